@@ -1,0 +1,141 @@
+// Package config reads .rollcall.yaml.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rollcall/rollcall/internal/textfile"
+)
+
+// FileName is the configuration's name in the Terraform root.
+const FileName = ".rollcall.yaml"
+
+// MaxSize bounds the file.
+const MaxSize = 1 * textfile.MiB
+
+// File is a parsed .rollcall.yaml.
+type File struct {
+	// Flags holds the values that the file gives to flags, by flag name.
+	Flags    map[string]Setting
+	Ignore   []Rule
+	WarnOnly []string
+	Gate     Gate
+	// Contexts maps a Helm provider alias to a kube context.
+	Contexts map[string]string
+}
+
+// Setting is a flag's value in the file.
+type Setting struct {
+	Values []string
+	Line   int
+}
+
+// Gate is the gate's own settings.
+type Gate struct {
+	Paths []string
+	Grace time.Duration
+}
+
+// Vocabulary is the names that the file may use.
+type Vocabulary struct{ Flags, Checks, Codes []string }
+
+// Parse reads the file. Its errors name a line.
+func Parse(data []byte, known Vocabulary) (File, error) {
+	file := File{Flags: map[string]Setting{}}
+	decoder := yaml.NewDecoder(bytes.NewReader(textfile.UTF8(data)))
+	var document, second yaml.Node
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return file, nil
+	} else if err != nil {
+		return file, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
+		return file, fmt.Errorf("line %d: the file must hold one YAML document", max(second.Line, 1))
+	}
+	readers := map[string]reader{
+		"version":  checkVersion,
+		"ignore":   eachItem(func(node *yaml.Node) error { return file.addRule(node, known.Codes) }),
+		"warnOnly": eachItem(oneOf("check", known.Checks, func(check string) { file.WarnOnly = append(file.WarnOnly, check) })),
+		"contexts": file.readContexts,
+		"gate": fields(map[string]reader{
+			"paths": eachItem(glob(func(path string) { file.Gate.Paths = append(file.Gate.Paths, path) })),
+			"grace": duration(&file.Gate.Grace),
+		}),
+	}
+	for _, flag := range known.Flags {
+		readers[Key(flag)] = func(node *yaml.Node) error {
+			setting := Setting{Line: node.Line}
+			err := eachItem(scalar(func(value string) error {
+				setting.Values = append(setting.Values, value)
+				return nil
+			}))(node)
+			file.Flags[flag] = setting
+			return err
+		}
+	}
+	err := fields(readers)(document.Content[0])
+	return file, err
+}
+
+var hyphenated = regexp.MustCompile(`-[a-z]`)
+
+// Key is a flag's name in the file: report-only is reportOnly.
+func Key(flag string) string {
+	return hyphenated.ReplaceAllStringFunc(flag, func(pair string) string { return strings.ToUpper(pair[1:]) })
+}
+
+func checkVersion(node *yaml.Node) error {
+	if node.Value != "1" {
+		return fmt.Errorf("line %d: this rollcall reads version 1 of the file, not %q", node.Line, node.Value)
+	}
+	return nil
+}
+
+func (f *File) readContexts(node *yaml.Node) error {
+	f.Contexts = map[string]string{}
+	return eachPair(node, func(alias, value *yaml.Node) error {
+		return scalar(func(context string) error {
+			f.Contexts[strings.TrimPrefix(alias.Value, "helm.")] = context
+			return nil
+		})(value)
+	})
+}
+
+func oneOf(what string, known []string, keep func(string)) reader {
+	return scalar(func(value string) error {
+		if !slices.Contains(known, value) {
+			return fmt.Errorf("there is no %s named %q; docs/checks.md lists them", what, value)
+		}
+		keep(value)
+		return nil
+	})
+}
+
+func glob(keep func(string)) reader {
+	return scalar(func(pattern string) error {
+		if pattern == "" || !doublestar.ValidatePattern(pattern) {
+			return fmt.Errorf("%q is not a valid glob", pattern)
+		}
+		keep(pattern)
+		return nil
+	})
+}
+
+func duration(into *time.Duration) reader {
+	return scalar(func(value string) (err error) {
+		if *into, err = time.ParseDuration(value); err != nil || *into < 0 {
+			return fmt.Errorf("%q is not a duration such as 90s or 15m", value)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,85 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A reader takes one YAML node. Readers walk nodes, not structs, so that every error has a line.
+type reader func(*yaml.Node) error
+
+func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func eachPair(node *yaml.Node, visit func(key, value *yaml.Node) error) error {
+	if isNull(node) {
+		return nil
+	}
+	if node.Kind != yaml.MappingNode {
+		return fmt.Errorf("line %d: expected keys and values", node.Line)
+	}
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key := pair[0]
+		if seen[key.Value] {
+			return fmt.Errorf("line %d: key %q is given twice", key.Line, key.Value)
+		}
+		seen[key.Value] = true
+		if err := visit(key, resolve(pair[1])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func fields(readers map[string]reader) reader {
+	return func(node *yaml.Node) error {
+		return eachPair(node, func(key, value *yaml.Node) error {
+			read, ok := readers[key.Value]
+			if !ok {
+				return fmt.Errorf("line %d: unknown key %q; the keys here are %s", key.Line, key.Value, strings.Join(slices.Sorted(maps.Keys(readers)), ", "))
+			}
+			if isNull(value) {
+				return nil
+			}
+			return read(value)
+		})
+	}
+}
+
+// eachItem also takes a single value where a list is expected.
+func eachItem(read reader) reader {
+	return func(node *yaml.Node) error {
+		if node.Kind != yaml.SequenceNode {
+			return read(node)
+		}
+		for _, item := range node.Content {
+			if err := read(resolve(item)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func scalar(read func(string) error) reader {
+	return func(node *yaml.Node) error {
+		if node.Kind != yaml.ScalarNode {
+			return fmt.Errorf("line %d: expected a single value", node.Line)
+		}
+		if err := read(node.Value); err != nil {
+			return fmt.Errorf("line %d: %w", node.Line, err)
+		}
+		return nil
+	}
+}

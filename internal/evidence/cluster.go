@@ -1,0 +1,119 @@
+package evidence
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/schema"
+)
+
+// Cluster is one Kubernetes cluster.
+type Cluster struct {
+	Name, Server, Version string
+	// Kubeconfig and Context are set where they are not the defaults, so that commands must name them.
+	Kubeconfig, Context string
+	Problem             *Problem
+	// Mutators lists the admission webhooks and policies that may change what is written.
+	Mutators []Mutator
+	// MutatorsProblem is set when they could not be listed for a reason other than missing rights.
+	MutatorsProblem *Problem
+	// Nodes and PoolTaints are read only when a check needs them. TaintsRead says that both were.
+	TaintsRead bool
+	Nodes      []Node
+	PoolTaints []corev1.Taint
+}
+
+// At reports whether endpoint is the cluster's API server.
+func (c *Cluster) At(endpoint string) bool {
+	return endpoint != "" && hostOf(endpoint) == hostOf(c.Server)
+}
+
+// OnEKS reports whether the cluster is reached at an EKS endpoint, not through a proxy.
+func (c *Cluster) OnEKS() bool { return strings.Contains(hostOf(c.Server), ".eks.amazonaws.com") }
+
+func hostOf(endpoint string) string {
+	if parsed, err := url.Parse(endpoint); err == nil && parsed.Host != "" {
+		endpoint = parsed.Host
+	}
+	return strings.TrimSuffix(strings.ToLower(endpoint), ":443")
+}
+
+// Mutator is a mutating admission webhook or policy, and one set of resources that it sees.
+type Mutator struct {
+	Name              string
+	Groups, Resources []string
+}
+
+// Node is a Node, reduced to what the checks ask.
+type Node struct {
+	Name, ProviderID, Version string
+	Labels                    map[string]string
+	Taints                    []corev1.Taint
+	Ready                     bool
+	// Changed is when its readiness last changed.
+	Created, Changed time.Time
+}
+
+// LiveObject is an object as the cluster has it.
+type LiveObject struct {
+	// Body is nil when the object does not exist.
+	Body    map[string]any
+	Problem *Problem
+	// Resource is the kind's plural name. It is empty when the cluster does not serve the kind.
+	Resource string
+	Schema   *schema.Node
+	Custom   bool
+	// Autoscaler is set for a workload that one targets, if its size is in question.
+	Autoscaler *Autoscaler
+	Workload   *Workload
+}
+
+// Autoscaler is a HorizontalPodAutoscaler or a KEDA ScaledObject.
+type Autoscaler struct {
+	Name string
+	Min  int
+}
+
+// Workload is a Deployment, StatefulSet, DaemonSet or Job with what it owns.
+type Workload struct {
+	Problem     *Problem
+	Pods        []corev1.Pod
+	ReplicaSets []appsv1.ReplicaSet
+	Revisions   []appsv1.ControllerRevision
+	// Events are warnings about the workload and its pods, oldest first.
+	Events []corev1.Event
+	// Uses lists the configuration that its containers read, and Config that data's metadata.
+	Uses   []ConfigUse
+	Config map[Ref]metav1.ObjectMeta
+}
+
+// ConfigUse is one container's use of a ConfigMap or Secret.
+type ConfigUse struct {
+	Ref       Ref
+	Container string
+	// Keys is empty when the container takes them all.
+	Keys []string
+	// Frozen means env or subPath, which never change in a running container.
+	Frozen bool
+}
+
+// StartedAt returns when a container last read its configuration, or the zero time. For an init
+// container that has finished, that is when it ran.
+func StartedAt(pod *corev1.Pod, container string) time.Time {
+	for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
+		switch state := status.State; {
+		case status.Name != container:
+		case state.Running != nil:
+			return state.Running.StartedAt.Time
+		case state.Terminated != nil && state.Terminated.ExitCode == 0:
+			return state.Terminated.StartedAt.Time
+		}
+	}
+	return time.Time{}
+}

@@ -1,0 +1,66 @@
+// Package evidence holds the facts that sources gather and checks judge, as plain types.
+package evidence
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+// Evidence is one look at the whole chain.
+type Evidence struct {
+	// Started is when the first look began, and Now when this one ended.
+	Started, Now time.Time
+
+	Branch   Branch
+	Run      Run
+	State    State
+	Clusters []*Cluster
+	Releases []*Release
+	Nodes    Nodes
+	Rancher  Rancher
+
+	// Unmatched lists the --release patterns that selected nothing.
+	Unmatched []string
+	// Tokens are our own credentials, which no report may show.
+	Tokens []string
+}
+
+// Problem says why something that was asked for could not be read.
+type Problem struct {
+	// Summary is one sentence in our own words.
+	Summary string
+	// Detail is text from outside, which may hold a secret.
+	Detail string
+	Remedy string
+}
+
+func (p *Problem) Error() string {
+	if p.Detail == "" {
+		return p.Summary
+	}
+	return p.Summary + ": " + p.Detail
+}
+
+// Link is what every source can say about a link without having read it.
+type Link struct {
+	// Skipped is the reason why the link was not asked for.
+	Skipped string
+	Problem *Problem
+}
+
+// Read reports whether the link was asked for and could be read.
+func (l Link) Read() bool { return l.Skipped == "" && l.Problem == nil }
+
+// Short abbreviates a commit's SHA.
+func Short(sha string) string { return sha[:min(len(sha), 7)] }
+
+// AsProblem returns the Problem in an error's chain, or makes one of the error. It is nil for nil.
+func AsProblem(err error) *Problem {
+	var problem *Problem
+	if err != nil && !errors.As(err, &problem) {
+		text := []rune(err.Error())
+		problem = &Problem{Summary: strings.ToUpper(string(text[:1])) + string(text[1:])}
+	}
+	return problem
+}

@@ -1,0 +1,45 @@
+package evidence
+
+import "time"
+
+// Deployment is how far verification has followed a base branch.
+type Deployment struct {
+	Problem *Problem
+	Now     time.Time
+	Branch  string
+	Watched Paths
+	// Verified is the newest commit that has a verification status, or nil.
+	Verified *Verification
+	// Since is the commits after Verified, newest first; without it, all that were searched.
+	Since []Commit
+}
+
+// Verification is a status that `verify --github` left on a commit.
+type Verification struct {
+	Commit Commit
+	// Verdict is the verdict's name, even where --report-only posted it as a success.
+	Verdict string
+	URL     string
+}
+
+// Proposal is a pull request that wants to merge.
+type Proposal struct {
+	Problem *Problem
+	Number  int
+	// Head is the commit that takes the gate's status.
+	Head   string
+	Base   string
+	Labels []string
+	// Affected means that it touches a watched file, or has too many files to tell.
+	Affected bool
+}
+
+// Lineage places a verified commit in its branch, so that its result reaches the right pull requests.
+type Lineage struct {
+	Branch      string
+	PullRequest int
+	// Earlier is the first-parent history before the commit, newest first.
+	Earlier []Commit
+	// Later holds the commits on the branch that contain it.
+	Later []string
+}

@@ -1,0 +1,90 @@
+package evidence
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Ref names an object, whichever API version it is read at.
+type Ref struct{ Group, Kind, Namespace, Name string }
+
+// String is KIND/NAMESPACE/NAME, or KIND/NAME for a cluster-scoped object.
+func (r Ref) String() string {
+	if r.Namespace == "" {
+		return r.Kind + "/" + r.Name
+	}
+	return r.Kind + "/" + r.Namespace + "/" + r.Name
+}
+
+// Is reports whether the object is of the given API group and kind.
+func (r Ref) Is(group, kind string) bool { return r.Group == group && r.Kind == kind }
+
+// Resource is the object's name for kubectl.
+func (r Ref) Resource() string {
+	return strings.TrimSuffix(strings.ToLower(r.Kind)+"."+r.Group, ".") + "/" + r.Name
+}
+
+// Object is one document of a manifest.
+type Object struct {
+	APIVersion string
+	Body       map[string]any
+	// Template is the chart file that made it.
+	Template string
+	// DuplicateKeys means that the document repeats a key, of which Helm keeps the last.
+	DuplicateKeys bool
+}
+
+// Objects is a manifest.
+type Objects map[Ref]*Object
+
+// Refs returns the manifest's objects in a fixed order.
+func (o Objects) Refs() []Ref {
+	return slices.SortedFunc(maps.Keys(o), func(a, b Ref) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Group, b.Group))
+	})
+}
+
+// Body returns an object's content, or nil when the manifest lacks it.
+func (o Objects) Body(ref Ref) map[string]any {
+	if object := o[ref]; object != nil {
+		return object.Body
+	}
+	return nil
+}
+
+// Dig returns the value under a chain of map keys, or nil.
+func Dig(value any, keys ...string) any {
+	for _, key := range keys {
+		fields, _ := value.(map[string]any)
+		value = fields[key]
+	}
+	return value
+}
+
+// DigString is Dig for a string.
+func DigString(value any, keys ...string) string {
+	text, _ := Dig(value, keys...).(string)
+	return text
+}
+
+// DigList is Dig for a list.
+func DigList(value any, keys ...string) []any {
+	list, _ := Dig(value, keys...).([]any)
+	return list
+}
+
+// DigMap is Dig for a map.
+func DigMap(value any, keys ...string) map[string]any {
+	fields, _ := Dig(value, keys...).(map[string]any)
+	return fields
+}
+
+// PodSpec returns the pod template's spec of a workload, or nil.
+func PodSpec(body map[string]any) map[string]any {
+	if spec := DigMap(body, "spec", "template", "spec"); spec != nil {
+		return spec
+	}
+	return DigMap(body, "spec", "jobTemplate", "spec", "template", "spec")
+}

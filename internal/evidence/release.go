@@ -1,0 +1,126 @@
+package evidence
+
+import (
+	"regexp"
+	"strconv"
+	"time"
+)
+
+// Release is one Helm release, from Terraform's intent down to its pods.
+type Release struct {
+	Namespace, Name string
+	Cluster         *Cluster
+	// Intent is nil when releases were chosen without a state.
+	Intent *Intent
+	Block  *Block
+	// Problem says why Helm's records could not be read.
+	Problem *Problem
+	// Revisions is newest first. It holds the recent ones, not the whole history.
+	Revisions []*Revision
+	Render    Render
+	// Live holds the objects of the newest revision and of the recent ones before it.
+	Live map[Ref]*LiveObject
+}
+
+// ID is NAMESPACE/NAME.
+func (r *Release) ID() string { return r.Namespace + "/" + r.Name }
+
+// Newest returns the newest revision, or nil when Helm has no record.
+func (r *Release) Newest() *Revision {
+	if len(r.Revisions) == 0 {
+		return nil
+	}
+	return r.Revisions[0]
+}
+
+// Installed reports whether Helm's records were read and show a release that is not uninstalled.
+func (r *Release) Installed() bool {
+	return r.Problem == nil && r.Newest() != nil && r.Newest().Status != "uninstalled"
+}
+
+// Before returns the last revision before rev that was applied in full, or nil.
+func (r *Release) Before(rev *Revision) *Revision {
+	for _, earlier := range r.Revisions {
+		if earlier.Number < rev.Number && earlier.Applied() {
+			return earlier
+		}
+	}
+	return nil
+}
+
+// Block is where a release is written in the Terraform configuration.
+type Block struct {
+	File string
+	Line int
+	// Version is the chart version, where the block pins it as a literal.
+	Version string
+	// Changed is a block on the way to the release that the commit edited, or nil.
+	Changed *Block
+}
+
+// Revision is one of Helm's records.
+type Revision struct {
+	Number              int
+	Status, Description string
+	// Created is by the API server's clock, and so compares with pods' times.
+	Created       time.Time
+	FirstDeployed time.Time
+	Install       bool
+
+	Chart, ChartVersion string
+	Values              map[string]any
+	Objects             Objects
+	Hooks               Objects
+}
+
+// Applied reports whether Helm applied the revision in full.
+func (r *Revision) Applied() bool { return r.Status == "deployed" || r.Status == "superseded" }
+
+var rollback = regexp.MustCompile(`^Rollback to (\d+)`)
+
+// RollbackTo returns the revision that this one restored, or 0.
+func (r *Revision) RollbackTo() int {
+	match := rollback.FindStringSubmatch(r.Description)
+	if match == nil {
+		return 0
+	}
+	number, _ := strconv.Atoi(match[1])
+	return number
+}
+
+// Origin says where a render's chart came from.
+type Origin int
+
+// The origins of a chart.
+const (
+	FromRecord Origin = iota // Helm's own copy
+	FromGit
+	FromDisk
+	FromRepository
+)
+
+// Render is what the chart makes of Terraform's values.
+type Render struct {
+	Link
+	Origin Origin
+	// Where is the chart's path or address, and Commit the commit that it was read at.
+	Where, Commit string
+	ChartVersion  string
+	// Limits says what the comparison leaves out.
+	Limits []string
+
+	// Want is compared with Have, which is Helm's manifest or, where that cannot be reproduced, a
+	// render of the stored chart. Both are nil when they were the same text.
+	Want, Have Objects
+	// Twins repeat Want with other random numbers and another time.
+	Twins []Objects
+	// Stored is Helm's copy of the chart, rendered as Want was. It tells edits from other causes.
+	Stored       Objects
+	HasSubcharts bool
+	// Probes repeat Want without lookup, and for older clusters.
+	Probes []Objects
+	// LookupProblem says why the chart's lookups could not be answered.
+	LookupProblem *Problem
+	// EditedFiles lists the files that differ from Helm's copy of a chart that cannot be rendered.
+	EditedFiles []string
+}

@@ -1,0 +1,138 @@
+package evidence
+
+import (
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Run is what HCP Terraform says about the workspace.
+type Run struct {
+	Link
+	Workspace Workspace
+	// Runs is newest first, and reaches back to the run that the workspace converged on.
+	Runs []*TerraformRun
+	// Asked is the run that --run named.
+	Asked *TerraformRun
+	// Watched is the Terraform root with the local modules and charts that it uses.
+	Watched Paths
+}
+
+// Workspace is an HCP Terraform workspace.
+type Workspace struct {
+	ID, Organization, Name string
+	Address                string
+	Local                  bool
+	VCS                    bool
+	RepoURL                string
+	Branch                 string
+	WorkingDirectory       string
+	FileTriggers           bool
+	TriggerPrefixes        []string
+	TriggerPatterns        []string
+	TagsRegex              string
+}
+
+// URL is the workspace's page.
+func (w Workspace) URL() string {
+	return w.Address + "/app/" + w.Organization + "/workspaces/" + w.Name
+}
+
+// FiltersFiles reports whether some pushes start no run because of the paths that they touch.
+func (w Workspace) FiltersFiles() bool {
+	return w.VCS && w.FileTriggers && w.TagsRegex == "" &&
+		(len(w.TriggerPatterns) > 0 || len(w.TriggerPrefixes) > 0 || w.WorkingDirectory != "")
+}
+
+// Triggers reports whether a change to file passes the workspace's path filter.
+func (w Workspace) Triggers(file string) bool {
+	if !w.FiltersFiles() {
+		return true
+	}
+	if len(w.TriggerPatterns) == 0 {
+		return Paths(w.TriggerPrefixes).Has(file) || w.WorkingDirectory != "" && Paths{w.WorkingDirectory}.Has(file)
+	}
+	for _, pattern := range w.TriggerPatterns {
+		if strings.HasSuffix(pattern, "/") {
+			pattern += "**"
+		}
+		if matched, _ := doublestar.Match(strings.TrimPrefix(pattern, "/"), file); matched {
+			return true
+		}
+	}
+	return false
+}
+
+// TerraformRun is one run of the workspace.
+type TerraformRun struct {
+	ID, URL, Status, Message string
+	// At is when the run last changed the workspace, or else when it was created.
+	At           time.Time
+	ApplyStarted bool
+	Confirmable  bool
+
+	Speculative, RefreshOnly, Destroy, Targeted, SavedPlan bool
+
+	ConfigurationID string
+	// Commit and Branch are set for a run from a VCS connection.
+	Commit, Branch string
+	// Source says how the run's configuration relates to the commit. It is set where it matters.
+	Source *RunSource
+}
+
+// Finished reports whether the run can no longer change anything. An unknown status is not final.
+func (r *TerraformRun) Finished() bool {
+	switch r.Status {
+	case "errored", "discarded", "canceled", "force_canceled", "policy_soft_failed":
+		return true
+	}
+	return r.Succeeded()
+}
+
+// Succeeded reports whether the run did all that it planned.
+func (r *TerraformRun) Succeeded() bool {
+	switch r.Status {
+	case "applied", "planned_and_finished", "post_apply_running", "post_apply_completed":
+		return true
+	}
+	return false
+}
+
+// Whole reports whether the run sets out to make everything match its configuration.
+func (r *TerraformRun) Whole() bool {
+	return !r.Speculative && !r.RefreshOnly && !r.Destroy && !r.Targeted
+}
+
+// Converged reports whether the run left the workspace matching its configuration.
+func (r *TerraformRun) Converged() bool { return r.Whole() && r.Succeeded() }
+
+// Wrote reports whether the run has changed real resources, or may have.
+func (r *TerraformRun) Wrote() bool {
+	return !r.Speculative && !r.RefreshOnly && (r.ApplyStarted || r.Status == "applied" || r.Status == "applying")
+}
+
+// Proof is how a run was tied to a commit.
+type Proof int
+
+// The kinds of proof.
+const (
+	NoProof Proof = iota
+	ByVCS
+	ByContent
+	ByMessage
+)
+
+// RunSource relates a run's configuration to the commit under test.
+type RunSource struct {
+	Proof Proof
+	// Commit is the commit that the run used, if that is known.
+	Commit   string
+	Contains bool
+	// Diverged means that the run's commit is neither before nor after ours.
+	Diverged bool
+	// Differing lists the files in which the run's configuration is not the commit's.
+	Differing []string
+	// Noted lists uploaded files that git lacks and that are expected to be generated.
+	Noted []string
+}

@@ -1,0 +1,56 @@
+package evidence
+
+import "time"
+
+// State is what Terraform's state asks for.
+type State struct {
+	Link
+	// Written is when the state was stored, if its backend says.
+	Written    time.Time
+	Releases   []*Intent
+	NodeGroups []NodeGroupSpec
+	EKS        []EKSCluster
+	// Rancher holds the ids of the state's Rancher clusters.
+	Rancher []string
+	// Unverified lists other resources that reach the cluster.
+	Unverified []string
+	// Secrets holds every string that the state marks sensitive.
+	Secrets []string
+	// NoAliases is set for `show -json`, which does not say which provider alias a resource uses.
+	NoAliases bool
+}
+
+// Intent is one helm_release.
+type Intent struct {
+	Address string
+	// Module is the names of the module calls that lead to the resource, and Resource its own name.
+	Module   []string
+	Resource string
+	Alias    string
+
+	Namespace, Name            string
+	Chart, Repository, Version string
+	Username, Password         string
+
+	// Values is `values` and every kind of `set`, merged as the provider merges them.
+	Values map[string]any
+	// ValuesProblem says why they could not be merged.
+	ValuesProblem *Problem
+	// Sensitive holds the part of Values that came from sensitive inputs.
+	Sensitive map[string]any
+
+	ResetValues, ReuseValues, WriteOnly, PostRender bool
+	Tainted, Deposed                                bool
+	Timeout                                         time.Duration
+
+	// These three are refreshed from the cluster, so they identify the release but are not intent.
+	ChartName     string
+	Revision      int
+	FirstDeployed time.Time
+}
+
+// Partial reports whether the release may rightly hold values that state does not show.
+func (i *Intent) Partial() bool { return i.WriteOnly || i.ReuseValues && !i.ResetValues }
+
+// EKSCluster is an aws_eks_cluster resource or data source.
+type EKSCluster struct{ Name, Region, Endpoint string }

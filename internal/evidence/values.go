@@ -1,0 +1,48 @@
+package evidence
+
+import "fmt"
+
+// MaxDepth bounds the nesting of values and manifests. The deepest real CRDs reach about 50.
+const MaxDepth = 200
+
+// CheckDepth refuses a value that is nested more than MaxDepth deep.
+func CheckDepth(value any) error {
+	if tooDeep(value, MaxDepth) {
+		return fmt.Errorf("it is nested more than %d levels deep", MaxDepth)
+	}
+	return nil
+}
+
+func tooDeep(value any, room int) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, child := range value {
+			if room == 0 || tooDeep(child, room-1) {
+				return true
+			}
+		}
+	case []any:
+		for _, child := range value {
+			if room == 0 || tooDeep(child, room-1) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Merge lays over on top of base as Helm merges values files: maps deeply, all else whole.
+func Merge(base, over map[string]any) map[string]any {
+	merged := make(map[string]any, len(base)+len(over))
+	for name, value := range base {
+		merged[name] = value
+	}
+	for name, value := range over {
+		below, baseIsMap := merged[name].(map[string]any)
+		if above, ok := value.(map[string]any); ok && baseIsMap {
+			value = Merge(below, above)
+		}
+		merged[name] = value
+	}
+	return merged
+}

@@ -1,0 +1,120 @@
+// Package fieldpath names one field of an object, the same way in reports and in ignore rules.
+package fieldpath
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Kind says how a Step selects its child.
+type Kind int
+
+// The kinds of step.
+const (
+	Field    Kind = iota // a map key: .name or ["a.b/c"]
+	Index                // a list position: [0]
+	Item                 // a list item by its keys: [name=app]
+	Wildcard             // any one step, in rules only: *
+)
+
+// Key is one key of a list item.
+type Key struct{ Name, Value string }
+
+// Step is one move from a value to its child.
+type Step struct {
+	Kind  Kind
+	Name  string
+	Index int
+	Keys  []Key
+}
+
+// Path leads from the root of an object to one of its fields.
+type Path []Step
+
+var (
+	plainName  = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+	plainValue = regexp.MustCompile(`^[A-Za-z0-9_./:@-]+$`)
+)
+
+// Fields builds a path out of map keys.
+func Fields(names ...string) Path {
+	path := make(Path, len(names))
+	for i, name := range names {
+		path[i] = Step{Name: name}
+	}
+	return path
+}
+
+// With returns a copy of p that is one step longer.
+func (p Path) With(step Step) Path { return append(slices.Clip(p), step) }
+
+// Last returns the final step, or the zero Step for the root.
+func (p Path) Last() Step {
+	if len(p) == 0 {
+		return Step{}
+	}
+	return p[len(p)-1]
+}
+
+// Covers reports whether other is the field that p names, or lies inside it.
+func (p Path) Covers(other Path) bool {
+	return len(p) <= len(other) && slices.EqualFunc(p, other[:len(p)], Step.selects)
+}
+
+// Ends reports whether the last steps of other are those of p.
+func (p Path) Ends(other Path) bool {
+	return len(p) <= len(other) && p.Covers(other[len(other)-len(p):])
+}
+
+func (s Step) selects(other Step) bool {
+	if s.Kind == Wildcard {
+		return true
+	}
+	if s.Kind != other.Kind || s.Name != other.Name || s.Index != other.Index {
+		return false
+	}
+	for _, key := range s.Keys {
+		if !slices.Contains(other.Keys, key) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p Path) String() string {
+	var b strings.Builder
+	for i, step := range p {
+		text := step.text()
+		if i > 0 && text[0] != '[' {
+			b.WriteByte('.')
+		}
+		b.WriteString(text)
+	}
+	return b.String()
+}
+
+func (s Step) text() string {
+	switch s.Kind {
+	case Wildcard:
+		return "*"
+	case Index:
+		return "[" + strconv.Itoa(s.Index) + "]"
+	case Item:
+		keys := make([]string, len(s.Keys))
+		for i, key := range s.Keys {
+			value := key.Value
+			if !plainValue.MatchString(value) {
+				value = strconv.Quote(value)
+			}
+			keys[i] = key.Name + "=" + value
+		}
+		return "[" + strings.Join(keys, ",") + "]"
+	default:
+		if plainName.MatchString(s.Name) {
+			return s.Name
+		}
+		return "[" + strconv.Quote(s.Name) + "]"
+	}
+}

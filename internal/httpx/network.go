@@ -1,0 +1,113 @@
+package httpx
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/textfile"
+)
+
+// Network is the settings that all clients share.
+type Network struct {
+	Base     http.RoundTripper
+	Patience time.Duration
+}
+
+// NewNetwork trusts the system's certificate authorities and those in caFile, if it is named.
+func NewNetwork(caFile string, patience time.Duration) (Network, error) {
+	base := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
+	if caFile != "" {
+		pem, err := os.ReadFile(caFile)
+		if err != nil {
+			return Network{}, fmt.Errorf("read --ca-file: %w", err)
+		}
+		pool, err := x509.SystemCertPool()
+		if err != nil {
+			pool = x509.NewCertPool()
+		}
+		if !pool.AppendCertsFromPEM(textfile.UTF8(pem)) {
+			return Network{}, fmt.Errorf("--ca-file %s holds no PEM certificate", caFile)
+		}
+		base.TLSClientConfig = &tls.Config{RootCAs: pool, MinVersion: tls.VersionTLS12}
+	}
+	return Network{Base: base, Patience: patience}, nil
+}
+
+// Transport returns a buffering Transport on this network.
+func (n Network) Transport() *Transport { return &Transport{Base: n.Base, Patience: n.Patience} }
+
+// Authorize sends a credential to origin alone. A redirect or a link to anywhere else gets none.
+func Authorize(next http.RoundTripper, origin *url.URL, authorization string) http.RoundTripper {
+	return Func(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.Header.Del("Authorization")
+		if authorization != "" && SameOrigin(req.URL, origin) {
+			req.Header.Set("Authorization", authorization)
+		}
+		return next.RoundTrip(req)
+	})
+}
+
+// SameOrigin reports whether two URLs have one scheme, host and port.
+func SameOrigin(a, b *url.URL) bool {
+	host := func(u *url.URL) string { return strings.TrimSuffix(strings.ToLower(u.Host), ":443") }
+	return a.Scheme == b.Scheme && host(a) == host(b)
+}
+
+// Loopback reports whether a host name is this machine.
+func Loopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+// ParseService reads the address of a service that will be sent a token. A bare host means https.
+func ParseService(address string) (*url.URL, error) {
+	if !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	parsed, err := url.Parse(strings.TrimRight(address, "/"))
+	switch {
+	case err != nil || parsed.Host == "" || parsed.User != nil:
+		return nil, errors.New("it is not an address of the form https://HOST")
+	case parsed.Scheme == "https", parsed.Scheme == "http" && Loopback(parsed.Hostname()):
+		return parsed, nil
+	}
+	return nil, fmt.Errorf("%s is not https, and plain http is for loopback only", parsed)
+}
+
+// transient reports whether trying again might get past err.
+func transient(err error) bool {
+	var certificate *tls.CertificateVerificationError
+	var large textfile.TooLargeError
+	return !errors.As(err, &certificate) && !errors.As(err, &large) &&
+		!errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
+}
+
+// transientStatus reports whether an HTTP status asks to be tried again.
+func transientStatus(code int) bool {
+	return code == http.StatusTooManyRequests || code == http.StatusRequestTimeout || code >= 500 && code != http.StatusNotImplemented
+}
+
+var urlInText = regexp.MustCompile(`(?:Get|Post|Patch|Head) "[^"]*": |read tcp \S+: `)
+
+// Problem describes a failed exchange. It leaves out the URL, which may be a signed one.
+func Problem(summary string, err error) *evidence.Problem {
+	var known *evidence.Problem
+	if errors.As(err, &known) {
+		return known
+	}
+	problem := &evidence.Problem{Summary: summary, Detail: urlInText.ReplaceAllString(err.Error(), "")}
+	var authority x509.UnknownAuthorityError
+	if errors.As(err, &authority) {
+		problem.Remedy = "If the server uses a private certificate authority, name its certificate with --ca-file."
+	}
+	return problem
+}

@@ -1,0 +1,90 @@
+package schema
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// Document is the part of a cluster's OpenAPI v3 page that describes one API group and version.
+type Document struct {
+	Components struct {
+		Schemas map[string]*definition `json:"schemas"`
+	} `json:"components"`
+}
+
+type definition struct {
+	Ref        string                 `json:"$ref"`
+	AllOf      []*definition          `json:"allOf"`
+	Properties map[string]*definition `json:"properties"`
+	Additional json.RawMessage        `json:"additionalProperties"`
+	Items      *definition            `json:"items"`
+	Format     string                 `json:"format"`
+	Pattern    string                 `json:"pattern"`
+	Default    any                    `json:"default"`
+	Preserve   bool                   `json:"x-kubernetes-preserve-unknown-fields"`
+	ListType   string                 `json:"x-kubernetes-list-type"`
+	ListKeys   []string               `json:"x-kubernetes-list-map-keys"`
+	Kinds      []struct {
+		Kind string `json:"kind"`
+	} `json:"x-kubernetes-group-version-kind"`
+}
+
+// ParseOpenAPI reads a page from under /openapi/v3.
+func ParseOpenAPI(data []byte) (*Document, error) {
+	var doc Document
+	if err := json.Unmarshal(data, &doc); err != nil {
+		return nil, fmt.Errorf("the reply is not an OpenAPI document: %w", err)
+	}
+	return &doc, nil
+}
+
+// Kind returns the schema of one of the document's kinds. A kind that it lacks is schemaless.
+func (d *Document) Kind(kind string) *Node {
+	for _, def := range d.Components.Schemas {
+		if def == nil || len(def.Kinds) != 1 || def.Kinds[0].Kind != kind || def.Properties == nil {
+			continue
+		}
+		if node := d.convert(def, 0); node != nil && node.Fields != nil {
+			node.Fields["metadata"] = Schemaless().Fields["metadata"]
+			return node
+		}
+	}
+	return Schemaless()
+}
+
+// maxReferences ends the expansion of a recursive type. Custom resources use no references.
+const maxReferences = 6
+
+func (d *Document) convert(def *definition, references int) *Node {
+	switch {
+	case def == nil || references > maxReferences:
+		return nil
+	case def.Ref != "":
+		return d.convert(d.Components.Schemas[strings.TrimPrefix(def.Ref, "#/components/schemas/")], references+1)
+	case len(def.AllOf) == 1 && def.AllOf[0] != nil && def.AllOf[0].Ref != "":
+		return d.convert(def.AllOf[0], references)
+	}
+	node := &Node{Elem: d.convert(def.Items, references), Keys: def.ListKeys, Unordered: def.ListType == "set"}
+	if def.Properties != nil {
+		node.Fields = make(map[string]*Node, len(def.Properties))
+		node.Closed = !def.Preserve && def.Additional == nil
+		for name, property := range def.Properties {
+			node.Fields[name] = d.convert(property, references)
+		}
+	}
+	var values definition
+	if json.Unmarshal(def.Additional, &values) == nil {
+		node.Elem = d.convert(&values, references)
+	}
+	switch {
+	case def.Format == "byte":
+		node.Format = Base64
+	case strings.Contains(def.Pattern, "[KMGTPE]i"): // the pattern that controller-gen writes for a quantity
+		node.Format = Quantity
+	}
+	if encoded, err := json.Marshal(def.Default); def.Default != nil && err == nil {
+		node.Default = is(string(encoded))
+	}
+	return node
+}

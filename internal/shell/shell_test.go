@@ -1,0 +1,15 @@
+package shell
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestTheShellGetsTheWordsUnchanged(t *testing.T) {
+	words := []string{"plain", "", "a b", "$(echo x)", "`echo x`", "it's", `x["k"]`, "*", "~", "a;b", "#c", `\`}
+	out, err := exec.CommandContext(t.Context(), "sh", "-c", `printf '%s\n' `+Join(words...)).Output()
+	if want := strings.Join(words, "\n") + "\n"; err != nil || string(out) != want {
+		t.Fatalf("got %q, %v; want %q", out, err, want)
+	}
+}
