@@ -1,0 +1,217 @@
+package drift
+
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/fieldpath"
+)
+
+// unpaired marks an item with no counterpart.
+const unpaired = -1
+
+// maxAlignment bounds the pairs that aligning two lists may compare; longer lists go by position.
+const maxAlignment = 250_000
+
+// list is two lists being compared.
+type list struct {
+	differ    *differ
+	here      Difference
+	want, got []any
+	// keys is empty unless every item has the first key that the schema names.
+	keys []string
+}
+
+func (d *differ) compareLists(here Difference, want, got []any) {
+	l := list{differ: d, here: here, want: want, got: got}
+	if here.schema != nil && len(here.schema.Keys) > 0 && allHave(want, here.schema.Keys[0]) && allHave(got, here.schema.Keys[0]) {
+		l.keys = here.schema.Keys
+	}
+	if len(l.keys) == 0 && len(want) == len(got) && l.tryInOrder() {
+		return
+	}
+	var pairs []int
+	switch {
+	case len(l.keys) > 0:
+		pairs = l.pairGreedily(func(i, j int) bool { return l.sameKeys(i, j) && (!l.ambiguous(want[i]) || l.matches(i, j)) }, l.sameKeys)
+	case here.schema != nil && here.schema.Unordered:
+		pairs = l.pairGreedily(l.matches, func(int, int) bool { return true })
+	default:
+		pairs = l.pairInOrder()
+	}
+	l.report(pairs)
+}
+
+func (l *list) report(pairs []int) {
+	for i, j := range pairs {
+		switch {
+		case j != unpaired:
+			l.differ.compare(l.item(i, j))
+		case !l.shadowed(i, pairs):
+			l.differ.report(l.item(i, unpaired), Removed)
+		}
+	}
+	for j := range l.got {
+		if !slices.Contains(pairs, j) {
+			l.differ.report(l.item(unpaired, j), Added)
+		}
+	}
+	// Init containers are the one keyed list whose order decides what happens.
+	if l.here.Path.Last().Name == "initContainers" && !slices.Contains(pairs, unpaired) && !slices.IsSorted(pairs) {
+		l.differ.report(l.here, Changed)
+	}
+}
+
+// shadowed reports whether an item repeats the keys of one that was paired; a merge keeps only one.
+func (l *list) shadowed(i int, pairs []int) bool {
+	return len(l.keys) > 0 && slices.ContainsFunc(pairs, func(j int) bool { return j != unpaired && l.sameKeys(i, j) })
+}
+
+func (l *list) item(i, j int) Difference {
+	child := Difference{schema: l.here.schema.Item()}
+	position, named, value := j, j, any(nil)
+	if j != unpaired {
+		child.Got, value = l.got[j], l.got[j]
+	} else {
+		position = i
+	}
+	if i != unpaired {
+		child.Want, value, named = l.want[i], l.want[i], i
+	}
+	child.at = append(l.here.at, fieldpath.Step{Kind: fieldpath.Index, Index: position})
+	child.Path = append(l.here.Path, l.step(value, named))
+	return child
+}
+
+func (l *list) step(item any, index int) fieldpath.Step {
+	if len(l.keys) == 0 {
+		return fieldpath.Step{Kind: fieldpath.Index, Index: index}
+	}
+	keys := l.keys
+	if !l.ambiguous(item) {
+		keys = keys[:1]
+	}
+	step := fieldpath.Step{Kind: fieldpath.Item}
+	for _, name := range keys {
+		if value := key(item, name); value != nil {
+			step.Keys = append(step.Keys, fieldpath.Key{Name: name, Value: Text(value)})
+		}
+	}
+	return step
+}
+
+func key(item any, name string) any {
+	fields, _ := item.(map[string]any)
+	return fields[name]
+}
+
+func allHave(items []any, name string) bool {
+	return !slices.ContainsFunc(items, func(item any) bool { return key(item, name) == nil })
+}
+
+// ambiguous reports whether another item in either list has this item's first key.
+func (l *list) ambiguous(item any) bool {
+	same := func(other any) bool { return sameScalar(key(item, l.keys[0]), key(other, l.keys[0])) }
+	twice := func(items []any) bool {
+		first := slices.IndexFunc(items, same)
+		return first >= 0 && slices.ContainsFunc(items[first+1:], same)
+	}
+	return twice(l.want) || twice(l.got)
+}
+
+func (l *list) sameKeys(i, j int) bool {
+	if !sameScalar(key(l.want[i], l.keys[0]), key(l.got[j], l.keys[0])) {
+		return false
+	}
+	if len(l.keys) == 1 || !l.ambiguous(l.want[i]) {
+		return true
+	}
+	for _, name := range l.keys[1:] {
+		want, got := key(l.want[i], name), key(l.got[j], name)
+		if !sameScalar(want, got) && (want != nil || !l.here.schema.Item().Field(name).IsDefault(got, nil)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *list) differences(i, j int) []Difference {
+	trial := differ{exact: l.differ.exact}
+	trial.compare(l.item(i, j))
+	return trial.found
+}
+
+func (l *list) acceptable(found []Difference) bool {
+	return !slices.ContainsFunc(found, func(d Difference) bool { return l.differ.exact || d.Kind != Added })
+}
+
+// matches reports whether got[j] has everything that want[i] declares.
+func (l *list) matches(i, j int) bool { return l.acceptable(l.differences(i, j)) }
+
+// tryInOrder settles the usual case in one pass.
+func (l *list) tryInOrder() bool {
+	var found []Difference
+	for i := range l.want {
+		found = append(found, l.differences(i, i)...)
+	}
+	if len(l.want) > 1 && !l.acceptable(found) {
+		return false
+	}
+	l.differ.found = append(l.differ.found, found...)
+	return true
+}
+
+// pairGreedily pairs what it can by the first test, then by the next.
+func (l *list) pairGreedily(tests ...func(i, j int) bool) []int {
+	pairs := slices.Repeat([]int{unpaired}, len(l.want))
+	taken := make([]bool, len(l.got))
+	for _, test := range tests {
+		for i := range l.want {
+			for j := 0; j < len(l.got) && pairs[i] == unpaired; j++ {
+				if !taken[j] && test(i, j) {
+					pairs[i], taken[j] = j, true
+				}
+			}
+		}
+	}
+	return pairs
+}
+
+// pairInOrder keeps the longest run of matching items, and pairs those between them by position.
+func (l *list) pairInOrder() []int {
+	n, m := len(l.want), len(l.got)
+	// score[i][j] is the best for want[i:] and got[j:]. A match outweighs any number of mere pairs.
+	weight := func(i, j int) int {
+		if l.matches(i, j) {
+			return n + m
+		}
+		return 1
+	}
+	pairs := slices.Repeat([]int{unpaired}, n)
+	if n*m > maxAlignment {
+		for i := range min(n, m) {
+			pairs[i] = i
+		}
+		return pairs
+	}
+	score, weights := make([][]int, n+1), make([][]int, n)
+	score[n] = make([]int, m+1)
+	for i := n - 1; i >= 0; i-- {
+		score[i], weights[i] = make([]int, m+1), make([]int, m)
+		for j := m - 1; j >= 0; j-- {
+			weights[i][j] = weight(i, j)
+			score[i][j] = max(weights[i][j]+score[i+1][j+1], score[i+1][j], score[i][j+1])
+		}
+	}
+	for i, j := 0, 0; i < n && j < m; {
+		switch score[i][j] {
+		case weights[i][j] + score[i+1][j+1]:
+			pairs[i] = j
+			i, j = i+1, j+1
+		case score[i+1][j]:
+			i++
+		default:
+			j++
+		}
+	}
+	return pairs
+}

@@ -1,0 +1,93 @@
+package drift
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+)
+
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value,omitempty"`
+}
+
+// Patch returns the JSON patch that undoes the differences in a live object.
+func Patch(live map[string]any, drifts []Drift) string {
+	var operations []operation
+	created := map[string]bool{}
+	positional := false
+	for _, d := range slices.SortedStableFunc(slices.Values(drifts), patchOrder) {
+		positional = positional || slices.ContainsFunc(d.at, func(step fieldpath.Step) bool { return step.Kind == fieldpath.Index })
+		switch d.Kind {
+		case Added:
+			operations = append(operations, operation{Op: "remove", Path: pointer(d.at)})
+		case Changed:
+			operations = append(operations, operation{Op: "replace", Path: pointer(d.at), Value: d.Want})
+		case Removed:
+			for depth := existingDepth(live, d.at) + 1; depth < len(d.at); depth++ {
+				if parent := pointer(d.at[:depth]); !created[parent] {
+					created[parent] = true
+					operations = append(operations, operation{Op: "add", Path: parent, Value: map[string]any{}})
+				}
+			}
+			operations = append(operations, operation{Op: "add", Path: pointer(d.at), Value: d.Want})
+		}
+	}
+	// Positions go stale, so the patch must fail on an object that has changed since.
+	if positional {
+		guard := "generation"
+		if evidence.Dig(live, "metadata", guard) == nil {
+			guard = "resourceVersion"
+		}
+		test := operation{Op: "test", Path: "/metadata/" + guard, Value: evidence.Dig(live, "metadata", guard)}
+		operations = slices.Insert(operations, 0, test)
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(operations) // the values came from JSON
+	return strings.TrimSpace(text.String())
+}
+
+// patchOrder keeps every position valid: deep before shallow, and within a list, replacements,
+// then removals from the end, then insertions from the start.
+func patchOrder(a, b Drift) int {
+	rank := map[Kind]int{Changed: 0, Added: 1, Removed: 2}
+	byIndex := cmp.Compare(a.at.Last().Index, b.at.Last().Index)
+	if a.Kind == Added {
+		byIndex = -byIndex
+	}
+	return cmp.Or(cmp.Compare(len(b.at), len(a.at)), cmp.Compare(rank[a.Kind], rank[b.Kind]), byIndex)
+}
+
+func existingDepth(value any, at fieldpath.Path) int {
+	for depth, step := range at {
+		if items, _ := value.([]any); step.Kind == fieldpath.Index && step.Index < len(items) {
+			value = items[step.Index]
+		} else if value = evidence.Dig(value, step.Name); value == nil {
+			return depth
+		}
+	}
+	return len(at)
+}
+
+var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
+
+func pointer(at fieldpath.Path) string {
+	var b strings.Builder
+	for _, step := range at {
+		if step.Kind == fieldpath.Index {
+			b.WriteString("/" + strconv.Itoa(step.Index))
+		} else {
+			b.WriteString("/" + pointerEscapes.Replace(step.Name))
+		}
+	}
+	return b.String()
+}

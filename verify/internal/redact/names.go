@@ -1,0 +1,80 @@
+package redact
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	nameWord = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
+	// A credential word may be glued to others, as in PGPASSWORD or apikey.
+	credentialWord = regexp.MustCompile(`(password|passwd|passphrase|secret|token|credential|apikey|accesskey|privatekey)s?\d*$|^(pass|pwd|pw|creds|dsn|bearer|authorization|cookie|salt|htpasswd)$`)
+	// These endings name where a credential is kept, or how it is used.
+	pointerWords = []string{"name", "names", "ref", "refs", "file", "path", "dir", "namespace", "type", "enabled", "ttl", "seconds", "length", "mode", "class"}
+	// These make "key" something other than a credential.
+	plainKeys = []string{"topology", "label", "annotation", "public", "map", "taint", "sort", "partition", "routing", "cache", "tag", "selector"}
+)
+
+// credentialName reports whether a key, variable or flag is named like a credential.
+func credentialName(name string) bool {
+	words := nameWord.FindAllString(name, -1)
+	for i, word := range words {
+		words[i] = strings.ToLower(word)
+	}
+	if len(words) == 0 {
+		return false
+	}
+	last := words[len(words)-1]
+	switch {
+	case slices.Contains(pointerWords, last), words[0] == "existing", words[0] == "automount", slices.Contains(words, "pull") && last == "secrets":
+		return false
+	case last == "key" && len(words) > 1:
+		return !slices.Contains(plainKeys, words[len(words)-2])
+	case last == "auth", slices.Contains(words, "connection") && last == "string", slices.Contains(words, "webhook") && last == "url":
+		return true
+	}
+	for i := 1; i < len(words); i++ {
+		if credentialWord.MatchString(words[i-1]+words[i]) && words[i] == "key" {
+			return true
+		}
+	}
+	return slices.ContainsFunc(words, credentialWord.MatchString)
+}
+
+var (
+	urlPassword = regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|(?:^|[\s"'=])[\w.-]+:([^\s@/]+)@tcp\(`)
+	assignment  = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
+	flagValue   = regexp.MustCompile(`(?:^|\s)(--[\w.-]+)[ \t]+`)
+	value       = regexp.MustCompile(`^(?:"([^"]+)"|'([^']+)'|[|>][+-]?\s+(\S+)|(?:Bearer |Basic )?([^\s"',;&{\[][^\s"',;&]*))`)
+	privateKey  = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`)
+)
+
+// embedded returns the credentials inside a text: a URL's password, a private key, or what is
+// assigned to a name like a credential's.
+func embedded(text string) []string {
+	var found []string
+	keep := func(groups []string) {
+		for _, group := range groups {
+			if group != "" && group != "true" && group != "false" && !strings.HasPrefix(group, "$") {
+				found = append(found, group)
+			}
+		}
+	}
+	for _, pattern := range []*regexp.Regexp{urlPassword, privateKey} {
+		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
+			keep(match[1:])
+		}
+	}
+	for _, pattern := range []*regexp.Regexp{assignment, flagValue} {
+		for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
+			if !credentialName(text[at[2]:at[3]]) {
+				continue
+			}
+			if match := value.FindStringSubmatch(text[at[1]:]); match != nil {
+				keep(match[1:])
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,113 @@
+// Package verify judges evidence. Its functions use no network, disk or clock.
+package verify
+
+import (
+	"slices"
+	"time"
+)
+
+// SchemaVersion is the version of the report's JSON form.
+const SchemaVersion = 1
+
+// Report is the result of one verification, or one decision of the gate. It holds no secret.
+type Report struct {
+	SchemaVersion int     `json:"schemaVersion"`
+	Verdict       Verdict `json:"verdict"`
+	Commit        string  `json:"commit,omitempty"`
+	// Name tells environments apart.
+	Name       string    `json:"name,omitempty"`
+	Branch     string    `json:"branch,omitempty"`
+	Workspace  string    `json:"workspace,omitempty"`
+	RunURL     string    `json:"runUrl,omitempty"`
+	Clusters   []Cluster `json:"clusters,omitempty"`
+	CheckedAt  time.Time `json:"checkedAt"`
+	ReportOnly bool      `json:"reportOnly,omitempty"`
+	// Ignored counts the findings and changes that ignore rules took out.
+	Ignored  int      `json:"ignored,omitempty"`
+	Findings Findings `json:"findings"`
+
+	waiting Findings
+}
+
+// Cluster names a cluster that was looked at.
+type Cluster struct {
+	Name    string `json:"name"`
+	Server  string `json:"server,omitempty"`
+	Version string `json:"version,omitempty"`
+}
+
+// Finding is one answer of one check.
+type Finding struct {
+	Check   string  `json:"check"`
+	Code    string  `json:"code"`
+	Verdict Verdict `json:"verdict"`
+	// Subject is what was checked: a release as NAMESPACE/NAME, a commit, a workspace, a node group or a machine.
+	Subject string `json:"subject,omitempty"`
+	// Object is the Kubernetes object within the subject, as KIND/NAMESPACE/NAME.
+	Object  string `json:"object,omitempty"`
+	Cluster string `json:"cluster,omitempty"`
+	Summary string `json:"summary"`
+	// Details are further facts, often in another system's words.
+	Details []string `json:"details,omitempty"`
+	Changes []Change `json:"changes,omitempty"`
+	// Table sets views of one thing side by side. Its first row is the heading.
+	Table [][]string `json:"table,omitempty"`
+	// Remedy is prose. A line that starts with two spaces is a shell command.
+	Remedy string `json:"remedy,omitempty"`
+	// CausedBy is the code of the finding that this one follows from.
+	CausedBy string `json:"causedBy,omitempty"`
+	// Notes say what the finding leaves out.
+	Notes      []string    `json:"notes,omitempty"`
+	Exemptions []Exemption `json:"exemptions,omitempty"`
+	Location   *Location   `json:"location,omitempty"`
+	URL        string      `json:"url,omitempty"`
+}
+
+// Change is one field that differs. Kind is added, removed or changed.
+type Change struct {
+	Path     string    `json:"path"`
+	Kind     string    `json:"kind"`
+	Want     any       `json:"want,omitempty"`
+	Got      any       `json:"got,omitempty"`
+	Redacted bool      `json:"redacted,omitempty"`
+	Manager  string    `json:"manager,omitempty"`
+	Time     time.Time `json:"time,omitzero"`
+}
+
+// Exemption is a difference that was seen and not counted.
+type Exemption struct {
+	Object string `json:"object,omitempty"`
+	Path   string `json:"path,omitempty"`
+	Reason string `json:"reason"`
+}
+
+// Location is a line of the repository.
+type Location struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+}
+
+// Findings is in the order of the chain.
+type Findings []Finding
+
+// Verdict is the worst of the findings' verdicts. Having none is Unknown.
+func (f Findings) Verdict() Verdict {
+	if len(f) == 0 {
+		return Unknown
+	}
+	worst := Skipped
+	for _, finding := range f {
+		if finding.Verdict.Worse(worst) {
+			worst = finding.Verdict
+		}
+	}
+	return worst
+}
+
+// Where returns the findings that pass a test.
+func (f Findings) Where(test func(Finding) bool) Findings {
+	return slices.DeleteFunc(slices.Clone(f), func(finding Finding) bool { return !test(finding) })
+}
+
+// Waiting returns what a later look could settle. It is empty once something has failed for good.
+func (r Report) Waiting() Findings { return r.waiting }
