@@ -1,0 +1,239 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	"github.com/go-git/go-git/v5/plumbing/transport/client"
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
+)
+
+const objectCache = 32 * cache.MiByte
+
+// Repo is a remote, with as much of its history as has been needed.
+//
+// It speaks the upload-pack protocol through go-git's transports and keeps no refs. go-git's own
+// Fetch never removes a shallow mark, and cannot borrow the objects that the checkout already has.
+type Repo struct {
+	// mutex guards the stores, which go-git does not make safe for concurrent use.
+	mutex    sync.Mutex
+	address  string
+	network  httpx.Network
+	checkout *Checkout
+
+	authorization string
+	stateless     transport.UploadPackSession
+	advertised    *packp.AdvRefs
+
+	cacheDir string
+	cache    *filesystem.Storage
+	stores   []*filesystem.Storage
+	haves    map[plumbing.Hash]bool
+	shallow  map[plumbing.Hash]bool
+	trees    map[plumbing.Hash][]treeEntry
+}
+
+// Open prepares to read a remote. checkout may be nil. Close removes the cache.
+func Open(address string, checkout *Checkout, network httpx.Network) (*Repo, error) {
+	dir, err := os.MkdirTemp("", "rollcall-git-")
+	if err != nil {
+		return nil, fmt.Errorf("make a git cache: %w", err)
+	}
+	r := &Repo{
+		address: address, network: network, checkout: checkout, cacheDir: dir,
+		cache: filesystem.NewStorage(osfs.New(dir), cache.NewObjectLRU(objectCache)),
+		haves: map[plumbing.Hash]bool{}, shallow: map[plumbing.Hash]bool{}, trees: map[plumbing.Hash][]treeEntry{},
+	}
+	r.stores = []*filesystem.Storage{r.cache}
+	if checkout == nil || !checkout.complete {
+		return r, nil
+	}
+	if boundary, err := checkout.storage.Shallow(); err == nil {
+		r.stores = append(r.stores, checkout.storage)
+		for _, hash := range boundary {
+			r.shallow[hash] = true
+		}
+		if head, err := r.commit(plumbing.NewHash(checkout.Ref("HEAD"))); err == nil {
+			r.haves[head.Hash] = true
+		}
+	}
+	return r, nil
+}
+
+// Close removes the cache.
+func (r *Repo) Close() {
+	_ = r.cache.Close()
+	_ = os.RemoveAll(r.cacheDir)
+}
+
+// Ask reads the remote's refs as they are now.
+func (r *Repo) Ask(ctx context.Context) error {
+	r.stateless = nil
+	session, advertised, err := r.connect(ctx)
+	if err != nil {
+		return r.explain(err)
+	}
+	r.advertised = advertised
+	_ = session.Close()
+	return nil
+}
+
+func (r *Repo) connect(ctx context.Context) (transport.UploadPackSession, *packp.AdvRefs, error) {
+	if r.stateless != nil {
+		return r.stateless, r.advertised, nil
+	}
+	endpoint, err := transport.NewEndpoint(Display(r.address))
+	if err != nil {
+		return nil, nil, errors.New("the address is not a git URL or path")
+	}
+	if !strings.HasPrefix(endpoint.Protocol, "http") {
+		protocol, err := client.NewClient(endpoint)
+		if err != nil {
+			return nil, nil, err
+		}
+		return advertise(ctx, protocol, endpoint)
+	}
+	remote, err := url.Parse(r.address)
+	if err != nil {
+		return nil, nil, errors.New("the address is not a git URL")
+	}
+	overHTTP := func() (transport.UploadPackSession, *packp.AdvRefs, error) {
+		streaming := &httpx.Transport{Base: r.network.Base, Patience: r.network.Patience, Stream: true}
+		return advertise(ctx, githttp.NewClient(&http.Client{Transport: httpx.Authorize(streaming, remote, r.authorization)}), endpoint)
+	}
+	r.authorization = authorizationFor(remote, r.checkout)
+	session, advertised, err := overHTTP()
+	if errors.Is(err, transport.ErrAuthenticationRequired) && r.authorization == "" {
+		if r.authorization = askHelper(ctx, remote, r.checkout); r.authorization != "" {
+			session, advertised, err = overHTTP()
+		}
+	}
+	r.stateless = session
+	return session, advertised, err
+}
+
+func advertise(ctx context.Context, protocol transport.Transport, endpoint *transport.Endpoint) (transport.UploadPackSession, *packp.AdvRefs, error) {
+	session, err := protocol.NewUploadPackSession(endpoint, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	advertised, err := session.AdvertisedReferencesContext(ctx)
+	if err != nil {
+		_ = session.Close()
+		return nil, nil, err
+	}
+	return session, advertised, nil
+}
+
+func (r *Repo) explain(err error) error {
+	remote := Display(r.address)
+	access := "Over HTTPS, set ROLLCALL_GIT_TOKEN, or GITHUB_TOKEN for GitHub; over SSH, add a key to the agent."
+	switch {
+	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
+		return &evidence.Problem{Summary: "The git remote " + remote + " refused our credentials", Remedy: access}
+	case errors.Is(err, transport.ErrRepositoryNotFound):
+		return &evidence.Problem{Summary: "The git remote " + remote + " was not found, or our credentials may not see it", Remedy: access}
+	}
+	return httpx.Problem("The git remote "+remote+" could not be read", err)
+}
+
+// fetch gets the wanted commits with depth-1 generations of their ancestors.
+func (r *Repo) fetch(ctx context.Context, depth int, wants ...plumbing.Hash) error {
+	if len(wants) == 0 {
+		return nil
+	}
+	if err := r.uploadPack(ctx, depth, wants); err != nil && !errors.Is(err, transport.ErrEmptyUploadPackRequest) {
+		return r.explain(err)
+	}
+	for _, want := range wants {
+		if _, err := r.commit(want); err != nil {
+			return r.explain(fmt.Errorf("it did not send commit %s", want))
+		}
+		r.haves[want] = true
+	}
+	return nil
+}
+
+func (r *Repo) uploadPack(ctx context.Context, depth int, wants []plumbing.Hash) error {
+	session, advertised, err := r.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = session.Close() }()
+	request := packp.NewUploadPackRequestFromCapabilities(advertised.Capabilities)
+	request.Wants, request.Haves = slices.Clone(wants), slices.Collect(maps.Keys(r.haves))
+	if advertised.Capabilities.Supports(capability.Shallow) {
+		request.Depth, request.Shallows = packp.DepthCommits(depth), slices.Collect(maps.Keys(r.shallow))
+		if err := request.Capabilities.Set(capability.Shallow); err != nil {
+			return err
+		}
+	} else if len(r.shallow) > 0 {
+		request.Haves = nil
+	}
+	response, err := session.UploadPack(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Close() }()
+	var pack io.Reader = response
+	if request.Capabilities.Supports(capability.Sideband64k) {
+		pack = sideband.NewDemuxer(sideband.Sideband64k, response)
+	} else if request.Capabilities.Supports(capability.Sideband) {
+		pack = sideband.NewDemuxer(sideband.Sideband, response)
+	}
+	if err := packfile.UpdateObjectStorage(r.cache, pack); err != nil && !errors.Is(err, packfile.ErrEmptyPackfile) {
+		return err
+	}
+	for _, hash := range response.Shallows {
+		r.shallow[hash] = true
+	}
+	for _, hash := range response.Unshallows {
+		delete(r.shallow, hash)
+	}
+	return nil
+}
+
+// Refs returns the commit of each advertised ref under a prefix such as refs/heads/, by the rest of its name.
+func (r *Repo) Refs(prefix string) map[string]string {
+	refs := map[string]string{}
+	for name, hash := range r.advertised.References {
+		if peeled, ok := r.advertised.Peeled[name]; ok {
+			hash = peeled
+		}
+		if short, ok := strings.CutPrefix(name, prefix); ok {
+			refs[short] = hash.String()
+		}
+	}
+	return refs
+}
+
+// DefaultBranch returns the branch that the remote's HEAD names, or "".
+func (r *Repo) DefaultBranch() string {
+	for _, symref := range r.advertised.Capabilities.Get(capability.SymRef) {
+		if branch, ok := strings.CutPrefix(symref, "HEAD:refs/heads/"); ok {
+			return branch
+		}
+	}
+	return ""
+}

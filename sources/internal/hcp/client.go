@@ -1,0 +1,129 @@
+package hcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	tfe "github.com/hashicorp/go-tfe"
+	"golang.org/x/time/rate"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
+)
+
+// Client reads one workspace.
+type Client struct {
+	target Target
+	api    *tfe.Client
+	http   *http.Client
+	// runList keeps under the run list's limit of 30 requests a minute.
+	runList *rate.Limiter
+}
+
+// Connect makes a client. ctx also bounds go-tfe's first request, which takes no context.
+func Connect(ctx context.Context, target Target, token string, network httpx.Network) (*Client, error) {
+	if token == "" {
+		return nil, &evidence.Problem{
+			Summary: "No token was found for " + target.Address.Host,
+			Remedy:  "Set " + target.variable() + " or TFE_TOKEN, or run `terraform login`. A team token with read access to the workspace is enough.",
+		}
+	}
+	// go-tfe would send the token to whatever host a download link names.
+	guarded := httpx.Authorize(withinRateLimit(ctx, network), target.Address, "Bearer "+token)
+	c := &Client{target: target, http: &http.Client{Transport: guarded}, runList: rate.NewLimiter(rate.Every(2500*time.Millisecond), 5)}
+	var err error
+	if c.api, err = tfe.NewClient(&tfe.Config{Address: target.Address.String(), Token: token, HTTPClient: c.http}); err != nil {
+		return nil, c.problem(err, "its API", "")
+	}
+	return c, nil
+}
+
+var errRateLimited = errors.New("it keeps answering 429 Too Many Requests")
+
+// withinRateLimit waits out a 429 itself. go-tfe would try 30 times, and exits the process when a
+// rate limit header is not a number.
+func withinRateLimit(session context.Context, network httpx.Network) http.RoundTripper {
+	const tries, smallestUsableLimit = 3, 4
+	next := network.Transport()
+	return httpx.Func(func(req *http.Request) (*http.Response, error) {
+		if req.Context().Done() == nil {
+			req = req.WithContext(session)
+		}
+		for range tries {
+			resp, err := next.RoundTrip(req)
+			if err != nil {
+				return nil, err
+			}
+			if resp.StatusCode != http.StatusTooManyRequests {
+				if limit, err := strconv.Atoi(resp.Header.Get("X-RateLimit-Limit")); err != nil || limit < smallestUsableLimit {
+					resp.Header.Del("X-RateLimit-Limit")
+				}
+				return resp, nil
+			}
+			_ = resp.Body.Close()
+			seconds, _ := strconv.ParseFloat(resp.Header.Get("X-RateLimit-Reset"), 64)
+			if seconds > 2*network.Patience.Seconds() {
+				break
+			}
+			if err := httpx.Sleep(req.Context(), time.Duration(seconds*float64(time.Second))); err != nil {
+				return nil, err
+			}
+		}
+		return nil, errRateLimited
+	})
+}
+
+// problem explains a failure to read something, which needs the given workspace permission.
+func (c *Client) problem(err error, what, permission string) *evidence.Problem {
+	host := c.target.Address.Host
+	switch {
+	case errors.Is(err, tfe.ErrUnauthorized):
+		return &evidence.Problem{Summary: host + " rejected the token", Remedy: "It is wrong, has expired, or is for another host. Set " + c.target.variable() + " or TFE_TOKEN."}
+	case errors.Is(err, tfe.ErrResourceNotFound):
+		return &evidence.Problem{
+			Summary: fmt.Sprintf("%s answered 404 for %s, which means that it does not exist or that the token may not read it", host, what),
+			Remedy:  fmt.Sprintf("Check the name, and give the token's team the permission %q on the workspace.", permission),
+		}
+	}
+	return httpx.Problem(fmt.Sprintf("%s could not be asked for %s", host, what), err)
+}
+
+// Workspace reads the target's workspace or, if the target names none, that of a run.
+func (c *Client) Workspace(ctx context.Context, runID string) (evidence.Workspace, error) {
+	var found *tfe.Workspace
+	var err error
+	what := "workspace " + c.target.Organization + "/" + c.target.Name
+	if c.target.Name != "" {
+		found, err = c.api.Workspaces.Read(ctx, c.target.Organization, c.target.Name)
+	} else {
+		var run *tfe.Run
+		what = "run " + runID
+		if run, err = c.api.Runs.Read(ctx, runID); err == nil && run.Workspace != nil {
+			found, err = c.api.Workspaces.ReadByID(ctx, run.Workspace.ID)
+		}
+	}
+	if err == nil && (found == nil || found.ID == "") {
+		err = errNotJSONAPI
+	}
+	if err != nil {
+		return evidence.Workspace{}, c.problem(err, what, "Read runs")
+	}
+	workspace := evidence.Workspace{
+		ID: found.ID, Organization: c.target.Organization, Name: found.Name, Address: c.target.Address.String(),
+		Local: found.ExecutionMode == "local", WorkingDirectory: found.WorkingDirectory,
+		FileTriggers: found.FileTriggersEnabled, TriggerPrefixes: found.TriggerPrefixes, TriggerPatterns: found.TriggerPatterns,
+	}
+	if found.Organization != nil && workspace.Organization == "" {
+		workspace.Organization = found.Organization.Name
+	}
+	if vcs := found.VCSRepo; vcs != nil && (vcs.Identifier != "" || vcs.RepositoryHTTPURL != "" || vcs.Branch != "") {
+		workspace.VCS, workspace.RepoURL, workspace.Branch, workspace.TagsRegex = true, vcs.RepositoryHTTPURL, vcs.Branch, vcs.TagsRegex
+	}
+	return workspace, nil
+}
+
+var errNotJSONAPI = errors.New("the reply is not what its API sends")

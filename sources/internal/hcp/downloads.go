@@ -1,0 +1,143 @@
+package hcp
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	tfe "github.com/hashicorp/go-tfe"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/textfile"
+)
+
+const readState = "Read state versions (outputs alone are not enough)"
+
+// StateVersion is a workspace's current state.
+type StateVersion struct {
+	ID, RunID string
+	Serial    int64
+	Created   time.Time
+	link      string
+}
+
+// Same reports whether two state versions are one.
+func (v StateVersion) Same(other StateVersion) bool {
+	return v.ID == other.ID && v.Serial == other.Serial
+}
+
+// CurrentState finds the workspace's current state version.
+func (c *Client) CurrentState(ctx context.Context, workspace evidence.Workspace) (StateVersion, error) {
+	version, err := c.api.StateVersions.ReadCurrent(ctx, workspace.ID)
+	if err != nil {
+		return StateVersion{}, c.problem(err, "the workspace's current state", readState)
+	}
+	current := StateVersion{ID: version.ID, Serial: version.Serial, Created: version.CreatedAt, link: version.DownloadURL}
+	if version.Run != nil {
+		current.RunID = version.Run.ID
+	}
+	if current.link == "" && version.EncryptedStateDownloadURL != nil {
+		return current, &evidence.Problem{Summary: "The workspace's state is encrypted with a customer key", Remedy: "Pass the output of `terraform state pull` with --state."}
+	}
+	return current, nil
+}
+
+// State downloads a state version.
+func (c *Client) State(ctx context.Context, version StateVersion) ([]byte, error) {
+	link, err := c.target.Address.Parse(version.link)
+	var data []byte
+	if err != nil || version.link == "" {
+		err = errors.New("it gave no link to download")
+	} else {
+		data, err = c.api.StateVersions.Download(ctx, link.String())
+	}
+	if err != nil {
+		return nil, c.problem(err, "the content of the workspace's state", readState)
+	}
+	return data, nil
+}
+
+// MaxUpload bounds a configuration version once it is unpacked.
+const MaxUpload = 1024 * textfile.MiB
+
+// Upload is the files of a configuration version.
+type Upload map[string]UploadedFile
+
+// UploadedFile holds a file's git blob ids: as it is, and with the line endings that git stores.
+type UploadedFile struct {
+	Hash, HashLF string
+	Link         bool
+}
+
+// ErrNoUpload means that a configuration version is gone, or that the token may not download it.
+var ErrNoUpload = errors.New("the configuration version cannot be downloaded")
+
+// Upload downloads a configuration version.
+func (c *Client) Upload(ctx context.Context, id string) (Upload, error) {
+	if id == "" {
+		return nil, ErrNoUpload
+	}
+	archive, err := c.api.ConfigurationVersions.Download(ctx, id)
+	if errors.Is(err, tfe.ErrResourceNotFound) || err != nil && strings.Contains(strings.ToLower(err.Error()), "forbidden") {
+		return nil, ErrNoUpload
+	}
+	var upload Upload
+	if err == nil {
+		upload, err = readUpload(archive)
+	}
+	if err != nil {
+		return nil, c.problem(err, "the run's configuration", "Read runs")
+	}
+	return upload, nil
+}
+
+func readUpload(archive []byte) (Upload, error) {
+	const largestText, costOfEntry = 16 * textfile.MiB, 1024
+	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
+	if err != nil {
+		return nil, fmt.Errorf("it is not a gzipped archive: %w", err)
+	}
+	upload := Upload{}
+	room := int64(MaxUpload)
+	for entries := tar.NewReader(unzipped); ; {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return upload, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("the archive is damaged: %w", err)
+		}
+		if room -= costOfEntry; header.Size > room {
+			return nil, textfile.TooLargeError{Limit: MaxUpload}
+		}
+		room -= header.Size
+		name := path.Clean(header.Name)
+		if header.Typeflag == tar.TypeSymlink {
+			upload[name] = UploadedFile{Link: true}
+		}
+		if header.Typeflag != tar.TypeReg {
+			continue
+		}
+		var text bytes.Buffer
+		hasher := plumbing.NewHasher(plumbing.BlobObject, header.Size)
+		var sink io.Writer = hasher
+		if header.Size <= largestText {
+			sink = io.MultiWriter(hasher, &text)
+		}
+		if _, err := io.CopyN(sink, entries, header.Size); err != nil {
+			return nil, fmt.Errorf("the archive is damaged: %w", err)
+		}
+		file := UploadedFile{Hash: hasher.Sum().String()}
+		if bytes.Contains(text.Bytes(), []byte("\r\n")) {
+			file.HashLF = plumbing.ComputeHash(plumbing.BlobObject, bytes.ReplaceAll(text.Bytes(), []byte("\r\n"), []byte("\n"))).String()
+		}
+		upload[name] = file
+	}
+}

@@ -1,0 +1,77 @@
+// Package hcp reads a workspace of HCP Terraform or Terraform Enterprise.
+package hcp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+)
+
+const defaultHost = "app.terraform.io"
+
+// Target is a workspace and the address that serves it.
+type Target struct {
+	Address            *url.URL
+	Organization, Name string
+	// blockToken is the token written in the configuration, if that is for this address.
+	blockToken string
+}
+
+// Find works out the workspace from flags, the root's backend block and Terraform's variables.
+// backend may be nil. Organization and Name are empty when nothing names a workspace.
+func Find(workspace, address string, backend *tfconfig.Backend, dir string) (Target, error) {
+	block := cmp.Or(backend, &tfconfig.Backend{})
+	blockHost := cmp.Or(block.Hostname, os.Getenv("TF_CLOUD_HOSTNAME"))
+	parsed, err := httpx.ParseService(cmp.Or(address, blockHost, hostOfBareToken(), defaultHost))
+	if err != nil {
+		return Target{}, fmt.Errorf("the address of HCP Terraform cannot be used: %w", err)
+	}
+	target := Target{Address: &url.URL{Scheme: parsed.Scheme, Host: parsed.Host}}
+	if target.servedBy(cmp.Or(blockHost, defaultHost)) {
+		target.blockToken = block.Token
+	}
+	if workspace != "" {
+		var ok bool
+		if target.Organization, target.Name, ok = strings.Cut(workspace, "/"); !ok || target.Organization == "" || target.Name == "" || strings.Contains(target.Name, "/") {
+			return target, fmt.Errorf("--workspace must be ORG/NAME, not %q", workspace)
+		}
+		return target, nil
+	}
+	if backend == nil {
+		return target, nil
+	}
+	target.Organization = cmp.Or(backend.Organization, os.Getenv("TF_CLOUD_ORGANIZATION"))
+	selected := os.Getenv("TF_WORKSPACE")
+	switch {
+	case backend.Workspace != "" && selected != "" && selected != backend.Workspace && selected != "default":
+		return target, fmt.Errorf("TF_WORKSPACE is %q, but the configuration names workspace %q", selected, backend.Workspace)
+	case backend.Workspace != "":
+		target.Name = backend.Workspace
+	default:
+		remembered, _ := os.ReadFile(filepath.Join(dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"), "environment"))
+		if selected = cmp.Or(selected, strings.TrimSpace(string(remembered))); selected != "" {
+			target.Name = backend.Prefix + selected
+		}
+	}
+	if target.Organization == "" || target.Name == "" {
+		return target, errors.New("the configuration does not name one workspace; give --workspace ORG/NAME, or set TF_CLOUD_ORGANIZATION and TF_WORKSPACE")
+	}
+	return target, nil
+}
+
+// hostOfBareToken is the host that TFE_TOKEN and TF_API_TOKEN are said to be for, or "".
+func hostOfBareToken() string {
+	return cmp.Or(os.Getenv("TFE_ADDRESS"), os.Getenv("TFE_HOSTNAME"), os.Getenv("TF_HOSTNAME"))
+}
+
+func (t Target) servedBy(address string) bool {
+	parsed, err := httpx.ParseService(address)
+	return err == nil && strings.EqualFold(strings.TrimSuffix(parsed.Host, ":443"), strings.TrimSuffix(t.Address.Host, ":443"))
+}

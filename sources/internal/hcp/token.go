@@ -1,0 +1,89 @@
+package hcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/hashicorp/hcl"
+
+	"github.com/rollcall/rollcall/internal/textfile"
+)
+
+// cliConfig is Terraform's own configuration, which is still in the first version of HCL.
+type cliConfig struct {
+	Credentials map[string]map[string]any `hcl:"credentials"`
+	Helpers     map[string]*struct {
+		Args []string `hcl:"args"`
+	} `hcl:"credentials_helper"`
+}
+
+// Token finds the token for the target's host in Terraform's order, then in the variables of
+// go-tfe and of HashiCorp's actions.
+func (t Target) Token(ctx context.Context) string {
+	if token := cmp.Or(t.blockToken, t.fromEnvironment(), t.fromCLIConfig(ctx)); token != "" {
+		return strings.TrimSpace(token)
+	}
+	if host := hostOfBareToken(); host != "" && !t.servedBy(host) {
+		return ""
+	}
+	return strings.TrimSpace(cmp.Or(os.Getenv("TFE_TOKEN"), os.Getenv("TF_API_TOKEN")))
+}
+
+// variable is the name of the variable that Terraform reads this host's token from.
+func (t Target) variable() string {
+	return "TF_TOKEN_" + strings.NewReplacer("-", "__", ".", "_").Replace(t.Address.Hostname())
+}
+
+func (t Target) fromEnvironment() string {
+	for _, entry := range os.Environ() {
+		name, token, _ := strings.Cut(entry, "=")
+		encoded, ok := strings.CutPrefix(name, "TF_TOKEN_")
+		// A shell cannot put a port in a variable's name, so the bare host serves every port.
+		host := strings.NewReplacer("__", "-", "_", ".").Replace(encoded)
+		if ok && token != "" && (t.servedBy(host) || strings.EqualFold(host, t.Address.Hostname())) {
+			return token
+		}
+	}
+	return ""
+}
+
+func (t Target) fromCLIConfig(ctx context.Context) string {
+	home, _ := os.UserHomeDir()
+	rc, dir := filepath.Join(home, ".terraformrc"), filepath.Join(home, ".terraform.d")
+	if appData := os.Getenv("APPDATA"); runtime.GOOS == "windows" {
+		rc, dir = filepath.Join(appData, "terraform.rc"), filepath.Join(appData, "terraform.d")
+	}
+	var helper []string
+	for _, file := range []string{cmp.Or(os.Getenv("TF_CLI_CONFIG_FILE"), rc), filepath.Join(dir, "credentials.tfrc.json")} {
+		var config cliConfig
+		if data, err := os.ReadFile(file); err != nil || hcl.Unmarshal(textfile.UTF8(data), &config) != nil {
+			continue
+		}
+		for host, credentials := range config.Credentials {
+			if token, _ := credentials["token"].(string); token != "" && t.servedBy(host) {
+				return token
+			}
+		}
+		for name, settings := range config.Helpers {
+			programs, _ := filepath.Glob(filepath.Join(dir, "plugins", "terraform-credentials-"+name+"*"))
+			if len(programs) > 0 && settings != nil {
+				helper = append([]string{programs[0]}, settings.Args...)
+			}
+		}
+	}
+	if helper == nil {
+		return ""
+	}
+	var answer struct{ Token string }
+	out, err := exec.CommandContext(ctx, helper[0], append(helper[1:], "get", t.Address.Host)...).Output()
+	if err != nil || json.Unmarshal(out, &answer) != nil {
+		return ""
+	}
+	return answer.Token
+}

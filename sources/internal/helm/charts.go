@@ -1,0 +1,185 @@
+package helm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/ignore"
+
+	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// maxChart is Helm's own limit on an unpacked chart.
+const maxChart = 100 * textfile.MiB
+
+// maxLocalDependencies ends a loop of file:// dependencies.
+const maxLocalDependencies = 10
+
+// Chart is a chart's files. Rendering changes a loaded chart, so each render loads its own.
+type Chart struct {
+	files   []*loader.BufferedFile
+	Version string
+	// Missing names the dependencies that are neither vendored nor could be fetched.
+	Missing []string
+}
+
+func (c *Chart) load() (*chart.Chart, error) {
+	files := make([]*loader.BufferedFile, len(c.files))
+	for i, file := range c.files {
+		files[i] = &loader.BufferedFile{Name: file.Name, Data: file.Data}
+	}
+	return loader.LoadFiles(files)
+}
+
+func fromArchive(archive []byte) (*Chart, error) {
+	files, err := loader.LoadArchiveFiles(bytes.NewReader(archive))
+	if err != nil {
+		return nil, err
+	}
+	c := &Chart{files: files}
+	loaded, err := c.load()
+	if err != nil {
+		return nil, err
+	}
+	c.Version = loaded.Metadata.Version
+	return c, nil
+}
+
+// LoadChart reads a chart's directory or archive, with its dependencies. puller may be nil.
+func LoadChart(ctx context.Context, files tree.Tree, dir string, puller *Puller) (*Chart, error) {
+	return loadChart(ctx, files, dir, puller, maxLocalDependencies)
+}
+
+func loadChart(ctx context.Context, files tree.Tree, dir string, puller *Puller, room int) (*Chart, error) {
+	if room == 0 {
+		return nil, errors.New("its file:// dependencies form a loop")
+	}
+	if !tree.Exists(files, path.Join(dir, "Chart.yaml")) {
+		archive, err := files.Read(dir)
+		if err != nil {
+			return nil, fmt.Errorf("%s has no Chart.yaml", dir)
+		}
+		return fromArchive(archive)
+	}
+	c := &Chart{}
+	if err := c.readDirectory(files, dir); err != nil {
+		return nil, err
+	}
+	loaded, err := c.load()
+	if err != nil {
+		return nil, err
+	}
+	c.Version = loaded.Metadata.Version
+	var added []string
+	for _, dependency := range loaded.Metadata.Dependencies {
+		if slices.Contains(added, dependency.Name) || slices.ContainsFunc(loaded.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == dependency.Name }) {
+			continue
+		}
+		added = append(added, dependency.Name)
+		var sub *Chart
+		if relative, local := strings.CutPrefix(dependency.Repository, "file://"); local {
+			sub, err = loadChart(ctx, files, path.Join(dir, relative), puller, room-1)
+		} else if puller != nil && strings.Contains(dependency.Repository, "://") {
+			sub, err = puller.Pull(ctx, Address{Repository: dependency.Repository, Chart: dependency.Name, Version: lockedVersion(loaded, dependency)})
+		} else {
+			c.Missing = append(c.Missing, dependency.Name)
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("dependency %s: %w", dependency.Name, err)
+		}
+		c.Missing = append(c.Missing, sub.Missing...)
+		for _, file := range sub.files {
+			c.files = append(c.files, &loader.BufferedFile{Name: path.Join("charts", dependency.Name, file.Name), Data: file.Data})
+		}
+	}
+	return c, nil
+}
+
+func lockedVersion(parent *chart.Chart, dependency *chart.Dependency) string {
+	for _, locked := range cmp.Or(parent.Lock, &chart.Lock{}).Dependencies {
+		if locked != nil && locked.Name == dependency.Name {
+			return locked.Version
+		}
+	}
+	return dependency.Version
+}
+
+// entryInfo gives Helm's ignore rules the one thing that they ask of a file.
+type entryInfo struct {
+	fs.FileInfo
+	dir bool
+}
+
+func (e entryInfo) IsDir() bool { return e.dir }
+
+func (c *Chart) readDirectory(files tree.Tree, dir string) error {
+	rules := ignore.Empty()
+	if text, err := files.Read(path.Join(dir, ignore.HelmIgnore)); err == nil {
+		if rules, err = ignore.Parse(bytes.NewReader(text)); err != nil {
+			return err
+		}
+	}
+	rules.AddDefaults()
+	size := 0
+	return tree.Walk(files, dir, func(name string, entry tree.Entry) error {
+		if rules.Ignore(name, entryInfo{dir: entry.Dir}) {
+			return fs.SkipDir
+		}
+		if entry.Dir {
+			return nil
+		}
+		data, err := files.Read(path.Join(dir, name))
+		if size += len(data); size > maxChart {
+			return textfile.TooLargeError{Limit: maxChart}
+		}
+		c.files = append(c.files, &loader.BufferedFile{Name: name, Data: bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))})
+		return err
+	})
+}
+
+// editedFiles lists the templates and defaults in which a chart is not Helm's copy of it.
+func editedFiles(current, stored *chart.Chart) []string {
+	contents := map[string][2]string{}
+	for side, c := range []*chart.Chart{current, stored} {
+		for _, template := range c.Templates {
+			pair := contents[template.Name]
+			pair[side] = strings.ReplaceAll(string(template.Data), "\r\n", "\n")
+			contents[template.Name] = pair
+		}
+	}
+	var edited []string
+	for name, pair := range contents {
+		if pair[0] != pair[1] && !strings.HasSuffix(name, notesFile) {
+			edited = append(edited, name)
+		}
+	}
+	if !within(current.Values, stored.Values) {
+		edited = append(edited, "values.yaml")
+	}
+	slices.Sort(edited)
+	return edited
+}
+
+// within allows for the subcharts' defaults, which Helm merges into its copy's.
+func within(part, whole map[string]any) bool {
+	for name, value := range part {
+		inner, isMap := value.(map[string]any)
+		outer, _ := whole[name].(map[string]any)
+		if isMap && !within(inner, outer) || !isMap && !reflect.DeepEqual(value, whole[name]) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,184 @@
+package helm
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"helm.sh/helm/v3/pkg/registry"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+)
+
+// Address is a chart in a repository or an OCI registry, or a URL in Chart.
+type Address struct{ Repository, Chart, Version, Username, Password string }
+
+// String leaves out credentials.
+func (a Address) String() string {
+	text := strings.TrimPrefix(strings.TrimSuffix(a.Repository, "/")+"/"+a.Chart, "/")
+	if parsed, err := url.Parse(text); err == nil {
+		parsed.User, parsed.RawQuery = nil, ""
+		text = parsed.String()
+	}
+	return strings.TrimSpace(text + " " + a.Version)
+}
+
+// Puller downloads each chart once, into memory, so that no cache can hide a version that was pushed again.
+type Puller struct {
+	Network httpx.Network
+	charts  parallel.Memo[Address, *Chart]
+	indexes parallel.Memo[Address, index]
+}
+
+type index struct {
+	Entries map[string][]struct {
+		Version string
+		URLs    []string
+	}
+}
+
+// Pull downloads a chart.
+func (p *Puller) Pull(ctx context.Context, address Address) (*Chart, error) {
+	return p.charts.Get(address, func() (*Chart, error) {
+		var archive []byte
+		var err error
+		switch {
+		case registry.IsOCI(address.Repository) || registry.IsOCI(address.Chart):
+			archive, err = p.fromRegistry(ctx, address)
+		case strings.HasPrefix(address.Chart, "http://") || strings.HasPrefix(address.Chart, "https://"):
+			archive, err = p.download(ctx, Address{Repository: address.Chart, Username: address.Username, Password: address.Password}, address.Chart)
+		case strings.HasPrefix(address.Repository, "http://") || strings.HasPrefix(address.Repository, "https://"):
+			archive, err = p.fromRepository(ctx, address)
+		default:
+			err = errors.New("its repository is not an http, https or oci URL")
+		}
+		if err != nil {
+			return nil, err
+		}
+		return fromArchive(archive)
+	})
+}
+
+func (p *Puller) fromRepository(ctx context.Context, address Address) ([]byte, error) {
+	repository := Address{Repository: address.Repository, Username: address.Username, Password: address.Password}
+	listed, err := p.indexes.Get(repository, func() (listed index, err error) {
+		data, err := p.download(ctx, repository, "index.yaml")
+		if err == nil && yaml.Unmarshal(data, &listed) != nil {
+			err = errors.New("its index.yaml is not a chart index")
+		}
+		return listed, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var versions []string
+	links := map[string][]string{}
+	for _, entry := range listed.Entries[address.Chart] {
+		versions, links[entry.Version] = append(versions, entry.Version), entry.URLs
+	}
+	if version := bestVersion(versions, address.Version); len(links[version]) > 0 {
+		return p.download(ctx, repository, links[version][0])
+	}
+	return nil, errors.New("the repository's index does not have this version")
+}
+
+func bestVersion(versions []string, wanted string) string {
+	constraint, _ := semver.NewConstraint(wanted)
+	var best *semver.Version
+	for _, text := range versions {
+		if text == wanted {
+			return text
+		}
+		if version, err := semver.NewVersion(text); err == nil && constraint != nil && constraint.Check(version) && (best == nil || version.GreaterThan(best)) {
+			best = version
+		}
+	}
+	if best == nil {
+		return ""
+	}
+	return best.Original()
+}
+
+// download sends the repository's credentials to the repository's host alone.
+func (p *Puller) download(ctx context.Context, repository Address, link string) ([]byte, error) {
+	base, err := url.Parse(strings.TrimSuffix(repository.Repository, "/") + "/")
+	var target *url.URL
+	if err == nil {
+		target, err = base.Parse(link)
+	}
+	if err != nil {
+		return nil, errors.New("its URL cannot be read")
+	}
+	if base.User != nil {
+		repository.Username = base.User.Username()
+		repository.Password, _ = base.User.Password()
+	}
+	authorization := ""
+	if repository.Username != "" {
+		authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(repository.Username+":"+repository.Password))
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := (&http.Client{Transport: httpx.Authorize(p.Network.Transport(), base, authorization)}).Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the repository answered %s", resp.Status)
+	}
+	return io.ReadAll(resp.Body)
+}
+
+func (p *Puller) fromRegistry(ctx context.Context, address Address) ([]byte, error) {
+	reference := strings.TrimPrefix(address.Chart, registry.OCIScheme+"://")
+	if registry.IsOCI(address.Repository) {
+		reference = strings.TrimSuffix(strings.TrimPrefix(address.Repository, registry.OCIScheme+"://"), "/") + "/" + address.Chart
+	}
+	transport := p.Network.Transport()
+	options := []registry.ClientOption{
+		registry.ClientOptWriter(io.Discard),
+		registry.ClientOptHTTPClient(&http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
+			resp, err := transport.RoundTrip(req.WithContext(ctx))
+			if err != nil && httpx.Loopback(req.URL.Hostname()) && strings.Contains(err.Error(), "not look like a TLS handshake") {
+				plain := req.Clone(ctx)
+				plain.URL.Scheme = "http"
+				return transport.RoundTrip(plain)
+			}
+			return resp, err
+		})}),
+	}
+	if address.Username != "" {
+		options = append(options, registry.ClientOptBasicAuth(address.Username, address.Password))
+	}
+	client, err := registry.NewClient(options...)
+	if err != nil {
+		return nil, err
+	}
+	if name := reference[strings.LastIndex(reference, "/")+1:]; !strings.ContainsAny(name, ":@") {
+		version := address.Version
+		if _, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err != nil {
+			tags, err := client.Tags(reference)
+			if err != nil {
+				return nil, err
+			}
+			version = bestVersion(tags, version)
+		}
+		reference += ":" + version
+	}
+	result, err := client.Pull(reference)
+	if err != nil {
+		return nil, err
+	}
+	return result.Chart.Data, nil
+}

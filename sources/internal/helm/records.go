@@ -1,0 +1,204 @@
+package helm
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/release"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+)
+
+// MaxRecord bounds one revision once it is unpacked. Packed, it must fit a 1 MiB Secret.
+const MaxRecord = 64 * textfile.MiB
+
+// Release is a release being read.
+type Release struct {
+	*evidence.Release
+	Entries []Entry
+
+	parser *parser
+	mutex  sync.Mutex
+	// packed is the newest record, kept so that its chart is decoded only if it is needed.
+	packed string
+}
+
+// NewRelease starts reading a release of the cluster.
+func NewRelease(client *kube.Client, namespace, name string, intent *evidence.Intent) *Release {
+	return &Release{
+		Release: &evidence.Release{Namespace: namespace, Name: name, Cluster: client.Cluster, Intent: intent},
+		parser:  &parser{namespace: namespace, namespaced: client.Namespaced, known: map[string][]parsed{}},
+	}
+}
+
+// Want is a revision to read into a release.
+type Want struct {
+	Release *Release
+	Entry   Entry
+}
+
+type stored struct {
+	Metadata struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
+	Data struct {
+		Release string `json:"release"`
+	} `json:"data"`
+}
+
+// ReadRevisions reads records into their releases, and sets a release's Problem if that fails.
+func ReadRevisions(ctx context.Context, client *kube.Client, wants []Want) {
+	type batch struct {
+		namespace string
+		driver    kube.Resource
+	}
+	parallel.Each(parallel.Group(wants, func(w Want) batch { return batch{w.Entry.Namespace, w.Entry.driver} }), func(wants []Want) {
+		query := kube.Query{Resource: wants[0].Entry.driver, Namespace: wants[0].Entry.Namespace}
+		byName := map[string]string{}
+		if query.Labels = selectorFor(wants); query.Labels != "" {
+			listed, _ := kube.List[stored](ctx, client, query) // what a failed list lacks is read by name
+			for _, record := range listed {
+				byName[record.Metadata.Name] = record.Data.Release
+			}
+		}
+		parallel.Each(wants, func(w Want) {
+			data, ok := byName[w.Entry.object]
+			var err error
+			if !ok {
+				var record *stored
+				if record, err = kube.Get[stored](ctx, client, query, w.Entry.object); record != nil {
+					data = record.Data.Release
+				}
+			}
+			w.Release.add(w.Entry, data, err)
+		})
+	})
+}
+
+// selectorFor returns one selector for the wanted records, unless it would bring mostly others.
+func selectorFor(wants []Want) string {
+	var names, numbers []string
+	for _, w := range wants {
+		names, numbers = append(names, w.Entry.Release), append(numbers, strconv.Itoa(w.Entry.Number))
+	}
+	selected := 0
+	releases := parallel.Group(wants, func(w Want) *Release { return w.Release })
+	for _, group := range releases {
+		for _, entry := range group[0].Release.Entries {
+			if slices.Contains(numbers, strconv.Itoa(entry.Number)) {
+				selected++
+			}
+		}
+	}
+	if len(wants) < 2 || len(releases) > maxNames || selected > 2*len(wants) {
+		return ""
+	}
+	return "owner=helm," + kube.In("name", names) + "," + kube.In("version", numbers)
+}
+
+func (r *Release) add(entry Entry, data string, readErr error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if readErr != nil {
+		r.Problem = evidence.AsProblem(readErr)
+		return
+	}
+	if entry.driver == kube.Secrets {
+		inner, _ := base64.StdEncoding.DecodeString(data) // damage shows when the record is decoded
+		data = string(inner)
+	}
+	revision, err := r.decode(entry, data)
+	newest := entry.Number == r.Entries[0].Number
+	// An older record only adds history, and may just have been pruned.
+	if err != nil && newest {
+		r.Problem = &evidence.Problem{Summary: fmt.Sprintf("Helm's record %s cannot be read: %v", entry.object, err)}
+	}
+	if err != nil {
+		return
+	}
+	if newest {
+		r.packed = data
+	}
+	r.Revisions = append(r.Revisions, revision)
+	slices.SortFunc(r.Revisions, func(a, b *evidence.Revision) int { return cmp.Compare(b.Number, a.Number) })
+}
+
+func (r *Release) decode(entry Entry, data string) (*evidence.Revision, error) {
+	// This is release.Release without the chart's files, which are most of a record.
+	var record struct {
+		Info  *release.Info
+		Chart struct {
+			Metadata struct{ Name, Version string }
+		}
+		Config   map[string]any
+		Manifest string
+		Hooks    []struct{ Manifest string }
+	}
+	if err := unpack(data, &record); err != nil {
+		return nil, err
+	}
+	if record.Info == nil {
+		return nil, errors.New("it is not a release")
+	}
+	if err := evidence.CheckDepth(record.Config); err != nil {
+		return nil, err
+	}
+	info := record.Info
+	revision := &evidence.Revision{
+		Number: entry.Number, Status: string(info.Status), Description: info.Description,
+		Created: entry.Created, FirstDeployed: info.FirstDeployed.Time,
+		Install: entry.Number == 1 || info.Description == "Install complete",
+		Chart:   record.Chart.Metadata.Name, ChartVersion: record.Chart.Metadata.Version, Values: record.Config,
+		Objects: evidence.Objects{}, Hooks: evidence.Objects{},
+	}
+	for _, hook := range record.Hooks {
+		_ = r.parser.stream(hook.Manifest, revision.Hooks) // hooks are read only for their secrets and names
+	}
+	return revision, r.parser.stream(record.Manifest, revision.Objects)
+}
+
+// unpack decodes a record. Its errors never quote the content.
+func unpack(data string, into any) error {
+	raw, err := base64.StdEncoding.DecodeString(data)
+	if err != nil || len(raw) == 0 {
+		return errors.New("it is empty or not base64")
+	}
+	if bytes.HasPrefix(raw, []byte("\x1f\x8b")) {
+		unzipped, err := gzip.NewReader(bytes.NewReader(raw))
+		if err == nil {
+			raw, err = textfile.ReadAll(unzipped, MaxRecord)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if json.Unmarshal(raw, into) != nil {
+		return errors.New("it is not a release in JSON")
+	}
+	return nil
+}
+
+// storedChart returns Helm's copy of the newest revision's chart, which has no subcharts.
+func (r *Release) storedChart() (*chart.Chart, error) {
+	var record release.Release
+	if err := unpack(r.packed, &record); err != nil {
+		return nil, err
+	}
+	if record.Chart == nil || record.Chart.Metadata == nil {
+		return nil, errors.New("the record holds no chart")
+	}
+	return record.Chart, nil
+}

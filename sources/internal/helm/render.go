@@ -1,0 +1,204 @@
+package helm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+)
+
+// Renderer renders a release's chart with Terraform's values.
+type Renderer struct {
+	release *Release
+	base    job
+}
+
+// NewRenderer prepares to render an installed release that has an intent.
+func NewRenderer(ctx context.Context, client *kube.Client, release *Release) (*Renderer, error) {
+	capabilities := chartutil.DefaultCapabilities.Copy()
+	capabilities.APIVersions = client.Capabilities()
+	version, err := chartutil.ParseKubeVersion(client.Cluster.Version)
+	if err != nil {
+		return nil, err
+	}
+	// Helm passes the version as the server spells it, with any vendor's suffix.
+	capabilities.KubeVersion = chartutil.KubeVersion{Version: client.Cluster.Version, Major: version.Major, Minor: version.Minor}
+	lookups, err := client.Lookups(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A rollback stores the manifest of the revision that it restores.
+	number, install := release.Newest().Number, release.Newest().Install
+	for _, revision := range release.Revisions {
+		if restored := revision.RollbackTo(); revision.Number == number && restored > 0 {
+			number, install = restored, restored == 1
+		}
+	}
+	values := release.Intent.Values
+	if release.Intent.Partial() {
+		values = evidence.Merge(release.Newest().Values, values)
+	}
+	return &Renderer{release: release, base: job{
+		parser: release.parser, values: values, capabilities: capabilities, lookups: lookups,
+		options: chartutil.ReleaseOptions{Name: release.Name, Namespace: release.Namespace, Revision: number, IsInstall: install, IsUpgrade: !install},
+	}}, nil
+}
+
+func (r *Renderer) valuesAgree() bool {
+	stored := r.release.Newest().Values
+	want, _ := json.Marshal(r.base.values) // both came from JSON or YAML
+	got, _ := json.Marshal(stored)
+	return len(r.base.values)+len(stored) == 0 || string(want) == string(got)
+}
+
+// storedWith is a render of Helm's copy of the chart, with the subcharts of source, which may be nil.
+func (r *Renderer) storedWith(source *Chart) job {
+	stored := r.base
+	stored.load = func() (*chart.Chart, error) {
+		copied, err := r.release.storedChart()
+		if err != nil {
+			return nil, err
+		}
+		if copied.Metadata.Dependencies = nil; source == nil {
+			return copied, nil
+		}
+		current, err := source.load()
+		if err != nil {
+			return nil, err
+		}
+		copied.Metadata.Dependencies = current.Metadata.Dependencies
+		copied.SetDependencies(current.Dependencies()...)
+		return copied, nil
+	}
+	if !r.valuesAgree() {
+		stored.values = r.release.Newest().Values
+	}
+	return stored
+}
+
+// FromRecord shows what Terraform's values would do to Helm's copy of the chart.
+func (r *Renderer) FromRecord() evidence.Render {
+	render := evidence.Render{Origin: evidence.FromRecord}
+	if r.valuesAgree() {
+		return render
+	}
+	have := r.storedWith(nil)
+	want := have
+	want.values = r.base.values
+	var wantErr, haveErr error
+	render.Want, wantErr = want.run()
+	render.Have, haveErr = have.run()
+	if errors.Join(wantErr, haveErr) != nil {
+		return evidence.Render{Link: evidence.Link{Skipped: "Helm's copy of the chart cannot be rendered alone; --pull-charts shows what the values do to the objects"}}
+	}
+	render.Twins = twinsOf(want)
+	return render
+}
+
+// FromSource compares a chart's source with what Helm stored.
+func (r *Renderer) FromSource(source *Chart) evidence.Render {
+	render := evidence.Render{ChartVersion: source.Version}
+	if len(source.Missing) > 0 {
+		render = r.FromRecord()
+		render.ChartVersion, render.EditedFiles, render.Skipped = source.Version, r.Edited(source), ""
+		render.Limits = []string{"Its dependencies " + strings.Join(source.Missing, ", ") + " are not vendored, so only the chart's own templates and defaults were compared. --pull-charts renders it whole."}
+		return render
+	}
+	want, stored := r.base, r.storedWith(source)
+	want.load = source.load
+	var err error
+	if render.Want, err = want.run(); err != nil {
+		lookupErr := err
+		want.lookups, stored.lookups = nil, nil
+		if render.Want, err = want.run(); err != nil {
+			render.Problem = &evidence.Problem{Summary: "The chart cannot be rendered with Terraform's values", Detail: err.Error()}
+			return render
+		}
+		render.LookupProblem = httpx.Problem("The chart calls lookup, which the cluster did not answer", lookupErr)
+		render.LookupProblem.Remedy = "Give us the right to get and list what the chart looks up."
+	}
+	render.Have = r.release.Newest().Objects
+	if r.release.Intent.PostRender {
+		render.Limits = []string{"The post-renderer was not run. Helm's copy of the chart was compared instead, which leaves out changes to the post-renderer and to subcharts."}
+		if render.Have, err = stored.run(); err != nil {
+			render.EditedFiles, render.Have = r.Edited(source), render.Want
+		}
+	}
+	if maps.Equal(render.Want, render.Have) {
+		render.Want, render.Have = nil, nil
+		return render
+	}
+	render.Twins = twinsOf(want)
+	if !r.release.Intent.PostRender {
+		explain(&render, want, stored)
+	}
+	return render
+}
+
+// explain adds the renders that tell an edit from a change in the cluster.
+func explain(render *evidence.Render, want, stored job) {
+	loaded, err := want.load()
+	if err != nil {
+		return
+	}
+	render.Stored, _ = stored.run() // without it, every difference counts
+	if render.HasSubcharts = len(loaded.Dependencies()) > 0; !render.HasSubcharts && render.Stored != nil {
+		return
+	}
+	var probes []job
+	if mentions(loaded, "lookup") {
+		blind := want
+		blind.lookups = nil
+		probes = append(probes, blind)
+	}
+	if mentions(loaded, "Capabilities") {
+		probes = append(probes, want.olderCluster(1), want.olderCluster(5), want.plainCluster())
+	}
+	for _, probe := range probes {
+		if objects, err := probe.run(); err == nil {
+			render.Probes = append(render.Probes, objects)
+		}
+	}
+}
+
+// twinsOf renders again to find what varies by itself. One twin shows a password or a date, but
+// a small random number or the order of a map's keys may take many.
+func twinsOf(want job) []evidence.Objects {
+	loaded, err := want.load()
+	rounds := 1
+	if err == nil && mentions(loaded, "randInt", "randNumeric", "shuffle", "keys ", "(values ", "| values", "| keys") {
+		if rounds = 32; mentions(loaded, "genCA", "genPrivateKey", "SignedCert", "htpasswd", "bcrypt") || len(loaded.Dependencies()) > 0 {
+			rounds = 6
+		}
+	}
+	var twins []evidence.Objects
+	for range rounds {
+		twin, err := want.later().run()
+		if err != nil {
+			twin, err = want.run()
+		}
+		if err == nil && !slices.ContainsFunc(twins, func(other evidence.Objects) bool { return maps.Equal(other, twin) }) {
+			twins = append(twins, twin)
+		}
+	}
+	return twins
+}
+
+// Edited lists the files in which a chart's own templates and defaults are not Helm's copy of them.
+func (r *Renderer) Edited(source *Chart) []string {
+	current, err := source.load()
+	stored, storedErr := r.release.storedChart()
+	if errors.Join(err, storedErr) != nil {
+		return []string{"Chart.yaml"}
+	}
+	return editedFiles(current, stored)
+}

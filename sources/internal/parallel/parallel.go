@@ -1,0 +1,63 @@
+// Package parallel runs work side by side without losing a panic.
+package parallel
+
+import (
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+)
+
+// width bounds the goroutines of one call, and with them the requests in flight.
+const width = 32
+
+// Each calls work for every item and waits. A panic is raised again in the caller, which can
+// report it as `unknown`.
+func Each[T any](items []T, work func(T)) {
+	var group sync.WaitGroup
+	var next atomic.Int64
+	var panicked atomic.Value
+	for range min(width, len(items)) {
+		group.Go(func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panicked.Store(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+				}
+			}()
+			for i := next.Add(1); int(i) <= len(items); i = next.Add(1) {
+				work(items[i-1])
+			}
+		})
+	}
+	group.Wait()
+	if cause := panicked.Load(); cause != nil {
+		panic(cause)
+	}
+}
+
+// Do runs the tasks and waits.
+func Do(tasks ...func()) { Each(tasks, func(task func()) { task() }) }
+
+// Group sorts items by key, keeping the order in which keys first appear.
+func Group[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
+	index := map[K]int{}
+	for _, item := range items {
+		at, ok := index[key(item)]
+		if !ok {
+			at = len(groups)
+			index[key(item)], groups = at, append(groups, nil)
+		}
+		groups[at] = append(groups[at], item)
+	}
+	return groups
+}
+
+// Memo computes each key's value once, however many goroutines ask.
+type Memo[K comparable, V any] struct{ values sync.Map }
+
+// Get returns the key's value, calling compute if nobody has.
+func (m *Memo[K, V]) Get(key K, compute func() (V, error)) (V, error) {
+	once, _ := m.values.LoadOrStore(key, sync.OnceValues(compute))
+	return once.(func() (V, error))()
+}

@@ -1,0 +1,70 @@
+package rancher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"strconv"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+)
+
+const defaultRefresh = 300 * time.Second
+
+type eksConfig struct {
+	DisplayName string `json:"displayName"`
+	Region      string `json:"region"`
+	// NodeGroups is nil when Rancher does not manage them. An empty list means that it wants none.
+	NodeGroups []struct {
+		Name     string `json:"nodegroupName"`
+		Min      *int   `json:"minSize"`
+		Desired  *int   `json:"desiredSize"`
+		Max      *int   `json:"maxSize"`
+		Version  string `json:"version"`
+		Template struct {
+			ID      string `json:"id"`
+			Version *int   `json:"version"`
+		} `json:"launchTemplate"`
+	} `json:"nodeGroups"`
+}
+
+func (c *eksConfig) groups() []evidence.NodeGroupSpec {
+	var groups []evidence.NodeGroupSpec
+	for _, group := range cmp.Or(c, &eksConfig{}).NodeGroups {
+		spec := evidence.NodeGroupSpec{Name: group.Name, Min: group.Min, Desired: group.Desired, Max: group.Max, Version: group.Version, Template: group.Template.ID}
+		if group.Template.Version != nil {
+			spec.TemplateVersion = strconv.Itoa(*group.Template.Version)
+		}
+		groups = append(groups, spec)
+	}
+	return groups
+}
+
+func readEKS(ctx context.Context, client *kube.Client, cluster managementCluster) (*evidence.RancherEKS, error) {
+	spec := cluster.Spec.EKS
+	view := &evidence.RancherEKS{
+		Name: spec.DisplayName, Region: spec.Region, Managed: spec.NodeGroups != nil,
+		Spec: spec.groups(), Cache: cluster.Status.EKS.Upstream.groups(), Settled: reflect.DeepEqual(spec, cluster.Status.Applied.EKS),
+		Updated: find(cluster.Status.Conditions, "Updated"), Interval: defaultRefresh,
+	}
+	if seconds, err := strconv.ParseInt(cluster.Metadata.Annotations["clusters.management.cattle.io/ke-last-refresh"], 10, 64); err == nil {
+		view.Refreshed = time.Unix(seconds, 0)
+	}
+	setting, settingErr := get[struct {
+		Value   string `json:"value"`
+		Default string `json:"default"`
+	}](ctx, client, "management.cattle.io/v3", "Setting", "", "eks-refresh")
+	if seconds, err := strconv.Atoi(cmp.Or(setting.Value, setting.Default)); err == nil {
+		view.Interval = time.Duration(seconds) * time.Second
+	}
+	operator, operatorErr := get[struct {
+		Status struct {
+			Failure string `json:"failureMessage"`
+		} `json:"status"`
+	}](ctx, client, "eks.cattle.io/v1", "EKSClusterConfig", "cattle-global-data", cluster.Metadata.Name)
+	view.Failure = operator.Status.Failure
+	return view, errors.Join(settingErr, operatorErr)
+}

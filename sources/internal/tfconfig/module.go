@@ -1,0 +1,174 @@
+// Package tfconfig reads a Terraform configuration without evaluating it: which files it uses,
+// where its releases are written, and which workspace it names.
+package tfconfig
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// Config is a root module and the local modules that it calls.
+type Config struct {
+	files   tree.Tree
+	root    string
+	modules map[string]*module
+}
+
+type module struct {
+	dir      string
+	files    []file
+	calls    map[string]block
+	releases map[string]block
+	settings []*hcl.Block
+}
+
+type file struct {
+	path string
+	*hcl.File
+}
+
+type block struct {
+	*hcl.Block
+	file file
+}
+
+var topLevel = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+	{Type: "terraform"}, {Type: "module", LabelNames: []string{"name"}}, {Type: "resource", LabelNames: []string{"type", "name"}},
+}}
+
+// IsSource reports whether Terraform or OpenTofu loads a file of this name.
+func IsSource(name string) bool {
+	name = strings.TrimSuffix(path.Base(name), ".json")
+	return (strings.HasSuffix(name, ".tf") || strings.HasSuffix(name, ".tofu")) && !strings.HasPrefix(name, ".")
+}
+
+// Load reads the root module in dir. A root with no files is not an error; Empty reports it.
+func Load(files tree.Tree, dir string) (*Config, error) {
+	config := &Config{files: files, root: path.Clean(dir), modules: map[string]*module{}}
+	return config, config.load(config.root)
+}
+
+// Empty reports whether the root has no Terraform files.
+func (c *Config) Empty() bool { return len(c.modules[c.root].files) == 0 }
+
+func (c *Config) load(dir string) error {
+	if c.modules[dir] != nil {
+		return nil
+	}
+	m := &module{dir: dir, calls: map[string]block{}, releases: map[string]block{}}
+	c.modules[dir] = m
+	entries, err := c.files.List(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var problems []error
+	for _, entry := range entries {
+		if !entry.Dir && IsSource(entry.Name) {
+			problems = append(problems, m.parse(c.files, path.Join(dir, entry.Name)))
+		}
+	}
+	for name := range m.calls {
+		if source := m.source(name); source != "" {
+			problems = append(problems, c.load(source))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (m *module) parse(files tree.Tree, name string) error {
+	data, err := files.Read(name)
+	if err != nil {
+		return err
+	}
+	f := file{path: name}
+	var diagnostics hcl.Diagnostics
+	if data = textfile.UTF8(data); strings.HasSuffix(name, ".json") {
+		f.File, diagnostics = hcljson.Parse(data, name)
+	} else {
+		f.File, diagnostics = hclsyntax.ParseConfig(data, name, hcl.InitialPos)
+	}
+	for _, diagnostic := range diagnostics {
+		if diagnostic.Severity == hcl.DiagError && diagnostic.Subject != nil {
+			return fmt.Errorf("%s, line %d: %s", name, diagnostic.Subject.Start.Line, diagnostic.Summary)
+		}
+	}
+	m.files = append(m.files, f)
+	content, _, _ := f.Body.PartialContent(topLevel)
+	for _, b := range content.Blocks {
+		switch {
+		case b.Type == "terraform":
+			m.settings = append(m.settings, b)
+		// An override file's module block need not repeat the source.
+		case b.Type == "module" && (literal(b.Body, "source") != "" || m.calls[b.Labels[0]].Block == nil):
+			m.calls[b.Labels[0]] = block{b, f}
+		case b.Type == "resource" && b.Labels[0] == "helm_release":
+			m.releases[b.Labels[1]] = block{b, f}
+		}
+	}
+	return nil
+}
+
+// source returns the directory of a local module call, or "".
+func (m *module) source(call string) string {
+	source := strings.ReplaceAll(literal(m.calls[call].Body, "source"), `\`, "/")
+	if !strings.HasPrefix(source, "./") && !strings.HasPrefix(source, "../") {
+		return ""
+	}
+	return path.Join(m.dir, source)
+}
+
+func attribute(body hcl.Body, name string) *hcl.Attribute {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
+	return content.Attributes[name]
+}
+
+// literal returns an attribute's value if it is a plain string.
+func literal(body hcl.Body, name string) string {
+	if attr := attribute(body, name); attr != nil {
+		if value, diagnostics := attr.Expr.Value(&hcl.EvalContext{}); !diagnostics.HasErrors() && value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
+			return value.AsString()
+		}
+	}
+	return ""
+}
+
+func nested(body hcl.Body, kind string, labels ...string) hcl.Blocks {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: labels}}})
+	return content.Blocks
+}
+
+// IsModule reports whether Terraform loads the files of dir.
+func (c *Config) IsModule(dir string) bool { return c.modules[dir] != nil }
+
+// Backend is a `cloud` or `backend "remote"` block.
+type Backend struct {
+	Hostname, Organization, Token string
+	Workspace, Prefix             string
+}
+
+// Backend returns the root's HCP Terraform settings, or nil.
+func (c *Config) Backend() *Backend {
+	for _, settings := range c.modules[c.root].settings {
+		remote := slices.DeleteFunc(nested(settings.Body, "backend", "type"), func(b *hcl.Block) bool { return b.Labels[0] != "remote" })
+		for _, b := range append(nested(settings.Body, "cloud"), remote...) {
+			backend := &Backend{Hostname: literal(b.Body, "hostname"), Organization: literal(b.Body, "organization"), Token: literal(b.Body, "token")}
+			for _, workspaces := range nested(b.Body, "workspaces") {
+				backend.Workspace, backend.Prefix = literal(workspaces.Body, "name"), literal(workspaces.Body, "prefix")
+			}
+			return backend
+		}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package tfconfig
+
+import (
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"helm.sh/helm/v3/pkg/chart"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// Watched returns the root, its local modules, and the charts and files that they name.
+//
+// A chart's path often passes through variables, locals and for_each before it reaches a release.
+// So every string that spells an existing path counts, wherever it stands.
+func (c *Config) Watched() evidence.Paths {
+	w := watcher{Config: c, seen: map[string]bool{}}
+	for dir, m := range c.modules {
+		w.add(dir)
+		for _, f := range m.files {
+			w.add(f.path)
+			for _, template := range templates(f) {
+				w.addNamed(m, template)
+			}
+		}
+	}
+	w.paths = append(w.paths, c.root)
+	slices.Sort(w.paths)
+	var outermost evidence.Paths
+	for _, name := range w.paths {
+		if !outermost.Has(name) {
+			outermost = append(outermost, name)
+		}
+	}
+	return outermost
+}
+
+type watcher struct {
+	*Config
+	seen  map[string]bool
+	paths []string
+}
+
+func (w *watcher) add(name string) {
+	resolved, err := w.files.Resolve(name)
+	if err != nil || w.seen[name] {
+		return
+	}
+	w.seen[name], w.paths = true, append(w.paths, name, resolved)
+	_ = tree.Walk(w.files, name, func(relative string, entry tree.Entry) error { // a file has nothing to walk
+		file := path.Join(name, relative)
+		if target, err := w.files.Resolve(file); err == nil && target != path.Join(resolved, relative) {
+			w.paths = append(w.paths, target)
+		}
+		if entry.Name == "Chart.yaml" {
+			w.addDependencies(file)
+		}
+		return nil
+	})
+}
+
+func (w *watcher) addDependencies(chartFile string) {
+	var metadata chart.Metadata
+	if data, err := w.files.Read(chartFile); err != nil || yaml.Unmarshal(data, &metadata) != nil {
+		return
+	}
+	for _, dependency := range metadata.Dependencies {
+		if dependency != nil && strings.HasPrefix(dependency.Repository, "file://") {
+			w.add(path.Join(path.Dir(chartFile), strings.TrimPrefix(dependency.Repository, "file://")))
+		}
+	}
+}
+
+// rooted starts a path that is relative to the repository and not to the root module.
+const rooted = "\x00"
+
+func (w *watcher) addNamed(m *module, template *hclsyntax.TemplateExpr) {
+	scope := &hcl.EvalContext{Variables: map[string]cty.Value{"path": cty.ObjectVal(map[string]cty.Value{
+		"module": cty.StringVal(rooted + m.dir), "root": cty.StringVal(rooted + w.root), "cwd": cty.StringVal(rooted + w.root),
+	})}}
+	text := ""
+	for _, part := range template.Parts {
+		value, diagnostics := part.Value(scope)
+		if diagnostics.HasErrors() || value.Type() != cty.String || !value.IsKnown() || value.IsNull() {
+			// The rest is computed, so the whole directory is in play.
+			text = text[:strings.LastIndex(text, "/")+1]
+			break
+		}
+		text += value.AsString()
+	}
+	if glob := strings.IndexAny(text, "*?"); glob >= 0 {
+		text = text[:strings.LastIndex(text[:glob], "/")+1]
+	}
+	name, isRooted := strings.CutPrefix(text, rooted)
+	if !isRooted {
+		if !strings.Contains(text, "../") {
+			return
+		}
+		name = path.Join(w.root, text)
+	}
+	// A path that only climbs says nothing about what is used.
+	if name = path.Clean(name); !(evidence.Paths{name}).Has(m.dir) && !(evidence.Paths{name}).Has(w.root) {
+		w.add(name)
+	}
+}
+
+func templates(f file) []*hclsyntax.TemplateExpr {
+	var found []*hclsyntax.TemplateExpr
+	collect := func(root hclsyntax.Node) {
+		_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
+			if template, ok := node.(*hclsyntax.TemplateExpr); ok {
+				found = append(found, template)
+			}
+			return nil
+		})
+	}
+	if body, ok := f.Body.(*hclsyntax.Body); ok {
+		collect(body)
+		return found
+	}
+	decoder := json.NewDecoder(strings.NewReader(string(f.Bytes)))
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		if text, ok := token.(string); ok {
+			if expression, diagnostics := hclsyntax.ParseTemplate([]byte(text), f.path, hcl.InitialPos); !diagnostics.HasErrors() {
+				collect(expression)
+			}
+		}
+	}
+	return found
+}

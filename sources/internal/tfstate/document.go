@@ -1,0 +1,124 @@
+// Package tfstate reads Terraform's intent out of raw state or `show -json`.
+package tfstate
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/textfile"
+)
+
+// MaxSize bounds a state.
+const MaxSize = 256 * textfile.MiB
+
+// document holds the top-level keys of every kind of file that people pass as state.
+type document struct {
+	Version   json.Number          `json:"version"`
+	Resources []rawResource        `json:"resources"`
+	Outputs   map[string]rawOutput `json:"outputs"`
+	Lineage   present              `json:"lineage"`
+
+	FormatVersion present `json:"format_version"`
+
+	PlannedValues present `json:"planned_values"`
+	EncryptedData present `json:"encrypted_data"`
+	Sops          present `json:"sops"`
+	Backend       present `json:"backend"`
+}
+
+// present records only that a key was there.
+type present bool
+
+func (p *present) UnmarshalJSON([]byte) error {
+	*p = true
+	return nil
+}
+
+// Parse reads a state. Its errors never quote the input, which holds secrets.
+func Parse(data []byte) (evidence.State, error) {
+	doc, text, err := findDocument(textfile.UTF8(data))
+	var resources []resource
+	var secrets []string
+	switch {
+	case err != nil:
+	case bool(doc.EncryptedData):
+		err = errors.New("it is encrypted by OpenTofu; pass the output of `tofu state pull` or `tofu show -json`")
+	case bool(doc.Sops):
+		err = errors.New("it is encrypted by SOPS; decrypt it first")
+	case bool(doc.PlannedValues):
+		err = errors.New("it is a plan, not a state; run `terraform show -json` without a plan file")
+	case bool(doc.FormatVersion):
+		resources, secrets, err = fromShow(text)
+	case bool(doc.Backend):
+		err = errors.New("it is the backend's settings from .terraform, not a state; pass the output of `terraform state pull`")
+	case doc.Version == "4" && (doc.Resources != nil || bool(doc.Lineage)):
+		resources, secrets, err = doc.fromRaw()
+	case doc.Version != "" && doc.Version != "4":
+		err = errors.New("it is not in state format 4, which Terraform has written since 0.12")
+	default:
+		err = errors.New("it is JSON, but neither raw state nor the output of `terraform show -json`")
+	}
+	if err != nil {
+		return evidence.State{}, err
+	}
+	state, err := collect(resources)
+	state.Secrets, state.NoAliases = append(state.Secrets, secrets...), bool(doc.FormatVersion)
+	return state, err
+}
+
+// findDocument skips the lines that wrappers such as setup-terraform print around the JSON.
+func findDocument(data []byte) (doc document, text []byte, err error) {
+	start := objectStart(data)
+	switch {
+	case len(bytes.TrimSpace(data)) == 0:
+		return doc, nil, errors.New("it is empty")
+	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
+		return doc, nil, errors.New("it is a saved plan, not a state")
+	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
+		return doc, nil, errors.New("it is compressed; pass it through gunzip")
+	case start < 0:
+		return doc, nil, errors.New("it holds no JSON object; it may be encrypted, or the output of `terraform show` without -json")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data[start:]))
+	if err := decoder.Decode(&doc); err != nil {
+		return doc, nil, describe(err, data, start)
+	}
+	end := start + int(decoder.InputOffset())
+	text = data[start:end]
+	if next := objectStart(data[end:]); next >= 0 && !bytes.HasPrefix(data[end+next:], text) {
+		return doc, nil, errors.New("it holds more than one JSON document, so which is the state is ambiguous")
+	}
+	return doc, text, nil
+}
+
+// objectStart finds the first line that begins with a brace.
+func objectStart(data []byte) int {
+	offset := 0
+	for line := range bytes.Lines(data) {
+		if text := bytes.TrimLeft(line, " \t\r"); bytes.HasPrefix(text, []byte("{")) {
+			return offset + len(line) - len(text)
+		}
+		offset += len(line)
+	}
+	return -1
+}
+
+func describe(err error, data []byte, start int) error {
+	var syntax *json.SyntaxError
+	var mistyped *json.UnmarshalTypeError
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("it is cut short after %d bytes", len(data))
+	case errors.As(err, &syntax) && bytes.Contains([]byte(syntax.Error()), []byte("max depth")):
+		return errors.New("it is nested more than 10000 levels deep")
+	case errors.As(err, &syntax):
+		return fmt.Errorf("it is not valid JSON at line %d", 1+bytes.Count(data[:min(start+int(syntax.Offset), len(data))-1], []byte("\n")))
+	case errors.As(err, &mistyped):
+		return fmt.Errorf("its field %s has the wrong type", mistyped.Field)
+	}
+	return errors.New("it is not a state")
+}

@@ -1,0 +1,125 @@
+package tfstate
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+)
+
+func collect(resources []resource) (evidence.State, error) {
+	var state evidence.State
+	slices.SortStableFunc(resources, func(a, b resource) int { return cmp.Compare(a.address, b.address) })
+	for _, r := range resources {
+		var err error
+		switch {
+		case r.kind == "aws_eks_cluster":
+			err = addEKSCluster(&state, r)
+		case r.data && r.kind != "rancher2_cluster" && r.kind != "rancher2_cluster_v2":
+		case r.kind == "helm_release":
+			err = addRelease(&state, r)
+		case r.deposed:
+		case r.kind == "aws_eks_node_group":
+			err = addNodeGroup(&state, r)
+		case r.kind == "rancher2_cluster" || r.kind == "rancher2_cluster_v2":
+			err = addRancherCluster(&state, r)
+		case r.kind == "aws_eks_addon", r.kind == "rancher2_app_v2", strings.HasPrefix(r.kind, "kubectl_"), strings.HasPrefix(r.kind, "kubernetes_"):
+			state.Unverified = append(state.Unverified, r.address)
+		}
+		if err != nil {
+			return evidence.State{}, fmt.Errorf("the attributes of %s are not those of a %s", r.address, r.kind)
+		}
+		if r.kind != "helm_release" {
+			state.Secrets = append(state.Secrets, r.secrets()...)
+		}
+	}
+	// A deposed object is the one that a replacement is about to delete, and is not intent.
+	current := slices.DeleteFunc(slices.Clone(state.Releases), func(intent *evidence.Intent) bool { return intent.Deposed })
+	for _, intent := range state.Releases {
+		if at := slices.IndexFunc(current, func(other *evidence.Intent) bool { return intent.Deposed && other.Address == intent.Address }); at >= 0 {
+			current[at].Deposed = true
+		} else if intent.Deposed {
+			state.Unverified = append(state.Unverified, intent.Address+" (deposed)")
+		}
+	}
+	state.Releases = current
+	return state, nil
+}
+
+func (r resource) secrets() []string {
+	var attributes any
+	if len(r.sensitive) == 0 || json.Unmarshal(r.attributes, &attributes) != nil {
+		return nil
+	}
+	var secrets []string
+	for _, path := range r.sensitive {
+		value := attributes
+		for _, step := range path {
+			// Where the path cannot be followed, as into a set, all that is left counts as sensitive.
+			if child, ok := children(value)[step]; ok {
+				value = child
+			}
+		}
+		secrets = append(secrets, stringsIn(value)...)
+	}
+	return secrets
+}
+
+// regionOf reads the region out of an ARN.
+func regionOf(arn string) string {
+	if parts := strings.Split(arn, ":"); len(parts) > 3 {
+		return parts[3]
+	}
+	return ""
+}
+
+func addEKSCluster(state *evidence.State, r resource) error {
+	var attributes struct{ Name, Arn, Endpoint string }
+	err := json.Unmarshal(r.attributes, &attributes)
+	cluster := evidence.EKSCluster{Name: attributes.Name, Region: regionOf(attributes.Arn), Endpoint: attributes.Endpoint}
+	if !r.deposed && !slices.Contains(state.EKS, cluster) {
+		state.EKS = append(state.EKS, cluster)
+	}
+	return err
+}
+
+func addNodeGroup(state *evidence.State, r resource) error {
+	var attributes struct {
+		Arn, Version string
+		Cluster      string `json:"cluster_name"`
+		Name         string `json:"node_group_name"`
+		Scaling      []struct {
+			Min     *int `json:"min_size"`
+			Desired *int `json:"desired_size"`
+			Max     *int `json:"max_size"`
+		} `json:"scaling_config"`
+		Template []struct{ ID, Version string } `json:"launch_template"`
+	}
+	err := json.Unmarshal(r.attributes, &attributes)
+	group := evidence.NodeGroupSpec{
+		Address: r.address, Cluster: attributes.Cluster, Region: regionOf(attributes.Arn), Name: attributes.Name, Version: attributes.Version,
+	}
+	for _, scaling := range attributes.Scaling {
+		group.Min, group.Desired, group.Max = scaling.Min, scaling.Desired, scaling.Max
+	}
+	for _, template := range attributes.Template {
+		group.Template, group.TemplateVersion = template.ID, template.Version
+	}
+	state.NodeGroups = append(state.NodeGroups, group)
+	return err
+}
+
+func addRancherCluster(state *evidence.State, r resource) error {
+	var attributes struct {
+		ID   string
+		V1ID string `json:"cluster_v1_id"`
+	}
+	err := json.Unmarshal(r.attributes, &attributes)
+	if id := cmp.Or(attributes.V1ID, attributes.ID); !slices.Contains(state.Rancher, id) {
+		state.Rancher = append(state.Rancher, id)
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+// Package tree is the files of a commit or of a directory, behind one interface.
+package tree
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/rollcall/rollcall/internal/textfile"
+)
+
+// MaxFile bounds one file.
+const MaxFile = 100 * textfile.MiB
+
+// maxDepth ends a walk through links that form a loop.
+const maxDepth = 40
+
+// Tree follows symbolic links. Paths use slashes, and a missing one is fs.ErrNotExist.
+type Tree interface {
+	Read(name string) ([]byte, error)
+	List(dir string) ([]Entry, error)
+	// Resolve returns where name really is.
+	Resolve(name string) (string, error)
+}
+
+// Entry is one name in a directory.
+type Entry struct {
+	Name string
+	Dir  bool
+}
+
+// Exists reports whether the tree has a file or directory.
+func Exists(t Tree, name string) bool {
+	_, err := t.Resolve(name)
+	return err == nil
+}
+
+// Walk calls visit with each entry's path below dir. For a directory, visit may return fs.SkipDir.
+func Walk(t Tree, dir string, visit func(relative string, entry Entry) error) error {
+	var walk func(relative string, depth int) error
+	walk = func(relative string, depth int) error {
+		if depth > maxDepth {
+			return fmt.Errorf("%s is nested more than %d directories deep", dir, maxDepth)
+		}
+		entries, err := t.List(path.Join(dir, relative))
+		for i := 0; err == nil && i < len(entries); i++ {
+			name := path.Join(relative, entries[i].Name)
+			if err = visit(name, entries[i]); err == fs.SkipDir { //nolint:errorlint // a signal, as in fs.WalkDir
+				err = nil
+			} else if err == nil && entries[i].Dir {
+				err = walk(name, depth+1)
+			}
+		}
+		return err
+	}
+	return walk("", 0)
+}
+
+// Disk is a directory. Paths may lead out of it.
+type Disk string
+
+func (d Disk) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(string(d), filepath.FromSlash(name))
+}
+
+// Read implements Tree.
+func (d Disk) Read(name string) ([]byte, error) {
+	file, err := os.Open(d.path(name))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return textfile.ReadAll(file, MaxFile)
+}
+
+// List implements Tree.
+func (d Disk) List(dir string) ([]Entry, error) {
+	found, err := os.ReadDir(d.path(dir))
+	var entries []Entry
+	for _, entry := range found {
+		if info, err := os.Stat(filepath.Join(d.path(dir), entry.Name())); err == nil {
+			entries = append(entries, Entry{Name: entry.Name(), Dir: info.IsDir()})
+		}
+	}
+	return entries, err
+}
+
+// Resolve implements Tree. On disk a link is as good as its target, so name stands.
+func (d Disk) Resolve(name string) (string, error) {
+	_, err := os.Stat(d.path(name))
+	return name, err
+}

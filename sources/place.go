@@ -1,0 +1,70 @@
+package sources
+
+import (
+	"cmp"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/git"
+)
+
+// place is where the configuration lives in git.
+type place struct {
+	// checkout is nil when there is none, or when it is of another repository.
+	checkout *git.Checkout
+	// remote is the name that the checkout has for address, if any.
+	remote, address string
+	// dir is the Terraform root within the repository.
+	dir string
+}
+
+func locate(options Options, workspace evidence.Workspace) place {
+	p := place{checkout: git.FindCheckout(options.Dir)}
+	remotes := p.checkout.Remotes()
+	if p.remote = cmp.Or(options.Repo, "origin"); remotes[p.remote] != "" {
+		p.address = remotes[p.remote]
+	} else {
+		p.remote, p.address = "", cmp.Or(options.Repo, workspace.RepoURL, actionsRepository())
+		for name, address := range remotes {
+			if strings.EqualFold(git.Slug(address), git.Slug(p.address)) && (p.remote == "" || name == "origin") {
+				p.remote = name
+			}
+		}
+		if p.remote == "" && p.address != "" && len(remotes) > 0 {
+			p.checkout = nil
+		}
+	}
+	p.dir = rootIn(p.checkout, options.Dir, workspace)
+	return p
+}
+
+func actionsRepository() string {
+	server, repository := os.Getenv("GITHUB_SERVER_URL"), os.Getenv("GITHUB_REPOSITORY")
+	if server == "" || repository == "" {
+		return ""
+	}
+	return server + "/" + repository + ".git"
+}
+
+func rootIn(checkout *git.Checkout, dir string, workspace evidence.Workspace) string {
+	here := filepath.Clean(dir)
+	if absolute, err := filepath.Abs(dir); err == nil && checkout != nil {
+		here, _ = filepath.Rel(checkout.Root, absolute) // FindCheckout found Root above it
+	}
+	here = filepath.ToSlash(here)
+	working := path.Clean("./" + strings.Trim(workspace.WorkingDirectory, "/"))
+	inRepository := filepath.IsLocal(here)
+	switch {
+	case dir != "" && inRepository:
+		return here
+	case workspace.VCS, !inRepository:
+		return working
+	// For an upload, the working directory is relative to wherever the archive starts.
+	case working == "." || strings.HasSuffix("/"+here, "/"+working):
+		return here
+	}
+	return path.Join(here, working)
+}

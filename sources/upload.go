@@ -1,0 +1,149 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/hcp"
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// maxDescendants bounds the later commits that an upload is compared with.
+const maxDescendants = 200
+
+// proveUpload ties a run that has no commit to one, by what it uploaded.
+func (g *Gatherer) proveUpload(ctx context.Context, run *evidence.TerraformRun) (*evidence.RunSource, error) {
+	upload, err := g.hcp.Upload(ctx, run.ConfigurationID)
+	if err != nil && !errors.Is(err, hcp.ErrNoUpload) {
+		return nil, err
+	}
+	// The run may be of a commit that was pushed since we asked.
+	h, b := g.history, &g.seen.Branch
+	if b.OnBranch && run.At.After(g.seen.Started) {
+		if err := g.catchUp(ctx, b); err != nil {
+			return nil, err
+		}
+	}
+	commits := append([]string{b.Commit}, h.ancestry.Later[:min(len(h.ancestry.Later), maxDescendants)]...)
+	if upload == nil {
+		return g.claimedBy(ctx, run.Message, commits), nil
+	}
+	var first *evidence.RunSource
+	for _, commit := range commits {
+		config, err := h.configAt(commit)
+		if err != nil {
+			return nil, err
+		}
+		source, err := compareUpload(upload, config, archiveRoot(h.dir, g.seen.Run.Workspace.WorkingDirectory))
+		if err != nil {
+			return nil, err
+		}
+		if len(source.Differing) == 0 {
+			source.Commit, source.Contains = commit, true
+			return source, nil
+		}
+		if first == nil {
+			first = source
+		}
+	}
+	return first, nil
+}
+
+func (g *Gatherer) catchUp(ctx context.Context, b *evidence.Branch) (err error) {
+	h := g.history
+	if err = h.repo.Ask(ctx); err == nil {
+		_, b.Tip, err = deployedBranch(ctx, h.repo, b.Name, b.Remote)
+	}
+	if err != nil {
+		return err
+	}
+	return g.follow(ctx, b, b.Commit)
+}
+
+var shaInText = regexp.MustCompile(`\b[0-9a-f]{7,40}\b`)
+
+func (g *Gatherer) claimedBy(ctx context.Context, message string, commits []string) *evidence.RunSource {
+	claims := shaInText.FindAllString(message, -1)
+	for _, claim := range claims {
+		if at := slices.IndexFunc(commits, func(commit string) bool { return strings.HasPrefix(commit, claim) }); at >= 0 {
+			return &evidence.RunSource{Proof: evidence.ByMessage, Commit: commits[at], Contains: true}
+		}
+	}
+	if len(claims) > 0 {
+		if other, err := g.history.repo.Resolve(ctx, claims[0], g.seen.Branch.Tip); err == nil {
+			return &evidence.RunSource{Proof: evidence.ByMessage, Commit: other}
+		}
+	}
+	return &evidence.RunSource{}
+}
+
+// archiveRoot is where in the repository an upload starts: far enough above the Terraform root
+// for the workspace's working directory to lead to it.
+func archiveRoot(dir, working string) string {
+	if working = strings.Trim(path.Clean("/"+working), "/"); working == "" {
+		return dir
+	}
+	return path.Clean("./" + strings.Trim(strings.TrimSuffix("/"+dir, "/"+working), "/"))
+}
+
+func compareUpload(upload hcp.Upload, config *configuration, root string) (*evidence.RunSource, error) {
+	source := &evidence.RunSource{Proof: evidence.ByContent}
+	rules, _ := config.files.Read(path.Join(root, ".terraformignore"))
+	tracked := map[string]bool{}
+	err := tree.Walk(config.files, root, func(name string, entry tree.Entry) error {
+		file := path.Join(root, name)
+		leadsToWatched := slices.ContainsFunc(config.watched, func(watched string) bool { return strings.HasPrefix(watched, file+"/") })
+		uploaded, present := upload[name]
+		tracked[name] = true
+		switch hash := config.files.Hash(file); {
+		case uploaded.Link, !config.watched.Has(file) && !leadsToWatched:
+			return fs.SkipDir
+		case entry.Dir, uploaded.Hash == hash, uploaded.HashLF == hash, !present && ignored(string(textfile.UTF8(rules)), name):
+		case generated(file):
+			source.Noted = append(source.Noted, file)
+		default:
+			source.Differing = append(source.Differing, file)
+		}
+		return nil
+	})
+	for _, name := range slices.Sorted(maps.Keys(upload)) {
+		switch file := path.Join(root, name); {
+		case tracked[name] || !config.watched.Has(file) || strings.Contains("/"+name, "/.terraform/") || strings.Contains("/"+name, "/.git/"):
+		case tfconfig.IsSource(name) && config.IsModule(path.Dir(file)):
+			source.Differing = append(source.Differing, file)
+		default:
+			source.Noted = append(source.Noted, file)
+		}
+	}
+	return source, err
+}
+
+// ignored applies .terraformignore, whose patterns match at any depth unless they start with a slash.
+func ignored(rules, name string) bool {
+	excluded := false
+	for line := range strings.Lines(".terraform/\n.git/\n" + rules) {
+		pattern, negated := strings.CutPrefix(strings.TrimSpace(line), "!")
+		if pattern == "" || pattern[0] == '#' {
+			continue
+		}
+		pattern, anchored := strings.CutPrefix(strings.TrimSuffix(pattern, "/"), "/")
+		if !anchored {
+			pattern = "**/" + pattern
+		}
+		if matched, _ := doublestar.Match(pattern+"/**", name); matched {
+			excluded = !negated
+		}
+	}
+	return excluded
+}
