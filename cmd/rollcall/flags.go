@@ -1,0 +1,100 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// settings is everything that flags, variables and the configuration file decide.
+type settings struct {
+	sources sources.Options
+	policy  verify.Policy
+
+	config, caFile          string
+	timeout, requestTimeout time.Duration
+	format                  string
+	outputs                 []string
+	github, verbose         bool
+	gatePaths               []string
+}
+
+func (s *settings) commonFlags(flags *pflag.FlagSet, postByDefault bool) {
+	flags.SortFlags = false
+	flags.IntVar(&s.sources.PullRequest, "pr", 0, "the pull request `number` (default: from the Actions event)")
+	flags.StringVar(&s.sources.Dir, "dir", "", "the Terraform root's `directory` (default: the workspace's, else .)")
+	flags.StringVar(&s.sources.Repo, "repo", "", "the git `remote`: a name, a URL or a path (default origin)")
+	flags.StringVar(&s.sources.Branch, "branch", "", "the deployed `branch` (default: the workspace's, else the remote's)")
+	flags.BoolVar(&s.github, "github", postByDefault, "post to GitHub, using GITHUB_TOKEN, GITHUB_REPOSITORY and GITHUB_API_URL")
+	flags.StringVar(&s.policy.Name, "name", "", "the environment's `name`, in comments, statuses and labels")
+	flags.BoolVar(&s.policy.ReportOnly, "report-only", false, "report everything, exit 0, and post no failing status")
+	flags.StringVar(&s.format, "format", "text", "the report's `format`: text, json, markdown or junit")
+	flags.StringArrayVar(&s.outputs, "output", nil, "also write the report as `FORMAT=FILE`; repeatable")
+	flags.StringVar(&s.config, "config", "", "the configuration `file` (default: "+config.FileName+" in --dir)")
+	flags.BoolVar(&s.policy.Strict, "strict", false, "fail on warnings")
+	flags.BoolVar(&s.verbose, "verbose", false, "show exemptions, whole values and progress")
+	flags.StringVar(&s.caFile, "ca-file", "", "a `file` of more certificate authorities to trust for HCP Terraform, git, charts and GitHub")
+	flags.DurationVar(&s.requestTimeout, "request-timeout", 30*time.Second, "how long a server may stay silent")
+}
+
+func (s *settings) verifyFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&s.sources.Workspace, "workspace", "", "the HCP Terraform workspace, as `ORG/NAME` (default: the cloud block in --dir)")
+	flags.StringVar(&s.sources.Address, "tfc-address", "", "the `URL` of HCP Terraform or Terraform Enterprise")
+	flags.StringVar(&s.sources.Run, "run", "", "wait for and judge the run with this `ID`")
+	flags.StringVar(&s.sources.State, "state", "", "a `file` of raw state or show -json output, or - for standard input")
+	flags.StringVar(&s.sources.Commit, "commit", "", "the `SHA` or tag that should be deployed (default: the Actions event, else HEAD)")
+	flags.StringVar(&s.sources.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: as kubectl)")
+	flags.StringVar(&s.sources.Context, "context", "", "the kube `context`")
+	flags.StringSliceVar(&s.sources.Releases, "release", nil, "check only `NS/NAME`, a glob; repeatable, and enough without a workspace or state")
+	flags.StringSliceVar(&s.policy.ExpectRollout, "expect-rollout", nil, "fail unless the pods of `NS/NAME` were replaced since the commit landed; repeatable")
+	flags.BoolVar(&s.sources.PullCharts, "pull-charts", false, "download repository and OCI charts and render them")
+	flags.DurationVar(&s.timeout, "timeout", 5*time.Minute, "how long to wait while anything is pending; 0 looks once")
+	flags.BoolVar(&s.sources.AWS, "aws", false, "also ask the EKS API")
+	flags.StringVar(&s.sources.RancherKubeconfig, "rancher-kubeconfig", "", "the kubeconfig `file` of Rancher's management cluster")
+	flags.StringVar(&s.sources.RancherContext, "rancher-context", "", "the kube `context` of Rancher's management cluster")
+	flags.StringVar(&s.sources.RancherCluster, "rancher-cluster", "", "the cluster's display `name` or id in Rancher (default: from state)")
+	flags.DurationVar(&s.policy.NodeGrace, "node-grace", 15*time.Minute, "how long nodes and machines may be in flux before that fails")
+	s.commonFlags(flags, false)
+}
+
+// A name goes into a status's context, a label and an HTML comment.
+var validName = regexp.MustCompile(`^([A-Za-z0-9_]+([./-][A-Za-z0-9_]+)*)?$`)
+
+const maxName = 32
+
+// check refuses what cannot work, and makes the network.
+func (s *settings) check() (err error) {
+	where := s.sources
+	switch {
+	case where.State != "" && (where.Workspace != "" || where.Run != ""):
+		return errors.New("--state cannot be combined with --workspace or --run")
+	case !validName.MatchString(s.policy.Name) || len(s.policy.Name) > maxName:
+		return fmt.Errorf("--name may have up to %d letters, digits and underscores, with single dots, hyphens or slashes between them", maxName)
+	case s.github && len(where.Releases) > 0 && s.policy.Name == "":
+		return errors.New("--github with --release needs a --name, so that a partial result cannot pass for the whole")
+	case s.timeout < 0 || s.requestTimeout <= 0 || s.policy.NodeGrace < 0 || where.PullRequest < 0:
+		return errors.New("--timeout, --node-grace and --pr cannot be negative, and --request-timeout must be above 0")
+	}
+	for _, pattern := range slices.Concat(where.Releases, s.policy.ExpectRollout) {
+		if _, err := path.Match(pattern, ""); err != nil || strings.Count(pattern, "/") != 1 {
+			return fmt.Errorf("%q is not NAMESPACE/NAME; either part may be a glob, as in */web", pattern)
+		}
+	}
+	if _, err := s.destinations(); err != nil {
+		return err
+	}
+	s.policy.Narrowed = len(where.Releases) > 0
+	s.sources.Network, err = httpx.NewNetwork(s.caFile, s.requestTimeout)
+	return err
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/verify"
+)
+
+func variableOf(flag string) string {
+	return "ROLLCALL_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// rivals are flags that name the same thing in different ways. One from a higher layer keeps the
+// others from being set by a lower.
+var rivals = map[string][]string{"state": {"workspace", "run"}, "workspace": {"state"}, "run": {"state"}, "commit": {"pr"}, "pr": {"commit"}}
+
+// fill gives values to the flags that no higher layer has set.
+func fill(flags *pflag.FlagSet, values map[string][]string) (flag string, err error) {
+	taken := func(name string) bool { return flags.Lookup(name) == nil || flags.Changed(name) }
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(name string) bool {
+		return taken(name) || slices.ContainsFunc(rivals[name], flags.Changed)
+	})
+	for _, name := range names {
+		if _, isList := flags.Lookup(name).Value.(pflag.SliceValue); len(values[name]) > 1 && !isList {
+			return name, errors.New("it takes one value")
+		}
+		for _, value := range values[name] {
+			if err := flags.Set(name, value); err != nil {
+				return name, fmt.Errorf("%q is not a valid %s", value, flags.Lookup(name).Value.Type())
+			}
+		}
+	}
+	return "", nil
+}
+
+// applyEnvironment treats an empty variable as unset, which is how an Action passes a missing input.
+func applyEnvironment(flags *pflag.FlagSet) error {
+	values := map[string][]string{}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		for line := range strings.Lines(os.Getenv(variableOf(flag.Name))) {
+			if line = strings.TrimSpace(line); line != "" {
+				values[flag.Name] = append(values[flag.Name], line)
+			}
+		}
+	})
+	if flag, err := fill(flags, values); err != nil {
+		return fmt.Errorf("%s: %w", variableOf(flag), err)
+	}
+	return nil
+}
+
+// vocabulary is what the configuration file may name. --dir and --config say where the file is,
+// so they cannot be in it.
+func vocabulary() config.Vocabulary {
+	known := config.Vocabulary{Checks: verify.Checks(), Codes: verify.Codes()}
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(settings).verifyFlags(flags)
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "dir" && flag.Name != "config" {
+			known.Flags = append(known.Flags, flag.Name)
+		}
+	})
+	return known
+}
+
+// fileFlags take a path, which in the configuration is relative to the file.
+var fileFlags = []string{"state", "kubeconfig", "rancher-kubeconfig", "ca-file"}
+
+// applyConfig takes a file's settings. With only, it sets no other flags.
+func (s *settings) applyConfig(flags *pflag.FlagSet, name string, data []byte, only ...string) error {
+	file, err := config.Parse(data, vocabulary())
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	values := map[string][]string{}
+	for flag, setting := range file.Flags {
+		if len(only) > 0 && !slices.Contains(only, flag) {
+			continue
+		}
+		for _, value := range setting.Values {
+			if slices.Contains(fileFlags, flag) && value != "-" && !filepath.IsAbs(value) {
+				value = filepath.Join(filepath.Dir(name), value)
+			}
+			values[flag] = append(values[flag], value)
+		}
+	}
+	if flag, err := fill(flags, values); err != nil {
+		return fmt.Errorf("%s: line %d: %s: %w", name, file.Flags[flag].Line, config.Key(flag), err)
+	}
+	s.policy.Ignore, s.policy.WarnOnly, s.sources.Contexts = file.Ignore, file.WarnOnly, file.Contexts
+	s.policy.GateGrace, s.gatePaths = file.Gate.Grace, file.Gate.Paths
+	return nil
+}
+
+// loadConfig reads --config, or else the file in dir if there is one.
+func (s *settings) loadConfig(flags *pflag.FlagSet, dir string) (found bool, err error) {
+	name := s.config
+	if name == "" {
+		name = filepath.Join(dir, config.FileName)
+	}
+	file, err := os.Open(name)
+	if s.config == "" && errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := textfile.ReadAll(file, config.MaxSize)
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", name, err)
+	}
+	return true, s.applyConfig(flags, name, data)
+}

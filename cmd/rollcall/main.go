@@ -1,0 +1,92 @@
+// Command rollcall proves that a merged change reached the pods.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/reporters"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// version is set by the release build.
+var version string
+
+// console is the process's streams, and its exit code.
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+	exit     int
+}
+
+func main() {
+	// Helm and client-go log values as they see fit, and some of those are secrets.
+	log.SetOutput(io.Discard)
+	klog.SetLogger(logr.Discard())
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := run(ctx, os.Args[1:], &console{in: os.Stdin, out: os.Stdout, err: os.Stderr})
+	stop()
+	os.Exit(code)
+}
+
+func run(ctx context.Context, args []string, c *console) int {
+	root := &cobra.Command{
+		Use:           "rollcall",
+		Short:         "Prove that a merged change reached the pods",
+		Version:       currentVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate("rollcall {{.Version}}\n")
+	root.AddCommand(verifyCommand(c), gateCommand(c), &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(*cobra.Command, []string) { _, _ = fmt.Fprintln(c.out, "rollcall", root.Version) },
+	})
+	root.SetArgs(args)
+	root.SetOut(c.out)
+	root.SetErr(c.err)
+	if err := root.ExecuteContext(ctx); err != nil {
+		c.complain(err)
+		return verify.Unknown.ExitCode()
+	}
+	return c.exit
+}
+
+func currentVersion() string {
+	if info, ok := debug.ReadBuildInfo(); version == "" && ok {
+		return info.Main.Version
+	}
+	return version
+}
+
+// say writes a line of progress.
+func (c *console) say(format string, args ...any) {
+	_, _ = fmt.Fprintln(c.err, "rollcall: "+reporters.Line(fmt.Sprintf(format, args...))) // there is nowhere else to report to
+}
+
+func (c *console) complain(err error) {
+	text := err.Error()
+	var problem *evidence.Problem
+	if errors.As(err, &problem) && problem.Remedy != "" {
+		text += ". " + problem.Remedy
+	}
+	// A server's error may quote the request that it refused.
+	if token := os.Getenv("GITHUB_TOKEN"); len(token) >= 8 {
+		text = strings.ReplaceAll(text, token, "[redacted]")
+	}
+	c.say("%s", text)
+}

@@ -1,0 +1,67 @@
+package reporters
+
+import (
+	"encoding/xml"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/verify"
+)
+
+type junitSuite struct {
+	Name     string      `xml:"name,attr"`
+	Tests    int         `xml:"tests,attr"`
+	Failures int         `xml:"failures,attr"`
+	Errors   int         `xml:"errors,attr"`
+	Skipped  int         `xml:"skipped,attr"`
+	Cases    []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Class   string        `xml:"classname,attr"`
+	Name    string        `xml:"name,attr"`
+	Failure *junitOutcome `xml:"failure"`
+	Error   *junitOutcome `xml:"error"`
+	Skipped *junitOutcome `xml:"skipped"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitOutcome struct {
+	Message string `xml:"message,attr"`
+	Type    string `xml:"type,attr,omitempty"`
+	Body    string `xml:",chardata"`
+}
+
+// JUnit writes one test case for each finding. Unknown and pending are errors, so that no viewer
+// shows them as green.
+func JUnit(w io.Writer, report verify.Report) error {
+	suite := junitSuite{Name: strings.Join(append([]string{strings.TrimSpace("rollcall " + report.Name)}, setting(report)...), ", "), Tests: len(report.Findings)}
+	for _, f := range report.Findings {
+		c := junitCase{Class: f.Check, Name: strings.Join(strings.Fields(f.Subject+" "+f.Object+" "+f.Code), " ")}
+		outcome := &junitOutcome{Message: f.Summary, Type: f.Code, Body: plainText(f)}
+		switch f.Verdict {
+		case verify.Fail:
+			c.Failure, suite.Failures = outcome, suite.Failures+1
+		case verify.Unknown, verify.Pending:
+			c.Error, suite.Errors = outcome, suite.Errors+1
+		case verify.Skipped:
+			c.Skipped, suite.Skipped = &junitOutcome{Message: f.Summary}, suite.Skipped+1
+		case verify.Pass, verify.Warn:
+			c.Output = outcome.Body
+		}
+		suite.Cases = append(suite.Cases, c)
+	}
+	encoded, err := xml.MarshalIndent(struct {
+		XMLName xml.Name   `xml:"testsuites"`
+		Suite   junitSuite `xml:"testsuite"`
+	}{Suite: suite}, "", "  ")
+	if err == nil {
+		_, err = io.WriteString(w, xml.Header+inert(string(encoded))+"\n")
+	}
+	return err
+}
+
+func plainText(f verify.Finding) string {
+	return strings.TrimSpace(strings.Join(slices.Concat([]string{f.Summary}, f.Details, diffOf(f, shownChanges), f.Notes, []string{f.Remedy}), "\n"))
+}

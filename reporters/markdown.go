@@ -1,0 +1,228 @@
+package reporters
+
+import (
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/rollcall/rollcall/verify"
+)
+
+var emoji = map[verify.Verdict]string{
+	verify.Pass: "✅", verify.Fail: "❌", verify.Unknown: "❓", verify.Pending: "⏳", verify.Warn: "⚠️", verify.Skipped: "➖",
+}
+
+var headlines = map[verify.Verdict]string{
+	verify.Pass: "the change reached the cluster", verify.Warn: "deployed, with warnings", verify.Fail: "the cluster is not as it should be",
+	verify.Unknown: "it could not be verified", verify.Pending: "still converging", verify.Skipped: "nothing was checked",
+}
+
+// detail is how much of a report is shown. 0 changes means all of them, and 0 of the others none.
+type detail struct{ problems, changes, lines int }
+
+// details is tried in order until the text fits. The verdict and the chain are in all of them.
+var details = []detail{{1000, 50, 1000}, {20, 10, 100}, {5, 5, 20}, {1, 3, 0}, {0, 1, 0}}
+
+// Markdown writes the report as GitHub would show it.
+func Markdown(w io.Writer, report verify.Report) error {
+	_, err := io.WriteString(w, inert(markdown(report, maxSummary)))
+	return err
+}
+
+// markdown drops detail until the text is at most limit bytes.
+func markdown(report verify.Report, limit int) string {
+	l := arrange(report)
+	var text string
+	for _, level := range details {
+		m := &markdownWriter{detail: level}
+		if m.write(report, l); m.Len() <= limit {
+			return m.String()
+		}
+		text = m.String()
+	}
+	heading, _, _ := strings.Cut(text, "\n")
+	return heading + "\n"
+}
+
+type markdownWriter struct {
+	detail
+	strings.Builder
+}
+
+func (m *markdownWriter) printf(format string, args ...any) { fmt.Fprintf(m, format, args...) }
+
+func (m *markdownWriter) write(report verify.Report, l layout) {
+	m.heading(report)
+	m.printf("| | Link | Result |\n|---|---|---|\n")
+	for _, k := range l.chain {
+		mark, check := emoji[k.verdict], k.check
+		if k.first {
+			check = "**" + check + "**"
+		} else if k.follows {
+			mark = "↳"
+		}
+		m.printf("| %s | %s | %s |\n", mark, check, escape(cut(k.summary, 300)))
+	}
+	for i, p := range l.problems[:min(len(l.problems), m.problems)] {
+		title := fmt.Sprintf("%s %s %s", emoji[p.Verdict], p.Check, escape(p.Subject))
+		if i == 0 {
+			m.printf("\n#### %s\n", title)
+			m.problem(p)
+			continue
+		}
+		m.fold(fmt.Sprintf("%s %s %s: %s", emoji[p.Verdict], p.Check, escapeHTML(p.Subject), p.Code), func() { m.problem(p) })
+	}
+	if left := len(l.problems) - m.problems; left > 0 {
+		m.printf("\n%d more findings did not fit; the job's log has them all.\n", left)
+	}
+	var passing []string
+	for _, f := range l.passing {
+		passing = append(passing, f.Subject+": "+f.Summary)
+	}
+	m.foldedList(fmt.Sprintf("✅ Passing releases: %d", len(passing)), passing)
+	m.foldedList(fmt.Sprintf("Notes: %d", len(l.notes)), l.notes)
+}
+
+func (m *markdownWriter) heading(report verify.Report) {
+	title := strings.TrimSpace("rollcall " + escape(report.Name))
+	headline := ", " + headlines[report.Verdict]
+	if len(report.Findings) > 0 && report.Findings[0].Check == "gate" {
+		headline = ""
+	}
+	m.printf("### %s %s: %s%s\n\n", emoji[report.Verdict], title, report.Verdict, headline)
+	parts := []string{escape(cut(strings.Join(setting(report), ", "), 500))}
+	if report.ReportOnly {
+		parts = append(parts, "report only")
+	}
+	for _, target := range [][2]string{{"commit", commitURL(report.Commit)}, {"Terraform run", report.RunURL}, {"workflow run", workflowURL()}} {
+		if link := hyperlink(target[0], target[1]); link != "" {
+			parts = append(parts, link)
+		}
+	}
+	m.printf("%s\n\n", strings.Join(parts, " · "))
+}
+
+func (m *markdownWriter) fold(title string, body func()) {
+	m.printf("\n<details><summary>%s</summary>\n", title)
+	body()
+	m.printf("\n</details>\n")
+}
+
+func (m *markdownWriter) foldedList(title string, items []string) {
+	if len(items) == 0 {
+		return
+	}
+	m.fold(title, func() {
+		m.printf("\n")
+		for _, item := range items[:min(len(items), m.lines)] {
+			m.printf("- %s\n", escape(item))
+		}
+		if left := len(items) - m.lines; left > 0 {
+			m.printf("- %d more did not fit.\n", left)
+		}
+	})
+}
+
+func (m *markdownWriter) problem(p problem) {
+	m.finding(p.Finding, "**"+escape(p.Summary)+".**")
+	for _, effect := range p.effects[:min(len(p.effects), m.changes)] {
+		m.finding(effect, "↳ "+escape(effect.Summary)+".")
+	}
+	var commands []string
+	for line := range strings.SplitSeq(p.Remedy+"\n", "\n") {
+		if isCommand(line) {
+			commands = append(commands, cut(strings.TrimSpace(line), 2000*m.changes))
+			continue
+		}
+		m.code("sh", commands)
+		if commands = nil; numbered.MatchString(line) {
+			m.printf("\n%s%s\n", line[:3], escape(line[3:]))
+		} else if line != "" {
+			m.printf("\n%s\n", escape(line))
+		}
+	}
+	footer := "`" + p.Code + "`"
+	if p.Location != nil {
+		footer += fmt.Sprintf(" · %s:%d", escape(p.Location.File), p.Location.Line)
+	}
+	m.printf("\n%s\n", strings.TrimSuffix(footer+" · "+hyperlink("details", p.URL), " · "))
+}
+
+func (m *markdownWriter) finding(f verify.Finding, summary string) {
+	m.printf("\n%s\n", summary)
+	m.code("text", f.Details[:min(len(f.Details), m.changes)])
+	m.code("diff", diffOf(f, m.changes))
+	for i, row := range f.Table {
+		cells := make([]string, len(row))
+		for j, cell := range row {
+			cells[j] = escape(cell)
+		}
+		if i == 0 {
+			m.printf("\n| %s |\n%s|\n", strings.Join(cells, " | "), strings.Repeat("|---", len(row)))
+		} else {
+			m.printf("| %s |\n", strings.Join(cells, " | "))
+		}
+	}
+	for _, note := range f.Notes {
+		m.printf("\nNote: %s\n", escape(note))
+	}
+}
+
+var (
+	numbered  = regexp.MustCompile(`^\d\. `)
+	backticks = regexp.MustCompile("`{3,}")
+	// An underscore inside a word is not emphasis, and reset_values should stay searchable.
+	looseUnderscore = regexp.MustCompile(`(^|[^\pL\pN])_+|_+($|[^\pL\pN])`)
+	blockStart      = regexp.MustCompile(`^(\s*\d*)([-+=.)#\[])`)
+)
+
+// code uses a fence that nothing inside can close.
+func (m *markdownWriter) code(language string, lines []string) {
+	if len(lines) == 0 {
+		return
+	}
+	body, fence := strings.Join(lines, "\n"), "```"
+	for _, run := range backticks.FindAllString(body, -1) {
+		fence = max(fence, run+"`")
+	}
+	m.printf("\n%s%s\n%s\n%s\n", fence, language, body, fence)
+}
+
+// A zero-width space stops GitHub from making a mention or a link of plain text.
+const zeroWidth = "&#8203;"
+
+var (
+	htmlEscapes     = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@"+zeroWidth, "://", ":"+zeroWidth+"//", "www.", "www"+zeroWidth+".")
+	markdownEscapes = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "|", `\|`, "~", `\~`, "$", `\$`, "](", `]\(`, "![", `!\[`)
+)
+
+func escapeHTML(text string) string { return htmlEscapes.Replace(text) }
+
+// escape makes text mean nothing to Markdown, to HTML or to GitHub.
+func escape(text string) string {
+	text = looseUnderscore.ReplaceAllStringFunc(markdownEscapes.Replace(text), func(run string) string { return strings.ReplaceAll(run, "_", `\_`) })
+	return escapeHTML(blockStart.ReplaceAllString(text, `$1\$2`))
+}
+
+// hyperlink is empty unless target is a web address.
+func hyperlink(label, target string) string {
+	parsed, err := url.Parse(target)
+	if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || len(target) > 1000 {
+		return ""
+	}
+	return "[" + label + "](" + strings.NewReplacer("(", "%28", ")", "%29", " ", "%20", "<", "%3C", ">", "%3E").Replace(parsed.String()) + ")"
+}
+
+func repositoryURL(page, id string) string {
+	server, repository := os.Getenv("GITHUB_SERVER_URL"), os.Getenv("GITHUB_REPOSITORY")
+	if server == "" || repository == "" || id == "" {
+		return ""
+	}
+	return server + "/" + repository + "/" + page + "/" + id
+}
+
+func commitURL(commit string) string { return repositoryURL("commit", commit) }
+func workflowURL() string            { return repositoryURL("actions/runs", os.Getenv("GITHUB_RUN_ID")) }
