@@ -1,0 +1,36 @@
+# The lab finds each program on PATH, or installs it from conda-forge.
+program = "$$(go run ./internal/lab/cmd/program $(1))"
+lab_test = go test -tags e2e -count 1 ./internal/lab/e2e
+
+.PHONY: help build demo test e2e lint corpus bench fuzz
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/rollcall
+	go build -o bin/rollcall ./cmd/rollcall
+
+demo: ## Watch rollcall catch a recorded incident (needs Go and git)
+	@go run ./internal/lab/cmd/demo
+
+test: ## Run the tests that need only Go and git
+	go test -count 1 ./...
+
+e2e: ## Run the scenarios on a real cluster; RUN=regexp picks some, RECORD=1 refreshes the recordings
+	RECORD=$(RECORD) $(lab_test) -timeout 30m -parallel 4 -run '$(RUN)'
+
+lint: ## Run go vet and golangci-lint on source and tests
+	go vet -tags e2e ./...
+	$(call program,golangci-lint) run
+
+corpus: ## Install every chart in CHARTS=DIR, expect no alarm, then expect hand edits to be found
+	@test -d '$(CHARTS)' || { echo 'usage: make corpus CHARTS=DIR' >&2; exit 2; }
+	CHARTS='$(abspath $(CHARTS))' $(lab_test) -timeout 60m -v -run '^TestCorpus$$'
+
+bench: ## Time rollcall on fleets of 50 and 500 releases, and on a long git history
+	$(lab_test) -timeout 60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 5x
+
+fuzz: ## Fuzz each parser for FUZZTIME (default 20s)
+	@grep -r --include '*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=: read -r file target; do \
+		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$${target#func }$$" -fuzztime $(or $(FUZZTIME),20s) || exit; \
+	done

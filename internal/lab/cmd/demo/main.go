@@ -1,0 +1,71 @@
+// Command demo runs the real rollcall against a recording of the toleration incident.
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/lab"
+)
+
+// stage is the demo's lab.T.
+type stage struct{ cleanups []func() }
+
+func (s *stage) Helper()          {}
+func (s *stage) Cleanup(f func()) { s.cleanups = append(s.cleanups, f) }
+
+func (s *stage) Fatalf(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "demo: "+format+"\n", args...)
+	s.close()
+	os.Exit(1)
+}
+
+func (s *stage) TempDir() string {
+	dir, err := os.MkdirTemp("", "rollcall-demo-")
+	lab.Must(s, err)
+	s.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+func (s *stage) close() {
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
+	}
+}
+
+func main() {
+	s := &stage{}
+	defer s.close()
+	w := lab.NewWorld(s)
+	w.Env["TERM"], w.Env["NO_COLOR"] = os.Getenv("TERM"), os.Getenv("NO_COLOR")
+	binary, err := lab.Binary()
+	lab.Must(s, err)
+	verify := func(exit int) {
+		fmt.Print("$ rollcall verify --github\n")
+		command := w.Command(binary, "verify", "--github")
+		command.Stdout, command.Stderr = os.Stdout, os.Stderr
+		_ = command.Run() // the exit code says it all
+		fmt.Printf("[exit %d]\n", command.ProcessState.ExitCode())
+		if command.ProcessState.ExitCode() != exit {
+			s.Fatalf("expected exit %d", exit)
+		}
+	}
+	fmt.Println("This is the real rollcall, run against a recording of a real cluster and Terraform, served on loopback.")
+
+	w.Replay("incident-1-tolerated")
+	pull := w.Replay("incident-2-removed")
+	heading("1. Pull request #%d removes a release's last value, a toleration. Terraform says \"1 changed\".", pull.Number)
+	verify(1)
+
+	heading("2. The comment on pull request #%d", pull.Number)
+	_, comment, _ := strings.Cut(w.GitHub.CommentsOn(pull.Number)[0].Body, "\n")
+	fmt.Print(comment)
+
+	cure := w.Replay("incident-3-cured")
+	heading("3. Pull request #%d sets reset_values = true, and is applied.", cure.Number)
+	verify(0)
+}
+
+func heading(format string, args ...any) { fmt.Printf("\n━━ "+format+"\n\n", args...) }

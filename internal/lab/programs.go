@@ -1,0 +1,144 @@
+// Package lab runs rollcall against real parts on loopback: a Kubernetes control plane, Terraform,
+// Helm and git, with stand-ins only for the hosted services. It is for tests and the demo.
+package lab
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+)
+
+// Program is something that the lab runs, with the conda-forge package that has it.
+type Program struct {
+	Name, Package, Version string
+	// versionFlag makes it print its version. A copy on PATH is used if that is of the same minor line.
+	versionFlag string
+}
+
+// The lab's programs.
+var (
+	etcd              = Program{"etcd", "etcd", "3.4.16", "--version"}
+	apiServer         = Program{"kube-apiserver", "kubernetes-server", "1.34.3", "--version"}
+	controllerManager = Program{"kube-controller-manager", "kubernetes-server", "1.34.3", "--version"}
+	scheduler         = Program{"kube-scheduler", "kubernetes-server", "1.34.3", "--version"}
+	Kubectl           = Program{"kubectl", "kubernetes-client", "1.34.3", "version --client"}
+	Terraform         = Program{"terraform", "terraform", "1.15.5", "version"}
+	Tofu              = Program{"tofu", "opentofu", "1.11.5", "version"}
+	Helm3             = Program{"helm", "kubernetes-helm", "3.19", "version"}
+	Helm4             = Program{"helm", "kubernetes-helm", "4.2.0", "version"}
+	Act               = Program{"act", "act", "0.2.87", "--version"}
+	Actionlint        = Program{"actionlint", "actionlint", "1.7.12", "-version"}
+	GolangciLint      = Program{"golangci-lint", "golangci-lint", "2.12.2", "version"}
+	Goreleaser        = Program{"goreleaser", "goreleaser", "2.11.2", "--version"}
+	Provider3         = Program{Package: "terraform-provider-helm", Version: "3.1.2"}
+	Provider2         = Program{Package: "terraform-provider-helm", Version: "2.17.0"}
+)
+
+var (
+	installing sync.Mutex
+	located    = map[Program]string{}
+)
+
+// Root is the repository's directory.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+func cacheDir() string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	return cmp.Or(os.Getenv("LAB_CACHE"), filepath.Join(cache, "rollcall-lab"))
+}
+
+// Path finds the program, installing it if need be. For a provider it is the mirror directory.
+func (p Program) Path() (string, error) {
+	installing.Lock()
+	defer installing.Unlock()
+	if located[p] == "" {
+		path, err := p.locate()
+		if err != nil {
+			return "", err
+		}
+		located[p] = path
+	}
+	return located[p], nil
+}
+
+func (p Program) locate() (string, error) {
+	ctx := context.Background()
+	if path, err := exec.LookPath(p.Name); err == nil {
+		probe := exec.CommandContext(ctx, path, strings.Fields(p.versionFlag)...)
+		probe.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1")
+		out, _ := probe.CombinedOutput()
+		if minor := strings.Join(strings.Split(p.Version, ".")[:2], ".") + "."; strings.Contains(string(out), "v"+minor) || strings.Contains(" "+string(out), " "+minor) {
+			return path, nil
+		}
+	}
+	prefix := filepath.Join(cacheDir(), p.Package+"-"+p.Version)
+	path := filepath.Join(prefix, "bin", p.Name)
+	if p.Name == "" {
+		path = filepath.Join(prefix, "plugins")
+	}
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	for _, installer := range []string{"micromamba", "mamba", "conda"} {
+		if _, err := exec.LookPath(installer); err != nil {
+			continue
+		}
+		fmt.Fprintf(os.Stderr, "lab: installing %s %s into %s\n", p.Package, p.Version, prefix)
+		out, err := exec.CommandContext(ctx, installer, "create", "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", p.Package+"="+p.Version).CombinedOutput()
+		if err != nil {
+			return "", fmt.Errorf("install %s %s: %w\n%s", p.Package, p.Version, err, out)
+		}
+		return path, nil
+	}
+	return "", fmt.Errorf("the lab needs %s %s: put it on PATH, or install micromamba so that the lab can get it from conda-forge", p.Package, p.Version)
+}
+
+// kwok returns KWOK, built from the tools module unless it is on PATH, and the directory of its stages.
+var kwok = sync.OnceValues(func() (found struct{ program, stages string }, err error) {
+	goTool := func(args ...string) (string, error) {
+		out, err := exec.CommandContext(context.Background(), "go", append([]string{"-C", filepath.Join(Root(), "tools")}, args...)...).CombinedOutput()
+		if err != nil {
+			return "", fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, out)
+		}
+		return strings.TrimSpace(string(out)), nil
+	}
+	const module = "sigs.k8s.io/kwok"
+	if _, err := goTool("mod", "download", module); err != nil {
+		return found, err
+	}
+	dir, err := goTool("list", "-m", "-f", "{{.Dir}}", module)
+	if err != nil {
+		return found, err
+	}
+	found.stages = filepath.Join(dir, "kustomize", "stage")
+	if found.program, err = exec.LookPath("kwok"); err == nil {
+		return found, nil
+	}
+	found.program = filepath.Join(cacheDir(), filepath.Base(dir))
+	if _, err = os.Stat(found.program); err != nil {
+		fmt.Fprintln(os.Stderr, "lab: building KWOK, which takes a few minutes once")
+		_, err = goTool("build", "-o", found.program, module+"/cmd/kwok")
+	}
+	return found, err
+})
+
+// Binary builds rollcall into bin/, where make build puts it, and returns its path.
+var Binary = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(Root(), "bin", "rollcall")
+	if out, err := exec.CommandContext(context.Background(), "go", "-C", Root(), "build", "-o", path, "./cmd/rollcall").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build rollcall: %w\n%s", err, out)
+	}
+	return path, nil
+})

@@ -1,0 +1,51 @@
+# What KWOK does to a pod with the label "fate". The weight puts these before KWOK's own stages.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: fate-never-ready}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  weight: 1000
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: .metadata.labels.fate, operator: In, values: [crash, no-image, unready]}
+  next:
+    statusTemplate: |
+      {{ $fate := .metadata.labels.fate }}
+      phase: {{ if eq $fate "crash" }}Running{{ else }}Pending{{ end }}
+      containerStatuses:
+      {{ range .spec.containers }}
+      - name: {{ .name | Quote }}
+        image: {{ .image | Quote }}
+        ready: false
+        {{ if eq $fate "crash" }}
+        restartCount: 4
+        state: {waiting: {reason: CrashLoopBackOff, message: back-off 1m20s restarting failed container}}
+        lastState: {terminated: {exitCode: 137, reason: OOMKilled}}
+        {{ else if eq $fate "no-image" }}
+        restartCount: 0
+        state: {waiting: {reason: ImagePullBackOff, message: manifest unknown}}
+        {{ else }}
+        restartCount: 0
+        state: {waiting: {reason: ContainerCreating}}
+        {{ end }}
+      {{ end }}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: fate-fail}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  weight: 1000
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: .metadata.labels.fate, operator: In, values: [fail]}
+      - {key: .status.phase, operator: In, values: [Pending]}
+  next:
+    statusTemplate: |
+      phase: Failed
+      containerStatuses:
+      {{ range .spec.containers }}
+      - {name: {{ .name | Quote }}, image: {{ .image | Quote }}, ready: false, restartCount: 0, state: {terminated: {exitCode: 1, reason: Error}}}
+      {{ end }}

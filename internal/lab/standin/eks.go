@@ -1,0 +1,70 @@
+package standin
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// EKS is the EKS API's node groups, for any cluster. Change its fields inside Update.
+type EKS struct {
+	Groups []Object
+	Denied bool
+	// Throttles is how many requests are yet to be refused for their rate.
+	Throttles int
+	Requests  int
+
+	mutex sync.Mutex
+}
+
+// NodeGroup returns an active group that last changed a day ago.
+func NodeGroup(name string, minimum, desired, maximum int) Object {
+	return Object{
+		"nodegroupName": name, "status": "ACTIVE", "version": "1.34", "modifiedAt": time.Now().Add(-24 * time.Hour).Unix(),
+		"scalingConfig":  Object{"minSize": minimum, "desiredSize": desired, "maxSize": maximum},
+		"launchTemplate": Object{"id": "lt-1", "version": "2"},
+	}
+}
+
+// Update runs change with the server's lock held.
+func (e *EKS) Update(change func()) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	change()
+}
+
+func (e *EKS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.Requests++
+	fail := func(code int, kind string) { reply(w, code, Object{"__type": kind, "message": kind}) }
+	_, name, _ := strings.Cut(r.URL.Path, "/node-groups")
+	switch e.Throttles--; {
+	case e.Denied || r.Method != http.MethodGet || !strings.HasPrefix(r.Header.Get("Authorization"), "AWS4-HMAC-SHA256"):
+		fail(http.StatusForbidden, "AccessDeniedException")
+	case e.Throttles >= 0:
+		fail(http.StatusTooManyRequests, "ThrottlingException")
+	case name == "":
+		// A page of one makes every cluster with two groups need paging.
+		number := intParameter(r, "nextToken", 1)
+		shown, pages := page(e.Groups, number, 1)
+		list := Object{"nodegroups": []any{}}
+		for _, group := range shown {
+			list["nodegroups"] = []any{group["nodegroupName"]}
+		}
+		if number < pages {
+			list["nextToken"] = strconv.Itoa(number + 1)
+		}
+		reply(w, http.StatusOK, list)
+	default:
+		for _, group := range e.Groups {
+			if group["nodegroupName"] == name[1:] {
+				reply(w, http.StatusOK, Object{"nodegroup": group})
+				return
+			}
+		}
+		fail(http.StatusNotFound, "ResourceNotFoundException")
+	}
+}

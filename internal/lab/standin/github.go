@@ -1,0 +1,308 @@
+package standin
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+)
+
+// The one repository that GitHub serves, and the token of its workflows.
+const (
+	Repository  = "acme/infra"
+	GitHubToken = "ghs_canaryGitHubToken0001"
+	Bot         = "github-actions[bot]"
+)
+
+// Pull is a pull request. Merged is the commit that merging it put on Base.
+type Pull struct {
+	Number             int
+	Head, Base, Merged string
+	Files, Labels      []string
+	// Renamed maps a file in Files to its previous name.
+	Renamed map[string]string
+}
+
+// Comment is a comment on a pull request.
+type Comment struct {
+	Pull         int
+	Author, Body string
+	Edits        int
+}
+
+// Status is a commit status.
+type Status struct {
+	Commit, Context, State, Description string
+	URL                                 string `json:"target_url"`
+	At                                  time.Time
+}
+
+// GitHub is GitHub with one repository. Change its fields inside Update.
+type GitHub struct {
+	Pulls    []*Pull
+	Comments []*Comment
+	// Statuses is oldest first.
+	Statuses []Status
+	ReadOnly bool
+	// EmptyLookups is how many times a commit's pull request is yet to be missing, as just after a merge.
+	EmptyLookups int
+	// Used counts requests against the hourly limit, and Refusals those that any limit turned away.
+	Used, Refusals int
+
+	mutex  sync.Mutex
+	routes *http.ServeMux
+	reset  time.Time
+	writes []time.Time
+}
+
+// NewGitHub returns an empty repository.
+func NewGitHub() *GitHub {
+	g := &GitHub{routes: http.NewServeMux()}
+	for route, handler := range map[string]http.HandlerFunc{
+		"GET /pulls": g.listPulls, "GET /pulls/{number}": g.getPull, "GET /pulls/{number}/files": g.listFiles,
+		"GET /commits/{sha}/pulls": g.pullsOfCommit, "GET /commits/{sha}/status": g.combinedStatus, "GET /commits/{sha}/statuses": g.listStatuses,
+		"POST /statuses/{sha}": g.createStatus, "GET /issues/{number}/comments": g.listComments,
+		"POST /issues/{number}/comments": g.writeComment, "PATCH /issues/comments/{id}": g.writeComment,
+	} {
+		g.routes.HandleFunc(strings.Replace(route, " ", " /repos/"+Repository, 1), handler)
+	}
+	g.routes.HandleFunc("GET /user", func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusForbidden, notAccessible) })
+	return g
+}
+
+const notAccessible = "Resource not accessible by integration"
+
+func refuse(w http.ResponseWriter, code int, message string) {
+	reply(w, code, Object{"message": message})
+}
+
+// Update runs change with the server's lock held.
+func (g *GitHub) Update(change func()) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	change()
+}
+
+// AddPull adds a pull request against main, and returns it.
+func (g *GitHub) AddPull(pull Pull) *Pull {
+	g.Update(func() {
+		pull.Number, pull.Base = len(g.Pulls)+1, cmp.Or(pull.Base, "main")
+		pull.Head = cmp.Or(pull.Head, fmt.Sprintf("%040x", pull.Number))
+		g.Pulls = append(g.Pulls, &pull)
+	})
+	return &pull
+}
+
+// History returns the statuses of a commit in one context, oldest first.
+func (g *GitHub) History(commit, context string) (history []Status) {
+	g.Update(func() {
+		history = slices.DeleteFunc(slices.Clone(g.Statuses), func(s Status) bool { return s.Commit != commit || s.Context != context })
+	})
+	return history
+}
+
+// Status returns the newest status of a commit in one context, or the zero Status.
+func (g *GitHub) Status(commit, context string) Status {
+	history := append([]Status{{}}, g.History(commit, context)...)
+	return history[len(history)-1]
+}
+
+// CommentsOn returns the comments that the bot has made on a pull request.
+func (g *GitHub) CommentsOn(number int) (comments []Comment) {
+	g.Update(func() {
+		for _, comment := range g.Comments {
+			if comment.Pull == number && comment.Author == Bot {
+				comments = append(comments, *comment)
+			}
+		}
+	})
+	return comments
+}
+
+func (g *GitHub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	w.Header().Set("Content-Type", "application/json")
+	switch {
+	case r.Header.Get("Authorization") != "Bearer "+GitHubToken:
+		refuse(w, http.StatusUnauthorized, "Bad credentials")
+	case g.limited(w, r):
+		g.Refusals++
+	case g.ReadOnly && r.Method != http.MethodGet:
+		refuse(w, http.StatusForbidden, notAccessible)
+	default:
+		g.routes.ServeHTTP(w, r)
+	}
+}
+
+// limited applies 1,000 requests an hour, and 80 writes a minute and 500 an hour.
+func (g *GitHub) limited(w http.ResponseWriter, r *http.Request) bool {
+	const hourly, writesPerMinute, writesPerHour = 1000, 80, 500
+	if now := time.Now(); now.After(g.reset) {
+		if !g.reset.IsZero() {
+			g.Used = 0
+		}
+		g.reset = now.Add(time.Hour)
+	}
+	w.Header().Set("X-RateLimit-Reset", strconv.FormatInt(g.reset.Unix(), 10))
+	w.Header().Set("X-RateLimit-Remaining", strconv.Itoa(max(hourly-g.Used-1, 0)))
+	if g.Used >= hourly {
+		refuse(w, http.StatusForbidden, "API rate limit exceeded for installation")
+		return true
+	}
+	if g.Used++; r.Method == http.MethodGet {
+		return false
+	}
+	for window, limit := range map[time.Duration]int{time.Minute: writesPerMinute, time.Hour: writesPerHour} {
+		if len(g.writes) >= limit && time.Since(g.writes[len(g.writes)-limit]) < window {
+			w.Header().Set("Retry-After", strconv.Itoa(1+int((window-time.Since(g.writes[len(g.writes)-limit])).Seconds())))
+			refuse(w, http.StatusTooManyRequests, "You have exceeded a secondary rate limit")
+			return true
+		}
+	}
+	g.writes = append(g.writes, time.Now())
+	return false
+}
+
+func paged(w http.ResponseWriter, r *http.Request, items []Object) []Object {
+	number := intParameter(r, "page", 1)
+	shown, pages := page(items, number, min(intParameter(r, "per_page", 30), 100))
+	if number < pages {
+		w.Header().Set("Link", fmt.Sprintf(`<http://%s%s?page=%d>; rel="next"`, r.Host, r.URL.Path, number+1))
+	}
+	return append([]Object{}, shown...)
+}
+
+func (p *Pull) json() Object {
+	labels := []Object{}
+	for _, label := range p.Labels {
+		labels = append(labels, Object{"name": label})
+	}
+	pull := Object{"number": p.Number, "state": "open", "head": Object{"sha": p.Head}, "base": Object{"ref": p.Base}, "labels": labels, "merge_commit_sha": strings.Repeat("f", 40)}
+	if p.Merged != "" {
+		pull["state"], pull["merged_at"], pull["merge_commit_sha"] = "closed", stamp(time.Now()), p.Merged
+	}
+	return pull
+}
+
+func (g *GitHub) replyPulls(w http.ResponseWriter, r *http.Request, wanted func(*Pull) bool) {
+	var pulls []Object
+	for _, pull := range g.Pulls {
+		if wanted(pull) {
+			pulls = append(pulls, pull.json())
+		}
+	}
+	reply(w, http.StatusOK, paged(w, r, pulls))
+}
+
+func (g *GitHub) listPulls(w http.ResponseWriter, r *http.Request) {
+	g.replyPulls(w, r, func(p *Pull) bool { return p.Merged == "" && p.Base == r.URL.Query().Get("base") })
+}
+
+func (g *GitHub) pullsOfCommit(w http.ResponseWriter, r *http.Request) {
+	g.EmptyLookups--
+	g.replyPulls(w, r, func(p *Pull) bool {
+		return g.EmptyLookups < 0 && (p.Merged == r.PathValue("sha") || p.Head == r.PathValue("sha"))
+	})
+}
+
+func (g *GitHub) pull(w http.ResponseWriter, r *http.Request) *Pull {
+	if number, _ := strconv.Atoi(r.PathValue("number")); number > 0 && number <= len(g.Pulls) {
+		return g.Pulls[number-1]
+	}
+	refuse(w, http.StatusNotFound, "Not Found")
+	return nil
+}
+
+func (g *GitHub) getPull(w http.ResponseWriter, r *http.Request) {
+	if pull := g.pull(w, r); pull != nil {
+		reply(w, http.StatusOK, pull.json())
+	}
+}
+
+func (g *GitHub) listFiles(w http.ResponseWriter, r *http.Request) {
+	pull := g.pull(w, r)
+	if pull == nil {
+		return
+	}
+	var files []Object
+	for _, name := range pull.Files[:min(len(pull.Files), 3000)] {
+		file := Object{"filename": name}
+		if previous := pull.Renamed[name]; previous != "" {
+			file["previous_filename"] = previous
+		}
+		files = append(files, file)
+	}
+	reply(w, http.StatusOK, paged(w, r, files))
+}
+
+func (g *GitHub) statusesOf(commit string, newestOnly bool) []Object {
+	var found []Object
+	seen := map[string]bool{}
+	for _, s := range slices.Backward(g.Statuses) {
+		if s.Commit != commit || newestOnly && seen[strings.ToLower(s.Context)] {
+			continue
+		}
+		seen[strings.ToLower(s.Context)] = true
+		status := Object{"context": s.Context, "state": s.State, "description": s.Description, "target_url": s.URL, "created_at": stamp(s.At)}
+		if !newestOnly {
+			status["creator"] = Object{"login": Bot, "type": "Bot"}
+		}
+		found = append(found, status)
+	}
+	return found
+}
+
+func (g *GitHub) combinedStatus(w http.ResponseWriter, r *http.Request) {
+	reply(w, http.StatusOK, Object{"state": "pending", "statuses": paged(w, r, g.statusesOf(r.PathValue("sha"), true))})
+}
+
+func (g *GitHub) listStatuses(w http.ResponseWriter, r *http.Request) {
+	reply(w, http.StatusOK, paged(w, r, g.statusesOf(r.PathValue("sha"), false)))
+}
+
+func (g *GitHub) createStatus(w http.ResponseWriter, r *http.Request) {
+	status := Status{Commit: r.PathValue("sha"), At: time.Now()}
+	err := json.NewDecoder(r.Body).Decode(&status)
+	if err != nil || len(status.Commit) != 40 || !slices.Contains([]string{"error", "failure", "pending", "success"}, status.State) ||
+		utf8.RuneCountInString(status.Description) > 140 || strings.ContainsFunc(status.Description, func(r rune) bool { return r > 0xFFFF }) ||
+		len(g.statusesOf(status.Commit, false)) >= 1000 {
+		refuse(w, http.StatusUnprocessableEntity, "Validation Failed")
+		return
+	}
+	g.Statuses = append(g.Statuses, status)
+	reply(w, http.StatusCreated, g.statusesOf(status.Commit, false)[0])
+}
+
+func (g *GitHub) listComments(w http.ResponseWriter, r *http.Request) {
+	var comments []Object
+	for i, comment := range g.Comments {
+		if strconv.Itoa(comment.Pull) == r.PathValue("number") {
+			comments = append(comments, Object{"id": i + 1, "body": comment.Body, "user": Object{"login": comment.Author}})
+		}
+	}
+	reply(w, http.StatusOK, paged(w, r, comments))
+}
+
+// writeComment lets the bot edit anyone's comment, as a token with write access can.
+func (g *GitHub) writeComment(w http.ResponseWriter, r *http.Request) {
+	var written struct{ Body string }
+	if json.NewDecoder(r.Body).Decode(&written) != nil || utf8.RuneCountInString(written.Body) > 65536 {
+		refuse(w, http.StatusUnprocessableEntity, "Body is too long")
+		return
+	}
+	if id, err := strconv.Atoi(r.PathValue("id")); err == nil {
+		g.Comments[id-1].Body = written.Body
+		g.Comments[id-1].Edits++
+		reply(w, http.StatusOK, Object{"id": id})
+	} else if pull := g.pull(w, r); pull != nil {
+		g.Comments = append(g.Comments, &Comment{Pull: pull.Number, Author: Bot, Body: written.Body})
+		reply(w, http.StatusCreated, Object{"id": len(g.Comments)})
+	}
+}

@@ -1,0 +1,56 @@
+package standin
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+)
+
+// Tape is what an API server answered, by request. As a handler it plays those answers back.
+type Tape struct {
+	Replies map[string]Reply `json:"replies"`
+	mutex   sync.Mutex
+}
+
+// Reply is one recorded answer.
+type Reply struct {
+	Code int             `json:"code"`
+	Type string          `json:"type"`
+	Body json.RawMessage `json:"body"`
+}
+
+func keyOf(r *http.Request) string {
+	if strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata") {
+		return r.URL.RequestURI() + " (metadata)"
+	}
+	return r.URL.RequestURI()
+}
+
+// Record returns a handler that passes requests to next and keeps the answers.
+func (t *Tape) Record(next http.Handler) http.Handler {
+	t.Replies = map[string]Reply{}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Del("Accept-Encoding")
+		answer := httptest.NewRecorder()
+		next.ServeHTTP(answer, r)
+		t.mutex.Lock()
+		t.Replies[keyOf(r)] = Reply{answer.Code, answer.Header().Get("Content-Type"), answer.Body.Bytes()}
+		t.mutex.Unlock()
+		t.ServeHTTP(w, r)
+	})
+}
+
+func (t *Tape) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	t.mutex.Lock()
+	recorded, ok := t.Replies[keyOf(r)]
+	t.mutex.Unlock()
+	if !ok {
+		reply(w, http.StatusNotImplemented, Object{"message": "the recording has no answer to " + keyOf(r) + "; refresh it with make e2e RECORD=1"})
+		return
+	}
+	w.Header().Set("Content-Type", recorded.Type)
+	w.WriteHeader(recorded.Code)
+	_, _ = w.Write(recorded.Body)
+}

@@ -1,0 +1,9 @@
+resource "helm_release" "metrics" {
+  name      = "metrics"
+  namespace = "platform"
+  chart     = "../charts/app"
+
+  values = [yamlencode({
+    tolerations = [{ key = "CriticalAddonsOnly", operator = "Exists" }]
+  })]
+}

@@ -1,0 +1,7 @@
+resource "helm_release" "metrics" {
+  name      = "metrics"
+  namespace = "platform"
+  chart     = "../charts/app"
+
+  values = []
+}
