@@ -52,7 +52,7 @@ type markdownWriter struct {
 	strings.Builder
 }
 
-func (m *markdownWriter) printf(format string, args ...any) { fmt.Fprintf(m, format, args...) }
+func (m *markdownWriter) printf(format string, args ...any) { fmt.Fprintf(&m.Builder, format, args...) }
 
 func (m *markdownWriter) write(report verify.Report, l layout) {
 	m.heading(report)

@@ -133,11 +133,15 @@ func (g *Gatherer) revision(ctx context.Context, b *evidence.Branch) (string, er
 	if err != nil {
 		// Without the API, a true merge can still be proved by the pull request's head.
 		head := g.history.repo.Refs("refs/pull/")[strconv.Itoa(number)+"/head"]
-		if head != "" && g.follow(ctx, b, head) == nil && b.OnBranch {
-			return g.history.ancestry.Landing, nil
+		noAPI := &evidence.Problem{Summary: "--pr needs GitHub's API, and " + err.Error()}
+		if head == "" {
+			return "", noAPI
+		}
+		if err := g.follow(ctx, b, head); err != nil || b.OnBranch {
+			return g.history.ancestry.Landing, err
 		}
 		b.Commit = ""
-		return "", &evidence.Problem{Summary: "--pr needs GitHub's API, and " + err.Error()}
+		return "", noAPI
 	}
 	pull, _, err := api.PullRequests.Get(ctx, api.Owner, api.Repo, number)
 	if err != nil {

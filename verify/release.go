@@ -68,7 +68,7 @@ func (j *judge) release(release *evidence.Release) []*draft {
 	}
 	intent := release.Intent
 	if intent == nil {
-		return []*draft{deployed(release).note("There is no Terraform state to compare its chart and values with.")}
+		return []*draft{deployed(release)}
 	}
 	if intent.ValuesProblem != nil {
 		return []*draft{unreadable(intent.ValuesProblem)}
@@ -83,6 +83,7 @@ func deployed(release *evidence.Release) *draft {
 	newest, intent := release.Newest(), release.Intent
 	d := codeDeployed.say("revision %d of %s %s is deployed", newest.Number, newest.Chart, newest.ChartVersion)
 	if intent == nil {
+		d.Summary += "; there is no state to compare it with"
 		return d
 	}
 	d.Summary += " with Terraform's values"
@@ -100,8 +101,9 @@ func deployed(release *evidence.Release) *draft {
 	return d
 }
 
-// stuckAfter is how long past its own timeout an operation must be before nothing can be running it.
-const stuckAfter = time.Minute
+// timeoutsPerOperation is how often one operation may spend its timeout: on the hooks before, on
+// the wait, and on the hooks after.
+const timeoutsPerOperation = 3
 
 func (j *judge) unfinished(release *evidence.Release) *draft {
 	newest := release.Newest()
@@ -114,7 +116,7 @@ func (j *judge) unfinished(release *evidence.Release) *draft {
 	case !pending:
 		return codeReleaseFailed.say("Helm's newest revision, %d, is %s", newest.Number, newest.Status).detail(newest.Description).
 			mend("Mend the cause in the configuration, then apply again. Until then the cluster may hold parts of two revisions.")
-	case j.Now.Sub(newest.Created) < limit+stuckAfter:
+	case j.Now.Sub(newest.Created) < timeoutsPerOperation*limit:
 		return codeReleaseBusy.say("Helm is still working on revision %d (%s, since %s)", newest.Number, newest.Status, j.ago(newest.Created)).
 			mend("Wait for it, or raise --timeout.")
 	}

@@ -198,8 +198,8 @@ func (s *podSet) haltOnDelete() {
 
 // deletePods gives one command to a pod, since such workloads seldom survive losing all at once.
 func (s *podSet) deletePods(pods []*corev1.Pod) []string {
-	return append([]string{"Delete them one at a time, as the application allows:"},
-		each(pods, func(pod *corev1.Pod) string { return s.kubectl("delete", "pod", pod.Name) })...)
+	return append([]string{"Delete them one at a time, letting each come back before the next:"},
+		each(pods, func(pod *corev1.Pod) string { return s.kubectl("delete", "pod", pod.Name, "--wait=false") })...)
 }
 
 func (s *podSet) batchJob(job *batchv1.Job) {

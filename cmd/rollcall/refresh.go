@@ -66,7 +66,7 @@ func (s *settings) refresh(ctx context.Context, base *sources.Base, github *repo
 
 func (s *settings) decideAgain(ctx context.Context, base *sources.Base, github *reporters.GitHub, deployment evidence.Deployment, proposal evidence.Proposal) (reporters.GateStatus, verify.Report, error) {
 	current, err := github.ReadGate(ctx, proposal.Head)
-	known := false
+	var known bool
 	if proposal.Affected, known = current.Affected(deployment.Watched); err == nil && !known {
 		proposal.Affected, err = base.Affects(ctx, proposal.Number, deployment.Watched)
 	}

@@ -119,7 +119,7 @@ func (c *ControlPlane) start(name string) error {
 	if err != nil {
 		return err
 	}
-	err = Eventually(time.Minute, func() (err error) {
+	err = Eventually(func() (err error) {
 		if c.Kube, err = connect(c.Admin); err != nil {
 			return err
 		}
@@ -196,9 +196,9 @@ func WorkerNode(name, labels string) string {
 `, name, labels)
 }
 
-// Eventually repeats a check until it passes or the time is up.
-func Eventually(limit time.Duration, check func() error) error {
-	for deadline := time.Now().Add(limit); ; time.Sleep(100 * time.Millisecond) {
+// Eventually repeats a check until it passes, for up to two minutes.
+func Eventually(check func() error) error {
+	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
 		if err := check(); err == nil || time.Now().After(deadline) {
 			return err
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,7 +50,7 @@ func (k *Kube) ready() error {
 func (k *Kube) Objects(apiVersion, kind, namespace string) (dynamic.ResourceInterface, error) {
 	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
 	var mapping *meta.RESTMapping
-	err := Eventually(20*time.Second, func() (err error) {
+	err := Eventually(func() (err error) {
 		if mapping, err = k.mapper.RESTMapping(gvk.GroupKind(), gvk.Version); err != nil {
 			k.mapper.Reset()
 		}

@@ -37,7 +37,7 @@ func (w *World) Start(args ...string) *Running {
 	Must(w, report.Close())
 	r := &Running{Cmd: w.Command(binary, append(args, "--output", "json="+report.Name())...), t: w.T, report: report.Name()}
 	r.Stdout, r.Stderr = &r.stdout, &r.stderr
-	Must(w, r.Cmd.Start())
+	Must(w, r.Start())
 	return r
 }
 
@@ -70,10 +70,11 @@ func (w *World) Gate(args ...string) Result {
 func (r Result) String() string { return r.Stdout + r.Stderr }
 
 // Alarms returns the codes of the findings that are worse than a pass and follow from no other.
+// A failure ends the wait, so what was pending then is left out.
 func (r Result) Alarms() []string {
 	var codes []string
 	for _, f := range r.Report.Findings {
-		if f.Verdict.Worse(verify.Pass) && f.CausedBy == "" {
+		if f.Verdict.Worse(verify.Pass) && f.CausedBy == "" && (f.Verdict != verify.Pending || r.Report.Verdict != verify.Fail) {
 			codes = append(codes, f.Code)
 		}
 	}

@@ -93,7 +93,7 @@ func (s *Scenario) Install(template string, args ...string) {
 // Settle waits until the namespace's workloads have only current, ready pods.
 func (s *Scenario) Settle() {
 	s.Helper()
-	Must(s, Eventually(time.Minute, func() error { return s.Cluster.Settled(s.Namespace) }))
+	Must(s, Eventually(func() error { return s.Cluster.Settled(s.Namespace) }))
 }
 
 // NextSecond waits for the clock to tick, since Kubernetes dates things in whole seconds.

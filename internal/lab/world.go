@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/lab/standin"
 )
@@ -91,9 +92,20 @@ func (w *World) File(name, content string) string {
 	return filepath.Join(w.Home, name)
 }
 
+// commandLimit ends a program that hangs.
+const commandLimit = 10 * time.Minute
+
 // Command prepares a program to run in the world.
 func (w *World) Command(program string, args ...string) *exec.Cmd {
-	command := exec.CommandContext(context.Background(), program, args...)
+	for _, dir := range filepath.SplitList(w.Env["PATH"]) {
+		if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil && !filepath.IsAbs(program) {
+			program = path
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), commandLimit)
+	w.Cleanup(cancel)
+	command := exec.CommandContext(ctx, program, args...)
+	command.WaitDelay = time.Second
 	command.Dir = w.Dir
 	for name, value := range w.Env {
 		command.Env = append(command.Env, name+"="+value)

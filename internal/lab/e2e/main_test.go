@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rollcall/rollcall/internal/lab"
 )
@@ -55,7 +54,7 @@ func until(t *testing.T, look func() lab.Result, exit int, alarms ...string) lab
 	t.Helper()
 	var result lab.Result
 	slices.Sort(alarms)
-	_ = lab.Eventually(time.Minute, func() error {
+	_ = lab.Eventually(func() error {
 		if result = look(); result.Exit != exit || !slices.Equal(result.Alarms(), alarms) {
 			return errors.New("not yet")
 		}

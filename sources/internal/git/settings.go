@@ -68,8 +68,8 @@ func inGitDir(condition, gitDir string) bool {
 	if pattern = expandHome(pattern); strings.HasSuffix(pattern, "/") {
 		pattern += "**"
 	}
-	real, _ := filepath.EvalSymlinks(gitDir)
-	for _, dir := range []string{gitDir, real} {
+	resolved, _ := filepath.EvalSymlinks(gitDir)
+	for _, dir := range []string{gitDir, resolved} {
 		if matched, _ := doublestar.Match(filepath.ToSlash(pattern), filepath.ToSlash(dir)); matched && dir != "" {
 			return strings.HasPrefix(kind, "gitdir")
 		}

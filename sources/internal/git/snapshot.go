@@ -69,7 +69,7 @@ func (r *Repo) blob(hash plumbing.Hash) ([]byte, error) {
 
 // find follows links, and returns the entry with its real path.
 func (s Snapshot) find(name string, links int) (treeEntry, string, error) {
-	entry, real := treeEntry{Mode: filemode.Dir, Hash: s.root}, "."
+	entry, resolved := treeEntry{Mode: filemode.Dir, Hash: s.root}, "."
 	missing := &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
 	for part := range strings.SplitSeq(path.Clean(name), "/") {
 		if part == "." {
@@ -87,24 +87,24 @@ func (s Snapshot) find(name string, links int) (treeEntry, string, error) {
 			return entry, "", missing
 		}
 		if entry = entries[at]; entry.Mode != filemode.Symlink {
-			real = path.Join(real, part)
+			resolved = path.Join(resolved, part)
 			continue
 		}
 		target, err := s.repo.blob(entry.Hash)
 		if err == nil {
-			entry, real, err = s.find(path.Join(real, string(target)), links+1)
+			entry, resolved, err = s.find(path.Join(resolved, string(target)), links+1)
 		}
 		if err != nil {
 			return entry, "", err
 		}
 	}
-	return entry, real, nil
+	return entry, resolved, nil
 }
 
 // Resolve implements tree.Tree.
 func (s Snapshot) Resolve(name string) (string, error) {
-	_, real, err := s.find(name, 0)
-	return real, err
+	_, resolved, err := s.find(name, 0)
+	return resolved, err
 }
 
 // Hash returns the id of a file's or a directory's content, or "".

@@ -56,7 +56,7 @@ func Parse(data []byte) (evidence.State, error) {
 	case bool(doc.Backend):
 		err = errors.New("it is the backend's settings from .terraform, not a state; pass the output of `terraform state pull`")
 	case doc.Version == "4" && (doc.Resources != nil || bool(doc.Lineage)):
-		resources, secrets, err = doc.fromRaw()
+		resources, secrets = doc.fromRaw()
 	case doc.Version != "" && doc.Version != "4":
 		err = errors.New("it is not in state format 4, which Terraform has written since 0.12")
 	default:

@@ -38,7 +38,7 @@ type rawResource struct {
 	}
 }
 
-func (doc document) fromRaw() (resources []resource, secrets []string, err error) {
+func (doc document) fromRaw() (resources []resource, secrets []string) {
 	for _, raw := range doc.Resources {
 		for _, instance := range raw.Instances {
 			r := resource{
@@ -70,7 +70,7 @@ func (doc document) fromRaw() (resources []resource, secrets []string, err error
 			secrets = append(secrets, stringsIn(value)...)
 		}
 	}
-	return resources, secrets, nil
+	return resources, secrets
 }
 
 // aliasOf turns module.a.provider["…/helm"].east into module.a.east.

@@ -97,6 +97,10 @@ func (d *differ) compareMaps(here Difference, want, got map[string]any) {
 		child := here.field(name, want, got)
 		_, wanted := want[name]
 		_, present := got[name]
+		// The server stores a null in a map as the zero value.
+		if !d.exact && wanted && child.Want == nil && here.schema.IsMap() && (child.Got == "" || child.Got == "0") {
+			continue
+		}
 		if !d.exact {
 			wanted, present = !unset(child.Want, child.schema), !unset(child.Got, child.schema)
 		}

@@ -67,7 +67,7 @@ func (l *list) shadowed(i int, pairs []int) bool {
 }
 
 func (l *list) item(i, j int) Difference {
-	child := Difference{schema: l.here.schema.Item()}
+	child := Difference{Path: l.here.Path, at: l.here.at, schema: l.here.schema.Item()}
 	position, named, value := j, j, any(nil)
 	if j != unpaired {
 		child.Got, value = l.got[j], l.got[j]
@@ -77,8 +77,8 @@ func (l *list) item(i, j int) Difference {
 	if i != unpaired {
 		child.Want, value, named = l.want[i], l.want[i], i
 	}
-	child.at = append(l.here.at, fieldpath.Step{Kind: fieldpath.Index, Index: position})
-	child.Path = append(l.here.Path, l.step(value, named))
+	child.at = append(child.at, fieldpath.Step{Kind: fieldpath.Index, Index: position})
+	child.Path = append(child.Path, l.step(value, named))
 	return child
 }
 

@@ -203,7 +203,8 @@ func (in *inspection) composite(d Difference, children []Difference) []Drift {
 		whole = whole && (len(drifts) > 0 || child.allDefaults())
 	}
 	_, isList := d.Got.([]any)
-	if len(found) == 0 || !whole || d.schema.IsMap() && !isList {
+	// Labels and keyed items keep their own paths, which rules can name.
+	if len(found) == 0 || !whole || d.schema.IsMap() && (!isList || len(d.schema.Keys) > 0) {
 		return found
 	}
 	for _, drift := range found {

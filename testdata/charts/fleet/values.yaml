@@ -1,0 +1,2 @@
+team: platform
+image: example.test/app:1.0
