@@ -26,9 +26,15 @@ type Difference struct {
 	Want, Got any
 
 	// at is Path with list items given by their position in got.
-	at       fieldpath.Path
-	schema   *schema.Node
-	siblings map[string]any
+	at     fieldpath.Path
+	schema *schema.Node
+	// wantIn and gotIn are the structures that hold the field.
+	wantIn, gotIn map[string]any
+}
+
+// isDefault allows for a default that was derived from a sibling before someone changed that.
+func (d Difference) isDefault() bool {
+	return d.schema.IsDefault(d.Got, d.gotIn) || d.wantIn != nil && d.schema.IsDefault(d.Got, d.wantIn)
 }
 
 // Objects compares two forms of one object, allowing for what the API server normalises.
@@ -81,7 +87,7 @@ func (d Difference) field(name string, want, got map[string]any) Difference {
 	step := fieldpath.Step{Name: name}
 	return Difference{
 		Path: append(d.Path, step), at: append(d.at, step),
-		Want: want[name], Got: got[name], schema: d.schema.Field(name), siblings: got,
+		Want: want[name], Got: got[name], schema: d.schema.Field(name), wantIn: want, gotIn: got,
 	}
 }
 

@@ -167,7 +167,7 @@ func (in *inspection) undeclared(d Difference) []Drift {
 	})
 	// Nothing defaults a Secret's keys, so one that Helm owns is left over however old its revision is.
 	secretKey := in.Ref.Is("", "Secret") && secretData.Ends(d.Path)
-	if !touched && len(in.earlier) == 0 && !secretKey || d.schema.IsDefault(d.Got, d.siblings) {
+	if !touched && len(in.earlier) == 0 && !secretKey || d.isDefault() {
 		return nil
 	}
 	owner, owned := in.owner(d)
@@ -217,7 +217,7 @@ func (in *inspection) composite(d Difference, children []Difference) []Drift {
 }
 
 func (d Difference) allDefaults() bool {
-	if d.schema.IsDefault(d.Got, d.siblings) {
+	if d.isDefault() {
 		return true
 	}
 	children := d.children()
