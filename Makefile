@@ -14,14 +14,15 @@ demo: ## Watch rollcall catch a recorded incident (needs Go and git)
 	@go run ./internal/lab/cmd/demo
 
 test: ## Run the tests that need only Go and git
-	go test -count 1 ./...
+	go test -count 1 -parallel 6 ./...
 
 e2e: ## Run the scenarios on a real cluster; RUN=regexp picks some, RECORD=1 refreshes the recordings
 	RECORD=$(RECORD) $(lab_test) -timeout 30m -parallel 4 -run '$(RUN)'
 
-lint: ## Run go vet and golangci-lint on source and tests
+lint: ## Run go vet and golangci-lint on source and tests, and actionlint on the workflows
 	go vet -tags e2e ./...
 	$(call program,golangci-lint) run
+	$(call program,actionlint) .github/workflows/*.yml docs/examples/*.yml
 
 corpus: ## Install every chart in CHARTS=DIR, expect no alarm, then expect hand edits to be found
 	@test -d '$(CHARTS)' || { echo 'usage: make corpus CHARTS=DIR' >&2; exit 2; }

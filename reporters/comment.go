@@ -45,6 +45,18 @@ func readMarker(body string) (marker, bool) {
 	return marker{name: match[1], commit: match[2], verdict: match[3], digest: match[4], at: at}, true
 }
 
+// replaces reports whether a result is newer than a posted one and says something else. The order
+// of the commits decides where it is known, and otherwise the time.
+func (m marker) replaces(posted marker, lineage evidence.Lineage) bool {
+	switch {
+	case posted.commit == m.commit:
+		return m.at >= posted.at && (posted.verdict != m.verdict || posted.digest != m.digest)
+	case slices.Contains(lineage.Later, posted.commit):
+		return false
+	}
+	return m.at >= posted.at || slices.ContainsFunc(lineage.Earlier, func(c evidence.Commit) bool { return c.SHA == posted.commit })
+}
+
 func markerOf(report verify.Report) marker {
 	digest := crc32.NewIEEE()
 	for _, f := range report.Findings.Where(needsAttention) {
@@ -60,13 +72,14 @@ func (g *GitHub) Publish(ctx context.Context, report verify.Report, lineage evid
 	if err != nil {
 		return err
 	}
-	if current != nil && githubapi.VerdictOf(current) != verify.Pending.String() && current.GetCreatedAt().After(looked) {
+	ours := g.verifyStatus(report)
+	firstResult := current == nil || githubapi.VerdictOf(current) == verify.Pending.String()
+	if !firstResult && current.GetCreatedAt().After(looked) && g.differs(current, ours) {
 		return nil
 	}
-	statusErr := g.post(ctx, report.Commit, current, g.verifyStatus(report))
+	statusErr := g.post(ctx, report.Commit, current, ours)
 	number := lineage.PullRequest
 	if number == 0 {
-		firstResult := current == nil || githubapi.VerdictOf(current) == verify.Pending.String()
 		pull, err := g.API.PullRequestOf(ctx, report.Commit, lineage.Branch, firstResult)
 		if err != nil {
 			return cmp.Or(statusErr, err)
@@ -138,21 +151,14 @@ func (g *GitHub) comment(ctx context.Context, number int, report verify.Report, 
 	}
 	api, next := g.API, markerOf(report)
 	body := &github.IssueComment{Body: new(next.String() + markdown(report, maxComment))}
-	// Each try lists the comments again, so a write whose reply was lost is not made twice.
-	err := retrying(ctx, func() error {
-		ours, previous, err := g.findComment(ctx, number, report.Commit)
-		switch {
-		case err != nil:
-		case ours == nil:
-			_, _, err = api.Issues.CreateComment(ctx, api.Owner, api.Repo, number, body)
-		case slices.Contains(lineage.Later, previous.commit):
-		case previous.commit == next.commit && (previous.at > next.at || previous.verdict == next.verdict && previous.digest == next.digest):
-		case previous.commit != next.commit && previous.at > next.at && !slices.ContainsFunc(lineage.Earlier, func(c evidence.Commit) bool { return c.SHA == previous.commit }):
-		default:
-			_, _, err = api.Issues.EditComment(ctx, api.Owner, api.Repo, ours.GetID(), body)
-		}
-		return err
-	})
+	ours, previous, err := g.findComment(ctx, number, report.Commit)
+	switch {
+	case err != nil:
+	case ours == nil:
+		_, _, err = api.Issues.CreateComment(ctx, api.Owner, api.Repo, number, body)
+	case next.replaces(previous, lineage):
+		_, _, err = api.Issues.EditComment(ctx, api.Owner, api.Repo, ours.GetID(), body)
+	}
 	if err != nil {
 		return githubapi.Problem(err, fmt.Sprintf("comment on pull request #%d", number), "pull-requests: write")
 	}

@@ -5,23 +5,20 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/google/go-github/v60/github"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/githubapi"
-	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/verify"
 )
 
 const maxDescription = 140
 
-// GitHub posts one environment's results.
+// GitHub posts one environment's results. Each method reads before it writes, so it is safe to repeat.
 type GitHub struct {
 	API        *githubapi.Client
 	Name       string
@@ -62,39 +59,24 @@ func headline(s *github.RepoStatus) string {
 	return s.GetState() + " " + verdict + " " + text
 }
 
+func (g *GitHub) differs(current *github.RepoStatus, s status) bool {
+	return current == nil || headline(current) != headline(g.render(s))
+}
+
 // post writes a status unless the current one says the same. GitHub keeps at most 1,000 for a
 // commit and context, and a schedule would use them up.
 func (g *GitHub) post(ctx context.Context, commit string, current *github.RepoStatus, s status) error {
-	next := g.render(s)
-	if current != nil && headline(current) == headline(next) {
+	if !g.differs(current, s) {
 		return nil
 	}
-	err := retrying(ctx, func() error {
-		created, _, err := g.API.Repositories.CreateStatus(ctx, g.API.Owner, g.API.Repo, commit, next)
-		if err == nil {
-			g.mutex.Lock()
-			g.self = cmp.Or(created.GetCreator().GetLogin(), g.self)
-			g.mutex.Unlock()
-		}
-		return err
-	})
+	created, _, err := g.API.Repositories.CreateStatus(ctx, g.API.Owner, g.API.Repo, commit, g.render(s))
 	if err != nil {
 		return githubapi.Problem(err, "post a commit status", "statuses: write")
 	}
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.self = cmp.Or(created.GetCreator().GetLogin(), g.self)
 	return nil
-}
-
-// retrying repeats a write that met a passing fault. The write must be safe to repeat.
-func retrying(ctx context.Context, write func() error) (err error) {
-	const tries = 3
-	for try := 1; ; try++ {
-		err = write()
-		code := githubapi.StatusCode(err)
-		if err == nil || try == tries || code != 0 && code < http.StatusInternalServerError || githubapi.Limited(err) ||
-			httpx.Sleep(ctx, time.Duration(try)*200*time.Millisecond) != nil {
-			return err
-		}
-	}
 }
 
 func (g *GitHub) verifyContext() string { return githubapi.Context(githubapi.VerifyContext, g.Name) }
@@ -156,7 +138,7 @@ func (g *GitHub) gateStatus(report verify.Report, watched evidence.Paths) status
 
 // Changes reports whether PostGate would write anything.
 func (g *GitHub) Changes(current GateStatus, report verify.Report, watched evidence.Paths) bool {
-	return current.current == nil || headline(current.current) != headline(g.render(g.gateStatus(report, watched)))
+	return g.differs(current.current, g.gateStatus(report, watched))
 }
 
 // PostGate puts the gate's decision on a pull request's head, if that changes anything.

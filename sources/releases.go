@@ -3,7 +3,6 @@ package sources
 import (
 	"cmp"
 	"context"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -189,45 +188,4 @@ func (g *Gatherer) movedReleases(ctx context.Context) []*tracked {
 		found = append(found, t)
 	}
 	return found
-}
-
-// readOlderRevisions adds the revisions that were in force when running containers started, which
-// show whether their configuration has changed since.
-func (g *Gatherer) readOlderRevisions(ctx context.Context, fresh []*tracked) {
-	for _, releases := range byCluster(fresh) {
-		owners := map[evidence.Ref]*helm.Release{}
-		for _, t := range g.releases {
-			if t.client == releases[0].client && t.read.Installed() && len(t.read.Entries) > len(t.read.Revisions) {
-				for ref := range t.read.Newest().Objects {
-					owners[ref] = t.read
-				}
-			}
-		}
-		wants := map[helm.Want]bool{}
-		for _, release := range installed(releases) {
-			for _, live := range release.Live {
-				if live.Workload != nil {
-					wantInForce(live.Workload, owners, wants)
-				}
-			}
-		}
-		helm.ReadRevisions(ctx, releases[0].client, slices.Collect(maps.Keys(wants)))
-	}
-}
-
-func wantInForce(workload *evidence.Workload, owners map[evidence.Ref]*helm.Release, wants map[helm.Want]bool) {
-	for _, use := range workload.Uses {
-		owner := owners[use.Ref]
-		for i := 0; owner != nil && i < len(workload.Pods); i++ {
-			started := evidence.StartedAt(&workload.Pods[i], use.Container)
-			at := slices.IndexFunc(owner.Entries, func(entry helm.Entry) bool { return entry.Status != "failed" && !entry.Created.After(started) })
-			if at < 0 {
-				at = len(owner.Entries) - 1
-			}
-			entry := owner.Entries[at]
-			if !started.IsZero() && !slices.ContainsFunc(owner.Revisions, func(r *evidence.Revision) bool { return r.Number == entry.Number }) {
-				wants[helm.Want{Release: owner, Entry: entry}] = true
-			}
-		}
-	}
 }

@@ -141,7 +141,7 @@ func ignored(rules, name string) bool {
 		if !anchored {
 			pattern = "**/" + pattern
 		}
-		if matched, _ := doublestar.Match(pattern+"/**", name); matched {
+		if doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/**", name) {
 			excluded = !negated
 		}
 	}

@@ -38,7 +38,7 @@ func (j *judge) staleConfig(set *podSet) []*draft {
 		owner := j.ownerOf(set.release.Cluster, use.Ref)
 		for _, pod := range set.current {
 			started := evidence.StartedAt(pod, use.Container)
-			if started.IsZero() {
+			if !set.WrittenSince(use.Ref, started) {
 				continue
 			}
 			if fact := changedByHelm(owner, use, started); fact != "" && use.Frozen {

@@ -53,8 +53,10 @@ func (s *settings) gate(ctx context.Context, flags *pflag.FlagSet, c *console) e
 	// A cancelled run has usually been replaced by a newer one, whose status it must not overwrite.
 	if s.github && proposal.Head != "" && ctx.Err() == nil {
 		github := &reporters.GitHub{API: api, Name: s.policy.Name, ReportOnly: s.policy.ReportOnly}
-		current, _ := github.ReadGate(ctx, proposal.Head) // if it cannot be read, it is written regardless
-		err = github.PostGate(ctx, current, report, deployment.Watched)
+		err = s.persist(ctx, func() error {
+			current, _ := github.ReadGate(ctx, proposal.Head) // if it cannot be read, it is written regardless
+			return github.PostGate(ctx, current, report, deployment.Watched)
+		})
 	}
 	s.finish(c, report, tellErr, err)
 	return nil

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/githubapi"
+	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
@@ -115,12 +116,25 @@ func (p *poster) end(ctx context.Context, result outcome) error {
 	if !result.abandoned {
 		lineage, lineageErr = p.gatherer.Lineage(posting)
 	}
-	publishErr := p.github.Publish(posting, report, lineage, result.looked)
-	left, refreshErr := p.refreshGate(posting, p.branch, reserveAtEnd)
+	publishErr := p.persist(posting, func() error { return p.github.Publish(posting, report, lineage, result.looked) })
+	var left []int
+	refreshErr := p.persist(posting, func() (err error) {
+		left, err = p.refreshGate(posting, p.branch, reserveAtEnd)
+		return err
+	})
 	if len(left) > 0 {
 		p.console.say("GitHub's limits left the gate as it was on %d pull requests, which the next run mends: %s", len(left), numbers(left))
 	}
 	return cmp.Or(publishErr, refreshErr, lineageErr)
+}
+
+// persist repeats a piece of posting that failed, in case the fault passes.
+func (s *settings) persist(ctx context.Context, post func() error) error {
+	for try := 1; ; try++ {
+		if err := post(); err == nil || try == tries || githubapi.Limited(err) || httpx.Sleep(ctx, s.backoff(try)) != nil {
+			return err
+		}
+	}
 }
 
 // refreshGate decides the gate again for the open pull requests, by the base branch's configuration.

@@ -17,8 +17,8 @@ import (
 
 const (
 	pollInterval = time.Second
-	// blindLooks is how many looks in a row may be unknown before that is believed.
-	blindLooks = 3
+	// tries is how often in a row a look may be unknown, or posting fail, before that is believed.
+	tries = 3
 	// lastLook is how many request timeouts the look that straddles --timeout may take.
 	lastLook = 4
 	// unwinding is how long a cancelled look gets to hand over what it has.
@@ -72,8 +72,8 @@ func (w *waiter) run(ctx context.Context) outcome {
 			return last
 		case len(waiting) > 0:
 			w.announce(waiting)
-		case last.report.Verdict == verify.Unknown && blind < blindLooks:
-			pause = min(w.requestTimeout/100, pollInterval) * time.Duration(blind*blind)
+		case last.report.Verdict == verify.Unknown && blind < tries:
+			pause = w.backoff(blind)
 		default:
 			return last
 		}
@@ -82,6 +82,10 @@ func (w *waiter) run(ctx context.Context) outcome {
 			return last.stopped(ctx)
 		}
 	}
+}
+
+func (s *settings) backoff(try int) time.Duration {
+	return min(s.requestTimeout/100, pollInterval) * time.Duration(try*try)
 }
 
 func (o outcome) stopped(ctx context.Context) outcome {

@@ -93,6 +93,14 @@ type Workload struct {
 	Config map[Ref]metav1.ObjectMeta
 }
 
+// WrittenSince reports whether a ConfigMap or Secret may have changed after a container started.
+func (w *Workload) WrittenSince(ref Ref, started time.Time) bool {
+	writers := w.Config[ref].ManagedFields
+	return !started.IsZero() && (len(writers) == 0 || slices.ContainsFunc(writers, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Time == nil || entry.Time.After(started)
+	}))
+}
+
 // ConfigUse is one container's use of a ConfigMap or Secret.
 type ConfigUse struct {
 	Ref       Ref

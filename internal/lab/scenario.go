@@ -178,7 +178,7 @@ func (s *Scenario) Apply(args ...string) error {
 	}
 	var err error
 	s.inRoot(func() { _, err = s.Try(s.Path(s.Engine), append([]string{"apply"}, args...)...) })
-	run := standin.Run{Commit: s.Git("rev-parse", "HEAD"), ApplyStarted: true, At: time.Now()}
+	run := standin.Run{Commit: s.Git("rev-parse", "HEAD"), ApplyStarted: true}
 	if err != nil {
 		run.Status = "errored"
 	}

@@ -226,7 +226,7 @@ func BenchmarkHistory(b *testing.B) {
 			lab.Must(b, importer.Wait())
 			w.Git("--git-dir", w.Origin, "repack", "-adq")
 			commit := w.Git("--git-dir", w.Origin, "rev-parse", "main~3")
-			w.HCP.AddRun(standin.Run{Commit: commit, At: time.Now()})
+			w.HCP.AddRun(standin.Run{Commit: commit})
 			w.Dir = filepath.Join(w.Home, "elsewhere")
 			lab.Must(b, os.Mkdir(w.Dir, 0o750))
 			measure(b, w, cluster, "--repo", w.Remote, "--commit", commit)

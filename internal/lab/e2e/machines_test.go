@@ -30,9 +30,12 @@ func (r rke) machine(name, providerID, health string) {
 	if health == "ghost" {
 		condition = `status: "False", reason: ` + map[string]string{"v1beta1": "NodeNotFound", "v1beta2": "NodeDeleted"}[r.version]
 	}
+	if r.version == "v1beta2" {
+		condition += `, message: ""`
+	}
 	r.Objects(fmt.Sprintf(`{apiVersion: cluster.x-k8s.io/%s, kind: Machine, metadata: {name: %s, namespace: fleet-default, labels: {cluster.x-k8s.io/cluster-name: edge}},
  spec: {clusterName: edge, providerID: %q, bootstrap: {dataSecretName: %[2]s-machine-bootstrap, configRef: %[4]s}, infrastructureRef: %s},
- status: {phase: Running, nodeRef: {name: %[2]s}, conditions: [{type: NodeHealthy, message: "", lastTransitionTime: %[6]q, %s}]}}`,
+ status: {phase: Running, nodeRef: {name: %[2]s}, conditions: [{type: NodeHealthy, lastTransitionTime: %[6]q, %s}]}}`,
 		r.version, name, providerID, reference("RKEBootstrap"), reference("CustomMachine"), ago(time.Hour), condition))
 }
 

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rollcall/rollcall/internal/lab"
 	"github.com/rollcall/rollcall/internal/lab/standin"
@@ -23,7 +22,7 @@ func with(files lab.Files, more lab.Files) lab.Files {
 
 // landQuietly merges a change that Terraform's plan does not see.
 func landQuietly(s *lab.Scenario, files lab.Files) {
-	s.HCP.AddRun(standin.Run{Commit: s.Land(files).Merged, Status: "planned_and_finished", At: time.Now()})
+	s.HCP.AddRun(standin.Run{Commit: s.Land(files).Merged, Status: "planned_and_finished"})
 	s.HCP.ForgetRequests()
 }
 

@@ -306,3 +306,6 @@ func (g *GitHub) writeComment(w http.ResponseWriter, r *http.Request) {
 		reply(w, http.StatusCreated, Object{"id": len(g.Comments)})
 	}
 }
+
+// ForgetWrites starts the secondary limits afresh, for tests that run rollcall many times.
+func (g *GitHub) ForgetWrites() { g.Update(func() { g.writes = nil }) }

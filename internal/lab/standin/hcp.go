@@ -93,12 +93,17 @@ func (h *HCP) Update(change func()) {
 	change()
 }
 
-// AddRun adds the newest run. Its status defaults to applied.
+// AddRun adds the newest run. By default it is applied, and later than every other.
 func (h *HCP) AddRun(run Run) *Run {
 	h.Update(func() {
 		run.ID, run.Status = cmp.Or(run.ID, fmt.Sprintf("run-%d", len(h.Runs)+1)), cmp.Or(run.Status, "applied")
 		if run.At.IsZero() {
-			run.At = time.Now().Add(-time.Minute).Add(time.Duration(len(h.Runs)) * time.Second)
+			run.At = time.Now()
+			for _, earlier := range h.Runs {
+				if next := earlier.At.Add(time.Second); next.After(run.At) {
+					run.At = next
+				}
+			}
 		}
 		h.Runs = append(h.Runs, &run)
 	})

@@ -4,6 +4,8 @@ package helm
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -20,10 +22,12 @@ type Entry struct {
 	Status             string
 	Created            time.Time
 
-	object  string
 	version string
 	driver  kube.Resource
 }
+
+// object is the name of the entry's Secret or ConfigMap.
+func (e Entry) object() string { return fmt.Sprintf("sh.helm.release.v1.%s.v%d", e.Release, e.Number) }
 
 // Index is the entries of each release by NAMESPACE/NAME, newest first.
 type Index map[string][]Entry
@@ -32,13 +36,43 @@ type Index map[string][]Entry
 const maxNames = 100
 
 // ReadIndex lists the revisions of some releases, or with no names of all. An empty namespace
-// means every one. Helm's ConfigMap driver is tried for whatever the Secret driver lacks; the
-// error matters only to releases that the index does not have.
+// means every one. The error matters only to releases that the index does not have.
+//
+// Superseded revisions are nearly all of a long history, so they are left out where the newest of
+// the rest is deployed, and so must be the newest of all.
 func ReadIndex(ctx context.Context, client *kube.Client, namespace string, names []string) (Index, error) {
+	index, err := readIndex(ctx, client, namespace, names, ",status!=superseded")
+	var unsure []string
+	for _, name := range names {
+		if index[namespace+"/"+name] == nil && err == nil {
+			unsure = append(unsure, name)
+		}
+	}
+	for _, entries := range index {
+		if entries[0].Status != "deployed" {
+			unsure = append(unsure, entries[0].Release)
+		}
+	}
+	if len(unsure) == 0 {
+		return index, err
+	}
+	whole, wholeErr := ReadHistory(ctx, client, namespace, unsure)
+	maps.DeleteFunc(index, func(_ string, entries []Entry) bool { return entries[0].Status != "deployed" })
+	maps.Copy(index, whole)
+	return index, cmp.Or(err, wholeErr)
+}
+
+// ReadHistory lists every revision of some releases.
+func ReadHistory(ctx context.Context, client *kube.Client, namespace string, names []string) (Index, error) {
+	return readIndex(ctx, client, namespace, names, "")
+}
+
+// readIndex tries Helm's ConfigMap driver for whatever the Secret driver lacks.
+func readIndex(ctx context.Context, client *kube.Client, namespace string, names []string, filter string) (Index, error) {
 	index := Index{}
 	var firstErr error
 	for _, driver := range []kube.Resource{kube.Secrets, kube.ConfigMaps} {
-		query := kube.Query{Resource: driver, Namespace: namespace, Labels: "owner=helm", MetadataOnly: true}
+		query := kube.Query{Resource: driver, Namespace: namespace, Labels: "owner=helm" + filter, MetadataOnly: true}
 		if len(names) > 0 && len(names) <= maxNames {
 			query.Labels += "," + kube.In("name", names)
 		}
@@ -50,7 +84,7 @@ func ReadIndex(ctx context.Context, client *kube.Client, namespace string, names
 			if known := index[id]; err == nil && (known == nil || known[0].driver == driver) {
 				index[id] = append(known, Entry{
 					Namespace: record.Namespace, Release: record.Labels["name"], Number: number, Status: record.Labels["status"],
-					Created: record.CreationTimestamp.Time, object: record.Name, version: record.ResourceVersion, driver: driver,
+					Created: record.CreationTimestamp.Time, version: record.ResourceVersion, driver: driver,
 				})
 			}
 		}
@@ -66,29 +100,32 @@ func ReadIndex(ctx context.Context, client *kube.Client, namespace string, names
 
 // Moved reports whether a release's newest record is not the one that it was.
 func Moved(before, after []Entry) bool {
-	return len(before) == 0 != (len(after) == 0) || len(before) > 0 && (before[0].object != after[0].object || before[0].version != after[0].version)
+	return len(before) == 0 != (len(after) == 0) || len(before) > 0 && (before[0].Number != after[0].Number || before[0].version != after[0].version)
 }
 
-// The revisions that are read: the newest few, and the newest few that failed, whose objects Helm
-// never cleans up after.
+// Beside the newest revision, these many are read: of those that were applied in full, and of
+// those that failed, whose objects Helm never cleans up after.
 const (
-	recentRevisions = 4
-	failedRevisions = 4
+	appliedRevisions = 2
+	failedRevisions  = 4
 )
 
-// Recent picks the entries worth reading, so that a long history costs no more than a short one.
+// Recent picks the revisions worth reading, so that a long history costs no more than a short one.
+// A number that the index lacks is superseded, or else pruned.
 func Recent(entries []Entry) []Entry {
-	var picked []Entry
-	failed, applied := 0, 0
-	for i, entry := range entries {
-		complete := entry.Status == "deployed" || entry.Status == "superseded"
-		if i < recentRevisions || complete && applied < 2 || !complete && failed < failedRevisions {
+	if len(entries) == 0 {
+		return nil
+	}
+	picked, incomplete := []Entry{entries[0]}, map[int]bool{}
+	for _, entry := range entries[1:] {
+		if incomplete[entry.Number] = entry.Status != "deployed" && entry.Status != "superseded"; incomplete[entry.Number] && len(picked) <= failedRevisions {
 			picked = append(picked, entry)
 		}
-		if complete {
-			applied++
-		} else {
-			failed++
+	}
+	wanted := len(picked) + appliedRevisions
+	for earlier := entries[0]; earlier.Number > 1 && len(picked) < wanted; {
+		if earlier.Number--; !incomplete[earlier.Number] {
+			picked = append(picked, earlier)
 		}
 	}
 	return picked

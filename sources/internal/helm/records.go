@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
@@ -52,7 +53,8 @@ type Want struct {
 
 type stored struct {
 	Metadata struct {
-		Name string `json:"name"`
+		Name    string    `json:"name"`
+		Created time.Time `json:"creationTimestamp"`
 	} `json:"metadata"`
 	Data struct {
 		Release string `json:"release"`
@@ -67,23 +69,20 @@ func ReadRevisions(ctx context.Context, client *kube.Client, wants []Want) {
 	}
 	parallel.Each(parallel.Group(wants, func(w Want) batch { return batch{w.Entry.Namespace, w.Entry.driver} }), func(wants []Want) {
 		query := kube.Query{Resource: wants[0].Entry.driver, Namespace: wants[0].Entry.Namespace}
-		byName := map[string]string{}
+		var listed []stored
+		var listErr error
 		if query.Labels = selectorFor(wants); query.Labels != "" {
-			listed, _ := kube.List[stored](ctx, client, query) // what a failed list lacks is read by name
-			for _, record := range listed {
-				byName[record.Metadata.Name] = record.Data.Release
-			}
+			listed, listErr = kube.List[stored](ctx, client, query)
 		}
 		parallel.Each(wants, func(w Want) {
-			data, ok := byName[w.Entry.object]
-			var err error
-			if !ok {
-				var record *stored
-				if record, err = kube.Get[stored](ctx, client, query, w.Entry.object); record != nil {
-					data = record.Data.Release
-				}
+			var record *stored
+			err := listErr
+			if query.Labels == "" {
+				record, err = kube.Get[stored](ctx, client, query, w.Entry.object())
+			} else if at := slices.IndexFunc(listed, func(s stored) bool { return s.Metadata.Name == w.Entry.object() }); at >= 0 {
+				record = &listed[at]
 			}
-			w.Release.add(w.Entry, data, err)
+			w.Release.add(w.Entry, cmp.Or(record, &stored{}), err)
 		})
 	})
 }
@@ -95,10 +94,11 @@ func selectorFor(wants []Want) string {
 		names, numbers = append(names, w.Entry.Release), append(numbers, strconv.Itoa(w.Entry.Number))
 	}
 	selected := 0
+	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
 	releases := parallel.Group(wants, func(w Want) *Release { return w.Release })
 	for _, group := range releases {
-		for _, entry := range group[0].Release.Entries {
-			if slices.Contains(numbers, strconv.Itoa(entry.Number)) {
+		for _, text := range numbers {
+			if number, _ := strconv.Atoi(text); number <= group[0].Release.Entries[0].Number {
 				selected++
 			}
 		}
@@ -109,14 +109,15 @@ func selectorFor(wants []Want) string {
 	return "owner=helm," + kube.In("name", names) + "," + kube.In("version", numbers)
 }
 
-func (r *Release) add(entry Entry, data string, readErr error) {
+func (r *Release) add(entry Entry, record *stored, readErr error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if readErr != nil {
 		r.Problem = evidence.AsProblem(readErr)
 		return
 	}
-	if entry.driver == kube.Secrets {
+	data := record.Data.Release
+	if entry.Created = record.Metadata.Created; entry.driver == kube.Secrets {
 		inner, _ := base64.StdEncoding.DecodeString(data) // damage shows when the record is decoded
 		data = string(inner)
 	}
@@ -124,7 +125,7 @@ func (r *Release) add(entry Entry, data string, readErr error) {
 	newest := entry.Number == r.Entries[0].Number
 	// An older record only adds history, and may just have been pruned.
 	if err != nil && newest {
-		r.Problem = &evidence.Problem{Summary: fmt.Sprintf("Helm's record %s cannot be read: %v", entry.object, err)}
+		r.Problem = &evidence.Problem{Summary: fmt.Sprintf("Helm's record %s cannot be read: %v", entry.object(), err)}
 	}
 	if err != nil {
 		return

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
@@ -66,33 +68,42 @@ func Parse(data []byte) (evidence.State, error) {
 		return evidence.State{}, err
 	}
 	state, err := collect(resources)
-	state.Secrets, state.NoAliases = append(state.Secrets, secrets...), bool(doc.FormatVersion)
+	state.Secrets, state.NoAliases = slices.DeleteFunc(append(state.Secrets, secrets...), func(s string) bool { return s == "" }), bool(doc.FormatVersion)
 	return state, err
 }
 
-// findDocument skips the lines that wrappers such as setup-terraform print around the JSON.
-func findDocument(data []byte) (doc document, text []byte, err error) {
-	start := objectStart(data)
+// findDocument skips the lines that wrappers such as setup-terraform and Terragrunt print around the JSON.
+func findDocument(data []byte) (found document, text []byte, err error) {
 	switch {
 	case len(bytes.TrimSpace(data)) == 0:
-		return doc, nil, errors.New("it is empty")
+		return found, nil, errors.New("it is empty")
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
-		return doc, nil, errors.New("it is a saved plan, not a state")
+		return found, nil, errors.New("it is a saved plan, not a state")
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
-		return doc, nil, errors.New("it is compressed; pass it through gunzip")
-	case start < 0:
-		return doc, nil, errors.New("it holds no JSON object; it may be encrypted, or the output of `terraform show` without -json")
+		return found, nil, errors.New("it is compressed; pass it through gunzip")
+	case objectStart(data) < 0:
+		return found, nil, errors.New("it holds no JSON object; it may be encrypted, or the output of `terraform show` without -json")
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data[start:]))
-	if err := decoder.Decode(&doc); err != nil {
-		return doc, nil, describe(err, data, start)
+	for end := 0; ; {
+		next := objectStart(data[end:])
+		if next < 0 {
+			return found, text, nil
+		}
+		var doc document
+		start := end + next
+		decoder := json.NewDecoder(bytes.NewReader(data[start:]))
+		if err := decoder.Decode(&doc); err != nil {
+			return found, nil, describe(err, data, start)
+		}
+		end = start + int(decoder.InputOffset())
+		switch {
+		case doc.Version == "" && !bool(doc.FormatVersion || doc.EncryptedData || doc.Sops):
+		case text != nil && !bytes.Equal(text, data[start:end]):
+			return found, nil, errors.New("it holds more than one state, so which is meant is ambiguous")
+		default:
+			found, text = doc, data[start:end]
+		}
 	}
-	end := start + int(decoder.InputOffset())
-	text = data[start:end]
-	if next := objectStart(data[end:]); next >= 0 && !bytes.HasPrefix(data[end+next:], text) {
-		return doc, nil, errors.New("it holds more than one JSON document, so which is the state is ambiguous")
-	}
-	return doc, text, nil
 }
 
 // objectStart finds the first line that begins with a brace.
@@ -113,7 +124,7 @@ func describe(err error, data []byte, start int) error {
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("it is cut short after %d bytes", len(data))
-	case errors.As(err, &syntax) && bytes.Contains([]byte(syntax.Error()), []byte("max depth")):
+	case errors.As(err, &syntax) && strings.Contains(syntax.Error(), "max depth"):
 		return errors.New("it is nested more than 10000 levels deep")
 	case errors.As(err, &syntax):
 		return fmt.Errorf("it is not valid JSON at line %d", 1+bytes.Count(data[:min(start+int(syntax.Offset), len(data))-1], []byte("\n")))

@@ -1,0 +1,137 @@
+name: rollcall
+description: Prove that a merged change reached the pods, and block merges on a stale deploy.
+branding:
+  icon: check-circle
+  color: green
+
+inputs:
+  command:
+    description: "verify, to check a deployment, or gate, to decide whether a pull request may merge."
+    default: verify
+  token:
+    description: "The token for GitHub's API and for fetching this repository."
+    default: ${{ github.token }}
+  workspace:
+    description: "The HCP Terraform workspace, as ORG/NAME. Default: the cloud or remote block in dir."
+  tfc-address:
+    description: "The URL of HCP Terraform or Terraform Enterprise."
+  run:
+    description: "Wait for and judge the run with this ID."
+  state:
+    description: "A file of raw state or of `terraform show -json` output, for any other backend."
+  commit:
+    description: "The SHA or tag that should be deployed. Default: the event's."
+  pr:
+    description: "The number of the pull request. Default: the event's."
+  dir:
+    description: "The Terraform root. Default: the workspace's working directory, else the repository's root."
+  repo:
+    description: "The git remote, as a name, a URL or a path. Default: origin, else this repository."
+  branch:
+    description: "The deployed branch. Default: the workspace's, else the remote's."
+  kubeconfig:
+    description: "The kubeconfig file. Default: as kubectl."
+  context:
+    description: "The kube context."
+  release:
+    description: "Check only these releases, as NS/NAME globs, one to a line. Needs a name."
+  expect-rollout:
+    description: "Fail unless the pods of these releases were replaced since the commit landed. NS/NAME, one to a line."
+  pull-charts:
+    description: "true to download repository and OCI charts and render them."
+  timeout:
+    description: "How long to wait while anything is pending. 0 looks once. Default: 5m."
+  aws:
+    description: "true to also ask the EKS API."
+  rancher-kubeconfig:
+    description: "The kubeconfig file of Rancher's management cluster."
+  rancher-context:
+    description: "The kube context of Rancher's management cluster."
+  rancher-cluster:
+    description: "The cluster's display name or id in Rancher. Default: from state."
+  node-grace:
+    description: "How long nodes and machines may be in flux before that fails. Default: 15m."
+  github:
+    description: "false to post no comment and no status. Default: true."
+  name:
+    description: "The environment's name, in comments, statuses and labels."
+  report-only:
+    description: "true to report everything, succeed, and post no failing status."
+  format:
+    description: "The format of the report in the log: text, json, markdown or junit. Default: text."
+  output:
+    description: "Further copies of the report, as FORMAT=FILE, one to a line."
+  config:
+    description: "The configuration file. Default: .rollcall.yaml in dir."
+  strict:
+    description: "true to fail on warnings."
+  verbose:
+    description: "true to show exemptions, whole values and progress."
+  ca-file:
+    description: "A file of more certificate authorities to trust for HCP Terraform, git, charts and GitHub."
+  request-timeout:
+    description: "How long a server may stay silent. Default: 30s."
+
+outputs:
+  verdict:
+    description: "pass, warn, fail, unknown or pending."
+    value: ${{ steps.rollcall.outputs.verdict }}
+  commit:
+    description: "The commit that was verified, or the head that the gate decided on."
+    value: ${{ steps.rollcall.outputs.commit }}
+  report:
+    description: "The path of the report in JSON."
+    value: ${{ steps.rollcall.outputs.report }}
+
+runs:
+  using: composite
+  steps:
+    - id: install
+      shell: bash
+      env:
+        ACTION_REF: ${{ github.action_ref }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/install.sh"
+
+    # Inputs travel as variables, so that no input is ever read by the shell.
+    - id: rollcall
+      shell: bash
+      env:
+        BINARY: ${{ steps.install.outputs.binary }}
+        COMMAND: ${{ inputs.command }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+        ROLLCALL_WORKSPACE: ${{ inputs.workspace || env.ROLLCALL_WORKSPACE }}
+        ROLLCALL_TFC_ADDRESS: ${{ inputs.tfc-address || env.ROLLCALL_TFC_ADDRESS }}
+        ROLLCALL_RUN: ${{ inputs.run || env.ROLLCALL_RUN }}
+        ROLLCALL_STATE: ${{ inputs.state || env.ROLLCALL_STATE }}
+        ROLLCALL_COMMIT: ${{ inputs.commit || env.ROLLCALL_COMMIT }}
+        ROLLCALL_PR: ${{ inputs.pr || env.ROLLCALL_PR }}
+        ROLLCALL_DIR: ${{ inputs.dir || env.ROLLCALL_DIR }}
+        ROLLCALL_REPO: ${{ inputs.repo || env.ROLLCALL_REPO }}
+        ROLLCALL_BRANCH: ${{ inputs.branch || env.ROLLCALL_BRANCH }}
+        ROLLCALL_KUBECONFIG: ${{ inputs.kubeconfig || env.ROLLCALL_KUBECONFIG }}
+        ROLLCALL_CONTEXT: ${{ inputs.context || env.ROLLCALL_CONTEXT }}
+        ROLLCALL_RELEASE: ${{ inputs.release || env.ROLLCALL_RELEASE }}
+        ROLLCALL_EXPECT_ROLLOUT: ${{ inputs.expect-rollout || env.ROLLCALL_EXPECT_ROLLOUT }}
+        ROLLCALL_PULL_CHARTS: ${{ inputs.pull-charts || env.ROLLCALL_PULL_CHARTS }}
+        ROLLCALL_TIMEOUT: ${{ inputs.timeout || env.ROLLCALL_TIMEOUT }}
+        ROLLCALL_AWS: ${{ inputs.aws || env.ROLLCALL_AWS }}
+        ROLLCALL_RANCHER_KUBECONFIG: ${{ inputs.rancher-kubeconfig || env.ROLLCALL_RANCHER_KUBECONFIG }}
+        ROLLCALL_RANCHER_CONTEXT: ${{ inputs.rancher-context || env.ROLLCALL_RANCHER_CONTEXT }}
+        ROLLCALL_RANCHER_CLUSTER: ${{ inputs.rancher-cluster || env.ROLLCALL_RANCHER_CLUSTER }}
+        ROLLCALL_NODE_GRACE: ${{ inputs.node-grace || env.ROLLCALL_NODE_GRACE }}
+        ROLLCALL_GITHUB: ${{ inputs.github || env.ROLLCALL_GITHUB || 'true' }}
+        ROLLCALL_NAME: ${{ inputs.name || env.ROLLCALL_NAME }}
+        ROLLCALL_REPORT_ONLY: ${{ inputs.report-only || env.ROLLCALL_REPORT_ONLY }}
+        ROLLCALL_FORMAT: ${{ inputs.format || env.ROLLCALL_FORMAT }}
+        ROLLCALL_OUTPUT: ${{ inputs.output || env.ROLLCALL_OUTPUT }}
+        ROLLCALL_CONFIG: ${{ inputs.config || env.ROLLCALL_CONFIG }}
+        ROLLCALL_STRICT: ${{ inputs.strict || env.ROLLCALL_STRICT }}
+        ROLLCALL_VERBOSE: ${{ inputs.verbose || env.ROLLCALL_VERBOSE }}
+        ROLLCALL_CA_FILE: ${{ inputs.ca-file || env.ROLLCALL_CA_FILE }}
+        ROLLCALL_REQUEST_TIMEOUT: ${{ inputs.request-timeout || env.ROLLCALL_REQUEST_TIMEOUT }}
+      run: |
+        case "$COMMAND" in
+          verify | gate) exec "$BINARY" "$COMMAND" ;; # exec, so that a cancellation reaches it
+          *) echo "::error::The input command must be verify or gate." && exit 2 ;;
+        esac

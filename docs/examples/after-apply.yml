@@ -1,0 +1,28 @@
+# A CLI-driven workspace: apply, then verify.
+name: Deploy
+on:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+  pull-requests: write
+  statuses: write
+concurrency: deploy
+jobs:
+  deploy:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - uses: hashicorp/setup-terraform@v3
+      # Give the job a kubeconfig here, in whatever way your cluster needs.
+      - run: terraform init && terraform apply -auto-approve
+        working-directory: infra
+        env:
+          TF_TOKEN_app_terraform_io: ${{ secrets.TFE_APPLY_TOKEN }}
+      # A failed apply is verified too, so that the pull request hears of it.
+      - uses: rollcall/rollcall@main
+        if: ${{ !cancelled() }}
+        with:
+          dir: infra
+        env:
+          TFE_TOKEN: ${{ secrets.TFE_READ_TOKEN }}

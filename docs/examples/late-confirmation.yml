@@ -1,0 +1,25 @@
+# For a run that was confirmed after the first verification timed out.
+name: Verify a run
+on:
+  workflow_dispatch:
+    inputs:
+      run:
+        description: The run's ID, such as run-CZcmD7eagjhyX0vN
+        required: true
+permissions:
+  contents: read
+  pull-requests: write
+  statuses: write
+jobs:
+  verify:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      # Give the job a kubeconfig here, in whatever way your cluster needs.
+      - uses: rollcall/rollcall@main
+        with:
+          dir: infra
+          run: ${{ inputs.run }}
+          timeout: 30m
+        env:
+          TFE_TOKEN: ${{ secrets.TFE_READ_TOKEN }}

@@ -1,0 +1,112 @@
+package offline
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/lab"
+	"github.com/rollcall/rollcall/internal/lab/standin"
+)
+
+func propose(w *lab.World, pull standin.Pull) (*standin.Pull, func(...string) lab.Result) {
+	added := w.GitHub.AddPull(pull)
+	return added, func(args ...string) lab.Result { return w.Gate(append(args, "--pr", fmt.Sprint(added.Number))...) }
+}
+
+func TestTheGateFollowsTheDeployment(t *testing.T) {
+	w, _ := healthy(t)
+	pull, gate := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+	readme, readmeGate := propose(w, standin.Pull{Files: []string{"README.md"}})
+	gate().Is(2, "never-verified").Says("rollcall verify --github")
+	readmeGate().Is(0).Says("Not affected")
+
+	w.Verify("--github").Is(0)
+	states(w, pull.Head, gateContext, "error pending success")
+	w.Merge("docs", lab.Files{"README.md": "x"})
+	gate().Is(0)
+
+	stale := w.CommitAt(time.Now().Add(-3*time.Hour), "stale", lab.Files{"charts/app/README.md": "x"})
+	w.Merge("more", change("more"))
+	gate().Is(1, "deploy-stale").Says(stale[:7], "merged 3h ago", "charts/app/README.md, infra/more.tf", "rollcall-override")
+	gate("--report-only", "--github=false").Is(0, "deploy-stale")
+
+	w.HCP.AddRun(run{Commit: w.Git("rev-parse", "HEAD"), Status: "errored"})
+	w.Env["GITHUB_RUN_ID"] = "77"
+	w.Verify("--github").Is(1, "run-not-applied")
+	delete(w.Env, "GITHUB_RUN_ID")
+	gate().Is(1, "deploy-failed").Says("/actions/runs/77")
+	states(w, pull.Head, gateContext, "error pending success failure pending failure")
+	states(w, readme.Head, gateContext, "success")
+
+	w.GitHub.Update(func() { pull.Labels = []string{"rollcall-override/other"} })
+	gate().Is(1, "deploy-failed")
+	w.GitHub.Update(func() { pull.Labels = []string{"rollcall-override"} })
+	gate().Is(0).Says("Overridden")
+
+	// The merge queue has no checkout, and its event names the pull request only in a ref.
+	queued := fmt.Sprintf("%040x", 0xabc)
+	event(w, queued, object{"merge_group": object{"head_sha": queued, "head_ref": fmt.Sprintf("refs/heads/gh-readonly-queue/main/pr-%d-%s", pull.Number, stale)}})
+	w.Dir = t.TempDir()
+	w.Gate().Is(0).Says("Overridden")
+	w.GitHub.Update(func() { pull.Labels = nil })
+	w.Gate().Is(1, "deploy-failed")
+	states(w, queued, gateContext, "success failure")
+}
+
+func TestWhatTheGateWatches(t *testing.T) {
+	w, _ := healthy(t)
+	w.Merge("layout", lab.Files{
+		"infra/.rollcall.yaml":   "gate: {paths: ['env/*.tfvars']}",
+		"infra/more.tf":          "module \"a\" {\n source = \"../modules/a\"\n chart = \"../charts/passed\"\n}\nmodule \"remote\" { source = \"acme/x/aws\" }",
+		"modules/a/main.tf.json": `{"module": {"b": {"source": "../b"}}}`,
+		"modules/b/main.tf":      `locals { values = file("${path.module}/../../values/${var.env}.yaml") }`,
+		"values/prod.yaml":       "a: b", "modules/unused/main.tf": "#",
+		"charts/passed/Chart.yaml": `{name: passed, dependencies: [{name: lib, repository: "file://../lib"}]}`, "charts/lib/Chart.yaml": "name: lib", "charts/unused/Chart.yaml": "name: unused",
+	})
+	// The pull request's own copy of the configuration is never read.
+	lab.Write(t, w.Checkout, lab.Files{"infra/.rollcall.yaml": "reportOnly: true"})
+	for file, affected := range map[string]bool{
+		"modules/a/x.tf": true, "modules/b/x.tf": true, "values/new.yaml": true, "charts/passed/x": true, "charts/lib/x": true, "env/prod.tfvars": true,
+		"modules/unused/main.tf": false, "charts/unused/x": false, "infrastructure.md": false, "env/README.md": false,
+	} {
+		_, gate := propose(w, standin.Pull{Files: []string{file}})
+		if result := gate(); (result.Exit != 0) != affected {
+			t.Errorf("%s:\n%s", file, result)
+		}
+	}
+	for _, pull := range []standin.Pull{
+		{Files: []string{"attic/main.tf"}, Renamed: map[string]string{"attic/main.tf": "infra/main.tf"}},
+		{Files: append(slices.Repeat([]string{"README.md"}, 150), "infra/main.tf")},
+		{Files: append(slices.Repeat([]string{"README.md"}, 3000), "infra/main.tf")},
+	} {
+		_, gate := propose(w, pull)
+		gate().Is(2, "never-verified")
+	}
+	_, gate := propose(w, standin.Pull{Files: []string{"README.md"}})
+	gate("--dir", "terraform").Is(2, "unreadable").Says("no Terraform file in terraform")
+	_, gate = propose(w, standin.Pull{Base: "feature", Files: []string{"infra/main.tf"}})
+	gate("--branch", "main").Is(0).Says("Not affected")
+}
+
+func TestGraceEnvironmentsAndAdoption(t *testing.T) {
+	w, _ := healthy(t)
+	w.HCP.AddRun(run{Commit: w.Merge("grace", lab.Files{"infra/.rollcall.yaml": "gate: {grace: 30m}"}).Merged})
+	pull, gate := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+	w.Verify("--github", "--name", "prod").Is(0)
+	w.Restore(brokenRecording)
+	w.Verify("--github", "--name", "staging", "--report-only").Is(0, "values-carried-over")
+	gate("--name", "prod").Is(0)
+	gate("--name", "staging", "--report-only").Is(0, "deploy-failed")
+	states(w, pull.Head, gateContext+"/staging", "success success")
+	gate("--name", "staging").Is(1, "deploy-failed")
+
+	w.Merge("recent", change("recent"))
+	gate("--name", "prod").Is(0).Says("Within grace")
+	w.Merge("shorter", lab.Files{"infra/.rollcall.yaml": "gate: {grace: 1ns}"})
+	gate("--name", "prod").Is(1, "deploy-stale")
+	w.GitHub.Update(func() { pull.Labels = []string{"rollcall-override/prod"} })
+	gate("--name", "prod").Is(0)
+	gate("--name", "staging").Is(1, "deploy-failed")
+}
