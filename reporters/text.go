@@ -3,6 +3,7 @@ package reporters
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -41,6 +42,9 @@ func Text(w io.Writer, report verify.Report, style Style) error {
 	t.chain(l.chain)
 	for _, p := range l.problems {
 		t.problem(p)
+	}
+	if slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return len(f.Changes) > 0 }) {
+		t.line("\n%s", t.paint("In the diffs, - is what should be there and + is what is there.", color.Faint))
 	}
 	t.passing(l.passing, len(report.Clusters) > 1)
 	t.section(l.notes, func(note string) { t.prose("", "note: "+note) })

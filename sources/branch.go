@@ -55,7 +55,7 @@ func (g *Gatherer) readBranch(ctx context.Context) {
 	asked := options.Commit != "" || options.PullRequest != 0 || options.Repo != "" || options.Branch != ""
 	b := evidence.Branch{Remote: cmp.Or(h.remote, git.Display(h.address))}
 	switch {
-	case !asked && options.State == "" && !g.hasWorkspace():
+	case !asked && !options.NeedsCommit && options.State == "" && !g.hasWorkspace():
 		b.Skipped = "no commit was given"
 	case g.hasWorkspace() && workspace.ID == "":
 		// The workspace says which branch is deployed. Marking this unread has the next look try again.

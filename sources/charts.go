@@ -165,7 +165,7 @@ func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, dir 
 		}
 		render, chart := r.fromFiles(ctx, renderer, files, chartKey{commit, name})
 		render.Origin, render.Commit = evidence.FromGit, commit
-		if len(r.commits) == 1 || chart == nil || render.Problem == nil && render.Want == nil && render.EditedFiles == nil {
+		if len(r.commits) == 1 || chart == nil || renderer.Reproduces(render) {
 			return render, true
 		}
 		if edited := len(renderer.Edited(chart)) > 0; !found || bestEdited && !edited {

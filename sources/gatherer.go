@@ -24,6 +24,7 @@ type Gatherer struct {
 	seen evidence.Evidence
 
 	target       hcp.Target
+	rootUnknown  bool
 	hcp          *hcp.Client
 	stateVersion hcp.StateVersion
 	sources      map[string]*evidence.RunSource
@@ -66,13 +67,18 @@ func (g *Gatherer) Close() {
 }
 
 // Directory returns the Terraform root on disk, which may be the workspace's working directory.
-func (g *Gatherer) Directory(ctx context.Context) string {
-	g.readWorkspace(ctx)
+// If its last call failed, looks do not try the workspace again: they would lack the root's configuration.
+func (g *Gatherer) Directory(ctx context.Context) (string, error) {
+	g.rootUnknown = false
+	if g.readWorkspace(ctx); g.seen.Run.Problem != nil {
+		g.rootUnknown = true
+		return g.options.Dir, g.seen.Run.Problem
+	}
 	place := locate(g.options, g.seen.Run.Workspace)
 	if place.checkout == nil {
-		return g.options.Dir
+		return g.options.Dir, nil
 	}
-	return filepath.Join(place.checkout.Root, filepath.FromSlash(place.dir))
+	return filepath.Join(place.checkout.Root, filepath.FromSlash(place.dir)), nil
 }
 
 // Stale reports whether a check's evidence about a subject is worth reading again. An empty
@@ -108,6 +114,9 @@ func (g *Gatherer) Look(ctx context.Context, stale Stale) *evidence.Evidence {
 	}
 	seen := g.seen
 	seen.Now = time.Now()
+	if len(seen.Clusters) == 0 {
+		seen.Clusters = append(seen.Clusters, kube.Open(g.options.Kubeconfig, g.options.Context, g.options.Network).Cluster)
+	}
 	seen.Tokens = slices.Clone(seen.Tokens)
 	if g.history != nil && g.history.repo != nil {
 		seen.Tokens = append(seen.Tokens, g.history.repo.Secrets()...)
@@ -148,7 +157,7 @@ func (g *Gatherer) read(ctx context.Context, stale Stale) {
 	)
 	// The runs are read after the cluster, so that an apply which began meanwhile is among them.
 	before := g.deployedCommits()
-	if stale("run", "") || slices.ContainsFunc(fresh, (*tracked).aheadOfState) {
+	if surprised := slices.DeleteFunc(slices.Clone(fresh), (*tracked).accountedFor); stale("run", "") || len(surprised) > 0 {
 		g.readRuns(ctx)
 	}
 	if !slices.Equal(before, g.deployedCommits()) {

@@ -42,7 +42,7 @@ func startedBeforeWrite(workload *evidence.Workload) map[evidence.Ref][]time.Tim
 	found := map[evidence.Ref][]time.Time{}
 	for _, use := range workload.Uses {
 		for i := range workload.Pods {
-			if started := evidence.StartedAt(&workload.Pods[i], use.Container); workload.WrittenSince(use.Ref, started) {
+			if started, ok := workload.StartedBeforeWrite(&workload.Pods[i], use); ok {
 				found[use.Ref] = append(found[use.Ref], started)
 			}
 		}

@@ -16,6 +16,8 @@ type Options struct {
 	Commit            string
 	PullRequest       int
 	Dir, Repo, Branch string
+	// NeedsCommit asks for the branch even when there is no workspace or state.
+	NeedsCommit bool
 
 	Kubeconfig, Context string
 	// Contexts maps Helm provider aliases, and EKS clusters' names, to kube contexts.

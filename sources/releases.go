@@ -19,14 +19,17 @@ type tracked struct {
 	namespace, name string
 	intent          *evidence.Intent
 	read            *helm.Release
+	atLastRuns      []helm.Entry
 }
 
 func (t *tracked) id() string { return t.namespace + "/" + t.name }
 
-// aheadOfState reports whether Helm has done something that the state does not know of.
-func (t *tracked) aheadOfState() bool {
-	newest := t.read.Newest()
-	return t.intent != nil && (newest == nil || newest.Number != t.intent.Revision || newest.Status != "deployed")
+// accountedFor reports whether Helm's newest record is the one that it was when the runs were
+// last listed, and notes that they are about to be.
+func (t *tracked) accountedFor() bool {
+	moved := helm.Moved(t.atLastRuns, t.read.Entries)
+	t.atLastRuns = t.read.Entries
+	return !moved
 }
 
 // cluster returns the client for a kube context; "" is the one that --context names.
@@ -61,8 +64,13 @@ func (g *Gatherer) chooseReleases(ctx context.Context) {
 			g.releases = append(g.releases, t)
 		}
 	}
-	if g.seen.State.Skipped != "" {
-		g.seen.State.Problem = evidence.AsProblem(g.findReleases(ctx))
+	if state := &g.seen.State; state.Skipped != "" {
+		state.Problem = evidence.AsProblem(g.findReleases(ctx))
+	} else if state.NoAliases && len(g.options.Contexts) > 0 && len(g.releases) > 0 {
+		state.Problem, g.releases = &evidence.Problem{
+			Summary: "The configuration maps provider aliases to clusters, and `show -json` does not say which alias a release uses",
+			Remedy:  "Pass the output of `terraform state pull` instead.",
+		}, g.releases[:0]
 	}
 	slices.SortStableFunc(g.releases, func(a, b *tracked) int { return cmp.Compare(a.id(), b.id()) })
 	g.seen.Unmatched = slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool {

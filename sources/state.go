@@ -22,7 +22,7 @@ func (g *Gatherer) readWorkspace(ctx context.Context) {
 	case !g.hasWorkspace():
 		run.Skipped = "no workspace was given"
 		return
-	case run.Workspace.ID != "":
+	case run.Workspace.ID != "" || g.rootUnknown:
 		return
 	}
 	g.options.Progress("reading the workspace")

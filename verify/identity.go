@@ -26,6 +26,10 @@ func (j *judge) placeReleases() []*draft {
 	for _, alias := range aliases {
 		releases := byAlias[alias]
 		doubt := j.doubt(releases)
+		shared := slices.ContainsFunc(aliases, func(other string) bool { return other != alias && byAlias[other][0].Cluster == releases[0].Cluster })
+		if doubt == "" && shared && alias != "" && !slices.ContainsFunc(releases, (*evidence.Release).Installed) {
+			doubt = "It has no release of provider " + alias + ", and another provider's releases are looked for in it too."
+		}
 		if doubt == "" {
 			continue
 		}
@@ -48,6 +52,11 @@ func (j *judge) placeReleases() []*draft {
 // doubt says why the releases' cluster seems to be the wrong one, or is empty.
 func (j *judge) doubt(releases []*evidence.Release) string {
 	cluster := releases[0].Cluster
+	for i := 1; i < len(releases); i++ {
+		if releases[i].ID() == releases[i-1].ID() {
+			return fmt.Sprintf("%s and %s are both %s, so they cannot be in one cluster.", releases[i-1].Intent.Address, releases[i].Intent.Address, releases[i].ID())
+		}
+	}
 	endpoints := j.State.EKS
 	named := slices.ContainsFunc(endpoints, func(eks evidence.EKSCluster) bool { return cluster.At(eks.Endpoint) })
 	if named && len(endpoints) == 1 {

@@ -141,7 +141,7 @@ func (j *judge) unlessRecent(d *draft, since time.Time, pending code) *draft {
 
 func (j *judge) nodeGroup(view groupView) *draft {
 	want, aws := view.Terraform, view.AWS
-	apply := []string{"Terraform sees this difference, so an apply mends it:", command("terraform", "apply")}
+	apply := []string{"Terraform sees this difference, so an apply mends it:", j.applyCommand()}
 	if view.AWSMissing {
 		return codeGroupMissing.say("AWS has no node group %s in cluster %s", want.Name, want.Cluster).mend(apply...)
 	}

@@ -61,7 +61,7 @@ func (j *judge) release(release *evidence.Release) []*draft {
 	}
 	if !release.Installed() {
 		return []*draft{codeReleaseMissing.say("Terraform's state has this release, but Helm has none in cluster %s", release.Cluster.Name).
-			mend("If this is the right cluster, the release was uninstalled. Terraform will install it again:", command("terraform", "apply"))}
+			mend("If this is the right cluster, the release was uninstalled. Terraform will install it again:", j.applyCommand())}
 	}
 	if release.Newest().Status != "deployed" {
 		return []*draft{j.unfinished(release)}
@@ -125,7 +125,7 @@ func (j *judge) unfinished(release *evidence.Release) *draft {
 		return d.mend("Helm was interrupted. Go back to the last complete revision, then apply again:", helm(release, "rollback", strconv.Itoa(good.Number)))
 	}
 	return d.mend("Helm was interrupted, and no revision is complete. Remove the release and what it created, then apply again:",
-		helm(release, "uninstall"), command("terraform", "apply"))
+		helm(release, "uninstall"), j.applyCommand())
 }
 
 // valueChanges compares a revision's values with Terraform's, as far as state shows them.
@@ -181,7 +181,7 @@ func (j *judge) departure(release *evidence.Release) *draft {
 			mend(j.restore(release, "If the rollback should stay, revert the change in git.")...)
 	case len(changes) == 0:
 		d = codeChartVersion.say("Revision %d has chart %s %s, but Terraform asks for %s", newest.Number, newest.Chart, newest.ChartVersion, strings.TrimSpace(intent.ChartName+" "+wantedVersion(release))).
-			mend("Terraform sees this difference, so an apply mends it:", command("terraform", "apply"))
+			mend("Terraform sees this difference, so an apply mends it:", j.applyCommand())
 	case len(intent.Values) == 0 && !intent.ResetValues && !outsideTerraform && !newest.Install &&
 		(previous == nil || len(drift.Values(previous.Values, newest.Values)) == 0):
 		d = codeCarriedOver.say("Revision %d still has values that Terraform no longer sets", newest.Number).mend(j.cureCarriedOver(release)...)

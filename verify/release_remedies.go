@@ -59,24 +59,25 @@ func (j *judge) replace(release *evidence.Release, lead string) []string {
 	} else {
 		cost += " (no CRD or volume claim)"
 	}
-	return []string{lead + cost + ":", j.replaceCommand(release.Intent.Address)}
+	return []string{lead + cost + ":", j.applyCommand(release.Intent.Address)}
 }
 
 func kept(body map[string]any) bool {
 	return strings.EqualFold(strings.TrimSpace(evidence.DigString(body, "metadata", "annotations", "helm.sh/resource-policy")), "keep")
 }
 
-// replaceCommand uses the API for a VCS workspace, which refuses `terraform apply`.
-func (j *judge) replaceCommand(address string) string {
+// applyCommand applies, replacing the given resources. It uses the API for a VCS workspace, which
+// refuses `terraform apply`.
+func (j *judge) applyCommand(replace ...string) string {
 	workspace := j.Run.Workspace
 	if !workspace.VCS {
-		return command("terraform", "apply", "-replace="+address)
+		return command(append([]string{"terraform", "apply"}, each(replace, func(address string) string { return "-replace=" + address })...)...)
 	}
 	quote := func(text string) string {
 		quoted, _ := json.Marshal(text) // a string always encodes
 		return string(quoted)
 	}
-	body := `{"data":{"type":"runs","attributes":{"replace-addrs":[` + quote(address) + `]},` +
+	body := `{"data":{"type":"runs","attributes":{"replace-addrs":[` + strings.Join(each(replace, quote), ",") + `]},` +
 		`"relationships":{"workspace":{"data":{"type":"workspaces","id":` + quote(workspace.ID) + `}}}}}`
 	return `  curl -fsS -H "Authorization: Bearer $TFE_TOKEN" ` +
 		shell.Join("-H", "Content-Type: application/vnd.api+json", "-d", body, clean(workspace.Address)+"/api/v2/runs")

@@ -67,7 +67,7 @@ func (j *judge) rollout(release *evidence.Release) []*draft {
 		return drafts
 	}
 	if len(unseen) > 0 && len(sets) == 0 {
-		return append(drafts, codeSkipped.say("%s was not found, so there are no pods to judge", unseen[0]))
+		return append(drafts, codeSkipped.say("%s was not seen, so there are no pods to judge", unseen[0]))
 	}
 	if len(exemptions) > 0 {
 		notes = append(notes, fmt.Sprintf("The readiness of %s is not verified; --verbose says why.", count(len(exemptions), "object")))

@@ -37,8 +37,8 @@ func (j *judge) staleConfig(set *podSet) []*draft {
 	for _, use := range set.Uses {
 		owner := j.ownerOf(set.release.Cluster, use.Ref)
 		for _, pod := range set.current {
-			started := evidence.StartedAt(pod, use.Container)
-			if !set.WrittenSince(use.Ref, started) {
+			started, outdated := set.StartedBeforeWrite(pod, use)
+			if !outdated {
 				continue
 			}
 			if fact := changedByHelm(owner, use, started); fact != "" && use.Frozen {
@@ -81,7 +81,7 @@ func (j *judge) ownerOf(cluster *evidence.Cluster, ref evidence.Ref) *evidence.R
 // changedByHelm compares the data with what it was when the container started. The release's
 // history is the only clock for that: a field manager has one time for all of its fields.
 func changedByHelm(owner *evidence.Release, use evidence.ConfigUse, started time.Time) string {
-	if owner == nil || !started.Before(owner.Newest().Created) {
+	if owner == nil {
 		return ""
 	}
 	revisions := owner.Revisions

@@ -94,7 +94,7 @@ func (s *settings) check() (err error) {
 	if _, err := s.destinations(); err != nil {
 		return err
 	}
-	s.policy.Narrowed = len(where.Releases) > 0
+	s.policy.Narrowed, s.sources.NeedsCommit = len(where.Releases) > 0, s.github || len(s.policy.ExpectRollout) > 0
 	s.sources.Network, err = httpx.NewNetwork(s.caFile, s.requestTimeout)
 	return err
 }

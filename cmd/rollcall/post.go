@@ -119,7 +119,10 @@ func (p *poster) end(ctx context.Context, result outcome) error {
 	publishErr := p.persist(posting, func() error { return p.github.Publish(posting, report, lineage, result.looked) })
 	var left []int
 	refreshErr := p.persist(posting, func() (err error) {
-		left, err = p.refreshGate(posting, p.branch, reserveAtEnd)
+		if left, err = p.refreshGate(posting, p.branch, reserveAtEnd); errors.Is(err, errNoGate) {
+			p.console.complain(err)
+			return nil
+		}
 		return err
 	})
 	if len(left) > 0 {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -19,6 +20,9 @@ const (
 	reserveAtEnd   = 100
 )
 
+// errNoGate is no failure of a verification, which may have been given no Terraform root.
+var errNoGate = errors.New("the gate was not refreshed")
+
 // refresh brings each open pull request's gate up to date, and returns those that it had to leave.
 // Gates are closed as they are found and opened last, so a limit costs time and never safety.
 func (s *settings) refresh(ctx context.Context, base *sources.Base, github *reporters.GitHub, reserve int) (left []int, err error) {
@@ -26,8 +30,11 @@ func (s *settings) refresh(ctx context.Context, base *sources.Base, github *repo
 	if err != nil || len(proposals) == 0 {
 		return nil, err
 	}
-	deployment := base.Follow(ctx, base.Watch(s.gatePaths), s.policy.Name)
+	deployment := base.Watch(s.gatePaths)
 	if deployment.Problem != nil {
+		return nil, fmt.Errorf("%w: %w", errNoGate, deployment.Problem)
+	}
+	if deployment = base.Follow(ctx, deployment, s.policy.Name); deployment.Problem != nil {
 		return nil, deployment.Problem
 	}
 	exhausted := false

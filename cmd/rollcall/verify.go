@@ -66,7 +66,16 @@ func (s *settings) open(ctx context.Context, flags *pflag.FlagSet) (*sources.Gat
 	if err != nil || found || s.sources.Dir != "" {
 		return gatherer, err
 	}
-	if found, err = s.loadConfig(flags, gatherer.Directory(ctx)); err != nil || !found {
+	var dir string
+	findRoot := func() (err error) {
+		dir, err = gatherer.Directory(ctx)
+		return err
+	}
+	// The look will report a workspace that cannot be read.
+	if findRoot() != nil && s.timeout > 0 {
+		_ = s.persist(ctx, findRoot)
+	}
+	if found, err = s.loadConfig(flags, dir); err != nil || !found {
 		return gatherer, err
 	}
 	return s.newGatherer()

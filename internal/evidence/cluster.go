@@ -3,6 +3,7 @@ package evidence
 import (
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,6 +17,8 @@ import (
 // Cluster is one Kubernetes cluster.
 type Cluster struct {
 	Name, Server, Version string
+	// Minor is as the server spells it, which on EKS is with a plus.
+	Minor string
 	// Kubeconfig and Context are set where they are not the defaults, so that commands must name them.
 	Kubeconfig, Context string
 	Problem             *Problem
@@ -93,12 +96,23 @@ type Workload struct {
 	Config map[Ref]metav1.ObjectMeta
 }
 
-// WrittenSince reports whether a ConfigMap or Secret may have changed after a container started.
-func (w *Workload) WrittenSince(ref Ref, started time.Time) bool {
-	writers := w.Config[ref].ManagedFields
-	return !started.IsZero() && (len(writers) == 0 || slices.ContainsFunc(writers, func(entry metav1.ManagedFieldsEntry) bool {
+// StartedBeforeWrite returns when a pod's container read some configuration, if that may have
+// been written since.
+func (w *Workload) StartedBeforeWrite(pod *corev1.Pod, use ConfigUse) (started time.Time, ok bool) {
+	config, exists := w.Config[use.Ref]
+	if started = startedAt(pod, use.Container); started.IsZero() || !exists {
+		return started, false
+	}
+	// Times are in whole seconds. Within one, the order of the writes to etcd decides.
+	podVersion, podErr := strconv.ParseUint(pod.ResourceVersion, 10, 64)
+	configVersion, configErr := strconv.ParseUint(config.ResourceVersion, 10, 64)
+	tied := slices.ContainsFunc(config.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Time.Equal(&metav1.Time{Time: started}) })
+	if tied && podErr == nil && configErr == nil && podVersion < configVersion {
+		started = started.Add(-time.Nanosecond)
+	}
+	return started, len(config.ManagedFields) == 0 || slices.ContainsFunc(config.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Time == nil || entry.Time.After(started)
-	}))
+	})
 }
 
 // ConfigUse is one container's use of a ConfigMap or Secret.
@@ -111,9 +125,9 @@ type ConfigUse struct {
 	Frozen bool
 }
 
-// StartedAt returns when a container last read its configuration, or the zero time. For an init
+// startedAt returns when a container last read its configuration, or the zero time. For an init
 // container that has finished, that is when it ran.
-func StartedAt(pod *corev1.Pod, container string) time.Time {
+func startedAt(pod *corev1.Pod, container string) time.Time {
 	for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
 		switch state := status.State; {
 		case status.Name != container:

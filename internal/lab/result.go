@@ -145,16 +145,16 @@ func (r Result) At(code string, paths ...string) Result {
 // Remedy runs, in a shell, the commands that the findings with a code print.
 func (w *World) Remedy(r Result, code string) {
 	w.Helper()
-	ran := 0
+	var ran []string
 	for _, f := range r.Report.Findings.Where(func(f verify.Finding) bool { return f.Code == code }) {
 		for line := range strings.SplitSeq(f.Remedy, "\n") {
-			if strings.HasPrefix(line, "  ") {
+			if strings.HasPrefix(line, "  ") && !slices.Contains(ran, line) {
 				w.Exec("sh", "-ec", line)
-				ran++
+				ran = append(ran, line)
 			}
 		}
 	}
-	if ran == 0 {
+	if ran == nil {
 		w.Fatalf("%s printed no command:\n%s", code, r)
 	}
 }

@@ -113,10 +113,20 @@ func (s *Scenario) Chain(args ...string) Result {
 	return s.Verify(append([]string{"--workspace", standin.Workspace, "--timeout", "60s"}, args...)...)
 }
 
-// Mend runs the commands that a code's findings print, as the administrator.
+// Mend runs the commands that a code's findings print, as the administrator, and applies any
+// run that they ask the workspace for.
 func (s *Scenario) Mend(r Result, code string) {
 	s.Helper()
 	s.AsAdmin(func() { s.inRoot(func() { s.Remedy(r, code) }) })
+	var queued [][]string
+	s.HCP.Update(func() { queued, s.HCP.Queued = s.HCP.Queued, nil })
+	for _, addresses := range queued {
+		var args []string
+		for _, address := range addresses {
+			args = append(args, "-replace="+address)
+		}
+		Must(s, s.Apply(args...))
+	}
 	if s.initialised {
 		s.HCP.SetState(s.State())
 	}

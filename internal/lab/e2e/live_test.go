@@ -99,7 +99,7 @@ apiVersion: v1
 kind: List
 items:
   - {apiVersion: v1, kind: Service, metadata: {name: db}, spec: {clusterIP: "", loadBalancerSourceRanges: [], type: NodePort, ports: [{port: 53, name: a}, {port: 53, name: b, protocol: UDP}]}}
-  - {apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {user: admin, pass: canary-string-data}, data: {blank: ""}}
+  - {apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {user: admin, pass: canary-string-data, none: null}, data: {blank: ""}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {level: info}}
   - {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: db}, spec: {podSelector: {}, ingress: [{from: [{namespaceSelector: {}}], ports: [{port: 53}]}, {}]}}
   - {apiVersion: batch/v1, kind: CronJob, metadata: {name: db}, spec: {schedule: "0 0 1 1 *", jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: "a:1"}]}}}}}}
@@ -178,6 +178,11 @@ func TestMissingObjectsAndAddedMetadata(t *testing.T) {
 	s.Mend(s.Check().Is(1, "field-changed").At("field-changed", "spec.replicas"), "field-changed")
 	s.Kubectl("delete", "configmap/web")
 	s.Mend(s.Check().Is(1, "object-missing"), "object-missing")
+	s.Check().Is(0)
+
+	s.Install(workload("Deployment", "web", "", "") + configMap("web", "  a: b"))
+	s.Kubectl("scale", "deployment/web", "--replicas", "0")
+	s.Mend(s.Check().Is(1, "field-added").At("field-added", "spec.replicas"), "field-added")
 	s.Check().Is(0)
 
 	// Whoever creates an object comes to own the server's defaults in it.

@@ -59,7 +59,7 @@ func TestAnEditedTemplateWithNoNewVersion(t *testing.T) {
 	s.Chain().Is(1, "chart-changed").At("chart-changed", "data.size", "data.colour").Says("would delete Service")
 
 	s.Git("clean", "-fdxq", "charts")
-	s.Mend(s.Verify("--state", s.StateFile(), "--dir", "infra"), "chart-changed")
+	s.Mend(s.Chain(), "chart-changed")
 	s.Chain().Is(0)
 	// With no run to say which commit was applied, a later one on the branch is as good.
 	s.Verify("--state", s.StateFile(), "--dir", "infra", "--commit", first, "--timeout", "30s").Is(0)

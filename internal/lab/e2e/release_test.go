@@ -101,6 +101,16 @@ func TestEachWayToLeaveTerraformsIntentHasItsCodeAndCure(t *testing.T) {
 	s.Chain().Is(0)
 }
 
+func TestAStateThatTookValuesWhichHelmNeverGot(t *testing.T) {
+	s := scenario(t)
+	s.Deploy(lab.Release(`values = ["replicas: 1"]`))
+	s.Land(lab.Release(`values = ["replicas: 3"]`))
+	lab.Write(t, s.Checkout, lab.Files{"infra/terraform.tfstate": strings.Replace(string(s.State()), "replicas: 1", "replicas: 3", 1)})
+	look := func() lab.Result { return s.Verify("--state", s.StateFile(), "--dir", "infra", "--timeout", "60s") }
+	s.Mend(look().Is(1, "values-differ").At("values-differ", "replicas"), "values-differ")
+	look().Is(0)
+}
+
 func TestAFailedUpgrade(t *testing.T) {
 	s := scenario(t)
 	s.Deploy(lab.Release(""))
@@ -200,9 +210,12 @@ func TestSiblingClustersAreToldApart(t *testing.T) {
 	s.Deploy(lab.Files{"infra/twin.tf": strings.Replace(lab.Release("provider = helm.west")["infra/main.tf"], `"app" {`, `"twin" {`, 1)})
 	s.Env["KUBECONFIG"] = cluster.Reader + ":" + west.Cluster.Reader
 
+	shown := s.File("shown.json", s.Terraform("show", "-json"))
+	s.Verify("--state", shown, "--dir", "infra").Is(2, "wrong-cluster").Says("cannot be in one cluster", "pass the raw state")
 	s.Chain().Is(2, "wrong-cluster").Says("contexts: {west: KUBE_CONTEXT}", "first deployed")
 	mapped := s.File("mapped.yaml", "contexts: {west: west}")
 	s.Chain("--config", mapped).Is(0).Says("cluster lab, cluster west")
+	s.Verify("--state", shown, "--dir", "infra", "--config", mapped).Is(2, "unreadable").Says("does not say which alias")
 	s.Chain("--config", mapped, "--context", "west").Is(2, "wrong-cluster")
 
 	west.Settle()

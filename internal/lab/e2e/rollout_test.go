@@ -203,7 +203,6 @@ func TestStaleConfiguration(t *testing.T) {
 {apiVersion: v1, kind: Secret, metadata: {name: conf}, stringData: {used: {{ .Values.used }}}}`
 			s.Install(chart, "--set", "used=canary-old")
 			s.Settle()
-			lab.NextSecond()
 			s.Install(chart, "--set", "used=canary-old")
 			s.Check().Is(0)
 			s.Install(chart, "--set", "used=canary-new")

@@ -71,6 +71,8 @@ type HCP struct {
 	Before func(*http.Request)
 
 	Leaks, Refusals int
+	// Queued holds, for each run that the API was asked for, the resources that it is to replace.
+	Queued [][]string
 
 	mutex   sync.Mutex
 	states  [][]byte
@@ -140,6 +142,8 @@ func (h *HCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusNoContent)
 	case r.Header.Get("Authorization") != "Bearer "+HCPToken:
 		h.fail(w, http.StatusUnauthorized)
+	case r.Method == http.MethodPost && path == "/runs":
+		h.queueRun(w, r)
 	case r.Method != http.MethodGet, slices.ContainsFunc(h.Denied, func(part string) bool { return strings.Contains(path, part) }):
 		h.fail(w, http.StatusNotFound)
 	case path == "/organizations/acme/workspaces/platform", path == "/workspaces/"+WorkspaceID:
@@ -159,6 +163,25 @@ func (h *HCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		h.fail(w, http.StatusNotFound)
 	}
+}
+
+func (h *HCP) queueRun(w http.ResponseWriter, r *http.Request) {
+	var request struct {
+		Data struct {
+			Attributes struct {
+				Replace []string `json:"replace-addrs"`
+			}
+			Relationships struct {
+				Workspace struct{ Data struct{ ID string } }
+			}
+		}
+	}
+	if r.Header.Get("Content-Type") != "application/vnd.api+json" || json.NewDecoder(r.Body).Decode(&request) != nil || request.Data.Relationships.Workspace.Data.ID != WorkspaceID {
+		h.fail(w, http.StatusUnprocessableEntity)
+		return
+	}
+	h.Queued = append(h.Queued, request.Data.Attributes.Replace)
+	reply(w, http.StatusCreated, related("runs", "run-queued"))
 }
 
 func (h *HCP) archive(w http.ResponseWriter, r *http.Request, name string, run int) {

@@ -165,6 +165,9 @@ func editedFiles(current, stored *chart.Chart) []string {
 			edited = append(edited, name)
 		}
 	}
+	if current.Metadata.Version != stored.Metadata.Version || current.AppVersion() != stored.AppVersion() {
+		edited = append(edited, "Chart.yaml")
+	}
 	if !within(current.Values, stored.Values) {
 		edited = append(edited, "values.yaml")
 	}

@@ -26,12 +26,7 @@ type Renderer struct {
 func NewRenderer(ctx context.Context, client *kube.Client, release *Release) (*Renderer, error) {
 	capabilities := chartutil.DefaultCapabilities.Copy()
 	capabilities.APIVersions = client.Capabilities()
-	version, err := chartutil.ParseKubeVersion(client.Cluster.Version)
-	if err != nil {
-		return nil, err
-	}
-	// Helm passes the version as the server spells it, with any vendor's suffix.
-	capabilities.KubeVersion = chartutil.KubeVersion{Version: client.Cluster.Version, Major: version.Major, Minor: version.Minor}
+	capabilities.KubeVersion = chartutil.KubeVersion{Version: client.Cluster.Version, Major: "1", Minor: client.Cluster.Minor}
 	lookups, err := client.Lookups(ctx)
 	if err != nil {
 		return nil, err
@@ -191,6 +186,11 @@ func twinsOf(want job) []evidence.Objects {
 		}
 	}
 	return twins
+}
+
+// Reproduces reports whether a render is exactly what Helm stored, of the same version.
+func (r *Renderer) Reproduces(render evidence.Render) bool {
+	return render.Problem == nil && render.Want == nil && render.EditedFiles == nil && render.ChartVersion == r.release.Newest().ChartVersion
 }
 
 // Edited lists the files in which a chart's own templates and defaults are not Helm's copy of them.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -75,7 +76,7 @@ func (c *Client) Discover(ctx context.Context) {
 	var failure *StatusError
 	switch err := errors.Join(versionErr, catalogErr); {
 	case err == nil:
-	case apierrors.IsUnauthorized(catalogErr), errors.As(err, &failure) && failure.Code == 401:
+	case apierrors.IsUnauthorized(catalogErr), errors.As(err, &failure) && failure.Code == http.StatusUnauthorized:
 		c.Cluster.Problem = c.unauthorized()
 	default:
 		if versionErr != nil {
@@ -92,7 +93,7 @@ func (c *Client) readVersion(ctx context.Context) error {
 	if err == nil && (json.Unmarshal(body, &info) != nil || info.GitVersion == "") {
 		return errNotKubernetes
 	}
-	c.Cluster.Version = info.GitVersion
+	c.Cluster.Version, c.Cluster.Minor = info.GitVersion, info.Minor
 	return err
 }
 

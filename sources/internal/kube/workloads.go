@@ -146,7 +146,8 @@ func (c *Client) readAutoscalers(ctx context.Context, objects []wanted) {
 	}
 	for _, w := range objects {
 		w.live.Autoscaler = found[[2]string{w.ref.Kind, w.ref.Name}]
-		if declared := evidence.Dig(w.declared.Body, "spec", "replicas"); w.live.Autoscaler == nil && declared != nil && declared != evidence.Dig(w.live.Body, "spec", "replicas") {
+		declared, live := evidence.Dig(w.declared.Body, "spec", "replicas"), evidence.Dig(w.live.Body, "spec", "replicas")
+		if err != nil && w.live.Autoscaler == nil && declared != live && (declared != nil || live == int64(0)) {
 			w.live.Problem = evidence.AsProblem(err)
 		}
 	}

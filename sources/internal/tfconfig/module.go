@@ -94,7 +94,10 @@ func (m *module) parse(files tree.Tree, name string) error {
 	}
 	f := file{path: name}
 	var diagnostics hcl.Diagnostics
-	if data = textfile.UTF8(data); strings.HasSuffix(name, ".json") {
+	if data = textfile.UTF8(data); tooDeep(data) {
+		return fmt.Errorf("%s is nested more than %d levels deep", name, maxNesting)
+	}
+	if strings.HasSuffix(name, ".json") {
 		f.File, diagnostics = hcljson.Parse(data, name)
 	} else {
 		f.File, diagnostics = hclsyntax.ParseConfig(data, name, hcl.InitialPos)
@@ -118,6 +121,24 @@ func (m *module) parse(files tree.Tree, name string) error {
 		}
 	}
 	return nil
+}
+
+// maxNesting keeps HCL's parser, which has no limit of its own, from overflowing the stack.
+const maxNesting = 10_000
+
+func tooDeep(data []byte) bool {
+	depth := 0
+	for _, b := range data {
+		switch b {
+		case '(', '[', '{':
+			if depth++; depth > maxNesting {
+				return true
+			}
+		case ')', ']', '}':
+			depth = max(depth-1, 0)
+		}
+	}
+	return false
 }
 
 // source returns the directory of a local module call, or "".

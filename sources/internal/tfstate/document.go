@@ -43,6 +43,7 @@ func (p *present) UnmarshalJSON([]byte) error {
 // Parse reads a state. Its errors never quote the input, which holds secrets.
 func Parse(data []byte) (evidence.State, error) {
 	doc, text, err := findDocument(textfile.UTF8(data))
+	version, _ := doc.Version.Float64()
 	var resources []resource
 	var secrets []string
 	switch {
@@ -57,9 +58,9 @@ func Parse(data []byte) (evidence.State, error) {
 		resources, secrets, err = fromShow(text)
 	case bool(doc.Backend):
 		err = errors.New("it is the backend's settings from .terraform, not a state; pass the output of `terraform state pull`")
-	case doc.Version == "4" && (doc.Resources != nil || bool(doc.Lineage)):
+	case version == 4 && (doc.Resources != nil || bool(doc.Lineage)):
 		resources, secrets = doc.fromRaw()
-	case doc.Version != "" && doc.Version != "4":
+	case version != 0 && version != 4:
 		err = errors.New("it is not in state format 4, which Terraform has written since 0.12")
 	default:
 		err = errors.New("it is JSON, but neither raw state nor the output of `terraform show -json`")

@@ -162,6 +162,12 @@ func (in *inspection) dropped(d Difference) bool {
 
 // undeclared judges a field that the manifest lacks. Most are the server's defaults, and yield nothing.
 func (in *inspection) undeclared(d Difference) []Drift {
+	// Scaling to zero leaves no field manager, but the default is one.
+	if replicas.Covers(d.Path) && isZero(d.Got) && in.live.Autoscaler == nil && !in.live.Custom {
+		if owner, _ := in.owner(d); owner.role != controller {
+			return []Drift{{Difference: d, Cause: Inserted, Manager: owner.name, Time: owner.time}}
+		}
+	}
 	touched := slices.ContainsFunc(in.managers, func(m manager) bool {
 		return m.role != helm && m.claimOn(in.live.Body, d.at) != none
 	})

@@ -2,6 +2,7 @@ package drift
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -22,7 +23,6 @@ const (
 
 // The prefixes of managers' names, by role.
 var (
-	helmManagers       = []string{"helm", "terraform-provider-helm", "before-first-apply"}
 	personManagers     = []string{"kubectl", "k9s", "Mozilla", "node-fetch", "dashboard", "headlamp", "curl"}
 	controllerManagers = []string{
 		"kube-controller-manager", "kube-scheduler", "kube-apiserver", "kubelet", "clusterrole-aggregation-controller",
@@ -39,8 +39,11 @@ func hasPrefix(name string, prefixes []string) bool {
 // ByHand reports whether a field manager is a tool that people drive.
 func ByHand(manager string) bool { return hasPrefix(manager, personManagers) }
 
+// before-first-apply is who the server says wrote an object from before it kept track.
+var helmManager = regexp.MustCompile(`(?i)^(helm\d*(\.exe)?|terraform-provider-helm.*|before-first-apply)$`)
+
 // ByHelm reports whether a field manager is Helm or its Terraform provider.
-func ByHelm(manager string) bool { return hasPrefix(strings.ToLower(manager), helmManagers) }
+func ByHelm(manager string) bool { return helmManager.MatchString(manager) }
 
 // manager is one entry of an object's managedFields.
 type manager struct {

@@ -33,7 +33,7 @@ func Comparable(ref evidence.Ref, body map[string]any) map[string]any {
 		data := map[string]any{}
 		maps.Copy(data, evidence.DigMap(body, "data"))
 		for name, value := range written {
-			if value != nil {
+			if data[name] = nil; value != nil {
 				data[name] = base64.StdEncoding.EncodeToString([]byte(Text(value)))
 			}
 		}

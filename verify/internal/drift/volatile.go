@@ -46,10 +46,9 @@ func decoded(text string, node *schema.Node) string {
 }
 
 var (
-	pemBody  = regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]+-----).*?(-----END )`)
-	goZone   = regexp.MustCompile(`(\d) [+-]\d{4} [A-Z+\d-]+( m=[+-][\d.]+)?`)
-	wordOrNo = regexp.MustCompile(`[\pL\pN+/_.:$-]+=*|[^\pL\pN+/_.:$-]`)
-	assigned = regexp.MustCompile(`^[\pL_][\pL\pN_.-]*[=:]`)
+	pemBody = regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]+-----).*?(-----END )`)
+	goZone  = regexp.MustCompile(`(\d) [+-]\d{4} [A-Z+\d-]+( m=[+-][\d.]+)?`)
+	token   = regexp.MustCompile(`[\pL\pN+/_.:$-]+=*|[^\pL\pN+/_.:$-]`)
 )
 
 // lines drops what varies in length from render to render: the body of a key, and a time's zone.
@@ -78,51 +77,67 @@ func fits(want string, others []string, got string) bool {
 	return true
 }
 
-// lineFits matches got against the line with each word that varies made a wildcard.
+// lineFits matches got against the line with each stretch that varies made a wildcard.
 func lineFits(line string, variants []string, got string) bool {
-	words := wordOrNo.FindAllString(line, -1)
-	varies := make([]bool, len(words))
+	// One mark for each byte, and one for the end of the line.
+	varies := make([]bool, len(line)+1)
 	for _, variant := range variants {
-		markVarying(words, wordOrNo.FindAllString(variant, -1), varies)
+		markVarying(line, variant, varies)
 	}
 	var pattern strings.Builder
-	for i, word := range words {
-		if !varies[i] {
-			pattern.WriteString(regexp.QuoteMeta(word))
-			continue
+	for start := 0; start < len(varies); {
+		end := start + 1
+		for end < len(varies) && varies[end] == varies[start] {
+			end++
 		}
-		// The name in name:random is part of the word, and must still match.
-		name := assigned.FindString(word)
-		if slices.ContainsFunc(variants, func(variant string) bool { return !strings.Contains(variant, name) }) {
-			name = ""
+		if varies[start] {
+			pattern.WriteString(".*")
+		} else {
+			pattern.WriteString(regexp.QuoteMeta(line[start:min(end, len(line))]))
 		}
-		pattern.WriteString(regexp.QuoteMeta(name) + ".*")
+		start = end
 	}
 	matched, err := regexp.MatchString("^"+pattern.String()+"$", got)
 	// A line that is no valid pattern is binary, and has no words to tell apart.
 	return matched || err != nil
 }
 
-func markVarying(words, other []string, varies []bool) {
-	// randAscii can put punctuation anywhere, so equal counts prove nothing unless the separators agree.
-	aligned := len(words) == len(other)
-	for i := 0; aligned && i < len(words); i++ {
-		aligned = words[i] == other[i] || len(words[i]) > 1 && len(other[i]) > 1
+// markVarying goes token by token where the two lines have the same shape. randAscii can put
+// punctuation anywhere, so equal counts prove nothing unless the separators agree.
+func markVarying(line, variant string, varies []bool) {
+	tokens, others := token.FindAllString(line, -1), token.FindAllString(variant, -1)
+	if !slices.EqualFunc(tokens, others, func(a, b string) bool { return a == b || len(a) > 1 && len(b) > 1 }) {
+		tokens, others = []string{line}, []string{variant}
 	}
-	if aligned {
-		for i := range words {
-			varies[i] = varies[i] || words[i] != other[i]
+	offset := 0
+	for i, text := range tokens {
+		if text != others[i] {
+			start, end := differingWords(text, others[i])
+			for at := start; at < max(end, start+1); at++ {
+				varies[offset+at] = true
+			}
 		}
-		return
+		offset += len(text)
 	}
-	start, end := 0, 0
-	for start < min(len(words), len(other))-1 && words[start] == other[start] {
-		start++
+}
+
+// differingWords returns the range of a that is left once the whole words that it shares with b
+// are taken off both ends.
+func differingWords(a, b string) (start, end int) {
+	// In a long token, a slash is more likely base64's than a path's.
+	separates := func(c byte) bool {
+		return strings.IndexByte(" \t-_.:,;@\"'()[]{}<>", c) >= 0 || c == '/' && len(a) < 64
 	}
-	for start+end < min(len(words), len(other))-1 && words[len(words)-1-end] == other[len(other)-1-end] {
-		end++
+	for i := 0; i < min(len(a), len(b)) && a[i] == b[i]; i++ {
+		if separates(a[i]) || a[i] == '=' {
+			start = i + 1
+		}
 	}
-	for i := start; i < len(words)-end; i++ {
-		varies[i] = true
+	end = len(a)
+	for i := 1; i <= min(len(a), len(b))-start && a[len(a)-i] == b[len(b)-i]; i++ {
+		if separates(a[len(a)-i]) {
+			end = len(a) - i
+		}
 	}
+	return start, end
 }
