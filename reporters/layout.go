@@ -86,8 +86,10 @@ func linkOf(check string, all verify.Findings) link {
 		k.summary = findings[0].Summary
 	case len(causes) == 0:
 		k.follows, k.summary = true, "follows from "+deciding[0].CausedBy
-	case !needsAttention(causes[0]) && len(subjects) > 1 && k.verdict == verify.Pass:
+	case k.verdict == verify.Pass && len(subjects) > 1:
 		k.summary = fmt.Sprintf("%d %ss", len(subjects), cmp.Or(map[string]string{"nodes": "node group"}[check], "release"))
+	case k.verdict == verify.Skipped:
+		k.summary = "skipped: " + causes[0].Summary
 	case !needsAttention(causes[0]):
 		k.summary = causes[0].Summary
 	default:

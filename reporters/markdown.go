@@ -16,7 +16,7 @@ var emoji = map[verify.Verdict]string{
 }
 
 var headlines = map[verify.Verdict]string{
-	verify.Pass: "the change reached the cluster", verify.Warn: "deployed, with warnings", verify.Fail: "the cluster is not as it should be",
+	verify.Pass: "the change reached the cluster", verify.Warn: "deployed, with warnings", verify.Fail: "what is deployed is not what was merged",
 	verify.Unknown: "it could not be verified", verify.Pending: "still converging", verify.Skipped: "nothing was checked",
 }
 
@@ -145,6 +145,9 @@ func (m *markdownWriter) problem(p problem) {
 		}
 	}
 	footer := "`" + p.Code + "`"
+	if len(p.Changes) > 0 {
+		footer += " · `-` should be there, `+` is there"
+	}
 	if p.Location != nil {
 		footer += fmt.Sprintf(" · %s:%d", escape(p.Location.File), p.Location.Line)
 	}

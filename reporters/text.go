@@ -110,7 +110,7 @@ func (t *textWriter) chain(links []link) {
 		case k.follows:
 			mark = t.paint("↳", marks[k.verdict].colour)
 		case k.verdict == verify.Skipped:
-			summary = t.paint("skipped: "+summary, color.Faint)
+			summary = t.paint(summary, color.Faint)
 		}
 		t.line("  %s %-8s  %s", mark, k.check, summary)
 	}

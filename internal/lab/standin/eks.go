@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -16,7 +15,7 @@ type EKS struct {
 	Throttles int
 	Requests  int
 
-	mutex sync.Mutex
+	guarded
 }
 
 // NodeGroup returns an active group that last changed a day ago.
@@ -26,13 +25,6 @@ func NodeGroup(name string, minimum, desired, maximum int) Object {
 		"scalingConfig":  Object{"minSize": minimum, "desiredSize": desired, "maxSize": maximum},
 		"launchTemplate": Object{"id": "lt-1", "version": "2"},
 	}
-}
-
-// Update runs change with the server's lock held.
-func (e *EKS) Update(change func()) {
-	e.mutex.Lock()
-	defer e.mutex.Unlock()
-	change()
 }
 
 func (e *EKS) ServeHTTP(w http.ResponseWriter, r *http.Request) {

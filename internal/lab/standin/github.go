@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 )
@@ -55,7 +54,7 @@ type GitHub struct {
 	// Used counts requests against the hourly limit, and Refusals those that any limit turned away.
 	Used, Refusals int
 
-	mutex  sync.Mutex
+	guarded
 	routes *http.ServeMux
 	reset  time.Time
 	writes []time.Time
@@ -80,13 +79,6 @@ const notAccessible = "Resource not accessible by integration"
 
 func refuse(w http.ResponseWriter, code int, message string) {
 	reply(w, code, Object{"message": message})
-}
-
-// Update runs change with the server's lock held.
-func (g *GitHub) Update(change func()) {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	change()
 }
 
 // AddPull adds a pull request against main, and returns it.

@@ -1,5 +1,3 @@
-// Package standin plays the hosted services that cannot run on loopback. Each is driven through
-// the real client library, and enforces the paging, errors and limits that its service documents.
 package standin
 
 import (
@@ -11,28 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 )
-
-// Object is a piece of JSON.
-type Object = map[string]any
-
-func reply(w http.ResponseWriter, code int, body any) {
-	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body)
-}
-
-// page returns one page of items, and the number of pages.
-func page[T any](items []T, number, size int) ([]T, int) {
-	start := min((number-1)*size, len(items))
-	return items[start:min(start+size, len(items))], max((len(items)+size-1)/size, 1)
-}
-
-func intParameter(r *http.Request, name string, fallback int) int {
-	n, _ := strconv.Atoi(r.URL.Query().Get(name))
-	return cmp.Or(n, fallback)
-}
 
 // The one workspace that HCP serves, and the token that may read it.
 const (
@@ -74,7 +52,7 @@ type HCP struct {
 	// Queued holds, for each run that the API was asked for, the resources that it is to replace.
 	Queued [][]string
 
-	mutex   sync.Mutex
+	guarded
 	states  [][]byte
 	written time.Time
 	lists   []time.Time
@@ -86,13 +64,6 @@ func NewHCP() *HCP {
 		"name": "platform", "execution-mode": "remote", "working-directory": "infra", "file-triggers-enabled": true,
 		"trigger-prefixes": []string{"charts", "modules"}, "vcs-repo": Object{"identifier": Repository, "branch": "main"},
 	}}
-}
-
-// Update runs change with the server's lock held.
-func (h *HCP) Update(change func()) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	change()
 }
 
 // AddRun adds the newest run. By default it is applied, and later than every other.
@@ -242,8 +213,6 @@ func (h *HCP) listRuns(w http.ResponseWriter, r *http.Request) {
 func (h *HCP) ForgetRequests() { h.Update(func() { h.lists = nil }) }
 
 func related(kind, id string) Object { return Object{"data": Object{"type": kind, "id": id}} }
-
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 func (run *Run) resources(r *http.Request) (data Object, included []Object) {
 	stamps := Object{}
