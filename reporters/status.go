@@ -113,6 +113,12 @@ func (g *GitHub) ReadGate(ctx context.Context, head string) (GateStatus, error) 
 	return GateStatus{current}, err
 }
 
+// Posted reports whether there is a status at all.
+func (s GateStatus) Posted() bool { return s.current != nil }
+
+// Closed reports whether the status blocks a merge.
+func (s GateStatus) Closed() bool { return s.Posted() && s.current.GetState() != "success" }
+
 // notAffected names the watched set, so that the answer is reused only while that stays the same.
 func notAffected(watched evidence.Paths) string {
 	return fmt.Sprintf("Not affected (%08x)", crc32.ChecksumIEEE([]byte(strings.Join(watched, "\n"))))
@@ -125,7 +131,7 @@ func (s GateStatus) Affected(watched evidence.Paths) (affected, known bool) {
 	if strings.HasPrefix(description, "Not affected") {
 		return false, strings.HasPrefix(description, notAffected(watched))
 	}
-	return true, s.current != nil && s.current.GetState() != "error"
+	return true, s.Posted() && githubapi.VerdictOf(s.current) != verify.Unknown.String()
 }
 
 func (g *GitHub) gateStatus(report verify.Report, watched evidence.Paths) status {

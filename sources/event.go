@@ -43,6 +43,9 @@ func (e event) commit() string {
 	return cmp.Or(e.WorkflowRun.Head, os.Getenv("GITHUB_SHA"), e.After)
 }
 
+// EventCommit returns the commit that the Actions event is about, or "".
+func EventCommit() string { return readEvent().commit() }
+
 var queueBranch = regexp.MustCompile(`/pr-(\d+)-[0-9a-f]+$`)
 
 // pullNumber is the event's pull request, or the one that a merge group was made for.

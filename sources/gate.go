@@ -20,8 +20,11 @@ import (
 )
 
 const (
-	// maxUnverified bounds the search for a verified commit, which costs a request for each.
-	maxUnverified = 100
+	// Asking about a commit costs a request. Past the newest, only those that changed a watched
+	// file are asked about, since in a busy repository only those may be verified.
+	alwaysAsked = 100
+	maxAsked    = 120
+	maxWalked   = 4000
 	// maxListedFiles is the most files that GitHub lists for a pull request.
 	maxListedFiles = 3000
 )
@@ -101,17 +104,22 @@ func (b *Base) Watch(extra []string) evidence.Deployment {
 	return deployment
 }
 
-// Follow walks back from the tip to the newest commit that the named environment has verified.
+// Follow walks back from the tip to the newest commit on which the named environment has a verdict.
 func (b *Base) Follow(ctx context.Context, deployment evidence.Deployment, name string) evidence.Deployment {
-	for sha := b.tip; deployment.Problem == nil && sha != "" && len(deployment.Since) < maxUnverified; {
+	asked := 0
+	for sha := b.tip; deployment.Problem == nil && sha != "" && asked < maxAsked && len(deployment.Since) < maxWalked; {
 		commit, parent, err := b.repo.Describe(ctx, sha, b.tip, deployment.Watched)
 		var status *github.RepoStatus
-		if err == nil {
+		if err == nil && (asked < alwaysAsked || len(commit.Watched) > 0) {
 			status, err = b.api.Status(ctx, sha, githubapi.Context(githubapi.VerifyContext, name))
+			asked++
 		}
 		if deployment.Problem = evidence.AsProblem(err); status != nil {
-			deployment.Verified = &evidence.Verification{Commit: commit, Verdict: cmp.Or(githubapi.VerdictOf(status), "unknown"), URL: status.GetTargetURL()}
-			break
+			found := &evidence.Verification{Commit: commit, Verdict: cmp.Or(githubapi.VerdictOf(status), "unknown"), URL: status.GetTargetURL()}
+			if deployment.Verified = cmp.Or(deployment.Verified, found); found.Verdict != "pending" {
+				deployment.Settled = found
+				break
+			}
 		}
 		deployment.Since, sha = append(deployment.Since, commit), parent
 	}

@@ -147,9 +147,13 @@ func (g *Gatherer) read(ctx context.Context, stale Stale) {
 		g.releases = nil
 	}
 	var fresh []*tracked
+	askGit := g.history == nil || g.seen.Branch.Problem != nil
+	if askGit {
+		stale = Everything
+	}
 	parallel.Do(
 		func() {
-			if g.history == nil || g.seen.Branch.Problem != nil {
+			if askGit {
 				g.readBranch(ctx)
 			}
 		},

@@ -45,7 +45,11 @@ func (g *Gatherer) proveUpload(ctx context.Context, run *evidence.TerraformRun) 
 		if err != nil {
 			return nil, err
 		}
-		source, err := compareUpload(upload, config, archiveRoot(h.dir, g.seen.Run.Workspace.WorkingDirectory))
+		root := archiveRoot(h.dir, g.seen.Run.Workspace.WorkingDirectory)
+		source, err := compareUpload(upload, config, root)
+		if err == nil && len(source.Differing) == 0 {
+			source.Differing, err = g.deletedBefore(ctx, commit, source.Noted, func(file string) hcp.UploadedFile { return upload[strings.TrimPrefix(file, root+"/")] })
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -58,6 +62,29 @@ func (g *Gatherer) proveUpload(ctx context.Context, run *evidence.TerraformRun) 
 		}
 	}
 	return first, nil
+}
+
+// deletedBefore returns the extra files that git itself had a few commits earlier. Those were not
+// generated: the upload is from before their deletion.
+func (g *Gatherer) deletedBefore(ctx context.Context, commit string, extra []string, uploaded func(string) hcp.UploadedFile) (deleted []string, err error) {
+	const generations = 30
+	repo := g.history.repo
+	if extra = slices.DeleteFunc(slices.Clone(extra), generated); len(extra) == 0 {
+		return nil, nil
+	}
+	for range generations {
+		if commit, err = repo.Parent(ctx, commit, g.seen.Branch.Tip); err != nil || commit == "" {
+			return nil, err
+		}
+		files, err := repo.Snapshot(commit)
+		if err != nil {
+			return nil, err
+		}
+		if deleted = slices.DeleteFunc(slices.Clone(extra), func(file string) bool { return !uploaded(file).Is(files.Hash(file)) }); len(deleted) > 0 {
+			return deleted, nil
+		}
+	}
+	return nil, nil
 }
 
 func (g *Gatherer) catchUp(ctx context.Context, b *evidence.Branch) (err error) {
@@ -106,10 +133,10 @@ func compareUpload(upload hcp.Upload, config *configuration, root string) (*evid
 		leadsToWatched := slices.ContainsFunc(config.watched, func(watched string) bool { return strings.HasPrefix(watched, file+"/") })
 		uploaded, present := upload[name]
 		tracked[name] = true
-		switch hash := config.files.Hash(file); {
+		switch {
 		case uploaded.Link, !config.watched.Has(file) && !leadsToWatched:
 			return fs.SkipDir
-		case entry.Dir, uploaded.Hash == hash, uploaded.HashLF == hash, !present && ignored(string(textfile.UTF8(rules)), name):
+		case entry.Dir, uploaded.Is(config.files.Hash(file)), !present && ignored(string(textfile.UTF8(rules)), name):
 		case generated(file):
 			source.Noted = append(source.Noted, file)
 		default:

@@ -41,6 +41,8 @@ func unread(link evidence.Link) []*draft {
 	return []*draft{codeSkipped.say("%s", link.Skipped)}
 }
 
+func (d *draft) blocks() bool { return d.Verdict.Blocks() }
+
 func (d *draft) on(subject string) *draft {
 	d.Subject = subject
 	return d

@@ -86,8 +86,13 @@ func deploymentState(deployment evidence.Deployment, policy Policy) *draft {
 		d.URL = verified.URL
 		return d
 	}
-	age := deployment.Now.Sub(culprit.Time)
-	if d.is(codeDeployPending, codeDeployStale) && age < policy.GateGrace {
+	// The grace follows a pass, and runs from the first change since, so no later merge restarts it.
+	age, oldest := deployment.Now.Sub(culprit.Time), culprit
+	if len(undeployed) > 0 {
+		oldest = undeployed[len(undeployed)-1]
+	}
+	passed := deployment.Settled != nil && deployment.Settled.Verdict == Pass.String()
+	if passed && policy.GateGrace > 0 && deployment.Now.Sub(oldest.Time) < policy.GateGrace {
 		d = codeWithinGrace.say("Within grace: %s may take %s to deploy", evidence.Short(culprit.SHA), span(policy.GateGrace))
 	}
 	d.Summary += fmt.Sprintf(" (merged %s ago)", span(age))

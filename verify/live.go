@@ -49,7 +49,7 @@ func (j *judge) live(release *evidence.Release) []*draft {
 	}
 	found, exempt := leftoverObjects(release)
 	drafts, exemptions = append(drafts, found...), append(exemptions, exempt...)
-	if !slices.ContainsFunc(drafts, func(d *draft) bool { return d.Verdict.Blocks() }) {
+	if !slices.ContainsFunc(drafts, (*draft).blocks) {
 		drafts = slices.Insert(drafts, 0, codeInSync.say("%s as revision %d declares", count(len(newest.Objects), "object"), newest.Number))
 	}
 	drafts[0].Exemptions = exemptions

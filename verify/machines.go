@@ -28,7 +28,9 @@ func (j *judge) rancherRKE() []*draft {
 	var gone []string
 	for _, machine := range r.RKE.Machines {
 		if d := j.ghost(machine, nodesKnown); d != nil {
-			drafts, gone = append(drafts, d.on(r.RKE.Namespace+"/"+machine.Name)), append(gone, machine.Name)
+			if drafts = append(drafts, d.on(r.RKE.Namespace+"/"+machine.Name)); d.blocks() {
+				gone = append(gone, machine.Name)
+			}
 		}
 	}
 	if nodesKnown && r.RKE.CloudProvider == "aws" {
@@ -39,7 +41,7 @@ func (j *judge) rancherRKE() []*draft {
 		}
 	}
 	drafts = append(drafts, j.plans(gone)...)
-	if d := j.stillUpdating(r.RKE.Updated, "", "Read the cluster's provisioning log in Rancher."); d != nil && len(drafts) == 0 {
+	if d := j.stillUpdating(r.RKE.Updated, "", "Read the cluster's provisioning log in Rancher."); d != nil && !slices.ContainsFunc(drafts, (*draft).blocks) {
 		drafts = append(drafts, d)
 	}
 	switch {

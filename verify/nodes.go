@@ -164,13 +164,25 @@ func (j *judge) nodeGroup(view groupView) *draft {
 		if len(view.unready) > 0 {
 			d.detail("Not ready: " + some(view.unready))
 		}
-		return j.unlessRecent(d, view.moved, codeGroupConverging)
+		return j.unlessRecent(d, view.since(), codeGroupConverging)
 	}
 	d := codeGroupAgrees.say("%s, within %s to %s", count(len(view.ready), "ready node"), size(want.Min), size(want.Max))
 	if aws != nil {
 		d.Summary += ", as AWS has it"
 	}
 	return d
+}
+
+// since is when the Nodes came to be as they are. A Node that is absent has left no date.
+func (v groupView) since() time.Time {
+	wanted := v.Terraform.Min
+	if v.AWS != nil {
+		wanted = v.AWS.Desired
+	}
+	if wanted != nil && len(v.ready)+len(v.unready) < *wanted {
+		return time.Time{}
+	}
+	return v.moved
 }
 
 func (v groupView) nodesProblem() string {

@@ -63,7 +63,14 @@ func (j *judge) plans(ghosts []string) []*draft {
 func (j *judge) failingProbes(machine evidence.Machine) *draft {
 	d := codeProbesFailing.say("The probes of %s machine %s have been failing", machine.Plan.Tier, machine.Name).detail(some(machine.Plan.UnhealthyProbes)).
 		mend("The agent is alive, but what it started is not healthy. On the node:", "  journalctl -u rke2-server -u rke2-agent")
-	return j.unlessRecent(d, machine.Plan.Updated, codeRancherUpdating)
+	since := machine.Plan.Updated
+	// An applied plan may be weeks older than the failure, which only the cluster's condition dates.
+	if updated := j.Rancher.RKE.Updated; machine.Plan.InSync && updated.Status == "True" {
+		since = j.Started
+	} else if machine.Plan.InSync {
+		since = latest(since, updated.Since)
+	}
+	return j.unlessRecent(d, since, codeRancherUpdating)
 }
 
 func (j *judge) blockedPlan(machine evidence.Machine) *draft {

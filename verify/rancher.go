@@ -147,6 +147,10 @@ func (j *judge) staleCache(view groupView) *draft {
 	}
 	d.mend(refreshRemedy...)
 	since := cmp.Or(view.moved, j.Started)
+	// A group that shrank has left no date, unless AWS gives one.
+	if view.AWS == nil && view.cache != nil && truth.Desired != nil && view.cache.Desired != nil && *truth.Desired < *view.cache.Desired {
+		since = j.Started
+	}
 	refresherStopped := !eks.Refreshed.IsZero() && j.Now.Sub(eks.Refreshed) > 2*eks.Interval
 	if j.Now.Sub(since) <= eks.Interval && !refresherStopped {
 		d.Code, d.Verdict = codeRancherUpdating.name, codeRancherUpdating.verdict

@@ -63,7 +63,7 @@ func (j *judge) rollout(release *evidence.Release) []*draft {
 	if d := j.expectRollout(release); d != nil {
 		drafts = append(drafts, d)
 	}
-	if slices.ContainsFunc(drafts, func(d *draft) bool { return d.Verdict.Blocks() }) {
+	if slices.ContainsFunc(drafts, (*draft).blocks) {
 		return drafts
 	}
 	if len(unseen) > 0 && len(sets) == 0 {

@@ -55,6 +55,10 @@ func (s *settings) gate(ctx context.Context, flags *pflag.FlagSet, c *console) e
 		github := &reporters.GitHub{API: api, Name: s.policy.Name, ReportOnly: s.policy.ReportOnly}
 		err = s.persist(ctx, func() error {
 			current, _ := github.ReadGate(ctx, proposal.Head) // if it cannot be read, it is written regardless
+			// A status belongs to a commit, which may also head a pull request against the deployed branch.
+			if current.Posted() && proposal.Problem == nil && proposal.Base != deployment.Branch {
+				return nil
+			}
 			return github.PostGate(ctx, current, report, deployment.Watched)
 		})
 	}

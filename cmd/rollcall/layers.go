@@ -77,11 +77,13 @@ func vocabulary() config.Vocabulary {
 // fileFlags take a path, which in the configuration is relative to the file.
 var fileFlags = []string{"state", "kubeconfig", "rancher-kubeconfig", "ca-file"}
 
+var errConfig = errors.New("bad configuration")
+
 // applyConfig takes a file's settings. With only, it sets no other flags.
 func (s *settings) applyConfig(flags *pflag.FlagSet, name string, data []byte, only ...string) error {
 	file, err := config.Parse(data, vocabulary())
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%w: %s: %w", errConfig, name, err)
 	}
 	values := map[string][]string{}
 	for flag, setting := range file.Flags {
@@ -96,7 +98,7 @@ func (s *settings) applyConfig(flags *pflag.FlagSet, name string, data []byte, o
 		}
 	}
 	if flag, err := fill(flags, values); err != nil {
-		return fmt.Errorf("%s: line %d: %s: %w", name, file.Flags[flag].Line, config.Key(flag), err)
+		return fmt.Errorf("%w: %s: line %d: %s: %w", errConfig, name, file.Flags[flag].Line, config.Key(flag), err)
 	}
 	s.policy.Ignore, s.policy.WarnOnly, s.sources.Contexts = file.Ignore, file.WarnOnly, file.Contexts
 	s.policy.GateGrace, s.gatePaths = file.Gate.Grace, file.Gate.Paths

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"sync"
 	"sync/atomic"
@@ -102,7 +101,7 @@ func (p *poster) end(ctx context.Context, result outcome) error {
 	}
 	// When git could not be read, the commit that we were given still needs to hear of it.
 	if report.Commit = p.commit; p.commit == "" && report.Verdict != verify.Fail && p.sources.PullRequest == 0 {
-		report.Commit = cmp.Or(p.sources.Commit, os.Getenv("GITHUB_SHA"))
+		report.Commit = cmp.Or(p.sources.Commit, sources.EventCommit())
 	}
 	if !fullSHA.MatchString(report.Commit) {
 		return errors.New("nothing was posted to GitHub, because no commit was found on the remote")
@@ -113,7 +112,7 @@ func (p *poster) end(ctx context.Context, result outcome) error {
 
 	lineage := evidence.Lineage{Branch: p.branch}
 	var lineageErr error
-	if !result.abandoned {
+	if p.gatherer != nil && !result.abandoned {
 		lineage, lineageErr = p.gatherer.Lineage(posting)
 	}
 	publishErr := p.persist(posting, func() error { return p.github.Publish(posting, report, lineage, result.looked) })
@@ -126,7 +125,7 @@ func (p *poster) end(ctx context.Context, result outcome) error {
 		return err
 	})
 	if len(left) > 0 {
-		p.console.say("GitHub's limits left the gate as it was on %d pull requests, which the next run mends: %s", len(left), numbers(left))
+		p.console.say("the gate was left as it was on %d pull requests, within GitHub's limits, and the next run mends those: %s", len(left), numbers(left))
 	}
 	return cmp.Or(publishErr, refreshErr, lineageErr)
 }
@@ -142,16 +141,21 @@ func (s *settings) persist(ctx context.Context, post func() error) error {
 
 // refreshGate decides the gate again for the open pull requests, by the base branch's configuration.
 func (p *poster) refreshGate(ctx context.Context, branch string, reserve int) (left []int, err error) {
-	base, err := p.gatherer.Base(ctx, branch, p.github.API)
+	var base *sources.Base
+	if p.gatherer != nil {
+		base, err = p.gatherer.Base(ctx, branch, p.github.API)
+	} else {
+		base, err = sources.OpenBase(ctx, p.sources, p.github.API)
+	}
 	if err != nil {
 		return nil, err
 	}
 	defer base.Close()
 	gate := *p.settings
+	var configErr error
+	// A --config that is not in the repository leaves the gate's settings as this run has them.
 	if data, name, err := base.Config(p.config); err == nil {
-		if err := gate.applyConfig(pflag.NewFlagSet("", pflag.ContinueOnError), name, data); err != nil {
-			return nil, err
-		}
+		configErr = gate.applyConfig(pflag.NewFlagSet("", pflag.ContinueOnError), name, data)
 	}
-	return gate.refresh(ctx, base, p.github, reserve)
+	return gate.refresh(ctx, base, p.github, reserve, configErr)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,9 +24,13 @@ const (
 // errNoGate is no failure of a verification, which may have been given no Terraform root.
 var errNoGate = errors.New("the gate was not refreshed")
 
+// maxRefusals is how many pull requests may meet an error before the rest are not worth trying.
+const maxRefusals = 5
+
 // refresh brings each open pull request's gate up to date, and returns those that it had to leave.
 // Gates are closed as they are found and opened last, so a limit costs time and never safety.
-func (s *settings) refresh(ctx context.Context, base *sources.Base, github *reporters.GitHub, reserve int) (left []int, err error) {
+// With configErr, the base branch's configuration is broken, and the gate unknown.
+func (s *settings) refresh(ctx context.Context, base *sources.Base, github *reporters.GitHub, reserve int, configErr error) (left []int, err error) {
 	proposals, err := base.Proposals(ctx)
 	if err != nil || len(proposals) == 0 {
 		return nil, err
@@ -34,19 +39,19 @@ func (s *settings) refresh(ctx context.Context, base *sources.Base, github *repo
 	if deployment.Problem != nil {
 		return nil, fmt.Errorf("%w: %w", errNoGate, deployment.Problem)
 	}
-	if deployment = base.Follow(ctx, deployment, s.policy.Name); deployment.Problem != nil {
+	deployment.Problem = evidence.AsProblem(configErr)
+	if deployment = base.Follow(ctx, deployment, s.policy.Name); deployment.Problem != nil && configErr == nil {
 		return nil, deployment.Problem
 	}
-	exhausted := false
+	exhausted, refusals := false, 0
 	within := func(number int, work func() error) {
-		if exhausted = exhausted || !github.API.Spare(reserve); !exhausted && err == nil {
-			err = work()
-			if exhausted = githubapi.Limited(err) || ctx.Err() != nil; exhausted {
-				err = nil
-			}
-		}
-		if exhausted {
+		if exhausted = exhausted || refusals == maxRefusals || !github.API.Spare(reserve); exhausted {
 			left = append(left, number)
+		} else if failure := work(); failure != nil {
+			left, exhausted = append(left, number), githubapi.Limited(failure) || ctx.Err() != nil
+			if !exhausted {
+				err, refusals = cmp.Or(err, failure), refusals+1
+			}
 		}
 	}
 	var openings []func()
@@ -57,6 +62,8 @@ func (s *settings) refresh(ctx context.Context, base *sources.Base, github *repo
 			switch {
 			case err != nil:
 				return err
+			// An enforcing gate closed this, and a verification that only reports must not open it.
+			case decision.Verdict.Blocks() && s.policy.ReportOnly && current.Closed():
 			case decision.Verdict.Blocks():
 				return post()
 			case github.Changes(current, decision, deployment.Watched):

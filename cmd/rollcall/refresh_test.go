@@ -38,7 +38,7 @@ func TestTwoHundredPullRequestsInSixEnvironments(t *testing.T) {
 			defer base.Close()
 			s := &settings{}
 			s.policy.Name = name
-			left, err := s.refresh(t.Context(), base, &reporters.GitHub{API: api, Name: name}, reserveAtEnd)
+			left, err := s.refresh(t.Context(), base, &reporters.GitHub{API: api, Name: name}, reserveAtEnd, nil)
 			lab.Must(t, err)
 			return left
 		}

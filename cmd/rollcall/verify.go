@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources"
 )
 
@@ -43,6 +45,11 @@ func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console)
 		}
 	}
 	gatherer, err := s.open(ctx, flags)
+	// A merge can break the file, and that commit must not leave the gate open.
+	if errors.Is(err, errConfig) && s.check() == nil && post.connect(nil) == nil {
+		problem := &evidence.Problem{Summary: "The configuration file cannot be used", Detail: err.Error()}
+		_ = post.end(ctx, outcome{report: s.blank(problem), looked: started}) // the file's error is the one to show
+	}
 	if err != nil {
 		return err
 	}

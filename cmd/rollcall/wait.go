@@ -134,11 +134,11 @@ func (w *waiter) look(ctx context.Context, stale sources.Stale) outcome {
 }
 
 // blank is the report of a look that gave nothing.
-func (w *waiter) blank(problem *evidence.Problem) verify.Report {
+func (s *settings) blank(problem *evidence.Problem) verify.Report {
 	none := evidence.Link{Skipped: "the look did not finish"}
 	ev := &evidence.Evidence{Now: time.Now()}
 	ev.Branch.Link, ev.Run.Link, ev.Nodes.Link, ev.Rancher.Link, ev.State.Problem = none, none, none, none, problem
-	return verify.Judge(ev, w.policy)
+	return verify.Judge(ev, s.policy)
 }
 
 func (w *waiter) announce(waiting verify.Findings) {

@@ -8,9 +8,10 @@ type Deployment struct {
 	Now     time.Time
 	Branch  string
 	Watched Paths
-	// Verified is the newest commit that has a verification status, or nil.
-	Verified *Verification
-	// Since is the commits after Verified, newest first; without it, all that were searched.
+	// Verified is the newest commit that has a verification status, and Settled the newest whose
+	// status is not pending. Either may be nil.
+	Verified, Settled *Verification
+	// Since is the commits after Settled, newest first; without it, all that were searched.
 	Since []Commit
 }
 

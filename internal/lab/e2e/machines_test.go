@@ -102,6 +102,8 @@ func ghostMachines(r rke) {
 
 	r.Objects(node("gone", "", `providerID: "aws:///eu-west-1a/i-new",`, "True"))
 	r.Verify().Is(0, "ghost-name-reused").Says("could drain").Omits("delete machine")
+	r.plan("gone", "worker", time.Hour, map[string]string{"plan": newPlan, "appliedPlan": oldPlan})
+	r.Verify().Is(1, "ghost-name-reused", "plan-agent-silent")
 	r.Kubectl("delete", "node", "gone")
 
 	// The printed commands name the kubeconfig that rollcall was given, which may only read.
@@ -125,6 +127,10 @@ func providerIDs(r rke) {
 }
 
 func stuckPlans(t *testing.T, r rke) {
+	r.plan("z-etcd", "etcd", time.Hour, map[string]string{"plan": oldPlan, "appliedPlan": oldPlan, "probe-statuses": `{"etcd":{"failureCount":3}}`})
+	r.Verify().Is(3, "rancher-converging")
+	r.Verify("--node-grace", "0").Is(1, "plan-probes-failing")
+
 	r.plan("a-worker", "worker", time.Hour, map[string]string{})
 	silent := map[string]string{"plan": newPlan, "appliedPlan": oldPlan, "failure-count": "0"}
 	r.plan("z-etcd", "etcd", time.Minute, silent)

@@ -3,6 +3,7 @@ package offline
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -109,4 +110,50 @@ func TestGraceEnvironmentsAndAdoption(t *testing.T) {
 	w.GitHub.Update(func() { pull.Labels = []string{"rollcall-override/prod"} })
 	gate("--name", "prod").Is(0)
 	gate("--name", "staging").Is(1, "deploy-failed")
+}
+
+func TestNothingButAPassOpensAClosedGate(t *testing.T) {
+	w, _ := healthy(t)
+	w.HCP.AddRun(run{Commit: w.Merge("grace", lab.Files{"infra/.rollcall.yaml": "gate: {grace: 30m}"}).Merged})
+	pull, _ := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+	w.Restore(brokenRecording)
+	w.Verify("--github").Is(1, "values-carried-over")
+	w.Verify("--github", "--report-only").Is(0, "values-carried-over")
+	_, twin := propose(w, standin.Pull{Head: pull.Head, Base: "staging", Files: pull.Files})
+	twin("--branch", "main").Is(0)
+	w.Merge("recent", change("recent"))
+	w.Verify("--github").Is(3, "run-not-started")
+	for _, status := range w.GitHub.History(pull.Head, gateContext) {
+		if status.State == "success" {
+			t.Errorf("the gate opened: %+v", status)
+		}
+	}
+}
+
+func TestABrokenConfigurationClosesTheGate(t *testing.T) {
+	w, _ := healthy(t)
+	pull, _ := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+	w.Verify("--github").Is(0)
+	broken := w.Merge("typo", lab.Files{"infra/.rollcall.yaml": "gaet: {}"}).Merged
+	event(w, strings.Repeat("e", 40), object{"workflow_run": object{"head_sha": broken}})
+	w.Verify("--github", "--dir", "infra").Is(2).Says(`line 1: unknown key "gaet"`)
+	states(w, broken, verifyContext, "error")
+	states(w, pull.Head, gateContext, "pending success error")
+}
+
+func TestOnePullRequestDoesNotStopTheRefresh(t *testing.T) {
+	w, _ := healthy(t)
+	propose(w, standin.Pull{Head: "refused", Files: []string{"infra/main.tf"}})
+	pull, _ := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+	w.Verify("--github", "--request-timeout", "3s").Is(2).Says("next run mends those: #2")
+	states(w, pull.Head, gateContext, "pending success")
+}
+
+func TestABusyRepositoryKeepsItsVerification(t *testing.T) {
+	w, _ := healthy(t)
+	w.Verify("--github").Is(0)
+	w.Exec("sh", "-c", "for i in $(seq 130); do git commit -q --allow-empty -m unrelated; done")
+	w.Push("main")
+	_, gate := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+	gate().Is(0).Says("Open")
 }

@@ -187,6 +187,15 @@ func TestAnUploadIsProvedByItsContent(t *testing.T) {
 		upload(ours, lab.Files{file: content})
 		w.Verify().Is(1, "configuration-differs").Says(file)
 	}
+	w.Merge("variables", lab.Files{"infra/prod.auto.tfvars": "a = 2"})
+	w.Merge("no variables", lab.Files{"infra/prod.auto.tfvars": ""})
+	upload("HEAD~1", nil)
+	w.Verify().Is(1, "configuration-differs").Says("infra/prod.auto.tfvars")
+	w.Git("update-index", "--add", "--cacheinfo", "160000,"+first+",modules/sub")
+	lab.Must(t, os.Mkdir(filepath.Join(w.Checkout, "modules", "sub"), 0o750))
+	ours = w.Merge("submodule", lab.Files{"infra/sub.tf": `module "sub" { source = "../modules/sub" }`}).Merged
+	upload(ours, lab.Files{"modules/sub/main.tf": "# elsewhere"})
+	w.Verify().Is(0).Says("modules/sub/main.tf")
 	upload(first, nil)
 	w.Verify().Is(1, "configuration-differs").Says("infra/network.tf", "modules/net/main.tf")
 

@@ -77,6 +77,9 @@ type UploadedFile struct {
 	Link         bool
 }
 
+// Is reports whether the file has the content of a git blob.
+func (f UploadedFile) Is(blob string) bool { return blob != "" && (f.Hash == blob || f.HashLF == blob) }
+
 // ErrNoUpload means that a configuration version is gone, or that the token may not download it.
 var ErrNoUpload = errors.New("the configuration version cannot be downloaded")
 

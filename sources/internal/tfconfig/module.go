@@ -170,8 +170,10 @@ func nested(body hcl.Body, kind string, labels ...string) hcl.Blocks {
 	return content.Blocks
 }
 
-// IsModule reports whether Terraform loads the files of dir.
-func (c *Config) IsModule(dir string) bool { return c.modules[dir] != nil }
+// IsModule reports whether dir is the root, or a module whose files the tree has; a submodule's it has not.
+func (c *Config) IsModule(dir string) bool {
+	return dir == c.root || c.modules[dir] != nil && len(c.modules[dir].files) > 0
+}
 
 // Backend is a `cloud` or `backend "remote"` block.
 type Backend struct {
