@@ -19,7 +19,7 @@ func (g *Gatherer) readOlderRevisions(ctx context.Context, fresh []*tracked) {
 		for _, live := range user.read.Live {
 			for ref, started := range startedBeforeWrite(live.Workload) {
 				at := slices.IndexFunc(g.releases, func(t *tracked) bool {
-					return t.client == user.client && t.read.Installed() && t.read.Newest().Objects[ref] != nil
+					return t.client == user.client && t.read.Installed() && t.read.Newest().Config(ref) != nil
 				})
 				if at < 0 {
 					continue
@@ -59,14 +59,20 @@ func (t *tracked) readInForce(ctx context.Context, starts []time.Time) {
 	}
 	var wants []helm.Want
 	for _, started := range starts {
-		at := slices.IndexFunc(entries, func(entry helm.Entry) bool { return entry.Status != "failed" && !entry.Created.After(started) })
+		at := slices.IndexFunc(entries, func(entry helm.Entry) bool { return !entry.Created.After(started) })
 		if at < 0 {
 			at = len(entries) - 1
 		}
-		want := helm.Want{Release: t.read, Entry: entries[at]}
-		known := slices.ContainsFunc(t.read.Revisions, func(r *evidence.Revision) bool { return r.Number == want.Entry.Number })
-		if !known && want.Entry.Number < t.read.Newest().Number && !slices.Contains(wants, want) {
-			wants = append(wants, want)
+		// A failed revision may not have written anything, so the one before it is read too.
+		for _, entry := range entries[at:] {
+			want := helm.Want{Release: t.read, Entry: entry}
+			known := slices.ContainsFunc(t.read.Revisions, func(r *evidence.Revision) bool { return r.Number == entry.Number })
+			if !known && entry.Number < t.read.Newest().Number && !slices.Contains(wants, want) {
+				wants = append(wants, want)
+			}
+			if entry.Status != "failed" {
+				break
+			}
 		}
 	}
 	helm.ReadRevisions(ctx, t.client, wants)

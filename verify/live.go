@@ -94,18 +94,23 @@ func undoDrift(release *evidence.Release, ref evidence.Ref, drifts []drift.Drift
 	default:
 	}
 	switch {
-	case redacted && live.Custom:
+	// A patch would leave the fields with a manager that Helm's next apply conflicts with.
+	case drifts[0].Cause == drift.Edited && release.Newest().ServerSide, redacted && !live.Custom:
+		return "If the change should stay, make it in the chart or its values. To have Helm write the revision again:\n" + reapply(release)
+	case redacted:
 		return "A patch would show a secret. Compare the object with Helm's manifest, and put the fields back:\n" +
 			helm(release, "get manifest") + "\n" + kubectl(release.Cluster, ref.Namespace, "edit", ref.Resource())
-	case redacted:
-		return "If the change should stay, make it in the chart or its values. To have Helm write the revision again:\n" + reapply(release)
 	}
 	return lead + "\n" + kubectl(release.Cluster, ref.Namespace, "patch", ref.Resource(), "--type=json", "-p", drift.Patch(live.Body, drifts))
 }
 
 // reapply is a rollback to the current revision, which restores what that revision declares.
 func reapply(release *evidence.Release) string {
-	return helm(release, "rollback", strconv.Itoa(release.Newest().Number))
+	args := []string{strconv.Itoa(release.Newest().Number)}
+	if release.Newest().ServerSide {
+		args = append(args, "--force-conflicts")
+	}
+	return helm(release, "rollback", args...)
 }
 
 func missing(release *evidence.Release, ref evidence.Ref) *draft {

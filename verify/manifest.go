@@ -2,6 +2,7 @@ package verify
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -123,16 +124,26 @@ func compareRenders(release *evidence.Release, ref evidence.Ref, object *evidenc
 		return found
 	}
 	twins, stored, probes := against(render.Twins...), against(render.Stored), against(render.Probes...)
-	stored = slices.DeleteFunc(stored, func(d drift.Difference) bool { return drift.Volatile(d, twins) })
+	// A value that Helm's copy of an edited chart reproduces was fixed, and has been made random.
+	wasFixed := func(change drift.Difference) bool {
+		same := func(d drift.Difference) bool {
+			return d.Path.Covers(change.Path) && reflect.DeepEqual(d.Got, change.Got)
+		}
+		const unlikelyByChance = 5
+		return render.Edited && len(drift.Text(change.Got)) >= unlikelyByChance && slices.ContainsFunc(stored, same) && !slices.ContainsFunc(twins, same)
+	}
+	edits := slices.DeleteFunc(slices.Clone(stored), func(d drift.Difference) bool { return drift.Volatile(d, twins) })
 	var c renderComparison
 	for _, change := range against(render.Have) {
 		overlaps := func(other drift.Difference) bool {
 			return other.Path.Covers(change.Path) || change.Path.Covers(other.Path)
 		}
 		switch {
+		case wasFixed(change):
+			c.real = c.real.with(change)
 		case drift.Volatile(change, twins):
 			c.exemptions = append(c.exemptions, Exemption{Object: ref.String(), Path: change.Path.String(), Reason: "it is different in every render"})
-		case render.Stored != nil && render.Stored[ref] == nil, slices.ContainsFunc(stored, overlaps):
+		case render.Stored != nil && render.Stored[ref] == nil, slices.ContainsFunc(edits, overlaps):
 			c.real = c.real.with(change)
 		// Helm keeps no subcharts, so with them only a probe can clear a difference.
 		case render.Stored != nil && !render.HasSubcharts, drift.Volatile(change, probes):

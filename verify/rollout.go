@@ -69,8 +69,10 @@ func (j *judge) rollout(release *evidence.Release) []*draft {
 	if len(unseen) > 0 && len(sets) == 0 {
 		return append(drafts, codeSkipped.say("%s was not seen, so there are no pods to judge", unseen[0]))
 	}
-	if len(exemptions) > 0 {
-		notes = append(notes, fmt.Sprintf("The readiness of %s is not verified; --verbose says why.", count(len(exemptions), "object")))
+	if len(exemptions) == 1 {
+		notes = append(notes, fmt.Sprintf("The readiness of %s is not verified: %s.", exemptions[0].Object, exemptions[0].Reason))
+	} else if len(exemptions) > 1 {
+		notes = append(notes, fmt.Sprintf("The readiness of %d objects is not verified; --verbose says why.", len(exemptions)))
 	}
 	summary, history := j.whatRevisionDid(release, sets)
 	passed := codeRolledOut.say("%s", summary).note(notes...).note(history...)

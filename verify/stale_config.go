@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,7 +73,7 @@ func (s *podSet) restart(pods []*corev1.Pod) []string {
 
 func (j *judge) ownerOf(cluster *evidence.Cluster, ref evidence.Ref) *evidence.Release {
 	for _, release := range j.Releases {
-		if release.Cluster == cluster && release.Installed() && release.Newest().Objects[ref] != nil {
+		if release.Cluster == cluster && release.Installed() && release.Newest().Config(ref) != nil {
 			return release
 		}
 	}
@@ -85,7 +87,7 @@ func changedByHelm(owner *evidence.Release, use evidence.ConfigUse, started time
 		return ""
 	}
 	revisions := owner.Revisions
-	then := slices.IndexFunc(revisions, func(r *evidence.Revision) bool { return r.Applied() && !r.Created.After(started) })
+	then := slices.IndexFunc(revisions, func(r *evidence.Revision) bool { return wrote(r, use.Ref) && !r.Created.After(started) })
 	if then < 0 {
 		// The container is older than every record. A change among those that remain is still certain.
 		then = len(revisions) - 1
@@ -101,6 +103,12 @@ func changedByHelm(owner *evidence.Release, use evidence.ConfigUse, started time
 	return fmt.Sprintf("Revision %d changed %s in %s", revisions[by].Number, some(keys), use.Ref)
 }
 
+// wrote reports whether a revision got as far as writing an object. Helm writes configuration
+// early and goes on past errors, so a failed one did, unless a hook or this very object stopped it.
+func wrote(revision *evidence.Revision, ref evidence.Ref) bool {
+	return revision.Applied() || !strings.Contains(revision.Description, "pre-upgrade") && !strings.Contains(revision.Description, ref.Kind+" "+strconv.Quote(ref.Name))
+}
+
 // reachesBack reports whether Helm's history covers the whole life of a container.
 func reachesBack(owner *evidence.Release, started time.Time) bool {
 	return owner != nil && slices.ContainsFunc(owner.Revisions, func(r *evidence.Revision) bool { return r.Install || !r.Created.After(started) })
@@ -109,14 +117,14 @@ func reachesBack(owner *evidence.Release, started time.Time) bool {
 func changedKeys(use evidence.ConfigUse, now, then *evidence.Revision) []string {
 	var keys []string
 	data := func(revision *evidence.Revision) map[string]any {
-		return drift.Comparable(use.Ref, revision.Objects.Body(use.Ref))
+		return drift.Comparable(use.Ref, revision.Config(use.Ref))
 	}
 	// Data that the release did not yet hold came from somewhere that we cannot see.
 	if data(then) == nil {
 		return nil
 	}
 	for _, d := range drift.Objects(data(now), data(then), schema.Builtin("v1", use.Ref.Kind)) {
-		if len(d.Path) == 2 && (d.Path[0].Name == "data" || d.Path[0].Name == "binaryData") && (len(use.Keys) == 0 || slices.Contains(use.Keys, d.Path[1].Name)) {
+		if len(d.Path) == 2 && (d.Path[0].Name == "data" || d.Path[0].Name == "binaryData") && use.Takes(d.Path[1].Name) {
 			keys = append(keys, d.Path[1].Name)
 		}
 	}

@@ -119,10 +119,15 @@ func (w *Workload) StartedBeforeWrite(pod *corev1.Pod, use ConfigUse) (started t
 type ConfigUse struct {
 	Ref       Ref
 	Container string
-	// Keys is empty when the container takes them all.
-	Keys []string
+	// Keys is empty when the container takes them all, but for those that its own variables override.
+	Keys, Overridden []string
 	// Frozen means env or subPath, which never change in a running container.
 	Frozen bool
+}
+
+// Takes reports whether the container sees a key.
+func (u ConfigUse) Takes(key string) bool {
+	return slices.Contains(u.Keys, key) || len(u.Keys) == 0 && !slices.Contains(u.Overridden, key)
 }
 
 // startedAt returns when a container last read its configuration, or the zero time. For an init

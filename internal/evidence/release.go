@@ -66,6 +66,8 @@ type Revision struct {
 	Created       time.Time
 	FirstDeployed time.Time
 	Install       bool
+	// ServerSide means that Helm 4 applied it on the server.
+	ServerSide bool
 
 	Chart, ChartVersion string
 	Values              map[string]any
@@ -75,6 +77,14 @@ type Revision struct {
 
 // Applied reports whether Helm applied the revision in full.
 func (r *Revision) Applied() bool { return r.Status == "deployed" || r.Status == "superseded" }
+
+// Config returns a ConfigMap or Secret of the revision, which may be a hook, or nil.
+func (r *Revision) Config(ref Ref) map[string]any {
+	if body := r.Objects.Body(ref); body != nil {
+		return body
+	}
+	return r.Hooks.Body(ref)
+}
 
 var rollback = regexp.MustCompile(`^Rollback to (\d+)`)
 
@@ -115,8 +125,9 @@ type Render struct {
 	// Twins repeat Want with other random numbers and another time.
 	Twins []Objects
 	// Stored is Helm's copy of the chart, rendered as Want was. It tells edits from other causes.
-	Stored       Objects
-	HasSubcharts bool
+	Stored Objects
+	// Edited means that the chart's own files are not those of Helm's copy.
+	Edited, HasSubcharts bool
 	// Probes repeat Want without lookup, and for older clusters.
 	Probes []Objects
 	// LookupProblem says why the chart's lookups could not be answered.

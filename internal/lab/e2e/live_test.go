@@ -98,7 +98,7 @@ status: {replicas: 0}
 apiVersion: v1
 kind: List
 items:
-  - {apiVersion: v1, kind: Service, metadata: {name: db}, spec: {clusterIP: "", loadBalancerSourceRanges: [], type: NodePort, ports: [{port: 53, name: a}, {port: 53, name: b, protocol: UDP}]}}
+  - {apiVersion: v1, kind: Service, metadata: {name: db}, spec: {clusterIP: "", loadBalancerSourceRanges: [], sessionAffinity: None, sessionAffinityConfig: {clientIP: {timeoutSeconds: 5}}, type: NodePort, ports: [{port: 53, name: a}, {port: 53, name: b, protocol: UDP}]}}
   - {apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {user: admin, pass: canary-string-data, none: null}, data: {blank: ""}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {level: info}}
   - {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: db}, spec: {podSelector: {}, ingress: [{from: [{namespaceSelector: {}}], ports: [{port: 53}]}, {}]}}
@@ -118,6 +118,7 @@ func eachHelm(t *testing.T, test func(t *testing.T, s *lab.Scenario)) {
 		t.Run("Helm "+helm.Version, func(t *testing.T) {
 			s := scenario(t)
 			s.Helm = helm
+			s.Use(helm)
 			test(t, s)
 		})
 	}
@@ -134,6 +135,7 @@ func TestHandEditsAreFoundAndTheirRemediesWork(t *testing.T) {
 		{[]string{"set", "env", "statefulset/db", "DEBUG=1"}, "field-added", db + ".env[name=DEBUG]"},
 		{[]string{"set", "env", "statefulset/db", "RATE=1"}, "field-changed", db + ".env[name=RATE].value"},
 		{[]string{"set", "env", "statefulset/db", "POD-"}, "field-changed", db + ".env[name=POD]"},
+		{[]string{"set", "serviceaccount", "statefulset/db", "other"}, "field-added", "spec.template.spec.serviceAccountName"},
 		{[]string{"set", "resources", "statefulset/db", "--limits", "cpu=2"}, "field-changed", db + ".resources.limits.cpu"},
 		{patch("statefulset/db", `[{"op":"add","path":"`+pod+`/hostAliases","value":[{"ip":"127.0.0.9","hostnames":["x"]}]}]`), "field-added", "spec.template.spec.hostAliases[ip=127.0.0.9]"},
 		{patch("statefulset/db", `[{"op":"add","path":"`+pod+`/hostPID","value":true}]`), "field-added", "spec.template.spec.hostPID"},
@@ -163,6 +165,10 @@ func TestHandEditsAreFoundAndTheirRemediesWork(t *testing.T) {
 			s.Mend(result.Is(1, edit.code).At(edit.code, edit.path).Omits("canary", "Y2FuYXJ5"), edit.code)
 			s.Check().Is(0)
 		}
+		s.Kubectl("delete", "networkpolicy/db")
+		// No remedy may leave a conflict behind. The aggregated role is one for Helm 4 by itself.
+		next, _, _ := strings.Cut(awkward, "apiVersion: rbac")
+		s.Install(strings.Replace(next, "cpu: 1.5", "cpu: 3", 1))
 	})
 }
 
@@ -312,11 +318,11 @@ func TestWhatAdmissionChangesIsNotDrift(t *testing.T) {
  webhooks: [{name: a.example.test, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: "` + server.URL + `", caBundle: ` + ca + `},
   rules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [deployments]}]}]}`)
 	lab.NextSecond()
-	s.Install(workload("Deployment", "web", "replicas: 1, minReadySeconds: 2,", ""))
+	s.Install(workload("Deployment", "web", "replicas: 1, minReadySeconds: 2,", "securityContext: {runAsNonRoot: true},"))
 	s.Check("--verbose").Is(0).Says("admission pinned the tag", "MutatingWebhookConfiguration policy")
-	s.Kubectl("patch", "deployment/web", "-p", `{"spec":{"minReadySeconds":3}}`)
+	s.Kubectl("patch", "deployment/web", "-p", `{"spec":{"minReadySeconds":3,"template":{"spec":{"securityContext":{"runAsNonRoot":null}}}}}`)
 	s.Kubectl("scale", "deployment/web", "--replicas", "0")
-	s.Check().Is(1, "field-changed").At("field-changed", "spec.minReadySeconds", "spec.replicas")
+	s.Check().Is(1, "field-changed").At("field-changed", "spec.minReadySeconds", "spec.replicas", "spec.template.spec.securityContext.runAsNonRoot")
 
 	// A broken aggregated API must not stop the rest either.
 	s.Objects(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.broken.example.test},

@@ -99,6 +99,18 @@ func TestWhatVariesByItselfRaisesNoAlarmAndHidesNothing(t *testing.T) {
 	}
 }
 
+func TestEditsThatARenderAloneWouldMiss(t *testing.T) {
+	s := scenario(t)
+	hook := func(data string) string {
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: pre-install}}, data: {a: " + data + "}}"
+	}
+	s.Deploy(with(lab.Release(""), lab.Files{"charts/app/templates/id.yaml": configMap("id", "  id: fixed"), "charts/app/templates/hook.yaml": hook("b")}))
+	landQuietly(s, lab.Files{"charts/app/templates/hook.yaml": hook("c")})
+	s.Chain().Is(0).Says("Helm has other copies of templates/hook.yaml")
+	landQuietly(s, lab.Files{"charts/app/templates/id.yaml": configMap("id", "  id: {{ randAlpha 12 }}")})
+	s.Chain().Is(1, "chart-changed").At("chart-changed", "data.id")
+}
+
 func TestADifferenceThatOnlyTheClusterExplainsWarns(t *testing.T) {
 	for _, dir := range []string{"charts/app", "charts/app/charts/sub"} {
 		t.Run(dir, func(t *testing.T) {

@@ -156,7 +156,7 @@ func TestOtherKindsAreJudgedByTheirStatus(t *testing.T) {
 		s.Kubectl("patch", "widgets."+s.Namespace+".example.test/w", "--subresource=status", "--type=merge", "-p", `{"status":`+text+`}`)
 		return once(s)()
 	}
-	status(`{"phase":"Broken"}`).Is(0).Says("readiness of 1 object is not verified")
+	status(`{"phase":"Broken"}`).Is(0).Says("/w is not verified: it reports no Ready")
 	status(`{"conditions":[{"type":"Ready","status":"False","message":"still warming"}]}`).Is(3, "object-not-ready").Says("still warming")
 	status(`{"conditions":[{"type":"Stalled","status":"True","message":"out of glue"}]}`).Is(1, "object-failed").Says("out of glue")
 	status(`{"conditions":[{"type":"Ready","status":"True"}]}`).Is(0).Omits("readiness of")
@@ -193,6 +193,8 @@ func TestStaleConfiguration(t *testing.T) {
 		"subPath":     {"volumeMounts: [{name: c, mountPath: /c, subPath: used}],", volume, 1, []string{"stale-config"}},
 		"mount":       {"volumeMounts: [{name: c, mountPath: /c}],", volume, 0, []string{"config-may-be-stale"}},
 		"another key": {"env: [{name: A, valueFrom: {configMapKeyRef: {name: conf, key: other}}}],", "", 0, nil},
+		"overridden":  {"envFrom: [{configMapRef: {name: conf}}], env: [{name: used, value: fixed}],", "", 0, nil},
+		"hook":        {"envFrom: [{configMapRef: {name: hook}}],", "", 1, []string{"stale-config"}},
 		"checksum":    {"envFrom: [{secretRef: {name: conf}}], args: ['{{ .Values.used | sha256sum }}'],", "", 0, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -200,7 +202,9 @@ func TestStaleConfiguration(t *testing.T) {
 			chart := strings.Replace(workload("Deployment", "web", "", c.pod), "name: app,", "name: app, "+c.container, 1) + `---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: conf, labels: {n: "r{{ .Release.Revision }}"}}, data: {used: {{ .Values.used }}, other: same}}
 ---
-{apiVersion: v1, kind: Secret, metadata: {name: conf}, stringData: {used: {{ .Values.used }}}}`
+{apiVersion: v1, kind: Secret, metadata: {name: conf}, stringData: {used: {{ .Values.used }}}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}}, data: {used: {{ .Values.used }}}}`
 			s.Install(chart, "--set", "used=canary-old")
 			s.Settle()
 			s.Install(chart, "--set", "used=canary-old")
@@ -217,6 +221,25 @@ func TestStaleConfiguration(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAFailedRevisionWritesConfigurationToo(t *testing.T) {
+	s := scenario(t)
+	chart := strings.Replace(workload("Deployment", "web", "", ""), "name: app,", "name: app, env: [{name: A, valueFrom: {configMapKeyRef: {name: conf, key: level}}}],", 1) +
+		configMap("conf", "  level: {{ .Values.level }}\n  revision: r{{ .Release.Revision }}")
+	s.Install(chart, "--set", "level=info")
+	s.Settle()
+	lab.NextSecond()
+	const badHook = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: Bad, annotations: {helm.sh/hook: post-upgrade}}}"
+	if _, err := s.TryHelm("upgrade", "app", s.ChartOf(chart+badHook), "--set", "level=debug,image=next"); err == nil {
+		t.Fatal("the upgrade succeeded")
+	}
+	s.Settle()
+	lab.NextSecond()
+	s.Install(chart, "--set", "level=debug,image=next")
+	s.Check().Is(0)
+	s.Install(chart, "--set", "level=info,image=next")
+	s.Check().Is(1, "stale-config").Says("Revision 4 changed level")
 }
 
 func TestConfigurationFromOutsideTheReleaseOnlyWarns(t *testing.T) {

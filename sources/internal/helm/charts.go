@@ -42,6 +42,12 @@ func (c *Chart) load() (*chart.Chart, error) {
 	return loader.LoadFiles(files)
 }
 
+const crdDir = "crds/"
+
+func (c *Chart) hasCRDs() bool {
+	return slices.ContainsFunc(c.files, func(file *loader.BufferedFile) bool { return strings.HasPrefix(file.Name, crdDir) })
+}
+
 func fromArchive(archive []byte) (*Chart, error) {
 	files, err := loader.LoadArchiveFiles(bytes.NewReader(archive))
 	if err != nil {
@@ -149,11 +155,12 @@ func (c *Chart) readDirectory(files tree.Tree, dir string) error {
 	})
 }
 
-// editedFiles lists the templates and defaults in which a chart is not Helm's copy of it.
+// editedFiles lists the templates, CRDs and defaults in which a chart is not Helm's copy of it.
 func editedFiles(current, stored *chart.Chart) []string {
 	contents := map[string][2]string{}
 	for side, c := range []*chart.Chart{current, stored} {
-		for _, template := range c.Templates {
+		crds := slices.DeleteFunc(slices.Clone(c.Files), func(file *chart.File) bool { return !strings.HasPrefix(file.Name, crdDir) })
+		for _, template := range slices.Concat(c.Templates, crds) {
 			pair := contents[template.Name]
 			pair[side] = strings.ReplaceAll(string(template.Data), "\r\n", "\n")
 			contents[template.Name] = pair

@@ -145,6 +145,7 @@ func (r *Release) decode(entry Entry, data string) (*evidence.Revision, error) {
 			Metadata struct{ Name, Version string }
 		}
 		Config   map[string]any
+		Method   string `json:"apply_method"`
 		Manifest string
 		Hooks    []struct{ Manifest string }
 	}
@@ -161,8 +162,8 @@ func (r *Release) decode(entry Entry, data string) (*evidence.Revision, error) {
 	revision := &evidence.Revision{
 		Number: entry.Number, Status: string(info.Status), Description: info.Description,
 		Created: entry.Created, FirstDeployed: info.FirstDeployed.Time,
-		Install: entry.Number == 1 || info.Description == "Install complete",
-		Chart:   record.Chart.Metadata.Name, ChartVersion: record.Chart.Metadata.Version, Values: record.Config,
+		Install: entry.Number == 1 || info.Description == "Install complete", ServerSide: record.Method == "ssa",
+		Chart: record.Chart.Metadata.Name, ChartVersion: record.Chart.Metadata.Version, Values: record.Config,
 		Objects: evidence.Objects{}, Hooks: evidence.Objects{},
 	}
 	for _, hook := range record.Hooks {

@@ -130,8 +130,14 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 	}
 	if maps.Equal(render.Want, render.Have) {
 		render.Want, render.Have = nil, nil
+		if len(r.release.Newest().Hooks) > 0 || source.hasCRDs() {
+			if edited := r.Edited(source); len(edited) > 0 {
+				render.Limits = append(render.Limits, "Helm has other copies of "+strings.Join(edited, ", ")+". That changes none of its objects; hooks and crds/ are not compared.")
+			}
+		}
 		return render
 	}
+	render.Edited = len(r.Edited(source)) > 0
 	render.Twins = twinsOf(want)
 	if !r.release.Intent.PostRender {
 		explain(&render, want, stored)

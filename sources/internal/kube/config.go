@@ -97,11 +97,17 @@ func configUses(namespace string, spec *corev1.PodSpec) []evidence.ConfigUse {
 			}
 		}
 		for _, from := range container.EnvFrom {
+			first := len(uses)
 			if from.ConfigMapRef != nil {
 				use(ConfigMaps.Kind, from.ConfigMapRef.Name, true)
 			}
 			if from.SecretRef != nil {
 				use(Secrets.Kind, from.SecretRef.Name, true)
+			}
+			for _, variable := range container.Env {
+				if key, ok := strings.CutPrefix(variable.Name, from.Prefix); ok && len(uses) > first {
+					uses[first].Overridden = append(uses[first].Overridden, key)
+				}
 			}
 		}
 		for _, variable := range container.Env {

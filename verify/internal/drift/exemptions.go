@@ -17,6 +17,7 @@ var (
 	objectAnnotation = fieldpath.MustParse("metadata.annotations")
 	finalizers       = fieldpath.MustParse("metadata.finalizers")
 	ownerReferences  = fieldpath.MustParse("metadata.ownerReferences")
+	affinityConfig   = fieldpath.MustParse("spec.sessionAffinityConfig")
 	failurePolicy    = fieldpath.MustParse("webhooks.*.failurePolicy")
 )
 
@@ -90,6 +91,8 @@ func (in *inspection) excuseDeclared(d Difference, owner manager, owned claim) s
 		return owner.name + " sets the replicas"
 	case failurePolicy.Covers(d.Path) && owner.name == "pilot-discovery":
 		return "Istio tightens the policy once its webhook is ready"
+	case affinityConfig.Covers(d.Path) && d.Kind == Removed && evidence.Dig(in.actual, "spec", "sessionAffinity") != "ClientIP":
+		return "the API server clears it while there is no session affinity"
 	case in.live.Custom && respelledDuration(d.Want, d.Got):
 		return "it is the same duration"
 	case in.live.Custom && d.Kind == Removed && isZero(d.Want) && in.rewrittenBySoftware():

@@ -99,6 +99,10 @@ func (m manager) claimOn(live any, at fieldpath.Path) claim {
 	fields := m.fields
 	for depth, step := range at {
 		if len(fields) == 0 && depth > 0 {
+			// A structure whose last field was removed looks the same as an atomic one.
+			if step.Kind == fieldpath.Field && existingDepth(live, at[depth:]) < len(at[depth:]) {
+				return none
+			}
 			return enclosing
 		}
 		var next any

@@ -28,6 +28,10 @@ func Patch(live map[string]any, drifts []Drift) string {
 		switch d.Kind {
 		case Added:
 			operations = append(operations, operation{Op: "remove", Path: pointer(d.at)})
+			// The server would copy the name back from its deprecated twin.
+			if twin, ok := strings.CutSuffix(pointer(d.at), "/serviceAccountName"); ok && d.gotIn["serviceAccount"] != nil {
+				operations = append(operations, operation{Op: "remove", Path: twin + "/serviceAccount"})
+			}
 		case Changed:
 			operations = append(operations, operation{Op: "replace", Path: pointer(d.at), Value: d.Want})
 		case Removed:

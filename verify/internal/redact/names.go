@@ -9,7 +9,9 @@ import (
 var (
 	nameWord = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
 	// A credential word may be glued to others, as in PGPASSWORD or apikey.
-	credentialWord = regexp.MustCompile(`(password|passwd|passphrase|secret|token|credential|apikey|accesskey|privatekey)s?\d*$|^(pass|pwd|pw|creds|dsn|bearer|authorization|cookie|salt|htpasswd)$`)
+	credentialWord = regexp.MustCompile(`(password|passwd|passphrase|secret|token|credential|apikey|accesskey|privatekey|pass|pwd)s?\d*$|^(pw|creds|dsn|bearer|authorization|cookie|salt|htpasswd)$`)
+	// These end in "pass" without being a password.
+	passesOn = regexp.MustCompile(`^(by|com|proxy|fastcgi|grpc|uwsgi)pass$|bypass$`)
 	// These endings name where a credential is kept, or how it is used.
 	pointerWords = []string{"name", "names", "ref", "refs", "file", "path", "dir", "namespace", "type", "enabled", "ttl", "seconds", "length", "mode", "class"}
 	// These make "key" something other than a credential.
@@ -27,11 +29,13 @@ func credentialName(name string) bool {
 	}
 	last := words[len(words)-1]
 	switch {
+	case passesOn.MatchString(strings.Join(words, "")):
+		return false
 	case slices.Contains(pointerWords, last), words[0] == "existing", words[0] == "automount", slices.Contains(words, "pull") && last == "secrets":
 		return false
 	case last == "key" && len(words) > 1:
 		return !slices.Contains(plainKeys, words[len(words)-2])
-	case last == "auth", slices.Contains(words, "connection") && last == "string", slices.Contains(words, "webhook") && last == "url":
+	case last == "auth", last == "string" && (slices.Contains(words, "connection") || slices.Contains(words, "auth")), slices.Contains(words, "webhook") && last == "url":
 		return true
 	}
 	for i := 1; i < len(words); i++ {
@@ -44,10 +48,14 @@ func credentialName(name string) bool {
 
 var (
 	urlPassword = regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|(?:^|[\s"'=])[\w.-]+:([^\s@/]+)@tcp\(`)
-	assignment  = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
-	flagValue   = regexp.MustCompile(`(?:^|\s)(--[\w.-]+)[ \t]+`)
-	value       = regexp.MustCompile(`^(?:"([^"]+)"|'([^']+)'|[|>][+-]?\s+(\S+)|(?:Bearer |Basic )?([^\s"',;&{\[][^\s"',;&]*))`)
-	privateKey  = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`)
+	// A token may stand alone before a URL's host, after Bearer, or as the path of a chat webhook.
+	bareToken  = regexp.MustCompile(`https?://([^/\s:@]{8,})@|\bBearer +([\w.~+/=-]{4,})|(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/([^\s"']+)`)
+	directive  = regexp.MustCompile(`(?m)^[ \t]*([\w.-]+)[ \t]+([^\s=:]\S*)[ \t\r]*$`)
+	element    = regexp.MustCompile(`<([\w.:-]+)[^<>]*>([^<>\s][^<>]*)</`)
+	assignment = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
+	flagValue  = regexp.MustCompile(`(?:^|\s)(--[\w.-]+)[ \t]+`)
+	value      = regexp.MustCompile(`^(?:"([^"]+)"|'([^']+)'|[|>][+-]?\s+(\S+)|(?:Bearer |Basic )?([^\s"',;&{\[][^\s"',;&]*))`)
+	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`)
 )
 
 // embedded returns the credentials inside a text: a URL's password, a private key, or what is
@@ -61,7 +69,7 @@ func embedded(text string) []string {
 			}
 		}
 	}
-	for _, pattern := range []*regexp.Regexp{urlPassword, privateKey} {
+	for _, pattern := range []*regexp.Regexp{urlPassword, bareToken, privateKey} {
 		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
 			keep(match[1:])
 		}
@@ -76,5 +84,12 @@ func embedded(text string) []string {
 			}
 		}
 	}
-	return found
+	for _, pattern := range []*regexp.Regexp{directive, element} {
+		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
+			if credentialName(match[1]) {
+				keep([]string{strings.Trim(match[2], `"';`)})
+			}
+		}
+	}
+	return slices.Compact(found)
 }
