@@ -103,8 +103,10 @@ func (g *Gatherer) placeCommit(ctx context.Context, b *evidence.Branch) (err err
 	if err := g.findTag(ctx, b); err != nil {
 		return err
 	}
-	if h.parent, err = h.repo.Parent(ctx, h.ancestry.Landing, b.Tip); err != nil && b.OnBranch {
-		return err
+	if b.OnBranch {
+		if h.parent, err = h.repo.Parent(ctx, h.ancestry.Landing, b.Tip); err != nil {
+			return err
+		}
 	}
 	return g.localWork(ctx, b)
 }
@@ -172,7 +174,7 @@ func (g *Gatherer) Lineage(ctx context.Context) (evidence.Lineage, error) {
 	if b.PullRequest != nil {
 		lineage.PullRequest = b.PullRequest.Number
 	}
-	if !b.OnBranch || b.Problem != nil {
+	if !b.OnBranch || !b.Read() {
 		return lineage, nil
 	}
 	h := g.history

@@ -61,12 +61,14 @@ func (f *fleet) grow(size int) {
 }
 
 // loop is what people run today. The server-side diff needs the right to patch.
-func (f *fleet) loop() {
+func (f *fleet) loop() time.Duration {
 	var script strings.Builder
 	for i := range f.size {
 		fmt.Fprintf(&script, "helm get manifest app-%[1]d -n %[2]s | kubectl diff --server-side --force-conflicts -n %[2]s -f - || test $? = 1\nkubectl rollout status deployment/app-%[1]d -n %[2]s\n", i, namespaceOf(i))
 	}
+	start := time.Now()
 	f.AsAdmin(func() { f.Exec("sh", "-e", f.File("loop.sh", script.String())) })
+	return time.Since(start)
 }
 
 // download fetches the same objects with 100 parallel lists, and does nothing with them.
@@ -136,12 +138,9 @@ func BenchmarkFleet(b *testing.B) {
 					f.download(b)
 				}
 			})
-			b.Run("loop", func(b *testing.B) {
-				start := time.Now()
-				f.loop() // once is slow enough
-				b.ReportMetric(float64(time.Since(start)), "ns/op")
-				b.N = 1
-			})
+			// One run of the loop is slow enough.
+			took := sync.OnceValue(f.loop)
+			b.Run("loop", func(b *testing.B) { b.ReportMetric(float64(took()), "ns/op") })
 		})
 	}
 }

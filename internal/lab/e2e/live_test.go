@@ -112,14 +112,14 @@ aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.i
 rules: []
 `
 
-func eachHelm(t *testing.T, test func(t *testing.T, s *lab.Scenario)) {
+func eachHelm(t *testing.T, test func(*lab.Scenario)) {
 	t.Parallel()
 	for _, helm := range []lab.Program{lab.Helm3, lab.Helm4} {
 		t.Run("Helm "+helm.Version, func(t *testing.T) {
 			s := scenario(t)
 			s.Helm = helm
 			s.Use(helm)
-			test(t, s)
+			test(s)
 		})
 	}
 }
@@ -150,7 +150,7 @@ func TestHandEditsAreFoundAndTheirRemediesWork(t *testing.T) {
 		{patch("secret/db", `[{"op":"replace","path":"/data/pass","value":"Y2FuYXJ5LWJ5LWhhbmQ="}]`), "field-changed", "data.pass"},
 		{patch("networkpolicy/db", `[{"op":"replace","path":"/spec/ingress/0/from/0","value":{"podSelector":{}}}]`), "", ""},
 	}
-	eachHelm(t, func(t *testing.T, s *lab.Scenario) {
+	eachHelm(t, func(s *lab.Scenario) {
 		s.Install(awkward)
 		s.Check("--verbose").Is(0)
 		s.Kubectl("rollout", "restart", "statefulset/db")
@@ -231,7 +231,7 @@ func TestLeftoversOfEarlierRevisions(t *testing.T) {
 }
 
 func TestCustomResourcesAreJudgedByTheirSchema(t *testing.T) {
-	eachHelm(t, func(t *testing.T, s *lab.Scenario) {
+	eachHelm(t, func(s *lab.Scenario) {
 		defineWidgets(s)
 		const widget = `{apiVersion: $NS.example.test/v1, kind: Widget, metadata: {name: w}, spec: {max: 5, cpu: "0.1", renew: 2160h, enabled: false,
   extra: {resources: {limits: {cpu: 0.5}}}, parts: [{id: a}, {id: b, size: 2}]}}`

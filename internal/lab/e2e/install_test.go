@@ -1,4 +1,6 @@
-package offline
+//go:build e2e
+
+package e2e
 
 import (
 	"maps"
