@@ -93,7 +93,7 @@ func (g *Gatherer) findReleases(ctx context.Context) error {
 		} else if !strings.ContainsAny(name, globs) {
 			names = []string{name}
 		}
-		index, err := helm.ReadIndex(ctx, client, namespace, names)
+		index, err := helm.ReadIndex(ctx, client, namespace, names, false)
 		if err != nil && (names == nil || len(index) == 0) {
 			return err
 		}
@@ -127,6 +127,8 @@ func (g *Gatherer) readReleases(ctx context.Context, stale Stale) []*tracked {
 
 func readCluster(ctx context.Context, releases []*tracked) {
 	client := releases[0].client
+	// A first reading may come from the server's cache, because movedReleases confirms it.
+	cached := !slices.ContainsFunc(releases, func(t *tracked) bool { return t.read != nil })
 	for _, t := range releases {
 		t.read = helm.NewRelease(client, t.namespace, t.name, t.intent)
 	}
@@ -137,7 +139,7 @@ func readCluster(ctx context.Context, releases []*tracked) {
 		return
 	}
 	parallel.Do(func() { client.ReadMutators(ctx) }, func() {
-		eachIndex(ctx, releases, func(sameNamespace []*tracked, index helm.Index, err error) {
+		eachIndex(ctx, releases, cached, func(sameNamespace []*tracked, index helm.Index, err error) {
 			var wants []helm.Want
 			for _, t := range sameNamespace {
 				if t.read.Entries = index[t.id()]; t.read.Entries == nil {
@@ -164,13 +166,13 @@ func installed(releases []*tracked) []*evidence.Release {
 }
 
 // eachIndex lists the revisions of one cluster's releases, a namespace at a time.
-func eachIndex(ctx context.Context, releases []*tracked, use func(sameNamespace []*tracked, index helm.Index, err error)) {
+func eachIndex(ctx context.Context, releases []*tracked, cached bool, use func(sameNamespace []*tracked, index helm.Index, err error)) {
 	parallel.Each(parallel.Group(releases, func(t *tracked) string { return t.namespace }), func(sameNamespace []*tracked) {
 		var names []string
 		for _, t := range sameNamespace {
 			names = append(names, t.name)
 		}
-		index, err := helm.ReadIndex(ctx, releases[0].client, sameNamespace[0].namespace, names)
+		index, err := helm.ReadIndex(ctx, releases[0].client, sameNamespace[0].namespace, names, cached)
 		use(sameNamespace, index, err)
 	})
 }
@@ -180,7 +182,7 @@ func (g *Gatherer) movedReleases(ctx context.Context) []*tracked {
 	moved := make(chan *tracked, len(g.releases))
 	sound := slices.DeleteFunc(slices.Clone(g.releases), func(t *tracked) bool { return t.read.Problem != nil })
 	parallel.Each(byCluster(sound), func(releases []*tracked) {
-		eachIndex(ctx, releases, func(sameNamespace []*tracked, index helm.Index, err error) {
+		eachIndex(ctx, releases, false, func(sameNamespace []*tracked, index helm.Index, err error) {
 			for _, t := range sameNamespace {
 				if err != nil && index[t.id()] == nil {
 					t.read.Problem = evidence.AsProblem(err)

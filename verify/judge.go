@@ -13,7 +13,7 @@ import (
 type Policy struct {
 	Name               string
 	Strict, ReportOnly bool
-	// Narrowed means that only some releases were looked at, so a rule may rightly match nothing.
+	// Narrowed means that --release was given, so a rule for a state's other releases may match nothing.
 	Narrowed      bool
 	ExpectRollout []string
 	// NodeGrace is how long nodes and machines may be in flux before that is a failure.

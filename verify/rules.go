@@ -33,7 +33,7 @@ func (j *judge) applyRules(drafts []*draft) (kept []*draft, ignored int) {
 			ignored += d.ignore(active, used)
 		}
 	}
-	partial := j.policy.Narrowed || slices.ContainsFunc(drafts, func(d *draft) bool { return d.Verdict == Unknown })
+	partial := j.policy.Narrowed && j.State.Skipped == "" || slices.ContainsFunc(drafts, func(d *draft) bool { return d.Verdict == Unknown })
 	for i, rule := range active {
 		if !used[i] && !partial {
 			warnings = append(warnings, codeRuleUnused.say("The ignore rule on line %d matches nothing", rule.Line).

@@ -72,7 +72,8 @@ func (w *waiter) run(ctx context.Context) outcome {
 			return last
 		case len(waiting) > 0:
 			w.announce(waiting)
-		case last.report.Verdict == verify.Unknown && blind < tries:
+		// Even after a failure: what could not be read may be the run that is about to mend it.
+		case len(unknown) > 0 && blind < tries:
 			pause = w.backoff(blind)
 		default:
 			return last

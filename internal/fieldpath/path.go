@@ -38,18 +38,6 @@ var (
 	plainValue = regexp.MustCompile(`^[A-Za-z0-9_./:@-]+$`)
 )
 
-// Fields builds a path out of map keys.
-func Fields(names ...string) Path {
-	path := make(Path, len(names))
-	for i, name := range names {
-		path[i] = Step{Name: name}
-	}
-	return path
-}
-
-// With returns a copy of p that is one step longer.
-func (p Path) With(step Step) Path { return append(slices.Clip(p), step) }
-
 // Last returns the final step, or the zero Step for the root.
 func (p Path) Last() Step {
 	if len(p) == 0 {

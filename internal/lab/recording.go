@@ -3,6 +3,7 @@ package lab
 import (
 	"bytes"
 	"encoding/json"
+	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"os"
@@ -34,19 +35,25 @@ func (w *World) useTape(tape *standin.Tape) {
 	w.Proxies["kube"].Serve(tape)
 }
 
-// Record runs verify through a recorder. With RECORD set it saves the recording under a name.
-func (s *Scenario) Record(name string, recording Recording, verify func()) {
+// ReaderProxy passes requests to the API server as the reader.
+func (s *Scenario) ReaderProxy() http.Handler {
 	s.Helper()
 	config, err := clientcmd.BuildConfigFromFlags("", s.Cluster.Reader)
 	Must(s, err)
 	server, err := url.Parse(config.Host)
 	Must(s, err)
-	upstream := httputil.NewSingleHostReverseProxy(server)
-	upstream.Transport, err = rest.TransportFor(config)
+	proxy := httputil.NewSingleHostReverseProxy(server)
+	proxy.Transport, err = rest.TransportFor(config)
 	Must(s, err)
+	return proxy
+}
+
+// Record runs verify through a recorder. With RECORD set it saves the recording under a name.
+func (s *Scenario) Record(name string, recording Recording, verify func()) {
+	s.Helper()
 	recording.Tape = &standin.Tape{}
 	s.useTape(recording.Tape)
-	s.Proxies["kube"].Serve(recording.Record(upstream))
+	s.Proxies["kube"].Serve(recording.Record(s.ReaderProxy()))
 	verify()
 	if os.Getenv("RECORD") == "" {
 		return

@@ -3,6 +3,7 @@ package lab
 import (
 	"bytes"
 	"context"
+	"encoding/pem"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -41,6 +42,8 @@ type World struct {
 	Dir string
 	// Env is the whole environment of every command. Nothing in it leads off this machine.
 	Env map[string]string
+	// Limit is when a command that has not ended is killed.
+	Limit time.Duration
 
 	HCP    *standin.HCP
 	GitHub *standin.GitHub
@@ -55,7 +58,7 @@ func NewWorld(t T) *World {
 	root := t.TempDir()
 	w := &World{
 		T: t, Checkout: filepath.Join(root, "checkout"), Origin: filepath.Join(root, "remote", standin.Repository+".git"), Home: filepath.Join(root, "home"),
-		HCP: standin.NewHCP(), GitHub: standin.NewGitHub(), EKS: &standin.EKS{}, Proxies: map[string]*standin.Proxy{},
+		HCP: standin.NewHCP(), GitHub: standin.NewGitHub(), EKS: &standin.EKS{}, Proxies: map[string]*standin.Proxy{}, Limit: 10 * time.Minute,
 	}
 	server := w.Serve("git", gitServer(t, filepath.Join(root, "remote")))
 	w.Remote, w.Dir, w.HCP.Archivist = server+"/"+standin.Repository+".git", w.Checkout, w.Serve("archivist", w.HCP)
@@ -86,14 +89,16 @@ func (w *World) Serve(name string, handler http.Handler) string {
 	return server.URL
 }
 
+// CertificateOf returns a test server's certificate in PEM.
+func CertificateOf(server *httptest.Server) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+}
+
 // File writes a file outside the checkout and returns its path.
 func (w *World) File(name, content string) string {
 	Write(w, w.Home, Files{name: content})
 	return filepath.Join(w.Home, name)
 }
-
-// commandLimit ends a program that hangs.
-const commandLimit = 10 * time.Minute
 
 // Command prepares a program to run in the world.
 func (w *World) Command(program string, args ...string) *exec.Cmd {
@@ -102,7 +107,7 @@ func (w *World) Command(program string, args ...string) *exec.Cmd {
 			program = path
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), commandLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), w.Limit)
 	w.Cleanup(cancel)
 	command := exec.CommandContext(ctx, program, args...)
 	command.WaitDelay = time.Second

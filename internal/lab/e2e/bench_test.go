@@ -100,6 +100,7 @@ func (f *fleet) download(b *testing.B) {
 func measure(b *testing.B, w *lab.World, c *lab.ControlPlane, args ...string) {
 	var peak int64
 	var cpu time.Duration
+	w.Verify(args...).Is(0) // this also builds the binary
 	before := len(c.ReaderRequests())
 	for b.Loop() {
 		running := w.Start(append([]string{"verify"}, args...)...)

@@ -3,9 +3,7 @@
 package e2e
 
 import (
-	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -313,7 +311,7 @@ func TestWhatAdmissionChangesIsNotDrift(t *testing.T) {
 		_ = json.NewEncoder(w).Encode(review)
 	}))
 	t.Cleanup(server.Close)
-	ca := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	ca := encode(lab.CertificateOf(server))
 	s.Objects(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: policy},
  webhooks: [{name: a.example.test, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: "` + server.URL + `", caBundle: ` + ca + `},
   rules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [deployments]}]}]}`)
@@ -344,5 +342,6 @@ func TestIgnoreRules(t *testing.T) {
 	s.Mend(partly, "field-added")
 	rules(`ignore: [{manager: "kubectl*", reason: trial}]`).Is(0)
 	rules(`ignore: [{object: Deployment/web, reason: trial, expires: 2020-01-31}]`).Is(1, "field-added", "field-changed", "ignore-rule-expired")
+	rules(`ignore: [{manager: "kubectl*", reason: trial}, {path: spec.paused, reason: over}]`).Is(0, "ignore-rule-unused")
 	rules(`warnOnly: [live]`).Is(0, "field-added", "field-changed")
 }

@@ -6,6 +6,9 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -81,6 +84,7 @@ func TestMachines(t *testing.T) {
 	for _, version := range []string{"v1beta1", "v1beta2"} {
 		t.Run(version, func(t *testing.T) {
 			r := newRKE(t, version)
+			throughRancher(r)
 			ghostMachines(r)
 			providerIDs(r)
 			stuckPlans(t, r)
@@ -91,6 +95,32 @@ func TestMachines(t *testing.T) {
 			}
 		})
 	}
+}
+
+// throughRancher reaches both clusters by Rancher's proxy, with no kubeconfig.
+func throughRancher(r rke) {
+	const token = "token-abc:canary"
+	routes := http.NewServeMux()
+	for _, id := range []string{"local", "c-m-edge"} {
+		routes.Handle("/k8s/clusters/"+id+"/", http.StripPrefix("/k8s/clusters/"+id, r.ReaderProxy()))
+	}
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.Header.Get("Authorization") != "Bearer "+token {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		req.Header.Del("Authorization")
+		routes.ServeHTTP(w, req)
+	}))
+	defer server.Close()
+	job := *r.World
+	job.Env = maps.Clone(r.Env)
+	maps.Copy(job.Env, map[string]string{
+		"KUBECONFIG": "", "ROLLCALL_RANCHER_KUBECONFIG": "", "RANCHER_URL": server.URL + "/v3", "RANCHER_TOKEN_KEY": token, "RANCHER_CA_CERTS": lab.CertificateOf(server),
+	})
+	job.Verify().Is(0).Says("cluster rancher/c-m-edge", "3 machines")
+	job.Env["RANCHER_TOKEN_KEY"] = "expired"
+	job.Verify().Is(2, "unreadable").Says("rancher/local rejected our credentials")
 }
 
 func ghostMachines(r rke) {

@@ -187,3 +187,35 @@ func TestAVersionThatWasPublishedAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestADependencyThatIsNotVendored(t *testing.T) {
+	s := scenario(t)
+	shelf := filepath.Join(s.Home, "shelf")
+	server := httptest.NewServer(http.FileServer(http.Dir(shelf)))
+	t.Cleanup(server.Close)
+	s.File("lib/templates/cm.yaml", configMap("lib", "  size: {{ .Values.size }}"))
+	s.Exec("helm", "package", filepath.Dir(s.File("lib/Chart.yaml", "{apiVersion: v2, name: lib, version: 1.2.3}")), "-d", shelf)
+	s.Exec("helm", "repo", "index", shelf)
+	values := func(size string) lab.Files {
+		return lab.Files{"charts/app/values.yaml": lab.Testdata(t, "charts/app/values.yaml") + "lib: {size: " + size + "}\n"}
+	}
+	s.Deploy(with(with(lab.Release("dependency_update = true"), values("small")), lab.Files{
+		".gitignore":            "*.tfstate*\n.terraform*\n*.tgz\nChart.lock\n",
+		"charts/app/Chart.yaml": `{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: lib, version: "1.x", repository: "` + server.URL + `"}]}`,
+	}))
+	s.Chain().Is(0).Says("lib are not vendored")
+	s.Chain("--pull-charts").Is(0).Omits("not vendored")
+	landQuietly(s, values("large"))
+	s.Chain().Is(1, "chart-changed").Says("values.yaml")
+	s.Chain("--pull-charts").Is(1, "chart-changed").At("chart-changed", "data.size")
+}
+
+func TestAChartBehindALinkAndAnAbsolutePath(t *testing.T) {
+	s := scenario(t)
+	lab.Write(t, s.Checkout, lab.Files{"shared/cm.yaml": configMap("linked", "  a: b"), "charts/app/templates/.keep": "\n"})
+	lab.Must(t, os.Symlink("../../../shared/cm.yaml", filepath.Join(chartDir(s), "templates", "linked.yaml")))
+	s.Deploy(lab.Files{"infra/main.tf": strings.Replace(lab.Release("")["infra/main.tf"], `"../charts/app"`, `abspath("${path.module}/../charts/app")`, 1)})
+	s.Chain().Is(0, "outside-triggers").Says("shared/cm.yaml start no run", "charts/app at")
+	landQuietly(s, lab.Files{"shared/cm.yaml": configMap("linked", "  a: c")})
+	s.Chain().Is(1, "chart-changed", "outside-triggers").At("chart-changed", "data.a")
+}

@@ -61,11 +61,12 @@ func TestWorkloadsThatWillNotRollByThemselves(t *testing.T) {
 			chart := workload(c.kind, "web", c.spec, "")
 			s.Install(chart)
 			s.Check().Is(0)
+			var args []string
 			if c.code == "rollout-paused" {
 				s.Kubectl("rollout", "pause", "deployment/web")
+				args = []string{"--config", s.File("paused.yaml", "ignore: [{path: spec.paused, reason: this is about the pods}]")}
 			}
 			s.Install(chart, "--set", "image=example.test/app:2.0")
-			args := []string{"--config", s.File("paused.yaml", "ignore: [{path: spec.paused, reason: this is about the pods}]")}
 			s.Mend(s.Check(args...).Is(1, c.code).Says("on an old template"), c.code)
 			s.Check().Is(0).Says("revision 2 replaced")
 		})

@@ -27,6 +27,18 @@ func TestTheDocumentedRoleIsEnoughInOneNamespace(t *testing.T) {
 	s.Check().Is(1, "field-changed", "unreadable")
 }
 
+func TestAnExecPlugin(t *testing.T) {
+	s := scenario(t)
+	s.Install(configMap("app", "  a: b"))
+	plugin := func(script string) string {
+		return s.File("exec", cluster.Kubeconfig("lab", "exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: sh, args: ["+s.File("plugin.sh", script)+"]}"))
+	}
+	s.Check("--kubeconfig", plugin(`echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"lab-reader-token"}}'`)).Is(0)
+	s.Check("--kubeconfig", plugin("exit 1"), "--timeout", "0").Is(2, "unreadable").Says("executable sh failed")
+	// client-go cannot cancel a plugin, so the look is abandoned.
+	s.Check("--kubeconfig", plugin("exec sleep 8 2>&-"), "--timeout", "0", "--request-timeout", "250ms").Is(2, "interrupted", "unreadable").Says("Time ran out")
+}
+
 // secretsRoot plants a canary in each kind of place that must stay secret. Most reach the pod's
 // environment under innocent names.
 func secretsRoot(generation string) lab.Files {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/lab"
 	"github.com/rollcall/rollcall/internal/lab/standin"
@@ -34,7 +35,7 @@ func eachFault(t *testing.T, tr trial, recording string, clean, repeats, spoilt 
 		w.Merge("nodes", change("nodes"))
 	}
 	// With no checkout, every object has to come from the remote.
-	w.Dir = t.TempDir()
+	w.Dir, w.Limit = t.TempDir(), time.Minute
 	proxy := w.Proxies[tr.source]
 	verify := func(patience string) lab.Result {
 		w.HCP.ForgetRequests()
@@ -55,7 +56,7 @@ func eachFault(t *testing.T, tr trial, recording string, clean, repeats, spoilt 
 		for range repeats {
 			skip := random.IntN(requests)
 			proxy.Inject(fault, skip, spoilt)
-			// A run that outlived its deadline would be killed by the lab, and show as exit -1.
+			// The lab's limit is past every deadline here, and a run that it kills has exit -1.
 			if result := verify(patience); result.Exit < 0 || !judge(result) {
 				t.Errorf("%s after %d requests gave exit %d:\n%s", fault, skip, result.Exit, result)
 			}
@@ -80,5 +81,24 @@ func TestFaults(t *testing.T) {
 		t.Run(name+"/a passing fault is retried", func(t *testing.T) {
 			eachFault(t, tr, tr.healthy, 0, 1, 1, "30s", func(r lab.Result) bool { return r.Exit == 0 })
 		})
+	}
+}
+
+// The proxy can only drop a connection that it has accepted, so a closed port is tried apart.
+func TestAClosedPort(t *testing.T) {
+	w, _ := healthy(t)
+	address, err := lab.FreeAddress()
+	lab.Must(t, err)
+	closed := "http://" + address
+	for variable, value := range map[string]string{
+		"ROLLCALL_REPO": closed + "/infra.git", "ROLLCALL_TFC_ADDRESS": closed, "GITHUB_API_URL": closed,
+		"KUBECONFIG": w.File("closed", lab.Kubeconfig("closed", "server: "+closed, "")),
+	} {
+		before := w.Env[variable]
+		w.Env[variable] = value
+		if result := w.Verify("--github", "--request-timeout", "2s").Says("connection refused"); result.Exit != 2 {
+			t.Errorf("%s gave exit %d", variable, result.Exit)
+		}
+		w.Env[variable] = before
 	}
 }

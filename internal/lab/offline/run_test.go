@@ -1,7 +1,6 @@
 package offline
 
 import (
-	"encoding/pem"
 	"fmt"
 	"maps"
 	"net/http"
@@ -236,7 +235,7 @@ func TestTheWorkspaceAndTokenAreFoundAsTerraformFindsThem(t *testing.T) {
 
 	w.Env["TF_TOKEN_127_0_0_1"] = standin.HCPToken
 	w.Verify().Is(2, "unreadable").Says("--ca-file")
-	w.Env["ROLLCALL_CA_FILE"] = w.File("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	w.Env["ROLLCALL_CA_FILE"] = w.File("ca.pem", lab.CertificateOf(server))
 	w.Verify().Is(0)
 	delete(w.Env, "TF_TOKEN_127_0_0_1")
 

@@ -36,12 +36,13 @@ type Index map[string][]Entry
 const maxNames = 100
 
 // ReadIndex lists the revisions of some releases, or with no names of all. An empty namespace
-// means every one. The error matters only to releases that the index does not have.
+// means every one. The error matters only to releases that the index does not have. A cached
+// index may be behind, so it must be confirmed by one that is not.
 //
 // Superseded revisions are nearly all of a long history, so they are left out where the newest of
 // the rest is deployed, and so must be the newest of all.
-func ReadIndex(ctx context.Context, client *kube.Client, namespace string, names []string) (Index, error) {
-	index, err := readIndex(ctx, client, namespace, names, ",status!=superseded")
+func ReadIndex(ctx context.Context, client *kube.Client, namespace string, names []string, cached bool) (Index, error) {
+	index, err := readIndex(ctx, client, kube.Query{Namespace: namespace, Labels: "owner=helm,status!=superseded", Cached: cached}, names)
 	var unsure []string
 	for _, name := range names {
 		if index[namespace+"/"+name] == nil && err == nil {
@@ -64,18 +65,18 @@ func ReadIndex(ctx context.Context, client *kube.Client, namespace string, names
 
 // ReadHistory lists every revision of some releases.
 func ReadHistory(ctx context.Context, client *kube.Client, namespace string, names []string) (Index, error) {
-	return readIndex(ctx, client, namespace, names, "")
+	return readIndex(ctx, client, kube.Query{Namespace: namespace, Labels: "owner=helm"}, names)
 }
 
 // readIndex tries Helm's ConfigMap driver for whatever the Secret driver lacks.
-func readIndex(ctx context.Context, client *kube.Client, namespace string, names []string, filter string) (Index, error) {
+func readIndex(ctx context.Context, client *kube.Client, query kube.Query, names []string) (Index, error) {
+	if query.MetadataOnly = true; len(names) > 0 && len(names) <= maxNames {
+		query.Labels += "," + kube.In("name", names)
+	}
 	index := Index{}
 	var firstErr error
 	for _, driver := range []kube.Resource{kube.Secrets, kube.ConfigMaps} {
-		query := kube.Query{Resource: driver, Namespace: namespace, Labels: "owner=helm" + filter, MetadataOnly: true}
-		if len(names) > 0 && len(names) <= maxNames {
-			query.Labels += "," + kube.In("name", names)
-		}
+		query.Resource = driver
 		records, err := kube.List[metav1.PartialObjectMetadata](ctx, client, query)
 		firstErr = cmp.Or(firstErr, err)
 		for _, record := range records {
@@ -88,7 +89,7 @@ func readIndex(ctx context.Context, client *kube.Client, namespace string, names
 				})
 			}
 		}
-		if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return index[namespace+"/"+name] == nil }) {
+		if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return index[query.Namespace+"/"+name] == nil }) {
 			break
 		}
 	}

@@ -54,6 +54,7 @@ type Want struct {
 type stored struct {
 	Metadata struct {
 		Name    string    `json:"name"`
+		Version string    `json:"resourceVersion"`
 		Created time.Time `json:"creationTimestamp"`
 	} `json:"metadata"`
 	Data struct {
@@ -68,7 +69,7 @@ func ReadRevisions(ctx context.Context, client *kube.Client, wants []Want) {
 		driver    kube.Resource
 	}
 	parallel.Each(parallel.Group(wants, func(w Want) batch { return batch{w.Entry.Namespace, w.Entry.driver} }), func(wants []Want) {
-		query := kube.Query{Resource: wants[0].Entry.driver, Namespace: wants[0].Entry.Namespace}
+		query := kube.Query{Resource: wants[0].Entry.driver, Namespace: wants[0].Entry.Namespace, Cached: true}
 		var listed []stored
 		var listErr error
 		if query.Labels = selectorFor(wants); query.Labels != "" {
@@ -77,7 +78,10 @@ func ReadRevisions(ctx context.Context, client *kube.Client, wants []Want) {
 		parallel.Each(wants, func(w Want) {
 			var record *stored
 			err := listErr
-			if query.Labels == "" {
+			// A cache that has the newest record as the index saw it has every earlier write too.
+			newest := w.Release.Entries[0]
+			current := slices.ContainsFunc(listed, func(s stored) bool { return s.Metadata.Name == newest.object() && s.Metadata.Version == newest.version })
+			if !current && err == nil {
 				record, err = kube.Get[stored](ctx, client, query, w.Entry.object())
 			} else if at := slices.IndexFunc(listed, func(s stored) bool { return s.Metadata.Name == w.Entry.object() }); at >= 0 {
 				record = &listed[at]

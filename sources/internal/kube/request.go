@@ -26,6 +26,9 @@ type Query struct {
 	Labels, Fields string
 	// MetadataOnly leaves out everything but the objects' metadata.
 	MetadataOnly bool
+	// Cached lets the API server answer from memory, which may be behind. It spares a server with
+	// an older etcd from reading a whole namespace to apply a selector.
+	Cached bool
 }
 
 // StatusError is an answer other than 200.
@@ -90,6 +93,9 @@ func (q Query) accept(kind string) string {
 func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
 	var items []T
 	parameters := url.Values{"limit": {pageSize}}
+	if q.Cached {
+		parameters = url.Values{"resourceVersion": {"0"}}
+	}
 	for name, selector := range map[string]string{"labelSelector": q.Labels, "fieldSelector": q.Fields} {
 		if selector != "" {
 			parameters.Set(name, selector)
@@ -111,6 +117,7 @@ func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
 		if items = append(items, page.Items...); page.Metadata.Continue == "" {
 			return items, nil
 		}
+		parameters.Del("resourceVersion")
 		parameters.Set("continue", page.Metadata.Continue)
 	}
 }
