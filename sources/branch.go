@@ -41,7 +41,7 @@ func (h *history) configAt(commit string) (*configuration, error) {
 		config, err := tfconfig.Load(files, h.dir)
 		if err != nil {
 			// What a file that we cannot parse uses is not known, so anything may be.
-			return &configuration{config, files, evidence.Paths{"."}}, nil //nolint:nilerr // see above
+			return &configuration{config, files, evidence.Paths{"."}}, nil //nolint:nilerr // handled by watching everything
 		}
 		return &configuration{config, files, config.Watched()}, nil
 	})

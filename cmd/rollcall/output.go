@@ -57,7 +57,7 @@ func (s *settings) tell(c *console, report verify.Report) error {
 			continue
 		}
 		var content bytes.Buffer
-		err = errors.Join(err, d.write(&content, report), os.WriteFile(d.file, content.Bytes(), 0o644)) //nolint:gosec // a report holds no secret
+		err = errors.Join(err, d.write(&content, report), os.WriteFile(d.file, content.Bytes(), 0o644))
 	}
 	return errors.Join(err, reporters.Actions(c.err, report))
 }

@@ -103,16 +103,19 @@ func (w *Workload) StartedBeforeWrite(pod *corev1.Pod, use ConfigUse) (started t
 	if started = startedAt(pod, use.Container); started.IsZero() || !exists {
 		return started, false
 	}
-	// Times are in whole seconds. Within one, the order of the writes to etcd decides.
+	var written time.Time
+	for _, entry := range config.ManagedFields {
+		if entry.Time != nil && entry.Time.After(written) {
+			written = entry.Time.Time
+		}
+	}
+	// Times are in whole seconds. Within that of the last write, the order of writes to etcd decides.
 	podVersion, podErr := strconv.ParseUint(pod.ResourceVersion, 10, 64)
 	configVersion, configErr := strconv.ParseUint(config.ResourceVersion, 10, 64)
-	tied := slices.ContainsFunc(config.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Time.Equal(&metav1.Time{Time: started}) })
-	if tied && podErr == nil && configErr == nil && podVersion < configVersion {
+	if written.Equal(started) && podErr == nil && configErr == nil && podVersion < configVersion {
 		started = started.Add(-time.Nanosecond)
 	}
-	return started, len(config.ManagedFields) == 0 || slices.ContainsFunc(config.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Time == nil || entry.Time.After(started)
-	})
+	return started, written.IsZero() || written.After(started)
 }
 
 // ConfigUse is one container's use of a ConfigMap or Secret.

@@ -4,7 +4,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"net/http/cgi" //nolint:gosec // git http-backend is a CGI program
+	"net/http/cgi"
 	"os"
 	"os/exec"
 	"path/filepath"

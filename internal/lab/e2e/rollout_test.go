@@ -208,6 +208,7 @@ func TestStaleConfiguration(t *testing.T) {
 {apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}}, data: {used: {{ .Values.used }}}}`
 			s.Install(chart, "--set", "used=canary-old")
 			s.Settle()
+			lab.NextSecond()
 			s.Install(chart, "--set", "used=canary-old")
 			s.Check().Is(0)
 			s.Install(chart, "--set", "used=canary-new")

@@ -174,9 +174,13 @@ func explain(render *evidence.Render, want, stored job) {
 // twinsOf renders again to find what varies by itself. One twin shows a password or a date, but
 // a small random number or the order of a map's keys may take many.
 func twinsOf(want job) []evidence.Objects {
-	loaded, err := want.load()
+	loaded, _ := want.load() // it has been rendered already
 	rounds := 1
-	if err == nil && mentions(loaded, "randInt", "randNumeric", "shuffle", "keys ", "(values ", "| values", "| keys") {
+	switch {
+	case mentions(loaded, "randInt", "randNumeric", "shuffle"):
+		rounds = 32
+	// Many charts sort the keys that they take, and a large one is slow to render.
+	case mentions(loaded, "keys ", "(values ", "| values", "| keys"):
 		if rounds = 32; mentions(loaded, "genCA", "genPrivateKey", "SignedCert", "htpasswd", "bcrypt") || len(loaded.Dependencies()) > 0 {
 			rounds = 6
 		}

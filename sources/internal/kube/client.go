@@ -96,13 +96,13 @@ func (c *Client) Secrets() []string {
 	return []string{c.config.BearerToken, c.config.Password}
 }
 
-// bound returns the HTTP client for libraries whose calls take no context.
+// bound returns the HTTP client for client-go's calls that take no context. Our transport has
+// already retried, so it hides what would make client-go retry ten more times.
 func (c *Client) bound(ctx context.Context) *http.Client {
 	return &http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
 		resp, err := c.http.Transport.RoundTrip(req.WithContext(ctx))
 		if err != nil {
-			// client-go would retry a broken connection ten more times if it recognised it.
-			return nil, errors.New(strings.NewReplacer("connection reset by peer", "connection was reset").Replace(err.Error()))
+			return nil, errors.New(strings.ReplaceAll(err.Error(), "connection reset by peer", "connection was reset"))
 		}
 		resp.Header.Del("Retry-After")
 		return resp, nil
