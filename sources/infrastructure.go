@@ -34,7 +34,7 @@ func (g *Gatherer) readInfrastructure(ctx context.Context) {
 func (s *survey) awsGroups(ctx context.Context, cluster, region string) ([]evidence.NodeGroupSpec, error) {
 	return s.aws.Get(evidence.EKSCluster{Name: cluster, Region: region}, func() ([]evidence.NodeGroupSpec, error) {
 		s.options.Progress("asking AWS about " + cluster)
-		return eks.Groups(ctx, cluster, region, s.options.Network.Patience)
+		return eks.Groups(ctx, cluster, region, s.options.Network.WithDefaults().IdleTimeout)
 	})
 }
 
@@ -44,7 +44,7 @@ func (s *survey) nodesOf(ctx context.Context, client *kube.Client) ([]evidence.N
 			client.Discover(ctx)
 		}
 		if nodes, err = client.Nodes(ctx); err == nil {
-			client.Cluster.Nodes = nodes
+			client.Cluster.Nodes = evidence.Found(nodes)
 		}
 		return nodes, err
 	})

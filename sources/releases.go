@@ -138,7 +138,7 @@ func readCluster(ctx context.Context, releases []*tracked) {
 		}
 		return
 	}
-	parallel.Do(func() { client.ReadMutators(ctx) }, func() {
+	parallel.Do(func() { client.Cluster.Mutators = client.Mutators(ctx) }, func() {
 		eachIndex(ctx, releases, cached, func(sameNamespace []*tracked, index helm.Index, err error) {
 			var wants []helm.Want
 			for _, t := range sameNamespace {

@@ -28,11 +28,8 @@ func needsNodes(release *evidence.Release) bool {
 func (g *Gatherer) readTaints(ctx context.Context, fresh []*tracked) {
 	for _, releases := range byCluster(fresh) {
 		if client := releases[0].client; slices.ContainsFunc(installed(releases), needsNodes) {
-			nodes, nodesErr := client.Nodes(ctx)
-			taints, poolsErr := client.PoolTaints(ctx)
-			if nodesErr == nil {
-				client.Cluster.Nodes, client.Cluster.PoolTaints, client.Cluster.TaintsRead = nodes, taints, poolsErr == nil
-			}
+			client.Cluster.Nodes = evidence.Fetch(client.Nodes(ctx))
+			client.Cluster.PoolTaints = evidence.Fetch(client.PoolTaints(ctx))
 		}
 	}
 }

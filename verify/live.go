@@ -69,7 +69,7 @@ func liveObject(release *evidence.Release, ref evidence.Ref) (drafts []*draft, e
 			continue
 		}
 		// A difference that nobody's hand is on may be a webhook's, and we could not see the webhooks.
-		if problem := release.Cluster.MutatorsProblem; problem != nil && kind.cause == drift.Edited && !slices.ContainsFunc(byCause[kind.cause], byOthers) {
+		if problem := release.Cluster.Mutators.Problem; problem != nil && kind.cause == drift.Edited && !slices.ContainsFunc(byCause[kind.cause], byOthers) {
 			drafts = append(drafts, unreadable(problem).object(ref))
 			continue
 		}

@@ -66,7 +66,7 @@ func (j *judge) placeGroup(group *evidence.NodeGroup) *draft {
 }
 
 func members(group *evidence.NodeGroup) []evidence.Node {
-	return slices.DeleteFunc(slices.Clone(group.Cluster.Nodes), func(node evidence.Node) bool { return node.Labels[groupLabel] != group.Terraform.Name })
+	return slices.DeleteFunc(slices.Clone(group.Cluster.Nodes.Value), func(node evidence.Node) bool { return node.Labels[groupLabel] != group.Terraform.Name })
 }
 
 // groupView is every system's idea of one node group.

@@ -130,7 +130,7 @@ func (s *podSet) brokenContainer(crashesCount bool) *draft {
 
 func (s *podSet) withEvents(d *draft) *draft {
 	const shown = 3
-	for _, event := range s.Events[max(len(s.Events)-shown, 0):] {
+	for _, event := range s.Events.Value[max(len(s.Events.Value)-shown, 0):] {
 		d.detail(fmt.Sprintf("Event on %s: %s: %s", event.InvolvedObject.Name, event.Reason, event.Message))
 	}
 	return d

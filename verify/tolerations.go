@@ -13,11 +13,11 @@ import (
 // idleTolerations notes each toleration that one of two forms of a workload has and the other
 // lacks, if no taint in the cluster calls for it.
 func idleTolerations(cluster *evidence.Cluster, after, before map[string]any) []string {
-	if !cluster.TaintsRead {
+	if !cluster.Nodes.Done || !cluster.PoolTaints.Done {
 		return nil
 	}
-	taints := slices.Clone(cluster.PoolTaints)
-	for _, node := range cluster.Nodes {
+	taints := slices.Clone(cluster.PoolTaints.Value)
+	for _, node := range cluster.Nodes.Value {
 		taints = append(taints, node.Taints...)
 	}
 	var notes []string

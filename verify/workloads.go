@@ -115,7 +115,7 @@ func (s *podSet) deployment(d *appsv1.Deployment) {
 
 // allowScaleUp accepts that pods which an autoscaler added after the rollout are still starting.
 func (s *podSet) allowScaleUp() {
-	if autoscaler := s.release.Live[s.ref].Autoscaler; autoscaler != nil && len(s.old) == 0 {
+	if autoscaler := s.release.Live[s.ref].Autoscaler.Value; autoscaler != nil && len(s.old) == 0 {
 		s.enough = min(s.wanted, max(autoscaler.Min, 1))
 	}
 }
@@ -165,7 +165,7 @@ func (s *podSet) daemonSet(set *appsv1.DaemonSet) {
 	}
 	s.enough = s.wanted
 	for _, pod := range s.current {
-		joining := slices.ContainsFunc(s.release.Cluster.Nodes, func(node evidence.Node) bool {
+		joining := slices.ContainsFunc(s.release.Cluster.Nodes.Value, func(node evidence.Node) bool {
 			return node.Name == targetNode(pod) && node.Created.After(s.release.Newest().Created) && s.now.Sub(node.Created) < newNodeAge
 		})
 		if joining && !ready(pod) && s.enough > 1 {

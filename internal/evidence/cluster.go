@@ -22,14 +22,13 @@ type Cluster struct {
 	// Kubeconfig and Context are set where they are not the defaults, so that commands must name them.
 	Kubeconfig, Context string
 	Problem             *Problem
-	// Mutators lists the admission webhooks and policies that may change what is written.
-	Mutators []Mutator
-	// MutatorsProblem is set when they could not be listed for a reason other than missing rights.
-	MutatorsProblem *Problem
-	// Nodes and PoolTaints are read only when a check needs them. TaintsRead says that both were.
-	TaintsRead bool
-	Nodes      []Node
-	PoolTaints []corev1.Taint
+	// Mutators lists the admission webhooks and policies that may change what is written. Without
+	// the right to list them it is not read, and has no problem.
+	Mutators Fetched[[]Mutator]
+	// Nodes is read for a node group, a changed toleration, or a DaemonSet with unready pods.
+	Nodes Fetched[[]Node]
+	// PoolTaints is what Karpenter would put on new Nodes. It is read for a changed toleration.
+	PoolTaints Fetched[[]corev1.Taint]
 }
 
 // At reports whether endpoint is the cluster's API server.
@@ -72,8 +71,8 @@ type LiveObject struct {
 	Resource string
 	Schema   *schema.Node
 	Custom   bool
-	// Autoscaler is set for a workload that one targets, if its size is in question.
-	Autoscaler *Autoscaler
+	// Autoscaler is read when the object's size is in question. Its value is nil when none targets it.
+	Autoscaler Fetched[*Autoscaler]
 	Workload   *Workload
 }
 
@@ -89,8 +88,8 @@ type Workload struct {
 	Pods        []corev1.Pod
 	ReplicaSets []appsv1.ReplicaSet
 	Revisions   []appsv1.ControllerRevision
-	// Events are warnings about the workload and its pods, oldest first.
-	Events []corev1.Event
+	// Events are warnings about the workload and its pods, oldest first. They are read when it is in trouble.
+	Events Fetched[[]corev1.Event]
 	// Uses lists the configuration that its containers read, and Config that data's metadata.
 	Uses   []ConfigUse
 	Config map[Ref]metav1.ObjectMeta

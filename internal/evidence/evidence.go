@@ -17,8 +17,10 @@ type Evidence struct {
 	State    State
 	Clusters []*Cluster
 	Releases []*Release
-	Nodes    Nodes
-	Rancher  Rancher
+	// Resources are the units that are not Helm releases.
+	Resources []*Unit
+	Nodes     Nodes
+	Rancher   Rancher
 
 	// Unmatched lists the --release patterns that selected nothing.
 	Unmatched []string

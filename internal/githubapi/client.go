@@ -44,7 +44,7 @@ func New(address, repository, token string, network httpx.Network) (*Client, err
 		return nil, fmt.Errorf("GITHUB_API_URL cannot be used: %w", err)
 	}
 	base.Path += "/"
-	limits := &limiter{next: network.Transport(), longestWait: 3 * network.Patience, remaining: -1}
+	limits := &limiter{next: network.Transport(), longestWait: network.Retry().MaxWait, remaining: -1}
 	client := github.NewClient(&http.Client{Transport: httpx.Authorize(limits, base, "Bearer "+token)})
 	client.BaseURL, client.UserAgent = base, "rollcall"
 	return &Client{Client: client, Owner: owner, Repo: repo, limits: limits}, nil

@@ -1,6 +1,7 @@
 package httpx
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -14,18 +15,29 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// Network is the settings that all clients share.
+// DefaultIdleTimeout is how long a server may stay silent, unless the network says otherwise.
+const DefaultIdleTimeout = 30 * time.Second
+
+// Network is the settings that all clients share. Its zero value is usable.
 type Network struct {
-	Base     http.RoundTripper
+	Base http.RoundTripper
+	// IdleTimeout is how long a server may stay silent.
+	IdleTimeout time.Duration
+	// Clock dates evidence and times the pauses between attempts.
+	Clock clock.Clock
+
+	// Deprecated: use IdleTimeout.
 	Patience time.Duration
 }
 
 // NewNetwork trusts the system's certificate authorities and those in caFile, if it is named.
-func NewNetwork(caFile string, patience time.Duration) (Network, error) {
+func NewNetwork(caFile string, idleTimeout time.Duration) (Network, error) {
 	base := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
 	if caFile != "" {
 		pem, err := os.ReadFile(caFile)
@@ -41,11 +53,38 @@ func NewNetwork(caFile string, patience time.Duration) (Network, error) {
 		}
 		base.TLSClientConfig = &tls.Config{RootCAs: pool, MinVersion: tls.VersionTLS12}
 	}
-	return Network{Base: base, Patience: patience}, nil
+	return Network{Base: base, IdleTimeout: idleTimeout}.WithDefaults(), nil
+}
+
+// WithDefaults fills in the fields that are not set.
+func (n Network) WithDefaults() Network {
+	if n.Base == nil {
+		n.Base = http.DefaultTransport
+	}
+	if n.Clock == nil {
+		n.Clock = clock.RealClock{}
+	}
+	n.IdleTimeout = cmp.Or(n.IdleTimeout, n.Patience, DefaultIdleTimeout)
+	return n
+}
+
+// Retry returns the network's retry policy, which scales with its idle timeout. By default the
+// first pause is 0.3 s, and a server may ask for 90 s, which outlasts a per-minute rate limit.
+func (n Network) Retry() Retry {
+	const pausesPerTimeout, timeoutsPerWait = 100, 3
+	n = n.WithDefaults()
+	return Retry{
+		Clock:      n.Clock,
+		FirstPause: min(n.IdleTimeout/pausesPerTimeout, time.Second),
+		MaxWait:    timeoutsPerWait * n.IdleTimeout,
+	}
 }
 
 // Transport returns a buffering Transport on this network.
-func (n Network) Transport() *Transport { return &Transport{Base: n.Base, Patience: n.Patience} }
+func (n Network) Transport() *Transport {
+	n = n.WithDefaults()
+	return &Transport{Base: n.Base, IdleTimeout: n.IdleTimeout, Retry: n.Retry()}
+}
 
 // Authorize sends a credential to origin alone. A redirect or a link to anywhere else gets none.
 func Authorize(next http.RoundTripper, origin *url.URL, authorization string) http.RoundTripper {

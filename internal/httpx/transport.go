@@ -1,4 +1,4 @@
-// Package httpx makes every service's HTTP behave alike under faults: no request hangs, passing
+// Package httpx makes every service's HTTP behave alike under faults: no request hangs, transient
 // faults are retried, and no reply is larger than its limit.
 package httpx
 
@@ -18,12 +18,6 @@ import (
 // MaxReply bounds one buffered reply.
 const MaxReply = 256 * textfile.MiB
 
-const (
-	attempts = 3
-	// maxRetryAfter is the longest pause that is taken here; a longer one is the caller's decision.
-	maxRetryAfter = 10 * time.Second
-)
-
 // ErrSilent means that a server stopped sending.
 var ErrSilent = errors.New("the server stopped answering")
 
@@ -32,8 +26,12 @@ var ErrSilent = errors.New("the server stopped answering")
 // body to their caller cannot.
 type Transport struct {
 	Base http.RoundTripper
-	// Patience is how long a server may stay silent.
-	Patience time.Duration
+	// IdleTimeout is how long a server may stay silent.
+	IdleTimeout time.Duration
+	Retry       Retry
+	// RateLimit, if set, recognises the service's refusals and says how long each asks us to wait.
+	// A refused request is sent again whatever its method, and in the end gives ErrRateLimited.
+	RateLimit func(*http.Response) (wait time.Duration, limited bool)
 	// Stream passes replies through unread and unbounded, for git's packs.
 	Stream bool
 }
@@ -42,38 +40,64 @@ type Transport struct {
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	for attempt := 1; ; attempt++ {
 		resp, err := t.once(req)
-		pause, retry := t.retryAfter(resp, err, attempt)
-		if !retry || attempt == attempts || req.Method != http.MethodGet {
+		pause, retry := t.Retry.Backoff(attempt), req.Method == http.MethodGet && worthRetrying(resp, err)
+		if err == nil {
+			wait, limited := t.requestedWait(resp)
+			pause = max(pause, wait)
+			if limited {
+				_ = resp.Body.Close()
+				resp, err, retry = nil, ErrRateLimited, true
+			}
+		}
+		if !retry || attempt == Attempts || !t.Retry.canWait(req.Context(), pause) {
 			return resp, err
 		}
 		if resp != nil {
 			_ = resp.Body.Close()
 		}
-		if err := Sleep(req.Context(), pause); err != nil {
+		if err := t.Retry.Sleep(req.Context(), pause); err != nil {
+			return nil, err
+		}
+		if req, err = rewind(req); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// retryAfter leaves silence to the next look, because retrying it here would multiply the wait.
-func (t *Transport) retryAfter(resp *http.Response, err error, attempt int) (time.Duration, bool) {
-	backoff := min(t.Patience/30, 200*time.Millisecond) * time.Duration(attempt*attempt)
+// worthRetrying leaves silence to the caller, because retrying it here would multiply the wait.
+func worthRetrying(resp *http.Response, err error) bool {
 	if err != nil {
-		return backoff, transient(err) && !errors.Is(err, ErrSilent)
+		return transient(err) && !errors.Is(err, ErrSilent)
 	}
-	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
-		backoff = time.Duration(seconds) * time.Second
-	} else if resp.StatusCode == http.StatusTooManyRequests && resp.Header.Get("X-RateLimit-Reset") != "" {
-		return 0, false // each service gives this header its own meaning
+	return transientStatus(resp.StatusCode)
+}
+
+func (t *Transport) requestedWait(resp *http.Response) (wait time.Duration, limited bool) {
+	if t.RateLimit != nil {
+		wait, limited = t.RateLimit(resp)
 	}
-	return backoff, transientStatus(resp.StatusCode) && backoff <= min(t.Patience, maxRetryAfter)
+	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil && !limited {
+		wait = time.Duration(seconds) * time.Second
+	}
+	return wait, limited
+}
+
+// rewind returns a request whose body can be sent again.
+func rewind(req *http.Request) (*http.Request, error) {
+	if req.GetBody == nil {
+		return req, nil
+	}
+	body, err := req.GetBody()
+	req = req.Clone(req.Context())
+	req.Body = body
+	return req, err
 }
 
 func (t *Transport) once(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
-	watchdog := time.AfterFunc(t.Patience, func() { cancel(fmt.Errorf("%w for %s", ErrSilent, t.Patience)) })
+	watchdog := time.AfterFunc(t.IdleTimeout, func() { cancel(fmt.Errorf("%w for %s", ErrSilent, t.IdleTimeout)) })
 	body := &watchedBody{
-		progress: func() { watchdog.Reset(t.Patience) },
+		progress: func() { watchdog.Reset(t.IdleTimeout) },
 		release:  func() { watchdog.Stop(); cancel(nil) },
 		explain: func(err error) error {
 			if cause := context.Cause(ctx); cause != nil {

@@ -119,7 +119,8 @@ func (r *Repo) connect(ctx context.Context) (transport.UploadPackSession, *packp
 		return nil, nil, errors.New("the address is not a git URL")
 	}
 	overHTTP := func() (transport.UploadPackSession, *packp.AdvRefs, error) {
-		streaming := &httpx.Transport{Base: r.network.Base, Patience: r.network.Patience, Stream: true}
+		streaming := r.network.Transport()
+		streaming.Stream = true
 		return advertise(ctx, githttp.NewClient(&http.Client{Transport: httpx.Authorize(streaming, remote, r.authorization)}), endpoint)
 	}
 	r.authorization = authorizationFor(remote, r.checkout)

@@ -42,38 +42,30 @@ func Connect(ctx context.Context, target Target, token string, network httpx.Net
 	return c, nil
 }
 
-var errRateLimited = errors.New("it keeps answering 429 Too Many Requests")
-
-// withinRateLimit waits out a 429 itself. go-tfe would try 30 times, and exits the process when a
-// rate limit header is not a number.
+// withinRateLimit keeps every 429 from go-tfe, which would try 30 times, and which exits the
+// process when a rate limit header is not a number.
 func withinRateLimit(session context.Context, network httpx.Network) http.RoundTripper {
-	const tries, smallestUsableLimit = 3, 4
+	const smallestUsableLimit = 4
 	next := network.Transport()
+	next.RateLimit = func(resp *http.Response) (time.Duration, bool) {
+		if resp.StatusCode != http.StatusTooManyRequests {
+			return 0, false
+		}
+		seconds, _ := strconv.ParseFloat(resp.Header.Get("X-RateLimit-Reset"), 64)
+		return time.Duration(seconds * float64(time.Second)), true
+	}
 	return httpx.Func(func(req *http.Request) (*http.Response, error) {
 		if req.Context().Done() == nil {
 			req = req.WithContext(session)
 		}
-		for range tries {
-			resp, err := next.RoundTrip(req)
-			if err != nil {
-				return nil, err
-			}
-			if resp.StatusCode != http.StatusTooManyRequests {
-				if limit, err := strconv.Atoi(resp.Header.Get("X-RateLimit-Limit")); err != nil || limit < smallestUsableLimit {
-					resp.Header.Del("X-RateLimit-Limit")
-				}
-				return resp, nil
-			}
-			_ = resp.Body.Close()
-			seconds, _ := strconv.ParseFloat(resp.Header.Get("X-RateLimit-Reset"), 64)
-			if seconds > 2*network.Patience.Seconds() {
-				break
-			}
-			if err := httpx.Sleep(req.Context(), time.Duration(seconds*float64(time.Second))); err != nil {
-				return nil, err
-			}
+		resp, err := next.RoundTrip(req)
+		if err != nil {
+			return nil, err
 		}
-		return nil, errRateLimited
+		if limit, err := strconv.Atoi(resp.Header.Get("X-RateLimit-Limit")); err != nil || limit < smallestUsableLimit {
+			resp.Header.Del("X-RateLimit-Limit")
+		}
+		return resp, nil
 	})
 }
 

@@ -24,27 +24,37 @@ type mutating struct {
 	} `json:"spec"`
 }
 
-// ReadMutators lists what may change objects on their way in. Without the right to, nothing is
-// put down to admission.
-func (c *Client) ReadMutators(ctx context.Context) {
-	c.Cluster.Mutators, c.Cluster.MutatorsProblem = nil, nil
+// Mutators lists what may change objects on their way in. Lacking the right to is no problem, but
+// then nothing is put down to admission.
+func (c *Client) Mutators(ctx context.Context) evidence.Fetched[[]evidence.Mutator] {
+	mutators := evidence.Fetched[[]evidence.Mutator]{Done: true}
 	for _, kind := range []string{"MutatingWebhookConfiguration", "MutatingAdmissionPolicy"} {
 		resource, err := c.Resource(admissionv1.SchemeGroupVersion.String(), kind)
 		if err != nil {
 			continue
 		}
 		found, err := List[mutating](ctx, c, Query{Resource: resource})
+		if err != nil {
+			mutators.Done = false
+		}
 		if err != nil && !errors.Is(err, ErrForbidden) {
-			c.Cluster.MutatorsProblem = evidence.AsProblem(err)
+			mutators.Problem = evidence.AsProblem(err)
 		}
 		for _, m := range found {
-			rules := m.Spec.MatchConstraints.Rules
-			for _, webhook := range m.Webhooks {
-				rules = append(rules, webhook.Rules...)
-			}
-			for _, rule := range rules {
-				c.Cluster.Mutators = append(c.Cluster.Mutators, evidence.Mutator{Name: kind + " " + m.Metadata.Name, Groups: rule.APIGroups, Resources: rule.Resources})
-			}
+			mutators.Value = append(mutators.Value, m.mutators(kind)...)
 		}
 	}
+	return mutators
+}
+
+func (m mutating) mutators(kind string) []evidence.Mutator {
+	rules := m.Spec.MatchConstraints.Rules
+	for _, webhook := range m.Webhooks {
+		rules = append(rules, webhook.Rules...)
+	}
+	mutators := make([]evidence.Mutator, len(rules))
+	for i, rule := range rules {
+		mutators[i] = evidence.Mutator{Name: kind + " " + m.Metadata.Name, Groups: rule.APIGroups, Resources: rule.Resources}
+	}
+	return mutators
 }

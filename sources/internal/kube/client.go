@@ -73,7 +73,8 @@ func New(name string, config *rest.Config, network httpx.Network) *Client {
 	if err != nil {
 		return Unreachable(name, &evidence.Problem{Summary: "The credentials for cluster " + name + " cannot be used", Detail: err.Error()})
 	}
-	retrying := &httpx.Transport{Base: authenticated, Patience: network.Patience}
+	retrying := network.Transport()
+	retrying.Base = authenticated
 	server := *base
 	server.User = nil
 	return &Client{

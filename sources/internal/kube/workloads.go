@@ -145,9 +145,13 @@ func (c *Client) readAutoscalers(ctx context.Context, objects []wanted) {
 		}
 	}
 	for _, w := range objects {
-		w.live.Autoscaler = found[[2]string{w.ref.Kind, w.ref.Name}]
+		autoscaler := found[[2]string{w.ref.Kind, w.ref.Name}]
+		w.live.Autoscaler = evidence.Fetch(autoscaler, err)
+		if autoscaler != nil {
+			w.live.Autoscaler = evidence.Found(autoscaler)
+		}
 		declared, live := evidence.Dig(w.declared.Body, "spec", "replicas"), evidence.Dig(w.live.Body, "spec", "replicas")
-		if err != nil && w.live.Autoscaler == nil && declared != live && (declared != nil || live == int64(0)) {
+		if err != nil && autoscaler == nil && declared != live && (declared != nil || live == int64(0)) {
 			w.live.Problem = evidence.AsProblem(err)
 		}
 	}
@@ -169,7 +173,7 @@ func (c *Client) readEvents(ctx context.Context, workloads []wanted) {
 	if !slices.ContainsFunc(workloads, troubled) {
 		return
 	}
-	warnings, _ := List[corev1.Event](ctx, c, Query{Resource: events, Namespace: workloads[0].ref.Namespace, Fields: "type=Warning"})
+	warnings, err := List[corev1.Event](ctx, c, Query{Resource: events, Namespace: workloads[0].ref.Namespace, Fields: "type=Warning"})
 	when := func(e corev1.Event) time.Time {
 		return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
 	}
@@ -183,6 +187,7 @@ func (c *Client) readEvents(ctx context.Context, workloads []wanted) {
 		for _, set := range workload.ReplicaSets {
 			ours[set.UID] = true
 		}
-		workload.Events = slices.DeleteFunc(slices.Clone(warnings), func(e corev1.Event) bool { return !ours[e.InvolvedObject.UID] })
+		unrelated := func(e corev1.Event) bool { return !ours[e.InvolvedObject.UID] }
+		workload.Events = evidence.Fetch(slices.DeleteFunc(slices.Clone(warnings), unrelated), err)
 	}
 }

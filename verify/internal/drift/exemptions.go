@@ -37,8 +37,8 @@ var bookkeeping = map[string]string{
 func (in *inspection) excuseAny(d Difference, owner manager, foreign bool) string {
 	software := foreign && owner.role != person
 	switch last := d.Path.Last().Name; {
-	case replicas.Covers(d.Path) && in.live.Autoscaler != nil && (!isZero(d.Got) || in.live.Autoscaler.Min == 0):
-		return in.live.Autoscaler.Name + " sets the replicas"
+	case replicas.Covers(d.Path) && in.live.Autoscaler.Value != nil && (!isZero(d.Got) || in.live.Autoscaler.Value.Min == 0):
+		return in.live.Autoscaler.Value.Name + " sets the replicas"
 	case roleRules.Covers(d.Path) && in.Ref.Kind == "ClusterRole" && in.declared["aggregationRule"] != nil:
 		return "the control plane fills an aggregated role"
 	case last == "caBundle" && software && (blank(d.Want) || owner.role == controller || in.delegatesCA()):
@@ -135,7 +135,7 @@ func (in *inspection) mutator() string {
 	takes := func(list []string, name string) bool {
 		return slices.Contains(list, name) || slices.Contains(list, "*") || slices.Contains(list, "*/*")
 	}
-	for _, m := range in.Release.Cluster.Mutators {
+	for _, m := range in.Release.Cluster.Mutators.Value {
 		if takes(m.Groups, in.Ref.Group) && takes(m.Resources, in.live.Resource) {
 			return m.Name
 		}

@@ -163,7 +163,7 @@ func (in *inspection) dropped(d Difference) bool {
 // undeclared judges a field that the manifest lacks. Most are the server's defaults, and yield nothing.
 func (in *inspection) undeclared(d Difference) []Drift {
 	// Scaling to zero leaves no field manager, but the default is one.
-	if replicas.Covers(d.Path) && isZero(d.Got) && in.live.Autoscaler == nil && !in.live.Custom {
+	if replicas.Covers(d.Path) && isZero(d.Got) && in.live.Autoscaler.Value == nil && !in.live.Custom {
 		if owner, _ := in.owner(d); owner.role != controller {
 			return []Drift{{Difference: d, Cause: Inserted, Manager: owner.name, Time: owner.time}}
 		}

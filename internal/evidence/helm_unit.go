@@ -1,0 +1,80 @@
+package evidence
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const helmReleaseAnnotation = "meta.helm.sh/release-name"
+
+// before-first-apply is who the API server says wrote an object from before it kept track.
+var helmManagers = regexp.MustCompile(`(?i)^(helm\d*(\.exe)?|terraform-provider-helm.*|before-first-apply)$`)
+
+// Unit returns an installed release as a unit of verification.
+func (r *Release) Unit() *Unit {
+	unit := &Unit{ID: r.ID(), Noun: "release", Cluster: r.Cluster, Block: r.Block, Tool: r.tool(), Live: r.Live}
+	for _, revision := range r.Revisions {
+		unit.History = append(unit.History, revision.desired())
+		unit.Inputs.Values = append(unit.Inputs.Values, revision.Values)
+	}
+	if r.Intent != nil {
+		unit.Inputs.Values = append(unit.Inputs.Values, r.Intent.Values)
+		unit.Inputs.Sensitive = r.Intent.Sensitive
+	}
+	unit.Inputs.Rendered = slices.Concat([]Objects{r.Render.Want, r.Render.Have}, r.Render.Twins)
+	return unit
+}
+
+func (r *Release) tool() Tool {
+	newest := r.Newest()
+	// A rollback to the current revision restores what that revision declares.
+	rollback := []string{strconv.Itoa(newest.Number)}
+	if newest.ServerSide {
+		rollback = append(rollback, "--force-conflicts")
+	}
+	return Tool{
+		Name:   "Helm",
+		Source: "the chart or its values",
+		// Helm's manager is named after whatever program embeds it, so the name alone is not enough.
+		Managers:       helmManagers,
+		Signature:      helmReleaseAnnotation,
+		Labels:         map[string]string{"app.kubernetes.io/managed-by": "Helm"},
+		Annotations:    map[string]string{helmReleaseAnnotation: r.Name, "meta.helm.sh/release-namespace": r.Namespace},
+		KeepAnnotation: "helm.sh/resource-policy",
+		ServerSide:     newest.ServerSide,
+		Reapply:        r.HelmCommand("rollback", rollback...),
+		Show:           r.HelmCommand("get manifest"),
+	}
+}
+
+// HelmCommand returns the words of `helm VERB NAME ARGS`, aimed at the release's namespace and cluster.
+func (r *Release) HelmCommand(verb string, args ...string) []string {
+	words := slices.Concat([]string{"helm"}, strings.Fields(verb), []string{r.Name}, args, []string{"-n", r.Namespace})
+	if r.Cluster.Context != "" {
+		words = append(words, "--kube-context", r.Cluster.Context)
+	}
+	if r.Cluster.Kubeconfig != "" {
+		words = append(words, "--kubeconfig", r.Cluster.Kubeconfig)
+	}
+	return words
+}
+
+func (r *Revision) desired() *Desired {
+	desired := &Desired{
+		Name: "revision " + strconv.Itoa(r.Number), Created: r.Created, First: r.Install,
+		Objects: r.Objects, Hooks: r.Hooks, Applied: r.Applied(),
+	}
+	if desired.Applied {
+		return desired
+	}
+	// Helm goes on past an object that is refused, and names it. Only a failed hook stops it early.
+	desired.Aborted = strings.Contains(r.Description, "pre-upgrade")
+	for _, ref := range slices.Concat(r.Objects.Refs(), r.Hooks.Refs()) {
+		if strings.Contains(r.Description, ref.Kind+" "+strconv.Quote(ref.Name)) {
+			desired.Rejected = append(desired.Rejected, ref)
+		}
+	}
+	return desired
+}

@@ -1,0 +1,21 @@
+package evidence
+
+import "slices"
+
+// Scope names the parts of the evidence to read again. A part that could not be read, or whose
+// input has changed, is read again whatever the scope says.
+type Scope struct {
+	// Runs is the workspace's runs.
+	Runs bool
+	// Infrastructure is node groups and Rancher.
+	Infrastructure bool
+	// AllUnits is every unit with its objects and pods, and Units only those with these IDs.
+	AllUnits bool
+	Units    []string
+}
+
+// Everything is the scope of a full read.
+func Everything() Scope { return Scope{Runs: true, Infrastructure: true, AllUnits: true} }
+
+// HasUnit reports whether the scope takes in a unit.
+func (s Scope) HasUnit(id string) bool { return s.AllUnits || slices.Contains(s.Units, id) }

@@ -1,0 +1,110 @@
+package evidence
+
+import (
+	"regexp"
+	"slices"
+	"time"
+)
+
+// Unit is anything that Terraform deploys as a set of objects. The checks of live objects and of
+// pods work on units, and do not know which kind of resource is behind one.
+type Unit struct {
+	// ID is the subject of its findings: NAMESPACE/NAME for a Helm release, else its Terraform address.
+	ID string
+	// Noun is what messages call it, such as "release".
+	Noun    string
+	Cluster *Cluster
+	// Block is where the configuration declares it, or nil.
+	Block *Block
+	// Parent is the unit that declares this one, or nil when Terraform does so directly.
+	Parent *Unit
+	Tool   Tool
+	// History is what the unit has asked for, newest first. It has at least one entry.
+	History []*Desired
+	// Live holds the objects of the recent history, as the cluster has them.
+	Live map[Ref]*LiveObject
+	// Inputs is what its objects were made from, which may hold secrets.
+	Inputs Inputs
+}
+
+// Desired is one version of the objects that a unit asks for.
+type Desired struct {
+	// Name is what messages call it, such as "revision 3".
+	Name string
+	// Created is by the API server's clock, and so compares with pods' times.
+	Created time.Time
+	// First means that the unit did not exist before this version.
+	First   bool
+	Objects Objects
+	// Hooks are written along with Objects, and are not kept in step with the cluster.
+	Hooks Objects
+
+	// Applied means that all of it was written. Otherwise it wrote all but what is Rejected,
+	// unless it Aborted before writing anything.
+	Applied, Aborted bool
+	Rejected         []Ref
+}
+
+// Tool is what writes a unit's objects.
+type Tool struct {
+	// Name is what messages call it, such as "Helm", and Source where to make a lasting change.
+	Name, Source string
+	// Managers matches the names of its field managers.
+	Managers *regexp.Regexp
+	// Signature is an annotation that only this tool writes, so that whoever owns it is the tool.
+	Signature string
+	// Labels and Annotations are what it puts on every object, over anything that is declared.
+	Labels, Annotations map[string]string
+	// KeepAnnotation, set to "keep", has it leave an object that the unit no longer asks for.
+	KeepAnnotation string
+	// ServerSide means server-side apply, with which a patch by hand would conflict.
+	ServerSide bool
+	// Reapply is a command that writes the newest version again, and Show one that prints it.
+	Reapply, Show []string
+}
+
+// Inputs is what a unit's objects were made from.
+type Inputs struct {
+	// Values holds each known set of input values, and Sensitive the part that is marked so.
+	Values    []map[string]any
+	Sensitive map[string]any
+	// Rendered holds objects that were made from them only for comparison.
+	Rendered []Objects
+}
+
+// Newest returns the version that the cluster should have.
+func (u *Unit) Newest() *Desired { return u.History[0] }
+
+// Before returns the last version before the given one that was applied in full, or nil.
+func (u *Unit) Before(version *Desired) *Desired {
+	for _, earlier := range u.History[slices.Index(u.History, version)+1:] {
+		if earlier.Applied {
+			return earlier
+		}
+	}
+	return nil
+}
+
+// Config returns a ConfigMap or Secret of the version, which may be a hook, or nil.
+func (d *Desired) Config(ref Ref) map[string]any {
+	if body := d.Objects.Body(ref); body != nil {
+		return body
+	}
+	return d.Hooks.Body(ref)
+}
+
+// Wrote reports whether the version got as far as writing an object.
+func (d *Desired) Wrote(ref Ref) bool {
+	return d.Applied || !d.Aborted && !slices.Contains(d.Rejected, ref)
+}
+
+// Units returns every unit that has desired objects. Each call makes the releases' units anew.
+func (e *Evidence) Units() []*Unit {
+	var units []*Unit
+	for _, release := range e.Releases {
+		if release.Installed() {
+			units = append(units, release.Unit())
+		}
+	}
+	return append(units, e.Resources...)
+}

@@ -1,0 +1,64 @@
+package httpx
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/utils/clock"
+)
+
+// Attempts is how often a request, or an operation made of requests, is tried.
+const Attempts = 3
+
+// ErrRateLimited means that a service asks for a longer wait than the policy allows.
+var ErrRateLimited = errors.New("its rate limit is used up")
+
+// Retry is the one policy for trying again. Transport applies it to a request that met a transient
+// fault. Callers apply it to a whole operation, for faults that no single reply shows to be transient.
+type Retry struct {
+	Clock clock.Clock
+	// FirstPause is the pause after the first attempt.
+	FirstPause time.Duration
+	// MaxWait is the longest that a server may ask us to wait.
+	MaxWait time.Duration
+}
+
+// Backoff returns the pause after a number of attempts.
+func (r Retry) Backoff(attempts int) time.Duration {
+	return r.FirstPause * time.Duration(attempts*attempts)
+}
+
+// Do runs an operation until it succeeds. A rate limit is final, since Transport has already waited.
+func (r Retry) Do(ctx context.Context, operation func() error) error {
+	for attempt := 1; ; attempt++ {
+		err := operation()
+		if err == nil || attempt == Attempts || errors.Is(err, ErrRateLimited) {
+			return err
+		}
+		if r.Sleep(ctx, r.Backoff(attempt)) != nil {
+			return err
+		}
+	}
+}
+
+// Sleep waits for d, or until ctx ends.
+func (r Retry) Sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	timer := r.Clock.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C():
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// canWait reports whether a pause fits both the policy and the time that ctx has left.
+func (r Retry) canWait(ctx context.Context, pause time.Duration) bool {
+	deadline, bounded := ctx.Deadline()
+	return pause <= r.MaxWait && (!bounded || pause < time.Until(deadline))
+}
