@@ -39,6 +39,7 @@ type PullRequest struct {
 	// Commit is what merging put on the base branch.
 	Commit string
 	URL    string
+	Labels []string
 }
 
 // Paths is a set of repository paths. Each entry is a file, a directory or a glob.

@@ -1,0 +1,124 @@
+// Package forge describes what rollcall needs from the service that hosts a repository's pull
+// requests. Package github implements it.
+package forge
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+)
+
+// Forge is one repository on a code host. It is safe for concurrent use. Each error wraps an
+// *evidence.Problem that says what failed, and also httpx.ErrRateLimited if the forge asked for a
+// longer wait than we can take.
+type Forge interface {
+	PullRequests
+	Statuses
+	Comments
+
+	// HasQuota reports whether more than reserve requests are left of the rate limit.
+	HasQuota(reserve int) bool
+}
+
+// PullRequests reads pull requests.
+type PullRequests interface {
+	// PullRequest returns the pull request with the given number.
+	PullRequest(ctx context.Context, number int) (*evidence.PullRequest, error)
+	// PullRequestOf returns the merged pull request that brought a commit to a branch, else an open
+	// one that has the commit, else nil. An empty branch matches any. For a few seconds after a
+	// merge the answer may still be nil.
+	PullRequestOf(ctx context.Context, commit, branch string) (*evidence.PullRequest, error)
+	// OpenPullRequests lists the open pull requests against a branch, most recently updated first.
+	OpenPullRequests(ctx context.Context, branch string) ([]evidence.PullRequest, error)
+	// ChangedFiles lists the files that a pull request touches.
+	ChangedFiles(ctx context.Context, number int) (ChangedFiles, error)
+}
+
+// Statuses reads and writes commit statuses.
+type Statuses interface {
+	// Status returns a commit's newest status in a context, or nil. Contexts ignore case.
+	Status(ctx context.Context, commit, statusContext string) (*Status, error)
+	// CreateStatus adds a status to a commit.
+	CreateStatus(ctx context.Context, commit string, status Status) error
+}
+
+// Comments reads and writes the comments on pull requests.
+type Comments interface {
+	// Comments lists a pull request's comments, oldest first.
+	Comments(ctx context.Context, number int) ([]Comment, error)
+	// CreateComment adds a comment to a pull request.
+	CreateComment(ctx context.Context, number int, body string) error
+	// UpdateComment replaces the body of one of a pull request's comments.
+	UpdateComment(ctx context.Context, number int, id int64, body string) error
+	// Login returns the account that we post as. Not every credential may ask that directly, so the
+	// caller names a commit and a context in which we have posted a status.
+	Login(ctx context.Context, commit, statusContext string) string
+}
+
+// State is the state of a commit status.
+type State string
+
+// The states. Only StateSuccess lets a pull request merge.
+const (
+	StatePending State = "pending"
+	StateSuccess State = "success"
+	StateFailure State = "failure"
+	StateError   State = "error"
+)
+
+// Status is a commit status.
+type Status struct {
+	Context     string
+	State       State
+	Description string
+	URL         string
+	// CreatedAt is set by the forge.
+	CreatedAt time.Time
+}
+
+// Comment is a comment on a pull request.
+type Comment struct {
+	ID     int64
+	Author string
+	Body   string
+}
+
+// ChangedFiles is the files that a pull request touches.
+type ChangedFiles struct {
+	// Paths holds both the old and the new name of a renamed file.
+	Paths []string
+	// Truncated means that there may be more files than the forge will list.
+	Truncated bool
+}
+
+// Event is what started a CI job. It is zero outside one.
+type Event struct {
+	// Commit is what the event is about. For a pull request that is the commit that merged it, else
+	// its head, and never a trial merge.
+	Commit string
+	// Ref and After are the ref that a push moved, and the commit that it moved to.
+	Ref, After  string
+	PullRequest *evidence.PullRequest
+	// QueueEntry is set when a merge queue asks for its checks.
+	QueueEntry *QueueEntry
+}
+
+// QueueEntry is a pull request's place in a merge queue.
+type QueueEntry struct {
+	// PullRequest is the number of the pull request that the entry was made for, or 0 if unknown.
+	PullRequest int
+	// Head is the commit that the queue built, which needs statuses of its own.
+	Head string
+}
+
+// PullRequestNumber returns the number of the event's pull request, or 0.
+func (e Event) PullRequestNumber() int {
+	switch {
+	case e.QueueEntry != nil && e.QueueEntry.PullRequest != 0:
+		return e.QueueEntry.PullRequest
+	case e.PullRequest != nil:
+		return e.PullRequest.Number
+	}
+	return 0
+}

@@ -1,0 +1,57 @@
+package github
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"regexp"
+	"strconv"
+
+	gogithub "github.com/google/go-github/v60/github"
+
+	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/forge"
+)
+
+// eventPayload is the parts of an Actions event's JSON that we use.
+type eventPayload struct {
+	Ref         string                `json:"ref"`
+	After       string                `json:"after"`
+	PullRequest *gogithub.PullRequest `json:"pull_request"`
+	MergeGroup  *struct {
+		HeadSHA string `json:"head_sha"`
+		HeadRef string `json:"head_ref"`
+	} `json:"merge_group"`
+	WorkflowRun struct {
+		HeadSHA string `json:"head_sha"`
+	} `json:"workflow_run"`
+}
+
+// queueBranch matches a merge queue's branch, the only place where its event names the pull request.
+var queueBranch = regexp.MustCompile(`/pr-(\d+)-[0-9a-f]+$`)
+
+// ReadEvent reads what started a GitHub Actions run, from GITHUB_EVENT_PATH and GITHUB_SHA.
+// Outside Actions it returns the zero Event.
+func ReadEvent(vars env.Vars) forge.Event {
+	var payload eventPayload
+	if data, err := os.ReadFile(vars["GITHUB_EVENT_PATH"]); err == nil {
+		_ = json.Unmarshal(data, &payload) // GITHUB_SHA still names the commit
+	}
+	event := forge.Event{
+		Commit: cmp.Or(payload.WorkflowRun.HeadSHA, vars["GITHUB_SHA"], payload.After),
+		Ref:    payload.Ref,
+		After:  payload.After,
+	}
+	if payload.PullRequest != nil {
+		event.PullRequest = convertPullRequest(payload.PullRequest)
+		// For a pull request, GITHUB_SHA is only a trial merge.
+		event.Commit = cmp.Or(event.PullRequest.Commit, event.PullRequest.Head)
+	}
+	if group := payload.MergeGroup; group != nil {
+		event.QueueEntry = &forge.QueueEntry{Head: group.HeadSHA}
+		if match := queueBranch.FindStringSubmatch(group.HeadRef); match != nil {
+			event.QueueEntry.PullRequest, _ = strconv.Atoi(match[1]) // the pattern admits only digits
+		}
+	}
+	return event
+}
