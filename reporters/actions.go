@@ -17,31 +17,54 @@ const (
 	maxAnnotation  = 4000
 )
 
-// Actions gives a GitHub Actions job its annotations, its step summary and its outputs. Outside
-// a job it does nothing.
-func Actions(log io.Writer, report verify.Report) error {
+// Job is a GitHub Actions job that is to be given a report. The zero Job is given nothing.
+type Job struct {
+	// Annotate writes findings to the log as workflow commands.
+	Annotate bool
+	// SummaryFile and OutputFile are the runner's files for the step's summary and outputs.
+	SummaryFile, OutputFile string
+	// TempDir takes the JSON report that the outputs name. Empty means the system's.
+	TempDir string
+	Links   Links
+}
+
+// JobFrom describes the job that has the given variables.
+func JobFrom(vars map[string]string) Job {
+	return Job{
+		Annotate:    vars["GITHUB_ACTIONS"] == "true",
+		SummaryFile: vars["GITHUB_STEP_SUMMARY"],
+		OutputFile:  vars["GITHUB_OUTPUT"],
+		TempDir:     vars["RUNNER_TEMP"],
+		Links:       LinksFrom(vars),
+	}
+}
+
+// Write gives the job its annotations, its step summary and its outputs.
+func (j Job) Write(log io.Writer, report verify.Report) error {
 	var errs []error
-	if os.Getenv("GITHUB_ACTIONS") == "true" {
+	if j.Annotate {
 		_, err := io.WriteString(log, annotations(report))
 		errs = append(errs, err)
 	}
-	if file := os.Getenv("GITHUB_STEP_SUMMARY"); file != "" {
-		room := maxSummary - 1
-		if info, err := os.Stat(file); err == nil {
+	if j.SummaryFile != "" {
+		room := maxSummary - len("\n")
+		if info, err := os.Stat(j.SummaryFile); err == nil {
 			room -= int(info.Size())
 		}
-		errs = append(errs, appendTo(file, markdown(report, room)+"\n"))
+		errs = append(errs, appendTo(j.SummaryFile, markdown(report, j.Links, room)+"\n"))
 	}
-	if file := os.Getenv("GITHUB_OUTPUT"); file != "" {
-		saved, err := saveReport(report)
-		errs = append(errs, err, appendTo(file, fmt.Sprintf("verdict=%s\ncommit=%s\nreport=%s\n", report.Verdict, escapeUnprintable(report.Commit), saved)))
+	if j.OutputFile != "" {
+		saved, err := saveReport(j.TempDir, report)
+		commit := escapeUnprintable(report.Commit)
+		outputs := fmt.Sprintf("verdict=%s\ncommit=%s\nreport=%s\n", report.Verdict, commit, saved)
+		errs = append(errs, err, appendTo(j.OutputFile, outputs))
 	}
 	return errors.Join(errs...)
 }
 
 // saveReport writes the JSON to a file, because an output is limited in size and a report is not.
-func saveReport(report verify.Report) (string, error) {
-	file, err := os.CreateTemp(os.Getenv("RUNNER_TEMP"), "rollcall-*.json")
+func saveReport(dir string, report verify.Report) (string, error) {
+	file, err := os.CreateTemp(dir, "rollcall-*.json")
 	if err != nil {
 		return "", err
 	}

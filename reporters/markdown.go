@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 
@@ -26,22 +25,23 @@ type detail struct{ problems, changes, lines int }
 // details is tried in order until the text fits. The verdict and the chain are in all of them.
 var details = []detail{{1000, 50, 1000}, {20, 10, 100}, {5, 5, 20}, {1, 3, 0}, {0, 1, 0}}
 
-// Markdown writes the report as GitHub would show it.
-func Markdown(w io.Writer, report verify.Report) error {
-	_, err := io.WriteString(w, inert(markdown(report, maxSummary)))
+// MarkdownWithLinks writes the report as GitHub would show it.
+func MarkdownWithLinks(w io.Writer, report verify.Report, links Links) error {
+	_, err := io.WriteString(w, inert(markdown(report, links, maxSummary)))
 	return err
 }
 
 // markdown drops detail until the text is at most limit bytes.
-func markdown(report verify.Report, limit int) string {
+func markdown(report verify.Report, links Links, limit int) string {
 	l := arrange(report)
 	var text string
 	for _, level := range details {
-		m := &markdownWriter{detail: level}
-		if m.write(report, l); m.Len() <= limit {
-			return m.String()
-		}
+		m := &markdownWriter{detail: level, links: links}
+		m.write(report, l)
 		text = m.String()
+		if len(text) <= limit {
+			return text
+		}
 	}
 	heading, _, _ := strings.Cut(text, "\n")
 	return heading + "\n"
@@ -49,6 +49,7 @@ func markdown(report verify.Report, limit int) string {
 
 type markdownWriter struct {
 	detail
+	links Links
 	strings.Builder
 }
 
@@ -97,8 +98,12 @@ func (m *markdownWriter) heading(report verify.Report) {
 	if report.ReportOnly {
 		parts = append(parts, "report only")
 	}
-	for _, target := range [][2]string{{"commit", commitURL(report.Commit)}, {"Terraform run", report.RunURL}, {"workflow run", workflowURL()}} {
-		if link := hyperlink(target[0], target[1]); link != "" {
+	for _, link := range []string{
+		hyperlink("commit", m.links.commit(report.Commit)),
+		hyperlink("Terraform run", report.RunURL),
+		hyperlink("workflow run", m.links.WorkflowRun()),
+	} {
+		if link != "" {
 			parts = append(parts, link)
 		}
 	}
@@ -218,14 +223,3 @@ func hyperlink(label, target string) string {
 	}
 	return "[" + label + "](" + strings.NewReplacer("(", "%28", ")", "%29", " ", "%20", "<", "%3C", ">", "%3E").Replace(parsed.String()) + ")"
 }
-
-func repositoryURL(page, id string) string {
-	server, repository := os.Getenv("GITHUB_SERVER_URL"), os.Getenv("GITHUB_REPOSITORY")
-	if server == "" || repository == "" || id == "" {
-		return ""
-	}
-	return server + "/" + repository + "/" + page + "/" + id
-}
-
-func commitURL(commit string) string { return repositoryURL("commit", commit) }
-func workflowURL() string            { return repositoryURL("actions/runs", os.Getenv("GITHUB_RUN_ID")) }

@@ -20,16 +20,14 @@ import (
 )
 
 var formats = map[string]func(io.Writer, verify.Report) error{
-	"report.json": JSON, "report.md": Markdown, "report.xml": JUnit,
+	"report.json": JSON, "report.xml": JUnit,
+	"report.md":  func(w io.Writer, report verify.Report) error { return MarkdownWithLinks(w, report, Links{}) },
 	"report.txt": func(w io.Writer, report verify.Report) error { return Text(w, report, Style{Verbose: true}) },
 }
 
 func golden(name string) string { return filepath.Join("..", "testdata", "golden", name) }
 
 func stored(t *testing.T) (report verify.Report) {
-	for _, name := range []string{"GITHUB_SERVER_URL", "GITHUB_RUN_ID"} {
-		t.Setenv(name, "")
-	}
 	data, err := os.ReadFile(golden("report.json"))
 	if err == nil {
 		err = json.Unmarshal(data, &report)
@@ -103,7 +101,7 @@ func TestTextFromOutsideStaysText(t *testing.T) {
 	}
 
 	var page bytes.Buffer
-	if err := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(markdown(report, maxComment)), &page); err != nil {
+	if err := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(markdown(report, Links{}, maxSummary)), &page); err != nil {
 		t.Fatal(err)
 	}
 	prose := regexp.MustCompile(`(?s)<pre>.*?</pre>`).ReplaceAllString(page.String(), "")
@@ -127,28 +125,12 @@ func TestSizeLimitsDropDetailAndKeepTheVerdict(t *testing.T) {
 	for range 30 {
 		report.Findings = append(report.Findings, big)
 	}
-	for _, limit := range []int{maxSummary, maxComment, 2000, 100} {
-		if text := markdown(report, limit); len(text) > limit || !strings.HasPrefix(text, "### ❌ rollcall prod: fail") || limit > 100 && !strings.Contains(text, "did not fit") {
+	for _, limit := range []int{maxSummary, 65000, 2000, 100} {
+		if text := markdown(report, Links{}, limit); len(text) > limit || !strings.HasPrefix(text, "### ❌ rollcall prod: fail") || limit > 100 && !strings.Contains(text, "did not fit") {
 			t.Errorf("within %d bytes: %d bytes, %.300q", limit, len(text), text)
 		}
 	}
-	g := &GitHub{}
-	if description := g.render(g.verifyStatus(report)).GetDescription(); len([]rune(description)) > maxDescription || strings.Contains(description, "🔥") {
-		t.Errorf("the description is %q", description)
-	}
 	if lines := strings.Count(annotations(report), "\n"); lines != maxAnnotations {
 		t.Errorf("there are %d annotations", lines)
-	}
-}
-
-// Comments that released versions posted must still be found.
-func TestVersion1Marker(t *testing.T) {
-	const line = "<!-- rollcall:v1 name=eu/prod commit=abc verdict=fail digest=0badf00d at=1798168000000 -->\n"
-	want := marker{"eu/prod", "abc", "fail", "0badf00d", 1798168000000}
-	if got, ok := readMarker(line + "text"); !ok || got != want || want.String() != line {
-		t.Errorf("got %+v", got)
-	}
-	if _, ok := readMarker("> " + line); ok {
-		t.Error("a quoted marker was taken for ours")
 	}
 }

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/githubapi"
+	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/sources/internal/git"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
@@ -124,14 +126,14 @@ func deployedBranch(ctx context.Context, repo *git.Repo, name, remote string) (b
 func (g *Gatherer) revision(ctx context.Context, b *evidence.Branch) (string, error) {
 	number := g.options.PullRequest
 	if number == 0 && g.options.Commit == "" {
-		happened := readEvent()
-		b.PullRequest = convertPull(happened.PullRequest)
-		return cmp.Or(happened.commit(), g.history.checkout.Ref("HEAD"), b.Tip), nil
+		happened := github.ReadEvent(env.Parse(os.Environ()))
+		b.PullRequest = happened.PullRequest
+		return cmp.Or(happened.Commit, g.history.checkout.Ref("HEAD"), b.Tip), nil
 	}
 	if number == 0 {
 		return g.options.Commit, nil
 	}
-	api, err := githubapi.FromEnvironment(g.options.Network)
+	api, err := github.New(env.Parse(os.Environ()), g.options.Network)
 	if err != nil {
 		// Without the API, a true merge can still be proved by the pull request's head.
 		head := g.history.repo.Refs("refs/pull/")[strconv.Itoa(number)+"/head"]
@@ -145,11 +147,11 @@ func (g *Gatherer) revision(ctx context.Context, b *evidence.Branch) (string, er
 		b.Commit = ""
 		return "", noAPI
 	}
-	pull, _, err := api.PullRequests.Get(ctx, api.Owner, api.Repo, number)
+	pull, err := api.PullRequest(ctx, number)
 	if err != nil {
-		return "", githubapi.Problem(err, fmt.Sprintf("read pull request #%d", number), "pull-requests: read")
+		return "", err
 	}
-	b.PullRequest = convertPull(pull)
+	b.PullRequest = pull
 	return cmp.Or(g.options.Commit, b.PullRequest.Commit, b.PullRequest.Head), nil
 }
 

@@ -11,8 +11,9 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/githubapi"
+	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 )
 
@@ -22,12 +23,12 @@ const maxRefs = 200
 // whereabouts finds where a commit is, given that the branch does not have it.
 func (g *Gatherer) whereabouts(ctx context.Context, b *evidence.Branch) error {
 	h := g.history
-	if api, err := githubapi.FromEnvironment(g.options.Network); err == nil && b.PullRequest == nil {
-		pull, err := api.PullRequestOf(ctx, b.Commit, b.Name, false)
+	if api, err := github.New(env.Parse(os.Environ()), g.options.Network); err == nil && b.PullRequest == nil {
+		pull, err := api.PullRequestOf(ctx, b.Commit, b.Name)
 		if err != nil {
 			return err
 		}
-		b.PullRequest = convertPull(pull)
+		b.PullRequest = pull
 	}
 	// A squash or a rebase lands the change as another commit.
 	if pull := b.PullRequest; pull != nil && pull.Commit != "" && pull.Base == b.Name {
@@ -36,7 +37,7 @@ func (g *Gatherer) whereabouts(ctx context.Context, b *evidence.Branch) error {
 		}
 		b.WasThere = "Pull request #" + strconv.Itoa(pull.Number) + " was merged as this commit."
 	}
-	if happened := readEvent(); happened.Ref == "refs/heads/"+b.Name && happened.After == b.Commit {
+	if happened := github.ReadEvent(env.Parse(os.Environ())); happened.Ref == "refs/heads/"+b.Name && happened.After == b.Commit {
 		b.WasThere = "This run was started by pushing it there."
 	}
 	if !h.repo.Has(b.Commit) {

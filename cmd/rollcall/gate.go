@@ -3,17 +3,21 @@ package main
 import (
 	"cmp"
 	"context"
-	"time"
+	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/githubapi"
+	"github.com/rollcall/rollcall/internal/forge/github"
+	"github.com/rollcall/rollcall/internal/gate"
 	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/sources"
-	"github.com/rollcall/rollcall/verify"
 )
+
+// decisionTimeouts is how many request timeouts the whole of the gate's decision may take.
+const decisionTimeouts = 8
 
 func gateCommand(c *console) *cobra.Command {
 	s := &settings{}
@@ -27,7 +31,9 @@ changed since. It needs only GITHUB_TOKEN, and never reads the pull request's ow
 		Example: `  rollcall gate --dir infra                           # on pull_request_target or merge_group
   rollcall gate --dir infra --pr 42 --github=false    # ask without posting`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return s.gate(command.Context(), command.Flags(), c) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			return s.gate(command.Context(), command.Flags(), c)
+		},
 	}
 	s.commonFlags(command.Flags(), true)
 	return command
@@ -37,63 +43,56 @@ func (s *settings) gate(ctx context.Context, flags *pflag.FlagSet, c *console) e
 	if err := cmp.Or(applyEnvironment(flags), s.check()); err != nil {
 		return err
 	}
-	api, err := githubapi.FromEnvironment(s.sources.Network)
+	vars := env.Parse(os.Environ())
+	g, err := s.newGate(vars, c)
 	if err != nil {
 		return err
 	}
-	reading, cancel := context.WithTimeout(ctx, 2*lastLook*s.requestTimeout)
+	// The flags are bound to s, so the base branch's file is applied there and copied over.
+	g.Configure = func(into *gate.Settings, file string, data []byte) error {
+		err := cmp.Or(s.applyConfig(flags, file, data, "name", "branch", "report-only"), s.check())
+		*into = s.gateSettings()
+		return err
+	}
+	reading, cancel := context.WithTimeout(ctx, decisionTimeouts*s.requestTimeout)
 	defer cancel()
-	proposal, err := sources.ReadProposal(reading, api, s.sources.PullRequest)
+	pull, err := gate.ReadPullRequest(reading, g.Forge, s.sources.PullRequest, github.ReadEvent(vars))
 	if err != nil {
 		return err
 	}
-	deployment := s.readDeployment(reading, flags, api, &proposal)
-	report := verify.Gate(deployment, proposal, s.policy)
-	tellErr := s.tell(c, report)
-	// A cancelled run has usually been replaced by a newer one, whose status it must not overwrite.
-	if s.github && proposal.Head != "" && ctx.Err() == nil {
-		github := &reporters.GitHub{API: api, Name: s.policy.Name, ReportOnly: s.policy.ReportOnly}
-		err = s.persist(ctx, func() error {
-			current, _ := github.ReadGate(ctx, proposal.Head) // if it cannot be read, it is written regardless
-			// A status belongs to a commit, which may also head a pull request against the deployed branch.
-			if current.Posted() && proposal.Problem == nil && proposal.Base != deployment.Branch {
-				return nil
-			}
-			return github.PostGate(ctx, current, report, deployment.Watched)
-		})
+	decision := g.Decide(reading, pull)
+	writeErr := s.writeReport(c, vars, decision.Report)
+	var postErr error
+	if s.github {
+		postErr = g.Post(ctx, decision)
 	}
-	s.finish(c, report, tellErr, err)
+	s.setExitCode(c, decision.Report, writeErr, postErr)
 	return nil
 }
 
-// readDeployment takes its settings from the base branch, so that a pull request cannot loosen its own gate.
-func (s *settings) readDeployment(ctx context.Context, flags *pflag.FlagSet, api *githubapi.Client, proposal *evidence.Proposal) evidence.Deployment {
-	unread := func(err error) evidence.Deployment {
-		return evidence.Deployment{Branch: cmp.Or(s.sources.Branch, proposal.Base), Now: time.Now(), Problem: evidence.AsProblem(err)}
-	}
-	options := s.sources
-	if options.Branch = cmp.Or(options.Branch, proposal.Base); proposal.Problem != nil || options.Branch != proposal.Base {
-		return unread(nil)
-	}
-	base, err := sources.OpenBase(ctx, options, api)
+// newGate wires a gate to GitHub and to the git remote that the settings name.
+func (s *settings) newGate(vars env.Vars, c *console) (*gate.Gate, error) {
+	network := s.sources.Network
+	client, err := github.New(vars, network)
 	if err != nil {
-		return unread(err)
+		return nil, err
 	}
-	defer base.Close()
-	data, name, err := base.Config(s.config)
-	if err == nil {
-		err = cmp.Or(s.applyConfig(flags, name, data, "name", "branch", "report-only"), s.check())
-	}
-	if err != nil || cmp.Or(s.sources.Branch, proposal.Base) != proposal.Base {
-		return unread(err)
-	}
-	deployment := base.Watch(s.gatePaths)
-	if deployment.Problem != nil {
-		return deployment
-	}
-	proposal.Affected, err = base.Affects(ctx, proposal.Number, deployment.Watched)
-	if proposal.Problem = evidence.AsProblem(err); !proposal.Affected {
-		return deployment
-	}
-	return base.Follow(ctx, deployment, s.policy.Name)
+	return &gate.Gate{
+		Forge: client,
+		OpenBase: func(ctx context.Context, branch string) (gate.Base, error) {
+			options := s.sources
+			options.Branch = cmp.Or(branch, options.Branch)
+			return sources.OpenBaseBranch(ctx, options, evidence.Workspace{})
+		},
+		Configure: gate.ConfigureRules(vocabulary()),
+		Settings:  s.gateSettings(),
+		Links:     reporters.LinksFrom(vars),
+		Clock:     network.Clock,
+		Retry:     network.Retry(),
+		Warn:      c.complain,
+	}, nil
+}
+
+func (s *settings) gateSettings() gate.Settings {
+	return gate.Settings{Policy: s.policy, Branch: s.sources.Branch, ConfigFile: s.config, Paths: s.gatePaths}
 }

@@ -10,60 +10,71 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/verify"
 )
 
-type writer func(io.Writer, verify.Report) error
+// formatOptions is what some formats need besides the report.
+type formatOptions struct {
+	style reporters.Style
+	links reporters.Links
+}
+
+var formats = map[string]func(io.Writer, verify.Report, formatOptions) error{
+	"text":  func(w io.Writer, r verify.Report, o formatOptions) error { return reporters.Text(w, r, o.style) },
+	"json":  func(w io.Writer, r verify.Report, _ formatOptions) error { return reporters.JSON(w, r) },
+	"junit": func(w io.Writer, r verify.Report, _ formatOptions) error { return reporters.JUnit(w, r) },
+	"markdown": func(w io.Writer, r verify.Report, o formatOptions) error {
+		return reporters.MarkdownWithLinks(w, r, o.links)
+	},
+}
 
 // destination is one copy of the report. An empty file is standard output.
-type destination struct {
-	file  string
-	write writer
-}
+type destination struct{ format, file string }
 
 func (s *settings) destinations() ([]destination, error) {
 	var all []destination
 	for i, output := range append([]string{s.format + "="}, s.outputs...) {
 		format, file, _ := strings.Cut(output, "=")
-		write := map[string]writer{
-			"json": reporters.JSON, "markdown": reporters.Markdown, "junit": reporters.JUnit,
-			"text": func(w io.Writer, report verify.Report) error {
-				return reporters.Text(w, report, reporters.Style{Color: wantsColor(w), Verbose: s.verbose})
-			},
-		}[format]
-		if write == nil {
+		if formats[format] == nil {
 			return nil, fmt.Errorf("%q is not a format; use text, json, markdown or junit", format)
 		}
 		if i > 0 && file == "" {
 			return nil, fmt.Errorf("--output takes FORMAT=FILE, not %q", output)
 		}
-		all = append(all, destination{file, write})
+		all = append(all, destination{format: format, file: file})
 	}
 	return all, nil
 }
 
-func wantsColor(w io.Writer) bool {
+func wantsColor(w io.Writer, vars env.Vars) bool {
 	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return ok && term.IsTerminal(int(file.Fd())) && vars["NO_COLOR"] == "" && vars["TERM"] != "dumb"
 }
 
-// tell writes every copy of the report that it can.
-func (s *settings) tell(c *console, report verify.Report) error {
+// writeReport writes every copy of the report that it can.
+func (s *settings) writeReport(c *console, vars env.Vars, report verify.Report) error {
+	job := reporters.JobFrom(vars)
+	write := func(w io.Writer, format string) error {
+		style := reporters.Style{Color: wantsColor(w, vars), Verbose: s.verbose}
+		return formats[format](w, report, formatOptions{style: style, links: job.Links})
+	}
 	destinations, err := s.destinations()
 	for _, d := range destinations {
 		if d.file == "" {
-			err = errors.Join(err, d.write(c.out, report))
+			err = errors.Join(err, write(c.out, d.format))
 			continue
 		}
 		var content bytes.Buffer
-		err = errors.Join(err, d.write(&content, report), os.WriteFile(d.file, content.Bytes(), 0o644))
+		err = errors.Join(err, write(&content, d.format), os.WriteFile(d.file, content.Bytes(), 0o644))
 	}
-	return errors.Join(err, reporters.Actions(c.err, report))
+	return errors.Join(err, job.Write(c.err, report))
 }
 
-// finish sets the exit code. A result that could not be delivered is never a success.
-func (s *settings) finish(c *console, report verify.Report, undelivered ...error) {
+// setExitCode prints the errors of delivering a report. A result that could not be delivered is
+// never a success.
+func (s *settings) setExitCode(c *console, report verify.Report, undelivered ...error) {
 	c.exit = report.Verdict.ExitCode()
 	for _, err := range undelivered {
 		if err != nil {

@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources"
 )
@@ -36,7 +38,7 @@ func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console)
 	if err := applyEnvironment(flags); err != nil {
 		return err
 	}
-	post := &poster{settings: s, console: c}
+	post := &poster{settings: s, console: c, vars: env.Parse(os.Environ())}
 	s.sources.Stdin = c.in
 	s.sources.OnCommit = func(commit, branch string) { post.begin(ctx, commit, branch) }
 	s.sources.Progress = func(stage string) {
@@ -58,7 +60,7 @@ func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console)
 		return err
 	}
 	result := (&waiter{settings: s, console: c, gatherer: gatherer, started: started, waiting: &post.waiting}).run(ctx)
-	s.finish(c, result.report, s.tell(c, result.report), post.end(ctx, result))
+	s.setExitCode(c, result.report, s.writeReport(c, post.vars, result.report), post.end(ctx, result))
 	return nil
 }
 
@@ -80,7 +82,7 @@ func (s *settings) open(ctx context.Context, flags *pflag.FlagSet) (*sources.Gat
 	}
 	// The look will report a workspace that cannot be read.
 	if findRoot() != nil && s.timeout > 0 {
-		_ = s.persist(ctx, findRoot)
+		_ = s.sources.Network.Retry().Do(ctx, findRoot)
 	}
 	if found, err = s.loadConfig(flags, dir); err != nil || !found {
 		return gatherer, err

@@ -23,8 +23,8 @@ type Verification struct {
 	URL     string
 }
 
-// Proposal is a pull request that wants to merge.
-type Proposal struct {
+// GatedPullRequest is a pull request as the gate sees it.
+type GatedPullRequest struct {
 	Problem *Problem
 	Number  int
 	// Head is the commit that takes the gate's status.
@@ -33,6 +33,14 @@ type Proposal struct {
 	Labels []string
 	// Affected means that it touches a watched file, or has too many files to tell.
 	Affected bool
+}
+
+// Proposal is the earlier name of GatedPullRequest.
+type Proposal = GatedPullRequest
+
+// Gated returns what the gate needs of a pull request. Whether it is affected is yet to be found.
+func (p PullRequest) Gated() GatedPullRequest {
+	return GatedPullRequest{Number: p.Number, Head: p.Head, Base: p.Base, Labels: p.Labels}
 }
 
 // Lineage places a verified commit in its branch, so that its result reaches the right pull requests.

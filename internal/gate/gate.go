@@ -1,0 +1,88 @@
+// Package gate decides whether pull requests may merge, and publishes verifications. It reads no
+// environment and has no global state, so any number of gates can run in one process.
+package gate
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/utils/clock"
+
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/internal/publish"
+	"github.com/rollcall/rollcall/reporters"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// Gate is one environment's gate. It is safe for concurrent use if its functions are.
+// Every field but Links and Settings is required.
+type Gate struct {
+	Forge forge.Forge
+	// OpenBase reads a branch from the git remote. An empty name means the deployed branch.
+	OpenBase func(ctx context.Context, branch string) (Base, error)
+	// Configure applies the base branch's configuration file to a copy of Settings.
+	Configure ConfigureFunc
+	Settings  Settings
+	Links     reporters.Links
+	Clock     clock.Clock
+	Retry     httpx.Retry
+	// Warn logs a problem that does not change the outcome.
+	Warn func(error)
+}
+
+// Settings are the gate's rules.
+type Settings struct {
+	Policy verify.Policy
+	// Branch is the deployed branch. When it is empty, every pull request's own base counts as deployed.
+	Branch string
+	// ConfigFile is the configuration file's path. Empty means that of the Terraform root.
+	ConfigFile string
+	// Paths are watched besides the files that the Terraform root uses.
+	Paths []string
+}
+
+// ConfigureFunc applies the content of a configuration file to settings. The file's name is for errors.
+type ConfigureFunc func(settings *Settings, file string, data []byte) error
+
+// Base is a branch that pull requests merge into, as the git remote has it. *sources.BaseBranch is one.
+type Base interface {
+	Name() string
+	Tip() string
+	// Config returns the branch's copy of a configuration file, and a name for it to use in errors.
+	// An empty path means the Terraform root's file, which need not exist.
+	Config(path string) (data []byte, file string, err error)
+	// Watched returns the files that the Terraform root uses, followed by extra.
+	Watched(extra []string) (evidence.Paths, error)
+	// Describe returns a commit of the branch with the watched files that it changed, and its first parent.
+	Describe(ctx context.Context, sha string, watched evidence.Paths) (commit evidence.Commit, parent string, err error)
+	Close()
+}
+
+// ConfigureRules returns a ConfigureFunc that takes the file's rules and none of its flags. It suits a
+// verification, whose name and mode were settled when it started.
+func ConfigureRules(known config.Vocabulary) ConfigureFunc {
+	return func(settings *Settings, name string, data []byte) error {
+		file, err := config.Parse(data, known)
+		if err != nil {
+			return fmt.Errorf("bad configuration: %s: %w", name, err)
+		}
+		settings.Policy.Ignore = file.Ignore
+		settings.Policy.WarnOnly = file.WarnOnly
+		settings.Policy.GateGrace = file.Gate.Grace
+		settings.Paths = file.Gate.Paths
+		return nil
+	}
+}
+
+func (g *Gate) poster(policy verify.Policy) publish.Poster {
+	return publish.Poster{
+		Forge:      g.Forge,
+		Name:       policy.Name,
+		ReportOnly: policy.ReportOnly,
+		RunURL:     g.Links.WorkflowRun(),
+		Retry:      g.Retry,
+	}
+}

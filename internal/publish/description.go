@@ -1,0 +1,185 @@
+package publish
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// This file is the only place where statuses are built and parsed. Their format is released:
+// every version reads what earlier ones posted. A description is
+//
+//	[Report only (VERDICT): ]HEADLINE[: TEXT]
+//
+// The headline comes from a verdict or a finding's code, and two statuses with the same state and
+// headline mean the same. The text is for people, and may change freely.
+
+const (
+	verifyContext = "rollcall/verify"
+	gateContext   = "rollcall/gate"
+
+	maxDescription = 140
+	maxURL         = 1000
+
+	notAffectedCode     = "not-affected"
+	notAffectedHeadline = "Not affected"
+)
+
+// gateHeadlines maps the gate's codes to headlines. An unreadable gate has none: its summary
+// serves, so that a different problem gives a new status.
+var gateHeadlines = map[string]string{
+	"gate-open":      "Open",
+	notAffectedCode:  notAffectedHeadline,
+	"overridden":     "Overridden",
+	"within-grace":   "Within grace",
+	"deploy-pending": "Deploying",
+	"deploy-stale":   "Stale deploy",
+	"deploy-failed":  "Deploy failed",
+	"deploy-unknown": "Deploy unknown",
+	"never-verified": "Never verified",
+}
+
+// blockedHeadlines are followed by the name of a check.
+var blockedHeadlines = map[verify.Verdict]string{
+	verify.Fail:    "Failed at",
+	verify.Unknown: "Unknown at",
+	verify.Pending: "Timed out waiting for",
+}
+
+// verdictTexts describe a verification that has no finding to blame.
+var verdictTexts = map[verify.Verdict]string{
+	verify.Pass:    "the change reached the cluster",
+	verify.Warn:    "deployed, with warnings",
+	verify.Skipped: "nothing was checked",
+	verify.Fail:    "what is deployed is not what was merged",
+	verify.Unknown: "it could not be verified",
+	verify.Pending: "still converging",
+}
+
+const verifyingDescription = "Verifying: following the change to the pods"
+
+func describeVerification(verdict verify.Verdict, cause *verify.Finding) string {
+	if !verdict.Blocks() || cause == nil {
+		return "Verified: " + verdictTexts[verdict]
+	}
+	return fmt.Sprintf("%s %s: %s", blockedHeadlines[verdict], cause.Check, cause.Summary)
+}
+
+// verifiedWith ends the description on an earlier commit that shares a later one's verdict.
+func verifiedWith(commit string) string { return " (verified with " + evidence.Short(commit) + ")" }
+
+func describeGate(decision verify.Finding, watched evidence.Paths) string {
+	headline, ok := gateHeadlines[decision.Code]
+	if !ok {
+		return decision.Summary
+	}
+	text := strings.TrimPrefix(decision.Summary, headline+": ")
+	if decision.Code == notAffectedCode {
+		headline = notAffectedBy(watched)
+	}
+	return headline + ": " + text
+}
+
+// notAffectedBy names the watched set, so that the answer is reused only while that stays the same.
+func notAffectedBy(watched evidence.Paths) string {
+	return fmt.Sprintf("%s (%08x)", notAffectedHeadline, crc32.ChecksumIEEE([]byte(strings.Join(watched, "\n"))))
+}
+
+// contextFor adds an environment's name, if it has one, to a context.
+func contextFor(base, name string) string { return strings.TrimSuffix(base+"/"+name, "/") }
+
+// Status is a status that rollcall posted, parsed. The zero Status stands for none.
+type Status struct {
+	// Posted is false when the commit has no such status.
+	Posted bool
+	forge.Status
+	// Verdict is what the status stands for, even where report-only mode posted it as a success.
+	Verdict verify.Verdict
+
+	headline string
+}
+
+var (
+	statesByVerdict = map[verify.Verdict]forge.State{
+		verify.Fail:    forge.StateFailure,
+		verify.Unknown: forge.StateError,
+		verify.Pending: forge.StatePending,
+	}
+	verdictsByState = map[forge.State]verify.Verdict{
+		forge.StateSuccess: verify.Pass,
+		forge.StateFailure: verify.Fail,
+		forge.StatePending: verify.Pending,
+		forge.StateError:   verify.Unknown,
+	}
+	reportOnlyPrefix = regexp.MustCompile(`^Report only \((\w+)\): `)
+)
+
+// parseStatus reads a state or a verdict that it does not know as Unknown, which closes the gate.
+func parseStatus(posted *forge.Status) Status {
+	if posted == nil {
+		return Status{}
+	}
+	status := Status{Posted: true, Status: *posted, Verdict: verdictsByState[posted.State]}
+	description := posted.Description
+	if match := reportOnlyPrefix.FindStringSubmatch(description); match != nil {
+		description = description[len(match[0]):]
+		if status.Verdict.UnmarshalText([]byte(match[1])) != nil {
+			status.Verdict = verify.Unknown
+		}
+	}
+	status.headline, _, _ = strings.Cut(description, ":")
+	return status
+}
+
+// newStatus builds a status within the forge's limits. In report-only mode a blocking verdict is
+// a success that names the verdict, so that adopting rollcall in that mode cannot open a gate.
+func (p Poster) newStatus(baseContext string, verdict verify.Verdict, description, link string) forge.Status {
+	status := forge.Status{
+		Context: contextFor(baseContext, p.Name),
+		State:   cmp.Or(statesByVerdict[verdict], forge.StateSuccess),
+	}
+	if p.ReportOnly && verdict.Blocks() {
+		status.State = forge.StateSuccess
+		description = fmt.Sprintf("Report only (%s): %s", verdict, description)
+	}
+	// GitHub refuses characters outside the Basic Multilingual Plane.
+	runes := []rune(strings.Map(func(r rune) rune { return min(r, '\uFFFD') }, description))
+	if len(runes) > maxDescription {
+		runes = append(runes[:maxDescription-1], '…')
+	}
+	status.Description = string(runes)
+	if isWebAddress(link) {
+		status.URL = link
+	}
+	return status
+}
+
+func isWebAddress(link string) bool {
+	parsed, err := url.Parse(link)
+	return err == nil && (parsed.Scheme == "https" || parsed.Scheme == "http") && len(link) <= maxURL
+}
+
+// matches reports whether posting next would say nothing new.
+func (s Status) matches(next forge.Status) bool {
+	other := parseStatus(&next)
+	return s.Posted && s.State == other.State && s.Verdict == other.Verdict && s.headline == other.headline
+}
+
+// Closed reports whether the status blocks a merge.
+func (s Status) Closed() bool { return s.Posted && s.State != forge.StateSuccess }
+
+// Affected says what a gate's status already shows of whether its commit touches the watched
+// files, which saves listing them again.
+func (s Status) Affected(watched evidence.Paths) (affected, known bool) {
+	if strings.HasPrefix(s.headline, notAffectedHeadline) {
+		return false, s.headline == notAffectedBy(watched)
+	}
+	return true, s.Posted && s.Verdict != verify.Unknown
+}
