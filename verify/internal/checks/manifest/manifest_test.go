@@ -1,0 +1,118 @@
+package manifest_test
+
+import (
+	"cmp"
+	"testing"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
+	"github.com/rollcall/rollcall/verify/internal/expect"
+)
+
+func settings(data string) evidence.Objects {
+	return et.Objects(et.With(et.SettingsYAML, "data: "+data))
+}
+
+// rendered gives App a chart in git. Helm stored Settings as it is, unless the render says otherwise.
+func rendered(render evidence.Render) func(*et.World) {
+	return func(w *et.World) {
+		if render.Have == nil && render.Want != nil {
+			render.Have = et.Objects(et.SettingsYAML)
+		}
+		render.Origin = cmp.Or(render.Origin, evidence.FromGit)
+		render.Where, render.Commit = "charts/web", et.Commit
+		w.App.Render = render
+	}
+}
+
+func TestManifest(t *testing.T) {
+	unchanged, debug := et.Objects(et.SettingsYAML), settings("{level: debug}")
+	named := func(name string) evidence.Objects {
+		return et.Objects(et.With(et.SettingsYAML, "metadata: {name: "+name+"}"))
+	}
+	expect.Check(t, "manifest", []expect.Row{{
+		Name:  "the chart renders to what Helm stored",
+		Given: rendered(evidence.Render{Limits: []string{"Hooks are not compared."}}),
+		Want:  expect.Findings{expect.Pass("renders-the-same").Says("charts/web at ccccccc", "Hooks are not compared.")},
+	}, {
+		Name:  "a template was edited under the same version",
+		Given: rendered(evidence.Render{Want: debug, Stored: unchanged, Edited: true}),
+		Want: expect.Findings{expect.Fail("chart-changed").Object("ConfigMap/apps/settings").At("data.level").
+			Says("Chart.yaml").Command("terraform apply -replace=helm_release.web")},
+	}, {
+		Name:  "a template was added",
+		Given: rendered(evidence.Render{Want: et.Objects(et.SettingsYAML, et.WidgetYAML), Stored: unchanged}),
+		Want:  expect.Findings{expect.Fail("chart-changed").Says("would create Widget/apps/gadget")},
+	}, {
+		Name:  "a template was removed",
+		Given: rendered(evidence.Render{Want: et.Objects(), Stored: unchanged}),
+		Want:  expect.Findings{expect.Fail("chart-changed").Says("would delete ConfigMap/apps/settings")},
+	}, {
+		Name:  "a version was published again",
+		Given: rendered(evidence.Render{Origin: evidence.FromRepository, Want: debug, Stored: unchanged}),
+		Want:  expect.Findings{expect.Fail("chart-changed").Says("published again")},
+	}, {
+		Name:  "a chart that cannot be rendered has other files",
+		Given: rendered(evidence.Render{EditedFiles: []string{"values.yaml"}}),
+		Want:  expect.Findings{expect.Fail("chart-changed").Says("values.yaml")},
+	}, {
+		Name: "Terraform's values would change an object",
+		Given: func(w *et.World) {
+			rendered(evidence.Render{Want: debug})(w)
+			w.App.Intent.Values = et.YAML("replicas: 3")
+		},
+		Want: expect.Findings{expect.Fail("render-differs").CausedBy("values-differ").At("data.level")},
+	}, {
+		Name:  "Terraform's values would change no object",
+		Given: func(w *et.World) { w.App.Intent.Values = et.YAML("replicas: 3") },
+		Want:  expect.Findings{expect.Skipped("skipped")},
+	}, {
+		Name:  "a random value",
+		Given: rendered(evidence.Render{Want: debug, Twins: []evidence.Objects{settings("{level: Xk29a}")}}),
+		Want:  expect.Findings{expect.Pass("renders-the-same").Says("different in every render")},
+	}, {
+		Name: "an edit beside a random value",
+		Given: rendered(evidence.Render{
+			Want:  settings("{level: Ab12c, color: blue}"),
+			Twins: []evidence.Objects{settings("{level: Xk29a, color: blue}")},
+		}),
+		Want: expect.Findings{expect.Fail("chart-changed").At("data.color")},
+	}, {
+		Name: "a fixed value was made random",
+		Given: rendered(evidence.Render{
+			Want: settings("{level: Ab12c}"), Twins: []evidence.Objects{settings("{level: Xk29a}")},
+			Have: debug, Stored: debug, Edited: true,
+		}),
+		Want: expect.Findings{expect.Fail("chart-changed").At("data.level")},
+	}, {
+		Name:  "a random name",
+		Given: rendered(evidence.Render{Want: named("a1"), Twins: []evidence.Objects{named("b2")}}),
+		Want:  expect.Findings{expect.Pass("renders-the-same").Says("its name is different in every render")},
+	}, {
+		Name:  "Helm's own copy renders differently now",
+		Given: rendered(evidence.Render{Want: debug, Stored: debug}),
+		Want:  expect.Findings{expect.Warn("render-depends-on-cluster").At("data.level")},
+	}, {
+		Name:  "the same, but a subchart may have been edited",
+		Given: rendered(evidence.Render{Want: debug, Stored: debug, HasSubcharts: true}),
+		Want:  expect.Findings{expect.Fail("chart-changed")},
+	}, {
+		Name: "the same, and a render without lookup clears the subchart",
+		Given: rendered(evidence.Render{
+			Want: debug, Stored: debug, HasSubcharts: true, Probes: []evidence.Objects{unchanged},
+		}),
+		Want: expect.Findings{expect.Warn("render-depends-on-cluster")},
+	}, {
+		Name:  "a lookup was refused",
+		Given: rendered(evidence.Render{Want: debug, Stored: debug, LookupProblem: et.Forbidden("secrets")}),
+		Want:  expect.Findings{expect.Unknown("unreadable").Object("ConfigMap/apps/settings")},
+	}, {
+		Name:  "the chart cannot be read",
+		Given: func(w *et.World) { w.App.Render.Problem = et.Forbidden("the chart") },
+		Want:  expect.Findings{expect.Unknown("unreadable").On("apps/web")},
+	}, {
+		Name:  "the release is not installed",
+		Given: func(w *et.World) { w.App.Revisions = nil },
+		Want:  expect.Findings{expect.Skipped("skipped")},
+	}})
+}

@@ -1,0 +1,64 @@
+package verify_test
+
+import (
+	"testing"
+
+	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
+	"github.com/rollcall/rollcall/verify"
+	"github.com/rollcall/rollcall/verify/internal/expect"
+)
+
+func judge(policy verify.Policy, changes ...func(*et.World)) verify.Report {
+	w := et.Healthy()
+	for _, change := range changes {
+		change(w)
+	}
+	return verify.Judge(w.Evidence, policy)
+}
+
+func unreadyWeb(w *et.World) { et.Unready(w.Pod(et.Web, 0)) }
+
+func taintApp(w *et.World) { w.App.Intent.Tainted = true }
+
+func denyPods(w *et.World) { w.Live(et.Web).Workload.Problem = et.Forbidden("pods") }
+
+func TestPolicy(t *testing.T) {
+	warnOnly := func(check string) verify.Policy { return verify.Policy{WarnOnly: []string{check}} }
+	for _, row := range []struct {
+		name    string
+		report  verify.Report
+		verdict verify.Verdict
+		waiting int
+	}{
+		{name: "healthy", report: judge(verify.Policy{}), verdict: verify.Pass},
+		{name: "a warning", report: judge(verify.Policy{}, taintApp), verdict: verify.Warn},
+		{name: "a warning, when strict", report: judge(verify.Policy{Strict: true}, taintApp), verdict: verify.Fail},
+		{name: "pending", report: judge(verify.Policy{}, unreadyWeb), verdict: verify.Pending, waiting: 1},
+		{name: "a failure ends the wait", report: judge(verify.Policy{}, unreadyWeb, editSettings), verdict: verify.Fail},
+		{name: "a failure outranks unknown", report: judge(verify.Policy{}, denyPods, editSettings), verdict: verify.Fail},
+		{name: "a failure that only warns", report: judge(warnOnly("live"), editSettings), verdict: verify.Warn},
+		{
+			name:   "a failure that only warns does not end the wait",
+			report: judge(warnOnly("live"), editSettings, unreadyWeb), verdict: verify.Pending, waiting: 1,
+		},
+		{
+			name:   "a check that only warns still gets its time",
+			report: judge(warnOnly("rollout"), unreadyWeb), verdict: verify.Warn, waiting: 1,
+		},
+		{name: "unknown never only warns", report: judge(warnOnly("rollout"), denyPods), verdict: verify.Unknown},
+	} {
+		if got := len(row.report.Waiting()); row.report.Verdict != row.verdict || got != row.waiting {
+			t.Errorf("%s: got %s with %d waiting, want %s with %d", row.name, row.report.Verdict, got, row.verdict, row.waiting)
+		}
+	}
+}
+
+func TestAnInterruptedReportCannotPass(t *testing.T) {
+	report := judge(verify.Policy{}, unreadyWeb).Interrupted("The run was cancelled")
+	expect.Match(t, report.Findings.Where(func(f verify.Finding) bool { return f.Check == "rollout" }), expect.Findings{
+		expect.Unknown("interrupted").Says("The run was cancelled"), expect.Pending("rollout-in-progress"),
+	})
+	if report.Verdict != verify.Unknown || len(report.Waiting()) > 0 {
+		t.Errorf("got %s with %d waiting, want unknown with none", report.Verdict, len(report.Waiting()))
+	}
+}

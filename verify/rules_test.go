@@ -1,0 +1,81 @@
+package verify_test
+
+import (
+	"testing"
+
+	"github.com/rollcall/rollcall/internal/config"
+	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/verify"
+	"github.com/rollcall/rollcall/verify/internal/expect"
+)
+
+func ignoring(rule config.Rule) verify.Policy {
+	rule.Line, rule.Reason = 3, "agreed with the team"
+	return verify.Policy{Ignore: []config.Rule{rule}}
+}
+
+func editSettings(w *et.World) {
+	w.Edit(et.Settings, "kubectl-edit", "data: {level: debug, color: blue}")
+}
+
+func crashWeb(w *et.World) { et.CrashLoop(w.Pod(et.Web, 0)) }
+
+func TestIgnoreRules(t *testing.T) {
+	ignored := expect.Findings{expect.Pass("ignored").Says("ignored by line 3: agreed with the team").Omits("kubectl patch")}
+	unused := expect.Warn("ignore-rule-unused").On(".rollcall.yaml").Says("line 3")
+	expect.Alarms(t, []expect.Row{{
+		Name:   "by object",
+		Policy: ignoring(config.Rule{Object: "ConfigMap/apps/*"}),
+		Given:  editSettings,
+		Want:   ignored,
+	}, {
+		Name:   "by object in any namespace",
+		Policy: ignoring(config.Rule{Object: "ConfigMap/settings"}),
+		Given:  editSettings,
+		Want:   ignored,
+	}, {
+		Name:   "by release and manager",
+		Policy: ignoring(config.Rule{Release: "apps/*", Manager: "kubectl-*"}),
+		Given:  editSettings,
+		Want:   ignored,
+	}, {
+		Name:   "by path, which leaves the other field and its patch",
+		Policy: ignoring(config.Rule{Path: fieldpath.MustParse("data.level")}),
+		Given:  editSettings,
+		Want:   expect.Findings{expect.Fail("field-changed").At("data.color").Says("/data/color").Omits("/data/level")},
+	}, {
+		Name:   "for another manager",
+		Policy: ignoring(config.Rule{Manager: "k9s"}),
+		Given:  editSettings,
+		Want:   expect.Findings{expect.Fail("field-changed"), unused},
+	}, {
+		Name:   "a rule with no code does not hide crashing pods",
+		Policy: ignoring(config.Rule{Object: "Deployment/web"}),
+		Given:  crashWeb,
+		Want:   expect.Findings{unused, expect.Fail("crash-loop")},
+	}, {
+		Name:   "a rule with the code does",
+		Policy: ignoring(config.Rule{Object: "Deployment/web", Code: "crash-loop"}),
+		Given:  crashWeb,
+		Want:   ignored,
+	}, {
+		Name:   "no rule excuses what could not be read, or is called unused for it",
+		Policy: ignoring(config.Rule{Code: "unreadable"}),
+		Given:  func(w *et.World) { w.Branch.Problem = et.Forbidden("origin") },
+		Want:   expect.Findings{expect.Unknown("unreadable")},
+	}, {
+		Name:   "a rule for a release that --release left out",
+		Policy: verify.Policy{Narrowed: true, Ignore: []config.Rule{{Release: "apps/other"}}},
+	}, {
+		Name:   "a rule that expires tomorrow",
+		Policy: ignoring(config.Rule{Object: "ConfigMap/settings", Expires: et.Now.AddDate(0, 0, 1)}),
+		Given:  editSettings,
+		Want:   ignored,
+	}, {
+		Name:   "a rule that has expired",
+		Policy: ignoring(config.Rule{Object: "ConfigMap/settings", Expires: et.Now}),
+		Given:  editSettings,
+		Want:   expect.Findings{expect.Fail("field-changed"), expect.Warn("ignore-rule-expired").Says("2026-03-01")},
+	}})
+}
