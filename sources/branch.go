@@ -4,174 +4,156 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"strconv"
 
-	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/sources/internal/git"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
-	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 )
 
-// history is the repository, and where the commit stands in it.
-type history struct {
-	place
-	// repo is nil when git was not asked for.
-	repo     *git.Repo
+// branch is the result of placing the commit on the deployed branch.
+type branch struct {
+	evidence.Branch
+	// history is nil when git was not asked.
+	*history
 	ancestry git.Ancestry
 	// parent is the branch as it was before the commit landed.
-	parent  string
-	configs parallel.Memo[string, *configuration]
+	parent string
+	// onRemote means that the remote is known to have the commit, on this branch or not.
+	onRemote bool
+	// final means that asking again would not help.
+	final bool
 }
 
-// configuration is the Terraform root at one commit.
-type configuration struct {
-	*tfconfig.Config
-	files   git.Snapshot
-	watched evidence.Paths
-}
+// deployable reports whether the workspace would deploy the commit.
+func (b *branch) deployable() bool { return b.OnBranch || b.Tag != "" }
 
-func (h *history) configAt(commit string) (*configuration, error) {
-	return h.configs.Get(commit, func() (*configuration, error) {
-		files, err := h.repo.Snapshot(commit)
-		if err != nil {
-			return nil, err
-		}
-		config, err := tfconfig.Load(files, h.dir)
-		if err != nil {
-			// What a file that we cannot parse uses is not known, so anything may be.
-			return &configuration{config, files, evidence.Paths{"."}}, nil //nolint:nilerr // handled by watching everything
-		}
-		return &configuration{config, files, config.Watched()}, nil
-	})
-}
-
-func (g *Gatherer) readBranch(ctx context.Context) {
-	options, workspace := g.options, g.seen.Run.Workspace
-	g.Close()
-	h := &history{place: locate(options, workspace)}
-	g.history = h
+func readBranch(ctx context.Context, options Options, workspace workspace, caches *gitCaches) branch {
+	place := locate(options, workspace.Workspace)
+	b := branch{Branch: evidence.Branch{Remote: cmp.Or(place.remote, git.Display(place.address))}}
 	asked := options.Commit != "" || options.PullRequest != 0 || options.Repo != "" || options.Branch != ""
-	b := evidence.Branch{Remote: cmp.Or(h.remote, git.Display(h.address))}
 	switch {
-	case !asked && !options.NeedsCommit && options.State == "" && !g.hasWorkspace():
+	case !asked && !options.NeedsCommit && options.State == "" && !workspace.named:
 		b.Skipped = "no commit was given"
-	case g.hasWorkspace() && workspace.ID == "":
-		// The workspace says which branch is deployed. Marking this unread has the next look try again.
-		b.Skipped, g.history = "the workspace could not be read", nil
-	case h.address == "" && (asked || workspace.VCS):
-		b.Problem = &evidence.Problem{Summary: "There is no git remote to ask", Remedy: "Run rollcall in a checkout that has the remote origin, or give --repo."}
-	case h.address == "":
+	case workspace.unreadable():
+		// Only the workspace says which branch is deployed.
+		b.Skipped = "the workspace could not be read"
+		return b
+	case place.address == "" && (asked || workspace.VCS):
+		b.Problem = &evidence.Problem{
+			Summary: "There is no git remote to ask",
+			Remedy:  "Run rollcall in a checkout that has the remote origin, or give --repo.",
+		}
+	case place.address == "":
 		b.Skipped = "there is no git checkout with a remote, and no --repo"
 	default:
 		options.Progress("asking " + b.Remote)
-		b.Problem = evidence.AsProblem(g.placeCommit(ctx, &b))
+		repo, err := git.Open(place.address, place.checkout, options.Network, options.Env)
+		if err == nil {
+			caches.replace(repo)
+			b.history = &history{place: place, repo: repo}
+			err = b.placeCommit(ctx, options, workspace.Workspace)
+		}
+		b.Problem = evidence.AsProblem(err)
 	}
-	g.seen.Branch = b
+	b.final = b.Problem == nil
+	return b
 }
 
-func (g *Gatherer) placeCommit(ctx context.Context, b *evidence.Branch) (err error) {
-	h := g.history
-	if h.repo, err = git.Open(h.address, h.checkout, g.options.Network); err != nil {
+func (b *branch) placeCommit(ctx context.Context, options Options, workspace evidence.Workspace) error {
+	if err := b.readTip(ctx, cmp.Or(options.Branch, workspace.Branch)); err != nil {
 		return err
 	}
-	if err := h.repo.Ask(ctx); err != nil {
-		return err
-	}
-	if b.Name, b.Tip, err = deployedBranch(ctx, h.repo, cmp.Or(g.options.Branch, g.seen.Run.Workspace.Branch), b.Remote); err != nil {
-		return err
-	}
-	revision, err := g.revision(ctx, b)
+	event := github.ReadEvent(options.Env)
+	revision, err := b.revision(ctx, options, event)
 	if err != nil {
 		return err
 	}
-	if err := g.follow(ctx, b, revision); err != nil {
+	if err := b.follow(ctx, revision); err != nil {
 		return err
 	}
 	if !b.OnBranch {
-		if err := g.whereabouts(ctx, b); err != nil {
+		if err := b.findElsewhere(ctx, options, event, workspace.TagsRegex); err != nil {
 			return err
 		}
 	}
-	if b.OnBranch || b.Tag != "" || b.PullRequest != nil || len(b.Elsewhere) > 0 {
-		g.options.OnCommit(b.Commit, b.Name)
-	}
-	if !b.OnBranch && b.Tag == "" {
+	b.onRemote = b.deployable() || b.PullRequest != nil || len(b.Elsewhere) > 0
+	if !b.deployable() {
 		return nil
 	}
-	if err := g.findTag(ctx, b); err != nil {
+	if err := b.findTag(ctx, workspace.TagsRegex); err != nil {
 		return err
 	}
 	if b.OnBranch {
-		if h.parent, err = h.repo.Parent(ctx, h.ancestry.Landing, b.Tip); err != nil {
+		if b.parent, err = b.repo.Parent(ctx, b.ancestry.Landing, b.Tip); err != nil {
 			return err
 		}
 	}
-	return g.localWork(ctx, b)
+	// A job's checkout holds what its earlier steps made, which nobody means to commit.
+	if b.checkout == nil || options.Env["GITHUB_ACTIONS"] != "" {
+		return nil
+	}
+	return b.findLocalChanges(ctx)
 }
 
-// deployedBranch returns a branch, by default the remote's, with its tip at hand.
-func deployedBranch(ctx context.Context, repo *git.Repo, name, remote string) (branch, tip string, err error) {
-	branch = cmp.Or(name, repo.DefaultBranch())
-	if tip = repo.Refs("refs/heads/")[branch]; tip == "" {
-		return branch, "", &evidence.Problem{Summary: fmt.Sprintf("The remote %s has no branch %q", remote, branch), Remedy: "Name the deployed branch with --branch."}
+// readTip asks the remote for a branch, by default its own.
+func (b *branch) readTip(ctx context.Context, name string) (err error) {
+	if err := b.repo.Ask(ctx); err != nil {
+		return err
 	}
-	return branch, tip, repo.Fetch(ctx, tip)
+	b.Name, b.Tip, err = deployedBranch(ctx, b.repo, name, b.Remote)
+	return err
 }
 
 // revision says what should be deployed: a flag's commit or pull request, the event's, HEAD, or the tip.
-func (g *Gatherer) revision(ctx context.Context, b *evidence.Branch) (string, error) {
-	number := g.options.PullRequest
-	if number == 0 && g.options.Commit == "" {
-		happened := github.ReadEvent(env.Parse(os.Environ()))
-		b.PullRequest = happened.PullRequest
-		return cmp.Or(happened.Commit, g.history.checkout.Ref("HEAD"), b.Tip), nil
+func (b *branch) revision(ctx context.Context, options Options, event forge.Event) (string, error) {
+	if options.PullRequest == 0 && options.Commit == "" {
+		b.PullRequest = event.PullRequest
+		return cmp.Or(event.Commit, b.checkout.Ref("HEAD"), b.Tip), nil
 	}
-	if number == 0 {
-		return g.options.Commit, nil
+	if options.PullRequest == 0 {
+		return options.Commit, nil
 	}
-	api, err := github.New(env.Parse(os.Environ()), g.options.Network)
+	host, err := options.Forge()
 	if err != nil {
-		// Without the API, a true merge can still be proved by the pull request's head.
-		head := g.history.repo.Refs("refs/pull/")[strconv.Itoa(number)+"/head"]
-		noAPI := &evidence.Problem{Summary: "--pr needs GitHub's API, and " + err.Error()}
-		if head == "" {
-			return "", noAPI
-		}
-		if err := g.follow(ctx, b, head); err != nil || b.OnBranch {
-			return g.history.ancestry.Landing, err
-		}
-		b.Commit = ""
-		return "", noAPI
+		return b.mergeOf(ctx, options.PullRequest, &evidence.Problem{Summary: "--pr needs GitHub's API, and " + err.Error()})
 	}
-	pull, err := api.PullRequest(ctx, number)
-	if err != nil {
+	if b.PullRequest, err = host.PullRequest(ctx, options.PullRequest); err != nil {
 		return "", err
 	}
-	b.PullRequest = pull
-	return cmp.Or(g.options.Commit, b.PullRequest.Commit, b.PullRequest.Head), nil
+	return cmp.Or(options.Commit, b.PullRequest.Commit, b.PullRequest.Head), nil
+}
+
+// mergeOf finds a pull request's merge without the API. That works only for a true merge, which
+// puts the pull request's head on the branch.
+func (b *branch) mergeOf(ctx context.Context, number int, otherwise error) (string, error) {
+	head := b.repo.Refs("refs/pull/")[strconv.Itoa(number)+"/head"]
+	if head == "" {
+		return "", otherwise
+	}
+	if err := b.follow(ctx, head); err != nil || b.OnBranch {
+		return b.ancestry.Landing, err
+	}
+	b.Commit = ""
+	return "", otherwise
 }
 
 // follow resolves a revision and asks whether the branch has it.
-func (g *Gatherer) follow(ctx context.Context, b *evidence.Branch, revision string) (err error) {
-	h := g.history
-	if b.Commit, err = h.repo.Resolve(ctx, revision, b.Tip); errors.Is(err, git.ErrNoCommit) {
+func (b *branch) follow(ctx context.Context, revision string) (err error) {
+	b.Commit, err = b.repo.Resolve(ctx, revision, b.Tip)
+	if errors.Is(err, git.ErrNoCommit) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	h.ancestry, err = h.repo.Contains(ctx, b.Tip, b.Commit, b.Tip)
-	b.OnBranch, b.Landed = h.ancestry.Contains, h.ancestry.Landed
+	b.ancestry, err = b.repo.Contains(ctx, b.Tip, b.Commit, b.Tip)
+	b.OnBranch, b.Landed = b.ancestry.Contains, b.ancestry.Landed
 	return err
 }
 
-// Lineage places the verified commit among its neighbours.
-func (g *Gatherer) Lineage(ctx context.Context) (evidence.Lineage, error) {
+func (b *branch) lineage(ctx context.Context) (evidence.Lineage, error) {
 	const earlierCommits = 30
-	b := g.seen.Branch
 	lineage := evidence.Lineage{Branch: b.Name}
 	if b.PullRequest != nil {
 		lineage.PullRequest = b.PullRequest.Number
@@ -179,15 +161,11 @@ func (g *Gatherer) Lineage(ctx context.Context) (evidence.Lineage, error) {
 	if !b.OnBranch || !b.Read() {
 		return lineage, nil
 	}
-	h := g.history
-	lineage.Later = h.ancestry.Later
-	config, err := h.configAt(b.Commit)
-	if err != nil {
-		return lineage, err
-	}
-	for sha := h.parent; err == nil && sha != "" && len(lineage.Earlier) < earlierCommits; {
+	lineage.Later = b.ancestry.Later
+	config, err := b.configAt(b.Commit)
+	for sha := b.parent; err == nil && sha != "" && len(lineage.Earlier) < earlierCommits; {
 		var commit evidence.Commit
-		commit, sha, err = h.repo.Describe(ctx, sha, b.Tip, config.watched)
+		commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched)
 		lineage.Earlier = append(lineage.Earlier, commit)
 	}
 	return lineage, err

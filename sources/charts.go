@@ -3,8 +3,6 @@ package sources
 import (
 	"context"
 	"fmt"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,29 +16,56 @@ import (
 // chartKey is a local chart at a commit, or on disk when commit is empty.
 type chartKey struct{ commit, dir string }
 
-// rendering is one look's renders.
+// chartSource is where charts that are not in git come from. puller is nil without --pull-charts.
+type chartSource struct {
+	dir    string
+	puller *helm.Puller
+}
+
+// newChartSource lasts for one read, so that a chart that was published again is seen by the next.
+func newChartSource(options Options) chartSource {
+	source := chartSource{dir: options.Dir}
+	if options.PullCharts {
+		source.puller = &helm.Puller{Network: options.Network}
+	}
+	return source
+}
+
+// rendering is what the renders of one stage share.
 type rendering struct {
-	*Gatherer
+	chartSource
+	branch branch
+	// commits are those whose charts Helm may hold, likeliest first.
 	commits []string
 	charts  parallel.Memo[chartKey, *helm.Chart]
 }
 
-func (g *Gatherer) render(ctx context.Context, releases []*tracked) {
-	r := &rendering{Gatherer: g, commits: g.deployedCommits()}
-	parallel.Each(releases, func(t *tracked) {
-		if t.intent == nil {
-			t.read.Render.Skipped = "there is no Terraform state to say which chart and values are meant"
-			return
+// renderCharts adds to each fresh release its place in the configuration, and what its chart makes
+// of Terraform's values. With everyRelease it does so for the others too.
+func renderCharts(ctx context.Context, source chartSource, b branch, commits []string, all releases, everyRelease bool) releases {
+	r := &rendering{chartSource: source, branch: b, commits: commits}
+	return parallel.Map(all, func(each release) release {
+		if !each.fresh && !everyRelease {
+			return each
 		}
-		t.read.Block = r.block(t.intent)
+		if each.intent == nil {
+			each.render = skipRender("there is no Terraform state to say which chart and values are meant")
+			return each
+		}
+		each.block = r.block(each.intent)
 		switch {
-		case !t.read.Installed():
-		case t.intent.ValuesProblem != nil:
-			t.read.Render.Skipped = "Terraform's values could not be read"
+		case !each.records.Installed():
+		case each.intent.ValuesProblem != nil:
+			each.render = skipRender("Terraform's values could not be read")
 		default:
-			t.read.Render = r.renderRelease(ctx, t)
+			each.render = r.renderRelease(ctx, each)
 		}
+		return each
 	})
+}
+
+func skipRender(reason string) evidence.Render {
+	return evidence.Render{Link: evidence.Link{Skipped: reason}}
 }
 
 // block finds a release in the configuration, and what the commit did to it.
@@ -48,8 +73,8 @@ func (r *rendering) block(intent *evidence.Intent) *evidence.Block {
 	if len(r.commits) == 0 {
 		return nil
 	}
-	h, b := r.history, r.seen.Branch
-	deployed, err := h.configAt(r.commits[0])
+	b := r.branch
+	deployed, err := b.configAt(r.commits[0])
 	if err != nil {
 		return nil
 	}
@@ -60,8 +85,8 @@ func (r *rendering) block(intent *evidence.Intent) *evidence.Block {
 	if len(r.commits) > 1 {
 		block.Version = "" // a later commit may have been applied
 	}
-	landed, landedErr := h.configAt(h.ancestry.Landing)
-	before, beforeErr := h.configAt(h.parent)
+	landed, landedErr := b.configAt(b.ancestry.Landing)
+	before, beforeErr := b.configAt(b.parent)
 	if landedErr == nil && beforeErr == nil {
 		if then := landed.Locate(intent, before.Config); then != nil {
 			block.Changed = then.Changed
@@ -70,9 +95,9 @@ func (r *rendering) block(intent *evidence.Intent) *evidence.Block {
 	return block
 }
 
-func (r *rendering) renderRelease(ctx context.Context, t *tracked) evidence.Render {
-	intent := t.intent
-	renderer, err := helm.NewRenderer(ctx, t.client, t.read)
+func (r *rendering) renderRelease(ctx context.Context, target release) evidence.Render {
+	intent := target.intent
+	renderer, err := helm.NewRenderer(ctx, target.client, target.records)
 	if err != nil {
 		return unrendered(httpx.Problem("The chart cannot be rendered for this cluster", err))
 	}
@@ -88,13 +113,13 @@ func (r *rendering) renderRelease(ctx context.Context, t *tracked) evidence.Rend
 		}
 	}
 	switch {
-	case certainlyLocal && r.seen.Branch.Problem != nil:
-		return evidence.Render{Link: evidence.Link{Skipped: "the chart " + dir + " is in git, which could not be read"}}
+	case certainlyLocal && r.branch.Problem != nil:
+		return skipRender("the chart " + dir + " is in git, which could not be read")
 	case certainlyLocal && len(r.commits) == 0:
-		return evidence.Render{Link: evidence.Link{Skipped: "the chart " + dir + " is local, and there is no checkout to read it from"}}
+		return skipRender("the chart " + dir + " is local, and there is no checkout to read it from")
 	case certainlyLocal:
 		return unrendered(&evidence.Problem{
-			Summary: fmt.Sprintf("The chart %s is not in git at %s, relative to %s", dir, evidence.Short(r.commits[0]), r.history.dir),
+			Summary: fmt.Sprintf("The chart %s is not in git at %s, relative to %s", dir, evidence.Short(r.commits[0]), r.branch.dir),
 			Remedy:  "Point --dir at the Terraform root.",
 		})
 	case r.puller == nil:
@@ -114,40 +139,6 @@ func unrendered(problem *evidence.Problem) evidence.Render {
 	return evidence.Render{Link: evidence.Link{Problem: problem}}
 }
 
-// localPath returns the path that the provider would try on disk. repo/name may be either a path
-// or a chart in a repository that Helm knows by name.
-func localPath(intent *evidence.Intent) (dir string, certain bool) {
-	if strings.Contains(intent.Repository+intent.Chart, "://") {
-		return "", false
-	}
-	dir = strings.ReplaceAll(intent.Chart, `\`, "/")
-	if intent.Repository != "" && !strings.Contains(dir, "/") {
-		dir = strings.ReplaceAll(intent.Repository, `\`, "/") + "/" + dir
-	}
-	return dir, strings.Count(dir, "/") != 1 || strings.HasPrefix(dir, ".") || strings.HasSuffix(dir, ".tgz")
-}
-
-// inRepository finds a chart's path in a commit. An absolute path is from the machine that ran
-// Terraform, so its longest ending that names a chart is taken.
-func inRepository(files tree.Tree, root, dir string) string {
-	candidates := []string{path.Join(root, dir)}
-	if path.IsAbs(dir) || filepath.VolumeName(dir) != "" {
-		candidates = nil
-		for parts := strings.Split(path.Clean(dir), "/"); len(parts) > 1; parts = parts[1:] {
-			candidates = append(candidates, path.Join(parts[1:]...), path.Join(root, path.Join(parts[1:]...)))
-		}
-	}
-	at := slices.IndexFunc(candidates, func(name string) bool { return isChart(files, name) })
-	if at < 0 {
-		return ""
-	}
-	return candidates[at]
-}
-
-func isChart(files tree.Tree, name string) bool {
-	return tree.Exists(files, path.Join(name, "Chart.yaml")) || strings.HasSuffix(name, "gz") && tree.Exists(files, name)
-}
-
 // maxChartVersions bounds the states of one chart that are tried when several commits may be deployed.
 const maxChartVersions = 5
 
@@ -155,11 +146,11 @@ func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, dir 
 	var tried []string
 	bestEdited := false
 	for _, commit := range r.commits {
-		files, err := r.history.repo.Snapshot(commit)
+		files, err := r.branch.repo.Snapshot(commit)
 		if err != nil {
 			return unrendered(evidence.AsProblem(err)), true
 		}
-		name := inRepository(files, r.history.dir, dir)
+		name := inRepository(files, r.branch.dir, dir)
 		if name == "" || slices.Contains(tried, files.Hash(name)) {
 			continue
 		}
@@ -175,8 +166,8 @@ func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, dir 
 			break
 		}
 	}
-	disk := tree.Disk(r.options.Dir)
-	if found || r.seen.Branch.Problem != nil || !isChart(disk, dir) {
+	disk := tree.Disk(r.dir)
+	if found || r.branch.Problem != nil || !isChart(disk, dir) {
 		return best, found
 	}
 	best, _ = r.fromFiles(ctx, renderer, disk, chartKey{dir: dir})

@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync"
@@ -27,7 +28,7 @@ type Base struct {
 //
 // Deprecated: use OpenBaseBranch, which reads only git.
 func OpenBase(ctx context.Context, options Options, api forge.Forge) (*Base, error) {
-	branch, err := OpenBaseBranch(ctx, options, evidence.Workspace{})
+	branch, err := OpenBaseBranch(ctx, options.withProcessEnv(), evidence.Workspace{})
 	if err != nil {
 		return nil, err
 	}
@@ -36,13 +37,15 @@ func OpenBase(ctx context.Context, options Options, api forge.Forge) (*Base, err
 
 // Base opens the branch that this gatherer verifies. It is safe to call from OnCommit.
 //
-// Deprecated: use BaseBranch, which reads only git.
+// Deprecated: use OpenBaseBranch, which reads only git.
 func (g *Gatherer) Base(ctx context.Context, name string, api forge.Forge) (*Base, error) {
-	branch, err := g.BaseBranch(ctx, name)
+	options := g.reader.options
+	options.Branch = cmp.Or(name, options.Branch)
+	branch, err := OpenBaseBranch(ctx, options, g.snapshot.Workspace())
 	if err != nil {
 		return nil, err
 	}
-	return &Base{branch: branch, api: forgeOrDefault(api, g.options.Network)}, nil
+	return &Base{branch: branch, api: forgeOrDefault(api, options.Network)}, nil
 }
 
 func forgeOrDefault(api forge.Forge, network httpx.Network) func() (forge.Forge, error) {

@@ -32,7 +32,7 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 			Remedy:  "Give --repo, or set GITHUB_SERVER_URL.",
 		}
 	}
-	repo, err := git.Open(where.address, where.checkout, options.Network)
+	repo, err := git.Open(where.address, where.checkout, options.Network, options.Env)
 	if err != nil {
 		return nil, err
 	}
@@ -47,14 +47,6 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 		return nil, err
 	}
 	return base, nil
-}
-
-// BaseBranch opens a branch of the repository that this gatherer verifies; by default, the deployed
-// one. It is safe to call from OnCommit.
-func (g *Gatherer) BaseBranch(ctx context.Context, branch string) (*BaseBranch, error) {
-	options := g.options
-	options.Branch = cmp.Or(branch, options.Branch)
-	return OpenBaseBranch(ctx, options, g.seen.Run.Workspace)
 }
 
 // Name returns the branch's name.

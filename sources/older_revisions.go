@@ -12,29 +12,31 @@ import (
 
 // readOlderRevisions adds the revisions that were in force when running containers started, if
 // their configuration has been written since. Only those show whether its data changed.
-func (g *Gatherer) readOlderRevisions(ctx context.Context, fresh []*tracked) {
-	starts := map[*tracked][]time.Time{}
-	var owners []*tracked
-	for _, user := range fresh {
-		for _, live := range user.read.Live {
+func readOlderRevisions(ctx context.Context, all releases) {
+	starts := make([][]time.Time, len(all))
+	for _, user := range all.fresh() {
+		for _, live := range user.records.Live {
 			for ref, started := range startedBeforeWrite(live.Workload) {
-				at := slices.IndexFunc(g.releases, func(t *tracked) bool {
-					return t.client == user.client && t.read.Installed() && t.read.Newest().Config(ref) != nil
+				owner := slices.IndexFunc(all, func(r release) bool {
+					return r.connection == user.connection && r.records.Installed() && r.records.Newest().Config(ref) != nil
 				})
-				if at < 0 {
-					continue
+				if owner >= 0 {
+					starts[owner] = append(starts[owner], started...)
 				}
-				if starts[g.releases[at]] == nil {
-					owners = append(owners, g.releases[at])
-				}
-				starts[g.releases[at]] = append(starts[g.releases[at]], started...)
 			}
 		}
 	}
-	parallel.Each(owners, func(owner *tracked) { owner.readInForce(ctx, starts[owner]) })
+	var owners []int
+	for at := range all {
+		if len(starts[at]) > 0 {
+			owners = append(owners, at)
+		}
+	}
+	parallel.Each(owners, func(at int) { readInForce(ctx, all[at], starts[at]) })
 }
 
-// startedBeforeWrite returns, for each ConfigMap and Secret, the starts of the containers that are older than its last write.
+// startedBeforeWrite returns, for each ConfigMap and Secret, the starts of the containers that are
+// older than its last write.
 func startedBeforeWrite(workload *evidence.Workload) map[evidence.Ref][]time.Time {
 	if workload == nil {
 		return nil
@@ -50,11 +52,12 @@ func startedBeforeWrite(workload *evidence.Workload) map[evidence.Ref][]time.Tim
 	return found
 }
 
-func (t *tracked) readInForce(ctx context.Context, starts []time.Time) {
-	index, err := helm.ReadHistory(ctx, t.client, t.namespace, []string{t.name})
-	entries := index[t.id()]
+// readInForce adds to a release's records the revision that was in force at each start.
+func readInForce(ctx context.Context, owner release, starts []time.Time) {
+	index, err := helm.ReadHistory(ctx, owner.client, owner.namespace, []string{owner.name})
+	entries := index[owner.id()]
 	if len(entries) == 0 {
-		t.read.Problem = evidence.AsProblem(err)
+		owner.records.Problem = evidence.AsProblem(err)
 		return
 	}
 	var wants []helm.Want
@@ -65,9 +68,9 @@ func (t *tracked) readInForce(ctx context.Context, starts []time.Time) {
 		}
 		// A failed revision may not have written anything, so the one before it is read too.
 		for _, entry := range entries[at:] {
-			want := helm.Want{Release: t.read, Entry: entry}
-			known := slices.ContainsFunc(t.read.Revisions, func(r *evidence.Revision) bool { return r.Number == entry.Number })
-			if !known && entry.Number < t.read.Newest().Number && !slices.Contains(wants, want) {
+			want := helm.Want{Release: owner.records, Entry: entry}
+			known := slices.ContainsFunc(owner.records.Revisions, func(r *evidence.Revision) bool { return r.Number == entry.Number })
+			if !known && entry.Number < owner.records.Newest().Number && !slices.Contains(wants, want) {
 				wants = append(wants, want)
 			}
 			if entry.Status != "failed" {
@@ -75,5 +78,5 @@ func (t *tracked) readInForce(ctx context.Context, starts []time.Time) {
 			}
 		}
 	}
-	helm.ReadRevisions(ctx, t.client, wants)
+	helm.ReadRevisions(ctx, owner.client, wants)
 }

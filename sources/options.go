@@ -1,13 +1,24 @@
-// Package sources reads the world into evidence. It gives no verdicts.
+// Package sources reads git, Terraform, clusters, EKS and Rancher into evidence. It gives no verdicts.
+//
+// Reading is a series of stages. Each is a function that takes the results of earlier stages and
+// returns its own, and a Snapshot holds them all.
 package sources
 
 import (
 	"io"
+	"strings"
 
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources/internal/eks"
 )
 
-// Options says where to look. Its fields are the flags of the same names.
+// Options says what to read, and how to reach it. The first groups of fields are the flags of the
+// same names. Every field may be left out.
 type Options struct {
 	Workspace, Address, Run string
 	State                   string
@@ -29,8 +40,35 @@ type Options struct {
 	RancherKubeconfig, RancherContext, RancherCluster string
 
 	Network httpx.Network
-	// Progress is told what is being read.
+	// Env holds the environment variables to use, credentials among them.
+	Env env.Vars
+	// Forge connects to the service that has the pull requests. By default that is the GitHub
+	// repository that Env names.
+	Forge func() (forge.Forge, error)
+	// AWSConfig finds AWS credentials. By default the SDK does, from the process's environment.
+	AWSConfig eks.LoadConfig
+	// Progress is told what is being read, possibly from several goroutines.
 	Progress func(stage string)
-	// OnCommit is told the commit once, as soon as the remote is known to have it.
+
+	// OnCommit is told the commit by Gatherer.Look, as soon as the remote is known to have it.
+	//
+	// Deprecated: call Reader.Locate, and then Snapshot.Commit.
 	OnCommit func(commit, branch string)
+}
+
+func (o Options) withDefaults() Options {
+	o.Network = o.Network.WithDefaults()
+	if o.Stdin == nil {
+		o.Stdin = strings.NewReader("")
+	}
+	if o.Forge == nil {
+		o.Forge = func() (forge.Forge, error) { return github.New(o.Env, o.Network) }
+	}
+	if o.AWSConfig == nil {
+		o.AWSConfig = awsconfig.LoadDefaultConfig
+	}
+	if o.Progress == nil {
+		o.Progress = func(string) {}
+	}
+	return o
 }

@@ -3,80 +3,109 @@ package sources
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
 
-func (g *Gatherer) readRuns(ctx context.Context) {
-	run := &g.seen.Run
-	if run.Skipped != "" || run.Workspace.ID == "" {
-		return
-	}
-	g.options.Progress("reading the workspace's runs")
-	err := g.listRuns(ctx)
-	if err == nil {
-		err = g.relateRuns(ctx)
-	}
-	run.Problem = evidence.AsProblem(err)
+// runs is the result of reading the workspace's runs.
+type runs struct {
+	evidence.Run
+	// proofs holds, by run ID, the ties to a commit that no later read could change.
+	proofs map[string]*evidence.RunSource
 }
 
-func (g *Gatherer) listRuns(ctx context.Context) error {
-	run := &g.seen.Run
-	runs, err := g.hcp.Runs(ctx, run.Workspace)
+// runsInput is what earlier stages have found.
+type runsInput struct {
+	workspace workspace
+	branch    branch
+	// stateRunID is the run that wrote the current state.
+	stateRunID string
+	// started is when the verification began. A run after that may be of a commit that we have not seen.
+	started time.Time
+}
+
+// readRuns also returns the branch, about which the runs may tell more.
+func readRuns(ctx context.Context, options Options, in runsInput, previous runs) (runs, branch) {
+	found := runs{Run: evidence.Run{Link: in.workspace.link, Workspace: in.workspace.Workspace}, proofs: map[string]*evidence.RunSource{}}
+	maps.Copy(found.proofs, previous.proofs)
+	if !found.Read() {
+		return found, in.branch
+	}
+	options.Progress("reading the workspace's runs")
+	listed, err := listRuns(ctx, in.workspace, options.Run, in.stateRunID)
+	if err != nil {
+		// The runs as last seen still say which commit's charts to render.
+		found.Runs, found.Asked, found.Watched = previous.Runs, previous.Asked, previous.Watched
+		found.Problem = evidence.AsProblem(err)
+		return found, in.branch
+	}
+	found.Runs = listed
+	if at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool { return run.ID == options.Run }); at >= 0 {
+		found.Asked = listed[at]
+	}
+	switch {
+	case !in.branch.Read():
+	case in.branch.deployable():
+		found.Problem = evidence.AsProblem(found.relate(ctx, &in))
+	default:
+		noteForcePush(&in.branch, listed)
+	}
+	return found, in.branch
+}
+
+// listRuns returns the recent runs and those with the given IDs, newest first. A saved plan can be
+// applied long after the runs that follow it in the list.
+func listRuns(ctx context.Context, workspace workspace, ids ...string) ([]*evidence.TerraformRun, error) {
+	listed, err := workspace.client.Runs(ctx, workspace.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		if id == "" || slices.ContainsFunc(listed, func(run *evidence.TerraformRun) bool { return run.ID == id }) {
+			continue
+		}
+		run, err := workspace.client.Run(ctx, workspace.Workspace, id)
+		if err != nil {
+			return nil, err
+		}
+		listed = append(listed, run)
+	}
+	slices.SortStableFunc(listed, func(a, b *evidence.TerraformRun) int { return b.At.Compare(a.At) })
+	return listed, nil
+}
+
+// noteForcePush looks for a run that took the commit from the branch, which no longer has it.
+func noteForcePush(b *branch, listed []*evidence.TerraformRun) {
+	for _, run := range listed {
+		if run.Commit == b.Commit && run.Branch == b.Name && !run.Speculative {
+			b.WasThere = "Run " + run.ID + " took it from there."
+			return
+		}
+	}
+}
+
+// relate ties to the commit every run that could decide the verdict.
+func (r *runs) relate(ctx context.Context, in *runsInput) error {
+	b := &in.branch
+	config, err := b.configAt(b.Commit)
 	if err != nil {
 		return err
 	}
-	run.Asked = nil
-	// A saved plan can be applied long after the runs that follow it in the list.
-	for _, id := range []string{g.options.Run, g.stateVersion.RunID} {
-		at := slices.IndexFunc(runs, func(listed *evidence.TerraformRun) bool { return listed.ID == id })
-		if id != "" && at < 0 {
-			one, err := g.hcp.Run(ctx, run.Workspace, id)
-			if err != nil {
-				return err
-			}
-			at, runs = len(runs), append(runs, one)
-		}
-		if id != "" && id == g.options.Run {
-			run.Asked = runs[at]
-		}
-	}
-	slices.SortStableFunc(runs, func(a, b *evidence.TerraformRun) int { return b.At.Compare(a.At) })
-	run.Runs = runs
-	return nil
-}
-
-// relateRuns ties to the commit every run that could decide the verdict.
-func (g *Gatherer) relateRuns(ctx context.Context) error {
-	b, runs := &g.seen.Branch, g.seen.Run.Runs
-	if !b.Read() {
-		return nil
-	}
-	if !b.OnBranch && b.Tag == "" {
-		if at := slices.IndexFunc(runs, func(r *evidence.TerraformRun) bool {
-			return r.Commit == b.Commit && r.Branch == b.Name && !r.Speculative
-		}); at >= 0 {
-			b.WasThere = "Run " + runs[at].ID + " took it from there."
-		}
-		return nil
-	}
-	config, err := g.history.configAt(b.Commit)
-	if err != nil {
-		return err
-	}
-	g.seen.Run.Watched = config.watched
+	r.Watched = config.watched
 	superseded := false
-	for _, run := range runs {
+	for _, run := range r.Runs {
 		switch {
 		case run.Speculative || run.RefreshOnly || run.Destroy:
-		case superseded && run != g.seen.Run.Asked:
-			if run.Commit == b.Commit || slices.Contains(g.history.ancestry.Later, run.Commit) {
+		case superseded && run != r.Asked:
+			if b.isOrPrecedes(run.Commit) {
 				run.Source = &evidence.RunSource{Proof: evidence.ByVCS, Commit: run.Commit, Contains: true}
 			}
 		case run.Commit != "" || run.Finished() || run.SavedPlan:
-			if run.Source, err = g.sourceOf(ctx, run); err != nil {
+			if run.Source, err = r.sourceOf(ctx, in, run); err != nil {
 				return err
 			}
 		}
@@ -85,24 +114,43 @@ func (g *Gatherer) relateRuns(ctx context.Context) error {
 	return nil
 }
 
-func (g *Gatherer) sourceOf(ctx context.Context, run *evidence.TerraformRun) (source *evidence.RunSource, err error) {
-	if known := g.sources[run.ID]; known != nil {
+func (r *runs) sourceOf(ctx context.Context, in *runsInput, run *evidence.TerraformRun) (source *evidence.RunSource, err error) {
+	if known := r.proofs[run.ID]; known != nil {
 		return known, nil
 	}
-	if run.Commit != "" {
-		source, err = g.relateCommit(ctx, run.Commit)
+	b := &in.branch
+	if run.Commit == "" && b.OnBranch && run.At.After(in.started) {
+		if err := b.catchUp(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if run.Commit == "" {
+		source, err = proveUpload(ctx, in.workspace, b, run)
 	} else {
-		source, err = g.proveUpload(ctx, run)
+		source, err = relateCommit(ctx, b, run.Commit)
 	}
 	if err == nil && (source.Proof == evidence.ByVCS || source.Proof == evidence.ByContent) {
-		g.sources[run.ID] = source
+		r.proofs[run.ID] = source
 	}
 	return source, err
 }
 
-func (g *Gatherer) relateCommit(ctx context.Context, commit string) (*evidence.RunSource, error) {
-	b, repo := g.seen.Branch, g.history.repo
-	source := &evidence.RunSource{Proof: evidence.ByVCS, Commit: commit, Contains: commit == b.Commit || slices.Contains(g.history.ancestry.Later, commit)}
+// catchUp takes in the commits that were pushed since the branch was read.
+func (b *branch) catchUp(ctx context.Context) error {
+	if err := b.readTip(ctx, b.Name); err != nil {
+		return err
+	}
+	return b.follow(ctx, b.Commit)
+}
+
+// isOrPrecedes reports whether another commit is ours, or a later one of the branch.
+func (b *branch) isOrPrecedes(commit string) bool {
+	return commit == b.Commit || slices.Contains(b.ancestry.Later, commit)
+}
+
+func relateCommit(ctx context.Context, b *branch, commit string) (*evidence.RunSource, error) {
+	repo := b.repo
+	source := &evidence.RunSource{Proof: evidence.ByVCS, Commit: commit, Contains: b.isOrPrecedes(commit)}
 	if source.Contains {
 		return source, nil
 	}
@@ -121,11 +169,13 @@ func (g *Gatherer) relateCommit(ctx context.Context, commit string) (*evidence.R
 		return nil, err
 	}
 	ahead, err := repo.Contains(ctx, commit, b.Commit, tip)
-	if source.Contains = ahead.Contains; err != nil || ahead.Contains {
+	source.Contains = ahead.Contains
+	if err != nil || ahead.Contains {
 		return source, err
 	}
 	behind, err := repo.Contains(ctx, b.Commit, commit, tip)
-	if source.Diverged = !behind.Contains; err == nil {
+	source.Diverged = !behind.Contains
+	if err == nil {
 		source.Differing, err = repo.Changed(commit, b.Commit)
 	}
 	return source, err
@@ -133,21 +183,20 @@ func (g *Gatherer) relateCommit(ctx context.Context, commit string) (*evidence.R
 
 // deployedCommits returns the commits whose charts Helm may hold, likeliest first. A run names
 // one; without runs, the state may be of the commit or of any after it.
-func (g *Gatherer) deployedCommits() []string {
-	b := g.seen.Branch
-	if !b.Read() {
+func deployedCommits(b branch, r runs) []string {
+	if b.history == nil || !b.Read() {
 		return nil
 	}
-	if at := slices.IndexFunc(g.seen.Run.Runs, (*evidence.TerraformRun).Converged); at >= 0 {
-		run := g.seen.Run.Runs[at]
-		if run.Source != nil && g.history.repo.Has(run.Source.Commit) {
+	if at := slices.IndexFunc(r.Runs, (*evidence.TerraformRun).Converged); at >= 0 {
+		run := r.Runs[at]
+		if run.Source != nil && b.repo.Has(run.Source.Commit) {
 			return []string{run.Source.Commit}
-		} else if g.history.repo.Has(run.Commit) {
+		} else if b.repo.Has(run.Commit) {
 			return []string{run.Commit}
 		}
 	}
-	if !b.OnBranch && b.Tag == "" {
+	if !b.deployable() {
 		return []string{b.Tip}
 	}
-	return append([]string{b.Commit}, g.history.ancestry.Later...)
+	return append([]string{b.Commit}, b.ancestry.Later...)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 
@@ -13,69 +14,58 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tfstate"
 )
 
-func (g *Gatherer) readWorkspace(ctx context.Context) {
-	run := &g.seen.Run
-	switch {
-	case g.options.State != "":
-		run.Skipped = "the state came from --state, which has no runs"
-		return
-	case !g.hasWorkspace():
-		run.Skipped = "no workspace was given"
-		return
-	case run.Workspace.ID != "" || g.rootUnknown:
-		return
-	}
-	g.options.Progress("reading the workspace")
-	token := g.target.Token(ctx)
-	g.seen.Tokens = append(g.seen.Tokens, token)
-	var err error
-	if g.hcp, err = hcp.Connect(ctx, g.target, token, g.options.Network); err == nil {
-		run.Workspace, err = g.hcp.Workspace(ctx, g.options.Run)
-	}
-	if run.Problem = evidence.AsProblem(err); run.Workspace.Local {
-		run.Skipped = "the workspace is in local execution mode, so it has state but no runs"
-	}
+// state is the result of reading Terraform's state.
+type state struct {
+	evidence.State
+	// version is set for a workspace's state.
+	version hcp.StateVersion
 }
 
-// readState reports whether the state is new.
-func (g *Gatherer) readState(ctx context.Context) bool {
-	first := g.releases == nil
-	switch {
-	case g.options.State != "":
-		if first {
-			g.seen.State = g.readStateFile()
-		}
-	case !g.hasWorkspace():
-		g.seen.State.Skipped = "no workspace or state was given"
-	case g.seen.Run.Workspace.ID == "":
-		g.seen.State.Problem = g.seen.Run.Problem
-	default:
-		return g.downloadState(ctx)
-	}
-	return first
+func (s *state) withProblem(problem *evidence.Problem) *state {
+	copied := *s
+	copied.Problem = problem
+	return &copied
 }
 
-func (g *Gatherer) readStateFile() evidence.State {
-	name, input := "on standard input", g.options.Stdin
-	if g.options.State != "-" {
-		file, err := os.Open(g.options.State)
-		if name, input = g.options.State, file; err != nil {
-			return unusableState(name, err)
-		}
-		defer func() { _ = file.Close() }()
-		if info, err := file.Stat(); err == nil && info.Size() > tfstate.MaxSize {
-			return unusableState(name, textfile.TooLargeError{Limit: tfstate.MaxSize})
-		}
+// readState returns previous itself, which may be nil at first, when there is no newer state.
+func readState(ctx context.Context, options Options, workspace workspace, previous *state) *state {
+	switch {
+	case workspace.unreadable():
+		return new(state).withProblem(workspace.link.Problem)
+	case workspace.named:
+		return downloadState(ctx, options, workspace, previous)
+	case previous != nil:
+		return previous
+	case options.State == "-":
+		return &state{State: parseState("on standard input", options.Stdin)}
+	case options.State != "":
+		return &state{State: readStateFile(options.State)}
 	}
-	data, err := textfile.ReadAll(input, tfstate.MaxSize)
-	var state evidence.State
-	if err == nil {
-		state, err = tfstate.Parse(data)
-	}
+	return &state{State: evidence.State{Link: evidence.Link{Skipped: "no workspace or state was given"}}}
+}
+
+func readStateFile(name string) evidence.State {
+	file, err := os.Open(name)
 	if err != nil {
 		return unusableState(name, err)
 	}
-	return state
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err == nil && info.Size() > tfstate.MaxSize {
+		return unusableState(name, textfile.TooLargeError{Limit: tfstate.MaxSize})
+	}
+	return parseState(name, file)
+}
+
+func parseState(name string, input io.Reader) evidence.State {
+	data, err := textfile.ReadAll(input, tfstate.MaxSize)
+	if err != nil {
+		return unusableState(name, err)
+	}
+	parsed, err := tfstate.Parse(data)
+	if err != nil {
+		return unusableState(name, err)
+	}
+	return parsed
 }
 
 func unusableState(name string, err error) evidence.State {
@@ -83,36 +73,26 @@ func unusableState(name string, err error) evidence.State {
 	if errors.As(err, &onPath) {
 		err = onPath.Err
 	}
-	return evidence.State{Link: evidence.Link{Problem: &evidence.Problem{Summary: fmt.Sprintf("The state %s cannot be read: %v", name, err)}}}
+	problem := &evidence.Problem{Summary: fmt.Sprintf("The state %s cannot be read: %v", name, err)}
+	return evidence.State{Link: evidence.Link{Problem: problem}}
 }
 
-func (g *Gatherer) downloadState(ctx context.Context) bool {
-	workspace := g.seen.Run.Workspace
-	version, err := g.hcp.CurrentState(ctx, workspace)
-	if err == nil && version.Same(g.stateVersion) && g.seen.State.Problem == nil {
-		return false
+func downloadState(ctx context.Context, options Options, workspace workspace, previous *state) *state {
+	version, err := workspace.client.CurrentState(ctx, workspace.Workspace)
+	if err == nil && previous != nil && previous.Problem == nil && version.Same(previous.version) {
+		return previous
 	}
 	var data []byte
 	if err == nil {
-		g.options.Progress("downloading the state")
-		data, err = g.hcp.State(ctx, version)
+		options.Progress("downloading the state")
+		data, err = workspace.client.State(ctx, version)
 	}
-	g.stateVersion = version
+	found := &state{version: version}
 	if err != nil {
-		g.seen.State = evidence.State{Link: evidence.Link{Problem: evidence.AsProblem(err)}}
-	} else if g.seen.State, err = tfstate.Parse(data); err != nil {
-		g.seen.State = unusableState("of workspace "+workspace.Name, err)
+		found.Problem = evidence.AsProblem(err)
+	} else if found.State, err = tfstate.Parse(data); err != nil {
+		found.State = unusableState("of workspace "+workspace.Name, err)
 	}
-	g.seen.State.Written = version.Created
-	return true
-}
-
-// stateMoved reports whether the workspace has a newer state than the one that was read.
-func (g *Gatherer) stateMoved(ctx context.Context) bool {
-	if g.hcp == nil || !g.seen.State.Read() {
-		return false
-	}
-	version, err := g.hcp.CurrentState(ctx, g.seen.Run.Workspace)
-	g.seen.State.Problem = evidence.AsProblem(err)
-	return err == nil && !version.Same(g.stateVersion)
+	found.Written = version.Created
+	return found
 }

@@ -23,32 +23,26 @@ import (
 const maxDescendants = 200
 
 // proveUpload ties a run that has no commit to one, by what it uploaded.
-func (g *Gatherer) proveUpload(ctx context.Context, run *evidence.TerraformRun) (*evidence.RunSource, error) {
-	upload, err := g.hcp.Upload(ctx, run.ConfigurationID)
+func proveUpload(ctx context.Context, workspace workspace, b *branch, run *evidence.TerraformRun) (*evidence.RunSource, error) {
+	upload, err := workspace.client.Upload(ctx, run.ConfigurationID)
 	if err != nil && !errors.Is(err, hcp.ErrNoUpload) {
 		return nil, err
 	}
-	// The run may be of a commit that was pushed since we asked.
-	h, b := g.history, &g.seen.Branch
-	if b.OnBranch && run.At.After(g.seen.Started) {
-		if err := g.catchUp(ctx, b); err != nil {
-			return nil, err
-		}
-	}
-	commits := append([]string{b.Commit}, h.ancestry.Later[:min(len(h.ancestry.Later), maxDescendants)]...)
+	commits := append([]string{b.Commit}, b.ancestry.Later[:min(len(b.ancestry.Later), maxDescendants)]...)
 	if upload == nil {
-		return g.claimedBy(ctx, run.Message, commits), nil
+		return claimedBy(ctx, b, run.Message, commits), nil
 	}
 	var first *evidence.RunSource
 	for _, commit := range commits {
-		config, err := h.configAt(commit)
+		config, err := b.configAt(commit)
 		if err != nil {
 			return nil, err
 		}
-		root := archiveRoot(h.dir, g.seen.Run.Workspace.WorkingDirectory)
+		root := archiveRoot(b.dir, workspace.WorkingDirectory)
 		source, err := compareUpload(upload, config, root)
 		if err == nil && len(source.Differing) == 0 {
-			source.Differing, err = g.deletedBefore(ctx, commit, source.Noted, func(file string) hcp.UploadedFile { return upload[strings.TrimPrefix(file, root+"/")] })
+			uploaded := func(file string) hcp.UploadedFile { return upload[strings.TrimPrefix(file, root+"/")] }
+			source.Differing, err = deletedBefore(ctx, b, commit, source.Noted, uploaded)
 		}
 		if err != nil {
 			return nil, err
@@ -66,41 +60,33 @@ func (g *Gatherer) proveUpload(ctx context.Context, run *evidence.TerraformRun) 
 
 // deletedBefore returns the extra files that git itself had a few commits earlier. Those were not
 // generated: the upload is from before their deletion.
-func (g *Gatherer) deletedBefore(ctx context.Context, commit string, extra []string, uploaded func(string) hcp.UploadedFile) (deleted []string, err error) {
+func deletedBefore(ctx context.Context, b *branch, commit string, extra []string, uploaded func(string) hcp.UploadedFile) (deleted []string, err error) {
 	const generations = 30
-	repo := g.history.repo
-	if extra = slices.DeleteFunc(slices.Clone(extra), generated); len(extra) == 0 {
+	repo := b.repo
+	extra = slices.DeleteFunc(slices.Clone(extra), generated)
+	if len(extra) == 0 {
 		return nil, nil
 	}
 	for range generations {
-		if commit, err = repo.Parent(ctx, commit, g.seen.Branch.Tip); err != nil || commit == "" {
+		if commit, err = repo.Parent(ctx, commit, b.Tip); err != nil || commit == "" {
 			return nil, err
 		}
 		files, err := repo.Snapshot(commit)
 		if err != nil {
 			return nil, err
 		}
-		if deleted = slices.DeleteFunc(slices.Clone(extra), func(file string) bool { return !uploaded(file).Is(files.Hash(file)) }); len(deleted) > 0 {
+		deleted = slices.DeleteFunc(slices.Clone(extra), func(file string) bool { return !uploaded(file).Is(files.Hash(file)) })
+		if len(deleted) > 0 {
 			return deleted, nil
 		}
 	}
 	return nil, nil
 }
 
-func (g *Gatherer) catchUp(ctx context.Context, b *evidence.Branch) (err error) {
-	h := g.history
-	if err = h.repo.Ask(ctx); err == nil {
-		_, b.Tip, err = deployedBranch(ctx, h.repo, b.Name, b.Remote)
-	}
-	if err != nil {
-		return err
-	}
-	return g.follow(ctx, b, b.Commit)
-}
-
 var shaInText = regexp.MustCompile(`\b[0-9a-f]{7,40}\b`)
 
-func (g *Gatherer) claimedBy(ctx context.Context, message string, commits []string) *evidence.RunSource {
+// claimedBy falls back on a SHA in the run's message.
+func claimedBy(ctx context.Context, b *branch, message string, commits []string) *evidence.RunSource {
 	claims := shaInText.FindAllString(message, -1)
 	for _, claim := range claims {
 		if at := slices.IndexFunc(commits, func(commit string) bool { return strings.HasPrefix(commit, claim) }); at >= 0 {
@@ -108,7 +94,7 @@ func (g *Gatherer) claimedBy(ctx context.Context, message string, commits []stri
 		}
 	}
 	if len(claims) > 0 {
-		if other, err := g.history.repo.Resolve(ctx, claims[0], g.seen.Branch.Tip); err == nil {
+		if other, err := b.repo.Resolve(ctx, claims[0], b.Tip); err == nil {
 			return &evidence.RunSource{Proof: evidence.ByMessage, Commit: other}
 		}
 	}

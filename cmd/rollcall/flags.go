@@ -59,7 +59,7 @@ func (s *settings) verifyFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.sources.Releases, "release", nil, "check only `NS/NAME`, a glob; repeatable, and enough without a workspace or state")
 	flags.StringSliceVar(&s.policy.ExpectRollout, "expect-rollout", nil, "fail unless the pods of `NS/NAME` were replaced since the commit landed; repeatable")
 	flags.BoolVar(&s.sources.PullCharts, "pull-charts", false, "download repository and OCI charts and render them")
-	flags.DurationVar(&s.timeout, "timeout", 5*time.Minute, "how long to wait while anything is pending; 0 looks once")
+	flags.DurationVar(&s.timeout, "timeout", 5*time.Minute, "how long to wait while anything is pending; 0 checks once")
 	flags.BoolVar(&s.sources.AWS, "aws", false, "also ask the EKS API")
 	flags.StringVar(&s.sources.RancherKubeconfig, "rancher-kubeconfig", "", "the kubeconfig `file` of Rancher's management cluster")
 	flags.StringVar(&s.sources.RancherContext, "rancher-context", "", "the kube `context` of Rancher's management cluster")
@@ -97,4 +97,11 @@ func (s *settings) check() (err error) {
 	s.policy.Narrowed, s.sources.NeedsCommit = len(where.Releases) > 0, s.github || len(s.policy.ExpectRollout) > 0
 	s.sources.Network, err = httpx.NewNetwork(s.caFile, s.requestTimeout)
 	return err
+}
+
+// sourceOptions adds the process's input and variables to what the flags say.
+func (s *settings) sourceOptions(c *console) sources.Options {
+	options := s.sources
+	options.Stdin, options.Env = c.in, c.vars
+	return options
 }

@@ -3,12 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
-	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/gate"
@@ -40,11 +38,10 @@ changed since. It needs only GITHUB_TOKEN, and never reads the pull request's ow
 }
 
 func (s *settings) gate(ctx context.Context, flags *pflag.FlagSet, c *console) error {
-	if err := cmp.Or(applyEnvironment(flags), s.check()); err != nil {
+	if err := cmp.Or(applyEnvironment(flags, c.vars), s.check()); err != nil {
 		return err
 	}
-	vars := env.Parse(os.Environ())
-	g, err := s.newGate(vars, c)
+	g, err := s.newGate(c)
 	if err != nil {
 		return err
 	}
@@ -56,12 +53,12 @@ func (s *settings) gate(ctx context.Context, flags *pflag.FlagSet, c *console) e
 	}
 	reading, cancel := context.WithTimeout(ctx, decisionTimeouts*s.requestTimeout)
 	defer cancel()
-	pull, err := gate.ReadPullRequest(reading, g.Forge, s.sources.PullRequest, github.ReadEvent(vars))
+	pull, err := gate.ReadPullRequest(reading, g.Forge, s.sources.PullRequest, github.ReadEvent(c.vars))
 	if err != nil {
 		return err
 	}
 	decision := g.Decide(reading, pull)
-	writeErr := s.writeReport(c, vars, decision.Report)
+	writeErr := s.writeReport(c, decision.Report)
 	var postErr error
 	if s.github {
 		postErr = g.Post(ctx, decision)
@@ -71,25 +68,25 @@ func (s *settings) gate(ctx context.Context, flags *pflag.FlagSet, c *console) e
 }
 
 // newGate wires a gate to GitHub and to the git remote that the settings name.
-func (s *settings) newGate(vars env.Vars, c *console) (*gate.Gate, error) {
+func (s *settings) newGate(c *console) (*gate.Gate, error) {
 	network := s.sources.Network
-	client, err := github.New(vars, network)
+	client, err := github.New(c.vars, network)
 	if err != nil {
 		return nil, err
 	}
 	return &gate.Gate{
 		Forge: client,
 		OpenBase: func(ctx context.Context, branch string) (gate.Base, error) {
-			options := s.sources
+			options := s.sourceOptions(c)
 			options.Branch = cmp.Or(branch, options.Branch)
 			return sources.OpenBaseBranch(ctx, options, evidence.Workspace{})
 		},
 		Configure: gate.ConfigureRules(vocabulary()),
 		Settings:  s.gateSettings(),
-		Links:     reporters.LinksFrom(vars),
+		Links:     reporters.LinksFrom(c.vars),
 		Clock:     network.Clock,
 		Retry:     network.Retry(),
-		Warn:      c.complain,
+		Warn:      c.printError,
 	}, nil
 }
 

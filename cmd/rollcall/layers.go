@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -45,10 +46,10 @@ func fill(flags *pflag.FlagSet, values map[string][]string) (flag string, err er
 }
 
 // applyEnvironment treats an empty variable as unset, which is how an Action passes a missing input.
-func applyEnvironment(flags *pflag.FlagSet) error {
+func applyEnvironment(flags *pflag.FlagSet, vars env.Vars) error {
 	values := map[string][]string{}
 	flags.VisitAll(func(flag *pflag.Flag) {
-		for line := range strings.Lines(os.Getenv(variableOf(flag.Name))) {
+		for line := range strings.Lines(vars[variableOf(flag.Name)]) {
 			if line = strings.TrimSpace(line); line != "" {
 				values[flag.Name] = append(values[flag.Name], line)
 			}

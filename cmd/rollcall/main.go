@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/verify"
@@ -26,10 +27,11 @@ import (
 // version is set by the release build.
 var version string
 
-// console is the process's streams, and its exit code.
+// console is the process's streams and variables, and its exit code.
 type console struct {
 	in       io.Reader
 	out, err io.Writer
+	vars     env.Vars
 	exit     int
 }
 
@@ -41,7 +43,7 @@ func main() {
 	delayFirstCollection()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	code := run(ctx, os.Args[1:], &console{in: os.Stdin, out: os.Stdout, err: os.Stderr})
+	code := run(ctx, os.Args[1:], &console{in: os.Stdin, out: os.Stdout, err: os.Stderr, vars: env.Parse(os.Environ())})
 	stop()
 	os.Exit(code)
 }
@@ -72,7 +74,7 @@ func run(ctx context.Context, args []string, c *console) int {
 	root.SetOut(c.out)
 	root.SetErr(c.err)
 	if err := root.ExecuteContext(ctx); err != nil {
-		c.complain(err)
+		c.printError(err)
 		return verify.Unknown.ExitCode()
 	}
 	return c.exit
@@ -85,20 +87,20 @@ func currentVersion() string {
 	return version
 }
 
-// say writes a line of progress.
-func (c *console) say(format string, args ...any) {
+// log writes a line of progress.
+func (c *console) log(format string, args ...any) {
 	_, _ = fmt.Fprintln(c.err, "rollcall: "+reporters.Line(fmt.Sprintf(format, args...))) // there is nowhere else to report to
 }
 
-func (c *console) complain(err error) {
+func (c *console) printError(err error) {
 	text := err.Error()
 	var problem *evidence.Problem
 	if errors.As(err, &problem) && problem.Remedy != "" {
 		text += ". " + problem.Remedy
 	}
 	// A server's error may quote the request that it refused.
-	if token := os.Getenv("GITHUB_TOKEN"); len(token) >= 8 {
+	if token := c.vars["GITHUB_TOKEN"]; len(token) >= 8 {
 		text = strings.ReplaceAll(text, token, "[redacted]")
 	}
-	c.say("%s", text)
+	c.log("%s", text)
 }

@@ -54,10 +54,10 @@ func wantsColor(w io.Writer, vars env.Vars) bool {
 }
 
 // writeReport writes every copy of the report that it can.
-func (s *settings) writeReport(c *console, vars env.Vars, report verify.Report) error {
-	job := reporters.JobFrom(vars)
+func (s *settings) writeReport(c *console, report verify.Report) error {
+	job := reporters.JobFrom(c.vars)
 	write := func(w io.Writer, format string) error {
-		style := reporters.Style{Color: wantsColor(w, vars), Verbose: s.verbose}
+		style := reporters.Style{Color: wantsColor(w, c.vars), Verbose: s.verbose}
 		return formats[format](w, report, formatOptions{style: style, links: job.Links})
 	}
 	destinations, err := s.destinations()
@@ -78,7 +78,7 @@ func (s *settings) setExitCode(c *console, report verify.Report, undelivered ...
 	c.exit = report.Verdict.ExitCode()
 	for _, err := range undelivered {
 		if err != nil {
-			c.complain(err)
+			c.printError(err)
 			if c.exit == 0 {
 				c.exit = verify.Unknown.ExitCode()
 			}

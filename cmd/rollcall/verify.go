@@ -3,15 +3,14 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/engine"
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources"
 )
 
 func verifyCommand(c *console) *cobra.Command {
@@ -34,65 +33,80 @@ Each flag is also a variable (--report-only is ROLLCALL_REPORT_ONLY) and a key i
 }
 
 func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console) error {
-	started := time.Now()
-	if err := applyEnvironment(flags); err != nil {
+	if err := applyEnvironment(flags, c.vars); err != nil {
 		return err
 	}
-	post := &poster{settings: s, console: c, vars: env.Parse(os.Environ())}
-	s.sources.Stdin = c.in
-	s.sources.OnCommit = func(commit, branch string) { post.begin(ctx, commit, branch) }
-	s.sources.Progress = func(stage string) {
-		if s.verbose || time.Since(started) > 2*time.Second && !post.waiting.Load() {
-			c.say("%s", stage)
-		}
-	}
-	gatherer, err := s.open(ctx, flags)
-	// A merge can break the file, and that commit must not leave the gate open.
-	if errors.Is(err, errConfig) && s.check() == nil && post.connect(nil) == nil {
-		problem := &evidence.Problem{Summary: "The configuration file cannot be used", Detail: err.Error()}
-		_ = post.end(ctx, outcome{report: s.blank(problem), looked: started}) // the file's error is the one to show
+	verification, err := s.prepare(ctx, flags, c)
+	if errors.Is(err, errConfig) {
+		s.publishBadConfig(ctx, c, err)
 	}
 	if err != nil {
 		return err
 	}
-	defer gatherer.Close()
-	if err := post.connect(gatherer); err != nil {
-		return err
-	}
-	result := (&waiter{settings: s, console: c, gatherer: gatherer, started: started, waiting: &post.waiting}).run(ctx)
-	s.setExitCode(c, result.report, s.writeReport(c, post.vars, result.report), post.end(ctx, result))
+	defer verification.Close()
+	result := verification.Run(ctx)
+	writeErr := s.writeReport(c, result.Report)
+	s.setExitCode(c, result.Report, writeErr, verification.Publish(ctx, result))
 	return nil
 }
 
-// open reads the configuration and makes the gatherer. Where only the workspace knows the
-// Terraform root, the file is found after the workspace has been read.
-func (s *settings) open(ctx context.Context, flags *pflag.FlagSet) (*sources.Gatherer, error) {
+// prepare reads the configuration file and makes the verification. Where only the workspace knows
+// the Terraform root, the file is found after the workspace has been read.
+func (s *settings) prepare(ctx context.Context, flags *pflag.FlagSet, c *console) (*engine.Verification, error) {
 	found, err := s.loadConfig(flags, s.sources.Dir)
 	if err != nil {
 		return nil, err
 	}
-	gatherer, err := s.newGatherer()
+	verification, err := s.newVerification(c)
 	if err != nil || found || s.sources.Dir != "" {
-		return gatherer, err
+		return verification, err
 	}
-	var dir string
-	findRoot := func() (err error) {
-		dir, err = gatherer.Directory(ctx)
-		return err
+	found, err = s.loadConfig(flags, verification.Root(ctx))
+	if err == nil && !found {
+		return verification, nil
 	}
-	// The look will report a workspace that cannot be read.
-	if findRoot() != nil && s.timeout > 0 {
-		_ = s.sources.Network.Retry().Do(ctx, findRoot)
-	}
-	if found, err = s.loadConfig(flags, dir); err != nil || !found {
-		return gatherer, err
-	}
-	return s.newGatherer()
-}
-
-func (s *settings) newGatherer() (*sources.Gatherer, error) {
-	if err := s.check(); err != nil {
+	verification.Close()
+	if err != nil {
 		return nil, err
 	}
-	return sources.New(s.sources)
+	return s.newVerification(c)
+}
+
+// publishBadConfig closes the gate, since a merge can break the file. The file's own error is the
+// one to show, so any other is dropped.
+func (s *settings) publishBadConfig(ctx context.Context, c *console, cause error) {
+	if request, err := s.request(c); err == nil {
+		problem := &evidence.Problem{Summary: "The configuration file cannot be used", Detail: cause.Error()}
+		_ = engine.PublishProblem(ctx, request, problem)
+	}
+}
+
+func (s *settings) newVerification(c *console) (*engine.Verification, error) {
+	request, err := s.request(c)
+	if err != nil {
+		return nil, err
+	}
+	return engine.New(request)
+}
+
+func (s *settings) request(c *console) (engine.Request, error) {
+	if err := s.check(); err != nil {
+		return engine.Request{}, err
+	}
+	progress := &progress{console: c, verbose: s.verbose, started: time.Now()}
+	request := engine.Request{
+		Sources: s.sourceOptions(c),
+		Policy:  s.policy,
+		Timeout: s.timeout,
+		OnWait:  progress.waiting,
+		OnPanic: progress.panicked,
+	}
+	request.Sources.Progress = progress.reading
+	if s.github {
+		var err error
+		if request.Gate, err = s.newGate(c); err != nil {
+			return engine.Request{}, fmt.Errorf("--github: %w", err)
+		}
+	}
+	return request, nil
 }

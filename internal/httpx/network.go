@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
@@ -96,6 +97,11 @@ func Authorize(next http.RoundTripper, origin *url.URL, authorization string) ht
 		}
 		return next.RoundTrip(req)
 	})
+}
+
+// Basic returns the Authorization header for a user name and password.
+func Basic(user, password string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
 // SameOrigin reports whether two URLs have one scheme, host and port.

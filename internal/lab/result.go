@@ -46,7 +46,7 @@ func (r *Running) Result() Result {
 	r.t.Helper()
 	_ = r.Wait() // the exit code says it all
 	result := Result{T: r.t, Exit: r.ProcessState.ExitCode(), Stdout: r.stdout.String(), Stderr: r.stderr.String()}
-	if all := result.Stdout + result.Stderr; strings.Contains(all, "goroutine ") || strings.Contains(all, "a fault of its own") {
+	if all := result.Stdout + result.Stderr; strings.Contains(all, "goroutine ") || strings.Contains(all, "had an internal error") {
 		r.t.Fatalf("rollcall panicked:\n%s", all)
 	}
 	if data, _ := os.ReadFile(r.report); len(data) > 0 {

@@ -36,7 +36,7 @@ func TestAnExecPlugin(t *testing.T) {
 	s.Check("--kubeconfig", plugin(`echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"lab-reader-token"}}'`)).Is(0)
 	s.Check("--kubeconfig", plugin("exit 1"), "--timeout", "0").Is(2, "unreadable").Says("executable sh failed")
 	// client-go cannot cancel a plugin, so the look is abandoned.
-	s.Check("--kubeconfig", plugin("exec sleep 8 2>&-"), "--timeout", "0", "--request-timeout", "250ms").Is(2, "interrupted", "unreadable").Says("Time ran out")
+	s.Check("--kubeconfig", plugin("exec sleep 8 2>&-"), "--timeout", "0", "--request-timeout", "250ms").Is(2, "interrupted", "unreadable").Says("Timed out while reading")
 }
 
 // secretsRoot plants a canary in each kind of place that must stay secret. Most reach the pod's

@@ -8,10 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	awseks "github.com/aws/aws-sdk-go-v2/service/eks"
@@ -23,18 +21,30 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// Groups reads every managed node group of a cluster, with the credentials that the AWS CLI would use.
-func Groups(ctx context.Context, cluster, region string, patience time.Duration) ([]evidence.NodeGroupSpec, error) {
-	const attempts = 5
-	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(region),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(patience)),
-		config.WithRetryer(func() aws.Retryer {
-			return retry.NewStandard(func(o *retry.StandardOptions) { o.MaxAttempts, o.MaxBackoff = attempts, patience/15 })
-		}))
+// LoadConfig finds AWS credentials and endpoints. config.LoadDefaultConfig is one.
+type LoadConfig func(context.Context, ...func(*config.LoadOptions) error) (aws.Config, error)
+
+// connect replaces the SDK's retries with our own policy.
+func connect(ctx context.Context, load LoadConfig, region string, network httpx.Network) (*awseks.Client, error) {
+	// The SDK can add AWS_CA_BUNDLE only to a client of its own kind.
+	direct := awshttp.NewBuildableClient().WithTimeout(network.IdleTimeout)
+	settings, err := load(ctx, config.WithRegion(region), config.WithHTTPClient(direct))
 	if err != nil {
 		return nil, httpx.Problem("The AWS configuration cannot be used", err)
 	}
-	client := awseks.NewFromConfig(settings)
+	retrying := network.Transport()
+	retrying.Base = httpx.Func(cmp.Or[aws.HTTPClient](settings.HTTPClient, direct).Do)
+	return awseks.NewFromConfig(settings, func(o *awseks.Options) {
+		o.HTTPClient, o.Retryer, o.RetryMaxAttempts = &http.Client{Transport: retrying}, aws.NopRetryer{}, 0
+	}), nil
+}
+
+// Groups reads every managed node group of a cluster.
+func Groups(ctx context.Context, load LoadConfig, cluster, region string, network httpx.Network) ([]evidence.NodeGroupSpec, error) {
+	client, err := connect(ctx, load, region, network)
+	if err != nil {
+		return nil, err
+	}
 	var names []string
 	for pages := awseks.NewListNodegroupsPaginator(client, &awseks.ListNodegroupsInput{ClusterName: &cluster}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
@@ -46,22 +56,22 @@ func Groups(ctx context.Context, cluster, region string, patience time.Duration)
 		}
 		names = append(names, page.Nodegroups...)
 	}
-	groups, failures := make([]evidence.NodeGroupSpec, len(names)), make([]error, len(names))
-	positions := make([]int, len(names))
-	for i := range positions {
-		positions[i] = i
+	type described struct {
+		group *types.Nodegroup
+		err   error
 	}
-	parallel.Each(positions, func(i int) {
-		described, err := client.DescribeNodegroup(ctx, &awseks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &names[i]})
-		if err == nil && described.Nodegroup == nil {
-			err = errNotEKS
+	var groups []evidence.NodeGroupSpec
+	for _, d := range parallel.Map(names, func(name string) described {
+		out, err := client.DescribeNodegroup(ctx, &awseks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
+		if err != nil {
+			return described{err: err}
 		}
-		if failures[i] = err; err == nil {
-			groups[i] = convert(described.Nodegroup)
+		return described{group: out.Nodegroup}
+	}) {
+		if d.group == nil {
+			return nil, problem(cmp.Or(d.err, errNotEKS), cluster, "eks:DescribeNodegroup")
 		}
-	})
-	if err := cmp.Or(failures...); err != nil {
-		return nil, problem(err, cluster, "eks:DescribeNodegroup")
+		groups = append(groups, convert(d.group))
 	}
 	return groups, nil
 }

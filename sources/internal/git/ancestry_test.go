@@ -42,7 +42,7 @@ func TestContainsAgreesWithGit(t *testing.T) {
 	answers := map[bool]int{}
 	for range 25 {
 		target := all[random.IntN(len(all))]
-		repo, err := Open(dir, nil, httpx.Network{})
+		repo, err := Open(dir, nil, httpx.Network{}, nil)
 		if err == nil {
 			t.Cleanup(repo.Close)
 			err = repo.Ask(t.Context())

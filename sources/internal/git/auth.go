@@ -5,10 +5,10 @@ import (
 	"context"
 	"encoding/base64"
 	"net/url"
-	"os"
 	"os/exec"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
@@ -32,39 +32,35 @@ func Slug(address string) string {
 	return strings.Join(parts[max(len(parts)-2, 0):], "/")
 }
 
-func basic(user, password string) string {
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
-}
-
 // authorizationFor finds the credential for an HTTP remote. GITHUB_TOKEN goes only to GitHub.
-func authorizationFor(remote *url.URL, checkout *Checkout) string {
+func authorizationFor(remote *url.URL, checkout *Checkout, vars env.Vars) string {
 	if remote.User != nil {
 		password, _ := remote.User.Password()
-		return basic(remote.User.Username(), password)
+		return httpx.Basic(remote.User.Username(), password)
 	}
 	if remote.Scheme != "https" && !httpx.Loopback(remote.Hostname()) {
 		return ""
 	}
-	if token := os.Getenv("ROLLCALL_GIT_TOKEN"); token != "" {
-		return basic("x-access-token", token)
+	if token := vars["ROLLCALL_GIT_TOKEN"]; token != "" {
+		return httpx.Basic("x-access-token", token)
 	}
 	if checkout != nil {
 		if header := checkout.config.authorization(remote.String()); header != "" {
 			return header
 		}
 	}
-	github, err := url.Parse(cmp.Or(os.Getenv("GITHUB_SERVER_URL"), "https://github.com"))
-	if token := os.Getenv("GITHUB_TOKEN"); token != "" && err == nil && httpx.SameOrigin(github, remote) {
-		return basic("x-access-token", token)
+	github, err := url.Parse(cmp.Or(vars["GITHUB_SERVER_URL"], "https://github.com"))
+	if token := vars["GITHUB_TOKEN"]; token != "" && err == nil && httpx.SameOrigin(github, remote) {
+		return httpx.Basic("x-access-token", token)
 	}
 	return ""
 }
 
 // askHelper asks git's credential helpers, as on a laptop, without letting them prompt.
-func askHelper(ctx context.Context, remote *url.URL, checkout *Checkout) string {
+func askHelper(ctx context.Context, remote *url.URL, checkout *Checkout, vars env.Vars) string {
 	helper := exec.CommandContext(ctx, "git", "credential", "fill")
 	helper.Stdin = strings.NewReader("url=" + remote.String() + "\n\n")
-	helper.Env = append(os.Environ(), "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS=", "GCM_INTERACTIVE=never")
+	helper.Env = append(vars.List(), "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS=", "GCM_INTERACTIVE=never")
 	if checkout != nil {
 		helper.Dir = checkout.Root
 	}
@@ -77,7 +73,7 @@ func askHelper(ctx context.Context, remote *url.URL, checkout *Checkout) string 
 		name, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), "=")
 		answer[name] = value
 	}
-	return basic(answer["username"], answer["password"])
+	return httpx.Basic(answer["username"], answer["password"])
 }
 
 // Secrets returns the credential in use, in each form that could leak.

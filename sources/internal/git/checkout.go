@@ -16,6 +16,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/storer"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+
+	"github.com/rollcall/rollcall/internal/env"
 )
 
 // Checkout is a working copy. It is opened as plain storage, because go-git's Open refuses the
@@ -24,16 +26,17 @@ type Checkout struct {
 	Root    string
 	storage *filesystem.Storage
 	config  settings
+	vars    env.Vars
 	// complete is false when objects may be elsewhere, as in a partial clone.
 	complete bool
 }
 
 // FindCheckout returns the working copy that holds dir, or nil. dir itself need not exist.
-func FindCheckout(dir string) *Checkout {
+func FindCheckout(dir string, vars env.Vars) *Checkout {
 	dir, err := filepath.Abs(dir)
 	for ; err == nil; dir = filepath.Dir(dir) {
 		if gitDir := gitDirOf(dir); gitDir != "" {
-			return openCheckout(dir, gitDir)
+			return openCheckout(dir, gitDir, vars)
 		}
 		if dir == filepath.Dir(dir) {
 			break
@@ -67,7 +70,7 @@ func relativeTo(dir, name string) string {
 	return filepath.Join(dir, name)
 }
 
-func openCheckout(root, gitDir string) *Checkout {
+func openCheckout(root, gitDir string, vars env.Vars) *Checkout {
 	common := readPointer(filepath.Join(gitDir, "commondir"), "")
 	if common == "" {
 		common = gitDir
@@ -77,7 +80,8 @@ func openCheckout(root, gitDir string) *Checkout {
 	return &Checkout{
 		Root:     root,
 		storage:  filesystem.NewStorage(dotgit.NewRepositoryFilesystem(osfs.New(gitDir), osfs.New(common)), cache.NewObjectLRU(objectCache)),
-		config:   readSettings(gitDir, filepath.Join(common, "config")),
+		config:   readSettings(gitDir, filepath.Join(common, "config"), vars),
+		vars:     vars,
 		complete: len(promised) == 0 && errors.Is(noAlternates, os.ErrNotExist),
 	}
 }
@@ -116,7 +120,9 @@ func (c *Checkout) Remotes() map[string]string {
 // filters and ignore rules, so without it the answer is none.
 func (c *Checkout) Uncommitted(ctx context.Context, paths []string) (changed, untracked []string) {
 	args := append([]string{"-C", c.Root, "--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"}, paths...)
-	out, err := exec.CommandContext(ctx, "git", args...).Output()
+	status := exec.CommandContext(ctx, "git", args...)
+	status.Env = c.vars.List()
+	out, err := status.Output()
 	if err != nil {
 		return nil, nil
 	}

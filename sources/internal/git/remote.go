@@ -25,6 +25,7 @@ import (
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
 )
@@ -40,6 +41,7 @@ type Repo struct {
 	mutex    sync.Mutex
 	address  string
 	network  httpx.Network
+	vars     env.Vars
 	checkout *Checkout
 
 	authorization string
@@ -55,13 +57,13 @@ type Repo struct {
 }
 
 // Open prepares to read a remote. checkout may be nil. Close removes the cache.
-func Open(address string, checkout *Checkout, network httpx.Network) (*Repo, error) {
+func Open(address string, checkout *Checkout, network httpx.Network, vars env.Vars) (*Repo, error) {
 	dir, err := os.MkdirTemp("", "rollcall-git-")
 	if err != nil {
 		return nil, fmt.Errorf("make a git cache: %w", err)
 	}
 	r := &Repo{
-		address: address, network: network, checkout: checkout, cacheDir: dir,
+		address: address, network: network, vars: vars, checkout: checkout, cacheDir: dir,
 		cache: filesystem.NewStorage(osfs.New(dir), cache.NewObjectLRU(objectCache)),
 		haves: map[plumbing.Hash]bool{}, shallow: map[plumbing.Hash]bool{}, trees: map[plumbing.Hash][]treeEntry{},
 	}
@@ -123,10 +125,10 @@ func (r *Repo) connect(ctx context.Context) (transport.UploadPackSession, *packp
 		streaming.Stream = true
 		return advertise(ctx, githttp.NewClient(&http.Client{Transport: httpx.Authorize(streaming, remote, r.authorization)}), endpoint)
 	}
-	r.authorization = authorizationFor(remote, r.checkout)
+	r.authorization = authorizationFor(remote, r.checkout, r.vars)
 	session, advertised, err := overHTTP()
 	if errors.Is(err, transport.ErrAuthenticationRequired) && r.authorization == "" {
-		if r.authorization = askHelper(ctx, remote, r.checkout); r.authorization != "" {
+		if r.authorization = askHelper(ctx, remote, r.checkout, r.vars); r.authorization != "" {
 			session, advertised, err = overHTTP()
 		}
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	format "github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"github.com/rollcall/rollcall/internal/env"
 )
 
 // setting is one line of git's configuration. Its section and key are in lower case.
@@ -19,19 +21,20 @@ type settings []setting
 
 const maxIncludes = 10
 
-func readSettings(gitDir string, files ...string) settings {
-	global := os.Getenv("GIT_CONFIG_GLOBAL")
-	if home, err := os.UserHomeDir(); global == "" && err == nil {
-		global = filepath.Join(home, ".gitconfig")
+// settingsReader follows includes, whose conditions and paths depend on these two directories.
+type settingsReader struct{ gitDir, home string }
+
+// readSettings reads the user's configuration, and then the repository's.
+func readSettings(gitDir, local string, vars env.Vars) settings {
+	r := settingsReader{gitDir: gitDir, home: vars.Home()}
+	global := vars["GIT_CONFIG_GLOBAL"]
+	if global == "" && r.home != "" {
+		global = filepath.Join(r.home, ".gitconfig")
 	}
-	var all settings
-	for _, file := range append([]string{global}, files...) {
-		all = append(all, readFile(file, gitDir, maxIncludes)...)
-	}
-	return all
+	return append(r.read(global, maxIncludes), r.read(local, maxIncludes)...)
 }
 
-func readFile(file, gitDir string, room int) settings {
+func (r settingsReader) read(file string, room int) settings {
 	data, err := os.ReadFile(file)
 	parsed := format.New()
 	if err != nil || room == 0 || format.NewDecoder(bytes.NewReader(data)).Decode(parsed) != nil {
@@ -41,8 +44,9 @@ func readFile(file, gitDir string, room int) settings {
 	add := func(section, subsection string, options format.Options) {
 		for _, option := range options {
 			s := setting{strings.ToLower(section), subsection, strings.ToLower(option.Key), option.Value}
-			if s.key == "path" && (s.section == "include" || s.section == "includeif" && inGitDir(subsection, gitDir)) {
-				all = append(all, readFile(relativeTo(filepath.Dir(file), expandHome(s.value)), gitDir, room-1)...)
+			included := s.section == "include" || s.section == "includeif" && r.inGitDir(subsection)
+			if s.key == "path" && included {
+				all = append(all, r.read(relativeTo(filepath.Dir(file), r.expandHome(s.value)), room-1)...)
 			}
 			all = append(all, s)
 		}
@@ -56,20 +60,21 @@ func readFile(file, gitDir string, room int) settings {
 	return all
 }
 
-func expandHome(name string) string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(name, "~/") {
-		return home + name[1:]
+func (r settingsReader) expandHome(name string) string {
+	if r.home != "" && strings.HasPrefix(name, "~/") {
+		return r.home + name[1:]
 	}
 	return name
 }
 
-func inGitDir(condition, gitDir string) bool {
+func (r settingsReader) inGitDir(condition string) bool {
 	kind, pattern, _ := strings.Cut(condition, ":")
-	if pattern = expandHome(pattern); strings.HasSuffix(pattern, "/") {
+	pattern = r.expandHome(pattern)
+	if strings.HasSuffix(pattern, "/") {
 		pattern += "**"
 	}
-	resolved, _ := filepath.EvalSymlinks(gitDir)
-	for _, dir := range []string{gitDir, resolved} {
+	resolved, _ := filepath.EvalSymlinks(r.gitDir)
+	for _, dir := range []string{r.gitDir, resolved} {
 		if matched, _ := doublestar.Match(filepath.ToSlash(pattern), filepath.ToSlash(dir)); matched && dir != "" {
 			return strings.HasPrefix(kind, "gitdir")
 		}

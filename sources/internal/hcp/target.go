@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 )
@@ -22,18 +23,19 @@ type Target struct {
 	Organization, Name string
 	// blockToken is the token written in the configuration, if that is for this address.
 	blockToken string
+	vars       env.Vars
 }
 
 // Find works out the workspace from flags, the root's backend block and Terraform's variables.
 // backend may be nil. Organization and Name are empty when nothing names a workspace.
-func Find(workspace, address string, backend *tfconfig.Backend, dir string) (Target, error) {
+func Find(workspace, address string, backend *tfconfig.Backend, dir string, vars env.Vars) (Target, error) {
 	block := cmp.Or(backend, &tfconfig.Backend{})
-	blockHost := cmp.Or(block.Hostname, os.Getenv("TF_CLOUD_HOSTNAME"))
-	parsed, err := httpx.ParseService(cmp.Or(address, blockHost, hostOfBareToken(), defaultHost))
+	blockHost := cmp.Or(block.Hostname, vars["TF_CLOUD_HOSTNAME"])
+	parsed, err := httpx.ParseService(cmp.Or(address, blockHost, hostOfBareToken(vars), defaultHost))
 	if err != nil {
 		return Target{}, fmt.Errorf("the address of HCP Terraform cannot be used: %w", err)
 	}
-	target := Target{Address: &url.URL{Scheme: parsed.Scheme, Host: parsed.Host}}
+	target := Target{Address: &url.URL{Scheme: parsed.Scheme, Host: parsed.Host}, vars: vars}
 	if target.servedBy(cmp.Or(blockHost, defaultHost)) {
 		target.blockToken = block.Token
 	}
@@ -47,15 +49,15 @@ func Find(workspace, address string, backend *tfconfig.Backend, dir string) (Tar
 	if backend == nil {
 		return target, nil
 	}
-	target.Organization = cmp.Or(backend.Organization, os.Getenv("TF_CLOUD_ORGANIZATION"))
-	selected := os.Getenv("TF_WORKSPACE")
+	target.Organization = cmp.Or(backend.Organization, vars["TF_CLOUD_ORGANIZATION"])
+	selected := vars["TF_WORKSPACE"]
 	switch {
 	case backend.Workspace != "" && selected != "" && selected != backend.Workspace && selected != "default":
 		return target, fmt.Errorf("TF_WORKSPACE is %q, but the configuration names workspace %q", selected, backend.Workspace)
 	case backend.Workspace != "":
 		target.Name = backend.Workspace
 	default:
-		remembered, _ := os.ReadFile(filepath.Join(dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"), "environment"))
+		remembered, _ := os.ReadFile(filepath.Join(dir, cmp.Or(vars["TF_DATA_DIR"], ".terraform"), "environment"))
 		if selected = cmp.Or(selected, strings.TrimSpace(string(remembered))); selected != "" {
 			target.Name = backend.Prefix + selected
 		}
@@ -67,8 +69,8 @@ func Find(workspace, address string, backend *tfconfig.Backend, dir string) (Tar
 }
 
 // hostOfBareToken is the host that TFE_TOKEN and TF_API_TOKEN are said to be for, or "".
-func hostOfBareToken() string {
-	return cmp.Or(os.Getenv("TFE_ADDRESS"), os.Getenv("TFE_HOSTNAME"), os.Getenv("TF_HOSTNAME"))
+func hostOfBareToken(vars env.Vars) string {
+	return cmp.Or(vars["TFE_ADDRESS"], vars["TFE_HOSTNAME"], vars["TF_HOSTNAME"])
 }
 
 func (t Target) servedBy(address string) bool {

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl"
@@ -29,10 +31,10 @@ func (t Target) Token(ctx context.Context) string {
 	if token := cmp.Or(t.blockToken, t.fromEnvironment(), t.fromCLIConfig(ctx)); token != "" {
 		return strings.TrimSpace(token)
 	}
-	if host := hostOfBareToken(); host != "" && !t.servedBy(host) {
+	if host := hostOfBareToken(t.vars); host != "" && !t.servedBy(host) {
 		return ""
 	}
-	return strings.TrimSpace(cmp.Or(os.Getenv("TFE_TOKEN"), os.Getenv("TF_API_TOKEN")))
+	return strings.TrimSpace(cmp.Or(t.vars["TFE_TOKEN"], t.vars["TF_API_TOKEN"]))
 }
 
 // variable is the name of the variable that Terraform reads this host's token from.
@@ -41,12 +43,12 @@ func (t Target) variable() string {
 }
 
 func (t Target) fromEnvironment() string {
-	for _, entry := range os.Environ() {
-		name, token, _ := strings.Cut(entry, "=")
-		encoded, ok := strings.CutPrefix(name, "TF_TOKEN_")
+	tokens := t.vars.WithPrefix("TF_TOKEN_")
+	for _, encoded := range slices.Sorted(maps.Keys(tokens)) {
+		token := tokens[encoded]
 		// A shell cannot put a port in a variable's name, so the bare host serves every port.
 		host := strings.NewReplacer("__", "-", "_", ".").Replace(encoded)
-		if ok && token != "" && (t.servedBy(host) || strings.EqualFold(host, t.Address.Hostname())) {
+		if token != "" && (t.servedBy(host) || strings.EqualFold(host, t.Address.Hostname())) {
 			return token
 		}
 	}
@@ -54,13 +56,13 @@ func (t Target) fromEnvironment() string {
 }
 
 func (t Target) fromCLIConfig(ctx context.Context) string {
-	home, _ := os.UserHomeDir()
+	home := t.vars.Home()
 	rc, dir := filepath.Join(home, ".terraformrc"), filepath.Join(home, ".terraform.d")
-	if appData := os.Getenv("APPDATA"); runtime.GOOS == "windows" {
+	if appData := t.vars["APPDATA"]; runtime.GOOS == "windows" {
 		rc, dir = filepath.Join(appData, "terraform.rc"), filepath.Join(appData, "terraform.d")
 	}
 	var helper []string
-	for _, file := range []string{cmp.Or(os.Getenv("TF_CLI_CONFIG_FILE"), rc), filepath.Join(dir, "credentials.tfrc.json")} {
+	for _, file := range []string{cmp.Or(t.vars["TF_CLI_CONFIG_FILE"], rc), filepath.Join(dir, "credentials.tfrc.json")} {
 		var config cliConfig
 		if data, err := os.ReadFile(file); err != nil || hcl.Unmarshal(textfile.UTF8(data), &config) != nil {
 			continue
@@ -81,7 +83,9 @@ func (t Target) fromCLIConfig(ctx context.Context) string {
 		return ""
 	}
 	var answer struct{ Token string }
-	out, err := exec.CommandContext(ctx, helper[0], append(helper[1:], "get", t.Address.Host)...).Output()
+	command := exec.CommandContext(ctx, helper[0], append(helper[1:], "get", t.Address.Host)...)
+	command.Env = t.vars.List()
+	out, err := command.Output()
 	if err != nil || json.Unmarshal(out, &answer) != nil {
 		return ""
 	}

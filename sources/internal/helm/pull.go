@@ -2,16 +2,17 @@ package helm
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
 	"helm.sh/helm/v3/pkg/registry"
+	"helm.sh/helm/v3/pkg/repo"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/httpx"
@@ -35,14 +36,7 @@ func (a Address) String() string {
 type Puller struct {
 	Network httpx.Network
 	charts  parallel.Memo[Address, *Chart]
-	indexes parallel.Memo[Address, index]
-}
-
-type index struct {
-	Entries map[string][]struct {
-		Version string
-		URLs    []string
-	}
+	indexes parallel.Memo[Address, *repo.IndexFile]
 }
 
 // Pull downloads a chart.
@@ -69,42 +63,34 @@ func (p *Puller) Pull(ctx context.Context, address Address) (*Chart, error) {
 
 func (p *Puller) fromRepository(ctx context.Context, address Address) ([]byte, error) {
 	repository := Address{Repository: address.Repository, Username: address.Username, Password: address.Password}
-	listed, err := p.indexes.Get(repository, func() (listed index, err error) {
+	index, err := p.indexes.Get(repository, func() (*repo.IndexFile, error) {
 		data, err := p.download(ctx, repository, "index.yaml")
-		if err == nil && yaml.Unmarshal(data, &listed) != nil {
-			err = errors.New("its index.yaml is not a chart index")
+		if err != nil {
+			return nil, err
 		}
-		return listed, err
+		return parseIndex(data)
 	})
 	if err != nil {
 		return nil, err
 	}
-	var versions []string
-	links := map[string][]string{}
-	for _, entry := range listed.Entries[address.Chart] {
-		versions, links[entry.Version] = append(versions, entry.Version), entry.URLs
+	entry, err := index.Get(address.Chart, address.Version)
+	if err != nil || len(entry.URLs) == 0 {
+		return nil, errors.New("the repository's index does not have this version")
 	}
-	if version := bestVersion(versions, address.Version); len(links[version]) > 0 {
-		return p.download(ctx, repository, links[version][0])
-	}
-	return nil, errors.New("the repository's index does not have this version")
+	return p.download(ctx, repository, entry.URLs[0])
 }
 
-func bestVersion(versions []string, wanted string) string {
-	constraint, _ := semver.NewConstraint(wanted)
-	var best *semver.Version
-	for _, text := range versions {
-		if text == wanted {
-			return text
-		}
-		if version, err := semver.NewVersion(text); err == nil && constraint != nil && constraint.Check(version) && (best == nil || version.GreaterThan(best)) {
-			best = version
-		}
+// parseIndex stands in for repo.LoadIndexFile, which reads only from disk.
+func parseIndex(data []byte) (*repo.IndexFile, error) {
+	var index repo.IndexFile
+	if yaml.Unmarshal(data, &index) != nil || index.APIVersion == "" {
+		return nil, errors.New("its index.yaml is not a chart index")
 	}
-	if best == nil {
-		return ""
+	for name, versions := range index.Entries {
+		index.Entries[name] = slices.DeleteFunc(versions, func(v *repo.ChartVersion) bool { return v == nil || v.Metadata == nil })
 	}
-	return best.Original()
+	index.SortEntries()
+	return &index, nil
 }
 
 // download sends the repository's credentials to the repository's host alone.
@@ -123,7 +109,7 @@ func (p *Puller) download(ctx context.Context, repository Address, link string) 
 	}
 	authorization := ""
 	if repository.Username != "" {
-		authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(repository.Username+":"+repository.Password))
+		authorization = httpx.Basic(repository.Username, repository.Password)
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
@@ -172,7 +158,9 @@ func (p *Puller) fromRegistry(ctx context.Context, address Address) ([]byte, err
 			if err != nil {
 				return nil, err
 			}
-			version = bestVersion(tags, version)
+			if version, err = registry.GetTagMatchingVersionOrConstraint(tags, version); err != nil {
+				return nil, err
+			}
 		}
 		reference += ":" + version
 	}

@@ -45,6 +45,13 @@ func NewRelease(client *kube.Client, namespace, name string, intent *evidence.In
 	}
 }
 
+// Clone returns a copy to which revisions can be added without changing the original.
+func (r *Release) Clone() *Release {
+	facts := *r.Release
+	facts.Revisions = slices.Clone(facts.Revisions)
+	return &Release{Release: &facts, Entries: r.Entries, parser: r.parser, packed: r.packed}
+}
+
 // Want is a revision to read into a release.
 type Want struct {
 	Release *Release

@@ -1,20 +1,21 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"path"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/restmapper"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
@@ -53,10 +54,20 @@ var (
 	autoscalers         = Resource{"autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true}
 )
 
+// Client reads a cluster as one discovery found it.
+type Client struct {
+	*Connection
+	// Cluster is the connection's identity with the server's version, or with why it was not reached.
+	Cluster *evidence.Cluster
+
+	catalog   catalog
+	resources parallel.Memo[kubeschema.GroupVersionKind, Resource]
+	schemas   parallel.Memo[string, *schema.Document]
+}
+
 // catalog is what a cluster serves.
 type catalog struct {
-	// byKind lists the versions of each group and kind, preferred first.
-	byKind map[kubeschema.GroupKind][]Resource
+	mapper meta.RESTMapper
 	// broken holds the groups that are registered and do not answer.
 	broken       map[string]bool
 	capabilities []string
@@ -65,76 +76,81 @@ type catalog struct {
 // ErrNotServed means that the cluster has no such kind.
 var ErrNotServed = errors.New("the cluster does not serve this kind")
 
-// Discover reads the cluster's version and what it serves, and sets Cluster.Problem if it cannot.
-func (c *Client) Discover(ctx context.Context) {
-	if c.http == nil {
-		return
+// Discover reads the cluster's version and what it serves. A failure is kept in Cluster.Problem.
+func (c *Connection) Discover(ctx context.Context) *Client {
+	cluster := c.Identity
+	client := &Client{Connection: c, Cluster: &cluster}
+	if cluster.Problem != nil {
+		return client
 	}
+	var info version.Info
 	var versionErr, catalogErr error
-	parallel.Do(func() { versionErr = c.readVersion(ctx) }, func() { catalogErr = c.readCatalog(ctx) })
-	c.schemas, c.Cluster.Problem = &parallel.Memo[string, *schema.Document]{}, nil
-	var failure *StatusError
-	switch err := errors.Join(versionErr, catalogErr); {
-	case err == nil:
-	case apierrors.IsUnauthorized(catalogErr), errors.As(err, &failure) && failure.Code == http.StatusUnauthorized:
-		c.Cluster.Problem = c.unauthorized()
-	default:
-		if versionErr != nil {
-			err = versionErr
-		}
-		c.Cluster.Problem = httpx.Problem(fmt.Sprintf("Cluster %s at %s could not be reached", c.Cluster.Name, c.Cluster.Server), err)
-		c.Cluster.Problem.Remedy = "Check that kubectl works from here with the same kubeconfig and context."
+	parallel.Do(
+		func() { info, versionErr = c.readVersion(ctx) },
+		func() { client.catalog, catalogErr = c.readCatalog(ctx) },
+	)
+	cluster.Version, cluster.Minor = info.GitVersion, info.Minor
+	if apierrors.IsUnauthorized(versionErr) || apierrors.IsUnauthorized(catalogErr) {
+		cluster.Problem = c.unauthorized()
+	} else if err := cmp.Or(versionErr, catalogErr); err != nil {
+		cluster.Problem = httpx.Problem(fmt.Sprintf("Cluster %s at %s could not be reached", cluster.Name, cluster.Server), err)
+		cluster.Problem.Remedy = "Check that kubectl works from here with the same kubeconfig and context."
 	}
+	return client
 }
 
-func (c *Client) readVersion(ctx context.Context) error {
-	var info version.Info
+func (c *Connection) readVersion(ctx context.Context) (info version.Info, err error) {
 	body, err := c.read(ctx, "/version", nil, "application/json")
 	if err == nil && (json.Unmarshal(body, &info) != nil || info.GitVersion == "") {
-		return errNotKubernetes
+		err = errNotKubernetes
 	}
-	c.Cluster.Version, c.Cluster.Minor = info.GitVersion, info.Minor
-	return err
+	return info, err
 }
 
-func (c *Client) readCatalog(ctx context.Context) error {
+func (c *Connection) readCatalog(ctx context.Context) (catalog, error) {
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.bound(ctx))
 	if err != nil {
-		return err
+		return catalog{}, err
 	}
+	// restmapper.GetAPIGroupResources would hide which groups failed.
 	groups, lists, err := client.ServerGroupsAndResources()
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
-		return err
+		return catalog{}, err
 	}
-	found := catalog{byKind: map[kubeschema.GroupKind][]Resource{}, broken: map[string]bool{}}
+	found := newCatalog(groups, lists)
 	for groupVersion := range failed {
 		found.broken[groupVersion.Group] = true
 	}
-	for _, group := range groups {
-		for _, served := range group.Versions {
-			found.capabilities = append(found.capabilities, served.GroupVersion)
-			if at := slices.IndexFunc(lists, func(list *metav1.APIResourceList) bool { return list.GroupVersion == served.GroupVersion }); at >= 0 {
-				found.add(group.Name, lists[at])
-			}
+	// client-go takes a 404 for "no groups", which would make every object look deleted.
+	for _, kind := range []kubeschema.GroupKind{{Kind: "Namespace"}, {Group: "apps", Kind: "Deployment"}} {
+		if _, err := found.mapper.RESTMapping(kind); err != nil {
+			return catalog{}, errNotKubernetes
 		}
 	}
-	// client-go takes a 404 for "no groups", which would make every object look deleted.
-	if found.byKind[kubeschema.GroupKind{Kind: "Namespace"}] == nil || found.byKind[kubeschema.GroupKind{Group: "apps", Kind: "Deployment"}] == nil {
-		return errNotKubernetes
-	}
-	c.catalog = found
-	return nil
+	return found, nil
 }
 
-func (c *catalog) add(group string, list *metav1.APIResourceList) {
-	for _, served := range list.APIResources {
-		c.capabilities = append(c.capabilities, list.GroupVersion+"/"+served.Kind)
-		if !strings.Contains(served.Name, "/") {
-			kind := kubeschema.GroupKind{Group: group, Kind: served.Kind}
-			c.byKind[kind] = append(c.byKind[kind], Resource{list.GroupVersion, served.Kind, served.Name, served.Namespaced})
-		}
+func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) catalog {
+	byVersion := map[string][]metav1.APIResource{}
+	for _, list := range lists {
+		byVersion[list.GroupVersion] = list.APIResources
 	}
+	found := catalog{broken: map[string]bool{}}
+	var served []*restmapper.APIGroupResources
+	for _, group := range groups {
+		versions := map[string][]metav1.APIResource{}
+		for _, v := range group.Versions {
+			versions[v.Version] = byVersion[v.GroupVersion]
+			found.capabilities = append(found.capabilities, v.GroupVersion)
+			for _, resource := range byVersion[v.GroupVersion] {
+				found.capabilities = append(found.capabilities, v.GroupVersion+"/"+resource.Kind)
+			}
+		}
+		served = append(served, &restmapper.APIGroupResources{Group: *group, VersionedResources: versions})
+	}
+	found.mapper = restmapper.NewDiscoveryRESTMapper(served)
+	return found
 }
 
 // Capabilities lists what a chart sees in .Capabilities.APIVersions.
@@ -142,14 +158,30 @@ func (c *Client) Capabilities() []string { return c.catalog.capabilities }
 
 // Resource finds a kind at apiVersion or, if that is not served, at the version that the cluster prefers.
 func (c *Client) Resource(apiVersion, kind string) (Resource, error) {
-	group := GroupOf(apiVersion)
-	versions := c.catalog.byKind[kubeschema.GroupKind{Group: group, Kind: kind}]
-	if len(versions) > 0 {
-		return versions[max(slices.IndexFunc(versions, func(r Resource) bool { return r.APIVersion == apiVersion }), 0)], nil
+	gvk := kubeschema.FromAPIVersionAndKind(apiVersion, kind)
+	// The mapper searches every group each time, and is asked once for each object of each manifest.
+	return c.resources.Get(gvk, func() (Resource, error) { return c.mapKind(gvk) })
+}
+
+func (c *Client) mapKind(gvk kubeschema.GroupVersionKind) (Resource, error) {
+	if c.Cluster.Problem != nil {
+		return Resource{}, c.Cluster.Problem
 	}
-	if c.catalog.broken[group] {
+	mapping, err := c.catalog.mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
+	if err != nil {
+		mapping, err = c.catalog.mapper.RESTMapping(gvk.GroupKind())
+	}
+	switch {
+	case err == nil:
+		return Resource{
+			APIVersion: mapping.Resource.GroupVersion().String(),
+			Kind:       gvk.Kind,
+			Plural:     mapping.Resource.Resource,
+			Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace,
+		}, nil
+	case c.catalog.broken[gvk.Group]:
 		return Resource{}, &evidence.Problem{
-			Summary: fmt.Sprintf("The API %s of cluster %s does not answer", group, c.Cluster.Name),
+			Summary: fmt.Sprintf("The API %s of cluster %s does not answer", gvk.Group, c.Cluster.Name),
 			Remedy:  "Its APIService has no ready backend; `kubectl get apiservices` shows which.",
 		}
 	}

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,8 +34,10 @@ func (c *Client) Nodes(ctx context.Context) ([]evidence.Node, error) {
 // PoolTaints reads the taints that Karpenter would put on new Nodes.
 func (c *Client) PoolTaints(ctx context.Context) ([]corev1.Taint, error) {
 	resource, unserved := c.Resource("karpenter.sh/v1", "NodePool")
-	if unserved != nil {
-		return nil, nil //nolint:nilerr // a cluster without Karpenter has no pools
+	if errors.Is(unserved, ErrNotServed) {
+		return nil, nil // a cluster without Karpenter has no pools
+	} else if unserved != nil {
+		return nil, unserved
 	}
 	pools, err := List[struct {
 		Spec struct {

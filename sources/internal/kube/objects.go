@@ -6,46 +6,61 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// wanted is one object of one release.
+// wanted is one object of one unit.
 type wanted struct {
 	ref      evidence.Ref
 	declared *evidence.Object
-	live     *evidence.LiveObject
+	// marks selects the labels that the unit's tool puts on all its objects.
+	marks string
+	live  *evidence.LiveObject
 }
 
-// ReadLive fills in Live for each release: its objects, and the pods of its workloads.
-func (c *Client) ReadLive(ctx context.Context, releases []*evidence.Release) {
+// ReadLive returns, for each unit, the objects of its history as the cluster has them, with the
+// pods of its current workloads.
+func (c *Client) ReadLive(ctx context.Context, units []*evidence.Unit) []map[evidence.Ref]*evidence.LiveObject {
+	found := make([]map[evidence.Ref]*evidence.LiveObject, len(units))
 	var all, current []wanted
-	for _, release := range releases {
-		release.Live = map[evidence.Ref]*evidence.LiveObject{}
-		for _, revision := range release.Revisions {
-			for _, ref := range revision.Objects.Refs() {
-				if release.Live[ref] != nil {
+	for i, unit := range units {
+		found[i] = map[evidence.Ref]*evidence.LiveObject{}
+		marks := labels.Set(unit.Tool.Labels).String()
+		for _, version := range unit.History {
+			for _, ref := range version.Objects.Refs() {
+				if found[i][ref] != nil {
 					continue
 				}
-				release.Live[ref] = &evidence.LiveObject{}
-				all = append(all, wanted{ref, revision.Objects[ref], release.Live[ref]})
-				if revision == release.Newest() {
-					current = append(current, all[len(all)-1])
+				object := wanted{ref: ref, declared: version.Objects[ref], marks: marks, live: &evidence.LiveObject{}}
+				found[i][ref] = object.live
+				all = append(all, object)
+				if version == unit.Newest() {
+					current = append(current, object)
 				}
 			}
 		}
 	}
-	type batch struct{ apiVersion, kind, namespace string }
-	parallel.Each(parallel.Group(all, func(w wanted) batch { return batch{w.declared.APIVersion, w.ref.Kind, w.ref.Namespace} }), func(objects []wanted) {
+	parallel.Each(parallel.Group(all, batchOf), func(objects []wanted) {
 		if err := c.readBatch(ctx, objects); err != nil && !errors.Is(err, ErrNotServed) {
 			for _, object := range objects {
 				object.live.Problem = evidence.AsProblem(err)
 			}
 		}
 	})
-	parallel.Each(parallel.Group(current, func(w wanted) string { return w.ref.Namespace }), func(objects []wanted) { c.readWorkloads(ctx, objects) })
+	byNamespace := parallel.Group(current, func(w wanted) string { return w.ref.Namespace })
+	parallel.Each(byNamespace, func(objects []wanted) { c.readWorkloads(ctx, objects) })
+	return found
+}
+
+// batch is the objects that one list can bring.
+type batch struct{ apiVersion, kind, namespace, marks string }
+
+func batchOf(w wanted) batch {
+	return batch{apiVersion: w.declared.APIVersion, kind: w.ref.Kind, namespace: w.ref.Namespace, marks: w.marks}
 }
 
 // readBatch reads objects of one kind in one namespace: by a list where there are several, and
@@ -91,21 +106,22 @@ func (c *Client) readBatch(ctx context.Context, objects []wanted) error {
 // maxSelectorValues keeps a request's URL short.
 const maxSelectorValues = 100
 
-// selectorFor narrows a list by the label that Helm puts on everything, and by the usual label for
-// the release's name where all the objects have it.
+// selectorFor narrows a list by the labels that the tool puts on everything, and by the usual label
+// for an instance's name where all the objects have it.
 func selectorFor(objects []wanted) string {
-	const byHelm, instanceLabel = "app.kubernetes.io/managed-by=Helm", "app.kubernetes.io/instance"
+	const instanceLabel = "app.kubernetes.io/instance"
+	marks := objects[0].marks
 	var instances []string
 	for _, object := range objects {
 		instance := evidence.DigString(object.declared.Body, "metadata", "labels", instanceLabel)
 		if instance == "" || len(validation.IsValidLabelValue(instance)) > 0 || len(instances) > maxSelectorValues {
-			return byHelm
+			return marks
 		}
 		if !slices.Contains(instances, instance) {
 			instances = append(instances, instance)
 		}
 	}
-	return byHelm + "," + In(instanceLabel, instances)
+	return strings.TrimPrefix(marks+","+In(instanceLabel, instances), ",")
 }
 
 // In is the selector for a label that has one of some values.

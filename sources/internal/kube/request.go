@@ -10,14 +10,15 @@ import (
 	"net/url"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
 )
-
-const pageSize = "500"
 
 // Query says which objects to read.
 type Query struct {
@@ -31,19 +32,18 @@ type Query struct {
 	Cached bool
 }
 
-// StatusError is an answer other than 200.
-type StatusError struct {
-	Code   int
-	status metav1.Status
-}
-
-func (e *StatusError) Error() string {
-	return strings.TrimSuffix(fmt.Sprintf("%d %s: %s", e.Code, http.StatusText(e.Code), e.status.Message), ": ")
+// statusError turns an answer other than 200 into the error that apimachinery's predicates know.
+func statusError(code int, body []byte) error {
+	var status metav1.Status
+	_ = json.Unmarshal(body, &status) // a proxy's error page has no status
+	status.Code = int32(code)
+	status.Message = strings.TrimSuffix(fmt.Sprintf("%d %s: %s", code, http.StatusText(code), status.Message), ": ")
+	return &apierrors.StatusError{ErrStatus: status}
 }
 
 var errNotKubernetes = errors.New("the reply is not what an API server sends")
 
-func (c *Client) read(ctx context.Context, path string, query url.Values, accept string) ([]byte, error) {
+func (c *Connection) read(ctx context.Context, path string, query url.Values, accept string) ([]byte, error) {
 	select {
 	case c.inFlight <- struct{}{}:
 		defer func() { <-c.inFlight }()
@@ -64,9 +64,7 @@ func (c *Client) read(ctx context.Context, path string, query url.Values, accept
 	defer func() { _ = resp.Body.Close() }()
 	body, err := io.ReadAll(resp.Body)
 	if err == nil && resp.StatusCode != http.StatusOK {
-		failure := &StatusError{Code: resp.StatusCode}
-		_ = json.Unmarshal(body, &failure.status) // a proxy's error page has no status
-		return nil, failure
+		return nil, statusError(resp.StatusCode, body)
 	}
 	return body, err
 }
@@ -92,42 +90,58 @@ func (q Query) accept(kind string) string {
 // List reads every page of a list.
 func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
 	var items []T
-	parameters := url.Values{"limit": {pageSize}}
+	// The items are decoded straight into T, so the pager is shown only each page's metadata.
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := listPage[T](ctx, c, q, options)
+		if options.Continue == "" {
+			items = nil // the pager starts again when its token has expired
+		}
+		items = append(items, page.Items...)
+		return &metav1.List{ListMeta: page.Metadata}, err
+	})
+	options := metav1.ListOptions{LabelSelector: q.Labels, FieldSelector: q.Fields}
 	if q.Cached {
-		parameters = url.Values{"resourceVersion": {"0"}}
+		options.ResourceVersion, pages.PageSize = "0", 0
 	}
-	for name, selector := range map[string]string{"labelSelector": q.Labels, "fieldSelector": q.Fields} {
-		if selector != "" {
-			parameters.Set(name, selector)
-		}
+	if _, _, err := pages.List(ctx, options); err != nil {
+		return nil, c.explain(err, "list", q)
 	}
-	for {
-		var page struct {
-			Kind     string          `json:"kind"`
-			Metadata metav1.ListMeta `json:"metadata"`
-			Items    []T             `json:"items"`
-		}
-		body, err := c.read(ctx, q.path(), parameters, q.accept("PartialObjectMetadataList"))
-		if err == nil && (kubejson.Unmarshal(body, &page) != nil || !strings.HasSuffix(page.Kind, "List")) {
-			err = errNotKubernetes
-		}
-		if err != nil {
-			return nil, c.explain(err, "list", q)
-		}
-		if items = append(items, page.Items...); page.Metadata.Continue == "" {
-			return items, nil
-		}
-		parameters.Del("resourceVersion")
-		parameters.Set("continue", page.Metadata.Continue)
-	}
+	return items, nil
 }
 
-// Get reads one object, or returns nil if the API server itself says that there is none.
+type page[T any] struct {
+	Kind     string          `json:"kind"`
+	Metadata metav1.ListMeta `json:"metadata"`
+	Items    []T             `json:"items"`
+}
+
+func listPage[T any](ctx context.Context, c *Client, q Query, options metav1.ListOptions) (found page[T], err error) {
+	parameters, err := metav1.ParameterCodec.EncodeParameters(&options, metav1.SchemeGroupVersion)
+	if err != nil {
+		return found, err
+	}
+	body, err := c.read(ctx, q.path(), parameters, q.accept("PartialObjectMetadataList"))
+	if err == nil && (kubejson.Unmarshal(body, &found) != nil || !strings.HasSuffix(found.Kind, "List")) {
+		err = errNotKubernetes
+	}
+	return found, err
+}
+
+// isAbsent reports whether the API server itself said that an object or its namespace does not
+// exist. Any other 404 may be a proxy's, and proves nothing.
+func isAbsent(err error, namespace, name string) bool {
+	var failure *apierrors.StatusError
+	if !errors.As(err, &failure) || failure.ErrStatus.Code != http.StatusNotFound {
+		return false
+	}
+	details := failure.ErrStatus.Details
+	return details != nil && (details.Name == name || namespace != "" && details.Name == namespace)
+}
+
+// Get reads one object, or returns nil if there is none.
 func Get[T any](ctx context.Context, c *Client, q Query, name string) (*T, error) {
 	body, err := c.read(ctx, q.path()+"/"+url.PathEscape(name), nil, q.accept("PartialObjectMetadata"))
-	var failure *StatusError
-	if errors.As(err, &failure) && failure.Code == http.StatusNotFound && failure.status.Details != nil &&
-		(failure.status.Details.Name == name || failure.status.Details.Name == q.Namespace) {
+	if isAbsent(err, q.Namespace, name) {
 		return nil, nil //nolint:nilnil // absence is an answer
 	}
 	var object T
@@ -145,7 +159,7 @@ func Get[T any](ctx context.Context, c *Client, q Query, name string) (*T, error
 	return &object, nil
 }
 
-// ErrForbidden is in the chain of an error that more rights would mend.
+// ErrForbidden is in the chain of an error that more rights would fix.
 var ErrForbidden = errors.New("forbidden")
 
 func (c *Client) explain(err error, verb string, q Query) error {
@@ -153,11 +167,10 @@ func (c *Client) explain(err error, verb string, q Query) error {
 	if q.Resource.Namespaced && q.Namespace != "" {
 		where, role = "in namespace "+q.Namespace, "a Role in that namespace"
 	}
-	var failure *StatusError
 	switch {
-	case errors.As(err, &failure) && failure.Code == http.StatusUnauthorized:
+	case apierrors.IsUnauthorized(err):
 		return c.unauthorized()
-	case errors.As(err, &failure) && failure.Code == http.StatusForbidden:
+	case apierrors.IsForbidden(err):
 		return errors.Join(ErrForbidden, &evidence.Problem{
 			Summary: fmt.Sprintf("Cluster %s does not let us %s %s %s", c.Cluster.Name, verb, what, where),
 			Remedy:  fmt.Sprintf(`Add this rule to %s that is bound to us: {apiGroups: [%q], resources: [%q], verbs: ["get", "list"]}`, role, q.Resource.Group(), what),
@@ -166,6 +179,9 @@ func (c *Client) explain(err error, verb string, q Query) error {
 	return httpx.Problem(fmt.Sprintf("Cluster %s could not be asked for %s %s", c.Cluster.Name, what, where), err)
 }
 
-func (c *Client) unauthorized() *evidence.Problem {
-	return &evidence.Problem{Summary: "Cluster " + c.Cluster.Name + " rejected our credentials", Remedy: "They are wrong or have expired. Check that kubectl works with the same kubeconfig."}
+func (c *Connection) unauthorized() *evidence.Problem {
+	return &evidence.Problem{
+		Summary: "Cluster " + c.Identity.Name + " rejected our credentials",
+		Remedy:  "They are wrong or have expired. Check that kubectl works with the same kubeconfig.",
+	}
 }

@@ -35,6 +35,17 @@ func Each[T any](items []T, work func(T)) {
 	}
 }
 
+// Map returns what convert makes of each item, in their order.
+func Map[In, Out any](items []In, convert func(In) Out) []Out {
+	results := make([]Out, len(items))
+	positions := make([]int, len(items))
+	for i := range positions {
+		positions[i] = i
+	}
+	Each(positions, func(i int) { results[i] = convert(items[i]) })
+	return results
+}
+
 // Do runs the tasks and waits.
 func Do(tasks ...func()) { Each(tasks, func(task func()) { task() }) }
 

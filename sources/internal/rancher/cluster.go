@@ -79,7 +79,7 @@ func (w Wanted) matches(cluster managementCluster) bool {
 // Read finds the cluster and reads what Rancher holds for it.
 func Read(ctx context.Context, client *kube.Client, wanted Wanted) (evidence.Rancher, error) {
 	view := evidence.Rancher{Management: client.Cluster}
-	if client.Discover(ctx); client.Cluster.Problem != nil {
+	if client.Cluster.Problem != nil {
 		return view, client.Cluster.Problem
 	}
 	clusters, err := list[managementCluster](ctx, client, "management.cattle.io/v3", "Cluster", kube.Query{})

@@ -2,11 +2,11 @@ package sources
 
 import (
 	"cmp"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
@@ -22,12 +22,13 @@ type place struct {
 }
 
 func locate(options Options, workspace evidence.Workspace) place {
-	p := place{checkout: git.FindCheckout(options.Dir)}
+	p := place{checkout: git.FindCheckout(options.Dir, options.Env)}
 	remotes := p.checkout.Remotes()
-	if p.remote = cmp.Or(options.Repo, "origin"); remotes[p.remote] != "" {
+	p.remote = cmp.Or(options.Repo, "origin")
+	if remotes[p.remote] != "" {
 		p.address = remotes[p.remote]
 	} else {
-		p.remote, p.address = "", cmp.Or(options.Repo, workspace.RepoURL, actionsRepository())
+		p.remote, p.address = "", cmp.Or(options.Repo, workspace.RepoURL, actionsRepository(options.Env))
 		for name, address := range remotes {
 			if strings.EqualFold(git.Slug(address), git.Slug(p.address)) && (p.remote == "" || name == "origin") {
 				p.remote = name
@@ -41,8 +42,8 @@ func locate(options Options, workspace evidence.Workspace) place {
 	return p
 }
 
-func actionsRepository() string {
-	server, repository := os.Getenv("GITHUB_SERVER_URL"), os.Getenv("GITHUB_REPOSITORY")
+func actionsRepository(vars env.Vars) string {
+	server, repository := vars["GITHUB_SERVER_URL"], vars["GITHUB_REPOSITORY"]
 	if server == "" || repository == "" {
 		return ""
 	}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall/rollcall/verify"
+)
+
+// quietFor is how long a run goes before it says what it is doing. Most are over by then.
+const quietFor = 2 * time.Second
+
+// progress tells the user what a verification is reading, or waiting for.
+type progress struct {
+	console *console
+	verbose bool
+	started time.Time
+
+	mutex sync.Mutex
+	// waitingFor identifies the last wait that was printed.
+	waitingFor string
+}
+
+func (p *progress) reading(stage string) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	slow := time.Since(p.started) > quietFor
+	if p.verbose || slow && p.waitingFor == "" {
+		p.console.log("%s", stage)
+	}
+}
+
+// waiting prints a line each time that what is pending changes.
+func (p *progress) waiting(pending verify.Findings) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	firstCause := slices.IndexFunc(pending, func(f verify.Finding) bool { return f.CausedBy == "" })
+	first := pending[max(firstCause, 0)]
+	state := fmt.Sprint(first.Code, first.Subject, first.Object, len(pending))
+	if state == p.waitingFor {
+		return
+	}
+	p.waitingFor = state
+	more := ""
+	if len(pending) > 1 {
+		more = fmt.Sprintf(" (and %d more)", len(pending)-1)
+	}
+	p.console.log("waiting: %s%s %s", first.Summary, more, first.URL)
+}
+
+func (p *progress) panicked(text string) {
+	if p.verbose {
+		p.console.log("%s", text)
+	}
+}

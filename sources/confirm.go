@@ -1,0 +1,92 @@
+package sources
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+)
+
+// changes is what was replaced while it was being read.
+type changes struct {
+	state bool
+	// releases holds positions in the snapshot's releases, and ids their IDs.
+	releases []int
+	ids      []string
+}
+
+func (c changes) none() bool { return !c.state && len(c.releases) == 0 }
+
+// scope is what to read again. A new state has everything read again without being asked.
+func (c changes) scope() evidence.Scope { return evidence.Scope{Units: c.ids} }
+
+// giveUp marks what keeps changing as unreadable.
+func (c changes) giveUp(s Snapshot) Snapshot {
+	const remedy = "Verify again when nothing is being applied."
+	s.releases = slices.Clone(s.releases)
+	for _, at := range c.releases {
+		s.releases[at].problem = &evidence.Problem{Summary: "Helm kept making revisions while we read the cluster", Remedy: remedy}
+	}
+	if c.state {
+		s.state = s.state.withProblem(&evidence.Problem{Summary: "The workspace's state kept changing while we read the cluster", Remedy: remedy})
+	}
+	return s
+}
+
+// confirm asks whether each release's newest record, and the workspace's state, are still the ones
+// in the snapshot. What cannot be confirmed has a problem in the snapshot that it returns.
+func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
+	var changed changes
+	s.releases = slices.Clone(s.releases)
+	for at, newest := range newestRecords(ctx, s.releases) {
+		switch r := &s.releases[at]; {
+		case r.failure() != nil:
+		case newest.Problem != nil:
+			r.problem = newest.Problem
+		case helm.Moved(r.records.Entries, newest.Value):
+			changed.releases, changed.ids = append(changed.releases, at), append(changed.ids, r.id())
+		}
+	}
+	if s.workspace.client != nil && s.terraformState().Read() {
+		version, err := s.workspace.client.CurrentState(ctx, s.workspace.Workspace)
+		if err != nil {
+			s.state = s.state.withProblem(evidence.AsProblem(err))
+		}
+		changed.state = err == nil && !version.Same(s.state.version)
+	}
+	return s, changed
+}
+
+// newestRecords lists the revisions of each release that could be read, past any cache.
+func newestRecords(ctx context.Context, all releases) []evidence.Fetched[[]helm.Entry] {
+	found := make([]evidence.Fetched[[]helm.Entry], len(all))
+	var readable []int
+	for at, r := range all {
+		if r.failure() == nil {
+			readable = append(readable, at)
+		}
+	}
+	parallel.Each(parallel.Group(readable, func(at int) namespaceKey { return all[at].namespaceKey() }), func(group []int) {
+		names := make([]string, len(group))
+		for i, at := range group {
+			names[i] = all[at].name
+		}
+		first := all[group[0]]
+		index, err := helm.ReadIndex(ctx, first.client, first.namespace, names, false)
+		for _, at := range group {
+			found[at] = entriesIn(index, err, all[at].id())
+		}
+	})
+	return found
+}
+
+// entriesIn takes one release's entries from an index. The index's error matters only to a release
+// that it lacks.
+func entriesIn(index helm.Index, err error, id string) evidence.Fetched[[]helm.Entry] {
+	if entries := index[id]; entries != nil {
+		return evidence.Found(entries)
+	}
+	return evidence.Fetch[[]helm.Entry](nil, err)
+}

@@ -1,0 +1,135 @@
+// Package kube reads a Kubernetes cluster. Its transport refuses every method but GET.
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
+)
+
+// maxInFlight keeps a large read polite.
+const maxInFlight = 32
+
+// Connection is the way to one cluster. It holds nothing that was read, so it can outlive a read.
+type Connection struct {
+	// Identity names the cluster. Its Problem is set when the connection cannot be used.
+	Identity evidence.Cluster
+
+	config   *rest.Config
+	base     *url.URL
+	http     *http.Client
+	inFlight chan struct{}
+}
+
+// Open reads a kubeconfig as kubectl does.
+func Open(kubeconfig, context string, network httpx.Network, vars env.Vars) *Connection {
+	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig, Precedence: defaultKubeconfigs(vars)}
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return Unreachable(context, &evidence.Problem{Summary: "No kubeconfig was found", Remedy: "Set KUBECONFIG, or give --kubeconfig."})
+	} else if err != nil {
+		return Unreachable(context, &evidence.Problem{
+			Summary: "The kubeconfig cannot be used", Detail: err.Error(), Remedy: "Check --kubeconfig and --context.",
+		})
+	}
+	if plugin := config.ExecProvider; plugin != nil {
+		plugin.Env = append(pluginVariables(vars), plugin.Env...)
+	}
+	raw, _ := loader.RawConfig() // it has been loaded already
+	connection := New(cmp.Or(context, raw.CurrentContext, "in-cluster"), config, network)
+	connection.Identity.Kubeconfig = kubeconfig
+	if context != raw.CurrentContext {
+		connection.Identity.Context = context
+	}
+	return connection
+}
+
+func defaultKubeconfigs(vars env.Vars) []string {
+	if listed := vars[clientcmd.RecommendedConfigPathEnvVar]; listed != "" {
+		return filepath.SplitList(listed)
+	}
+	return []string{filepath.Join(vars.Home(), clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)}
+}
+
+// pluginVariables gives a credential plugin the verification's variables, over those of the process.
+func pluginVariables(vars env.Vars) []clientcmdapi.ExecEnvVar {
+	var variables []clientcmdapi.ExecEnvVar
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		variables = append(variables, clientcmdapi.ExecEnvVar{Name: name, Value: vars[name]})
+	}
+	return variables
+}
+
+// Unreachable is a connection that cannot be used.
+func Unreachable(name string, problem *evidence.Problem) *Connection {
+	return &Connection{Identity: evidence.Cluster{Name: name, Problem: problem}}
+}
+
+// New makes a connection from a REST configuration.
+func New(name string, config *rest.Config, network httpx.Network) *Connection {
+	config.UserAgent, config.QPS, config.WarningHandler = "rollcall", -1, rest.NoWarnings{}
+	base, _, err := rest.DefaultServerUrlFor(config)
+	retrying := network.Transport()
+	if err == nil {
+		retrying.Base, err = rest.TransportFor(config)
+	}
+	if err != nil {
+		return Unreachable(name, &evidence.Problem{Summary: "The credentials for cluster " + name + " cannot be used", Detail: err.Error()})
+	}
+	server := *base
+	server.User = nil
+	return &Connection{
+		Identity: evidence.Cluster{Name: name, Server: strings.TrimSuffix(server.String(), "/")},
+		config:   config,
+		base:     base,
+		http:     &http.Client{Transport: readOnly(retrying, base)},
+		inFlight: make(chan struct{}, maxInFlight),
+	}
+}
+
+// readOnly refuses every request but a GET to the API server itself.
+func readOnly(next http.RoundTripper, server *url.URL) http.RoundTripper {
+	return httpx.Func(func(req *http.Request) (*http.Response, error) {
+		if req.Method != http.MethodGet || !httpx.SameOrigin(req.URL, server) {
+			return nil, fmt.Errorf("refused to send %s to %s: rollcall only reads the cluster", req.Method, req.URL.Host)
+		}
+		return next.RoundTrip(req)
+	})
+}
+
+// Secrets returns the credentials that the kubeconfig holds in clear.
+func (c *Connection) Secrets() []string {
+	if c.config == nil {
+		return nil
+	}
+	return []string{c.config.BearerToken, c.config.Password}
+}
+
+// bound returns the HTTP client for client-go's calls that take no context. Our transport has
+// already retried, so it hides what would make client-go retry ten more times.
+func (c *Connection) bound(ctx context.Context) *http.Client {
+	return &http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
+		resp, err := c.http.Transport.RoundTrip(req.WithContext(ctx))
+		if err != nil {
+			return nil, errors.New(strings.ReplaceAll(err.Error(), "connection reset by peer", "connection was reset"))
+		}
+		resp.Header.Del("Retry-After")
+		return resp, nil
+	})}
+}

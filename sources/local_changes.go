@@ -1,0 +1,49 @@
+package sources
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+)
+
+// generated reports whether a file is one that Terraform or a pipeline writes beside a configuration.
+func generated(file string) bool {
+	name := path.Base(file)
+	return name == ".terraform.lock.hcl" || name == config.FileName || strings.Contains(name, ".tfstate") || strings.Contains("/"+file, "/.terraform/")
+}
+
+// findLocalChanges lists what a laptop's checkout has and the remote has not seen.
+func (b *branch) findLocalChanges(ctx context.Context) error {
+	const maxUnpushed = 20
+	config, err := b.configAt(b.Commit)
+	if err != nil {
+		return err
+	}
+	changed, untracked := b.checkout.Uncommitted(ctx, config.watched)
+	untracked = slices.DeleteFunc(untracked, func(file string) bool { return !tfconfig.IsSource(file) && !strings.Contains(file, "/templates/") })
+	b.Uncommitted = slices.DeleteFunc(slices.Concat(changed, untracked), generated)
+
+	pushed := slices.Collect(maps.Values(b.repo.Refs("refs/")))
+	sha := b.checkout.Ref("HEAD")
+	for range maxUnpushed {
+		if sha == b.Commit || slices.Contains(pushed, sha) || !b.repo.Has(sha) {
+			break
+		}
+		if onBranch, err := b.repo.Contains(ctx, b.Tip, sha, b.Tip); err != nil || onBranch.Contains {
+			return err
+		}
+		var commit evidence.Commit
+		if commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched); err != nil {
+			return err
+		}
+		b.Unpushed = append(b.Unpushed, commit.Watched...)
+	}
+	b.Unpushed = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(b.Unpushed))), generated)
+	return nil
+}

@@ -1,0 +1,52 @@
+package sources
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+)
+
+// readPlacement adds Nodes and Karpenter's taints to each cluster in which they would explain something.
+func readPlacement(ctx context.Context, all releases) releases {
+	all = slices.Clone(all)
+	for _, sameCluster := range all.byCluster(isFresh) {
+		needed := slices.ContainsFunc(sameCluster, func(r *release) bool {
+			return r.records.Installed() && needsNodes(r.evidence(r.cluster).Unit())
+		})
+		if !needed {
+			continue
+		}
+		client, cluster := sameCluster[0].client, *sameCluster[0].cluster
+		cluster.Nodes = evidence.Fetch(client.Nodes(ctx))
+		cluster.PoolTaints = evidence.Fetch(client.PoolTaints(ctx))
+		for _, r := range sameCluster {
+			r.cluster = &cluster
+		}
+	}
+	return all
+}
+
+// needsNodes reports whether Nodes would explain a changed toleration or a DaemonSet's unready pods.
+func needsNodes(unit *evidence.Unit) bool {
+	newest := unit.Newest()
+	others := slices.DeleteFunc(slices.Clone(unit.Inputs.Rendered), func(objects evidence.Objects) bool { return objects == nil })
+	if before := unit.Before(newest); before != nil {
+		others = append(others, before.Objects)
+	}
+	for ref, object := range newest.Objects {
+		otherTolerations := func(other evidence.Objects) bool {
+			return other[ref] != object && !reflect.DeepEqual(tolerations(other.Body(ref)), tolerations(object.Body))
+		}
+		unreadyDaemons := evidence.Dig(unit.Live[ref].Body, "status", "numberUnavailable") != nil
+		if unreadyDaemons || slices.ContainsFunc(others, otherTolerations) {
+			return true
+		}
+	}
+	return false
+}
+
+func tolerations(body map[string]any) []any {
+	return evidence.DigList(evidence.PodSpec(body), "tolerations")
+}

@@ -1,0 +1,116 @@
+package sources
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+	"github.com/rollcall/rollcall/sources/internal/rancher"
+)
+
+// readRancher returns Rancher's view of the cluster, and the credentials that reading it took.
+func readRancher(ctx context.Context, source *nodeSource, state evidence.State, nodes evidence.Nodes) (evidence.Rancher, []string) {
+	options := source.options
+	wanted := rancher.Wanted{Name: options.RancherCluster, IDs: state.Rancher, EKS: slices.Clone(state.EKS)}
+	for _, group := range state.NodeGroups {
+		wanted.EKS = append(wanted.EKS, evidence.EKSCluster{Name: group.Cluster, Region: group.Region})
+	}
+	if link := rancherAskedFor(options, state, wanted); !link.Read() {
+		return evidence.Rancher{Link: link}, nil
+	}
+	options.Progress("reading Rancher")
+	management := managementCluster(options)
+	view, err := rancher.Read(ctx, management.Discover(ctx), wanted)
+	switch {
+	case err != nil:
+	case view.EKS != nil:
+		if at := slices.IndexFunc(nodes.Groups, func(g *evidence.NodeGroup) bool { return g.Terraform.Cluster == view.EKS.Name }); at >= 0 {
+			view.Downstream = nodes.Groups[at].Cluster
+		}
+		if options.AWS {
+			view.EKS.AWS, err = source.awsGroups(ctx, view.EKS.Name, view.EKS.Region)
+			view.EKS.AWSRead = true
+		}
+	case view.RKE != nil:
+		view.Downstream = source.withNodes(ctx, downstreamCluster(source, view))
+		view.Nodes, view.NodesProblem = view.Downstream.Nodes.Value, view.Downstream.Nodes.Problem
+	}
+	view.Problem = evidence.AsProblem(err)
+	return view, management.Secrets()
+}
+
+func hasRancherKubeconfig(options Options) bool {
+	return options.RancherKubeconfig != "" || options.RancherContext != ""
+}
+
+// hasRancherToken looks at the variables of Rancher's Terraform provider.
+func hasRancherToken(options Options) bool {
+	return options.Env["RANCHER_URL"] != "" && options.Env["RANCHER_TOKEN_KEY"] != ""
+}
+
+// rancherAskedFor says why Rancher is not to be read, if it is not.
+func rancherAskedFor(options Options, state evidence.State, wanted rancher.Wanted) evidence.Link {
+	reachable := hasRancherKubeconfig(options) || hasRancherToken(options)
+	named := wanted.Name != "" || len(wanted.IDs)+len(wanted.EKS) > 0
+	switch {
+	case !reachable && wanted.Name == "":
+		return evidence.Link{Skipped: "no Rancher management cluster was given"}
+	case !reachable:
+		return evidence.Link{Problem: &evidence.Problem{
+			Summary: "--rancher-cluster needs a way to reach Rancher",
+			Remedy:  "Give --rancher-kubeconfig, or RANCHER_URL and RANCHER_TOKEN_KEY.",
+		}}
+	case !named && (!hasRancherKubeconfig(options) || state.Problem != nil):
+		return evidence.Link{Skipped: "no state names a Rancher or EKS cluster"}
+	case !named:
+		return evidence.Link{Problem: &evidence.Problem{Summary: "The state names no Rancher or EKS cluster", Remedy: "Give --rancher-cluster."}}
+	}
+	return evidence.Link{}
+}
+
+func managementCluster(options Options) *kube.Connection {
+	if hasRancherKubeconfig(options) {
+		return kube.Open(cmp.Or(options.RancherKubeconfig, options.Kubeconfig), options.RancherContext, options.Network, options.Env)
+	}
+	return throughRancher("local", options)
+}
+
+// downstreamCluster goes through Rancher's proxy when nothing else says how to reach the cluster.
+func downstreamCluster(source *nodeSource, view evidence.Rancher) *kube.Connection {
+	options := source.options
+	context := options.Contexts[view.Name]
+	if !hasRancherToken(options) || cmp.Or(context, options.Kubeconfig, options.Context, options.Env["KUBECONFIG"]) != "" {
+		return source.connections.get(context)
+	}
+	if len(source.clients) == 0 {
+		return throughRancher(view.ID, options)
+	}
+	if first := source.clients[0]; first.Cluster.Name == proxyPrefix+view.ID {
+		return first.Connection // an earlier read opened it
+	}
+	return source.connections.get("")
+}
+
+// proxyPrefix starts the name of a cluster that is reached through Rancher's proxy.
+const proxyPrefix = "rancher/"
+
+func throughRancher(id string, options Options) *kube.Connection {
+	name, vars := proxyPrefix+id, options.Env
+	address, err := httpx.ParseService(strings.TrimSuffix(strings.TrimRight(vars["RANCHER_URL"], "/"), "/v3"))
+	if err != nil {
+		return kube.Unreachable(name, &evidence.Problem{Summary: "RANCHER_URL cannot be used: " + err.Error()})
+	}
+	config := &rest.Config{Host: address.JoinPath("k8s", "clusters", id).String(), BearerToken: vars["RANCHER_TOKEN_KEY"]}
+	config.Insecure, _ = strconv.ParseBool(vars["RANCHER_INSECURE"])
+	if !config.Insecure {
+		config.CAData = []byte(vars["RANCHER_CA_CERTS"])
+	}
+	return kube.New(name, config, options.Network)
+}

@@ -1,0 +1,158 @@
+package sources
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/hcp"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+)
+
+// Reader reads one deployment, as often as it is asked to. It keeps connections and git caches.
+// What it reads is in the snapshots that it returns.
+type Reader struct {
+	options  Options
+	target   hcp.Target
+	started  time.Time
+	clusters *connections
+	caches   *gitCaches
+}
+
+// Open checks the options and reads what is on disk. Its errors are errors of usage. Close the
+// reader when done.
+func Open(options Options) (*Reader, error) {
+	options = options.withDefaults()
+	target, err := findWorkspace(options)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{
+		options:  options,
+		target:   target,
+		started:  options.Network.Clock.Now(),
+		clusters: &connections{options: options},
+		caches:   &gitCaches{},
+	}, nil
+}
+
+// Close removes the git cache.
+func (r *Reader) Close() { r.caches.close() }
+
+// Root returns the Terraform root on disk, which only the workspace may know, and a snapshot to
+// read on from. If the workspace cannot be read, reads from that snapshot do not try it again:
+// they would be judged without the root's configuration.
+func (r *Reader) Root(ctx context.Context) (string, Snapshot, error) {
+	workspace := readWorkspace(ctx, r.options, r.target, workspace{})
+	workspace.final = true
+	snapshot := Snapshot{workspace: workspace}
+	if workspace.link.Problem != nil {
+		return r.options.Dir, snapshot, workspace.link.Problem
+	}
+	place := locate(r.options, workspace.Workspace)
+	if place.checkout == nil {
+		return r.options.Dir, snapshot, nil
+	}
+	return filepath.Join(place.checkout.Root, filepath.FromSlash(place.dir)), snapshot, nil
+}
+
+// Locate reads only the workspace and the branch, for a caller that wants the commit before the rest.
+func (r *Reader) Locate(ctx context.Context, previous Snapshot) Snapshot {
+	if previous.branch.final {
+		return previous
+	}
+	next := previous
+	next.workspace = readWorkspace(ctx, r.options, r.target, previous.workspace)
+	next.branch = readBranch(ctx, r.options, next.workspace, r.caches)
+	next.justLocated = true
+	return next
+}
+
+// maxRounds bounds how often one read starts over because something changed under it.
+const maxRounds = 4
+
+// Read returns a new snapshot, in which the parts that scope names are read afresh and the rest
+// is taken from previous. It then confirms that neither the state nor any release was replaced
+// meanwhile. The zero Snapshot is the previous one of a first read.
+func (r *Reader) Read(ctx context.Context, previous Snapshot, scope evidence.Scope) Snapshot {
+	next, charts := previous, newChartSource(r.options)
+	for round := 1; ; round++ {
+		next = r.readStages(ctx, next, scope, charts)
+		var changed changes
+		next, changed = confirm(ctx, next)
+		if changed.none() || ctx.Err() != nil {
+			break
+		}
+		if round == maxRounds {
+			next = changed.giveUp(next)
+			break
+		}
+		scope = changed.scope()
+	}
+	next.started, next.finished = r.started, r.options.Network.Clock.Now()
+	next.tokens = r.tokens(next)
+	if len(next.clients()) == 0 {
+		next.defaultCluster = r.clusters.get("").Identity
+	}
+	return next
+}
+
+// readStages runs each stage whose input has changed, or that scope names.
+func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope evidence.Scope, charts chartSource) Snapshot {
+	options, next := r.options, previous
+	next.justLocated = false
+	askGit := !previous.branch.final && !previous.justLocated
+	if !previous.justLocated {
+		next.workspace = readWorkspace(ctx, options, r.target, previous.workspace)
+	}
+	next.state = readState(ctx, options, next.workspace, previous.state)
+	newState := next.state != previous.state
+	if newState || askGit || previous.justLocated {
+		scope = evidence.Everything()
+	}
+
+	parallel.Do(func() {
+		if askGit {
+			next.branch = readBranch(ctx, options, next.workspace, r.caches)
+		}
+	}, func() {
+		if newState || next.selection.problem != nil {
+			next.selection, next.releases = selectReleases(ctx, options, next.state.State, r.clusters), nil
+		}
+		options.Progress("reading releases and their objects")
+		next.releases = readReleases(ctx, next.selection.releases, next.releases, scope)
+	})
+
+	// The runs are read after the cluster, so that an apply which began meanwhile is among them.
+	if scope.Runs || next.releases.upgradedSince(previous.releases) {
+		next.runs, next.branch = readRuns(ctx, options, next.runsInput(r.started), previous.runs)
+	}
+
+	commits := deployedCommits(next.branch, next.runs)
+	otherCommits := !slices.Equal(commits, deployedCommits(previous.branch, previous.runs))
+	options.Progress("rendering charts")
+	next.releases = renderCharts(ctx, charts, next.branch, commits, next.releases, otherCommits)
+	next.releases = readPlacement(ctx, next.releases)
+
+	if scope.Infrastructure {
+		next.infrastructure = readInfrastructure(ctx, options, next.terraformState(), r.clusters, next.clients())
+	}
+	return next
+}
+
+// tokens lists every credential in use, so that no report shows one.
+func (r *Reader) tokens(s Snapshot) []string {
+	tokens := []string{s.workspace.token}
+	for _, name := range []string{"GITHUB_TOKEN", "RANCHER_TOKEN_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"} {
+		tokens = append(tokens, r.options.Env[name])
+	}
+	if s.branch.history != nil {
+		tokens = append(tokens, s.branch.repo.Secrets()...)
+	}
+	for _, client := range s.clients() {
+		tokens = append(tokens, client.Secrets()...)
+	}
+	return append(tokens, s.infrastructure.rancherSecrets...)
+}

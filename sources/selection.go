@@ -1,0 +1,116 @@
+package sources
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+)
+
+// selection is the result of deciding which releases to verify.
+type selection struct {
+	releases []releaseRef
+	// unmatched lists the --release patterns that selected nothing.
+	unmatched []string
+	// searched holds the cluster in which releases were looked for, when there is no state.
+	searched []*kube.Client
+	problem  *evidence.Problem
+}
+
+// releaseRef says where to find a release. intent is nil when there is no state.
+type releaseRef struct {
+	connection      *kube.Connection
+	namespace, name string
+	intent          *evidence.Intent
+}
+
+func (r releaseRef) id() string { return r.namespace + "/" + r.name }
+
+// namespaceKey groups the releases whose records one request can list.
+type namespaceKey struct {
+	connection *kube.Connection
+	namespace  string
+}
+
+func (r releaseRef) namespaceKey() namespaceKey { return namespaceKey{r.connection, r.namespace} }
+
+func selects(pattern, id string) bool {
+	matched, _ := path.Match(pattern, id)
+	return matched
+}
+
+// selectReleases takes the state's releases or, with no state, the cluster's.
+func selectReleases(ctx context.Context, options Options, state evidence.State, clusters *connections) selection {
+	var found selection
+	if state.Skipped != "" {
+		found = searchCluster(ctx, clusters.get("").Discover(ctx), options.Releases)
+	} else {
+		found = selectFromState(options, state, clusters)
+	}
+	slices.SortStableFunc(found.releases, func(a, b releaseRef) int { return cmp.Compare(a.id(), b.id()) })
+	found.unmatched = slices.DeleteFunc(slices.Clone(options.Releases), func(pattern string) bool {
+		return slices.ContainsFunc(found.releases, func(r releaseRef) bool { return selects(pattern, r.id()) })
+	})
+	return found
+}
+
+func selectFromState(options Options, state evidence.State, clusters *connections) selection {
+	var found selection
+	for _, intent := range state.Releases {
+		r := releaseRef{namespace: intent.Namespace, name: intent.Name, intent: intent}
+		named := slices.ContainsFunc(options.Releases, func(pattern string) bool { return selects(pattern, r.id()) })
+		if named || len(options.Releases) == 0 {
+			r.connection = clusters.get(options.Contexts[intent.Alias])
+			found.releases = append(found.releases, r)
+		}
+	}
+	if state.NoAliases && len(options.Contexts) > 0 && len(found.releases) > 0 {
+		return selection{problem: &evidence.Problem{
+			Summary: "The configuration maps provider aliases to clusters, and `show -json` does not say which alias a release uses",
+			Remedy:  "Pass the output of `terraform state pull` instead.",
+		}}
+	}
+	return found
+}
+
+func searchCluster(ctx context.Context, client *kube.Client, patterns []string) selection {
+	found := selection{searched: []*kube.Client{client}, problem: client.Cluster.Problem}
+	if found.problem != nil {
+		return found
+	}
+	seen := map[string]bool{}
+	for _, pattern := range patterns {
+		namespace, names := narrowest(pattern)
+		index, err := helm.ReadIndex(ctx, client, namespace, names, false)
+		if err != nil && (names == nil || len(index) == 0) {
+			found.problem = evidence.AsProblem(err)
+			return found
+		}
+		for id, entries := range index {
+			newest := entries[0]
+			if selects(pattern, id) && newest.Status != "uninstalled" && !seen[id] {
+				seen[id] = true
+				found.releases = append(found.releases, releaseRef{connection: client.Connection, namespace: newest.Namespace, name: newest.Release})
+			}
+		}
+	}
+	return found
+}
+
+// narrowest returns the parts of a pattern that are not globs, and so can narrow a request.
+func narrowest(pattern string) (namespace string, names []string) {
+	const globs = `*?[\`
+	namespace, name, _ := strings.Cut(pattern, "/")
+	switch {
+	case strings.ContainsAny(namespace, globs):
+		return "", nil
+	case strings.ContainsAny(name, globs):
+		return namespace, nil
+	}
+	return namespace, []string{name}
+}

@@ -1,0 +1,137 @@
+package sources
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+)
+
+// Snapshot is the result of every stage. A later read never changes it.
+type Snapshot struct {
+	workspace      workspace
+	state          *state
+	branch         branch
+	selection      selection
+	releases       releases
+	runs           runs
+	infrastructure infrastructure
+
+	// justLocated spares the next read from asking again for what Locate has just failed to get.
+	justLocated       bool
+	started, finished time.Time
+	tokens            []string
+	// defaultCluster is named in the report when no stage read any cluster.
+	defaultCluster evidence.Cluster
+}
+
+// Commit returns the commit under test and the deployed branch, once the remote is known to have it.
+func (s Snapshot) Commit() (commit, branch string, found bool) {
+	if !s.branch.onRemote {
+		return "", "", false
+	}
+	return s.branch.Commit, s.branch.Name, true
+}
+
+// Workspace returns the HCP Terraform workspace, which is zero if none was read.
+func (s Snapshot) Workspace() evidence.Workspace { return s.workspace.Workspace }
+
+// Lineage places the commit among its neighbours. The snapshot's reader must still be open.
+func (s Snapshot) Lineage(ctx context.Context) (evidence.Lineage, error) {
+	return s.branch.lineage(ctx)
+}
+
+// Evidence returns the facts for the checks.
+func (s Snapshot) Evidence() *evidence.Evidence {
+	ev := &evidence.Evidence{
+		Started:   s.started,
+		Now:       s.finished,
+		Branch:    s.branch.Branch,
+		Run:       s.runs.Run,
+		State:     s.terraformState(),
+		Nodes:     s.infrastructure.nodes,
+		Rancher:   s.infrastructure.rancher,
+		Unmatched: s.selection.unmatched,
+		Tokens:    s.tokens,
+	}
+	var clusters clusterSet
+	// A cluster that was read again is described as that read found it.
+	for _, r := range slices.Concat(s.releases.fresh(), s.releases) {
+		clusters.add(r.cluster)
+	}
+	for _, r := range s.releases {
+		ev.Releases = append(ev.Releases, r.evidence(clusters.add(r.cluster)))
+	}
+	ev.Nodes.Groups = nil
+	for _, group := range s.infrastructure.nodes.Groups {
+		copied := *group
+		copied.Cluster = clusters.add(group.Cluster)
+		if group.Cluster != nil {
+			copied.Cluster.Nodes = group.Cluster.Nodes // these were read last
+		}
+		ev.Nodes.Groups = append(ev.Nodes.Groups, &copied)
+	}
+	ev.Rancher.Downstream = clusters.add(ev.Rancher.Downstream)
+	for _, client := range s.clients() {
+		ev.Clusters = append(ev.Clusters, clusters.add(client.Cluster))
+	}
+	if len(ev.Clusters) == 0 {
+		ev.Clusters = append(ev.Clusters, &s.defaultCluster)
+	}
+	return ev
+}
+
+// terraformState counts a failure to tell which releases are meant as a failure to read the state.
+func (s Snapshot) terraformState() evidence.State {
+	if s.state == nil {
+		return evidence.State{}
+	}
+	state := s.state.State
+	state.Problem = cmp.Or(state.Problem, s.selection.problem)
+	return state
+}
+
+func (s Snapshot) runsInput(started time.Time) runsInput {
+	return runsInput{workspace: s.workspace, branch: s.branch, stateRunID: s.state.version.RunID, started: started}
+}
+
+// clients returns one client for each cluster that a stage has read.
+func (s Snapshot) clients() []*kube.Client {
+	var all, distinct []*kube.Client
+	for _, r := range s.releases {
+		all = append(all, r.client)
+	}
+	for _, client := range slices.Concat(all, s.selection.searched, s.infrastructure.clients) {
+		if !slices.ContainsFunc(distinct, func(other *kube.Client) bool { return other.Connection == client.Connection }) {
+			distinct = append(distinct, client)
+		}
+	}
+	return distinct
+}
+
+// clusterSet joins what several stages have read of each cluster. The checks tell clusters apart
+// by their pointers, so there must be one for each.
+type clusterSet []*evidence.Cluster
+
+// add returns the one value that stands for a cluster, or nil for nil.
+func (set *clusterSet) add(cluster *evidence.Cluster) *evidence.Cluster {
+	if cluster == nil {
+		return nil
+	}
+	at := slices.IndexFunc(*set, func(known *evidence.Cluster) bool { return known.Name == cluster.Name })
+	if at < 0 {
+		at = len(*set)
+		*set = append(*set, new(*cluster))
+	}
+	joined := (*set)[at]
+	if !joined.Nodes.Done {
+		joined.Nodes = cluster.Nodes
+	}
+	if !joined.PoolTaints.Done {
+		joined.PoolTaints = cluster.PoolTaints
+	}
+	return joined
+}
