@@ -93,14 +93,17 @@ func annotations(report verify.Report) string {
 		if !p.Verdict.Blocks() || report.ReportOnly {
 			level = "warning"
 		}
-		if counts[level]++; counts[level] > maxAnnotations {
+		counts[level]++
+		if counts[level] > maxAnnotations {
 			continue
 		}
 		properties := "title=" + commandProperty.Replace(inert(strings.TrimSpace("rollcall "+p.Code+" "+p.Subject)))
 		if p.Location != nil {
-			properties = fmt.Sprintf("file=%s,line=%d,%s", commandProperty.Replace(inert(p.Location.File)), p.Location.Line, properties)
+			file := commandProperty.Replace(inert(p.Location.File))
+			properties = fmt.Sprintf("file=%s,line=%d,%s", file, p.Location.Line, properties)
 		}
-		fmt.Fprintf(&out, "::%s %s::%s\n", level, properties, commandData.Replace(cut(inert(plainText(p.Finding)), maxAnnotation)))
+		message := commandData.Replace(cut(inert(plainText(p.Finding)), maxAnnotation))
+		fmt.Fprintf(&out, "::%s %s::%s\n", level, properties, message)
 	}
 	return out.String()
 }

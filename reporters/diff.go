@@ -34,10 +34,15 @@ func diffLines(change verify.Change, limit int) []string {
 		return []string{line("+", change.Got) + by}
 	case change.Kind == "removed":
 		return []string{line("-", change.Want) + by}
-	case wantIsText && gotIsText && strings.Contains(strings.TrimSpace(want+got), "\n") && strings.Count(want+got, "\n") > 2:
+	case wantIsText && gotIsText && spansLines(want+got):
 		return append([]string{"! " + change.Path + ":" + by}, changedLines(want, got, limit)...)
 	}
 	return []string{line("-", change.Want), line("+", change.Got) + by}
+}
+
+// spansLines reports whether text has enough lines to be worth comparing line by line.
+func spansLines(text string) bool {
+	return strings.Contains(strings.TrimSpace(text), "\n") && strings.Count(text, "\n") > 2
 }
 
 // changedLines leaves out the lines that two texts start and end with.

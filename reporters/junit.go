@@ -36,17 +36,21 @@ type junitOutcome struct {
 // JUnit writes one test case for each finding. Unknown and pending are errors, so that no viewer
 // shows them as green.
 func JUnit(w io.Writer, report verify.Report) error {
-	suite := junitSuite{Name: strings.Join(append([]string{strings.TrimSpace("rollcall " + report.Name)}, setting(report)...), ", "), Tests: len(report.Findings)}
+	title := append([]string{strings.TrimSpace("rollcall " + report.Name)}, scope(report)...)
+	suite := junitSuite{Name: strings.Join(title, ", "), Tests: len(report.Findings)}
 	for _, f := range report.Findings {
 		c := junitCase{Class: f.Check, Name: strings.Join(strings.Fields(f.Subject+" "+f.Object+" "+f.Code), " ")}
 		outcome := &junitOutcome{Message: f.Summary, Type: f.Code, Body: plainText(f)}
 		switch f.Verdict {
 		case verify.Fail:
-			c.Failure, suite.Failures = outcome, suite.Failures+1
+			c.Failure = outcome
+			suite.Failures++
 		case verify.Unknown, verify.Pending:
-			c.Error, suite.Errors = outcome, suite.Errors+1
+			c.Error = outcome
+			suite.Errors++
 		case verify.Skipped:
-			c.Skipped, suite.Skipped = &junitOutcome{Message: f.Summary}, suite.Skipped+1
+			c.Skipped = &junitOutcome{Message: f.Summary}
+			suite.Skipped++
 		case verify.Pass, verify.Warn:
 			c.Output = outcome.Body
 		}
@@ -63,5 +67,6 @@ func JUnit(w io.Writer, report verify.Report) error {
 }
 
 func plainText(f verify.Finding) string {
-	return strings.TrimSpace(strings.Join(slices.Concat([]string{f.Summary}, f.Details, diffOf(f, shownChanges), f.Notes, []string{f.Remedy}), "\n"))
+	lines := slices.Concat([]string{f.Summary}, f.Details, diffOf(f, shownChanges), f.Notes, []string{f.Remedy})
+	return strings.TrimSpace(strings.Join(lines, "\n"))
 }

@@ -1,8 +1,7 @@
-// Package reporters tells one report in many forms. It gives no verdicts.
+// Package reporters renders a report in each output format. It gives no verdicts.
 package reporters
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,6 +34,9 @@ type layout struct {
 	notes   []string
 }
 
+// maxNoteDetails is how many of a finding's details a note lists.
+const maxNoteDetails = 10
+
 func needsAttention(f verify.Finding) bool { return f.Verdict.Worse(verify.Pass) }
 
 func arrange(report verify.Report) layout {
@@ -52,7 +54,8 @@ func arrange(report verify.Report) layout {
 		case f.Code == "rolled-out" && !slices.ContainsFunc(report.Findings, sameRelease):
 			l.passing = append(l.passing, f)
 		case f.Code == "not-verified":
-			l.notes = append(l.notes, f.Summary+": "+strings.Join(f.Details[:min(len(f.Details), 10)], ", ")+".")
+			shown := f.Details[:min(len(f.Details), maxNoteDetails)]
+			l.notes = append(l.notes, f.Summary+": "+strings.Join(shown, ", ")+".")
 		case f.Code == "tags-not-resolved" && !report.Verdict.Blocks():
 			l.notes = append(l.notes, f.Summary+".")
 		}
@@ -87,7 +90,11 @@ func linkOf(check string, all verify.Findings) link {
 	case len(causes) == 0:
 		k.follows, k.summary = true, "follows from "+deciding[0].CausedBy
 	case k.verdict == verify.Pass && len(subjects) > 1:
-		k.summary = fmt.Sprintf("%d %ss", len(subjects), cmp.Or(map[string]string{"nodes": "node group"}[check], "release"))
+		noun := "releases"
+		if check == "nodes" {
+			noun = "node groups"
+		}
+		k.summary = fmt.Sprintf("%d %s", len(subjects), noun)
 	case k.verdict == verify.Skipped:
 		k.summary = "skipped: " + causes[0].Summary
 	case !needsAttention(causes[0]):
@@ -114,14 +121,16 @@ func problemsOf(findings verify.Findings) []problem {
 		}
 		return slices.IndexFunc(open, isCause)
 	}
+	hasCause := func(at int) bool { return open[at].CausedBy != "" && causeOf(at) >= 0 }
 	effects := map[int]verify.Findings{}
 	var roots []int
 	for i := range open {
 		root := i
-		for steps := 0; steps < len(verify.Checks()) && open[root].CausedBy != "" && causeOf(root) >= 0; steps++ {
+		// A chain of causes that is longer than the list of checks is a cycle, and has no root.
+		for steps := 0; steps < len(verify.Checks()) && hasCause(root); steps++ {
 			root = causeOf(root)
 		}
-		if root == i || open[root].CausedBy != "" && causeOf(root) >= 0 {
+		if root == i || hasCause(root) {
 			roots = append(roots, i)
 		} else {
 			effects[root] = append(effects[root], open[i])
@@ -129,7 +138,8 @@ func problemsOf(findings verify.Findings) []problem {
 	}
 	var blocking, warnings []problem
 	for _, root := range roots {
-		if p := (problem{open[root], effects[root]}); p.Verdict.Blocks() {
+		p := problem{Finding: open[root], effects: effects[root]}
+		if p.Verdict.Blocks() {
 			blocking = append(blocking, p)
 		} else {
 			warnings = append(warnings, p)
@@ -138,8 +148,8 @@ func problemsOf(findings verify.Findings) []problem {
 	return append(blocking, warnings...)
 }
 
-// setting says what was verified and where.
-func setting(report verify.Report) []string {
+// scope says what was verified and where.
+func scope(report verify.Report) []string {
 	var parts []string
 	if report.Commit != "" {
 		parts = append(parts, strings.TrimSuffix(evidence.Short(report.Commit)+" for "+report.Branch, " for "))

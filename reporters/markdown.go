@@ -11,19 +11,39 @@ import (
 )
 
 var emoji = map[verify.Verdict]string{
-	verify.Pass: "✅", verify.Fail: "❌", verify.Unknown: "❓", verify.Pending: "⏳", verify.Warn: "⚠️", verify.Skipped: "➖",
+	verify.Pass: "✅", verify.Fail: "❌", verify.Unknown: "❓",
+	verify.Pending: "⏳", verify.Warn: "⚠️", verify.Skipped: "➖",
 }
 
 var headlines = map[verify.Verdict]string{
-	verify.Pass: "the change reached the cluster", verify.Warn: "deployed, with warnings", verify.Fail: "what is deployed is not what was merged",
-	verify.Unknown: "it could not be verified", verify.Pending: "still converging", verify.Skipped: "nothing was checked",
+	verify.Pass:    "the change reached the cluster",
+	verify.Warn:    "deployed, with warnings",
+	verify.Fail:    "what is deployed is not what was merged",
+	verify.Unknown: "it could not be verified",
+	verify.Pending: "still converging",
+	verify.Skipped: "nothing was checked",
 }
 
 // detail is how much of a report is shown. 0 changes means all of them, and 0 of the others none.
 type detail struct{ problems, changes, lines int }
 
 // details is tried in order until the text fits. The verdict and the chain are in all of them.
-var details = []detail{{1000, 50, 1000}, {20, 10, 100}, {5, 5, 20}, {1, 3, 0}, {0, 1, 0}}
+var details = []detail{
+	{problems: 1000, changes: 50, lines: 1000},
+	{problems: 20, changes: 10, lines: 100},
+	{problems: 5, changes: 5, lines: 20},
+	{problems: 1, changes: 3},
+	{changes: 1},
+}
+
+// The most characters that are shown of one piece of text.
+const (
+	maxChainSummary = 300
+	maxScope        = 500
+	maxURL          = 1000
+	// maxCommandPerChange lets a remedy's command grow with the changes that are shown, which it patches.
+	maxCommandPerChange = 2000
+)
 
 // MarkdownWithLinks writes the report as GitHub would show it.
 func MarkdownWithLinks(w io.Writer, report verify.Report, links Links) error {
@@ -65,7 +85,7 @@ func (m *markdownWriter) write(report verify.Report, l layout) {
 		} else if k.follows {
 			mark = "↳"
 		}
-		m.printf("| %s | %s | %s |\n", mark, check, escape(cut(k.summary, 300)))
+		m.printf("| %s | %s | %s |\n", mark, check, escape(cut(k.summary, maxChainSummary)))
 	}
 	for i, p := range l.problems[:min(len(l.problems), m.problems)] {
 		title := fmt.Sprintf("%s %s %s", emoji[p.Verdict], p.Check, escape(p.Subject))
@@ -74,7 +94,8 @@ func (m *markdownWriter) write(report verify.Report, l layout) {
 			m.problem(p)
 			continue
 		}
-		m.fold(fmt.Sprintf("%s %s %s: %s", emoji[p.Verdict], p.Check, escapeHTML(p.Subject), p.Code), func() { m.problem(p) })
+		title = fmt.Sprintf("%s %s %s: %s", emoji[p.Verdict], p.Check, escapeHTML(p.Subject), p.Code)
+		m.fold(title, func() { m.problem(p) })
 	}
 	if left := len(l.problems) - m.problems; left > 0 {
 		m.printf("\n%d more findings did not fit; the job's log has them all.\n", left)
@@ -94,7 +115,7 @@ func (m *markdownWriter) heading(report verify.Report) {
 		headline = ""
 	}
 	m.printf("### %s %s: %s%s\n\n", emoji[report.Verdict], title, report.Verdict, headline)
-	parts := []string{escape(cut(strings.Join(setting(report), ", "), 500))}
+	parts := []string{escape(cut(strings.Join(scope(report), ", "), maxScope))}
 	if report.ReportOnly {
 		parts = append(parts, "report only")
 	}
@@ -139,11 +160,12 @@ func (m *markdownWriter) problem(p problem) {
 	var commands []string
 	for line := range strings.SplitSeq(p.Remedy+"\n", "\n") {
 		if isCommand(line) {
-			commands = append(commands, cut(strings.TrimSpace(line), 2000*m.changes))
+			commands = append(commands, cut(strings.TrimSpace(line), maxCommandPerChange*m.changes))
 			continue
 		}
 		m.code("sh", commands)
-		if commands = nil; numbered.MatchString(line) {
+		commands = nil
+		if numbered.MatchString(line) {
 			m.printf("\n%s%s\n", line[:3], escape(line[3:]))
 		} else if line != "" {
 			m.printf("\n%s\n", escape(line))
@@ -203,23 +225,31 @@ func (m *markdownWriter) code(language string, lines []string) {
 const zeroWidth = "&#8203;"
 
 var (
-	htmlEscapes     = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@"+zeroWidth, "://", ":"+zeroWidth+"//", "www.", "www"+zeroWidth+".")
-	markdownEscapes = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "|", `\|`, "~", `\~`, "$", `\$`, "](", `]\(`, "![", `!\[`)
+	htmlEscapes = strings.NewReplacer(
+		"&", "&amp;", "<", "&lt;", ">", "&gt;",
+		"@", "@"+zeroWidth, "://", ":"+zeroWidth+"//", "www.", "www"+zeroWidth+".",
+	)
+	markdownEscapes = strings.NewReplacer(
+		`\`, `\\`, "`", "\\`", "*", `\*`, "|", `\|`, "~", `\~`, "$", `\$`, "](", `]\(`, "![", `!\[`,
+	)
+	urlEscapes = strings.NewReplacer("(", "%28", ")", "%29", " ", "%20", "<", "%3C", ">", "%3E")
 )
 
 func escapeHTML(text string) string { return htmlEscapes.Replace(text) }
 
 // escape makes text mean nothing to Markdown, to HTML or to GitHub.
 func escape(text string) string {
-	text = looseUnderscore.ReplaceAllStringFunc(markdownEscapes.Replace(text), func(run string) string { return strings.ReplaceAll(run, "_", `\_`) })
+	text = looseUnderscore.ReplaceAllStringFunc(markdownEscapes.Replace(text), func(run string) string {
+		return strings.ReplaceAll(run, "_", `\_`)
+	})
 	return escapeHTML(blockStart.ReplaceAllString(text, `$1\$2`))
 }
 
 // hyperlink is empty unless target is a web address.
 func hyperlink(label, target string) string {
 	parsed, err := url.Parse(target)
-	if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || len(target) > 1000 {
+	if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || len(target) > maxURL {
 		return ""
 	}
-	return "[" + label + "](" + strings.NewReplacer("(", "%28", ")", "%29", " ", "%20", "<", "%3C", ">", "%3E").Replace(parsed.String()) + ")"
+	return "[" + label + "](" + urlEscapes.Replace(parsed.String()) + ")"
 }

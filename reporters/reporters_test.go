@@ -71,16 +71,22 @@ func TestColourIsOnlyColour(t *testing.T) {
 	}
 }
 
-const hostile = "::error::x ##[error]x <img src=x> </details> @everyone [a](http://evil.test) ![b](c) www.evil.test **b** _i_ | ``` $(id)"
+const hostile = "::error::x ##[error]x <img src=x> </details> @everyone " +
+	"[a](http://evil.test) ![b](c) www.evil.test **b** _i_ | ``` $(id)"
 
 func TestTextFromOutsideStaysText(t *testing.T) {
 	report := stored(t)
 	value := hostile + "\x1b[2J\u009b\u202e\n::stop-commands::x\n```\n<script>\n"
 	report.Clusters[0].Name = hostile
 	report.Findings = verify.Findings{{
-		Check: "live", Code: "field-changed", Verdict: verify.Fail, Subject: hostile, Summary: hostile, Details: []string{hostile, "```"}, Notes: []string{hostile},
-		Remedy: hostile + "\n  echo '" + hostile + "'", URL: "javascript:alert(1)", Location: &verify.Location{File: hostile}, Table: [][]string{{"a"}, {hostile}},
-		Changes: []verify.Change{{Path: hostile, Kind: "changed", Want: "a\nb\nc\n", Got: value, Manager: hostile}, {Path: "p", Kind: "added", Got: value}},
+		Check: "live", Code: "field-changed", Verdict: verify.Fail, Subject: hostile, Summary: hostile,
+		Details: []string{hostile, "```"}, Notes: []string{hostile},
+		Remedy: hostile + "\n  echo '" + hostile + "'", URL: "javascript:alert(1)",
+		Location: &verify.Location{File: hostile}, Table: [][]string{{"a"}, {hostile}},
+		Changes: []verify.Change{
+			{Path: hostile, Kind: "changed", Want: "a\nb\nc\n", Got: value, Manager: hostile},
+			{Path: "p", Kind: "added", Got: value},
+		},
 	}}
 	report.Findings = append(report.Findings, report.Findings[0])
 	command := regexp.MustCompile(`(?m)^\s*::|##\[|[\x00-\x08\x0b-\x1f\x{80}-\x{9f}\x{202e}]`)
@@ -89,11 +95,13 @@ func TestTextFromOutsideStaysText(t *testing.T) {
 			t.Errorf("%s holds %q", name, found)
 		}
 	}
-	if lines := strings.Split(strings.TrimSpace(annotations(report)), "\n"); len(lines) != 2 || command.MatchString(lines[0][2:]) {
+	lines := strings.Split(strings.TrimSpace(annotations(report)), "\n")
+	if len(lines) != 2 || command.MatchString(lines[0][2:]) {
 		t.Errorf("the annotations are %q", lines)
 	}
 	var again verify.Report
-	if err := json.Unmarshal([]byte(write(t, "report.json", report)), &again); err != nil || !reflect.DeepEqual(again.Findings, report.Findings) {
+	err := json.Unmarshal([]byte(write(t, "report.json", report)), &again)
+	if err != nil || !reflect.DeepEqual(again.Findings, report.Findings) {
 		t.Errorf("JSON did not keep the values: %v", err)
 	}
 	if err := xml.Unmarshal([]byte(write(t, "report.xml", report)), new(any)); err != nil {
@@ -101,7 +109,8 @@ func TestTextFromOutsideStaysText(t *testing.T) {
 	}
 
 	var page bytes.Buffer
-	if err := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(markdown(report, Links{}, maxSummary)), &page); err != nil {
+	renderer := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe()))
+	if err := renderer.Convert([]byte(markdown(report, Links{}, maxSummary)), &page); err != nil {
 		t.Fatal(err)
 	}
 	prose := regexp.MustCompile(`(?s)<pre>.*?</pre>`).ReplaceAllString(page.String(), "")
@@ -117,7 +126,10 @@ func TestTextFromOutsideStaysText(t *testing.T) {
 
 func TestSizeLimitsDropDetailAndKeepTheVerdict(t *testing.T) {
 	report := stored(t)
-	big := verify.Finding{Check: "live", Code: "field-changed", Verdict: verify.Fail, Summary: strings.Repeat("🔥", 200), Remedy: "Undo:\n  " + strings.Repeat("x", 100_000)}
+	big := verify.Finding{
+		Check: "live", Code: "field-changed", Verdict: verify.Fail,
+		Summary: strings.Repeat("🔥", 200), Remedy: "Undo:\n  " + strings.Repeat("x", 100_000),
+	}
 	for range 60 {
 		big.Changes = append(big.Changes, verify.Change{Path: "p", Kind: "added", Got: strings.Repeat("é", 200)})
 	}
@@ -126,7 +138,9 @@ func TestSizeLimitsDropDetailAndKeepTheVerdict(t *testing.T) {
 		report.Findings = append(report.Findings, big)
 	}
 	for _, limit := range []int{maxSummary, 65000, 2000, 100} {
-		if text := markdown(report, Links{}, limit); len(text) > limit || !strings.HasPrefix(text, "### ❌ rollcall prod: fail") || limit > 100 && !strings.Contains(text, "did not fit") {
+		text := markdown(report, Links{}, limit)
+		announced := limit == 100 || strings.Contains(text, "did not fit")
+		if len(text) > limit || !strings.HasPrefix(text, "### ❌ rollcall prod: fail") || !announced {
 			t.Errorf("within %d bytes: %d bytes, %.300q", limit, len(text), text)
 		}
 	}

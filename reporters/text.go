@@ -25,9 +25,15 @@ var marks = map[verify.Verdict]struct {
 	sign   string
 	colour color.Attribute
 }{
-	verify.Pass: {"✓", color.FgGreen}, verify.Fail: {"✗", color.FgRed}, verify.Unknown: {"?", color.FgMagenta},
-	verify.Pending: {"…", color.FgYellow}, verify.Warn: {"!", color.FgYellow}, verify.Skipped: {"-", color.Faint},
+	verify.Pass:    {"✓", color.FgGreen},
+	verify.Fail:    {"✗", color.FgRed},
+	verify.Unknown: {"?", color.FgMagenta},
+	verify.Pending: {"…", color.FgYellow},
+	verify.Warn:    {"!", color.FgYellow},
+	verify.Skipped: {"-", color.Faint},
 }
+
+var diffColours = map[byte]color.Attribute{'-': color.FgRed, '+': color.FgGreen, '!': color.FgYellow}
 
 type textWriter struct {
 	Style
@@ -98,7 +104,7 @@ func (t *textWriter) heading(report verify.Report) {
 	if report.ReportOnly {
 		title += " (report only)"
 	}
-	t.line("%s  %s\n", title, strings.Join(setting(report), ", "))
+	t.line("%s  %s\n", title, strings.Join(scope(report), ", "))
 }
 
 func (t *textWriter) chain(links []link) {
@@ -121,7 +127,8 @@ func (t *textWriter) problem(p problem) {
 	if p.Location != nil {
 		where = fmt.Sprintf("  (%s:%d)", p.Location.File, p.Location.Line)
 	}
-	t.line("\n%s %s%s", t.mark(p.Verdict), t.paint(strings.TrimSpace(p.Check+" "+p.Subject), color.Bold), t.paint("  "+p.Code+where, color.Faint))
+	title := t.paint(strings.TrimSpace(p.Check+" "+p.Subject), color.Bold)
+	t.line("\n%s %s%s", t.mark(p.Verdict), title, t.paint("  "+p.Code+where, color.Faint))
 	t.finding(p.Finding, "")
 	for i, effect := range p.effects {
 		if !t.Verbose && i == shownChanges {
@@ -156,7 +163,7 @@ func (t *textWriter) finding(f verify.Finding, lead string) {
 		limit = 0
 	}
 	for _, line := range diffOf(f, limit) {
-		t.line("    %s", t.paint(line, map[byte]color.Attribute{'-': color.FgRed, '+': color.FgGreen, '!': color.FgYellow}[line[0]]))
+		t.line("    %s", t.paint(line, diffColours[line[0]]))
 	}
 	t.table("    ", f.Table)
 	for _, note := range f.Notes {
@@ -191,7 +198,8 @@ func (t *textWriter) exemptions(findings verify.Findings) {
 	var lines []string
 	for _, f := range findings {
 		for _, e := range f.Exemptions {
-			lines = append(lines, strings.Join(strings.Fields(f.Check+" "+f.Subject+" "+e.Object+" "+e.Path), " ")+": "+e.Reason)
+			where := strings.Fields(f.Check + " " + f.Subject + " " + e.Object + " " + e.Path)
+			lines = append(lines, strings.Join(where, " ")+": "+e.Reason)
 		}
 	}
 	t.section(lines, func(line string) { t.line("exempt: %s", line) })
