@@ -1,0 +1,217 @@
+package github_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/forge/github"
+	"github.com/rollcall/rollcall/internal/forge/github/githubtest"
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/internal/lab/standin"
+)
+
+var (
+	commit  = strings.Repeat("a", 40)
+	success = forge.Status{Context: "ci", State: forge.StateSuccess, Description: "done"}
+)
+
+func TestNewNamesTheVariableAtFault(t *testing.T) {
+	for name, value := range map[string]string{
+		"GITHUB_REPOSITORY": "infra",
+		"GITHUB_TOKEN":      "",
+		"GITHUB_API_URL":    "ftp://127.0.0.1",
+	} {
+		vars := githubtest.Vars("http://127.0.0.1")
+		vars[name] = value
+		if _, err := github.New(vars, httpx.Network{}); err == nil || !strings.HasPrefix(err.Error(), name) {
+			t.Errorf("with %s=%q: %v", name, value, err)
+		}
+	}
+}
+
+func TestPullRequestOfPrefersTheMergeIntoTheBranch(t *testing.T) {
+	server := standin.NewGitHub()
+	server.AddPull(standin.Pull{Head: commit})
+	server.AddPull(standin.Pull{Merged: commit, Base: "staging"})
+	server.AddPull(standin.Pull{Merged: commit})
+	server.AddPull(standin.Pull{Head: commit, Base: "next"})
+	client := githubtest.Connect(t, server)
+	for branch, want := range map[string]int{"main": 3, "": 2, "next": 4, "other": 0} {
+		pull, err := client.PullRequestOf(t.Context(), commit, branch)
+		if err != nil || (pull == nil) != (want == 0) || pull != nil && pull.Number != want {
+			t.Errorf("on %q: got %+v, %v; want #%d", branch, pull, err, want)
+		}
+	}
+}
+
+func TestAnEmptyReplyIsAnErrorAndNotAnAbsence(t *testing.T) {
+	client := githubtest.Connect(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	if status, err := client.Status(t.Context(), commit, "ci"); err == nil {
+		t.Errorf("got the status %+v", status)
+	}
+	if pull, err := client.PullRequest(t.Context(), 1); err == nil {
+		t.Errorf("got the pull request %+v", pull)
+	}
+}
+
+func TestWritesArePacedBelowTheSecondaryLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := standin.NewGitHub()
+		client, start := githubtest.Connect(t, server), time.Now()
+		for range 200 {
+			if err := client.CreateStatus(t.Context(), commit, success); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if took := time.Since(start); server.Refusals > 0 || took != 2*time.Minute {
+			t.Errorf("200 writes took %s and met %d refusals", took, server.Refusals)
+		}
+		if !client.HasQuota(799) || client.HasQuota(800) {
+			t.Error("the client does not know that 800 requests are left")
+		}
+	})
+}
+
+func TestRefusals(t *testing.T) {
+	// A synctest bubble starts at this time.
+	start := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+	exhaustedFor := func(d time.Duration) map[string]string {
+		reset := strconv.FormatInt(start.Add(d).Unix(), 10)
+		return map[string]string{"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": reset}
+	}
+	for _, test := range []struct {
+		name     string
+		code     int
+		headers  map[string]string
+		message  string
+		wantWait time.Duration
+		// wantProblem is empty if the write succeeds in the end.
+		wantProblem string
+		wantLimited bool
+	}{
+		{name: "Retry-After", code: 429, headers: map[string]string{"Retry-After": "7"}, wantWait: 7 * time.Second},
+		{name: "secondary limit with no time", code: 403, message: "secondary rate limit", wantWait: time.Minute},
+		{name: "hourly limit about to reset", code: 403, headers: exhaustedFor(9 * time.Second), wantWait: 10 * time.Second},
+		{name: "hourly limit", code: 403, headers: exhaustedFor(time.Hour), wantProblem: "rate limit", wantLimited: true},
+		{name: "no permission", code: 403, message: "Resource not accessible", wantProblem: "denied permission"},
+		{name: "bad token", code: 401, wantProblem: "rejected GITHUB_TOKEN"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				server, refused := standin.NewGitHub(), false
+				client := githubtest.Connect(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if refused {
+						server.ServeHTTP(w, r)
+						return
+					}
+					refused = true
+					_, _ = io.Copy(io.Discard, r.Body)
+					for name, value := range test.headers {
+						w.Header().Set(name, value)
+					}
+					w.WriteHeader(test.code)
+					_, _ = fmt.Fprintf(w, `{"message": %q}`, test.message)
+				}))
+				err := client.CreateStatus(t.Context(), commit, success)
+				if waited := time.Since(start); waited != test.wantWait {
+					t.Errorf("waited %s, want %s", waited, test.wantWait)
+				}
+				if test.wantProblem == "" {
+					if err != nil || server.Status(commit, "ci").Description != "done" {
+						t.Errorf("got %v and the statuses %+v", err, server.Statuses)
+					}
+					return
+				}
+				var problem *evidence.Problem
+				if !errors.As(err, &problem) || !strings.Contains(problem.Summary, test.wantProblem) {
+					t.Errorf("got %v", err)
+				}
+				if errors.Is(err, httpx.ErrRateLimited) != test.wantLimited {
+					t.Errorf("%v is taken for the wrong kind of error", err)
+				}
+			})
+		})
+	}
+}
+
+func TestLogin(t *testing.T) {
+	for want, replies := range map[string]map[string]string{
+		"octocat": {"/user": `{"login": "octocat"}`},
+		"deployer[bot]": {"/statuses": `[
+			{"context": "other", "creator": {"login": "other[bot]", "type": "Bot"}},
+			{"context": "ci", "creator": {"login": "a-person", "type": "User"}},
+			{"context": "ci", "creator": {"login": "deployer[bot]", "type": "Bot"}}]`},
+		"github-actions[bot]": {},
+	} {
+		client := githubtest.Connect(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			reply, ok := replies[r.URL.Path[strings.LastIndex(r.URL.Path, "/"):]]
+			if !ok {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			_, _ = io.WriteString(w, reply)
+		}))
+		if got := client.Login(t.Context(), commit, "ci"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestReadEvent(t *testing.T) {
+	const pull = `"number": 7, "head": {"sha": "head"}, "base": {"ref": "main"}, "merge_commit_sha": "merge"`
+	for _, test := range []struct {
+		name, payload string
+		want          forge.Event
+	}{
+		{
+			name:    "push",
+			payload: `{"ref": "refs/heads/main", "after": "after"}`,
+			want:    forge.Event{Commit: "sha", Ref: "refs/heads/main", After: "after"},
+		},
+		{
+			name:    "open pull request",
+			payload: `{"pull_request": {` + pull + `, "labels": [{"name": "bug"}]}}`,
+			want: forge.Event{Commit: "head", PullRequest: &evidence.PullRequest{
+				Number: 7, Open: true, Head: "head", Base: "main", Labels: []string{"bug"},
+			}},
+		},
+		{
+			name:    "merged pull request",
+			payload: `{"pull_request": {` + pull + `, "merged": true}}`,
+			want: forge.Event{Commit: "merge", PullRequest: &evidence.PullRequest{
+				Number: 7, Head: "head", Base: "main", Commit: "merge",
+			}},
+		},
+		{
+			name:    "merge queue",
+			payload: `{"merge_group": {"head_sha": "built", "head_ref": "refs/heads/gh-readonly-queue/main/pr-7-abc"}}`,
+			want:    forge.Event{Commit: "sha", QueueEntry: &forge.QueueEntry{PullRequest: 7, Head: "built"}},
+		},
+		{name: "workflow run", payload: `{"workflow_run": {"head_sha": "ran"}}`, want: forge.Event{Commit: "ran"}},
+		{name: "broken payload", payload: `{"ref`, want: forge.Event{Commit: "sha"}},
+	} {
+		file := filepath.Join(t.TempDir(), "event.json")
+		if err := os.WriteFile(file, []byte(test.payload), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		got := github.ReadEvent(env.Vars{"GITHUB_EVENT_PATH": file, "GITHUB_SHA": "sha"})
+		if !reflect.DeepEqual(got, test.want) {
+			t.Errorf("%s: got %+v, want %+v", test.name, got, test.want)
+		}
+	}
+	if got := github.ReadEvent(nil); got != (forge.Event{}) {
+		t.Errorf("outside Actions: got %+v", got)
+	}
+}

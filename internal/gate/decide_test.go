@@ -1,0 +1,153 @@
+package gate_test
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/gate"
+	"github.com/rollcall/rollcall/internal/lab/standin"
+	"github.com/rollcall/rollcall/verify"
+)
+
+func (f *fixture) decide(g *gate.Gate, number int, event forge.Event) gate.Decision {
+	f.Helper()
+	pull, err := gate.ReadPullRequest(f.Context(), g.Forge, number, event)
+	f.must(err)
+	return g.Decide(f.Context(), pull)
+}
+
+// refuse answers the requests whose path ends in suffix with a 502.
+func refuse(suffix string) func(http.ResponseWriter, *http.Request) bool {
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		refused := strings.HasSuffix(r.URL.Path, suffix)
+		if refused {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+		return refused
+	}
+}
+
+func TestDecide(t *testing.T) {
+	mergeDuringGrace := func(f *fixture) {
+		f.config = "gate: {grace: 30m}"
+		f.seed(f.tip(), verifyContext, "success")
+		f.merge(watchedFile)
+		f.seed(f.tip(), verifyContext, "pending")
+	}
+	for _, test := range []struct {
+		name string
+		// arrange gets an open pull request that touches a watched file.
+		arrange     func(*fixture, *standin.Pull)
+		code, state string
+	}{
+		{"never verified", func(*fixture, *standin.Pull) {}, "never-verified", "error"},
+		{"verified", func(f *fixture, _ *standin.Pull) {
+			f.seed(f.tip(), verifyContext, "success")
+			f.merge("README.md")
+		}, "gate-open", "success"},
+		{"verified in another environment", func(f *fixture, _ *standin.Pull) {
+			f.seed(f.tip(), verifyContext+"/staging", "success")
+		}, "never-verified", "error"},
+		{"verified before many unrelated commits", func(f *fixture, _ *standin.Pull) {
+			f.seed(f.tip(), verifyContext, "success")
+			for range 1500 {
+				f.merge("README.md")
+			}
+		}, "gate-open", "success"},
+		{"failed", func(f *fixture, _ *standin.Pull) {
+			f.seed(f.tip(), verifyContext, "failure")
+		}, "deploy-failed", "failure"},
+		{"within the grace", func(f *fixture, _ *standin.Pull) {
+			mergeDuringGrace(f)
+			time.Sleep(29 * time.Minute)
+		}, "within-grace", "success"},
+		{"past the grace", func(f *fixture, _ *standin.Pull) {
+			mergeDuringGrace(f)
+			time.Sleep(31 * time.Minute)
+		}, "deploy-pending", "pending"},
+		{"labelled", func(_ *fixture, pull *standin.Pull) {
+			pull.Labels = []string{"rollcall-override"}
+		}, "overridden", "success"},
+		{"not affected", func(_ *fixture, pull *standin.Pull) {
+			pull.Files = []string{"prod.tfvars"}
+		}, "not-affected", "success"},
+		{"affected through the configuration", func(f *fixture, pull *standin.Pull) {
+			f.config, pull.Files = "gate: {paths: ['*.tfvars']}", []string{"prod.tfvars"}
+		}, "never-verified", "error"},
+		{"affected by a rename", func(_ *fixture, pull *standin.Pull) {
+			pull.Files, pull.Renamed = []string{"attic.tf"}, map[string]string{"attic.tf": watchedFile}
+		}, "never-verified", "error"},
+		{"broken configuration", func(f *fixture, _ *standin.Pull) { f.config = "gaet: {}" }, "unreadable", "error"},
+		{"files cannot be read", func(f *fixture, _ *standin.Pull) { f.intercept = refuse("/files") }, "unreadable", "error"},
+		{"statuses cannot be read", func(f *fixture, _ *standin.Pull) {
+			f.seed(f.tip(), verifyContext, "success")
+			f.intercept = refuse("/status")
+		}, "unreadable", "error"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			run(t, func(f *fixture) {
+				pull := f.openPullRequest(watchedFile)
+				test.arrange(f, pull)
+				g := f.gate(verify.Policy{})
+				decision := f.decide(g, pull.Number, forge.Event{})
+				if finding := decision.Report.Findings[0]; finding.Code != test.code {
+					f.Errorf("got %+v, want %s", finding, test.code)
+				}
+				f.wantStates(pull.Head, gateContext, "")
+				f.must(g.Post(f.Context(), decision))
+				f.wantStates(pull.Head, gateContext, test.state)
+			})
+		})
+	}
+}
+
+func TestAPullRequestAgainstAnotherBranchNeverOverwritesAGate(t *testing.T) {
+	run(t, func(f *fixture) {
+		g := f.gate(verify.Policy{})
+		g.Settings.Branch = "main"
+		fresh := f.github.AddPull(standin.Pull{Base: "staging", Files: []string{watchedFile}})
+		shared := f.github.AddPull(standin.Pull{Base: "staging", Files: []string{watchedFile}})
+		f.seed(shared.Head, gateContext, "failure")
+		for _, pull := range []*standin.Pull{fresh, shared} {
+			f.must(g.Post(f.Context(), f.decide(g, pull.Number, forge.Event{})))
+		}
+		f.wantStates(fresh.Head, gateContext, "success")
+		f.wantStates(shared.Head, gateContext, "failure")
+	})
+}
+
+func TestTheEventSaysWhereTheStatusGoes(t *testing.T) {
+	run(t, func(f *fixture) {
+		g, pull, built := f.gate(verify.Policy{}), f.openPullRequest("README.md"), strings.Repeat("b", 40)
+		queued := forge.Event{QueueEntry: &forge.QueueEntry{PullRequest: pull.Number, Head: built}}
+		f.must(g.Post(f.Context(), f.decide(g, 0, queued)))
+		f.wantStates(built, gateContext, "success")
+		if head := f.decide(g, pull.Number, queued).Report.Commit; head != pull.Head {
+			f.Errorf("with a number, the event still chose the commit %s", head)
+		}
+
+		f.intercept = refuse("/pulls/2")
+		opened := forge.Event{PullRequest: &evidence.PullRequest{Number: pull.Number, Head: pull.Head, Base: "main"}}
+		f.must(g.Post(f.Context(), f.decide(g, 0, opened)))
+		f.wantStates(pull.Head, gateContext, "error")
+
+		if _, err := gate.ReadPullRequest(f.Context(), g.Forge, 0, forge.Event{}); err == nil {
+			f.Error("an event with no pull request was accepted")
+		}
+	})
+}
+
+func TestACancelledDecisionIsNotPosted(t *testing.T) {
+	run(t, func(f *fixture) {
+		g, pull := f.gate(verify.Policy{}), f.openPullRequest("README.md")
+		ctx, cancel := context.WithCancel(f.Context())
+		cancel()
+		f.must(g.Post(ctx, f.decide(g, pull.Number, forge.Event{})))
+		f.wantStates(pull.Head, gateContext, "")
+	})
+}

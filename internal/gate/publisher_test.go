@@ -1,0 +1,234 @@
+package gate_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/gate"
+	"github.com/rollcall/rollcall/reporters"
+	"github.com/rollcall/rollcall/verify"
+)
+
+func result(name string, verdict verify.Verdict) gate.Result {
+	findings := verify.Findings{{Check: "rollout", Code: "some-code", Verdict: verdict, Summary: "Something"}}
+	return gate.Result{
+		Report: verify.Report{Name: name, Verdict: verdict, CheckedAt: time.Now(), Findings: findings},
+		ReadAt: time.Now(),
+	}
+}
+
+// begin starts to publish a verification of the tip, and waits until the first refresh ends or blocks.
+func (f *fixture) begin() *gate.Publisher {
+	publisher := f.gate(verify.Policy{}).NewPublisher()
+	publisher.Begin(f.Context(), f.tip(), "main")
+	synctest.Wait()
+	return publisher
+}
+
+func (f *fixture) cancelled() context.Context {
+	ctx, cancel := context.WithCancel(f.Context())
+	cancel()
+	return ctx
+}
+
+func (f *fixture) wantComment(number int, text string) {
+	f.Helper()
+	if comments := f.github.CommentsOn(number); len(comments) != 1 || !strings.Contains(comments[0].Body, text) {
+		f.Errorf("#%d has %+v, want one comment with %q", number, comments, text)
+	}
+}
+
+func TestAVerificationClosesTheGateAndThenOpensIt(t *testing.T) {
+	run(t, func(f *fixture) {
+		pull := f.openPullRequest(watchedFile)
+		publisher := f.begin()
+		f.wantStates(f.tip(), verifyContext, "pending")
+		f.wantStates(pull.Head, gateContext, "pending")
+		f.must(publisher.End(f.Context(), result("", verify.Pass)))
+
+		// Verifying again with the same result posts nothing.
+		f.must(f.begin().End(f.Context(), result("", verify.Pass)))
+		f.wantStates(f.tip(), verifyContext, "pending success")
+		f.wantStates(pull.Head, gateContext, "pending success")
+		f.wantComment(1, "verdict=pass")
+	})
+}
+
+func TestTwoEnvironmentsPublishAtOnce(t *testing.T) {
+	run(t, func(f *fixture) {
+		pull := f.openPullRequest(watchedFile)
+		shared := f.gate(verify.Policy{}).Forge
+		var group sync.WaitGroup
+		for name, verdict := range map[string]verify.Verdict{"prod": verify.Pass, "staging": verify.Fail} {
+			g := f.gate(verify.Policy{Name: name})
+			g.Forge = shared
+			g.Links = reporters.Links{Server: "https://github.test", Repository: "acme/infra", RunID: name}
+			group.Go(func() {
+				publisher := g.NewPublisher()
+				publisher.Begin(f.Context(), f.tip(), "main")
+				time.Sleep(time.Second)
+				if err := publisher.End(f.Context(), result(name, verdict)); err != nil {
+					f.Error(err)
+				}
+			})
+		}
+		group.Wait()
+		for name, states := range map[string]string{"prod": "pending success", "staging": "pending failure"} {
+			f.wantStates(f.tip(), verifyContext+"/"+name, states)
+			f.wantStates(pull.Head, gateContext+"/"+name, states)
+			link := f.github.Status(f.tip(), verifyContext+"/"+name).URL
+			if link != "https://github.test/acme/infra/actions/runs/"+name {
+				f.Errorf("%s links to %q", name, link)
+			}
+		}
+		if comments := f.github.CommentsOn(1); len(comments) != 2 {
+			f.Errorf("the comments are %+v", comments)
+		}
+	})
+}
+
+func TestACancelledRun(t *testing.T) {
+	for _, test := range []struct {
+		name, before string
+		verdict      verify.Verdict
+		want         string
+	}{
+		{name: "replaces its own pending status", verdict: verify.Unknown, want: "pending error"},
+		{name: "leaves an earlier verdict", before: "success", verdict: verify.Unknown, want: "success"},
+		{name: "posts a failure that it found", before: "success", verdict: verify.Fail, want: "success failure"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			run(t, func(f *fixture) {
+				if test.before != "" {
+					f.seed(f.tip(), verifyContext, test.before)
+				}
+				f.must(f.begin().End(f.cancelled(), result("", test.verdict)))
+				f.wantStates(f.tip(), verifyContext, test.want)
+			})
+		})
+	}
+}
+
+func TestACancelledRunEndsWithinTheRunnersGrace(t *testing.T) {
+	run(t, func(f *fixture) {
+		publisher := f.begin()
+		f.intercept = func(_ http.ResponseWriter, r *http.Request) bool {
+			<-r.Context().Done()
+			return true
+		}
+		start := time.Now()
+		err := publisher.End(f.cancelled(), result("", verify.Fail))
+		if took := time.Since(start); err == nil || took != 5*time.Second {
+			f.Errorf("after %s: %v", took, err)
+		}
+	})
+}
+
+func TestASlowFirstRefreshIsStoppedBeforeTheVerdictIsPosted(t *testing.T) {
+	run(t, func(f *fixture) {
+		// More than a minute's writes, so the first refresh is waiting for its turn when End is called.
+		for range 80 {
+			f.openPullRequest(watchedFile)
+		}
+		f.must(f.begin().End(f.Context(), result("", verify.Pass)))
+		f.wantStates(f.github.Pulls[1].Head, gateContext, "pending success")
+		f.wantStates(f.github.Pulls[80].Head, gateContext, "success")
+	})
+}
+
+func TestWithoutBeginTheRequestedCommitTakesTheStatus(t *testing.T) {
+	for verdict, want := range map[verify.Verdict]string{verify.Unknown: "error", verify.Fail: ""} {
+		run(t, func(f *fixture) {
+			publisher, r := f.gate(verify.Policy{}).NewPublisher(), result("", verdict)
+			r.RequestedCommit = f.tip()
+			if err := publisher.End(f.Context(), r); (err != nil) != (want == "") {
+				f.Errorf("for %s: %v", verdict, err)
+			}
+			publisher.Begin(f.Context(), f.tip(), "main") // too late to count
+			f.wantStates(f.tip(), verifyContext, want)
+		})
+	}
+}
+
+func TestAResultPostedSinceTheReadBeganStands(t *testing.T) {
+	run(t, func(f *fixture) {
+		publisher, older := f.begin(), result("", verify.Pass)
+		time.Sleep(time.Minute)
+		f.must(f.begin().End(f.Context(), result("", verify.Fail)))
+		f.must(publisher.End(f.Context(), older))
+		f.wantStates(f.tip(), verifyContext, "pending failure")
+		f.wantComment(1, "verdict=fail")
+	})
+}
+
+func TestThePullRequestIsAwaitedJustAfterAMerge(t *testing.T) {
+	run(t, func(f *fixture) {
+		start := time.Now()
+		f.intercept = func(w http.ResponseWriter, r *http.Request) bool {
+			lagging := strings.HasSuffix(r.URL.Path, f.tip()+"/pulls") && time.Since(start) < 5*time.Second
+			if lagging {
+				_, _ = w.Write([]byte("[]"))
+			}
+			return lagging
+		}
+		f.must(f.begin().End(f.Context(), result("", verify.Pass)))
+		f.wantComment(1, "verdict=pass")
+	})
+}
+
+func TestEarlierMergesShareTheVerdictEvenIfTheLineageIsPartial(t *testing.T) {
+	run(t, func(f *fixture) {
+		waiting := f.commits[0]
+		f.seed(waiting.SHA, verifyContext, "pending")
+		f.merge(watchedFile)
+		partial, r := errors.New("the rest could not be fetched"), result("", verify.Pass)
+		r.Lineage = func(context.Context) (evidence.Lineage, error) {
+			return evidence.Lineage{Branch: "main", Earlier: []evidence.Commit{waiting}}, partial
+		}
+		if err := f.begin().End(f.Context(), r); !errors.Is(err, partial) {
+			f.Errorf("got %v", err)
+		}
+		f.wantStates(waiting.SHA, verifyContext, "pending success")
+		f.wantComment(1, "commit="+f.tip())
+	})
+}
+
+func TestAWriteWhoseReplyIsLostIsNotRepeated(t *testing.T) {
+	run(t, func(f *fixture) {
+		publisher := f.begin()
+		f.intercept = func(w http.ResponseWriter, r *http.Request) bool {
+			if r.Method == http.MethodPost {
+				w.WriteHeader(http.StatusBadGateway)
+			}
+			return false // the stand-in still carries the write out
+		}
+		f.must(publisher.End(f.Context(), result("", verify.Pass)))
+		f.wantStates(f.tip(), verifyContext, "pending success")
+		f.wantComment(1, "verdict=pass")
+	})
+}
+
+func TestWhatTheFinalRefreshLeavesIsAWarning(t *testing.T) {
+	for want, arrange := range map[string]func(*fixture){
+		"retries those: #2": func(f *fixture) { f.github.Used = 950 },
+		"No Terraform file": func(f *fixture) { f.watchedErr = errors.New("no Terraform file") },
+	} {
+		run(t, func(f *fixture) {
+			pull := f.openPullRequest(watchedFile)
+			arrange(f)
+			f.must(f.begin().End(f.Context(), result("", verify.Pass)))
+			f.wantStates(f.tip(), verifyContext, "pending success")
+			f.wantStates(pull.Head, gateContext, "")
+			if len(f.warnings) != 1 || !strings.Contains(f.warnings[0], want) {
+				f.Errorf("the warnings are %q, want %q", f.warnings, want)
+			}
+		})
+	}
+}
