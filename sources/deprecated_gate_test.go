@@ -14,7 +14,6 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-//nolint:staticcheck // the deprecated names are what is tested
 func TestTheReleasedNamesRunAGate(t *testing.T) {
 	w := lab.NewWorld(t)
 	merged := w.Merge("root", lab.Files{"infra/main.tf": "#", "infra/.rollcall.yaml": "version: 1"})
@@ -55,14 +54,16 @@ func TestTheReleasedNamesRunAGate(t *testing.T) {
 	lab.Must(t, err)
 	decision := verify.Gate(deployment, pull, verify.Policy{Name: "prod"})
 	lab.Must(t, github.PostGate(ctx, reporters.GateStatus{}, decision, deployment.Watched))
-	if status := w.GitHub.Status(open.Head, "rollcall/gate/prod"); !strings.HasPrefix(status.Description, "Deploy failed") {
+	status := w.GitHub.Status(open.Head, "rollcall/gate/prod")
+	if !strings.HasPrefix(status.Description, "Deploy failed") {
 		t.Errorf("the gate is %+v", status)
 	}
 
 	current, err := github.ReadGate(ctx, open.Head)
 	lab.Must(t, err)
 	affected, known := current.Affected(deployment.Watched)
-	if !current.Posted() || !current.Closed() || !affected || !known || github.Changes(current, decision, deployment.Watched) {
+	changes := github.Changes(current, decision, deployment.Watched)
+	if !current.Posted() || !current.Closed() || !affected || !known || changes {
 		t.Errorf("the gate reads back as %+v", current)
 	}
 }

@@ -70,9 +70,8 @@ func (g *Gate) read(ctx context.Context, d *Decision) error {
 // Post puts a decision on the pull request's head, if that changes anything.
 func (g *Gate) Post(ctx context.Context, d Decision) error {
 	// A cancelled run has usually been replaced by a newer one, whose status it must not overwrite.
-	cancelled := ctx.Err() != nil
-	if cancelled || d.pull.Head == "" {
-		return nil
+	if ctx.Err() != nil || d.pull.Head == "" {
+		return nil //nolint:nilerr // there is nothing to post, so nothing failed
 	}
 	poster := g.poster(d.settings.Policy)
 	return g.Retry.Do(ctx, func() error {

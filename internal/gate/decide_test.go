@@ -83,7 +83,9 @@ func TestDecide(t *testing.T) {
 			pull.Files, pull.Renamed = []string{"attic.tf"}, map[string]string{"attic.tf": watchedFile}
 		}, "never-verified", "error"},
 		{"broken configuration", func(f *fixture, _ *standin.Pull) { f.config = "gaet: {}" }, "unreadable", "error"},
-		{"files cannot be read", func(f *fixture, _ *standin.Pull) { f.intercept = refuse("/files") }, "unreadable", "error"},
+		{"files cannot be read", func(f *fixture, _ *standin.Pull) {
+			f.intercept = refuse("/files")
+		}, "unreadable", "error"},
 		{"statuses cannot be read", func(f *fixture, _ *standin.Pull) {
 			f.seed(f.tip(), verifyContext, "success")
 			f.intercept = refuse("/status")

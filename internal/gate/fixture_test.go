@@ -78,10 +78,10 @@ func (f *fixture) gate(policy verify.Policy) *gate.Gate {
 }
 
 // merge lands a pull request on the branch.
-func (f *fixture) merge(files ...string) *standin.Pull {
+func (f *fixture) merge(files ...string) {
 	sha := fmt.Sprintf("c%039x", len(f.commits))
 	f.commits = append(f.commits, evidence.Commit{SHA: sha, Time: time.Now(), Watched: files})
-	return f.github.AddPull(standin.Pull{Merged: sha, Files: files})
+	f.github.AddPull(standin.Pull{Merged: sha, Files: files})
 }
 
 func (f *fixture) tip() string { return f.commits[len(f.commits)-1].SHA }

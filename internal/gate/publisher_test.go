@@ -38,10 +38,11 @@ func (f *fixture) cancelled() context.Context {
 	return ctx
 }
 
-func (f *fixture) wantComment(number int, text string) {
+// wantComment checks the comment on the first merged pull request.
+func (f *fixture) wantComment(text string) {
 	f.Helper()
-	if comments := f.github.CommentsOn(number); len(comments) != 1 || !strings.Contains(comments[0].Body, text) {
-		f.Errorf("#%d has %+v, want one comment with %q", number, comments, text)
+	if comments := f.github.CommentsOn(1); len(comments) != 1 || !strings.Contains(comments[0].Body, text) {
+		f.Errorf("got %+v, want one comment with %q", comments, text)
 	}
 }
 
@@ -57,7 +58,7 @@ func TestAVerificationClosesTheGateAndThenOpensIt(t *testing.T) {
 		f.must(f.begin().End(f.Context(), result("", verify.Pass)))
 		f.wantStates(f.tip(), verifyContext, "pending success")
 		f.wantStates(pull.Head, gateContext, "pending success")
-		f.wantComment(1, "verdict=pass")
+		f.wantComment("verdict=pass")
 	})
 }
 
@@ -164,7 +165,7 @@ func TestAResultPostedSinceTheReadBeganStands(t *testing.T) {
 		f.must(f.begin().End(f.Context(), result("", verify.Fail)))
 		f.must(publisher.End(f.Context(), older))
 		f.wantStates(f.tip(), verifyContext, "pending failure")
-		f.wantComment(1, "verdict=fail")
+		f.wantComment("verdict=fail")
 	})
 }
 
@@ -179,7 +180,7 @@ func TestThePullRequestIsAwaitedJustAfterAMerge(t *testing.T) {
 			return lagging
 		}
 		f.must(f.begin().End(f.Context(), result("", verify.Pass)))
-		f.wantComment(1, "verdict=pass")
+		f.wantComment("verdict=pass")
 	})
 }
 
@@ -196,7 +197,7 @@ func TestEarlierMergesShareTheVerdictEvenIfTheLineageIsPartial(t *testing.T) {
 			f.Errorf("got %v", err)
 		}
 		f.wantStates(waiting.SHA, verifyContext, "pending success")
-		f.wantComment(1, "commit="+f.tip())
+		f.wantComment("commit=" + f.tip())
 	})
 }
 
@@ -211,7 +212,7 @@ func TestAWriteWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 		}
 		f.must(publisher.End(f.Context(), result("", verify.Pass)))
 		f.wantStates(f.tip(), verifyContext, "pending success")
-		f.wantComment(1, "verdict=pass")
+		f.wantComment("verdict=pass")
 	})
 }
 

@@ -122,7 +122,8 @@ func TestReleasedGateStatusesAreRead(t *testing.T) {
 				server.Statuses = []standin.Status{stored}
 				current, err := poster.GateStatus(t.Context(), commit)
 				must(t, err)
-				if !current.Posted || current.Verdict != released.verdict || current.Closed() != (stored.State != "success") {
+				closed := stored.State != "success"
+				if !current.Posted || current.Verdict != released.verdict || current.Closed() != closed {
 					t.Errorf("read as %+v", current)
 				}
 				affected, known := current.Affected(watched)
@@ -249,7 +250,8 @@ func TestAStatusKeepsWithinGitHubsLimits(t *testing.T) {
 		Findings: verify.Findings{{Check: "live", Verdict: verify.Fail, Summary: strings.Repeat("🔥", 200)}},
 	})))
 	got := server.Status(commit, "rollcall/verify")
-	if !strings.HasPrefix(got.Description, "Failed at live: ") || !strings.HasSuffix(got.Description, "…") || got.URL != "" {
+	cut := strings.HasPrefix(got.Description, "Failed at live: ") && strings.HasSuffix(got.Description, "…")
+	if !cut || got.URL != "" {
 		t.Errorf("posted %+v", got)
 	}
 }
@@ -262,7 +264,9 @@ func TestReleasedCommentMarker(t *testing.T) {
 		{Check: "branch", Code: "on-branch", Verdict: verify.Pass},
 		{
 			Check: "live", Code: "field-changed", Verdict: verify.Fail, Subject: "web/app", Object: "Deployment/web/app",
-			Changes: []verify.Change{{Path: "spec.replicas", Kind: "changed", Want: 2, Got: 5, Manager: "kubectl", Time: now}},
+			Changes: []verify.Change{
+				{Path: "spec.replicas", Kind: "changed", Want: 2, Got: 5, Manager: "kubectl", Time: now},
+			},
 		},
 	}
 	server, poster := connect(t)

@@ -104,7 +104,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		{name: "Retry-After", code: 429, headers: map[string]string{"Retry-After": "7"}, wantWait: 7 * time.Second},
 		{name: "secondary limit with no time", code: 403, message: "secondary rate limit", wantWait: time.Minute},
-		{name: "hourly limit about to reset", code: 403, headers: exhaustedFor(9 * time.Second), wantWait: 10 * time.Second},
+		{name: "hourly limit resets", code: 403, headers: exhaustedFor(9 * time.Second), wantWait: 10 * time.Second},
 		{name: "hourly limit", code: 403, headers: exhaustedFor(time.Hour), wantProblem: "rate limit", wantLimited: true},
 		{name: "no permission", code: 403, message: "Resource not accessible", wantProblem: "denied permission"},
 		{name: "bad token", code: 401, wantProblem: "rejected GITHUB_TOKEN"},
