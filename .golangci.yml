@@ -10,6 +10,7 @@ linters:
     - durationcheck
     - errorlint
     - exhaustive
+    - forbidigo
     - gocritic
     - intrange
     - misspell
@@ -25,6 +26,14 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      forbid:
+        - pattern: ^os\.(Getenv|LookupEnv|Environ|UserHomeDir)$
+          msg: take an env.Vars, so that verifications in one process can differ
+  exclusions:
+    rules:
+      - path: ^cmd/rollcall/main\.go$|^internal/lab/|deprecated\w*\.go$|_test\.go$
+        linters: [forbidigo]
 formatters:
   enable: [gofmt, goimports]
 issues:

@@ -2,7 +2,7 @@
 program = "$$(go run ./internal/lab/cmd/program $(1))"
 lab_test = go test -tags e2e -count 1 ./internal/lab/e2e
 
-.PHONY: help build demo test e2e lint corpus bench fuzz
+.PHONY: help build demo test race e2e lint corpus bench fuzz
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -15,6 +15,9 @@ demo: ## Watch rollcall catch a recorded incident (needs Go and git)
 
 test: ## Run the tests that need only Go and git
 	go test -count 1 -parallel 6 ./...
+
+race: ## Run the unit tests, and several engines at once, under the race detector (needs a C compiler)
+	go test -race -count 1 $$(go list ./... | grep -v /internal/lab/offline)
 
 e2e: ## Run the scenarios on a real cluster; RUN=regexp picks some, RECORD=1 refreshes the recordings
 	RECORD=$(RECORD) $(lab_test) -timeout 30m -parallel 4 -run '$(RUN)'

@@ -127,10 +127,10 @@ func (set *clusterSet) add(cluster *evidence.Cluster) *evidence.Cluster {
 		*set = append(*set, new(*cluster))
 	}
 	joined := (*set)[at]
-	if !joined.Nodes.Done {
+	if cluster.Nodes.Done && !joined.Nodes.Done {
 		joined.Nodes = cluster.Nodes
 	}
-	if !joined.PoolTaints.Done {
+	if cluster.PoolTaints.Done && !joined.PoolTaints.Done {
 		joined.PoolTaints = cluster.PoolTaints
 	}
 	return joined

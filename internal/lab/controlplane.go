@@ -173,12 +173,6 @@ contexts: [{name: %[1]s, context: {cluster: %[1]s, user: %[1]s}}]
 `, name, cluster, user)
 }
 
-// ReaderRequests returns the audit log's line for each request that the reader has made.
-func (c *ControlPlane) ReaderRequests() []string {
-	log, _ := os.ReadFile(c.file("audit.jsonl"))
-	return slices.Collect(strings.Lines(string(log)))
-}
-
 const baseObjects = `
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader},
  rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch]}]}

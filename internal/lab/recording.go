@@ -32,6 +32,7 @@ func (w *World) useTape(tape *standin.Tape) {
 	if w.Proxies["kube"] == nil {
 		w.Env["KUBECONFIG"] = w.File("tape.kubeconfig", Kubeconfig("lab", "server: "+w.Serve("kube", tape), ""))
 	}
+	w.Tape = tape
 	w.Proxies["kube"].Serve(tape)
 }
 

@@ -48,6 +48,8 @@ type World struct {
 	HCP    *standin.HCP
 	GitHub *standin.GitHub
 	EKS    *standin.EKS
+	// Tape is the recording that plays the cluster, if one does.
+	Tape *standin.Tape
 	// Proxies stand before each service, by name: git, hcp, github, eks, and kube when it is a recording.
 	Proxies map[string]*standin.Proxy
 }

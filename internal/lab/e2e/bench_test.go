@@ -101,7 +101,11 @@ func measure(b *testing.B, w *lab.World, c *lab.ControlPlane, args ...string) {
 	var peak int64
 	var cpu time.Duration
 	w.Verify(args...).Is(0) // this also builds the binary
-	before := len(c.ReaderRequests())
+	requests := func() int {
+		events, _ := c.ReaderRequests() // there is no log until the first request
+		return len(events)
+	}
+	before := requests()
 	for b.Loop() {
 		running := w.Start(append([]string{"verify"}, args...)...)
 		running.Result().Is(0)
@@ -110,7 +114,7 @@ func measure(b *testing.B, w *lab.World, c *lab.ControlPlane, args ...string) {
 	}
 	b.ReportMetric(float64(peak)/1024, "peak-MB")
 	b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
-	b.ReportMetric(float64(len(c.ReaderRequests())-before)/float64(b.N), "requests/op")
+	b.ReportMetric(float64(requests()-before)/float64(b.N), "requests/op")
 }
 
 func newFleet(b *testing.B) *fleet {

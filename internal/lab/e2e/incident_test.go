@@ -116,7 +116,9 @@ func TestTheChainNamesItsFirstBrokenLink(t *testing.T) {
 
 	s.Land(lab.Files{"charts/app/templates/pinned.yaml": workload("Deployment", "pinned", "", "nodeSelector: {pool: none},"), "charts/app/Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.1}"})
 	lab.Must(t, s.Apply())
-	until(t, func() lab.Result { return s.Chain("--timeout", "1s") }, 3, "pods-unschedulable").Says("didn't match Pod's node affinity/selector", "waiting:")
+	await(s, "deployment/pinned", "jsonpath={.status.replicas}=1")
+	s.Kubectl("wait", "pods", "-l", "app=pinned", "--for=condition=PodScheduled=false", "--timeout=60s")
+	s.Chain("--timeout", "5s").Is(3, "pods-unschedulable").Says("didn't match Pod's node affinity/selector", "waiting:")
 }
 
 func TestWhatCannotBeReadIsUnknown(t *testing.T) {

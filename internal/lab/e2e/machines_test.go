@@ -88,7 +88,10 @@ func TestMachines(t *testing.T) {
 			ghostMachines(r)
 			providerIDs(r)
 			stuckPlans(t, r)
-			for _, request := range r.Cluster.ReaderRequests() {
+			requests, err := r.Cluster.ReaderRequests()
+			lab.Must(r, err)
+			for _, event := range requests {
+				request := event.RequestURI
 				if strings.Contains(request, "fleet-default/secrets") && !strings.Contains(request, "type%3Drke.cattle.io%2Fmachine-plan") {
 					t.Errorf("this request could have brought a bootstrap Secret: %s", request)
 				}

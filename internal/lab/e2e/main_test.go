@@ -4,11 +4,8 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/rollcall/rollcall/internal/lab"
@@ -26,11 +23,9 @@ func runAll(m *testing.M) int {
 	}
 	defer cluster.Stop()
 	code := m.Run()
-	for _, request := range cluster.ReaderRequests() {
-		if !strings.Contains(request, `"verb":"get"`) && !strings.Contains(request, `"verb":"list"`) {
-			fmt.Println("FAIL: rollcall did more than read:", request)
-			return 1
-		}
+	if err := cluster.CheckOnlyReads(); err != nil {
+		fmt.Println("FAIL:", err)
+		return 1
 	}
 	return code
 }
@@ -46,21 +41,15 @@ func alone(t *testing.T, name string) *lab.Scenario {
 	own, err := lab.StartControlPlane(name)
 	lab.Must(t, err)
 	t.Cleanup(own.Stop)
+	t.Cleanup(func() { lab.Must(t, own.CheckOnlyReads()) })
 	return lab.NewScenario(t, own)
 }
 
-// until repeats a look until it gives the result, for states that controllers take a moment to reach.
-func until(t *testing.T, look func() lab.Result, exit int, alarms ...string) lab.Result {
-	t.Helper()
-	var result lab.Result
-	slices.Sort(alarms)
-	_ = lab.Eventually(func() error {
-		if result = look(); result.Exit != exit || !slices.Equal(result.Alarms(), alarms) {
-			return errors.New("not yet")
-		}
-		return nil
-	})
-	return result.Is(exit, alarms...)
+// await waits for the cluster to reach a state, so that rollcall is then asked only once.
+func await(s *lab.Scenario, object, condition string) {
+	s.Helper()
+	s.Kubectl("wait", object, "--for=create", "--timeout=60s")
+	s.Kubectl("wait", object, "--for="+condition, "--timeout=60s")
 }
 
 // workload returns a workload of one container. spec and pod add YAML entries, each followed by a

@@ -134,7 +134,8 @@ func TestAnInterruptedUpgradeIsPendingAndThenStuck(t *testing.T) {
 	s.Deploy(lab.Release("timeout = 5"))
 	upgrade := s.Command(s.Path(lab.Helm3), "upgrade", "app", chartDir(s), "-n", s.Namespace, "--kubeconfig", cluster.Admin, "--wait", "--set", "podLabels.fate=unready")
 	lab.Must(t, upgrade.Start())
-	until(t, func() lab.Result { return s.Chain("--timeout", "0") }, 3, "release-in-progress")
+	await(s, "deployment/app", "jsonpath={.spec.template.metadata.labels.fate}=unready")
+	s.Chain("--timeout", "0").Is(3, "release-in-progress")
 	lab.Must(t, upgrade.Process.Kill())
 	_ = upgrade.Wait()
 

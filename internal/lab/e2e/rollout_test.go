@@ -94,7 +94,8 @@ func TestJobs(t *testing.T) {
 	s.Kubectl("wait", "job/gone", "--for=delete", "--timeout=60s")
 	s.Check().Is(0).Says("is suspended")
 	s.Install(healthy + job("slow", "", "unready"))
-	until(t, once(s), 3, "rollout-in-progress").Says("slow has not finished")
+	await(s, "job/slow", "jsonpath={.status.active}=1")
+	once(s)().Is(3, "rollout-in-progress").Says("slow has not finished")
 	s.Kubectl("label", "pods", "-l", "job-name=slow", "fate=fail", "--overwrite")
 	s.Check().Is(1, "job-failed").Says("BackoffLimitExceeded")
 }

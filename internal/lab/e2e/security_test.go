@@ -19,7 +19,12 @@ func TestTheDocumentedRoleIsEnoughInOneNamespace(t *testing.T) {
 	s.Env["KUBECONFIG"] = s.File("tenant", cluster.Kubeconfig("lab", "token: lab-admin-token, as: tenant, as-groups: [rollcall]"))
 	s.Check().Is(2, "unreadable").Says(`does not let us list secrets in namespace ` + s.Namespace)
 	s.Kubectl("apply", "-f", filepath.Join(lab.Root(), "docs", "examples", "rbac.yaml"))
-	until(t, once(s), 0)
+	// The API server learns of a new binding a moment after it is stored.
+	lab.Must(t, lab.Eventually(func() error {
+		_, err := s.Try("kubectl", "get", "secrets", "-n", s.Namespace)
+		return err
+	}))
+	once(s)().Is(0)
 
 	s.RunHelm("install", "other", s.ChartOf("{apiVersion: v1, kind: LimitRange, metadata: {name: limits}}\n"+configMap("other", "  a: b")))
 	s.Check().Is(2, "unreadable").Says(`{apiGroups: [""], resources: ["limitranges"], verbs: ["get", "list"]}`, s.Namespace+"/app revision 1")

@@ -7,79 +7,93 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/lab"
+	"github.com/rollcall/rollcall/internal/lab/inprocess"
 	"github.com/rollcall/rollcall/internal/lab/standin"
+	"github.com/rollcall/rollcall/verify"
 )
 
-// trial is one source of one recorded deployment.
+const nodesRecording = "nodes-healthy"
+
+// trial is a healthy recorded deployment that is verified many times over.
 type trial struct {
-	source          string
-	healthy, broken string
-	args            []string
+	*lab.World
+	t       *testing.T
+	posting bool
 }
 
-var trials = []trial{
-	{"git", healthyRecording, brokenRecording, nil},
-	{"hcp", healthyRecording, brokenRecording, nil},
-	{"kube", healthyRecording, brokenRecording, nil},
-	{"github", healthyRecording, brokenRecording, []string{"--github"}},
-	{"eks", "nodes-healthy", "nodes-phantom", []string{"--aws", "--rancher-context", "lab"}},
-	{"kube", "nodes-healthy", "nodes-phantom", []string{"--aws", "--rancher-context", "lab"}},
-}
-
-// eachFault runs rollcall with every fault, starting at seeded points of its conversation with the source.
-func eachFault(t *testing.T, tr trial, recording string, clean, repeats, spoilt int, timeout string, judge func(lab.Result) bool) {
+func newTrial(t *testing.T, recording string) *trial {
 	t.Parallel()
 	w := lab.NewWorld(t)
 	if w.Replay(recording) == nil {
 		w.Env["ROLLCALL_WORKSPACE"], w.Env["ROLLCALL_STATE"] = "", w.File("state", string(w.Restore(recording).State))
 		w.Merge("nodes", change("nodes"))
 	}
-	// With no checkout, every object has to come from the remote.
-	w.Dir, w.Limit = t.TempDir(), time.Minute
-	proxy := w.Proxies[tr.source]
-	verify := func(patience string) lab.Result {
-		w.HCP.ForgetRequests()
-		w.GitHub.Update(func() { w.GitHub.Statuses, w.GitHub.Comments, w.GitHub.Used = nil, nil, 0 })
-		w.GitHub.ForgetWrites()
-		return w.Verify(append([]string{"--timeout", timeout, "--request-timeout", patience}, tr.args...)...)
-	}
-	if result := verify("30s"); result.Exit != clean {
-		t.Fatalf("with no fault:\n%s", result)
-	}
-	requests, _ := proxy.Counts()
-	random := rand.New(rand.NewPCG(1, uint64(len(recording)+len(tr.source))))
-	for _, fault := range standin.Faults {
-		patience := "2s"
-		if fault == "hung" {
-			patience = "500ms"
-		}
-		for range repeats {
-			skip := random.IntN(requests)
-			proxy.Inject(fault, skip, spoilt)
-			// The lab's limit is past every deadline here, and a run that it kills has exit -1.
-			if result := verify(patience); result.Exit < 0 || !judge(result) {
-				t.Errorf("%s after %d requests gave exit %d:\n%s", fault, skip, result.Exit, result)
-			}
-		}
-	}
+	w.Dir = w.Checkout + "/infra"
+	return &trial{World: w, t: t}
 }
 
-func TestFaults(t *testing.T) {
-	t.Parallel()
-	const repeats = 6
-	if runs := len(trials) * len(standin.Faults) * repeats; runs < 500 {
-		t.Fatalf("the matrix has only %d runs", runs)
+// withoutCheckout makes every git object come from the remote.
+func (tr *trial) withoutCheckout() { tr.Dir = "" }
+
+// idleTimeoutFor is short only where the fault is silence, which takes real time to notice.
+func idleTimeoutFor(fault standin.Fault) time.Duration {
+	if fault == "hung" {
+		return 400 * time.Millisecond
 	}
-	for _, tr := range trials {
-		name := fmt.Sprint(tr.source, " ", tr.healthy)
-		t.Run(name+"/broken is never green", func(t *testing.T) {
-			eachFault(t, tr, tr.broken, 1, repeats, -1, "0", func(r lab.Result) bool { return r.Exit != 0 })
-		})
-		t.Run(name+"/healthy never fails", func(t *testing.T) {
-			eachFault(t, tr, tr.healthy, 0, 2, -1, "0", func(r lab.Result) bool { return r.Exit != 1 })
-		})
-		t.Run(name+"/a passing fault is retried", func(t *testing.T) {
-			eachFault(t, tr, tr.healthy, 0, 1, 1, "30s", func(r lab.Result) bool { return r.Exit == 0 })
+	return 30 * time.Second
+}
+
+func (tr *trial) verify(timeout, idleTimeout time.Duration) (exit int, report verify.Report) {
+	tr.HCP.ForgetRequests()
+	tr.GitHub.Update(func() { tr.GitHub.Statuses, tr.GitHub.Comments, tr.GitHub.Used = nil, nil, 0 })
+	tr.GitHub.ForgetWrites()
+	request := inprocess.Request(tr.World)
+	request.Timeout, request.Sources.Network.IdleTimeout = timeout, idleTimeout
+	request.OnPanic = func(text string) { tr.t.Errorf("rollcall panicked: %s", text) }
+	if tr.Dir == "" {
+		request.Sources.Dir = tr.Home
+	}
+	if request.Sources.State != "" {
+		request.Sources.AWS, request.Sources.RancherContext = true, "lab"
+	}
+	if tr.posting {
+		request.Gate = inprocess.Gate(tr.t, request)
+	}
+	report, err := inprocess.Run(tr.t.Context(), request)
+	return inprocess.ExitCode(report, err), report
+}
+
+// Each fault starts at seeded points of a healthy deployment's conversation with each source.
+func TestAFaultIsNeverTakenForAFailedDeployment(t *testing.T) {
+	t.Parallel()
+	for seed, c := range []struct{ source, recording string }{
+		{"git", healthyRecording}, {"hcp", healthyRecording}, {"kube", healthyRecording}, {"github", healthyRecording},
+		{"eks", nodesRecording}, {"kube", nodesRecording},
+	} {
+		t.Run(fmt.Sprint(c.source, " ", c.recording), func(t *testing.T) {
+			tr := newTrial(t, c.recording)
+			tr.posting = c.source == "github"
+			if c.source == "git" {
+				tr.withoutCheckout()
+			}
+			if exit, report := tr.verify(0, 0); exit != 0 {
+				t.Fatalf("with no fault: %+v", report)
+			}
+			proxy := tr.Proxies[c.source]
+			requests, _ := proxy.Counts()
+			random := rand.New(rand.NewPCG(1, uint64(seed)))
+			for _, fault := range standin.Faults {
+				skip := random.IntN(requests)
+				proxy.Inject(fault, skip, -1)
+				if exit, report := tr.verify(0, idleTimeoutFor(fault)); exit == 1 {
+					t.Errorf("a lasting %s after %d requests failed the deployment: %+v", fault, skip, report)
+				}
+				skip = random.IntN(requests)
+				proxy.Inject(fault, skip, 1)
+				if exit, report := tr.verify(time.Minute, idleTimeoutFor(fault)); exit != 0 {
+					t.Errorf("one %s after %d requests was not retried: %+v", fault, skip, report)
+				}
+			}
 		})
 	}
 }

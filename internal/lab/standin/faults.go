@@ -22,6 +22,7 @@ type Proxy struct {
 	mutex       sync.Mutex
 	next        http.Handler
 	fault       Fault
+	only        func(*http.Request) bool
 	skip, count int
 	seen, hits  int
 }
@@ -37,7 +38,14 @@ func (p *Proxy) Serve(next http.Handler) {
 func (p *Proxy) Inject(fault Fault, skip, count int) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.fault, p.skip, p.count, p.seen, p.hits = fault, skip, count, 0, 0
+	p.fault, p.only, p.skip, p.count, p.seen, p.hits = fault, nil, skip, count, 0, 0
+}
+
+// InjectAt spoils every request that passes a test, and counts no other. With no fault it only counts.
+func (p *Proxy) InjectAt(fault Fault, only func(*http.Request) bool) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.fault, p.only, p.skip, p.count, p.seen, p.hits = fault, only, 0, -1, 0, 0
 }
 
 // Counts returns how many requests came since Inject, and how many of them were spoilt.
@@ -49,15 +57,24 @@ func (p *Proxy) Counts() (seen, spoilt int) {
 
 const morePages = "injected"
 
-func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// admit counts a request, and says who is to answer it and with which fault.
+func (p *Proxy) admit(r *http.Request) (http.Handler, Fault) {
 	p.mutex.Lock()
-	next, fault := p.next, p.fault
-	if p.seen++; p.seen <= p.skip || p.count >= 0 && p.hits >= p.count {
-		fault = ""
-	} else if fault != "" {
-		p.hits++
+	defer p.mutex.Unlock()
+	if p.only != nil && !p.only(r) {
+		return p.next, ""
 	}
-	p.mutex.Unlock()
+	p.seen++
+	usedUp := p.count >= 0 && p.hits >= p.count
+	if p.fault == "" || p.seen <= p.skip || usedUp {
+		return p.next, ""
+	}
+	p.hits++
+	return p.next, p.fault
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	next, fault := p.admit(r)
 	if r.URL.Query().Get("continue") == morePages {
 		fault = "410"
 	}

@@ -1,9 +1,12 @@
 package standin
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"sync"
 )
@@ -40,6 +43,24 @@ func (t *Tape) Record(next http.Handler) http.Handler {
 		t.mutex.Unlock()
 		t.ServeHTTP(w, r)
 	})
+}
+
+// Replace edits the one reply whose request matches a regular expression.
+func (t *Tape) Replace(request, old, replacement string) error {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	edited := 0
+	for key, recorded := range t.Replies {
+		if regexp.MustCompile(request).MatchString(key) && bytes.Contains(recorded.Body, []byte(old)) {
+			recorded.Body = bytes.ReplaceAll(recorded.Body, []byte(old), []byte(replacement))
+			t.Replies[key] = recorded
+			edited++
+		}
+	}
+	if edited != 1 {
+		return fmt.Errorf("%d replies to %s have %s", edited, request, old)
+	}
+	return nil
 }
 
 func (t *Tape) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -19,7 +19,7 @@ import (
 type Client struct {
 	target Target
 	api    *tfe.Client
-	http   *http.Client
+	retry  httpx.Retry
 	// runList keeps under the run list's limit of 30 requests a minute.
 	runList *rate.Limiter
 }
@@ -34,9 +34,9 @@ func Connect(ctx context.Context, target Target, token string, network httpx.Net
 	}
 	// go-tfe would send the token to whatever host a download link names.
 	guarded := httpx.Authorize(withinRateLimit(ctx, network), target.Address, "Bearer "+token)
-	c := &Client{target: target, http: &http.Client{Transport: guarded}, runList: rate.NewLimiter(rate.Every(2500*time.Millisecond), 5)}
+	c := &Client{target: target, retry: network.Retry(), runList: rate.NewLimiter(rate.Every(2500*time.Millisecond), 5)}
 	var err error
-	if c.api, err = tfe.NewClient(&tfe.Config{Address: target.Address.String(), Token: token, HTTPClient: c.http}); err != nil {
+	if c.api, err = tfe.NewClient(&tfe.Config{Address: target.Address.String(), Token: token, HTTPClient: &http.Client{Transport: guarded}}); err != nil {
 		return nil, c.problem(err, "its API", "")
 	}
 	return c, nil

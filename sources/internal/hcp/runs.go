@@ -24,7 +24,8 @@ func (c *Client) Runs(ctx context.Context, workspace evidence.Workspace) ([]*evi
 	var runs []*evidence.TerraformRun
 	page, step := 1, 1
 	for range maxRunPages {
-		err := c.runList.Wait(ctx)
+		now := c.retry.Clock.Now()
+		err := c.retry.Sleep(ctx, c.runList.ReserveN(now, 1).DelayFrom(now))
 		var list *tfe.RunList
 		if err == nil {
 			list, err = c.api.Runs.List(ctx, workspace.ID, &tfe.RunListOptions{ListOptions: tfe.ListOptions{PageNumber: page, PageSize: runsPerPage}, Include: runIncludes})

@@ -1,13 +1,20 @@
 package helm
 
 import (
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
-	"maps"
+	"errors"
+	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 )
@@ -70,12 +77,47 @@ func TestOnlyCallsOfNowAreShifted(t *testing.T) {
 	}
 }
 
+// asHelmReads decodes a manifest with the reader that Helm hands it to. It gives up on what our
+// parser has rules of its own for: lists, and objects that share a name.
+func asHelmReads(text string) (bodies map[string]map[string]any, ok bool) {
+	bodies = map[string]map[string]any{}
+	for documents := kubeyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return bodies, true
+		}
+		var body map[string]any
+		asJSON, yamlErr := yaml.YAMLToJSON(document)
+		if err != nil || yamlErr != nil || kubejson.Unmarshal(asJSON, &body) != nil || evidence.CheckDepth(body) != nil {
+			return nil, false
+		}
+		name := evidence.DigString(body, "metadata", "name")
+		if body["items"] != nil || bodies[name] != nil {
+			return nil, false
+		}
+		if name != "" && evidence.DigString(body, "kind") != "" {
+			bodies[name] = body
+		}
+	}
+}
+
 func FuzzManifest(f *testing.F) {
 	f.Add(manifest)
+	f.Add("# Source: a\nkind: A\nmetadata: {name: a}\ntext: |\n  --- no\n--- # yes\nkind: B\nmetadata: {name: b}\n---\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		p, first, second := newParser(), evidence.Objects{}, evidence.Objects{}
-		if p.stream(text, first) == nil && (p.stream(text, second) != nil || !maps.Equal(first, second)) {
-			t.Fatal("the same text gave other objects")
+		text = strings.ReplaceAll(text, "\r", "") + "\n"
+		objects := evidence.Objects{}
+		err := newParser().stream(text, objects)
+		want, ok := asHelmReads(text)
+		if !ok {
+			return
+		}
+		got := map[string]map[string]any{}
+		for ref, object := range objects {
+			got[ref.Name] = object.Body
+		}
+		if err != nil || !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %v and %v, where Helm reads %v", got, err, want)
 		}
 	})
 }

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"path/filepath"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/lab"
+	"github.com/rollcall/rollcall/sources"
+	"github.com/rollcall/rollcall/verify"
+)
+
+func TestTheReleasedConfigurationIsReadWhole(t *testing.T) {
+	got, flags := &settings{}, pflag.NewFlagSet("", pflag.ContinueOnError)
+	got.verifyFlags(flags)
+	lab.Must(t, got.applyConfig(flags, filepath.Join("infra", config.FileName), []byte(read(t, "testdata/released/version1.yaml"))))
+	wantSources := sources.Options{
+		Workspace: "acme/prod", Address: "https://tfe.example.test", Run: "run-1", State: "-",
+		Commit: "v1.2.3", PullRequest: 7, Repo: "upstream", Branch: "live",
+		Kubeconfig: filepath.Join("infra", "kube", "config"), Context: "prod", Contexts: map[string]string{"west": "prod-west"},
+		Releases: []string{"kube-system/*", "apps/web"}, PullCharts: true, AWS: true,
+		RancherKubeconfig: "/etc/rancher.yaml", RancherContext: "rancher", RancherCluster: "production",
+	}
+	wantPolicy := verify.Policy{
+		Name: "eu/prod", Strict: true, ReportOnly: true, ExpectRollout: []string{"apps/web"},
+		NodeGrace: 20 * time.Minute, GateGrace: 15 * time.Minute, WarnOnly: []string{"nodes"},
+		Ignore: []config.Rule{{
+			Line: 37, Object: "Deployment/apps/web", Release: "apps/*", Manager: "kubectl*", Code: "field-added",
+			Path:   fieldpath.MustParse("spec.template.spec.containers[name=app].env[name=DEBUG]"),
+			Reason: "Tracing a fault", Expires: time.Date(2027, time.February, 1, 0, 0, 0, 0, time.UTC),
+		}},
+	}
+	for name, pair := range map[string][2]any{
+		"sources": {got.sources, wantSources},
+		"policy":  {got.policy, wantPolicy},
+		"the rest": {
+			[]any{got.caFile, got.timeout, got.requestTimeout, got.format, got.outputs, got.github, got.verbose, got.gatePaths},
+			[]any{
+				filepath.Join("infra", "ca.pem"), 10 * time.Minute, 45 * time.Second, "json",
+				[]string{"junit=report.xml"}, true, true, []string{"env/prod.tfvars"},
+			},
+		},
+	} {
+		if !reflect.DeepEqual(pair[0], pair[1]) {
+			t.Errorf("%s: got %+v, want %+v", name, pair[0], pair[1])
+		}
+	}
+}

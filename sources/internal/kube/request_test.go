@@ -1,0 +1,75 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/rollcall/rollcall/internal/httpx"
+)
+
+func serve(t *testing.T, handler http.HandlerFunc) *Client {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	connection := New("test", &rest.Config{Host: server.URL}, httpx.Network{})
+	return &Client{Connection: connection, Cluster: &connection.Identity}
+}
+
+func TestOnlyTheAPIServersOwn404MeansAbsent(t *testing.T) {
+	for body, absent := range map[string]bool{
+		`{"kind": "Status", "reason": "NotFound", "details": {"name": "web"}}`:  true,
+		`{"kind": "Status", "reason": "NotFound", "details": {"name": "apps"}}`: true,
+		`{"kind": "Status", "reason": "NotFound", "details": {}}`:               false,
+		`<html>No such page</html>`:                                             false,
+	} {
+		client := serve(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusNotFound) })
+		object, err := Get[map[string]any](t.Context(), client, Query{Resource: ConfigMaps, Namespace: "apps"}, "web")
+		if object != nil || (err == nil) != absent {
+			t.Errorf("%s: got %v", body, err)
+		}
+	}
+}
+
+func TestAListIsWholeOrAnError(t *testing.T) {
+	for secondPage, want := range map[int][]int{http.StatusOK: {1, 2}, http.StatusGone: {7, 8, 9}, http.StatusForbidden: nil} {
+		client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			page := func(next, items string) {
+				_, _ = fmt.Fprintf(w, `{"kind": "List", "metadata": {"continue": %q}, "items": %s}`, next, items)
+			}
+			switch query := r.URL.Query(); {
+			case !query.Has("limit"):
+				page("", "[7, 8, 9]")
+			case !query.Has("continue"):
+				page("more", "[1]")
+			case secondPage == http.StatusOK:
+				page("", "[2]")
+			case secondPage == http.StatusGone:
+				http.Error(w, `{"kind": "Status", "reason": "Expired"}`, secondPage)
+			default:
+				w.WriteHeader(secondPage)
+			}
+		})
+		got, err := List[int](t.Context(), client, Query{Resource: pods})
+		if !slices.Equal(got, want) || errors.Is(err, ErrForbidden) != (want == nil) {
+			t.Errorf("after a %d: got %v, %v", secondPage, got, err)
+		}
+	}
+}
+
+func TestNothingButAGetReachesTheCluster(t *testing.T) {
+	client := serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the server got a %s", r.Method) })
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodDelete, client.base.String(), nil)
+	resp, err := client.bound(t.Context()).Do(req)
+	if err == nil {
+		_ = resp.Body.Close()
+	}
+	if !strings.Contains(fmt.Sprint(err), "only reads") {
+		t.Errorf("got %v", err)
+	}
+}
