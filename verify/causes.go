@@ -1,68 +1,107 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+)
+
+var (
+	// effectsOfErroredApply is what an apply that stopped part-way may leave behind.
+	effectsOfErroredApply = []finding.Code{
+		finding.ReleaseFailed, finding.ReleaseStuck, finding.UpgradeReverted, finding.RolledBack,
+		finding.ValuesDiffer, finding.ChartChanged, finding.RolloutExpected,
+	}
+	// missingCapacity is what may leave pods with no node to run on.
+	missingCapacity = []finding.Code{
+		finding.NodesDiffer, finding.NodeGroupUnhealthy, finding.NodeGroupMissing, finding.NodeGroupConverging,
+		finding.GhostMachine, finding.WrongProviderID,
+		finding.PlanAgentSilent, finding.PlanFailing, finding.PlanProbesFailing,
+	}
 )
 
 // linkCauses files each consequence under its cause, so that one fault raises one alarm.
-func (j *judge) linkCauses(drafts []*draft) {
-	broken := slices.DeleteFunc(slices.Clone(drafts), func(d *draft) bool { return !d.Verdict.Blocks() })
+func linkCauses(in checks.Input, drafts []*finding.Draft) {
+	broken := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !d.Verdict.Blocks() })
 	for _, effect := range broken {
-		at := slices.IndexFunc(broken, func(cause *draft) bool { return cause != effect && explains(cause, effect) })
-		if at >= 0 && effect.CausedBy == "" {
-			effect.CausedBy = broken[at].Code
-			if broken[at].Code == codeReleaseBusy.name && effect.Verdict == Fail {
-				effect.Verdict = Pending
-			}
+		at := slices.IndexFunc(broken, func(cause *finding.Draft) bool { return cause != effect && explains(cause, effect) })
+		if at < 0 || effect.CausedBy.Name != "" {
+			continue
+		}
+		effect.CausedBy = broken[at].Code
+		if broken[at].Is(finding.ReleaseInProgress) && effect.Verdict == Fail {
+			effect.Verdict = Pending
 		}
 	}
-	j.deferToRun(broken)
+	deferToRun(in, broken)
 }
 
-func (d *draft) is(codes ...code) bool {
-	return slices.ContainsFunc(codes, func(c code) bool { return c.name == d.Code })
-}
-
-func explains(cause, effect *draft) bool {
+func explains(cause, effect *finding.Draft) bool {
 	switch {
-	case cause.is(codeApplyErrored):
-		return effect.is(codeReleaseFailed, codeReleaseStuck, codeUpgradeUndone, codeRolledBack, codeValuesDiffer, codeChartChanged, codeNoRollout)
-	case cause.is(codeNodesDiffer, codeGroupUnhealthy, codeGroupMissing, codeGroupConverging, codeGhost, codeProviderID, codeAgentSilent, codePlanFailing, codeProbesFailing):
-		return effect.is(codeUnschedulable) && cause.Cluster == effect.Cluster
-	case cause.release == nil || cause.release != effect.release || cause.Verdict == Unknown || effect.Verdict == Unknown:
+	case cause.Is(finding.ApplyErrored):
+		return effect.Is(effectsOfErroredApply...)
+	case cause.Unit == nil:
+		return effect.Is(finding.PodsUnschedulable) && cause.Is(missingCapacity...) && cause.Cluster == effect.Cluster
+	case effect.Unit == nil, cause.Verdict == Unknown, effect.Verdict == Unknown:
 		return false
-	case cause.is(codeReleaseFailed, codeReleaseBusy, codeReleaseStuck):
-		return effect.Check != checkRelease && !slices.ContainsFunc(effect.drifts, byOthers)
+	case cause.Unit.Key() == effect.Unit.Key():
+		return explainsWithinUnit(cause, effect)
+	}
+	return breaksParentOf(cause, effect.Unit) && !editedByOthers(effect)
+}
+
+func explainsWithinUnit(cause, effect *finding.Draft) bool {
+	switch {
+	case cause.Is(finding.ReleaseFailed, finding.ReleaseInProgress, finding.ReleaseStuck):
+		return effect.Check != checkRelease && !editedByOthers(effect)
+	case cause.Is(finding.WrongChartVersion) && effect.Is(finding.ChartChanged):
+		return true
 	case cause.Check == checkRelease:
-		return effect.is(codeRenderDiffers, codeNoRollout) || cause.is(codeChartVersion) && effect.is(codeChartChanged)
+		return effect.Is(finding.RenderDiffers, finding.RolloutExpected)
 	case cause.Check == checkManifest:
-		return effect.is(codeNoRollout)
-	case cause.is(codeFieldChanged, codeFieldAdded):
-		return effect.Check == checkRollout && cause.ref == effect.ref
+		return effect.Is(finding.RolloutExpected)
+	case cause.Is(finding.FieldChanged, finding.FieldAdded):
+		return effect.Check == checkRollout && cause.Ref == effect.Ref
 	}
 	return false
 }
 
+// breaksParentOf reports whether a finding is about what declares a unit, at any remove. A fault in
+// another of the parent's objects says nothing about the child.
+func breaksParentOf(cause *finding.Draft, unit *evidence.Unit) bool {
+	var none evidence.Ref
+	for child := unit; child.Parent != nil; child = child.Parent {
+		if child.Parent.Key() == cause.Unit.Key() {
+			return cause.Ref == none || child.DeclaredBy == none || cause.Ref == child.DeclaredBy
+		}
+	}
+	return false
+}
+
+// editedByOthers reports whether another field manager is to blame, which no fault upstream explains.
+func editedByOthers(d *finding.Draft) bool {
+	return slices.ContainsFunc(d.Drifts, func(each drift.Drift) bool { return each.Manager != "" })
+}
+
 // deferToRun makes failures downstream pending while a run may yet change what they are about.
-// Otherwise the commit that cures a fault would fail on that fault before its run had started.
-func (j *judge) deferToRun(broken []*draft) {
-	waiting := slices.IndexFunc(broken, func(d *draft) bool { return d.Check == checkRun && d.Verdict == Pending })
-	applying := slices.IndexFunc(j.Run.Runs, func(run *evidence.TerraformRun) bool { return run.Wrote() && !run.Finished() })
+// Otherwise the commit that fixes a fault would fail on that fault before its run had started.
+func deferToRun(in checks.Input, broken []*finding.Draft) {
+	awaited := slices.IndexFunc(broken, func(d *finding.Draft) bool { return d.Check == checkRun && d.Verdict == Pending })
+	applying := in.FindRun(func(run *evidence.TerraformRun) bool { return run.Wrote() && !run.Finished() })
 	for _, d := range broken {
 		if d.Verdict != Fail || d.Check == checkBranch || d.Check == checkRun {
 			continue
 		}
 		switch {
-		case waiting >= 0:
+		case awaited >= 0:
+			d.Verdict, d.CausedBy = Pending, cmp.Or(d.CausedBy, broken[awaited].Code)
+		case applying != nil:
 			d.Verdict = Pending
-			if d.CausedBy == "" {
-				d.CausedBy = broken[waiting].Code
-			}
-		case applying >= 0:
-			d.Verdict = Pending
-			d.note("Run " + j.Run.Runs[applying].ID + " is applying, and may be changing this.")
+			d.WithNotes("Run " + applying.ID + " is applying, and may be changing this.")
 		}
 	}
 }

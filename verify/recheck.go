@@ -6,19 +6,38 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
+// part is a part of the evidence that can be read again by itself.
+type part int
+
+const (
+	repository part = iota
+	runs
+	units
+	infrastructure
+)
+
 // Recheck returns the parts of the evidence that are behind a report's waiting and unknown findings.
 func Recheck(report Report) evidence.Scope {
 	var scope evidence.Scope
 	unknown := report.Findings.Where(func(f Finding) bool { return f.Verdict == Unknown })
 	for _, f := range slices.Concat(report.Waiting(), unknown) {
-		switch f.Check {
-		case checkRun:
+		at := position(f.Check)
+		if at < 0 {
+			continue
+		}
+		switch chain[at].reads {
+		case repository:
+			// Nothing in git is waited for, and what could not be read is read again whatever the scope.
+		case runs:
 			scope.Runs = true
-		case checkNodes, checkRancher:
+		case infrastructure:
 			scope.Infrastructure = true
-		case checkRelease, checkManifest, checkLive, checkRollout:
-			scope.AllUnits = scope.AllUnits || f.Subject == ""
-			scope.Units = append(scope.Units, f.Subject)
+		case units:
+			if f.Subject == "" {
+				scope.AllUnits = true
+			} else if !slices.Contains(scope.Units, f.Subject) {
+				scope.Units = append(scope.Units, f.Subject)
+			}
 		}
 	}
 	return scope

@@ -29,7 +29,7 @@ type Report struct {
 	waiting Findings
 }
 
-// Cluster names a cluster that was looked at.
+// Cluster names a cluster that was read.
 type Cluster struct {
 	Name    string `json:"name"`
 	Server  string `json:"server,omitempty"`
@@ -41,7 +41,8 @@ type Finding struct {
 	Check   string  `json:"check"`
 	Code    string  `json:"code"`
 	Verdict Verdict `json:"verdict"`
-	// Subject is what was checked: a release as NAMESPACE/NAME, a commit, a workspace, a node group or a machine.
+	// Subject is what was checked: a release as NAMESPACE/NAME, another resource by its Terraform
+	// address, a commit, a workspace, a node group or a machine.
 	Subject string `json:"subject,omitempty"`
 	// Object is the Kubernetes object within the subject, as KIND/NAMESPACE/NAME.
 	Object  string `json:"object,omitempty"`
@@ -109,5 +110,5 @@ func (f Findings) Where(test func(Finding) bool) Findings {
 	return slices.DeleteFunc(slices.Clone(f), func(finding Finding) bool { return !test(finding) })
 }
 
-// Waiting returns what a later look could settle. It is empty once something has failed for good.
+// Waiting returns what a later read could settle. It is empty once something has failed for good.
 func (r Report) Waiting() Findings { return r.waiting }

@@ -7,95 +7,120 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
+// activeRule is an ignore rule that has not expired.
+type activeRule struct {
+	config.Rule
+	used bool
+}
+
 // applyRules takes out what the ignore rules cover, and warns of rules that no longer do anything.
-func (j *judge) applyRules(drafts []*draft) (kept []*draft, ignored int) {
-	var active []config.Rule
-	var warnings []*draft
-	for _, rule := range j.policy.Ignore {
-		if rule.Expires.IsZero() || j.Now.Before(rule.Expires) {
-			active = append(active, rule)
+func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (all []*finding.Draft, ignored int) {
+	var active []*activeRule
+	var warnings []*finding.Draft
+	for _, rule := range policy.Ignore {
+		if rule.Expires.IsZero() || ev.Now.Before(rule.Expires) {
+			active = append(active, &activeRule{Rule: rule})
 			continue
 		}
 		lastDay := rule.Expires.AddDate(0, 0, -1).Format(time.DateOnly)
-		warnings = append(warnings, codeRuleExpired.say("The ignore rule on line %d expired after %s", rule.Line, lastDay).
-			detail(rule.Reason).mend("Remove the rule, or give it a later date."))
+		warnings = append(warnings,
+			finding.IgnoreRuleExpired.New("The ignore rule on line %d expired after %s", rule.Line, lastDay).
+				WithDetails(rule.Reason).WithRemedy("Remove the rule, or give it a later date."))
 	}
-	used := make([]bool, len(active))
+	// A rule may be meant for something that --release left out, or that could not be read.
+	incomplete := policy.Narrowed && ev.State.Skipped == ""
 	for _, d := range drafts {
-		// No rule can excuse what was not seen.
-		if d.Verdict == Fail || d.Verdict == Pending || d.Verdict == Warn {
-			ignored += d.ignore(active, used)
+		switch d.Verdict {
+		case Fail, Pending, Warn:
+			ignored += ignore(d, active)
+		case Unknown:
+			// No rule can excuse what was not seen.
+			incomplete = true
+		case Pass, Skipped:
 		}
 	}
-	partial := j.policy.Narrowed && j.State.Skipped == "" || slices.ContainsFunc(drafts, func(d *draft) bool { return d.Verdict == Unknown })
-	for i, rule := range active {
-		if !used[i] && !partial {
-			warnings = append(warnings, codeRuleUnused.say("The ignore rule on line %d matches nothing", rule.Line).
-				detail(rule.Reason).mend("Remove the rule, or correct it: objects and paths are written as reports print them."))
+	for _, rule := range active {
+		if !rule.used && !incomplete {
+			warnings = append(warnings,
+				finding.IgnoreRuleUnused.New("The ignore rule on line %d matches nothing", rule.Line).
+					WithDetails(rule.Reason).
+					WithRemedy("Remove the rule, or correct it: objects and paths are written as reports print them."))
 		}
 	}
 	for _, warning := range warnings {
 		warning.Check = checkLive
-		drafts = append(drafts, warning.on(config.FileName))
+		drafts = append(drafts, warning.On(config.FileName))
 	}
 	return drafts, ignored
 }
 
-func (d *draft) ignore(rules []config.Rule, used []bool) (ignored int) {
-	excuse := func(change *drift.Drift) bool {
-		excused := false
-		for i, rule := range rules {
-			if !d.covered(rule, change) {
-				continue
-			}
-			if used[i] = true; !excused {
-				exemption := Exemption{Object: d.Object, Reason: fmt.Sprintf("%s, ignored by line %d: %s", d.Code, rule.Line, rule.Reason)}
-				if change != nil {
-					exemption.Path = change.Path.String()
-				}
-				d.Exemptions = append(d.Exemptions, exemption)
-				excused = true
-				ignored++
-			}
+// ignore turns the changes that rules cover into exemptions, and counts them. A draft with
+// nothing left passes.
+func ignore(d *finding.Draft, rules []*activeRule) (ignored int) {
+	exempt := func(change *drift.Drift) bool {
+		rule := firstCovering(rules, d, change)
+		if rule == nil {
+			return false
 		}
-		return excused
+		reason := fmt.Sprintf("%s, ignored by line %d: %s", d.Code.Name, rule.Line, rule.Reason)
+		exemption := finding.Exemption{Object: d.Object(), Reason: reason}
+		if change != nil {
+			exemption.Path = change.Path.String()
+		}
+		d.Exemptions = append(d.Exemptions, exemption)
+		ignored++
+		return true
 	}
-	whole := len(d.drifts) == 0 && excuse(nil)
-	d.drifts = slices.DeleteFunc(d.drifts, func(change drift.Drift) bool { return excuse(&change) })
-	if whole || ignored > 0 && len(d.drifts) == 0 {
-		d.Finding = Finding{
-			Check: d.Check, Code: codeIgnored.name, Verdict: codeIgnored.verdict, Subject: d.Subject, Object: d.Object, Cluster: d.Cluster,
-			Summary: count(ignored, "difference") + " ignored by rule", Exemptions: d.Exemptions,
-		}
-		d.undo = nil
+	if len(d.Drifts) == 0 {
+		exempt(nil)
+	}
+	d.Drifts = slices.DeleteFunc(d.Drifts, func(change drift.Drift) bool { return exempt(&change) })
+	if ignored > 0 && len(d.Drifts) == 0 {
+		passed := finding.Ignored.New("%s ignored by rule", prose.Count(ignored, "difference")).
+			On(d.Subject).WithObject(d.Ref)
+		passed.Check, passed.Cluster, passed.Exemptions = d.Check, d.Cluster, d.Exemptions
+		*d = *passed
 	}
 	return ignored
 }
 
-func (d *draft) covered(rule config.Rule, change *drift.Drift) bool {
-	// A rule that names no code is about drift. It must not also hide that the object's pods crash.
-	if rule.Code != d.Code && (rule.Code != "" || d.Check != checkLive && d.Check != checkManifest) {
-		return false
+// firstCovering returns the first rule that covers a change, or nil, and marks all that do as used.
+func firstCovering(rules []*activeRule, d *finding.Draft, change *drift.Drift) *activeRule {
+	var first *activeRule
+	for _, rule := range rules {
+		if rule.coversFinding(d) && rule.coversChange(change) {
+			rule.used = true
+			first = cmp.Or(first, rule)
+		}
 	}
-	if change == nil && (rule.Path != nil || rule.Manager != "") {
-		return false
-	}
-	if change != nil && (!rule.Path.Covers(change.Path) || !matches(rule.Manager, change.Manager)) {
-		return false
-	}
-	object := cmp.Or(d.Object, d.Subject)
-	anyNamespace := strings.Count(rule.Object, "/") == 1 && d.Object != "" && matches(rule.Object, d.ref.Kind+"/"+d.ref.Name)
-	return matches(rule.Release, d.Subject) && (anyNamespace || matches(rule.Object, object))
+	return first
 }
 
-// matches treats an empty pattern as no condition.
-func matches(pattern, name string) bool {
-	matched, _ := doublestar.Match(pattern, name)
-	return pattern == "" || matched && name != ""
+func (r *activeRule) coversFinding(d *finding.Draft) bool {
+	// A rule that names no code is about drift. It must not also hide that the object's pods crash.
+	isDrift := d.Check == checkLive || d.Check == checkManifest
+	codeMatches := r.Code == d.Code.Name || r.Code == "" && isDrift
+	if !codeMatches || !checks.Matches(r.Release, d.Subject) {
+		return false
+	}
+	object := d.Object()
+	omitsNamespace := object != "" && strings.Count(r.Object, "/") == 1
+	return checks.Matches(r.Object, cmp.Or(object, d.Subject)) ||
+		omitsNamespace && checks.Matches(r.Object, d.Ref.Kind+"/"+d.Ref.Name)
+}
+
+// coversChange takes nil for a finding that has no changes.
+func (r *activeRule) coversChange(change *drift.Drift) bool {
+	if change == nil {
+		return r.Path == nil && r.Manager == ""
+	}
+	return r.Path.Covers(change.Path) && checks.Matches(r.Manager, change.Manager)
 }

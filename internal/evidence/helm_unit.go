@@ -12,18 +12,30 @@ const helmReleaseAnnotation = "meta.helm.sh/release-name"
 // before-first-apply is who the API server says wrote an object from before it kept track.
 var helmManagers = regexp.MustCompile(`(?i)^(helm\d*(\.exe)?|terraform-provider-helm.*|before-first-apply)$`)
 
-// Unit returns an installed release as a unit of verification.
+// Unit returns the release as a unit of verification. It has a history only if the release is installed.
 func (r *Release) Unit() *Unit {
-	unit := &Unit{ID: r.ID(), Noun: "release", Cluster: r.Cluster, Block: r.Block, Tool: r.tool(), Live: r.Live}
+	unit := &Unit{ID: r.ID(), Noun: "release", Cluster: r.Cluster, Block: r.Block, Live: r.Live}
+	if r.Installed() {
+		unit.Tool = r.tool()
+		for _, revision := range r.Revisions {
+			unit.History = append(unit.History, revision.desired())
+		}
+	}
 	for _, revision := range r.Revisions {
-		unit.History = append(unit.History, revision.desired())
 		unit.Inputs.Values = append(unit.Inputs.Values, revision.Values)
 	}
 	if r.Intent != nil {
+		unit.Address, unit.Inputs.Package = r.Intent.Address, r.Intent.Chart
 		unit.Inputs.Values = append(unit.Inputs.Values, r.Intent.Values)
 		unit.Inputs.Sensitive = r.Intent.Sensitive
 	}
 	unit.Inputs.Rendered = slices.Concat([]Objects{r.Render.Want, r.Render.Have}, r.Render.Twins)
+	if !r.Installed() {
+		// What could be read of its revisions may still hold secrets.
+		for _, revision := range r.Revisions {
+			unit.Inputs.Rendered = append(unit.Inputs.Rendered, revision.Objects, revision.Hooks)
+		}
+	}
 	return unit
 }
 

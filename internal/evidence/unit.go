@@ -3,6 +3,7 @@ package evidence
 import (
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -11,6 +12,8 @@ import (
 type Unit struct {
 	// ID is the subject of its findings: NAMESPACE/NAME for a Helm release, else its Terraform address.
 	ID string
+	// Address is the Terraform resource behind it. It is empty when there is no state.
+	Address string
 	// Noun is what messages call it, such as "release".
 	Noun    string
 	Cluster *Cluster
@@ -18,13 +21,22 @@ type Unit struct {
 	Block *Block
 	// Parent is the unit that declares this one, or nil when Terraform does so directly.
 	Parent *Unit
-	Tool   Tool
-	// History is what the unit has asked for, newest first. It has at least one entry.
+	// DeclaredBy is the object of Parent that does so, if it is one object.
+	DeclaredBy Ref
+	Tool       Tool
+	// History is what the unit has asked for, newest first. It is empty only for a unit that
+	// is not deployed or could not be read, which Units leaves out.
 	History []*Desired
 	// Live holds the objects of the recent history, as the cluster has them.
 	Live map[Ref]*LiveObject
 	// Inputs is what its objects were made from, which may hold secrets.
 	Inputs Inputs
+}
+
+// UnitKey identifies a unit. Pointers do not, since a release's unit is made anew on each call.
+type UnitKey struct {
+	Cluster     *Cluster
+	ID, Address string
 }
 
 // Desired is one version of the objects that a unit asks for.
@@ -60,16 +72,30 @@ type Tool struct {
 	// ServerSide means server-side apply, with which a patch by hand would conflict.
 	ServerSide bool
 	// Reapply is a command that writes the newest version again, and Show one that prints it.
+	// Reapply is empty when applying Terraform does that, and Show when there is no such command.
 	Reapply, Show []string
 }
 
 // Inputs is what a unit's objects were made from.
 type Inputs struct {
+	// Package names what was rendered, such as a chart. Reports print it, so it is no secret.
+	Package string
 	// Values holds each known set of input values, and Sensitive the part that is marked so.
 	Values    []map[string]any
 	Sensitive map[string]any
 	// Rendered holds objects that were made from them only for comparison.
 	Rendered []Objects
+}
+
+// Key returns the unit's identity.
+func (u *Unit) Key() UnitKey { return UnitKey{Cluster: u.Cluster, ID: u.ID, Address: u.Address} }
+
+// Location returns where the unit is declared, or else its nearest ancestor, or nil.
+func (u *Unit) Location() *Block {
+	if u.Block == nil && u.Parent != nil {
+		return u.Parent.Location()
+	}
+	return u.Block
 }
 
 // Newest returns the version that the cluster should have.
@@ -98,13 +124,37 @@ func (d *Desired) Wrote(ref Ref) bool {
 	return d.Applied || !d.Aborted && !slices.Contains(d.Rejected, ref)
 }
 
-// Units returns every unit that has desired objects. Each call makes the releases' units anew.
-func (e *Evidence) Units() []*Unit {
-	var units []*Unit
-	for _, release := range e.Releases {
-		if release.Installed() {
-			units = append(units, release.Unit())
+// Manages reports whether a field manager has one of the tool's names.
+func (t Tool) Manages(manager string) bool {
+	return t.Managers != nil && t.Managers.MatchString(manager)
+}
+
+// Marked reports whether an object has all of the tool's annotations.
+func (t Tool) Marked(body map[string]any) bool {
+	for name, value := range t.Annotations {
+		if Dig(body, "metadata", "annotations", name) != value {
+			return false
 		}
 	}
+	return true
+}
+
+// Keeps reports whether the tool leaves an object in the cluster once it is no longer asked for.
+func (t Tool) Keeps(body map[string]any) bool {
+	policy := DigString(body, "metadata", "annotations", t.KeepAnnotation)
+	return strings.EqualFold(strings.TrimSpace(policy), "keep")
+}
+
+// AllUnits returns every unit, deployed or not. Each call makes the releases' units anew.
+func (e *Evidence) AllUnits() []*Unit {
+	var units []*Unit
+	for _, release := range e.Releases {
+		units = append(units, release.Unit())
+	}
 	return append(units, e.Resources...)
+}
+
+// Units returns every unit that has desired objects.
+func (e *Evidence) Units() []*Unit {
+	return slices.DeleteFunc(e.AllUnits(), func(unit *Unit) bool { return len(unit.History) == 0 })
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/verify/internal/managed"
 )
 
 // docs/checks.md lists these exemptions. Each covers one field.
@@ -30,83 +31,93 @@ var bookkeeping = map[string]string{
 	"deprecated.daemonset.template.generation":         "the API server keeps this record",
 	"deployment.kubernetes.io/revision":                "the Deployment controller keeps this record",
 	"field.cattle.io/publicEndpoints":                  "Rancher keeps this record",
-	"meta.helm.sh/release-namespace":                   "Helm keeps this record",
 }
 
-// excuseAny covers fields that are exempt whether or not the chart declares them.
-func (in *inspection) excuseAny(d Difference, owner manager, foreign bool) string {
-	software := foreign && owner.role != person
+// commonExemption covers fields that are exempt whether or not they are declared.
+func (in *inspection) commonExemption(d Difference, owner managed.Manager, foreign bool) string {
+	software := foreign && owner.Role != managed.Person
 	switch last := d.Path.Last().Name; {
-	case replicas.Covers(d.Path) && in.live.Autoscaler.Value != nil && (!isZero(d.Got) || in.live.Autoscaler.Value.Min == 0):
+	case replicas.Covers(d.Path) && canScaleTo(in.live.Autoscaler.Value, d.Got):
 		return in.live.Autoscaler.Value.Name + " sets the replicas"
-	case roleRules.Covers(d.Path) && in.Ref.Kind == "ClusterRole" && in.declared["aggregationRule"] != nil:
+	case roleRules.Covers(d.Path) && in.ref.Kind == "ClusterRole" && in.declared["aggregationRule"] != nil:
 		return "the control plane fills an aggregated role"
-	case last == "caBundle" && software && (blank(d.Want) || owner.role == controller || in.delegatesCA()):
-		return owner.name + " injects the CA bundle"
+	case last == "caBundle" && software && (blank(d.Want) || owner.Role == managed.Controller || in.delegatesCA()):
+		return owner.Name + " injects the CA bundle"
 	case secretData.Covers(d.Path) && software && blank(d.Want) && in.isPlaceholder():
-		return "the chart leaves this object empty for " + owner.name + " to fill"
+		return "the object is declared empty for " + owner.Name + " to fill"
 	}
 	return ""
 }
 
-func (in *inspection) excuseUndeclared(d Difference, owner manager, foreign bool) string {
-	if reason := in.excuseAny(d, owner, foreign); reason != "" {
+func canScaleTo(autoscaler *evidence.Autoscaler, replicas any) bool {
+	return autoscaler != nil && (!isZero(replicas) || autoscaler.Min == 0)
+}
+
+func (in *inspection) undeclaredExemption(d Difference, owner managed.Manager, foreign bool) string {
+	if reason := in.commonExemption(d, owner, foreign); reason != "" {
 		return reason
 	}
-	if reason, ok := bookkeeping[d.Path.Last().Name]; ok {
-		return reason
-	}
+	name, tool := d.Path.Last().Name, in.unit.Tool
 	switch {
+	case bookkeeping[name] != "":
+		return bookkeeping[name]
+	case tool.Annotations[name] != "" && name != tool.Signature:
+		return tool.Name + " keeps this record"
 	case !foreign:
 		return ""
 	// A structure is looked into, because a person may have added to what a controller made.
-	case owner.role == controller && (len(d.children()) == 0 || in.onlyControllersWrote(d)):
-		return "the controller " + owner.name + " set it"
-	case owner.role == other && (finalizers.Covers(d.Path) || ownerReferences.Covers(d.Path)):
-		return owner.name + " tracks the object"
+	case owner.Role == managed.Controller && (len(d.children()) == 0 || in.onlyControllersWrote(d)):
+		return "the controller " + owner.Name + " set it"
+	case owner.Role == managed.Software && (finalizers.Covers(d.Path) || ownerReferences.Covers(d.Path)):
+		return owner.Name + " tracks the object"
 	}
 	return ""
 }
 
 func (in *inspection) onlyControllersWrote(d Difference) bool {
-	return !slices.ContainsFunc(in.managers, func(m manager) bool {
-		return m.role != controller && m.claimOn(in.live.Body, d.at) != none
+	return !slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
+		return m.Role != managed.Controller && m.ClaimOn(in.live.Body, d.at) != managed.None
 	})
 }
 
-func (in *inspection) excuseDeclared(d Difference, owner manager, owned claim) string {
-	foreign := owned != none && owner.role != helm
-	if reason := in.excuseAny(d, owner, foreign); reason != "" {
+func (in *inspection) declaredExemption(d Difference, owner managed.Manager, owned managed.Claim) string {
+	foreign := owned != managed.None && owner.Role != managed.Tool
+	if reason := in.commonExemption(d, owner, foreign); reason != "" {
 		return reason
 	}
-	if reason := pinnedImage(d); reason != "" && owner.role != person {
+	if reason := pinnedImage(d); reason != "" && owner.Role != managed.Person {
 		return reason
 	}
-	// Ownership is settled before admission and storage, so what they change stays Helm's.
-	onHelmsWrite := owned != none && !foreign && in.Release.Newest().Applied() && !replicas.Covers(d.Path) && !in.declaredEarlier(d)
+	// Ownership is settled before admission and storage, so what they change stays the tool's.
+	writtenByTool := owned != managed.None && !foreign && in.unit.Newest().Applied
+	onToolsWrite := writtenByTool && !replicas.Covers(d.Path) && !in.declaredEarlier(d)
+	hasAffinity := evidence.Dig(in.actual, "spec", "sessionAffinity") == "ClientIP"
+	tool := in.unit.Tool.Name
 	switch {
 	case d.Path.Last().Name == "kubectl.kubernetes.io/restartedAt":
 		return bookkeeping[d.Path.Last().Name]
-	case replicas.Covers(d.Path) && owner.name == "cluster-proportional-autoscaler":
-		return owner.name + " sets the replicas"
-	case failurePolicy.Covers(d.Path) && owner.name == "pilot-discovery":
+	case replicas.Covers(d.Path) && owner.Name == "cluster-proportional-autoscaler":
+		return owner.Name + " sets the replicas"
+	case failurePolicy.Covers(d.Path) && owner.Name == "pilot-discovery":
 		return "Istio tightens the policy once its webhook is ready"
-	case affinityConfig.Covers(d.Path) && d.Kind == Removed && evidence.Dig(in.actual, "spec", "sessionAffinity") != "ClientIP":
+	case affinityConfig.Covers(d.Path) && d.Kind == Removed && !hasAffinity:
 		return "the API server clears it while there is no session affinity"
 	case in.live.Custom && respelledDuration(d.Want, d.Got):
 		return "it is the same duration"
 	case in.live.Custom && d.Kind == Removed && isZero(d.Want) && in.rewrittenBySoftware():
 		return "the object's controller leaves out empty values when it writes"
-	case onHelmsWrite && in.mutator() != "":
-		return "it was changed as Helm wrote it, which " + in.mutator() + " may do"
-	case onHelmsWrite && d.Kind == Removed && owned == whole:
-		return "the API server dropped it as Helm wrote it, as it does when a feature is off"
+	case onToolsWrite && in.mutator() != "":
+		return "it was changed as " + tool + " wrote it, which " + in.mutator() + " may do"
+	case onToolsWrite && d.Kind == Removed && owned == managed.Whole:
+		return "the API server dropped it as " + tool + " wrote it, as it does when a feature is off"
 	}
 	return ""
 }
 
 func (in *inspection) rewrittenBySoftware() bool {
-	return slices.ContainsFunc(in.managers, func(m manager) bool { return m.role == controller || m.role == other })
+	return slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
+		return m.Role == managed.Controller || m.Role == managed.Software
+	})
 }
 
 // blank takes in the base64 of a newline, which charts use as a placeholder.
@@ -118,7 +129,7 @@ func (in *inspection) isPlaceholder() bool {
 			return false
 		}
 	}
-	return in.Ref.Is("", "Secret") || in.Ref.Is("", "ConfigMap")
+	return in.ref.Is("", "Secret") || in.ref.Is("", "ConfigMap")
 }
 
 func (in *inspection) delegatesCA() bool {
@@ -135,8 +146,8 @@ func (in *inspection) mutator() string {
 	takes := func(list []string, name string) bool {
 		return slices.Contains(list, name) || slices.Contains(list, "*") || slices.Contains(list, "*/*")
 	}
-	for _, m := range in.Release.Cluster.Mutators.Value {
-		if takes(m.Groups, in.Ref.Group) && takes(m.Resources, in.live.Resource) {
+	for _, m := range in.unit.Cluster.Mutators.Value {
+		if takes(m.Groups, in.ref.Group) && takes(m.Resources, in.live.Resource) {
 			return m.Name
 		}
 	}
@@ -156,7 +167,8 @@ func pinnedImage(d Difference) string {
 		}
 		return image
 	}
-	switch want, name = short(want), short(name); {
+	want, name = short(want), short(name)
+	switch {
 	case name == want:
 		return "admission pinned the tag to a digest"
 	case strings.HasPrefix(want, name+":"):

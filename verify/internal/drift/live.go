@@ -3,10 +3,12 @@ package drift
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/verify/internal/managed"
 )
 
 // Cause is what lies behind a difference between a manifest and a live object.
@@ -17,7 +19,7 @@ const (
 	Edited   Cause = iota // a declared field differs
 	Inserted              // another manager added a field
 	Labelled              // another manager added a label or annotation to the object itself
-	Leftover              // an earlier revision declared the field
+	Leftover              // an earlier version declared the field
 	Dropped               // the server does not know the field
 	Exempt
 )
@@ -28,42 +30,49 @@ type Drift struct {
 	Cause   Cause
 	Manager string
 	Time    time.Time
+	// Unattributed means that no other manager accounts for it, so admission may.
+	Unattributed bool
 	// Reason is why the difference is exempt.
 	Reason string
 }
 
-// Subject is one object of a release's newest revision.
-type Subject struct {
-	Release *evidence.Release
-	Ref     evidence.Ref
+// Rescaled reports whether an object has another number of replicas than it was deployed with,
+// which an autoscaler would explain.
+func (d Drift) Rescaled() bool {
+	const defaultReplicas = 1
+	_, isCount := d.Got.(int64)
+	isReplicas := len(d.Path) == len(replicas) && replicas.Covers(d.Path)
+	return isReplicas && isCount && (d.Want != nil || !sameScalar(d.Got, defaultReplicas))
 }
 
+// inspection is the comparison of one object.
 type inspection struct {
-	Subject
+	unit             *evidence.Unit
+	ref              evidence.Ref
 	live             *evidence.LiveObject
 	declared, actual map[string]any
-	managers         []manager
-	// earlier holds, by path, the values that earlier revisions declared and the newest does not.
+	managers         []managed.Manager
+	// earlier holds, by path, the values that earlier versions declared and the newest does not.
 	earlier map[string][]any
-	found   []Drift
 }
 
-// Live compares the object with what Helm's newest revision declares for it.
-func Live(subject Subject) []Drift {
-	in := inspection{Subject: subject, live: subject.Release.Live[subject.Ref]}
-	declared := subject.Release.Newest().Objects[subject.Ref]
-	in.actual = Comparable(in.Ref, in.live.Body)
-	in.declared = asHelmSends(Comparable(in.Ref, declared.Body), in.live.Body, in.Release.Name)
-	in.managers = managersOf(in.live.Body)
+// Live compares an object that exists with what the unit's newest version declares for it.
+func Live(unit *evidence.Unit, ref evidence.Ref) []Drift {
+	in := inspection{unit: unit, ref: ref, live: unit.Live[ref]}
+	declared := unit.Newest().Objects[ref]
+	in.actual = Comparable(ref, in.live.Body)
+	in.declared = withMarks(Comparable(ref, declared.Body), in.live.Body, unit.Tool)
+	in.managers = managed.Managers(in.live.Body, unit.Tool)
 	in.readHistory(declared)
+	var found []Drift
 	for _, difference := range Objects(in.declared, in.actual, in.live.Schema) {
 		if difference.Kind == Added {
-			in.found = append(in.found, in.undeclared(difference)...)
+			found = append(found, in.undeclared(difference)...)
 		} else {
-			in.found = append(in.found, in.declaredDiffers(difference))
+			found = append(found, in.declaredDiffers(difference))
 		}
 	}
-	return in.found
+	return found
 }
 
 func (in *inspection) readHistory(newest *evidence.Object) {
@@ -77,17 +86,18 @@ func (in *inspection) readHistory(newest *evidence.Object) {
 		}
 	}
 	seen := []*evidence.Object{nil, newest}
-	for _, revision := range in.Release.Revisions {
-		if object := revision.Objects[in.Ref]; !slices.Contains(seen, object) {
+	for _, version := range in.unit.History {
+		if object := version.Objects[in.ref]; !slices.Contains(seen, object) {
 			seen = append(seen, object)
-			for _, d := range Objects(Comparable(in.Ref, newest.Body), Comparable(in.Ref, object.Body), in.live.Schema) {
+			now, then := Comparable(in.ref, newest.Body), Comparable(in.ref, object.Body)
+			for _, d := range Objects(now, then, in.live.Schema) {
 				remember(d)
 			}
 		}
 	}
 }
 
-// declaredEarlier reports whether the live value is one that an earlier revision had.
+// declaredEarlier reports whether the live value is one that an earlier version had.
 func (in *inspection) declaredEarlier(d Difference) bool {
 	if len(in.earlier) == 0 {
 		return false
@@ -97,6 +107,21 @@ func (in *inspection) declaredEarlier(d Difference) bool {
 		trial.compare(Difference{Path: slices.Clip(d.Path), Want: value, Got: d.Got, schema: d.schema})
 		return !slices.ContainsFunc(trial.found, func(d Difference) bool { return d.Kind != Added })
 	})
+}
+
+// changedWithin reports whether an earlier version may have declared a field or something inside it.
+// Asking this first spares a healthy object the parsing of its managedFields.
+func (in *inspection) changedWithin(d Difference) bool {
+	if len(in.earlier) == 0 {
+		return false
+	}
+	prefix := d.Path.String()
+	for path := range in.earlier {
+		if strings.HasPrefix(path, prefix) {
+			return true
+		}
+	}
+	return false
 }
 
 // children splits an addition into the fields or items that it is made of.
@@ -119,12 +144,16 @@ func (d Difference) children() []Difference {
 	return parts.found
 }
 
-// owner returns the newest manager that owns a field, preferring any other to Helm.
-func (in *inspection) owner(d Difference) (manager, claim) {
-	var found manager
-	best := none
+// owner returns the newest manager that owns a field, preferring any other to the unit's tool.
+func (in *inspection) owner(d Difference) (managed.Manager, managed.Claim) {
+	var found managed.Manager
+	best := managed.None
 	for _, m := range in.managers {
-		if c := m.claimOn(in.live.Body, d.at); c > inside && (best == none || found.role == helm && m.role != helm) {
+		preferred := best == managed.None || found.Role == managed.Tool && m.Role != managed.Tool
+		if !preferred {
+			continue
+		}
+		if c := m.ClaimOn(in.live.Body, d.at); c > managed.Inside {
 			found, best = m, c
 		}
 	}
@@ -134,14 +163,18 @@ func (in *inspection) owner(d Difference) (manager, claim) {
 func (in *inspection) declaredDiffers(d Difference) Drift {
 	drift := Drift{Difference: d, Cause: Edited}
 	owner, owned := in.owner(d)
-	if owned != none && owner.role != helm {
-		drift.Manager, drift.Time = owner.name, owner.time
+	if owned != managed.None && owner.Role != managed.Tool {
+		drift.Manager, drift.Time = owner.Name, owner.Time
 	}
 	if d.Kind == Removed && in.dropped(d) {
 		drift.Cause = Dropped
-	} else if drift.Reason = in.excuseDeclared(d, owner, owned); drift.Reason != "" {
+		return drift
+	}
+	drift.Reason = in.declaredExemption(d, owner, owned)
+	if drift.Reason != "" {
 		drift.Cause = Exempt
 	}
+	drift.Unattributed = drift.Manager == ""
 	return drift
 }
 
@@ -164,36 +197,38 @@ func (in *inspection) dropped(d Difference) bool {
 func (in *inspection) undeclared(d Difference) []Drift {
 	// Scaling to zero leaves no field manager, but the default is one.
 	if replicas.Covers(d.Path) && isZero(d.Got) && in.live.Autoscaler.Value == nil && !in.live.Custom {
-		if owner, _ := in.owner(d); owner.role != controller {
-			return []Drift{{Difference: d, Cause: Inserted, Manager: owner.name, Time: owner.time}}
+		if owner, _ := in.owner(d); owner.Role != managed.Controller {
+			return []Drift{{Difference: d, Cause: Inserted, Manager: owner.Name, Time: owner.Time}}
 		}
 	}
-	touched := slices.ContainsFunc(in.managers, func(m manager) bool {
-		return m.role != helm && m.claimOn(in.live.Body, d.at) != none
+	touched := slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
+		return m.Role != managed.Tool && m.ClaimOn(in.live.Body, d.at) != managed.None
 	})
-	// Nothing defaults a Secret's keys, so one that Helm owns is left over however old its revision is.
-	secretKey := in.Ref.Is("", "Secret") && secretData.Ends(d.Path)
-	if !touched && len(in.earlier) == 0 && !secretKey || d.isDefault() {
+	// Nothing defaults a Secret's keys, so one that the tool owns is left over however old its version is.
+	secretKey := in.ref.Is("", "Secret") && secretData.Ends(d.Path)
+	if d.isDefault() || !touched && !secretKey && !in.changedWithin(d) {
 		return nil
 	}
 	owner, owned := in.owner(d)
-	foreign := owned != none && owner.role != helm
-	if reason := in.excuseUndeclared(d, owner, foreign); reason != "" {
+	foreign := owned != managed.None && owner.Role != managed.Tool
+	if reason := in.undeclaredExemption(d, owner, foreign); reason != "" {
 		if !foreign {
 			return nil
 		}
-		return []Drift{{Difference: d, Cause: Exempt, Manager: owner.name, Time: owner.time, Reason: reason}}
+		return []Drift{{Difference: d, Cause: Exempt, Manager: owner.Name, Time: owner.Time, Reason: reason}}
 	}
 	if children := d.children(); len(children) > 0 {
 		return in.composite(d, children)
 	}
 	switch {
 	case foreign && (objectLabel.Covers(d.Path) || objectAnnotation.Covers(d.Path)):
-		return []Drift{{Difference: d, Cause: Labelled, Manager: owner.name, Time: owner.time}}
+		return []Drift{{Difference: d, Cause: Labelled, Manager: owner.Name, Time: owner.Time}}
 	case foreign:
-		return []Drift{{Difference: d, Cause: Inserted, Manager: owner.name, Time: owner.time}}
-	case in.declaredEarlier(d) && (owned != none || in.mutator() == ""), secretKey && owned == whole:
+		return []Drift{{Difference: d, Cause: Inserted, Manager: owner.Name, Time: owner.Time}}
+	case secretKey && owned == managed.Whole:
 		return []Drift{{Difference: d, Cause: Leftover}}
+	case in.declaredEarlier(d) && (owned != managed.None || in.mutator() == ""):
+		return []Drift{{Difference: d, Cause: Leftover, Unattributed: owned == managed.None}}
 	}
 	return nil
 }
@@ -210,7 +245,8 @@ func (in *inspection) composite(d Difference, children []Difference) []Drift {
 	}
 	_, isList := d.Got.([]any)
 	// Labels and keyed items keep their own paths, which rules can name.
-	if len(found) == 0 || !whole || d.schema.IsMap() && (!isList || len(d.schema.Keys) > 0) {
+	hasNamedParts := d.schema.IsMap() && (!isList || len(d.schema.Keys) > 0)
+	if len(found) == 0 || !whole || hasNamedParts {
 		return found
 	}
 	for _, drift := range found {
@@ -227,5 +263,6 @@ func (d Difference) allDefaults() bool {
 		return true
 	}
 	children := d.children()
-	return len(children) > 0 && !slices.ContainsFunc(children, func(child Difference) bool { return !child.allDefaults() })
+	isSet := func(child Difference) bool { return !child.allDefaults() }
+	return len(children) > 0 && !slices.ContainsFunc(children, isSet)
 }

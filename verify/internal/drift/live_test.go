@@ -51,7 +51,7 @@ func TestLive(t *testing.T) {
 			}
 		}
 		var got []string
-		for _, d := range Live(Subject{Release: release, Ref: ref}) {
+		for _, d := range Live(release.Unit(), ref) {
 			got = append(got, names[d.Cause]+" "+d.Path.String())
 		}
 		if strings.Join(got, "; ") != c.want {

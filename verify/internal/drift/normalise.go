@@ -7,12 +7,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-const (
-	releaseAnnotation = "meta.helm.sh/release-name"
-	managedByLabel    = "app.kubernetes.io/managed-by"
-)
-
-// Comparable returns the part of an object that a chart can set and the server keeps as it was
+// Comparable returns the part of an object that a manifest can set and the server keeps as it was
 // sent. It shares the rest of its structure with body.
 func Comparable(ref evidence.Ref, body map[string]any) map[string]any {
 	if body == nil {
@@ -33,7 +28,8 @@ func Comparable(ref evidence.Ref, body map[string]any) map[string]any {
 		data := map[string]any{}
 		maps.Copy(data, evidence.DigMap(body, "data"))
 		for name, value := range written {
-			if data[name] = nil; value != nil {
+			data[name] = nil
+			if value != nil {
 				data[name] = base64.StdEncoding.EncodeToString([]byte(Text(value)))
 			}
 		}
@@ -43,9 +39,9 @@ func Comparable(ref evidence.Ref, body map[string]any) map[string]any {
 	return kept
 }
 
-// asHelmSends overwrites the managed-by label, as Helm does whatever the chart says, and expects
-// the object to belong to this release if it names one.
-func asHelmSends(declared, live map[string]any, release string) map[string]any {
+// withMarks adds the tool's labels, which it writes over whatever is declared. If the live object
+// has the tool's signature, that is expected to name this unit.
+func withMarks(declared, live map[string]any, tool evidence.Tool) map[string]any {
 	metadata := evidence.DigMap(declared, "metadata")
 	set := func(section, name, value string) {
 		entries := map[string]any{}
@@ -53,17 +49,14 @@ func asHelmSends(declared, live map[string]any, release string) map[string]any {
 		entries[name] = value
 		metadata[section] = entries
 	}
-	if evidence.Dig(live, "metadata", "labels", managedByLabel) == "Helm" {
-		set("labels", managedByLabel, "Helm")
+	for name, value := range tool.Labels {
+		if evidence.Dig(live, "metadata", "labels", name) == value {
+			set("labels", name, value)
+		}
 	}
-	if evidence.Dig(live, "metadata", "annotations", releaseAnnotation) != nil {
-		set("annotations", releaseAnnotation, release)
+	value, signs := tool.Annotations[tool.Signature]
+	if signs && evidence.Dig(live, "metadata", "annotations", tool.Signature) != nil {
+		set("annotations", tool.Signature, value)
 	}
 	return declared
-}
-
-// OwnedBy reports whether a live object carries the mark of the given release.
-func OwnedBy(live map[string]any, namespace, release string) bool {
-	annotations := evidence.DigMap(live, "metadata", "annotations")
-	return annotations[releaseAnnotation] == release && annotations["meta.helm.sh/release-namespace"] == namespace
 }

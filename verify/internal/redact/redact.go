@@ -15,46 +15,61 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// Mask stands where a secret was in a text.
+// Mask replaces a secret in a text.
 const Mask = "[redacted]"
 
 const (
 	// shortestPart is the shortest secret that is looked for inside other text.
 	shortestPart = 4
-	// shortestFragment is the shortest value that counts as standing inside a Secret's data.
+	// shortestFragment is the shortest value that counts as appearing in a Secret's data.
 	shortestFragment = 6
 )
 
-// Redactor knows the secrets of one release, or of none.
+// Redactor knows the secrets of the whole verification and, optionally, those of one unit.
 type Redactor struct {
-	release *evidence.Release
+	// unit is nil for findings that are about none.
+	unit    *evidence.Unit
 	secrets map[string]bool
 	// parts holds the secrets to look for inside other text, longest first.
 	parts []string
-	// inSecrets and inObjects are the text of the release's Secrets and of its other objects.
+	// inSecrets and inObjects are the text of the unit's Secrets and of its other objects.
 	inSecrets, inObjects strings.Builder
 	// names is what reports print anyway. A user name in a Secret often equals one.
 	names string
 }
 
-// New collects the secrets that could reach a finding about release, which may be nil.
-func New(ev *evidence.Evidence, release *evidence.Release) *Redactor {
-	r := &Redactor{release: release, secrets: map[string]bool{}, names: namesIn(ev)}
+// New collects the secrets that could reach any finding.
+func New(ev *evidence.Evidence) *Redactor {
+	r := &Redactor{secrets: map[string]bool{}, names: namesIn(ev)}
 	for _, secret := range slices.Concat(ev.Tokens, ev.State.Secrets) {
 		r.add(secret)
 	}
-	if release != nil {
-		r.collect(release)
+	r.index()
+	return r
+}
+
+// For returns a Redactor that also knows the secrets of a unit, and of the units that declare it.
+func (r *Redactor) For(unit *evidence.Unit) *Redactor {
+	wider := &Redactor{unit: unit, secrets: maps.Clone(r.secrets), names: r.names}
+	for ; unit != nil; unit = unit.Parent {
+		wider.collect(unit)
 	}
+	wider.index()
+	return wider
+}
+
+func (r *Redactor) index() {
 	for secret := range r.secrets {
 		if len(secret) >= shortestPart && !strings.Contains(r.names, secret) {
 			r.parts = append(r.parts, secret)
 			r.parts = append(r.parts, encodings(secret)...)
 		}
 	}
-	slices.SortFunc(r.parts, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
-	return r
+	slices.SortFunc(r.parts, longestFirst)
 }
+
+// longestFirst is the order in which to mask, so that one secret does not leave the rest of a longer one.
+func longestFirst(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) }
 
 func namesIn(ev *evidence.Evidence) string {
 	names := []string{ev.Branch.Name, ev.Branch.Remote, ev.Run.Workspace.URL(), ev.Rancher.Name}
@@ -64,12 +79,9 @@ func namesIn(ev *evidence.Evidence) string {
 	for _, group := range ev.Nodes.Groups {
 		names = append(names, group.Terraform.Cluster, group.Terraform.Name)
 	}
-	for _, release := range ev.Releases {
-		names = append(names, release.ID())
-		if release.Intent != nil {
-			names = append(names, release.Intent.Address, release.Intent.Chart)
-		}
-		for ref := range release.Live {
+	for _, unit := range ev.AllUnits() {
+		names = append(names, unit.ID, unit.Address, unit.Inputs.Package)
+		for ref := range unit.Live {
 			names = append(names, ref.Name)
 		}
 	}
@@ -87,19 +99,19 @@ func encodings(secret string) []string {
 }
 
 func (r *Redactor) add(secret string) {
-	if secret = strings.TrimSpace(secret); secret != "" {
+	secret = strings.TrimSpace(secret)
+	if secret != "" {
 		r.secrets[secret] = true
 	}
 }
 
-func (r *Redactor) collect(release *evidence.Release) {
-	manifests := slices.Concat([]evidence.Objects{release.Render.Want, release.Render.Have}, release.Render.Twins)
-	for _, revision := range release.Revisions {
-		manifests = append(manifests, revision.Objects, revision.Hooks)
-		r.collectValues(revision.Values)
+func (r *Redactor) collect(unit *evidence.Unit) {
+	for _, values := range unit.Inputs.Values {
+		r.collectValues(values, unit.Inputs.Sensitive)
 	}
-	if release.Intent != nil {
-		r.collectValues(release.Intent.Values)
+	manifests := slices.Clone(unit.Inputs.Rendered)
+	for _, version := range unit.History {
+		manifests = append(manifests, version.Objects, version.Hooks)
 	}
 	seen := map[*evidence.Object]bool{}
 	for _, manifest := range manifests {
@@ -110,16 +122,16 @@ func (r *Redactor) collect(release *evidence.Release) {
 			}
 		}
 	}
-	for ref, live := range release.Live {
+	for ref, live := range unit.Live {
 		r.collectObject(ref, live.Body)
 	}
 }
 
-// collectValues also takes what older revisions held where state now has a sensitive value.
-func (r *Redactor) collectValues(values map[string]any) {
+// collectValues also takes what older versions held where state now has a sensitive value.
+func (r *Redactor) collectValues(values, sensitive map[string]any) {
 	r.collectNamed(values)
 	walk(nil, values, func(path fieldpath.Path, leaf any) {
-		if text, ok := secretText(leaf); ok && r.sensitiveAt(path) {
+		if text, ok := secretText(leaf); ok && markedAt(sensitive, path) {
 			r.add(text)
 		}
 	})
@@ -176,11 +188,8 @@ func walk(path fieldpath.Path, value any, visit func(fieldpath.Path, any)) {
 		}
 	case []any:
 		for i, item := range value {
-			name := evidence.DigString(item, "name")
-			if flag, ok := value[max(i-1, 0)].(string); ok && i > 0 && loneFlag.MatchString(flag) && !strings.HasPrefix(drift.Text(item), "-") {
-				name = flag
-			}
-			walk(append(path, fieldpath.Step{Kind: fieldpath.Item, Keys: []fieldpath.Key{{Name: "name", Value: name}}}), item, visit)
+			keys := []fieldpath.Key{{Name: "name", Value: itemName(value, i)}}
+			walk(append(path, fieldpath.Step{Kind: fieldpath.Item, Keys: keys}), item, visit)
 		}
 	default:
 		visit(path, value)
@@ -188,6 +197,16 @@ func walk(path fieldpath.Path, value any, visit func(fieldpath.Path, any)) {
 }
 
 var loneFlag = regexp.MustCompile(`^--?[\w.-]+$`)
+
+func itemName(items []any, i int) string {
+	if i > 0 {
+		flag, _ := items[i-1].(string)
+		if loneFlag.MatchString(flag) && !strings.HasPrefix(drift.Text(items[i]), "-") {
+			return flag
+		}
+	}
+	return evidence.DigString(items[i], "name")
+}
 
 // namedLikeCredential looks at a value's own name. For `value` and list items, that is the name
 // of what holds it.
@@ -209,11 +228,12 @@ func inCredentialMap(path fieldpath.Path) bool {
 	return strings.HasSuffix(parent, "s") && credentialName(parent) && !slices.Contains(pointerWords, path.Last().Name)
 }
 
-func (r *Redactor) sensitiveAt(path fieldpath.Path) bool {
-	if r.release == nil || r.release.Intent == nil || len(r.release.Intent.Sensitive) == 0 {
+// markedAt reports whether a path lies in the part of some values that is marked sensitive.
+func markedAt(sensitive map[string]any, path fieldpath.Path) bool {
+	if len(sensitive) == 0 {
 		return false
 	}
-	var marked any = r.release.Intent.Sensitive
+	var marked any = sensitive
 	for _, step := range path {
 		if _, isMap := marked.(map[string]any); !isMap {
 			break

@@ -12,19 +12,22 @@ import (
 
 // HidesField reports whether a change to an object's field must be shown without its values.
 func (r *Redactor) HidesField(ref evidence.Ref, d drift.Difference) bool {
-	if ref.Is("", "Secret") && len(d.Path) > 0 && d.Path[0].Name != "metadata" && d.Path[0].Name != "type" && d.Path[0].Name != "immutable" {
+	plainFields := []string{"metadata", "type", "immutable"}
+	if ref.Is("", "Secret") && len(d.Path) > 0 && !slices.Contains(plainFields, d.Path[0].Name) {
 		return true
 	}
 	return r.anyLeaf(d, r.isSecret)
 }
 
-// HidesValue is HidesField for a change to Helm's values. A string there may once have been
+// HidesValue is HidesField for a change to the unit's input values. A string there may once have been
 // sensitive, so it is shown only if an object that is not a Secret shows it too.
 func (r *Redactor) HidesValue(d drift.Difference) bool {
 	return r.anyLeaf(d, func(path fieldpath.Path, leaf any) bool {
 		text, substantial := secretText(leaf)
 		_, isString := leaf.(string)
-		return r.sensitiveAt(path) || r.isSecret(path, leaf) || isString && substantial && !strings.Contains(r.inObjects.String(), text)
+		onlyInValues := isString && substantial && !strings.Contains(r.inObjects.String(), text)
+		marked := r.unit != nil && markedAt(r.unit.Inputs.Sensitive, path)
+		return marked || onlyInValues || r.isSecret(path, leaf)
 	})
 }
 
@@ -53,7 +56,12 @@ func (r *Redactor) isSecret(path fieldpath.Path, leaf any) bool {
 }
 
 func (r *Redactor) inSecret(text string) bool {
-	return len(text) >= shortestFragment && strings.Contains(r.inSecrets.String(), text) && !strings.Contains(r.names, text)
+	return r.distinctive(text) && strings.Contains(r.inSecrets.String(), text)
+}
+
+// distinctive reports whether a text is long enough to be recognised, and is not one of the names in reports.
+func (r *Redactor) distinctive(text string) bool {
+	return len(text) >= shortestFragment && !strings.Contains(r.names, text)
 }
 
 var (
@@ -91,24 +99,20 @@ func (r *Redactor) Foreign(text string) string {
 	return text
 }
 
-// onlyInValues returns the strings that Helm's values hold and no ordinary object shows.
+// onlyInValues returns the strings that input values hold and no ordinary object shows, longest first.
 func (r *Redactor) onlyInValues() []string {
-	if r.release == nil {
-		return nil
-	}
 	var found []string
 	keep := func(_ fieldpath.Path, leaf any) {
-		text, ok := leaf.(string)
-		if ok && len(text) >= shortestFragment && !strings.Contains(r.inObjects.String(), text) && !strings.Contains(r.names, text) {
+		if text, ok := leaf.(string); ok && r.distinctive(text) && !strings.Contains(r.inObjects.String(), text) {
 			found = append(found, text)
 		}
 	}
-	if r.release.Intent != nil {
-		walk(nil, r.release.Intent.Values, keep)
+	for unit := r.unit; unit != nil; unit = unit.Parent {
+		for _, values := range unit.Inputs.Values {
+			walk(nil, values, keep)
+		}
 	}
-	for _, revision := range r.release.Revisions {
-		walk(nil, revision.Values, keep)
-	}
+	slices.SortFunc(found, longestFirst)
 	return found
 }
 

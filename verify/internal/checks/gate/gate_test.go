@@ -26,13 +26,13 @@ func merged(sha string, age time.Duration, watched ...string) evidence.Commit {
 
 func TestGate(t *testing.T) {
 	undeployed := merged(et.Later, 10*time.Minute, "infra/main.tf")
-	labelled := func(label string) func(*evidence.Proposal) {
-		return func(pull *evidence.Proposal) { pull.Labels = []string{label} }
+	labelled := func(label string) func(*evidence.GatedPullRequest) {
+		return func(pull *evidence.GatedPullRequest) { pull.Labels = []string{label} }
 	}
 	for _, row := range []struct {
 		name       string
 		deployment evidence.Deployment
-		pull       func(*evidence.Proposal)
+		pull       func(*evidence.GatedPullRequest)
 		policy     verify.Policy
 		want       expect.Finding
 	}{{
@@ -76,12 +76,12 @@ func TestGate(t *testing.T) {
 	}, {
 		name:       "the pull request touches no watched file",
 		deployment: verified("fail"),
-		pull:       func(pull *evidence.Proposal) { pull.Affected = false },
+		pull:       func(pull *evidence.GatedPullRequest) { pull.Affected = false },
 		want:       expect.Pass("not-affected").Says("Not affected: changes no watched file of main"),
 	}, {
 		name:       "the pull request is for another branch",
 		deployment: verified("fail"),
-		pull:       func(pull *evidence.Proposal) { pull.Base = "staging" },
+		pull:       func(pull *evidence.GatedPullRequest) { pull.Base = "staging" },
 		want:       expect.Pass("not-affected"),
 	}, {
 		name:       "the override label",
@@ -101,11 +101,11 @@ func TestGate(t *testing.T) {
 	}, {
 		name:       "the pull request cannot be read",
 		deployment: verified("pass"),
-		pull:       func(pull *evidence.Proposal) { pull.Problem = et.Forbidden("pull requests") },
+		pull:       func(pull *evidence.GatedPullRequest) { pull.Problem = et.Forbidden("pull requests") },
 		want:       expect.Unknown("unreadable"),
 	}} {
 		t.Run(row.name, func(t *testing.T) {
-			pull := evidence.Proposal{Number: 7, Base: "main", Affected: true}
+			pull := evidence.GatedPullRequest{Number: 7, Base: "main", Affected: true}
 			if row.pull != nil {
 				row.pull(&pull)
 			}

@@ -1,0 +1,140 @@
+// Package gate checks that a pull request's base branch is deployed.
+//
+// Commit statuses are built from its summaries, which are therefore a released format. Each starts
+// with a headline and a colon.
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+)
+
+const overrideLabel = "rollcall-override"
+
+// Options is the gate's part of the user's policy.
+type Options struct {
+	// Name tells environments apart.
+	Name string
+	// Grace is how long a merged change may stay undeployed.
+	Grace time.Duration
+}
+
+// Check decides whether a pull request may merge.
+func Check(deployment evidence.Deployment, pull evidence.GatedPullRequest, options Options) *finding.Draft {
+	return decide(deployment, pull, options).On(fmt.Sprintf("#%d", pull.Number))
+}
+
+func decide(deployment evidence.Deployment, pull evidence.GatedPullRequest, options Options) *finding.Draft {
+	switch {
+	case pull.Problem != nil:
+		return finding.FromProblem(pull.Problem)
+	case deployment.Problem == nil && (pull.Base != deployment.Branch || !pull.Affected):
+		return finding.NotAffected.New("Not affected: changes no watched file of %s", deployment.Branch)
+	}
+	d := judgeDeployment(deployment, options)
+	if !d.Verdict.Blocks() {
+		return d
+	}
+	labels := overrideLabels(options)
+	for _, label := range labels {
+		if slices.ContainsFunc(pull.Labels, func(has string) bool { return strings.EqualFold(has, label) }) {
+			return finding.Overridden.New("Overridden: by the label %s", label).WithDetails(d.Summary).WithURL(d.URL)
+		}
+	}
+	if !d.Is(finding.Unreadable) {
+		d.WithRemedy(d.Remedy, "If this pull request is the fix, give it the label "+labels[0]+".")
+	}
+	return d
+}
+
+// overrideLabels returns the labels that open the gate, narrowest first.
+func overrideLabels(options Options) []string {
+	if options.Name == "" {
+		return []string{overrideLabel}
+	}
+	return []string{overrideLabel + "/" + options.Name, overrideLabel}
+}
+
+func judgeDeployment(deployment evidence.Deployment, options Options) *finding.Draft {
+	if deployment.Problem != nil {
+		return finding.FromProblem(deployment.Problem)
+	}
+	verified, branch := deployment.Verified, deployment.Branch
+	if verified == nil {
+		searched := prose.Count(len(deployment.Since), "commit")
+		return finding.NeverVerified.New("Never verified: none of the newest %s on %s has a result", searched, branch).
+			WithRemedy("Run this on "+branch+", with credentials for the cluster:", verifyCommand(options))
+	}
+	oldest, files := firstUndeployed(deployment)
+	d, culprit := notPassed(verified, branch), verified.Commit
+	switch {
+	case d != nil:
+	case len(files) > 0:
+		culprit = oldest
+		d = finding.DeployStale.New("Stale deploy: %s changed %s, and is not verified",
+			evidence.Short(culprit.SHA), culprit.Watched[0]).
+			WithRemedy("Apply "+branch+", then verify it:", verifyCommand(options))
+	default:
+		return finding.GateOpen.New("Open: %s is verified, and no watched file has changed since",
+			evidence.Short(culprit.SHA)).WithURL(verified.URL)
+	}
+	// The grace follows a pass, and runs from the first change since, so no later merge restarts it.
+	passed := deployment.Settled != nil && deployment.Settled.Verdict == finding.Pass.String()
+	if passed && options.Grace > 0 && deployment.Now.Sub(oldest.Time) < options.Grace {
+		d = finding.WithinGrace.New("Within grace: %s may take %s to deploy",
+			evidence.Short(culprit.SHA), prose.Duration(options.Grace))
+	}
+	d.Summary += fmt.Sprintf(" (merged %s ago)", prose.Duration(deployment.Now.Sub(culprit.Time)))
+	files = append(files, culprit.Watched...)
+	if len(files) > 0 {
+		slices.Sort(files)
+		d.WithDetails("Changed: " + prose.List(slices.Compact(files)))
+	}
+	if !d.Is(finding.DeployStale) {
+		d.URL = verified.URL
+	}
+	return d
+}
+
+// firstUndeployed returns the oldest commit that changed a watched file since the last settled
+// verification, and all such files. Without one, it returns the verified commit.
+func firstUndeployed(deployment evidence.Deployment) (oldest evidence.Commit, files []string) {
+	oldest = deployment.Verified.Commit
+	for _, commit := range deployment.Since {
+		if len(commit.Watched) > 0 {
+			oldest, files = commit, append(files, commit.Watched...)
+		}
+	}
+	return oldest, files
+}
+
+// notPassed reports a verification that keeps the gate closed, or is nil.
+func notPassed(verified *evidence.Verification, branch string) *finding.Draft {
+	commit := evidence.Short(verified.Commit.SHA)
+	switch verified.Verdict {
+	case finding.Fail.String():
+		return finding.DeployFailed.New("Deploy failed: %s on %s did not reach the cluster", commit, branch).
+			WithRemedy("Fix what its verification reports, and verify again.")
+	case finding.Unknown.String():
+		return finding.DeployUnknown.New("Deploy unknown: %s on %s could not be verified", commit, branch).
+			WithRemedy("Fix what its verification could not read, and verify again.")
+	case finding.Pending.String():
+		return finding.DeployPending.New("Deploying: %s on %s is still being verified", commit, branch).
+			WithRemedy("Wait for it. If it timed out, verify again.")
+	}
+	return nil
+}
+
+func verifyCommand(options Options) string {
+	if options.Name == "" {
+		return remedy.Command("rollcall", "verify", "--github")
+	}
+	return remedy.Command("rollcall", "verify", "--github", "--name", options.Name)
+}

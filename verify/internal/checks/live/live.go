@@ -1,0 +1,70 @@
+// Package live checks that the cluster's objects are as each unit declares them.
+package live
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// Check compares each unit's newest version with the cluster.
+func Check(in checks.Input) []*finding.Draft { return in.EachUnit(judge) }
+
+func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
+	newest := unit.Newest()
+	var drafts []*finding.Draft
+	var exemptions []finding.Exemption
+	reported := map[string]bool{}
+	for _, ref := range newest.Objects.Refs() {
+		live := unit.Live[ref]
+		switch {
+		case live.Problem != nil:
+			if !reported[live.Problem.Summary] {
+				reported[live.Problem.Summary] = true
+				drafts = append(drafts, finding.FromProblem(live.Problem))
+			}
+		case live.Body != nil:
+			found, exempt := judgeFields(object{workspace: in.Run.Workspace, unit: unit, ref: ref})
+			drafts, exemptions = append(drafts, found...), append(exemptions, exempt...)
+		case deletesItself(ref, newest.Objects.Body(ref)):
+			exemptions = append(exemptions, finding.Exemption{
+				Object: ref.String(), Reason: "the Job deletes itself once finished, so its result is not verified",
+			})
+		default:
+			drafts = append(drafts, missing(object{workspace: in.Run.Workspace, unit: unit, ref: ref}))
+		}
+		if declared := newest.Objects[ref]; declared.DuplicateKeys {
+			drafts = append(drafts,
+				finding.DuplicateKey.New("%s is declared with a key twice; %s keeps the last", ref, unit.Tool.Name).
+					WithObject(ref).WithRemedy("Remove the repeated key from "+cmp.Or(declared.Template, unit.Tool.Source)+"."))
+		}
+	}
+	found, exempt := leftovers(in, unit)
+	drafts, exemptions = append(drafts, found...), append(exemptions, exempt...)
+	if !finding.AnyBlocks(drafts) {
+		inSync := finding.InSync.New("%s as %s declares", prose.Count(len(newest.Objects), "object"), newest.Name)
+		drafts = slices.Insert(drafts, 0, inSync)
+	}
+	drafts[0].Exemptions = exemptions
+	return drafts
+}
+
+func deletesItself(ref evidence.Ref, declared map[string]any) bool {
+	return ref.Is("batch", "Job") && evidence.Dig(declared, "spec", "ttlSecondsAfterFinished") != nil
+}
+
+func missing(o object) *finding.Draft {
+	fix := o.reapply()
+	switch {
+	case o.unit.Live[o.ref].Resource == "":
+		fix = "The cluster no longer has the kind " + o.ref.Kind + ", so install its CRD first. " + fix
+	case len(o.unit.Tool.Reapply) > 0:
+		fix = "Terraform's plan will not show this. " + fix
+	}
+	return finding.ObjectMissing.New("%s is in %s, but not in the cluster", o.ref, o.unit.Newest().Name).
+		WithObject(o.ref).WithRemedy(fix)
+}

@@ -1,0 +1,123 @@
+// Package manifest checks that each release's chart, with Terraform's values, renders to what Helm stored.
+package manifest
+
+import (
+	"maps"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/intent"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+	"github.com/rollcall/rollcall/verify/internal/tolerations"
+)
+
+// Check compares the render of each installed release with Helm's manifest.
+func Check(in checks.Input) []*finding.Draft {
+	var drafts []*finding.Draft
+	for _, release := range in.Releases {
+		unit := release.Unit()
+		if !release.Installed() || in.Identity.Misplaced(unit) {
+			continue
+		}
+		for _, d := range judge(in.Run.Workspace, release) {
+			drafts = append(drafts, d.About(unit))
+		}
+	}
+	if len(drafts) == 0 {
+		return finding.List(finding.NotChecked.New("there is no release to render"))
+	}
+	return drafts
+}
+
+func judge(workspace evidence.Workspace, release *evidence.Release) []*finding.Draft {
+	render := release.Render
+	if !render.Read() {
+		return finding.List(finding.FromLink(render.Link))
+	}
+	var drafts []*finding.Draft
+	var exemptions []finding.Exemption
+	if len(render.EditedFiles) > 0 {
+		drafts = append(drafts, finding.ChartChanged.New("Files of %s differ from Helm's copy", chartName(render)).
+			WithDetails(prose.List(render.EditedFiles)).WithRemedy(deployChart(workspace, release)...))
+	}
+	all := evidence.Objects{}
+	maps.Copy(all, render.Have)
+	maps.Copy(all, render.Want)
+	for _, ref := range all.Refs() {
+		c := compare(release, ref, all[ref])
+		exemptions = append(exemptions, c.exemptions...)
+		if c.edited.found {
+			drafts = append(drafts, differs(workspace, release, ref).WithObject(ref).WithDifferences(c.edited.changes))
+		}
+		if c.fromCluster.found {
+			drafts = append(drafts, dependsOnCluster(render, ref).WithObject(ref).WithDifferences(c.fromCluster.changes))
+		}
+	}
+	if len(drafts) == 0 {
+		drafts = append(drafts, noDifference(release))
+	}
+	drafts[0].Exemptions = exemptions
+	drafts[0].WithNotes(render.Limits...)
+	return drafts
+}
+
+func noDifference(release *evidence.Release) *finding.Draft {
+	switch {
+	case release.Intent == nil || !intent.Matches(release, release.Newest()):
+		return finding.NotChecked.New("the release is not as Terraform asks, and no effect of that on its objects was found")
+	case release.Render.Origin == evidence.FromRecord:
+		return finding.RendersTheSame.New("chart, version and values agree, so Helm's manifest stands for the render")
+	}
+	return finding.RendersTheSame.New("%s renders to what Helm stored", chartName(release.Render))
+}
+
+func differs(workspace evidence.Workspace, release *evidence.Release, ref evidence.Ref) *finding.Draft {
+	render := release.Render
+	effect := "change"
+	if render.Have[ref] == nil {
+		effect = "create"
+	} else if render.Want[ref] == nil {
+		effect = "delete"
+	}
+	if inputsDiffer(release) {
+		return finding.RenderDiffers.New("What Terraform asks for would %s %s", effect, ref).
+			WithNotes(tolerations.IdleNotes(release.Cluster, render.Want.Body(ref), render.Have.Body(ref))...)
+	}
+	return finding.ChartChanged.New("The chart %s would %s %s, but Helm has an older copy", chartName(render), effect, ref).
+		WithRemedy(deployChart(workspace, release)...)
+}
+
+// inputsDiffer reports whether other values, or another version of a published chart, were rendered.
+func inputsDiffer(release *evidence.Release) bool {
+	newest := release.Newest()
+	otherChart := release.Render.Origin == evidence.FromRepository && !intent.ChartMatches(release, newest)
+	return otherChart || len(intent.ValueChanges(release, newest)) > 0
+}
+
+func dependsOnCluster(render evidence.Render, ref evidence.Ref) *finding.Draft {
+	if render.LookupProblem != nil {
+		return finding.FromProblem(render.LookupProblem)
+	}
+	return finding.RenderDependsOnCluster.New(
+		"%s would render differently now, because of lookup or a change in the cluster", ref).
+		WithRemedy("Nothing in git is behind. The release's next upgrade will make this change.")
+}
+
+// deployChart says how to deploy a chart that changed under the same version.
+func deployChart(workspace evidence.Workspace, release *evidence.Release) []string {
+	fix := "Terraform does not look inside a chart. Raise the version in Chart.yaml and apply."
+	if release.Render.Origin == evidence.FromRepository {
+		fix = "This version was published again with other content. " +
+			"Publish the change under a new version, and set that on " + release.Intent.Address + "."
+	}
+	return []string{fix, "Or replace the release. " + remedy.ReplaceRelease(workspace, release)}
+}
+
+func chartName(render evidence.Render) string {
+	if render.Commit != "" {
+		return render.Where + " at " + evidence.Short(render.Commit)
+	}
+	return render.Where
+}

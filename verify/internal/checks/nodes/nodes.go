@@ -1,0 +1,155 @@
+// Package nodes checks that Terraform, AWS and the cluster's Nodes agree on each EKS node group.
+package nodes
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/nodegroup"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+)
+
+// Check judges each node group in state.
+func Check(in checks.Input) []*finding.Draft {
+	if !in.Nodes.Read() {
+		return finding.List(finding.FromLink(in.Nodes.Link))
+	}
+	var drafts []*finding.Draft
+	reported := map[string]bool{}
+	for _, group := range in.Nodes.Groups {
+		cluster := group.Terraform.Cluster
+		if d := wrongCluster(in, group); d != nil {
+			if !reported[cluster] {
+				reported[cluster] = true
+				drafts = append(drafts, d.On(cluster).In(group.Cluster))
+			}
+			continue
+		}
+		view := nodegroup.NewView(in.Evidence, group)
+		d := judgeAWS(in, view)
+		if d == nil {
+			d = judgeNodes(in, view)
+		}
+		if d.Verdict != finding.Pass {
+			d.Table = view.Table()
+		}
+		subject := cluster + "/" + group.Terraform.Name
+		drafts = append(drafts, d.On(subject).In(group.Cluster))
+		if group.AWSProblem != nil {
+			drafts = append(drafts, finding.FromProblem(group.AWSProblem).On(subject).In(group.Cluster))
+		}
+	}
+	return drafts
+}
+
+// wrongCluster says why a group's Nodes cannot be judged, or is nil.
+func wrongCluster(in checks.Input, group *evidence.NodeGroup) *finding.Draft {
+	name, cluster := group.Terraform.Cluster, group.Cluster
+	if cluster == nil {
+		return finding.WrongCluster.New("No kube context is known to lead to EKS cluster %s", name).
+			WithRemedy("Name it in .rollcall.yaml: contexts: {" + name + ": KUBE_CONTEXT}.")
+	}
+	at := slices.IndexFunc(in.State.EKS, func(eks evidence.EKSCluster) bool { return eks.Name == name })
+	if at >= 0 && cluster.At(in.State.EKS[at].Endpoint) {
+		return nil
+	}
+	if in.Identity.Doubts(cluster) || at >= 0 && !mayBeProxy(in, cluster) {
+		return finding.WrongCluster.New("Cluster %s does not look like EKS cluster %s", cluster.Name, name).
+			WithRemedy("Point --kubeconfig or --context at the cluster that this state manages.")
+	}
+	return nil
+}
+
+// mayBeProxy reports whether a cluster at another address than state's may still be the right one.
+func mayBeProxy(in checks.Input, cluster *evidence.Cluster) bool {
+	hasMembers := slices.ContainsFunc(in.Nodes.Groups, func(group *evidence.NodeGroup) bool {
+		return group.Cluster == cluster && len(nodegroup.Members(group)) > 0
+	})
+	return !cluster.OnEKS() && (hasMembers || !cluster.Nodes.Done)
+}
+
+// judgeAWS reports a fault in the group as AWS has it, or is nil.
+func judgeAWS(in checks.Input, view nodegroup.View) *finding.Draft {
+	want, aws := view.Intended(), view.AWS
+	if view.AWSMissing {
+		return finding.NodeGroupMissing.New("AWS has no node group %s in cluster %s", want.Name, want.Cluster).
+			WithRemedy(remedy.ApplyDifference(in.Run.Workspace))
+	}
+	if aws == nil {
+		return nil
+	}
+	describe := remedy.Command("aws", "eks", "describe-nodegroup",
+		"--cluster-name", want.Cluster, "--nodegroup-name", want.Name)
+	switch differences := nodegroup.Differences(want, *aws); {
+	case len(aws.Issues) > 0 || aws.Status == "DEGRADED" || strings.HasSuffix(aws.Status, "_FAILED"):
+		return finding.NodeGroupUnhealthy.New("AWS reports node group %s as %s, with %s",
+			want.Name, aws.Status, prose.Count(len(aws.Issues), "health issue")).
+			WithDetails(aws.Issues...).WithRemedy("Fix what AWS reports:", describe)
+	case aws.Status != "ACTIVE":
+		d := finding.NodeGroupUnhealthy.New("AWS reports node group %s as %s", want.Name, aws.Status).
+			WithRemedy("See what it is doing:", describe)
+		return in.WithGrace(d, view.Changed, finding.NodeGroupConverging)
+	case differences != "":
+		return finding.NodeGroupDiffers.New("AWS and Terraform disagree on the %s of node group %s", differences, want.Name).
+			WithRemedy(remedy.ApplyDifference(in.Run.Workspace))
+	}
+	return nil
+}
+
+func judgeNodes(in checks.Input, view nodegroup.View) *finding.Draft {
+	want := view.Terraform
+	if !view.NodesRead {
+		return finding.FromUnread(view.Cluster.Nodes, "The Nodes of cluster "+view.Cluster.Name)
+	}
+	if mismatch := nodesMismatch(view); mismatch != "" {
+		d := finding.NodesDiffer.New("Node group %s %s", want.Name, mismatch).
+			WithRemedy("Check its Nodes, and the activity of its Auto Scaling group:",
+				remedy.Kubectl(view.Cluster, "", "get", "nodes", "-l", nodegroup.Label+"="+want.Name))
+		if len(view.Unready) > 0 {
+			d.WithDetails("Not ready: " + prose.List(view.Unready))
+		}
+		return in.WithGrace(d, mismatchSince(view), finding.NodeGroupConverging)
+	}
+	d := finding.NodeGroupAgrees.New("%s, within %s to %s",
+		prose.Count(len(view.Ready), "ready node"), nodegroup.Size(want.Min), nodegroup.Size(want.Max))
+	if view.AWS != nil {
+		d.Summary += ", as AWS has it"
+	}
+	return d
+}
+
+// nodesMismatch says how the ready Nodes differ from what is wanted, or is empty.
+func nodesMismatch(view nodegroup.View) string {
+	want, ready := view.Terraform, len(view.Ready)
+	has := "has " + prose.Count(ready, "ready node")
+	isOtherVersion := func(version string) bool { return version != want.Version }
+	switch {
+	case want.Min != nil && ready < *want.Min:
+		return fmt.Sprintf("%s, below its minimum of %d", has, *want.Min)
+	case want.Max != nil && ready > *want.Max:
+		return fmt.Sprintf("%s, above its maximum of %d", has, *want.Max)
+	case view.AWS != nil && view.AWS.Desired != nil && ready != *view.AWS.Desired:
+		return fmt.Sprintf("%s, where AWS wants %d", has, *view.AWS.Desired)
+	case want.Version != "" && slices.ContainsFunc(view.Versions, isOtherVersion):
+		return fmt.Sprintf("runs Kubernetes %s, where Terraform has %s", strings.Join(view.Versions, " and "), want.Version)
+	}
+	return ""
+}
+
+// mismatchSince is when the Nodes came to be as they are. A Node that is absent has left no date.
+func mismatchSince(view nodegroup.View) time.Time {
+	wanted := view.Terraform.Min
+	if view.AWS != nil {
+		wanted = view.AWS.Desired
+	}
+	if wanted != nil && len(view.Ready)+len(view.Unready) < *wanted {
+		return time.Time{}
+	}
+	return view.Changed
+}

@@ -1,0 +1,48 @@
+// Package rancher checks that Rancher's view of the cluster is true, and that Rancher is not stuck.
+package rancher
+
+import (
+	"cmp"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+)
+
+// Check judges an EKS cluster that Rancher imported, or a cluster that it provisions.
+func Check(in checks.Input) []*finding.Draft {
+	r := in.Rancher
+	if !r.Read() {
+		return finding.List(finding.FromLink(r.Link))
+	}
+	var drafts []*finding.Draft
+	switch {
+	case r.EKS != nil:
+		drafts = judgeEKS(in)
+	case r.RKE != nil:
+		drafts = judgeRKE(in)
+	case len(in.Releases)+len(in.Resources) == 0 && in.Nodes.Skipped != "":
+		drafts = finding.List(finding.NothingVerified.New(
+			"Rancher holds no node groups or machines for %s, and the state no release, so nothing was verified", r.Name))
+	default:
+		drafts = finding.List(finding.NotChecked.New(
+			"%s is a generic import, for which Rancher holds no node groups or machines", r.Name))
+	}
+	for _, d := range drafts {
+		d.On(cmp.Or(d.Subject, r.Name)).In(r.Downstream)
+	}
+	return drafts
+}
+
+// stillUpdating reports a cluster whose Updated condition is not true, or is nil.
+func stillUpdating(in checks.Input, updated evidence.Condition, failure string, fix ...string) *finding.Draft {
+	if updated.Status == "" || updated.Status == "True" {
+		return nil
+	}
+	d := finding.RancherStuck.New("Rancher has been updating %s", in.Rancher.Name).
+		WithDetails(updated.Message).WithRemedy(fix...)
+	if failure != updated.Message {
+		d.WithDetails(failure)
+	}
+	return in.WithGrace(d, updated.Since, finding.RancherConverging)
+}

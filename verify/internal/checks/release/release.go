@@ -1,0 +1,122 @@
+// Package release checks that Helm's newest revision of each release is what Terraform asks for.
+package release
+
+import (
+	"fmt"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/identity"
+	"github.com/rollcall/rollcall/verify/internal/intent"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// Check judges each release, and reports what in the state was not verified.
+func Check(in checks.Input) []*finding.Draft {
+	switch problem := in.State.Problem; {
+	case problem != nil && problem == in.Run.Problem:
+		return finding.List(finding.NotChecked.New("the workspace could not be read"))
+	case problem != nil:
+		return finding.List(finding.FromProblem(problem))
+	}
+	var drafts []*finding.Draft
+	for _, mismatch := range in.Identity.Mismatches {
+		drafts = append(drafts, wrongCluster(in.State, mismatch))
+	}
+	reported := map[*evidence.Problem]bool{}
+	for _, release := range in.Releases {
+		unit := release.Unit()
+		switch {
+		case release.Problem != nil && release.Problem == release.Cluster.Problem:
+			if !reported[release.Problem] {
+				reported[release.Problem] = true
+				drafts = append(drafts, finding.FromProblem(release.Problem).In(release.Cluster))
+			}
+		case !in.Identity.Misplaced(unit):
+			for _, d := range judge(in, release) {
+				drafts = append(drafts, d.About(unit))
+			}
+		}
+	}
+	return append(drafts, notCovered(in)...)
+}
+
+func wrongCluster(state evidence.State, mismatch identity.Mismatch) *finding.Draft {
+	fix := "Point --kubeconfig or --context at the cluster that this state manages."
+	if mismatch.Alias != "" {
+		fix = "Map the provider alias to its cluster in .rollcall.yaml: contexts: {" + mismatch.Alias + ": KUBE_CONTEXT}."
+	} else if state.NoAliases {
+		fix += " If it spans clusters, pass the raw state, which names each release's provider alias," +
+			" and map those under contexts in .rollcall.yaml."
+	}
+	return finding.WrongCluster.New("Cluster %s does not look like the one that this state manages", mismatch.Cluster.Name).
+		In(mismatch.Cluster).WithDetails(mismatch.Reason).
+		WithRemedy(fix + " If it is the right one and was rebuilt, apply so that the state catches up.")
+}
+
+// notCovered reports what was asked for, or is in state, and has no release to judge.
+func notCovered(in checks.Input) []*finding.Draft {
+	var drafts []*finding.Draft
+	for _, pattern := range in.Unmatched {
+		drafts = append(drafts, finding.NothingVerified.New("--release %s matches no release", pattern).WithRemedy(
+			"Write it as NAMESPACE/NAME, where either part may be a glob, and check that this is the right cluster."))
+	}
+	if len(in.Releases) == 0 && len(in.Unmatched) == 0 {
+		drafts = append(drafts, noReleases(in))
+	}
+	if others := in.State.Unverified; len(others) > 0 {
+		drafts = append(drafts, finding.NotVerified.New("Not verified: %s in state that also reach the cluster",
+			prose.Count(len(others), "other resource")).WithDetails(others...))
+	}
+	return drafts
+}
+
+func noReleases(in checks.Input) *finding.Draft {
+	if len(in.Resources) > 0 || in.Nodes.Skipped == "" || in.Rancher.Skipped == "" {
+		return finding.NotChecked.New("the state holds no helm_release")
+	}
+	return finding.NothingVerified.New("The state holds no helm_release and no node group, so nothing was verified").
+		WithRemedy("Check that this is the right workspace or state file.")
+}
+
+func judge(in checks.Input, release *evidence.Release) []*finding.Draft {
+	switch {
+	case release.Problem != nil:
+		return finding.List(finding.FromProblem(release.Problem))
+	case !release.Installed():
+		return finding.List(missing(in, release))
+	case release.Newest().Status != "deployed":
+		return finding.List(unfinished(in, release))
+	case release.Intent == nil:
+		return finding.List(deployed(release))
+	case release.Intent.ValuesProblem != nil:
+		return finding.List(finding.FromProblem(release.Intent.ValuesProblem))
+	case !intent.Matches(release, release.Newest()):
+		return finding.List(notAsIntended(in, release))
+	}
+	return finding.List(deployed(release), upgradeReverted(release), tainted(release.Intent), noEffect(in, release))
+}
+
+func deployed(release *evidence.Release) *finding.Draft {
+	newest, wanted := release.Newest(), release.Intent
+	d := finding.Deployed.New("revision %d of %s %s is deployed", newest.Number, newest.Chart, newest.ChartVersion)
+	if wanted == nil {
+		d.Summary += "; there is no state to compare it with"
+		return d
+	}
+	d.Summary += " with Terraform's values"
+	if wanted.WriteOnly {
+		d.WithNotes("Values from set_wo are not in state, so they and any other extra values were not verified.")
+	} else if wanted.Partial() {
+		d.WithNotes("With reuse_values, state does not show all the values, so extra ones were not verified.")
+	}
+	if newerThanState(release) {
+		d.WithNotes(fmt.Sprintf(
+			"Revision %d was made outside Terraform, but has the chart and values that Terraform asks for.", newest.Number))
+	}
+	if wanted.Deposed {
+		d.WithNotes("State also holds a deposed copy of " + wanted.Address + ", which was not judged.")
+	}
+	return d
+}

@@ -1,0 +1,58 @@
+package release
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+)
+
+const (
+	// defaultTimeout is that of Helm and of its provider.
+	defaultTimeout = 5 * time.Minute
+	// timeoutsPerOperation is how often one operation may spend its timeout: on the hooks before,
+	// on the wait, and on the hooks after.
+	timeoutsPerOperation = 3
+)
+
+func missing(in checks.Input, release *evidence.Release) *finding.Draft {
+	return finding.ReleaseMissing.New("Terraform's state has this release, but Helm has none in cluster %s",
+		release.Cluster.Name).
+		WithRemedy("If this is the right cluster, the release was uninstalled. Terraform will install it again:",
+			remedy.Apply(in.Run.Workspace))
+}
+
+// unfinished judges a release whose newest revision is not deployed.
+func unfinished(in checks.Input, release *evidence.Release) *finding.Draft {
+	newest := release.Newest()
+	timeout := defaultTimeout
+	if release.Intent != nil && release.Intent.Timeout > 0 {
+		timeout = release.Intent.Timeout
+	}
+	age := in.Now.Sub(newest.Created)
+	pending := strings.HasPrefix(newest.Status, "pending") || newest.Status == "uninstalling"
+	switch {
+	case !pending:
+		return finding.ReleaseFailed.New("Helm's newest revision, %d, is %s", newest.Number, newest.Status).
+			WithDetails(newest.Description).
+			WithRemedy("Fix the cause in the configuration, then apply again. " +
+				"Until then the cluster may hold parts of two revisions.")
+	case age < timeoutsPerOperation*timeout:
+		return finding.ReleaseInProgress.New("Helm is still working on revision %d (%s, since %s)",
+			newest.Number, newest.Status, in.Ago(newest.Created)).WithRemedy(remedy.Wait)
+	}
+	d := finding.ReleaseStuck.New("Revision %d has been %s for %s, which blocks every later upgrade",
+		newest.Number, newest.Status, prose.Duration(age))
+	if complete := release.Before(newest); complete != nil {
+		return d.WithRemedy("Helm was interrupted. Go back to the last complete revision, then apply again:",
+			remedy.Helm(release, "rollback", strconv.Itoa(complete.Number)))
+	}
+	return d.WithRemedy(
+		"Helm was interrupted, and no revision is complete. Remove the release and what it created, then apply again:",
+		remedy.Helm(release, "uninstall"), remedy.Apply(in.Run.Workspace))
+}

@@ -1,0 +1,78 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// unmatchedExpectations reports each --expect-rollout that names no unit.
+func unmatchedExpectations(in checks.Input) []*finding.Draft {
+	if in.State.Problem != nil || len(in.ExpectRollout) == 0 {
+		return nil
+	}
+	var drafts []*finding.Draft
+	units := in.AllUnits()
+	for _, pattern := range in.ExpectRollout {
+		if !slices.ContainsFunc(units, func(unit *evidence.Unit) bool { return checks.Matches(pattern, unit.ID) }) {
+			drafts = append(drafts, finding.NothingVerified.New("--expect-rollout %s matches no release that was checked",
+				pattern).WithRemedy("Write it as NAMESPACE/NAME."))
+		}
+	}
+	return drafts
+}
+
+// expectRollout fails a unit that --expect-rollout names, unless its pods were replaced since the commit landed.
+func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
+	if !slices.ContainsFunc(in.ExpectRollout, func(pattern string) bool { return checks.Matches(pattern, unit.ID) }) {
+		return nil
+	}
+	landed := in.Branch.Landed
+	if landed.IsZero() {
+		return finding.Unreadable.New(
+			"--expect-rollout needs to know when the commit landed, and no commit was found on a branch").
+			WithRemedy("Run rollcall in a checkout, or give --repo and --commit.")
+	}
+	for _, version := range unit.History {
+		if !version.Created.Before(landed) && replacedPods(unit, version) {
+			return nil
+		}
+	}
+	newest := unit.Newest()
+	d := finding.RolloutExpected.New("Nothing has replaced this %s's pods since %s landed",
+		unit.Noun, evidence.Short(in.Branch.Commit)).
+		WithRemedy("Check that the changed value reaches the pod template: a misspelled key is silently ignored.")
+	if newest.Created.Before(landed) {
+		return d.WithDetails(fmt.Sprintf("The commit landed %s, and the newest version, %s, was made %s.",
+			in.Ago(landed), newest.Name, in.Ago(newest.Created)))
+	}
+	return d.WithDetails(prose.Capitalize(newest.Name) + " was made after it, and left every pod template as it was.")
+}
+
+func replacedPods(unit *evidence.Unit, version *evidence.Desired) bool {
+	before := unit.Before(version)
+	for ref, live := range unit.Live {
+		switch {
+		case live.Workload == nil || version.Objects[ref] == nil:
+		// With no earlier template to compare with, the pods' ages must do.
+		case before == nil && allCreatedSince(live.Workload.Pods, version.Created):
+			return true
+		case before != nil && templateChanged(unit, version, before, ref):
+			return true
+		}
+	}
+	return false
+}
+
+func allCreatedSince(pods []corev1.Pod, t time.Time) bool {
+	return len(pods) > 0 && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp == nil && pod.CreationTimestamp.Time.Before(t)
+	})
+}

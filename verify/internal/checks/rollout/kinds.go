@@ -1,0 +1,134 @@
+package rollout
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+)
+
+// newNodeAge is how long a node counts as still joining.
+const newNodeAge = 10 * time.Minute
+
+func readDeployment(w *workload, d *appsv1.Deployment) {
+	w.template, w.unobserved = d.Spec.Template, d.Status.ObservedGeneration < d.Generation
+	w.wanted = int(ptr.Deref(d.Spec.Replicas, 1))
+	w.enough = w.wanted
+	var current []*appsv1.ReplicaSet
+	for i := range w.ReplicaSets {
+		template := w.ReplicaSets[i].Spec.Template.DeepCopy()
+		delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+		if equality.Semantic.DeepEqual(*template, d.Spec.Template) {
+			current = append(current, &w.ReplicaSets[i])
+		}
+	}
+	w.sortPods(func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(current, func(set *appsv1.ReplicaSet) bool { return metav1.IsControlledBy(pod, set) })
+	})
+	w.paused = d.Spec.Paused && (len(w.old) > 0 || len(current) == 0 && w.wanted > 0)
+	for _, condition := range d.Status.Conditions {
+		// The condition outlives its rollout, so it counts only if it names the current ReplicaSet.
+		isCurrent := len(current) > 0 && strings.Contains(condition.Message, strconv.Quote(current[0].Name))
+		if condition.Type != appsv1.DeploymentProgressing || !isCurrent {
+			continue
+		}
+		switch condition.Reason {
+		case "ProgressDeadlineExceeded":
+			w.deadlineMessage = condition.Message
+		case "NewReplicaSetAvailable":
+			allowScaleUp(w)
+		}
+	}
+}
+
+// allowScaleUp accepts that pods which an autoscaler added after the rollout are still starting.
+// Unless an autoscaler was found, such pods are waited for.
+func allowScaleUp(w *workload) {
+	if autoscaler := w.unit.Live[w.ref].Autoscaler.Value; autoscaler != nil && len(w.old) == 0 {
+		w.enough = min(w.wanted, max(autoscaler.Min, 1))
+	}
+}
+
+func readStatefulSet(w *workload, set *appsv1.StatefulSet) {
+	w.template, w.unobserved = set.Spec.Template, set.Status.ObservedGeneration < set.Generation
+	w.wanted = int(ptr.Deref(set.Spec.Replicas, 1))
+	w.enough = w.wanted
+	w.sortPods(func(pod *corev1.Pod) bool {
+		return pod.Labels[appsv1.ControllerRevisionHashLabelKey] == set.Status.UpdateRevision
+	})
+	strategy := set.Spec.UpdateStrategy
+	w.onDelete = strategy.Type == appsv1.OnDeleteStatefulSetStrategyType
+	if !w.onDelete && strategy.RollingUpdate != nil {
+		firstOrdinal := ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start
+		firstUpdated := int(firstOrdinal + ptr.Deref(strategy.RollingUpdate.Partition, 0))
+		w.old = slices.DeleteFunc(w.old, func(pod *corev1.Pod) bool {
+			ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-"))
+			held := err == nil && ordinal < firstUpdated
+			if held {
+				w.heldBack = append(w.heldBack, pod)
+			}
+			return held
+		})
+	}
+	if set.Status.CurrentRevision == set.Status.UpdateRevision {
+		allowScaleUp(w)
+	}
+}
+
+func readDaemonSet(w *workload, set *appsv1.DaemonSet) {
+	w.template, w.unobserved = set.Spec.Template, set.Status.ObservedGeneration < set.Generation
+	w.wanted = int(set.Status.DesiredNumberScheduled)
+	w.enough = w.wanted
+	w.onDelete = set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+	var newest appsv1.ControllerRevision
+	for _, revision := range w.Revisions {
+		if revision.Revision > newest.Revision {
+			newest = revision
+		}
+	}
+	w.sortPods(func(pod *corev1.Pod) bool {
+		return pod.Labels[appsv1.ControllerRevisionHashLabelKey] == newest.Labels[appsv1.ControllerRevisionHashLabelKey]
+	})
+	for _, pod := range w.current {
+		if w.enough > 1 && !ready(pod) && onJoiningNode(w, pod) {
+			w.enough--
+		}
+	}
+}
+
+// onJoiningNode reports whether a pod's node is known to have joined just now, after the rollout.
+func onJoiningNode(w *workload, pod *corev1.Pod) bool {
+	name := targetNode(pod)
+	return slices.ContainsFunc(w.unit.Cluster.Nodes.Value, func(node evidence.Node) bool {
+		return node.Name == name && node.Created.After(w.unit.Newest().Created) && w.now.Sub(node.Created) < newNodeAge
+	})
+}
+
+// targetNode is where a DaemonSet's pod runs, or is pinned to run once it is scheduled.
+func targetNode(pod *corev1.Pod) string {
+	affinity := pod.Spec.Affinity
+	if pod.Spec.NodeName != "" || affinity == nil || affinity.NodeAffinity == nil {
+		return pod.Spec.NodeName
+	}
+	required := ptr.Deref(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{})
+	for _, term := range required.NodeSelectorTerms {
+		if len(term.MatchFields) > 0 && len(term.MatchFields[0].Values) > 0 {
+			return term.MatchFields[0].Values[0]
+		}
+	}
+	return ""
+}
+
+func readJob(w *workload, job *batchv1.Job) {
+	w.template, w.job = job.Spec.Template, job
+	w.sortPods(func(*corev1.Pod) bool { return true })
+}

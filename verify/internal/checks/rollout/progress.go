@@ -1,0 +1,109 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+)
+
+// progress says what keeps a workload from being rolled out, or is nil.
+func progress(w *workload) *finding.Draft {
+	switch {
+	case w.unobserved:
+		return finding.RolloutInProgress.New("The controller has not yet seen the newest spec of %s", w.ref).
+			WithRemedy(remedy.Wait)
+	case w.paused:
+		return finding.RolloutPaused.New("%s is paused, with %s on an old template", w.ref, prose.Count(len(w.old), "pod")).
+			WithDetails(w.ages(w.old)).WithRemedy("Resume it:", w.kubectl("rollout", "resume", w.ref.Resource()))
+	case w.onDelete && len(w.old) > 0:
+		return finding.RestartNeeded.New("%s updates only on delete, and has %s on an old template",
+			w.ref, prose.Count(len(w.old), "pod")).
+			WithDetails(w.ages(w.old)).WithRemedy(w.deletePods(w.old)...)
+	}
+	if d := brokenContainer(w); d != nil {
+		return d.WithDetails(w.recentEvents()...)
+	}
+	switch {
+	case w.job != nil:
+		return jobProgress(w)
+	case len(w.old) == 0 && w.readyPods() >= w.enough:
+		return nil
+	case w.deadlineMessage != "":
+		_, reason := unscheduled(w.current)
+		return finding.DeadlineExceeded.New("%s passed its progress deadline with %s", w.ref, w.state()).
+			WithDetails(w.deadlineMessage, reason).WithDetails(w.recentEvents()...).WithRemedy(describe(w)...)
+	}
+	return waiting(w, fmt.Sprintf("%s has %s", w.ref, w.state()))
+}
+
+func jobProgress(w *workload) *finding.Draft {
+	switch result := jobResult(w.job); {
+	case result == nil && !ptr.Deref(w.job.Spec.Suspend, false):
+		return waiting(w, fmt.Sprintf("%s has not finished", w.ref))
+	case result != nil && (result.Type == batchv1.JobFailed || result.Type == batchv1.JobFailureTarget):
+		return finding.JobFailed.New("%s has failed", w.ref).
+			WithDetails(result.Reason+": "+result.Message).WithDetails(w.recentEvents()...).
+			WithRemedy("Read its log:", w.kubectl("logs", w.ref.Resource()))
+	}
+	return nil
+}
+
+// jobResult returns the condition that says how a Job ends, or nil while that is open.
+func jobResult(job *batchv1.Job) *batchv1.JobCondition {
+	final := []batchv1.JobConditionType{
+		batchv1.JobComplete, batchv1.JobSuccessCriteriaMet, batchv1.JobFailed, batchv1.JobFailureTarget,
+	}
+	for _, condition := range job.Status.Conditions {
+		if condition.Status == corev1.ConditionTrue && slices.Contains(final, condition.Type) {
+			return &condition
+		}
+	}
+	return nil
+}
+
+func waiting(w *workload, summary string) *finding.Draft {
+	if pods, reason := unscheduled(w.current); pods > 0 {
+		return finding.PodsUnschedulable.New("%s; %s cannot be scheduled", summary, prose.Count(pods, "pod")).
+			WithDetails(reason).
+			WithRemedy("Add capacity, or correct the pods' requests, node selector, affinity or tolerations.")
+	}
+	return finding.RolloutInProgress.New("%s", summary).
+		WithDetails(firstWaitingMessage(w.current), w.ages(w.old)).WithDetails(w.recentEvents()...).
+		WithRemedy(describe(w)...)
+}
+
+func describe(w *workload) []string {
+	target := w.ref.Resource()
+	if at := slices.IndexFunc(w.current, func(pod *corev1.Pod) bool { return !ready(pod) }); at >= 0 {
+		target = "pod/" + w.current[at].Name
+	}
+	return []string{"See what is blocking it:", w.kubectl("describe", target)}
+}
+
+func unscheduled(pods []*corev1.Pod) (n int, reason string) {
+	for _, pod := range pods {
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+				n, reason = n+1, condition.Message
+			}
+		}
+	}
+	return n, reason
+}
+
+func partition(w *workload) *finding.Draft {
+	if len(w.heldBack) == 0 {
+		return nil
+	}
+	return finding.RolloutPartitioned.New("The partition of %s holds %s on an old template",
+		w.ref, prose.Count(len(w.heldBack), "pod")).
+		WithDetails(w.ages(w.heldBack)).
+		WithRemedy("Lower the partition in " + w.unit.Tool.Source + " when the rest should follow.")
+}

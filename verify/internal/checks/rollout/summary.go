@@ -1,0 +1,112 @@
+package rollout
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/tolerations"
+)
+
+// rolledOut is the one finding that a passing unit gets.
+func rolledOut(in checks.Input, unit *evidence.Unit, workloads []*workload, unverified []finding.Exemption) *finding.Draft {
+	d := finding.RolledOut.New("%s", summarize(in, unit, workloads))
+	d.Exemptions = unverified
+	for _, w := range workloads {
+		d.WithNotes(caveats(w)...)
+	}
+	if len(unverified) == 1 {
+		d.WithNotes(fmt.Sprintf("The readiness of %s is not verified: %s.", unverified[0].Object, unverified[0].Reason))
+	} else if len(unverified) > 1 {
+		d.WithNotes(fmt.Sprintf("The readiness of %d objects is not verified; --verbose says why.", len(unverified)))
+	}
+	newest := unit.Newest()
+	if before := unit.Before(newest); before != nil {
+		for _, ref := range newest.Objects.Refs() {
+			if earlier := before.Objects[ref]; earlier != nil && earlier != newest.Objects[ref] {
+				d.WithNotes(tolerations.IdleNotes(unit.Cluster, newest.Objects.Body(ref), earlier.Body)...)
+			}
+		}
+	}
+	return d
+}
+
+// caveats says why a workload that passed has fewer ready pods than one would expect.
+func caveats(w *workload) []string {
+	switch {
+	case w.job != nil && ptr.Deref(w.job.Spec.Suspend, false) && jobResult(w.job) == nil:
+		return []string{fmt.Sprintf("%s is suspended, so it has not run.", w.ref)}
+	case w.ref.Kind == "DaemonSet" && w.wanted == 0:
+		return []string{fmt.Sprintf("%s matches no node, so it runs no pod.", w.ref)}
+	case w.readyPods() < w.wanted:
+		return []string{fmt.Sprintf("%s has rolled out and is scaling up: %s.", w.ref, w.state())}
+	}
+	return nil
+}
+
+// summarize says what the newest version did.
+func summarize(in checks.Input, unit *evidence.Unit, workloads []*workload) string {
+	newest := unit.Newest()
+	before := unit.Before(newest)
+	pods := 0
+	for _, w := range workloads {
+		if before == nil || templateChanged(unit, newest, before, w.ref) {
+			pods += countPods(w.current, func(pod *corev1.Pod) bool { return !pod.CreationTimestamp.Time.Before(newest.Created) })
+		}
+	}
+	var did string
+	switch {
+	case newest.First && pods > 0:
+		// A reinstall erases the history, so it looks the same as a first install.
+		did = "started or replaced " + prose.Count(pods, "pod")
+	case newest.First:
+		did = "installed " + prose.Count(len(newest.Objects), "object")
+	case pods > 0:
+		did = "replaced " + prose.Count(pods, "pod")
+	case before == nil:
+		did = "replaced no pods"
+	default:
+		changed := changedObjects(unit, newest, before)
+		if changed == 0 {
+			return newest.Name + " changed nothing"
+		}
+		did = "changed " + prose.Count(changed, "object") + " and no pods"
+	}
+	return fmt.Sprintf("%s %s, %s", newest.Name, did, in.Ago(newest.Created))
+}
+
+// changedObjects counts the objects that a version created, changed or deleted.
+func changedObjects(unit *evidence.Unit, version, before *evidence.Desired) (changed int) {
+	for ref, object := range version.Objects {
+		if object == before.Objects[ref] {
+			continue
+		}
+		now, then := drift.Comparable(ref, object.Body), drift.Comparable(ref, before.Objects.Body(ref))
+		if len(drift.Objects(now, then, unit.Live[ref].Schema)) > 0 {
+			changed++
+		}
+	}
+	for ref := range before.Objects {
+		if version.Objects[ref] == nil {
+			changed++
+		}
+	}
+	return changed
+}
+
+// templateChanged reports whether a version gave a workload a pod template that the one before lacked.
+func templateChanged(unit *evidence.Unit, version, before *evidence.Desired, ref evidence.Ref) bool {
+	object := version.Objects[ref]
+	if evidence.DigMap(object.Body, "spec", "template", "spec") == nil || object == before.Objects[ref] {
+		return false
+	}
+	template := func(body map[string]any) map[string]any { return evidence.DigMap(body, "spec", "template") }
+	node := unit.Live[ref].Schema.Field("spec").Field("template")
+	return len(drift.Objects(template(object.Body), template(before.Objects.Body(ref)), node)) > 0
+}

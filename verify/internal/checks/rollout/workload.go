@@ -1,0 +1,136 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+)
+
+// workload is a Deployment, StatefulSet, DaemonSet or Job, with its pods sorted by the template
+// that they were made from. Age cannot do that: a young pod can be of an old template.
+type workload struct {
+	*evidence.Workload
+	unit     *evidence.Unit
+	ref      evidence.Ref
+	now      time.Time
+	template corev1.PodTemplateSpec
+
+	current, old []*corev1.Pod
+	// heldBack are old pods that a partition keeps as they are.
+	heldBack []*corev1.Pod
+	// wanted is how many pods there should be, and enough how many of them must be ready.
+	wanted, enough int
+	// unobserved means that the controller has not yet seen the newest spec.
+	unobserved bool
+	// paused means that a rollout is due and will not go on until it is resumed.
+	paused bool
+	// onDelete means that the controller replaces only pods that someone deletes.
+	onDelete bool
+	// deadlineMessage is set when the controller has given up on the current rollout.
+	deadlineMessage string
+	// job is set for a Job, which is judged by its end and not by readiness.
+	job *batchv1.Job
+}
+
+func newWorkload(unit *evidence.Unit, ref evidence.Ref, now time.Time) (*workload, error) {
+	w := &workload{Workload: unit.Live[ref].Workload, unit: unit, ref: ref, now: now}
+	switch ref.Kind {
+	case "Deployment":
+		return w, readAs(w, readDeployment)
+	case "StatefulSet":
+		return w, readAs(w, readStatefulSet)
+	case "DaemonSet":
+		return w, readAs(w, readDaemonSet)
+	default:
+		return w, readAs(w, readJob)
+	}
+}
+
+func readAs[T any](w *workload, read func(*workload, *T)) error {
+	var typed T
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(w.unit.Live[w.ref].Body, &typed); err != nil {
+		return err
+	}
+	read(w, &typed)
+	return nil
+}
+
+// sortPods leaves out pods that are terminating, evicted or finished; their replacements are judged.
+func (w *workload) sortPods(isCurrent func(*corev1.Pod) bool) {
+	for i := range w.Pods {
+		pod := &w.Pods[i]
+		switch {
+		case pod.DeletionTimestamp != nil, pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded:
+		case isCurrent(pod):
+			w.current = append(w.current, pod)
+		default:
+			w.old = append(w.old, pod)
+		}
+	}
+}
+
+func (w *workload) readyPods() int { return countPods(w.current, ready) + countPods(w.heldBack, ready) }
+
+// state counts the pods for a message.
+func (w *workload) state() string {
+	state := fmt.Sprintf("%d of %s current and ready", w.readyPods(), prose.Count(w.wanted, "pod"))
+	if len(w.old) > 0 {
+		state += fmt.Sprintf(", and %d on an old template", len(w.old))
+	}
+	return state
+}
+
+// ages lists pods with their ages.
+func (w *workload) ages(pods []*corev1.Pod) string {
+	var names []string
+	for _, pod := range pods {
+		names = append(names, fmt.Sprintf("%s (%s old)", pod.Name, prose.Duration(w.now.Sub(pod.CreationTimestamp.Time))))
+	}
+	return prose.List(names)
+}
+
+// recentEvents returns the last few warnings. They only explain, so there are none unless they were read.
+func (w *workload) recentEvents() []string {
+	const shown = 3
+	var lines []string
+	for _, event := range w.Events.Value[max(len(w.Events.Value)-shown, 0):] {
+		lines = append(lines, fmt.Sprintf("Event on %s: %s: %s", event.InvolvedObject.Name, event.Reason, event.Message))
+	}
+	return lines
+}
+
+func (w *workload) kubectl(args ...string) string {
+	return remedy.Kubectl(w.unit.Cluster, w.ref.Namespace, args...)
+}
+
+// deletePods gives one command to a pod, since such workloads seldom survive losing all at once.
+func (w *workload) deletePods(pods []*corev1.Pod) []string {
+	lines := []string{"Delete them one at a time, letting each come back before the next:"}
+	for _, pod := range pods {
+		lines = append(lines, w.kubectl("delete", "pod", pod.Name, "--wait=false"))
+	}
+	return lines
+}
+
+func countPods(pods []*corev1.Pod, test func(*corev1.Pod) bool) (n int) {
+	for _, pod := range pods {
+		if test(pod) {
+			n++
+		}
+	}
+	return n
+}
+
+func ready(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}

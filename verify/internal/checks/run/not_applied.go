@@ -1,0 +1,113 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// stopped explains a run that does not leave the commit applied.
+func stopped(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
+	commit := evidence.Short(in.Branch.Commit)
+	fix := "Start a full run of " + commit + " or a later commit, and apply it."
+	var d *finding.Draft
+	switch {
+	case run.Wrote() && unsuccessful(run):
+		d = finding.ApplyErrored.New(
+			"Run %s stopped part-way through its apply (%s), so only some of its changes were made", run.ID, run.Status)
+		fix = "Read the run's log, fix the cause, and apply again."
+	case run.Wrote() && run.Destroy:
+		d = finding.RunUndone.New("Run %s destroyed the workspace's resources", run.ID)
+	case run.Wrote() && run != in.Run.Asked:
+		d = finding.RunUndone.New("Run %s applied part of another configuration, with -target", run.ID)
+	case !run.Whole():
+		d = finding.RunNotApplied.New(
+			"Run %s is a speculative, targeted, refresh-only or destroy run, which does not deploy a commit", run.ID)
+	default:
+		d = finding.RunNotApplied.New("Run %s ended as %s without applying %s", run.ID, run.Status, commit)
+	}
+	return d.WithRemedy(fix).WithURL(run.URL)
+}
+
+// notApplied explains why no run has applied the commit, given that none is on its way. The
+// converged run may be nil.
+func notApplied(in checks.Input, converged *evidence.TerraformRun) *finding.Draft {
+	commit := evidence.Short(in.Branch.Commit)
+	undone := in.FindRun(func(run *evidence.TerraformRun) bool { return run.Converged() && checks.HasCommit(run) })
+	tried := in.FindRun(func(run *evidence.TerraformRun) bool {
+		return run.Whole() && unsuccessful(run) && checks.HasCommit(run)
+	})
+	switch {
+	case undone != nil && converged.Commit != "":
+		return finding.RunUndone.New("Run %s applied %s, and then run %s applied %s, which lacks it",
+			undone.ID, commit, converged.ID, evidence.Short(converged.Commit)).
+			WithRemedy("Start a run of the newest commit on " + in.Branch.Name + ", and apply it.").
+			WithURL(converged.URL)
+	case tried != nil:
+		return stopped(in, tried).WithDetails(workspacePosition(converged))
+	case converged == nil:
+		return finding.RunNotStarted.New("No run has applied %s, or anything else", commit).
+			WithRemedy("Start the workspace's first run by hand; until then, pushes start none.").
+			WithURL(in.Run.Workspace.URL())
+	case converged.Source == nil || converged.Source.Proof != evidence.ByVCS:
+		return otherConfiguration(in, converged)
+	}
+	return notStarted(in, converged).WithURL(in.Run.Workspace.URL())
+}
+
+func workspacePosition(converged *evidence.TerraformRun) string {
+	if converged == nil || converged.Source == nil || converged.Source.Commit == "" {
+		return "The workspace has applied nothing yet."
+	}
+	return "The workspace is at " + evidence.Short(converged.Source.Commit) + ", from " + converged.ID + "."
+}
+
+// notStarted tells a commit that will never start a run from one whose run is late.
+func notStarted(in checks.Input, converged *evidence.TerraformRun) *finding.Draft {
+	workspace, source := in.Run.Workspace, converged.Source
+	ours, theirs := evidence.Short(in.Branch.Commit), evidence.Short(source.Commit)
+	switch {
+	case workspace.TagsRegex != "" && in.Branch.Tag == "":
+		return finding.RunNotTriggered.New(
+			"The workspace is at %s, and runs only for tags; none that matches %s contains %s",
+			theirs, workspace.TagsRegex, ours).
+			WithRemedy("Tag the commit and push the tag.")
+	case !source.Diverged && !slices.ContainsFunc(source.Differing, workspace.Triggers):
+		return finding.RunNotTriggered.New(
+			"The workspace is at %s, and %s starts no run because its changes are outside the trigger paths", theirs, ours).
+			WithDetails(prose.List(in.Run.Watched.Filter(source.Differing))).
+			WithRemedy("Start a run by hand, and add those paths to the workspace's triggers.")
+	}
+	return finding.RunNotStarted.New("The workspace is at %s (%s), and no run for %s has appeared",
+		theirs, converged.ID, ours).
+		WithRemedy("If none appears, the VCS webhook was lost: start a run from the workspace's page.")
+}
+
+// otherConfiguration explains a finished run that was not of the commit.
+func otherConfiguration(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
+	source, commit := run.Source, evidence.Short(in.Branch.Commit)
+	apply := "Apply again from a clean checkout of " + commit + "."
+	var d *finding.Draft
+	switch {
+	case in.Branch.Skipped != "":
+		d = finding.CommitUnproven.New("Run %s cannot be tied to a commit, because %s", run.ID, in.Branch.Skipped).
+			WithRemedy("Run rollcall in a checkout of the configuration, or name its repository with --repo.")
+	case source == nil || source.Proof == evidence.NoProof:
+		d = finding.CommitUnproven.New(
+			"Run %s records no commit, and its configuration could not be downloaded to compare with %s", run.ID, commit).
+			WithRemedy("Give the token the right to download configuration versions, " +
+				"or put the commit's SHA in the run's message.")
+	case source.Proof == evidence.ByContent:
+		d = finding.ConfigurationDiffers.New("Run %s applied files that differ from %s and from every later commit",
+			run.ID, commit).
+			WithDetails(prose.List(source.Differing)).
+			WithRemedy(apply + " List files that do not belong to the configuration in .terraformignore.")
+	default:
+		d = finding.ConfigurationDiffers.New("Run %s applied %s, which does not contain %s",
+			run.ID, evidence.Short(source.Commit), commit).WithRemedy(apply)
+	}
+	return d.WithURL(run.URL)
+}

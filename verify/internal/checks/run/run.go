@@ -1,0 +1,135 @@
+// Package run checks that HCP Terraform has applied the commit.
+package run
+
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// Check finds the run that the workspace has converged on, and relates it to the commit.
+func Check(in checks.Input) []*finding.Draft {
+	if !in.Run.Read() {
+		return finding.List(finding.FromLink(in.Run.Link))
+	}
+	drafts := finding.List(judgeRuns(in), outsideTriggers(in.Run))
+	for _, d := range drafts {
+		d.On(in.Run.Workspace.Organization + "/" + in.Run.Workspace.Name)
+	}
+	return drafts
+}
+
+func outsideTriggers(run evidence.Run) *finding.Draft {
+	outside := slices.DeleteFunc(slices.Clone(run.Watched), func(path string) bool {
+		// A watched path may be a file, a module or a chart, so try a typical file of each.
+		samples := []string{path, path + "/main.tf", path + "/templates/any.yaml"}
+		return path == "." || slices.ContainsFunc(samples, run.Workspace.Triggers)
+	})
+	if len(outside) == 0 {
+		return nil
+	}
+	return finding.OutsideTriggers.New("Changes to %s start no run, although the configuration uses them",
+		prose.List(outside)).
+		WithRemedy("Add them to the workspace's trigger paths, under Settings, Version Control.")
+}
+
+func judgeRuns(in checks.Input) *finding.Draft {
+	converged := in.ConvergedRun()
+	if !mayBeDeployed(in.Branch) {
+		d := finding.NotChecked.New("the commit was not found on the deployed branch")
+		if converged != nil && converged.Commit != "" {
+			d.Summary += "; the workspace has applied " + evidence.Short(converged.Commit)
+		}
+		return d
+	}
+	if asked := in.Run.Asked; asked != nil {
+		switch {
+		case !asked.Whole() || unsuccessful(asked):
+			return stopped(in, asked)
+		case !asked.Finished():
+			return inFlight(asked)
+		case !upToDate(in, asked):
+			return otherConfiguration(in, asked)
+		}
+	}
+	// Unless a later run spoiled what it applied, this is the converged run.
+	last := in.FindRun(func(run *evidence.TerraformRun) bool { return run == converged || spoils(in, run) })
+	if converged != nil && last == converged && upToDate(in, converged) {
+		return applied(in, converged)
+	}
+	coming := in.FindRun(func(run *evidence.TerraformRun) bool { return mayApplyCommit(in, run) })
+	switch {
+	case coming != nil:
+		return queued(in, coming)
+	case last != converged:
+		return stopped(in, last)
+	}
+	return notApplied(in, converged)
+}
+
+// mayBeDeployed reports whether the commit is where runs start from, or git was not asked.
+func mayBeDeployed(b evidence.Branch) bool {
+	return b.Problem == nil && (b.OnBranch || b.Tag != "" || b.Skipped != "")
+}
+
+func unsuccessful(run *evidence.TerraformRun) bool { return run.Finished() && !run.Succeeded() }
+
+// upToDate reports whether a run's configuration is the commit's in everything that matters. An
+// earlier commit's is, if no file that the workspace uses or is triggered by has changed since.
+func upToDate(in checks.Input, run *evidence.TerraformRun) bool {
+	source := run.Source
+	isEarlierCommit := source != nil && source.Proof == evidence.ByVCS && !source.Contains && !source.Diverged
+	if !isEarlierCommit {
+		return checks.HasCommit(run)
+	}
+	workspace := in.Run.Workspace
+	return !slices.ContainsFunc(source.Differing, func(file string) bool {
+		return in.Run.Watched.Has(file) || workspace.TagsRegex == "" && workspace.Triggers(file)
+	})
+}
+
+// spoils reports whether a run has changed resources into something that the commit does not ask for.
+func spoils(in checks.Input, run *evidence.TerraformRun) bool {
+	return run.Wrote() && run.Finished() && (run.Destroy || !run.Succeeded() || !upToDate(in, run))
+}
+
+// mayApplyCommit reports whether a run is worth waiting for.
+func mayApplyCommit(in checks.Input, run *evidence.TerraformRun) bool {
+	// A saved plan waits outside the queue, and may never be applied.
+	shelved := run.SavedPlan && !run.Wrote() && !checks.HasCommit(run)
+	ofOtherCommit := run.Commit != "" && !upToDate(in, run)
+	return !run.Finished() && run.Whole() && !shelved && !ofOtherCommit
+}
+
+func applied(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
+	source := run.Source
+	ours, theirs := evidence.Short(in.Branch.Commit), evidence.Short(source.Commit)
+	did := "applied"
+	if run.Status == "planned_and_finished" {
+		did = "found nothing to change for"
+	}
+	var d *finding.Draft
+	switch {
+	case source.Proof == evidence.ByMessage:
+		d = finding.CommitClaimed.New(
+			"Run %s says in its message that it applied %s, but its configuration could not be read to prove that",
+			run.ID, theirs).
+			WithRemedy("Give the token the right to download the workspace's configuration versions.")
+	case !source.Contains:
+		d = finding.RunNotNeeded.New("%s changes nothing that the workspace uses; %s %s %s", ours, run.ID, did, theirs)
+	case source.Commit != in.Branch.Commit:
+		d = finding.Applied.New("%s %s %s, which contains %s, %s", run.ID, did, theirs, ours, in.Ago(run.At))
+	default:
+		d = finding.Applied.New("%s %s %s, %s", run.ID, did, ours, in.Ago(run.At))
+	}
+	if source.Proof == evidence.ByContent {
+		d.Summary += " (proved by its uploaded files)"
+	}
+	if len(source.Noted) > 0 {
+		d.WithNotes("The run's upload also holds files that are not as git has them: " + prose.List(source.Noted) + ".")
+	}
+	return d.WithURL(run.URL)
+}

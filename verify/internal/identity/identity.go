@@ -1,0 +1,130 @@
+// Package identity decides whether the clusters that were read are those that the state manages.
+// Sibling clusters run the same add-ons, so finding a release proves nothing.
+package identity
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// Result says which units were read from a cluster that is not theirs.
+type Result struct {
+	// Mismatches has an entry for each provider alias that leads to the wrong cluster.
+	Mismatches []Mismatch
+	misplaced  map[evidence.UnitKey]bool
+}
+
+// Mismatch is a cluster that does not seem to be a provider's.
+type Mismatch struct {
+	// Alias is empty for the default provider.
+	Alias   string
+	Cluster *evidence.Cluster
+	Reason  string
+}
+
+// Misplaced reports whether a unit, or one that declares it, was read from the wrong cluster.
+func (r Result) Misplaced(unit *evidence.Unit) bool {
+	return unit != nil && (r.misplaced[unit.Key()] || r.Misplaced(unit.Parent))
+}
+
+// Doubts reports whether any provider's units do not belong in a cluster.
+func (r Result) Doubts(cluster *evidence.Cluster) bool {
+	return slices.ContainsFunc(r.Mismatches, func(m Mismatch) bool { return m.Cluster == cluster })
+}
+
+// Resolve checks each Helm provider's cluster against what state knows of it.
+func Resolve(ev *evidence.Evidence) Result {
+	var aliases []string
+	byAlias := map[string][]*evidence.Release{}
+	for _, release := range ev.Releases {
+		if release.Intent == nil || release.Problem != nil {
+			continue
+		}
+		alias := release.Intent.Alias
+		if byAlias[alias] == nil {
+			aliases = append(aliases, alias)
+		}
+		byAlias[alias] = append(byAlias[alias], release)
+	}
+	result := Result{misplaced: map[evidence.UnitKey]bool{}}
+	for _, alias := range aliases {
+		releases := byAlias[alias]
+		reason := cmp.Or(collision(releases), contradiction(ev.State.EKS, releases), unmappedAlias(alias, byAlias))
+		if reason == "" {
+			continue
+		}
+		mismatch := Mismatch{Alias: alias, Cluster: releases[0].Cluster, Reason: reason}
+		result.Mismatches = append(result.Mismatches, mismatch)
+		for _, release := range releases {
+			result.misplaced[release.Unit().Key()] = true
+		}
+	}
+	return result
+}
+
+// collision names two resources that make the same release. The releases are sorted by ID.
+func collision(releases []*evidence.Release) string {
+	for i := 1; i < len(releases); i++ {
+		if a, b := releases[i-1], releases[i]; a.ID() == b.ID() {
+			return fmt.Sprintf("%s and %s are both %s, so they cannot be in one cluster.",
+				a.Intent.Address, b.Intent.Address, a.ID())
+		}
+	}
+	return ""
+}
+
+// contradiction says how the releases' cluster differs from the one in state, or is empty. The
+// state's only EKS endpoint proves a cluster, and so does one release's first-deployed time.
+func contradiction(endpoints []evidence.EKSCluster, releases []*evidence.Release) string {
+	cluster := releases[0].Cluster
+	inState := slices.ContainsFunc(endpoints, func(eks evidence.EKSCluster) bool { return cluster.At(eks.Endpoint) })
+	if inState && len(endpoints) == 1 {
+		return ""
+	}
+	otherTime, installed := "", 0
+	for _, release := range releases {
+		if release.Newest() == nil {
+			continue
+		}
+		installed++
+		want, got := release.Intent.FirstDeployed, release.Newest().FirstDeployed
+		switch {
+		case want.IsZero():
+		case want.Unix() == got.Unix():
+			return ""
+		case otherTime == "":
+			otherTime = fmt.Sprintf("State says that %s was first deployed at %s, but here that was %s.",
+				release.ID(), prose.Timestamp(want), prose.Timestamp(got))
+		}
+	}
+	// An address that is not EKS's may be a proxy for the right cluster.
+	mayBeProxy := installed > 0 && !cluster.OnEKS()
+	switch {
+	case otherTime != "":
+		return otherTime
+	case len(endpoints) > 0 && !inState && !mayBeProxy:
+		return fmt.Sprintf("State has EKS cluster %s at %s, but this one is at %s.",
+			endpoints[0].Name, endpoints[0].Endpoint, cluster.Server)
+	case installed == 0 && len(releases) > 1:
+		return fmt.Sprintf("It has none of the state's %d releases.", len(releases))
+	}
+	return ""
+}
+
+// unmappedAlias recognises an alias that fell back to another provider's cluster and found nothing there.
+func unmappedAlias(alias string, byAlias map[string][]*evidence.Release) string {
+	releases := byAlias[alias]
+	if alias == "" || slices.ContainsFunc(releases, (*evidence.Release).Installed) {
+		return ""
+	}
+	for other, theirs := range byAlias {
+		if other != alias && theirs[0].Cluster == releases[0].Cluster {
+			return "It has no release of provider " + alias + ", and another provider's releases are looked for in it too."
+		}
+	}
+	return ""
+}

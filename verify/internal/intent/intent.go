@@ -1,0 +1,51 @@
+// Package intent compares a Helm revision with what Terraform asks for. Its functions need a
+// release that has an Intent.
+package intent
+
+import (
+	"slices"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+)
+
+// Matches reports whether a revision has the chart and values that Terraform asks for.
+func Matches(release *evidence.Release, revision *evidence.Revision) bool {
+	return ChartMatches(release, revision) && len(ValueChanges(release, revision)) == 0
+}
+
+// ValueChanges compares a revision's values with Terraform's, as far as state shows them.
+func ValueChanges(release *evidence.Release, revision *evidence.Revision) []drift.Difference {
+	return slices.DeleteFunc(drift.Values(release.Intent.Values, revision.Values), func(d drift.Difference) bool {
+		return d.Kind == drift.Added && release.Intent.Partial()
+	})
+}
+
+// ChartVersion prefers the configuration to state, whose version a refresh copies from the cluster.
+func ChartVersion(release *evidence.Release) string {
+	render := release.Render
+	isLocal := render.Origin == evidence.FromGit || render.Origin == evidence.FromDisk
+	switch {
+	case isLocal && render.ChartVersion != "":
+		return render.ChartVersion
+	case release.Block != nil && release.Block.Version != "":
+		return release.Block.Version
+	}
+	return release.Intent.Version
+}
+
+// ChartMatches reports whether a revision has the wanted chart, at the wanted version or within its constraint.
+func ChartMatches(release *evidence.Release, revision *evidence.Revision) bool {
+	if name := release.Intent.ChartName; name != "" && name != revision.Chart {
+		return false
+	}
+	wanted := ChartVersion(release)
+	if wanted == "" || wanted == revision.ChartVersion {
+		return true
+	}
+	constraint, constraintErr := semver.NewConstraint(wanted)
+	version, versionErr := semver.NewVersion(revision.ChartVersion)
+	return constraintErr == nil && versionErr == nil && constraint.Check(version)
+}

@@ -1,0 +1,127 @@
+package managed
+
+import (
+	"bytes"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	smdvalue "sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+)
+
+// Claim is how much of a field a manager owns.
+type Claim int
+
+// The claims, weakest first.
+const (
+	None      Claim = iota
+	Inside          // something within the field
+	Enclosing       // an atomic list or map that holds the field
+	Whole
+)
+
+// parse reads a FieldsV1. The API server drops entries that are malformed, so an error is not
+// expected, and would only leave the manager owning less.
+func parse(data []byte) *smd.Set {
+	set := smd.NewSet()
+	_ = set.FromJSON(bytes.NewReader(data))
+	return set
+}
+
+// ClaimOn returns the manager's claim on a position in the live object, whose list items are given by index.
+func (m Manager) ClaimOn(live any, at fieldpath.Path) Claim {
+	set := m.fields()
+	for depth, step := range at {
+		live = descend(live, step)
+		element, found := elementFor(set, step, live)
+		if !found {
+			return None
+		}
+		children, hasChildren := set.Children.Get(element)
+		isMember, rest := set.Members.Has(element), at[depth+1:]
+		switch {
+		case len(rest) == 0 && isMember:
+			return Whole
+		case hasChildren:
+			set = children
+		// A structure whose last field was removed looks the same as an atomic one.
+		case !isMember, rest[0].Kind == fieldpath.Field && descend(live, rest...) == nil:
+			return None
+		default:
+			return Enclosing
+		}
+	}
+	return Inside
+}
+
+// descend returns the value at a position, or nil.
+func descend(value any, steps ...fieldpath.Step) any {
+	for _, step := range steps {
+		if items := evidence.DigList(value); step.Kind == fieldpath.Index && step.Index < len(items) {
+			value = items[step.Index]
+		} else {
+			value = evidence.Dig(value, step.Name)
+		}
+	}
+	return value
+}
+
+// elementFor returns the name that a set has for a step. Only the set knows a list's keys, so an
+// item is found by trying each of its elements.
+func elementFor(set *smd.Set, step fieldpath.Step, item any) (element smd.PathElement, found bool) {
+	if step.Kind == fieldpath.Field {
+		return smd.FieldNameElement(step.Name), true
+	}
+	try := func(candidate smd.PathElement) {
+		if !found && selects(candidate, item) {
+			element, found = candidate, true
+		}
+	}
+	set.Members.Iterate(try)
+	set.Children.Iterate(try)
+	return element, found
+}
+
+func selects(element smd.PathElement, item any) bool {
+	switch {
+	case element.Value != nil:
+		return smdvalue.Equals(*element.Value, smdvalue.NewValueInterface(item))
+	case element.Key != nil:
+		return !slices.ContainsFunc(*element.Key, func(key smdvalue.Field) bool {
+			return !smdvalue.Equals(key.Value, smdvalue.NewValueInterface(evidence.Dig(item, key.Name)))
+		})
+	}
+	return false
+}
+
+func fieldsOf(entry metav1.ManagedFieldsEntry) *smd.Set {
+	if entry.FieldsV1 == nil {
+		return smd.NewSet()
+	}
+	return parse(entry.FieldsV1.GetRawBytes())
+}
+
+// OwnsImage reports whether a manager of a Pod owns a container's image.
+func OwnsImage(entry metav1.ManagedFieldsEntry, container string) bool {
+	return fieldsOf(entry).Has(smd.MakePathOrDie("spec", "containers", smd.KeyByFields("name", container), "image"))
+}
+
+// OwnsData reports whether a manager of a ConfigMap or Secret owns one of the given keys or, if
+// none is given, any of its data.
+func OwnsData(entry metav1.ManagedFieldsEntry, keys []string) bool {
+	set := fieldsOf(entry)
+	for _, name := range []string{"data", "binaryData", "stringData"} {
+		section := smd.FieldNameElement(name)
+		owned := set.WithPrefix(section)
+		if len(keys) == 0 && (set.Members.Has(section) || !owned.Empty()) {
+			return true
+		}
+		if slices.ContainsFunc(keys, func(key string) bool { return owned.Members.Has(smd.FieldNameElement(key)) }) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,73 @@
+// Package remedy writes the commands that findings tell people to run.
+package remedy
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/shell"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// indent marks a line of a remedy as a shell command.
+const indent = "  "
+
+// Wait is the remedy for whatever is still in progress.
+const Wait = "Wait, or raise --timeout."
+
+// Command is a line to paste. No word can break out of it onto a line of its own.
+func Command(words ...string) string {
+	safe := make([]string, len(words))
+	for i, word := range words {
+		safe[i] = prose.Sanitize(word)
+	}
+	return indent + shell.Join(safe...)
+}
+
+// Kubectl is a command that reaches the same cluster as we did. The namespace may be empty.
+func Kubectl(cluster *evidence.Cluster, namespace string, args ...string) string {
+	words := append([]string{"kubectl"}, args...)
+	addFlag := func(name, value string) {
+		if value != "" {
+			words = append(words, name, value)
+		}
+	}
+	addFlag("-n", namespace)
+	addFlag("--context", cluster.Context)
+	addFlag("--kubeconfig", cluster.Kubeconfig)
+	return Command(words...)
+}
+
+// Apply applies, replacing the given resources. It uses the API for a VCS workspace, which refuses
+// `terraform apply`.
+func Apply(workspace evidence.Workspace, replace ...string) string {
+	if !workspace.VCS {
+		words := []string{"terraform", "apply"}
+		for _, address := range replace {
+			words = append(words, "-replace="+address)
+		}
+		return Command(words...)
+	}
+	// Strings always encode.
+	addresses, _ := json.Marshal(append([]string{}, replace...))
+	id, _ := json.Marshal(workspace.ID)
+	body := fmt.Sprintf(`{"data":{"type":"runs","attributes":{"replace-addrs":%s},`+
+		`"relationships":{"workspace":{"data":{"type":"workspaces","id":%s}}}}}`, addresses, id)
+	url := prose.Sanitize(workspace.Address) + "/api/v2/runs"
+	return indent + `curl -fsS -H "Authorization: Bearer $TFE_TOKEN" ` +
+		shell.Join("-H", "Content-Type: application/vnd.api+json", "-d", body, url)
+}
+
+// ApplyDifference is the remedy for a difference that Terraform's plan shows.
+func ApplyDifference(workspace evidence.Workspace) string {
+	return "Terraform sees this difference, so an apply fixes it:\n" + Apply(workspace)
+}
+
+// Reapply is the command that writes a unit's newest version again.
+func Reapply(workspace evidence.Workspace, unit *evidence.Unit) string {
+	if len(unit.Tool.Reapply) == 0 {
+		return Apply(workspace)
+	}
+	return Command(unit.Tool.Reapply...)
+}

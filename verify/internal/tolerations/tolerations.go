@@ -1,0 +1,54 @@
+// Package tolerations finds changes to tolerations that cannot affect where pods run.
+package tolerations
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+)
+
+// IdleNotes has a note for each toleration that one of two forms of a workload has and the other
+// lacks, if no taint in the cluster calls for it. Unless every taint was read, it has none.
+func IdleNotes(cluster *evidence.Cluster, after, before map[string]any) []string {
+	if !cluster.Nodes.Done || !cluster.PoolTaints.Done {
+		return nil
+	}
+	taints := slices.Clone(cluster.PoolTaints.Value)
+	for _, node := range cluster.Nodes.Value {
+		taints = append(taints, node.Taints...)
+	}
+	const note = "%s the toleration %s has no effect on placement: no Node or NodePool has a matching taint."
+	var notes []string
+	for _, key := range idleKeys(after, before, taints) {
+		notes = append(notes, fmt.Sprintf(note, "Adding", key))
+	}
+	for _, key := range idleKeys(before, after, taints) {
+		notes = append(notes, fmt.Sprintf(note, "Removing", key))
+	}
+	return notes
+}
+
+// idleKeys returns the keys of the tolerations that only workload has and that match no taint.
+func idleKeys(workload, other map[string]any, taints []corev1.Taint) []string {
+	var keys []string
+	others := evidence.DigList(evidence.PodSpec(other), "tolerations")
+	for _, toleration := range evidence.DigList(evidence.PodSpec(workload), "tolerations") {
+		shared := slices.ContainsFunc(others, func(theirs any) bool { return reflect.DeepEqual(toleration, theirs) })
+		needed := slices.ContainsFunc(taints, func(taint corev1.Taint) bool { return tolerates(toleration, taint) })
+		if key := evidence.DigString(toleration, "key"); key != "" && !shared && !needed {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func tolerates(toleration any, taint corev1.Taint) bool {
+	field := func(name string) string { return evidence.DigString(toleration, name) }
+	byValue := field("operator") == "" || field("operator") == "Equal"
+	effectMatches := field("effect") == "" || field("effect") == string(taint.Effect)
+	return field("key") == taint.Key && effectMatches && (!byValue || field("value") == taint.Value)
+}

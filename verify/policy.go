@@ -1,0 +1,44 @@
+package verify
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/config"
+)
+
+// Policy is the user's settings for how evidence is judged.
+type Policy struct {
+	Name               string
+	Strict, ReportOnly bool
+	// Narrowed means that --release was given, so a rule for a state's other releases may match nothing.
+	Narrowed      bool
+	ExpectRollout []string
+	// NodeGrace is how long nodes and machines may be in flux before that is a failure.
+	NodeGrace time.Duration
+	Ignore    []config.Rule
+	WarnOnly  []string
+	// GateGrace is how long a merged change may stay undeployed before the gate closes.
+	GateGrace time.Duration
+}
+
+// applyPolicy gives the report its final verdicts. It notes first what is worth waiting for,
+// because a check that only warns should still get the time to pass.
+func (r *Report) applyPolicy(policy Policy) {
+	r.SchemaVersion, r.Name, r.ReportOnly = SchemaVersion, policy.Name, policy.ReportOnly
+	warnsOnly := func(f Finding) bool { return slices.Contains(policy.WarnOnly, f.Check) }
+	if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Verdict == Fail && !warnsOnly(f) }) {
+		r.waiting = r.Findings.Where(func(f Finding) bool { return f.Verdict == Pending })
+	}
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		// Unknown is never lowered: that would pass what could not be read.
+		if warnsOnly(*f) && (f.Verdict == Fail || f.Verdict == Pending) {
+			f.Verdict = Warn
+		}
+		if policy.Strict && f.Verdict == Warn {
+			f.Verdict = Fail
+		}
+	}
+	r.Verdict = r.Findings.Verdict()
+}
