@@ -28,7 +28,9 @@ var (
 func linkCauses(in checks.Input, drafts []*finding.Draft) {
 	broken := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !d.Verdict.Blocks() })
 	for _, effect := range broken {
-		at := slices.IndexFunc(broken, func(cause *finding.Draft) bool { return cause != effect && explains(cause, effect) })
+		at := slices.IndexFunc(broken, func(cause *finding.Draft) bool {
+			return cause != effect && explains(cause, effect)
+		})
 		if at < 0 || effect.CausedBy.Name != "" {
 			continue
 		}

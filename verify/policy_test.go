@@ -48,7 +48,8 @@ func TestPolicy(t *testing.T) {
 		{name: "unknown never only warns", report: judge(warnOnly("rollout"), denyPods), verdict: verify.Unknown},
 	} {
 		if got := len(row.report.Waiting()); row.report.Verdict != row.verdict || got != row.waiting {
-			t.Errorf("%s: got %s with %d waiting, want %s with %d", row.name, row.report.Verdict, got, row.verdict, row.waiting)
+			t.Errorf("%s: got %s with %d waiting, want %s with %d",
+				row.name, row.report.Verdict, got, row.verdict, row.waiting)
 		}
 	}
 }

@@ -58,7 +58,9 @@ func redactDraft(d *finding.Draft, secrets *redact.Redactor) Finding {
 	}
 	patchShowsSecret := false
 	for _, each := range d.Drifts {
-		change := Change{Path: own(each.Path.String()), Kind: string(each.Kind), Manager: own(each.Manager), Time: each.Time}
+		change := Change{
+			Path: own(each.Path.String()), Kind: string(each.Kind), Manager: own(each.Manager), Time: each.Time,
+		}
 		if d.OfValues {
 			change.Redacted = secrets.HidesValue(each.Difference)
 		} else {

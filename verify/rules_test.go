@@ -22,7 +22,9 @@ func editSettings(w *et.World) {
 func crashWeb(w *et.World) { et.CrashLoop(w.Pod(et.Web, 0)) }
 
 func TestIgnoreRules(t *testing.T) {
-	ignored := expect.Findings{expect.Pass("ignored").Says("ignored by line 3: agreed with the team").Omits("kubectl patch")}
+	ignored := expect.Findings{
+		expect.Pass("ignored").Says("ignored by line 3: agreed with the team").Omits("kubectl patch"),
+	}
 	unused := expect.Warn("ignore-rule-unused").On(".rollcall.yaml").Says("line 3")
 	expect.Alarms(t, []expect.Row{{
 		Name:   "by object",

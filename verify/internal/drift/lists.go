@@ -23,7 +23,8 @@ type list struct {
 
 func (d *differ) compareLists(here Difference, want, got []any) {
 	l := list{differ: d, here: here, want: want, got: got}
-	if here.schema != nil && len(here.schema.Keys) > 0 && allHave(want, here.schema.Keys[0]) && allHave(got, here.schema.Keys[0]) {
+	isKeyed := here.schema != nil && len(here.schema.Keys) > 0
+	if isKeyed && allHave(want, here.schema.Keys[0]) && allHave(got, here.schema.Keys[0]) {
 		l.keys = here.schema.Keys
 	}
 	if len(l.keys) == 0 && len(want) == len(got) && l.tryInOrder() {
@@ -32,7 +33,8 @@ func (d *differ) compareLists(here Difference, want, got []any) {
 	var pairs []int
 	switch {
 	case len(l.keys) > 0:
-		pairs = l.pairGreedily(func(i, j int) bool { return l.sameKeys(i, j) && (!l.ambiguous(want[i]) || l.matches(i, j)) }, l.sameKeys)
+		certain := func(i, j int) bool { return l.sameKeys(i, j) && (!l.ambiguous(want[i]) || l.matches(i, j)) }
+		pairs = l.pairGreedily(certain, l.sameKeys)
 	case here.schema != nil && here.schema.Unordered:
 		pairs = l.pairGreedily(l.matches, func(int, int) bool { return true })
 	default:

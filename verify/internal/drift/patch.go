@@ -23,8 +23,9 @@ func Patch(live map[string]any, drifts []Drift) string {
 	var operations []operation
 	created := map[string]bool{}
 	positional := false
+	isIndex := func(step fieldpath.Step) bool { return step.Kind == fieldpath.Index }
 	for _, d := range slices.SortedStableFunc(slices.Values(drifts), patchOrder) {
-		positional = positional || slices.ContainsFunc(d.at, func(step fieldpath.Step) bool { return step.Kind == fieldpath.Index })
+		positional = positional || slices.ContainsFunc(d.at, isIndex)
 		switch d.Kind {
 		case Added:
 			operations = append(operations, operation{Op: "remove", Path: pointer(d.at)})

@@ -17,7 +17,9 @@ const (
 	Skipped
 )
 
-var verdictNames = [...]string{Unknown: "unknown", Fail: "fail", Pending: "pending", Warn: "warn", Pass: "pass", Skipped: "skipped"}
+var verdictNames = [...]string{
+	Unknown: "unknown", Fail: "fail", Pending: "pending", Warn: "warn", Pass: "pass", Skipped: "skipped",
+}
 
 func (v Verdict) String() string { return verdictNames[v] }
 

@@ -9,13 +9,21 @@ import (
 var (
 	nameWord = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
 	// A credential word may be glued to others, as in PGPASSWORD or apikey.
-	credentialWord = regexp.MustCompile(`(password|passwd|passphrase|secret|token|credential|apikey|accesskey|privatekey|pass|pwd)s?\d*$|^(pw|creds|dsn|bearer|authorization|cookie|salt|htpasswd)$`)
+	credentialWord = regexp.MustCompile(
+		`(password|passwd|passphrase|secret|token|credential|apikey|accesskey|privatekey|pass|pwd)s?\d*$` +
+			`|^(pw|creds|dsn|bearer|authorization|cookie|salt|htpasswd)$`)
 	// These end in "pass" without being a password.
 	passesOn = regexp.MustCompile(`^(by|com|proxy|fastcgi|grpc|uwsgi)pass$|bypass$`)
 	// These endings name where a credential is kept, or how it is used.
-	pointerWords = []string{"name", "names", "ref", "refs", "file", "path", "dir", "namespace", "type", "enabled", "ttl", "seconds", "length", "mode", "class"}
+	pointerWords = []string{
+		"name", "names", "ref", "refs", "file", "path", "dir", "namespace",
+		"type", "enabled", "ttl", "seconds", "length", "mode", "class",
+	}
 	// These make "key" something other than a credential.
-	plainKeys = []string{"topology", "label", "annotation", "public", "map", "taint", "sort", "partition", "routing", "cache", "tag", "selector"}
+	plainKeys = []string{
+		"topology", "label", "annotation", "public", "map", "taint",
+		"sort", "partition", "routing", "cache", "tag", "selector",
+	}
 )
 
 // credentialName reports whether a key, variable or flag is named like a credential.
@@ -28,14 +36,17 @@ func credentialName(name string) bool {
 		return false
 	}
 	last := words[len(words)-1]
+	has := func(word string) bool { return slices.Contains(words, word) }
 	switch {
 	case passesOn.MatchString(strings.Join(words, "")):
 		return false
-	case slices.Contains(pointerWords, last), words[0] == "existing", words[0] == "automount", slices.Contains(words, "pull") && last == "secrets":
+	case slices.Contains(pointerWords, last), last == "secrets" && has("pull"):
+		return false
+	case words[0] == "existing", words[0] == "automount":
 		return false
 	case last == "key" && len(words) > 1:
 		return !slices.Contains(plainKeys, words[len(words)-2])
-	case last == "auth", last == "string" && (slices.Contains(words, "connection") || slices.Contains(words, "auth")), slices.Contains(words, "webhook") && last == "url":
+	case last == "auth", last == "string" && (has("connection") || has("auth")), last == "url" && has("webhook"):
 		return true
 	}
 	for i := 1; i < len(words); i++ {
@@ -49,12 +60,14 @@ func credentialName(name string) bool {
 var (
 	urlPassword = regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|(?:^|[\s"'=])[\w.-]+:([^\s@/]+)@tcp\(`)
 	// A token may stand alone before a URL's host, after Bearer, or as the path of a chat webhook.
-	bareToken  = regexp.MustCompile(`https?://([^/\s:@]{8,})@|\bBearer +([\w.~+/=-]{4,})|(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/([^\s"']+)`)
+	bareToken = regexp.MustCompile(`https?://([^/\s:@]{8,})@|\bBearer +([\w.~+/=-]{4,})` +
+		`|(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/([^\s"']+)`)
 	directive  = regexp.MustCompile(`(?m)^[ \t]*([\w.-]+)[ \t]+([^\s=:]\S*)[ \t\r]*$`)
 	element    = regexp.MustCompile(`<([\w.:-]+)[^<>]*>([^<>\s][^<>]*)</`)
 	assignment = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
 	flagValue  = regexp.MustCompile(`(?:^|\s)(--[\w.-]+)[ \t]+`)
-	value      = regexp.MustCompile(`^(?:"([^"]+)"|'([^']+)'|[|>][+-]?\s+(\S+)|(?:Bearer |Basic )?([^\s"',;&{\[][^\s"',;&]*))`)
+	value      = regexp.MustCompile(`^(?:"([^"]+)"|'([^']+)'|[|>][+-]?\s+(\S+)` +
+		`|(?:Bearer |Basic )?([^\s"',;&{\[][^\s"',;&]*))`)
 	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`)
 )
 

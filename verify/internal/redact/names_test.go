@@ -8,8 +8,11 @@ import (
 
 func TestWhichNamesAreCredentials(t *testing.T) {
 	for want, names := range map[bool]string{
-		true:  "password DB_PASSWORD PGPASSWORD apiKey APIKEY AWS_SECRET_ACCESS_KEY AWS_ACCESS_KEY_ID client-secret --token tls.key SENTRY_DSN connectionString db_pass DBPASS REDIS_AUTH_STRING SLACK_WEBHOOK_URL",
-		false: "key keys topologyKey secretName existingSecret tokenFile automountServiceAccountToken imagePullSecrets passthrough bypass proxy_pass image TOKEN_TTL publicKey",
+		true: "password DB_PASSWORD PGPASSWORD apiKey APIKEY AWS_SECRET_ACCESS_KEY AWS_ACCESS_KEY_ID client-secret " +
+			"--token tls.key SENTRY_DSN connectionString db_pass DBPASS " +
+			"REDIS_AUTH_STRING SLACK_WEBHOOK_URL",
+		false: "key keys topologyKey secretName existingSecret tokenFile automountServiceAccountToken imagePullSecrets " +
+			"passthrough bypass proxy_pass image TOKEN_TTL publicKey",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			if credentialName(name) != want {

@@ -60,7 +60,8 @@ func locate(b evidence.Branch) *finding.Draft {
 	case len(b.Elsewhere) > 0:
 		return finding.OtherBranch.New("Commit %s is on %s, but the deployed branch is %s",
 			commit, prose.List(b.Elsewhere), b.Name).
-			WithRemedy("Merge it into " + b.Name + ". If it was squashed or rebased there, name its pull request with --pr.")
+			WithRemedy("Merge it into " + b.Name + ". " +
+				"If it was squashed or rebased there, name its pull request with --pr.")
 	case pull != nil:
 		return finding.OtherBranch.New("Commit %s belongs to pull request #%d, which did not land on %s",
 			commit, pull.Number, b.Name).

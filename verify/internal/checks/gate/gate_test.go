@@ -45,7 +45,8 @@ func TestGate(t *testing.T) {
 		deployment: verified("pass", undeployed),
 		policy:     verify.Policy{Name: "prod"},
 		want: expect.Fail("deploy-stale").Command("rollcall verify --github --name prod").
-			Says("Stale deploy: fffffff changed infra/main.tf, and is not verified (merged 10m ago)", "rollcall-override/prod"),
+			Says("Stale deploy: fffffff changed infra/main.tf, and is not verified (merged 10m ago)").
+			Says("rollcall-override/prod"),
 	}, {
 		name:       "the same, within the grace",
 		deployment: verified("pass", undeployed),

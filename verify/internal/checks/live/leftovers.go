@@ -29,7 +29,8 @@ func leftovers(in checks.Input, unit *evidence.Unit) (drafts []*finding.Draft, e
 			drafts = append(drafts, finding.FromProblem(live.Problem).WithObject(ref))
 		case gone, !stillOwns(in, unit, ref):
 		case tool.Keeps(live.Body), tool.Keeps(dropped[ref].Body):
-			exemptions = append(exemptions, finding.Exemption{Object: ref.String(), Reason: tool.KeepAnnotation + " keeps it"})
+			exemptions = append(exemptions,
+				finding.Exemption{Object: ref.String(), Reason: tool.KeepAnnotation + " keeps it"})
 		default:
 			drafts = append(drafts, finding.ObjectLeftOver.New("%s is left over from %s", ref, lastIn[ref]).
 				WithObject(ref).

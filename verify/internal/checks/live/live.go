@@ -40,7 +40,8 @@ func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 		if declared := newest.Objects[ref]; declared.DuplicateKeys {
 			drafts = append(drafts,
 				finding.DuplicateKey.New("%s is declared with a key twice; %s keeps the last", ref, unit.Tool.Name).
-					WithObject(ref).WithRemedy("Remove the repeated key from "+cmp.Or(declared.Template, unit.Tool.Source)+"."))
+					WithObject(ref).
+					WithRemedy("Remove the repeated key from "+cmp.Or(declared.Template, unit.Tool.Source)+"."))
 		}
 	}
 	found, exempt := leftovers(in, unit)

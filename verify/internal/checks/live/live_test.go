@@ -77,7 +77,9 @@ func TestDeclaredFields(t *testing.T) {
 			w.Upgrade(w.App, et.With(et.WebYAML, "spec: {replica: 3}"))
 			w.Mutate(et.Web, "spec: {replica: null}")
 		},
-		Want: expect.Findings{expect.Pass("in-sync"), expect.Warn("field-not-in-schema").At("spec.replica").Omits("kubectl")},
+		Want: expect.Findings{
+			expect.Pass("in-sync"), expect.Warn("field-not-in-schema").At("spec.replica").Omits("kubectl"),
+		},
 	}, {
 		Name:  "a key written twice",
 		Given: func(w *et.World) { w.App.Newest().Objects[et.Web].DuplicateKeys = true },

@@ -66,7 +66,8 @@ func judge(workspace evidence.Workspace, release *evidence.Release) []*finding.D
 func noDifference(release *evidence.Release) *finding.Draft {
 	switch {
 	case release.Intent == nil || !intent.Matches(release, release.Newest()):
-		return finding.NotChecked.New("the release is not as Terraform asks, and no effect of that on its objects was found")
+		return finding.NotChecked.New(
+			"the release is not as Terraform asks, and no effect of that on its objects was found")
 	case release.Render.Origin == evidence.FromRecord:
 		return finding.RendersTheSame.New("chart, version and values agree, so Helm's manifest stands for the render")
 	}

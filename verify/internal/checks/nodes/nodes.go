@@ -96,7 +96,8 @@ func judgeAWS(in checks.Input, view nodegroup.View) *finding.Draft {
 			WithRemedy("See what it is doing:", describe)
 		return in.WithGrace(d, view.Changed, finding.NodeGroupConverging)
 	case differences != "":
-		return finding.NodeGroupDiffers.New("AWS and Terraform disagree on the %s of node group %s", differences, want.Name).
+		return finding.NodeGroupDiffers.New("AWS and Terraform disagree on the %s of node group %s",
+			differences, want.Name).
 			WithRemedy(remedy.ApplyDifference(in.Run.Workspace))
 	}
 	return nil

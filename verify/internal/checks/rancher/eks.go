@@ -61,7 +61,8 @@ func eksAgrees(eks *evidence.RancherEKS, groups int) *finding.Draft {
 	}
 	d := finding.RancherAgrees.New("Rancher's view of %s is true", prose.Count(groups, "node group"))
 	if !eks.AWSRead {
-		d.WithNotes("Without --aws, Rancher's cache was compared with Terraform's state and the cluster's Nodes, not with AWS.")
+		d.WithNotes("Without --aws, Rancher's cache was compared " +
+			"with Terraform's state and the cluster's Nodes, not with AWS.")
 	}
 	return d
 }

@@ -64,7 +64,8 @@ func nodesUnusable(r evidence.Rancher) *finding.Draft {
 	weSeeNode := func(machine evidence.Machine) bool { return hasNode(machine, r.Nodes) }
 	rancherSeesNode := func(machine evidence.Machine) bool { return machine.NodeHealthy.Status == "True" }
 	if slices.ContainsFunc(r.RKE.Machines, rancherSeesNode) && !slices.ContainsFunc(r.RKE.Machines, weSeeNode) {
-		return finding.WrongCluster.New("Cluster %s has none of the Nodes of Rancher's cluster %s", r.Downstream.Name, r.Name).
+		return finding.WrongCluster.New("Cluster %s has none of the Nodes of Rancher's cluster %s",
+			r.Downstream.Name, r.Name).
 			WithRemedy("Point --kubeconfig or --context at the downstream cluster, not at Rancher's own.")
 	}
 	return nil
@@ -119,7 +120,8 @@ func removeGhost(r evidence.Rancher, machine evidence.Machine, nodesKnown bool) 
 	lead, verb := "Delete it, in Rancher's management cluster:", "delete"
 	switch {
 	case !nodesKnown:
-		lead = "Make sure that no live Node has that name, which deleting would drain. Then, in Rancher's management cluster:"
+		lead = "Make sure that no live Node has that name, which deleting would drain. " +
+			"Then, in Rancher's management cluster:"
 	case machine.Deleting:
 		lead, verb = "It is already being deleted. See which finalizer or hook holds it:", "describe"
 	}

@@ -23,7 +23,8 @@ func tainted(resource *evidence.Intent) *finding.Draft {
 		return nil
 	}
 	return finding.ReleaseTainted.New("%s is tainted, so the next apply will uninstall and reinstall it", resource.Address).
-		WithRemedy("The release is as Terraform asks. To keep it:", remedy.Command("terraform", "untaint", resource.Address))
+		WithRemedy("The release is as Terraform asks. To keep it:",
+			remedy.Command("terraform", "untaint", resource.Address))
 }
 
 // noEffect warns when the commit edited a release's block and no release under that block moved.

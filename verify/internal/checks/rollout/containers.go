@@ -30,7 +30,8 @@ func brokenContainer(w *workload) *finding.Draft {
 			case slices.Contains(imagePullReasons, state.Reason):
 				return finding.ImagePullFailed.New("Pod %s cannot pull the image of container %s", pod.Name, status.Name).
 					WithDetails(detail).
-					WithRemedy("Check the image's name and tag, and that the nodes or the pod's imagePullSecrets may pull it.")
+					WithRemedy("Check the image's name and tag, " +
+						"and that the nodes or the pod's imagePullSecrets may pull it.")
 			// A Job's pod may crash and be retried, so only the Job can say that it failed.
 			case state.Reason == crashLoopBackOff && w.job == nil:
 				d := finding.CrashLoop.New("Container %s of pod %s keeps crashing (%s)",
@@ -38,7 +39,8 @@ func brokenContainer(w *workload) *finding.Draft {
 				if last := status.LastTerminationState.Terminated; last != nil {
 					d.WithDetails(fmt.Sprintf("It last ended with exit code %d (%s).", last.ExitCode, last.Reason))
 				}
-				return d.WithRemedy("Read the log of its last run:", w.kubectl("logs", pod.Name, "-c", status.Name, "--previous"))
+				return d.WithRemedy("Read the log of its last run:",
+					w.kubectl("logs", pod.Name, "-c", status.Name, "--previous"))
 			}
 		}
 	}

@@ -17,7 +17,8 @@ import (
 func editedPods(w *workload) *finding.Draft {
 	var edited []*corev1.Pod
 	for _, pod := range w.current {
-		if slices.ContainsFunc(w.template.Spec.Containers, func(want corev1.Container) bool { return imageSetByHand(pod, want) }) {
+		isEdited := func(want corev1.Container) bool { return imageSetByHand(pod, want) }
+		if slices.ContainsFunc(w.template.Spec.Containers, isEdited) {
 			edited = append(edited, pod)
 		}
 	}

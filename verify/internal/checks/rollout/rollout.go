@@ -14,7 +14,8 @@ import (
 func Check(in checks.Input) []*finding.Draft {
 	drafts := append(in.EachUnit(judge), unmatchedExpectations(in)...)
 	if slices.ContainsFunc(in.Deployed, func(u *evidence.Unit) bool { return !in.Identity.Misplaced(u) && runsTags(u) }) {
-		drafts = append(drafts, finding.TagsNotResolved.New("Images are compared by name; what a tag points to is not verified"))
+		drafts = append(drafts,
+			finding.TagsNotResolved.New("Images are compared by name; what a tag points to is not verified"))
 	}
 	return drafts
 }
@@ -43,7 +44,8 @@ func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 		default:
 			w, err := newWorkload(unit, ref, in.Now)
 			if err != nil {
-				found = finding.List(finding.Unreadable.New("%s could not be read as its kind", ref).WithDetails(err.Error()))
+				d := finding.Unreadable.New("%s could not be read as its kind", ref)
+				found = finding.List(d.WithDetails(err.Error()))
 				break
 			}
 			workloads = append(workloads, w)

@@ -99,7 +99,9 @@ func changeSince(owner *evidence.Unit, use evidence.ConfigUse, started time.Time
 		return ""
 	}
 	history := owner.History
-	atStart := slices.IndexFunc(history, func(v *evidence.Desired) bool { return v.Wrote(use.Ref) && !v.Created.After(started) })
+	atStart := slices.IndexFunc(history, func(v *evidence.Desired) bool {
+		return v.Wrote(use.Ref) && !v.Created.After(started)
+	})
 	if atStart < 0 {
 		// The container is older than every version. A change among those that remain is still certain.
 		atStart = len(history) - 1

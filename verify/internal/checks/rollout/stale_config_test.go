@@ -97,6 +97,10 @@ func TestStaleConfiguration(t *testing.T) {
 		Given: edited("data: {color: blue}", levelAsEnv),
 		Want:  expect.Findings{expect.Pass("rolled-out")},
 	}, {
+		Name:  "a person wrote a label that is named like the key in use",
+		Given: edited("metadata: {labels: {level: top}}", levelAsEnv),
+		Want:  expect.Findings{expect.Pass("rolled-out")},
+	}, {
 		Name:  "a person wrote a label",
 		Given: edited("metadata: {labels: {owner: me}}", allAsEnv),
 		Want:  expect.Findings{expect.Pass("rolled-out")},

@@ -57,7 +57,9 @@ func summarize(in checks.Input, unit *evidence.Unit, workloads []*workload) stri
 	pods := 0
 	for _, w := range workloads {
 		if before == nil || templateChanged(unit, newest, before, w.ref) {
-			pods += countPods(w.current, func(pod *corev1.Pod) bool { return !pod.CreationTimestamp.Time.Before(newest.Created) })
+			pods += countPods(w.current, func(pod *corev1.Pod) bool {
+				return !pod.CreationTimestamp.Time.Before(newest.Created)
+			})
 		}
 	}
 	var did string

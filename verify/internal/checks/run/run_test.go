@@ -153,9 +153,10 @@ func TestNotApplied(t *testing.T) {
 		Given: then(et.Commit, et.Run("run-2", "applied", et.Commit), func(r *evidence.TerraformRun) { r.Destroy = true }),
 		Want:  expect.Findings{expect.Fail("run-undone").Says("destroyed")},
 	}, {
-		Name:  "a targeted apply of an earlier commit followed",
-		Given: then(et.Commit, et.Run("run-2", "applied", et.Earlier), func(r *evidence.TerraformRun) { r.Targeted = true }),
-		Want:  expect.Findings{expect.Fail("run-undone").Says("-target")},
+		Name: "a targeted apply of an earlier commit followed",
+		Given: then(et.Commit, et.Run("run-2", "applied", et.Earlier),
+			func(r *evidence.TerraformRun) { r.Targeted = true }),
+		Want: expect.Findings{expect.Fail("run-undone").Says("-target")},
 	}, {
 		Name:  "an upload has other files",
 		Given: uploaded(evidence.RunSource{Proof: evidence.ByContent, Differing: []string{"infra/main.tf"}}),
