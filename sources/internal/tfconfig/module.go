@@ -4,23 +4,20 @@ package tfconfig
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
 // Config is a root module and the local modules that it calls.
 type Config struct {
+	cache   *Cache
 	files   tree.Tree
 	root    string
 	modules map[string]*module
@@ -55,8 +52,11 @@ func IsSource(name string) bool {
 }
 
 // Load reads the root module in dir. A root with no files is not an error; Empty reports it.
-func Load(files tree.Tree, dir string) (*Config, error) {
-	config := &Config{files: files, root: path.Clean(dir), modules: map[string]*module{}}
+func Load(files tree.Tree, dir string) (*Config, error) { return new(Cache).Load(files, dir) }
+
+// Load is like the function Load, and parses only the files that the cache has not seen.
+func (c *Cache) Load(files tree.Tree, dir string) (*Config, error) {
+	config := &Config{cache: c, files: files, root: path.Clean(dir), modules: map[string]*module{}}
 	return config, config.load(config.root)
 }
 
@@ -76,7 +76,7 @@ func (c *Config) load(dir string) error {
 	var problems []error
 	for _, entry := range entries {
 		if !entry.Dir && IsSource(entry.Name) {
-			problems = append(problems, m.parse(c.files, path.Join(dir, entry.Name)))
+			problems = append(problems, m.parse(c.cache, c.files, path.Join(dir, entry.Name)))
 		}
 	}
 	for name := range m.calls {
@@ -87,26 +87,12 @@ func (c *Config) load(dir string) error {
 	return errors.Join(problems...)
 }
 
-func (m *module) parse(files tree.Tree, name string) error {
-	data, err := files.Read(name)
+func (m *module) parse(cache *Cache, files tree.Tree, name string) error {
+	parsed, err := cache.Read(files, name)
 	if err != nil {
 		return err
 	}
-	f := file{path: name}
-	var diagnostics hcl.Diagnostics
-	if data = textfile.UTF8(data); tooDeep(data) {
-		return fmt.Errorf("%s is nested more than %d levels deep", name, maxNesting)
-	}
-	if strings.HasSuffix(name, ".json") {
-		f.File, diagnostics = hcljson.Parse(data, name)
-	} else {
-		f.File, diagnostics = hclsyntax.ParseConfig(data, name, hcl.InitialPos)
-	}
-	for _, diagnostic := range diagnostics {
-		if diagnostic.Severity == hcl.DiagError && diagnostic.Subject != nil {
-			return fmt.Errorf("%s, line %d: %s", name, diagnostic.Subject.Start.Line, diagnostic.Summary)
-		}
-	}
+	f := file{path: name, File: parsed.File}
 	m.files = append(m.files, f)
 	content, _, _ := f.Body.PartialContent(topLevel)
 	for _, b := range content.Blocks {
@@ -121,24 +107,6 @@ func (m *module) parse(files tree.Tree, name string) error {
 		}
 	}
 	return nil
-}
-
-// maxNesting keeps HCL's parser, which has no limit of its own, from overflowing the stack.
-const maxNesting = 10_000
-
-func tooDeep(data []byte) bool {
-	depth := 0
-	for _, b := range data {
-		switch b {
-		case '(', '[', '{':
-			if depth++; depth > maxNesting {
-				return true
-			}
-		case ')', ']', '}':
-			depth = max(depth-1, 0)
-		}
-	}
-	return false
 }
 
 // source returns the directory of a local module call, or "".

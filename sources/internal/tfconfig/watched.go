@@ -42,6 +42,13 @@ func (c *Config) Watched() evidence.Paths {
 	return outermost
 }
 
+// ChartPaths returns a local chart's directory, with the links and file:// dependencies that it uses.
+func ChartPaths(files tree.Tree, dir string) []string {
+	w := watcher{Config: &Config{files: files}, seen: map[string]bool{}}
+	w.add(dir)
+	return w.paths
+}
+
 type watcher struct {
 	*Config
 	seen  map[string]bool

@@ -42,6 +42,12 @@ func (p *present) UnmarshalJSON([]byte) error {
 
 // Parse reads a state. Its errors never quote the input, which holds secrets.
 func Parse(data []byte) (evidence.State, error) {
+	state, _, err := Read(data)
+	return state, err
+}
+
+// Read is like Parse, and also returns every resource instance, for evaluating a configuration.
+func Read(data []byte) (evidence.State, []*Instance, error) {
 	doc, text, err := findDocument(textfile.UTF8(data))
 	version, _ := doc.Version.Float64()
 	var resources []resource
@@ -66,11 +72,11 @@ func Parse(data []byte) (evidence.State, error) {
 		err = errors.New("it is JSON, but neither raw state nor the output of `terraform show -json`")
 	}
 	if err != nil {
-		return evidence.State{}, err
+		return evidence.State{}, nil, err
 	}
 	state, err := collect(resources)
 	state.Secrets, state.NoAliases = slices.DeleteFunc(append(state.Secrets, secrets...), func(s string) bool { return s == "" }), bool(doc.FormatVersion)
-	return state, err
+	return state, instancesOf(resources, !state.NoAliases), err
 }
 
 // findDocument skips the lines that wrappers such as setup-terraform and Terragrunt print around the JSON.

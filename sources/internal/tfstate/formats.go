@@ -45,9 +45,13 @@ func (doc document) fromRaw() (resources []resource, secrets []string) {
 				module: raw.Module, kind: raw.Type, name: raw.Name, data: raw.Mode == "data", attributes: instance.Attributes,
 				alias: aliasOf(cmp.Or(instance.Provider, raw.Provider)), tainted: instance.Status == "tainted", deposed: instance.Deposed != "",
 			}
-			r.address = strings.TrimPrefix(raw.Module+"."+raw.Type+"."+raw.Name, ".")
+			r.address = raw.Type + "." + raw.Name
+			if r.data {
+				r.address = "data." + r.address
+			}
+			r.address = strings.TrimPrefix(raw.Module+"."+r.address, ".")
 			if key, isName := instance.IndexKey.(string); isName {
-				r.address += "[" + strconv.Quote(key) + "]"
+				r.address += InstanceKey(key)
 			} else if instance.IndexKey != nil {
 				r.address += fmt.Sprintf("[%v]", instance.IndexKey)
 			}
@@ -82,6 +86,7 @@ func aliasOf(provider string) string {
 
 func fromShow(text []byte) (resources []resource, secrets []string, err error) {
 	var state tfjson.State
+	state.UseJSONNumber(true)
 	if state.UnmarshalJSON(text) != nil {
 		return nil, nil, errors.New("it is not in a `show -json` format that this rollcall reads")
 	}
@@ -112,7 +117,7 @@ func fromShow(text []byte) (resources []resource, secrets []string, err error) {
 			}
 			var mask any
 			if json.Unmarshal(shown.SensitiveValues, &mask) == nil {
-				r.sensitive = markedPaths(nil, mask)
+				r.sensitive = MarkedPaths(nil, mask)
 			}
 			resources = append(resources, r)
 		}
@@ -133,13 +138,14 @@ func children(value any) map[string]any {
 	return fields
 }
 
-func markedPaths(path []string, mask any) [][]string {
+// MarkedPaths returns the paths below path that are true in a mask of `show -json`.
+func MarkedPaths(path []string, mask any) [][]string {
 	if mask == true {
 		return [][]string{append([]string(nil), path...)}
 	}
 	var paths [][]string
 	for key, child := range children(mask) {
-		paths = append(paths, markedPaths(append(path, key), child)...)
+		paths = append(paths, MarkedPaths(append(path, key), child)...)
 	}
 	return paths
 }

@@ -12,9 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"helm.sh/helm/v3/pkg/strvals"
-	"sigs.k8s.io/yaml"
-
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
@@ -25,12 +22,12 @@ type helmRelease struct {
 	Password string `json:"repository_password"`
 
 	Values  []string
-	Set     []setting
+	Set     []Setting
 	SetList []struct {
 		Name  string
 		Value []*string
 	} `json:"set_list"`
-	SetSensitive []setting `json:"set_sensitive"`
+	SetSensitive []Setting `json:"set_sensitive"`
 	WriteOnly    float64   `json:"set_wo_revision"`
 
 	ResetValues bool `json:"reset_values"`
@@ -45,8 +42,6 @@ type helmRelease struct {
 		FirstDeployed float64 `json:"first_deployed"`
 	}]
 }
-
-type setting struct{ Name, Value, Type string }
 
 // block is a nested block: a one-item list in provider 2.x, and an object in 3.x.
 type block[T any] struct {
@@ -117,66 +112,4 @@ func (r resource) marks(input string, i int) bool {
 		position, err := strconv.Atoi(path[1])
 		return path[0] == input && (err != nil || position == i)
 	})
-}
-
-// merge builds the values in the provider's order, from the items that include accepts. Its errors
-// name the item and never quote it.
-func (h helmRelease) merge(include func(input string, i int) bool) (map[string]any, error) {
-	values := map[string]any{}
-	for i, text := range h.Values {
-		var file map[string]any
-		if !include("values", i) {
-			continue
-		}
-		if err := yaml.Unmarshal([]byte(text), &file); err != nil {
-			return nil, fmt.Errorf("values[%d] is not a YAML map", i)
-		}
-		values = evidence.Merge(values, file)
-	}
-	for _, input := range []struct {
-		name     string
-		settings []setting
-	}{{"set", h.Set}, {"set_list", h.joinedLists()}, {"set_sensitive", h.SetSensitive}} {
-		for i, set := range input.settings {
-			if include(input.name, i) && set.into(values) != nil {
-				return nil, fmt.Errorf("%s[%d] is not in Helm's --set syntax", input.name, i)
-			}
-		}
-	}
-	if err := evidence.CheckDepth(values); err != nil {
-		return nil, err
-	}
-	return values, nil
-}
-
-func (h helmRelease) joinedLists() []setting {
-	var settings []setting
-	for _, list := range h.SetList {
-		var items []string
-		for _, item := range list.Value {
-			// Provider 2.x drops empty strings as well as nulls.
-			if item != nil && (*item != "" || !h.Metadata.listed) {
-				items = append(items, *item)
-			}
-		}
-		settings = append(settings, setting{Name: list.Name, Value: "{" + strings.Join(items, ",") + "}"})
-	}
-	return settings
-}
-
-func (s setting) into(values map[string]any) error {
-	switch s.Type {
-	case "string":
-		return strvals.ParseIntoString(s.Name+"="+s.Value, values)
-	case "literal":
-		var parsed any
-		err := yaml.Unmarshal([]byte(s.Name+": "+s.Value), &parsed)
-		if fields, ok := parsed.(map[string]any); ok {
-			parsed = fields[s.Name]
-		}
-		values[s.Name] = parsed
-		return err
-	default:
-		return strvals.ParseInto(s.Name+"="+s.Value, values)
-	}
 }

@@ -41,8 +41,9 @@ func (v Value) Retype(raw cty.Value) Value {
 }
 
 func tooLarge(number cty.Value) bool {
-	exponent := number.AsBigFloat().MantExp(nil)
-	return exponent > maxExponent || exponent < -maxExponent
+	float := number.AsBigFloat()
+	exponent := float.MantExp(nil)
+	return float.IsInf() || exponent > maxExponent || exponent < -maxExponent
 }
 
 func (v Value) retypeCollection(raw cty.Value) Value {
@@ -83,6 +84,9 @@ func (v Value) Convert(t cty.Type) (Value, bool) {
 	if t == cty.DynamicPseudoType || v.doubt == 0 && v.Type().Equals(t) {
 		return v, true
 	}
+	if t.IsObjectType() && v.fields != nil && !v.ShapeKnown() {
+		v = v.closed(t)
+	}
 	raw, err := convert.Convert(v.Cty(), t)
 	if err != nil {
 		return v, false
@@ -95,6 +99,19 @@ func (v Value) Convert(t cty.Type) (Value, bool) {
 		out.doubt |= MaybeString
 	}
 	return out, true
+}
+
+// closed returns the attributes of an open object that a type keeps.
+func (v Value) closed(t cty.Type) Value {
+	fields := map[string]Value{}
+	for name := range t.AttributeTypes() {
+		field, ok := v.Field(name)
+		if !ok {
+			field = Derive("index", v, String(name))
+		}
+		fields[name] = field
+	}
+	return Object(fields)
 }
 
 // withoutDoubt clears doubts in place, so v must come straight from Retype.

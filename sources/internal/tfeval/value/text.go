@@ -36,6 +36,8 @@ type Hole struct {
 	Shape   Shape
 	// Lead and Trail are white space that the hole took in, because it is there unless the hole is blank.
 	Lead, Trail string
+	// Indent is the least indentation of any line after its first.
+	Indent int
 	// Encodes is the value that a Node stands for.
 	Encodes *Value
 	// Choices holds the branches of an undecided condition. For a loop it holds no pass and one pass.

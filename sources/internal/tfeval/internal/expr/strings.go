@@ -52,6 +52,7 @@ func indent(spans []value.Span, lineBreak string) []value.Span {
 		hole := changed(*span.Hole, "indent"+lineBreak)
 		hole.Lead = strings.ReplaceAll(hole.Lead, "\n", lineBreak)
 		hole.Trail = strings.ReplaceAll(hole.Trail, "\n", lineBreak)
+		hole.Indent += len(lineBreak) - 1
 		hole.Choices = nil
 		for _, choice := range span.Hole.Choices {
 			hole.Choices = append(hole.Choices, indent(choice, lineBreak))

@@ -1,0 +1,171 @@
+package tfconfig
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+
+	"github.com/rollcall/rollcall/internal/textfile"
+)
+
+// maxSource bounds a file that is parsed.
+const maxSource = 16 * textfile.MiB
+
+// File is a parsed file. It is shared, so it must not be modified.
+type File struct {
+	Path string
+	*hcl.File
+	// Syntax is the body in native syntax, even for a JSON file.
+	Syntax *hclsyntax.Body
+	// Calls holds every function call in the file.
+	Calls []*hclsyntax.FunctionCallExpr
+}
+
+// Cache keeps parsed files by path and content, so that it can serve many commits. It is safe for
+// concurrent use. The zero Cache is ready, and a nil one keeps nothing.
+type Cache struct {
+	files, templates sync.Map
+}
+
+type cacheKey struct{ name, content string }
+
+func cached[T any](store *sync.Map, name string, data []byte, parse func() (T, error)) (T, error) {
+	entry, _ := store.LoadOrStore(cacheKey{name: name, content: string(data)}, sync.OnceValues(parse))
+	return entry.(func() (T, error))()
+}
+
+// Parse reads configuration or variables, as JSON if the name says so. Its errors quote no value.
+func (c *Cache) Parse(name string, data []byte) (*File, error) {
+	if c == nil {
+		return parseFile(name, data)
+	}
+	return cached(&c.files, name, data, func() (*File, error) { return parseFile(name, data) })
+}
+
+// Template parses a file for templatefile.
+func (c *Cache) Template(name string, data []byte) (hclsyntax.Expression, error) {
+	parse := func() (hclsyntax.Expression, error) {
+		if err := checkLimits(name, data, hclsyntax.LexTemplate); err != nil {
+			return nil, err
+		}
+		template, diagnostics := hclsyntax.ParseTemplate(data, name, hcl.InitialPos)
+		return template, syntaxError(name, diagnostics)
+	}
+	if c == nil {
+		return parse()
+	}
+	return cached(&c.templates, name, data, parse)
+}
+
+// Expression parses one expression, such as the value of a -var.
+func Expression(name, text string) (hclsyntax.Expression, error) {
+	if err := checkLimits(name, []byte(text), hclsyntax.LexExpression); err != nil {
+		return nil, err
+	}
+	expression, diagnostics := hclsyntax.ParseExpression([]byte(text), name, hcl.InitialPos)
+	return expression, syntaxError(name, diagnostics)
+}
+
+func parseFile(name string, data []byte) (*File, error) {
+	data = textfile.UTF8(data)
+	if err := checkLimits(name, data, hclsyntax.LexConfig); err != nil {
+		return nil, err
+	}
+	f := &File{Path: name}
+	var diagnostics hcl.Diagnostics
+	if strings.HasSuffix(name, ".json") {
+		f.File, diagnostics = hcljson.Parse(data, name)
+	} else {
+		f.File, diagnostics = hclsyntax.ParseConfig(data, name, hcl.InitialPos)
+	}
+	if err := syntaxError(name, diagnostics); err != nil {
+		return nil, err
+	}
+	var native bool
+	if f.Syntax, native = f.Body.(*hclsyntax.Body); !native {
+		f.Syntax = fromJSON(name, data)
+	}
+	_ = hclsyntax.VisitAll(f.Syntax, func(node hclsyntax.Node) hcl.Diagnostics {
+		if call, ok := node.(*hclsyntax.FunctionCallExpr); ok {
+			f.Calls = append(f.Calls, call)
+		}
+		return nil
+	})
+	return f, nil
+}
+
+func syntaxError(name string, diagnostics hcl.Diagnostics) error {
+	for _, diagnostic := range diagnostics {
+		if diagnostic.Severity == hcl.DiagError && diagnostic.Subject != nil {
+			return fmt.Errorf("%s, line %d: %s", name, diagnostic.Subject.Start.Line, diagnostic.Summary)
+		}
+	}
+	return nil
+}
+
+// maxNesting keeps HCL's parser, which has no limit of its own, from overflowing the stack.
+const maxNesting = 10_000
+
+type lexer func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
+
+func checkLimits(name string, data []byte, lex lexer) error {
+	if len(data) > maxSource {
+		return fmt.Errorf("%s: %w", name, textfile.TooLargeError{Limit: maxSource})
+	}
+	// Lexing costs as much as parsing, so skip it for a file that cannot be too deep.
+	nesters := 0
+	for _, char := range []byte("([{?!-*") {
+		nesters += bytes.Count(data, []byte{char})
+	}
+	if nesters <= maxNesting {
+		return nil
+	}
+	if tokens, _ := lex(data, name, hcl.InitialPos); tooDeep(tokens) {
+		return fmt.Errorf("%s is nested more than %d levels deep", name, maxNesting)
+	}
+	return nil
+}
+
+// tooDeep estimates the parser's recursion: brackets, template directives, and chains of operators.
+func tooDeep(tokens hclsyntax.Tokens) bool {
+	var outer []int
+	base, depth, directives := 0, 0, 0
+	for i, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenOParen, hclsyntax.TokenOBrack, hclsyntax.TokenOBrace,
+			hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+			outer = append(outer, base, depth)
+			depth++
+			base = depth
+		case hclsyntax.TokenCParen, hclsyntax.TokenCBrack, hclsyntax.TokenCBrace, hclsyntax.TokenTemplateSeqEnd:
+			if n := len(outer); n > 0 {
+				base, depth, outer = outer[n-2], outer[n-1], outer[:n-2]
+			}
+		case hclsyntax.TokenQuestion, hclsyntax.TokenBang, hclsyntax.TokenMinus:
+			depth++
+		case hclsyntax.TokenStar:
+			// A splat's brackets close before the parser descends into what follows.
+			if n := len(outer); n > 0 {
+				outer[n-1]++
+			}
+		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
+			depth = base
+		case hclsyntax.TokenIdent:
+			if i > 0 && tokens[i-1].Type == hclsyntax.TokenTemplateControl {
+				directives = max(0, directives+directiveDepth[string(token.Bytes)])
+			}
+		default:
+		}
+		if depth+directives > maxNesting {
+			return true
+		}
+	}
+	return false
+}
+
+var directiveDepth = map[string]int{"if": 1, "for": 1, "endif": -1, "endfor": -1}

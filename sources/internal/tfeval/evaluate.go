@@ -1,0 +1,130 @@
+// Package tfeval evaluates a Terraform configuration without running Terraform. It reads no
+// credentials, no environment and no clock. What it cannot evaluate is an unknown value with a reason.
+package tfeval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/internal/expr"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
+	"github.com/rollcall/rollcall/sources/internal/tfstate"
+)
+
+// ErrNoConfiguration means that the directory has neither Terraform files nor a terragrunt.hcl.
+var ErrNoConfiguration = errors.New("no Terraform files")
+
+// errInternal hides what a panic carried, which may be a secret.
+var errInternal = errors.New("internal error in the Terraform evaluator")
+
+// evaluation is one call of Evaluate.
+type evaluation struct {
+	*expr.Evaluator
+	in     Input
+	files  *files
+	loader *loader
+	result *Result
+	// assigned holds the winning value of each root variable.
+	assigned map[string]assignment
+	// state is keyed by the addresses after moved blocks.
+	state map[string]*tfstate.Instance
+}
+
+// Evaluate evaluates the wanted resources and what they depend on.
+//
+// It fails if the root module, a Terragrunt file or a var file cannot be read or parsed, if the work
+// passes its limit, or if ctx ends. Every other problem is an unknown value or a Gap.
+func Evaluate(ctx context.Context, in Input) (*Result, error) {
+	type outcome struct {
+		result *Result
+		err    error
+	}
+	done := make(chan outcome, 1)
+	// A goroutine lets ctx end the wait even during one long call into a library.
+	go func() {
+		defer func() {
+			if recover() != nil {
+				done <- outcome{err: errInternal}
+			}
+		}()
+		result, err := evaluate(ctx, in)
+		done <- outcome{result: result, err: err}
+	}()
+	select {
+	case o := <-done:
+		return o.result, o.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func evaluate(ctx context.Context, in Input) (*Result, error) {
+	in.Dir = path.Clean(in.Dir)
+	in.Cache = cmp.Or(in.Cache, new(tfconfig.Cache))
+	if in.Wanted == nil {
+		in.Wanted = func(resourceType string) bool { return resourceType == "helm_release" }
+	}
+	e := &evaluation{in: in, files: newFiles(in), result: &Result{}, assigned: map[string]assignment{}}
+	e.Evaluator = expr.New(ctx, e.files)
+	e.files.spend = e.Spend
+	if err := cmp.Or(e.run(), e.Err(), e.files.err); err != nil {
+		return nil, err
+	}
+	e.result.Root, e.result.Used = e.files.root, e.files.sorted()
+	slices.SortFunc(e.result.Resources, func(a, b *Resource) int { return strings.Compare(a.Address, b.Address) })
+	return e.result, nil
+}
+
+func (e *evaluation) run() error {
+	unit, err := e.readUnit()
+	if err != nil {
+		return err
+	}
+	if unit != nil && unit.gap != nil {
+		e.result.Gaps = []Gap{*unit.gap}
+		return nil
+	}
+	e.loader = newLoader(e)
+	root, err := e.loader.loadRoot()
+	if err != nil {
+		return err
+	}
+	if len(root.Files) == 0 {
+		return fmt.Errorf("%s: %w", e.files.root, ErrNoConfiguration)
+	}
+	if err := e.assignVariables(root, unit); err != nil {
+		return err
+	}
+	e.readRefactorings(root)
+	top := &instance{evaluation: e, module: root}
+	top.collect(e.result)
+	top.readImports()
+	top.touchFiles()
+	return nil
+}
+
+// stored returns an instance's attributes in state.
+func (e *evaluation) stored(address string) (value.Value, bool) {
+	if e.state == nil {
+		e.state = make(map[string]*tfstate.Instance, len(e.in.State))
+		for _, stored := range e.in.State {
+			// A move is skipped when its destination is taken.
+			if moved := e.result.Moves.Apply(stored.Address); e.state[moved] == nil || moved == stored.Address {
+				e.state[moved] = stored
+			}
+		}
+	}
+	stored := cmp.Or(e.state[address], e.state[countTwin(address)])
+	if stored == nil {
+		return value.Value{}, false
+	}
+	v := value.FromJSON(stored.Attributes(), stored.Sensitive)
+	e.Handle(v)
+	return v.With(value.FromState).Doubting(value.CollectionKind), true
+}

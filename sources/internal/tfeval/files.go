@@ -1,0 +1,228 @@
+package tfeval
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/internal/expr"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// files implements expr.Files, and records what is used.
+type files struct {
+	tree  *mounted
+	cache *tfconfig.Cache
+	spend func(steps int) bool
+	// unit is Input.Dir, root the root module, and base where a relative path starts.
+	unit, root, base string
+
+	contents map[string][]byte
+	charts   map[string]bool
+	used     Used
+	// err is a failure to read a file that exists.
+	err error
+}
+
+// entrySteps is what visiting one directory entry costs.
+const entrySteps = 5
+
+func newFiles(in Input) *files {
+	f := &files{
+		tree: &mounted{repository: in.Files, modules: in.Modules}, cache: in.Cache, unit: in.Dir,
+		contents: map[string][]byte{}, charts: map[string]bool{},
+	}
+	f.setRoot(in.Dir)
+	return f
+}
+
+func (f *files) setRoot(dir string) {
+	f.root, f.base = dir, dir
+	f.tree.dir = path.Join(dir, ".terraform/modules")
+}
+
+func (f *files) installDir() string { return f.tree.dir }
+
+func (f *files) readUsed(name string) ([]byte, error) {
+	if data, ok := f.contents[name]; ok {
+		return data, nil
+	}
+	f.watch(&f.used.Paths, name)
+	data, err := f.tree.Read(name)
+	if err == nil {
+		f.contents[name] = data
+	}
+	return data, err
+}
+
+func notInClear(data []byte) bool {
+	return bytes.HasPrefix(data, []byte("\x00GITCRYPT")) || bytes.HasPrefix(data, []byte("version https://git-lfs."))
+}
+
+// locate resolves a path. A Terragrunt unit's own file hides that of its source.
+func (f *files) locate(v value.Value) repoPath {
+	p := resolvePath(f.base, v)
+	if rest := relative(f.root, p.name); f.unit != f.root && p.exact && !outside(p.name) && !outside(rest) && rest != "." {
+		if own := path.Join(f.unit, rest); tree.Exists(f.tree, own) {
+			p.name = own
+		}
+	}
+	return p
+}
+
+// unreachable returns the unknown for a path that cannot be followed, or reports false.
+func (f *files) unreachable(p repoPath, v value.Value, at value.Location) (value.Value, bool) {
+	switch {
+	case !p.exact && outside(p.name):
+		return value.Derive("file", v), true
+	case !p.exact:
+		return value.Derive("file", v, f.candidates(p.name)), true
+	case outside(p.name) || f.inSubmodule(p.name):
+		return unreadableFile(p.name, v, at), true
+	}
+	return value.Value{}, false
+}
+
+func unreadableFile(name string, path value.Value, at value.Location, inputs ...value.Value) value.Value {
+	if path.Provenance().Sensitive() {
+		name = "at a sensitive path"
+	}
+	return value.NewUnknown(value.Reason{Cause: value.File, Name: name, At: at}, append(inputs, path)...)
+}
+
+// inSubmodule reports whether a missing path is below something that resolves but is not a directory.
+func (f *files) inSubmodule(name string) bool {
+	if tree.Exists(f.tree, name) {
+		return false
+	}
+	dir := path.Dir(name)
+	for dir != "." && !tree.Exists(f.tree, dir) {
+		dir = path.Dir(dir)
+	}
+	entries, _ := f.tree.List(dir)
+	return len(entries) == 0
+}
+
+// candidates watches a partly computed path. It returns the files that may be meant, so that an edit
+// to one of them changes the fingerprint.
+func (f *files) candidates(pattern string) value.Value {
+	if !f.tree.holds(pattern) {
+		f.used.Patterns = append(f.used.Patterns, pattern)
+	}
+	known, _, _ := strings.Cut(pattern, "*")
+	contents := map[string]value.Value{}
+	for _, name := range f.walk(path.Dir(known + "x")) {
+		if matchesPattern(pattern, name) && !tfconfig.IsSource(name) {
+			data, _ := f.tree.Read(name)
+			f.spend(len(data) / 64)
+			contents[name] = value.String(value.String(string(data)).Fingerprint())
+		}
+	}
+	return value.Object(contents)
+}
+
+// walk lists the files below a directory.
+func (f *files) walk(dir string) []string {
+	var names []string
+	// A missing directory has no files.
+	_ = tree.Walk(f.tree, dir, func(relative string, entry tree.Entry) error {
+		switch {
+		case !f.spend(entrySteps):
+			return expr.ErrTooCostly
+		case entry.Name == ".git" || entry.Name == ".terraform":
+			return fs.SkipDir
+		case !entry.Dir:
+			names = append(names, path.Join(dir, relative))
+		}
+		return nil
+	})
+	return names
+}
+
+// Read implements expr.Files.
+func (f *files) Read(v value.Value, at value.Location) (*expr.File, value.Value) {
+	p := f.locate(v)
+	if _, seen := f.contents[p.name]; !seen || !p.exact {
+		if unknown, ok := f.unreachable(p, v, at); ok {
+			return nil, unknown
+		}
+	}
+	if entries, _ := f.tree.List(p.name); len(entries) > 0 {
+		return nil, value.Fail("reading a directory", at, v)
+	}
+	data, err := f.readUsed(p.name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, value.Fail("reading a missing file", at, v)
+	case err != nil && !errors.As(err, &textfile.TooLargeError{}) && !f.tree.holds(p.name):
+		f.err = fmt.Errorf("read the file named at %s: %w", at, err)
+	case err == nil && !notInClear(data):
+		return &expr.File{Name: p.name, Data: data}, value.Value{}
+	}
+	return nil, unreadableFile(p.name, v, at, value.String(string(data)))
+}
+
+// Exists implements expr.Files.
+func (f *files) Exists(v value.Value, at value.Location) value.Value {
+	p := f.locate(v)
+	if unknown, ok := f.unreachable(p, v, at); ok {
+		return unknown
+	}
+	if entries, _ := f.tree.List(p.name); len(entries) > 0 {
+		return value.Fail("fileexists of a directory", at, v)
+	}
+	f.watch(&f.used.Paths, p.name)
+	return value.Bool(tree.Exists(f.tree, p.name))
+}
+
+// Glob implements expr.Files.
+func (f *files) Glob(dir, pattern value.Value, at value.Location) value.Value {
+	p := f.locate(dir)
+	text, ok := pattern.Text()
+	if !ok || !p.exact {
+		unknown, _ := f.unreachable(repoPath{name: p.name + "/*"}, dir, at)
+		return value.Derive("fileset", unknown, pattern)
+	}
+	glob := path.Join(globEscapes.Replace(p.name), text)
+	start, _ := doublestar.SplitPattern(glob)
+	if outside(glob) || f.inSubmodule(path.Join(start, "*")) {
+		return unreadableFile(p.name, dir, at, pattern)
+	}
+	if !doublestar.ValidatePattern(glob) {
+		return value.Fail("the pattern of fileset", at, pattern)
+	}
+	if !f.tree.holds(glob) {
+		f.used.Globs = append(f.used.Globs, glob)
+	}
+	names := slices.DeleteFunc(f.walk(start), func(name string) bool { return !matchesGlob(glob, name) })
+	items := make([]value.Value, len(names))
+	for i, name := range names {
+		items[i] = value.String(relative(p.name, name))
+	}
+	set, _ := value.Tuple(items).Convert(cty.Set(cty.String))
+	return set
+}
+
+// Absolute implements expr.Files.
+func (f *files) Absolute(v value.Value, at value.Location) value.Value {
+	if p := resolvePath(f.base, v); p.exact && !outside(p.name) && !v.IsNull() {
+		return absolute(p.name).With(v.Provenance())
+	}
+	return value.NewUnknown(value.Reason{Cause: value.Function, Name: "abspath", At: at}, v)
+}
+
+// Template implements expr.Files.
+func (f *files) Template(file *expr.File) (hclsyntax.Expression, error) {
+	return f.cache.Template(file.Name, file.Data)
+}

@@ -1,0 +1,78 @@
+package tfeval
+
+import (
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tfstate"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// Input is everything that an evaluation may depend on. Evaluate does not modify it.
+type Input struct {
+	// Files is the repository, and Dir the root module or Terragrunt unit in it.
+	Files tree.Tree
+	Dir   string
+	// Wanted picks the resource types to evaluate. Nil picks helm_release.
+	Wanted func(resourceType string) bool
+
+	// Environment holds the TF_VAR_ values, by the variable's name without that prefix.
+	Environment map[string]string
+	// VarFiles and then Vars are applied in order, as -var-file and -var NAME=VALUE.
+	VarFiles []VarFile
+	Vars     []string
+	// WorkspaceVariables are those of an HCP Terraform workspace and its variable sets, in any order.
+	WorkspaceVariables []WorkspaceVariable
+	// Workspace is terraform.workspace, which is unknown if this is empty.
+	Workspace string
+
+	// State comes from tfstate.Read.
+	State []*tfstate.Instance
+	// Modules is the directory .terraform/modules, best as a tree.Confined. It may be nil.
+	Modules tree.Tree
+	Engine  Engine
+	// Cache may be nil, or shared by concurrent evaluations of any commits.
+	Cache *tfconfig.Cache
+}
+
+// Engine decides whether .tofu files are read.
+type Engine int
+
+// The engines.
+const (
+	// DetectEngine reads .tofu files unless the root's lock file was written by Terraform.
+	DetectEngine Engine = iota
+	Terraform
+	OpenTofu
+)
+
+// VarFile is a -var-file.
+type VarFile struct {
+	// Name is relative to Dir. It ends in .json for JSON.
+	Name string
+	// Data is the content of a file that is not in the repository. If nil, Name is read from Files.
+	Data []byte
+}
+
+// WorkspaceVariable is a variable of an HCP Terraform workspace or variable set.
+type WorkspaceVariable struct {
+	Key, Value string
+	HCL        bool
+	// Sensitive means that the API withheld Value.
+	Sensitive bool
+	// Environment is the category env. Only keys that start with TF_VAR_ count there.
+	Environment bool
+	Scope       Scope
+	// Set is the name of the variable set, and Priority its flag of that name.
+	Set      string
+	Priority bool
+}
+
+// Scope is what a workspace variable is attached to.
+type Scope int
+
+// The scopes, narrowest first.
+const (
+	OnWorkspace Scope = iota
+	WorkspaceSet
+	ProjectSet
+	GlobalSet
+)

@@ -1,0 +1,178 @@
+package tfeval
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
+)
+
+// Result is what a configuration asks for.
+type Result struct {
+	// Resources holds every instance of the wanted types, sorted by address.
+	Resources []*Resource
+	// Gaps holds the blocks and module calls whose instances could not be listed.
+	Gaps    []Gap
+	Moves   Moves
+	Removed []Removal
+	Imports []Import
+	// Expansions holds the blocks and calls that have count or for_each, with what decided their instances.
+	// It explains an instance that state has and Resources has not; see Existence.
+	Expansions []Expansion
+	Used       Used
+	// Root is the directory of the root module. It differs from Input.Dir for a Terragrunt unit with a source.
+	Root       string
+	Terragrunt bool
+}
+
+// Resource is one instance of a managed resource.
+type Resource struct {
+	// Address is spelled as in state.
+	Address, Type, Name string
+	// Alias is the provider configuration, spelled as evidence.Intent's: "", east or module.a.east.
+	Alias    string
+	Location value.Location
+	// Calls are the module calls that lead to the block, outermost first.
+	Calls []Call
+	// Arguments holds what the block sets, without the meta-arguments.
+	Arguments map[string]Argument
+	// IgnoreChanges holds the paths in ignore_changes. For `all` it holds one empty path.
+	IgnoreChanges [][]string
+	// Existence is what the count and for_each of the block and of its calls depend on.
+	Existence value.Provenance
+	// LocalChart is the directory in the repository that the argument chart names, if any.
+	LocalChart string
+}
+
+// Ignores reports whether ignore_changes names an argument or any part of it.
+func (r *Resource) Ignores(argument string) bool {
+	return slices.ContainsFunc(r.IgnoreChanges, func(path []string) bool { return len(path) == 0 || path[0] == argument })
+}
+
+// Call is a module block.
+type Call struct {
+	Name     string
+	Location value.Location
+}
+
+// Argument is an argument, or all the nested blocks of one type.
+type Argument struct {
+	// Value has not been converted to the provider's schema. For blocks it is a tuple of objects, in
+	// which an unknown element stands for a dynamic block that could not be expanded.
+	Value    value.Value
+	Location value.Location
+	Blocks   bool
+}
+
+// Gap is a resource block or module call that may have any instances.
+type Gap struct {
+	// Address has no final key. It is empty for a Terragrunt unit whose source is not local.
+	Address string
+	// Type is empty for a module call.
+	Type     string
+	Location value.Location
+	Calls    []Call
+	// Unknown's fingerprint covers the block's arguments, and what a local module would make of them.
+	Unknown    *value.Unknown
+	Provenance value.Provenance
+}
+
+// Expansion is a block or call with count or for_each.
+type Expansion struct {
+	Address    string
+	Location   value.Location
+	Provenance value.Provenance
+}
+
+// Removal is a removed block.
+type Removal struct {
+	// From has no instance keys.
+	From     string
+	Destroy  bool
+	Location value.Location
+}
+
+// Import is one instance of an import block.
+type Import struct {
+	To       string
+	ID       value.Value
+	Location value.Location
+}
+
+// Resource returns the instance at an address, or nil.
+func (r *Result) Resource(address string) *Resource {
+	i, found := slices.BinarySearchFunc(r.Resources, address, func(resource *Resource, address string) int {
+		return strings.Compare(resource.Address, address)
+	})
+	if !found {
+		return nil
+	}
+	return r.Resources[i]
+}
+
+// Current returns the address that an instance in state has once the commit is applied. It follows
+// moved blocks, and the move that Terraform implies when count is added or removed.
+func (r *Result) Current(stateAddress string) string {
+	address := r.Moves.Apply(stateAddress)
+	if twin := countTwin(address); r.Resource(address) == nil && r.Resource(twin) != nil {
+		return twin
+	}
+	return address
+}
+
+// GapOver returns the gap that may hold an address, or nil.
+func (r *Result) GapOver(address string) *Gap {
+	for i, gap := range r.Gaps {
+		if within(address, gap.Address) {
+			return &r.Gaps[i]
+		}
+	}
+	return nil
+}
+
+// Existence returns what decides whether an address exists, even if it does not.
+func (r *Result) Existence(address string) value.Provenance {
+	var p value.Provenance
+	for _, expansion := range r.Expansions {
+		if within(address, expansion.Address) {
+			p = p.Union(expansion.Provenance)
+		}
+	}
+	return p
+}
+
+// Removal returns the removed block that covers an address, or nil.
+func (r *Result) Removal(address string) *Removal {
+	address = WithoutKeys(address)
+	for i, removal := range r.Removed {
+		if within(address, removal.From) {
+			return &r.Removed[i]
+		}
+	}
+	return nil
+}
+
+// Used is the files that the configuration uses, or would use if they existed. Paths are relative to
+// the top of the repository, and each list is sorted.
+type Used struct {
+	// Modules holds the directories whose Terraform files count. Their other files do not.
+	Modules []string
+	// Paths holds files, and directories of which everything counts.
+	Paths []string
+	// Patterns holds the paths that are partly computed. A * matches any text, even a slash.
+	Patterns []string
+	// Globs holds patterns in the syntax of fileset.
+	Globs []string
+}
+
+// Has reports whether a change to a file may change the result.
+func (u Used) Has(name string) bool {
+	inside := func(dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
+	matches := func(pattern string) bool { return matchesPattern(pattern, name) }
+	globs := func(glob string) bool { return matchesGlob(glob, name) }
+	return tfconfig.IsSource(name) && slices.Contains(u.Modules, path.Dir(name)) ||
+		slices.ContainsFunc(u.Paths, inside) || slices.ContainsFunc(u.Patterns, matches) ||
+		slices.ContainsFunc(u.Globs, globs)
+}

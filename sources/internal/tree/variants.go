@@ -1,0 +1,83 @@
+package tree
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Confined is a directory that no path or link may lead out of.
+type Confined string
+
+// Resolve implements Tree.
+func (c Confined) Resolve(name string) (string, error) {
+	root, err := os.OpenRoot(string(c))
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = root.Close() }()
+	_, err = root.Stat(filepath.FromSlash(name))
+	return name, err
+}
+
+// Read implements Tree.
+func (c Confined) Read(name string) ([]byte, error) {
+	if _, err := c.Resolve(name); err != nil {
+		return nil, err
+	}
+	return Disk(c).Read(name)
+}
+
+// List implements Tree.
+func (c Confined) List(dir string) ([]Entry, error) {
+	if _, err := c.Resolve(dir); err != nil {
+		return nil, err
+	}
+	return Disk(c).List(dir)
+}
+
+// Memory maps the paths of files to their content.
+type Memory map[string]string
+
+// Read implements Tree.
+func (m Memory) Read(name string) ([]byte, error) {
+	content, ok := m[path.Clean(name)]
+	if !ok {
+		return nil, &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
+	}
+	return []byte(content), nil
+}
+
+// List implements Tree.
+func (m Memory) List(dir string) ([]Entry, error) {
+	prefix := strings.TrimPrefix(path.Clean(dir)+"/", "./")
+	isDir := map[string]bool{}
+	for name := range m {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			first, _, nested := strings.Cut(rest, "/")
+			isDir[first] = nested
+		}
+	}
+	if len(isDir) == 0 {
+		return nil, &fs.PathError{Op: "list", Path: dir, Err: fs.ErrNotExist}
+	}
+	var entries []Entry
+	for _, name := range slices.Sorted(maps.Keys(isDir)) {
+		entries = append(entries, Entry{Name: name, Dir: isDir[name]})
+	}
+	return entries, nil
+}
+
+// Resolve implements Tree.
+func (m Memory) Resolve(name string) (string, error) {
+	name = path.Clean(name)
+	if _, ok := m[name]; ok {
+		return name, nil
+	}
+	_, err := m.List(name)
+	return name, err
+}
