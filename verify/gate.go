@@ -1,6 +1,8 @@
 package verify
 
 import (
+	"slices"
+
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/checks/gate"
 	"github.com/rollcall/rollcall/verify/internal/finding"
@@ -19,4 +21,18 @@ func Gate(deployment evidence.Deployment, pull evidence.GatedPullRequest, policy
 	}
 	report.applyPolicy(policy)
 	return report
+}
+
+// WithGateRefresh adds the gates that publishing the report left wrong. No policy applies to them:
+// they say nothing of the deployment, and a gate that is wrongly open must not be ignored.
+func (r Report) WithGateRefresh(refresh evidence.GateRefresh) Report {
+	drafts := gate.CheckRefresh(refresh)
+	for _, d := range drafts {
+		d.Check = checkGate
+		if d.Verdict.Worse(r.Verdict) {
+			r.Verdict = d.Verdict
+		}
+	}
+	r.Findings = slices.Concat(r.Findings, publish(&evidence.Evidence{}, drafts))
+	return r
 }

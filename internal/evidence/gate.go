@@ -52,3 +52,15 @@ type Lineage struct {
 	// Later holds the commits on the branch that contain it.
 	Later []string
 }
+
+// GateRefresh is what a run could not put right when it brought the gates up to date.
+type GateRefresh struct {
+	// LeftOpen lists the pull requests whose gate is open and should be closed.
+	LeftOpen []int
+	// Unconfirmed means that further gates may be, because the run could not check.
+	Unconfirmed bool
+	// Outdated lists the pull requests whose gate is wrong in a way that lets nothing merge unsafely.
+	Outdated []int
+	// Problem is what stopped the run, if that is known.
+	Problem *Problem
+}

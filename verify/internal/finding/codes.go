@@ -159,4 +159,7 @@ var (
 	DeployFailed  = newCode("deploy-failed", Fail)
 	DeployUnknown = newCode("deploy-unknown", Unknown)
 	NeverVerified = newCode("never-verified", Unknown)
+
+	GateNotClosed    = newCode("gate-not-closed", Unknown)
+	GateNotRefreshed = newCode("gate-not-refreshed", Warn)
 )
