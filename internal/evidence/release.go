@@ -3,6 +3,7 @@ package evidence
 import (
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -13,6 +14,9 @@ type Release struct {
 	// Intent is nil when releases were chosen without a state.
 	Intent *Intent
 	Block  *Block
+	// WriteOnly holds the names in the configuration's set_wo, which state lacks. A name that could
+	// not be evaluated is "".
+	WriteOnly Fetched[[]string]
 	// Problem says why Helm's records could not be read.
 	Problem *Problem
 	// Revisions is newest first. It holds the recent ones, not the whole history.
@@ -68,6 +72,8 @@ type Revision struct {
 	Install       bool
 	// ServerSide means that Helm 4 applied it on the server.
 	ServerSide bool
+	// Writer is the field manager that created the record, if the API server kept that.
+	Writer string
 
 	Chart, ChartVersion string
 	Values              map[string]any
@@ -77,6 +83,12 @@ type Revision struct {
 
 // Applied reports whether Helm applied the revision in full.
 func (r *Revision) Applied() bool { return r.Status == "deployed" || r.Status == "superseded" }
+
+// OutsideTerraform reports whether the record is known to have been written by another program
+// than Terraform's provider.
+func (r *Revision) OutsideTerraform() bool {
+	return r.Writer != "" && !strings.HasPrefix(r.Writer, "terraform-provider-")
+}
 
 // Config returns a ConfigMap or Secret of the revision, which may be a hook, or nil.
 func (r *Revision) Config(ref Ref) map[string]any {

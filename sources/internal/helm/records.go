@@ -63,6 +63,9 @@ type stored struct {
 		Name    string    `json:"name"`
 		Version string    `json:"resourceVersion"`
 		Created time.Time `json:"creationTimestamp"`
+		Writers []struct {
+			Manager string `json:"manager"`
+		} `json:"managedFields"`
 	} `json:"metadata"`
 	Data struct {
 		Release string `json:"release"`
@@ -140,6 +143,10 @@ func (r *Release) add(entry Entry, record *stored, readErr error) {
 	}
 	if err != nil {
 		return
+	}
+	// The entries are oldest first, and whoever supersedes a record comes to own part of it.
+	if writers := record.Metadata.Writers; len(writers) > 0 {
+		revision.Writer = writers[0].Manager
 	}
 	if newest {
 		r.packed = data
