@@ -20,8 +20,8 @@ import (
 // ErrNoConfiguration means that the directory has neither Terraform files nor a terragrunt.hcl.
 var ErrNoConfiguration = errors.New("no Terraform files")
 
-// errInternal hides what a panic carried, which may be a secret.
-var errInternal = errors.New("internal error in the Terraform evaluator")
+// ErrInternal stands for a panic. It hides what the panic carried, which may be a secret.
+var ErrInternal = errors.New("internal error in the Terraform evaluator")
 
 // evaluation is one call of Evaluate.
 type evaluation struct {
@@ -50,7 +50,7 @@ func Evaluate(ctx context.Context, in Input) (*Result, error) {
 	go func() {
 		defer func() {
 			if recover() != nil {
-				done <- outcome{err: errInternal}
+				done <- outcome{err: ErrInternal}
 			}
 		}()
 		result, err := evaluate(ctx, in)

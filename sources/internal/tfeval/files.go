@@ -2,6 +2,7 @@ package tfeval
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,19 +30,24 @@ type files struct {
 	unit, root, base string
 
 	contents map[string][]byte
+	matching map[string]value.Value
 	charts   map[string]bool
 	used     Used
 	// err is a failure to read a file that exists.
 	err error
 }
 
-// entrySteps is what visiting one directory entry costs.
-const entrySteps = 5
+const (
+	// entrySteps is what visiting one directory entry costs.
+	entrySteps = 5
+	// hashedPerStep is how many bytes can be hashed for one step.
+	hashedPerStep = 1024
+)
 
 func newFiles(in Input) *files {
 	f := &files{
 		tree: &mounted{repository: in.Files, modules: in.Modules}, cache: in.Cache, unit: in.Dir,
-		contents: map[string][]byte{}, charts: map[string]bool{},
+		contents: map[string][]byte{}, matching: map[string]value.Value{}, charts: map[string]bool{},
 	}
 	f.setRoot(in.Dir)
 	return f
@@ -117,6 +123,9 @@ func (f *files) inSubmodule(name string) bool {
 // candidates watches a partly computed path. It returns the files that may be meant, so that an edit
 // to one of them changes the fingerprint.
 func (f *files) candidates(pattern string) value.Value {
+	if contents, ok := f.matching[pattern]; ok {
+		return contents
+	}
 	if !f.tree.holds(pattern) {
 		f.used.Patterns = append(f.used.Patterns, pattern)
 	}
@@ -125,11 +134,12 @@ func (f *files) candidates(pattern string) value.Value {
 	for _, name := range f.walk(path.Dir(known + "x")) {
 		if matchesPattern(pattern, name) && !tfconfig.IsSource(name) {
 			data, _ := f.tree.Read(name)
-			f.spend(len(data) / 64)
-			contents[name] = value.String(value.String(string(data)).Fingerprint())
+			f.spend(len(data) / hashedPerStep)
+			contents[name] = value.String(fmt.Sprintf("%x", sha256.Sum256(data)))
 		}
 	}
-	return value.Object(contents)
+	f.matching[pattern] = value.Object(contents)
+	return f.matching[pattern]
 }
 
 // walk lists the files below a directory.
@@ -191,7 +201,7 @@ func (f *files) Glob(dir, pattern value.Value, at value.Location) value.Value {
 	p := f.locate(dir)
 	text, ok := pattern.Text()
 	if !ok || !p.exact {
-		unknown, _ := f.unreachable(repoPath{name: p.name + "/*"}, dir, at)
+		unknown, _ := f.unreachable(repoPath{name: path.Join(p.name, "*")}, dir, at)
 		return value.Derive("fileset", unknown, pattern)
 	}
 	glob := path.Join(globEscapes.Replace(p.name), text)
@@ -202,9 +212,7 @@ func (f *files) Glob(dir, pattern value.Value, at value.Location) value.Value {
 	if !doublestar.ValidatePattern(glob) {
 		return value.Fail("the pattern of fileset", at, pattern)
 	}
-	if !f.tree.holds(glob) {
-		f.used.Globs = append(f.used.Globs, glob)
-	}
+	f.Watch(dir, pattern)
 	names := slices.DeleteFunc(f.walk(start), func(name string) bool { return !matchesGlob(glob, name) })
 	items := make([]value.Value, len(names))
 	for i, name := range names {

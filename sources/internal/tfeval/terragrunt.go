@@ -115,7 +115,7 @@ func (c *gruntFile) varFiles(block *hclsyntax.Block) []string {
 		if p := resolvePath(c.dir, v); p.exact && !outside(p.name) {
 			names = append(names, p.name)
 		} else {
-			c.files.Exists(v, locate(block))
+			c.files.Watch(v, value.Null())
 		}
 	}
 	return names

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
@@ -17,6 +18,24 @@ func (f *files) watch(list *[]string, name string) {
 	*list = append(*list, name)
 	if target, err := f.tree.Resolve(name); err == nil && target != name {
 		*list = append(*list, target)
+	}
+}
+
+// Watch implements expr.Files.
+func (f *files) Watch(v, pattern value.Value) {
+	p := f.locate(v)
+	text, known := pattern.Text()
+	if !pattern.IsNull() && (!known || !p.exact) {
+		p = repoPath{name: path.Join(p.name, "*")}
+	}
+	switch {
+	case v.IsNull() || outside(p.name) || f.tree.holds(p.name):
+	case !p.exact:
+		f.used.Patterns = append(f.used.Patterns, p.name)
+	case known:
+		f.used.Globs = append(f.used.Globs, path.Join(globEscapes.Replace(p.name), text))
+	default:
+		f.watch(&f.used.Paths, p.name)
 	}
 }
 
@@ -105,7 +124,7 @@ func (f *files) chart(arguments map[string]Argument) string {
 		return ""
 	}
 	if !p.exact {
-		if !strings.Contains(p.name, ":") {
+		if !strings.Contains(p.name, ":") && !f.tree.holds(p.name) {
 			f.used.Patterns = append(f.used.Patterns, p.name+"/*")
 		}
 		return ""

@@ -3,7 +3,6 @@ package release
 import (
 	"sort"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -14,8 +13,9 @@ import (
 type text struct {
 	yaml  string
 	spans []value.Span
-	// starts holds the offset of each span and then the end. lines holds that of each line.
-	starts, lines []int
+	// starts holds the offset of each span and then the end. lines holds that of each line,
+	// and characters that of each character.
+	starts, lines, characters []int
 	// lineHoles are the holes that have a line to themselves. They get no token.
 	lineHoles []lineHole
 	// structure is what decided which lines there are.
@@ -87,12 +87,16 @@ func (t *text) offset(syntax *yaml.Node) int {
 	if syntax.Line < 1 || syntax.Line > len(t.lines) {
 		return len(t.yaml)
 	}
-	offset := t.lines[syntax.Line-1]
-	for range syntax.Column - 1 {
-		_, size := utf8.DecodeRuneInString(t.yaml[offset:])
-		offset += size
+	// Columns count characters, and one line of JSON may be the whole document.
+	if t.characters == nil {
+		for offset := range t.yaml {
+			t.characters = append(t.characters, offset)
+		}
 	}
-	return offset
+	if i := sort.SearchInts(t.characters, t.lines[syntax.Line-1]) + syntax.Column - 1; i < len(t.characters) {
+		return t.characters[i]
+	}
+	return len(t.yaml)
 }
 
 // next returns where the entry before child i of a collection ends.

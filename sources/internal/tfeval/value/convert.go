@@ -19,7 +19,7 @@ func FromCty(raw cty.Value) Value { return Value{}.Retype(raw) }
 func (v Value) Retype(raw cty.Value) Value {
 	t := raw.Type()
 	switch {
-	case !raw.IsKnown() && v.partial && !v.ShapeKnown() && (t == v.Type() || t == cty.DynamicPseudoType):
+	case !raw.IsKnown() && v.partial && !v.ShapeKnown() && (t.Equals(v.Type()) || t == cty.DynamicPseudoType):
 		return v
 	case !raw.IsKnown() && v.unknown != nil && v.fields == nil:
 		return v.Typed(t)

@@ -173,12 +173,17 @@ func (c invocation) result(raw cty.Value) value.Value {
 	switch {
 	case !raw.IsWhollyKnown() && wordFunctions[c.name]:
 		return c.unknown().AsHole(value.Hole{Shape: value.Word})
-	case !raw.IsWhollyKnown() || c.name == "contains" && slices.ContainsFunc(c.args, mayBeString):
+	case !raw.IsWhollyKnown() || c.name == "contains" && containsIsUnsure(c.args):
 		return c.unknown().Typed(raw.Type())
 	case raw.Type().IsPrimitiveType():
 		doubt = 0
 	}
 	return value.FromCty(raw).With(c.provenance()).Doubting(doubt)
+}
+
+// containsIsUnsure allows for types in doubt, and for null, which only some versions of Terraform accept.
+func containsIsUnsure(args []value.Value) bool {
+	return args[1].IsNull() || slices.ContainsFunc(args, mayBeString)
 }
 
 // mayBeString reports whether v is or lists a number or bool that may really be a string.

@@ -36,6 +36,7 @@ func (c invocation) rearranged(raw cty.Value) (value.Value, bool) {
 		doubt |= value.CollectionKind
 	}
 	if strings.HasPrefix(c.name, "to") && !v.Known() && c.args[0].Type().HasDynamicTypes() {
+		c.risks++
 		doubt |= value.MaybeString
 	}
 	return v.With(shape).Doubting(doubt), true
@@ -211,6 +212,20 @@ func (c invocation) lookup() value.Value {
 		return c.fail()
 	}
 	mapping, key := c.args[0], require(c.args[1], cty.String, c.at)
+	var fallback value.Value
+	if len(c.args) == 3 {
+		fallback = c.args[2]
+	}
+	// The default must fit a map's elements, even when it is not needed.
+	if t := mapping.Type(); t.IsMapType() {
+		if !fallback.Known() {
+			c.risks++
+		}
+		var ok bool
+		if fallback, ok = fallback.Convert(t.ElementType()); !ok {
+			return c.fail()
+		}
+	}
 	name, named := key.Text()
 	if field, ok := mapping.Field(name); ok && named {
 		return field.With(key.Provenance())
@@ -222,13 +237,6 @@ func (c invocation) lookup() value.Value {
 		return c.unknown()
 	case !mapping.IsMapping() || len(c.args) == 2:
 		return c.fail()
-	}
-	fallback := c.args[2]
-	if t := mapping.Type(); t.IsMapType() {
-		var ok bool
-		if fallback, ok = fallback.Convert(t.ElementType()); !ok {
-			return c.fail()
-		}
 	}
 	// A map would have converted the default to the type of its elements.
 	if mapping.TypeDoubt() != 0 {
@@ -244,6 +252,7 @@ func (c invocation) coalesce() value.Value {
 		doubt |= arg.TypeDoubt()
 		if !arg.Known() && arg.Type().HasDynamicTypes() {
 			doubt |= value.CollectionKind | value.MaybeString
+			c.risks++
 			continue
 		}
 		types = append(types, arg.Type())
@@ -265,6 +274,9 @@ func (c invocation) coalesce() value.Value {
 		if arg.IsNull() || isBlank && t == cty.String {
 			skipped = skipped.Union(arg.Provenance())
 			continue
+		}
+		if len(types) < len(c.args) {
+			return arg.With(skipped).Doubting(doubt)
 		}
 		converted, ok := arg.Convert(t)
 		if !ok {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
@@ -20,6 +21,8 @@ const (
 	maxSteps = 5_000_000
 	maxDepth = 2_000
 	maxSize  = 16 * textfile.MiB
+	// passSteps is what one pass of a loop costs, beside its expressions.
+	passSteps = 10
 	// bytesPerStep turns the size of the data that an operation handles into steps.
 	bytesPerStep = 64
 )
@@ -171,7 +174,11 @@ func (e *Evaluator) dispatch(x hclsyntax.Expression, s Scope, at value.Location)
 	case *hclsyntax.UnaryOpExpr:
 		return e.operate(x.Op, at, e.eval(x.Val, s))
 	case *hclsyntax.FunctionCallExpr:
-		return e.call(x, s, at)
+		v := e.call(x, s, at)
+		if v.Failed() {
+			return v.Typed(cty.DynamicPseudoType)
+		}
+		return v
 	}
 	return value.Fail("an expression", at).Settled()
 }

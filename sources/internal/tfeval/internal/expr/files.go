@@ -22,6 +22,8 @@ type Files interface {
 	Read(path value.Value, at value.Location) (*File, value.Value)
 	Exists(path value.Value, at value.Location) value.Value
 	Glob(dir, pattern value.Value, at value.Location) value.Value
+	// Watch records a path, or with a pattern a fileset, without reading it.
+	Watch(path, pattern value.Value)
 	Absolute(path value.Value, at value.Location) value.Value
 	Template(file *File) (hclsyntax.Expression, error)
 }
@@ -46,12 +48,11 @@ func (e *Evaluator) Touch(x *hclsyntax.FunctionCallExpr, s Scope) {
 	if e.fileCalls[x] || len(x.Args) == 0 {
 		return
 	}
-	path, at := e.Value(x.Args[0], s), Locate(x.NameRange)
+	var pattern value.Value
 	if x.Name == "fileset" && len(x.Args) == 2 {
-		e.files.Glob(path, e.Value(x.Args[1], s), at)
-		return
+		pattern = e.Value(x.Args[1], s)
 	}
-	e.files.Exists(path, at)
+	e.files.Watch(e.Value(x.Args[0], s), pattern)
 }
 
 func (c invocation) fileFunction() value.Value {

@@ -57,7 +57,11 @@ func AnyElement(collection value.Value) Element {
 type pass struct{ condition, key, value value.Value }
 
 func (e *Evaluator) runPass(x *hclsyntax.ForExpr, s Scope, element Element, at value.Location) (p pass, keep bool) {
-	s = s.Bind(x.KeyVar, element.Key).Bind(x.ValVar, element.Value)
+	e.Spend(passSteps)
+	if x.KeyVar != "" {
+		s = s.Bind(x.KeyVar, element.Key)
+	}
+	s = s.Bind(x.ValVar, element.Value)
 	if x.CondExpr != nil {
 		p.condition = require(e.eval(x.CondExpr, s), cty.Bool, at)
 		if p.condition.Failed() || p.condition.Known() && p.condition.Cty().False() {
@@ -100,7 +104,7 @@ func (e *Evaluator) loopOver(collection value.Value, x *hclsyntax.ForExpr, s Sco
 		return value.Fail("the collection of a for expression", at, collection)
 	}
 	shape, decided, size := collection.Own(), true, 0
-	var passes []pass
+	passes := make([]pass, 0, collection.Len())
 	for _, element := range Elements(collection) {
 		p, keep := e.runPass(x, s, element, at)
 		shape = shape.Union(p.condition.Provenance()).Union(p.key.Provenance())
@@ -132,13 +136,17 @@ func (e *Evaluator) derivePasses(operation string, passes []pass) value.Value {
 }
 
 func collect(x *hclsyntax.ForExpr, passes []pass, at value.Location) value.Value {
+	if x.KeyExpr == nil {
+		items := make([]value.Value, len(passes))
+		for i, p := range passes {
+			items[i] = p.value
+		}
+		return value.Tuple(items)
+	}
 	groups := map[string][]value.Value{}
 	for _, p := range passes {
 		key, _ := p.key.Text()
 		groups[key] = append(groups[key], p.value)
-	}
-	if x.KeyExpr == nil {
-		return value.Tuple(groups[""])
 	}
 	fields := make(map[string]value.Value, len(groups))
 	for key, group := range groups {

@@ -113,8 +113,17 @@ func (e *Evaluator) conditional(x *hclsyntax.ConditionalExpr, s Scope, at value.
 	// The other branch lends the result its type and its sensitivity, but not its errors.
 	risks := e.risks
 	other := e.eval(skipped, s)
+	mayFail := e.risks != risks
 	e.risks = risks
-	result := e.unify(e.eval(taken, s), other, at).With(condition.Provenance())
+	v := e.eval(taken, s)
+	// A branch that fails has no type to lend.
+	if mayFail && !other.Known() && !other.Type().Equals(v.Type()) && v.Type() != cty.String {
+		if other.Type().IsSetType() && v.Len() > 1 {
+			return e.derive("?", condition, v, other)
+		}
+		other = value.Derive("?", other)
+	}
+	result := e.unify(v, other, at).With(condition.Provenance())
 	if other.Own().Sensitive() {
 		return result.With(value.Sensitive)
 	}
@@ -126,9 +135,11 @@ func (e *Evaluator) unify(v, other value.Value, at value.Location) value.Value {
 	const anyDoubt = value.CollectionKind | value.MaybeString
 	untyped := func(v value.Value) bool { return !v.Known() && !v.Failed() && v.Type().HasDynamicTypes() }
 	switch {
-	case v.Failed(), v.Type() == cty.String && other.Type() == cty.String:
+	case v.Failed(), v.Type() == cty.String && other.Type() == cty.String, isUntypedNull(other):
 		return v
 	case untyped(v) || untyped(other):
+		// The types may yet turn out not to match.
+		e.risks++
 		if !v.ShapeKnown() && v.Type() != cty.String {
 			return v.Typed(cty.DynamicPseudoType)
 		}
@@ -147,6 +158,7 @@ func (e *Evaluator) unify(v, other value.Value, at value.Location) value.Value {
 	t, conversions := convert.UnifyUnsafe([]cty.Type{v.Type(), other.Type()})
 	switch {
 	case t == cty.NilType && (doubt|v.AnyDoubt() != 0 || other.Failed()):
+		e.risks++
 		return v.Doubting(anyDoubt)
 	case t == cty.NilType:
 		return value.Fail("a conditional with branches of different types", at, v, other)
@@ -159,6 +171,8 @@ func (e *Evaluator) unify(v, other value.Value, at value.Location) value.Value {
 	}
 	return v.Retype(raw).Doubting(doubt)
 }
+
+func isUntypedNull(v value.Value) bool { return v.IsNull() && v.Type() == cty.DynamicPseudoType }
 
 func (e *Evaluator) undecided(condition, yes, no value.Value) value.Value {
 	result := e.derive("?", condition, yes, no)

@@ -1,0 +1,30 @@
+package tfstate
+
+import (
+	"encoding/json"
+	"reflect"
+	"testing"
+)
+
+func TestInstancesReadAlikeFromBothFormats(t *testing.T) {
+	const address = `module.m[0].data.a.b["$${k}"]`
+	for name, text := range map[string]string{
+		"raw": `{"version": 4, "resources": [{"module": "module.m[0]", "mode": "data", "type": "a", "name": "b", "instances": [
+			{"index_key": "${k}", "deposed": "1", "attributes": {}},
+			{"index_key": "${k}", "attributes": {"n": 9007199254740993, "any": {"value": "x", "type": "string"}},
+			 "sensitive_attributes": [[{"type": "get_attr", "value": "any"}]]}]}]}`,
+		"show": `{"format_version": "1.0", "values": {"root_module": {"child_modules": [{"resources": [
+			{"address": "module.m[0].data.a.b[\"$${k}\"]", "mode": "data", "type": "a",
+			 "values": {"n": 9007199254740993, "any": "x"}, "sensitive_values": {"any": true}}]}]}}}`,
+	} {
+		_, instances, err := Read([]byte(text))
+		if err != nil || len(instances) != 1 {
+			t.Fatalf("%s: got %v and %v", name, instances, err)
+		}
+		got, want := instances[0], map[string]any{"n": json.Number("9007199254740993"), "any": "x"}
+		if got.Address != address || !reflect.DeepEqual(got.Attributes(), want) ||
+			!reflect.DeepEqual(got.Sensitive, [][]string{{"any"}}) {
+			t.Errorf("%s: got %+v with %v", name, got, got.Attributes())
+		}
+	}
+}
