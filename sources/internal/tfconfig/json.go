@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -67,7 +68,8 @@ func jsonBlocks(kind string, labels []string, more int, property hcl.KeyValuePai
 	var blocks hclsyntax.Blocks
 	if more > 0 {
 		for _, inner := range properties(property.Value) {
-			blocks = append(blocks, jsonBlocks(kind, append(labels[:len(labels):len(labels)], keyOf(inner)), more-1, inner)...)
+			named := append(slices.Clip(labels), keyOf(inner))
+			blocks = append(blocks, jsonBlocks(kind, named, more-1, inner)...)
 		}
 		return blocks
 	}

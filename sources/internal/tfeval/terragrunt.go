@@ -1,7 +1,6 @@
 package tfeval
 
 import (
-	"maps"
 	"path"
 	"strings"
 
@@ -90,7 +89,9 @@ func (c *gruntFile) own() unit {
 		if block.Type != "terraform" {
 			continue
 		}
-		u.source = named(&c.values, "source", "", locate(block), func() value.Value { return c.eval(argument(block, "source")) })
+		u.source = named(&c.values, "source", "", locate(block), func() value.Value {
+			return c.eval(argument(block, "source"))
+		})
 		for _, extra := range block.Body.Blocks {
 			u.varFiles = append(u.varFiles, c.varFiles(extra)...)
 		}
@@ -129,7 +130,6 @@ func mergeInputs(base, over value.Value, deep bool) value.Value {
 			fields[key], _ = base.Field(key)
 		}
 	}
-	changed := map[string]value.Value{}
 	for _, key := range over.Keys() {
 		above, _ := over.Field(key)
 		below, found := base.Field(key)
@@ -142,9 +142,8 @@ func mergeInputs(base, over value.Value, deep bool) value.Value {
 		case above.IsSequence() && below.IsSequence():
 			above = value.Tuple(append(below.Items(), above.Items()...))
 		}
-		changed[key] = above
+		fields[key] = above
 	}
-	maps.Copy(fields, changed)
 	if !base.ShapeKnown() || !over.ShapeKnown() {
 		return value.Open(value.Derive("merge", base, over), fields)
 	}

@@ -125,7 +125,9 @@ func (c *gruntFile) Resolve(root string, keys []value.Value, at value.Location) 
 		var target value.Value
 		for _, block := range c.body.Blocks {
 			if block.Type == "dependency" && strings.Join(block.Labels, ".") == name {
-				target = named(&c.values, "dependency", name, at, func() value.Value { return c.eval(argument(block, "config_path")) })
+				target = named(&c.values, "dependency", name, at, func() value.Value {
+					return c.eval(argument(block, "config_path"))
+				})
 			}
 		}
 		reason := value.Reason{Cause: value.Dependency, Name: "dependency." + name, At: at}

@@ -45,7 +45,8 @@ func (f *files) sorted() Used {
 		return slices.Compact(list)
 	}
 	return Used{
-		Modules: tidy(f.used.Modules), Paths: tidy(f.used.Paths), Patterns: tidy(f.used.Patterns), Globs: tidy(f.used.Globs),
+		Modules: tidy(f.used.Modules), Paths: tidy(f.used.Paths),
+		Patterns: tidy(f.used.Patterns), Globs: tidy(f.used.Globs),
 	}
 }
 

@@ -32,7 +32,9 @@ func TestEachSourceOfAVariableBeatsThoseBeforeIt(t *testing.T) {
 		{"named", value.VarFile, func() {
 			files["named.tfvars"], in.VarFiles = `x = "named"`, []VarFile{{Name: "../named.tfvars"}}
 		}},
-		{"bytes", value.VarFile, func() { in.VarFiles = append(in.VarFiles, VarFile{Name: "/f", Data: []byte(`x = "bytes"`)}) }},
+		{"bytes", value.VarFile, func() {
+			in.VarFiles = append(in.VarFiles, VarFile{Name: "/f", Data: []byte(`x = "bytes"`)})
+		}},
 		{"a=b", value.Flag, func() { in.Vars = []string{"x=a=b"} }},
 		{"priority", value.Workspace, workspace(WorkspaceVariable{Value: "priority", Scope: ProjectSet, Priority: true})},
 	} {

@@ -31,7 +31,8 @@ func instancesOf(resources []resource, raw bool) []*Instance {
 			continue
 		}
 		decode := sync.OnceValue(func() map[string]any { return decodeAttributes(r.attributes, raw) })
-		instances = append(instances, &Instance{Address: r.address, Type: r.kind, Sensitive: r.sensitive, Attributes: decode})
+		instance := &Instance{Address: r.address, Type: r.kind, Sensitive: r.sensitive, Attributes: decode}
+		instances = append(instances, instance)
 	}
 	return instances
 }

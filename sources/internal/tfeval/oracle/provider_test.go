@@ -52,14 +52,15 @@ func TestValuesAgainstTheProvider(t *testing.T) {
 			lab.Must(t, json.Unmarshal([]byte(s.RunHelm("get", "values", "app", "-o", "json")), &installed))
 			state, err := tfstate.Parse(s.State())
 			lab.Must(t, err)
-			truth := &evidence.Intent{Name: "app", Namespace: s.Namespace, Chart: "../charts/app", Values: installed}
+			truth := &evidence.Intent{
+				Name: "app", Namespace: s.Namespace, Chart: "../charts/app", Version: state.Releases[0].Version, Values: installed,
+			}
 
 			evaluated, err := tfeval.Evaluate(t.Context(), tfeval.Input{Files: tree.Disk(s.Checkout), Dir: "infra"})
 			lab.Must(t, err)
 			s.Terraform("plan", "-out=saved.plan")
 			planned, err := plan.Read([]byte(s.Terraform("show", "-json", "saved.plan")), nil)
 			lab.Must(t, err)
-			truth.Version = state.Releases[0].Version
 			for name, intent := range map[string]*release.Intent{
 				"the configuration": release.New(evaluated.Resources[0]),
 				"the plan":          release.New(planned.Resources[0]),

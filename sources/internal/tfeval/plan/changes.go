@@ -23,7 +23,8 @@ func (doc *document) blocks(m configModule, prefix string, repeated bool, into m
 		if r.Mode == "managed" {
 			provider := doc.Configuration.Providers[r.Provider]
 			alias := strings.Trim(provider.Module+"."+provider.Alias, ".")
-			into[prefix+r.Address] = block{kind: r.Type, alias: alias, repeated: repeated || r.Count != nil || r.ForEach != nil}
+			own := r.Count != nil || r.ForEach != nil
+			into[prefix+r.Address] = block{kind: r.Type, alias: alias, repeated: repeated || own}
 		}
 	}
 	for name, call := range m.Calls {

@@ -78,11 +78,13 @@ func TestPartialPlans(t *testing.T) {
 		old, replacement                   string
 		targeted, incomplete, errored, gap bool
 	}{
-		"whole":                  {},
-		"targeted":               {old: `"complete":true`, replacement: `"complete":false`, targeted: true, incomplete: true},
-		"targeted, with no flag": {old: `"root_module":{"resources":[]`, replacement: skipped, targeted: true, incomplete: true, gap: true},
-		"deferred":               {old: `"complete":true`, replacement: deferred, incomplete: true, gap: true},
-		"errored":                {old: `"complete":true`, replacement: `"errored":true`, errored: true},
+		"whole":    {},
+		"targeted": {old: `"complete":true`, replacement: `"complete":false`, targeted: true, incomplete: true},
+		"targeted, with no flag": {
+			old: `"root_module":{"resources":[]`, replacement: skipped, targeted: true, incomplete: true, gap: true,
+		},
+		"deferred": {old: `"complete":true`, replacement: deferred, incomplete: true, gap: true},
+		"errored":  {old: `"complete":true`, replacement: `"errored":true`, errored: true},
 	} {
 		p := read(t, strings.Replace(shown, c.old, c.replacement, 1))
 		gap := p.GapOver("helm_release.x") != nil

@@ -171,7 +171,7 @@ func (c *comparer) maps(path fieldpath.Path, want, got *node) {
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
 		a, b := want.fields[key], got.fields[key]
-		below := append(path[:len(path):len(path)], fieldpath.Step{Name: key})
+		below := append(slices.Clip(path), fieldpath.Step{Name: key})
 		switch {
 		case a == nil && want.open != nil:
 			c.omit("values", below, want.open, nil, want.source.Location)
@@ -190,7 +190,8 @@ func (c *comparer) lists(path fieldpath.Path, want, got *node) {
 	switch surplus := len(got.items) - len(want.items); {
 	case surplus == 0 && (want.open == nil || got.open == nil || want.open.Fingerprint == got.open.Fingerprint):
 		for i := range want.items {
-			c.nodes(append(path[:len(path):len(path)], fieldpath.Step{Kind: fieldpath.Index, Index: i}), want.items[i], got.items[i])
+			below := append(slices.Clip(path), fieldpath.Step{Kind: fieldpath.Index, Index: i})
+			c.nodes(below, want.items[i], got.items[i])
 		}
 	case surplus > 0 && want.open == nil, surplus < 0 && got.open == nil:
 		c.differ(path, want, got)

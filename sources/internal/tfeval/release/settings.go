@@ -22,7 +22,7 @@ type setting struct {
 	source              Source
 }
 
-// itemsOf returns an argument's elements. An unknown argument is one unknown element, and so is a
+// itemsOf returns an argument's elements. An unknown argument counts as one element, and so does a
 // single block in a JSON file.
 func itemsOf(argument tfeval.Argument) []value.Value {
 	if v := argument.Value; !v.IsSequence() && !v.IsNull() {
