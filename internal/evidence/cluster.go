@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,8 +37,11 @@ func (c *Cluster) At(endpoint string) bool {
 	return endpoint != "" && hostOf(endpoint) == hostOf(c.Server)
 }
 
+// eksHost matches the IPv4 and dual-stack endpoints of EKS clusters, in China too.
+var eksHost = regexp.MustCompile(`\.(eks\.amazonaws\.com(\.cn)?|api\.aws|amazonwebservices\.com\.cn)\.?$`)
+
 // OnEKS reports whether the cluster is reached at an EKS endpoint, not through a proxy.
-func (c *Cluster) OnEKS() bool { return strings.Contains(hostOf(c.Server), ".eks.amazonaws.com") }
+func (c *Cluster) OnEKS() bool { return eksHost.MatchString(hostOf(c.Server)) }
 
 func hostOf(endpoint string) string {
 	if parsed, err := url.Parse(endpoint); err == nil && parsed.Host != "" {

@@ -28,8 +28,23 @@ type NodeGroupSpec struct {
 	Template, TemplateVersion string
 	Status                    string
 	Issues                    []string
-	Modified                  time.Time
+	// CustomAMI means that the launch template names the image, which then decides the kubelet's version.
+	CustomAMI bool
+	Schedules []ScalingSchedule
+	// StatusSince is when AWS began to create or update the group, if it says.
+	StatusSince time.Time
+	// Modified is no earlier than the last change in AWS. It also advances while nothing changes.
+	Modified time.Time
 }
+
+// ScalingSchedule is an aws_autoscaling_schedule. A nil bound is one that it leaves alone.
+type ScalingSchedule struct {
+	Address  string
+	Min, Max *int
+}
+
+// RancherRefreshAnnotation holds when Rancher last tried to read a hosted cluster from its cloud.
+const RancherRefreshAnnotation = "clusters.management.cattle.io/ke-last-refresh"
 
 // Rancher is what the management cluster says about one downstream cluster.
 type Rancher struct {
@@ -48,6 +63,10 @@ type Rancher struct {
 // RancherEKS is Rancher's two views of an EKS cluster.
 type RancherEKS struct {
 	Name, Region string
+	// Imported means that Rancher did not create the cluster, and so would not delete it.
+	Imported bool
+	// ManagedTemplate is the id of the launch template that Rancher made for its own groups.
+	ManagedTemplate string
 	// Managed means that Rancher enforces Spec, deleting any group that it does not list.
 	Managed     bool
 	Spec, Cache []NodeGroupSpec

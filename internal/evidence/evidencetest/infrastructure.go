@@ -37,7 +37,7 @@ func (w *World) ImportEKS() *evidence.RancherEKS {
 	group := w.AddNodeGroup()
 	w.addRancher()
 	w.Rancher.EKS = &evidence.RancherEKS{
-		Name: "eks", Cache: []evidence.NodeGroupSpec{GroupSpec()}, Settled: true,
+		Name: "eks", Imported: true, Cache: []evidence.NodeGroupSpec{GroupSpec()}, Settled: true,
 		AWS: []evidence.NodeGroupSpec{*group.AWS}, AWSRead: true,
 		Refreshed: Ago(time.Minute), Interval: 5 * time.Minute, Updated: evidence.Condition{Status: "True"},
 	}

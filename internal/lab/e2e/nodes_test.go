@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -120,13 +121,22 @@ func TestThePhantomNodeGroup(t *testing.T) {
 {apiVersion: eks.cattle.io/v1, kind: EKSClusterConfig, metadata: {name: c-eks, namespace: cattle-global-data}, spec: {displayName: prod}, status: {phase: updating, failureMessage: quota}}`)
 	rancher().Is(3, "rancher-converging")
 	s.Objects(`{apiVersion: management.cattle.io/v3, kind: Setting, metadata: {name: eks-refresh}, value: "0"}`)
-	rancher().Is(1, "rancher-cache-stale").Says("AWS 3 6 9", "Rancher cache 3 3 9", "1. In Rancher, edit the cluster and save it unchanged", "3. As a last resort")
+	stale := rancher().Is(1, "rancher-cache-stale").Says("AWS 3 6 9", "Rancher cache 3 3 9", "Do not save", "As a last resort")
+	// The command names the kubeconfig that rollcall was given, which here may only read.
+	for i, f := range stale.Report.Findings {
+		stale.Report.Findings[i].Remedy = strings.ReplaceAll(f.Remedy, s.Cluster.Reader, s.Cluster.Admin)
+	}
+	s.Remedy(stale, "rancher-cache-stale")
+	if left := s.Kubectl("get", "clusters.management.cattle.io/c-eks", "-o", "jsonpath={.metadata.annotations}"); left != "" {
+		t.Errorf("the remedy left the annotations %s", left)
+	}
 	nodes("--rancher-kubeconfig", s.Cluster.Reader, "--rancher-cluster", "production").Is(1, "rancher-cache-stale")
 	for _, c := range []struct{ spec, updated, code string }{
 		{"", updating, "rancher-stuck"},
 		{"", `status: "False", message: "[Syncing error: syncing failed] bad credentials"`, "rancher-sync-error"},
 		{"nodeGroups: []", fine, "rancher-would-delete"},
 		{"nodeGroups: [" + rancherGroups(6, 1) + "]", fine, "rancher-would-revert"},
+		{"nodeGroups: [" + rancherGroups(6, 2) + ", {nodegroupName: deleted}]", fine, "rancher-would-recreate"},
 	} {
 		s.Objects(rancherEKS(c.spec, rancherGroups(6, 2), c.updated))
 		rancher().Is(1, c.code)

@@ -2,6 +2,7 @@ package standin
 
 import (
 	"net/http"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -10,7 +11,9 @@ import (
 // EKS is the EKS API's node groups, for any cluster. Change its fields inside Update.
 type EKS struct {
 	Groups []Object
-	Denied bool
+	// Updates are those of every group. While it is nil, reading them is denied.
+	Updates []Object
+	Denied  bool
 	// Throttles is how many requests are yet to be refused for their rate.
 	Throttles int
 	Requests  int
@@ -38,6 +41,8 @@ func (e *EKS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fail(http.StatusForbidden, "AccessDeniedException")
 	case e.Throttles >= 0:
 		fail(http.StatusTooManyRequests, "ThrottlingException")
+	case strings.Contains(r.URL.Path, "/updates"):
+		e.serveUpdates(w, r)
 	case name == "":
 		// A page of one makes every cluster with two groups need paging.
 		number := intParameter(r, "nextToken", 1)
@@ -59,4 +64,20 @@ func (e *EKS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		fail(http.StatusNotFound, "ResourceNotFoundException")
 	}
+}
+
+func (e *EKS) serveUpdates(w http.ResponseWriter, r *http.Request) {
+	if e.Updates == nil {
+		reply(w, http.StatusForbidden, Object{"__type": "AccessDeniedException"})
+		return
+	}
+	ids := []any{}
+	for _, update := range e.Updates {
+		if update["id"] == path.Base(r.URL.Path) {
+			reply(w, http.StatusOK, Object{"update": update})
+			return
+		}
+		ids = append(ids, update["id"])
+	}
+	reply(w, http.StatusOK, Object{"updateIds": ids})
 }

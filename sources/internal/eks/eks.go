@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -58,20 +59,23 @@ func Groups(ctx context.Context, load LoadConfig, cluster, region string, networ
 	}
 	type described struct {
 		group *types.Nodegroup
+		since time.Time
 		err   error
 	}
 	var groups []evidence.NodeGroupSpec
 	for _, d := range parallel.Map(names, func(name string) described {
 		out, err := client.DescribeNodegroup(ctx, &awseks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
-		if err != nil {
+		if err != nil || out.Nodegroup == nil {
 			return described{err: err}
 		}
-		return described{group: out.Nodegroup}
+		return described{group: out.Nodegroup, since: statusSince(ctx, client, cluster, out.Nodegroup)}
 	}) {
 		if d.group == nil {
 			return nil, problem(cmp.Or(d.err, errNotEKS), cluster, "eks:DescribeNodegroup")
 		}
-		groups = append(groups, convert(d.group))
+		spec := convert(d.group)
+		spec.StatusSince = d.since
+		groups = append(groups, spec)
 	}
 	return groups, nil
 }
@@ -102,7 +106,7 @@ func convert(group *types.Nodegroup) evidence.NodeGroupSpec {
 		Cluster: aws.ToString(group.ClusterName), Name: aws.ToString(group.NodegroupName), Version: aws.ToString(group.Version),
 		Min: size(scaling.MinSize), Desired: size(scaling.DesiredSize), Max: size(scaling.MaxSize),
 		Template: aws.ToString(template.Id), TemplateVersion: aws.ToString(template.Version),
-		Status: string(group.Status), Modified: aws.ToTime(group.ModifiedAt),
+		Status: string(group.Status), Modified: aws.ToTime(group.ModifiedAt), CustomAMI: group.AmiType == types.AMITypesCustom,
 	}
 	for _, issue := range cmp.Or(group.Health, &types.NodegroupHealth{}).Issues {
 		spec.Issues = append(spec.Issues, strings.TrimSuffix(fmt.Sprintf("%s: %s (%s)", issue.Code, aws.ToString(issue.Message), strings.Join(issue.ResourceIds, ", ")), " ()"))

@@ -50,6 +50,7 @@ type managementCluster struct {
 		} `json:"appliedSpec"`
 		EKS struct {
 			Upstream *eksConfig `json:"upstreamSpec"`
+			Template string     `json:"managedLaunchTemplateID"`
 		} `json:"eksStatus"`
 	} `json:"status"`
 }

@@ -17,13 +17,15 @@ const defaultRefresh = 300 * time.Second
 type eksConfig struct {
 	DisplayName string `json:"displayName"`
 	Region      string `json:"region"`
+	Imported    bool   `json:"imported"`
+	Version     string `json:"kubernetesVersion"`
 	// NodeGroups is nil when Rancher does not manage them. An empty list means that it wants none.
 	NodeGroups []struct {
-		Name     string `json:"nodegroupName"`
-		Min      *int   `json:"minSize"`
-		Desired  *int   `json:"desiredSize"`
-		Max      *int   `json:"maxSize"`
-		Version  string `json:"version"`
+		Name     string  `json:"nodegroupName"`
+		Min      *int    `json:"minSize"`
+		Desired  *int    `json:"desiredSize"`
+		Max      *int    `json:"maxSize"`
+		Version  *string `json:"version"`
 		Template struct {
 			ID      string `json:"id"`
 			Version *int   `json:"version"`
@@ -34,7 +36,13 @@ type eksConfig struct {
 func (c *eksConfig) groups() []evidence.NodeGroupSpec {
 	var groups []evidence.NodeGroupSpec
 	for _, group := range cmp.Or(c, &eksConfig{}).NodeGroups {
-		spec := evidence.NodeGroupSpec{Name: group.Name, Min: group.Min, Desired: group.Desired, Max: group.Max, Version: group.Version, Template: group.Template.ID}
+		spec := evidence.NodeGroupSpec{
+			Name: group.Name, Min: group.Min, Desired: group.Desired, Max: group.Max, Template: group.Template.ID,
+		}
+		// A null version is not enforced, and an empty one follows the control plane's.
+		if group.Version != nil {
+			spec.Version = cmp.Or(*group.Version, c.Version)
+		}
 		if group.Template.Version != nil {
 			spec.TemplateVersion = strconv.Itoa(*group.Template.Version)
 		}
@@ -46,11 +54,11 @@ func (c *eksConfig) groups() []evidence.NodeGroupSpec {
 func readEKS(ctx context.Context, client *kube.Client, cluster managementCluster) (*evidence.RancherEKS, error) {
 	spec := cluster.Spec.EKS
 	view := &evidence.RancherEKS{
-		Name: spec.DisplayName, Region: spec.Region, Managed: spec.NodeGroups != nil,
+		Name: spec.DisplayName, Region: spec.Region, Imported: spec.Imported, Managed: spec.NodeGroups != nil,
 		Spec: spec.groups(), Cache: cluster.Status.EKS.Upstream.groups(), Settled: reflect.DeepEqual(spec, cluster.Status.Applied.EKS),
 		Updated: find(cluster.Status.Conditions, "Updated"), Interval: defaultRefresh,
 	}
-	if seconds, err := strconv.ParseInt(cluster.Metadata.Annotations["clusters.management.cattle.io/ke-last-refresh"], 10, 64); err == nil {
+	if seconds, err := strconv.ParseInt(cluster.Metadata.Annotations[evidence.RancherRefreshAnnotation], 10, 64); err == nil {
 		view.Refreshed = time.Unix(seconds, 0)
 	}
 	setting, settingErr := get[struct {
@@ -62,9 +70,11 @@ func readEKS(ctx context.Context, client *kube.Client, cluster managementCluster
 	}
 	operator, operatorErr := get[struct {
 		Status struct {
-			Failure string `json:"failureMessage"`
+			Failure  string `json:"failureMessage"`
+			Template string `json:"managedLaunchTemplateID"`
 		} `json:"status"`
 	}](ctx, client, "eks.cattle.io/v1", "EKSClusterConfig", "cattle-global-data", cluster.Metadata.Name)
 	view.Failure = operator.Status.Failure
+	view.ManagedTemplate = cmp.Or(operator.Status.Template, cluster.Status.EKS.Template)
 	return view, errors.Join(settingErr, operatorErr)
 }

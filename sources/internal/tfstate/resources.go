@@ -23,7 +23,7 @@ func collect(resources []resource) (evidence.State, error) {
 			err = addRelease(&state, r)
 		case r.deposed:
 		case r.kind == "aws_eks_node_group":
-			err = addNodeGroup(&state, r)
+			err = addNodeGroup(&state, r, resources)
 		case r.kind == "rancher2_cluster" || r.kind == "rancher2_cluster_v2":
 			err = addRancherCluster(&state, r)
 		case r.kind == "aws_eks_addon", r.kind == "rancher2_app_v2", strings.HasPrefix(r.kind, "kubectl_"), strings.HasPrefix(r.kind, "kubernetes_"):
@@ -83,32 +83,6 @@ func addEKSCluster(state *evidence.State, r resource) error {
 	if !r.deposed && !slices.Contains(state.EKS, cluster) {
 		state.EKS = append(state.EKS, cluster)
 	}
-	return err
-}
-
-func addNodeGroup(state *evidence.State, r resource) error {
-	var attributes struct {
-		Arn, Version string
-		Cluster      string `json:"cluster_name"`
-		Name         string `json:"node_group_name"`
-		Scaling      []struct {
-			Min     *int `json:"min_size"`
-			Desired *int `json:"desired_size"`
-			Max     *int `json:"max_size"`
-		} `json:"scaling_config"`
-		Template []struct{ ID, Version string } `json:"launch_template"`
-	}
-	err := json.Unmarshal(r.attributes, &attributes)
-	group := evidence.NodeGroupSpec{
-		Address: r.address, Cluster: attributes.Cluster, Region: regionOf(attributes.Arn), Name: attributes.Name, Version: attributes.Version,
-	}
-	for _, scaling := range attributes.Scaling {
-		group.Min, group.Desired, group.Max = scaling.Min, scaling.Desired, scaling.Max
-	}
-	for _, template := range attributes.Template {
-		group.Template, group.TemplateVersion = template.ID, template.Version
-	}
-	state.NodeGroups = append(state.NodeGroups, group)
 	return err
 }
 

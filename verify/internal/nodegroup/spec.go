@@ -47,10 +47,3 @@ func Differences(a, b evidence.NodeGroupSpec) string {
 	}
 	return strings.Join(names, " and ")
 }
-
-// Intended is Terraform's spec without the desired size, which is an autoscaler's to change.
-func (v View) Intended() evidence.NodeGroupSpec {
-	spec := v.Terraform
-	spec.Desired = nil
-	return spec
-}

@@ -24,36 +24,45 @@ type View struct {
 	NodesRead bool
 	// Ready and Unready name its Nodes, and Versions are the ready ones' minor versions.
 	Ready, Unready, Versions []string
-	// Changed is the last time that anything about the group is known to have changed.
+	// Changed is when state or the group's Nodes last changed.
 	Changed time.Time
+	// ChangedBy also allows for a change that has left no date, such as a Node that is gone or a new
+	// size in AWS. The group has been as it is since then at the latest.
+	ChangedBy time.Time
 }
 
 // NewView gathers the views of a group.
 func NewView(ev *evidence.Evidence, group *evidence.NodeGroup) View {
 	view := View{NodeGroup: group, Changed: ev.State.Written}
-	if group.AWS != nil {
-		view.Changed = checks.Latest(view.Changed, group.AWS.Modified)
-	}
 	if eks := ev.Rancher.EKS; eks != nil && eks.Name == group.Terraform.Cluster {
 		view.RancherCache, view.RancherSpec = Find(eks.Cache, group.Terraform.Name), Find(eks.Spec, group.Terraform.Name)
 	}
 	view.NodesRead = group.Cluster != nil && group.Cluster.Nodes.Done
-	if !view.NodesRead {
-		return view
+	if view.NodesRead {
+		view.addNodes()
 	}
-	for _, node := range Members(group) {
-		view.Changed = checks.Latest(view.Changed, node.Created, node.Changed)
+	// AWS's own date advances by itself, so it counts only up to when the verification began.
+	undated := ev.Started
+	if aws := group.AWS; aws != nil && !aws.Modified.IsZero() && aws.Modified.Before(undated) {
+		undated = aws.Modified
+	}
+	view.ChangedBy = checks.Latest(view.Changed, undated)
+	return view
+}
+
+func (v *View) addNodes() {
+	for _, node := range Members(v.NodeGroup) {
+		v.Changed = checks.Latest(v.Changed, node.Created, node.Changed)
 		if !node.Ready {
-			view.Unready = append(view.Unready, node.Name)
+			v.Unready = append(v.Unready, node.Name)
 			continue
 		}
-		view.Ready = append(view.Ready, node.Name)
-		if version := minorVersion(node.Version); version != "" && !slices.Contains(view.Versions, version) {
-			view.Versions = append(view.Versions, version)
+		v.Ready = append(v.Ready, node.Name)
+		if version := minorVersion(node.Version); version != "" && !slices.Contains(v.Versions, version) {
+			v.Versions = append(v.Versions, version)
 		}
 	}
-	slices.Sort(view.Versions)
-	return view
+	slices.Sort(v.Versions)
 }
 
 // Members returns the Nodes of a group that has a cluster.

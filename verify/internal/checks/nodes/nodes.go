@@ -76,7 +76,7 @@ func mayBeProxy(in checks.Input, cluster *evidence.Cluster) bool {
 
 // judgeAWS reports a fault in the group as AWS has it, or is nil.
 func judgeAWS(in checks.Input, view nodegroup.View) *finding.Draft {
-	want, aws := view.Intended(), view.AWS
+	want, aws := view.Intended(view.AWS), view.AWS
 	if view.AWSMissing {
 		return finding.NodeGroupMissing.New("AWS has no node group %s in cluster %s", want.Name, want.Cluster).
 			WithRemedy(remedy.ApplyDifference(in.Run.Workspace))
@@ -94,13 +94,29 @@ func judgeAWS(in checks.Input, view nodegroup.View) *finding.Draft {
 	case aws.Status != "ACTIVE":
 		d := finding.NodeGroupUnhealthy.New("AWS reports node group %s as %s", want.Name, aws.Status).
 			WithRemedy("See what it is doing:", describe)
-		return in.WithGrace(d, view.Changed, finding.NodeGroupConverging)
+		since := view.ChangedBy
+		if !aws.StatusSince.IsZero() {
+			// An update that is still replacing Nodes is not stuck.
+			since = checks.Latest(aws.StatusSince, view.Changed)
+		}
+		return in.WithGrace(d, since, finding.NodeGroupConverging)
 	case differences != "":
 		return finding.NodeGroupDiffers.New("AWS and Terraform disagree on the %s of node group %s",
 			differences, want.Name).
-			WithRemedy(remedy.ApplyDifference(in.Run.Workspace))
+			WithRemedy(restore(in, want, *aws))
 	}
 	return nil
+}
+
+// restore says how to undo a change in AWS. Bounds may have been moved on purpose, by a schedule
+// that another state holds, and an apply would then start or stop Nodes.
+func restore(in checks.Input, want, aws evidence.NodeGroupSpec) string {
+	apply := remedy.ApplyDifference(in.Run.Workspace)
+	if nodegroup.Differences(want, evidence.NodeGroupSpec{Min: aws.Min, Max: aws.Max}) == "" {
+		return apply
+	}
+	return "If scheduled scaling moves the bounds, declare it in this state as aws_autoscaling_schedule, " +
+		"and do not apply while it is in force. Otherwise, " + apply
 }
 
 func judgeNodes(in checks.Input, view nodegroup.View) *finding.Draft {
@@ -117,40 +133,60 @@ func judgeNodes(in checks.Input, view nodegroup.View) *finding.Draft {
 		}
 		return in.WithGrace(d, mismatchSince(view), finding.NodeGroupConverging)
 	}
+	minimum, maximum := view.Bounds()
 	d := finding.NodeGroupAgrees.New("%s, within %s to %s",
-		prose.Count(len(view.Ready), "ready node"), nodegroup.Size(want.Min), nodegroup.Size(want.Max))
+		prose.Count(len(view.Ready), "ready node"), nodegroup.Size(minimum), nodegroup.Size(maximum))
 	if view.AWS != nil {
 		d.Summary += ", as AWS has it"
+	}
+	if schedules := view.MovingSchedules(); len(schedules) > 0 {
+		d.WithNotes("The bounds allow for " + prose.List(schedules) + ".")
+	}
+	if hasCustomAMI(view) && len(view.Versions) > 0 {
+		d.WithNotes("Its custom AMI decides the version of Kubernetes, so the Nodes' " + view.Versions[0] +
+			" was not compared with the group's.")
 	}
 	return d
 }
 
+func hasCustomAMI(view nodegroup.View) bool {
+	return view.Terraform.CustomAMI || view.AWS != nil && view.AWS.CustomAMI
+}
+
 // nodesMismatch says how the ready Nodes differ from what is wanted, or is empty.
 func nodesMismatch(view nodegroup.View) string {
-	want, ready := view.Terraform, len(view.Ready)
+	minimum, maximum := view.Bounds()
+	version, ready := view.Terraform.Version, len(view.Ready)
 	has := "has " + prose.Count(ready, "ready node")
-	isOtherVersion := func(version string) bool { return version != want.Version }
+	runs := "runs Kubernetes " + strings.Join(view.Versions, " and ")
+	isOtherVersion := func(other string) bool { return other != version }
 	switch {
-	case want.Min != nil && ready < *want.Min:
-		return fmt.Sprintf("%s, below its minimum of %d", has, *want.Min)
-	case want.Max != nil && ready > *want.Max:
-		return fmt.Sprintf("%s, above its maximum of %d", has, *want.Max)
+	case minimum != nil && ready < *minimum:
+		return fmt.Sprintf("%s, below its minimum of %d", has, *minimum)
+	case maximum != nil && ready > *maximum:
+		return fmt.Sprintf("%s, above its maximum of %d", has, *maximum)
 	case view.AWS != nil && view.AWS.Desired != nil && ready != *view.AWS.Desired:
 		return fmt.Sprintf("%s, where AWS wants %d", has, *view.AWS.Desired)
-	case want.Version != "" && slices.ContainsFunc(view.Versions, isOtherVersion):
-		return fmt.Sprintf("runs Kubernetes %s, where Terraform has %s", strings.Join(view.Versions, " and "), want.Version)
+	case hasCustomAMI(view) && len(view.Versions) > 1:
+		return runs + ", so not all of its Nodes have its custom AMI"
+	case !hasCustomAMI(view) && version != "" && slices.ContainsFunc(view.Versions, isOtherVersion):
+		return runs + ", where Terraform has " + version
 	}
 	return ""
 }
 
-// mismatchSince is when the Nodes came to be as they are. A Node that is absent has left no date.
+// mismatchSince is when the Nodes came to be as they are. A Node that is absent has left no date,
+// and neither has a smaller size in AWS.
 func mismatchSince(view nodegroup.View) time.Time {
-	wanted := view.Terraform.Min
+	wanted, _ := view.Bounds()
 	if view.AWS != nil {
 		wanted = view.AWS.Desired
 	}
-	if wanted != nil && len(view.Ready)+len(view.Unready) < *wanted {
+	switch {
+	case wanted != nil && len(view.Ready)+len(view.Unready) < *wanted:
 		return time.Time{}
+	case wanted != nil && view.AWS != nil && len(view.Ready) > *wanted:
+		return view.ChangedBy
 	}
 	return view.Changed
 }

@@ -69,7 +69,7 @@ func TestNodes(t *testing.T) {
 	}, {
 		Name:   "AWS has been updating for longer than the grace",
 		Policy: grace,
-		Given:  inAWS(func(aws *evidence.NodeGroupSpec) { aws.Status = "UPDATING" }),
+		Given:  inAWS(func(aws *evidence.NodeGroupSpec) { aws.Status, aws.Modified = "UPDATING", et.Applied }),
 		Want:   expect.Findings{expect.Fail("node-group-unhealthy").Says("for 20m")},
 	}, {
 		Name:   "a Node has long been unready",
@@ -118,4 +118,114 @@ func TestNodes(t *testing.T) {
 		}),
 		Want: expect.Findings{expect.Unknown("wrong-cluster")},
 	}})
+}
+
+func TestAWSDatesItsGroupsAnewByItself(t *testing.T) {
+	grace := verify.Policy{NodeGrace: 15 * time.Minute}
+	touched := func(change func(*et.World, *evidence.NodeGroupSpec)) func(*et.World) {
+		return group(func(w *et.World, g *evidence.NodeGroup) {
+			g.AWS.Modified = et.Ago(time.Second)
+			change(w, g.AWS)
+		})
+	}
+	expect.Check(t, "nodes", []expect.Row{{
+		Name:   "a Node has long been unready",
+		Policy: grace,
+		Given: touched(func(w *et.World, _ *evidence.NodeGroupSpec) {
+			w.Cluster.Nodes.Value[1].Ready = false
+		}),
+		Want: expect.Findings{expect.Fail("nodes-differ")},
+	}, {
+		Name:   "an update began long ago",
+		Policy: grace,
+		Given: touched(func(_ *et.World, aws *evidence.NodeGroupSpec) {
+			aws.Status, aws.StatusSince = "UPDATING", et.Applied
+		}),
+		Want: expect.Findings{expect.Fail("node-group-unhealthy").Says("for 20m")},
+	}, {
+		Name:   "an update began long ago, and is still replacing Nodes",
+		Policy: grace,
+		Given: touched(func(w *et.World, aws *evidence.NodeGroupSpec) {
+			aws.Status, aws.StatusSince = "UPDATING", et.Applied
+			w.Cluster.Nodes.Value[1].Created = et.Ago(time.Minute)
+		}),
+		Want: expect.Findings{expect.Pending("node-group-converging")},
+	}, {
+		Name:   "an update of unknown age outlasts the grace while we wait",
+		Policy: grace,
+		Given: touched(func(w *et.World, aws *evidence.NodeGroupSpec) {
+			aws.Status, w.Started = "UPDATING", et.Ago(16*time.Minute)
+		}),
+		Want: expect.Findings{expect.Fail("node-group-unhealthy").Says("for 16m")},
+	}, {
+		Name:   "an autoscaler has just asked for fewer Nodes",
+		Policy: grace,
+		Given:  touched(func(_ *et.World, aws *evidence.NodeGroupSpec) { aws.Desired = new(1) }),
+		Want:   expect.Findings{expect.Pending("node-group-converging")},
+	}})
+}
+
+func TestACustomAMI(t *testing.T) {
+	running := func(first, second string) func(*et.World) {
+		return group(func(w *et.World, g *evidence.NodeGroup) {
+			g.AWS, g.Terraform.CustomAMI = nil, true
+			w.Cluster.Nodes.Value[0].Version, w.Cluster.Nodes.Value[1].Version = first, second
+		})
+	}
+	expect.Check(t, "nodes", []expect.Row{{
+		Name:  "its kubelet is older than the group's version",
+		Given: running("v1.32.4", "v1.32.4"),
+		Want:  expect.Findings{expect.Pass("node-group-agrees").Says("custom AMI", "1.32")},
+	}, {
+		Name:  "one Node still has the previous image",
+		Given: running("v1.31.9", "v1.32.4"),
+		Want:  expect.Findings{expect.Fail("nodes-differ").Says("1.31 and 1.32")},
+	}})
+}
+
+func TestScheduledScaling(t *testing.T) {
+	atNight := func(change func(*et.World, *evidence.NodeGroup)) func(*et.World) {
+		return group(func(w *et.World, g *evidence.NodeGroup) {
+			g.Terraform.Schedules = []evidence.ScalingSchedule{{Address: "aws_autoscaling_schedule.night", Min: new(0)}}
+			g.AWS.Min, g.AWS.Desired = new(0), new(0)
+			w.SetNodes()
+			change(w, g)
+		})
+	}
+	expect.Check(t, "nodes", []expect.Row{{
+		Name:  "a schedule in state emptied the group",
+		Given: atNight(func(*et.World, *evidence.NodeGroup) {}),
+		Want:  expect.Findings{expect.Pass("node-group-agrees").Says("within 0 to 3", "aws_autoscaling_schedule.night")},
+	}, {
+		Name:  "the same, without --aws",
+		Given: atNight(func(_ *et.World, g *evidence.NodeGroup) { g.AWS = nil }),
+		Want:  expect.Findings{expect.Pass("node-group-agrees").Says("aws_autoscaling_schedule.night")},
+	}, {
+		Name:  "the schedule is not in force, and the group is empty",
+		Given: atNight(func(_ *et.World, g *evidence.NodeGroup) { g.AWS = new(et.GroupSpec()) }),
+		Want:  expect.Findings{expect.Fail("nodes-differ").Says("below its minimum of 1")},
+	}, {
+		Name:  "AWS has a bound that no schedule sets",
+		Given: atNight(func(_ *et.World, g *evidence.NodeGroup) { g.AWS.Max = new(9) }),
+		Want:  expect.Findings{expect.Fail("node-group-differs").Says("on the maximum size", "scheduled scaling")},
+	}})
+}
+
+func TestEveryFormOfEKSEndpoint(t *testing.T) {
+	var rows []expect.Row
+	for _, host := range []string{
+		"b.gr7.eu-west-1.eks.amazonaws.com", "b.eu-west-1.api.aws:443",
+		"b.yl4.cn-north-1.eks.amazonaws.com.cn", "b.cn-north-1.api.amazonwebservices.com.cn",
+	} {
+		rows = append(rows, expect.Row{
+			Name:  host,
+			Given: group(func(w *et.World, _ *evidence.NodeGroup) { w.Cluster.Server = "https://" + host }),
+			Want:  expect.Findings{expect.Unknown("wrong-cluster")},
+		})
+	}
+	expect.Check(t, "nodes", append(rows, expect.Row{
+		Name:  "a proxy whose name only resembles one",
+		Given: group(func(w *et.World, _ *evidence.NodeGroup) { w.Cluster.Server = "https://k8s.api.aws.example.test" }),
+		Want:  expect.Findings{expect.Pass("node-group-agrees")},
+	}))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/checks"
@@ -16,27 +17,16 @@ import (
 // missedRefreshes is how many intervals may pass without a refresh before refreshing counts as stopped.
 const missedRefreshes = 2
 
-// refreshSteps bring Rancher's cache up to date.
-var refreshSteps = []string{
-	"1. In Rancher, edit the cluster and save it unchanged, which forces a refresh.",
-	"2. Let Terraform alone own the node groups: Rancher leaves them alone while spec.eksConfig.nodeGroups is null. " +
-		"An empty list deletes them all.",
-	"3. As a last resort, detach the cluster from Rancher and import it again. " +
-		"It gets a new id, and loses its Rancher projects, role bindings and kubeconfigs.",
-}
-
-func refreshRemedy(lead string) []string { return append([]string{lead}, refreshSteps...) }
-
 func judgeEKS(in checks.Input) []*finding.Draft {
 	eks := in.Rancher.EKS
-	syncFailure := syncError(eks.Updated)
+	syncFailure := syncError(in.Rancher)
 	drafts := finding.List(syncFailure)
 	views := groupViews(in)
 	for _, view := range views {
-		stale, threat := staleCache(in, view), specThreat(eks, view)
+		stale, threat := staleCache(in, view), specThreat(in, view)
 		// While Rancher has nothing of its own to apply, a refresh copies AWS into the spec as well.
-		refreshIsDue := stale != nil && stale.Verdict == finding.Pending
-		if threat != nil && refreshIsDue && eks.Settled {
+		awaitsRefresh := stale != nil && stale.Verdict == finding.Pending
+		if threat != nil && awaitsRefresh && eks.Settled {
 			threat.Verdict, threat.CausedBy = finding.Pending, stale.Code
 		}
 		if stale != nil && syncFailure != nil {
@@ -50,8 +40,9 @@ func judgeEKS(in checks.Input) []*finding.Draft {
 	if len(drafts) > 0 {
 		return drafts
 	}
-	updating := stillUpdating(in, eks.Updated, eks.Failure, refreshRemedy("Mildest first:")...)
-	return finding.List(cmp.Or(updating, eksAgrees(eks, len(views))))
+	known := slices.DeleteFunc(views, func(view nodegroup.View) bool { return !isKnown(view) })
+	updating := stillUpdating(in, eks.Updated, eks.Failure, refreshCache(in.Rancher)...)
+	return finding.List(cmp.Or(updating, eksAgrees(eks, len(known))))
 }
 
 func eksAgrees(eks *evidence.RancherEKS, groups int) *finding.Draft {
@@ -67,20 +58,21 @@ func eksAgrees(eks *evidence.RancherEKS, groups int) *finding.Draft {
 	return d
 }
 
-func syncError(updated evidence.Condition) *finding.Draft {
+func syncError(r evidence.Rancher) *finding.Draft {
+	updated := r.EKS.Updated
 	switch {
 	case updated.Status != "False" || !strings.HasPrefix(updated.Message, "[Syncing error"):
 		return nil
 	case strings.HasPrefix(updated.Message, "[Syncing error: syncing failed]"):
 		return finding.RancherSyncError.New("Rancher cannot read the cluster from AWS, so its view is frozen").
 			WithDetails(updated.Message).
-			WithRemedy(refreshRemedy("Check the cluster's cloud credential in Rancher. If that is sound:")...)
+			WithRemedy(slices.Insert(refreshCache(r), 0, "First check the cluster's cloud credential in Rancher.")...)
 	}
 	return finding.RancherSyncError.New("Rancher reports an error from the cluster's node groups").
 		WithDetails(updated.Message).WithRemedy("Fix what the error names; Rancher clears it at its next refresh.")
 }
 
-// groupViews covers the state's groups and, with --aws, any other that AWS or Rancher's cache has.
+// groupViews covers the groups of state and of Rancher's spec and, with --aws, those of AWS and Rancher's cache.
 func groupViews(in checks.Input) []nodegroup.View {
 	eks := in.Rancher.EKS
 	var views []nodegroup.View
@@ -89,19 +81,30 @@ func groupViews(in checks.Input) []nodegroup.View {
 			views = append(views, nodegroup.NewView(in.Evidence, group))
 		}
 	}
-	if !eks.AWSRead {
-		return views
+	others := eks.Spec
+	if eks.AWSRead {
+		others = slices.Concat(eks.AWS, eks.Cache, eks.Spec)
+	} else if !in.Nodes.Read() {
+		return views // with neither state's groups nor AWS's, there is nothing to set Rancher's beside
 	}
-	for _, other := range slices.Concat(eks.AWS, eks.Cache) {
+	for _, other := range others {
 		if slices.ContainsFunc(views, func(view nodegroup.View) bool { return view.Terraform.Name == other.Name }) {
 			continue
 		}
-		aws := nodegroup.Find(eks.AWS, other.Name)
-		views = append(views, nodegroup.NewView(in.Evidence, &evidence.NodeGroup{
-			Terraform: evidence.NodeGroupSpec{Cluster: eks.Name, Name: other.Name}, AWS: aws, AWSMissing: aws == nil,
-		}))
+		group := &evidence.NodeGroup{
+			Terraform: evidence.NodeGroupSpec{Cluster: eks.Name, Name: other.Name},
+			Cluster:   in.Rancher.Downstream,
+			AWS:       nodegroup.Find(eks.AWS, other.Name),
+		}
+		group.AWSMissing = eks.AWSRead && group.AWS == nil
+		views = append(views, nodegroup.NewView(in.Evidence, group))
 	}
 	return views
+}
+
+// isKnown reports whether state or AWS describes the group, so that Rancher's view can be compared.
+func isKnown(view nodegroup.View) bool {
+	return view.AWS != nil || view.Terraform.Address != "" && !view.AWSMissing
 }
 
 // actual returns the group as it is, and who says so.
@@ -109,7 +112,7 @@ func actual(view nodegroup.View) (spec evidence.NodeGroupSpec, source string) {
 	if view.AWS != nil {
 		return *view.AWS, "AWS"
 	}
-	spec = view.Intended()
+	spec = view.Intended(view.RancherCache)
 	if len(view.Unready) == 0 && len(view.Ready) > 0 {
 		spec.Desired = new(len(view.Ready))
 	}
@@ -123,7 +126,7 @@ func staleCache(in checks.Input, view nodegroup.View) *finding.Draft {
 	switch {
 	case view.AWSMissing && view.RancherCache != nil:
 		d = finding.RancherCacheStale.New("Rancher's cache has node group %s, which AWS does not", name)
-	case view.AWSMissing, truth.Status == "DELETING":
+	case !isKnown(view), truth.Status == "DELETING":
 		return nil
 	case view.RancherCache == nil:
 		d = finding.RancherCacheStale.New("Rancher's cache lacks node group %s", name)
@@ -139,40 +142,30 @@ func staleCache(in checks.Input, view nodegroup.View) *finding.Draft {
 		d.WithDetails(fmt.Sprintf("Rancher last tried to refresh %s, and does so every %s.",
 			in.Ago(eks.Refreshed), prose.Duration(eks.Interval)))
 	}
-	since := cmp.Or(view.Changed, in.Started)
-	// A group that shrank has left no date, unless AWS gives one.
-	if view.AWS == nil && isSmaller(truth, view.RancherCache) {
-		since = in.Started
-	}
-	refreshStopped := !eks.Refreshed.IsZero() && in.Now.Sub(eks.Refreshed) > missedRefreshes*eks.Interval
-	if in.Now.Sub(since) <= eks.Interval && !refreshStopped {
+	if refreshIsDue(in, staleSince(in, view, truth)) {
 		d.Code, d.Verdict = finding.RancherConverging, finding.RancherConverging.Verdict
 	}
-	return d.WithRemedy(refreshRemedy("Mildest first:")...)
+	return d.WithRemedy(refreshCache(in.Rancher)...)
+}
+
+// staleSince is when the group came to be as it is. State dates its settings and new Nodes date
+// its growth. Any other change has left no date.
+func staleSince(in checks.Input, view nodegroup.View, truth evidence.NodeGroupSpec) time.Time {
+	asInState := view.Terraform.Address != "" && nodegroup.Differences(view.Intended(nil), truth) == ""
+	nodesShowSize := truth.Desired == nil || *truth.Desired == len(view.Ready)
+	if view.AWSMissing || asInState && nodesShowSize && !isSmaller(truth, view.RancherCache) {
+		return cmp.Or(view.Changed, in.Started)
+	}
+	return view.ChangedBy
+}
+
+// refreshIsDue reports whether Rancher's next refresh may yet pick up a change that was made at some time.
+func refreshIsDue(in checks.Input, changed time.Time) bool {
+	eks := in.Rancher.EKS
+	stopped := !eks.Refreshed.IsZero() && in.Now.Sub(eks.Refreshed) > missedRefreshes*eks.Interval
+	return !stopped && in.Now.Sub(changed) <= eks.Interval
 }
 
 func isSmaller(group evidence.NodeGroupSpec, cache *evidence.NodeGroupSpec) bool {
 	return cache != nil && group.Desired != nil && cache.Desired != nil && *group.Desired < *cache.Desired
-}
-
-// specThreat finds what Rancher would do to one of Terraform's groups at its next reconcile.
-func specThreat(eks *evidence.RancherEKS, view nodegroup.View) *finding.Draft {
-	want := view.Intended()
-	if !eks.Managed || want.Address == "" {
-		return nil
-	}
-	const fix = "Do not save the cluster in Rancher as it is. " +
-		"Let Terraform alone own the node groups by setting spec.eksConfig.nodeGroups to null " +
-		"(an empty list deletes them all), or make Rancher's list match Terraform's."
-	if view.RancherSpec == nil {
-		return finding.RancherWouldDelete.New(
-			"Rancher manages the node groups and its spec lacks %s, so its next update would delete that group", want.Name).
-			WithRemedy(fix)
-	}
-	if differences := nodegroup.Differences(want, *view.RancherSpec); differences != "" {
-		return finding.RancherWouldRevert.New(
-			"Rancher's spec has another %s for node group %s, so its next update would undo Terraform's change",
-			differences, want.Name).WithRemedy(fix)
-	}
-	return nil
 }

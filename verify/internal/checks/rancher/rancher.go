@@ -34,9 +34,13 @@ func Check(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
+func isUpdating(updated evidence.Condition) bool {
+	return updated.Status != "" && updated.Status != "True"
+}
+
 // stillUpdating reports a cluster whose Updated condition is not true, or is nil.
 func stillUpdating(in checks.Input, updated evidence.Condition, failure string, fix ...string) *finding.Draft {
-	if updated.Status == "" || updated.Status == "True" {
+	if !isUpdating(updated) {
 		return nil
 	}
 	d := finding.RancherStuck.New("Rancher has been updating %s", in.Rancher.Name).

@@ -1,0 +1,42 @@
+package eks
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awseks "github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+)
+
+// statusSince returns when a group began to be created or updated, or the zero time. The rights
+// to read updates are optional, so a failure only leaves the date unknown.
+func statusSince(ctx context.Context, client *awseks.Client, cluster string, group *types.Nodegroup) time.Time {
+	if group.Status == types.NodegroupStatusCreating {
+		return aws.ToTime(group.CreatedAt)
+	}
+	if group.Status != types.NodegroupStatusUpdating {
+		return time.Time{}
+	}
+	// One page bounds the cost of a group with years of updates.
+	list, err := client.ListUpdates(ctx, &awseks.ListUpdatesInput{Name: &cluster, NodegroupName: group.NodegroupName})
+	if err != nil {
+		return time.Time{}
+	}
+	var since time.Time
+	for _, began := range parallel.Map(list.UpdateIds, func(id string) time.Time {
+		input := &awseks.DescribeUpdateInput{Name: &cluster, NodegroupName: group.NodegroupName, UpdateId: &id}
+		out, err := client.DescribeUpdate(ctx, input)
+		if err != nil || out.Update == nil || out.Update.Status != types.UpdateStatusInProgress {
+			return time.Time{}
+		}
+		return aws.ToTime(out.Update.CreatedAt)
+	}) {
+		if began.After(since) {
+			since = began
+		}
+	}
+	return since
+}
