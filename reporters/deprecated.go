@@ -72,7 +72,8 @@ func (g *GitHub) Begin(ctx context.Context, commit string) (first bool, err erro
 	if err != nil {
 		return false, err
 	}
-	return poster.MarkPending(ctx, commit)
+	before, err := poster.MarkPending(ctx, commit)
+	return len(before) == 0 && err == nil, err
 }
 
 // Publish posts a verification's status, and its comment on each pull request that it covers.
@@ -108,7 +109,9 @@ func (g *GitHub) PostGate(ctx context.Context, current GateStatus, report verify
 	if err != nil {
 		return err
 	}
-	return poster.PostGate(ctx, current.status, report, watched)
+	return publish.Converge(ctx, poster.Retry, func() (bool, error) {
+		return false, poster.PostGate(ctx, current.status, report, watched)
+	})
 }
 
 // GateStatus is a pull request's current gate.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
 
@@ -36,13 +38,8 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 	if err != nil {
 		return nil, err
 	}
-	base := &BaseBranch{history: history{place: where, repo: repo}}
-	err = repo.Ask(ctx)
-	if err == nil {
-		branch := cmp.Or(options.Branch, workspace.Branch)
-		base.name, base.tip, err = deployedBranch(ctx, repo, branch, git.Display(where.address))
-	}
-	if err != nil {
+	base := &BaseBranch{history: history{place: where, repo: repo}, name: cmp.Or(options.Branch, workspace.Branch)}
+	if err := base.Update(ctx); err != nil {
 		base.Close()
 		return nil, err
 	}
@@ -52,8 +49,26 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 // Name returns the branch's name.
 func (b *BaseBranch) Name() string { return b.name }
 
-// Tip returns the commit that the branch was at when it was opened.
+// Tip returns the commit that the branch was at when the remote was last asked.
 func (b *BaseBranch) Tip() string { return b.tip }
+
+// Update asks the remote again.
+func (b *BaseBranch) Update(ctx context.Context) error {
+	repo := b.history.repo
+	if err := repo.Ask(ctx); err != nil {
+		return err
+	}
+	name, tip, err := deployedBranch(ctx, repo, b.name, git.Display(b.history.address))
+	if err == nil {
+		b.name, b.tip = name, tip
+	}
+	return err
+}
+
+// QueueEntries lists the entries of the branch's merge queue, each of which is a branch on the remote.
+func (b *BaseBranch) QueueEntries() []forge.QueueEntry {
+	return github.QueueEntries(b.history.repo.Refs("refs/heads/"), b.name)
+}
 
 // Close removes the git cache.
 func (b *BaseBranch) Close() { b.history.repo.Close() }

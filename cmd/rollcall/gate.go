@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -26,7 +27,7 @@ func gateCommand(c *console) *cobra.Command {
 
 The gate is open when the newest verified commit on the base branch passed and no watched file has
 changed since. It needs only GITHUB_TOKEN, and never reads the pull request's own files.`,
-		Example: `  rollcall gate --dir infra                           # on pull_request_target or merge_group
+		Example: `  rollcall gate --dir infra                           # on a pull request's event, or merge_group
   rollcall gate --dir infra --pr 42 --github=false    # ask without posting`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -51,19 +52,16 @@ func (s *settings) gate(ctx context.Context, flags *pflag.FlagSet, c *console) e
 		*into = s.gateSettings()
 		return err
 	}
-	reading, cancel := context.WithTimeout(ctx, decisionTimeouts*s.requestTimeout)
-	defer cancel()
-	pull, err := gate.ReadPullRequest(reading, g.Forge, s.sources.PullRequest, github.ReadEvent(c.vars))
-	if err != nil {
-		return err
-	}
-	decision := g.Decide(reading, pull)
-	writeErr := s.writeReport(c, decision.Report)
-	var postErr error
+	decide := g.Decide
 	if s.github {
-		postErr = g.Post(ctx, decision)
+		decide = g.Enforce
 	}
-	s.setExitCode(c, decision.Report, writeErr, postErr)
+	report, postErr := decide(ctx, s.sources.PullRequest, github.ReadEvent(c.vars))
+	if errors.Is(postErr, gate.ErrNoPullRequest) {
+		return postErr
+	}
+	outputErr := setOutput(c.vars, "posted", s.github && postErr == nil)
+	s.setExitCode(c, report, s.writeReport(c, report), postErr, outputErr)
 	return nil
 }
 
@@ -87,6 +85,8 @@ func (s *settings) newGate(c *console) (*gate.Gate, error) {
 		Clock:     network.Clock,
 		Retry:     network.Retry(),
 		Warn:      c.printError,
+
+		DecisionTimeout: decisionTimeouts * s.requestTimeout,
 	}, nil
 }
 

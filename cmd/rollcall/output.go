@@ -72,6 +72,20 @@ func (s *settings) writeReport(c *console, report verify.Report) error {
 	return errors.Join(err, job.Write(c.err, report))
 }
 
+// setOutput gives an Actions step an output. Outside a job it does nothing.
+func setOutput(vars env.Vars, name string, value bool) error {
+	path := reporters.JobFrom(vars).OutputFile
+	if path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(file, "%s=%t\n", name, value)
+	return errors.Join(err, file.Close())
+}
+
 // setExitCode prints the errors of delivering a report. A result that could not be delivered is
 // never a success.
 func (s *settings) setExitCode(c *console, report verify.Report, undelivered ...error) {

@@ -44,9 +44,8 @@ func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console)
 		return err
 	}
 	defer verification.Close()
-	result := verification.Run(ctx)
-	writeErr := s.writeReport(c, result.Report)
-	s.setExitCode(c, result.Report, writeErr, verification.Publish(ctx, result))
+	report, publishErr := verification.Publish(ctx, verification.Run(ctx))
+	s.setExitCode(c, report, s.writeReport(c, report), publishErr)
 	return nil
 }
 
@@ -72,12 +71,14 @@ func (s *settings) prepare(ctx context.Context, flags *pflag.FlagSet, c *console
 	return s.newVerification(c)
 }
 
-// publishBadConfig closes the gate, since a merge can break the file. The file's own error is the
-// one to show, so any other is dropped.
+// publishBadConfig closes the gate, since a merge can break the file. The file's own error is shown
+// by the caller.
 func (s *settings) publishBadConfig(ctx context.Context, c *console, cause error) {
 	if request, err := s.request(c); err == nil {
 		problem := &evidence.Problem{Summary: "The configuration file cannot be used", Detail: cause.Error()}
-		_ = engine.PublishProblem(ctx, request, problem)
+		if err := engine.PublishProblem(ctx, request, problem); err != nil {
+			c.printError(fmt.Errorf("the gate may not have been closed: %w", err))
+		}
 	}
 }
 

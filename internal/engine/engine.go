@@ -94,12 +94,14 @@ type Result struct {
 	snapshot *sources.Snapshot
 }
 
-// Publish posts a result, if the request has a gate. It is apart from Run so that the caller can
-// print the report first.
-func (v *Verification) Publish(ctx context.Context, result Result) error {
+// Publish posts a result, if the request has a gate. It returns the report to show, which also names
+// any gate that could not be brought up to date.
+func (v *Verification) Publish(ctx context.Context, result Result) (verify.Report, error) {
 	if v.publisher == nil {
-		return nil
+		return result.Report, nil
 	}
+	// A failure that was posted at any time during the wait stands until a later run has passed.
+	result.readAt = v.started
 	return v.publisher.End(ctx, v.request.published(result))
 }
 
@@ -110,7 +112,8 @@ func PublishProblem(ctx context.Context, request Request, problem *evidence.Prob
 	}
 	request.Sources.Network = request.Sources.Network.WithDefaults()
 	result := Result{Report: request.unread(problem), readAt: request.Sources.Network.Clock.Now()}
-	return request.Gate.NewPublisher().End(ctx, request.published(result))
+	_, err := request.Gate.NewPublisher().End(ctx, request.published(result))
+	return err
 }
 
 func (r Request) published(result Result) gate.Result {

@@ -10,8 +10,10 @@ import (
 )
 
 // Forge is one repository on a code host. It is safe for concurrent use. Each error wraps an
-// *evidence.Problem that says what failed, and also httpx.ErrRateLimited if the forge asked for a
-// longer wait than we can take.
+// *evidence.Problem that says what failed.
+//
+// A write never waits for a rate limit, since what it says may not be true afterwards. It fails with
+// a LimitError, and the caller waits and decides again.
 type Forge interface {
 	PullRequests
 	Statuses
@@ -19,6 +21,8 @@ type Forge interface {
 
 	// HasQuota reports whether more than reserve requests are left of the rate limit.
 	HasQuota(reserve int) bool
+	// SpareWrite returns a LimitError unless a write now would leave room for more urgent ones.
+	SpareWrite() error
 }
 
 // PullRequests reads pull requests.
@@ -37,8 +41,12 @@ type PullRequests interface {
 
 // Statuses reads and writes commit statuses.
 type Statuses interface {
-	// Status returns a commit's newest status in a context, or nil. Contexts ignore case.
-	Status(ctx context.Context, commit, statusContext string) (*Status, error)
+	// Statuses returns the newest status in a context, or nil, for as many of the first commits as one
+	// request can read. That is at least one. Contexts ignore case.
+	Statuses(ctx context.Context, commits []string, statusContext string) ([]*Status, error)
+	// StatusHistory returns all of a commit's statuses in a context, newest first. Each CreatedAt is by
+	// our own clock, and no earlier than the true time.
+	StatusHistory(ctx context.Context, commit, statusContext string) ([]Status, error)
 	// CreateStatus adds a status to a commit.
 	CreateStatus(ctx context.Context, commit string, status Status) error
 }
@@ -51,9 +59,11 @@ type Comments interface {
 	CreateComment(ctx context.Context, number int, body string) error
 	// UpdateComment replaces the body of one of a pull request's comments.
 	UpdateComment(ctx context.Context, number int, id int64, body string) error
+	// DeleteComment removes one of a pull request's comments, unless it is gone already.
+	DeleteComment(ctx context.Context, number int, id int64) error
 	// Login returns the account that we post as. Not every credential may ask that directly, so the
 	// caller names a commit and a context in which we have posted a status.
-	Login(ctx context.Context, commit, statusContext string) string
+	Login(ctx context.Context, commit, statusContext string) (string, error)
 }
 
 // State is the state of a commit status.
@@ -98,7 +108,9 @@ type Event struct {
 	// its head, and never a trial merge.
 	Commit string
 	// Ref and After are the ref that a push moved, and the commit that it moved to.
-	Ref, After  string
+	Ref, After string
+	// ScheduledOn is the branch that a schedule ran on. Commit is its tip, whichever branch is deployed.
+	ScheduledOn string
 	PullRequest *evidence.PullRequest
 	// QueueEntry is set when a merge queue asks for its checks.
 	QueueEntry *QueueEntry

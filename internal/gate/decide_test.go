@@ -1,7 +1,6 @@
 package gate_test
 
 import (
-	"context"
 	"net/http"
 	"strings"
 	"testing"
@@ -14,11 +13,11 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-func (f *fixture) decide(g *gate.Gate, number int, event forge.Event) gate.Decision {
+func (f *fixture) enforce(g *gate.Gate, number int, event forge.Event) verify.Report {
 	f.Helper()
-	pull, err := gate.ReadPullRequest(f.Context(), g.Forge, number, event)
+	report, err := g.Enforce(f.Context(), number, event)
 	f.must(err)
-	return g.Decide(f.Context(), pull)
+	return report
 }
 
 // refuse answers the requests whose path ends in suffix with a 502.
@@ -34,7 +33,7 @@ func refuse(suffix string) func(http.ResponseWriter, *http.Request) bool {
 
 func TestDecide(t *testing.T) {
 	mergeDuringGrace := func(f *fixture) {
-		f.config = "gate: {grace: 30m}"
+		f.remote.config = "gate: {grace: 30m}"
 		f.seed(f.tip(), verifyContext, "success")
 		f.merge(watchedFile)
 		f.seed(f.tip(), verifyContext, "pending")
@@ -70,6 +69,25 @@ func TestDecide(t *testing.T) {
 			mergeDuringGrace(f)
 			time.Sleep(31 * time.Minute)
 		}, "deploy-pending", "pending"},
+		{"failed, and pending again within the grace", func(f *fixture, _ *standin.Pull) {
+			mergeDuringGrace(f)
+			f.seed(f.tip(), verifyContext, "failure")
+			f.seed(f.tip(), verifyContext, "pending")
+		}, "deploy-pending", "pending"},
+		{"drift found before many unrelated commits", func(f *fixture, _ *standin.Pull) {
+			f.seed(f.tip(), verifyContext, "success")
+			f.seed(f.merge("README.md"), verifyContext, "failure")
+			for range 300 {
+				f.merge("README.md")
+			}
+		}, "deploy-failed", "failure"},
+		{"verified before many unrelated commits, with no GraphQL", func(f *fixture, _ *standin.Pull) {
+			f.github.NoGraphQL = true
+			f.seed(f.tip(), verifyContext, "success")
+			for range 300 {
+				f.merge("README.md")
+			}
+		}, "gate-open", "success"},
 		{"labelled", func(_ *fixture, pull *standin.Pull) {
 			pull.Labels = []string{"rollcall-override"}
 		}, "overridden", "success"},
@@ -77,12 +95,12 @@ func TestDecide(t *testing.T) {
 			pull.Files = []string{"prod.tfvars"}
 		}, "not-affected", "success"},
 		{"affected through the configuration", func(f *fixture, pull *standin.Pull) {
-			f.config, pull.Files = "gate: {paths: ['*.tfvars']}", []string{"prod.tfvars"}
+			f.remote.config, pull.Files = "gate: {paths: ['*.tfvars']}", []string{"prod.tfvars"}
 		}, "never-verified", "error"},
 		{"affected by a rename", func(_ *fixture, pull *standin.Pull) {
 			pull.Files, pull.Renamed = []string{"attic.tf"}, map[string]string{"attic.tf": watchedFile}
 		}, "never-verified", "error"},
-		{"broken configuration", func(f *fixture, _ *standin.Pull) { f.config = "gaet: {}" }, "unreadable", "error"},
+		{"broken configuration", func(f *fixture, _ *standin.Pull) { f.remote.config = "gaet: {}" }, "unreadable", "error"},
 		{"files cannot be read", func(f *fixture, _ *standin.Pull) {
 			f.intercept = refuse("/files")
 		}, "unreadable", "error"},
@@ -96,12 +114,13 @@ func TestDecide(t *testing.T) {
 				pull := f.openPullRequest(watchedFile)
 				test.arrange(f, pull)
 				g := f.gate(verify.Policy{})
-				decision := f.decide(g, pull.Number, forge.Event{})
-				if finding := decision.Report.Findings[0]; finding.Code != test.code {
+				report, err := g.Decide(f.Context(), pull.Number, forge.Event{})
+				f.must(err)
+				if finding := report.Findings[0]; finding.Code != test.code {
 					f.Errorf("got %+v, want %s", finding, test.code)
 				}
 				f.wantStates(pull.Head, gateContext, "")
-				f.must(g.Post(f.Context(), decision))
+				f.enforce(g, pull.Number, forge.Event{})
 				f.wantStates(pull.Head, gateContext, test.state)
 			})
 		})
@@ -116,7 +135,7 @@ func TestAPullRequestAgainstAnotherBranchNeverOverwritesAGate(t *testing.T) {
 		shared := f.github.AddPull(standin.Pull{Base: "staging", Files: []string{watchedFile}})
 		f.seed(shared.Head, gateContext, "failure")
 		for _, pull := range []*standin.Pull{fresh, shared} {
-			f.must(g.Post(f.Context(), f.decide(g, pull.Number, forge.Event{})))
+			f.enforce(g, pull.Number, forge.Event{})
 		}
 		f.wantStates(fresh.Head, gateContext, "success")
 		f.wantStates(shared.Head, gateContext, "failure")
@@ -127,16 +146,16 @@ func TestTheEventSaysWhereTheStatusGoes(t *testing.T) {
 	run(t, func(f *fixture) {
 		g, pull, built := f.gate(verify.Policy{}), f.openPullRequest("README.md"), strings.Repeat("b", 40)
 		queued := forge.Event{QueueEntry: &forge.QueueEntry{PullRequest: pull.Number, Head: built}}
-		f.must(g.Post(f.Context(), f.decide(g, 0, queued)))
+		f.enforce(g, 0, queued)
 		f.wantStates(built, gateContext, "success")
-		if head := f.decide(g, pull.Number, queued).Report.Commit; head != pull.Head {
+		if head := f.enforce(g, pull.Number, queued).Commit; head != pull.Head {
 			f.Errorf("with a number, the event still chose the commit %s", head)
 		}
 
 		f.intercept = refuse("/pulls/2")
 		opened := forge.Event{PullRequest: &evidence.PullRequest{Number: pull.Number, Head: pull.Head, Base: "main"}}
-		f.must(g.Post(f.Context(), f.decide(g, 0, opened)))
-		f.wantStates(pull.Head, gateContext, "error")
+		f.enforce(g, 0, opened)
+		f.wantStates(pull.Head, gateContext, "success error")
 
 		if _, err := gate.ReadPullRequest(f.Context(), g.Forge, 0, forge.Event{}); err == nil {
 			f.Error("an event with no pull request was accepted")
@@ -144,12 +163,53 @@ func TestTheEventSaysWhereTheStatusGoes(t *testing.T) {
 	})
 }
 
-func TestACancelledDecisionIsNotPosted(t *testing.T) {
+func TestACancelledEventClosesAGateAndOpensNone(t *testing.T) {
 	run(t, func(f *fixture) {
-		g, pull := f.gate(verify.Policy{}), f.openPullRequest("README.md")
-		ctx, cancel := context.WithCancel(f.Context())
-		cancel()
-		f.must(g.Post(ctx, f.decide(g, pull.Number, forge.Event{})))
-		f.wantStates(pull.Head, gateContext, "")
+		g, unaffected, affected := f.gate(verify.Policy{}), f.openPullRequest("README.md"), f.openGates(1)[0]
+		if _, err := g.Enforce(f.cancelled(), unaffected.Number, forge.Event{}); err == nil {
+			f.Error("a gate that was not opened is no error")
+		}
+		f.must(second(g.Enforce(f.cancelled(), affected.Number, forge.Event{})))
+		f.wantStates(unaffected.Head, gateContext, "")
+		f.wantStates(affected.Head, gateContext, "success error")
 	})
+}
+
+func TestAnEventTakesBackAnOpeningThatAFailureOvertook(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.seed(f.tip(), verifyContext, "success")
+		pull := f.openPullRequest(watchedFile)
+		f.beforeWrite("/statuses/"+pull.Head, func() { f.seed(f.tip(), verifyContext, "failure") })
+		f.wantFinding(f.enforce(f.gate(verify.Policy{}), pull.Number, forge.Event{}), "deploy-failed")
+		f.wantStates(pull.Head, gateContext, "success failure")
+	})
+}
+
+func TestAnEventThatCannotCloseItsGateSaysSo(t *testing.T) {
+	run(t, func(f *fixture) {
+		pull := f.openGates(1)[0]
+		f.github.ReadOnly = true
+		report, err := f.gate(verify.Policy{}).Enforce(f.Context(), pull.Number, forge.Event{})
+		if left := f.wantFinding(report, "gate-not-closed"); err == nil || left.Subject != "#2" {
+			f.Errorf("got %+v, %v", left, err)
+		}
+	})
+}
+
+func TestWhatAnEventCosts(t *testing.T) {
+	for _, test := range []struct{ commits, requests, queries int }{
+		{commits: 0, requests: 8},
+		{commits: 120, requests: 8, queries: 6},
+	} {
+		run(t, func(f *fixture) {
+			f.seed(f.tip(), verifyContext, "success")
+			for range test.commits {
+				f.merge("README.md")
+			}
+			f.wantFinding(f.enforce(f.gate(verify.Policy{}), f.openPullRequest(watchedFile).Number, forge.Event{}), "gate-open")
+			if f.github.Used != test.requests || f.github.Queries != test.queries {
+				f.Errorf("%+v took %d requests and %d queries", test, f.github.Used, f.github.Queries)
+			}
+		})
+	}
 }

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
@@ -9,12 +10,16 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// Reading a commit's status costs a request. Past the newest commits, only those that changed a
-// watched file are read, since in a busy repository only those may have been verified.
 const (
-	newestCommits  = 100
-	maxStatusReads = 120
-	maxCommits     = 4000
+	maxCommits = 4000
+	// The verdict is usually on the tip, and older commits have to be fetched from git. So the search
+	// starts with one commit, and takes more at each step.
+	batchGrowth = 8
+	maxBatch    = 100
+	// These two bind only where the forge answers for one commit at a time. After thoroughRequests,
+	// only commits that changed a watched file are read, as the likeliest to have been verified.
+	thoroughRequests = 100
+	maxRequests      = 120
 )
 
 // FindVerification walks back from the tip to the newest commit on which the named environment has
@@ -22,33 +27,109 @@ const (
 func FindVerification(
 	ctx context.Context, host forge.Forge, base Base, name string, deployment evidence.Deployment,
 ) (evidence.Deployment, error) {
-	statuses := publish.Poster{Forge: host, Name: name}
-	reads := 0
-	for sha := base.Tip(); sha != "" && reads < maxStatusReads && len(deployment.Since) < maxCommits; {
-		commit, parent, err := base.Describe(ctx, sha, deployment.Watched)
-		if err != nil {
-			return deployment, err
-		}
-		var status publish.Status
-		if reads < newestCommits || len(commit.Watched) > 0 {
-			reads++
-			status, err = statuses.VerifyStatus(ctx, sha)
+	return search{poster: publish.Poster{Forge: host, Name: name}, base: base}.find(ctx, deployment)
+}
+
+// search finds a branch's newest verification.
+type search struct {
+	poster publish.Poster
+	base   Base
+	// unposted is a verdict that the forge should hold and may not, or nil.
+	unposted *evidence.Verification
+}
+
+func (s search) find(ctx context.Context, deployment evidence.Deployment) (evidence.Deployment, error) {
+	var unread []evidence.Commit
+	next, batch, requests := s.base.Tip(), 1, 0
+	for requests < maxRequests && len(deployment.Since) < maxCommits {
+		for next != "" && len(unread) < batch {
+			commit, parent, err := s.base.Describe(ctx, next, deployment.Watched)
 			if err != nil {
 				return deployment, err
 			}
+			unread, next = append(unread, commit), parent
 		}
-		if status.Posted {
-			found := &evidence.Verification{Commit: commit, Verdict: status.Verdict.String(), URL: status.URL}
-			if deployment.Verified == nil {
-				deployment.Verified = found
-			}
-			if status.Verdict != verify.Pending {
-				deployment.Settled = found
-				break
+		if len(unread) == 0 {
+			break
+		}
+		statuses := []publish.Status{{}}
+		if requests < thoroughRequests || len(unread[0].Watched) > 0 {
+			requests++
+			var err error
+			if statuses, err = s.poster.VerifyStatuses(ctx, unread); err != nil {
+				return deployment, err
 			}
 		}
-		deployment.Since = append(deployment.Since, commit)
-		sha = parent
+		for i, status := range statuses {
+			if s.record(&deployment, unread[i], status); deployment.Settled != nil {
+				return deployment, nil
+			}
+		}
+		unread, batch = unread[len(statuses):], min(batch*batchGrowth, maxBatch)
 	}
 	return deployment, nil
+}
+
+// record adds the next older commit to a deployment.
+func (s search) record(deployment *evidence.Deployment, commit evidence.Commit, status publish.Status) {
+	var found *evidence.Verification
+	switch {
+	case s.unposted != nil && s.unposted.Commit.SHA == commit.SHA:
+		found = &evidence.Verification{Commit: commit, Verdict: s.unposted.Verdict}
+	case status.Posted:
+		found = verificationOf(commit, status)
+	}
+	if deployment.Verified == nil {
+		deployment.Verified = found
+	}
+	if found != nil && found.Verdict != verify.Pending.String() {
+		deployment.Settled = found
+		return
+	}
+	deployment.Since = append(deployment.Since, commit)
+}
+
+func verificationOf(commit evidence.Commit, status publish.Status) *evidence.Verification {
+	return &evidence.Verification{Commit: commit, Verdict: status.Verdict.String(), URL: status.URL}
+}
+
+// read returns the deployment as the gate's rules need it.
+func (s search) read(
+	ctx context.Context, deployment evidence.Deployment, policy verify.Policy,
+) (evidence.Deployment, error) {
+	deployment, err := s.find(ctx, deployment)
+	if err != nil || policy.GateGrace == 0 || judgeAffected(deployment, policy).Code != withinGrace {
+		return deployment, err
+	}
+	// The grace follows a pass. A commit that failed and is pending again has not passed since.
+	newest := slices.IndexFunc(deployment.Since, func(c evidence.Commit) bool {
+		return c.SHA == deployment.Verified.Commit.SHA
+	})
+	if newest < 0 {
+		return deployment, nil
+	}
+	for _, commit := range deployment.Since[newest:] {
+		history, err := s.poster.VerifyHistory(ctx, commit.SHA)
+		if err != nil {
+			return deployment, err
+		}
+		last := slices.IndexFunc(history, publish.Status.IsResult)
+		if last >= 0 && history[last].Verdict.Blocks() {
+			deployment.Settled = verificationOf(commit, history[last])
+			break
+		}
+	}
+	return deployment, nil
+}
+
+// The codes of the decisions that need a second read.
+const (
+	withinGrace = "within-grace"
+	overridden  = "overridden"
+)
+
+// judgeAffected returns the decision for a pull request that is affected and has no label.
+func judgeAffected(deployment evidence.Deployment, policy verify.Policy) verify.Finding {
+	pull := evidence.GatedPullRequest{Base: deployment.Branch, Affected: true}
+	return verify.Gate(deployment, pull, policy).Findings[0]
 }

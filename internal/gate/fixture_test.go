@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/forge/github/githubtest"
 	"github.com/rollcall/rollcall/internal/gate"
 	"github.com/rollcall/rollcall/internal/httpx"
@@ -25,6 +27,7 @@ import (
 const (
 	verifyContext = "rollcall/verify"
 	gateContext   = "rollcall/gate"
+	overrideLabel = "rollcall-override"
 	watchedFile   = "infra/main.tf"
 )
 
@@ -35,13 +38,10 @@ type fixture struct {
 	github *standin.GitHub
 	// intercept, if set, sees each request first, and reports whether it has answered it.
 	intercept func(http.ResponseWriter, *http.Request) bool
-	warnings  []string
+	remote    remote
 
-	// commits is oldest first.
-	commits    []evidence.Commit
-	config     string
-	watchedErr error
-	opened     atomic.Int32
+	mutex    sync.Mutex
+	warnings []string
 }
 
 // run runs a test on synctest's fake clock, where waits and rate limits take no real time. It also
@@ -51,7 +51,7 @@ func run(t *testing.T, test func(*fixture)) {
 		f := &fixture{T: t, github: standin.NewGitHub()}
 		f.merge(watchedFile)
 		test(f)
-		if opened := f.opened.Load(); opened != 0 {
+		if opened := f.remote.opened.Load(); opened != 0 {
 			t.Errorf("%d branches were not closed", opened)
 		}
 	})
@@ -64,27 +64,76 @@ func (f *fixture) gate(policy verify.Policy) *gate.Gate {
 		}
 	})
 	return &gate.Gate{
-		Forge: githubtest.Connect(f, handler),
-		OpenBase: func(context.Context, string) (gate.Base, error) {
-			f.opened.Add(1)
-			return branch{f}, nil
-		},
+		Forge:     githubtest.Connect(f, handler),
+		OpenBase:  func(ctx context.Context, _ string) (gate.Base, error) { return f.remote.open(ctx, context.Cause) },
 		Configure: gate.ConfigureRules(config.Vocabulary{}),
 		Settings:  gate.Settings{Policy: policy},
 		Clock:     clock.RealClock{},
 		Retry:     httpx.Network{}.Retry(),
-		Warn:      func(err error) { f.warnings = append(f.warnings, err.Error()) },
+		Warn: func(err error) {
+			f.mutex.Lock()
+			defer f.mutex.Unlock()
+			f.warnings = append(f.warnings, err.Error())
+		},
 	}
 }
 
-// merge lands a pull request on the branch.
-func (f *fixture) merge(files ...string) {
-	sha := fmt.Sprintf("c%039x", len(f.commits))
-	f.commits = append(f.commits, evidence.Commit{SHA: sha, Time: time.Now(), Watched: files})
+func commitSHA(i int) string { return fmt.Sprintf("c%039x", i) }
+
+// merge lands a pull request on the branch, and returns its commit.
+func (f *fixture) merge(files ...string) string {
+	f.remote.mutex.Lock()
+	defer f.remote.mutex.Unlock()
+	sha := commitSHA(len(f.remote.commits))
+	f.remote.commits = append(f.remote.commits, evidence.Commit{SHA: sha, Time: time.Now(), Watched: files})
 	f.github.AddPull(standin.Pull{Merged: sha, Files: files})
+	return sha
 }
 
-func (f *fixture) tip() string { return f.commits[len(f.commits)-1].SHA }
+// enqueue puts a pull request in the merge queue.
+func (f *fixture) enqueue(pull *standin.Pull) forge.QueueEntry {
+	f.remote.mutex.Lock()
+	defer f.remote.mutex.Unlock()
+	entry := forge.QueueEntry{PullRequest: pull.Number, Head: fmt.Sprintf("e%039x", len(f.remote.queue))}
+	f.remote.queue = append(f.remote.queue, entry)
+	return entry
+}
+
+func (f *fixture) tip() string {
+	commits, _ := f.remote.snapshot()
+	return commits[len(commits)-1].SHA
+}
+
+func (f *fixture) lineage(commit string) evidence.Lineage {
+	commits, _ := f.remote.snapshot()
+	at := slices.IndexFunc(commits, func(c evidence.Commit) bool { return c.SHA == commit })
+	lineage := evidence.Lineage{Branch: "main", Earlier: slices.Clone(commits[:at])}
+	slices.Reverse(lineage.Earlier)
+	for _, later := range commits[at+1:] {
+		lineage.Later = append(lineage.Later, later.SHA)
+	}
+	return lineage
+}
+
+// openGates adds affected pull requests whose gates are open.
+func (f *fixture) openGates(count int) (pulls []*standin.Pull) {
+	for range count {
+		pull := f.openPullRequest(watchedFile)
+		f.seed(pull.Head, gateContext, "success")
+		pulls = append(pulls, pull)
+	}
+	return pulls
+}
+
+// green returns the numbers of the pull requests whose gates are open.
+func (f *fixture) green(pulls []*standin.Pull) (numbers []int) {
+	for _, pull := range pulls {
+		if f.github.Status(pull.Head, gateContext).State == "success" {
+			numbers = append(numbers, pull.Number)
+		}
+	}
+	return numbers
+}
 
 func (f *fixture) openPullRequest(files ...string) *standin.Pull {
 	return f.github.AddPull(standin.Pull{Files: files})
@@ -115,27 +164,32 @@ func (f *fixture) must(err error) {
 	}
 }
 
-// branch is a fixture's gate.Base.
-type branch struct{ f *fixture }
+func second[T any](_ T, err error) error { return err }
 
-func (b branch) Name() string { return "main" }
-func (b branch) Tip() string  { return b.f.tip() }
-func (b branch) Close()       { b.f.opened.Add(-1) }
-
-func (b branch) Config(string) ([]byte, string, error) {
-	return []byte(b.f.config), config.FileName, nil
-}
-
-func (b branch) Watched(extra []string) (evidence.Paths, error) {
-	return append(evidence.Paths{"infra"}, extra...), b.f.watchedErr
-}
-
-func (b branch) Describe(_ context.Context, sha string, watched evidence.Paths) (evidence.Commit, string, error) {
-	i := slices.IndexFunc(b.f.commits, func(c evidence.Commit) bool { return c.SHA == sha })
-	commit := b.f.commits[i]
-	commit.Watched = watched.Filter(commit.Watched)
-	if i == 0 {
-		return commit, "", nil
+// beforeWrite calls race once, when a write to a path with the suffix has been sent and has not arrived.
+func (f *fixture) beforeWrite(suffix string, race func()) {
+	var raced atomic.Bool
+	f.intercept = func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, suffix) && raced.CompareAndSwap(false, true) {
+			race()
+		}
+		return false
 	}
-	return commit, b.f.commits[i-1].SHA, nil
+}
+
+// slow makes every request take a while.
+func (f *fixture) slow(latency time.Duration) {
+	f.intercept = func(http.ResponseWriter, *http.Request) bool {
+		time.Sleep(latency)
+		return false
+	}
+}
+
+func (f *fixture) wantFinding(report verify.Report, code string) verify.Finding {
+	f.Helper()
+	found := report.Findings.Where(func(finding verify.Finding) bool { return finding.Code == code })
+	if len(found) == 0 {
+		f.Fatalf("there is no %s in %+v", code, report.Findings)
+	}
+	return found[0]
 }

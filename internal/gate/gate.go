@@ -5,6 +5,7 @@ package gate
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"k8s.io/utils/clock"
 
@@ -18,7 +19,7 @@ import (
 )
 
 // Gate is one environment's gate. It is safe for concurrent use if its functions are.
-// Every field but Links and Settings is required.
+// Every field but Links, Settings and DecisionTimeout is required.
 type Gate struct {
 	Forge forge.Forge
 	// OpenBase reads a branch from the git remote. An empty name means the deployed branch.
@@ -29,6 +30,8 @@ type Gate struct {
 	Links     reporters.Links
 	Clock     clock.Clock
 	Retry     httpx.Retry
+	// DecisionTimeout bounds the reading for one pull request's decision. 0 is no bound.
+	DecisionTimeout time.Duration
 	// Warn logs a problem that does not change the outcome.
 	Warn func(error)
 }
@@ -51,6 +54,10 @@ type ConfigureFunc func(settings *Settings, file string, data []byte) error
 type Base interface {
 	Name() string
 	Tip() string
+	// Update asks the remote again, and moves Tip and QueueEntries to what it says.
+	Update(ctx context.Context) error
+	// QueueEntries lists the entries of the branch's merge queue.
+	QueueEntries() []forge.QueueEntry
 	// Config returns the branch's copy of a configuration file, and a name for it to use in errors.
 	// An empty path means the Terraform root's file, which need not exist.
 	Config(path string) (data []byte, file string, err error)
@@ -84,5 +91,6 @@ func (g *Gate) poster(policy verify.Policy) publish.Poster {
 		ReportOnly: policy.ReportOnly,
 		RunURL:     g.Links.WorkflowRun(),
 		Retry:      g.Retry,
+		Warn:       g.Warn,
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,17 +16,16 @@ import (
 )
 
 const (
-	// publishTimeout is enough to write 200 statuses at GitHub's pace, with a secondary limit on the way.
-	publishTimeout = 6 * time.Minute
-	// shutdownGrace is how long publishing may go on once the run is cancelled. It fits in the 7.5
-	// seconds that an Actions runner gives a cancelled step.
-	shutdownGrace = 5 * time.Second
+	// refreshTimeout is enough to open 300 gates at GitHub's pace.
+	refreshTimeout = 6 * time.Minute
+	// commentTimeout leaves room to wait out a per-minute limit.
+	commentTimeout = 2 * time.Minute
 	// firstRefreshGrace is how long the first refresh may go on once the verdict is in.
 	firstRefreshGrace = 5 * time.Second
 )
 
-// A refresh stops when only this much of the hourly limit is left. The first one stops early, so
-// that the verdicts of this and other environments can still be posted.
+// A refresh only closes gates once this little of the hourly limit is left. The first one keeps more
+// back, so that the verdicts of this and other environments can still be posted.
 const (
 	firstRefreshReserve = 600
 	finalRefreshReserve = 100
@@ -41,7 +39,7 @@ var (
 // Result is a finished verification.
 type Result struct {
 	Report verify.Report
-	// ReadAt is when the report's evidence began to be read. A result posted since then is newer.
+	// ReadAt is when the report's oldest evidence began to be read. A result posted since may be newer.
 	ReadAt time.Time
 	// RequestedCommit is the commit that the run was asked to verify, if it was given one. It takes
 	// the status when git could not be read, and Begin was therefore never called.
@@ -60,10 +58,12 @@ type Publisher struct {
 	// started is set by Begin, and by End so that a late Begin does nothing.
 	started        bool
 	commit, branch string
-	// first means that the commit had no status before Begin.
-	first         bool
-	cancelRefresh context.CancelFunc
-	refreshing    sync.WaitGroup
+	// predates is how many statuses the commit had before Begin, and first that it had none.
+	predates int
+	first    bool
+	// stopRefresh ends the first refresh, and refreshed gives its outcome. Both are nil without one.
+	stopRefresh context.CancelFunc
+	refreshed   chan evidence.GateRefresh
 }
 
 // NewPublisher returns a publisher for one verification.
@@ -71,9 +71,10 @@ func (g *Gate) NewPublisher() *Publisher {
 	return &Publisher{gate: g, poster: g.poster(g.Settings.Policy)}
 }
 
-// Begin is told the commit as soon as the remote is known to have it. If the commit has never been
-// verified, Begin marks it as pending and starts to close the gates in the background. Only the first
-// call counts, and End must follow it. Errors are left for End, which will meet them again.
+// Begin is told the commit as soon as the remote is known to have it, and before the cluster is read.
+// Unless the commit has a result, Begin marks it as pending and starts to close the gates in the
+// background. Only the first call counts, and End must follow it. Errors are left for End, which will
+// meet them again.
 func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -82,96 +83,128 @@ func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	}
 	p.started = true
 	p.commit, p.branch = commit, branch
-	p.first, _ = p.poster.MarkPending(ctx, commit)
-	if !p.first {
+	before, err := p.poster.MarkPending(ctx, commit)
+	// After an error our pending status may be there, and must then not be left for good.
+	p.predates, p.first = len(before), len(before) == 0
+	if err == nil && before.Current().IsResult() {
 		return
 	}
-	ctx, p.cancelRefresh = context.WithCancel(ctx)
-	p.refreshing.Go(func() { _, _ = p.gate.Refresh(ctx, branch, firstRefreshReserve) })
+	ctx, p.stopRefresh = context.WithCancel(ctx)
+	p.refreshed = make(chan evidence.GateRefresh, 1)
+	go func() {
+		left, _ := p.gate.newRefresh(branch, firstRefreshReserve).run(ctx, ctx)
+		p.refreshed <- left
+	}()
 }
 
-// End posts the status and the comments, and refreshes the gates. It outlives ctx by a few seconds,
-// so that a cancelled run does not leave its commit pending.
-func (p *Publisher) End(ctx context.Context, result Result) error {
+// End posts the status, refreshes the gates and then comments. It returns the report with a finding
+// for any gate that it had to leave wrong. It outlives ctx by a few seconds, so that a cancelled run
+// leaves neither its commit pending nor the gates open.
+func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.started = true
-	p.finishFirstRefresh()
+	commenting, stopCommenting := p.gate.outlive(ctx, commentGrace)
+	defer stopCommenting()
+	refreshing, stopRefreshing := context.WithTimeout(ctx, refreshTimeout)
+	defer stopRefreshing()
+	working, stopWorking := p.gate.outlive(refreshing, closingGrace)
+	defer stopWorking()
 
-	report := result.Report
-	// Being cancelled says nothing new about a commit that already has its verdict.
-	cancelled := ctx.Err() != nil
-	if cancelled && !p.first && report.Verdict != verify.Fail {
-		return nil
+	refresh := p.gate.newRefresh(p.branch, finalRefreshReserve)
+	refresh.unconfirmed = p.finishFirstRefresh().Unconfirmed
+	v := p.verification(result, result.Report)
+	// Being cancelled says nothing new about a commit that another run has dealt with.
+	inconclusive := ctx.Err() != nil && v.Report.Verdict.Blocks() && v.Report.Verdict != verify.Fail
+	if inconclusive && !p.first {
+		left, err := p.finalRefresh(refreshing, working, refresh)
+		return result.Report.WithGateRefresh(left), err
 	}
+	if !fullSHA.MatchString(v.Report.Commit) {
+		return result.Report, errNoCommit
+	}
+	if inconclusive {
+		v.ReadAt = time.Time{}
+	}
+
+	// The status goes first: it is what keeps other runs from opening the gates again.
+	posted, statusErr := p.poster.PostStatus(working, v)
+	if posted.Superseded {
+		p.gate.Warn(fmt.Errorf("another run has posted %s for this commit meanwhile, and that result stands", posted.Verdict))
+	}
+	refresh.willComment = !posted.Superseded
+	refresh.unconfirmed = refresh.unconfirmed || posted.Verdict.Blocks()
+	if posted.Unsafe {
+		refresh.unposted = unposted(v.Report.Commit, posted.Verdict)
+	}
+	left, refreshErr := p.finalRefresh(refreshing, working, refresh)
+	if posted.Unsafe && !p.poster.ReportOnly {
+		left.Unconfirmed, left.Problem = true, evidence.AsProblem(statusErr)
+	}
+
+	report := result.Report.WithGateRefresh(left)
+	v.Summary = p.verification(result, report).Summary
+	return report, cmp.Or(statusErr, refreshErr, p.comment(commenting, v, posted, result))
+}
+
+// unposted is what the gates go by when a verdict could not be posted. A pass that could not be
+// checked may have covered a failure.
+func unposted(commit string, verdict verify.Verdict) *evidence.Verification {
+	if !verdict.Blocks() {
+		verdict = verify.Unknown
+	}
+	return &evidence.Verification{Commit: evidence.Commit{SHA: commit}, Verdict: verdict.String()}
+}
+
+func (p *Publisher) verification(result Result, report verify.Report) publish.Verification {
 	report.Commit = p.commit
 	// A failure before Begin means that the remote does not have the commit.
 	if report.Commit == "" && report.Verdict != verify.Fail {
 		report.Commit = result.RequestedCommit
 	}
-	if !fullSHA.MatchString(report.Commit) {
-		return errNoCommit
+	return publish.Verification{
+		Report:   report,
+		Summary:  publish.Summary(reporters.Summarize(report, p.gate.Links, publish.MaxComment)),
+		Lineage:  evidence.Lineage{Branch: p.branch},
+		ReadAt:   result.ReadAt,
+		Predates: p.predates,
 	}
-
-	publishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), publishTimeout)
-	defer cancel()
-	stop := context.AfterFunc(ctx, func() { p.cancelAfter(publishing.Done(), shutdownGrace, cancel) })
-	defer stop()
-
-	verification := publish.Verification{
-		Report:  report,
-		Summary: publish.Summary(reporters.Summarize(report, p.gate.Links, publish.MaxComment)),
-		Lineage: evidence.Lineage{Branch: p.branch},
-		ReadAt:  result.ReadAt,
-	}
-	var lineageErr error
-	if result.Lineage != nil {
-		verification.Lineage, lineageErr = result.Lineage(publishing)
-	}
-	publishErr := p.gate.Retry.Do(publishing, func() error { return p.poster.Publish(publishing, verification) })
-	refreshErr := p.finalRefresh(publishing)
-	return cmp.Or(publishErr, refreshErr, lineageErr)
 }
 
 // finishFirstRefresh waits for the first refresh, whose statuses must not land after the final ones.
-func (p *Publisher) finishFirstRefresh() {
-	if p.cancelRefresh == nil {
-		return
+func (p *Publisher) finishFirstRefresh() evidence.GateRefresh {
+	if p.refreshed == nil {
+		return evidence.GateRefresh{}
 	}
-	done := make(chan struct{})
-	go p.cancelAfter(done, firstRefreshGrace, p.cancelRefresh)
-	p.refreshing.Wait()
-	close(done)
-}
-
-// cancelAfter calls cancel when grace has passed or done is closed, whichever is first.
-func (p *Publisher) cancelAfter(done <-chan struct{}, grace time.Duration, cancel context.CancelFunc) {
-	defer cancel()
-	timer := p.gate.Clock.NewTimer(grace)
+	defer p.stopRefresh()
+	timer := p.gate.Clock.NewTimer(firstRefreshGrace)
 	defer timer.Stop()
 	select {
+	case left := <-p.refreshed:
+		return left
 	case <-timer.C():
-	case <-done:
+		p.stopRefresh()
+		return <-p.refreshed
 	}
 }
 
-func (p *Publisher) finalRefresh(ctx context.Context) error {
-	var skipped []int
-	err := p.gate.Retry.Do(ctx, func() (err error) {
-		skipped, err = p.gate.Refresh(ctx, p.branch, finalRefreshReserve)
-		if errors.Is(err, ErrNothingWatched) {
-			p.gate.Warn(err)
-			return nil
-		}
-		return err
-	})
-	if len(skipped) > 0 {
-		numbers := make([]string, len(skipped))
-		for i, number := range skipped {
-			numbers[i] = fmt.Sprintf("#%d", number)
-		}
-		p.gate.Warn(fmt.Errorf("the gate was not refreshed on %d pull requests, and the next run retries those: %s",
-			len(skipped), strings.Join(numbers, " ")))
+func (p *Publisher) finalRefresh(ctx, working context.Context, refresh *refresh) (evidence.GateRefresh, error) {
+	// A run that was cancelled before it closed the gates leaves them open on an unverified commit.
+	refresh.unconfirmed = refresh.unconfirmed || ctx.Err() != nil
+	left, err := refresh.run(ctx, working)
+	if errors.Is(err, ErrNothingWatched) {
+		p.gate.Warn(err)
+		return evidence.GateRefresh{}, nil
 	}
-	return err
+	return left, err
+}
+
+func (p *Publisher) comment(ctx context.Context, v publish.Verification, posted publish.Posted, result Result) error {
+	ctx, cancel := context.WithTimeout(ctx, commentTimeout)
+	defer cancel()
+	var lineageErr error
+	if result.Lineage != nil {
+		v.Lineage, lineageErr = result.Lineage(ctx)
+	}
+	return cmp.Or(p.poster.PostComments(ctx, v, posted), lineageErr)
 }

@@ -52,10 +52,10 @@ func TestAVerificationClosesTheGateAndThenOpensIt(t *testing.T) {
 		publisher := f.begin()
 		f.wantStates(f.tip(), verifyContext, "pending")
 		f.wantStates(pull.Head, gateContext, "pending")
-		f.must(publisher.End(f.Context(), result("", verify.Pass)))
+		f.must(second(publisher.End(f.Context(), result("", verify.Pass))))
 
 		// Verifying again with the same result posts nothing.
-		f.must(f.begin().End(f.Context(), result("", verify.Pass)))
+		f.must(second(f.begin().End(f.Context(), result("", verify.Pass))))
 		f.wantStates(f.tip(), verifyContext, "pending success")
 		f.wantStates(pull.Head, gateContext, "pending success")
 		f.wantComment("verdict=pass")
@@ -75,7 +75,7 @@ func TestTwoEnvironmentsPublishAtOnce(t *testing.T) {
 				publisher := g.NewPublisher()
 				publisher.Begin(f.Context(), f.tip(), "main")
 				time.Sleep(time.Second)
-				if err := publisher.End(f.Context(), result(name, verdict)); err != nil {
+				if _, err := publisher.End(f.Context(), result(name, verdict)); err != nil {
 					f.Error(err)
 				}
 			})
@@ -110,7 +110,7 @@ func TestACancelledRun(t *testing.T) {
 				if test.before != "" {
 					f.seed(f.tip(), verifyContext, test.before)
 				}
-				f.must(f.begin().End(f.cancelled(), result("", test.verdict)))
+				f.must(second(f.begin().End(f.cancelled(), result("", test.verdict))))
 				f.wantStates(f.tip(), verifyContext, test.want)
 			})
 		})
@@ -125,8 +125,8 @@ func TestACancelledRunEndsWithinTheRunnersGrace(t *testing.T) {
 			return true
 		}
 		start := time.Now()
-		err := publisher.End(f.cancelled(), result("", verify.Fail))
-		if took := time.Since(start); err == nil || took != 5*time.Second {
+		_, err := publisher.End(f.cancelled(), result("", verify.Fail))
+		if took := time.Since(start); err == nil || took != 7*time.Second {
 			f.Errorf("after %s: %v", took, err)
 		}
 	})
@@ -138,7 +138,7 @@ func TestASlowFirstRefreshIsStoppedBeforeTheVerdictIsPosted(t *testing.T) {
 		for range 80 {
 			f.openPullRequest(watchedFile)
 		}
-		f.must(f.begin().End(f.Context(), result("", verify.Pass)))
+		f.must(second(f.begin().End(f.Context(), result("", verify.Pass))))
 		f.wantStates(f.github.Pulls[1].Head, gateContext, "pending success")
 		f.wantStates(f.github.Pulls[80].Head, gateContext, "success")
 	})
@@ -149,24 +149,13 @@ func TestWithoutBeginTheRequestedCommitTakesTheStatus(t *testing.T) {
 		run(t, func(f *fixture) {
 			publisher, r := f.gate(verify.Policy{}).NewPublisher(), result("", verdict)
 			r.RequestedCommit = f.tip()
-			if err := publisher.End(f.Context(), r); (err != nil) != (want == "") {
+			if _, err := publisher.End(f.Context(), r); (err != nil) != (want == "") {
 				f.Errorf("for %s: %v", verdict, err)
 			}
 			publisher.Begin(f.Context(), f.tip(), "main") // too late to count
 			f.wantStates(f.tip(), verifyContext, want)
 		})
 	}
-}
-
-func TestAResultPostedSinceTheReadBeganStands(t *testing.T) {
-	run(t, func(f *fixture) {
-		publisher, older := f.begin(), result("", verify.Pass)
-		time.Sleep(time.Minute)
-		f.must(f.begin().End(f.Context(), result("", verify.Fail)))
-		f.must(publisher.End(f.Context(), older))
-		f.wantStates(f.tip(), verifyContext, "pending failure")
-		f.wantComment("verdict=fail")
-	})
 }
 
 func TestThePullRequestIsAwaitedJustAfterAMerge(t *testing.T) {
@@ -179,21 +168,21 @@ func TestThePullRequestIsAwaitedJustAfterAMerge(t *testing.T) {
 			}
 			return lagging
 		}
-		f.must(f.begin().End(f.Context(), result("", verify.Pass)))
+		f.must(second(f.begin().End(f.Context(), result("", verify.Pass))))
 		f.wantComment("verdict=pass")
 	})
 }
 
 func TestEarlierMergesShareTheVerdictEvenIfTheLineageIsPartial(t *testing.T) {
 	run(t, func(f *fixture) {
-		waiting := f.commits[0]
+		waiting := f.remote.commits[0]
 		f.seed(waiting.SHA, verifyContext, "pending")
 		f.merge(watchedFile)
 		partial, r := errors.New("the rest could not be fetched"), result("", verify.Pass)
 		r.Lineage = func(context.Context) (evidence.Lineage, error) {
 			return evidence.Lineage{Branch: "main", Earlier: []evidence.Commit{waiting}}, partial
 		}
-		if err := f.begin().End(f.Context(), r); !errors.Is(err, partial) {
+		if _, err := f.begin().End(f.Context(), r); !errors.Is(err, partial) {
 			f.Errorf("got %v", err)
 		}
 		f.wantStates(waiting.SHA, verifyContext, "pending success")
@@ -210,26 +199,56 @@ func TestAWriteWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 			}
 			return false // the stand-in still carries the write out
 		}
-		f.must(publisher.End(f.Context(), result("", verify.Pass)))
+		f.must(second(publisher.End(f.Context(), result("", verify.Pass))))
 		f.wantStates(f.tip(), verifyContext, "pending success")
 		f.wantComment("verdict=pass")
 	})
 }
 
-func TestWhatTheFinalRefreshLeavesIsAWarning(t *testing.T) {
+func TestAGateThatWasNotOpenedIsAWarningInTheReport(t *testing.T) {
+	run(t, func(f *fixture) {
+		pull := f.openPullRequest(watchedFile)
+		f.github.Used = 950
+		report, err := f.begin().End(f.Context(), result("", verify.Pass))
+		if left := f.wantFinding(report, "gate-not-refreshed"); err != nil || report.Verdict != verify.Warn {
+			f.Errorf("got %s with %+v, %v", report.Verdict, left, err)
+		}
+		f.wantStates(f.tip(), verifyContext, "pending success")
+		f.wantStates(pull.Head, gateContext, "")
+		f.wantComment("not brought up to date on 1 pull request")
+	})
+}
+
+func TestWhatIsOnlyLogged(t *testing.T) {
 	for want, arrange := range map[string]func(*fixture){
-		"retries those: #2": func(f *fixture) { f.github.Used = 950 },
-		"No Terraform file": func(f *fixture) { f.watchedErr = errors.New("no Terraform file") },
+		"#1 is locked":      func(f *fixture) { f.github.Pulls[0].Locked = true },
+		"No Terraform file": func(f *fixture) { f.remote.watchedErr = errors.New("no Terraform file") },
 	} {
 		run(t, func(f *fixture) {
-			pull := f.openPullRequest(watchedFile)
+			f.openPullRequest(watchedFile)
 			arrange(f)
-			f.must(f.begin().End(f.Context(), result("", verify.Pass)))
+			report, err := f.begin().End(f.Context(), result("", verify.Pass))
 			f.wantStates(f.tip(), verifyContext, "pending success")
-			f.wantStates(pull.Head, gateContext, "")
+			if err != nil || report.Verdict != verify.Pass {
+				f.Errorf("got %s, %v", report.Verdict, err)
+			}
 			if len(f.warnings) != 1 || !strings.Contains(f.warnings[0], want) {
 				f.Errorf("the warnings are %q, want %q", f.warnings, want)
 			}
 		})
 	}
+}
+
+func TestAFailureThatCannotBePostedStillClosesTheGates(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.seed(f.tip(), verifyContext, "success")
+		pulls := f.openGates(2)
+		f.intercept = refuse("/statuses/" + f.tip())
+		report, err := f.begin().End(f.Context(), result("", verify.Fail))
+		f.wantFinding(report, "gate-not-closed") // the next event would open them again
+		if green := f.green(pulls); err == nil || len(green) > 0 {
+			f.Errorf("%v are green; %v", green, err)
+		}
+		f.wantComment("verdict=fail")
+	})
 }

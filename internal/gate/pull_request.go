@@ -3,15 +3,13 @@ package gate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
 )
-
-var errNoPullRequest = errors.New(
-	"there is no pull request to decide on: run the gate on pull_request_target or merge_group, or give --pr")
 
 // ReadPullRequest reads the pull request with the given number, or the event's if that is 0. Its
 // labels come from the API, because a job that is run again gets its old event.
@@ -26,7 +24,7 @@ func ReadPullRequest(
 	}
 	number = cmp.Or(number, event.PullRequestNumber())
 	if number == 0 {
-		return evidence.GatedPullRequest{}, errNoPullRequest
+		return evidence.GatedPullRequest{}, ErrNoPullRequest
 	}
 	pull, err := pulls.PullRequest(ctx, number)
 	if err != nil {
@@ -48,4 +46,32 @@ func Affects(ctx context.Context, pulls forge.PullRequests, number int, watched 
 		return false, err
 	}
 	return files.Truncated || slices.ContainsFunc(files.Paths, watched.Has), nil
+}
+
+// affectedCache remembers the answers of Affects. It is safe for concurrent use.
+type affectedCache struct{ answers sync.Map }
+
+// affectedKey holds everything that an answer depends on.
+type affectedKey struct{ head, base, watched string }
+
+func keyOf(pull evidence.GatedPullRequest, watched evidence.Paths) affectedKey {
+	return affectedKey{head: pull.Head, base: pull.Base, watched: strings.Join(watched, "\n")}
+}
+
+func (c *affectedCache) lookUp(pull evidence.GatedPullRequest, watched evidence.Paths) (affected, known bool) {
+	answer, known := c.answers.Load(keyOf(pull, watched))
+	return answer == true, known
+}
+
+func (c *affectedCache) affects(
+	ctx context.Context, pulls forge.PullRequests, pull evidence.GatedPullRequest, watched evidence.Paths,
+) (bool, error) {
+	if affected, known := c.lookUp(pull, watched); known {
+		return affected, nil
+	}
+	affected, err := Affects(ctx, pulls, pull.Number, watched)
+	if err == nil {
+		c.answers.Store(keyOf(pull, watched), affected)
+	}
+	return affected, err
 }

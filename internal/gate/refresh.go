@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
@@ -13,151 +16,280 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// ErrNothingWatched means that the base branch has no Terraform root to take watched files from.
-// That is no failure of a verification, which may have been given none.
-var ErrNothingWatched = errors.New("the gate was not refreshed")
+const (
+	// closingsAtOnce is enough to make a minute's writes in the seconds that a cancelled run has.
+	closingsAtOnce = 8
+	// maxFailures is how many updates may meet an error before the rest of a round's are not tried.
+	maxFailures = 5
+	// commentCost is the requests that it takes to find a commit's pull request and comment on it.
+	commentCost = 4
+)
 
-// maxFailures is how many pull requests may meet an error before the rest are not worth trying.
-const maxFailures = 5
-
-// Refresh decides the gate again for each open pull request against a branch, by that branch's
-// configuration. It stops when only reserve requests are left of the rate limit, and returns the
-// numbers of the pull requests that it did not bring up to date.
-func (g *Gate) Refresh(ctx context.Context, branch string, reserve int) (skipped []int, err error) {
-	base, err := g.OpenBase(ctx, branch)
-	if err != nil {
-		return nil, err
-	}
-	defer base.Close()
-	pulls, err := g.Forge.OpenPullRequests(ctx, base.Name())
-	if err != nil || len(pulls) == 0 {
-		return nil, err
-	}
-	settings, deployment, err := g.readDeployment(ctx, base)
-	if err != nil {
-		return nil, err
-	}
-	r := refresh{
-		forge:      g.Forge,
-		poster:     g.poster(settings.Policy),
-		policy:     settings.Policy,
-		deployment: deployment,
-		reserve:    reserve,
-	}
-	r.run(ctx, pulls)
-	return r.skipped, r.err
+// Refresh brings the gate up to date on each open pull request against a branch and on each entry of
+// its merge queue, and returns what it had to leave wrong.
+//
+// It first closes gates, which may use up the rate limit. Every other write stops when only reserve
+// requests are left, or when ctx ends; stopping so is no error. Closing outlives ctx by a few seconds.
+func (g *Gate) Refresh(ctx context.Context, branch string, reserve int) (evidence.GateRefresh, error) {
+	working, cancel := g.outlive(ctx, closingGrace)
+	defer cancel()
+	return g.newRefresh(branch, reserve).run(ctx, working)
 }
 
-func (g *Gate) readDeployment(ctx context.Context, base Base) (Settings, evidence.Deployment, error) {
-	settings := g.Settings
-	deployment := evidence.Deployment{Branch: base.Name(), Now: g.Clock.Now()}
-	// A configuration file that is not in the repository leaves the settings as this run has them.
-	if data, file, err := base.Config(settings.ConfigFile); err == nil {
-		deployment.Problem = evidence.AsProblem(g.Configure(&settings, file, data))
-	}
-	var err error
-	deployment.Watched, err = base.Watched(settings.Paths)
-	if err != nil {
-		return settings, deployment, fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(err))
-	}
-	// A broken configuration is a result: it makes every gate unknown.
-	if deployment.Problem == nil {
-		deployment, err = FindVerification(ctx, g.Forge, base, settings.Policy.Name, deployment)
-	}
-	return settings, deployment, err
-}
-
-// refresh is one pass over the open pull requests.
+// refresh converges the gates of one branch.
 type refresh struct {
-	forge      forge.Forge
-	poster     publish.Poster
-	policy     verify.Policy
-	deployment evidence.Deployment
-	reserve    int
+	gate    *Gate
+	poster  publish.Poster
+	branch  string
+	reserve int
+	// unposted is this run's verdict, if the forge may show a better one.
+	unposted *evidence.Verification
+	// willComment means that a comment follows, to name the gates that are left open.
+	willComment bool
 
-	skipped  []int
-	failures int
-	stopped  bool
-	// err is the first failure.
-	err error
+	base  Base
+	files affectedCache
+	// rules and targets are from the latest survey, with our writes since.
+	rules   rules
+	targets []*target
+	// unconfirmed means that since the latest survey we have written something that may call for
+	// closing a gate: a verdict that blocks, or an opening.
+	unconfirmed bool
 }
 
-// update is a decision for a pull request, beside the status that it has now.
-type update struct {
-	number   int
-	current  publish.Status
-	decision verify.Report
+func (g *Gate) newRefresh(branch string, reserve int) *refresh {
+	return &refresh{gate: g, poster: g.poster(g.Settings.Policy), branch: branch, reserve: reserve}
 }
 
-// run closes gates as it finds them and opens gates last, so that a limit delays openings first.
-func (r *refresh) run(ctx context.Context, pulls []evidence.PullRequest) {
-	var openings []update
-	for _, pull := range pulls {
-		r.attempt(ctx, pull.Number, func() error {
-			u, err := r.decide(ctx, pull.Gated())
-			switch {
-			case err != nil || !r.shouldPost(u):
-				return err
-			case u.decision.Verdict.Blocks():
-				return r.post(ctx, u)
-			}
-			openings = append(openings, u)
-			return nil
-		})
-	}
-	for _, u := range openings {
-		r.attempt(ctx, u.number, func() error { return r.post(ctx, u) })
-	}
-}
-
-func (r *refresh) decide(ctx context.Context, pull evidence.GatedPullRequest) (update, error) {
-	current, err := r.poster.GateStatus(ctx, pull.Head)
-	if err != nil {
-		return update{}, err
-	}
-	affected, known := current.Affected(r.deployment.Watched)
-	if !known {
-		affected, err = Affects(ctx, r.forge, pull.Number, r.deployment.Watched)
-		if err != nil {
-			return update{}, err
+// run reads and closes gates until working ends. It waits, and makes other writes, only until ctx does.
+func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error) {
+	defer func() {
+		if r.base != nil {
+			r.base.Close()
 		}
+	}()
+	err := publish.Converge(ctx, r.gate.Retry, func() (bool, error) { return r.round(ctx, working) })
+	left := r.left()
+	left.Problem = evidence.AsProblem(err)
+	safe := len(left.LeftOpen) == 0 && !left.Unconfirmed
+	ranOut := errors.Is(err, httpx.ErrRateLimited) || ctx.Err() != nil
+	if safe && ranOut && r.targets != nil {
+		return left, nil
 	}
-	pull.Affected = affected
-	return update{number: pull.Number, current: current, decision: verify.Gate(r.deployment, pull, r.policy)}, nil
+	return left, err
 }
 
-func (r *refresh) shouldPost(u update) bool {
+func (r *refresh) round(ctx, working context.Context) (again bool, err error) {
+	if err := r.survey(working); err != nil {
+		return false, err
+	}
+	closed, closeErr := r.closeGates(working)
+	if closed || errors.Is(closeErr, httpx.ErrRateLimited) {
+		return closed, closeErr
+	}
+	// One head that refuses every status must not hold up the others.
+	again, err = r.updateGates(ctx, working)
+	return again, cmp.Or(closeErr, err)
+}
+
+// affected says whether a target touches a watched file, if that is known without a request.
+func (r *refresh) affected(t *target) (affected, known bool) {
+	watched := r.rules.deployment.Watched
+	if affected, known = r.files.lookUp(t.pull, watched); known {
+		return affected, true
+	}
+	return t.current.Affected(watched)
+}
+
+// assume returns the decision for a target, which counts as affected unless it is known not to be.
+func (r *refresh) assume(t *target) verify.Report {
+	if t.assumed == nil {
+		affected, known := r.affected(t)
+		t.pull.Affected = affected || !known
+		t.assumed = new(verify.Gate(r.rules.deployment, t.pull, r.rules.policy))
+	}
+	return *t.assumed
+}
+
+// decide returns the decision for a target, and lists its files if it must.
+func (r *refresh) decide(ctx context.Context, t *target) (verify.Report, error) {
+	if _, known := r.affected(t); !known {
+		if _, err := r.files.affects(ctx, r.gate.Forge, t.pull, r.rules.deployment.Watched); err != nil {
+			return verify.Report{}, err
+		}
+		t.assumed = nil
+	}
+	return r.assume(t), nil
+}
+
+// blocks reports whether a decision is posted as a closed gate.
+func (r *refresh) blocks(decision verify.Report) bool {
+	return decision.Verdict.Blocks() && !r.poster.ReportOnly
+}
+
+func (r *refresh) wronglyOpen(t *target) bool { return t.current.Open() && r.blocks(r.assume(t)) }
+
+func (r *refresh) outdated(t *target) bool {
+	if _, known := r.affected(t); !known {
+		return true
+	}
+	decision := r.assume(t)
 	// Report-only mode posts a blocking verdict as a success, which must not open a gate that an
 	// enforcing run has closed.
-	if r.policy.ReportOnly && u.decision.Verdict.Blocks() && u.current.Closed() {
+	if r.poster.ReportOnly && decision.Verdict.Blocks() && t.current.Closed() {
 		return false
 	}
-	return r.poster.GateChanges(u.current, u.decision, r.deployment.Watched)
+	return r.poster.GateChanges(t.current, decision, r.rules.deployment.Watched)
 }
 
-func (r *refresh) post(ctx context.Context, u update) error {
-	return r.poster.PostGate(ctx, u.current, u.decision, r.deployment.Watched)
-}
-
-// attempt does some work for a pull request, or records it as skipped. Running out of requests or
-// of time stops the refresh, and is not an error.
-func (r *refresh) attempt(ctx context.Context, number int, work func() error) {
-	if r.failures == maxFailures || !r.forge.HasQuota(r.reserve) {
-		r.stopped = true
-	}
-	if r.stopped {
-		r.skipped = append(r.skipped, number)
-		return
-	}
-	err := work()
+func (r *refresh) post(ctx context.Context, t *target, decision verify.Report) error {
+	watched := r.rules.deployment.Watched
+	err := r.poster.PostGate(ctx, t.current, decision, watched)
 	if err == nil {
-		return
+		t.current = r.poster.GateStatusFor(decision, watched)
 	}
-	r.skipped = append(r.skipped, number)
-	if errors.Is(err, httpx.ErrRateLimited) || ctx.Err() != nil {
-		r.stopped = true
-		return
+	return err
+}
+
+// closeGates closes each gate that is wrongly open, and reports whether it closed any.
+func (r *refresh) closeGates(ctx context.Context) (bool, error) {
+	// Listing files is slow, and most pull requests that need it turn out not to be affected.
+	var certain, doubtful []*target
+	for _, t := range r.targets {
+		switch _, known := r.affected(t); {
+		case !r.wronglyOpen(t):
+		case known:
+			certain = append(certain, t)
+		default:
+			doubtful = append(doubtful, t)
+		}
 	}
-	r.failures++
-	r.err = cmp.Or(r.err, err)
+	open := slices.Concat(certain, doubtful)
+	// If some gates will stay open whatever we do, a few requests are better spent on saying which.
+	savesForComment := r.willComment && !r.gate.Forge.HasQuota(len(certain)-1)
+	var closed atomic.Bool
+	var group errgroup.Group
+	group.SetLimit(closingsAtOnce)
+	if savesForComment {
+		group.SetLimit(1) // so that each sees what the one before has left
+	}
+	for _, t := range open {
+		group.Go(func() error {
+			if savesForComment && !r.gate.Forge.HasQuota(commentCost) {
+				return errQuotaReserved
+			}
+			decision, err := r.decide(ctx, t)
+			if err != nil || !r.blocks(decision) {
+				return err
+			}
+			if err = r.post(ctx, t, decision); err == nil {
+				closed.Store(true)
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	// Nor is there then a request to spare for another survey.
+	return closed.Load() && !savesForComment, err
+}
+
+var errQuotaReserved = forge.LimitError{Forge: "GitHub"}
+
+// updateGates makes the writes that can wait, one at a time. It asks for another round if it made
+// any, or found that the rules have changed.
+func (r *refresh) updateGates(ctx, working context.Context) (again bool, err error) {
+	var failures []error
+	for _, t := range r.targets {
+		if r.wronglyOpen(t) || !r.outdated(t) {
+			continue
+		}
+		wrote, err := r.update(ctx, working, t, again || len(failures) > 0)
+		again = again || wrote
+		switch {
+		case err == nil:
+			continue
+		case errors.Is(err, errRulesChanged):
+			return true, nil
+		case errors.Is(err, httpx.ErrRateLimited):
+			return again, err
+		case ctx.Err() != nil:
+			return again, cmp.Or(failures...)
+		}
+		failures = append(failures, err)
+		// An opening that may have landed has to be checked before anything else.
+		if len(failures) == maxFailures || r.unconfirmed && !again {
+			break
+		}
+	}
+	return again, cmp.Or(failures...)
+}
+
+var errRulesChanged = errors.New("the deployment or a label has changed")
+
+// update brings one gate up to date. Stale means that time has passed since the survey.
+func (r *refresh) update(ctx, working context.Context, t *target, stale bool) (wrote bool, err error) {
+	if !r.gate.Forge.HasQuota(r.reserve) {
+		return false, errQuotaReserved
+	}
+	if err := cmp.Or(ctx.Err(), r.gate.Forge.SpareWrite()); err != nil {
+		return false, err
+	}
+	_, known := r.affected(t)
+	decision, err := r.decide(working, t)
+	if err != nil || !r.outdated(t) {
+		return false, err
+	}
+	if r.blocks(decision) {
+		err = r.post(working, t, decision)
+		return err == nil, err
+	}
+	if stale || !known {
+		if err := cmp.Or(r.confirm(working, t, decision), ctx.Err()); err != nil {
+			return false, err
+		}
+	}
+	// An opening that was abandoned could land after the survey that should have seen it.
+	opening, cancel := r.gate.outlive(ctx, closingGrace)
+	defer cancel()
+	err = r.post(opening, t, decision)
+	r.unconfirmed = r.unconfirmed || forge.MayHaveWritten(err)
+	return err == nil, err
+}
+
+// confirm reads again what an opening rests on. That also checks the opening before it, so a run that
+// has been overtaken stops after one wrong write.
+func (r *refresh) confirm(ctx context.Context, t *target, decision verify.Report) error {
+	if err := r.base.Update(ctx); err != nil {
+		return err
+	}
+	if decision.Findings[0].Code == overridden {
+		pull, err := r.gate.Forge.PullRequest(ctx, t.pull.Number)
+		if err != nil {
+			return err
+		}
+		if len(common(t.pull.Labels, pull.Labels)) < len(t.pull.Labels) {
+			return errRulesChanged
+		}
+	}
+	latest, err := r.readRules(ctx)
+	if err == nil && !latest.decideAlike(r.rules) {
+		return errRulesChanged
+	}
+	return err
+}
+
+func (r *refresh) left() evidence.GateRefresh {
+	left := evidence.GateRefresh{Unconfirmed: r.unconfirmed && !r.poster.ReportOnly}
+	for _, t := range r.targets {
+		switch {
+		case r.wronglyOpen(t):
+			left.LeftOpen = append(left.LeftOpen, t.pull.Number)
+		case r.outdated(t):
+			left.Outdated = append(left.Outdated, t.pull.Number)
+		}
+	}
+	// A pull request and its queue entry have one number.
+	left.LeftOpen = slices.Compact(slices.Sorted(slices.Values(left.LeftOpen)))
+	left.Outdated = slices.Compact(slices.Sorted(slices.Values(left.Outdated)))
+	return left
 }

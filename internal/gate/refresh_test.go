@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/lab/standin"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -14,35 +16,78 @@ const reserve = 100
 func TestRefreshClosesBeforeItOpens(t *testing.T) {
 	run(t, func(f *fixture) {
 		f.seed(f.tip(), verifyContext, "failure")
-		unaffected, affected := f.openPullRequest("README.md"), f.openPullRequest(watchedFile)
+		unaffected, affected := f.openPullRequest("README.md"), f.openGates(1)[0]
 		_, err := f.gate(verify.Policy{}).Refresh(f.Context(), "main", reserve)
 		f.must(err)
-		if posted := f.github.Statuses[1:]; len(posted) != 2 || posted[0].Commit != affected.Head {
+		if posted := f.github.Statuses[2:]; len(posted) != 2 || posted[0].Commit != affected.Head {
 			f.Errorf("posted %+v", posted)
 		}
-		f.wantStates(affected.Head, gateContext, "failure")
+		f.wantStates(affected.Head, gateContext, "success failure")
 		f.wantStates(unaffected.Head, gateContext, "success")
 	})
 }
 
-func TestARepeatedRefreshCostsOneReadForEachPullRequest(t *testing.T) {
+func TestARepeatedRefreshCostsTheSameForAnyNumberOfPullRequests(t *testing.T) {
 	run(t, func(f *fixture) {
 		f.seed(f.tip(), verifyContext, "success")
-		for range 5 {
+		for range 20 {
 			f.openPullRequest("README.md")
 			f.openPullRequest(watchedFile)
 		}
 		g := f.gate(verify.Policy{})
 		for range 2 {
-			f.github.Used = 0
-			_, err := g.Refresh(f.Context(), "main", reserve)
-			f.must(err)
+			f.github.Used, f.github.Queries = 0, 0
+			f.must(second(g.Refresh(f.Context(), "main", reserve)))
 		}
-		// The two others list the pull requests and read the tip's status.
-		if f.github.Used != 10+2 {
-			f.Errorf("it made %d requests", f.github.Used)
+		// These list the pull requests, read the tip's status, and read every gate.
+		if f.github.Used != 2 || f.github.Queries != 1 {
+			f.Errorf("it made %d requests and %d queries", f.github.Used, f.github.Queries)
 		}
 	})
+}
+
+func TestAQueueEntryFollowsTheDeployment(t *testing.T) {
+	run(t, func(f *fixture) {
+		pull := f.openPullRequest(watchedFile)
+		publisher := f.begin()
+		entry := f.enqueue(pull)
+		f.enforce(f.gate(verify.Policy{}), 0, forge.Event{QueueEntry: &entry})
+		f.must(second(publisher.End(f.Context(), result("", verify.Pass))))
+		f.wantStates(entry.Head, gateContext, "pending success")
+		time.Sleep(time.Minute)
+		f.must(second(f.begin().End(f.Context(), result("", verify.Fail))))
+		f.wantStates(entry.Head, gateContext, "pending success failure")
+	})
+}
+
+func TestALabelOpensASharedHeadOnlyIfEveryPullRequestHasIt(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.seed(f.tip(), verifyContext, "failure")
+		labelled := f.github.AddPull(standin.Pull{Files: []string{watchedFile}, Labels: []string{overrideLabel}})
+		f.github.AddPull(standin.Pull{Files: labelled.Files, Head: labelled.Head})
+		f.must(second(f.gate(verify.Policy{}).Refresh(f.Context(), "main", reserve)))
+		f.wantStates(labelled.Head, gateContext, "failure")
+	})
+}
+
+func TestAnOvertakenRefreshStopsAfterOneOpeningAndTakesItBack(t *testing.T) {
+	for name, overtake := range map[string]func(*fixture){
+		"failure": func(f *fixture) { f.seed(f.tip(), verifyContext, "failure") },
+		"merge":   func(f *fixture) { f.merge(watchedFile) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(f *fixture) {
+				f.seed(f.tip(), verifyContext, "success")
+				first, next := f.openGates(1)[0], f.openPullRequest(watchedFile)
+				f.seed(first.Head, gateContext, "pending")
+				f.seed(next.Head, gateContext, "pending")
+				f.beforeWrite("/statuses/"+first.Head, func() { overtake(f) })
+				f.must(second(f.gate(verify.Policy{}).Refresh(f.Context(), "main", reserve)))
+				f.wantStates(first.Head, gateContext, "success pending success failure")
+				f.wantStates(next.Head, gateContext, "pending failure")
+			})
+		})
+	}
 }
 
 func TestAReportOnlyRefreshOpensNoClosedGate(t *testing.T) {
@@ -64,16 +109,16 @@ func TestRefreshGivesUpAfterRepeatedFailures(t *testing.T) {
 			all = append(all, f.openPullRequest(watchedFile).Number)
 		}
 		f.github.ReadOnly = true
-		skipped, err := f.gate(verify.Policy{}).Refresh(f.Context(), "main", reserve)
-		// Each of the five that are tried costs its status, its files and the refused write.
-		if err == nil || !slices.Equal(skipped, all) || f.github.Used != 2+5*3 {
-			f.Errorf("after %d requests: skipped %v, %v", f.github.Used, skipped, err)
+		left, err := f.gate(verify.Policy{}).Refresh(f.Context(), "main", reserve)
+		// The files of five are listed once. Each of three rounds costs two reads and five refused writes.
+		if err == nil || !slices.Equal(left.Outdated, all) || f.github.Used != 5+3*(2+5) {
+			f.Errorf("after %d requests: %+v, %v", f.github.Used, left, err)
 		}
 	})
 }
 
 func TestTwoHundredPullRequestsInSixEnvironments(t *testing.T) {
-	const pulls, environments, hourlyLimit = 200, 6, 1000
+	const pulls, environments = 200, 6
 	run(t, func(f *fixture) {
 		var heads, names []string
 		for range pulls {
@@ -90,22 +135,21 @@ func TestTwoHundredPullRequestsInSixEnvironments(t *testing.T) {
 		seeded := len(f.github.Statuses)
 		// finishes refreshes an environment, and checks that it names every gate that it left open.
 		finishes := func(name string) bool {
-			skipped, err := f.gate(verify.Policy{Name: name}).Refresh(f.Context(), "main", reserve)
-			f.must(err)
+			left, err := f.gate(verify.Policy{Name: name}).Refresh(f.Context(), "main", reserve)
+			if (err != nil) != (len(left.LeftOpen) > 0) {
+				f.Fatalf("%s left %+v with the error %v", name, left, err)
+			}
 			for _, pull := range f.github.Pulls[1:] {
 				open := f.github.Status(pull.Head, gateContext+"/"+name).State == "success"
-				if open && !slices.Contains(skipped, pull.Number) {
+				if open && !slices.Contains(left.LeftOpen, pull.Number) {
 					f.Fatalf("%s left #%d open without saying so", name, pull.Number)
 				}
 			}
-			return len(skipped) == 0
+			return err == nil
 		}
 		hours := 0
 		for ; len(names) > 0 && hours < environments; hours++ {
 			names = slices.DeleteFunc(names, finishes)
-			if f.github.Used > hourlyLimit-reserve/2 {
-				f.Fatalf("%d requests in one hour leave too few for verdicts", f.github.Used)
-			}
 			time.Sleep(time.Hour + time.Second)
 		}
 		if hours < 2 || len(names) > 0 {

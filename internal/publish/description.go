@@ -63,7 +63,10 @@ var verdictTexts = map[verify.Verdict]string{
 	verify.Pending: "still converging",
 }
 
-const verifyingDescription = "Verifying: following the change to the pods"
+const (
+	verifyingHeadline    = "Verifying"
+	verifyingDescription = verifyingHeadline + ": following the change to the pods"
+)
 
 func describeVerification(verdict verify.Verdict, cause *verify.Finding) string {
 	if !verdict.Blocks() || cause == nil {
@@ -171,6 +174,15 @@ func (s Status) matches(next forge.Status) bool {
 	other := parseStatus(&next)
 	return s.Posted && s.State == other.State && s.Verdict == other.Verdict && s.headline == other.headline
 }
+
+// IsResult reports whether a verification's status is final.
+func (s Status) IsResult() bool { return s.Posted && s.Verdict != verify.Pending }
+
+// hasVerdict is IsResult, and also true of a verification that timed out.
+func (s Status) hasVerdict() bool { return s.Posted && s.headline != verifyingHeadline }
+
+// Open reports whether the status lets a pull request merge.
+func (s Status) Open() bool { return s.State == forge.StateSuccess }
 
 // Closed reports whether the status blocks a merge.
 func (s Status) Closed() bool { return s.Posted && s.State != forge.StateSuccess }

@@ -23,6 +23,8 @@ type Poster struct {
 	// RunURL is the page of the CI run that is posting, if there is one.
 	RunURL string
 	Retry  httpx.Retry
+	// Warn, if set, is told of a problem that does not change the outcome.
+	Warn func(error)
 }
 
 // VerifyStatus reads the status that a verification left on a commit.
@@ -30,18 +32,67 @@ func (p Poster) VerifyStatus(ctx context.Context, commit string) (Status, error)
 	return p.read(ctx, commit, verifyContext)
 }
 
+// VerifyStatuses reads that status for as many of the first commits as one request can.
+func (p Poster) VerifyStatuses(ctx context.Context, commits []evidence.Commit) ([]Status, error) {
+	return p.readFirst(ctx, shasOf(commits), verifyContext)
+}
+
+// History is all the statuses of a commit in one context, newest first.
+type History []Status
+
+// Current returns the newest status, or the zero Status.
+func (h History) Current() Status {
+	if len(h) == 0 {
+		return Status{}
+	}
+	return h[0]
+}
+
+// VerifyHistory reads every status that verifications have left on a commit.
+func (p Poster) VerifyHistory(ctx context.Context, commit string) (History, error) {
+	statuses, err := p.Forge.StatusHistory(ctx, commit, contextFor(verifyContext, p.Name))
+	history := make(History, len(statuses))
+	for i := range statuses {
+		history[i] = parseStatus(&statuses[i])
+	}
+	return history, err
+}
+
 // GateStatus reads the gate on a pull request's head.
 func (p Poster) GateStatus(ctx context.Context, head string) (Status, error) {
 	return p.read(ctx, head, gateContext)
 }
 
-// MarkPending marks a commit as being verified unless it has a status, and reports whether it had none.
-func (p Poster) MarkPending(ctx context.Context, commit string) (first bool, err error) {
-	current, err := p.VerifyStatus(ctx, commit)
-	if err != nil || current.Posted {
-		return false, err
+// GateStatuses reads the gate on each of the heads.
+func (p Poster) GateStatuses(ctx context.Context, heads []string) ([]Status, error) {
+	var all []Status
+	for len(all) < len(heads) {
+		statuses, err := p.readFirst(ctx, heads[len(all):], gateContext)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, statuses...)
 	}
-	return true, p.write(ctx, commit, current, p.newStatus(verifyContext, verify.Pending, verifyingDescription, p.RunURL))
+	return all, nil
+}
+
+// MarkPending marks a commit as being verified unless it has a status, and returns those that it had.
+func (p Poster) MarkPending(ctx context.Context, commit string) (before History, err error) {
+	pending := p.newStatus(verifyContext, verify.Pending, verifyingDescription, p.RunURL)
+	sent := false
+	err = Converge(ctx, p.Retry, func() (bool, error) {
+		history, err := p.VerifyHistory(ctx, commit)
+		if err != nil || len(history) > 0 {
+			if !sent {
+				before = history
+			}
+			return false, err
+		}
+		err = p.Forge.CreateStatus(ctx, commit, pending)
+		sent = sent || forge.MayHaveWritten(err)
+		return false, err
+	})
+	return before, err
 }
 
 // GateChanges reports whether PostGate would write anything.
@@ -50,8 +101,14 @@ func (p Poster) GateChanges(current Status, decision verify.Report, watched evid
 }
 
 // PostGate puts a report from verify.Gate on the pull request's head, if that changes anything.
+// It does not wait for a rate limit, so call it from a Round.
 func (p Poster) PostGate(ctx context.Context, current Status, decision verify.Report, watched evidence.Paths) error {
 	return p.write(ctx, decision.Commit, current, p.newGateStatus(decision, watched))
+}
+
+// GateStatusFor returns the status that PostGate writes.
+func (p Poster) GateStatusFor(decision verify.Report, watched evidence.Paths) Status {
+	return parseStatus(new(p.newGateStatus(decision, watched)))
 }
 
 func (p Poster) newGateStatus(decision verify.Report, watched evidence.Paths) forge.Status {
@@ -60,8 +117,20 @@ func (p Poster) newGateStatus(decision verify.Report, watched evidence.Paths) fo
 }
 
 func (p Poster) read(ctx context.Context, commit, baseContext string) (Status, error) {
-	status, err := p.Forge.Status(ctx, commit, contextFor(baseContext, p.Name))
-	return parseStatus(status), err
+	statuses, err := p.readFirst(ctx, []string{commit}, baseContext)
+	if err != nil {
+		return Status{}, err
+	}
+	return statuses[0], nil
+}
+
+func (p Poster) readFirst(ctx context.Context, commits []string, baseContext string) ([]Status, error) {
+	posted, err := p.Forge.Statuses(ctx, commits, contextFor(baseContext, p.Name))
+	statuses := make([]Status, len(posted))
+	for i, status := range posted {
+		statuses[i] = parseStatus(status)
+	}
+	return statuses, err
 }
 
 // write posts a status unless the current one says the same. GitHub keeps at most 1,000 for a

@@ -17,8 +17,11 @@ type Verification struct {
 	Report  verify.Report
 	Summary Summary
 	Lineage evidence.Lineage
-	// ReadAt is when the report's evidence began to be read. A result posted since then is newer.
+	// ReadAt is when the report's oldest evidence began to be read. A result posted since may be newer.
 	ReadAt time.Time
+	// Predates is how many of the commit's statuses are known to be from before the read. GitHub's
+	// timestamps are too coarse to tell that of the last second or two.
+	Predates int
 }
 
 // Summary is the report as rendered for a pull request. It has the fields of reporters.Summary.
@@ -31,34 +34,141 @@ type Summary struct {
 	Cause *verify.Finding
 }
 
+// Posted is what came of posting a verification's status.
+type Posted struct {
+	// Verdict is the one that the commit's status should show: ours, or that of a result that outranks it.
+	Verdict verify.Verdict
+	// Superseded means that it is not ours.
+	Superseded bool
+	// Sent means that our own status may have been written, if only for a moment.
+	Sent bool
+	// First means that the commit had no result before.
+	First bool
+	// Unsafe means that GitHub may show a better result than Verdict. It comes only with an error.
+	Unsafe bool
+}
+
 // Publish posts a verification's status, and its comment on each pull request that it covers.
 func (p Poster) Publish(ctx context.Context, v Verification) error {
-	commit := v.Report.Commit
-	current, err := p.VerifyStatus(ctx, commit)
-	if err != nil {
-		return err
-	}
-	next := p.newVerifyStatus(v, "")
-	firstResult := !current.Posted || current.Verdict == verify.Pending
-	superseded := !firstResult && current.CreatedAt.After(v.ReadAt) && !current.matches(next)
-	if superseded {
-		return nil
-	}
+	posted, statusErr := p.PostStatus(ctx, v)
 	// The comment is still worth posting when the status is refused.
-	statusErr := p.write(ctx, commit, current, next)
-	number, err := p.findPullRequest(ctx, v, firstResult)
-	if err == nil && number != 0 {
-		err = p.comment(ctx, number, v)
+	return cmp.Or(statusErr, p.PostComments(ctx, v, posted))
+}
+
+// PostStatus puts a verification on its commit, unless a result that outranks it is there. If one
+// arrives between our read and our write, it is put back.
+func (p Poster) PostStatus(ctx context.Context, v Verification) (Posted, error) {
+	s := statusWrite{poster: p, v: v, ours: parseStatus(new(p.newVerifyStatus(v, "")))}
+	s.Posted = Posted{Verdict: v.Report.Verdict, Unsafe: v.Report.Verdict.Blocks()}
+	err := Converge(ctx, p.Retry, func() (bool, error) { return s.round(ctx) })
+	return s.Posted, err
+}
+
+// statusWrite is the posting of one verification's status.
+type statusWrite struct {
+	Posted
+	poster Poster
+	v      Verification
+	ours   Status
+	// expected is the least length of a history that has our write, or 0 before one has succeeded.
+	expected int
+}
+
+var errLagging = errors.New("GitHub does not show the status that was just posted")
+
+func (s *statusWrite) round(ctx context.Context) (again bool, err error) {
+	history, err := s.poster.VerifyHistory(ctx, s.v.Report.Commit)
+	if err != nil {
+		return false, err
 	}
-	if err := cmp.Or(statusErr, err); err != nil {
-		return err
+	if len(history) < s.expected {
+		return false, errLagging
 	}
-	return p.publishToEarlier(ctx, v, number)
+	current := history.Current()
+	if !s.Sent {
+		s.First = !current.IsResult()
+	}
+	rival, outranked := s.findRival(history)
+	want := s.ours
+	switch {
+	case outranked && rival.Verdict.Blocks() && s.hides(current):
+		want = rival
+	case current.IsResult() && (outranked || s.expected > 0):
+		want = current
+	}
+	s.Verdict, s.Superseded = want.Verdict, !want.matches(s.ours.Status)
+	if current.matches(want.Status) {
+		s.Unsafe = false
+		return false, nil
+	}
+	err = s.poster.Forge.CreateStatus(ctx, s.v.Report.Commit, want.Status)
+	s.Sent = s.Sent || forge.MayHaveWritten(err)
+	if err == nil {
+		s.expected = len(history) + 1
+	}
+	if want.Verdict == verify.Fail && err == nil {
+		s.Unsafe = false
+		return false, nil // nothing outranks it, and the gates are waiting
+	}
+	s.Unsafe = want.Verdict.Blocks() || s.Sent
+	return err == nil, err
+}
+
+// hides reports whether the current status covers a rival's result without having answered it.
+func (s *statusWrite) hides(current Status) bool {
+	return !current.IsResult() || s.Sent && current.matches(s.ours.Status)
+}
+
+// findRival returns the newest result that was posted since our read began, and outranks ours.
+func (s *statusWrite) findRival(history History) (Status, bool) {
+	sinceRead := history[:max(len(history)-s.v.Predates, 0)]
+	at := slices.IndexFunc(sinceRead, func(other Status) bool {
+		return s.v.yieldsTo(other) && !other.matches(s.ours.Status)
+	})
+	if at < 0 {
+		return Status{}, false
+	}
+	return sinceRead[at], true
+}
+
+// yieldsTo reports whether another run's status outranks the verification. A status does not say when
+// its evidence was read, so of two runs that overlap either may know better. A failure then wins: a
+// wrong one costs a further run, and a wrong pass lets a change merge onto a broken deployment.
+func (v Verification) yieldsTo(other Status) bool {
+	overlaps := other.IsResult() && other.CreatedAt.After(v.ReadAt)
+	switch ours := v.Report.Verdict; {
+	case !overlaps || ours == verify.Fail:
+		return false
+	case ours.Blocks():
+		return true // ours is only a lack of evidence
+	}
+	return other.Verdict.Blocks()
 }
 
 func (p Poster) newVerifyStatus(v Verification, suffix string) forge.Status {
 	description := describeVerification(v.Report.Verdict, v.Summary.Cause) + suffix
 	return p.newStatus(verifyContext, v.Report.Verdict, description, cmp.Or(p.RunURL, v.Report.RunURL))
+}
+
+// PostComments comments on the verified commit's pull request, and then gives the verdict to the
+// earlier merges that are waiting for one. A run that was superseded only repairs what its
+// own status may have done to the comment.
+func (p Poster) PostComments(ctx context.Context, v Verification, posted Posted) error {
+	if posted.Superseded && !posted.Sent {
+		return nil
+	}
+	var number int
+	err := p.Retry.Do(ctx, func() (err error) {
+		number, err = p.findPullRequest(ctx, v, posted.First)
+		return err
+	})
+	if err == nil && number != 0 {
+		err = p.comment(ctx, number, v, posted)
+	}
+	if err != nil || posted.Superseded {
+		return err
+	}
+	return Converge(ctx, p.Retry, func() (bool, error) { return false, p.publishToEarlier(ctx, v, posted, number) })
 }
 
 // indexLagFactor stretches the retry policy's pauses, to 6 s in all by default, while GitHub
@@ -89,59 +199,4 @@ func (p Poster) findPullRequest(ctx context.Context, v Verification, justMerged 
 		return 0, cmp.Or(err, context.Cause(ctx))
 	}
 	return pull.Number, nil
-}
-
-// publishToEarlier gives the verdict to the merges before this one that are still waiting for theirs.
-func (p Poster) publishToEarlier(ctx context.Context, v Verification, ownPullRequest int) error {
-	waiting, err := p.waitingCommits(ctx, v.Report.Verdict, v.Lineage.Earlier)
-	next := p.newVerifyStatus(v, verifiedWith(v.Report.Commit))
-	commented := []int{ownPullRequest}
-	for _, earlier := range waiting {
-		if earlier.status.Posted {
-			err = errors.Join(err, p.write(ctx, earlier.sha, earlier.status, next))
-		}
-		pull, findErr := p.Forge.PullRequestOf(ctx, earlier.sha, v.Lineage.Branch)
-		err = errors.Join(err, findErr)
-		if pull != nil && !pull.Open && !slices.Contains(commented, pull.Number) {
-			commented = append(commented, pull.Number)
-			err = errors.Join(err, p.comment(ctx, pull.Number, v))
-		}
-		if err != nil {
-			break
-		}
-	}
-	return err
-}
-
-type waitingCommit struct {
-	sha    string
-	status Status
-}
-
-// waitingCommits goes back to the last commit that passed. A failure is a result, and is replaced
-// only by a pass. Commits from before the first verification ever were not waiting.
-func (p Poster) waitingCommits(
-	ctx context.Context, verdict verify.Verdict, history []evidence.Commit,
-) ([]waitingCommit, error) {
-	var waiting, unverified []waitingCommit
-	for _, commit := range history {
-		current, err := p.VerifyStatus(ctx, commit.SHA)
-		if err != nil {
-			return waiting, err
-		}
-		if !current.Posted {
-			if len(commit.Watched) > 0 {
-				unverified = append(unverified, waitingCommit{sha: commit.SHA})
-			}
-			continue
-		}
-		waiting = append(waiting, unverified...)
-		unverified = nil
-		keepsFailure := current.Verdict != verify.Pending && verdict.Blocks()
-		if current.Verdict == verify.Pass || keepsFailure {
-			break
-		}
-		waiting = append(waiting, waitingCommit{sha: commit.SHA, status: current})
-	}
-	return waiting, nil
 }

@@ -1,4 +1,4 @@
-// Package github implements forge.Forge on GitHub's REST API, within GitHub's rate limits.
+// Package github implements forge.Forge on GitHub's API, within GitHub's rate limits.
 package github
 
 import (
@@ -10,24 +10,18 @@ import (
 	"sync/atomic"
 
 	gogithub "github.com/google/go-github/v60/github"
+	"k8s.io/utils/clock"
 
 	"github.com/rollcall/rollcall/internal/env"
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
 const (
 	defaultAddress = "https://api.github.com"
+	userAgent      = "rollcall"
 	// pageSize is the most that GitHub puts on a page.
 	pageSize = 100
-)
-
-// The workflow permissions that an error may tell the user to grant.
-const (
-	readPullRequests  = "pull-requests: read"
-	writePullRequests = "pull-requests: write"
-	writeStatuses     = "statuses: write"
 )
 
 // Client reaches one repository.
@@ -35,8 +29,12 @@ type Client struct {
 	api         *gogithub.Client
 	owner, repo string
 	limits      *limiter
+	graphQL     *graphQL
+	clock       clock.PassiveClock
 	// login is the account that our token posts as, once it is known.
 	login atomic.Pointer[string]
+	// isApp means that the token may not ask for its account.
+	isApp atomic.Bool
 }
 
 var _ forge.Forge = (*Client)(nil)
@@ -55,44 +53,26 @@ func New(vars env.Vars, network httpx.Network) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("GITHUB_API_URL cannot be used: %w", err)
 	}
+	authorization := "Bearer " + token
+	client := &Client{
+		owner:   owner,
+		repo:    repo,
+		limits:  newLimiter(network),
+		graphQL: newGraphQL(*address, authorization, network),
+		clock:   network.WithDefaults().Clock,
+	}
 	address.Path += "/"
-	limits := newLimiter(network)
-	api := gogithub.NewClient(&http.Client{Transport: httpx.Authorize(limits, address, "Bearer "+token)})
-	api.BaseURL = address
-	api.UserAgent = "rollcall"
-	return &Client{api: api, owner: owner, repo: repo, limits: limits}, nil
+	client.api = gogithub.NewClient(&http.Client{Transport: httpx.Authorize(client.limits, address, authorization)})
+	client.api.BaseURL = address
+	client.api.UserAgent = userAgent
+	return client, nil
 }
 
-// HasQuota implements forge.Forge. It is true until a reply has said what is left.
+// HasQuota implements forge.Forge. It is true unless a reply since the last reset has said otherwise.
 func (c *Client) HasQuota(reserve int) bool { return c.limits.hasQuota(reserve) }
 
-// statusCode returns the HTTP status that an error came with, or 0.
-func statusCode(err error) int {
-	var failure *gogithub.ErrorResponse
-	if errors.As(err, &failure) && failure.Response != nil {
-		return failure.Response.StatusCode
-	}
-	return 0
-}
-
-// explain describes the failure of an action that needs the given workflow permission.
-func explain(err error, action, permission string) error {
-	if errors.Is(err, httpx.ErrRateLimited) {
-		return rateLimitError{}
-	}
-	switch statusCode(err) {
-	case http.StatusUnauthorized:
-		return &evidence.Problem{Summary: "GitHub rejected GITHUB_TOKEN", Remedy: "It is wrong or has expired."}
-	case http.StatusForbidden, http.StatusNotFound:
-		return &evidence.Problem{
-			Summary: "GitHub denied permission to " + action,
-			Remedy: "Give the job the permission `" + permission + "`. " +
-				"A pull_request run from a fork or from Dependabot gets a read-only token " +
-				"whatever the workflow asks for; verify on push, and run the gate on pull_request_target.",
-		}
-	}
-	return httpx.Problem("The request to GitHub to "+action+" failed", err)
-}
+// SpareWrite implements forge.Forge. It knows of no writes but this client's.
+func (c *Client) SpareWrite() error { return c.limits.spareWrite() }
 
 // allPages reads every page of a list.
 func allPages[T any](list func(gogithub.ListOptions) ([]T, *gogithub.Response, error)) ([]T, error) {

@@ -59,11 +59,25 @@ func TestPullRequestOfPrefersTheMergeIntoTheBranch(t *testing.T) {
 
 func TestAnEmptyReplyIsAnErrorAndNotAnAbsence(t *testing.T) {
 	client := githubtest.Connect(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	if status, err := client.Status(t.Context(), commit, "ci"); err == nil {
+	if status, err := client.Statuses(t.Context(), []string{commit, commit}, "ci"); err == nil {
 		t.Errorf("got the status %+v", status)
+	}
+	if history, err := client.StatusHistory(t.Context(), commit, "ci"); err == nil {
+		t.Errorf("got the history %+v", history)
 	}
 	if pull, err := client.PullRequest(t.Context(), 1); err == nil {
 		t.Errorf("got the pull request %+v", pull)
+	}
+}
+
+// write waits as the client asks.
+func write(t *testing.T, client *github.Client) error {
+	for {
+		err := client.CreateStatus(t.Context(), commit, success)
+		if forge.WaitFor(err) == 0 {
+			return err
+		}
+		time.Sleep(forge.WaitFor(err))
 	}
 }
 
@@ -72,7 +86,7 @@ func TestWritesArePacedBelowTheSecondaryLimit(t *testing.T) {
 		server := standin.NewGitHub()
 		client, start := githubtest.Connect(t, server), time.Now()
 		for range 200 {
-			if err := client.CreateStatus(t.Context(), commit, success); err != nil {
+			if err := write(t, client); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -82,7 +96,108 @@ func TestWritesArePacedBelowTheSecondaryLimit(t *testing.T) {
 		if !client.HasQuota(799) || client.HasQuota(800) {
 			t.Error("the client does not know that 800 requests are left")
 		}
+		time.Sleep(time.Hour)
+		if !client.HasQuota(999) {
+			t.Error("the client does not know that the limit has reset")
+		}
 	})
+}
+
+func TestWritesThatCanWaitLeaveRoomInTheMinuteAndInTheHour(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := standin.NewGitHub()
+		client, start := githubtest.Connect(t, server), time.Now()
+		for err := client.SpareWrite(); err == nil || forge.WaitFor(err) > 0; err = client.SpareWrite() {
+			time.Sleep(forge.WaitFor(err))
+			if err := client.CreateStatus(t.Context(), commit, success); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if spare, took := len(server.Statuses), time.Since(start); spare != 450 || took != 7*time.Minute {
+			t.Errorf("%d writes took %s", spare, took)
+		}
+		for write(t, client) == nil {
+		}
+		if len(server.Statuses) != 500 {
+			t.Errorf("urgent writes stopped at %d", len(server.Statuses))
+		}
+	})
+}
+
+func TestStatusesAreReadInBulkOrElseOneAtATime(t *testing.T) {
+	other := strings.Repeat("b", 40)
+	for _, test := range []struct {
+		name, graphQL string
+		want          int
+	}{
+		{name: "answered", want: 2},
+		{name: "refused", graphQL: `{"errors": [{"type": "RATE_LIMITED"}]}`, want: 1},
+		{name: "commit unknown", graphQL: `{"data": {"repository": {"c0": null, "c1": null}}}`, want: 1},
+		{
+			name:    "statuses hidden",
+			graphQL: `{"data": {"repository": {"c0": {"oid": "` + commit + `", "status": null}}}, "errors": [{}]}`,
+			want:    1,
+		},
+	} {
+		server := standin.NewGitHub()
+		server.Statuses = []standin.Status{{Commit: commit, Context: "CI", State: "failure", URL: "https://ci.test"}}
+		client := githubtest.Connect(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/graphql" && test.graphQL != "" {
+				_, _ = io.WriteString(w, test.graphQL)
+				return
+			}
+			server.ServeHTTP(w, r)
+		}))
+		got, err := client.Statuses(t.Context(), []string{commit, other}, "ci")
+		if err != nil || len(got) != test.want || got[0] == nil {
+			t.Fatalf("%s: got %+v, %v", test.name, got, err)
+		}
+		if got[0].State != forge.StateFailure || got[0].URL != "https://ci.test" || len(got) > 1 && got[1] != nil {
+			t.Errorf("%s: got %+v", test.name, got)
+		}
+	}
+}
+
+func TestEnterpriseServerHasGraphQLBesideREST(t *testing.T) {
+	var asked []string
+	network := httpx.Network{Base: httpx.Func(func(r *http.Request) (*http.Response, error) {
+		asked = append(asked, r.URL.Path)
+		return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}, nil
+	})}
+	client, err := github.New(githubtest.Vars("http://127.0.0.1/api/v3"), network)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = client.Statuses(t.Context(), []string{commit, commit}, "ci")
+	if want := "/api/graphql /api/v3/repos/acme/infra/commits/" + commit + "/status"; strings.Join(asked, " ") != want {
+		t.Errorf("it asked for %q", asked)
+	}
+}
+
+func TestAHistoryIsDatedByOurOwnClock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, theirs := standin.NewGitHub(), time.Now().Add(-time.Hour)
+		server.Statuses = []standin.Status{{Commit: commit, Context: "ci", State: "failure", At: theirs}}
+		client := githubtest.Connect(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Date", theirs.UTC().Format(http.TimeFormat))
+			server.ServeHTTP(w, r)
+		}))
+		history, err := client.StatusHistory(t.Context(), commit, "ci")
+		if err != nil || len(history) != 1 || time.Until(history[0].CreatedAt) != time.Second {
+			t.Errorf("got %+v, %v", history, err)
+		}
+	})
+}
+
+func TestQueueEntries(t *testing.T) {
+	got := github.QueueEntries(map[string]string{
+		"gh-readonly-queue/release/1/pr-7-abc":     "ours",
+		"gh-readonly-queue/release/1/fix/pr-8-abc": "of another base",
+		"release/1/pr-9-abc":                       "no entry",
+	}, "release/1")
+	if want := []forge.QueueEntry{{PullRequest: 7, Head: "ours"}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
 }
 
 func TestRefusals(t *testing.T) {
@@ -125,7 +240,7 @@ func TestRefusals(t *testing.T) {
 					w.WriteHeader(test.code)
 					_, _ = fmt.Fprintf(w, `{"message": %q}`, test.message)
 				}))
-				err := client.CreateStatus(t.Context(), commit, success)
+				err := write(t, client)
 				if waited := time.Since(start); waited != test.wantWait {
 					t.Errorf("waited %s, want %s", waited, test.wantWait)
 				}
@@ -154,7 +269,7 @@ func TestLogin(t *testing.T) {
 			{"context": "other", "creator": {"login": "other[bot]", "type": "Bot"}},
 			{"context": "ci", "creator": {"login": "a-person", "type": "User"}},
 			{"context": "ci", "creator": {"login": "deployer[bot]", "type": "Bot"}}]`},
-		"github-actions[bot]": {},
+		"github-actions[bot]": {"/statuses": "[]"},
 	} {
 		client := githubtest.Connect(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			reply, ok := replies[r.URL.Path[strings.LastIndex(r.URL.Path, "/"):]]
@@ -163,8 +278,28 @@ func TestLogin(t *testing.T) {
 			}
 			_, _ = io.WriteString(w, reply)
 		}))
-		if got := client.Login(t.Context(), commit, "ci"); got != want {
-			t.Errorf("got %q, want %q", got, want)
+		if got, err := client.Login(t.Context(), commit, "ci"); got != want || err != nil {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
+func TestLoginRemembersNoGuess(t *testing.T) {
+	var statuses string
+	client := githubtest.Connect(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/user" || statuses == "" {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		_, _ = io.WriteString(w, statuses)
+	}))
+	for _, step := range []struct{ statuses, want string }{
+		{statuses: "", want: ""},
+		{statuses: "[]", want: "github-actions[bot]"},
+		{statuses: `[{"context": "ci", "creator": {"login": "deployer[bot]", "type": "Bot"}}]`, want: "deployer[bot]"},
+	} {
+		statuses = step.statuses
+		if got, err := client.Login(t.Context(), commit, "ci"); got != step.want || (err != nil) != (got == "") {
+			t.Errorf("with %q: got %q, %v", statuses, got, err)
 		}
 	}
 }

@@ -2,16 +2,16 @@ package github
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	gogithub "github.com/google/go-github/v60/github"
 
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
 )
-
-// actionsLogin is the account behind a workflow's GITHUB_TOKEN.
-const actionsLogin = "github-actions[bot]"
 
 // Comments implements forge.Comments.
 func (c *Client) Comments(ctx context.Context, number int) ([]forge.Comment, error) {
@@ -31,7 +31,8 @@ func (c *Client) Comments(ctx context.Context, number int) ([]forge.Comment, err
 
 // CreateComment implements forge.Comments.
 func (c *Client) CreateComment(ctx context.Context, number int, body string) error {
-	_, _, err := c.api.Issues.CreateComment(ctx, c.owner, c.repo, number, &gogithub.IssueComment{Body: &body})
+	created, _, err := c.api.Issues.CreateComment(ctx, c.owner, c.repo, number, &gogithub.IssueComment{Body: &body})
+	c.rememberLogin(created.GetUser())
 	return explainComment(err, number)
 }
 
@@ -41,34 +42,28 @@ func (c *Client) UpdateComment(ctx context.Context, number int, id int64, body s
 	return explainComment(err, number)
 }
 
+// DeleteComment implements forge.Comments.
+func (c *Client) DeleteComment(ctx context.Context, number int, id int64) error {
+	_, err := c.api.Issues.DeleteComment(ctx, c.owner, c.repo, id)
+	if statusCode(err) == http.StatusNotFound {
+		return nil
+	}
+	return explainComment(err, number)
+}
+
+// isLocked recognises the refusal by its message, since a missing permission is a 403 too.
+func isLocked(err error) bool {
+	failure, ok := errors.AsType[*gogithub.ErrorResponse](err)
+	return ok && strings.Contains(failure.Message, "is locked")
+}
+
 func explainComment(err error, number int) error {
 	if err == nil {
 		return nil
 	}
+	if isLocked(err) {
+		problem := &evidence.Problem{Summary: fmt.Sprintf("Pull request #%d is locked, so it has no comment", number)}
+		return refusalError{problem: problem, kind: forge.ErrLocked}
+	}
 	return explain(err, fmt.Sprintf("comment on pull request #%d", number), writePullRequests)
-}
-
-// Login implements forge.Comments.
-func (c *Client) Login(ctx context.Context, commit, statusContext string) string {
-	if c.login.Load() == nil {
-		c.login.CompareAndSwap(nil, new(c.findLogin(ctx, commit, statusContext)))
-	}
-	return *c.login.Load()
-}
-
-func (c *Client) findLogin(ctx context.Context, commit, statusContext string) string {
-	user, _, err := c.api.Users.Get(ctx, "")
-	if err == nil && user.GetLogin() != "" {
-		return user.GetLogin()
-	}
-	// Only a person's token may ask who it is. An App shows on the statuses that it has posted, and
-	// if those cannot be read, a workflow's token is by far the likeliest.
-	firstPage := &gogithub.ListOptions{PerPage: pageSize}
-	statuses, _, _ := c.api.Repositories.ListStatuses(ctx, c.owner, c.repo, commit, firstPage)
-	for _, status := range statuses {
-		if strings.EqualFold(status.GetContext(), statusContext) && status.GetCreator().GetType() == "Bot" {
-			return status.GetCreator().GetLogin()
-		}
-	}
-	return actionsLogin
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"os"
-	"regexp"
-	"strconv"
 
 	gogithub "github.com/google/go-github/v60/github"
 
@@ -27,9 +25,6 @@ type eventPayload struct {
 	} `json:"workflow_run"`
 }
 
-// queueBranch matches a merge queue's branch, the only place where its event names the pull request.
-var queueBranch = regexp.MustCompile(`/pr-(\d+)-[0-9a-f]+$`)
-
 // ReadEvent reads what started a GitHub Actions run, from GITHUB_EVENT_PATH and GITHUB_SHA.
 // Outside Actions it returns the zero Event.
 func ReadEvent(vars env.Vars) forge.Event {
@@ -42,16 +37,17 @@ func ReadEvent(vars env.Vars) forge.Event {
 		Ref:    payload.Ref,
 		After:  payload.After,
 	}
+	if vars["GITHUB_EVENT_NAME"] == "schedule" {
+		event.ScheduledOn = vars["GITHUB_REF_NAME"]
+	}
 	if payload.PullRequest != nil {
 		event.PullRequest = convertPullRequest(payload.PullRequest)
 		// For a pull request, GITHUB_SHA is only a trial merge.
 		event.Commit = cmp.Or(event.PullRequest.Commit, event.PullRequest.Head)
 	}
 	if group := payload.MergeGroup; group != nil {
-		event.QueueEntry = &forge.QueueEntry{Head: group.HeadSHA}
-		if match := queueBranch.FindStringSubmatch(group.HeadRef); match != nil {
-			event.QueueEntry.PullRequest, _ = strconv.Atoi(match[1]) // the pattern admits only digits
-		}
+		_, number := parseQueueBranch(group.HeadRef)
+		event.QueueEntry = &forge.QueueEntry{PullRequest: number, Head: group.HeadSHA}
 	}
 	return event
 }

@@ -3,15 +3,34 @@ package github
 import (
 	"context"
 	"errors"
+	"net/http"
 	"strings"
+	"time"
 
 	gogithub "github.com/google/go-github/v60/github"
 
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// Status implements forge.Statuses.
-func (c *Client) Status(ctx context.Context, commit, statusContext string) (*forge.Status, error) {
+const readStatuses = "read commit statuses"
+
+var errNotGitHub = errors.New("the reply is not what GitHub sends")
+
+// Statuses implements forge.Statuses. REST answers for a single commit, and when GraphQL cannot.
+func (c *Client) Statuses(ctx context.Context, commits []string, statusContext string) ([]*forge.Status, error) {
+	if len(commits) > 1 {
+		if statuses := c.graphQL.statuses(ctx, c.owner, c.repo, commits, statusContext); len(statuses) > 0 {
+			return statuses, nil
+		}
+	}
+	status, err := c.status(ctx, commits[0], statusContext)
+	if err != nil {
+		return nil, err
+	}
+	return []*forge.Status{status}, nil
+}
+
+func (c *Client) status(ctx context.Context, commit, statusContext string) (*forge.Status, error) {
 	statuses, err := allPages(func(page gogithub.ListOptions) ([]*gogithub.RepoStatus, *gogithub.Response, error) {
 		combined, resp, err := c.api.Repositories.GetCombinedStatus(ctx, c.owner, c.repo, commit, &page)
 		if err != nil {
@@ -19,25 +38,60 @@ func (c *Client) Status(ctx context.Context, commit, statusContext string) (*for
 		}
 		// An empty reply from a proxy must not read as a commit without statuses.
 		if combined.State == nil {
-			return nil, nil, errors.New("the reply is not what GitHub sends")
+			return nil, nil, errNotGitHub
 		}
 		return combined.Statuses, resp, nil
 	})
 	if err != nil {
-		return nil, explain(err, "read commit statuses", writeStatuses)
+		return nil, explain(err, readStatuses, writeStatuses)
 	}
 	for _, status := range statuses {
 		if strings.EqualFold(status.GetContext(), statusContext) {
-			return &forge.Status{
-				Context:     status.GetContext(),
-				State:       forge.State(status.GetState()),
-				Description: status.GetDescription(),
-				URL:         status.GetTargetURL(),
-				CreatedAt:   status.GetCreatedAt().Time,
-			}, nil
+			return new(convertStatus(status)), nil
 		}
 	}
 	return nil, nil //nolint:nilnil // absence is an answer
+}
+
+// StatusHistory implements forge.Statuses.
+func (c *Client) StatusHistory(ctx context.Context, commit, statusContext string) ([]forge.Status, error) {
+	// ahead is how far our clock is ahead of GitHub's, at most.
+	var ahead time.Duration
+	statuses, err := allPages(func(page gogithub.ListOptions) ([]*gogithub.RepoStatus, *gogithub.Response, error) {
+		statuses, resp, err := c.api.Repositories.ListStatuses(ctx, c.owner, c.repo, commit, &page)
+		if err != nil {
+			return nil, nil, err
+		}
+		if statuses == nil {
+			return nil, nil, errNotGitHub
+		}
+		if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+			ahead = c.clock.Now().Sub(date)
+		}
+		return statuses, resp, nil
+	})
+	if err != nil {
+		return nil, explain(err, readStatuses, writeStatuses)
+	}
+	var history []forge.Status
+	for _, status := range statuses {
+		if strings.EqualFold(status.GetContext(), statusContext) {
+			converted := convertStatus(status)
+			converted.CreatedAt = converted.CreatedAt.Add(ahead + time.Second) // GitHub rounds down to a second
+			history = append(history, converted)
+		}
+	}
+	return history, nil
+}
+
+func convertStatus(status *gogithub.RepoStatus) forge.Status {
+	return forge.Status{
+		Context:     status.GetContext(),
+		State:       forge.State(status.GetState()),
+		Description: status.GetDescription(),
+		URL:         status.GetTargetURL(),
+		CreatedAt:   status.GetCreatedAt().Time,
+	}
 }
 
 // CreateStatus implements forge.Statuses.
@@ -54,8 +108,6 @@ func (c *Client) CreateStatus(ctx context.Context, commit string, status forge.S
 	if err != nil {
 		return explain(err, "post a commit status", writeStatuses)
 	}
-	if login := created.GetCreator().GetLogin(); login != "" {
-		c.login.Store(&login)
-	}
+	c.rememberLogin(created.GetCreator())
 	return nil
 }

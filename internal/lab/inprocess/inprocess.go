@@ -83,8 +83,7 @@ func Run(ctx context.Context, request engine.Request) (verify.Report, error) {
 		return verify.Report{}, err
 	}
 	defer verification.Close()
-	result := verification.Run(ctx)
-	return result.Report, verification.Publish(ctx, result)
+	return verification.Publish(ctx, verification.Run(ctx))
 }
 
 // ExitCode is the command's exit code for what Run returned.

@@ -145,7 +145,7 @@ func TestOnePullRequestDoesNotStopTheRefresh(t *testing.T) {
 	w, _ := healthy(t)
 	propose(w, standin.Pull{Head: "refused", Files: []string{"infra/main.tf"}})
 	pull, _ := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
-	w.Verify("--github", "--request-timeout", "3s").Is(2).Says("next run retries those: #2")
+	w.Verify("--github", "--request-timeout", "3s").Is(2, "gate-not-refreshed").Says("#2")
 	states(w, pull.Head, gateContext, "pending success")
 }
 

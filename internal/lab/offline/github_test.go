@@ -85,12 +85,14 @@ func TestALateApplyAnswersEveryMergeAndAnOlderRunOverwritesNothing(t *testing.T)
 	w.Verify("--github", "--commit", waited.Merged).Is(1, "values-carried-over")
 	comment(w, waited.Number, "verdict=pass")
 
-	// Another run posted after this one began to look.
+	// Of two runs that overlap, the one that failed wins, whichever posts last.
 	w.GitHub.Update(func() {
-		w.GitHub.Statuses = append(w.GitHub.Statuses, standin.Status{Commit: last.Merged, Context: verifyContext, State: "success", At: time.Now().Add(time.Minute)})
+		meanwhile := time.Now().Add(time.Minute)
+		status := standin.Status{Commit: last.Merged, Context: verifyContext, State: "success", At: meanwhile}
+		w.GitHub.Statuses = append(w.GitHub.Statuses, status)
 	})
 	w.Verify("--github").Is(1, "values-carried-over")
-	states(w, last.Merged, verifyContext, "pending success success")
+	states(w, last.Merged, verifyContext, "pending success success failure")
 }
 
 func TestADirectPushGetsOnlyAStatus(t *testing.T) {
@@ -106,7 +108,7 @@ func TestEveryExitLeavesATrueStatus(t *testing.T) {
 	w, commit := healthy(t)
 	event(w, commit, object{})
 	w.Proxies["git"].Inject("500", 0, -1)
-	w.Verify("--github", "--request-timeout", "1s").Is(2, "unreadable")
+	w.Verify("--github", "--request-timeout", "1s").Is(2, "unreadable", "gate-not-closed")
 	states(w, commit, verifyContext, "error")
 	w.Proxies["git"].Inject("", 0, 0)
 	delete(w.Env, "GITHUB_SHA")

@@ -26,6 +26,7 @@ type Pull struct {
 	Files, Labels      []string
 	// Renamed maps a file in Files to its previous name.
 	Renamed map[string]string
+	Locked  bool
 }
 
 // Comment is a comment on a pull request.
@@ -33,6 +34,7 @@ type Comment struct {
 	Pull         int
 	Author, Body string
 	Edits        int
+	Deleted      bool
 }
 
 // Status is a commit status.
@@ -53,6 +55,9 @@ type GitHub struct {
 	EmptyLookups int
 	// Used counts requests against the hourly limit, and Refusals those that any limit turned away.
 	Used, Refusals int
+	// Queries counts GraphQL requests, which have a limit of their own. NoGraphQL refuses them all.
+	Queries   int
+	NoGraphQL bool
 
 	guarded
 	routes *http.ServeMux
@@ -64,10 +69,17 @@ type GitHub struct {
 func NewGitHub() *GitHub {
 	g := &GitHub{routes: http.NewServeMux()}
 	for route, handler := range map[string]http.HandlerFunc{
-		"GET /pulls": g.listPulls, "GET /pulls/{number}": g.getPull, "GET /pulls/{number}/files": g.listFiles,
-		"GET /commits/{sha}/pulls": g.pullsOfCommit, "GET /commits/{sha}/status": g.combinedStatus, "GET /commits/{sha}/statuses": g.listStatuses,
-		"POST /statuses/{sha}": g.createStatus, "GET /issues/{number}/comments": g.listComments,
-		"POST /issues/{number}/comments": g.writeComment, "PATCH /issues/comments/{id}": g.writeComment,
+		"GET /pulls":                     g.listPulls,
+		"GET /pulls/{number}":            g.getPull,
+		"GET /pulls/{number}/files":      g.listFiles,
+		"GET /commits/{sha}/pulls":       g.pullsOfCommit,
+		"GET /commits/{sha}/status":      g.combinedStatus,
+		"GET /commits/{sha}/statuses":    g.listStatuses,
+		"POST /statuses/{sha}":           g.createStatus,
+		"GET /issues/{number}/comments":  g.listComments,
+		"POST /issues/{number}/comments": g.createComment,
+		"PATCH /issues/comments/{id}":    g.editComment,
+		"DELETE /issues/comments/{id}":   g.deleteComment,
 	} {
 		g.routes.HandleFunc(strings.Replace(route, " ", " /repos/"+Repository, 1), handler)
 	}
@@ -109,7 +121,7 @@ func (g *GitHub) Status(commit, context string) Status {
 func (g *GitHub) CommentsOn(number int) (comments []Comment) {
 	g.Update(func() {
 		for _, comment := range g.Comments {
-			if comment.Pull == number && comment.Author == Bot {
+			if comment.Pull == number && comment.Author == Bot && !comment.Deleted {
 				comments = append(comments, *comment)
 			}
 		}
@@ -124,6 +136,8 @@ func (g *GitHub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Header.Get("Authorization") != "Bearer "+GitHubToken:
 		refuse(w, http.StatusUnauthorized, "Bad credentials")
+	case r.URL.Path == "/graphql":
+		g.graphQL(w, r)
 	case g.limited(w, r):
 		g.Refusals++
 	case g.ReadOnly && r.Method != http.MethodGet:
@@ -138,7 +152,7 @@ func (g *GitHub) limited(w http.ResponseWriter, r *http.Request) bool {
 	const hourly, writesPerMinute, writesPerHour = 1000, 80, 500
 	if now := time.Now(); now.After(g.reset) {
 		if !g.reset.IsZero() {
-			g.Used = 0
+			g.Used, g.Queries = 0, 0
 		}
 		g.reset = now.Add(time.Hour)
 	}
@@ -151,7 +165,11 @@ func (g *GitHub) limited(w http.ResponseWriter, r *http.Request) bool {
 	if g.Used++; r.Method == http.MethodGet {
 		return false
 	}
-	for window, limit := range map[time.Duration]int{time.Minute: writesPerMinute, time.Hour: writesPerHour} {
+	for _, rule := range []struct {
+		window time.Duration
+		limit  int
+	}{{window: time.Hour, limit: writesPerHour}, {window: time.Minute, limit: writesPerMinute}} {
+		window, limit := rule.window, rule.limit
 		if len(g.writes) >= limit && time.Since(g.writes[len(g.writes)-limit]) < window {
 			w.Header().Set("Retry-After", strconv.Itoa(1+int((window-time.Since(g.writes[len(g.writes)-limit])).Seconds())))
 			refuse(w, http.StatusTooManyRequests, "You have exceeded a secondary rate limit")
@@ -275,28 +293,69 @@ func (g *GitHub) createStatus(w http.ResponseWriter, r *http.Request) {
 func (g *GitHub) listComments(w http.ResponseWriter, r *http.Request) {
 	var comments []Object
 	for i, comment := range g.Comments {
-		if strconv.Itoa(comment.Pull) == r.PathValue("number") {
+		if strconv.Itoa(comment.Pull) == r.PathValue("number") && !comment.Deleted {
 			comments = append(comments, Object{"id": i + 1, "body": comment.Body, "user": Object{"login": comment.Author}})
 		}
 	}
 	reply(w, http.StatusOK, paged(w, r, comments))
 }
 
-// writeComment lets the bot edit anyone's comment, as a token with write access can.
-func (g *GitHub) writeComment(w http.ResponseWriter, r *http.Request) {
+func commentBody(w http.ResponseWriter, r *http.Request) (body string, ok bool) {
 	var written struct{ Body string }
 	if json.NewDecoder(r.Body).Decode(&written) != nil || utf8.RuneCountInString(written.Body) > 65536 {
 		refuse(w, http.StatusUnprocessableEntity, "Body is too long")
+		return "", false
+	}
+	return written.Body, true
+}
+
+func (g *GitHub) createComment(w http.ResponseWriter, r *http.Request) {
+	body, ok := commentBody(w, r)
+	if !ok {
 		return
 	}
-	if id, err := strconv.Atoi(r.PathValue("id")); err == nil {
-		g.Comments[id-1].Body = written.Body
-		g.Comments[id-1].Edits++
-		reply(w, http.StatusOK, Object{"id": id})
-	} else if pull := g.pull(w, r); pull != nil {
-		g.Comments = append(g.Comments, &Comment{Pull: pull.Number, Author: Bot, Body: written.Body})
-		reply(w, http.StatusCreated, Object{"id": len(g.Comments)})
+	switch pull := g.pull(w, r); {
+	case pull == nil:
+	case pull.Locked:
+		refuse(w, http.StatusForbidden, "Unable to create comment because issue is locked.")
+	default:
+		g.Comments = append(g.Comments, &Comment{Pull: pull.Number, Author: Bot, Body: body})
+		reply(w, http.StatusCreated, Object{"id": len(g.Comments), "user": Object{"login": Bot}})
 	}
+}
+
+// comment finds anyone's comment, since a token with write access can change any.
+func (g *GitHub) comment(w http.ResponseWriter, r *http.Request) *Comment {
+	if id, _ := strconv.Atoi(r.PathValue("id")); id > 0 && id <= len(g.Comments) && !g.Comments[id-1].Deleted {
+		return g.Comments[id-1]
+	}
+	refuse(w, http.StatusNotFound, "Not Found")
+	return nil
+}
+
+func (g *GitHub) editComment(w http.ResponseWriter, r *http.Request) {
+	body, ok := commentBody(w, r)
+	if !ok {
+		return
+	}
+	if comment := g.comment(w, r); comment != nil {
+		comment.Body = body
+		comment.Edits++
+		reply(w, http.StatusOK, Object{"body": body})
+	}
+}
+
+func (g *GitHub) deleteComment(w http.ResponseWriter, r *http.Request) {
+	if comment := g.comment(w, r); comment != nil {
+		comment.Deleted = true
+		w.WriteHeader(http.StatusNoContent)
+	}
+}
+
+// SpendWrites counts writes by others against the secondary limits, as if made that long ago. Spend
+// the oldest first.
+func (g *GitHub) SpendWrites(count int, ago time.Duration) {
+	g.Update(func() { g.writes = append(g.writes, slices.Repeat([]time.Time{time.Now().Add(-ago)}, count)...) })
 }
 
 // ForgetWrites starts the secondary limits afresh, for tests that run rollcall many times.

@@ -1,0 +1,139 @@
+package github
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/httpx"
+)
+
+const (
+	commitsPerQuery = 100
+	// graphQLPause is how long GraphQL is left alone after it has failed.
+	graphQLPause = time.Minute
+)
+
+// graphQL reads the statuses of many commits in one request, which REST cannot. It has an hourly
+// limit of its own, so it also leaves all of REST's for closing gates.
+type graphQL struct {
+	client  *http.Client
+	address string
+	clock   clock.PassiveClock
+	// failedAt is the time of the latest failure, or nil.
+	failedAt atomic.Pointer[time.Time]
+}
+
+func newGraphQL(rest url.URL, authorization string, network httpx.Network) *graphQL {
+	// Enterprise Server has REST under /api/v3 and GraphQL at /api/graphql.
+	rest.Path = strings.TrimSuffix(rest.Path, "/v3") + "/graphql"
+	return &graphQL{
+		client:  &http.Client{Transport: httpx.Authorize(network.Transport(), &rest, authorization)},
+		address: rest.String(),
+		clock:   network.WithDefaults().Clock,
+	}
+}
+
+type graphQLStatus struct {
+	Context, State, Description string
+	TargetURL                   string
+	CreatedAt                   time.Time
+}
+
+type graphQLCommit struct {
+	OID    string
+	Status struct{ Contexts []graphQLStatus }
+}
+
+// statuses answers for as many of the first commits as it can, which is none after any failure.
+func (g *graphQL) statuses(ctx context.Context, owner, repo string, commits []string, name string) []*forge.Status {
+	if failedAt := g.failedAt.Load(); failedAt != nil && g.clock.Now().Sub(*failedAt) < graphQLPause {
+		return nil
+	}
+	commits = commits[:min(len(commits), commitsPerQuery)]
+	answers, err := g.query(ctx, owner, repo, commits)
+	if err != nil {
+		if ctx.Err() == nil {
+			g.failedAt.Store(new(g.clock.Now()))
+		}
+		return nil
+	}
+	var statuses []*forge.Status
+	for i, sha := range commits {
+		commit := answers[commitAlias(i)]
+		// A commit that the reply lacks is not a commit without statuses.
+		if commit.OID != sha {
+			break
+		}
+		statuses = append(statuses, commit.status(name))
+	}
+	return statuses
+}
+
+func (c graphQLCommit) status(statusContext string) *forge.Status {
+	for _, status := range c.Status.Contexts {
+		if strings.EqualFold(status.Context, statusContext) {
+			return &forge.Status{
+				Context:     status.Context,
+				State:       forge.State(strings.ToLower(status.State)),
+				Description: status.Description,
+				URL:         status.TargetURL,
+				CreatedAt:   status.CreatedAt,
+			}
+		}
+	}
+	return nil
+}
+
+func commitAlias(i int) string { return fmt.Sprint("c", i) }
+
+// query returns the commits by alias.
+func (g *graphQL) query(ctx context.Context, owner, repo string, commits []string) (map[string]graphQLCommit, error) {
+	variables := map[string]string{"owner": owner, "repo": repo}
+	var parameters, fields strings.Builder
+	for i, sha := range commits {
+		alias := commitAlias(i)
+		variables[alias] = sha
+		fmt.Fprintf(&parameters, ", $%s: GitObjectID!", alias)
+		fmt.Fprintf(&fields, "%s: object(oid: $%[1]s) { ...statuses } ", alias)
+	}
+	query := fmt.Sprintf(`query($owner: String!, $repo: String!%s) { repository(owner: $owner, name: $repo) { %s} }
+fragment statuses on Commit { oid status { contexts { context state description targetUrl createdAt } } }`,
+		&parameters, &fields)
+	body, err := json.Marshal(map[string]any{"query": query, "variables": variables})
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, g.address, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("User-Agent", userAgent)
+	resp, err := g.client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	var reply struct {
+		Data   struct{ Repository map[string]graphQLCommit }
+		Errors []json.RawMessage
+	}
+	if err := json.NewDecoder(resp.Body).Decode(&reply); err != nil {
+		return nil, err
+	}
+	// A field that we may not read comes back as null, beside an error, in a 200.
+	if len(reply.Errors) > 0 || reply.Data.Repository == nil {
+		return nil, fmt.Errorf("GraphQL gave %s with %d errors", resp.Status, len(reply.Errors))
+	}
+	return reply.Data.Repository, nil
+}

@@ -1,0 +1,26 @@
+package gate
+
+import (
+	"context"
+	"time"
+)
+
+// An Actions runner kills a cancelled step after 10 seconds. In that time a cancelled run closes
+// gates, then comments, and then prints its report.
+const (
+	closingGrace = 5 * time.Second
+	commentGrace = 7 * time.Second
+)
+
+// outlive returns a context that ends grace after ctx does.
+func (g *Gate) outlive(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		defer cancel()
+		_ = g.Retry.Sleep(longer, grace) // it ends early only if there is nothing left to cancel
+	})
+	return longer, func() {
+		stop()
+		cancel()
+	}
+}

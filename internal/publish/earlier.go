@@ -1,0 +1,81 @@
+package publish
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// publishToEarlier gives the verdict to the merges before this one that are still waiting for theirs.
+// It goes from the oldest, and sets each status last, so that a second attempt finds what is left.
+func (p Poster) publishToEarlier(ctx context.Context, v Verification, posted Posted, ownPullRequest int) error {
+	waiting, err := p.waitingCommits(ctx, v)
+	if err != nil {
+		return err
+	}
+	next := p.newVerifyStatus(v, verifiedWith(v.Report.Commit))
+	commented := []int{ownPullRequest}
+	for _, earlier := range slices.Backward(waiting) {
+		pull, err := p.Forge.PullRequestOf(ctx, earlier.sha, v.Lineage.Branch)
+		if err != nil {
+			return err
+		}
+		if pull != nil && !pull.Open && !slices.Contains(commented, pull.Number) {
+			commented = append(commented, pull.Number)
+			if err := p.comment(ctx, pull.Number, v, posted); err != nil {
+				return err
+			}
+		}
+		if earlier.status.Posted {
+			if err := p.write(ctx, earlier.sha, earlier.status, next); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+type waitingCommit struct {
+	sha    string
+	status Status
+}
+
+// waitingCommits goes back to the last commit that passed. A failure is a result, and is replaced
+// only by a pass that was read after it. Commits from before the first verification ever were not
+// waiting.
+func (p Poster) waitingCommits(ctx context.Context, v Verification) ([]waitingCommit, error) {
+	var waiting, unverified []waitingCommit
+	for commits := v.Lineage.Earlier; len(commits) > 0; {
+		statuses, err := p.VerifyStatuses(ctx, commits)
+		if err != nil {
+			return nil, err
+		}
+		for i, current := range statuses {
+			if !current.Posted {
+				if len(commits[i].Watched) > 0 {
+					unverified = append(unverified, waitingCommit{sha: commits[i].SHA})
+				}
+				continue
+			}
+			waiting = append(waiting, unverified...)
+			unverified = nil
+			keepsFailure := current.IsResult() && (v.Report.Verdict.Blocks() || v.yieldsTo(current))
+			if current.Verdict == verify.Pass || keepsFailure {
+				return waiting, nil
+			}
+			waiting = append(waiting, waitingCommit{sha: commits[i].SHA, status: current})
+		}
+		commits = commits[len(statuses):]
+	}
+	return waiting, nil
+}
+
+func shasOf(commits []evidence.Commit) []string {
+	shas := make([]string, len(commits))
+	for i, commit := range commits {
+		shas[i] = commit.SHA
+	}
+	return shas
+}

@@ -1,0 +1,60 @@
+package publish
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// marker is the hidden first line of our comment. Later releases must keep reading this form.
+type marker struct {
+	name, commit, verdict, digest string
+	// at is when the result was reached, in Unix milliseconds.
+	at int64
+}
+
+var markerPattern = regexp.MustCompile(
+	`^<!-- rollcall:v1 name=(\S*) commit=(\S*) verdict=(\w+) digest=(\w+) at=(\d+) -->`)
+
+func (m marker) String() string {
+	return fmt.Sprintf("<!-- rollcall:v1 name=%s commit=%s verdict=%s digest=%s at=%d -->\n",
+		m.name, m.commit, m.verdict, m.digest, m.at)
+}
+
+func parseMarker(body string) (marker, bool) {
+	match := markerPattern.FindStringSubmatch(body)
+	if match == nil {
+		return marker{}, false
+	}
+	at, _ := strconv.ParseInt(match[5], 10, 64) // the pattern admits only digits
+	return marker{name: match[1], commit: match[2], verdict: match[3], digest: match[4], at: at}, true
+}
+
+// replaces reports whether a result is newer than a posted one and says something else. The order
+// of the commits decides where it is known, and otherwise the time.
+func (m marker) replaces(posted marker, lineage evidence.Lineage) bool {
+	switch {
+	case posted.commit == m.commit:
+		return m.at >= posted.at && !m.saysSame(posted)
+	case slices.Contains(lineage.Later, posted.commit):
+		return false
+	case slices.ContainsFunc(lineage.Earlier, func(c evidence.Commit) bool { return c.SHA == posted.commit }):
+		return true
+	}
+	return m.at >= posted.at
+}
+
+func (m marker) saysSame(other marker) bool {
+	return m.commit == other.commit && m.verdict == other.verdict && m.digest == other.digest
+}
+
+// agreesWith reports whether a status stands for the marker's verdict. It shows a warning as a pass.
+func (m marker) agreesWith(status Status) bool {
+	var verdict verify.Verdict
+	_ = verdict.UnmarshalText([]byte(m.verdict)) // one that we do not know stays Unknown
+	return verdict == status.Verdict || !verdict.Blocks() && !status.Verdict.Blocks()
+}
