@@ -157,12 +157,15 @@ func (e *evaluation) assignInputs(root *module, inputs value.Value) {
 		if !found && !inputs.ShapeKnown() {
 			input = value.Derive("index", inputs, value.String(name))
 		}
-		if input.IsNull() {
+		if !found && inputs.ShapeKnown() {
 			continue
 		}
 		e.assigned[name] = assignment{origin: value.TerragruntInput, value: func() value.Value {
 			text, isText := input.Text()
 			switch {
+			case input.IsNull():
+				// Terragrunt passes null through a var file, so it replaces the default.
+				return input
 			case input.Type() == cty.String && isText && !takesText(block):
 				return e.parseValue(name, text, true).With(input.Provenance())
 			case input.Type() == cty.String || !takesText(block):

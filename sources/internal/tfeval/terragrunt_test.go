@@ -23,7 +23,10 @@ include "root" {
 }
 dependency "db" { config_path = "../db" }
 terraform { source = "` + source + `" }
-inputs = { tags = { b = 2 }, replicas = 3, host = dependency.db.outputs.host, user = get_env("USER", "x") }`,
+inputs = {
+  tags = { b = 2 }, replicas = 3, none = null
+  host = dependency.db.outputs.host, user = get_env("USER", "x")
+}`,
 		"live/prod/app/values.yaml": "unit's",
 		"modules/app/values.yaml":   "module's",
 		"modules/app/main.tf": `
@@ -33,15 +36,17 @@ variable "region" {}
 variable "replicas" {}
 variable "host" { default = "unused" }
 variable "user" {}
+variable "none" { default = "unused" }
 variable "tags" { type = map(number) }` +
-			release(`[var.env, var.unit, var.region, var.replicas, var.host, var.user, var.tags, file("values.yaml")]`),
+			release(`[var.env, var.unit, var.region, var.replicas, var.host, var.user, var.tags, var.none,
+				file("values.yaml")]`),
 	}
 }
 
 func TestTerragruntUnitWithLocalSource(t *testing.T) {
 	for _, source := range []string{"../../../modules//app", "${get_repo_root()}/modules/app"} {
 		in := Input{Files: liveRepository(source), Dir: "live/prod/app"}
-		const want = `["prod","prod/app","eu","3",?,?,{a:1,b:2},"unit's"]`
+		const want = `["prod","prod/app","eu","3",?,?,{a:1,b:2},null,"unit's"]`
 		if got := show(valueOf(t, in)); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
