@@ -80,7 +80,8 @@ func (moves Moves) Apply(address string) string {
 }
 
 func (m Move) apply(address string) (string, bool) {
-	rest, ok := address, true
+	rest := address
+	var ok bool
 	for _, name := range m.Module {
 		if rest, ok = strings.CutPrefix(rest, "module."+name); !ok {
 			return "", false

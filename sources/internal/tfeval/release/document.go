@@ -31,7 +31,7 @@ func parseItem(item value.Value) (*node, error) {
 		case err != nil && item.Known():
 			return nil, err
 		case err != nil:
-			return unknownNode(item.Unknown(), source), nil
+			return unknownNode(item.Unknown(), source), nil //nolint:nilerr // a hole may be what spoils the syntax
 		case sure == nil:
 			sure = n
 		default:
