@@ -109,6 +109,10 @@ func (b *branch) readTip(ctx context.Context, name string) (err error) {
 // revision says what should be deployed: a flag's commit or pull request, the event's, HEAD, or the tip.
 func (b *branch) revision(ctx context.Context, options Options, event forge.Event) (string, error) {
 	if options.PullRequest == 0 && options.Commit == "" {
+		// A schedule always runs on the default branch, which says nothing of what is deployed.
+		if event.ScheduledOn != "" && event.ScheduledOn != b.Name {
+			return b.Tip, nil
+		}
 		b.PullRequest = event.PullRequest
 		return cmp.Or(event.Commit, b.checkout.Ref("HEAD"), b.Tip), nil
 	}

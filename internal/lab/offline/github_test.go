@@ -153,3 +153,21 @@ func TestAJobGetsItsSummaryAnnotationsAndOutputs(t *testing.T) {
 		t.Errorf("the outputs are %q and %q", outputs, report)
 	}
 }
+
+func TestALockedPullRequestStillPasses(t *testing.T) {
+	w, commit := healthy(t)
+	w.GitHub.Pulls[0].Locked = true
+	w.Verify("--github").Is(0).Says("#1 is locked")
+	states(w, commit, verifyContext, "pending success")
+}
+
+func TestAScheduleVerifiesTheDeployedBranch(t *testing.T) {
+	w, deployed := healthy(t)
+	ahead := w.Commit("only on the default branch", change("ahead"))
+	w.Push("HEAD:refs/heads/develop")
+	event(w, ahead, object{"schedule": "17 * * * *"})
+	w.Env["GITHUB_EVENT_NAME"], w.Env["GITHUB_REF_NAME"] = "schedule", "develop"
+	w.Verify("--github").Is(0)
+	states(w, deployed, verifyContext, "pending success")
+	states(w, ahead, verifyContext, "")
+}
