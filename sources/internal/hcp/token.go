@@ -28,7 +28,11 @@ type cliConfig struct {
 // Token finds the token for the target's host in Terraform's order, then in the variables of
 // go-tfe and of HashiCorp's actions.
 func (t Target) Token(ctx context.Context) string {
-	if token := cmp.Or(t.blockToken, t.fromEnvironment(), t.fromCLIConfig(ctx)); token != "" {
+	token := cmp.Or(t.blockToken, t.fromEnvironment())
+	if token == "" {
+		token = t.fromCLIConfig(ctx) // this may run a helper, which may be slow or ask a person
+	}
+	if token != "" {
 		return strings.TrimSpace(token)
 	}
 	if host := hostOfBareToken(t.vars); host != "" && !t.servedBy(host) {
