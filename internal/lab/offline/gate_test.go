@@ -2,6 +2,7 @@ package offline
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -156,4 +157,51 @@ func TestABusyRepositoryKeepsItsVerification(t *testing.T) {
 	w.Push("main")
 	_, gate := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
 	gate().Is(0).Says("Open")
+}
+
+func TestAQueueEntryOnTheRemoteIsRefreshed(t *testing.T) {
+	w, commit := healthy(t)
+	pull, _ := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+	entry := w.Git("commit-tree", "-p", commit, "-m", "queued", commit+"^{tree}")
+	w.Push(fmt.Sprintf("%s:refs/heads/gh-readonly-queue/main/pr-%d-%s", entry, pull.Number, commit))
+	w.Verify("--github").Is(0)
+	states(w, entry, gateContext, "pending success")
+}
+
+// On pull_request the checkout is the pull request's own, and a fork's token cannot write.
+func TestTheGateOnPullRequest(t *testing.T) {
+	w, _ := healthy(t)
+	merge := w.Commit("loosen the gate", lab.Files{"infra/.rollcall.yaml": "{reportOnly: true, branch: other}"})
+	pull := w.GitHub.AddPull(standin.Pull{Files: []string{"infra/.rollcall.yaml"}})
+	event(w, merge, object{"pull_request": object{"number": pull.Number, "head": object{"sha": pull.Head}}})
+	posted := func(want string) {
+		t.Helper()
+		if outputs := w.Exec("cat", w.Env["GITHUB_OUTPUT"]); !strings.Contains(outputs, "posted="+want) {
+			t.Errorf("the outputs are %q, want posted=%s", outputs, want)
+		}
+	}
+
+	w.GitHub.ReadOnly, w.Env["GITHUB_OUTPUT"] = true, w.File("of a fork", "\n")
+	w.Gate().Is(2, "never-verified").Says("from a fork", "workflow_dispatch")
+	posted("false")
+
+	w.GitHub.Update(func() { w.GitHub.ReadOnly = false })
+	w.Env["GITHUB_OUTPUT"] = w.File("of a branch", "\n")
+	w.Gate().Is(2, "never-verified")
+	posted("true")
+	states(w, pull.Head, gateContext, "error")
+	states(w, merge, gateContext, "")
+}
+
+func TestAPassThatLeavesAGateOpenDoesNotExitZero(t *testing.T) {
+	w, commit := healthy(t)
+	pull, _ := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+	w.Verify("--github").Is(0)
+	w.Merge("never applied", change("later"))
+	w.Proxies["github"].InjectAt("500", func(r *http.Request) bool {
+		return strings.HasSuffix(r.URL.Path, "/statuses/"+pull.Head)
+	})
+	w.Verify("--github", "--commit", commit, "--request-timeout", "3s").Is(2, "gate-not-closed").Says("#2")
+	comment(w, 1, "should be closed on 1 pull request")
+	states(w, commit, verifyContext, "pending success")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"iter"
 	"net/url"
 	"os/exec"
 	"strings"
@@ -32,12 +33,28 @@ func Slug(address string) string {
 	return strings.Join(parts[max(len(parts)-2, 0):], "/")
 }
 
-// authorizationFor finds the credential for an HTTP remote. GITHUB_TOKEN goes only to GitHub.
-func authorizationFor(remote *url.URL, checkout *Checkout, vars env.Vars) string {
-	if remote.User != nil {
-		password, _ := remote.User.Password()
-		return httpx.Basic(remote.User.Username(), password)
+// authorizations yields the credentials to try for an HTTP remote, in order. An empty one is none.
+func authorizations(ctx context.Context, remote *url.URL, checkout *Checkout, vars env.Vars) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		// A user name alone may be a token, or only a name, as in the URLs of Azure DevOps.
+		if remote.User != nil {
+			password, hasPassword := remote.User.Password()
+			if !yield(httpx.Basic(remote.User.Username(), password)) || hasPassword {
+				return
+			}
+		}
+		configured := configuredAuthorization(remote, checkout, vars)
+		if !yield(configured) || configured != "" {
+			return
+		}
+		if helped := askHelper(ctx, remote, checkout, vars); helped != "" {
+			yield(helped)
+		}
 	}
+}
+
+// configuredAuthorization finds a credential in the variables or the checkout. GITHUB_TOKEN goes only to GitHub.
+func configuredAuthorization(remote *url.URL, checkout *Checkout, vars env.Vars) string {
 	if remote.Scheme != "https" && !httpx.Loopback(remote.Hostname()) {
 		return ""
 	}
@@ -45,7 +62,8 @@ func authorizationFor(remote *url.URL, checkout *Checkout, vars env.Vars) string
 		return httpx.Basic("x-access-token", token)
 	}
 	if checkout != nil {
-		if header := checkout.config.authorization(remote.String()); header != "" {
+		stored, address := checkout.config.authorization, remote.String()
+		if header := cmp.Or(stored(address), stored(Display(address))); header != "" {
 			return header
 		}
 	}

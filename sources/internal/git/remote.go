@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net/http"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -21,8 +19,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-	"github.com/go-git/go-git/v5/plumbing/transport/client"
-	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 
 	"github.com/rollcall/rollcall/internal/env"
@@ -99,54 +95,6 @@ func (r *Repo) Ask(ctx context.Context) error {
 	r.advertised = advertised
 	_ = session.Close()
 	return nil
-}
-
-func (r *Repo) connect(ctx context.Context) (transport.UploadPackSession, *packp.AdvRefs, error) {
-	if r.stateless != nil {
-		return r.stateless, r.advertised, nil
-	}
-	endpoint, err := transport.NewEndpoint(Display(r.address))
-	if err != nil {
-		return nil, nil, errors.New("the address is not a git URL or path")
-	}
-	if !strings.HasPrefix(endpoint.Protocol, "http") {
-		protocol, err := client.NewClient(endpoint)
-		if err != nil {
-			return nil, nil, err
-		}
-		return advertise(ctx, protocol, endpoint)
-	}
-	remote, err := url.Parse(r.address)
-	if err != nil {
-		return nil, nil, errors.New("the address is not a git URL")
-	}
-	overHTTP := func() (transport.UploadPackSession, *packp.AdvRefs, error) {
-		streaming := r.network.Transport()
-		streaming.Stream = true
-		return advertise(ctx, githttp.NewClient(&http.Client{Transport: httpx.Authorize(streaming, remote, r.authorization)}), endpoint)
-	}
-	r.authorization = authorizationFor(remote, r.checkout, r.vars)
-	session, advertised, err := overHTTP()
-	if errors.Is(err, transport.ErrAuthenticationRequired) && r.authorization == "" {
-		if r.authorization = askHelper(ctx, remote, r.checkout, r.vars); r.authorization != "" {
-			session, advertised, err = overHTTP()
-		}
-	}
-	r.stateless = session
-	return session, advertised, err
-}
-
-func advertise(ctx context.Context, protocol transport.Transport, endpoint *transport.Endpoint) (transport.UploadPackSession, *packp.AdvRefs, error) {
-	session, err := protocol.NewUploadPackSession(endpoint, nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	advertised, err := session.AdvertisedReferencesContext(ctx)
-	if err != nil {
-		_ = session.Close()
-		return nil, nil, err
-	}
-	return session, advertised, nil
 }
 
 func (r *Repo) explain(err error) error {

@@ -82,6 +82,16 @@ func (r settingsReader) inGitDir(condition string) bool {
 	return false
 }
 
+// last returns the value that a key ends up with, or "".
+func (all settings) last(section, key string) (value string) {
+	for _, s := range all {
+		if s.section == section && s.subsection == "" && s.key == key {
+			value = s.value
+		}
+	}
+	return value
+}
+
 // rewrite applies the longest url.*.insteadOf that fits.
 func (all settings) rewrite(address string) string {
 	var best setting

@@ -1,0 +1,86 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	"github.com/go-git/go-git/v5/plumbing/transport/client"
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+
+	"github.com/rollcall/rollcall/internal/httpx"
+)
+
+// Azure DevOps refuses a client without multi_ack, which go-git hides because it cannot negotiate in
+// rounds. We send everything that we have at once, and go-git can read the answer to that.
+func init() { transport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack} }
+
+func (r *Repo) connect(ctx context.Context) (transport.UploadPackSession, *packp.AdvRefs, error) {
+	if r.stateless != nil {
+		return r.stateless, r.advertised, nil
+	}
+	endpoint, err := transport.NewEndpoint(Display(r.address))
+	if err != nil {
+		return nil, nil, errors.New("the address is not a git URL or path")
+	}
+	var auth transport.AuthMethod
+	switch endpoint.Protocol {
+	case "http", "https":
+		remote, err := url.Parse(r.address)
+		if err != nil {
+			return nil, nil, errors.New("the address is not a git URL")
+		}
+		return r.connectHTTP(ctx, remote)
+	case "ssh":
+		if auth, err = sshAuth(endpoint, r.checkout, r.vars); err != nil {
+			return nil, nil, err
+		}
+		if remote := withoutSSH(endpoint, r.vars); auth == nil && remote != nil {
+			return r.connectHTTP(ctx, remote)
+		}
+	}
+	protocol, err := client.NewClient(endpoint)
+	if err != nil {
+		return nil, nil, err
+	}
+	return advertise(ctx, protocol, endpoint, auth)
+}
+
+// connectHTTP tries each credential until one is not refused.
+func (r *Repo) connectHTTP(ctx context.Context, remote *url.URL) (transport.UploadPackSession, *packp.AdvRefs, error) {
+	endpoint, err := transport.NewEndpoint(Display(remote.String()))
+	if err != nil {
+		return nil, nil, errors.New("the address is not a git URL")
+	}
+	streaming := r.network.Transport()
+	streaming.Stream = true
+	var advertised *packp.AdvRefs
+	for authorization := range authorizations(ctx, remote, r.checkout, r.vars) {
+		r.authorization = authorization
+		protocol := githttp.NewClient(&http.Client{Transport: httpx.Authorize(streaming, remote, authorization)})
+		r.stateless, advertised, err = advertise(ctx, protocol, endpoint, nil)
+		if !errors.Is(err, transport.ErrAuthenticationRequired) {
+			break
+		}
+	}
+	return r.stateless, advertised, err
+}
+
+func advertise(
+	ctx context.Context, protocol transport.Transport, endpoint *transport.Endpoint, auth transport.AuthMethod,
+) (transport.UploadPackSession, *packp.AdvRefs, error) {
+	session, err := protocol.NewUploadPackSession(endpoint, auth)
+	if err != nil {
+		return nil, nil, err
+	}
+	advertised, err := session.AdvertisedReferencesContext(ctx)
+	if err != nil {
+		_ = session.Close()
+		return nil, nil, err
+	}
+	return session, advertised, nil
+}
