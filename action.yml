@@ -19,6 +19,12 @@ inputs:
     description: "Wait for and judge the run with this ID."
   state:
     description: "A file of raw state or of `terraform show -json` output, for any other backend."
+  plan:
+    description: "A file of `terraform show -json` output for a plan of the commit, in place of rollcall's own evaluation."
+  var-file:
+    description: "The var files that Terraform was given, relative to dir, one to a line."
+  var:
+    description: "The variables that Terraform was given, as NAME=VALUE, one to a line."
   commit:
     description: "The SHA or tag that should be deployed. Default: the event's."
   pr:
@@ -104,6 +110,9 @@ runs:
         ROLLCALL_TFC_ADDRESS: ${{ inputs.tfc-address || env.ROLLCALL_TFC_ADDRESS }}
         ROLLCALL_RUN: ${{ inputs.run || env.ROLLCALL_RUN }}
         ROLLCALL_STATE: ${{ inputs.state || env.ROLLCALL_STATE }}
+        ROLLCALL_PLAN: ${{ inputs.plan || env.ROLLCALL_PLAN }}
+        ROLLCALL_VAR_FILE: ${{ inputs.var-file || env.ROLLCALL_VAR_FILE }}
+        ROLLCALL_VAR: ${{ inputs.var || env.ROLLCALL_VAR }}
         ROLLCALL_COMMIT: ${{ inputs.commit || env.ROLLCALL_COMMIT }}
         ROLLCALL_PR: ${{ inputs.pr || env.ROLLCALL_PR }}
         ROLLCALL_DIR: ${{ inputs.dir || env.ROLLCALL_DIR }}

@@ -52,7 +52,7 @@ func readBranch(ctx context.Context, options Options, workspace workspace, cache
 		repo, err := git.Open(place.address, place.checkout, options.Network, options.Env)
 		if err == nil {
 			caches.replace(repo)
-			b.history = &history{place: place, repo: repo}
+			b.history = &history{place: place, repo: repo, inputs: terraformInputs(options, workspace, place)}
 			err = b.placeCommit(ctx, options, workspace.Workspace)
 		}
 		b.Problem = evidence.AsProblem(err)
@@ -169,7 +169,7 @@ func (b *branch) lineage(ctx context.Context) (evidence.Lineage, error) {
 	config, err := b.configAt(b.Commit)
 	for sha := b.parent; err == nil && sha != "" && len(lineage.Earlier) < earlierCommits; {
 		var commit evidence.Commit
-		commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched)
+		commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched())
 		lineage.Earlier = append(lineage.Earlier, commit)
 	}
 	return lineage, err

@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -36,14 +37,14 @@ type rendering struct {
 	chartSource
 	branch branch
 	// commits are those whose charts Helm may hold, likeliest first.
-	commits []string
-	charts  parallel.Memo[chartKey, *helm.Chart]
+	commits    []string
+	comparison *comparison
+	charts     parallel.Memo[chartKey, *helm.Chart]
 }
 
 // renderCharts adds to each fresh release its place in the configuration, and what its chart makes
 // of Terraform's values. With everyRelease it does so for the others too.
-func renderCharts(ctx context.Context, source chartSource, b branch, commits []string, all releases, everyRelease bool) releases {
-	r := &rendering{chartSource: source, branch: b, commits: commits}
+func renderCharts(ctx context.Context, r *rendering, all releases, everyRelease bool) releases {
 	return parallel.Map(all, func(each release) release {
 		if !each.fresh && !everyRelease {
 			return each
@@ -52,7 +53,7 @@ func renderCharts(ctx context.Context, source chartSource, b branch, commits []s
 			each.render = skipRender("there is no Terraform state to say which chart and values are meant")
 			return each
 		}
-		each.block = r.block(each.intent)
+		each = withDeclaration(each, r.comparison.Applied[each.intent])
 		switch {
 		case !each.records.Installed():
 		case each.intent.ValuesProblem != nil:
@@ -68,32 +69,8 @@ func skipRender(reason string) evidence.Render {
 	return evidence.Render{Link: evidence.Link{Skipped: reason}}
 }
 
-// block finds a release in the configuration, and what the commit did to it.
-func (r *rendering) block(intent *evidence.Intent) *evidence.Block {
-	if len(r.commits) == 0 {
-		return nil
-	}
-	b := r.branch
-	deployed, err := b.configAt(r.commits[0])
-	if err != nil {
-		return nil
-	}
-	block := deployed.Locate(intent, nil)
-	if block == nil || !b.OnBranch {
-		return block
-	}
-	if len(r.commits) > 1 {
-		block.Version = "" // a later commit may have been applied
-	}
-	landed, landedErr := b.configAt(b.ancestry.Landing)
-	before, beforeErr := b.configAt(b.parent)
-	if landedErr == nil && beforeErr == nil {
-		if then := landed.Locate(intent, before.Config); then != nil {
-			block.Changed = then.Changed
-		}
-	}
-	return block
-}
+// root returns the directory that the charts' paths in state are relative to.
+func (r *rendering) root() string { return cmp.Or(r.comparison.Root, r.branch.dir) }
 
 func (r *rendering) renderRelease(ctx context.Context, target release) evidence.Render {
 	intent := target.intent
@@ -119,7 +96,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 		return skipRender("the chart " + dir + " is local, and there is no checkout to read it from")
 	case certainlyLocal:
 		return unrendered(&evidence.Problem{
-			Summary: fmt.Sprintf("The chart %s is not in git at %s, relative to %s", dir, evidence.Short(r.commits[0]), r.branch.dir),
+			Summary: fmt.Sprintf("The chart %s is not in git at %s, relative to %s", dir, evidence.Short(r.commits[0]), r.root()),
 			Remedy:  "Point --dir at the Terraform root.",
 		})
 	case r.puller == nil:
@@ -150,7 +127,7 @@ func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, dir 
 		if err != nil {
 			return unrendered(evidence.AsProblem(err)), true
 		}
-		name := inRepository(files, r.branch.dir, dir)
+		name := inRepository(files, r.root(), dir)
 		if name == "" || slices.Contains(tried, files.Hash(name)) {
 			continue
 		}

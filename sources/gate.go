@@ -39,6 +39,7 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 		return nil, err
 	}
 	base := &BaseBranch{history: history{place: where, repo: repo}, name: cmp.Or(options.Branch, workspace.Branch)}
+	base.history.inputs = terraformInputs(options, hcpWorkspace(workspace), where).withoutDisk()
 	if err := base.Update(ctx); err != nil {
 		base.Close()
 		return nil, err
@@ -96,8 +97,8 @@ func (b *BaseBranch) Watched(extra []string) (evidence.Paths, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !root.Empty():
-		return slices.Concat(root.watched, extra), nil
+	case root.isRoot(b.history.dir):
+		return slices.Concat(root.watched(), extra), nil
 	case len(extra) > 0:
 		return extra, nil
 	}

@@ -25,9 +25,9 @@ func (b *branch) findLocalChanges(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	changed, untracked := b.checkout.Uncommitted(ctx, config.watched)
+	changed, untracked := b.checkout.Uncommitted(ctx, config.watched().Roots())
 	untracked = slices.DeleteFunc(untracked, func(file string) bool { return !tfconfig.IsSource(file) && !strings.Contains(file, "/templates/") })
-	b.Uncommitted = slices.DeleteFunc(slices.Concat(changed, untracked), generated)
+	b.Uncommitted = slices.DeleteFunc(config.watched().Filter(slices.Concat(changed, untracked)), generated)
 
 	pushed := slices.Collect(maps.Values(b.repo.Refs("refs/")))
 	sha := b.checkout.Ref("HEAD")
@@ -39,7 +39,7 @@ func (b *branch) findLocalChanges(ctx context.Context) error {
 			return err
 		}
 		var commit evidence.Commit
-		if commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched); err != nil {
+		if commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched()); err != nil {
 			return err
 		}
 		b.Unpushed = append(b.Unpushed, commit.Watched...)

@@ -30,6 +30,10 @@ type Options struct {
 	// NeedsCommit asks for the branch even when there is no workspace or state.
 	NeedsCommit bool
 
+	// VarFiles and Vars are as Terraform's -var-file and -var.
+	VarFiles, Vars []string
+	Plan           string
+
 	Kubeconfig, Context string
 	// Contexts maps Helm provider aliases, and EKS clusters' names, to kube contexts.
 	Contexts   map[string]string

@@ -2,7 +2,6 @@ package sources
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -51,11 +50,7 @@ func (r *Reader) Root(ctx context.Context) (string, Snapshot, error) {
 	if workspace.link.Problem != nil {
 		return r.options.Dir, snapshot, workspace.link.Problem
 	}
-	place := locate(r.options, workspace.Workspace)
-	if place.checkout == nil {
-		return r.options.Dir, snapshot, nil
-	}
-	return filepath.Join(place.checkout.Root, filepath.FromSlash(place.dir)), snapshot, nil
+	return locate(r.options, workspace.Workspace).rootOnDisk(r.options), snapshot, nil
 }
 
 // Locate reads only the workspace and the branch, for a caller that wants the commit before the rest.
@@ -117,6 +112,7 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 		if askGit {
 			next.branch = readBranch(ctx, options, next.workspace, r.caches)
 		}
+		next.comparison = compareConfiguration(ctx, options, next.comparisonInput(r.clusters), previous.comparison.forNextRead())
 	}, func() {
 		if newState || next.selection.problem != nil {
 			next.selection, next.releases = selectReleases(ctx, options, next.state.State, r.clusters), nil
@@ -130,10 +126,15 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 		next.runs, next.branch = readRuns(ctx, options, next.runsInput(r.started), previous.runs)
 	}
 
+	// The runs may have told of a later commit.
+	next.comparison = compareConfiguration(ctx, options, next.comparisonInput(r.clusters), next.comparison)
+
 	commits := deployedCommits(next.branch, next.runs)
 	otherCommits := !slices.Equal(commits, deployedCommits(previous.branch, previous.runs))
 	options.Progress("rendering charts")
-	next.releases = renderCharts(ctx, charts, next.branch, commits, next.releases, otherCommits)
+	next.releases = renderCharts(ctx, &rendering{
+		chartSource: charts, branch: next.branch, commits: commits, comparison: next.comparison,
+	}, next.releases, otherCommits || next.comparison != previous.comparison)
 	next.releases = readPlacement(ctx, next.releases)
 
 	if scope.Infrastructure {

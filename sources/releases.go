@@ -22,8 +22,9 @@ type release struct {
 	// fresh means that this read got them, and did not take them from the previous snapshot.
 	fresh bool
 
-	block  *evidence.Block
-	render evidence.Render
+	block     *evidence.Block
+	writeOnly evidence.Fetched[[]string]
+	render    evidence.Render
 	// problem says why the records could not be confirmed.
 	problem *evidence.Problem
 }
@@ -33,6 +34,7 @@ func (r release) failure() *evidence.Problem { return cmp.Or(r.problem, r.record
 func (r release) evidence(cluster *evidence.Cluster) *evidence.Release {
 	facts := *r.records.Release
 	facts.Cluster, facts.Block, facts.Render, facts.Problem = cluster, r.block, r.render, r.failure()
+	facts.WriteOnly = r.writeOnly
 	return &facts
 }
 

@@ -42,6 +42,14 @@ func locate(options Options, workspace evidence.Workspace) place {
 	return p
 }
 
+// rootOnDisk returns the Terraform root on this machine. It need not exist.
+func (p place) rootOnDisk(options Options) string {
+	if p.checkout == nil {
+		return options.Dir
+	}
+	return filepath.Join(p.checkout.Root, filepath.FromSlash(p.dir))
+}
+
 func actionsRepository(vars env.Vars) string {
 	server, repository := vars["GITHUB_SERVER_URL"], vars["GITHUB_REPOSITORY"]
 	if server == "" || repository == "" {

@@ -2,13 +2,12 @@ package sources
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/git"
+	"github.com/rollcall/rollcall/sources/internal/hcp"
 )
 
 // runs is the result of reading the workspace's runs.
@@ -22,8 +21,7 @@ type runs struct {
 type runsInput struct {
 	workspace workspace
 	branch    branch
-	// stateRunID is the run that wrote the current state.
-	stateRunID string
+	state     hcp.StateVersion
 	// started is when the verification began. A run after that may be of a commit that we have not seen.
 	started time.Time
 }
@@ -36,7 +34,7 @@ func readRuns(ctx context.Context, options Options, in runsInput, previous runs)
 		return found, in.branch
 	}
 	options.Progress("reading the workspace's runs")
-	listed, err := listRuns(ctx, in.workspace, options.Run, in.stateRunID)
+	listed, err := listRuns(ctx, in.workspace, options.Run, in.state.RunID)
 	if err != nil {
 		// The runs as last seen still say which commit's charts to render.
 		found.Runs, found.Asked, found.Watched = previous.Runs, previous.Asked, previous.Watched
@@ -44,6 +42,9 @@ func readRuns(ctx context.Context, options Options, in runsInput, previous runs)
 		return found, in.branch
 	}
 	found.Runs = listed
+	if newest := slices.IndexFunc(listed, (*evidence.TerraformRun).Wrote); newest >= 0 {
+		listed[newest].StatePending = statePending(listed[newest], in.state, options.Network.Clock.Now())
+	}
 	if at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool { return run.ID == options.Run }); at >= 0 {
 		found.Asked = listed[at]
 	}
@@ -78,6 +79,22 @@ func listRuns(ctx context.Context, workspace workspace, ids ...string) ([]*evide
 	return listed, nil
 }
 
+// promotionTime bounds the wait for a finished run's state, since an apply need not write one.
+const promotionTime = 2 * time.Minute
+
+// statePending reports whether a run has applied while the current state is still an earlier one.
+// A run's state becomes current only when the workspace unlocks, after any post-apply tasks.
+func statePending(run *evidence.TerraformRun, state hcp.StateVersion, now time.Time) bool {
+	older := state.RunID != run.ID && state.Created.Before(run.ApplyStartedAt)
+	switch run.Status {
+	case "post_apply_running", "post_apply_completed":
+		return older
+	case "applied":
+		return older && state.RunID != "" && now.Sub(run.At) < promotionTime
+	}
+	return false
+}
+
 // noteForcePush looks for a run that took the commit from the branch, which no longer has it.
 func noteForcePush(b *branch, listed []*evidence.TerraformRun) {
 	for _, run := range listed {
@@ -95,15 +112,15 @@ func (r *runs) relate(ctx context.Context, in *runsInput) error {
 	if err != nil {
 		return err
 	}
-	r.Watched = config.watched
+	r.Watched = config.watched()
 	superseded := false
 	for _, run := range r.Runs {
 		switch {
-		case run.Speculative || run.RefreshOnly || run.Destroy:
+		case run.Speculative || run.Destroy, run.SavedPlan && run.Finished() && !run.Wrote() && run != r.Asked:
+		case run.RefreshOnly:
+			run.Source = b.knownSource(run)
 		case superseded && run != r.Asked:
-			if b.isOrPrecedes(run.Commit) {
-				run.Source = &evidence.RunSource{Proof: evidence.ByVCS, Commit: run.Commit, Contains: true}
-			}
+			run.Source = b.knownSource(run)
 		case run.Commit != "" || run.Finished() || run.SavedPlan:
 			if run.Source, err = r.sourceOf(ctx, in, run); err != nil {
 				return err
@@ -127,9 +144,10 @@ func (r *runs) sourceOf(ctx context.Context, in *runsInput, run *evidence.Terraf
 	if run.Commit == "" {
 		source, err = proveUpload(ctx, in.workspace, b, run)
 	} else {
-		source, err = relateCommit(ctx, b, run.Commit)
+		source, err = relateCommit(ctx, b, run.Commit, in.workspace.TagsRegex)
 	}
-	if err == nil && (source.Proof == evidence.ByVCS || source.Proof == evidence.ByContent) {
+	// An unmerged commit may yet be merged.
+	if err == nil && !source.Unmerged && (source.Proof == evidence.ByVCS || source.Proof == evidence.ByContent) {
 		r.proofs[run.ID] = source
 	}
 	return source, err
@@ -141,62 +159,4 @@ func (b *branch) catchUp(ctx context.Context) error {
 		return err
 	}
 	return b.follow(ctx, b.Commit)
-}
-
-// isOrPrecedes reports whether another commit is ours, or a later one of the branch.
-func (b *branch) isOrPrecedes(commit string) bool {
-	return commit == b.Commit || slices.Contains(b.ancestry.Later, commit)
-}
-
-func relateCommit(ctx context.Context, b *branch, commit string) (*evidence.RunSource, error) {
-	repo := b.repo
-	source := &evidence.RunSource{Proof: evidence.ByVCS, Commit: commit, Contains: b.isOrPrecedes(commit)}
-	if source.Contains {
-		return source, nil
-	}
-	tip := b.Tip
-	if !repo.Has(commit) {
-		// It may have been pushed since we asked.
-		if err := repo.Ask(ctx); err != nil {
-			return nil, err
-		}
-		tip = repo.Refs("refs/heads/")[b.Name]
-	}
-	if _, err := repo.Resolve(ctx, commit, tip); errors.Is(err, git.ErrNoCommit) {
-		source.Diverged = true
-		return source, nil
-	} else if err != nil {
-		return nil, err
-	}
-	ahead, err := repo.Contains(ctx, commit, b.Commit, tip)
-	source.Contains = ahead.Contains
-	if err != nil || ahead.Contains {
-		return source, err
-	}
-	behind, err := repo.Contains(ctx, b.Commit, commit, tip)
-	source.Diverged = !behind.Contains
-	if err == nil {
-		source.Differing, err = repo.Changed(commit, b.Commit)
-	}
-	return source, err
-}
-
-// deployedCommits returns the commits whose charts Helm may hold, likeliest first. A run names
-// one; without runs, the state may be of the commit or of any after it.
-func deployedCommits(b branch, r runs) []string {
-	if b.history == nil || !b.Read() {
-		return nil
-	}
-	if at := slices.IndexFunc(r.Runs, (*evidence.TerraformRun).Converged); at >= 0 {
-		run := r.Runs[at]
-		if run.Source != nil && b.repo.Has(run.Source.Commit) {
-			return []string{run.Source.Commit}
-		} else if b.repo.Has(run.Commit) {
-			return []string{run.Commit}
-		}
-	}
-	if !b.deployable() {
-		return []string{b.Tip}
-	}
-	return append([]string{b.Commit}, b.ancestry.Later...)
 }

@@ -44,6 +44,11 @@ func selects(pattern, id string) bool {
 	return matched
 }
 
+// selects reports whether --release leaves a release in.
+func (o Options) selects(id string) bool {
+	return len(o.Releases) == 0 || slices.ContainsFunc(o.Releases, func(pattern string) bool { return selects(pattern, id) })
+}
+
 // selectReleases takes the state's releases or, with no state, the cluster's.
 func selectReleases(ctx context.Context, options Options, state evidence.State, clusters *connections) selection {
 	var found selection
@@ -63,8 +68,7 @@ func selectFromState(options Options, state evidence.State, clusters *connection
 	var found selection
 	for _, intent := range state.Releases {
 		r := releaseRef{namespace: intent.Namespace, name: intent.Name, intent: intent}
-		named := slices.ContainsFunc(options.Releases, func(pattern string) bool { return selects(pattern, r.id()) })
-		if named || len(options.Releases) == 0 {
+		if options.selects(r.id()) {
 			r.connection = clusters.get(options.Contexts[intent.Alias])
 			found.releases = append(found.releases, r)
 		}

@@ -15,6 +15,7 @@ type Snapshot struct {
 	workspace      workspace
 	state          *state
 	branch         branch
+	comparison     *comparison
 	selection      selection
 	releases       releases
 	runs           runs
@@ -57,13 +58,18 @@ func (s Snapshot) Evidence() *evidence.Evidence {
 		Unmatched: s.selection.unmatched,
 		Tokens:    s.tokens,
 	}
+	if s.comparison != nil {
+		ev.Configuration = s.comparison.Configuration
+	}
 	var clusters clusterSet
 	// A cluster that was read again is described as that read found it.
 	for _, r := range slices.Concat(s.releases.fresh(), s.releases) {
 		clusters.add(r.cluster)
 	}
 	for _, r := range s.releases {
-		ev.Releases = append(ev.Releases, r.evidence(clusters.add(r.cluster)))
+		release := r.evidence(clusters.add(r.cluster))
+		release.Declared = ev.Configuration.Declaration(release)
+		ev.Releases = append(ev.Releases, release)
 	}
 	ev.Nodes.Groups = nil
 	for _, group := range s.infrastructure.nodes.Groups {
@@ -94,8 +100,12 @@ func (s Snapshot) terraformState() evidence.State {
 	return state
 }
 
+func (s *Snapshot) comparisonInput(clusters *connections) comparisonInput {
+	return comparisonInput{branch: s.branch, state: s.state, runs: s.runs, clusters: clusters}
+}
+
 func (s Snapshot) runsInput(started time.Time) runsInput {
-	return runsInput{workspace: s.workspace, branch: s.branch, stateRunID: s.state.version.RunID, started: started}
+	return runsInput{workspace: s.workspace, branch: s.branch, state: s.state.version, started: started}
 }
 
 // clients returns one client for each cluster that a stage has read.

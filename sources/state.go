@@ -17,6 +17,8 @@ import (
 // state is the result of reading Terraform's state.
 type state struct {
 	evidence.State
+	// instances holds every resource, for the references in the configuration.
+	instances []*tfstate.Instance
 	// version is set for a workspace's state.
 	version hcp.StateVersion
 }
@@ -37,14 +39,14 @@ func readState(ctx context.Context, options Options, workspace workspace, previo
 	case previous != nil:
 		return previous
 	case options.State == "-":
-		return &state{State: parseState("on standard input", options.Stdin)}
+		return parseState("on standard input", options.Stdin)
 	case options.State != "":
-		return &state{State: readStateFile(options.State)}
+		return readStateFile(options.State)
 	}
 	return &state{State: evidence.State{Link: evidence.Link{Skipped: "no workspace or state was given"}}}
 }
 
-func readStateFile(name string) evidence.State {
+func readStateFile(name string) *state {
 	file, err := os.Open(name)
 	if err != nil {
 		return unusableState(name, err)
@@ -56,25 +58,33 @@ func readStateFile(name string) evidence.State {
 	return parseState(name, file)
 }
 
-func parseState(name string, input io.Reader) evidence.State {
+func parseState(name string, input io.Reader) *state {
 	data, err := textfile.ReadAll(input, tfstate.MaxSize)
 	if err != nil {
 		return unusableState(name, err)
 	}
-	parsed, err := tfstate.Parse(data)
+	return decodeState(name, data)
+}
+
+func decodeState(name string, data []byte) *state {
+	parsed, instances, err := tfstate.Read(data)
 	if err != nil {
 		return unusableState(name, err)
 	}
-	return parsed
+	return &state{State: parsed, instances: instances}
 }
 
-func unusableState(name string, err error) evidence.State {
+func unusableState(name string, err error) *state {
+	return new(state).withProblem(&evidence.Problem{Summary: fmt.Sprintf("The state %s cannot be read: %v", name, withoutPath(err))})
+}
+
+// withoutPath is for a message that names the file already.
+func withoutPath(err error) error {
 	var onPath *fs.PathError
 	if errors.As(err, &onPath) {
-		err = onPath.Err
+		return onPath.Err
 	}
-	problem := &evidence.Problem{Summary: fmt.Sprintf("The state %s cannot be read: %v", name, err)}
-	return evidence.State{Link: evidence.Link{Problem: problem}}
+	return err
 }
 
 func downloadState(ctx context.Context, options Options, workspace workspace, previous *state) *state {
@@ -87,12 +97,10 @@ func downloadState(ctx context.Context, options Options, workspace workspace, pr
 		options.Progress("downloading the state")
 		data, err = workspace.client.State(ctx, version)
 	}
-	found := &state{version: version}
-	if err != nil {
-		found.Problem = evidence.AsProblem(err)
-	} else if found.State, err = tfstate.Parse(data); err != nil {
-		found.State = unusableState("of workspace "+workspace.Name, err)
+	found := new(state).withProblem(evidence.AsProblem(err))
+	if err == nil {
+		found = decodeState("of workspace "+workspace.Name, data)
 	}
-	found.Written = version.Created
+	found.version, found.Written = version, version.Created
 	return found
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/git"
 	"github.com/rollcall/rollcall/sources/internal/hcp"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tree"
@@ -116,23 +117,34 @@ func compareUpload(upload hcp.Upload, config *configuration, root string) (*evid
 	tracked := map[string]bool{}
 	err := tree.Walk(config.files, root, func(name string, entry tree.Entry) error {
 		file := path.Join(root, name)
-		leadsToWatched := slices.ContainsFunc(config.watched, func(watched string) bool { return strings.HasPrefix(watched, file+"/") })
+		leadsToWatched := slices.ContainsFunc(config.watched().Roots(), func(watched string) bool { return strings.HasPrefix(watched, file+"/") })
 		uploaded, present := upload[name]
 		tracked[name] = true
 		switch {
-		case uploaded.Link, !config.watched.Has(file) && !leadsToWatched:
+		case uploaded.Link, !config.watched().Has(file) && !leadsToWatched:
 			return fs.SkipDir
 		case entry.Dir, uploaded.Is(config.files.Hash(file)), !present && ignored(string(textfile.UTF8(rules)), name):
 		case generated(file):
 			source.Noted = append(source.Noted, file)
 		default:
-			source.Differing = append(source.Differing, file)
+			switch filter := filterOf(config.files, file); {
+			case present && filter.SHA256 == uploaded.SHA256:
+			case present && filter.Encrypted && filter.Size == uploaded.Size:
+				source.Unproven = append(source.Unproven, file)
+			default:
+				source.Differing = append(source.Differing, file)
+			}
 		}
 		return nil
 	})
+	for _, watched := range config.watched().Roots() {
+		if !(evidence.Paths{root}).Has(watched) {
+			source.Unproven = append(source.Unproven, watched)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(upload)) {
 		switch file := path.Join(root, name); {
-		case tracked[name] || !config.watched.Has(file) || strings.Contains("/"+name, "/.terraform/") || strings.Contains("/"+name, "/.git/"):
+		case tracked[name] || !config.watched().Has(file) || strings.Contains("/"+name, "/.terraform/") || strings.Contains("/"+name, "/.git/"):
 		case tfconfig.IsSource(name) && config.IsModule(path.Dir(file)):
 			source.Differing = append(source.Differing, file)
 		default:
@@ -140,6 +152,13 @@ func compareUpload(upload hcp.Upload, config *configuration, root string) (*evid
 		}
 	}
 	return source, err
+}
+
+// filterOf is zero for an ordinary file.
+func filterOf(files tree.Tree, name string) git.Filtered {
+	blob, _ := files.Read(name) // a file that cannot be read then counts as differing
+	filter, _ := git.FilterOf(blob)
+	return filter
 }
 
 // ignored applies .terraformignore, whose patterns match at any depth unless they start with a slash.

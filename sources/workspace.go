@@ -7,6 +7,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/hcp"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
@@ -19,9 +20,14 @@ type workspace struct {
 	named  bool
 	client *hcp.Client
 	token  string
+	// variables are not read for a workspace that makes no runs. We can do without them.
+	variables evidence.Fetched[[]tfeval.WorkspaceVariable]
 	// final means that reading it again would not help.
 	final bool
 }
+
+// hcpWorkspace stands for a workspace of which only the settings are known.
+func hcpWorkspace(settings evidence.Workspace) workspace { return workspace{Workspace: settings} }
 
 // findWorkspace works out from the options and the files on disk which workspace is meant, if any.
 func findWorkspace(options Options) (hcp.Target, error) {
@@ -69,6 +75,8 @@ func readWorkspace(ctx context.Context, options Options, target hcp.Target, prev
 	found.client, found.final = client, true
 	if found.Local {
 		found.link.Skipped = "the workspace is in local execution mode, so it has state but no runs"
+	} else {
+		found.variables = evidence.Fetch(client.Variables(ctx, found.Workspace))
 	}
 	return found
 }

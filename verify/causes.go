@@ -39,13 +39,31 @@ func linkCauses(in checks.Input, drafts []*finding.Draft) {
 			effect.Verdict = Pending
 		}
 	}
+	fileDoubts(drafts, broken)
 	deferToRun(in, broken)
+}
+
+// fileDoubts puts a warning that state is not the commit's under a finding that the release is not
+// state's either. Both come of one apply that went wrong.
+func fileDoubts(drafts, broken []*finding.Draft) {
+	for _, doubt := range drafts {
+		if !doubt.Is(finding.StateDiffers) || doubt.Unit == nil {
+			continue
+		}
+		if at := slices.IndexFunc(broken, func(d *finding.Draft) bool {
+			return d.Check == checkRelease && d.Unit != nil && d.Unit.Key() == doubt.Unit.Key()
+		}); at >= 0 {
+			doubt.CausedBy = broken[at].Code
+		}
+	}
 }
 
 func explains(cause, effect *finding.Draft) bool {
 	switch {
 	case cause.Is(finding.ApplyErrored):
 		return effect.Is(effectsOfErroredApply...)
+	case cause.Is(finding.CommitNotApplied) && effect.Is(finding.NothingVerified):
+		return cause.Unit == nil
 	case cause.Unit == nil:
 		return effect.Is(finding.PodsUnschedulable) && cause.Is(missingCapacity...) && cause.Cluster == effect.Cluster
 	case effect.Unit == nil, cause.Verdict == Unknown, effect.Verdict == Unknown:
@@ -60,6 +78,8 @@ func explainsWithinUnit(cause, effect *finding.Draft) bool {
 	switch {
 	case cause.Is(finding.ReleaseFailed, finding.ReleaseInProgress, finding.ReleaseStuck):
 		return effect.Check != checkRelease && !editedByOthers(effect)
+	case cause.Is(finding.CommitNotApplied):
+		return effect.Is(finding.WrongChartVersion, finding.ChartChanged, finding.RolloutExpected)
 	case cause.Is(finding.WrongChartVersion) && effect.Is(finding.ChartChanged):
 		return true
 	case cause.Check == checkRelease:

@@ -22,6 +22,8 @@ type settings struct {
 	sources sources.Options
 	policy  verify.Policy
 
+	// droppedStates are the values of --state that a later one replaced.
+	droppedStates           []string
 	config, caFile          string
 	timeout, requestTimeout time.Duration
 	format                  string
@@ -30,10 +32,29 @@ type settings struct {
 	gatePaths               []string
 }
 
+// lastValue is a string flag that remembers the values that a later one replaced.
+type lastValue struct {
+	value    *string
+	replaced *[]string
+}
+
+func (v lastValue) String() string { return *v.value }
+func (v lastValue) Type() string   { return "string" }
+
+func (v lastValue) Set(value string) error {
+	if *v.value != "" && *v.value != value {
+		*v.replaced = append(*v.replaced, *v.value)
+	}
+	*v.value = value
+	return nil
+}
+
 func (s *settings) commonFlags(flags *pflag.FlagSet, postByDefault bool) {
 	flags.SortFlags = false
 	flags.IntVar(&s.sources.PullRequest, "pr", 0, "the pull request `number` (default: from the Actions event)")
 	flags.StringVar(&s.sources.Dir, "dir", "", "the Terraform root's `directory` (default: the workspace's, else .)")
+	flags.StringArrayVar(&s.sources.VarFiles, "var-file", nil, "a var `file` that Terraform was given, relative to --dir; repeatable")
+	flags.StringArrayVar(&s.sources.Vars, "var", nil, "a variable that Terraform was given, as `NAME=VALUE`; repeatable")
 	flags.StringVar(&s.sources.Repo, "repo", "", "the git `remote`: a name, a URL or a path (default origin)")
 	flags.StringVar(&s.sources.Branch, "branch", "", "the deployed `branch` (default: the workspace's, else the remote's)")
 	flags.BoolVar(&s.github, "github", postByDefault, "post to GitHub, using GITHUB_TOKEN, GITHUB_REPOSITORY and GITHUB_API_URL")
@@ -52,7 +73,8 @@ func (s *settings) verifyFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.sources.Workspace, "workspace", "", "the HCP Terraform workspace, as `ORG/NAME` (default: the cloud block in --dir)")
 	flags.StringVar(&s.sources.Address, "tfc-address", "", "the `URL` of HCP Terraform or Terraform Enterprise")
 	flags.StringVar(&s.sources.Run, "run", "", "wait for and judge the run with this `ID`")
-	flags.StringVar(&s.sources.State, "state", "", "a `file` of raw state or show -json output, or - for standard input")
+	flags.Var(lastValue{&s.sources.State, &s.droppedStates}, "state", "a `file` of raw state or show -json output, or - for standard input")
+	flags.StringVar(&s.sources.Plan, "plan", "", "a `file` of show -json output for a plan of the commit, in place of our own evaluation")
 	flags.StringVar(&s.sources.Commit, "commit", "", "the `SHA` or tag that should be deployed (default: the Actions event, else HEAD)")
 	flags.StringVar(&s.sources.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: as kubectl)")
 	flags.StringVar(&s.sources.Context, "context", "", "the kube `context`")
@@ -89,6 +111,11 @@ func (s *settings) check() (err error) {
 	for _, pattern := range slices.Concat(where.Releases, s.policy.ExpectRollout) {
 		if _, err := path.Match(pattern, ""); err != nil || strings.Count(pattern, "/") != 1 {
 			return fmt.Errorf("%q is not NAMESPACE/NAME; either part may be a glob, as in */web", pattern)
+		}
+	}
+	for i, assignment := range where.Vars {
+		if name, _, ok := strings.Cut(assignment, "="); !ok || name == "" {
+			return fmt.Errorf("--var number %d is not NAME=VALUE", i+1)
 		}
 	}
 	if _, err := s.destinations(); err != nil {

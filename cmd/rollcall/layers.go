@@ -76,7 +76,7 @@ func vocabulary() config.Vocabulary {
 }
 
 // fileFlags take a path, which in the configuration is relative to the file.
-var fileFlags = []string{"state", "kubeconfig", "rancher-kubeconfig", "ca-file"}
+var fileFlags = []string{"state", "plan", "kubeconfig", "rancher-kubeconfig", "ca-file"}
 
 var errConfig = errors.New("bad configuration")
 

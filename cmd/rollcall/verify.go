@@ -36,6 +36,9 @@ func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console)
 	if err := applyEnvironment(flags, c.vars); err != nil {
 		return err
 	}
+	for _, dropped := range s.droppedStates {
+		c.log("warning: --state was given more than once, so %s is not verified; run rollcall once for each state", dropped)
+	}
 	verification, err := s.prepare(ctx, flags, c)
 	if errors.Is(err, errConfig) {
 		s.publishBadConfig(ctx, c, err)

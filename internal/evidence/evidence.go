@@ -12,11 +12,13 @@ type Evidence struct {
 	// Started is when the first look began, and Now when this one ended.
 	Started, Now time.Time
 
-	Branch   Branch
-	Run      Run
-	State    State
-	Clusters []*Cluster
-	Releases []*Release
+	Branch Branch
+	Run    Run
+	State  State
+	// Configuration compares State with the commit.
+	Configuration Configuration
+	Clusters      []*Cluster
+	Releases      []*Release
 	// Resources are the units that are not Helm releases.
 	Resources []*Unit
 	Nodes     Nodes

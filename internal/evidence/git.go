@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -42,21 +43,38 @@ type PullRequest struct {
 	Labels []string
 }
 
-// Paths is a set of repository paths. Each entry is a file, a directory or a glob.
+// Paths is a set of repository paths. Each entry is a file, a directory or a glob. One that starts
+// with ! takes files out again, and the last entry that matches a file decides.
 type Paths []string
 
 // Has reports whether the set takes in a file.
 func (p Paths) Has(file string) bool {
-	for _, entry := range p {
-		entry = strings.Trim(entry, "/")
-		if entry == "." || entry == "" || file == entry || strings.HasPrefix(file, entry+"/") {
-			return true
-		}
-		if matched, _ := doublestar.Match(entry, file); matched {
-			return true
+	for _, entry := range slices.Backward(p) {
+		entry, excluded := strings.CutPrefix(entry, "!")
+		if covers(strings.Trim(entry, "/"), file) {
+			return !excluded
 		}
 	}
 	return false
+}
+
+func covers(entry, file string) bool {
+	if entry == "." || entry == "" || file == entry || strings.HasPrefix(file, entry+"/") {
+		return true
+	}
+	matched, _ := doublestar.Match(entry, file)
+	return matched
+}
+
+// Roots returns the outermost entries that take files in.
+func (p Paths) Roots() Paths {
+	var roots Paths
+	for _, entry := range slices.Sorted(slices.Values(p)) {
+		if !strings.HasPrefix(entry, "!") && !roots.Has(entry) {
+			roots = append(roots, entry)
+		}
+	}
+	return roots
 }
 
 // Filter returns the files that the set takes in.

@@ -30,6 +30,12 @@ func (r *Release) Unit() *Unit {
 		unit.Inputs.Sensitive = r.Intent.Sensitive
 	}
 	unit.Inputs.Rendered = slices.Concat([]Objects{r.Render.Want, r.Render.Have}, r.Render.Twins)
+	if r.Declared != nil {
+		declared := r.Declared.Inputs
+		unit.Inputs.Values = append(unit.Inputs.Values, declared.Values...)
+		unit.Inputs.Rendered = append(unit.Inputs.Rendered, declared.Rendered...)
+		unit.Inputs.Sensitive, unit.Inputs.Public = MergeMarks(unit.Inputs.Sensitive, declared.Sensitive), declared.Public
+	}
 	if !r.Installed() {
 		// What could be read of its revisions may still hold secrets.
 		for _, revision := range r.Revisions {

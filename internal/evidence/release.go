@@ -14,6 +14,8 @@ type Release struct {
 	// Intent is nil when releases were chosen without a state.
 	Intent *Intent
 	Block  *Block
+	// Declared is nil unless state was compared with the configuration.
+	Declared *Declared
 	// WriteOnly holds the names in the configuration's set_wo, which state lacks. A name that could
 	// not be evaluated is "".
 	WriteOnly Fetched[[]string]
@@ -56,10 +58,8 @@ func (r *Release) Before(rev *Revision) *Revision {
 type Block struct {
 	File string
 	Line int
-	// Version is the chart version, where the block pins it as a literal.
+	// Version is the chart version, where the block pins one that no other input could have replaced.
 	Version string
-	// Changed is a block on the way to the release that the commit edited, or nil.
-	Changed *Block
 }
 
 // Revision is one of Helm's records.

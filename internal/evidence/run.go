@@ -68,9 +68,12 @@ func (w Workspace) Triggers(file string) bool {
 type TerraformRun struct {
 	ID, URL, Status, Message string
 	// At is when the run last changed the workspace, or else when it was created.
-	At           time.Time
-	ApplyStarted bool
-	Confirmable  bool
+	At             time.Time
+	ApplyStarted   bool
+	ApplyStartedAt time.Time
+	Confirmable    bool
+	// StatePending means that it has applied, and that the workspace's current state is not yet its own.
+	StatePending bool
 
 	Speculative, RefreshOnly, Destroy, Targeted, SavedPlan bool
 
@@ -94,7 +97,7 @@ func (r *TerraformRun) Finished() bool {
 func (r *TerraformRun) Succeeded() bool {
 	switch r.Status {
 	case "applied", "planned_and_finished", "post_apply_running", "post_apply_completed":
-		return true
+		return !r.StatePending
 	}
 	return false
 }
@@ -105,7 +108,10 @@ func (r *TerraformRun) Whole() bool {
 }
 
 // Converged reports whether the run left the workspace matching its configuration.
-func (r *TerraformRun) Converged() bool { return r.Whole() && r.Succeeded() }
+// A saved plan is made outside the queue, of any configuration, and deploys nothing until it is applied.
+func (r *TerraformRun) Converged() bool {
+	return r.Whole() && r.Succeeded() && (!r.SavedPlan || r.Wrote())
+}
 
 // Wrote reports whether the run has changed real resources, or may have.
 func (r *TerraformRun) Wrote() bool {
@@ -129,10 +135,15 @@ type RunSource struct {
 	// Commit is the commit that the run used, if that is known.
 	Commit   string
 	Contains bool
+	// Unmerged means that the run's commit comes after ours, on a branch that is not deployed.
+	Unmerged bool
 	// Diverged means that the run's commit is neither before nor after ours.
 	Diverged bool
 	// Differing lists the files in which the run's configuration is not the commit's.
 	Differing []string
 	// Noted lists uploaded files that git lacks and that are expected to be generated.
 	Noted []string
+	// Unproven lists the watched files of which the upload says nothing: those outside it, and
+	// those that git keeps encrypted.
+	Unproven []string
 }

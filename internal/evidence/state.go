@@ -23,10 +23,9 @@ type State struct {
 // Intent is one helm_release.
 type Intent struct {
 	Address string
-	// Module is the names of the module calls that lead to the resource, and Resource its own name.
-	Module   []string
-	Resource string
-	Alias    string
+	// Module is the names of the module calls that lead to the resource.
+	Module []string
+	Alias  string
 
 	Namespace, Name            string
 	Chart, Repository, Version string

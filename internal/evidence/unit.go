@@ -83,6 +83,8 @@ type Inputs struct {
 	// Values holds each known set of input values, and Sensitive the part that is marked so.
 	Values    []map[string]any
 	Sensitive map[string]any
+	// Public holds values that git has in clear. They need not appear in an object to be shown.
+	Public []string
 	// Rendered holds objects that were made from them only for comparison.
 	Rendered []Objects
 }

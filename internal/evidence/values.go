@@ -46,3 +46,19 @@ func Merge(base, over map[string]any) map[string]any {
 	}
 	return merged
 }
+
+// MergeMarks joins two maps that mark parts of some values. A mark on a whole map outlasts marks within it.
+func MergeMarks(a, b map[string]any) map[string]any {
+	merged := Merge(a, nil)
+	for name, mark := range b {
+		known, knownIsMap := merged[name].(map[string]any)
+		inner, isMap := mark.(map[string]any)
+		switch {
+		case knownIsMap && isMap:
+			merged[name] = MergeMarks(known, inner)
+		case knownIsMap || merged[name] == nil:
+			merged[name] = mark
+		}
+	}
+	return merged
+}

@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"net/http"
@@ -31,31 +32,31 @@ func TestWhichRunsProveACommit(t *testing.T) {
 		exit int
 		code string
 	}{
-		"applied":                   {[]run{applied}, 0, ""},
-		"a later commit":            {[]run{{Commit: later}}, 0, ""},
-		"no changes":                {[]run{{Commit: ours, Status: "planned_and_finished"}}, 0, ""},
-		"post-apply task":           {[]run{{Commit: ours, Status: "post_apply_running", ApplyStarted: true}}, 0, ""},
-		"a later plan errored":      {[]run{applied, {Commit: later, Status: "errored"}}, 0, ""},
-		"a later run is queued":     {[]run{applied, {Commit: later, Status: "pending"}}, 0, ""},
-		"a later refresh":           {[]run{applied, {Commit: old, Attributes: object{"refresh-only": true}}}, 0, ""},
-		"none yet":                  {nil, 3, "run-not-started"},
-		"speculative":               {[]run{{Commit: ours, Status: "planned_and_finished", Speculative: true}}, 3, "run-not-started"},
-		"targeted":                  {[]run{is("target-addrs", []string{"a.b"})}, 3, "run-not-started"},
-		"refresh only":              {[]run{is("refresh-only", true)}, 3, "run-not-started"},
-		"planning":                  {[]run{{Commit: ours, Status: "cost_estimating"}}, 3, "run-in-progress"},
-		"a status from the future":  {[]run{{Commit: ours, Status: "pondering"}}, 3, "run-in-progress"},
-		"needs confirming":          {[]run{{Commit: ours, Status: "planned", Attributes: object{"actions": object{"is-confirmable": true}}}}, 3, "run-needs-approval"},
-		"queued behind a person":    {[]run{{Commit: old, Status: "policy_override"}, {Commit: ours, Status: "pending"}}, 3, "run-needs-approval"},
-		"a saved plan":              {[]run{{Commit: ours, Status: "planned_and_saved", Attributes: object{"save-plan": true}}}, 3, "run-needs-approval"},
-		"retried after an error":    {[]run{{Commit: ours, Status: "errored", ApplyStarted: true}, {Commit: ours, Status: "planning"}}, 3, "run-in-progress"},
-		"discarded":                 {[]run{{Commit: ours, Status: "discarded"}}, 1, "run-not-applied"},
-		"plan errored":              {[]run{{Commit: ours, Status: "errored"}}, 1, "run-not-applied"},
-		"apply errored":             {[]run{{Commit: ours, Status: "errored", ApplyStarted: true}}, 1, "apply-errored"},
-		"a later apply cancelled":   {[]run{applied, {Commit: later, Status: "canceled", ApplyStarted: true}}, 1, "apply-errored"},
-		"undone by an older commit": {[]run{applied, {Commit: old}}, 1, "run-undone"},
-		"undone in part":            {[]run{applied, {Commit: old, Attributes: object{"target-addrs": []string{"a.b"}}}}, 1, "run-undone"},
-		"destroyed":                 {[]run{applied, is("is-destroy", true)}, 1, "run-undone"},
-		"on the third page":         {append([]run{applied}, slices.Repeat([]run{{Commit: later, Status: "discarded"}}, 110)...), 0, ""},
+		"applied":                      {[]run{applied}, 0, ""},
+		"a later commit":               {[]run{{Commit: later}}, 0, ""},
+		"no changes":                   {[]run{{Commit: ours, Status: "planned_and_finished"}}, 0, ""},
+		"a saved plan with no changes": {[]run{applied, {Commit: old, Status: "planned_and_finished", Attributes: object{"save-plan": true}}}, 0, ""},
+		"a later plan errored":         {[]run{applied, {Commit: later, Status: "errored"}}, 0, ""},
+		"a later run is queued":        {[]run{applied, {Commit: later, Status: "pending"}}, 0, ""},
+		"a later refresh":              {[]run{applied, {Commit: old, Attributes: object{"refresh-only": true}}}, 0, ""},
+		"none yet":                     {nil, 3, "run-not-started"},
+		"speculative":                  {[]run{{Commit: ours, Status: "planned_and_finished", Speculative: true}}, 3, "run-not-started"},
+		"targeted":                     {[]run{is("target-addrs", []string{"a.b"})}, 1, "run-not-applied"},
+		"refresh only":                 {[]run{is("refresh-only", true)}, 3, "run-not-started"},
+		"planning":                     {[]run{{Commit: ours, Status: "cost_estimating"}}, 3, "run-in-progress"},
+		"a status from the future":     {[]run{{Commit: ours, Status: "pondering"}}, 3, "run-in-progress"},
+		"needs confirming":             {[]run{{Commit: ours, Status: "planned", Attributes: object{"actions": object{"is-confirmable": true}}}}, 3, "run-needs-approval"},
+		"queued behind a person":       {[]run{{Commit: old, Status: "policy_override"}, {Commit: ours, Status: "pending"}}, 3, "run-needs-approval"},
+		"a saved plan":                 {[]run{{Commit: ours, Status: "planned_and_saved", Attributes: object{"save-plan": true}}}, 3, "run-needs-approval"},
+		"retried after an error":       {[]run{{Commit: ours, Status: "errored", ApplyStarted: true}, {Commit: ours, Status: "planning"}}, 3, "run-in-progress"},
+		"discarded":                    {[]run{{Commit: ours, Status: "discarded"}}, 1, "run-not-applied"},
+		"plan errored":                 {[]run{{Commit: ours, Status: "errored"}}, 1, "run-not-applied"},
+		"apply errored":                {[]run{{Commit: ours, Status: "errored", ApplyStarted: true}}, 1, "apply-errored"},
+		"a later apply cancelled":      {[]run{applied, {Commit: later, Status: "canceled", ApplyStarted: true}}, 1, "apply-errored"},
+		"undone by an older commit":    {[]run{applied, {Commit: old}}, 1, "run-undone"},
+		"undone in part":               {[]run{applied, {Commit: old, Attributes: object{"target-addrs": []string{"a.b"}}}}, 1, "run-undone"},
+		"destroyed":                    {[]run{applied, is("is-destroy", true)}, 1, "run-undone"},
+		"on the third page":            {append([]run{applied}, slices.Repeat([]run{{Commit: later, Status: "discarded"}}, 110)...), 0, ""},
 	} {
 		for _, oldestFirst := range []bool{false, true}[:1+len(c.runs)/100] {
 			w.HCP.Update(func() { w.HCP.Runs, w.HCP.OldestFirst = w.HCP.Runs[:1], oldestFirst })
@@ -67,6 +68,59 @@ func TestWhichRunsProveACommit(t *testing.T) {
 			w.Verify("--commit", ours).Is(c.exit, strings.Fields(c.code)...).Says("3 objects as revision 3 declares")
 		}
 	}
+}
+
+func TestPostApplyTasksHoldBackTheState(t *testing.T) {
+	w, _ := healthy(t)
+	lab.NextSecond()
+	ours := w.HCP.AddRun(run{Commit: w.Merge("ours", change("ours")).Merged, Status: "post_apply_running", ApplyStarted: true})
+	w.Verify().Is(3, "run-in-progress").Says("not yet its own")
+	w.HCP.Update(func() { w.HCP.StateRun = ours.ID })
+	w.Verify().Is(0)
+}
+
+func TestARunOfABranchThatWasNeverMerged(t *testing.T) {
+	w, ours := healthy(t)
+	w.Git("switch", "-c", "feature")
+	unmerged := w.Commit("try", change("try"))
+	w.Push("feature")
+	w.Git("switch", "main")
+	w.HCP.AddRun(run{Commit: unmerged})
+	w.Verify().Is(1, "configuration-differs").Says("never merged")
+	w.Push("feature:main")
+	w.Verify("--commit", ours).Is(0)
+}
+
+func TestDocumentsAreNotWatched(t *testing.T) {
+	w, _ := healthy(t)
+	w.HCP.Update(func() {
+		w.HCP.Settings["file-triggers-enabled"], w.HCP.Settings["trigger-patterns"] = true, []string{"infra/*.tf", "charts/"}
+	})
+	w.Merge("document", lab.Files{"infra/README.md": "Hello", "infra/docs/layout.png": "x", "infra/staging.tfvars": "a = 1"})
+	w.Verify().Is(0).Says("changes nothing that the workspace uses")
+	w.Merge("variables", lab.Files{"infra/prod.auto.tfvars": "a = 1"})
+	w.Verify().Is(1, "run-not-triggered").Says("infra/prod.auto.tfvars")
+}
+
+func TestAnUploadOfFilteredFiles(t *testing.T) {
+	w, _ := healthy(t)
+	w.HCP.Update(func() { delete(w.HCP.Settings, "vcs-repo") })
+	const large, secret = "a large file\n", "token = 1\n"
+	ours := w.Merge("filtered", lab.Files{
+		"infra/large.bin": fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%x\nsize %d\n",
+			sha256.Sum256([]byte(large)), len(large)),
+		"infra/secret.auto.tfvars": "\x00GITCRYPT\x00" + strings.Repeat("n", 12) + strings.Repeat("x", len(secret)),
+	}).Merged
+	upload := func(files lab.Files) {
+		dir := t.TempDir()
+		w.Exec("sh", "-c", `git archive "$0" | tar -x -C "$1"`, ours, dir)
+		lab.Write(t, dir, files)
+		w.HCP.AddRun(run{Upload: []byte(w.Exec("sh", "-c", `tar -cz -C "$0" . && echo .`, dir))})
+	}
+	upload(lab.Files{"infra/large.bin": large, "infra/secret.auto.tfvars": secret})
+	w.Verify().Is(0).Says("proved by its uploaded files")
+	upload(lab.Files{"infra/large.bin": "an older file\n", "infra/secret.auto.tfvars": "token = 22\n"})
+	w.Verify().Is(1, "configuration-differs").Says("infra/large.bin", "infra/secret.auto.tfvars")
 }
 
 func TestANamedRun(t *testing.T) {
@@ -171,18 +225,18 @@ func TestAnUploadIsProvedByItsContent(t *testing.T) {
 	w.HCP.Update(func() { delete(w.HCP.Settings, "vcs-repo") })
 	ours := w.Merge("module", lab.Files{
 		"infra/network.tf": `module "net" { source = "../modules/net" }`, "modules/net/main.tf": "# net\n", "modules/other/main.tf": "# unused\n",
-		".gitignore": "", ".terraformignore": "*.md\n!KEEP.md\n", "infra/docs/notes.md": "x", "infra/KEEP.md": "x", "infra/.terraform.lock.hcl": "old",
+		".gitignore": "", ".terraformignore": "notes.*\nKEEP.*\n!KEEP.yaml\n", "infra/docs/notes.json": "x", "infra/KEEP.yaml": "x", "infra/.terraform.lock.hcl": "old",
 	}).Merged
 	upload := func(commit string, changes lab.Files) {
 		dir := t.TempDir()
-		w.Exec("sh", "-c", `git archive "$0" | tar -x -C "$1" && rm -f "$1/infra/docs/notes.md"`, commit, dir)
+		w.Exec("sh", "-c", `git archive "$0" | tar -x -C "$1" && rm -f "$1/infra/docs/notes.json"`, commit, dir)
 		lab.Write(t, dir, changes)
 		w.HCP.AddRun(run{Upload: []byte(w.Exec("sh", "-c", `tar -cz -C "$0" . && echo .`, dir))})
 	}
 	upload(ours, lab.Files{"infra/ci.auto.tfvars": "a = 1", "infra/tfplan": "x", "infra/.terraform.lock.hcl": "new", "modules/other/main.tf": "# edited\n", "modules/net/main.tf": "# net\r\n"})
 	w.Verify().Is(0).Says("proved by its uploaded files", "infra/ci.auto.tfvars", "infra/tfplan")
 	w.Verify("--commit", first).Is(0).Says("which contains " + first[:7])
-	for file, content := range (lab.Files{"infra/main.tf": "# edited", "infra/extra.tf": "# extra", "modules/net/override.tf.json": "{}", "charts/app/values.yaml": "a: b", "infra/KEEP.md": ""}) {
+	for file, content := range (lab.Files{"infra/main.tf": "# edited", "infra/extra.tf": "# extra", "modules/net/override.tf.json": "{}", "charts/app/values.yaml": "a: b", "infra/KEEP.yaml": ""}) {
 		upload(ours, lab.Files{file: content})
 		w.Verify().Is(1, "configuration-differs").Says(file)
 	}

@@ -45,6 +45,10 @@ type HCP struct {
 	Archivist string
 	// DirectLinks makes the state's link point at the archivist itself.
 	DirectLinks bool
+	// Variables and VariableSets are the attributes of each, a set's with its "vars". StateRun is the
+	// run that wrote the current state.
+	Variables, VariableSets []Object
+	StateRun                string
 	// Before is called, with the lock held, ahead of each request.
 	Before func(*http.Request)
 
@@ -122,6 +126,10 @@ func (h *HCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			"relationships": Object{"organization": related("organizations", "acme")}}})
 	case path == "/workspaces/"+WorkspaceID+"/runs":
 		h.listRuns(w, r)
+	case path == "/workspaces/"+WorkspaceID+"/vars":
+		reply(w, http.StatusOK, Object{"data": variables("own", h.Variables)})
+	case path == "/workspaces/"+WorkspaceID+"/varsets":
+		h.listVariableSets(w, r)
 	case parts[1] == "runs" && run >= 0:
 		data, included := h.Runs[run].resources(r)
 		reply(w, http.StatusOK, Object{"data": data, "included": included})
@@ -176,9 +184,13 @@ func (h *HCP) currentState(w http.ResponseWriter, r *http.Request) {
 	if h.DirectLinks {
 		link = h.Archivist + "/archive/" + id
 	}
-	reply(w, http.StatusOK, Object{"data": Object{"type": "state-versions", "id": id, "attributes": Object{
+	version := Object{"type": "state-versions", "id": id, "attributes": Object{
 		"serial": len(h.states), "created-at": stamp(h.written), "hosted-state-download-url": link,
-	}}})
+	}}
+	if h.StateRun != "" {
+		version["relationships"] = Object{"run": related("runs", h.StateRun)}
+	}
+	reply(w, http.StatusOK, Object{"data": version})
 }
 
 func (h *HCP) listRuns(w http.ResponseWriter, r *http.Request) {

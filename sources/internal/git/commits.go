@@ -189,6 +189,15 @@ func (r *Repo) Parent(ctx context.Context, sha, tip string) (string, error) {
 	return parent, nil
 }
 
+// ParentAtHand returns a commit's first parent, or "" if it has none or that would have to be fetched.
+func (r *Repo) ParentAtHand(sha string) (string, error) {
+	commit, err := r.commit(plumbing.NewHash(sha))
+	if err != nil || len(commit.ParentHashes) == 0 || !r.Has(commit.ParentHashes[0].String()) {
+		return "", err
+	}
+	return commit.ParentHashes[0].String(), nil
+}
+
 // Describe returns a commit with the files among watched that it changed.
 func (r *Repo) Describe(ctx context.Context, sha, tip string, watched evidence.Paths) (described evidence.Commit, parent string, err error) {
 	commit, err := r.commit(plumbing.NewHash(sha))

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -74,7 +76,10 @@ type Upload map[string]UploadedFile
 // UploadedFile holds a file's git blob ids: as it is, and with the line endings that git stores.
 type UploadedFile struct {
 	Hash, HashLF string
-	Link         bool
+	// SHA256 and Size are what Git LFS and git-crypt keep of a file.
+	SHA256 string
+	Size   int64
+	Link   bool
 }
 
 // Is reports whether the file has the content of a git blob.
@@ -130,14 +135,15 @@ func readUpload(archive []byte) (Upload, error) {
 		}
 		var text bytes.Buffer
 		hasher := plumbing.NewHasher(plumbing.BlobObject, header.Size)
-		var sink io.Writer = hasher
+		digest := sha256.New()
+		sink := io.MultiWriter(hasher, digest)
 		if header.Size <= largestText {
-			sink = io.MultiWriter(hasher, &text)
+			sink = io.MultiWriter(sink, &text)
 		}
 		if _, err := io.CopyN(sink, entries, header.Size); err != nil {
 			return nil, fmt.Errorf("the archive is damaged: %w", err)
 		}
-		file := UploadedFile{Hash: hasher.Sum().String()}
+		file := UploadedFile{Hash: hasher.Sum().String(), SHA256: hex.EncodeToString(digest.Sum(nil)), Size: header.Size}
 		if bytes.Contains(text.Bytes(), []byte("\r\n")) {
 			file.HashLF = plumbing.ComputeHash(plumbing.BlobObject, bytes.ReplaceAll(text.Bytes(), []byte("\r\n"), []byte("\n"))).String()
 		}

@@ -68,10 +68,11 @@ func convert(run *tfe.Run, workspace evidence.Workspace) *evidence.TerraformRun 
 	stamps := cmp.Or(run.StatusTimestamps, &tfe.RunStatusTimestamps{})
 	converted := &evidence.TerraformRun{
 		ID: run.ID, URL: workspace.URL() + "/runs/" + run.ID, Status: string(run.Status), Message: run.Message,
-		At:           slices.MaxFunc([]time.Time{run.CreatedAt, stamps.PlannedAndFinishedAt, stamps.ApplyingAt, stamps.AppliedAt}, time.Time.Compare),
-		ApplyStarted: !stamps.ApplyingAt.IsZero(),
-		Confirmable:  run.Actions != nil && run.Actions.IsConfirmable,
-		Speculative:  run.PlanOnly, RefreshOnly: run.RefreshOnly, Destroy: run.IsDestroy, SavedPlan: run.SavePlan,
+		At:             slices.MaxFunc([]time.Time{run.CreatedAt, stamps.PlannedAndFinishedAt, stamps.ApplyingAt, stamps.AppliedAt}, time.Time.Compare),
+		ApplyStartedAt: stamps.ApplyingAt,
+		ApplyStarted:   !stamps.ApplyingAt.IsZero(),
+		Confirmable:    run.Actions != nil && run.Actions.IsConfirmable,
+		Speculative:    run.PlanOnly, RefreshOnly: run.RefreshOnly, Destroy: run.IsDestroy, SavedPlan: run.SavePlan,
 		Targeted: len(run.TargetAddrs)+len(run.InvokeActionAddrs) > 0,
 	}
 	if configuration := run.ConfigurationVersion; configuration != nil {

@@ -1,5 +1,5 @@
 // Package tfconfig reads a Terraform configuration without evaluating it: which files it uses,
-// where its releases are written, and which workspace it names.
+// and which workspace it names.
 package tfconfig
 
 import (
@@ -27,7 +27,6 @@ type module struct {
 	dir      string
 	files    []file
 	calls    map[string]block
-	releases map[string]block
 	settings []*hcl.Block
 }
 
@@ -67,7 +66,7 @@ func (c *Config) load(dir string) error {
 	if c.modules[dir] != nil {
 		return nil
 	}
-	m := &module{dir: dir, calls: map[string]block{}, releases: map[string]block{}}
+	m := &module{dir: dir, calls: map[string]block{}}
 	c.modules[dir] = m
 	entries, err := c.files.List(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -102,8 +101,6 @@ func (m *module) parse(cache *Cache, files tree.Tree, name string) error {
 		// An override file's module block need not repeat the source.
 		case b.Type == "module" && (literal(b.Body, "source") != "" || m.calls[b.Labels[0]].Block == nil):
 			m.calls[b.Labels[0]] = block{b, f}
-		case b.Type == "resource" && b.Labels[0] == "helm_release":
-			m.releases[b.Labels[1]] = block{b, f}
 		}
 	}
 	return nil

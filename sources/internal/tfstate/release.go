@@ -73,7 +73,7 @@ func addRelease(state *evidence.State, r resource) error {
 	}
 	metadata := release.Metadata.content
 	intent := &evidence.Intent{
-		Address: r.address, Resource: r.name, Alias: r.alias, Tainted: r.tainted, Deposed: r.deposed,
+		Address: r.address, Alias: r.alias, Tainted: r.tainted, Deposed: r.deposed,
 		Namespace: cmp.Or(release.Namespace, "default"), Name: release.Name,
 		Chart: strings.TrimSpace(release.Chart), Repository: release.Repository, Version: strings.TrimSpace(release.Version),
 		Username: release.Username, Password: release.Password,

@@ -53,6 +53,14 @@ func (in Input) EachUnit(check func(Input, *evidence.Unit) []*finding.Draft) []*
 	return drafts
 }
 
+// ReleaseOf returns the release that state holds for a declaration, or nil.
+func (in Input) ReleaseOf(declared *evidence.Declared) *evidence.Release {
+	if at := slices.IndexFunc(in.Releases, func(r *evidence.Release) bool { return r.Declared == declared }); at >= 0 {
+		return in.Releases[at]
+	}
+	return nil
+}
+
 // FindRun returns the newest run that passes a test, or nil.
 func (in Input) FindRun(test func(*evidence.TerraformRun) bool) *evidence.TerraformRun {
 	if at := slices.IndexFunc(in.Run.Runs, test); at >= 0 {

@@ -54,6 +54,11 @@ var (
 	RunUndone            = newCode("run-undone", Fail)
 	ConfigurationDiffers = newCode("configuration-differs", Fail)
 	CommitUnproven       = newCode("commit-unproven", Unknown)
+	CommitInState        = newCode("commit-in-state", Pass)
+	CommitNotApplied     = newCode("commit-not-applied", Fail)
+	ChangeNotProven      = newCode("change-not-proven", Warn)
+	StateDiffers         = newCode("state-differs", Warn)
+	ChangeReverted       = newCode("change-reverted", Warn)
 )
 
 // The codes of the release check.
@@ -71,6 +76,7 @@ var (
 	ReleaseMissing    = newCode("release-missing", Fail)
 	UpgradeReverted   = newCode("upgrade-reverted", Warn)
 	ReleaseTainted    = newCode("release-tainted", Warn)
+	ReleaseOrphaned   = newCode("release-orphaned", Warn)
 	ChangeHadNoEffect = newCode("change-had-no-effect", Warn)
 	NothingVerified   = newCode("nothing-verified", Unknown)
 )

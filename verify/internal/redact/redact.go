@@ -109,6 +109,9 @@ func (r *Redactor) collect(unit *evidence.Unit) {
 	for _, values := range unit.Inputs.Values {
 		r.collectValues(values, unit.Inputs.Sensitive)
 	}
+	for _, text := range unit.Inputs.Public {
+		r.inObjects.WriteString(text + "\n")
+	}
 	manifests := slices.Clone(unit.Inputs.Rendered)
 	for _, version := range unit.History {
 		manifests = append(manifests, version.Objects, version.Hooks)

@@ -3,6 +3,7 @@ package release
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/checks"
@@ -39,7 +40,7 @@ func Check(in checks.Input) []*finding.Draft {
 			}
 		}
 	}
-	return append(drafts, notCovered(in)...)
+	return slices.Concat(drafts, orphans(in), notCovered(in))
 }
 
 func wrongCluster(state evidence.State, mismatch identity.Mismatch) *finding.Draft {

@@ -120,11 +120,6 @@ func TestChart(t *testing.T) {
 }
 
 func TestStatus(t *testing.T) {
-	editBlock := func(releases ...*evidence.Release) {
-		for _, release := range releases {
-			release.Block.Changed = &evidence.Block{File: "infra/modules.tf", Line: 4}
-		}
-	}
 	expect.Check(t, "release", []expect.Row{{
 		Name:  "no record",
 		Given: func(w *et.World) { w.App.Revisions = nil },
@@ -169,20 +164,6 @@ func TestStatus(t *testing.T) {
 		Want: expect.Findings{
 			expect.Pass("deployed"), expect.Warn("release-tainted").Command("terraform untaint helm_release.web"),
 		},
-	}, {
-		Name:  "the commit edited its block, and no revision followed",
-		Given: func(w *et.World) { editBlock(w.App) },
-		Want: expect.Findings{
-			expect.Pass("deployed"), expect.Warn("change-had-no-effect").Located("infra/modules.tf", 4),
-		},
-	}, {
-		Name: "the commit edited a shared block, and another release under it moved",
-		Given: func(w *et.World) {
-			other := w.Install("other", et.LoginYAML)
-			w.Upgrade(other, et.LoginYAML)
-			editBlock(w.App, other)
-		},
-		Want: expect.Findings{expect.Pass("deployed"), expect.Pass("deployed")},
 	}})
 }
 

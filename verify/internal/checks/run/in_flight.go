@@ -37,6 +37,10 @@ func inFlight(run *evidence.TerraformRun) *finding.Draft {
 			WithRemedy("Confirm or discard it. If that takes longer than --timeout, verify afterwards:",
 				remedy.Command("rollcall", "verify", "--run", run.ID))
 	}
+	if run.StatePending {
+		return finding.RunInProgress.New("Run %s has applied, but the workspace's state is not yet its own (%s)", run.ID, run.Status).
+			WithURL(run.URL).WithRemedy(remedy.Wait)
+	}
 	return finding.RunInProgress.New("Run %s has not finished (%s)", run.ID, run.Status).
 		WithURL(run.URL).WithRemedy(remedy.Wait)
 }

@@ -7,12 +7,16 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
 // stopped explains a run that does not leave the commit applied.
 func stopped(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 	commit := evidence.Short(in.Branch.Commit)
 	fix := "Start a full run of " + commit + " or a later commit, and apply it."
+	if in.Run.Workspace.VCS && !checks.HasCommit(run) {
+		fix = pushAgain(in)
+	}
 	var d *finding.Draft
 	switch {
 	case run.Wrote() && unsuccessful(run):
@@ -21,11 +25,14 @@ func stopped(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 		fix = "Read the run's log, fix the cause, and apply again."
 	case run.Wrote() && run.Destroy:
 		d = finding.RunUndone.New("Run %s destroyed the workspace's resources", run.ID)
-	case run.Wrote() && run != in.Run.Asked:
+	case run.Wrote() && run != in.Run.Asked && !checks.HasCommit(run):
 		d = finding.RunUndone.New("Run %s applied part of another configuration, with -target", run.ID)
+	case run.Targeted && !run.Speculative && !run.Destroy:
+		d = finding.RunNotApplied.New("Run %s was targeted, so it does not show that all of %s was applied",
+			run.ID, commit)
 	case !run.Whole():
 		d = finding.RunNotApplied.New(
-			"Run %s is a speculative, targeted, refresh-only or destroy run, which does not deploy a commit", run.ID)
+			"Run %s is a speculative, refresh-only or destroy run, which does not deploy a commit", run.ID)
 	default:
 		d = finding.RunNotApplied.New("Run %s ended as %s without applying %s", run.ID, run.Status, commit)
 	}
@@ -38,13 +45,16 @@ func notApplied(in checks.Input, converged *evidence.TerraformRun) *finding.Draf
 	commit := evidence.Short(in.Branch.Commit)
 	undone := in.FindRun(func(run *evidence.TerraformRun) bool { return run.Converged() && checks.HasCommit(run) })
 	tried := in.FindRun(func(run *evidence.TerraformRun) bool {
-		return run.Whole() && unsuccessful(run) && checks.HasCommit(run)
+		partial := run.Targeted && !run.Speculative && run.Finished()
+		return (partial || run.Whole() && unsuccessful(run)) && checks.HasCommit(run)
 	})
 	switch {
+	case converged != nil && converged.Source != nil && converged.Source.Unmerged:
+		return otherConfiguration(in, converged)
 	case undone != nil && converged.Commit != "":
 		return finding.RunUndone.New("Run %s applied %s, and then run %s applied %s, which lacks it",
 			undone.ID, commit, converged.ID, evidence.Short(converged.Commit)).
-			WithRemedy("Start a run of the newest commit on " + in.Branch.Name + ", and apply it.").
+			WithRemedy(pushAgain(in)).
 			WithURL(converged.URL)
 	case tried != nil:
 		return stopped(in, tried).WithDetails(workspacePosition(converged))
@@ -79,11 +89,23 @@ func notStarted(in checks.Input, converged *evidence.TerraformRun) *finding.Draf
 		return finding.RunNotTriggered.New(
 			"The workspace is at %s, and %s starts no run because its changes are outside the trigger paths", theirs, ours).
 			WithDetails(prose.List(in.Run.Watched.Filter(source.Differing))).
-			WithRemedy("Start a run by hand, and add those paths to the workspace's triggers.")
+			WithRemedy("Add those paths to the workspace's triggers. " + pushAgain(in))
+	}
+	if refresh := in.FindRun(func(run *evidence.TerraformRun) bool { return run.RefreshOnly && checks.HasCommit(run) }); refresh != nil {
+		return finding.RunNotStarted.New("The workspace is at %s (%s); run %s of %s only refreshed the state",
+			theirs, converged.ID, refresh.ID, ours).
+			WithRemedy("Start a full run:", remedy.Apply(workspace))
 	}
 	return finding.RunNotStarted.New("The workspace is at %s (%s), and no run for %s has appeared",
 		theirs, converged.ID, ours).
-		WithRemedy("If none appears, the VCS webhook was lost: start a run from the workspace's page.")
+		WithRemedy("If none appears, the VCS webhook was lost. " + pushAgain(in))
+}
+
+// pushAgain is how to get a run of a commit that the workspace has not taken in. HCP Terraform ignores
+// a second webhook for the same commit.
+func pushAgain(in checks.Input) string {
+	return "Push a commit to " + in.Branch.Name + " that touches a file which starts runs. " +
+		"A run started by hand would apply the configuration that the workspace already has."
 }
 
 // otherConfiguration explains a finished run that was not of the commit.
@@ -100,6 +122,10 @@ func otherConfiguration(in checks.Input, run *evidence.TerraformRun) *finding.Dr
 			"Run %s records no commit, and its configuration could not be downloaded to compare with %s", run.ID, commit).
 			WithRemedy("Give the token the right to download configuration versions, " +
 				"or put the commit's SHA in the run's message.")
+	case source.Unmerged:
+		d = finding.ConfigurationDiffers.New("Run %s applied %s, which comes after %s but was never merged into %s",
+			run.ID, evidence.Short(source.Commit), commit, in.Branch.Name).
+			WithRemedy("Merge it, or have " + in.Branch.Name + " applied again. " + pushAgain(in))
 	case source.Proof == evidence.ByContent:
 		d = finding.ConfigurationDiffers.New("Run %s applied files that differ from %s and from every later commit",
 			run.ID, commit).

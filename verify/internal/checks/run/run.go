@@ -1,4 +1,5 @@
-// Package run checks that HCP Terraform has applied the commit.
+// Package run checks that the commit was applied: by a run of HCP Terraform where there is one, and
+// by comparing state with what the commit asks for.
 package run
 
 import (
@@ -10,20 +11,58 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
-// Check finds the run that the workspace has converged on, and relates it to the commit.
+// Check relates the run that the workspace has converged on to the commit, and state to its configuration.
 func Check(in checks.Input) []*finding.Draft {
-	if !in.Run.Read() {
-		return finding.List(finding.FromLink(in.Run.Link))
+	c := comparison{Input: in, Configuration: in.Configuration}
+	switch {
+	case in.Run.Problem != nil:
+		return finding.List(finding.FromProblem(in.Run.Problem))
+	case in.Run.Skipped != "":
+		return withoutRuns(c)
 	}
-	drafts := finding.List(judgeRuns(in), outsideTriggers(in.Run))
+	run := judgeRuns(in)
+	drafts := finding.List(run, outsideTriggers(in.Run))
 	for _, d := range drafts {
 		d.On(in.Run.Workspace.Organization + "/" + in.Run.Workspace.Name)
+	}
+	switch run.Verdict {
+	case finding.Pending, finding.Skipped:
+	case finding.Pass:
+		c.proof = in.ConvergedRun().Source
+		c.withContext(run)
+		drafts = append(drafts, c.judge()...)
+	case finding.Warn, finding.Unknown, finding.Fail:
+		drafts = append(drafts, leftUnapplied(c, run)...)
+	}
+	return drafts
+}
+
+func withoutRuns(c comparison) []*finding.Draft {
+	drafts := c.judge()
+	switch {
+	case c.Compared() && !finding.AnyBlocks(drafts):
+		return append(finding.List(c.held()), drafts...)
+	case len(drafts) > 0:
+		return drafts
+	case c.Configuration.Skipped != "" && c.State.Read():
+		return finding.List(finding.NotChecked.New("state was not compared with a commit, because %s", c.Configuration.Skipped))
+	}
+	return finding.List(finding.FromLink(c.Run.Link))
+}
+
+// leftUnapplied shows what state lacks, beside a run that has failed or cannot be tied to the commit.
+func leftUnapplied(c comparison, run *finding.Draft) []*finding.Draft {
+	drafts := slices.DeleteFunc(c.judge(), func(d *finding.Draft) bool { return !d.Is(finding.CommitNotApplied) })
+	for _, d := range drafts {
+		if run.Verdict == finding.Fail {
+			d.CausedBy, d.Remedy = run.Code, run.Remedy
+		}
 	}
 	return drafts
 }
 
 func outsideTriggers(run evidence.Run) *finding.Draft {
-	outside := slices.DeleteFunc(slices.Clone(run.Watched), func(path string) bool {
+	outside := slices.DeleteFunc(run.Watched.Roots(), func(path string) bool {
 		// A watched path may be a file, a module or a chart, so try a typical file of each.
 		samples := []string{path, path + "/main.tf", path + "/templates/any.yaml"}
 		return path == "." || slices.ContainsFunc(samples, run.Workspace.Triggers)

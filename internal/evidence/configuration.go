@@ -1,0 +1,195 @@
+package evidence
+
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/fieldpath"
+)
+
+// Configuration is how state compares with what the commit's Terraform configuration asks for.
+type Configuration struct {
+	Link
+	// Dir is the root in the repository.
+	Dir string
+	// Empty means that Dir holds no configuration, and Unrelated that it has never declared any of
+	// the state's releases. Nothing is compared in either case.
+	Empty, Unrelated bool
+	// Planned means that a plan stood in for our own evaluation.
+	Planned    bool
+	Terragrunt bool
+
+	Releases []*Declared
+	// Gaps are the blocks and files that could not be evaluated and lead to no release in state.
+	Gaps []LeftOut
+	// Orphans were declared by an earlier commit, are not in state, and are still installed.
+	Orphans  []Orphan
+	VarFiles VarFiles
+
+	// Later counts the branch's commits after this one. Reverted means that they undo all that it
+	// did to the watched files.
+	Later    int
+	Reverted bool
+}
+
+// Compared reports whether state was compared with a configuration.
+func (c Configuration) Compared() bool { return c.Read() && c.Dir != "" && !c.Empty && !c.Unrelated }
+
+// VarFiles names var files, relative to the root. When none was given and state cannot be explained
+// without one, those in the repository are tried.
+type VarFiles struct {
+	// Used are those that the comparison used.
+	Used []string
+	// Fitting explain state as the commit has them. Stale did before they were last edited.
+	Fitting, Stale []string
+	// Assumed is the stale file that the comparison used, because none fits.
+	Assumed string
+}
+
+// Declared is a helm_release that the commit, its parent or state has.
+type Declared struct {
+	Address string
+	// Namespace and Name are state's, or else the configuration's. They are empty if unknown.
+	Namespace, Name string
+	// Block is nil unless the commit declares the release.
+	Block *Block
+	// Stored is nil unless state has the release.
+	Stored *Intent
+
+	// Compared counts the arguments and values that could be evaluated.
+	Compared int
+	// Mismatches is where state departs from the commit, or from Later if that is set.
+	Mismatches []Mismatch
+	LeftOut    []LeftOut
+	// Later is a later commit of the branch that state matches better.
+	Later string
+	// Earlier is an earlier commit that state matches in full.
+	Earlier string
+	// AskedBy is the commit that asked for what state lacks, if a recent one did.
+	AskedBy string
+
+	// Changes is what the commit changed. Got is what the branch asked for before.
+	Changes []Change
+	// Reverted means that later commits undo all of Changes.
+	Reverted bool
+	// Inputs holds the configuration's values, from which Mismatches and Changes quote.
+	Inputs Inputs
+}
+
+// ID is NAMESPACE/NAME, or the address when those are not known.
+func (d *Declared) ID() string {
+	if d.Namespace == "" || d.Name == "" {
+		return d.Address
+	}
+	return d.Namespace + "/" + d.Name
+}
+
+// Field is a part of a helm_release. The zero Field is the release as a whole.
+type Field struct {
+	// Argument is the resource's argument, where ValuesArgument stands for every source of values.
+	Argument string
+	// Path is within the values.
+	Path fieldpath.Path
+}
+
+// ValuesArgument is the Argument of a Helm value.
+const ValuesArgument = "values"
+
+// Whole reports whether the field is the release itself.
+func (f Field) Whole() bool { return f.Argument == "" }
+
+// Overlaps reports whether one field is, or lies within, the other.
+func (f Field) Overlaps(other Field) bool {
+	nested := f.Path.Covers(other.Path) || other.Path.Covers(f.Path)
+	return f.Whole() || other.Whole() || f.Argument == other.Argument && nested
+}
+
+func (f Field) String() string {
+	if len(f.Path) > 0 {
+		return f.Path.String()
+	}
+	return f.Argument
+}
+
+// Doubt says how far the real apply may have had other inputs than our evaluation.
+type Doubt int
+
+// The degrees of doubt.
+const (
+	// Certain values follow from the commit and from --var alone.
+	Certain Doubt = iota
+	// Told values come from a named var file, TF_VAR_ or the workspace.
+	Told
+	// Untold values come from a default or an auto var file that may have been overridden, from
+	// another resource, or from a module whose version is not pinned.
+	Untold
+)
+
+// Mismatch is a field in which two versions of a release differ.
+type Mismatch struct {
+	Field
+	// Want and Got are nil if absent. They may be secrets.
+	Want, Got             any
+	WantAbsent, GotAbsent bool
+	Sensitive             bool
+
+	Doubt Doubt
+	// Variables and Files are the root variables and the files that Want depends on.
+	Variables, Files []string
+	// Location is the line that asks for Want, or nil.
+	Location *Block
+	// Ignored means that ignore_changes keeps Terraform from applying it.
+	Ignored bool
+	// ByCommit means that the commit under test changed the field.
+	ByCommit bool
+}
+
+// Change is a field that the commit changed.
+type Change struct {
+	Mismatch
+	// Held means that state has the new value.
+	Held bool
+}
+
+// LeftOut is something that could not be evaluated.
+type LeftOut struct {
+	Field
+	// Address is set for a gap.
+	Address string
+	// Reasons say what is unknown, in our own words.
+	Reasons []string
+	// Needs is what would make it known.
+	Needs Need
+	// Variable is the one that is missing, for NeedsVariable.
+	Variable string
+	Location *Block
+	// ByCommit means that the commit under test changed how it is computed.
+	ByCommit bool
+}
+
+// Need is what the user could supply to make an unknown value known.
+type Need int
+
+// A plan answers nearly everything, and the others are cheaper.
+const (
+	NeedsPlan Need = iota
+	NeedsVariable
+	NeedsModules
+	NeedsWorkspaceName
+)
+
+// Orphan is a release that Terraform no longer manages.
+type Orphan struct {
+	Release *Release
+	Address string
+	// DroppedBy is the commit that stopped declaring it.
+	DroppedBy string
+}
+
+// Declaration returns what the configuration says of a release, or nil.
+func (c Configuration) Declaration(release *Release) *Declared {
+	at := slices.IndexFunc(c.Releases, func(d *Declared) bool { return d.Stored != nil && d.Stored == release.Intent })
+	if at < 0 {
+		return nil
+	}
+	return c.Releases[at]
+}

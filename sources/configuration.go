@@ -1,0 +1,161 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/declared"
+	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
+)
+
+// comparison is the result of comparing state with the commit's configuration.
+type comparison struct {
+	declared.Result
+	// state, commit and later are what it was made from.
+	state  *state
+	commit string
+	later  []string
+	// plan is kept, since --plan may name a pipe.
+	plan *plan.Plan
+}
+
+// comparisonInput is what earlier stages have found.
+type comparisonInput struct {
+	branch   branch
+	state    *state
+	runs     runs
+	clusters *connections
+}
+
+// later returns the commits after ours that may have been applied. A run may be of one that was
+// pushed after the branch was read.
+func (in comparisonInput) later() []string {
+	later := in.branch.ancestry.Later
+	for _, run := range slices.Backward(in.runs.Runs) {
+		if source := run.Source; run.Wrote() && source != nil && source.Contains && !in.branch.isOrPrecedes(source.Commit) {
+			later = append(slices.Clip(later), source.Commit)
+		}
+	}
+	return later
+}
+
+// forNextRead makes the next read try again what failed in this one.
+func (c *comparison) forNextRead() *comparison {
+	if c == nil || c.Problem == nil {
+		return c
+	}
+	return &comparison{plan: c.plan}
+}
+
+// compareConfiguration returns previous itself, which may be nil at first, if nothing has changed.
+func compareConfiguration(ctx context.Context, options Options, in comparisonInput, previous *comparison) *comparison {
+	b := &in.branch
+	found := &comparison{state: in.state, commit: b.Commit, later: in.later()}
+	if previous != nil {
+		if previous.state == found.state && previous.commit == found.commit && slices.Equal(previous.later, found.later) {
+			return previous
+		}
+		found.plan = previous.plan
+	}
+	switch {
+	case !in.state.Read():
+		found.Skipped = "there is no state"
+	case b.Skipped != "":
+		found.Skipped = b.Skipped
+	case b.Problem != nil || !b.deployable():
+		found.Skipped, found.commit = "the commit was not found on the deployed branch", ""
+	default:
+		options.Progress("evaluating the configuration")
+		found.Problem = evaluationProblem(found.compare(ctx, options, in), b)
+	}
+	return found
+}
+
+func (c *comparison) compare(ctx context.Context, options Options, in comparisonInput) error {
+	b := &in.branch
+	if options.Plan != "" && c.plan == nil {
+		commit, _, err := b.repo.Describe(ctx, b.Commit, b.Tip, nil)
+		if err == nil {
+			c.plan, err = readPlan(options.Plan, b.Commit, commit.Time)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	result, err := b.evaluator(b.Tip, in.state.instances).Compare(ctx, declared.Request{
+		Commit: b.Commit, Landing: b.ancestry.Landing, Parent: b.parent, Later: c.later,
+		State: in.state.State, Plan: c.plan, Selects: options.selects,
+	})
+	if errors.Is(err, tfeval.ErrNoConfiguration) {
+		c.Dir, c.Empty = b.dir, true
+		return nil
+	} else if err != nil {
+		return err
+	}
+	c.Result = *result
+	c.Orphans = findOrphans(ctx, options, in.clusters, result.Dropped)
+	c.Reverted, err = b.reverted()
+	return err
+}
+
+func evaluationProblem(err error, b *branch) *evidence.Problem {
+	var problem *evidence.Problem
+	var missing declared.MissingVarFileError
+	switch {
+	case err == nil || errors.As(err, &problem):
+		return problem
+	case errors.As(err, &missing):
+		return &evidence.Problem{
+			Summary: fmt.Sprintf("The var file %s is neither in %s nor on disk", missing.Name, evidence.Short(b.Commit)),
+			Remedy:  "Give --var-file a path that is relative to the Terraform root, " + b.dir + ".",
+		}
+	}
+	return &evidence.Problem{
+		Summary: fmt.Sprintf("The configuration in %s cannot be evaluated at %s", b.dir, evidence.Short(b.Commit)),
+		Detail:  err.Error(),
+		Remedy:  "Fix the configuration. If Terraform accepts it as it is, pass its plan with --plan.",
+	}
+}
+
+// reverted reports whether the tip has each watched file that the commit changed as it was before.
+func (b *branch) reverted() (bool, error) {
+	if len(b.ancestry.Later) == 0 || b.parent == "" {
+		return false, nil
+	}
+	config, err := b.configAt(b.Commit)
+	if err != nil {
+		return false, err
+	}
+	changed, err := b.repo.Changed(b.parent, b.ancestry.Landing)
+	if err != nil {
+		return false, err
+	}
+	remaining, err := b.repo.Changed(b.parent, b.Tip)
+	changed = config.watched().Filter(changed)
+	undone := !slices.ContainsFunc(changed, func(file string) bool { return slices.Contains(remaining, file) })
+	return len(changed) > 0 && undone, err
+}
+
+// findOrphans keeps the dropped releases that are still installed. One whose records we may not
+// read is passed over: nobody asked for its namespace to be verified.
+func findOrphans(ctx context.Context, options Options, clusters *connections, dropped []declared.Dropped) []evidence.Orphan {
+	orphans := parallel.Map(dropped, func(each declared.Dropped) evidence.Orphan {
+		client := clusters.get(options.Contexts[each.Alias]).Discover(ctx)
+		if client.Cluster.Problem != nil {
+			return evidence.Orphan{}
+		}
+		release := &evidence.Release{Namespace: each.Namespace, Name: each.Name, Cluster: client.Cluster}
+		index, _ := helm.ReadIndex(ctx, client, each.Namespace, []string{each.Name}, false)
+		if records := index[release.ID()]; len(records) == 0 || records[0].Status == "uninstalled" {
+			return evidence.Orphan{}
+		}
+		return evidence.Orphan{Release: release, Address: each.Address, DroppedBy: each.By}
+	})
+	return slices.DeleteFunc(orphans, func(orphan evidence.Orphan) bool { return orphan.Release == nil })
+}

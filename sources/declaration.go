@@ -1,0 +1,46 @@
+package sources
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/declared"
+)
+
+// withDeclaration adds to a release what the configuration knows and state does not.
+func withDeclaration(r release, declaration declared.Declaration) release {
+	r.block, r.writeOnly = nil, evidence.Fetched[[]string]{}
+	if declaration.Block != nil {
+		r.block = new(*declaration.Block)
+	}
+	if declaration.Intent == nil {
+		return r
+	}
+	r.writeOnly = evidence.Fetch(declaration.Intent.WriteOnly, nil)
+	if r.block != nil {
+		r.block.Version = pinnedVersion(declaration, r.records.Revisions)
+	}
+	return r
+}
+
+// pinnedVersion returns the chart version that the configuration asks for, or "" if it cannot be
+// trusted over state's. One that comes from a variable may have been overridden, so it is trusted
+// only against a revision that Terraform did not make, and only if Terraform's own last one agrees.
+func pinnedVersion(declaration declared.Declaration, revisions []*evidence.Revision) string {
+	version := declaration.Intent.Version
+	provenance := version.Provenance
+	switch {
+	case version.Unknown != nil || provenance.Sensitive() || declaration.Intent.Resource.Ignores("version"):
+		return ""
+	case provenance.Certain() && len(provenance.Variables()) == 0:
+		return version.Value
+	case len(revisions) == 0 || !revisions[0].OutsideTerraform():
+		return ""
+	}
+	own := slices.IndexFunc(revisions, func(r *evidence.Revision) bool { return !r.OutsideTerraform() })
+	if own >= 0 && strings.TrimPrefix(revisions[own].ChartVersion, "v") != strings.TrimPrefix(version.Value, "v") {
+		return ""
+	}
+	return version.Value
+}

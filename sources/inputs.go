@@ -1,0 +1,121 @@
+package sources
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/mattn/go-shellwords"
+
+	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/sources/internal/declared"
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// inputs is what Terraform was given besides the repository, as far as we know it.
+type inputs struct {
+	tfeval.Input
+	varFiles []declared.VarFile
+	// allVarFiles means that the real run has no var file beyond these.
+	allVarFiles bool
+}
+
+// terraformInputs collects the flags, the environment and the workspace's variables.
+func terraformInputs(options Options, workspace workspace, where place) inputs {
+	in := inputs{Input: tfeval.Input{
+		Dir: where.dir, Environment: map[string]string{}, WorkspaceVariables: workspace.variables.Value,
+		Workspace: cmp.Or(workspace.Name, options.Env["TF_WORKSPACE"]), Cache: new(tfconfig.Cache),
+	}}
+	// A run that a push started sees nothing of this process's environment.
+	runEnv := env.Vars{}
+	if !workspace.VCS {
+		maps.Copy(runEnv, options.Env)
+	}
+	for name, value := range runEnv {
+		if variable, isInput := strings.CutPrefix(name, "TF_VAR_"); isInput {
+			in.Environment[variable] = value
+		}
+	}
+	hiddenArguments := false
+	for _, variable := range workspace.variables.Value {
+		if variable.Environment && strings.HasPrefix(variable.Key, "TF_CLI_ARGS") {
+			runEnv[variable.Key], hiddenArguments = variable.Value, hiddenArguments || variable.Sensitive
+		}
+	}
+	// An apply that makes its own plan takes the same arguments under its own name.
+	implied := runEnv["TF_CLI_ARGS"] + " " + cmp.Or(runEnv["TF_CLI_ARGS_plan"], runEnv["TF_CLI_ARGS_apply"])
+	names, vars := variableArguments(implied)
+	in.Vars = append(vars, options.Vars...)
+
+	root := where.rootOnDisk(options)
+	for _, name := range append(names, options.VarFiles...) {
+		in.varFiles = append(in.varFiles, varFile(root, name, where))
+	}
+	knowsTheRun := workspace.VCS && workspace.variables.Done && !hiddenArguments
+	in.allVarFiles = knowsTheRun || len(in.varFiles) > 0
+	in.Modules = installedModules(root, options.Env)
+	return in
+}
+
+// withoutDisk leaves out what was read from the checkout, which may be a pull request's.
+func (in inputs) withoutDisk() inputs {
+	named := in.varFiles
+	in.Modules, in.varFiles = nil, nil
+	for _, file := range named {
+		in.varFiles = append(in.varFiles, declared.VarFile{Name: file.Name, OnDisk: declared.EmptyVarFile(file.Name)})
+	}
+	return in
+}
+
+// variableArguments picks -var-file and -var out of a line of Terraform's arguments.
+func variableArguments(line string) (files, vars []string) {
+	words, _ := shellwords.Parse(line) // Terraform would not have run with a line that does not parse
+	for i := 0; i < len(words); i++ {
+		flag, value, joined := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
+		if flag != "var" && flag != "var-file" || !joined && i+1 == len(words) {
+			continue
+		}
+		if !joined {
+			i++
+			value = words[i]
+		}
+		if flag == "var" {
+			vars = append(vars, value)
+		} else {
+			files = append(files, value)
+		}
+	}
+	return files, vars
+}
+
+// varFile names a file in the checkout relative to the root, so that it is read at the commit.
+func varFile(root, name string, where place) declared.VarFile {
+	onDisk := name
+	if !filepath.IsAbs(name) {
+		onDisk = filepath.Join(root, name)
+	} else if where.checkout != nil {
+		if inCheckout, err := filepath.Rel(where.checkout.Root, name); err == nil && filepath.IsLocal(inCheckout) {
+			name, _ = filepath.Rel(filepath.FromSlash(where.dir), inCheckout) // both are relative to the checkout
+		}
+	}
+	// A file that cannot be read here is reported if the commit lacks it too.
+	data, _ := tree.Disk(filepath.Dir(onDisk)).Read(filepath.Base(onDisk))
+	return declared.VarFile{Name: filepath.ToSlash(name), OnDisk: data}
+}
+
+// installedModules returns the modules that `terraform init` downloaded, or nil.
+func installedModules(root string, vars env.Vars) tree.Tree {
+	dataDir := cmp.Or(vars["TF_DATA_DIR"], ".terraform")
+	if !filepath.IsAbs(dataDir) {
+		dataDir = filepath.Join(root, dataDir)
+	}
+	dir := filepath.Join(dataDir, "modules")
+	if _, err := os.Stat(dir); err != nil {
+		return nil
+	}
+	return tree.Confined(dir)
+}

@@ -1,0 +1,276 @@
+package declared
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
+)
+
+// Request is one comparison of state with a commit.
+type Request struct {
+	Commit string
+	// Landing is the commit that brought Commit onto the branch, and Parent the branch before that.
+	// Parent is empty for the first commit.
+	Landing, Parent string
+	// Later holds the branch's commits after Commit, nearest first.
+	Later []string
+	State evidence.State
+	// Plan, if set, says what Commit asks for.
+	Plan *plan.Plan
+	// Selects reports whether NAMESPACE/NAME is to be verified.
+	Selects func(id string) bool
+}
+
+// Result is the comparison, with what later stages need of it.
+type Result struct {
+	evidence.Configuration
+	// Root is the directory of the root module, which a Terragrunt unit takes from its source.
+	Root string
+	// Applied holds, for each release in state, the declaration that state matches best.
+	Applied map[*evidence.Intent]Declaration
+	// Dropped lists the releases that recent commits stopped declaring, and that state lacks.
+	Dropped []Dropped
+}
+
+// Declaration is a release in one version of the configuration.
+type Declaration struct {
+	// Intent is nil if the release is in a part that could not be evaluated.
+	Intent *release.Intent
+	Block  *evidence.Block
+}
+
+// comparison is the versions that one request compares.
+type comparison struct {
+	*Evaluator
+	Request
+	// asked is what state should hold. It is the plan, if there is one, and otherwise ours.
+	asked *Version
+	// ours is our own evaluation of the commit. With a plan it may be nil.
+	ours *Version
+	// landed and before are on either side of the change. They are nil if it cannot be evaluated.
+	landed, before *Version
+	changed        []string
+	laterVersions  []*Version
+}
+
+// Compare compares state with what a commit asks for. Its error is tfeval.ErrNoConfiguration, or
+// says why the commit or its history could not be read.
+func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, error) {
+	c := &comparison{Evaluator: e, Request: request}
+	if err := c.evaluate(ctx); err != nil {
+		return nil, err
+	}
+	varFiles, err := c.tryVarFiles(ctx)
+	if err == nil && varFiles.Assumed != "" {
+		c.Evaluator = e.with(VarFile{Name: varFiles.Assumed})
+		err = c.evaluate(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range c.VarFiles {
+		varFiles.Used = append(varFiles.Used, file.Name)
+	}
+	result := &Result{Root: c.asked.Root, Applied: map[*evidence.Intent]Declaration{}}
+	result.Configuration = evidence.Configuration{
+		Dir: e.Input.Dir, Planned: c.Plan != nil, Terragrunt: c.asked.Terragrunt, VarFiles: varFiles, Later: len(c.Later),
+	}
+	subjects := c.subjects()
+	if result.Unrelated, err = c.unrelated(ctx); err != nil || result.Unrelated {
+		return result, err
+	}
+	for _, s := range subjects {
+		if !c.Selects(s.namespace + "/" + s.name) {
+			continue
+		}
+		declared, applied, err := c.compareRelease(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		result.Releases = append(result.Releases, declared)
+		if s.stored != nil {
+			result.Applied[s.stored] = applied
+		}
+	}
+	result.Gaps = c.gaps()
+	result.Dropped, err = c.dropped(ctx)
+	return result, err
+}
+
+func (c *comparison) evaluate(ctx context.Context) (err error) {
+	c.ours, err = c.At(ctx, c.Commit)
+	c.asked = c.ours
+	if c.Plan != nil && ctx.Err() == nil {
+		c.asked, err = c.planned(), nil
+	}
+	if err != nil || c.ours == nil {
+		return err
+	}
+	if c.laterVersions, err = c.later(ctx, c.ours, c.Later); err != nil || c.Parent == "" {
+		return err
+	}
+	if c.changed, err = c.History.Changed(c.Parent, c.Landing); err != nil {
+		return err
+	}
+	// A side that cannot be evaluated only leaves the report without what the commit changed.
+	c.landed, _ = c.At(ctx, c.Landing)
+	c.before = c.landed
+	if c.landed != nil && c.landed.uses(c.changed) {
+		c.before, _ = c.At(ctx, c.Parent)
+	}
+	return ctx.Err()
+}
+
+func (c *comparison) planned() *Version {
+	c.Plan.Root = c.Input.Dir
+	if c.ours != nil {
+		c.Plan.Annotate(c.ours.Result)
+	}
+	return newVersion(c.Commit, c.Plan.Result, nil)
+}
+
+// knowsChange reports whether the two sides of the commit could be evaluated, and may differ.
+func (c *comparison) knowsChange() bool {
+	return c.landed != nil && c.before != nil && c.landed != c.before
+}
+
+func (c *comparison) storedSubjects() []subject {
+	taken := addressesIn(c.State)
+	subjects := make([]subject, len(c.State.Releases))
+	for i, stored := range c.State.Releases {
+		subjects[i] = storedSubject(stored, c.State, taken)
+	}
+	return subjects
+}
+
+// subjects returns the releases of state, of the commit and of its parent.
+func (c *comparison) subjects() []subject {
+	subjects, taken := c.storedSubjects(), addressesIn(c.State)
+	subjects = append(subjects, c.asked.beyond(subjects, taken)...)
+	if c.knowsChange() {
+		subjects = append(subjects, c.before.beyond(subjects, taken)...)
+	}
+	return subjects
+}
+
+// unrelated reports whether state has releases, and no recent version of the root knows any of them.
+func (c *comparison) unrelated(ctx context.Context) (bool, error) {
+	stored := c.storedSubjects()
+	knowsAny := func(v *Version) bool {
+		return slices.ContainsFunc(stored, func(s subject) bool { return v.find(s) != nil || v.declaresBlockOf(s) })
+	}
+	related := len(stored) == 0 || knowsAny(c.asked) || slices.ContainsFunc(c.laterVersions, knowsAny)
+	if related || c.ours == nil {
+		return !related, nil
+	}
+	err := c.earlier(ctx, c.Commit, c.wholeHistory(), func(s step) bool {
+		related = knowsAny(s.before)
+		return !related
+	})
+	return !related, err
+}
+
+// declaresBlockOf reports whether the version has a release's block, if not that instance of it.
+func (v *Version) declaresBlockOf(s subject) bool {
+	address := v.Current(s.address)
+	block := tfeval.WithoutKeys(address)
+	return v.GapOver(address) != nil || v.Removal(address) != nil ||
+		slices.ContainsFunc(v.Expansions, func(e tfeval.Expansion) bool { return within(block, tfeval.WithoutKeys(e.Address)) })
+}
+
+func (c *comparison) wholeHistory() walk {
+	return walk{versions: maxVersions, fetch: true, matters: c.ours.uses}
+}
+
+func (c *comparison) compareRelease(ctx context.Context, s subject) (*evidence.Declared, Declaration, error) {
+	atCommit := c.asked.againstState(s)
+	best := c.bestMatch(s, atCommit)
+	var change outcome
+	if c.knowsChange() {
+		change = c.landed.against(c.before, s)
+	}
+	d := &evidence.Declared{
+		Address: s.address, Namespace: s.namespace, Name: s.name, Stored: s.stored,
+		Block: c.asked.block(s), Compared: compared(best),
+	}
+	if best.version != c.asked {
+		d.Later = best.version.Commit
+	}
+	cause, err := c.findCause(ctx, s, best, d)
+	for _, difference := range best.Differences {
+		mismatch := best.mismatch(difference, s, cause)
+		mismatch.ByCommit = change.touches(mismatch.Field)
+		d.Mismatches = append(d.Mismatches, mismatch)
+	}
+	d.LeftOut = leftOut(best, atCommit, change, d.Block)
+	if c.knowsChange() {
+		c.addChanges(d, s, change)
+	}
+	for _, o := range []outcome{best, change} {
+		addInputs(&d.Inputs, o)
+	}
+	if c.knowsChange() {
+		addValues(&d.Inputs, c.before.find(s))
+	}
+	return d, Declaration{Intent: best.intent, Block: cmp.Or(best.version.block(s), d.Block)}, err
+}
+
+// bestMatch prefers a later commit's outcome if state agrees with that one in more.
+func (c *comparison) bestMatch(s subject, best outcome) outcome {
+	for _, version := range c.laterVersions {
+		if len(best.unapplied()) == 0 {
+			break
+		}
+		later := version.againstState(s)
+		closer := len(best.certain()) > 0 || len(later.unapplied()) < len(best.unapplied())
+		if len(later.certain()) == 0 && closer {
+			best = later
+		}
+	}
+	return best
+}
+
+// findCause looks back for the commit that asked for what state lacks, and for one that state matches.
+func (c *comparison) findCause(ctx context.Context, s subject, o outcome, d *evidence.Declared) (cause *step, err error) {
+	unapplied, certain := o.unapplied(), o.certain()
+	if len(unapplied) == 0 || c.ours == nil {
+		return nil, nil
+	}
+	err = c.earlier(ctx, o.version.Commit, c.wholeHistory(), func(at step) bool {
+		then := at.before.againstState(s)
+		matches := len(then.unapplied()) == 0 && then.settles(unapplied)
+		if matches {
+			d.Earlier = at.before.Commit
+		}
+		if matches || len(certain) > 0 && then.settles(certain) {
+			cause, d.AskedBy = &at, at.commit
+		}
+		return cause == nil
+	})
+	if len(certain) > 0 && ctx.Err() == nil {
+		err = nil // the verdict does not depend on history
+	}
+	return cause, err
+}
+
+// addChanges records what the commit changed, and what became of that in state and in later commits.
+func (c *comparison) addChanges(d *evidence.Declared, s subject, change outcome) {
+	if len(change.Differences) == 0 {
+		return
+	}
+	inState := c.landed.againstState(s)
+	cause := &step{commit: c.Landing, changed: c.changed, before: c.before}
+	for _, difference := range change.Differences {
+		held := inState.settles([]release.Difference{difference})
+		d.Changes = append(d.Changes, evidence.Change{Mismatch: change.mismatch(difference, s, cause), Held: held})
+	}
+	if len(c.laterVersions) > 0 {
+		tip := c.laterVersions[len(c.laterVersions)-1]
+		d.Reverted = tip.against(c.before, s).settles(change.Differences)
+	}
+}

@@ -1,0 +1,48 @@
+package declared
+
+import (
+	"context"
+	"slices"
+)
+
+// Dropped is a release that the root once declared.
+type Dropped struct {
+	Address, Alias  string
+	Namespace, Name string
+	// By is the commit that stopped declaring it.
+	By string
+}
+
+// maxDroppedVersions is small because every verification pays for it.
+const maxDroppedVersions = 10
+
+// dropped looks through the commits at hand for releases that neither the commit nor state has.
+func (c *comparison) dropped(ctx context.Context) ([]Dropped, error) {
+	if c.ours == nil {
+		return nil, nil
+	}
+	known := map[string]bool{}
+	for _, stored := range c.State.Releases {
+		known[stored.Namespace+"/"+stored.Name] = true
+	}
+	for _, intent := range c.asked.intents() {
+		known[intent.Namespace.Value+"/"+intent.Name.Value] = true
+	}
+	editsTerraform := func(changed []string) bool {
+		return slices.ContainsFunc(changed, func(file string) bool { return isTerraformFile(file) && c.ours.Used.Has(file) })
+	}
+	var all []Dropped
+	err := c.earlier(ctx, c.Commit, walk{versions: maxDroppedVersions, matters: editsTerraform}, func(at step) bool {
+		for _, s := range at.before.beyond(nil, nil) {
+			id := s.namespace + "/" + s.name
+			mayBeDeclared := c.asked.GapOver(c.asked.Current(s.address)) != nil
+			if s.namespace == "" || s.name == "" || known[id] || mayBeDeclared || !c.Selects(id) {
+				continue
+			}
+			known[id] = true
+			all = append(all, Dropped{Address: s.address, Alias: s.alias, Namespace: s.namespace, Name: s.name, By: at.commit})
+		}
+		return true
+	})
+	return all, err
+}

@@ -1,0 +1,134 @@
+package declared
+
+import (
+	"path"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
+)
+
+// outcome is how one version of a release compares with state, or with another version. A difference
+// or an omission with no argument is about whether the release exists.
+type outcome struct {
+	release.Comparison
+	version *Version
+	// intent is nil if the version does not declare the release.
+	intent *release.Intent
+}
+
+// againstState compares a version with state.
+func (v *Version) againstState(s subject) outcome {
+	o := outcome{version: v, intent: v.find(s)}
+	address := v.Current(s.address)
+	gap, removal := v.GapOver(address), v.Removal(address)
+	switch {
+	case o.intent != nil && s.stored != nil:
+		o.Comparison = release.Compare(o.intent, release.FromState(s.stored))
+		o.forgiveChartPath(path.Join(v.Root, s.stored.Chart))
+	case o.intent != nil:
+		o.Differences = []release.Difference{existence(o.intent.Resource, false)}
+	case gap != nil:
+		o.LeftOut = []release.Omission{{Unknown: gap.Unknown, Location: gap.Location}}
+	case s.stored == nil:
+	case removal != nil && !removal.Destroy:
+		// Applying this would change nothing in the cluster.
+	default:
+		o.Differences = []release.Difference{{WantAbsent: true, Provenance: v.Existence(address)}}
+	}
+	return o
+}
+
+// against compares a version with an earlier one.
+func (v *Version) against(before *Version, s subject) outcome {
+	o := outcome{version: v, intent: v.find(s)}
+	old := before.find(s)
+	gap, oldGap := v.GapOver(v.Current(s.address)), before.GapOver(before.Current(s.address))
+	switch {
+	case o.intent != nil && old != nil:
+		o.Comparison = release.Compare(o.intent, old)
+		o.forgiveChartPath(old.Resource.LocalChart)
+	case o.intent == nil && gap != nil:
+		o.LeftOut = []release.Omission{{Unknown: gap.Unknown, Location: gap.Location, Changed: !sameGap(gap, oldGap)}}
+	case old == nil && oldGap != nil:
+		o.LeftOut = []release.Omission{{Unknown: oldGap.Unknown, Location: oldGap.Location, Changed: true}}
+	case o.intent != nil:
+		o.Differences = []release.Difference{existence(o.intent.Resource, false)}
+	case old != nil:
+		o.Differences = []release.Difference{existence(old.Resource, true)}
+	}
+	return o
+}
+
+func existence(resource *tfeval.Resource, removed bool) release.Difference {
+	return release.Difference{WantAbsent: removed, GotAbsent: !removed, Provenance: resource.Existence}
+}
+
+func sameGap(a, b *tfeval.Gap) bool {
+	return a != nil && b != nil && a.Unknown.Fingerprint == b.Unknown.Fingerprint
+}
+
+// forgiveChartPath drops the difference between two spellings of the path to one local chart.
+func (o *outcome) forgiveChartPath(other string) {
+	if chart := o.intent.Resource.LocalChart; chart != "" && chart == other {
+		o.Differences = slices.DeleteFunc(o.Differences, func(d release.Difference) bool { return d.Argument == "chart" })
+	}
+}
+
+// unapplied returns the differences that an apply would remove.
+func (o outcome) unapplied() []release.Difference {
+	return slices.DeleteFunc(slices.Clone(o.Differences), func(d release.Difference) bool { return d.Ignored })
+}
+
+// certain returns the unapplied differences that no other input could explain.
+func (o outcome) certain() []release.Difference {
+	return slices.DeleteFunc(o.unapplied(), func(d release.Difference) bool { return doubtOf(d.Provenance) != evidence.Certain })
+}
+
+func (o outcome) differsIn(field evidence.Field) bool {
+	return slices.ContainsFunc(o.Differences, func(d release.Difference) bool { return fieldOf(d).Overlaps(field) })
+}
+
+func (o outcome) leavesOut(field evidence.Field) bool {
+	return slices.ContainsFunc(o.LeftOut, func(each release.Omission) bool { return omittedField(each).Overlaps(field) })
+}
+
+// settles reports whether the outcome shows agreement in every field in which another has differences.
+func (o outcome) settles(differences []release.Difference) bool {
+	return !slices.ContainsFunc(differences, func(d release.Difference) bool {
+		if field := fieldOf(d); !field.Whole() {
+			return o.differsIn(field) || o.leavesOut(field)
+		}
+		// Whether a release exists is a question apart from what it holds.
+		return slices.ContainsFunc(o.Differences, func(other release.Difference) bool { return fieldOf(other).Whole() }) ||
+			slices.ContainsFunc(o.LeftOut, func(other release.Omission) bool { return omittedField(other).Whole() })
+	})
+}
+
+// touches reports whether a comparison of two versions has changed a field, knowably or not.
+func (o outcome) touches(field evidence.Field) bool {
+	return o.differsIn(field) || slices.ContainsFunc(o.LeftOut, func(each release.Omission) bool {
+		return each.Changed && omittedField(each).Overlaps(field)
+	})
+}
+
+func fieldOf(d release.Difference) evidence.Field {
+	return evidence.Field{Argument: d.Argument, Path: d.Path}
+}
+
+func omittedField(o release.Omission) evidence.Field {
+	return evidence.Field{Argument: o.Argument, Path: o.Path}
+}
+
+func doubtOf(p value.Provenance) evidence.Doubt {
+	overridable := slices.ContainsFunc(p.Variables(), func(v value.Variable) bool { return v.Origin != value.Flag })
+	switch {
+	case !p.Certain():
+		return evidence.Untold
+	case overridable:
+		return evidence.Told
+	}
+	return evidence.Certain
+}

@@ -1,0 +1,93 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/git"
+)
+
+// knownSource ties a run to the commit where that takes no request, and is otherwise nil.
+func (b *branch) knownSource(run *evidence.TerraformRun) *evidence.RunSource {
+	if !b.isOrPrecedes(run.Commit) {
+		return nil
+	}
+	return &evidence.RunSource{Proof: evidence.ByVCS, Commit: run.Commit, Contains: true}
+}
+
+// isOrPrecedes reports whether another commit is ours, or a later one of the branch.
+func (b *branch) isOrPrecedes(commit string) bool {
+	return commit == b.Commit || slices.Contains(b.ancestry.Later, commit)
+}
+
+// relateCommit places a run's commit before ours, after it, or on another line of history.
+func relateCommit(ctx context.Context, b *branch, commit, tagPattern string) (*evidence.RunSource, error) {
+	source := &evidence.RunSource{Proof: evidence.ByVCS, Commit: commit, Contains: b.isOrPrecedes(commit)}
+	if source.Contains {
+		return source, nil
+	}
+	repo, tip := b.repo, b.Tip
+	if !repo.Has(commit) {
+		// It may have been pushed since we asked.
+		if err := repo.Ask(ctx); err != nil {
+			return nil, err
+		}
+		tip = repo.Refs("refs/heads/")[b.Name]
+	}
+	if _, err := repo.Resolve(ctx, commit, tip); errors.Is(err, git.ErrNoCommit) {
+		source.Diverged = true
+		return source, nil
+	} else if err != nil {
+		return nil, err
+	}
+	ahead, err := repo.Contains(ctx, commit, b.Commit, tip)
+	if err != nil {
+		return nil, err
+	}
+	if ahead.Contains {
+		source.Contains, err = b.deploys(ctx, commit, tagPattern)
+		source.Unmerged, source.Diverged = !source.Contains, !source.Contains
+		return source, err
+	}
+	behind, err := repo.Contains(ctx, b.Commit, commit, tip)
+	source.Diverged = !behind.Contains
+	if err == nil {
+		source.Differing, err = repo.Changed(commit, b.Commit)
+	}
+	return source, err
+}
+
+// deploys asks the remote afresh whether a commit is on the branch, or in a tag that starts runs.
+func (b *branch) deploys(ctx context.Context, commit, tagPattern string) (bool, error) {
+	other := branch{Branch: evidence.Branch{Remote: b.Remote}, history: b.history}
+	err := other.readTip(ctx, b.Name)
+	if err == nil {
+		err = other.follow(ctx, commit)
+	}
+	if err == nil && !other.OnBranch {
+		err = other.findTag(ctx, tagPattern)
+	}
+	return other.deployable(), err
+}
+
+// deployedCommits returns the commits whose charts Helm may hold, likeliest first. A run names
+// one; without runs, the state may be of the commit or of any after it.
+func deployedCommits(b branch, r runs) []string {
+	if b.history == nil || !b.Read() {
+		return nil
+	}
+	if at := slices.IndexFunc(r.Runs, (*evidence.TerraformRun).Converged); at >= 0 {
+		run := r.Runs[at]
+		if run.Source != nil && b.repo.Has(run.Source.Commit) {
+			return []string{run.Source.Commit}
+		} else if b.repo.Has(run.Commit) {
+			return []string{run.Commit}
+		}
+	}
+	if !b.deployable() {
+		return []string{b.Tip}
+	}
+	return append([]string{b.Commit}, b.ancestry.Later...)
+}

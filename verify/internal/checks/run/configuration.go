@@ -1,0 +1,167 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// comparison judges whether state holds what the commit's configuration asks for.
+type comparison struct {
+	checks.Input
+	evidence.Configuration
+	// proof is the source of the run that HCP Terraform has shown to be of the commit, or nil.
+	// Our own evaluation has less to go on than that run had, so it can then only warn.
+	proof *evidence.RunSource
+}
+
+func (c comparison) commit() string { return evidence.Short(c.Branch.Commit) }
+
+// judge returns what there is to say against the commit being applied.
+func (c comparison) judge() []*finding.Draft {
+	switch {
+	case c.Configuration.Problem != nil && c.proof == nil:
+		return finding.List(finding.FromProblem(c.Configuration.Problem))
+	case c.Configuration.Problem != nil:
+		problem := c.Configuration.Problem
+		return finding.List(finding.ChangeNotProven.New("%s, so state was not compared with it", problem.Summary).
+			WithDetails(problem.Detail).WithRemedy(problem.Remedy))
+	case !c.Compared():
+		return finding.List(c.wrongRoot())
+	}
+	var drafts []*finding.Draft
+	for _, declared := range c.Configuration.Releases {
+		drafts = append(drafts, c.judgeRelease(declared)...)
+	}
+	return append(drafts, finding.List(c.changedGaps(), c.ambiguousVarFile(), c.reverted())...)
+}
+
+func (c comparison) wrongRoot() *finding.Draft {
+	const fix = "Point --dir at the Terraform root or Terragrunt unit that this state belongs to."
+	switch {
+	case c.proof != nil:
+	case c.Empty:
+		return finding.ChangeNotProven.New("There is no Terraform configuration in %s, so nothing shows that %s was applied",
+			c.Dir, c.commit()).WithRemedy(fix)
+	case c.Unrelated:
+		return finding.ChangeNotProven.New(
+			"The configuration in %s declares none of the releases in state, so nothing shows that %s was applied",
+			c.Dir, c.commit()).WithRemedy(fix)
+	}
+	return nil
+}
+
+// held is the passing finding for a state that has no run to vouch for it.
+func (c comparison) held() *finding.Draft {
+	compared, leftOut, releases := 0, len(c.Gaps), 0
+	var later string
+	for _, declared := range c.Configuration.Releases {
+		compared += declared.Compared - len(declared.Mismatches)
+		leftOut += len(declared.LeftOut) + len(declared.Mismatches)
+		if declared.Compared > 0 {
+			releases++
+		}
+		if declared.Later != "" {
+			later = declared.Later
+		}
+	}
+	if releases == 0 {
+		return c.withContext(finding.NotChecked.New("the configuration in %s has no release that could be evaluated", c.Dir))
+	}
+	asker := c.commit()
+	switch {
+	case later != "":
+		asker = evidence.Short(later) + ", which contains " + asker + ","
+	case c.Planned:
+		asker = "the plan of " + asker
+	}
+	d := finding.CommitInState.New("state holds what %s asks for: %s in %s",
+		asker, prose.Count(max(compared, 0), "value"), prose.Count(releases, "release"))
+	if leftOut > 0 {
+		d.Summary += fmt.Sprintf("; %d more could not be compared", leftOut)
+	}
+	return c.withContext(d)
+}
+
+// withContext adds to a passing finding what was left out, and where the branch is now.
+func (c comparison) withContext(d *finding.Draft) *finding.Draft {
+	if c.Later > 0 {
+		d.WithNotes(fmt.Sprintf("The branch %s has moved on by %s, to %s. This verdict is about %s alone.",
+			c.Branch.Name, prose.Count(c.Later, "commit"), evidence.Short(c.Branch.Tip), c.commit()))
+	}
+	if c.proof != nil {
+		return d
+	}
+	var reasons, variables, ignored []string
+	for _, gap := range c.Gaps {
+		reasons = append(reasons, gap.Reasons...)
+	}
+	for _, declared := range c.Configuration.Releases {
+		for _, each := range declared.LeftOut {
+			reasons = append(reasons, each.Reasons...)
+		}
+		for _, mismatch := range declared.Mismatches {
+			if mismatch.Ignored {
+				ignored = append(ignored, declared.ID())
+			} else {
+				variables = append(variables, dependencies(mismatch)...)
+			}
+		}
+	}
+	if len(reasons) > 0 {
+		d.WithNotes("Not evaluated: " + prose.List(distinct(reasons)) + ". --plan would cover these.")
+	}
+	if len(variables) > 0 {
+		d.WithNotes("State differs in values that depend on " + prose.List(distinct(variables)) +
+			", which the apply may have had other inputs for. " + c.nameTheInputs())
+	}
+	if len(ignored) > 0 {
+		d.WithNotes("State differs in what ignore_changes covers, in " + prose.List(distinct(ignored)) + ".")
+	}
+	return d
+}
+
+// changedGaps warns of the blocks that the commit changed and that we cannot see into.
+func (c comparison) changedGaps() *finding.Draft {
+	changed := slices.DeleteFunc(slices.Clone(c.Gaps), func(gap evidence.LeftOut) bool { return !gap.ByCommit })
+	if len(changed) == 0 || c.proof != nil || c.State.Written.After(c.Branch.Landed) {
+		return nil
+	}
+	return c.notEvaluated(changed)
+}
+
+// ambiguousVarFile warns when the commit edited one of several var files that could be this root's.
+func (c comparison) ambiguousVarFile() *finding.Draft {
+	files := c.VarFiles
+	if len(files.Stale) == 0 || files.Assumed != "" || c.proof != nil && c.proof.Proof == evidence.ByVCS && c.proof.Contains {
+		return nil
+	}
+	return finding.ChangeNotProven.New("Commit %s changed %s, and state has the old values, which %s has too",
+		c.commit(), prose.List(files.Stale), prose.List(files.Fitting)).
+		WithRemedy("Name this environment's file with --var-file.")
+}
+
+func (c comparison) reverted() *finding.Draft {
+	var releases []string
+	for _, declared := range c.Configuration.Releases {
+		if declared.Reverted {
+			releases = append(releases, declared.ID())
+		}
+	}
+	what := ""
+	if !c.Reverted {
+		if len(releases) == 0 {
+			return nil
+		}
+		what = "what it changed in " + prose.List(releases) + " "
+	}
+	return finding.ChangeReverted.New("Commit %s is on %s, but %swas reverted by a later commit",
+		c.commit(), c.Branch.Name, what).
+		WithRemedy("To see what is deployed now, verify " + evidence.Short(c.Branch.Tip) + ".")
+}
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -1,0 +1,221 @@
+package run_test
+
+import (
+	"testing"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/verify/internal/expect"
+)
+
+func valueAt(path string) evidence.Field {
+	return evidence.Field{Argument: evidence.ValuesArgument, Path: fieldpath.MustParse(path)}
+}
+
+// replicas is a commit that asks for three, where state has two.
+func replicas(doubt evidence.Doubt) evidence.Mismatch {
+	m := evidence.Mismatch{
+		Field: valueAt("replicas"), Want: 3, Got: 2, Doubt: doubt, Location: &evidence.Block{File: "infra/values.yaml", Line: 9},
+	}
+	if doubt != evidence.Certain {
+		m.Variables, m.Files = []string{"replicas"}, []string{"envs/prod.tfvars"}
+	}
+	return m
+}
+
+// withRun compares state with the commit, and withState does so for a state that has no runs.
+func withRun(change func(*et.World, *evidence.Declared)) func(*et.World) {
+	return func(w *et.World) { change(w, w.Declare(w.App)) }
+}
+
+func withState(change func(*et.World, *evidence.Declared)) func(*et.World) {
+	return func(w *et.World) {
+		w.Run = evidence.Run{Link: evidence.Link{Skipped: "the state came from --state"}}
+		withRun(change)(w)
+	}
+}
+
+func differs(doubt evidence.Doubt, earlier string) func(*et.World, *evidence.Declared) {
+	return func(_ *et.World, d *evidence.Declared) {
+		d.Mismatches, d.Earlier = []evidence.Mismatch{replicas(doubt)}, earlier
+		if earlier != "" {
+			d.AskedBy = et.Commit
+		}
+	}
+}
+
+func both(first, second func(*et.World, *evidence.Declared)) func(*et.World, *evidence.Declared) {
+	return func(w *et.World, d *evidence.Declared) { first(w, d); second(w, d) }
+}
+
+func TestStateAgainstTheCommit(t *testing.T) {
+	expect.Check(t, "run", []expect.Row{{
+		Name:  "state holds the commit",
+		Given: withState(func(*et.World, *evidence.Declared) {}),
+		Want:  expect.Findings{expect.Pass("commit-in-state").Says("ccccccc asks for: 4 values in 1 release")},
+	}, {
+		Name:  "state holds a later commit",
+		Given: withState(func(w *et.World, d *evidence.Declared) { d.Later, w.Configuration.Later = et.Later, 2 }),
+		Want:  expect.Findings{expect.Pass("commit-in-state").Says("fffffff, which contains ccccccc", "moved on by 2 commits")},
+	}, {
+		Name:  "a literal was never applied",
+		Given: withState(differs(evidence.Certain, et.Earlier)),
+		Want: expect.Findings{expect.Fail("commit-not-applied").On("apps/web").At("replicas").Shows("3", "2").
+			Located("infra/values.yaml", 9).Command("terraform apply").Says("ccccccc changes", "what aaaaaaa asked for")},
+	}, {
+		Name:  "state has a literal that no commit asked for",
+		Given: withState(differs(evidence.Certain, "")),
+		Want:  expect.Findings{expect.Fail("commit-not-applied").Says("another branch")},
+	}, {
+		Name: "a var file's edit was never applied",
+		Given: withState(both(differs(evidence.Told, et.Earlier), func(w *et.World, _ *evidence.Declared) {
+			w.Configuration.VarFiles.Used = []string{"../envs/prod.tfvars"}
+		})),
+		Want: expect.Findings{expect.Fail("commit-not-applied").Command("terraform apply -var-file=../envs/prod.tfvars")},
+	}, {
+		Name:  "a default may have been overridden",
+		Given: withState(differs(evidence.Untold, "")),
+		Want:  expect.Findings{expect.Pass("commit-in-state").Says("1 more could not be compared", "var.replicas", "--var-file")},
+	}, {
+		Name: "the commit changed a default that may have been overridden",
+		Given: withState(both(differs(evidence.Untold, ""), func(_ *et.World, d *evidence.Declared) {
+			d.Mismatches[0].ByCommit = true
+		})),
+		Want: expect.Findings{expect.Pass("commit-in-state"), expect.Warn("change-not-proven").Says("var.replicas", "--var")},
+	}, {
+		Name: "an old default matches, and so does a var file that was not named",
+		Given: withState(both(differs(evidence.Untold, et.Earlier), func(w *et.World, _ *evidence.Declared) {
+			w.Configuration.VarFiles.Fitting = []string{"prod.tfvars"}
+		})),
+		Want: expect.Findings{expect.Pass("commit-in-state"), expect.Warn("change-not-proven").Says("State matches prod.tfvars")},
+	}, {
+		Name: "a sensitive value was never applied",
+		Given: withState(both(differs(evidence.Certain, et.Earlier), func(_ *et.World, d *evidence.Declared) {
+			d.Inputs.Sensitive = map[string]any{"replicas": true}
+			d.Mismatches = append(d.Mismatches, evidence.Mismatch{
+				Field: evidence.Field{Argument: "repository"}, Want: "canary", Got: "other", Sensitive: true,
+			})
+		})),
+		Want: expect.Findings{expect.Fail("commit-not-applied").Redacted().Says("repository differs").Omits("canary")},
+	}, {
+		Name: "a new release was never applied",
+		Given: withState(func(w *et.World, _ *evidence.Declared) {
+			w.Configuration.Releases = append(w.Configuration.Releases, &evidence.Declared{
+				Address: "helm_release.new", Namespace: "apps", Name: "new", Block: &evidence.Block{File: "infra/new.tf", Line: 1},
+				Mismatches: []evidence.Mismatch{{GotAbsent: true}},
+			})
+		}),
+		Want: expect.Findings{expect.Fail("commit-not-applied").On("apps/new").Located("infra/new.tf", 1)},
+	}, {
+		Name: "a removal was never applied",
+		Given: withState(func(_ *et.World, d *evidence.Declared) {
+			d.Mismatches, d.AskedBy = []evidence.Mismatch{{WantAbsent: true}}, et.Commit
+		}),
+		Want: expect.Findings{expect.Fail("commit-not-applied").Says("removes this release")},
+	}, {
+		Name:  "the directory is another root",
+		Given: withState(func(w *et.World, _ *evidence.Declared) { w.Configuration.Unrelated = true }),
+		Want:  expect.Findings{expect.Warn("change-not-proven").Says("--dir")},
+	}, {
+		Name: "the configuration cannot be evaluated",
+		Given: withState(func(w *et.World, _ *evidence.Declared) {
+			w.Configuration.Problem = &evidence.Problem{Summary: "It does not parse"}
+		}),
+		Want: expect.Findings{expect.Unknown("unreadable")},
+	}, {
+		Name:  "a later commit reverted it",
+		Given: withState(func(w *et.World, _ *evidence.Declared) { w.Configuration.Reverted = true }),
+		Want:  expect.Findings{expect.Pass("commit-in-state"), expect.Warn("change-reverted")},
+	}})
+}
+
+func TestAChangeThatCannotBeEvaluated(t *testing.T) {
+	unknown := func(w *et.World, d *evidence.Declared) {
+		w.App.Newest().Created = et.Installed
+		d.LeftOut = []evidence.LeftOut{{
+			Field: valueAt("token"), Reasons: []string{"var.token has no value"},
+			Needs: evidence.NeedsVariable, Variable: "token", ByCommit: true,
+		}}
+	}
+	passes := expect.Findings{expect.Pass("commit-in-state").Says("var.token has no value")}
+	expect.Check(t, "run", []expect.Row{{
+		Name:  "nothing shows an apply",
+		Given: withState(unknown),
+		Want:  expect.Findings{passes[0], expect.Warn("change-not-proven").Says("give token with --var")},
+	}, {
+		Name:  "Helm has made a revision since",
+		Given: withState(both(unknown, func(w *et.World, _ *evidence.Declared) { w.App.Newest().Created = et.Applied })),
+		Want:  passes,
+	}, {
+		Name: "the revision since was made by hand",
+		Given: withState(both(unknown, func(w *et.World, _ *evidence.Declared) {
+			w.App.Newest().Created, w.App.Newest().Writer = et.Applied, "helm"
+		})),
+		Want: expect.Findings{passes[0], expect.Warn("change-not-proven")},
+	}, {
+		Name:  "state holds the rest of the commit",
+		Given: withState(both(unknown, func(_ *et.World, d *evidence.Declared) { d.Changes = []evidence.Change{{Held: true}} })),
+		Want:  passes,
+	}, {
+		Name:  "a run has applied it",
+		Given: withRun(unknown),
+		Want:  expect.Findings{expect.Pass("applied")},
+	}, {
+		Name: "a module that is not installed",
+		Given: withState(func(w *et.World, _ *evidence.Declared) {
+			w.State.Written = et.Installed
+			w.Configuration.Gaps = []evidence.LeftOut{{Address: "module.addons", Needs: evidence.NeedsModules, ByCommit: true}}
+		}),
+		Want: expect.Findings{expect.Pass("commit-in-state"), expect.Warn("change-not-proven").Says("module.addons", "terraform init")},
+	}})
+}
+
+func TestStateAgainstAProvedRun(t *testing.T) {
+	upload := func(unproven ...string) func(*et.World, *evidence.Declared) {
+		return func(w *et.World, _ *evidence.Declared) {
+			uploaded(evidence.RunSource{Proof: evidence.ByContent, Commit: et.Commit, Contains: true, Unproven: unproven})(w)
+		}
+	}
+	expect.Check(t, "run", []expect.Row{{
+		Name:  "a workspace variable was edited since",
+		Given: withRun(differs(evidence.Told, "")),
+		Want:  expect.Findings{expect.Pass("applied"), expect.Warn("state-differs").At("replicas")},
+	}, {
+		Name:  "the run had a variable of its own",
+		Given: withRun(differs(evidence.Untold, "")),
+		Want:  expect.Findings{expect.Pass("applied")},
+	}, {
+		Name:  "the var file is in the upload",
+		Given: withRun(both(differs(evidence.Told, et.Earlier), upload())),
+		Want:  expect.Findings{expect.Pass("applied"), expect.Warn("state-differs")},
+	}, {
+		Name:  "the var file is outside the upload",
+		Given: withRun(both(differs(evidence.Told, et.Earlier), upload("envs/prod.tfvars"))),
+		Want:  expect.Findings{expect.Pass("applied"), expect.Fail("commit-not-applied")},
+	}, {
+		Name: "the run is still to come",
+		Given: withRun(both(differs(evidence.Certain, et.Earlier), func(w *et.World, _ *evidence.Declared) {
+			w.SetRuns(earlier())
+		})),
+		Want: expect.Findings{expect.Pending("run-not-started").Says("Push a commit")},
+	}, {
+		Name: "the run was discarded",
+		Given: withRun(both(differs(evidence.Certain, et.Earlier), func(w *et.World, _ *evidence.Declared) {
+			w.SetRuns(et.Run("run-2", "discarded", et.Commit), earlier())
+		})),
+		Want: expect.Findings{expect.Fail("run-not-applied"), expect.Fail("commit-not-applied").CausedBy("run-not-applied")},
+	}, {
+		Name: "the run was of a branch that was never merged",
+		Given: func(w *et.World) {
+			w.SetRuns(et.Run("run-2", "applied", et.Later), et.Run("run-1", "applied", et.Commit))
+			w.Run.Runs[0].Source = &evidence.RunSource{Proof: evidence.ByVCS, Commit: et.Later, Unmerged: true, Diverged: true}
+		},
+		Want: expect.Findings{expect.Fail("configuration-differs").Says("never merged")},
+	}, {
+		Name: "the state is not yet the run's",
+		Given: then(et.Earlier, et.Run("run-2", "post_apply_running", et.Commit),
+			func(r *evidence.TerraformRun) { r.ApplyStarted, r.StatePending = true, true }),
+		Want: expect.Findings{expect.Pending("run-in-progress").Says("not yet its own")},
+	}})
+}

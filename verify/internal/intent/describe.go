@@ -1,0 +1,37 @@
+package intent
+
+import (
+	"fmt"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+)
+
+// Describe adds mismatches to a draft: values as a diff, and other arguments as details. has
+// introduces the side that is not the configuration, as in "state has".
+func Describe(d *finding.Draft, mismatches []evidence.Mismatch, has string) *finding.Draft {
+	for _, m := range mismatches {
+		switch {
+		case m.Whole():
+		case m.Argument == evidence.ValuesArgument:
+			d.OfValues = true
+			d.WithDifferences([]drift.Difference{{Path: m.Path, Kind: kindOf(m), Want: m.Want, Got: m.Got}})
+		case m.Sensitive:
+			d.WithDetails(m.Argument + " differs")
+		default:
+			d.WithDetails(fmt.Sprintf("%s: the configuration has %q, and %s %q", m.Argument, fmt.Sprint(m.Want), has, fmt.Sprint(m.Got)))
+		}
+	}
+	return d
+}
+
+func kindOf(m evidence.Mismatch) drift.Kind {
+	switch {
+	case m.WantAbsent:
+		return drift.Added
+	case m.GotAbsent:
+		return drift.Removed
+	}
+	return drift.Changed
+}
