@@ -47,6 +47,8 @@ inputs:
     description: "true to download repository and OCI charts and render them."
   timeout:
     description: "How long to wait while anything is pending. 0 looks once. Default: 5m."
+  settle:
+    description: "How long new pods must stay up without a restart, within the timeout. Default: 30s."
   aws:
     description: "true to also ask the EKS API."
   rancher-kubeconfig:
@@ -124,6 +126,7 @@ runs:
         ROLLCALL_EXPECT_ROLLOUT: ${{ inputs.expect-rollout || env.ROLLCALL_EXPECT_ROLLOUT }}
         ROLLCALL_PULL_CHARTS: ${{ inputs.pull-charts || env.ROLLCALL_PULL_CHARTS }}
         ROLLCALL_TIMEOUT: ${{ inputs.timeout || env.ROLLCALL_TIMEOUT }}
+        ROLLCALL_SETTLE: ${{ inputs.settle || env.ROLLCALL_SETTLE }}
         ROLLCALL_AWS: ${{ inputs.aws || env.ROLLCALL_AWS }}
         ROLLCALL_RANCHER_KUBECONFIG: ${{ inputs.rancher-kubeconfig || env.ROLLCALL_RANCHER_KUBECONFIG }}
         ROLLCALL_RANCHER_CONTEXT: ${{ inputs.rancher-context || env.ROLLCALL_RANCHER_CONTEXT }}

@@ -12,7 +12,9 @@ import (
 
 // Judge runs every check on the evidence.
 func Judge(ev *evidence.Evidence, policy Policy) Report {
-	in := checks.NewInput(ev, checks.Options{ExpectRollout: policy.ExpectRollout, NodeGrace: policy.NodeGrace})
+	in := checks.NewInput(ev, checks.Options{
+		ExpectRollout: policy.ExpectRollout, NodeGrace: policy.NodeGrace, Settle: policy.Settle, Deadline: policy.Deadline,
+	})
 	var drafts []*finding.Draft
 	for _, c := range chain {
 		for _, d := range c.judge(in) {
@@ -27,6 +29,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 		return cmp.Compare(position(a.Check), position(b.Check))
 	})
 	report.Findings = publish(ev, drafts)
+	report.settlesAt = settlesAt(drafts)
 	report.applyPolicy(policy)
 	return report
 }

@@ -16,8 +16,12 @@ type Policy struct {
 	ExpectRollout []string
 	// NodeGrace is how long nodes and machines may be in flux before that is a failure.
 	NodeGrace time.Duration
-	Ignore    []config.Rule
-	WarnOnly  []string
+	// Settle is how long new pods must stay up without a restart.
+	Settle time.Duration
+	// Deadline is when the caller stops waiting, which cuts Settle short. Zero means that it does not wait.
+	Deadline time.Time
+	Ignore   []config.Rule
+	WarnOnly []string
 	// GateGrace is how long a merged change may stay undeployed before the gate closes.
 	GateGrace time.Duration
 }

@@ -2,8 +2,10 @@ package verify
 
 import (
 	"slices"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
 // part is a part of the evidence that can be read again by itself.
@@ -41,4 +43,22 @@ func Recheck(report Report) evidence.Scope {
 		}
 	}
 	return scope
+}
+
+// SettlesAt returns when the wait will be over if nothing changes. It is zero unless all that is
+// pending is the passing of the settle time.
+func (r Report) SettlesAt() time.Time { return r.settlesAt }
+
+func settlesAt(drafts []*finding.Draft) time.Time {
+	var last time.Time
+	for _, d := range drafts {
+		switch {
+		case d.Verdict != Pending:
+		case d.Until.IsZero():
+			return time.Time{}
+		case d.Until.After(last):
+			last = d.Until
+		}
+	}
+	return last
 }

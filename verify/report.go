@@ -26,7 +26,8 @@ type Report struct {
 	Ignored  int      `json:"ignored,omitempty"`
 	Findings Findings `json:"findings"`
 
-	waiting Findings
+	waiting   Findings
+	settlesAt time.Time
 }
 
 // Cluster names a cluster that was read.

@@ -82,6 +82,7 @@ func (s *settings) verifyFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.policy.ExpectRollout, "expect-rollout", nil, "fail unless the pods of `NS/NAME` were replaced since the commit landed; repeatable")
 	flags.BoolVar(&s.sources.PullCharts, "pull-charts", false, "download repository and OCI charts and render them")
 	flags.DurationVar(&s.timeout, "timeout", 5*time.Minute, "how long to wait while anything is pending; 0 checks once")
+	flags.DurationVar(&s.policy.Settle, "settle", 30*time.Second, "how long new pods must stay up without a restart, within --timeout")
 	flags.BoolVar(&s.sources.AWS, "aws", false, "also ask the EKS API")
 	flags.StringVar(&s.sources.RancherKubeconfig, "rancher-kubeconfig", "", "the kubeconfig `file` of Rancher's management cluster")
 	flags.StringVar(&s.sources.RancherContext, "rancher-context", "", "the kube `context` of Rancher's management cluster")
@@ -105,8 +106,8 @@ func (s *settings) check() (err error) {
 		return fmt.Errorf("--name may have up to %d letters, digits and underscores, with single dots, hyphens or slashes between them", maxName)
 	case s.github && len(where.Releases) > 0 && s.policy.Name == "":
 		return errors.New("--github with --release needs a --name, so that a partial result cannot pass for the whole")
-	case s.timeout < 0 || s.requestTimeout <= 0 || s.policy.NodeGrace < 0 || where.PullRequest < 0:
-		return errors.New("--timeout, --node-grace and --pr cannot be negative, and --request-timeout must be above 0")
+	case s.timeout < 0 || s.requestTimeout <= 0 || s.policy.Settle < 0 || s.policy.NodeGrace < 0 || where.PullRequest < 0:
+		return errors.New("--timeout, --settle, --node-grace and --pr cannot be negative, and --request-timeout must be above 0")
 	}
 	for _, pattern := range slices.Concat(where.Releases, s.policy.ExpectRollout) {
 		if _, err := path.Match(pattern, ""); err != nil || strings.Count(pattern, "/") != 1 {

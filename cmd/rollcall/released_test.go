@@ -28,7 +28,7 @@ func TestTheReleasedConfigurationIsReadWhole(t *testing.T) {
 	}
 	wantPolicy := verify.Policy{
 		Name: "eu/prod", Strict: true, ReportOnly: true, ExpectRollout: []string{"apps/web"},
-		NodeGrace: 20 * time.Minute, GateGrace: 15 * time.Minute, WarnOnly: []string{"nodes"},
+		NodeGrace: 20 * time.Minute, Settle: 30 * time.Second, GateGrace: 15 * time.Minute, WarnOnly: []string{"nodes"},
 		Ignore: []config.Rule{{
 			Line: 37, Object: "Deployment/apps/web", Release: "apps/*", Manager: "kubectl*", Code: "field-added",
 			Path:   fieldpath.MustParse("spec.template.spec.containers[name=app].env[name=DEBUG]"),

@@ -15,6 +15,10 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [get, list]
+  # Where KEDA or Flagger is installed.
+  - apiGroups: [keda.sh, flagger.app]
+    resources: [scaledobjects, canaries]
+    verbs: [list]
   # The kinds that your charts make. rollcall names any rule that is missing.
   - apiGroups: [""]
     resources: [services, serviceaccounts, persistentvolumeclaims]

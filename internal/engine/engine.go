@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/gate"
+	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -46,11 +47,14 @@ type Verification struct {
 // New checks a request. Its errors are errors of usage.
 func New(request Request) (*Verification, error) {
 	request.Sources.Network = request.Sources.Network.WithDefaults()
+	request.Sources.Network.Outages = &httpx.Outages{}
+	started := request.Sources.Network.Clock.Now()
+	request.Policy.Deadline = started.Add(request.Timeout)
 	reader, err := sources.Open(request.Sources)
 	if err != nil {
 		return nil, err
 	}
-	v := &Verification{request: request, reader: reader, started: request.Sources.Network.Clock.Now()}
+	v := &Verification{request: request, reader: reader, started: started}
 	v.workspace.Store(&evidence.Workspace{})
 	if request.Gate != nil {
 		g := *request.Gate
@@ -72,17 +76,16 @@ func (v *Verification) Close() { v.reader.Close() }
 
 // Root returns the Terraform root on disk, which only the workspace may know. If the workspace
 // cannot be read, Run reports that.
-func (v *Verification) Root(ctx context.Context) (dir string) {
-	findRoot := func() (err error) {
-		dir, v.first, err = v.reader.Root(ctx)
-		return err
+func (v *Verification) Root(ctx context.Context) string {
+	retries := v.newRetries()
+	for {
+		dir, first, err := v.reader.Root(ctx)
+		v.first = first
+		pause, again := retries.next(err != nil)
+		if !again || v.timeLeft() <= 0 || v.sleep(ctx, pause) != nil {
+			return dir
+		}
 	}
-	if v.request.Timeout == 0 {
-		_ = findRoot()
-	} else {
-		_ = v.request.Sources.Network.Retry().Do(ctx, findRoot)
-	}
-	return dir
 }
 
 // Result is how a verification ended.

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -26,18 +24,14 @@ var errTimedOut = errors.New("timed out while reading")
 
 // Run reads and judges until nothing is worth waiting for, the timeout has passed, or ctx ends.
 func (v *Verification) Run(ctx context.Context) Result {
-	network := v.request.Sources.Network
-	clock, retry := network.Clock, network.Retry()
-	deadline := v.started.Add(v.request.Timeout)
-	timeLeft := func() time.Duration { return deadline.Sub(clock.Now()) }
-	reading, cancel := context.WithTimeoutCause(ctx, timeLeft()+finalReadTimeouts*network.IdleTimeout, errTimedOut)
+	limit := v.timeLeft() + finalReadTimeouts*v.request.Sources.Network.IdleTimeout
+	reading, cancel := context.WithTimeoutCause(ctx, limit, errTimedOut)
 	defer cancel()
 
-	previous, scope := v.first, evidence.Everything()
+	previous, retries := v.first, v.newRetries()
 	var last Result
-	unknownReads := 0
-	for {
-		next := v.readAndJudge(ctx, reading, previous, scope)
+	for current := (step{scope: evidence.Everything()}); ; {
+		next := v.readAndJudge(ctx, reading, previous, current.scope)
 		if reading.Err() != nil {
 			// The cancelled read saw only its own cancellation, so an earlier one says more.
 			if last.Report.Findings != nil {
@@ -46,37 +40,75 @@ func (v *Verification) Run(ctx context.Context) Result {
 			return interrupted(reading, next)
 		}
 		last = next
-		if last.snapshot != nil {
-			previous, scope = *last.snapshot, verify.Recheck(last.Report)
+		following, more := v.plan(last.Report, current.scope, retries)
+		if !more {
+			return last
 		}
-		if hasUnknown(last.Report) {
-			unknownReads++
+		if last.snapshot == nil {
+			// The read did not finish, so what it was to cover is still due.
+			following.scope = current.scope
 		} else {
-			unknownReads = 0
+			previous = *last.snapshot
 		}
-
-		pause := pollInterval
-		switch waiting := last.Report.Waiting(); {
-		case timeLeft() <= 0:
-			return last
-		case len(waiting) > 0:
-			if v.request.OnWait != nil {
-				v.request.OnWait(waiting)
-			}
-		// Even after a failure: what could not be read may be the run that is about to fix it.
-		case unknownReads > 0 && unknownReads < httpx.Attempts:
-			pause = retry.Backoff(unknownReads)
-		default:
-			return last
+		if len(following.awaited) > 0 && v.request.OnWait != nil {
+			v.request.OnWait(following.awaited)
 		}
-		if retry.Sleep(reading, min(pause, timeLeft())) != nil {
+		if v.sleep(reading, following.pause) != nil {
 			return interrupted(reading, last)
 		}
+		current = following
 	}
 }
 
-func hasUnknown(report verify.Report) bool {
-	return slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return f.Verdict == verify.Unknown })
+// step is one read, with the pause before it and what that pause is for.
+type step struct {
+	pause   time.Duration
+	scope   evidence.Scope
+	awaited verify.Findings
+}
+
+// plan decides what follows a read of the given scope. more is false when its report is the last.
+func (v *Verification) plan(report verify.Report, read evidence.Scope, retries *retries) (next step, more bool) {
+	unknown := report.Findings.Where(func(f verify.Finding) bool { return f.Verdict == verify.Unknown })
+	retryPause, retry := retries.next(len(unknown) > 0)
+	// The report's own time decides, since that is what the checks cut the settle time short by.
+	inTime := report.CheckedAt.Before(v.request.Policy.Deadline)
+	next = step{scope: verify.Recheck(report), awaited: report.Waiting()}
+	switch {
+	case inTime && len(next.awaited) > 0:
+		next.pause = max(pollInterval, retryPause)
+		if left, known := v.settleLeft(report); known && len(unknown) == 0 && left <= next.pause {
+			// The next read should pass, so it might as well be the full one.
+			next.pause, next.scope = left, evidence.Everything()
+		}
+		return next, true
+	// Even after a failure: what could not be read may be the run that is about to fix it.
+	case inTime && retry:
+		next.pause = retryPause
+		if retries.inOutage() {
+			next.awaited = unknown
+		}
+		return next, true
+	case !report.Verdict.Blocks() && !read.IsEverything():
+		// What passed earlier may have broken while we waited for the rest.
+		return step{scope: evidence.Everything()}, true
+	}
+	return step{}, false
+}
+
+// settleLeft returns how long the wait has to go, if time is all that it is for.
+func (v *Verification) settleLeft(report verify.Report) (left time.Duration, known bool) {
+	at := report.SettlesAt()
+	return min(at.Sub(v.now()), v.timeLeft()), !at.IsZero()
+}
+
+func (v *Verification) now() time.Time { return v.request.Sources.Network.Clock.Now() }
+
+func (v *Verification) timeLeft() time.Duration { return v.request.Policy.Deadline.Sub(v.now()) }
+
+// sleep pauses, but not past the timeout.
+func (v *Verification) sleep(ctx context.Context, pause time.Duration) error {
+	return v.request.Sources.Network.Retry().Sleep(ctx, min(pause, v.timeLeft()))
 }
 
 func interrupted(ctx context.Context, result Result) Result {

@@ -78,17 +78,26 @@ type LiveObject struct {
 	// Autoscaler is read when the object's size is in question. Its value is nil when none targets it.
 	Autoscaler Fetched[*Autoscaler]
 	Workload   *Workload
+	// Canary is read for a Deployment or DaemonSet where Flagger is installed. Its value is nil when none targets it.
+	Canary Fetched[*Canary]
+	// Dependents is read for a custom resource that may have pods behind it.
+	Dependents Fetched[*Dependents]
+	// Events are warnings about the object, oldest first. They are read when it lacks an address.
+	Events Fetched[[]corev1.Event]
 }
 
 // Autoscaler is a HorizontalPodAutoscaler or a KEDA ScaledObject.
 type Autoscaler struct {
 	Name string
-	Min  int
+	// Min is the fewest replicas that it would leave its target with.
+	Min int
 }
 
 // Workload is a Deployment, StatefulSet, DaemonSet or Job with what it owns.
 type Workload struct {
-	Problem     *Problem
+	Problem *Problem
+	// ReadAt is when the pods were asked for. They are known to have been up until then, and no later.
+	ReadAt      time.Time
 	Pods        []corev1.Pod
 	ReplicaSets []appsv1.ReplicaSet
 	Revisions   []appsv1.ControllerRevision

@@ -17,5 +17,8 @@ type Scope struct {
 // Everything is the scope of a full read.
 func Everything() Scope { return Scope{Runs: true, Infrastructure: true, AllUnits: true} }
 
+// IsEverything reports whether the scope is that of a full read.
+func (s Scope) IsEverything() bool { return s.Runs && s.Infrastructure && s.AllUnits }
+
 // HasUnit reports whether the scope takes in a unit.
 func (s Scope) HasUnit(id string) bool { return s.AllUnits || slices.Contains(s.Units, id) }

@@ -32,6 +32,8 @@ type Network struct {
 	IdleTimeout time.Duration
 	// Clock dates evidence and times the pauses between attempts.
 	Clock clock.Clock
+	// Outages, if set, is told of the faults that outlast a request's attempts.
+	Outages *Outages
 
 	// Deprecated: use IdleTimeout.
 	Patience time.Duration
@@ -84,7 +86,7 @@ func (n Network) Retry() Retry {
 // Transport returns a buffering Transport on this network.
 func (n Network) Transport() *Transport {
 	n = n.WithDefaults()
-	return &Transport{Base: n.Base, IdleTimeout: n.IdleTimeout, Retry: n.Retry()}
+	return &Transport{Base: n.Base, IdleTimeout: n.IdleTimeout, Retry: n.Retry(), Outages: n.Outages}
 }
 
 // Authorize sends a credential to origin alone. A redirect or a link to anywhere else gets none.

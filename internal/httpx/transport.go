@@ -29,6 +29,8 @@ type Transport struct {
 	// IdleTimeout is how long a server may stay silent.
 	IdleTimeout time.Duration
 	Retry       Retry
+	// Outages may be nil.
+	Outages *Outages
 	// RateLimit, if set, recognises the service's refusals and says how long each asks us to wait.
 	// A refused request is sent again whatever its method, and in the end gives ErrRateLimited.
 	RateLimit func(*http.Response) (wait time.Duration, limited bool)
@@ -41,8 +43,11 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	for attempt := 1; ; attempt++ {
 		resp, err := t.once(req)
 		pause, retry := t.Retry.Backoff(attempt), req.Method == http.MethodGet && worthRetrying(resp, err)
+		var wait time.Duration
 		if err == nil {
-			wait, limited := t.requestedWait(resp)
+			t.Outages.answered(req.URL.Host)
+			var limited bool
+			wait, limited = t.requestedWait(resp)
 			pause = max(pause, wait)
 			if limited {
 				_ = resp.Body.Close()
@@ -50,6 +55,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			}
 		}
 		if !retry || attempt == Attempts || !t.Retry.canWait(req.Context(), pause) {
+			if retry || errors.Is(err, ErrSilent) {
+				t.Outages.gaveUp(req.URL.Host, t.Retry.Clock.Now().Add(wait))
+			}
 			return resp, err
 		}
 		if resp != nil {

@@ -69,7 +69,7 @@ func NewWorld(t T) *World {
 		"ROLLCALL_TIMEOUT": "0", "ROLLCALL_TFC_ADDRESS": w.Serve("hcp", w.HCP), "TFE_TOKEN": standin.HCPToken,
 		"GITHUB_SERVER_URL": server, "GITHUB_API_URL": w.Serve("github", w.GitHub), "GITHUB_REPOSITORY": standin.Repository, "GITHUB_TOKEN": standin.GitHubToken,
 		"AWS_ENDPOINT_URL": w.Serve("eks", w.EKS), "AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "lab", "AWS_SECRET_ACCESS_KEY": "canary-aws-secret",
-		"CHECKPOINT_DISABLE": "1",
+		"CHECKPOINT_DISABLE": "1", "ROLLCALL_SETTLE": "0",
 	}
 	Write(t, root, Files{
 		"home/.gitconfig": "[user]\nname = Lab\nemail = lab@example.test\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n",

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/utils/clock"
 
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -34,6 +35,7 @@ type Connection struct {
 	base     *url.URL
 	http     *http.Client
 	inFlight chan struct{}
+	clock    clock.PassiveClock
 }
 
 // Open reads a kubeconfig as kubectl does.
@@ -100,6 +102,7 @@ func New(name string, config *rest.Config, network httpx.Network) *Connection {
 		base:     base,
 		http:     &http.Client{Transport: readOnly(retrying, base)},
 		inFlight: make(chan struct{}, maxInFlight),
+		clock:    network.WithDefaults().Clock,
 	}
 }
 

@@ -49,6 +49,9 @@ var (
 	pods                = Resource{"v1", "Pod", "pods", true}
 	events              = Resource{"v1", "Event", "events", true}
 	nodes               = Resource{"v1", "Node", "nodes", false}
+	deployments         = Resource{"apps/v1", "Deployment", "deployments", true}
+	statefulSets        = Resource{"apps/v1", "StatefulSet", "statefulsets", true}
+	daemonSets          = Resource{"apps/v1", "DaemonSet", "daemonsets", true}
 	replicaSets         = Resource{"apps/v1", "ReplicaSet", "replicasets", true}
 	controllerRevisions = Resource{"apps/v1", "ControllerRevision", "controllerrevisions", true}
 	autoscalers         = Resource{"autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true}

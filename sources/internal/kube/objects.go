@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -20,10 +21,17 @@ type wanted struct {
 	// marks selects the labels that the unit's tool puts on all its objects.
 	marks string
 	live  *evidence.LiveObject
+	// operated means that a controller made it for one of the unit's custom resources.
+	operated bool
+}
+
+// undeclared is a workload that a controller made. It is taken to be as the controller wants it.
+func undeclared(ref evidence.Ref, live *evidence.LiveObject) wanted {
+	return wanted{ref: ref, declared: &evidence.Object{Body: live.Body}, live: live}
 }
 
 // ReadLive returns, for each unit, the objects of its history as the cluster has them, with the
-// pods of its current workloads.
+// pods of its current workloads and of those that controllers run for it.
 func (c *Client) ReadLive(ctx context.Context, units []*evidence.Unit) []map[evidence.Ref]*evidence.LiveObject {
 	found := make([]map[evidence.Ref]*evidence.LiveObject, len(units))
 	var all, current []wanted
@@ -51,8 +59,23 @@ func (c *Client) ReadLive(ctx context.Context, units []*evidence.Unit) []map[evi
 			}
 		}
 	})
-	byNamespace := parallel.Group(current, func(w wanted) string { return w.ref.Namespace })
-	parallel.Each(byNamespace, func(objects []wanted) { c.readWorkloads(ctx, objects) })
+	current = append(current, c.readUndeclared(ctx, current)...)
+	parallel.Each(parallel.Group(current, namespaceOf), func(objects []wanted) { c.readWorkloads(ctx, objects) })
+	return found
+}
+
+func namespaceOf(w wanted) string { return w.ref.Namespace }
+
+// readUndeclared returns the workloads that controllers run for some objects.
+func (c *Client) readUndeclared(ctx context.Context, objects []wanted) []wanted {
+	var mutex sync.Mutex
+	var found []wanted
+	parallel.Each(parallel.Group(objects, namespaceOf), func(sameNamespace []wanted) {
+		workloads := append(c.readCanaries(ctx, sameNamespace), c.readDependents(ctx, sameNamespace)...)
+		mutex.Lock()
+		defer mutex.Unlock()
+		found = append(found, workloads...)
+	})
 	return found
 }
 

@@ -6,17 +6,15 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
@@ -36,6 +34,7 @@ func (c *Client) readWorkloads(ctx context.Context, objects []wanted) {
 	var setsByOwner map[types.UID][]appsv1.ReplicaSet
 	var revisionsByOwner map[types.UID][]appsv1.ControllerRevision
 	var podErr, setErr, revisionErr error
+	readAt := c.clock.Now()
 	parallel.Do(
 		func() { podsByOwner, podErr = listOwned[corev1.Pod](ctx, c, pods, workloads) },
 		func() { setsByOwner, setErr = listOwned[appsv1.ReplicaSet](ctx, c, replicaSets, ofKind("Deployment")) },
@@ -45,7 +44,9 @@ func (c *Client) readWorkloads(ctx context.Context, objects []wanted) {
 		func() { c.readAutoscalers(ctx, objects) },
 	)
 	for _, w := range workloads {
-		workload := &evidence.Workload{Pods: podsByOwner[uidOf(w)], ReplicaSets: setsByOwner[uidOf(w)], Revisions: revisionsByOwner[uidOf(w)]}
+		workload := &evidence.Workload{
+			ReadAt: readAt, Pods: podsByOwner[uidOf(w)], ReplicaSets: setsByOwner[uidOf(w)], Revisions: revisionsByOwner[uidOf(w)],
+		}
 		for _, set := range workload.ReplicaSets {
 			workload.Pods = append(workload.Pods, podsByOwner[set.UID]...)
 		}
@@ -53,7 +54,9 @@ func (c *Client) readWorkloads(ctx context.Context, objects []wanted) {
 		workload.Problem = evidence.AsProblem(errors.Join(podErr, map[string]error{"Deployment": setErr, "DaemonSet": revisionErr}[w.ref.Kind]))
 		w.live.Workload = workload
 	}
-	parallel.Do(func() { c.readConfig(ctx, workloads, objects) }, func() { c.readEvents(ctx, workloads) })
+	// An operator rewrites its workloads' configuration, and sees to it that they load it.
+	consumers := slices.DeleteFunc(workloads, func(w wanted) bool { return w.operated })
+	parallel.Do(func() { c.readConfig(ctx, consumers, objects) }, func() { c.readEvents(ctx, objects) })
 }
 
 // listOwned reads what the workloads' selectors take in, by the UID of its controller.
@@ -115,79 +118,16 @@ func coveringSelectors(workloads []wanted) []string {
 	return selectors
 }
 
-// sizeInQuestion reports whether an autoscaler could explain what an object looks like.
-func sizeInQuestion(w wanted) bool {
-	live, ok := evidence.Dig(w.live.Body, "spec", "replicas").(int64)
-	declared := evidence.Dig(w.declared.Body, "spec", "replicas")
-	return ok && (cmp.Or(declared, any(int64(1))) != live || isWorkload(w.ref) && evidence.Dig(w.live.Body, "status", "readyReplicas") != live)
-}
-
-func (c *Client) readAutoscalers(ctx context.Context, objects []wanted) {
-	if objects = slices.DeleteFunc(slices.Clone(objects), func(w wanted) bool { return !sizeInQuestion(w) }); len(objects) == 0 {
-		return
+// getWorkload reads a Deployment, StatefulSet or DaemonSet that no unit declares. It is nil if there is none.
+func (c *Client) getWorkload(ctx context.Context, ref evidence.Ref) (*evidence.LiveObject, error) {
+	resource, err := c.Resource(deployments.APIVersion, ref.Kind)
+	if err != nil {
+		return nil, err
 	}
-	query := Query{Resource: autoscalers, Namespace: objects[0].ref.Namespace}
-	found := map[[2]string]*evidence.Autoscaler{}
-	horizontal, err := List[autoscalingv1.HorizontalPodAutoscaler](ctx, c, query)
-	for _, hpa := range horizontal {
-		target := hpa.Spec.ScaleTargetRef
-		found[[2]string{target.Kind, target.Name}] = &evidence.Autoscaler{Name: "HorizontalPodAutoscaler " + hpa.Name, Min: int(ptr.Deref(hpa.Spec.MinReplicas, 1))}
+	body, err := Get[map[string]any](ctx, c, Query{Resource: resource, Namespace: ref.Namespace}, ref.Name)
+	if body == nil {
+		return nil, err
 	}
-	// KEDA scales to zero, and holds a paused size, without its HorizontalPodAutoscaler.
-	if keda, unserved := c.Resource("keda.sh/v1alpha1", "ScaledObject"); unserved == nil && err == nil {
-		var scaled []map[string]any
-		query.Resource = keda
-		scaled, err = List[map[string]any](ctx, c, query)
-		for _, object := range scaled {
-			target := evidence.Dig(object, "spec", "scaleTargetRef")
-			found[[2]string{cmp.Or(evidence.DigString(target, "kind"), "Deployment"), evidence.DigString(target, "name")}] =
-				&evidence.Autoscaler{Name: "ScaledObject " + evidence.DigString(object, "metadata", "name")}
-		}
-	}
-	for _, w := range objects {
-		autoscaler := found[[2]string{w.ref.Kind, w.ref.Name}]
-		w.live.Autoscaler = evidence.Fetch(autoscaler, err)
-		if autoscaler != nil {
-			w.live.Autoscaler = evidence.Found(autoscaler)
-		}
-		declared, live := evidence.Dig(w.declared.Body, "spec", "replicas"), evidence.Dig(w.live.Body, "spec", "replicas")
-		if err != nil && autoscaler == nil && declared != live && (declared != nil || live == int64(0)) {
-			w.live.Problem = evidence.AsProblem(err)
-		}
-	}
-}
-
-func troubled(w wanted) bool {
-	status := evidence.DigMap(w.live.Body, "status")
-	switch w.ref.Kind {
-	case "Job":
-		return status["completionTime"] == nil
-	case "DaemonSet":
-		return status["numberUnavailable"] != nil || status["desiredNumberScheduled"] != status["currentNumberScheduled"]
-	}
-	return status["unavailableReplicas"] != nil || cmp.Or(status["readyReplicas"], any(int64(0))) != evidence.Dig(w.live.Body, "spec", "replicas")
-}
-
-// readEvents adds warnings to workloads in trouble. They only explain, so failing to read them is no fault.
-func (c *Client) readEvents(ctx context.Context, workloads []wanted) {
-	if !slices.ContainsFunc(workloads, troubled) {
-		return
-	}
-	warnings, err := List[corev1.Event](ctx, c, Query{Resource: events, Namespace: workloads[0].ref.Namespace, Fields: "type=Warning"})
-	when := func(e corev1.Event) time.Time {
-		return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
-	}
-	slices.SortStableFunc(warnings, func(a, b corev1.Event) int { return when(a).Compare(when(b)) })
-	for _, w := range workloads {
-		workload := w.live.Workload
-		ours := map[types.UID]bool{uidOf(w): true}
-		for _, pod := range workload.Pods {
-			ours[pod.UID] = true
-		}
-		for _, set := range workload.ReplicaSets {
-			ours[set.UID] = true
-		}
-		unrelated := func(e corev1.Event) bool { return !ours[e.InvolvedObject.UID] }
-		workload.Events = evidence.Fetch(slices.DeleteFunc(slices.Clone(warnings), unrelated), err)
-	}
+	node := schema.Builtin(resource.APIVersion, resource.Kind)
+	return &evidence.LiveObject{Body: *body, Resource: resource.Plural, Schema: node}, nil
 }

@@ -20,6 +20,9 @@ type Options struct {
 	ExpectRollout []string
 	// NodeGrace is how long nodes and machines may be in flux before that is a failure.
 	NodeGrace time.Duration
+	// Settle is how long new pods must stay up, unless that would outlast Deadline.
+	Settle   time.Duration
+	Deadline time.Time
 }
 
 // Input is the evidence, with what is derived from it once for all checks.

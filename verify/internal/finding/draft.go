@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/drift"
@@ -21,6 +22,8 @@ type Draft struct {
 	Code     Code
 	Verdict  Verdict
 	CausedBy Code
+	// Until is set on a pending finding that only waits for time to pass, and says when it will have.
+	Until time.Time
 
 	Subject, Cluster string
 	// Unit is what the finding is about, or nil, and Ref the object within it, or zero.

@@ -59,16 +59,35 @@ func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
 func replacedPods(unit *evidence.Unit, version *evidence.Desired) bool {
 	before := unit.Before(version)
 	for ref, live := range unit.Live {
-		switch {
-		case live.Workload == nil || version.Objects[ref] == nil:
-		// With no earlier template to compare with, the pods' ages must do.
-		case before == nil && allCreatedSince(live.Workload.Pods, version.Created):
+		if version.Objects[ref] == nil {
+			continue
+		}
+		if before != nil && live.Workload != nil && templateChanged(unit, version, before, ref) {
 			return true
-		case before != nil && templateChanged(unit, version, before, ref):
+		}
+		// With no templates to compare, the pods' ages must do.
+		byAge := before == nil || live.Custom && mayReplacePods(unit, version, before, ref)
+		renewed := func(w *evidence.Workload) bool { return allCreatedSince(w.Pods, version.Created) }
+		if byAge && slices.ContainsFunc(workloadsBehind(live), renewed) {
 			return true
 		}
 	}
 	return false
+}
+
+// workloadsBehind returns whatever holds an object's pods.
+func workloadsBehind(live *evidence.LiveObject) []*evidence.Workload {
+	all := []*evidence.Workload{live.Workload}
+	if canary := live.Canary.Value; canary != nil && canary.Primary != nil {
+		all = append(all, canary.Primary.Workload)
+	}
+	if dependents := live.Dependents.Value; dependents != nil {
+		all = append(all, dependents.Direct)
+		for _, dependent := range dependents.Workloads {
+			all = append(all, dependent.Workload)
+		}
+	}
+	return slices.DeleteFunc(all, func(w *evidence.Workload) bool { return w == nil })
 }
 
 func allCreatedSince(pods []corev1.Pod, t time.Time) bool {

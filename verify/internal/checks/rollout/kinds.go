@@ -16,13 +16,12 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// newNodeAge is how long a node counts as still joining.
-const newNodeAge = 10 * time.Minute
+func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }
 
 func readDeployment(w *workload, d *appsv1.Deployment) {
 	w.template, w.unobserved = d.Spec.Template, d.Status.ObservedGeneration < d.Generation
 	w.wanted = int(ptr.Deref(d.Spec.Replicas, 1))
-	w.enough = w.wanted
+	w.enough, w.minReady = w.wanted, seconds(d.Spec.MinReadySeconds)
 	var current []*appsv1.ReplicaSet
 	for i := range w.ReplicaSets {
 		template := w.ReplicaSets[i].Spec.Template.DeepCopy()
@@ -45,23 +44,18 @@ func readDeployment(w *workload, d *appsv1.Deployment) {
 		case "ProgressDeadlineExceeded":
 			w.deadlineMessage = condition.Message
 		case "NewReplicaSetAvailable":
-			allowScaleUp(w)
+			// Scaling leaves this condition alone. A pod that cannot be created is not starting.
+			if conditionOf(w.live.Body, string(appsv1.DeploymentReplicaFailure)).status != "True" {
+				allowScaleUp(w, condition.LastUpdateTime.Time)
+			}
 		}
-	}
-}
-
-// allowScaleUp accepts that pods which an autoscaler added after the rollout are still starting.
-// Unless an autoscaler was found, such pods are waited for.
-func allowScaleUp(w *workload) {
-	if autoscaler := w.unit.Live[w.ref].Autoscaler.Value; autoscaler != nil && len(w.old) == 0 {
-		w.enough = min(w.wanted, max(autoscaler.Min, 1))
 	}
 }
 
 func readStatefulSet(w *workload, set *appsv1.StatefulSet) {
 	w.template, w.unobserved = set.Spec.Template, set.Status.ObservedGeneration < set.Generation
 	w.wanted = int(ptr.Deref(set.Spec.Replicas, 1))
-	w.enough = w.wanted
+	w.enough, w.minReady = w.wanted, seconds(set.Spec.MinReadySeconds)
 	w.sortPods(func(pod *corev1.Pod) bool {
 		return pod.Labels[appsv1.ControllerRevisionHashLabelKey] == set.Status.UpdateRevision
 	})
@@ -79,15 +73,25 @@ func readStatefulSet(w *workload, set *appsv1.StatefulSet) {
 			return held
 		})
 	}
-	if set.Status.CurrentRevision == set.Status.UpdateRevision {
-		allowScaleUp(w)
+	if since, found := firstReady(w.current); found && set.Status.CurrentRevision == set.Status.UpdateRevision {
+		allowScaleUp(w, since)
 	}
+}
+
+// firstReady stands in for the end of a StatefulSet's rollout, which its status does not date.
+func firstReady(pods []*corev1.Pod) (since time.Time, found bool) {
+	for _, pod := range pods {
+		if at := podCondition(pod, corev1.PodReady).LastTransitionTime.Time; ready(pod) && (!found || at.Before(since)) {
+			since, found = at, true
+		}
+	}
+	return since, found
 }
 
 func readDaemonSet(w *workload, set *appsv1.DaemonSet) {
 	w.template, w.unobserved = set.Spec.Template, set.Status.ObservedGeneration < set.Generation
 	w.wanted = int(set.Status.DesiredNumberScheduled)
-	w.enough = w.wanted
+	w.enough, w.minReady = w.wanted, seconds(set.Spec.MinReadySeconds)
 	w.onDelete = set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
 	var newest appsv1.ControllerRevision
 	for _, revision := range w.Revisions {
@@ -99,7 +103,11 @@ func readDaemonSet(w *workload, set *appsv1.DaemonSet) {
 		return pod.Labels[appsv1.ControllerRevisionHashLabelKey] == newest.Labels[appsv1.ControllerRevisionHashLabelKey]
 	})
 	for _, pod := range w.current {
-		if w.enough > 1 && !ready(pod) && onJoiningNode(w, pod) {
+		if !onJoiningNode(w, pod) {
+			continue
+		}
+		w.added = append(w.added, pod)
+		if w.enough > 1 && !w.available(pod) {
 			w.enough--
 		}
 	}
@@ -109,7 +117,7 @@ func readDaemonSet(w *workload, set *appsv1.DaemonSet) {
 func onJoiningNode(w *workload, pod *corev1.Pod) bool {
 	name := targetNode(pod)
 	return slices.ContainsFunc(w.unit.Cluster.Nodes.Value, func(node evidence.Node) bool {
-		return node.Name == name && node.Created.After(w.unit.Newest().Created) && w.now.Sub(node.Created) < newNodeAge
+		return node.Name == name && node.Created.After(w.unit.Newest().Created) && w.now.Sub(node.Created) < startupTime
 	})
 }
 

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -8,17 +9,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
 // progress says what keeps a workload from being rolled out, or is nil.
-func progress(w *workload) *finding.Draft {
+func progress(in checks.Input, w *workload) *finding.Draft {
 	switch {
 	case w.unobserved:
 		return finding.RolloutInProgress.New("The controller has not yet seen the newest spec of %s", w.ref).
 			WithRemedy(remedy.Wait)
+	case w.awaitsOperator():
+		return cmp.Or(failedPull(w), crashLoop(w), operatorProgress(in, w))
 	case w.paused:
 		return finding.RolloutPaused.New("%s is paused, with %s on an old template", w.ref, prose.Count(len(w.old), "pod")).
 			WithDetails(w.ages(w.old)).WithRemedy("Resume it:", w.kubectl("rollout", "resume", w.ref.Resource()))
@@ -26,15 +30,15 @@ func progress(w *workload) *finding.Draft {
 		return finding.RestartNeeded.New("%s updates only on delete, and has %s on an old template",
 			w.ref, prose.Count(len(w.old), "pod")).
 			WithDetails(w.ages(w.old)).WithRemedy(w.deletePods(w.old)...)
-	}
-	if d := brokenContainer(w); d != nil {
-		return d.WithDetails(w.recentEvents()...)
-	}
-	switch {
+	// A Job's pod may crash and be retried, so only the Job can say that it failed.
 	case w.job != nil:
-		return jobProgress(w)
-	case len(w.old) == 0 && w.readyPods() >= w.enough:
-		return nil
+		return cmp.Or(failedPull(w), jobProgress(w))
+	}
+	switch broken := cmp.Or(failedPull(w), crashLoop(w)); {
+	case broken != nil:
+		return broken
+	case len(w.old) == 0 && w.availablePods() >= w.enough:
+		return recentRestart(w)
 	case w.deadlineMessage != "":
 		_, reason := unscheduled(w.current)
 		return finding.DeadlineExceeded.New("%s passed its progress deadline with %s", w.ref, w.state()).
@@ -99,7 +103,7 @@ func unscheduled(pods []*corev1.Pod) (n int, reason string) {
 }
 
 func partition(w *workload) *finding.Draft {
-	if len(w.heldBack) == 0 {
+	if len(w.heldBack) == 0 || w.operated {
 		return nil
 	}
 	return finding.RolloutPartitioned.New("The partition of %s holds %s on an old template",

@@ -2,6 +2,8 @@ package rollout
 
 import (
 	"slices"
+	"strconv"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
@@ -11,37 +13,102 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// readiness judges an object that is not one of the four workloads. kstatus calls whatever it
-// cannot read "current", so whyUnverified is set when that answer means nothing.
+// readiness judges an object that is not one of the four workloads by its status. whyUnverified
+// is set when that says nothing either way.
 func readiness(unit *evidence.Unit, ref evidence.Ref) (d *finding.Draft, whyUnverified string) {
 	live := unit.Live[ref]
 	if ref.Is("", "PersistentVolumeClaim") && evidence.DigString(live.Body, "status", "phase") == "Pending" {
 		return nil, "the claim is not bound; it may be waiting for its first pod"
 	}
-	result, err := kstatus.Compute(&unstructured.Unstructured{Object: live.Body})
+	d, readable := statusFault(ref, live.Body)
 	switch {
-	case err != nil:
-		return nil, "its status is not in a form that can be read"
-	case result.Status == kstatus.FailedStatus:
-		d = finding.ObjectFailed.New("%s reports that it has failed", ref)
-	case result.Status != kstatus.CurrentStatus:
-		d = finding.ObjectNotReady.New("%s is not ready", ref)
-	case live.Custom && hasStatus(live) && !reportsReady(live.Body):
-		return nil, "it reports no Ready or Available condition that is true"
-	default:
+	case d != nil:
+		return d.WithRemedy("See what is blocking it:", describeObject(unit, ref)), ""
+	case vouchesForItself(ref, live.Body):
 		return nil, ""
+	case !readable:
+		return nil, "its status is not in a form that can be read"
+	case live.Custom && hasStatus(live):
+		return nil, "it reports no Ready or Available condition"
 	}
-	command := remedy.Kubectl(unit.Cluster, ref.Namespace, "describe", ref.Resource())
-	return d.WithDetails(result.Message).WithRemedy("See what is blocking it:", command), ""
+	return nil, ""
+}
+
+// statusFault returns what an object's status says is wrong. kstatus calls whatever it does not
+// know "current", so more is asked first.
+func statusFault(ref evidence.Ref, body map[string]any) (d *finding.Draft, readable bool) {
+	object := &unstructured.Unstructured{Object: body}
+	if observed, known := observedGeneration(body); known && observed < object.GetGeneration() {
+		return finding.ObjectNotReady.New("The controller has not yet seen the newest spec of %s", ref), true
+	}
+	if isArgoRollout(ref) {
+		if d := argoProgress(ref, body); d != nil {
+			return d, true
+		}
+	}
+	result, err := kstatus.Compute(object)
+	switch {
+	case err != nil, result.Status == kstatus.CurrentStatus:
+	case result.Status == kstatus.FailedStatus:
+		return finding.ObjectFailed.New("%s reports that it has failed", ref).WithDetails(result.Message), true
+	default:
+		return finding.ObjectNotReady.New("%s is not ready", ref).WithDetails(result.Message), true
+	}
+	// An operator that cannot reconcile a new spec leaves the previous one available.
+	for _, kind := range []string{"Ready", "Available", "Reconciled"} {
+		// kstatus has its own rules for a Pod, which is not Ready once it has completed.
+		if c := conditionOf(body, kind); c.status != "" && c.status != "True" && !ref.Is("", "Pod") {
+			d := finding.ObjectNotReady.New("%s is not ready", ref)
+			return d.WithDetails(explained(kind+" is "+c.status, explained(c.reason, c.message))), true
+		}
+	}
+	return nil, err == nil
+}
+
+// observedGeneration returns the newest generation that the status or any of its conditions names.
+func observedGeneration(body map[string]any) (generation int64, known bool) {
+	for _, holder := range append([]any{body["status"]}, evidence.DigList(body, "status", "conditions")...) {
+		switch observed := evidence.Dig(holder, "observedGeneration").(type) {
+		case int64:
+			generation = max(generation, observed)
+		case string: // as Argo Rollouts writes it
+			parsed, _ := strconv.ParseInt(observed, 10, 64)
+			generation = max(generation, parsed)
+		}
+	}
+	return generation, generation > 0
 }
 
 func hasStatus(live *evidence.LiveObject) bool {
 	return live.Body["status"] != nil || live.Schema.Field("status") != nil
 }
 
-func reportsReady(body map[string]any) bool {
-	return slices.ContainsFunc(evidence.DigList(body, "status", "conditions"), func(condition any) bool {
-		kind := evidence.DigString(condition, "type")
-		return (kind == "Ready" || kind == "Available") && evidence.DigString(condition, "status") == "True"
-	})
+// vouchesForItself reports whether an object's status says that it is ready.
+func vouchesForItself(ref evidence.Ref, body map[string]any) bool {
+	if isArgoRollout(ref) {
+		return evidence.DigString(body, "status", "phase") == "Healthy"
+	}
+	return conditionOf(body, "Ready").status == "True" || conditionOf(body, "Available").status == "True"
+}
+
+// condition is an entry of status.conditions, in any kind.
+type condition struct {
+	status, reason, message string
+	updated                 time.Time
+}
+
+// conditionOf returns an object's condition, which is zero if the object lacks it.
+func conditionOf(body map[string]any, kind string) condition {
+	conditions := evidence.DigList(body, "status", "conditions")
+	at := slices.IndexFunc(conditions, func(c any) bool { return evidence.DigString(c, "type") == kind })
+	if at < 0 {
+		return condition{}
+	}
+	field := func(name string) string { return evidence.DigString(conditions[at], name) }
+	updated, _ := time.Parse(time.RFC3339, field("lastUpdateTime"))
+	return condition{status: field("status"), reason: field("reason"), message: field("message"), updated: updated}
+}
+
+func describeObject(unit *evidence.Unit, ref evidence.Ref) string {
+	return remedy.Kubectl(unit.Cluster, ref.Namespace, "describe", ref.Resource())
 }

@@ -2,6 +2,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -20,49 +21,77 @@ func Check(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
+// judgement collects what is found of one unit, object by object.
+type judgement struct {
+	in   checks.Input
+	unit *evidence.Unit
+	// ref is the declared object that is being judged. Findings are about it, whatever runs its pods.
+	ref evidence.Ref
+
+	drafts []*finding.Draft
+	// The rest is for the unit's summary, if it passes.
+	workloads  []*workload
+	exemptions []finding.Exemption
+	notes      []string
+}
+
 func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
+	j := &judgement{in: in, unit: unit}
 	newest := unit.Newest()
-	var drafts []*finding.Draft
-	var workloads []*workload
-	var unverified []finding.Exemption
 	var unseen []evidence.Ref
 	for _, ref := range newest.Objects.Refs() {
-		var found []*finding.Draft
-		switch live := unit.Live[ref]; {
-		case live.Body == nil:
-			if evidence.PodSpec(newest.Objects.Body(ref)) != nil {
-				unseen = append(unseen, ref)
-			}
-		case live.Workload == nil:
-			d, whyUnverified := readiness(unit, ref)
-			found = finding.List(d)
-			if whyUnverified != "" {
-				unverified = append(unverified, finding.Exemption{Object: ref.String(), Reason: whyUnverified})
-			}
-		case live.Workload.Problem != nil:
-			found = finding.List(finding.FromProblem(live.Workload.Problem))
-		default:
-			w, err := newWorkload(unit, ref, in.Now)
-			if err != nil {
-				d := finding.Unreadable.New("%s could not be read as its kind", ref)
-				found = finding.List(d.WithDetails(err.Error()))
-				break
-			}
-			workloads = append(workloads, w)
-			found = finding.List(progress(w), editedPods(w), partition(w), mixedDigests(w), staleConfig(in, w))
-		}
-		for _, d := range found {
-			drafts = append(drafts, d.WithObject(ref))
+		if live := unit.Live[ref]; live.Body != nil {
+			j.ref = ref
+			j.judgeObject(live)
+		} else if evidence.PodSpec(newest.Objects.Body(ref)) != nil {
+			unseen = append(unseen, ref)
 		}
 	}
-	drafts = append(drafts, finding.List(expectRollout(in, unit))...)
+	drafts := slices.Concat(j.drafts, finding.List(expectRollout(in, unit)))
 	switch {
 	case finding.AnyBlocks(drafts):
 		return drafts
-	case len(unseen) > 0 && len(workloads) == 0:
+	case len(unseen) > 0 && len(j.workloads) == 0:
 		return append(drafts, finding.NotChecked.New("%s was not seen, so there are no pods to judge", unseen[0]))
 	}
-	return slices.Insert(drafts, 0, rolledOut(in, unit, workloads, unverified))
+	return slices.Insert(drafts, 0, rolledOut(in, unit, j.workloads, j.exemptions).WithNotes(j.notes...))
+}
+
+func (j *judgement) judgeObject(live *evidence.LiveObject) {
+	switch {
+	case judgedAsCanary(j.unit, j.ref):
+	case evidence.LacksAddress(j.ref, live.Body):
+		j.add(missingAddress(j.in, j.unit, j.ref))
+	case live.Workload == nil:
+		j.judgeResource(live)
+	case live.Canary.Problem != nil:
+		j.add(finding.FromProblem(live.Canary.Problem))
+	default:
+		switch w := j.readWorkload(j.ref, live); {
+		case w == nil:
+		case live.Canary.Value != nil:
+			j.judgeCanary(w, live.Canary.Value)
+		default:
+			j.judgePods(w)
+		}
+	}
+}
+
+func (j *judgement) judgePods(w *workload) {
+	j.workloads = append(j.workloads, w)
+	unfinished := cmp.Or(scaledToZero(w), progress(j.in, w), settling(j.in, w))
+	j.add(unfinished, editedPods(w), partition(w), mixedDigests(w), staleConfig(j.in, w))
+}
+
+// add takes the drafts that are not nil.
+func (j *judgement) add(drafts ...*finding.Draft) {
+	for _, d := range finding.List(drafts...) {
+		j.drafts = append(j.drafts, d.WithObject(j.ref))
+	}
+}
+
+func (j *judgement) unverified(reason string) {
+	j.exemptions = append(j.exemptions, finding.Exemption{Object: j.ref.String(), Reason: reason})
 }
 
 func runsTags(unit *evidence.Unit) bool {

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -19,8 +20,9 @@ func rolledOut(in checks.Input, unit *evidence.Unit, workloads []*workload, unve
 	d := finding.RolledOut.New("%s", summarize(in, unit, workloads))
 	d.Exemptions = unverified
 	for _, w := range workloads {
-		d.WithNotes(caveats(w)...)
+		d.WithNotes(caveats(w)...).WithNotes(restartNote(w)...)
 	}
+	d.WithNotes(cutShortNote(workloads)...)
 	if len(unverified) == 1 {
 		d.WithNotes(fmt.Sprintf("The readiness of %s is not verified: %s.", unverified[0].Object, unverified[0].Reason))
 	} else if len(unverified) > 1 {
@@ -44,7 +46,9 @@ func caveats(w *workload) []string {
 		return []string{fmt.Sprintf("%s is suspended, so it has not run.", w.ref)}
 	case w.ref.Kind == "DaemonSet" && w.wanted == 0:
 		return []string{fmt.Sprintf("%s matches no node, so it runs no pod.", w.ref)}
-	case w.readyPods() < w.wanted:
+	case w.job == nil && w.wanted == 0:
+		return []string{fmt.Sprintf("%s is scaled to zero, so it runs no pod.", w.ref)}
+	case w.availablePods() < w.wanted:
 		return []string{fmt.Sprintf("%s has rolled out and is scaling up: %s.", w.ref, w.state())}
 	}
 	return nil
@@ -56,7 +60,7 @@ func summarize(in checks.Input, unit *evidence.Unit, workloads []*workload) stri
 	before := unit.Before(newest)
 	pods := 0
 	for _, w := range workloads {
-		if before == nil || templateChanged(unit, newest, before, w.ref) {
+		if before == nil || mayReplacePods(unit, newest, before, w.declared) {
 			pods += countPods(w.current, func(pod *corev1.Pod) bool {
 				return !pod.CreationTimestamp.Time.Before(newest.Created)
 			})
@@ -100,6 +104,15 @@ func changedObjects(unit *evidence.Unit, version, before *evidence.Desired) (cha
 		}
 	}
 	return changed
+}
+
+// mayReplacePods reports whether a version changed what an object's pods are made from. For a custom
+// resource that could be any part of its spec.
+func mayReplacePods(unit *evidence.Unit, version, before *evidence.Desired, ref evidence.Ref) bool {
+	if !unit.Live[ref].Custom {
+		return templateChanged(unit, version, before, ref)
+	}
+	return !reflect.DeepEqual(version.Objects.Body(ref)["spec"], before.Objects.Body(ref)["spec"])
 }
 
 // templateChanged reports whether a version gave a workload a pod template that the one before lacked.

@@ -1,8 +1,8 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
@@ -18,14 +19,23 @@ import (
 // that they were made from. Age cannot do that: a young pod can be of an old template.
 type workload struct {
 	*evidence.Workload
-	unit     *evidence.Unit
-	ref      evidence.Ref
-	now      time.Time
-	template corev1.PodTemplateSpec
+	unit *evidence.Unit
+	live *evidence.LiveObject
+	// ref names the workload, and declared the unit's object that it runs for, which is usually itself.
+	ref, declared evidence.Ref
+	// operated means that a controller runs it for a custom resource.
+	operated bool
+	// now is when its pods were read.
+	now time.Time
+	// settle is how long its new pods must stay up, and minReady how long they must be ready to count.
+	settle, minReady time.Duration
+	template         corev1.PodTemplateSpec
 
 	current, old []*corev1.Pod
 	// heldBack are old pods that a partition keeps as they are.
 	heldBack []*corev1.Pod
+	// added are current pods that an autoscaler or a new node added after the rollout.
+	added []*corev1.Pod
 	// wanted is how many pods there should be, and enough how many of them must be ready.
 	wanted, enough int
 	// unobserved means that the controller has not yet seen the newest spec.
@@ -40,23 +50,41 @@ type workload struct {
 	job *batchv1.Job
 }
 
-func newWorkload(unit *evidence.Unit, ref evidence.Ref, now time.Time) (*workload, error) {
-	w := &workload{Workload: unit.Live[ref].Workload, unit: unit, ref: ref, now: now}
+func (j *judgement) newWorkload(ref evidence.Ref, live *evidence.LiveObject, pods *evidence.Workload) *workload {
+	return &workload{
+		Workload: pods, unit: j.unit, live: live, ref: ref, declared: j.ref,
+		now: cmp.Or(pods.ReadAt, j.in.Now), settle: j.in.Settle,
+	}
+}
+
+// readWorkload returns nil, and adds a finding, for a workload that cannot be judged.
+func (j *judgement) readWorkload(ref evidence.Ref, live *evidence.LiveObject) *workload {
+	if problem := live.Workload.Problem; problem != nil {
+		j.add(finding.FromProblem(problem))
+		return nil
+	}
+	w := j.newWorkload(ref, live, live.Workload)
+	var err error
 	switch ref.Kind {
 	case "Deployment":
-		return w, readAs(w, readDeployment)
+		err = readAs(w, readDeployment)
 	case "StatefulSet":
-		return w, readAs(w, readStatefulSet)
+		err = readAs(w, readStatefulSet)
 	case "DaemonSet":
-		return w, readAs(w, readDaemonSet)
+		err = readAs(w, readDaemonSet)
 	default:
-		return w, readAs(w, readJob)
+		err = readAs(w, readJob)
 	}
+	if err != nil {
+		j.add(finding.Unreadable.New("%s could not be read as its kind", ref).WithDetails(err.Error()))
+		return nil
+	}
+	return w
 }
 
 func readAs[T any](w *workload, read func(*workload, *T)) error {
 	var typed T
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(w.unit.Live[w.ref].Body, &typed); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(w.live.Body, &typed); err != nil {
 		return err
 	}
 	read(w, &typed)
@@ -68,7 +96,7 @@ func (w *workload) sortPods(isCurrent func(*corev1.Pod) bool) {
 	for i := range w.Pods {
 		pod := &w.Pods[i]
 		switch {
-		case pod.DeletionTimestamp != nil, pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded:
+		case pod.DeletionTimestamp != nil, finished(pod):
 		case isCurrent(pod):
 			w.current = append(w.current, pod)
 		default:
@@ -77,11 +105,28 @@ func (w *workload) sortPods(isCurrent func(*corev1.Pod) bool) {
 	}
 }
 
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
+// available reports whether a pod has been ready for the workload's minReadySeconds.
+func (w *workload) available(pod *corev1.Pod) bool {
+	readyFor := w.now.Sub(podCondition(pod, corev1.PodReady).LastTransitionTime.Time)
+	return ready(pod) && (w.minReady == 0 || readyFor >= w.minReady)
+}
+
+func (w *workload) availablePods() int {
+	return countPods(w.current, w.available) + countPods(w.heldBack, w.available)
+}
+
 func (w *workload) readyPods() int { return countPods(w.current, ready) + countPods(w.heldBack, ready) }
 
 // state counts the pods for a message.
 func (w *workload) state() string {
 	state := fmt.Sprintf("%d of %s current and ready", w.readyPods(), prose.Count(w.wanted, "pod"))
+	if early := w.readyPods() - w.availablePods(); early > 0 {
+		state += fmt.Sprintf(", %d of them for less than its minReadySeconds of %s", early, prose.Duration(w.minReady))
+	}
 	if len(w.old) > 0 {
 		state += fmt.Sprintf(", and %d on an old template", len(w.old))
 	}
@@ -98,10 +143,12 @@ func (w *workload) ages(pods []*corev1.Pod) string {
 }
 
 // recentEvents returns the last few warnings. They only explain, so there are none unless they were read.
-func (w *workload) recentEvents() []string {
+func (w *workload) recentEvents() []string { return describeEvents(w.Events.Value) }
+
+func describeEvents(events []corev1.Event) []string {
 	const shown = 3
 	var lines []string
-	for _, event := range w.Events.Value[max(len(w.Events.Value)-shown, 0):] {
+	for _, event := range events[max(len(events)-shown, 0):] {
 		lines = append(lines, fmt.Sprintf("Event on %s: %s: %s", event.InvolvedObject.Name, event.Reason, event.Message))
 	}
 	return lines
@@ -127,10 +174,4 @@ func countPods(pods []*corev1.Pod, test func(*corev1.Pod) bool) (n int) {
 		}
 	}
 	return n
-}
-
-func ready(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -1,0 +1,44 @@
+package rollout
+
+import (
+	"regexp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+)
+
+// provisioningFailure matches the reasons that load balancer controllers give: the cloud providers',
+// AWS's, GKE's, MetalLB's and NGINX's. Others, such as cert-manager, warn about these objects too.
+var provisioningFailure = regexp.MustCompile(
+	`LoadBalancer|^Failed(Build|Deploy|Apply)Model$|^FailedLoadGroupID$|^(Sync|Translate|AllocationFailed|Rejected)$`)
+
+// missingAddress judges a LoadBalancer Service or an Ingress that has no address. By itself that only
+// warns: provisioning can take minutes, and some ingress controllers never publish an address.
+func missingAddress(in checks.Input, unit *evidence.Unit, ref evidence.Ref) *finding.Draft {
+	live := unit.Live[ref]
+	written := lastWrite(live.Body, unit.Tool.Manages)
+	// A warning from before the last write may be about what that write corrected.
+	warnings := slices.DeleteFunc(slices.Clone(live.Events.Value), func(event corev1.Event) bool {
+		return evidence.LastSeen(event).Before(written)
+	})
+	failures := slices.DeleteFunc(slices.Clone(warnings), func(event corev1.Event) bool {
+		return !provisioningFailure.MatchString(event.Reason)
+	})
+	var d *finding.Draft
+	switch until, waiting := controllerGrace(in, unit, live.Body); {
+	// A controller's first attempt often fails, as when an Ingress comes before its Service.
+	case waiting:
+		d = finding.ObjectNotReady.New("%s has no address yet", ref)
+		d.Until = until
+	case len(failures) > 0:
+		d, warnings = finding.ObjectFailed.New("%s has no address, and its controller says why", ref), failures
+	default:
+		d = finding.NoAddress.New("%s has no address, so it may not be reachable", ref)
+	}
+	return d.WithDetails(describeEvents(warnings)...).
+		WithRemedy("Check that a controller serves its class, and what that reports:", describeObject(unit, ref))
+}

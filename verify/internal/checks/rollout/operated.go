@@ -1,0 +1,83 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+const (
+	// rolloutGroupLabel has Grafana's rollout-operator roll OnDelete StatefulSets, one of a group at a time.
+	rolloutGroupLabel = "rollout-group"
+	// operatorDeadline is how long an operator may replace no pod. It is a Deployment's default deadline.
+	operatorDeadline = 10 * time.Minute
+)
+
+func rolloutGroup(live *evidence.LiveObject) string {
+	return evidence.DigString(live.Body, "metadata", "labels", rolloutGroupLabel)
+}
+
+// awaitsOperator reports whether old pods are for an operator to replace, and not for a person.
+func (w *workload) awaitsOperator() bool {
+	waitsForDeletes := w.onDelete && len(w.old) > 0
+	if w.operated {
+		return waitsForDeletes || w.paused || len(w.heldBack) > 0
+	}
+	return waitsForDeletes && rolloutGroup(w.live) != ""
+}
+
+// operatorProgress waits for as long as the operator makes progress. It never offers to delete pods,
+// because the operator's order is what keeps a quorum.
+func operatorProgress(in checks.Input, w *workload) *finding.Draft {
+	old := slices.Concat(w.old, w.heldBack)
+	last, busy := lastActivity(rolledTogether(in, w))
+	if busy || w.now.Sub(last) < operatorDeadline {
+		return waiting(w, fmt.Sprintf("An operator is rolling %s, which has %s on an old template",
+			w.ref, prose.Count(len(old), "pod")))
+	}
+	return finding.RestartNeeded.New("%s has %s on an old template, and its operator has replaced none for %s",
+		w.ref, prose.Count(len(old), "pod"), prose.Duration(w.now.Sub(last))).
+		WithDetails(w.ages(old)).
+		WithRemedy("Check that the operator is running and is not paused, and read its log for what it waits on.")
+}
+
+// rolledTogether returns the workload and those that its operator may be busy with first.
+func rolledTogether(in checks.Input, w *workload) []*evidence.LiveObject {
+	together := []*evidence.LiveObject{w.live}
+	if dependents := w.unit.Live[w.declared].Dependents.Value; dependents != nil {
+		for _, sibling := range dependents.Workloads {
+			together = append(together, sibling)
+		}
+	}
+	group := rolloutGroup(w.live)
+	for _, unit := range in.Deployed {
+		for ref, live := range unit.Live {
+			sameNamespace := unit.Cluster == w.unit.Cluster && ref.Namespace == w.ref.Namespace
+			if sameNamespace && live.Workload != nil && group != "" && rolloutGroup(live) == group {
+				together = append(together, live)
+			}
+		}
+	}
+	return together
+}
+
+// lastActivity returns when the workloads last changed or gained a ready pod. busy means that one
+// of their pods is going or coming, which an operator waits for.
+func lastActivity(workloads []*evidence.LiveObject) (last time.Time, busy bool) {
+	for _, live := range workloads {
+		last = checks.Latest(last, lastWrite(live.Body, func(string) bool { return true }))
+		for i := range live.Workload.Pods {
+			pod := &live.Workload.Pods[i]
+			last = checks.Latest(last, pod.CreationTimestamp.Time, podCondition(pod, corev1.PodReady).LastTransitionTime.Time)
+			busy = busy || !finished(pod) && (pod.DeletionTimestamp != nil || !ready(pod))
+		}
+	}
+	return last, busy
+}

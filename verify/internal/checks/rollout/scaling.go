@@ -1,0 +1,87 @@
+package rollout
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/managed"
+)
+
+// startupTime is how long a new node or pod counts as still starting.
+const startupTime = 10 * time.Minute
+
+// allowScaleUp accepts that pods which an autoscaler added after the rollout ended are still
+// starting. Unless an autoscaler was found, such pods are waited for.
+func allowScaleUp(w *workload, rolledOut time.Time) {
+	autoscaler := w.live.Autoscaler.Value
+	if autoscaler == nil || len(w.old) > 0 {
+		return
+	}
+	for _, pod := range w.current {
+		// Times are in whole seconds, but a pod that has not started cannot have been ready at the end.
+		created := pod.CreationTimestamp.Time
+		if created.After(rolledOut) || created.Equal(rolledOut) && pod.Status.Phase == corev1.PodPending {
+			w.added = append(w.added, pod)
+		}
+	}
+	starting := countPods(w.added, w.starting)
+	running := countPods(w.added, func(pod *corev1.Pod) bool {
+		return w.starting(pod) && pod.Status.Phase == corev1.PodRunning
+	})
+	// When most of the running pods fail their probes, that looks more like an outage than like growth.
+	if running > w.availablePods() {
+		return
+	}
+	notCreated := max(w.wanted-len(w.current)-len(w.heldBack), 0)
+	declared, _ := w.declaredReplicas()
+	w.enough = min(w.wanted, max(w.wanted-starting-notCreated, autoscaler.Min, declared, 1))
+}
+
+// starting reports whether a pod is young, is on its way to being available, and has had no setback.
+func (w *workload) starting(pod *corev1.Pod) bool {
+	readiness := podCondition(pod, corev1.PodReady)
+	setback := func(c container) bool {
+		wasReady := !ready(pod) && c.State.Running != nil &&
+			readiness.LastTransitionTime.After(c.upSince())
+		blocked := !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, c.waiting().Reason)
+		return c.RestartCount > 0 || c.crashed() || wasReady || blocked
+	}
+	young := w.now.Sub(pod.CreationTimestamp.Time) < startupTime
+	return young && !w.available(pod) && !slices.ContainsFunc(containersOf(pod), setback)
+}
+
+// declaredReplicas returns the size that the unit gives the workload, if it gives one.
+func (w *workload) declaredReplicas() (replicas int, declared bool) {
+	size, declared := evidence.Dig(w.unit.Newest().Objects.Body(w.ref), "spec", "replicas").(int64)
+	return int(size), declared
+}
+
+// scaledToZero reports a workload that was stopped although its autoscaler would keep pods running.
+// Where the unit declares a size, the live check reports the difference.
+func scaledToZero(w *workload) *finding.Draft {
+	autoscaler := w.live.Autoscaler.Value
+	_, declared := w.declaredReplicas()
+	belowMinimum := w.wanted == 0 && autoscaler != nil && autoscaler.Min > 0
+	if !belowMinimum || declared || w.operated || scaledBySoftware(w) {
+		return nil
+	}
+	return finding.ScaledToZero.New("%s is scaled to zero, although the minimum of %s is %d",
+		w.ref, autoscaler.Name, autoscaler.Min).
+		WithRemedy("Applying again will not start it, since its size is not declared. To start it:",
+			w.kubectl("scale", w.ref.Resource(), "--replicas="+strconv.Itoa(autoscaler.Min)))
+}
+
+// scaledBySoftware reports whether something like a night-time downscaler set the size, whose work
+// a remedy must not undo. A HorizontalPodAutoscaler never sets a size below its own minimum.
+func scaledBySoftware(w *workload) bool {
+	return slices.ContainsFunc(managed.Managers(w.live.Body, w.unit.Tool), func(m managed.Manager) bool {
+		software := m.Role != managed.Person && m.Role != managed.Tool && m.Name != "kube-controller-manager"
+		return software && m.ClaimOn(w.live.Body, fieldpath.MustParse("spec.replicas")) != managed.None
+	})
+}
