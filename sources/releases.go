@@ -100,7 +100,18 @@ func readCluster(ctx context.Context, sameCluster []*release, cached bool) {
 			readRecords(ctx, client, sameNamespace, cached)
 			readObjects(ctx, client, sameNamespace)
 		})
+		client.ReadMandates(ctx, installedUnits(sameCluster))
 	})
+}
+
+func installedUnits(all []*release) []*evidence.Unit {
+	var units []*evidence.Unit
+	for _, r := range all {
+		if r.records.Installed() {
+			units = append(units, r.records.Unit())
+		}
+	}
+	return units
 }
 
 func readRecords(ctx context.Context, client *kube.Client, sameNamespace []*release, cached bool) {

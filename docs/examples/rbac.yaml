@@ -15,9 +15,9 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [get, list]
-  # Where KEDA or Flagger is installed.
-  - apiGroups: [keda.sh, flagger.app]
-    resources: [scaledobjects, canaries]
+  # Where KEDA, Flagger or Argo Rollouts is installed.
+  - apiGroups: [keda.sh, flagger.app, argoproj.io]
+    resources: [scaledobjects, canaries, rollouts]
     verbs: [list]
   # The kinds that your charts make. rollcall names any rule that is missing.
   - apiGroups: [""]

@@ -12,6 +12,8 @@ type State struct {
 	EKS        []EKSCluster
 	// Rancher holds the ids of the state's Rancher clusters.
 	Rancher []string
+	// Partials are the resources that own some fields of another's object.
+	Partials []Partial
 	// Unverified lists other resources that reach the cluster.
 	Unverified []string
 	// Secrets holds every string that the state marks sensitive.

@@ -38,6 +38,8 @@ var (
 	Goreleaser        = Program{"goreleaser", "goreleaser", "2.11.2", "--version"}
 	Provider3         = Program{Package: "terraform-provider-helm", Version: "3.1.2"}
 	Provider2         = Program{Package: "terraform-provider-helm", Version: "2.17.0"}
+
+	KubernetesProvider = Program{Package: "terraform-provider-kubernetes", Version: "3.1.0"}
 )
 
 var (

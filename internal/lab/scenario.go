@@ -20,6 +20,8 @@ type Scenario struct {
 	Namespace string
 	// Provider, Helm and Engine may be changed before their first use.
 	Provider, Helm, Engine Program
+	// OtherProviders are those that the configuration needs besides Helm's.
+	OtherProviders []Program
 
 	initialised bool
 }
@@ -182,7 +184,11 @@ func (s *Scenario) Deploy(files Files) *standin.Pull {
 func (s *Scenario) Apply(args ...string) error {
 	s.Helper()
 	if !s.initialised {
-		s.Env["TF_CLI_CONFIG_FILE"] = s.File("terraform.rc", fmt.Sprintf("provider_installation {\n filesystem_mirror { path = %q }\n}\n", s.Path(s.Provider)))
+		mirrors := ""
+		for _, provider := range append([]Program{s.Provider}, s.OtherProviders...) {
+			mirrors += fmt.Sprintf("filesystem_mirror { path = %q }\n", s.Path(provider))
+		}
+		s.Env["TF_CLI_CONFIG_FILE"] = s.File("terraform.rc", "provider_installation {\n"+mirrors+"}\n")
 		s.initialised = true
 		s.Terraform("init")
 	}

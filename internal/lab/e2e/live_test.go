@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -195,7 +196,7 @@ func TestMissingObjectsAndAddedMetadata(t *testing.T) {
 	s.Check().Is(0)
 
 	lab.Must(t, cluster.ApplyAs("some-operator", s.Namespace, "{apiVersion: v1, kind: ConfigMap, metadata: {name: web, finalizers: [example.test/hold]}, data: {c: d}}"))
-	s.Check().Is(1, "field-added").At("field-added", "data.c").Says("some-operator")
+	s.Check().Is(0, "field-added").At("field-added", "data.c").Says("some-operator")
 }
 
 func TestLeftoversOfEarlierRevisions(t *testing.T) {
@@ -261,6 +262,8 @@ metadata:
     a: second
 ` + strings.Replace(workload("Deployment", "web", "", "hostUsers: true,"), "name: app,", "name: app, env: [{name: A, value: '1'}, {name: A, value: '2'}],", 1))
 	s.Check().Is(0, "duplicate-key", "field-not-in-schema").At("field-not-in-schema", "spec.misspelt")
+	s.Install("{apiVersion: v1, kind: ConfigMap, metadata: {name: twice, labels: {a: second}}}")
+	s.Check().Is(0)
 }
 
 func TestAnAutoscalerExcusesOnlyTheReplicas(t *testing.T) {
@@ -299,6 +302,8 @@ func TestWhatAdmissionChangesIsNotDrift(t *testing.T) {
 	t.Parallel()
 	s := alone(t, "admission")
 	digest := strings.Repeat("a", 64)
+	var image atomic.Value
+	image.Store("example.test/app:1.0@sha256:" + digest)
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		_ = json.NewDecoder(r.Body).Decode(&review)
@@ -306,7 +311,7 @@ func TestWhatAdmissionChangesIsNotDrift(t *testing.T) {
 			{"op":"add","path":"/metadata/annotations/checked","value":"yes"},
 			{"op":"add","path":"/spec/template/spec/priorityClassName","value":""},
 			{"op":"replace","path":"/spec/minReadySeconds","value":1},
-			{"op":"replace","path":"/spec/template/spec/containers/0/image","value":"example.test/app:1.0@sha256:` + digest + `"},
+			{"op":"replace","path":"/spec/template/spec/containers/0/image","value":"` + image.Load().(string) + `"},
 			{"op":"add","path":"/spec/template/spec/containers/-","value":{"name":"proxy","image":"proxy:1"}}]`)}
 		_ = json.NewEncoder(w).Encode(review)
 	}))
@@ -321,6 +326,15 @@ func TestWhatAdmissionChangesIsNotDrift(t *testing.T) {
 	s.Kubectl("patch", "deployment/web", "-p", `{"spec":{"minReadySeconds":3,"template":{"spec":{"securityContext":{"runAsNonRoot":null}}}}}`)
 	s.Kubectl("scale", "deployment/web", "--replicas", "0")
 	s.Check().Is(1, "field-changed").At("field-changed", "spec.minReadySeconds", "spec.replicas", "spec.template.spec.securityContext.runAsNonRoot")
+
+	// The webhook may leave only a digest. A script that does the same is not excused by it.
+	s.RunHelm("uninstall", "app", "--wait")
+	image.Store("example.test/app@sha256:" + digest)
+	s.Install(workload("Deployment", "web", "replicas: 1,", ""))
+	s.Check("--verbose").Is(0).Says("admission replaced the tag with a digest")
+	s.Check("--kubeconfig", asDocumentedRole(s)).Is(0)
+	writeAs(s, "Go-http-client", "deployment/web", inContainer(`"image":"example.test/app@sha256:`+strings.Repeat("b", 64)+`"`))
+	s.Check().Is(1, "field-changed").At("field-changed", "spec.template.spec.containers[name=app].image")
 
 	// A broken aggregated API must not stop the rest either.
 	s.Objects(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.broken.example.test},

@@ -46,6 +46,7 @@ func collect(resources []resource) (evidence.State, error) {
 		}
 	}
 	state.Releases = current
+	state.Partials = partialsOf(resources)
 	return state, nil
 }
 

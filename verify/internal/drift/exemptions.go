@@ -1,11 +1,13 @@
 package drift
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/verify/internal/managed"
 )
 
@@ -19,7 +21,8 @@ var (
 	finalizers       = fieldpath.MustParse("metadata.finalizers")
 	ownerReferences  = fieldpath.MustParse("metadata.ownerReferences")
 	affinityConfig   = fieldpath.MustParse("spec.sessionAffinityConfig")
-	failurePolicy    = fieldpath.MustParse("webhooks.*.failurePolicy")
+	// This one ends a path, since a pod template is at another depth in a CronJob.
+	templateAnnotation = fieldpath.MustParse("template.metadata.annotations.*")
 )
 
 // bookkeeping is annotations that tools write about an object without changing what it does.
@@ -34,16 +37,18 @@ var bookkeeping = map[string]string{
 }
 
 // commonExemption covers fields that are exempt whether or not they are declared.
-func (in *inspection) commonExemption(d Difference, owner managed.Manager, foreign bool) string {
-	software := foreign && owner.Role != managed.Person
+func (in *inspection) commonExemption(d Difference, owner owner) string {
+	if reason := in.partialExemption(d); reason != "" {
+		return reason
+	}
 	switch last := d.Path.Last().Name; {
 	case replicas.Covers(d.Path) && canScaleTo(in.live.Autoscaler.Value, d.Got):
 		return in.live.Autoscaler.Value.Name + " sets the replicas"
 	case roleRules.Covers(d.Path) && in.ref.Kind == "ClusterRole" && in.declared["aggregationRule"] != nil:
 		return "the control plane fills an aggregated role"
-	case last == "caBundle" && software && (blank(d.Want) || owner.Role == managed.Controller || in.delegatesCA()):
+	case last == "caBundle" && owner.automated() && (blank(d.Want) || in.delegatesCA()):
 		return owner.Name + " injects the CA bundle"
-	case secretData.Covers(d.Path) && software && blank(d.Want) && in.isPlaceholder():
+	case secretData.Covers(d.Path) && owner.automated() && blank(d.Want) && in.isPlaceholder():
 		return "the object is declared empty for " + owner.Name + " to fill"
 	}
 	return ""
@@ -53,8 +58,8 @@ func canScaleTo(autoscaler *evidence.Autoscaler, replicas any) bool {
 	return autoscaler != nil && (!isZero(replicas) || autoscaler.Min == 0)
 }
 
-func (in *inspection) undeclaredExemption(d Difference, owner managed.Manager, foreign bool) string {
-	if reason := in.commonExemption(d, owner, foreign); reason != "" {
+func (in *inspection) undeclaredExemption(d Difference, owner owner) string {
+	if reason := in.commonExemption(d, owner); reason != "" {
 		return reason
 	}
 	name, tool := d.Path.Last().Name, in.unit.Tool
@@ -63,43 +68,37 @@ func (in *inspection) undeclaredExemption(d Difference, owner managed.Manager, f
 		return bookkeeping[name]
 	case tool.Annotations[name] != "" && name != tool.Signature:
 		return tool.Name + " keeps this record"
-	case !foreign:
-		return ""
-	// A structure is looked into, because a person may have added to what a controller made.
-	case owner.Role == managed.Controller && (len(d.children()) == 0 || in.onlyControllersWrote(d)):
-		return "the controller " + owner.Name + " set it"
-	case owner.Role == managed.Software && (finalizers.Covers(d.Path) || ownerReferences.Covers(d.Path)):
+	case owner.automated() && (finalizers.Covers(d.Path) || ownerReferences.Covers(d.Path)):
 		return owner.Name + " tracks the object"
+	case in.sharedStructure(d, owner.Name):
+		return ""
 	}
-	return ""
+	return in.softwareExemption(d, owner)
 }
 
-func (in *inspection) onlyControllersWrote(d Difference) bool {
-	return !slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
-		return m.Role != managed.Controller && m.ClaimOn(in.live.Body, d.at) != managed.None
+// sharedStructure reports whether others have written inside what a manager added. Its parts are
+// then judged one by one, so that a controller's structure does not hide a person's edit.
+func (in *inspection) sharedStructure(d Difference, manager string) bool {
+	return len(d.children()) > 0 && slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
+		return m.Name != manager && m.ClaimOn(in.live.Body, d.at) != managed.None
 	})
 }
 
-func (in *inspection) declaredExemption(d Difference, owner managed.Manager, owned managed.Claim) string {
-	foreign := owned != managed.None && owner.Role != managed.Tool
-	if reason := in.commonExemption(d, owner, foreign); reason != "" {
+func (in *inspection) declaredExemption(d Difference, owner owner) string {
+	if reason := cmp.Or(in.commonExemption(d, owner), in.softwareExemption(d, owner)); reason != "" {
 		return reason
 	}
-	if reason := pinnedImage(d); reason != "" && owner.Role != managed.Person {
+	if reason := pinnedImage(d); reason != "" && !owner.foreign() && in.mayBeMutated() && !in.declaredEarlier(d) {
 		return reason
 	}
 	// Ownership is settled before admission and storage, so what they change stays the tool's.
-	writtenByTool := owned != managed.None && !foreign && in.unit.Newest().Applied
+	writtenByTool := owner.claim != managed.None && !owner.foreign() && in.unit.Newest().Applied
 	onToolsWrite := writtenByTool && !replicas.Covers(d.Path) && !in.declaredEarlier(d)
 	hasAffinity := evidence.Dig(in.actual, "spec", "sessionAffinity") == "ClientIP"
 	tool := in.unit.Tool.Name
 	switch {
 	case d.Path.Last().Name == "kubectl.kubernetes.io/restartedAt":
 		return bookkeeping[d.Path.Last().Name]
-	case replicas.Covers(d.Path) && owner.Name == "cluster-proportional-autoscaler":
-		return owner.Name + " sets the replicas"
-	case failurePolicy.Covers(d.Path) && owner.Name == "pilot-discovery":
-		return "Istio tightens the policy once its webhook is ready"
 	case affinityConfig.Covers(d.Path) && d.Kind == Removed && !hasAffinity:
 		return "the API server clears it while there is no session affinity"
 	case in.live.Custom && respelledDuration(d.Want, d.Got):
@@ -108,7 +107,7 @@ func (in *inspection) declaredExemption(d Difference, owner managed.Manager, own
 		return "the object's controller leaves out empty values when it writes"
 	case onToolsWrite && in.mutator() != "":
 		return "it was changed as " + tool + " wrote it, which " + in.mutator() + " may do"
-	case onToolsWrite && d.Kind == Removed && owned == managed.Whole:
+	case onToolsWrite && d.Kind == Removed && owner.claim == managed.Whole:
 		return "the API server dropped it as " + tool + " wrote it, as it does when a feature is off"
 	}
 	return ""
@@ -116,7 +115,7 @@ func (in *inspection) declaredExemption(d Difference, owner managed.Manager, own
 
 func (in *inspection) rewrittenBySoftware() bool {
 	return slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
-		return m.Role == managed.Controller || m.Role == managed.Software
+		return m.Role != writers.Tool && m.Role != writers.Person
 	})
 }
 
@@ -152,6 +151,12 @@ func (in *inspection) mutator() string {
 		}
 	}
 	return ""
+}
+
+// mayBeMutated gives admission the benefit of the doubt where we have no right to list its webhooks.
+func (in *inspection) mayBeMutated() bool {
+	mutators := in.unit.Cluster.Mutators
+	return in.mutator() != "" || !mutators.Done && mutators.Problem == nil
 }
 
 func pinnedImage(d Difference) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/verify/internal/managed"
 )
 
@@ -30,6 +31,12 @@ type Drift struct {
 	Cause   Cause
 	Manager string
 	Time    time.Time
+	Author  Author
+	// Abandoned means that Manager wrote it for an autoscaler or a canary that no longer asks for it.
+	Abandoned bool
+	// Resource is the Terraform resource that should own the field, and Controller the software. With
+	// either, the manifest's value is not the one to restore.
+	Resource, Controller string
 	// Unattributed means that no other manager accounts for it, so admission may.
 	Unattributed bool
 	// Reason is why the difference is exempt.
@@ -52,17 +59,24 @@ type inspection struct {
 	live             *evidence.LiveObject
 	declared, actual map[string]any
 	managers         []managed.Manager
+	// partials are the Terraform resources that own some of its fields.
+	partials []evidence.Partial
 	// earlier holds, by path, the values that earlier versions declared and the newest does not.
 	earlier map[string][]any
 }
 
 // Live compares an object that exists with what the unit's newest version declares for it.
-func Live(unit *evidence.Unit, ref evidence.Ref) []Drift {
+func Live(unit *evidence.Unit, ref evidence.Ref, partials []evidence.Partial) []Drift {
 	in := inspection{unit: unit, ref: ref, live: unit.Live[ref]}
 	declared := unit.Newest().Objects[ref]
 	in.actual = Comparable(ref, in.live.Body)
 	in.declared = withMarks(Comparable(ref, declared.Body), in.live.Body, unit.Tool)
-	in.managers = managed.Managers(in.live.Body, unit.Tool)
+	for _, partial := range partials {
+		if partial.Targets(ref) {
+			in.partials = append(in.partials, partial)
+		}
+	}
+	in.readManagers()
 	in.readHistory(declared)
 	var found []Drift
 	for _, difference := range Objects(in.declared, in.actual, in.live.Schema) {
@@ -144,37 +158,24 @@ func (d Difference) children() []Difference {
 	return parts.found
 }
 
-// owner returns the newest manager that owns a field, preferring any other to the unit's tool.
-func (in *inspection) owner(d Difference) (managed.Manager, managed.Claim) {
-	var found managed.Manager
-	best := managed.None
-	for _, m := range in.managers {
-		preferred := best == managed.None || found.Role == managed.Tool && m.Role != managed.Tool
-		if !preferred {
-			continue
-		}
-		if c := m.ClaimOn(in.live.Body, d.at); c > managed.Inside {
-			found, best = m, c
-		}
+func (in *inspection) declaredDiffers(d Difference) Drift {
+	if d.Kind == Removed && in.dropped(d) {
+		return Drift{Difference: d, Cause: Dropped}
 	}
-	return found, best
+	owner := in.ownerOf(d)
+	if reason := in.declaredExemption(d, owner); reason != "" {
+		return exempt(d, owner, reason)
+	}
+	drift := in.blame(d, Edited, owner)
+	drift.Unattributed = !owner.foreign()
+	return drift
 }
 
-func (in *inspection) declaredDiffers(d Difference) Drift {
-	drift := Drift{Difference: d, Cause: Edited}
-	owner, owned := in.owner(d)
-	if owned != managed.None && owner.Role != managed.Tool {
-		drift.Manager, drift.Time = owner.Name, owner.Time
+func exempt(d Difference, o owner, reason string) Drift {
+	drift := Drift{Difference: d, Cause: Exempt, Reason: reason}
+	if o.foreign() {
+		drift.Manager, drift.Time = o.Name, o.Time
 	}
-	if d.Kind == Removed && in.dropped(d) {
-		drift.Cause = Dropped
-		return drift
-	}
-	drift.Reason = in.declaredExemption(d, owner, owned)
-	if drift.Reason != "" {
-		drift.Cause = Exempt
-	}
-	drift.Unattributed = drift.Manager == ""
 	return drift
 }
 
@@ -197,38 +198,39 @@ func (in *inspection) dropped(d Difference) bool {
 func (in *inspection) undeclared(d Difference) []Drift {
 	// Scaling to zero leaves no field manager, but the default is one.
 	if replicas.Covers(d.Path) && isZero(d.Got) && in.live.Autoscaler.Value == nil && !in.live.Custom {
-		if owner, _ := in.owner(d); owner.Role != managed.Controller {
-			return []Drift{{Difference: d, Cause: Inserted, Manager: owner.Name, Time: owner.Time}}
+		if owner := in.ownerOf(d); in.softwareExemption(d, owner) == "" {
+			return []Drift{in.blame(d, Inserted, owner)}
 		}
 	}
 	touched := slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
-		return m.Role != managed.Tool && m.ClaimOn(in.live.Body, d.at) != managed.None
+		return m.Role != writers.Tool && m.ClaimOn(in.live.Body, d.at) != managed.None
 	})
 	// Nothing defaults a Secret's keys, so one that the tool owns is left over however old its version is.
 	secretKey := in.ref.Is("", "Secret") && secretData.Ends(d.Path)
 	if d.isDefault() || !touched && !secretKey && !in.changedWithin(d) {
 		return nil
 	}
-	owner, owned := in.owner(d)
-	foreign := owned != managed.None && owner.Role != managed.Tool
-	if reason := in.undeclaredExemption(d, owner, foreign); reason != "" {
-		if !foreign {
+	owner := in.ownerOf(d)
+	if reason := in.undeclaredExemption(d, owner); reason != "" {
+		if !owner.foreign() {
 			return nil
 		}
-		return []Drift{{Difference: d, Cause: Exempt, Manager: owner.Name, Time: owner.Time, Reason: reason}}
+		return []Drift{exempt(d, owner, reason)}
 	}
 	if children := d.children(); len(children) > 0 {
 		return in.composite(d, children)
 	}
 	switch {
-	case foreign && (objectLabel.Covers(d.Path) || objectAnnotation.Covers(d.Path)):
-		return []Drift{{Difference: d, Cause: Labelled, Manager: owner.Name, Time: owner.Time}}
-	case foreign:
-		return []Drift{{Difference: d, Cause: Inserted, Manager: owner.Name, Time: owner.Time}}
-	case secretKey && owned == managed.Whole:
+	case owner.foreign() && (objectLabel.Covers(d.Path) || objectAnnotation.Covers(d.Path)):
+		return []Drift{in.blame(d, Labelled, owner)}
+	case owner.foreign():
+		return []Drift{in.blame(d, Inserted, owner)}
+	case in.partialFor(d) != nil:
+		// The tool no longer declares the field, but another resource does.
+	case secretKey && owner.claim == managed.Whole:
 		return []Drift{{Difference: d, Cause: Leftover}}
-	case in.declaredEarlier(d) && (owned != managed.None || in.mutator() == ""):
-		return []Drift{{Difference: d, Cause: Leftover, Unattributed: owned == managed.None}}
+	case in.declaredEarlier(d) && (owner.claim != managed.None || in.mutator() == ""):
+		return []Drift{{Difference: d, Cause: Leftover, Unattributed: owner.claim == managed.None}}
 	}
 	return nil
 }
@@ -250,12 +252,16 @@ func (in *inspection) composite(d Difference, children []Difference) []Drift {
 		return found
 	}
 	for _, drift := range found {
-		if drift.Cause != found[0].Cause || drift.Cause == Exempt || drift.Manager != found[0].Manager {
+		if drift.Cause == Exempt || !drift.hasOriginOf(found[0]) {
 			return found
 		}
 	}
 	found[0].Difference = d
 	return found[:1]
+}
+
+func (d Drift) hasOriginOf(other Drift) bool {
+	return d.Cause == other.Cause && d.Manager == other.Manager && d.Resource == other.Resource
 }
 
 func (d Difference) allDefaults() bool {

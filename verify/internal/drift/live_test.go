@@ -75,7 +75,7 @@ func TestLive(t *testing.T) {
 			}
 		}
 		var got []string
-		for _, d := range Live(release.Unit(), ref) {
+		for _, d := range Live(release.Unit(), ref, nil) {
 			got = append(got, names[d.Cause]+" "+d.Path.String())
 		}
 		if strings.Join(got, "; ") != c.want {

@@ -32,10 +32,20 @@ func parse(data []byte) *smd.Set {
 }
 
 // ClaimOn returns the manager's claim on a position in the live object, whose list items are given by index.
-func (m Manager) ClaimOn(live any, at fieldpath.Path) Claim {
+func (m Manager) ClaimOn(live any, at fieldpath.Path) Claim { return m.claim(live, at, nil) }
+
+// ClaimOnMissing is ClaimOn for an item that a list lacks, and whose position another may have.
+func (m Manager) ClaimOnMissing(live any, at fieldpath.Path, item any) Claim {
+	return m.claim(live, at, item)
+}
+
+func (m Manager) claim(live any, at fieldpath.Path, missing any) Claim {
 	set := m.fields()
 	for depth, step := range at {
 		live = descend(live, step)
+		if missing != nil && depth == len(at)-1 {
+			live = missing
+		}
 		element, found := elementFor(set, step, live)
 		if !found {
 			return None

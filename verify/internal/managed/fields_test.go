@@ -1,7 +1,6 @@
 package managed_test
 
 import (
-	"regexp"
 	"testing"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -48,24 +47,6 @@ func TestClaimOn(t *testing.T) {
 	} {
 		if got := manager.ClaimOn(live, fieldpath.MustParse(path)); got != want {
 			t.Errorf("%s: got claim %d, want %d", path, got, want)
-		}
-	}
-}
-
-func TestRoles(t *testing.T) {
-	tool := evidence.Tool{Managers: regexp.MustCompile("^deployer$"), Signature: "example.test/owner"}
-	const signs = "fieldsV1: {f:metadata: {f:annotations: {f:example.test/owner: {}}}}"
-	for entries, want := range map[string]managed.Role{
-		"{manager: deployer}":                               managed.Tool,
-		"{manager: embedder, " + signs + "}":                managed.Tool,
-		"{manager: kubectl-edit, " + signs + "}":            managed.Person,
-		"{manager: keda-operator}":                          managed.Controller,
-		"{manager: op}":                                     managed.Software,
-		"{manager: op}, {manager: op, subresource: status}": managed.Controller,
-	} {
-		managers := managed.Managers(et.YAML("metadata: {managedFields: ["+entries+"]}"), tool)
-		if len(managers) != 1 || managers[0].Role != want {
-			t.Errorf("%s: got %+v, want one with role %d", entries, managers, want)
 		}
 	}
 }

@@ -5,16 +5,17 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/writers"
+	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
 // object is one of a unit's objects.
 type object struct {
-	workspace evidence.Workspace
-	unit      *evidence.Unit
-	ref       evidence.Ref
+	in   checks.Input
+	unit *evidence.Unit
+	ref  evidence.Ref
 }
 
 // driftFindings gives each cause of drift its finding. A summary takes the object and the version.
@@ -33,83 +34,79 @@ var driftFindings = []struct {
 	},
 }
 
+// origin is what the drifts of one finding have in common, so that one verdict and one remedy fit all.
+type origin struct {
+	cause  drift.Cause
+	author drift.Author
+	// manager is empty for edits by hand, which one patch undoes whoever made them.
+	manager              string
+	resource, controller string
+	// tolerated means a warning, where the cause would fail.
+	tolerated bool
+}
+
+func originOf(d drift.Drift) origin {
+	from := origin{cause: d.Cause, author: d.Author, resource: d.Resource, controller: d.Controller}
+	if d.Author != drift.Hand {
+		from.manager = d.Manager
+	}
+	from.tolerated = d.Author == drift.Software && !d.ChangesWhatRuns()
+	return from
+}
+
 func judgeFields(o object) (drafts []*finding.Draft, exemptions []finding.Exemption) {
-	autoscaler, mutators := o.unit.Live[o.ref].Autoscaler, o.unit.Cluster.Mutators
-	byCause := map[drift.Cause][]drift.Drift{}
-	for _, found := range drift.Live(o.unit, o.ref) {
-		switch {
+	autoscaler := o.unit.Live[o.ref].Autoscaler
+	var origins []origin
+	byOrigin := map[origin][]drift.Drift{}
+	for _, found := range drift.Live(o.unit, o.ref, o.in.State.Partials) {
+		switch from := originOf(found); {
 		case found.Cause == drift.Exempt:
 			exemptions = append(exemptions,
 				finding.Exemption{Object: o.ref.String(), Path: found.Path.String(), Reason: found.Reason})
-		case found.Rescaled() && !autoscaler.Done:
+		case found.Rescaled() && !autoscaler.Done && !from.tolerated:
 			drafts = append(drafts, finding.FromUnread(autoscaler, "The autoscalers of "+o.ref.String()).WithObject(o.ref))
 		default:
-			byCause[found.Cause] = append(byCause[found.Cause], found)
+			if byOrigin[from] == nil {
+				origins = append(origins, from)
+			}
+			byOrigin[from] = append(byOrigin[from], found)
 		}
 	}
 	for _, kind := range driftFindings {
-		drifts := byCause[kind.cause]
-		if len(drifts) == 0 {
-			continue
+		for _, from := range origins {
+			if from.cause == kind.cause {
+				d := kind.code.New(kind.summary, o.ref, o.unit.Newest().Name)
+				drafts = append(drafts, o.explain(d, from, byOrigin[from]).WithObject(o.ref))
+			}
 		}
-		d := kind.code.New(kind.summary, o.ref, o.unit.Newest().Name)
-		d.Drifts, d.Undo = drifts, o.undo
-		switch {
-		case mutators.Done, slices.ContainsFunc(drifts, func(each drift.Drift) bool { return !each.Unattributed }):
-		case mutators.Problem != nil:
-			d = finding.FromProblem(mutators.Problem)
-		default:
-			// Rights to one namespace never include listing webhooks, and must still catch a removed field.
-			d.WithNotes("Admission webhooks were not listed, so one of them may have made this change.")
-		}
-		drafts = append(drafts, d.WithObject(o.ref))
 	}
 	return drafts, exemptions
 }
 
-// undo is the remedy for drifts that have one cause.
-func (o object) undo(drifts []drift.Drift, redacted bool) string {
-	tool, live, cause := o.unit.Tool, o.unit.Live[o.ref], drifts[0].Cause
-	toKeep := "If the change should stay, make it in " + tool.Source + ". "
-	// A patch would leave the fields with a manager that the tool's next apply conflicts with.
-	patchConflicts := cause == drift.Edited && tool.ServerSide
+// explain gives a finding its drifts, its remedy, and notes on what could not be ruled out.
+func (o object) explain(d *finding.Draft, from origin, drifts []drift.Drift) *finding.Draft {
+	d.Drifts, d.Undo = drifts, o.remedy
+	if from.tolerated {
+		d.Verdict = finding.Warn
+	}
+	mutators := o.unit.Cluster.Mutators
 	switch {
-	case cause == drift.Dropped:
-		return "The API server discarded them, so they have no effect. " +
-			"Correct their spelling or indentation, or upgrade the CRD."
-	// A client-side apply may leave a custom resource alone when its manifest has not changed.
-	case patchConflicts, redacted && !live.Custom:
-		return toKeep + o.reapply()
-	case redacted:
-		return o.editByHand()
-	}
-	lead := toKeep + "To undo it:"
-	switch cause {
-	case drift.Inserted, drift.Labelled:
-		lead = "Applying again will not remove an added field. " +
-			"Declare it in " + tool.Source + ", give it an ignore rule, or remove it:"
-	case drift.Leftover:
-		lead = tool.Name + " will not remove them. To do so:"
+	case mutators.Done, slices.ContainsFunc(drifts, func(each drift.Drift) bool { return !each.Unattributed }):
+	case mutators.Problem != nil:
+		return finding.FromProblem(mutators.Problem)
 	default:
+		// Rights to one namespace never include listing webhooks, and must still catch a removed field.
+		d.WithNotes("Admission webhooks were not listed, so one of them may have made this change.")
 	}
-	return lead + "\n" + o.kubectl("patch", "--type=json", "-p", drift.Patch(live.Body, drifts))
-}
-
-func (o object) reapply() string {
-	return "To have " + o.unit.Tool.Name + " write " + o.unit.Newest().Name + " again:\n" +
-		remedy.Reapply(o.workspace, o.unit)
-}
-
-func (o object) editByHand() string {
-	lines := []string{
-		"A patch would show a secret. Compare the object with " + o.unit.Newest().Name + ", and put the fields back:",
+	if at := slices.IndexFunc(drifts, func(each drift.Drift) bool { return each.Abandoned }); at >= 0 {
+		d.WithNotes(drifts[at].Manager + " wrote this for an autoscaler or a canary, and none asks for it now.")
 	}
-	if show := o.unit.Tool.Show; len(show) > 0 {
-		lines = append(lines, remedy.Command(show...))
+	if problem := o.unit.Live[o.ref].Mandates[from.manager].Problem; problem != nil {
+		d.WithNotes(strings.TrimSpace(
+			problem.Summary + ", and one of them may put " + from.manager + " in charge. " + problem.Remedy))
 	}
-	return strings.Join(append(lines, o.kubectl("edit")), "\n")
-}
-
-func (o object) kubectl(verb string, args ...string) string {
-	return remedy.Kubectl(o.unit.Cluster, o.ref.Namespace, append([]string{verb, o.ref.Resource()}, args...)...)
+	if writers.IsTerraform(from.manager) && !o.in.State.Read() {
+		d.WithNotes("No state was read, so a resource in it, such as kubernetes_env, may manage these fields.")
+	}
+	return d
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/managed"
@@ -51,6 +52,6 @@ func stillOwns(in checks.Input, unit *evidence.Unit, ref evidence.Ref) bool {
 	declaresIt := func(other *evidence.Unit) bool {
 		return other.Cluster == unit.Cluster && other.Newest().Objects[ref] != nil
 	}
-	isTool := func(m managed.Manager) bool { return m.Role == managed.Tool }
+	isTool := func(m managed.Manager) bool { return m.Role == writers.Tool }
 	return slices.ContainsFunc(managed.Managers(body, unit.Tool), isTool) && !slices.ContainsFunc(in.Deployed, declaresIt)
 }

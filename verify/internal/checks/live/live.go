@@ -28,14 +28,14 @@ func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 				drafts = append(drafts, finding.FromProblem(live.Problem))
 			}
 		case live.Body != nil:
-			found, exempt := judgeFields(object{workspace: in.Run.Workspace, unit: unit, ref: ref})
+			found, exempt := judgeFields(object{in: in, unit: unit, ref: ref})
 			drafts, exemptions = append(drafts, found...), append(exemptions, exempt...)
 		case deletesItself(ref, newest.Objects.Body(ref)):
 			exemptions = append(exemptions, finding.Exemption{
 				Object: ref.String(), Reason: "the Job deletes itself once finished, so its result is not verified",
 			})
 		default:
-			drafts = append(drafts, missing(object{workspace: in.Run.Workspace, unit: unit, ref: ref}))
+			drafts = append(drafts, missing(object{in: in, unit: unit, ref: ref}))
 		}
 		if declared := newest.Objects[ref]; declared.DuplicateKeys {
 			drafts = append(drafts,

@@ -41,7 +41,7 @@ func TestDeclaredFields(t *testing.T) {
 			expect.Fail("field-changed").At(imageAt).By("kubectl-set").Says(`"op":"test","path":"/metadata/generation"`),
 		},
 	}, {
-		Name:  "an image changed by software that we do not know",
+		Name:  "an image changed by a script",
 		Given: editWeb("OpenAPI-Generator", et.Container("image: web:2")),
 		Want:  expect.Findings{expect.Fail("field-changed").At(imageAt).By("OpenAPI-Generator")},
 	}, {

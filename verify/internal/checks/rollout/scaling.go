@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/managed"
 )
@@ -81,7 +82,7 @@ func scaledToZero(w *workload) *finding.Draft {
 // a remedy must not undo. A HorizontalPodAutoscaler never sets a size below its own minimum.
 func scaledBySoftware(w *workload) bool {
 	return slices.ContainsFunc(managed.Managers(w.live.Body, w.unit.Tool), func(m managed.Manager) bool {
-		software := m.Role != managed.Person && m.Role != managed.Tool && m.Name != "kube-controller-manager"
+		software := !m.Role.ByHand() && m.Role != writers.Tool && m.Name != "kube-controller-manager"
 		return software && m.ClaimOn(w.live.Body, fieldpath.MustParse("spec.replicas")) != managed.None
 	})
 }

@@ -1,0 +1,36 @@
+package evidencetest
+
+import (
+	"bytes"
+
+	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+)
+
+// EditAtomic is Edit for a patch to a map that the API server treats as one value, such as a
+// Service's selector. The manager comes to own all of it.
+func (w *World) EditAtomic(ref evidence.Ref, manager, patch string, atomic ...any) {
+	w.Mutate(ref, patch)
+	whole := smd.NewSet(smd.MakePathOrDie(atomic...))
+	entries := w.metadata(ref).ManagedFields
+	for i, entry := range entries {
+		owned := smd.NewSet()
+		must(owned.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())))
+		entries[i].FieldsV1 = fieldsV1(owned.RecursiveDifference(whole))
+	}
+	setManagedFields(w.live[ref], append(entries, managedFields(manager, Edited, whole)))
+}
+
+// SetMandate records the outcome of looking for a manager's resource that names an object.
+func (w *World) SetMandate(ref evidence.Ref, manager string, mandate evidence.Mandate) {
+	w.live[ref].Mandates = map[string]evidence.Mandate{manager: mandate}
+}
+
+// AddPartial adds to the state a resource that owns one field of an object.
+func (w *World) AddPartial(address string, ref evidence.Ref, path string) {
+	w.State.Partials = append(w.State.Partials, evidence.Partial{
+		Address: address, Object: ref, Manager: "Terraform", Paths: []fieldpath.Path{fieldpath.MustParse(path)},
+	})
+}

@@ -1,0 +1,100 @@
+package tfstate
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+)
+
+// partialKinds gives the types that own only some fields of an object, each with the object's kind
+// where the type implies it.
+var partialKinds = map[string]string{
+	"kubernetes_annotations":        "",
+	"kubernetes_labels":             "",
+	"kubernetes_env":                "",
+	"kubernetes_config_map_v1_data": "ConfigMap",
+	"kubernetes_secret_v1_data":     "Secret",
+}
+
+// partialAttributes holds the attributes of all those types. Only the keys of the maps are used.
+type partialAttributes struct {
+	APIVersion   string `json:"api_version"`
+	Kind         string
+	Metadata     []struct{ Name, Namespace string }
+	FieldManager string `json:"field_manager"`
+
+	Labels, Annotations, Data map[string]present
+	TemplateAnnotations       map[string]present `json:"template_annotations"`
+
+	Container     string
+	InitContainer string `json:"init_container"`
+	Env           []struct{ Name string }
+}
+
+// partialsOf leaves out a resource whose attributes have a shape that we do not know. Its fields
+// are then judged as another deploy tool's, which does not make the whole state unreadable.
+func partialsOf(resources []resource) []evidence.Partial {
+	var partials []evidence.Partial
+	for _, r := range resources {
+		kind, isPartial := partialKinds[r.kind]
+		if !isPartial || r.data || r.deposed {
+			continue
+		}
+		var a partialAttributes
+		if json.Unmarshal(r.attributes, &a) != nil || len(a.Metadata) != 1 {
+			continue
+		}
+		partials = append(partials, evidence.Partial{
+			Address: r.address,
+			Object: evidence.Ref{
+				Group:     schema.FromAPIVersionAndKind(a.APIVersion, a.Kind).Group,
+				Kind:      cmp.Or(kind, a.Kind),
+				Namespace: cmp.Or(a.Metadata[0].Namespace, "default"),
+				Name:      a.Metadata[0].Name,
+			},
+			Manager: cmp.Or(a.FieldManager, "Terraform"),
+			Paths:   a.paths(),
+		})
+	}
+	return partials
+}
+
+func (a partialAttributes) paths() []fieldpath.Path {
+	template := "spec.template"
+	if a.Kind == "CronJob" {
+		template = "spec.jobTemplate.spec.template"
+	}
+	paths := slices.Concat(
+		keysUnder("metadata.labels", a.Labels),
+		keysUnder("metadata.annotations", a.Annotations),
+		keysUnder(template+".metadata.annotations", a.TemplateAnnotations),
+		keysUnder("data", a.Data),
+	)
+	containers := fieldpath.MustParse(template + ".spec.containers")
+	if a.InitContainer != "" {
+		containers = fieldpath.MustParse(template + ".spec.initContainers")
+	}
+	for _, variable := range a.Env {
+		within := fieldpath.Path{itemNamed(cmp.Or(a.InitContainer, a.Container)), {Name: "env"}, itemNamed(variable.Name)}
+		paths = append(paths, slices.Concat(containers, within))
+	}
+	return paths
+}
+
+func keysUnder(parent string, entries map[string]present) []fieldpath.Path {
+	var paths []fieldpath.Path
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		paths = append(paths, append(fieldpath.MustParse(parent), fieldpath.Step{Name: key}))
+	}
+	return paths
+}
+
+func itemNamed(name string) fieldpath.Step {
+	return fieldpath.Step{Kind: fieldpath.Item, Keys: []fieldpath.Key{{Name: "name", Value: name}}}
+}

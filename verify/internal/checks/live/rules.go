@@ -1,0 +1,37 @@
+package live
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// ignoreRules returns the YAML that ignores one manager's drifts, and nothing else. It is indented
+// as a command is, so that reports print it verbatim.
+func ignoreRules(ref evidence.Ref, drifts []drift.Drift) string {
+	lines := []string{"  ignore:"}
+	for _, d := range drifts {
+		lines = append(lines, fmt.Sprintf("  - {object: %s, path: %s, manager: %s, reason: %s}",
+			yamlString(literalGlob(ref.String())), yamlString(d.Path.String()),
+			yamlString(literalGlob(d.Manager)), yamlString(d.Manager+" is meant to write it")))
+	}
+	return strings.Join(lines, "\n")
+}
+
+var (
+	globSyntax = regexp.MustCompile(`[*?\[\]{}\\]`)
+	plainYAML  = regexp.MustCompile(`^[A-Za-z][\w ./-]*\w$`)
+)
+
+func literalGlob(name string) string { return globSyntax.ReplaceAllString(name, `\$0`) }
+
+func yamlString(text string) string {
+	if plainYAML.MatchString(text) && !strings.EqualFold(text, "null") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(prose.Sanitize(text), "'", "''") + "'"
+}
