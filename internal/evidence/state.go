@@ -44,6 +44,10 @@ type Intent struct {
 	Tainted, Deposed                                bool
 	Timeout                                         time.Duration
 
+	// PostRenderer is its path and arguments, joined by spaces.
+	PostRenderer      string
+	WriteOnlyRevision int
+
 	// These three are refreshed from the cluster, so they identify the release but are not intent.
 	ChartName     string
 	Revision      int

@@ -30,6 +30,7 @@ var (
 	Kubectl           = Program{"kubectl", "kubernetes-client", "1.34.3", "version --client"}
 	Terraform         = Program{"terraform", "terraform", "1.15.5", "version"}
 	Tofu              = Program{"tofu", "opentofu", "1.11.5", "version"}
+	Terragrunt        = Program{"terragrunt", "terragrunt", "1.0.6", "--version"}
 	Helm3             = Program{"helm", "kubernetes-helm", "3.19", "version"}
 	Helm4             = Program{"helm", "kubernetes-helm", "4.2.0", "version"}
 	Act               = Program{"act", "act", "0.2.87", "--version"}

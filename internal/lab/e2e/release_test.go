@@ -125,7 +125,7 @@ func TestAFailedUpgrade(t *testing.T) {
 	s.Verify("--state", s.StateFile(), "--dir", "infra").Is(1, "release-failed")
 
 	s.RunHelm("rollback", "app", "1")
-	s.Verify("--state", s.StateFile(), "--dir", "infra").Is(0, "upgrade-reverted")
+	s.Verify("--state", s.StateFile(), "--dir", "infra").Is(1, "commit-not-applied", "upgrade-reverted")
 }
 
 func TestAnInterruptedUpgradeIsPendingAndThenStuck(t *testing.T) {

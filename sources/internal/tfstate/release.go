@@ -35,6 +35,7 @@ type helmRelease struct {
 	Timeout     float64
 	PostRender  block[struct {
 		Binary string `json:"binary_path"`
+		Args   []string
 	}]
 	Metadata block[struct {
 		Chart         string
@@ -81,6 +82,9 @@ func addRelease(state *evidence.State, r resource) error {
 		PostRender: release.PostRender.content.Binary != "", Timeout: time.Duration(release.Timeout) * time.Second,
 		ChartName: metadata.Chart, Revision: int(metadata.Revision),
 	}
+	renderer := release.PostRender.content
+	intent.PostRenderer = strings.Join(strings.Fields(renderer.Binary+" "+strings.Join(renderer.Args, " ")), " ")
+	intent.WriteOnlyRevision = int(release.WriteOnly)
 	if metadata.FirstDeployed > 0 {
 		intent.FirstDeployed = time.Unix(int64(metadata.FirstDeployed), 0)
 	}

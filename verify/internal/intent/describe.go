@@ -17,7 +17,7 @@ func Describe(d *finding.Draft, mismatches []evidence.Mismatch, has string) *fin
 		case m.Argument == evidence.ValuesArgument:
 			d.OfValues = true
 			d.WithDifferences([]drift.Difference{{Path: m.Path, Kind: kindOf(m), Want: m.Want, Got: m.Got}})
-		case m.Sensitive:
+		case m.Sensitive || m.Argument == "postrender": // a program's arguments may hold anything
 			d.WithDetails(m.Argument + " differs")
 		default:
 			d.WithDetails(fmt.Sprintf("%s: the configuration has %q, and %s %q", m.Argument, fmt.Sprint(m.Want), has, fmt.Sprint(m.Got)))

@@ -63,8 +63,8 @@ func main() {
 	_, comment, _ := strings.Cut(w.GitHub.CommentsOn(pull.Number)[0].Body, "\n")
 	fmt.Print(comment)
 
-	cure := w.Replay("incident-3-cured")
-	heading("3. Pull request #%d sets reset_values = true, and is applied.", cure.Number)
+	fix := w.Replay("incident-3-cured")
+	heading("3. Pull request #%d sets reset_values = true, and is applied.", fix.Number)
 	verify(0)
 }
 

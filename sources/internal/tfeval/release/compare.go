@@ -22,7 +22,7 @@ type Comparison struct {
 
 // Difference is an argument or a Helm value that differs. Want and Got may be secrets.
 type Difference struct {
-	// Argument is name, namespace, chart, repository, version, reset_values, reuse_values or values.
+	// Argument is the resource's argument, where values stands for every kind of set too.
 	Argument string
 	// Path is set for values.
 	Path fieldpath.Path
@@ -68,6 +68,11 @@ func Compare(want, got *Intent) Comparison {
 	}
 	compareField(c, "reset_values", want.ResetValues, got.ResetValues)
 	compareField(c, "reuse_values", want.ReuseValues, got.ReuseValues)
+	compareField(c, "postrender", want.PostRenderer, got.PostRenderer)
+	// Upgrading the provider gives state a revision that the configuration need not have.
+	if want.WriteOnlyRevision.Set {
+		compareField(c, "set_wo_revision", want.WriteOnlyRevision, got.WriteOnlyRevision)
+	}
 	c.nodes(nil, want.root, got.root)
 	return c.Comparison
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -21,6 +22,10 @@ type Intent struct {
 
 	Name, Namespace, Chart, Repository, Version Field[string]
 	ResetValues, ReuseValues                    Field[bool]
+	// WriteOnlyRevision is set_wo_revision, which is all that shows a change to a write-only value.
+	WriteOnlyRevision Field[string]
+	// PostRenderer is the post-renderer's path and arguments.
+	PostRenderer Field[string]
 	// PostRender means that a post-renderer is, or may be, configured.
 	PostRender bool
 	// WriteOnly holds the names in set_wo, with "" for an unknown one. Values leaves them out, as state does.
@@ -67,7 +72,8 @@ func New(r *tfeval.Resource) *Intent {
 		Resource: r, Name: stringField(r, "name"), Namespace: stringField(r, "namespace"), Chart: stringField(r, "chart"),
 		Repository: stringField(r, "repository"), Version: stringField(r, "version"),
 		ResetValues: boolField(r, "reset_values"), ReuseValues: boolField(r, "reuse_values"),
-		PostRender: len(itemsOf(r.Arguments["postrender"])) > 0,
+		PostRender: len(itemsOf(r.Arguments["postrender"])) > 0, PostRenderer: postRenderer(r),
+		WriteOnlyRevision: stringField(r, "set_wo_revision"),
 	}
 	if in.Namespace.Value == "" && in.Namespace.Unknown == nil {
 		in.Namespace.Value, in.Namespace.Set = "default", false
@@ -96,6 +102,7 @@ func FromState(stored *evidence.Intent) *Intent {
 	in := &Intent{
 		Name: text(stored.Name), Namespace: text(stored.Namespace), Chart: text(stored.Chart),
 		Repository: text(stored.Repository), Version: text(stored.Version), PostRender: stored.PostRender,
+		PostRenderer: text(stored.PostRenderer), WriteOnlyRevision: text(strconv.Itoa(stored.WriteOnlyRevision)),
 		ResetValues: Field[bool]{Value: stored.ResetValues, Set: true},
 		ReuseValues: Field[bool]{Value: stored.ReuseValues, Set: true},
 	}
@@ -192,6 +199,28 @@ func (in *Intent) Source(path fieldpath.Path) Source {
 	source := n.source
 	source.Provenance = n.provenance().Union(context)
 	return source
+}
+
+func postRenderer(r *tfeval.Resource) Field[string] {
+	argument := r.Arguments["postrender"]
+	f := Field[string]{Provenance: argument.Value.Provenance(), Location: r.Location}
+	for _, block := range itemsOf(argument) {
+		f.Set, f.Location = true, argument.Location
+		if !block.Known() {
+			f.Unknown = value.Derive("postrender", block).Unknown()
+			return f
+		}
+		words := []value.Value{field(block, "binary_path")}
+		if args := field(block, "args"); args.IsSequence() {
+			words = append(words, args.Items()...)
+		}
+		for _, word := range words {
+			if !word.IsNull() {
+				f.Value = strings.Join(strings.Fields(f.Value+" "+fmt.Sprint(word.Go())), " ")
+			}
+		}
+	}
+	return f
 }
 
 func stringField(r *tfeval.Resource, name string) Field[string] {

@@ -1,0 +1,43 @@
+# One root with S3 state and a var file for each environment. Give gate.yml one job for each name,
+# with the same dir and var-file.
+name: Deploy
+on:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+  id-token: write
+  pull-requests: write
+  statuses: write
+jobs:
+  deploy:
+    strategy:
+      fail-fast: false
+      matrix:
+        environment: [staging, prod]
+    environment: ${{ matrix.environment }}
+    concurrency: deploy-${{ matrix.environment }}
+    runs-on: ubuntu-latest
+    env:
+      ENVIRONMENT: ${{ matrix.environment }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: hashicorp/setup-terraform@v3
+        with:
+          terraform_wrapper: false
+      # Give the job AWS credentials and this environment's kubeconfig here.
+      - run: |
+          terraform init -backend-config="key=platform/$ENVIRONMENT.tfstate"
+          terraform apply -auto-approve -var-file="envs/$ENVIRONMENT.tfvars"
+        working-directory: infra
+      # A failed apply is verified too, so that the pull request hears of it.
+      - run: terraform state pull > "$RUNNER_TEMP/state.json"
+        if: ${{ !cancelled() }}
+        working-directory: infra
+      - uses: rollcall/rollcall@main
+        if: ${{ !cancelled() }}
+        with:
+          name: ${{ matrix.environment }}
+          dir: infra
+          state: ${{ runner.temp }}/state.json
+          var-file: envs/${{ matrix.environment }}.tfvars

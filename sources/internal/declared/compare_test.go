@@ -1,0 +1,214 @@
+package declared
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// line is a branch. A commit is named by its position.
+type line []tree.Memory
+
+func branchOf(changes ...tree.Memory) line {
+	var commits line
+	files := tree.Memory{}
+	for _, change := range changes {
+		files = maps.Clone(files)
+		maps.Copy(files, change)
+		maps.DeleteFunc(files, func(_, content string) bool { return content == "" })
+		commits = append(commits, files)
+	}
+	return commits
+}
+
+func (l line) at(commit string) tree.Memory {
+	position, _ := strconv.Atoi(commit)
+	return l[position]
+}
+
+func (l line) Files(commit string) (tree.Tree, error) { return l.at(commit), nil }
+
+func (l line) Changed(from, to string) ([]string, error) {
+	a, b := l.at(from), l.at(to)
+	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))))
+	return slices.DeleteFunc(names, func(name string) bool { return a[name] == b[name] }), nil
+}
+
+func (l line) Parent(_ context.Context, commit string, _ bool) (string, error) {
+	if position, _ := strconv.Atoi(commit); position > 0 {
+		return strconv.Itoa(position - 1), nil
+	}
+	return "", nil
+}
+
+func root(tag string, more ...string) tree.Memory {
+	return tree.Memory{"infra/main.tf": `resource "helm_release" "app" {
+  name      = "app"
+  namespace = "apps"
+  chart     = "app"
+  values    = [yamlencode({ tag = ` + tag + ` })]
+}
+` + strings.Join(more, "\n")}
+}
+
+func variable(value string) string { return `variable "tag" { default = "` + value + `" }` }
+
+func stateWith(tag string) evidence.State {
+	return evidence.State{Releases: []*evidence.Intent{{
+		Address: "helm_release.app", Namespace: "apps", Name: "app", Chart: "app", Values: map[string]any{"tag": tag},
+	}}}
+}
+
+func compareAt(t *testing.T, commits line, position int, state evidence.State) *Result {
+	t.Helper()
+	commit := strconv.Itoa(position)
+	request := Request{Commit: commit, Landing: commit, State: state, Selects: func(string) bool { return true }}
+	request.Parent, _ = commits.Parent(t.Context(), commit, true)
+	for later := position + 1; later < len(commits); later++ {
+		request.Later = append(request.Later, strconv.Itoa(later))
+	}
+	result, err := (&Evaluator{History: commits, Input: tfeval.Input{Dir: "infra"}}).Compare(t.Context(), request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+// facts spells what the checks go by.
+func facts(result *Result) string {
+	var words []string
+	add := func(present bool, format string, args ...any) {
+		if present {
+			words = append(words, fmt.Sprintf(format, args...))
+		}
+	}
+	for _, d := range result.Releases {
+		for _, m := range d.Mismatches {
+			add(true, "%s:%s/%s", d.Name, m.Field, []string{"certain", "told", "untold"}[m.Doubt])
+			add(m.ByCommit, "changed")
+		}
+		for _, each := range d.LeftOut {
+			add(true, "%s:%s/unknown", d.Name, each.Field)
+			add(each.ByCommit, "changed")
+		}
+		add(d.Earlier != "", "earlier=%s", d.Earlier)
+		add(d.AskedBy != "", "asked=%s", d.AskedBy)
+		add(d.Later != "", "later=%s", d.Later)
+		add(d.Reverted, "reverted")
+	}
+	for _, dropped := range result.Dropped {
+		add(true, "dropped=%s@%s", dropped.Name, dropped.By)
+	}
+	add(len(result.VarFiles.Fitting) > 0, "fits=%v", result.VarFiles.Fitting)
+	add(len(result.VarFiles.Stale) > 0, "stale=%v", result.VarFiles.Stale)
+	add(result.Unrelated, "unrelated")
+	return strings.Join(words, " ")
+}
+
+func TestCompare(t *testing.T) {
+	readme := tree.Memory{"README.md": "Hello"}
+	second := tree.Memory{"infra/web.tf": `resource "helm_release" "web" {
+  name      = "web"
+  namespace = "apps"
+  chart     = "web"
+}`}
+	rename := func(from, to string) tree.Memory {
+		return tree.Memory{"infra/main.tf": strings.ReplaceAll(root(`"1"`)["infra/main.tf"], from, to)}
+	}
+	environments := func(prod, staging string) tree.Memory {
+		return tree.Memory{"envs/prod.tfvars": `tag = "` + prod + `"`, "envs/staging.tfvars": `tag = "` + staging + `"`}
+	}
+	required := root("var.tag", `variable "tag" {}`)
+	for _, c := range []struct {
+		name    string
+		commits line
+		at      int
+		state   string
+		want    string
+	}{
+		{"applied", branchOf(root(`"1"`), root(`"2"`)), 1, "2", ""},
+		{"not applied", branchOf(root(`"1"`), root(`"2"`)), 1, "1", "app:tag/certain changed earlier=0 asked=1"},
+		{"not applied, some commits ago", branchOf(root(`"1"`), root(`"2"`), readme), 2, "1", "app:tag/certain earlier=0 asked=1"},
+		{"applied from elsewhere", branchOf(root(`"1"`)), 0, "9", "app:tag/certain"},
+		{"a later commit was applied", branchOf(root(`"1"`), readme, root(`"2"`), root(`"3"`)), 0, "2", "later=2"},
+		{"reverted", branchOf(root(`"1"`), root(`"2"`), root(`"1"`)), 1, "1", "later=2 reverted"},
+		{
+			"a later commit hides the difference", branchOf(root(`"1"`), root(`"2"`), root("timestamp()")), 1, "1",
+			"app:tag/unknown changed later=2",
+		},
+		{
+			"an earlier unknown is no match", branchOf(root("timestamp()", variable("1")), root("var.tag", variable("2"))), 1, "1",
+			"app:tag/untold changed",
+		},
+		{
+			"a default was not applied", branchOf(root("var.tag", variable("1")), root("var.tag", variable("2"))), 1, "1",
+			"app:tag/untold changed earlier=0 asked=1",
+		},
+		{"a default was overridden", branchOf(root("var.tag", variable("1")), readme), 1, "9", "app:tag/untold"},
+		{"an unknown that did not change", branchOf(root("timestamp()"), root("timestamp()", "# Now.")), 1, "9", "app:tag/unknown"},
+		{"a new release", branchOf(root(`"1"`), second), 1, "1", "web:/certain changed earlier=0 asked=1"},
+		{"a dropped release", branchOf(root(`"1"`), second, tree.Memory{"infra/web.tf": ""}, readme), 3, "1", "dropped=web@2"},
+		{"renamed in Terraform alone", branchOf(root(`"1"`), rename(`"helm_release" "app"`, `"helm_release" "main"`)), 1, "1", ""},
+		{
+			"a write-only value", branchOf(root(`"1"`), rename("  chart", "  set_wo_revision = 2\n  chart")), 1, "1",
+			"app:set_wo_revision/certain changed earlier=0 asked=1",
+		},
+		{
+			"a post-renderer", branchOf(root(`"1"`), rename("  chart", "  postrender = { binary_path = \"a\", args = [1] }\n  chart")), 1, "1",
+			"app:postrender/certain changed earlier=0 asked=1",
+		},
+		{"another root", branchOf(rename(`"app"`, `"other"`)), 0, "1", "unrelated"},
+		{
+			"this environment's var file", branchOf(required, environments("1", "5"), environments("2", "5")), 2, "1",
+			"app:tag/told changed earlier=1 asked=2 stale=[../envs/prod.tfvars]",
+		},
+		{
+			"another environment's var file", branchOf(required, environments("1", "5"), environments("1", "6")), 2, "1",
+			"app:tag/unknown fits=[../envs/prod.tfvars]",
+		},
+		{
+			"either environment's var file", branchOf(required, environments("1", "1"), environments("1", "6")), 2, "1",
+			"app:tag/unknown fits=[../envs/prod.tfvars] stale=[../envs/staging.tfvars]",
+		},
+	} {
+		if got := facts(compareAt(t, c.commits, c.at, stateWith(c.state))); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestWatchedFiles(t *testing.T) {
+	commits := branchOf(tree.Memory{
+		"infra/main.tf": `variable "chart" { default = "charts/app" }
+resource "helm_release" "app" {
+  name   = "app"
+  chart  = "${path.module}/../${var.chart}"
+  values = [yamlencode({ motd = file("motd.md") })]
+}`,
+		"infra/motd.md": "Hello", "envs/prod.tfvars": "\n", "charts/app/Chart.yaml": "name: app", "charts/other/Chart.yaml": "name: other",
+	})
+	evaluator := &Evaluator{History: commits, Input: tfeval.Input{Dir: "infra"}, VarFiles: []VarFile{{Name: "../envs/prod.tfvars"}}}
+	version, err := evaluator.At(t.Context(), "0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	watched := version.Watched(evidence.Paths{"infra"}, true)
+	for file, want := range map[string]bool{
+		"infra/new.tf": true, "infra/script.sh": true, "infra/motd.md": true, "infra/new.auto.tfvars": true,
+		"envs/prod.tfvars": true, "charts/app/files/page.md": true,
+		"infra/README.md": false, "infra/docs/layout.png": false, "infra/staging.tfvars": false,
+		"envs/staging.tfvars": false, "charts/other/values.yaml": false,
+	} {
+		if got := watched.Has(file); got != want {
+			t.Errorf("%s: watched is %t, want %t, in %q", file, got, want, watched)
+		}
+	}
+}
