@@ -90,6 +90,9 @@ outputs:
   report:
     description: "The path of the report in JSON."
     value: ${{ steps.rollcall.outputs.report }}
+  posted:
+    description: "For the gate: true if the status holds the decision, whether that is open or closed."
+    value: ${{ steps.rollcall.outputs.posted }}
 
 runs:
   using: composite
@@ -100,6 +103,27 @@ runs:
         ACTION_REF: ${{ github.action_ref }}
         ACTION_REPOSITORY: ${{ github.action_repository }}
       run: bash "$GITHUB_ACTION_PATH/scripts/install.sh"
+
+    # A ref with no release is built once. The cache only saves time, so its errors are ignored.
+    - if: steps.install.outputs.cache-key != ''
+      continue-on-error: true
+      uses: actions/cache/restore@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+      with:
+        key: ${{ steps.install.outputs.cache-key }}
+        path: ${{ steps.install.outputs.binary }}
+    - id: build
+      if: steps.install.outputs.cache-key != ''
+      shell: bash
+      env:
+        ACTION_REF: ${{ steps.install.outputs.ref }}
+        BINARY: ${{ steps.install.outputs.binary }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/build.sh"
+    - if: steps.build.outputs.built == 'true'
+      continue-on-error: true
+      uses: actions/cache/save@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+      with:
+        key: ${{ steps.install.outputs.cache-key }}
+        path: ${{ steps.install.outputs.binary }}
 
     # Inputs travel as variables, so that no input is ever read by the shell.
     - id: rollcall

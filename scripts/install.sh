@@ -1,15 +1,23 @@
 #!/usr/bin/env bash
-# Finds rollcall for the Action and sets the output "binary": the one on PATH, else the release
-# for the Action's own ref, else a build of the Action's own source.
+# Finds rollcall for the Action and sets the output "binary": the one on PATH, else the release of the
+# Action's own commit. With neither, it also sets "cache-key", and build.sh has to make the binary.
 set -euo pipefail
 
-found() {
-  echo "binary=$1" >>"$GITHUB_OUTPUT"
-  exit 0
-}
+upstream=rollcall/rollcall
+ref=${ACTION_REF:-}
+release_tag='^v[0-9]+\.[0-9]+\.[0-9]+'
+
+output() { echo "$1=$2" >>"$GITHUB_OUTPUT"; }
+
+if command -v sha256sum >/dev/null; then
+  sha256=(sha256sum)
+else
+  sha256=(shasum -a 256)
+fi
 
 if command -v rollcall >/dev/null; then
-  found "$(command -v rollcall)"
+  output binary "$(command -v rollcall)"
+  exit
 fi
 
 case "$RUNNER_OS" in
@@ -21,29 +29,68 @@ case "$RUNNER_ARCH" in
   ARM64) arch=arm64 ;;
   *) arch=amd64 ;;
 esac
+
+# Enterprise Server copies an action's code and not its releases. Any other repository is looked for
+# only on the job's own server, since on github.com its name may be a stranger's.
+if [ -n "${ROLLCALL_RELEASE_REPOSITORY:-}" ]; then
+  repository=$ROLLCALL_RELEASE_REPOSITORY
+elif [ "${ACTION_REPOSITORY:-}" = "$upstream" ]; then
+  repository=https://github.com/$upstream
+else
+  repository=$GITHUB_SERVER_URL/${ACTION_REPOSITORY:-}
+fi
+
+# Prints the release tag that is on the same commit as the ref, which may be a tag, a branch or a SHA.
+matching_tag() {
+  GIT_TERMINAL_PROMPT=0 git -c http.lowSpeedLimit=1 -c http.lowSpeedTime=20 ls-remote --heads --tags "$repository.git" |
+    RELEASE_TAG=$release_tag awk -v ref="$ref" '
+      # An annotated tag has a second line, with its commit.
+      { name = $2; sub(/\^\{\}$/, "", name); commits[name] = $1 }
+      END {
+        wanted = ref
+        if (("refs/heads/" ref) in commits) wanted = commits["refs/heads/" ref]
+        if (("refs/tags/" ref) in commits) wanted = commits["refs/tags/" ref]
+        for (name in commits) {
+          tag = name
+          if (sub(/^refs\/tags\//, "", tag) && tag ~ ENVIRON["RELEASE_TAG"] && commits[name] "" == wanted "") print tag
+        }
+      }' | sort | head -n 1
+}
+
+download() {
+  curl --fail --silent --location --retry 3 --connect-timeout 20 --output "$1" "$repository/releases/download/$tag/$1"
+}
+
 dir=$(mktemp -d "$RUNNER_TEMP/rollcall.XXXXXX")
 cd "$dir"
+tag=
+if [[ $ref =~ $release_tag ]]; then
+  tag=$ref
+elif [ -n "$ref" ]; then
+  tag=$(matching_tag) || tag=
+fi
 
 archive="rollcall_${os}_${arch}.tar.gz"
-release="$GITHUB_SERVER_URL/${ACTION_REPOSITORY:-}/releases/download/${ACTION_REF:-}"
-download() { curl --fail --silent --location --retry 3 --connect-timeout 20 --output "$1" "$release/$1"; }
-
-if [[ "${ACTION_REF:-}" =~ ^v[0-9]+\.[0-9]+\.[0-9]+ ]] && download "$archive"; then
+if [ -n "$tag" ] && download "$archive"; then
   download checksums.txt || : >checksums.txt
   want=$(awk -v name="$archive" '$2 == name { print $1 }' checksums.txt)
-  got=$(if command -v sha256sum >/dev/null; then sha256sum "$archive"; else shasum -a 256 "$archive"; fi)
+  got=$("${sha256[@]}" "$archive")
   if [ "${got%% *}" != "$want" ]; then
     echo "::error::$archive does not have the checksum that the release lists for it."
     exit 2
   fi
   tar -xzf "$archive" "rollcall$exe"
-  found "$dir/rollcall$exe"
+  output binary "$dir/rollcall$exe"
+  exit
 fi
 
-if ! command -v go >/dev/null; then
-  echo "::error::No release of rollcall was found for this ref, and Go is not installed to build it. Use a release tag, or run actions/setup-go first."
-  exit 2
-fi
-echo "Building rollcall from source, which takes a few minutes. A release tag avoids this."
-GOTOOLCHAIN="${GOTOOLCHAIN:-auto}" go -C "$GITHUB_ACTION_PATH" build -buildvcs=false -ldflags "-X main.version=${ACTION_REF:-}" -o "$dir/rollcall$exe" ./cmd/rollcall
-found "$dir/rollcall$exe"
+# The key is of the files, because a branch moves and the runner does not say which commit it fetched.
+cd "$GITHUB_ACTION_PATH"
+digest=$({
+  echo "$ref"
+  find . -name .git -prune -o -type f -exec "${sha256[@]}" {} + | LC_ALL=C sort
+} | "${sha256[@]}")
+key="rollcall-$os-$arch-${digest%% *}"
+output cache-key "$key"
+output ref "$ref" # after a nested action, github.action_ref may be that action's
+output binary "$RUNNER_TEMP/$key/rollcall$exe"

@@ -19,5 +19,10 @@ jobs:
         with:
           path: ~/.cache/rollcall-lab
           key: lab-${{ hashFiles('internal/lab/programs.go', 'tools/go.sum') }}
-      # The runner's image has conda, with which the lab installs its programs.
+      # The lab installs its programs with micromamba, which the runner's image lacks.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+      - run: echo "$RUNNER_TEMP/bin" >>"$GITHUB_PATH"
       - run: .ci/run

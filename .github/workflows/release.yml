@@ -21,3 +21,7 @@ jobs:
           args: release --clean
         env:
           GITHUB_TOKEN: ${{ github.token }}
+          GORELEASER_CURRENT_TAG: ${{ github.ref_name }}
+      - name: Move the major version's tag, so that @v1 finds this release
+        if: ${{ !contains(github.ref_name, '-') }}
+        run: git push --force origin "HEAD:refs/tags/${GITHUB_REF_NAME%%.*}"

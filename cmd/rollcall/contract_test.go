@@ -37,7 +37,8 @@ func schemaOf(t *testing.T, name string) *jsonschema.Schema {
 
 func TestEveryFlagHasItsInputItsKeyAndItsDocumentation(t *testing.T) {
 	action, manual := decode(t, read(t, "action.yml")), read(t, "docs/configuration.md")
-	variables := evidence.DigMap(evidence.DigList(action, "runs", "steps")[1], "env")
+	steps := evidence.DigList(action, "runs", "steps")
+	variables := evidence.DigMap(steps[len(steps)-1], "env")
 	keys := evidence.DigMap(decode(t, read(t, "docs/config.schema.json")), "properties")
 	flags := 0
 	verifyCommand(nil).Flags().VisitAll(func(flag *pflag.Flag) {

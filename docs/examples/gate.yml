@@ -1,24 +1,35 @@
 # Require the status rollcall/gate, not this job. Never check out the pull request here.
 name: Gate
 on:
+  # A public repository must allow this event in its Actions policy, or use pull_request in its place.
   pull_request_target:
     types: [opened, reopened, synchronize, edited, labeled, unlabeled]
   merge_group:
+  # For a pull request whose own events cannot post a status.
+  workflow_dispatch:
+    inputs:
+      pr:
+        description: The pull request's number
+        required: true
 permissions:
   contents: read
   pull-requests: read
   statuses: write
 concurrency:
-  group: gate-${{ github.event.pull_request.number || github.ref }}
+  group: gate-${{ github.event.pull_request.number || inputs.pr || github.ref }}
   cancel-in-progress: true
 jobs:
   gate:
     runs-on: ubuntu-latest
     steps:
-      - uses: rollcall/rollcall@main
-        # The status carries the decision, and turns green by itself when the deploy is mended.
+      - id: gate
+        uses: rollcall/rollcall@main
+        # A closed gate is no failure of this job: the status carries it, and opens by itself.
         continue-on-error: true
         with:
           command: gate
           dir: infra
           branch: main
+          pr: ${{ inputs.pr }}
+      - if: steps.gate.outputs.posted != 'true'
+        run: echo "::error::rollcall did not post the gate's status. The step above says why." && exit 1

@@ -6,6 +6,9 @@ on:
       run:
         description: The run's ID, such as run-CZcmD7eagjhyX0vN
         required: true
+      commit:
+        description: The full SHA of the commit that the run was for, whose status is still pending
+        required: true
 permissions:
   contents: read
   pull-requests: write
@@ -15,11 +18,15 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
+        with:
+          ref: ${{ inputs.commit }}
       # Give the job a kubeconfig here, in whatever way your cluster needs.
       - uses: rollcall/rollcall@main
         with:
           dir: infra
           run: ${{ inputs.run }}
+          # Without this, the run would be judged against the tip of the branch.
+          commit: ${{ inputs.commit }}
           timeout: 30m
         env:
           TFE_TOKEN: ${{ secrets.TFE_READ_TOKEN }}

@@ -12,9 +12,12 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
+        with:
+          ref: main # the deployed branch; a schedule itself always runs on the default one
       # Give the job a kubeconfig here, in whatever way your cluster needs.
       - uses: rollcall/rollcall@main
         with:
           dir: infra
+          branch: main
         env:
           TFE_TOKEN: ${{ secrets.TFE_READ_TOKEN }}

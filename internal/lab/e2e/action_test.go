@@ -4,8 +4,11 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -36,19 +39,126 @@ jobs:
           test ! -e injected && test -s '$(touch injected).xml' && grep -q schemaVersion "$REPORT" && echo "outputs: $VERDICT $COMMIT"
 `
 
+// cacheStandIn plays actions/cache/restore and actions/cache/save, in a directory.
+const cacheStandIn = `inputs: {key: {}, path: {}}
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      env:
+        KEPT: ${{ env.LAB_ACTIONS_CACHE }}/${{ inputs.key }}
+        FILE: ${{ inputs.path }}
+      run: %s
+`
+
+// actionFiles returns the Action as a runner would fetch it, without its Go source.
+func actionFiles(t *testing.T, dir string) lab.Files {
+	files := lab.Files{}
+	for _, name := range []string{"action.yml", "scripts/install.sh", "scripts/build.sh"} {
+		content, err := os.ReadFile(filepath.Join(lab.Root(), name))
+		lab.Must(t, err)
+		files[filepath.Join(dir, name)] = string(content)
+	}
+	return files
+}
+
+// runAct runs the workflows for an event, with every action that they use taken from disk.
+func runAct(t *testing.T, w *lab.World, event, payload string, more ...string) (string, error) {
+	t.Helper()
+	cache := filepath.Join(w.Home, "cache-action")
+	lab.Write(t, cache, lab.Files{
+		"restore/action.yml": fmt.Sprintf(cacheStandIn, `test ! -e "$KEPT" || install -D "$KEPT" "$FILE"`),
+		"save/action.yml":    fmt.Sprintf(cacheStandIn, `install -D "$FILE" "$KEPT"`),
+	})
+	pinned := regexp.MustCompile(`actions/cache/restore(@\w+)`).FindStringSubmatch(actionFiles(t, "")["action.yml"])[1]
+	w.Env["ACT_DISABLE_VERSION_CHECK"], w.Env["DOCKER_HOST"] = "1", "unix://"+filepath.Join(w.Home, "no-engine.sock")
+	// Should act try to fetch an action all the same, the request ends here.
+	w.Env["HTTPS_PROXY"] = w.Serve("proxy", http.NotFoundHandler())
+	args := []string{
+		event, "-e", w.File("event.json", payload), "-P", "ubuntu-latest=-self-hosted",
+		"--action-offline-mode", "--no-cache-server", "--container-daemon-socket", "-",
+		"--artifact-server-addr", "127.0.0.1", "--cache-server-addr", "127.0.0.1",
+		"-s", "GITHUB_TOKEN=" + standin.GitHubToken, "--local-repository", "actions/cache" + pinned + "=" + cache,
+		"--env", "LAB_ACTIONS_CACHE=" + filepath.Join(w.Home, "cache"),
+	}
+	for _, name := range []string{"GITHUB_API_URL", "GITHUB_SERVER_URL", "GITHUB_REPOSITORY"} {
+		args = append(args, "--env", name+"="+w.Env[name])
+	}
+	out, err := w.Command(w.Path(lab.Act), append(args, more...)...).CombinedOutput()
+	return string(out), err
+}
+
 // act runs the workflow for an event, and requires the Action's outputs and the job's result.
 func act(t *testing.T, s *lab.Scenario, event, payload, verdict, commit string) {
 	t.Helper()
-	args := []string{
-		event, "-e", s.File("event.json", payload), "-P", "ubuntu-latest=-self-hosted", "--action-offline-mode", "--no-cache-server", "--container-daemon-socket", "-",
-		"--artifact-server-addr", "127.0.0.1", "--cache-server-addr", "127.0.0.1", "-s", "GITHUB_TOKEN=" + standin.GitHubToken,
-	}
-	for _, name := range []string{"GITHUB_API_URL", "GITHUB_SERVER_URL", "GITHUB_REPOSITORY"} {
-		args = append(args, "--env", name+"="+s.Env[name])
-	}
-	out, err := s.Command(s.Path(lab.Act), args...).CombinedOutput()
-	if !strings.Contains(string(out), "outputs: "+verdict+" "+commit) || (err == nil) != (verdict == "pass") {
+	out, err := runAct(t, s.World, event, payload)
+	if !strings.Contains(out, "outputs: "+verdict+" "+commit) || (err == nil) != (verdict == "pass") {
 		t.Fatalf("want %s for %s; act ended with %v:\n%s", verdict, commit, err, out)
+	}
+}
+
+// example runs one of the documented workflows, with the runner's source as the Action.
+func (r runner) example(t *testing.T, name, event, payload string) (string, error) {
+	t.Helper()
+	workflow, err := os.ReadFile(filepath.Join(lab.Root(), "docs", "examples", name))
+	lab.Must(t, err)
+	// Under another name, the Action looks for its releases on the lab's server.
+	file := r.File("workflows/"+name, strings.ReplaceAll(string(workflow), "rollcall/", "acme/"))
+	lab.Write(t, r.source, actionFiles(t, ""))
+	checkout := r.File("checkout-action/action.yml", "runs: {using: composite, steps: [{shell: bash, run: 'true'}]}")
+	return runAct(t, r.World, event, payload, "-W", file,
+		"--local-repository", "acme/rollcall@main="+r.source,
+		"--local-repository", "actions/checkout@v5="+filepath.Dir(checkout))
+}
+
+func (r runner) useBinary(t *testing.T) {
+	binary, err := lab.Binary()
+	lab.Must(t, err)
+	r.program("rollcall", `exec "`+binary+`" "$@"`)
+}
+
+func TestTheGateWorkflowFailsOnlyIfNothingWasPosted(t *testing.T) {
+	r := newRunner(t)
+	r.Merge("root", lab.Files{"infra/main.tf": "#"})
+	pull := r.GitHub.AddPull(standin.Pull{Files: []string{"infra/main.tf"}})
+	const dispatch = `{"inputs": {"pr": "2"}}`
+
+	r.File("source/cmd/rollcall/main.go", "this does not compile")
+	if out, err := r.example(t, "gate.yml", "workflow_dispatch", dispatch); err == nil ||
+		!strings.Contains(out, "did not post the gate's status") {
+		t.Errorf("a failed install ended with %v:\n%s", err, out)
+	}
+	r.useBinary(t)
+	out, err := r.example(t, "gate.yml", "workflow_dispatch", dispatch)
+	if status := r.GitHub.Status(pull.Head, "rollcall/gate"); err != nil || status.State != "error" {
+		t.Errorf("a closed gate ended with %v and %+v:\n%s", err, status, out)
+	}
+}
+
+func TestTheActionBuildsABranchOnce(t *testing.T) {
+	r := newRunner(t)
+	r.Merge("root", lab.Files{"infra/main.tf": "#"})
+	for _, wantBuild := range []bool{true, false} {
+		out, err := r.example(t, "on-push.yml", "push", `{"ref": "refs/heads/main"}`)
+		if err != nil || strings.Contains(out, "Building rollcall from source") != wantBuild {
+			t.Fatalf("want a build: %t; act ended with %v:\n%s", wantBuild, err, out)
+		}
+	}
+}
+
+func TestALateConfirmationIsJudgedAtItsOwnCommit(t *testing.T) {
+	r := newRunner(t)
+	r.useBinary(t)
+	confirmed := r.Replay("incident-3-cured").Merged
+	r.Merge("later", lab.Files{"infra/later.tf": "#"})
+	run := r.HCP.AddRun(standin.Run{Commit: confirmed})
+	r.Env["ROLLCALL_REPO"] = r.Remote
+	r.program("rollcall", fmt.Sprintf(`TFE_TOKEN=%s ROLLCALL_TIMEOUT=0 exec %s "$@"`,
+		standin.HCPToken, filepath.Join(lab.Root(), "bin", "rollcall")))
+	payload := fmt.Sprintf(`{"inputs": {"run": %q, "commit": %q}}`, run.ID, confirmed)
+	out, err := r.example(t, "late-confirmation.yml", "workflow_dispatch", payload)
+	if status := r.GitHub.Status(confirmed, "rollcall/verify"); err != nil || status.State != "success" {
+		t.Errorf("act ended with %v and %+v:\n%s", err, status, out)
 	}
 }
 
@@ -57,13 +167,8 @@ func TestTheActionTellsTheWholeStory(t *testing.T) {
 	binary, err := lab.Binary()
 	lab.Must(t, err)
 	s.Env["PATH"] = filepath.Dir(binary) + ":" + s.Env["PATH"]
-	s.Env["ACT_DISABLE_VERSION_CHECK"], s.Env["DOCKER_HOST"] = "1", "unix://"+filepath.Join(s.Home, "no-engine.sock")
 	files := with(lab.Release(tolerated), lab.Files{".github/workflows/rollcall.yml": workflows})
-	for _, name := range []string{"action.yml", "scripts/install.sh"} {
-		content, err := os.ReadFile(filepath.Join(lab.Root(), name))
-		lab.Must(t, err)
-		files["action/"+name] = string(content)
-	}
+	maps.Copy(files, actionFiles(t, "action"))
 	push := func(pull *standin.Pull, verdict string) {
 		t.Helper()
 		act(t, s, "push", fmt.Sprintf(`{"ref": "refs/heads/main", "after": %q, "deleted": false}`, pull.Merged), verdict, pull.Merged)
