@@ -206,7 +206,8 @@ func TestWhatAnEventCosts(t *testing.T) {
 			for range test.commits {
 				f.merge("README.md")
 			}
-			f.wantFinding(f.enforce(f.gate(verify.Policy{}), f.openPullRequest(watchedFile).Number, forge.Event{}), "gate-open")
+			pull := f.openPullRequest(watchedFile)
+			f.wantFinding(f.enforce(f.gate(verify.Policy{}), pull.Number, forge.Event{}), "gate-open")
 			if f.github.Used != test.requests || f.github.Queries != test.queries {
 				f.Errorf("%+v took %d requests and %d queries", test, f.github.Used, f.github.Queries)
 			}

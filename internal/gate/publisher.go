@@ -130,7 +130,7 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	// The status goes first: it is what keeps other runs from opening the gates again.
 	posted, statusErr := p.poster.PostStatus(working, v)
 	if posted.Superseded {
-		p.gate.Warn(fmt.Errorf("another run has posted %s for this commit meanwhile, and that result stands", posted.Verdict))
+		p.gate.Warn(fmt.Errorf("another run has meanwhile posted %s for this commit, which stands", posted.Verdict))
 	}
 	refresh.willComment = !posted.Superseded
 	refresh.unconfirmed = refresh.unconfirmed || posted.Verdict.Blocks()

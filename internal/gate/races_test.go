@@ -49,6 +49,7 @@ func TestAnOlderRunThatPausedAtItsWriteLimitOpensNothingAfterAFailure(t *testing
 		if green := len(f.green(pulls)); green == 0 || green == len(pulls) {
 			f.Errorf("the older run has not paused: %d are green", green)
 		}
+		f.github.ForgetWrites() // so that the newer run ends while the older one waits
 		f.merge(watchedFile)
 		f.must(second(f.begin().End(f.Context(), result("", verify.Fail))))
 		running.Wait()

@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
@@ -16,14 +13,8 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-const (
-	// closingsAtOnce is enough to make a minute's writes in the seconds that a cancelled run has.
-	closingsAtOnce = 8
-	// maxFailures is how many updates may meet an error before the rest of a round's are not tried.
-	maxFailures = 5
-	// commentCost is the requests that it takes to find a commit's pull request and comment on it.
-	commentCost = 4
-)
+// errQuotaReserved stops a write because the requests that are left are needed for something else.
+var errQuotaReserved = forge.LimitError{Forge: "GitHub"}
 
 // Refresh brings the gate up to date on each open pull request against a branch and on each entry of
 // its merge queue, and returns what it had to leave wrong.
@@ -147,133 +138,6 @@ func (r *refresh) post(ctx context.Context, t *target, decision verify.Report) e
 	err := r.poster.PostGate(ctx, t.current, decision, watched)
 	if err == nil {
 		t.current = r.poster.GateStatusFor(decision, watched)
-	}
-	return err
-}
-
-// closeGates closes each gate that is wrongly open, and reports whether it closed any.
-func (r *refresh) closeGates(ctx context.Context) (bool, error) {
-	// Listing files is slow, and most pull requests that need it turn out not to be affected.
-	var certain, doubtful []*target
-	for _, t := range r.targets {
-		switch _, known := r.affected(t); {
-		case !r.wronglyOpen(t):
-		case known:
-			certain = append(certain, t)
-		default:
-			doubtful = append(doubtful, t)
-		}
-	}
-	open := slices.Concat(certain, doubtful)
-	// If some gates will stay open whatever we do, a few requests are better spent on saying which.
-	savesForComment := r.willComment && !r.gate.Forge.HasQuota(len(certain)-1)
-	var closed atomic.Bool
-	var group errgroup.Group
-	group.SetLimit(closingsAtOnce)
-	if savesForComment {
-		group.SetLimit(1) // so that each sees what the one before has left
-	}
-	for _, t := range open {
-		group.Go(func() error {
-			if savesForComment && !r.gate.Forge.HasQuota(commentCost) {
-				return errQuotaReserved
-			}
-			decision, err := r.decide(ctx, t)
-			if err != nil || !r.blocks(decision) {
-				return err
-			}
-			if err = r.post(ctx, t, decision); err == nil {
-				closed.Store(true)
-			}
-			return err
-		})
-	}
-	err := group.Wait()
-	// Nor is there then a request to spare for another survey.
-	return closed.Load() && !savesForComment, err
-}
-
-var errQuotaReserved = forge.LimitError{Forge: "GitHub"}
-
-// updateGates makes the writes that can wait, one at a time. It asks for another round if it made
-// any, or found that the rules have changed.
-func (r *refresh) updateGates(ctx, working context.Context) (again bool, err error) {
-	var failures []error
-	for _, t := range r.targets {
-		if r.wronglyOpen(t) || !r.outdated(t) {
-			continue
-		}
-		wrote, err := r.update(ctx, working, t, again || len(failures) > 0)
-		again = again || wrote
-		switch {
-		case err == nil:
-			continue
-		case errors.Is(err, errRulesChanged):
-			return true, nil
-		case errors.Is(err, httpx.ErrRateLimited):
-			return again, err
-		case ctx.Err() != nil:
-			return again, cmp.Or(failures...)
-		}
-		failures = append(failures, err)
-		// An opening that may have landed has to be checked before anything else.
-		if len(failures) == maxFailures || r.unconfirmed && !again {
-			break
-		}
-	}
-	return again, cmp.Or(failures...)
-}
-
-var errRulesChanged = errors.New("the deployment or a label has changed")
-
-// update brings one gate up to date. Stale means that time has passed since the survey.
-func (r *refresh) update(ctx, working context.Context, t *target, stale bool) (wrote bool, err error) {
-	if !r.gate.Forge.HasQuota(r.reserve) {
-		return false, errQuotaReserved
-	}
-	if err := cmp.Or(ctx.Err(), r.gate.Forge.SpareWrite()); err != nil {
-		return false, err
-	}
-	_, known := r.affected(t)
-	decision, err := r.decide(working, t)
-	if err != nil || !r.outdated(t) {
-		return false, err
-	}
-	if r.blocks(decision) {
-		err = r.post(working, t, decision)
-		return err == nil, err
-	}
-	if stale || !known {
-		if err := cmp.Or(r.confirm(working, t, decision), ctx.Err()); err != nil {
-			return false, err
-		}
-	}
-	// An opening that was abandoned could land after the survey that should have seen it.
-	opening, cancel := r.gate.outlive(ctx, closingGrace)
-	defer cancel()
-	err = r.post(opening, t, decision)
-	r.unconfirmed = r.unconfirmed || forge.MayHaveWritten(err)
-	return err == nil, err
-}
-
-// confirm reads again what an opening rests on. That also checks the opening before it, so a run that
-// has been overtaken stops after one wrong write.
-func (r *refresh) confirm(ctx context.Context, t *target, decision verify.Report) error {
-	if err := r.base.Update(ctx); err != nil {
-		return err
-	}
-	if decision.Findings[0].Code == overridden {
-		pull, err := r.gate.Forge.PullRequest(ctx, t.pull.Number)
-		if err != nil {
-			return err
-		}
-		if len(common(t.pull.Labels, pull.Labels)) < len(t.pull.Labels) {
-			return errRulesChanged
-		}
-	}
-	latest, err := r.readRules(ctx)
-	if err == nil && !latest.decideAlike(r.rules) {
-		return errRulesChanged
 	}
 	return err
 }

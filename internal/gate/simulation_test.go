@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +18,7 @@ import (
 	"github.com/rollcall/rollcall/internal/forge/github/githubtest"
 	"github.com/rollcall/rollcall/internal/gate"
 	"github.com/rollcall/rollcall/internal/lab/standin"
+	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -60,19 +60,20 @@ func TestSimulationCatches(t *testing.T) {
 		{"deciding only once", "is open", func(f forge.Forge) forge.Forge { return &readsStatusesOnce{Forge: f} }},
 		{"not looking under a pass", "covers a failure", func(f forge.Forge) forge.Forge { return seesNewestOnly{f} }},
 		{"not removing a duplicate", "2 comments", func(f forge.Forge) forge.Forge { return seesOneComment{f} }},
-		{"taking a refusal for success", "is open", func(f forge.Forge) forge.Forge { return hidesRefusals{f} }},
+		{"hiding a failed read", "is open", func(f forge.Forge) forge.Forge { return hidesRefusals{f} }},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
-			caught := false
-			for seed := uint64(0); seed < interleavings && !caught; seed++ {
+			caught, seed := false, uint64(0)
+			for ; seed < interleavings && !caught; seed++ {
 				run(t, func(f *fixture) {
 					caught = strings.Contains(strings.Join(simulate(f, seed, test.defect).violations(), "\n"), test.want)
 				})
 			}
 			if !caught {
-				t.Errorf("no seed found %q", test.want)
+				t.Fatalf("no seed found %q", test.want)
 			}
+			t.Logf("found by seed %d", seed-1)
 		})
 	}
 }
@@ -221,7 +222,10 @@ func (s *simulation) arrange() {
 // choose draws what a job does. The first two are verifications, since they are what others race.
 func (s *simulation) choose(j *job, i int) func(context.Context) {
 	pull := s.pulls[s.random.IntN(len(s.pulls))]
-	j.verdict = []verify.Verdict{verify.Pass, verify.Pass, verify.Pass, verify.Fail, verify.Fail, verify.Unknown, verify.Pending}[s.random.IntN(7)]
+	verdicts := []verify.Verdict{
+		verify.Pass, verify.Pass, verify.Pass, verify.Fail, verify.Fail, verify.Unknown, verify.Pending,
+	}
+	j.verdict = verdicts[s.random.IntN(len(verdicts))]
 	takes := s.upTo(2 * time.Second)
 	verifyCommit := func(ctx context.Context, commit string) { s.verify(ctx, j, commit, takes) }
 	enforce := func(ctx context.Context, number int, event forge.Event) {
@@ -280,7 +284,7 @@ func (s *simulation) verify(ctx context.Context, j *job, commit string, takes ti
 
 func (s *simulation) newJob(i int) *job {
 	j := &job{name: fmt.Sprint("job ", i), gate: s.gate(verify.Policy{})}
-	j.gate.Links.Server, j.gate.Links.Repository, j.gate.Links.RunID = "https://github.test", standin.Repository, fmt.Sprint(i)
+	j.gate.Links = reporters.Links{Server: "https://github.test", Repository: standin.Repository, RunID: fmt.Sprint(i)}
 	j.gate.Forge = githubtest.Connect(s, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.carry(w, r, s.draw(i, r.Method+r.URL.Path))
 	}))
@@ -288,7 +292,8 @@ func (s *simulation) newJob(i int) *job {
 		j.gate.Forge = s.defect(j.gate.Forge)
 	}
 	j.gate.OpenBase = func(ctx context.Context, _ string) (gate.Base, error) {
-		return s.remote.open(ctx, func(ctx context.Context) error { return j.gate.Retry.Sleep(ctx, latency(s.draw(i, "git"))) })
+		travel := func(ctx context.Context) error { return j.gate.Retry.Sleep(ctx, latency(s.draw(i, "git"))) }
+		return s.remote.open(ctx, travel)
 	}
 	s.jobs = append(s.jobs, j)
 	return j
@@ -335,8 +340,9 @@ func (s *simulation) story() string {
 		}
 		lines = append(lines, line)
 	}
-	for _, status := range slices.Clone(s.github.Statuses) {
-		lines = append(lines, fmt.Sprintln(status.At.Sub(s.start), status.Commit, status.State, status.Description, status.URL))
+	for _, status := range s.github.Statuses {
+		at := status.At.Sub(s.start)
+		lines = append(lines, fmt.Sprintf("%s %s %q %s", at, status.Commit, status.Description, status.URL))
 	}
-	return strings.ReplaceAll(strings.Join(lines, "\n"), "\n\n", "\n")
+	return strings.Join(lines, "\n")
 }

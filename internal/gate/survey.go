@@ -126,5 +126,6 @@ func (r *refresh) readRules(ctx context.Context) (rules, error) {
 		verifications := search{poster: r.poster, base: r.base, unposted: r.unposted}
 		deployment, err = verifications.read(ctx, deployment, settings.Policy)
 	}
-	return rules{policy: settings.Policy, deployment: deployment, affected: judgeAffected(deployment, settings.Policy)}, err
+	affected := judgeAffected(deployment, settings.Policy)
+	return rules{policy: settings.Policy, deployment: deployment, affected: affected}, err
 }

@@ -110,8 +110,8 @@ func (w *commentWrite) choose(posted []comment, status Status) comment {
 // before any real comment, so that any which agrees with the status replaces it.
 func (w *commentWrite) pointTo(status Status) comment {
 	m := marker{name: w.ours.name, commit: w.ours.commit, verdict: status.Verdict.String(), digest: "0"}
-	text := fmt.Sprintf("### rollcall: %s\n\nTwo runs verified %s at once. Its status `%s` links to the one that counts.\n",
-		m.verdict, evidence.Short(m.commit), contextFor(verifyContext, w.poster.Name))
+	const format = "### rollcall: %s\n\nTwo runs verified %s at once. Its status `%s` links to the one that counts.\n"
+	text := fmt.Sprintf(format, m.verdict, evidence.Short(m.commit), contextFor(verifyContext, w.poster.Name))
 	return comment{marker: m, body: m.String() + text}
 }
 

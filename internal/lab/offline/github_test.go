@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/lab"
+	"github.com/rollcall/rollcall/internal/lab/inprocess"
 	"github.com/rollcall/rollcall/internal/lab/standin"
+	"github.com/rollcall/rollcall/verify"
 )
 
 const verifyContext, gateContext = "rollcall/verify", "rollcall/gate"
@@ -170,4 +172,31 @@ func TestAScheduleVerifiesTheDeployedBranch(t *testing.T) {
 	w.Verify("--github").Is(0)
 	states(w, deployed, verifyContext, "pending success")
 	states(w, ahead, verifyContext, "")
+}
+
+func TestAPassAfterALongWaitLeavesAFailurePostedDuringIt(t *testing.T) {
+	w, _ := healthy(t)
+	w.Dir = w.Checkout + "/infra"
+	open := w.GitHub.AddPull(standin.Pull{Files: []string{"infra/main.tf"}})
+	merged := w.Merge("slow", change("slow"))
+	request, waits := inprocess.Request(w), 0
+	request.Timeout, request.Gate = time.Hour, inprocess.Gate(t, request)
+	request.OnWait = func(verify.Findings) {
+		switch waits++; waits {
+		case 1:
+			w.Restore(brokenRecording)
+			w.Verify("--github").Is(1, "values-carried-over")
+			w.Restore(healthyRecording)
+		case 5:
+			w.HCP.AddRun(standin.Run{Commit: merged.Merged})
+		}
+	}
+	if report, err := inprocess.Run(t.Context(), request); err != nil || report.Verdict.Blocks() {
+		t.Fatalf("got %+v, %v", report, err)
+	}
+	states(w, merged.Merged, verifyContext, "pending failure")
+	comment(w, merged.Number, "verdict=fail")
+	if gate := w.GitHub.Status(open.Head, gateContext); gate.State != "failure" {
+		t.Errorf("the gate is %+v", gate)
+	}
 }

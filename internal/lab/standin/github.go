@@ -83,7 +83,9 @@ func NewGitHub() *GitHub {
 	} {
 		g.routes.HandleFunc(strings.Replace(route, " ", " /repos/"+Repository, 1), handler)
 	}
-	g.routes.HandleFunc("GET /user", func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusForbidden, notAccessible) })
+	g.routes.HandleFunc("GET /user", func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, http.StatusForbidden, notAccessible)
+	})
 	return g
 }
 
@@ -106,7 +108,9 @@ func (g *GitHub) AddPull(pull Pull) *Pull {
 // History returns the statuses of a commit in one context, oldest first.
 func (g *GitHub) History(commit, context string) (history []Status) {
 	g.Update(func() {
-		history = slices.DeleteFunc(slices.Clone(g.Statuses), func(s Status) bool { return s.Commit != commit || s.Context != context })
+		history = slices.DeleteFunc(slices.Clone(g.Statuses), func(s Status) bool {
+			return s.Commit != commit || s.Context != context
+		})
 	})
 	return history
 }
@@ -194,7 +198,10 @@ func (p *Pull) json() Object {
 	for _, label := range p.Labels {
 		labels = append(labels, Object{"name": label})
 	}
-	pull := Object{"number": p.Number, "state": "open", "head": Object{"sha": p.Head}, "base": Object{"ref": p.Base}, "labels": labels, "merge_commit_sha": strings.Repeat("f", 40)}
+	pull := Object{
+		"number": p.Number, "state": "open", "head": Object{"sha": p.Head}, "base": Object{"ref": p.Base},
+		"labels": labels, "merge_commit_sha": strings.Repeat("f", 40),
+	}
 	if p.Merged != "" {
 		pull["state"], pull["merged_at"], pull["merge_commit_sha"] = "closed", stamp(time.Now()), p.Merged
 	}
@@ -255,12 +262,16 @@ func (g *GitHub) listFiles(w http.ResponseWriter, r *http.Request) {
 func (g *GitHub) statusesOf(commit string, newestOnly bool) []Object {
 	var found []Object
 	seen := map[string]bool{}
-	for _, s := range slices.Backward(g.Statuses) {
+	for i := len(g.Statuses) - 1; i >= 0; i-- {
+		s := &g.Statuses[i] // copying each one is most of a large test's time
 		if s.Commit != commit || newestOnly && seen[strings.ToLower(s.Context)] {
 			continue
 		}
 		seen[strings.ToLower(s.Context)] = true
-		status := Object{"context": s.Context, "state": s.State, "description": s.Description, "target_url": s.URL, "created_at": stamp(s.At)}
+		status := Object{
+			"context": s.Context, "state": s.State, "description": s.Description,
+			"target_url": s.URL, "created_at": stamp(s.At),
+		}
 		if !newestOnly {
 			status["creator"] = Object{"login": Bot, "type": "Bot"}
 		}
@@ -280,9 +291,10 @@ func (g *GitHub) listStatuses(w http.ResponseWriter, r *http.Request) {
 func (g *GitHub) createStatus(w http.ResponseWriter, r *http.Request) {
 	status := Status{Commit: r.PathValue("sha"), At: time.Now()}
 	err := json.NewDecoder(r.Body).Decode(&status)
-	if err != nil || len(status.Commit) != 40 || !slices.Contains([]string{"error", "failure", "pending", "success"}, status.State) ||
-		utf8.RuneCountInString(status.Description) > 140 || strings.ContainsFunc(status.Description, func(r rune) bool { return r > 0xFFFF }) ||
-		len(g.statusesOf(status.Commit, false)) >= 1000 {
+	knownState := slices.Contains([]string{"error", "failure", "pending", "success"}, status.State)
+	fits := utf8.RuneCountInString(status.Description) <= 140 &&
+		!strings.ContainsFunc(status.Description, func(r rune) bool { return r > 0xFFFF })
+	if err != nil || len(status.Commit) != 40 || !knownState || !fits || len(g.statusesOf(status.Commit, false)) >= 1000 {
 		refuse(w, http.StatusUnprocessableEntity, "Validation Failed")
 		return
 	}

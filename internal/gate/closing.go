@@ -1,0 +1,58 @@
+package gate
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// closingsAtOnce is enough to make a minute's writes in the seconds that a cancelled run has.
+	closingsAtOnce = 8
+	// commentCost is the requests that it takes to find a commit's pull request and comment on it.
+	commentCost = 4
+)
+
+// closeGates closes each gate that is wrongly open, and reports whether it closed any.
+func (r *refresh) closeGates(ctx context.Context) (bool, error) {
+	// Listing files is slow, and most pull requests that need it turn out not to be affected.
+	var certain, doubtful []*target
+	for _, t := range r.targets {
+		switch _, known := r.affected(t); {
+		case !r.wronglyOpen(t):
+		case known:
+			certain = append(certain, t)
+		default:
+			doubtful = append(doubtful, t)
+		}
+	}
+	open := slices.Concat(certain, doubtful)
+	// If some gates will stay open whatever we do, a few requests are better spent on saying which.
+	savesForComment := r.willComment && !r.gate.Forge.HasQuota(len(certain)-1)
+	var closed atomic.Bool
+	var group errgroup.Group
+	group.SetLimit(closingsAtOnce)
+	if savesForComment {
+		group.SetLimit(1) // so that each sees what the one before has left
+	}
+	for _, t := range open {
+		group.Go(func() error {
+			if savesForComment && !r.gate.Forge.HasQuota(commentCost) {
+				return errQuotaReserved
+			}
+			decision, err := r.decide(ctx, t)
+			if err != nil || !r.blocks(decision) {
+				return err
+			}
+			if err = r.post(ctx, t, decision); err == nil {
+				closed.Store(true)
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	// Another survey would use up what was saved.
+	return closed.Load() && !savesForComment, err
+}
