@@ -61,9 +61,9 @@ type Publisher struct {
 	// predates is how many statuses the commit had before Begin, and first that it had none.
 	predates int
 	first    bool
-	// stopRefresh ends the first refresh, and refreshed gives its outcome. Both are nil without one.
+	// stopRefresh ends the first refresh, and refreshed is closed when it has. Both are nil without one.
 	stopRefresh context.CancelFunc
-	refreshed   chan evidence.GateRefresh
+	refreshed   chan struct{}
 }
 
 // NewPublisher returns a publisher for one verification.
@@ -90,10 +90,10 @@ func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 		return
 	}
 	ctx, p.stopRefresh = context.WithCancel(ctx)
-	p.refreshed = make(chan evidence.GateRefresh, 1)
+	p.refreshed = make(chan struct{})
 	go func() {
-		left, _ := p.gate.newRefresh(branch, firstRefreshReserve).run(ctx, ctx)
-		p.refreshed <- left
+		defer close(p.refreshed)
+		_, _ = p.gate.newRefresh(branch, firstRefreshReserve).run(ctx, ctx)
 	}()
 }
 
@@ -111,8 +111,8 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	working, stopWorking := p.gate.outlive(refreshing, closingGrace)
 	defer stopWorking()
 
+	p.finishFirstRefresh()
 	refresh := p.gate.newRefresh(p.branch, finalRefreshReserve)
-	refresh.unconfirmed = p.finishFirstRefresh().Unconfirmed
 	v := p.verification(result, result.Report)
 	// Being cancelled says nothing new about a commit that another run has dealt with.
 	inconclusive := ctx.Err() != nil && v.Report.Verdict.Blocks() && v.Report.Verdict != verify.Fail
@@ -133,7 +133,6 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 		p.gate.Warn(fmt.Errorf("another run has meanwhile posted %s for this commit, which stands", posted.Verdict))
 	}
 	refresh.willComment = !posted.Superseded
-	refresh.unconfirmed = refresh.unconfirmed || posted.Verdict.Blocks()
 	if posted.Unsafe {
 		refresh.unposted = unposted(v.Report.Commit, posted.Verdict)
 	}
@@ -172,25 +171,21 @@ func (p *Publisher) verification(result Result, report verify.Report) publish.Ve
 }
 
 // finishFirstRefresh waits for the first refresh, whose statuses must not land after the final ones.
-func (p *Publisher) finishFirstRefresh() evidence.GateRefresh {
+func (p *Publisher) finishFirstRefresh() {
 	if p.refreshed == nil {
-		return evidence.GateRefresh{}
+		return
 	}
-	defer p.stopRefresh()
 	timer := p.gate.Clock.NewTimer(firstRefreshGrace)
 	defer timer.Stop()
 	select {
-	case left := <-p.refreshed:
-		return left
+	case <-p.refreshed:
 	case <-timer.C():
-		p.stopRefresh()
-		return <-p.refreshed
 	}
+	p.stopRefresh()
+	<-p.refreshed
 }
 
 func (p *Publisher) finalRefresh(ctx, working context.Context, refresh *refresh) (evidence.GateRefresh, error) {
-	// A run that was cancelled before it closed the gates leaves them open on an unverified commit.
-	refresh.unconfirmed = refresh.unconfirmed || ctx.Err() != nil
 	left, err := refresh.run(ctx, working)
 	if errors.Is(err, ErrNothingWatched) {
 		p.gate.Warn(err)

@@ -43,13 +43,12 @@ type refresh struct {
 	// rules and targets are from the latest survey, with our writes since.
 	rules   rules
 	targets []*target
-	// unconfirmed means that since the latest survey we have written something that may call for
-	// closing a gate: a verdict that blocks, or an opening.
+	// unconfirmed means that there has been no survey yet, or none since we may have opened a gate.
 	unconfirmed bool
 }
 
 func (g *Gate) newRefresh(branch string, reserve int) *refresh {
-	return &refresh{gate: g, poster: g.poster(g.Settings.Policy), branch: branch, reserve: reserve}
+	return &refresh{gate: g, poster: g.poster(g.Settings.Policy), branch: branch, reserve: reserve, unconfirmed: true}
 }
 
 // run reads and closes gates until working ends. It waits, and makes other writes, only until ctx does.
@@ -62,9 +61,9 @@ func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error
 	err := publish.Converge(ctx, r.gate.Retry, func() (bool, error) { return r.round(ctx, working) })
 	left := r.left()
 	left.Problem = evidence.AsProblem(err)
-	safe := len(left.LeftOpen) == 0 && !left.Unconfirmed
+	safe := len(left.LeftOpen) == 0 && !r.unconfirmed
 	ranOut := errors.Is(err, httpx.ErrRateLimited) || ctx.Err() != nil
-	if safe && ranOut && r.targets != nil {
+	if safe && ranOut {
 		return left, nil
 	}
 	return left, err

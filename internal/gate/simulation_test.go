@@ -50,7 +50,7 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-// Each defect takes one of the protocol's reads away, as a publisher that replays its first decision would.
+// Each defect takes one safeguard away, to show that the simulation would notice.
 func TestSimulationCatches(t *testing.T) {
 	t.Parallel()
 	for _, test := range []struct {
@@ -60,7 +60,7 @@ func TestSimulationCatches(t *testing.T) {
 		{"deciding only once", "is open", func(f forge.Forge) forge.Forge { return &readsStatusesOnce{Forge: f} }},
 		{"not looking under a pass", "covers a failure", func(f forge.Forge) forge.Forge { return seesNewestOnly{f} }},
 		{"not removing a duplicate", "2 comments", func(f forge.Forge) forge.Forge { return seesOneComment{f} }},
-		{"hiding a failed read", "is open", func(f forge.Forge) forge.Forge { return hidesRefusals{f} }},
+		{"not reporting a gate left open", "is open", func(f forge.Forge) forge.Forge { return hidesRefusals{f} }},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
@@ -109,12 +109,13 @@ func (f seesOneComment) Comments(ctx context.Context, number int) ([]forge.Comme
 	return comments[:min(len(comments), 1)], err
 }
 
-// hidesRefusals lets a run believe that there are no gates once GitHub stops listing them.
 type hidesRefusals struct{ forge.Forge }
 
-func (f hidesRefusals) OpenPullRequests(ctx context.Context, branch string) ([]evidence.PullRequest, error) {
-	pulls, _ := f.Forge.OpenPullRequests(ctx, branch)
-	return pulls, nil
+func (f hidesRefusals) CreateStatus(ctx context.Context, commit string, status forge.Status) error {
+	if err := f.Forge.CreateStatus(ctx, commit, status); status.Context != gateContext {
+		return err
+	}
+	return nil
 }
 
 // simulation is one interleaving.
@@ -206,7 +207,11 @@ func (s *simulation) arrange() {
 	s.github.NoGraphQL = s.chance(10)
 	switch s.random.IntN(6) {
 	case 0:
-		s.usedBefore = 850 + s.random.IntN(150)
+		// This is mostly little enough to run out, and at times enough to open a gate or two.
+		s.usedBefore = 1000 - s.random.IntN(40)
+		if s.chance(4) {
+			s.usedBefore -= reserve
+		}
 		s.github.Used = s.usedBefore
 	case 1:
 		s.github.SpendWrites(70+s.random.IntN(10), s.upTo(time.Minute))

@@ -179,17 +179,12 @@ func TestAPassAfterALongWaitLeavesAFailurePostedDuringIt(t *testing.T) {
 	w.Dir = w.Checkout + "/infra"
 	open := w.GitHub.AddPull(standin.Pull{Files: []string{"infra/main.tf"}})
 	merged := w.Merge("slow", change("slow"))
-	request, waits := inprocess.Request(w), 0
+	request := inprocess.Request(w)
 	request.Timeout, request.Gate = time.Hour, inprocess.Gate(t, request)
 	request.OnWait = func(verify.Findings) {
-		switch waits++; waits {
-		case 1:
-			w.Restore(brokenRecording)
-			w.Verify("--github").Is(1, "values-carried-over")
-			w.Restore(healthyRecording)
-		case 5:
-			w.HCP.AddRun(standin.Run{Commit: merged.Merged})
-		}
+		w.HCP.AddRun(standin.Run{Commit: merged.Merged, Status: "errored"})
+		w.Verify("--github").Is(1, "run-not-applied")
+		w.HCP.AddRun(standin.Run{Commit: merged.Merged})
 	}
 	if report, err := inprocess.Run(t.Context(), request); err != nil || report.Verdict.Blocks() {
 		t.Fatalf("got %+v, %v", report, err)
