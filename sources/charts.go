@@ -74,6 +74,7 @@ func (r *rendering) root() string { return cmp.Or(r.comparison.Root, r.branch.di
 
 func (r *rendering) renderRelease(ctx context.Context, target release) evidence.Render {
 	intent := target.intent
+	target.records.WriteOnly = target.writeOnly
 	renderer, err := helm.NewRenderer(ctx, target.client, target.records)
 	if err != nil {
 		return unrendered(httpx.Problem("The chart cannot be rendered for this cluster", err))

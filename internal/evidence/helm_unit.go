@@ -27,9 +27,9 @@ func (r *Release) Unit() *Unit {
 	if r.Intent != nil {
 		unit.Address, unit.Inputs.Package = r.Intent.Address, r.Intent.Chart
 		unit.Inputs.Values = append(unit.Inputs.Values, r.Intent.Values)
-		unit.Inputs.Sensitive = r.Intent.Sensitive
+		unit.Inputs.Sensitive = MergeMarks(r.writeOnlyValues(), r.Intent.Sensitive)
 	}
-	unit.Inputs.Rendered = slices.Concat([]Objects{r.Render.Want, r.Render.Have}, r.Render.Twins)
+	unit.Inputs.Rendered = slices.Concat([]Objects{r.Render.Want, r.Render.Have}, r.Render.Twins, r.Render.Hooks.objects())
 	if r.Declared != nil {
 		declared := r.Declared.Inputs
 		unit.Inputs.Values = append(unit.Inputs.Values, declared.Values...)

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -90,6 +91,9 @@ func (r *Revision) OutsideTerraform() bool {
 	return r.Writer != "" && !strings.HasPrefix(r.Writer, "terraform-provider-")
 }
 
+// ByTerraform reports whether the record is known to have been written by Terraform's provider.
+func (r *Revision) ByTerraform() bool { return r.Writer != "" && !r.OutsideTerraform() }
+
 // Config returns a ConfigMap or Secret of the revision, which may be a hook, or nil.
 func (r *Revision) Config(ref Ref) map[string]any {
 	if body := r.Objects.Body(ref); body != nil {
@@ -100,14 +104,36 @@ func (r *Revision) Config(ref Ref) map[string]any {
 
 var rollback = regexp.MustCompile(`^Rollback to (\d+)`)
 
-// RollbackTo returns the revision that this one restored, or 0.
-func (r *Revision) RollbackTo() int {
-	match := rollback.FindStringSubmatch(r.Description)
+// Restored returns the number of the revision that a rollback restored, or 0 if rev is no rollback.
+// Its description is not enough: the provider repeats an imported release's on every later revision.
+func (r *Release) Restored(rev *Revision) int {
+	match := rollback.FindStringSubmatch(rev.Description)
 	if match == nil {
 		return 0
 	}
+	// The provider rolls back only an atomic upgrade that has failed.
+	previous := r.revision(rev.Number - 1)
+	if rev.ByTerraform() && (previous == nil || previous.Applied()) {
+		return 0
+	}
 	number, _ := strconv.Atoi(match[1])
+	if target := r.revision(number); target != nil && !rev.copies(target) {
+		return 0
+	}
 	return number
+}
+
+func (r *Release) revision(number int) *Revision {
+	for _, revision := range r.Revisions {
+		if revision.Number == number {
+			return revision
+		}
+	}
+	return nil
+}
+
+func (r *Revision) copies(other *Revision) bool {
+	return r.ChartVersion == other.ChartVersion && reflect.DeepEqual(r.Values, other.Values)
 }
 
 // Origin says where a render's chart came from.
@@ -142,8 +168,14 @@ type Render struct {
 	Edited, HasSubcharts bool
 	// Probes repeat Want without lookup, and for older clusters.
 	Probes []Objects
+	// Blind is two renders in which lookup finds nothing, as before an install. What differs between
+	// them is generated.
+	Blind []Objects
 	// LookupProblem says why the chart's lookups could not be answered.
 	LookupProblem *Problem
 	// EditedFiles lists the files that differ from Helm's copy of a chart that cannot be rendered.
 	EditedFiles []string
+
+	Hooks KeptHooks
+	CRDs  []CRD
 }

@@ -41,6 +41,7 @@ type Intent struct {
 	Sensitive map[string]any
 
 	ResetValues, ReuseValues, WriteOnly, PostRender bool
+	SkipCRDs                                        bool
 	Tainted, Deposed                                bool
 	Timeout                                         time.Duration
 
@@ -53,9 +54,6 @@ type Intent struct {
 	Revision      int
 	FirstDeployed time.Time
 }
-
-// Partial reports whether the release may rightly hold values that state does not show.
-func (i *Intent) Partial() bool { return i.WriteOnly || i.ReuseValues && !i.ResetValues }
 
 // EKSCluster is an aws_eks_cluster resource or data source.
 type EKSCluster struct{ Name, Region, Endpoint string }

@@ -1,6 +1,10 @@
 package evidence
 
-import "fmt"
+import (
+	"fmt"
+	"iter"
+	"regexp"
+)
 
 // MaxDepth bounds the nesting of values and manifests. The deepest real CRDs reach about 50.
 const MaxDepth = 200
@@ -62,3 +66,33 @@ func MergeMarks(a, b map[string]any) map[string]any {
 	}
 	return merged
 }
+
+// Strings yields every string in a value, at any depth and in no order.
+func Strings(value any) iter.Seq[string] {
+	return func(yield func(string) bool) { yieldStrings(value, yield) }
+}
+
+func yieldStrings(value any, yield func(string) bool) bool {
+	switch value := value.(type) {
+	case string:
+		return yield(value)
+	case map[string]any:
+		for _, child := range value {
+			if !yieldStrings(child, yield) {
+				return false
+			}
+		}
+	case []any:
+		for _, child := range value {
+			if !yieldStrings(child, yield) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+var checksum = regexp.MustCompile(`^[0-9a-f]{7,128}$`)
+
+// IsChecksum reports whether a text looks like what a chart's sha256sum and its kin return, whole or cut short.
+func IsChecksum(text string) bool { return checksum.MatchString(text) }

@@ -106,9 +106,9 @@ func TestEditsThatARenderAloneWouldMiss(t *testing.T) {
 	}
 	s.Deploy(with(lab.Release(""), lab.Files{"charts/app/templates/id.yaml": configMap("id", "  id: fixed"), "charts/app/templates/hook.yaml": hook("b")}))
 	landQuietly(s, lab.Files{"charts/app/templates/hook.yaml": hook("c")})
-	s.Chain().Is(0).Says("Helm has other copies of templates/hook.yaml")
+	s.Chain().Is(0, "hook-outdated").At("hook-outdated", "data.a")
 	landQuietly(s, lab.Files{"charts/app/templates/id.yaml": configMap("id", "  id: {{ randAlpha 12 }}")})
-	s.Chain().Is(1, "chart-changed").At("chart-changed", "data.id")
+	s.Chain().Is(1, "chart-changed", "hook-outdated").At("chart-changed", "data.id")
 }
 
 func TestADifferenceThatOnlyTheClusterExplainsWarns(t *testing.T) {
@@ -159,18 +159,18 @@ func TestAVersionThatWasPublishedAgain(t *testing.T) {
 			}
 			server := httptest.NewServer(handler)
 			t.Cleanup(server.Close)
-			address := server.URL
+			address, version := server.URL, "1.0.0"
 			publish := func(files lab.Files) {
 				lab.Write(t, s.Home, with(lab.Chart(t, "app", "source"), files))
 				s.Exec("helm", "package", filepath.Join(s.Home, "source"), "-d", shelf)
 				if s.Exec("helm", "repo", "index", shelf); kind == "oci" {
 					address = strings.Replace(server.URL, "http:", "oci:", 1) + "/charts"
-					s.Exec("helm", "push", filepath.Join(shelf, "app-1.0.0.tgz"), address, "--plain-http")
+					s.Exec("helm", "push", filepath.Join(shelf, "app-"+version+".tgz"), address, "--plain-http")
 				}
 			}
 			publish(nil)
 			root := func(values string) lab.Files {
-				return lab.Files{"infra/main.tf": strings.Replace(lab.Release("version = \"1.0.0\"\nrepository = \"" + address + "\"\n" + values)["infra/main.tf"], "../charts/app", "app", 1)}
+				return lab.Files{"infra/main.tf": strings.Replace(lab.Release("version = \"" + version + "\"\nrepository = \"" + address + "\"\n" + values)["infra/main.tf"], "../charts/app", "app", 1)}
 			}
 			s.Deploy(root(tolerated))
 			s.Chain().Is(0).Says("Helm's manifest stands for the render")
@@ -179,6 +179,11 @@ func TestAVersionThatWasPublishedAgain(t *testing.T) {
 			publish(lab.Files{"source/templates/extra.yaml": configMap("extra", "  a: b")})
 			s.Chain().Is(0)
 			s.Chain("--pull-charts").Is(1, "chart-changed").Says("would create ConfigMap", "published again")
+
+			version = "1.0.1"
+			publish(lab.Files{"source/Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.1}"})
+			s.Deploy(root(tolerated))
+			s.Chain("--pull-charts").Is(0).Says("1.0.1 renders to what Helm stored")
 
 			s.Deploy(root(""))
 			s.Chain().Is(1, "values-carried-over").At("render-differs", "spec.template.spec.tolerations")

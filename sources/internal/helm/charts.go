@@ -16,6 +16,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/ignore"
 
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
@@ -32,6 +33,8 @@ type Chart struct {
 	Version string
 	// Missing names the dependencies that are neither vendored nor could be fetched.
 	Missing []string
+	// own is how many of the files are the chart's own. The rest were added from its dependencies.
+	own int
 }
 
 func (c *Chart) load() (*chart.Chart, error) {
@@ -44,8 +47,8 @@ func (c *Chart) load() (*chart.Chart, error) {
 
 const crdDir = "crds/"
 
-func (c *Chart) hasCRDs() bool {
-	return slices.ContainsFunc(c.files, func(file *loader.BufferedFile) bool { return strings.HasPrefix(file.Name, crdDir) })
+func (c *Chart) hasOwnFile(name string) bool {
+	return slices.ContainsFunc(c.files[:c.own], func(file *loader.BufferedFile) bool { return file.Name == name })
 }
 
 func fromArchive(archive []byte) (*Chart, error) {
@@ -53,7 +56,7 @@ func fromArchive(archive []byte) (*Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Chart{files: files}
+	c := &Chart{files: files, own: len(files)}
 	loaded, err := c.load()
 	if err != nil {
 		return nil, err
@@ -86,7 +89,7 @@ func loadChart(ctx context.Context, files tree.Tree, dir string, puller *Puller,
 	if err != nil {
 		return nil, err
 	}
-	c.Version = loaded.Metadata.Version
+	c.Version, c.own = loaded.Metadata.Version, len(c.files)
 	var added []string
 	for _, dependency := range loaded.Metadata.Dependencies {
 		if slices.Contains(added, dependency.Name) || slices.ContainsFunc(loaded.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == dependency.Name }) {
@@ -156,7 +159,8 @@ func (c *Chart) readDirectory(files tree.Tree, dir string) error {
 }
 
 // editedFiles lists the templates, CRDs and defaults in which a chart is not Helm's copy of it.
-func editedFiles(current, stored *chart.Chart) []string {
+// A default that the values override does not count: reuse_values writes them into Helm's copy.
+func editedFiles(current, stored *chart.Chart, values map[string]any) []string {
 	contents := map[string][2]string{}
 	for side, c := range []*chart.Chart{current, stored} {
 		crds := slices.DeleteFunc(slices.Clone(c.Files), func(file *chart.File) bool { return !strings.HasPrefix(file.Name, crdDir) })
@@ -175,7 +179,7 @@ func editedFiles(current, stored *chart.Chart) []string {
 	if current.Metadata.Version != stored.Metadata.Version || current.AppVersion() != stored.AppVersion() {
 		edited = append(edited, "Chart.yaml")
 	}
-	if !within(current.Values, stored.Values) {
+	if !within(evidence.Merge(current.Values, values), evidence.Merge(stored.Values, values)) {
 		edited = append(edited, "values.yaml")
 	}
 	slices.Sort(edited)

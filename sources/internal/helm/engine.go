@@ -28,22 +28,39 @@ type job struct {
 	capabilities *chartutil.Capabilities
 	// lookups is nil to have every lookup find nothing.
 	lookups engine.ClientProvider
+	// onlyHooks has run return the hooks in place of the manifest.
+	onlyHooks bool
+}
+
+// output is all that one render makes.
+type output struct {
+	manifest, hooks evidence.Objects
+	// crds are those of the chart and of its enabled dependencies.
+	crds []chart.CRD
 }
 
 func (j job) run() (evidence.Objects, error) {
+	out, err := j.render()
+	if j.onlyHooks {
+		return out.hooks, err
+	}
+	return out.manifest, err
+}
+
+func (j job) render() (output, error) {
 	loaded, err := j.load()
 	if err != nil {
-		return nil, err
+		return output{}, err
 	}
 	values, _ := clone(j.values, func(text string) string { return text }).(map[string]any)
 	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
-		return nil, err
+		return output{}, err
 	}
 	// Helm checked the values when it installed, and a schema may refer to others on the network.
 	const skipSchema = true
 	scope, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, j.options, j.capabilities, skipSchema)
 	if err != nil {
-		return nil, err
+		return output{}, err
 	}
 	var files map[string]string
 	if j.lookups != nil {
@@ -52,14 +69,16 @@ func (j job) run() (evidence.Objects, error) {
 		files, err = engine.Render(loaded, scope)
 	}
 	if err != nil {
-		return nil, err
+		return output{}, err
 	}
-	return j.objects(files)
+	out, err := j.parse(files)
+	out.crds = loaded.CRDObjects()
+	return out, err
 }
 
-// objects cuts the rendered files into documents exactly as Helm does before it stores them.
-func (j job) objects(files map[string]string) (evidence.Objects, error) {
-	objects := evidence.Objects{}
+// parse cuts the rendered files into documents exactly as Helm does before it stores them.
+func (j job) parse(files map[string]string) (output, error) {
+	out := output{manifest: evidence.Objects{}, hooks: evidence.Objects{}}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if strings.HasSuffix(name, notesFile) {
 			continue
@@ -70,13 +89,25 @@ func (j job) objects(files map[string]string) (evidence.Objects, error) {
 		}
 		for i := range len(documents) {
 			text := sourceComment + name + "\n" + documents["manifest-"+strconv.Itoa(i)] + "\n"
+			objects := evidence.Objects{}
 			if err := j.parser.stream(text, objects); err != nil {
-				return nil, err
+				return output{}, err
 			}
+			out.add(objects)
 		}
 	}
-	maps.DeleteFunc(objects, func(_ evidence.Ref, object *evidence.Object) bool { return isHook(object) })
-	return objects, nil
+	return out, nil
+}
+
+// add keeps hooks apart, since one may share its name with an object of the manifest.
+func (out output) add(objects evidence.Objects) {
+	for ref, object := range objects {
+		if isHook(object) {
+			out.hooks[ref] = object
+		} else {
+			out.manifest[ref] = object
+		}
+	}
 }
 
 func clone(value any, edit func(string) string) any {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,6 +36,8 @@ type Release struct {
 	mutex  sync.Mutex
 	// packed is the newest record, kept so that its chart is decoded only if it is needed.
 	packed string
+	// hasCRDs means that the chart in the newest record has a crds/ of its own.
+	hasCRDs bool
 }
 
 // NewRelease starts reading a release of the cluster.
@@ -49,7 +52,7 @@ func NewRelease(client *kube.Client, namespace, name string, intent *evidence.In
 func (r *Release) Clone() *Release {
 	facts := *r.Release
 	facts.Revisions = slices.Clone(facts.Revisions)
-	return &Release{Release: &facts, Entries: r.Entries, parser: r.parser, packed: r.packed}
+	return &Release{Release: &facts, Entries: r.Entries, parser: r.parser, packed: r.packed, hasCRDs: r.hasCRDs}
 }
 
 // Want is a revision to read into a release.
@@ -156,11 +159,12 @@ func (r *Release) add(entry Entry, record *stored, readErr error) {
 }
 
 func (r *Release) decode(entry Entry, data string) (*evidence.Revision, error) {
-	// This is release.Release without the chart's files, which are most of a record.
+	// This is release.Release without the content of the chart's files, which is most of a record.
 	var record struct {
 		Info  *release.Info
 		Chart struct {
 			Metadata struct{ Name, Version string }
+			Files    []struct{ Name string }
 		}
 		Config   map[string]any
 		Method   string `json:"apply_method"`
@@ -180,14 +184,25 @@ func (r *Release) decode(entry Entry, data string) (*evidence.Revision, error) {
 	revision := &evidence.Revision{
 		Number: entry.Number, Status: string(info.Status), Description: info.Description,
 		Created: entry.Created, FirstDeployed: info.FirstDeployed.Time,
-		Install: entry.Number == 1 || info.Description == "Install complete", ServerSide: record.Method == "ssa",
+		Install: entry.Number == 1 || isInstall(info), ServerSide: record.Method == "ssa",
 		Chart: record.Chart.Metadata.Name, ChartVersion: record.Chart.Metadata.Version, Values: record.Config,
 		Objects: evidence.Objects{}, Hooks: evidence.Objects{},
 	}
 	for _, hook := range record.Hooks {
-		_ = r.parser.stream(hook.Manifest, revision.Hooks) // hooks are read only for their secrets and names
+		_ = r.parser.stream(hook.Manifest, revision.Hooks) // one that cannot be parsed has made no object
+	}
+	if entry.Number == r.Entries[0].Number {
+		for _, file := range record.Chart.Files {
+			r.hasCRDs = r.hasCRDs || strings.HasPrefix(file.Name, crdDir)
+		}
 	}
 	return revision, r.parser.stream(record.Manifest, revision.Objects)
+}
+
+// isInstall goes by the dates, which only an install sets to one instant. The description is free
+// text, and the provider repeats an imported release's "Install complete" on every later revision.
+func isInstall(info *release.Info) bool {
+	return !info.FirstDeployed.IsZero() && info.FirstDeployed.Equal(info.LastDeployed)
 }
 
 // unpack decodes a record. Its errors never quote the content.

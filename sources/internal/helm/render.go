@@ -20,6 +20,8 @@ import (
 type Renderer struct {
 	release *Release
 	base    job
+	// current reads an object from the cluster, once.
+	current func(ref evidence.Ref, apiVersion string) evidence.Current
 }
 
 // NewRenderer prepares to render an installed release that has an intent.
@@ -34,16 +36,12 @@ func NewRenderer(ctx context.Context, client *kube.Client, release *Release) (*R
 	// A rollback stores the manifest of the revision that it restores.
 	number, install := release.Newest().Number, release.Newest().Install
 	for _, revision := range release.Revisions {
-		if restored := revision.RollbackTo(); revision.Number == number && restored > 0 {
+		if restored := release.Restored(revision); revision.Number == number && restored > 0 {
 			number, install = restored, restored == 1
 		}
 	}
-	values := release.Intent.Values
-	if release.Intent.Partial() {
-		values = evidence.Merge(release.Newest().Values, values)
-	}
-	return &Renderer{release: release, base: job{
-		parser: release.parser, values: values, capabilities: capabilities, lookups: lookups,
+	return &Renderer{release: release, current: currentObjects(ctx, client), base: job{
+		parser: release.parser, values: release.WantedValues(release.Newest()), capabilities: capabilities, lookups: lookups,
 		options: chartutil.ReleaseOptions{Name: release.Name, Namespace: release.Namespace, Revision: number, IsInstall: install, IsUpgrade: !install},
 	}}, nil
 }
@@ -80,8 +78,20 @@ func (r *Renderer) storedWith(source *Chart) job {
 	return stored
 }
 
-// FromRecord shows what Terraform's values would do to Helm's copy of the chart.
+// FromRecord judges a release by Helm's copy of its chart.
 func (r *Renderer) FromRecord() evidence.Render {
+	render := r.effectOfValues()
+	render.Hooks = r.keptHooks(r.release.Newest().Hooks, r.storedWith(nil))
+	if r.release.hasCRDs {
+		if stored, err := r.release.storedChart(); err == nil {
+			render.CRDs = r.crds(stored.CRDObjects(), nil)
+		}
+	}
+	return render
+}
+
+// effectOfValues shows what Terraform's values would do to Helm's copy of the chart.
+func (r *Renderer) effectOfValues() evidence.Render {
 	render := evidence.Render{Origin: evidence.FromRecord}
 	if r.valuesAgree() {
 		return render
@@ -110,18 +120,19 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 	}
 	want, stored := r.base, r.storedWith(source)
 	want.load = source.load
-	var err error
-	if render.Want, err = want.run(); err != nil {
+	out, err := want.render()
+	if err != nil {
 		lookupErr := err
 		want.lookups, stored.lookups = nil, nil
-		if render.Want, err = want.run(); err != nil {
+		if out, err = want.render(); err != nil {
 			render.Problem = &evidence.Problem{Summary: "The chart cannot be rendered with Terraform's values", Detail: err.Error()}
 			return render
 		}
 		render.LookupProblem = httpx.Problem("The chart calls lookup, which the cluster did not answer", lookupErr)
 		render.LookupProblem.Remedy = "Give us the right to get and list what the chart looks up."
 	}
-	render.Have = r.release.Newest().Objects
+	render.Want, render.Have = out.manifest, r.release.Newest().Objects
+	render.Hooks, render.CRDs = r.keptHooks(out.hooks, want), r.crds(out.crds, source)
 	if r.release.Intent.PostRender {
 		render.Limits = []string{"The post-renderer was not run. Helm's copy of the chart was compared instead, which leaves out changes to the post-renderer and to subcharts."}
 		if render.Have, err = stored.run(); err != nil {
@@ -130,9 +141,10 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 	}
 	if maps.Equal(render.Want, render.Have) {
 		render.Want, render.Have = nil, nil
-		if len(r.release.Newest().Hooks) > 0 || source.hasCRDs() {
+		if len(r.release.Newest().Hooks) > 0 {
 			if edited := r.Edited(source); len(edited) > 0 {
-				render.Limits = append(render.Limits, "Helm has other copies of "+strings.Join(edited, ", ")+". That changes none of its objects; hooks and crds/ are not compared.")
+				render.Limits = append(render.Limits, "Helm has other copies of "+strings.Join(edited, ", ")+
+					". That changes nothing in its manifest. Hooks that leave no object are not compared.")
 			}
 		}
 		return render
@@ -152,13 +164,23 @@ func explain(render *evidence.Render, want, stored job) {
 		return
 	}
 	render.Stored, _ = stored.run() // without it, every difference counts
-	if render.HasSubcharts = len(loaded.Dependencies()) > 0; !render.HasSubcharts && render.Stored != nil {
+	render.HasSubcharts = len(loaded.Dependencies()) > 0
+	blind, looksUp := want, mentions(loaded, "lookup")
+	blind.lookups = nil
+	if looksUp && hasOtherChecksum(render) {
+		first, firstErr := blind.run()
+		second, secondErr := blind.run()
+		if errors.Join(firstErr, secondErr) == nil {
+			render.Blind = []evidence.Objects{first, second}
+		}
+	}
+	if !render.HasSubcharts && render.Stored != nil {
 		return
 	}
 	var probes []job
-	if mentions(loaded, "lookup") {
-		blind := want
-		blind.lookups = nil
+	if render.Blind != nil {
+		render.Probes = append(render.Probes, render.Blind[0])
+	} else if looksUp {
 		probes = append(probes, blind)
 	}
 	if mentions(loaded, "Capabilities") {
@@ -210,5 +232,5 @@ func (r *Renderer) Edited(source *Chart) []string {
 	if errors.Join(err, storedErr) != nil {
 		return []string{"Chart.yaml"}
 	}
-	return editedFiles(current, stored)
+	return editedFiles(current, stored, r.base.values)
 }

@@ -69,6 +69,8 @@ var (
 	UpgradedByHand    = newCode("upgraded-by-hand", Fail)
 	RolledBack        = newCode("rolled-back", Fail)
 	ValuesDiffer      = newCode("values-differ", Fail)
+	WriteOnlyDropped  = newCode("write-only-dropped", Fail)
+	ReleaseCollision  = newCode("release-collision", Fail)
 	WrongChartVersion = newCode("wrong-chart-version", Fail)
 	ReleaseFailed     = newCode("release-failed", Fail)
 	ReleaseInProgress = newCode("release-in-progress", Pending)
@@ -86,6 +88,8 @@ var (
 	RendersTheSame         = newCode("renders-the-same", Pass)
 	ChartChanged           = newCode("chart-changed", Fail)
 	RenderDiffers          = newCode("render-differs", Fail)
+	CRDOutdated            = newCode("crd-outdated", Warn)
+	HookOutdated           = newCode("hook-outdated", Warn)
 	RenderDependsOnCluster = newCode("render-depends-on-cluster", Warn)
 )
 

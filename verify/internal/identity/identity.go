@@ -5,6 +5,7 @@ package identity
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -15,6 +16,8 @@ import (
 type Result struct {
 	// Mismatches has an entry for each provider alias that leads to the wrong cluster.
 	Mismatches []Mismatch
+	// Collisions holds each set of resources that make one and the same release.
+	Collisions [][]*evidence.Release
 	misplaced  map[evidence.UnitKey]bool
 }
 
@@ -26,7 +29,8 @@ type Mismatch struct {
 	Reason  string
 }
 
-// Misplaced reports whether a unit, or one that declares it, was read from the wrong cluster.
+// Misplaced reports whether what was read may not be a unit's own, or that of one that declares it:
+// it is from the wrong cluster, or another resource makes the same release.
 func (r Result) Misplaced(unit *evidence.Unit) bool {
 	return unit != nil && (r.misplaced[unit.Key()] || r.Misplaced(unit.Parent))
 }
@@ -53,28 +57,50 @@ func Resolve(ev *evidence.Evidence) Result {
 	result := Result{misplaced: map[evidence.UnitKey]bool{}}
 	for _, alias := range aliases {
 		releases := byAlias[alias]
-		reason := cmp.Or(collision(releases), contradiction(ev.State.EKS, releases), unmappedAlias(alias, byAlias))
+		shared := namesakes(releases)
+		reason := cmp.Or(
+			mayBeElsewhere(ev.State, shared), contradiction(ev.State.EKS, releases), unmappedAlias(alias, byAlias))
 		if reason == "" {
+			result.Collisions = append(result.Collisions, shared...)
+			result.misplace(slices.Concat(shared...))
 			continue
 		}
 		mismatch := Mismatch{Alias: alias, Cluster: releases[0].Cluster, Reason: reason}
 		result.Mismatches = append(result.Mismatches, mismatch)
-		for _, release := range releases {
-			result.misplaced[release.Unit().Key()] = true
-		}
+		result.misplace(releases)
 	}
 	return result
 }
 
-// collision names two resources that make the same release. The releases are sorted by ID.
-func collision(releases []*evidence.Release) string {
-	for i := 1; i < len(releases); i++ {
-		if a, b := releases[i-1], releases[i]; a.ID() == b.ID() {
-			return fmt.Sprintf("%s and %s are both %s, so they cannot be in one cluster.",
-				a.Intent.Address, b.Intent.Address, a.ID())
+func (r Result) misplace(releases []*evidence.Release) {
+	for _, release := range releases {
+		r.misplaced[release.Unit().Key()] = true
+	}
+}
+
+// namesakes returns each set of several releases that have one namespace and name.
+func namesakes(releases []*evidence.Release) [][]*evidence.Release {
+	byID := map[string][]*evidence.Release{}
+	for _, release := range releases {
+		byID[release.ID()] = append(byID[release.ID()], release)
+	}
+	var sets [][]*evidence.Release
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		if len(byID[id]) > 1 {
+			sets = append(sets, byID[id])
 		}
 	}
-	return ""
+	return sets
+}
+
+// mayBeElsewhere names two resources of one name, if state does not say that one provider has both.
+func mayBeElsewhere(state evidence.State, shared [][]*evidence.Release) string {
+	if !state.NoAliases || len(shared) == 0 {
+		return ""
+	}
+	a, b := shared[0][0], shared[0][1]
+	return fmt.Sprintf("%s and %s are both %s, so they cannot be in one cluster without overwriting each other.",
+		a.Intent.Address, b.Intent.Address, a.ID())
 }
 
 // contradiction says how the releases' cluster differs from the one in state, or is empty. The

@@ -3,24 +3,14 @@
 package intent
 
 import (
-	"slices"
-
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
 // Matches reports whether a revision has the chart and values that Terraform asks for.
 func Matches(release *evidence.Release, revision *evidence.Revision) bool {
 	return ChartMatches(release, revision) && len(ValueChanges(release, revision)) == 0
-}
-
-// ValueChanges compares a revision's values with Terraform's, as far as state shows them.
-func ValueChanges(release *evidence.Release, revision *evidence.Revision) []drift.Difference {
-	return slices.DeleteFunc(drift.Values(release.Intent.Values, revision.Values), func(d drift.Difference) bool {
-		return d.Kind == drift.Added && release.Intent.Partial()
-	})
 }
 
 // ChartVersion prefers the configuration to state, whose version a refresh copies from the cluster.
@@ -38,9 +28,12 @@ func ChartVersion(release *evidence.Release) string {
 
 // ChartMatches reports whether a revision has the wanted chart, at the wanted version or within its constraint.
 func ChartMatches(release *evidence.Release, revision *evidence.Revision) bool {
-	if name := release.Intent.ChartName; name != "" && name != revision.Chart {
-		return false
-	}
+	name := release.Intent.ChartName
+	return (name == "" || name == revision.Chart) && VersionMatches(release, revision)
+}
+
+// VersionMatches is ChartMatches for the version alone.
+func VersionMatches(release *evidence.Release, revision *evidence.Revision) bool {
 	wanted := ChartVersion(release)
 	if wanted == "" || wanted == revision.ChartVersion {
 		return true

@@ -2,6 +2,7 @@ package remedy
 
 import (
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/intent"
 	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
@@ -34,5 +35,26 @@ func ReplaceRelease(workspace evidence.Workspace, release *evidence.Release) str
 	} else {
 		cost += " (no CRD or volume claim)"
 	}
+	if lost := intent.OnlyInHelm(release); release.Intent.Reuses() && len(lost) > 0 {
+		cost += ", and forgets the values that only Helm holds (" + prose.List(lost) + ")"
+	}
 	return cost + ":\n" + Apply(workspace, release.Intent.Address)
+}
+
+// Upgrade is a remedy that ends in an upgrade by Terraform, with what else that change needs.
+func Upgrade(release *evidence.Release, fix string) string {
+	if release.Intent == nil || !release.Intent.WriteOnly {
+		return fix
+	}
+	return fix + " Raise set_wo_revision in the same change, or the provider drops the values of set_wo."
+}
+
+// StopReusing is the remedy for the defaults that reuse_values keeps, which no new version replaces.
+func StopReusing(release *evidence.Release) string {
+	fix := "With reuse_values, every upgrade keeps the old chart's defaults, whatever its version. " +
+		"Replace it with reset_values = true on " + release.Intent.Address + ", and apply."
+	if lost := intent.OnlyInHelm(release); len(lost) > 0 {
+		fix += " That forgets the values that only Helm holds, so first set those that you need: " + prose.List(lost) + "."
+	}
+	return Upgrade(release, fix)
 }

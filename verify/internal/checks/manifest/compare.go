@@ -17,6 +17,8 @@ type comparison struct {
 	edited, fromCluster differences
 	// exemptions is what differs by chance.
 	exemptions []finding.Exemption
+	// checksumSettles means that a checksum was taken of generated data, which lookup now finds.
+	checksumSettles bool
 }
 
 // differences that are found with no changes mean that the object exists on one side only.
@@ -56,9 +58,7 @@ func compare(release *evidence.Release, ref evidence.Ref, object *evidence.Objec
 	newInChart := render.Stored != nil && render.Stored[ref] == nil
 	var c comparison
 	for _, change := range against(render.Have) {
-		overlaps := func(other drift.Difference) bool {
-			return other.Path.Covers(change.Path) || change.Path.Covers(other.Path)
-		}
+		overlaps := func(other drift.Difference) bool { return overlap(other, change) }
 		switch {
 		case render.Edited && wasFixed(change, stored, twins):
 			c.edited.add(change)
@@ -68,6 +68,8 @@ func compare(release *evidence.Release, ref evidence.Ref, object *evidence.Objec
 			})
 		case newInChart, slices.ContainsFunc(edits, overlaps):
 			c.edited.add(change)
+		case isGeneratedChecksum(render, ref, change, node):
+			c.checksumSettles = true
 		case storedIsComplete(render), drift.Volatile(change, probes):
 			c.fromCluster.add(change)
 		default:
@@ -75,6 +77,21 @@ func compare(release *evidence.Release, ref evidence.Ref, object *evidence.Objec
 		}
 	}
 	return c
+}
+
+func overlap(a, b drift.Difference) bool { return a.Path.Covers(b.Path) || b.Path.Covers(a.Path) }
+
+// isGeneratedChecksum reports whether a change is to a checksum that is random while lookup finds
+// nothing. A chart that generates a secret once, and sums its own template of it, has one.
+func isGeneratedChecksum(render evidence.Render, ref evidence.Ref, change drift.Difference, node *schema.Node) bool {
+	if len(render.Blind) < 2 || render.Blind[0][ref] == nil || render.Blind[1][ref] == nil {
+		return false
+	}
+	if !evidence.IsChecksum(drift.Text(change.Want)) || !evidence.IsChecksum(drift.Text(change.Got)) {
+		return false
+	}
+	generated := drift.Objects(withVersion(ref, render.Blind[0][ref]), withVersion(ref, render.Blind[1][ref]), node)
+	return slices.ContainsFunc(generated, func(d drift.Difference) bool { return d.Path.Covers(change.Path) })
 }
 
 // storedIsComplete reports whether Helm's copy of the chart would show every edit. Helm keeps no

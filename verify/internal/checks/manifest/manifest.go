@@ -3,6 +3,7 @@ package manifest
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/checks"
@@ -32,12 +33,26 @@ func Check(in checks.Input) []*finding.Draft {
 }
 
 func judge(workspace evidence.Workspace, release *evidence.Release) []*finding.Draft {
+	drafts := judgeManifest(workspace, release)
+	// Until the release is as Terraform asks, it is not known which chart the rest should be from.
+	newest := release.Newest()
+	if release.Intent == nil || newest.Status != "deployed" || !intent.Matches(release, newest) {
+		return drafts
+	}
+	crds, crdNotes := judgeCRDs(release)
+	hooks, hookNotes := judgeHooks(release)
+	drafts[0].WithNotes(slices.Concat(crdNotes, hookNotes)...)
+	return slices.Concat(drafts, crds, hooks)
+}
+
+func judgeManifest(workspace evidence.Workspace, release *evidence.Release) []*finding.Draft {
 	render := release.Render
 	if !render.Read() {
 		return finding.List(finding.FromLink(render.Link))
 	}
 	var drafts []*finding.Draft
 	var exemptions []finding.Exemption
+	var settling []string
 	if len(render.EditedFiles) > 0 {
 		drafts = append(drafts, finding.ChartChanged.New("Files of %s differ from Helm's copy", chartName(render)).
 			WithDetails(prose.List(render.EditedFiles)).WithRemedy(deployChart(workspace, release)...))
@@ -48,6 +63,9 @@ func judge(workspace evidence.Workspace, release *evidence.Release) []*finding.D
 	for _, ref := range all.Refs() {
 		c := compare(release, ref, all[ref])
 		exemptions = append(exemptions, c.exemptions...)
+		if c.checksumSettles {
+			settling = append(settling, ref.String())
+		}
 		if c.edited.found {
 			drafts = append(drafts, differs(workspace, release, ref).WithObject(ref).WithDifferences(c.edited.changes))
 		}
@@ -60,6 +78,10 @@ func judge(workspace evidence.Workspace, release *evidence.Release) []*finding.D
 	}
 	drafts[0].Exemptions = exemptions
 	drafts[0].WithNotes(render.Limits...)
+	if len(settling) > 0 {
+		drafts[0].WithNotes("The next upgrade will change a checksum of generated data in " + prose.List(settling) +
+			", and so may replace pods once.")
+	}
 	return drafts
 }
 
@@ -69,7 +91,12 @@ func noDifference(release *evidence.Release) *finding.Draft {
 		return finding.NotChecked.New(
 			"the release is not as Terraform asks, and no effect of that on its objects was found")
 	case release.Render.Origin == evidence.FromRecord:
-		return finding.RendersTheSame.New("chart, version and values agree, so Helm's manifest stands for the render")
+		d := finding.RendersTheSame.New("chart, version and values agree, so Helm's manifest stands for the render")
+		if reusedDefaults(release) {
+			d.WithNotes("With reuse_values, Helm keeps the defaults of the chart that was first installed. " +
+				"--pull-charts shows whether this version has others.")
+		}
+		return d
 	}
 	return finding.RendersTheSame.New("%s renders to what Helm stored", chartName(release.Render))
 }
@@ -86,8 +113,17 @@ func differs(workspace evidence.Workspace, release *evidence.Release, ref eviden
 		return finding.RenderDiffers.New("What Terraform asks for would %s %s", effect, ref).
 			WithNotes(tolerations.IdleNotes(release.Cluster, render.Want.Body(ref), render.Have.Body(ref))...)
 	}
-	return finding.ChartChanged.New("The chart %s would %s %s, but Helm has an older copy", chartName(render), effect, ref).
-		WithRemedy(deployChart(workspace, release)...)
+	d := finding.ChartChanged.New("The chart %s would %s %s, but Helm has an older copy", chartName(render), effect, ref)
+	if nulls := intent.DroppedNulls(release); len(nulls) > 0 && !render.Edited {
+		d = finding.RenderDiffers.New("The null at %s would %s %s, but Helm dropped it and kept the earlier value",
+			prose.List(nulls), effect, ref)
+	}
+	return d.WithRemedy(deployChart(workspace, release)...)
+}
+
+// reusedDefaults reports whether the newest revision took its defaults from an earlier one.
+func reusedDefaults(release *evidence.Release) bool {
+	return release.Intent.Reuses() && !release.Newest().Install
 }
 
 // inputsDiffer reports whether other values, or another version of a published chart, were rendered.
@@ -108,10 +144,16 @@ func dependsOnCluster(render evidence.Render, ref evidence.Ref) *finding.Draft {
 
 // deployChart says how to deploy a chart that changed under the same version.
 func deployChart(workspace evidence.Workspace, release *evidence.Release) []string {
-	fix := "Terraform does not look inside a chart. Raise the version in Chart.yaml and apply."
-	if release.Render.Origin == evidence.FromRepository {
-		fix = "This version was published again with other content. " +
-			"Publish the change under a new version, and set that on " + release.Intent.Address + "."
+	var fix string
+	switch {
+	case release.Intent.Reuses():
+		fix = remedy.StopReusing(release)
+	case release.Render.Origin == evidence.FromRepository:
+		fix = remedy.Upgrade(release, "This version was published again with other content. "+
+			"Publish the change under a new version, and set that on "+release.Intent.Address+".")
+	default:
+		fix = remedy.Upgrade(release, "Terraform does not look inside a chart. "+
+			"Raise the version in Chart.yaml, and in the resource's version if it has one, and apply.")
 	}
 	return []string{fix, "Or replace the release. " + remedy.ReplaceRelease(workspace, release)}
 }

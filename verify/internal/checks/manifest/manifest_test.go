@@ -2,6 +2,7 @@ package manifest_test
 
 import (
 	"cmp"
+	"strings"
 	"testing"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -114,5 +115,52 @@ func TestManifest(t *testing.T) {
 		Name:  "the release is not installed",
 		Given: func(w *et.World) { w.App.Revisions = nil },
 		Want:  expect.Findings{expect.Skipped("skipped")},
+	}})
+}
+
+func TestAChecksumThatLookupSettles(t *testing.T) {
+	sum := func(digit string) evidence.Objects { return settings("{sum: " + strings.Repeat("a"+digit, 32) + "}") }
+	given := func(stored evidence.Objects, blind ...evidence.Objects) func(*et.World) {
+		return rendered(evidence.Render{Want: sum("1"), Have: sum("2"), Stored: stored, Blind: blind})
+	}
+	expect.Check(t, "manifest", []expect.Row{{
+		Name:  "it is of a generated secret",
+		Given: given(sum("1"), sum("3"), sum("4")),
+		Want:  expect.Findings{expect.Pass("renders-the-same").Says("checksum of generated data", "ConfigMap/apps/settings")},
+	}, {
+		Name:  "it is of something that changed in the cluster",
+		Given: given(sum("1"), sum("3"), sum("3")),
+		Want:  expect.Findings{expect.Warn("render-depends-on-cluster")},
+	}, {
+		Name:  "the chart was edited too",
+		Given: given(sum("5"), sum("3"), sum("4")),
+		Want:  expect.Findings{expect.Fail("chart-changed")},
+	}})
+}
+
+func TestDeployingAnEditedChart(t *testing.T) {
+	given := func(edited bool, change func(*evidence.Intent)) func(*et.World) {
+		return func(w *et.World) {
+			w.Revise("{replicas: 2, tag: v7}")
+			rendered(evidence.Render{Want: settings("{level: x}"), Stored: et.Objects(et.SettingsYAML), Edited: edited})(w)
+			change(w.App.Intent)
+		}
+	}
+	expect.Check(t, "manifest", []expect.Row{{
+		Name:  "with reuse_values, a new version would not help",
+		Given: given(true, func(resource *evidence.Intent) { resource.ReuseValues = true }),
+		Want: expect.Findings{
+			expect.Fail("chart-changed").Says("reset_values = true", "that you need: tag").Omits("Raise the version"),
+		},
+	}, {
+		Name:  "with set_wo, a new version alone would drop its values",
+		Given: given(true, func(resource *evidence.Intent) { resource.WriteOnly = true }),
+		Want:  expect.Findings{expect.Fail("chart-changed").Says("Raise the version", "Raise set_wo_revision")},
+	}, {
+		Name: "with reuse_values, a new null removed nothing",
+		Given: given(false, func(resource *evidence.Intent) {
+			resource.ReuseValues, resource.Values = true, et.YAML("{replicas: 2, level: null}")
+		}),
+		Want: expect.Findings{expect.Fail("render-differs").Says("The null at level", "reset_values = true")},
 	}})
 }

@@ -25,6 +25,9 @@ func Check(in checks.Input) []*finding.Draft {
 	for _, mismatch := range in.Identity.Mismatches {
 		drafts = append(drafts, wrongCluster(in.State, mismatch))
 	}
+	for _, releases := range in.Identity.Collisions {
+		drafts = append(drafts, collision(releases))
+	}
 	reported := map[*evidence.Problem]bool{}
 	for _, release := range in.Releases {
 		unit := release.Unit()
@@ -107,12 +110,15 @@ func deployed(release *evidence.Release) *finding.Draft {
 		return d
 	}
 	d.Summary += " with Terraform's values"
-	if wanted.WriteOnly {
+	if release.WriteOnlyUnnamed() {
 		d.WithNotes("Values from set_wo are not in state, so they and any other extra values were not verified.")
-	} else if wanted.Partial() {
+	} else if wanted.WriteOnly {
+		d.WithNotes("Values from set_wo are not in state. Helm has each of them, but what they hold was not verified.")
+	}
+	if wanted.Reuses() {
 		d.WithNotes("With reuse_values, state does not show all the values, so extra ones were not verified.")
 	}
-	if newerThanState(release) {
+	if madeByHand(release) {
 		d.WithNotes(fmt.Sprintf(
 			"Revision %d was made outside Terraform, but has the chart and values that Terraform asks for.", newest.Number))
 	}

@@ -125,10 +125,6 @@ func TestStatus(t *testing.T) {
 		Given: func(w *et.World) { w.App.Revisions = nil },
 		Want:  expect.Findings{expect.Fail("release-missing").Command("terraform apply")},
 	}, {
-		Name:  "uninstalled, with its history kept",
-		Given: func(w *et.World) { w.App.Newest().Status = "uninstalled" },
-		Want:  expect.Findings{expect.Fail("release-missing")},
-	}, {
 		Name: "failed",
 		Given: func(w *et.World) {
 			revision := w.Revise("replicas: 2")

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,10 +22,15 @@ const (
 )
 
 func missing(in checks.Input, release *evidence.Release) *finding.Draft {
-	return finding.ReleaseMissing.New("Terraform's state has this release, but Helm has none in cluster %s",
-		release.Cluster.Name).
-		WithRemedy("If this is the right cluster, the release was uninstalled. Terraform will install it again:",
-			remedy.Apply(in.Run.Workspace))
+	d := finding.ReleaseMissing.New("Terraform's state has this release, but Helm has none in cluster %s",
+		release.Cluster.Name)
+	if release.Newest() != nil {
+		return d.WithRemedy("The release was uninstalled, and its history kept. "+
+			"Terraform cannot upgrade that, so remove the history and install it again:",
+			remedy.Helm(release, "uninstall"), remedy.Apply(in.Run.Workspace))
+	}
+	return d.WithRemedy("If this is the right cluster, the release was uninstalled. Terraform will install it again:",
+		remedy.Apply(in.Run.Workspace))
 }
 
 // unfinished judges a release whose newest revision is not deployed.
@@ -40,19 +46,40 @@ func unfinished(in checks.Input, release *evidence.Release) *finding.Draft {
 	case !pending:
 		return finding.ReleaseFailed.New("Helm's newest revision, %d, is %s", newest.Number, newest.Status).
 			WithDetails(newest.Description).
-			WithRemedy("Fix the cause in the configuration, then apply again. " +
-				"Until then the cluster may hold parts of two revisions.")
+			WithRemedy(afterFailure(release))
 	case age < timeoutsPerOperation*timeout:
 		return finding.ReleaseInProgress.New("Helm is still working on revision %d (%s, since %s)",
 			newest.Number, newest.Status, in.Ago(newest.Created)).WithRemedy(remedy.Wait)
 	}
 	d := finding.ReleaseStuck.New("Revision %d has been %s for %s, which blocks every later upgrade",
 		newest.Number, newest.Status, prose.Duration(age))
-	if complete := release.Before(newest); complete != nil {
-		return d.WithRemedy("Helm was interrupted. Go back to the last complete revision, then apply again:",
-			remedy.Helm(release, "rollback", strconv.Itoa(complete.Number)))
+	return d.WithRemedy(afterInterruption(in, release)...)
+}
+
+func afterFailure(release *evidence.Release) string {
+	if release.Intent != nil && release.Newest().OutsideTerraform() {
+		if back := rollBack(release); back != "" {
+			return "That upgrade was made outside Terraform. To go back to what Terraform applied:\n" + back
+		}
 	}
-	return d.WithRemedy(
-		"Helm was interrupted, and no revision is complete. Remove the release and what it created, then apply again:",
-		remedy.Helm(release, "uninstall"), remedy.Apply(in.Run.Workspace))
+	return remedy.Upgrade(release, "Fix the cause in the configuration, then apply again.") +
+		" Until then the cluster may hold parts of two revisions."
+}
+
+func afterInterruption(in checks.Input, release *evidence.Release) []string {
+	newest := release.Newest()
+	reinstall := []string{remedy.Helm(release, "uninstall"), remedy.Apply(in.Run.Workspace)}
+	complete := release.Before(newest)
+	switch {
+	// An uninstall marks the deployed revision itself, so the one before it is out of date.
+	case newest.Status == "uninstalling":
+		return slices.Insert(reinstall, 0, "An uninstall was interrupted. Finish it, then install the release again:")
+	case complete == nil || newest.Install:
+		return slices.Insert(reinstall, 0,
+			"Helm was interrupted, and no revision is complete. Remove the release and what it created, then apply again:")
+	}
+	return []string{
+		"Helm was interrupted. Go back to the last complete revision, then apply again:",
+		remedy.Helm(release, "rollback", strconv.Itoa(complete.Number)),
+	}
 }

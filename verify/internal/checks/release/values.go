@@ -2,7 +2,6 @@ package release
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -10,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/intent"
-	"github.com/rollcall/rollcall/verify/internal/remedy"
+	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // notAsIntended says why the newest revision lacks the chart or values that Terraform asks for.
@@ -18,15 +17,18 @@ func notAsIntended(in checks.Input, release *evidence.Release) *finding.Draft {
 	newest, version := release.Newest(), intent.ChartVersion(release)
 	changes := intent.ValueChanges(release, newest)
 	var d *finding.Draft
-	switch {
-	case newest.RollbackTo() > 0:
+	switch restored := release.Restored(newest); {
+	case restored > 0:
 		d = finding.RolledBack.New("Revision %d rolled the release back to revision %d, %s, undoing what Terraform applied",
-			newest.Number, newest.RollbackTo(), in.Ago(newest.Created)).
+			newest.Number, restored, in.Ago(newest.Created)).
 			WithRemedy("If the rollback should stay, revert the change in git. " + restore(in, release))
 	case len(changes) == 0:
 		d = finding.WrongChartVersion.New("Revision %d has chart %s %s, but Terraform asks for %s",
 			newest.Number, newest.Chart, newest.ChartVersion, strings.TrimSpace(release.Intent.ChartName+" "+version)).
-			WithRemedy(remedy.ApplyDifference(in.Run.Workspace))
+			WithRemedy(restoreChart(in, release))
+	case len(changes) == len(intent.DroppedWriteOnly(release, newest)) && !madeByHand(release):
+		d = finding.WriteOnlyDropped.New("Revision %d lacks %s that set_wo should set",
+			newest.Number, prose.Count(len(changes), "value")).WithRemedy(resendWriteOnly(release.Intent))
 	case valuesCarriedOver(release):
 		d = finding.ValuesCarriedOver.New("Revision %d still has values that Terraform no longer sets", newest.Number).
 			WithRemedy(dropCarriedValues(in, release)...)
@@ -35,9 +37,7 @@ func notAsIntended(in checks.Input, release *evidence.Release) *finding.Draft {
 			newest.Number, in.Ago(newest.Created)).
 			WithRemedy("If the change should stay, make it in the configuration. " + restore(in, release))
 	default:
-		d = finding.ValuesDiffer.New("Revision %d does not have the values that Terraform's state records", newest.Number).
-			WithRemedy("An apply failed after writing state, or the release was changed outside Terraform. " +
-				restore(in, release))
+		d = valuesDiffer(in, release)
 	}
 	if len(changes) > 0 && !intent.ChartMatches(release, newest) {
 		d.WithDetails(fmt.Sprintf("Its chart is %s %s, where Terraform asks for %s.",
@@ -52,45 +52,43 @@ func newerThanState(release *evidence.Release) bool {
 	return release.Intent.Revision > 0 && release.Newest().Number > release.Intent.Revision
 }
 
+// madeByHand goes by who wrote the newest record, and where that is not known, by state's revision.
+func madeByHand(release *evidence.Release) bool {
+	newest := release.Newest()
+	return newest.OutsideTerraform() || !newest.ByTerraform() && newerThanState(release)
+}
+
 // valuesCarriedOver recognises Helm's rule that an upgrade which passes no values at all, and does
 // not reset them, keeps those of the previous revision.
 func valuesCarriedOver(release *evidence.Release) bool {
 	newest := release.Newest()
 	previous := release.Before(newest)
 	passedNoValues := len(release.Intent.Values) == 0 && !release.Intent.ResetValues
-	upgradedByTerraform := !newest.Install && !newerThanState(release)
+	upgradedByTerraform := !newest.Install && !newest.OutsideTerraform() && !newerThanState(release)
 	keptPrevious := previous == nil || len(drift.Values(previous.Values, newest.Values)) == 0
 	return passedNoValues && upgradedByTerraform && keptPrevious
 }
 
-// upgradedByHand allows for a refresh, after which only the previous revision shows what Terraform applied.
+// upgradedByHand allows for a record with no known writer and a state that was refreshed, after
+// which only the previous revision shows what Terraform applied.
 func upgradedByHand(release *evidence.Release) bool {
+	if madeByHand(release) {
+		return true
+	}
 	previous := release.Before(release.Newest())
-	return newerThanState(release) || previous != nil && intent.Matches(release, previous)
+	return !release.Newest().ByTerraform() && previous != nil && intent.Matches(release, previous)
 }
 
-func dropCarriedValues(in checks.Input, release *evidence.Release) []string {
-	reset := "1. Set reset_values = true on " + release.Intent.Address
-	if len(release.Intent.Module) > 0 {
-		reset += ", through its module's input"
+func valuesDiffer(in checks.Input, release *evidence.Release) *finding.Draft {
+	newest := release.Newest()
+	d := finding.ValuesDiffer.New("Revision %d does not have the values that Terraform's state records", newest.Number)
+	if release.WriteOnlyUnnamed() {
+		d.WithNotes("set_wo may be what overrides them. Its names are read from the configuration, which --dir points at.")
 	}
-	return []string{
-		"Helm keeps the previous values when an upgrade passes none. Fixes, safest first:",
-		reset + ".",
-		"2. Set any harmless value, such as a pod label.",
-		"3. Replace the release. " + remedy.ReplaceRelease(in.Run.Workspace, release),
+	if newest.ByTerraform() && newerThanState(release) {
+		return d.WithRemedy("A Terraform run that this state does not record made that revision. " +
+			"Check that the state is the newest, and that no other configuration has this release. If so, apply again.")
 	}
-}
-
-// restore says how to get back to what Terraform asked for, which an empty plan will not do.
-func restore(in checks.Input, release *evidence.Release) string {
-	const emptyPlan = "Terraform's plan will not show this. "
-	for _, revision := range release.Revisions[1:] {
-		if revision.Applied() && intent.Matches(release, revision) {
-			return emptyPlan + "To go back to what it applied:\n" +
-				remedy.Helm(release, "rollback", strconv.Itoa(revision.Number))
-		}
-	}
-	return emptyPlan + "Set reset_values = true on " + release.Intent.Address + ", or change any value, and apply.\n" +
-		"As a last resort, replace the release. " + remedy.ReplaceRelease(in.Run.Workspace, release)
+	return d.WithRemedy("An apply failed after writing state, or something else changed the release. " +
+		restore(in, release))
 }

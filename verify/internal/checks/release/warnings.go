@@ -8,13 +8,17 @@ import (
 
 func upgradeReverted(release *evidence.Release) *finding.Draft {
 	revisions := release.Revisions
-	if len(revisions) < 2 || revisions[0].RollbackTo() == 0 || revisions[1].Status != "failed" {
+	if len(revisions) < 2 || release.Restored(revisions[0]) == 0 || revisions[1].Status != "failed" {
+		return nil
+	}
+	// An upgrade by hand that failed was never Terraform's to deploy.
+	if revisions[1].OutsideTerraform() {
 		return nil
 	}
 	return finding.UpgradeReverted.New(
 		"Revision %d failed and was rolled back, so the last change to this release is not deployed", revisions[1].Number).
 		WithDetails(revisions[1].Description).
-		WithRemedy("Fix the cause in the configuration, then apply again.")
+		WithRemedy(remedy.Upgrade(release, "Fix the cause in the configuration, then apply again."))
 }
 
 func tainted(resource *evidence.Intent) *finding.Draft {

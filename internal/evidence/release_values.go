@@ -1,0 +1,119 @@
+package evidence
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Reuses reports whether each upgrade starts from the previous revision's values and chart defaults.
+func (i *Intent) Reuses() bool { return i.ReuseValues && !i.ResetValues }
+
+// WriteOnlyUnnamed reports whether set_wo may set values whose names are not known. A revision with
+// no names suggests that they come from a variable that was set elsewhere.
+func (r *Release) WriteOnlyUnnamed() bool {
+	names := r.WriteOnly.Value
+	return r.Intent.WriteOnly && (len(names) == 0 || slices.Contains(names, ""))
+}
+
+// MayHoldMore reports whether Helm may rightly hold values that Terraform is not known to set.
+func (r *Release) MayHoldMore() bool { return r.Intent.Reuses() || r.WriteOnlyUnnamed() }
+
+// WriteOnlyPaths returns where each known name in set_wo puts its value, among a revision's values.
+func (r *Release) WriteOnlyPaths(revision *Revision) [][]string {
+	var paths [][]string
+	for _, name := range r.WriteOnly.Value {
+		// With the type "literal", the whole name is one key.
+		if _, literal := revision.Values[name]; literal {
+			paths = append(paths, []string{name})
+		} else if name != "" {
+			paths = append(paths, keysOf(name))
+		}
+	}
+	return paths
+}
+
+// keysOf splits a name in Helm's --set syntax. It stops at an index, since set_wo replaces a list whole.
+func keysOf(name string) []string {
+	var keys []string
+	var key strings.Builder
+	escaped := false
+	for _, char := range name {
+		switch {
+		case escaped:
+			escaped = false
+			key.WriteRune(char)
+		case char == '\\':
+			escaped = true
+		case char == '[':
+			return append(keys, key.String())
+		case char == '.':
+			keys = append(keys, key.String())
+			key.Reset()
+		default:
+			key.WriteRune(char)
+		}
+	}
+	return append(keys, key.String())
+}
+
+// WantedValues returns Terraform's values, with those that state cannot show taken from a revision.
+func (r *Release) WantedValues(revision *Revision) map[string]any {
+	wanted := r.Intent.Values
+	if r.MayHoldMore() {
+		wanted = Merge(revision.Values, wanted)
+	}
+	return Merge(wanted, pick(revision.Values, r.WriteOnlyPaths(revision)))
+}
+
+// writeOnlyValues returns the values that came, or may have come, from set_wo, which are secrets.
+func (r *Release) writeOnlyValues() map[string]any {
+	found := map[string]any{}
+	for _, revision := range r.Revisions {
+		found = Merge(found, pick(revision.Values, r.WriteOnlyPaths(revision)))
+	}
+	if !r.Intent.WriteOnly || len(r.Revisions) == 0 {
+		return found
+	}
+	// A name may be unknown, or have left the configuration since Terraform's last revision.
+	last := slices.IndexFunc(r.Revisions, func(revision *Revision) bool { return !revision.OutsideTerraform() })
+	return Merge(found, beyond(r.Revisions[max(last, 0)].Values, r.Intent.Values))
+}
+
+// ValueAt returns the value under a chain of keys, which may be null, and whether there is one.
+func ValueAt(values map[string]any, keys []string) (value any, found bool) {
+	last := len(keys) - 1
+	value, found = DigMap(values, keys[:last]...)[keys[last]]
+	return value, found
+}
+
+// pick returns the part of some values that lies at the given paths.
+func pick(values map[string]any, paths [][]string) map[string]any {
+	picked := map[string]any{}
+	for _, path := range paths {
+		value, found := ValueAt(values, path)
+		if !found {
+			continue
+		}
+		for _, key := range slices.Backward(path[1:]) {
+			value = map[string]any{key: value}
+		}
+		picked = Merge(picked, map[string]any{path[0]: value})
+	}
+	return picked
+}
+
+// beyond returns the part of some values that known lacks, or has otherwise.
+func beyond(values, known map[string]any) map[string]any {
+	rest := map[string]any{}
+	for name, value := range values {
+		if inner, isMap := value.(map[string]any); isMap {
+			if more := beyond(inner, DigMap(known, name)); len(more) > 0 {
+				rest[name] = more
+			}
+		} else if !reflect.DeepEqual(value, known[name]) {
+			rest[name] = value
+		}
+	}
+	return rest
+}

@@ -1,0 +1,82 @@
+package manifest
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+)
+
+// servedVersions returns the schema of each version that a definition serves.
+func servedVersions(crd map[string]any) map[string]map[string]any {
+	schemas := map[string]map[string]any{}
+	for _, v := range evidence.DigList(crd, "spec", "versions") {
+		if evidence.Dig(v, "served") == true {
+			schemas[evidence.DigString(v, "name")] = evidence.DigMap(v, "schema", "openAPIV3Schema")
+		}
+	}
+	return schemas
+}
+
+// gaps names the versions and fields that one definition has and another lacks.
+func gaps(has, other map[string]any) []string {
+	wanted, served := servedVersions(has), servedVersions(other)
+	var found []string
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		schema, isServed := served[name]
+		if !isServed {
+			found = append(found, "version "+name)
+			continue
+		}
+		for _, field := range prunedFields("", wanted[name], schema) {
+			found = append(found, field+" in "+name)
+		}
+	}
+	return found
+}
+
+// prunedFields returns the fields of one schema that the API server would discard under another.
+func prunedFields(at string, want, have map[string]any) []string {
+	var pruned []string
+	properties := evidence.DigMap(want, "properties")
+	keepsAny := have["x-kubernetes-preserve-unknown-fields"] == true || have["additionalProperties"] != nil
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		// The API server keeps these whether or not a schema has them.
+		implicit := at == "" && slices.Contains([]string{"apiVersion", "kind", "metadata"}, name)
+		switch known := evidence.DigMap(have, "properties", name); {
+		case implicit:
+		case known != nil:
+			pruned = append(pruned, prunedFields(at+"."+name, evidence.DigMap(properties, name), known)...)
+		case !keepsAny:
+			pruned = append(pruned, at+"."+name)
+		}
+	}
+	for _, each := range []string{"items", "additionalProperties"} {
+		if wanted, known := evidence.DigMap(want, each), evidence.DigMap(have, each); wanted != nil && known != nil {
+			pruned = append(pruned, prunedFields(at+"[*]", wanted, known)...)
+		}
+	}
+	return pruned
+}
+
+// isAhead reports whether a definition serves a later version than any that another does.
+func isAhead(crd, other map[string]any) bool {
+	latest := func(crd map[string]any) string {
+		names := append(slices.Collect(maps.Keys(servedVersions(crd))), "")
+		// Kubernetes ranks v1 above v2beta1, but for age the major version decides.
+		return slices.MaxFunc(names, compareAge)
+	}
+	return compareAge(latest(crd), latest(other)) > 0
+}
+
+var majorVersion = regexp.MustCompile(`^v\d+`)
+
+func compareAge(a, b string) int {
+	return cmp.Or(
+		version.CompareKubeAwareVersionStrings(majorVersion.FindString(a), majorVersion.FindString(b)),
+		version.CompareKubeAwareVersionStrings(a, b))
+}

@@ -1,0 +1,94 @@
+package manifest
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+)
+
+// judgeCRDs compares the definitions in a chart's crds/ with the cluster's.
+func judgeCRDs(release *evidence.Release) (drafts []*finding.Draft, notes []string) {
+	var unread []string
+	for _, crd := range release.Render.CRDs {
+		live := crd.Live.Value
+		var d *finding.Draft
+		switch lacking := gaps(crd.Want, live); {
+		case crd.Live.Problem != nil:
+			drafts = append(drafts, finding.FromProblem(crd.Live.Problem).WithObject(crd.Ref))
+		case !crd.Live.Done:
+			unread = append(unread, crd.Ref.Name)
+		case len(lacking) == 0, live == nil && release.Intent.SkipCRDs:
+		case live == nil:
+			d = finding.CRDOutdated.New("The cluster lacks %s, which the chart has in %s", crd.Ref, crd.File)
+		case isAhead(live, crd.Want):
+			notes = append(notes, "The cluster has a newer "+crd.Ref.Name+" than the chart, without "+prose.List(lacking)+".")
+		default:
+			d = finding.CRDOutdated.New("%s lacks %s, which the chart's has", crd.Ref, prose.List(lacking))
+		}
+		if d != nil {
+			drafts = append(drafts, d.WithObject(crd.Ref).WithRemedy(updateCRD(release, crd)...))
+		}
+	}
+	if len(unread) > 0 {
+		notes = append(notes, "Without the right to get customresourcedefinitions, the chart's crds/ were not compared: "+
+			prose.List(unread)+".")
+	}
+	return drafts, notes
+}
+
+func updateCRD(release *evidence.Release, crd evidence.CRD) []string {
+	const lead = "Helm installs crds/ once, and never upgrades them. "
+	// A file is applied whole, so each definition in it must be safe to apply.
+	for _, other := range release.Render.CRDs {
+		if risk := riskOfApplying(release, other); other.File == crd.File && risk != "" {
+			return []string{lead + risk}
+		}
+	}
+	command := remedy.ApplyChartFile(release, crd.File)
+	if command == "" || crd.Packed {
+		return []string{lead + "Unpack the chart, and apply its " + crd.File +
+			" with `kubectl apply --server-side --force-conflicts`."}
+	}
+	return []string{
+		lead + "Apply the chart's:", command,
+		"The API server has discarded any such field that was already written, so write those objects again.",
+	}
+}
+
+// riskOfApplying says why the chart's definition should not simply be applied, or is empty.
+func riskOfApplying(release *evidence.Release, crd evidence.CRD) string {
+	live := crd.Live.Value
+	if owner := otherOwner(release, live); owner != "" {
+		return crd.Ref.Name + " is managed by " + owner + ", so upgrade it there."
+	}
+	if release.Intent.SkipCRDs {
+		return "This release has skip_crds, so upgrade " + crd.Ref.Name + " where it is installed from."
+	}
+	if lost := gaps(live, crd.Want); len(lost) > 0 {
+		return "Applying the chart's " + crd.File + " would also remove " + prose.List(lost) + " from " + crd.Ref.Name +
+			". Follow the chart's upgrade notes, and apply that file once nothing uses them."
+	}
+	return ""
+}
+
+// otherOwner names what keeps a definition up to date, if that is more than an install or kubectl.
+func otherOwner(release *evidence.Release, live map[string]any) string {
+	tool := release.Unit().Tool
+	if name := evidence.DigString(live, "metadata", "annotations", tool.Signature); name != "" && !tool.Marked(live) {
+		return "release " + name
+	}
+	entries := evidence.DigList(live, "metadata", "managedFields")
+	at := slices.IndexFunc(entries, func(entry any) bool {
+		manager := evidence.DigString(entry, "manager")
+		ownsVersions := evidence.Dig(entry, "fieldsV1", "f:spec", "f:versions") != nil
+		return ownsVersions && !tool.Manages(manager) && !strings.HasPrefix(manager, "kubectl")
+	})
+	if at < 0 {
+		return ""
+	}
+	return evidence.DigString(entries[at], "manager")
+}

@@ -1,0 +1,118 @@
+package manifest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/schema"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+)
+
+// judgeHooks compares the objects that hooks have left in the cluster with what the chart renders now.
+func judgeHooks(release *evidence.Release) (drafts []*finding.Draft, notes []string) {
+	hooks := release.Render.Hooks
+	for _, ref := range hooks.Want.Refs() {
+		live := hooks.Live[ref]
+		changes := staleFields(release, ref)
+		canTellRandom := slices.ContainsFunc(hooks.Twins, func(twin evidence.Objects) bool { return twin[ref] != nil })
+		switch {
+		case live.Problem != nil:
+			drafts = append(drafts, finding.FromProblem(live.Problem).WithObject(ref))
+		case !live.Done:
+			notes = append(notes, "Without the right to get it, the hook "+ref.String()+" was not compared.")
+		case len(changes) == 0:
+		case !canTellRandom:
+			notes = append(notes, "The hook "+ref.String()+" is not as Helm last rendered it, which may be by chance. "+
+				"--pull-charts tells.")
+		case servesOnlyHooks(release.Newest(), ref):
+			notes = append(notes, "The hook "+ref.String()+" is out of date, but only other hooks use it.")
+		default:
+			drafts = append(drafts, finding.HookOutdated.New(
+				"%s is a hook that keeps what it was created with, and the chart now renders it differently", ref).
+				WithObject(ref).WithDifferences(changes).WithRemedy(updateHook(release, ref, changes)...))
+		}
+	}
+	return drafts, notes
+}
+
+// staleFields returns where a hook's object lacks what the chart has come to ask for.
+func staleFields(release *evidence.Release, ref evidence.Ref) []drift.Difference {
+	hooks := release.Render.Hooks
+	want, live := hooks.Want[ref], hooks.Live[ref].Value
+	against := func(body map[string]any) []drift.Difference {
+		if body == nil {
+			return nil
+		}
+		return drift.Objects(contentOf(ref, want.Body), contentOf(ref, body), schema.Builtin(want.APIVersion, ref.Kind))
+	}
+	var twins, earlier []drift.Difference
+	for _, twin := range hooks.Twins {
+		twins = append(twins, against(twin.Body(ref))...)
+	}
+	installKnown := false
+	for _, revision := range release.Revisions {
+		earlier = append(earlier, against(revision.Hooks.Body(ref))...)
+		installKnown = installKnown || revision.Install && revision.Hooks[ref] != nil
+	}
+	// With no record of how it was created, an object that only Helm has written still shows that.
+	asCreated := !installKnown && !writtenByOthers(release, live)
+	return slices.DeleteFunc(against(live), func(change drift.Difference) bool {
+		chartMoved := slices.ContainsFunc(earlier, func(d drift.Difference) bool { return overlap(d, change) })
+		// The API server and controllers add fields, and fill those that a chart leaves blank.
+		declared := change.Kind != drift.Added && change.Want != ""
+		stale := chartMoved || asCreated && declared
+		return !stale || drift.Volatile(change, twins)
+	})
+}
+
+// contentOf leaves out labels, which carry the chart's version, and Helm's own annotations.
+func contentOf(ref evidence.Ref, body map[string]any) map[string]any {
+	content := drift.Comparable(ref, body)
+	annotations := map[string]any{}
+	maps.Copy(annotations, evidence.DigMap(body, "metadata", "annotations"))
+	maps.DeleteFunc(annotations, func(name string, _ any) bool { return strings.Contains(name, "helm.sh/") })
+	content["metadata"] = map[string]any{"annotations": annotations}
+	return content
+}
+
+func writtenByOthers(release *evidence.Release, live map[string]any) bool {
+	tool := release.Unit().Tool
+	return slices.ContainsFunc(evidence.DigList(live, "metadata", "managedFields"), func(entry any) bool {
+		return evidence.Dig(entry, "subresource") == nil && !tool.Manages(evidence.DigString(entry, "manager"))
+	})
+}
+
+// servesOnlyHooks reports whether the pods of a hook refer to an object, and nothing in the manifest does.
+func servesOnlyHooks(revision *evidence.Revision, ref evidence.Ref) bool {
+	refersTo := func(objects evidence.Objects) bool {
+		for _, object := range objects {
+			if slices.Contains(slices.Collect(evidence.Strings(object.Body["spec"])), ref.Name) {
+				return true
+			}
+		}
+		return false
+	}
+	return refersTo(revision.Hooks) && !refersTo(revision.Objects)
+}
+
+func updateHook(release *evidence.Release, ref evidence.Ref, changes []drift.Difference) []string {
+	if release.Render.Hooks.Want[ref].RunsOn("upgrade") {
+		return []string{remedy.Upgrade(release, "Helm writes it again only in an upgrade. "+
+			"Raise the chart's version or change any value, and apply.")}
+	}
+	var paths []string
+	for _, change := range changes {
+		paths = append(paths, change.Path.String())
+	}
+	return []string{
+		"Helm writes it only at an install. Set " + prose.List(paths) +
+			" in the object by hand, and restart the pods that read it.",
+		remedy.Upgrade(release, "Or add pre-upgrade to its helm.sh/hook annotation, under a new chart version. "+
+			"Helm then creates it anew in every upgrade, with new values for whatever the chart generates in it."),
+	}
+}

@@ -1,0 +1,33 @@
+package release
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/intent"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+)
+
+// collision reports several resources of one provider that make the same release.
+func collision(releases []*evidence.Release) *finding.Draft {
+	var addresses []string
+	for _, release := range releases {
+		addresses = append(addresses, release.Intent.Address)
+	}
+	inForce := slices.IndexFunc(releases, func(release *evidence.Release) bool {
+		return release.Installed() && intent.Matches(release, release.Newest())
+	})
+	kept := max(inForce, 0)
+	d := finding.ReleaseCollision.New("%s make the same release, so each apply of one overwrites the other",
+		strings.Join(addresses, " and ")).About(releases[kept].Unit())
+	if inForce >= 0 {
+		d.WithNotes("The release now has the chart and values of " + addresses[kept] + ".")
+	}
+	others := slices.Delete(slices.Clone(addresses), kept, kept+1)
+	return d.WithRemedy(
+		"Terraform would uninstall the release if one were simply deleted or renamed. "+
+			"To keep "+addresses[kept]+", make Terraform forget the rest, then delete or rename them:",
+		remedy.Command(append([]string{"terraform", "state", "rm"}, others...)...))
+}
