@@ -21,6 +21,8 @@ type release struct {
 	records *helm.Release
 	// fresh means that this read got them, and did not take them from the previous snapshot.
 	fresh bool
+	// polled holds its objects as the previous read had them, unless this read is a full one.
+	polled map[evidence.Ref]*evidence.LiveObject
 
 	block     *evidence.Block
 	writeOnly evidence.Fetched[[]string]
@@ -72,6 +74,9 @@ func readReleases(ctx context.Context, selected []releaseRef, previous releases,
 	for i, ref := range selected {
 		if previous == nil || previous[i].failure() != nil || scope.HasUnit(ref.id()) {
 			all[i] = release{releaseRef: ref, fresh: true}
+			if previous != nil && !scope.IsEverything() {
+				all[i].polled = previous[i].records.Live
+			}
 			continue
 		}
 		all[i] = previous[i]
@@ -139,5 +144,6 @@ func readObjects(ctx context.Context, client *kube.Client, sameNamespace []*rele
 	}
 	for i, live := range client.ReadLive(ctx, units) {
 		installed[i].records.Live = live
+		kube.KeepMandates(installed[i].polled, live)
 	}
 }

@@ -18,7 +18,7 @@ rules:
   # Where KEDA, Flagger or Argo Rollouts is installed.
   - apiGroups: [keda.sh, flagger.app, argoproj.io]
     resources: [scaledobjects, canaries, rollouts]
-    verbs: [list]
+    verbs: [get, list]
   # The kinds that your charts make. rollcall names any rule that is missing.
   - apiGroups: [""]
     resources: [services, serviceaccounts, persistentvolumeclaims]

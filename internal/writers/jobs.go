@@ -115,6 +115,7 @@ var jobs = []Job{
 		managers: anyOf(`argocd.*`), kinds: []string{"Application"},
 		adds: paths("operation"), domains: []string{"argoproj.io"},
 	},
+	{managers: anyOf(`argocd-application-controller`), kinds: []string{"Application"}, replaces: paths("operation")},
 }
 
 // JobsOf returns a manager's jobs on an object.

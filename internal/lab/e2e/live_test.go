@@ -333,7 +333,7 @@ func TestWhatAdmissionChangesIsNotDrift(t *testing.T) {
 	s.Install(workload("Deployment", "web", "replicas: 1,", ""))
 	s.Check("--verbose").Is(0).Says("admission replaced the tag with a digest")
 	s.Check("--kubeconfig", asDocumentedRole(s)).Is(0)
-	writeAs(s, "Go-http-client", "deployment/web", inContainer(`"image":"example.test/app@sha256:`+strings.Repeat("b", 64)+`"`))
+	writeAs(s, "Go-http-client", "deployment/web", pinTo("b"))
 	s.Check().Is(1, "field-changed").At("field-changed", "spec.template.spec.containers[name=app].image")
 
 	// A broken aggregated API must not stop the rest either.

@@ -31,6 +31,11 @@ func inContainer(fields string) string {
 	return `{"spec":{"template":{"spec":{"containers":[{"name":"app",` + fields + `}]}}}}`
 }
 
+// pinTo replaces the container's tag with a digest of one repeated digit.
+func pinTo(digit string) string {
+	return inContainer(`"image":"example.test/app@sha256:` + strings.Repeat(digit, 64) + `"`)
+}
+
 // pasteRules copies the ignore rules out of the printed report into a file, and returns its path.
 func pasteRules(s *lab.Scenario, r lab.Result) string {
 	s.Helper()
@@ -142,7 +147,7 @@ func TestRemediesForWhatOtherProgramsChanged(t *testing.T) {
 			{"argocd-controller", `{"spec":{"replicas":2}}`, "deploys to this object too"},
 			{"image-updater", inContainer(`"image":"other"`), "stop it"},
 			{"kube-controller-manager", `{"spec":{"replicas":3}}`, "none asks for it now"},
-			{"OpenAPI-Generator", inContainer(`"image":"example.test/app@sha256:` + strings.Repeat("a", 64) + `"`), "@sha256"},
+			{"OpenAPI-Generator", pinTo("a"), "@sha256"},
 		} {
 			writeAs(s, c.manager, "deployment/web", c.body)
 			s.Mend(s.Check().Is(1, "field-changed").Says(c.manager, c.says), "field-changed")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -66,13 +67,24 @@ func (c *Client) ReadMandates(ctx context.Context, units []*evidence.Unit) {
 	}
 }
 
+// KeepMandates carries what an earlier read found over to a new one, so that a wait does not list
+// every custom kind each second. What would raise an alarm by itself is looked for again.
+func KeepMandates(earlier, current map[evidence.Ref]*evidence.LiveObject) {
+	for ref, live := range current {
+		if before := earlier[ref]; before != nil {
+			live.Mandates = maps.Clone(before.Mandates)
+			maps.DeleteFunc(live.Mandates, func(_ string, m evidence.Mandate) bool { return m.Lapsed || m.Problem != nil })
+		}
+	}
+}
+
 func suspectsIn(units []*evidence.Unit) []*suspect {
 	var suspects []*suspect
 	for _, unit := range units {
 		for _, ref := range unit.Newest().Objects.Refs() {
 			live := unit.Live[ref]
 			for _, writer := range writers.Of(live.Body, unit.Tool) {
-				if writer.NeedsMandate(ref) {
+				if _, known := live.Mandates[writer.Name]; !known && writer.NeedsMandate(ref) {
 					suspects = append(suspects, &suspect{manager: writer.Name, ref: ref, live: live})
 				}
 			}

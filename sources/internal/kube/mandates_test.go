@@ -47,6 +47,8 @@ func TestReadMandates(t *testing.T) {
 		wantKind              string
 		wantLapsed, wantError bool
 		wantRequests          []string
+		// wantAgain means that the next poll repeats them.
+		wantAgain bool
 	}{
 		"a hand edit costs nothing":    {manager: "kubectl-edit"},
 		"nor does the control plane's": {manager: "kube-controller-manager"},
@@ -56,7 +58,7 @@ func TestReadMandates(t *testing.T) {
 		},
 		"none of that kind names the object": {
 			manager: "flagger", items: map[string]string{"canary": naming("api", "flagger")},
-			wantLapsed: true, wantRequests: []string{"canary", "plan"},
+			wantAgain: true, wantLapsed: true, wantRequests: []string{"canary", "plan"},
 		},
 		"a kind whose status it writes": {
 			manager: "manager", items: map[string]string{"plan": naming("web", "manager")},
@@ -73,7 +75,7 @@ func TestReadMandates(t *testing.T) {
 		},
 		"no rights": {
 			manager: "flagger", refused: func(string) bool { return true },
-			wantError: true, wantRequests: []string{"canary", "canary", "plan", "plan"},
+			wantAgain: true, wantError: true, wantRequests: []string{"canary", "canary", "plan", "plan"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,6 +102,16 @@ func TestReadMandates(t *testing.T) {
 			}
 			if slices.Sort(requests); !slices.Equal(requests, c.wantRequests) {
 				t.Errorf("got the requests %v, want %v", requests, c.wantRequests)
+			}
+
+			requests = nil
+			polled := et.Healthy()
+			polled.Edit(et.Web, c.manager, "spec: {replicas: 0}")
+			KeepMandates(world.App.Live, polled.App.Live)
+			client.ReadMandates(t.Context(), []*evidence.Unit{polled.App.Unit()})
+			again := polled.Live(et.Web).Mandates[c.manager]
+			if again.Resource != got.Resource || (requests != nil) != c.wantAgain {
+				t.Errorf("the next poll found %+v with the requests %v", again, requests)
 			}
 		})
 	}

@@ -18,7 +18,8 @@ func TestPartials(t *testing.T) {
 	}, {
 		kind:       "kubernetes_annotations",
 		attributes: deployment + `"annotations": {"a.test/b": "1"}, "template_annotations": {"c": "2"}`,
-		want:       `apps Deployment/apps/web Terraform [metadata.annotations["a.test/b"] spec.template.metadata.annotations.c]`,
+		want: "apps Deployment/apps/web Terraform " +
+			`[metadata.annotations["a.test/b"] spec.template.metadata.annotations.c]`,
 	}, {
 		kind: "kubernetes_env", attributes: deployment + `"container": "app", "init_container": null, "env": [{"name": "A"}]`,
 		want: "apps Deployment/apps/web Terraform [spec.template.spec.containers[name=app].env[name=A]]",

@@ -217,15 +217,17 @@ func (in *inspection) partialExemption(d Difference) string {
 var (
 	containerLists  = []string{"containers", "initContainers", "ephemeralContainers"}
 	containerFields = []string{"image", "command", "args", "env", "envFrom"}
+	// freeFormMaps may have a key of any name, which means nothing.
+	freeFormMaps = []string{"labels", "annotations", "data", "binaryData", "selector", "nodeSelector"}
 )
 
 // ChangesWhatRuns reports whether the difference is in a container's image, command, arguments or
 // environment, or is a whole container.
 func (d Difference) ChangesWhatRuns() bool {
-	if len(d.Path) == 0 || d.Path[0].Name == "metadata" || d.Path[0].Name == "data" {
-		return false
-	}
 	for i, step := range d.Path {
+		if slices.Contains(freeFormMaps, step.Name) {
+			return false
+		}
 		// A custom resource names its container's image wherever it likes.
 		if step.Name == "image" {
 			return true

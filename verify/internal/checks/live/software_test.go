@@ -60,10 +60,11 @@ func TestDocumentedJobs(t *testing.T) {
 			alarm = expect.Findings{inSync, expect.Warn(c.fromPerson)}
 		}
 		name := c.manager + " on " + et.RefOf(c.manifest).Kind
-		rows = append(rows,
-			expect.Row{Name: name, Given: editing(c.manifest, c.manager, c.patch), Want: expect.Findings{inSync.Says(c.manager)}},
-			expect.Row{Name: "a person as " + name, Given: editing(c.manifest, "kubectl-edit", c.patch), Want: alarm},
-		)
+		rows = append(rows, expect.Row{
+			Name: name, Given: editing(c.manifest, c.manager, c.patch), Want: expect.Findings{inSync.Says(c.manager)},
+		}, expect.Row{
+			Name: "a person as " + name, Given: editing(c.manifest, "kubectl-edit", c.patch), Want: alarm,
+		})
 	}
 	expect.Check(t, "live", rows)
 }
@@ -132,6 +133,11 @@ func TestWritersThatWorkThroughAdmissionOrStatus(t *testing.T) {
 		Name: "Argo CD syncs an Application, which has no status subresource",
 		Given: editing(applicationYAML, "argocd-application-controller",
 			"{status: {sync: {status: Synced}}, operation: {initiatedBy: {automated: true}}, spec: {info: a}}"),
+		Want: passes,
+	}, {
+		Name: "and removes an operation that the chart declared, once it is done",
+		Given: editing(et.With(applicationYAML, "operation: {sync: {revision: main}}"), "argocd-application-controller",
+			"{status: {sync: {status: Synced}}, operation: null}"),
 		Want: passes,
 	}})
 }
@@ -211,7 +217,9 @@ func TestFlagger(t *testing.T) {
 			repoint(w, ref)
 			w.EditAtomic(ref, "kubectl-edit", "spec: {selector: {app: other}}", "spec", "selector")
 		}),
-		Want: expect.Findings{expect.Fail("field-changed").At("spec.selector.app").Says("flagger is in charge").Omits(noPatch)},
+		Want: expect.Findings{
+			expect.Fail("field-changed").At("spec.selector.app").Says("flagger is in charge").Omits(noPatch),
+		},
 	}, {
 		Name: "a person removes another field of its target",
 		Given: func(w *et.World) {

@@ -212,7 +212,11 @@ func TestUnknownSoftware(t *testing.T) {
 		{Name: "a declared field", Given: editWeb(manager, "spec: {replicas: 3}"), Want: warned("field-changed")},
 		{Name: "an added field", Given: editWeb(manager, "spec: {minReadySeconds: 3}"), Want: warned("field-added")},
 		{Name: "a label", Given: editWeb(manager, "metadata: {labels: {image: a}}"), Want: warned("metadata-added")},
-		{Name: "resources", Given: editWeb(manager, et.Container("resources: {limits: {cpu: 1}}")), Want: warned("field-added")},
+		{
+			Name: "resources", Given: editWeb(manager, et.Container("resources: {limits: {cpu: 1}}")),
+			Want: warned("field-added"),
+		},
+		{Name: "a pod annotation that is called image", Given: annotate("image"), Want: warned("field-added")},
 		{Name: "a Secret's key", Given: editing(et.LoginYAML, manager, "data: {image: eA==}"), Want: warned("field-added")},
 		{Name: "an image", Given: editWeb(manager, et.Container("image: web:2")), Want: changed},
 		{Name: "a variable's value", Given: editWeb(manager, et.Container("env: [{name: MODE, value: x}]")), Want: changed},
