@@ -116,10 +116,12 @@ func TestWritesThatCanWaitLeaveRoomInTheMinuteAndInTheHour(t *testing.T) {
 		if spare, took := len(server.Statuses), time.Since(start); spare != 450 || took != 7*time.Minute {
 			t.Errorf("%d writes took %s", spare, took)
 		}
-		for write(t, client) == nil {
+		var err error
+		for err == nil {
+			err = write(t, client)
 		}
-		if len(server.Statuses) != 500 {
-			t.Errorf("urgent writes stopped at %d", len(server.Statuses))
+		if len(server.Statuses) != 500 || !errors.Is(err, httpx.ErrRateLimited) {
+			t.Errorf("urgent writes stopped at %d with %v", len(server.Statuses), err)
 		}
 	})
 }
