@@ -27,6 +27,8 @@ type problem struct {
 
 // layout is a report arranged for people.
 type layout struct {
+	// caveats limit what the headline claims, and so stand beside it.
+	caveats  []string
 	chain    []link
 	problems []problem
 	// passing holds one line for each release that has no problem.
@@ -39,8 +41,15 @@ const maxNoteDetails = 10
 
 func needsAttention(f verify.Finding) bool { return f.Verdict.Worse(verify.Pass) }
 
+func isGate(report verify.Report) bool {
+	return len(report.Findings) > 0 && report.Findings[0].Check == "gate"
+}
+
 func arrange(report verify.Report) layout {
 	l := layout{problems: problemsOf(report.Findings)}
+	if unproven := report.Unproven(); unproven != "" && !report.Verdict.Blocks() && !isGate(report) {
+		l.caveats = append(l.caveats, "Not proven: "+unproven+".")
+	}
 	for _, f := range report.Findings {
 		if len(l.chain) == 0 || l.chain[len(l.chain)-1].check != f.Check {
 			l.chain = append(l.chain, linkOf(f.Check, report.Findings))
@@ -50,6 +59,9 @@ func arrange(report verify.Report) layout {
 		}
 		switch {
 		case needsAttention(f):
+			continue
+		case f.Check == "run":
+			l.caveats = append(l.caveats, f.Notes...)
 			continue
 		case f.Code == "rolled-out" && !slices.ContainsFunc(report.Findings, sameRelease):
 			l.passing = append(l.passing, f)

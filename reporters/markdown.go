@@ -15,15 +15,6 @@ var emoji = map[verify.Verdict]string{
 	verify.Pending: "⏳", verify.Warn: "⚠️", verify.Skipped: "➖",
 }
 
-var headlines = map[verify.Verdict]string{
-	verify.Pass:    "the change reached the cluster",
-	verify.Warn:    "deployed, with warnings",
-	verify.Fail:    "what is deployed is not what was merged",
-	verify.Unknown: "it could not be verified",
-	verify.Pending: "still converging",
-	verify.Skipped: "nothing was checked",
-}
-
 // detail is how much of a report is shown. 0 changes means all of them, and 0 of the others none.
 type detail struct{ problems, changes, lines int }
 
@@ -77,6 +68,10 @@ func (m *markdownWriter) printf(format string, args ...any) { fmt.Fprintf(&m.Bui
 
 func (m *markdownWriter) write(report verify.Report, l layout) {
 	m.heading(report)
+	for _, caveat := range l.caveats {
+		m.printf("%s\n\n", escape(cut(caveat, maxScope)))
+	}
+	m.commitChange(report)
 	m.printf("| | Link | Result |\n|---|---|---|\n")
 	for _, k := range l.chain {
 		mark, check := emoji[k.verdict], k.check
@@ -110,8 +105,8 @@ func (m *markdownWriter) write(report verify.Report, l layout) {
 
 func (m *markdownWriter) heading(report verify.Report) {
 	title := strings.TrimSpace("rollcall " + escape(report.Name))
-	headline := ", " + headlines[report.Verdict]
-	if len(report.Findings) > 0 && report.Findings[0].Check == "gate" {
+	headline := ", " + report.Headline()
+	if isGate(report) {
 		headline = ""
 	}
 	m.printf("### %s %s: %s%s\n\n", emoji[report.Verdict], title, report.Verdict, headline)

@@ -89,6 +89,10 @@ func TestTextFromOutsideStaysText(t *testing.T) {
 		},
 	}}
 	report.Findings = append(report.Findings, report.Findings[0])
+	report.Change = &verify.CommitChange{Summary: hostile, Releases: []verify.ChangedRelease{{
+		Subject: hostile, Kind: "changed", Status: "live", Notes: []string{hostile},
+		Parts: []verify.ChangedPart{{Object: hostile, Path: hostile, Kind: "changed", Before: "`", After: "\x1b\n" + value}},
+	}}}
 	command := regexp.MustCompile(`(?m)^\s*::|##\[|[\x00-\x08\x0b-\x1f\x{80}-\x{9f}\x{202e}]`)
 	for name := range formats {
 		if found := command.FindString(write(t, name, report)); found != "" {
@@ -113,7 +117,7 @@ func TestTextFromOutsideStaysText(t *testing.T) {
 	if err := renderer.Convert([]byte(markdown(report, Links{}, maxSummary)), &page); err != nil {
 		t.Fatal(err)
 	}
-	prose := regexp.MustCompile(`(?s)<pre>.*?</pre>`).ReplaceAllString(page.String(), "")
+	prose := regexp.MustCompile(`(?s)<code[ >].*?</code>`).ReplaceAllString(page.String(), "")
 	for _, markup := range []string{"<img", "<script", "@everyone", `href="http://`, "javascript", "<em>", "<strong>b"} {
 		if strings.Contains(prose, markup) {
 			t.Errorf("the page holds %s:\n%s", markup, prose)

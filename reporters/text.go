@@ -45,6 +45,13 @@ func Text(w io.Writer, report verify.Report, style Style) error {
 	t := &textWriter{Style: style}
 	l := arrange(report)
 	t.heading(report)
+	for _, caveat := range l.caveats {
+		t.prose("  ", caveat)
+	}
+	if len(l.caveats) > 0 {
+		t.line("")
+	}
+	t.commitChange(report)
 	t.chain(l.chain)
 	for _, p := range l.problems {
 		t.problem(p)

@@ -132,9 +132,9 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	commits := deployedCommits(next.branch, next.runs)
 	otherCommits := !slices.Equal(commits, deployedCommits(previous.branch, previous.runs))
 	options.Progress("rendering charts")
-	next.releases = renderCharts(ctx, &rendering{
-		chartSource: charts, branch: next.branch, commits: commits, comparison: next.comparison,
-	}, next.releases, otherCommits || next.comparison != previous.comparison)
+	renders := &rendering{chartSource: charts, branch: next.branch, commits: commits, comparison: next.comparison}
+	next.releases = renderCharts(ctx, renders, next.releases, otherCommits || next.comparison != previous.comparison)
+	next.effects = readEffects(ctx, renders, next.releases, previous.effects)
 	next.releases = readPlacement(ctx, next.releases)
 
 	if scope.Infrastructure {

@@ -18,6 +18,7 @@ type Snapshot struct {
 	comparison     *comparison
 	selection      selection
 	releases       releases
+	effects        effects
 	runs           runs
 	infrastructure infrastructure
 
@@ -59,7 +60,7 @@ func (s Snapshot) Evidence() *evidence.Evidence {
 		Tokens:    s.tokens,
 	}
 	if s.comparison != nil {
-		ev.Configuration = s.comparison.Configuration
+		ev.Configuration = s.effects.addTo(s.comparison.Configuration)
 	}
 	var clusters clusterSet
 	// A cluster that was read again is described as that read found it.

@@ -30,6 +30,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	})
 	report.Findings = publish(ev, drafts)
 	report.settlesAt = settlesAt(drafts)
+	report.Change = publishChange(in)
 	report.applyPolicy(policy)
 	return report
 }

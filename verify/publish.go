@@ -13,7 +13,7 @@ import (
 // maxDetail keeps one message from outside to a few lines of a screen.
 const maxDetail = 600
 
-// publish turns drafts into findings. It is the only way into a report, so that all are redacted.
+// publish turns drafts into findings. It is their only way into a report, so that all are redacted.
 func publish(ev *evidence.Evidence, drafts []*finding.Draft) Findings {
 	common := redact.New(ev)
 	byUnit := map[evidence.UnitKey]*redact.Redactor{}

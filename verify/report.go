@@ -22,6 +22,8 @@ type Report struct {
 	Clusters   []Cluster `json:"clusters,omitempty"`
 	CheckedAt  time.Time `json:"checkedAt"`
 	ReportOnly bool      `json:"reportOnly,omitempty"`
+	// Change is nil when the commit could not be compared with its parent.
+	Change *CommitChange `json:"change,omitempty"`
 	// Ignored counts the findings and changes that ignore rules took out.
 	Ignored  int      `json:"ignored,omitempty"`
 	Findings Findings `json:"findings"`

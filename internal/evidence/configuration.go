@@ -29,6 +29,7 @@ type Configuration struct {
 	// did to the watched files.
 	Later    int
 	Reverted bool
+	Reach    Reach
 }
 
 // Compared reports whether state was compared with a configuration.
@@ -71,6 +72,8 @@ type Declared struct {
 	Changes []Change
 	// Reverted means that later commits undo all of Changes.
 	Reverted bool
+	// Effect is nil unless the commit touched the release.
+	Effect *Effect
 	// Inputs holds the configuration's values, from which Mismatches and Changes quote.
 	Inputs Inputs
 }

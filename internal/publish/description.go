@@ -53,24 +53,15 @@ var blockedHeadlines = map[verify.Verdict]string{
 	verify.Pending: "Timed out waiting for",
 }
 
-// verdictTexts describe a verification that has no finding to blame.
-var verdictTexts = map[verify.Verdict]string{
-	verify.Pass:    "the change reached the cluster",
-	verify.Warn:    "deployed, with warnings",
-	verify.Skipped: "nothing was checked",
-	verify.Fail:    "what is deployed is not what was merged",
-	verify.Unknown: "it could not be verified",
-	verify.Pending: "still converging",
-}
-
 const (
 	verifyingHeadline    = "Verifying"
 	verifyingDescription = verifyingHeadline + ": following the change to the pods"
 )
 
-func describeVerification(verdict verify.Verdict, cause *verify.Finding) string {
+func describeVerification(report verify.Report, cause *verify.Finding) string {
+	verdict := report.Verdict
 	if !verdict.Blocks() || cause == nil {
-		return "Verified: " + verdictTexts[verdict]
+		return "Verified: " + report.Headline()
 	}
 	return fmt.Sprintf("%s %s: %s", blockedHeadlines[verdict], cause.Check, cause.Summary)
 }

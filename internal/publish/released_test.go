@@ -192,7 +192,7 @@ func TestReleasedVerifyStatusesAreWrittenAndRead(t *testing.T) {
 				_, err := poster.MarkPending(t.Context(), earlier)
 				must(t, err)
 				v := verification(verify.Report{Commit: commit, Verdict: released.verdict, Findings: verify.Findings{
-					{Check: "run", Verdict: released.verdict, Summary: "No run has started"},
+					{Check: "run", Code: "applied", Verdict: released.verdict, Summary: "No run has started"},
 				}})
 				v.Lineage.Earlier = []evidence.Commit{{SHA: earlier}}
 				must(t, poster.Publish(t.Context(), v))

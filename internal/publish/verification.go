@@ -146,7 +146,7 @@ func (v Verification) yieldsTo(other Status) bool {
 }
 
 func (p Poster) newVerifyStatus(v Verification, suffix string) forge.Status {
-	description := describeVerification(v.Report.Verdict, v.Summary.Cause) + suffix
+	description := describeVerification(v.Report, v.Summary.Cause) + suffix
 	return p.newStatus(verifyContext, v.Report.Verdict, description, cmp.Or(p.RunURL, v.Report.RunURL))
 }
 

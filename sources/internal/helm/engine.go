@@ -52,28 +52,31 @@ func (j job) render() (output, error) {
 	if err != nil {
 		return output{}, err
 	}
-	values, _ := clone(j.values, func(text string) string { return text }).(map[string]any)
-	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
-		return output{}, err
-	}
-	// Helm checked the values when it installed, and a schema may refer to others on the network.
-	const skipSchema = true
-	scope, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, j.options, j.capabilities, skipSchema)
-	if err != nil {
-		return output{}, err
-	}
-	var files map[string]string
-	if j.lookups != nil {
-		files, err = engine.RenderWithClientProvider(loaded, scope, j.lookups)
-	} else {
-		files, err = engine.Render(loaded, scope)
-	}
+	files, err := j.execute(loaded)
 	if err != nil {
 		return output{}, err
 	}
 	out, err := j.parse(files)
 	out.crds = loaded.CRDObjects()
 	return out, err
+}
+
+// execute returns the text that each template renders.
+func (j job) execute(loaded *chart.Chart) (map[string]string, error) {
+	values, _ := clone(j.values, func(text string) string { return text }).(map[string]any)
+	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
+		return nil, err
+	}
+	// Helm checked the values when it installed, and a schema may refer to others on the network.
+	const skipSchema = true
+	scope, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, j.options, j.capabilities, skipSchema)
+	if err != nil {
+		return nil, err
+	}
+	if j.lookups != nil {
+		return engine.RenderWithClientProvider(loaded, scope, j.lookups)
+	}
+	return engine.Render(loaded, scope)
 }
 
 // parse cuts the rendered files into documents exactly as Helm does before it stores them.

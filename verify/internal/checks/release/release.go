@@ -99,7 +99,7 @@ func judge(in checks.Input, release *evidence.Release) []*finding.Draft {
 	case !intent.Matches(release, release.Newest()):
 		return finding.List(notAsIntended(in, release))
 	}
-	return finding.List(deployed(release), upgradeReverted(release), tainted(release.Intent), noEffect(in, release))
+	return finding.List(deployed(release), upgradeReverted(release), tainted(release.Intent), noEffect(in, release), idleValues(in, release))
 }
 
 func deployed(release *evidence.Release) *finding.Draft {

@@ -1,0 +1,57 @@
+package fieldpath
+
+import (
+	"maps"
+	"slices"
+)
+
+// Child returns the path of a map's key. It shares nothing with p.
+func (p Path) Child(name string) Path { return append(slices.Clip(p), Step{Name: name}) }
+
+// Get returns what a path of keys and positions leads to.
+func (p Path) Get(root any) (value any, found bool) {
+	value = root
+	for _, step := range p {
+		fields, _ := value.(map[string]any)
+		items, _ := value.([]any)
+		switch child, has := fields[step.Name]; {
+		case step.Kind == Field && has:
+			value = child
+		case step.Kind == Index && step.Index < len(items):
+			value = items[step.Index]
+		default:
+			return nil, false
+		}
+	}
+	return value, true
+}
+
+// Set returns a copy of root with a value at the path, or with no such key if absent is set. It
+// makes the maps on the way, and fails if a list is too short.
+func (p Path) Set(root, value any, absent bool) (changed any, ok bool) {
+	if len(p) == 0 {
+		return value, true
+	}
+	step, rest := p[0], p[1:]
+	if step.Kind != Field {
+		items, _ := root.([]any)
+		if step.Kind != Index || step.Index >= len(items) {
+			return nil, false
+		}
+		items = slices.Clone(items)
+		items[step.Index], ok = rest.Set(items[step.Index], value, absent)
+		return items, ok
+	}
+	if _, found := p.Get(root); absent && !found {
+		return root, true
+	}
+	old, _ := root.(map[string]any)
+	fields := make(map[string]any, len(old)+1)
+	maps.Copy(fields, old)
+	if absent && len(rest) == 0 {
+		delete(fields, step.Name)
+		return fields, true
+	}
+	fields[step.Name], ok = rest.Set(fields[step.Name], value, absent)
+	return fields, ok
+}

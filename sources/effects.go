@@ -1,0 +1,153 @@
+package sources
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+)
+
+// maxRenderedEffects bounds the releases that are rendered on both sides of one commit.
+const maxRenderedEffects = 10
+
+// effects is the result of working out what the commit does to each release's objects.
+type effects struct {
+	// comparison is what it was made from.
+	comparison *comparison
+	reach      evidence.Reach
+	touched    []touched
+}
+
+// touched is a release that the commit changed.
+type touched struct {
+	declared *evidence.Declared
+	// files lists what the commit changed in its local chart.
+	files []string
+	// revision is Helm's newest when effect was made, or 0.
+	revision int
+	effect   *evidence.Effect
+	// writeOnly marks the values that may have come from set_wo.
+	writeOnly map[string]any
+}
+
+// readEffects keeps from previous what neither the comparison nor a new revision has outdated.
+func readEffects(ctx context.Context, r *rendering, all releases, previous effects) effects {
+	found := previous
+	if previous.comparison != r.comparison {
+		found = effects{comparison: r.comparison}
+		found.reach, found.touched = r.findTouched(ctx)
+	}
+	found.touched = slices.Clone(found.touched)
+	var tasks []func()
+	for i := range found.touched {
+		t := &found.touched[i]
+		target, revision := all.installed(t.declared.Stored)
+		if t.effect != nil && t.revision == revision {
+			continue
+		}
+		tasks = append(tasks, func() {
+			t.revision, t.effect = revision, r.effectOn(ctx, *t, target, i < maxRenderedEffects)
+			if target != nil && target.intent.WriteOnly {
+				t.writeOnly = beyond(target.records.Newest().Values, target.intent.Values)
+			}
+		})
+	}
+	parallel.Do(tasks...)
+	return found
+}
+
+// beyond marks the values that Helm has and state lacks.
+func beyond(helm, state map[string]any) map[string]any {
+	marks := map[string]any{}
+	for name, value := range helm {
+		if inner, isMap := value.(map[string]any); isMap {
+			marks[name] = beyond(inner, evidence.DigMap(state, name))
+		} else if _, known := state[name]; !known {
+			marks[name] = true
+		}
+	}
+	return marks
+}
+
+// installed returns the release of an intent and its newest revision, or nil if Helm has none.
+func (all releases) installed(intent *evidence.Intent) (*release, int) {
+	for i, r := range all {
+		if intent != nil && r.intent == intent && r.records.Installed() {
+			return &all[i], r.records.Newest().Number
+		}
+	}
+	return nil, 0
+}
+
+// findTouched lists the releases that the commit changed, with those that it added or removed last.
+func (r *rendering) findTouched(ctx context.Context) (evidence.Reach, []touched) {
+	b := &r.branch
+	if !r.comparison.Compared() || b.parent == "" {
+		return evidence.ReachUnknown, nil
+	}
+	changed, err := b.repo.Changed(b.parent, b.ancestry.Landing)
+	if err != nil {
+		return evidence.ReachUnknown, nil
+	}
+	var edited, whole []touched
+	for _, declared := range r.comparison.Releases {
+		t := touched{declared: declared}
+		if slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool { return c.Whole() }) {
+			whole = append(whole, t)
+			continue
+		}
+		t.files = r.changedChartFiles(ctx, declared)
+		unknown := slices.ContainsFunc(declared.LeftOut, func(each evidence.LeftOut) bool { return each.ByCommit })
+		if len(declared.Changes)+len(t.files) > 0 || unknown {
+			edited = append(edited, t)
+		}
+	}
+	if all := append(edited, whole...); len(all) > 0 {
+		return evidence.ReachesRoot, all
+	}
+	return r.reachOf(ctx, changed), nil
+}
+
+// reachOf is for a commit in which no release was seen to change. That shows something only if
+// both of its sides can be evaluated.
+func (r *rendering) reachOf(ctx context.Context, changed []string) evidence.Reach {
+	b := &r.branch
+	config, err := b.configAt(b.ancestry.Landing)
+	if err != nil {
+		return evidence.ReachUnknown
+	}
+	// A file that the commit deleted is watched only before it.
+	deleted := slices.ContainsFunc(changed, func(file string) bool { return config.files.Hash(file) == "" })
+	used := len(config.watched().Filter(changed)) > 0
+	if deleted && !used {
+		before, err := b.configAt(b.parent)
+		used = err != nil || len(before.watched().Filter(changed)) > 0
+	}
+	if !used {
+		return evidence.ReachesNothing
+	}
+	evaluator := b.evaluator(b.Tip, r.comparison.state.instances)
+	for _, commit := range []string{b.parent, b.ancestry.Landing} {
+		if _, err := evaluator.At(ctx, commit); err != nil {
+			return evidence.ReachUnknown
+		}
+	}
+	return evidence.ReachesRoot
+}
+
+// addTo returns the configuration with copies of the touched releases, since snapshots share the originals.
+func (e effects) addTo(c evidence.Configuration) evidence.Configuration {
+	c.Reach, c.Releases = e.reach, slices.Clone(c.Releases)
+	for _, t := range e.touched {
+		if at := slices.Index(c.Releases, t.declared); at >= 0 {
+			copied := *t.declared
+			copied.Effect = t.effect
+			sides := []evidence.Objects{t.effect.Before, t.effect.After}
+			copied.Inputs.Rendered = slices.Concat(copied.Inputs.Rendered, sides, t.effect.Twins)
+			copied.Inputs.Sensitive = evidence.MergeMarks(copied.Inputs.Sensitive, t.writeOnly)
+			c.Releases[at] = &copied
+		}
+	}
+	return c
+}

@@ -1,0 +1,167 @@
+package effect
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/schema"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/intent"
+)
+
+// cluster says which parts of a release's change are live.
+type cluster struct {
+	declared *evidence.Declared
+	// release is nil if it could not be read, or state lacks it.
+	release *evidence.Release
+	// branchMoved means that there are later commits.
+	branchMoved bool
+	partials    []evidence.Partial
+}
+
+// compare returns the objects and fields in which the two sides differ.
+func (c cluster) compare(effect *evidence.Effect) []Part {
+	all := evidence.Objects{}
+	maps.Copy(all, effect.Before)
+	maps.Copy(all, effect.After)
+	var parts []Part
+	for _, ref := range all.Refs() {
+		before, after := effect.Before[ref], effect.After[ref]
+		switch {
+		case before == after:
+		case before != nil && after != nil:
+			parts = append(parts, c.fields(effect, ref)...)
+		case randomlyNamed(effect, ref, all[ref]):
+		case before == nil:
+			parts = append(parts, Part{Ref: ref, Difference: drift.Difference{Kind: drift.Added}, Status: c.presence(ref, true)})
+		default:
+			parts = append(parts, Part{Ref: ref, Difference: drift.Difference{Kind: drift.Removed}, Status: c.presence(ref, false)})
+		}
+	}
+	return parts
+}
+
+// randomlyNamed reports whether the object's template makes one of its kind under a new name each time.
+func randomlyNamed(effect *evidence.Effect, ref evidence.Ref, object *evidence.Object) bool {
+	for other, made := range effect.After {
+		if other.Kind == ref.Kind && made.Template == object.Template &&
+			slices.ContainsFunc(effect.Twins, func(twin evidence.Objects) bool { return twin[other] == nil }) {
+			return true
+		}
+	}
+	return false
+}
+
+// live returns an object as the cluster has it. Only those of recent revisions are read, so any
+// other counts as absent.
+func (c cluster) live(ref evidence.Ref) (object *evidence.LiveObject, known bool) {
+	if c.release == nil || !c.release.Installed() {
+		return nil, false
+	}
+	if object = c.release.Live[ref]; object == nil {
+		return &evidence.LiveObject{}, true
+	}
+	return object, object.Problem == nil
+}
+
+// laterApplied reports whether what Helm holds may be the work of a later commit.
+func (c cluster) laterApplied() bool {
+	unapplied := slices.ContainsFunc(c.declared.Changes, func(change evidence.Change) bool { return !change.Held })
+	chartIsLater := c.release != nil && c.release.Render.Origin == evidence.FromGit && c.release.Render.Want == nil
+	return c.declared.Later != "" || c.branchMoved && !unapplied && (len(c.declared.Effect.Files) == 0 || chartIsLater)
+}
+
+func (c cluster) presence(ref evidence.Ref, wanted bool) Status {
+	live, known := c.live(ref)
+	if !known {
+		return Unknown
+	}
+	exists, declared := live.Body != nil, c.release.Newest().Objects.Body(ref)
+	switch {
+	case exists == wanted:
+		return Live
+	case wanted && evidence.Dig(declared, "spec", "ttlSecondsAfterFinished") != nil:
+		return Applied // a Job that has deleted itself
+	case exists == (declared != nil) && c.laterApplied():
+		return Superseded
+	}
+	return NotLive
+}
+
+func (c cluster) fields(effect *evidence.Effect, ref evidence.Ref) []Part {
+	live, known := c.live(ref)
+	node := schema.Builtin(effect.After[ref].APIVersion, ref.Kind)
+	if known && live.Schema != nil {
+		node = live.Schema
+	}
+	form := func(objects evidence.Objects) map[string]any { return drift.Comparable(ref, objects.Body(ref)) }
+	var twins []map[string]any
+	for _, twin := range effect.Twins {
+		if twin[ref] != nil {
+			twins = append(twins, form(twin))
+		}
+	}
+	step := drift.NewStep(form(effect.Before), form(effect.After), twins, node)
+	// A difference says how the earlier side departs from the later, which is the reverse of what the commit did.
+	did := map[drift.Kind]drift.Kind{drift.Added: drift.Removed, drift.Removed: drift.Added, drift.Changed: drift.Changed}
+	statuses := slices.Repeat([]Status{Unknown}, len(step.Differences))
+	if known {
+		statuses = c.statuses(step, ref, live)
+	}
+	var parts []Part
+	for i, d := range step.Differences {
+		d.Kind = did[d.Kind]
+		parts = append(parts, Part{Ref: ref, Difference: d, Status: statuses[i]})
+	}
+	return parts
+}
+
+func (c cluster) statuses(step drift.Step, ref evidence.Ref, live *evidence.LiveObject) []Status {
+	if live.Body == nil {
+		return slices.Repeat([]Status{c.presence(ref, true)}, len(step.Differences))
+	}
+	var drifts []drift.Drift
+	var statuses []Status
+	positions := step.Locate(drift.Comparable(ref, live.Body))
+	if slices.ContainsFunc(positions, func(p drift.Position) bool { return !p.After }) && c.release.Newest().Objects[ref] != nil {
+		drifts = drift.Live(c.release.Unit(), ref, c.partials)
+	}
+	inHelm := step.Locate(drift.Comparable(ref, c.release.Newest().Objects.Body(ref)))
+	for i, d := range step.Differences {
+		at := slices.IndexFunc(drifts, func(other drift.Drift) bool { return other.Overlaps(d.Path) })
+		status := NotLive
+		switch {
+		case positions[i].After:
+			status = Live
+		case at >= 0 && inHelm[i].After && (drifts[at].Cause == drift.Exempt || drifts[at].Rescaled() && live.Autoscaler.Value != nil):
+			status = Superseded
+		case at >= 0:
+		case c.laterApplied():
+			status = Superseded
+		case !inHelm[i].Before && !slices.ContainsFunc(c.declared.Changes, func(c evidence.Change) bool { return !c.Held }):
+			// Helm has neither of our renders, so it rendered with something that we lack.
+			status = Unknown
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses
+}
+
+func (c cluster) inputStatus(change evidence.Change) Status {
+	unknown := slices.ContainsFunc(c.declared.LeftOut, func(each evidence.LeftOut) bool { return each.Overlaps(change.Field) })
+	differs := slices.ContainsFunc(c.declared.Mismatches, func(m evidence.Mismatch) bool { return m.Overlaps(change.Field) })
+	switch {
+	case !change.Held && differs:
+		return NotLive
+	case !change.Held && c.declared.Later != "":
+		return Superseded
+	case !change.Held && !unknown:
+		return NotLive
+	case !change.Held || c.release == nil:
+		return Unknown
+	case !c.release.Installed() || !c.release.Newest().Applied() || !intent.Matches(c.release, c.release.Newest()):
+		return NotLive
+	}
+	return Applied
+}
