@@ -155,6 +155,10 @@ func TestRemediesWithReuseValues(t *testing.T) {
 	const removed = `values = ["replicas: 1\nnothing: null\nenv: {A: null}"]`
 	s.Deploy(lab.Release(reuse + removed))
 	follow(s, "render-differs", "Replace it with reset_values = true", lab.Release(reset+removed))
+
+	s.Deploy(lab.Release(reuse + replicas(1)))
+	s.Land(with(chartVersion("1.0.2"), lab.Files{"charts/app/values.yaml": withDefaultImage(t, "3.0")}))
+	follow(s, "wrong-chart-version", "Replace it with reset_values = true", lab.Release(reset+replicas(1)))
 }
 
 func TestRemediesWithWriteOnlyValues(t *testing.T) {
@@ -179,6 +183,31 @@ set_wo_revision = %d`, replicas, revision))
 
 	s.Kubectl("set", "env", "deployment/app", "PIN=other")
 	fromState(s).Is(1, "field-changed").Omits("canary")
+}
+
+func TestRemediesWithOnlyWriteOnlyValues(t *testing.T) {
+	s := scenario(t)
+	const pin = `set_wo = [{ name = "env.PIN", value = "canary-pin" }]` + "\n"
+	s.Deploy(lab.Release(pin + tolerated))
+	follow(s, "write-only-dropped", "set_wo_revision = 1", lab.Release(pin+"set_wo_revision = 1\n"+tolerated))
+
+	// With no other value, Helm carries over all the previous ones.
+	s.Deploy(lab.Release(pin + "set_wo_revision = 1"))
+	follow(s, "values-carried-over", "Raise set_wo_revision", lab.Release(pin+"set_wo_revision = 2\nreset_values = true"))
+}
+
+func TestRemediesWhenStateIsNotWhatHelmHas(t *testing.T) {
+	s := scenario(t)
+	setState := func(state string) { lab.Write(t, s.Checkout, lab.Files{"infra/terraform.tfstate": state}) }
+	s.Deploy(lab.Release(replicas(1)))
+	older := string(s.State())
+	s.Deploy(lab.Release(replicas(2)))
+	setState(older)
+	follow(s, "values-differ", "this state does not record", lab.Release(replicas(2)))
+
+	s.Land(lab.Release(replicas(3)))
+	setState(strings.Replace(string(s.State()), "replicas: 2", "replicas: 3", 1))
+	follow(s, "values-differ", "Set reset_values = true", lab.Release("reset_values = true\n"+replicas(3)))
 }
 
 func TestTheIncidentInAnImportedRelease(t *testing.T) {

@@ -99,6 +99,10 @@ func TestAHookThatKeepsItsFirstValue(t *testing.T) {
 	fromState(s).Is(0, "hook-outdated").At("hook-outdated", "data.host").Omits("canary")
 	follow(s, "hook-outdated", "add pre-upgrade",
 		with(chartVersion("1.0.2"), lab.Files{"charts/app/templates/hook.yaml": loginHook("pre-install,pre-upgrade")}))
+
+	edited := strings.Replace(loginHook("pre-install,pre-upgrade"), "stringData: {", "stringData: {port: canary-port, ", 1)
+	s.Land(lab.Files{"charts/app/templates/hook.yaml": edited})
+	follow(s, "hook-outdated", "Raise the chart's version", chartVersion("1.0.3"))
 }
 
 func TestAChecksumOfAGeneratedSecretIsANote(t *testing.T) {
