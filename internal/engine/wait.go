@@ -40,7 +40,7 @@ func (v *Verification) Run(ctx context.Context) Result {
 			return interrupted(reading, next)
 		}
 		last = next
-		following, more := v.plan(last.Report, current.scope, retries)
+		following, more := v.plan(last, current.scope, retries)
 		if !more {
 			return last
 		}
@@ -68,7 +68,8 @@ type step struct {
 }
 
 // plan decides what follows a read of the given scope. more is false when its report is the last.
-func (v *Verification) plan(report verify.Report, read evidence.Scope, retries *retries) (next step, more bool) {
+func (v *Verification) plan(last Result, read evidence.Scope, retries *retries) (next step, more bool) {
+	report := last.Report
 	unknown := report.Findings.Where(func(f verify.Finding) bool { return f.Verdict == verify.Unknown })
 	retryPause, retry := retries.next(len(unknown) > 0)
 	// The report's own time decides, since that is what the checks cut the settle time short by.
@@ -77,8 +78,9 @@ func (v *Verification) plan(report verify.Report, read evidence.Scope, retries *
 	switch {
 	case inTime && len(next.awaited) > 0:
 		next.pause = max(pollInterval, retryPause)
-		if left, known := v.settleLeft(report); known && len(unknown) == 0 && left <= next.pause {
-			// The next read should pass, so it might as well be the full one.
+		nextPollEnds := next.pause + report.CheckedAt.Sub(last.readAt)
+		if left, known := v.settleLeft(report); known && len(unknown) == 0 && left <= nextPollEnds {
+			// Another poll would only delay the full read, which should pass.
 			next.pause, next.scope = left, evidence.Everything()
 		}
 		return next, true

@@ -75,7 +75,8 @@ func (c *ControlPlane) spawn(path, args string) error {
 	}
 	defer func() { _ = log.Close() }()
 	process := exec.CommandContext(context.Background(), path, strings.Fields(args)...)
-	process.Stdout, process.Stderr, process.Dir, process.Env = log, log, c.dir, []string{"HOME=" + c.dir}
+	process.Stdout, process.Stderr, process.Dir = log, log, c.dir
+	process.Env = []string{"HOME=" + c.dir, "KUBECONFIG=" + c.Admin}
 	dieWithParent(process)
 	if err := process.Start(); err != nil {
 		return err

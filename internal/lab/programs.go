@@ -110,29 +110,14 @@ func (p Program) locate() (string, error) {
 
 // kwok returns KWOK, built from the tools module unless it is on PATH, and the directory of its stages.
 var kwok = sync.OnceValues(func() (found struct{ program, stages string }, err error) {
-	goTool := func(args ...string) (string, error) {
-		out, err := exec.CommandContext(context.Background(), "go", append([]string{"-C", filepath.Join(Root(), "tools")}, args...)...).CombinedOutput()
-		if err != nil {
-			return "", fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, out)
-		}
-		return strings.TrimSpace(string(out)), nil
-	}
-	const module = "sigs.k8s.io/kwok"
-	if _, err := goTool("mod", "download", module); err != nil {
-		return found, err
-	}
-	dir, err := goTool("list", "-m", "-f", "{{.Dir}}", module)
+	kwok := tool{module: "sigs.k8s.io/kwok", command: "cmd/kwok"}
+	source, err := kwok.source()
 	if err != nil {
 		return found, err
 	}
-	found.stages = filepath.Join(dir, "kustomize", "stage")
-	if found.program, err = exec.LookPath("kwok"); err == nil {
-		return found, nil
-	}
-	found.program = filepath.Join(cacheDir(), filepath.Base(dir))
-	if _, err = os.Stat(found.program); err != nil {
-		fmt.Fprintln(os.Stderr, "lab: building KWOK, which takes a few minutes once")
-		_, err = goTool("build", "-o", found.program, module+"/cmd/kwok")
+	found.stages = filepath.Join(source, "kustomize", "stage")
+	if found.program, err = exec.LookPath("kwok"); err != nil {
+		found.program, err = kwok.build(source)
 	}
 	return found, err
 })

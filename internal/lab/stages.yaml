@@ -49,3 +49,32 @@ spec:
       {{ range .spec.containers }}
       - {name: {{ .name | Quote }}, image: {{ .image | Quote }}, ready: false, restartCount: 0, state: {terminated: {exitCode: 1, reason: Error}}}
       {{ end }}
+---
+# Faults that the kubelet would retry. They heal when the pod's label changes.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: fate-retrying}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  weight: 1000
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: .metadata.labels.fate, operator: In, values: [throttled, first-back-off]}
+  next:
+    statusTemplate: |
+      {{ $fate := .metadata.labels.fate }}
+      phase: Pending
+      containerStatuses:
+      {{ range .spec.containers }}
+      - name: {{ .name | Quote }}
+        image: {{ .image | Quote }}
+        ready: false
+        {{ if eq $fate "throttled" }}
+        restartCount: 0
+        state: {waiting: {reason: ErrImagePull, message: pull QPS exceeded}}
+        {{ else }}
+        restartCount: 1
+        state: {waiting: {reason: CrashLoopBackOff, message: back-off 10s restarting failed container}}
+        {{ end }}
+      {{ end }}

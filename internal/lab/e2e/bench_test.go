@@ -57,6 +57,7 @@ func (f *fleet) grow(size int) {
 	lab.Must(f, f.Apply())
 	for i := range fleetNamespaces {
 		lab.Must(f, lab.Eventually(func() error { return f.Cluster.Settled(namespaceOf(i)) }))
+		lab.Must(f, f.Cluster.GiveAddresses(namespaceOf(i)))
 	}
 }
 

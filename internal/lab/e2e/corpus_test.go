@@ -38,6 +38,12 @@ func TestCorpus(t *testing.T) {
 			values, _ := os.ReadFile(chart + ".yaml")
 			root := strings.Replace(lab.Release(`values = [file("values.yaml")]`)["infra/main.tf"], "charts/app", "charts/real", 1)
 			s.Deploy(lab.Files{"infra/main.tf": root, "infra/values.yaml": string(values) + "\n"})
+			lab.Must(t, s.Cluster.GiveAddresses(s.Namespace))
+			// No container runs in the lab, so a chart's own API never becomes available.
+			if s.Kubectl("get", "apiservices", "-l", "app.kubernetes.io/managed-by=Helm", "-o", "name") != "" {
+				rule := "ignore: [{object: APIService/*, code: object-not-ready, reason: nothing serves it}]"
+				s.Env["ROLLCALL_CONFIG"] = s.File("corpus.yaml", rule)
+			}
 			healthy := s.Chain().Is(0)
 			edits := editEverything(s)
 			s.HCP.ForgetRequests()

@@ -16,6 +16,7 @@ import (
 func TestTheDocumentedRoleIsEnoughInOneNamespace(t *testing.T) {
 	s := scenario(t)
 	s.RunHelm("install", "app", filepath.Join(lab.Root(), "testdata", "charts", "fleet"))
+	lab.Must(t, cluster.GiveAddresses(s.Namespace))
 	s.Env["KUBECONFIG"] = s.File("tenant", cluster.Kubeconfig("lab", "token: lab-admin-token, as: tenant, as-groups: [rollcall]"))
 	s.Check().Is(2, "unreadable").Says(`does not let us list secrets in namespace ` + s.Namespace)
 	s.Kubectl("apply", "-f", filepath.Join(lab.Root(), "docs", "examples", "rbac.yaml"))

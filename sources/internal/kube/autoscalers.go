@@ -50,7 +50,8 @@ func (c *Client) readAutoscalers(ctx context.Context, objects []wanted) {
 // listAutoscalers returns what it has found even when it fails.
 func (c *Client) listAutoscalers(ctx context.Context, namespace string) (map[target]*evidence.Autoscaler, error) {
 	found := map[target]*evidence.Autoscaler{}
-	horizontal, err := List[autoscalingv1.HorizontalPodAutoscaler](ctx, c, Query{Resource: autoscalers, Namespace: namespace})
+	query := Query{Resource: autoscalers, Namespace: namespace}
+	horizontal, err := List[autoscalingv1.HorizontalPodAutoscaler](ctx, c, query)
 	for _, hpa := range horizontal {
 		ref := hpa.Spec.ScaleTargetRef
 		found[target{kind: ref.Kind, name: ref.Name}] = &evidence.Autoscaler{

@@ -45,7 +45,10 @@ func (c *Client) readWorkloads(ctx context.Context, objects []wanted) {
 	)
 	for _, w := range workloads {
 		workload := &evidence.Workload{
-			ReadAt: readAt, Pods: podsByOwner[uidOf(w)], ReplicaSets: setsByOwner[uidOf(w)], Revisions: revisionsByOwner[uidOf(w)],
+			ReadAt:      readAt,
+			Pods:        podsByOwner[uidOf(w)],
+			ReplicaSets: setsByOwner[uidOf(w)],
+			Revisions:   revisionsByOwner[uidOf(w)],
 		}
 		for _, set := range workload.ReplicaSets {
 			workload.Pods = append(workload.Pods, podsByOwner[set.UID]...)

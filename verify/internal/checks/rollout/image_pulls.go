@@ -54,7 +54,9 @@ func pullPersists(w *workload, c container) bool {
 	// During a back-off, only the events may hold the registry's answer. They also date the first failure.
 	if failures := pullFailures(w, c); len(failures) > 0 {
 		why += "\n" + failures[len(failures)-1].Message
-		first := slices.MinFunc(failures, func(a, b corev1.Event) int { return a.FirstTimestamp.Compare(b.FirstTimestamp.Time) })
+		first := slices.MinFunc(failures, func(a, b corev1.Event) int {
+			return a.FirstTimestamp.Compare(b.FirstTimestamp.Time)
+		})
 		since = checks.Latest(since, first.FirstTimestamp.Time)
 	}
 	switch lasted := w.now.Sub(since); {

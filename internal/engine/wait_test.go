@@ -1,0 +1,157 @@
+package engine_test
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/engine"
+	"github.com/rollcall/rollcall/internal/lab"
+	"github.com/rollcall/rollcall/internal/lab/inprocess"
+	"github.com/rollcall/rollcall/internal/lab/standin"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// paused returns the sum of a request's pauses, which unlike the time taken is the same on any machine.
+func paused(request engine.Request) time.Duration {
+	return request.Sources.Network.Clock.(*inprocess.Clock).Skipped()
+}
+
+func run(t *testing.T, request engine.Request) verify.Report {
+	t.Helper()
+	report, err := inprocess.Run(t.Context(), request)
+	lab.Must(t, err)
+	return report
+}
+
+// youngestPod returns when the last container of the healthy recording started.
+func youngestPod(t *testing.T) (started time.Time) {
+	recording := lab.Testdata(t, "recordings/"+healthy+".json")
+	for _, match := range regexp.MustCompile(`"startedAt":"([^"]+)"`).FindAllStringSubmatch(recording, -1) {
+		at, err := time.Parse(time.RFC3339, match[1])
+		lab.Must(t, err)
+		if at.After(started) {
+			started = at
+		}
+	}
+	return started
+}
+
+func TestSettlingEndsOnTime(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		// left is how much of the settle time the pods have still to go.
+		left, timeout, maxPause time.Duration
+		cutShort                bool
+	}{
+		"older pods":           {left: -time.Second, timeout: time.Hour},
+		"younger pods":         {left: 10500 * time.Millisecond, timeout: time.Hour, maxPause: 10500 * time.Millisecond},
+		"a shorter timeout":    {left: time.Hour, timeout: 5 * time.Second, maxPause: 5 * time.Second, cutShort: true},
+		"a timeout of nothing": {left: time.Hour, cutShort: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w, _ := replay(t, healthy)
+			request, started := inprocess.Request(w), youngestPod(t)
+			request.Timeout, request.Policy.Settle = c.timeout, time.Since(started)+c.left
+			report := run(t, request)
+			noted := report.Findings.Where(func(f verify.Finding) bool {
+				return strings.Contains(strings.Join(f.Notes, " "), "cut the settle time")
+			})
+			if report.Verdict != verify.Pass || (len(noted) > 0) != c.cutShort {
+				t.Errorf("got %+v", report)
+			}
+			if settled := report.CheckedAt.Sub(started) >= request.Policy.Settle; settled == c.cutShort {
+				t.Errorf("it ended at %s, for pods that started at %s", report.CheckedAt, started)
+			}
+			if paused(request) > c.maxPause {
+				t.Errorf("it paused for %s", paused(request))
+			}
+		})
+	}
+}
+
+func TestAPassRestsOnAFullRead(t *testing.T) {
+	t.Parallel()
+	for edited, want := range map[bool]verify.Verdict{false: verify.Pass, true: verify.Fail} {
+		w, _ := replay(t, healthy)
+		commit := w.CommitAt(time.Unix(1e9, 0), "more", lab.Files{"infra/more.tf": "# more"})
+		w.Push("main")
+		request := inprocess.Request(w)
+		request.Timeout = time.Hour
+		// The run changes no state, so nothing but the last read would look at the cluster again.
+		request.OnWait = func(verify.Findings) {
+			w.HCP.AddRun(standin.Run{Commit: commit})
+			if edited {
+				lab.Must(t, w.Tape.Replace("/services/", `"targetPort":8080`, `"targetPort":9090`))
+			}
+		}
+		if report := run(t, request); report.Verdict != want {
+			t.Errorf("edited is %t: got %+v", edited, report)
+		}
+	}
+}
+
+func TestAnOutageGetsTheWholeTimeout(t *testing.T) {
+	t.Parallel()
+	const timeout = 5 * time.Minute
+	for name, c := range map[string]struct {
+		source             string
+		fault              standin.Fault
+		lasts              time.Duration
+		want               verify.Verdict
+		minPause, maxPause time.Duration
+	}{
+		"the cluster":     {source: "kube", fault: "503", lasts: time.Minute, want: verify.Pass, maxPause: timeout},
+		"a busy cluster":  {source: "kube", fault: "429", lasts: time.Minute, want: verify.Pass, maxPause: timeout},
+		"HCP Terraform":   {source: "hcp", fault: "503", lasts: time.Minute, want: verify.Pass, maxPause: timeout},
+		"its rate limit":  {source: "hcp", fault: "429", lasts: time.Minute, want: verify.Pass, maxPause: timeout},
+		"git":             {source: "git", fault: "502", lasts: time.Minute, want: verify.Pass, maxPause: timeout},
+		"one that lasts":  {source: "kube", fault: "503", lasts: time.Hour, minPause: timeout / 2, maxPause: 2 * timeout},
+		"a missing right": {source: "kube", fault: "403", lasts: time.Hour, maxPause: 10 * time.Second},
+		"never an answer": {source: "kube", fault: "refused", lasts: time.Hour, maxPause: time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w, _ := replay(t, healthy)
+			request := inprocess.Request(w)
+			request.Timeout = timeout
+			w.Proxies[c.source].InjectAt(c.fault, func(*http.Request) bool { return paused(request) < c.lasts })
+			verification, err := engine.New(request)
+			lab.Must(t, err)
+			defer verification.Close()
+			verification.Root(t.Context())
+			if report := verification.Run(t.Context()).Report; report.Verdict != c.want {
+				t.Errorf("got %+v", report)
+			}
+			if got := paused(request); got < c.minPause || got > c.maxPause {
+				t.Errorf("it paused for %s", got)
+			}
+		})
+	}
+}
+
+func TestRetryAfterIsHonouredBetweenReads(t *testing.T) {
+	t.Parallel()
+	for timeout, want := range map[time.Duration]verify.Verdict{time.Hour: verify.Pass, 5 * time.Minute: verify.Unknown} {
+		w, _ := replay(t, healthy)
+		request := inprocess.Request(w)
+		request.Timeout = timeout
+		var refused atomic.Int64
+		w.Proxies["kube"].Serve(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+			if !strings.HasSuffix(r.URL.Path, "/pods") || paused(request) > 5*time.Minute {
+				w.Tape.ServeHTTP(reply, r)
+				return
+			}
+			refused.Add(1)
+			reply.Header().Set("Retry-After", "600")
+			reply.WriteHeader(http.StatusTooManyRequests)
+		}))
+		if report := run(t, request); report.Verdict != want || refused.Load() != 1 {
+			t.Errorf("within %s: got %s after %d refusals", timeout, report.Verdict, refused.Load())
+		}
+	}
+}
