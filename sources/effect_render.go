@@ -83,6 +83,8 @@ func (r *rendering) renderEffect(ctx context.Context, t touched, target *release
 		// The error may quote a value, and the manifest check reports a chart that is broken.
 		if effect, err = renderer.RenderSides(before, after); err != nil {
 			effect.Unrendered = "the chart does not render on both sides of the commit"
+		} else if values, differ := withoutSensitive(declared, after.Values); differ {
+			effect.Concealed, _ = renderer.Render(helm.Side{Chart: after.Chart, Values: values}) // without it, no value is shown
 		}
 	}
 	// Helm's copy is the commit's chart only once a new version has been applied.
@@ -117,6 +119,18 @@ func valueSides(declared *evidence.Declared, state map[string]any) (before, afte
 		before, after = evidence.DigMap(old), evidence.DigMap(current)
 	}
 	return before, after, known
+}
+
+// withoutSensitive takes back the commit's changes to sensitive values, and reports whether it has any.
+func withoutSensitive(declared *evidence.Declared, after map[string]any) (values map[string]any, differ bool) {
+	values = after
+	for _, change := range declared.Changes {
+		if change.Sensitive && change.Argument == evidence.ValuesArgument {
+			old, _ := change.Path.Set(values, change.Got, change.GotAbsent) // valueSides has tried the path
+			values, differ = evidence.DigMap(old), true
+		}
+	}
+	return values, differ
 }
 
 // incomplete reports whether part of a changed value is unknown.

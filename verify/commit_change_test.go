@@ -106,6 +106,18 @@ func TestWhatTheCommitChanged(t *testing.T) {
 			"Secret/apps/login data.password changed <nil> <nil> not-live",
 		},
 	}, {
+		name: "what the chart made of a sensitive value is hidden, and its neighbour is not",
+		given: func(w *et.World) {
+			declared := changing(w, settings("{data: {level: warn, color: blue}}"), settings("{}"))
+			declared.Changes = []evidence.Change{input("values", "color", "EULB", "DER")}
+			declared.Changes[0].Sensitive = true
+			declared.Effect.Concealed = et.Objects(settings("{data: {color: blue}}")...)
+		},
+		want: []string{
+			"live", "ConfigMap/apps/settings data.color changed <nil> <nil> live",
+			"ConfigMap/apps/settings data.level changed warn info live",
+		},
+	}, {
 		name: "without the objects, the inputs are listed",
 		given: func(w *et.World) {
 			declared := changing(w, nil, nil)

@@ -25,6 +25,9 @@ type Effect struct {
 	Before, After Objects
 	// Twins repeat After with other random numbers and another time.
 	Twins []Objects
+	// Concealed is After with the commit's sensitive values taken back, or nil. What differs from it
+	// was made from one, however the chart has disguised it.
+	Concealed Objects
 	// Revisions is set when Before and After are Helm's records, and holds their numbers.
 	Revisions [2]int
 	// Unrendered says why the two sides were not rendered.

@@ -8,6 +8,14 @@ import (
 // Child returns the path of a map's key. It shares nothing with p.
 func (p Path) Child(name string) Path { return append(slices.Clip(p), Step{Name: name}) }
 
+// List cuts a path before its first position, since positions do not carry over from one list to another.
+func (p Path) List() Path {
+	if at := slices.IndexFunc(p, func(step Step) bool { return step.Kind == Index }); at >= 0 {
+		return p[:at]
+	}
+	return p
+}
+
 // Get returns what a path of keys and positions leads to.
 func (p Path) Get(root any) (value any, found bool) {
 	value = root

@@ -120,3 +120,20 @@ func TestChangesToARepositoryChart(t *testing.T) {
 	s.Settle()
 	inEveryFormat(s).Is(0).Says("Helm's revisions 2 and 3", `env[name=A].value: "one" → "two"`, "/app: live")
 }
+
+func TestOnlySoManyReleasesAreRendered(t *testing.T) {
+	s := scenario(t)
+	s.Deploy(joined(valuesFile("{replicas: 0, config: {A: one}}"), lab.Files{"infra/main.tf": `resource "helm_release" "app" {
+  count     = 12
+  name      = "app${count.index}"
+  namespace = "$NS"
+  chart     = "../charts/app"
+  wait      = false
+  values    = [file("values.yaml")]
+}`}))
+	s.Land(valuesFile("{replicas: 0, config: {A: two}}"))
+	result := withState(s).Is(1, "commit-not-applied").Says("changes 12 releases.", `data.A: "one" → "two"`, "and 7 more")
+	if notes := fmt.Sprint(result.Report.Change.Releases); strings.Count(notes, "only 10 releases are rendered") != 2 {
+		t.Errorf("got %s", notes)
+	}
+}

@@ -43,12 +43,15 @@ func (c *Chart) loadAlone() (*chart.Chart, error) {
 	return loaded, err
 }
 
+// Render renders one side.
+func (r *Renderer) Render(side Side) (evidence.Objects, error) { return r.jobFor(side).run() }
+
 // RenderSides renders a release on either side of a commit.
 func (r *Renderer) RenderSides(before, after Side) (effect evidence.Effect, err error) {
-	if effect.Before, err = r.jobFor(before).run(); err != nil {
+	if effect.Before, err = r.Render(before); err != nil {
 		return evidence.Effect{}, err
 	}
-	if effect.After, err = r.jobFor(after).run(); err != nil {
+	if effect.After, err = r.Render(after); err != nil {
 		return evidence.Effect{}, err
 	}
 	if !maps.Equal(effect.Before, effect.After) {

@@ -109,10 +109,18 @@ func (c cluster) fields(effect *evidence.Effect, ref evidence.Ref) []Part {
 	if known {
 		statuses = c.statuses(step, ref, live)
 	}
+	anySensitive := slices.ContainsFunc(c.declared.Changes, func(change evidence.Change) bool { return change.Sensitive })
+	var secret []drift.Difference
+	if effect.Concealed[ref] != nil {
+		secret = drift.Objects(form(effect.After), form(effect.Concealed), node)
+	}
 	var parts []Part
 	for i, d := range step.Differences {
 		d.Kind = did[d.Kind]
-		parts = append(parts, Part{Ref: ref, Difference: d, Status: statuses[i]})
+		sensitive := anySensitive && effect.Concealed[ref] == nil || slices.ContainsFunc(secret, func(other drift.Difference) bool {
+			return other.Overlaps(d.Path.List())
+		})
+		parts = append(parts, Part{Ref: ref, Difference: d, Sensitive: sensitive, Status: statuses[i]})
 	}
 	return parts
 }
