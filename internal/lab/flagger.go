@@ -38,11 +38,7 @@ func (s *Scenario) StartFlagger() {
 
 // flagger returns Flagger, built from its module in tools, and the file of its CRDs.
 var flagger = sync.OnceValues(func() (found struct{ program, crds string }, err error) {
-	module := filepath.Join(Root(), "tools", "flagger")
-	if _, err := runGo(module, "mod", "download", flaggerModule); err != nil {
-		return found, err
-	}
-	source, err := runGo(module, "list", "-m", "-f", "{{.Dir}}", flaggerModule)
+	source, err := tool{dir: "flagger", module: flaggerModule}.source()
 	if err != nil {
 		return found, err
 	}
@@ -51,7 +47,7 @@ var flagger = sync.OnceValues(func() (found struct{ program, crds string }, err 
 	found.program = filepath.Join(cacheDir(), filepath.Base(source), "flagger")
 	if _, err = os.Stat(found.program); err != nil {
 		fmt.Fprintln(os.Stderr, "lab: building Flagger, which takes a few minutes once")
-		err = buildFlagger(module, source, found.program)
+		err = buildFlagger(filepath.Join(Root(), "tools", "flagger"), source, found.program)
 	}
 	return found, err
 })
