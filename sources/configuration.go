@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/declared"
@@ -79,19 +80,22 @@ func compareConfiguration(ctx context.Context, options Options, in comparisonInp
 
 func (c *comparison) compare(ctx context.Context, options Options, in comparisonInput) error {
 	b := &in.branch
-	if options.Plan != "" && c.plan == nil {
-		commit, _, err := b.repo.Describe(ctx, b.Commit, b.Tip, nil)
-		if err == nil {
-			c.plan, err = readPlan(options.Plan, b.Commit, commit.Time)
-		}
-		if err != nil {
-			return err
-		}
+	config, err := b.configAt(b.Commit)
+	if err == nil && options.Plan != "" && c.plan == nil {
+		c.plan, err = readPlan(options.Plan, b.Commit, b.repo.CommitTime(b.Commit))
 	}
-	result, err := b.evaluator(b.Tip, in.state.instances).Compare(ctx, declared.Request{
+	if err != nil {
+		return err
+	}
+	request := declared.Request{
 		Commit: b.Commit, Landing: b.ancestry.Landing, Parent: b.parent, Later: c.later,
-		State: in.state.State, Plan: c.plan, Selects: options.selects,
-	})
+		State: in.state.State, Plan: c.plan, Selects: options.maySelect,
+		Watches: func(file string) bool { return config.watched().Has(file) },
+	}
+	for _, instance := range in.state.instances {
+		request.Addresses = append(request.Addresses, instance.Address)
+	}
+	result, err := b.evaluator(b.Tip, in.state.instances).Compare(ctx, request)
 	if errors.Is(err, tfeval.ErrNoConfiguration) {
 		c.Dir, c.Empty = b.dir, true
 		return nil
@@ -99,6 +103,10 @@ func (c *comparison) compare(ctx context.Context, options Options, in comparison
 		return err
 	}
 	c.Result = *result
+	for _, assignment := range options.Vars {
+		name, _, _ := strings.Cut(assignment, "=")
+		c.Vars = append(c.Vars, name)
+	}
 	c.Orphans = findOrphans(ctx, options, in.clusters, result.Dropped)
 	c.Reverted, err = b.reverted()
 	return err
@@ -107,9 +115,15 @@ func (c *comparison) compare(ctx context.Context, options Options, in comparison
 func evaluationProblem(err error, b *branch) *evidence.Problem {
 	var problem *evidence.Problem
 	var missing declared.MissingVarFileError
+	var stale declared.StalePlanError
 	switch {
 	case err == nil || errors.As(err, &problem):
 		return problem
+	case errors.As(err, &stale):
+		return &evidence.Problem{
+			Summary: fmt.Sprintf("The plan is older than the commit: it lacks what %s changed", evidence.Short(stale.Lacks)),
+			Remedy:  planRemedy,
+		}
 	case errors.As(err, &missing):
 		return &evidence.Problem{
 			Summary: fmt.Sprintf("The var file %s is neither in %s nor on disk", missing.Name, evidence.Short(b.Commit)),

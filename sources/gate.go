@@ -22,6 +22,8 @@ import (
 type BaseBranch struct {
 	history   history
 	name, tip string
+	options   Options
+	workspace evidence.Workspace
 }
 
 // OpenBaseBranch asks the remote for the branch that options name, else the workspace's, else the
@@ -38,8 +40,10 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 	if err != nil {
 		return nil, err
 	}
-	base := &BaseBranch{history: history{place: where, repo: repo}, name: cmp.Or(options.Branch, workspace.Branch)}
-	base.history.inputs = terraformInputs(options, hcpWorkspace(workspace), where).withoutDisk()
+	base := &BaseBranch{
+		history: history{place: where, repo: repo}, name: cmp.Or(options.Branch, workspace.Branch),
+		options: options, workspace: workspace,
+	}
 	if err := base.Update(ctx); err != nil {
 		base.Close()
 		return nil, err
@@ -91,9 +95,18 @@ func (b *BaseBranch) Config(name string) (data []byte, file string, err error) {
 	return data, file + " on " + b.name, err
 }
 
-// Watched returns the files that the Terraform root uses, followed by extra.
-func (b *BaseBranch) Watched(extra []string) (evidence.Paths, error) {
-	root, err := b.history.configAt(b.tip)
+// Watched returns the files that the Terraform root uses, followed by extra. The variables count
+// where the options that the branch was opened with have none.
+func (b *BaseBranch) Watched(extra []string, variables evidence.Variables) (evidence.Paths, error) {
+	options := b.options
+	if len(options.VarFiles) == 0 {
+		options.VarFiles = variables.Files
+	}
+	if len(options.Vars) == 0 {
+		options.Vars = variables.Assignments
+	}
+	given := terraformInputs(options, hcpWorkspace(b.workspace), b.history.place).withoutDisk()
+	root, err := (&history{place: b.history.place, repo: b.history.repo, inputs: given}).configAt(b.tip)
 	switch {
 	case err != nil:
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"sync"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/declared"
@@ -87,7 +88,20 @@ func (c *configuration) isRoot(dir string) bool {
 func (h *history) evaluator(tip string, state []*tfstate.Instance) *declared.Evaluator {
 	input := h.inputs.Input
 	input.State = state
-	return &declared.Evaluator{History: commitsOf{h.repo, tip}, Input: input, VarFiles: h.inputs.varFiles}
+	return &declared.Evaluator{History: commitsOf{h.repo, tip}, Input: input, VarFiles: h.inputs.varFiles, Checkout: h.runCheckout()}
+}
+
+// runCheckout returns what we know of the working copy that Terraform ran in, or nil if it had none.
+func (h *history) runCheckout() *declared.Checkout {
+	if h.inputs.fromPush {
+		return nil
+	}
+	if h.checkout != nil && !h.inputs.noDisk {
+		if head, err := h.repo.Snapshot(h.checkout.Ref("HEAD")); err == nil {
+			return &declared.Checkout{Disk: tree.Disk(h.checkout.Root), Head: head}
+		}
+	}
+	return &declared.Checkout{}
 }
 
 // commitsOf is the history that leads to a commit which the remote advertises.
@@ -97,6 +111,8 @@ type commitsOf struct {
 }
 
 func (c commitsOf) Files(commit string) (tree.Tree, error) { return c.Snapshot(commit) }
+
+func (c commitsOf) Time(commit string) time.Time { return c.CommitTime(commit) }
 
 func (c commitsOf) Parent(ctx context.Context, commit string, fetch bool) (string, error) {
 	if fetch {

@@ -22,6 +22,8 @@ type inputs struct {
 	varFiles []declared.VarFile
 	// allVarFiles means that the real run has no var file beyond these.
 	allVarFiles bool
+	// fromPush means that the run has nothing but the commit, and noDisk that we may not read the checkout.
+	fromPush, noDisk bool
 }
 
 // terraformInputs collects the flags, the environment and the workspace's variables.
@@ -57,14 +59,14 @@ func terraformInputs(options Options, workspace workspace, where place) inputs {
 	}
 	knowsTheRun := workspace.VCS && workspace.variables.Done && !hiddenArguments
 	in.allVarFiles = knowsTheRun || len(in.varFiles) > 0
-	in.Modules = installedModules(root, options.Env)
+	in.Modules, in.fromPush = installedModules(root, options.Env), workspace.VCS
 	return in
 }
 
 // withoutDisk leaves out what was read from the checkout, which may be a pull request's.
 func (in inputs) withoutDisk() inputs {
 	named := in.varFiles
-	in.Modules, in.varFiles = nil, nil
+	in.Modules, in.varFiles, in.noDisk = nil, nil, true
 	for _, file := range named {
 		in.varFiles = append(in.varFiles, declared.VarFile{Name: file.Name, OnDisk: declared.EmptyVarFile(file.Name)})
 	}

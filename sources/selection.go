@@ -49,6 +49,14 @@ func (o Options) selects(id string) bool {
 	return len(o.Releases) == 0 || slices.ContainsFunc(o.Releases, func(pattern string) bool { return selects(pattern, id) })
 }
 
+// maySelect is selects for a release of which a part is not known, and so is empty.
+func (o Options) maySelect(namespace, name string) bool {
+	return len(o.Releases) == 0 || slices.ContainsFunc(o.Releases, func(pattern string) bool {
+		namespaces, names, _ := strings.Cut(pattern, "/")
+		return (namespace == "" || selects(namespaces, namespace)) && (name == "" || selects(names, name))
+	})
+}
+
 // selectReleases takes the state's releases or, with no state, the cluster's.
 func selectReleases(ctx context.Context, options Options, state evidence.State, clusters *connections) selection {
 	var found selection

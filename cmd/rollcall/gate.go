@@ -48,7 +48,7 @@ func (s *settings) gate(ctx context.Context, flags *pflag.FlagSet, c *console) e
 	}
 	// The flags are bound to s, so the base branch's file is applied there and copied over.
 	g.Configure = func(into *gate.Settings, file string, data []byte) error {
-		err := cmp.Or(s.applyConfig(flags, file, data, "name", "branch", "report-only"), s.check())
+		err := cmp.Or(s.applyConfig(flags, file, data, "name", "branch", "report-only", "var-file", "var"), s.check())
 		*into = s.gateSettings()
 		return err
 	}
@@ -91,5 +91,8 @@ func (s *settings) newGate(c *console) (*gate.Gate, error) {
 }
 
 func (s *settings) gateSettings() gate.Settings {
-	return gate.Settings{Policy: s.policy, Branch: s.sources.Branch, ConfigFile: s.config, Paths: s.gatePaths}
+	return gate.Settings{
+		Policy: s.policy, Branch: s.sources.Branch, ConfigFile: s.config, Paths: s.gatePaths,
+		Variables: evidence.Variables{Files: s.sources.VarFiles, Assignments: s.sources.Vars},
+	}
 }

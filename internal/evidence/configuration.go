@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"slices"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/fieldpath"
 )
@@ -15,8 +16,11 @@ type Configuration struct {
 	// the state's releases. Nothing is compared in either case.
 	Empty, Unrelated bool
 	// Planned means that a plan stood in for our own evaluation.
-	Planned    bool
-	Terragrunt bool
+	Planned bool
+	// Terragrunt and OpenTofu say which program applies it.
+	Terragrunt, OpenTofu bool
+	// Vars holds the names that --var was given.
+	Vars []string
 
 	Releases []*Declared
 	// Gaps are the blocks and files that could not be evaluated and lead to no release in state.
@@ -40,7 +44,7 @@ func (c Configuration) Compared() bool { return c.Read() && c.Dir != "" && !c.Em
 type VarFiles struct {
 	// Used are those that the comparison used.
 	Used []string
-	// Fitting explain state as the commit has them. Stale did before they were last edited.
+	// Fitting explain state as the commit has them. Stale do so only at an earlier commit.
 	Fitting, Stale []string
 	// Assumed is the stale file that the comparison used, because none fits.
 	Assumed string
@@ -142,8 +146,17 @@ type Mismatch struct {
 	Location *Block
 	// Ignored means that ignore_changes keeps Terraform from applying it.
 	Ignored bool
-	// ByCommit means that the commit under test changed the field.
+	// ByCommit means that the commit under test changed the field, and LastEdit is the last that may have.
 	ByCommit bool
+	LastEdit Edit
+	// Outdated means that state has what an earlier commit asked for, and no override is a likelier reason.
+	Outdated bool
+}
+
+// Edit is a recent commit. It is zero if none was found.
+type Edit struct {
+	Commit string
+	Time   time.Time
 }
 
 // Change is a field that the commit changed.
@@ -165,8 +178,9 @@ type LeftOut struct {
 	// Variable is the one that is missing, for NeedsVariable.
 	Variable string
 	Location *Block
-	// ByCommit means that the commit under test changed how it is computed.
+	// ByCommit means that the commit under test changed how it is computed, and LastEdit is the last that did.
 	ByCommit bool
+	LastEdit Edit
 }
 
 // Need is what the user could supply to make an unknown value known.
@@ -178,6 +192,8 @@ const (
 	NeedsVariable
 	NeedsModules
 	NeedsWorkspaceName
+	// NeedsFix is for an expression that Terraform would refuse.
+	NeedsFix
 )
 
 // Orphan is a release that Terraform no longer manages.

@@ -62,7 +62,7 @@ func (b *branch) Config(string) ([]byte, string, error) {
 	return []byte(b.remote.config), config.FileName, nil
 }
 
-func (b *branch) Watched(extra []string) (evidence.Paths, error) {
+func (b *branch) Watched(extra []string, _ evidence.Variables) (evidence.Paths, error) {
 	return append(evidence.Paths{"infra"}, extra...), b.remote.watchedErr
 }
 

@@ -45,6 +45,8 @@ type Settings struct {
 	ConfigFile string
 	// Paths are watched besides the files that the Terraform root uses.
 	Paths []string
+	// Variables are those of the configuration file. They may select files.
+	Variables evidence.Variables
 }
 
 // ConfigureFunc applies the content of a configuration file to settings. The file's name is for errors.
@@ -62,7 +64,7 @@ type Base interface {
 	// An empty path means the Terraform root's file, which need not exist.
 	Config(path string) (data []byte, file string, err error)
 	// Watched returns the files that the Terraform root uses, followed by extra.
-	Watched(extra []string) (evidence.Paths, error)
+	Watched(extra []string, variables evidence.Variables) (evidence.Paths, error)
 	// Describe returns a commit of the branch with the watched files that it changed, and its first parent.
 	Describe(ctx context.Context, sha string, watched evidence.Paths) (commit evidence.Commit, parent string, err error)
 	Close()
@@ -80,6 +82,7 @@ func ConfigureRules(known config.Vocabulary) ConfigureFunc {
 		settings.Policy.WarnOnly = file.WarnOnly
 		settings.Policy.GateGrace = file.Gate.Grace
 		settings.Paths = file.Gate.Paths
+		settings.Variables = evidence.Variables{Files: file.Flags["var-file"].Values, Assignments: file.Flags["var"].Values}
 		return nil
 	}
 }

@@ -117,7 +117,7 @@ func (r *refresh) readRules(ctx context.Context) (rules, error) {
 		deployment.Problem = evidence.AsProblem(r.gate.Configure(&settings, file, data))
 	}
 	var err error
-	deployment.Watched, err = r.base.Watched(settings.Paths)
+	deployment.Watched, err = r.base.Watched(settings.Paths, settings.Variables)
 	if err != nil {
 		return rules{}, fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(err))
 	}

@@ -57,6 +57,31 @@ func TestTheGateFollowsTheDeployment(t *testing.T) {
 	states(w, queued, gateContext, "success failure")
 }
 
+func TestTheGateWatchesWhatVariablesAndTerragruntSelect(t *testing.T) {
+	w, _ := healthy(t)
+	w.Merge("layout", lab.Files{
+		"infra/.rollcall.yaml": "varFile: ../envs/prod.tfvars", "envs/prod.tfvars": `chart = "picked"`,
+		"infra/more.tf":     "variable \"chart\" {}\nresource \"helm_release\" \"more\" {\n chart = \"${path.module}/../${var.chart}\"\n}",
+		"picked/Chart.yaml": "name: picked", "other/Chart.yaml": "name: other",
+		"live/root.hcl": "inputs = {}", "modules/app/main.tf": "#",
+		"live/app/terragrunt.hcl": "include {\n path = find_in_parent_folders(\"root.hcl\")\n}\nterraform {\n source = \"../../modules/app\"\n}",
+	})
+	for dir, files := range map[string]map[string]bool{
+		"infra": {
+			"envs/prod.tfvars": true, "picked/values.yaml": true,
+			"envs/dev.tfvars": false, "other/values.yaml": false, "infra/README.md": false,
+		},
+		"live/app": {"live/app/terragrunt.hcl": true, "live/root.hcl": true, "modules/app/new.tf": true, "live/db/terragrunt.hcl": false},
+	} {
+		for file, affected := range files {
+			_, gate := propose(w, standin.Pull{Files: []string{file}})
+			if result := gate("--dir", dir); (result.Exit != 0) != affected {
+				t.Errorf("%s:\n%s", file, result)
+			}
+		}
+	}
+}
+
 func TestWhatTheGateWatches(t *testing.T) {
 	w, _ := healthy(t)
 	w.Merge("layout", lab.Files{

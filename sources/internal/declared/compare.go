@@ -22,8 +22,12 @@ type Request struct {
 	State evidence.State
 	// Plan, if set, says what Commit asks for.
 	Plan *plan.Plan
-	// Selects reports whether NAMESPACE/NAME is to be verified.
-	Selects func(id string) bool
+	// Selects reports whether a release is to be verified. A part that is not known is empty.
+	Selects func(namespace, name string) bool
+	// Watches reports whether the root may use a file, with any inputs.
+	Watches func(file string) bool
+	// Addresses holds every resource in state, of any type.
+	Addresses []string
 }
 
 // Result is the comparison, with what later stages need of it.
@@ -56,6 +60,8 @@ type comparison struct {
 	landed, before *Version
 	changed        []string
 	laterVersions  []*Version
+	// edits is nil until recentEdits is called.
+	edits []*edit
 }
 
 // Compare compares state with what a commit asks for. Its error is tfeval.ErrNoConfiguration, or
@@ -79,13 +85,14 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 	result := &Result{Root: c.asked.Root, Applied: map[*evidence.Intent]Declaration{}}
 	result.Configuration = evidence.Configuration{
 		Dir: e.Input.Dir, Planned: c.Plan != nil, Terragrunt: c.asked.Terragrunt, VarFiles: varFiles, Later: len(c.Later),
+		OpenTofu: c.ours != nil && c.ours.needsOpenTofu(),
 	}
 	subjects := c.subjects()
 	if result.Unrelated, err = c.unrelated(ctx); err != nil || result.Unrelated {
 		return result, err
 	}
 	for _, s := range subjects {
-		if !c.Selects(s.namespace + "/" + s.name) {
+		if !c.Selects(s.namespace, s.name) {
 			continue
 		}
 		declared, applied, err := c.compareRelease(ctx, s)
@@ -97,7 +104,9 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 			result.Applied[s.stored] = applied
 		}
 	}
-	result.Gaps = c.gaps()
+	if result.Gaps, err = c.gaps(ctx); err != nil {
+		return nil, err
+	}
 	result.Dropped, err = c.dropped(ctx)
 	return result, err
 }
@@ -190,6 +199,9 @@ func (c *comparison) wholeHistory() walk {
 func (c *comparison) compareRelease(ctx context.Context, s subject) (*evidence.Declared, Declaration, error) {
 	atCommit := c.asked.againstState(s)
 	best := c.bestMatch(s, atCommit)
+	if err := c.checkPlan(ctx, s, best); err != nil {
+		return nil, Declaration{}, err
+	}
 	var change outcome
 	if c.knowsChange() {
 		change = c.landed.against(c.before, s)
@@ -201,9 +213,17 @@ func (c *comparison) compareRelease(ctx context.Context, s subject) (*evidence.D
 	if best.version != c.asked {
 		d.Later = best.version.Commit
 	}
-	cause, err := c.findCause(ctx, s, best, d)
+	found, err := c.findCause(ctx, s, best)
+	if err != nil {
+		return nil, Declaration{}, err
+	}
+	d.Earlier = found.earlier
+	if found.cause != nil {
+		d.AskedBy = found.cause.commit
+	}
 	for _, difference := range best.Differences {
-		mismatch := best.mismatch(difference, s, cause)
+		mismatch := best.mismatch(difference, s, found.cause)
+		mismatch.Outdated = slices.ContainsFunc(found.outdated, mismatch.Overlaps)
 		mismatch.ByCommit = change.touches(mismatch.Field)
 		d.Mismatches = append(d.Mismatches, mismatch)
 	}
@@ -217,7 +237,7 @@ func (c *comparison) compareRelease(ctx context.Context, s subject) (*evidence.D
 	if c.knowsChange() {
 		addValues(&d.Inputs, c.before.find(s))
 	}
-	return d, Declaration{Intent: best.intent, Block: cmp.Or(best.version.block(s), d.Block)}, err
+	return d, Declaration{Intent: best.intent, Block: cmp.Or(best.version.block(s), d.Block)}, c.dateDoubts(ctx, s, d)
 }
 
 // bestMatch prefers a later commit's outcome if state agrees with that one in more.
@@ -233,29 +253,6 @@ func (c *comparison) bestMatch(s subject, best outcome) outcome {
 		}
 	}
 	return best
-}
-
-// findCause looks back for the commit that asked for what state lacks, and for one that state matches.
-func (c *comparison) findCause(ctx context.Context, s subject, o outcome, d *evidence.Declared) (cause *step, err error) {
-	unapplied, certain := o.unapplied(), o.certain()
-	if len(unapplied) == 0 || c.ours == nil {
-		return nil, nil
-	}
-	err = c.earlier(ctx, o.version.Commit, c.wholeHistory(), func(at step) bool {
-		then := at.before.againstState(s)
-		matches := len(then.unapplied()) == 0 && then.settles(unapplied)
-		if matches {
-			d.Earlier = at.before.Commit
-		}
-		if matches || len(certain) > 0 && then.settles(certain) {
-			cause, d.AskedBy = &at, at.commit
-		}
-		return cause == nil
-	})
-	if len(certain) > 0 && ctx.Err() == nil {
-		err = nil // the verdict does not depend on history
-	}
-	return cause, err
 }
 
 // addChanges records what the commit changed, and what became of that in state and in later commits.

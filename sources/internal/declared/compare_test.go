@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
@@ -42,6 +43,8 @@ func (l line) Changed(from, to string) ([]string, error) {
 	return slices.DeleteFunc(names, func(name string) bool { return a[name] == b[name] }), nil
 }
 
+func (l line) Time(string) time.Time { return time.Time{} }
+
 func (l line) Parent(_ context.Context, commit string, _ bool) (string, error) {
 	if position, _ := strconv.Atoi(commit); position > 0 {
 		return strconv.Itoa(position - 1), nil
@@ -70,12 +73,14 @@ func stateWith(tag string) evidence.State {
 func compareAt(t *testing.T, commits line, position int, state evidence.State) *Result {
 	t.Helper()
 	commit := strconv.Itoa(position)
-	request := Request{Commit: commit, Landing: commit, State: state, Selects: func(string) bool { return true }}
+	request := Request{Commit: commit, Landing: commit, State: state}
+	request.Selects = func(_, _ string) bool { return true }
+	request.Watches = func(file string) bool { return strings.HasPrefix(file, "infra/") }
 	request.Parent, _ = commits.Parent(t.Context(), commit, true)
 	for later := position + 1; later < len(commits); later++ {
 		request.Later = append(request.Later, strconv.Itoa(later))
 	}
-	result, err := (&Evaluator{History: commits, Input: tfeval.Input{Dir: "infra"}}).Compare(t.Context(), request)
+	result, err := (&Evaluator{History: commits, Input: tfeval.Input{Dir: "infra"}, Checkout: &Checkout{}}).Compare(t.Context(), request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,10 +99,13 @@ func facts(result *Result) string {
 		for _, m := range d.Mismatches {
 			add(true, "%s:%s/%s", d.Name, m.Field, []string{"certain", "told", "untold"}[m.Doubt])
 			add(m.ByCommit, "changed")
+			add(!m.ByCommit && m.Doubt != evidence.Certain && m.LastEdit.Commit != "", "edited=%s", m.LastEdit.Commit)
+			add(m.Outdated && d.Earlier == "", "outdated")
 		}
 		for _, each := range d.LeftOut {
 			add(true, "%s:%s/unknown", d.Name, each.Field)
 			add(each.ByCommit, "changed")
+			add(!each.ByCommit && each.LastEdit.Commit != "", "edited=%s", each.LastEdit.Commit)
 		}
 		add(d.Earlier != "", "earlier=%s", d.Earlier)
 		add(d.AskedBy != "", "asked=%s", d.AskedBy)
@@ -126,6 +134,8 @@ func TestCompare(t *testing.T) {
 	environments := func(prod, staging string) tree.Memory {
 		return tree.Memory{"envs/prod.tfvars": `tag = "` + prod + `"`, "envs/staging.tfvars": `tag = "` + staging + `"`}
 	}
+	optional := rename(`[yamlencode({ tag = "1" })]`, `[file("a.yaml")]`+"\n  count = var.on ? 1 : 0")
+	optional["infra/a.yaml"], optional["infra/variables.tf"] = `tag: "1"`, `variable "on" { default = false }`
 	required := root("var.tag", `variable "tag" {}`)
 	for _, c := range []struct {
 		name    string
@@ -165,6 +175,32 @@ func TestCompare(t *testing.T) {
 			"a post-renderer", branchOf(root(`"1"`), rename("  chart", "  postrender = { binary_path = \"a\", args = [1] }\n  chart")), 1, "1",
 			"app:postrender/certain changed earlier=0 asked=1",
 		},
+		{
+			"an unknown that changed some commits ago", branchOf(root("timestamp()"), root("uuid()"), second, readme), 3, "9",
+			"app:tag/unknown edited=1 web:/certain earlier=1 asked=2",
+		},
+		{
+			"a var file that was not named turns the release on",
+			branchOf(optional, tree.Memory{"envs/prod.tfvars": "on = true"}, tree.Memory{"infra/a.yaml": `tag: "2"`}), 2, "1",
+			"app:tag/certain changed earlier=1 asked=2 stale=[../envs/prod.tfvars]",
+		},
+		{"a -var turns the release on", branchOf(optional, tree.Memory{"infra/a.yaml": `tag: "2"`}), 1, "1", "app:/untold edited=1"},
+		{
+			"a variable picks the file",
+			branchOf(root(`file("${var.tag}.txt")`, variable("dev")), tree.Memory{"infra/dev.txt": "5"}, tree.Memory{"infra/prod.txt": "2"}),
+			2, "1", "app:tag/untold edited=2",
+		},
+		{
+			"an auto var file beside an override",
+			branchOf(root(`var.tag, other = var.other`, variable("1"), `variable "other" { default = 1 }`),
+				tree.Memory{"infra/terraform.tfvars": `tag = "2"`}), 1, "1",
+			"app:other/untold app:tag/untold changed outdated asked=1",
+		},
+		{
+			"a file that the pipeline writes",
+			branchOf(root(`fileexists("tag.gen") ? file("tag.gen") : "none"`), tree.Memory{".gitignore": "*.gen"}), 1, "1", "app:tag/unknown",
+		},
+		{"another provider", branchOf(root(`"1"`), rename("  chart", "  provider = helm.west\n  chart")), 1, "1", "app:provider/unknown changed"},
 		{"another root", branchOf(rename(`"app"`, `"other"`)), 0, "1", "unrelated"},
 		{
 			"this environment's var file", branchOf(required, environments("1", "5"), environments("2", "5")), 2, "1",

@@ -13,9 +13,6 @@ type Dropped struct {
 	By string
 }
 
-// maxDroppedVersions is small because every verification pays for it.
-const maxDroppedVersions = 10
-
 // dropped looks through the commits at hand for releases that neither the commit nor state has.
 func (c *comparison) dropped(ctx context.Context) ([]Dropped, error) {
 	if c.ours == nil {
@@ -32,11 +29,11 @@ func (c *comparison) dropped(ctx context.Context) ([]Dropped, error) {
 		return slices.ContainsFunc(changed, func(file string) bool { return isTerraformFile(file) && c.ours.Used.Has(file) })
 	}
 	var all []Dropped
-	err := c.earlier(ctx, c.Commit, walk{versions: maxDroppedVersions, matters: editsTerraform}, func(at step) bool {
+	err := c.earlier(ctx, c.Commit, walk{versions: maxRecentVersions, matters: editsTerraform}, func(at step) bool {
 		for _, s := range at.before.beyond(nil, nil) {
 			id := s.namespace + "/" + s.name
 			mayBeDeclared := c.asked.GapOver(c.asked.Current(s.address)) != nil
-			if s.namespace == "" || s.name == "" || known[id] || mayBeDeclared || !c.Selects(id) {
+			if s.namespace == "" || s.name == "" || known[id] || mayBeDeclared || !c.Selects(s.namespace, s.name) {
 				continue
 			}
 			known[id] = true

@@ -1,6 +1,9 @@
 package declared
 
 import (
+	"bytes"
+	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -61,6 +64,9 @@ func unknownFact(unknown *value.Unknown) evidence.LeftOut {
 	}
 	switch {
 	case len(unknown.Reasons) == 0:
+		fact.Reasons = []string{"state has another provider configuration, which may be of another cluster"}
+	case slices.ContainsFunc(unknown.Reasons, func(reason value.Reason) bool { return reason.Cause == value.Invalid }):
+		fact.Needs = evidence.NeedsFix
 	case only(value.UnsetVariable):
 		fact.Needs, fact.Variable = evidence.NeedsVariable, unknown.Reasons[0].Name
 	case only(value.Module):
@@ -72,30 +78,50 @@ func unknownFact(unknown *value.Unknown) evidence.LeftOut {
 }
 
 // gaps lists the blocks and var files that could not be read, and that no release accounts for.
-func (c *comparison) gaps() []evidence.LeftOut {
+func (c *comparison) gaps(ctx context.Context) ([]evidence.LeftOut, error) {
+	var unreadable []string
+	if c.Plan == nil {
+		unreadable = c.asked.files.unreadable()
+	}
+	if len(c.asked.Gaps)+len(unreadable) == 0 {
+		return nil, nil
+	}
+	edits, err := c.recentEdits(ctx)
 	var all []evidence.LeftOut
+	add := func(fact evidence.LeftOut, touches func(*edit) bool) {
+		fact.LastEdit = lastEdit(edits, touches)
+		fact.ByCommit = fact.LastEdit.Commit == c.Landing
+		all = append(all, fact)
+	}
 	for i := range c.asked.Gaps {
 		gap := &c.asked.Gaps[i]
-		if slices.ContainsFunc(c.State.Releases, func(stored *evidence.Intent) bool {
-			return c.asked.GapOver(c.asked.Current(stored.Address)) == gap
-		}) {
+		covers := func(address string) bool { return c.asked.GapOver(c.asked.Current(address)) == gap }
+		if slices.ContainsFunc(addressesIn(c.State), covers) {
 			continue
 		}
 		fact := unknownFact(gap.Unknown)
 		fact.Address, fact.Location = gap.Address, c.asked.route(gap.Calls, gap.Location)
-		fact.ByCommit = c.knowsChange() && !sameGap(gapAt(c.landed, gap.Address), gapAt(c.before, gap.Address))
-		all = append(all, fact)
-	}
-	if c.Plan != nil {
-		return all
-	}
-	for _, file := range c.asked.files.unreadable() {
-		all = append(all, evidence.LeftOut{
-			Address: file, Reasons: []string{"git does not hold it in clear"},
-			Location: &evidence.Block{File: file, Line: 1}, ByCommit: slices.Contains(c.changed, file),
+		// A module that has been applied and made no release, such as a VPC, is not ours to doubt.
+		makesOtherThings := gap.Type == "" && gap.Address != "" && slices.ContainsFunc(c.Addresses, covers)
+		add(fact, func(e *edit) bool {
+			return !makesOtherThings && !sameGap(gapAt(e.after, gap.Address), gapAt(e.before, gap.Address))
 		})
 	}
-	return all
+	for _, file := range unreadable {
+		fact := evidence.LeftOut{
+			Address: file, Reasons: []string{"git does not hold it in clear"}, Location: &evidence.Block{File: file, Line: 1},
+		}
+		add(fact, func(e *edit) bool { return slices.Contains(e.changed, file) })
+	}
+	return all, err
+}
+
+// needsOpenTofu reports whether the root has a .tofu file, or a lock file that OpenTofu wrote.
+func (v *Version) needsOpenTofu() bool {
+	lock, _ := v.files.Read(path.Join(v.Root, ".terraform.lock.hcl")) // many roots have none
+	return bytes.Contains(lock, []byte("tofu init")) || slices.ContainsFunc(v.Used.Paths, func(file string) bool {
+		return strings.HasSuffix(strings.TrimSuffix(file, ".json"), ".tofu")
+	})
 }
 
 func gapAt(v *Version, address string) *tfeval.Gap {

@@ -16,8 +16,8 @@ import (
 
 const (
 	maxCandidates = 12
-	// maxFileVersions is how many edits back a var file is tried.
-	maxFileVersions = 3
+	// maxTrialVersions is how many versions back a var file is tried.
+	maxTrialVersions = 5
 )
 
 // tryVarFiles finds out whether a var file in the repository accounts for state, when none was named.
@@ -36,11 +36,11 @@ func (c *comparison) tryVarFiles(ctx context.Context) (found evidence.VarFiles, 
 	candidates := c.candidates()
 	for _, file := range candidates {
 		trial := c.with(VarFile{Name: c.fromRoot(file)})
-		fits := func(v *Version) bool {
-			version, err := trial.At(ctx, v.Commit)
+		fits := func(commit string) bool {
+			version, err := trial.At(ctx, commit)
 			return err == nil && explains(version)
 		}
-		if fits(c.ours) || len(c.Later) > 0 && fits(&Version{Commit: c.Later[len(c.Later)-1]}) {
+		if fits(c.Commit) || len(c.Later) > 0 && fits(c.Later[len(c.Later)-1]) {
 			found.Fitting = append(found.Fitting, c.fromRoot(file))
 		} else {
 			unfit[file] = trial
@@ -51,7 +51,11 @@ func (c *comparison) tryVarFiles(ctx context.Context) (found evidence.VarFiles, 
 		if unfit[file] == nil || len(found.Fitting) > 0 && !slices.Contains(c.changed, file) {
 			continue
 		}
-		edits := walk{versions: maxFileVersions, matters: func(changed []string) bool { return slices.Contains(changed, file) }}
+		now, err := unfit[file].At(ctx, c.Commit)
+		if err != nil {
+			continue
+		}
+		edits := walk{versions: maxTrialVersions, matters: now.uses}
 		stale := false
 		if err := unfit[file].earlier(ctx, c.Commit, edits, func(at step) bool {
 			stale = explains(at.before)
@@ -99,12 +103,10 @@ func needsVariable(omission release.Omission) bool {
 	return slices.ContainsFunc(omission.Unknown.Reasons, func(r value.Reason) bool { return r.Cause == value.UnsetVariable })
 }
 
-// agreesWith reports whether state has every value that depends on a variable.
+// agreesWith reports whether state holds all that a version asks for.
 func (v *Version) agreesWith(subjects []subject) bool {
 	return !slices.ContainsFunc(slices.Concat(subjects, v.beyond(subjects, nil)), func(s subject) bool {
-		return slices.ContainsFunc(v.againstState(s).unapplied(), func(d release.Difference) bool {
-			return len(d.Provenance.Variables()) > 0
-		})
+		return len(v.againstState(s).unapplied()) > 0
 	})
 }
 

@@ -78,8 +78,12 @@ func (o outcome) locate(d release.Difference, s subject, cause *step) *evidence.
 	if edited(block) {
 		return block
 	}
+	if former := cause.before.block(s); block == nil && edited(former) && o.version.has(former.File) {
+		return o.firstEdit(former.File, cause)
+	}
 	for _, file := range cause.changed {
-		if isTerraformFile(file) && o.version.Used.Has(file) && o.version.has(file) {
+		// A release may come of a file that fileset finds.
+		if (isTerraformFile(file) || fieldOf(d).Whole()) && o.version.Used.Has(file) && o.version.has(file) {
 			return o.firstEdit(file, cause)
 		}
 	}

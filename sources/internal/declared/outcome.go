@@ -3,6 +3,7 @@ package declared
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
@@ -28,6 +29,9 @@ func (v *Version) againstState(s subject) outcome {
 	case o.intent != nil && s.stored != nil:
 		o.Comparison = release.Compare(o.intent, release.FromState(s.stored))
 		o.forgiveChartPath(path.Join(v.Root, s.stored.Chart))
+		if s.alias != anyAlias && s.alias != o.intent.Resource.Alias {
+			o.LeftOut = append(o.LeftOut, otherProvider)
+		}
 	case o.intent != nil:
 		o.Differences = []release.Difference{existence(o.intent.Resource, false)}
 	case gap != nil:
@@ -50,6 +54,9 @@ func (v *Version) against(before *Version, s subject) outcome {
 	case o.intent != nil && old != nil:
 		o.Comparison = release.Compare(o.intent, old)
 		o.forgiveChartPath(old.Resource.LocalChart)
+		if old.Resource.Alias != o.intent.Resource.Alias {
+			o.LeftOut = append(o.LeftOut, otherProvider)
+		}
 	case o.intent == nil && gap != nil:
 		o.LeftOut = []release.Omission{{Unknown: gap.Unknown, Location: gap.Location, Changed: !sameGap(gap, oldGap)}}
 	case old == nil && oldGap != nil:
@@ -62,6 +69,9 @@ func (v *Version) against(before *Version, s subject) outcome {
 	return o
 }
 
+// otherProvider is no difference for certain, since two provider configurations may be of one cluster.
+var otherProvider = release.Omission{Argument: "provider", Unknown: &value.Unknown{}, Changed: true}
+
 func existence(resource *tfeval.Resource, removed bool) release.Difference {
 	return release.Difference{WantAbsent: removed, GotAbsent: !removed, Provenance: resource.Existence}
 }
@@ -70,9 +80,12 @@ func sameGap(a, b *tfeval.Gap) bool {
 	return a != nil && b != nil && a.Unknown.Fingerprint == b.Unknown.Fingerprint
 }
 
-// forgiveChartPath drops the difference between two spellings of the path to one local chart.
+// forgiveChartPath drops the difference between two spellings of the path to one chart. Where
+// downloaded modules are kept depends on TF_DATA_DIR.
 func (o *outcome) forgiveChartPath(other string) {
-	if chart := o.intent.Resource.LocalChart; chart != "" && chart == other {
+	chart := o.intent.Resource.LocalChart
+	_, inModule, isDownloaded := strings.Cut(chart, ".terraform/modules/")
+	if chart != "" && chart == other || isDownloaded && strings.HasSuffix(other, "/modules/"+inModule) {
 		o.Differences = slices.DeleteFunc(o.Differences, func(d release.Difference) bool { return d.Argument == "chart" })
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
@@ -19,6 +20,8 @@ import (
 type History interface {
 	Files(commit string) (tree.Tree, error)
 	Changed(from, to string) ([]string, error)
+	// Time returns when a commit was made, by the committer's clock.
+	Time(commit string) time.Time
 	// Parent returns the first parent, or "" if there is none. Unless fetch is set, a parent that is
 	// not at hand counts as none.
 	Parent(ctx context.Context, commit string, fetch bool) (string, error)
@@ -30,13 +33,15 @@ type Evaluator struct {
 	// Input lacks Files, and the var files, which may be in the commit.
 	Input    tfeval.Input
 	VarFiles []VarFile
+	// Checkout is nil if the run had only the repository's own files.
+	Checkout *Checkout
 
 	versions parallel.Memo[string, *Version]
 }
 
 // with returns an evaluator that has other var files.
 func (e *Evaluator) with(files ...VarFile) *Evaluator {
-	return &Evaluator{History: e.History, Input: e.Input, VarFiles: files}
+	return &Evaluator{History: e.History, Input: e.Input, VarFiles: files, Checkout: e.Checkout}
 }
 
 // Version is the configuration at one commit.
@@ -57,6 +62,10 @@ func (e *Evaluator) At(ctx context.Context, commit string) (*Version, error) {
 		}
 		files, in := &clearFiles{Tree: stored}, e.Input
 		in.Files = files
+		if e.Checkout != nil {
+			in.Files = withAutoVarFiles{Tree: files, checkout: *e.Checkout, root: in.Dir}
+			in.Untracked = untracked{commit: stored, checkout: *e.Checkout}
+		}
 		if in.VarFiles, err = resolveVarFiles(stored, in.Dir, e.VarFiles); err != nil {
 			return nil, err
 		}

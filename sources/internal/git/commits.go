@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
@@ -187,6 +188,15 @@ func (r *Repo) Parent(ctx context.Context, sha, tip string) (string, error) {
 		}
 	}
 	return parent, nil
+}
+
+// CommitTime returns the committer's date, or zero for a commit that is not at hand.
+func (r *Repo) CommitTime(sha string) time.Time {
+	commit, err := r.commit(plumbing.NewHash(sha))
+	if err != nil {
+		return time.Time{}
+	}
+	return commit.Committer.When
 }
 
 // ParentAtHand returns a commit's first parent, or "" if it has none or that would have to be fetched.

@@ -23,9 +23,10 @@ import (
 
 // files implements expr.Files, and records what is used.
 type files struct {
-	tree  *mounted
-	cache *tfconfig.Cache
-	spend func(steps int) bool
+	tree      *mounted
+	untracked Untracked
+	cache     *tfconfig.Cache
+	spend     func(steps int) bool
 	// unit is Input.Dir, root the root module, and base where a relative path starts.
 	unit, root, base string
 
@@ -46,7 +47,7 @@ const (
 
 func newFiles(in Input) *files {
 	f := &files{
-		tree: &mounted{repository: in.Files, modules: in.Modules}, cache: in.Cache, unit: in.Dir,
+		tree: &mounted{repository: in.Files, modules: in.Modules}, untracked: in.Untracked, cache: in.Cache, unit: in.Dir,
 		contents: map[string][]byte{}, matching: map[string]value.Value{}, charts: map[string]bool{},
 	}
 	f.setRoot(in.Dir)
@@ -96,15 +97,22 @@ func (f *files) unreachable(p repoPath, v value.Value, at value.Location) (value
 		return value.Derive("file", v, f.candidates(p.name)), true
 	case outside(p.name) || f.inSubmodule(p.name):
 		return unreadableFile(p.name, v, at), true
+	case f.untracked != nil && !tree.Exists(f.tree, p.name) && !f.tree.holds(p.name) && f.untracked.MayExist(p.name):
+		f.watch(&f.used.Paths, p.name)
+		return unreadableFile(p.name, v, at), true
 	}
 	return value.Value{}, false
 }
 
 func unreadableFile(name string, path value.Value, at value.Location, inputs ...value.Value) value.Value {
+	return value.NewUnknown(value.Reason{Cause: value.File, Name: displayName(name, path), At: at}, append(inputs, path)...)
+}
+
+func displayName(name string, path value.Value) string {
 	if path.Provenance().Sensitive() {
-		name = "at a sensitive path"
+		return "at a sensitive path"
 	}
-	return value.NewUnknown(value.Reason{Cause: value.File, Name: name, At: at}, append(inputs, path)...)
+	return name
 }
 
 // inSubmodule reports whether a missing path is below something that resolves but is not a directory.
@@ -174,7 +182,7 @@ func (f *files) Read(v value.Value, at value.Location) (*expr.File, value.Value)
 	data, err := f.readUsed(p.name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, value.Fail("reading a missing file", at, v)
+		return nil, value.Fail("reading the missing file "+displayName(p.name, v), at, v)
 	case err != nil && !errors.As(err, &textfile.TooLargeError{}) && !f.tree.holds(p.name):
 		f.err = fmt.Errorf("read the file named at %s: %w", at, err)
 	case err == nil && !notInClear(data):
@@ -213,6 +221,9 @@ func (f *files) Glob(dir, pattern value.Value, at value.Location) value.Value {
 		return value.Fail("the pattern of fileset", at, pattern)
 	}
 	f.Watch(dir, pattern)
+	if f.untracked != nil && !f.tree.holds(glob) && f.untracked.MayMatch(glob) {
+		return unreadableFile(p.name, dir, at, pattern, f.candidates(path.Join(start, "*")))
+	}
 	names := slices.DeleteFunc(f.walk(start), func(name string) bool { return !matchesGlob(glob, name) })
 	items := make([]value.Value, len(names))
 	for i, name := range names {

@@ -26,6 +26,8 @@ type Input struct {
 
 	// State comes from tfstate.Read.
 	State []*tfstate.Instance
+	// Untracked may be nil, if the run had only the repository's own files.
+	Untracked Untracked
 	// Modules is the directory .terraform/modules, best as a tree.Confined. It may be nil.
 	Modules tree.Tree
 	Engine  Engine
@@ -76,3 +78,9 @@ const (
 	ProjectSet
 	GlobalSet
 )
+
+// Untracked knows of files that git lacks and that the real run may have had. Their absence proves nothing.
+type Untracked interface {
+	MayExist(name string) bool
+	MayMatch(glob string) bool
+}

@@ -4,6 +4,7 @@ package remedy
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/shell"
@@ -39,35 +40,45 @@ func Kubectl(cluster *evidence.Cluster, namespace string, args ...string) string
 	return Command(words...)
 }
 
+var notInShellNames = regexp.MustCompile(`\W`)
+
 // Apply applies, replacing the given resources. It uses the API for a VCS workspace, which refuses
 // `terraform apply`.
-func Apply(workspace evidence.Workspace, replace ...string) string {
-	if !workspace.VCS {
-		words := []string{"terraform", "apply"}
+func Apply(terraform evidence.Terraform, replace ...string) string {
+	if !terraform.VCS {
+		words := []string{terraform.Program, "apply"}
+		for _, file := range terraform.VarFiles {
+			words = append(words, "-var-file="+file)
+		}
 		for _, address := range replace {
 			words = append(words, "-replace="+address)
 		}
-		return Command(words...)
+		line := Command(words...)
+		for _, name := range terraform.Vars {
+			// The shell refuses the line until the user has set the variable.
+			line += " -var " + shell.Quote(prose.Sanitize(name)) + `="${TF_VAR_` + notInShellNames.ReplaceAllString(name, "_") + `:?}"`
+		}
+		return line
 	}
 	// Strings always encode.
 	addresses, _ := json.Marshal(append([]string{}, replace...))
-	id, _ := json.Marshal(workspace.ID)
+	id, _ := json.Marshal(terraform.ID)
 	body := fmt.Sprintf(`{"data":{"type":"runs","attributes":{"replace-addrs":%s},`+
 		`"relationships":{"workspace":{"data":{"type":"workspaces","id":%s}}}}}`, addresses, id)
-	url := prose.Sanitize(workspace.Address) + "/api/v2/runs"
+	url := prose.Sanitize(terraform.Address) + "/api/v2/runs"
 	return indent + `curl -fsS -H "Authorization: Bearer $TFE_TOKEN" ` +
 		shell.Join("-H", "Content-Type: application/vnd.api+json", "-d", body, url)
 }
 
 // ApplyDifference is the remedy for a difference that Terraform's plan shows.
-func ApplyDifference(workspace evidence.Workspace) string {
-	return "Terraform sees this difference, so an apply fixes it:\n" + Apply(workspace)
+func ApplyDifference(terraform evidence.Terraform) string {
+	return "Terraform sees this difference, so an apply fixes it:\n" + Apply(terraform)
 }
 
 // Reapply is the command that writes a unit's newest version again.
-func Reapply(workspace evidence.Workspace, unit *evidence.Unit) string {
+func Reapply(terraform evidence.Terraform, unit *evidence.Unit) string {
 	if len(unit.Tool.Reapply) == 0 {
-		return Apply(workspace)
+		return Apply(terraform)
 	}
 	return Command(unit.Tool.Reapply...)
 }

@@ -13,7 +13,7 @@ func Helm(release *evidence.Release, verb string, args ...string) string {
 
 // ReplaceRelease says what reinstalling a release would destroy, then gives the command. It is
 // meant to follow a sentence that suggests doing so.
-func ReplaceRelease(workspace evidence.Workspace, release *evidence.Release) string {
+func ReplaceRelease(terraform evidence.Terraform, release *evidence.Release) string {
 	tool, objects := release.Unit().Tool, release.Newest().Objects
 	var withData []string
 	deleted := 0
@@ -38,7 +38,7 @@ func ReplaceRelease(workspace evidence.Workspace, release *evidence.Release) str
 	if lost := intent.OnlyInHelm(release); release.Intent.Reuses() && len(lost) > 0 {
 		cost += ", and forgets the values that only Helm holds (" + prose.List(lost) + ")"
 	}
-	return cost + ":\n" + Apply(workspace, release.Intent.Address)
+	return cost + ":\n" + Apply(terraform, release.Intent.Address)
 }
 
 // Upgrade is a remedy that ends in an upgrade by Terraform, with what else that change needs.

@@ -18,7 +18,7 @@ func (o object) remedy(drifts []drift.Drift, redacted bool) string {
 			"Correct their spelling or indentation, or upgrade the CRD and run rollcall again to put them back."
 	case from.resource != "":
 		return from.resource + " manages these fields, and its plan shows the difference. " +
-			"Set force = true on it, so that it can take them back, and apply:\n" + remedy.Apply(o.in.Run.Workspace)
+			"Set force = true on it, so that it can take them back, and apply:\n" + remedy.Apply(o.in.Terraform())
 	case from.controller != "":
 		return from.controller + " is in charge of these fields, and puts its own values back. " +
 			"If they stay as they are, check that it is running."
@@ -76,7 +76,7 @@ func (o object) reapply() string {
 	if others := o.overriders(); len(others) > 0 {
 		lead += ", which like any upgrade also resets the declared fields that " + prose.List(others) + " changed"
 	}
-	return lead + ":\n" + remedy.Reapply(o.in.Run.Workspace, o.unit)
+	return lead + ":\n" + remedy.Reapply(o.in.Terraform(), o.unit)
 }
 
 // overriders names the managers that have rightly changed a declared field anywhere in the unit.

@@ -22,7 +22,7 @@ func Check(in checks.Input) []*finding.Draft {
 		if !release.Installed() || in.Identity.Misplaced(unit) {
 			continue
 		}
-		for _, d := range judge(in.Run.Workspace, release) {
+		for _, d := range judge(in.Terraform(), release) {
 			drafts = append(drafts, d.About(unit))
 		}
 	}
@@ -32,8 +32,8 @@ func Check(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
-func judge(workspace evidence.Workspace, release *evidence.Release) []*finding.Draft {
-	drafts := judgeManifest(workspace, release)
+func judge(terraform evidence.Terraform, release *evidence.Release) []*finding.Draft {
+	drafts := judgeManifest(terraform, release)
 	// Until the release is as Terraform asks, it is not known which chart the rest should be from.
 	newest := release.Newest()
 	if release.Intent == nil || newest.Status != "deployed" || !intent.Matches(release, newest) {
@@ -45,7 +45,7 @@ func judge(workspace evidence.Workspace, release *evidence.Release) []*finding.D
 	return slices.Concat(drafts, crds, hooks)
 }
 
-func judgeManifest(workspace evidence.Workspace, release *evidence.Release) []*finding.Draft {
+func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*finding.Draft {
 	render := release.Render
 	if !render.Read() {
 		return finding.List(finding.FromLink(render.Link))
@@ -55,7 +55,7 @@ func judgeManifest(workspace evidence.Workspace, release *evidence.Release) []*f
 	var settling []string
 	if len(render.EditedFiles) > 0 {
 		drafts = append(drafts, finding.ChartChanged.New("Files of %s differ from Helm's copy", chartName(render)).
-			WithDetails(prose.List(render.EditedFiles)).WithRemedy(deployChart(workspace, release)...))
+			WithDetails(prose.List(render.EditedFiles)).WithRemedy(deployChart(terraform, release)...))
 	}
 	all := evidence.Objects{}
 	maps.Copy(all, render.Have)
@@ -67,7 +67,7 @@ func judgeManifest(workspace evidence.Workspace, release *evidence.Release) []*f
 			settling = append(settling, ref.String())
 		}
 		if c.edited.found {
-			drafts = append(drafts, differs(workspace, release, ref).WithObject(ref).WithDifferences(c.edited.changes))
+			drafts = append(drafts, differs(terraform, release, ref).WithObject(ref).WithDifferences(c.edited.changes))
 		}
 		if c.fromCluster.found {
 			drafts = append(drafts, dependsOnCluster(render, ref).WithObject(ref).WithDifferences(c.fromCluster.changes))
@@ -101,7 +101,7 @@ func noDifference(release *evidence.Release) *finding.Draft {
 	return finding.RendersTheSame.New("%s renders to what Helm stored", chartName(release.Render))
 }
 
-func differs(workspace evidence.Workspace, release *evidence.Release, ref evidence.Ref) *finding.Draft {
+func differs(terraform evidence.Terraform, release *evidence.Release, ref evidence.Ref) *finding.Draft {
 	render := release.Render
 	effect := "change"
 	if render.Have[ref] == nil {
@@ -118,7 +118,7 @@ func differs(workspace evidence.Workspace, release *evidence.Release, ref eviden
 		d = finding.RenderDiffers.New("The null at %s would %s %s, but Helm dropped it and kept the earlier value",
 			prose.List(nulls), effect, ref)
 	}
-	return d.WithRemedy(deployChart(workspace, release)...)
+	return d.WithRemedy(deployChart(terraform, release)...)
 }
 
 // reusedDefaults reports whether the newest revision took its defaults from an earlier one.
@@ -143,7 +143,7 @@ func dependsOnCluster(render evidence.Render, ref evidence.Ref) *finding.Draft {
 }
 
 // deployChart says how to deploy a chart that changed under the same version.
-func deployChart(workspace evidence.Workspace, release *evidence.Release) []string {
+func deployChart(terraform evidence.Terraform, release *evidence.Release) []string {
 	var fix string
 	switch {
 	case release.Intent.Reuses():
@@ -155,7 +155,7 @@ func deployChart(workspace evidence.Workspace, release *evidence.Release) []stri
 		fix = remedy.Upgrade(release, "Terraform does not look inside a chart. "+
 			"Raise the version in Chart.yaml, and in the resource's version if it has one, and apply.")
 	}
-	return []string{fix, "Or replace the release. " + remedy.ReplaceRelease(workspace, release)}
+	return []string{fix, "Or replace the release. " + remedy.ReplaceRelease(terraform, release)}
 }
 
 func chartName(render evidence.Render) string {

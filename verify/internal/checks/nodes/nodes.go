@@ -79,7 +79,7 @@ func judgeAWS(in checks.Input, view nodegroup.View) *finding.Draft {
 	want, aws := view.Intended(view.AWS), view.AWS
 	if view.AWSMissing {
 		return finding.NodeGroupMissing.New("AWS has no node group %s in cluster %s", want.Name, want.Cluster).
-			WithRemedy(remedy.ApplyDifference(in.Run.Workspace))
+			WithRemedy(remedy.ApplyDifference(in.Terraform()))
 	}
 	if aws == nil {
 		return nil
@@ -111,7 +111,7 @@ func judgeAWS(in checks.Input, view nodegroup.View) *finding.Draft {
 // restore says how to undo a change in AWS. Bounds may have been moved on purpose, by a schedule
 // that another state holds, and an apply would then start or stop Nodes.
 func restore(in checks.Input, want, aws evidence.NodeGroupSpec) string {
-	apply := remedy.ApplyDifference(in.Run.Workspace)
+	apply := remedy.ApplyDifference(in.Terraform())
 	if nodegroup.Differences(want, evidence.NodeGroupSpec{Min: aws.Min, Max: aws.Max}) == "" {
 		return apply
 	}

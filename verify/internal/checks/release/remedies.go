@@ -23,7 +23,7 @@ func dropCarriedValues(in checks.Input, release *evidence.Release) []string {
 		"Helm keeps the previous values when an upgrade passes none. Fixes, safest first:",
 		remedy.Upgrade(release, "1. Set reset_values = true "+onResource(release.Intent)+"."),
 		remedy.Upgrade(release, "2. Set any harmless value, such as a pod label."),
-		"3. Replace the release. " + remedy.ReplaceRelease(in.Run.Workspace, release),
+		"3. Replace the release. " + remedy.ReplaceRelease(in.Terraform(), release),
 	}
 }
 
@@ -62,7 +62,7 @@ func restore(in checks.Input, release *evidence.Release) string {
 		return emptyPlan + "To go back to what it applied:\n" + back
 	}
 	return emptyPlan + forceUpgrade(release) + "\n" +
-		"As a last resort, replace the release. " + remedy.ReplaceRelease(in.Run.Workspace, release)
+		"As a last resort, replace the release. " + remedy.ReplaceRelease(in.Terraform(), release)
 }
 
 // forceUpgrade names a change that makes Terraform upgrade the release to all that it asks for.
@@ -85,7 +85,7 @@ func restoreChart(in checks.Input, release *evidence.Release) string {
 	// A plan compares the version alone, and not the chart's name.
 	inPlan := !intent.VersionMatches(release, release.Newest())
 	if inPlan && !release.Intent.Reuses() && !release.Intent.WriteOnly {
-		return remedy.ApplyDifference(in.Run.Workspace)
+		return remedy.ApplyDifference(in.Terraform())
 	}
 	if back := rollBack(release); back != "" && madeByHand(release) {
 		return "To go back to what Terraform applied:\n" + back

@@ -27,10 +27,10 @@ func missing(in checks.Input, release *evidence.Release) *finding.Draft {
 	if release.Newest() != nil {
 		return d.WithRemedy("The release was uninstalled, and its history kept. "+
 			"Terraform cannot upgrade that, so remove the history and install it again:",
-			remedy.Helm(release, "uninstall"), remedy.Apply(in.Run.Workspace))
+			remedy.Helm(release, "uninstall"), remedy.Apply(in.Terraform()))
 	}
 	return d.WithRemedy("If this is the right cluster, the release was uninstalled. Terraform will install it again:",
-		remedy.Apply(in.Run.Workspace))
+		remedy.Apply(in.Terraform()))
 }
 
 // unfinished judges a release whose newest revision is not deployed.
@@ -68,7 +68,7 @@ func afterFailure(release *evidence.Release) string {
 
 func afterInterruption(in checks.Input, release *evidence.Release) []string {
 	newest := release.Newest()
-	reinstall := []string{remedy.Helm(release, "uninstall"), remedy.Apply(in.Run.Workspace)}
+	reinstall := []string{remedy.Helm(release, "uninstall"), remedy.Apply(in.Terraform())}
 	complete := release.Before(newest)
 	switch {
 	// An uninstall marks the deployed revision itself, so the one before it is out of date.

@@ -125,10 +125,12 @@ func (c comparison) withContext(d *finding.Draft) *finding.Draft {
 	return d
 }
 
-// changedGaps warns of the blocks that the commit changed and that we cannot see into.
+// changedGaps warns of the blocks that were changed recently and that we cannot see into.
 func (c comparison) changedGaps() *finding.Draft {
-	changed := slices.DeleteFunc(slices.Clone(c.Gaps), func(gap evidence.LeftOut) bool { return !gap.ByCommit })
-	if len(changed) == 0 || c.proof != nil || c.State.Written.After(c.Branch.Landed) {
+	changed := slices.DeleteFunc(slices.Clone(c.Gaps), func(gap evidence.LeftOut) bool {
+		return gap.LastEdit.Commit == "" || c.appliedSince(gap.LastEdit)
+	})
+	if len(changed) == 0 || c.proof != nil {
 		return nil
 	}
 	return c.notEvaluated(changed)

@@ -40,7 +40,7 @@ func differs(doubt evidence.Doubt, earlier string) func(*et.World, *evidence.Dec
 	return func(_ *et.World, d *evidence.Declared) {
 		d.Mismatches, d.Earlier = []evidence.Mismatch{replicas(doubt)}, earlier
 		if earlier != "" {
-			d.AskedBy = et.Commit
+			d.AskedBy, d.Mismatches[0].Outdated = et.Commit, true
 		}
 	}
 }
@@ -74,13 +74,22 @@ func TestStateAgainstTheCommit(t *testing.T) {
 		})),
 		Want: expect.Findings{expect.Fail("commit-not-applied").Command("terraform apply -var-file=../envs/prod.tfvars")},
 	}, {
+		Name: "the apply must have the same inputs",
+		Given: withState(both(differs(evidence.Certain, et.Earlier), func(w *et.World, d *evidence.Declared) {
+			w.Configuration.OpenTofu, w.Configuration.Vars = true, []string{"image-tag"}
+			d.LeftOut = []evidence.LeftOut{{Needs: evidence.NeedsPlan}}
+			d.Mismatches = append(d.Mismatches, evidence.Mismatch{Field: valueAt("size"), Doubt: evidence.Untold, Variables: []string{"size"}})
+		})),
+		Want: expect.Findings{expect.Fail("commit-not-applied").
+			Command(`tofu apply -var image-tag="${TF_VAR_image_tag:?}" -var size="${TF_VAR_size:?}"`)},
+	}, {
 		Name:  "a default may have been overridden",
 		Given: withState(differs(evidence.Untold, "")),
 		Want:  expect.Findings{expect.Pass("commit-in-state").Says("1 more could not be compared", "var.replicas", "--var-file")},
 	}, {
 		Name: "the commit changed a default that may have been overridden",
 		Given: withState(both(differs(evidence.Untold, ""), func(_ *et.World, d *evidence.Declared) {
-			d.Mismatches[0].ByCommit = true
+			d.Mismatches[0].LastEdit = evidence.Edit{Commit: et.Commit, Time: et.Edited}
 		})),
 		Want: expect.Findings{expect.Pass("commit-in-state"), expect.Warn("change-not-proven").Says("var.replicas", "--var")},
 	}, {
@@ -135,7 +144,7 @@ func TestAChangeThatCannotBeEvaluated(t *testing.T) {
 		w.App.Newest().Created = et.Installed
 		d.LeftOut = []evidence.LeftOut{{
 			Field: valueAt("token"), Reasons: []string{"var.token has no value"},
-			Needs: evidence.NeedsVariable, Variable: "token", ByCommit: true,
+			Needs: evidence.NeedsVariable, Variable: "token", LastEdit: evidence.Edit{Commit: et.Commit, Time: et.Landed},
 		}}
 	}
 	passes := expect.Findings{expect.Pass("commit-in-state").Says("var.token has no value")}
@@ -165,7 +174,9 @@ func TestAChangeThatCannotBeEvaluated(t *testing.T) {
 		Name: "a module that is not installed",
 		Given: withState(func(w *et.World, _ *evidence.Declared) {
 			w.State.Written = et.Installed
-			w.Configuration.Gaps = []evidence.LeftOut{{Address: "module.addons", Needs: evidence.NeedsModules, ByCommit: true}}
+			w.Configuration.Gaps = []evidence.LeftOut{{
+				Address: "module.addons", Needs: evidence.NeedsModules, LastEdit: evidence.Edit{Commit: et.Commit, Time: et.Edited},
+			}}
 		}),
 		Want: expect.Findings{expect.Pass("commit-in-state"), expect.Warn("change-not-proven").Says("module.addons", "terraform init")},
 	}})

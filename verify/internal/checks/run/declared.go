@@ -41,10 +41,10 @@ func (c comparison) judgeMismatches(declared *evidence.Declared, release *eviden
 	unapplied := mismatches(declared.Mismatches).where(func(m evidence.Mismatch) bool {
 		return !m.Ignored && !copiedFromCluster(m, release)
 	})
-	// State that an earlier commit explains in full was not made with other inputs than ours, unless
-	// a var file that we were not told of explains it as well.
-	outdated := declared.Earlier != "" && len(c.VarFiles.Fitting) == 0
-	established := unapplied.where(func(m evidence.Mismatch) bool { return outdated || m.Doubt == evidence.Certain })
+	established := unapplied.where(func(m evidence.Mismatch) bool {
+		// A var file that we were not told of may explain state as well as an earlier commit does.
+		return m.Doubt == evidence.Certain || m.Outdated && len(c.VarFiles.Fitting) == 0
+	})
 	told := unapplied.where(func(m evidence.Mismatch) bool { return m.Doubt == evidence.Told })
 	switch {
 	case len(established) > 0 && (c.proof == nil || slices.ContainsFunc(established, c.escapesProof)):
@@ -57,7 +57,7 @@ func (c comparison) judgeMismatches(declared *evidence.Declared, release *eviden
 		return nil
 	}
 	suspect := unapplied.where(func(m evidence.Mismatch) bool {
-		return m.ByCommit || m.Doubt == evidence.Told || declared.Earlier != ""
+		return m.Doubt == evidence.Told || m.Outdated || c.inDoubt(m.LastEdit, declared, release)
 	})
 	if len(suspect) == 0 {
 		return nil
@@ -68,7 +68,7 @@ func (c comparison) judgeMismatches(declared *evidence.Declared, release *eviden
 	}
 	d := finding.ChangeNotProven.New("State differs from what %s asks for, but that depends on %s, so the apply may have had other inputs",
 		c.commit(), prose.List(distinct(inputs)))
-	return withMismatches(d, suspect).WithRemedy(c.nameTheInputs(), "If there were none, apply:", c.apply())
+	return withMismatches(d, suspect).WithRemedy(c.nameTheInputs() + " If there were none, the commit is not applied.")
 }
 
 // copiedFromCluster reports whether state's version is one that a refresh took from a revision made by
@@ -116,17 +116,17 @@ func (c comparison) notApplied(declared *evidence.Declared, all mismatches) *fin
 			"It may have been applied from another branch, or from files that were never committed.")
 	}
 	if file := c.VarFiles.Assumed; file != "" {
-		d.WithNotes("State matches an earlier " + file + ", so that was taken for this root's var file. " +
+		d.WithNotes("With " + file + ", state matches an earlier commit, so that was taken for this root's var file. " +
 			"If it is not, name the real inputs with --var-file or --var.")
 	}
 	return withMismatches(d, all).WithRemedy(
-		"Apply from an up-to-date checkout of "+c.Branch.Name+", without -target:", c.apply())
+		"Apply from an up-to-date checkout of "+c.Branch.Name+", without -target:", remedy.Apply(c.Terraform()))
 }
 
 func (c comparison) differsFromRun(all mismatches) *finding.Draft {
 	d := finding.StateDiffers.New("The run of %s was applied, yet state differs from what the configuration asks for now", c.commit())
 	return withMismatches(d, all).WithRemedy(
-		"A workspace variable may have been edited since. If so, start a run to apply it:", remedy.Apply(c.Run.Workspace))
+		"A workspace variable may have been edited since. If so, start a run to apply it:", remedy.Apply(c.Terraform()))
 }
 
 func withMismatches(d *finding.Draft, all mismatches) *finding.Draft {
@@ -134,18 +134,6 @@ func withMismatches(d *finding.Draft, all mismatches) *finding.Draft {
 		d.Location = cmp.Or(d.Location, m.Location)
 	}
 	return intent.Describe(d, all, "state has")
-}
-
-// apply is the command that applies the configuration with the inputs that we know of.
-func (c comparison) apply() string {
-	words := []string{"terraform", "apply"}
-	if c.Terragrunt {
-		words[0] = "terragrunt"
-	}
-	for _, file := range c.VarFiles.Used {
-		words = append(words, "-var-file="+file)
-	}
-	return remedy.Command(words...)
 }
 
 // dependencies names what a value depends on besides the commit.
@@ -164,19 +152,37 @@ func (c comparison) nameTheInputs() string {
 	if fitting := c.VarFiles.Fitting; len(fitting) > 0 {
 		return "State matches " + prose.List(fitting) + ": if that is this root's, give it with --var-file."
 	}
-	return "Give them with --var-file or --var, or pass --plan."
+	return "Give every input that Terraform had with --var-file and --var, or pass --plan."
 }
 
-// judgeLeftOut warns when the commit changed what we cannot evaluate, unless something shows an apply since.
+// judgeLeftOut warns of a recent change to what we cannot evaluate.
 func (c comparison) judgeLeftOut(declared *evidence.Declared, release *evidence.Release) *finding.Draft {
-	changed := slices.DeleteFunc(slices.Clone(declared.LeftOut), func(each evidence.LeftOut) bool { return !each.ByCommit })
-	upgradedSince := release != nil && release.Installed() && release.Newest().Created.After(c.Branch.Landed) &&
-		!release.Newest().OutsideTerraform()
-	holdsTheRest := slices.ContainsFunc(declared.Changes, func(change evidence.Change) bool { return change.Held })
-	if len(changed) == 0 || c.proof != nil || upgradedSince || holdsTheRest {
+	changed := slices.DeleteFunc(slices.Clone(declared.LeftOut), func(each evidence.LeftOut) bool {
+		return !c.inDoubt(each.LastEdit, declared, release)
+	})
+	if len(changed) == 0 || c.proof != nil {
 		return nil
 	}
 	return c.notEvaluated(changed)
+}
+
+// inDoubt reports whether an edit to a release was made, and nothing shows an apply since. An apply
+// need not make a revision, so once other commits have followed, one of any release will do.
+func (c comparison) inDoubt(edit evidence.Edit, declared *evidence.Declared, release *evidence.Release) bool {
+	holdsTheRest := slices.ContainsFunc(declared.Changes, func(change evidence.Change) bool { return change.Held })
+	followed := edit.Time.Before(c.Branch.Landed)
+	return edit.Commit != "" && !holdsTheRest && !upgradedSince(release, edit) && (!followed || !c.appliedSince(edit))
+}
+
+func upgradedSince(release *evidence.Release, edit evidence.Edit) bool {
+	return release != nil && release.Installed() && release.Newest().Created.After(edit.Time) &&
+		!release.Newest().OutsideTerraform()
+}
+
+// appliedSince reports whether Terraform has written the state, or any release, since an edit.
+func (c comparison) appliedSince(edit evidence.Edit) bool {
+	return c.State.Written.After(edit.Time) ||
+		slices.ContainsFunc(c.Input.Releases, func(release *evidence.Release) bool { return upgradedSince(release, edit) })
 }
 
 func (c comparison) notEvaluated(changed []evidence.LeftOut) *finding.Draft {
@@ -187,7 +193,7 @@ func (c comparison) notEvaluated(changed []evidence.LeftOut) *finding.Draft {
 		details = append(details, fmt.Sprintf("%s: %s", name, prose.List(each.Reasons)))
 	}
 	d := finding.ChangeNotProven.New("Commit %s changed %s, which cannot be evaluated, and nothing shows an apply since",
-		c.commit(), prose.List(distinct(names)))
+		evidence.Short(changed[0].LastEdit.Commit), prose.List(distinct(names)))
 	d.Location = changed[0].Location
 	return d.WithDetails(distinct(details)...).WithRemedy(c.howToProve(changed[0]))
 }
@@ -195,6 +201,9 @@ func (c comparison) notEvaluated(changed []evidence.LeftOut) *finding.Draft {
 func (c comparison) howToProve(unknown evidence.LeftOut) string {
 	const orPlan = ", or pass a plan of the commit with --plan."
 	switch {
+	case unknown.Needs == evidence.NeedsFix:
+		return "Terraform would refuse this too, unless its run has files that git lacks. Check that with a plan, " +
+			"and if there is one, pass it with --plan."
 	case c.Planned:
 		return "Apply, and verify with a plan made afterwards."
 	case unknown.Needs == evidence.NeedsVariable:

@@ -94,7 +94,7 @@ func notStarted(in checks.Input, converged *evidence.TerraformRun) *finding.Draf
 	if refresh := in.FindRun(func(run *evidence.TerraformRun) bool { return run.RefreshOnly && checks.HasCommit(run) }); refresh != nil {
 		return finding.RunNotStarted.New("The workspace is at %s (%s); run %s of %s only refreshed the state",
 			theirs, converged.ID, refresh.ID, ours).
-			WithRemedy("Start a full run:", remedy.Apply(workspace))
+			WithRemedy("Start a full run:", remedy.Apply(in.Terraform()))
 	}
 	return finding.RunNotStarted.New("The workspace is at %s (%s), and no run for %s has appeared",
 		theirs, converged.ID, ours).

@@ -1,0 +1,83 @@
+package declared
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
+)
+
+// origins is what history says of a release's differences from state.
+type origins struct {
+	// cause is the commit that asked for what state lacks, or nil.
+	cause *step
+	// earlier is a commit that state matches in full.
+	earlier string
+	// outdated holds the fields in which state has what an earlier commit asked for.
+	outdated []evidence.Field
+}
+
+// findCause looks back for the commit that asked for what state lacks, and for one that state matches.
+func (c *comparison) findCause(ctx context.Context, s subject, o outcome) (found origins, err error) {
+	unapplied, certain := o.unapplied(), o.certain()
+	if len(unapplied) == 0 || c.ours == nil {
+		return found, nil
+	}
+	err = c.earlier(ctx, o.version.Commit, c.wholeHistory(), func(at step) bool {
+		then := at.before.againstState(s)
+		matches := len(then.unapplied()) == 0 && then.settles(unapplied)
+		if matches {
+			found.earlier = at.before.Commit
+		}
+		for _, d := range unapplied {
+			if (matches || standsAlone(d)) && then.settles([]release.Difference{d}) {
+				found.outdated = append(found.outdated, fieldOf(d))
+			}
+		}
+		stillDiffers := slices.ContainsFunc(certain, func(d release.Difference) bool { return then.differsIn(fieldOf(d)) })
+		if matches || len(certain) > 0 && !stillDiffers || len(certain) == 0 && len(found.outdated) > 0 {
+			found.cause = &at
+		}
+		return found.cause == nil
+	})
+	if len(certain) > 0 && ctx.Err() == nil {
+		err = nil // the verdict does not depend on history
+	}
+	return found, err
+}
+
+// standsAlone reports whether a field that matches an earlier commit is outdated even though others
+// were overridden. That is not so for a default: environments often keep the value that it once had.
+func standsAlone(d release.Difference) bool {
+	fromDefault := slices.ContainsFunc(d.Provenance.Variables(), func(v value.Variable) bool {
+		return v.Origin == value.Default || v.Origin == value.Unset
+	})
+	return !fromDefault && !d.Provenance.State() && !d.Provenance.Unpinned()
+}
+
+// StalePlanError is a plan that was made in a checkout of an earlier commit.
+type StalePlanError struct {
+	// Lacks is a commit whose change the plan does not have.
+	Lacks string
+}
+
+func (e StalePlanError) Error() string { return "the plan lacks " + evidence.Short(e.Lacks) }
+
+// checkPlan refuses a plan that agrees with a state in which a literal is provably out of date. A plan
+// does not record its commit, and its time does not show a stale checkout.
+func (c *comparison) checkPlan(ctx context.Context, s subject, planned outcome) error {
+	if c.Plan == nil || c.ours == nil || len(planned.unapplied()) > 0 {
+		return nil
+	}
+	own := c.bestMatch(s, c.ours.againstState(s))
+	own.Differences = slices.DeleteFunc(own.certain(), func(d release.Difference) bool {
+		return len(d.Provenance.Variables()) > 0 || planned.leavesOut(fieldOf(d))
+	})
+	found, err := c.findCause(ctx, s, own)
+	if err == nil && found.cause != nil && len(found.outdated) > 0 {
+		return StalePlanError{Lacks: found.cause.commit}
+	}
+	return err
+}
