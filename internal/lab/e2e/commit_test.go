@@ -190,10 +190,13 @@ func TestInputsThatWeWereNotToldOf(t *testing.T) {
 	withState(s).Is(0).Says("var.greeting")
 	s.Chain().Is(0)
 
+	lab.NextSecond()
 	s.Land(variable("hi"))
 	withState(s).Is(0, "change-not-proven").Says("--var")
+	s.Land(lab.Files{"infra/README.md": "# Infra\n"})
+	withState(s).Is(0, "change-not-proven")
 	withState(s, "--var", "greeting=overridden").Is(0).Omits("could not be compared")
-	withState(s, "--var", "greeting=other").Is(1, "commit-not-applied")
+	withState(s, "--var", "greeting=other").Is(1, "commit-not-applied").Says(`-var greeting="${TF_VAR_greeting:?}"`)
 	s.Env["TF_VAR_greeting"] = "overridden"
 	withState(s).Is(0).Omits("could not be compared")
 	delete(s.Env, "TF_VAR_greeting")
@@ -227,6 +230,7 @@ func TestWhatCannotBeEvaluatedBlindsOnlyItself(t *testing.T) {
 	withState(s).Is(1, "commit-not-applied").At("commit-not-applied", "replicas").Omits("canary")
 	apply()
 
+	lab.NextSecond()
 	s.Land(template("2", "${md5(token)}"))
 	withState(s).Is(0, "change-not-proven").Says("env.STAMP", "give token with --var")
 	withState(s, "--var", "token=canary-rotated").Is(1, "commit-not-applied").Omits("canary")
@@ -245,6 +249,38 @@ func TestWhatCannotBeEvaluatedBlindsOnlyItself(t *testing.T) {
 	s.Land(lab.Files{"infra/other.tf": `resource "terraform_data" "other" {}`})
 	withState(s, "--plan", plan).Is(2, "unreadable").Says("older than the commit")
 	withState(s, "--plan", planOf("-target=terraform_data.other")).Is(2, "unreadable").Says("-target")
+}
+
+func TestAPlanFromAStaleCheckout(t *testing.T) {
+	s := scenario(t)
+	s.Deploy(lab.Release(`values = ["replicas: 1"]`))
+	s.Land(lab.Release(`values = ["replicas: 2"]`))
+	s.Git("switch", "--detach", "HEAD~1")
+	binary := s.File("tfplan", "-")
+	s.Terraform("plan", "-out", binary)
+	plan := s.File("plan.json", s.Terraform("show", "-json", binary))
+	s.Git("switch", "main")
+	withState(s, "--plan", plan).Is(2, "unreadable").Says("older than the commit")
+}
+
+func TestFilesThatThePipelineWrites(t *testing.T) {
+	s := scenario(t)
+	root := func(replicas, tag string) lab.Files {
+		return joined(lab.Release(`values = [file("base.yaml"), try(file("made.gen"), "")]
+set = [{ name = "env.TAG", value = var.tag }]`), lab.Files{
+			"infra/base.yaml": "replicas: " + replicas, "infra/variables.tf": "variable \"tag\" {\n  default = \"" + tag + "\"\n}\n",
+			"infra/.gitignore": "*.gen\nci.auto.tfvars\n",
+		})
+	}
+	s.Land(root("1", "one"))
+	lab.Write(t, s.Checkout, lab.Files{"infra/made.gen": "podLabels: {build: b7}", "infra/ci.auto.tfvars": `tag = "one"`})
+	lab.Must(t, s.Apply())
+	withState(s).Is(0)
+	s.Land(root("1", "two"))
+	withState(s).Is(0)
+	lab.NextSecond()
+	s.Land(root("2", "two"))
+	withState(s).Is(0, "change-not-proven").Says("made.gen")
 }
 
 func TestAVersionFromAVariable(t *testing.T) {

@@ -48,7 +48,7 @@ func (c comparison) judgeMismatches(declared *evidence.Declared, release *eviden
 	told := unapplied.where(func(m evidence.Mismatch) bool { return m.Doubt == evidence.Told })
 	switch {
 	case len(established) > 0 && (c.proof == nil || slices.ContainsFunc(established, c.escapesProof)):
-		return c.notApplied(declared, established)
+		return c.notApplied(declared, established).WithRemedy(c.howToApply(release, established)...)
 	case c.proof != nil && len(established) > 0:
 		return c.differsFromRun(established)
 	case c.proof != nil && len(told) > 0:
@@ -119,8 +119,16 @@ func (c comparison) notApplied(declared *evidence.Declared, all mismatches) *fin
 		d.WithNotes("With " + file + ", state matches an earlier commit, so that was taken for this root's var file. " +
 			"If it is not, name the real inputs with --var-file or --var.")
 	}
-	return withMismatches(d, all).WithRemedy(
-		"Apply from an up-to-date checkout of "+c.Branch.Name+", without -target:", remedy.Apply(c.Terraform()))
+	return withMismatches(d, all)
+}
+
+func (c comparison) howToApply(release *evidence.Release, all mismatches) []string {
+	fix := "Apply from an up-to-date checkout of " + c.Branch.Name + ", without -target."
+	coversWriteOnly := slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return m.Whole() || m.Argument == "set_wo_revision" })
+	if release != nil && !coversWriteOnly {
+		fix = remedy.Upgrade(release, fix)
+	}
+	return []string{fix, remedy.Apply(c.Terraform())}
 }
 
 func (c comparison) differsFromRun(all mismatches) *finding.Draft {
