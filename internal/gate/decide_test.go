@@ -163,6 +163,38 @@ func TestTheEventSaysWhereTheStatusGoes(t *testing.T) {
 	})
 }
 
+func TestALabelReachesTheQueueEntry(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.seed(f.tip(), verifyContext, "pending")
+		g, pull := f.gate(verify.Policy{}), f.openPullRequest(watchedFile)
+		entry, another := f.enqueue(pull), f.enqueue(f.openPullRequest(watchedFile))
+		f.enforce(g, 0, forge.Event{QueueEntry: &entry})
+		for _, labels := range [][]string{{overrideLabel}, nil} {
+			pull.Labels = labels
+			if head := f.enforce(g, pull.Number, forge.Event{}).Commit; head != pull.Head {
+				f.Errorf("the report is about %s", head)
+			}
+		}
+		f.wantStates(entry.Head, gateContext, "pending success pending")
+		f.wantStates(pull.Head, gateContext, "success pending")
+		f.wantStates(another.Head, gateContext, "")
+	})
+}
+
+func TestAnEventThatCannotCloseItsQueueEntrySaysSo(t *testing.T) {
+	run(t, func(f *fixture) {
+		pull := f.openGates(1)[0]
+		entry := f.enqueue(pull)
+		f.seed(entry.Head, gateContext, "success")
+		f.intercept = refuse("/statuses/" + entry.Head)
+		report, err := f.gate(verify.Policy{}).Enforce(f.Context(), pull.Number, forge.Event{})
+		if left := f.wantFinding(report, "gate-not-closed"); err == nil || left.Subject != "#2" {
+			f.Errorf("got %+v, %v", left, err)
+		}
+		f.wantStates(pull.Head, gateContext, "success error")
+	})
+}
+
 func TestACancelledEventClosesAGateAndOpensNone(t *testing.T) {
 	run(t, func(f *fixture) {
 		g, unaffected, affected := f.gate(verify.Policy{}), f.openPullRequest("README.md"), f.openGates(1)[0]

@@ -13,9 +13,9 @@ import (
 
 var errCancelled = errors.New("the run was cancelled, so it did not open the gate")
 
-// Enforce is Decide, and also puts the decision on the pull request's head. After each write it
-// decides again, in case a verification ended in between. Once ctx has ended it opens no gate, and
-// has a few seconds to close one.
+// Enforce is Decide, and also puts the decision on the pull request's head and on its entry in the
+// merge queue. After each write it decides again, in case a verification ended in between. Once ctx
+// has ended it opens no gate, and has a few seconds to close one.
 func (g *Gate) Enforce(ctx context.Context, number int, event forge.Event) (verify.Report, error) {
 	working, cancel := g.outlive(ctx, closingGrace)
 	defer cancel()
@@ -32,7 +32,7 @@ func (g *Gate) Enforce(ctx context.Context, number int, event forge.Event) (veri
 	left := evidence.GateRefresh{Problem: evidence.AsProblem(err)}
 	switch {
 	case err == nil || e.settings.Policy.ReportOnly:
-	case e.mustClose() && e.current.Open():
+	case e.mustClose() && e.open:
 		left.LeftOpen = []int{e.pull.Number}
 	default:
 		left.Unconfirmed = e.unconfirmed
@@ -45,8 +45,8 @@ type enforcer struct {
 	decider
 	// fresh means that nothing has happened since the decision was made.
 	fresh bool
-	// current is the gate as last read, and zero if that failed.
-	current publish.Status
+	// open means that the latest round found the gate open on one of its commits.
+	open bool
 	// unconfirmed means that the gate may be open against the rules, and that we have not seen it.
 	unconfirmed bool
 	// withheld means that the gate should be opened, and the run was cancelled first.
@@ -61,28 +61,54 @@ func (e *enforcer) round(ctx context.Context, cancelled bool) (again bool, err e
 	if !e.fresh {
 		_ = e.decide(ctx) // the first decision has shown that there is a pull request
 	}
-	e.fresh, e.unconfirmed = false, e.mustClose()
+	e.fresh, e.open, e.unconfirmed = false, false, false
 	if e.pull.Head == "" {
+		e.unconfirmed = e.mustClose()
 		return false, e.pull.Problem
 	}
-	poster := e.gate.poster(e.settings.Policy)
-	current, readErr := poster.GateStatus(ctx, e.pull.Head)
+	for _, head := range e.heads() {
+		wrote, postErr := e.post(ctx, head, cancelled)
+		again, err = again || wrote, cmp.Or(err, postErr)
+	}
+	return again, err
+}
+
+// heads returns the commits that take the decision. A label starts no event for the pull request's
+// entry in the merge queue, so that comes with the head, and first.
+func (e *enforcer) heads() (heads []string) {
+	if e.base != nil && e.base.Name() == e.pull.Base && e.event.QueueEntry == nil {
+		for _, entry := range e.base.QueueEntries() {
+			if entry.PullRequest == e.pull.Number {
+				heads = append(heads, entry.Head)
+			}
+		}
+	}
+	return append(heads, e.pull.Head)
+}
+
+// post puts the decision on one commit, and reports whether that calls for another round.
+func (e *enforcer) post(ctx context.Context, head string, cancelled bool) (again bool, err error) {
+	poster, decision := e.gate.poster(e.settings.Policy), e.report
+	decision.Commit = head
+	current, readErr := poster.GateStatus(ctx, head)
 	if readErr != nil && !e.mustClose() {
 		return false, readErr
 	}
-	e.current, e.unconfirmed = current, readErr != nil
+	e.open, e.unconfirmed = e.open || current.Open(), e.unconfirmed || readErr != nil
+	if !poster.GateChanges(current, decision, e.deployment.Watched) {
+		return false, nil
+	}
 	// A status belongs to a commit, which may also head a pull request against the deployed branch.
-	belongsToAnother := current.Posted && e.pull.Problem == nil && !e.targetsDeployedBranch()
-	if belongsToAnother || !poster.GateChanges(current, e.report, e.deployment.Watched) {
+	if current.Posted && e.pull.Problem == nil && !e.targetsDeployedBranch() {
 		return false, nil
 	}
 	if cancelled && !e.mustClose() {
 		e.withheld = true
 		return false, nil
 	}
-	err = poster.PostGate(ctx, current, e.report, e.deployment.Watched)
-	if !e.mustClose() {
-		e.unconfirmed = forge.MayHaveWritten(err)
+	err = poster.PostGate(ctx, current, decision, e.deployment.Watched)
+	if !e.mustClose() && forge.MayHaveWritten(err) {
+		e.unconfirmed = true
 	}
 	// What could not be read is no reason to read it again and again.
 	return err == nil && readErr == nil, err
