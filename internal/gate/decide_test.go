@@ -127,18 +127,40 @@ func TestDecide(t *testing.T) {
 	}
 }
 
-func TestAPullRequestAgainstAnotherBranchNeverOverwritesAGate(t *testing.T) {
+func TestAPullRequestAgainstAnotherBranchNeverOverwritesASharedGate(t *testing.T) {
 	run(t, func(f *fixture) {
 		g := f.gate(verify.Policy{})
 		g.Settings.Branch = "main"
 		fresh := f.github.AddPull(standin.Pull{Base: "staging", Files: []string{watchedFile}})
 		shared := f.github.AddPull(standin.Pull{Base: "staging", Files: []string{watchedFile}})
+		f.github.AddPull(standin.Pull{Head: shared.Head, Files: shared.Files})
 		f.seed(shared.Head, gateContext, "failure")
 		for _, pull := range []*standin.Pull{fresh, shared} {
 			f.enforce(g, pull.Number, forge.Event{})
 		}
 		f.wantStates(fresh.Head, gateContext, "success")
 		f.wantStates(shared.Head, gateContext, "failure")
+	})
+}
+
+func TestMovingAPullRequestToAnotherBranchOpensItsGate(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.seed(f.tip(), verifyContext, "failure")
+		g, pull := f.gate(verify.Policy{}), f.openPullRequest(watchedFile)
+		g.Settings.Branch = "main"
+		f.enforce(g, pull.Number, forge.Event{})
+
+		pull.Base, f.intercept = "staging", refuse("/pulls")
+		if _, err := g.Enforce(f.Context(), pull.Number, forge.Event{}); err == nil {
+			f.Error("it cannot have known that the head is not shared")
+		}
+		f.wantStates(pull.Head, gateContext, "failure")
+
+		f.intercept = nil
+		f.enforce(g, pull.Number, forge.Event{})
+		pull.Base = "main"
+		f.enforce(g, pull.Number, forge.Event{})
+		f.wantStates(pull.Head, gateContext, "failure success failure")
 	})
 }
 

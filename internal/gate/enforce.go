@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
@@ -98,9 +99,8 @@ func (e *enforcer) post(ctx context.Context, head string, cancelled bool) (again
 	if !poster.GateChanges(current, decision, e.deployment.Watched) {
 		return false, nil
 	}
-	// A status belongs to a commit, which may also head a pull request against the deployed branch.
-	if current.Posted && e.pull.Problem == nil && !e.targetsDeployedBranch() {
-		return false, nil
+	if leave, err := e.belongsToAnother(ctx, head, current); leave || err != nil {
+		return false, err
 	}
 	if cancelled && !e.mustClose() {
 		e.withheld = true
@@ -112,4 +112,17 @@ func (e *enforcer) post(ctx context.Context, head string, cancelled bool) (again
 	}
 	// What could not be read is no reason to read it again and again.
 	return err == nil && readErr == nil, err
+}
+
+// belongsToAnother reports whether a pull request against another branch must leave a status alone.
+// A status belongs to a commit, which may also head a pull request against the deployed branch.
+func (e *enforcer) belongsToAnother(ctx context.Context, head string, current publish.Status) (bool, error) {
+	if !current.Posted || e.pull.Problem != nil || e.targetsDeployedBranch() {
+		return false, nil
+	}
+	if current.Open() {
+		return true, nil // either way it lets this one merge
+	}
+	pulls, err := e.gate.Forge.OpenPullRequests(ctx, e.settings.Branch)
+	return slices.ContainsFunc(pulls, func(pull evidence.PullRequest) bool { return pull.Head == head }), err
 }
