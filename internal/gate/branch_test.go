@@ -63,7 +63,10 @@ func (b *branch) Config(string) ([]byte, string, error) {
 }
 
 func (b *branch) Watched(extra []string, _ evidence.Variables) (evidence.Paths, error) {
-	return append(evidence.Paths{"infra"}, extra...), b.remote.watchedErr
+	if err := b.remote.watchedErr; err != nil {
+		return nil, err
+	}
+	return append(evidence.Paths{"infra"}, extra...), nil
 }
 
 func (b *branch) Describe(_ context.Context, sha string, watched evidence.Paths) (evidence.Commit, string, error) {

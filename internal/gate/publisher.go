@@ -189,7 +189,7 @@ func (p *Publisher) finalRefresh(ctx, working context.Context, refresh *refresh)
 	left, err := refresh.run(ctx, working)
 	if errors.Is(err, ErrNothingWatched) {
 		p.gate.Warn(err)
-		return evidence.GateRefresh{}, nil
+		return left, nil
 	}
 	return left, err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/gate"
 	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/verify"
@@ -235,6 +236,29 @@ func TestWhatIsOnlyLogged(t *testing.T) {
 			if len(f.warnings) != 1 || !strings.Contains(f.warnings[0], want) {
 				f.Errorf("the warnings are %q, want %q", f.warnings, want)
 			}
+		})
+	}
+}
+
+func TestWithoutATerraformRootOnlyAResultClosesGates(t *testing.T) {
+	for verdict, want := range map[verify.Verdict]string{
+		verify.Fail: "success failure", verify.Unknown: "success error", verify.Pass: "success",
+	} {
+		run(t, func(f *fixture) {
+			f.seed(f.tip(), verifyContext, "success")
+			affected, unaffected := f.openGates(1)[0], f.openPullRequest("README.md")
+			f.enforce(f.gate(verify.Policy{}), unaffected.Number, forge.Event{})
+			fresh := f.openPullRequest(watchedFile)
+
+			f.merge(watchedFile)
+			f.remote.watchedErr = errors.New("no Terraform file")
+			report, err := f.begin().End(f.Context(), result("", verdict))
+			if err != nil || report.Verdict != verdict || len(f.warnings) != 1 {
+				f.Errorf("got %s, %v, with the warnings %q", report.Verdict, err, f.warnings)
+			}
+			f.wantStates(affected.Head, gateContext, want)
+			f.wantStates(unaffected.Head, gateContext, "success")
+			f.wantStates(fresh.Head, gateContext, "")
 		})
 	}
 }

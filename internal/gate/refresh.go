@@ -64,9 +64,9 @@ func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error
 	safe := len(left.LeftOpen) == 0 && !r.unconfirmed
 	ranOut := errors.Is(err, httpx.ErrRateLimited) || ctx.Err() != nil
 	if safe && ranOut {
-		return left, nil
+		err = nil
 	}
-	return left, err
+	return left, cmp.Or(err, r.rules.unwatched)
 }
 
 func (r *refresh) round(ctx, working context.Context) (again bool, err error) {

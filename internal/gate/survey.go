@@ -12,7 +12,7 @@ import (
 )
 
 // ErrNothingWatched means that the base branch has no Terraform root to take watched files from.
-// That is no failure of a verification, which may have been given none.
+// That is no failure of a verification, which may have been given none. It opens no gate then.
 var ErrNothingWatched = errors.New("the gate was not refreshed")
 
 // target is a commit that takes a gate's status: the head of a pull request or of a queue's entry.
@@ -29,6 +29,8 @@ type rules struct {
 	deployment evidence.Deployment
 	// affected is the decision for a pull request that is affected and has no label.
 	affected verify.Finding
+	// unwatched is ErrNothingWatched with its cause, or nil.
+	unwatched error
 }
 
 func (r rules) decideAlike(other rules) bool {
@@ -51,8 +53,19 @@ func (r *refresh) survey(ctx context.Context) error {
 		}
 		r.rules = rules
 	}
+	if r.rules.unwatched != nil {
+		targets = slices.DeleteFunc(targets, func(t *target) bool { return !r.closesUnwatched(t) })
+	}
 	r.targets, r.unconfirmed = targets, false
 	return nil
+}
+
+// closesUnwatched reports whether a gate is closed even though the watched files are not known: its
+// own status says that it is affected, and the deployment did not pass. One that is only pending
+// closes none, since this refresh could not open them again.
+func (r *refresh) closesUnwatched(t *target) bool {
+	affected, known := r.affected(t)
+	return affected && known && r.rules.affected.Verdict != verify.Pending && r.wronglyOpen(t)
 }
 
 // openBase leaves base at the branch's present tip.
@@ -116,10 +129,10 @@ func (r *refresh) readRules(ctx context.Context) (rules, error) {
 	if data, file, err := r.base.Config(settings.ConfigFile); err == nil {
 		deployment.Problem = evidence.AsProblem(r.gate.Configure(&settings, file, data))
 	}
-	var err error
+	var err, unwatched error
 	deployment.Watched, err = r.base.Watched(settings.Paths, settings.Variables)
 	if err != nil {
-		return rules{}, fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(err))
+		unwatched, err = fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(err)), nil
 	}
 	// A broken configuration is a result: it makes every gate unknown.
 	if deployment.Problem == nil {
@@ -127,5 +140,5 @@ func (r *refresh) readRules(ctx context.Context) (rules, error) {
 		deployment, err = verifications.read(ctx, deployment, settings.Policy)
 	}
 	affected := judgeAffected(deployment, settings.Policy)
-	return rules{policy: settings.Policy, deployment: deployment, affected: affected}, err
+	return rules{policy: settings.Policy, deployment: deployment, affected: affected, unwatched: unwatched}, err
 }
