@@ -191,11 +191,13 @@ func (s *simulation) arrange() {
 	for range 2 + s.random.IntN(2) {
 		pull := s.openPullRequest(watchedFile)
 		s.pulls = append(s.pulls, pull)
+		gateState := state
 		if s.chance(4) {
-			pull.Labels = []string{overrideLabel}
-			s.seed(pull.Head, gateContext, "success")
-		} else {
-			s.seed(pull.Head, gateContext, state)
+			pull.Labels, gateState = []string{overrideLabel}, "success"
+		}
+		s.seed(pull.Head, gateContext, gateState)
+		if s.chance(4) {
+			s.seed(s.enqueue(pull).Head, gateContext, gateState)
 		}
 	}
 	if s.chance(4) {
