@@ -7,7 +7,7 @@ on:
         description: The run's ID, such as run-CZcmD7eagjhyX0vN
         required: true
       commit:
-        description: The full SHA of the commit that the run was for, whose status is still pending
+        description: The full SHA of the run's commit, or of the newest later one that changed no watched file and is pending too
         required: true
 permissions:
   contents: read
