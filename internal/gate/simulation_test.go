@@ -156,6 +156,10 @@ func simulate(f *fixture, seed uint64, defect func(forge.Forge) forge.Forge) *si
 		j := s.newJob(i)
 		act := s.choose(j, i)
 		startAfter := s.upTo(3 * time.Second)
+		// A job that comes after the others has nobody to repair what it leaves.
+		if i >= 2 && s.chance(3) {
+			startAfter += 30 * time.Second
+		}
 		ctx, cancel := context.WithCancel(f.Context())
 		if !s.calm && s.chance(4) {
 			j.cancelled = true
@@ -196,7 +200,7 @@ func (s *simulation) arrange() {
 			pull.Labels, gateState = []string{overrideLabel}, "success"
 		}
 		s.seed(pull.Head, gateContext, gateState)
-		if s.chance(4) {
+		if s.chance(3) {
 			s.seed(s.enqueue(pull).Head, gateContext, gateState)
 		}
 	}
