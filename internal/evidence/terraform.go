@@ -27,9 +27,14 @@ func (e *Evidence) Terraform() Terraform {
 		t.VarFiles = fitting
 		return t
 	}
-	for _, declared := range config.Releases {
-		for _, m := range declared.Mismatches {
-			if overridden := m.Doubt == Untold && !m.Outdated && !m.Ignored; overridden {
+	for _, release := range e.Releases {
+		if release.Declared == nil {
+			continue
+		}
+		for _, m := range release.Declared.Mismatches {
+			// Where the configuration's version is trusted, state's was copied from the cluster.
+			copied := m.Argument == "version" && release.Block != nil && release.Block.Version != ""
+			if overridden := m.Doubt == Untold && !m.Outdated && !m.Ignored && !copied; overridden {
 				t.Vars = append(t.Vars, m.Variables...)
 			}
 		}
