@@ -2,6 +2,7 @@ package writers
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,9 @@ func NamedAfter(manager, group, kind string) bool {
 
 // routingKinds are those that a canary's controller names after the workload that it is given.
 var routingKinds = []string{"Service", "VirtualService", "HTTPRoute", "HTTPProxy"}
+
+// refersToAnyKind matches the fields whose name leaves the kind of their object open.
+var refersToAnyKind = regexp.MustCompile(`(?i)target|(workload|object|resource)Refs?$`)
 
 // Names reports whether a custom resource is an owner of an object, or refers to it in its spec.
 func Names(resource map[string]any, ref evidence.Ref, object map[string]any) bool {
@@ -73,8 +77,8 @@ func (s referenceSearch) isReference(field string, value map[string]any) bool {
 	}
 	switch kind := evidence.DigString(value, "kind"); kind {
 	case "":
-		// A container or a port may have the same name.
-		return s.mentionsKind(field) || strings.HasSuffix(field, "Ref") || strings.Contains(strings.ToLower(field), "target")
+		// A container, a port or the Secret of a secretRef may have the same name.
+		return s.mentionsKind(field) || refersToAnyKind.MatchString(field)
 	case "Deployment", "DaemonSet":
 		return kind == s.ref.Kind || slices.Contains(routingKinds, s.ref.Kind)
 	default:
