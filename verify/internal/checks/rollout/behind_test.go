@@ -75,6 +75,31 @@ func TestAStatusIsAnAnswer(t *testing.T) {
 	}})
 }
 
+func TestABarePod(t *testing.T) {
+	reports := func(status string) func(*et.World) {
+		const pod = "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {restartPolicy: Always}}"
+		return func(w *et.World) { deployWith(w, pod, "{"+status+"}") }
+	}
+	upFor := func(age time.Duration, restarts string) func(*et.World) {
+		return reports(`phase: Running, conditions: [{type: Ready, status: 'True'}],
+			containerStatuses: [{name: app, state: {running: {startedAt: '` + stamp(age) + `'}}, ` + restarts + `}]`)
+	}
+	const killed = "restartCount: 4, lastState: {terminated: {exitCode: 137, reason: OOMKilled}}"
+	expect.Check(t, "rollout", []expect.Row{{
+		Name: "settled", Policy: waits, Given: upFor(time.Minute, "restartCount: 0"),
+		Want: expect.Findings{expect.Pass("rolled-out")},
+	}, {
+		Name: "just started", Policy: waits, Given: upFor(time.Second, "restartCount: 0"),
+		Want: expect.Findings{expect.Pending("pods-settling")},
+	}, {
+		Name: "ready between two crashes", Given: upFor(time.Second, killed),
+		Want: expect.Findings{expect.Fail("crash-loop")},
+	}, {
+		Name: "evicted", Given: reports("phase: Failed, reason: Evicted"),
+		Want: expect.Findings{expect.Fail("object-failed").Says("Evicted")},
+	}})
+}
+
 func TestTheWorkloadsOfACustomResource(t *testing.T) {
 	const ready = "{observedGeneration: 2, conditions: [{type: Ready, status: 'True'}]}"
 	operated := func(status, spec string, change func(*corev1.Pod)) func(*et.World) {

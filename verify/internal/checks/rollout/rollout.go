@@ -62,6 +62,8 @@ func (j *judgement) judgeObject(live *evidence.LiveObject) {
 	case judgedAsCanary(j.unit, j.ref):
 	case evidence.LacksAddress(j.ref, live.Body):
 		j.add(missingAddress(j.in, j.unit, j.ref))
+	case j.ref.Is("", "Pod"):
+		j.judgeBarePod(live)
 	case live.Workload == nil:
 		j.judgeResource(live)
 	case live.Canary.Problem != nil:

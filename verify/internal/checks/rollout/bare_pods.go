@@ -1,0 +1,30 @@
+package rollout
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+)
+
+// judgeBarePod judges a Pod that the unit declares itself. kstatus is content with one that has
+// failed, and knows nothing of restarts.
+func (j *judgement) judgeBarePod(live *evidence.LiveObject) {
+	var pod corev1.Pod
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Body, &pod)
+	switch {
+	case err != nil:
+		j.add(finding.Unreadable.New("%s could not be read as its kind", j.ref).WithDetails(err.Error()))
+	case pod.Status.Phase == corev1.PodFailed:
+		j.add(finding.ObjectFailed.New("%s has failed, and nothing replaces it", j.ref).
+			WithDetails(explained(pod.Status.Reason, pod.Status.Message)).
+			WithRemedy("See how it ended:", describeObject(j.unit, j.ref)))
+	case pod.Spec.RestartPolicy != corev1.RestartPolicyAlways, pod.DeletionTimestamp != nil, finished(&pod):
+		j.judgeResource(live)
+	default:
+		w := j.newWorkload(j.ref, live, &evidence.Workload{Pods: []corev1.Pod{pod}})
+		w.current, w.wanted, w.enough = []*corev1.Pod{&pod}, 1, 1
+		j.judgePods(w)
+	}
+}
