@@ -251,6 +251,16 @@ func TestFlagger(t *testing.T) {
 			primary.Config[et.Settings.Primary()] = primary.Pods[0].ObjectMeta
 		}
 	}
+	stopped := func(change func(*et.World)) func(*et.World) {
+		return func(w *et.World) {
+			primary := w.TakeOver(et.Web, et.WebYAML, succeeded, et.Edited).Primary
+			w.Edit(et.Web, "flagger", "spec: {replicas: 0}")
+			w.SetMandate(et.Web, "flagger", evidence.Mandate{Resource: evidence.Ref{Kind: "Canary", Name: "web"}})
+			w.Edit(et.Web.Primary(), "kubectl", "spec: {replicas: 0}")
+			primary.Workload.Pods, primary.Autoscaler = nil, evidence.Found[*evidence.Autoscaler](nil)
+			change(w)
+		}
+	}
 	passes := expect.Findings{expect.Pass("rolled-out").Says("from Deployment/apps/web-primary")}
 	pending := func(text string) expect.Findings {
 		return expect.Findings{expect.Pending("rollout-in-progress").Says(text)}
@@ -263,6 +273,22 @@ func TestFlagger(t *testing.T) {
 			Name:  "the change only removes a field",
 			Given: serving(et.With(second, "spec: {template: {spec: {tolerations: [{key: spot}]}}}"), succeeded),
 			Want:  pending("tolerations"),
+		},
+		{
+			Name:  "software has restarted the primary",
+			Given: serving(et.With(second, "spec: {template: {metadata: {annotations: {a.test/restartedAt: now}}}}"), succeeded),
+			Want:  passes,
+		},
+		{
+			Name: "the primary was scaled to zero by hand", Given: stopped(func(*et.World) {}),
+			Want: expect.Findings{expect.Fail("scaled-to-zero").
+				Command("kubectl scale deployment.apps/web-primary --replicas=2 -n apps --context prod")},
+		},
+		{Name: "or by its autoscaler", Given: stopped(func(w *et.World) { w.Autoscale(et.Web.Primary(), 0) }), Want: passes},
+		{
+			Name:  "or by a downscaler",
+			Given: stopped(func(w *et.World) { w.Edit(et.Web.Primary(), "kube-downscaler", "spec: {replicas: 0}") }),
+			Want:  passes,
 		},
 		{Name: "finalising", Given: serving(second, "{phase: Finalising}"), Want: pending("has not finished")},
 		{

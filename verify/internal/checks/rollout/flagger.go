@@ -2,11 +2,13 @@ package rollout
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
@@ -34,6 +36,7 @@ func (j *judgement) judgeCanary(target *workload, canary *evidence.Canary) {
 		j.add(d)
 		return
 	}
+	j.add(stoppedPrimary(target, primary))
 	j.judgePods(primary)
 	j.notes = append(j.notes, fmt.Sprintf("Flagger serves %s from %s, whose pods were judged.", target.ref, primary.ref))
 	if evidence.DigString(canary.Body, "status", "phase") == "Failed" {
@@ -73,7 +76,12 @@ func changedAfter(unit *evidence.Unit, t time.Time) bool {
 func unpromotedFields(target, primary *workload) []string {
 	node := target.live.Schema.Field("spec").Field("template")
 	var paths []string
-	for _, d := range drift.Objects(comparableTemplate(target), comparableTemplate(primary), node) {
+	want, got := comparableTemplate(target), comparableTemplate(primary)
+	// Software that restarts the primary leaves an annotation that the target never has.
+	maps.DeleteFunc(evidence.DigMap(got, "metadata", "annotations"), func(key string, _ any) bool {
+		return writers.IsRestartAnnotation(key) && evidence.Dig(want, "metadata", "annotations", key) == nil
+	})
+	for _, d := range drift.Objects(want, got, node) {
 		paths = append(paths, d.Path.String())
 	}
 	if len(paths) == 0 {

@@ -78,6 +78,20 @@ func scaledToZero(w *workload) *finding.Draft {
 			w.kubectl("scale", w.ref.Resource(), "--replicas="+strconv.Itoa(autoscaler.Min)))
 }
 
+// stoppedPrimary reports a canary's primary that was scaled to zero by hand and has no autoscaler.
+// No unit declares it, so the live check does not see that.
+func stoppedPrimary(target, primary *workload) *finding.Draft {
+	autoscaler := primary.live.Autoscaler
+	stopped := primary.ref.Kind == "Deployment" && primary.wanted == 0 && autoscaler.Done && autoscaler.Value == nil
+	size, declared := target.declaredReplicas()
+	if !stopped || declared && size == 0 || scaledBySoftware(primary) {
+		return nil
+	}
+	return finding.ScaledToZero.New("%s is scaled to zero, so nothing serves %s", primary.ref, target.ref).
+		WithRemedy("Applying again will not start it, since it is Flagger's copy. To start it:",
+			primary.kubectl("scale", primary.ref.Resource(), "--replicas="+strconv.Itoa(max(size, 1))))
+}
+
 // scaledBySoftware reports whether something like a night-time downscaler set the size, whose work
 // a remedy must not undo. A HorizontalPodAutoscaler never sets a size below its own minimum.
 func scaledBySoftware(w *workload) bool {
