@@ -49,6 +49,13 @@ func TestAStatusIsAnAnswer(t *testing.T) {
 		Given: reports(et.WidgetYAML, `conditions: [{type: Available, status: 'True'},
 			{type: Reconciled, status: 'False', message: bad retention}]`),
 	}, {
+		Name: "not synced", Want: notReady("no key could decrypt"),
+		Given: reports(et.WidgetYAML, "conditions: [{type: Synced, status: 'False', message: no key could decrypt secret}]"),
+	}, {
+		Name: "ready, and paused on purpose", Want: verified,
+		Given: reports(et.WidgetYAML, `conditions: [{type: Ready, status: 'True'},
+			{type: Synced, status: 'False', reason: ReconcilePaused}]`),
+	}, {
 		Name: "not ready, in a status that kstatus cannot read", Want: notReady("Ready is False"),
 		Given: reports(et.WidgetYAML, "observedGeneration: abc, conditions: [{type: Ready, status: 'False'}]"),
 	}, {

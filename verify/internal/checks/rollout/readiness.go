@@ -62,6 +62,11 @@ func statusFault(ref evidence.Ref, body map[string]any) (d *finding.Draft, reada
 			return d.WithDetails(explained(kind+" is "+c.status, explained(c.reason, c.message))), true
 		}
 	}
+	// Sealed Secrets and Crossplane say this of a spec that they could not carry out.
+	if c := conditionOf(body, "Synced"); c.status == "False" && c.reason != "ReconcilePaused" {
+		d := finding.ObjectNotReady.New("%s is not ready", ref)
+		return d.WithDetails(explained("Synced is False", explained(c.reason, c.message))), true
+	}
 	return nil, err == nil
 }
 
