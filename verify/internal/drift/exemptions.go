@@ -21,6 +21,7 @@ var (
 	finalizers       = fieldpath.MustParse("metadata.finalizers")
 	ownerReferences  = fieldpath.MustParse("metadata.ownerReferences")
 	affinityConfig   = fieldpath.MustParse("spec.sessionAffinityConfig")
+	rolloutRestart   = fieldpath.MustParse("spec.restartAt")
 	// This one ends a path, since a pod template is at another depth in a CronJob.
 	templateAnnotation = fieldpath.MustParse("template.metadata.annotations.*")
 )
@@ -66,6 +67,8 @@ func (in *inspection) undeclaredExemption(d Difference, owner owner) string {
 	switch {
 	case bookkeeping[name] != "":
 		return bookkeeping[name]
+	case rolloutRestart.Covers(d.Path) && in.ref.Is("argoproj.io", "Rollout"):
+		return "a restart was asked for"
 	case tool.Annotations[name] != "" && name != tool.Signature:
 		return tool.Name + " keeps this record"
 	case owner.automated() && (finalizers.Covers(d.Path) || ownerReferences.Covers(d.Path)):

@@ -159,7 +159,12 @@ func TestArgoRollouts(t *testing.T) {
 		Given: deploying(serviceYAML, switchSelector),
 		Want:  expect.Findings{inSync},
 	}, {
-		Name: "which does not hide an earlier hand edit",
+		Name: "a person restarts a Rollout",
+		Given: editing("{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: web}, spec: {replicas: 1}}",
+			"kubectl-argo-rollouts", "spec: {restartAt: '2026-01-01T00:00:00Z'}"),
+		Want: expect.Findings{inSync},
+	}, {
+		Name: "its hash does not hide an earlier hand edit",
 		Given: deploying(serviceYAML, func(w *et.World, ref evidence.Ref) {
 			byHand(w, ref)
 			switchSelector(w, ref)
