@@ -27,6 +27,8 @@ var (
 	imageAbsent = regexp.MustCompile(
 		`(?i)(manifest|name) unknown|code = NotFound|: not found|no match for platform|no matching manifest`)
 	pullThrottled = regexp.MustCompile(`(?i)QPS exceeded|too ?many ?requests|rate (limit|exceeded)`)
+	// containerd also says "not found" of what is missing from the node's own store, which a retry may mend.
+	layerLost = regexp.MustCompile(`content digest \S+ not found|snapshot \S+ does not exist`)
 )
 
 // failedPull reports the first image that cannot be pulled, once retrying is unlikely to help.
@@ -62,7 +64,7 @@ func pullPersists(w *workload, c container) bool {
 	switch lasted := w.now.Sub(since); {
 	case pullThrottled.MatchString(why):
 		return lasted >= throttledPullGrace
-	case imageAbsent.MatchString(why):
+	case imageAbsent.MatchString(why) && !layerLost.MatchString(why):
 		return true
 	default:
 		return lasted >= pullGrace

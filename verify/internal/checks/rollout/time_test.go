@@ -209,6 +209,7 @@ func TestImagePulls(t *testing.T) {
 		{Name: "throttled for long", Given: failing(5*time.Minute, "toomanyrequests"), Want: fails},
 		{Name: "refused while a pull secret may be syncing", Given: failing(young, "401 Unauthorized"), Want: pending},
 		{Name: "refused for long", Given: failing(time.Minute, "401 Unauthorized"), Want: fails},
+		{Name: "the node lost a layer", Given: failing(young, "content digest sha256:1: not found"), Want: pending},
 		{Name: "no such tag", Given: failing(young, "docker.io/library/web:2: not found"), Want: fails},
 		{
 			Name:  "no such tag, as only an event says",
