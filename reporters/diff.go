@@ -27,8 +27,11 @@ func diffLines(change verify.Change, limit int) []string {
 	want, wantIsText := change.Want.(string)
 	got, gotIsText := change.Got.(string)
 	switch {
+	case change.Redacted && change.Kind == "removed":
+		// It may never have been there, as when a commit that adds it was not applied.
+		return []string{"- " + change.Path + ": (missing; the value is not shown)" + by}
 	case change.Redacted:
-		sign := map[string]string{"added": "+", "removed": "-", "changed": "!"}[change.Kind]
+		sign := map[string]string{"added": "+", "changed": "!"}[change.Kind]
 		return []string{sign + " " + change.Path + ": (" + change.Kind + "; the value is not shown)" + by}
 	case change.Kind == "added":
 		return []string{line("+", change.Got) + by}

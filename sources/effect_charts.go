@@ -72,7 +72,7 @@ func (r *rendering) loadSide(ctx context.Context, s chartSide) (*helm.Chart, err
 		})
 	}
 	if _, local := localPath(&s.intent); local || r.puller == nil {
-		return nil, nil
+		return nil, nil //nolint:nilnil // the renderer takes nil for Helm's copy
 	}
 	return r.puller.Pull(ctx, s.address())
 }

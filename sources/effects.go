@@ -103,7 +103,7 @@ func (r *rendering) findTouched(ctx context.Context) (evidence.Reach, []touched)
 			edited = append(edited, t)
 		}
 	}
-	if all := append(edited, whole...); len(all) > 0 {
+	if all := slices.Concat(edited, whole); len(all) > 0 {
 		return evidence.ReachesRoot, all
 	}
 	return r.reachOf(ctx, changed), nil

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/mattn/go-shellwords"
@@ -51,10 +52,10 @@ func terraformInputs(options Options, workspace workspace, where place) inputs {
 	// An apply that makes its own plan takes the same arguments under its own name.
 	implied := runEnv["TF_CLI_ARGS"] + " " + cmp.Or(runEnv["TF_CLI_ARGS_plan"], runEnv["TF_CLI_ARGS_apply"])
 	names, vars := variableArguments(implied)
-	in.Vars = append(vars, options.Vars...)
+	in.Vars = slices.Concat(vars, options.Vars)
 
 	root := where.rootOnDisk(options)
-	for _, name := range append(names, options.VarFiles...) {
+	for _, name := range slices.Concat(names, options.VarFiles) {
 		in.varFiles = append(in.varFiles, varFile(root, name, where))
 	}
 	knowsTheRun := workspace.VCS && workspace.variables.Done && !hiddenArguments

@@ -84,6 +84,10 @@ var errConfig = errors.New("bad configuration")
 func (s *settings) applyConfig(flags *pflag.FlagSet, name string, data []byte, only ...string) error {
 	file, err := config.Parse(data, vocabulary())
 	if err != nil {
+		// The error must reach this environment's statuses, or its gates would stay open.
+		if environment := config.NameIn(data); environment != "" && !flags.Changed("name") {
+			s.policy.Name = environment
+		}
 		return fmt.Errorf("%w: %s: %w", errConfig, name, err)
 	}
 	values := map[string][]string{}

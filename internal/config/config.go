@@ -49,6 +49,16 @@ type Gate struct {
 // Vocabulary is the names that the file may use.
 type Vocabulary struct{ Flags, Checks, Codes []string }
 
+var nameLine = regexp.MustCompile(`(?m)^name:[ \t]*["']?([\w./-]+)["']?[ \t]*(#.*)?\r?$`)
+
+// NameIn returns the environment's name from a file that may not parse, or "".
+func NameIn(data []byte) string {
+	if match := nameLine.FindSubmatch(textfile.UTF8(data)); match != nil {
+		return string(match[1])
+	}
+	return ""
+}
+
 // Parse reads the file. Its errors name a line.
 func Parse(data []byte, known Vocabulary) (File, error) {
 	file := File{Flags: map[string]Setting{}}

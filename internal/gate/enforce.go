@@ -117,7 +117,8 @@ func (e *enforcer) post(ctx context.Context, head string, cancelled bool) (again
 // belongsToAnother reports whether a pull request against another branch must leave a status alone.
 // A status belongs to a commit, which may also head a pull request against the deployed branch.
 func (e *enforcer) belongsToAnother(ctx context.Context, head string, current publish.Status) (bool, error) {
-	if !current.Posted || e.pull.Problem != nil || e.targetsDeployedBranch() {
+	againstOtherBranch := e.pull.Problem == nil && !e.targetsDeployedBranch()
+	if !current.Posted || !againstOtherBranch {
 		return false, nil
 	}
 	if current.Open() {

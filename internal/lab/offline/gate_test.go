@@ -167,6 +167,16 @@ func TestABrokenConfigurationClosesTheGate(t *testing.T) {
 	states(w, pull.Head, gateContext, "pending success error")
 }
 
+func TestABrokenConfigurationClosesTheGateThatItNames(t *testing.T) {
+	w, _ := healthy(t)
+	pull, _ := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+	w.Verify("--github", "--name", "prod").Is(0)
+	broken := w.Merge("typo", lab.Files{"infra/.rollcall.yaml": "name: prod # the cluster\nignore: [unclosed"}).Merged
+	event(w, strings.Repeat("e", 40), object{"workflow_run": object{"head_sha": broken}})
+	w.Verify("--github", "--dir", "infra").Is(2)
+	states(w, pull.Head, gateContext+"/prod", "pending success error")
+}
+
 func TestOnePullRequestDoesNotStopTheRefresh(t *testing.T) {
 	w, _ := healthy(t)
 	propose(w, standin.Pull{Head: "refused", Files: []string{"infra/main.tf"}})

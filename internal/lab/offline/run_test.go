@@ -260,7 +260,7 @@ func TestAnUploadIsProvedByItsContent(t *testing.T) {
 	w.Verify().Is(0, "commit-claimed")
 
 	w.HCP.Update(func() { w.HCP.Settings["execution-mode"] = "local" })
-	w.Verify().Is(0).Says("local execution mode")
+	w.Verify().Is(0, "change-not-proven").Says("module.sub")
 	if w.HCP.Leaks > 0 {
 		t.Error("the token went to the archivist")
 	}

@@ -13,7 +13,7 @@ import (
 // comparison judges whether state holds what the commit's configuration asks for.
 type comparison struct {
 	checks.Input
-	evidence.Configuration
+	config evidence.Configuration
 	// proof is the source of the run that HCP Terraform has shown to be of the commit, or nil.
 	// Our own evaluation has less to go on than that run had, so it can then only warn.
 	proof *evidence.RunSource
@@ -24,17 +24,17 @@ func (c comparison) commit() string { return evidence.Short(c.Branch.Commit) }
 // judge returns what there is to say against the commit being applied.
 func (c comparison) judge() []*finding.Draft {
 	switch {
-	case c.Configuration.Problem != nil && c.proof == nil:
-		return finding.List(finding.FromProblem(c.Configuration.Problem))
-	case c.Configuration.Problem != nil:
-		problem := c.Configuration.Problem
+	case c.config.Problem != nil && c.proof == nil:
+		return finding.List(finding.FromProblem(c.config.Problem))
+	case c.config.Problem != nil:
+		problem := c.config.Problem
 		return finding.List(finding.ChangeNotProven.New("%s, so state was not compared with it", problem.Summary).
 			WithDetails(problem.Detail).WithRemedy(problem.Remedy))
-	case !c.Compared():
+	case !c.config.Compared():
 		return finding.List(c.wrongRoot())
 	}
 	var drafts []*finding.Draft
-	for _, declared := range c.Configuration.Releases {
+	for _, declared := range c.config.Releases {
 		drafts = append(drafts, c.judgeRelease(declared)...)
 	}
 	return append(drafts, finding.List(c.changedGaps(), c.ambiguousVarFile(), c.reverted())...)
@@ -44,22 +44,22 @@ func (c comparison) wrongRoot() *finding.Draft {
 	const fix = "Point --dir at the Terraform root or Terragrunt unit that this state belongs to."
 	switch {
 	case c.proof != nil:
-	case c.Empty:
+	case c.config.Empty:
 		return finding.ChangeNotProven.New("There is no Terraform configuration in %s, so nothing shows that %s was applied",
-			c.Dir, c.commit()).WithRemedy(fix)
-	case c.Unrelated:
+			c.config.Dir, c.commit()).WithRemedy(fix)
+	case c.config.Unrelated:
 		return finding.ChangeNotProven.New(
 			"The configuration in %s declares none of the releases in state, so nothing shows that %s was applied",
-			c.Dir, c.commit()).WithRemedy(fix)
+			c.config.Dir, c.commit()).WithRemedy(fix)
 	}
 	return nil
 }
 
 // held is the passing finding for a state that has no run to vouch for it.
 func (c comparison) held() *finding.Draft {
-	compared, leftOut, releases := 0, len(c.Gaps), 0
+	compared, leftOut, releases := 0, len(c.config.Gaps), 0
 	var later string
-	for _, declared := range c.Configuration.Releases {
+	for _, declared := range c.config.Releases {
 		compared += declared.Compared - len(declared.Mismatches)
 		leftOut += len(declared.LeftOut) + len(declared.Mismatches)
 		if declared.Compared > 0 {
@@ -70,13 +70,13 @@ func (c comparison) held() *finding.Draft {
 		}
 	}
 	if releases == 0 {
-		return c.withContext(finding.NotChecked.New("the configuration in %s has no release that could be evaluated", c.Dir))
+		return c.withContext(finding.NotChecked.New("the configuration in %s has no release that could be evaluated", c.config.Dir))
 	}
 	asker := c.commit()
 	switch {
 	case later != "":
 		asker = evidence.Short(later) + ", which contains " + asker + ","
-	case c.Planned:
+	case c.config.Planned:
 		asker = "the plan of " + asker
 	}
 	d := finding.CommitInState.New("state holds what %s asks for: %s in %s",
@@ -89,18 +89,18 @@ func (c comparison) held() *finding.Draft {
 
 // withContext adds to a passing finding what was left out, and where the branch is now.
 func (c comparison) withContext(d *finding.Draft) *finding.Draft {
-	if c.Later > 0 {
+	if c.config.Later > 0 {
 		d.WithNotes(fmt.Sprintf("The branch %s has moved on by %s, to %s. This verdict is about %s alone.",
-			c.Branch.Name, prose.Count(c.Later, "commit"), evidence.Short(c.Branch.Tip), c.commit()))
+			c.Branch.Name, prose.Count(c.config.Later, "commit"), evidence.Short(c.Branch.Tip), c.commit()))
 	}
 	if c.proof != nil {
 		return d
 	}
 	var reasons, variables, ignored []string
-	for _, gap := range c.Gaps {
+	for _, gap := range c.config.Gaps {
 		reasons = append(reasons, gap.Reasons...)
 	}
-	for _, declared := range c.Configuration.Releases {
+	for _, declared := range c.config.Releases {
 		for _, each := range declared.LeftOut {
 			reasons = append(reasons, each.Reasons...)
 		}
@@ -127,7 +127,7 @@ func (c comparison) withContext(d *finding.Draft) *finding.Draft {
 
 // changedGaps warns of the blocks that were changed recently and that we cannot see into.
 func (c comparison) changedGaps() *finding.Draft {
-	changed := slices.DeleteFunc(slices.Clone(c.Gaps), func(gap evidence.LeftOut) bool {
+	changed := slices.DeleteFunc(slices.Clone(c.config.Gaps), func(gap evidence.LeftOut) bool {
 		return gap.LastEdit.Commit == "" || c.appliedSince(gap.LastEdit)
 	})
 	if len(changed) == 0 || c.proof != nil {
@@ -138,7 +138,7 @@ func (c comparison) changedGaps() *finding.Draft {
 
 // ambiguousVarFile warns when the commit edited one of several var files that could be this root's.
 func (c comparison) ambiguousVarFile() *finding.Draft {
-	files := c.VarFiles
+	files := c.config.VarFiles
 	if len(files.Stale) == 0 || files.Assumed != "" || c.proof != nil && c.proof.Proof == evidence.ByVCS && c.proof.Contains {
 		return nil
 	}
@@ -149,13 +149,13 @@ func (c comparison) ambiguousVarFile() *finding.Draft {
 
 func (c comparison) reverted() *finding.Draft {
 	var releases []string
-	for _, declared := range c.Configuration.Releases {
+	for _, declared := range c.config.Releases {
 		if declared.Reverted {
 			releases = append(releases, declared.ID())
 		}
 	}
 	what := ""
-	if !c.Reverted {
+	if !c.config.Reverted {
 		if len(releases) == 0 {
 			return nil
 		}

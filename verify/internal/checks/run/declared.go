@@ -43,7 +43,7 @@ func (c comparison) judgeMismatches(declared *evidence.Declared, release *eviden
 	})
 	established := unapplied.where(func(m evidence.Mismatch) bool {
 		// A var file that we were not told of may explain state as well as an earlier commit does.
-		return m.Doubt == evidence.Certain || m.Outdated && len(c.VarFiles.Fitting) == 0
+		return m.Doubt == evidence.Certain || m.Outdated && len(c.config.VarFiles.Fitting) == 0
 	})
 	told := unapplied.where(func(m evidence.Mismatch) bool { return m.Doubt == evidence.Told })
 	switch {
@@ -84,8 +84,8 @@ func (c comparison) escapesProof(m evidence.Mismatch) bool {
 		return false
 	}
 	assumed := ""
-	if c.VarFiles.Assumed != "" {
-		assumed = path.Join(c.Dir, c.VarFiles.Assumed)
+	if c.config.VarFiles.Assumed != "" {
+		assumed = path.Join(c.config.Dir, c.config.VarFiles.Assumed)
 	}
 	return slices.ContainsFunc(m.Files, func(file string) bool {
 		return evidence.Paths(c.proof.Unproven).Has(file) || file == assumed && !c.Run.Watched.Has(file)
@@ -115,7 +115,7 @@ func (c comparison) notApplied(declared *evidence.Declared, all mismatches) *fin
 		d.WithNotes("No recent commit of " + c.Branch.Name + " asked for what state holds. " +
 			"It may have been applied from another branch, or from files that were never committed.")
 	}
-	if file := c.VarFiles.Assumed; file != "" {
+	if file := c.config.VarFiles.Assumed; file != "" {
 		d.WithNotes("With " + file + ", state matches an earlier commit, so that was taken for this root's var file. " +
 			"If it is not, name the real inputs with --var-file or --var.")
 	}
@@ -157,7 +157,7 @@ func dependencies(m evidence.Mismatch) []string {
 }
 
 func (c comparison) nameTheInputs() string {
-	if fitting := c.VarFiles.Fitting; len(fitting) > 0 {
+	if fitting := c.config.VarFiles.Fitting; len(fitting) > 0 {
 		return "State matches " + prose.List(fitting) + ": if that is this root's, give it with --var-file."
 	}
 	return "Give every input that Terraform had with --var-file and --var, or pass --plan."
@@ -190,7 +190,7 @@ func upgradedSince(release *evidence.Release, edit evidence.Edit) bool {
 // appliedSince reports whether Terraform has written the state, or any release, since an edit.
 func (c comparison) appliedSince(edit evidence.Edit) bool {
 	return c.State.Written.After(edit.Time) ||
-		slices.ContainsFunc(c.Input.Releases, func(release *evidence.Release) bool { return upgradedSince(release, edit) })
+		slices.ContainsFunc(c.Releases, func(release *evidence.Release) bool { return upgradedSince(release, edit) })
 }
 
 func (c comparison) notEvaluated(changed []evidence.LeftOut) *finding.Draft {
@@ -212,11 +212,11 @@ func (c comparison) howToProve(unknown evidence.LeftOut) string {
 	case unknown.Needs == evidence.NeedsFix:
 		return "Terraform would refuse this too, unless its run has files that git lacks. Check that with a plan, " +
 			"and if there is one, pass it with --plan."
-	case c.Planned:
+	case c.config.Planned:
 		return "Apply, and verify with a plan made afterwards."
 	case unknown.Needs == evidence.NeedsVariable:
 		return "To prove it, give " + unknown.Variable + " with --var or --var-file" + orPlan
-	case unknown.Needs == evidence.NeedsModules && !c.Terragrunt:
+	case unknown.Needs == evidence.NeedsModules && !c.config.Terragrunt:
 		return "To prove it, run `terraform init` first, so that the modules are on disk" + orPlan
 	case unknown.Needs == evidence.NeedsWorkspaceName:
 		return "To prove it, set TF_WORKSPACE" + orPlan

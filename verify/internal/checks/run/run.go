@@ -13,7 +13,7 @@ import (
 
 // Check relates the run that the workspace has converged on to the commit, and state to its configuration.
 func Check(in checks.Input) []*finding.Draft {
-	c := comparison{Input: in, Configuration: in.Configuration}
+	c := comparison{Input: in, config: in.Configuration}
 	switch {
 	case in.Run.Problem != nil:
 		return finding.List(finding.FromProblem(in.Run.Problem))
@@ -40,12 +40,12 @@ func Check(in checks.Input) []*finding.Draft {
 func withoutRuns(c comparison) []*finding.Draft {
 	drafts := c.judge()
 	switch {
-	case c.Compared() && !finding.AnyBlocks(drafts):
+	case c.config.Compared() && !finding.AnyBlocks(drafts):
 		return append(finding.List(c.held()), drafts...)
 	case len(drafts) > 0:
 		return drafts
-	case c.Configuration.Skipped != "" && c.State.Read():
-		return finding.List(finding.NotChecked.New("state was not compared with a commit, because %s", c.Configuration.Skipped))
+	case c.config.Skipped != "" && c.State.Read():
+		return finding.List(finding.NotChecked.New("state was not compared with a commit, because %s", c.config.Skipped))
 	}
 	return finding.List(finding.FromLink(c.Run.Link))
 }
