@@ -90,6 +90,8 @@ func TestAHookThatKeepsItsFirstValue(t *testing.T) {
 	reader := workload("Deployment", "reader", "", "volumes: [{name: login, secret: {secretName: login}}],")
 	s.Deploy(with(lab.Release(hostValue("first")), lab.Files{
 		"charts/app/templates/hook.yaml": loginHook("pre-install"), "charts/app/templates/reader.yaml": reader,
+		"charts/app/templates/stamp.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: stamp, annotations: {helm.sh/hook: pre-install}},
+ data: {revision: "{{ .Release.Revision }}", install: "{{ .Release.IsInstall }}"}}`,
 	}))
 	s.Deploy(chartVersion("1.0.1"))
 	fromState(s).Is(0)

@@ -53,6 +53,11 @@ func (r *Renderer) keptHooks(hooks evidence.Objects, madeBy job) evidence.KeptHo
 	if anyExists {
 		madeBy.onlyHooks = true
 		kept.Twins = twinsOf(madeBy)
+		// What a hook takes from .Release rightly stays as it was at the install.
+		madeBy.options.Revision, madeBy.options.IsInstall, madeBy.options.IsUpgrade = 1, true, false
+		if atInstall, err := madeBy.run(); err == nil {
+			kept.Twins = append(kept.Twins, atInstall)
+		}
 	}
 	return kept
 }

@@ -53,11 +53,14 @@ func DroppedWriteOnly(release *evidence.Release, revision *evidence.Revision) []
 		placeholder, hasPlaceholder := evidence.ValueAt(release.Intent.Values, keys)
 		isPlaceholder := hasPlaceholder && !sentAtInstall && sameValue(placeholder, stored)
 		if !isStored || isPlaceholder {
-			dropped = append(dropped, drift.Difference{Path: pathOf(keys), Kind: drift.Removed})
+			dropped = append(dropped, drift.Difference{Path: pathOf(keys), Kind: drift.Removed, Want: unseenValue})
 		}
 	}
 	return dropped
 }
+
+// unseenValue stands for a write-only value, which nothing records.
+const unseenValue = "(write-only)"
 
 // sameValue allows for the numbers that Helm's record turns into floats.
 func sameValue(a, b any) bool {
