@@ -82,7 +82,7 @@ resource "helm_release" "this" {
 	})
 	s.Deploy(lab.Files{"infra/main.tf": root("values = []")})
 	const address = `module.addons.module.app["blue"].helm_release.this[0]`
-	s.Chain().Is(1, "values-carried-over").Says("modules/addons/app/main.tf:2", `"replace-addrs":["module.addons.module.app[\"blue\"]`, standin.WorkspaceID, "$TFE_TOKEN")
+	s.Chain().Is(1, "values-carried-over").Says("modules/addons/main.tf:2", `"replace-addrs":["module.addons.module.app[\"blue\"]`, standin.WorkspaceID, "$TFE_TOKEN")
 
 	result := s.Verify("--state", s.StateFile(), "--dir", "infra").Is(1, "values-carried-over").
 		Says("1. Set reset_values = true on "+address+", through its module's input", "2. Set any harmless value", "3. Replace", "PersistentVolumeClaim/"+s.Namespace+"/data with its data")

@@ -43,7 +43,7 @@ func (c comparison) judge() []*finding.Draft {
 func (c comparison) wrongRoot() *finding.Draft {
 	const fix = "Point --dir at the Terraform root or Terragrunt unit that this state belongs to."
 	switch {
-	case c.proof != nil:
+	case c.proof != nil || len(c.State.Releases) == 0:
 	case c.config.Empty:
 		return finding.ChangeNotProven.New("There is no Terraform configuration in %s, so nothing shows that %s was applied",
 			c.config.Dir, c.commit()).WithRemedy(fix)
