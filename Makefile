@@ -13,8 +13,11 @@ build: ## Build bin/rollcall
 demo: ## Watch rollcall catch a recorded incident (needs Go and git)
 	@go run ./internal/lab/cmd/demo
 
+# Much of the time goes to linking, which rare collections speed up. The offline tests run a binary
+# that Go's test cache does not track, so they always run.
 test: ## Run the tests that need only Go and git
-	go test -count 1 -parallel 6 ./...
+	GOGC=800 go test $$(go list ./... | grep -v /internal/lab/offline)
+	go test -count 1 -parallel 6 ./internal/lab/offline
 
 race: ## Run the unit tests, and several engines at once, under the race detector (needs a C compiler)
 	go test -race -count 1 $$(go list ./... | grep -v /internal/lab/offline)
