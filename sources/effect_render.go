@@ -8,7 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/helm"
-	intents "github.com/rollcall/rollcall/sources/internal/tfeval/release"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 )
 
 // effectOn works out what the commit does to one release. target is nil unless that is installed.
@@ -135,7 +135,7 @@ func withoutSensitive(declared *evidence.Declared, after map[string]any) (values
 
 // incomplete reports whether part of a changed value is unknown.
 func incomplete(declared *evidence.Declared, change evidence.Change) bool {
-	return strings.Contains(fmt.Sprint(change.Got, change.Want), intents.HoleText) ||
+	return strings.Contains(fmt.Sprint(change.Got, change.Want), desired.HoleText) ||
 		slices.ContainsFunc(declared.LeftOut, func(each evidence.LeftOut) bool {
 			return each.Argument == change.Argument && change.Path.Covers(each.Path)
 		})

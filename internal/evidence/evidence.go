@@ -37,7 +37,12 @@ type Problem struct {
 	// Detail is text from outside, which may hold a secret.
 	Detail string
 	Remedy string
+	// Denied is set when a cluster refused the read for lack of this right.
+	Denied *Right
 }
+
+// Right is the right to get and list one kind. Namespace is empty for the whole cluster.
+type Right struct{ Cluster, Namespace, Group, Resource string }
 
 func (p *Problem) Error() string {
 	if p.Detail == "" {

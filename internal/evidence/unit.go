@@ -87,7 +87,13 @@ type Inputs struct {
 	Public []string
 	// Rendered holds objects that were made from them only for comparison.
 	Rendered []Objects
+	// Concealed pairs objects with what they would be with other secrets.
+	Concealed []Concealment
 }
+
+// Concealment shows where secrets went, however they were transformed on the way: Twin is Original
+// with every sensitive input replaced, so whatever differs between the two was made from one.
+type Concealment struct{ Original, Twin Objects }
 
 // Key returns the unit's identity.
 func (u *Unit) Key() UnitKey { return UnitKey{Cluster: u.Cluster, ID: u.ID, Address: u.Address} }

@@ -40,7 +40,10 @@ var (
 	Provider3         = Program{Package: "terraform-provider-helm", Version: "3.1.2"}
 	Provider2         = Program{Package: "terraform-provider-helm", Version: "2.17.0"}
 
-	KubernetesProvider = Program{Package: "terraform-provider-kubernetes", Version: "3.1.0"}
+	KubernetesProvider  = Program{Package: "terraform-provider-kubernetes", Version: "3.1.0"}
+	KubernetesProvider2 = Program{Package: "terraform-provider-kubernetes", Version: "2.38.0"}
+	KubectlProvider     = Program{Package: "terraform-provider-kubectl", Version: "2.1.3"}
+	AWSProvider         = Program{Package: "terraform-provider-aws", Version: "6.46.0"}
 )
 
 var (

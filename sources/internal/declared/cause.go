@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 )
 
@@ -32,11 +32,11 @@ func (c *comparison) findCause(ctx context.Context, s subject, o outcome) (found
 			found.earlier = at.before.Commit
 		}
 		for _, d := range unapplied {
-			if (matches || standsAlone(d)) && then.settles([]release.Difference{d}) {
+			if (matches || standsAlone(d)) && then.settles([]desired.Difference{d}) {
 				found.outdated = append(found.outdated, fieldOf(d))
 			}
 		}
-		stillDiffers := slices.ContainsFunc(certain, func(d release.Difference) bool { return then.differsIn(fieldOf(d)) })
+		stillDiffers := slices.ContainsFunc(certain, func(d desired.Difference) bool { return then.differsIn(fieldOf(d)) })
 		if matches || len(certain) > 0 && !stillDiffers || len(certain) == 0 && len(found.outdated) > 0 {
 			found.cause = &at
 		}
@@ -50,7 +50,7 @@ func (c *comparison) findCause(ctx context.Context, s subject, o outcome) (found
 
 // standsAlone reports whether a field that matches an earlier commit is outdated even though others
 // were overridden. That is not so for a default: environments often keep the value that it once had.
-func standsAlone(d release.Difference) bool {
+func standsAlone(d desired.Difference) bool {
 	fromDefault := slices.ContainsFunc(d.Provenance.Variables(), func(v value.Variable) bool {
 		return v.Origin == value.Default || v.Origin == value.Unset
 	})
@@ -72,7 +72,7 @@ func (c *comparison) checkPlan(ctx context.Context, s subject, planned outcome) 
 		return nil
 	}
 	own := c.bestMatch(s, c.ours.againstState(s))
-	own.Differences = slices.DeleteFunc(own.certain(), func(d release.Difference) bool {
+	own.Differences = slices.DeleteFunc(own.certain(), func(d desired.Difference) bool {
 		return len(d.Provenance.Variables()) > 0 || planned.leavesOut(fieldOf(d))
 	})
 	found, err := c.findCause(ctx, s, own)

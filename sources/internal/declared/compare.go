@@ -7,8 +7,8 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
 )
 
 // Request is one comparison of state with a commit.
@@ -44,7 +44,7 @@ type Result struct {
 // Declaration is a release in one version of the configuration.
 type Declaration struct {
 	// Intent is nil if the release is in a part that could not be evaluated.
-	Intent *release.Intent
+	Intent *desired.Intent
 	Block  *evidence.Block
 }
 
@@ -263,7 +263,7 @@ func (c *comparison) addChanges(d *evidence.Declared, s subject, change outcome)
 	inState := c.landed.againstState(s)
 	cause := &step{commit: c.Landing, changed: c.changed, before: c.before}
 	for _, difference := range change.Differences {
-		held := inState.settles([]release.Difference{difference})
+		held := inState.settles([]desired.Difference{difference})
 		d.Changes = append(d.Changes, evidence.Change{Mismatch: change.mismatch(difference, s, cause), Held: held})
 	}
 	if len(c.laterVersions) > 0 {

@@ -10,12 +10,12 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 )
 
 // mismatch turns a difference into evidence. cause is the commit that brought it about, or nil.
-func (o outcome) mismatch(d release.Difference, s subject, cause *step) evidence.Mismatch {
+func (o outcome) mismatch(d desired.Difference, s subject, cause *step) evidence.Mismatch {
 	m := evidence.Mismatch{
 		Field: fieldOf(d), WantAbsent: d.WantAbsent, GotAbsent: d.GotAbsent, Sensitive: d.Provenance.Sensitive(),
 		Doubt: doubtOf(d.Provenance), Files: d.Provenance.Files(), Ignored: d.Ignored,
@@ -33,7 +33,7 @@ func compared(o outcome) int {
 		return 0
 	}
 	count := len(o.intent.Leaves())
-	for _, field := range []release.Field[string]{o.intent.Name, o.intent.Namespace, o.intent.Chart, o.intent.Repository, o.intent.Version} {
+	for _, field := range []desired.Field[string]{o.intent.Name, o.intent.Namespace, o.intent.Chart, o.intent.Repository, o.intent.Version} {
 		if field.Set && field.Unknown == nil {
 			count++
 		}
@@ -163,7 +163,7 @@ func (o outcome) committed(p value.Provenance) bool {
 		!slices.ContainsFunc(p.Files(), func(file string) bool { return !o.version.has(file) })
 }
 
-func addValues(inputs *evidence.Inputs, intent *release.Intent) {
+func addValues(inputs *evidence.Inputs, intent *desired.Intent) {
 	if intent == nil {
 		return
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
@@ -99,7 +99,7 @@ func (v *Version) unexplained(subjects []subject) int {
 	return count
 }
 
-func needsVariable(omission release.Omission) bool {
+func needsVariable(omission desired.Omission) bool {
 	return slices.ContainsFunc(omission.Unknown.Reasons, func(r value.Reason) bool { return r.Cause == value.UnsetVariable })
 }
 

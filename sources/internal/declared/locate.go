@@ -7,7 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
@@ -58,7 +58,7 @@ func (v *Version) has(file string) bool { return v.files != nil && tree.Exists(v
 
 // locate finds the line that asks for a difference. With a cause, that is a line in a file which the
 // commit edited: the value's own, a var file, or a call on the way.
-func (o outcome) locate(d release.Difference, s subject, cause *step) *evidence.Block {
+func (o outcome) locate(d desired.Difference, s subject, cause *step) *evidence.Block {
 	own, block := blockAt(d.Location), o.version.block(s)
 	if cause == nil {
 		if own != nil && (!isTerraformFile(own.File) || block != nil && own.File == block.File) {

@@ -7,17 +7,17 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 )
 
 // outcome is how one version of a release compares with state, or with another version. A difference
 // or an omission with no argument is about whether the release exists.
 type outcome struct {
-	release.Comparison
+	desired.Comparison
 	version *Version
 	// intent is nil if the version does not declare the release.
-	intent *release.Intent
+	intent *desired.Intent
 }
 
 // againstState compares a version with state.
@@ -27,20 +27,20 @@ func (v *Version) againstState(s subject) outcome {
 	gap, removal := v.GapOver(address), v.Removal(address)
 	switch {
 	case o.intent != nil && s.stored != nil:
-		o.Comparison = release.Compare(o.intent, release.FromState(s.stored))
+		o.Comparison = desired.Compare(o.intent, desired.FromState(s.stored))
 		o.forgiveChartPath(path.Join(v.Root, s.stored.Chart))
 		if s.alias != anyAlias && s.alias != o.intent.Resource.Alias {
 			o.LeftOut = append(o.LeftOut, otherProvider)
 		}
 	case o.intent != nil:
-		o.Differences = []release.Difference{existence(o.intent.Resource, false)}
+		o.Differences = []desired.Difference{existence(o.intent.Resource, false)}
 	case gap != nil:
-		o.LeftOut = []release.Omission{{Unknown: gap.Unknown, Location: gap.Location}}
+		o.LeftOut = []desired.Omission{{Unknown: gap.Unknown, Location: gap.Location}}
 	case s.stored == nil:
 	case removal != nil && !removal.Destroy:
 		// Applying this would change nothing in the cluster.
 	default:
-		o.Differences = []release.Difference{{WantAbsent: true, Provenance: v.Existence(address)}}
+		o.Differences = []desired.Difference{{WantAbsent: true, Provenance: v.Existence(address)}}
 	}
 	return o
 }
@@ -52,28 +52,28 @@ func (v *Version) against(before *Version, s subject) outcome {
 	gap, oldGap := v.GapOver(v.Current(s.address)), before.GapOver(before.Current(s.address))
 	switch {
 	case o.intent != nil && old != nil:
-		o.Comparison = release.Compare(o.intent, old)
+		o.Comparison = desired.Compare(o.intent, old)
 		o.forgiveChartPath(old.Resource.LocalChart)
 		if old.Resource.Alias != o.intent.Resource.Alias {
 			o.LeftOut = append(o.LeftOut, otherProvider)
 		}
 	case o.intent == nil && gap != nil:
-		o.LeftOut = []release.Omission{{Unknown: gap.Unknown, Location: gap.Location, Changed: !sameGap(gap, oldGap)}}
+		o.LeftOut = []desired.Omission{{Unknown: gap.Unknown, Location: gap.Location, Changed: !sameGap(gap, oldGap)}}
 	case old == nil && oldGap != nil:
-		o.LeftOut = []release.Omission{{Unknown: oldGap.Unknown, Location: oldGap.Location, Changed: true}}
+		o.LeftOut = []desired.Omission{{Unknown: oldGap.Unknown, Location: oldGap.Location, Changed: true}}
 	case o.intent != nil:
-		o.Differences = []release.Difference{existence(o.intent.Resource, false)}
+		o.Differences = []desired.Difference{existence(o.intent.Resource, false)}
 	case old != nil:
-		o.Differences = []release.Difference{existence(old.Resource, true)}
+		o.Differences = []desired.Difference{existence(old.Resource, true)}
 	}
 	return o
 }
 
 // otherProvider is no difference for certain, since two provider configurations may be of one cluster.
-var otherProvider = release.Omission{Argument: "provider", Unknown: &value.Unknown{}, Changed: true}
+var otherProvider = desired.Omission{Argument: "provider", Unknown: &value.Unknown{}, Changed: true}
 
-func existence(resource *tfeval.Resource, removed bool) release.Difference {
-	return release.Difference{WantAbsent: removed, GotAbsent: !removed, Provenance: resource.Existence}
+func existence(resource *tfeval.Resource, removed bool) desired.Difference {
+	return desired.Difference{WantAbsent: removed, GotAbsent: !removed, Provenance: resource.Existence}
 }
 
 func sameGap(a, b *tfeval.Gap) bool {
@@ -86,52 +86,52 @@ func (o *outcome) forgiveChartPath(other string) {
 	chart := o.intent.Resource.LocalChart
 	_, inModule, isDownloaded := strings.Cut(chart, ".terraform/modules/")
 	if chart != "" && chart == other || isDownloaded && strings.HasSuffix(other, "/modules/"+inModule) {
-		o.Differences = slices.DeleteFunc(o.Differences, func(d release.Difference) bool { return d.Argument == "chart" })
+		o.Differences = slices.DeleteFunc(o.Differences, func(d desired.Difference) bool { return d.Argument == "chart" })
 	}
 }
 
 // unapplied returns the differences that an apply would remove.
-func (o outcome) unapplied() []release.Difference {
-	return slices.DeleteFunc(slices.Clone(o.Differences), func(d release.Difference) bool { return d.Ignored })
+func (o outcome) unapplied() []desired.Difference {
+	return slices.DeleteFunc(slices.Clone(o.Differences), func(d desired.Difference) bool { return d.Ignored })
 }
 
 // certain returns the unapplied differences that no other input could explain.
-func (o outcome) certain() []release.Difference {
-	return slices.DeleteFunc(o.unapplied(), func(d release.Difference) bool { return doubtOf(d.Provenance) != evidence.Certain })
+func (o outcome) certain() []desired.Difference {
+	return slices.DeleteFunc(o.unapplied(), func(d desired.Difference) bool { return doubtOf(d.Provenance) != evidence.Certain })
 }
 
 func (o outcome) differsIn(field evidence.Field) bool {
-	return slices.ContainsFunc(o.Differences, func(d release.Difference) bool { return fieldOf(d).Overlaps(field) })
+	return slices.ContainsFunc(o.Differences, func(d desired.Difference) bool { return fieldOf(d).Overlaps(field) })
 }
 
 func (o outcome) leavesOut(field evidence.Field) bool {
-	return slices.ContainsFunc(o.LeftOut, func(each release.Omission) bool { return omittedField(each).Overlaps(field) })
+	return slices.ContainsFunc(o.LeftOut, func(each desired.Omission) bool { return omittedField(each).Overlaps(field) })
 }
 
 // settles reports whether the outcome shows agreement in every field in which another has differences.
-func (o outcome) settles(differences []release.Difference) bool {
-	return !slices.ContainsFunc(differences, func(d release.Difference) bool {
+func (o outcome) settles(differences []desired.Difference) bool {
+	return !slices.ContainsFunc(differences, func(d desired.Difference) bool {
 		if field := fieldOf(d); !field.Whole() {
 			return o.differsIn(field) || o.leavesOut(field)
 		}
 		// Whether a release exists is a question apart from what it holds.
-		return slices.ContainsFunc(o.Differences, func(other release.Difference) bool { return fieldOf(other).Whole() }) ||
-			slices.ContainsFunc(o.LeftOut, func(other release.Omission) bool { return omittedField(other).Whole() })
+		return slices.ContainsFunc(o.Differences, func(other desired.Difference) bool { return fieldOf(other).Whole() }) ||
+			slices.ContainsFunc(o.LeftOut, func(other desired.Omission) bool { return omittedField(other).Whole() })
 	})
 }
 
 // touches reports whether a comparison of two versions has changed a field, knowably or not.
 func (o outcome) touches(field evidence.Field) bool {
-	return o.differsIn(field) || slices.ContainsFunc(o.LeftOut, func(each release.Omission) bool {
+	return o.differsIn(field) || slices.ContainsFunc(o.LeftOut, func(each desired.Omission) bool {
 		return each.Changed && omittedField(each).Overlaps(field)
 	})
 }
 
-func fieldOf(d release.Difference) evidence.Field {
+func fieldOf(d desired.Difference) evidence.Field {
 	return evidence.Field{Argument: d.Argument, Path: d.Path}
 }
 
-func omittedField(o release.Omission) evidence.Field {
+func omittedField(o desired.Omission) evidence.Field {
 	return evidence.Field{Argument: o.Argument, Path: o.Path}
 }
 

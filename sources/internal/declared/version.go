@@ -12,7 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
@@ -50,7 +50,7 @@ type Version struct {
 	*tfeval.Result
 	files *clearFiles
 	// intents returns each release by its address.
-	intents func() map[string]*release.Intent
+	intents func() map[string]*desired.Intent
 }
 
 // At evaluates a commit, once.
@@ -78,11 +78,11 @@ func (e *Evaluator) At(ctx context.Context, commit string) (*Version, error) {
 }
 
 func newVersion(commit string, result *tfeval.Result, files *clearFiles) *Version {
-	return &Version{Commit: commit, Result: result, files: files, intents: sync.OnceValue(func() map[string]*release.Intent {
-		intents := map[string]*release.Intent{}
+	return &Version{Commit: commit, Result: result, files: files, intents: sync.OnceValue(func() map[string]*desired.Intent {
+		intents := map[string]*desired.Intent{}
 		for _, resource := range result.Resources {
 			if resource.Type == "helm_release" {
-				intents[resource.Address] = release.New(resource)
+				intents[resource.Address] = desired.New(resource)
 			}
 		}
 		return intents
@@ -99,7 +99,7 @@ type subject struct {
 	taken []string
 }
 
-func subjectOf(intent *release.Intent, taken []string) subject {
+func subjectOf(intent *desired.Intent, taken []string) subject {
 	return subject{
 		address: intent.Resource.Address, alias: intent.Resource.Alias,
 		namespace: intent.Namespace.Value, name: intent.Name.Value, taken: taken,
@@ -108,7 +108,7 @@ func subjectOf(intent *release.Intent, taken []string) subject {
 
 // find returns a release's declaration, or nil. One that was renamed with no moved block is still
 // the same release to Helm.
-func (v *Version) find(s subject) *release.Intent {
+func (v *Version) find(s subject) *desired.Intent {
 	if intent := v.intents()[v.Current(s.address)]; intent != nil || s.name == "" {
 		return intent
 	}
@@ -149,7 +149,7 @@ func addressesIn(state evidence.State) []string {
 
 // beyond returns the version's releases that are none of the known subjects.
 func (v *Version) beyond(known []subject, taken []string) []subject {
-	claimed := map[*release.Intent]bool{}
+	claimed := map[*desired.Intent]bool{}
 	for _, s := range known {
 		claimed[v.find(s)] = true
 	}

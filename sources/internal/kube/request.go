@@ -164,7 +164,9 @@ var ErrForbidden = errors.New("forbidden")
 
 func (c *Client) explain(err error, verb string, q Query) error {
 	what, where, role := q.Resource.Plural, "across the cluster", "a ClusterRole"
+	right := evidence.Right{Cluster: c.Cluster.Name, Group: q.Resource.Group(), Resource: what}
 	if q.Resource.Namespaced && q.Namespace != "" {
+		right.Namespace = q.Namespace
 		where, role = "in namespace "+q.Namespace, "a Role in that namespace"
 	}
 	switch {
@@ -174,6 +176,7 @@ func (c *Client) explain(err error, verb string, q Query) error {
 		return errors.Join(ErrForbidden, &evidence.Problem{
 			Summary: fmt.Sprintf("Cluster %s does not let us %s %s %s", c.Cluster.Name, verb, what, where),
 			Remedy:  fmt.Sprintf(`Add this rule to %s that is bound to us: {apiGroups: [%q], resources: [%q], verbs: ["get", "list"]}`, role, q.Resource.Group(), what),
+			Denied:  &right,
 		})
 	}
 	return httpx.Problem(fmt.Sprintf("Cluster %s could not be asked for %s %s", c.Cluster.Name, what, where), err)

@@ -41,6 +41,8 @@ type Draft struct {
 	OfValues bool
 
 	Remedy string
+	// Denied is the right that we lack, for a finding that more rights would cure.
+	Denied *evidence.Right
 	// Undo, if set, writes the remedy for the drifts that no rule ignored. Redacted means that a
 	// patch would have to show a secret.
 	Undo func(drifts []drift.Drift, redacted bool) string
@@ -56,7 +58,9 @@ func (c Code) New(format string, args ...any) *Draft {
 
 // FromProblem reports something that could not be read.
 func FromProblem(problem *evidence.Problem) *Draft {
-	return Unreadable.New("%s", problem.Summary).WithDetails(problem.Detail).WithRemedy(problem.Remedy)
+	d := Unreadable.New("%s", problem.Summary).WithDetails(problem.Detail).WithRemedy(problem.Remedy)
+	d.Denied = problem.Denied
+	return d
 }
 
 // FromLink reports a link that was skipped or could not be read.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
@@ -16,7 +17,19 @@ func (r *Redactor) HidesField(ref evidence.Ref, d drift.Difference) bool {
 	if ref.Is("", "Secret") && len(d.Path) > 0 && !slices.Contains(plainFields, d.Path[0].Name) {
 		return true
 	}
-	return r.anyLeaf(d, r.isSecret)
+	return r.madeFromSecret(ref, d) || r.anyLeaf(d, r.isSecret)
+}
+
+// madeFromSecret reports whether a field changes with the unit's sensitive inputs.
+func (r *Redactor) madeFromSecret(ref evidence.Ref, d drift.Difference) bool {
+	return r.unit != nil && slices.ContainsFunc(r.unit.Inputs.Concealed, func(c evidence.Concealment) bool {
+		var node *schema.Node
+		if live := r.unit.Live[ref]; live != nil {
+			node = live.Schema
+		}
+		secret := drift.Objects(drift.Comparable(ref, c.Original.Body(ref)), drift.Comparable(ref, c.Twin.Body(ref)), node)
+		return slices.ContainsFunc(secret, func(other drift.Difference) bool { return other.Overlaps(d.Path.List()) })
+	})
 }
 
 // HidesValue is HidesField for a change to the unit's input values. A string there may once have been

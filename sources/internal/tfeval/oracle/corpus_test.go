@@ -17,7 +17,7 @@ import (
 
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/tfstate"
 	"github.com/rollcall/rollcall/sources/internal/tree"
@@ -143,7 +143,7 @@ func (c *tally) add(t *testing.T, result *tfeval.Result) {
 				c.needState++
 			}
 		}
-		intent := release.New(resource)
+		intent := desired.New(resource)
 		c.leaves += len(intent.Leaves())
 		c.unknownPaths += len(intent.Unknown)
 		if intent.Problem != nil {

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/lab"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
 	"github.com/rollcall/rollcall/sources/internal/tfstate"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
@@ -61,12 +61,12 @@ func TestValuesAgainstTheProvider(t *testing.T) {
 			s.Terraform("plan", "-out=saved.plan")
 			planned, err := plan.Read([]byte(s.Terraform("show", "-json", "saved.plan")), nil)
 			lab.Must(t, err)
-			for name, intent := range map[string]*release.Intent{
-				"the configuration": release.New(evaluated.Resources[0]),
-				"the plan":          release.New(planned.Resources[0]),
-				"state":             release.FromState(state.Releases[0]),
+			for name, intent := range map[string]*desired.Intent{
+				"the configuration": desired.New(evaluated.Resources[0]),
+				"the plan":          desired.New(planned.Resources[0]),
+				"state":             desired.FromState(state.Releases[0]),
 			} {
-				if c := release.Compare(intent, release.FromState(truth)); len(c.Differences)+len(c.LeftOut) > 0 {
+				if c := desired.Compare(intent, desired.FromState(truth)); len(c.Differences)+len(c.LeftOut) > 0 {
 					t.Errorf("%s differs from Helm's record: %+v", name, c)
 				}
 			}

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/release"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
@@ -44,7 +44,7 @@ func TestPlannedRelease(t *testing.T) {
 	if p.Current("helm_release.old") != address || p.Removal("helm_release.kept") == nil || p.Time.Year() != 2026 {
 		t.Errorf("got %+v", p)
 	}
-	intent := release.New(r)
+	intent := desired.New(r)
 	if !reflect.DeepEqual(intent.Values, map[string]any{"a": 1.0, "pw": "canary"}) || intent.Version.Unknown == nil {
 		t.Errorf("got %+v", intent)
 	}
@@ -141,8 +141,8 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		for _, r := range p.Resources {
-			intent := release.New(r)
-			if found := release.Compare(intent, intent).Differences; len(found) > 0 {
+			intent := desired.New(r)
+			if found := desired.Compare(intent, intent).Differences; len(found) > 0 {
 				t.Errorf("a release differs from itself: %+v", found)
 			}
 		}

@@ -1,6 +1,6 @@
-// Package release turns an evaluated helm_release into what it asks of Helm, and compares that with
-// state or with another commit.
-package release
+// Package desired turns an evaluated resource into what it asks of Helm or of the cluster, and
+// compares that with state or with another commit.
+package desired
 
 import (
 	"fmt"
