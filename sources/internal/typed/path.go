@@ -1,0 +1,49 @@
+package typed
+
+import (
+	"reflect"
+	"strconv"
+
+	"github.com/rollcall/rollcall/internal/fieldpath"
+)
+
+// Path returns the field that an attribute sets, given as in ignore_changes: [spec 0 replicas].
+// It reports false if there is none. An item of a list whose positions differ in the object stands
+// for the whole list.
+func (t Type) Path(attribute []string) (fieldpath.Path, bool) {
+	path := fieldpath.Path{}
+	f := field{goType: t.goType}
+	for len(attribute) > 0 {
+		step := attribute[0]
+		attribute = attribute[1:]
+		switch {
+		case isBlock(f.goType):
+			s := structureOf(f.goType)
+			child, mapped := s.attribute(step)
+			if !mapped || s.providerOnly(step) {
+				return nil, false
+			}
+			if f = child; f.name != "" {
+				path = path.Child(f.name)
+			}
+			if isBlock(f.goType) && len(attribute) > 0 && attribute[0] == "0" {
+				attribute = attribute[1:]
+			}
+		case sets[f.id] && !isNumber(step), f.id == projectionsField:
+			return path, true
+		case isList(f.goType) && isNumber(step):
+			index, _ := strconv.Atoi(step)
+			path, f = append(path, fieldpath.Step{Kind: fieldpath.Index, Index: index}), f.element()
+		case f.goType.Kind() == reflect.Map:
+			path, f = path.Child(step), f.element()
+		default:
+			return nil, false
+		}
+	}
+	return path, true
+}
+
+func isNumber(step string) bool {
+	_, err := strconv.ParseUint(step, 10, 31)
+	return err == nil
+}
