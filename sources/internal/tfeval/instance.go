@@ -182,6 +182,9 @@ func (i *instance) touchFiles() {
 			}
 		}
 	}
+	for _, name := range sortedKeys(i.module.Resources) {
+		i.touchKubectlSource(i.module.Resources[name], scope)
+	}
 	for _, name := range sortedKeys(i.module.children) {
 		if child := i.module.children[name]; !child.remote && child.problem == "" && i.Err() == nil {
 			i.child(child, i.anyRepetition(unlisted), value.Provenance{}).touchFiles()

@@ -35,6 +35,9 @@ func (i *instance) resourceReference(name string, at value.Location) value.Value
 func (i *instance) resourceObject(name string, block *hclsyntax.Block, r repetition) value.Value {
 	address := i.prefix + name + r.suffix
 	arguments := i.arguments(block.Body, r.scope, metaArguments)
+	if isKubectlSource(block) {
+		return i.kubectlSource(address, block, arguments)
+	}
 	stored, exists := i.stored(address)
 	if exists {
 		ignored := Resource{IgnoreChanges: ignoredPaths(block)}

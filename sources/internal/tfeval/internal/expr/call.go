@@ -62,6 +62,14 @@ func (e *Evaluator) call(x *hclsyntax.FunctionCallExpr, s Scope, at value.Locati
 	return c.run().With(last.Own())
 }
 
+// Call calls a function on values. As with Value, an error in it is an unknown.
+func (e *Evaluator) Call(name string, s Scope, at value.Location, args ...value.Value) value.Value {
+	risks := e.risks
+	v := invocation{Evaluator: e, name: name, args: args, scope: s, at: at}.run()
+	e.risks = risks
+	return v.Settled()
+}
+
 // try evaluates try and can. An argument that did anything with an unknown value may yet fail, so
 // it decides nothing.
 func (e *Evaluator) try(name string, args []hclsyntax.Expression, s Scope, at value.Location) value.Value {
