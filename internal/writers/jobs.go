@@ -109,12 +109,9 @@ var jobs = []Job{
 		sets: paths("spec.replicas"),
 	},
 
-	// Argo CD's server keeps its signing key and passwords in a Secret, and starts syncs.
+	// Argo CD's server keeps its signing key and passwords in a Secret.
 	{managers: anyOf(`argocd-server`), kinds: secrets, adds: paths("data")},
-	{
-		managers: anyOf(`argocd.*`), kinds: []string{"Application"},
-		adds: paths("operation"), domains: []string{"argoproj.io"},
-	},
+	{managers: anyOf(`argocd.*`), kinds: []string{"Application"}, domains: []string{"argoproj.io"}},
 	{managers: anyOf(`argocd-application-controller`), kinds: []string{"Application"}, replaces: paths("operation")},
 }
 

@@ -30,7 +30,8 @@ var (
 
 func mayRunPods(w wanted) bool {
 	podless := slices.Contains(podlessGroups, w.ref.Group) || slices.Contains(podlessKinds, w.ref.Kind)
-	return w.live.Custom && w.live.Body != nil && !podless
+	judgedByStatus := w.ref.IsArgoApplication() || w.ref.IsFluxDelivery()
+	return w.live.Custom && w.live.Body != nil && !podless && !judgedByStatus
 }
 
 // readDependents finds what controllers run for the custom resources among one namespace's objects,

@@ -22,6 +22,7 @@ var (
 	ownerReferences  = fieldpath.MustParse("metadata.ownerReferences")
 	affinityConfig   = fieldpath.MustParse("spec.sessionAffinityConfig")
 	rolloutRestart   = fieldpath.MustParse("spec.restartAt")
+	syncRequest      = fieldpath.MustParse("operation")
 	// This one ends a path, since a pod template is at another depth in a CronJob.
 	templateAnnotation = fieldpath.MustParse("template.metadata.annotations.*")
 )
@@ -35,6 +36,10 @@ var bookkeeping = map[string]string{
 	"deprecated.daemonset.template.generation":         "the API server keeps this record",
 	"deployment.kubernetes.io/revision":                "the Deployment controller keeps this record",
 	"field.cattle.io/publicEndpoints":                  "Rancher keeps this record",
+	"argocd.argoproj.io/refresh":                       "a refresh was asked for",
+	"reconcile.fluxcd.io/requestedAt":                  "a reconciliation was asked for",
+	"reconcile.fluxcd.io/forceAt":                      "a reconciliation was asked for",
+	"reconcile.fluxcd.io/resetAt":                      "a reconciliation was asked for",
 }
 
 // commonExemption covers fields that are exempt whether or not they are declared.
@@ -69,6 +74,8 @@ func (in *inspection) undeclaredExemption(d Difference, owner owner) string {
 		return bookkeeping[name]
 	case rolloutRestart.Covers(d.Path) && in.ref.Is("argoproj.io", "Rollout"):
 		return "a restart was asked for"
+	case syncRequest.Covers(d.Path) && in.ref.IsArgoApplication():
+		return "a sync was asked for"
 	case tool.Annotations[name] != "" && name != tool.Signature:
 		return tool.Name + " keeps this record"
 	case owner.automated() && (finalizers.Covers(d.Path) || ownerReferences.Covers(d.Path)):

@@ -132,6 +132,8 @@ var (
 	ConfigMayBeStale   = newCode("config-may-be-stale", Warn)
 	RolloutPartitioned = newCode("rollout-partitioned", Warn)
 	MixedDigests       = newCode("mixed-digests", Warn)
+	OutOfSync          = newCode("out-of-sync", Warn)
+	SyncSuspended      = newCode("sync-suspended", Warn)
 )
 
 // The codes of the nodes check.

@@ -44,7 +44,6 @@ func TestDocumentedJobs(t *testing.T) {
 			"spec: {template: {" + annotation("vso.secrets.hashicorp.com/restartedAt") + "}}", "field-added",
 		},
 		{"argocd-server", et.LoginYAML, "data: {server.secretkey: eA==, admin.password: eA==}", "field-added"},
-		{"argocd-server", applicationYAML, "operation: {sync: {revision: main}}", "field-added"},
 		{"argocd-notifications", applicationYAML, annotation("notified.notifications.argoproj.io"), "metadata-added"},
 		{"rollouts-controller", serviceYAML, "spec: {selector: {rollouts-pod-template-hash: a}}", "field-added"},
 		// The AWS load balancer controller's program has this plain name.
@@ -133,6 +132,9 @@ func TestWritersThatWorkThroughAdmissionOrStatus(t *testing.T) {
 		Name: "Argo CD syncs an Application, which has no status subresource",
 		Given: editing(applicationYAML, "argocd-application-controller",
 			"{status: {sync: {status: Synced}}, operation: {initiatedBy: {automated: true}}, spec: {info: a}}"),
+		Want: passes,
+	}, {
+		Name: "a person asks it to", Given: editing(applicationYAML, "kubectl-patch", "operation: {sync: {revision: main}}"),
 		Want: passes,
 	}, {
 		Name: "and removes an operation that the chart declared, once it is done",

@@ -14,7 +14,7 @@ import (
 
 // judgeResource judges an object that is no workload by its own status, and by the pods behind it.
 func (j *judgement) judgeResource(live *evidence.LiveObject) {
-	own, whyUnverified := readiness(j.unit, j.ref)
+	own, whyUnverified := readiness(j.in, j.unit, j.ref)
 	firstDraft, firstWorkload := len(j.drafts), len(j.workloads)
 	j.judgeDependents(live)
 	behind, hasPods := j.drafts[firstDraft:], len(j.workloads) > firstWorkload

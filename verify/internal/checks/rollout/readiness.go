@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"slices"
 	"strconv"
 	"time"
 
@@ -9,13 +8,17 @@ import (
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
 // readiness judges an object that is not one of the four workloads by its status. whyUnverified
 // is set when that says nothing either way.
-func readiness(unit *evidence.Unit, ref evidence.Ref) (d *finding.Draft, whyUnverified string) {
+func readiness(in checks.Input, unit *evidence.Unit, ref evidence.Ref) (d *finding.Draft, whyUnverified string) {
+	if d, whyUnverified, ok := judgeDelivery(in, unit, ref); ok {
+		return d, whyUnverified
+	}
 	live := unit.Live[ref]
 	if ref.Is("", "PersistentVolumeClaim") && evidence.DigString(live.Body, "status", "phase") == "Pending" {
 		return nil, "the claim is not bound; it may be waiting for its first pod"
@@ -104,14 +107,22 @@ type condition struct {
 
 // conditionOf returns an object's condition, which is zero if the object lacks it.
 func conditionOf(body map[string]any, kind string) condition {
-	conditions := evidence.DigList(body, "status", "conditions")
-	at := slices.IndexFunc(conditions, func(c any) bool { return evidence.DigString(c, "type") == kind })
-	if at < 0 {
-		return condition{}
+	found := findCondition(body, kind)
+	field := func(name string) string { return evidence.DigString(found, name) }
+	return condition{
+		status: field("status"), reason: field("reason"), message: field("message"),
+		updated: timeAt(found, "lastUpdateTime"),
 	}
-	field := func(name string) string { return evidence.DigString(conditions[at], name) }
-	updated, _ := time.Parse(time.RFC3339, field("lastUpdateTime"))
-	return condition{status: field("status"), reason: field("reason"), message: field("message"), updated: updated}
+}
+
+// findCondition returns an entry of status.conditions as it is, or nil.
+func findCondition(body map[string]any, kind string) map[string]any {
+	for _, c := range evidence.DigList(body, "status", "conditions") {
+		if evidence.DigString(c, "type") == kind {
+			return evidence.DigMap(c)
+		}
+	}
+	return nil
 }
 
 func describeObject(unit *evidence.Unit, ref evidence.Ref) string {

@@ -1,0 +1,189 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+const skipReconcileAnnotation = "argocd.argoproj.io/skip-reconcile"
+
+// application is an Argo CD Application. It has no observedGeneration. Instead its status repeats
+// the sources that were last compared, and those that were last synced.
+type application struct{ delivery }
+
+func (a application) spec() map[string]any { return evidence.DigMap(a.body, "spec") }
+
+func (a application) status(keys ...string) any { return evidence.Dig(a.body["status"], keys...) }
+
+func (a application) judge() (d *finding.Draft, whyUnverified string) {
+	if evidence.Dig(a.body, "metadata", "annotations", skipReconcileAnnotation) == "true" {
+		d := finding.SyncSuspended.New("Argo CD is told to skip %s, so its status may be out of date", a.ref)
+		return d.WithRemedy("Remove the annotation " + skipReconcileAnnotation + " when it should be synced again."), ""
+	}
+	if d := cmp.Or(a.comparisonFault(), a.syncFault()); d != nil {
+		return d, ""
+	}
+	// Until a sync that is due has run, the health is that of the previous version.
+	outOfSync := a.outOfSync()
+	if outOfSync != nil && outOfSync.Verdict == finding.Pending {
+		return outOfSync, ""
+	}
+	if d := cmp.Or(a.healthFault(), outOfSync); d != nil {
+		return d, ""
+	}
+	switch health := a.status("health", "status"); {
+	case health == "Suspended":
+		d := finding.SyncSuspended.New("%s is synced, and something that it deploys is suspended or paused", a.ref)
+		return a.advise(d.WithDetails(a.resourcesWithHealth("Suspended")), "Resume it, unless that is meant. To see which:"), ""
+	case health == "Missing":
+		return finding.ObjectNotReady.New("%s is synced, and its objects are missing", a.ref), ""
+	case health != "Healthy":
+		return nil, "it is synced, and Argo CD does not know its health"
+	case !a.hasDeclaredSources():
+		return nil, "it is synced and healthy, for other sources than the declared ones"
+	}
+	return nil, ""
+}
+
+// comparisonFault says why the status tells nothing yet about the current spec, or is nil.
+func (a application) comparisonFault() *finding.Draft {
+	// An invalid spec is never compared, so this comes first.
+	for _, kind := range []string{"InvalidSpecError", "ComparisonError", "UnknownError"} {
+		if c := findCondition(a.body, kind); c != nil {
+			summary := fmt.Sprintf("Argo CD cannot compare %s with its source", a.ref)
+			return a.retried(summary, timeAt(c, "lastTransitionTime")).
+				WithDetails(explained(kind, evidence.DigString(c, "message")))
+		}
+	}
+	compared, sync := a.status("sync", "comparedTo"), a.status("sync", "status")
+	if !sameSources(a.spec(), compared) || !sameDestination(a.spec(), compared) || sync != "Synced" && sync != "OutOfSync" {
+		d := finding.ObjectNotReady.New("Argo CD has not yet compared the newest spec of %s", a.ref)
+		return a.advise(d, "If this lasts, check that Argo CD is running, and watches this namespace:")
+	}
+	return nil
+}
+
+// syncFault reports a sync that is under way, or one of the current spec that failed.
+func (a application) syncFault() *finding.Draft {
+	const retryAdvice = "Argo CD does not try the same revision again. Fix the cause, then sync it. To see the cause:"
+	last := a.lastSync()
+	message := evidence.DigString(last, "message")
+	switch phase := last["phase"]; {
+	case phase == "Running", phase == "Terminating":
+		return finding.ObjectNotReady.New("Argo CD is syncing %s", a.ref).WithDetails(message)
+	case a.body["operation"] != nil:
+		return finding.ObjectNotReady.New("Argo CD is about to sync %s", a.ref)
+	case timeAt(a.status("reconciledAt")).Before(timeAt(last, "finishedAt")):
+		return finding.ObjectNotReady.New("Argo CD has not yet looked at %s since it synced it", a.ref)
+	case (phase == "Failed" || phase == "Error") && a.lastSyncIsCurrent():
+		return a.advise(finding.ObjectFailed.New("The sync of %s failed", a.ref).WithDetails(message), retryAdvice)
+	}
+	if c := findCondition(a.body, "SyncError"); c != nil {
+		d := finding.ObjectFailed.New("Argo CD will not sync %s by itself", a.ref)
+		return a.advise(d.WithDetails(evidence.DigString(c, "message")), retryAdvice)
+	}
+	return nil
+}
+
+// lastSync returns the state of the last operation. It is nil if that was only a dry run.
+func (a application) lastSync() map[string]any {
+	last := evidence.DigMap(a.status("operationState"))
+	if evidence.Dig(last, "operation", "sync", "dryRun") == true {
+		return nil
+	}
+	return last
+}
+
+// lastSyncIsCurrent reports whether the last sync was of the sources and revisions that are now asked for.
+func (a application) lastSyncIsCurrent() bool {
+	result := evidence.DigMap(a.lastSync(), "syncResult")
+	if result == nil {
+		// It ended before it had anything to sync, so only its time can tell.
+		return !timeAt(a.lastSync(), "startedAt").Before(a.written()) && a.status("sync", "status") != "Synced"
+	}
+	if revisions := evidence.DigList(a.status("sync"), "revisions"); len(revisions) > 0 {
+		return sameSources(a.spec(), result) && reflect.DeepEqual(revisions, result["revisions"])
+	}
+	return sameSources(a.spec(), result) && a.status("sync", "revision") == result["revision"]
+}
+
+// outOfSync is pending if Argo CD is going to sync, and a warning if it is not. It is nil when in sync.
+func (a application) outOfSync() *finding.Draft {
+	if a.status("sync", "status") == "Synced" {
+		return nil
+	}
+	differing := a.resources(func(resource any) bool { return evidence.Dig(resource, "status") == "OutOfSync" })
+	why := a.whyNoSyncIsDue()
+	if why == "" {
+		return finding.ObjectNotReady.New("%s is out of sync, and Argo CD has yet to sync it", a.ref).WithDetails(differing).
+			WithNotes("A sync window can hold an automated sync back.")
+	}
+	d := finding.OutOfSync.New("%s is out of sync, and %s", a.ref, why).WithDetails(differing)
+	return a.advise(d, "Review the difference in Argo CD, and sync it there. To see its objects:")
+}
+
+// whyNoSyncIsDue follows the rules of Argo CD's automated sync. It is empty if that will run.
+func (a application) whyNoSyncIsDue() string {
+	automated := evidence.DigMap(a.spec(), "syncPolicy", "automated")
+	resources := evidence.DigList(a.status(), "resources")
+	needsApplying := func(resource any) bool {
+		return evidence.Dig(resource, "status") == "OutOfSync" && evidence.Dig(resource, "requiresPruning") != true
+	}
+	last := a.lastSync()
+	alreadySynced := last["phase"] == "Succeeded" && a.lastSyncIsCurrent()
+	alreadyHealed := evidence.Dig(last, "operation", "sync", "autoHealAttemptsCount") != nil &&
+		!timeAt(last, "startedAt").Before(a.written())
+	switch {
+	case automated == nil || automated["enabled"] == false:
+		return "has no automated sync"
+	case automated["prune"] != true && len(resources) > 0 && !slices.ContainsFunc(resources, needsApplying):
+		return "its automated sync does not prune"
+	case alreadySynced && automated["selfHeal"] != true:
+		return "its automated sync does not self-heal"
+	case alreadySynced && alreadyHealed:
+		return "self-healing has not cured that"
+	}
+	return ""
+}
+
+func (a application) healthFault() *finding.Draft {
+	var d *finding.Draft
+	health := evidence.DigString(a.status("health"), "status")
+	switch health {
+	case "Degraded":
+		d = finding.ObjectFailed.New("%s is degraded", a.ref)
+	case "Progressing":
+		d = finding.ObjectNotReady.New("%s is still progressing", a.ref)
+	default:
+		return nil
+	}
+	return d.WithDetails(evidence.DigString(a.status("health"), "message"), a.resourcesWithHealth(health))
+}
+
+// resourcesWithHealth is empty from Argo CD 3 on, which by default keeps their health elsewhere.
+func (a application) resourcesWithHealth(health string) string {
+	return a.resources(func(resource any) bool { return evidence.Dig(resource, "health", "status") == health })
+}
+
+// resources names the deployed objects that pass a test.
+func (a application) resources(test func(resource any) bool) string {
+	var names []string
+	for _, resource := range evidence.DigList(a.status(), "resources") {
+		if field := func(name string) string { return evidence.DigString(resource, name) }; test(resource) {
+			names = append(names, evidence.Ref{Kind: field("kind"), Namespace: field("namespace"), Name: field("name")}.String())
+		}
+	}
+	return prose.List(names)
+}
+
+// hasDeclaredSources is false after a change that the live check reports, or that a rule lets pass.
+func (a application) hasDeclaredSources() bool {
+	declared := evidence.DigMap(a.unit.Newest().Objects.Body(a.ref), "spec")
+	return sameSources(declared, a.spec())
+}

@@ -1,0 +1,97 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+)
+
+// Reasons for which Flux says that an object is not ready.
+var (
+	// waitingReasons are faults of another object, which has a status of its own.
+	waitingReasons = []string{"DependencyNotReady", "Progressing", "HealthCheckCanceled"}
+	// releaseReasons end an attempt at a Helm release. A rollback that succeeds follows a failure.
+	releaseReasons = []string{
+		"InstallFailed", "UpgradeFailed", "TestFailed",
+		"RollbackSucceeded", "RollbackFailed", "UninstallSucceeded", "UninstallFailed",
+	}
+	// applyReasons end an attempt at a Kustomization. Each new attempt resets the condition's time.
+	applyReasons = []string{"BuildFailed", "ReconciliationFailed", "PruneFailed"}
+)
+
+// fluxObject is a HelmRelease or a Kustomization.
+type fluxObject struct{ delivery }
+
+func (f fluxObject) judge() *finding.Draft {
+	ready, stalled := f.current("Ready"), f.current("Stalled")
+	switch {
+	case evidence.Dig(f.body, "spec", "suspend") == true:
+		return finding.SyncSuspended.New("%s is suspended, so Flux does not act on its spec", f.ref).
+			WithRemedy("Remove spec.suspend when it should be reconciled again.")
+	case stalled.status == "True":
+		return f.gaveUp().WithDetails(stalled.explained(), ready.explained())
+	case ready.status == "":
+		d := finding.ObjectNotReady.New("Flux has not yet reconciled the newest spec of %s", f.ref)
+		return f.advise(d, "If this lasts, check that Flux is running, and watches this namespace:")
+	case ready.status == "False":
+		return f.notReady(ready).WithDetails(ready.explained())
+	case ready.status != "True":
+		return finding.ObjectNotReady.New("Flux is reconciling %s", f.ref).WithDetails(ready.message)
+	case f.reconciling():
+		return finding.ObjectNotReady.New("Flux is reconciling %s", f.ref).WithDetails(f.current("Reconciling").message)
+	}
+	if drifted := f.current("Drifted"); drifted.status == "True" {
+		d := finding.OutOfSync.New("Flux finds that the objects of %s have drifted", f.ref).WithDetails(drifted.message)
+		return f.advise(d, "Undo the change, or set spec.driftDetection.mode to enabled. To see what differs:")
+	}
+	return nil
+}
+
+// current returns a condition if it is of the newest spec, and is otherwise zero. The status's own
+// observedGeneration stays behind while a spec fails, so it serves only a condition that has none.
+func (f fluxObject) current(kind string) condition {
+	observed, known := evidence.Dig(findCondition(f.body, kind), "observedGeneration").(int64)
+	if !known {
+		observed, _ = evidence.Dig(f.body, "status", "observedGeneration").(int64)
+	}
+	if observed < (&unstructured.Unstructured{Object: f.body}).GetGeneration() {
+		return condition{}
+	}
+	return conditionOf(f.body, kind)
+}
+
+func (f fluxObject) reconciling() bool { return f.current("Reconciling").status == "True" }
+
+func (f fluxObject) gaveUp() *finding.Draft {
+	d := finding.ObjectFailed.New("Flux has given up on %s", f.ref)
+	if f.current("Remediated").reason == "RollbackSucceeded" {
+		d = finding.ObjectFailed.New("Flux rolled %s back, so the previous version is serving", f.ref)
+	}
+	return f.advise(d, "Fix the cause; Flux tries again when the spec or its source changes. To see the cause:")
+}
+
+func (f fluxObject) notReady(ready condition) *finding.Draft {
+	switch {
+	case slices.Contains(waitingReasons, ready.reason):
+		return finding.ObjectNotReady.New("%s is not ready", f.ref)
+	case slices.Contains(releaseReasons, ready.reason) && f.reconciling():
+		return finding.ObjectNotReady.New("The release of %s failed, and Flux will try again", f.ref)
+	case slices.Contains(releaseReasons, ready.reason):
+		// Before version 2.2, Flux ran out of retries without saying that it had stalled.
+		return f.gaveUp()
+	case ready.reason == "HealthCheckFailed":
+		// Flux has already waited for as long as the spec allows.
+		return finding.ObjectFailed.New("What %s deploys is not healthy", f.ref)
+	case slices.Contains(applyReasons, ready.reason):
+		return f.retried(fmt.Sprintf("Flux cannot apply %s", f.ref), time.Time{})
+	}
+	began := timeAt(findCondition(f.body, "Ready"), "lastTransitionTime")
+	return f.retried(fmt.Sprintf("Flux cannot reconcile %s", f.ref), began)
+}
+
+func (c condition) explained() string { return explained(c.reason, c.message) }
