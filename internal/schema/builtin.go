@@ -92,6 +92,7 @@ func addFields(node *Node, t reflect.Type) {
 		} else if goField.Tag.Get("patchStrategy") == "merge" || t.Name()+"."+name == "HorizontalPodAutoscalerSpec.metrics" {
 			field.Unordered = true
 		}
+		field.Unordered = field.Unordered || IsSet(t.Name()+"."+name)
 		node.Fields[name] = &field
 	}
 }

@@ -40,6 +40,11 @@ var serverDefaults = map[string]recogniser{
 	"ProjectedVolumeSource.defaultMode":               is(`420`),
 	"SecretVolumeSource.defaultMode":                  is(`420`),
 	"HostPathVolumeSource.type":                       is(`""`),
+	"AzureDiskVolumeSource.fsType":                    is(`"ext4"`),
+	"AzureDiskVolumeSource.kind":                      is(`"Shared"`),
+	"AzureDiskVolumeSource.readOnly":                  is(`false`),
+	"RBDVolumeSource.keyring":                         is(`"/etc/ceph/keyring"`),
+	"RBDPersistentVolumeSource.keyring":               is(`"/etc/ceph/keyring"`),
 	"ServiceAccountTokenProjection.expirationSeconds": is(`3600`),
 
 	"PersistentVolumeClaim.apiVersion":                   is(`"v1"`),
@@ -138,6 +143,25 @@ var serverDefaults = map[string]recogniser{
 	"MatchResources.objectSelector":               is(`{}`),
 	"Rule.scope":                                  is(`"*"`),
 	"ServiceReference.port":                       is(`443`),
+
+	// These mean the same as unset. Terraform's kubernetes provider writes them unasked, and whoever
+	// edits the list that holds one comes to own it.
+	"ConfigMap.immutable":                       is(`false`),
+	"Secret.immutable":                          is(`false`),
+	"ConfigMapEnvSource.optional":               is(`false`),
+	"ConfigMapKeySelector.optional":             is(`false`),
+	"ConfigMapProjection.optional":              is(`false`),
+	"ConfigMapVolumeSource.optional":            is(`false`),
+	"SecretEnvSource.optional":                  is(`false`),
+	"SecretKeySelector.optional":                is(`false`),
+	"SecretProjection.optional":                 is(`false`),
+	"SecretVolumeSource.optional":               is(`false`),
+	"PodSpec.shareProcessNamespace":             is(`false`),
+	"PodSecurityContext.runAsNonRoot":           is(`false`),
+	"SecurityContext.privileged":                is(`false`),
+	"SecurityContext.readOnlyRootFilesystem":    is(`false`),
+	"WindowsSecurityContextOptions.hostProcess": is(`false`),
+	"PodDNSConfigOption.value":                  is(`""`),
 
 	"CustomResourceConversion.strategy":      is(`"None"`),
 	"CustomResourceDefinitionNames.listKind": fromKind(func(kind string) string { return kind + "List" }),
