@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 )
 
@@ -42,12 +43,16 @@ func alignObjects(s *structure, asked, held value.Value) (value.Value, value.Val
 		}
 		before := a
 		a, h = align(f, a, h)
+		// State may have the same zero, and cannot say so.
+		hiddenZero := isZero(a) && h.IsNull() && hidesZero(f)
 		switch {
-		case saysNothing(f, a):
+		case hiddenZero && meaningfulZeros[f.id] && !a.IsNull():
+			if held.IsMapping() {
+				h = value.FromCty(a.Cty())
+			}
+		case hiddenZero, saysNothing(f, a):
 			absences = absences.Union(before.Provenance().Influence())
 			a = value.Null()
-		case isZero(a) && !isBlock(f.goType) && h.IsNull() && held.IsMapping():
-			h = value.FromCty(a.Cty()) // State has this zero too, and could not say that it was set.
 		}
 		if saysNothing(f, h) {
 			h = value.Null()
@@ -61,7 +66,17 @@ func alignObjects(s *structure, asked, held value.Value) (value.Value, value.Val
 	if !held.IsNull() {
 		held = withFields(held, heldFields)
 	}
+	if derive, ok := derivations[s.name]; ok {
+		asked = derive(asked, held)
+	}
 	return asked, held
+}
+
+// hidesZero reports whether FromState leaves out a field that is false or 0.
+func hidesZero(f field) bool {
+	_, hasDefault := providerDefaults[f.id]
+	isString := numbersAsStrings[f.id] || octal[f.id] || f.goType == intOrStringType
+	return !isBlock(f.goType) && !isString && !hasDefault
 }
 
 // saysNothing reports whether a value is the same as leaving its field out.
@@ -82,7 +97,7 @@ func put(fields map[string]value.Value, name string, v value.Value) {
 
 func alignLists(f field, asked, held value.Value) (value.Value, value.Value) {
 	askedItems, heldItems := asked.Items(), held.Items()
-	if sets[f.id] && asked.Known() {
+	if schema.IsSet(f.id) && asked.Known() {
 		askedItems = inOrderOf(f.element(), askedItems, heldItems)
 	}
 	paired := make([]bool, len(heldItems))
@@ -132,13 +147,10 @@ func nameOf(item value.Value) string {
 func inOrderOf(f field, asked, held []value.Value) []value.Value {
 	var ordered []value.Value
 	for _, member := range held {
-		same := func(candidate value.Value) bool {
-			a, h := align(f, candidate, member)
-			return reflect.DeepEqual(a.Go(), h.Go())
-		}
-		if i := slices.IndexFunc(asked, same); i >= 0 {
+		isMember := func(candidate value.Value) bool { return same(align(f, candidate, member)) }
+		if i := slices.IndexFunc(asked, isMember); i >= 0 {
 			ordered = append(ordered, asked[i])
-			asked = slices.DeleteFunc(asked, same)
+			asked = slices.DeleteFunc(asked, isMember)
 		}
 	}
 	return append(ordered, asked...)

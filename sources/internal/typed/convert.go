@@ -2,7 +2,6 @@ package typed
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -73,7 +72,7 @@ func (c converter) convert(f field, v value.Value, path attributePath) (value.Va
 // zeroIsChosen reports whether a zero in state must have been asked for, since the default is another value.
 func zeroIsChosen(f field, zero value.Value) bool {
 	_, hasDefault := providerDefaults[f.id]
-	return hasDefault && f.pointer && zero.Type() == cty.Bool
+	return hasDefault && f.pointer && zero.Type() != cty.String
 }
 
 // block converts a block that stands for one struct. Where the provider lets it be repeated, it reads the first.
@@ -135,11 +134,31 @@ func (c converter) object(t reflect.Type, block value.Value, path attributePath)
 			fields[f.name] = merge(fields[f.name], converted)
 		}
 	}
+	if s.name == "ServiceSpec" {
+		dropLoadBalancerFields(fields)
+	}
 	object := like(block, value.Object(fields)).With(absences)
 	for _, part := range inlined {
 		object = merge(object, part)
 	}
 	return object, nil
+}
+
+// dropLoadBalancerFields removes what the provider sends only for a Service of that type.
+func dropLoadBalancerFields(spec map[string]value.Value) {
+	serviceType, known := spec["type"].Text()
+	for _, name := range []string{"allocateLoadBalancerNodePorts", "loadBalancerClass"} {
+		v, isSet := spec[name]
+		switch {
+		case !isSet:
+		case serviceType == "LoadBalancer":
+			spec[name] = v.With(spec["type"].Provenance().Influence())
+		case known, spec["type"].IsNull():
+			delete(spec, name)
+		default:
+			spec[name] = value.Derive("type", spec["type"], v)
+		}
+	}
 }
 
 func unreadableData(name string, attribute value.Value) value.Value {
@@ -230,53 +249,4 @@ func mapping(f field, m value.Value, path attributePath) (value.Value, error) {
 		return value.Null().With(m.Own()).With(absences), nil
 	}
 	return withFields(m, fields).With(absences), nil
-}
-
-// isZero reports whether v is known to be null, false, 0, "" or an empty collection.
-func isZero(v value.Value) bool {
-	if v.IsSequence() || v.IsMapping() {
-		return v.Len() == 0
-	}
-	text, known := v.Text()
-	if v.Type() == cty.String {
-		return known && text == ""
-	}
-	return v.IsNull() || text == "0" || text == "false"
-}
-
-// like gives a value that was made from original the provenance and location of original as a whole.
-func like(original, made value.Value) value.Value {
-	return made.With(original.Own()).At(original.Location())
-}
-
-func fieldsOf(object value.Value) map[string]value.Value {
-	fields := make(map[string]value.Value, object.Len())
-	for _, key := range object.Keys() {
-		fields[key], _ = object.Field(key)
-	}
-	return fields
-}
-
-// withFields returns object with other fields. If it may have more keys, so may the result.
-func withFields(object value.Value, fields map[string]value.Value) value.Value {
-	switch {
-	case object.ShapeKnown():
-		return like(object, value.Object(fields))
-	case len(fields) == 0 && object.Len() == 0:
-		return object
-	}
-	return like(object, value.Open(object, fields))
-}
-
-// merge joins two objects, of which the first may be null. The second's fields win.
-func merge(first, second value.Value) value.Value {
-	if first.IsNull() {
-		return second
-	}
-	fields := fieldsOf(first)
-	maps.Copy(fields, fieldsOf(second))
-	if first.ShapeKnown() && !second.ShapeKnown() {
-		first, second = second, first
-	}
-	return withFields(first, fields).With(second.Own().Influence())
 }

@@ -1,7 +1,5 @@
 package typed
 
-import "github.com/rollcall/rollcall/sources/internal/tfeval/value"
-
 // The tables here say where the provider departs from the API. A key is a Go type of k8s.io/api, and
 // then an attribute (in snake case) or a field (in camel case).
 
@@ -29,11 +27,16 @@ var bookkeeping = []string{"id", "status", "timeouts"}
 
 // notSent holds the other attributes that never reach the object.
 var notSent = setOf(
-	"ObjectMeta.generation", "ObjectMeta.resource_version", "ObjectMeta.self_link", "ObjectMeta.uid",
+	"ObjectMeta.generation", "ObjectMeta.resource_version", "ObjectMeta.uid",
 	"Pod.target_state",
 	"ServiceAccount.default_secret_name",
-	// The provider shares these between pods and persistent volumes, and only the latter have them.
+)
+
+// shared holds the attributes of a block that the provider uses for two types. It drops them for the
+// type that has no such field, as a pod's volume has no `local`.
+var shared = setOf(
 	"AzureFileVolumeSource.secret_namespace", "LocalObjectReference.namespace", "Volume.local",
+	"HorizontalPodAutoscalerSpec.target_cpu_utilization_percentage",
 )
 
 // writeOnly holds the attributes which say that a Secret has data that state does not hold.
@@ -51,42 +54,24 @@ var projectionOrder = []string{"secret", "config_map", "downward_api", "service_
 
 const projectionsField = "ProjectedVolumeSource.sources"
 
-// sets holds the lists that the provider keeps as sets.
-var sets = setOf(
-	"LabelSelectorRequirement.values", "NodeSelectorRequirement.values", "ScopedResourceSelectorRequirement.values",
-	"TopologySelectorLabelRequirement.values", "TopologySpreadConstraint.matchLabelKeys", "PodAffinityTerm.namespaces",
-	"PodSecurityContext.supplementalGroups", "ResourceQuotaSpec.scopes",
-	"PolicyRule.apiGroups", "PolicyRule.resourceNames", "PolicyRule.resources", "PolicyRule.verbs",
-	"ServiceAccount.imagePullSecrets", "ServiceAccount.secrets",
-	"ServiceSpec.externalIPs", "ServiceSpec.loadBalancerSourceRanges",
-	"Endpoints.subsets", "EndpointSubset.addresses", "EndpointSubset.notReadyAddresses", "EndpointSubset.ports",
-	"StorageClass.mountOptions", "PersistentVolumeSpec.mountOptions",
-	"PersistentVolumeSpec.accessModes", "PersistentVolumeClaimSpec.accessModes",
-	"CephFSVolumeSource.monitors", "CephFSPersistentVolumeSource.monitors",
-	"RBDVolumeSource.monitors", "RBDPersistentVolumeSource.monitors", "FCVolumeSource.targetWWNs",
-)
-
 // meaningfulWhenEmpty holds the types of which an empty one is not the same as none.
 var meaningfulWhenEmpty = setOf("LabelSelector", "EmptyDirVolumeSource")
 
-// providerDefaults holds what the provider sends for an argument that is left out.
-var providerDefaults = map[string]value.Value{
-	"ObjectMeta.namespace": value.String("default"),
+// numbersAsStrings holds the optional numbers that the provider takes as strings, so that its state can
+// tell 0 from unset. File modes and fields that may be a percentage are among them too.
+var numbersAsStrings = setOf(
+	"DeploymentSpec.replicas", "StatefulSetSpec.replicas", "JobSpec.ttlSecondsAfterFinished", "Toleration.tolerationSeconds",
+	"EndpointPort.port",
+	"PodSecurityContext.fsGroup", "PodSecurityContext.runAsGroup", "PodSecurityContext.runAsUser",
+	"SecurityContext.runAsGroup", "SecurityContext.runAsUser",
+)
 
-	"PodSpec.automountServiceAccountToken":       value.Bool(true),
-	"PodSpec.enableServiceLinks":                 value.Bool(true),
-	"SecurityContext.allowPrivilegeEscalation":   value.Bool(true),
-	"SeccompProfile.type":                        value.String("Unconfined"),
-	"VolumeMount.mountPropagation":               value.String("None"),
-	"ResourceFieldSelector.divisor":              value.String("1"),
-	"Toleration.operator":                        value.String("Equal"),
-	"TopologySpreadConstraint.maxSkew":           value.Int(1),
-	"TopologySpreadConstraint.whenUnsatisfiable": value.String("DoNotSchedule"),
-
-	"ServiceAccount.automountServiceAccountToken": value.Bool(true),
-	"StorageClass.allowVolumeExpansion":           value.Bool(true),
-	"HTTPIngressPath.pathType":                    value.String("ImplementationSpecific"),
-}
+// meaningfulZeros holds the fields without a default for which the provider sends a zero that is not
+// the same as unset.
+var meaningfulZeros = setOf(
+	"CSIDriverSpec.attachRequired", "SecurityContext.runAsNonRoot",
+	"EndpointConditions.ready", "EndpointConditions.serving",
+)
 
 func setOf(keys ...string) map[string]bool {
 	set := make(map[string]bool, len(keys))

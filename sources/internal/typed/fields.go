@@ -93,7 +93,12 @@ func (s *structure) providerOnly(attribute string) bool {
 	if isObject && hasMetadata && (strings.HasPrefix(attribute, "wait_") || slices.Contains(bookkeeping, attribute)) {
 		return true
 	}
-	return notSent[s.name+"."+attribute]
+	key := s.name + "." + attribute
+	if shared[key] {
+		_, hasField := s.attribute(attribute)
+		return !hasField
+	}
+	return notSent[key]
 }
 
 // isBlock reports whether the provider writes a type as a block.

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/schema"
 )
 
 // Path returns the field that an attribute sets, given as in ignore_changes: [spec 0 replicas].
@@ -29,7 +30,7 @@ func (t Type) Path(attribute []string) (fieldpath.Path, bool) {
 			if isBlock(f.goType) && len(attribute) > 0 && attribute[0] == "0" {
 				attribute = attribute[1:]
 			}
-		case sets[f.id] && !isNumber(step), f.id == projectionsField:
+		case schema.IsSet(f.id) && !isNumber(step), f.id == projectionsField:
 			return path, true
 		case isList(f.goType) && isNumber(step):
 			index, _ := strconv.Atoi(step)

@@ -74,7 +74,7 @@ var types = func() map[string]Type {
 	add(storage, storagev1.CSIDriver{}, "csi_driver_v1")
 	add(admission, admissionv1.MutatingWebhookConfiguration{}, "mutating_webhook_configuration", "mutating_webhook_configuration_v1")
 	add(admission, admissionv1.ValidatingWebhookConfiguration{}, "validating_webhook_configuration", "validating_webhook_configuration_v1")
-	add(autoscalingv1.SchemeGroupVersion, autoscalingv1.HorizontalPodAutoscaler{}, "horizontal_pod_autoscaler_v1")
+	add(autoscalingv1.SchemeGroupVersion, autoscalingv1.HorizontalPodAutoscaler{}, "horizontal_pod_autoscaler", "horizontal_pod_autoscaler_v1")
 	add(autoscalingv2.SchemeGroupVersion, autoscalingv2.HorizontalPodAutoscaler{}, "horizontal_pod_autoscaler_v2")
 	add(discoveryv1.SchemeGroupVersion, discoveryv1.EndpointSlice{}, "endpoint_slice_v1")
 	add(nodev1.SchemeGroupVersion, nodev1.RuntimeClass{}, "runtime_class_v1")
