@@ -82,7 +82,7 @@ func (c *comparison) compare(ctx context.Context, options Options, in comparison
 	b := &in.branch
 	config, err := b.configAt(b.Commit)
 	if err == nil && options.Plan != "" && c.plan == nil {
-		c.plan, err = readPlan(options.Plan, b.Commit, b.repo.CommitTime(b.Commit))
+		c.plan, err = readPlan(options, b.Commit, b.repo.CommitTime(b.Commit))
 	}
 	if err != nil {
 		return err
@@ -91,6 +91,9 @@ func (c *comparison) compare(ctx context.Context, options Options, in comparison
 		Commit: b.Commit, Landing: b.ancestry.Landing, Parent: b.parent, Later: c.later,
 		State: in.state.State, Plan: c.plan, Selects: options.maySelect,
 		Watches: func(file string) bool { return config.watched().Has(file) },
+	}
+	if options.verifiesResources() {
+		request.Resources = in.state.held()
 	}
 	for _, instance := range in.state.instances {
 		request.Addresses = append(request.Addresses, instance.Address)

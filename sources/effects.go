@@ -98,12 +98,11 @@ func (r *rendering) findTouched(ctx context.Context) (evidence.Reach, []touched)
 			continue
 		}
 		t.files = r.changedChartFiles(ctx, declared)
-		unknown := slices.ContainsFunc(declared.LeftOut, func(each evidence.LeftOut) bool { return each.ByCommit })
-		if len(declared.Changes)+len(t.files) > 0 || unknown {
+		if declared.Touched() || len(t.files) > 0 {
 			edited = append(edited, t)
 		}
 	}
-	if all := slices.Concat(edited, whole); len(all) > 0 {
+	if all := slices.Concat(edited, whole); len(all) > 0 || slices.ContainsFunc(r.comparison.Resources, (*evidence.Declared).Touched) {
 		return evidence.ReachesRoot, all
 	}
 	return r.reachOf(ctx, changed), nil

@@ -31,7 +31,7 @@ type inputs struct {
 func terraformInputs(options Options, workspace workspace, where place) inputs {
 	in := inputs{Input: tfeval.Input{
 		Dir: where.dir, Environment: map[string]string{}, WorkspaceVariables: workspace.variables.Value,
-		Workspace: cmp.Or(workspace.Name, options.Env["TF_WORKSPACE"]), Cache: new(tfconfig.Cache),
+		Workspace: cmp.Or(workspace.Name, options.Env["TF_WORKSPACE"]), Cache: new(tfconfig.Cache), Wanted: options.evaluates,
 	}}
 	// A run that a push started sees nothing of this process's environment.
 	runEnv := env.Vars{}

@@ -7,18 +7,19 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // readOlderRevisions adds the revisions that were in force when running containers started, if
 // their configuration has been written since. Only those show whether its data changed.
-func readOlderRevisions(ctx context.Context, all releases) {
+func readOlderRevisions(ctx context.Context, all releases, others resources) {
 	starts := make([][]time.Time, len(all))
-	for _, user := range all.fresh() {
-		for _, live := range user.records.Live {
+	noteStarts := func(connection *kube.Connection, objects map[evidence.Ref]*evidence.LiveObject) {
+		for _, live := range objects {
 			for ref, started := range startedBeforeWrite(live.Workload) {
 				owner := slices.IndexFunc(all, func(r release) bool {
-					return r.connection == user.connection && r.records.Installed() && r.records.Newest().Config(ref) != nil
+					return r.connection == connection && r.records.Installed() && r.records.Newest().Config(ref) != nil
 				})
 				if owner >= 0 {
 					starts[owner] = append(starts[owner], started...)
@@ -26,6 +27,15 @@ func readOlderRevisions(ctx context.Context, all releases) {
 			}
 		}
 	}
+	for _, user := range all.fresh() {
+		noteStarts(user.connection, user.records.Live)
+	}
+	for _, user := range others.all {
+		if user.fresh {
+			noteStarts(user.client.Connection, user.unit.Live)
+		}
+	}
+
 	var owners []int
 	for at := range all {
 		if len(starts[at]) > 0 {

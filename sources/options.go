@@ -35,7 +35,7 @@ type Options struct {
 	Plan           string
 
 	Kubeconfig, Context string
-	// Contexts maps Helm provider aliases, and EKS clusters' names, to kube contexts.
+	// Contexts maps provider aliases, and EKS clusters' names, to kube contexts.
 	Contexts   map[string]string
 	Releases   []string
 	PullCharts bool

@@ -28,6 +28,18 @@ func readPlacement(ctx context.Context, all releases) releases {
 	return all
 }
 
+// readResourcePlacement is readPlacement for the other resources. It writes only to what this read made.
+func readResourcePlacement(ctx context.Context, found resources) {
+	for _, r := range found.all {
+		cluster := r.unit.Cluster
+		untried := !cluster.Nodes.Done && cluster.Nodes.Problem == nil
+		if r.fresh && untried && r.unit.Problem == nil && needsNodes(r.unit) {
+			cluster.Nodes = evidence.Fetch(r.client.Nodes(ctx))
+			cluster.PoolTaints = evidence.Fetch(r.client.PoolTaints(ctx))
+		}
+	}
+}
+
 // needsNodes reports whether Nodes would explain a changed toleration or a DaemonSet's unready pods.
 func needsNodes(unit *evidence.Unit) bool {
 	newest := unit.Newest()

@@ -14,11 +14,12 @@ import (
 const planRemedy = "Make a full plan in a checkout of the commit, and pass the output of `terraform show -json` for it."
 
 // readPlan reads --plan, and refuses one that cannot speak for a commit made at the given time.
-func readPlan(name, commit string, committed time.Time) (*plan.Plan, error) {
+func readPlan(options Options, commit string, committed time.Time) (*plan.Plan, error) {
+	name := options.Plan
 	refuse := func(format string, args ...any) error {
 		return &evidence.Problem{Summary: "The plan " + name + " " + fmt.Sprintf(format, args...), Remedy: planRemedy}
 	}
-	found, err := parsePlan(name)
+	found, err := parsePlan(name, options.evaluates)
 	switch {
 	case err != nil:
 		return nil, refuse("cannot be read: %v", withoutPath(err))
@@ -35,7 +36,7 @@ func readPlan(name, commit string, committed time.Time) (*plan.Plan, error) {
 	return found, nil
 }
 
-func parsePlan(name string) (*plan.Plan, error) {
+func parsePlan(name string, wanted func(resourceType string) bool) (*plan.Plan, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, err
@@ -45,5 +46,5 @@ func parsePlan(name string) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return plan.Read(data, nil)
+	return plan.Read(data, wanted)
 }

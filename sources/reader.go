@@ -108,17 +108,19 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 		scope = evidence.Everything()
 	}
 
+	clusters := &discoveries{connections: r.clusters}
 	parallel.Do(func() {
 		if askGit {
 			next.branch = readBranch(ctx, options, next.workspace, r.caches)
 		}
 		next.comparison = compareConfiguration(ctx, options, next.comparisonInput(r.clusters), previous.comparison.forNextRead())
+		next.resources = readResources(ctx, options, next.resourcesInput(clusters), previous.resources, scope)
 	}, func() {
 		if newState || next.selection.problem != nil {
 			next.selection, next.releases = selectReleases(ctx, options, next.state.State, r.clusters), nil
 		}
 		options.Progress("reading releases and their objects")
-		next.releases = readReleases(ctx, next.selection.releases, next.releases, scope)
+		next.releases = readReleases(ctx, clusters, next.selection.releases, next.releases, scope)
 	})
 
 	// The runs are read after the cluster, so that an apply which began meanwhile is among them.
@@ -128,6 +130,10 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 
 	// The runs may have told of a later commit.
 	next.comparison = compareConfiguration(ctx, options, next.comparisonInput(r.clusters), next.comparison)
+	if next.comparison != next.resources.comparison {
+		next.resources = readResources(ctx, options, next.resourcesInput(clusters), next.resources, scope)
+	}
+	readOlderRevisions(ctx, next.releases, next.resources)
 
 	commits := deployedCommits(next.branch, next.runs)
 	otherCommits := !slices.Equal(commits, deployedCommits(previous.branch, previous.runs))
@@ -136,6 +142,7 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	next.releases = renderCharts(ctx, renders, next.releases, otherCommits || next.comparison != previous.comparison)
 	next.effects = readEffects(ctx, renders, next.releases, previous.effects)
 	next.releases = readPlacement(ctx, next.releases)
+	readResourcePlacement(ctx, next.resources)
 
 	if scope.Infrastructure {
 		next.infrastructure = readInfrastructure(ctx, options, next.terraformState(), r.clusters, next.clients())

@@ -69,7 +69,7 @@ func isFresh(r release) bool { return r.fresh }
 
 // readReleases reads Helm's records, their objects and their pods. previous is nil, or the result
 // for the same selection; what scope does not name is taken from it.
-func readReleases(ctx context.Context, selected []releaseRef, previous releases, scope evidence.Scope) releases {
+func readReleases(ctx context.Context, clusters *discoveries, selected []releaseRef, previous releases, scope evidence.Scope) releases {
 	all := make(releases, len(selected))
 	for i, ref := range selected {
 		if previous == nil || previous[i].failure() != nil || scope.HasUnit(ref.id()) {
@@ -84,13 +84,12 @@ func readReleases(ctx context.Context, selected []releaseRef, previous releases,
 	}
 	// A first read may come from the API server's cache, because confirm checks it.
 	cached := previous == nil
-	parallel.Each(all.byCluster(isFresh), func(sameCluster []*release) { readCluster(ctx, sameCluster, cached) })
-	readOlderRevisions(ctx, all)
+	parallel.Each(all.byCluster(isFresh), func(sameCluster []*release) { readCluster(ctx, clusters, sameCluster, cached) })
 	return all
 }
 
-func readCluster(ctx context.Context, sameCluster []*release, cached bool) {
-	client := sameCluster[0].connection.Discover(ctx)
+func readCluster(ctx context.Context, clusters *discoveries, sameCluster []*release, cached bool) {
+	client := clusters.discover(ctx, sameCluster[0].connection)
 	cluster := *client.Cluster
 	for _, r := range sameCluster {
 		r.client, r.cluster, r.records = client, &cluster, helm.NewRelease(client, r.namespace, r.name, r.intent)
@@ -99,7 +98,7 @@ func readCluster(ctx context.Context, sameCluster []*release, cached bool) {
 	if cluster.Problem != nil {
 		return
 	}
-	parallel.Do(func() { cluster.Mutators = client.Mutators(ctx) }, func() {
+	parallel.Do(func() { cluster.Mutators = clusters.mutators(ctx, client) }, func() {
 		byNamespace := parallel.Group(sameCluster, func(r *release) string { return r.namespace })
 		parallel.Each(byNamespace, func(sameNamespace []*release) {
 			readRecords(ctx, client, sameNamespace, cached)

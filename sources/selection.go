@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/kube"
+	"github.com/rollcall/rollcall/sources/internal/provider"
 )
 
 // selection is the result of deciding which releases to verify.
@@ -81,13 +82,24 @@ func selectFromState(options Options, state evidence.State, clusters *connection
 			found.releases = append(found.releases, r)
 		}
 	}
-	if state.NoAliases && len(options.Contexts) > 0 && len(found.releases) > 0 {
-		return selection{problem: &evidence.Problem{
-			Summary: "The configuration maps provider aliases to clusters, and `show -json` does not say which alias a release uses",
-			Remedy:  "Pass the output of `terraform state pull` instead.",
-		}}
+	if problem := aliasProblem(options, state); problem != nil {
+		return selection{problem: problem}
 	}
 	return found
+}
+
+// aliasProblem is nil unless some resources cannot be placed in their clusters.
+func aliasProblem(options Options, state evidence.State) *evidence.Problem {
+	anyRelease := slices.ContainsFunc(state.Releases, func(i *evidence.Intent) bool { return options.selects(i.Namespace + "/" + i.Name) })
+	anyObject := options.verifiesResources() &&
+		slices.ContainsFunc(state.Resources, func(r *evidence.Resource) bool { return provider.WritesObject(r.Type) })
+	if !state.NoAliases || len(options.Contexts) == 0 || !anyRelease && !anyObject {
+		return nil
+	}
+	return &evidence.Problem{
+		Summary: "The configuration maps provider aliases to clusters, and `show -json` does not say which alias a resource uses",
+		Remedy:  "Pass the output of `terraform state pull` instead.",
+	}
 }
 
 func searchCluster(ctx context.Context, client *kube.Client, patterns []string) selection {

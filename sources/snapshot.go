@@ -18,6 +18,7 @@ type Snapshot struct {
 	comparison     *comparison
 	selection      selection
 	releases       releases
+	resources      resources
 	effects        effects
 	runs           runs
 	infrastructure infrastructure
@@ -64,14 +65,20 @@ func (s Snapshot) Evidence() *evidence.Evidence {
 	}
 	var clusters clusterSet
 	// A cluster that was read again is described as that read found it.
-	for _, r := range slices.Concat(s.releases.fresh(), s.releases) {
+	for _, r := range s.releases.fresh() {
 		clusters.add(r.cluster)
+	}
+	for _, r := range s.resources.all {
+		if r.fresh {
+			clusters.add(r.unit.Cluster)
+		}
 	}
 	for _, r := range s.releases {
 		release := r.evidence(clusters.add(r.cluster))
 		release.Declared = ev.Configuration.Declaration(release)
 		ev.Releases = append(ev.Releases, release)
 	}
+	s.resources.addTo(ev, &clusters)
 	ev.Nodes.Groups = nil
 	for _, group := range s.infrastructure.nodes.Groups {
 		copied := *group
@@ -105,6 +112,10 @@ func (s *Snapshot) comparisonInput(clusters *connections) comparisonInput {
 	return comparisonInput{branch: s.branch, state: s.state, runs: s.runs, clusters: clusters}
 }
 
+func (s *Snapshot) resourcesInput(clusters *discoveries) resourcesInput {
+	return resourcesInput{state: s.state, comparison: s.comparison, clusters: clusters}
+}
+
 func (s Snapshot) runsInput(started time.Time) runsInput {
 	return runsInput{workspace: s.workspace, branch: s.branch, state: s.state.version, started: started}
 }
@@ -113,6 +124,9 @@ func (s Snapshot) runsInput(started time.Time) runsInput {
 func (s Snapshot) clients() []*kube.Client {
 	var all, distinct []*kube.Client
 	for _, r := range s.releases {
+		all = append(all, r.client)
+	}
+	for _, r := range s.resources.all {
 		all = append(all, r.client)
 	}
 	for _, client := range slices.Concat(all, s.selection.searched, s.infrastructure.clients) {

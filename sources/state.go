@@ -7,10 +7,16 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/declared"
 	"github.com/rollcall/rollcall/sources/internal/hcp"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/sources/internal/provider"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/tfstate"
 )
 
@@ -19,6 +25,8 @@ type state struct {
 	evidence.State
 	// instances holds every resource, for the references in the configuration.
 	instances []*tfstate.Instance
+	// resources returns what state holds of those that reach a cluster, besides the releases.
+	resources func() map[*evidence.Resource]heldResource
 	// version is set for a workspace's state.
 	version hcp.StateVersion
 }
@@ -71,8 +79,41 @@ func decodeState(name string, data []byte) *state {
 	if err != nil {
 		return unusableState(name, err)
 	}
-	return &state{State: parsed, instances: instances}
+	resources := sync.OnceValue(func() map[*evidence.Resource]heldResource { return readHeld(parsed.Resources, instances) })
+	return &state{State: parsed, instances: instances, resources: resources}
 }
+
+// heldResource is a resource's attributes, read.
+type heldResource struct {
+	intent *desired.Intent
+	writer provider.Writer
+}
+
+func readHeld(resources []*evidence.Resource, instances []*tfstate.Instance) map[*evidence.Resource]heldResource {
+	byAddress := make(map[string]*tfstate.Instance, len(instances))
+	for _, instance := range instances {
+		byAddress[instance.Address] = instance
+	}
+	found := make(map[*evidence.Resource]heldResource, len(resources))
+	for i, each := range parallel.Map(resources, func(r *evidence.Resource) heldResource {
+		instance := byAddress[r.Address]
+		attributes := value.FromJSON(instance.Attributes(), instance.Sensitive)
+		return heldResource{intent: desired.FromAttributes(r.Type, attributes), writer: provider.WriterOf(r.Type, attributes)}
+	}) {
+		found[resources[i]] = each
+	}
+	return found
+}
+
+func (s *state) held() []declared.Held {
+	var all []declared.Held
+	for _, r := range s.Resources {
+		all = append(all, declared.Held{Resource: r, Intent: s.resources()[r].intent})
+	}
+	return all
+}
+
+func (s *state) writerOf(r *evidence.Resource) provider.Writer { return s.resources()[r].writer }
 
 func unusableState(name string, err error) *state {
 	return new(state).withProblem(&evidence.Problem{Summary: fmt.Sprintf("The state %s cannot be read: %v", name, withoutPath(err))})

@@ -13,7 +13,7 @@ type Configuration struct {
 	// Dir is the root in the repository.
 	Dir string
 	// Empty means that Dir holds no configuration, and Unrelated that it has never declared any of
-	// the state's releases. Nothing is compared in either case.
+	// the state's resources. Nothing is compared in either case.
 	Empty, Unrelated bool
 	// Planned means that a plan stood in for our own evaluation.
 	Planned bool
@@ -22,8 +22,9 @@ type Configuration struct {
 	// Vars holds the names that --var was given.
 	Vars []string
 
-	Releases []*Declared
-	// Gaps are the blocks and files that could not be evaluated and lead to no release in state.
+	// Resources are the others that reach a cluster.
+	Releases, Resources []*Declared
+	// Gaps are the blocks and files that could not be evaluated and lead to nothing in state.
 	Gaps []LeftOut
 	// Orphans were declared by an earlier commit, are not in state, and are still installed.
 	Orphans  []Orphan
@@ -50,9 +51,13 @@ type VarFiles struct {
 	Assumed string
 }
 
-// Declared is a helm_release that the commit, its parent or state has.
+// Declared is a resource that the commit, its parent or state has.
 type Declared struct {
 	Address string
+	// Type is empty for a helm_release.
+	Type string
+	// Object is nil unless the resource writes an object itself. That is then what its values are.
+	Object *DeclaredObject
 	// Namespace and Name are state's, or else the configuration's. They are empty if unknown.
 	Namespace, Name string
 	// Block is nil unless the commit declares the release.
@@ -82,15 +87,23 @@ type Declared struct {
 	Inputs Inputs
 }
 
-// ID is NAMESPACE/NAME, or the address when those are not known.
+// Noun is what messages call it.
+func (d *Declared) Noun() string {
+	if d.Type == "" {
+		return "release"
+	}
+	return "resource"
+}
+
+// ID is a release's NAMESPACE/NAME, if those are known, and otherwise the address.
 func (d *Declared) ID() string {
-	if d.Namespace == "" || d.Name == "" {
+	if d.Type != "" || d.Namespace == "" || d.Name == "" {
 		return d.Address
 	}
 	return d.Namespace + "/" + d.Name
 }
 
-// Field is a part of a helm_release. The zero Field is the release as a whole.
+// Field is a part of a resource. The zero Field is the resource as a whole.
 type Field struct {
 	// Argument is the resource's argument, where ValuesArgument stands for every source of values.
 	Argument string
@@ -194,6 +207,8 @@ const (
 	NeedsWorkspaceName
 	// NeedsFix is for an expression that Terraform would refuse.
 	NeedsFix
+	// NeedsSupport is for a type of resource that we cannot read.
+	NeedsSupport
 )
 
 // Orphan is a release that Terraform no longer manages.

@@ -34,6 +34,19 @@ type Object struct {
 	Template string
 	// DuplicateKeys means that the document repeats a key, of which Helm keeps the last.
 	DuplicateKeys bool
+
+	// The rest is only for an object that Terraform writes itself.
+
+	// Partial means that Body has only some keys of an object that something else makes.
+	Partial bool
+	// Refreshed is set when state is a copy of the cluster. Body then has the configuration's values
+	// where those are certain, and state's for the rest.
+	Refreshed *Refreshed
+	Ignored   []IgnoredField
+	// UID is the one that state has, if it has one.
+	UID string
+	// Unapplied names the documents that follow it in one text, and that the provider never reads.
+	Unapplied []string
 }
 
 // Objects is a manifest.

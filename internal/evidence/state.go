@@ -12,9 +12,11 @@ type State struct {
 	EKS        []EKSCluster
 	// Rancher holds the ids of the state's Rancher clusters.
 	Rancher []string
+	// Resources are the others that reach a cluster.
+	Resources []*Resource
 	// Partials are the resources that own some fields of another's object.
 	Partials []Partial
-	// Unverified lists other resources that reach the cluster.
+	// Unverified lists what reaches a cluster, and is not checked.
 	Unverified []string
 	// Secrets holds every string that the state marks sensitive.
 	Secrets []string

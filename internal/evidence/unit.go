@@ -14,6 +14,9 @@ type Unit struct {
 	ID string
 	// Address is the Terraform resource behind it. It is empty when there is no state.
 	Address string
+	// Resource is set for a resource that writes one object itself, and Problem says why that is not known.
+	Resource *Resource
+	Problem  *Problem
 	// Noun is what messages call it, such as "release".
 	Noun    string
 	Cluster *Cluster
@@ -27,6 +30,9 @@ type Unit struct {
 	// History is what the unit has asked for, newest first. It is empty only for a unit that
 	// is not deployed or could not be read, which Units leaves out.
 	History []*Desired
+	// Unrecorded means that the tool may have written other data than History shows, as it does when
+	// that comes from a variable.
+	Unrecorded bool
 	// Live holds the objects of the recent history, as the cluster has them.
 	Live map[Ref]*LiveObject
 	// Inputs is what its objects were made from, which may hold secrets.
@@ -45,6 +51,8 @@ type Desired struct {
 	Name string
 	// Created is by the API server's clock, and so compares with pods' times.
 	Created time.Time
+	// Committed is when git first asked for it, if it was taken from there.
+	Committed time.Time
 	// First means that the unit did not exist before this version.
 	First   bool
 	Objects Objects
@@ -71,6 +79,8 @@ type Tool struct {
 	KeepAnnotation string
 	// ServerSide means server-side apply, with which a patch by hand would conflict.
 	ServerSide bool
+	// Manager is the name that a resource applies under, and Force the argument that it lacks to win a conflict.
+	Manager, Force string
 	// Reapply is a command that writes the newest version again, and Show one that prints it.
 	// Reapply is empty when applying Terraform does that, and Show when there is no such command.
 	Reapply, Show []string

@@ -3,10 +3,23 @@ package fieldpath
 import (
 	"maps"
 	"slices"
+	"strconv"
 )
 
 // Child returns the path of a map's key. It shares nothing with p.
 func (p Path) Child(name string) Path { return append(slices.Clip(p), Step{Name: name}) }
+
+// Keys returns each step's key or position.
+func (p Path) Keys() []string {
+	keys := make([]string, len(p))
+	for i, step := range p {
+		keys[i] = step.Name
+		if step.Kind == Index {
+			keys[i] = strconv.Itoa(step.Index)
+		}
+	}
+	return keys
+}
 
 // List cuts a path before its first position, since positions do not carry over from one list to another.
 func (p Path) List() Path {

@@ -68,7 +68,7 @@ func (e StalePlanError) Error() string { return "the plan lacks " + evidence.Sho
 // checkPlan refuses a plan that agrees with a state in which a literal is provably out of date. A plan
 // does not record its commit, and its time does not show a stale checkout.
 func (c *comparison) checkPlan(ctx context.Context, s subject, planned outcome) error {
-	if c.Plan == nil || c.ours == nil || len(planned.unapplied()) > 0 {
+	if c.Plan == nil || c.ours == nil || s.held != nil && s.held.Refreshed() || len(planned.unapplied()) > 0 {
 		return nil
 	}
 	own := c.bestMatch(s, c.ours.againstState(s))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/provider"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
@@ -20,6 +21,8 @@ type Request struct {
 	// Later holds the branch's commits after Commit, nearest first.
 	Later []string
 	State evidence.State
+	// Resources holds those in state besides the releases, unless only releases are evaluated.
+	Resources []Held
 	// Plan, if set, says what Commit asks for.
 	Plan *plan.Plan
 	// Selects reports whether a release is to be verified. A part that is not known is empty.
@@ -37,21 +40,28 @@ type Result struct {
 	Root string
 	// Applied holds, for each release in state, the declaration that state matches best.
 	Applied map[*evidence.Intent]Declaration
+	// Written is Applied for the other resources.
+	Written map[*evidence.Resource]Declaration
 	// Dropped lists the releases that recent commits stopped declaring, and that state lacks.
 	Dropped []Dropped
 }
 
-// Declaration is a release in one version of the configuration.
+// Declaration is a resource in one version of the configuration.
 type Declaration struct {
-	// Intent is nil if the release is in a part that could not be evaluated.
+	// Intent is nil if the resource is in a part that could not be evaluated.
 	Intent *desired.Intent
 	Block  *evidence.Block
+	// These are for a resource that writes an object itself. Past begins with Intent, and is empty
+	// unless state matches that. Sensitive holds other versions of the object that have secrets.
+	Past      []Past
+	Sensitive []desired.Body
 }
 
 // comparison is the versions that one request compares.
 type comparison struct {
 	*Evaluator
 	Request
+	inState []subject
 	// asked is what state should hold. It is the plan, if there is one, and otherwise ours.
 	asked *Version
 	// ours is our own evaluation of the commit. With a plan it may be nil.
@@ -67,7 +77,7 @@ type comparison struct {
 // Compare compares state with what a commit asks for. Its error is tfeval.ErrNoConfiguration, or
 // says why the commit or its history could not be read.
 func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, error) {
-	c := &comparison{Evaluator: e, Request: request}
+	c := &comparison{Evaluator: e, Request: request, inState: request.subjectsInState()}
 	if err := c.evaluate(ctx); err != nil {
 		return nil, err
 	}
@@ -82,7 +92,7 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 	for _, file := range c.VarFiles {
 		varFiles.Used = append(varFiles.Used, file.Name)
 	}
-	result := &Result{Root: c.asked.Root, Applied: map[*evidence.Intent]Declaration{}}
+	result := &Result{Root: c.asked.Root, Applied: map[*evidence.Intent]Declaration{}, Written: map[*evidence.Resource]Declaration{}}
 	result.Configuration = evidence.Configuration{
 		Dir: e.Input.Dir, Planned: c.Plan != nil, Terragrunt: c.asked.Terragrunt, VarFiles: varFiles, Later: len(c.Later),
 		OpenTofu: c.ours != nil && c.ours.needsOpenTofu(),
@@ -92,23 +102,33 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 		return result, err
 	}
 	for _, s := range subjects {
-		if !c.Selects(s.namespace, s.name) {
+		if s.isRelease() && !c.Selects(s.namespace, s.name) {
 			continue
 		}
-		declared, applied, err := c.compareRelease(ctx, s)
+		declared, applied, err := c.compareSubject(ctx, s)
 		if err != nil {
 			return nil, err
 		}
-		result.Releases = append(result.Releases, declared)
-		if s.stored != nil {
-			result.Applied[s.stored] = applied
-		}
+		result.add(s, declared, applied)
 	}
 	if result.Gaps, err = c.gaps(ctx); err != nil {
 		return nil, err
 	}
 	result.Dropped, err = c.dropped(ctx)
 	return result, err
+}
+
+func (r *Result) add(s subject, declared *evidence.Declared, applied Declaration) {
+	if s.isRelease() {
+		r.Releases = append(r.Releases, declared)
+	} else {
+		r.Resources = append(r.Resources, declared)
+	}
+	if s.stored != nil {
+		r.Applied[s.stored] = applied
+	} else if s.resource != nil {
+		r.Written[s.resource] = applied
+	}
 }
 
 func (c *comparison) evaluate(ctx context.Context) (err error) {
@@ -139,6 +159,7 @@ func (c *comparison) planned() *Version {
 	c.Plan.Root = c.Input.Dir
 	if c.ours != nil {
 		c.Plan.Annotate(c.ours.Result)
+		withoutKeptValues(c.Plan.Result, c.ours.Result)
 	}
 	return newVersion(c.Commit, c.Plan.Result, nil)
 }
@@ -148,18 +169,9 @@ func (c *comparison) knowsChange() bool {
 	return c.landed != nil && c.before != nil && c.landed != c.before
 }
 
-func (c *comparison) storedSubjects() []subject {
-	taken := addressesIn(c.State)
-	subjects := make([]subject, len(c.State.Releases))
-	for i, stored := range c.State.Releases {
-		subjects[i] = storedSubject(stored, c.State, taken)
-	}
-	return subjects
-}
-
-// subjects returns the releases of state, of the commit and of its parent.
+// subjects returns the resources of state, of the commit and of its parent.
 func (c *comparison) subjects() []subject {
-	subjects, taken := c.storedSubjects(), addressesIn(c.State)
+	subjects, taken := slices.Clone(c.inState), addressesOf(c.inState)
 	subjects = append(subjects, c.asked.beyond(subjects, taken)...)
 	if c.knowsChange() {
 		subjects = append(subjects, c.before.beyond(subjects, taken)...)
@@ -167,11 +179,11 @@ func (c *comparison) subjects() []subject {
 	return subjects
 }
 
-// unrelated reports whether state has releases, and no recent version of the root knows any of them.
+// unrelated reports whether state has resources, and no recent version of the root knows any of them.
 func (c *comparison) unrelated(ctx context.Context) (bool, error) {
-	stored := c.storedSubjects()
+	stored := c.inState
 	knowsAny := func(v *Version) bool {
-		return slices.ContainsFunc(stored, func(s subject) bool { return v.find(s) != nil || v.declaresBlockOf(s) })
+		return slices.ContainsFunc(stored, func(s subject) bool { return v.instance(s) != nil || v.declaresBlockOf(s) })
 	}
 	related := len(stored) == 0 || knowsAny(c.asked) || slices.ContainsFunc(c.laterVersions, knowsAny)
 	if related || c.ours == nil {
@@ -196,10 +208,13 @@ func (c *comparison) wholeHistory() walk {
 	return walk{versions: maxVersions, fetch: true, matters: c.ours.uses}
 }
 
-func (c *comparison) compareRelease(ctx context.Context, s subject) (*evidence.Declared, Declaration, error) {
+func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.Declared, Declaration, error) {
 	atCommit := c.asked.againstState(s)
-	best := c.bestMatch(s, atCommit)
-	if err := c.checkPlan(ctx, s, best); err != nil {
+	best, err := c.withDoubtfulRemovals(ctx, s, c.bestMatch(s, atCommit))
+	if err == nil {
+		err = c.checkPlan(ctx, s, best)
+	}
+	if err != nil {
 		return nil, Declaration{}, err
 	}
 	var change outcome
@@ -209,6 +224,9 @@ func (c *comparison) compareRelease(ctx context.Context, s subject) (*evidence.D
 	d := &evidence.Declared{
 		Address: s.address, Namespace: s.namespace, Name: s.name, Stored: s.stored,
 		Block: c.asked.block(s), Compared: compared(best),
+	}
+	if !s.isRelease() {
+		d.Type = s.resourceType
 	}
 	if best.version != c.asked {
 		d.Later = best.version.Commit
@@ -231,22 +249,38 @@ func (c *comparison) compareRelease(ctx context.Context, s subject) (*evidence.D
 	if c.knowsChange() {
 		c.addChanges(d, s, change)
 	}
-	for _, o := range []outcome{best, change} {
-		addInputs(&d.Inputs, o)
+	applied := Declaration{Intent: best.intent, Block: cmp.Or(best.version.block(s), d.Block)}
+	if provider.WritesObject(s.resourceType) {
+		applied.Sensitive = c.describeObject(d, s, best, found.cause)
+		applied.Past, err = c.pastOf(ctx, s, best)
+	} else {
+		c.describeValues(d, s, best, change)
 	}
+	return d, applied, cmp.Or(err, c.dateDoubts(ctx, s, d))
+}
+
+// describeValues tells redaction of the values that a declaration's mismatches and changes quote.
+func (c *comparison) describeValues(d *evidence.Declared, s subject, best, change outcome) {
+	addInputs(&d.Inputs, best)
+	addInputs(&d.Inputs, change)
 	if c.knowsChange() {
 		addValues(&d.Inputs, c.before.find(s))
 	}
-	return d, Declaration{Intent: best.intent, Block: cmp.Or(best.version.block(s), d.Block)}, c.dateDoubts(ctx, s, d)
 }
 
 // bestMatch prefers a later commit's outcome if state agrees with that one in more.
 func (c *comparison) bestMatch(s subject, best outcome) outcome {
 	for _, version := range c.laterVersions {
-		if len(best.unapplied()) == 0 {
+		if len(best.unapplied())+len(best.Surplus) == 0 {
 			break
 		}
 		later := version.againstState(s)
+		if best.intent != nil && later.intent != nil && best.intent.Refreshed() && later.intent.Refreshed() {
+			if later.closerThan(best) {
+				best = later
+			}
+			continue
+		}
 		closer := len(best.certain()) > 0 || len(later.unapplied()) < len(best.unapplied())
 		if len(later.certain()) == 0 && closer {
 			best = later

@@ -22,15 +22,15 @@ func (c *comparison) dropped(ctx context.Context) ([]Dropped, error) {
 	for _, stored := range c.State.Releases {
 		known[stored.Namespace+"/"+stored.Name] = true
 	}
-	for _, intent := range c.asked.intents() {
-		known[intent.Namespace.Value+"/"+intent.Name.Value] = true
+	for _, s := range c.asked.releases() {
+		known[s.namespace+"/"+s.name] = true
 	}
 	editsTerraform := func(changed []string) bool {
 		return slices.ContainsFunc(changed, func(file string) bool { return isTerraformFile(file) && c.ours.Used.Has(file) })
 	}
 	var all []Dropped
 	err := c.earlier(ctx, c.Commit, walk{versions: maxRecentVersions, matters: editsTerraform}, func(at step) bool {
-		for _, s := range at.before.beyond(nil, nil) {
+		for _, s := range at.before.releases() {
 			id := s.namespace + "/" + s.name
 			mayBeDeclared := c.asked.GapOver(c.asked.Current(s.address)) != nil
 			if s.namespace == "" || s.name == "" || known[id] || mayBeDeclared || !c.Selects(s.namespace, s.name) {

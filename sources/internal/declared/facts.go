@@ -3,12 +3,14 @@ package declared
 import (
 	"bytes"
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/sources/internal/provider"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
@@ -32,7 +34,7 @@ func compared(o outcome) int {
 	if o.intent == nil {
 		return 0
 	}
-	count := len(o.intent.Leaves())
+	count := len(o.intent.Leaves()) + o.intent.KnownArguments()
 	for _, field := range []desired.Field[string]{o.intent.Name, o.intent.Namespace, o.intent.Chart, o.intent.Repository, o.intent.Version} {
 		if field.Set && field.Unknown == nil {
 			count++
@@ -48,6 +50,9 @@ func leftOut(best, atCommit, change outcome, block *evidence.Block) []evidence.L
 	for _, omission := range best.LeftOut {
 		each := unknownFact(omission.Unknown)
 		each.Field, each.Location = omittedField(omission), block
+		if best.intent != nil && errors.Is(best.intent.Problem, provider.ErrUnmapped) {
+			each.Needs = evidence.NeedsSupport
+		}
 		each.ByCommit = change.touches(each.Field) || atCommit.differsIn(each.Field)
 		all = append(all, each)
 	}
@@ -96,7 +101,7 @@ func (c *comparison) gaps(ctx context.Context) ([]evidence.LeftOut, error) {
 	for i := range c.asked.Gaps {
 		gap := &c.asked.Gaps[i]
 		covers := func(address string) bool { return c.asked.GapOver(c.asked.Current(address)) == gap }
-		if slices.ContainsFunc(addressesIn(c.State), covers) {
+		if slices.ContainsFunc(addressesOf(c.inState), covers) {
 			continue
 		}
 		fact := unknownFact(gap.Unknown)

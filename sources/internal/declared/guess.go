@@ -26,7 +26,7 @@ func (c *comparison) tryVarFiles(ctx context.Context) (found evidence.VarFiles, 
 	if len(c.VarFiles) > 0 || c.Plan != nil {
 		return found, nil
 	}
-	subjects := c.storedSubjects()
+	subjects := c.inState
 	unexplained := c.ours.unexplained(subjects)
 	if unexplained == 0 {
 		return found, nil

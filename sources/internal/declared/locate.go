@@ -14,8 +14,8 @@ import (
 
 // block returns where a version declares a release, or nil.
 func (v *Version) block(s subject) *evidence.Block {
-	if intent := v.find(s); intent != nil {
-		return v.route(intent.Resource.Calls, intent.Resource.Location)
+	if r := v.instance(s); r != nil {
+		return v.route(r.Calls, r.Location)
 	}
 	if gap := v.GapOver(v.Current(s.address)); gap != nil && gap.Type == "" {
 		return v.route(append(slices.Clone(gap.Calls), tfeval.Call{Location: gap.Location}), gap.Location)

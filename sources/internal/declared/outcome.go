@@ -16,7 +16,7 @@ import (
 type outcome struct {
 	desired.Comparison
 	version *Version
-	// intent is nil if the version does not declare the release.
+	// intent is nil if the version does not declare the resource, or is known not to have changed it.
 	intent *desired.Intent
 }
 
@@ -26,9 +26,11 @@ func (v *Version) againstState(s subject) outcome {
 	address := v.Current(s.address)
 	gap, removal := v.GapOver(address), v.Removal(address)
 	switch {
-	case o.intent != nil && s.stored != nil:
-		o.Comparison = desired.Compare(o.intent, desired.FromState(s.stored))
-		o.forgiveChartPath(path.Join(v.Root, s.stored.Chart))
+	case o.intent != nil && s.held != nil:
+		o.Comparison = desired.Compare(o.intent, s.held)
+		if s.isRelease() {
+			o.forgiveChartPath(path.Join(v.Root, s.stored.Chart))
+		}
 		if s.alias != anyAlias && s.alias != o.intent.Resource.Alias {
 			o.LeftOut = append(o.LeftOut, otherProvider)
 		}
@@ -36,7 +38,7 @@ func (v *Version) againstState(s subject) outcome {
 		o.Differences = []desired.Difference{existence(o.intent.Resource, false)}
 	case gap != nil:
 		o.LeftOut = []desired.Omission{{Unknown: gap.Unknown, Location: gap.Location}}
-	case s.stored == nil:
+	case s.held == nil:
 	case removal != nil && !removal.Destroy:
 		// Applying this would change nothing in the cluster.
 	default:
@@ -47,6 +49,9 @@ func (v *Version) againstState(s subject) outcome {
 
 // against compares a version with an earlier one.
 func (v *Version) against(before *Version, s subject) outcome {
+	if now, then := v.instance(s), before.instance(s); !s.isRelease() && now != nil && then != nil && sameArguments(now, then) {
+		return outcome{version: v}
+	}
 	o := outcome{version: v, intent: v.find(s)}
 	old := before.find(s)
 	gap, oldGap := v.GapOver(v.Current(s.address)), before.GapOver(before.Current(s.address))
@@ -101,7 +106,10 @@ func (o outcome) certain() []desired.Difference {
 }
 
 func (o outcome) differsIn(field evidence.Field) bool {
-	return slices.ContainsFunc(o.Differences, func(d desired.Difference) bool { return fieldOf(d).Overlaps(field) })
+	// Surplus within a field is no more than its defaults.
+	isSurplus := func(d desired.Difference) bool { return !field.Whole() && d.Path.Covers(field.Path) }
+	return slices.ContainsFunc(o.Surplus, isSurplus) ||
+		slices.ContainsFunc(o.Differences, func(d desired.Difference) bool { return fieldOf(d).Overlaps(field) })
 }
 
 func (o outcome) leavesOut(field evidence.Field) bool {

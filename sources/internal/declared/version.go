@@ -1,4 +1,4 @@
-// Package declared compares the releases that commits declare with those that state holds. It
+// Package declared compares the resources that commits declare with those that state holds. It
 // records how they differ and what each difference depends on, and leaves the verdict to the checks.
 package declared
 
@@ -6,10 +6,8 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
@@ -49,8 +47,8 @@ type Version struct {
 	Commit string
 	*tfeval.Result
 	files *clearFiles
-	// intents returns each release by its address.
-	intents func() map[string]*desired.Intent
+	// intents is filled on demand, since few resources matter in an earlier commit.
+	intents parallel.Memo[*tfeval.Resource, *desired.Intent]
 }
 
 // At evaluates a commit, once.
@@ -78,88 +76,16 @@ func (e *Evaluator) At(ctx context.Context, commit string) (*Version, error) {
 }
 
 func newVersion(commit string, result *tfeval.Result, files *clearFiles) *Version {
-	return &Version{Commit: commit, Result: result, files: files, intents: sync.OnceValue(func() map[string]*desired.Intent {
-		intents := map[string]*desired.Intent{}
-		for _, resource := range result.Resources {
-			if resource.Type == "helm_release" {
-				intents[resource.Address] = desired.New(resource)
-			}
-		}
-		return intents
-	})}
+	return &Version{Commit: commit, Result: result, files: files}
 }
 
-// subject is a release, followed through commits that may give it other addresses.
-type subject struct {
-	address, alias  string
-	namespace, name string
-	// stored is nil if state lacks the release.
-	stored *evidence.Intent
-	// taken holds the addresses of the releases in state.
-	taken []string
-}
-
-func subjectOf(intent *desired.Intent, taken []string) subject {
-	return subject{
-		address: intent.Resource.Address, alias: intent.Resource.Alias,
-		namespace: intent.Namespace.Value, name: intent.Name.Value, taken: taken,
+// intent returns what one of the version's resources asks for, or nil for nil.
+func (v *Version) intent(r *tfeval.Resource) *desired.Intent {
+	if r == nil {
+		return nil
 	}
-}
-
-// find returns a release's declaration, or nil. One that was renamed with no moved block is still
-// the same release to Helm.
-func (v *Version) find(s subject) *desired.Intent {
-	if intent := v.intents()[v.Current(s.address)]; intent != nil || s.name == "" {
-		return intent
-	}
-	for _, resource := range v.Resources {
-		intent := v.intents()[resource.Address]
-		sameRelease := intent != nil && intent.Name.Value == s.name && intent.Namespace.Value == s.namespace
-		if !sameRelease || s.alias != anyAlias && s.alias != resource.Alias {
-			continue
-		}
-		if !slices.ContainsFunc(s.taken, func(address string) bool { return v.Current(address) == resource.Address }) {
-			return intent
-		}
-	}
-	return nil
-}
-
-// anyAlias is for state that does not record provider aliases.
-const anyAlias = "*"
-
-func storedSubject(stored *evidence.Intent, state evidence.State, taken []string) subject {
-	s := subject{
-		address: stored.Address, alias: stored.Alias,
-		namespace: stored.Namespace, name: stored.Name, stored: stored, taken: taken,
-	}
-	if state.NoAliases {
-		s.alias = anyAlias
-	}
-	return s
-}
-
-func addressesIn(state evidence.State) []string {
-	addresses := make([]string, len(state.Releases))
-	for i, stored := range state.Releases {
-		addresses[i] = stored.Address
-	}
-	return addresses
-}
-
-// beyond returns the version's releases that are none of the known subjects.
-func (v *Version) beyond(known []subject, taken []string) []subject {
-	claimed := map[*desired.Intent]bool{}
-	for _, s := range known {
-		claimed[v.find(s)] = true
-	}
-	var others []subject
-	for _, resource := range v.Resources {
-		if intent := v.intents()[resource.Address]; intent != nil && !claimed[intent] {
-			others = append(others, subjectOf(intent, taken))
-		}
-	}
-	return others
+	intent, _ := v.intents.Get(r, func() (*desired.Intent, error) { return desired.Of(r), nil })
+	return intent
 }
 
 // uses reports whether a change to any of the files may change what the version declares.

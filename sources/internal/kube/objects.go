@@ -102,6 +102,10 @@ func (c *Client) readBatch(ctx context.Context, objects []wanted) error {
 	byName := map[string]map[string]any{}
 	if len(objects) > 1 {
 		query.Labels = selectorFor(objects)
+		// Helm's records are most of a namespace's Secrets by size, and no unit's objects.
+		if resource == Secrets && query.Labels == "" {
+			query.Fields = "type!=helm.sh/release.v1"
+		}
 		listed, err := List[map[string]any](ctx, c, query)
 		if err != nil && !errors.Is(err, ErrForbidden) {
 			return err

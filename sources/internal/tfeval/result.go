@@ -44,7 +44,12 @@ type Resource struct {
 	Existence value.Provenance
 	// LocalChart is the directory in the repository that the argument chart names, if any.
 	LocalChart string
+	// Planned means that Arguments are a plan's, and so include what the provider fills in.
+	Planned bool
 }
+
+// Object returns all the arguments as one value.
+func (r *Resource) Object() value.Value { return objectOf(r.Arguments) }
 
 // Ignores reports whether ignore_changes names an argument or any part of it.
 func (r *Resource) Ignores(argument string) bool {

@@ -10,6 +10,12 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
+// ReachesCluster reports whether resources of a type write to a cluster.
+func ReachesCluster(resourceType string) bool {
+	return slices.Contains([]string{"helm_release", "aws_eks_addon", "rancher2_app_v2"}, resourceType) ||
+		resourceType == "kubectl_manifest" || strings.HasPrefix(resourceType, "kubernetes_")
+}
+
 func collect(resources []resource) (evidence.State, error) {
 	var state evidence.State
 	slices.SortStableFunc(resources, func(a, b resource) int { return cmp.Compare(a.address, b.address) })
@@ -26,8 +32,9 @@ func collect(resources []resource) (evidence.State, error) {
 			err = addNodeGroup(&state, r, resources)
 		case r.kind == "rancher2_cluster" || r.kind == "rancher2_cluster_v2":
 			err = addRancherCluster(&state, r)
-		case r.kind == "aws_eks_addon", r.kind == "rancher2_app_v2", strings.HasPrefix(r.kind, "kubectl_"), strings.HasPrefix(r.kind, "kubernetes_"):
-			state.Unverified = append(state.Unverified, r.address)
+		case ReachesCluster(r.kind):
+			resource := &evidence.Resource{Address: r.address, Type: r.kind, Alias: r.alias, Tainted: r.tainted}
+			state.Resources = append(state.Resources, resource)
 		}
 		if err != nil {
 			return evidence.State{}, fmt.Errorf("the attributes of %s are not those of a %s", r.address, r.kind)

@@ -18,6 +18,8 @@ type Comparison struct {
 	Differences []Difference
 	// LeftOut holds what could not be compared.
 	LeftOut []Omission
+	// Surplus holds the fields that only a refreshed state has. Most are the API server's defaults.
+	Surplus []Difference
 }
 
 // Difference is an argument or a Helm value that differs. Want and Got may be secrets.
@@ -52,6 +54,9 @@ type Omission struct {
 
 // Compare compares a commit's intent with one from FromState or from another commit.
 func Compare(want, got *Intent) Comparison {
+	if want.other != nil {
+		return compareResources(want, got)
+	}
 	c := &comparer{want: want, got: got}
 	compareField(c, "name", want.Name, got.Name)
 	// With no namespace the provider reads HELM_NAMESPACE, which we cannot see.
@@ -94,6 +99,10 @@ func allowsVersion(want *Intent, installed string) bool {
 type comparer struct {
 	Comparison
 	want, got *Intent
+	// refreshed means that got is a copy of the cluster's object.
+	refreshed bool
+	// ignored holds the paths in want's object that ignore_changes covers.
+	ignored []fieldpath.Path
 }
 
 func (c *comparer) ignores(arguments ...string) bool {
@@ -217,13 +226,23 @@ func sameScalar(a, b any) bool {
 
 func (c *comparer) differ(path fieldpath.Path, want, got *node) {
 	source := c.want.Source(path)
-	// State may keep an old item of the value's own argument, or of one that is applied after it.
-	from := max(slices.Index(valueArguments, source.Argument), 0)
-	c.Differences = append(c.Differences, Difference{
+	d := Difference{
 		Argument: "values", Path: slices.Clone(path), Want: want.shown(), Got: got.shown(),
-		WantAbsent: want == nil, GotAbsent: got == nil, Ignored: c.ignores(valueArguments[from:]...),
+		WantAbsent: want == nil, GotAbsent: got == nil,
 		Provenance: source.Provenance.Union(c.got.Source(path).Provenance), Location: source.Location,
-	})
+	}
+	if c.want.other != nil {
+		d.Ignored = c.ignoresInResource(path)
+	} else {
+		// State may keep an old item of the value's own argument, or of one that is applied after it.
+		from := max(slices.Index(valueArguments, source.Argument), 0)
+		d.Ignored = c.ignores(valueArguments[from:]...)
+	}
+	if c.refreshed && d.WantAbsent {
+		c.Surplus = append(c.Surplus, d)
+	} else {
+		c.Differences = append(c.Differences, d)
+	}
 }
 
 func (n *node) shown() any {

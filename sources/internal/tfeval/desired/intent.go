@@ -15,8 +15,10 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 )
 
-// Intent is what one helm_release asks for. It is immutable once made.
+// Intent is what one resource asks for. It is immutable once made. Most fields are a helm_release's;
+// another resource has its Type, and the Kind, Name and Namespace of its object.
 type Intent struct {
+	Type, Kind string
 	// Resource has every other argument. It is nil for an intent from state.
 	Resource *tfeval.Resource
 
@@ -40,6 +42,8 @@ type Intent struct {
 	Problem error
 
 	root *node
+	// other is nil for a helm_release.
+	other *other
 }
 
 // Field is one argument.
@@ -69,7 +73,8 @@ var valueArguments = []string{"values", "set", "set_list", "set_sensitive"}
 // New returns the intent of a helm_release instance.
 func New(r *tfeval.Resource) *Intent {
 	in := &Intent{
-		Resource: r, Name: stringField(r, "name"), Namespace: stringField(r, "namespace"), Chart: stringField(r, "chart"),
+		Type: r.Type, Resource: r,
+		Name: stringField(r, "name"), Namespace: stringField(r, "namespace"), Chart: stringField(r, "chart"),
 		Repository: stringField(r, "repository"), Version: stringField(r, "version"),
 		ResetValues: boolField(r, "reset_values"), ReuseValues: boolField(r, "reuse_values"),
 		PostRender: len(itemsOf(r.Arguments["postrender"])) > 0, PostRenderer: postRenderer(r),

@@ -24,6 +24,8 @@ type node struct {
 	overrides bool
 
 	source Source
+	// secret marks everything in the node as sensitive, whatever its source says.
+	secret bool
 	// context is what could have added, removed or replaced anything at or below the node.
 	context value.Provenance
 }

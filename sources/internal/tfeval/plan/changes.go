@@ -100,7 +100,7 @@ func (p *Plan) addChange(c change, alias string) {
 		}
 		return
 	}
-	r := &tfeval.Resource{Address: c.Address, Type: c.Type, Name: c.Name, Alias: alias}
+	r := &tfeval.Resource{Address: c.Address, Type: c.Type, Name: c.Name, Alias: alias, Planned: true}
 	steps := strings.Split(tfeval.WithoutKeys(c.Module), ".")
 	for i := 1; i < len(steps); i += 2 {
 		r.Calls = append(r.Calls, tfeval.Call{Name: steps[i]})

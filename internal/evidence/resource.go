@@ -1,0 +1,68 @@
+package evidence
+
+import (
+	"slices"
+	"strings"
+)
+
+// Resource is an instance in state, other than a helm_release, that writes to a cluster.
+type Resource struct {
+	Address, Type string
+	// Alias is the provider configuration, spelled as an Intent's.
+	Alias   string
+	Tainted bool
+}
+
+// Provider is the name that begins the resource's type, such as kubectl.
+func (r *Resource) Provider() string {
+	name, _, _ := strings.Cut(r.Type, "_")
+	return name
+}
+
+// Refreshed is what there is to know of an object whose resource keeps no intent, because each
+// refresh copies the cluster into state.
+type Refreshed struct {
+	// Held is the object as state has it.
+	Held map[string]any
+	// Asked is Held with all that the configuration is known to ask for, even where the apply may
+	// have had other inputs. It is nil without a configuration.
+	Asked map[string]any
+}
+
+// IgnoredField is a field that a resource is told to leave to others, with all that is beneath it.
+type IgnoredField struct {
+	// Path has the keys and positions that lead to it, joined by dots. It is empty for the whole object.
+	Path string
+	// By is the argument that says so.
+	By string
+}
+
+// Covers reports whether a path in the same form leads to the field, or into it.
+func (f IgnoredField) Covers(path string) bool {
+	return f.Path == "" || path == f.Path || strings.HasPrefix(path, f.Path+".")
+}
+
+// DeclaredObject is the object of a resource, in the versions that its Declared compares. Each is
+// nil if there is none, and has state's values where the configuration's are not known.
+type DeclaredObject struct {
+	// Asked is what the configuration asks for, and Held what state has.
+	Asked, Held map[string]any
+	// Before and After are on either side of the commit, if that changed it.
+	Before, After map[string]any
+}
+
+// Touched reports whether the commit changed the resource, knowably or not.
+func (d *Declared) Touched() bool {
+	return len(d.Changes) > 0 || slices.ContainsFunc(d.LeftOut, func(each LeftOut) bool { return each.ByCommit })
+}
+
+// All returns the releases, and then the other resources.
+func (c Configuration) All() []*Declared { return slices.Concat(c.Releases, c.Resources) }
+
+// SoleObject returns the object of a unit that declares exactly one.
+func (u *Unit) SoleObject() (ref Ref, ok bool) {
+	if len(u.History) == 0 || len(u.Newest().Objects) != 1 {
+		return Ref{}, false
+	}
+	return u.Newest().Objects.Refs()[0], true
+}

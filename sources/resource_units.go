@@ -1,0 +1,127 @@
+package sources
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/writers"
+	"github.com/rollcall/rollcall/sources/internal/declared"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+	"github.com/rollcall/rollcall/sources/internal/provider"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
+)
+
+// resourceVersion is what messages call any version of a resource's object, which nothing numbers.
+const resourceVersion = "Terraform"
+
+// newUnit returns what a resource asks of its cluster.
+func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evidence.Unit {
+	declaration := in.comparison.Written[held.Resource]
+	unit := &evidence.Unit{
+		ID: held.Address, Address: held.Address, Noun: "resource", Resource: held.Resource,
+		Block: declaration.Block, Problem: client.Cluster.Problem, Unrecorded: true,
+	}
+	if unit.Problem == nil && held.Intent.Problem != nil {
+		unit.Problem = unreadableResource(held)
+	}
+	if unit.Problem != nil {
+		return unit
+	}
+
+	writer := in.state.writerOf(held.Resource)
+	stored := held.Intent.Body()
+	object := &evidence.Object{
+		APIVersion: evidence.DigString(stored.Object, "apiVersion"), Body: stored.Object, Partial: provider.IsPartial(held.Type),
+		UID: writer.UID, Ignored: writer.Ignored, Unapplied: held.Intent.UnappliedDocuments(),
+	}
+	if held.Intent.Refreshed() {
+		object.Refreshed = &evidence.Refreshed{Held: stored.Object}
+	}
+	bodies := append([]desired.Body{stored}, declaration.Sensitive...)
+	if declaration.Intent != nil {
+		bodies = append(bodies, applyDeclaration(object, declaration.Intent, held.Intent)...)
+	}
+
+	ref := evidence.Ref{Group: kube.GroupOf(object.APIVersion), Kind: held.Intent.Kind, Name: held.Intent.Name.Value}
+	if client.Namespaced(object.APIVersion, ref.Kind) {
+		ref.Namespace = cmp.Or(held.Intent.Namespace.Value, "default")
+	}
+	only := func(body map[string]any) evidence.Objects {
+		return evidence.Objects{ref: {APIVersion: object.APIVersion, Body: body}}
+	}
+	unit.Tool = writer.Tool
+	unit.History = []*evidence.Desired{{Name: resourceVersion, Applied: true, Objects: evidence.Objects{ref: object}}}
+
+	if len(declaration.Past) > 0 {
+		unit.History[0].Committed = declaration.Past[0].Since
+		unit.Unrecorded = slices.ContainsFunc(declaration.Past, func(past declared.Past) bool {
+			return !past.Intent.Literal("data", "binaryData", "stringData")
+		})
+		for _, past := range declaration.Past[1:] {
+			body := past.Intent.Over(held.Intent, desired.TrustKnown)
+			bodies = append(bodies, body)
+			unit.History = append(unit.History, &evidence.Desired{
+				Name: resourceVersion, Applied: true, Created: past.Since, Committed: past.Since, Objects: only(body.Object),
+			})
+		}
+	}
+	for _, body := range bodies {
+		if body.Concealed != nil {
+			unit.Inputs.Concealed = append(unit.Inputs.Concealed, evidence.Concealment{Original: only(body.Object), Twin: only(body.Concealed)})
+		}
+	}
+	return unit
+}
+
+// applyDeclaration puts back what a refresh may have overwritten. It returns the forms that it made.
+func applyDeclaration(object *evidence.Object, asked, held *desired.Intent) []desired.Body {
+	if object.Refreshed == nil {
+		return []desired.Body{asked.Over(held, desired.TrustNone)}
+	}
+	certain, known := asked.Over(held, desired.TrustCertain), asked.Over(held, desired.TrustKnown)
+	object.Body, object.Refreshed.Asked = certain.Object, known.Object
+	for _, path := range asked.IgnoredPaths() {
+		object.Ignored = append(object.Ignored, evidence.IgnoredField{Path: strings.Join(path.Keys(), "."), By: "ignore_changes"})
+	}
+	return []desired.Body{certain, known}
+}
+
+// completeFromLive adds to a unit what only the object itself records.
+func completeFromLive(unit *evidence.Unit) {
+	ref, _ := unit.SoleObject()
+	newest, live := unit.Newest(), unit.Live[ref].Body
+	if live == nil {
+		return
+	}
+	created, _ := time.Parse(time.RFC3339, evidence.DigString(live, "metadata", "creationTimestamp"))
+	newest.Created = created
+	all := writers.Of(live, unit.Tool)
+	if own := slices.IndexFunc(all, func(w writers.Writer) bool { return w.Role == writers.Tool }); own >= 0 && all[own].Time.After(created) {
+		newest.Created = all[own].Time
+	}
+	// An object that was replaced may have held anything before.
+	newest.First = newest.Created.Equal(created) && len(unit.History) == 1
+	unit.Unrecorded = unit.Unrecorded || newest.First
+
+	object := newest.Objects[ref]
+	switch unit.Resource.Type {
+	case provider.Manifest:
+		object.Body, _ = provider.TypedLike(object.Body, live).(map[string]any)
+	case provider.Kubectl:
+		// State keeps an update that the API server refused. This annotation has the last that it accepted.
+		var accepted map[string]any
+		annotation := evidence.DigString(live, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+		if !unit.Tool.ServerSide && kubejson.Unmarshal([]byte(annotation), &accepted) == nil && !reflect.DeepEqual(accepted, object.Body) {
+			unit.History = append(unit.History, &evidence.Desired{
+				Name: resourceVersion, Aborted: true, Objects: evidence.Objects{ref: {APIVersion: object.APIVersion, Body: accepted}},
+			})
+		}
+	}
+}

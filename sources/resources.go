@@ -1,0 +1,151 @@
+package sources
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/declared"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/sources/internal/provider"
+	"github.com/rollcall/rollcall/sources/internal/tfstate"
+)
+
+// resource is what the stages have read of a resource that writes one object itself.
+type resource struct {
+	declared.Held
+	client *kube.Client
+	unit   *evidence.Unit
+	// fresh means that this read got it, and did not take it from the previous snapshot.
+	fresh bool
+}
+
+// resources is the result of reading them all, in the order of state.
+type resources struct {
+	// comparison is what their desired objects were made from.
+	comparison *comparison
+	all        []resource
+}
+
+// resourcesInput is what earlier stages have found.
+type resourcesInput struct {
+	state      *state
+	comparison *comparison
+	clusters   *discoveries
+}
+
+// verifiesResources is false when --release narrows the run to releases.
+func (o Options) verifiesResources() bool { return len(o.Releases) == 0 }
+
+// evaluates reports whether a type's blocks are compared with state.
+func (o Options) evaluates(resourceType string) bool {
+	return resourceType == provider.HelmRelease || o.verifiesResources() && tfstate.ReachesCluster(resourceType)
+}
+
+// contextOf returns the kube context of a resource's provider. An entry for that provider alone, such
+// as kubernetes.east, comes before one for every provider with its alias.
+func (o Options) contextOf(r *evidence.Resource) string {
+	own := r.Provider()
+	if r.Alias != "" {
+		own += "." + r.Alias
+	}
+	return cmp.Or(o.Contexts[own], o.Contexts[r.Alias])
+}
+
+// readResources reads each resource's object, and its pods. What scope does not name is taken from
+// previous, if that was made from the same comparison.
+func readResources(ctx context.Context, options Options, in resourcesInput, previous resources, scope evidence.Scope) resources {
+	found := resources{comparison: in.comparison}
+	if !options.verifiesResources() || aliasProblem(options, in.state.State) != nil {
+		return found
+	}
+	for _, held := range in.state.held() {
+		if provider.WritesObject(held.Type) {
+			found.all = append(found.all, resource{Held: held, fresh: true})
+		}
+	}
+	same := previous.comparison == in.comparison && len(previous.all) == len(found.all)
+	var stale []*resource
+	for i := range found.all {
+		r := &found.all[i]
+		if same && !scope.HasUnit(r.Address) && previous.all[i].unit.Cluster.Problem == nil {
+			*r = previous.all[i]
+			r.fresh = false
+			continue
+		}
+		if same && !scope.IsEverything() {
+			r.unit = previous.all[i].unit
+		}
+		stale = append(stale, r)
+	}
+
+	connectionOf := func(r *resource) *kube.Connection { return in.clusters.get(options.contextOf(r.Resource)) }
+	parallel.Each(parallel.Group(stale, connectionOf), func(sameCluster []*resource) {
+		in.readCluster(ctx, connectionOf(sameCluster[0]), sameCluster)
+	})
+	return found
+}
+
+// readCluster replaces the unit of each resource. One that has a unit already is being polled.
+func (in resourcesInput) readCluster(ctx context.Context, connection *kube.Connection, sameCluster []*resource) {
+	client := in.clusters.discover(ctx, connection)
+	cluster := *client.Cluster
+	var units, polled []*evidence.Unit
+	made := parallel.Map(sameCluster, func(r *resource) *evidence.Unit { return in.newUnit(r.Held, client) })
+	for i, r := range sameCluster {
+		made[i].Cluster = &cluster
+		if made[i].Problem == nil {
+			units, polled = append(units, made[i]), append(polled, r.unit)
+		}
+		r.client, r.unit = client, made[i]
+	}
+	if len(units) == 0 {
+		return
+	}
+	parallel.Do(func() { cluster.Mutators = in.clusters.mutators(ctx, client) }, func() {
+		for i, live := range client.ReadLive(ctx, units) {
+			units[i].Live = live
+			completeFromLive(units[i])
+			if polled[i] != nil {
+				kube.KeepMandates(polled[i].Live, live)
+			}
+		}
+		client.ReadMandates(ctx, slices.DeleteFunc(slices.Clone(units), isPartial))
+	})
+}
+
+func isPartial(unit *evidence.Unit) bool { return provider.IsPartial(unit.Resource.Type) }
+
+func unreadableResource(held declared.Held) *evidence.Problem {
+	return &evidence.Problem{
+		Summary: fmt.Sprintf("The attributes of %s are not those that rollcall knows for a %s", held.Address, held.Type),
+		Detail:  held.Intent.Problem.Error(),
+		Remedy:  "Its provider may be newer than rollcall. Upgrade rollcall, or verify only the releases with --release '*/*'.",
+	}
+}
+
+// addTo puts the resources in the evidence, and names those that are left unverified.
+func (found resources) addTo(ev *evidence.Evidence, clusters *clusterSet) {
+	verified := map[string]bool{}
+	for _, r := range found.all {
+		unit := *r.unit
+		unit.Cluster = clusters.add(unit.Cluster)
+		ev.Resources = append(ev.Resources, &unit)
+	}
+	for _, unit := range ev.Resources {
+		verified[unit.Address] = true
+	}
+	ev.State.Unverified, ev.State.Partials = slices.Clone(ev.State.Unverified), slices.Clone(ev.State.Partials)
+	for _, r := range ev.State.Resources {
+		if !verified[r.Address] {
+			ev.State.Unverified = append(ev.State.Unverified, r.Address)
+		}
+	}
+	slices.Sort(ev.State.Unverified)
+	for i := range ev.State.Partials {
+		ev.State.Partials[i].Verified = verified[ev.State.Partials[i].Address]
+	}
+}
