@@ -39,7 +39,7 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 	stored := held.Intent.Body()
 	object := &evidence.Object{
 		APIVersion: evidence.DigString(stored.Object, "apiVersion"), Body: stored.Object, Partial: provider.IsPartial(held.Type),
-		UID: writer.UID, Ignored: writer.Ignored, Unapplied: held.Intent.UnappliedDocuments(),
+		UID: writer.UID, Ignored: writer.Ignored, WriteOnly: writer.WriteOnly, Unapplied: held.Intent.UnappliedDocuments(),
 	}
 	if held.Intent.Refreshed() {
 		object.Refreshed = &evidence.Refreshed{Held: stored.Object}
@@ -61,7 +61,7 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 
 	if len(declaration.Past) > 0 {
 		unit.History[0].Committed = declaration.Past[0].Since
-		unit.Unrecorded = slices.ContainsFunc(declaration.Past, func(past declared.Past) bool {
+		unit.Unrecorded = object.WriteOnly || slices.ContainsFunc(declaration.Past, func(past declared.Past) bool {
 			return !past.Intent.Literal("data", "binaryData", "stringData")
 		})
 		for _, past := range declaration.Past[1:] {

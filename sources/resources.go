@@ -129,23 +129,23 @@ func unreadableResource(held declared.Held) *evidence.Problem {
 
 // addTo puts the resources in the evidence, and names those that are left unverified.
 func (found resources) addTo(ev *evidence.Evidence, clusters *clusterSet) {
-	verified := map[string]bool{}
+	clusterOf := map[string]*evidence.Cluster{}
 	for _, r := range found.all {
 		unit := *r.unit
 		unit.Cluster = clusters.add(unit.Cluster)
 		ev.Resources = append(ev.Resources, &unit)
 	}
 	for _, unit := range ev.Resources {
-		verified[unit.Address] = true
+		clusterOf[unit.Address] = unit.Cluster
 	}
 	ev.State.Unverified, ev.State.Partials = slices.Clone(ev.State.Unverified), slices.Clone(ev.State.Partials)
 	for _, r := range ev.State.Resources {
-		if !verified[r.Address] {
+		if _, verified := clusterOf[r.Address]; !verified {
 			ev.State.Unverified = append(ev.State.Unverified, r.Address)
 		}
 	}
 	slices.Sort(ev.State.Unverified)
 	for i := range ev.State.Partials {
-		ev.State.Partials[i].Verified = verified[ev.State.Partials[i].Address]
+		ev.State.Partials[i].Cluster = clusterOf[ev.State.Partials[i].Address]
 	}
 }

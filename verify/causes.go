@@ -68,6 +68,9 @@ func explains(cause, effect *finding.Draft) bool {
 		return effect.Is(finding.PodsUnschedulable) && cause.Is(missingCapacity...) && cause.Cluster == effect.Cluster
 	case effect.Unit == nil, cause.Verdict == Unknown, effect.Verdict == Unknown:
 		return false
+	case cause.Is(finding.ObjectCollision):
+		sameObject := cause.Ref == effect.Ref && cause.Cluster == effect.Cluster
+		return sameObject && effect.Is(finding.FieldChanged, finding.FieldAdded, finding.FieldLeftOver) && !editedByHand(effect)
 	case cause.Unit.Key() == effect.Unit.Key():
 		return explainsWithinUnit(cause, effect)
 	}
@@ -78,6 +81,10 @@ func explainsWithinUnit(cause, effect *finding.Draft) bool {
 	switch {
 	case cause.Is(finding.ReleaseFailed, finding.ReleaseInProgress, finding.ReleaseStuck):
 		return effect.Check != checkRelease && !editedByOthers(effect)
+	case cause.Is(finding.CommitNotApplied) && effect.Is(finding.FieldChanged, finding.FieldLeftOver):
+		// Such a resource's object is compared with the commit, since state keeps no intent.
+		_, object := cause.Unit.SoleObject()
+		return object != nil && object.Refreshed != nil && !editedByOthers(effect)
 	case cause.Is(finding.CommitNotApplied):
 		return effect.Is(finding.WrongChartVersion, finding.ChartChanged, finding.RolloutExpected)
 	case cause.Is(finding.WrongChartVersion) && effect.Is(finding.ChartChanged):
@@ -107,6 +114,10 @@ func breaksParentOf(cause *finding.Draft, unit *evidence.Unit) bool {
 // editedByOthers reports whether another field manager is to blame, which no fault upstream explains.
 func editedByOthers(d *finding.Draft) bool {
 	return slices.ContainsFunc(d.Drifts, func(each drift.Drift) bool { return each.Manager != "" })
+}
+
+func editedByHand(d *finding.Draft) bool {
+	return slices.ContainsFunc(d.Drifts, func(each drift.Drift) bool { return each.Manager != "" && each.Author == drift.Hand })
 }
 
 // deferToRun makes failures downstream pending while a run may yet change what they are about.

@@ -16,7 +16,7 @@ type CommitChange struct {
 	Releases []ChangedRelease `json:"releases,omitempty"`
 }
 
-// ChangedRelease is a release that the commit added, removed or changed.
+// ChangedRelease is a release, or another resource, that the commit added, removed or changed.
 type ChangedRelease struct {
 	Subject string `json:"subject"`
 	Cluster string `json:"cluster,omitempty"`
@@ -54,14 +54,21 @@ func publishChange(in checks.Input) *CommitChange {
 	releases := effect.Releases(in)
 	slices.SortStableFunc(releases, func(a, b effect.Release) int { return int(b.Status - a.Status) })
 	common := redact.New(in.Evidence)
-	change := &CommitChange{Summary: prose.Sanitize(common.Own(summarizeChange(in, len(releases))))}
+	change := &CommitChange{Summary: prose.Sanitize(common.Own(summarizeChange(in, releases)))}
 	for _, release := range releases {
 		change.Releases = append(change.Releases, redactRelease(release, common))
 	}
 	return change
 }
 
-func summarizeChange(in checks.Input, releases int) string {
+func summarizeChange(in checks.Input, touched []effect.Release) string {
+	resources := 0
+	for _, each := range touched {
+		if each.Declared.Type != "" {
+			resources++
+		}
+	}
+	units := prose.Units(len(touched)-resources, resources)
 	commit := evidence.Short(in.Branch.Commit)
 	var gaps []string
 	for _, gap := range in.Configuration.Gaps {
@@ -71,23 +78,27 @@ func summarizeChange(in checks.Input, releases int) string {
 	}
 	unknown := prose.List(gaps) + ", which cannot be evaluated"
 	switch {
-	case releases > 0 && len(gaps) > 0:
-		return commit + " changes " + prose.Count(releases, "release") + ", and " + unknown
-	case releases > 0:
-		return commit + " changes " + prose.Count(releases, "release")
+	case len(touched) > 0 && len(gaps) > 0:
+		return commit + " changes " + units + ", and " + unknown
+	case len(touched) > 0:
+		return commit + " changes " + units
 	case len(gaps) > 0:
 		return commit + " changes " + unknown
 	case in.Configuration.Reach == evidence.ReachesNothing:
 		return commit + " changes nothing that is deployed from " + in.Configuration.Dir
 	}
-	return commit + " changes neither the chart nor the values of any release that was checked"
+	return commit + " changes no release or object that was checked"
 }
 
 func redactRelease(r effect.Release, secrets *redact.Redactor) ChangedRelease {
 	out := ChangedRelease{Subject: prose.Sanitize(r.Declared.ID()), Kind: string(r.Kind), Status: r.Status.String()}
 	unit := &evidence.Unit{Inputs: r.Declared.Inputs}
 	if r.Installed != nil {
-		unit, out.Cluster = r.Installed.Unit(), prose.Sanitize(r.Installed.Cluster.Name)
+		out.Cluster = prose.Sanitize(r.Installed.Cluster.Name)
+		// An add-on's unit knows nothing of its values.
+		if r.Declared.Type == "" || r.Declared.Object != nil {
+			unit = r.Installed
+		}
 	}
 	// Collecting a unit's secrets is the costly part, and a list of objects quotes only their names.
 	if slices.ContainsFunc(r.Parts, func(p effect.Part) bool { return p.Want != nil || p.Got != nil }) {

@@ -26,6 +26,9 @@ func (r Report) Unproven() string {
 		return "A rule ignores a finding of the run check"
 	}
 	if first(finding.Applied, finding.RunNotNeeded, finding.CommitInState) >= 0 {
+		if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Code == finding.RightMissing.Name }) {
+			return "Some of what Terraform deploys may not be read"
+		}
 		return ""
 	}
 	const nothing = "Nothing ties what is deployed to a commit"

@@ -43,6 +43,8 @@ type Object struct {
 	// where those are certain, and state's for the rest.
 	Refreshed *Refreshed
 	Ignored   []IgnoredField
+	// WriteOnly means that the resource has written data which neither state nor Body shows.
+	WriteOnly bool
 	// UID is the one that state has, if it has one.
 	UID string
 	// Unapplied names the documents that follow it in one text, and that the provider never reads.

@@ -59,10 +59,15 @@ func (d *Declared) Touched() bool {
 // All returns the releases, and then the other resources.
 func (c Configuration) All() []*Declared { return slices.Concat(c.Releases, c.Resources) }
 
-// SoleObject returns the object of a unit that declares exactly one.
-func (u *Unit) SoleObject() (ref Ref, ok bool) {
-	if len(u.History) == 0 || len(u.Newest().Objects) != 1 {
-		return Ref{}, false
+// Direct reports whether Terraform writes the unit's one object itself, and not through Helm or EKS.
+func (u *Unit) Direct() bool { return u.Resource != nil }
+
+// SoleObject returns the object of a direct unit. It is nil for any other, and for one that could not be read.
+func (u *Unit) SoleObject() (Ref, *Object) {
+	if u.Direct() && len(u.History) > 0 {
+		for ref, object := range u.Newest().Objects {
+			return ref, object
+		}
 	}
-	return u.Newest().Objects.Refs()[0], true
+	return Ref{}, nil
 }

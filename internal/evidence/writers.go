@@ -21,8 +21,8 @@ type Partial struct {
 	// Manager is the field manager that it applies as.
 	Manager string
 	Paths   []fieldpath.Path
-	// Verified means that it is a unit of its own, which answers for those fields.
-	Verified bool
+	// Cluster is set if it is a unit of its own, which answers for those fields.
+	Cluster *Cluster
 }
 
 // Targets reports whether the resource writes to an object.

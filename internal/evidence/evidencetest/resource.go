@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -31,6 +32,48 @@ func (w *World) Create(address string, manifests ...string) *evidence.Unit {
 	}
 	w.Resources = append(w.Resources, unit)
 	w.apply(unit, Installed, manifests)
+	return unit
+}
+
+// Write is Create for a resource of the kubernetes or kubectl provider, which has one object. State
+// and the cluster agree on its UID.
+func (w *World) Write(address, manifest string) *evidence.Unit {
+	unit := w.Create(address, manifest)
+	resourceType, _, _ := strings.Cut(address, ".")
+	unit.Resource = &evidence.Resource{Address: address, Type: resourceType}
+	ref, object := unit.SoleObject()
+	object.UID = "uid-of-" + ref.Name
+	w.Mutate(ref, "metadata: {uid: "+object.UID+"}")
+	return unit
+}
+
+// WriteTyped is Write for a resource whose state is refreshed from the cluster. State and the cluster
+// have held, and the configuration is certain to ask for asked.
+func (w *World) WriteTyped(address, held, asked string) *evidence.Unit {
+	unit := w.Write(address, held)
+	_, object := unit.SoleObject()
+	object.Refreshed = &evidence.Refreshed{Held: object.Body, Asked: YAML(asked)}
+	object.Body = YAML(asked)
+	return unit
+}
+
+// WritePartial adds a resource that has applied some keys of an existing object, as a field manager.
+func (w *World) WritePartial(address, manager string, ref evidence.Ref, keys string) *evidence.Unit {
+	w.Edit(ref, manager, keys)
+	resourceType, _, _ := strings.Cut(address, ".")
+	unit := &evidence.Unit{
+		ID: address, Address: address, Noun: "resource", Cluster: w.Cluster,
+		Resource: &evidence.Resource{Address: address, Type: resourceType},
+		Tool: evidence.Tool{
+			Name: "Terraform", Source: "the configuration", Managers: regexp.MustCompile("^" + manager + "$"),
+			ServerSide: true, Manager: manager, Force: "force = true",
+		},
+		History: []*evidence.Desired{{
+			Name: "Terraform", Created: Edited, Applied: true, Objects: evidence.Objects{ref: {Body: YAML(keys), Partial: true}},
+		}},
+		Live: map[evidence.Ref]*evidence.LiveObject{ref: w.live[ref]},
+	}
+	w.Resources = append(w.Resources, unit)
 	return unit
 }
 

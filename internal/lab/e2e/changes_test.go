@@ -58,7 +58,7 @@ func TestReportsLeadWithTheChange(t *testing.T) {
 	s.Land(lab.Files{"docs/guide.md": "Words."})
 	inEveryFormat(s).Is(0).Says("changes nothing that is deployed from infra.")
 	s.Land(valuesFile("# A comment.\nenv: {MODE: brisk}\nreplicas: 2\nsecret: {KEY: canary-new}"))
-	inEveryFormat(s).Is(0).Says("changes neither the chart nor the values")
+	inEveryFormat(s).Is(0).Says("changes no release or object")
 	inEveryFormat(s, "--commit", change).Is(0).Says("has moved on by 3 commits", "/app: live")
 
 	s.Land(lab.Files{"charts/app/templates/more.yaml": configMap("more", "a: b")})

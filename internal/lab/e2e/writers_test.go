@@ -252,8 +252,8 @@ func TestFieldsThatTheSameStateManages(t *testing.T) {
 	s.Kubectl("set", "env", "deployment/app", "REGION=south")
 	s.Kubectl("patch", "configmap/app", "-p", `{"data":{"a":"by hand"}}`)
 	s.HCP.ForgetRequests()
-	edited := s.Chain().Is(1, "field-added", "field-changed").Says("kubernetes_env.web manages these fields")
-	s.Mend(edited.Omits("kubectl patch"), "field-changed")
+	edited := s.Chain().Is(1, "field-changed").Says("kubernetes_env.web", "kubernetes_config_map_v1_data.web")
+	s.Mend(edited, "field-changed")
 	s.Chain().Is(0)
 }
 

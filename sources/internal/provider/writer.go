@@ -18,6 +18,8 @@ type Writer struct {
 	// UID is the object's, as of the last apply or refresh. Not every provider keeps it.
 	UID     string
 	Ignored []evidence.IgnoredField
+	// WriteOnly means a Secret with data_wo or binary_data_wo.
+	WriteOnly bool
 }
 
 // userAgent is the manager of a provider's writes that are not server-side applies.
@@ -60,6 +62,10 @@ func WriterOf(resourceType string, attributes value.Value) Writer {
 		w.Tool.Managers = regexp.MustCompile("^" + regexp.QuoteMeta(w.Tool.Manager) + "$")
 	default:
 		w.UID = text(attributes, "metadata", "uid")
+		for _, name := range []string{"data_wo_revision", "binary_data_wo_revision"} {
+			revision := text(attributes, name)
+			w.WriteOnly = w.WriteOnly || revision != "" && revision != "0"
+		}
 	}
 	return w
 }

@@ -32,11 +32,18 @@ type Input struct {
 	// Deployed is every unit that has desired objects.
 	Deployed []*evidence.Unit
 	Identity identity.Result
+
+	resources map[string]*evidence.Unit
 }
 
 // NewInput derives the checks' input from the evidence.
 func NewInput(ev *evidence.Evidence, options Options) Input {
-	return Input{Evidence: ev, Options: options, Deployed: ev.Units(), Identity: identity.Resolve(ev)}
+	in := Input{Evidence: ev, Options: options, Deployed: ev.Units(), Identity: identity.Resolve(ev)}
+	in.resources = make(map[string]*evidence.Unit, len(ev.Resources))
+	for _, unit := range ev.Resources {
+		in.resources[unit.Address] = unit
+	}
+	return in
 }
 
 // EachUnit runs a check on each deployed unit that was read from its own cluster.
@@ -47,6 +54,10 @@ func (in Input) EachUnit(check func(Input, *evidence.Unit) []*finding.Draft) []*
 			continue
 		}
 		for _, d := range check(in, unit) {
+			// Rights that were granted for the releases need not reach the other resources' kinds.
+			if d.Denied != nil && d.Is(finding.Unreadable) && in.resources[unit.Address] == unit {
+				d.Code, d.Verdict = finding.RightMissing, finding.RightMissing.Verdict
+			}
 			drafts = append(drafts, d.About(unit))
 		}
 	}
@@ -62,6 +73,14 @@ func (in Input) ReleaseOf(declared *evidence.Declared) *evidence.Release {
 		return in.Releases[at]
 	}
 	return nil
+}
+
+// ResourceOf is ReleaseOf for any other declaration.
+func (in Input) ResourceOf(declared *evidence.Declared) *evidence.Unit {
+	if declared.Type == "" {
+		return nil
+	}
+	return in.resources[declared.Address]
 }
 
 // FindRun returns the newest run that passes a test, or nil.

@@ -201,11 +201,15 @@ func (in *inspection) partialFor(d Difference) *evidence.Partial {
 	return nil
 }
 
-// partialExemption covers a field for as long as the resource that manages it still owns it.
+// partialExemption covers a field that another resource manages. Unless that resource is judged
+// itself, it does so only for as long as the resource still owns the field.
 func (in *inspection) partialExemption(d Difference) string {
 	partial := in.partialFor(d)
 	if partial == nil {
 		return ""
+	}
+	if partial.Cluster != nil {
+		return partial.Address + " manages it"
 	}
 	stillOwns := func(m managed.Manager) bool { return m.Name == partial.Manager && in.claimOf(m, d) != managed.None }
 	if !slices.ContainsFunc(in.managers, stillOwns) || in.sharedStructure(d, partial.Manager) {

@@ -44,7 +44,7 @@ var bookkeeping = map[string]string{
 
 // commonExemption covers fields that are exempt whether or not they are declared.
 func (in *inspection) commonExemption(d Difference, owner owner) string {
-	if reason := in.partialExemption(d); reason != "" {
+	if reason := cmp.Or(in.ignoredByResource(d), in.partialExemption(d)); reason != "" {
 		return reason
 	}
 	switch last := d.Path.Last().Name; {
@@ -56,6 +56,16 @@ func (in *inspection) commonExemption(d Difference, owner owner) string {
 		return owner.Name + " injects the CA bundle"
 	case secretData.Covers(d.Path) && owner.automated() && blank(d.Want) && in.isPlaceholder():
 		return "the object is declared empty for " + owner.Name + " to fill"
+	}
+	return ""
+}
+
+// ignoredByResource names the argument that leaves a field to others, or is empty.
+func (in *inspection) ignoredByResource(d Difference) string {
+	for _, field := range in.object.Ignored {
+		if field.Covers(strings.Join(d.at.Keys(), ".")) {
+			return "the resource's " + field.By + " covers it"
+		}
 	}
 	return ""
 }
@@ -98,12 +108,12 @@ func (in *inspection) declaredExemption(d Difference, owner owner) string {
 	if reason := cmp.Or(in.commonExemption(d, owner), in.softwareExemption(d, owner)); reason != "" {
 		return reason
 	}
-	if reason := pinnedImage(d); reason != "" && !owner.foreign() && in.mayBeMutated() && !in.declaredEarlier(d) {
+	if reason := pinnedImage(d); reason != "" && !owner.foreign() && in.mayBeMutated() && !in.earlier.has(d) {
 		return reason
 	}
 	// Ownership is settled before admission and storage, so what they change stays the tool's.
 	writtenByTool := owner.claim != managed.None && !owner.foreign() && in.unit.Newest().Applied
-	onToolsWrite := writtenByTool && !replicas.Covers(d.Path) && !in.declaredEarlier(d)
+	onToolsWrite := writtenByTool && !replicas.Covers(d.Path) && !in.earlier.has(d)
 	hasAffinity := evidence.Dig(in.actual, "spec", "sessionAffinity") == "ClientIP"
 	tool := in.unit.Tool.Name
 	switch {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/schema"
 )
 
 // unpaired marks an item with no counterpart.
@@ -99,6 +100,23 @@ func (l *list) step(item any, index int) fieldpath.Step {
 		}
 	}
 	return step
+}
+
+// Keyed respells a path whose list items are given by their positions in an object, as differences spell it.
+func Keyed(path fieldpath.Path, object map[string]any, node *schema.Node) fieldpath.Path {
+	keyed, value := slices.Clone(path), any(object)
+	for i, step := range path {
+		items, _ := value.([]any)
+		if step.Kind != fieldpath.Index || step.Index >= len(items) {
+			value, node = key(value, step.Name), node.Field(step.Name)
+			continue
+		}
+		if value = items[step.Index]; node != nil && len(node.Keys) > 0 && allHave(items, node.Keys[0]) {
+			keyed[i] = (&list{want: items, keys: node.Keys}).step(value, step.Index)
+		}
+		node = node.Item()
+	}
+	return keyed
 }
 
 func key(item any, name string) any {

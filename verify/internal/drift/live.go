@@ -2,8 +2,8 @@ package drift
 
 import (
 	"maps"
+	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -39,6 +39,8 @@ type Drift struct {
 	Resource, Controller string
 	// Unattributed means that no other manager accounts for it, so admission may.
 	Unattributed bool
+	// Outdated means that the tool's own, earlier value is still there.
+	Outdated bool
 	// Reason is why the difference is exempt.
 	Reason string
 }
@@ -56,23 +58,46 @@ func (d Drift) Rescaled() bool {
 type inspection struct {
 	unit             *evidence.Unit
 	ref              evidence.Ref
+	object           *evidence.Object
 	live             *evidence.LiveObject
 	declared, actual map[string]any
 	managers         []managed.Manager
 	// partials are the Terraform resources that own some of its fields.
 	partials []evidence.Partial
-	// earlier holds, by path, the values that earlier versions declared and the newest does not.
-	earlier map[string][]any
+	// earlier holds the values that earlier versions declared and the newest does not, and held those
+	// that a refreshed state has.
+	earlier, held pastValues
 }
 
 // Live compares an object that exists with what the unit's newest version declares for it.
 func Live(unit *evidence.Unit, ref evidence.Ref, partials []evidence.Partial) []Drift {
-	in := inspection{unit: unit, ref: ref, live: unit.Live[ref]}
-	declared := unit.Newest().Objects[ref]
+	object := unit.Newest().Objects[ref]
+	found := inspect(unit, ref, partials, object.Body)
+	if object.Refreshed == nil || object.Refreshed.Asked == nil || reflect.DeepEqual(object.Refreshed.Asked, object.Body) {
+		return found
+	}
+	// Body has state's value where the apply may have had other inputs than we do. If another manager
+	// wrote that value, it was a refresh that put it in state.
+	for _, d := range Asked(unit, ref, partials) {
+		if d.Manager != "" && !slices.ContainsFunc(found, func(other Drift) bool { return other.Overlaps(d.Path) }) {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// Asked is Live for all that the configuration of a refreshed resource asks for.
+func Asked(unit *evidence.Unit, ref evidence.Ref, partials []evidence.Partial) []Drift {
+	return inspect(unit, ref, partials, unit.Newest().Objects[ref].Refreshed.Asked)
+}
+
+func inspect(unit *evidence.Unit, ref evidence.Ref, partials []evidence.Partial, declared map[string]any) []Drift {
+	in := inspection{unit: unit, ref: ref, object: unit.Newest().Objects[ref], live: unit.Live[ref]}
 	in.actual = Comparable(ref, in.live.Body)
-	in.declared = withMarks(Comparable(ref, declared.Body), in.live.Body, unit.Tool)
+	in.declared = withMarks(Comparable(ref, declared), in.live.Body, unit.Tool)
 	for _, partial := range partials {
-		if partial.Targets(ref) {
+		inCluster := partial.Cluster == nil || partial.Cluster == unit.Cluster
+		if partial.Targets(ref) && inCluster && !in.object.Partial {
 			in.partials = append(in.partials, partial)
 		}
 	}
@@ -80,62 +105,18 @@ func Live(unit *evidence.Unit, ref evidence.Ref, partials []evidence.Partial) []
 	in.readHistory(declared)
 	var found []Drift
 	for _, difference := range Objects(in.declared, in.actual, in.live.Schema) {
-		if difference.Kind == Added {
-			found = append(found, in.undeclared(difference)...)
-		} else {
+		if difference.Kind != Added {
 			found = append(found, in.declaredDiffers(difference))
+			continue
 		}
-	}
-	return found
-}
-
-func (in *inspection) readHistory(newest *evidence.Object) {
-	in.earlier = map[string][]any{}
-	var remember func(Difference)
-	remember = func(d Difference) {
-		path := d.Path.String()
-		in.earlier[path] = append(in.earlier[path], d.Got)
-		for _, child := range d.children() {
-			remember(child)
-		}
-	}
-	seen := []*evidence.Object{nil, newest}
-	for _, version := range in.unit.History {
-		if object := version.Objects[in.ref]; !slices.Contains(seen, object) {
-			seen = append(seen, object)
-			now, then := Comparable(in.ref, newest.Body), Comparable(in.ref, object.Body)
-			for _, d := range Objects(now, then, in.live.Schema) {
-				remember(d)
+		for _, d := range in.undeclared(difference) {
+			// The rest of a partial resource's object is not its business.
+			if isOwn := d.Cause == Leftover && !d.Unattributed; isOwn || !in.object.Partial {
+				found = append(found, d)
 			}
 		}
 	}
-}
-
-// declaredEarlier reports whether the live value is one that an earlier version had.
-func (in *inspection) declaredEarlier(d Difference) bool {
-	if len(in.earlier) == 0 {
-		return false
-	}
-	return slices.ContainsFunc(in.earlier[d.Path.String()], func(value any) bool {
-		trial := differ{}
-		trial.compare(Difference{Path: slices.Clip(d.Path), Want: value, Got: d.Got, schema: d.schema})
-		return !slices.ContainsFunc(trial.found, func(d Difference) bool { return d.Kind != Added })
-	})
-}
-
-// changedWithin reports whether an earlier version may have declared a field or something inside it.
-// Asking this first spares a healthy object the parsing of its managedFields.
-func (in *inspection) changedWithin(d Difference) bool {
-	if len(in.earlier) == 0 {
-		return false
-	}
-	prefix := d.Path.String()
-	for path := range in.earlier {
-		if strings.HasPrefix(path, prefix) {
-			return true
-		}
-	}
-	return false
+	return found
 }
 
 // children splits an addition into the fields or items that it is made of.
@@ -168,6 +149,7 @@ func (in *inspection) declaredDiffers(d Difference) Drift {
 	}
 	drift := in.blame(d, Edited, owner)
 	drift.Unattributed = !owner.foreign()
+	drift.Outdated = drift.Unattributed && in.earlier.has(d)
 	return drift
 }
 
@@ -206,8 +188,8 @@ func (in *inspection) undeclared(d Difference) []Drift {
 		return m.Role != writers.Tool && m.ClaimOn(in.live.Body, d.at) != managed.None
 	})
 	// Nothing defaults a Secret's keys, so one that the tool owns is left over however old its version is.
-	secretKey := in.ref.Is("", "Secret") && secretData.Ends(d.Path)
-	if d.isDefault() || !touched && !secretKey && !in.changedWithin(d) {
+	secretKey := in.ref.Is("", "Secret") && secretData.Ends(d.Path) && !in.object.WriteOnly
+	if d.isDefault() || !touched && !secretKey && !in.earlier.within(d) && !in.held.within(d) {
 		return nil
 	}
 	owner := in.ownerOf(d)
@@ -229,7 +211,10 @@ func (in *inspection) undeclared(d Difference) []Drift {
 		// The tool no longer declares the field, but another resource does.
 	case secretKey && owner.claim == managed.Whole:
 		return []Drift{{Difference: d, Cause: Leftover}}
-	case in.declaredEarlier(d) && (owner.claim != managed.None || in.mutator() == ""):
+	case in.held.has(d) && owner.claim != managed.None && !isZero(d.Got):
+		// The provider keeps some arguments that are deleted from the configuration, however long ago.
+		return []Drift{{Difference: d, Cause: Leftover}}
+	case in.earlier.has(d) && (owner.claim != managed.None || in.mutator() == ""):
 		return []Drift{{Difference: d, Cause: Leftover, Unattributed: owner.claim == managed.None}}
 	}
 	return nil

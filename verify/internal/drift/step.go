@@ -56,6 +56,9 @@ func (d Difference) Overlaps(path fieldpath.Path) bool {
 	return d.Path.Covers(path) || path.Covers(d.Path)
 }
 
+// OnlyDefaults reports whether the difference is an addition of nothing but the API server's defaults.
+func (d Difference) OnlyDefaults() bool { return d.Kind == Added && d.allDefaults() }
+
 func lacks(found []Difference, path fieldpath.Path) bool {
 	return slices.ContainsFunc(found, func(d Difference) bool { return d.Kind != Added && d.Overlaps(path) })
 }

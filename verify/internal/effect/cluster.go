@@ -10,10 +10,11 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/intent"
 )
 
-// cluster says which parts of a release's change are live.
+// cluster says which parts of a unit's change are live.
 type cluster struct {
 	declared *evidence.Declared
-	// release is nil if it could not be read, or state lacks it.
+	// unit is nil if it could not be read, or state lacks it. release is set too if it is one.
+	unit    *evidence.Unit
 	release *evidence.Release
 	// branchMoved means that there are later commits.
 	branchMoved bool
@@ -56,20 +57,21 @@ func randomlyNamed(effect *evidence.Effect, ref evidence.Ref, object *evidence.O
 // live returns an object as the cluster has it. Only those of recent revisions are read, so any
 // other counts as absent.
 func (c cluster) live(ref evidence.Ref) (object *evidence.LiveObject, known bool) {
-	if c.release == nil || !c.release.Installed() {
+	if c.unit == nil || len(c.unit.History) == 0 {
 		return nil, false
 	}
-	if object = c.release.Live[ref]; object == nil {
+	if object = c.unit.Live[ref]; object == nil {
 		return &evidence.LiveObject{}, true
 	}
 	return object, object.Problem == nil
 }
 
-// laterApplied reports whether what Helm holds may be the work of a later commit.
+// laterApplied reports whether what the unit holds may be the work of a later commit.
 func (c cluster) laterApplied() bool {
 	unapplied := slices.ContainsFunc(c.declared.Changes, func(change evidence.Change) bool { return !change.Held })
 	chartIsLater := c.release != nil && c.release.Render.Origin == evidence.FromGit && c.release.Render.Want == nil
-	return c.declared.Later != "" || c.branchMoved && !unapplied && (len(c.declared.Effect.Files) == 0 || chartIsLater)
+	chartChanged := c.declared.Effect != nil && len(c.declared.Effect.Files) > 0
+	return c.declared.Later != "" || c.branchMoved && !unapplied && (!chartChanged || chartIsLater)
 }
 
 func (c cluster) presence(ref evidence.Ref, wanted bool) Status {
@@ -77,7 +79,7 @@ func (c cluster) presence(ref evidence.Ref, wanted bool) Status {
 	if !known {
 		return Unknown
 	}
-	exists, declared := live.Body != nil, c.release.Newest().Objects.Body(ref)
+	exists, declared := live.Body != nil, c.unit.Newest().Objects.Body(ref)
 	switch {
 	case exists == wanted:
 		return Live
@@ -132,22 +134,22 @@ func (c cluster) statuses(step drift.Step, ref evidence.Ref, live *evidence.Live
 	var drifts []drift.Drift
 	var statuses []Status
 	positions := step.Locate(drift.Comparable(ref, live.Body))
-	if slices.ContainsFunc(positions, func(p drift.Position) bool { return !p.After }) && c.release.Newest().Objects[ref] != nil {
-		drifts = drift.Live(c.release.Unit(), ref, c.partials)
+	if slices.ContainsFunc(positions, func(p drift.Position) bool { return !p.After }) && c.unit.Newest().Objects[ref] != nil {
+		drifts = drift.Live(c.unit, ref, c.partials)
 	}
-	inHelm := step.Locate(drift.Comparable(ref, c.release.Newest().Objects.Body(ref)))
+	inUnit := step.Locate(drift.Comparable(ref, c.unit.Newest().Objects.Body(ref)))
 	for i, d := range step.Differences {
 		at := slices.IndexFunc(drifts, func(other drift.Drift) bool { return other.Overlaps(d.Path) })
 		status := NotLive
 		switch {
 		case positions[i].After:
 			status = Live
-		case at >= 0 && inHelm[i].After && (drifts[at].Cause == drift.Exempt || drifts[at].Rescaled() && live.Autoscaler.Value != nil):
+		case at >= 0 && inUnit[i].After && (drifts[at].Cause == drift.Exempt || drifts[at].Rescaled() && live.Autoscaler.Value != nil):
 			status = Superseded
 		case at >= 0:
 		case c.laterApplied():
 			status = Superseded
-		case !inHelm[i].Before && !slices.ContainsFunc(c.declared.Changes, func(c evidence.Change) bool { return !c.Held }):
+		case !inUnit[i].Before && !slices.ContainsFunc(c.declared.Changes, func(c evidence.Change) bool { return !c.Held }):
 			// Helm has neither of our renders, so it rendered with something that we lack.
 			status = Unknown
 		}
@@ -166,6 +168,7 @@ func (c cluster) inputStatus(change evidence.Change) Status {
 		return Superseded
 	case !change.Held && !unknown:
 		return NotLive
+	case change.Held && c.declared.Type != "":
 	case !change.Held || c.release == nil:
 		return Unknown
 	case !c.release.Installed() || !c.release.Newest().Applied() || !intent.Matches(c.release, c.release.Newest()):

@@ -1,4 +1,4 @@
-// Package effect lists what the commit changed in a release, and says whether each part is live.
+// Package effect lists what the commit changed in each release or other resource, and says whether each part is live.
 package effect
 
 import (
@@ -31,11 +31,11 @@ func (s Status) String() string {
 	return [...]string{"no-effect", "live", "superseded", "applied", "unknown", "not-live"}[s]
 }
 
-// Release is what the commit did to one release. It may still hold secrets.
+// Release is what the commit did to one release or other resource. It may still hold secrets.
 type Release struct {
 	Declared *evidence.Declared
-	// Installed is nil unless state has the release.
-	Installed *evidence.Release
+	// Installed is nil unless state has it.
+	Installed *evidence.Unit
 	Kind      drift.Kind
 	Status    Status
 	Parts     []Part
@@ -53,7 +53,7 @@ type Part struct {
 	Status    Status
 }
 
-// Releases returns the releases that the commit touched.
+// Releases returns the releases, and then the other resources, that the commit touched.
 func Releases(in checks.Input) []Release {
 	var all []Release
 	for _, declared := range in.Configuration.Releases {
@@ -61,15 +61,31 @@ func Releases(in checks.Input) []Release {
 			all = append(all, describe(in, declared))
 		}
 	}
+	for _, declared := range in.Configuration.Resources {
+		if declared.Touched() {
+			all = append(all, describeResource(in, declared))
+		}
+	}
 	return all
 }
 
-func describe(in checks.Input, declared *evidence.Declared) Release {
-	r := Release{Declared: declared, Installed: in.ReleaseOf(declared), Kind: drift.Changed}
+// begin returns a description with no parts yet, and what says whether they are live.
+func begin(in checks.Input, declared *evidence.Declared) (Release, cluster) {
+	r := Release{Declared: declared, Installed: in.ResourceOf(declared), Kind: drift.Changed}
 	c := cluster{declared: declared, branchMoved: in.Configuration.Later > 0, partials: in.State.Partials}
-	if r.Installed != nil && !in.Identity.Misplaced(r.Installed.Unit()) && r.Installed.Problem == nil {
-		c.release = r.Installed
+	release := in.ReleaseOf(declared)
+	if release != nil {
+		r.Installed = release.Unit()
 	}
+	unread := r.Installed == nil || r.Installed.Problem != nil || release != nil && release.Problem != nil
+	if !unread && !in.Identity.Misplaced(r.Installed) {
+		c.unit, c.release = r.Installed, release
+	}
+	return r, c
+}
+
+func describe(in checks.Input, declared *evidence.Declared) Release {
+	r, c := begin(in, declared)
 	effect := declared.Effect
 	switch whole := slices.IndexFunc(declared.Changes, func(c evidence.Change) bool { return c.Whole() }); {
 	case whole >= 0:
@@ -83,13 +99,17 @@ func describe(in checks.Input, declared *evidence.Declared) Release {
 				effect.Revisions[0], effect.Revisions[1]))
 		}
 	}
+	return r.withStatusOfParts()
+}
+
+func (r Release) withStatusOfParts() Release {
 	for _, part := range r.Parts {
 		r.Status = max(r.Status, part.Status)
 	}
 	return r
 }
 
-// describeWhole is for a release that was added or removed.
+// describeWhole is for a resource that was added or removed.
 func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Change) {
 	r.Kind, r.Status = kindOf(change), NotLive
 	orphaned := slices.ContainsFunc(in.Configuration.Orphans, func(o evidence.Orphan) bool { return o.Release.ID() == r.Declared.ID() })
@@ -100,27 +120,24 @@ func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Chan
 		// The cluster is not asked about the objects of a release that state has dropped.
 		r.Status = Applied
 	case r.Installed == nil:
-	case c.release == nil:
+	case r.Declared.Type != "" && r.Declared.Object == nil && change.Held:
+		r.Status = Applied
+	case c.unit == nil:
 		r.Status = Unknown
-	case !c.release.Installed() && r.Kind == drift.Removed:
+	case len(c.unit.History) == 0 && r.Kind == drift.Removed:
 		r.Status = Live
-	case !c.release.Installed():
+	case len(c.unit.History) == 0:
 	case r.Kind == drift.Added:
-		r.Status, r.Parts = Live, c.compare(&evidence.Effect{After: c.release.Newest().Objects})
+		r.Status, r.Parts = Live, c.compare(&evidence.Effect{After: c.unit.Newest().Objects})
 	default:
-		r.Parts = c.compare(&evidence.Effect{Before: c.release.Newest().Objects})
+		r.Parts = c.compare(&evidence.Effect{Before: c.unit.Newest().Objects})
 	}
 }
 
 // describeInputs lists the changed arguments and values, for want of the objects.
 func (r *Release) describeInputs(c cluster) {
 	effect := r.Declared.Effect
-	for _, change := range r.Declared.Changes {
-		r.Parts = append(r.Parts, Part{
-			Input: change.Argument, Sensitive: change.Sensitive, Status: c.inputStatus(change),
-			Difference: drift.Difference{Path: change.Path, Kind: kindOf(change), Want: change.Want, Got: change.Got},
-		})
-	}
+	r.listInputs(c)
 	r.Notes = append(r.Notes, "The objects are not shown: "+effect.Unrendered+".")
 	if len(effect.Files) > 0 {
 		r.Status = Unknown
@@ -129,6 +146,19 @@ func (r *Release) describeInputs(c cluster) {
 		}
 		r.Notes = append(r.Notes, "Changed in its chart: "+prose.List(effect.Files)+".")
 	}
+	r.noteUnevaluated()
+}
+
+func (r *Release) listInputs(c cluster) {
+	for _, change := range r.Declared.Changes {
+		r.Parts = append(r.Parts, Part{
+			Input: change.Argument, Sensitive: change.Sensitive, Status: c.inputStatus(change),
+			Difference: drift.Difference{Path: change.Path, Kind: kindOf(change), Want: change.Want, Got: change.Got},
+		})
+	}
+}
+
+func (r *Release) noteUnevaluated() {
 	var unknown []string
 	for _, each := range r.Declared.Unevaluated() {
 		r.Status = max(r.Status, Unknown)

@@ -27,6 +27,7 @@ var (
 	Ignored      = newCode("ignored", Pass)
 	Interrupted  = newCode("interrupted", Unknown)
 	WrongCluster = newCode("wrong-cluster", Unknown)
+	RightMissing = newCode("right-missing", Warn)
 )
 
 // The codes of the branch check.
@@ -101,6 +102,9 @@ var (
 	FieldLeftOver     = newCode("field-left-over", Fail)
 	ObjectMissing     = newCode("object-missing", Fail)
 	ObjectLeftOver    = newCode("object-left-over", Fail)
+	DocumentsDropped  = newCode("documents-dropped", Fail)
+	ObjectCollision   = newCode("object-collision", Fail)
+	ResourceTainted   = newCode("resource-tainted", Warn)
 	MetadataAdded     = newCode("metadata-added", Warn)
 	FieldNotInSchema  = newCode("field-not-in-schema", Warn)
 	DuplicateKey      = newCode("duplicate-key", Warn)

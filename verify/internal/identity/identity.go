@@ -23,7 +23,7 @@ type Result struct {
 
 // Mismatch is a cluster that does not seem to be a provider's.
 type Mismatch struct {
-	// Alias is empty for the default provider.
+	// Alias is the key of contexts that would map the provider. It is empty for the default provider.
 	Alias   string
 	Cluster *evidence.Cluster
 	Reason  string
@@ -40,8 +40,14 @@ func (r Result) Doubts(cluster *evidence.Cluster) bool {
 	return slices.ContainsFunc(r.Mismatches, func(m Mismatch) bool { return m.Cluster == cluster })
 }
 
-// Resolve checks each Helm provider's cluster against what state knows of it.
+// Resolve checks each provider's cluster against what state knows of it.
 func Resolve(ev *evidence.Evidence) Result {
+	result := resolveReleases(ev)
+	result.resolveResources(ev)
+	return result
+}
+
+func resolveReleases(ev *evidence.Evidence) Result {
 	var aliases []string
 	byAlias := map[string][]*evidence.Release{}
 	for _, release := range ev.Releases {
@@ -133,12 +139,15 @@ func contradiction(endpoints []evidence.EKSCluster, releases []*evidence.Release
 	case otherTime != "":
 		return otherTime
 	case len(endpoints) > 0 && !inState && !mayBeProxy:
-		return fmt.Sprintf("State has EKS cluster %s at %s, but this one is at %s.",
-			endpoints[0].Name, endpoints[0].Endpoint, cluster.Server)
+		return otherEndpoint(endpoints[0], cluster)
 	case installed == 0 && len(releases) > 1:
 		return fmt.Sprintf("It has none of the state's %d releases.", len(releases))
 	}
 	return ""
+}
+
+func otherEndpoint(eks evidence.EKSCluster, cluster *evidence.Cluster) string {
+	return fmt.Sprintf("State has EKS cluster %s at %s, but this one is at %s.", eks.Name, eks.Endpoint, cluster.Server)
 }
 
 // unmappedAlias recognises an alias that fell back to another provider's cluster and found nothing there.

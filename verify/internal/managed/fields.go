@@ -119,19 +119,30 @@ func OwnsImage(entry metav1.ManagedFieldsEntry, container string) bool {
 	return fieldsOf(entry).Has(smd.MakePathOrDie("spec", "containers", smd.KeyByFields("name", container), "image"))
 }
 
+var dataSections = []string{"data", "binaryData", "stringData"}
+
+// DataKeys returns the keys of a ConfigMap or Secret that a manager owns.
+func DataKeys(entry metav1.ManagedFieldsEntry) []string {
+	var keys []string
+	set := fieldsOf(entry)
+	for _, name := range dataSections {
+		set.WithPrefix(smd.FieldNameElement(name)).Members.Iterate(func(element smd.PathElement) {
+			if element.FieldName != nil {
+				keys = append(keys, *element.FieldName)
+			}
+		})
+	}
+	return keys
+}
+
 // OwnsData reports whether a manager of a ConfigMap or Secret owns one of the given keys or, if
 // none is given, any of its data.
 func OwnsData(entry metav1.ManagedFieldsEntry, keys []string) bool {
-	set := fieldsOf(entry)
-	for _, name := range []string{"data", "binaryData", "stringData"} {
-		section := smd.FieldNameElement(name)
-		owned := set.WithPrefix(section)
-		if len(keys) == 0 && (set.Members.Has(section) || !owned.Empty()) {
-			return true
-		}
-		if slices.ContainsFunc(keys, func(key string) bool { return owned.Members.Has(smd.FieldNameElement(key)) }) {
-			return true
-		}
+	owned := DataKeys(entry)
+	if len(keys) > 0 {
+		return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(owned, key) })
 	}
-	return false
+	sections := fieldsOf(entry).Members
+	return len(owned) > 0 ||
+		slices.ContainsFunc(dataSections, func(name string) bool { return sections.Has(smd.FieldNameElement(name)) })
 }

@@ -70,3 +70,14 @@ func Sanitize(text string) string {
 		return r
 	}, text)
 }
+
+// Units counts releases and other resources, leaving out whichever there are none of.
+func Units(releases, resources int) string {
+	switch {
+	case resources == 0:
+		return Count(releases, "release")
+	case releases == 0:
+		return Count(resources, "resource")
+	}
+	return Count(releases, "release") + " and " + Count(resources, "other resource")
+}

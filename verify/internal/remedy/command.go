@@ -70,6 +70,11 @@ func Apply(terraform evidence.Terraform, replace ...string) string {
 		shell.Join("-H", "Content-Type: application/vnd.api+json", "-d", body, url)
 }
 
+// State is a command of the program that applies the root, for one that only edits state.
+func State(terraform evidence.Terraform, args ...string) string {
+	return Command(append([]string{terraform.Program}, args...)...)
+}
+
 // ApplyDifference is the remedy for a difference that Terraform's plan shows.
 func ApplyDifference(terraform evidence.Terraform) string {
 	return "Terraform sees this difference, so an apply fixes it:\n" + Apply(terraform)

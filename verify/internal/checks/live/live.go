@@ -12,7 +12,13 @@ import (
 )
 
 // Check compares each unit's newest version with the cluster.
-func Check(in checks.Input) []*finding.Draft { return in.EachUnit(judge) }
+func Check(in checks.Input) []*finding.Draft {
+	drafts, unread := in.EachUnit(judge), unreadResources(in)
+	if len(unread) > 0 && drafts[0].Is(finding.NotChecked) {
+		return unread
+	}
+	return slices.Concat(drafts, unread, collisions(in), finding.List(nothingReadable(in, drafts)))
+}
 
 func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	newest := unit.Newest()
@@ -45,7 +51,7 @@ func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 		}
 	}
 	found, exempt := leftovers(in, unit)
-	drafts, exemptions = append(drafts, found...), append(exemptions, exempt...)
+	drafts, exemptions = slices.Concat(drafts, found, resourceFaults(in, unit)), append(exemptions, exempt...)
 	if !finding.AnyBlocks(drafts) {
 		inSync := finding.InSync.New("%s as %s declares", prose.Count(len(newest.Objects), "object"), newest.Name)
 		drafts = slices.Insert(drafts, 0, inSync)
@@ -63,6 +69,8 @@ func missing(o object) *finding.Draft {
 	switch {
 	case o.unit.Live[o.ref].Resource == "":
 		fix = "The cluster no longer has the kind " + o.ref.Kind + ", so install its CRD first. " + fix
+	case o.unit.Newest().Objects[o.ref].Partial:
+		fix = "This resource only adds to an object that something else makes, so restore that first. " + fix
 	case len(o.unit.Tool.Reapply) > 0:
 		fix = "Terraform's plan will not show this. " + fix
 	}

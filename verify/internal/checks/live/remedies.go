@@ -24,6 +24,8 @@ func (o object) remedy(drifts []drift.Drift, redacted bool) string {
 			"If they stay as they are, check that it is running."
 	case from.author != drift.Hand:
 		return o.settle(from, drifts)
+	case o.unit.Direct():
+		return o.undoInResource(drifts, redacted)
 	}
 	return o.undo(drifts, redacted)
 }
@@ -72,6 +74,9 @@ func (o object) undo(drifts []drift.Drift, redacted bool) string {
 func (o object) reapplyRestores() bool { return o.unit.Tool.ServerSide || !o.unit.Live[o.ref].Custom }
 
 func (o object) reapply() string {
+	if o.unit.Direct() {
+		return o.applyAgain()
+	}
 	lead := "To have " + o.unit.Tool.Name + " write " + o.unit.Newest().Name + " again"
 	if others := o.overriders(); len(others) > 0 {
 		lead += ", which like any upgrade also resets the declared fields that " + prose.List(others) + " changed"

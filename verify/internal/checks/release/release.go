@@ -51,7 +51,7 @@ func wrongCluster(state evidence.State, mismatch identity.Mismatch) *finding.Dra
 	if mismatch.Alias != "" {
 		fix = "Map the provider alias to its cluster in .rollcall.yaml: contexts: {" + mismatch.Alias + ": KUBE_CONTEXT}."
 	} else if state.NoAliases {
-		fix += " If it spans clusters, pass the raw state, which names each release's provider alias," +
+		fix += " If it spans clusters, pass the raw state, which names each resource's provider alias," +
 			" and map those under contexts in .rollcall.yaml."
 	}
 	return finding.WrongCluster.New("Cluster %s does not look like the one that this state manages", mismatch.Cluster.Name).
@@ -80,7 +80,7 @@ func noReleases(in checks.Input) *finding.Draft {
 	if len(in.Resources) > 0 || in.Nodes.Skipped == "" || in.Rancher.Skipped == "" {
 		return finding.NotChecked.New("the state holds no helm_release")
 	}
-	return finding.NothingVerified.New("The state holds no helm_release and no node group, so nothing was verified").
+	return finding.NothingVerified.New("The state holds no release, object or node group, so nothing was verified").
 		WithRemedy("Check that this is the right workspace or state file.")
 }
 

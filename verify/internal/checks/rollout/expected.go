@@ -22,8 +22,8 @@ func unmatchedExpectations(in checks.Input) []*finding.Draft {
 	units := in.AllUnits()
 	for _, pattern := range in.ExpectRollout {
 		if !slices.ContainsFunc(units, func(unit *evidence.Unit) bool { return checks.Matches(pattern, unit.ID) }) {
-			drafts = append(drafts, finding.NothingVerified.New("--expect-rollout %s matches no release that was checked",
-				pattern).WithRemedy("Write it as NAMESPACE/NAME."))
+			drafts = append(drafts, finding.NothingVerified.New("--expect-rollout %s matches nothing that was checked",
+				pattern).WithRemedy("Write a release as NAMESPACE/NAME, and any other resource as its Terraform address."))
 		}
 	}
 	return drafts
@@ -33,6 +33,10 @@ func unmatchedExpectations(in checks.Input) []*finding.Draft {
 func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
 	if !slices.ContainsFunc(in.ExpectRollout, func(pattern string) bool { return checks.Matches(pattern, unit.ID) }) {
 		return nil
+	}
+	if ref, declared := unit.SoleObject(); declared != nil && unit.Live[ref].Body == nil {
+		return finding.NothingVerified.New("%s was not seen, so --expect-rollout cannot be met", ref).
+			WithRemedy("The live check says why.")
 	}
 	landed := in.Branch.Landed
 	if landed.IsZero() {
@@ -49,6 +53,10 @@ func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
 	d := finding.RolloutExpected.New("Nothing has replaced this %s's pods since %s landed",
 		unit.Noun, evidence.Short(in.Branch.Commit)).
 		WithRemedy("Check that the changed value reaches the pod template: a misspelled key is silently ignored.")
+	if unit.Direct() {
+		return d.WithDetails(fmt.Sprintf("The commit landed %s, and Terraform last wrote the object %s.",
+			in.Ago(landed), in.Ago(newest.Created)))
+	}
 	if newest.Created.Before(landed) {
 		return d.WithDetails(fmt.Sprintf("The commit landed %s, and the newest version, %s, was made %s.",
 			in.Ago(landed), newest.Name, in.Ago(newest.Created)))

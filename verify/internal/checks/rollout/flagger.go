@@ -141,7 +141,10 @@ func unpromotedConfig(in checks.Input, target, primary *workload) []string {
 				copiedAt = checks.Latest(copiedAt, entry.Time.Time)
 			}
 		}
-		if change := changeSince(ownerOf(in.Deployed, target.unit.Cluster, use.Ref), use, copiedAt); change != "" {
+		original := consumed{
+			use: use, started: copiedAt, meta: target.Config[use.Ref], owners: ownersOf(in.Deployed, target.unit.Cluster, use.Ref),
+		}
+		if change := original.change(); change != "" {
 			changes = append(changes, change+".")
 		}
 	}

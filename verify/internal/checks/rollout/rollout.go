@@ -36,6 +36,9 @@ type judgement struct {
 }
 
 func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
+	if !answersForReadiness(in, unit) {
+		return finding.List(expectRollout(in, unit))
+	}
 	j := &judgement{in: in, unit: unit}
 	newest := unit.Newest()
 	var unseen []evidence.Ref
@@ -55,6 +58,23 @@ func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 		return append(drafts, finding.NotChecked.New("%s was not seen, so there are no pods to judge", unseen[0]))
 	}
 	return slices.Insert(drafts, 0, rolledOut(in, unit, j.workloads, j.exemptions).WithNotes(j.notes...))
+}
+
+// answersForReadiness is false for a resource whose object was not seen, which the live check reports,
+// and for one that only adds to an object, unless it alone changes that object's pods.
+func answersForReadiness(in checks.Input, unit *evidence.Unit) bool {
+	ref, declared := unit.SoleObject()
+	switch {
+	case declared == nil:
+		return true
+	case !declared.Partial || unit.Live[ref].Body == nil:
+		return unit.Live[ref].Body != nil
+	}
+	declaresAll := func(other *evidence.Unit) bool {
+		object := other.Newest().Objects[ref]
+		return other.Cluster == unit.Cluster && object != nil && !object.Partial
+	}
+	return declared.Body["spec"] != nil && !slices.ContainsFunc(in.Deployed, declaresAll)
 }
 
 func (j *judgement) judgeObject(live *evidence.LiveObject) {

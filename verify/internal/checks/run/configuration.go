@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,10 +14,19 @@ import (
 // comparison judges whether state holds what the commit's configuration asks for.
 type comparison struct {
 	checks.Input
-	config evidence.Configuration
+	config   evidence.Configuration
+	subjects []subject
 	// proof is the source of the run that HCP Terraform has shown to be of the commit, or nil.
 	// Our own evaluation has less to go on than that run had, so it can then only warn.
 	proof *evidence.RunSource
+}
+
+func newComparison(in checks.Input) comparison {
+	c := comparison{Input: in, config: in.Configuration}
+	for _, declared := range c.config.All() {
+		c.subjects = append(c.subjects, c.subjectOf(declared))
+	}
+	return c
 }
 
 func (c comparison) commit() string { return evidence.Short(c.Branch.Commit) }
@@ -34,22 +44,22 @@ func (c comparison) judge() []*finding.Draft {
 		return finding.List(c.wrongRoot())
 	}
 	var drafts []*finding.Draft
-	for _, declared := range c.config.Releases {
-		drafts = append(drafts, c.judgeRelease(declared)...)
+	for _, s := range c.subjects {
+		drafts = append(drafts, c.judgeDeclared(s))
 	}
-	return append(drafts, finding.List(c.changedGaps(), c.ambiguousVarFile(), c.reverted())...)
+	return finding.List(append(drafts, c.changedGaps(), c.ambiguousVarFile(), c.reverted())...)
 }
 
 func (c comparison) wrongRoot() *finding.Draft {
 	const fix = "Point --dir at the Terraform root or Terragrunt unit that this state belongs to."
 	switch {
-	case c.proof != nil || len(c.State.Releases) == 0:
+	case c.proof != nil || len(c.State.Releases)+len(c.Resources) == 0:
 	case c.config.Empty:
 		return finding.ChangeNotProven.New("There is no Terraform configuration in %s, so nothing shows that %s was applied",
 			c.config.Dir, c.commit()).WithRemedy(fix)
 	case c.config.Unrelated:
 		return finding.ChangeNotProven.New(
-			"The configuration in %s declares none of the releases in state, so nothing shows that %s was applied",
+			"The configuration in %s declares none of the resources in state, so nothing shows that %s was applied",
 			c.config.Dir, c.commit()).WithRemedy(fix)
 	}
 	return nil
@@ -57,20 +67,22 @@ func (c comparison) wrongRoot() *finding.Draft {
 
 // held is the passing finding for a state that has no run to vouch for it.
 func (c comparison) held() *finding.Draft {
-	compared, leftOut, releases := 0, len(c.config.Gaps), 0
+	compared, leftOut, releases, resources := 0, len(c.config.Gaps), 0, 0
 	var later string
-	for _, declared := range c.config.Releases {
-		compared += declared.Compared - len(declared.Mismatches)
-		leftOut += len(declared.LeftOut) + len(declared.Mismatches)
-		if declared.Compared > 0 {
+	for _, s := range c.subjects {
+		compared += s.Compared - len(s.differing)
+		leftOut += len(s.LeftOut) + len(s.differing)
+		later = cmp.Or(s.Later, later)
+		switch {
+		case s.Compared == 0:
+		case s.Type == "":
 			releases++
-		}
-		if declared.Later != "" {
-			later = declared.Later
+		default:
+			resources++
 		}
 	}
-	if releases == 0 {
-		return c.withContext(finding.NotChecked.New("the configuration in %s has no release that could be evaluated", c.config.Dir))
+	if releases+resources == 0 {
+		return c.withContext(finding.NotChecked.New("the configuration in %s has no resource that could be evaluated", c.config.Dir))
 	}
 	asker := c.commit()
 	switch {
@@ -80,7 +92,7 @@ func (c comparison) held() *finding.Draft {
 		asker = "the plan of " + asker
 	}
 	d := finding.CommitInState.New("state holds what %s asks for: %s in %s",
-		asker, prose.Count(max(compared, 0), "value"), prose.Count(releases, "release"))
+		asker, prose.Count(max(compared, 0), "value"), prose.Units(releases, resources))
 	if leftOut > 0 {
 		d.Summary += fmt.Sprintf("; %d more could not be compared", leftOut)
 	}
@@ -100,13 +112,13 @@ func (c comparison) withContext(d *finding.Draft) *finding.Draft {
 	for _, gap := range c.config.Gaps {
 		reasons = append(reasons, gap.Reasons...)
 	}
-	for _, declared := range c.config.Releases {
-		for _, each := range declared.LeftOut {
+	for _, s := range c.subjects {
+		for _, each := range s.LeftOut {
 			reasons = append(reasons, each.Reasons...)
 		}
-		for _, mismatch := range declared.Mismatches {
+		for _, mismatch := range s.differing {
 			if mismatch.Ignored {
-				ignored = append(ignored, declared.ID())
+				ignored = append(ignored, s.ID())
 			} else {
 				variables = append(variables, dependencies(mismatch)...)
 			}
@@ -133,7 +145,7 @@ func (c comparison) changedGaps() *finding.Draft {
 	if len(changed) == 0 || c.proof != nil {
 		return nil
 	}
-	return c.notEvaluated(changed)
+	return c.notEvaluated(changed, "the root")
 }
 
 // ambiguousVarFile warns when the commit edited one of several var files that could be this root's.
@@ -148,18 +160,18 @@ func (c comparison) ambiguousVarFile() *finding.Draft {
 }
 
 func (c comparison) reverted() *finding.Draft {
-	var releases []string
-	for _, declared := range c.config.Releases {
-		if declared.Reverted {
-			releases = append(releases, declared.ID())
+	var names []string
+	for _, s := range c.subjects {
+		if s.Reverted {
+			names = append(names, s.ID())
 		}
 	}
 	what := ""
 	if !c.config.Reverted {
-		if len(releases) == 0 {
+		if len(names) == 0 {
 			return nil
 		}
-		what = "what it changed in " + prose.List(releases) + " "
+		what = "what it changed in " + prose.List(names) + " "
 	}
 	return finding.ChangeReverted.New("Commit %s is on %s, but %swas reverted by a later commit",
 		c.commit(), c.Branch.Name, what).

@@ -2,7 +2,6 @@ package run
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"slices"
 
@@ -13,22 +12,45 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// judgeRelease compares one release's declaration with state.
-func (c comparison) judgeRelease(declared *evidence.Declared) []*finding.Draft {
-	release := c.ReleaseOf(declared)
-	drafts := finding.List(c.judgeMismatches(declared, release))
-	if len(drafts) == 0 {
-		drafts = finding.List(c.judgeLeftOut(declared, release))
+// subject is a declaration, with what state holds for it.
+type subject struct {
+	*evidence.Declared
+	// unit is nil if state lacks it, and release unless it is one.
+	unit    *evidence.Unit
+	release *evidence.Release
+	// differing leaves out the mismatches that say nothing of the apply.
+	differing mismatches
+}
+
+func (c comparison) subjectOf(declared *evidence.Declared) subject {
+	s := subject{Declared: declared, release: c.ReleaseOf(declared), unit: c.ResourceOf(declared), differing: declared.Mismatches}
+	switch {
+	case s.release != nil:
+		s.unit = s.release.Unit()
+	case declared.Type != "" && declared.Object == nil && len(declared.Mismatches) > 0 && s.unit != nil:
+		// An add-on's mismatches quote its values, which its unit knows nothing of.
+		s.unit = new(*s.unit)
+		s.unit.Inputs = declared.Inputs
+	case s.unit != nil:
+		s.differing = c.withoutRefreshed(s)
 	}
-	for _, d := range drafts {
-		if release != nil {
-			d.About(release.Unit())
-		} else {
-			d.Location = cmp.Or(d.Location, declared.Block)
-			d.On(declared.ID())
-		}
+	return s
+}
+
+// judgeDeclared compares one resource's declaration with state.
+func (c comparison) judgeDeclared(s subject) *finding.Draft {
+	d := c.judgeMismatches(s)
+	if d == nil {
+		d = c.judgeLeftOut(s)
 	}
-	return drafts
+	switch {
+	case d == nil:
+		return nil
+	case s.unit != nil:
+		return d.About(s.unit)
+	}
+	d.Location = cmp.Or(d.Location, s.Block)
+	return d.On(s.ID())
 }
 
 type mismatches []evidence.Mismatch
@@ -37,10 +59,8 @@ func (all mismatches) where(test func(evidence.Mismatch) bool) mismatches {
 	return slices.DeleteFunc(slices.Clone(all), func(m evidence.Mismatch) bool { return !test(m) })
 }
 
-func (c comparison) judgeMismatches(declared *evidence.Declared, release *evidence.Release) *finding.Draft {
-	unapplied := mismatches(declared.Mismatches).where(func(m evidence.Mismatch) bool {
-		return !m.Ignored && !copiedFromCluster(m, release)
-	})
+func (c comparison) judgeMismatches(s subject) *finding.Draft {
+	unapplied := s.differing.where(func(m evidence.Mismatch) bool { return !m.Ignored && !copiedFromCluster(m, s.release) })
 	established := unapplied.where(func(m evidence.Mismatch) bool {
 		// A var file that we were not told of may explain state as well as an earlier commit does.
 		return m.Doubt == evidence.Certain || m.Outdated && len(c.config.VarFiles.Fitting) == 0
@@ -48,16 +68,16 @@ func (c comparison) judgeMismatches(declared *evidence.Declared, release *eviden
 	told := unapplied.where(func(m evidence.Mismatch) bool { return m.Doubt == evidence.Told })
 	switch {
 	case len(established) > 0 && (c.proof == nil || slices.ContainsFunc(established, c.escapesProof)):
-		return c.notApplied(declared, established).WithRemedy(c.howToApply(release, established)...)
+		return c.notApplied(s, established).WithRemedy(c.howToApply(s.release, established)...)
 	case c.proof != nil && len(established) > 0:
-		return c.differsFromRun(established)
+		return c.differsFromRun(s, established)
 	case c.proof != nil && len(told) > 0:
-		return c.differsFromRun(told)
+		return c.differsFromRun(s, told)
 	case c.proof != nil:
 		return nil
 	}
 	suspect := unapplied.where(func(m evidence.Mismatch) bool {
-		return m.Doubt == evidence.Told || m.Outdated || c.inDoubt(m.LastEdit, declared, release)
+		return m.Doubt == evidence.Told || m.Outdated || c.inDoubt(m.LastEdit, s)
 	})
 	if len(suspect) == 0 {
 		return nil
@@ -68,7 +88,7 @@ func (c comparison) judgeMismatches(declared *evidence.Declared, release *eviden
 	}
 	d := finding.ChangeNotProven.New("State differs from what %s asks for, but that depends on %s, so the apply may have had other inputs",
 		c.commit(), prose.List(distinct(inputs)))
-	return withMismatches(d, suspect).WithRemedy(c.nameTheInputs() + " If there were none, the commit is not applied.")
+	return s.describe(d, suspect).WithRemedy(c.nameTheInputs() + " If there were none, the commit is not applied.")
 }
 
 // copiedFromCluster reports whether state's version is one that a refresh took from a revision made by
@@ -92,26 +112,26 @@ func (c comparison) escapesProof(m evidence.Mismatch) bool {
 	})
 }
 
-func (c comparison) notApplied(declared *evidence.Declared, all mismatches) *finding.Draft {
-	asker := evidence.Short(cmp.Or(declared.AskedBy, c.Branch.Commit))
+func (c comparison) notApplied(s subject, all mismatches) *finding.Draft {
+	asker := evidence.Short(cmp.Or(s.AskedBy, c.Branch.Commit))
 	var d *finding.Draft
 	switch first := all[0]; {
 	case first.Whole() && first.GotAbsent:
-		d = finding.CommitNotApplied.New("Commit %s declares this release, but it was never applied: state has no %s",
-			asker, declared.Address)
-	case first.Whole() && declared.AskedBy != "":
-		d = finding.CommitNotApplied.New("Commit %s removes this release, but that was never applied: state still has %s",
-			asker, declared.Address)
+		d = finding.CommitNotApplied.New("Commit %s declares this %s, but it was never applied: state has no %s",
+			asker, s.Noun(), s.Address)
+	case first.Whole() && s.AskedBy != "":
+		d = finding.CommitNotApplied.New("Commit %s removes this %s, but that was never applied: state still has %s",
+			asker, s.Noun(), s.Address)
 	case first.Whole():
-		d = finding.CommitNotApplied.New("State has %s, which %s does not declare", declared.Address, asker)
-	case declared.AskedBy != "":
-		d = finding.CommitNotApplied.New("Commit %s changes this release, but that was never applied", asker)
+		d = finding.CommitNotApplied.New("State has %s, which %s does not declare", s.Address, asker)
+	case s.AskedBy != "":
+		d = finding.CommitNotApplied.New("Commit %s changes this %s, but that was never applied", asker, s.Noun())
 	default:
 		d = finding.CommitNotApplied.New("State does not hold what %s asks for", asker)
 	}
-	if declared.Earlier != "" {
-		d.WithNotes("State holds what " + evidence.Short(declared.Earlier) + " asked for.")
-	} else if declared.AskedBy == "" {
+	if s.Earlier != "" {
+		d.WithNotes("State holds what " + evidence.Short(s.Earlier) + " asked for.")
+	} else if s.AskedBy == "" {
 		d.WithNotes("No recent commit of " + c.Branch.Name + " asked for what state holds. " +
 			"It may have been applied from another branch, or from files that were never committed.")
 	}
@@ -119,7 +139,7 @@ func (c comparison) notApplied(declared *evidence.Declared, all mismatches) *fin
 		d.WithNotes("With " + file + ", state matches an earlier commit, so that was taken for this root's var file. " +
 			"If it is not, name the real inputs with --var-file or --var.")
 	}
-	return withMismatches(d, all)
+	return s.describe(d, all)
 }
 
 func (c comparison) howToApply(release *evidence.Release, all mismatches) []string {
@@ -131,15 +151,18 @@ func (c comparison) howToApply(release *evidence.Release, all mismatches) []stri
 	return []string{fix, remedy.Apply(c.Terraform())}
 }
 
-func (c comparison) differsFromRun(all mismatches) *finding.Draft {
+func (c comparison) differsFromRun(s subject, all mismatches) *finding.Draft {
 	d := finding.StateDiffers.New("The run of %s was applied, yet state differs from what the configuration asks for now", c.commit())
-	return withMismatches(d, all).WithRemedy(
+	return s.describe(d, all).WithRemedy(
 		"A workspace variable may have been edited since. If so, start a run to apply it:", remedy.Apply(c.Terraform()))
 }
 
-func withMismatches(d *finding.Draft, all mismatches) *finding.Draft {
+func (s subject) describe(d *finding.Draft, all mismatches) *finding.Draft {
 	for _, m := range all {
 		d.Location = cmp.Or(d.Location, m.Location)
+	}
+	if s.Object != nil {
+		return s.describeObject(d, all)
 	}
 	return intent.Describe(d, all, "state has")
 }
@@ -161,65 +184,4 @@ func (c comparison) nameTheInputs() string {
 		return "State matches " + prose.List(fitting) + ": if that is this root's, give it with --var-file."
 	}
 	return "Give every input that Terraform had with --var-file and --var, or pass --plan."
-}
-
-// judgeLeftOut warns of a recent change to what we cannot evaluate.
-func (c comparison) judgeLeftOut(declared *evidence.Declared, release *evidence.Release) *finding.Draft {
-	changed := slices.DeleteFunc(slices.Clone(declared.LeftOut), func(each evidence.LeftOut) bool {
-		return !c.inDoubt(each.LastEdit, declared, release)
-	})
-	if len(changed) == 0 || c.proof != nil {
-		return nil
-	}
-	return c.notEvaluated(changed)
-}
-
-// inDoubt reports whether an edit to a release was made, and nothing shows an apply since. An apply
-// need not make a revision, so once other commits have followed, one of any release will do.
-func (c comparison) inDoubt(edit evidence.Edit, declared *evidence.Declared, release *evidence.Release) bool {
-	holdsTheRest := slices.ContainsFunc(declared.Changes, func(change evidence.Change) bool { return change.Held })
-	followed := edit.Time.Before(c.Branch.Landed)
-	return edit.Commit != "" && !holdsTheRest && !upgradedSince(release, edit) && (!followed || !c.appliedSince(edit))
-}
-
-func upgradedSince(release *evidence.Release, edit evidence.Edit) bool {
-	return release != nil && release.Installed() && release.Newest().Created.After(edit.Time) &&
-		!release.Newest().OutsideTerraform()
-}
-
-// appliedSince reports whether Terraform has written the state, or any release, since an edit.
-func (c comparison) appliedSince(edit evidence.Edit) bool {
-	return c.State.Written.After(edit.Time) ||
-		slices.ContainsFunc(c.Releases, func(release *evidence.Release) bool { return upgradedSince(release, edit) })
-}
-
-func (c comparison) notEvaluated(changed []evidence.LeftOut) *finding.Draft {
-	var names, details []string
-	for _, each := range changed {
-		name := cmp.Or(each.Address, each.String(), "this release")
-		names = append(names, name)
-		details = append(details, fmt.Sprintf("%s: %s", name, prose.List(each.Reasons)))
-	}
-	d := finding.ChangeNotProven.New("Commit %s changed %s, which cannot be evaluated, and nothing shows an apply since",
-		evidence.Short(changed[0].LastEdit.Commit), prose.List(distinct(names)))
-	d.Location = changed[0].Location
-	return d.WithDetails(distinct(details)...).WithRemedy(c.howToProve(changed[0]))
-}
-
-func (c comparison) howToProve(unknown evidence.LeftOut) string {
-	const orPlan = ", or pass a plan of the commit with --plan."
-	switch {
-	case unknown.Needs == evidence.NeedsFix:
-		return "Terraform would refuse this too, unless its run has files that git lacks. Check that with a plan, " +
-			"and if there is one, pass it with --plan."
-	case c.config.Planned:
-		return "Apply, and verify with a plan made afterwards."
-	case unknown.Needs == evidence.NeedsVariable:
-		return "To prove it, give " + unknown.Variable + " with --var or --var-file" + orPlan
-	case unknown.Needs == evidence.NeedsModules && !c.config.Terragrunt:
-		return "To prove it, run `terraform init` first, so that the modules are on disk" + orPlan
-	case unknown.Needs == evidence.NeedsWorkspaceName:
-		return "To prove it, set TF_WORKSPACE" + orPlan
-	}
-	return "To prove it, pass the output of `terraform show -json` for a plan of the commit with --plan."
 }

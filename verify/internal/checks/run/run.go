@@ -13,7 +13,7 @@ import (
 
 // Check relates the run that the workspace has converged on to the commit, and state to its configuration.
 func Check(in checks.Input) []*finding.Draft {
-	c := comparison{Input: in, config: in.Configuration}
+	c := newComparison(in)
 	switch {
 	case in.Run.Problem != nil:
 		return finding.List(finding.FromProblem(in.Run.Problem))

@@ -1,0 +1,58 @@
+package live
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+)
+
+// undoInResource is undo for an object that Terraform writes itself. It prefers a patch, since each
+// provider's plan misses some differences.
+func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
+	live, cause := o.unit.Live[o.ref], drifts[0].Cause
+	// A refresh shows the plan what a refused update left. Other resources' state keeps the update.
+	refused := o.unit.Newest().Objects[o.ref].Refreshed == nil &&
+		slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Outdated })
+	replace := remedy.Apply(o.in.Terraform(), o.unit.Address)
+	lead := "If the change should stay, make it in the configuration. To undo it:"
+	switch {
+	case o.frozen(drifts) && !o.unit.Newest().Objects[o.ref].Partial:
+		return "The object is immutable, so the API server refuses any update of its data. Replace it:\n" + replace
+	case redacted && refused:
+		return "State holds an update that the cluster never took, so the plan shows nothing. " +
+			"A patch would show a secret. This deletes the object, and makes it anew:\n" + replace
+	case redacted:
+		return "If the change should stay, make it in the configuration. " + o.applyAgain()
+	case refused:
+		lead = "State holds an update that the cluster never took, so the plan shows nothing. " +
+			"If the API server refuses this patch too, correct the configuration, or apply with -replace:"
+	case cause == drift.Leftover:
+		lead = "If the newest commit is not yet applied, apply it. " +
+			"The provider keeps some arguments that are deleted, and its plan then shows nothing. To remove them:"
+	case cause != drift.Edited:
+		lead = "Applying again may not remove an added field. Declare it in the configuration, give it an ignore rule, or remove it:"
+	}
+	lines := []string{lead, o.kubectl("patch", "--type=json", "-p", drift.Patch(live.Body, drifts))}
+	if force := o.unit.Tool.Force; force != "" && cause == drift.Edited {
+		lines = append(lines, "Terraform's next change to these fields will conflict, unless the resource has "+force+".")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// frozen reports whether some drifts are in a part of the object that can no longer be updated.
+func (o object) frozen(drifts []drift.Drift) bool {
+	isConfig := o.ref.Is("", "ConfigMap") || o.ref.Is("", "Secret")
+	return isConfig && evidence.Dig(o.unit.Live[o.ref].Body, "immutable") == true &&
+		slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Path[0].Name != "metadata" })
+}
+
+func (o object) applyAgain() string {
+	lead := "To have Terraform write it again"
+	if force := o.unit.Tool.Force; force != "" && o.unit.Live[o.ref].Body != nil {
+		lead += ", give the resource " + force + ", and apply"
+	}
+	return lead + ":\n" + remedy.Apply(o.in.Terraform())
+}

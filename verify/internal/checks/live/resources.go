@@ -1,0 +1,66 @@
+package live
+
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+)
+
+// unreadResources reports each resource of which we cannot tell what it asks for. A cluster that
+// cannot be reached is reported once, by the release check if it has a release.
+func unreadResources(in checks.Input) []*finding.Draft {
+	reported := map[*evidence.Cluster]bool{}
+	for _, release := range in.Releases {
+		reported[release.Cluster] = true
+	}
+	var drafts []*finding.Draft
+	for _, unit := range in.Resources {
+		switch {
+		case unit.Problem == nil || !unit.Direct():
+		case unit.Cluster.Problem == nil:
+			drafts = append(drafts, finding.FromProblem(unit.Problem).About(unit))
+		case !reported[unit.Cluster]:
+			reported[unit.Cluster] = true
+			drafts = append(drafts, finding.FromProblem(unit.Problem).In(unit.Cluster))
+		}
+	}
+	return drafts
+}
+
+// nothingReadable keeps a run from succeeding on warnings alone, when it was refused all that there is to read.
+func nothingReadable(in checks.Input, drafts []*finding.Draft) *finding.Draft {
+	wasRead := func(d *finding.Draft) bool { return !d.Is(finding.RightMissing) }
+	hasOtherChecks := in.Nodes.Skipped == "" || in.Rancher.Skipped == ""
+	if hasOtherChecks || slices.ContainsFunc(drafts, wasRead) {
+		return nil
+	}
+	return finding.NothingVerified.New("None of the state's objects may be read, so nothing was verified").
+		WithRemedy("Grant the missing rights.")
+}
+
+// resourceFaults finds what is wrong with a resource itself, whatever its object is like.
+func resourceFaults(in checks.Input, unit *evidence.Unit) []*finding.Draft {
+	ref, declared := unit.SoleObject()
+	if declared == nil {
+		return nil
+	}
+	var drafts []*finding.Draft
+	if dropped := declared.Unapplied; len(dropped) > 0 {
+		drafts = append(drafts, finding.DocumentsDropped.New(
+			"yaml_body holds %s, and the provider applies only the first", prose.Count(1+len(dropped), "document")).
+			WithObject(ref).
+			WithDetails("Not applied: "+prose.List(dropped)+".").
+			WithRemedy("Give each document a kubectl_manifest of its own. "+
+				"The data source kubectl_file_documents splits a text, for use in for_each."))
+	}
+	if unit.Resource.Tainted {
+		drafts = append(drafts, finding.ResourceTainted.New("%s is tainted, so the next apply will replace it", unit.Address).
+			WithObject(ref).
+			WithRemedy("If the object should be kept as it is:", remedy.State(in.Terraform(), "untaint", unit.Address)))
+	}
+	return drafts
+}

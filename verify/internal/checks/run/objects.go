@@ -1,0 +1,86 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/intent"
+)
+
+var namingFields = []string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}
+
+// inContent reports whether a mismatch is in what an object holds, and not in which object it is.
+func inContent(m evidence.Mismatch) bool {
+	return m.Argument == evidence.ValuesArgument && !slices.Contains(namingFields, m.Path.String())
+}
+
+// withoutRefreshed leaves out the mismatches that a refresh copied from the cluster into state. They
+// are the work of a controller, of admission or of a person, all of which the live check judges.
+func (c comparison) withoutRefreshed(s subject) mismatches {
+	ref, object := s.unit.SoleObject()
+	if len(s.differing) == 0 || object == nil || object.Refreshed == nil || object.Refreshed.Asked == nil {
+		return s.differing
+	}
+	if s.unit.Live[ref].Body == nil || c.Identity.Misplaced(s.unit) {
+		return s.differing.where(func(m evidence.Mismatch) bool { return !inContent(m) || m.Outdated || m.ByCommit })
+	}
+	drifts := drift.Asked(s.unit, ref, c.State.Partials)
+	return s.differing.where(func(m evidence.Mismatch) bool {
+		path := s.pathOf(m)
+		return !inContent(m) || slices.ContainsFunc(drifts, func(d drift.Drift) bool {
+			// Admission may have changed a value, but hardly to just the one that an earlier commit had.
+			excused := d.Cause == drift.Exempt && (!m.Outdated || d.Rescaled())
+			return d.Overlaps(path) && d.Manager == "" && !excused
+		})
+	})
+}
+
+// pathOf spells the place of a mismatch as the live check would.
+func (s subject) pathOf(m evidence.Mismatch) fieldpath.Path {
+	ref, _ := s.unit.SoleObject()
+	path := drift.Keyed(m.Path, s.Object.Asked, s.unit.Live[ref].Schema)
+	if ref.Is("", "Secret") && len(path) > 0 && path[0].Name == "stringData" {
+		path[0].Name = "data"
+	}
+	return path
+}
+
+// describeObject shows mismatches as differences in the object, so that they are named and redacted as drift is.
+func (s subject) describeObject(d *finding.Draft, all mismatches) *finding.Draft {
+	var differences []drift.Difference
+	if s.unit != nil && s.Object.Asked != nil {
+		if ref, object := s.unit.SoleObject(); object != nil {
+			d.Ref = ref
+			asked, held := drift.Comparable(ref, s.Object.Asked), drift.Comparable(ref, s.Object.Held)
+			differences = slices.DeleteFunc(drift.Objects(asked, held, s.unit.Live[ref].Schema), drift.Difference.OnlyDefaults)
+		}
+	}
+	shown := make([]bool, len(differences))
+	for _, m := range all {
+		if !inContent(m) {
+			if len(m.Path) > 0 {
+				m.Argument = m.Path.String()
+			}
+			intent.Describe(d, mismatches{m}, "state has")
+			continue
+		}
+		found := false
+		for i, difference := range differences {
+			if difference.Overlaps(s.pathOf(m)) {
+				shown[i], found = true, true
+			}
+		}
+		if !found {
+			d.WithDetails(m.String() + " differs")
+		}
+	}
+	for i, difference := range differences {
+		if shown[i] {
+			d.Drifts = append(d.Drifts, drift.Drift{Difference: difference})
+		}
+	}
+	return d
+}
