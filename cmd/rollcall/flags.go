@@ -79,7 +79,7 @@ func (s *settings) verifyFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.sources.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: as kubectl)")
 	flags.StringVar(&s.sources.Context, "context", "", "the kube `context`")
 	flags.StringSliceVar(&s.sources.Releases, "release", nil, "check only `NS/NAME`, a glob; repeatable, and enough without a workspace or state")
-	flags.StringSliceVar(&s.policy.ExpectRollout, "expect-rollout", nil, "fail unless the pods of `NS/NAME` were replaced since the commit landed; repeatable")
+	flags.StringSliceVar(&s.policy.ExpectRollout, "expect-rollout", nil, "fail unless the pods of `NS/NAME`, or of a resource's address, were replaced since the commit landed; repeatable")
 	flags.BoolVar(&s.sources.PullCharts, "pull-charts", false, "download repository and OCI charts and render them")
 	flags.DurationVar(&s.timeout, "timeout", 5*time.Minute, "how long to wait while anything is pending; 0 checks once")
 	flags.DurationVar(&s.policy.Settle, "settle", 30*time.Second, "how long new pods must stay up without a restart, within --timeout")
@@ -97,6 +97,9 @@ var validName = regexp.MustCompile(`^([A-Za-z0-9_]+([./-][A-Za-z0-9_]+)*)?$`)
 const maxName = 32
 
 // check refuses what cannot work, and makes the network.
+// resourceAddress matches how the address of a unit that is not a release begins.
+var resourceAddress = regexp.MustCompile(`^(module|kubernetes_\w+|kubectl_manifest|aws_eks_addon)\.`)
+
 func (s *settings) check() (err error) {
 	where := s.sources
 	switch {
@@ -109,7 +112,8 @@ func (s *settings) check() (err error) {
 	case s.timeout < 0 || s.requestTimeout <= 0 || s.policy.Settle < 0 || s.policy.NodeGrace < 0 || where.PullRequest < 0:
 		return errors.New("--timeout, --settle, --node-grace and --pr cannot be negative, and --request-timeout must be above 0")
 	}
-	for _, pattern := range slices.Concat(where.Releases, s.policy.ExpectRollout) {
+	expectedReleases := slices.DeleteFunc(slices.Clone(s.policy.ExpectRollout), resourceAddress.MatchString)
+	for _, pattern := range slices.Concat(where.Releases, expectedReleases) {
 		if _, err := path.Match(pattern, ""); err != nil || strings.Count(pattern, "/") != 1 {
 			return fmt.Errorf("%q is not NAMESPACE/NAME; either part may be a glob, as in */web", pattern)
 		}

@@ -119,7 +119,7 @@ func (s *Scenario) Chain(args ...string) Result {
 // run that they ask the workspace for.
 func (s *Scenario) Mend(r Result, code string) {
 	s.Helper()
-	s.AsAdmin(func() { s.inRoot(func() { s.Remedy(r, code) }) })
+	s.inRoot(func() { s.Remedy(r, code) })
 	var queued [][]string
 	s.HCP.Update(func() { queued, s.HCP.Queued = s.HCP.Queued, nil })
 	for _, addresses := range queued {
@@ -134,12 +134,13 @@ func (s *Scenario) Mend(r Result, code string) {
 	}
 }
 
+// inRoot runs work in the root as the administrator, since the kubectl provider prefers KUBECONFIG.
 func (s *Scenario) inRoot(work func()) {
 	defer func(previous string) { s.Dir = previous }(s.Dir)
 	if s.initialised {
 		s.Dir = filepath.Join(s.Checkout, "infra")
 	}
-	work()
+	s.AsAdmin(work)
 }
 
 // Release returns a root with the release app of the chart app, to which body adds arguments.

@@ -96,7 +96,7 @@ func TestKubernetesManifestFailures(t *testing.T) {
 		return root(`resource "kubernetes_manifest" "web" {
   manifest = {
     apiVersion = "v1", kind = "Service"
-    metadata   = { name = "web", namespace = "$NS", labels = { team = "shop", tier = 1 } }
+    metadata   = { name = "web", namespace = "$NS", labels = { team = "shop" } }
     spec       = { ports = [{ port = "80", targetPort = 8080 }] }
   }
   ` + more + "\n}\n")
