@@ -96,10 +96,10 @@ var validName = regexp.MustCompile(`^([A-Za-z0-9_]+([./-][A-Za-z0-9_]+)*)?$`)
 
 const maxName = 32
 
-// check refuses what cannot work, and makes the network.
 // resourceAddress matches how the address of a unit that is not a release begins.
 var resourceAddress = regexp.MustCompile(`^(module|kubernetes_\w+|kubectl_manifest|aws_eks_addon)\.`)
 
+// check refuses what cannot work, and makes the network.
 func (s *settings) check() (err error) {
 	where := s.sources
 	switch {

@@ -113,13 +113,13 @@ func TestKubernetesManifestFailures(t *testing.T) {
 	}
 	s.Mend(edited, "field-changed")
 	withState(s).Is(0)
+	s.Kubectl("delete", "service/web")
+	s.Mend(withState(s).Is(1, "object-missing"), "object-missing")
+	withState(s).Is(0)
 
 	s.Deploy(manifest(`computed_fields = ["metadata.annotations", "metadata.labels[\"team\"]"]`))
 	s.Kubectl("label", "service/web", "team=ops", "--overwrite")
 	withState(s, "--verbose").Is(0).Says("computed_fields covers it")
-	s.Kubectl("delete", "service/web")
-	s.Mend(withState(s).Is(1, "object-missing"), "object-missing")
-	withState(s).Is(0)
 }
 
 func TestARootWithNoRelease(t *testing.T) {

@@ -45,6 +45,7 @@ func FromAttributes(resourceType string, attributes value.Value) *Intent {
 	in := newOther(r, true)
 	if in.Problem == nil && provider.WritesObject(r.Type) && (in.Name.Value == "" || in.Kind == "") {
 		in.Problem = errors.New("they name no object")
+		in.root, in.other = unreadable(r, in.Problem), &other{}
 	}
 	return in
 }
@@ -73,9 +74,7 @@ func newOther(r *tfeval.Resource, fromProvider bool) *Intent {
 		}
 	}
 	if in.Problem != nil {
-		reason := value.Reason{Cause: value.Limit, Name: in.Problem.Error(), At: r.Location}
-		unknown := value.NewUnknown(reason, arguments)
-		root = unknownNode(unknown.Unknown(), Source{Location: r.Location, Provenance: unknown.Provenance()})
+		root = unreadable(r, in.Problem)
 	}
 	in.root = root
 	if provider.WritesObject(r.Type) {
@@ -85,6 +84,13 @@ func newOther(r *tfeval.Resource, fromProvider bool) *Intent {
 		in.Values, _ = root.data().(map[string]any)
 	}
 	return in
+}
+
+// unreadable stands for values of which nothing can be compared.
+func unreadable(r *tfeval.Resource, problem error) *node {
+	reason := value.Reason{Cause: value.Limit, Name: problem.Error(), At: r.Location}
+	unknown := value.NewUnknown(reason, r.Object().At(r.Location))
+	return unknownNode(unknown.Unknown(), Source{Location: r.Location, Provenance: unknown.Provenance()})
 }
 
 // Refreshed reports whether a refresh overwrites what state holds of the object with what the cluster has.
