@@ -117,7 +117,10 @@ var serverDefaults = map[string]recogniser{
 	"CronJobSpec.successfulJobsHistoryLimit": is(`3`),
 	"CronJobSpec.suspend":                    is(`false`),
 
-	"HorizontalPodAutoscalerSpec.minReplicas":    is(`1`),
+	"HorizontalPodAutoscalerSpec.minReplicas":                    is(`1`),
+	"HorizontalPodAutoscalerSpec.targetCPUUtilizationPercentage": is(`80`),
+	"HorizontalPodAutoscalerSpec.metrics": is(
+		`[{"resource":{"name":"cpu","target":{"averageUtilization":80,"type":"Utilization"}},"type":"Resource"}]`),
 	"HPAScalingRules.selectPolicy":               is(`"Max"`),
 	"HPAScalingRules.stabilizationWindowSeconds": is(`0`),
 	"HPAScalingRules.policies": is(`[{"periodSeconds":15,"type":"Percent","value":100}]`,

@@ -23,7 +23,7 @@ resource "kubernetes_persistent_volume_claim_v1" "minimal" {
     name      = "minimal"
     namespace = "$NS"
   }
-  depends_on = [kubernetes_persistent_volume_v1.minimal]
+  depends_on = [kubernetes_persistent_volume_v1.standard]
   spec {
     access_modes = ["ReadWriteOnce"]
     resources {

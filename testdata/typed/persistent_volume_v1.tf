@@ -69,6 +69,22 @@ resource "kubernetes_persistent_volume_v1" "minimal" {
   }
 }
 
+resource "kubernetes_persistent_volume_v1" "standard" {
+  metadata {
+    name = "$NS-standard"
+  }
+  spec {
+    access_modes       = ["ReadWriteOnce"]
+    capacity           = { storage = "1Gi" }
+    storage_class_name = "standard"
+    persistent_volume_source {
+      host_path {
+        path = "/standard"
+      }
+    }
+  }
+}
+
 resource "kubernetes_persistent_volume_v1" "bound" {
   metadata {
     name = "$NS-bound"

@@ -48,3 +48,17 @@ resource "kubernetes_pod_v1" "host" {
     }
   }
 }
+
+# Admission gives this one the resources of a LimitRange.
+resource "kubernetes_pod_v1" "limited" {
+  metadata {
+    name      = "limited"
+    namespace = kubernetes_limit_range_v1.rich.metadata[0].namespace
+  }
+  spec {
+    container {
+      name  = "app"
+      image = "example.test/app:1.0"
+    }
+  }
+}

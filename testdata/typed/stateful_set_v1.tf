@@ -11,7 +11,6 @@ resource "kubernetes_stateful_set_v1" "rich" {
     service_name           = "rich"
     replicas               = 1
     pod_management_policy  = "Parallel"
-    min_ready_seconds      = 1
     revision_history_limit = 3
     update_strategy {
       rolling_update {
@@ -73,6 +72,8 @@ resource "kubernetes_stateful_set_v1" "zeros" {
     update_strategy {
       type = "OnDelete"
     }
+    # The provider drops this on creating a StatefulSet that has no volume_claim_template.
+    min_ready_seconds = 1
     volume_claim_template {
       metadata {
         name = "data"

@@ -13,6 +13,9 @@ import (
 // Align takes the results of FromConfiguration and FromState, and removes the differences between them
 // that are only spelling. asked also gains the provider's defaults, for the fields that held has.
 func (t Type) Align(asked, held value.Value) (value.Value, value.Value) {
+	if t.Kind == "ReplicationController" {
+		asked = withoutGracePeriod(asked, held)
+	}
 	return align(field{goType: t.goType}, asked, held)
 }
 

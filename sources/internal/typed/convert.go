@@ -63,7 +63,9 @@ func (c converter) convert(f field, v value.Value, path attributePath) (value.Va
 	case c.zeroIsUnset && isZero(v) && !zeroIsChosen(f, v):
 		return value.Null().With(v.Provenance()), nil
 	}
-	if text, known := v.Text(); known && text == "" {
+	// The provider prints a nil pointer for a metric's target that lacks the quantity of its type.
+	text, known := v.Text()
+	if isNil := text == "<nil>" && f.goType == quantityType; known && (text == "" || isNil) {
 		return value.Null().With(v.Provenance()), nil
 	}
 	return scalar(f, v, path)

@@ -96,6 +96,20 @@ var providerDefaults = map[string]value.Value{
 	"ServiceReference.port":              value.Int(443),
 }
 
+// withoutGracePeriod allows for the one pod template in which the provider has no default for the grace
+// period, and so sends 0.
+func withoutGracePeriod(asked, held value.Value) value.Value {
+	const name = "terminationGracePeriodSeconds"
+	spec := dig(asked, "spec")
+	template := dig(spec, "template")
+	pod := dig(template, "spec")
+	if !dig(pod, name).IsNull() || !same(dig(held, "spec", "template", "spec", name), value.Int(0)) {
+		return asked
+	}
+	template = withField(template, "spec", withField(pod, name, value.Int(0)))
+	return withField(asked, "spec", withField(spec, "template", template))
+}
+
 // derivations holds, by Go type, the defaults that the API server copies from another field. It records
 // them as the provider's own, so they would look like something that a configuration once had.
 // Each adds to asked only what held has too.

@@ -168,6 +168,11 @@ func TestFromState(t *testing.T) {
 			want:  `spec: {containers: [{args: [a, ""]}], volumes: [{emptyDir: {}}]}`,
 		},
 		{
+			name: "a quantity that the object lacks", resource: "horizontal_pod_autoscaler_v2",
+			state: `spec: [{metric: [{pods: [{target: [{type: Value, value: <nil>}]}]}]}]`,
+			want:  `spec: {metrics: [{pods: {target: {type: Value}}}]}`,
+		},
+		{
 			name: "a newer provider's attribute does no harm while it is unset", resource: "namespace_v1",
 			state: `{metadata: [{name: a, novelty: ""}], novelties: []}`, want: `metadata: {name: a}`,
 		},
@@ -235,6 +240,12 @@ func TestAlign(t *testing.T) {
 			name: "so a departure from it shows", resource: "service_account_v1",
 			state: `automount_service_account_token: false`,
 			asked: `automountServiceAccountToken: true`, held: `automountServiceAccountToken: false`,
+		},
+		{
+			name: "a ReplicationController has no default grace period", resource: "replication_controller_v1",
+			body:  `spec {; template {; spec {}; }; }`,
+			state: `spec: [{replicas: 1, template: [{spec: [{termination_grace_period_seconds: 0}]}]}]`,
+			asked: `spec: {replicas: 1, template: {spec: {terminationGracePeriodSeconds: 0}}}`,
 		},
 		{
 			name: "a zero that state cannot hold is no difference", resource: "config_map_v1",
