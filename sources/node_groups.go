@@ -24,7 +24,8 @@ func readNodeGroups(ctx context.Context, source *nodeSource, state evidence.Stat
 	for _, spec := range state.NodeGroups {
 		group := &evidence.NodeGroup{Terraform: spec}
 		found.Groups = append(found.Groups, group)
-		if connection := connectionTo(spec.Cluster, source, state); connection != nil {
+		isOnly := !slices.ContainsFunc(state.NodeGroups, func(other evidence.NodeGroupSpec) bool { return other.Cluster != spec.Cluster })
+		if connection := connectionTo(spec.Cluster, isOnly, source, state); connection != nil {
 			group.Cluster = source.withNodes(ctx, connection)
 			found.Problem = cmp.Or(group.Cluster.Nodes.Problem, found.Problem)
 		}
@@ -41,8 +42,9 @@ func readNodeGroups(ctx context.Context, source *nodeSource, state evidence.Stat
 	return found
 }
 
-// connectionTo finds the kube context of an EKS cluster, or returns nil.
-func connectionTo(name string, source *nodeSource, state evidence.State) *kube.Connection {
+// connectionTo finds the kube context of an EKS cluster, or returns nil. isOnly means that state
+// has resources of no other.
+func connectionTo(name string, isOnly bool, source *nodeSource, state evidence.State) *kube.Connection {
 	if context := source.options.Contexts[name]; context != "" {
 		return source.connections.get(context)
 	}
@@ -53,8 +55,7 @@ func connectionTo(name string, source *nodeSource, state evidence.State) *kube.C
 	if len(candidates) == 0 {
 		candidates = append(candidates, source.connections.get(""))
 	}
-	onlyEKSCluster := !slices.ContainsFunc(state.NodeGroups, func(group evidence.NodeGroupSpec) bool { return group.Cluster != name })
-	if onlyEKSCluster && len(candidates) == 1 {
+	if isOnly && len(candidates) == 1 {
 		return candidates[0]
 	}
 	for _, connection := range candidates {

@@ -123,6 +123,9 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 		next.releases = readReleases(ctx, clusters, next.selection.releases, next.releases, scope)
 	})
 
+	addons := addonsInput{state: next.state.State, clusters: clusters, known: next.clients()}
+	next.addons = readAddons(ctx, options, addons, previous.addons, scope)
+
 	// The runs are read after the cluster, so that an apply which began meanwhile is among them.
 	if scope.Runs || next.releases.upgradedSince(previous.releases) {
 		next.runs, next.branch = readRuns(ctx, options, next.runsInput(r.started), previous.runs)

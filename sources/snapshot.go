@@ -19,6 +19,7 @@ type Snapshot struct {
 	selection      selection
 	releases       releases
 	resources      resources
+	addons         addons
 	effects        effects
 	runs           runs
 	infrastructure infrastructure
@@ -78,6 +79,7 @@ func (s Snapshot) Evidence() *evidence.Evidence {
 		release.Declared = ev.Configuration.Declaration(release)
 		ev.Releases = append(ev.Releases, release)
 	}
+	s.addons.addTo(ev, &clusters)
 	s.resources.addTo(ev, &clusters)
 	ev.Nodes.Groups = nil
 	for _, group := range s.infrastructure.nodes.Groups {
@@ -129,7 +131,7 @@ func (s Snapshot) clients() []*kube.Client {
 	for _, r := range s.resources.all {
 		all = append(all, r.client)
 	}
-	for _, client := range slices.Concat(all, s.selection.searched, s.infrastructure.clients) {
+	for _, client := range slices.Concat(all, s.selection.searched, s.addons.clients, s.infrastructure.clients) {
 		if !slices.ContainsFunc(distinct, func(other *kube.Client) bool { return other.Connection == client.Connection }) {
 			distinct = append(distinct, client)
 		}
@@ -154,6 +156,9 @@ func (set *clusterSet) add(cluster *evidence.Cluster) *evidence.Cluster {
 	joined := (*set)[at]
 	if cluster.Nodes.Done && !joined.Nodes.Done {
 		joined.Nodes = cluster.Nodes
+	}
+	if !joined.Mutators.Done && joined.Mutators.Problem == nil {
+		joined.Mutators = cluster.Mutators
 	}
 	if cluster.PoolTaints.Done && !joined.PoolTaints.Done {
 		joined.PoolTaints = cluster.PoolTaints

@@ -95,7 +95,7 @@ func redactRelease(r effect.Release, secrets *redact.Redactor) ChangedRelease {
 	unit := &evidence.Unit{Inputs: r.Declared.Inputs}
 	if r.Installed != nil {
 		out.Cluster = prose.Sanitize(r.Installed.Cluster.Name)
-		// An add-on's unit knows nothing of its values.
+		// An add-on's unit knows nothing of the commit's values.
 		if r.Declared.Type == "" || r.Declared.Object != nil {
 			unit = r.Installed
 		}

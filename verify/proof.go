@@ -19,7 +19,7 @@ func (r Report) Unproven() string {
 		return run[at].Summary
 	}
 	// A rule or warnOnly keeps a finding from blocking. It does not make the commit applied.
-	if at := first(finding.CommitNotApplied); at >= 0 {
+	if at := first(finding.CommitNotApplied, finding.ConfigurationKept); at >= 0 {
 		return run[at].Summary
 	}
 	if first(finding.Ignored) >= 0 {

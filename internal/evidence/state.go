@@ -9,6 +9,7 @@ type State struct {
 	Written    time.Time
 	Releases   []*Intent
 	NodeGroups []NodeGroupSpec
+	Addons     []AddonSpec
 	EKS        []EKSCluster
 	// Rancher holds the ids of the state's Rancher clusters.
 	Rancher []string

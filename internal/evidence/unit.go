@@ -14,7 +14,8 @@ type Unit struct {
 	ID string
 	// Address is the Terraform resource behind it. It is empty when there is no state.
 	Address string
-	// Resource is set for a resource that writes one object itself, and Problem says why that is not known.
+	// Resource is set for a resource that writes one object itself. Problem says why its object, or an
+	// add-on's, cannot be looked for.
 	Resource *Resource
 	Problem  *Problem
 	// Noun is what messages call it, such as "release".
@@ -37,6 +38,8 @@ type Unit struct {
 	Live map[Ref]*LiveObject
 	// Inputs is what its objects were made from, which may hold secrets.
 	Inputs Inputs
+	// Addon is set for an EKS add-on. Its Cluster is nil if no kube context leads there.
+	Addon *Addon
 }
 
 // UnitKey identifies a unit. Pointers do not, since a release's unit is made anew on each call.

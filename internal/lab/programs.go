@@ -37,6 +37,7 @@ var (
 	Actionlint        = Program{"actionlint", "actionlint", "1.7.12", "-version"}
 	GolangciLint      = Program{"golangci-lint", "golangci-lint", "2.12.2", "version"}
 	Goreleaser        = Program{"goreleaser", "goreleaser", "2.11.2", "--version"}
+	AWSCLI            = Program{"aws", "awscli", "2.36.47", "--version"}
 	Provider3         = Program{Package: "terraform-provider-helm", Version: "3.1.2"}
 	Provider2         = Program{Package: "terraform-provider-helm", Version: "2.17.0"}
 

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// EKS is the EKS API's node groups, for any cluster. Change its fields inside Update.
+// EKS is the EKS API's node groups, for any cluster, and its add-ons. Change its fields inside Update.
 type EKS struct {
 	Groups []Object
 	// Updates are those of every group. While it is nil, reading them is denied.
@@ -18,6 +18,7 @@ type EKS struct {
 	Throttles int
 	Requests  int
 
+	addonService
 	guarded
 }
 
@@ -34,6 +35,10 @@ func (e *EKS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	e.Requests++
+	if strings.Contains(r.URL.Path, "/addons") || r.URL.Query().Has("addonName") {
+		e.serveAddons(w, r)
+		return
+	}
 	fail := func(code int, kind string) { reply(w, code, Object{"__type": kind, "message": kind}) }
 	_, name, _ := strings.Cut(r.URL.Path, "/node-groups")
 	switch e.Throttles--; {

@@ -108,7 +108,11 @@ func (o outcome) certain() []desired.Difference {
 func (o outcome) differsIn(field evidence.Field) bool {
 	// Surplus within a field is no more than its defaults.
 	isSurplus := func(d desired.Difference) bool { return !field.Whole() && d.Path.Covers(field.Path) }
-	return slices.ContainsFunc(o.Surplus, isSurplus) ||
+	// An add-on whose configuration was deleted has lost none of its values.
+	keepsValues := func(d desired.Difference) bool {
+		return d.Argument == evidence.AddonConfiguration && field.Argument == evidence.ValuesArgument
+	}
+	return slices.ContainsFunc(o.Surplus, isSurplus) || slices.ContainsFunc(o.Differences, keepsValues) ||
 		slices.ContainsFunc(o.Differences, func(d desired.Difference) bool { return fieldOf(d).Overlaps(field) })
 }
 

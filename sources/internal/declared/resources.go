@@ -138,11 +138,14 @@ func (c *comparison) describeObject(d *evidence.Declared, s subject, best outcom
 	return secret
 }
 
-// withoutKeptValues takes out of a plan's typed resources what the configuration does not set. The
+// withoutKeptValues takes out of a plan's typed resources and add-ons what the configuration does not set. The
 // provider plans to keep some of that, which would make it look wanted.
 func withoutKeptValues(planned, ours *tfeval.Result) {
 	for _, r := range planned.Resources {
 		twin := ours.Resource(r.Address)
+		if r.Type == provider.Addon && twin != nil && lacksConfiguration(twin) {
+			delete(r.Arguments, evidence.AddonConfiguration)
+		}
 		if _, isMapped := provider.MappingOf(r.Type, r.Object()); !isMapped || twin == nil {
 			continue
 		}
@@ -153,4 +156,11 @@ func withoutKeptValues(planned, ours *tfeval.Result) {
 			}
 		}
 	}
+}
+
+// lacksConfiguration reports whether an add-on has no configuration_values, whatever the inputs.
+func lacksConfiguration(addon *tfeval.Resource) bool {
+	written := addon.Arguments[evidence.AddonConfiguration].Value
+	text, _ := written.Text()
+	return written.Known() && text == "" && doubtOf(written.Provenance()) == evidence.Certain
 }

@@ -1,4 +1,4 @@
-// Package eks reads managed node groups from the EKS API.
+// Package eks reads managed node groups and add-ons from the EKS API.
 package eks
 
 import (
@@ -15,7 +15,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	awseks "github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
-	"github.com/aws/smithy-go"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
@@ -83,10 +82,9 @@ func Groups(ctx context.Context, load LoadConfig, cluster, region string, networ
 var errNotEKS = errors.New("the reply is not what EKS sends")
 
 func problem(err error, cluster, action string) *evidence.Problem {
-	var refusal smithy.APIError
 	var response *awshttp.ResponseError
 	switch {
-	case errors.As(err, &refusal) && refusal.ErrorCode() == "AccessDeniedException":
+	case isDenied(err):
 		return &evidence.Problem{Summary: fmt.Sprintf("AWS denied %s on cluster %s", action, cluster), Remedy: "Allow eks:ListNodegroups and eks:DescribeNodegroup to the role that runs rollcall."}
 	case errors.As(err, &response) && response.HTTPStatusCode() == http.StatusNotFound:
 		return &evidence.Problem{Summary: fmt.Sprintf("AWS did not find cluster %s, or one of its node groups", cluster), Remedy: "Check that the credentials are for the cluster's account."}

@@ -54,6 +54,7 @@ func collect(resources []resource) (evidence.State, error) {
 	}
 	state.Releases = current
 	state.Partials = partialsOf(resources)
+	state.Addons = addonsOf(resources)
 	return state, nil
 }
 

@@ -84,6 +84,19 @@ var (
 	NothingVerified   = newCode("nothing-verified", Unknown)
 )
 
+// The codes of the run, release and live checks for an EKS add-on.
+var (
+	ConfigurationKept       = newCode("configuration-kept", Fail)
+	ConfigurationUndeclared = newCode("configuration-undeclared", Warn)
+
+	AddonActive      = newCode("addon-active", Pass)
+	AddonInProgress  = newCode("addon-in-progress", Pending)
+	AddonDiffers     = newCode("addon-differs", Fail)
+	AddonUnhealthy   = newCode("addon-unhealthy", Fail)
+	AddonMissing     = newCode("addon-missing", Fail)
+	AddonNotVerified = newCode("addon-not-verified", Warn)
+)
+
 // The codes of the manifest check.
 var (
 	RendersTheSame         = newCode("renders-the-same", Pass)

@@ -44,6 +44,12 @@ func (r Result) Doubts(cluster *evidence.Cluster) bool {
 func Resolve(ev *evidence.Evidence) Result {
 	result := resolveReleases(ev)
 	result.resolveResources(ev)
+	for _, unit := range ev.Resources {
+		// An add-on that has nothing of its own to show its cluster shares the doubts about the others'.
+		if unit.Addon != nil && unit.Addon.ClusterAssumed && result.Doubts(unit.Cluster) {
+			result.misplaced[unit.Key()] = true
+		}
+	}
 	return result
 }
 

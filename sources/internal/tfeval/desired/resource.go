@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/sources/internal/provider"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
@@ -114,12 +115,17 @@ func (in *Intent) IgnoredPaths() []fieldpath.Path {
 }
 
 // AddonConfiguration is the argument that holds an add-on's values.
-const AddonConfiguration = "configuration_values"
+const AddonConfiguration = evidence.AddonConfiguration
 
 func (in *Intent) readAddon(r *tfeval.Resource) (*node, error) {
-	for _, name := range []string{"cluster_name", "addon_name", "addon_version", "service_account_role_arn"} {
+	for _, name := range []string{"cluster_name", "addon_name", "addon_version"} {
 		in.other.arguments[name] = stringField(r, name)
 	}
+	// Unlike the version, the role is not left to the provider when there is none.
+	const roleArgument = "service_account_role_arn"
+	role := stringField(r, roleArgument)
+	role.Set = true
+	in.other.arguments[roleArgument] = role
 	configuration := stringField(r, AddonConfiguration)
 	in.other.unconfigured = configuration.Unknown == nil && configuration.Value == ""
 	root, err := parseItem(r.Arguments[AddonConfiguration].Value.At(r.Location))

@@ -23,7 +23,7 @@ func collisions(in checks.Input) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, unit := range in.Deployed {
 		// An add-on's objects are found by what EKS wrote, so it claims none.
-		if isAddon := !unit.Direct() && slices.Contains(in.Resources, unit); isAddon || in.Identity.Misplaced(unit) {
+		if unit.Addon != nil || in.Identity.Misplaced(unit) {
 			continue
 		}
 		for ref := range unit.Newest().Objects {

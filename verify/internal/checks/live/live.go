@@ -13,14 +13,18 @@ import (
 
 // Check compares each unit's newest version with the cluster.
 func Check(in checks.Input) []*finding.Draft {
-	drafts, unread := in.EachUnit(judge), unreadResources(in)
+	drafts, unread := in.EachUnit(judge), slices.Concat(unreadResources(in), unreadAddons(in))
 	if len(unread) > 0 && drafts[0].Is(finding.NotChecked) {
-		return unread
+		drafts = nil
 	}
-	return slices.Concat(drafts, unread, collisions(in), finding.List(nothingReadable(in, drafts)))
+	drafts = append(drafts, unread...)
+	return slices.Concat(drafts, collisions(in), finding.List(nothingReadable(in, drafts)))
 }
 
 func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
+	if unit.Addon != nil {
+		return judgeAddon(in, unit)
+	}
 	newest := unit.Newest()
 	var drafts []*finding.Draft
 	var exemptions []finding.Exemption

@@ -20,8 +20,8 @@ func unreadResources(in checks.Input) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, unit := range in.Resources {
 		switch {
-		case unit.Problem == nil || !unit.Direct():
-		case unit.Cluster.Problem == nil:
+		case unit.Problem == nil:
+		case unit.Cluster == nil || unit.Cluster.Problem == nil:
 			drafts = append(drafts, finding.FromProblem(unit.Problem).About(unit))
 		case !reported[unit.Cluster]:
 			reported[unit.Cluster] = true
@@ -31,15 +31,19 @@ func unreadResources(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
-// nothingReadable keeps a run from succeeding on warnings alone, when it was refused all that there is to read.
+// nothingReadable keeps a run from succeeding on warnings alone, when it could read none of what there is.
 func nothingReadable(in checks.Input, drafts []*finding.Draft) *finding.Draft {
-	wasRead := func(d *finding.Draft) bool { return !d.Is(finding.RightMissing) }
-	hasOtherChecks := in.Nodes.Skipped == "" || in.Rancher.Skipped == ""
+	wasRead := func(d *finding.Draft) bool { return !d.Is(finding.RightMissing, finding.AddonNotVerified) }
+	hasOtherChecks := len(in.Releases) > 0 || checksInfrastructure(in) || slices.ContainsFunc(in.Resources, describedByAWS)
 	if hasOtherChecks || slices.ContainsFunc(drafts, wasRead) {
 		return nil
 	}
-	return finding.NothingVerified.New("None of the state's objects may be read, so nothing was verified").
-		WithRemedy("Grant the missing rights.")
+	return finding.NothingVerified.New("None of the state's objects could be read, so nothing was verified").
+		WithRemedy("The warnings say what is missing.")
+}
+
+func checksInfrastructure(in checks.Input) bool {
+	return in.Nodes.Skipped == "" || in.Rancher.Skipped == ""
 }
 
 // resourceFaults finds what is wrong with a resource itself, whatever its object is like.

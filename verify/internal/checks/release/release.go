@@ -43,7 +43,7 @@ func Check(in checks.Input) []*finding.Draft {
 			}
 		}
 	}
-	return slices.Concat(drafts, orphans(in), notCovered(in))
+	return slices.Concat(drafts, addons(in), orphans(in), notCovered(in))
 }
 
 func wrongCluster(state evidence.State, mismatch identity.Mismatch) *finding.Draft {

@@ -45,7 +45,7 @@ func (c comparison) judge() []*finding.Draft {
 	}
 	var drafts []*finding.Draft
 	for _, s := range c.subjects {
-		drafts = append(drafts, c.judgeDeclared(s))
+		drafts = append(drafts, c.judgeDeclared(s), c.keptConfiguration(s))
 	}
 	return finding.List(append(drafts, c.changedGaps(), c.ambiguousVarFile(), c.reverted())...)
 }

@@ -28,9 +28,12 @@ func (c comparison) subjectOf(declared *evidence.Declared) subject {
 	case s.release != nil:
 		s.unit = s.release.Unit()
 	case declared.Type != "" && declared.Object == nil && len(declared.Mismatches) > 0 && s.unit != nil:
-		// An add-on's mismatches quote its values, which its unit knows nothing of.
+		// An add-on's mismatches quote the commit's values, and its unit knows only state's.
+		inState := s.unit.Inputs
 		s.unit = new(*s.unit)
 		s.unit.Inputs = declared.Inputs
+		s.unit.Inputs.Values = slices.Concat(declared.Inputs.Values, inState.Values)
+		s.unit.Inputs.Sensitive = evidence.MergeMarks(declared.Inputs.Sensitive, inState.Sensitive)
 	case s.unit != nil:
 		s.differing = c.withoutRefreshed(s)
 	}
@@ -60,7 +63,9 @@ func (all mismatches) where(test func(evidence.Mismatch) bool) mismatches {
 }
 
 func (c comparison) judgeMismatches(s subject) *finding.Draft {
-	unapplied := s.differing.where(func(m evidence.Mismatch) bool { return !m.Ignored && !copiedFromCluster(m, s.release) })
+	unapplied := s.differing.where(func(m evidence.Mismatch) bool {
+		return !m.Ignored && !copiedFromCluster(m, s.release) && !isKeptConfiguration(m)
+	})
 	established := unapplied.where(func(m evidence.Mismatch) bool {
 		// A var file that we were not told of may explain state as well as an earlier commit does.
 		return m.Doubt == evidence.Certain || m.Outdated && len(c.config.VarFiles.Fitting) == 0

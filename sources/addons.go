@@ -1,0 +1,134 @@
+package sources
+
+import (
+	"context"
+	"regexp"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/eks"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+)
+
+// addons is the result of reading the state's EKS add-ons.
+type addons struct {
+	units   []*evidence.Unit
+	clients []*kube.Client
+}
+
+// addonsInput is what earlier stages have found.
+type addonsInput struct {
+	state    evidence.State
+	clusters *discoveries
+	// known holds the clusters that other stages have read.
+	known []*kube.Client
+}
+
+// readAddons reads each add-on from AWS, and its objects and pods from its cluster. The add-ons of a
+// namespace share their requests, so all are read again if scope names one.
+func readAddons(ctx context.Context, options Options, in addonsInput, previous addons, scope evidence.Scope) addons {
+	if !options.verifiesResources() || len(in.state.Addons) == 0 {
+		return addons{}
+	}
+	isTransient := func(problem *evidence.Problem) bool { return problem.Denied == nil }
+	inScope := func(unit *evidence.Unit) bool {
+		unreachable := unit.Cluster != nil && unit.Cluster.Problem != nil
+		return scope.HasUnit(unit.ID) || unreachable || slices.ContainsFunc(unit.Addon.Problems, isTransient)
+	}
+	if len(previous.units) > 0 && !slices.ContainsFunc(previous.units, inScope) {
+		return previous
+	}
+	var found addons
+	var readable []*evidence.Unit
+	for _, spec := range in.state.Addons {
+		unit := newAddonUnit(spec)
+		found.units = append(found.units, unit)
+		if spec.Problem == nil {
+			readable = append(readable, unit)
+		}
+	}
+	byCluster := parallel.Group(readable, func(unit *evidence.Unit) evidence.EKSCluster {
+		return evidence.EKSCluster{Name: unit.Addon.Terraform.Cluster, Region: unit.Addon.Terraform.Region}
+	})
+	for _, sameCluster := range byCluster {
+		if options.AWS {
+			describeAddons(ctx, options, sameCluster)
+		}
+		if client := in.readObjects(ctx, options, sameCluster); client != nil {
+			found.clients = append(found.clients, client)
+			if !scope.IsEverything() {
+				previous.lendMandates(sameCluster)
+			}
+			client.ReadMandates(ctx, withObjects(sameCluster))
+		}
+	}
+	return found
+}
+
+// lendMandates spares a poll the search for them.
+func (found addons) lendMandates(units []*evidence.Unit) {
+	for _, before := range found.units {
+		if at := slices.IndexFunc(units, func(unit *evidence.Unit) bool { return unit.ID == before.ID }); at >= 0 {
+			kube.KeepMandates(before.Live, units[at].Live)
+		}
+	}
+}
+
+func withObjects(units []*evidence.Unit) []*evidence.Unit {
+	return slices.DeleteFunc(slices.Clone(units), func(unit *evidence.Unit) bool { return len(unit.History) == 0 })
+}
+
+var addonManagers = regexp.MustCompile("^" + evidence.AddonManager + "$")
+
+func newAddonUnit(spec evidence.AddonSpec) *evidence.Unit {
+	// An update keeps the version and the configuration that it does not name, but not the role.
+	rewrite := []string{
+		"aws", "eks", "update-addon", "--cluster-name", spec.Cluster, "--addon-name", spec.Name,
+		"--resolve-conflicts", "OVERWRITE",
+	}
+	if spec.Role != "" {
+		rewrite = append(rewrite, "--service-account-role-arn", spec.Role)
+	}
+	if spec.Region != "" {
+		rewrite = append(rewrite, "--region", spec.Region)
+	}
+	unit := &evidence.Unit{
+		ID: spec.Address, Address: spec.Address, Noun: "add-on", Problem: spec.Problem, Addon: &evidence.Addon{Terraform: spec},
+		Tool: evidence.Tool{
+			Name: "EKS", Source: evidence.AddonConfiguration, Managers: addonManagers, ServerSide: true, Reapply: rewrite,
+		},
+		Inputs: evidence.Inputs{Package: spec.Name, Values: []map[string]any{spec.Configuration}},
+	}
+	if spec.Sensitive {
+		unit.Inputs.Sensitive = spec.Configuration
+	}
+	return unit
+}
+
+func describeAddons(ctx context.Context, options Options, sameCluster []*evidence.Unit) {
+	var facts []*evidence.Addon
+	for _, unit := range sameCluster {
+		facts = append(facts, unit.Addon)
+	}
+	options.Progress("asking AWS about the add-ons of " + facts[0].Terraform.Cluster)
+	eks.DescribeAddons(ctx, options.AWSConfig, facts, options.Network)
+	for _, unit := range sameCluster {
+		if inAWS := unit.Addon.AWS.Value; inAWS != nil {
+			unit.Inputs.Values = append(unit.Inputs.Values, inAWS.Configuration)
+		}
+	}
+}
+
+// addTo puts the add-ons in the evidence, once that has the configuration.
+func (found addons) addTo(ev *evidence.Evidence, clusters *clusterSet) {
+	for _, read := range found.units {
+		unit := *read
+		unit.Cluster = clusters.add(unit.Cluster)
+		declared := ev.Configuration.Resources
+		if at := slices.IndexFunc(declared, func(d *evidence.Declared) bool { return d.Address == unit.Address }); at >= 0 {
+			unit.Block = declared[at].Block
+		}
+		ev.Resources = append(ev.Resources, &unit)
+	}
+}

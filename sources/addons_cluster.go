@@ -1,0 +1,74 @@
+package sources
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/addon"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+)
+
+// readObjects gives the add-ons of one EKS cluster their objects. It returns the client that it used, or nil.
+func (in addonsInput) readObjects(ctx context.Context, options Options, units []*evidence.Unit) *kube.Client {
+	spec := units[0].Addon.Terraform
+	source := &nodeSource{options: options, connections: in.clusters.connections, clients: in.known}
+	connection := connectionTo(spec.Cluster, isOnlyCluster(spec.Cluster, in.state), source, in.state)
+	if connection == nil {
+		for _, unit := range units {
+			unit.Addon.WrongCluster = "No kube context is known to lead there."
+		}
+		return nil
+	}
+	client := in.clusters.discover(ctx, connection)
+	cluster := *client.Cluster
+	named, doubt := addon.Identify(&cluster, spec, in.state.EKS)
+	assumed := !named && options.Contexts[spec.Cluster] == ""
+	for _, unit := range units {
+		unit.Cluster, unit.Addon.Namespace = &cluster, addon.Namespace(unit.Addon)
+		unit.Addon.WrongCluster, unit.Addon.ClusterAssumed = doubt, assumed
+		if doubt == "" && cluster.Problem != nil {
+			unit.Problem = cluster.Problem
+		}
+	}
+	if doubt != "" || cluster.Problem != nil {
+		return client
+	}
+
+	byNamespace := parallel.Group(units, func(unit *evidence.Unit) string { return unit.Addon.Namespace })
+	surveys := parallel.Map(byNamespace, func(same []*evidence.Unit) kube.Survey {
+		return client.Survey(ctx, same[0].Addon.Namespace)
+	})
+	mayHoldAddons := func(survey kube.Survey) bool { return len(survey.Unread) > 0 || addon.AnyByEKS(survey) }
+	if assumed && !slices.ContainsFunc(surveys, mayHoldAddons) {
+		for _, unit := range units {
+			unit.Addon.WrongCluster = fmt.Sprintf("Cluster %s has nothing that EKS wrote where its add-ons would be.", cluster.Name)
+		}
+		return client
+	}
+	for i, sameNamespace := range byNamespace {
+		for _, kind := range slices.Sorted(maps.Keys(surveys[i].Unread)) {
+			for _, unit := range sameNamespace {
+				unit.Addon.Problems = append(unit.Addon.Problems, surveys[i].Unread[kind])
+			}
+		}
+		addon.Assign(sameNamespace, surveys[i])
+		client.ReadPods(ctx, withObjects(sameNamespace))
+	}
+	// A Node that has just joined excuses the pod that a DaemonSet is starting on it.
+	if slices.ContainsFunc(withObjects(units), needsNodes) {
+		cluster.Nodes = evidence.Fetch(client.Nodes(ctx))
+		cluster.PoolTaints = evidence.Fetch(client.PoolTaints(ctx))
+	}
+	return client
+}
+
+// isOnlyCluster reports whether all of the state's add-ons and node groups are in one EKS cluster.
+func isOnlyCluster(name string, state evidence.State) bool {
+	addonElsewhere := func(spec evidence.AddonSpec) bool { return spec.Problem == nil && spec.Cluster != name }
+	groupElsewhere := func(spec evidence.NodeGroupSpec) bool { return spec.Cluster != name }
+	return !slices.ContainsFunc(state.Addons, addonElsewhere) && !slices.ContainsFunc(state.NodeGroups, groupElsewhere)
+}

@@ -1,0 +1,43 @@
+package addon
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+)
+
+func TestWhichClusterIsTheAddons(t *testing.T) {
+	const (
+		arn     = "arn:aws:eks:eu-west-1:111111111111:cluster/prod"
+		own     = "https://a.gr7.eu-west-1.eks.example.api.aws"
+		sibling = "https://b.gr7.eu-west-1.eks.example.api.aws"
+		abroad  = "https://c.gr7.us-east-1.eks.example.api.aws"
+		proxy   = "https://proxy.example.test"
+	)
+	spec := evidence.AddonSpec{Cluster: "prod", Region: "eu-west-1", ClusterARN: arn}
+	inState := []evidence.EKSCluster{
+		{Name: "prod", Region: "us-east-1", Endpoint: abroad}, {Name: "prod", Region: "eu-west-1", Endpoint: own},
+	}
+	for name, row := range map[string]struct {
+		context, server string
+		inState         []evidence.EKSCluster
+		shown           bool
+		doubt           string
+	}{
+		"at state's endpoint":     {context: "x", server: own, inState: inState, shown: true},
+		"at another endpoint":     {context: arn, server: sibling, inState: inState, doubt: "State has it at " + own},
+		"a namesake in state":     {context: "x", server: abroad, inState: inState, doubt: "State has it at " + own},
+		"behind a proxy":          {context: "x", server: proxy, inState: inState},
+		"named by its ARN":        {context: arn, server: proxy, shown: true},
+		"another cluster's ARN":   {context: arn + "2", server: proxy, doubt: "named after another"},
+		"another account's ARN":   {context: strings.ReplaceAll(arn, "111", "222"), server: sibling, doubt: "named after another"},
+		"in another region":       {context: "x", server: abroad, doubt: "It is in eu-west-1"},
+		"one in the right region": {context: "x", server: sibling},
+	} {
+		shown, doubt := Identify(&evidence.Cluster{Name: row.context, Server: row.server}, spec, row.inState)
+		if shown != row.shown || !strings.Contains(doubt, row.doubt) || (doubt == "") != (row.doubt == "") {
+			t.Errorf("%s: got %v and %q, want %v and %q", name, shown, doubt, row.shown, row.doubt)
+		}
+	}
+}

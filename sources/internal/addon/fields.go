@@ -1,0 +1,89 @@
+package addon
+
+import (
+	"maps"
+	"reflect"
+	"strings"
+	"time"
+
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/writers"
+)
+
+// ownedByEKS returns the fieldsV1 of what EKS applied to an object, and when it last did. It is nil
+// if EKS owns nothing there.
+func ownedByEKS(body map[string]any) (fields map[string]any, written time.Time) {
+	for _, writer := range writers.Of(body, evidence.Tool{}) {
+		// EKS may have patched the object as well, which makes a second, smaller entry.
+		if writer.Name == evidence.AddonManager && size(writer.Fields) > size(fields) {
+			fields, written = writer.Fields, writer.Time
+		}
+	}
+	return fields, written
+}
+
+func size(fields map[string]any) int {
+	total := len(fields)
+	for _, inner := range fields {
+		total += size(evidence.DigMap(inner))
+	}
+	return total
+}
+
+// extract returns the part of a value that a fieldsV1 names. client-go does this only for its Go
+// types, which would drop the fields of a newer server.
+func extract(value any, fields map[string]any) any {
+	if len(fields) == 0 {
+		return value
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		kept := map[string]any{}
+		for name, child := range value {
+			if inner, owned := fields["f:"+name]; owned {
+				kept[name] = extract(child, evidence.DigMap(inner))
+			}
+		}
+		return kept
+	case []any:
+		var kept []any
+		for _, item := range value {
+			if part, owned := extractItem(item, fields); owned {
+				kept = append(kept, part)
+			}
+		}
+		return kept
+	}
+	return value
+}
+
+// extractItem finds a list's item by its keys, as in k:{"name":"a"}, or by its value, as in v:"a".
+func extractItem(item any, fields map[string]any) (part any, owned bool) {
+	for element, inner := range fields {
+		form, text, _ := strings.Cut(element, ":")
+		var selector any
+		if kubejson.Unmarshal([]byte(text), &selector) != nil {
+			continue
+		}
+		if form == "v" && reflect.DeepEqual(selector, item) {
+			return item, true
+		}
+		if keys := evidence.DigMap(selector); form == "k" && hasAll(item, keys) {
+			kept := maps.Clone(evidence.DigMap(extract(item, evidence.DigMap(inner))))
+			maps.Copy(kept, keys)
+			return kept, true
+		}
+	}
+	return nil, false
+}
+
+func hasAll(item any, keys map[string]any) bool {
+	for name, value := range keys {
+		if !reflect.DeepEqual(evidence.Dig(item, name), value) {
+			return false
+		}
+	}
+	return len(keys) > 0
+}

@@ -1,0 +1,69 @@
+package kube
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/schema"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+)
+
+// surveyed are the kinds that decide what runs in a namespace, and how it is reached. Secrets are left out.
+var surveyed = []Resource{
+	deployments, daemonSets, statefulSets, ConfigMaps,
+	{APIVersion: "v1", Kind: "Service", Plural: "services", Namespaced: true},
+	{APIVersion: "v1", Kind: "ServiceAccount", Plural: "serviceaccounts", Namespaced: true},
+}
+
+// Survey is a namespace's objects of those kinds, for a unit that has no list of its own.
+type Survey struct {
+	Objects map[evidence.Ref]*evidence.LiveObject
+	// Unread holds, by kind, why a list failed.
+	Unread map[string]*evidence.Problem
+}
+
+// Survey lists a namespace, with one request for each kind.
+func (c *Client) Survey(ctx context.Context, namespace string) Survey {
+	lists := parallel.Map(surveyed, func(resource Resource) evidence.Fetched[[]map[string]any] {
+		return evidence.Fetch(List[map[string]any](ctx, c, Query{Resource: resource, Namespace: namespace}))
+	})
+	found := Survey{Objects: map[evidence.Ref]*evidence.LiveObject{}, Unread: map[string]*evidence.Problem{}}
+	for i, resource := range surveyed {
+		if lists[i].Problem != nil {
+			found.Unread[resource.Kind] = lists[i].Problem
+		}
+		node := schema.Builtin(resource.APIVersion, resource.Kind)
+		for _, body := range lists[i].Value {
+			body["apiVersion"], body["kind"] = resource.APIVersion, resource.Kind
+			name := evidence.DigString(body, "metadata", "name")
+			ref := evidence.Ref{Group: resource.Group(), Kind: resource.Kind, Namespace: namespace, Name: name}
+			found.Objects[ref] = &evidence.LiveObject{Body: body, Resource: resource.Plural, Schema: node}
+		}
+	}
+	return found
+}
+
+// ReadPods is ReadLive for units of one namespace whose objects have been read already.
+func (c *Client) ReadPods(ctx context.Context, units []*evidence.Unit) {
+	var objects []wanted
+	for _, unit := range units {
+		for _, ref := range unit.Newest().Objects.Refs() {
+			objects = append(objects, wanted{ref: ref, declared: unit.Newest().Objects[ref], live: unit.Live[ref]})
+		}
+	}
+	c.readWorkloads(ctx, objects)
+}
+
+// ConfigOf returns the ConfigMaps and Secrets that a workload's pods use.
+func ConfigOf(namespace string, workload map[string]any) []evidence.Ref {
+	var spec corev1.PodSpec
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(evidence.PodSpec(workload), &spec) // the server has validated it
+	var refs []evidence.Ref
+	for _, use := range configUses(namespace, &spec) {
+		refs = append(refs, use.Ref)
+	}
+	return refs
+}

@@ -1,0 +1,61 @@
+package tfstate
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+)
+
+func addonsOf(resources []resource) []evidence.AddonSpec {
+	var addons []evidence.AddonSpec
+	for _, r := range resources {
+		if r.kind == "aws_eks_addon" && !r.data && !r.deposed {
+			addons = append(addons, addonOf(r))
+		}
+	}
+	return addons
+}
+
+// addonOf keeps attributes of an unknown shape as a problem of this one resource.
+func addonOf(r resource) evidence.AddonSpec {
+	var a struct {
+		Arn           string
+		Cluster       string                       `json:"cluster_name"`
+		Name          string                       `json:"addon_name"`
+		Version       string                       `json:"addon_version"`
+		Configuration string                       `json:"configuration_values"`
+		Role          string                       `json:"service_account_role_arn"`
+		Identities    []present                    `json:"pod_identity_association"`
+		Namespaces    []struct{ Namespace string } `json:"namespace_config"`
+	}
+	var configuration map[string]any
+	err := json.Unmarshal(r.attributes, &a)
+	if err != nil || a.Cluster == "" || a.Name == "" || yaml.Unmarshal([]byte(a.Configuration), &configuration) != nil {
+		return evidence.AddonSpec{Address: r.address, Problem: &evidence.Problem{
+			Summary: fmt.Sprintf("The attributes of %s are not those that rollcall knows for an aws_eks_addon", r.address),
+			Remedy:  "Its provider may be newer than rollcall. Upgrade rollcall, or verify only the releases with --release '*/*'.",
+		}}
+	}
+	addon := evidence.AddonSpec{
+		Address: r.address, Cluster: a.Cluster, Region: regionOf(a.Arn), Name: a.Name, Version: a.Version,
+		Role: a.Role, Configuration: configuration,
+		Sensitive: slices.ContainsFunc(r.sensitive, func(path []string) bool {
+			return len(path) == 0 || path[0] == evidence.AddonConfiguration
+		}),
+	}
+	if account, _, isARN := strings.Cut(a.Arn, ":addon/"); isARN {
+		addon.ClusterARN = account + ":cluster/" + a.Cluster
+	}
+	if a.Identities != nil {
+		addon.Identities = new(len(a.Identities))
+	}
+	for _, config := range a.Namespaces {
+		addon.Namespace = config.Namespace
+	}
+	return addon
+}

@@ -1,0 +1,153 @@
+package live
+
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
+)
+
+// addonJudgement collects what is found of an EKS add-on, which has no manifest to compare with.
+type addonJudgement struct {
+	unit       *evidence.Unit
+	drafts     []*finding.Draft
+	exemptions []finding.Exemption
+	// overriders are the managers that have rightly taken a field from EKS, or may have.
+	overriders []string
+}
+
+func judgeAddon(in checks.Input, unit *evidence.Unit) []*finding.Draft {
+	j, newest := &addonJudgement{unit: unit}, unit.Newest()
+	for _, ref := range newest.Objects.Refs() {
+		switch live := unit.Live[ref]; {
+		case live.Problem != nil:
+			j.drafts = append(j.drafts, finding.FromProblem(live.Problem).WithObject(ref))
+		case live.Body == nil:
+			j.addRewritten(finding.ObjectMissing.New("%s is part of %s, but is not in the cluster", ref, newest.Name), ref, "")
+		default:
+			j.judgeObject(newAddonObject(object{in: in, unit: unit, ref: ref}))
+		}
+	}
+	if !finding.AnyBlocks(j.drafts) {
+		inSync := finding.InSync.New("%s as EKS wrote them", prose.Count(len(newest.Objects), "object"))
+		j.drafts = slices.Insert(j.drafts, 0, inSync.WithNotes(addonCaveats(in, unit)...))
+	}
+	j.drafts[0].Exemptions = j.exemptions
+	return j.drafts
+}
+
+// addonCaveats says what a pass leaves open. That holds for all add-ons of a cluster, so only the first says it.
+func addonCaveats(in checks.Input, unit *evidence.Unit) (notes []string) {
+	name := unit.Addon.Terraform.Cluster
+	first := slices.IndexFunc(in.Deployed, func(other *evidence.Unit) bool {
+		return other.Addon != nil && other.Addon.Terraform.Cluster == name
+	})
+	if in.Deployed[first] != unit {
+		return nil
+	}
+	if aws := unit.Addon.AWS; !aws.Done && aws.Problem == nil {
+		notes = append(notes, "The add-ons of EKS cluster "+name+" were not compared with AWS; --aws does that.")
+	}
+	// Releases and other resources have their own ways to show which cluster they are in.
+	isNeighbour := func(other *evidence.Unit) bool { return other.Addon == nil && other.Cluster == unit.Cluster }
+	if unit.Addon.ClusterAssumed && !slices.ContainsFunc(in.Deployed, isNeighbour) {
+		notes = append(notes, "Nothing in state shows that this is EKS cluster "+name+
+			". To say so, add this to .rollcall.yaml: contexts: {"+name+": KUBE_CONTEXT}.")
+	}
+	return notes
+}
+
+// addonOrigin is what the drifts of one finding have in common.
+type addonOrigin struct {
+	origin
+	doubtful bool
+}
+
+func (j *addonJudgement) judgeObject(a addonObject) {
+	if !a.signed {
+		j.addRewritten(finding.FieldChanged.New("%s was replaced, and EKS owns none of its fields", a.ref), a.ref, "")
+		return
+	}
+	var origins []addonOrigin
+	byOrigin := map[addonOrigin][]drift.Drift{}
+	for _, d := range a.drifts() {
+		if d.Cause == drift.Exempt {
+			j.exemptions = append(j.exemptions, finding.Exemption{Object: a.ref.String(), Path: d.Path.String(), Reason: d.Reason})
+			if d.taken && d.Manager != "" && !slices.Contains(installerNames, d.Manager) {
+				j.overriders = append(j.overriders, d.Manager)
+			}
+			continue
+		}
+		from := addonOrigin{origin: originOf(d.Drift), doubtful: d.doubtful}
+		if byOrigin[from] == nil {
+			origins = append(origins, from)
+		}
+		byOrigin[from] = append(byOrigin[from], d.Drift)
+	}
+	for _, from := range origins {
+		j.addDrifts(a, from, byOrigin[from])
+	}
+}
+
+func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []drift.Drift) {
+	var d *finding.Draft
+	switch from.cause {
+	case drift.Edited:
+		d = finding.FieldChanged.New("%s differs from what EKS wrote for %s", a.ref, j.unit.Newest().Name)
+	case drift.Labelled:
+		d = finding.MetadataAdded.New("%s has labels or annotations that EKS does not own", a.ref)
+	default:
+		// AWS itself tells people to add variables to aws-node.
+		d = finding.FieldAdded.New("%s has fields that EKS does not own", a.ref)
+		d.Verdict = finding.Warn
+	}
+	if from.tolerated || from.doubtful {
+		d.Verdict = finding.Warn
+	}
+	d.Drifts = drifts
+	const keep = "If the change should stay, make it in configuration_values. "
+	switch {
+	case from.author != drift.Hand:
+		d.Undo = func(left []drift.Drift, _ bool) string {
+			return "If " + from.manager + " should not write them, stop it. If it is meant to, add this to .rollcall.yaml:\n" +
+				ignoreRules(a.ref, left)
+		}
+	case from.cause == drift.Edited:
+		if from.doubtful {
+			d.WithNotes("This is harmless if it only undid an earlier edit, which the workload's history does not rule out.")
+		}
+		j.addRewritten(d, a.ref, keep)
+		return
+	case from.doubtful:
+		// Removing a field that EKS had set would leave the add-on without it.
+		d.WithNotes("EKS may have had values of its own for these fields.")
+		d.Undo = func(left []drift.Drift, _ bool) string {
+			return keep + "Or add this to .rollcall.yaml:\n" + ignoreRules(a.ref, left)
+		}
+	default:
+		d.Undo = func(left []drift.Drift, _ bool) string {
+			return keep + "Or give it an ignore rule. If nothing needs it, remove it:\n" +
+				a.kubectl("patch", "--type=json", "-p", drift.Patch(a.live, left))
+		}
+	}
+	j.drafts = append(j.drafts, d.WithObject(a.ref))
+}
+
+// addRewritten adds a finding that EKS must write the add-on again to cure. Its remedy is written
+// last, since it depends on all of the add-on's objects.
+func (j *addonJudgement) addRewritten(d *finding.Draft, ref evidence.Ref, lead string) {
+	d.Undo = func([]drift.Drift, bool) string {
+		text := "Terraform's plan will not show this. " + lead
+		if others := slices.Compact(slices.Sorted(slices.Values(j.overriders))); len(others) > 0 {
+			return text + "Updating the add-on with --resolve-conflicts OVERWRITE puts EKS's values back, but would also undo what " +
+				prose.List(others) + " set. Move that into configuration_values first."
+		}
+		return text + "To have EKS write the add-on again, which resets each of its fields that was edited, on all of its objects:\n" +
+			remedy.Command(j.unit.Tool.Reapply...)
+	}
+	j.drafts = append(j.drafts, d.WithObject(ref))
+}
