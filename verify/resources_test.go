@@ -18,8 +18,9 @@ const (
 )
 
 var (
-	newImage   = et.With(et.WebYAML, et.Container("image: 'web@sha256:2'"))
-	withLimits = et.With(et.WebYAML, et.Container("resources: {limits: {cpu: '1'}}"))
+	newImage       = et.With(et.WebYAML, et.Container("image: 'web@sha256:2'"))
+	withLimits     = et.With(et.WebYAML, et.Container("resources: {limits: {cpu: '1'}}"))
+	withToleration = et.With(et.WebYAML, "spec: {template: {spec: {tolerations: [{key: spot, operator: Exists}]}}}")
 )
 
 // withoutHelm starts from an empty cluster and a state that has no runs.
@@ -168,6 +169,16 @@ func TestATypedResource(t *testing.T) {
 		Given: withoutHelm(func(w *et.World) {
 			objectOf(w.WriteTyped(typedWeb, et.WebYAML, et.WebYAML)).Refreshed.Held = et.YAML(et.With(et.WebYAML, "spec: {minReadySeconds: 5}"))
 			w.Mutate(et.Web, "spec: {minReadySeconds: 5}")
+		}),
+	}, {
+		Name:  "an atomic list has an item that the configuration lacks",
+		Given: withoutHelm(func(w *et.World) { w.WriteTyped(typedWeb, withToleration, et.WebYAML) }),
+		Want:  expect.Findings{expect.Fail("field-left-over")},
+	}, {
+		Name: "a webhook may have added that item",
+		Given: withoutHelm(func(w *et.World) {
+			w.WriteTyped(typedWeb, withToleration, et.WebYAML)
+			w.SetMutators(evidence.Mutator{Name: "webhook all", Groups: []string{"*"}, Resources: []string{"*"}})
 		}),
 	}, {
 		Name: "a Secret's write-only data",

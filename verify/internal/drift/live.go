@@ -211,13 +211,22 @@ func (in *inspection) undeclared(d Difference) []Drift {
 		// The tool no longer declares the field, but another resource does.
 	case secretKey && owner.claim == managed.Whole:
 		return []Drift{{Difference: d, Cause: Leftover}}
-	case in.held.has(d) && owner.claim != managed.None && !isZero(d.Got):
+	case in.held.has(d) && in.sentByTool(owner) && !isZero(d.Got):
 		// The provider keeps some arguments that are deleted from the configuration, however long ago.
 		return []Drift{{Difference: d, Cause: Leftover}}
 	case in.earlier.has(d) && (owner.claim != managed.None || in.mutator() == ""):
 		return []Drift{{Difference: d, Cause: Leftover, Unattributed: owner.claim == managed.None}}
 	}
 	return nil
+}
+
+// sentByTool reports whether a field that no other manager owns was in the tool's own request. What
+// admission adds to an atomic or an empty value comes to be the tool's too, and it always acts on a Pod.
+func (in *inspection) sentByTool(o owner) bool {
+	if o.claim == managed.Enclosing {
+		return !in.ref.Is("", "Pod") && in.mutator() == ""
+	}
+	return o.claim != managed.None
 }
 
 // composite reports an added structure as one change when all of it has one cause, because
