@@ -85,7 +85,8 @@ func hidesZero(f field) bool {
 // saysNothing reports whether a value is the same as leaving its field out.
 func saysNothing(f field, v value.Value) bool {
 	if isBlock(f.goType) {
-		return isZero(v) && !(f.pointer && meaningfulWhenEmpty[f.goType.Name()])
+		emptyCounts := f.pointer && meaningfulWhenEmpty[f.goType.Name()]
+		return isZero(v) && !emptyCounts
 	}
 	return isZero(v) && !f.pointer
 }
