@@ -35,7 +35,7 @@ corpus: ## Install every chart in CHARTS=DIR, expect no alarm, then expect hand 
 	@test -d '$(CHARTS)' || { echo 'usage: make corpus CHARTS=DIR' >&2; exit 2; }
 	CHARTS='$(abspath $(CHARTS))' $(lab_test) -timeout 60m -v -run '^TestCorpus$$'
 
-bench: ## Time rollcall on fleets of 50 and 500 releases, and on a long git history
+bench: ## Measure rollcall on fleets of 50 and 500 releases, a long git history and very large states
 	$(lab_test) -timeout 60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 5x
 
 fuzz: ## Fuzz each parser for FUZZTIME (default 20s)

@@ -95,8 +95,9 @@ func (c *comparison) compare(ctx context.Context, options Options, in comparison
 	if options.verifiesResources() {
 		request.Resources = in.state.held()
 	}
-	for _, instance := range in.state.instances {
-		request.Addresses = append(request.Addresses, instance.Address)
+	request.Addresses = make([]string, len(in.state.instances))
+	for i, instance := range in.state.instances {
+		request.Addresses[i] = instance.Address
 	}
 	result, err := b.evaluator(b.Tip, in.state.instances).Compare(ctx, request)
 	if errors.Is(err, tfeval.ErrNoConfiguration) {

@@ -6,9 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
-	"github.com/rollcall/rollcall/sources/internal/tfstate"
 )
 
 const planRemedy = "Make a full plan in a checkout of the commit, and pass the output of `terraform show -json` for it."
@@ -42,9 +40,5 @@ func parsePlan(name string, wanted func(resourceType string) bool) (*plan.Plan, 
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	data, err := textfile.ReadAll(file, tfstate.MaxSize)
-	if err != nil {
-		return nil, err
-	}
-	return plan.Read(data, wanted)
+	return plan.Read(file, wanted)
 }

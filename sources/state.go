@@ -67,15 +67,7 @@ func readStateFile(name string) *state {
 }
 
 func parseState(name string, input io.Reader) *state {
-	data, err := textfile.ReadAll(input, tfstate.MaxSize)
-	if err != nil {
-		return unusableState(name, err)
-	}
-	return decodeState(name, data)
-}
-
-func decodeState(name string, data []byte) *state {
-	parsed, instances, err := tfstate.Read(data)
+	parsed, instances, err := tfstate.Read(input)
 	if err != nil {
 		return unusableState(name, err)
 	}
@@ -90,9 +82,11 @@ type heldResource struct {
 }
 
 func readHeld(resources []*evidence.Resource, instances []*tfstate.Instance) map[*evidence.Resource]heldResource {
-	byAddress := make(map[string]*tfstate.Instance, len(instances))
+	byAddress := make(map[string]*tfstate.Instance, len(resources))
 	for _, instance := range instances {
-		byAddress[instance.Address] = instance
+		if tfstate.ReachesCluster(instance.Type) {
+			byAddress[instance.Address] = instance
+		}
 	}
 	found := make(map[*evidence.Resource]heldResource, len(resources))
 	for i, each := range parallel.Map(resources, func(r *evidence.Resource) heldResource {
@@ -133,14 +127,14 @@ func downloadState(ctx context.Context, options Options, workspace workspace, pr
 	if err == nil && previous != nil && previous.Problem == nil && version.Same(previous.version) {
 		return previous
 	}
-	var data []byte
+	name := "of workspace " + workspace.Name
+	found := unusableState(name, tfstate.ErrEmpty)
 	if err == nil {
 		options.Progress("downloading the state")
-		data, err = workspace.client.State(ctx, version)
+		err = workspace.client.State(ctx, version, func(body io.Reader) { found = parseState(name, body) })
 	}
-	found := new(state).withProblem(evidence.AsProblem(err))
-	if err == nil {
-		found = decodeState("of workspace "+workspace.Name, data)
+	if err != nil {
+		found = new(state).withProblem(evidence.AsProblem(err))
 	}
 	found.version, found.Written = version, version.Created
 	return found

@@ -9,7 +9,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -40,21 +39,12 @@ func main() {
 	log.SetOutput(io.Discard)
 	klog.SetLogger(logr.Discard())
 
-	delayFirstCollection()
+	tuneCollector()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	code := run(ctx, os.Args[1:], &console{in: os.Stdin, out: os.Stdout, err: os.Stderr, vars: env.Parse(os.Environ())})
 	stop()
 	os.Exit(code)
-}
-
-// delayFirstCollection lets the heap reach 64 MB before the collector starts. Most runs are over
-// soon after, and would otherwise spend a fifth of their time collecting a tiny heap.
-func delayFirstCollection() {
-	if os.Getenv("GOGC") == "" {
-		usual := debug.SetGCPercent(1600)
-		runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
-	}
 }
 
 func run(ctx context.Context, args []string, c *console) int {

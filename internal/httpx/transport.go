@@ -127,6 +127,14 @@ func (t *Transport) once(req *http.Request) (*http.Response, error) {
 	if resp.ContentLength > MaxReply {
 		return nil, textfile.TooLargeError{Limit: MaxReply}
 	}
+	if consume, found := ctx.Value(consumerKey{}).(func(io.Reader)); found && resp.StatusCode == http.StatusOK {
+		consume(body)
+		if body.failure != nil {
+			return nil, body.failure
+		}
+		resp.Body = http.NoBody
+		return resp, nil
+	}
 	data, err := textfile.ReadAll(body, MaxReply)
 	if err != nil {
 		return nil, err
@@ -135,7 +143,16 @@ func (t *Transport) once(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
+type consumerKey struct{}
+
+// WithConsumer is for a reply that is too large to hold. A Transport gives the body of a 200 reply
+// to consume, and its caller an empty one. If the body breaks, it is consumed again from its start.
+func WithConsumer(ctx context.Context, consume func(body io.Reader)) context.Context {
+	return context.WithValue(ctx, consumerKey{}, consume)
+}
+
 type watchedBody struct {
+	failure           error
 	source            io.ReadCloser
 	progress, release func()
 	explain           func(error) error
@@ -146,6 +163,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	b.progress()
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = b.explain(err)
+		b.failure = err
 	}
 	return n, err
 }

@@ -2,10 +2,13 @@
 package textfile
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -28,22 +31,63 @@ func ReadAll(r io.Reader, limit int64) ([]byte, error) {
 	return data, err
 }
 
+// NewReader is ReadAll and UTF8 for text that is not to be held whole.
+func NewReader(r io.Reader, limit int64) io.Reader {
+	buffered := bufio.NewReader(&limitedReader{r: r, limit: limit})
+	start, err := buffered.Peek(len(byteOrderMark))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return failedReader{err}
+	}
+	if decoder := utf16Decoder(start); decoder != nil {
+		return decoder.Reader(buffered)
+	}
+	if string(start) == byteOrderMark {
+		_, _ = buffered.Discard(len(start)) // these were peeked
+	}
+	return buffered
+}
+
+type failedReader struct{ err error }
+
+func (f failedReader) Read([]byte) (int, error) { return 0, f.err }
+
+type limitedReader struct {
+	r           io.Reader
+	read, limit int64
+}
+
+func (l *limitedReader) Read(p []byte) (int, error) {
+	n, err := l.r.Read(p)
+	l.read += int64(n)
+	if l.read > l.limit {
+		return 0, TooLargeError{Limit: l.limit}
+	}
+	return n, err
+}
+
+const byteOrderMark = "\xef\xbb\xbf"
+
 // UTF8 drops a byte order mark and converts UTF-16, which PowerShell's > writes.
 func UTF8(data []byte) []byte {
-	var order unicode.Endianness
-	switch {
-	case len(data) < 2:
-		return data
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		order = unicode.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		order = unicode.BigEndian
-	default:
-		return bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))
+	decoder := utf16Decoder(data)
+	if decoder == nil {
+		return bytes.TrimPrefix(data, []byte(byteOrderMark))
 	}
-	decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
+	decoded, err := decoder.Bytes(data)
 	if err != nil {
 		return data
 	}
 	return decoded
+}
+
+// utf16Decoder returns nil unless a text starts as UTF-16 does.
+func utf16Decoder(start []byte) *encoding.Decoder {
+	switch {
+	case len(start) < 2:
+	case start[0] == 0xff && start[1] == 0xfe, start[0] != 0 && start[1] == 0:
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()
+	case start[0] == 0xfe && start[1] == 0xff, start[0] == 0 && start[1] != 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()
+	}
+	return nil
 }

@@ -18,6 +18,7 @@ import (
 	tfe "github.com/hashicorp/go-tfe"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
@@ -52,19 +53,18 @@ func (c *Client) CurrentState(ctx context.Context, workspace evidence.Workspace)
 	return current, nil
 }
 
-// State downloads a state version.
-func (c *Client) State(ctx context.Context, version StateVersion) ([]byte, error) {
+// State gives a state version to read as it arrives, and again from its start if the download breaks.
+func (c *Client) State(ctx context.Context, version StateVersion, read func(io.Reader)) error {
 	link, err := c.target.Address.Parse(version.link)
-	var data []byte
 	if err != nil || version.link == "" {
 		err = errors.New("it gave no link to download")
 	} else {
-		data, err = c.api.StateVersions.Download(ctx, link.String())
+		_, err = c.api.StateVersions.Download(httpx.WithConsumer(ctx, read), link.String())
 	}
 	if err != nil {
-		return nil, c.problem(err, "the content of the workspace's state", readState)
+		return c.problem(err, "the content of the workspace's state", readState)
 	}
-	return data, nil
+	return nil
 }
 
 // MaxUpload bounds a configuration version once it is unpacked.

@@ -32,8 +32,8 @@ type evaluation struct {
 	result *Result
 	// assigned holds the winning value of each root variable.
 	assigned map[string]assignment
-	// state is keyed by the addresses after moved blocks.
-	state map[string]*tfstate.Instance
+	// moved holds the instances of state that moved blocks give another address, by that one.
+	moved map[string]*tfstate.Instance
 }
 
 // Evaluate evaluates the wanted resources and what they depend on.
@@ -111,20 +111,32 @@ func (e *evaluation) run() error {
 
 // stored returns an instance's attributes in state.
 func (e *evaluation) stored(address string) (value.Value, bool) {
-	if e.state == nil {
-		e.state = make(map[string]*tfstate.Instance, len(e.in.State))
-		for _, stored := range e.in.State {
-			// A move is skipped when its destination is taken.
-			if moved := e.result.Moves.Apply(stored.Address); e.state[moved] == nil || moved == stored.Address {
-				e.state[moved] = stored
-			}
-		}
-	}
-	stored := cmp.Or(e.state[address], e.state[countTwin(address)])
+	stored := cmp.Or(e.instanceAt(address), e.instanceAt(countTwin(address)))
 	if stored == nil {
 		return value.Value{}, false
 	}
 	v := value.FromJSON(stored.Attributes(), stored.Sensitive)
 	e.Handle(v)
 	return v.With(value.FromState).Doubting(value.CollectionKind), true
+}
+
+// instanceAt returns the instance of state that has an address once the moves are made, or nil.
+func (e *evaluation) instanceAt(address string) *tfstate.Instance {
+	moves := e.result.Moves
+	at, found := slices.BinarySearchFunc(e.in.State, address, func(stored *tfstate.Instance, address string) int {
+		return cmp.Compare(stored.Address, address)
+	})
+	// A move is skipped when its destination is taken.
+	if found && moves.Apply(address) == address {
+		return e.in.State[at]
+	}
+	if e.moved == nil && len(moves) > 0 {
+		e.moved = map[string]*tfstate.Instance{}
+		for _, stored := range e.in.State {
+			if to := moves.Apply(stored.Address); to != stored.Address && e.moved[to] == nil {
+				e.moved[to] = stored
+			}
+		}
+	}
+	return e.moved[address]
 }

@@ -64,7 +64,7 @@ func show(v value.Value) string {
 
 func stateOf(t *testing.T, resources string) []*tfstate.Instance {
 	t.Helper()
-	_, instances, err := tfstate.Read([]byte(`{"version": 4, "resources": [` + resources + `]}`))
+	_, instances, err := tfstate.Read(strings.NewReader(`{"version": 4, "resources": [` + resources + `]}`))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -24,7 +24,7 @@ type Input struct {
 	// Workspace is terraform.workspace, which is unknown if this is empty.
 	Workspace string
 
-	// State comes from tfstate.Read.
+	// State comes from tfstate.Read, which sorts it by address.
 	State []*tfstate.Instance
 	// Untracked may be nil, if the run had only the repository's own files.
 	Untracked Untracked

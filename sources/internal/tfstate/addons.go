@@ -1,7 +1,6 @@
 package tfstate
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,7 +33,7 @@ func addonOf(r resource) evidence.AddonSpec {
 		Namespaces    []struct{ Namespace string } `json:"namespace_config"`
 	}
 	var configuration map[string]any
-	err := json.Unmarshal(r.attributes, &a)
+	err := r.decode(&a)
 	if err != nil || a.Cluster == "" || a.Name == "" || yaml.Unmarshal([]byte(a.Configuration), &configuration) != nil {
 		return evidence.AddonSpec{Address: r.address, Problem: &evidence.Problem{
 			Summary: fmt.Sprintf("The attributes of %s are not those that rollcall knows for an aws_eks_addon", r.address),

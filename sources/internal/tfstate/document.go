@@ -3,34 +3,52 @@ package tfstate
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/jsonstream"
 )
 
 // MaxSize bounds a state.
 const MaxSize = 256 * textfile.MiB
 
+// ErrEmpty means that there is nothing but white space to read.
+var ErrEmpty = errors.New("it is empty")
+
 // document holds the top-level keys of every kind of file that people pass as state.
 type document struct {
-	Version   json.Number          `json:"version"`
-	Resources []rawResource        `json:"resources"`
-	Outputs   map[string]rawOutput `json:"outputs"`
-	Lineage   present              `json:"lineage"`
+	Version   json.Number
+	Resources rawResources
+	Outputs   outputs
+	Lineage   jsonstream.Present
 
-	FormatVersion present `json:"format_version"`
+	FormatVersion any `json:"format_version"`
+	Values        struct {
+		Outputs outputs
+		Root    shownModule `json:"root_module"`
+	}
 
-	PlannedValues present `json:"planned_values"`
-	EncryptedData present `json:"encrypted_data"`
-	Sops          present `json:"sops"`
-	Backend       present `json:"backend"`
+	PlannedValues jsonstream.Present `json:"planned_values"`
+	EncryptedData jsonstream.Present `json:"encrypted_data"`
+	Sops          jsonstream.Present
+	Backend       jsonstream.Present
+
+	// raw and shown take the resources as they arrive, which may be before the format is known.
+	raw, shown inventory
 }
+
+func newDocument() *document {
+	doc := &document{}
+	doc.Resources.each, doc.Values.Root = doc.raw.readRaw, doc.shown.newModule()
+	return doc
+}
+
+func (doc *document) isShown() bool { return doc.FormatVersion != nil }
 
 // present records only that a key was there.
 type present bool
@@ -42,30 +60,34 @@ func (p *present) UnmarshalJSON([]byte) error {
 
 // Parse reads a state. Its errors never quote the input, which holds secrets.
 func Parse(data []byte) (evidence.State, error) {
-	state, _, err := Read(data)
+	state, _, err := Read(bytes.NewReader(data))
 	return state, err
 }
 
 // Read is like Parse, and also returns every resource instance, for evaluating a configuration.
-func Read(data []byte) (evidence.State, []*Instance, error) {
-	doc, text, err := findDocument(textfile.UTF8(data))
+// It never holds the whole input.
+func Read(input io.Reader) (evidence.State, []*Instance, error) {
+	scanner := jsonstream.NewScanner(textfile.NewReader(input, MaxSize))
+	doc, err := findDocument(scanner)
+	if err = cmp.Or(scanner.InputErr(), err); err != nil {
+		return evidence.State{}, nil, err
+	}
 	version, _ := doc.Version.Float64()
-	var resources []resource
-	var secrets []string
+	found := &doc.raw
 	switch {
-	case err != nil:
 	case bool(doc.EncryptedData):
 		err = errors.New("it is encrypted by OpenTofu; pass the output of `tofu state pull` or `tofu show -json`")
 	case bool(doc.Sops):
 		err = errors.New("it is encrypted by SOPS; decrypt it first")
 	case bool(doc.PlannedValues):
 		err = errors.New("it is a plan, not a state; run `terraform show -json` without a plan file")
-	case bool(doc.FormatVersion):
-		resources, secrets, err = fromShow(text)
+	case doc.isShown():
+		found, err = &doc.shown, checkShownFormat(doc.FormatVersion)
+		found.addOutputs(doc.Values.Outputs)
 	case bool(doc.Backend):
 		err = errors.New("it is the backend's settings from .terraform, not a state; pass the output of `terraform state pull`")
-	case version == 4 && (doc.Resources != nil || bool(doc.Lineage)):
-		resources, secrets = doc.fromRaw()
+	case version == 4 && (doc.Resources.listed || bool(doc.Lineage)):
+		found.addOutputs(doc.Outputs)
 	case version != 0 && version != 4:
 		err = errors.New("it is not in state format 4, which Terraform has written since 0.12")
 	default:
@@ -74,69 +96,44 @@ func Read(data []byte) (evidence.State, []*Instance, error) {
 	if err != nil {
 		return evidence.State{}, nil, err
 	}
-	state, err := collect(resources)
-	state.Secrets, state.NoAliases = slices.DeleteFunc(append(state.Secrets, secrets...), func(s string) bool { return s == "" }), bool(doc.FormatVersion)
-	return state, instancesOf(resources, !state.NoAliases), err
+	state, err := collect(found.resources)
+	state.Secrets = slices.DeleteFunc(append(state.Secrets, found.secrets...), func(s string) bool { return s == "" })
+	state.NoAliases = doc.isShown()
+	slices.SortStableFunc(found.instances, func(a, b *Instance) int { return cmp.Compare(a.Address, b.Address) })
+	return state, found.instances, err
 }
 
 // findDocument skips the lines that wrappers such as setup-terraform and Terragrunt print around the JSON.
-func findDocument(data []byte) (found document, text []byte, err error) {
+func findDocument(scanner *jsonstream.Scanner) (*document, error) {
 	switch {
-	case len(bytes.TrimSpace(data)) == 0:
-		return found, nil, errors.New("it is empty")
-	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
-		return found, nil, errors.New("it is a saved plan, not a state")
-	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
-		return found, nil, errors.New("it is compressed; pass it through gunzip")
-	case objectStart(data) < 0:
-		return found, nil, errors.New("it holds no JSON object; it may be encrypted, or the output of `terraform show` without -json")
+	case scanner.HasPrefix("PK\x03\x04"):
+		return nil, errors.New("it is a saved plan, not a state")
+	case scanner.HasPrefix("\x1f\x8b"):
+		return nil, errors.New("it is compressed; pass it through gunzip")
+	case scanner.AtEnd():
+		return nil, ErrEmpty
+	case !scanner.FindObject(""):
+		return nil, errors.New("it holds no JSON object; it may be encrypted, or the output of `terraform show` without -json")
 	}
-	for end := 0; ; {
-		next := objectStart(data[end:])
-		if next < 0 {
-			return found, text, nil
+	var found *document
+	var digest uint64
+	for scanner.FindObject("") {
+		doc := newDocument()
+		err := scanner.Decode(doc)
+		mistyped, _ := errors.AsType[jsonstream.TypeError](err)
+		// Only `show -json` gives this key a meaning. A log line may use it too.
+		if mistyped.Field == "values" && !doc.isShown() {
+			err = nil
 		}
-		var doc document
-		start := end + next
-		decoder := json.NewDecoder(bytes.NewReader(data[start:]))
-		if err := decoder.Decode(&doc); err != nil {
-			return found, nil, describe(err, data, start)
-		}
-		end = start + int(decoder.InputOffset())
 		switch {
-		case doc.Version == "" && !bool(doc.FormatVersion || doc.EncryptedData || doc.Sops):
-		case text != nil && !bytes.Equal(text, data[start:end]):
-			return found, nil, errors.New("it holds more than one state, so which is meant is ambiguous")
-		default:
-			found, text = doc, data[start:end]
+		case err != nil && !bool(doc.Sops): // SOPS turns every value into a string
+			return nil, err
+		case doc.Version == "" && !doc.isShown() && !bool(doc.EncryptedData || doc.Sops):
+		case found == nil:
+			found, digest = doc, scanner.Digest()
+		case digest != scanner.Digest():
+			return nil, errors.New("it holds more than one state, so which is meant is ambiguous")
 		}
 	}
-}
-
-// objectStart finds the first line that begins with a brace.
-func objectStart(data []byte) int {
-	offset := 0
-	for line := range bytes.Lines(data) {
-		if text := bytes.TrimLeft(line, " \t\r"); bytes.HasPrefix(text, []byte("{")) {
-			return offset + len(line) - len(text)
-		}
-		offset += len(line)
-	}
-	return -1
-}
-
-func describe(err error, data []byte, start int) error {
-	var syntax *json.SyntaxError
-	var mistyped *json.UnmarshalTypeError
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("it is cut short after %d bytes", len(data))
-	case errors.As(err, &syntax) && strings.Contains(syntax.Error(), "max depth"):
-		return errors.New("it is nested more than 10000 levels deep")
-	case errors.As(err, &syntax):
-		return fmt.Errorf("it is not valid JSON at line %d", 1+bytes.Count(data[:min(start+int(syntax.Offset), len(data))-1], []byte("\n")))
-	case errors.As(err, &mistyped):
-		return fmt.Errorf("its field %s has the wrong type", mistyped.Field)
-	}
-	return errors.New("it is not a state")
+	return cmp.Or(found, &document{}), nil
 }

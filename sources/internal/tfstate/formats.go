@@ -1,6 +1,7 @@
 package tfstate
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -8,73 +9,93 @@ import (
 	"strconv"
 	"strings"
 
-	tfjson "github.com/hashicorp/terraform-json"
+	"github.com/hashicorp/go-version"
+
+	"github.com/rollcall/rollcall/sources/internal/jsonstream"
 )
 
-// resource is one instance, from either format.
-type resource struct {
-	address, module  string
-	kind, name       string
-	data             bool
-	alias            string
-	tainted, deposed bool
-	attributes       json.RawMessage
-	// sensitive holds the paths of the sensitive attributes.
-	sensitive [][]string
-}
-
-type rawOutput struct {
-	Value     json.RawMessage `json:"value"`
-	Sensitive bool            `json:"sensitive"`
+type outputs map[string]struct {
+	Value     jsonstream.Text
+	Sensitive bool
 }
 
 type rawResource struct {
 	Module, Mode, Type, Name, Provider string
-	Instances                          []struct {
-		IndexKey                  any `json:"index_key"`
-		Status, Deposed, Provider string
-		Attributes                json.RawMessage
-		Sensitive                 [][]struct{ Value any } `json:"sensitive_attributes"`
+	Instances                          []*rawInstance
+}
+
+type rawInstance struct {
+	IndexKey                  any `json:"index_key"`
+	Status, Deposed, Provider string
+	Attributes                jsonstream.Text
+	Sensitive                 [][]struct{ Value any } `json:"sensitive_attributes"`
+}
+
+// rawResources tells an empty list from none.
+type rawResources struct {
+	listed bool
+	each   jsonstream.Each
+}
+
+func (r *rawResources) Target(isArray bool) any {
+	r.listed = isArray
+	return &r.each
+}
+
+func (in *inventory) readRaw(decode func(any)) {
+	var block rawResource
+	decode(&block)
+	for i, instance := range block.Instances {
+		// One block may be most of the state, which is not to be held twice.
+		block.Instances[i] = nil
+		if instance == nil {
+			continue
+		}
+		in.add(resource{
+			address: block.address(instance.IndexKey), module: block.Module, kind: block.Type, name: block.Name,
+			data: block.Mode == "data", alias: aliasOf(cmp.Or(instance.Provider, block.Provider)),
+			tainted: instance.Status == "tainted", deposed: instance.Deposed != "",
+			attributes: instance.Attributes, raw: true, sensitive: instance.sensitivePaths(),
+		})
 	}
 }
 
-func (doc document) fromRaw() (resources []resource, secrets []string) {
-	for _, raw := range doc.Resources {
-		for _, instance := range raw.Instances {
-			r := resource{
-				module: raw.Module, kind: raw.Type, name: raw.Name, data: raw.Mode == "data", attributes: instance.Attributes,
-				alias: aliasOf(cmp.Or(instance.Provider, raw.Provider)), tainted: instance.Status == "tainted", deposed: instance.Deposed != "",
-			}
-			r.address = raw.Type + "." + raw.Name
-			if r.data {
-				r.address = "data." + r.address
-			}
-			r.address = strings.TrimPrefix(raw.Module+"."+r.address, ".")
-			if key, isName := instance.IndexKey.(string); isName {
-				r.address += InstanceKey(key)
-			} else if instance.IndexKey != nil {
-				r.address += fmt.Sprintf("[%v]", instance.IndexKey)
-			}
-			for _, steps := range instance.Sensitive {
-				var path []string
-				for _, step := range steps {
-					if index, typed := step.Value.(map[string]any); typed {
-						step.Value = index["value"]
-					}
-					path = append(path, fmt.Sprint(step.Value))
-				}
-				r.sensitive = append(r.sensitive, path)
-			}
-			resources = append(resources, r)
-		}
+func (r *rawResource) address(indexKey any) string {
+	address := r.Type + "." + r.Name
+	if r.Mode == "data" {
+		address = "data." + address
 	}
-	for _, output := range doc.Outputs {
-		var value any
-		if output.Sensitive && json.Unmarshal(output.Value, &value) == nil {
-			secrets = append(secrets, stringsIn(value)...)
-		}
+	address = strings.TrimPrefix(r.Module+"."+address, ".")
+	if key, isName := indexKey.(string); isName {
+		return address + InstanceKey(key)
 	}
-	return resources, secrets
+	if indexKey != nil {
+		return address + "[" + spell(indexKey) + "]"
+	}
+	return address
+}
+
+func (i *rawInstance) sensitivePaths() [][]string {
+	var paths [][]string
+	for _, steps := range i.Sensitive {
+		var path []string
+		for _, step := range steps {
+			if index, typed := step.Value.(map[string]any); typed {
+				step.Value = index["value"]
+			}
+			path = append(path, spell(step.Value))
+		}
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+// spell writes a key or a position, which a tool that rewrote the state may have given as 1.0.
+func spell(step any) string {
+	if number, isNumber := step.(json.Number); isNumber {
+		return strings.TrimSuffix(number.String(), ".0")
+	}
+	return fmt.Sprint(step)
 }
 
 // aliasOf turns module.a.provider["…/helm"].east into module.a.east.
@@ -84,45 +105,67 @@ func aliasOf(provider string) string {
 	return strings.Trim(module+strings.TrimPrefix(alias, "."), ".")
 }
 
-func fromShow(text []byte) (resources []resource, secrets []string, err error) {
-	var state tfjson.State
-	state.UseJSONNumber(true)
-	if state.UnmarshalJSON(text) != nil {
-		return nil, nil, errors.New("it is not in a `show -json` format that this rollcall reads")
+type shownModule struct {
+	Address   string
+	Resources jsonstream.Each
+	Children  jsonstream.Each `json:"child_modules"`
+}
+
+type shownResource struct {
+	Address, Mode, Type, Name string
+	Tainted                   bool
+	Deposed                   string `json:"deposed_key"`
+	Values                    jsonstream.Text
+	Sensitive                 markedPaths `json:"sensitive_values"`
+}
+
+// markedPaths is read from a mask of `show -json`.
+type markedPaths [][]string
+
+func (m *markedPaths) UnmarshalJSON(data []byte) error {
+	// Most masks mark nothing, and they are as large as what they describe.
+	if !bytes.Contains(data, []byte("true")) {
+		return nil
 	}
-	if state.Values == nil {
-		return nil, nil, nil
+	var mask any
+	err := json.Unmarshal(data, &mask)
+	*m = MarkedPaths(nil, mask)
+	return err
+}
+
+var shownFormats = version.MustConstraints(version.NewConstraint(">= 0.1, < 2.0"))
+
+func checkShownFormat(formatVersion any) error {
+	spelled, _ := formatVersion.(string)
+	if format, err := version.NewVersion(spelled); err != nil || !shownFormats.Check(format) {
+		return errors.New("it is not in a `show -json` format that this rollcall reads")
 	}
-	for _, output := range state.Values.Outputs {
-		if output != nil && output.Sensitive {
-			secrets = append(secrets, stringsIn(output.Value)...)
-		}
+	return nil
+}
+
+func (in *inventory) newModule() shownModule {
+	return shownModule{Resources: in.readShown, Children: in.readChild}
+}
+
+func (in *inventory) readShown(decode func(any)) {
+	var shown *shownResource
+	decode(&shown)
+	if shown != nil {
+		in.add(resource{
+			address: shown.Address, kind: shown.Type, name: shown.Name,
+			data: shown.Mode == "data", tainted: shown.Tainted, deposed: shown.Deposed != "",
+			attributes: shown.Values, sensitive: shown.Sensitive,
+		})
 	}
-	for modules := []*tfjson.StateModule{state.Values.RootModule}; len(modules) > 0; modules = modules[1:] {
-		module := modules[0]
-		if module == nil {
-			continue
-		}
-		modules = append(modules, module.ChildModules...)
-		for _, shown := range module.Resources {
-			if shown == nil {
-				continue
-			}
-			r := resource{
-				address: shown.Address, module: module.Address, kind: shown.Type, name: shown.Name,
-				data: shown.Mode == tfjson.DataResourceMode, tainted: shown.Tainted, deposed: shown.DeposedKey != "",
-			}
-			if r.attributes, err = json.Marshal(shown.AttributeValues); err != nil {
-				return nil, nil, fmt.Errorf("the attributes of %s cannot be read", shown.Address)
-			}
-			var mask any
-			if json.Unmarshal(shown.SensitiveValues, &mask) == nil {
-				r.sensitive = MarkedPaths(nil, mask)
-			}
-			resources = append(resources, r)
-		}
+}
+
+func (in *inventory) readChild(decode func(any)) {
+	module, first := in.newModule(), len(in.resources)
+	decode(&module)
+	// Terraform writes a module's address after its resources. Those of its children have theirs by now.
+	for i := first; i < len(in.resources); i++ {
+		in.resources[i].module = cmp.Or(in.resources[i].module, module.Address)
 	}
-	return resources, secrets, nil
 }
 
 // children returns the entries of a map or a list, by key or position.

@@ -1,13 +1,13 @@
 package tfstate
 
 import (
-	"bytes"
 	"encoding/json"
 	"strconv"
 	"strings"
-	"sync"
 
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/rollcall/rollcall/sources/internal/jsonstream"
 )
 
 // Instance is the current object of one resource or data source instance. It is safe for concurrent use.
@@ -15,8 +15,9 @@ type Instance struct {
 	Address, Type string
 	// Sensitive holds the paths of the sensitive attributes.
 	Sensitive [][]string
-	// Attributes decodes them on its first call, with numbers as json.Number. Do not modify the result.
-	Attributes func() map[string]any
+
+	attributes jsonstream.Text
+	raw        bool
 }
 
 var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
@@ -24,24 +25,10 @@ var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
 // InstanceKey spells a for_each key as it ends an address.
 func InstanceKey(key string) string { return "[" + templateEscapes.Replace(strconv.Quote(key)) + "]" }
 
-func instancesOf(resources []resource, raw bool) []*Instance {
-	instances := make([]*Instance, 0, len(resources))
-	for _, r := range resources {
-		if r.deposed {
-			continue
-		}
-		decode := sync.OnceValue(func() map[string]any { return decodeAttributes(r.attributes, raw) })
-		instance := &Instance{Address: r.address, Type: r.kind, Sensitive: r.sensitive, Attributes: decode}
-		instances = append(instances, instance)
-	}
-	return instances
-}
-
-func decodeAttributes(text []byte, raw bool) map[string]any {
-	var attributes map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	if decoder.Decode(&attributes) != nil || !raw {
+// Attributes decodes the attributes, with numbers as json.Number. The instance does not keep the result.
+func (i *Instance) Attributes() map[string]any {
+	attributes, _ := i.attributes.Decode().(map[string]any)
+	if !i.raw {
 		return attributes
 	}
 	for name, attribute := range attributes {

@@ -3,6 +3,7 @@ package tfstate
 import (
 	"encoding/json"
 	"reflect"
+	"strings"
 	"testing"
 )
 
@@ -17,7 +18,7 @@ func TestInstancesReadAlikeFromBothFormats(t *testing.T) {
 			{"address": "module.m[0].data.a.b[\"$${k}\"]", "mode": "data", "type": "a",
 			 "values": {"n": 9007199254740993, "any": "x"}, "sensitive_values": {"any": true}}]}]}}}`,
 	} {
-		_, instances, err := Read([]byte(text))
+		_, instances, err := Read(strings.NewReader(text))
 		if err != nil || len(instances) != 1 {
 			t.Fatalf("%s: got %v and %v", name, instances, err)
 		}
@@ -26,5 +27,20 @@ func TestInstancesReadAlikeFromBothFormats(t *testing.T) {
 			!reflect.DeepEqual(got.Sensitive, [][]string{{"any"}}) {
 			t.Errorf("%s: got %+v with %v", name, got, got.Attributes())
 		}
+	}
+}
+
+func TestAShownReleaseKnowsItsModule(t *testing.T) {
+	release := func(name string) string {
+		return `"resources": [{"address": "` + name + `", "type": "helm_release", "values": {"name": "x"}}]`
+	}
+	state := parse(t, `{"format_version": "1.0", "values": {"root_module": {"child_modules": [{
+		"child_modules": [{`+release("c")+`, "address": "module.b.module.c"}], `+release("b")+`, "address": "module.b"}], `+release("a")+`}}}`)
+	var got [][]string
+	for _, intent := range state.Releases {
+		got = append(got, intent.Module)
+	}
+	if want := [][]string{nil, {"b"}, {"b", "c"}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

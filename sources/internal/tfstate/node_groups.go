@@ -1,7 +1,6 @@
 package tfstate
 
 import (
-	"encoding/json"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -24,7 +23,7 @@ func addNodeGroup(state *evidence.State, r resource, all []resource) error {
 			Groups []struct{ Name string } `json:"autoscaling_groups"`
 		}
 	}
-	err := json.Unmarshal(r.attributes, &attributes)
+	err := r.decode(&attributes)
 	group := evidence.NodeGroupSpec{
 		Address: r.address, Cluster: attributes.Cluster, Region: regionOf(attributes.Arn), Name: attributes.Name,
 		Version: attributes.Version, CustomAMI: attributes.AMIType == "CUSTOM",
@@ -63,7 +62,7 @@ func schedulesOf(autoScalingGroup string, all []resource) []evidence.ScalingSche
 			Min   *int   `json:"min_size"`
 			Max   *int   `json:"max_size"`
 		}
-		if json.Unmarshal(r.attributes, &attributes) == nil && attributes.Group == autoScalingGroup {
+		if r.decode(&attributes) == nil && attributes.Group == autoScalingGroup {
 			schedules = append(schedules, evidence.ScalingSchedule{
 				Address: r.address, Min: bound(attributes.Min), Max: bound(attributes.Max),
 			})

@@ -2,7 +2,6 @@ package tfstate
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -47,7 +46,7 @@ func partialsOf(resources []resource) []evidence.Partial {
 			continue
 		}
 		var a partialAttributes
-		if json.Unmarshal(r.attributes, &a) != nil || len(a.Metadata) != 1 {
+		if r.decode(&a) != nil || len(a.Metadata) != 1 {
 			continue
 		}
 		partials = append(partials, evidence.Partial{

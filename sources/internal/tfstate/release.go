@@ -1,9 +1,7 @@
 package tfstate
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -47,43 +45,47 @@ type helmRelease struct {
 
 // block is a nested block: a one-item list in provider 2.x, and an object in 3.x.
 type block[T any] struct {
-	content T
-	listed  bool
+	object T
+	items  []T
+	listed bool
 }
 
-func (b *block[T]) UnmarshalJSON(data []byte) error {
-	if b.listed = bytes.HasPrefix(data, []byte("[")); !b.listed {
-		return json.Unmarshal(data, &b.content)
+// Target keeps the block from being buffered, since metadata may be very large.
+func (b *block[T]) Target(isArray bool) any {
+	if b.listed = isArray; isArray {
+		return &b.items
 	}
-	var items []T
-	err := json.Unmarshal(data, &items)
-	if len(items) > 0 {
-		b.content = items[0]
+	return &b.object
+}
+
+func (b *block[T]) content() T {
+	if len(b.items) > 0 {
+		return b.items[0]
 	}
-	return err
+	return b.object
 }
 
 var moduleCall = regexp.MustCompile(`module\.([^.\[]+)(?:\[(?:"(?:[^"\\]|\\.)*"|\d+)\])?`)
 
 func addRelease(state *evidence.State, r resource) error {
 	var release helmRelease
-	if err := json.Unmarshal(r.attributes, &release); err != nil {
+	if err := r.decode(&release); err != nil {
 		return err
 	}
 	if release.Name == "" {
 		return errors.New("no name")
 	}
-	metadata := release.Metadata.content
+	metadata := release.Metadata.content()
 	intent := &evidence.Intent{
 		Address: r.address, Alias: r.alias, Tainted: r.tainted, Deposed: r.deposed,
 		Namespace: cmp.Or(release.Namespace, "default"), Name: release.Name,
 		Chart: strings.TrimSpace(release.Chart), Repository: release.Repository, Version: strings.TrimSpace(release.Version),
 		Username: release.Username, Password: release.Password,
 		ResetValues: release.ResetValues, ReuseValues: release.ReuseValues, WriteOnly: release.WriteOnly > 0,
-		PostRender: release.PostRender.content.Binary != "", Timeout: time.Duration(release.Timeout) * time.Second,
+		PostRender: release.PostRender.content().Binary != "", Timeout: time.Duration(release.Timeout) * time.Second,
 		ChartName: metadata.Chart, Revision: int(metadata.Revision), SkipCRDs: release.SkipCRDs,
 	}
-	renderer := release.PostRender.content
+	renderer := release.PostRender.content()
 	intent.PostRenderer = strings.Join(strings.Fields(renderer.Binary+" "+strings.Join(renderer.Args, " ")), " ")
 	intent.WriteOnlyRevision = int(release.WriteOnly)
 	if metadata.FirstDeployed > 0 {

@@ -2,7 +2,6 @@ package tfstate
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,9 +38,6 @@ func collect(resources []resource) (evidence.State, error) {
 		if err != nil {
 			return evidence.State{}, fmt.Errorf("the attributes of %s are not those of a %s", r.address, r.kind)
 		}
-		if r.kind != "helm_release" {
-			state.Secrets = append(state.Secrets, r.secrets()...)
-		}
 	}
 	// A deposed object is the one that a replacement is about to delete, and is not intent.
 	current := slices.DeleteFunc(slices.Clone(state.Releases), func(intent *evidence.Intent) bool { return intent.Deposed })
@@ -58,25 +54,6 @@ func collect(resources []resource) (evidence.State, error) {
 	return state, nil
 }
 
-func (r resource) secrets() []string {
-	var attributes any
-	if len(r.sensitive) == 0 || json.Unmarshal(r.attributes, &attributes) != nil {
-		return nil
-	}
-	var secrets []string
-	for _, path := range r.sensitive {
-		value := attributes
-		for _, step := range path {
-			// Where the path cannot be followed, as into a set, all that is left counts as sensitive.
-			if child, ok := children(value)[step]; ok {
-				value = child
-			}
-		}
-		secrets = append(secrets, stringsIn(value)...)
-	}
-	return secrets
-}
-
 // regionOf reads the region out of an ARN.
 func regionOf(arn string) string {
 	if parts := strings.Split(arn, ":"); len(parts) > 3 {
@@ -87,7 +64,7 @@ func regionOf(arn string) string {
 
 func addEKSCluster(state *evidence.State, r resource) error {
 	var attributes struct{ Name, Arn, Endpoint string }
-	err := json.Unmarshal(r.attributes, &attributes)
+	err := r.decode(&attributes)
 	cluster := evidence.EKSCluster{Name: attributes.Name, Region: regionOf(attributes.Arn), Endpoint: attributes.Endpoint}
 	if !r.deposed && !slices.Contains(state.EKS, cluster) {
 		state.EKS = append(state.EKS, cluster)
@@ -100,7 +77,7 @@ func addRancherCluster(state *evidence.State, r resource) error {
 		ID   string
 		V1ID string `json:"cluster_v1_id"`
 	}
-	err := json.Unmarshal(r.attributes, &attributes)
+	err := r.decode(&attributes)
 	if id := cmp.Or(attributes.V1ID, attributes.ID); !slices.Contains(state.Rancher, id) {
 		state.Rancher = append(state.Rancher, id)
 	}

@@ -2,6 +2,7 @@ package tfstate
 
 import (
 	"encoding/json"
+	"io"
 	"reflect"
 	"slices"
 	"strings"
@@ -131,4 +132,37 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestSecretsOfOtherResources(t *testing.T) {
+	attributes := `{"a": {"b": "in b", "c": "in c"}, "d": "in d", "huge": "` + strings.Repeat("x", longestSecret+1) + `"}`
+	for paths, want := range map[string][]string{
+		`[]`:                                   nil,
+		`[[{"value": "a"}, {"value": "b"}]]`:   {"in b"},
+		`[[{"value": "a"}], [{"value": "d"}]]`: {"in b", "in c", "in d"},
+		`[[{"value": "unknown"}]]`:             {"in b", "in c", "in d"},
+		`[[]]`:                                 {"in b", "in c", "in d"},
+		`[[{"value": "huge"}]]`:                nil,
+	} {
+		// As `jq --sort-keys` writes it, with the type after the instances.
+		state := parse(t, `{"resources": [{"instances": [{"attributes": `+attributes+`, "sensitive_attributes": `+paths+
+			`}], "mode": "managed", "name": "x", "type": "other"}], "version": 4}`)
+		if !slices.Equal(state.Secrets, want) {
+			t.Errorf("%s: got %.20q, want %q", paths, state.Secrets, want)
+		}
+	}
+}
+
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
+}
+
+func TestEndlessInputIsRefused(t *testing.T) {
+	_, _, err := Read(io.MultiReader(strings.NewReader(raw), endless{}))
+	if err == nil || !strings.Contains(err.Error(), "limit of 256 MiB") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -91,7 +92,7 @@ func inputFor(t *testing.T, repository, dir string) tfeval.Input {
 		in.VarFiles = []tfeval.VarFile{{Name: "corpus.tfvars"}}
 	}
 	if data, err := in.Files.Read(path.Join(dir, "corpus.tfstate")); err == nil {
-		if _, in.State, err = tfstate.Read(data); err != nil {
+		if _, in.State, err = tfstate.Read(bytes.NewReader(data)); err != nil {
 			t.Fatal(err)
 		}
 	}

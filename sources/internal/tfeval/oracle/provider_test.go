@@ -59,7 +59,7 @@ func TestValuesAgainstTheProvider(t *testing.T) {
 			evaluated, err := tfeval.Evaluate(t.Context(), tfeval.Input{Files: tree.Disk(s.Checkout), Dir: "infra"})
 			lab.Must(t, err)
 			s.Terraform("plan", "-out=saved.plan")
-			planned, err := plan.Read([]byte(s.Terraform("show", "-json", "saved.plan")), nil)
+			planned, err := plan.Read(strings.NewReader(s.Terraform("show", "-json", "saved.plan")), nil)
 			lab.Must(t, err)
 			for name, intent := range map[string]*desired.Intent{
 				"the configuration": desired.New(evaluated.Resources[0]),

@@ -62,7 +62,7 @@ func isData(resourceType string) bool { return resourceType == "terraform_data" 
 func (r root) plan(args ...string) *plan.Plan {
 	r.Helper()
 	r.run(append([]string{"plan", "-input=false", "-out=saved.plan"}, args...)...)
-	p, err := plan.Read(r.run("show", "-json", "saved.plan"), isData)
+	p, err := plan.Read(bytes.NewReader(r.run("show", "-json", "saved.plan")), isData)
 	lab.Must(r, err)
 	return p
 }
@@ -71,7 +71,7 @@ func (r root) evaluate(in tfeval.Input) *tfeval.Result {
 	r.Helper()
 	in.Files, in.Wanted = tree.Disk(r.dir), isData
 	if data, err := os.ReadFile(filepath.Join(r.dir, "terraform.tfstate")); err == nil {
-		_, in.State, err = tfstate.Read(data)
+		_, in.State, err = tfstate.Read(bytes.NewReader(data))
 		lab.Must(r, err)
 	}
 	result, err := tfeval.Evaluate(r.Context(), in)

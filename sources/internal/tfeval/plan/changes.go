@@ -23,24 +23,21 @@ func (doc *document) blocks(m configModule, prefix string, repeated bool, into m
 		if r.Mode == "managed" {
 			provider := doc.Configuration.Providers[r.Provider]
 			alias := strings.Trim(provider.Module+"."+provider.Alias, ".")
-			own := r.Count != nil || r.ForEach != nil
+			own := bool(r.Count || r.ForEach)
 			into[prefix+r.Address] = block{kind: r.Type, alias: alias, repeated: repeated || own}
 		}
 	}
 	for name, call := range m.Calls {
-		doc.blocks(call.Module, prefix+"module."+name+".", repeated || call.Count != nil || call.ForEach != nil, into)
+		doc.blocks(call.Module, prefix+"module."+name+".", repeated || bool(call.Count || call.ForEach), into)
 	}
 }
 
 func (p *Plan) read(doc *document, wanted func(string) bool) {
 	blocks := map[string]block{}
 	doc.blocks(doc.Configuration.Root, "", false, blocks)
-	planned := map[string]bool{}
-	for _, c := range doc.ResourceChanges {
-		planned[c.Address], planned[c.Previous], planned[tfeval.WithoutKeys(c.Address)] = true, true, true
-		if c.Mode == "managed" && c.Deposed == "" && wanted(c.Type) {
-			p.addChange(c, blocks[tfeval.WithoutKeys(c.Address)].alias)
-		}
+	planned := doc.planned
+	for _, c := range doc.changes {
+		p.addChange(c, blocks[tfeval.WithoutKeys(c.Address)].alias)
 	}
 	slices.SortFunc(p.Resources, func(a, b *tfeval.Resource) int { return strings.Compare(a.Address, b.Address) })
 	for _, deferred := range doc.DeferredChanges {
@@ -86,7 +83,7 @@ func (p *Plan) addGap(address, kind string) {
 	p.Gaps = append(p.Gaps, tfeval.Gap{Address: address, Type: kind, Unknown: unknown})
 }
 
-func (p *Plan) addChange(c change, alias string) {
+func (p *Plan) addChange(c *change, alias string) {
 	p.Actions[c.Address] = c.Change.Actions
 	if c.Previous != "" {
 		p.Moves = append(p.Moves, tfeval.Move{From: c.Previous, To: c.Address, Exact: true})
@@ -94,7 +91,8 @@ func (p *Plan) addChange(c change, alias string) {
 	if c.Change.Importing != nil {
 		p.Imports = append(p.Imports, tfeval.Import{To: c.Address, ID: value.String(c.Change.Importing.ID)})
 	}
-	if c.Change.After == nil {
+	attributes := c.Change.After.DecodePart(c.isCompared, 0)
+	if attributes == nil {
 		if slices.Contains(c.Change.Actions, "forget") {
 			p.Removed = append(p.Removed, tfeval.Removal{From: tfeval.WithoutKeys(c.Address)})
 		}
@@ -105,14 +103,20 @@ func (p *Plan) addChange(c change, alias string) {
 	for i := 1; i < len(steps); i += 2 {
 		r.Calls = append(r.Calls, tfeval.Call{Name: steps[i]})
 	}
-	after := value.FromJSON(c.Change.After, tfstate.MarkedPaths(nil, c.Change.AfterSensitive))
-	after = withUnknowns(after, c.Change.AfterUnknown, c.Change.AfterSensitive, c.Address)
+	sensitive := c.Change.AfterSensitive.DecodePart(c.isCompared, 0)
+	after := value.FromJSON(attributes, tfstate.MarkedPaths(nil, sensitive))
+	after = withUnknowns(after, c.Change.AfterUnknown.DecodePart(c.isCompared, 0), sensitive, c.Address)
 	r.Arguments = make(map[string]tfeval.Argument, after.Len())
 	for _, name := range after.Keys() {
 		v, _ := after.Field(name)
 		r.Arguments[name] = tfeval.Argument{Value: v}
 	}
 	p.Resources = append(p.Resources, r)
+}
+
+// isCompared leaves out what Helm's provider copies from the release, which may be very large.
+func (c *change) isCompared(attribute string) bool {
+	return c.Type != "helm_release" || attribute != "metadata" && attribute != "manifest" && attribute != "resources"
 }
 
 // withUnknowns puts an unknown wherever the mask is true. The plan has null there, or nothing.

@@ -2,15 +2,16 @@
 package plan
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"io"
 	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/jsonstream"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tfstate"
 )
 
 // Plan is Terraform's own evaluation of a configuration.
@@ -37,10 +38,10 @@ type document struct {
 	Errored       bool
 	Complete      *bool
 
-	PlannedValues   *struct{} `json:"planned_values"`
-	ResourceChanges []change  `json:"resource_changes"`
+	PlannedValues   *struct{}       `json:"planned_values"`
+	ResourceChanges jsonstream.Each `json:"resource_changes"`
 	DeferredChanges []struct {
-		Change change `json:"resource_change"`
+		Change struct{ Address, Type string } `json:"resource_change"`
 	} `json:"deferred_changes"`
 	PriorState struct {
 		Values struct {
@@ -58,19 +59,53 @@ type document struct {
 	// These tell other kinds of file.
 	Lineage string
 	Type    string
+
+	// changes holds those of the wanted types, and planned the addresses of all.
+	changes []*change
+	planned map[string]bool
+}
+
+func newDocument(wanted func(resourceType string) bool) *document {
+	doc := &document{planned: map[string]bool{}}
+	doc.ResourceChanges = func(decode func(any)) {
+		c := &change{}
+		// Terraform writes the type first, but a tool that sorts keys does not.
+		c.Change.isWanted = func() bool { return c.Type == "" || wanted(c.Type) }
+		decode(c)
+		doc.planned[c.Address], doc.planned[c.Previous], doc.planned[tfeval.WithoutKeys(c.Address)] = true, true, true
+		if c.Mode == "managed" && c.Deposed == "" && wanted(c.Type) {
+			doc.changes = append(doc.changes, c)
+		}
+	}
+	return doc
 }
 
 type change struct {
 	Address, Mode, Type, Name, Deposed string
 	Module                             string `json:"module_address"`
 	Previous                           string `json:"previous_address"`
-	Change                             struct {
-		Actions        []string
-		After          any
-		AfterUnknown   any `json:"after_unknown"`
-		AfterSensitive any `json:"after_sensitive"`
-		Importing      *struct{ ID string }
+	Change                             changeDetails
+}
+
+// changeDetails are passed over for a type that is not wanted.
+type changeDetails struct {
+	details
+	isWanted func() bool
+}
+
+type details struct {
+	Actions        []string
+	After          jsonstream.Text
+	AfterUnknown   jsonstream.Text `json:"after_unknown"`
+	AfterSensitive jsonstream.Text `json:"after_sensitive"`
+	Importing      *struct{ ID string }
+}
+
+func (d *changeDetails) Target(bool) any {
+	if d.isWanted() {
+		return &d.details
 	}
+	return new(jsonstream.Present)
 }
 
 type stateModule struct {
@@ -81,25 +116,26 @@ type stateModule struct {
 type configModule struct {
 	Resources []struct {
 		Address, Mode, Type string
-		Provider            string          `json:"provider_config_key"`
-		Count               json.RawMessage `json:"count_expression"`
-		ForEach             json.RawMessage `json:"for_each_expression"`
+		Provider            string             `json:"provider_config_key"`
+		Count               jsonstream.Present `json:"count_expression"`
+		ForEach             jsonstream.Present `json:"for_each_expression"`
 	}
 	Calls map[string]struct {
 		Module  configModule
-		Count   json.RawMessage `json:"count_expression"`
-		ForEach json.RawMessage `json:"for_each_expression"`
+		Count   jsonstream.Present `json:"count_expression"`
+		ForEach jsonstream.Present `json:"for_each_expression"`
 	} `json:"module_calls"`
 }
 
 // Read reads a plan. wanted picks the resource types, and nil picks helm_release. Errors never quote
-// the input, which holds secrets.
-func Read(data []byte, wanted func(resourceType string) bool) (*Plan, error) {
+// the input, which holds secrets, and it is never held whole.
+func Read(input io.Reader, wanted func(resourceType string) bool) (*Plan, error) {
 	if wanted == nil {
 		wanted = func(resourceType string) bool { return resourceType == "helm_release" }
 	}
-	doc, err := findPlan(textfile.UTF8(data))
-	if err != nil {
+	scanner := jsonstream.NewScanner(textfile.NewReader(input, tfstate.MaxSize))
+	doc, err := findPlan(scanner, wanted)
+	if err = cmp.Or(scanner.InputErr(), err); err != nil {
 		return nil, err
 	}
 	p := &Plan{
@@ -116,37 +152,41 @@ func Read(data []byte, wanted func(resourceType string) bool) (*Plan, error) {
 }
 
 // findPlan skips the log lines, and the prefixes, that wrappers such as Terragrunt print around the JSON.
-func findPlan(data []byte) (*document, error) {
+func findPlan(scanner *jsonstream.Scanner, wanted func(string) bool) (*document, error) {
 	switch {
-	case len(bytes.TrimSpace(data)) == 0:
-		return nil, errors.New("it is empty")
-	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
+	case scanner.HasPrefix("PK\x03\x04"):
 		return nil, errors.New("it is a binary plan; pass the output of `terraform show -json` for it")
+	case scanner.AtEnd():
+		return nil, errors.New("it is empty")
 	}
 	var found *document
-	var foundText []byte
+	var digest uint64
 	problem := errors.New("it holds no plan in JSON; pass the output of `terraform show -json PLAN`")
-	for start := objectStart(data); start >= 0; start = objectStart(data) {
-		doc := &document{}
-		decoder := json.NewDecoder(bytes.NewReader(data[start:]))
-		decoder.UseNumber()
-		err := decoder.Decode(doc)
-		end := start + max(int(decoder.InputOffset()), 1)
-		switch text := data[start:end]; {
-		case errors.Is(err, io.ErrUnexpectedEOF):
-			return nil, errors.New("it is cut short")
-		case err != nil && (doc.FormatVersion != "" || bytes.HasPrefix(data[start:], planStart)):
+	for scanner.FindObject(planStart) {
+		doc := newDocument(wanted)
+		startsAsPlan, firstLine := scanner.HasPrefix(planStart), scanner.Line()
+		err := scanner.Decode(doc)
+		_, cutShort := errors.AsType[jsonstream.CutShortError](err)
+		_, notJSON := errors.AsType[jsonstream.SyntaxError](err)
+		isPlan := startsAsPlan || doc.FormatVersion != ""
+		switch {
+		case cutShort || isPlan && notJSON:
+			return nil, err
+		case isPlan && err != nil:
 			return nil, errFormat
 		case err != nil || doc.PlannedValues == nil && !doc.Errored:
 			problem = doc.mistake(problem)
 		case !strings.HasPrefix(doc.FormatVersion, "1.") && !strings.HasPrefix(doc.FormatVersion, "0."):
 			return nil, errFormat
-		case found != nil && !bytes.Equal(text, foundText):
+		case found == nil:
+			found, digest = doc, scanner.Digest()
+		case digest != scanner.Digest():
 			return nil, errors.New("it holds more than one plan; show the plan of one root or unit")
-		default:
-			found, foundText = doc, text
 		}
-		_, data, _ = bytes.Cut(data[end:], []byte("\n"))
+		// A log line with an open brace ends in a fault on a later line, which may be the plan's.
+		if !notJSON || scanner.Line() == firstLine {
+			scanner.SkipLine()
+		}
 	}
 	if found == nil {
 		return nil, problem
@@ -156,22 +196,8 @@ func findPlan(data []byte) (*document, error) {
 
 var errFormat = errors.New("it is not in a `show -json` format that this rollcall reads")
 
-var planStart = []byte(`{"format_version"`)
-
-// objectStart finds a brace that begins a line, or that begins a plan after a wrapper's prefix.
-func objectStart(data []byte) int {
-	offset := 0
-	for line := range bytes.Lines(data) {
-		if text := bytes.TrimLeft(line, " \t\r"); bytes.HasPrefix(text, []byte("{")) {
-			return offset + len(line) - len(text)
-		}
-		if at := bytes.Index(line, planStart); at >= 0 {
-			return offset + at
-		}
-		offset += len(line)
-	}
-	return -1
-}
+// planStart finds a plan after a wrapper's prefix.
+const planStart = `{"format_version"`
 
 // mistake names the kind of file that was passed for a plan, or returns otherwise.
 func (doc *document) mistake(otherwise error) error {

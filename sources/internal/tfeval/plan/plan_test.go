@@ -28,7 +28,7 @@ var shown = strings.ReplaceAll(`{"format_version":"1.2","timestamp":"2026-01-02T
 
 func read(t *testing.T, text string) *Plan {
 	t.Helper()
-	p, err := Read([]byte(text), nil)
+	p, err := Read(strings.NewReader(text), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -98,6 +98,7 @@ func TestPlansAsWrappersPrintThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"BOM":             "\ufeff" + shown,
 		"Terragrunt":      "10:00:00.000 INFO   Downloading {source}\n10:00:01.000 STDOUT tofu: " + shown + "\n",
+		"an open brace":   "{\n" + shown,
 		"JSON log lines":  `{"level":"info"}` + "\n" + shown + "\n" + `{"level":"info"}`,
 		"setup-terraform": "[command]terraform-bin show\n" + shown + "\n::debug::stdout: " + shown + "\n",
 	} {
@@ -108,6 +109,7 @@ func TestPlansAsWrappersPrintThem(t *testing.T) {
 }
 
 var refused = map[string]string{
+	"{\n\"format_version\": \"1.2\",\ncanary}": "not valid JSON at line 3",
 	" ":                                    "it is empty",
 	"PK\x03\x04canary":                     "binary plan",
 	"Plan: 1 to add. canary":               "no plan in JSON",
@@ -123,7 +125,7 @@ var refused = map[string]string{
 
 func TestWhatIsRefusedNamesItsCauseAndQuotesNothing(t *testing.T) {
 	for text, cause := range refused {
-		_, err := Read([]byte(text), nil)
+		_, err := Read(strings.NewReader(text), nil)
 		if err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%.40q gave %v, want %q", text, err, cause)
 		}
@@ -136,7 +138,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		p, err := Read([]byte(text), nil)
+		p, err := Read(strings.NewReader(text), nil)
 		if err != nil {
 			return
 		}

@@ -1,0 +1,109 @@
+package tfstate
+
+import (
+	"slices"
+	"strings"
+	"unique"
+
+	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/jsonstream"
+)
+
+// resource is one instance, from either format.
+type resource struct {
+	address, module  string
+	kind, name       string
+	data             bool
+	alias            string
+	tainted, deposed bool
+	attributes       jsonstream.Text
+	// raw means that the attributes are spelled as in raw state.
+	raw bool
+	// sensitive holds the paths of the sensitive attributes.
+	sensitive [][]string
+}
+
+// decode reads the attributes into a struct.
+func (r resource) decode(target any) error {
+	// `show -json` leaves out an empty object.
+	if r.attributes.Missing() && !r.raw {
+		return nil
+	}
+	return r.attributes.DecodeInto(target)
+}
+
+// inventory is what we keep of a state.
+type inventory struct {
+	instances []*Instance
+	// resources holds only those that may give evidence.
+	resources []resource
+	secrets   []string
+}
+
+func (in *inventory) add(r resource) {
+	r.kind = unique.Make(r.kind).Value()
+	if !r.deposed {
+		instance := &Instance{Address: r.address, Type: r.kind, Sensitive: r.sensitive, attributes: r.attributes, raw: r.raw}
+		in.instances = append(in.instances, instance)
+	}
+	if givesEvidence(r.kind) {
+		in.resources = append(in.resources, r)
+	}
+	// A release's secrets are found as its values are merged.
+	if r.kind != "helm_release" {
+		in.secrets = append(in.secrets, r.secrets()...)
+	}
+}
+
+// givesEvidence reports whether collect is to see the resources of a type.
+func givesEvidence(kind string) bool {
+	return ReachesCluster(kind) || kind == "aws_autoscaling_schedule" ||
+		strings.HasPrefix(kind, "aws_eks_") || strings.HasPrefix(kind, "rancher2_")
+}
+
+// longestSecret is the API server's limit on a request. No object can hold a longer string, so there
+// is no point in looking for one.
+const longestSecret = 3 * textfile.MiB
+
+func (in *inventory) addOutputs(all outputs) {
+	for _, output := range all {
+		if output.Sensitive {
+			in.secrets = append(in.secrets, stringsIn(output.Value.DecodePart(nil, longestSecret))...)
+		}
+	}
+}
+
+func (r resource) secrets() []string {
+	if len(r.sensitive) == 0 {
+		return nil
+	}
+	attributes := r.markedAttributes()
+	var secrets []string
+	for _, path := range r.sensitive {
+		value := attributes
+		for _, step := range path {
+			// Where the path cannot be followed, as into a set, all that is left counts as sensitive.
+			if child, ok := children(value)[step]; ok {
+				value = child
+			}
+		}
+		secrets = append(secrets, stringsIn(value)...)
+	}
+	return secrets
+}
+
+// markedAttributes decodes the attributes in which a sensitive path starts, or all if one starts in none.
+func (r resource) markedAttributes() any {
+	marked := r.attributes.DecodePart(func(name string) bool {
+		return slices.ContainsFunc(r.sensitive, func(path []string) bool { return len(path) > 0 && path[0] == name })
+	}, longestSecret)
+	for _, path := range r.sensitive {
+		if len(path) == 0 {
+			return r.attributes.DecodePart(nil, longestSecret)
+		}
+		if _, found := children(marked)[path[0]]; !found {
+			return r.attributes.DecodePart(nil, longestSecret)
+		}
+	}
+	return marked
+}
