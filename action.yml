@@ -73,6 +73,8 @@ inputs:
     description: "The configuration file. Default: .rollcall.yaml in dir."
   strict:
     description: "true to fail on warnings."
+  hide-values:
+    description: "true to show paths and never values, for a public repository."
   verbose:
     description: "true to show exemptions, whole values and progress."
   ca-file:
@@ -163,6 +165,7 @@ runs:
         ROLLCALL_OUTPUT: ${{ inputs.output || env.ROLLCALL_OUTPUT }}
         ROLLCALL_CONFIG: ${{ inputs.config || env.ROLLCALL_CONFIG }}
         ROLLCALL_STRICT: ${{ inputs.strict || env.ROLLCALL_STRICT }}
+        ROLLCALL_HIDE_VALUES: ${{ inputs.hide-values || env.ROLLCALL_HIDE_VALUES }}
         ROLLCALL_VERBOSE: ${{ inputs.verbose || env.ROLLCALL_VERBOSE }}
         ROLLCALL_CA_FILE: ${{ inputs.ca-file || env.ROLLCALL_CA_FILE }}
         ROLLCALL_REQUEST_TIMEOUT: ${{ inputs.request-timeout || env.ROLLCALL_REQUEST_TIMEOUT }}

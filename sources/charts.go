@@ -79,6 +79,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	if err != nil {
 		return unrendered(httpx.Problem("The chart cannot be rendered for this cluster", err))
 	}
+	renderer.Inputs = func() evidence.Inputs { return target.facts(r.comparison.Configuration).Unit().Inputs }
 	dir, certainlyLocal := localPath(intent)
 	if strings.Contains("/"+dir, "/.terraform/") {
 		render := renderer.FromRecord()
@@ -103,7 +104,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	case r.puller == nil:
 		return renderer.FromRecord()
 	}
-	address := helm.Address{Repository: intent.Repository, Chart: intent.Chart, Version: intent.Version, Username: intent.Username, Password: intent.Password}
+	address := addressOf(intent)
 	chart, err := r.puller.Pull(ctx, address)
 	if err != nil {
 		return unrendered(httpx.Problem("The chart "+address.String()+" could not be pulled", err))
@@ -111,6 +112,10 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	render := renderer.FromSource(chart)
 	render.Origin, render.Where = evidence.FromRepository, address.String()
 	return render
+}
+
+func addressOf(in *evidence.Intent) helm.Address {
+	return helm.Address{Repository: in.Repository, Chart: in.Chart, Version: in.Version, Username: in.Username, Password: in.Password}
 }
 
 func unrendered(problem *evidence.Problem) evidence.Render {

@@ -71,6 +71,8 @@ func (g *Gatherer) Look(ctx context.Context, stale Stale) *evidence.Evidence {
 		}
 	}
 	g.snapshot = g.reader.Read(ctx, g.snapshot, stale.scope(g.snapshot))
+	// The caller judges once, and cannot say afterwards what its report has to print.
+	g.snapshot = g.snapshot.Trace(ctx, evidence.Everything())
 	return g.snapshot.Evidence()
 }
 

@@ -51,11 +51,6 @@ func (s *chartSide) set(argument string, value any) {
 	}
 }
 
-func (s *chartSide) address() helm.Address {
-	in := &s.intent
-	return helm.Address{Repository: in.Repository, Chart: in.Chart, Version: in.Version, Username: in.Username, Password: in.Password}
-}
-
 // hasLocalDependencies reports whether the chart may take files from outside its directory.
 func (s *chartSide) hasLocalDependencies() bool {
 	return slices.ContainsFunc([]string{"Chart.yaml", "requirements.yaml"}, func(name string) bool {
@@ -74,7 +69,7 @@ func (r *rendering) loadSide(ctx context.Context, s chartSide) (*helm.Chart, err
 	if _, local := localPath(&s.intent); local || r.puller == nil {
 		return nil, nil //nolint:nilnil // the renderer takes nil for Helm's copy
 	}
-	return r.puller.Pull(ctx, s.address())
+	return r.puller.Pull(ctx, addressOf(&s.intent))
 }
 
 // changedChartFiles lists what the commit changed in a release's local chart, other than its documentation.

@@ -6,6 +6,8 @@ package sources
 
 import (
 	"io"
+	"net/url"
+	"regexp"
 	"strings"
 
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
@@ -58,6 +60,26 @@ type Options struct {
 	//
 	// Deprecated: call Reader.Locate, and then Snapshot.Commit.
 	OnCommit func(commit, branch string)
+}
+
+// tokenVariable matches the variables that hold a credential of ours, or of Terraform's.
+var tokenVariable = regexp.MustCompile(
+	`^(GITHUB_TOKEN|RANCHER_TOKEN_KEY|AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|TFE_TOKEN|TF_API_TOKEN|TF_TOKEN_.+|ROLLCALL_.*(TOKEN|SECRET))$`)
+
+// Tokens lists the credentials that are known before anything is read, so that no output shows one.
+func (o Options) Tokens() []string {
+	var tokens []string
+	for name, value := range o.Env {
+		if value != "" && tokenVariable.MatchString(name) {
+			tokens = append(tokens, value)
+		}
+	}
+	if remote, err := url.Parse(o.Repo); err == nil {
+		if password, has := remote.User.Password(); has {
+			tokens = append(tokens, password)
+		}
+	}
+	return tokens
 }
 
 func (o Options) withDefaults() Options {

@@ -144,6 +144,8 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	renders := &rendering{chartSource: charts, branch: next.branch, commits: commits, comparison: next.comparison}
 	next.releases = renderCharts(ctx, renders, next.releases, otherCommits || next.comparison != previous.comparison)
 	next.effects = readEffects(ctx, renders, next.releases, previous.effects)
+	next.rendering = renders
+	next.releases = keepTraces(next, previous)
 	next.releases = readPlacement(ctx, next.releases)
 	readResourcePlacement(ctx, next.resources)
 
@@ -155,10 +157,7 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 
 // tokens lists every credential in use, so that no report shows one.
 func (r *Reader) tokens(s Snapshot) []string {
-	tokens := []string{s.workspace.token}
-	for _, name := range []string{"GITHUB_TOKEN", "RANCHER_TOKEN_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"} {
-		tokens = append(tokens, r.options.Env[name])
-	}
+	tokens := append(r.options.Tokens(), s.workspace.token)
 	if s.branch.history != nil {
 		tokens = append(tokens, s.branch.repo.Secrets()...)
 	}

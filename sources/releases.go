@@ -27,6 +27,8 @@ type release struct {
 	block     *evidence.Block
 	writeOnly evidence.Fetched[[]string]
 	render    evidence.Render
+	// trace is nil until a report has needed it.
+	trace *evidence.Trace
 	// problem says why the records could not be confirmed.
 	problem *evidence.Problem
 }
@@ -36,8 +38,15 @@ func (r release) failure() *evidence.Problem { return cmp.Or(r.problem, r.record
 func (r release) evidence(cluster *evidence.Cluster) *evidence.Release {
 	facts := *r.records.Release
 	facts.Cluster, facts.Block, facts.Render, facts.Problem = cluster, r.block, r.render, r.failure()
-	facts.WriteOnly = r.writeOnly
+	facts.WriteOnly, facts.Trace = r.writeOnly, r.trace
 	return &facts
+}
+
+// facts is the release's evidence, with what a configuration declares of it.
+func (r release) facts(configuration evidence.Configuration) *evidence.Release {
+	facts := r.evidence(r.cluster)
+	facts.Declared = configuration.Declaration(facts)
+	return facts
 }
 
 // releases is in the order of the selection.

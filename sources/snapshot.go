@@ -21,6 +21,7 @@ type Snapshot struct {
 	resources      resources
 	addons         addons
 	effects        effects
+	rendering      *rendering
 	runs           runs
 	infrastructure infrastructure
 

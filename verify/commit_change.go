@@ -47,13 +47,12 @@ type ChangedPart struct {
 const maxParts = 100
 
 // publishChange is to the commit's change what publish is to findings. It is nil if that is not known.
-func publishChange(in checks.Input) *CommitChange {
+func publishChange(in checks.Input, common *redact.Redactor) *CommitChange {
 	if in.Configuration.Reach == evidence.ReachUnknown {
 		return nil
 	}
 	releases := effect.Releases(in)
 	slices.SortStableFunc(releases, func(a, b effect.Release) int { return int(b.Status - a.Status) })
-	common := redact.New(in.Evidence)
 	change := &CommitChange{Summary: prose.Sanitize(common.Own(summarizeChange(in, releases)))}
 	for _, release := range releases {
 		change.Releases = append(change.Releases, redactRelease(release, common))
@@ -109,7 +108,7 @@ func redactRelease(r effect.Release, secrets *redact.Redactor) ChangedRelease {
 	slices.SortStableFunc(r.Parts, func(a, b effect.Part) int { return int(b.Status - a.Status) })
 	out.Omitted = max(len(r.Parts)-maxParts, 0)
 	for _, p := range r.Parts[:len(r.Parts)-out.Omitted] {
-		part := ChangedPart{Argument: p.Input, Path: own(p.Path.String()), Kind: string(p.Kind), Status: p.Status.String()}
+		part := ChangedPart{Argument: p.Input, Path: prose.Sanitize(secrets.Path(p.Path)), Kind: string(p.Kind), Status: p.Status.String()}
 		if p.Input == "" {
 			part.Object = own(p.Ref.String())
 		}
@@ -120,6 +119,8 @@ func redactRelease(r effect.Release, secrets *redact.Redactor) ChangedRelease {
 		}
 		if !part.Redacted {
 			part.Before, part.After = p.Got, p.Want
+		} else if after, before, ok := secrets.MaskLines(p.Ref, p.Difference); ok && !p.Sensitive && p.Input == "" {
+			part.Before, part.After, part.Redacted = before, after, false
 		}
 		out.Parts = append(out.Parts, part)
 	}

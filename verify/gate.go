@@ -17,7 +17,7 @@ func Gate(deployment evidence.Deployment, pull evidence.GatedPullRequest, policy
 		Commit:    pull.Head,
 		Branch:    prose.Sanitize(deployment.Branch),
 		CheckedAt: deployment.Now.UTC(),
-		Findings:  publish(&evidence.Evidence{}, finding.List(d)),
+		Findings:  publish(newRedactor(&evidence.Evidence{}, policy), finding.List(d)),
 	}
 	report.applyPolicy(policy)
 	return report
@@ -33,6 +33,6 @@ func (r Report) WithGateRefresh(refresh evidence.GateRefresh) Report {
 			r.Verdict = d.Verdict
 		}
 	}
-	r.Findings = slices.Concat(r.Findings, publish(&evidence.Evidence{}, drafts))
+	r.Findings = slices.Concat(r.Findings, publish(newRedactor(&evidence.Evidence{Tokens: refresh.Tokens}, Policy{}), drafts))
 	return r
 }

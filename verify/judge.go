@@ -28,9 +28,11 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	slices.SortStableFunc(drafts, func(a, b *finding.Draft) int {
 		return cmp.Compare(position(a.Check), position(b.Check))
 	})
-	report.Findings = publish(ev, drafts)
+	secrets := newRedactor(ev, policy)
+	report.Findings = publish(secrets, drafts)
 	report.settlesAt = settlesAt(drafts)
-	report.Change = publishChange(in)
+	report.Change = publishChange(in, secrets)
+	report.untraced = secrets.Untraced()
 	report.applyPolicy(policy)
 	return report
 }

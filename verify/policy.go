@@ -22,6 +22,10 @@ type Policy struct {
 	Deadline time.Time
 	Ignore   []config.Rule
 	WarnOnly []string
+	// HideValues has the report show paths and never values.
+	HideValues bool
+	// Tokens are credentials that the report must not show, besides those in the evidence.
+	Tokens []string
 	// GateGrace is how long a merged change may stay undeployed before the gate closes.
 	GateGrace time.Duration
 }

@@ -14,23 +14,21 @@ import (
 const maxDetail = 600
 
 // publish turns drafts into findings. It is their only way into a report, so that all are redacted.
-func publish(ev *evidence.Evidence, drafts []*finding.Draft) Findings {
-	common := redact.New(ev)
-	byUnit := map[evidence.UnitKey]*redact.Redactor{}
+func publish(common *redact.Redactor, drafts []*finding.Draft) Findings {
 	findings := make(Findings, len(drafts))
 	for i, d := range drafts {
 		secrets := common
-		// Collecting a unit's secrets is the costly part, and a finding with only names needs none.
-		if d.Unit != nil && len(d.Drifts)+len(d.Details) > 0 {
-			key := d.Unit.Key()
-			if byUnit[key] == nil {
-				byUnit[key] = common.For(d.Unit)
-			}
-			secrets = byUnit[key]
+		// Collecting a unit's secrets is the costly part, and a pass with only names needs none.
+		if d.Unit != nil && (len(d.Drifts)+len(d.Details) > 0 || d.Verdict.Worse(Pass)) {
+			secrets = common.For(d.Unit)
 		}
 		findings[i] = redactDraft(d, secrets)
 	}
 	return findings
+}
+
+func newRedactor(ev *evidence.Evidence, policy Policy) *redact.Redactor {
+	return redact.New(ev, redact.Options{HideValues: policy.HideValues, Tokens: policy.Tokens})
 }
 
 func redactDraft(d *finding.Draft, secrets *redact.Redactor) Finding {
@@ -56,29 +54,64 @@ func redactDraft(d *finding.Draft, secrets *redact.Redactor) Finding {
 	if d.Location != nil {
 		f.Location = &Location{File: prose.Sanitize(d.Location.File), Line: d.Location.Line}
 	}
+	// A problem's summary may be made from an error.
+	if d.Is(finding.Unreadable) {
+		f.Summary = prose.Sanitize(secrets.Foreign(d.Summary))
+	}
+	if secrets.HidesAll() {
+		hideValues(&f, d)
+	}
 	patchShowsSecret := false
 	for _, each := range d.Drifts {
-		change := Change{
-			Path: own(each.Path.String()), Kind: string(each.Kind), Manager: own(each.Manager), Time: each.Time,
-		}
-		if d.OfValues {
-			change.Redacted = secrets.HidesValue(each.Difference)
-		} else {
-			change.Redacted = secrets.HidesField(d.Ref, each.Difference)
-		}
-		if !change.Redacted {
-			change.Want, change.Got = each.Want, each.Got
-		}
+		change, holdsSecret := redactDrift(d, each, secrets)
 		// A patch removes an added field without quoting it.
-		patchShowsSecret = patchShowsSecret || change.Redacted && each.Kind != drift.Added
+		patchShowsSecret = patchShowsSecret || holdsSecret && each.Kind != drift.Added || strings.Contains(change.Path, redact.Mask)
 		f.Changes = append(f.Changes, change)
 	}
 	lines := d.Remedy
 	if d.Undo != nil {
-		lines = d.Undo(d.Drifts, patchShowsSecret)
+		// A patch with a mask in it would write the mask.
+		if lines = d.Undo(d.Drifts, patchShowsSecret); !patchShowsSecret && secrets.Own(lines) != lines {
+			lines = d.Undo(d.Drifts, true)
+		}
 	}
 	f.Remedy = strings.Join(mapSlice(strings.Split(lines, "\n"), own), "\n")
 	return f
+}
+
+// redactDrift also reports whether the field holds a secret, which it may although its other lines are shown.
+func redactDrift(d *finding.Draft, each drift.Drift, secrets *redact.Redactor) (change Change, holdsSecret bool) {
+	change = Change{
+		Path: prose.Sanitize(secrets.Path(each.Path)), Kind: string(each.Kind),
+		Manager: prose.Sanitize(secrets.Own(each.Manager)), Time: each.Time,
+	}
+	if d.OfValues {
+		holdsSecret = secrets.HidesValue(each.Difference)
+	} else {
+		holdsSecret = secrets.HidesField(d.Ref, each.Difference)
+	}
+	if !holdsSecret {
+		change.Want, change.Got = each.Want, each.Got
+	} else if want, got, ok := secrets.MaskLines(d.Ref, each.Difference); ok && !d.OfValues {
+		change.Want, change.Got = want, got
+	} else {
+		change.Redacted = true
+	}
+	return change, holdsSecret
+}
+
+// hideValues takes out the text from outside and the cells of a table, any of which may quote a value.
+// It leaves the reason why a system could not be reached, and the gate's, which knows no values.
+func hideValues(f *Finding, d *finding.Draft) {
+	aboutAccess := d.Is(finding.Unreadable) && d.Unit == nil
+	if len(f.Details) > 0 && !aboutAccess && d.Check != checkGate {
+		f.Details = []string{"--hide-values leaves out the details."}
+	}
+	for _, row := range f.Table[min(1, len(f.Table)):] {
+		for i := 1; i < len(row); i++ {
+			row[i] = redact.Mask
+		}
+	}
 }
 
 func mapSlice[In, Out any](items []In, convert func(In) Out) []Out {

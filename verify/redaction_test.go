@@ -2,12 +2,16 @@ package verify_test
 
 import (
 	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
+	"github.com/rollcall/rollcall/verify"
 	"github.com/rollcall/rollcall/verify/internal/expect"
 )
 
@@ -16,6 +20,11 @@ func TestRedaction(t *testing.T) {
 	hidden := func(f expect.Finding) expect.Findings { return expect.Findings{f.Omits(et.Password, encoded)} }
 	withLogin := func(w *et.World) { w.Upgrade(w.App, et.WebYAML, et.SettingsYAML, et.LoginYAML) }
 	setLevel := func(w *et.World, value string) { w.Edit(et.Settings, "kubectl", "data: {level: '"+value+"'}") }
+	besideSecret := func(w *et.World) {
+		other := w.Install("other", et.WidgetYAML)
+		values := et.YAML("{registry: registry.example.test, level: error, key: " + et.Password + "}")
+		other.Intent.Values, other.Intent.Sensitive, other.Newest().Values = values, values, values
+	}
 	expect.Alarms(t, []expect.Row{{
 		Name: "a Secret's data, which Helm must write again since a patch would show it",
 		Given: func(w *et.World) {
@@ -94,8 +103,85 @@ func TestRedaction(t *testing.T) {
 		},
 		Want: hidden(expect.Unknown("unreadable").Says("bad [redacted]")),
 	}, {
+		Name: "our own token in a problem's summary",
+		Given: func(w *et.World) {
+			w.Tokens = []string{"swordfish"}
+			w.Branch.Problem = evidence.AsProblem(errors.New("got swordfish from https://me:" + et.Password + "@git.example.test"))
+		},
+		Want: hidden(expect.Unknown("unreadable").Omits("swordfish").Says("git.example.test")),
+	}, {
+		Name: "a login among a list of arguments",
+		Given: func(w *et.World) {
+			w.Upgrade(w.App, et.With(et.WidgetYAML, "spec: {run: [curl, -u, 'admin:"+et.Password+"']}"))
+			w.Edit(et.Widget, "kubectl", "spec: {run: null}")
+		},
+		Want: hidden(expect.Fail("field-changed").Redacted()),
+	}, {
+		Name: "what shares a file with another release's secret",
+		Given: func(w *et.World) {
+			besideSecret(w)
+			setLevel(w, "error from registry.example.test")
+		},
+		Want: hidden(expect.Fail("field-changed").Shows("info", "error from registry.example.test")),
+	}, {
+		Name: "another release's secret, where this one asks for the same name",
+		Given: func(w *et.World) {
+			w.State.Secrets = []string{"registry.example.test", "error"}
+			w.Upgrade(w.App, et.With(et.WebYAML, et.Container("image: registry.example.test/web@sha256:1")))
+			crashWeb(w)
+			w.SetEvents(et.Web, corev1.Event{Reason: "Unhealthy", Message: "error from registry.example.test"})
+		},
+		Want: hidden(expect.Fail("crash-loop").Says("error from registry.example.test")),
+	}, {
+		Name: "another release's secret, pasted into this one",
+		Given: func(w *et.World) {
+			besideSecret(w)
+			setLevel(w, "use "+et.Password)
+		},
+		Want: hidden(expect.Fail("field-changed").Redacted()),
+	}, {
+		Name:   "any value, with --hide-values",
+		Given:  func(w *et.World) { setLevel(w, "debug") },
+		Policy: verify.Policy{HideValues: true},
+		Want:   hidden(expect.Fail("field-changed").At("data.level").Redacted().Omits("kubectl patch", "debug")),
+	}, {
+		Name: "an event, with --hide-values",
+		Given: func(w *et.World) {
+			crashWeb(w)
+			w.SetEvents(et.Web, corev1.Event{Reason: "Unhealthy", Message: "cannot reach db.internal"})
+		},
+		Policy: verify.Policy{HideValues: true},
+		Want:   hidden(expect.Fail("crash-loop").Omits("db.internal").Says("--hide-values")),
+	}, {
 		Name:  "terminal escapes and new lines from outside",
 		Given: func(w *et.World) { w.Branch.Problem = &evidence.Problem{Summary: "Refused", Detail: "a\x1b[2J\nb"} },
 		Want:  expect.Findings{expect.Unknown("unreadable").Omits("\x1b", "\nb")},
 	}})
+}
+
+func TestTheGateShowsNoToken(t *testing.T) {
+	tokens := []string{et.Password}
+	problem := &evidence.Problem{Summary: "GitHub refused " + et.Password, Detail: "bad " + et.Password}
+	report := verify.Gate(evidence.Deployment{Problem: problem}, evidence.GatedPullRequest{Affected: true}, verify.Policy{Tokens: tokens}).
+		WithGateRefresh(evidence.GateRefresh{LeftOpen: []int{1}, Problem: problem, Tokens: tokens})
+	for _, f := range report.Findings {
+		if text := fmt.Sprint(f); strings.Contains(text, et.Password) || !strings.Contains(text, "[redacted]") {
+			t.Errorf("got %s", text)
+		}
+	}
+}
+
+func TestAPanicKeepsOnlyPlainWords(t *testing.T) {
+	const stack = "\ngoroutine 1 [running]:\nmain.main()\n\t/src/main.go:12 +0x1d"
+	const runtimeError = "runtime error: index out of range [5] with length 3"
+	for message, want := range map[string]string{
+		`cannot parse "open sesame" in item 3`: "cannot parse [redacted] in item 3",
+		"bad map[key:Zx81-kq]\nnext: k2Jd8":    "bad [redacted] next: [redacted]",
+		"refused swordfish":                    "refused [redacted]",
+		runtimeError:                           runtimeError,
+	} {
+		if got := verify.RedactPanic(message+stack, []string{"swordfish"}); got != want+stack {
+			t.Errorf("got %q, want %q", got, want+stack)
+		}
+	}
 }

@@ -30,6 +30,7 @@ type Report struct {
 
 	waiting   Findings
 	settlesAt time.Time
+	untraced  []string
 }
 
 // Cluster names a cluster that was read.

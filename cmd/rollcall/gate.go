@@ -68,6 +68,7 @@ func (s *settings) gate(ctx context.Context, flags *pflag.FlagSet, c *console) e
 // newGate wires a gate to GitHub and to the git remote that the settings name.
 func (s *settings) newGate(c *console) (*gate.Gate, error) {
 	network := s.sources.Network
+	s.policy.Tokens = s.sourceOptions(c).Tokens()
 	client, err := github.New(c.vars, network)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -20,6 +19,7 @@ import (
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/reporters"
+	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -47,7 +47,14 @@ func main() {
 	os.Exit(code)
 }
 
-func run(ctx context.Context, args []string, c *console) int {
+func run(ctx context.Context, args []string, c *console) (exit int) {
+	// Go's own report of a panic would print its message as it is.
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.log("internal error: %s", verify.RedactPanic(fmt.Sprintf("%v\n%s", cause, debug.Stack()), c.tokens()))
+			exit = verify.Unknown.ExitCode()
+		}
+	}()
 	root := &cobra.Command{
 		Use:           "rollcall",
 		Short:         "Prove that a merged change reached the pods",
@@ -77,6 +84,9 @@ func currentVersion() string {
 	return version
 }
 
+// tokens lists the credentials in the environment.
+func (c *console) tokens() []string { return sources.Options{Env: c.vars}.Tokens() }
+
 // log writes a line of progress.
 func (c *console) log(format string, args ...any) {
 	_, _ = fmt.Fprintln(c.err, "rollcall: "+reporters.Line(fmt.Sprintf(format, args...))) // there is nowhere else to report to
@@ -89,8 +99,5 @@ func (c *console) printError(err error) {
 		text += ". " + problem.Remedy
 	}
 	// A server's error may quote the request that it refused.
-	if token := c.vars["GITHUB_TOKEN"]; len(token) >= 8 {
-		text = strings.ReplaceAll(text, token, "[redacted]")
-	}
-	c.log("%s", text)
+	c.log("%s", verify.Redact(text, c.tokens()))
 }

@@ -5,6 +5,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,7 +29,7 @@ type Request struct {
 
 	// OnWait, if set, is told what is still pending, before each pause.
 	OnWait func(verify.Findings)
-	// OnPanic, if set, is told the whole of an internal error, of which the report has the first line.
+	// OnPanic, if set, is told an internal error with its stack, redacted, of which the report has the first line.
 	OnPanic func(text string)
 }
 
@@ -50,6 +51,7 @@ func New(request Request) (*Verification, error) {
 	request.Sources.Network.Outages = &httpx.Outages{}
 	started := request.Sources.Network.Clock.Now()
 	request.Policy.Deadline = started.Add(request.Timeout)
+	request.Policy.Tokens = slices.Concat(request.Policy.Tokens, request.Sources.Tokens())
 	reader, err := sources.Open(request.Sources)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -131,11 +132,17 @@ func (v *Verification) readAndJudge(ctx, reading context.Context, previous sourc
 	go func() {
 		defer func() {
 			if cause := recover(); cause != nil {
-				done <- Result{Report: v.internalError(fmt.Sprint(cause)), readAt: readAt}
+				done <- Result{Report: v.internalError(fmt.Sprintf("%v\n%s", cause, debug.Stack())), readAt: readAt}
 			}
 		}()
 		snapshot := v.reader.Read(reading, v.announce(ctx, reading, previous), scope)
-		done <- Result{Report: verify.Judge(snapshot.Evidence(), v.request.Policy), readAt: readAt, snapshot: &snapshot}
+		report := verify.Judge(snapshot.Evidence(), v.request.Policy)
+		// Finding where secrets went takes renders, so it waits until a report has values to print.
+		if untraced := report.Untraced(); len(untraced.Units) > 0 {
+			snapshot = snapshot.Trace(reading, untraced)
+			report = verify.Judge(snapshot.Evidence(), v.request.Policy)
+		}
+		done <- Result{Report: report, readAt: readAt, snapshot: &snapshot}
 	}()
 	select {
 	case result := <-done:
@@ -165,6 +172,7 @@ func (v *Verification) announce(ctx, reading context.Context, previous sources.S
 }
 
 func (v *Verification) internalError(text string) verify.Report {
+	text = verify.RedactPanic(text, v.request.Policy.Tokens)
 	if v.request.OnPanic != nil {
 		v.request.OnPanic(text)
 	}

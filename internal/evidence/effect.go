@@ -23,6 +23,8 @@ const (
 type Effect struct {
 	// Before and After are the objects on either side of the commit. After is nil if they are not known.
 	Before, After Objects
+	// BeforeValues and AfterValues are what they were rendered with.
+	BeforeValues, AfterValues map[string]any
 	// Twins repeat After with other random numbers and another time.
 	Twins []Objects
 	// Concealed is After with the commit's sensitive values taken back, or nil. What differs from it

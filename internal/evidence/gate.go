@@ -61,6 +61,7 @@ type GateRefresh struct {
 	Unconfirmed bool
 	// Outdated lists the pull requests whose gate is wrong in a way that lets nothing merge unsafely.
 	Outdated []int
-	// Problem is what stopped the run, if that is known.
+	// Problem is what stopped the run, if that is known. It may quote one of Tokens.
 	Problem *Problem
+	Tokens  []string
 }

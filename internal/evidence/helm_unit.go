@@ -28,6 +28,10 @@ func (r *Release) Unit() *Unit {
 		unit.Address, unit.Inputs.Package = r.Intent.Address, r.Intent.Chart
 		unit.Inputs.Values = append(unit.Inputs.Values, r.Intent.Values)
 		unit.Inputs.Sensitive = MergeMarks(r.writeOnlyValues(), r.Intent.Sensitive)
+		if unit.Inputs.Stated = r.Intent.Values; r.Intent.Values == nil {
+			unit.Inputs.Stated = map[string]any{}
+		}
+		unit.Inputs.Renderings = r.renderings()
 	}
 	unit.Inputs.Rendered = slices.Concat([]Objects{r.Render.Want, r.Render.Have}, r.Render.Twins, r.Render.Hooks.objects())
 	if r.Declared != nil {
@@ -35,6 +39,11 @@ func (r *Release) Unit() *Unit {
 		unit.Inputs.Values = append(unit.Inputs.Values, declared.Values...)
 		unit.Inputs.Rendered = append(unit.Inputs.Rendered, declared.Rendered...)
 		unit.Inputs.Sensitive, unit.Inputs.Public = MergeMarks(unit.Inputs.Sensitive, declared.Sensitive), declared.Public
+		unit.Inputs.Accounts = declared.Accounts
+	}
+	if trace := r.Trace; trace != nil {
+		unit.Inputs.Traced, unit.Inputs.Accounts = true, trace.Accounts
+		unit.Inputs.Concealed, unit.Inputs.Templates = trace.Concealed, trace.ChartText
 	}
 	if !r.Installed() {
 		// What could be read of its revisions may still hold secrets.

@@ -25,6 +25,8 @@ type Release struct {
 	// Revisions is newest first. It holds the recent ones, not the whole history.
 	Revisions []*Revision
 	Render    Render
+	// Trace is nil until a report has needed it.
+	Trace *Trace
 	// Live holds the objects of the newest revision and of the recent ones before it.
 	Live map[Ref]*LiveObject
 }

@@ -19,7 +19,7 @@ type State struct {
 	Partials []Partial
 	// Unverified lists what reaches a cluster, and is not checked.
 	Unverified []string
-	// Secrets holds every string that the state marks sensitive.
+	// Secrets holds every string that the state marks sensitive, but for releases' files of values.
 	Secrets []string
 	// NoAliases is set for `show -json`, which does not say which provider alias a resource uses.
 	NoAliases bool

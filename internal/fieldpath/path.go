@@ -46,6 +46,17 @@ func (p Path) Last() Step {
 	return p[len(p)-1]
 }
 
+// Fields returns the path's map keys, and leaves out its steps into lists.
+func (p Path) Fields() []string {
+	var names []string
+	for _, step := range p {
+		if step.Kind == Field {
+			names = append(names, step.Name)
+		}
+	}
+	return names
+}
+
 // Covers reports whether other is the field that p names, or lies inside it.
 func (p Path) Covers(other Path) bool {
 	return len(p) <= len(other) && slices.EqualFunc(p, other[:len(p)], Step.selects)

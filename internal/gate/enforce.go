@@ -38,7 +38,7 @@ func (g *Gate) Enforce(ctx context.Context, number int, event forge.Event) (veri
 	default:
 		left.Unconfirmed = e.unconfirmed
 	}
-	return e.report.WithGateRefresh(left), err
+	return g.withRefresh(e.report, left), err
 }
 
 // enforcer posts the decision for one pull request.

@@ -87,6 +87,12 @@ func ConfigureRules(known config.Vocabulary) ConfigureFunc {
 	}
 }
 
+// withRefresh adds to a report the gates that were left wrong.
+func (g *Gate) withRefresh(report verify.Report, left evidence.GateRefresh) verify.Report {
+	left.Tokens = g.Settings.Policy.Tokens
+	return report.WithGateRefresh(left)
+}
+
 func (g *Gate) poster(policy verify.Policy) publish.Poster {
 	return publish.Poster{
 		Forge:      g.Forge,

@@ -118,7 +118,7 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	inconclusive := ctx.Err() != nil && v.Report.Verdict.Blocks() && v.Report.Verdict != verify.Fail
 	if inconclusive && !p.first {
 		left, err := p.finalRefresh(refreshing, working, refresh)
-		return result.Report.WithGateRefresh(left), err
+		return p.gate.withRefresh(result.Report, left), err
 	}
 	if !fullSHA.MatchString(v.Report.Commit) {
 		return result.Report, errNoCommit
@@ -141,7 +141,7 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 		left.Unconfirmed, left.Problem = true, evidence.AsProblem(statusErr)
 	}
 
-	report := result.Report.WithGateRefresh(left)
+	report := p.gate.withRefresh(result.Report, left)
 	v.Summary = p.verification(result, report).Summary
 	return report, cmp.Or(statusErr, refreshErr, p.comment(commenting, v, posted, result))
 }

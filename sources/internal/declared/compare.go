@@ -44,6 +44,10 @@ type Result struct {
 	Written map[*evidence.Resource]Declaration
 	// Dropped lists the releases that recent commits stopped declaring, and that state lacks.
 	Dropped []Dropped
+
+	// comparison and ledgers are for Accounts.
+	comparison *comparison
+	ledgers    map[*evidence.Intent]*ledger
 }
 
 // Declaration is a resource in one version of the configuration.
@@ -111,6 +115,7 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 		}
 		result.add(s, declared, applied)
 	}
+	result.account(c)
 	if result.Gaps, err = c.gaps(ctx); err != nil {
 		return nil, err
 	}

@@ -153,19 +153,10 @@ func addInputs(inputs *evidence.Inputs, o outcome) {
 		}
 		// A value that git holds is no more secret than the one that it replaces, which is judged by
 		// where the chart put it.
-		if text, isText := d.Want.(string); isText && !d.GotAbsent && o.committed(d.Provenance) {
+		if text, isText := d.Want.(string); isText && !d.GotAbsent && o.version.committed(d.Provenance) {
 			inputs.Public = append(inputs.Public, text)
 		}
 	}
-}
-
-// committed reports whether anyone who can read the repository can read a value.
-func (o outcome) committed(p value.Provenance) bool {
-	fromOutside := slices.ContainsFunc(p.Variables(), func(v value.Variable) bool {
-		return v.Origin.Told() && v.Origin != value.VarFile
-	})
-	return o.version.files != nil && !p.Sensitive() && !p.State() && !fromOutside &&
-		!slices.ContainsFunc(p.Files(), func(file string) bool { return !o.version.has(file) })
 }
 
 func addValues(inputs *evidence.Inputs, intent *desired.Intent) {
@@ -173,11 +164,7 @@ func addValues(inputs *evidence.Inputs, intent *desired.Intent) {
 		return
 	}
 	inputs.Values = append(inputs.Values, intent.Values)
-	for _, leaf := range intent.Leaves() {
-		if leaf.Provenance.Sensitive() {
-			inputs.Sensitive = evidence.MergeMarks(inputs.Sensitive, marked(leaf.Path))
-		}
-	}
+	markSecrets(inputs, intent)
 }
 
 // marked returns a map in which only a path is set. A list is marked as a whole.

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,8 +35,8 @@ type Release struct {
 
 	parser *parser
 	mutex  sync.Mutex
-	// packed is the newest record, kept so that its chart is decoded only if it is needed.
-	packed string
+	// packed holds the records by number, kept so that a chart is decoded only if it is needed.
+	packed map[int]string
 	// hasCRDs means that the chart in the newest record has a crds/ of its own.
 	hasCRDs bool
 }
@@ -45,6 +46,7 @@ func NewRelease(client *kube.Client, namespace, name string, intent *evidence.In
 	return &Release{
 		Release: &evidence.Release{Namespace: namespace, Name: name, Cluster: client.Cluster, Intent: intent},
 		parser:  &parser{namespace: namespace, namespaced: client.Namespaced, known: map[string][]parsed{}},
+		packed:  map[int]string{},
 	}
 }
 
@@ -52,7 +54,7 @@ func NewRelease(client *kube.Client, namespace, name string, intent *evidence.In
 func (r *Release) Clone() *Release {
 	facts := *r.Release
 	facts.Revisions = slices.Clone(facts.Revisions)
-	return &Release{Release: &facts, Entries: r.Entries, parser: r.parser, packed: r.packed, hasCRDs: r.hasCRDs}
+	return &Release{Release: &facts, Entries: r.Entries, parser: r.parser, packed: maps.Clone(r.packed), hasCRDs: r.hasCRDs}
 }
 
 // Want is a revision to read into a release.
@@ -151,9 +153,7 @@ func (r *Release) add(entry Entry, record *stored, readErr error) {
 	if writers := record.Metadata.Writers; len(writers) > 0 {
 		revision.Writer = writers[0].Manager
 	}
-	if newest {
-		r.packed = data
-	}
+	r.packed[entry.Number] = data
 	r.Revisions = append(r.Revisions, revision)
 	slices.SortFunc(r.Revisions, func(a, b *evidence.Revision) int { return cmp.Compare(b.Number, a.Number) })
 }
@@ -227,9 +227,11 @@ func unpack(data string, into any) error {
 }
 
 // storedChart returns Helm's copy of the newest revision's chart, which has no subcharts.
-func (r *Release) storedChart() (*chart.Chart, error) {
+func (r *Release) storedChart() (*chart.Chart, error) { return r.chartOf(r.Newest()) }
+
+func (r *Release) chartOf(revision *evidence.Revision) (*chart.Chart, error) {
 	var record release.Release
-	if err := unpack(r.packed, &record); err != nil {
+	if err := unpack(r.packed[revision.Number], &record); err != nil {
 		return nil, err
 	}
 	if record.Chart == nil || record.Chart.Metadata == nil {

@@ -22,6 +22,8 @@ type Renderer struct {
 	base    job
 	// current reads an object from the cluster, once.
 	current func(ref evidence.Ref, apiVersion string) evidence.Current
+	// Inputs says which of the values are secret. It is called only to explain a render that fails.
+	Inputs func() evidence.Inputs
 }
 
 // NewRenderer prepares to render an installed release that has an intent.
@@ -33,17 +35,23 @@ func NewRenderer(ctx context.Context, client *kube.Client, release *Release) (*R
 	if err != nil {
 		return nil, err
 	}
+	inputs := func() evidence.Inputs { return release.Unit().Inputs }
+	return &Renderer{release: release, current: currentObjects(ctx, client), Inputs: inputs, base: job{
+		parser: release.parser, values: release.WantedValues(release.Newest()), capabilities: capabilities, lookups: lookups,
+		options: release.optionsOf(release.Newest()),
+	}}, nil
+}
+
+// optionsOf returns the .Release that a revision's manifest was rendered with.
+func (r *Release) optionsOf(revision *evidence.Revision) chartutil.ReleaseOptions {
 	// A rollback stores the manifest of the revision that it restores.
-	number, install := release.Newest().Number, release.Newest().Install
-	for _, revision := range release.Revisions {
-		if restored := release.Restored(revision); revision.Number == number && restored > 0 {
+	number, install := revision.Number, revision.Install
+	for _, each := range r.Revisions {
+		if restored := r.Restored(each); each.Number == number && restored > 0 {
 			number, install = restored, restored == 1
 		}
 	}
-	return &Renderer{release: release, current: currentObjects(ctx, client), base: job{
-		parser: release.parser, values: release.WantedValues(release.Newest()), capabilities: capabilities, lookups: lookups,
-		options: chartutil.ReleaseOptions{Name: release.Name, Namespace: release.Namespace, Revision: number, IsInstall: install, IsUpgrade: !install},
-	}}, nil
+	return chartutil.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: number, IsInstall: install, IsUpgrade: !install}
 }
 
 func (r *Renderer) valuesAgree() bool {
@@ -56,8 +64,17 @@ func (r *Renderer) valuesAgree() bool {
 // storedWith is a render of Helm's copy of the chart, with the subcharts of source, which may be nil.
 func (r *Renderer) storedWith(source *Chart) job {
 	stored := r.base
-	stored.load = func() (*chart.Chart, error) {
-		copied, err := r.release.storedChart()
+	stored.load = r.release.loader(r.release.Newest(), source)
+	if !r.valuesAgree() {
+		stored.values = r.release.Newest().Values
+	}
+	return stored
+}
+
+// loader loads a revision's chart, with the subcharts of source, which may be nil.
+func (r *Release) loader(revision *evidence.Revision, source *Chart) func() (*chart.Chart, error) {
+	return func() (*chart.Chart, error) {
+		copied, err := r.chartOf(revision)
 		if err != nil {
 			return nil, err
 		}
@@ -72,10 +89,6 @@ func (r *Renderer) storedWith(source *Chart) job {
 		copied.SetDependencies(current.Dependencies()...)
 		return copied, nil
 	}
-	if !r.valuesAgree() {
-		stored.values = r.release.Newest().Values
-	}
-	return stored
 }
 
 // FromRecord judges a release by Helm's copy of its chart.
@@ -125,7 +138,7 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 		lookupErr := err
 		want.lookups, stored.lookups = nil, nil
 		if out, err = want.render(); err != nil {
-			render.Problem = &evidence.Problem{Summary: "The chart cannot be rendered with Terraform's values", Detail: err.Error()}
+			render.Problem = &evidence.Problem{Summary: "The chart cannot be rendered with Terraform's values", Detail: want.failure(err, r.Inputs())}
 			return render
 		}
 		render.LookupProblem = httpx.Problem("The chart calls lookup, which the cluster did not answer", lookupErr)

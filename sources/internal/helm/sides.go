@@ -54,6 +54,7 @@ func (r *Renderer) RenderSides(before, after Side) (effect evidence.Effect, err 
 	if effect.After, err = r.Render(after); err != nil {
 		return evidence.Effect{}, err
 	}
+	effect.BeforeValues, effect.AfterValues = before.Values, after.Values
 	if !maps.Equal(effect.Before, effect.After) {
 		effect.Twins = twinsOf(r.jobFor(after))
 	}

@@ -102,7 +102,7 @@ func addRelease(state *evidence.State, r resource) error {
 		}
 	}
 	intent.Sensitive, _ = release.merge(r.marks)
-	state.Secrets = append(append(state.Secrets, release.Password), stringsIn(intent.Sensitive)...)
+	state.Secrets = append(state.Secrets, release.Password)
 	for _, set := range release.SetSensitive {
 		state.Secrets = append(state.Secrets, set.Value)
 	}

@@ -50,7 +50,7 @@ func TestIntent(t *testing.T) {
 	if !reflect.DeepEqual(state.Releases, want) {
 		t.Errorf("got %+v", state.Releases[0])
 	}
-	if !slices.Equal(state.Secrets, []string{"canary-output", "canary-values"}) {
+	if !slices.Equal(state.Secrets, []string{"canary-output"}) {
 		t.Errorf("the secrets are %q", state.Secrets)
 	}
 }

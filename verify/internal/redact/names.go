@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/fieldpath"
 )
 
 var (
@@ -18,6 +20,14 @@ var (
 	pointerWords = []string{
 		"name", "names", "ref", "refs", "file", "path", "dir", "namespace",
 		"type", "enabled", "ttl", "seconds", "length", "mode", "class",
+		"url", "uri", "endpoint", "host", "port", "issuer", "audience", "provider", "method", "policy", "prefix",
+		"expiry", "expiration", "timeout", "lifetime", "age", "interval", "count", "limit", "size", "budget",
+	}
+	// These endings say only how the thing before them is written, as in client-key-data.
+	contentWords = []string{"data", "pem", "base64", "b64"}
+	// Beside these, "tokens" is a quantity or a setting.
+	countsTokens = []string{
+		"max", "min", "num", "total", "per", "input", "output", "prompt", "completion", "context", "server",
 	}
 	// These make "key" something other than a credential.
 	plainKeys = []string{
@@ -35,10 +45,17 @@ func credentialName(name string) bool {
 	if len(words) == 0 {
 		return false
 	}
+	if len(words) > 2 && slices.Contains(contentWords, words[len(words)-1]) {
+		words = words[:len(words)-1]
+	}
 	last := words[len(words)-1]
 	has := func(word string) bool { return slices.Contains(words, word) }
 	switch {
 	case passesOn.MatchString(strings.Join(words, "")):
+		return false
+	case last == "url" && has("webhook"):
+		return true
+	case has("tokens") && slices.ContainsFunc(countsTokens, has):
 		return false
 	case slices.Contains(pointerWords, last), last == "secrets" && has("pull"):
 		return false
@@ -46,7 +63,7 @@ func credentialName(name string) bool {
 		return false
 	case last == "key" && len(words) > 1:
 		return !slices.Contains(plainKeys, words[len(words)-2])
-	case last == "auth", last == "string" && (has("connection") || has("auth")), last == "url" && has("webhook"):
+	case last == "auth", last == "string" && (has("connection") || has("auth")):
 		return true
 	}
 	for i := 1; i < len(words); i++ {
@@ -57,52 +74,35 @@ func credentialName(name string) bool {
 	return slices.ContainsFunc(words, credentialWord.MatchString)
 }
 
-var (
-	urlPassword = regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|(?:^|[\s"'=])[\w.-]+:([^\s@/]+)@tcp\(`)
-	// A token may stand alone before a URL's host, after Bearer, or as the path of a chat webhook.
-	bareToken = regexp.MustCompile(`https?://([^/\s:@]{8,})@|\bBearer +([\w.~+/=-]{4,})` +
-		`|(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/([^\s"']+)`)
-	directive  = regexp.MustCompile(`(?m)^[ \t]*([\w.-]+)[ \t]+([^\s=:]\S*)[ \t\r]*$`)
-	element    = regexp.MustCompile(`<([\w.:-]+)[^<>]*>([^<>\s][^<>]*)</`)
-	assignment = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
-	flagValue  = regexp.MustCompile(`(?:^|\s)(--[\w.-]+)[ \t]+`)
-	value      = regexp.MustCompile(`^(?:"([^"]+)"|'([^']+)'|[|>][+-]?\s+(\S+)` +
-		`|(?:Bearer |Basic )?([^\s"',;&{\[][^\s"',;&]*))`)
-	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`)
-)
+// isCredential reports whether a value is named like a credential, and could be one.
+func isCredential(path fieldpath.Path, text string) bool {
+	if keys := path.Last().Keys; len(keys) > 0 && userFlag.MatchString(keys[0].Value) && isLogin(text) {
+		return true
+	}
+	return namedLikeCredential(path) && !isSetting(text)
+}
 
-// embedded returns the credentials inside a text: a URL's password, a private key, or what is
-// assigned to a name like a credential's.
-func embedded(text string) []string {
-	var found []string
-	keep := func(groups []string) {
-		for _, group := range groups {
-			if group != "" && group != "true" && group != "false" && !strings.HasPrefix(group, "$") {
-				found = append(found, group)
-			}
+// isSetting reports whether a text turns something on or off.
+func isSetting(text string) bool {
+	return slices.Contains([]string{"true", "false", "on", "off", "yes", "no", "none", "null"}, strings.ToLower(text))
+}
+
+// namedLikeCredential looks at a value's own name. For `value` and list items, that is the name
+// of what holds it.
+func namedLikeCredential(path fieldpath.Path) bool {
+	for _, step := range slices.Backward(path) {
+		switch {
+		case step.Kind == fieldpath.Field && step.Name != "value":
+			return credentialName(step.Name) || len(path) > 1 && inCredentialMap(path)
+		case len(step.Keys) > 0 && credentialName(step.Keys[0].Value):
+			return true
 		}
 	}
-	for _, pattern := range []*regexp.Regexp{urlPassword, bareToken, privateKey} {
-		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
-			keep(match[1:])
-		}
-	}
-	for _, pattern := range []*regexp.Regexp{assignment, flagValue} {
-		for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
-			if !credentialName(text[at[2]:at[3]]) {
-				continue
-			}
-			if match := value.FindStringSubmatch(text[at[1]:]); match != nil {
-				keep(match[1:])
-			}
-		}
-	}
-	for _, pattern := range []*regexp.Regexp{directive, element} {
-		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
-			if credentialName(match[1]) {
-				keep([]string{strings.Trim(match[2], `"';`)})
-			}
-		}
-	}
-	return slices.Compact(found)
+	return false
+}
+
+// inCredentialMap takes in the entries of a map such as `secrets` or `credentials`.
+func inCredentialMap(path fieldpath.Path) bool {
+	parent := path[len(path)-2].Name
+	return strings.HasSuffix(parent, "s") && credentialName(parent) && !slices.Contains(pointerWords, path.Last().Name)
 }

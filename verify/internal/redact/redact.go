@@ -1,14 +1,13 @@
 // Package redact decides which values a report may show.
+//
+// It goes first by where a value came from: flow.go compares a unit's objects with twins that were
+// made without its secrets. The secrets that are known by value, and the rules by name, are a second net.
 package redact
 
 import (
-	"cmp"
-	"encoding/base64"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
@@ -18,60 +17,92 @@ import (
 // Mask replaces a secret in a text.
 const Mask = "[redacted]"
 
-const (
-	// shortestPart is the shortest secret that is looked for inside other text.
-	shortestPart = 4
-	// shortestFragment is the shortest value that counts as appearing in a Secret's data.
-	shortestFragment = 6
-)
+// Options is what the user and the caller add to the evidence.
+type Options struct {
+	// HideValues treats every value as a secret.
+	HideValues bool
+	// Tokens are credentials of our own.
+	Tokens []string
+}
+
+// shared is what the redactors of one report have in common.
+type shared struct {
+	hideValues bool
+	// tokens are our own. stated is what state marks outside releases' files of values, and
+	// ofReleases what is sensitive in those.
+	tokens, stated, ofReleases matcher
+	// names is what reports print anyway. A user name in a Secret often equals one.
+	names  string
+	byUnit map[evidence.UnitKey]*Redactor
+}
 
 // Redactor knows the secrets of the whole verification and, optionally, those of one unit.
+// It is not safe for concurrent use.
 type Redactor struct {
+	*shared
 	// unit is nil for findings that are about none.
-	unit    *evidence.Unit
-	secrets map[string]bool
-	// parts holds the secrets to look for inside other text, longest first.
-	parts []string
-	// inSecrets and inObjects are the text of the unit's Secrets and of its other objects.
-	inSecrets, inObjects strings.Builder
-	// names is what reports print anyway. A user name in a Secret often equals one.
-	names string
+	unit *evidence.Unit
+	flow
+	// own holds the unit's secrets, and unused the strings that its values hold and no ordinary object shows.
+	own, unused matcher
+	// inSecrets and inObjects are the text of the unit's Secrets and of its other objects. declared
+	// is the part of inObjects that the unit asks for, and cleared what the configuration vouches for.
+	inSecrets, inObjects, declared, cleared strings.Builder
+	// searched holds the texts that the rules by name have been through.
+	searched map[string]bool
+	// asked means that a value or a text from outside was judged, and hid that something was hidden.
+	asked, hid bool
 }
 
 // New collects the secrets that could reach any finding.
-func New(ev *evidence.Evidence) *Redactor {
-	r := &Redactor{secrets: map[string]bool{}, names: namesIn(ev)}
-	for _, secret := range slices.Concat(ev.Tokens, ev.State.Secrets) {
-		r.add(secret)
+func New(ev *evidence.Evidence, options Options) *Redactor {
+	units := ev.AllUnits()
+	s := &shared{hideValues: options.HideValues, names: namesIn(ev, units), byUnit: map[evidence.UnitKey]*Redactor{}}
+	for _, token := range slices.Concat(ev.Tokens, options.Tokens) {
+		s.tokens.add(token)
 	}
-	r.index()
-	return r
-}
-
-// For returns a Redactor that also knows the secrets of a unit, and of the units that declare it.
-func (r *Redactor) For(unit *evidence.Unit) *Redactor {
-	wider := &Redactor{unit: unit, secrets: maps.Clone(r.secrets), names: r.names}
-	for ; unit != nil; unit = unit.Parent {
-		wider.collect(unit)
-	}
-	wider.index()
-	return wider
-}
-
-func (r *Redactor) index() {
-	for secret := range r.secrets {
-		if len(secret) >= shortestPart && !strings.Contains(r.names, secret) {
-			r.parts = append(r.parts, secret)
-			r.parts = append(r.parts, encodings(secret)...)
+	for _, secret := range ev.State.Secrets {
+		if !isCommonWord(secret) {
+			s.stated.add(secret)
 		}
 	}
-	slices.SortFunc(r.parts, longestFirst)
+	for _, unit := range units {
+		s.addSensitive(unit.Inputs)
+	}
+	return &Redactor{shared: s}
 }
 
-// longestFirst is the order in which to mask, so that one secret does not leave the rest of a longer one.
-func longestFirst(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) }
+// addSensitive lets one release's secrets be recognised where someone has pasted them into another.
+func (s *shared) addSensitive(inputs evidence.Inputs) {
+	if len(inputs.Sensitive) == 0 {
+		return
+	}
+	inputs.Replace(inputs.Stated, func(secret any, _ evidence.Secrecy) any {
+		text, _ := secret.(string)
+		// Without a configuration, all that shares a file with a secret is marked.
+		onlyBesideSecret := inputs.Accounts == nil && isOrdinary(text)
+		if !isCommonWord(text) && !onlyBesideSecret {
+			s.ofReleases.add(text)
+		}
+		return secret
+	})
+}
 
-func namesIn(ev *evidence.Evidence) string {
+var (
+	plainWord = regexp.MustCompile(`^[A-Za-z][a-z]{0,15}\.?$`)
+	// address matches a host, an image or a URL without a login or a query.
+	address = regexp.MustCompile(`^([a-z]+://)?[a-z0-9-]+([./:][a-z0-9_-]+)+/?$`)
+)
+
+// isCommonWord reports whether a text is one that turns up anywhere, such as "error".
+func isCommonWord(text string) bool {
+	return len(text) < shortestPart || len(text) < 2*shortestPart && plainWord.MatchString(text)
+}
+
+// isOrdinary reports whether a text looks like a name, and not like something made to be hard to guess.
+func isOrdinary(text string) bool { return plainWord.MatchString(text) || address.MatchString(text) }
+
+func namesIn(ev *evidence.Evidence, units []*evidence.Unit) string {
 	names := []string{ev.Branch.Name, ev.Branch.Remote, ev.Run.Workspace.URL(), ev.Rancher.Name}
 	for _, cluster := range ev.Clusters {
 		names = append(names, cluster.Name, cluster.Server)
@@ -79,7 +110,7 @@ func namesIn(ev *evidence.Evidence) string {
 	for _, group := range ev.Nodes.Groups {
 		names = append(names, group.Terraform.Cluster, group.Terraform.Name)
 	}
-	for _, unit := range ev.AllUnits() {
+	for _, unit := range units {
 		names = append(names, unit.ID, unit.Address, unit.Inputs.Package)
 		for ref := range unit.Live {
 			names = append(names, ref.Name)
@@ -88,33 +119,61 @@ func namesIn(ev *evidence.Evidence) string {
 	return strings.Join(names, "\n")
 }
 
-// encodings returns the base64 that a secret leaves at each of the three offsets it can have.
-func encodings(secret string) []string {
-	found := []string{base64.StdEncoding.EncodeToString([]byte(secret))}
-	for offset := range min(3, len(secret)-5) {
-		whole := secret[offset:]
-		found = append(found, base64.StdEncoding.EncodeToString([]byte(whole[:len(whole)/3*3])))
+// For returns a Redactor that also knows the secrets of a unit, and of the units that declare it.
+func (r *Redactor) For(unit *evidence.Unit) *Redactor {
+	if known := r.byUnit[unit.Key()]; known != nil {
+		return known
 	}
-	return found
+	wider := &Redactor{shared: r.shared, unit: unit, searched: map[string]bool{}}
+	var lineage []*evidence.Unit
+	for each := unit; each != nil; each = each.Parent {
+		lineage = append(lineage, each)
+		wider.collect(each)
+	}
+	wider.follow(lineage)
+	for _, each := range lineage {
+		wider.collectUnused(each.Inputs)
+	}
+	if unit.ID != "" {
+		r.byUnit[unit.Key()] = wider
+	}
+	return wider
 }
 
-func (r *Redactor) add(secret string) {
-	secret = strings.TrimSpace(secret)
-	if secret != "" {
-		r.secrets[secret] = true
+// Untraced lists the units of which less, or more, may be shown once it is known where their secrets went.
+func (r *Redactor) Untraced() []string {
+	var ids []string
+	for _, each := range r.byUnit {
+		if !r.hideValues && (each.untraced == evidence.Sensitive && each.asked || each.untraced != evidence.Harmless && each.hid) {
+			for unit := each.unit; unit != nil; unit = unit.Parent {
+				ids = append(ids, unit.ID)
+			}
+		}
 	}
+	return slices.Compact(slices.Sorted(slices.Values(ids)))
 }
 
+// collect gathers what the second net needs: a unit's Secrets, and what is named like a credential.
 func (r *Redactor) collect(unit *evidence.Unit) {
 	for _, values := range unit.Inputs.Values {
-		r.collectValues(values, unit.Inputs.Sensitive)
+		r.collectNamed(values)
 	}
 	for _, text := range unit.Inputs.Public {
 		r.inObjects.WriteString(text + "\n")
 	}
+	for leaf, account := range unit.Inputs.Accounts {
+		if account == evidence.Cleared {
+			r.cleared.WriteString(leaf.Text + "\n")
+		}
+	}
 	manifests := slices.Clone(unit.Inputs.Rendered)
 	for _, version := range unit.History {
 		manifests = append(manifests, version.Objects, version.Hooks)
+		for ref, object := range version.Objects {
+			if !ref.Is("", "Secret") {
+				writeLeaves(&r.declared, object.Body)
+			}
+		}
 	}
 	seen := map[*evidence.Object]bool{}
 	for _, manifest := range manifests {
@@ -130,125 +189,70 @@ func (r *Redactor) collect(unit *evidence.Unit) {
 	}
 }
 
-// collectValues also takes what older versions held where state now has a sensitive value.
-func (r *Redactor) collectValues(values, sensitive map[string]any) {
-	r.collectNamed(values)
-	walk(nil, values, func(path fieldpath.Path, leaf any) {
-		if text, ok := secretText(leaf); ok && markedAt(sensitive, path) {
-			r.add(text)
-		}
-	})
-}
-
 func (r *Redactor) collectObject(ref evidence.Ref, body map[string]any) {
 	body = drift.Comparable(ref, body)
-	if ref.Is("", "Secret") {
-		for _, encoded := range evidence.DigMap(body, "data") {
-			plain := unbase64(drift.Text(encoded))
-			r.add(drift.Text(encoded))
-			r.add(plain)
-			r.inSecrets.WriteString(plain + "\n")
-			for _, secret := range embedded(plain) {
-				r.add(secret)
-			}
-		}
+	if !ref.Is("", "Secret") {
+		r.collectNamed(body)
+		writeLeaves(&r.inObjects, body)
 		return
 	}
-	r.collectNamed(body)
-	walk(nil, body, func(_ fieldpath.Path, leaf any) { r.inObjects.WriteString(drift.Text(leaf) + "\n") })
+	for _, encoded := range evidence.DigMap(body, "data") {
+		plain := unbase64(drift.Text(encoded))
+		r.own.add(drift.Text(encoded))
+		r.own.add(plain)
+		r.inSecrets.WriteString(plain + "\n")
+		r.collectEmbedded(plain)
+	}
+}
+
+func writeLeaves(into *strings.Builder, root any) {
+	walk(nil, root, func(_ fieldpath.Path, leaf any) { into.WriteString(drift.Text(leaf) + "\n") })
 }
 
 func (r *Redactor) collectNamed(root any) {
 	walk(nil, root, func(path fieldpath.Path, leaf any) {
 		text, ok := secretText(leaf)
-		if ok && namedLikeCredential(path) {
-			r.add(text)
+		if ok && !r.own.is(text) && isCredential(path, text) {
+			r.own.add(text)
 		}
-		for _, secret := range embedded(text) {
-			r.add(secret)
-		}
+		r.collectEmbedded(text)
 	})
 }
 
-// secretText leaves out what is too common to be a secret by its value: booleans and small numbers.
-func secretText(leaf any) (string, bool) {
-	switch leaf := leaf.(type) {
-	case nil, bool:
-		return "", false
-	case string:
-		return leaf, leaf != "" && leaf != "true" && leaf != "false"
-	}
-	text := drift.Text(leaf)
-	return text, len(text) >= shortestPart
-}
-
-// walk visits every scalar. A list item's step carries its name, or the flag before it.
-func walk(path fieldpath.Path, value any, visit func(fieldpath.Path, any)) {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, name := range slices.Sorted(maps.Keys(value)) {
-			walk(append(path, fieldpath.Step{Name: name}), value[name], visit)
-		}
-	case []any:
-		for i, item := range value {
-			keys := []fieldpath.Key{{Name: "name", Value: itemName(value, i)}}
-			walk(append(path, fieldpath.Step{Kind: fieldpath.Item, Keys: keys}), item, visit)
-		}
-	default:
-		visit(path, value)
-	}
-}
-
-var loneFlag = regexp.MustCompile(`^--?[\w.-]+$`)
-
-func itemName(items []any, i int) string {
-	if i > 0 {
-		flag, _ := items[i-1].(string)
-		if loneFlag.MatchString(flag) && !strings.HasPrefix(drift.Text(items[i]), "-") {
-			return flag
+func (r *Redactor) collectEmbedded(text string) {
+	if !r.searched[text] {
+		r.searched[text] = true
+		for _, secret := range embedded(text) {
+			r.own.add(secret)
 		}
 	}
-	return evidence.DigString(items[i], "name")
 }
 
-// namedLikeCredential looks at a value's own name. For `value` and list items, that is the name
-// of what holds it.
-func namedLikeCredential(path fieldpath.Path) bool {
-	for _, step := range slices.Backward(path) {
-		switch {
-		case step.Kind == fieldpath.Field && step.Name != "value":
-			return credentialName(step.Name) || len(path) > 1 && inCredentialMap(path)
-		case len(step.Keys) > 0 && credentialName(step.Keys[0].Value):
-			return true
+// collectUnused takes the strings that no ordinary object shows, since they may be for a Secret that we cannot see.
+func (r *Redactor) collectUnused(inputs evidence.Inputs) {
+	for _, values := range inputs.Values {
+		for text := range evidence.Strings(values) {
+			if !r.own.is(text) && !r.unused.is(text) && r.distinctive(text) && !strings.Contains(r.inObjects.String(), text) {
+				r.unused.add(text)
+			}
 		}
 	}
-	return false
 }
 
-// inCredentialMap takes in the entries of a map such as `secrets` or `credentials`.
-func inCredentialMap(path fieldpath.Path) bool {
-	parent := path[len(path)-2].Name
-	return strings.HasSuffix(parent, "s") && credentialName(parent) && !slices.Contains(pointerWords, path.Last().Name)
-}
-
-// markedAt reports whether a path lies in the part of some values that is marked sensitive.
-func markedAt(sensitive map[string]any, path fieldpath.Path) bool {
-	if len(sensitive) == 0 {
-		return false
-	}
-	var marked any = sensitive
-	for _, step := range path {
-		if _, isMap := marked.(map[string]any); !isMap {
-			break
+// matches returns the places of the secrets in a text. Another unit's secret is passed over where
+// this one is known to have the same text for a reason of its own.
+func (r *Redactor) matches(text string) []match {
+	found := slices.AppendSeq(slices.Collect(r.tokens.matches(text)), r.own.matches(text))
+	for m := range r.stated.matches(text) {
+		declares := isOrdinary(m.secret) && strings.Contains(r.declared.String(), m.secret)
+		if !declares && !strings.Contains(r.cleared.String(), m.secret) {
+			found = append(found, m)
 		}
-		marked = evidence.Dig(marked, step.Name)
 	}
-	return marked != nil
-}
-
-func unbase64(text string) string {
-	if plain, err := base64.StdEncoding.DecodeString(text); err == nil && utf8.Valid(plain) {
-		return string(plain)
+	for m := range r.ofReleases.matches(text) {
+		if !strings.Contains(r.declared.String(), m.secret) && !strings.Contains(r.cleared.String(), m.secret) {
+			found = append(found, m)
+		}
 	}
-	return text
+	return slices.DeleteFunc(found, func(m match) bool { return strings.Contains(r.names, m.secret) })
 }

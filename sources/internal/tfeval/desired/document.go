@@ -125,6 +125,9 @@ func (t *text) build(data any, syntax *yaml.Node, start, end int) *node {
 		}
 	case string:
 		t.buildString(n, data, syntax)
+		if n.source.Provenance.Sensitive() && syntax.Style&yaml.LiteralStyle != 0 {
+			n.clearLines = t.clearLines(start, end)
+		}
 	default:
 		n.scalar = data
 	}

@@ -18,6 +18,8 @@ type node struct {
 
 	// literals is the known text around the holes of an unknown that is sure to be one scalar.
 	literals []string
+	// clearLines holds the lines of a sensitive text in which nothing sensitive stands.
+	clearLines []clearLine
 	// open says why a map or a list may have more entries.
 	open *value.Unknown
 	// overrides means that those entries may replace the ones of earlier values.

@@ -1,0 +1,119 @@
+package redact
+
+import (
+	"encoding/base64"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	urlPassword = regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|(?:^|[\s"'=])[\w.-]+:([^\s@/]+)@tcp\(`)
+	// A token may stand alone before a URL's host, after Bearer, or as the path of a chat webhook.
+	bareToken = regexp.MustCompile(`https?://([^/\s:@]{8,})@|\bBearer +([\w.~+/=-]{4,})` +
+		`|(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/([^\s"']+)`)
+	privateKey    = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`)
+	authorization = regexp.MustCompile(`(?i)authorization["']?[ \t:=,]+["']?(?:basic|token|apikey|digest) +([^\s"';]+)`)
+	basicLogin    = regexp.MustCompile(`\bBasic +([A-Za-z0-9+/]{4,}=*)`)
+	userFlag      = regexp.MustCompile(`^(-u|--user|--proxy-user)$`)
+	// curl takes -u among other short flags, and with its value attached.
+	userArgument = regexp.MustCompile(`(?:^|\s)(?:-[A-Za-z]*u[ \t]*|--(?:proxy-)?user[ \t=]+)(?:"([^"]+)"|'([^']+)'|([^\s"']+))`)
+	userAndGroup = regexp.MustCompile(`^\d+:\d+$|^root:root$|^nobody:no(body|group)$`)
+
+	directive  = regexp.MustCompile(`(?m)^[ \t]*([\w.-]+)[ \t]+([^\s=:]\S*)[ \t\r]*$`)
+	element    = regexp.MustCompile(`<([\w.:-]+)[^<>]*>([^<>\s][^<>]*)</`)
+	assignment = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
+	flagValue  = regexp.MustCompile(`(?:^|\s)(--[\w.-]+)[ \t]+`)
+	// A variable may be a pair of a name and a value, in either order, in YAML or JSON.
+	nameThenValue = regexp.MustCompile(`\bname["']?[ \t]*[=:][ \t]*["']?([\w.-]+)["']?[\s,]+["']?value["']?[ \t]*[=:][ \t]*`)
+	valueThenName = regexp.MustCompile(
+		`\bvalue["']?[ \t]*[=:][ \t]*("[^"\n]*"|[^\s,]+)[\s,]+["']?name["']?[ \t]*[=:][ \t]*["']?([\w.-]+)`)
+	value = regexp.MustCompile(`^(?:"([^"]+)"|'([^']+)'|[|>][+-]?\s+(\S+)` +
+		`|(?:Bearer |Basic )?([^\s"',;&{\[][^\s"',;&]*))`)
+
+	unescape = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n", `\t`, "\t")
+)
+
+// maxEscapes bounds how deep in one another's strings documents are looked for.
+const maxEscapes = 3
+
+// embedded returns the credentials inside a text: a URL's password, a private key, a login, or what
+// is assigned to a name like a credential's. It looks into JSON that stands in a string of JSON.
+func embedded(text string) []string {
+	if !strings.ContainsAny(text, ":=/< \t") {
+		return nil
+	}
+	var found []string
+	for range maxEscapes + 1 {
+		for _, secret := range slices.Concat(selfEvident(text), assigned(text), logins(text)) {
+			isReference := strings.HasPrefix(secret, "$") || strings.Contains(secret, Mask)
+			if strings.Trim(secret, `\`) != "" && !isSetting(secret) && !isReference && !slices.Contains(found, secret) {
+				found = append(found, secret)
+			}
+		}
+		if !strings.Contains(text, `\"`) && !strings.Contains(text, `\n`) {
+			break
+		}
+		text = unescape.Replace(text)
+	}
+	return found
+}
+
+// selfEvident finds what is a credential by its form.
+func selfEvident(text string) (found []string) {
+	for _, pattern := range []*regexp.Regexp{urlPassword, bareToken, privateKey, authorization} {
+		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
+			found = append(found, match[1:]...)
+		}
+	}
+	return found
+}
+
+// assigned finds what follows a name like a credential's.
+func assigned(text string) (found []string) {
+	for _, pattern := range []*regexp.Regexp{assignment, flagValue, nameThenValue} {
+		for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
+			if !credentialName(text[at[2]:at[3]]) {
+				continue
+			}
+			if match := value.FindStringSubmatch(text[at[1]:]); match != nil {
+				found = append(found, match[1:]...)
+			}
+		}
+	}
+	for _, pattern := range []*regexp.Regexp{directive, element} {
+		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
+			if credentialName(match[1]) {
+				found = append(found, strings.Trim(match[2], `"';`))
+			}
+		}
+	}
+	for _, match := range valueThenName.FindAllStringSubmatch(text, -1) {
+		if credentialName(match[2]) {
+			found = append(found, strings.Trim(match[1], `"'`))
+		}
+	}
+	return found
+}
+
+// logins finds a password that is joined to its user's name by a colon.
+func logins(text string) (found []string) {
+	for _, match := range basicLogin.FindAllStringSubmatch(text, -1) {
+		if plain, err := base64.StdEncoding.DecodeString(match[1]); err == nil && isLogin(string(plain)) {
+			found = append(found, match[1])
+		}
+	}
+	for _, match := range userArgument.FindAllStringSubmatch(text, -1) {
+		if login := match[1] + match[2] + match[3]; isLogin(login) {
+			_, password, _ := strings.Cut(login, ":")
+			found = append(found, password)
+		}
+	}
+	return found
+}
+
+// isLogin reports whether a text is USER:PASSWORD, and not a URL or the IDs that a process runs as.
+func isLogin(text string) bool {
+	_, password, _ := strings.Cut(text, ":")
+	return password != "" && !strings.HasPrefix(password, "//") && !strings.HasPrefix(password, "$") && !userAndGroup.MatchString(text)
+}

@@ -1,0 +1,94 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+)
+
+// MaskLines returns both sides of a hidden change to a file, with a Mask for each line that a secret
+// reaches. ok is false unless those lines are known and are not what changed.
+func (r *Redactor) MaskLines(ref evidence.Ref, d drift.Difference) (want, got string, ok bool) {
+	want, wantIsText := d.Want.(string)
+	got, gotIsText := d.Got.(string)
+	if r.hideValues || !wantIsText || !gotIsText || ref.Is("", "Secret") || namedLikeCredential(d.Path) {
+		return "", "", false
+	}
+	isSecret := func(line string) bool { return r.lines[want][line] || r.lines[got][line] }
+	wantFile, gotFile := splitFile(want, isSecret), splitFile(got, isSecret)
+	if len(wantFile.secrets) == 0 || !slices.Equal(wantFile.secrets, gotFile.secrets) {
+		return "", "", false
+	}
+	for _, side := range []struct {
+		text        string
+		file, other file
+	}{{want, wantFile, gotFile}, {got, gotFile, wantFile}} {
+		switch {
+		case r.lines[side.text] != nil:
+		case r.texts[ref][side.text]:
+			return "", "", false // a secret made it, and we cannot tell which lines
+		case side.file.growsAtSecret(side.other):
+			return "", "", false
+		}
+		if slices.ContainsFunc(side.file.stretches, r.anyLineIsSecret) || len(embedded(side.file.masked())) > 0 {
+			return "", "", false
+		}
+	}
+	return wantFile.masked(), gotFile.masked(), true
+}
+
+func (r *Redactor) anyLineIsSecret(lines []string) bool {
+	return len(r.matches(strings.Join(lines, "\n"))) > 0 || slices.ContainsFunc(lines, func(line string) bool {
+		return r.hasNewWord(line) && r.holdsSecret(strings.TrimSpace(line))
+	})
+}
+
+// file is a text, cut at its secret lines.
+type file struct {
+	secrets []string
+	// stretches holds the lines before, between and after them.
+	stretches [][]string
+}
+
+func splitFile(text string, isSecret func(line string) bool) file {
+	f := file{stretches: [][]string{nil}}
+	for line := range strings.SplitSeq(text, "\n") {
+		if isSecret(line) {
+			f.secrets, f.stretches = append(f.secrets, line), append(f.stretches, nil)
+		} else {
+			f.stretches[len(f.secrets)] = append(f.stretches[len(f.secrets)], line)
+		}
+	}
+	return f
+}
+
+// growsAtSecret reports whether the file has gained a line next to a secret one, which may be more of that secret.
+func (f file) growsAtSecret(before file) bool {
+	for i, lines := range f.stretches {
+		old := before.stretches[i]
+		if len(lines) <= len(old) {
+			continue
+		}
+		newAtStart := len(old) == 0 || lines[0] != old[0]
+		newAtEnd := len(old) == 0 || lines[len(lines)-1] != old[len(old)-1]
+		if i > 0 && newAtStart || i < len(f.secrets) && newAtEnd {
+			return true
+		}
+	}
+	return false
+}
+
+// masked has one Mask for each run of secret lines, so that their number does not show.
+func (f file) masked() string {
+	lines := slices.Clone(f.stretches[0])
+	for i, secret := range f.secrets {
+		if i == 0 || len(f.stretches[i]) > 0 {
+			indentation := secret[:len(secret)-len(strings.TrimLeft(secret, " \t"))]
+			lines = append(lines, indentation+Mask)
+		}
+		lines = append(lines, f.stretches[i+1]...)
+	}
+	return strings.Join(lines, "\n")
+}
