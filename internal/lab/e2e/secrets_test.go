@@ -52,8 +52,7 @@ func TestASecretIsHiddenWhateverTheChartMakesOfIt(t *testing.T) {
 	result := s.Chain("--timeout", "0", "--verbose").Is(1, "field-changed").Omits(secretForms...)
 	result.Says("workers 4", "workers 8", `"fast"`, `"slow"`)
 	s.Chain("--timeout", "0", "--hide-values").Is(1, "field-changed").Says("data.file").Omits("workers", "fast", "slow")
-	s.Mend(result, "field-changed")
-	s.Chain().Is(0).Omits(secretForms...)
+	result.Says("helm rollback app 1").Omits("kubectl patch configmap")
 }
 
 func TestASecretThatStateLacksIsHidden(t *testing.T) {

@@ -48,6 +48,7 @@ func TestTheHarmlessLinesOfAFileAreCleared(t *testing.T) {
 	for name, configuration := range map[string]string{
 		"in a template":                   strings.Replace(release, "VALUES", heredoc, 1) + known,
 		"in a template, with no variable": strings.Replace(release, "VALUES", heredoc, 1) + unknown,
+		"in jsonencode":                   strings.Replace(release, "VALUES", strings.Replace(encoded, "yaml", "json", 1), 1) + known,
 		"in yamlencode":                   strings.Replace(release, "VALUES", encoded, 1) + known,
 		"in yamlencode, with no variable": strings.Replace(release, "VALUES", encoded, 1) + unknown,
 	} {
@@ -60,5 +61,13 @@ func TestTheHarmlessLinesOfAFileAreCleared(t *testing.T) {
 				t.Errorf("got %q, want %q", got["tag"], want)
 			}
 		})
+	}
+}
+
+func TestNoLineIsClearedOfAFileThatIsSensitiveAsAWhole(t *testing.T) {
+	files := root(`"a\n${sensitive("b")}"`)
+	files["infra/main.tf"] = strings.NewReplacer("[yamlencode(", "[sensitive(yamlencode(", "})]", "}))]").Replace(files["infra/main.tf"])
+	if accounts := compareAt(t, branchOf(files), 0, stateWith("a\nb")).Releases[0].Inputs.Accounts; len(accounts) > 0 {
+		t.Errorf("got %v", accounts)
 	}
 }

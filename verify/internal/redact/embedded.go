@@ -40,7 +40,8 @@ const maxEscapes = 3
 // embedded returns the credentials inside a text: a URL's password, a private key, a login, or what
 // is assigned to a name like a credential's. It looks into JSON that stands in a string of JSON.
 func embedded(text string) []string {
-	if !strings.ContainsAny(text, ":=/< \t") {
+	mayBeLogin := strings.Contains(text, ":") && strings.ContainsAny(text, "@-") || strings.Contains(text, "Basic ")
+	if !mayBeLogin && !hasStem(text) {
 		return nil
 	}
 	var found []string
@@ -71,6 +72,9 @@ func selfEvident(text string) (found []string) {
 
 // assigned finds what follows a name like a credential's.
 func assigned(text string) (found []string) {
+	if !hasStem(text) {
+		return nil
+	}
 	for _, pattern := range []*regexp.Regexp{assignment, flagValue, nameThenValue} {
 		for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
 			if !credentialName(text[at[2]:at[3]]) {

@@ -22,6 +22,8 @@ type flow struct {
 	keys map[string]bool
 	// vocabulary holds the words that the unit has without its secrets.
 	vocabulary map[string]bool
+	// pieced holds the secrets whose pieces have been added.
+	pieced map[string]bool
 	// hasSecretNumber means that even a small number may be made from a secret.
 	hasSecretNumber bool
 	// untraced is the secrecy of the values for which twins are yet to be made.
@@ -32,7 +34,7 @@ type flow struct {
 func (r *Redactor) follow(lineage []*evidence.Unit) {
 	r.flow = flow{
 		fields: map[evidence.Ref][]fieldpath.Path{}, texts: map[evidence.Ref]map[string]bool{},
-		lines: map[string]map[string]bool{}, keys: map[string]bool{}, vocabulary: map[string]bool{},
+		lines: map[string]map[string]bool{}, keys: map[string]bool{}, vocabulary: map[string]bool{}, pieced: map[string]bool{},
 	}
 	var concealments []evidence.Concealment
 	var harmless []evidence.Objects
@@ -239,11 +241,15 @@ func (r *Redactor) addLines(ref evidence.Ref, text, twin string) {
 
 // addPieces makes a secret known, with each part of it that an error might quote by itself.
 func (r *Redactor) addPieces(text string) {
+	if r.pieced[text] {
+		return
+	}
+	r.pieced[text] = true
 	r.own.add(text)
 	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'/:@=,;`, r) }
 	for _, piece := range slices.Concat(strings.Split(text, "\n"), strings.FieldsFunc(text, isSeparator), wordsOf(text)) {
-		if piece = strings.TrimSpace(piece); len(piece) >= shortestFragment && !isCommonWord(piece) && r.hasNewWord(piece) {
-			r.own.add(piece)
+		if piece = strings.TrimSpace(piece); len(piece) >= shortestFragment && !r.own.is(piece) && !isCommonWord(piece) && r.hasNewWord(piece) {
+			r.own.addSpelling(piece, piece)
 		}
 	}
 }

@@ -17,6 +17,8 @@ const shortestPart = 4
 type matcher struct {
 	// secrets maps each spelling to the secret that it spells.
 	secrets map[string]string
+	// encoded holds the secrets whose encodings are among those.
+	encoded map[string]bool
 	// lengths holds, for the first bytes of each spelling, the lengths of all that begin so.
 	lengths map[string][]int
 }
@@ -30,41 +32,49 @@ type match struct {
 // add takes a secret as it is, and as errors and manifests usually encode one.
 func (m *matcher) add(secret string) {
 	secret = strings.TrimSpace(secret)
-	if secret == "" || m.secrets[secret] == secret {
+	if secret == "" || m.encoded[secret] {
+		return
+	}
+	m.addSpelling(secret, secret)
+	m.encoded[secret] = true
+	if len(secret) >= shortestPart {
+		for _, spelling := range encodings(secret) {
+			m.addSpelling(spelling, secret)
+		}
+	}
+}
+
+func (m *matcher) addSpelling(spelling, secret string) {
+	if _, known := m.secrets[spelling]; known {
 		return
 	}
 	if m.secrets == nil {
-		m.secrets, m.lengths = map[string]string{}, map[string][]int{}
+		m.secrets, m.encoded, m.lengths = map[string]string{}, map[string]bool{}, map[string][]int{}
 	}
-	m.secrets[secret] = secret
-	if len(secret) < shortestPart {
+	m.secrets[spelling] = secret
+	if len(spelling) < shortestPart {
 		return
 	}
-	for _, spelling := range spellings(secret) {
-		if _, known := m.secrets[spelling]; !known {
-			m.secrets[spelling] = secret
-		}
-		if first := spelling[:shortestPart]; !slices.Contains(m.lengths[first], len(spelling)) {
-			m.lengths[first] = append(m.lengths[first], len(spelling))
-		}
+	if first := spelling[:shortestPart]; !slices.Contains(m.lengths[first], len(spelling)) {
+		m.lengths[first] = append(m.lengths[first], len(spelling))
 	}
 }
 
 // htmlSafe escapes what Go's JSON does, and its %q does not.
 var htmlSafe = strings.NewReplacer("&", `\u0026`, "<", `\u003c`, ">", `\u003e`)
 
-func spellings(secret string) []string {
-	quoted := escaped(secret)
-	found := []string{
-		secret, quoted, escaped(quoted), htmlSafe.Replace(quoted), url.QueryEscape(secret),
-		base64.StdEncoding.EncodeToString([]byte(secret)),
+func encodings(secret string) []string {
+	found := []string{base64.StdEncoding.EncodeToString([]byte(secret))}
+	if inQuery := url.QueryEscape(secret); inQuery != secret {
+		quoted := escaped(secret)
+		found = append(found, inQuery, quoted, escaped(quoted), htmlSafe.Replace(quoted))
 	}
 	// Within a longer text, base64 spells a secret in one of three ways, by where it starts.
 	for offset := range min(3, len(secret)-5) {
 		whole := secret[offset:]
 		found = append(found, base64.StdEncoding.EncodeToString([]byte(whole[:len(whole)/3*3])))
 	}
-	return slices.Compact(found)
+	return found
 }
 
 func escaped(text string) string {

@@ -36,8 +36,21 @@ var (
 	}
 )
 
+// stems has a part of every name, and of every form, that is a credential's. It spares most texts the patterns.
+var stems = []string{
+	"pass", "pw", "secret", "token", "cred", "key", "dsn", "bearer", "auth", "cookie", "salt", "connection", "hook",
+}
+
+func hasStem(text string) bool {
+	lower := strings.ToLower(text)
+	return slices.ContainsFunc(stems, func(stem string) bool { return strings.Contains(lower, stem) })
+}
+
 // credentialName reports whether a key, variable or flag is named like a credential.
 func credentialName(name string) bool {
+	if !hasStem(name) {
+		return false
+	}
 	words := nameWord.FindAllString(name, -1)
 	for i, word := range words {
 		words[i] = strings.ToLower(word)

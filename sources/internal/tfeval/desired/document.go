@@ -125,8 +125,8 @@ func (t *text) build(data any, syntax *yaml.Node, start, end int) *node {
 		}
 	case string:
 		t.buildString(n, data, syntax)
-		if n.source.Provenance.Sensitive() && syntax.Style&yaml.LiteralStyle != 0 {
-			n.clearLines = t.clearLines(start, end)
+		if n.source.Provenance.Sensitive() {
+			n.clearLines = t.clearLines(syntax, start, end)
 		}
 	default:
 		n.scalar = data

@@ -2,7 +2,10 @@ package desired
 
 import (
 	"slices"
+	"sort"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
@@ -14,8 +17,20 @@ type clearLine struct {
 	provenance value.Provenance
 }
 
-// clearLines returns those of a literal block's lines, whose entry covers the bytes from start to end.
-func (t *text) clearLines(start, end int) []clearLine {
+// clearLines returns those of a sensitive scalar, whose entry covers the bytes from start to end.
+func (t *text) clearLines(syntax *yaml.Node, start, end int) []clearLine {
+	at := sort.Search(len(t.spans), func(i int) bool { return t.starts[i+1] > t.offset(syntax) })
+	switch {
+	case at < len(t.spans) && t.spans[at].Secret != nil:
+		encoded := newText(t.spans[at].Secret.Spans())
+		return encoded.clearLinesBetween(0, len(encoded.yaml))
+	case syntax.Style&yaml.LiteralStyle != 0:
+		return t.clearLinesBetween(start, end)
+	}
+	return nil
+}
+
+func (t *text) clearLinesBetween(start, end int) []clearLine {
 	var lines []clearLine
 	for line := range strings.Lines(t.yaml[start:max(start, end)]) {
 		content := strings.TrimSpace(line)

@@ -110,7 +110,7 @@ func (n *node) provenance() value.Provenance {
 func (n *node) blur(unknown *value.Unknown, p value.Provenance) {
 	source := n.source
 	source.Provenance = n.provenance().Union(p)
-	*n = node{unknown: combine(unknown, n.digest()), source: source}
+	*n = node{unknown: combine(unknown, n.digest()), source: source, clearLines: n.clearLines}
 }
 
 // merge lays over on base as the provider merges values: maps deeply, all else whole. It consumes both.

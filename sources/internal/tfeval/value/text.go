@@ -18,6 +18,8 @@ type Span struct {
 	Verbatim bool
 	// Encoded means that yamlencode or jsonencode wrote the span, for one key or element.
 	Encoded bool
+	// Secret is the element, if that is a string with something sensitive in it. Its own spans say which part.
+	Secret *Value
 }
 
 // Shape is what a hole may hold.
@@ -118,6 +120,9 @@ func (v Value) Spans() []Span {
 	}
 	for i := range spans {
 		spans[i].Provenance = spans[i].Provenance.Union(v.own)
+		if v.own.Sensitive() {
+			spans[i].Secret = nil
+		}
 		if spans[i].At.File == "" {
 			spans[i].At = v.at
 		}

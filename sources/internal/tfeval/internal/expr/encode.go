@@ -23,7 +23,7 @@ func nodeHole(name string, v value.Value, lead string) value.Span {
 		v = value.NewUnknown(reason, v)
 	}
 	hole := &value.Hole{Unknown: value.Derive(name, v).Unknown(), Shape: value.Node, Lead: lead, Encodes: &v}
-	return value.Span{Hole: hole, Provenance: v.Provenance(), At: v.Location(), Encoded: true}
+	return value.Span{Hole: hole, Provenance: v.Provenance(), At: v.Location(), Encoded: true, Secret: secretString(v)}
 }
 
 func encodedSpan(text string, v value.Value) value.Span {
@@ -31,7 +31,14 @@ func encodedSpan(text string, v value.Value) value.Span {
 	if v.Len() > 0 {
 		provenance = v.Own()
 	}
-	return value.Span{Text: text, Provenance: provenance, At: v.Location(), Encoded: true}
+	return value.Span{Text: text, Provenance: provenance, At: v.Location(), Encoded: true, Secret: secretString(v)}
+}
+
+func secretString(v value.Value) *value.Value {
+	if v.Type() != cty.String || !v.Provenance().Sensitive() {
+		return nil
+	}
+	return new(v)
 }
 
 func (c invocation) jsonEncode(root value.Value) value.Value {
