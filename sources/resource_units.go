@@ -66,7 +66,8 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 		})
 		for _, past := range declaration.Past[1:] {
 			body := past.Intent.Over(held.Intent, desired.TrustKnown)
-			bodies = append(bodies, body)
+			// State has lost a field that was since removed, while the cluster may not have.
+			bodies = append(bodies, body, past.Intent.Body())
 			unit.History = append(unit.History, &evidence.Desired{
 				Name: resourceVersion, Applied: true, Created: past.Since, Committed: past.Since, Objects: only(body.Object),
 			})

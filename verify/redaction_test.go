@@ -81,6 +81,14 @@ func TestRedaction(t *testing.T) {
 		Given: func(w *et.World) { w.Revise("{replicas: 2, seed: " + et.Password + "}") },
 		Want:  hidden(expect.Fail("upgraded-by-hand").At("seed").Redacted()),
 	}, {
+		Name:  "a value of Helm's that nothing accounts for, even where an ordinary object shows it",
+		Given: func(w *et.World) { w.Revise("{replicas: 2, color: red, pin: 4711}") },
+		Want:  hidden(expect.Fail("upgraded-by-hand").At("color", "pin").Redacted().Omits("4711")),
+	}, {
+		Name:  "an image that was set by hand",
+		Given: func(w *et.World) { w.Revise("{replicas: 2, image: 'web@sha256:1'}") },
+		Want:  hidden(expect.Fail("upgraded-by-hand").Shows("<nil>", "web@sha256:1")),
+	}, {
 		Name: "such a value in Helm's description",
 		Given: func(w *et.World) {
 			revision := w.Revise("seed: " + et.Password)

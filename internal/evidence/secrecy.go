@@ -3,6 +3,7 @@ package evidence
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,7 +84,6 @@ const shortestNumber = 4
 // SecrecyOf judges one scalar of the input values, by the map keys that lead to it.
 func (in Inputs) SecrecyOf(keys []string, scalar any) Secrecy {
 	leaf := NewLeaf(keys, scalar)
-	_, isString := scalar.(string)
 	switch account := in.Accounts[leaf]; {
 	case account == Cleared:
 		return Harmless
@@ -91,10 +91,33 @@ func (in Inputs) SecrecyOf(keys []string, scalar any) Secrecy {
 		return Sensitive
 	case account == Unmarked, in.Stated == nil, holds(in.Stated, keys, leaf.Text):
 		return Harmless
-	case IsSwitch(scalar), !isString && len(leaf.Text) < shortestNumber:
+	case IsSwitch(scalar), in.isQuantity(keys, scalar), isImage(keys, leaf.Text):
 		return Harmless
 	}
 	return Unaccounted
+}
+
+// isQuantity reports whether a scalar is a small number, or one in place of a number in state.
+func (in Inputs) isQuantity(keys []string, scalar any) bool {
+	isNumber := func(value any) bool {
+		switch value.(type) {
+		case int, int64, float64:
+			return true
+		}
+		return false
+	}
+	return isNumber(scalar) && (len(scalarText(scalar)) < shortestNumber || isNumber(Dig(in.Stated, keys...)))
+}
+
+var (
+	imageKey       = regexp.MustCompile(`(^|\.)image(\.(repository|tag|digest))?$`)
+	imageReference = regexp.MustCompile(`^[\w./:-]+(@sha256:[0-9a-f]+)?$`)
+)
+
+// isImage reports whether a value names an image. That is what an upgrade by hand most often changes,
+// and what its reader most needs to see.
+func isImage(keys []string, text string) bool {
+	return imageKey.MatchString(strings.Join(keys, ".")) && imageReference.MatchString(text)
 }
 
 // IsSwitch reports whether a scalar says no more than yes or no.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/rollcall/rollcall/internal/lab"
+	"github.com/rollcall/rollcall/verify"
 )
 
 // shapes is a template that puts .Values.x under innocent names, in forms that do not spell it.
@@ -74,4 +75,62 @@ set = [{ name = "badLabel", value = "true" }]`))
 		t.Fatal("the apply succeeded")
 	}
 	s.Chain("--timeout", "0", "--verbose").Says("is failed", "Invalid value: ").Omits(secretForms...)
+}
+
+// secretResources has a ConfigMap of each kind of resource. With a key, each also holds that secret
+// under an innocent name, in a form that does not spell it.
+func secretResources(key string) lab.Files {
+	inYAML, inHCL, variable := "", "", ""
+	if key != "" {
+		inYAML, inHCL = `, x: "${upper(urlencode(var.`+key+`))}"`, `, x = upper(urlencode(var.`+key+`))`
+		variable = `variable "` + key + `" { sensitive = true }` + "\n"
+	}
+	return root(variable + kubectlManifest("a", settingsYAML("a", "data: {level: info"+inYAML+"}"), "") + `
+resource "kubernetes_manifest" "b" {
+  manifest = {
+    apiVersion = "v1", kind = "ConfigMap", metadata = { name = "b", namespace = "$NS" }
+    data = { level = "info"` + inHCL + ` }
+  }
+}
+resource "kubernetes_config_map_v1" "c" {
+  metadata {
+    name      = "c"
+    namespace = "$NS"
+  }
+  data = { level = "info"` + inHCL + ` }
+}
+`)
+}
+
+func TestTheSecretsOfOtherResourcesAreHidden(t *testing.T) {
+	s := withProviders(scenario(t))
+	look := func() lab.Result { return withState(s, "--timeout", "0", "--verbose").Omits(secretForms...) }
+	patchAll := func(data string) {
+		for _, name := range []string{"a", "b", "c"} {
+			s.Kubectl("patch", "configmap/"+name, "-p", `{"data": `+data+`}`)
+		}
+	}
+	s.Env["TF_VAR_first"] = "canary-first&one"
+	s.Deploy(secretResources("first"))
+	delete(s.Env, "TF_VAR_first")
+	patchAll(`{"level": "debug", "x": "canary-edited"}`)
+	edited := look().Is(1, "field-changed").Omits("kubectl patch")
+	for _, f := range edited.Report.Findings.Where(func(f verify.Finding) bool { return f.Code == "field-changed" }) {
+		if len(f.Changes) != 2 || f.Changes[0].Got != "debug" || !f.Changes[1].Redacted {
+			t.Errorf("%s has the changes %+v", f.Subject, f.Changes)
+		}
+	}
+	edited.Says("kubectl_manifest.a", "kubernetes_manifest.b", "kubernetes_config_map_v1.c")
+	patchAll(`{"level": "info", "x": "CANARY-FIRST%26ONE"}`)
+
+	// Only state and an earlier commit know of the secret.
+	s.Land(secretResources(""))
+	s.Land(lab.Files{"infra/other.tf": "locals { unrelated = 1 }"})
+	look().Says("commit-not-applied", "data.x")
+
+	// Only an earlier commit does.
+	patchAll(`{"x": null}`)
+	lab.Must(t, s.Apply())
+	patchAll(`{"x": "CANARY-FIRST%26ONE"}`)
+	look().Says("data.x")
 }

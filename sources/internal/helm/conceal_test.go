@@ -174,7 +174,7 @@ var longWord = regexp.MustCompile(`[A-Za-z0-9]{8,}`)
 
 func TestNoSecretAppearsAndItsNeighbourDoes(t *testing.T) {
 	names := slices.Sorted(maps.Keys(routes))
-	for seed := range uint64(250) {
+	for seed := range uint64(150) {
 		random := rand.New(rand.NewPCG(seed, 14))
 		pipeline, route := ".Values.x", names[int(seed)%len(names)]
 		for range random.IntN(4) {

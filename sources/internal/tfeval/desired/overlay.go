@@ -139,7 +139,8 @@ func (n *node) plain(conceal, secret bool) any {
 	case n.fields != nil:
 		fields := make(map[string]any, len(n.fields))
 		for key, field := range n.fields {
-			if field.unknown == nil {
+			// A secret that cannot be evaluated is only in the twin, which marks its place all the same.
+			if field.unknown == nil || conceal && field.holdsSecret() {
 				fields[key] = field.plain(conceal, secret)
 			}
 		}
