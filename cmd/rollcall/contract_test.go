@@ -71,7 +71,12 @@ func TestEveryCodeIsDocumentedWithItsRemedy(t *testing.T) {
 func TestTheSchemasAcceptWhatRollcallDoes(t *testing.T) {
 	lab.Must(t, schemaOf(t, "report.schema.json").Validate(decode(t, read(t, "testdata/golden/report.json"))))
 	example := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, "docs/configuration.md"))[1]
-	for text, valid := range map[string]bool{example: true, example + "misspelt: 1": false, "ignore: [{path: a}]": false, "ignore: [{reason: a}]": false} {
+	environments := regexp.MustCompile("(?s)### Environments.*?```yaml\n(.*?)```").FindStringSubmatch(read(t, "docs/configuration.md"))[1]
+	for text, valid := range map[string]bool{
+		example: true, example + "misspelt: 1": false, "ignore: [{path: a}]": false, "ignore: [{reason: a}]": false,
+		environments: true, "environments: {dev: }": true, "environments: {a: {name: b}}": false, "environments: {a b: {}}": false,
+		"environments: {a: {environments: {}}}": false, "environments: {a: {misspelt: 1}}": false,
+	} {
 		_, parseErr := config.Parse([]byte(text), vocabulary())
 		if schemaErr := schemaOf(t, "config.schema.json").Validate(decode(t, text)); (parseErr == nil) != valid || (schemaErr == nil) != valid {
 			t.Errorf("%q: rollcall says %v, and the schema %v", text, parseErr, schemaErr)

@@ -92,11 +92,6 @@ func (s *settings) verifyFlags(flags *pflag.FlagSet) {
 	s.commonFlags(flags, false)
 }
 
-// A name goes into a status's context, a label and an HTML comment.
-var validName = regexp.MustCompile(`^([A-Za-z0-9_]+([./-][A-Za-z0-9_]+)*)?$`)
-
-const maxName = 32
-
 // resourceAddress matches how the address of a unit that is not a release begins.
 var resourceAddress = regexp.MustCompile(`^(module|kubernetes_\w+|kubectl_manifest|aws_eks_addon)\.`)
 
@@ -106,8 +101,8 @@ func (s *settings) check() (err error) {
 	switch {
 	case where.State != "" && (where.Workspace != "" || where.Run != ""):
 		return errors.New("--state cannot be combined with --workspace or --run")
-	case !validName.MatchString(s.policy.Name) || len(s.policy.Name) > maxName:
-		return fmt.Errorf("--name may have up to %d letters, digits and underscores, with single dots, hyphens or slashes between them", maxName)
+	case s.policy.Name != "" && !config.ValidName(s.policy.Name):
+		return errors.New("--name may have " + config.NameSyntax)
 	case s.github && len(where.Releases) > 0 && s.policy.Name == "":
 		return errors.New("--github with --release needs a --name, so that a partial result cannot pass for the whole")
 	case s.timeout < 0 || s.requestTimeout <= 0 || s.policy.Settle < 0 || s.policy.NodeGrace < 0 || where.PullRequest < 0:

@@ -22,15 +22,11 @@ func variableOf(flag string) string {
 	return "ROLLCALL_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// rivals are flags that name the same thing in different ways. One from a higher layer keeps the
-// others from being set by a lower.
-var rivals = map[string][]string{"state": {"workspace", "run"}, "workspace": {"state"}, "run": {"state"}, "commit": {"pr"}, "pr": {"commit"}}
-
 // fill gives values to the flags that no higher layer has set.
 func fill(flags *pflag.FlagSet, values map[string][]string) (flag string, err error) {
 	taken := func(name string) bool { return flags.Lookup(name) == nil || flags.Changed(name) }
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(name string) bool {
-		return taken(name) || slices.ContainsFunc(rivals[name], flags.Changed)
+		return taken(name) || slices.ContainsFunc(config.Rivals(name), flags.Changed)
 	})
 	for _, name := range names {
 		if _, isList := flags.Lookup(name).Value.(pflag.SliceValue); len(values[name]) > 1 && !isList {
@@ -90,6 +86,11 @@ func (s *settings) applyConfig(flags *pflag.FlagSet, name string, data []byte, o
 		}
 		return fmt.Errorf("%w: %s: %w", errConfig, name, err)
 	}
+	environment := file.Name()
+	if flags.Changed("name") {
+		environment = s.policy.Name
+	}
+	file = file.For(environment)
 	values := map[string][]string{}
 	for flag, setting := range file.Flags {
 		if len(only) > 0 && !slices.Contains(only, flag) {

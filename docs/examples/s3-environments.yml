@@ -1,5 +1,5 @@
 # One root with S3 state and a var file for each environment. Give gate.yml one job for each name,
-# with the same dir and var-file.
+# with the same dir and var-file, or set varFile under environments in .rollcall.yaml for both.
 name: Deploy
 on:
   push:

@@ -32,6 +32,8 @@ type File struct {
 	Gate     Gate
 	// Contexts maps a Helm provider alias to a kube context.
 	Contexts map[string]string
+	// Environments holds what each named environment sets for itself. For applies one.
+	Environments map[string]File
 }
 
 // Setting is a flag's value in the file.
@@ -44,6 +46,9 @@ type Setting struct {
 type Gate struct {
 	Paths []string
 	Grace time.Duration
+
+	// graceSet tells an environment's grace of 0 from none.
+	graceSet bool
 }
 
 // Vocabulary is the names that the file may use.
@@ -72,14 +77,28 @@ func Parse(data []byte, known Vocabulary) (File, error) {
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
 		return file, fmt.Errorf("line %d: the file must hold one YAML document", max(second.Line, 1))
 	}
+	readers := file.readers(known)
+	readers["environments"] = func(node *yaml.Node) error { return file.readEnvironments(node, known) }
+	err := fields(readers)(document.Content[0])
+	return file, err
+}
+
+// readers returns a reader for each key that both the file and an environment may have.
+func (f *File) readers(known Vocabulary) map[string]reader {
 	readers := map[string]reader{
-		"version":  checkVersion,
-		"ignore":   eachItem(func(node *yaml.Node) error { return file.addRule(node, known.Codes) }),
-		"warnOnly": eachItem(oneOf("check", known.Checks, func(check string) { file.WarnOnly = append(file.WarnOnly, check) })),
-		"contexts": file.readContexts,
+		"version": checkVersion,
+		"ignore":  eachItem(func(node *yaml.Node) error { return f.addRule(node, known.Codes) }),
+		"warnOnly": func(node *yaml.Node) error {
+			f.WarnOnly = []string{} // an environment's empty list replaces the shared one
+			return eachItem(oneOf("check", known.Checks, func(check string) { f.WarnOnly = append(f.WarnOnly, check) }))(node)
+		},
+		"contexts": f.readContexts,
 		"gate": fields(map[string]reader{
-			"paths": eachItem(glob(func(path string) { file.Gate.Paths = append(file.Gate.Paths, path) })),
-			"grace": duration(&file.Gate.Grace),
+			"paths": eachItem(glob(func(path string) { f.Gate.Paths = append(f.Gate.Paths, path) })),
+			"grace": func(node *yaml.Node) error {
+				f.Gate.graceSet = true
+				return duration(&f.Gate.Grace)(node)
+			},
 		}),
 	}
 	for _, flag := range known.Flags {
@@ -89,12 +108,11 @@ func Parse(data []byte, known Vocabulary) (File, error) {
 				setting.Values = append(setting.Values, value)
 				return nil
 			}))(node)
-			file.Flags[flag] = setting
+			f.Flags[flag] = setting
 			return err
 		}
 	}
-	err := fields(readers)(document.Content[0])
-	return file, err
+	return readers
 }
 
 var hyphenated = regexp.MustCompile(`-[a-z]`)

@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/fieldpath"
 )
 
-var known = Vocabulary{Flags: []string{"report-only", "release"}, Checks: []string{"live"}, Codes: []string{"field-added"}}
+var known = Vocabulary{Flags: []string{"report-only", "release", "name", "state", "workspace"}, Checks: []string{"live"}, Codes: []string{"field-added"}}
 
 const whole = `version: 1
 reportOnly: true
@@ -27,7 +27,7 @@ ignore:
 func TestVersion1HoweverItWasSaved(t *testing.T) {
 	want := File{
 		Flags:    map[string]Setting{"report-only": {[]string{"true"}, 2}, "release": {[]string{"a/b", "c/*"}, 3}},
-		WarnOnly: []string{"live"}, Contexts: map[string]string{"west": "prod-west"}, Gate: Gate{[]string{"env/**"}, 15 * time.Minute},
+		WarnOnly: []string{"live"}, Contexts: map[string]string{"west": "prod-west"}, Gate: Gate{Paths: []string{"env/**"}, Grace: 15 * time.Minute, graceSet: true},
 		Ignore: []Rule{{
 			Line: 8, Release: "a/b", Object: "Deployment/a/*", Manager: "kubectl*", Code: "field-added", Path: fieldpath.MustParse("spec.replicas"),
 			Reason: "a trial", Expires: time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC),
@@ -47,20 +47,27 @@ func TestVersion1HoweverItWasSaved(t *testing.T) {
 }
 
 var mistakes = map[string]string{
-	"\nreport-only: true":                   `line 2: unknown key "report-only"`,
-	"gate:\n  grace: soon":                  `line 2: "soon" is not a duration`,
-	"gate: 1":                               "line 1: expected keys and values",
-	"release: a\nrelease: b":                "line 2: key \"release\" is given twice",
-	"version: 2":                            "reads version 1",
-	"warnOnly: [lvie]":                      `no check named "lvie"`,
-	"ignore:\n- {code: nope, reason: x}":    `line 2: there is no finding code named "nope"`,
-	"ignore:\n- {path: a}":                  "line 2: an ignore rule needs a reason",
-	"ignore:\n- {reason: all}":              "line 2: an ignore rule needs an object",
-	"ignore:\n- {path: a..b, reason: x}":    "line 2: field path",
-	"ignore:\n- {path: a, expires: 1/2/27}": "not a date of the form",
-	"release: a\n---\nrelease: b":           "one YAML document",
-	"release: a\n\tx":                       "line 2",
-	"contexts: &loop {a: *loop}":            "line 1",
+	"\nreport-only: true":                          `line 2: unknown key "report-only"`,
+	"gate:\n  grace: soon":                         `line 2: "soon" is not a duration`,
+	"gate: 1":                                      "line 1: expected keys and values",
+	"release: a\nrelease: b":                       "line 2: key \"release\" is given twice",
+	"version: 2":                                   "reads version 1",
+	"warnOnly: [lvie]":                             `no check named "lvie"`,
+	"ignore:\n- {code: nope, reason: x}":           `line 2: there is no finding code named "nope"`,
+	"ignore:\n- {path: a}":                         "line 2: an ignore rule needs a reason",
+	"ignore:\n- {reason: all}":                     "line 2: an ignore rule needs an object",
+	"ignore:\n- {path: a..b, reason: x}":           "line 2: field path",
+	"ignore:\n- {path: a, expires: 1/2/27}":        "not a date of the form",
+	"release: a\n---\nrelease: b":                  "one YAML document",
+	"release: a\n\tx":                              "line 2",
+	"environments: [prod]":                         "line 1: expected keys and values",
+	"environments:\n  prod: {relase: a}":           `line 2: unknown key "relase"`,
+	"environments:\n  prod: {name: other}":         `line 2: unknown key "name"`,
+	"environments: &a\n  prod: {environments: *a}": `line 2: unknown key "environments"`,
+	"environments:\n  prod eu: {}":                 `line 2: "prod eu" cannot be a --name`,
+	"environments:\n  '': {}":                      `line 2: "" cannot be a --name`,
+	"environments:\n  prod: {}\n  Prod: {}":        `line 3: environment "Prod" is given twice`,
+	"contexts: &loop {a: *loop}":                   "line 1",
 }
 
 func TestMistakesNameTheirLine(t *testing.T) {

@@ -78,6 +78,7 @@ func ConfigureRules(known config.Vocabulary) ConfigureFunc {
 		if err != nil {
 			return fmt.Errorf("bad configuration: %s: %w", name, err)
 		}
+		file = file.For(settings.Policy.Name)
 		settings.Policy.Ignore = file.Ignore
 		settings.Policy.WarnOnly = file.WarnOnly
 		settings.Policy.GateGrace = file.Gate.Grace

@@ -138,6 +138,31 @@ func TestGraceEnvironmentsAndAdoption(t *testing.T) {
 	gate("--name", "staging").Is(1, "deploy-failed")
 }
 
+func TestEachEnvironmentHasItsOwnRulesAndVarFiles(t *testing.T) {
+	w, _ := healthy(t)
+	w.HCP.AddRun(run{Commit: w.Merge("environments", lab.Files{
+		"infra/prod.tfvars": "# prod", "infra/staging.tfvars": "# staging",
+		"infra/.rollcall.yaml": `environments:
+  staging: {varFile: staging.tfvars}
+  prod: {varFile: prod.tfvars, gate: {paths: [runbooks/**]}, ignore: [{object: ConfigMap/gone, reason: Only in prod}]}`,
+	}).Merged})
+	runbook, _ := propose(w, standin.Pull{Files: []string{"runbooks/a.sh"}})
+	w.Verify("--github", "--name", "staging").Is(0)
+	w.Verify("--github", "--name", "prod").Is(0, "ignore-rule-unused")
+	// A verification refreshes the gates by its own environment's paths.
+	for name, affected := range map[string]bool{"staging": false, "prod": true} {
+		history := w.GitHub.History(runbook.Head, gateContext+"/"+name)
+		if len(history) == 0 || strings.HasPrefix(history[len(history)-1].Description, "Not affected") == affected {
+			t.Errorf("%s: %+v", name, history)
+		}
+	}
+
+	w.Merge("undeployed", lab.Files{"infra/staging.tfvars": "# changed"})
+	_, gate := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+	gate("--name", "prod").Is(0).Says("Open")
+	gate("--name", "staging").Is(1, "deploy-stale").Says("infra/staging.tfvars")
+}
+
 func TestNothingButAPassOpensAClosedGate(t *testing.T) {
 	w, _ := healthy(t)
 	w.HCP.AddRun(run{Commit: w.Merge("grace", lab.Files{"infra/.rollcall.yaml": "gate: {grace: 30m}"}).Merged})
