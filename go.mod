@@ -9,6 +9,7 @@ require (
 	github.com/aws/aws-sdk-go-v2/config v1.34.2
 	github.com/aws/aws-sdk-go-v2/service/eks v1.107.1
 	github.com/aws/smithy-go v1.31.2
+	github.com/aymanbagabas/go-udiff v0.4.1
 	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/fatih/color v1.16.0
 	github.com/go-git/go-billy/v5 v5.9.2

@@ -88,7 +88,12 @@ var (
 func annotations(report verify.Report) string {
 	var out strings.Builder
 	counts := map[string]int{}
-	for _, p := range problemsOf(report.Findings) {
+	problems := gatherRights(problemsOf(report.Findings), report.Grants)
+	// While there is room, each is shown at its own line of the configuration.
+	if len(problems) > maxAnnotations {
+		problems = foldAlike(problems)
+	}
+	for _, p := range problems {
 		level := "error"
 		if !p.Verdict.Blocks() || report.ReportOnly {
 			level = "warning"
@@ -97,15 +102,31 @@ func annotations(report verify.Report) string {
 		if counts[level] > maxAnnotations {
 			continue
 		}
-		properties := "title=" + commandProperty.Replace(inert(strings.TrimSpace("rollcall "+p.Code+" "+p.Subject)))
+		properties := "title=" + commandProperty.Replace(inert(strings.TrimSpace("rollcall "+p.Code+" "+p.subjects())))
 		if p.Location != nil {
 			file := commandProperty.Replace(inert(p.Location.File))
 			properties = fmt.Sprintf("file=%s,line=%d,%s", file, p.Location.Line, properties)
 		}
-		message := commandData.Replace(cut(inert(plainText(p.Finding)), maxAnnotation))
+		message := commandData.Replace(inert(annotationText(p)))
 		fmt.Fprintf(&out, "::%s %s::%s\n", level, properties, message)
 	}
 	return out.String()
+}
+
+// annotationText leaves out a remedy that does not fit, since a part of a command could do something else.
+func annotationText(p problem) string {
+	const elsewhere = "\nThe log has the remedy."
+	facts := p.Finding
+	facts.Remedy = ""
+	text := strings.TrimSpace(plainText(facts) + "\n" + alsoIn(facts, findingsOf(p.alike), shownNames))
+	whole := text
+	for _, b := range p.remedy() {
+		whole += "\n" + strings.Join(b.lines, "\n")
+	}
+	if len(whole) <= maxAnnotation {
+		return whole
+	}
+	return cut(text, maxAnnotation-len(elsewhere)) + elsewhere
 }
 
 // Line makes text safe to print as one line of a log.

@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/rollcall/rollcall/verify"
 )
 
 // diffLines shows a change: - is what should be there, and + what is. With a limit above 0, a
-// value is cut to that many characters.
+// value is shortened to that many characters. It sees only the report, and so only redacted values.
 func diffLines(change verify.Change, limit int) []string {
 	by := ""
 	if change.Manager != "" {
@@ -37,60 +36,25 @@ func diffLines(change verify.Change, limit int) []string {
 		return []string{line("+", change.Got) + by}
 	case change.Kind == "removed":
 		return []string{line("-", change.Want) + by}
-	case wantIsText && gotIsText && spansLines(want+got):
-		return append([]string{"! " + change.Path + ":" + by}, changedLines(want, got, limit)...)
+	case wantIsText && gotIsText && (spansLines(want) || spansLines(got)):
+		return append([]string{"! " + change.Path + ":" + by}, hunks(want, got, limit)...)
 	}
-	return []string{line("-", change.Want), line("+", change.Got) + by}
+	want, got = compact(change.Want), compact(change.Got)
+	return []string{
+		"- " + change.Path + ": " + contrast(want, got, limit),
+		"+ " + change.Path + ": " + contrast(got, want, limit) + by,
+	}
 }
 
 // spansLines reports whether text has enough lines to be worth comparing line by line.
-func spansLines(text string) bool {
-	return strings.Contains(strings.TrimSpace(text), "\n") && strings.Count(text, "\n") > 2
-}
-
-// changedLines leaves out the lines that two texts start and end with.
-func changedLines(want, got string, limit int) []string {
-	const shown = 8
-	a, b := strings.Split(want, "\n"), strings.Split(got, "\n")
-	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-	}
-	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
-	}
-	var lines []string
-	for side, text := range [][]string{a, b} {
-		sign := "-+"[side : side+1]
-		for i, line := range text {
-			if limit > 0 && i == shown {
-				lines = append(lines, fmt.Sprintf("%s   … %d more lines", sign, len(text)-shown))
-				break
-			}
-			lines = append(lines, sign+"   "+cut(escapeUnprintable(line), limit))
-		}
-	}
-	return lines
-}
+func spansLines(text string) bool { return strings.Contains(strings.Trim(text, "\n"), "\n") }
 
 func compact(value any) string {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // the values came from JSON
-	return escapeUnprintable(strings.TrimSpace(text.String()))
-}
-
-// escapeUnprintable writes what a terminal would obey as \uXXXX, which is also valid inside JSON.
-func escapeUnprintable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			fmt.Fprintf(&b, `\u%04x`, r)
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
+	return visible(strings.TrimSpace(text.String()))
 }
 
 func cut(text string, limit int) string {

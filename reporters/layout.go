@@ -10,28 +10,15 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// link is one row of the chain.
-type link struct {
-	check   string
-	verdict verify.Verdict
-	summary string
-	// first marks the first broken link, and follows one that only shows an earlier cause.
-	first, follows bool
-}
-
-// problem is a finding that needs attention, with what follows from it.
-type problem struct {
-	verify.Finding
-	effects verify.Findings
-}
-
 // layout is a report arranged for people.
 type layout struct {
+	// extent says how many releases and resources are broken, if there are several to choose from.
+	extent string
 	// caveats limit what the headline claims, and so stand beside it.
 	caveats  []string
 	chain    []link
 	problems []problem
-	// passing holds one line for each release that has no problem.
+	// passing holds the rolled-out finding of each release or resource that has no problem.
 	passing verify.Findings
 	notes   []string
 }
@@ -45,119 +32,118 @@ func isGate(report verify.Report) bool {
 	return len(report.Findings) > 0 && report.Findings[0].Check == "gate"
 }
 
-func arrange(report verify.Report) layout {
-	l := layout{problems: problemsOf(report.Findings)}
+// arrange lays out a report. Verbose keeps every row, note and finding apart.
+func arrange(report verify.Report, verbose bool) layout {
+	roots := problemsOf(report.Findings)
+	l := layout{
+		chain:    chainOf(report.Findings, roots, verbose),
+		problems: gatherRights(roots, report.Grants),
+		notes:    notesOf(report, verbose),
+	}
+	if !verbose {
+		l.problems = foldAlike(l.problems)
+	}
 	if unproven := report.Unproven(); unproven != "" && !report.Verdict.Blocks() && !isGate(report) {
 		l.caveats = append(l.caveats, "Not proven: "+unproven+".")
 	}
+	broken := brokenSubjects(report.Findings)
 	for _, f := range report.Findings {
-		if len(l.chain) == 0 || l.chain[len(l.chain)-1].check != f.Check {
-			l.chain = append(l.chain, linkOf(f.Check, report.Findings))
-		}
-		sameRelease := func(other verify.Finding) bool {
-			return other.Subject == f.Subject && other.Cluster == f.Cluster && other.Verdict.Blocks()
-		}
 		switch {
 		case needsAttention(f):
-			continue
 		case f.Check == "run":
 			l.caveats = append(l.caveats, f.Notes...)
-			continue
-		case f.Code == "rolled-out" && !slices.ContainsFunc(report.Findings, sameRelease):
+		case f.Code == "rolled-out" && !broken[subjectOf(f)]:
 			l.passing = append(l.passing, f)
-		case f.Code == "not-verified":
-			shown := f.Details[:min(len(f.Details), maxNoteDetails)]
-			l.notes = append(l.notes, f.Summary+": "+strings.Join(shown, ", ")+".")
-		case f.Code == "tags-not-resolved" && !report.Verdict.Blocks():
-			l.notes = append(l.notes, f.Summary+".")
-		}
-		for _, note := range f.Notes {
-			l.notes = append(l.notes, strings.TrimPrefix(f.Subject+": "+note, ": "))
 		}
 	}
-	if report.Ignored > 0 {
-		l.notes = append(l.notes, fmt.Sprintf("Ignored by rule: %d. --verbose lists them.", report.Ignored))
-	}
-	if at := slices.IndexFunc(l.chain, func(k link) bool { return k.verdict.Blocks() && !k.follows }); at >= 0 {
-		l.chain[at].first = true
+	units := bySubject(report.Findings.Where(func(f verify.Finding) bool { return f.Verdict.Blocks() && f.SubjectKind != "" }))
+	if len(units) > 0 && len(units)+len(l.passing) > 1 {
+		l.extent = "Not passing: " + countSubjects(units) + "."
+		if len(l.passing) > 0 {
+			l.extent += " Passing: " + countSubjects(l.passing) + "."
+		}
 	}
 	return l
 }
 
-func linkOf(check string, all verify.Findings) link {
-	findings := all.Where(func(f verify.Finding) bool { return f.Check == check })
-	k := link{check: check, verdict: findings.Verdict()}
-	deciding := findings.Where(func(f verify.Finding) bool {
-		return f.Verdict == k.verdict && f.Code != "tags-not-resolved" && f.Code != "ignored"
-	})
-	causes := deciding.Where(func(f verify.Finding) bool { return f.CausedBy == "" })
-	var subjects []string
-	for _, f := range causes {
-		subjects = append(subjects, f.Cluster+" "+f.Subject)
-	}
-	subjects = slices.Compact(subjects)
-	switch {
-	case len(deciding) == 0:
-		k.summary = findings[0].Summary
-	case len(causes) == 0:
-		k.follows, k.summary = true, "follows from "+deciding[0].CausedBy
-	case k.verdict == verify.Pass && len(subjects) > 1:
-		noun := "releases"
-		if check == "nodes" {
-			noun = "node groups"
+// notesOf says each note of the findings that pass once, with all the subjects that have it.
+func notesOf(report verify.Report, verbose bool) []string {
+	var order []string
+	holders := map[string]verify.Findings{}
+	add := func(note string, f verify.Finding) {
+		if verbose {
+			note, f = prefix(f.Subject, note), verify.Finding{}
 		}
-		k.summary = fmt.Sprintf("%d %s", len(subjects), noun)
-	case k.verdict == verify.Skipped:
-		k.summary = "skipped: " + causes[0].Summary
-	case !needsAttention(causes[0]):
-		k.summary = causes[0].Summary
-	default:
-		k.summary = strings.TrimPrefix(causes[0].Subject+": "+causes[0].Code, ": ")
-		if len(causes) > 1 {
-			k.summary += fmt.Sprintf(", and %d more", len(causes)-1)
+		if holders[note] == nil {
+			order = append(order, note)
+		}
+		holders[note] = append(holders[note], f)
+	}
+	for _, f := range report.Findings {
+		switch {
+		case needsAttention(f), f.Check == "run":
+			continue
+		case f.Code == "not-verified":
+			add(f.Summary+": "+list(f.Details, maxNoteDetails)+".", verify.Finding{})
+		case f.Code == "tags-not-resolved" && verbose:
+			// It is true of nearly every run, so it tells nothing about this one.
+			add(f.Summary+".", verify.Finding{})
+		}
+		for _, note := range f.Notes {
+			add(note, f)
 		}
 	}
-	return k
+	var notes []string
+	for _, note := range order {
+		notes = append(notes, prefix(nameSubjects(holders[note]), note))
+	}
+	if report.Ignored > 0 {
+		notes = append(notes, fmt.Sprintf("Ignored by rule: %d. --verbose lists them.", report.Ignored))
+	}
+	return notes
 }
 
-// problemsOf puts each consequence under the cause at the root of it. Warnings come last.
-func problemsOf(findings verify.Findings) []problem {
-	open := findings.Where(needsAttention)
-	causeOf := func(at int) int {
-		effect := open[at]
-		isCause := func(f verify.Finding) bool { return f.Code == effect.CausedBy }
-		if near := slices.IndexFunc(open, func(f verify.Finding) bool {
-			return isCause(f) && f.Subject == effect.Subject && f.Cluster == effect.Cluster
-		}); near >= 0 {
-			return near
-		}
-		return slices.IndexFunc(open, isCause)
-	}
-	hasCause := func(at int) bool { return open[at].CausedBy != "" && causeOf(at) >= 0 }
-	effects := map[int]verify.Findings{}
-	var roots []int
-	for i := range open {
-		root := i
-		// A chain of causes that is longer than the list of checks is a cycle, and has no root.
-		for steps := 0; steps < len(verify.Checks()) && hasCause(root); steps++ {
-			root = causeOf(root)
-		}
-		if root == i || hasCause(root) {
-			roots = append(roots, i)
-		} else {
-			effects[root] = append(effects[root], open[i])
+// passingRow is a line for one subject that passes, or for a number of them.
+type passingRow struct{ name, cluster, summary string }
+
+func passingRowOf(f verify.Finding) passingRow {
+	return passingRow{name: f.Subject, cluster: f.Cluster, summary: f.Summary}
+}
+
+// passingRows returns a row for each of up to limit releases, starting with
+// those that the commit changed. The other releases share a row, and so do all the resources.
+func passingRows(passing verify.Findings, change *verify.CommitChange, limit int, verbose bool) []passingRow {
+	listed := passing.Where(func(f verify.Finding) bool { return verbose || kindOf(f) == release })
+	resources := passing.Where(func(f verify.Finding) bool { return !verbose && kindOf(f) != release })
+	var others verify.Findings
+	if len(listed) > limit && !verbose {
+		all := listed
+		listed = nil
+		for _, f := range all {
+			isIt := func(r verify.ChangedRelease) bool { return r.Subject == f.Subject }
+			if len(listed) < limit && change != nil && slices.ContainsFunc(change.Releases, isIt) {
+				listed = append(listed, f)
+			} else {
+				others = append(others, f)
+			}
 		}
 	}
-	var blocking, warnings []problem
-	for _, root := range roots {
-		p := problem{Finding: open[root], effects: effects[root]}
-		if p.Verdict.Blocks() {
-			blocking = append(blocking, p)
-		} else {
-			warnings = append(warnings, p)
+	var rows []passingRow
+	for _, f := range listed {
+		rows = append(rows, passingRowOf(f))
+	}
+	for _, group := range []verify.Findings{others, resources} {
+		if len(group) == 1 {
+			rows = append(rows, passingRowOf(group[0]))
+		} else if len(group) > 1 {
+			name := countSubjects(group)
+			if len(listed) > 0 && kindOf(group[0]) == release {
+				name = strings.Replace(name, " ", " other ", 1)
+			}
+			rows = append(rows, passingRow{name: name, summary: "rolled out"})
 		}
 	}
-	return append(blocking, warnings...)
+	return rows
 }
 
 // scope says what was verified and where.
@@ -173,18 +159,4 @@ func scope(report verify.Report) []string {
 		parts = append(parts, "cluster "+cluster.Name)
 	}
 	return parts
-}
-
-func isCommand(line string) bool { return strings.HasPrefix(line, "  ") }
-
-// inert breaks what a GitHub Actions runner would take for a command in its log: ##[ anywhere,
-// and :: at the start of a line.
-func inert(text string) string {
-	lines := strings.Split(strings.ReplaceAll(text, "##[", "## ["), "\n")
-	for i, line := range lines {
-		if strings.HasPrefix(strings.TrimSpace(line), "::") {
-			lines[i] = strings.Replace(line, "::", ": :", 1)
-		}
-	}
-	return strings.Join(lines, "\n")
 }

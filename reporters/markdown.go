@@ -1,10 +1,11 @@
 package reporters
 
 import (
+	"cmp"
 	"fmt"
 	"io"
-	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/verify"
@@ -15,15 +16,16 @@ var emoji = map[verify.Verdict]string{
 	verify.Pending: "⏳", verify.Warn: "⚠️", verify.Skipped: "➖",
 }
 
-// detail is how much of a report is shown. 0 changes means all of them, and 0 of the others none.
-type detail struct{ problems, changes, lines int }
+// detail is how much of a report is shown. Pasted is the most bytes in one block of commands or YAML.
+type detail struct{ problems, changes, lines, pasted int }
 
 // details is tried in order until the text fits. The verdict and the chain are in all of them.
 var details = []detail{
-	{problems: 1000, changes: 50, lines: 1000},
-	{problems: 20, changes: 10, lines: 100},
-	{problems: 5, changes: 5, lines: 20},
-	{problems: 1, changes: 3},
+	{problems: 1000, changes: 50, lines: 1000, pasted: 100_000},
+	{problems: 100, changes: 10, lines: 30, pasted: 20_000},
+	{problems: 20, changes: 10, lines: 30, pasted: 20_000},
+	{problems: 5, changes: 5, lines: 20, pasted: 10_000},
+	{problems: 1, changes: 3, pasted: 10_000},
 	{changes: 1},
 }
 
@@ -32,22 +34,29 @@ const (
 	maxChainSummary = 300
 	maxScope        = 500
 	maxURL          = 1000
-	// maxCommandPerChange lets a remedy's command grow with the changes that are shown, which it patches.
-	maxCommandPerChange = 2000
 )
 
 // MarkdownWithLinks writes the report as GitHub would show it.
 func MarkdownWithLinks(w io.Writer, report verify.Report, links Links) error {
-	_, err := io.WriteString(w, inert(markdown(report, links, maxSummary)))
+	return MarkdownWithStyle(w, report, links, Style{})
+}
+
+// MarkdownWithStyle is MarkdownWithLinks, and if the style is verbose it keeps every row, note and finding.
+func MarkdownWithStyle(w io.Writer, report verify.Report, links Links, style Style) error {
+	_, err := io.WriteString(w, inert(fitMarkdown(report, links, style.Verbose, maxSummary)))
 	return err
 }
 
-// markdown drops detail until the text is at most limit bytes.
 func markdown(report verify.Report, links Links, limit int) string {
-	l := arrange(report)
+	return fitMarkdown(report, links, false, limit)
+}
+
+// fitMarkdown drops detail until the text is at most limit bytes.
+func fitMarkdown(report verify.Report, links Links, verbose bool, limit int) string {
+	l := arrange(report, verbose)
 	var text string
 	for _, level := range details {
-		m := &markdownWriter{detail: level, links: links}
+		m := &markdownWriter{detail: level, links: links, verbose: verbose}
 		m.write(report, l)
 		text = m.String()
 		if len(text) <= limit {
@@ -60,7 +69,8 @@ func markdown(report verify.Report, links Links, limit int) string {
 
 type markdownWriter struct {
 	detail
-	links Links
+	links   Links
+	verbose bool
 	strings.Builder
 }
 
@@ -68,39 +78,71 @@ func (m *markdownWriter) printf(format string, args ...any) { fmt.Fprintf(&m.Bui
 
 func (m *markdownWriter) write(report verify.Report, l layout) {
 	m.heading(report)
+	m.lead(l)
 	for _, caveat := range l.caveats {
 		m.printf("%s\n\n", escape(cut(caveat, maxScope)))
 	}
 	m.commitChange(report)
-	m.printf("| | Link | Result |\n|---|---|---|\n")
-	for _, k := range l.chain {
-		mark, check := emoji[k.verdict], k.check
-		if k.first {
-			check = "**" + check + "**"
-		} else if k.follows {
-			mark = "↳"
-		}
-		m.printf("| %s | %s | %s |\n", mark, check, escape(cut(k.summary, maxChainSummary)))
-	}
+	m.chain(l.chain)
 	for i, p := range l.problems[:min(len(l.problems), m.problems)] {
-		title := fmt.Sprintf("%s %s %s", emoji[p.Verdict], p.Check, escape(p.Subject))
-		if i == 0 {
-			m.printf("\n#### %s\n", title)
-			m.problem(p)
-			continue
+		// Among many, no one release's problem deserves to push the list of them off the screen.
+		if i == 0 && (len(l.problems) <= fewProblems || p.SubjectKind == "") {
+			m.printf("\n#### %s %s %s\n", emoji[p.Verdict], p.Check, escape(p.subjects()))
+			m.problem(p, "**"+escape(p.Summary)+".**")
+		} else {
+			m.fold(foldTitle(p), func() { m.problem(p, "") })
 		}
-		title = fmt.Sprintf("%s %s %s: %s", emoji[p.Verdict], p.Check, escapeHTML(p.Subject), p.Code)
-		m.fold(title, func() { m.problem(p) })
 	}
 	if left := len(l.problems) - m.problems; left > 0 {
 		m.printf("\n%d more findings did not fit; the job's log has them all.\n", left)
 	}
-	var passing []string
-	for _, f := range l.passing {
-		passing = append(passing, f.Subject+": "+f.Summary)
+	// The chain has said all there is to say of a lone release.
+	if len(l.passing) > 1 || len(l.problems) > 0 {
+		var passing []string
+		for _, row := range passingRows(l.passing, report.Change, m.lines, m.verbose) {
+			passing = append(passing, row.name+": "+row.summary)
+		}
+		m.foldedList("✅ Passing: "+countSubjects(l.passing), passing)
 	}
-	m.foldedList(fmt.Sprintf("✅ Passing releases: %d", len(passing)), passing)
 	m.foldedList(fmt.Sprintf("Notes: %d", len(l.notes)), l.notes)
+}
+
+const fewProblems = 3
+
+// foldTitle lets the closed folds read as a list of what is wrong.
+func foldTitle(p problem) string {
+	separator := ": "
+	if len(p.alike) > 0 {
+		separator = ", for example: "
+	}
+	return emoji[p.Verdict] + " <b>" + escapeHTML(cmp.Or(p.subjects(), p.Check)) + "</b>" + separator + escapeHTML(p.Summary)
+}
+
+// lead says what is wrong before anything else does, since a notification shows only the first lines.
+func (m *markdownWriter) lead(l layout) {
+	sentence := l.extent
+	blocking := slices.DeleteFunc(slices.Clone(l.problems), func(p problem) bool { return !p.Verdict.Blocks() })
+	if len(blocking) == 1 && len(blocking[0].alike) == 0 && blocking[0].Check != "gate" {
+		sentence = prefix(blocking[0].Subject, blocking[0].Summary) + "."
+	}
+	if sentence != "" {
+		m.printf("**%s**\n\n", escape(cut(sentence, maxScope)))
+	}
+}
+
+func (m *markdownWriter) chain(links []link) {
+	if len(links) > 0 {
+		m.printf("| | Link | Result |\n|---|---|---|\n")
+	}
+	for _, k := range links {
+		mark, check, summary := emoji[k.verdict], k.check, escape(cut(k.summary, maxChainSummary))
+		if k.first {
+			check, summary = "**"+check+"**", summary+" ← **first broken link**"
+		} else if k.follows {
+			mark = "↳"
+		}
+		m.printf("| %s | %s | %s |\n", mark, check, summary)
+	}
 }
 
 func (m *markdownWriter) heading(report verify.Report) {
@@ -147,37 +189,54 @@ func (m *markdownWriter) foldedList(title string, items []string) {
 	})
 }
 
-func (m *markdownWriter) problem(p problem) {
-	m.finding(p.Finding, "**"+escape(p.Summary)+".**")
-	for _, effect := range p.effects[:min(len(p.effects), m.changes)] {
-		m.finding(effect, "↳ "+escape(effect.Summary)+".")
+// problem starts with a summary, unless that is in the title of its fold.
+func (m *markdownWriter) problem(p problem, summary string) {
+	m.finding(p.Finding, summary, findingsOf(p.alike))
+	groups := p.effectGroups(m.verbose)
+	for _, effects := range groups[:min(len(groups), m.changes)] {
+		m.finding(effects[0], "↳ "+escape(p.effectSummary(effects[0]))+".", effects[1:])
 	}
-	var commands []string
-	for line := range strings.SplitSeq(p.Remedy+"\n", "\n") {
-		if isCommand(line) {
-			commands = append(commands, cut(strings.TrimSpace(line), maxCommandPerChange*m.changes))
-			continue
-		}
-		m.code("sh", commands)
-		commands = nil
-		if numbered.MatchString(line) {
-			m.printf("\n%s%s\n", line[:3], escape(line[3:]))
-		} else if line != "" {
-			m.printf("\n%s\n", escape(line))
-		}
+	if left := len(groups) - m.changes; left > 0 {
+		m.printf("\n↳ and %d more.\n", left)
+	}
+	for _, b := range p.remedy() {
+		m.block(b)
 	}
 	footer := "`" + p.Code + "`"
 	if len(p.Changes) > 0 {
 		footer += " · `-` should be there, `+` is there"
 	}
-	if p.Location != nil {
+	if p.Location != nil && len(p.alike) == 0 {
 		footer += fmt.Sprintf(" · %s:%d", escape(p.Location.File), p.Location.Line)
 	}
 	m.printf("\n%s\n", strings.TrimSuffix(footer+" · "+hyperlink("details", p.URL), " · "))
 }
 
-func (m *markdownWriter) finding(f verify.Finding, summary string) {
-	m.printf("\n%s\n", summary)
+// block never cuts what is to be pasted, since a part of it could do something else.
+func (m *markdownWriter) block(b block) {
+	const elsewhere = "; the JSON report has all of it."
+	switch line := b.lines[0]; {
+	case b.language == "" && numbered.MatchString(line):
+		m.printf("\n%s%s\n", line[:3], escape(line[3:]))
+	case b.language == "":
+		m.printf("\n%s\n", escape(line))
+	case size(b.lines) > m.pasted:
+		m.printf("\nWhat to paste did not fit%s\n", elsewhere)
+	case size(b.others) > m.pasted:
+		m.code(b.language, b.lines)
+		m.printf("\nThe same for the others did not fit%s\n", elsewhere)
+	case len(b.others) > shownCommands:
+		m.code(b.language, b.lines)
+		m.fold("The same for the others", func() { m.code(b.language, b.others) })
+	default:
+		m.code(b.language, slices.Concat(b.lines, b.others))
+	}
+}
+
+func (m *markdownWriter) finding(f verify.Finding, summary string, alike verify.Findings) {
+	if summary != "" {
+		m.printf("\n%s\n", summary)
+	}
 	m.code("text", f.Details[:min(len(f.Details), m.changes)])
 	m.code("diff", diffOf(f, m.changes))
 	for i, row := range f.Table {
@@ -194,14 +253,14 @@ func (m *markdownWriter) finding(f verify.Finding, summary string) {
 	for _, note := range f.Notes {
 		m.printf("\nNote: %s\n", escape(note))
 	}
+	if others := alsoIn(f, alike, max(min(m.lines, shownNames), 1)); others != "" {
+		m.printf("\n%s\n", escape(others))
+	}
 }
 
 var (
 	numbered  = regexp.MustCompile(`^\d\. `)
 	backticks = regexp.MustCompile("`{3,}")
-	// An underscore inside a word is not emphasis, and reset_values should stay searchable.
-	looseUnderscore = regexp.MustCompile(`(^|[^\pL\pN])_+|_+($|[^\pL\pN])`)
-	blockStart      = regexp.MustCompile(`^(\s*\d*)([-+=.)#\[])`)
 )
 
 // code uses a fence that nothing inside can close.
@@ -214,37 +273,4 @@ func (m *markdownWriter) code(language string, lines []string) {
 		fence = max(fence, run+"`")
 	}
 	m.printf("\n%s%s\n%s\n%s\n", fence, language, body, fence)
-}
-
-// A zero-width space stops GitHub from making a mention or a link of plain text.
-const zeroWidth = "&#8203;"
-
-var (
-	htmlEscapes = strings.NewReplacer(
-		"&", "&amp;", "<", "&lt;", ">", "&gt;",
-		"@", "@"+zeroWidth, "://", ":"+zeroWidth+"//", "www.", "www"+zeroWidth+".",
-	)
-	markdownEscapes = strings.NewReplacer(
-		`\`, `\\`, "`", "\\`", "*", `\*`, "|", `\|`, "~", `\~`, "$", `\$`, "](", `]\(`, "![", `!\[`,
-	)
-	urlEscapes = strings.NewReplacer("(", "%28", ")", "%29", " ", "%20", "<", "%3C", ">", "%3E")
-)
-
-func escapeHTML(text string) string { return htmlEscapes.Replace(text) }
-
-// escape makes text mean nothing to Markdown, to HTML or to GitHub.
-func escape(text string) string {
-	text = looseUnderscore.ReplaceAllStringFunc(markdownEscapes.Replace(text), func(run string) string {
-		return strings.ReplaceAll(run, "_", `\_`)
-	})
-	return escapeHTML(blockStart.ReplaceAllString(text, `$1\$2`))
-}
-
-// hyperlink is empty unless target is a web address.
-func hyperlink(label, target string) string {
-	parsed, err := url.Parse(target)
-	if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || len(target) > maxURL {
-		return ""
-	}
-	return "[" + label + "](" + urlEscapes.Replace(parsed.String()) + ")"
 }

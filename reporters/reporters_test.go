@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -138,7 +139,8 @@ func TestSizeLimitsDropDetailAndKeepTheVerdict(t *testing.T) {
 		big.Changes = append(big.Changes, verify.Change{Path: "p", Kind: "added", Got: strings.Repeat("é", 200)})
 	}
 	report.Findings = nil
-	for range 30 {
+	for i := range 30 {
+		big.Details = []string{strconv.Itoa(i)} // so that they do not fold into one
 		report.Findings = append(report.Findings, big)
 	}
 	for _, limit := range []int{maxSummary, 65000, 2000, 100} {

@@ -32,6 +32,9 @@ func digest(findings verify.Findings) string {
 	hash := crc32.NewIEEE()
 	for _, f := range findings.Where(needsAttention) {
 		_, _ = fmt.Fprintln(hash, f.Code, f.Subject, f.Object, diffOf(f, 0)) // a hash cannot fail
+		if f.Denied != nil {
+			_, _ = fmt.Fprintln(hash, *f.Denied)
+		}
 	}
 	return fmt.Sprintf("%08x", hash.Sum32())
 }

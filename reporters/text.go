@@ -19,6 +19,11 @@ type Style struct{ Color, Verbose bool }
 const (
 	textWidth    = 100
 	shownChanges = 10
+	// shownPassing is how many passing releases get a row each.
+	shownPassing = 10
+	// Of the problems that are alike, this many more are named, and have their commands in plain view.
+	shownNames    = 30
+	shownCommands = 4
 )
 
 var marks = map[verify.Verdict]struct {
@@ -33,7 +38,7 @@ var marks = map[verify.Verdict]struct {
 	verify.Skipped: {"-", color.Faint},
 }
 
-var diffColours = map[byte]color.Attribute{'-': color.FgRed, '+': color.FgGreen, '!': color.FgYellow}
+var diffColours = map[byte]color.Attribute{'-': color.FgRed, '+': color.FgGreen, '!': color.FgYellow, '@': color.Faint}
 
 type textWriter struct {
 	Style
@@ -43,8 +48,11 @@ type textWriter struct {
 // Text writes the report for a terminal or a log.
 func Text(w io.Writer, report verify.Report, style Style) error {
 	t := &textWriter{Style: style}
-	l := arrange(report)
+	l := arrange(report, style.Verbose)
 	t.heading(report)
+	if l.extent != "" {
+		t.line("  %s\n", t.paint(l.extent, color.Bold))
+	}
 	for _, caveat := range l.caveats {
 		t.prose("  ", caveat)
 	}
@@ -59,7 +67,7 @@ func Text(w io.Writer, report verify.Report, style Style) error {
 	if slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return len(f.Changes) > 0 }) {
 		t.line("\n%s", t.paint("In the diffs, - is what should be there and + is what is there.", color.Faint))
 	}
-	t.passing(l.passing, len(report.Clusters) > 1)
+	t.passing(report, l.passing)
 	t.section(l.notes, func(note string) { t.prose("", "note: "+note) })
 	if style.Verbose {
 		t.exemptions(report.Findings)
@@ -131,37 +139,48 @@ func (t *textWriter) chain(links []link) {
 
 func (t *textWriter) problem(p problem) {
 	where := ""
-	if p.Location != nil {
+	if p.Location != nil && len(p.alike) == 0 {
 		where = fmt.Sprintf("  (%s:%d)", p.Location.File, p.Location.Line)
 	}
-	title := t.paint(strings.TrimSpace(p.Check+" "+p.Subject), color.Bold)
+	title := t.paint(strings.TrimSpace(p.Check+" "+p.subjects()), color.Bold)
 	t.line("\n%s %s%s", t.mark(p.Verdict), title, t.paint("  "+p.Code+where, color.Faint))
-	t.finding(p.Finding, "")
-	for i, effect := range p.effects {
+	t.finding(p.Finding, p.Summary, findingsOf(p.alike))
+	groups := p.effectGroups(t.Verbose)
+	for i, effects := range groups {
 		if !t.Verbose && i == shownChanges {
-			t.line("\n  ↳ and %d more; --verbose lists them", len(p.effects)-i)
+			t.line("\n  ↳ and %d more; --verbose lists them", len(groups)-i)
 			break
 		}
 		t.line("")
-		t.finding(effect, "↳ ")
+		t.finding(effects[0], "↳ "+p.effectSummary(effects[0]), effects[1:])
 	}
-	if p.Remedy != "" {
-		t.line("")
-		for line := range strings.SplitSeq(p.Remedy, "\n") {
-			if isCommand(line) {
-				t.line("    %s", t.paint(line, color.FgCyan))
-			} else {
-				t.prose("  ", line)
-			}
+	for i, b := range p.remedy() {
+		if i == 0 {
+			t.line("")
 		}
+		t.block(b)
 	}
 	if p.URL != "" {
 		t.line("  %s", p.URL)
 	}
 }
 
-func (t *textWriter) finding(f verify.Finding, lead string) {
-	t.prose("  ", lead+f.Summary+".")
+func (t *textWriter) block(b block) {
+	if b.language == "" {
+		t.prose("  ", b.lines[0])
+		return
+	}
+	shown := b.others[:min(len(b.others), shownCommands)]
+	for _, line := range slices.Concat(b.lines, shown) {
+		t.line("      %s", t.paint(line, color.FgCyan))
+	}
+	if left := len(b.others) - len(shown); left > 0 {
+		t.line("      %s", t.paint(fmt.Sprintf("# and %d more; --verbose prints them", left), color.Faint))
+	}
+}
+
+func (t *textWriter) finding(f verify.Finding, summary string, alike verify.Findings) {
+	t.prose("  ", summary+".")
 	for _, detail := range f.Details {
 		t.prose("    ", detail)
 	}
@@ -176,6 +195,9 @@ func (t *textWriter) finding(f verify.Finding, lead string) {
 	for _, note := range f.Notes {
 		t.prose("    ", "note: "+note)
 	}
+	if others := alsoIn(f, alike, shownNames); others != "" {
+		t.prose("    ", others)
+	}
 }
 
 func (t *textWriter) table(indent string, rows [][]string) {
@@ -186,12 +208,12 @@ func (t *textWriter) table(indent string, rows [][]string) {
 	_ = columns.Flush()
 }
 
-func (t *textWriter) passing(findings verify.Findings, manyClusters bool) {
+func (t *textWriter) passing(report verify.Report, findings verify.Findings) {
 	var rows [][]string
-	for _, f := range findings {
-		row := []string{t.mark(verify.Pass) + " " + f.Subject, f.Summary}
-		if manyClusters {
-			row = []string{row[0], f.Cluster, f.Summary}
+	for _, each := range passingRows(findings, report.Change, shownPassing, t.Verbose) {
+		row := []string{t.mark(verify.Pass) + " " + each.name, each.summary}
+		if len(report.Clusters) > 1 {
+			row = slices.Insert(row, 1, each.cluster)
 		}
 		rows = append(rows, row)
 	}

@@ -83,7 +83,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	dir, certainlyLocal := localPath(intent)
 	if strings.Contains("/"+dir, "/.terraform/") {
 		render := renderer.FromRecord()
-		render.Limits = append(render.Limits, "The chart is part of a downloaded module and not in git, so Helm's copy of it stands for it.")
+		render.NotRendered = "the chart is part of a downloaded module, and not in git"
 		return render
 	}
 	if dir != "" {

@@ -34,7 +34,7 @@ func linkCauses(in checks.Input, drafts []*finding.Draft) {
 		if at < 0 || effect.CausedBy.Name != "" {
 			continue
 		}
-		effect.CausedBy = broken[at].Code
+		effect.CausedBy, effect.Cause = broken[at].Code, broken[at]
 		if broken[at].Is(finding.ReleaseInProgress) && effect.Verdict == Fail {
 			effect.Verdict = Pending
 		}

@@ -30,6 +30,8 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	})
 	secrets := newRedactor(ev, policy)
 	report.Findings = publish(secrets, drafts)
+	addContext(report.Findings, drafts)
+	report.Grants = grants(drafts)
 	report.settlesAt = settlesAt(drafts)
 	report.Change = publishChange(in, secrets)
 	report.untraced = secrets.Untraced()

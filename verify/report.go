@@ -27,6 +27,8 @@ type Report struct {
 	// Ignored counts the findings and changes that ignore rules took out.
 	Ignored  int      `json:"ignored,omitempty"`
 	Findings Findings `json:"findings"`
+	// Grants give the rights that the findings lack.
+	Grants []Grant `json:"grants,omitempty"`
 
 	waiting   Findings
 	settlesAt time.Time
@@ -40,6 +42,19 @@ type Cluster struct {
 	Version string `json:"version,omitempty"`
 }
 
+// Grant is every right that was refused in one cluster, as YAML for kubectl apply.
+type Grant struct {
+	Cluster  string `json:"cluster"`
+	Manifest string `json:"manifest"`
+}
+
+// Right is the right to get and list one kind. Namespace is empty for the whole cluster.
+type Right struct {
+	Namespace string `json:"namespace,omitempty"`
+	Group     string `json:"group,omitempty"`
+	Resource  string `json:"resource"`
+}
+
 // Finding is one answer of one check.
 type Finding struct {
 	Check   string  `json:"check"`
@@ -48,6 +63,9 @@ type Finding struct {
 	// Subject is what was checked: a release as NAMESPACE/NAME, another resource by its Terraform
 	// address, a commit, a workspace, a node group or a machine.
 	Subject string `json:"subject,omitempty"`
+	// SubjectKind is "release" or "resource" where the subject is one, and Address its place in state.
+	SubjectKind string `json:"subjectKind,omitempty"`
+	Address     string `json:"address,omitempty"`
 	// Object is the Kubernetes object within the subject, as KIND/NAMESPACE/NAME.
 	Object  string `json:"object,omitempty"`
 	Cluster string `json:"cluster,omitempty"`
@@ -57,10 +75,15 @@ type Finding struct {
 	Changes []Change `json:"changes,omitempty"`
 	// Table sets views of one thing side by side. Its first row is the heading.
 	Table [][]string `json:"table,omitempty"`
-	// Remedy is prose. A line that starts with two spaces is a shell command.
+	// Remedy is prose. A line that starts with two spaces is a shell command, or from a line
+	// "  ignore:" on, YAML for .rollcall.yaml.
 	Remedy string `json:"remedy,omitempty"`
+	// Denied is the right whose lack is the finding. The report's Grants give it.
+	Denied *Right `json:"denied,omitempty"`
 	// CausedBy is the code of the finding that this one follows from.
 	CausedBy string `json:"causedBy,omitempty"`
+	// CausedBySubject is that finding's subject, where it is another and the code may not tell.
+	CausedBySubject string `json:"causedBySubject,omitempty"`
 	// Notes say what the finding leaves out.
 	Notes      []string    `json:"notes,omitempty"`
 	Exemptions []Exemption `json:"exemptions,omitempty"`

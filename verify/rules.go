@@ -37,22 +37,30 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 	}
 	// A rule may be meant for something that --release left out, or that could not be read.
 	incomplete := policy.Narrowed && ev.State.Skipped == ""
+	var causes []ignoredCause
 	for _, d := range drafts {
-		switch d.Verdict {
-		case Fail, Pending, Warn:
-			ignored += ignore(d, active)
-		case Unknown:
-			// No rule can excuse what was not seen.
-			incomplete = true
-		case Pass, Skipped:
+		incomplete = incomplete || d.Verdict == Unknown
+		if !canBeIgnored(d) || len(active) == 0 {
+			continue
 		}
+		original := *d
+		original.Drifts = slices.Clone(d.Drifts)
+		count, rule := ignore(d, active)
+		ignored += count
+		if d.Is(finding.Ignored) {
+			causes = append(causes, ignoredCause{Draft: &original, rule: rule})
+		}
+	}
+	ignored += ignoreEffects(drafts, causes)
+	fix := "Remove the rule, or correct it: objects and paths are written as reports print them."
+	if policy.Name != "" {
+		fix += " If it is for another environment, move it under that name in environments."
 	}
 	for _, rule := range active {
 		if !rule.used && !incomplete {
 			warnings = append(warnings,
 				finding.IgnoreRuleUnused.New("The ignore rule on line %d matches nothing", rule.Line).
-					WithDetails(rule.Reason).
-					WithRemedy("Remove the rule, or correct it: objects and paths are written as reports print them."))
+					WithDetails(rule.Reason).WithRemedy(fix))
 		}
 	}
 	for _, warning := range warnings {
@@ -62,9 +70,12 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 	return drafts, ignored
 }
 
-// ignore turns the changes that rules cover into exemptions, and counts them. A draft with
-// nothing left passes.
-func ignore(d *finding.Draft, rules []*activeRule) (ignored int) {
+// canBeIgnored leaves out unknown, since no rule can excuse what was not seen.
+func canBeIgnored(d *finding.Draft) bool { return d.Verdict.Worse(Pass) && d.Verdict != Unknown }
+
+// ignore turns the changes that rules cover into exemptions. It counts them, and returns the first
+// rule that it used. A draft with nothing left passes.
+func ignore(d *finding.Draft, rules []*activeRule) (ignored int, first *activeRule) {
 	exempt := func(change *drift.Drift) bool {
 		rule := firstCovering(rules, d, change)
 		if rule == nil {
@@ -76,7 +87,7 @@ func ignore(d *finding.Draft, rules []*activeRule) (ignored int) {
 			exemption.Path = change.Path.String()
 		}
 		d.Exemptions = append(d.Exemptions, exemption)
-		ignored++
+		ignored, first = ignored+1, cmp.Or(first, rule)
 		return true
 	}
 	if len(d.Drifts) == 0 {
@@ -84,12 +95,15 @@ func ignore(d *finding.Draft, rules []*activeRule) (ignored int) {
 	}
 	d.Drifts = slices.DeleteFunc(d.Drifts, func(change drift.Drift) bool { return exempt(&change) })
 	if ignored > 0 && len(d.Drifts) == 0 {
-		passed := finding.Ignored.New("%s ignored by rule", prose.Count(ignored, "difference")).
-			On(d.Subject).WithObject(d.Ref)
-		passed.Check, passed.Cluster, passed.Exemptions = d.Check, d.Cluster, d.Exemptions
-		*d = *passed
+		passAsIgnored(d, ignored)
 	}
-	return ignored
+	return ignored, first
+}
+
+func passAsIgnored(d *finding.Draft, differences int) {
+	passed := finding.Ignored.New("%s ignored by rule", prose.Count(differences, "difference")).On(d.Subject).WithObject(d.Ref)
+	passed.Check, passed.Cluster, passed.Unit, passed.Exemptions = d.Check, d.Cluster, d.Unit, d.Exemptions
+	*d = *passed
 }
 
 // firstCovering returns the first rule that covers a change, or nil, and marks all that do as used.

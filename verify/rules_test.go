@@ -81,3 +81,57 @@ func TestIgnoreRules(t *testing.T) {
 		Want:   expect.Findings{expect.Fail("field-changed"), expect.Warn("ignore-rule-expired").Says("2026-03-01")},
 	}})
 }
+
+func TestIgnoringAFindingIgnoresWhatFollowsFromIt(t *testing.T) {
+	// otherValues has Terraform ask for values that would change the ConfigMap.
+	otherValues := func(w *et.World) {
+		w.App.Intent.Values = et.YAML("replicas: 3")
+		w.App.Render.Have = w.App.Newest().Objects
+		w.App.Render.Want = et.Objects(et.WebYAML, et.With(et.SettingsYAML, "data: {level: debug}"))
+	}
+	failedUpgrade := func(w *et.World) {
+		w.Upgrade(w.App, et.WebYAML, et.SettingsYAML).Status = "failed"
+		w.Delete(et.Settings)
+	}
+	ignored := expect.Pass("ignored")
+	expect.Alarms(t, []expect.Row{{
+		Name:   "the objects that ignored values would change",
+		Policy: ignoring(config.Rule{Code: "values-differ"}),
+		Given:  otherValues,
+		Want:   expect.Findings{ignored, ignored.Says("render-differs follows from values-differ, ignored by line 3")},
+	}, {
+		Name:   "not while a part of the cause is left",
+		Policy: ignoring(config.Rule{Code: "values-differ", Path: fieldpath.MustParse("replicas")}),
+		Given: func(w *et.World) {
+			otherValues(w)
+			w.App.Intent.Values = et.YAML("{replicas: 3, size: 1}")
+		},
+		Want: expect.Findings{expect.Fail("values-differ").At("size"), expect.Fail("render-differs").CausedBy("values-differ")},
+	}, {
+		Name:   "effects of effects",
+		Policy: ignoring(config.Rule{Code: "apply-errored"}),
+		Given: func(w *et.World) {
+			failedUpgrade(w)
+			w.Run.Runs[0].Status, w.Run.Runs[0].ApplyStarted = "errored", true
+		},
+		Want: expect.Findings{ignored, ignored, ignored.Says("object-missing follows from release-failed")},
+	}, {
+		Name:   "not another release's faults, or pods that crash",
+		Policy: ignoring(config.Rule{Code: "release-failed", Release: "apps/web"}),
+		Given: func(w *et.World) {
+			failedUpgrade(w)
+			crashWeb(w)
+			w.Install("other", et.LoginYAML)
+			w.Delete(et.Login)
+		},
+		Want: expect.Findings{ignored, ignored, expect.Fail("object-missing").On("apps/other"), expect.Fail("crash-loop")},
+	}, {
+		Name:   "an accepted edit does not excuse a crash",
+		Policy: ignoring(config.Rule{Object: "Deployment/web"}),
+		Given: func(w *et.World) {
+			w.Edit(et.Web, "kubectl", "spec: {minReadySeconds: 1}")
+			crashWeb(w)
+		},
+		Want: expect.Findings{ignored, expect.Fail("crash-loop")},
+	}})
+}

@@ -65,7 +65,7 @@ func (s *settings) commonFlags(flags *pflag.FlagSet, postByDefault bool) {
 	flags.StringVar(&s.config, "config", "", "the configuration `file` (default: "+config.FileName+" in --dir)")
 	flags.BoolVar(&s.policy.Strict, "strict", false, "fail on warnings")
 	flags.BoolVar(&s.policy.HideValues, "hide-values", false, "show paths and never values, for a public repository")
-	flags.BoolVar(&s.verbose, "verbose", false, "show exemptions, whole values and progress")
+	flags.BoolVar(&s.verbose, "verbose", false, "show every check, note, finding and exemption, whole values, and progress")
 	flags.StringVar(&s.caFile, "ca-file", "", "a `file` of more certificate authorities to trust for HCP Terraform, git, charts and GitHub")
 	flags.DurationVar(&s.requestTimeout, "request-timeout", 30*time.Second, "how long a server may stay silent")
 }

@@ -42,7 +42,8 @@ type Problem struct {
 }
 
 // Right is the right to get and list one kind. Namespace is empty for the whole cluster.
-type Right struct{ Cluster, Namespace, Group, Resource string }
+// User is who the cluster took us for, if it said.
+type Right struct{ Cluster, Namespace, Group, Resource, User string }
 
 func (p *Problem) Error() string {
 	if p.Detail == "" {

@@ -158,6 +158,8 @@ type Render struct {
 	ChartVersion  string
 	// Limits says what the comparison leaves out.
 	Limits []string
+	// NotRendered says why only Helm's copy of the chart could be used, where --pull-charts is not the whole answer.
+	NotRendered string
 
 	// Want is compared with Have, which is Helm's manifest or, where that cannot be reproduced, a
 	// render of the stored chart. Both are nil when they were the same text.

@@ -17,7 +17,7 @@
       <failure message="What Terraform asks for would change Deployment/kube-system/metrics-server" type="render-differs">What Terraform asks for would change Deployment/kube-system/metrics-server&#xA;+ spec.template.spec.tolerations: [{&#34;key&#34;:&#34;CriticalAddonsOnly&#34;}]</failure>
     </testcase>
     <testcase classname="live" name="apps/api ConfigMap/apps/api field-changed">
-      <failure message="ConfigMap/apps/api differs from revision 7" type="field-changed">ConfigMap/apps/api differs from revision 7&#xA;! data[&#34;app.ini&#34;]:  # by kubectl-edit, 2026-12-24 18:30:00 UTC&#xA;-   level = info&#xA;+   level = debug&#xA;- immutable: false&#xA;+ immutable: true&#xA;- data.region: &#34;eu&#34;</failure>
+      <failure message="ConfigMap/apps/api differs from revision 7" type="field-changed">ConfigMap/apps/api differs from revision 7&#xA;! data[&#34;app.ini&#34;]:  # by kubectl-edit, 2026-12-24 18:30:00 UTC&#xA;@@ line 1 @@&#xA;    [log]&#xA;-   level = info&#xA;+   level = debug&#xA;    format = json&#xA;- immutable: false&#xA;+ immutable: true&#xA;- data.region: &#34;eu&#34;</failure>
     </testcase>
     <testcase classname="rollout" name="apps/web rolled-out">
       <system-out>revision 3 replaced 2 pods, 2m ago</system-out>

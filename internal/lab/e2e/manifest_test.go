@@ -173,7 +173,7 @@ func TestAVersionThatWasPublishedAgain(t *testing.T) {
 				return lab.Files{"infra/main.tf": strings.Replace(lab.Release("version = \"" + version + "\"\nrepository = \"" + address + "\"\n" + values)["infra/main.tf"], "../charts/app", "app", 1)}
 			}
 			s.Deploy(root(tolerated))
-			s.Chain().Is(0).Says("Helm's manifest stands for the render")
+			s.Chain().Is(0).Says("- manifest skipped: the chart is not in git; --pull-charts renders it")
 			s.Chain("--pull-charts").Is(0).Says("1.0.0 renders to what Helm stored")
 
 			publish(lab.Files{"source/templates/extra.yaml": configMap("extra", "  a: b")})

@@ -128,6 +128,7 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 	if len(source.Missing) > 0 {
 		render = r.FromRecord()
 		render.ChartVersion, render.EditedFiles, render.Skipped = source.Version, r.Edited(source), ""
+		render.NotRendered = "the chart's dependencies are not vendored; its own files are as Helm has them"
 		render.Limits = []string{"Its dependencies " + strings.Join(source.Missing, ", ") + " are not vendored, so only the chart's own templates and defaults were compared. --pull-charts renders it whole."}
 		return render
 	}

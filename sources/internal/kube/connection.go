@@ -43,8 +43,9 @@ func Open(kubeconfig, context string, network httpx.Network, vars env.Vars) *Con
 	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig, Precedence: defaultKubeconfigs(vars)}
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
 	config, err := loader.ClientConfig()
+	raw, _ := loader.RawConfig() // err says the same, if it cannot be loaded
 	if clientcmd.IsEmptyConfig(err) {
-		return Unreachable(context, &evidence.Problem{Summary: "No kubeconfig was found", Remedy: "Set KUBECONFIG, or give --kubeconfig."})
+		return Unreachable(context, noServer(raw, cmp.Or(context, raw.CurrentContext)))
 	} else if err != nil {
 		return Unreachable(context, &evidence.Problem{
 			Summary: "The kubeconfig cannot be used", Detail: err.Error(), Remedy: "Check --kubeconfig and --context.",
@@ -53,13 +54,31 @@ func Open(kubeconfig, context string, network httpx.Network, vars env.Vars) *Con
 	if plugin := config.ExecProvider; plugin != nil {
 		plugin.Env = append(pluginVariables(vars), plugin.Env...)
 	}
-	raw, _ := loader.RawConfig() // it has been loaded already
 	connection := New(cmp.Or(context, raw.CurrentContext, "in-cluster"), config, network)
 	connection.Identity.Kubeconfig = kubeconfig
 	if context != raw.CurrentContext {
 		connection.Identity.Context = context
 	}
 	return connection
+}
+
+// noServer says why a kubeconfig leads to no server. client-go has one error for all of these.
+func noServer(config clientcmdapi.Config, context string) *evidence.Problem {
+	chosen := config.Contexts[context]
+	problem := &evidence.Problem{Remedy: "Correct the kubeconfig, or choose another context with --context."}
+	switch {
+	case clientcmdapi.IsConfigEmpty(&config):
+		problem.Summary, problem.Remedy = "No kubeconfig was found", "Set KUBECONFIG, or give --kubeconfig."
+	case chosen == nil:
+		problem.Summary, problem.Remedy = "The kubeconfig has no current context", "Choose one with --context."
+	case chosen.Cluster == "":
+		problem.Summary = "The kubeconfig's context " + context + " names no cluster"
+	case config.Clusters[chosen.Cluster] == nil:
+		problem.Summary = "Context " + context + " names the cluster " + chosen.Cluster + ", which the kubeconfig lacks"
+	default:
+		problem.Summary = "The kubeconfig's cluster " + chosen.Cluster + " has no server"
+	}
+	return problem
 }
 
 func defaultKubeconfigs(vars env.Vars) []string {

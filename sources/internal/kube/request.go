@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
+	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -162,9 +164,23 @@ func Get[T any](ctx context.Context, c *Client, q Query, name string) (*T, error
 // ErrForbidden is in the chain of an error that more rights would fix.
 var ErrForbidden = errors.New("forbidden")
 
+const anonymous = "system:anonymous"
+
+var userInRefusal = regexp.MustCompile(`User ("(?:[^"\\]|\\.)*") cannot `)
+
+// refusedUser returns who an API server says was refused, or "". Asking it outright would take a POST.
+func refusedUser(err error) string {
+	match := userInRefusal.FindStringSubmatch(err.Error())
+	if match == nil {
+		return ""
+	}
+	user, _ := strconv.Unquote(match[1]) // empty if it is malformed
+	return user
+}
+
 func (c *Client) explain(err error, verb string, q Query) error {
 	what, where, role := q.Resource.Plural, "across the cluster", "a ClusterRole"
-	right := evidence.Right{Cluster: c.Cluster.Name, Group: q.Resource.Group(), Resource: what}
+	right := evidence.Right{Cluster: c.Cluster.Name, Group: q.Resource.Group(), Resource: what, User: refusedUser(err)}
 	if q.Resource.Namespaced && q.Namespace != "" {
 		right.Namespace = q.Namespace
 		where, role = "in namespace "+q.Namespace, "a Role in that namespace"
@@ -172,6 +188,12 @@ func (c *Client) explain(err error, verb string, q Query) error {
 	switch {
 	case apierrors.IsUnauthorized(err):
 		return c.unauthorized()
+	case apierrors.IsForbidden(err) && right.User == anonymous:
+		// Granting the right would give it to anyone who can reach the cluster.
+		return errors.Join(ErrForbidden, &evidence.Problem{
+			Summary: "Cluster " + c.Cluster.Name + " takes us for an anonymous user",
+			Remedy:  "Give the kubeconfig's user a token, a certificate or a credential plugin.",
+		})
 	case apierrors.IsForbidden(err):
 		return errors.Join(ErrForbidden, &evidence.Problem{
 			Summary: fmt.Sprintf("Cluster %s does not let us %s %s %s", c.Cluster.Name, verb, what, where),

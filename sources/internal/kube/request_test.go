@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
@@ -71,5 +72,23 @@ func TestNothingButAGetReachesTheCluster(t *testing.T) {
 	}
 	if !strings.Contains(fmt.Sprint(err), "only reads") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestARefusalNamesTheUserUnlessThatIsEveryone(t *testing.T) {
+	refuse := func(user string) *evidence.Problem {
+		client := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			message := fmt.Sprintf(`pods is forbidden: User %q cannot list resource "pods"`, user)
+			http.Error(w, fmt.Sprintf(`{"kind": "Status", "reason": "Forbidden", "message": %q}`, message), http.StatusForbidden)
+		})
+		_, err := List[int](t.Context(), client, Query{Resource: pods, Namespace: "apps"})
+		return evidence.AsProblem(err)
+	}
+	want := evidence.Right{Cluster: "test", Namespace: "apps", Resource: "pods", User: `CORP\ann "b"`}
+	if got := refuse(want.User).Denied; got == nil || *got != want {
+		t.Errorf("got %+v", got)
+	}
+	if got := refuse("system:anonymous"); got.Denied != nil || !strings.Contains(got.Summary, "anonymous") {
+		t.Errorf("got %+v", got)
 	}
 }

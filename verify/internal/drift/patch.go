@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
@@ -58,7 +60,21 @@ func Patch(live map[string]any, drifts []Drift) string {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(operations) // the values came from JSON
-	return strings.TrimSpace(text.String())
+	return escapeFragile(strings.TrimSpace(text.String()))
+}
+
+// escapeFragile rewrites as JSON escapes the characters that a log, a page or a clipboard may alter.
+// Those beyond U+FFFF stay, since kubectl reads a patch as YAML, which refuses surrogate pairs.
+func escapeFragile(patch string) string {
+	var b strings.Builder
+	for _, r := range patch {
+		if r <= '~' || r > '\uffff' || unicode.IsLetter(r) {
+			b.WriteRune(r)
+		} else {
+			fmt.Fprintf(&b, `\u%04x`, r)
+		}
+	}
+	return strings.ReplaceAll(b.String(), "##[", `#\u0023[`)
 }
 
 // patchOrder keeps every position valid: deep before shallow, and within a list, replacements,

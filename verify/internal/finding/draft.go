@@ -22,6 +22,8 @@ type Draft struct {
 	Code     Code
 	Verdict  Verdict
 	CausedBy Code
+	// Cause is the finding that CausedBy means, where that was found by comparing all findings.
+	Cause *Draft
 	// Until is set on a pending finding that only waits for time to pass, and says when it will have.
 	Until time.Time
 

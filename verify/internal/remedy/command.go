@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/shell"
@@ -21,7 +22,7 @@ const Wait = "Wait, or raise --timeout."
 func Command(words ...string) string {
 	safe := make([]string, len(words))
 	for i, word := range words {
-		safe[i] = prose.Sanitize(word)
+		safe[i] = strings.ReplaceAll(word, "\n", " ")
 	}
 	return indent + shell.Join(safe...)
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/drift"
-	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
 // ignoreRules returns the YAML that ignores one manager's drifts, and nothing else. It is indented
@@ -16,22 +16,12 @@ func ignoreRules(ref evidence.Ref, drifts []drift.Drift) string {
 	lines := []string{"  ignore:"}
 	for _, d := range drifts {
 		lines = append(lines, fmt.Sprintf("  - {object: %s, path: %s, manager: %s, reason: %s}",
-			yamlString(literalGlob(ref.String())), yamlString(d.Path.String()),
-			yamlString(literalGlob(d.Manager)), yamlString(d.Manager+" is meant to write it")))
+			remedy.YAMLString(literalGlob(ref.String())), remedy.YAMLString(d.Path.String()),
+			remedy.YAMLString(literalGlob(d.Manager)), remedy.YAMLString(d.Manager+" is meant to write it")))
 	}
 	return strings.Join(lines, "\n")
 }
 
-var (
-	globSyntax = regexp.MustCompile(`[*?\[\]{}\\]`)
-	plainYAML  = regexp.MustCompile(`^[A-Za-z][\w ./-]*\w$`)
-)
+var globSyntax = regexp.MustCompile(`[*?\[\]{}\\]`)
 
 func literalGlob(name string) string { return globSyntax.ReplaceAllString(name, `\$0`) }
-
-func yamlString(text string) string {
-	if plainYAML.MatchString(text) && !strings.EqualFold(text, "null") {
-		return text
-	}
-	return "'" + strings.ReplaceAll(prose.Sanitize(text), "'", "''") + "'"
-}

@@ -90,8 +90,10 @@ func noDifference(release *evidence.Release) *finding.Draft {
 	case release.Intent == nil || !intent.Matches(release, release.Newest()):
 		return finding.NotChecked.New(
 			"the release is not as Terraform asks, and no effect of that on its objects was found")
+	case release.Render.NotRendered != "":
+		return finding.NotChecked.New("%s", release.Render.NotRendered)
 	case release.Render.Origin == evidence.FromRecord:
-		d := finding.RendersTheSame.New("chart, version and values agree, so Helm's manifest stands for the render")
+		d := finding.NotChecked.New("the chart is not in git; --pull-charts renders it")
 		if reusedDefaults(release) {
 			d.WithNotes("With reuse_values, Helm keeps the defaults of the chart that was first installed. " +
 				"--pull-charts shows whether this version has others.")

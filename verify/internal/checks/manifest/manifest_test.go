@@ -36,6 +36,10 @@ func TestManifest(t *testing.T) {
 		Given: rendered(evidence.Render{Limits: []string{"Hooks are not compared."}}),
 		Want:  expect.Findings{expect.Pass("renders-the-same").Says("charts/web at ccccccc", "Hooks are not compared.")},
 	}, {
+		Name:  "a chart that was not rendered gets no tick",
+		Given: func(w *et.World) { w.App.Render.NotRendered = "its dependencies are not vendored" },
+		Want:  expect.Findings{expect.Skipped("skipped").Says("not vendored")},
+	}, {
 		Name:  "a template was edited under the same version",
 		Given: rendered(evidence.Render{Want: debug, Stored: unchanged, Edited: true}),
 		Want: expect.Findings{expect.Fail("chart-changed").Object("ConfigMap/apps/settings").At("data.level").

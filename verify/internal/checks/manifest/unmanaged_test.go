@@ -64,7 +64,7 @@ func TestCRDs(t *testing.T) {
 			w.App.Render.Origin = evidence.FromRecord
 			w.App.Intent.Repository, w.App.Intent.Chart = "https://me:canary@charts.example.test", "web"
 		}),
-		Want: expect.Findings{same, outdated.Says("The cluster lacks").Command(
+		Want: expect.Findings{expect.Skipped("skipped").Says("--pull-charts renders it"), outdated.Says("The cluster lacks").Command(
 			`dir=$(mktemp -d) && helm pull web --repo https://charts.example.test --version 1.0.0 ` +
 				`--untar --untardir "$dir" && ` + apply + `"$dir"/web/crds/w.yaml`)},
 	}, {

@@ -53,6 +53,13 @@ func TestDeployment(t *testing.T) {
 		Given: func(w *et.World) { upgradeWeb(w, "metadata: {labels: {team: ops}}") },
 		Want:  expect.Findings{expect.Pass("rolled-out").Says("changed 1 object and no pods")},
 	}, {
+		Name: "scaled",
+		Given: func(w *et.World) {
+			w.App.Newest().Objects[et.Web].Body["spec"].(map[string]any)["replicas"] = int64(1)
+			upgradeWeb(w, "{}")
+		},
+		Want: expect.Findings{expect.Pass("rolled-out").Says("revision 2 scaled Deployment/apps/web from 1 to 2, 20m ago")},
+	}, {
 		Name:  "the controller has not seen the spec",
 		Given: func(w *et.World) { w.Mutate(et.Web, "metadata: {generation: 2}") },
 		Want:  expect.Findings{expect.Pending("rollout-in-progress").Says("not yet seen")},

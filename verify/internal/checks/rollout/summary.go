@@ -83,8 +83,30 @@ func summarize(in checks.Input, unit *evidence.Unit, workloads []*workload) stri
 			return newest.Name + " changed nothing"
 		}
 		did = "changed " + prose.Count(changed, "object") + " and no pods"
+		if resized := resizes(newest, before); len(resized) > 0 {
+			did = "scaled " + prose.List(resized)
+			if others := changed - len(resized); others > 0 {
+				did += ", and changed " + prose.Count(others, "other object")
+			}
+		}
 	}
 	return fmt.Sprintf("%s %s, %s", newest.Name, did, in.Ago(newest.Created))
+}
+
+// resizes describes each object whose declared number of replicas a version changed.
+func resizes(version, before *evidence.Desired) (resized []string) {
+	size := func(of *evidence.Desired, ref evidence.Ref) string {
+		if replicas := evidence.Dig(of.Objects.Body(ref), "spec", "replicas"); replicas != nil {
+			return fmt.Sprint(replicas)
+		}
+		return "an undeclared size"
+	}
+	for _, ref := range version.Objects.Refs() {
+		if from, to := size(before, ref), size(version, ref); before.Objects[ref] != nil && from != to {
+			resized = append(resized, fmt.Sprintf("%s from %s to %s", ref, from, to))
+		}
+	}
+	return resized
 }
 
 // changedObjects counts the objects that a version created, changed or deleted.

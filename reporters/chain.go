@@ -1,0 +1,124 @@
+package reporters
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rollcall/rollcall/verify"
+)
+
+// link is one row of the chain. A check has a row for each kind of problem that it found.
+type link struct {
+	check   string
+	verdict verify.Verdict
+	summary string
+	// first marks the first broken link of its subjects, and follows one that only shows an earlier cause.
+	first, follows bool
+}
+
+// passedAs is what a check's row says of several subjects that pass.
+var passedAs = map[string]string{
+	"release": "deployed", "manifest": "rendered as Helm stored", "live": "in sync", "rollout": "rolled out", "nodes": "as declared",
+}
+
+func chainOf(findings verify.Findings, roots []problem, verbose bool) []link {
+	var chain []link
+	broken := brokenSubjects(findings)
+	for _, ofCheck := range groupBy(findings, func(f verify.Finding) string { return f.Check }) {
+		check := ofCheck[0].Check
+		// That a later check skipped a broken release is no news, where the check has anything else to say.
+		rest := ofCheck.Where(func(f verify.Finding) bool { return f.Verdict != verify.Skipped || !broken[subjectOf(f)] })
+		if len(rest) > 0 && !verbose {
+			ofCheck = rest
+		}
+		rows := problemRows(check, roots)
+		if follower, exists := followerRow(ofCheck, roots); exists && !slices.ContainsFunc(rows, blocks) {
+			rows = slices.Insert(rows, 0, follower)
+		}
+		if len(rows) == 0 && (verbose || applies(ofCheck)) {
+			rows = quietRows(ofCheck)
+		}
+		chain = append(chain, rows...)
+	}
+	return chain
+}
+
+func blocks(k link) bool { return k.verdict.Blocks() }
+
+// applies is false for a check that had nothing to look at. One that skipped a subject says why.
+func applies(findings verify.Findings) bool {
+	return slices.ContainsFunc(findings, func(f verify.Finding) bool { return f.Verdict != verify.Skipped || f.Subject != "" })
+}
+
+func problemRows(check string, roots []problem) []link {
+	type kind struct {
+		code    string
+		verdict verify.Verdict
+		first   bool
+	}
+	own := slices.DeleteFunc(slices.Clone(roots), func(p problem) bool { return p.Check != check })
+	var rows []link
+	for _, alike := range groupBy(own, func(p problem) kind { return kind{code: p.Code, verdict: p.Verdict, first: p.first} }) {
+		p := alike[0]
+		rows = append(rows, link{
+			check: check, verdict: p.Verdict, first: p.first, summary: prefix(nameSubjects(findingsOf(alike)), p.Code),
+		})
+	}
+	return rows
+}
+
+// followerRow is for a check whose findings are shown under their causes.
+func followerRow(findings verify.Findings, roots []problem) (row link, exists bool) {
+	row = link{check: findings[0].Check, verdict: findings.Verdict(), follows: true}
+	var causes []string
+	for _, root := range roots {
+		at := slices.IndexFunc(root.effects, func(f verify.Finding) bool { return f.Check == row.check })
+		if at >= 0 && !slices.Contains(causes, root.effects[at].CausedBy) {
+			causes = append(causes, root.effects[at].CausedBy)
+		}
+	}
+	row.summary = "follows from " + list(causes, 2)
+	return row, len(causes) > 0
+}
+
+// maxSkippedRows bounds the reasons for skipping that one check shows.
+const maxSkippedRows = 3
+
+// quietRows is for a check in which nothing needs attention. What it skipped never shares a row with a tick.
+func quietRows(findings verify.Findings) []link {
+	passed := findings.Where(func(f verify.Finding) bool {
+		return f.Verdict == verify.Pass && f.Code != "tags-not-resolved" && f.Code != "ignored"
+	})
+	ignored := findings.Where(func(f verify.Finding) bool { return f.Code == "ignored" })
+	skipped := findings.Where(func(f verify.Finding) bool { return f.Verdict == verify.Skipped && f.Subject != "" })
+	check := findings[0].Check
+	var rows []link
+	add := func(verdict verify.Verdict, summary string) {
+		rows = append(rows, link{check: check, verdict: verdict, summary: summary})
+	}
+	switch {
+	case len(bySubject(passed)) > 1:
+		add(verify.Pass, countSubjects(passed)+" "+cmp.Or(passedAs[check], "pass"))
+	case len(passed) > 0 && len(skipped) > 0:
+		add(verify.Pass, prefix(passed[0].Subject, passed[0].Summary))
+	case len(passed) > 0:
+		add(verify.Pass, passed[0].Summary)
+	case len(ignored) > 0:
+		add(verify.Pass, ignored[0].Summary)
+	case len(skipped) == 0:
+		add(verify.Skipped, "skipped: "+findings[0].Summary)
+	}
+	reasons := groupBy(skipped, func(f verify.Finding) string { return f.Summary })
+	if len(rows) == 0 && len(reasons) == 1 {
+		add(verify.Skipped, "skipped: "+skipped[0].Summary)
+		return rows
+	}
+	for i, alike := range reasons {
+		if i == maxSkippedRows {
+			add(verify.Skipped, "skipped for "+nameSubjects(slices.Concat(reasons[i:]...))+" too; the JSON report says why")
+			break
+		}
+		add(verify.Skipped, "skipped for "+nameSubjects(alike)+": "+alike[0].Summary)
+	}
+	return rows
+}

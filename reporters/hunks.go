@@ -1,0 +1,144 @@
+package reporters
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/aymanbagabas/go-udiff/lcs"
+)
+
+const (
+	contextLines = 1
+	// contextRunes is how much of a long line stays on each side of a difference.
+	contextRunes = 24
+	// Where a diff is limited, it has up to shownHunks, and up to shownRun lines of one sign in a row.
+	shownHunks = 5
+	shownRun   = 8
+)
+
+// hunks compares two texts line by line. With a width above 0, it shortens lines and the diff.
+func hunks(want, got string, width int) []string {
+	if !strings.HasSuffix(want, "\n") && !strings.HasSuffix(got, "\n") {
+		want, got = want+"\n", got+"\n" // a final newline is worth a word only where they differ in it
+	}
+	diff, err := udiff.ToUnifiedDiff("", "", want, udiff.Lines(want, got), contextLines)
+	if err != nil {
+		return []string{"  the texts cannot be compared: " + err.Error()}
+	}
+	var lines []string
+	for i, hunk := range diff.Hunks {
+		if width > 0 && i == shownHunks {
+			return append(lines, "  … and "+count(len(diff.Hunks)-i, "more hunk"))
+		}
+		lines = append(lines, fmt.Sprintf("@@ line %d @@", hunk.FromLine))
+		shown := hunkLines(hunk.Lines, width)
+		if limit := shownHunks * shownRun; width > 0 && len(shown) > limit {
+			shown = append(shown[:limit], "  … and more")
+		}
+		lines = append(lines, shown...)
+	}
+	return lines
+}
+
+func hunkLines(lines []udiff.Line, width int) (shown []string) {
+	var removed, added []string
+	flush := func() {
+		shown = slices.Concat(shown, side("-", removed, added, width), side("+", added, removed, width))
+		removed, added = nil, nil
+	}
+	for _, line := range lines {
+		content, ended := strings.CutSuffix(line.Content, "\n")
+		if content = visible(content); !ended {
+			content += " (no newline at the end)"
+		}
+		switch line.Kind {
+		case udiff.Delete:
+			removed = append(removed, content)
+		case udiff.Insert:
+			added = append(added, content)
+		case udiff.Equal:
+			flush()
+			shown = append(shown, "    "+cut(content, width))
+		}
+	}
+	flush()
+	return shown
+}
+
+// side shows the removed or the added lines of one edit, each against the likeliest of the others.
+func side(sign string, lines, others []string, width int) (shown []string) {
+	for i, line := range lines {
+		if width > 0 && i == shownRun {
+			return append(shown, sign+"   … "+count(len(lines)-i, "more line"))
+		}
+		counterpart, longest := "", -1
+		for _, other := range others[min(max(i-shownRun, 0), len(others)):min(i+shownRun, len(others))] {
+			if shared := sharedStart(line, other); shared > longest {
+				counterpart, longest = other, shared
+			}
+		}
+		shown = append(shown, sign+"   "+contrast(line, counterpart, width))
+	}
+	return shown
+}
+
+func sharedStart(a, b string) (bytes int) {
+	for bytes < min(len(a), len(b)) && a[bytes] == b[bytes] {
+		bytes++
+	}
+	return bytes
+}
+
+// contrast shows a line so that where it differs from another can be seen. With a width above 0 that
+// either exceeds, it leaves out the long stretches that they share.
+func contrast(line, other string, width int) string {
+	ours, theirs := []rune(line), []rune(other)
+	tooLong := width > 0 && max(len(ours), len(theirs)) > width
+	var b strings.Builder
+	shared := func(runes []rune, keepStart, keepEnd int) {
+		if tooLong && len(runes) > keepStart+keepEnd+1 {
+			runes = slices.Concat(runes[:keepStart], []rune("…"), runes[len(runes)-keepEnd:])
+		}
+		b.WriteString(string(runes))
+	}
+	if other == "" || line == other {
+		return cut(line, width)
+	}
+	from := 0
+	for _, edit := range differences(ours, theirs) {
+		shared(ours[from:edit.Start], contextRunes, contextRunes)
+		changed, replacement := string(ours[edit.Start:edit.End]), string(theirs[edit.ReplStart:edit.ReplEnd])
+		if mayPassFor(changed, replacement) {
+			changed = escapeRunes(changed, notASCII)
+		}
+		b.WriteString(changed)
+		from = edit.End
+	}
+	shared(ours[from:], contextRunes, 0)
+	return cut(b.String(), width)
+}
+
+// differences first sets aside what two lines start with. The library bounds its search, and
+// beyond that bound it may call all of a line changed.
+func differences(a, b []rune) []lcs.Diff {
+	start := 0
+	for start < min(len(a), len(b)) && a[start] == b[start] {
+		start++
+	}
+	edits := lcs.DiffRunes(a[start:], b[start:])
+	for i, e := range edits {
+		edits[i] = lcs.Diff{Start: start + e.Start, End: start + e.End, ReplStart: start + e.ReplStart, ReplEnd: start + e.ReplEnd}
+	}
+	return edits
+}
+
+func notASCII(r rune) bool { return r > unicode.MaxASCII }
+
+// mayPassFor reports whether a character stands where an ASCII one did, as a Cyrillic а or a dash may.
+func mayPassFor(changed, original string) bool {
+	return utf8.RuneCountInString(changed) == 1 && len(original) == 1
+}

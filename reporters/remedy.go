@@ -1,0 +1,74 @@
+package reporters
+
+import (
+	"slices"
+	"strings"
+)
+
+// The languages of a remedy's blocks.
+const (
+	shellBlock = "sh"
+	yamlBlock  = "yaml"
+)
+
+// block is a line of prose, which has no language, or lines to paste.
+type block struct {
+	language string
+	lines    []string
+	// others are the lines that do the same for the problems that are alike.
+	others []string
+}
+
+func remedyBlocks(remedy string) []block {
+	var blocks []block
+	for line := range strings.SplitSeq(remedy, "\n") {
+		code, isCode := strings.CutPrefix(line, "  ")
+		last := len(blocks) - 1
+		switch {
+		case line == "":
+		case !isCode:
+			blocks = append(blocks, block{lines: []string{line}})
+		case code == "ignore:":
+			blocks = append(blocks, block{language: yamlBlock, lines: []string{code}})
+		case last >= 0 && blocks[last].language != "":
+			blocks[last].lines = append(blocks[last].lines, code)
+		default:
+			blocks = append(blocks, block{language: shellBlock, lines: []string{code}})
+		}
+	}
+	return blocks
+}
+
+// remedy is the fix for a problem and for all that are alike.
+func (p problem) remedy() []block {
+	blocks := remedyBlocks(p.Remedy)
+	for _, other := range p.alike {
+		// Being alike, it has blocks of the same languages in the same order.
+		for i, theirs := range remedyBlocks(other.Remedy) {
+			ours := &blocks[i]
+			for _, line := range theirs.lines {
+				if ours.language != "" && !slices.Contains(ours.lines, line) && !slices.Contains(ours.others, line) {
+					ours.others = append(ours.others, line)
+				}
+			}
+		}
+	}
+	for _, grant := range p.grants {
+		lead := "To grant what is missing, have an administrator of cluster " + grant.Cluster + " give this to kubectl apply:"
+		blocks = append(blocks, block{lines: []string{lead}}, block{language: yamlBlock, lines: strings.Split(grant.Manifest, "\n")})
+	}
+	if len(p.grants) > 0 {
+		blocks = append(blocks, block{lines: []string{
+			"What that lets rollcall see may need more rights. docs/examples/rbac.yaml grants the usual ones at once.",
+		}})
+	}
+	return blocks
+}
+
+// size is the number of bytes in lines.
+func size(lines []string) (bytes int) {
+	for _, line := range lines {
+		bytes += len(line) + len("\n")
+	}
+	return bytes
+}

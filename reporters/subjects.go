@@ -1,0 +1,106 @@
+package reporters
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rollcall/rollcall/verify"
+)
+
+// subject tells apart two releases of one name in different clusters.
+type subject struct{ cluster, name string }
+
+func subjectOf(f verify.Finding) subject { return subject{cluster: f.Cluster, name: f.Subject} }
+
+func brokenSubjects(findings verify.Findings) map[subject]bool {
+	broken := map[subject]bool{}
+	for _, f := range findings {
+		if f.Verdict.Blocks() {
+			broken[subjectOf(f)] = true
+		}
+	}
+	return broken
+}
+
+const release = "release"
+
+// kindOf also serves reports that were saved before findings had a subjectKind.
+func kindOf(f verify.Finding) string {
+	switch {
+	case f.SubjectKind != "":
+		return f.SubjectKind
+	case f.Check == "nodes":
+		return "node group"
+	case f.Check == "branch", f.Check == "run", f.Check == "rancher", f.Check == "gate":
+		return "subject"
+	}
+	return release
+}
+
+// bySubject keeps the first finding of each subject.
+func bySubject(findings verify.Findings) verify.Findings {
+	seen := map[subject]bool{}
+	return findings.Where(func(f verify.Finding) bool {
+		isNew := f.Subject != "" && !seen[subjectOf(f)]
+		seen[subjectOf(f)] = true
+		return isNew
+	})
+}
+
+// countSubjects returns "12 releases and 500 resources".
+func countSubjects(findings verify.Findings) string {
+	var counts []string
+	for _, group := range groupBy(bySubject(findings), kindOf) {
+		counts = append(counts, count(len(group), kindOf(group[0])))
+	}
+	return strings.Join(counts, " and ")
+}
+
+// nameSubjects names one or two subjects, and counts more.
+func nameSubjects(findings verify.Findings) string {
+	switch distinct := bySubject(findings); len(distinct) {
+	case 0:
+		return ""
+	case 1:
+		return distinct[0].Subject
+	case 2:
+		if distinct[0].Subject != distinct[1].Subject {
+			return distinct[0].Subject + " and " + distinct[1].Subject
+		}
+	}
+	return countSubjects(findings)
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// list names up to limit items, and counts the rest.
+func list(items []string, limit int) string {
+	if left := len(items) - limit; left > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), left)
+	}
+	return strings.Join(items, ", ")
+}
+
+// prefix puts a label, if there is one, before a text.
+func prefix(label, text string) string { return strings.TrimPrefix(label+": "+text, ": ") }
+
+// groupBy keeps the order of the items, within each group and among the groups' first.
+func groupBy[Items ~[]Item, Item any, Key comparable](items Items, keyOf func(Item) Key) []Items {
+	var groups []Items
+	position := map[Key]int{}
+	for _, item := range items {
+		key := keyOf(item)
+		at, known := position[key]
+		if !known {
+			at, position[key] = len(groups), len(groups)
+			groups = append(groups, nil)
+		}
+		groups[at] = append(groups[at], item)
+	}
+	return groups
+}

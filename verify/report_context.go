@@ -1,0 +1,26 @@
+package verify
+
+import (
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// addContext gives each finding the names that relate it to others. The drafts are in the same order.
+func addContext(findings Findings, drafts []*finding.Draft) {
+	for i, d := range drafts {
+		f := &findings[i]
+		if d.Unit != nil {
+			f.SubjectKind, f.Address = d.Unit.Noun, prose.Sanitize(d.Unit.Address)
+		}
+		if d.Cause != nil && d.Cause.Subject != d.Subject {
+			f.CausedBySubject = prose.Sanitize(d.Cause.Subject)
+		}
+		if right := d.Denied; right != nil {
+			f.Denied = &Right{
+				Namespace: prose.Sanitize(right.Namespace),
+				Group:     prose.Sanitize(right.Group),
+				Resource:  prose.Sanitize(right.Resource),
+			}
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package verify
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+)
+
+// ignoredCause is a finding as it was before a rule took all of it out.
+type ignoredCause struct {
+	*finding.Draft
+	rule *activeRule
+}
+
+// ignoreEffects takes out what follows from the ignored findings and from nothing else, and counts it.
+func ignoreEffects(drafts []*finding.Draft, causes []ignoredCause) (ignored int) {
+	// An effect may have effects of its own, or a second cause that a later round takes out.
+	for progress := len(causes) > 0; progress; {
+		progress = false
+		for _, effect := range drafts {
+			if !canBeIgnored(effect) {
+				continue
+			}
+			at := slices.IndexFunc(causes, func(cause ignoredCause) bool { return onlyRestates(effect, cause.Draft) })
+			stillExplains := func(cause *finding.Draft) bool { return cause != effect && onlyRestates(effect, cause) }
+			if at < 0 || slices.ContainsFunc(drafts, stillExplains) {
+				continue
+			}
+			cause, original := causes[at], *effect
+			effect.Exemptions = append(effect.Exemptions, finding.Exemption{
+				Object: effect.Object(),
+				Reason: fmt.Sprintf("%s follows from %s, ignored by line %d: %s",
+					effect.Code.Name, cause.Code.Name, cause.rule.Line, cause.rule.Reason),
+			})
+			count := max(len(effect.Drifts), 1)
+			passAsIgnored(effect, count)
+			causes = append(causes, ignoredCause{Draft: &original, rule: cause.rule})
+			ignored, progress = ignored+count, true
+		}
+	}
+	return ignored
+}
+
+var (
+	replicasField = fieldpath.MustParse("spec.replicas")
+	pausedField   = fieldpath.MustParse("spec.paused")
+)
+
+// onlyRestates reports whether a finding is another's fault, seen further down the chain. It is stricter
+// than explains, which only decides where a finding is shown: an edit may be why pods crash, but
+// whoever accepts the edit has not accepted the crash.
+func onlyRestates(effect, cause *finding.Draft) bool {
+	edits := func(field fieldpath.Path) bool {
+		return slices.ContainsFunc(cause.Drifts, func(each drift.Drift) bool { return field.Covers(each.Path) })
+	}
+	switch {
+	case !cause.Verdict.Blocks():
+		return false
+	case effect.CausedBy == cause.Code:
+		// The check itself has named the cause.
+		return cause.Unit == nil || sameUnit(cause, effect) && cause.Ref == effect.Ref
+	case effect.Is(finding.StateDiffers):
+		return cause.Check == checkRelease && sameUnit(cause, effect)
+	case !explains(cause, effect):
+		return false
+	case cause.Check == checkLive:
+		stopped := effect.Is(finding.ScaledToZero) && edits(replicasField)
+		paused := effect.Is(finding.RolloutPaused) && edits(pausedField)
+		return sameUnit(cause, effect) && (stopped || paused)
+	}
+	return effect.Check != checkRollout || effect.Is(finding.RolloutExpected)
+}
+
+func sameUnit(a, b *finding.Draft) bool {
+	return a.Unit != nil && b.Unit != nil && a.Unit.Key() == b.Unit.Key()
+}
