@@ -185,7 +185,7 @@ func TestMissingRightsAreOneBlockOfYAML(t *testing.T) {
 	}
 	report := judged(w)
 	for _, shown := range []string{textOf(t, report, Style{}), markdown(report, Links{}, maxSummary)} {
-		occurs(t, shown, map[string]int{"kind: List": 1, "resources: [deployments]": 1, "kind: RoleBinding": 3, "Add this rule": 0})
+		occurs(t, shown, map[string]int{"kind: List": 1, "deployments, replicasets]": 1, "kind: RoleBinding": 3, "Add this rule": 0})
 	}
 	occurs(t, markdown(report, Links{}, maxSummary), map[string]int{"```yaml": 1, "```sh": 0})
 

@@ -128,6 +128,10 @@ func gatherRights(problems []problem, grants []verify.Grant) []problem {
 	if len(denied) > 1 {
 		all.Subject, all.Object, all.Location = nameSubjects(findingsOf(denied)), "", nil
 	}
+	// One that has no subject is about more than those that do.
+	if slices.ContainsFunc(denied, func(p problem) bool { return p.Subject == "" }) {
+		all.Subject = ""
+	}
 	if reasons := groupBy(denied, func(p problem) string { return p.Summary }); len(reasons) > 1 {
 		var kinds []string
 		for _, alike := range groupBy(denied, func(p problem) string { return p.Denied.Resource }) {

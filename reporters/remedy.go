@@ -59,7 +59,7 @@ func (p problem) remedy() []block {
 	}
 	if len(p.grants) > 0 {
 		blocks = append(blocks, block{lines: []string{
-			"What that lets rollcall see may need more rights. docs/examples/rbac.yaml grants the usual ones at once.",
+			"It includes what rollcall usually reads next. If that shows other kinds, the next run names them.",
 		}})
 	}
 	return blocks

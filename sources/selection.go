@@ -112,8 +112,17 @@ func searchCluster(ctx context.Context, client *kube.Client, patterns []string) 
 		namespace, names := narrowest(pattern)
 		index, err := helm.ReadIndex(ctx, client, namespace, names, false)
 		if err != nil && (names == nil || len(index) == 0) {
-			found.problem = evidence.AsProblem(err)
-			return found
+			// After a refusal the other namespaces are still asked, so that one grant covers them all.
+			switch problem := evidence.AsProblem(err); {
+			case problem.Denied == nil:
+				found.problem = problem
+				return found
+			case found.problem == nil:
+				found.problem = problem
+			default:
+				found.problem.AlsoDenied = append(found.problem.AlsoDenied, *problem.Denied)
+			}
+			continue
 		}
 		for id, entries := range index {
 			newest := entries[0]

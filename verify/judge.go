@@ -31,6 +31,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	secrets := newRedactor(ev, policy)
 	report.Findings = publish(secrets, drafts)
 	addContext(report.Findings, drafts)
+	mergePatches(report.Findings, drafts)
 	report.Grants = grants(drafts)
 	report.settlesAt = settlesAt(drafts)
 	report.Change = publishChange(in, secrets)

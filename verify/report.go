@@ -42,7 +42,8 @@ type Cluster struct {
 	Version string `json:"version,omitempty"`
 }
 
-// Grant is every right that was refused in one cluster, as YAML for kubectl apply.
+// Grant is YAML for kubectl apply. It gives every right that one cluster refused, and those that the
+// refused reads lead to.
 type Grant struct {
 	Cluster  string `json:"cluster"`
 	Manifest string `json:"manifest"`

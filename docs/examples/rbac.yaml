@@ -1,5 +1,22 @@
-# Reading Helm's records means reading Secrets, and RBAC cannot narrow that to Helm's own.
-# Bind this role in each release's namespace, so that it reaches no other.
+# Reading Helm's records means reading Secrets, and RBAC cannot narrow that to Helm's own. So this
+# file grants that only where you apply it. Apply it unchanged to the namespace rollcall, which it
+# creates, and to each release's:
+#
+#   for ns in rollcall apps kube-system; do kubectl apply -n "$ns" -f rbac.yaml; done
+#   kubectl create token rollcall -n rollcall
+#
+# If all your releases are in one namespace and make nothing cluster-wide, apply it there alone and
+# use that namespace's account rollcall. Members of the group rollcall get the namespaced rights too.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: rollcall
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rollcall
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -45,18 +62,23 @@ metadata:
   name: rollcall
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rollcall-namespaced}
 subjects:
+  - {kind: ServiceAccount, name: rollcall, namespace: rollcall}
+  - {kind: ServiceAccount, name: rollcall}
   - {kind: Group, name: rollcall}
 ---
 # For charts with cluster-scoped objects, for the nodes check, and to recognise what admission
-# changes. Bind it with a ClusterRoleBinding.
+# changes. It reads no Secret.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: rollcall-cluster
 rules:
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list]
+    resources: [nodes, namespaces, persistentvolumes]
+    verbs: [get, list]
+  - apiGroups: [storage.k8s.io, scheduling.k8s.io, networking.k8s.io]
+    resources: [storageclasses, csidrivers, priorityclasses, ingressclasses]
+    verbs: [get, list]
   - apiGroups: [karpenter.sh]
     resources: [nodepools]
     verbs: [list]
@@ -72,3 +94,11 @@ rules:
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rollcall-cluster
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rollcall-cluster}
+subjects:
+  - {kind: ServiceAccount, name: rollcall, namespace: rollcall}

@@ -39,6 +39,8 @@ type Problem struct {
 	Remedy string
 	// Denied is set when a cluster refused the read for lack of this right.
 	Denied *Right
+	// AlsoDenied holds the rights of later refusals that this problem stands for too.
+	AlsoDenied []Right
 }
 
 // Right is the right to get and list one kind. Namespace is empty for the whole cluster.

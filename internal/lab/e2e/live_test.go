@@ -241,8 +241,11 @@ func TestCustomResourcesAreJudgedByTheirSchema(t *testing.T) {
 		s.Check().Is(0)
 		s.Kubectl(patch("widgets."+s.Namespace+".example.test/w", `[{"op":"replace","path":"/spec/max","value":9},{"op":"replace","path":"/spec/parts/0/size","value":3},{"op":"add","path":"/spec/parts/-","value":{"id":"c"}}]`)...)
 		result := s.Check().Is(1, "field-added", "field-changed").At("field-changed", "spec.max", "spec.parts[id=b].size").At("field-added", "spec.parts[id=c]")
+		// After a server-side apply the declared fields are put back by Helm, and only the added one is patched.
+		if strings.Contains(result.Finding("field-added").Remedy, "Run it before") {
+			s.Mend(result, "field-added")
+		}
 		s.Mend(result, "field-changed")
-		s.Mend(s.Check(), "field-added")
 		s.Check().Is(0)
 	})
 }

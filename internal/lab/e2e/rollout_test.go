@@ -174,7 +174,7 @@ func TestPodsThatDifferFromEachOther(t *testing.T) {
 	}
 	runs(pods[0], "aaa")
 	runs(pods[1], "aaa")
-	s.Check().Is(0).Says("what a tag points to is not verified")
+	s.Check("--verbose").Is(0).Says("what a tag points to is not verified")
 	runs(pods[1], "bbb")
 	s.Check().Is(0, "mixed-digests").Says("sha256:aaa", "sha256:bbb")
 	s.Kubectl("set", "image", "pod/"+pods[1], "app=other")

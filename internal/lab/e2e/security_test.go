@@ -19,7 +19,7 @@ func TestTheDocumentedRoleIsEnoughInOneNamespace(t *testing.T) {
 	lab.Must(t, cluster.GiveAddresses(s.Namespace))
 	s.Env["KUBECONFIG"] = s.File("tenant", cluster.Kubeconfig("lab", "token: lab-admin-token, as: tenant, as-groups: [rollcall]"))
 	s.Check().Is(2, "unreadable").Says(`does not let us list secrets in namespace ` + s.Namespace)
-	s.Kubectl("apply", "-f", filepath.Join(lab.Root(), "docs", "examples", "rbac.yaml"))
+	s.Kubectl("apply", "--server-side", "-f", filepath.Join(lab.Root(), "docs", "examples", "rbac.yaml"))
 	// The API server learns of a new binding a moment after it is stored.
 	lab.Must(t, lab.Eventually(func() error {
 		_, err := s.Try("kubectl", "get", "secrets", "-n", s.Namespace)
@@ -28,7 +28,7 @@ func TestTheDocumentedRoleIsEnoughInOneNamespace(t *testing.T) {
 	once(s)().Is(0)
 
 	s.RunHelm("install", "other", s.ChartOf("{apiVersion: v1, kind: LimitRange, metadata: {name: limits}}\n"+configMap("other", "  a: b")))
-	s.Check().Is(2, "unreadable").Says(`{apiGroups: [""], resources: ["limitranges"], verbs: ["get", "list"]}`, s.Namespace+"/app revision 1")
+	s.Check().Is(2, "unreadable").Says(`{apiGroups: [""], resources: [limitranges], verbs: [get, list]}`, "{kind: User, name: tenant}", s.Namespace+"/app revision 1")
 	s.Kubectl("patch", "configmap", "other", "-p", `{"data":{"a":"c"}}`)
 	s.Check().Is(1, "field-changed", "unreadable")
 }

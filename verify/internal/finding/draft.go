@@ -44,10 +44,13 @@ type Draft struct {
 
 	Remedy string
 	// Denied is the right that we lack, for a finding that more rights would cure.
-	Denied *evidence.Right
+	Denied     *evidence.Right
+	AlsoDenied []evidence.Right
 	// Undo, if set, writes the remedy for the drifts that no rule ignored. Redacted means that a
 	// patch would have to show a secret.
 	Undo func(drifts []drift.Drift, redacted bool) string
+	// Patch, if set, writes the command that Undo gives when it patches the object.
+	Patch func(drifts []drift.Drift) string
 }
 
 // Exemption is a difference that was seen and not counted.
@@ -61,7 +64,7 @@ func (c Code) New(format string, args ...any) *Draft {
 // FromProblem reports something that could not be read.
 func FromProblem(problem *evidence.Problem) *Draft {
 	d := Unreadable.New("%s", problem.Summary).WithDetails(problem.Detail).WithRemedy(problem.Remedy)
-	d.Denied = problem.Denied
+	d.Denied, d.AlsoDenied = problem.Denied, problem.AlsoDenied
 	return d
 }
 

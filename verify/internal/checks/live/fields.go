@@ -85,7 +85,7 @@ func judgeFields(o object) (drafts []*finding.Draft, exemptions []finding.Exempt
 
 // explain gives a finding its drifts, its remedy, and notes on what could not be ruled out.
 func (o object) explain(d *finding.Draft, from origin, drifts []drift.Drift) *finding.Draft {
-	d.Drifts, d.Undo = drifts, o.remedy
+	d.Drifts, d.Undo, d.Patch = drifts, o.remedy, o.patch
 	if from.tolerated {
 		d.Verdict = finding.Warn
 	}

@@ -44,18 +44,37 @@ func (o object) settle(from origin, drifts []drift.Drift) string {
 	return stop + " If it is meant to write them, add this to .rollcall.yaml:\n" + ignoreRules(o.ref, drifts)
 }
 
+// maxPatch keeps a command far below the 128 KiB that Linux allows one argument, and lets several
+// fit in one comment.
+const maxPatch = 8 << 10
+
+func (o object) patch(drifts []drift.Drift) string {
+	return o.kubectl("patch", "--type=json", "-p", drift.Patch(o.unit.Live[o.ref].Body, drifts))
+}
+
+// whyNoPatch is a sentence that says why a patch cannot be printed, or empty if it can.
+func (o object) whyNoPatch(drifts []drift.Drift, redacted bool) string {
+	switch {
+	case redacted:
+		return "A patch would show a secret."
+	case len(o.patch(drifts)) > maxPatch:
+		return "A patch would be too long to paste."
+	}
+	return ""
+}
+
 // undo is the remedy for edits by hand, and for leftovers.
 func (o object) undo(drifts []drift.Drift, redacted bool) string {
-	tool, live, cause := o.unit.Tool, o.unit.Live[o.ref], drifts[0].Cause
+	tool, cause, noPatch := o.unit.Tool, drifts[0].Cause, o.whyNoPatch(drifts, redacted)
 	toKeep := "If the change should stay, make it in " + tool.Source + ". "
 	switch {
 	// A patch would leave the fields with a manager that the tool's next apply conflicts with.
 	case cause == drift.Edited && tool.ServerSide:
 		return toKeep + o.reapply()
-	case redacted && o.reapplyRestores() && len(o.overriders()) == 0:
+	case noPatch != "" && cause == drift.Edited && o.reapplyRestores() && len(o.overriders()) == 0:
 		return toKeep + o.reapply()
-	case redacted:
-		return o.editByHand()
+	case noPatch != "":
+		return o.editByHand(noPatch)
 	}
 	lead := toKeep + "To undo it:"
 	switch cause {
@@ -66,7 +85,7 @@ func (o object) undo(drifts []drift.Drift, redacted bool) string {
 		lead = tool.Name + " will not remove them. To do so:"
 	default:
 	}
-	return lead + "\n" + o.kubectl("patch", "--type=json", "-p", drift.Patch(live.Body, drifts))
+	return lead + "\n" + o.patch(drifts)
 }
 
 // reapplyRestores reports whether writing the same version again puts declared fields back. A
@@ -100,10 +119,8 @@ func (o object) overriders() []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-func (o object) editByHand() string {
-	lines := []string{
-		"A patch would show a secret. Compare the object with " + o.unit.Newest().Name + ", and put the fields back:",
-	}
+func (o object) editByHand(why string) string {
+	lines := []string{why + " Compare the object with " + o.unit.Newest().Name + ", and put the fields back:"}
 	if show := o.unit.Tool.Show; len(show) > 0 {
 		lines = append(lines, remedy.Command(show...))
 	}

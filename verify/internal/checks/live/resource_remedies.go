@@ -12,7 +12,7 @@ import (
 // undoInResource is undo for an object that Terraform writes itself. It prefers a patch, since each
 // provider's plan misses some differences.
 func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
-	live, cause := o.unit.Live[o.ref], drifts[0].Cause
+	cause, noPatch := drifts[0].Cause, o.whyNoPatch(drifts, redacted)
 	// A refresh shows the plan what a refused update left. Other resources' state keeps the update.
 	refused := o.unit.Newest().Objects[o.ref].Refreshed == nil &&
 		slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Outdated })
@@ -21,10 +21,12 @@ func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
 	switch {
 	case o.frozen(drifts) && !o.unit.Newest().Objects[o.ref].Partial:
 		return "The object is immutable, so the API server refuses any update of its data. Replace it:\n" + replace
-	case redacted && refused:
+	case noPatch != "" && refused:
 		return "State holds an update that the cluster never took, so the plan shows nothing. " +
-			"A patch would show a secret. This deletes the object, and makes it anew:\n" + replace
-	case redacted:
+			noPatch + " This deletes the object, and makes it anew:\n" + replace
+	case noPatch != "" && cause != drift.Edited:
+		return o.editByHand(noPatch)
+	case noPatch != "":
 		return "If the change should stay, make it in the configuration. " + o.applyAgain()
 	case refused:
 		lead = "State holds an update that the cluster never took, so the plan shows nothing. " +
@@ -35,7 +37,7 @@ func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
 	case cause != drift.Edited:
 		lead = "Applying again may not remove an added field. Declare it in the configuration, give it an ignore rule, or remove it:"
 	}
-	lines := []string{lead, o.kubectl("patch", "--type=json", "-p", drift.Patch(live.Body, drifts))}
+	lines := []string{lead, o.patch(drifts)}
 	if force := o.unit.Tool.Force; force != "" && cause == drift.Edited {
 		lines = append(lines, "Terraform's next change to these fields will conflict, unless the resource has "+force+".")
 	}

@@ -43,9 +43,10 @@ func TestPeopleAndScripts(t *testing.T) {
 			Name:  manager,
 			Given: editWeb(manager, "{metadata: {labels: {owner: me}}, spec: {replicas: 3, minReadySeconds: 5}}"),
 			Want: expect.Findings{
-				expect.Fail("field-changed").By(manager).Says(`"op":"replace"`),
-				expect.Fail("field-added").At("spec.minReadySeconds").Says(`"op":"remove"`),
-				expect.Warn("metadata-added").Says(`"op":"remove"`),
+				expect.Fail("field-changed").By(manager).
+					Says(`"op":"replace"`, `"remove","path":"/spec/minReadySeconds"`, `"remove","path":"/metadata/labels/owner"`),
+				expect.Fail("field-added").At("spec.minReadySeconds"),
+				expect.Warn("metadata-added"),
 			},
 		})
 	}

@@ -1,0 +1,67 @@
+package verify_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/rollcall/rollcall/internal/config"
+	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
+	"github.com/rollcall/rollcall/verify/internal/expect"
+)
+
+func TestPatches(t *testing.T) {
+	editAndAdd := func(w *et.World) {
+		w.Edit(et.Settings, "kubectl-edit", "{metadata: {labels: {by: hand}}, data: {level: debug, extra: x}}")
+	}
+	declare := func(w *et.World, level string) {
+		w.Upgrade(w.App, et.WebYAML, et.With(et.SettingsYAML, "data: {level: "+level+"}"))
+	}
+	pointer := "the patch under this object's field-changed does that too"
+	expect.Alarms(t, []expect.Row{{
+		Name:  "one for an object",
+		Given: editAndAdd,
+		Want: expect.Findings{
+			expect.Fail("field-changed").Says("/data/level", "/data/extra", "/labels/by", "field-added, metadata-added"),
+			expect.Fail("field-added").Says(pointer).Omits("kubectl patch"),
+			expect.Warn("metadata-added").Says(pointer).Omits("kubectl patch"),
+		},
+	}, {
+		Name:   "it leaves what a rule ignores",
+		Policy: ignoring(config.Rule{Code: "field-changed"}),
+		Given:  editAndAdd,
+		Want: expect.Findings{
+			expect.Pass("ignored"),
+			expect.Fail("field-added").Says("/data/extra", "/labels/by").Omits("/data/level"),
+			expect.Warn("metadata-added").Omits("kubectl patch"),
+		},
+	}, {
+		Name: "it holds nothing that a page would alter",
+		Given: func(w *et.World) {
+			declare(w, `"a\u00a0b ##[c] é"`)
+			editSettings(w)
+		},
+		Want: expect.Findings{expect.Fail("field-changed").Says(`"a\u00a0b #\u0023[c] é"`)},
+	}, {
+		Name: "a long one gives way to Helm, and added fields keep theirs",
+		Given: func(w *et.World) {
+			declare(w, strings.Repeat("x", 20_000))
+			editAndAdd(w)
+		},
+		Want: expect.Findings{
+			expect.Fail("field-changed").Says("helm rollback web 2").Omits("kubectl patch"),
+			expect.Fail("field-added").Says("/data/extra", "/labels/by", "Run it before the remedy for this object's field-changed"),
+			expect.Warn("metadata-added"),
+		},
+	}, {
+		Name: "Helm would not remove added fields, however many",
+		Given: func(w *et.World) {
+			var keys []string
+			for i := range 300 {
+				keys = append(keys, fmt.Sprintf("added%d: x", i))
+			}
+			w.Edit(et.Settings, "kubectl-edit", "data: {"+strings.Join(keys, ", ")+"}")
+		},
+		Want: expect.Findings{expect.Fail("field-added").Says("too long to paste", "kubectl edit").Omits("rollback")},
+	}})
+}
