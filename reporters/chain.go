@@ -24,10 +24,16 @@ var passedAs = map[string]string{
 func chainOf(findings verify.Findings, roots []problem, verbose bool) []link {
 	var chain []link
 	broken := brokenSubjects(findings)
+	unread := brokenSubjects(findings.Where(func(f verify.Finding) bool { return f.Denied != nil }))
 	for _, ofCheck := range groupBy(findings, func(f verify.Finding) string { return f.Check }) {
 		check := ofCheck[0].Check
-		// That a later check skipped a broken release is no news, where the check has anything else to say.
-		rest := ofCheck.Where(func(f verify.Finding) bool { return f.Verdict != verify.Skipped || !broken[subjectOf(f)] })
+		// That a later check skipped a broken release is no news, and nor is it that an unread resource had
+		// no pods to wait for. They are left out where the check has anything else to say.
+		rest := ofCheck.Where(func(f verify.Finding) bool {
+			skippedAsBroken := f.Verdict == verify.Skipped && broken[subjectOf(f)]
+			passedUnread := f.Code == "rolled-out" && unread[subjectOf(f)]
+			return !skippedAsBroken && !passedUnread
+		})
 		if len(rest) > 0 && !verbose {
 			ofCheck = rest
 		}

@@ -199,6 +199,17 @@ func TestMissingRightsAreOneBlockOfYAML(t *testing.T) {
 	}
 }
 
+func TestAResourceThatWasNotReadIsNotCountedAsPassing(t *testing.T) {
+	w := et.Healthy()
+	for _, ref := range createResources(w, 10)[:3] {
+		right := &evidence.Right{Cluster: "prod", Namespace: ref.Namespace, Resource: "configmaps", User: "ci"}
+		w.Live(ref).Body, w.Live(ref).Problem = nil, &evidence.Problem{Summary: "Refused", Denied: right}
+	}
+	occurs(t, textOf(t, judged(w), Style{}), map[string]int{
+		"live 3 resources: right-missing": 1, "7 resources rolled out": 2, "10 resources": 0, "kind: List": 1,
+	})
+}
+
 func TestRulesToPasteAreYAML(t *testing.T) {
 	w := et.Healthy()
 	w.Edit(et.Settings, "some-operator", "data: {level: debug}")

@@ -12,10 +12,11 @@ type subject struct{ cluster, name string }
 
 func subjectOf(f verify.Finding) subject { return subject{cluster: f.Cluster, name: f.Subject} }
 
+// brokenSubjects includes those that were not read for lack of a right, which may only be a warning.
 func brokenSubjects(findings verify.Findings) map[subject]bool {
 	broken := map[subject]bool{}
 	for _, f := range findings {
-		if f.Verdict.Blocks() {
+		if f.Verdict.Blocks() || f.Denied != nil {
 			broken[subjectOf(f)] = true
 		}
 	}
@@ -52,6 +53,9 @@ func countSubjects(findings verify.Findings) string {
 	var counts []string
 	for _, group := range groupBy(bySubject(findings), kindOf) {
 		counts = append(counts, count(len(group), kindOf(group[0])))
+	}
+	if last := len(counts) - 1; last > 1 {
+		return strings.Join(counts[:last], ", ") + " and " + counts[last]
 	}
 	return strings.Join(counts, " and ")
 }

@@ -64,7 +64,7 @@ type Finding struct {
 	// Subject is what was checked: a release as NAMESPACE/NAME, another resource by its Terraform
 	// address, a commit, a workspace, a node group or a machine.
 	Subject string `json:"subject,omitempty"`
-	// SubjectKind is "release" or "resource" where the subject is one, and Address its place in state.
+	// SubjectKind is "release", "resource" or "add-on" where the subject is one, and Address its place in state.
 	SubjectKind string `json:"subjectKind,omitempty"`
 	Address     string `json:"address,omitempty"`
 	// Object is the Kubernetes object within the subject, as KIND/NAMESPACE/NAME.
