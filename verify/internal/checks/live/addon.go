@@ -129,9 +129,15 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 			return keep + "Or add this to .rollcall.yaml:\n" + ignoreRules(a.ref, left)
 		}
 	default:
+		d.Patch = func(left []drift.Drift) string {
+			return a.kubectl("patch", "--type=json", "-p", drift.Patch(a.live, left))
+		}
 		d.Undo = func(left []drift.Drift, _ bool) string {
-			return keep + "Or give it an ignore rule. If nothing needs it, remove it:\n" +
-				a.kubectl("patch", "--type=json", "-p", drift.Patch(a.live, left))
+			command := d.Patch(left)
+			if len(command) > maxPatch {
+				command = a.kubectl("edit")
+			}
+			return keep + "Or give it an ignore rule. If nothing needs it, remove it:\n" + command
 		}
 	}
 	j.drafts = append(j.drafts, d.WithObject(a.ref))
