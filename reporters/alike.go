@@ -83,7 +83,11 @@ func alsoIn(shown verify.Finding, others verify.Findings, limit int) string {
 			names = append(names, f.Object)
 		}
 	}
-	return "Likewise: " + list(names, limit) + "."
+	likewise := "Likewise: " + list(names, limit) + "."
+	if shown.Subject == "" {
+		return likewise
+	}
+	return "That is in " + shown.Subject + ". " + likewise
 }
 
 // effectGroups returns a problem's effects, with those that are alike together.

@@ -144,6 +144,7 @@ func TestOnlyWhatIsAlikeFolds(t *testing.T) {
 	report := judged(w)
 	occurs(t, textOf(t, report, Style{}), map[string]int{
 		`+ data.level: "debug"`: 1, `+ data.level: "trace"`: 1, "live 499 resources field-changed": 1,
+		`That is in kubectl_manifest.tenant["0"]. Likewise: kubectl_manifest.tenant["1"],`: 1,
 		"kubectl patch": 2 + shownCommands, "and 494 more; --verbose": 1,
 	})
 	occurs(t, textOf(t, report, Style{Verbose: true}), map[string]int{"kubectl patch": 500})
