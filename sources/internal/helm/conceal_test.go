@@ -304,6 +304,15 @@ func TestTheErrorOfARenderIsThatOfItsTwin(t *testing.T) {
 	}
 }
 
+func TestAnyChartCanBeConcealed(t *testing.T) {
+	values := map[string]any{"x": et.Password, "size": "large"}
+	d := deploy(t, et.Healthy(), "shop", fmt.Sprintf(fileTemplate, `print .Values.size " " .Values.x`), values)
+	twin := d.Conceal(Side{Chart: d.chart, Values: values}, evidence.Inputs{Sensitive: map[string]any{"x": true}})
+	if got := evidence.DigString(twin.Body(d.ref("ConfigMap")), "data", "file"); got != "large "+placeholderText {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAHealthyReleaseNeedsNoTwin(t *testing.T) {
 	w := et.Healthy()
 	d := deploy(t, w, "shop", strings.Replace(leakyTemplate, "MADE", ".Values.x", 1), map[string]any{"x": et.Password, "neighbour": "a"})
