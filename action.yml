@@ -18,7 +18,7 @@ inputs:
   run:
     description: "Wait for and judge the run with this ID."
   state:
-    description: "A file of raw state or of `terraform show -json` output, for any other backend."
+    description: "A file of raw state or of `terraform show -json` output, `s3://BUCKET/KEY` or an https URL. Default: the root's s3, http or local backend block."
   plan:
     description: "A file of `terraform show -json` output for a plan of the commit, in place of rollcall's own evaluation."
   var-file:
@@ -78,7 +78,7 @@ inputs:
   verbose:
     description: "true to show exemptions, whole values and progress."
   ca-file:
-    description: "A file of more certificate authorities to trust for HCP Terraform, git, charts and GitHub."
+    description: "A file of more certificate authorities to trust for HCP Terraform, state backends, git, charts and GitHub."
   request-timeout:
     description: "How long a server may stay silent. Default: 30s."
 

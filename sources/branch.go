@@ -34,7 +34,7 @@ func readBranch(ctx context.Context, options Options, workspace workspace, cache
 	b := branch{Branch: evidence.Branch{Remote: cmp.Or(place.remote, git.Display(place.address))}}
 	asked := options.Commit != "" || options.PullRequest != 0 || options.Repo != "" || options.Branch != ""
 	switch {
-	case !asked && !options.NeedsCommit && options.State == "" && !workspace.named:
+	case !asked && !options.NeedsCommit && options.State == "" && !workspace.named && workspace.backend == nil:
 		b.Skipped = "no commit was given"
 	case workspace.unreadable():
 		// Only the workspace says which branch is deployed.

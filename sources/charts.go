@@ -19,13 +19,15 @@ type chartKey struct{ commit, dir string }
 
 // chartSource is where charts that are not in git come from. puller is nil without --pull-charts.
 type chartSource struct {
-	dir    string
-	puller *helm.Puller
+	// onlyFromGit keeps a state that the repository chose from naming any directory of this machine.
+	onlyFromGit bool
+	dir         string
+	puller      *helm.Puller
 }
 
 // newChartSource lasts for one read, so that a chart that was published again is seen by the next.
 func newChartSource(options Options) chartSource {
-	source := chartSource{dir: options.Dir}
+	source := chartSource{dir: options.Dir, onlyFromGit: options.Untrusted}
 	if options.PullCharts {
 		source.puller = &helm.Puller{Network: options.Network}
 	}
@@ -150,7 +152,7 @@ func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, dir 
 		}
 	}
 	disk := tree.Disk(r.dir)
-	if found || r.branch.Problem != nil || !isChart(disk, dir) {
+	if found || r.onlyFromGit || r.branch.Problem != nil || !isChart(disk, dir) {
 		return best, found
 	}
 	best, _ = r.fromFiles(ctx, renderer, disk, chartKey{dir: dir})

@@ -30,12 +30,12 @@ func (c changes) giveUp(s Snapshot) Snapshot {
 		s.releases[at].problem = &evidence.Problem{Summary: "Helm kept making revisions while we read the cluster", Remedy: remedy}
 	}
 	if c.state {
-		s.state = s.state.withProblem(&evidence.Problem{Summary: "The workspace's state kept changing while we read the cluster", Remedy: remedy})
+		s.state = s.state.withProblem(&evidence.Problem{Summary: "The state kept changing while we read the cluster", Remedy: remedy})
 	}
 	return s
 }
 
-// confirm asks whether each release's newest record, and the workspace's state, are still the ones
+// confirm asks whether each release's newest record, and the state, are still the ones
 // in the snapshot. What cannot be confirmed has a problem in the snapshot that it returns.
 func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
 	var changed changes
@@ -55,6 +55,10 @@ func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
 			s.state = s.state.withProblem(evidence.AsProblem(err))
 		}
 		changed.state = err == nil && !version.Same(s.state.version)
+	}
+	if s.workspace.backend != nil && s.state.Read() {
+		s.state = confirmStored(ctx, s.workspace.backend, s.state)
+		changed.state = s.state.replaced
 	}
 	return s, changed
 }

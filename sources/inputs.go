@@ -31,7 +31,7 @@ type inputs struct {
 func terraformInputs(options Options, workspace workspace, where place) inputs {
 	in := inputs{Input: tfeval.Input{
 		Dir: where.dir, Environment: map[string]string{}, WorkspaceVariables: workspace.variables.Value,
-		Workspace: cmp.Or(workspace.Name, options.Env["TF_WORKSPACE"]), Cache: new(tfconfig.Cache), Wanted: options.evaluates,
+		Workspace: cmp.Or(workspace.terraformName(), options.Env["TF_WORKSPACE"]), Cache: new(tfconfig.Cache), Wanted: options.evaluates,
 	}}
 	// A run that a push started sees nothing of this process's environment.
 	runEnv := env.Vars{}
@@ -55,8 +55,13 @@ func terraformInputs(options Options, workspace workspace, where place) inputs {
 	in.Vars = slices.Concat(vars, options.Vars)
 
 	root := where.rootOnDisk(options)
-	for _, name := range slices.Concat(names, options.VarFiles) {
-		in.varFiles = append(in.varFiles, varFile(root, name, where))
+	for i, name := range slices.Concat(names, options.VarFiles) {
+		file := varFile(root, name, where)
+		// The block may have chosen the workspace whose variables name the file.
+		if options.Untrusted && i < len(names) {
+			file.OnDisk = nil
+		}
+		in.varFiles = append(in.varFiles, file)
 	}
 	knowsTheRun := workspace.VCS && workspace.variables.Done && !hiddenArguments
 	in.allVarFiles = knowsTheRun || len(in.varFiles) > 0

@@ -45,6 +45,15 @@ type Options struct {
 	AWS                                               bool
 	RancherKubeconfig, RancherContext, RancherCluster string
 
+	// Untrusted means that the repository may not choose a host, a profile of AWS, or a file outside
+	// itself. The other options are still believed, so none of them may come from the repository.
+	Untrusted bool
+	// TrustedHosts are those that an untrusted cloud or backend block may name, besides AWS's, HCP
+	// Terraform's and those in Env. Each is HOST[:PORT] for https, or http://HOST[:PORT].
+	TrustedHosts []string
+	// RootFiles is where to look for that block. By default it is looked for on disk, in Dir.
+	RootFiles *RootFiles
+
 	Network httpx.Network
 	// Env holds the environment variables to use, credentials among them.
 	Env env.Vars
@@ -64,7 +73,7 @@ type Options struct {
 
 // tokenVariable matches the variables that hold a credential of ours, or of Terraform's.
 var tokenVariable = regexp.MustCompile(
-	`^(GITHUB_TOKEN|RANCHER_TOKEN_KEY|AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|TFE_TOKEN|TF_API_TOKEN|TF_TOKEN_.+|ROLLCALL_.*(TOKEN|SECRET))$`)
+	`^(GITHUB_TOKEN|RANCHER_TOKEN_KEY|AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|TFE_TOKEN|TF_API_TOKEN|TF_HTTP_PASSWORD|TF_TOKEN_.+|ROLLCALL_.*(TOKEN|SECRET))$`)
 
 // Tokens lists the credentials that are known before anything is read, so that no output shows one.
 func (o Options) Tokens() []string {

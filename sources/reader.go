@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/hcp"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
@@ -14,7 +13,7 @@ import (
 // What it reads is in the snapshots that it returns.
 type Reader struct {
 	options  Options
-	target   hcp.Target
+	origin   origin
 	started  time.Time
 	clusters *connections
 	caches   *gitCaches
@@ -24,13 +23,13 @@ type Reader struct {
 // reader when done.
 func Open(options Options) (*Reader, error) {
 	options = options.withDefaults()
-	target, err := findWorkspace(options)
+	origin, err := findOrigin(options)
 	if err != nil {
 		return nil, err
 	}
 	return &Reader{
 		options:  options,
-		target:   target,
+		origin:   origin,
 		started:  options.Network.Clock.Now(),
 		clusters: &connections{options: options},
 		caches:   &gitCaches{},
@@ -44,7 +43,7 @@ func (r *Reader) Close() { r.caches.close() }
 // read on from. If the workspace cannot be read, reads from that snapshot do not try it again:
 // they would be judged without the root's configuration.
 func (r *Reader) Root(ctx context.Context) (string, Snapshot, error) {
-	workspace := readWorkspace(ctx, r.options, r.target, workspace{})
+	workspace := readWorkspace(ctx, r.options, r.origin, workspace{})
 	workspace.final = true
 	snapshot := Snapshot{workspace: workspace}
 	if workspace.link.Problem != nil {
@@ -59,7 +58,7 @@ func (r *Reader) Locate(ctx context.Context, previous Snapshot) Snapshot {
 		return previous
 	}
 	next := previous
-	next.workspace = readWorkspace(ctx, r.options, r.target, previous.workspace)
+	next.workspace = readWorkspace(ctx, r.options, r.origin, previous.workspace)
 	next.branch = readBranch(ctx, r.options, next.workspace, r.caches)
 	next.justLocated = true
 	return next
@@ -100,7 +99,7 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	next.justLocated = false
 	askGit := !previous.branch.final && !previous.justLocated
 	if !previous.justLocated {
-		next.workspace = readWorkspace(ctx, options, r.target, previous.workspace)
+		next.workspace = readWorkspace(ctx, options, r.origin, previous.workspace)
 	}
 	next.state = readState(ctx, options, next.workspace, previous.state)
 	newState := next.state != previous.state
@@ -158,6 +157,9 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 // tokens lists every credential in use, so that no report shows one.
 func (r *Reader) tokens(s Snapshot) []string {
 	tokens := append(r.options.Tokens(), s.workspace.token)
+	if r.origin.backend != nil {
+		tokens = append(tokens, r.origin.backend.Secrets()...)
+	}
 	if s.branch.history != nil {
 		tokens = append(tokens, s.branch.repo.Secrets()...)
 	}

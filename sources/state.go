@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/backend"
 	"github.com/rollcall/rollcall/sources/internal/declared"
 	"github.com/rollcall/rollcall/sources/internal/hcp"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
@@ -29,6 +30,9 @@ type state struct {
 	resources func() map[*evidence.Resource]heldResource
 	// version is set for a workspace's state.
 	version hcp.StateVersion
+	// stored is set for another backend's, and replaced once that backend has been seen to have a newer.
+	stored   backend.Version
+	replaced bool
 }
 
 func (s *state) withProblem(problem *evidence.Problem) *state {
@@ -44,6 +48,8 @@ func readState(ctx context.Context, options Options, workspace workspace, previo
 		return new(state).withProblem(workspace.link.Problem)
 	case workspace.named:
 		return downloadState(ctx, options, workspace, previous)
+	case workspace.backend != nil:
+		return readBackend(ctx, options, workspace.backend, previous)
 	case previous != nil:
 		return previous
 	case options.State == "-":

@@ -2,13 +2,11 @@ package sources
 
 import (
 	"context"
-	"errors"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/backend"
 	"github.com/rollcall/rollcall/sources/internal/hcp"
-	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
 // workspace is the result of reading the HCP Terraform workspace.
@@ -20,6 +18,8 @@ type workspace struct {
 	named  bool
 	client *hcp.Client
 	token  string
+	// backend is set when the state is in a backend that has no runs.
+	backend *backend.Backend
 	// variables are not read for a workspace that makes no runs. We can do without them.
 	variables evidence.Fetched[[]tfeval.WorkspaceVariable]
 	// final means that reading it again would not help.
@@ -29,36 +29,21 @@ type workspace struct {
 // hcpWorkspace stands for a workspace of which only the settings are known.
 func hcpWorkspace(settings evidence.Workspace) workspace { return workspace{Workspace: settings} }
 
-// findWorkspace works out from the options and the files on disk which workspace is meant, if any.
-func findWorkspace(options Options) (hcp.Target, error) {
-	if options.State != "" {
-		return hcp.Target{}, nil
-	}
-	// A file that does not parse matters only if the backend block is in it, which shows below.
-	config, configErr := tfconfig.Load(tree.Disk(options.Dir), ".")
-	target, err := hcp.Find(options.Workspace, options.Address, config.Backend(), options.Dir, options.Env)
-	if err != nil && options.Run == "" {
-		return target, err
-	}
-	if !namesWorkspace(options, target) && len(options.Releases) == 0 {
-		return target, errors.Join(errNothingToVerify, configErr)
-	}
-	return target, nil
-}
-
-var errNothingToVerify = errors.New("there is nothing to verify: give --workspace, --state or --release, " +
-	"or run in a Terraform root that has a cloud block")
-
 func namesWorkspace(options Options, target hcp.Target) bool {
 	return target.Address != nil && (target.Name != "" || options.Run != "")
 }
 
-func readWorkspace(ctx context.Context, options Options, target hcp.Target, previous workspace) workspace {
+func readWorkspace(ctx context.Context, options Options, from origin, previous workspace) workspace {
+	target := from.hcp
 	switch {
 	case previous.final:
 		return previous
+	case from.refused != nil:
+		return workspace{link: evidence.Link{Problem: from.refused}, named: true, final: true}
 	case options.State != "":
-		return workspace{link: evidence.Link{Skipped: "the state came from --state, which has no runs"}, final: true}
+		return workspace{link: evidence.Link{Skipped: "the state came from --state, which has no runs"}, backend: from.backend, final: true}
+	case from.backend != nil:
+		return workspace{link: evidence.Link{Skipped: "the state came from a backend that has no runs"}, backend: from.backend, final: true}
 	case !namesWorkspace(options, target):
 		return workspace{link: evidence.Link{Skipped: "no workspace was given"}, final: true}
 	}
@@ -73,6 +58,10 @@ func readWorkspace(ctx context.Context, options Options, target hcp.Target, prev
 		return found
 	}
 	found.client, found.final = client, true
+	if options.Untrusted {
+		// The block may have chosen the workspace, and git sends its credentials to the remote's host.
+		found.RepoURL = ""
+	}
 	if found.Local {
 		found.link.Skipped = "the workspace is in local execution mode, so it has state but no runs"
 	} else {
@@ -83,3 +72,11 @@ func readWorkspace(ctx context.Context, options Options, target hcp.Target, prev
 
 // unreadable reports whether a workspace was asked for and could not be read.
 func (w workspace) unreadable() bool { return w.named && w.client == nil }
+
+// terraformName is terraform.workspace, or "" if neither the workspace nor the backend tells it.
+func (w workspace) terraformName() string {
+	if w.backend != nil {
+		return w.backend.Workspace
+	}
+	return w.Name
+}

@@ -43,7 +43,7 @@ func (v lastValue) Type() string   { return "string" }
 
 func (v lastValue) Set(value string) error {
 	if *v.value != "" && *v.value != value {
-		*v.replaced = append(*v.replaced, *v.value)
+		*v.replaced = append(*v.replaced, sources.DisplayState(*v.value))
 	}
 	*v.value = value
 	return nil
@@ -66,7 +66,7 @@ func (s *settings) commonFlags(flags *pflag.FlagSet, postByDefault bool) {
 	flags.BoolVar(&s.policy.Strict, "strict", false, "fail on warnings")
 	flags.BoolVar(&s.policy.HideValues, "hide-values", false, "show paths and never values, for a public repository")
 	flags.BoolVar(&s.verbose, "verbose", false, "show every check, note, finding and exemption, whole values, and progress")
-	flags.StringVar(&s.caFile, "ca-file", "", "a `file` of more certificate authorities to trust for HCP Terraform, git, charts and GitHub")
+	flags.StringVar(&s.caFile, "ca-file", "", "a `file` of more certificate authorities to trust for HCP Terraform, state backends, git, charts and GitHub")
 	flags.DurationVar(&s.requestTimeout, "request-timeout", 30*time.Second, "how long a server may stay silent")
 }
 
@@ -74,7 +74,7 @@ func (s *settings) verifyFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.sources.Workspace, "workspace", "", "the HCP Terraform workspace, as `ORG/NAME` (default: the cloud block in --dir)")
 	flags.StringVar(&s.sources.Address, "tfc-address", "", "the `URL` of HCP Terraform or Terraform Enterprise")
 	flags.StringVar(&s.sources.Run, "run", "", "wait for and judge the run with this `ID`")
-	flags.Var(lastValue{&s.sources.State, &s.droppedStates}, "state", "a `file` of raw state or show -json output, or - for standard input")
+	flags.Var(lastValue{&s.sources.State, &s.droppedStates}, "state", "a `file` of raw state or show -json output, - for standard input, s3://BUCKET/KEY or an https URL (default: the backend block in --dir)")
 	flags.StringVar(&s.sources.Plan, "plan", "", "a `file` of show -json output for a plan of the commit, in place of our own evaluation")
 	flags.StringVar(&s.sources.Commit, "commit", "", "the `SHA` or tag that should be deployed (default: the Actions event, else HEAD)")
 	flags.StringVar(&s.sources.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: as kubectl)")

@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -97,7 +98,8 @@ func (s *settings) applyConfig(flags *pflag.FlagSet, name string, data []byte, o
 			continue
 		}
 		for _, value := range setting.Values {
-			if slices.Contains(fileFlags, flag) && value != "-" && !filepath.IsAbs(value) {
+			isFile := slices.Contains(fileFlags, flag) && value != "-" && !sources.IsStateURL(value)
+			if isFile && !filepath.IsAbs(value) {
 				value = filepath.Join(filepath.Dir(name), value)
 			}
 			values[flag] = append(values[flag], value)

@@ -22,7 +22,7 @@ func verifyCommand(c *console) *cobra.Command {
 
 Exit codes: 0 pass or warn, 1 fail, 2 unknown or bad usage, 3 still pending at the timeout.
 Each flag is also a variable (--report-only is ROLLCALL_REPORT_ONLY) and a key in .rollcall.yaml.`,
-		Example: `  rollcall verify                                      # in a Terraform root with a cloud block
+		Example: `  rollcall verify                                      # in a Terraform root with a cloud block, or an s3, http or local backend
   terraform state pull | rollcall verify --state -     # any other backend
   rollcall verify --release 'kube-system/*'            # with only a kubeconfig`,
 		Args: cobra.NoArgs,

@@ -31,13 +31,10 @@ jobs:
           terraform apply -auto-approve -var-file="envs/$ENVIRONMENT.tfvars"
         working-directory: infra
       # A failed apply is verified too, so that the pull request hears of it.
-      - run: terraform state pull > "$RUNNER_TEMP/state.json"
-        if: ${{ !cancelled() }}
-        working-directory: infra
+      # rollcall finds the state from what `terraform init` recorded.
       - uses: rollcall/rollcall@main
         if: ${{ !cancelled() }}
         with:
           name: ${{ matrix.environment }}
           dir: infra
-          state: ${{ runner.temp }}/state.json
           var-file: envs/${{ matrix.environment }}.tfvars

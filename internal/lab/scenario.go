@@ -181,17 +181,23 @@ func (s *Scenario) Deploy(files Files) *standin.Pull {
 	return pull
 }
 
+// Init runs `terraform init` with the lab's providers. Apply does so if need be.
+func (s *Scenario) Init(args ...string) {
+	s.Helper()
+	mirrors := ""
+	for _, provider := range append([]Program{s.Provider}, s.OtherProviders...) {
+		mirrors += fmt.Sprintf("filesystem_mirror { path = %q }\n", s.Path(provider))
+	}
+	s.Env["TF_CLI_CONFIG_FILE"] = s.File("terraform.rc", "provider_installation {\n"+mirrors+"}\n")
+	s.initialised = true
+	s.Terraform(append([]string{"init"}, args...)...)
+}
+
 // Apply runs Terraform on the checkout, and tells the workspace of the run and its state.
 func (s *Scenario) Apply(args ...string) error {
 	s.Helper()
 	if !s.initialised {
-		mirrors := ""
-		for _, provider := range append([]Program{s.Provider}, s.OtherProviders...) {
-			mirrors += fmt.Sprintf("filesystem_mirror { path = %q }\n", s.Path(provider))
-		}
-		s.Env["TF_CLI_CONFIG_FILE"] = s.File("terraform.rc", "provider_installation {\n"+mirrors+"}\n")
-		s.initialised = true
-		s.Terraform("init")
+		s.Init()
 	}
 	var err error
 	s.inRoot(func() { _, err = s.Try(s.Path(s.Engine), append([]string{"apply"}, args...)...) })

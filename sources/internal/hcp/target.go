@@ -6,16 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 )
 
-const defaultHost = "app.terraform.io"
+const (
+	defaultHost  = "app.terraform.io"
+	europeanHost = "app.eu.terraform.io"
+)
 
 // Target is a workspace and the address that serves it.
 type Target struct {
@@ -27,8 +29,10 @@ type Target struct {
 }
 
 // Find works out the workspace from flags, the root's backend block and Terraform's variables.
-// backend may be nil. Organization and Name are empty when nothing names a workspace.
-func Find(workspace, address string, backend *tfconfig.Backend, dir string, vars env.Vars) (Target, error) {
+// backend may be nil. Organization and Name are empty when nothing names a workspace. The error is
+// a Problem if an untrusted block names a host that the operator has not.
+func Find(workspace, address string, backend *tfconfig.Backend, root tfconfig.Root) (Target, error) {
+	vars := root.Vars
 	block := cmp.Or(backend, &tfconfig.Backend{})
 	blockHost := cmp.Or(block.Hostname, vars["TF_CLOUD_HOSTNAME"])
 	parsed, err := httpx.ParseService(cmp.Or(address, blockHost, hostOfBareToken(vars), defaultHost))
@@ -36,6 +40,13 @@ func Find(workspace, address string, backend *tfconfig.Backend, dir string, vars
 		return Target{}, fmt.Errorf("the address of HCP Terraform cannot be used: %w", err)
 	}
 	target := Target{Address: &url.URL{Scheme: parsed.Scheme, Host: parsed.Host}, vars: vars}
+	if address == "" && block.Hostname != "" && !root.MayChoose(target.Address, namedHosts(vars)...) {
+		return Target{}, &evidence.Problem{
+			Summary: "The configuration names a host of HCP Terraform that the repository is not trusted to choose",
+			Detail:  target.Address.String(),
+			Remedy:  "If the workspace is there, have rollcall's operator give that host as `tfcAddress`.",
+		}
+	}
 	if target.servedBy(cmp.Or(blockHost, defaultHost)) {
 		target.blockToken = block.Token
 	}
@@ -57,8 +68,7 @@ func Find(workspace, address string, backend *tfconfig.Backend, dir string, vars
 	case backend.Workspace != "":
 		target.Name = backend.Workspace
 	default:
-		remembered, _ := os.ReadFile(filepath.Join(dir, cmp.Or(vars["TF_DATA_DIR"], ".terraform"), "environment"))
-		if selected = cmp.Or(selected, strings.TrimSpace(string(remembered))); selected != "" {
+		if selected = root.Selected(); selected != "" {
 			target.Name = backend.Prefix + selected
 		}
 	}
@@ -66,6 +76,15 @@ func Find(workspace, address string, backend *tfconfig.Backend, dir string, vars
 		return target, errors.New("the configuration does not name one workspace; give --workspace ORG/NAME, or set TF_CLOUD_ORGANIZATION and TF_WORKSPACE")
 	}
 	return target, nil
+}
+
+// namedHosts returns HCP Terraform's own hosts, and those that the operator's variables name.
+func namedHosts(vars env.Vars) []string {
+	hosts := []string{defaultHost, europeanHost, vars["TF_CLOUD_HOSTNAME"], hostOfBareToken(vars)}
+	for encoded := range vars.WithPrefix("TF_TOKEN_") {
+		hosts = append(hosts, hostInVariable.Replace(encoded))
+	}
+	return hosts
 }
 
 // hostOfBareToken is the host that TFE_TOKEN and TF_API_TOKEN are said to be for, or "".

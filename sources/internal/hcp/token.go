@@ -46,12 +46,15 @@ func (t Target) variable() string {
 	return "TF_TOKEN_" + strings.NewReplacer("-", "__", ".", "_").Replace(t.Address.Hostname())
 }
 
+// hostInVariable undoes how a host is spelled after TF_TOKEN_.
+var hostInVariable = strings.NewReplacer("__", "-", "_", ".")
+
 func (t Target) fromEnvironment() string {
 	tokens := t.vars.WithPrefix("TF_TOKEN_")
 	for _, encoded := range slices.Sorted(maps.Keys(tokens)) {
 		token := tokens[encoded]
 		// A shell cannot put a port in a variable's name, so the bare host serves every port.
-		host := strings.NewReplacer("__", "-", "_", ".").Replace(encoded)
+		host := hostInVariable.Replace(encoded)
 		if token != "" && (t.servedBy(host) || strings.EqualFold(host, t.Address.Hostname())) {
 			return token
 		}

@@ -1,12 +1,11 @@
 // Package tfconfig reads a Terraform configuration without evaluating it: which files it uses,
-// and which workspace it names.
+// and where it keeps its state.
 package tfconfig
 
 import (
 	"errors"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -138,25 +137,4 @@ func nested(body hcl.Body, kind string, labels ...string) hcl.Blocks {
 // IsModule reports whether dir is the root, or a module whose files the tree has; a submodule's it has not.
 func (c *Config) IsModule(dir string) bool {
 	return dir == c.root || c.modules[dir] != nil && len(c.modules[dir].files) > 0
-}
-
-// Backend is a `cloud` or `backend "remote"` block.
-type Backend struct {
-	Hostname, Organization, Token string
-	Workspace, Prefix             string
-}
-
-// Backend returns the root's HCP Terraform settings, or nil.
-func (c *Config) Backend() *Backend {
-	for _, settings := range c.modules[c.root].settings {
-		remote := slices.DeleteFunc(nested(settings.Body, "backend", "type"), func(b *hcl.Block) bool { return b.Labels[0] != "remote" })
-		for _, b := range append(nested(settings.Body, "cloud"), remote...) {
-			backend := &Backend{Hostname: literal(b.Body, "hostname"), Organization: literal(b.Body, "organization"), Token: literal(b.Body, "token")}
-			for _, workspaces := range nested(b.Body, "workspaces") {
-				backend.Workspace, backend.Prefix = literal(workspaces.Body, "name"), literal(workspaces.Body, "prefix")
-			}
-			return backend
-		}
-	}
-	return nil
 }

@@ -1,0 +1,130 @@
+package sources
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/backend"
+	"github.com/rollcall/rollcall/sources/internal/git"
+	"github.com/rollcall/rollcall/sources/internal/hcp"
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tfstate"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// origin is where the state is kept: a workspace, another backend, or neither.
+type origin struct {
+	hcp hcp.Target
+	// refused is why the workspace that the configuration names may not be asked.
+	refused *evidence.Problem
+	backend *backend.Backend
+}
+
+// IsStateURL reports whether a value of Options.State names a backend, and not a file.
+func IsStateURL(state string) bool { return backend.IsURL(state) }
+
+// DisplayState returns a value of Options.State without the credentials that a URL may hold.
+func DisplayState(state string) string { return backend.Display(state) }
+
+// RootFiles is a Terraform root as a commit has it.
+type RootFiles struct {
+	files tree.Tree
+	dir   string
+}
+
+// RootFiles returns the Terraform root at the branch's tip, for Options.RootFiles. The branch must
+// stay open until Open has returned.
+func (b *BaseBranch) RootFiles() (*RootFiles, error) {
+	files, err := b.history.repo.Snapshot(b.tip)
+	if err != nil {
+		return nil, err
+	}
+	return &RootFiles{files: files, dir: b.history.dir}, nil
+}
+
+// root returns the files whose cloud or backend block says where the state is.
+func (o Options) root() tfconfig.Root {
+	root := tfconfig.Root{Files: tree.Disk(o.Dir), Dir: ".", Vars: o.Env, Untrusted: o.Untrusted, TrustedHosts: o.TrustedHosts}
+	switch {
+	case o.RootFiles != nil:
+		root.Files, root.Dir = o.RootFiles.files, o.RootFiles.dir
+	case o.Untrusted:
+		root.Files = tree.Confined(filepath.Clean(o.Dir))
+		if checkout := git.FindCheckout(o.Dir, o.Env); checkout != nil {
+			root.Files, root.Dir = tree.Confined(checkout.Root), rootIn(checkout, cmp.Or(o.Dir, "."), evidence.Workspace{})
+		}
+	}
+	return root
+}
+
+// findOrigin works out from the options and the root's files which state is meant, if any.
+func findOrigin(options Options) (origin, error) {
+	if options.State != "" && !IsStateURL(options.State) {
+		return origin{}, nil
+	}
+	root := options.root()
+	access := backend.Access{Root: root, Network: options.Network, LoadAWS: options.AWSConfig}
+	if options.State != "" {
+		return origin{backend: backend.FromURL(options.State, access)}, nil
+	}
+	// A file that does not parse matters only if the backend block is in it, which shows below.
+	config, configErr := tfconfig.Load(root.Files, root.Dir)
+	target, err := hcp.Find(options.Workspace, options.Address, config.Backend(), root)
+	if refused, isRefusal := errors.AsType[*evidence.Problem](err); isRefusal {
+		return origin{refused: refused}, nil
+	}
+	if err != nil && options.Run == "" {
+		return origin{}, err
+	}
+	// --release is enough by itself, and then asks for nothing but a kubeconfig.
+	if namesWorkspace(options, target) || len(options.Releases) > 0 {
+		return origin{hcp: target}, nil
+	}
+	block := config.BackendBlock()
+	if block == nil {
+		return origin{}, errors.Join(errNothingToVerify, configErr)
+	}
+	found := backend.FromBlock(block, access)
+	if found == nil {
+		return origin{}, fmt.Errorf("there is nothing to verify: rollcall does not read the %q backend; "+
+			"run `terraform state pull | rollcall verify --state -`", block.Type)
+	}
+	return origin{backend: found}, nil
+}
+
+var errNothingToVerify = errors.New("there is nothing to verify: give --workspace, --state or --release, " +
+	"or run in a Terraform root that has a cloud block, or an s3, http or local backend block")
+
+// readBackend keeps a state until confirm has found it replaced, so that a poll asks the backend once.
+func readBackend(ctx context.Context, options Options, from *backend.Backend, previous *state) *state {
+	if previous != nil && previous.Problem == nil && !previous.replaced {
+		return previous
+	}
+	options.Progress("reading the state " + from.Name)
+	found := unusableState(from.Name, tfstate.ErrEmpty)
+	version, err := from.Read(ctx, func(body io.Reader) { found = parseState(from.Name, body) })
+	if err != nil {
+		return new(state).withProblem(evidence.AsProblem(err))
+	}
+	found.stored, found.Written = version, version.Written
+	return found
+}
+
+// confirmStored returns the state itself if its backend still has it.
+func confirmStored(ctx context.Context, from *backend.Backend, s *state) *state {
+	version, err := from.Current(ctx)
+	if err != nil {
+		return s.withProblem(evidence.AsProblem(err))
+	}
+	if version.Same(s.stored) {
+		return s
+	}
+	copied := *s
+	copied.replaced = true
+	return &copied
+}

@@ -1,0 +1,198 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
+)
+
+type httpStore struct {
+	name    string
+	address *url.URL
+	client  *http.Client
+	// signIn is the remedy for a refusal.
+	signIn string
+}
+
+func newHTTP(b *Backend, s settings, access Access) (store, error) {
+	vars := access.Root.Vars
+	spelled := cmp.Or(s.text("address"), vars["TF_HTTP_ADDRESS"])
+	if spelled == "" {
+		return nil, missingArgument("http", "address")
+	}
+	address, err := url.Parse(spelled)
+	switch {
+	case err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https":
+		return nil, &evidence.Problem{
+			Summary: "The state's address is not a URL of the form https://HOST/PATH",
+			Remedy:  "Correct it, and give any credentials in TF_HTTP_USERNAME and TF_HTTP_PASSWORD.",
+		}
+	case b.Workspace != "" && b.Workspace != defaultWorkspace:
+		return nil, &evidence.Problem{
+			Summary: fmt.Sprintf("The workspace %s is selected, and the http backend has no workspaces", b.Workspace),
+			Remedy:  "Unset TF_WORKSPACE, or run `terraform workspace select default`.",
+		}
+	case !access.Root.MayChoose(address, vars["TF_HTTP_ADDRESS"]):
+		return nil, hostNotNamed(address)
+	}
+	b.Name = Display(spelled)
+	h := &httpStore{name: b.Name, address: address, signIn: "Set TF_HTTP_USERNAME and TF_HTTP_PASSWORD to an account that may read the state."}
+
+	// TF_HTTP_ADDRESS says which host the other variables are for.
+	if named, err := url.Parse(vars["TF_HTTP_ADDRESS"]); err == nil && named.Host != "" && !httpx.SameOrigin(named, address) {
+		vars = nil
+		h.signIn = "The credentials in TF_HTTP_ variables were not sent, since TF_HTTP_ADDRESS names another host. Correct or unset it."
+	}
+	argument := func(name string) string { return cmp.Or(s.text(name), vars["TF_HTTP_"+strings.ToUpper(name)]) }
+
+	credentials := credentialHeaders(b, address, argument, s.object("headers"))
+	if len(credentials) > 0 && address.Scheme == "http" && !httpx.Loopback(address.Hostname()) {
+		return nil, &evidence.Problem{
+			Summary: fmt.Sprintf("The state %s needs credentials, and plain http is for loopback only", b.Name),
+			Remedy:  "Use https. " + pullRemedy,
+		}
+	}
+	if access.Root.Untrusted {
+		// Either would let another server pose as the host that the operator named.
+		s = maps.Clone(s)
+		delete(s, "skip_cert_verification")
+		delete(s, "client_ca_certificate_pem")
+	}
+	atOrigin, err := originTransport(access.Network, s.flag("skip_cert_verification"), argument)
+	if err != nil {
+		return nil, err
+	}
+	elsewhere := access.Network.Transport()
+	h.client = &http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.Header.Del("Referer") // after a redirect it holds the query, which may be a signature
+		if !httpx.SameOrigin(req.URL, address) {
+			return elsewhere.RoundTrip(req)
+		}
+		maps.Copy(req.Header, credentials)
+		return atOrigin.RoundTrip(req)
+	})}
+	return h, nil
+}
+
+// credentialHeaders also takes the user and password out of the address.
+func credentialHeaders(b *Backend, address *url.URL, argument func(string) string, extra settings) http.Header {
+	headers := http.Header{}
+	for name := range extra {
+		headers.Set(name, extra.text(name))
+		if strings.EqualFold(name, "Authorization") {
+			b.addSecrets(extra.text(name))
+		}
+	}
+	user, password := argument("username"), argument("password")
+	inAddress, _ := address.User.Password()
+	b.addSecrets(password, inAddress, address.RawQuery)
+	if user == "" {
+		user, password = address.User.Username(), inAddress
+	}
+	if user != "" || password != "" {
+		basic := httpx.Basic(user, password)
+		headers.Set("Authorization", basic)
+		b.addSecrets(strings.TrimPrefix(basic, "Basic "))
+	}
+	address.User = nil
+	return headers
+}
+
+// originTransport has the backend's TLS settings.
+func originTransport(network httpx.Network, skipVerification bool, argument func(string) string) (http.RoundTripper, error) {
+	authority := argument("client_ca_certificate_pem")
+	certificate, key := argument("client_certificate_pem"), argument("client_private_key_pem")
+	if !skipVerification && authority+certificate+key == "" {
+		return network.Transport(), nil
+	}
+	const remedy = "Give the PEM text itself, and not the name of a file."
+	config := tlsConfigOf(network)
+	config.InsecureSkipVerify = skipVerification
+	if authority != "" {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM([]byte(authority)) {
+			return nil, &evidence.Problem{Summary: "The http backend's client_ca_certificate_pem holds no certificate", Remedy: remedy}
+		}
+	}
+	if certificate+key != "" {
+		pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
+		if err != nil {
+			return nil, &evidence.Problem{
+				Summary: "The http backend's client_certificate_pem and client_private_key_pem are not a pair",
+				Remedy:  remedy,
+			}
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	network.Base = &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute, TLSClientConfig: config,
+	}
+	return network.Transport(), nil
+}
+
+// tlsConfigOf returns a copy of the network's, which has the authorities of --ca-file.
+func tlsConfigOf(network httpx.Network) *tls.Config {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if base, ok := network.Base.(*http.Transport); ok && base.TLSClientConfig != nil && base.TLSClientConfig.RootCAs != nil {
+		config.RootCAs = base.TLSClientConfig.RootCAs.Clone()
+	}
+	return config
+}
+
+func (h *httpStore) get(ctx context.Context, known stamp, consume func(io.Reader)) (stamp, error) {
+	failed := "The state " + h.name + " could not be downloaded"
+	req, err := http.NewRequestWithContext(httpx.WithConsumer(ctx, consume), http.MethodGet, h.address.String(), nil)
+	if err != nil {
+		return stamp{}, &evidence.Problem{Summary: failed}
+	}
+	if known.tag != "" {
+		req.Header.Set("If-None-Match", known.tag)
+	} else if known.settled {
+		req.Header.Set("If-Modified-Since", known.written.UTC().Format(http.TimeFormat))
+	}
+	conditional := len(req.Header) > 0
+	resp, err := h.client.Do(req)
+	if err != nil {
+		problem := httpx.Problem(failed, err)
+		problem.Remedy = cmp.Or(problem.Remedy, "Check the address, and that it can be reached from here.")
+		return stamp{}, problem
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode == http.StatusNotModified && conditional {
+		return known, nil
+	}
+	if resp.StatusCode != http.StatusOK {
+		return stamp{}, h.refusal(resp.StatusCode)
+	}
+	written, _ := http.ParseTime(resp.Header.Get("Last-Modified")) // either may be missing
+	sent, _ := http.ParseTime(resp.Header.Get("Date"))
+	// Dates are in whole seconds, so a second write within one would have the same.
+	settled := !written.IsZero() && sent.After(written.Add(time.Second))
+	return stamp{tag: resp.Header.Get("ETag"), written: written, settled: settled}, nil
+}
+
+// refusal never quotes the reply, which may be anything.
+func (h *httpStore) refusal(status int) error {
+	problem := &evidence.Problem{Summary: fmt.Sprintf("The server answered %d %s for the state %s", status, http.StatusText(status), h.name)}
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		problem.Remedy = h.signIn
+	case http.StatusNotFound, http.StatusNoContent:
+		problem.Remedy = "Check the address, and that Terraform has applied. Some servers answer so to an account that may not read the state."
+	default:
+		problem.Remedy = "Check that `terraform state pull` works from here."
+	}
+	return problem
+}

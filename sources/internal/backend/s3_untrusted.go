@@ -1,0 +1,47 @@
+package backend
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+)
+
+// untrustedArguments is all that an untrusted block may say. The rest would choose among the operator's
+// credentials, name a file, which may name a program to run, or weaken TLS.
+var untrustedArguments = []string{
+	"bucket", "key", "region", "sts_region", "endpoint", "sts_endpoint", "endpoints", "use_fips_endpoint", "use_dualstack_endpoint",
+	"access_key", "secret_key", "token", "sse_customer_key", "skip_metadata_api_check",
+	"assume_role", "role_arn", "external_id", "session_name",
+}
+
+// restrictS3 returns settings that lead only to AWS, and to the hosts that the operator has named.
+func restrictS3(all settings, access Access) (settings, error) {
+	// In the other style, the bucket's name would choose a host beside the operator's.
+	s := settings{pathStyleIfCustom: true}
+	for _, name := range untrustedArguments {
+		s[name] = all[name]
+	}
+	vars := access.Root.Vars
+	for service, region := range map[string]string{"s3": s.text("region"), "sts": s.text("sts_region")} {
+		endpoint, upper := endpointOf(s, service), strings.ToUpper(service)
+		named := []string{vars["AWS_ENDPOINT_URL_"+upper], vars["AWS_"+upper+"_ENDPOINT"], vars["AWS_ENDPOINT_URL"]}
+		if endpoint != "" {
+			address, err := tfconfig.ParseHost(endpoint)
+			if err != nil {
+				return nil, badEndpoint(service)
+			}
+			if !access.Root.MayChoose(address, named...) {
+				return nil, hostNotNamed(address)
+			}
+		} else if region != "" && cmp.Or(named...) == "" && !awsRegion.MatchString(region) {
+			// The region is a part of the host's name.
+			return nil, &evidence.Problem{Summary: "The backend block's region is not one of AWS's", Remedy: "Spell it as in eu-west-1."}
+		}
+	}
+	if !bucketName.MatchString(s.text("bucket")) {
+		return nil, &evidence.Problem{Summary: "The backend block's bucket is not the name of a bucket", Remedy: "Give the name alone."}
+	}
+	return s, nil
+}
