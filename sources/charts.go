@@ -48,7 +48,7 @@ type rendering struct {
 // of Terraform's values. With everyRelease it does so for the others too.
 func renderCharts(ctx context.Context, r *rendering, all releases, everyRelease bool) releases {
 	return parallel.Map(all, func(each release) release {
-		if !each.fresh && !everyRelease {
+		if (!each.fresh || each.sameRecords) && !everyRelease {
 			return each
 		}
 		if each.intent == nil {

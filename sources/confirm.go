@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
@@ -39,8 +40,11 @@ func (c changes) giveUp(s Snapshot) Snapshot {
 // in the snapshot. What cannot be confirmed has a problem in the snapshot that it returns.
 func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
 	var changed changes
+	if s.mirror != nil {
+		return s, changed // whoever acts on a poll must read again anyway
+	}
 	s.releases = slices.Clone(s.releases)
-	for at, newest := range newestRecords(ctx, s.releases) {
+	for at, newest := range newestRecords(s.session.Attach(ctx), s.releases) {
 		switch r := &s.releases[at]; {
 		case r.failure() != nil:
 		case newest.Problem != nil:
@@ -72,25 +76,14 @@ func newestRecords(ctx context.Context, all releases) []evidence.Fetched[[]helm.
 			readable = append(readable, at)
 		}
 	}
-	parallel.Each(parallel.Group(readable, func(at int) namespaceKey { return all[at].namespaceKey() }), func(group []int) {
-		names := make([]string, len(group))
+	parallel.Each(parallel.Group(readable, func(at int) *kube.Connection { return all[at].connection }), func(group []int) {
+		sameCluster := make([]*release, len(group))
 		for i, at := range group {
-			names[i] = all[at].name
+			sameCluster[i] = &all[at]
 		}
-		first := all[group[0]]
-		index, err := helm.ReadIndex(ctx, first.client, first.namespace, names, false)
-		for _, at := range group {
-			found[at] = entriesIn(index, err, all[at].id())
+		for i, entries := range readEntries(ctx, sameCluster[0].client, sameCluster, false) {
+			found[group[i]] = entries
 		}
 	})
 	return found
-}
-
-// entriesIn takes one release's entries from an index. The index's error matters only to a release
-// that it lacks.
-func entriesIn(index helm.Index, err error, id string) evidence.Fetched[[]helm.Entry] {
-	if entries := index[id]; entries != nil {
-		return evidence.Found(entries)
-	}
-	return evidence.Fetch[[]helm.Entry](nil, err)
 }

@@ -71,7 +71,12 @@ const maxRounds = 4
 // is taken from previous. It then confirms that neither the state nor any release was replaced
 // meanwhile. The zero Snapshot is the previous one of a first read.
 func (r *Reader) Read(ctx context.Context, previous Snapshot, scope evidence.Scope) Snapshot {
+	return r.read(ctx, previous, scope, nil)
+}
+
+func (r *Reader) read(ctx context.Context, previous Snapshot, scope evidence.Scope, mirror *Mirror) Snapshot {
 	next, charts := previous, newChartSource(r.options)
+	next.mirror, next.whole = mirror, false
 	for round := 1; ; round++ {
 		next = r.readStages(ctx, next, scope, charts)
 		var changed changes
@@ -106,6 +111,7 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	if newState || askGit || previous.justLocated {
 		scope = evidence.Everything()
 	}
+	ctx = next.beginSession(ctx, scope)
 
 	clusters := &discoveries{connections: r.clusters}
 	parallel.Do(func() {

@@ -21,8 +21,10 @@ type release struct {
 	records *helm.Release
 	// fresh means that this read got them, and did not take them from the previous snapshot.
 	fresh bool
-	// polled holds its objects as the previous read had them, unless this read is a full one.
-	polled map[evidence.Ref]*evidence.LiveObject
+	// earlier is the release as the previous read had it, unless this read is a full one.
+	earlier *release
+	// sameRecords means that only its objects were read again, so that its render still stands.
+	sameRecords bool
 
 	block     *evidence.Block
 	writeOnly evidence.Fetched[[]string]
@@ -76,6 +78,18 @@ func (all releases) byCluster(test func(release) bool) [][]*release {
 
 func isFresh(r release) bool { return r.fresh }
 
+// keepRecords takes the records and the render from the previous read, if Helm has written nothing since.
+func (r *release) keepRecords() bool {
+	earlier := r.earlier
+	if earlier == nil || earlier.failure() != nil || earlier.render.Problem != nil || r.records.Problem != nil ||
+		helm.Moved(earlier.records.Entries, r.records.Entries) {
+		return false
+	}
+	r.records, r.sameRecords = earlier.records.Clone(), true
+	r.block, r.writeOnly, r.render = earlier.block, earlier.writeOnly, earlier.render
+	return true
+}
+
 // readReleases reads Helm's records, their objects and their pods. previous is nil, or the result
 // for the same selection; what scope does not name is taken from it.
 func readReleases(ctx context.Context, clusters *discoveries, selected []releaseRef, previous releases, scope evidence.Scope) releases {
@@ -84,7 +98,7 @@ func readReleases(ctx context.Context, clusters *discoveries, selected []release
 		if previous == nil || previous[i].failure() != nil || scope.HasUnit(ref.id()) {
 			all[i] = release{releaseRef: ref, fresh: true}
 			if previous != nil && !scope.IsEverything() {
-				all[i].polled = previous[i].records.Live
+				all[i].earlier = &previous[i]
 			}
 			continue
 		}
@@ -94,6 +108,9 @@ func readReleases(ctx context.Context, clusters *discoveries, selected []release
 	// A first read may come from the API server's cache, because confirm checks it.
 	cached := previous == nil
 	parallel.Each(all.byCluster(isFresh), func(sameCluster []*release) { readCluster(ctx, clusters, sameCluster, cached) })
+	for i := range all {
+		all[i].earlier = nil // or each snapshot would keep all those before it alive
+	}
 	return all
 }
 
@@ -108,11 +125,8 @@ func readCluster(ctx context.Context, clusters *discoveries, sameCluster []*rele
 		return
 	}
 	parallel.Do(func() { cluster.Mutators = clusters.mutators(ctx, client) }, func() {
-		byNamespace := parallel.Group(sameCluster, func(r *release) string { return r.namespace })
-		parallel.Each(byNamespace, func(sameNamespace []*release) {
-			readRecords(ctx, client, sameNamespace, cached)
-			readObjects(ctx, client, sameNamespace)
-		})
+		readRecords(ctx, client, sameCluster, cached)
+		readObjects(ctx, client, sameCluster)
 		client.ReadMandates(ctx, installedUnits(sameCluster))
 	})
 }
@@ -127,16 +141,14 @@ func installedUnits(all []*release) []*evidence.Unit {
 	return units
 }
 
-func readRecords(ctx context.Context, client *kube.Client, sameNamespace []*release, cached bool) {
-	names := make([]string, len(sameNamespace))
-	for i, r := range sameNamespace {
-		names[i] = r.name
-	}
-	index, err := helm.ReadIndex(ctx, client, sameNamespace[0].namespace, names, cached)
+func readRecords(ctx context.Context, client *kube.Client, sameCluster []*release, cached bool) {
 	var wants []helm.Want
-	for _, r := range sameNamespace {
-		entries := entriesIn(index, err, r.id())
+	for i, entries := range readEntries(ctx, client, sameCluster, cached) {
+		r := sameCluster[i]
 		r.records.Entries, r.records.Problem = entries.Value, entries.Problem
+		if kube.IsMirrored(ctx) && r.keepRecords() {
+			continue
+		}
 		for _, entry := range helm.Recent(entries.Value) {
 			wants = append(wants, helm.Want{Release: r.records, Entry: entry})
 		}
@@ -144,14 +156,42 @@ func readRecords(ctx context.Context, client *kube.Client, sameNamespace []*rele
 	helm.ReadRevisions(ctx, client, wants)
 }
 
-func readObjects(ctx context.Context, client *kube.Client, sameNamespace []*release) {
-	installed := slices.DeleteFunc(slices.Clone(sameNamespace), func(r *release) bool { return !r.records.Installed() })
+// readEntries lists the revisions of each of one cluster's releases.
+func readEntries(ctx context.Context, client *kube.Client, sameCluster []*release, cached bool) []evidence.Fetched[[]helm.Entry] {
+	var searches []helm.Search
+	for _, sameNamespace := range parallel.Group(sameCluster, func(r *release) string { return r.namespace }) {
+		search := helm.Search{Namespace: sameNamespace[0].namespace}
+		for _, r := range sameNamespace {
+			search.Names = append(search.Names, r.name)
+		}
+		searches = append(searches, search)
+	}
+	byNamespace := map[string]helm.Found{}
+	for i, found := range helm.ReadIndexes(ctx, client, searches, cached) {
+		byNamespace[searches[i].Namespace] = found
+	}
+	entries := make([]evidence.Fetched[[]helm.Entry], len(sameCluster))
+	for i, r := range sameCluster {
+		// An error matters only to a release that the index lacks.
+		if found := byNamespace[r.namespace]; found.Index[r.id()] != nil {
+			entries[i] = evidence.Found(found.Index[r.id()])
+		} else {
+			entries[i] = evidence.Fetch[[]helm.Entry](nil, found.Err)
+		}
+	}
+	return entries
+}
+
+func readObjects(ctx context.Context, client *kube.Client, sameCluster []*release) {
+	installed := slices.DeleteFunc(slices.Clone(sameCluster), func(r *release) bool { return !r.records.Installed() })
 	units := make([]*evidence.Unit, len(installed))
 	for i, r := range installed {
 		units[i] = r.records.Unit()
 	}
 	for i, live := range client.ReadLive(ctx, units) {
 		installed[i].records.Live = live
-		kube.KeepMandates(installed[i].polled, live)
+		if earlier := installed[i].earlier; earlier != nil {
+			kube.KeepMandates(earlier.records.Live, live)
+		}
 	}
 }

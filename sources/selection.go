@@ -32,14 +32,6 @@ type releaseRef struct {
 
 func (r releaseRef) id() string { return r.namespace + "/" + r.name }
 
-// namespaceKey groups the releases whose records one request can list.
-type namespaceKey struct {
-	connection *kube.Connection
-	namespace  string
-}
-
-func (r releaseRef) namespaceKey() namespaceKey { return namespaceKey{r.connection, r.namespace} }
-
 func selects(pattern, id string) bool {
 	matched, _ := path.Match(pattern, id)
 	return matched
@@ -108,9 +100,12 @@ func searchCluster(ctx context.Context, client *kube.Client, patterns []string) 
 		return found
 	}
 	seen := map[string]bool{}
-	for _, pattern := range patterns {
-		namespace, names := narrowest(pattern)
-		index, err := helm.ReadIndex(ctx, client, namespace, names, false)
+	searches := make([]helm.Search, len(patterns))
+	for i, pattern := range patterns {
+		searches[i].Namespace, searches[i].Names = narrowest(pattern)
+	}
+	for i, result := range helm.ReadIndexes(ctx, client, searches, false) {
+		pattern, names, index, err := patterns[i], searches[i].Names, result.Index, result.Err
 		if err != nil && (names == nil || len(index) == 0) {
 			// After a refusal the other namespaces are still asked, so that one grant covers them all.
 			switch problem := evidence.AsProblem(err); {

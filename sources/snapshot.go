@@ -25,6 +25,8 @@ type Snapshot struct {
 	runs           runs
 	infrastructure infrastructure
 
+	clusterReads
+
 	// justLocated spares the next read from asking again for what Locate has just failed to get.
 	justLocated       bool
 	started, finished time.Time

@@ -7,6 +7,8 @@
 #
 # If all your releases are in one namespace and make nothing cluster-wide, apply it there alone and
 # use that namespace's account rollcall. Members of the group rollcall get the namespaced rights too.
+#
+# watch is optional. Without it, a wait polls.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -25,36 +27,36 @@ rules:
   # What rollcall itself reads.
   - apiGroups: [""]
     resources: [secrets, configmaps, pods, events]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [replicasets, controllerrevisions]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   # Where KEDA, Flagger or Argo Rollouts is installed.
   - apiGroups: [keda.sh, flagger.app, argoproj.io]
     resources: [scaledobjects, canaries, rollouts]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   # The kinds that your charts make. rollcall names any rule that is missing.
   - apiGroups: [""]
     resources: [services, serviceaccounts, persistentvolumeclaims]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [networking.k8s.io]
     resources: [ingresses, networkpolicies]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
-    verbs: [get, list]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -75,25 +77,25 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes, namespaces, persistentvolumes]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io, scheduling.k8s.io, networking.k8s.io]
     resources: [storageclasses, csidrivers, priorityclasses, ingressclasses]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [karpenter.sh]
     resources: [nodepools]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, validatingwebhookconfigurations]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, clusterrolebindings]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
-    verbs: [get, list]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 )
 
 const (
-	pollInterval = time.Second
 	// finalReadTimeouts is how many idle timeouts the read that straddles the timeout may take.
 	finalReadTimeouts = 4
 	// cancelGrace is how long a cancelled read gets to hand over what it has.
@@ -30,9 +30,11 @@ func (v *Verification) Run(ctx context.Context) Result {
 	defer cancel()
 
 	previous, retries := v.first, v.newRetries()
+	watcher := &watcher{Verification: v, ctx: reading}
+	defer watcher.close()
 	var last Result
 	for current := (step{scope: evidence.Everything()}); ; {
-		next := v.readAndJudge(ctx, reading, previous, current.scope)
+		next := v.readAndJudge(ctx, reading, previous, watcher.reading(current, previous))
 		if reading.Err() != nil {
 			// The cancelled read saw only its own cancellation, so an earlier one says more.
 			if last.Report.Findings != nil {
@@ -41,7 +43,8 @@ func (v *Verification) Run(ctx context.Context) Result {
 			return interrupted(reading, next)
 		}
 		last = next
-		following, more := v.plan(last, current.scope, retries)
+		watcher.note(last)
+		following, more := v.plan(last, retries)
 		if !more {
 			return last
 		}
@@ -54,7 +57,7 @@ func (v *Verification) Run(ctx context.Context) Result {
 		if len(following.awaited) > 0 && v.request.OnWait != nil {
 			v.request.OnWait(following.awaited)
 		}
-		if v.sleep(reading, following.pause) != nil {
+		if watcher.pause(following) != nil {
 			return interrupted(reading, last)
 		}
 		current = following
@@ -63,13 +66,16 @@ func (v *Verification) Run(ctx context.Context) Result {
 
 // step is one read, with the pause before it and what that pause is for.
 type step struct {
-	pause   time.Duration
-	scope   evidence.Scope
-	awaited verify.Findings
+	pause time.Duration
+	// patience is how long the pause may last while nothing changes in the clusters. A step that has
+	// some is a poll, which need not ask them.
+	patience time.Duration
+	scope    evidence.Scope
+	awaited  verify.Findings
 }
 
-// plan decides what follows a read of the given scope. more is false when its report is the last.
-func (v *Verification) plan(last Result, read evidence.Scope, retries *retries) (next step, more bool) {
+// plan decides what follows a read. more is false when its report is the last.
+func (v *Verification) plan(last Result, retries *retries) (next step, more bool) {
 	report := last.Report
 	unknown := report.Findings.Where(func(f verify.Finding) bool { return f.Verdict == verify.Unknown })
 	retryPause, retry := retries.next(len(unknown) > 0)
@@ -78,11 +84,19 @@ func (v *Verification) plan(last Result, read evidence.Scope, retries *retries) 
 	next = step{scope: verify.Recheck(report), awaited: report.Waiting()}
 	switch {
 	case inTime && len(next.awaited) > 0:
-		next.pause = max(pollInterval, retryPause)
-		nextPollEnds := next.pause + report.CheckedAt.Sub(last.readAt)
-		if left, known := v.settleLeft(report); known && len(unknown) == 0 && left <= nextPollEnds {
-			// Another poll would only delay the full read, which should pass.
-			next.pause, next.scope = left, evidence.Everything()
+		next.pause, next.patience = minPollPause, maxPollPause
+		// No watch tells of a run, of AWS, or of the return of what could not be read.
+		if next.scope.Runs || next.scope.Infrastructure || len(unknown) > 0 {
+			next.pause, next.patience = max(pollInterval, retryPause), pollInterval
+		} else if slices.ContainsFunc(next.awaited, func(f verify.Finding) bool { return f.Object == "" }) {
+			next.patience = pollInterval
+		}
+		if left, known := v.settleLeft(report); known && len(unknown) == 0 {
+			next.patience = min(next.patience, left-pollInterval)
+			if nextPollEnds := pollInterval + report.CheckedAt.Sub(last.readAt); left <= nextPollEnds {
+				// Another poll would only delay the full read, which should pass.
+				return step{pause: left, scope: evidence.Everything(), awaited: next.awaited}, true
+			}
 		}
 		return next, true
 	// Even after a failure: what could not be read may be the run that is about to fix it.
@@ -92,9 +106,13 @@ func (v *Verification) plan(last Result, read evidence.Scope, retries *retries) 
 			next.awaited = unknown
 		}
 		return next, true
-	case !report.Verdict.Blocks() && !read.IsEverything():
+	case !report.Verdict.Blocks() && !last.whole():
 		// What passed earlier may have broken while we waited for the rest.
 		return step{scope: evidence.Everything()}, true
+	case last.polled():
+		// One watch may have been ahead of another, and shown a state that the cluster was never in.
+		// Any read that is not a poll takes in what the polls have read.
+		return step{}, true
 	}
 	return step{}, false
 }
@@ -125,7 +143,7 @@ func interrupted(ctx context.Context, result Result) Result {
 
 // readAndJudge does not trust every library to stop when reading ends: an SSH dial or a credential
 // plugin may not. ctx is the caller's, which the publisher's work in the background outlives Run on.
-func (v *Verification) readAndJudge(ctx, reading context.Context, previous sources.Snapshot, scope evidence.Scope) Result {
+func (v *Verification) readAndJudge(ctx, reading context.Context, previous sources.Snapshot, read readFunc) Result {
 	clock := v.request.Sources.Network.Clock
 	readAt := clock.Now()
 	done := make(chan Result, 1)
@@ -135,7 +153,7 @@ func (v *Verification) readAndJudge(ctx, reading context.Context, previous sourc
 				done <- Result{Report: v.internalError(fmt.Sprintf("%v\n%s", cause, debug.Stack())), readAt: readAt}
 			}
 		}()
-		snapshot := v.reader.Read(reading, v.announce(ctx, reading, previous), scope)
+		snapshot := read(reading, v.announce(ctx, reading, previous))
 		report := verify.Judge(snapshot.Evidence(), v.request.Policy)
 		// Finding where secrets went takes renders, so it waits until a report has values to print.
 		if untraced := report.Untraced(); len(untraced.Units) > 0 {

@@ -1,6 +1,8 @@
 package engine_test
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"regexp"
 	"strings"
@@ -9,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/engine"
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/lab"
 	"github.com/rollcall/rollcall/internal/lab/inprocess"
 	"github.com/rollcall/rollcall/internal/lab/standin"
@@ -153,5 +156,43 @@ func TestRetryAfterIsHonouredBetweenReads(t *testing.T) {
 		if report := run(t, request); report.Verdict != want || refused.Load() != 1 {
 			t.Errorf("within %s: got %s after %d refusals", timeout, report.Verdict, refused.Load())
 		}
+	}
+}
+
+// The tape refuses watches, so each poll asks for the Deployment whose pods are settling.
+func TestNoVerdictRestsOnAPoll(t *testing.T) {
+	t.Parallel()
+	for lasting, want := range map[bool]verify.Verdict{false: verify.Pass, true: verify.Fail} {
+		w, _ := replay(t, healthy)
+		request := inprocess.Request(w)
+		request.Timeout, request.Policy.Settle = time.Hour, time.Since(youngestPod(t))+time.Minute
+		var edited atomic.Bool
+		var discoveries atomic.Int64
+		w.Proxies["kube"].InjectAt("", func(r *http.Request) bool {
+			if r.URL.Path == "/version" && discoveries.Add(1) > 1 && !lasting && edited.Swap(false) {
+				lab.Must(t, w.Tape.Replace("/deployments/", `"containerPort":9090`, `"containerPort":8080`))
+			}
+			return false
+		})
+		waits := 0
+		request.OnWait = func(verify.Findings) {
+			if waits++; waits == 2 {
+				lab.Must(t, w.Tape.Replace("/deployments/", `"containerPort":8080`, `"containerPort":9090`))
+				edited.Store(true)
+			}
+		}
+		// The clusters are asked at the start, after the poll that saw the edit, and before a pass.
+		wantReads := map[bool]int64{false: 3, true: 2}[lasting]
+		if report := run(t, request); report.Verdict != want || discoveries.Load() != wantReads {
+			t.Errorf("lasting is %t: after %d reads, got %+v", lasting, discoveries.Load(), report)
+		}
+	}
+}
+
+func TestAWatchOnAnUnfinishedReadEndsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if change, err := (engine.Result{}).Watch(evidence.Everything()).Wait(ctx); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %+v, %v", change, err)
 	}
 }

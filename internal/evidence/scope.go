@@ -22,3 +22,11 @@ func (s Scope) IsEverything() bool { return s.Runs && s.Infrastructure && s.AllU
 
 // HasUnit reports whether the scope takes in a unit.
 func (s Scope) HasUnit(id string) bool { return s.AllUnits || slices.Contains(s.Units, id) }
+
+// With returns the scope that takes in both.
+func (s Scope) With(other Scope) Scope {
+	return Scope{
+		Runs: s.Runs || other.Runs, Infrastructure: s.Infrastructure || other.Infrastructure, AllUnits: s.AllUnits || other.AllUnits,
+		Units: slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Units, other.Units)))),
+	}
+}

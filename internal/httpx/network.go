@@ -138,8 +138,8 @@ func transient(err error) bool {
 		!errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
 }
 
-// transientStatus reports whether an HTTP status asks to be tried again.
-func transientStatus(code int) bool {
+// TransientStatus reports whether an HTTP status asks to be tried again.
+func TransientStatus(code int) bool {
 	return code == http.StatusTooManyRequests || code == http.StatusRequestTimeout || code >= 500 && code != http.StatusNotImplemented
 }
 

@@ -29,8 +29,9 @@ type Transport struct {
 	// IdleTimeout is how long a server may stay silent.
 	IdleTimeout time.Duration
 	Retry       Retry
-	// Outages may be nil.
+	// Outages and Limiter may be nil.
 	Outages *Outages
+	Limiter *Limiter
 	// RateLimit, if set, recognises the service's refusals and says how long each asks us to wait.
 	// A refused request is sent again whatever its method, and in the end gives ErrRateLimited.
 	RateLimit func(*http.Response) (wait time.Duration, limited bool)
@@ -40,8 +41,8 @@ type Transport struct {
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	for attempt := 1; ; attempt++ {
-		resp, err := t.once(req)
+	for attempt := 1; ; {
+		resp, crowded, err := t.seated(req)
 		pause, retry := t.Retry.Backoff(attempt), req.Method == http.MethodGet && worthRetrying(resp, err)
 		var wait time.Duration
 		if err == nil {
@@ -54,7 +55,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 				resp, err, retry = nil, ErrRateLimited, true
 			}
 		}
-		if !retry || attempt == Attempts || !t.Retry.canWait(req.Context(), pause) {
+		if !retry || attempt == Attempts && !crowded || !t.Retry.canWait(req.Context(), pause) {
 			if retry || errors.Is(err, ErrSilent) {
 				t.Outages.gaveUp(req.URL.Host, t.Retry.Clock.Now().Add(wait))
 			}
@@ -69,7 +70,22 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if req, err = rewind(req); err != nil {
 			return nil, err
 		}
+		// A refusal that our own requests brought about is no failed attempt: the limiter now sends fewer.
+		if !crowded {
+			attempt++
+		}
 	}
+}
+
+// seated sends a request once, when the limiter has a seat for it.
+func (t *Transport) seated(req *http.Request) (resp *http.Response, crowded bool, err error) {
+	seat, err := t.Limiter.acquire(req.Context())
+	if err != nil {
+		return nil, false, err
+	}
+	resp, err = t.once(req)
+	throttled := err == nil && resp.StatusCode == http.StatusTooManyRequests
+	return resp, t.Limiter.release(seat, throttled), err
 }
 
 // worthRetrying leaves silence to the caller, because retrying it here would multiply the wait.
@@ -77,7 +93,7 @@ func worthRetrying(resp *http.Response, err error) bool {
 	if err != nil {
 		return transient(err) && !errors.Is(err, ErrSilent)
 	}
-	return transientStatus(resp.StatusCode)
+	return TransientStatus(resp.StatusCode)
 }
 
 func (t *Transport) requestedWait(resp *http.Response) (wait time.Duration, limited bool) {

@@ -3,6 +3,8 @@ package lab
 import (
 	"bytes"
 	"encoding/json"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -37,13 +39,16 @@ func (w *World) useTape(tape *standin.Tape) {
 }
 
 // ReaderProxy passes requests to the API server as the reader.
-func (s *Scenario) ReaderProxy() http.Handler {
+func (s *Scenario) ReaderProxy() http.Handler { return s.proxyAs(s.Cluster.Reader) }
+
+func (s *Scenario) proxyAs(kubeconfig string) http.Handler {
 	s.Helper()
-	config, err := clientcmd.BuildConfigFromFlags("", s.Cluster.Reader)
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	Must(s, err)
 	server, err := url.Parse(config.Host)
 	Must(s, err)
 	proxy := httputil.NewSingleHostReverseProxy(server)
+	proxy.ErrorLog = log.New(io.Discard, "", 0) // it would report each watch that its client ends
 	proxy.Transport, err = rest.TransportFor(config)
 	Must(s, err)
 	return proxy

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -35,6 +36,14 @@ func keyOf(r *http.Request) string {
 func (t *Tape) Record(next http.Handler) http.Handler {
 	t.Replies = map[string]Reply{}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("watch") {
+			t.ServeHTTP(w, r) // a tape is of one moment
+			return
+		}
+		// The replies are kept as JSON, which people and tests can read.
+		offers := strings.Split(r.Header.Get("Accept"), ",")
+		offers = slices.DeleteFunc(offers, func(offer string) bool { return strings.Contains(offer, "protobuf") })
+		r.Header.Set("Accept", strings.Join(offers, ","))
 		r.Header.Del("Accept-Encoding")
 		answer := httptest.NewRecorder()
 		next.ServeHTTP(answer, r)

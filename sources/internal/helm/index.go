@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/sources/internal/kube"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // Entry is one revision as its labels describe it, without its content.
@@ -35,6 +36,47 @@ type Index map[string][]Entry
 // maxNames keeps a selector short; with more, all of the namespace's releases are listed.
 const maxNames = 100
 
+const notSuperseded = "owner=helm,status!=superseded"
+
+// Search is the arguments of one call of ReadIndex.
+type Search struct {
+	Namespace string
+	Names     []string
+}
+
+// Found is the results of one.
+type Found struct {
+	Index Index
+	Err   error
+}
+
+// ReadIndexes makes several searches side by side, with lists across namespaces where those are cheaper.
+func ReadIndexes(ctx context.Context, client *kube.Client, searches []Search, cached bool) []Found {
+	var queries []kube.Query
+	for _, search := range searches {
+		query := indexQuery(kube.Query{Resource: kube.Secrets, Namespace: search.Namespace, Labels: notSuperseded, Cached: cached}, search.Names)
+		queries = append(queries, query)
+		// Named releases are nearly always in Secrets, and are then not looked for in ConfigMaps.
+		if len(search.Names) == 0 {
+			query.Resource = kube.ConfigMaps
+			queries = append(queries, query)
+		}
+	}
+	ctx = client.ReadAhead(ctx, kube.PlanOf[metav1.PartialObjectMetadata](queries))
+	return parallel.Map(searches, func(search Search) Found {
+		index, err := ReadIndex(ctx, client, search.Namespace, search.Names, cached)
+		return Found{Index: index, Err: err}
+	})
+}
+
+func indexQuery(query kube.Query, names []string) kube.Query {
+	query.MetadataOnly = true
+	if len(names) > 0 && len(names) <= maxNames {
+		query.Labels += "," + kube.In("name", names)
+	}
+	return query
+}
+
 // ReadIndex lists the revisions of some releases, or with no names of all. An empty namespace
 // means every one. The error matters only to releases that the index does not have. A cached
 // index may be behind, so it must be confirmed by one that is not.
@@ -42,7 +84,7 @@ const maxNames = 100
 // Superseded revisions are nearly all of a long history, so they are left out where the newest of
 // the rest is deployed, and so must be the newest of all.
 func ReadIndex(ctx context.Context, client *kube.Client, namespace string, names []string, cached bool) (Index, error) {
-	index, err := readIndex(ctx, client, kube.Query{Namespace: namespace, Labels: "owner=helm,status!=superseded", Cached: cached}, names)
+	index, err := readIndex(ctx, client, kube.Query{Namespace: namespace, Labels: notSuperseded, Cached: cached}, names)
 	var unsure []string
 	for _, name := range names {
 		if index[namespace+"/"+name] == nil && err == nil {
@@ -70,9 +112,7 @@ func ReadHistory(ctx context.Context, client *kube.Client, namespace string, nam
 
 // readIndex tries Helm's ConfigMap driver for whatever the Secret driver lacks.
 func readIndex(ctx context.Context, client *kube.Client, query kube.Query, names []string) (Index, error) {
-	if query.MetadataOnly = true; len(names) > 0 && len(names) <= maxNames {
-		query.Labels += "," + kube.In("name", names)
-	}
+	query = indexQuery(query, names)
 	index := Index{}
 	var firstErr error
 	for _, driver := range []kube.Resource{kube.Secrets, kube.ConfigMaps} {

@@ -65,10 +65,11 @@ type Want struct {
 
 type stored struct {
 	Metadata struct {
-		Name    string    `json:"name"`
-		Version string    `json:"resourceVersion"`
-		Created time.Time `json:"creationTimestamp"`
-		Writers []struct {
+		Namespace string    `json:"namespace"`
+		Name      string    `json:"name"`
+		Version   string    `json:"resourceVersion"`
+		Created   time.Time `json:"creationTimestamp"`
+		Writers   []struct {
 			Manager string `json:"manager"`
 		} `json:"managedFields"`
 	} `json:"metadata"`
@@ -79,45 +80,97 @@ type stored struct {
 
 // ReadRevisions reads records into their releases, and sets a release's Problem if that fails.
 func ReadRevisions(ctx context.Context, client *kube.Client, wants []Want) {
-	type batch struct {
-		namespace string
-		driver    kube.Resource
-	}
-	parallel.Each(parallel.Group(wants, func(w Want) batch { return batch{w.Entry.Namespace, w.Entry.driver} }), func(wants []Want) {
-		query := kube.Query{Resource: wants[0].Entry.driver, Namespace: wants[0].Entry.Namespace, Cached: true}
-		var listed []stored
-		var listErr error
-		if query.Labels = selectorFor(wants); query.Labels != "" {
-			listed, listErr = kube.List[stored](ctx, client, query)
-		}
-		parallel.Each(wants, func(w Want) {
-			var record *stored
-			err := listErr
-			// A cache that has the newest record as the index saw it has every earlier write too.
-			newest := w.Release.Entries[0]
-			current := slices.ContainsFunc(listed, func(s stored) bool { return s.Metadata.Name == newest.object() && s.Metadata.Version == newest.version })
-			if !current && err == nil {
-				record, err = kube.Get[stored](ctx, client, query, w.Entry.object())
-			} else if at := slices.IndexFunc(listed, func(s stored) bool { return s.Metadata.Name == w.Entry.object() }); at >= 0 {
-				record = &listed[at]
-			}
-			w.Release.add(w.Entry, cmp.Or(record, &stored{}), err)
+	parallel.Each(parallel.Group(wants, func(w Want) kube.Resource { return w.Entry.driver }), func(sameDriver []Want) {
+		across := newListing(kube.ListAcross[stored](ctx, client, queriesByAge(sameDriver)))
+		parallel.Each(parallel.Group(sameDriver, func(w Want) string { return w.Entry.Namespace }), func(sameNamespace []Want) {
+			readNamespace(ctx, client, sameNamespace, across)
 		})
 	})
 }
 
-// selectorFor returns one selector for the wanted records, unless it would bring mostly others.
-func selectorFor(wants []Want) string {
+// readNamespace takes records from a list across namespaces, from one of their own, or else by name.
+func readNamespace(ctx context.Context, client *kube.Client, wants []Want, across listing) {
+	query := kube.Query{Resource: wants[0].Entry.driver, Namespace: wants[0].Entry.Namespace, Cached: true}
+	query.Labels = selectorFor(slices.DeleteFunc(slices.Clone(wants), across.isCurrentFor))
+	var listed []stored
+	var listErr error
+	if query.Labels != "" {
+		listed, listErr = kube.List[stored](ctx, client, query)
+	}
+	here := newListing(listed)
+	parallel.Each(wants, func(w Want) {
+		var record *stored
+		var err error
+		switch {
+		case across.isCurrentFor(w):
+			record = across.find(w.Entry)
+		case listErr != nil:
+			err = listErr
+		case here.isCurrentFor(w):
+			record = here.find(w.Entry)
+		default:
+			record, err = kube.Get[stored](ctx, client, query, w.Entry.object())
+		}
+		w.Release.add(w.Entry, cmp.Or(record, &stored{}), err)
+	})
+}
+
+// listing is records from the API server's cache, by NAMESPACE/NAME.
+type listing map[string]*stored
+
+func newListing(records []stored) listing {
+	found := listing{}
+	for i, record := range records {
+		found[record.Metadata.Namespace+"/"+record.Metadata.Name] = &records[i]
+	}
+	return found
+}
+
+func (l listing) find(entry Entry) *stored { return l[entry.Namespace+"/"+entry.object()] }
+
+// isCurrentFor reports whether the cache had a release's newest record as the index saw it, and so
+// every earlier write too.
+func (l listing) isCurrentFor(w Want) bool {
+	newest := w.Release.Entries[0]
+	record := l.find(newest)
+	return record != nil && record.Metadata.Version == newest.version
+}
+
+// revisionsPerGroup is how far apart the newest revisions of releases that share a list may be. That
+// list brings each number that any of them wants, and so about twice what is needed at most.
+const revisionsPerGroup = 4
+
+// queriesByAge returns a query for each release, in groups whose revisions have similar numbers.
+func queriesByAge(wants []Want) [][]kube.Query {
+	var groups [][]kube.Query
+	for _, sameAge := range parallel.Group(wants, func(w Want) int { return w.Release.Entries[0].Number / revisionsPerGroup }) {
+		var queries []kube.Query
+		for _, own := range parallel.Group(sameAge, func(w Want) *Release { return w.Release }) {
+			entry := own[0].Entry
+			queries = append(queries, kube.Query{Resource: entry.driver, Namespace: entry.Namespace, Labels: selecting(own), Cached: true})
+		}
+		groups = append(groups, queries)
+	}
+	return groups
+}
+
+// selecting returns a selector for each of the wanted numbers of each of the wanted releases.
+func selecting(wants []Want) string {
 	var names, numbers []string
 	for _, w := range wants {
 		names, numbers = append(names, w.Entry.Release), append(numbers, strconv.Itoa(w.Entry.Number))
 	}
-	selected := 0
-	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
+	return "owner=helm," + kube.In("name", names) + "," + kube.In("version", numbers)
+}
+
+// selectorFor returns one selector for the wanted records, unless it would bring mostly others.
+func selectorFor(wants []Want) string {
+	numbers := parallel.Group(wants, func(w Want) int { return w.Entry.Number })
 	releases := parallel.Group(wants, func(w Want) *Release { return w.Release })
-	for _, group := range releases {
-		for _, text := range numbers {
-			if number, _ := strconv.Atoi(text); number <= group[0].Release.Entries[0].Number {
+	selected := 0
+	for _, sameRelease := range releases {
+		for _, sameNumber := range numbers {
+			if sameNumber[0].Entry.Number <= sameRelease[0].Release.Entries[0].Number {
 				selected++
 			}
 		}
@@ -125,7 +178,7 @@ func selectorFor(wants []Want) string {
 	if len(wants) < 2 || len(releases) > maxNames || selected > 2*len(wants) {
 		return ""
 	}
-	return "owner=helm," + kube.In("name", names) + "," + kube.In("version", numbers)
+	return selecting(wants)
 }
 
 func (r *Release) add(entry Entry, record *stored, readErr error) {

@@ -12,12 +12,24 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
+func mayHaveCanary(w wanted) bool {
+	return w.live.Body != nil && (w.ref.Is("apps", "Deployment") || w.ref.Is("apps", "DaemonSet"))
+}
+
+func (c *Client) canaries() (Resource, error) { return c.Resource("flagger.app/v1beta1", "Canary") }
+
+func (c *Client) planCanaries(byNamespace [][]wanted) Plan {
+	resource, unserved := c.canaries()
+	if unserved != nil {
+		return Plan{}
+	}
+	return PlanOf[map[string]any](whereAny(byNamespace, mayHaveCanary, Query{Resource: resource}))
+}
+
 // readCanaries finds which of one namespace's workloads Flagger has taken over, and returns their primaries.
 func (c *Client) readCanaries(ctx context.Context, objects []wanted) []wanted {
-	candidates := slices.DeleteFunc(slices.Clone(objects), func(w wanted) bool {
-		return w.live.Body == nil || !w.ref.Is("apps", "Deployment") && !w.ref.Is("apps", "DaemonSet")
-	})
-	resource, unserved := c.Resource("flagger.app/v1beta1", "Canary")
+	candidates := slices.DeleteFunc(slices.Clone(objects), func(w wanted) bool { return !mayHaveCanary(w) })
+	resource, unserved := c.canaries()
 	if unserved != nil || len(candidates) == 0 {
 		return nil
 	}

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -23,19 +25,27 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// maxInFlight keeps a large read polite.
-const maxInFlight = 32
+const (
+	// maxInFlight keeps a large read polite. A server that answers 429 is sent fewer.
+	maxInFlight = 32
+	// maxOpening bounds the watches that are being started, which is when they take the server's seats.
+	maxOpening = 8
+)
 
 // Connection is the way to one cluster. It holds nothing that was read, so it can outlive a read.
 type Connection struct {
 	// Identity names the cluster. Its Problem is set when the connection cannot be used.
 	Identity evidence.Cluster
 
-	config   *rest.Config
-	base     *url.URL
-	http     *http.Client
-	inFlight chan struct{}
-	clock    clock.PassiveClock
+	config *rest.Config
+	base   *url.URL
+	// http retries, and reads each reply whole. streams does neither, and is for watches.
+	http, streams *http.Client
+	opening       chan struct{}
+	idleTimeout   time.Duration
+	clock         clock.PassiveClock
+	// refusedAcross holds the resources that we may not list across namespaces.
+	refusedAcross sync.Map
 }
 
 // Open reads a kubeconfig as kubectl does.
@@ -107,6 +117,7 @@ func New(name string, config *rest.Config, network httpx.Network) *Connection {
 	config.UserAgent, config.QPS, config.WarningHandler = "rollcall", -1, rest.NoWarnings{}
 	base, _, err := rest.DefaultServerUrlFor(config)
 	retrying := network.Transport()
+	retrying.Limiter = httpx.NewLimiter(maxInFlight)
 	if err == nil {
 		retrying.Base, err = rest.TransportFor(config)
 	}
@@ -116,12 +127,14 @@ func New(name string, config *rest.Config, network httpx.Network) *Connection {
 	server := *base
 	server.User = nil
 	return &Connection{
-		Identity: evidence.Cluster{Name: name, Server: strings.TrimSuffix(server.String(), "/")},
-		config:   config,
-		base:     base,
-		http:     &http.Client{Transport: readOnly(retrying, base)},
-		inFlight: make(chan struct{}, maxInFlight),
-		clock:    network.WithDefaults().Clock,
+		Identity:    evidence.Cluster{Name: name, Server: strings.TrimSuffix(server.String(), "/")},
+		config:      config,
+		base:        base,
+		http:        &http.Client{Transport: readOnly(retrying, base)},
+		streams:     &http.Client{Transport: readOnly(retrying.Base, base)},
+		opening:     make(chan struct{}, maxOpening),
+		idleTimeout: retrying.IdleTimeout,
+		clock:       network.WithDefaults().Clock,
 	}
 }
 

@@ -66,6 +66,7 @@ type Client struct {
 	catalog   catalog
 	resources parallel.Memo[kubeschema.GroupVersionKind, Resource]
 	schemas   parallel.Memo[string, *schema.Document]
+	counts    parallel.Memo[Resource, int64]
 }
 
 // catalog is what a cluster serves.
@@ -79,8 +80,13 @@ type catalog struct {
 // ErrNotServed means that the cluster has no such kind.
 var ErrNotServed = errors.New("the cluster does not serve this kind")
 
-// Discover reads the cluster's version and what it serves. A failure is kept in Cluster.Problem.
+// Discover reads the cluster's version and what it serves, unless ctx's session has. A failure is
+// kept in Cluster.Problem.
 func (c *Connection) Discover(ctx context.Context) *Client {
+	return sessionOf(ctx).discovery(c, func() *Client { return c.discover(ctx) })
+}
+
+func (c *Connection) discover(ctx context.Context) *Client {
 	cluster := c.Identity
 	client := &Client{Connection: c, Cluster: &cluster}
 	if cluster.Problem != nil {

@@ -26,13 +26,16 @@ func troubled(w wanted) bool {
 	return status["unavailableReplicas"] != nil || ready != evidence.Dig(w.live.Body, "spec", "replicas")
 }
 
+func warningsIn(namespace string) Query {
+	return Query{Resource: events, Namespace: namespace, Fields: "type=Warning"}
+}
+
 // readEvents adds warnings to one namespace's objects, if any is in trouble. Failing to read them is no fault.
 func (c *Client) readEvents(ctx context.Context, objects []wanted) {
 	if !slices.ContainsFunc(objects, troubled) {
 		return
 	}
-	query := Query{Resource: events, Namespace: objects[0].ref.Namespace, Fields: "type=Warning"}
-	warnings, err := List[corev1.Event](ctx, c, query)
+	warnings, err := List[corev1.Event](ctx, c, warningsIn(objects[0].ref.Namespace))
 	slices.SortStableFunc(warnings, func(a, b corev1.Event) int {
 		return evidence.LastSeen(a).Compare(evidence.LastSeen(b))
 	})

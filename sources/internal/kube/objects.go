@@ -52,25 +52,33 @@ func (c *Client) ReadLive(ctx context.Context, units []*evidence.Unit) []map[evi
 			}
 		}
 	}
-	parallel.Each(parallel.Group(all, batchOf), func(objects []wanted) {
-		if err := c.readBatch(ctx, objects); err != nil && !errors.Is(err, ErrNotServed) {
-			for _, object := range objects {
-				object.live.Problem = evidence.AsProblem(err)
-			}
-		}
-	})
+	c.readBatches(ctx, parallel.Group(all, batchOf))
 	current = append(current, c.readUndeclared(ctx, current)...)
-	parallel.Each(parallel.Group(current, namespaceOf), func(objects []wanted) { c.readWorkloads(ctx, objects) })
+	c.readWorkloads(ctx, current)
 	return found
 }
 
 func namespaceOf(w wanted) string { return w.ref.Namespace }
 
+// whereAny returns a query for each namespace in which some object passes a test.
+func whereAny(byNamespace [][]wanted, test func(wanted) bool, query Query) []Query {
+	var queries []Query
+	for _, objects := range byNamespace {
+		if slices.ContainsFunc(objects, test) {
+			query.Namespace = objects[0].ref.Namespace
+			queries = append(queries, query)
+		}
+	}
+	return queries
+}
+
 // readUndeclared returns the workloads that controllers run for some objects.
 func (c *Client) readUndeclared(ctx context.Context, objects []wanted) []wanted {
 	var mutex sync.Mutex
 	var found []wanted
-	parallel.Each(parallel.Group(objects, namespaceOf), func(sameNamespace []wanted) {
+	byNamespace := parallel.Group(objects, namespaceOf)
+	ctx = c.ReadAhead(ctx, c.planCanaries(byNamespace), planOwnership(byNamespace))
+	parallel.Each(byNamespace, func(sameNamespace []wanted) {
 		workloads := append(c.readCanaries(ctx, sameNamespace), c.readDependents(ctx, sameNamespace)...)
 		mutex.Lock()
 		defer mutex.Unlock()
@@ -86,6 +94,33 @@ func batchOf(w wanted) batch {
 	return batch{apiVersion: w.declared.APIVersion, kind: w.ref.Kind, namespace: w.ref.Namespace, marks: w.marks}
 }
 
+func (c *Client) readBatches(ctx context.Context, batches [][]wanted) {
+	var queries []Query
+	for _, objects := range batches {
+		if resource, err := c.Resource(objects[0].declared.APIVersion, objects[0].ref.Kind); err == nil {
+			queries = append(queries, batchQuery(resource, objects))
+		}
+	}
+	ctx = c.ReadAhead(ctx, PlanOf[map[string]any](queries))
+	parallel.Each(batches, func(objects []wanted) {
+		if err := c.readBatch(ctx, objects); err != nil && !errors.Is(err, ErrNotServed) {
+			for _, object := range objects {
+				object.live.Problem = evidence.AsProblem(err)
+			}
+		}
+	})
+}
+
+// batchQuery selects a batch's objects, unless their labels have been edited.
+func batchQuery(resource Resource, objects []wanted) Query {
+	query := Query{Resource: resource, Namespace: objects[0].ref.Namespace, Labels: selectorFor(objects)}
+	// Helm's records are most of a namespace's Secrets by size, and no unit's objects.
+	if resource == Secrets && query.Labels == "" {
+		query.Fields = "type!=helm.sh/release.v1"
+	}
+	return query
+}
+
 // readBatch reads objects of one kind in one namespace: by a list where there are several, and
 // then by name whatever the list did not bring.
 func (c *Client) readBatch(ctx context.Context, objects []wanted) error {
@@ -98,14 +133,9 @@ func (c *Client) readBatch(ctx context.Context, objects []wanted) error {
 	if err != nil {
 		return err
 	}
-	query := Query{Resource: resource, Namespace: first.ref.Namespace}
+	query := batchQuery(resource, objects)
 	byName := map[string]map[string]any{}
 	if len(objects) > 1 {
-		query.Labels = selectorFor(objects)
-		// Helm's records are most of a namespace's Secrets by size, and no unit's objects.
-		if resource == Secrets && query.Labels == "" {
-			query.Fields = "type!=helm.sh/release.v1"
-		}
 		listed, err := List[map[string]any](ctx, c, query)
 		if err != nil && !errors.Is(err, ErrForbidden) {
 			return err

@@ -32,6 +32,14 @@ type namedMeta struct {
 	meta *metav1.ObjectMeta
 }
 
+func planOwnership(byNamespace [][]wanted) Plan {
+	var queries []Query
+	for _, resource := range []Resource{deployments, statefulSets, daemonSets, replicaSets, pods} {
+		queries = append(queries, whereAny(byNamespace, mayRunPods, Query{Resource: resource, MetadataOnly: true})...)
+	}
+	return PlanOf[metav1.PartialObjectMetadata](queries)
+}
+
 // readOwnership lists metadata only. Across the cluster it leaves out pods, which are too many.
 func (c *Client) readOwnership(ctx context.Context, namespace string) (*ownership, error) {
 	type listing struct {

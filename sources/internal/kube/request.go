@@ -9,17 +9,18 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/internal/textfile"
 )
 
 // Query says which objects to read.
@@ -37,7 +38,12 @@ type Query struct {
 // statusError turns an answer other than 200 into the error that apimachinery's predicates know.
 func statusError(code int, body []byte) error {
 	var status metav1.Status
-	_ = json.Unmarshal(body, &status) // a proxy's error page has no status
+	// A proxy's error page has no status.
+	if isProtobuf(body) {
+		_, _, _ = protobufCodec.Decode(body, nil, &status)
+	} else {
+		_ = json.Unmarshal(body, &status)
+	}
 	status.Code = int32(code)
 	status.Message = strings.TrimSuffix(fmt.Sprintf("%d %s: %s", code, http.StatusText(code), status.Message), ": ")
 	return &apierrors.StatusError{ErrStatus: status}
@@ -45,13 +51,8 @@ func statusError(code int, body []byte) error {
 
 var errNotKubernetes = errors.New("the reply is not what an API server sends")
 
-func (c *Connection) read(ctx context.Context, path string, query url.Values, accept string) ([]byte, error) {
-	select {
-	case c.inFlight <- struct{}{}:
-		defer func() { <-c.inFlight }()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+// get returns a reply only if its status is 200. Go's transport asks for gzip, and undoes it.
+func (c *Connection) get(ctx context.Context, client *http.Client, path string, query url.Values, accept string) (*http.Response, error) {
 	address := c.base.JoinPath(path)
 	address.RawQuery = query.Encode()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
@@ -59,16 +60,33 @@ func (c *Connection) read(ctx context.Context, path string, query url.Values, ac
 		return nil, err
 	}
 	req.Header.Set("Accept", accept)
-	resp, err := c.http.Do(req)
+	resp, err := client.Do(req)
+	if err != nil || resp.StatusCode == http.StatusOK {
+		return resp, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	body, err := textfile.ReadAll(resp.Body, httpx.MaxReply)
+	if err != nil {
+		return nil, err
+	}
+	return nil, statusError(resp.StatusCode, body)
+}
+
+func (c *Connection) read(ctx context.Context, path string, query url.Values, accept string) ([]byte, error) {
+	resp, err := c.get(ctx, c.http, path, query, accept)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	body, err := io.ReadAll(resp.Body)
-	if err == nil && resp.StatusCode != http.StatusOK {
-		return nil, statusError(resp.StatusCode, body)
+	return io.ReadAll(resp.Body)
+}
+
+// namespace is empty for a query across the cluster.
+func (q Query) namespace() string {
+	if !q.Resource.Namespaced {
+		return ""
 	}
-	return body, err
+	return q.Namespace
 }
 
 func (q Query) path() string {
@@ -76,57 +94,75 @@ func (q Query) path() string {
 	if q.Resource.Group() == "" {
 		path = "/api/" + q.Resource.APIVersion
 	}
-	if q.Resource.Namespaced && q.Namespace != "" {
+	if q.namespace() != "" {
 		path += "/namespaces/" + url.PathEscape(q.Namespace)
 	}
 	return path + "/" + q.Resource.Plural
 }
 
-func (q Query) accept(kind string) string {
-	if q.MetadataOnly {
-		return "application/json;as=" + kind + ";g=meta.k8s.io;v=v1,application/json"
+// accept asks for JSON, or first for other media types. kind is that of a reply with only metadata.
+func (q Query) accept(kind string, preferred ...string) string {
+	offers := slices.Concat(preferred, []string{runtime.ContentTypeJSON})
+	if !q.MetadataOnly {
+		return strings.Join(offers, ",")
 	}
-	return "application/json"
+	suffix := ";as=" + kind + ";g=meta.k8s.io;v=v1,"
+	return strings.Join(offers, suffix) + suffix + runtime.ContentTypeJSON
 }
 
-// List reads every page of a list.
+// List reads every page of a list. Other reads may share what the objects point to, so leave that as it is.
 func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
-	var items []T
-	// The items are decoded straight into T, so the pager is shown only each page's metadata.
+	r := request{Query: q, connection: c.Connection, decoder: decodeAs[T]{}}
+	items, err := resolve(ctx, r)
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	return valuesOf[T](items), nil
+}
+
+// reply is the whole answer to a request.
+type reply struct {
+	items   []item
+	version string
+}
+
+// send asks the server.
+func (r request) send(ctx context.Context) (reply, error) {
+	if r.name != "" {
+		return r.sendGet(ctx)
+	}
+	var found reply
+	// The items have been decoded already, so the pager is shown only each page's metadata.
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		page, err := listPage[T](ctx, c, q, options)
+		items, list, err := r.page(ctx, options)
 		if options.Continue == "" {
-			items = nil // the pager starts again when its token has expired
+			found = reply{version: list.ResourceVersion} // the pager starts again when its token has expired
 		}
-		items = append(items, page.Items...)
-		return &metav1.List{ListMeta: page.Metadata}, err
+		found.items = append(found.items, items...)
+		return &metav1.List{ListMeta: list}, err
 	})
-	options := metav1.ListOptions{LabelSelector: q.Labels, FieldSelector: q.Fields}
-	if q.Cached {
+	options := metav1.ListOptions{LabelSelector: r.Labels, FieldSelector: r.Fields}
+	if r.Cached {
 		options.ResourceVersion, pages.PageSize = "0", 0
 	}
-	if _, _, err := pages.List(ctx, options); err != nil {
-		return nil, c.explain(err, "list", q)
-	}
-	return items, nil
+	_, _, err := pages.List(ctx, options)
+	return found, err
 }
 
-type page[T any] struct {
-	Kind     string          `json:"kind"`
-	Metadata metav1.ListMeta `json:"metadata"`
-	Items    []T             `json:"items"`
-}
-
-func listPage[T any](ctx context.Context, c *Client, q Query, options metav1.ListOptions) (found page[T], err error) {
+func (r request) page(ctx context.Context, options metav1.ListOptions) ([]item, metav1.ListMeta, error) {
 	parameters, err := metav1.ParameterCodec.EncodeParameters(&options, metav1.SchemeGroupVersion)
 	if err != nil {
-		return found, err
+		return nil, metav1.ListMeta{}, err
 	}
-	body, err := c.read(ctx, q.path(), parameters, q.accept("PartialObjectMetadataList"))
-	if err == nil && (kubejson.Unmarshal(body, &found) != nil || !strings.HasSuffix(found.Kind, "List")) {
-		err = errNotKubernetes
+	var preferred []string
+	if r.decoder.takesProtobuf(r.MetadataOnly) {
+		preferred = []string{runtime.ContentTypeProtobuf}
 	}
-	return found, err
+	body, err := r.connection.read(ctx, r.path(), parameters, r.accept("PartialObjectMetadataList", preferred...))
+	if err != nil {
+		return nil, metav1.ListMeta{}, err
+	}
+	return r.decoder.page(body)
 }
 
 // isAbsent reports whether the API server itself said that an object or its namespace does not
@@ -140,25 +176,47 @@ func isAbsent(err error, namespace, name string) bool {
 	return details != nil && (details.Name == name || namespace != "" && details.Name == namespace)
 }
 
-// Get reads one object, or returns nil if there is none.
+// Get reads one object, or returns nil if there is none. It ignores the query's selectors.
 func Get[T any](ctx context.Context, c *Client, q Query, name string) (*T, error) {
-	body, err := c.read(ctx, q.path()+"/"+url.PathEscape(name), nil, q.accept("PartialObjectMetadata"))
-	if isAbsent(err, q.Namespace, name) {
+	q = Query{Resource: q.Resource, Namespace: q.Namespace, MetadataOnly: q.MetadataOnly}
+	r := request{Query: q, connection: c.Connection, name: name, decoder: decodeAs[T]{}}
+	if name == "" {
+		return nil, c.explain(errors.New("no object was named"), "get", q)
+	}
+	items, err := resolve(ctx, r)
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	if len(items) == 0 {
 		return nil, nil //nolint:nilnil // absence is an answer
 	}
-	var object T
-	var named struct {
-		Metadata struct {
-			Name string `json:"name"`
-		} `json:"metadata"`
+	object := &valuesOf[T](items)[0]
+	// It may have come in a list, whose items do not say what they are.
+	if body, isMap := any(object).(*map[string]any); isMap && (*body)["kind"] == nil {
+		(*body)["apiVersion"], (*body)["kind"] = q.Resource.APIVersion, q.Resource.Kind
 	}
-	if err == nil && (kubejson.Unmarshal(body, &named) != nil || named.Metadata.Name != name || kubejson.Unmarshal(body, &object) != nil) {
-		err = errNotKubernetes
+	return object, nil
+}
+
+func (r request) sendGet(ctx context.Context) (reply, error) {
+	body, err := r.connection.read(ctx, r.path()+"/"+url.PathEscape(r.name), nil, r.accept("PartialObjectMetadata"))
+	if isAbsent(err, r.Namespace, r.name) {
+		return reply{}, nil
+	} else if err != nil {
+		return reply{}, err
 	}
-	if err != nil {
-		return nil, c.explain(err, "get", q)
+	object, err := r.decoder.object(body)
+	if err != nil || object.key.Name != r.name {
+		return reply{}, errNotKubernetes
 	}
-	return &object, nil
+	return reply{items: []item{object}, version: object.version}, nil
+}
+
+func (r request) explain(err error) error {
+	if r.name != "" {
+		return r.connection.explain(err, "get", r.Query)
+	}
+	return r.connection.explain(err, "list", r.Query)
 }
 
 // ErrForbidden is in the chain of an error that more rights would fix.
@@ -178,9 +236,9 @@ func refusedUser(err error) string {
 	return user
 }
 
-func (c *Client) explain(err error, verb string, q Query) error {
+func (c *Connection) explain(err error, verb string, q Query) error {
 	what, where, role := q.Resource.Plural, "across the cluster", "a ClusterRole"
-	right := evidence.Right{Cluster: c.Cluster.Name, Group: q.Resource.Group(), Resource: what, User: refusedUser(err)}
+	right := evidence.Right{Cluster: c.Identity.Name, Group: q.Resource.Group(), Resource: what, User: refusedUser(err)}
 	if q.Resource.Namespaced && q.Namespace != "" {
 		right.Namespace = q.Namespace
 		where, role = "in namespace "+q.Namespace, "a Role in that namespace"
@@ -191,17 +249,17 @@ func (c *Client) explain(err error, verb string, q Query) error {
 	case apierrors.IsForbidden(err) && right.User == anonymous:
 		// Granting the right would give it to anyone who can reach the cluster.
 		return errors.Join(ErrForbidden, &evidence.Problem{
-			Summary: "Cluster " + c.Cluster.Name + " takes us for an anonymous user",
+			Summary: "Cluster " + c.Identity.Name + " takes us for an anonymous user",
 			Remedy:  "Give the kubeconfig's user a token, a certificate or a credential plugin.",
 		})
 	case apierrors.IsForbidden(err):
 		return errors.Join(ErrForbidden, &evidence.Problem{
-			Summary: fmt.Sprintf("Cluster %s does not let us %s %s %s", c.Cluster.Name, verb, what, where),
+			Summary: fmt.Sprintf("Cluster %s does not let us %s %s %s", c.Identity.Name, verb, what, where),
 			Remedy:  fmt.Sprintf(`Add this rule to %s that is bound to us: {apiGroups: [%q], resources: [%q], verbs: ["get", "list"]}`, role, q.Resource.Group(), what),
 			Denied:  &right,
 		})
 	}
-	return httpx.Problem(fmt.Sprintf("Cluster %s could not be asked for %s %s", c.Cluster.Name, what, where), err)
+	return httpx.Problem(fmt.Sprintf("Cluster %s could not be asked for %s %s", c.Identity.Name, what, where), err)
 }
 
 func (c *Connection) unauthorized() *evidence.Problem {

@@ -45,18 +45,22 @@ func TestAListIsWholeOrAnError(t *testing.T) {
 			}
 			switch query := r.URL.Query(); {
 			case !query.Has("limit"):
-				page("", "[7, 8, 9]")
+				page("", `[{"n": 7}, {"n": 8}, {"n": 9}]`)
 			case !query.Has("continue"):
-				page("more", "[1]")
+				page("more", `[{"n": 1}]`)
 			case secondPage == http.StatusOK:
-				page("", "[2]")
+				page("", `[{"n": 2}]`)
 			case secondPage == http.StatusGone:
 				http.Error(w, `{"kind": "Status", "reason": "Expired"}`, secondPage)
 			default:
 				w.WriteHeader(secondPage)
 			}
 		})
-		got, err := List[int](t.Context(), client, Query{Resource: pods})
+		objects, err := List[map[string]any](t.Context(), client, Query{Resource: pods})
+		var got []int
+		for _, object := range objects {
+			got = append(got, int(object["n"].(int64)))
+		}
 		if !slices.Equal(got, want) || errors.Is(err, ErrForbidden) != (want == nil) {
 			t.Errorf("after a %d: got %v, %v", secondPage, got, err)
 		}

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,17 +26,47 @@ func isWorkload(ref evidence.Ref) bool {
 
 func uidOf(w wanted) types.UID { return types.UID(evidence.DigString(w.live.Body, "metadata", "uid")) }
 
-// readWorkloads reads what the workloads among one namespace's objects own and use.
+// workloadsAmong returns the workloads that exist, of one kind or, if that is empty, of any.
+func workloadsAmong(objects []wanted, kind string) []wanted {
+	return slices.DeleteFunc(slices.Clone(objects), func(w wanted) bool {
+		return !isWorkload(w.ref) || w.live.Body == nil || kind != "" && w.ref.Kind != kind
+	})
+}
+
+// readWorkloads reads what the workloads among some objects own and use.
 func (c *Client) readWorkloads(ctx context.Context, objects []wanted) {
-	workloads := slices.DeleteFunc(slices.Clone(objects), func(w wanted) bool { return !isWorkload(w.ref) || w.live.Body == nil })
-	ofKind := func(kind string) []wanted {
-		return slices.DeleteFunc(slices.Clone(workloads), func(w wanted) bool { return w.ref.Kind != kind })
+	byNamespace := parallel.Group(objects, namespaceOf)
+	owned := func(resource Resource, kind string) (queries []Query) {
+		for _, sameNamespace := range byNamespace {
+			queries = append(queries, ownedQueries(resource, workloadsAmong(sameNamespace, kind))...)
+		}
+		return queries
 	}
+	readAt := c.clock.Now()
+	withOwned := c.ReadAhead(ctx,
+		PlanOf[corev1.Pod](owned(pods, "")),
+		PlanOf[appsv1.ReplicaSet](owned(replicaSets, "Deployment")),
+		PlanOf[appsv1.ControllerRevision](owned(controllerRevisions, "DaemonSet")),
+		PlanOf[autoscalingv1.HorizontalPodAutoscaler](whereAny(byNamespace, sizeInQuestion, Query{Resource: autoscalers})),
+	)
+	parallel.Each(byNamespace, func(sameNamespace []wanted) { c.readOwned(withOwned, sameNamespace, readAt) })
+
+	withWarnings := c.ReadAhead(ctx, PlanOf[corev1.Event](whereAny(byNamespace, troubled, warningsIn(""))))
+	parallel.Each(byNamespace, func(sameNamespace []wanted) {
+		// An operator rewrites its workloads' configuration, and sees to it that they load it.
+		consumers := slices.DeleteFunc(workloadsAmong(sameNamespace, ""), func(w wanted) bool { return w.operated })
+		parallel.Do(func() { c.readConfig(ctx, consumers, sameNamespace) }, func() { c.readEvents(withWarnings, sameNamespace) })
+	})
+}
+
+// readOwned gives the workloads among one namespace's objects their pods, and finds what scales them.
+func (c *Client) readOwned(ctx context.Context, objects []wanted, readAt time.Time) {
+	workloads := workloadsAmong(objects, "")
+	ofKind := func(kind string) []wanted { return workloadsAmong(workloads, kind) }
 	var podsByOwner map[types.UID][]corev1.Pod
 	var setsByOwner map[types.UID][]appsv1.ReplicaSet
 	var revisionsByOwner map[types.UID][]appsv1.ControllerRevision
 	var podErr, setErr, revisionErr error
-	readAt := c.clock.Now()
 	parallel.Do(
 		func() { podsByOwner, podErr = listOwned[corev1.Pod](ctx, c, pods, workloads) },
 		func() { setsByOwner, setErr = listOwned[appsv1.ReplicaSet](ctx, c, replicaSets, ofKind("Deployment")) },
@@ -57,9 +89,14 @@ func (c *Client) readWorkloads(ctx context.Context, objects []wanted) {
 		workload.Problem = evidence.AsProblem(errors.Join(podErr, map[string]error{"Deployment": setErr, "DaemonSet": revisionErr}[w.ref.Kind]))
 		w.live.Workload = workload
 	}
-	// An operator rewrites its workloads' configuration, and sees to it that they load it.
-	consumers := slices.DeleteFunc(workloads, func(w wanted) bool { return w.operated })
-	parallel.Do(func() { c.readConfig(ctx, consumers, objects) }, func() { c.readEvents(ctx, objects) })
+}
+
+func ownedQueries(resource Resource, workloads []wanted) []Query {
+	var queries []Query
+	for _, selector := range coveringSelectors(workloads) {
+		queries = append(queries, Query{Resource: resource, Namespace: workloads[0].ref.Namespace, Labels: selector})
+	}
+	return queries
 }
 
 // listOwned reads what the workloads' selectors take in, by the UID of its controller.
@@ -69,8 +106,8 @@ func listOwned[T any, Object interface {
 }](ctx context.Context, c *Client, resource Resource, workloads []wanted) (map[types.UID][]T, error) {
 	byOwner := map[types.UID][]T{}
 	seen := map[types.UID]bool{}
-	for _, selector := range coveringSelectors(workloads) {
-		items, err := List[T](ctx, c, Query{Resource: resource, Namespace: workloads[0].ref.Namespace, Labels: selector})
+	for _, query := range ownedQueries(resource, workloads) {
+		items, err := List[T](ctx, c, query)
 		if err != nil {
 			return nil, err
 		}
