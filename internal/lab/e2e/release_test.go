@@ -230,11 +230,15 @@ func TestSiblingClustersAreToldApart(t *testing.T) {
 func TestTheEKSEndpointProvesTheCluster(t *testing.T) {
 	s := scenario(t)
 	s.Deploy(lab.Release(""))
-	state := func(endpoint string) string {
-		return s.File("eks.tfstate", withResources(t, s.State(), resource("aws_eks_cluster", "this", `"name": "prod", "endpoint": "`+endpoint+`"`),
-			resource("kubectl_manifest", "pool", ""), resource("aws_eks_addon", "cni", ""), resource("kubernetes_namespace_v1", "apps", "")))
+	state := func(endpoint string, others ...string) string {
+		eks := resource("aws_eks_cluster", "this", `"name": "prod", "endpoint": "`+endpoint+`"`)
+		return s.File("eks.tfstate", withResources(t, s.State(), append(others, eks)...))
 	}
-	s.Verify("--state", state(cluster.Server), "--dir", "infra").Is(0).Says("Not verified: 3 other resources", "kubectl_manifest.pool")
+	s.Verify("--state", state(cluster.Server), "--dir", "infra").Is(0)
+	// These have no attributes, which does not matter once --release leaves them out.
+	others := []string{resource("kubectl_manifest", "pool", ""), resource("aws_eks_addon", "cni", ""), resource("kubernetes_namespace_v1", "apps", "")}
+	s.Verify("--state", state(cluster.Server, others...), "--dir", "infra", "--release", s.Namespace+"/app").
+		Is(0).Says("Not verified: 3 other resources", "kubectl_manifest.pool")
 	s.RunHelm("uninstall", "app")
 	s.Verify("--state", state(cluster.Server), "--dir", "infra").Is(1, "release-missing")
 	s.Verify("--state", state("https://other.example.test"), "--dir", "infra").Is(2, "wrong-cluster")
