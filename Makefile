@@ -31,9 +31,9 @@ lint: ## Run go vet and golangci-lint on source and tests, and actionlint on the
 	$(call program,golangci-lint) run
 	$(call program,actionlint) .github/workflows/*.yml docs/examples/*.yml
 
-corpus: ## Install every chart in CHARTS=DIR, expect no alarm, then expect hand edits to be found
+corpus: ## Install every chart in CHARTS=DIR, expect no alarm, then expect hand edits to be found; RUN=PreviewCorpus tries previews
 	@test -d '$(CHARTS)' || { echo 'usage: make corpus CHARTS=DIR' >&2; exit 2; }
-	CHARTS='$(abspath $(CHARTS))' $(lab_test) -timeout 60m -v -run '^TestCorpus$$'
+	CHARTS='$(abspath $(CHARTS))' $(lab_test) -timeout 60m -v -run '$(or $(RUN),^TestCorpus$$)'
 
 bench: ## Measure rollcall on fleets of 50 and 500 releases, a long git history and very large states
 	$(lab_test) -timeout 60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 5x

@@ -6,7 +6,7 @@ branding:
 
 inputs:
   command:
-    description: "verify, to check a deployment, or gate, to decide whether a pull request may merge."
+    description: "verify, to check a deployment; preview, to say what a pull request's apply will do; or gate, to decide whether a pull request may merge."
     default: verify
   token:
     description: "The token for GitHub's API and for fetching this repository."
@@ -171,6 +171,6 @@ runs:
         ROLLCALL_REQUEST_TIMEOUT: ${{ inputs.request-timeout || env.ROLLCALL_REQUEST_TIMEOUT }}
       run: |
         case "$COMMAND" in
-          verify | gate) exec "$BINARY" "$COMMAND" ;; # exec, so that a cancellation reaches it
-          *) echo "::error::The input command must be verify or gate." && exit 2 ;;
+          verify | preview | gate) exec "$BINARY" "$COMMAND" ;; # exec, so that a cancellation reaches it
+          *) echo "::error::The input command must be verify, preview or gate." && exit 2 ;;
         esac

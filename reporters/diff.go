@@ -64,9 +64,10 @@ func cut(text string, limit int) string {
 	return text
 }
 
+const valueWidth = 160
+
 // diffOf shows a finding's changes. With a limit above 0, it shows that many and counts the rest.
 func diffOf(f verify.Finding, limit int) []string {
-	const valueWidth = 160
 	width := valueWidth
 	if limit == 0 {
 		width = 0

@@ -40,6 +40,10 @@ func arrange(report verify.Report, verbose bool) layout {
 		problems: gatherRights(roots, report.Grants),
 		notes:    notesOf(report, verbose),
 	}
+	// A preview follows no chain: nothing has happened yet.
+	if report.Preview != nil {
+		l.chain = nil
+	}
 	if !verbose {
 		l.problems = foldAlike(l.problems)
 	}
@@ -151,6 +155,9 @@ func scope(report verify.Report) []string {
 	var parts []string
 	if report.Commit != "" {
 		parts = append(parts, strings.TrimSuffix(evidence.Short(report.Commit)+" for "+report.Branch, " for "))
+		if report.Preview != nil {
+			parts[0] = "preview of " + parts[0]
+		}
 	}
 	if report.Workspace != "" {
 		parts = append(parts, "workspace "+report.Workspace)

@@ -96,6 +96,7 @@ func (m *markdownWriter) write(report verify.Report, l layout) {
 	if left := len(l.problems) - m.problems; left > 0 {
 		m.printf("\n%d more findings did not fit; the job's log has them all.\n", left)
 	}
+	m.preview(report)
 	// The chain has said all there is to say of a lone release.
 	if len(l.passing) > 1 || len(l.problems) > 0 {
 		var passing []string
@@ -146,7 +147,11 @@ func (m *markdownWriter) chain(links []link) {
 }
 
 func (m *markdownWriter) heading(report verify.Report) {
-	title := strings.TrimSpace("rollcall " + escape(report.Name))
+	title := "rollcall "
+	if report.Preview != nil {
+		title += "preview "
+	}
+	title = strings.TrimSpace(title + escape(report.Name))
 	headline := ", " + report.Headline()
 	if isGate(report) {
 		headline = ""

@@ -48,6 +48,11 @@ type textWriter struct {
 // Text writes the report for a terminal or a log.
 func Text(w io.Writer, report verify.Report, style Style) error {
 	t := &textWriter{Style: style}
+	if report.ChangesNothing() && !style.Verbose {
+		t.line("%s  %s", t.title(report), noChangeLine(report))
+		_, err := io.WriteString(w, inert(t.String()))
+		return err
+	}
 	l := arrange(report, style.Verbose)
 	t.heading(report)
 	if l.extent != "" {
@@ -60,12 +65,17 @@ func Text(w io.Writer, report verify.Report, style Style) error {
 		t.line("")
 	}
 	t.commitChange(report)
+	t.preview(report)
 	t.chain(l.chain)
 	for _, p := range l.problems {
 		t.problem(p)
 	}
 	if slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return len(f.Changes) > 0 }) {
-		t.line("\n%s", t.paint("In the diffs, - is what should be there and + is what is there.", color.Faint))
+		legend := "In the diffs, - is what should be there and + is what is there."
+		if report.Preview != nil {
+			legend = "In the findings, - is what the configuration asks for and + is what the cluster has."
+		}
+		t.line("\n%s", t.paint(legend, color.Faint))
 	}
 	t.passing(report, l.passing)
 	t.section(l.notes, func(note string) { t.prose("", "note: "+note) })
@@ -112,6 +122,10 @@ func (t *textWriter) mark(verdict verify.Verdict) string {
 }
 
 func (t *textWriter) heading(report verify.Report) {
+	t.line("%s  %s\n", t.title(report), strings.Join(scope(report), ", "))
+}
+
+func (t *textWriter) title(report verify.Report) string {
 	title := t.paint(strings.ToUpper(report.Verdict.String()), marks[report.Verdict].colour, color.Bold)
 	if report.Name != "" {
 		title += " " + report.Name
@@ -119,7 +133,7 @@ func (t *textWriter) heading(report verify.Report) {
 	if report.ReportOnly {
 		title += " (report only)"
 	}
-	t.line("%s  %s\n", title, strings.Join(scope(report), ", "))
+	return title
 }
 
 func (t *textWriter) chain(links []link) {

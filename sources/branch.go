@@ -20,6 +20,8 @@ type branch struct {
 	ancestry git.Ancestry
 	// parent is the branch as it was before the commit landed.
 	parent string
+	// proposal is set for a preview, in which Commit is its base.
+	proposal proposal
 	// onRemote means that the remote is known to have the commit, on this branch or not.
 	onRemote bool
 	// final means that asking again would not help.
@@ -32,7 +34,7 @@ func (b *branch) deployable() bool { return b.OnBranch || b.Tag != "" }
 func readBranch(ctx context.Context, options Options, workspace workspace, caches *gitCaches) branch {
 	place := locate(options, workspace.Workspace)
 	b := branch{Branch: evidence.Branch{Remote: cmp.Or(place.remote, git.Display(place.address))}}
-	asked := options.Commit != "" || options.PullRequest != 0 || options.Repo != "" || options.Branch != ""
+	asked := options.Commit != "" || options.PullRequest != 0 || options.Repo != "" || options.Branch != "" || options.Preview != nil
 	switch {
 	case !asked && !options.NeedsCommit && options.State == "" && !workspace.named && workspace.backend == nil:
 		b.Skipped = "no commit was given"
@@ -64,6 +66,9 @@ func readBranch(ctx context.Context, options Options, workspace workspace, cache
 func (b *branch) placeCommit(ctx context.Context, options Options, workspace evidence.Workspace) error {
 	if err := b.readTip(ctx, cmp.Or(options.Branch, workspace.Branch)); err != nil {
 		return err
+	}
+	if options.Preview != nil {
+		return b.placeProposal(ctx, options)
 	}
 	event := github.ReadEvent(options.Env)
 	revision, err := b.revision(ctx, options, event)

@@ -81,7 +81,8 @@ func compareConfiguration(ctx context.Context, options Options, in comparisonInp
 func (c *comparison) compare(ctx context.Context, options Options, in comparisonInput) error {
 	b := &in.branch
 	config, err := b.configAt(b.Commit)
-	if err == nil && options.Plan != "" && c.plan == nil {
+	// A preview's plan is of another commit than this one, its base.
+	if err == nil && options.Plan != "" && c.plan == nil && options.Preview == nil {
 		c.plan, err = readPlan(options, b.Commit, b.repo.CommitTime(b.Commit))
 	}
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/git"
@@ -87,11 +86,5 @@ func (r *rendering) changedChartFiles(ctx context.Context, declared *evidence.De
 	if oldErr != nil || err != nil {
 		return []string{after.dir}
 	}
-	var files []string
-	for _, name := range helm.ChangedFiles(old, current) {
-		if !strings.HasPrefix(strings.ToUpper(path.Base(name)), "README") {
-			files = append(files, path.Join(after.dir, name))
-		}
-	}
-	return files
+	return editedFiles(old, current, after.dir)
 }

@@ -58,15 +58,26 @@ func terraformInputs(options Options, workspace workspace, where place) inputs {
 	for i, name := range slices.Concat(names, options.VarFiles) {
 		file := varFile(root, name, where)
 		// The block may have chosen the workspace whose variables name the file.
-		if options.Untrusted && i < len(names) {
+		if options.Untrusted && i < len(names) || !options.trustsOnDisk(root, name) {
 			file.OnDisk = nil
 		}
 		in.varFiles = append(in.varFiles, file)
 	}
 	knowsTheRun := workspace.VCS && workspace.variables.Done && !hiddenArguments
 	in.allVarFiles = knowsTheRun || len(in.varFiles) > 0
-	in.Modules, in.fromPush = installedModules(root, options.Env), workspace.VCS
+	in.fromPush = workspace.VCS
+	if dataDir := cmp.Or(options.Env["TF_DATA_DIR"], ".terraform"); options.trustsOnDisk(root, filepath.Join(dataDir, "modules")) {
+		in.Modules = installedModules(root, options.Env)
+	}
 	return in
+}
+
+// trustsOnDisk is false for a file, named from a directory, that the commit of a preview has put there.
+func (o Options) trustsOnDisk(dir, name string) bool {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(dir, name)
+	}
+	return o.Preview == nil || o.Preview.Base.Vouches(name)
 }
 
 // withoutDisk leaves out what was read from the checkout, which may be a pull request's.

@@ -53,6 +53,8 @@ type Options struct {
 	TrustedHosts []string
 	// RootFiles is where to look for that block. By default it is looked for on disk, in Dir.
 	RootFiles *RootFiles
+	// Preview is nil for a verification.
+	Preview *Previewing
 
 	Network httpx.Network
 	// Env holds the environment variables to use, credentials among them.

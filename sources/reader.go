@@ -23,6 +23,9 @@ type Reader struct {
 // reader when done.
 func Open(options Options) (*Reader, error) {
 	options = options.withDefaults()
+	if options.Preview != nil {
+		options.Run, options.AWS, options.RancherKubeconfig, options.RancherContext = "", false, "", ""
+	}
 	origin, err := findOrigin(options)
 	if err != nil {
 		return nil, err
@@ -140,6 +143,10 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	next.comparison = compareConfiguration(ctx, options, next.comparisonInput(r.clusters), next.comparison)
 	if next.comparison != next.resources.comparison {
 		next.resources = readResources(ctx, options, next.resourcesInput(clusters), next.resources, scope)
+	}
+	// What follows is about the deployed commit, and may render a chart from the checkout.
+	if options.Preview != nil {
+		return next
 	}
 	readOlderRevisions(ctx, next.releases, next.resources)
 

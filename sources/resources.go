@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/declared"
@@ -42,7 +43,10 @@ func (o Options) verifiesResources() bool { return len(o.Releases) == 0 }
 
 // evaluates reports whether a type's blocks are compared with state.
 func (o Options) evaluates(resourceType string) bool {
-	return resourceType == provider.HelmRelease || o.verifiesResources() && tfstate.ReachesCluster(resourceType)
+	// A preview must not say of a change to the nodes that it changes nothing.
+	shapesCluster := resourceType == "aws_eks_node_group" || resourceType == "aws_eks_cluster" || strings.HasPrefix(resourceType, "rancher2_cluster")
+	isOther := tfstate.ReachesCluster(resourceType) || o.Preview != nil && shapesCluster
+	return resourceType == provider.HelmRelease || o.verifiesResources() && isOther
 }
 
 // contextOf returns the kube context of a resource's provider. An entry for that provider alone, such

@@ -9,6 +9,9 @@ import (
 // Unproven says why the report does not tie a commit to Terraform's state. It is empty if it does,
 // and only then may a pass be called the change reaching the cluster.
 func (r Report) Unproven() string {
+	if r.Preview != nil {
+		return ""
+	}
 	run := r.Findings.Where(func(f Finding) bool { return f.Check == checkRun })
 	first := func(codes ...finding.Code) int {
 		return slices.IndexFunc(run, func(f Finding) bool {
@@ -40,6 +43,9 @@ func (r Report) Unproven() string {
 
 // Headline says what the verdict means, in words that follow it in a sentence.
 func (r Report) Headline() string {
+	if r.Preview != nil {
+		return r.previewHeadline()
+	}
 	proven := r.Unproven() == ""
 	switch r.Verdict {
 	case Pass:

@@ -24,6 +24,8 @@ type Report struct {
 	ReportOnly bool      `json:"reportOnly,omitempty"`
 	// Change is nil when the commit could not be compared with its parent.
 	Change *CommitChange `json:"change,omitempty"`
+	// Preview is set for a report of what a commit would do, and nil for one of what it did.
+	Preview *Preview `json:"preview,omitempty"`
 	// Ignored counts the findings and changes that ignore rules took out.
 	Ignored  int      `json:"ignored,omitempty"`
 	Findings Findings `json:"findings"`

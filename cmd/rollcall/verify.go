@@ -39,7 +39,7 @@ func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console)
 	for _, dropped := range s.droppedStates {
 		c.log("warning: --state was given more than once, so %s is not verified; run rollcall once for each state", dropped)
 	}
-	verification, err := s.prepare(ctx, flags, c)
+	verification, err := s.prepare(ctx, c, func(dir string) (bool, error) { return s.loadConfig(flags, dir) })
 	if errors.Is(err, errConfig) {
 		s.publishBadConfig(ctx, c, err)
 	}
@@ -54,8 +54,8 @@ func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console)
 
 // prepare reads the configuration file and makes the verification. Where only the workspace knows
 // the Terraform root, the file is found after the workspace has been read.
-func (s *settings) prepare(ctx context.Context, flags *pflag.FlagSet, c *console) (*engine.Verification, error) {
-	found, err := s.loadConfig(flags, s.sources.Dir)
+func (s *settings) prepare(ctx context.Context, c *console, loadConfig func(dir string) (bool, error)) (*engine.Verification, error) {
+	found, err := loadConfig(s.sources.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (s *settings) prepare(ctx context.Context, flags *pflag.FlagSet, c *console
 	if err != nil || found || s.sources.Dir != "" {
 		return verification, err
 	}
-	found, err = s.loadConfig(flags, verification.Root(ctx))
+	found, err = loadConfig(verification.Root(ctx))
 	if err == nil && !found {
 		return verification, nil
 	}
@@ -106,7 +106,7 @@ func (s *settings) request(c *console) (engine.Request, error) {
 		OnPanic: progress.panicked,
 	}
 	request.Sources.Progress = progress.reading
-	if s.github {
+	if s.github && s.sources.Preview == nil {
 		var err error
 		if request.Gate, err = s.newGate(c); err != nil {
 			return engine.Request{}, fmt.Errorf("--github: %w", err)

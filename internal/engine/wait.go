@@ -150,7 +150,7 @@ func (v *Verification) readAndJudge(ctx, reading context.Context, previous sourc
 	go func() {
 		defer func() {
 			if cause := recover(); cause != nil {
-				done <- Result{Report: v.internalError(fmt.Sprintf("%v\n%s", cause, debug.Stack())), readAt: readAt}
+				done <- Result{Report: v.request.unread(v.panicProblem(fmt.Sprintf("%v\n%s", cause, debug.Stack()))), readAt: readAt}
 			}
 		}()
 		snapshot := read(reading, v.announce(ctx, reading, previous))
@@ -189,15 +189,15 @@ func (v *Verification) announce(ctx, reading context.Context, previous sources.S
 	return located
 }
 
-func (v *Verification) internalError(text string) verify.Report {
+func (v *Verification) panicProblem(text string) *evidence.Problem {
 	text = verify.RedactPanic(text, v.request.Policy.Tokens)
 	if v.request.OnPanic != nil {
 		v.request.OnPanic(text)
 	}
 	firstLine, _, _ := strings.Cut(text, "\n")
-	return v.request.unread(&evidence.Problem{
+	return &evidence.Problem{
 		Summary: "rollcall had an internal error",
 		Detail:  firstLine,
 		Remedy:  "Please report it, with the output of --verbose.",
-	})
+	}
 }

@@ -24,6 +24,9 @@ type Evidence struct {
 	Nodes     Nodes
 	Rancher   Rancher
 
+	// Preview is nil unless a commit is being previewed.
+	Preview *Preview
+
 	// Unmatched lists the --release patterns that selected nothing.
 	Unmatched []string
 	// Tokens are our own credentials, which no report may show.

@@ -1,13 +1,16 @@
 package lab
 
 import (
+	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/http/cgi"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -92,6 +95,22 @@ func (w *World) CommitAt(when time.Time, message string, files Files) string {
 func (w *World) Push(refs ...string) {
 	w.Helper()
 	w.Git(append([]string{"push", "-q", "--force", w.Origin}, refs...)...)
+}
+
+// Propose commits files on top of main, and opens a pull request for them. The checkout is left at that commit.
+func (w *World) Propose(files Files) *standin.Pull {
+	w.Helper()
+	head := w.Commit("Change the deployment", files)
+	pull := w.GitHub.AddPull(standin.Pull{Head: head, Files: slices.Sorted(maps.Keys(files))})
+	w.Push(fmt.Sprintf("HEAD:refs/pull/%d/head", pull.Number))
+	return pull
+}
+
+// Withdraw puts the checkout back at main.
+func (w *World) Withdraw() {
+	w.Helper()
+	w.Git("fetch", "-q", w.Origin, "main")
+	w.Git("reset", "-q", "--hard", "FETCH_HEAD")
 }
 
 // Merge lands files on main as a squashed pull request, and returns it.

@@ -27,7 +27,7 @@ type Running struct {
 	report         string
 }
 
-// Start starts rollcall verify or gate, keeping a JSON copy of its report.
+// Start starts a command of rollcall, keeping a JSON copy of its report.
 func (w *World) Start(args ...string) *Running {
 	w.Helper()
 	binary, err := Binary()
@@ -59,6 +59,12 @@ func (r *Running) Result() Result {
 func (w *World) Verify(args ...string) Result {
 	w.Helper()
 	return w.Start(append([]string{"verify"}, args...)...).Result()
+}
+
+// Preview runs rollcall preview for the Terraform root infra.
+func (w *World) Preview(args ...string) Result {
+	w.Helper()
+	return w.Start(append([]string{"preview", "--dir", "infra"}, args...)...).Result()
 }
 
 // Gate runs rollcall gate for the Terraform root infra.

@@ -25,6 +25,8 @@ type Node struct {
 	Format    Format
 	// ZeroIsUnset means that the server cannot tell false, 0, "" or {} from absent.
 	ZeroIsUnset bool
+	// Immutable means that a custom resource's rules refuse any change to the field.
+	Immutable bool
 	// Default recognises a value that the server fills in; siblings is the enclosing structure.
 	Default func(value any, siblings map[string]any) bool
 }

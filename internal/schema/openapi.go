@@ -25,7 +25,10 @@ type definition struct {
 	Preserve   bool                   `json:"x-kubernetes-preserve-unknown-fields"`
 	ListType   string                 `json:"x-kubernetes-list-type"`
 	ListKeys   []string               `json:"x-kubernetes-list-map-keys"`
-	Kinds      []struct {
+	Rules      []struct {
+		Rule string `json:"rule"`
+	} `json:"x-kubernetes-validations"`
+	Kinds []struct {
 		Kind string `json:"kind"`
 	} `json:"x-kubernetes-group-version-kind"`
 }
@@ -66,6 +69,10 @@ func (d *Document) convert(def *definition, references int) *Node {
 		return d.convert(def.AllOf[0], references)
 	}
 	node := &Node{Elem: d.convert(def.Items, references), Keys: def.ListKeys, Unordered: def.ListType == "set"}
+	for _, each := range def.Rules {
+		rule := strings.ReplaceAll(each.Rule, " ", "")
+		node.Immutable = node.Immutable || rule == "self==oldSelf" || rule == "oldSelf==self"
+	}
 	if def.Properties != nil {
 		node.Fields = make(map[string]*Node, len(def.Properties))
 		node.Closed = !def.Preserve && def.Additional == nil

@@ -34,6 +34,11 @@ func TestIncidentAndItsCure(t *testing.T) {
 		s.Record("incident-"+name, lab.Recording{Root: "incident/" + name, Merged: merged, State: s.State()}, func() { expect(s.Chain("--github")) })
 	}
 	step("1-tolerated", func(r lab.Result) { r.Is(0).Says("revision 1 started or replaced 2 pods") })
+	s.Propose(lab.Files{"infra/main.tf": s.Expand(lab.Testdata(t, "roots/incident/2-removed.tf"))})
+	s.Record("incident-preview", lab.Recording{State: s.State()}, func() {
+		s.Preview("--workspace", standin.Workspace).Is(1, "values-carried-over")
+	})
+	s.Withdraw()
 	step("2-removed", func(r lab.Result) {
 		r.Is(1, "values-carried-over").Says("revision 2 changed nothing", "infra/main.tf:1", "no effect on placement").
 			At("render-differs", "spec.template.spec.tolerations")
@@ -41,7 +46,7 @@ func TestIncidentAndItsCure(t *testing.T) {
 			t.Errorf("Terraform saw the incident after all:\n%s", plan)
 		}
 		s.Chain("--github").Is(1, "values-carried-over")
-		if comments := s.GitHub.CommentsOn(2); len(comments) != 1 || comments[0].Edits != 0 {
+		if comments := s.GitHub.CommentsOn(3); len(comments) != 1 || comments[0].Edits != 0 {
 			t.Errorf("two runs left %+v", comments)
 		}
 	})

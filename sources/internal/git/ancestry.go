@@ -12,6 +12,9 @@ import (
 
 var errShallow = errors.New("it does not have the history that would answer this, as when it is itself a shallow clone")
 
+// ErrUnrelated means that two commits have no history in common.
+var ErrUnrelated = errors.New("the commit has no history in common with the branch")
+
 // Ancestry is the answer to whether one commit contains another.
 type Ancestry struct {
 	Contains bool
@@ -85,18 +88,23 @@ func (w *walk) mark(hash plumbing.Hash, with marks) *node {
 	return n
 }
 
+// step passes the marks of the newest commit in the queue on to its parents.
+func (w *walk) step() {
+	n := w.queue[len(w.queue)-1]
+	w.queue = w.queue[:len(w.queue)-1]
+	for _, hash := range n.commit.ParentHashes {
+		parent := w.mark(hash, n.marks)
+		parent.children = append(parent.children, n)
+	}
+}
+
 func (w *walk) run(tipHash, targetHash plumbing.Hash) (answer Ancestry, certain bool) {
 	target := w.mark(targetHash, fromTarget)
 	tip := w.mark(tipHash, fromTip)
 	found := func() bool { return target.marks&fromTip != 0 }
 	blocked := func() bool { return !found() && slices.ContainsFunc(w.missing, (*node).open) }
 	for len(w.queue) > 0 && (slices.ContainsFunc(w.queue, (*node).open) || blocked()) {
-		n := w.queue[len(w.queue)-1]
-		w.queue = w.queue[:len(w.queue)-1]
-		for _, hash := range n.commit.ParentHashes {
-			parent := w.mark(hash, n.marks)
-			parent.children = append(parent.children, n)
-		}
+		w.step()
 	}
 	if !found() || target.commit == nil {
 		return Ancestry{}, !blocked()

@@ -101,6 +101,9 @@ func loadChart(ctx context.Context, files tree.Tree, dir string, puller *Puller,
 			sub, err = loadChart(ctx, files, path.Join(dir, relative), puller, room-1)
 		} else if puller != nil && strings.Contains(dependency.Repository, "://") {
 			sub, err = puller.Pull(ctx, Address{Repository: dependency.Repository, Chart: dependency.Name, Version: lockedVersion(loaded, dependency)})
+			if err != nil {
+				err = pullError{err}
+			}
 		} else {
 			c.Missing = append(c.Missing, dependency.Name)
 			continue
@@ -115,6 +118,13 @@ func loadChart(ctx context.Context, files tree.Tree, dir string, puller *Puller,
 	}
 	return c, nil
 }
+
+type pullError struct{ error }
+
+func (e pullError) Unwrap() error { return e.error }
+
+// IsPullError reports whether a chart failed to load because a dependency could not be fetched.
+func IsPullError(err error) bool { return errors.As(err, &pullError{}) }
 
 func lockedVersion(parent *chart.Chart, dependency *chart.Dependency) string {
 	for _, locked := range cmp.Or(parent.Lock, &chart.Lock{}).Dependencies {

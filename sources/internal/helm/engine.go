@@ -30,6 +30,8 @@ type job struct {
 	lookups engine.ClientProvider
 	// onlyHooks has run return the hooks in place of the manifest.
 	onlyHooks bool
+	// confined, if set, runs the templates in place of this process, and answers their lookups itself.
+	confined func(job, *chart.Chart) (map[string]string, error)
 }
 
 // output is all that one render makes.
@@ -67,9 +69,17 @@ func (j job) execute(loaded *chart.Chart) (map[string]string, error) {
 	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
 		return nil, err
 	}
+	if j.values = values; j.confined != nil {
+		return j.confined(j, loaded)
+	}
+	return j.executeHere(loaded)
+}
+
+// executeHere takes a chart whose dependencies have been processed.
+func (j job) executeHere(loaded *chart.Chart) (map[string]string, error) {
 	// Helm checked the values when it installed, and a schema may refer to others on the network.
 	const skipSchema = true
-	scope, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, j.options, j.capabilities, skipSchema)
+	scope, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, j.values, j.options, j.capabilities, skipSchema)
 	if err != nil {
 		return nil, err
 	}

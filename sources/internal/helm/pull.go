@@ -13,9 +13,11 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"helm.sh/helm/v3/pkg/registry"
 	"helm.sh/helm/v3/pkg/repo"
+	"oras.land/oras-go/v2/registry/remote/auth"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
@@ -32,9 +34,21 @@ func (a Address) String() string {
 	return strings.TrimSpace(text + " " + a.Version)
 }
 
+// Host returns the host that the chart is pulled from, or "".
+func (a Address) Host() string {
+	for _, link := range []string{a.Chart, a.Repository} {
+		if parsed, err := url.Parse(link); err == nil && parsed.Host != "" {
+			return strings.ToLower(parsed.Host)
+		}
+	}
+	return ""
+}
+
 // Puller downloads each chart once, into memory, so that no cache can hide a version that was pushed again.
 type Puller struct {
 	Network httpx.Network
+	// Trusts, if set, says which registries may be sent this machine's logins.
+	Trusts  func(host string) bool
 	charts  parallel.Memo[Address, *Chart]
 	indexes parallel.Memo[Address, *repo.IndexFile]
 }
@@ -123,7 +137,7 @@ func (p *Puller) download(ctx context.Context, repository Address, link string) 
 	if resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the repository answered %s", resp.Status)
 	}
-	return io.ReadAll(resp.Body)
+	return textfile.ReadAll(resp.Body, maxChart)
 }
 
 func (p *Puller) fromRegistry(ctx context.Context, address Address) ([]byte, error) {
@@ -132,20 +146,21 @@ func (p *Puller) fromRegistry(ctx context.Context, address Address) ([]byte, err
 		reference = strings.TrimSuffix(strings.TrimPrefix(address.Repository, registry.OCIScheme+"://"), "/") + "/" + address.Chart
 	}
 	transport := p.Network.Transport()
-	options := []registry.ClientOption{
-		registry.ClientOptWriter(io.Discard),
-		registry.ClientOptHTTPClient(&http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
-			resp, err := transport.RoundTrip(req.WithContext(ctx))
-			if err != nil && httpx.Loopback(req.URL.Hostname()) && strings.Contains(err.Error(), "not look like a TLS handshake") {
-				plain := req.Clone(ctx)
-				plain.URL.Scheme = "http"
-				return transport.RoundTrip(plain)
-			}
-			return resp, err
-		})}),
-	}
+	httpClient := &http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
+		resp, err := transport.RoundTrip(req.WithContext(ctx))
+		if err != nil && httpx.Loopback(req.URL.Hostname()) && strings.Contains(err.Error(), "not look like a TLS handshake") {
+			plain := req.Clone(ctx)
+			plain.URL.Scheme = "http"
+			return transport.RoundTrip(plain)
+		}
+		return resp, err
+	})}
+	options := []registry.ClientOption{registry.ClientOptWriter(io.Discard), registry.ClientOptHTTPClient(httpClient)}
+	host, _, _ := strings.Cut(reference, "/")
 	if address.Username != "" {
 		options = append(options, registry.ClientOptBasicAuth(address.Username, address.Password))
+	} else if p.Trusts != nil && !p.Trusts(host) {
+		options = append(options, registry.ClientOptAuthorizer(auth.Client{Client: httpClient}))
 	}
 	client, err := registry.NewClient(options...)
 	if err != nil {

@@ -28,16 +28,13 @@ type Renderer struct {
 
 // NewRenderer prepares to render an installed release that has an intent.
 func NewRenderer(ctx context.Context, client *kube.Client, release *Release) (*Renderer, error) {
-	capabilities := chartutil.DefaultCapabilities.Copy()
-	capabilities.APIVersions = client.Capabilities()
-	capabilities.KubeVersion = chartutil.KubeVersion{Version: client.Cluster.Version, Major: "1", Minor: client.Cluster.Minor}
 	lookups, err := client.Lookups(ctx)
 	if err != nil {
 		return nil, err
 	}
 	inputs := func() evidence.Inputs { return release.Unit().Inputs }
 	return &Renderer{release: release, current: currentObjects(ctx, client), Inputs: inputs, base: job{
-		parser: release.parser, values: release.WantedValues(release.Newest()), capabilities: capabilities, lookups: lookups,
+		parser: release.parser, values: release.WantedValues(release.Newest()), capabilities: capabilitiesOf(client), lookups: lookups,
 		options: release.optionsOf(release.Newest()),
 	}}, nil
 }
@@ -54,7 +51,17 @@ func (r *Release) optionsOf(revision *evidence.Revision) chartutil.ReleaseOption
 	return chartutil.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: number, IsInstall: install, IsUpgrade: !install}
 }
 
+func capabilitiesOf(client *kube.Client) *chartutil.Capabilities {
+	capabilities := chartutil.DefaultCapabilities.Copy()
+	capabilities.APIVersions = client.Capabilities()
+	capabilities.KubeVersion = chartutil.KubeVersion{Version: client.Cluster.Version, Major: "1", Minor: client.Cluster.Minor}
+	return capabilities
+}
+
 func (r *Renderer) valuesAgree() bool {
+	if !r.release.Installed() {
+		return true
+	}
 	stored := r.release.Newest().Values
 	want, _ := json.Marshal(r.base.values) // both came from JSON or YAML
 	got, _ := json.Marshal(stored)

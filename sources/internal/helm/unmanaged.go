@@ -91,7 +91,7 @@ func (r *Renderer) crds(files []chart.CRD, source *Chart) []evidence.CRD {
 		_ = r.release.parser.stream(string(file.File.Data), objects) // Helm could not have applied what follows an error
 		_, name, _ := strings.Cut(filepath.ToSlash(file.Filename), "/")
 		for _, ref := range objects.Refs() {
-			inManifest := r.release.Newest().Objects[ref] != nil
+			inManifest := r.release.Installed() && r.release.Newest().Objects[ref] != nil
 			if ref.Kind == "CustomResourceDefinition" && objects[ref].APIVersion == apiVersion && !inManifest {
 				packed := source != nil && !source.hasOwnFile(name)
 				crds = append(crds, evidence.CRD{Ref: ref, File: name, Packed: packed, Want: objects[ref].Body})

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"strings"
 
 	"k8s.io/client-go/dynamic"
 )
@@ -25,4 +26,10 @@ func (l Lookups) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableRes
 		return nil, false, err
 	}
 	return l.dynamic.Resource(resource.gvr()), resource.Namespaced, nil
+}
+
+// IsName reports whether a text from outside is one step of a URL's path, or empty. With a slash it
+// could reach a subresource, such as a pod's log or a proxy.
+func IsName(text string) bool {
+	return text != "." && text != ".." && !strings.ContainsAny(text, "/%?#")
 }

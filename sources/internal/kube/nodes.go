@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,27 +32,54 @@ func (c *Client) Nodes(ctx context.Context) ([]evidence.Node, error) {
 	return found, err
 }
 
-// PoolTaints reads the taints that Karpenter would put on new Nodes.
-func (c *Client) PoolTaints(ctx context.Context) ([]corev1.Taint, error) {
+// nodePool is the template of a Karpenter NodePool.
+type nodePool struct {
+	Metadata struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
+	Spec struct {
+		Template struct {
+			Metadata struct {
+				Labels map[string]string `json:"labels"`
+			} `json:"metadata"`
+			Spec struct {
+				Requirements  []corev1.NodeSelectorRequirement `json:"requirements"`
+				Taints        []corev1.Taint                   `json:"taints"`
+				StartupTaints []corev1.Taint                   `json:"startupTaints"`
+			} `json:"spec"`
+		} `json:"template"`
+	} `json:"spec"`
+}
+
+func (c *Client) listPools(ctx context.Context) ([]nodePool, error) {
 	resource, unserved := c.Resource("karpenter.sh/v1", "NodePool")
 	if errors.Is(unserved, ErrNotServed) {
 		return nil, nil // a cluster without Karpenter has no pools
 	} else if unserved != nil {
 		return nil, unserved
 	}
-	pools, err := List[struct {
-		Spec struct {
-			Template struct {
-				Spec struct {
-					Taints        []corev1.Taint `json:"taints"`
-					StartupTaints []corev1.Taint `json:"startupTaints"`
-				} `json:"spec"`
-			} `json:"template"`
-		} `json:"spec"`
-	}](ctx, c, Query{Resource: resource})
+	return List[nodePool](ctx, c, Query{Resource: resource})
+}
+
+// PoolTaints reads the taints that Karpenter would put on new Nodes.
+func (c *Client) PoolTaints(ctx context.Context) ([]corev1.Taint, error) {
+	pools, err := c.listPools(ctx)
 	var taints []corev1.Taint
 	for _, pool := range pools {
 		taints = slices.Concat(taints, pool.Spec.Template.Spec.Taints, pool.Spec.Template.Spec.StartupTaints)
 	}
 	return taints, err
+}
+
+// Pools reads what decides which pods Karpenter can add a Node for.
+func (c *Client) Pools(ctx context.Context) ([]evidence.NodePool, error) {
+	pools, err := c.listPools(ctx)
+	found := make([]evidence.NodePool, len(pools))
+	for i, pool := range pools {
+		template := pool.Spec.Template
+		labels := map[string]string{"karpenter.sh/nodepool": pool.Metadata.Name}
+		maps.Copy(labels, template.Metadata.Labels)
+		found[i] = evidence.NodePool{Labels: labels, Requirements: template.Spec.Requirements, Taints: template.Spec.Taints}
+	}
+	return found, err
 }

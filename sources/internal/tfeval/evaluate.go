@@ -103,6 +103,10 @@ func (e *evaluation) run() error {
 	}
 	e.readRefactorings(root)
 	top := &instance{evaluation: e, module: root}
+	e.result.Variables = map[string]bool{}
+	for name, block := range root.Variables {
+		e.result.Variables[name] = top.isSensitive(block)
+	}
 	top.collect(e.result)
 	top.readImports()
 	top.touchFiles()

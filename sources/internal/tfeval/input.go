@@ -26,6 +26,8 @@ type Input struct {
 
 	// State comes from tfstate.Read, which sorts it by address.
 	State []*tfstate.Instance
+	// Withhold is nil unless the configuration is not trusted.
+	Withhold *Withholding
 	// Untracked may be nil, if the run had only the repository's own files.
 	Untracked Untracked
 	// Modules is the directory .terraform/modules, best as a tree.Confined. It may be nil.

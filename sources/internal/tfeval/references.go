@@ -55,6 +55,7 @@ func (i *instance) resourceObject(name string, block *hclsyntax.Block, r repetit
 		attribute, _ := stored.Field(name)
 		o.current = o.current && (attribute.IsNull() || i.agrees(arguments[name].Value, attribute))
 	}
+	stored = i.in.Withhold.attributes(address, block.Labels[0], stored)
 	fields := o.fields(stored)
 	for name, a := range arguments {
 		attribute, _ := stored.Field(name)

@@ -22,6 +22,8 @@ type Result struct {
 	// It explains an instance that state has and Resources has not; see Existence.
 	Expansions []Expansion
 	Used       Used
+	// Variables says of each root variable whether it is sensitive.
+	Variables map[string]bool
 	// Root is the directory of the root module. It differs from Input.Dir for a Terragrunt unit with a source.
 	Root       string
 	Terragrunt bool

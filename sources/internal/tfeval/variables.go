@@ -23,6 +23,8 @@ import (
 type assignment struct {
 	origin value.Origin
 	value  func() value.Value
+	// committed means that the value is in the repository.
+	committed bool
 }
 
 // assignVariables applies every source of root variables, the weakest first.
@@ -65,7 +67,8 @@ func (e *evaluation) assignVariables(root *module, unit *unit) error {
 }
 
 func (e *evaluation) assignFile(name string, data []byte, origin value.Origin) error {
-	if data == nil {
+	committed := data == nil
+	if committed {
 		var err error
 		if data, err = e.files.readUsed(name); err != nil {
 			return fmt.Errorf("read var file %s: %w", name, err)
@@ -79,7 +82,7 @@ func (e *evaluation) assignFile(name string, data []byte, origin value.Origin) e
 		return err
 	}
 	for key, attribute := range file.Syntax.Attributes {
-		e.assigned[key] = assignment{origin: origin, value: func() value.Value {
+		e.assigned[key] = assignment{origin: origin, committed: committed, value: func() value.Value {
 			return e.Value(attribute.Expr, expr.Scope{}).With(value.FromFile(name))
 		}}
 	}
@@ -190,12 +193,16 @@ func (i *instance) variable(block *hclsyntax.Block) value.Value {
 	}
 	v = i.conform(v, block)
 	if i.module.parent == nil {
-		v = v.With(value.FromVariable(name, origin))
+		v = i.in.Withhold.variable(name, v, i.assigned[name]).With(value.FromVariable(name, origin))
 	}
-	if i.flag(block, "sensitive", false) || i.flag(block, "ephemeral", false) {
+	if i.isSensitive(block) {
 		v = v.With(value.Sensitive)
 	}
 	return v
+}
+
+func (i *instance) isSensitive(variable *hclsyntax.Block) bool {
+	return i.flag(variable, "sensitive", false) || i.flag(variable, "ephemeral", false)
 }
 
 // conform fills in optional attributes and converts a value to its variable's type.

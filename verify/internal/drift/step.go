@@ -59,6 +59,14 @@ func (d Difference) Overlaps(path fieldpath.Path) bool {
 // OnlyDefaults reports whether the difference is an addition of nothing but the API server's defaults.
 func (d Difference) OnlyDefaults() bool { return d.Kind == Added && d.allDefaults() }
 
+// StillTo reports whether an object has yet to make this step. pending is how it departs from the later side.
+func (d Difference) StillTo(pending []Difference) bool {
+	if d.Kind == Added {
+		return hasMore(pending, d.Path)
+	}
+	return lacks(pending, d.Path)
+}
+
 func lacks(found []Difference, path fieldpath.Path) bool {
 	return slices.ContainsFunc(found, func(d Difference) bool { return d.Kind != Added && d.Overlaps(path) })
 }

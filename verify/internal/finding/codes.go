@@ -182,6 +182,24 @@ var (
 	PlanWaiting          = newCode("plan-waiting", Pending)
 )
 
+// The codes that only a preview gives.
+var (
+	NoChange           = newCode("no-change", Pass)
+	WillChange         = newCode("will-change", Pass)
+	ChangeNotSeen      = newCode("change-not-seen", Fail)
+	ChartDoesNotRender = newCode("chart-does-not-render", Fail)
+	FieldImmutable     = newCode("field-immutable", Fail)
+	KindNotServed      = newCode("kind-not-served", Fail)
+	ObjectTaken        = newCode("object-taken", Fail)
+	ApplyRefused       = newCode("apply-refused", Fail)
+	PodsNotRestarted   = newCode("pods-not-restarted", Warn)
+	PodsNotReplaced    = newCode("pods-not-replaced", Warn)
+	EditOverwritten    = newCode("edit-overwritten", Warn)
+	DataDeleted        = newCode("data-deleted", Warn)
+	NoNodeFits         = newCode("no-node-fits", Warn)
+	NotPreviewed       = newCode("not-previewed", Warn)
+)
+
 // The codes of the gate check.
 var (
 	GateOpen      = newCode("gate-open", Pass)

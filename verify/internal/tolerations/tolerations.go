@@ -38,7 +38,7 @@ func idleKeys(workload, other map[string]any, taints []corev1.Taint) []string {
 	others := evidence.DigList(evidence.PodSpec(other), "tolerations")
 	for _, toleration := range evidence.DigList(evidence.PodSpec(workload), "tolerations") {
 		shared := slices.ContainsFunc(others, func(theirs any) bool { return reflect.DeepEqual(toleration, theirs) })
-		needed := slices.ContainsFunc(taints, func(taint corev1.Taint) bool { return tolerates(toleration, taint) })
+		needed := slices.ContainsFunc(taints, func(taint corev1.Taint) bool { return Tolerates(toleration, taint) })
 		if key := evidence.DigString(toleration, "key"); key != "" && !shared && !needed {
 			keys = append(keys, key)
 		}
@@ -46,9 +46,11 @@ func idleKeys(workload, other map[string]any, taints []corev1.Taint) []string {
 	return keys
 }
 
-func tolerates(toleration any, taint corev1.Taint) bool {
+// Tolerates reports whether an item of a pod's tolerations lets it run beside a taint.
+func Tolerates(toleration any, taint corev1.Taint) bool {
 	field := func(name string) string { return evidence.DigString(toleration, name) }
 	byValue := field("operator") == "" || field("operator") == "Equal"
 	effectMatches := field("effect") == "" || field("effect") == string(taint.Effect)
-	return field("key") == taint.Key && effectMatches && (!byValue || field("value") == taint.Value)
+	keyMatches := field("key") == taint.Key || field("key") == "" && !byValue
+	return keyMatches && effectMatches && (!byValue || field("value") == taint.Value)
 }

@@ -42,9 +42,9 @@ func main() {
 	w.Env["TERM"], w.Env["NO_COLOR"] = os.Getenv("TERM"), os.Getenv("NO_COLOR")
 	binary, err := lab.Binary()
 	lab.Must(s, err)
-	verify := func(exit int) {
-		fmt.Print("$ rollcall verify --github\n")
-		command := w.Command(binary, "verify", "--github")
+	run := func(exit int, args ...string) {
+		fmt.Println("$ rollcall", strings.Join(args, " "))
+		command := w.Command(binary, args...)
 		command.Stdout, command.Stderr = os.Stdout, os.Stderr
 		_ = command.Run() // the exit code says it all
 		fmt.Printf("[exit %d]\n", command.ProcessState.ExitCode())
@@ -55,17 +55,23 @@ func main() {
 	fmt.Println("This is the real rollcall, run against a recording of a real cluster and Terraform, served on loopback.")
 
 	w.Replay("incident-1-tolerated")
-	pull := w.Replay("incident-2-removed")
-	heading("1. Pull request #%d removes a release's last value, a toleration. Terraform says \"1 changed\".", pull.Number)
-	verify(1)
+	w.Restore("incident-preview")
+	w.Propose(lab.Files{"infra/main.tf": lab.Testdata(w, "roots/incident/2-removed.tf")})
+	heading("1. A pull request removes a release's last value, a toleration. Terraform plans \"1 to change\".")
+	run(1, "preview")
+	w.Withdraw()
 
-	heading("2. The comment on pull request #%d", pull.Number)
+	pull := w.Replay("incident-2-removed")
+	heading("2. It is merged all the same, as #%d, and applied. Terraform says \"1 changed\".", pull.Number)
+	run(1, "verify", "--github")
+
+	heading("3. The comment on pull request #%d", pull.Number)
 	_, comment, _ := strings.Cut(w.GitHub.CommentsOn(pull.Number)[0].Body, "\n")
 	fmt.Print(comment)
 
 	fix := w.Replay("incident-3-cured")
-	heading("3. Pull request #%d sets reset_values = true, and is applied.", fix.Number)
-	verify(0)
+	heading("4. Pull request #%d sets reset_values = true, and is applied.", fix.Number)
+	run(0, "verify", "--github")
 }
 
 func heading(format string, args ...any) { fmt.Printf("\n━━ "+format+"\n\n", args...) }

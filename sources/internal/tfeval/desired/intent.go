@@ -295,7 +295,7 @@ func blurRepeats(settings []setting) {
 	earlier := map[string]value.Value{}
 	for i, s := range settings {
 		if rival, ok := earlier[s.Name]; ok {
-			reason := value.Reason{Cause: value.Limit, Name: "the order of repeated settings depends on the provider"}
+			reason := value.Reason{Cause: value.Unsupported, Name: "the order of repeated settings depends on the provider"}
 			settings[i].content = value.NewUnknown(reason, rival, s.item)
 			settings[i].item = value.Object(map[string]value.Value{"value": settings[i].content})
 		}

@@ -89,7 +89,7 @@ func newOther(r *tfeval.Resource, fromProvider bool) *Intent {
 
 // unreadable stands for values of which nothing can be compared.
 func unreadable(r *tfeval.Resource, problem error) *node {
-	reason := value.Reason{Cause: value.Limit, Name: problem.Error(), At: r.Location}
+	reason := value.Reason{Cause: value.Unsupported, Name: problem.Error(), At: r.Location}
 	unknown := value.NewUnknown(reason, r.Object().At(r.Location))
 	return unknownNode(unknown.Unknown(), Source{Location: r.Location, Provenance: unknown.Provenance()})
 }

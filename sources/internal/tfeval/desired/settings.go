@@ -147,7 +147,7 @@ func (s setting) apply(root *node) (*node, error) {
 	}
 	// A comma made several assignments of it. They merge like a file, unless they index a list.
 	if strings.Contains(s.Name+s.Value, "[") {
-		reason := value.Reason{Cause: value.Limit, Name: "one setting assigns to several list items", At: s.source.Location}
+		reason := value.Reason{Cause: value.Unsupported, Name: "one setting assigns to several list items", At: s.source.Location}
 		for key := range written.fields {
 			written.fields[key] = unknownNode(value.NewUnknown(reason, s.item).Unknown(), s.source)
 		}

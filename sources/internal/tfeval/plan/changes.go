@@ -79,7 +79,7 @@ func (m stateModule) visit(managed func(address, kind string)) {
 }
 
 func (p *Plan) addGap(address, kind string) {
-	unknown := value.NewUnknown(value.Reason{Cause: value.Limit, Name: "the plan leaves out " + address}).Unknown()
+	unknown := value.NewUnknown(value.Reason{Cause: value.Unsupported, Name: "the plan leaves out " + address}).Unknown()
 	p.Gaps = append(p.Gaps, tfeval.Gap{Address: address, Type: kind, Unknown: unknown})
 }
 

@@ -28,6 +28,8 @@ const (
 	AfterApply                      // left unknown by a plan
 	Invalid                         // an expression that Terraform would refuse
 	Limit                           // a cycle, or something too deep or too large
+	Unsupported                     // valid, but beyond what we can follow
+	Withheld                        // known, but kept from a commit that is not trusted
 )
 
 var causeFormats = map[Cause]string{
@@ -43,6 +45,8 @@ var causeFormats = map[Cause]string{
 	AfterApply:         "%s is known only after apply",
 	Invalid:            "%s is not valid",
 	Limit:              "%s",
+	Unsupported:        "%s",
+	Withheld:           "%s may be a secret, and is withheld from the commit",
 }
 
 // Reason is one thing that could not be evaluated. It never holds a value.

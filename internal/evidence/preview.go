@@ -1,0 +1,141 @@
+package evidence
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/fieldpath"
+)
+
+// Preview is what applying a commit would do. The rest of the evidence is of what is deployed, and of
+// the base: the deployed branch without the commit.
+type Preview struct {
+	Problem *Problem
+	// Commit is the one that was asked about, and Base what it is compared with.
+	Commit, Base string
+	// PullRequest is 0 if the commit is not known to be one's.
+	PullRequest int
+	// Uncommitted lists the checkout's changes to files that the root uses. They are not previewed.
+	Uncommitted []string
+
+	// Forecasts has the resources that the commit changes, and those that any apply would write.
+	Forecasts []*Forecast
+	// Pools holds, for each cluster in which pods would be placed anew, what Karpenter can add to it.
+	Pools map[*Cluster]Fetched[[]NodePool]
+}
+
+// NodePool is a Karpenter NodePool, reduced to what decides which pods it takes.
+type NodePool struct {
+	Labels       map[string]string
+	Requirements []corev1.NodeSelectorRequirement
+	Taints       []corev1.Taint
+}
+
+// Action is what an apply does to a resource.
+type Action int
+
+// The actions.
+const (
+	Keep Action = iota
+	Create
+	Update
+	// Replace deletes all that the resource has, and makes it anew.
+	Replace
+	Delete
+)
+
+// Forecast is what an apply would do to one resource.
+type Forecast struct {
+	// Unit is the resource as it is deployed. It has no history if it is not.
+	Unit   *Unit
+	Action Action
+	// Own means that the commit changes the resource or its chart. Without is what an apply of the base
+	// would do to it, or nil if that is nothing or the commit changes nothing.
+	Own     bool
+	Without *Forecast
+
+	// After is the objects that the apply would write. It is nil if they are not known. They hold no
+	// secret of a release's, but a stand-in for each.
+	After Objects
+	// Baseline is the deployed objects, made as After was. It is nil if that is how they are.
+	Baseline Objects
+	// These repeat After: with other random numbers and another time, with other stand-ins for secrets,
+	// and with others for unknown values. Each may be nil.
+	Twins                       []Objects
+	OtherSecrets, OtherUnknowns Objects
+	// Live holds the objects of After that the unit does not have, and the namespaces that they need.
+	Live map[Ref]*LiveObject
+	// Unserved lists the objects of After whose kind or version the cluster does not serve.
+	Unserved []Ref
+
+	// Lost is what the commit asks for and the apply would not do.
+	Lost []Loss
+	Idle []IdleValue
+	// CRDs are those in the chart's crds/ that an install would create, or that the commit changes.
+	CRDs []CRD
+	// Refusal says why the apply would fail before it wrote anything, and Unrenderable that the chart is why.
+	Refusal      *Problem
+	Unrenderable bool
+
+	// Unknown names the values that are known only after the apply, and NotPreviewed says why some or
+	// all of the objects are not known.
+	Unknown, NotPreviewed []string
+	Notes                 []string
+	Problem               *Problem
+
+	// Keeps, which is set for a typed resource, reports whether its provider leaves a field that is not declared.
+	Keeps func(fieldpath.Path) bool
+	// Adopts means that the resource takes over an object that exists, and Recreates that it replaces an
+	// object which cannot be updated. MakesNamespace means that it creates a missing namespace.
+	Adopts, Recreates, MakesNamespace bool
+}
+
+// Obstacle is why an apply would not do something.
+type Obstacle int
+
+// The obstacles.
+const (
+	// CarriedOver is Helm's rule that an upgrade with no values keeps the last ones, and Reused is reuse_values.
+	CarriedOver Obstacle = iota
+	Reused
+	SameVersion
+	WriteOnlyDropped
+	WriteOnlyUnsent
+	IgnoreChanges
+	// KeptByProvider is an argument that keeps its value once it is deleted.
+	KeptByProvider
+	LaterDocuments
+)
+
+// Loss is a part of a commit that an apply would not deliver.
+type Loss struct {
+	Obstacle Obstacle
+	// Names are of the values, files, arguments or documents.
+	Names []string
+	// Intended is the objects as they would be without the obstacle, if that is known.
+	Intended Objects
+}
+
+// Before returns the objects that are deployed.
+func (f *Forecast) Before() Objects {
+	if len(f.Unit.History) == 0 {
+		return nil
+	}
+	return f.Unit.Newest().Objects
+}
+
+// LiveObject returns an object of either side as the cluster has it. One that was not read is absent.
+func (f *Forecast) LiveObject(ref Ref) *LiveObject {
+	for _, objects := range []map[Ref]*LiveObject{f.Unit.Live, f.Live} {
+		if objects[ref] != nil {
+			return objects[ref]
+		}
+	}
+	return &LiveObject{}
+}
+
+// Established reports whether the difference is one that an apply would remove, whatever inputs it has
+// that we were not told of.
+func (m Mismatch) Established() bool { return !m.Ignored && (m.Doubt != Untold || m.Outdated) }
+
+// PlacementFields are those of a pod's spec that say which Nodes it may run on.
+var PlacementFields = []string{"nodeSelector", "affinity", "tolerations"}

@@ -1,0 +1,152 @@
+package reporters
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/fatih/color"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// How much of a preview a terminal shows.
+const (
+	shownPredictions = 20
+	shownObjects     = 20
+)
+
+var objectSigns = map[string]string{"added": "+", "removed": "-", "changed": "!", "replaced": "!"}
+
+func podWords(object verify.PredictedObject) string {
+	pods := count(object.PodCount, "pod")
+	return map[string]string{
+		"started": ", which starts pods", "stopped": ", which stops " + pods, "replaced": ", which replaces " + pods,
+		"may-be-replaced": ", which may replace " + pods, "not-replaced": ", which does not replace its " + pods,
+	}[object.Pods]
+}
+
+// predictionLines is a diff in the usual sense: - is what goes, and + what comes.
+func predictionLines(p verify.Prediction, objects, fields, width int) []string {
+	var lines []string
+	for i, object := range p.Objects {
+		if i == objects {
+			return append(lines, "  … and "+count(len(p.Objects)-i, "more object"))
+		}
+		lines = append(lines, fmt.Sprintf("%s %s %s%s", objectSigns[object.Kind], object.Object, object.Kind, podWords(object)))
+		shown := object.Fields[:min(len(object.Fields), fields)]
+		for _, field := range shown {
+			for _, line := range fieldLines(field, width) {
+				lines = append(lines, line[:1]+"  "+line[1:])
+			}
+		}
+		if left := len(object.Fields) - len(shown) + object.Omitted; left > 0 {
+			lines = append(lines, "    … and "+count(left, "more field"))
+		}
+	}
+	return lines
+}
+
+func fieldLines(field verify.PredictedField, width int) []string {
+	sign, path := objectSigns[field.Kind]+" ", cut(field.Path, maxPartName)
+	switch {
+	case field.Unknown:
+		return []string{sign + path + ": (known only after the apply)"}
+	case field.Redacted:
+		return []string{sign + path + ": (" + field.Kind + "; the value is not shown)"}
+	}
+	// A finding's diff has - for Want, which here is what goes.
+	return diffLines(verify.Change{Path: path, Kind: field.Kind, Want: field.Before, Got: field.After}, width)
+}
+
+// predictionTitle says in a line what happens to a resource.
+func predictionTitle(report verify.Report, p verify.Prediction) string {
+	title := p.Subject
+	if len(report.Clusters) > 1 {
+		title += " in " + p.Cluster
+	}
+	title += ": " + p.Action + ", " + count(len(p.Objects), "object")
+	for _, object := range p.Objects {
+		if object.Pods == "replaced" {
+			return title + ", new pods"
+		}
+	}
+	return title
+}
+
+func unappliedTitle(report verify.Report) string {
+	return "The same apply will also do what " + report.Branch + " asks for and the cluster does not have yet"
+}
+
+func unknownNote(p verify.Prediction) string {
+	return "Known only after the apply: " + strings.Join(p.Unknown, ", ") + "."
+}
+
+// noChangeLine is all that there is to say of a commit that changes nothing.
+func noChangeLine(report verify.Report) string {
+	line := evidence.Short(report.Commit) + " changes nothing in the cluster"
+	if waiting := len(report.Preview.Unapplied); waiting > 0 {
+		line += " (merged and still unapplied: " + count(waiting, "other change") + ")"
+	}
+	return line
+}
+
+func (t *textWriter) preview(report verify.Report) {
+	if report.Preview == nil || report.Preview.Summary == "" {
+		return
+	}
+	t.prose("  ", report.Preview.Summary+".")
+	t.predictions(report, report.Preview.Changes)
+	if len(report.Preview.Unapplied) > 0 {
+		t.line("")
+		t.prose("  ", unappliedTitle(report)+".")
+		t.predictions(report, report.Preview.Unapplied)
+	}
+}
+
+func (t *textWriter) predictions(report verify.Report, all []verify.Prediction) {
+	limit, objects, fields, width := shownPredictions, shownObjects, shownChanges, valueWidth
+	if t.Verbose {
+		limit, objects, fields, width = math.MaxInt, math.MaxInt, math.MaxInt, 0
+	}
+	for _, p := range all[:min(len(all), limit)] {
+		t.line("\n  %s", t.paint(predictionTitle(report, p), color.Bold))
+		for _, line := range predictionLines(p, objects, fields, width) {
+			t.line("    %s", t.paint(line, diffColours[line[0]]))
+		}
+		if len(p.Unknown) > 0 {
+			t.prose("    ", unknownNote(p))
+		}
+	}
+	if len(all) > limit {
+		t.line("\n  … and %d more; --verbose lists them", len(all)-limit)
+	}
+}
+
+func (m *markdownWriter) preview(report verify.Report) {
+	if report.Preview == nil || report.Preview.Summary == "" {
+		return
+	}
+	m.printf("\n**%s.**\n", escape(report.Preview.Summary))
+	m.predictions(report, report.Preview.Changes)
+	if len(report.Preview.Unapplied) > 0 {
+		m.printf("\n%s.\n", escape(unappliedTitle(report)))
+		m.predictions(report, report.Preview.Unapplied)
+	}
+}
+
+func (m *markdownWriter) predictions(report verify.Report, all []verify.Prediction) {
+	for _, p := range all[:min(len(all), m.problems)] {
+		m.fold(escapeHTML(cut(predictionTitle(report, p), maxScope)), func() {
+			m.code("diff", predictionLines(p, max(m.lines, 1), m.changes, valueWidth))
+		})
+		// What is not known stays in view.
+		if len(p.Unknown) > 0 {
+			m.printf("\n%s\n", escape(cut(unknownNote(p), maxScope)))
+		}
+	}
+	if left := len(all) - m.problems; left > 0 {
+		m.printf("\n%d more did not fit; the job's log has them all.\n", left)
+	}
+}

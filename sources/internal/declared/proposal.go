@@ -1,0 +1,197 @@
+package declared
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
+)
+
+// Proposal is what a commit that is not trusted asks of one resource, beside what its base does.
+// Both were evaluated without any secret.
+type Proposal struct {
+	Address, Type, Alias string
+	Block                *evidence.Block
+	// Held is nil if state lacks the resource. Otherwise Stored is set for a release, and Resource for any other.
+	Held     *desired.Intent
+	Stored   *evidence.Intent
+	Resource *evidence.Resource
+	// Declared compares state with the base. It is nil if neither has the resource.
+	Declared *evidence.Declared
+
+	// Base and Commit are nil where the resource is not declared, or is in a part that cannot be evaluated.
+	Base, Commit *desired.Intent
+	// InGap means that the commit may declare it in such a part.
+	InGap bool
+	// Changed lists the arguments that the commit changes, and Ignored those that it changes in vain.
+	Changed, Ignored []string
+	// Renamed is the commit's address for it, if no moved block leads there.
+	Renamed string
+	// Forgotten means that a removed block leaves it in the cluster, and Imported that an import block adopts it.
+	Forgotten, Imported bool
+
+	// Planned is what a plan has for it, and Actions what that plan would do. Both are nil without a plan.
+	Planned *desired.Intent
+	Actions []string
+}
+
+// Touched reports whether the commit changes the declaration.
+func (p Proposal) Touched() bool {
+	return (p.Base == nil) != (p.Commit == nil) && !p.InGap || len(p.Changed)+len(p.Ignored) > 0 || p.Renamed != ""
+}
+
+// Proposals is what a commit asks for.
+type Proposals struct {
+	All []Proposal
+	// Gaps are the parts that the commit changed and that cannot be evaluated.
+	Gaps []tfeval.Gap
+	// Root is the directory of the root module, and Used the files that it reads.
+	Root string
+	Used tfeval.Used
+}
+
+// Propose evaluates a commit beside its base, which compared is the result for. base is empty if the
+// commit has none, and planned may be nil.
+func (e *Evaluator) Propose(ctx context.Context, request Request, compared *Result, base string, planned *plan.Plan) (*Proposals, error) {
+	untrusted := &Evaluator{History: e.History, Input: e.Input, VarFiles: e.VarFiles}
+	if compared.VarFiles.Assumed != "" {
+		untrusted.VarFiles = []VarFile{{Name: compared.VarFiles.Assumed}}
+	}
+	if e.Checkout != nil {
+		// The checkout's untracked files are as secret as the process's variables.
+		untrusted.Checkout = &Checkout{}
+	}
+	trusted, err := e.with(untrusted.VarFiles...).atOrEmpty(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	untrusted.Input.Withhold = &tfeval.Withholding{Secret: trusted.secretVariables()}
+	p := proposer{Request: request, compared: compared}
+	if p.base, err = untrusted.atOrEmpty(ctx, base); err != nil {
+		return nil, err
+	}
+	if p.commit, err = untrusted.At(ctx, request.Commit); err != nil {
+		return nil, err
+	}
+	if p.plan = planned; planned != nil {
+		planned.Root = e.Input.Dir
+		planned.Annotate(p.commit.Result)
+		withoutKeptValues(planned.Result, p.commit.Result)
+		p.planned = newVersion(request.Commit, planned.Result, nil)
+	}
+	return p.propose(), nil
+}
+
+// atOrEmpty is At for a base, which may be from before the root existed.
+func (e *Evaluator) atOrEmpty(ctx context.Context, commit string) (*Version, error) {
+	if commit != "" {
+		if version, err := e.At(ctx, commit); !errors.Is(err, tfeval.ErrNoConfiguration) {
+			return version, err
+		}
+	}
+	return newVersion(commit, &tfeval.Result{}, nil), nil
+}
+
+// secretVariables goes by each variable's declaration, and by where a value from outside git is put.
+func (v *Version) secretVariables() map[string]bool {
+	secret := map[string]bool{}
+	maps.Copy(secret, v.Variables)
+	for _, r := range v.Resources {
+		for _, variable := range v.intent(r).SecretVariables() {
+			secret[variable.Name] = secret[variable.Name] || variable.Origin.Told()
+		}
+	}
+	return secret
+}
+
+type proposer struct {
+	Request
+	compared     *Result
+	base, commit *Version
+	plan         *plan.Plan
+	planned      *Version
+}
+
+func (p proposer) propose() *Proposals {
+	subjects := p.subjectsInState()
+	taken := addressesOf(subjects)
+	for _, version := range []*Version{p.planned, p.commit, p.base} {
+		if version != nil {
+			subjects = append(subjects, version.beyond(subjects, taken)...)
+		}
+	}
+	declarations := map[string]*evidence.Declared{}
+	for _, d := range p.compared.All() {
+		declarations[d.Address] = d
+	}
+	found := &Proposals{Root: p.commit.Root, Used: p.commit.Used}
+	for _, s := range subjects {
+		if !s.isRelease() || p.Selects(s.namespace, s.name) {
+			proposal := p.proposalFor(s)
+			proposal.Declared = declarations[s.address]
+			found.All = append(found.All, proposal)
+		}
+	}
+	if p.plan == nil {
+		found.Gaps = slices.Concat(changedGaps(p.commit, p.base), slices.DeleteFunc(changedGaps(p.base, p.commit), func(gap tfeval.Gap) bool {
+			return p.commit.GapOver(gap.Address) != nil
+		}))
+	}
+	return found
+}
+
+// changedGaps returns a version's gaps that another lacks, or has otherwise.
+func changedGaps(v, other *Version) []tfeval.Gap {
+	return slices.DeleteFunc(slices.Clone(v.Gaps), func(gap tfeval.Gap) bool { return sameGap(&gap, other.GapOver(gap.Address)) })
+}
+
+func (p proposer) proposalFor(s subject) Proposal {
+	current := p.commit.Current(s.address)
+	removal := p.commit.Removal(current)
+	proposal := Proposal{
+		Address: s.address, Type: s.resourceType, Alias: s.alias, Held: s.held, Stored: s.stored, Resource: s.resource,
+		Base: p.base.find(s), Commit: p.commit.find(s), Block: p.commit.block(s),
+		Forgotten: removal != nil && !removal.Destroy,
+		Imported:  slices.ContainsFunc(p.commit.Imports, func(each tfeval.Import) bool { return each.To == current }),
+	}
+	proposal.InGap = proposal.Commit == nil && p.commit.GapOver(current) != nil
+	if s.alias == anyAlias {
+		proposal.Alias = ""
+	}
+	if p.plan != nil {
+		proposal.Planned, proposal.Actions = p.planned.find(s), p.plan.Actions[current]
+	}
+	if proposal.Commit == nil {
+		return proposal
+	}
+	if address := proposal.Commit.Resource.Address; address != current && s.held != nil {
+		proposal.Renamed = address
+	}
+	if proposal.Base != nil {
+		proposal.Changed, proposal.Ignored = changedArguments(proposal.Commit.Resource, proposal.Base.Resource)
+	}
+	return proposal
+}
+
+func changedArguments(now, then *tfeval.Resource) (changed, ignored []string) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(now.Arguments)), maps.Keys(then.Arguments))
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		wholly := func(path []string) bool { return len(path) == 0 || len(path) == 1 && path[0] == name }
+		switch {
+		case now.Arguments[name].Value.Fingerprint() == then.Arguments[name].Value.Fingerprint():
+		case slices.ContainsFunc(now.IgnoreChanges, wholly):
+			ignored = append(ignored, name)
+		default:
+			changed = append(changed, name)
+		}
+	}
+	if now.Alias != then.Alias {
+		changed = append(changed, "provider")
+	}
+	return changed, ignored
+}

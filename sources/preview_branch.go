@@ -1,0 +1,128 @@
+package sources
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge/github"
+)
+
+// proposal is the commit of a preview.
+type proposal struct {
+	// head is the commit that was asked about, and merged the branch once it has that.
+	head, merged string
+	// base is the branch without it. It is empty for a repository's first commit.
+	base string
+}
+
+// placeProposal finds the commit to preview, and leaves the branch at its base.
+func (b *branch) placeProposal(ctx context.Context, options Options) error {
+	revision, err := b.revision(ctx, options, github.ReadEvent(options.Env))
+	// Without the API, the remote's own ref says where an open pull request is.
+	if head := b.repo.Refs("refs/pull/")[strconv.Itoa(options.PullRequest)+"/head"]; err != nil && head != "" {
+		revision, err = head, nil
+	}
+	if err == nil {
+		err = b.follow(ctx, revision)
+	}
+	if err != nil {
+		return err
+	}
+	if !b.repo.Has(b.Commit) {
+		return &evidence.Problem{Summary: fmt.Sprintf("Neither the remote nor the checkout has commit %s", evidence.Short(b.Commit))}
+	}
+	b.proposal = proposal{head: b.Commit, merged: b.ancestry.Landing, base: b.Tip}
+	if b.OnBranch {
+		b.proposal.base, err = b.repo.Parent(ctx, b.ancestry.Landing, b.Tip)
+	} else {
+		err = b.mergeProposal(ctx)
+	}
+	if err != nil || b.proposal.base == "" {
+		return err
+	}
+	return b.follow(ctx, b.proposal.base)
+}
+
+func (b *branch) mergeProposal(ctx context.Context) error {
+	merged, conflicts, err := b.repo.Merge(ctx, b.Tip, b.proposal.head)
+	if err != nil {
+		return err
+	}
+	b.proposal.merged = merged
+	if len(conflicts) == 0 {
+		return nil
+	}
+	config, err := b.configAt(b.Tip)
+	if err != nil {
+		return err
+	}
+	if used := config.watched().Filter(conflicts); len(used) > 0 {
+		return &evidence.Problem{
+			Summary: fmt.Sprintf("Commit %s conflicts with %s, so what it would merge as is not known", evidence.Short(b.proposal.head), b.Name),
+			Detail:  strings.Join(used, ", "),
+			Remedy:  "Merge " + b.Name + " into it, or rebase it.",
+		}
+	}
+	return nil
+}
+
+// uncommitted lists the edits on disk that someone who previews HEAD may expect to be included.
+func (b *branch) uncommitted(ctx context.Context, options Options) []string {
+	if b.checkout == nil || options.Env["GITHUB_ACTIONS"] != "" || b.checkout.Ref("HEAD") != b.proposal.head {
+		return nil
+	}
+	config, err := b.configAt(b.Commit)
+	if err != nil {
+		return nil
+	}
+	changed, untracked := b.checkout.Uncommitted(ctx, config.watched().Roots())
+	isSource := func(name string) bool { return strings.HasSuffix(name, ".tf") }
+	untracked = slices.DeleteFunc(untracked, func(name string) bool { return !isSource(name) })
+	return config.watched().Filter(slices.Concat(changed, untracked))
+}
+
+// InCheckout reports whether a path on this machine lies in the repository's checkout.
+func (b *BaseBranch) InCheckout(name string) bool { return b.inCheckout(name) != "" }
+
+func (b *BaseBranch) inCheckout(name string) string {
+	absolute, err := filepath.Abs(name)
+	if b.history.checkout == nil || err != nil {
+		return ""
+	}
+	relative, err := filepath.Rel(b.history.checkout.Root, absolute)
+	if err != nil || !filepath.IsLocal(relative) {
+		return ""
+	}
+	return relative
+}
+
+// Vouches reports whether a file or a directory on this machine is not the work of the commit that is
+// checked out: it lies outside the checkout, git does not track it, or the branch has the same.
+func (b *BaseBranch) Vouches(name string) bool {
+	relative := b.inCheckout(name)
+	if relative == "" {
+		return true
+	}
+	checkout, repo := b.history.checkout, b.history.repo
+	root, rootErr := filepath.EvalSymlinks(checkout.Root)
+	resolved, err := filepath.EvalSymlinks(filepath.Join(checkout.Root, relative))
+	if rootErr != nil || err != nil {
+		return true // there is nothing to read
+	}
+	head, headErr := repo.Snapshot(checkout.Ref("HEAD"))
+	tip, tipErr := repo.Snapshot(b.tip)
+	if headErr != nil || tipErr != nil {
+		return false
+	}
+	hash := head.Hash(filepath.ToSlash(relative))
+	if hash == "" {
+		// A link that leads out of the repository is not found in it either.
+		return resolved == filepath.Join(root, relative)
+	}
+	return hash == tip.Hash(filepath.ToSlash(relative))
+}

@@ -1,0 +1,76 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+)
+
+// readTargets reads what the apply would write to and is not yet read: new objects, their namespaces,
+// and the Nodes that their pods would need.
+func (f *forecaster) readTargets(ctx context.Context) {
+	preview := f.ev.Preview
+	preview.Pools = map[*evidence.Cluster]evidence.Fetched[[]evidence.NodePool]{}
+	for cluster, client := range f.clients {
+		var forecasts []*evidence.Forecast
+		var wanted []*evidence.Unit
+		for _, own := range preview.Forecasts {
+			for _, forecast := range []*evidence.Forecast{own, own.Without} {
+				if forecast != nil && forecast.Unit.Cluster == cluster && len(forecast.After) > 0 {
+					forecasts, wanted = append(forecasts, forecast), append(wanted, unreadOf(forecast, client))
+				}
+			}
+		}
+		for i, live := range client.ReadLive(ctx, wanted) {
+			forecasts[i].Live = live
+		}
+		if slices.ContainsFunc(forecasts, placesPods) {
+			cluster.Nodes, preview.Pools[cluster] = evidence.Fetch(client.Nodes(ctx)), evidence.Fetch(client.Pools(ctx))
+		}
+	}
+}
+
+// unreadOf returns a unit of the objects to read for a forecast, and tells that which are not served.
+func unreadOf(forecast *evidence.Forecast, client *kube.Client) *evidence.Unit {
+	unread := evidence.Objects{}
+	for _, ref := range forecast.After.Refs() {
+		object := forecast.After[ref]
+		resource, err := client.Resource(object.APIVersion, ref.Kind)
+		if errors.Is(err, kube.ErrNotServed) || err == nil && resource.APIVersion != object.APIVersion {
+			forecast.Unserved = append(forecast.Unserved, ref)
+		}
+		if forecast.Unit.Live[ref] != nil || !kube.IsName(ref.Name) || !kube.IsName(ref.Namespace) {
+			continue
+		}
+		unread[ref] = object
+		if ref.Namespace != "" && !deploysTo(forecast.Unit, ref.Namespace) {
+			unread[evidence.Ref{Kind: "Namespace", Name: ref.Namespace}] = &evidence.Object{APIVersion: "v1"}
+		}
+	}
+	return &evidence.Unit{History: []*evidence.Desired{{Objects: unread}}}
+}
+
+func deploysTo(unit *evidence.Unit, namespace string) bool {
+	for ref, live := range unit.Live {
+		if ref.Namespace == namespace && live.Body != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// placesPods reports whether a forecast adds a workload, or changes where one may run.
+func placesPods(forecast *evidence.Forecast) bool {
+	for ref, object := range forecast.After {
+		after, before := evidence.PodSpec(object.Body), evidence.PodSpec(forecast.Before().Body(ref))
+		differs := func(key string) bool { return !reflect.DeepEqual(after[key], before[key]) }
+		if after != nil && (before == nil || slices.ContainsFunc(evidence.PlacementFields, differs)) {
+			return true
+		}
+	}
+	return false
+}

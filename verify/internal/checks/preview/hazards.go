@@ -1,0 +1,128 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/forecast"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+func overwritten(o *forecast.Outcome) []*finding.Draft {
+	var drafts []*finding.Draft
+	for _, object := range o.Objects {
+		var edits []drift.Drift
+		for _, field := range object.Fields {
+			if field.Overwrites != nil {
+				edits = append(edits, *field.Overwrites)
+			}
+		}
+		if len(edits) == 0 || conflicts(o) {
+			continue
+		}
+		d := finding.EditOverwritten.New("The apply will overwrite what %s changed in %s", edits[0].Manager, object.Ref).
+			WithObject(object.Ref).WithRemedy("If the edit should stay, make it in the configuration first.")
+		d.Drifts = edits
+		drafts = append(drafts, d)
+	}
+	return drafts
+}
+
+// takenAlong says what goes with an object of a kind when that is deleted.
+var takenAlong = map[string]string{
+	"PersistentVolumeClaim":    "with its data",
+	"PersistentVolume":         "with its data",
+	"Namespace":                "with all that is in it",
+	"CustomResourceDefinition": "with every object of that kind",
+}
+
+func deletions(o *forecast.Outcome) *finding.Draft {
+	var lost []string
+	for _, object := range o.Objects {
+		if along := takenAlong[object.Ref.Kind]; along != "" && (object.Kind == drift.Removed || object.Kind == forecast.Replaced) {
+			lost = append(lost, object.Ref.String()+" "+along)
+		}
+	}
+	if len(lost) == 0 {
+		return nil
+	}
+	fix := "To keep it, annotate it with helm.sh/resource-policy: keep in an earlier change."
+	if o.Unit.Direct() {
+		fix = "To keep it, leave the resource as it is, or replace that with a removed block that has destroy = false."
+	}
+	return finding.DataDeleted.New("The apply will delete %s", prose.List(lost)).WithRemedy(fix)
+}
+
+func podFaults(in Input, o *forecast.Outcome) []*finding.Draft {
+	var drafts []*finding.Draft
+	for _, object := range o.Objects {
+		if pods := object.Pods; pods.Fate == forecast.Held && pods.Count > 0 {
+			drafts = append(drafts, finding.PodsNotReplaced.New("%s will keep its %s on the old template, because %s",
+				object.Ref, prose.Count(pods.Count, "pod"), pods.HeldBy).
+				WithObject(object.Ref).WithRemedy("After the apply, `rollcall verify` prints the commands that replace them."))
+		}
+		drafts = append(drafts, notRestarted(in, o, object), noNodeFits(in, o, object))
+	}
+	return drafts
+}
+
+// notRestarted finds the pods, of any unit, that would go on with the old data of a ConfigMap or Secret.
+func notRestarted(in Input, o *forecast.Outcome, config forecast.Object) *finding.Draft {
+	var keys []string
+	for _, field := range config.Fields {
+		if section := field.Path[0].Name; len(field.Path) == 2 && (section == "data" || section == "binaryData") {
+			keys = append(keys, field.Path[1].Name)
+		}
+	}
+	if len(keys) == 0 || len(config.Immutable) > 0 {
+		return nil
+	}
+	var consumers []string
+	for _, unit := range in.Deployed {
+		for _, ref := range unit.Newest().Objects.Refs() {
+			live := unit.Live[ref]
+			if unit.Cluster != o.Unit.Cluster || live == nil || live.Workload == nil || len(live.Workload.Pods) == 0 || ref.Kind == "Job" {
+				continue
+			}
+			takes := func(use evidence.ConfigUse) bool {
+				return use.Ref == config.Ref && slices.ContainsFunc(keys, use.Takes)
+			}
+			at := slices.IndexFunc(live.Workload.Uses, func(use evidence.ConfigUse) bool { return takes(use) && use.Frozen })
+			switch {
+			case !slices.ContainsFunc(live.Workload.Uses, takes), isReloaded(live.Body), getsNewPods(in, unit.Cluster, ref):
+			case at >= 0:
+				consumers = append(consumers, fmt.Sprintf("%s reads it only when it starts.", ref))
+			default:
+				consumers = append(consumers, fmt.Sprintf("%s has it mounted, and may not reload it.", ref))
+			}
+		}
+	}
+	if len(consumers) == 0 {
+		return nil
+	}
+	return finding.PodsNotRestarted.New("%s will change, and the pods that use it will not restart", config.Ref).
+		WithObject(config.Ref).WithNotes(slices.Compact(consumers)...).
+		WithRemedy("Put a checksum of the data in an annotation of the pod template, or restart them after the apply.")
+}
+
+// isReloaded reports whether a workload asks Reloader or Wave to restart it.
+func isReloaded(workload map[string]any) bool {
+	for name, value := range evidence.DigMap(workload, "metadata", "annotations") {
+		if (strings.Contains(name, "reloader.stakater.com/") || strings.HasPrefix(name, "wave.pusher.com/")) && value != "false" {
+			return true
+		}
+	}
+	return false
+}
+
+// getsNewPods is also true of held pods, which have a finding of their own.
+func getsNewPods(in Input, cluster *evidence.Cluster, ref evidence.Ref) bool {
+	return slices.ContainsFunc(in.Outcomes, func(o *forecast.Outcome) bool {
+		return o.Unit.Cluster == cluster &&
+			slices.ContainsFunc(o.Objects, func(object forecast.Object) bool { return object.Ref == ref && object.Pods.Fate != "" })
+	})
+}

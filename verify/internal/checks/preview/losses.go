@@ -1,0 +1,151 @@
+package preview
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/forecast"
+	"github.com/rollcall/rollcall/verify/internal/intent"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// losses reports what the commit asks for and the apply would not do.
+func losses(o *forecast.Outcome) []*finding.Draft {
+	var drafts []*finding.Draft
+	for _, loss := range o.Lost {
+		lost := lostIn(o, loss)
+		if d := describeLoss(o, loss, len(lost) > 0); d != nil {
+			drafts = append(drafts, withLost(d, lost))
+		}
+	}
+	return drafts
+}
+
+// lostObject is an object in which the apply falls short. It has no differences if it is lost whole.
+type lostObject struct {
+	ref         evidence.Ref
+	differences []drift.Difference
+}
+
+func lostIn(o *forecast.Outcome, loss evidence.Loss) []lostObject {
+	got := o.After
+	if got == nil {
+		if got = o.Baseline; got == nil {
+			got = o.Before()
+		}
+	}
+	all := maps.Clone(loss.Intended)
+	if all != nil {
+		maps.Copy(all, got)
+	}
+	var lost []lostObject
+	for _, ref := range all.Refs() {
+		if loss.Intended[ref] == nil || got[ref] == nil {
+			lost = append(lost, lostObject{ref: ref})
+			continue
+		}
+		// Leaving the replicas to an autoscaler is what deleting them is for.
+		differences := slices.DeleteFunc(o.Differences(ref, loss.Intended, got), func(d drift.Difference) bool {
+			return loss.Obstacle == evidence.KeptByProvider && d.Path.String() == "spec.replicas"
+		})
+		if len(differences) > 0 {
+			lost = append(lost, lostObject{ref: ref, differences: differences})
+		}
+	}
+	return lost
+}
+
+// withLost shows the differences in one object, and names the others.
+func withLost(d *finding.Draft, lost []lostObject) *finding.Draft {
+	var others []string
+	for _, object := range lost {
+		if len(d.Drifts) == 0 && len(object.differences) > 0 {
+			d.WithObject(object.ref).WithDifferences(object.differences).WithDetails(object.ref.String() + " will not be as the commit asks.")
+		} else {
+			others = append(others, object.ref.String())
+		}
+	}
+	if len(others) > 0 {
+		d.WithNotes("It also matters to " + prose.List(others) + ".")
+	}
+	return d
+}
+
+// describeLoss returns nil for one that makes no difference.
+func describeLoss(o *forecast.Outcome, loss evidence.Loss, showsInObjects bool) *finding.Draft {
+	names, address := prose.List(loss.Names), o.Unit.Address
+	switch loss.Obstacle {
+	case evidence.CarriedOver:
+		return finding.ValuesCarriedOver.New("Helm will keep %s, because the upgrade passes no values at all", names).
+			WithRemedy("Set reset_values = true on " + address + " in this change, or set any harmless value, such as a pod label.")
+	case evidence.Reused:
+		fix := "Replace reuse_values with reset_values = true on " + address + ". First set any value that only Helm holds."
+		if len(loss.Names) > 0 {
+			return finding.ValuesCarriedOver.New("With reuse_values, Helm will keep %s", names).WithRemedy(fix)
+		} else if showsInObjects {
+			return finding.ValuesCarriedOver.New("With reuse_values, Helm will keep the old chart's defaults").WithRemedy(fix)
+		}
+	case evidence.SameVersion:
+		if showsInObjects {
+			return finding.ChartChanged.New("The commit edits %s and not the chart's version, so Terraform will not upgrade the release", names).
+				WithRemedy("Raise version in Chart.yaml in this change.")
+		}
+	case evidence.WriteOnlyDropped:
+		return finding.WriteOnlyDropped.New("The upgrade will drop the values of set_wo: %s", names).
+			WithRemedy("Raise set_wo_revision on " + address + " in this change.")
+	case evidence.WriteOnlyUnsent:
+		return finding.ChangeNotSeen.New("The provider will not see the change to set_wo").
+			WithRemedy("Raise set_wo_revision on " + address + " in this change.")
+	case evidence.IgnoreChanges:
+		return finding.ChangeNotSeen.New("ignore_changes will keep Terraform from applying the change to %s", names).
+			WithRemedy("Take it out of ignore_changes in the lifecycle block of " + address + ".")
+	case evidence.KeptByProvider:
+		if len(loss.Names) > 0 {
+			return finding.ChangeNotSeen.New("The provider will keep the value of %s, which the commit deletes", names).
+				WithRemedy(`Set it to "{}" instead.`)
+		} else if showsInObjects {
+			return finding.ChangeNotSeen.New("The provider will keep the values of arguments that the commit deletes").
+				WithRemedy("Give each its new value instead, such as limits = {} and requests = {} for resources.")
+		}
+	case evidence.LaterDocuments:
+		return finding.DocumentsDropped.New("The provider will apply only the first document of yaml_body, and not %s", names).
+			WithRemedy("Give each document a kubectl_manifest of its own.")
+	}
+	return nil
+}
+
+func idle(o *forecast.Outcome) *finding.Draft {
+	if len(o.Idle) == 0 {
+		return nil
+	}
+	var names, reasons []string
+	for _, value := range o.Idle {
+		names, reasons = append(names, value.Path.String()), append(reasons, intent.WhyIdle(value))
+	}
+	return finding.ChangeHadNoEffect.New("The commit sets %s, which will change no object", prose.List(names)).WithRemedy(reasons...)
+}
+
+// outdatedCRDs is for definitions that the commit changes. Helm writes those only at an install.
+func outdatedCRDs(o *forecast.Outcome) *finding.Draft {
+	var names, files []string
+	for _, crd := range o.CRDs {
+		lacking := func(d drift.Difference) bool { return d.Kind != drift.Added && d.Path[0].Name == "spec" }
+		differs := slices.ContainsFunc(drift.Objects(crd.Want, crd.Live.Value, nil), lacking)
+		if willBeCreated := installs(o) && crd.Live.Value == nil; differs && !willBeCreated {
+			names, files = append(names, crd.Ref.Name), append(files, crd.File)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return finding.CRDOutdated.New("Helm does not upgrade crds/, so the cluster will not get the chart's %s", prose.List(names)).
+		WithRemedy("Apply " + prose.List(slices.Compact(files)) + " before this change, with kubectl apply --server-side, " +
+			"or manage the definitions as resources of their own.")
+}
+
+func installs(o *forecast.Outcome) bool {
+	return o.Action == evidence.Create || o.Action == evidence.Replace
+}

@@ -1,0 +1,147 @@
+// Package preview judges what applying a commit would do. Its findings belong to several checks.
+package preview
+
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/forecast"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// Input is a check's input, with the outcome of each forecast.
+type Input struct {
+	checks.Input
+	Outcomes []*forecast.Outcome
+}
+
+// The checks that the findings go under.
+const (
+	checkBranch   = "branch"
+	checkRelease  = "release"
+	checkManifest = "manifest"
+	checkLive     = "live"
+	checkRollout  = "rollout"
+)
+
+func under(check string, drafts ...*finding.Draft) []*finding.Draft {
+	drafts = finding.List(drafts...)
+	for _, d := range drafts {
+		d.Check = check
+	}
+	return drafts
+}
+
+// Check returns what there is to say against the commit. What the base would do by itself does no more
+// than warn, and is left out if the commit has nothing to do with the cluster.
+func Check(in Input) []*finding.Draft {
+	if problem := in.Preview.Problem; problem != nil {
+		return under(checkRelease, finding.FromProblem(problem))
+	}
+	var own, inherited []*finding.Draft
+	for _, o := range in.Outcomes {
+		var inBase []*finding.Draft
+		if o.Base != nil {
+			inBase = judge(in, o.Base)
+		}
+		for _, d := range judge(in, o) {
+			same := func(other *finding.Draft) bool {
+				return other.Code == d.Code && other.Ref == d.Ref && other.Summary == d.Summary
+			}
+			// Nothing excuses not knowing what the commit does.
+			if o.Own && (d.Verdict == finding.Unknown || d.Is(finding.NotPreviewed) || !slices.ContainsFunc(inBase, same)) {
+				own = append(own, d)
+			} else {
+				inherited = append(inherited, asInherited(in, d))
+			}
+		}
+	}
+	if len(own) > 0 || slices.ContainsFunc(in.Outcomes, (*forecast.Outcome).Changes) {
+		own = append(own, inherited...)
+	}
+	return slices.Concat(under(checkBranch, uncommitted(in.Preview)), own)
+}
+
+func asInherited(in Input, d *finding.Draft) *finding.Draft {
+	d.Verdict = finding.Warn
+	return d.WithNotes("This does not come of the commit: any apply of " + in.Branch.Name + " would meet it.")
+}
+
+func uncommitted(preview *evidence.Preview) *finding.Draft {
+	if len(preview.Uncommitted) == 0 {
+		return nil
+	}
+	return finding.LocalChanges.New("Uncommitted changes are not previewed").
+		WithDetails(prose.List(preview.Uncommitted)).WithRemedy("Commit them, and preview again.")
+}
+
+func judge(in Input, o *forecast.Outcome) []*finding.Draft {
+	var drafts []*finding.Draft
+	if problem := unread(in, o); problem != nil {
+		drafts = under(checkRelease, finding.FromProblem(problem))
+	} else {
+		drafts = slices.Concat(
+			under(checkRelease, losses(o)...),
+			under(checkRelease, idle(o), notPreviewed(o)),
+			under(checkManifest, unrenderable(o), outdatedCRDs(o)),
+			under(checkLive, refusals(in, o)...),
+			under(checkLive, overwritten(o)...),
+			under(checkLive, deletions(o)),
+			under(checkRollout, podFaults(in, o)...),
+		)
+	}
+	for _, d := range drafts {
+		d.About(o.Unit)
+	}
+	return drafts
+}
+
+// unread says why the effect on a resource cannot be told, or is nil.
+func unread(in Input, o *forecast.Outcome) *evidence.Problem {
+	if o.Problem != nil {
+		return o.Problem
+	}
+	if in.Identity.Misplaced(o.Unit) || len(o.Unit.History) == 0 && o.Unit.Cluster != nil && in.Identity.Doubts(o.Unit.Cluster) {
+		return &evidence.Problem{
+			Summary: "Cluster " + o.Unit.Cluster.Name + " does not look like the one that this state manages",
+			Remedy:  "`rollcall verify` says why. Check --context, and contexts in .rollcall.yaml.",
+		}
+	}
+	if o.After == nil {
+		return nil
+	}
+	for _, ref := range o.Before().Refs() {
+		if problem := o.LiveObject(ref).Problem; problem != nil {
+			return problem
+		}
+	}
+	return nil
+}
+
+func notPreviewed(o *forecast.Outcome) *finding.Draft {
+	reasons := slices.Compact(slices.Clone(o.NotPreviewed))
+	for _, ref := range o.After.Refs() {
+		if o.LiveObject(ref).Problem != nil {
+			reasons = append(reasons, "Whether "+ref.String()+" already exists could not be read.")
+		}
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	summary := "Part of what the apply will do to this %s is not previewed"
+	if o.After == nil {
+		summary = "What the apply will do to this %s is not previewed"
+	}
+	return finding.NotPreviewed.New(summary, o.Unit.Noun).WithNotes(reasons...).
+		WithRemedy("Read Terraform's plan for it. Where a value is not known, --var, --var-file or --plan may supply it.")
+}
+
+func unrenderable(o *forecast.Outcome) *finding.Draft {
+	if o.Refusal == nil || !o.Unrenderable {
+		return nil
+	}
+	return finding.ChartDoesNotRender.New("%s", o.Refusal.Summary).WithDetails(o.Refusal.Detail).
+		WithRemedy("Correct the chart, or its values.")
+}

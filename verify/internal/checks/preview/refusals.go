@@ -1,0 +1,155 @@
+package preview
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/forecast"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// refusals reports what would make the apply fail.
+func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
+	if o.Refusal != nil && !o.Unrenderable {
+		return finding.List(finding.ApplyRefused.New("%s", o.Refusal.Summary).WithDetails(o.Refusal.Detail).WithRemedy(o.Refusal.Remedy))
+	}
+	var drafts []*finding.Draft
+	add := func(ref evidence.Ref, found ...*finding.Draft) {
+		if d := cmp.Or(found...); d != nil {
+			drafts = append(drafts, d.WithObject(ref))
+		}
+	}
+	// A resource that has nothing to change sends nothing.
+	if !o.Unit.Direct() || len(o.Objects) > 0 || o.Own {
+		for _, ref := range o.Unserved {
+			add(ref, unserved(in, o, ref))
+		}
+	}
+	lacking := map[string]bool{}
+	for _, object := range o.Objects {
+		switch ref := object.Ref; {
+		case slices.Contains(o.Unserved, ref):
+		case object.Kind == drift.Added && lacksNamespace(in, o, ref.Namespace):
+			if !lacking[ref.Namespace] {
+				add(ref, finding.ApplyRefused.New("The namespace %s does not exist, and nothing in the commit creates it", ref.Namespace).
+					WithRemedy("Declare the namespace, or give a release create_namespace = true."))
+			}
+			lacking[ref.Namespace] = true
+		case object.Kind == drift.Added:
+			add(ref, taken(in, o, ref))
+		default:
+			add(ref, immutableChange(o, object), conflict(o, object))
+		}
+	}
+	return drafts
+}
+
+func paths(fields []forecast.Field) string {
+	var names []string
+	for _, field := range fields {
+		names = append(names, field.Path.String())
+	}
+	return prose.List(names)
+}
+
+func immutableChange(o *forecast.Outcome, object forecast.Object) *finding.Draft {
+	if len(object.Immutable) == 0 {
+		return nil
+	}
+	fix := "Leave it as it is, give the object another name, or delete the object just before the apply."
+	switch {
+	case object.Ref.Kind == "StatefulSet":
+		fix += " kubectl delete --cascade=orphan leaves its pods running."
+	case o.Unit.Direct() && o.Unit.Resource.Type == "kubectl_manifest":
+		fix += " With force_new = true, the provider replaces it by itself."
+	}
+	return finding.FieldImmutable.New("The API server will refuse to change %s of %s", paths(object.Immutable), object.Ref).WithRemedy(fix)
+}
+
+// conflict is for a server-side apply, which does not take a field from another manager unless forced.
+func conflict(o *forecast.Outcome, object forecast.Object) *finding.Draft {
+	edited := slices.DeleteFunc(slices.Clone(object.Fields), func(f forecast.Field) bool { return f.Overwrites == nil || f.Kind == drift.Removed })
+	if !conflicts(o) || len(edited) == 0 {
+		return nil
+	}
+	return finding.ApplyRefused.New("The apply will conflict with %s, which has taken %s of %s",
+		edited[0].Overwrites.Manager, paths(edited), object.Ref).
+		WithRemedy("Give the resource " + o.Unit.Tool.Force + ".")
+}
+
+func conflicts(o *forecast.Outcome) bool { return o.Unit.Direct() && o.Unit.Tool.Force != "" }
+
+// unserved allows for a definition that the same apply brings in time.
+func unserved(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
+	apiVersion := o.After[ref].APIVersion
+	defines := func(crd map[string]any) bool {
+		return evidence.DigString(crd, "spec", "names", "kind") == ref.Kind &&
+			slices.ContainsFunc(evidence.DigList(crd, "spec", "versions"), func(version any) bool {
+				return evidence.DigString(crd, "spec", "group")+"/"+evidence.DigString(version, "name") == apiVersion
+			})
+	}
+	// This provider asks for the kind's schema when it plans.
+	needsItNow := o.Unit.Direct() && o.Unit.Resource.Type == "kubernetes_manifest"
+	mayBeBrought := false
+	for _, other := range in.Outcomes {
+		isSame := other.Unit == o.Unit
+		inCRDs := installs(other) && slices.ContainsFunc(other.CRDs, func(crd evidence.CRD) bool { return defines(crd.Want) })
+		inManifest := !isSame && slices.ContainsFunc(other.After.Refs(), func(at evidence.Ref) bool { return defines(other.After.Body(at)) })
+		if (inCRDs || inManifest) && !needsItNow {
+			return nil
+		}
+		mayBeBrought = mayBeBrought || len(other.NotPreviewed) > 0 && !needsItNow
+	}
+	d := finding.KindNotServed.New("The cluster does not serve %s at %s", ref.Kind, apiVersion).
+		WithRemedy("Correct the API version, or install the kind's definition in an earlier change. `kubectl api-resources` lists what is served.")
+	// An operator may install its own definitions once it runs.
+	if mayBeBrought {
+		d.Verdict = finding.Warn
+		d.WithNotes("Something that is not previewed may bring it.")
+	}
+	return d
+}
+
+func lacksNamespace(in Input, o *forecast.Outcome, name string) bool {
+	ref := evidence.Ref{Kind: "Namespace", Name: name}
+	if live := o.Live[ref]; live == nil || live.Body != nil || live.Problem != nil {
+		return false
+	}
+	return !slices.ContainsFunc(in.Outcomes, func(other *forecast.Outcome) bool {
+		isItsOwn := other.MakesNamespace && strings.HasPrefix(other.Unit.ID, name+"/")
+		return isItsOwn || other.After[ref] != nil || len(other.NotPreviewed) > 0 || other.MakesNamespace && other.Action == evidence.Replace
+	})
+}
+
+// taken is for an object that is new to a resource, and that the cluster or the commit already has.
+func taken(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
+	if o.Before()[ref] != nil {
+		return nil
+	}
+	for _, other := range in.Outcomes {
+		if theirs := other.After[ref]; other.Unit != o.Unit && other.Unit.Cluster == o.Unit.Cluster && theirs != nil && !theirs.Partial {
+			return finding.ObjectTaken.New("%s is also declared by %s", ref, other.Unit.Address).WithRemedy("Declare it in only one of them.")
+		}
+	}
+	live := o.LiveObject(ref).Body
+	annotation := func(name string) string {
+		return evidence.DigString(live, "metadata", "annotations", "meta.helm.sh/"+name)
+	}
+	owner := annotation("release-namespace") + "/" + annotation("release-name")
+	isAnothers := annotation("release-name") != "" && owner != o.Unit.ID
+	switch {
+	case live == nil, annotation("release-name") != "" && !isAnothers, o.Adopts && (!o.Unit.Direct() || !isAnothers):
+		return nil
+	case isAnothers:
+		return finding.ObjectTaken.New("%s belongs to the release %s", ref, owner).
+			WithRemedy("Give it another name. To move it, take it out of that release in an earlier change.")
+	case o.Unit.Direct():
+		return finding.ObjectTaken.New("%s already exists, so creating it will fail", ref).WithRemedy("Import it with an import block, or give it another name.")
+	}
+	return finding.ObjectTaken.New("%s already exists and is no release's, so Helm will refuse it", ref).
+		WithRemedy("Give it another name, delete it first, or give the release take_ownership = true.")
+}

@@ -1,0 +1,85 @@
+package verify
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/checks/preview"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/forecast"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+// JudgePreview says what applying a commit would do. The evidence must have a Preview.
+func JudgePreview(ev *evidence.Evidence, policy Policy) Report {
+	in := preview.Input{Input: checks.NewInput(ev, checks.Options{})}
+	for _, f := range ev.Preview.Forecasts {
+		in.Outcomes = append(in.Outcomes, forecast.Of(f, ev.State.Partials))
+	}
+	report := newReport(in.Input)
+	report.Commit, report.RunURL = ev.Preview.Commit, ""
+	secrets := newRedactor(ev, policy)
+	report.Preview = publishPreview(in, secrets)
+
+	drafts := preview.Check(in)
+	if ev.Preview.Problem == nil {
+		drafts = append(drafts, summarizePreview(report.Preview, drafts))
+	}
+	drafts, report.Ignored = applyRules(ev, policy, drafts)
+	// Most rules are for what a verification finds.
+	drafts = slices.DeleteFunc(drafts, func(d *finding.Draft) bool { return d.Is(finding.IgnoreRuleUnused, finding.IgnoreRuleExpired) })
+	slices.SortStableFunc(drafts, func(a, b *finding.Draft) int { return cmp.Compare(position(a.Check), position(b.Check)) })
+	report.Findings = publish(secrets, drafts)
+	addContext(report.Findings, drafts)
+	report.Grants = grants(drafts)
+	report.applyPolicy(policy)
+	return report
+}
+
+// summarizePreview is the one passing finding. It says what changes, and is skipped if that is not known.
+func summarizePreview(p *Preview, others []*finding.Draft) *finding.Draft {
+	objects, rollouts := 0, 0
+	for _, each := range p.Changes {
+		objects += len(each.Objects)
+		for _, object := range each.Objects {
+			if object.Pods == string(forecast.PodsReplaced) {
+				rollouts++
+			}
+		}
+	}
+	isUnclear := func(d *finding.Draft) bool { return d.Verdict.Blocks() || d.Is(finding.NotPreviewed) }
+	var d *finding.Draft
+	switch {
+	case objects > 0 && rollouts > 0:
+		d = finding.WillChange.New("The apply will change %s, and replace the pods of %s", prose.Count(objects, "object"), prose.Count(rollouts, "workload"))
+	case objects > 0:
+		d = finding.WillChange.New("The apply will change %s", prose.Count(objects, "object"))
+	case slices.ContainsFunc(others, isUnclear):
+		d = finding.NotChecked.New("No object is known to change")
+	default:
+		d = finding.NoChange.New("The commit changes nothing in the cluster")
+	}
+	d.Check, p.Summary = checkLive, d.Summary
+	return d
+}
+
+// ChangesNothing reports whether a preview found no change and nothing to say.
+func (r Report) ChangesNothing() bool {
+	return r.Verdict == Pass && slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Code == finding.NoChange.Name })
+}
+
+func (r Report) previewHeadline() string {
+	switch {
+	case r.ChangesNothing():
+		return "the commit changes nothing in the cluster"
+	case r.Verdict == Pass:
+		return "the apply will do what the commit asks"
+	case r.Verdict == Warn:
+		return "read the warnings before merging"
+	case r.Verdict == Fail:
+		return "the apply will not do what the commit asks"
+	}
+	return "it could not be previewed"
+}
