@@ -115,6 +115,7 @@ func unmappedForecast(p declared.Proposal) *evidence.Forecast {
 	}
 	what := "The commit changes " + strings.Join(p.Changed, ", ")
 	switch {
+	case p.InGap:
 	case p.Commit == nil:
 		forecast.Action, what = evidence.Delete, "The commit removes it"
 	case p.Base == nil:

@@ -167,6 +167,11 @@ func (p proposer) proposalFor(s subject) Proposal {
 		proposal.Planned, proposal.Actions = p.planned.find(s), p.plan.Actions[current]
 	}
 	if proposal.Commit == nil {
+		// Only the plan sees into the gap, so all that it does there is put down to a commit that changed it.
+		acts := slices.ContainsFunc(proposal.Actions, func(action string) bool { return action != "no-op" })
+		if proposal.InGap && acts && !sameGap(p.commit.GapOver(current), p.base.GapOver(p.base.Current(s.address))) {
+			proposal.Changed = []string{"its module"}
+		}
 		return proposal
 	}
 	if address := proposal.Commit.Resource.Address; address != current && s.held != nil {

@@ -28,7 +28,7 @@ func TestACommitIsLaidOverTheCurrentValues(t *testing.T) {
 		base: "{}", commit: `{a: "${secret}"}`, current: "{}", want: `{"a":"secret 6"}`,
 	}, {
 		name: "nothing stands in for what may be any keys",
-		base: "a: 1\n", commit: "a: 1\n${u}\n", current: "{a: 1}", want: `{"a":"unknown a"}`, standIns: 1, opaque: 1,
+		base: "a: 1\n", commit: "a: 1\n${u}\n", current: "{a: 1}", want: `{"a":"unknown 1"}`, standIns: 1, opaque: 1,
 	}} {
 		t.Run(row.name, func(t *testing.T) {
 			const body = "values = [local.file]"
