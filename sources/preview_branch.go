@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge/github"
+	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
 // proposal is the commit of a preview.
@@ -84,6 +85,30 @@ func (b *branch) uncommitted(ctx context.Context, options Options) []string {
 	isSource := func(name string) bool { return strings.HasSuffix(name, ".tf") }
 	untracked = slices.DeleteFunc(untracked, func(name string) bool { return !isSource(name) })
 	return config.watched().Filter(slices.Concat(changed, untracked))
+}
+
+// PreviewRoot is RootFiles with the files that the job itself has made in the checkout, such as a local
+// state and Terraform's record of the selected workspace.
+func (b *BaseBranch) PreviewRoot() (*RootFiles, error) {
+	root, err := b.RootFiles()
+	if err == nil && b.history.checkout != nil {
+		root.files = withUntracked{Tree: root.files, base: b}
+	}
+	return root, err
+}
+
+// withUntracked reads those files by name. It lists none, so they are no part of the configuration.
+type withUntracked struct {
+	tree.Tree
+	base *BaseBranch
+}
+
+func (w withUntracked) Read(name string) ([]byte, error) {
+	checkout := w.base.history.checkout.Root
+	if !tree.Exists(w.Tree, name) && w.base.Vouches(filepath.Join(checkout, filepath.FromSlash(name))) {
+		return tree.Confined(checkout).Read(name)
+	}
+	return w.Tree.Read(name)
 }
 
 // InCheckout reports whether a path on this machine lies in the repository's checkout.

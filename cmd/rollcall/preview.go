@@ -71,7 +71,7 @@ func (s *settings) preview(ctx context.Context, flags *pflag.FlagSet, c *console
 	}
 	defer base.Close()
 	s.sources.Preview = &sources.Previewing{Base: base, Renderer: []string{program, rendererName}}
-	if s.sources.RootFiles, err = base.RootFiles(); err != nil {
+	if s.sources.RootFiles, err = base.PreviewRoot(); err != nil {
 		return err
 	}
 

@@ -79,3 +79,14 @@ func TestAPreviewOfACommitThatCannotBeMergedOrRead(t *testing.T) {
 	lab.Write(t, w.Checkout, lab.Files{"infra/main.tf": root})
 	w.Preview().Is(0, "local-changes").Says("infra/main.tf")
 }
+
+func TestAPreviewFindsTheStateAsTheBaseDoes(t *testing.T) {
+	w := beforeTheIncident(t)
+	state := w.Restore("incident-preview").State
+	delete(w.Env, "ROLLCALL_WORKSPACE")
+	backend := func(path string) string { return "terraform {\n backend \"local\" { path = \"" + path + "\" }\n}\n" }
+	w.Merge("Name the backend", lab.Files{"infra/backend.tf": backend("real.tfstate")})
+	lab.Write(t, w.Checkout, lab.Files{"infra/real.tfstate": string(state)})
+	w.Propose(lab.Files{"infra/main.tf": lab.Testdata(t, "roots/incident/2-removed.tf"), "infra/backend.tf": backend("other.tfstate")})
+	w.Preview().Is(1, "values-carried-over")
+}
