@@ -3,7 +3,7 @@ package backend
 import (
 	"cmp"
 	"context"
-	"crypto/md5" //nolint:gosec // S3 asks for it, as a checksum of the key
+	"crypto/md5" // S3 asks for it, as a checksum of the key
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -74,7 +74,7 @@ func newS3(b *Backend, s settings, access Access) (store, error) {
 				Remedy:  "Give sse_customer_key or AWS_SSE_CUSTOMER_KEY the value that Terraform has.",
 			}
 		}
-		sum := md5.Sum(secret) //nolint:gosec // as above
+		sum := md5.Sum(secret)
 		store.object.SSECustomerAlgorithm, store.object.SSECustomerKey = new("AES256"), &encoded
 		store.object.SSECustomerKeyMD5 = new(base64.StdEncoding.EncodeToString(sum[:]))
 	}

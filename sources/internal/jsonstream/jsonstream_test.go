@@ -74,7 +74,7 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 
 func TestTextsComeBackFromCompressedBlocks(t *testing.T) {
 	var want []string
-	for i := 0; i < 400; i++ {
+	for i := range 400 {
 		want = append(want, fmt.Sprintf(`{"n":%d,"s":%q}`, i, strings.Repeat(fmt.Sprint(i, " "), i*70)))
 	}
 	s := NewScanner(strings.NewReader("[" + strings.Join(want, " ,\n") + "]"))
