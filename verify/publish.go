@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -67,6 +68,10 @@ func redactDraft(d *finding.Draft, secrets *redact.Redactor) Finding {
 		// A patch removes an added field without quoting it.
 		patchShowsSecret = patchShowsSecret || holdsSecret && each.Kind != drift.Added || strings.Contains(change.Path, redact.Mask)
 		f.Changes = append(f.Changes, change)
+	}
+	isHidden := func(change Change) bool { return change.Redacted }
+	if d.Unit != nil && d.Unit.Inputs.Opaque && !secrets.HidesAll() && slices.ContainsFunc(f.Changes, isHidden) {
+		f.Notes = append(f.Notes, "State marks all of a yaml_body as sensitive, and this resource's configuration was not evaluated.")
 	}
 	lines := d.Remedy
 	if d.Undo != nil {

@@ -20,6 +20,12 @@ func TestRedaction(t *testing.T) {
 	hidden := func(f expect.Finding) expect.Findings { return expect.Findings{f.Omits(et.Password, encoded)} }
 	withLogin := func(w *et.World) { w.Upgrade(w.App, et.WebYAML, et.SettingsYAML, et.LoginYAML) }
 	setLevel := func(w *et.World, value string) { w.Edit(et.Settings, "kubectl", "data: {level: '"+value+"'}") }
+	const regionalImage = "ecr.us-east-2.example.test:5000/postgres@sha256:1"
+	editImage := func(w *et.World, more ...string) {
+		w.Upgrade(w.App, append(more, et.With(et.WebYAML, et.Container("image: '"+regionalImage+"'")))...)
+		w.Edit(et.Web, "kubectl-set", et.Container("image: 'other:2'"))
+	}
+	stale := expect.Pending("rollout-in-progress").CausedBy("field-changed")
 	besideSecret := func(w *et.World) {
 		other := w.Install("other", et.WidgetYAML)
 		values := et.YAML("{registry: registry.example.test, level: error, key: " + et.Password + "}")
@@ -147,6 +153,51 @@ func TestRedaction(t *testing.T) {
 			setLevel(w, "use "+et.Password)
 		},
 		Want: hidden(expect.Fail("field-changed").Redacted()),
+	}, {
+		Name: "a region and a port that state marks elsewhere, where this release asks for them",
+		Given: func(w *et.World) {
+			w.State.Secrets = []string{"us-east-2", "5000"}
+			editImage(w)
+		},
+		Want: expect.Findings{expect.Fail("field-changed").Shows(regionalImage, "other:2"), stale},
+	}, {
+		Name: "a region and a user's name in the release's Secret",
+		Given: func(w *et.World) {
+			editImage(w, et.With(et.LoginYAML, "data: {region: dXMtZWFzdC0y, user: cG9zdGdyZXM=}"))
+		},
+		Want: expect.Findings{expect.Fail("field-changed").Shows(regionalImage, "other:2"), stale},
+	}, {
+		Name:  "the same word as its password",
+		Given: func(w *et.World) { editImage(w, et.With(et.LoginYAML, "data: {password: cG9zdGdyZXM=}")) },
+		Want:  expect.Findings{expect.Fail("field-changed").Redacted(), stale},
+	}, {
+		Name: "a value typed in place of a reference to a Secret",
+		Given: func(w *et.World) {
+			w.Upgrade(w.App, et.With(et.WebYAML, et.Container("env: [{name: DB, valueFrom: {secretKeyRef: {name: theirs, key: db}}}]")))
+			w.Edit(et.Web, "kubectl-set", et.Container("env: [{name: DB, valueFrom: null, value: "+et.Password+"}]"))
+		},
+		Want: expect.Findings{expect.Fail("field-changed").Says("theirs"), expect.Fail("field-added").Redacted(), stale},
+	}, {
+		Name: "a yaml_body with no configuration to say which part is sensitive",
+		Given: func(w *et.World) {
+			w.Write("kubectl_manifest.a", et.With(et.WidgetYAML, "spec: {x: "+et.Password+"}")).Inputs.Opaque = true
+			w.Edit(et.Widget, "kubectl", "spec: {x: other}")
+		},
+		Want: hidden(expect.Fail("field-changed").Redacted().Says("yaml_body")),
+	}, {
+		Name: "a short plain word in the same",
+		Given: func(w *et.World) {
+			w.Write("kubectl_manifest.a", et.With(et.WidgetYAML, "spec: {x: "+et.Password+", level: info}")).Inputs.Opaque = true
+			w.Edit(et.Widget, "kubectl", "spec: {level: debug}")
+		},
+		Want: hidden(expect.Fail("field-changed").Shows("info", "debug").Says("kubectl patch").Omits("yaml_body")),
+	}, {
+		Name: "a tool's packed copy of a Secret",
+		Given: func(w *et.World) {
+			withLogin(w)
+			w.Edit(et.Login, "kubectl-annotate", "metadata: {annotations: {objectset.rio.cattle.io/applied: H4sIAAAAAAAA}}")
+		},
+		Want: expect.Findings{expect.Warn("metadata-added").Redacted()},
 	}, {
 		Name:   "any value, with --hide-values",
 		Given:  func(w *et.World) { setLevel(w, "debug") },

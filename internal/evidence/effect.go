@@ -28,7 +28,8 @@ type Effect struct {
 	// Twins repeat After with other random numbers and another time.
 	Twins []Objects
 	// Concealed is After with the commit's sensitive values taken back, or nil. What differs from it
-	// was made from one, however the chart has disguised it.
+	// was made from one, however the chart has disguised it. Unlike a Trace, that takes in a sensitive
+	// boolean, and a value of Before that is a small number or a word of the chart's.
 	Concealed Objects
 	// Revisions is set when Before and After are Helm's records, and holds their numbers.
 	Revisions [2]int

@@ -66,6 +66,9 @@ type Rendering struct {
 	Objects Objects
 	// Past means that the unit no longer asks for them.
 	Past bool
+	// Recorded means that Helm made them. A render of ours may take from the chart's stored defaults
+	// a secret that Values lacks.
+	Recorded bool
 }
 
 // Trace is where a release's secrets went. Finding out takes renders, so it is done only for a
@@ -221,8 +224,8 @@ func (r *Release) renderings() []Rendering {
 	var all []Rendering
 	for i, revision := range r.Revisions {
 		all = append(all,
-			Rendering{Values: revision.Values, Objects: revision.Objects, Past: i > 0},
-			Rendering{Values: revision.Values, Objects: revision.Hooks, Past: i > 0})
+			Rendering{Values: revision.Values, Objects: revision.Objects, Past: i > 0, Recorded: true},
+			Rendering{Values: revision.Values, Objects: revision.Hooks, Past: i > 0, Recorded: true})
 	}
 	if newest := r.Newest(); newest != nil && r.Intent != nil && len(r.Render.Want)+len(r.Render.Hooks.Want) > 0 {
 		wanted := r.WantedValues(newest)

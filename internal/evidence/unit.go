@@ -109,6 +109,8 @@ type Inputs struct {
 	// Renderings says which values made which objects. Unless Traced is set, Concealed lacks them.
 	Renderings []Rendering
 	Traced     bool
+	// Opaque means that any text in the objects may be sensitive, and that nothing says which.
+	Opaque bool
 	// Templates is the text that they were rendered from, once they are traced.
 	Templates []string
 }

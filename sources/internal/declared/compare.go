@@ -59,6 +59,8 @@ type Declaration struct {
 	// unless state matches that. Sensitive holds other versions of the object that have secrets.
 	Past      []Past
 	Sensitive []desired.Body
+	// Evaluated means that we read the object from the configuration ourselves, and so know its sensitive parts.
+	Evaluated bool
 }
 
 // comparison is the versions that one request compares.
@@ -113,6 +115,7 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 		if err != nil {
 			return nil, err
 		}
+		applied.Evaluated = c.evaluated(s, applied.Intent)
 		result.add(s, declared, applied)
 	}
 	result.account(c)

@@ -138,6 +138,17 @@ func (c *comparison) describeObject(d *evidence.Declared, s subject, best outcom
 	return secret
 }
 
+// evaluated reports whether our own evaluation has a resource's object. applied may be a plan's.
+func (c *comparison) evaluated(s subject, applied *desired.Intent) bool {
+	if c.ours == nil || s.isRelease() {
+		return false
+	}
+	if c.Plan != nil {
+		applied = c.ours.find(s)
+	}
+	return applied != nil && applied.Kind != ""
+}
+
 // withoutKeptValues takes out of a plan's typed resources and add-ons what the configuration does not set. The
 // provider plans to keep some of that, which would make it look wanted.
 func withoutKeptValues(planned, ours *tfeval.Result) {

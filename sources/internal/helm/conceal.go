@@ -1,6 +1,8 @@
 package helm
 
 import (
+	"maps"
+	"reflect"
 	"strings"
 	"unicode"
 
@@ -67,7 +69,7 @@ func scramble(secret any, secrecy evidence.Secrecy) any {
 // they read from the cluster is not in the twin either. The error quotes no secret.
 func (j job) concealed(inputs evidence.Inputs) (twin output, err error) {
 	values := j.values
-	j.lookups = nil
+	j.lookups, j.load = nil, withoutSecretDefaults(j.load, inputs)
 	for i, disguise := range disguises {
 		j.values, _ = inputs.Replace(values, disguise)
 		out, failure := j.render()
@@ -79,6 +81,39 @@ func (j job) concealed(inputs evidence.Inputs) (twin output, err error) {
 		}
 	}
 	return output{}, err
+}
+
+// withoutSecretDefaults loads a chart with a placeholder for each default whose key holds a secret.
+// With reuse_values, Helm stores the earlier values as the chart's defaults, secrets among them.
+func withoutSecretDefaults(load func() (*chart.Chart, error), inputs evidence.Inputs) func() (*chart.Chart, error) {
+	return func() (*chart.Chart, error) {
+		loaded, err := load()
+		if err != nil || len(loaded.Values) == 0 {
+			return loaded, err
+		}
+		for _, values := range inputs.Values {
+			disguised, _ := inputs.Replace(values, placeholder)
+			loaded.Values = disguiseDefaults(loaded.Values, values, disguised)
+		}
+		return loaded, nil
+	}
+}
+
+// disguiseDefaults returns a copy of defaults that has disguised's value wherever that departs from values.
+func disguiseDefaults(defaults, values, disguised map[string]any) map[string]any {
+	defaults = maps.Clone(defaults)
+	for key, value := range values {
+		inner, isMap := defaults[key].(map[string]any)
+		items, isList := defaults[key].([]any)
+		switch {
+		case evidence.IsSwitch(defaults[key]), isList && len(items) == 0, reflect.DeepEqual(value, disguised[key]):
+		case isMap:
+			defaults[key] = disguiseDefaults(inner, evidence.DigMap(value), evidence.DigMap(disguised[key]))
+		default:
+			defaults[key] = disguised[key]
+		}
+	}
+	return defaults
 }
 
 // failure returns the error of a render in words that are safe to show. A template can put anything
@@ -149,7 +184,7 @@ func (r *Renderer) Trace(facts *evidence.Release, inputs evidence.Inputs, charts
 		conceal(r.jobFor(Side{Chart: charts.After, Values: effect.AfterValues}), false, nil, effect.After)
 	}
 	if len(trace.Concealed) > 0 {
-		loaded, _ := wanted.load() // a chart that cannot be loaded vouches for no words
+		loaded, _ := withoutSecretDefaults(wanted.load, inputs)() // a chart that cannot be loaded vouches for no words
 		trace.ChartText = textOf(loaded)
 	}
 	return trace

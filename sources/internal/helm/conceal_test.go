@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -284,6 +285,36 @@ func TestAKeyThatASecretMadeIsMasked(t *testing.T) {
 	d.trace()
 	if text := textOfReport(t, verify.Judge(w.Evidence, verify.Policy{})); strings.Contains(text, "SWORDFISH") || !strings.Contains(text, "data[") {
 		t.Errorf("got %s", text)
+	}
+}
+
+// With reuse_values, Helm stores the values of the revision before as the defaults of the chart.
+func TestReusedValuesVouchForNoSecret(t *testing.T) {
+	for name, route := range routes {
+		for _, pipeline := range []string{".Values.x", ".Values.x | upper"} {
+			w, values := et.Healthy(), map[string]any{"x": "Zq81kkTw", "neighbour": "harmless"}
+			d := deploy(t, w, "shop", strings.Replace(leakyTemplate, "MADE", pipeline, 1), values, values)
+			facts := d.release.Release
+			stored, _ := d.chart.load()
+			stored.Values = values
+			d.release.packed[2] = base64.StdEncoding.EncodeToString([]byte(jsonOf(t, release.Release{Chart: stored})))
+			route(facts)
+
+			// The commit removes the value, and Helm's copy of the chart renders it all the same.
+			effect, err := d.RenderSides(Side{Values: values}, Side{Values: map[string]any{"neighbour": "harmless"}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			facts.Declared = cmp.Or(facts.Declared, &evidence.Declared{})
+			facts.Declared.Effect = &effect
+
+			d.setData(map[string]any{"whole": "other", "neighbour": "edited"})
+			d.trace()
+			text := textOfReport(t, verify.Judge(w.Evidence, verify.Policy{}))
+			if strings.Contains(strings.ToLower(text), "zq81kktw") || !strings.Contains(text, "\nharmless") {
+				t.Errorf("%s, %s: got %q", name, pipeline, text)
+			}
+		}
 	}
 }
 

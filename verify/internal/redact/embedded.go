@@ -31,6 +31,9 @@ var (
 	value = regexp.MustCompile(`^(?:"([^"]+)"|'([^']+)'|[|>][+-]?\s+(\S+)` +
 		`|(?:Bearer |Basic )?([^\s"',;&{\[][^\s"',;&]*))`)
 
+	// reference matches $NAME, ${NAME} and $(NAME), and not a hash such as $2y$10$.
+	reference = regexp.MustCompile(`^\$+([({A-Za-z_]|\d?$)`)
+
 	unescape = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n", `\t`, "\t")
 )
 
@@ -47,7 +50,7 @@ func embedded(text string) []string {
 	var found []string
 	for range maxEscapes + 1 {
 		for _, secret := range slices.Concat(selfEvident(text), assigned(text), logins(text)) {
-			isReference := strings.HasPrefix(secret, "$") || strings.Contains(secret, Mask)
+			isReference := reference.MatchString(secret) || strings.Contains(secret, Mask)
 			if strings.Trim(secret, `\`) != "" && !isSetting(secret) && !isReference && !slices.Contains(found, secret) {
 				found = append(found, secret)
 			}

@@ -43,14 +43,18 @@ func (r *Redactor) follow(lineage []*evidence.Unit) {
 		in := unit.Inputs
 		concealments = append(concealments, in.Concealed...)
 		for _, rendering := range in.Renderings {
-			if secrecy := in.Secrecy(rendering.Values); secrecy == evidence.Harmless {
+			switch secrecy := in.Secrecy(rendering.Values); {
+			case secrecy == evidence.Harmless && rendering.Recorded:
 				harmless = append(harmless, rendering.Objects)
-			} else if !in.Traced {
+			case secrecy != evidence.Harmless && !in.Traced:
 				r.untraced = max(r.untraced, secrecy)
 				concealments = append(concealments, in.Concealment(rendering, nil))
 			}
 		}
 		secrets = append(secrets, r.splitValues(in)...)
+		if in.Opaque {
+			r.suspectAllText(unit)
+		}
 	}
 	if len(concealments)+len(secrets) == 0 {
 		return
@@ -190,6 +194,27 @@ func (r *Redactor) suspectNewWords(ref evidence.Ref, body map[string]any) {
 			r.addText(ref, text)
 		}
 	})
+}
+
+// namingFields hold what a report prints anyway, or what its reader most needs.
+var namingFields = []string{"apiVersion", "kind", "name", "namespace", "image"}
+
+// suspectAllText is for a unit of which nothing says which parts are sensitive.
+func (r *Redactor) suspectAllText(unit *evidence.Unit) {
+	for _, version := range unit.History {
+		for ref, object := range version.Objects {
+			walk(nil, object.Body, func(path fieldpath.Path, leaf any) {
+				text, isText := leaf.(string)
+				if !isText || isCommonWord(text) || slices.Contains(namingFields, path.Last().Name) {
+					return
+				}
+				r.noteText(ref, text)
+				if r.distinctive(text) && !isName(text) {
+					r.unused.add(text)
+				}
+			})
+		}
+	}
 }
 
 func (r *Redactor) addKeys(step fieldpath.Step) {

@@ -22,6 +22,7 @@ var (
 		"type", "enabled", "ttl", "seconds", "length", "mode", "class",
 		"url", "uri", "endpoint", "host", "port", "issuer", "audience", "provider", "method", "policy", "prefix",
 		"expiry", "expiration", "timeout", "lifetime", "age", "interval", "count", "limit", "size", "budget",
+		"domain", "samesite", "region", "arn", "algorithm", "encoding", "format", "version",
 	}
 	// These endings say only how the thing before them is written, as in client-key-data.
 	contentWords = []string{"data", "pem", "base64", "b64"}

@@ -13,7 +13,8 @@ func TestWhichNamesAreCredentials(t *testing.T) {
 			"REDIS_AUTH_STRING SLACK_WEBHOOK_URL client-key-data API_TOKENS DB_PASSWORD_OLD",
 		false: "key keys topologyKey secretName existingSecret tokenFile automountServiceAccountToken imagePullSecrets " +
 			"passthrough bypass proxy_pass image TOKEN_TTL publicKey " +
-			"MAX_TOKENS TOKEN_URL server_tokens tokensPerMinute PASSWORD_POLICY certificate-authority-data",
+			"MAX_TOKENS TOKEN_URL server_tokens tokensPerMinute PASSWORD_POLICY certificate-authority-data " +
+			"SESSION_COOKIE_DOMAIN private-key-algorithm SECRET_ARN SECRETS_REGION",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			if credentialName(name) != want {
@@ -49,6 +50,8 @@ func TestCredentialsInsideText(t *testing.T) {
 		"curl -su'admin:a b' --user me:pw2 x":                                   {"a b", "pw2"},
 		"http {\n  server_tokens off;\n  use_password no;\n}":                   nil,
 		"docker run -u 1000:1000 app && pip -u https://example.test":            nil,
+		"password: $2y$10$abc\ntoken: $9x!k":                                    {"$2y$10$abc", "$9x!k"},
+		"password: ${A}\ntoken: $http_token/x\nsecret: $$(B)":                   nil,
 		"curl -u $USER:$PASSWORD; Basic settings":                               nil,
 		"MAX_TOKENS=4096 TOKEN_URL=https://example.test/oauth":                  nil,
 		"--password=$(FROM_ENV) --use-token=true":                               nil,

@@ -48,6 +48,8 @@ type Redactor struct {
 	// inSecrets and inObjects are the text of the unit's Secrets and of its other objects. declared
 	// is the part of inObjects that the unit asks for, and cleared what the configuration vouches for.
 	inSecrets, inObjects, declared, cleared strings.Builder
+	// secretVariables names the environment variables that the unit takes from a Secret.
+	secretVariables map[string]bool
 	// searched holds the texts that the rules by name have been through.
 	searched map[string]bool
 	// asked means that a value or a text from outside was judged, and hid that something was hidden.
@@ -90,6 +92,8 @@ func (s *shared) addSensitive(inputs evidence.Inputs) {
 
 var (
 	plainWord = regexp.MustCompile(`^[A-Za-z][a-z]{0,15}\.?$`)
+	// joinedName matches a region, a port, or a few words in lower case, such as orders-db.
+	joinedName = regexp.MustCompile(`^[a-z]{1,12}([-_][a-z]{1,12}){1,2}(-\d[a-z]?)?$|^\d{4,5}$`)
 	// address matches a host, an image or a URL without a login or a query.
 	address = regexp.MustCompile(`^([a-z]+://)?[a-z0-9-]+([./:][a-z0-9_-]+)+/?$`)
 )
@@ -101,6 +105,9 @@ func isCommonWord(text string) bool {
 
 // isOrdinary reports whether a text looks like a name, and not like something made to be hard to guess.
 func isOrdinary(text string) bool { return plainWord.MatchString(text) || address.MatchString(text) }
+
+// isName reports whether a text is of the kind that stands beside a password: a user, a database, a region or a port.
+func isName(text string) bool { return plainWord.MatchString(text) || joinedName.MatchString(text) }
 
 func namesIn(ev *evidence.Evidence, units []*evidence.Unit) string {
 	names := []string{ev.Branch.Name, ev.Branch.Remote, ev.Run.Workspace.URL(), ev.Rancher.Name}
@@ -124,7 +131,7 @@ func (r *Redactor) For(unit *evidence.Unit) *Redactor {
 	if known := r.byUnit[unit.Key()]; known != nil {
 		return known
 	}
-	wider := &Redactor{shared: r.shared, unit: unit, searched: map[string]bool{}}
+	wider := &Redactor{shared: r.shared, unit: unit, searched: map[string]bool{}, secretVariables: map[string]bool{}}
 	var lineage []*evidence.Unit
 	for each := unit; each != nil; each = each.Parent {
 		lineage = append(lineage, each)
@@ -172,6 +179,7 @@ func (r *Redactor) collect(unit *evidence.Unit) {
 		for ref, object := range version.Objects {
 			if !ref.Is("", "Secret") {
 				writeLeaves(&r.declared, object.Body)
+				r.collectSecretVariables(object.Body)
 			}
 		}
 	}
@@ -196,13 +204,34 @@ func (r *Redactor) collectObject(ref evidence.Ref, body map[string]any) {
 		writeLeaves(&r.inObjects, body)
 		return
 	}
-	for _, encoded := range evidence.DigMap(body, "data") {
+	for key, encoded := range evidence.DigMap(body, "data") {
 		plain := unbase64(drift.Text(encoded))
-		r.own.add(drift.Text(encoded))
-		r.own.add(plain)
+		// A region in a Secret must not hide each image that is pulled from there.
+		if isHarmless := !credentialName(key) && isName(plain) && strings.Contains(r.declared.String(), plain); !isHarmless {
+			r.own.add(drift.Text(encoded))
+			r.own.add(plain)
+		}
 		r.inSecrets.WriteString(plain + "\n")
 		r.collectEmbedded(plain)
 	}
+}
+
+func (r *Redactor) collectSecretVariables(body map[string]any) {
+	walk(nil, body, func(path fieldpath.Path, _ any) {
+		if name, rest := variableAt(path); len(rest) > 1 && rest[1].Name == "secretKeyRef" {
+			r.secretVariables[name] = true
+		}
+	})
+}
+
+// variableAt returns the environment variable that a path leads into, and the path within it.
+func variableAt(path fieldpath.Path) (name string, rest fieldpath.Path) {
+	for i := 1; i < len(path); i++ {
+		if path[i-1].Name == "env" && len(path[i].Keys) > 0 {
+			return path[i].Keys[0].Value, path[i+1:]
+		}
+	}
+	return "", nil
 }
 
 func writeLeaves(into *strings.Builder, root any) {
@@ -244,7 +273,7 @@ func (r *Redactor) collectUnused(inputs evidence.Inputs) {
 func (r *Redactor) matches(text string) []match {
 	found := slices.AppendSeq(slices.Collect(r.tokens.matches(text)), r.own.matches(text))
 	for m := range r.stated.matches(text) {
-		declares := isOrdinary(m.secret) && strings.Contains(r.declared.String(), m.secret)
+		declares := (isOrdinary(m.secret) || isName(m.secret)) && strings.Contains(r.declared.String(), m.secret)
 		if !declares && !strings.Contains(r.cleared.String(), m.secret) {
 			found = append(found, m)
 		}

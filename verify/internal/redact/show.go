@@ -22,7 +22,14 @@ func (r *Redactor) HidesField(ref evidence.Ref, d drift.Difference) bool {
 	if r.hideValues || ref.Is("", "Secret") && len(d.Path) > 0 && !slices.Contains(plainFields, d.Path[0].Name) {
 		return true
 	}
-	return r.decided(r.reaches(ref, d) || anyLeaf(d, r.isSecret))
+	return r.decided(r.reaches(ref, d) || anyLeaf(d, r.isSecret) || anyLeaf(d, isCopyOfObject))
+}
+
+var copyAnnotation = regexp.MustCompile(`/(applied|last-applied|last-applied-configuration|original)$`)
+
+// isCopyOfObject reports whether a field is a tool's record of the whole object, which may be compressed.
+func isCopyOfObject(path fieldpath.Path, _ any) bool {
+	return copyAnnotation.MatchString(path.Last().Name)
 }
 
 // HidesValue is HidesField for a change to the unit's input values. A harmless string is shown only if
@@ -55,7 +62,9 @@ func anyLeaf(d drift.Difference, test func(fieldpath.Path, any) bool) bool {
 
 func (r *Redactor) isSecret(path fieldpath.Path, leaf any) bool {
 	text, ok := secretText(leaf)
-	return ok && (isCredential(path, text) || r.holdsSecret(text))
+	name, within := variableAt(path)
+	replacesReference := r.secretVariables[name] && len(within) == 1 && within[0].Name == "value"
+	return ok && (replacesReference || isCredential(path, text) || r.holdsSecret(text))
 }
 
 func (r *Redactor) holdsSecret(text string) bool {
