@@ -153,6 +153,22 @@ func TestOnlyWhatIsAlikeFolds(t *testing.T) {
 	occurs(t, annotations(report), map[string]int{"::error": 2})
 }
 
+func TestFoldedCommandsKeepTheirOrder(t *testing.T) {
+	var report verify.Report
+	for _, name := range []string{"one", "two"} {
+		report.Findings = append(report.Findings, verify.Finding{
+			Check: "release", Code: "release-stuck", Verdict: verify.Fail, Subject: "apps/" + name, Summary: "Stuck",
+			Remedy: "Install it again:\n  helm uninstall " + name + "\n  terraform apply",
+		})
+	}
+	for _, text := range []string{textOf(t, report, Style{}), markdown(report, Links{}, maxSummary)} {
+		occurs(t, text, map[string]int{"helm uninstall": 2, "terraform apply": 1})
+		if strings.Index(text, "terraform apply") < strings.Index(text, "helm uninstall two") {
+			t.Errorf("a release is uninstalled after the apply:\n%s", text)
+		}
+	}
+}
+
 func TestAnEffectIsShownUnderItsOwnCause(t *testing.T) {
 	failed := func(subject string) verify.Finding {
 		return verify.Finding{Check: "release", Code: "release-failed", Verdict: verify.Fail, Subject: subject}

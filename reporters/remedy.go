@@ -41,17 +41,17 @@ func remedyBlocks(remedy string) []block {
 
 // remedy is the fix for a problem and for all that are alike.
 func (p problem) remedy() []block {
-	blocks := remedyBlocks(p.Remedy)
+	own := remedyBlocks(p.Remedy)
+	alike := make([][]block, len(own))
 	for _, other := range p.alike {
 		// Being alike, it has blocks of the same languages in the same order.
 		for i, theirs := range remedyBlocks(other.Remedy) {
-			ours := &blocks[i]
-			for _, line := range theirs.lines {
-				if ours.language != "" && !slices.Contains(ours.lines, line) && !slices.Contains(ours.others, line) {
-					ours.others = append(ours.others, line)
-				}
-			}
+			alike[i] = append(alike[i], theirs)
 		}
+	}
+	var blocks []block
+	for i, ours := range own {
+		blocks = append(blocks, ours.with(alike[i])...)
 	}
 	for _, grant := range p.grants {
 		lead := "To grant what is missing, have an administrator of cluster " + grant.Cluster + " give this to kubectl apply:"
@@ -63,6 +63,29 @@ func (p problem) remedy() []block {
 		}})
 	}
 	return blocks
+}
+
+// with adds the lines of the blocks that are alike. A command that ends them all comes after all the
+// rest, as one apply must follow every uninstall.
+func (b block) with(alike []block) []block {
+	if b.language == "" {
+		return []block{b}
+	}
+	last := b.lines[len(b.lines)-1]
+	endsAll := b.language == shellBlock && len(b.lines) > 1
+	for _, theirs := range alike {
+		endsAll = endsAll && theirs.lines[len(theirs.lines)-1] == last
+		for _, line := range theirs.lines {
+			if !slices.Contains(b.lines, line) && !slices.Contains(b.others, line) {
+				b.others = append(b.others, line)
+			}
+		}
+	}
+	if !endsAll || len(b.others) == 0 {
+		return []block{b}
+	}
+	b.lines = b.lines[:len(b.lines)-1]
+	return []block{b, {lines: []string{"Then, once for all of them:"}}, {language: shellBlock, lines: []string{last}}}
 }
 
 // size is the number of bytes in lines.

@@ -22,11 +22,11 @@ func mergePatches(findings Findings, drafts []*finding.Draft) {
 	}
 	patched, rewritten := map[target][]int{}, map[target]string{}
 	for i, d := range drafts {
-		if d.Patch == nil || d.Unit == nil {
+		if len(d.Drifts) == 0 || d.Unit == nil {
 			continue
 		}
 		switch of := (target{unit: d.Unit.Key(), ref: d.Ref, causedBy: d.CausedBy}); {
-		case strings.Contains(findings[i].Remedy, "\n"+d.Patch(d.Drifts)):
+		case d.Patch != nil && strings.Contains(findings[i].Remedy, "\n"+d.Patch(d.Drifts)):
 			patched[of] = append(patched[of], i)
 		case d.Is(finding.FieldChanged) && d.Drifts[0].Author == drift.Hand:
 			rewritten[of] = d.Code.Name

@@ -132,9 +132,9 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 		d.Patch = func(left []drift.Drift) string {
 			return a.kubectl("patch", "--type=json", "-p", drift.Patch(a.live, left))
 		}
-		d.Undo = func(left []drift.Drift, _ bool) string {
+		d.Undo = func(left []drift.Drift, redacted bool) string {
 			command := d.Patch(left)
-			if len(command) > maxPatch {
+			if redacted || len(command) > maxPatch {
 				command = a.kubectl("edit")
 			}
 			return keep + "Or give it an ignore rule. If nothing needs it, remove it:\n" + command

@@ -1,6 +1,8 @@
 package live_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,6 +42,11 @@ func TestEditsToAnAddon(t *testing.T) {
 	const rewrite, container = "aws eks update-addon", "spec.template.spec.containers[name=app]"
 	newImage, noImage := addonContainer("image: 'dns:2'"), addonContainer("image: null")
 	noPriority := addonPod("priorityClassName: null")
+	newVariable := addonContainer("env: [{name: WARM, value: '1'}]")
+	var manyVariables []string
+	for i := range 200 {
+		manyVariables = append(manyVariables, fmt.Sprintf("{name: V%d, value: x}", i))
+	}
 	expect.Check(t, "live", []expect.Row{{
 		Name: "untouched", Given: func(w *et.World) { w.InstallAddon(addonYAML, et.SettingsYAML) },
 		Want: expect.Findings{expect.Pass("in-sync").On(et.AddonAddress).Says("2 objects", "not compared with AWS")},
@@ -62,6 +69,36 @@ func TestEditsToAnAddon(t *testing.T) {
 	}, {
 		Name: "a new variable", Given: editAddon("kubectl-set", addonContainer("env: [{name: WARM, value: '1'}]"), "", false),
 		Want: expect.Findings{inSync, expect.Warn("field-added").At(container + ".env[name=WARM]").Says("kubectl patch")},
+	}, {
+		Name: "a new variable and a new label, in one patch",
+		Given: func(w *et.World) {
+			editAddon("kubectl-set", newVariable, "", false)(w)
+			w.Edit(addonRef, "kubectl-label", "metadata: {labels: {by: hand}}")
+		},
+		Want: expect.Findings{
+			inSync,
+			expect.Warn("metadata-added").Says("/containers/0/env/1", "/metadata/labels", "also undoes this object's field-added"),
+			expect.Warn("field-added").Says("the patch under this object's metadata-added").Omits("kubectl patch"),
+		},
+	}, {
+		Name: "a new variable and an image, whose remedy would make the patch stale",
+		Given: func(w *et.World) {
+			editAddon("kubectl-set", newImage, noImage, false)(w)
+			w.Edit(addonRef, "kubectl-set", newVariable)
+		},
+		Want: expect.Findings{expect.Warn("field-added").Says("kubectl patch", "Run it before"), expect.Fail("field-changed").Command(rewrite)},
+	}, {
+		Name:  "more new variables than a patch may hold",
+		Given: editAddon("kubectl-set", addonContainer("env: ["+strings.Join(manyVariables, ", ")+"]"), "", false),
+		Want:  expect.Findings{inSync, expect.Warn("field-added").Says("kubectl edit").Omits("kubectl patch")},
+	}, {
+		Name: "a new label that is named after a secret",
+		Given: func(w *et.World) {
+			w.State.Secrets = []string{et.Password}
+			w.InstallAddon(et.With(addonYAML, "metadata: {labels: {a: b}}"))
+			w.Edit(addonRef, "kubectl-label", "metadata: {labels: {"+et.Password+": x}}")
+		},
+		Want: expect.Findings{inSync, expect.Warn("metadata-added").Says("kubectl edit").Omits("kubectl patch", et.Password)},
 	}, {
 		Name: "a field that the history shows to be EKS's", Given: editAddon("kubectl-edit", addonPod("priorityClassName: low"), noPriority, true),
 		Want: expect.Findings{expect.Fail("field-changed").Shows("critical", "low")},

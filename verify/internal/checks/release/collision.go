@@ -11,7 +11,7 @@ import (
 )
 
 // collision reports several resources of one provider that make the same release.
-func collision(releases []*evidence.Release) *finding.Draft {
+func collision(terraform evidence.Terraform, releases []*evidence.Release) *finding.Draft {
 	var addresses []string
 	for _, release := range releases {
 		addresses = append(addresses, release.Intent.Address)
@@ -29,5 +29,5 @@ func collision(releases []*evidence.Release) *finding.Draft {
 	return d.WithRemedy(
 		"Terraform would uninstall the release if one were simply deleted or renamed. "+
 			"To keep "+addresses[kept]+", make Terraform forget the rest, then delete or rename them:",
-		remedy.Command(append([]string{"terraform", "state", "rm"}, others...)...))
+		remedy.State(terraform, append([]string{"state", "rm"}, others...)...))
 }

@@ -26,7 +26,7 @@ func Check(in checks.Input) []*finding.Draft {
 		drafts = append(drafts, wrongCluster(in.State, mismatch))
 	}
 	for _, releases := range in.Identity.Collisions {
-		drafts = append(drafts, collision(releases))
+		drafts = append(drafts, collision(in.Terraform(), releases))
 	}
 	reported := map[*evidence.Problem]bool{}
 	for _, release := range in.Releases {
@@ -99,7 +99,8 @@ func judge(in checks.Input, release *evidence.Release) []*finding.Draft {
 	case !intent.Matches(release, release.Newest()):
 		return finding.List(notAsIntended(in, release))
 	}
-	return finding.List(deployed(release), upgradeReverted(release), tainted(release.Intent), noEffect(in, release), idleValues(in, release))
+	return finding.List(deployed(release), upgradeReverted(release), tainted(in.Terraform(), release.Intent),
+		noEffect(in, release), idleValues(in, release))
 }
 
 func deployed(release *evidence.Release) *finding.Draft {

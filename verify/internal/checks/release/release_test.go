@@ -160,6 +160,10 @@ func TestStatus(t *testing.T) {
 		Want: expect.Findings{
 			expect.Pass("deployed"), expect.Warn("release-tainted").Command("terraform untaint helm_release.web"),
 		},
+	}, {
+		Name:  "tainted, in a root of OpenTofu's",
+		Given: func(w *et.World) { w.App.Intent.Tainted, w.Configuration.OpenTofu = true, true },
+		Want:  expect.Findings{expect.Pass("deployed"), expect.Warn("release-tainted").Command("tofu untaint helm_release.web")},
 	}})
 }
 

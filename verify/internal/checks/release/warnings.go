@@ -21,11 +21,11 @@ func upgradeReverted(release *evidence.Release) *finding.Draft {
 		WithRemedy(remedy.Upgrade(release, "Fix the cause in the configuration, then apply again."))
 }
 
-func tainted(resource *evidence.Intent) *finding.Draft {
+func tainted(terraform evidence.Terraform, resource *evidence.Intent) *finding.Draft {
 	if !resource.Tainted {
 		return nil
 	}
 	return finding.ReleaseTainted.New("%s is tainted, so the next apply will uninstall and reinstall it", resource.Address).
 		WithRemedy("The release is as Terraform asks. To keep it:",
-			remedy.Command("terraform", "untaint", resource.Address))
+			remedy.State(terraform, "untaint", resource.Address))
 }
