@@ -113,15 +113,15 @@ func (e *evaluation) run() error {
 	return nil
 }
 
-// stored returns an instance's attributes in state.
-func (e *evaluation) stored(address string) (value.Value, bool) {
+// stored returns an instance's attributes in state, and its type there, which a moved block may have changed.
+func (e *evaluation) stored(address string) (attributes value.Value, resourceType string, exists bool) {
 	stored := cmp.Or(e.instanceAt(address), e.instanceAt(countTwin(address)))
 	if stored == nil {
-		return value.Value{}, false
+		return value.Value{}, "", false
 	}
 	v := value.FromJSON(stored.Attributes(), stored.Sensitive)
 	e.Handle(v)
-	return v.With(value.FromState).Doubting(value.CollectionKind), true
+	return v.With(value.FromState).Doubting(value.CollectionKind), stored.Type, true
 }
 
 // instanceAt returns the instance of state that has an address once the moves are made, or nil.

@@ -38,7 +38,7 @@ func (i *instance) resourceObject(name string, block *hclsyntax.Block, r repetit
 	if isKubectlSource(block) {
 		return i.kubectlSource(address, block, arguments)
 	}
-	stored, exists := i.stored(address)
+	stored, storedType, exists := i.stored(address)
 	if exists {
 		ignored := Resource{IgnoreChanges: ignoredPaths(block)}
 		for name := range arguments {
@@ -55,7 +55,7 @@ func (i *instance) resourceObject(name string, block *hclsyntax.Block, r repetit
 		attribute, _ := stored.Field(name)
 		o.current = o.current && (attribute.IsNull() || i.agrees(arguments[name].Value, attribute))
 	}
-	stored = i.in.Withhold.attributes(address, block.Labels[0], stored)
+	stored = i.in.Withhold.attributes(address, storedType, stored)
 	fields := o.fields(stored)
 	for name, a := range arguments {
 		attribute, _ := stored.Field(name)

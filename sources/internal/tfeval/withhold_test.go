@@ -10,6 +10,11 @@ variable "supplied" {}
 variable "own" { default = "own" }
 resource "aws_db" "a" { tags = {} }
 resource "random_string" "a" {}
+resource "null_resource" "b" {}
+moved {
+  from = random_string.b
+  to   = null_resource.b
+}
 `
 	for expression, want := range map[string]string{
 		"var.plain":                   `"plain"`,
@@ -22,12 +27,14 @@ resource "random_string" "a" {}
 		"aws_db.a.metadata[0].name":   `"name"`,
 		"aws_db.a.metadata[0].values": "?",
 		"random_string.a.id":          "?",
+		"null_resource.b.id":          "?",
 	} {
 		in := oneFile(declarations + release(expression))
 		in.Environment = map[string]string{"plain": "plain", "secret": "canary", "supplied": "canary"}
 		in.State = stateOf(t, `
 {"mode": "managed", "type": "aws_db", "name": "a", "instances": [{"attributes":
  {"arn": "arn", "connection": "canary", "tags": {"k": "canary"}, "metadata": [{"name": "name", "values": "canary"}]}}]},
+{"mode": "managed", "type": "random_string", "name": "b", "instances": [{"attributes": {"id": "canary"}}]},
 {"mode": "managed", "type": "random_string", "name": "a", "instances": [{"attributes": {"id": "canary"}}]}`)
 		in.Withhold = &Withholding{Secret: map[string]bool{"plain": false, "secret": true}}
 		if got := show(valueOf(t, in)); got != want {
