@@ -2,16 +2,20 @@
 name: Preview
 on:
   pull_request:
+    # Settings come from the pull request's base, so name only protected branches.
+    branches: [main]
+  # A merge queue waits for a required status on its own commit.
+  merge_group:
 permissions:
   contents: read
   pull-requests: write
   statuses: write
 concurrency:
-  group: preview-${{ github.event.pull_request.number }}
+  group: preview-${{ github.event.pull_request.number || github.ref }}
   cancel-in-progress: true
 jobs:
   preview:
-    if: github.event.pull_request.head.repo.full_name == github.repository
+    if: github.event_name == 'merge_group' || github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-latest
     steps:
       # No checkout is needed: rollcall fetches the branch and the pull request itself.
