@@ -24,6 +24,9 @@ import (
 // maxChart is Helm's own limit on an unpacked chart.
 const maxChart = 100 * textfile.MiB
 
+// maxChartFiles is far more than the largest umbrella chart has.
+const maxChartFiles = 20_000
+
 // maxLocalDependencies ends a loop of file:// dependencies.
 const maxLocalDependencies = 10
 
@@ -115,8 +118,35 @@ func loadChart(ctx context.Context, files tree.Tree, dir string, puller *Puller,
 		for _, file := range sub.files {
 			c.files = append(c.files, &loader.BufferedFile{Name: path.Join("charts", dependency.Name, file.Name), Data: file.Data})
 		}
+		// A few charts that each depend on the next many times would fill any memory.
+		if len(c.files) > maxChartFiles {
+			return nil, fmt.Errorf("with its dependencies it has more than %d files", maxChartFiles)
+		}
 	}
 	return c, nil
+}
+
+// ChangesMissing reports whether a chart's edit concerns a dependency that is missing, which no render
+// would show: its entry in Chart.yaml or Chart.lock, or the defaults that it is given.
+func ChangesMissing(before, after *Chart) bool {
+	if before == nil || after == nil {
+		return false
+	}
+	missing := slices.Concat(before.Missing, after.Missing)
+	inputs := func(c *Chart) (all []any) {
+		loaded, err := c.load()
+		if err != nil {
+			return nil
+		}
+		for _, dependency := range loaded.Metadata.Dependencies {
+			if slices.Contains(missing, dependency.Name) {
+				defaults := loaded.Values[cmp.Or(dependency.Alias, dependency.Name)]
+				all = append(all, dependency, lockedVersion(loaded, dependency), defaults, loaded.Values["global"])
+			}
+		}
+		return all
+	}
+	return len(missing) > 0 && !reflect.DeepEqual(inputs(before), inputs(after))
 }
 
 type pullError struct{ error }
