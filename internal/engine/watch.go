@@ -11,15 +11,18 @@ import (
 )
 
 const (
-	// pollInterval is the pause between polls of what cannot be watched.
+	// pollInterval is the pause between polls of what is outside the clusters.
 	pollInterval = time.Second
+	// unwatchedPause is that for a cluster that refuses watches. It leaves time for a full read within two seconds.
+	unwatchedPause = 1250 * time.Millisecond
 	// minPollPause spaces the polls of what keeps changing.
 	minPollPause = 400 * time.Millisecond
 	// maxPollPause is the pause while nothing changes, since time alone can end a wait.
 	maxPollPause = 5 * time.Second
 	// burstPause lets controllers pass a change on, as from a pod to its Deployment, before the poll.
 	burstPause = 100 * time.Millisecond
-	// mirrorLifetime bounds the delay from a watch that has gone silent, as behind a proxy that buffers.
+	// mirrorLifetime bounds the delay from what a mirror misses: a kind that it may not watch, or a
+	// watch that has gone silent, as behind a proxy that buffers.
 	mirrorLifetime = 2 * time.Minute
 )
 
@@ -111,7 +114,7 @@ func (w *watcher) pause(s step) error {
 	}
 	patience := s.patience
 	if !w.mirror.Watching() {
-		patience = min(patience, pollInterval)
+		patience = min(patience, unwatchedPause)
 	}
 	rest := min(patience-s.pause, w.timeLeft())
 	if rest <= 0 {

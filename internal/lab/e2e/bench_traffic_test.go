@@ -25,9 +25,9 @@ func reportTraffic(b *testing.B, name string, traffic standin.Traffic, more map[
 	})
 }
 
-// waitAsEach has rollcall wait for a pod that cannot be scheduled, as several users at once. After
+// waitAsEach has rollcall wait for a namespace's pod that cannot be scheduled, as several users at once. After
 // a time it lets the pod start.
-func waitAsEach(b *testing.B, s *lab.Scenario, wait time.Duration, users map[string]string, args ...string) {
+func waitAsEach(b *testing.B, s *lab.Scenario, namespace string, wait time.Duration, users map[string]string, args ...string) {
 	running, meters := map[string]*lab.Running{}, map[string]*standin.Meter{}
 	for name, user := range users {
 		kubeconfig, meter := s.Metered(user)
@@ -35,11 +35,12 @@ func waitAsEach(b *testing.B, s *lab.Scenario, wait time.Duration, users map[str
 		running[name] = s.Start(append([]string{"verify", "--kubeconfig", kubeconfig, "--timeout", "5m"}, args...)...)
 	}
 	time.Sleep(wait)
-	uncordoned := time.Now()
 	s.Kubectl("uncordon", "worker-1", "worker-2")
+	lab.Must(b, lab.Eventually(func() error { return s.Cluster.Settled(namespace) }))
+	ready := time.Now()
 	for name := range users {
-		lag := running[name].Result().Is(0).Report.CheckedAt.Sub(uncordoned)
-		reportTraffic(b, name, meters[name].Take(), map[string]float64{"s-after-uncordon": lag.Seconds()})
+		lag := running[name].Result().Is(0).Report.CheckedAt.Sub(ready)
+		reportTraffic(b, name, meters[name].Take(), map[string]float64{"s-after-ready": lag.Seconds()})
 	}
 }
 
@@ -56,7 +57,7 @@ func BenchmarkTrafficWhileWaiting(b *testing.B) {
 	f.Kubectl("cordon", "worker-1", "worker-2")
 	f.Kubectl("delete", "pods", "-n", namespaceOf(0), "-l", "app.kubernetes.io/instance=app-0")
 	users := map[string]string{"rights across the cluster": "", "rights by namespace": "watcher", "without watch": "lister"}
-	waitAsEach(b, f.Scenario, time.Minute, users, "--state", f.StateFile(), "--dir", "infra")
+	waitAsEach(b, f.Scenario, namespaceOf(0), time.Minute, users, "--state", f.StateFile(), "--dir", "infra")
 }
 
 // BenchmarkTrafficOfManyPods waits 20 seconds for one pod of 3,000.
@@ -71,7 +72,7 @@ func BenchmarkTrafficOfManyPods(b *testing.B) {
 
 	s.Kubectl("cordon", "worker-1", "worker-2")
 	s.Kubectl("delete", "pod", podNames(s)[0])
-	waitAsEach(b, s, 20*time.Second, map[string]string{"waiting": "", "without watch": "lister"}, "--release", s.Namespace+"/app")
+	waitAsEach(b, s, s.Namespace, 20*time.Second, map[string]string{"waiting": "", "without watch": "lister"}, "--release", s.Namespace+"/app")
 }
 
 // tenSeats has the API server refuse a user's requests beyond ten at a time. Its 600 seats are

@@ -14,11 +14,8 @@ import (
 	"github.com/rollcall/rollcall/internal/schema"
 )
 
-// What is neither watched nor awaited is asked for again only this often.
-const (
-	activeInterval  = 10 * time.Second
-	passiveInterval = 30 * time.Second
-)
+// activeInterval is how often an active kind is asked for, if it is neither watched nor awaited.
+const activeInterval = 10 * time.Second
 
 // maxWatchPause bounds the pause before a watch that failed is tried again.
 const maxWatchPause = 30 * time.Second
@@ -178,10 +175,10 @@ func (m *Mirror) catchUp(ctx context.Context, f *feed) error {
 	m.mutex.Unlock()
 	r := f.current().request
 	now, awaited := r.connection.clock.Now(), slices.Contains(round.awaited, f.resource.Kind)
-	due := awaited || now.Sub(f.at) >= passiveInterval
-	if isActive(f.resource) {
-		due = due || round.moved || now.Sub(f.at) >= activeInterval
-	}
+	// A workload's revisions change only along with the workload.
+	isRevision := f.resource == replicaSets || f.resource == controllerRevisions
+	isStale := now.Sub(f.at) >= activeInterval && !isRevision
+	due := awaited || isActive(f.resource) && (round.moved || isStale)
 	switch {
 	case f.isWatching():
 	case !due || f.round == round.number:
@@ -201,7 +198,8 @@ func (m *Mirror) catchUp(ctx context.Context, f *feed) error {
 	return nil
 }
 
-// isActive reports whether a kind's status may say that a wait is over, or is in vain.
+// isActive reports whether a kind's status may say that a wait is over, or is in vain. Without a
+// watch, any other kind stays as it was first read, unless it is awaited.
 func isActive(resource Resource) bool {
 	isCustom := schema.Builtin(resource.APIVersion, resource.Kind) == nil
 	return resource == pods || resource == nodes || resource.Group() == "apps" || resource.Group() == "batch" || isCustom
