@@ -34,6 +34,8 @@ type Network struct {
 	Clock clock.Clock
 	// Outages, if set, is told of the faults that outlast a request's attempts.
 	Outages *Outages
+	// Replies, if set, makes the reads of hosted APIs conditional.
+	Replies *Replies
 
 	// Deprecated: use IdleTimeout.
 	Patience time.Duration

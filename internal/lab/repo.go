@@ -55,12 +55,12 @@ func Chart(t T, name, dir string) Files {
 }
 
 // gitServer serves the bare repositories under root through git http-backend, to our GitHub token.
-func gitServer(t T, root string) http.Handler {
+func gitServer(t T, root string, github *standin.GitHub) http.Handler {
 	git, err := exec.LookPath("git")
 	Must(t, err)
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Stderr: io.Discard, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, token, _ := r.BasicAuth(); token != standin.GitHubToken {
+		if _, token, _ := r.BasicAuth(); !github.Accepts(token) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
 			w.WriteHeader(http.StatusUnauthorized)
 			return

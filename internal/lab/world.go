@@ -62,7 +62,7 @@ func NewWorld(t T) *World {
 		T: t, Checkout: filepath.Join(root, "checkout"), Origin: filepath.Join(root, "remote", standin.Repository+".git"), Home: filepath.Join(root, "home"),
 		HCP: standin.NewHCP(), GitHub: standin.NewGitHub(), EKS: &standin.EKS{}, Proxies: map[string]*standin.Proxy{}, Limit: 10 * time.Minute,
 	}
-	server := w.Serve("git", gitServer(t, filepath.Join(root, "remote")))
+	server := w.Serve("git", gitServer(t, filepath.Join(root, "remote"), w.GitHub))
 	w.Remote, w.Dir, w.HCP.Archivist = server+"/"+standin.Repository+".git", w.Checkout, w.Serve("archivist", w.HCP)
 	w.Env = map[string]string{
 		"PATH": os.Getenv("PATH"), "HOME": w.Home, "TMPDIR": filepath.Join(root, "tmp"), "GIT_CONFIG_NOSYSTEM": "1",

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 
@@ -20,6 +21,7 @@ import (
 const (
 	defaultAddress = "https://api.github.com"
 	userAgent      = "rollcall"
+	apiName        = "github"
 	// pageSize is the most that GitHub puts on a page.
 	pageSize = 100
 )
@@ -49,29 +51,52 @@ func New(vars env.Vars, network httpx.Network) (*Client, error) {
 	if token == "" {
 		return nil, errors.New("GITHUB_TOKEN is not set")
 	}
+	address, err := apiAddress(vars)
+	if err != nil {
+		return nil, err
+	}
+	authorize := func(next http.RoundTripper, origin *url.URL) http.RoundTripper {
+		return httpx.Authorize(next, origin, "Bearer "+token)
+	}
+	return newClient(vars["GITHUB_REPOSITORY"], *address, network, &budget{}, authorize), nil
+}
+
+func apiAddress(vars env.Vars) (*url.URL, error) {
 	address, err := httpx.ParseService(cmp.Or(vars["GITHUB_API_URL"], defaultAddress))
 	if err != nil {
 		return nil, fmt.Errorf("GITHUB_API_URL cannot be used: %w", err)
 	}
-	authorization := "Bearer " + token
-	client := &Client{
+	return address, nil
+}
+
+// authorizer adds a credential to the requests that go to origin.
+type authorizer func(next http.RoundTripper, origin *url.URL) http.RoundTripper
+
+func newClient(repository string, address url.URL, network httpx.Network, spent *budget, authorize authorizer) *Client {
+	owner, repo, _ := strings.Cut(repository, "/")
+	network = network.Conditional(apiName)
+	limits := newLimiter(network, spent)
+	return &Client{
+		api:     newAPI(address, authorize(limits, &address)),
 		owner:   owner,
 		repo:    repo,
-		limits:  newLimiter(network),
-		graphQL: newGraphQL(*address, authorization, network),
+		limits:  limits,
+		graphQL: newGraphQL(address, authorize, network),
 		clock:   network.WithDefaults().Clock,
 	}
+}
+
+func newAPI(address url.URL, transport http.RoundTripper) *gogithub.Client {
 	address.Path += "/"
-	client.api = gogithub.NewClient(&http.Client{Transport: httpx.Authorize(client.limits, address, authorization)})
-	client.api.BaseURL = address
-	client.api.UserAgent = userAgent
-	return client, nil
+	api := gogithub.NewClient(&http.Client{Transport: transport})
+	api.BaseURL, api.UserAgent = &address, userAgent
+	return api
 }
 
 // HasQuota implements forge.Forge. It is true unless a reply since the last reset has said otherwise.
 func (c *Client) HasQuota(reserve int) bool { return c.limits.hasQuota(reserve) }
 
-// SpareWrite implements forge.Forge. It knows of no writes but this client's.
+// SpareWrite implements forge.Forge. It knows of no writes but this process's.
 func (c *Client) SpareWrite() error { return c.limits.spareWrite() }
 
 // allPages reads every page of a list.

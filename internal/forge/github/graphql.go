@@ -33,11 +33,11 @@ type graphQL struct {
 	failedAt atomic.Pointer[time.Time]
 }
 
-func newGraphQL(rest url.URL, authorization string, network httpx.Network) *graphQL {
+func newGraphQL(rest url.URL, authorize authorizer, network httpx.Network) *graphQL {
 	// Enterprise Server has REST under /api/v3 and GraphQL at /api/graphql.
 	rest.Path = strings.TrimSuffix(rest.Path, "/v3") + "/graphql"
 	return &graphQL{
-		client:  &http.Client{Transport: httpx.Authorize(network.Transport(), &rest, authorization)},
+		client:  &http.Client{Transport: authorize(network.Transport(), &rest)},
 		address: rest.String(),
 		clock:   network.WithDefaults().Clock,
 	}

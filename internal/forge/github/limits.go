@@ -39,7 +39,11 @@ func limitError(wait time.Duration) error { return forge.LimitError{Forge: "GitH
 type limiter struct {
 	reading, writing http.RoundTripper
 	retry            httpx.Retry
+	*budget
+}
 
+// budget is what one account has spent. All of its clients share it.
+type budget struct {
 	mutex sync.Mutex
 	// remaining is what is left of the hourly limit. It holds until reset.
 	remaining int
@@ -50,9 +54,16 @@ type limiter struct {
 	writes []time.Time
 }
 
-func newLimiter(network httpx.Network) *limiter {
+// left returns the remainder of the hourly limit, if any reply has told it.
+func (b *budget) left() (remaining int, known bool) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.remaining, !b.reset.IsZero()
+}
+
+func newLimiter(network httpx.Network, spent *budget) *limiter {
 	reading, writing := network.Transport(), network.Transport()
-	l := &limiter{reading: reading, writing: writing, retry: network.Retry()}
+	l := &limiter{reading: reading, writing: writing, retry: network.Retry(), budget: spent}
 	reading.RateLimit, writing.RateLimit = l.observe, l.observe
 	writing.Retry.MaxWait = 0
 	return l

@@ -27,6 +27,8 @@ type Pull struct {
 	// Renamed maps a file in Files to its previous name.
 	Renamed map[string]string
 	Locked  bool
+
+	added time.Time
 }
 
 // Comment is a comment on a pull request.
@@ -58,6 +60,13 @@ type GitHub struct {
 	// Queries counts GraphQL requests, which have a limit of their own. NoGraphQL refuses them all.
 	Queries   int
 	NoGraphQL bool
+	// Token is the credential that is accepted, and Hourly its limit of requests. At first they are a workflow's.
+	Token  string
+	Hourly int
+	// App, if set, can make tokens, each of which replaces Token.
+	App *App
+	// Unchanged counts the conditional requests that were answered with 304, which the hourly limit leaves out.
+	Unchanged int
 
 	guarded
 	routes *http.ServeMux
@@ -67,7 +76,7 @@ type GitHub struct {
 
 // NewGitHub returns an empty repository.
 func NewGitHub() *GitHub {
-	g := &GitHub{routes: http.NewServeMux()}
+	g := &GitHub{Token: GitHubToken, Hourly: 1000, routes: http.NewServeMux()}
 	for route, handler := range map[string]http.HandlerFunc{
 		"GET /pulls":                     g.listPulls,
 		"GET /pulls/{number}":            g.getPull,
@@ -100,6 +109,7 @@ func (g *GitHub) AddPull(pull Pull) *Pull {
 	g.Update(func() {
 		pull.Number, pull.Base = len(g.Pulls)+1, cmp.Or(pull.Base, "main")
 		pull.Head = cmp.Or(pull.Head, fmt.Sprintf("%040x", pull.Number))
+		pull.added = time.Now()
 		g.Pulls = append(g.Pulls, &pull)
 	})
 	return &pull
@@ -138,7 +148,9 @@ func (g *GitHub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer g.mutex.Unlock()
 	w.Header().Set("Content-Type", "application/json")
 	switch {
-	case r.Header.Get("Authorization") != "Bearer "+GitHubToken:
+	case g.App != nil && isAppRoute(r):
+		g.serveApp(w, r)
+	case r.Header.Get("Authorization") != "Bearer "+g.Token:
 		refuse(w, http.StatusUnauthorized, "Bad credentials")
 	case r.URL.Path == "/graphql":
 		g.graphQL(w, r)
@@ -146,14 +158,20 @@ func (g *GitHub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		g.Refusals++
 	case g.ReadOnly && r.Method != http.MethodGet:
 		refuse(w, http.StatusForbidden, notAccessible)
+	case r.Method == http.MethodGet:
+		serveConditionally(w, r, g.routes, func() {
+			g.Used, g.Unchanged = g.Used-1, g.Unchanged+1
+			w.Header().Set("X-RateLimit-Remaining", strconv.Itoa(g.Hourly-g.Used))
+		})
 	default:
 		g.routes.ServeHTTP(w, r)
 	}
 }
 
-// limited applies 1,000 requests an hour, and 80 writes a minute and 500 an hour.
+// limited applies the hourly limit, and 80 writes a minute and 500 an hour.
 func (g *GitHub) limited(w http.ResponseWriter, r *http.Request) bool {
-	const hourly, writesPerMinute, writesPerHour = 1000, 80, 500
+	const writesPerMinute, writesPerHour = 80, 500
+	hourly := g.Hourly
 	if now := time.Now(); now.After(g.reset) {
 		if !g.reset.IsZero() {
 			g.Used, g.Queries = 0, 0
@@ -203,7 +221,7 @@ func (p *Pull) json() Object {
 		"labels": labels, "merge_commit_sha": strings.Repeat("f", 40),
 	}
 	if p.Merged != "" {
-		pull["state"], pull["merged_at"], pull["merge_commit_sha"] = "closed", stamp(time.Now()), p.Merged
+		pull["state"], pull["merged_at"], pull["merge_commit_sha"] = "closed", stamp(p.added), p.Merged
 	}
 	return pull
 }

@@ -12,7 +12,6 @@ var commitField = regexp.MustCompile(`(\w+): object\(oid: \$(\w+)\)`)
 
 // graphQL answers queries for commits' statuses. Like GitHub, it reports errors in a 200.
 func (g *GitHub) graphQL(w http.ResponseWriter, r *http.Request) {
-	const hourly = 1000
 	fail := func(kind string) { reply(w, http.StatusOK, Object{"errors": []Object{{"type": kind}}}) }
 	var request struct {
 		Query     string
@@ -24,7 +23,7 @@ func (g *GitHub) graphQL(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, "Problems parsing JSON")
 	case g.NoGraphQL:
 		fail("FORBIDDEN")
-	case g.Queries > hourly:
+	case g.Queries > g.Hourly:
 		fail("RATE_LIMITED")
 	case request.Variables["owner"]+"/"+request.Variables["repo"] != Repository:
 		fail("NOT_FOUND")

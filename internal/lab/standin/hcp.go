@@ -52,6 +52,11 @@ type HCP struct {
 	// Before is called, with the lock held, ahead of each request.
 	Before func(*http.Request)
 
+	// Token is the credential that is accepted.
+	Token string
+	// ETags answers conditional requests, which the API is not documented to do.
+	ETags bool
+
 	Leaks, Refusals int
 	// Queued holds, for each run that the API was asked for, the resources that it is to replace.
 	Queued [][]string
@@ -64,7 +69,7 @@ type HCP struct {
 
 // NewHCP returns a workspace that is connected to the branch main.
 func NewHCP() *HCP {
-	return &HCP{Settings: Object{
+	return &HCP{Token: HCPToken, Settings: Object{
 		"name": "platform", "execution-mode": "remote", "working-directory": "infra", "file-triggers-enabled": true,
 		"trigger-prefixes": []string{"charts", "modules"}, "vcs-repo": Object{"identifier": Repository, "branch": "main"},
 	}}
@@ -105,6 +110,14 @@ func (h *HCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if h.Before != nil {
 		h.Before(r)
 	}
+	if h.ETags && r.Method == http.MethodGet {
+		serveConditionally(w, r, http.HandlerFunc(h.route), func() {})
+	} else {
+		h.route(w, r)
+	}
+}
+
+func (h *HCP) route(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/vnd.api+json")
 	w.Header().Set("X-RateLimit-Limit", "30")
 	path := strings.TrimPrefix(r.URL.Path, "/api/v2")
@@ -115,15 +128,14 @@ func (h *HCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.archive(w, r, parts[2], run)
 	case path == "/ping":
 		w.WriteHeader(http.StatusNoContent)
-	case r.Header.Get("Authorization") != "Bearer "+HCPToken:
+	case r.Header.Get("Authorization") != "Bearer "+h.Token:
 		h.fail(w, http.StatusUnauthorized)
 	case r.Method == http.MethodPost && path == "/runs":
 		h.queueRun(w, r)
 	case r.Method != http.MethodGet, slices.ContainsFunc(h.Denied, func(part string) bool { return strings.Contains(path, part) }):
 		h.fail(w, http.StatusNotFound)
 	case path == "/organizations/acme/workspaces/platform", path == "/workspaces/"+WorkspaceID:
-		reply(w, http.StatusOK, Object{"data": Object{"type": "workspaces", "id": WorkspaceID, "attributes": h.Settings,
-			"relationships": Object{"organization": related("organizations", "acme")}}})
+		h.workspace(w, r)
 	case path == "/workspaces/"+WorkspaceID+"/runs":
 		h.listRuns(w, r)
 	case path == "/workspaces/"+WorkspaceID+"/vars":
@@ -142,6 +154,25 @@ func (h *HCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		h.fail(w, http.StatusNotFound)
 	}
+}
+
+func (h *HCP) workspace(w http.ResponseWriter, r *http.Request) {
+	relationships, included := Object{"organization": related("organizations", "acme")}, []Object{}
+	if len(h.states) > 0 {
+		relationships["current-state-version"] = related("state-versions", fmt.Sprintf("sv-%d", len(h.states)))
+	}
+	for _, run := range slices.Backward(h.Runs) {
+		if run.Speculative || run.Attributes["plan-only"] == true {
+			continue
+		}
+		relationships["current-run"] = related("runs", run.ID)
+		if r.URL.Query().Get("include") == "current_run" {
+			included = append(included, Object{"type": "runs", "id": run.ID, "attributes": Object{"status": run.Status}})
+		}
+		break
+	}
+	data := Object{"type": "workspaces", "id": WorkspaceID, "attributes": h.Settings, "relationships": relationships}
+	reply(w, http.StatusOK, Object{"data": data, "included": included})
 }
 
 func (h *HCP) queueRun(w http.ResponseWriter, r *http.Request) {
@@ -223,6 +254,9 @@ func (h *HCP) listRuns(w http.ResponseWriter, r *http.Request) {
 
 // ForgetRequests starts the run list's minute afresh, for tests that run rollcall many times.
 func (h *HCP) ForgetRequests() { h.Update(func() { h.lists = nil }) }
+
+// ForgetLists is ForgetRequests for callers that hold the lock.
+func (h *HCP) ForgetLists() { h.lists = nil }
 
 func related(kind, id string) Object { return Object{"data": Object{"type": kind, "id": id}} }
 

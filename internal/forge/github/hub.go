@@ -1,0 +1,199 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bradleyfalzon/ghinstallation/v2"
+	gogithub "github.com/google/go-github/v60/github"
+
+	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
+)
+
+// The variables that make rollcall a GitHub App.
+const (
+	AppIDVariable  = "ROLLCALL_GITHUB_APP_ID"
+	AppKeyVariable = "ROLLCALL_GITHUB_APP_PRIVATE_KEY"
+)
+
+// tokenMargin is how long an installation's token must have left when it is handed out, since git
+// keeps it for a whole verification.
+const tokenMargin = 15 * time.Minute
+
+// Hub makes the clients of a process that runs for long. They share a rate limit wherever GitHub
+// does, and each request takes the newest credential.
+type Hub struct {
+	vars    func() (env.Vars, error)
+	address url.URL
+	isApp   bool
+
+	mutex    sync.Mutex
+	accounts map[string]*account
+}
+
+// account is what GitHub keeps one rate limit for: a token, or the App's installation for one owner.
+type account struct {
+	budget *budget
+
+	// busy is held while a token is made. It is a channel so that a caller can give up.
+	busy    chan struct{}
+	token   string
+	expires time.Time
+}
+
+// NewHub sends no request. vars is called for each credential, and so may return a rotated one.
+func NewHub(vars func() (env.Vars, error)) (*Hub, error) {
+	first, err := vars()
+	if err != nil {
+		return nil, err
+	}
+	address, err := apiAddress(first)
+	if err != nil {
+		return nil, err
+	}
+	h := &Hub{vars: vars, address: *address, accounts: map[string]*account{}}
+	h.isApp = cmp.Or(first[AppIDVariable], first[AppKeyVariable]) != ""
+	if h.isApp {
+		_, err = newApp(first, http.DefaultTransport)
+	} else if first["GITHUB_TOKEN"] == "" {
+		err = fmt.Errorf("set GITHUB_TOKEN, or %s and %s", AppIDVariable, AppKeyVariable)
+	}
+	return h, err
+}
+
+// Client returns a client for OWNER/NAME.
+func (h *Hub) Client(repository string, network httpx.Network) *Client {
+	a := h.account(repository)
+	authorize := func(next http.RoundTripper, origin *url.URL) http.RoundTripper {
+		return httpx.Func(func(req *http.Request) (*http.Response, error) {
+			token, err := h.Token(req.Context(), repository, network)
+			if err != nil {
+				return nil, err
+			}
+			resp, err := httpx.Authorize(next, origin, "Bearer "+token).RoundTrip(req)
+			if err == nil && resp.StatusCode == http.StatusUnauthorized {
+				a.forget(req.Context(), token)
+			}
+			return resp, err
+		})
+	}
+	return newClient(repository, h.address, network, a.budget, authorize)
+}
+
+// Token returns the credential for a repository, which is also good for git.
+func (h *Hub) Token(ctx context.Context, repository string, network httpx.Network) (string, error) {
+	if !h.isApp {
+		vars, err := h.vars()
+		return vars["GITHUB_TOKEN"], err
+	}
+	a := h.account(repository)
+	select {
+	case a.busy <- struct{}{}:
+		defer func() { <-a.busy }()
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+	if time.Until(a.expires) > tokenMargin {
+		return a.token, nil
+	}
+	token, expires, err := h.newToken(ctx, repository, network)
+	if err != nil {
+		problem := httpx.Problem("GitHub gave the App no token for "+repository, err)
+		problem.Remedy = cmp.Or(problem.Remedy, "Check the App's ID and key, and that it is installed on the repository.")
+		return "", problem
+	}
+	a.token, a.expires = token, expires
+	return token, nil
+}
+
+// newToken looks the installation up each time, since installing the App again changes its ID.
+func (h *Hub) newToken(ctx context.Context, repository string, network httpx.Network) (string, time.Time, error) {
+	vars, err := h.vars()
+	if err != nil {
+		return "", time.Time{}, err
+	}
+	next := network.Conditional(apiName).Transport()
+	app, err := newApp(vars, httpx.Func(func(req *http.Request) (*http.Response, error) {
+		// The library signs every request, wherever a redirect leads.
+		return httpx.Authorize(next, &h.address, req.Header.Get("Authorization")).RoundTrip(req)
+	}))
+	if err != nil {
+		return "", time.Time{}, err
+	}
+	app.BaseURL = h.address.String()
+	owner, repo, _ := strings.Cut(repository, "/")
+	found, _, err := newAPI(h.address, app).Apps.FindRepositoryInstallation(ctx, owner, repo)
+	if failure, refused := errors.AsType[*gogithub.ErrorResponse](err); refused {
+		return "", time.Time{}, fmt.Errorf("%d %s", statusCode(err), failure.Message)
+	} else if err != nil {
+		return "", time.Time{}, err
+	}
+	installation := ghinstallation.NewFromAppsTransport(app, found.GetID())
+	token, err := installation.Token(ctx)
+	if err != nil {
+		return "", time.Time{}, err
+	}
+	expires, _, err := installation.Expiry()
+	return token, expires, err
+}
+
+func newApp(vars env.Vars, next http.RoundTripper) (*ghinstallation.AppsTransport, error) {
+	id, err := strconv.ParseInt(vars[AppIDVariable], 10, 64)
+	if err != nil {
+		return nil, fmt.Errorf("%s must be the App's numeric ID", AppIDVariable)
+	}
+	app, err := ghinstallation.NewAppsTransport(next, id, []byte(vars[AppKeyVariable]))
+	if err != nil {
+		return nil, &evidence.Problem{Summary: AppKeyVariable + " must be the App's private key, in PEM"}
+	}
+	return app, nil
+}
+
+// forget drops a token that GitHub has revoked.
+func (a *account) forget(ctx context.Context, token string) {
+	select {
+	case a.busy <- struct{}{}:
+		if a.token == token {
+			a.expires = time.Time{}
+		}
+		<-a.busy
+	case <-ctx.Done():
+	}
+}
+
+func (h *Hub) account(repository string) *account {
+	name := "token"
+	if h.isApp {
+		name, _, _ = strings.Cut(strings.ToLower(repository), "/")
+	}
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.accounts[name] == nil {
+		h.accounts[name] = &account{budget: &budget{}, busy: make(chan struct{}, 1)}
+	}
+	return h.accounts[name]
+}
+
+// Remaining returns what GitHub last said is left of each hourly limit. The key is an installation's
+// owner, or "token".
+func (h *Hub) Remaining() map[string]int {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	all := map[string]int{}
+	for name, a := range h.accounts {
+		if remaining, known := a.budget.left(); known {
+			all[name] = remaining
+		}
+	}
+	return all
+}
