@@ -53,6 +53,8 @@ func (o Options) root() tfconfig.Root {
 	switch {
 	case o.RootFiles != nil:
 		root.Files, root.Dir = o.RootFiles.files, o.RootFiles.dir
+	case o.NoCheckout:
+		root.Files = tree.Memory{}
 	case o.Untrusted:
 		root.Files = tree.Confined(filepath.Clean(o.Dir))
 		if checkout := git.FindCheckout(o.Dir, o.Env); checkout != nil {

@@ -51,7 +51,7 @@ func readBranch(ctx context.Context, options Options, workspace workspace, cache
 		b.Skipped = "there is no git checkout with a remote, and no --repo"
 	default:
 		options.Progress("asking " + b.Remote)
-		repo, err := git.Open(place.address, place.checkout, options.Network, options.Env)
+		repo, err := options.openRepo(ctx, place)
 		if err == nil {
 			caches.replace(repo)
 			b.history = &history{place: place, repo: repo, inputs: terraformInputs(options, workspace, place)}

@@ -27,7 +27,7 @@ type chartSource struct {
 
 // newChartSource lasts for one read, so that a chart that was published again is seen by the next.
 func newChartSource(options Options) chartSource {
-	source := chartSource{dir: options.Dir, onlyFromGit: options.Untrusted}
+	source := chartSource{dir: options.Dir, onlyFromGit: options.Untrusted || options.NoCheckout}
 	if options.PullCharts {
 		source.puller = &helm.Puller{Network: options.Network}
 	}

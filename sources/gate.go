@@ -36,7 +36,7 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 			Remedy:  "Give --repo, or set GITHUB_SERVER_URL.",
 		}
 	}
-	repo, err := git.Open(where.address, where.checkout, options.Network, options.Env)
+	repo, err := options.openRepo(ctx, where)
 	if err != nil {
 		return nil, err
 	}

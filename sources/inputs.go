@@ -56,6 +56,10 @@ func terraformInputs(options Options, workspace workspace, where place) inputs {
 
 	root := where.rootOnDisk(options)
 	for i, name := range slices.Concat(names, options.VarFiles) {
+		if options.NoCheckout && !filepath.IsAbs(name) {
+			in.varFiles = append(in.varFiles, declared.VarFile{Name: filepath.ToSlash(name)})
+			continue
+		}
 		file := varFile(root, name, where)
 		// The block may have chosen the workspace whose variables name the file.
 		if options.Untrusted && i < len(names) || !options.trustsOnDisk(root, name) {
@@ -66,7 +70,8 @@ func terraformInputs(options Options, workspace workspace, where place) inputs {
 	knowsTheRun := workspace.VCS && workspace.variables.Done && !hiddenArguments
 	in.allVarFiles = knowsTheRun || len(in.varFiles) > 0
 	in.fromPush = workspace.VCS
-	if dataDir := cmp.Or(options.Env["TF_DATA_DIR"], ".terraform"); options.trustsOnDisk(root, filepath.Join(dataDir, "modules")) {
+	dataDir := cmp.Or(options.Env["TF_DATA_DIR"], ".terraform")
+	if !options.NoCheckout && options.trustsOnDisk(root, filepath.Join(dataDir, "modules")) {
 		in.Modules = installedModules(root, options.Env)
 	}
 	return in

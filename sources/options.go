@@ -55,6 +55,11 @@ type Options struct {
 	RootFiles *RootFiles
 	// Preview is nil for a verification.
 	Preview *Previewing
+	// NoCheckout means that the working directory has nothing to do with the deployment. Dir and
+	// relative VarFiles are then paths in Repo, and are never looked for on disk.
+	NoCheckout bool
+	// Shared is set by a process that runs many verifications.
+	Shared *Shared
 
 	Network httpx.Network
 	// Env holds the environment variables to use, credentials among them.

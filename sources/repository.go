@@ -22,7 +22,10 @@ type place struct {
 }
 
 func locate(options Options, workspace evidence.Workspace) place {
-	p := place{checkout: git.FindCheckout(options.Dir, options.Env)}
+	var p place
+	if !options.NoCheckout {
+		p.checkout = git.FindCheckout(options.Dir, options.Env)
+	}
 	remotes := p.checkout.Remotes()
 	p.remote = cmp.Or(options.Repo, "origin")
 	if remotes[p.remote] != "" {

@@ -49,7 +49,7 @@ func readWorkspace(ctx context.Context, options Options, from origin, previous w
 	}
 	options.Progress("reading the workspace")
 	found := workspace{named: true, token: target.Token(ctx)}
-	client, err := hcp.Connect(ctx, target, found.token, options.Network)
+	client, err := hcp.Connect(ctx, target, found.token, options.Network, options.hcpLimits())
 	if err == nil {
 		found.Workspace, err = client.Workspace(ctx, options.Run)
 	}

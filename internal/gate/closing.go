@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -14,6 +15,8 @@ const (
 	// commentCost is the requests that it takes to find a commit's pull request and comment on it.
 	commentCost = 4
 )
+
+var errInternal = errors.New("rollcall had an internal error while closing a gate")
 
 // closeGates closes each gate that is wrongly open, and reports whether it closed any.
 func (r *refresh) closeGates(ctx context.Context) (bool, error) {
@@ -38,7 +41,13 @@ func (r *refresh) closeGates(ctx context.Context) (bool, error) {
 		group.SetLimit(1) // so that each sees what the one before has left
 	}
 	for _, t := range open {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			// Nothing else could catch it here, and it would end every gate in the process.
+			defer func() {
+				if recover() != nil {
+					err = errInternal
+				}
+			}()
 			if savesForComment && !r.gate.Forge.HasQuota(commentCost) {
 				return errQuotaReserved
 			}

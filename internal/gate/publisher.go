@@ -36,6 +36,9 @@ var (
 	errNoCommit = errors.New("nothing was posted to GitHub, because no commit was found on the remote")
 )
 
+// ErrSuperseded is in the warning that a result was not posted, because another outranks it.
+var ErrSuperseded = errors.New("another run has meanwhile posted")
+
 // Result is a finished verification.
 type Result struct {
 	Report verify.Report
@@ -73,7 +76,7 @@ func (g *Gate) NewPublisher() *Publisher {
 
 // Begin is told the commit as soon as the remote is known to have it, and before the cluster is read.
 // Unless the commit has a result, Begin marks it as pending and starts to close the gates in the
-// background. Only the first call counts, and End must follow it. Errors are left for End, which will
+// background. Only the first call counts, and End or Postpone must follow it. Errors are left for End, which will
 // meet them again.
 func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	p.mutex.Lock()
@@ -93,8 +96,17 @@ func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	p.refreshed = make(chan struct{})
 	go func() {
 		defer close(p.refreshed)
+		defer func() { _ = recover() }() // the next refresh meets it again, where it can be reported
 		_, _ = p.gate.newRefresh(branch, firstRefreshReserve).run(ctx, ctx)
 	}()
+}
+
+// Postpone takes the place of End for a caller that will verify the commit again. It posts nothing.
+func (p *Publisher) Postpone() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.started = true
+	p.finishFirstRefresh()
 }
 
 // End posts the status, refreshes the gates and then comments. It returns the report with a finding
@@ -130,7 +142,7 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	// The status goes first: it is what keeps other runs from opening the gates again.
 	posted, statusErr := p.poster.PostStatus(working, v)
 	if posted.Superseded {
-		p.gate.Warn(fmt.Errorf("another run has meanwhile posted %s for this commit, which stands", posted.Verdict))
+		p.gate.Warn(fmt.Errorf("%w %s for this commit, which stands", ErrSuperseded, posted.Verdict))
 	}
 	refresh.willComment = !posted.Superseded
 	if posted.Unsafe {

@@ -22,19 +22,25 @@ type Client struct {
 	retry  httpx.Retry
 	// runList keeps under the run list's limit of 30 requests a minute.
 	runList *rate.Limiter
+	// shared is nil unless other clients use the same limits.
+	shared *hostLimits
 }
 
 // Connect makes a client. ctx also bounds go-tfe's first request, which takes no context.
-func Connect(ctx context.Context, target Target, token string, network httpx.Network) (*Client, error) {
+// limits is nil for a process with one client.
+func Connect(ctx context.Context, target Target, token string, network httpx.Network, limits *Limits) (*Client, error) {
 	if token == "" {
 		return nil, &evidence.Problem{
 			Summary: "No token was found for " + target.Address.Host,
 			Remedy:  "Set " + target.variable() + " or TFE_TOKEN, or run `terraform login`. A team token with read access to the workspace is enough.",
 		}
 	}
-	// go-tfe would send the token to whatever host a download link names.
-	guarded := httpx.Authorize(withinRateLimit(ctx, network), target.Address, "Bearer "+token)
 	c := &Client{target: target, retry: network.Retry(), runList: rate.NewLimiter(rate.Every(2500*time.Millisecond), 5)}
+	if limits != nil {
+		c.shared = limits.of(target)
+	}
+	// go-tfe would send the token to whatever host a download link names.
+	guarded := httpx.Authorize(c.withinRateLimit(ctx, network.Conditional("hcp")), target.Address, "Bearer "+token)
 	var err error
 	if c.api, err = tfe.NewClient(&tfe.Config{Address: target.Address.String(), Token: token, HTTPClient: &http.Client{Transport: guarded}}); err != nil {
 		return nil, c.problem(err, "its API", "")
@@ -44,7 +50,7 @@ func Connect(ctx context.Context, target Target, token string, network httpx.Net
 
 // withinRateLimit keeps every 429 from go-tfe, which would try 30 times, and which exits the
 // process when a rate limit header is not a number.
-func withinRateLimit(session context.Context, network httpx.Network) http.RoundTripper {
+func (c *Client) withinRateLimit(session context.Context, network httpx.Network) http.RoundTripper {
 	const smallestUsableLimit = 4
 	next := network.Transport()
 	next.RateLimit = func(resp *http.Response) (time.Duration, bool) {
@@ -57,6 +63,11 @@ func withinRateLimit(session context.Context, network httpx.Network) http.RoundT
 	return httpx.Func(func(req *http.Request) (*http.Response, error) {
 		if req.Context().Done() == nil {
 			req = req.WithContext(session)
+		}
+		if c.shared != nil {
+			if err := c.shared.requests.wait(req.Context(), c.retry); err != nil {
+				return nil, err
+			}
 		}
 		resp, err := next.RoundTrip(req)
 		if err != nil {

@@ -24,8 +24,7 @@ func (c *Client) Runs(ctx context.Context, workspace evidence.Workspace) ([]*evi
 	var runs []*evidence.TerraformRun
 	page, step := 1, 1
 	for range maxRunPages {
-		now := c.retry.Clock.Now()
-		err := c.retry.Sleep(ctx, c.runList.ReserveN(now, 1).DelayFrom(now))
+		err := c.awaitRunList(ctx)
 		var list *tfe.RunList
 		if err == nil {
 			list, err = c.api.Runs.List(ctx, workspace.ID, &tfe.RunListOptions{ListOptions: tfe.ListOptions{PageNumber: page, PageSize: runsPerPage}, Include: runIncludes})
@@ -50,6 +49,14 @@ func (c *Client) Runs(ctx context.Context, workspace evidence.Workspace) ([]*evi
 		}
 	}
 	return nil, &evidence.Problem{Summary: fmt.Sprintf("None of the workspace's newest %d runs applied a whole configuration", len(runs)), Remedy: "Start a full run."}
+}
+
+func (c *Client) awaitRunList(ctx context.Context) error {
+	if c.shared != nil {
+		return c.shared.runLists.wait(ctx, c.retry)
+	}
+	now := c.retry.Clock.Now()
+	return c.retry.Sleep(ctx, c.runList.ReserveN(now, 1).DelayFrom(now))
 }
 
 // Run reads one run of the workspace.

@@ -1,0 +1,32 @@
+package gate
+
+import (
+	"context"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
+)
+
+// BlindBase stands for a branch that git cannot be asked about any more, at the tip where it was last
+// seen. With no watched files, a refresh opens no gate. It still closes those that are known to be affected.
+func BlindBase(name, tip string, cause error) Base {
+	return blindBase{name: name, tip: tip, cause: cause}
+}
+
+type blindBase struct {
+	name, tip string
+	cause     error
+}
+
+func (b blindBase) Name() string                          { return b.name }
+func (b blindBase) Tip() string                           { return b.tip }
+func (b blindBase) Update(context.Context) error          { return nil }
+func (b blindBase) QueueEntries() []forge.QueueEntry      { return nil }
+func (b blindBase) Config(string) ([]byte, string, error) { return nil, "", b.cause }
+func (b blindBase) Close()                                {}
+
+func (b blindBase) Watched([]string, evidence.Variables) (evidence.Paths, error) { return nil, b.cause }
+
+func (b blindBase) Describe(_ context.Context, sha string, _ evidence.Paths) (evidence.Commit, string, error) {
+	return evidence.Commit{SHA: sha}, "", nil
+}

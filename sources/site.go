@@ -1,0 +1,149 @@
+package sources
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/hcp"
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+)
+
+// Site is a deployment as a process with no checkout finds it: by the remote's branch, which it does
+// not trust, and by the workspace. It is not safe for concurrent use.
+type Site struct {
+	// Options are the given ones, with the branch, the root and the workspace filled in. A Reader that
+	// is opened with them must be closed before the site is.
+	Options Options
+	// Tip is empty if there is no repository, or if it is not known which branch is deployed.
+	Tip string
+
+	base   *BaseBranch
+	origin origin
+	client *hcp.Client
+}
+
+// OpenSite needs Options.Shared. Even with an error it returns what it has found, which must be closed.
+func OpenSite(ctx context.Context, options Options) (*Site, error) {
+	options.NoCheckout, options.Untrusted = true, true
+	s := &Site{Options: options.withDefaults()}
+	err := s.openBase(ctx, options, evidence.Workspace{})
+	if err == nil {
+		s.origin, err = findOrigin(s.Options)
+	}
+	switch {
+	case err != nil:
+		return s, err
+	case s.origin.refused != nil:
+		return s, s.origin.refused
+	case !s.hasWorkspace():
+		return s, nil
+	}
+	options.Address, options.Workspace = s.origin.hcp.Address.String(), s.origin.hcp.Organization+"/"+s.origin.hcp.Name
+	s.Options.Address, s.Options.Workspace = options.Address, options.Workspace
+	if s.base == nil || options.Branch != "" && options.Dir != "" {
+		return s, nil
+	}
+	return s, s.followWorkspace(ctx, options)
+}
+
+// CheckWorkspace returns the error of usage, if any, in Options.Workspace and Options.Address.
+func CheckWorkspace(workspace, address string) error {
+	_, err := hcp.Find(workspace, address, nil, tfconfig.Root{})
+	return err
+}
+
+func (s *Site) hasWorkspace() bool { return namesWorkspace(s.Options, s.origin.hcp) }
+
+// followWorkspace moves to the workspace's branch and root, where the options name none.
+func (s *Site) followWorkspace(ctx context.Context, options Options) error {
+	var settings evidence.Workspace
+	err := s.connect(ctx)
+	if err == nil {
+		settings, err = s.client.Workspace(ctx, "")
+	}
+	if err != nil {
+		s.Tip = ""
+		return err
+	}
+	otherBranch := options.Branch == "" && settings.Branch != "" && settings.Branch != s.base.name
+	if !otherBranch && locate(options, settings).dir == s.base.history.dir {
+		return nil
+	}
+	s.Close()
+	return s.openBase(ctx, options, settings)
+}
+
+func (s *Site) openBase(ctx context.Context, options Options, settings evidence.Workspace) (err error) {
+	s.Options, s.Tip = options.withDefaults(), ""
+	if options.Repo == "" {
+		return nil
+	}
+	if options.Branch == "" {
+		options.Branch = settings.Branch
+	}
+	// This only fills the mirror. The branch is asked for itself, and reports any error.
+	_, _ = options.Shared.Refs(ctx, options, time.Time{})
+	if s.base, err = OpenBaseBranch(ctx, options, settings); err != nil {
+		return err
+	}
+	s.Tip, s.Options.Branch, s.Options.Dir = s.base.tip, s.base.name, s.base.history.dir
+	s.Options.RootFiles, err = s.base.RootFiles()
+	return err
+}
+
+func (s *Site) connect(ctx context.Context) (err error) {
+	if s.client == nil {
+		target := s.origin.hcp
+		s.client, err = hcp.Connect(ctx, target, target.Token(ctx), s.Options.Network, s.Options.hcpLimits())
+	}
+	return err
+}
+
+// Config is BaseBranch.Config. Without a repository there is no file.
+func (s *Site) Config(name string) (data []byte, file string, err error) {
+	if s.base == nil {
+		return nil, "", nil
+	}
+	return s.base.Config(name)
+}
+
+// Admit waits until HCP Terraform's rate limit has room for a verification of the site.
+func (s *Site) Admit(ctx context.Context) error {
+	if !s.hasWorkspace() {
+		return nil
+	}
+	return s.Options.Shared.limits.Admit(ctx, s.origin.hcp, s.Options.Network.Retry())
+}
+
+// Activity returns a text that changes when the state does, or when a run starts or moves on. It is cheap.
+func (s *Site) Activity(ctx context.Context) (string, error) {
+	switch {
+	case s.hasWorkspace():
+		if err := s.connect(ctx); err != nil {
+			return "", err
+		}
+		return s.client.Activity(ctx)
+	case s.origin.backend != nil:
+		version, err := s.origin.backend.Current(ctx)
+		version.Written = time.Time{} // only the content counts
+		return fmt.Sprint(version), err
+	case s.Options.State != "":
+		info, err := os.Stat(s.Options.State)
+		if err != nil {
+			return "", err
+		}
+		return fmt.Sprint(info.Size(), info.ModTime()), nil
+	}
+	return "", nil
+}
+
+// Close removes the git cache.
+func (s *Site) Close() {
+	if s.base != nil {
+		s.base.Close()
+		s.base = nil
+	}
+}
