@@ -2,16 +2,19 @@
 program = "$$(go run ./internal/lab/cmd/program $(1))"
 lab_test = go test -tags e2e -count 1 ./internal/lab/e2e
 
-.PHONY: help build demo test race e2e lint corpus bench fuzz
+.PHONY: help build demo demo-serve test race e2e lint corpus bench fuzz
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/rollcall
 	go build -o bin/rollcall ./cmd/rollcall
 
 demo: ## Watch rollcall catch a recorded incident (needs Go and git)
 	@go run ./internal/lab/cmd/demo
+
+demo-serve: ## Open the service's page on recordings (needs Go and git)
+	@go run ./internal/lab/cmd/demo serve
 
 # Much of the time goes to linking, which rare collections speed up. The offline tests run a binary
 # that Go's test cache does not track, so they always run.
@@ -35,8 +38,9 @@ corpus: ## Install every chart in CHARTS=DIR, expect no alarm, then expect hand 
 	@test -d '$(CHARTS)' || { echo 'usage: make corpus CHARTS=DIR' >&2; exit 2; }
 	CHARTS='$(abspath $(CHARTS))' $(lab_test) -timeout 60m -v -run '$(or $(RUN),^TestCorpus$$)'
 
-bench: ## Measure rollcall on fleets of 50 and 500 releases, a long git history and very large states
+bench: ## Measure rollcall on fleets of 50 and 500 releases, a long git history, very large states, and as a service
 	$(lab_test) -timeout 60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 5x
+	go test ./cmd/rollcall -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x
 
 fuzz: ## Fuzz each parser for FUZZTIME (default 20s)
 	@grep -r --include '*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=: read -r file target; do \

@@ -75,6 +75,15 @@ func vocabulary() config.Vocabulary {
 // fileFlags take a path, which in the configuration is relative to the file.
 var fileFlags = []string{"state", "plan", "kubeconfig", "rancher-kubeconfig", "ca-file"}
 
+// besideFile returns a flag's value as a file in dir means it.
+func besideFile(dir, flag, value string) string {
+	isFile := slices.Contains(fileFlags, flag) && value != "-" && !sources.IsStateURL(value)
+	if isFile && !filepath.IsAbs(value) {
+		return filepath.Join(dir, value)
+	}
+	return value
+}
+
 var errConfig = errors.New("bad configuration")
 
 // applyConfig takes a file's settings. With only, it sets no other flags.
@@ -98,11 +107,7 @@ func (s *settings) applyConfig(flags *pflag.FlagSet, name string, data []byte, o
 			continue
 		}
 		for _, value := range setting.Values {
-			isFile := slices.Contains(fileFlags, flag) && value != "-" && !sources.IsStateURL(value)
-			if isFile && !filepath.IsAbs(value) {
-				value = filepath.Join(filepath.Dir(name), value)
-			}
-			values[flag] = append(values[flag], value)
+			values[flag] = append(values[flag], besideFile(filepath.Dir(name), flag, value))
 		}
 	}
 	if flag, err := fill(flags, values); err != nil {

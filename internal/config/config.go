@@ -67,20 +67,29 @@ func NameIn(data []byte) string {
 // Parse reads the file. Its errors name a line.
 func Parse(data []byte, known Vocabulary) (File, error) {
 	file := File{Flags: map[string]Setting{}}
-	decoder := yaml.NewDecoder(bytes.NewReader(textfile.UTF8(data)))
-	var document, second yaml.Node
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-		return file, nil
-	} else if err != nil {
-		return file, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
-	}
-	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
-		return file, fmt.Errorf("line %d: the file must hold one YAML document", max(second.Line, 1))
+	root, err := soleDocument(data)
+	if root == nil {
+		return file, err
 	}
 	readers := file.readers(known)
 	readers["environments"] = func(node *yaml.Node) error { return file.readEnvironments(node, known) }
-	err := fields(readers)(document.Content[0])
+	err = fields(readers)(root)
 	return file, err
+}
+
+// soleDocument returns no node for an empty file.
+func soleDocument(data []byte) (*yaml.Node, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(textfile.UTF8(data)))
+	var document, second yaml.Node
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil, nil //nolint:nilnil // an empty file is allowed
+	} else if err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
+		return nil, fmt.Errorf("line %d: the file must hold one YAML document", max(second.Line, 1))
+	}
+	return document.Content[0], nil
 }
 
 // readers returns a reader for each key that both the file and an environment may have.

@@ -1,4 +1,5 @@
-// Command demo runs the real rollcall against a recording of the toleration incident.
+// Command demo runs the real rollcall against a recording of the toleration incident. With the
+// argument serve, it shows the service's page instead.
 package main
 
 import (
@@ -38,6 +39,10 @@ func (s *stage) close() {
 func main() {
 	s := &stage{}
 	defer s.close()
+	if slices.Contains(os.Args[1:], "serve") {
+		serve(s)
+		return
+	}
 	w := lab.NewWorld(s)
 	w.Env["TERM"], w.Env["NO_COLOR"] = os.Getenv("TERM"), os.Getenv("NO_COLOR")
 	binary, err := lab.Binary()

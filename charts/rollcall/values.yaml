@@ -1,0 +1,65 @@
+image:
+  # An image built from this repository's Dockerfile. Both are required; the tag may end in @sha256:DIGEST.
+  repository: ""
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The targets file, as docs/serve.md describes it. A target with no kubeconfig reads this cluster.
+poll: 30s
+interval: 10m
+targets: []
+
+# A Secret of yours with a key for each credential, such as TFE_TOKEN, GITHUB_TOKEN and ROLLCALL_API_TOKEN.
+# Changes to it are picked up without a restart.
+existingSecret: ""
+# More variables, as in a container's spec.
+env: []
+
+rbac:
+  create: true
+  # Helm's records are Secrets, so rollcall can read every Secret wherever it can verify.
+  # Either name the releases' namespaces, which by default is only this release's, or allow all.
+  namespaces: []
+  allNamespaces: false
+  # Nodes, admission and cluster-scoped objects. Without it the chart makes nothing cluster-scoped.
+  clusterScoped: true
+  # More kinds to read, as {apiGroups, resources}. A report names any that is missing.
+  extraResources: []
+  extraClusterResources: []
+
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+service:
+  type: ClusterIP
+  port: 8080
+  annotations: {}
+
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {cpu: "2", memory: 768Mi}
+# The room for git's caches.
+cacheSize: 2Gi
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# For a kubeconfig or a caFile that a target names.
+extraVolumes: []
+extraVolumeMounts: []

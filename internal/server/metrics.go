@@ -1,0 +1,100 @@
+package server
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/rollcall/rollcall/verify"
+)
+
+var verdicts = []verify.Verdict{verify.Fail, verify.Unknown, verify.Pending, verify.Warn, verify.Pass}
+
+// metrics counts events, and reads the rest from the server at each scrape.
+type metrics struct {
+	server   *Server
+	registry *prometheus.Registry
+	started  time.Time
+
+	verifications, requests, postErrors *prometheus.CounterVec
+	duration                            *prometheus.HistogramVec
+	verdict, age, budget                *prometheus.Desc
+}
+
+func newMetrics(s *Server) *metrics {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(name, help, labels, nil)
+	}
+	m := &metrics{
+		server: s, registry: prometheus.NewRegistry(), started: s.Clock.Now(),
+
+		verifications: counter("rollcall_verifications_total", "Verifications that have ended.", "target", "verdict"),
+		requests:      counter("rollcall_api_requests_total", "Requests to GitHub and HCP Terraform. Code 0 is no answer.", "api", "code"),
+		postErrors:    counter("rollcall_post_errors_total", "Failed attempts to bring GitHub up to date.", "target"),
+		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "rollcall_verification_duration_seconds", Help: "How long a verification took to read and judge.",
+			Buckets: []float64{0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120},
+		}, []string{"target"}),
+
+		verdict: gauge("rollcall_target_verdict", "1 for the target's verdict, and 0 for the others.", "target", "verdict"),
+		age:     gauge("rollcall_target_age_seconds", "Time since the last verification ended, or else since the start.", "target"),
+		budget:  gauge("rollcall_api_budget_remaining", "Requests left of GitHub's hour, or run lists of HCP Terraform's minute.", "api", "account"),
+	}
+	m.registry.MustRegister(m, m.verifications, m.requests, m.postErrors, m.duration,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	for _, t := range s.targets {
+		m.postErrors.WithLabelValues(t.Name) // an increase from nothing would not show
+	}
+	return m
+}
+
+func (m *metrics) countRequest(api string, code int) {
+	m.requests.WithLabelValues(api, strconv.Itoa(code)).Inc()
+}
+
+func (m *metrics) countVerification(t *target, verdict verify.Verdict, took time.Duration) {
+	m.verifications.WithLabelValues(t.Name, verdict.String()).Inc()
+	m.duration.WithLabelValues(t.Name).Observe(took.Seconds())
+}
+
+// Describe implements prometheus.Collector.
+func (m *metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{m.verdict, m.age, m.budget} {
+		out <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	s, now := m.server, m.server.Clock.Now()
+	set := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	for _, v := range s.Views() {
+		for _, verdict := range verdicts {
+			value := 0.0
+			if verdict == v.Verdict {
+				value = 1
+			}
+			set(m.verdict, value, v.Name, verdict.String())
+		}
+		since := m.started
+		if v.CheckedAt != nil {
+			since = *v.CheckedAt
+		}
+		set(m.age, now.Sub(since).Seconds(), v.Name)
+	}
+	for host, left := range s.shared.RunListsLeft(now) {
+		set(m.budget, float64(left), "hcp", host)
+	}
+	if s.hub != nil {
+		for account, left := range s.hub.Remaining() {
+			set(m.budget, float64(left), "github", account)
+		}
+	}
+}
