@@ -53,6 +53,7 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 	if client.Namespaced(object.APIVersion, ref.Kind) {
 		ref.Namespace = cmp.Or(held.Intent.Namespace.Value, "default")
 	}
+	object.Partial = object.Partial || writer.Tool.ServerSide && onlyPatches(ref, stored.Object)
 	only := func(body map[string]any) evidence.Objects {
 		return evidence.Objects{ref: {APIVersion: object.APIVersion, Body: body}}
 	}
@@ -83,9 +84,19 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 	return unit
 }
 
+// onlyPatches reports whether a manifest cannot have created its object, since a workload needs a selector.
+func onlyPatches(ref evidence.Ref, body map[string]any) bool {
+	isWorkload := ref.Is("apps", "Deployment") || ref.Is("apps", "DaemonSet") || ref.Is("apps", "StatefulSet")
+	return isWorkload && evidence.Dig(body, "spec", "selector") == nil
+}
+
 // applyDeclaration puts back what a refresh may have overwritten. It returns the forms that it made.
 func applyDeclaration(object *evidence.Object, asked, held *desired.Intent) []desired.Body {
 	if object.Refreshed == nil {
+		// Only ignore_changes = all is about the cluster. A list of arguments is about the configuration.
+		if slices.ContainsFunc(asked.Resource.IgnoreChanges, func(path []string) bool { return len(path) == 0 }) {
+			object.Ignored = append(object.Ignored, evidence.IgnoredField{By: "ignore_changes"})
+		}
 		return []desired.Body{asked.Over(held, desired.TrustNone)}
 	}
 	certain, known := asked.Over(held, desired.TrustCertain), asked.Over(held, desired.TrustKnown)

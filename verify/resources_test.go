@@ -3,6 +3,7 @@ package verify_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
@@ -13,6 +14,7 @@ import (
 
 const (
 	typedWeb   = "kubernetes_deployment_v1.web"
+	typedMap   = "kubernetes_config_map_v1.settings"
 	appliedMap = "kubectl_manifest.settings"
 	imagePath  = "spec.template.spec.containers[name=app].image"
 )
@@ -49,8 +51,24 @@ func TestAManifestResource(t *testing.T) {
 			objectOf(unit).Body = et.YAML(asked)
 		})
 	}
+	// patched has Terraform write last to an object in which someone else has a key.
+	patched := func(created time.Time) func(*et.World) {
+		return withoutHelm(func(w *et.World) {
+			unit := w.Write(appliedMap, et.SettingsYAML)
+			unit.Tool.ServerSide, unit.Newest().Created = true, et.Now
+			w.Edit(et.Settings, "kubectl-create", "data: {theirs: x}")
+			w.Mutate(et.Settings, "metadata: {creationTimestamp: '"+created.Format(time.RFC3339)+"'}")
+		})
+	}
 	immutable := et.With(et.SettingsYAML, "immutable: true")
 	expect.Alarms(t, []expect.Row{{
+		Name:  "it was applied server-side over an object that was created with another key",
+		Given: patched(et.Edited),
+	}, {
+		Name:  "that key was added later",
+		Given: patched(et.Installed),
+		Want:  expect.Findings{expect.Fail("field-added").At("data.theirs")},
+	}, {
 		Name:  "a second document",
 		Given: withoutHelm(func(w *et.World) { objectOf(w.Write(appliedMap, et.SettingsYAML)).Unapplied = []string{"Secret/login"} }),
 		Want:  expect.Findings{expect.Fail("documents-dropped").On(appliedMap).Says("holds 2 documents", "Secret/login")},
@@ -124,7 +142,75 @@ func TestATypedResource(t *testing.T) {
 		mismatch.Doubt = doubt
 		w.DeclareResource(unit).Mismatches = []evidence.Mismatch{mismatch}
 	}
+	// owned has the commit change a key that another manager owns, as after an import. State has the old value.
+	owned := func(manager string, committed time.Time) func(*et.World) {
+		return withoutHelm(func(w *et.World) {
+			unit := w.WriteTyped(typedMap, et.SettingsYAML, et.With(et.SettingsYAML, "data: {level: debug}"))
+			w.Edit(et.Settings, manager, "data: {level: "+evidence.DigString(et.YAML(et.SettingsYAML), "data", "level")+"}")
+			mismatch := mismatchAt("data.level")
+			mismatch.Outdated, mismatch.LastEdit = true, evidence.Edit{Commit: et.Commit, Time: committed}
+			w.DeclareResource(unit).Mismatches = []evidence.Mismatch{mismatch}
+		})
+	}
+	// unlabelled has the commit remove a label that another manager owns.
+	unlabelled := func(committed time.Time) func(*et.World) {
+		const label = "metadata: {labels: {tier: gold}}"
+		return withoutHelm(func(w *et.World) {
+			unit := w.WriteTyped(typedMap, et.With(et.SettingsYAML, label), et.SettingsYAML)
+			w.Edit(et.Settings, "kubectl-create", label)
+			unit.Newest().Committed = committed
+			unit.History = append(unit.History, &evidence.Desired{Applied: true, Objects: et.Objects(et.With(et.SettingsYAML, label))})
+		})
+	}
 	expect.Alarms(t, []expect.Row{{
+		Name: "a set has a member that the configuration lacks, and state orders it in another way",
+		Given: withoutHelm(func(w *et.World) {
+			role := func(verbs string) string {
+				return "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: apps}, rules: [{verbs: [" + verbs + "]}]}"
+			}
+			objectOf(w.WriteTyped("kubernetes_role_v1.r", role("get, delete"), role("get"))).Refreshed.Held = et.YAML(role("delete, get"))
+		}),
+		Want: expect.Findings{expect.Fail("field-left-over").At("rules[0].verbs[1]")},
+	}, {
+		Name: "a webhook does not explain an item of an earlier commit",
+		Given: withoutHelm(func(w *et.World) {
+			args := func(list string) string { return et.With(et.WebYAML, et.Container("args: ["+list+"]")) }
+			mismatch := mismatchAt("spec.template.spec.containers[0].args")
+			mismatch.Outdated = true
+			w.DeclareResource(w.WriteTyped(typedWeb, args("run, --debug"), args("run"))).Mismatches = []evidence.Mismatch{mismatch}
+			w.SetMutators(evidence.Mutator{Name: "webhook all", Groups: []string{"*"}, Resources: []string{"*"}})
+		}),
+		Want: expect.Findings{expect.Fail("commit-not-applied").At("spec.template.spec.containers[name=app].args[1]")},
+	}, {
+		Name: "a commit left the replicas to an autoscaler, which has not changed them",
+		Given: withoutHelm(func(w *et.World) {
+			mismatch := mismatchAt("spec.replicas")
+			mismatch.Outdated = true
+			unit := w.WriteTyped(typedWeb, et.WebYAML, et.With(et.WebYAML, "spec: {replicas: null}"))
+			w.DeclareResource(unit).Mismatches = []evidence.Mismatch{mismatch}
+			w.Autoscale(et.Web, 1)
+		}),
+	}, {
+		Name:  "software owns the value that the commit was to replace",
+		Given: owned("vpcLambda", et.Landed),
+		Want:  expect.Findings{expect.Fail("commit-not-applied").At("data.level"), expect.Warn("field-changed")},
+	}, {
+		Name:  "a person wrote that value before the commit",
+		Given: owned("kubectl-create", et.Now),
+		Want:  expect.Findings{expect.Fail("commit-not-applied").At("data.level"), expect.Fail("field-changed")},
+	}, {
+		Name:  "a person put that value back after the commit",
+		Given: owned("kubectl-edit", et.Landed),
+		Want:  expect.Findings{expect.Fail("field-changed").By("kubectl-edit")},
+	}, {
+		Name:  "a person wrote a label before the commit that removes it",
+		Given: unlabelled(et.Now),
+		Want:  expect.Findings{expect.Fail("field-left-over").At("metadata.labels.tier")},
+	}, {
+		Name:  "a person put that label back after the commit",
+		Given: unlabelled(et.Landed),
+		Want:  expect.Findings{expect.Warn("metadata-added")},
+	}, {
 		Name:  "a commit that was never applied raises one alarm",
 		Given: withoutHelm(func(w *et.World) { unapplied(w).AskedBy = et.Commit }),
 		Want: expect.Findings{

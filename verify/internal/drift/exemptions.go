@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
@@ -92,8 +93,18 @@ func (in *inspection) undeclaredExemption(d Difference, owner owner) string {
 		return owner.Name + " tracks the object"
 	case in.sharedStructure(d, owner.Name):
 		return ""
+	case in.madeObject(owner) && !in.earlier.has(d):
+		return "the object was created with it, before " + tool.Name + " applied to the object"
 	}
 	return in.softwareExemption(d, owner)
+}
+
+// madeObject reports whether a manager created an object that a resource then patched with a
+// server-side apply, and has changed nothing since.
+func (in *inspection) madeObject(o owner) bool {
+	created, err := time.Parse(time.RFC3339, evidence.DigString(in.live.Body, "metadata", "creationTimestamp"))
+	patched := in.unit.Direct() && in.unit.Tool.ServerSide && in.unit.Newest().Created.After(created)
+	return err == nil && patched && o.foreign() && !o.Time.After(created)
 }
 
 // sharedStructure reports whether others have written inside what a manager added. Its parts are

@@ -203,6 +203,8 @@ func (in *inspection) undeclared(d Difference) []Drift {
 		return in.composite(d, children)
 	}
 	switch {
+	case in.awaitsRemoval(d, owner):
+		return []Drift{{Difference: d, Cause: Leftover}}
 	case owner.foreign() && (objectLabel.Covers(d.Path) || objectAnnotation.Covers(d.Path)):
 		return []Drift{in.blame(d, Labelled, owner)}
 	case owner.foreign():
@@ -218,6 +220,12 @@ func (in *inspection) undeclared(d Difference) []Drift {
 		return []Drift{{Difference: d, Cause: Leftover, Unattributed: owner.claim == managed.None}}
 	}
 	return nil
+}
+
+// awaitsRemoval reports whether another manager's field is one that a commit has since removed from a
+// resource, and that its state still has. An object that was imported keeps its earlier managers.
+func (in *inspection) awaitsRemoval(d Difference, o owner) bool {
+	return o.foreign() && o.Time.Before(in.unit.Newest().Committed) && in.held.has(d) && in.earlier.has(d)
 }
 
 // sentByTool reports whether a field that no other manager owns was in the tool's own request. What

@@ -30,12 +30,39 @@ func (c comparison) withoutRefreshed(s subject) mismatches {
 	drifts := drift.Asked(s.unit, ref, c.State.Partials)
 	return s.differing.where(func(m evidence.Mismatch) bool {
 		path := s.pathOf(m)
+		// The live check lets pass an item that admission may have added, but state shows it to be an earlier commit's.
+		if m.Outdated && !slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Overlaps(path) }) && s.hasOtherItems(path) {
+			return true
+		}
 		return !inContent(m) || slices.ContainsFunc(drifts, func(d drift.Drift) bool {
 			// Admission may have changed a value, but hardly to just the one that an earlier commit had.
 			excused := d.Cause == drift.Exempt && (!m.Outdated || d.Rescaled())
-			return d.Overlaps(path) && d.Manager == "" && !excused
+			return d.Overlaps(path) && !overwrittenSince(d, m) && !excused
 		})
 	})
+}
+
+// hasOtherItems reports whether a list in the live object has items that the configuration does not ask for.
+func (s subject) hasOtherItems(path fieldpath.Path) bool {
+	ref, object := s.unit.SoleObject()
+	live := s.unit.Live[ref]
+	differences := drift.Objects(drift.Comparable(ref, object.Refreshed.Asked), drift.Comparable(ref, live.Body), live.Schema)
+	return slices.ContainsFunc(differences, func(d drift.Difference) bool {
+		_, isList := d.Got.([]any)
+		isItem := d.Path.Last().Kind != fieldpath.Field
+		return d.Kind == drift.Added && (isList || isItem) && d.Overlaps(path) && !d.OnlyDefaults()
+	})
+}
+
+// overwrittenSince reports whether another manager may have changed a value after it was applied.
+// Managers also own values that Terraform has yet to replace, as on an object that was imported.
+func overwrittenSince(d drift.Drift, m evidence.Mismatch) bool {
+	if d.Manager == "" || !m.Outdated {
+		return d.Manager != ""
+	}
+	// A manager has one time for all of its fields, so that of busy software says nothing of this one.
+	mayBeBusy := d.Author == drift.Software && !d.Rescaled()
+	return !mayBeBusy && !d.Time.Before(m.LastEdit.Time)
 }
 
 // pathOf spells the place of a mismatch as the live check would.
