@@ -97,7 +97,7 @@ func TestHandEditsToAddons(t *testing.T) {
 	selfManaged := strings.ReplaceAll(addonObjects("coredns", "v1.0.0", 2), "serviceAccountName:", "subdomain: old, serviceAccountName:")
 	s.Kubectl("create", "--field-manager", "kubectl-client-side-apply", "-f", s.File("self-managed.yaml", selfManaged))
 	s.Deploy(addonRoot(s, coreAddons, ""))
-	healthy := s.Chain().Is(0).Says(`aws_eks_addon.this["kube-proxy"]`).Omits("Not verified")
+	healthy := s.Chain().Is(0).Says("3 add-ons").Omits("Not verified")
 	if at := healthy.Finding("in-sync").Location; at == nil || at.File != "infra/main.tf" {
 		t.Errorf("the add-on is located at %v", at)
 	}
