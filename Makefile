@@ -38,9 +38,10 @@ corpus: ## Install every chart in CHARTS=DIR, expect no alarm, then expect hand 
 	@test -d '$(CHARTS)' || { echo 'usage: make corpus CHARTS=DIR' >&2; exit 2; }
 	CHARTS='$(abspath $(CHARTS))' $(lab_test) -timeout 60m -v -run '$(or $(RUN),^TestCorpus$$)'
 
-bench: ## Measure rollcall on fleets of 50 and 500 releases, a long git history, very large states, and as a service
+bench: ## Measure rollcall on fleets of 50 and 500 releases, a long git history, very large states, many secrets, and as a service
 	$(lab_test) -timeout 60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 5x
 	go test ./cmd/rollcall -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x
+	go test ./sources/internal/helm -run '^$$' -bench '$(or $(RUN),.)' -benchtime 5x
 
 fuzz: ## Fuzz each parser for FUZZTIME (default 20s)
 	@grep -r --include '*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=: read -r file target; do \

@@ -77,6 +77,19 @@ set = [{ name = "badLabel", value = "true" }]`))
 	s.Chain("--timeout", "0", "--verbose").Says("is failed", "Invalid value: ").Omits(secretForms...)
 }
 
+func TestAReusedSecretIsHidden(t *testing.T) {
+	s := scenario(t)
+	s.Deploy(withShapes(lab.Release(`reuse_values = true
+set_sensitive = [{ name = "x", value = "canary-reused&again" }]`)))
+	// Helm now stores the secret among the chart's defaults too.
+	s.Deploy(lab.Release(`reuse_values = true
+set = [{ name = "level", value = "warn" }]`))
+	editShapes(s)
+	withoutChart := s.Verify("--state", s.StateFile(), "--timeout", "0", "--verbose")
+	withoutChart.Says("data.json").Omits(secretForms...)
+	s.Chain("--timeout", "0", "--verbose").Says("data.json").Omits(secretForms...)
+}
+
 // secretResources has a ConfigMap of each kind of resource. With a key, each also holds that secret
 // under an innocent name, in a form that does not spell it.
 func secretResources(key string) lab.Files {
@@ -121,6 +134,9 @@ func TestTheSecretsOfOtherResourcesAreHidden(t *testing.T) {
 		}
 	}
 	edited.Says("kubectl_manifest.a", "kubernetes_manifest.b", "kubernetes_config_map_v1.c")
+	// Without the configuration, nothing says which part of a yaml_body is sensitive.
+	s.Verify("--state", s.StateFile(), "--timeout", "0", "--verbose").
+		Says("all of a yaml_body", `"debug"`).Omits(secretForms...)
 	patchAll(`{"level": "info", "x": "CANARY-FIRST%26ONE"}`)
 
 	// Only state and an earlier commit know of the secret.

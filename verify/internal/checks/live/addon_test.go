@@ -86,7 +86,10 @@ func TestEditsToAnAddon(t *testing.T) {
 			editAddon("kubectl-set", newImage, noImage, false)(w)
 			w.Edit(addonRef, "kubectl-set", newVariable)
 		},
-		Want: expect.Findings{expect.Warn("field-added").Says("kubectl patch", "Run it before"), expect.Fail("field-changed").Command(rewrite)},
+		Want: expect.Findings{
+			expect.Warn("field-added").Says("kubectl patch", "Run it before"),
+			expect.Fail("field-changed").Command(rewrite),
+		},
 	}, {
 		Name:  "more new variables than a patch may hold",
 		Given: editAddon("kubectl-set", addonContainer("env: ["+strings.Join(manyVariables, ", ")+"]"), "", false),
