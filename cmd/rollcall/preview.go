@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/publish"
@@ -75,7 +76,7 @@ func (s *settings) preview(ctx context.Context, flags *pflag.FlagSet, c *console
 		return err
 	}
 
-	verification, err := s.prepare(ctx, c, func(dir string) (bool, error) { return s.loadBaseConfig(flags, base, dir) })
+	verification, err := s.prepare(ctx, c, func(dir string) (bool, error) { return s.loadBaseConfig(flags, base, dir, c.vars) })
 	if err != nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func (s *settings) baseOptions(c *console) sources.Options {
 }
 
 // loadBaseConfig is loadConfig for the base branch's copy of the file.
-func (s *settings) loadBaseConfig(flags *pflag.FlagSet, base *sources.BaseBranch, dir string) (found bool, err error) {
+func (s *settings) loadBaseConfig(flags *pflag.FlagSet, base *sources.BaseBranch, dir string, vars env.Vars) (found bool, err error) {
 	name := cmp.Or(s.config, filepath.Join(dir, config.FileName))
 	if s.config != "" && !base.InCheckout(name) {
 		found, err = s.loadConfig(flags, dir)
@@ -106,7 +107,7 @@ func (s *settings) loadBaseConfig(flags *pflag.FlagSet, base *sources.BaseBranch
 		err = fmt.Errorf("%s: %w", file, readErr)
 	}
 	// A kubeconfig can name a program to run, and a certificate authority lets a server pass for another.
-	for _, file := range []string{s.sources.Kubeconfig, s.caFile} {
+	for _, file := range append(filepath.SplitList(cmp.Or(s.sources.Kubeconfig, vars["KUBECONFIG"])), s.caFile, vars["SSL_CERT_FILE"]) {
 		if err == nil && file != "" && !base.Vouches(file) {
 			err = fmt.Errorf("%s is not as %s has it, and a preview takes no setting from the commit", file, base.Name())
 		}

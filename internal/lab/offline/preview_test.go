@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -89,4 +90,24 @@ func TestAPreviewFindsTheStateAsTheBaseDoes(t *testing.T) {
 	lab.Write(t, w.Checkout, lab.Files{"infra/real.tfstate": string(state)})
 	w.Propose(lab.Files{"infra/main.tf": lab.Testdata(t, "roots/incident/2-removed.tf"), "infra/backend.tf": backend("other.tfstate")})
 	w.Preview().Is(1, "values-carried-over")
+}
+
+func TestAPreviewRefusesTheCommitsKubeconfigInTheEnvironment(t *testing.T) {
+	w := beforeTheIncident(t)
+	w.Propose(lab.Files{"ci/kubeconfig": "{apiVersion: v1, kind: Config}"})
+	w.Env["KUBECONFIG"] += string(filepath.ListSeparator) + filepath.Join(w.Checkout, "ci", "kubeconfig")
+	w.Preview().Is(2).Says("takes no setting from the commit")
+}
+
+func TestAPreviewInAMergeQueue(t *testing.T) {
+	w := beforeTheIncident(t)
+	pull := w.Propose(lab.Files{"infra/main.tf": lab.Testdata(t, "roots/incident/2-removed.tf")})
+	entry := w.Commit("Queued", nil)
+	ref := "refs/heads/gh-readonly-queue/main/pr-" + strconv.Itoa(pull.Number) + "-" + pull.Head
+	w.Push("HEAD:" + ref)
+	w.Withdraw()
+	w.Env["GITHUB_SHA"] = entry
+	w.Env["GITHUB_EVENT_PATH"] = w.File("event.json", `{"merge_group": {"head_sha": "`+entry+`", "head_ref": "`+ref+`"}}`)
+	w.Preview("--github").Is(1, "values-carried-over")
+	states(w, entry, previewContext, "failure")
 }
