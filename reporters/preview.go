@@ -30,6 +30,9 @@ func podWords(object verify.PredictedObject) string {
 // predictionLines is a diff in the usual sense: - is what goes, and + what comes.
 func predictionLines(p verify.Prediction, objects, fields, width int) []string {
 	var lines []string
+	if len(p.Hooks) > 0 {
+		lines = append(lines, "  runs the hooks "+cut(strings.Join(p.Hooks, ", "), maxScope))
+	}
 	for i, object := range p.Objects {
 		if i == objects {
 			return append(lines, "  … and "+count(len(p.Objects)-i, "more object"))
@@ -67,6 +70,9 @@ func predictionTitle(report verify.Report, p verify.Prediction) string {
 		title += " in " + p.Cluster
 	}
 	title += ": " + p.Action + ", " + count(len(p.Objects), "object")
+	if len(p.Hooks) > 0 {
+		title += ", " + count(len(p.Hooks), "hook")
+	}
 	for _, object := range p.Objects {
 		if object.Pods == "replaced" {
 			return title + ", new pods"

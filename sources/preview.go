@@ -109,6 +109,12 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 		notPreviewed(forecast, "What it declares", gap.Unknown)
 		ev.Preview.Forecasts = append(ev.Preview.Forecasts, forecast)
 	}
+	for _, name := range proposals.VarFiles {
+		ev.Preview.Forecasts = append(ev.Preview.Forecasts, &evidence.Forecast{
+			Own: true, Unit: &evidence.Unit{ID: b.dir, Noun: "root"},
+			NotPreviewed: []string{"The commit changes " + name + ", and it is not known whether the apply is given that file."},
+		})
+	}
 	f.readTargets(ctx)
 	ev.Preview.Uncommitted = b.uncommitted(ctx, r.options)
 	return nil
@@ -117,12 +123,16 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 func propose(ctx context.Context, options Options, s Snapshot) (*declared.Proposals, error) {
 	b := s.branch
 	request := declared.Request{Commit: b.proposal.merged, State: s.state.State, Selects: options.maySelect}
+	config, err := b.configAt(b.Commit)
+	if err != nil {
+		return nil, err
+	}
+	request.Watches = func(file string) bool { return config.watched().Has(file) }
 	if options.verifiesResources() {
 		request.Resources = s.state.held()
 	}
 	var planned *plan.Plan
 	if options.Plan != "" {
-		var err error
 		if planned, err = readPlan(options, b.proposal.head, b.repo.CommitTime(b.proposal.head)); err != nil {
 			return nil, err
 		}
@@ -132,6 +142,11 @@ func propose(ctx context.Context, options Options, s Snapshot) (*declared.Propos
 
 func (f *forecaster) forecast(ctx context.Context, p declared.Proposal) *evidence.Forecast {
 	switch {
+	case p.Untold:
+		return &evidence.Forecast{
+			Own: true, Unit: &evidence.Unit{ID: p.Address, Address: p.Address, Noun: "resource", Block: p.Block},
+			NotPreviewed: []string{"Whether it exists depends on a variable, and state shows that the apply has another value for that."},
+		}
 	case p.Type == provider.HelmRelease:
 		return f.release(ctx, p)
 	case provider.WritesObject(p.Type):

@@ -51,6 +51,7 @@ func (f *forecaster) object(ctx context.Context, p declared.Proposal) *evidence.
 // withoutCommit returns the proposal of a commit that changes nothing.
 func withoutCommit(p declared.Proposal) declared.Proposal {
 	p.Commit, p.Changed, p.Ignored, p.Renamed, p.Planned, p.Actions = p.Base, nil, nil, "", nil, nil
+	p.Lifted, p.Replaced = nil, false
 	return p
 }
 
@@ -76,7 +77,8 @@ func (o objectForecaster) forecast(exists bool) *evidence.Forecast {
 	}
 
 	var current map[string]any
-	if deployed != nil {
+	// What state has of a Secret must not pass into an object whose values are shown.
+	if deployed != nil && (asked == nil || asked.Kind == "" || asked.Kind == ref.Kind || !o.Touched()) {
 		current = withUnapplied(o.Proposal, deployed.Body)
 	}
 	rebased := rebase(o.Proposal, current, o.variants[0])
@@ -90,6 +92,9 @@ func (o objectForecaster) forecast(exists bool) *evidence.Forecast {
 		if len(forecast.After) == 0 || !sameRefs(forecast.After, forecast.OtherSecrets, forecast.OtherUnknowns) {
 			forecast.After, forecast.NotPreviewed = nil, append(forecast.NotPreviewed, "Which object it makes is not known.")
 		}
+	}
+	if slices.Contains(o.Changed, "ignore_changes") && asked != nil && asked.Refreshed() {
+		forecast.NotPreviewed = append(forecast.NotPreviewed, "The commit takes fields out of ignore_changes, so the apply will undo any edit to them.")
 	}
 	o.describeWrite(forecast, ref, deployed)
 	return forecast
@@ -149,7 +154,7 @@ func (o objectForecaster) describeWrite(forecast *evidence.Forecast, ref evidenc
 	case forecast.After == nil:
 	case o.Renamed != "":
 		forecast.Refusal = renamedProblem(o.Proposal)
-	case forecast.After[ref] == nil, o.Resource.Tainted, isOn(asked, "force_new") && slices.Contains(o.Changed, "yaml_body"):
+	case forecast.After[ref] == nil, o.Resource.Tainted, o.Replaced, isOn(asked, "force_new") && slices.Contains(o.Changed, "yaml_body"):
 		forecast.Action = evidence.Replace
 	}
 	if deployed != nil && o.unit.Tool.Force != "" && slices.ContainsFunc(o.Changed, isForceArgument) {

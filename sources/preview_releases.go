@@ -173,7 +173,7 @@ func (r releaseForecaster) predict(ctx context.Context, exists bool) *evidence.F
 	switch {
 	case r.installed == nil:
 		forecast.Action = evidence.Create
-	case intent.Name != r.Stored.Name || intent.Namespace != r.Stored.Namespace || intent.Tainted:
+	case intent.Name != r.Stored.Name || intent.Namespace != r.Stored.Namespace || intent.Tainted || r.Replaced:
 		forecast.Action = evidence.Replace
 	case len(unknown) > 0 || r.upgrades(intent):
 		forecast.Action = evidence.Update
@@ -256,6 +256,17 @@ func (r releaseForecaster) withChart(ctx context.Context, forecast *evidence.For
 	edited := r.editedFiles(ctx)
 	if forecast.Action == evidence.Keep && len(edited) == 0 {
 		return
+	}
+	if len(edited) > 0 && forecast.Action != evidence.Create {
+		before, _, _ := r.localChart(ctx, r.snapshot.branch.proposal.base, &intent, r.Base)
+		switch {
+		case !helm.ChangesMissing(before, chart):
+		case forecast.Action == evidence.Keep:
+			forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: evidence.SameVersion, Names: edited})
+			return
+		default:
+			forecast.NotPreviewed = append(forecast.NotPreviewed, subchartsMissing)
+		}
 	}
 	if chart == nil {
 		if chart, forecast.Problem = r.charts.pull(ctx, &intent); forecast.Problem != nil {

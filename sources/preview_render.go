@@ -26,6 +26,8 @@ type upgrade struct {
 	previewer *helm.Previewer
 	// deployed is nil for an install.
 	deployed *evidence.Revision
+	// writeOnly holds the paths of the values in set_wo that are new to Helm.
+	writeOnly []fieldpath.Path
 }
 
 // render adds to a forecast what the chart makes of the values. edited lists the commit's changes to that.
@@ -43,24 +45,27 @@ func (r releaseForecaster) render(ctx context.Context, forecast *evidence.Foreca
 	u.previewer = helm.NewPreviewer(ctx, r.client, records, r.sandbox)
 	rebased := r.values(r.variants[0])
 	nameUnknowns(forecast, rebased)
+	u.writeOnly = u.newWriteOnly(len(edited) > 0)
 	if forecast.Problem != nil {
 		return
 	}
 
 	trial := u.trial(r.variants[0])
 	source := u.deployedChart(ctx)
-	after, err := u.previewer.Render(trial)
+	after, hooks, err := u.previewer.RenderWithHooks(trial)
 	if err == nil {
 		err = u.validate(trial)
 	}
 	if err != nil {
-		u.explainFailure(err, source, len(rebased.StandIns) > 0)
+		u.explainFailure(err, source, len(rebased.StandIns)+len(rebased.Opaque)+len(u.writeOnly) > 0)
 		return
 	}
 	if !u.setBaseline(source) {
 		return
 	}
-	forecast.After = after
+	if forecast.After = after; forecast.Baseline != nil && forecast.Action == evidence.Update && !u.Stored.PostRender {
+		forecast.Repeated = helm.Repeat(ctx, r.client, records, source)
+	}
 	if !intent.SkipCRDs && !isOn(asked, "skip_crds") {
 		forecast.CRDs = u.previewer.CRDs(trial, source)
 	}
@@ -69,10 +74,21 @@ func (r releaseForecaster) render(ctx context.Context, forecast *evidence.Foreca
 		u.withSameVersion(source, edited)
 		return
 	}
+	if !isOn(asked, "disable_webhooks") {
+		operation := "upgrade"
+		if u.deployed == nil {
+			operation = "install"
+		}
+		forecast.Hooks = slices.DeleteFunc(hooks.Refs(), func(ref evidence.Ref) bool { return !hooks[ref].RunsOn(operation) })
+	}
 	if len(rebased.Opaque) == 0 {
 		u.addKeptValues(rebased.Values, trial)
 	}
 	u.judgeValues(trial, rebased)
+	if len(edited) > 0 && u.deployed != nil {
+		// A hash of the chart's files, in a value that nothing reads, is how many roots get an edit applied.
+		forecast.Idle = slices.DeleteFunc(forecast.Idle, func(idle evidence.IdleValue) bool { return idle.Unread && idle.Nearest == nil })
+	}
 }
 
 // nameIsTaken reports whether Helm has a release that state lacks. Its values are not ours to render.
@@ -113,6 +129,7 @@ func (u upgrade) deployedChart(ctx context.Context) *helm.Chart {
 func (u upgrade) trial(with standIns) helm.Trial {
 	t := helm.Trial{Chart: u.chart, Values: u.values(with).Values, StandIns: with.secrets}
 	if u.deployed == nil {
+		t.Values = u.withWriteOnly(t.Values, with)
 		return t
 	}
 	deployed := u.conceal(u.deployed.Values, with)
@@ -120,7 +137,7 @@ func (u upgrade) trial(with standIns) helm.Trial {
 	if u.Commit != nil && len(u.Commit.WriteOnly) > 0 {
 		release := *u.installed.Release
 		release.Intent, release.WriteOnly = &evidence.Intent{Values: t.Values}, evidence.Found(u.Commit.WriteOnly)
-		t.Values = release.WantedValues(&evidence.Revision{Values: deployed})
+		t.Values = u.withWriteOnly(release.WantedValues(&evidence.Revision{Values: deployed}), with)
 	}
 	switch {
 	case u.intent.ResetValues:
@@ -130,6 +147,44 @@ func (u upgrade) trial(with standIns) helm.Trial {
 		t.Values = deployed
 	}
 	return t
+}
+
+// newWriteOnly returns where set_wo puts the values that Helm does not have yet, and names them as unknown.
+func (u upgrade) newWriteOnly(chartEdited bool) []fieldpath.Path {
+	if u.Commit == nil || u.deployed != nil && u.intent.WriteOnlyRevision == u.Stored.WriteOnlyRevision {
+		return nil
+	}
+	// Every upgrade needs a new revision to keep the values. One that comes alone is meant to change them.
+	rotates := slices.Equal(u.Changed, []string{"set_wo_revision"}) && !chartEdited
+	changed := u.Commit.ChangedWriteOnly(u.Base)
+	var paths []fieldpath.Path
+	for _, name := range u.Commit.WriteOnly {
+		var path fieldpath.Path
+		for _, key := range evidence.KeysOf(name) {
+			path = path.Child(key)
+		}
+		isHeld := false
+		if u.deployed != nil {
+			_, isHeld = path.Get(u.deployed.Values)
+		}
+		switch {
+		case (isHeld || name == "" && u.deployed != nil) && !rotates && !slices.Contains(changed, name):
+		case name == "" || strings.Contains(name, "["):
+			u.forecast.NotPreviewed = append(u.forecast.NotPreviewed, "What set_wo sets is not known.")
+		default:
+			paths, u.forecast.Unknown = append(paths, path), append(u.forecast.Unknown, path.String()+" (set_wo)")
+		}
+	}
+	return paths
+}
+
+func (u upgrade) withWriteOnly(values map[string]any, with standIns) map[string]any {
+	for _, path := range u.writeOnly {
+		if changed, fits := path.Set(values, with.unknowns.For(path.String()), false); fits {
+			values = evidence.DigMap(changed)
+		}
+	}
+	return values
 }
 
 func (u upgrade) deployedTrial(source *helm.Chart) helm.Trial {
@@ -168,8 +223,6 @@ func valueAt(data any, keys []string) any {
 
 // explainFailure blames the commit only if what is deployed renders in the same conditions.
 func (u upgrade) explainFailure(err error, source *helm.Chart, hasUnknowns bool) {
-	var failure helm.TemplateError
-	isTemplate := errors.As(err, &failure)
 	unrendered := func(why string) { u.forecast.NotPreviewed = append(u.forecast.NotPreviewed, why) }
 	isPartial := u.chart == nil || len(u.chart.Missing) > 0
 	rendersDeployed := func() bool {
@@ -187,9 +240,9 @@ func (u upgrade) explainFailure(err error, source *helm.Chart, hasUnknowns bool)
 		u.forecast.Problem = u.previewer.LookupProblem()
 	case isPartial && (u.deployed == nil || !rendersDeployed()):
 		unrendered("The chart cannot be rendered without its subcharts. --pull-charts fetches them.")
-	case isTemplate && hasUnknowns:
+	case hasUnknowns:
 		unrendered("The chart cannot be rendered without the values that are not known.")
-	case isTemplate && u.deployed != nil && !rendersDeployed():
+	case u.deployed != nil && !rendersDeployed():
 		unrendered("The chart cannot be rendered without the release's secrets, which a commit is not given.")
 	default:
 		u.forecast.Unrenderable = true

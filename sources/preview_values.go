@@ -11,12 +11,15 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 )
 
-// unapplied returns what the base asks of a resource that state lacks.
+// unapplied returns what the base asks of a resource that state lacks, unless ignore_changes still covers it.
 func unapplied(p declared.Proposal) []evidence.Mismatch {
 	if p.Declared == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(p.Declared.Mismatches), func(m evidence.Mismatch) bool { return !m.Established() || m.Whole() })
+	return slices.DeleteFunc(slices.Clone(p.Declared.Mismatches), func(m evidence.Mismatch) bool {
+		isLifted := m.Ignored && slices.ContainsFunc(p.Lifted, m.Overlaps)
+		return !m.Established() && !isLifted || m.Whole()
+	})
 }
 
 // withUnapplied returns state's values as an apply of the base would leave them.

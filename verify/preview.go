@@ -7,6 +7,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/checks/preview"
+	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
 	"github.com/rollcall/rollcall/verify/internal/prose"
@@ -40,10 +41,15 @@ func JudgePreview(ev *evidence.Evidence, policy Policy) Report {
 
 // summarizePreview is the one passing finding. It says what changes, and is skipped if that is not known.
 func summarizePreview(p *Preview, others []*finding.Draft) *finding.Draft {
-	objects, rollouts := 0, 0
+	objects, certain, rollouts, hooks := 0, 0, 0, 0
+	// A value that is known only after the apply may turn out to be the one that is there.
+	isCertain := func(f PredictedField) bool { return !f.Unknown || f.Kind != string(drift.Changed) }
 	for _, each := range p.Changes {
-		objects += len(each.Objects)
+		objects, hooks = objects+len(each.Objects), hooks+len(each.Hooks)
 		for _, object := range each.Objects {
+			if len(each.Unknown) == 0 || len(object.Fields) == 0 || slices.ContainsFunc(object.Fields, isCertain) {
+				certain++
+			}
 			if object.Pods == string(forecast.PodsReplaced) {
 				rollouts++
 			}
@@ -54,8 +60,12 @@ func summarizePreview(p *Preview, others []*finding.Draft) *finding.Draft {
 	switch {
 	case objects > 0 && rollouts > 0:
 		d = finding.WillChange.New("The apply will change %s, and replace the pods of %s", prose.Count(objects, "object"), prose.Count(rollouts, "workload"))
-	case objects > 0:
+	case certain > 0:
 		d = finding.WillChange.New("The apply will change %s", prose.Count(objects, "object"))
+	case objects > 0:
+		d = finding.WillChange.New("The apply may change %s", prose.Count(objects, "object"))
+	case hooks > 0:
+		d = finding.WillChange.New("The apply will run %s", prose.Count(hooks, "hook"))
 	case slices.ContainsFunc(others, isUnclear):
 		d = finding.NotChecked.New("No object is known to change")
 	default:

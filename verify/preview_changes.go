@@ -29,6 +29,8 @@ type Prediction struct {
 	// Action is create, update, replace or delete.
 	Action  string            `json:"action"`
 	Objects []PredictedObject `json:"objects,omitempty"`
+	// Hooks lists those that Helm runs.
+	Hooks []string `json:"hooks,omitempty"`
 	// Unknown names the values that are known only after the apply.
 	Unknown []string `json:"unknown,omitempty"`
 }
@@ -64,7 +66,7 @@ var actionNames = map[evidence.Action]string{
 func publishPreview(in preview.Input, common *redact.Redactor) *Preview {
 	p := &Preview{Base: in.Preview.Base, PullRequest: in.Preview.PullRequest}
 	for _, o := range in.Outcomes {
-		if len(o.Objects) == 0 || in.Identity.Misplaced(o.Unit) {
+		if len(o.Objects)+len(o.Hooks) == 0 || in.Identity.Misplaced(o.Unit) {
 			continue
 		}
 		w := predictionWriter{Outcome: o, cluster: common.For(o.Unit)}
@@ -72,7 +74,11 @@ func publishPreview(in preview.Input, common *redact.Redactor) *Preview {
 		if w.rendered = w.cluster; !o.Unit.Direct() {
 			w.rendered = common.For(&evidence.Unit{History: o.Unit.History, Live: o.Unit.Live})
 		}
-		if own := w.prediction(false); len(own.Objects) > 0 {
+		own := w.prediction(false)
+		if o.Own {
+			own.Hooks = mapSlice(o.Hooks, func(ref evidence.Ref) string { return w.own(ref.String()) })
+		}
+		if len(own.Objects)+len(own.Hooks) > 0 {
 			own.Unknown = mapSlice(o.Unknown, w.own)
 			p.Changes = append(p.Changes, own)
 		}

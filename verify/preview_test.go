@@ -101,6 +101,35 @@ func TestWhatAPreviewSaysWillChange(t *testing.T) {
 		name:  "a subchart's object that no render has is left alone",
 		given: func(w *et.World) { upgrade(w, et.WebYAML).Baseline = et.Objects(et.WebYAML) },
 	}, {
+		name: "what any upgrade would change is not lost in the comparison of two renders",
+		given: func(w *et.World) {
+			f := edited(w, "{}")
+			f.Baseline, f.Repeated = f.After, et.Objects(et.With(et.WebYAML, web2), et.SettingsYAML)
+		},
+		own: "[Deployment/apps/web changed replaced " + imagePath + " <nil> <nil>]",
+	}, {
+		name: "nor is an object that comes or goes by itself",
+		given: func(w *et.World) {
+			f := upgrade(w, et.WebYAML, et.LoginYAML)
+			f.Baseline, f.Repeated = f.After, f.After
+		},
+		own: "[ConfigMap/apps/settings removed  Secret/apps/login added ]",
+	}, {
+		name: "a workload that stops being paused gets new pods",
+		given: func(w *et.World) {
+			w.Upgrade(w.App, et.With(et.WebYAML, "spec: {paused: true}"), et.SettingsYAML)
+			edited(w, web2)
+		},
+		own: "[Deployment/apps/web changed replaced spec.paused true <nil> " + imagePath + " web@sha256:1 web@sha256:2]",
+	}, {
+		name: "an object that is taken over is changed, and its values are not shown",
+		given: func(w *et.World) {
+			const theirs = "{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}, data: {a: ours}}"
+			f := upgrade(w, et.WebYAML, et.SettingsYAML, theirs)
+			f.Adopts, f.Live = true, map[evidence.Ref]*evidence.LiveObject{et.RefOf(theirs): {Body: et.YAML("data: {a: canary, b: c}")}}
+		},
+		own: "[ConfigMap/apps/theirs changed  data.a <nil> <nil>]",
+	}, {
 		name:  "an object is added and one removed",
 		given: func(w *et.World) { upgrade(w, et.SettingsYAML, et.LoginYAML) },
 		own:   "[Deployment/apps/web removed stopped Secret/apps/login added ]",
@@ -147,6 +176,13 @@ func TestWhatAPreviewSaysWillNotArrive(t *testing.T) {
 		Given: lose(evidence.SameVersion, web2, "charts/web/values.yaml"),
 		Want:  expect.Findings{expect.Fail("chart-changed").Says("Raise version"), unclear},
 	}, {
+		Name: "or a dependency of it that is not at hand",
+		Given: func(w *et.World) {
+			f := upgrade(w)
+			f.After, f.Lost = nil, []evidence.Loss{{Obstacle: evidence.SameVersion, Names: []string{"charts/web/Chart.yaml"}}}
+		},
+		Want: expect.Findings{expect.Fail("chart-changed").Says("Raise version"), unclear},
+	}, {
 		Name:  "only a comment of it is",
 		Given: lose(evidence.SameVersion, "{}", "charts/web/values.yaml"),
 		Want:  expect.Findings{expect.Pass("no-change")},
@@ -158,6 +194,21 @@ func TestWhatAPreviewSaysWillNotArrive(t *testing.T) {
 		Name:  "deleted replicas stay for an autoscaler",
 		Given: lose(evidence.KeptByProvider, "spec: {replicas: null}"),
 		Want:  expect.Findings{expect.Pass("no-change")},
+	}, {
+		Name: "a key is deleted from stringData",
+		Given: func(w *et.World) {
+			const secret = "{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {a: one}}"
+			w.Upgrade(w.App, et.WebYAML, et.SettingsYAML, et.With(secret, "stringData: {old: two}"))
+			w.Live(et.RefOf(secret)).Body = et.YAML("data: {a: b25l, old: dHdv}")
+			upgrade(w, et.WebYAML, et.SettingsYAML, secret)
+		},
+		Want: expect.Findings{expect.Fail("field-left-over").Says("will keep old"), unclear},
+	}, {
+		Name: "only a hook runs",
+		Given: func(w *et.World) {
+			edited(w, "{}").Hooks = []evidence.Ref{{Group: "batch", Kind: "Job", Name: "migrate"}}
+		},
+		Want: expect.Findings{changes.Says("will run 1 hook")},
 	}, {
 		Name: "a value that nothing reads",
 		Given: func(w *et.World) {

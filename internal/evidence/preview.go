@@ -58,6 +58,11 @@ type Forecast struct {
 	After Objects
 	// Baseline is the deployed objects, made as After was. It is nil if that is how they are.
 	Baseline Objects
+	// Repeated is what the deployed chart and values render now, with the real secrets. It shows what
+	// comparing with Baseline hides, such as a checksum of what lookup has found since. It may be nil.
+	Repeated Objects
+	// Hooks are those that Helm would run.
+	Hooks []Ref
 	// These repeat After: with other random numbers and another time, with other stand-ins for secrets,
 	// and with others for unknown values. Each may be nil.
 	Twins                       []Objects

@@ -27,14 +27,14 @@ func (r *Release) WriteOnlyPaths(revision *Revision) [][]string {
 		if _, literal := revision.Values[name]; literal {
 			paths = append(paths, []string{name})
 		} else if name != "" {
-			paths = append(paths, keysOf(name))
+			paths = append(paths, KeysOf(name))
 		}
 	}
 	return paths
 }
 
-// keysOf splits a name in Helm's --set syntax. It stops at an index, since set_wo replaces a list whole.
-func keysOf(name string) []string {
+// KeysOf splits a name in Helm's --set syntax. It stops at an index, since set_wo replaces a list whole.
+func KeysOf(name string) []string {
 	var keys []string
 	var key strings.Builder
 	escaped := false

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
@@ -28,8 +29,14 @@ type Proposal struct {
 	Base, Commit *desired.Intent
 	// InGap means that the commit may declare it in such a part.
 	InGap bool
+	// Untold means that inputs which we lack decide whether it exists, and that the commit may change it.
+	Untold bool
 	// Changed lists the arguments that the commit changes, and Ignored those that it changes in vain.
 	Changed, Ignored []string
+	// Lifted lists the fields in which state differs, and that the commit takes out of ignore_changes.
+	Lifted []evidence.Field
+	// Replaced means that replace_triggered_by, or the plan, has it deleted and made anew.
+	Replaced bool
 	// Renamed is the commit's address for it, if no moved block leads there.
 	Renamed string
 	// Forgotten means that a removed block leaves it in the cluster, and Imported that an import block adopts it.
@@ -50,6 +57,8 @@ type Proposals struct {
 	All []Proposal
 	// Gaps are the parts that the commit changed and that cannot be evaluated.
 	Gaps []tfeval.Gap
+	// VarFiles lists those that the commit changes to some effect, and that the apply may or may not be given.
+	VarFiles []string
 	// Root is the directory of the root module, and Used the files that it reads.
 	Root string
 	Used tfeval.Used
@@ -59,8 +68,8 @@ type Proposals struct {
 // commit has none, and planned may be nil.
 func (e *Evaluator) Propose(ctx context.Context, request Request, compared *Result, base string, planned *plan.Plan) (*Proposals, error) {
 	untrusted := &Evaluator{History: e.History, Input: e.Input, VarFiles: e.VarFiles}
-	if compared.VarFiles.Assumed != "" {
-		untrusted.VarFiles = []VarFile{{Name: compared.VarFiles.Assumed}}
+	if name := e.likelyVarFile(compared, request.Commit); name != "" {
+		untrusted.VarFiles = []VarFile{{Name: name}}
 	}
 	if e.Checkout != nil {
 		// The checkout's untracked files are as secret as the process's variables.
@@ -76,6 +85,14 @@ func (e *Evaluator) Propose(ctx context.Context, request Request, compared *Resu
 		return nil, err
 	}
 	if p.commit, err = untrusted.At(ctx, request.Commit); err != nil {
+		return nil, err
+	}
+	if base != "" {
+		if p.changed, err = e.History.Changed(base, request.Commit); err != nil {
+			return nil, err
+		}
+	}
+	if p.varFiles, err = untrusted.doubtfulVarFiles(ctx, p); err != nil {
 		return nil, err
 	}
 	if p.plan = planned; planned != nil {
@@ -115,6 +132,8 @@ type proposer struct {
 	base, commit *Version
 	plan         *plan.Plan
 	planned      *Version
+	// changed holds the files that the commit changes, and varFiles the doubtful ones.
+	changed, varFiles []string
 }
 
 func (p proposer) propose() *Proposals {
@@ -132,12 +151,11 @@ func (p proposer) propose() *Proposals {
 	found := &Proposals{Root: p.commit.Root, Used: p.commit.Used}
 	for _, s := range subjects {
 		if !s.isRelease() || p.Selects(s.namespace, s.name) {
-			proposal := p.proposalFor(s)
-			proposal.Declared = declarations[s.address]
-			found.All = append(found.All, proposal)
+			found.All = append(found.All, p.proposalFor(s, declarations[s.address]))
 		}
 	}
 	if p.plan == nil {
+		found.VarFiles = p.varFiles
 		found.Gaps = slices.Concat(changedGaps(p.commit, p.base), slices.DeleteFunc(changedGaps(p.base, p.commit), func(gap tfeval.Gap) bool {
 			return p.commit.GapOver(gap.Address) != nil
 		}))
@@ -150,37 +168,92 @@ func changedGaps(v, other *Version) []tfeval.Gap {
 	return slices.DeleteFunc(slices.Clone(v.Gaps), func(gap tfeval.Gap) bool { return sameGap(&gap, other.GapOver(gap.Address)) })
 }
 
-func (p proposer) proposalFor(s subject) Proposal {
+func (p proposer) proposalFor(s subject, declared *evidence.Declared) Proposal {
 	current := p.commit.Current(s.address)
 	removal := p.commit.Removal(current)
 	proposal := Proposal{
 		Address: s.address, Type: s.resourceType, Alias: s.alias, Held: s.held, Stored: s.stored, Resource: s.resource,
-		Base: p.base.find(s), Commit: p.commit.find(s), Block: p.commit.block(s),
+		Declared: declared, Base: p.base.find(s), Commit: p.commit.find(s), Block: p.commit.block(s),
 		Forgotten: removal != nil && !removal.Destroy,
 		Imported:  slices.ContainsFunc(p.commit.Imports, func(each tfeval.Import) bool { return each.To == current }),
 	}
-	proposal.InGap = proposal.Commit == nil && p.commit.GapOver(current) != nil
+	gap, baseGap := p.commit.GapOver(current), p.base.GapOver(p.base.Current(s.address))
+	proposal.InGap = proposal.Commit == nil && gap != nil
 	if s.alias == anyAlias {
 		proposal.Alias = ""
 	}
 	if p.plan != nil {
 		proposal.Planned, proposal.Actions = p.planned.find(s), p.plan.Actions[current]
 	}
-	if proposal.Commit == nil {
-		// Only the plan sees into the gap, so all that it does there is put down to a commit that changed it.
-		acts := slices.ContainsFunc(proposal.Actions, func(action string) bool { return action != "no-op" })
-		if proposal.InGap && acts && !sameGap(p.commit.GapOver(current), p.base.GapOver(p.base.Current(s.address))) {
-			proposal.Changed = []string{"its module"}
-		}
-		return proposal
+	if proposal.Commit != nil {
+		proposal.compareDeclarations(current)
 	}
-	if address := proposal.Commit.Resource.Address; address != current && s.held != nil {
-		proposal.Renamed = address
+	// Only the plan sees into a gap or knows the var files, so all that it does there is put down to a
+	// commit that changed them.
+	acts := slices.ContainsFunc(proposal.Actions, func(action string) bool { return action != "no-op" })
+	switch {
+	case proposal.InGap && acts && !sameGap(gap, baseGap):
+		proposal.Changed = []string{"its module"}
+	case proposal.Commit == nil && gap == nil && baseGap != nil:
+		proposal.Changed = []string{"its module"}
+	case acts && len(p.varFiles) > 0:
+		proposal.Changed = append(proposal.Changed, "its variables")
 	}
-	if proposal.Base != nil {
-		proposal.Changed, proposal.Ignored = changedArguments(proposal.Commit.Resource, proposal.Base.Resource)
+	if p.plan != nil {
+		proposal.Replaced = slices.Contains(proposal.Actions, "delete") && slices.Contains(proposal.Actions, "create")
+	} else if proposal.existsByOtherInputs() {
+		// With no instance to compare, any edit to the configuration may be to its block.
+		proposal.Untold = proposal.Touched() || proposal.Commit == nil && p.commit.uses(p.changed)
 	}
 	return proposal
+}
+
+// existsByOtherInputs reports whether state disagrees with both commits on whether the resource exists,
+// and a variable may be why.
+func (p Proposal) existsByOtherInputs() bool {
+	isHeld := p.Held != nil
+	return p.Declared != nil && !p.InGap && isHeld == (p.Base == nil) && isHeld == (p.Commit == nil) &&
+		slices.ContainsFunc(p.Declared.Mismatches, func(m evidence.Mismatch) bool { return m.Whole() && !m.Established() })
+}
+
+// compareDeclarations finds what the commit changes in a resource that it declares. current is where
+// its moved blocks leave that.
+func (p *Proposal) compareDeclarations(current string) {
+	now := p.Commit.Resource
+	if now.Address != current && p.Held != nil {
+		p.Renamed = now.Address
+	}
+	if p.Base == nil {
+		return
+	}
+	then := p.Base.Resource
+	p.Changed, p.Ignored = changedArguments(now, then)
+	if p.Held == nil {
+		return
+	}
+	for name, fingerprint := range now.Triggers {
+		p.Replaced = p.Replaced || then.Triggers[name] != "" && then.Triggers[name] != fingerprint
+	}
+	if p.Replaced {
+		p.Changed = append(p.Changed, "replace_triggered_by")
+	}
+	if p.Declared == nil || slices.EqualFunc(now.IgnoreChanges, then.IgnoreChanges, slices.Equal) {
+		return
+	}
+	wanted := outcome{Comparison: desired.Compare(p.Commit, p.Held)}
+	wanted.Differences, wanted.Surplus = wanted.unapplied(), nil
+	for _, m := range p.Declared.Mismatches {
+		if m.Ignored && wanted.differsIn(m.Field) {
+			p.Lifted = append(p.Lifted, m.Field)
+		}
+	}
+	// The cluster may have an edit that state will show only after its next refresh.
+	isLifted := func(path fieldpath.Path) bool {
+		return !slices.ContainsFunc(p.Commit.IgnoredPaths(), func(still fieldpath.Path) bool { return still.Covers(path) })
+	}
+	if len(p.Lifted) > 0 || slices.ContainsFunc(p.Base.IgnoredPaths(), isLifted) {
+		p.Changed = append(p.Changed, "ignore_changes")
+	}
 }
 
 func changedArguments(now, then *tfeval.Resource) (changed, ignored []string) {

@@ -135,6 +135,31 @@ func (p *Previewer) jobFor(t Trial) job {
 // Render returns a trial's objects.
 func (p *Previewer) Render(t Trial) (evidence.Objects, error) { return p.jobFor(t).run() }
 
+// RenderWithHooks returns its hooks too.
+func (p *Previewer) RenderWithHooks(t Trial) (objects, hooks evidence.Objects, err error) {
+	out, err := p.jobFor(t).render()
+	return out.manifest, out.hooks, err
+}
+
+// Repeat returns what an upgrade that changed nothing would write, or nil if that is not known. The chart
+// is Helm's copy, with the subcharts of source, which may be nil. That is trusted, and sees the real secrets.
+func Repeat(ctx context.Context, client *kube.Client, release *Release, source *Chart) evidence.Objects {
+	r, err := NewRenderer(ctx, client, release)
+	if err != nil {
+		return nil
+	}
+	if source != nil && len(source.Missing) > 0 {
+		source = nil
+	}
+	if outline, err := r.Outline(Side{Chart: source, Values: r.base.values}); err != nil || outline.Partial() {
+		return nil
+	}
+	j := r.storedWith(source)
+	j.options.Revision, j.options.IsInstall, j.options.IsUpgrade = release.Newest().Number+1, false, true
+	objects, _ := j.run() // they are nil after an error
+	return objects
+}
+
 // Validate makes the checks that Helm does before it renders.
 func (p *Previewer) Validate(t Trial) error {
 	j := p.jobFor(t)

@@ -24,11 +24,6 @@ const (
 var ErrRunaway = fmt.Errorf("rendering took more than %s, %d MiB of memory, %d MiB of output or %d lookups",
 	maxRenderTime, maxRenderMemory>>20, maxRenderOutput>>20, maxLookups)
 
-// TemplateError is a chart's own failure to render.
-type TemplateError string
-
-func (e TemplateError) Error() string { return string(e) }
-
 // Sandbox runs templates that are not trusted in a process of its own, since Go cannot stop a goroutine
 // or limit its memory. That process has no environment, and so no credential. Close it when done.
 type Sandbox struct {
@@ -108,7 +103,7 @@ func (s *Sandbox) execute(ctx context.Context, j job, loaded *chart.Chart, valid
 	case err != nil:
 		s.stop(ErrRunaway)
 	case result.Error != "":
-		return nil, TemplateError(result.Error)
+		return nil, errors.New(result.Error)
 	}
 	return result.Files, s.broken
 }

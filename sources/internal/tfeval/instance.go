@@ -3,6 +3,9 @@ package tfeval
 import (
 	"slices"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"github.com/rollcall/rollcall/sources/internal/tfeval/internal/expr"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 )
@@ -148,6 +151,7 @@ func (i *instance) collectResource(result *Result, name string) {
 		resource.Address = i.prefix + name + r.suffix
 		resource.Arguments = i.arguments(block.Body, r.scope, metaArguments)
 		resource.LocalChart = i.files.chart(resource.Arguments)
+		resource.Triggers = i.triggers(block, r.scope)
 		for name, a := range resource.Arguments {
 			i.Handle(a.Value)
 			a.Value = a.Value.With(i.module.provenance)
@@ -155,6 +159,25 @@ func (i *instance) collectResource(result *Result, name string) {
 		}
 		result.Resources = append(result.Resources, &resource)
 	}
+}
+
+// triggers evaluates replace_triggered_by.
+func (i *instance) triggers(block *hclsyntax.Block, scope expr.Scope) map[string]string {
+	list, ok := argument(nested(block, "lifecycle"), "replace_triggered_by").(*hclsyntax.TupleConsExpr)
+	if !ok {
+		return nil
+	}
+	fingerprints := map[string]string{}
+	for _, item := range list.Exprs {
+		references := item.Variables()
+		if len(references) == 0 || len(references[0]) < 2 {
+			continue
+		}
+		if name, isName := references[0][1].(hcl.TraverseAttr); isName {
+			fingerprints[references[0].RootName()+"."+name.Name] += i.Value(item, scope).Fingerprint()
+		}
+	}
+	return fingerprints
 }
 
 // addGap records a gap whose reasons are cause's, and whose fingerprint covers inputs too.

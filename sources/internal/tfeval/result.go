@@ -42,6 +42,8 @@ type Resource struct {
 	Arguments map[string]Argument
 	// IgnoreChanges holds the paths in ignore_changes. For `all` it holds one empty path.
 	IgnoreChanges [][]string
+	// Triggers holds a fingerprint of each item of replace_triggered_by, by the resource that it names.
+	Triggers map[string]string
 	// Existence is what the count and for_each of the block and of its calls depend on.
 	Existence value.Provenance
 	// LocalChart is the directory in the repository that the argument chart names, if any.

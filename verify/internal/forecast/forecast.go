@@ -19,6 +19,8 @@ const Replaced drift.Kind = "replaced"
 type Outcome struct {
 	*evidence.Forecast
 	Objects []Object
+	// KeptKeys lists, for each Secret, the keys that leave its stringData and stay in its data.
+	KeptKeys map[evidence.Ref][]string
 	// Base is the outcome of the forecast's Without, or nil.
 	Base *Outcome
 }
@@ -49,7 +51,7 @@ type Field struct {
 
 // Of returns the outcome of a forecast.
 func Of(f *evidence.Forecast, partials []evidence.Partial) *Outcome {
-	o := &Outcome{Forecast: f}
+	o := &Outcome{Forecast: f, KeptKeys: map[evidence.Ref][]string{}}
 	if f.Without != nil {
 		o.Base = Of(f.Without, partials)
 	}
@@ -82,10 +84,10 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.Partial) (objec
 	deployed, before, after, live := o.Before()[ref], o.baseline(ref), o.After[ref], o.LiveObject(ref)
 	exists := live.Body != nil
 	switch {
-	case deployed != nil && before == nil && after == nil:
+	case deployed != nil && before == nil && after == nil && !o.leavesByItself(ref):
 		// No render of ours makes it: it is a subchart's, or a post-renderer's.
 		return object, false
-	case deployed == nil && o.Baseline[ref] != nil:
+	case deployed == nil && o.Baseline[ref] != nil && o.Repeated[ref] == nil:
 		// Likewise the other way round, or its name has a secret in it.
 		return object, false
 	case after != nil && after.Partial || deployed != nil && deployed.Partial:
@@ -93,9 +95,15 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.Partial) (objec
 	case after == nil:
 		object.Kind = drift.Removed
 		return object, exists && !o.Unit.Tool.Keeps(deployed.Body) && !o.Unit.Tool.Keeps(live.Body)
-	case !exists, deployed == nil:
+	case !exists, deployed == nil && !o.adopts(live):
 		object.Kind = drift.Added
 		return object, true
+	case deployed == nil:
+		// Nothing says which values of somebody else's object are secrets.
+		object.Fields = hidden(slices.DeleteFunc(o.pending(ref, after), func(d drift.Difference) bool { return d.Kind == drift.Added }))
+		object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !immutable(ref, live, f) })
+		// Helm labels what it takes over.
+		return object, len(object.Fields) > 0 || !o.Unit.Direct()
 	case o.Action == evidence.Replace && !o.Unit.Tool.Keeps(deployed.Body):
 		object.Kind = Replaced
 		return object, true
@@ -103,12 +111,33 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.Partial) (objec
 	if !exists {
 		return object, false
 	}
-	object.Fields = o.withResets(ref, o.planned(ref, before, after), partials)
+	object.Fields = o.withResets(ref, o.withoutKeptKeys(ref, o.withRepeated(ref, o.planned(ref, before, after))), partials)
 	object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !immutable(ref, live, f) })
 	if o.Recreates && len(object.Immutable) > 0 {
 		object.Kind, object.Immutable = Replaced, nil
 	}
 	return object, len(object.Fields) > 0
+}
+
+// adopts reports whether an object that is new to the resource is taken over as it exists.
+func (o *Outcome) adopts(live *evidence.LiveObject) bool {
+	isReleases := evidence.Dig(live.Body, "metadata", "annotations", "meta.helm.sh/release-name") != nil
+	return o.Adopts && !(o.Unit.Direct() && isReleases)
+}
+
+// pending returns how the cluster's object departs from a version of it.
+func (o *Outcome) pending(ref evidence.Ref, object *evidence.Object) []drift.Difference {
+	live := o.LiveObject(ref)
+	return drift.Objects(form(ref, object), drift.Comparable(ref, live.Body), live.Schema)
+}
+
+func hidden(differences []drift.Difference) []Field {
+	fields := make([]Field, len(differences))
+	for i, d := range differences {
+		fields[i] = Field{Difference: d, Hidden: true}
+		fields[i].Kind = whatHappens[d.Kind]
+	}
+	return fields
 }
 
 func form(ref evidence.Ref, object *evidence.Object) map[string]any {
@@ -126,8 +155,7 @@ func (o *Outcome) planned(ref evidence.Ref, before, after *evidence.Object) []Fi
 	if before == after {
 		return nil
 	}
-	live := o.LiveObject(ref)
-	wanted, node := form(ref, after), live.Schema
+	wanted, node := form(ref, after), o.LiveObject(ref).Schema
 	against := func(other evidence.Objects) []drift.Difference {
 		if other[ref] == nil {
 			return nil
@@ -138,7 +166,7 @@ func (o *Outcome) planned(ref evidence.Ref, before, after *evidence.Object) []Fi
 	if o.Baseline != nil {
 		secret = append(secret, drift.Objects(form(ref, before), form(ref, o.Before()[ref]), node)...)
 	}
-	pending := drift.Objects(wanted, drift.Comparable(ref, live.Body), node)
+	pending := o.pending(ref, after)
 	var fields []Field
 	for _, d := range drift.Objects(wanted, form(ref, before), node) {
 		if !d.StillTo(pending) {
@@ -206,5 +234,5 @@ func (o *Outcome) Differences(ref evidence.Ref, want, got evidence.Objects) []dr
 // Changes reports whether the commit itself makes the apply do anything to the resource, or may.
 func (o *Outcome) Changes() bool {
 	isOwn := func(object Object) bool { return !object.Merged }
-	return o.Own && (slices.ContainsFunc(o.Objects, isOwn) || len(o.NotPreviewed) > 0)
+	return o.Own && (slices.ContainsFunc(o.Objects, isOwn) || len(o.Hooks)+len(o.NotPreviewed) > 0)
 }

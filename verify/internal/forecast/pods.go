@@ -53,7 +53,7 @@ func (o *Outcome) podsOf(object Object) Pods {
 	changed := slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !f.InTemplate() })
 	// What varies from render to render is sure to differ, and an unknown value is not.
 	isCertain := func(f Field) bool { return !f.Unknown || len(o.Unknown) == 0 || f.Kind != drift.Changed }
-	switch pods.HeldBy = heldBy(o.After.Body(object.Ref), live.Body); {
+	switch pods.HeldBy = heldBy(o.Before().Body(object.Ref), o.After.Body(object.Ref), live.Body); {
 	case object.Kind == drift.Added:
 		return Pods{Fate: Started}
 	case object.Kind == drift.Removed:
@@ -73,9 +73,10 @@ func (o *Outcome) podsOf(object Object) Pods {
 }
 
 // heldBy names the setting with which a workload leaves its pods as they are, or is empty.
-func heldBy(after, live map[string]any) string {
+func heldBy(before, after, live map[string]any) string {
 	setting := func(keys ...string) any {
-		if value := evidence.Dig(after, keys...); value != nil {
+		// One that is deleted from the manifest goes, and one that was set by hand stays.
+		if value := evidence.Dig(after, keys...); value != nil || evidence.Dig(before, keys...) != nil {
 			return value
 		}
 		return evidence.Dig(live, keys...)

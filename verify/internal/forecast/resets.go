@@ -16,7 +16,7 @@ func (o *Outcome) withResets(ref evidence.Ref, fields []Field, partials []eviden
 	}
 	drifts := drift.Live(o.Unit, ref, partials)
 	writes := !o.Unit.Direct() || len(fields) > 0 || slices.ContainsFunc(drifts, o.planSees)
-	pending := drift.Objects(form(ref, o.After[ref]), drift.Comparable(ref, o.Unit.Live[ref].Body), o.Unit.Live[ref].Schema)
+	pending := o.pending(ref, o.After[ref])
 	for _, d := range drifts {
 		var edit *drift.Drift
 		if d.Cause != drift.Exempt && d.Manager != "" {

@@ -3,6 +3,7 @@ package desired
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
@@ -92,10 +93,36 @@ func (b *rebaser) value(path fieldpath.Path, want, base *node, current any, secr
 	switch {
 	case isScalar(current) && (sameScalar(scalar, current) || sameScalar(disguised, current)):
 		return current, true
+	case b.overridden(want, base, current):
+		names := variableNames(want.source.Provenance.Overridable())
+		reason := value.Reason{Cause: value.Unsupported, Name: "state shows that the apply has another value for variable " + names}
+		return b.standIn(path, unknownNode(value.NewUnknown(reason).Unknown(), want.source), current)
 	case (secret || want.source.Provenance.Sensitive()) && !b.isPublic(path, want):
 		return disguised, true
 	}
 	return want.scalar, true
+}
+
+// overridden reports whether a scalar comes from a variable to which the real apply gives a value that
+// we were not told of. What gives that away is that the base does not come to what state holds.
+func (b *rebaser) overridden(want, base *node, current any) bool {
+	if base.scalar == nil || current == nil || !isScalar(current) {
+		return false
+	}
+	if held := base.plain(false, false); sameScalar(held, current) || sameScalar(b.Secret(held), current) {
+		return false
+	}
+	return slices.ContainsFunc(want.source.Provenance.Overridable(), func(v value.Variable) bool {
+		return slices.Contains(base.source.Provenance.Overridable(), v)
+	})
+}
+
+func variableNames(variables []value.Variable) string {
+	names := make([]string, len(variables))
+	for i, variable := range variables {
+		names[i] = variable.Name
+	}
+	return strings.Join(names, " or ")
 }
 
 func isScalar(data any) bool { return evidence.DigMap(data) == nil && evidence.DigList(data) == nil }
@@ -215,4 +242,19 @@ func (in *Intent) SecretVariables() []value.Variable {
 		}
 	})
 	return found
+}
+
+// ChangedWriteOnly lists the names in set_wo that another intent, which may be nil, lacks or sets otherwise.
+func (in *Intent) ChangedWriteOnly(base *Intent) []string {
+	var earlier []value.Value
+	if base != nil {
+		earlier = itemsOf(base.Resource.Arguments["set_wo"])
+	}
+	var names []string
+	for i, item := range itemsOf(in.Resource.Arguments["set_wo"]) {
+		if !slices.ContainsFunc(earlier, func(other value.Value) bool { return other.Fingerprint() == item.Fingerprint() }) {
+			names = append(names, in.WriteOnly[i])
+		}
+	}
+	return names
 }

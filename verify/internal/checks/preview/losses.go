@@ -21,6 +21,12 @@ func losses(o *forecast.Outcome) []*finding.Draft {
 			drafts = append(drafts, withLost(d, lost))
 		}
 	}
+	for _, ref := range o.After.Refs() {
+		if keys := o.KeptKeys[ref]; len(keys) > 0 {
+			drafts = append(drafts, finding.FieldLeftOver.New("%s will keep %s, since deleting a key from stringData leaves it in data", ref, prose.List(keys)).
+				WithObject(ref).WithRemedy("Once nothing needs it, delete it from the Secret by hand. Keys that are declared under data go by themselves."))
+		}
+	}
 	return drafts
 }
 
@@ -89,7 +95,7 @@ func describeLoss(o *forecast.Outcome, loss evidence.Loss, showsInObjects bool) 
 			return finding.ValuesCarriedOver.New("With reuse_values, Helm will keep the old chart's defaults").WithRemedy(fix)
 		}
 	case evidence.SameVersion:
-		if showsInObjects {
+		if showsInObjects || loss.Intended == nil {
 			return finding.ChartChanged.New("The commit edits %s and not the chart's version, so Terraform will not upgrade the release", names).
 				WithRemedy("Raise version in Chart.yaml in this change.")
 		}

@@ -41,6 +41,8 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 			lacking[ref.Namespace] = true
 		case object.Kind == drift.Added:
 			add(ref, taken(in, o, ref))
+		case o.Before()[ref] == nil && !o.After[ref].Partial:
+			add(ref, taken(in, o, ref), immutableChange(o, object))
 		default:
 			add(ref, immutableChange(o, object), conflict(o, object))
 		}
