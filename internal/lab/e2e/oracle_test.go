@@ -138,7 +138,10 @@ func (o oracle) try(files lab.Files) lab.Result {
 	}
 	if refused {
 		o.Withdraw()
-		lab.Must(o, o.Apply(o.applyWith...))
+		// After a failed upgrade, provider 3 may do the right thing and then object to its own result.
+		if o.Apply(o.applyWith...) != nil {
+			lab.Must(o, o.Apply(o.applyWith...))
+		}
 		o.Settle()
 		return result
 	}

@@ -206,6 +206,9 @@ func possibleEdits(path fieldpath.Path, value any) (edits []valueEdit) {
 	}
 	switch value := value.(type) {
 	case map[string]any:
+		if hasSuffix("dualstack") {
+			return nil // the lab has no IPv6
+		}
 		if len(value) == 0 && hasSuffix("labels", "annotations", "config", "env") {
 			return []valueEdit{{path: path, value: map[string]any{"edited": "value"}}}
 		}
