@@ -197,8 +197,7 @@ type valueEdit struct {
 
 func (e valueEdit) String() string { return fmt.Sprint(e.path, "=", e.value) }
 
-// possibleEdits changes a chart's defaults as people do. It keeps to values that the API server accepts,
-// since a preview does not claim to know all of its validation.
+// possibleEdits changes a chart's defaults as people do.
 func possibleEdits(path fieldpath.Path, value any) (edits []valueEdit) {
 	name := strings.ToLower(path.Last().Name)
 	hasSuffix := func(ends ...string) bool {
@@ -206,9 +205,6 @@ func possibleEdits(path fieldpath.Path, value any) (edits []valueEdit) {
 	}
 	switch value := value.(type) {
 	case map[string]any:
-		if hasSuffix("dualstack") {
-			return nil // the lab has no IPv6
-		}
 		if len(value) == 0 && hasSuffix("labels", "annotations", "config", "env") {
 			return []valueEdit{{path: path, value: map[string]any{"edited": "value"}}}
 		}
