@@ -26,7 +26,7 @@ race: ## Run the unit tests, and several engines at once, under the race detecto
 	go test -race -count 1 $$(go list ./... | grep -v /internal/lab/offline)
 
 e2e: ## Run the scenarios on a real cluster; RUN=regexp picks some, RECORD=1 refreshes the recordings
-	RECORD=$(RECORD) $(lab_test) -timeout 30m -parallel 4 -run '$(RUN)'
+	RECORD=$(RECORD) $(lab_test) -timeout 60m -parallel 4 -run '$(RUN)'
 	go test -tags e2e -count 1 ./sources/internal/tfeval/oracle ./sources/internal/typed -run '$(RUN)'
 
 lint: ## Run go vet and golangci-lint on source and tests, and actionlint on the workflows

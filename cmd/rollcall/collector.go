@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -20,12 +19,7 @@ const (
 	leastPercent = 10
 )
 
-// tuneCollector does nothing if the user has set GOGC.
-func tuneCollector() {
-	if os.Getenv("GOGC") == "" {
-		setUntilNextCollection(firstPercent)
-	}
-}
+func tuneCollector() { setUntilNextCollection(firstPercent) }
 
 func setUntilNextCollection(percent int) {
 	debug.SetGCPercent(percent)

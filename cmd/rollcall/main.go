@@ -39,7 +39,9 @@ func main() {
 	log.SetOutput(io.Discard)
 	klog.SetLogger(logr.Discard())
 
-	tuneCollector()
+	if os.Getenv("GOGC") == "" {
+		tuneCollector()
+	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	code := run(ctx, os.Args[1:], &console{in: os.Stdin, out: os.Stdout, err: os.Stderr, vars: env.Parse(os.Environ())})

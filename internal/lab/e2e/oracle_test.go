@@ -33,8 +33,9 @@ func observe(s *lab.Scenario, wholeCluster bool) observation {
 			"validatingwebhookconfigurations,storageclasses,csidrivers,priorityclasses,ingressclasses", "-A", "-o", "json"}
 	}
 	var list struct{ Items []map[string]any }
-	out := s.Kubectl(args...)
-	lab.Must(s, json.NewDecoder(strings.NewReader(out[strings.Index(out, "{"):])).Decode(&list))
+	// Warnings may stand around the JSON.
+	_, out, _ := strings.Cut(s.Kubectl(args...), "{")
+	lab.Must(s, json.NewDecoder(strings.NewReader("{"+out)).Decode(&list))
 	o := observation{objects: map[string]map[string]any{}, pods: map[string][]string{}}
 	for _, body := range list.Items {
 		metadata := evidence.DigMap(body, "metadata")

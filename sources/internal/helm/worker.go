@@ -71,7 +71,7 @@ type channel struct {
 
 func newChannel(in io.Reader, out io.Writer) channel {
 	mode, _ := cbor.DecOptions{ // the options are valid
-		DefaultMapType: reflect.TypeFor[map[string]any](), IntDec: cbor.IntDecConvertSigned, UTF8: cbor.UTF8DecodeInvalid,
+		DefaultMapType: reflect.TypeFor[map[string]any](), IntDec: cbor.IntDecConvertSignedOrFail, UTF8: cbor.UTF8DecodeInvalid,
 		MaxNestedLevels: math.MaxUint16, MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32,
 	}.DecMode()
 	return channel{send: cbor.NewEncoder(out).Encode, receive: mode.NewDecoder(in).Decode}
