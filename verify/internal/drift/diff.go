@@ -54,15 +54,23 @@ func Values(want, got map[string]any) []Difference {
 type differ struct {
 	exact bool
 	found []Difference
+	// mismatch means that got lacks something that want declares. With untilMismatch, that ends the comparison.
+	mismatch, untilMismatch bool
 }
 
 func (d *differ) report(here Difference, kind Kind) {
 	here.Kind = kind
+	if d.mismatch = d.mismatch || d.exact || kind != Added; d.untilMismatch {
+		return
+	}
 	here.Path, here.at = slices.Clone(here.Path), slices.Clone(here.at)
 	d.found = append(d.found, here)
 }
 
 func (d *differ) compare(here Difference) {
+	if d.untilMismatch && d.mismatch {
+		return
+	}
 	switch want := here.Want.(type) {
 	case map[string]any:
 		if got, ok := here.Got.(map[string]any); ok {
@@ -92,7 +100,12 @@ func (d Difference) field(name string, want, got map[string]any) Difference {
 }
 
 func (d *differ) compareMaps(here Difference, want, got map[string]any) {
-	names := slices.Collect(maps.Keys(want))
+	var names []string
+	for name, value := range want {
+		if other, ok := got[name]; !ok || !identical(value, other) {
+			names = append(names, name)
+		}
+	}
 	for name := range got {
 		if _, ok := want[name]; !ok {
 			names = append(names, name)
@@ -120,6 +133,22 @@ func (d *differ) compareMaps(here Difference, want, got map[string]any) {
 			d.oneSided(child, Added)
 		}
 	}
+}
+
+// identical reports whether two values are the same with no allowance made. Most of an object is,
+// and this is much quicker than a comparison that keeps track of paths.
+func identical(want, got any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		got, ok := got.(map[string]any)
+		return ok && maps.EqualFunc(want, got, identical)
+	case []any:
+		got, ok := got.([]any)
+		return ok && slices.EqualFunc(want, got, identical)
+	case nil, string, bool, int64, float64:
+		return want == got
+	}
+	return false
 }
 
 // oneSided reports a free-form map key by key, so that a label has one path whether or not it is

@@ -154,29 +154,24 @@ func (l *list) sameKeys(i, j int) bool {
 	return true
 }
 
-func (l *list) differences(i, j int) []Difference {
-	trial := differ{exact: l.differ.exact}
-	trial.compare(l.item(i, j))
-	return trial.found
-}
-
-func (l *list) acceptable(found []Difference) bool {
-	return !slices.ContainsFunc(found, func(d Difference) bool { return l.differ.exact || d.Kind != Added })
-}
-
 // matches reports whether got[j] has everything that want[i] declares.
-func (l *list) matches(i, j int) bool { return l.acceptable(l.differences(i, j)) }
+func (l *list) matches(i, j int) bool {
+	trial := differ{exact: l.differ.exact, untilMismatch: true}
+	trial.compare(l.item(i, j))
+	return !trial.mismatch
+}
 
 // tryInOrder settles the usual case in one pass.
 func (l *list) tryInOrder() bool {
-	var found []Difference
+	trial := differ{exact: l.differ.exact, untilMismatch: l.differ.untilMismatch}
 	for i := range l.want {
-		found = append(found, l.differences(i, i)...)
+		trial.compare(l.item(i, i))
+		if trial.mismatch && len(l.want) > 1 {
+			return false
+		}
 	}
-	if len(l.want) > 1 && !l.acceptable(found) {
-		return false
-	}
-	l.differ.found = append(l.differ.found, found...)
+	l.differ.found = append(l.differ.found, trial.found...)
+	l.differ.mismatch = l.differ.mismatch || trial.mismatch
 	return true
 }
 
