@@ -12,8 +12,10 @@ const (
 	// firstPercent lets the heap reach 64 MB before the collector starts. Most runs are over soon
 	// after, and would otherwise spend a fifth of their time collecting a tiny heap.
 	firstPercent = 1600
-	// Until the heap reaches smallHeap it doubles between collections, as is Go's default.
-	smallHeap = 256 * textfile.MiB
+	// Until the heap reaches smallHeap it grows by up to mostPercent between collections. Parsing and
+	// rendering leave much garbage, and with Go's default a tenth of the time goes to collecting it.
+	smallHeap   = 256 * textfile.MiB
+	mostPercent = 300
 	// A larger one grows by at least this much.
 	leastGrowth  = 32 * textfile.MiB
 	leastPercent = 10
@@ -34,5 +36,5 @@ func setUntilNextCollection(percent int) {
 // that holds pointers. A large state is mostly bytes, and doubling those would buy nothing.
 func growthPercent(live, scanned int64) int {
 	growth := max(smallHeap-live, leastGrowth, scanned/2)
-	return int(min(max(100*growth/max(live, 1), leastPercent), 100))
+	return int(min(max(100*growth/max(live, 1), leastPercent), mostPercent))
 }

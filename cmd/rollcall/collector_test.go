@@ -11,8 +11,9 @@ func TestOnlyALargeHeapGrowsMoreSlowlyThanByDefault(t *testing.T) {
 		live, scanned int64
 		want          int
 	}{
-		{live: 0, scanned: 0, want: 100},
-		{live: 100, scanned: 10, want: 100},
+		{live: 0, scanned: 0, want: mostPercent},
+		{live: 50, scanned: 50, want: mostPercent},
+		{live: 128, scanned: 10, want: 100},
 		{live: 320, scanned: 10, want: 10},
 		{live: 1000, scanned: 1000, want: 50},
 		{live: 4000, scanned: 0, want: leastPercent},

@@ -75,7 +75,8 @@ func (w *watcher) add(name string) {
 
 func (w *watcher) addDependencies(chartFile string) {
 	var metadata chart.Metadata
-	if data, err := w.files.Read(chartFile); err != nil || yaml.Unmarshal(data, &metadata) != nil {
+	data, err := w.files.Read(chartFile)
+	if err != nil || !strings.Contains(string(data), "file:") || yaml.Unmarshal(data, &metadata) != nil {
 		return
 	}
 	for _, dependency := range metadata.Dependencies {
