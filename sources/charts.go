@@ -139,7 +139,7 @@ func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, dir 
 		if name == "" || slices.Contains(tried, files.Hash(name)) {
 			continue
 		}
-		render, chart := r.fromFiles(ctx, renderer, files, chartKey{commit, name})
+		render, chart := r.fromFiles(ctx, renderer, files.Expecting(name, renderer.StoredFiles()), chartKey{commit, name})
 		render.Origin, render.Commit = evidence.FromGit, commit
 		if len(r.commits) == 1 || chart == nil || renderer.Reproduces(render) {
 			return render, true

@@ -2,6 +2,7 @@ package git
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
 	"path"
 	"slices"
@@ -64,7 +65,12 @@ func (r *Repo) blob(hash plumbing.Hash) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = reader.Close() }()
-	return textfile.ReadAll(reader, tree.MaxFile)
+	if encoded.Size() > tree.MaxFile {
+		return nil, textfile.TooLargeError{Limit: tree.MaxFile}
+	}
+	data := make([]byte, encoded.Size())
+	_, err = io.ReadFull(reader, data)
+	return data, err
 }
 
 // find follows links, and returns the entry with its real path.
@@ -122,6 +128,26 @@ func (s Snapshot) Read(name string) ([]byte, error) {
 		return nil, err
 	}
 	return s.repo.blob(entry.Hash)
+}
+
+// Expecting returns the snapshot with a guess at the content of some files, by their path under dir.
+// A guess that has the file's id is returned by Read, which is much quicker than unpacking the file.
+func (s Snapshot) Expecting(dir string, guesses map[string][]byte) tree.Tree {
+	return expecting{Snapshot: s, prefix: dir + "/", guesses: guesses}
+}
+
+type expecting struct {
+	Snapshot
+	prefix  string
+	guesses map[string][]byte
+}
+
+func (e expecting) Read(name string) ([]byte, error) {
+	guess, ok := e.guesses[strings.TrimPrefix(name, e.prefix)]
+	if ok && plumbing.ComputeHash(plumbing.BlobObject, guess).String() == e.Hash(name) {
+		return guess, nil
+	}
+	return e.Snapshot.Read(name)
 }
 
 // List implements tree.Tree. It leaves out submodules and broken links.

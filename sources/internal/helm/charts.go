@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
@@ -30,7 +31,7 @@ const maxChartFiles = 20_000
 // maxLocalDependencies ends a loop of file:// dependencies.
 const maxLocalDependencies = 10
 
-// Chart is a chart's files. Rendering changes a loaded chart, so each render loads its own.
+// Chart is a chart's files, which are decoded once however many releases and renders use them.
 type Chart struct {
 	files   []*loader.BufferedFile
 	Version string
@@ -38,14 +39,38 @@ type Chart struct {
 	Missing []string
 	// own is how many of the files are the chart's own. The rest were added from its dependencies.
 	own int
+
+	decodeOnce, needsOnce sync.Once
+	decoded               *chart.Chart
+	decodeErr             error
+	needed                *needs
 }
 
+// shared returns the chart for reading only.
+func (c *Chart) shared() (*chart.Chart, error) {
+	c.decodeOnce.Do(func() {
+		// Helm renames the files of subcharts as it loads them.
+		c.decoded, c.decodeErr = loader.LoadFiles(copyEach(c.files))
+	})
+	return c.decoded, c.decodeErr
+}
+
+// load returns a copy, since rendering changes a chart.
 func (c *Chart) load() (*chart.Chart, error) {
-	files := make([]*loader.BufferedFile, len(c.files))
-	for i, file := range c.files {
-		files[i] = &loader.BufferedFile{Name: file.Name, Data: file.Data}
+	shared, err := c.shared()
+	if err != nil {
+		return nil, err
 	}
-	return loader.LoadFiles(files)
+	return copyChart(shared), nil
+}
+
+// needs is only for a chart that can be loaded.
+func (c *Chart) needs() *needs {
+	c.needsOnce.Do(func() {
+		shared, _ := c.shared()
+		c.needed = needsOf(shared)
+	})
+	return c.needed
 }
 
 const crdDir = "crds/"
@@ -60,7 +85,7 @@ func fromArchive(archive []byte) (*Chart, error) {
 		return nil, err
 	}
 	c := &Chart{files: files, own: len(files)}
-	loaded, err := c.load()
+	loaded, err := c.shared()
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +113,7 @@ func loadChart(ctx context.Context, files tree.Tree, dir string, puller *Puller,
 	if err := c.readDirectory(files, dir); err != nil {
 		return nil, err
 	}
-	loaded, err := c.load()
+	loaded, err := c.shared()
 	if err != nil {
 		return nil, err
 	}
@@ -122,6 +147,10 @@ func loadChart(ctx context.Context, files tree.Tree, dir string, puller *Puller,
 		if len(c.files) > maxChartFiles {
 			return nil, fmt.Errorf("with its dependencies it has more than %d files", maxChartFiles)
 		}
+	}
+	if len(c.files) > c.own {
+		// It has to be decoded with the files that were added.
+		c = &Chart{files: c.files, Version: c.Version, Missing: c.Missing, own: c.own}
 	}
 	return c, nil
 }
@@ -201,18 +230,18 @@ func (c *Chart) readDirectory(files tree.Tree, dir string) error {
 // editedFiles lists the templates, CRDs and defaults in which a chart is not Helm's copy of it.
 // A default that the values override does not count: reuse_values writes them into Helm's copy.
 func editedFiles(current, stored *chart.Chart, values map[string]any) []string {
-	contents := map[string][2]string{}
+	contents := map[string][2][]byte{}
 	for side, c := range []*chart.Chart{current, stored} {
 		crds := slices.DeleteFunc(slices.Clone(c.Files), func(file *chart.File) bool { return !strings.HasPrefix(file.Name, crdDir) })
 		for _, template := range slices.Concat(c.Templates, crds) {
 			pair := contents[template.Name]
-			pair[side] = strings.ReplaceAll(string(template.Data), "\r\n", "\n")
+			pair[side] = template.Data
 			contents[template.Name] = pair
 		}
 	}
 	var edited []string
 	for name, pair := range contents {
-		if pair[0] != pair[1] && !strings.HasSuffix(name, notesFile) {
+		if !sameLines(pair[0], pair[1]) && !strings.HasSuffix(name, notesFile) {
 			edited = append(edited, name)
 		}
 	}
@@ -224,6 +253,11 @@ func editedFiles(current, stored *chart.Chart, values map[string]any) []string {
 	}
 	slices.Sort(edited)
 	return edited
+}
+
+func sameLines(a, b []byte) bool {
+	unix := func(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) }
+	return bytes.Equal(a, b) || bytes.Equal(unix(a), unix(b))
 }
 
 // within allows for the subcharts' defaults, which Helm merges into its copy's.

@@ -327,7 +327,8 @@ func TestTheErrorOfARenderIsThatOfItsTwin(t *testing.T) {
 		d := deploy(t, et.Healthy(), "shop", et.SettingsYAML, map[string]any{"x": et.Password, "size": 3})
 		routes["set_sensitive"](d.release.Release)
 		d.Inputs = func() evidence.Inputs { return d.release.Unit().Inputs }
-		d.chart.files[1].Data = []byte(template)
+		d.chart = &Chart{files: []*loader.BufferedFile{d.chart.files[0], {Name: "templates/all.yaml", Data: []byte(template)}}}
+		d.base.load = d.chart.load
 		_, raw := d.base.render()
 		if got := d.FromSource(d.chart).Problem.Detail; got == raw.Error() || !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", template, got, want)

@@ -12,7 +12,6 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
-	"helm.sh/helm/v3/pkg/releaseutil"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 )
@@ -65,7 +64,7 @@ func (j job) render() (output, error) {
 
 // execute returns the text that each template renders.
 func (j job) execute(loaded *chart.Chart) (map[string]string, error) {
-	values, _ := clone(j.values, func(text string) string { return text }).(map[string]any)
+	values := cloneValues(j.values)
 	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
 		return nil, err
 	}
@@ -77,6 +76,18 @@ func (j job) execute(loaded *chart.Chart) (map[string]string, error) {
 
 // executeHere takes a chart whose dependencies have been processed.
 func (j job) executeHere(loaded *chart.Chart) (map[string]string, error) {
+	if rewritten := withDummies(loaded, j.values); rewritten != nil {
+		quick := j
+		quick.lookups = newDummyLookups(j.lookups)
+		// Only the chart as it was written can say whether it fails, and where.
+		if files, err := quick.runTemplates(rewritten); err == nil {
+			return files, nil
+		}
+	}
+	return j.runTemplates(loaded)
+}
+
+func (j job) runTemplates(loaded *chart.Chart) (map[string]string, error) {
 	// Helm checked the values when it installed, and a schema may refer to others on the network.
 	const skipSchema = true
 	scope, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, j.values, j.options, j.capabilities, skipSchema)
@@ -96,12 +107,8 @@ func (j job) parse(files map[string]string) (output, error) {
 		if strings.HasSuffix(name, notesFile) {
 			continue
 		}
-		documents := map[string]string{"manifest-0": strings.TrimSpace(files[name])}
-		if strings.Contains(files[name], "---") {
-			documents = releaseutil.SplitManifests(files[name])
-		}
-		for i := range len(documents) {
-			text := sourceComment + name + "\n" + documents["manifest-"+strconv.Itoa(i)] + "\n"
+		for _, document := range splitDocuments(files[name]) {
+			text := sourceComment + name + "\n" + document + "\n"
 			objects := evidence.Objects{}
 			if err := j.parser.stream(text, objects); err != nil {
 				return output{}, err

@@ -9,8 +9,6 @@ import (
 	"sync"
 
 	"helm.sh/helm/v3/pkg/release"
-	kubejson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/kube"
@@ -34,30 +32,55 @@ const sourceComment = "# Source: "
 
 // stream reads a manifest as Helm stores it.
 func (p *parser) stream(manifest string, into evidence.Objects) error {
-	var document strings.Builder
 	template := ""
+	// The document so far is manifest[start:end].
+	start, end := 0, 0
 	flush := func() error {
-		objects, err := p.document(template, document.String())
-		document.Reset()
+		objects, err := p.document(template, manifest[start:end])
 		for _, o := range objects {
 			into[o.ref] = o.object
 		}
 		return err
 	}
 	for line := range strings.Lines(manifest) {
-		rest, separator := strings.CutPrefix(line, "---")
-		switch rest = strings.TrimSpace(rest); {
-		case separator && (rest == "" || rest[0] == '#'):
+		next := end + len(line)
+		switch {
+		case isSeparator(line):
 			if err := flush(); err != nil {
 				return err
 			}
-		case document.Len() == 0 && strings.HasPrefix(line, sourceComment):
-			template = strings.TrimSpace(line[len(sourceComment):])
-		default:
-			document.WriteString(line)
+			start = next
+		case start == end && strings.HasPrefix(line, sourceComment):
+			template, start = strings.TrimSpace(line[len(sourceComment):]), next
 		}
+		end = next
 	}
 	return flush()
+}
+
+func isSeparator(line string) bool {
+	rest, dashes := strings.CutPrefix(line, "---")
+	if !dashes {
+		return false
+	}
+	rest = strings.TrimSpace(rest)
+	return rest == "" || rest[0] == '#'
+}
+
+// splitDocuments cuts a rendered file as releaseutil.SplitManifests does, whose regular expression
+// takes longer over a large file than rendering it does.
+func splitDocuments(file string) []string {
+	const dashes, space = "---", "\t\n\f\r "
+	var documents []string
+	rest := strings.TrimSpace(file)
+	if after, found := strings.CutPrefix(rest, dashes); found {
+		rest = strings.TrimLeft(after, space)
+	}
+	for rest != "" {
+		document, after, _ := strings.Cut(rest, "\n"+dashes)
+		documents, rest = append(documents, strings.TrimSpace(document)), strings.TrimLeft(after, space)
+	}
+	return documents
 }
 
 var yamlLine = regexp.MustCompile(`line \d+`)
@@ -68,13 +91,10 @@ func (p *parser) document(template, text string) ([]parsed, error) {
 	if objects, ok := p.known[text]; ok {
 		return objects, nil
 	}
-	asJSON, strictErr := yaml.YAMLToJSONStrict([]byte(text))
-	var err error
-	if strictErr != nil {
-		asJSON, err = yaml.YAMLToJSON([]byte(text))
-	}
-	var body map[string]any
-	if err != nil || kubejson.Unmarshal(asJSON, &body) != nil {
+	// The objects share the text, which is part of a whole manifest that need not be kept.
+	text = strings.Clone(text)
+	body, lenient, err := decodeDocument(text)
+	if err != nil {
 		// The parser's own message may quote a value.
 		return nil, errors.New(strings.TrimSpace(fmt.Sprintf("a document from %s is not a YAML map %s", template, yamlLine.FindString(fmt.Sprint(err)))))
 	}
@@ -82,7 +102,7 @@ func (p *parser) document(template, text string) ([]parsed, error) {
 		return nil, fmt.Errorf("a document from %s is refused: %w", template, err)
 	}
 	// Strict parsing also objects to a key that overrides one from a << merge, which is sound YAML.
-	objects := p.objects(evidence.Object{Body: body, Template: template, DuplicateKeys: strictErr != nil && !strings.Contains(text, "<<:")})
+	objects := p.objects(evidence.Object{Body: body, Template: template, DuplicateKeys: lenient && !strings.Contains(text, "<<:")})
 	p.known[text] = objects
 	return objects, nil
 }

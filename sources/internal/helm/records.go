@@ -6,13 +6,14 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -35,10 +36,11 @@ type Release struct {
 
 	parser *parser
 	mutex  sync.Mutex
-	// packed holds the records by number, kept so that a chart is decoded only if it is needed.
+	// chart is the one in the newest record. The others are seldom needed, and stay in packed, by number.
+	chart  *chart.Chart
 	packed map[int]string
-	// hasCRDs means that the chart in the newest record has a crds/ of its own.
-	hasCRDs bool
+	// onlyByTerraform means that nothing but Terraform's provider has written to the newest record.
+	onlyByTerraform bool
 }
 
 // NewRelease starts reading a release of the cluster.
@@ -54,7 +56,10 @@ func NewRelease(client *kube.Client, namespace, name string, intent *evidence.In
 func (r *Release) Clone() *Release {
 	facts := *r.Release
 	facts.Revisions = slices.Clone(facts.Revisions)
-	return &Release{Release: &facts, Entries: r.Entries, parser: r.parser, packed: maps.Clone(r.packed), hasCRDs: r.hasCRDs}
+	return &Release{
+		Release: &facts, Entries: r.Entries, parser: r.parser,
+		chart: r.chart, packed: maps.Clone(r.packed), onlyByTerraform: r.onlyByTerraform,
+	}
 }
 
 // Want is a revision to read into a release.
@@ -206,19 +211,20 @@ func (r *Release) add(entry Entry, record *stored, readErr error) {
 	if writers := record.Metadata.Writers; len(writers) > 0 {
 		revision.Writer = writers[0].Manager
 	}
-	r.packed[entry.Number] = data
+	if newest {
+		r.onlyByTerraform = revision.ByTerraform() && len(record.Metadata.Writers) == 1
+	} else {
+		r.packed[entry.Number] = data
+	}
 	r.Revisions = append(r.Revisions, revision)
 	slices.SortFunc(r.Revisions, func(a, b *evidence.Revision) int { return cmp.Compare(b.Number, a.Number) })
 }
 
 func (r *Release) decode(entry Entry, data string) (*evidence.Revision, error) {
-	// This is release.Release without the content of the chart's files, which is most of a record.
+	// This is what we use of release.Release, and the method that Helm 4 adds.
 	var record struct {
-		Info  *release.Info
-		Chart struct {
-			Metadata struct{ Name, Version string }
-			Files    []struct{ Name string }
-		}
+		Info     *release.Info
+		Chart    *chart.Chart
 		Config   map[string]any
 		Method   string `json:"apply_method"`
 		Manifest string
@@ -238,15 +244,15 @@ func (r *Release) decode(entry Entry, data string) (*evidence.Revision, error) {
 		Number: entry.Number, Status: string(info.Status), Description: info.Description,
 		Created: entry.Created, FirstDeployed: info.FirstDeployed.Time,
 		Install: entry.Number == 1 || isInstall(info), ServerSide: record.Method == "ssa",
-		Chart: record.Chart.Metadata.Name, ChartVersion: record.Chart.Metadata.Version, Values: record.Config,
-		Objects: evidence.Objects{}, Hooks: evidence.Objects{},
+		Values: record.Config, Objects: evidence.Objects{}, Hooks: evidence.Objects{},
 	}
 	for _, hook := range record.Hooks {
 		_ = r.parser.stream(hook.Manifest, revision.Hooks) // one that cannot be parsed has made no object
 	}
-	if entry.Number == r.Entries[0].Number {
-		for _, file := range record.Chart.Files {
-			r.hasCRDs = r.hasCRDs || strings.HasPrefix(file.Name, crdDir)
+	if record.Chart != nil && record.Chart.Metadata != nil {
+		revision.Chart, revision.ChartVersion = record.Chart.Metadata.Name, record.Chart.Metadata.Version
+		if entry.Number == r.Entries[0].Number {
+			r.chart = record.Chart
 		}
 	}
 	return revision, r.parser.stream(record.Manifest, revision.Objects)
@@ -265,11 +271,7 @@ func unpack(data string, into any) error {
 		return errors.New("it is empty or not base64")
 	}
 	if bytes.HasPrefix(raw, []byte("\x1f\x8b")) {
-		unzipped, err := gzip.NewReader(bytes.NewReader(raw))
-		if err == nil {
-			raw, err = textfile.ReadAll(unzipped, MaxRecord)
-		}
-		if err != nil {
+		if raw, err = gunzip(raw); err != nil {
 			return err
 		}
 	}
@@ -279,10 +281,33 @@ func unpack(data string, into any) error {
 	return nil
 }
 
-// storedChart returns Helm's copy of the newest revision's chart, which has no subcharts.
-func (r *Release) storedChart() (*chart.Chart, error) { return r.chartOf(r.Newest()) }
+func gunzip(packed []byte) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	// A stream ends with its unpacked size, which saves growing the buffer.
+	size := min(int64(binary.LittleEndian.Uint32(packed[len(packed)-4:])), MaxRecord)
+	unpacked := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	if _, err = unpacked.ReadFrom(io.LimitReader(reader, MaxRecord+1)); unpacked.Len() > MaxRecord {
+		return nil, textfile.TooLargeError{Limit: MaxRecord}
+	}
+	return unpacked.Bytes(), err
+}
 
+// storedChart returns Helm's copy of the newest revision's chart, which has no subcharts, for reading only.
+func (r *Release) storedChart() (*chart.Chart, error) {
+	if r.chart != nil {
+		return r.chart, nil
+	}
+	return r.chartOf(r.Newest())
+}
+
+// chartOf returns a revision's chart for one render.
 func (r *Release) chartOf(revision *evidence.Revision) (*chart.Chart, error) {
+	if r.chart != nil && revision.Number == r.Newest().Number {
+		return copyChart(r.chart), nil
+	}
 	var record release.Release
 	if err := unpack(r.packed[revision.Number], &record); err != nil {
 		return nil, err

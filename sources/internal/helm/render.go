@@ -102,10 +102,8 @@ func (r *Release) loader(revision *evidence.Revision, source *Chart) func() (*ch
 func (r *Renderer) FromRecord() evidence.Render {
 	render := r.effectOfValues()
 	render.Hooks = r.keptHooks(r.release.Newest().Hooks, r.storedWith(nil))
-	if r.release.hasCRDs {
-		if stored, err := r.release.storedChart(); err == nil {
-			render.CRDs = r.crds(stored.CRDObjects(), nil)
-		}
+	if stored, err := r.release.storedChart(); err == nil {
+		render.CRDs = r.crds(stored.CRDObjects(), nil)
 	}
 	return render
 }
@@ -139,6 +137,11 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 		render.Limits = []string{"Its dependencies " + strings.Join(source.Missing, ", ") + " are not vendored, so only the chart's own templates and defaults were compared. --pull-charts renders it whole."}
 		return render
 	}
+	if r.isUnchanged(source) {
+		loaded, _ := source.shared() // it has been compared with Helm's copy
+		render.CRDs = r.crds(loaded.CRDObjects(), source)
+		return render
+	}
 	want, stored := r.base, r.storedWith(source)
 	want.load = source.load
 	out, err := want.render()
@@ -154,9 +157,13 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 	}
 	render.Want, render.Have = out.manifest, r.release.Newest().Objects
 	render.Hooks, render.CRDs = r.keptHooks(out.hooks, want), r.crds(out.crds, source)
+	// With the same inputs, a render of Helm's copy would only repeat this one.
+	sameInputs := r.hasStoredInputs(source)
 	if r.release.Intent.PostRender {
 		render.Limits = []string{"The post-renderer was not run. Helm's copy of the chart was compared instead, which leaves out changes to the post-renderer and to subcharts."}
-		if render.Have, err = stored.run(); err != nil {
+		if sameInputs {
+			render.Have = render.Want
+		} else if render.Have, err = stored.run(); err != nil {
 			render.EditedFiles, render.Have = r.Edited(source), render.Want
 		}
 	}
@@ -172,19 +179,22 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 	}
 	render.Edited = len(r.Edited(source)) > 0
 	render.Twins = twinsOf(want)
-	if !r.release.Intent.PostRender {
-		explain(&render, want, stored)
+	if r.release.Intent.PostRender {
+		return render
 	}
+	if render.Stored = render.Want; !sameInputs {
+		render.Stored, _ = stored.run() // without it, every difference counts
+	}
+	explain(&render, want)
 	return render
 }
 
 // explain adds the renders that tell an edit from a change in the cluster.
-func explain(render *evidence.Render, want, stored job) {
+func explain(render *evidence.Render, want job) {
 	loaded, err := want.load()
 	if err != nil {
 		return
 	}
-	render.Stored, _ = stored.run() // without it, every difference counts
 	render.HasSubcharts = len(loaded.Dependencies()) > 0
 	blind, looksUp := want, mentions(loaded, "lookup")
 	blind.lookups = nil
@@ -224,7 +234,7 @@ func twinsOf(want job) []evidence.Objects {
 		rounds = 32
 	// Many charts sort the keys that they take, and a large one is slow to render.
 	case mentions(loaded, "keys ", "(values ", "| values", "| keys"):
-		if rounds = 32; mentions(loaded, "genCA", "genPrivateKey", "SignedCert", "htpasswd", "bcrypt") || len(loaded.Dependencies()) > 0 {
+		if rounds = 32; mentions(loaded, costlyWords...) || len(loaded.Dependencies()) > 0 {
 			rounds = 6
 		}
 	}
@@ -241,6 +251,15 @@ func twinsOf(want job) []evidence.Objects {
 	return twins
 }
 
+// StoredFiles returns the templates and other files in Helm's copy of the chart, for reading only.
+func (r *Renderer) StoredFiles() map[string][]byte {
+	stored, err := r.release.storedChart()
+	if err != nil {
+		return nil
+	}
+	return byName(slices.Concat(stored.Templates, stored.Files))
+}
+
 // Reproduces reports whether a render is exactly what Helm stored, of the same version.
 func (r *Renderer) Reproduces(render evidence.Render) bool {
 	return render.Problem == nil && render.Want == nil && render.EditedFiles == nil && render.ChartVersion == r.release.Newest().ChartVersion
@@ -248,7 +267,7 @@ func (r *Renderer) Reproduces(render evidence.Render) bool {
 
 // Edited lists the files in which a chart's own templates and defaults are not Helm's copy of them.
 func (r *Renderer) Edited(source *Chart) []string {
-	current, err := source.load()
+	current, err := source.shared()
 	stored, storedErr := r.release.storedChart()
 	if errors.Join(err, storedErr) != nil {
 		return []string{"Chart.yaml"}

@@ -92,7 +92,7 @@ var subchartTemplate = regexp.MustCompile(`^[^/]+/charts/([^/]+)/`)
 func (r *Renderer) Outline(side Side) (*Outline, error) {
 	load := r.release.storedChart
 	if side.Chart != nil {
-		load = side.Chart.load
+		load = side.Chart.shared
 	}
 	loaded, err := load()
 	if err != nil {
