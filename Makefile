@@ -1,6 +1,7 @@
 # The lab finds each program on PATH, or installs it from conda-forge.
 program = "$$(go run ./internal/lab/cmd/program $(1))"
 lab_test = go test -tags e2e -count 1 ./internal/lab/e2e
+benchmarks = $(or $(RUN),$(if $(CHARTS),Charts,.))
 
 .PHONY: help build demo demo-serve test race e2e lint corpus bench fuzz
 
@@ -38,10 +39,10 @@ corpus: ## Install every chart in CHARTS=DIR, expect no alarm, then expect hand 
 	@test -d '$(CHARTS)' || { echo 'usage: make corpus CHARTS=DIR' >&2; exit 2; }
 	CHARTS='$(abspath $(CHARTS))' $(lab_test) -timeout 60m -v -run '$(or $(RUN),^TestCorpus$$)'
 
-bench: ## Measure rollcall on fleets of 50 and 500 releases, a long git history, very large states, many secrets, and as a service
-	$(lab_test) -timeout 60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 5x
-	go test ./cmd/rollcall -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x
-	go test ./sources/internal/helm -run '^$$' -bench '$(or $(RUN),.)' -benchtime 5x
+bench: ## Measure time, requests and memory; RUN=regexp picks some, CHARTS=DIR times those charts
+	CHARTS='$(abspath $(CHARTS))' $(lab_test) -timeout 60m -run '^$$' -bench '$(benchmarks)' -benchtime 5x
+	go test ./cmd/rollcall -run '^$$' -bench '$(benchmarks)' -benchtime 1x
+	go test ./sources/internal/helm -run '^$$' -bench '$(benchmarks)' -benchtime 5x
 
 fuzz: ## Fuzz each parser for FUZZTIME (default 20s)
 	@grep -r --include '*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=: read -r file target; do \
