@@ -11,7 +11,13 @@ import (
 )
 
 // AuditEvent is the API server's record of one request.
-type AuditEvent struct{ Verb, RequestURI string }
+type AuditEvent struct {
+	Verb, RequestURI string
+	User             struct{ Username string }
+}
+
+// ChartAccount is the service account of the chart's release, which is audited as the reader is.
+const ChartAccount = "system:serviceaccount:verifier:rollcall"
 
 // ReaderRequests returns each request that the reader has made.
 func (c *ControlPlane) ReaderRequests() ([]AuditEvent, error) {

@@ -149,7 +149,7 @@ func (c *ControlPlane) writeFiles(name string) error {
 	for file, text := range map[string]string{
 		"sa.key":            string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})),
 		"tokens.csv":        "lab-admin-token,admin,1,system:masters\nlab-reader-token,reader,2\n",
-		"audit.yaml":        `{"apiVersion":"audit.k8s.io/v1","kind":"Policy","omitStages":["RequestReceived"],"rules":[{"level":"Metadata","users":["reader"]}]}`,
+		"audit.yaml":        `{"apiVersion":"audit.k8s.io/v1","kind":"Policy","omitStages":["RequestReceived"],"rules":[{"level":"Metadata","users":["reader","` + ChartAccount + `"]}]}`,
 		"admin.kubeconfig":  c.Kubeconfig(name, "token: lab-admin-token"),
 		"reader.kubeconfig": c.Kubeconfig(name, "token: lab-reader-token"),
 	} {
