@@ -24,7 +24,7 @@ func (s *Scenario) StartFlagger() {
 	built, err := flagger()
 	Must(s, err)
 	s.Kubectl("apply", "-f", built.crds)
-	s.Kubectl("wait", "-f", built.crds, "--for=condition=Established", "--timeout=120s")
+	s.AwaitCRDs("-f", built.crds)
 	// No scenario has metrics to analyse, but Flagger's default server is not on loopback.
 	metrics := httptest.NewServer(http.NotFoundHandler())
 	s.Cleanup(metrics.Close)

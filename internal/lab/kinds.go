@@ -23,3 +23,14 @@ func (s *Scenario) AwaitKinds(apiVersion string, kinds ...string) {
 		return err
 	}))
 }
+
+// AwaitCRDs waits until the CRDs that kubectl's arguments select are established. It retries,
+// because kubectl wait fails on a CRD that has no conditions yet.
+func (s *Scenario) AwaitCRDs(selection ...string) {
+	s.Helper()
+	wait := []string{"--kubeconfig", s.Cluster.Admin, "wait", "--for=condition=Established", "--timeout=2m"}
+	Must(s, Eventually(func() error {
+		_, err := s.Try(s.Path(Kubectl), append(wait, selection...)...)
+		return err
+	}))
+}

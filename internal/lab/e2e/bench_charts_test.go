@@ -147,7 +147,7 @@ func editLargeCRD(s *lab.Scenario) {
 func BenchmarkLargeCRDs(b *testing.B) {
 	s := ownCluster(b)
 	s.Deploy(with(lab.Release("disable_openapi_validation = true"), lab.Files{"charts/app/templates/crds.yaml": largeCRDs}))
-	s.Kubectl("wait", "crd", "--all", "--for=condition=Established", "--timeout=2m")
+	s.AwaitCRDs("crd", "--all")
 	b.Run("healthy", func(b *testing.B) { measure(b, s.World, s.Cluster, "--workspace", standin.Workspace) })
 	editLargeCRD(s)
 	b.Run("one field edited", func(b *testing.B) {

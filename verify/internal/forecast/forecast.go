@@ -122,7 +122,8 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.Partial) (objec
 // adopts reports whether an object that is new to the resource is taken over as it exists.
 func (o *Outcome) adopts(live *evidence.LiveObject) bool {
 	isReleases := evidence.Dig(live.Body, "metadata", "annotations", "meta.helm.sh/release-name") != nil
-	return o.Adopts && !(o.Unit.Direct() && isReleases)
+	takenFromARelease := o.Unit.Direct() && isReleases
+	return o.Adopts && !takenFromARelease
 }
 
 // pending returns how the cluster's object departs from a version of it.
