@@ -62,3 +62,14 @@ func TestCredentialsInsideText(t *testing.T) {
 		}
 	}
 }
+
+func TestAPassphraseIsNoName(t *testing.T) {
+	for text, want := range map[string]bool{
+		"eu-west-1": true, "us-gov-east-1a": true, "orders-db": true, "5432": true,
+		"correct-horse-battery": false, "correct-horse-1": false,
+	} {
+		if got := isName(text); got != want {
+			t.Errorf("isName(%q) = %t, want %t", text, got, want)
+		}
+	}
+}

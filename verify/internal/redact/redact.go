@@ -92,8 +92,8 @@ func (s *shared) addSensitive(inputs evidence.Inputs) {
 
 var (
 	plainWord = regexp.MustCompile(`^[A-Za-z][a-z]{0,15}\.?$`)
-	// joinedName matches a region, a port, or a few words in lower case, such as orders-db.
-	joinedName = regexp.MustCompile(`^[a-z]{1,12}([-_][a-z]{1,12}){1,2}(-\d[a-z]?)?$|^\d{4,5}$`)
+	// joinedName matches a region, a port, or two words in lower case, such as orders-db. Three may be a passphrase.
+	joinedName = regexp.MustCompile(`^[a-z]{2}(-[a-z]{1,12}){1,2}-\d[a-z]?$|^\d{4,5}$|^[a-z]{1,12}[-_][a-z]{1,12}$`)
 	// address matches a host, an image or a URL without a login or a query.
 	address = regexp.MustCompile(`^([a-z]+://)?[a-z0-9-]+([./:][a-z0-9_-]+)+/?$`)
 )
