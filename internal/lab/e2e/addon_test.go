@@ -120,7 +120,11 @@ func TestHandEditsToAddons(t *testing.T) {
 	s.Settle()
 	several := s.Chain().At("field-changed", "data.Corefile", "spec.replicas",
 		cni+"env[name=ENABLE_PREFIX_DELEGATION].value", cni+"resources.requests.cpu", cni+"env[name=WARM_ENI_TARGET]")
-	restore(s, several, "field-changed")
+	s.Mend(several, "field-changed")
+	// A pod that outlived the edit has not read the restored Corefile.
+	s.Kubectl("delete", "pods", "--all", "--force", "--grace-period=0")
+	s.Settle()
+	s.Chain("--aws").Is(0)
 
 	s.Kubectl("delete", "daemonset/kube-proxy")
 	restore(s, s.Chain().Is(1, "object-missing"), "object-missing")

@@ -131,12 +131,12 @@ func TestReleasesThatComeAndGo(t *testing.T) {
 	s := scenario(t)
 	s.Deploy(joined(lab.Release(""), lab.Files{"modules/release/main.tf": wrapperModule}))
 	s.Land(lab.Files{"infra/web.tf": wrapped("web", "example.test/web:1"), "infra/api.tf": wrapped("api", "example.test/api:1")})
-	withState(s).Is(1, "commit-not-applied").Says(s.Namespace+"/web", "infra/web.tf:2", "state has no module.api.helm_release.this")
+	withState(s).Is(1, "commit-not-applied").Says(s.Namespace+"/web", "state has no module.api.helm_release.this")
 
 	s.Terraform("init")
 	lab.Must(t, s.Apply("-target=module.web"))
 	s.Settle()
-	missed := withState(s).Is(1, "commit-not-applied").Omits("state has no module.web")
+	missed := withState(s).Is(1, "commit-not-applied").Says("infra/api.tf:2").Omits("state has no module.web")
 	withState(s, "--release", s.Namespace+"/web").Is(0)
 	s.Mend(missed, "commit-not-applied")
 	withState(s).Is(0)
@@ -308,7 +308,7 @@ func TestTheStateOfAnotherRoot(t *testing.T) {
 	s := scenario(t)
 	other := strings.ReplaceAll(lab.Release("")["infra/main.tf"], `"app"`, `"other"`)
 	s.Deploy(joined(lab.Release(""), lab.Files{"other/main.tf": other}))
-	withState(s, "--dir", "other").Is(0, "change-not-proven").Says("declares none of the releases")
+	withState(s, "--dir", "other").Is(0, "change-not-proven").Says("declares none of the resources")
 	withState(s, "--dir", ".").Is(2, "change-not-proven", "unreadable").Says("no Terraform configuration")
 	if result := withState(s, "--state", s.File("copy.tfstate", string(s.State()))).Is(0); !strings.Contains(result.Stderr, "more than once") {
 		t.Errorf("a second --state went unremarked:\n%s", result)
