@@ -44,10 +44,7 @@ func ignoreEffects(drafts []*finding.Draft, causes []ignoredCause) (ignored int)
 	return ignored
 }
 
-var (
-	replicasField = fieldpath.MustParse("spec.replicas")
-	pausedField   = fieldpath.MustParse("spec.paused")
-)
+var replicasField = fieldpath.MustParse("spec.replicas")
 
 // onlyRestates reports whether a finding is another's fault, seen further down the chain. It is stricter
 // than explains, which only decides where a finding is shown: an edit may be why pods crash, but
@@ -67,9 +64,9 @@ func onlyRestates(effect, cause *finding.Draft) bool {
 	case !explains(cause, effect):
 		return false
 	case cause.Check == checkLive:
+		// Accepting a pause is not accepting that a change never reaches the pods.
 		stopped := effect.Is(finding.ScaledToZero) && edits(replicasField)
-		paused := effect.Is(finding.RolloutPaused) && edits(pausedField)
-		return sameUnit(cause, effect) && (stopped || paused)
+		return sameUnit(cause, effect) && stopped
 	}
 	return effect.Check != checkRollout || effect.Is(finding.RolloutExpected)
 }
