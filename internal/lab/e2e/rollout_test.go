@@ -94,6 +94,8 @@ func TestJobs(t *testing.T) {
 	s.Kubectl("wait", "job/gone", "--for=delete", "--timeout=60s")
 	s.Check().Is(0).Says("is suspended")
 	s.Install(healthy + job("slow", "", "unready"))
+	// The upgrade brings back the Job that had gone.
+	s.Kubectl("wait", "job/gone", "--for=delete", "--timeout=60s")
 	await(s, "job/slow", "jsonpath={.status.active}=1")
 	once(s)().Is(3, "rollout-in-progress").Says("slow has not finished")
 	s.Kubectl("label", "pods", "-l", "job-name=slow", "fate=fail", "--overwrite")

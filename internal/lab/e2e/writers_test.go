@@ -310,6 +310,5 @@ func TestTheRealFlagger(t *testing.T) {
 	abandoned := s.Check().Is(1, "field-changed", "metadata-added").Says("flagger wrote this for")
 	s.Check("--kubeconfig", asDocumentedRole(s)).Is(1, "field-changed", "metadata-added")
 	s.Mend(abandoned, "field-changed")
-	s.Mend(abandoned, "metadata-added")
 	s.Check().Is(0)
 }
