@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -79,17 +80,44 @@ func Parse(data []byte, known Vocabulary) (File, error) {
 
 // soleDocument returns no node for an empty file.
 func soleDocument(data []byte) (*yaml.Node, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(textfile.UTF8(data)))
-	var document, second yaml.Node
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+	data = textfile.UTF8(data)
+	first, second, err := decodeTwo(data)
+	switch {
+	case err != nil:
+		return nil, withLine(data, err)
+	case second.Kind != 0 && !isNull(second.Content[0]):
+		return nil, fmt.Errorf("line %d: the file must hold one YAML document", second.Line)
+	case first.Kind == 0:
 		return nil, nil //nolint:nilnil // an empty file is allowed
-	} else if err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
 	}
-	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
-		return nil, fmt.Errorf("line %d: the file must hold one YAML document", max(second.Line, 1))
+	return first.Content[0], nil
+}
+
+// decodeTwo returns the first two documents. One that is missing is the zero node.
+func decodeTwo(data []byte) (first, second yaml.Node, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	if err = decoder.Decode(&first); err == nil {
+		err = decoder.Decode(&second)
 	}
-	return document.Content[0], nil
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return first, second, err
+}
+
+// withLine words a syntax error. The parser gives no line for one on the first line, nor for a bad
+// character or anchor. That is then the line with which the file first has this error.
+func withLine(data []byte, err error) error {
+	text := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasPrefix(text, "line ") {
+		return errors.New(text)
+	}
+	lines := slices.Collect(bytes.Lines(data))
+	sound := sort.Search(len(lines), func(last int) bool {
+		_, _, found := decodeTwo(bytes.Join(lines[:last+1], nil))
+		return found != nil && found.Error() == err.Error()
+	})
+	return fmt.Errorf("line %d: %s", sound+1, text)
 }
 
 // readers returns a reader for each key that both the file and an environment may have.
