@@ -163,6 +163,10 @@ func TestWhereTheStateIsLookedFor(t *testing.T) {
 		"untrusted region": {
 			kind: "s3", block: strings.Replace(inS3, "eu-west-1", "a.test/", 1), untrusted: true, want: "not one of AWS's",
 		},
+		"untrusted region, beside a named endpoint": {
+			kind: "s3", block: strings.Replace(inS3, "eu-west-1", "a.test/", 1) + `endpoint = "s3.test"`, untrusted: true,
+			hosts: []string{"s3.test"}, want: "not one of AWS's",
+		},
 		"untrusted STS region": {kind: "s3", block: inS3 + `sts_region = "a.test/"`, untrusted: true, want: "not one of AWS's"},
 		"untrusted bucket":     {kind: "s3", block: strings.Replace(inS3, "bkt", "a.test/", 1), untrusted: true, want: "not the name"},
 		"untrusted record": {

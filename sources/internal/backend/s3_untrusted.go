@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -16,6 +17,11 @@ var untrustedArguments = []string{
 	"assume_role", "role_arn", "external_id", "session_name",
 }
 
+var (
+	hostLabel = regexp.MustCompile(`^[\w-]*$`)
+	errRegion = &evidence.Problem{Summary: "The backend block's region is not one of AWS's", Remedy: "Spell it as in eu-west-1."}
+)
+
 // restrictS3 returns settings that lead only to AWS, and to the hosts that the operator has named.
 func restrictS3(all settings, access Access) (settings, error) {
 	// In the other style, the bucket's name would choose a host beside the operator's.
@@ -25,6 +31,10 @@ func restrictS3(all settings, access Access) (settings, error) {
 	}
 	vars := access.Root.Vars
 	for service, region := range map[string]string{"s3": s.text("region"), "sts": s.text("sts_region")} {
+		// Whatever S3's endpoint is, the region also names the host that is asked for credentials.
+		if !hostLabel.MatchString(region) {
+			return nil, errRegion
+		}
 		endpoint, upper := endpointOf(s, service), strings.ToUpper(service)
 		named := []string{vars["AWS_ENDPOINT_URL_"+upper], vars["AWS_"+upper+"_ENDPOINT"], vars["AWS_ENDPOINT_URL"]}
 		if endpoint != "" {
@@ -37,7 +47,7 @@ func restrictS3(all settings, access Access) (settings, error) {
 			}
 		} else if region != "" && cmp.Or(named...) == "" && !awsRegion.MatchString(region) {
 			// The region is a part of the host's name.
-			return nil, &evidence.Problem{Summary: "The backend block's region is not one of AWS's", Remedy: "Spell it as in eu-west-1."}
+			return nil, errRegion
 		}
 	}
 	if !bucketName.MatchString(s.text("bucket")) {
