@@ -24,6 +24,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	}
 	report := newReport(in)
 	drafts, report.Ignored = applyRules(ev, policy, drafts)
+	awaitApply(in, policy, drafts)
 	linkCauses(in, drafts)
 	slices.SortStableFunc(drafts, func(a, b *finding.Draft) int {
 		return cmp.Compare(position(a.Check), position(b.Check))

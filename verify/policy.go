@@ -20,6 +20,10 @@ type Policy struct {
 	Settle time.Duration
 	// Deadline is when the caller stops waiting, which cuts Settle short. Zero means that it does not wait.
 	Deadline time.Time
+	// ApplyGrace is how long after the commit landed its apply is waited for, where no run tells of one.
+	ApplyGrace time.Duration
+	// Landed is when the caller saw the commit land. If it is zero, the commit's own date is taken.
+	Landed   time.Time
 	Ignore   []config.Rule
 	WarnOnly []string
 	// HideValues has the report show paths and never values.

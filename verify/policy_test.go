@@ -2,7 +2,9 @@ package verify_test
 
 import (
 	"testing"
+	"time"
 
+	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
 	"github.com/rollcall/rollcall/verify"
 	"github.com/rollcall/rollcall/verify/internal/expect"
@@ -61,5 +63,24 @@ func TestAnInterruptedReportCannotPass(t *testing.T) {
 	})
 	if report.Verdict != verify.Unknown || len(report.Waiting()) > 0 {
 		t.Errorf("got %s with %d waiting, want unknown with none", report.Verdict, len(report.Waiting()))
+	}
+}
+
+func TestAnApplyWithNoRunGetsItsGrace(t *testing.T) {
+	for name, row := range map[string]struct {
+		policy verify.Policy
+		want   verify.Verdict
+	}{
+		"no grace":           {verify.Policy{}, verify.Fail},
+		"just landed":        {verify.Policy{ApplyGrace: time.Minute, Landed: et.Now}, verify.Pending},
+		"landed a while ago": {verify.Policy{ApplyGrace: time.Minute, Landed: et.Now.Add(-time.Minute)}, verify.Fail},
+	} {
+		report := judge(row.policy, withoutHelm(func(w *et.World) {
+			unit := w.WriteTyped(typedWeb, et.WebYAML, et.With(et.WebYAML, et.Container("image: web:2")))
+			w.DeclareResource(unit).Mismatches = []evidence.Mismatch{mismatchAt("spec.template.spec.containers[0].image")}
+		}))
+		if report.Verdict != row.want {
+			t.Errorf("%s: got %s, want %s", name, report.Verdict, row.want)
+		}
 	}
 }
