@@ -4,15 +4,24 @@ groups:
     rules:
       # A verifier that is down posts nothing, so GitHub still shows its last verdict.
       - alert: RollcallHasGoneQuiet
-        expr: absent(rollcall_target_age_seconds{job="rollcall"}) or rollcall_target_age_seconds{job="rollcall"} > 1500
+        expr: >-
+          rollcall_target_age_seconds{job="rollcall"} > 1500
+          or up{job="rollcall"} == 0
+          or absent(up{job="rollcall"})
         for: 5m
         annotations:
-          summary: rollcall has stopped verifying {{ or $labels.target "anything" }}
+          summary: rollcall has stopped verifying {{ or $labels.target $labels.instance "anything" }}
       - alert: DeploymentIsOutOfSync
         expr: sum by (target) (rollcall_target_verdict{verdict=~"fail|unknown"}) > 0
         for: 15m
         annotations:
           summary: "{{ $labels.target }} has failed, or cannot be read"
+      # The service waits for ever for a run that nobody confirms.
+      - alert: DeploymentIsStuck
+        expr: sum by (target) (rollcall_target_verdict{verdict=~"fail|unknown|pending"}) > 0
+        for: 6h
+        annotations:
+          summary: "{{ $labels.target }} has not passed for six hours"
       - alert: RollcallCannotPost
         expr: increase(rollcall_post_errors_total[15m]) > 0
         for: 20m
