@@ -49,6 +49,15 @@ func OpenSite(ctx context.Context, options Options) (*Site, error) {
 	return s, s.followWorkspace(ctx, options)
 }
 
+// Presumed returns the branch that the options name, else the remote's default, and its tip. It is for when
+// the workspace cannot be asked which is deployed. Both are empty if git could not be read.
+func (s *Site) Presumed() (branch, tip string) {
+	if s.base == nil {
+		return "", ""
+	}
+	return s.base.name, s.base.tip
+}
+
 // CheckWorkspace returns the error of usage, if any, in Options.Workspace and Options.Address.
 func CheckWorkspace(workspace, address string) error {
 	_, err := hcp.Find(workspace, address, nil, tfconfig.Root{})

@@ -116,3 +116,12 @@ func TestSignedWebhooksHurryATargetAndAreNotBelieved(t *testing.T) {
 	})
 	s.Await("prod", verify.Pass, merged)
 }
+
+// deliver sends GitHub's webhook, to a service whose secret for it is "one".
+func (d *deployment) deliver(s *lab.Service) {
+	d.Helper()
+	status, answer := s.Send(http.MethodPost, "/hooks/github", "{}", "X-Hub-Signature-256", "sha256="+sign(sha256.New, "one", "{}"))
+	if status != http.StatusAccepted {
+		d.Fatalf("got %d %s", status, answer)
+	}
+}

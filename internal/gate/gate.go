@@ -19,7 +19,7 @@ import (
 )
 
 // Gate is one environment's gate. It is safe for concurrent use if its functions are.
-// Every field but Links, Settings and DecisionTimeout is required.
+// Every field but Links, Settings, DecisionTimeout and Unposted is required.
 type Gate struct {
 	Forge forge.Forge
 	// OpenBase reads a branch from the git remote. An empty name means the deployed branch.
@@ -32,6 +32,8 @@ type Gate struct {
 	Retry     httpx.Retry
 	// DecisionTimeout bounds the reading for one pull request's decision. 0 is no bound.
 	DecisionTimeout time.Duration
+	// Unposted is a verdict that the forge may have refused. Refresh goes by it, and not by that commit's status.
+	Unposted *evidence.Verification
 	// Warn logs a problem that does not change the outcome.
 	Warn func(error)
 }

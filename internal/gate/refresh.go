@@ -24,7 +24,9 @@ var errQuotaReserved = forge.LimitError{Forge: "GitHub"}
 func (g *Gate) Refresh(ctx context.Context, branch string, reserve int) (evidence.GateRefresh, error) {
 	working, cancel := g.outlive(ctx, closingGrace)
 	defer cancel()
-	return g.newRefresh(branch, reserve).run(ctx, working)
+	r := g.newRefresh(branch, reserve)
+	r.unposted = g.Unposted
+	return r.run(ctx, working)
 }
 
 // refresh converges the gates of one branch.

@@ -5,7 +5,9 @@ import (
 	"context"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/gate"
+	"github.com/rollcall/rollcall/internal/publish"
 	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/sources"
 )
@@ -21,7 +23,7 @@ func (s *Server) newGate(t *target, options sources.Options, at place) *gate.Gat
 		}
 	}
 	return &gate.Gate{
-		Forge: s.hub.Client(t.GitHubRepository, options.Network),
+		Forge: notingForge{Forge: s.hub.Client(t.GitHubRepository, options.Network), target: t},
 		OpenBase: func(ctx context.Context, branch string) (gate.Base, error) {
 			base := options
 			base.Branch = cmp.Or(branch, options.Branch)
@@ -42,6 +44,29 @@ func (s *Server) newGate(t *target, options sources.Options, at place) *gate.Gat
 	}
 }
 
+// notingForge tells the next poll what the gates were decided by. A label may come and go between two polls.
+type notingForge struct {
+	forge.Forge
+	target *target
+}
+
+func (f notingForge) OpenPullRequests(ctx context.Context, base string) ([]evidence.PullRequest, error) {
+	pulls, err := f.Forge.OpenPullRequests(ctx, base)
+	if err == nil {
+		f.target.gatedPulls.Store(new(describePulls(pulls)))
+	}
+	return pulls, err
+}
+
+// postedOn returns the status that a verification has left on a commit. One that cannot be read counts as none.
+func (s *Server) postedOn(ctx context.Context, t *target, commit string) publish.Status {
+	ctx, cancel := context.WithTimeout(ctx, s.readLimit(t))
+	defer cancel()
+	poster := publish.Poster{Forge: s.hub.Client(t.GitHubRepository, s.network(t)), Name: t.Name}
+	status, _ := poster.VerifyStatus(ctx, commit)
+	return status
+}
+
 // refreshGates needs neither the workspace nor the cluster, so a label works while those are down.
 func (s *Server) refreshGates(ctx context.Context, t *target) {
 	self := job{t, refreshGates}
@@ -58,7 +83,9 @@ func (s *Server) refreshGates(ctx context.Context, t *target) {
 	options.Branch, options.Dir = at.branch, at.dir
 	var left evidence.GateRefresh
 	if err == nil {
-		left, err = s.newGate(t, options, at).Refresh(refreshing, at.branch, quotaReserve)
+		gates := s.newGate(t, options, at)
+		gates.Unposted = t.unposted
+		left, err = gates.Refresh(refreshing, at.branch, quotaReserve)
 	}
 	if ctx.Err() != nil {
 		return

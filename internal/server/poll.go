@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources"
 )
 
@@ -113,16 +114,22 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 				t.status.tip = refs.Tip
 			}
 		})
+		if p.pinned != "" && refs.Pinned != p.pinned {
+			s.noteLanding(t)
+		}
 		p.pinned = refs.Pinned
 		s.queue.Add(job{t, verifyTarget})
 	}
 	if t.GitHubRepository == "" {
 		return
 	}
-	gates := fmt.Sprint(refs.Tip, refs.Queue, s.openPulls(ctx, t, at.branch, since))
+	decidedBy := t.gatedPulls.Swap(nil)
+	pulls := s.openPulls(ctx, t, at.branch, since)
+	gates := fmt.Sprint(refs.Tip, refs.Queue, pulls)
+	outdated := gates != p.gates || decidedBy != nil && *decidedBy != pulls
 	// A grace ends with no event.
 	mayRunOut := at.rules.Policy.GateGrace > 0 && s.view(t).Verdict.Blocks()
-	if gates != p.gates || mayRunOut {
+	if outdated || mayRunOut {
 		p.gates = gates
 		s.queue.Add(job{t, refreshGates})
 	}
@@ -149,12 +156,16 @@ func (s *Server) openPulls(ctx context.Context, t *target, branch string, since 
 	list.askedAt, list.text = s.Clock.Now(), unreadable
 	pulls, err := s.hub.Client(t.GitHubRepository, s.network(t)).OpenPullRequests(ctx, branch)
 	if err == nil {
-		lines := make([]string, len(pulls))
-		for i, pull := range pulls {
-			lines[i] = fmt.Sprintf("%d %s %q", pull.Number, pull.Head, pull.Labels)
-		}
-		slices.Sort(lines) // any comment changes their order
-		list.text = strings.Join(lines, "\n")
+		list.text = describePulls(pulls)
 	}
 	return list.text
+}
+
+func describePulls(pulls []evidence.PullRequest) string {
+	lines := make([]string, len(pulls))
+	for i, pull := range pulls {
+		lines[i] = fmt.Sprintf("%d %s %q", pull.Number, pull.Head, pull.Labels)
+	}
+	slices.Sort(lines) // any comment changes their order
+	return strings.Join(lines, "\n")
 }

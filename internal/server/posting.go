@@ -71,6 +71,11 @@ func (p *posting) due(now time.Time, found outcome, timeout time.Duration) time.
 	return slices.MaxFunc([]time.Time{due, p.changes[len(p.changes)-1].Add(pause)}, time.Time.Compare)
 }
 
+// movesTo reports whether the latest result was for another commit.
+func (p *posting) movesTo(commit string) bool {
+	return p.seen.commit != "" && commit != "" && commit != p.seen.commit
+}
+
 func (p *posting) see(now time.Time, found outcome) {
 	if found.commit != p.seen.commit {
 		*p = posting{}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/engine"
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -26,6 +27,7 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 	started := s.Clock.Now()
 	n := s.open(ctx, t)
 	n.request.Timeout = never
+	t.update(func() { n.request.Policy.ApplyGrace, n.request.Policy.Landed = n.rules.Timeout, t.landed })
 	keepOpen := false
 	defer func() {
 		release()
@@ -76,6 +78,19 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 	}
 }
 
+// giveUp makes a target unknown after a panic in its verification, on GitHub too.
+func (s *Server) giveUp(ctx context.Context, t *target, cause error) {
+	report := s.record(t, t.unread(s, cause), 0)
+	_ = s.catch(t, func() { // the first panic is already the verdict
+		n := s.open(ctx, t)
+		defer n.close()
+		n.problem = cause
+		if ctx.Err() == nil {
+			s.post(ctx, t, n, engine.Result{Report: report})
+		}
+	})
+}
+
 // post publishes a result now, or arranges to verify again when it is due. It is false after a failure.
 func (s *Server) post(ctx context.Context, t *target, n *session, result engine.Result) (ok bool) {
 	if n.request.Gate == nil {
@@ -85,7 +100,12 @@ func (s *Server) post(ctx context.Context, t *target, n *session, result engine.
 	if found.commit == "" {
 		found.commit = n.commit
 	}
-	if due := t.posting.due(now, found, n.rules.Timeout); due.After(now) {
+	patience := n.rules.Timeout
+	// A branch or tag may be moved back to a commit whose old pass would open the gates.
+	if found.verdict.Blocks() && t.posting.movesTo(found.commit) && s.postedOn(ctx, t, found.commit).Verdict == verify.Pass {
+		patience = 0
+	}
+	if due := t.posting.due(now, found, patience); due.After(now) {
 		if n.verification != nil {
 			n.verification.Postpone()
 		}
@@ -103,6 +123,10 @@ func (s *Server) post(ctx context.Context, t *target, n *session, result engine.
 	t.update(func() { t.status.postDue = time.Time{} })
 	// Even a failed attempt may have written something.
 	t.posting.sent(now, found)
+	t.unposted = nil
+	if err != nil && found.verdict.Blocks() {
+		t.unposted = &evidence.Verification{Commit: evidence.Commit{SHA: found.commit}, Verdict: found.verdict.String()}
+	}
 	if gatesLeft {
 		s.queue.AddRateLimited(job{t, refreshGates})
 	}

@@ -198,7 +198,7 @@ func (s *Server) workOnNext(ctx context.Context) (more bool) {
 	}
 	if err := s.catch(j.target, func() { s.work(ctx, j) }); err != nil {
 		if j.task == verifyTarget {
-			s.record(j.target, j.target.unread(s, err), 0)
+			s.giveUp(ctx, j.target, err)
 		}
 		s.queue.AddRateLimited(j)
 	}

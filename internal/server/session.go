@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/gate"
 	"github.com/rollcall/rollcall/sources"
+	"github.com/rollcall/rollcall/verify"
 )
 
 // session is one verification of a target. Close it when done.
@@ -22,6 +24,8 @@ type session struct {
 	site         *sources.Site
 	verification *engine.Verification
 	problem      error
+	// presumed means that the branch and commit are a guess, and that the root is not known.
+	presumed bool
 	// superseded means that another process's result kept ours from being posted.
 	superseded atomic.Bool
 }
@@ -38,9 +42,15 @@ func (s *Server) open(ctx context.Context, t *target) *session {
 		options = n.site.Options
 		// The repository's file is parsed here. A panic over it must reach GitHub as any other problem does.
 		var configErr error
+		if n.tip != "" && n.tip != n.site.Tip && t.Sources.Commit == "" {
+			s.noteLanding(t)
+		}
 		panicErr := s.catch(t, func() { configErr = n.moveTo(t, n.site) })
 		err = cmp.Or(err, panicErr, configErr)
 		t.update(func() { t.place, t.status.tip = n.place, n.tip })
+	}
+	if err != nil && n.site != nil && n.tip == "" {
+		s.presume(ctx, t, n)
 	}
 	options.Branch, options.Dir = n.branch, n.dir
 	options.VarFiles, options.Vars = n.rules.Variables.Files, n.rules.Variables.Assignments
@@ -63,6 +73,28 @@ func (s *Server) open(ctx context.Context, t *target) *session {
 	}
 	n.problem = err
 	return n
+}
+
+// noteLanding starts the wait for a new commit's apply. A wait that is under way is not extended, or a
+// busy branch would be pending for ever.
+func (s *Server) noteLanding(t *target) {
+	awaitsApply := slices.ContainsFunc(s.view(t).report.Waiting(), func(f verify.Finding) bool { return f.Check == "run" })
+	t.update(func() {
+		if !awaitsApply || t.landed.IsZero() {
+			t.landed = s.Clock.Now()
+		}
+	})
+}
+
+// presume finds the commit on which a pass may still stand, when the workspace has not answered since the start.
+func (s *Server) presume(ctx context.Context, t *target, n *session) {
+	branch, tip := n.site.Presumed()
+	if tip == "" || t.GitHubRepository == "" || t.Sources.Commit != "" {
+		return
+	}
+	if t.Sources.Branch != "" || s.postedOn(ctx, t, tip).Posted {
+		n.branch, n.commit, n.presumed = branch, tip, true
+	}
 }
 
 // begin makes the verification, and starts its timeout.
@@ -140,6 +172,9 @@ func (n *session) publish(ctx context.Context, result engine.Result) (gatesLeft 
 	// Git may be what cannot be read, and the gates must close all the same.
 	openBase := n.request.Gate.OpenBase
 	n.request.Gate.OpenBase = func(ctx context.Context, branch string) (gate.Base, error) {
+		if n.presumed {
+			return gate.BlindBase(n.branch, n.commit, n.problem), nil
+		}
 		base, err := openBase(ctx, branch)
 		if err != nil {
 			return gate.BlindBase(n.branch, n.commit, err), nil

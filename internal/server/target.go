@@ -11,6 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+
 	"github.com/rollcall/rollcall/internal/engine"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -65,10 +69,16 @@ type target struct {
 	token atomic.Pointer[string]
 	// writing keeps a verdict's gates and a label's from being posted twice.
 	writing sync.Mutex
+	// unposted is a blocking verdict that could not be posted, or nil. It is guarded by writing.
+	unposted *evidence.Verification
+	// gatedPulls describes the pull requests that gates were last decided by, until a poll takes it.
+	gatedPulls atomic.Pointer[string]
 
 	mutex  sync.Mutex
 	place  place
 	status status
+	// landed is when the commit was seen to replace another. It is zero for the one that was there at the start.
+	landed time.Time
 }
 
 // place is where a target was last found. It serves while git or the workspace cannot be read.
@@ -129,6 +139,9 @@ func (s *Server) sourceOptions(ctx context.Context, t *target) (sources.Options,
 	options.Network, options.Shared = s.network(t), s.shared
 	vars, err := s.Vars()
 	options.Env = withoutJob(vars)
+	if options.AWSConfig == nil {
+		options.AWSConfig = loadAWS(vars)
+	}
 	repository := cmp.Or(t.GitHubRepository, repositoryAt(options.Repo, webAddress(vars)))
 	if err != nil || s.hub == nil || repository == "" {
 		return options, err
@@ -139,6 +152,17 @@ func (s *Server) sourceOptions(ctx context.Context, t *target) (sources.Options,
 	}
 	t.token.Store(new(options.Env["GITHUB_TOKEN"]))
 	return options, nil
+}
+
+// loadAWS gives the SDK the keys in vars, since it would look only in the process's own.
+func loadAWS(vars env.Vars) func(context.Context, ...func(*awsconfig.LoadOptions) error) (aws.Config, error) {
+	keys := credentials.NewStaticCredentialsProvider(vars["AWS_ACCESS_KEY_ID"], vars["AWS_SECRET_ACCESS_KEY"], vars["AWS_SESSION_TOKEN"])
+	return func(ctx context.Context, options ...func(*awsconfig.LoadOptions) error) (aws.Config, error) {
+		if keys.Value.HasKeys() {
+			options = append(options, awsconfig.WithCredentialsProvider(keys))
+		}
+		return awsconfig.LoadDefaultConfig(ctx, options...)
+	}
 }
 
 // withoutJob leaves out what tells of an Actions job, whose event is about no target, and the App's key.
