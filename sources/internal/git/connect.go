@@ -47,7 +47,41 @@ func (r *Repo) connect(ctx context.Context) (transport.UploadPackSession, *packp
 	if err != nil {
 		return nil, nil, err
 	}
-	return advertise(ctx, protocol, endpoint, auth)
+	return advertiseOrGiveUp(ctx, protocol, endpoint, auth)
+}
+
+// advertiseOrGiveUp ends with ctx. Except over HTTP, go-git waits for ever for a server that says nothing.
+func advertiseOrGiveUp(
+	ctx context.Context, protocol transport.Transport, endpoint *transport.Endpoint, auth transport.AuthMethod,
+) (transport.UploadPackSession, *packp.AdvRefs, error) {
+	type outcome struct {
+		session    transport.UploadPackSession
+		advertised *packp.AdvRefs
+		err        error
+	}
+	done := make(chan outcome)
+	go func() {
+		var found outcome
+		defer func() {
+			if recover() != nil {
+				found.err = errors.New("rollcall had an internal error while connecting")
+			}
+			select {
+			case done <- found:
+			case <-ctx.Done():
+				if found.err == nil {
+					_ = found.session.Close()
+				}
+			}
+		}()
+		found.session, found.advertised, found.err = advertise(ctx, protocol, endpoint, auth)
+	}()
+	select {
+	case found := <-done:
+		return found.session, found.advertised, found.err
+	case <-ctx.Done():
+		return nil, nil, context.Cause(ctx)
+	}
 }
 
 // connectHTTP tries each credential until one is not refused.
