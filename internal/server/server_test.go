@@ -168,3 +168,21 @@ func TestFurtherMergesDoNotExtendTheWaitForAnApply(t *testing.T) {
 		t.Error("a commit after a failure got no time for its apply")
 	}
 }
+
+func TestARemoteOnGitHubGetsTheTokenHoweverItIsSpelled(t *testing.T) {
+	s, err := New(optionsFor(&lab.Log{}, nil, Target{Name: "prod", Configure: noRules}))
+	lab.Must(t, err)
+	options, err := s.sourceOptions(t.Context(), s.targets[0])
+	lab.Must(t, err)
+	for remote, want := range map[string]string{
+		"https://github.com/acme/infra":        "acme/infra",
+		"git@github.com:acme/infra.git":        "acme/infra",
+		"ssh://git@github.com/acme/infra.git":  "acme/infra",
+		"git@github.com.test:acme/infra.git":   "",
+		"https://github.com@a.test/acme/infra": "",
+	} {
+		if got := repositoryAt(remote, options.Env["GITHUB_SERVER_URL"]); got != want {
+			t.Errorf("%s: got %q, want %q", remote, got, want)
+		}
+	}
+}

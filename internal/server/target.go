@@ -139,6 +139,8 @@ func (s *Server) sourceOptions(ctx context.Context, t *target) (sources.Options,
 	options.Network, options.Shared = s.network(t), s.shared
 	vars, err := s.Vars()
 	options.Env = withoutJob(vars)
+	// Git then reads a remote such as git@github.com:OWNER/NAME with the token, where there is no SSH key.
+	options.Env["GITHUB_SERVER_URL"] = webAddress(vars)
 	if options.AWSConfig == nil {
 		options.AWSConfig = loadAWS(vars)
 	}
@@ -182,6 +184,9 @@ func webAddress(vars env.Vars) string {
 
 // repositoryAt returns OWNER/NAME if a git remote is on GitHub.
 func repositoryAt(remote, web string) string {
+	if user, rest, isSSH := strings.Cut(strings.TrimPrefix(remote, "ssh://"), "@"); isSSH && user == "git" {
+		remote = "https://" + strings.Replace(rest, ":", "/", 1)
+	}
 	address, err := url.Parse(remote)
 	github, githubErr := url.Parse(web)
 	if err != nil || githubErr != nil || !httpx.SameOrigin(address, github) {
