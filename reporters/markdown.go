@@ -211,8 +211,8 @@ func (m *markdownWriter) problem(p problem, summary string) {
 	if len(p.Changes) > 0 {
 		footer += " · `-` should be there, `+` is there"
 	}
-	if p.Location != nil && len(p.alike) == 0 {
-		footer += fmt.Sprintf(" · %s:%d", escape(p.Location.File), p.Location.Line)
+	if where := p.locations(); where != "" {
+		footer += " · " + escape(where)
 	}
 	m.printf("\n%s\n", strings.TrimSuffix(footer+" · "+hyperlink("details", p.URL), " · "))
 }

@@ -33,6 +33,23 @@ func (p problem) subjects() string {
 	return nameSubjects(append(verify.Findings{p.Finding}, findingsOf(p.alike)...))
 }
 
+// shownLocations keeps a title to about one line.
+const shownLocations = 3
+
+// locations lists where all that the problem is shown for is declared.
+func (p problem) locations() string {
+	var places []string
+	for _, f := range append(verify.Findings{p.Finding}, findingsOf(p.alike)...) {
+		if f.Location == nil {
+			continue
+		}
+		if place := fmt.Sprintf("%s:%d", f.Location.File, f.Location.Line); !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+	return list(places, shownLocations)
+}
+
 // problemsOf puts each consequence under the cause at the root of it. Warnings come last.
 func problemsOf(findings verify.Findings) []problem {
 	open := findings.Where(needsAttention)

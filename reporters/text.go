@@ -152,9 +152,9 @@ func (t *textWriter) chain(links []link) {
 }
 
 func (t *textWriter) problem(p problem) {
-	where := ""
-	if p.Location != nil && len(p.alike) == 0 {
-		where = fmt.Sprintf("  (%s:%d)", p.Location.File, p.Location.Line)
+	where := p.locations()
+	if where != "" {
+		where = "  (" + where + ")"
 	}
 	title := t.paint(strings.TrimSpace(p.Check+" "+p.subjects()), color.Bold)
 	t.line("\n%s %s%s", t.mark(p.Verdict), title, t.paint("  "+p.Code+where, color.Faint))

@@ -131,7 +131,7 @@ func TestReleasesThatComeAndGo(t *testing.T) {
 	s := scenario(t)
 	s.Deploy(joined(lab.Release(""), lab.Files{"modules/release/main.tf": wrapperModule}))
 	s.Land(lab.Files{"infra/web.tf": wrapped("web", "example.test/web:1"), "infra/api.tf": wrapped("api", "example.test/api:1")})
-	withState(s).Is(1, "commit-not-applied").Says(s.Namespace+"/web", "state has no module.api.helm_release.this")
+	withState(s).Is(1, "commit-not-applied").Says(s.Namespace+"/web", "infra/api.tf:2", "infra/web.tf:2")
 
 	s.Terraform("init")
 	lab.Must(t, s.Apply("-target=module.web"))
