@@ -61,12 +61,14 @@ func TestKubectlManifestFailures(t *testing.T) {
 	others := kubectlManifest("moved", "{apiVersion: v1, kind: ConfigMap, metadata: {name: moved, namespace: x}, data: {a: b, c: d, e: canary-e}}",
 		"override_namespace = \"$NS\"\n ignore_fields = [\"data.a\"]\n sensitive_fields = [\"data.e\"]") +
 		kubectlManifest("login", "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: $NS}, stringData: {k: canary-k}}",
-			"server_side_apply = true")
+			"server_side_apply = true") +
+		kubectlManifest("seed", settingsYAML("seed", "data: {a: b}"), "lifecycle { ignore_changes = all }")
 	s.Deploy(root(frozen("one") + others))
-	withState(s).Is(0).Says("3 resources")
+	withState(s).Is(0).Says("4 resources")
 
 	s.Kubectl("patch", "configmap/moved", "-p", `{"data":{"a":"ignored"}}`)
-	withState(s, "--verbose").Is(0).Says("ignore_fields covers it")
+	s.Kubectl("patch", "configmap/seed", "-p", `{"data":{"a":"ignored"}}`)
+	withState(s, "--verbose").Is(0).Says("ignore_fields covers it", "ignore_changes covers it")
 	s.Kubectl("patch", "configmap/moved", "-p", `{"data":{"c":"edited"}}`)
 	s.Mend(withState(s).Is(1, "field-changed").At("field-changed", "data.c").Says("kubectl_manifest.moved", `"edited"`), "field-changed")
 	s.Kubectl("patch", "configmap/moved", "-p", `{"data":{"e":"canary-edited"}}`)
@@ -88,6 +90,37 @@ func TestKubectlManifestFailures(t *testing.T) {
 
 	s.Deploy(root(frozen("two") + others + kubectlManifest("rival", settingsYAML("moved", "data: {c: other}"), "")))
 	withState(s).Is(1, "object-collision").Says("kubectl_manifest.moved and kubectl_manifest.rival")
+}
+
+func TestResourcesOnObjectsThatOthersMade(t *testing.T) {
+	s := withProviders(scenario(t))
+	s.Kubectl("create", "deployment", "dns", "--image", "example.test/app:1.0")
+	s.Kubectl("set", "env", "deployment/dns", "A=b")
+	s.Kubectl("create", "configmap", "dns", "--from-literal", "theirs=a")
+	s.Kubectl("create", "configmap", "aws-auth", "--from-literal", "mapRoles=old", "--field-manager", "vpcLambda")
+	lab.NextSecond()
+	const serverSide = "server_side_apply = true\n force_conflicts = true"
+	files := func(roles string) lab.Files {
+		return root(kubectlManifest("keys", settingsYAML("dns", "data: {ours: a}"), serverSide) +
+			kubectlManifest("scale", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: dns, namespace: $NS}, spec: {replicas: 2}}", serverSide) + `
+resource "kubernetes_config_map_v1_data" "auth" {
+  data  = { mapRoles = "` + roles + `" }
+  force = true
+  metadata {
+    name      = "aws-auth"
+    namespace = "$NS"
+  }
+}`)
+	}
+	s.Deploy(files("old"))
+	withState(s).Is(0)
+	s.Land(files("new"))
+	withState(s).Is(1, "commit-not-applied", "field-changed").At("commit-not-applied", "data.mapRoles")
+	lab.Must(t, s.Apply())
+	withState(s).Is(0)
+	s.Kubectl("scale", "deployment/dns", "--replicas", "1")
+	s.Kubectl("patch", "configmap/dns", "-p", `{"data":{"added":"a"}}`)
+	withState(s).Is(1, "field-added", "field-changed").At("field-added", "data.added").At("field-changed", "spec.replicas")
 }
 
 func TestKubernetesManifestFailures(t *testing.T) {
@@ -145,6 +178,28 @@ func TestARootWithNoRelease(t *testing.T) {
 	s.Mend(s.Chain().Is(1, "field-left-over").Says("resources.limits.cpu"), "field-left-over")
 	s.Chain().Is(0)
 	s.Chain("--release", "*/*").Is(2, "nothing-verified")
+}
+
+func TestARootWithNoReleaseNarrowsARole(t *testing.T) {
+	s := withProviders(scenario(t))
+	role := func(verbs string) lab.Files {
+		return root(`resource "kubernetes_role_v1" "reader" {
+  metadata {
+    name      = "reader"
+    namespace = "$NS"
+  }
+  rule {
+    api_groups = [""]
+    resources  = ["pods"]
+    verbs      = [` + verbs + `]
+  }
+}`)
+	}
+	s.Deploy(role(`"get", "delete"`))
+	s.Land(role(`"get"`))
+	withState(s).Is(1, "commit-not-applied").Says("delete")
+	lab.Must(t, s.Apply())
+	withState(s).Is(0)
 }
 
 func TestAResourceChangesWhatAReleaseConsumes(t *testing.T) {
