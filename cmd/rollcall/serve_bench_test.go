@@ -31,9 +31,9 @@ func (c fastClock) NewTimer(d time.Duration) clock.Timer   { return c.RealClock.
 func (c fastClock) NewTicker(d time.Duration) clock.Ticker { return c.RealClock.NewTicker(d / speedUp) }
 
 // BenchmarkIdleHour counts what 20 targets with the default settings ask of GitHub and HCP Terraform
-// in an hour in which nothing changes. Their repository has 10 open pull requests.
+// in an hour in which nothing changes. Their repository has 5 open pull requests.
 func BenchmarkIdleHour(b *testing.B) {
-	const targets, pulls = 20, 10
+	const targets, pulls = 20, 5
 	d := deployed(b)
 	d.GitHub.Hourly = 5000
 	file := "targets:"
