@@ -23,6 +23,8 @@ type chartSource struct {
 	onlyFromGit bool
 	dir         string
 	puller      *helm.Puller
+	// sandbox is nil when templates run in this process.
+	sandbox *helm.Sandbox
 }
 
 // newChartSource lasts for one read, so that a chart that was published again is seen by the next.
@@ -30,6 +32,9 @@ func newChartSource(options Options) chartSource {
 	source := chartSource{dir: options.Dir, onlyFromGit: options.Untrusted || options.NoCheckout}
 	if options.PullCharts {
 		source.puller = &helm.Puller{Network: options.Network}
+	}
+	if options.Renderer != nil {
+		source.sandbox = &helm.Sandbox{Command: options.Renderer}
 	}
 	return source
 }
@@ -47,8 +52,9 @@ type rendering struct {
 // renderCharts adds to each fresh release its place in the configuration, and what its chart makes
 // of Terraform's values. With everyRelease it does so for the others too.
 func renderCharts(ctx context.Context, r *rendering, all releases, everyRelease bool) releases {
-	return parallel.Map(all, func(each release) release {
-		if (!each.fresh || each.sameRecords) && !everyRelease {
+	isDue := func(each release) bool { return everyRelease || each.fresh && !each.sameRecords }
+	all = parallel.Map(all, func(each release) release {
+		if !isDue(each) {
 			return each
 		}
 		if each.intent == nil {
@@ -65,6 +71,15 @@ func renderCharts(ctx context.Context, r *rendering, all releases, everyRelease 
 		}
 		return each
 	})
+	// Chance decides which renders came before the one that stopped the sandbox, so none is kept.
+	if problem := r.sandbox.Problem(); problem != nil {
+		for i, each := range all {
+			if isDue(each) && each.records.Installed() {
+				all[i].render = unrendered(problem)
+			}
+		}
+	}
+	return all
 }
 
 func skipRender(reason string) evidence.Render {
@@ -77,7 +92,7 @@ func (r *rendering) root() string { return cmp.Or(r.comparison.Root, r.branch.di
 func (r *rendering) renderRelease(ctx context.Context, target release) evidence.Render {
 	intent := target.intent
 	target.records.WriteOnly = target.writeOnly
-	renderer, err := helm.NewRenderer(ctx, target.client, target.records)
+	renderer, err := helm.NewRenderer(ctx, target.client, target.records, r.sandbox)
 	if err != nil {
 		return unrendered(httpx.Problem("The chart cannot be rendered for this cluster", err))
 	}

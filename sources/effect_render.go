@@ -35,7 +35,7 @@ func (r *rendering) effectOn(ctx context.Context, t touched, target *release, ma
 
 func (r *rendering) renderEffect(ctx context.Context, t touched, target *release) evidence.Effect {
 	declared := t.declared
-	renderer, err := helm.NewRenderer(ctx, target.client, target.records)
+	renderer, err := helm.NewRenderer(ctx, target.client, target.records, r.sandbox)
 	if err != nil {
 		return evidence.Effect{Unrendered: "the chart cannot be rendered for this cluster"}
 	}

@@ -55,6 +55,9 @@ type Options struct {
 	RootFiles *RootFiles
 	// Preview is nil for a verification.
 	Preview *Previewing
+	// Renderer is a command that calls ServeRenders, to run charts' templates within limits of time and
+	// memory. A preview needs one. By default they run in this process.
+	Renderer []string
 	// NoCheckout means that the working directory has nothing to do with the deployment. Dir and
 	// relative VarFiles are then paths in Repo, and are never looked for on disk.
 	NoCheckout bool

@@ -20,15 +20,13 @@ import (
 type Previewing struct {
 	// Base is where the settings come from.
 	Base *BaseBranch
-	// Renderer is a command that calls ServeRenders.
-	Renderer []string
 }
 
-// ServeRenders runs a commit's templates for a preview. The process must exit when it returns.
+// ServeRenders runs charts' templates for Options.Renderer. The process must exit when it returns.
 func ServeRenders(in io.Reader, out io.Writer) error { return helm.ServeRenders(in, out) }
 
 // Preview reads what is deployed, and what applying the commit would do to it. The reader's options
-// must have Preview set.
+// must have Preview and Renderer set.
 func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence {
 	s := r.Read(ctx, start, evidence.Everything())
 	ev := s.Evidence()
@@ -86,7 +84,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 		options: r.options, snapshot: s, ev: ev,
 		clusters: &discoveries{connections: r.clusters}, clients: map[*evidence.Cluster]*kube.Client{},
 		charts:  newPreviewCharts(r.options, s, proposals.Root),
-		sandbox: &helm.Sandbox{Command: r.options.Preview.Renderer},
+		sandbox: &helm.Sandbox{Command: r.options.Renderer},
 		variants: [3]standIns{
 			first, {secrets: helm.NewStandIns(), unknowns: first.unknowns}, {secrets: first.secrets, unknowns: helm.NewStandIns()},
 		},

@@ -2,7 +2,6 @@ package sources
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -230,12 +229,8 @@ func (u upgrade) explainFailure(err error, source *helm.Chart, hasUnknowns bool)
 		return err == nil
 	}
 	switch {
-	case errors.Is(err, helm.ErrRunaway):
-		u.forecast.Problem = &evidence.Problem{
-			Summary: "The chart met a limit: " + err.Error(), Remedy: "Look for a loop or a repetition that does not end.",
-		}
-	case u.sandbox.Broken():
-		u.forecast.Problem = evidence.AsProblem(err)
+	case u.sandbox.Problem() != nil:
+		u.forecast.Problem = u.sandbox.Problem()
 	case u.previewer.LookupProblem() != nil:
 		u.forecast.Problem = u.previewer.LookupProblem()
 	case isPartial && (u.deployed == nil || !rendersDeployed()):
@@ -303,8 +298,8 @@ func (u upgrade) addVariants(t helm.Trial) {
 	if !sameRefs(forecast.After, forecast.OtherSecrets, forecast.OtherUnknowns) {
 		forecast.NotPreviewed = append(forecast.NotPreviewed, "Some of its objects depend on a secret, or on a value that is not known.")
 	}
-	if u.sandbox.Broken() {
-		u.explainFailure(helm.ErrRunaway, nil, false)
+	if problem := u.sandbox.Problem(); problem != nil {
+		u.forecast.Problem = problem
 	}
 }
 

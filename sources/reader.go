@@ -79,6 +79,7 @@ func (r *Reader) Read(ctx context.Context, previous Snapshot, scope evidence.Sco
 
 func (r *Reader) read(ctx context.Context, previous Snapshot, scope evidence.Scope, mirror *Mirror) Snapshot {
 	next, charts := previous, newChartSource(r.options)
+	defer charts.sandbox.Close()
 	next.mirror, next.whole = mirror, false
 	for round := 1; ; round++ {
 		next = r.readStages(ctx, next, scope, charts)

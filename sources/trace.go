@@ -16,6 +16,7 @@ func (s Snapshot) Trace(ctx context.Context, scope evidence.Scope) Snapshot {
 	if s.rendering == nil {
 		return s
 	}
+	defer s.rendering.sandbox.Close()
 	configuration := s.effects.addTo(s.comparison.Configuration)
 	s.releases = slices.Clone(s.releases)
 	var renders []func()
@@ -51,7 +52,7 @@ func (s Snapshot) accountedInputs(ctx context.Context, facts *evidence.Release) 
 
 // trace returns nil if the release cannot be rendered at all.
 func (r *rendering) trace(ctx context.Context, target release, facts *evidence.Release, inputs evidence.Inputs) *evidence.Trace {
-	renderer, err := helm.NewRenderer(ctx, target.client, target.records)
+	renderer, err := helm.NewRenderer(ctx, target.client, target.records, r.sandbox)
 	if err != nil {
 		return nil
 	}

@@ -38,9 +38,10 @@ service:
   port: 8080
   annotations: {}
 
+# The limit leaves room for the service, and for four charts to reach their own limit of 512Mi at once.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
-  limits: {cpu: "2", memory: 768Mi}
+  limits: {cpu: "2", memory: 2560Mi}
 # The room for git's caches.
 cacheSize: 2Gi
 

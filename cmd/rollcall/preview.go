@@ -48,30 +48,20 @@ the base branch, and its templates and expressions see no secret. Flags and exit
 	return command
 }
 
-const rendererName = "render-worker"
-
-// rendererCommand is what a preview starts to run a commit's templates in.
-func rendererCommand(c *console) *cobra.Command {
-	return &cobra.Command{
-		Use: rendererName, Hidden: true, Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return sources.ServeRenders(c.in, c.out) },
-	}
-}
-
 func (s *settings) preview(ctx context.Context, flags *pflag.FlagSet, c *console) error {
 	if err := cmp.Or(applyEnvironment(flags, c.vars), s.check()); err != nil {
 		return err
 	}
-	program, err := os.Executable()
+	renderer, err := ownRenderer()
 	if err != nil {
-		return fmt.Errorf("rollcall cannot find its own program, which runs the commit's templates: %w", err)
+		return err
 	}
 	base, err := sources.OpenBaseBranch(ctx, s.baseOptions(c), evidence.Workspace{})
 	if err != nil {
 		return err
 	}
 	defer base.Close()
-	s.sources.Preview = &sources.Previewing{Base: base, Renderer: []string{program, rendererName}}
+	s.sources.Preview, s.sources.Renderer = &sources.Previewing{Base: base}, renderer
 	if s.sources.RootFiles, err = base.PreviewRoot(); err != nil {
 		return err
 	}

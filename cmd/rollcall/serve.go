@@ -80,7 +80,15 @@ func (s *service) options(c *console) (server.Options, error) {
 	if s.targets == "" {
 		return server.Options{}, errors.New("serve needs --targets FILE")
 	}
+	renderer, err := ownRenderer()
+	if err != nil {
+		return server.Options{}, err
+	}
 	options, err := loadTargets(s.targets, c.vars)
+	// A chart that never ends, or takes all memory, must not take the other targets with it.
+	for i := range options.Targets {
+		options.Targets[i].Sources.Renderer = renderer
+	}
 	options.Vars = func() (env.Vars, error) { return withSecrets(c.vars, s.secretsDir) }
 	options.Log = s.newLog(c.err)
 	return options, err

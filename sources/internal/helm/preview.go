@@ -144,7 +144,7 @@ func (p *Previewer) RenderWithHooks(t Trial) (objects, hooks evidence.Objects, e
 // Repeat returns what an upgrade that changed nothing would write, or nil if that is not known. The chart
 // is Helm's copy, with the subcharts of source, which may be nil. That is trusted, and sees the real secrets.
 func Repeat(ctx context.Context, client *kube.Client, release *Release, source *Chart) evidence.Objects {
-	r, err := NewRenderer(ctx, client, release)
+	r, err := NewRenderer(ctx, client, release, nil)
 	if err != nil {
 		return nil
 	}

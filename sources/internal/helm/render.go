@@ -26,8 +26,9 @@ type Renderer struct {
 	Inputs func() evidence.Inputs
 }
 
-// NewRenderer prepares to render an installed release that has an intent.
-func NewRenderer(ctx context.Context, client *kube.Client, release *Release) (*Renderer, error) {
+// NewRenderer prepares to render an installed release that has an intent. Without a sandbox, its
+// templates run in this process.
+func NewRenderer(ctx context.Context, client *kube.Client, release *Release, sandbox *Sandbox) (*Renderer, error) {
 	lookups, err := client.Lookups(ctx)
 	if err != nil {
 		return nil, err
@@ -35,7 +36,7 @@ func NewRenderer(ctx context.Context, client *kube.Client, release *Release) (*R
 	inputs := func() evidence.Inputs { return release.Unit().Inputs }
 	return &Renderer{release: release, current: currentObjects(ctx, client), Inputs: inputs, base: job{
 		parser: release.parser, values: release.WantedValues(release.Newest()), capabilities: capabilitiesOf(client), lookups: lookups,
-		options: release.optionsOf(release.Newest()),
+		options: release.optionsOf(release.Newest()), confined: sandbox.confine(ctx),
 	}}, nil
 }
 

@@ -10,19 +10,27 @@ import (
 	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/rollcall/rollcall/internal/evidence"
 )
 
 // The limits of one render in a sandbox.
 const (
 	maxRenderTime   = 20 * time.Second
-	maxRenderMemory = 1 << 30
+	maxRenderMemory = 512 << 20
 	maxRenderOutput = 32 << 20
 	maxLookups      = 200
 )
 
-// ErrRunaway means that a render met a limit.
-var ErrRunaway = fmt.Errorf("rendering took more than %s, %d MiB of memory, %d MiB of output or %d lookups",
-	maxRenderTime, maxRenderMemory>>20, maxRenderOutput>>20, maxLookups)
+// runaway is the problem of a chart whose render met a limit.
+func runaway(name string) *evidence.Problem {
+	return &evidence.Problem{
+		Summary: "A chart met a limit, and rendering was stopped",
+		Detail: fmt.Sprintf("%s took more than %s, %d MiB of memory, %d MiB of output or %d lookups",
+			name, maxRenderTime, maxRenderMemory>>20, maxRenderOutput>>20, maxLookups),
+		Remedy: "Look for a loop or a repetition that does not end.",
+	}
+}
 
 // Sandbox runs templates that are not trusted in a process of its own, since Go cannot stop a goroutine
 // or limit its memory. That process has no environment, and so no credential. Close it when done.
@@ -37,18 +45,27 @@ type Sandbox struct {
 	broken error
 }
 
-// Close ends the process.
+// Close ends the process. A later render starts another.
 func (s *Sandbox) Close() {
+	if s == nil {
+		return
+	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.stop(errors.New("the renderer is closed"))
+	s.stop(s.broken)
 }
 
-// Broken reports whether the sandbox can render no more.
-func (s *Sandbox) Broken() bool {
+// Problem says why the sandbox can render no more, or is nil.
+func (s *Sandbox) Problem() *evidence.Problem {
+	if s == nil {
+		return nil
+	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return s.broken != nil
+	if s.broken == nil {
+		return nil
+	}
+	return evidence.AsProblem(s.broken)
 }
 
 func (s *Sandbox) stop(why error) {
@@ -76,6 +93,18 @@ func (s *Sandbox) start() error {
 	return nil
 }
 
+// confine returns what runs a job's templates in the sandbox, with the job's own lookups.
+// It is nil if the sandbox is.
+func (s *Sandbox) confine(ctx context.Context) func(job, *chart.Chart) (map[string]string, error) {
+	if s == nil {
+		return nil
+	}
+	return func(j job, loaded *chart.Chart) (map[string]string, error) {
+		const validate = false // Helm did so when it installed
+		return s.execute(ctx, j, loaded, validate, func(l lookup) (map[string]any, error) { return l.ask(ctx, j.lookups) })
+	}
+}
+
 // lookupFunc answers a template's lookup. A nil object is one that does not exist.
 type lookupFunc func(lookup) (map[string]any, error)
 
@@ -101,7 +130,7 @@ func (s *Sandbox) execute(ctx context.Context, j job, loaded *chart.Chart, valid
 	case err != nil && ctx.Err() != nil:
 		s.stop(ctx.Err())
 	case err != nil:
-		s.stop(ErrRunaway)
+		s.stop(runaway(loaded.Name()))
 	case result.Error != "":
 		return nil, errors.New(result.Error)
 	}

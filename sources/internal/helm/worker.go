@@ -1,9 +1,7 @@
 package helm
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"reflect"
@@ -14,11 +12,6 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 )
 
 // request is a message to a sandbox's worker: a render, or the answer to its lookup.
@@ -39,9 +32,6 @@ type reply struct {
 	Files  map[string]string
 	Error  string
 }
-
-// lookup is for a list if it has no name.
-type lookup struct{ APIVersion, Kind, Namespace, Name string }
 
 // packedChart has the dependencies that a chart keeps to itself.
 type packedChart struct {
@@ -77,28 +67,35 @@ func newChannel(in io.Reader, out io.Writer) channel {
 	return channel{send: cbor.NewEncoder(out).Encode, receive: mode.NewDecoder(in).Decode}
 }
 
-// ServeRenders is the worker of a Sandbox. It returns when its input ends or its memory passes the
-// limit, and the process must then exit.
+var errLimit = errors.New("the render met a limit")
+
+// ServeRenders is the worker of a Sandbox. It returns when its input ends or a render meets a limit,
+// and the process must then exit.
 func ServeRenders(in io.Reader, out io.Writer) error {
 	debug.SetMemoryLimit(maxRenderMemory / 2)
 	parent, ended := newChannel(in, out), make(chan error, 1)
-	go func() { ended <- serve(parent) }()
+	// The parent times each render too, but may have been killed.
+	overdue := time.NewTimer(maxRenderTime)
+	go func() { ended <- serve(parent, overdue) }()
 	used := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	for tick := time.Tick(10 * time.Millisecond); ; {
 		select {
 		case err := <-ended:
 			return err
+		case <-overdue.C:
+			return errLimit
 		case <-tick:
 			if metrics.Read(used); used[0].Value.Uint64()+used[1].Value.Uint64() > maxRenderMemory {
-				return ErrRunaway
+				return errLimit
 			}
 		}
 	}
 }
 
-func serve(parent channel) error {
+func serve(parent channel, overdue *time.Timer) error {
 	for result := (reply{}); ; {
 		var task request
+		overdue.Stop()
 		if err := parent.send(result); err != nil {
 			return err
 		}
@@ -107,6 +104,7 @@ func serve(parent channel) error {
 		} else if err != nil {
 			return err
 		}
+		overdue.Reset(maxRenderTime)
 		files, err := task.run(parent)
 		if result = (reply{Files: files}); err != nil {
 			result = reply{Error: err.Error()}
@@ -116,7 +114,7 @@ func serve(parent channel) error {
 			size += len(text)
 		}
 		if size > maxRenderOutput {
-			return ErrRunaway
+			return errLimit
 		}
 	}
 }
@@ -130,43 +128,4 @@ func (r request) run(parent channel) (map[string]string, error) {
 	}
 	j := job{values: r.Values, options: r.Options, capabilities: r.Capabilities, lookups: relay{parent: parent}}
 	return j.executeHere(loaded)
-}
-
-// relay passes a template's lookups to the parent. Helm only gets and lists.
-type relay struct {
-	dynamic.NamespaceableResourceInterface
-	parent channel
-	lookup lookup
-}
-
-func (r relay) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
-	r.lookup = lookup{APIVersion: apiVersion, Kind: kind}
-	return r, true, nil
-}
-
-func (r relay) Namespace(name string) dynamic.ResourceInterface {
-	r.lookup.Namespace = name
-	return r
-}
-
-func (r relay) Get(_ context.Context, name string, _ metav1.GetOptions, _ ...string) (*unstructured.Unstructured, error) {
-	r.lookup.Name = name
-	var answer request
-	switch err := errors.Join(r.parent.send(reply{Lookup: &r.lookup}), r.parent.receive(&answer)); {
-	case err != nil:
-		return nil, err
-	case answer.LookupError != "":
-		return nil, fmt.Errorf("lookup of %s: %s", r.lookup.Kind, answer.LookupError)
-	case answer.Found == nil:
-		return nil, apierrors.NewNotFound(schema.GroupResource{}, name)
-	}
-	return &unstructured.Unstructured{Object: answer.Found}, nil
-}
-
-func (r relay) List(ctx context.Context, _ metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	list, err := r.Get(ctx, "", metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return list.ToList()
 }

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/sources"
+)
+
+const rendererName = "render-worker"
+
+// rendererCommand is what a preview or the service starts to run charts' templates in.
+func rendererCommand(c *console) *cobra.Command {
+	return &cobra.Command{
+		Use: rendererName, Hidden: true, Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return sources.ServeRenders(c.in, c.out) },
+	}
+}
+
+// ownRenderer returns the command line that starts rendererCommand.
+func ownRenderer() ([]string, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("rollcall cannot find its own program, which runs charts' templates: %w", err)
+	}
+	return []string{program, rendererName}, nil
+}
