@@ -153,6 +153,10 @@ func readRecords(ctx context.Context, client *kube.Client, sameCluster []*releas
 			wants = append(wants, helm.Want{Release: r.records, Entry: entry})
 		}
 	}
+	if kube.IsMirrored(ctx) {
+		// A mirror's copy of a record may be behind its entry, and later polls would keep that copy.
+		ctx = kube.Detached(ctx)
+	}
 	helm.ReadRevisions(ctx, client, wants)
 }
 

@@ -45,7 +45,7 @@ func (c *Client) ReadMandates(ctx context.Context, units []*evidence.Unit) {
 		return
 	}
 	// Most of what the search lists is a stranger's, and not worth a watch.
-	ctx = detached(ctx)
+	ctx = Detached(ctx)
 	var likely, others []Resource
 	for _, kind := range c.customKinds() {
 		if slices.ContainsFunc(suspects, func(s *suspect) bool { return s.namedAfter(kind) }) {

@@ -40,7 +40,7 @@ type Mirror struct {
 type round struct {
 	number  int
 	awaited []string
-	// moved means that an awaited kind was asked for again, and had changed.
+	// moved means that a workload or an awaited kind had changed since it was last read.
 	moved bool
 }
 
@@ -48,7 +48,8 @@ type round struct {
 type feed struct {
 	follower
 	resource Resource
-	changes  atomic.Int64
+	// hasNews means that it has changed since it was last read.
+	hasNews atomic.Bool
 
 	// asking guards the rest, which says when the view was last known to be current.
 	asking sync.Mutex
@@ -150,7 +151,7 @@ func (f *feed) answer(r request) (items []item, covered bool) {
 func (m *Mirror) start(v *view) *feed {
 	f := &feed{resource: v.Resource, at: v.connection.clock.Now(), round: m.round.number}
 	f.view, f.changed = v, func(types.NamespacedName) {
-		f.changes.Add(1)
+		f.hasNews.Store(true)
 		m.signal()
 	}
 	m.feeds = append(m.feeds, f)
@@ -184,15 +185,16 @@ func (m *Mirror) catchUp(ctx context.Context, f *feed) error {
 	case !due || f.round == round.number:
 		return nil
 	default:
-		before := f.changes.Load()
 		if err := f.refresh(ctx, r); err != nil {
 			return err
 		}
-		if awaited && f.changes.Load() != before {
-			m.mutex.Lock()
-			m.round.moved = true
-			m.mutex.Unlock()
-		}
+	}
+	// News from a watch counts too, since the right to watch a workload may not extend to what it owns.
+	isWorkload := f.resource.Group() == "apps" && !isRevision
+	if f.hasNews.Swap(false) && (awaited || isWorkload) {
+		m.mutex.Lock()
+		m.round.moved = true
+		m.mutex.Unlock()
 	}
 	f.at, f.round = now, round.number
 	return nil

@@ -40,8 +40,8 @@ func (s *Session) Attach(ctx context.Context) context.Context {
 	return context.WithValue(ctx, sessionKey{}, s)
 }
 
-// detached returns a context whose requests go to the server, and are never watched.
-func detached(ctx context.Context) context.Context { return (*Session)(nil).Attach(ctx) }
+// Detached returns a context whose requests go to the server, and are never watched.
+func Detached(ctx context.Context) context.Context { return (*Session)(nil).Attach(ctx) }
 
 // sessionOf may return nil, which records nothing.
 func sessionOf(ctx context.Context) *Session {
