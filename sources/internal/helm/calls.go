@@ -19,6 +19,7 @@ func commandsIn(text string) []*parse.CommandNode {
 }
 
 // walkTemplate visits every node of a template and of those that it defines, and returns their names.
+// It leaves out the name of an empty one, which gives way to any other definition.
 func walkTemplate(text string, visit func(parse.Node)) (defined []string, ok bool) {
 	root, trees := parse.New(""), map[string]*parse.Tree{}
 	root.Mode = parse.SkipFuncCheck
@@ -26,7 +27,9 @@ func walkTemplate(text string, visit func(parse.Node)) (defined []string, ok boo
 		return nil, false
 	}
 	for name, tree := range trees {
-		defined = append(defined, name)
+		if !parse.IsEmptyTree(tree.Root) {
+			defined = append(defined, name)
+		}
 		walk(tree.Root, visit)
 	}
 	return defined, true

@@ -86,6 +86,10 @@ func splitDocuments(file string) []string {
 var yamlLine = regexp.MustCompile(`line \d+`)
 
 func (p *parser) document(template, text string) ([]parsed, error) {
+	// Helm stores a hook without its last line break. Kubernetes' reader adds one, which a block of text then keeps.
+	if !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if objects, ok := p.known[text]; ok {

@@ -55,8 +55,8 @@ type needs struct {
 	open bool
 	// templates holds the names of its files as a manifest gives them, and defined those of all its templates.
 	templates, defined map[string]bool
-	// nested are the values below the top level that they read.
-	nested [][]string
+	// reads are the values that they read.
+	reads [][]string
 }
 
 var clockWord = regexp.MustCompile(`\b(now|ago)\b`)
@@ -81,14 +81,24 @@ func needsOf(c *chart.Chart) *needs {
 			n.defined[name] = true
 		}
 		n.open, included = n.open || !ok, append(included, used...)
-		for _, match := range valuesChain.FindAllStringSubmatch(text, -1) {
-			if keys := strings.Split(match[1][1:], "."); len(keys) > 1 {
-				n.nested = append(n.nested, keys)
-			}
-		}
+		n.reads = append(n.reads, valuesReadBy(text)...)
 	}
 	n.open = n.open || !n.definesAll(included) || anyData(c, nil, n.isOpenData)
 	return n
+}
+
+var valuesUse = regexp.MustCompile(`\bValues\b((?:\.\w+)*)`)
+
+// valuesReadBy returns the keys that follow each use of .Values. There are none where it is used whole.
+func valuesReadBy(text string) [][]string {
+	if !strings.Contains(text, "{{") {
+		return nil
+	}
+	var reads [][]string
+	for _, match := range valuesUse.FindAllStringSubmatch(text, -1) {
+		reads = append(reads, strings.Split(match[1], ".")[1:])
+	}
+	return reads
 }
 
 // templateNames returns the templates that a text defines and those that it uses. ok is false if
@@ -129,14 +139,26 @@ func (n *needs) isOpenData(text string) bool {
 	return !ok || !n.definesAll(used)
 }
 
-// metBy reports whether the chart and some values are all that the templates need. A nested value
-// that neither has may have been the default of a subchart that has since been deleted.
+// metBy reports whether the chart and some values are all that the templates need.
 func (n *needs) metBy(values map[string]any) bool {
-	return !n.open && !anyText(values, n.isOpenData) && !slices.ContainsFunc(n.nested, func(keys []string) bool {
-		_, given := evidence.ValueAt(values, keys)
-		_, hasDefault := evidence.ValueAt(n.chart.Values, keys)
-		return !given && !hasDefault
-	})
+	if n.open || anyText(values, n.isOpenData) {
+		return false
+	}
+	merged := evidence.Merge(n.chart.Values, values)
+	inDoubt := func(keys []string) bool { return subchartCouldFill(merged, keys) }
+	readsInDoubt := func(text string) bool { return slices.ContainsFunc(valuesReadBy(text), inDoubt) }
+	return !slices.ContainsFunc(n.reads, inDoubt) && !anyData(n.chart, values, readsInDoubt)
+}
+
+// subchartCouldFill reports whether a value is absent or a map. Either may have held the defaults of
+// a subchart that has since been deleted, of which Helm's record shows nothing.
+func subchartCouldFill(values map[string]any, keys []string) bool {
+	if len(keys) == 0 {
+		return true
+	}
+	value, _ := evidence.ValueAt(values, keys)
+	_, isMap := value.(map[string]any)
+	return value == nil || isMap
 }
 
 // madeAll reports whether each object names one of the chart's own templates as its source.

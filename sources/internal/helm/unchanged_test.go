@@ -65,7 +65,7 @@ func (in installation) renderer(t *testing.T) *Renderer {
 	record.Chart, _ = j.load()
 	for name, text := range files {
 		if strings.Contains(text, release.HookAnnotation) {
-			record.Hooks = append(record.Hooks, &release.Hook{Manifest: text})
+			record.Hooks = append(record.Hooks, &release.Hook{Manifest: strings.TrimSpace(text)})
 		} else {
 			record.Manifest += "---\n" + sourceComment + name + "\n" + text
 		}
@@ -151,9 +151,12 @@ func TestWhatOnlyARenderShows(t *testing.T) {
 			}),
 			edit: chartFiles{subchart: "", "charts/sub/templates/_b.tpl": ""},
 		},
-		"a deleted subchart's default": {
-			installation: withSubchart(chartFiles{"charts/sub/values.yaml": "port: 1", "templates/b.yaml": printing("b", `{{ .Values.sub.port }}`)}),
-			edit:         chartFiles{subchart: "", "charts/sub/values.yaml": ""},
+		"a deleted library, that filled an empty definition": {
+			installation: withSubchart(chartFiles{
+				"charts/sub/templates/_b.tpl": `{{ define "shared" }}b{{ end }}`,
+				"templates/b.yaml":            printing("b", `{{ block "shared" . }}{{ end }}`),
+			}),
+			edit: chartFiles{subchart: "", "charts/sub/templates/_b.tpl": ""},
 		},
 
 		"a post-renderer of helm upgrade": {installation: installation{alter: patched, writers: `[{"manager": "helm"}]`}},
@@ -194,6 +197,28 @@ func TestWhatOnlyARenderShows(t *testing.T) {
 				t.Error("no difference was found")
 			}
 		})
+	}
+}
+
+func TestTheDefaultsOfADeletedSubchartAreMissed(t *testing.T) {
+	for _, c := range []struct{ reads, defaults string }{
+		{reads: `.Values.sub.port`},
+		{reads: `toJson .Values.sub`},
+		{reads: `toJson .Values.sub`, defaults: `sub: {host: a}`},
+		{reads: `toJson .Values.sub.tls`, defaults: `sub: {tls: {host: a}}`},
+		{reads: `with .Values.sub }}{{ .port }}{{ end`},
+		{reads: `toJson .Values`},
+		{reads: `toJson (index . "Values")`},
+		{reads: `tpl .Values.text .`, defaults: `text: "{{ toJson .Values.sub }}"`},
+	} {
+		files := chartFiles{
+			"values.yaml": "image: {tag: one}\n" + c.defaults, "templates/b.yaml": printing("b", "{{ "+c.reads+" }}"),
+			"charts/sub/Chart.yaml": "{apiVersion: v2, name: sub, version: 1.0.0}", "charts/sub/values.yaml": "{port: 1, tls: {port: 2}}",
+		}
+		without := files.chart(chartFiles{"charts/sub/Chart.yaml": "", "charts/sub/values.yaml": ""})
+		if render := (installation{files: files}).renderer(t).FromSource(without); render.Problem == nil && maps.Equal(render.Want, render.Have) {
+			t.Errorf("%+v: no difference was found", c)
+		}
 	}
 }
 

@@ -52,3 +52,11 @@ func TestWhichHooksAreReadFromTheCluster(t *testing.T) {
 		})
 	}
 }
+
+func TestAStoredHookIsTheOneThatWasRendered(t *testing.T) {
+	const hook = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: b, annotations: {helm.sh/hook: pre-install}}\ndata:\n  a: |\n    text\n"
+	files := chartFiles{"templates/b.yaml": hook}
+	if outdated := (installation{files: files}).renderer(t).FromSource(files.chart(nil)).Hooks.Want; len(outdated) > 0 {
+		t.Errorf("%v may be out of date, straight after the install", outdated.Refs())
+	}
+}
