@@ -3,6 +3,7 @@ package evidence
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -49,6 +50,16 @@ type Object struct {
 	UID string
 	// Unapplied names the documents that follow it in one text, and that the provider never reads.
 	Unapplied []string
+}
+
+var subchartTemplate = regexp.MustCompile(`^[^/]+/charts/([^/]+)/`)
+
+// Subchart returns the name of the subchart whose template made the object, or "".
+func (o *Object) Subchart() string {
+	if match := subchartTemplate.FindStringSubmatch(o.Template); match != nil {
+		return match[1]
+	}
+	return ""
 }
 
 // Objects is a manifest.

@@ -133,6 +133,25 @@ func TestADifferenceThatOnlyTheClusterExplainsWarns(t *testing.T) {
 	}
 }
 
+func TestTheLastSubchartIsDeleted(t *testing.T) {
+	t.Parallel()
+	for name, dir := range map[string]string{"it made an object": "charts/app/charts/sub", "the parent read its defaults": "charts/app"} {
+		t.Run(name, func(t *testing.T) {
+			s := scenario(t)
+			s.Deploy(with(lab.Release(""), lab.Files{
+				"charts/app/charts/sub/Chart.yaml":  "{apiVersion: v2, name: sub, version: 1.0.0}",
+				"charts/app/charts/sub/values.yaml": "port: 1",
+				dir + "/templates/sub.yaml":         configMap("sub", "  a: {{ toJson .Values.sub | quote }}"),
+			}))
+			s.Chain().Is(0)
+			s.Git("rm", "-rq", "charts/app/charts")
+			landQuietly(s, nil)
+			s.Mend(s.Chain().Is(1, "chart-changed"), "chart-changed")
+			s.Chain().Is(0)
+		})
+	}
+}
+
 func TestAPostRendererIsNeverRun(t *testing.T) {
 	s := scenario(t)
 	runs := filepath.Join(s.Home, "runs")

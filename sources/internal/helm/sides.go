@@ -3,7 +3,6 @@ package helm
 import (
 	"bytes"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -86,8 +85,6 @@ type Outline struct {
 	absent []string
 }
 
-var subchartTemplate = regexp.MustCompile(`^[^/]+/charts/([^/]+)/`)
-
 // Outline reads a side's chart.
 func (r *Renderer) Outline(side Side) (*Outline, error) {
 	load := r.release.storedChart
@@ -116,8 +113,8 @@ func (r *Renderer) Outline(side Side) (*Outline, error) {
 	}
 	for _, revision := range r.release.Revisions {
 		for _, object := range revision.Objects {
-			if match := subchartTemplate.FindStringSubmatch(object.Template); match != nil {
-				o.absent = append(o.absent, match[1])
+			if subchart := object.Subchart(); subchart != "" {
+				o.absent = append(o.absent, subchart)
 			}
 		}
 	}

@@ -38,7 +38,7 @@ func compare(release *evidence.Release, ref evidence.Ref, object *evidence.Objec
 		return comparison{}
 	}
 	if want == nil || have == nil {
-		return comparePresence(render, ref, object)
+		return comparePresence(release, ref, object)
 	}
 	node := schema.Builtin(object.APIVersion, ref.Kind)
 	if live := release.Live[ref]; live != nil && live.Schema != nil {
@@ -56,6 +56,7 @@ func compare(release *evidence.Release, ref evidence.Ref, object *evidence.Objec
 	twins, stored, probes := against(render.Twins...), against(render.Stored), against(render.Probes...)
 	edits := slices.DeleteFunc(slices.Clone(stored), func(d drift.Difference) bool { return drift.Volatile(d, twins) })
 	newInChart := render.Stored != nil && render.Stored[ref] == nil
+	byCommit := commitExplains(release, ref)
 	var c comparison
 	for _, change := range against(render.Have) {
 		overlaps := func(other drift.Difference) bool { return overlap(other, change) }
@@ -66,7 +67,7 @@ func compare(release *evidence.Release, ref evidence.Ref, object *evidence.Objec
 			c.exemptions = append(c.exemptions, finding.Exemption{
 				Object: ref.String(), Path: change.Path.String(), Reason: "it is different in every render",
 			})
-		case newInChart, slices.ContainsFunc(edits, overlaps):
+		case newInChart, byCommit, slices.ContainsFunc(edits, overlaps):
 			c.edited.add(change)
 		case isGeneratedChecksum(render, ref, change, node):
 			c.checksumSettles = true
@@ -97,7 +98,27 @@ func isGeneratedChecksum(render evidence.Render, ref evidence.Ref, change drift.
 // storedIsComplete reports whether Helm's copy of the chart would show every edit. Helm keeps no
 // subcharts, so with them only a probe can clear a difference.
 func storedIsComplete(render evidence.Render) bool {
-	return render.Stored != nil && !render.HasSubcharts
+	if render.Stored == nil || render.HasSubcharts {
+		return false
+	}
+	// The chart may have had some when Helm rendered it.
+	for _, object := range render.Have {
+		if object.Subchart() != "" {
+			return false
+		}
+	}
+	return true
+}
+
+// commitExplains reports whether Helm has an object as it was before the commit, and the chart
+// renders it as it is after. That shows the deletion of a subchart which made no object of its own.
+func commitExplains(release *evidence.Release, ref evidence.Ref) bool {
+	if release.Declared == nil || release.Declared.Effect == nil {
+		return false
+	}
+	effect, render := release.Declared.Effect, release.Render
+	same := func(a, b evidence.Objects) bool { return reflect.DeepEqual(a.Body(ref), b.Body(ref)) }
+	return len(effect.Files) > 0 && effect.After != nil && same(effect.Before, render.Have) && same(effect.After, render.Want)
 }
 
 // wasFixed reports whether Helm's copy of the chart reproduces the stored value, which was then
@@ -119,14 +140,15 @@ func withVersion(ref evidence.Ref, object *evidence.Object) map[string]any {
 }
 
 // comparePresence judges an object that only one of the two manifests has.
-func comparePresence(render evidence.Render, ref evidence.Ref, object *evidence.Object) comparison {
+func comparePresence(release *evidence.Release, ref evidence.Ref, object *evidence.Object) comparison {
+	render := release.Render
 	if randomlyNamed(render, ref, object) {
 		exemption := finding.Exemption{Object: ref.String(), Reason: "its name is different in every render"}
 		return comparison{exemptions: []finding.Exemption{exemption}}
 	}
 	wanted := render.Want[ref] != nil
 	disagrees := func(other evidence.Objects) bool { return (other[ref] != nil) != wanted }
-	edited := render.Stored != nil && disagrees(render.Stored)
+	edited := render.Stored != nil && disagrees(render.Stored) || commitExplains(release, ref)
 	if !edited && (storedIsComplete(render) || slices.ContainsFunc(render.Probes, disagrees)) {
 		return comparison{fromCluster: differences{found: true}}
 	}

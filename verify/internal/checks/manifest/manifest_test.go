@@ -168,3 +168,40 @@ func TestDeployingAnEditedChart(t *testing.T) {
 		Want: expect.Findings{expect.Fail("render-differs").Says("The null at level", "reset_values = true")},
 	}})
 }
+
+// Helm's copy of a chart has no subcharts, so it renders just as one whose last subchart was deleted.
+func TestADeletedSubchart(t *testing.T) {
+	unchanged, debug := et.Objects(et.SettingsYAML), settings("{level: debug}")
+	madeBy := func(template string) func(*et.World) {
+		have := et.Objects(et.SettingsYAML)
+		have[have.Refs()[0]].Template = template
+		return rendered(evidence.Render{Want: et.Objects(), Stored: et.Objects(), Have: have})
+	}
+	byCommit := func(before, after evidence.Objects) func(*et.World) {
+		return func(w *et.World) {
+			rendered(evidence.Render{Want: after, Stored: after})(w)
+			w.Declare(w.App).Effect = &evidence.Effect{Before: before, After: after, Files: []string{"charts/sub/values.yaml"}}
+		}
+	}
+	expect.Check(t, "manifest", []expect.Row{{
+		Name:  "it made an object",
+		Given: madeBy("web/charts/sub/templates/settings.yaml"),
+		Want:  expect.Findings{expect.Fail("chart-changed").Says("would delete ConfigMap/apps/settings")},
+	}, {
+		Name:  "a folder of templates is no subchart",
+		Given: madeBy("web/templates/charts/sub/settings.yaml"),
+		Want:  expect.Findings{expect.Warn("render-depends-on-cluster")},
+	}, {
+		Name:  "its defaults filled a field",
+		Given: byCommit(unchanged, debug),
+		Want:  expect.Findings{expect.Fail("chart-changed").At("data.level")},
+	}, {
+		Name:  "its defaults turned an object on",
+		Given: byCommit(unchanged, et.Objects()),
+		Want:  expect.Findings{expect.Fail("chart-changed").Says("would delete ConfigMap/apps/settings")},
+	}, {
+		Name:  "the commit did not make the difference",
+		Given: byCommit(debug, debug),
+		Want:  expect.Findings{expect.Warn("render-depends-on-cluster")},
+	}})
+}
