@@ -26,6 +26,11 @@ import (
 // watchTimeout is how long the server is asked to keep a watch open. We resume it afterwards.
 const watchTimeout = 5 * time.Minute
 
+// shortestWatch is how long a watch with no events must last to show that there were none.
+const shortestWatch = time.Second
+
+var errEndedAtOnce = errors.New("the watch ended as soon as it began")
+
 // follower keeps a view up to date. Its pauses are in real time, since it waits for the server.
 type follower struct {
 	// changed is told of each object that was added, changed or removed. It must not block.
@@ -51,7 +56,11 @@ func (f *follower) follow(ctx context.Context) error {
 				return err
 			}
 		}
+		began, version := time.Now(), f.current().version
 		err := f.watch(ctx)
+		if err == nil && time.Since(began) < shortestWatch && f.current().version == version {
+			return errEndedAtOnce
+		}
 		expired = apierrors.IsResourceExpired(err) || apierrors.IsGone(err)
 		if err != nil && !expired {
 			return err

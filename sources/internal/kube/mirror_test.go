@@ -122,6 +122,16 @@ func TestAMirrorBacksOffWithoutTheRightToWatch(t *testing.T) {
 	})
 }
 
+func TestAMirrorDoesNotCountOnWatchesThatEndAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := startWaiting(t)
+		w.server.refuse(http.StatusOK, isWatchRequest)
+		w.expect(w.round(), "a@1", "watch")
+		w.server.write(watch.Modified, "apps", "a", "web")
+		w.expect(w.round("Pod"), "a@3", "list")
+	})
+}
+
 func TestAMirrorDoesNotHideAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := startWaiting(t)

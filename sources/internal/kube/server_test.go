@@ -30,7 +30,7 @@ type podServer struct {
 	history []podEvent
 	// forgotten is the version up to which the history is gone.
 	forgotten int
-	// failure gives the status with which to refuse a request, or 0.
+	// failure gives the status of an empty answer to a request, or 0.
 	failure  func(*http.Request) int
 	requests []string
 	news     chan struct{}
