@@ -71,7 +71,7 @@ func (r *rendering) renderEffect(ctx context.Context, t touched, target *release
 		effect.Unrendered = "a changed value cannot be evaluated"
 	case changesArgument(declared, "name", "namespace", "reset_values", "reuse_values"):
 		effect.Unrendered = "more than its chart and values changed"
-	case target.intent.PostRender:
+	case target.intent.PostRender, changesArgument(declared, "postrender"):
 		effect.Unrendered = "the post-renderer is not run"
 	case err != nil:
 		effect.Unrendered = "the earlier chart cannot be loaded"

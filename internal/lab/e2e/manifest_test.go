@@ -165,6 +165,8 @@ func TestAPostRendererIsNeverRun(t *testing.T) {
 	if _, err := os.Stat(runs); err == nil {
 		t.Error("the post-renderer was run")
 	}
+	s.Deploy(lab.Release(""))
+	s.Chain().Is(0).Omits("no object changes")
 }
 
 func TestAVersionThatWasPublishedAgain(t *testing.T) {
