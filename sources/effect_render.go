@@ -16,7 +16,7 @@ func (r *rendering) effectOn(ctx context.Context, t touched, target *release, ma
 	var effect evidence.Effect
 	switch {
 	case target == nil:
-		effect.Unrendered = "Helm has no record of the release"
+		effect.Unrendered = "no Helm record of the release was read"
 	case target.intent.ValuesProblem != nil:
 		effect.Unrendered = "Terraform's values could not be read"
 	case !mayRender:

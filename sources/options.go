@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"time"
 
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 
@@ -61,6 +62,9 @@ type Options struct {
 	// NoCheckout means that the working directory has nothing to do with the deployment. Dir and
 	// relative VarFiles are then paths in Repo, and are never looked for on disk.
 	NoCheckout bool
+	// UnsettledSince is when an earlier reader first saw the nodes or Rancher in trouble that has lasted.
+	// A fault that has no date is timed from then, and by default from when the reader was opened.
+	UnsettledSince time.Time
 	// Shared is set by a process that runs many verifications.
 	Shared *Shared
 

@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -94,7 +95,7 @@ func (r *Reader) read(ctx context.Context, previous Snapshot, scope evidence.Sco
 		}
 		scope = changed.scope()
 	}
-	next.started, next.finished = r.started, r.options.Network.Clock.Now()
+	next.started, next.finished = cmp.Or(r.options.UnsettledSince, r.started), r.options.Network.Clock.Now()
 	next.tokens = r.tokens(next)
 	if len(next.clients()) == 0 {
 		next.defaultCluster = r.clusters.get("").Identity

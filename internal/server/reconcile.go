@@ -27,7 +27,10 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 	started := s.Clock.Now()
 	n := s.open(ctx, t)
 	n.request.Timeout = never
-	t.update(func() { n.request.Policy.ApplyGrace, n.request.Policy.Landed = n.rules.Timeout, t.landed })
+	t.update(func() {
+		n.request.Policy.ApplyGrace, n.request.Policy.Landed = n.rules.Timeout, t.landed
+		n.request.Sources.UnsettledSince = t.status.unsettledSince
+	})
 	keepOpen := false
 	defer func() {
 		release()

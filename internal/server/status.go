@@ -21,6 +21,8 @@ type status struct {
 	tip, reportTip string
 	// changes is newest first. The slice is replaced, never changed.
 	changes []change
+	// unsettledSince is when the nodes or Rancher began to hold up the verdict, or zero.
+	unsettledSince time.Time
 	// postDue is when a result that is being held back will be posted, or zero.
 	postDue time.Time
 	// postError and gateError are those of the latest attempts to bring GitHub up to date.
@@ -47,6 +49,7 @@ func (s *Server) record(t *target, report verify.Report, took time.Duration) ver
 			t.status.changes = slices.Concat([]change{newest}, t.status.changes[:min(len(t.status.changes), keptChanges-1)])
 		}
 		t.status.report, t.status.reportTip = &report, t.place.tip
+		t.status.unsettledSince = unsettledSince(t.status.unsettledSince, report)
 	})
 	t.stalls.Store(report.Verdict == verify.Unknown && took > slotLease)
 	s.metrics.countVerification(t, report.Verdict, took)
@@ -56,6 +59,21 @@ func (s *Server) record(t *target, report verify.Report, took time.Duration) ver
 	}
 	log("verified", "verdict", report.Verdict.String(), "commit", report.Commit, "summary", summary, "seconds", took.Round(time.Millisecond).Seconds())
 	return report
+}
+
+// unsettledSince carries the start of a node's grace from one verification to the next. A Node that is
+// gone leaves no date, so each would otherwise begin that grace again.
+func unsettledSince(earlier time.Time, report verify.Report) time.Time {
+	unsettled := slices.ContainsFunc(report.Findings, func(f verify.Finding) bool {
+		return (f.Check == "nodes" || f.Check == "rancher") && (f.Verdict == verify.Pending || f.Verdict == verify.Fail)
+	})
+	switch {
+	case unsettled:
+		return cmp.Or(earlier, report.CheckedAt)
+	case report.Verdict == verify.Unknown:
+		return earlier
+	}
+	return time.Time{}
 }
 
 // summarize is a report in one line.

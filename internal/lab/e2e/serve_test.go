@@ -77,6 +77,16 @@ targets: [{name: prod, repo: $REPO, workspace: acme/platform, githubRepository: 
 	}
 }
 
+func TestTheServiceTimesAFaultThatHasNoDate(t *testing.T) {
+	s := scenario(t)
+	state := s.File("eks.tfstate", eksState(t, s.Cluster.Server, 9))
+	service := s.StartService(fmt.Sprintf("poll: 1s\ntargets: [{name: nodes, state: %q, nodeGrace: 5s}]", state))
+	service.Await("nodes", verify.Fail, "below its minimum of 3")
+	if log := service.Log.String(); !strings.Contains(log, `"verdict":"pending"`) {
+		t.Errorf("the missing Nodes got no grace:\n%s", log)
+	}
+}
+
 func ownChart(t *testing.T) lab.Files {
 	files, root := lab.Files{}, os.DirFS(lab.Root())
 	lab.Must(t, fs.WalkDir(root, "charts/rollcall", func(path string, entry fs.DirEntry, err error) error {
