@@ -156,6 +156,8 @@ func (m *Mirror) start(v *view) *feed {
 	}
 	m.feeds = append(m.feeds, f)
 	go func() {
+		defer m.signal()
+		defer func() { _ = recover() }() // polls then ask the server, where a panic can be reported
 		for pause := time.Second; ; pause = min(2*pause, maxWatchPause) {
 			err := f.follow(m.ctx)
 			m.signal() // whoever waits can no longer count on this watch

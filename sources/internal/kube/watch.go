@@ -90,6 +90,12 @@ func (w *Watch) Wait(ctx context.Context) (Change, error) {
 // follow watches one view, and lists it at intervals for as long as it cannot.
 func (w *Watch) follow(ctx context.Context, v *view, report func(Change)) {
 	r, cluster := v.request, v.connection.Identity.Name
+	// Nothing else could catch it here, and it would end every target in the process.
+	defer func() {
+		if recover() != nil {
+			report(Change{Cluster: cluster, Problem: &evidence.Problem{Summary: "rollcall had an internal error while watching"}})
+		}
+	}()
 	f := &follower{view: v, changed: func(key types.NamespacedName) {
 		ref := evidence.Ref{Group: r.Resource.Group(), Kind: r.Resource.Kind, Namespace: key.Namespace, Name: key.Name}
 		report(Change{Cluster: cluster, Object: ref})
