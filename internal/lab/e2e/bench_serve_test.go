@@ -5,13 +5,12 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/rollcall/rollcall/internal/lab"
 	"github.com/rollcall/rollcall/internal/lab/standin"
@@ -49,6 +48,23 @@ func stateOf(b *testing.B, whole []byte, team int) string {
 	return string(part)
 }
 
+// childrenMB is the memory that a process's children hold now, apart from the program that they share with it.
+func childrenMB(parent procfs.Proc) (total float64) {
+	all, _ := procfs.AllProcs()
+	for _, each := range all {
+		stat, _ := each.Stat() // it may have ended
+		if stat.PPID != parent.PID {
+			continue
+		}
+		// Until it has started its program, a child shows its parent's memory.
+		if args, _ := each.CmdLine(); slices.Contains(args, "render-worker") {
+			status, _ := each.NewStatus()
+			total += float64(status.RssAnon) / 1e6
+		}
+	}
+	return total
+}
+
 // BenchmarkService runs one service, whose targets each have a namespace and a state, through 1,000
 // verifications after the first of each. The interval is short, so that the service is never idle.
 func BenchmarkService(b *testing.B) {
@@ -73,11 +89,15 @@ func BenchmarkService(b *testing.B) {
 
 	service := s.StartService(targets)
 	started := time.Now()
+	process, err := procfs.NewProc(service.Process.Process.Pid)
+	lab.Must(b, err)
+	var renderers float64
 	verifications := func() float64 { return service.Metric("rollcall_verifications_total") }
 	// A phase's least value is what stays when the garbage and the reads in flight are gone.
 	phase := func(until float64) (heap, goroutines float64) {
 		var heaps, counts []float64
-		for ; verifications() < until; time.Sleep(time.Second) {
+		for ; verifications() < until; time.Sleep(100 * time.Millisecond) {
+			renderers = max(renderers, childrenMB(process))
 			heaps, counts = append(heaps, service.Metric("go_memstats_heap_alloc_bytes")), append(counts, service.Metric("go_goroutines"))
 		}
 		slices.Sort(counts)
@@ -89,21 +109,22 @@ func BenchmarkService(b *testing.B) {
 	phase(serviceTargets + 700)
 	lateHeap, lateGoroutines := phase(serviceTargets + 1000)
 
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", service.Process.Process.Pid))
+	status, err := process.NewStatus()
 	lab.Must(b, err)
-	peak, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	times, err := process.Stat()
 	lab.Must(b, err)
-	peak *= 1024 / 1e6
+	const ticksPerSecond = 100
+	peak, cpu := float64(status.VmHWM)/1e6, times.CPUTime()+float64(times.CUTime+times.CSTime)/ticksPerSecond
 	for unit, value := range map[string]float64{
-		"ns/op": 0, "peak-MB": peak, "early-heap-MB": earlyHeap, "late-heap-MB": lateHeap,
+		"ns/op": 0, "peak-MB": peak, "renderers-MB": renderers, "early-heap-MB": earlyHeap, "late-heap-MB": lateHeap,
 		"early-goroutines": earlyGoroutines, "late-goroutines": lateGoroutines,
-		"cpu-s/verification": service.Metric("process_cpu_seconds_total") / verifications(),
+		"cpu-s/verification": cpu / verifications(),
 	} {
 		b.ReportMetric(value, unit)
 	}
-	if peak > 500 || lateHeap > 1.2*earlyHeap || lateGoroutines > 1.1*earlyGoroutines {
+	if peak+renderers > 500 || lateHeap > 1.2*earlyHeap || lateGoroutines > 1.1*earlyGoroutines {
 		b.Errorf("the peak was %.0f MB, the heap went from %.0f to %.0f MB, and goroutines from %.0f to %.0f",
-			peak, earlyHeap, lateHeap, earlyGoroutines, lateGoroutines)
+			peak+renderers, earlyHeap, lateHeap, earlyGoroutines, lateGoroutines)
 	}
 	if log := service.Log.String(); strings.Count(log, `"msg":"verified"`) != serviceTargets || strings.Count(log, `"verdict":"pass"`) != serviceTargets {
 		b.Errorf("not every verification passed:\n%.3000s", log)
