@@ -18,21 +18,16 @@ func commandsIn(text string) []*parse.CommandNode {
 	return commands
 }
 
-// walkTemplate visits every node of a template and of those that it defines, and returns their names.
-// It leaves out the name of an empty one, which gives way to any other definition.
-func walkTemplate(text string, visit func(parse.Node)) (defined []string, ok bool) {
+// walkTemplate visits every node of a template and of those that it defines.
+func walkTemplate(text string, visit func(parse.Node)) {
 	root, trees := parse.New(""), map[string]*parse.Tree{}
 	root.Mode = parse.SkipFuncCheck
 	if _, err := root.Parse(text, "", "", trees); err != nil {
-		return nil, false
+		return
 	}
-	for name, tree := range trees {
-		if !parse.IsEmptyTree(tree.Root) {
-			defined = append(defined, name)
-		}
+	for _, tree := range trees {
 		walk(tree.Root, visit)
 	}
-	return defined, true
 }
 
 func walk(node parse.Node, visit func(parse.Node)) {

@@ -40,10 +40,9 @@ type Chart struct {
 	// own is how many of the files are the chart's own. The rest were added from its dependencies.
 	own int
 
-	decodeOnce, needsOnce sync.Once
-	decoded               *chart.Chart
-	decodeErr             error
-	needed                *needs
+	decodeOnce sync.Once
+	decoded    *chart.Chart
+	decodeErr  error
 }
 
 // shared returns the chart for reading only.
@@ -62,15 +61,6 @@ func (c *Chart) load() (*chart.Chart, error) {
 		return nil, err
 	}
 	return copyChart(shared), nil
-}
-
-// needs is only for a chart that can be loaded.
-func (c *Chart) needs() *needs {
-	c.needsOnce.Do(func() {
-		shared, _ := c.shared()
-		c.needed = needsOf(shared)
-	})
-	return c.needed
 }
 
 const crdDir = "crds/"

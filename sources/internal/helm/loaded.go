@@ -44,6 +44,17 @@ func cloneValues(values map[string]any) map[string]any {
 	return evidence.DigMap(clone(values, func(text string) string { return text }))
 }
 
+// hasStoredInputs reports whether a chart and Terraform's values are those in Helm's record. That
+// holds no subcharts, so it says nothing of a chart that has some.
+func (r *Renderer) hasStoredInputs(source *Chart) bool {
+	current, err := source.shared()
+	if err != nil || len(current.Dependencies()) > 0 || !r.valuesAgree() {
+		return false
+	}
+	stored, err := r.release.storedChart()
+	return err == nil && sameChart(current, stored)
+}
+
 // sameChart reports whether two charts, leaving out their subcharts, give a render the same inputs.
 func sameChart(a, b *chart.Chart) bool {
 	sameValues := len(a.Values)+len(b.Values) == 0 || reflect.DeepEqual(a.Values, b.Values)

@@ -39,8 +39,6 @@ type Release struct {
 	// chart is the one in the newest record. The others are seldom needed, and stay in packed, by number.
 	chart  *chart.Chart
 	packed map[int]string
-	// onlyByTerraform means that nothing but Terraform's provider has written to the newest record.
-	onlyByTerraform bool
 }
 
 // NewRelease starts reading a release of the cluster.
@@ -58,7 +56,7 @@ func (r *Release) Clone() *Release {
 	facts.Revisions = slices.Clone(facts.Revisions)
 	return &Release{
 		Release: &facts, Entries: r.Entries, parser: r.parser,
-		chart: r.chart, packed: maps.Clone(r.packed), onlyByTerraform: r.onlyByTerraform,
+		chart: r.chart, packed: maps.Clone(r.packed),
 	}
 }
 
@@ -211,9 +209,7 @@ func (r *Release) add(entry Entry, record *stored, readErr error) {
 	if writers := record.Metadata.Writers; len(writers) > 0 {
 		revision.Writer = writers[0].Manager
 	}
-	if newest {
-		r.onlyByTerraform = revision.ByTerraform() && len(record.Metadata.Writers) == 1
-	} else {
+	if !newest {
 		r.packed[entry.Number] = data
 	}
 	r.Revisions = append(r.Revisions, revision)

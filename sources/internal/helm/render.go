@@ -138,11 +138,6 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 		render.Limits = []string{"Its dependencies " + strings.Join(source.Missing, ", ") + " are not vendored, so only the chart's own templates and defaults were compared. --pull-charts renders it whole."}
 		return render
 	}
-	if r.isUnchanged(source) {
-		loaded, _ := source.shared() // it has been compared with Helm's copy
-		render.CRDs = r.crds(loaded.CRDObjects(), source)
-		return render
-	}
 	want, stored := r.base, r.storedWith(source)
 	want.load = source.load
 	out, err := want.render()

@@ -91,22 +91,6 @@ func (in installation) renderer(t *testing.T) *Renderer {
 	}
 }
 
-func TestTheSameInputsAreNotRendered(t *testing.T) {
-	for name, files := range map[string]chartFiles{
-		"a plain chart": nil,
-		"keys":          {"templates/b.yaml": printing("b", `{{ (genCA "a" 1).Key | b64enc }}`)},
-		"a checksum":    {"templates/b.yaml": printing("b", `{{ include (print $.Template.BasePath "/a.yaml") . | sha256sum }}`)},
-		"a test":        {"templates/b.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: b, annotations: {helm.sh/hook: test}}}"},
-	} {
-		r := installation{files: files}.renderer(t)
-		// The objects of a render would now be others than the record's.
-		r.base.parser = newParser()
-		if render := r.FromSource(files.chart(nil)); render.Want != nil || render.Problem != nil {
-			t.Errorf("%s: got %+v", name, render)
-		}
-	}
-}
-
 // Each of these would pass if it were not rendered.
 func TestWhatOnlyARenderShows(t *testing.T) {
 	const subchart = "charts/sub/Chart.yaml"
@@ -159,7 +143,8 @@ func TestWhatOnlyARenderShows(t *testing.T) {
 			edit: chartFiles{subchart: "", "charts/sub/templates/_b.tpl": ""},
 		},
 
-		"a post-renderer of helm upgrade": {installation: installation{alter: patched, writers: `[{"manager": "helm"}]`}},
+		"a post-renderer that state has lost": {installation: installation{alter: patched}},
+		"a post-renderer of helm upgrade":     {installation: installation{alter: patched, writers: `[{"manager": "helm"}]`}},
 		"a record edited by hand": {
 			installation: installation{alter: patched, writers: `[{"manager": "terraform-provider-helm"}, {"manager": "kubectl-patch"}]`},
 		},
