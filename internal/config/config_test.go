@@ -47,7 +47,7 @@ func TestVersion1HoweverItWasSaved(t *testing.T) {
 }
 
 var mistakes = map[string]string{
-	"\nreport-only: true":                          `line 2: unknown key "report-only"`,
+	"\nreport-only: true":                          `line 2: unknown key "report-only"; did you mean "reportOnly"?`,
 	"gate:\n  grace: soon":                         `line 2: "soon" is not a duration`,
 	"gate: 1":                                      "line 1: expected keys and values",
 	"release: a\nrelease: b":                       "line 2: key \"release\" is given twice",
@@ -63,7 +63,7 @@ var mistakes = map[string]string{
 	"environments: [prod]":                         "line 1: expected keys and values",
 	"environments:\n  prod: {relase: a}":           `line 2: unknown key "relase"`,
 	"environments:\n  prod: {name: other}":         `line 2: unknown key "name"`,
-	"environments: &a\n  prod: {environments: *a}": `line 2: unknown key "environments"`,
+	"environments: &a\n  prod: {environments: *a}": `line 2: unknown key "environments"; the keys here are `,
 	"environments:\n  prod eu: {}":                 `line 2: "prod eu" cannot be a --name`,
 	"environments:\n  '': {}":                      `line 2: "" cannot be a --name`,
 	"environments:\n  prod: {}\n  Prod: {}":        `line 3: environment "Prod" is given twice`,

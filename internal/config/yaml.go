@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rollcall/rollcall/internal/spelling"
 )
 
 // A reader takes one YAML node. Readers walk nodes, not structs, so that every error has a line.
@@ -47,7 +49,7 @@ func fields(readers map[string]reader) reader {
 		return eachPair(node, func(key, value *yaml.Node) error {
 			read, ok := readers[key.Value]
 			if !ok {
-				return fmt.Errorf("line %d: unknown key %q; the keys here are %s", key.Line, key.Value, strings.Join(slices.Sorted(maps.Keys(readers)), ", "))
+				return unknownKey(key, slices.Sorted(maps.Keys(readers)))
 			}
 			if isNull(value) {
 				return nil
@@ -55,6 +57,13 @@ func fields(readers map[string]reader) reader {
 			return read(value)
 		})
 	}
+}
+
+func unknownKey(key *yaml.Node, known []string) error {
+	if meant := spelling.Nearest(key.Value, known); meant != "" {
+		return fmt.Errorf("line %d: unknown key %q; did you mean %q?", key.Line, key.Value, meant)
+	}
+	return fmt.Errorf("line %d: unknown key %q; the keys here are %s", key.Line, key.Value, strings.Join(known, ", "))
 }
 
 // eachItem also takes a single value where a list is expected.
