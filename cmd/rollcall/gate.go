@@ -29,7 +29,7 @@ The gate is open when the newest verified commit on the base branch passed and n
 changed since. It needs only GITHUB_TOKEN, and never reads the pull request's own files.`,
 		Example: `  rollcall gate --dir infra                           # on a pull request's event, or merge_group
   rollcall gate --dir infra --pr 42 --github=false    # ask without posting`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags("--dir DIRECTORY"),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return s.gate(command.Context(), command.Flags(), c)
 		},

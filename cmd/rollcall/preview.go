@@ -33,7 +33,7 @@ the base branch, and its templates and expressions see no secret. Flags and exit
 		Example: `  rollcall preview                                      # in a Terraform root with a cloud block
   rollcall preview --pr 42 --pull-charts
   terraform state pull | rollcall preview --state -`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags("--dir DIRECTORY"),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return s.preview(command.Context(), command.Flags(), c)
 		},

@@ -37,7 +37,7 @@ It needs no checkout, no workflow and no inbound connection. docs/serve.md descr
 With --once it exits with the worst verdict: 0 pass or warn, 1 fail, 2 unknown, 3 pending.`,
 		Example: `  rollcall serve --targets targets.yaml
   rollcall serve --targets targets.yaml --once    # one table, for a terminal or a scheduled job`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags("--targets FILE"),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := applyEnvironment(command.Flags(), c.vars); err != nil {
 				return err

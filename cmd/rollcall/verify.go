@@ -25,7 +25,7 @@ Each flag is also a variable (--report-only is ROLLCALL_REPORT_ONLY) and a key i
 		Example: `  rollcall verify                                      # in a Terraform root with a cloud block, or an s3, http or local backend
   terraform state pull | rollcall verify --state -     # any other backend
   rollcall verify --release 'kube-system/*'            # with only a kubeconfig`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags("--dir DIRECTORY"),
 		RunE: func(command *cobra.Command, _ []string) error { return s.verify(command.Context(), command.Flags(), c) },
 	}
 	s.verifyFlags(command.Flags())
