@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strconv"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/backend"
@@ -88,8 +89,11 @@ func findOrigin(options Options) (origin, error) {
 		return origin{hcp: target}, nil
 	}
 	block := config.BackendBlock()
-	if block == nil {
+	if block == nil && configErr != nil {
 		return origin{}, errors.Join(errNothingToVerify, configErr)
+	}
+	if block == nil {
+		return origin{}, explainNoBackend(options, config)
 	}
 	found := backend.FromBlock(block, access)
 	if found == nil {
@@ -101,6 +105,23 @@ func findOrigin(options Options) (origin, error) {
 
 var errNothingToVerify = errors.New("there is nothing to verify: give --workspace, --state or --release, " +
 	"or run in a Terraform root that has a cloud block, or an s3, http or local backend block")
+
+// explainNoBackend tells a wrong directory from a root that does not say where its state is.
+func explainNoBackend(options Options, config *tfconfig.Config) error {
+	if options.NoCheckout && options.RootFiles == nil {
+		return errNothingToVerify
+	}
+	place := cmp.Or(options.Dir, "this directory")
+	if options.RootFiles != nil {
+		place = strconv.Quote(options.RootFiles.dir) + " on the deployed branch"
+	}
+	if !config.Empty() {
+		return fmt.Errorf("there is nothing to verify: the Terraform root in %s has no cloud or backend block; "+
+			"give --state %s if its state is local, or else --workspace or --release", place, filepath.Join(options.Dir, "terraform.tfstate"))
+	}
+	return fmt.Errorf("there is nothing to verify: no Terraform files were found in %s; "+
+		"point --dir at the Terraform root, or give --workspace, --state or --release", place)
+}
 
 // readBackend keeps a state until confirm has found it replaced, so that a poll asks the backend once.
 func readBackend(ctx context.Context, options Options, from *backend.Backend, previous *state) *state {

@@ -115,7 +115,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 		return skipRender("the chart " + dir + " is local, and there is no checkout to read it from")
 	case certainlyLocal:
 		return unrendered(&evidence.Problem{
-			Summary: fmt.Sprintf("The chart %s is not in git at %s, relative to %s", dir, evidence.Short(r.commits[0]), r.root()),
+			Summary: fmt.Sprintf("The chart %s is not in git at %s, relative to the directory %q", dir, evidence.Short(r.commits[0]), r.root()),
 			Remedy:  "Point --dir at the Terraform root.",
 		})
 	case r.puller == nil:

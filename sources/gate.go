@@ -33,7 +33,7 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 	if where.address == "" {
 		return nil, &evidence.Problem{
 			Summary: "There is no git remote to read the base branch from",
-			Remedy:  "Give --repo, or set GITHUB_SERVER_URL.",
+			Remedy:  "Run in a checkout that has the remote origin, or give --repo. In a job with no checkout, set GITHUB_SERVER_URL.",
 		}
 	}
 	repo, err := options.openRepo(ctx, where)

@@ -107,6 +107,18 @@ func TestWithNoCheckout(t *testing.T) {
 	w.Verify("--repo", w.Remote).Is(0)
 }
 
+func TestAnEmptyRemoteIsNamed(t *testing.T) {
+	w, _ := healthy(t)
+	empty := filepath.Join(w.Home, "empty.git")
+	w.Git("init", "-q", "--bare", empty)
+	w.Verify("--repo", empty).Is(2, "unreadable").Says("is empty", "Push the deployed branch")
+}
+
+func TestAWrongDirectoryIsNamed(t *testing.T) {
+	w, _ := healthy(t)
+	w.Verify("--dir", "charts/app").Says(`relative to the directory "charts/app"`)
+}
+
 func TestAShallowRemoteIsNeverANo(t *testing.T) {
 	w, first := healthy(t)
 	deploy(w, "second")

@@ -105,6 +105,8 @@ func (r *Repo) explain(err error) error {
 		return &evidence.Problem{Summary: "The git remote " + remote + " refused our credentials", Remedy: access}
 	case errors.Is(err, transport.ErrRepositoryNotFound):
 		return &evidence.Problem{Summary: "The git remote " + remote + " was not found, or our credentials may not see it", Remedy: access}
+	case errors.Is(err, transport.ErrEmptyRemoteRepository):
+		return &evidence.Problem{Summary: "The git remote " + remote + " is empty", Remedy: "Push the deployed branch, or name another remote with --repo."}
 	}
 	return httpx.Problem("The git remote "+remote+" could not be read", err)
 }
