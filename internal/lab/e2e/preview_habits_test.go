@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -89,4 +90,27 @@ func TestPreviewOfWhatExistsAlready(t *testing.T) {
 
 	o.Objects("{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}, data: {a: canary}}")
 	o.try(lab.Files{"infra/theirs.tf": kubectlManifest("theirs", settingsYAML("theirs", "data: {a: b}"), "")}).Is(0).Says("data.a").Omits("canary")
+}
+
+func TestPreviewOfWhatIsNotKnownOrNotToBeShown(t *testing.T) {
+	o := oracle{Scenario: withProviders(scenario(t))}
+	login := func(kind string) lab.Files {
+		yaml := "{apiVersion: v1, kind: " + kind + ", metadata: {name: login, namespace: $NS}, data: {k: ${base64encode(var.password)}}}"
+		return lab.Files{"infra/login.tf": "variable \"password\" { sensitive = true }\n" + kubectlManifest("login", yaml, "")}
+	}
+	o.Env["TF_VAR_password"] = "canary-one"
+	const values = "values = [\"config: {id: none}\"]\n"
+	const parses = `{{- with .Values.address }}{{ if not (contains "-" .) }}{{ fail "not an address" }}{{ end }}{{ end }}`
+	o.Deploy(with(with(lab.Release(values), login("Secret")), lab.Files{"charts/app/templates/address.yaml": parses}))
+	delete(o.Env, "TF_VAR_password")
+
+	o.preview(login("ConfigMap")).Says("ConfigMap/").Omits("canary", base64.StdEncoding.EncodeToString([]byte("canary-one")))
+	o.Withdraw()
+	later := func(name string) lab.Files {
+		release := lab.Release(values + `set = [{ name = "` + name + `", value = terraform_data.new.id }]`)
+		return with(release, lab.Files{"infra/new.tf": `resource "terraform_data" "new" {}`})
+	}
+	o.preview(later("address")).Is(0, "not-previewed").Says("without the values that are not known")
+	o.Withdraw()
+	o.preview(later("config.id")).Is(0, "pods-not-restarted").Says("may change 1 object", "Known only after the apply: config.id")
 }

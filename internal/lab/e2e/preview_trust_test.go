@@ -113,6 +113,9 @@ func TestAPreviewedCommitChoosesNoSettingAndMeetsLimits(t *testing.T) {
 	kubeconfig, err := os.ReadFile(cluster.Reader)
 	lab.Must(t, err)
 	preview(lab.Files{"kubeconfig": string(kubeconfig)}, "--kubeconfig", filepath.Join(s.Checkout, "kubeconfig")).Is(2).Says("takes no setting from the commit")
+	s.Env["SSL_CERT_FILE"] = filepath.Join(s.Checkout, "ca.pem")
+	preview(lab.Files{"ca.pem": "The commit's own."}).Is(2).Says("ca.pem is not as")
+	delete(s.Env, "SSL_CERT_FILE")
 
 	runaway := func(text string) lab.Files {
 		return with(chartVersion("1.0.1"), lab.Files{"charts/app/templates/more.yaml": text})
