@@ -116,7 +116,11 @@ func (s *state) held() []declared.Held {
 func (s *state) writerOf(r *evidence.Resource) provider.Writer { return s.resources()[r].writer }
 
 func unusableState(name string, err error) *state {
-	return new(state).withProblem(&evidence.Problem{Summary: fmt.Sprintf("The state %s cannot be read: %v", name, withoutPath(err))})
+	problem := &evidence.Problem{Summary: fmt.Sprintf("The state %s cannot be read: %v", name, withoutPath(err))}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, tfstate.ErrEmpty) {
+		problem.Remedy = "See that `terraform state pull` prints a state in the root. There is none before the first apply."
+	}
+	return new(state).withProblem(problem)
 }
 
 // withoutPath is for a message that names the file already.
