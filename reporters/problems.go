@@ -28,10 +28,13 @@ func findingsOf(problems []problem) verify.Findings {
 	return findings
 }
 
-// subjects names all that the problem is shown for.
-func (p problem) subjects() string {
-	return nameSubjects(append(verify.Findings{p.Finding}, findingsOf(p.alike)...))
+// shownFor returns the problem's own finding, and those that are folded into it.
+func (p problem) shownFor() verify.Findings {
+	return append(verify.Findings{p.Finding}, findingsOf(p.alike)...)
 }
+
+// subjects names all that the problem is shown for.
+func (p problem) subjects() string { return nameSubjects(p.shownFor()) }
 
 // shownLocations keeps a title to about one line.
 const shownLocations = 3
@@ -39,7 +42,7 @@ const shownLocations = 3
 // locations lists where all that the problem is shown for is declared.
 func (p problem) locations() string {
 	var places []string
-	for _, f := range append(verify.Findings{p.Finding}, findingsOf(p.alike)...) {
+	for _, f := range p.shownFor() {
 		if f.Location == nil {
 			continue
 		}

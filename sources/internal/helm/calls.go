@@ -9,25 +9,20 @@ import (
 
 // commandsIn returns every command in a template's actions. Text that does not parse has none.
 func commandsIn(text string) []*parse.CommandNode {
-	var commands []*parse.CommandNode
-	walkTemplate(text, func(node parse.Node) {
-		if command, ok := node.(*parse.CommandNode); ok {
-			commands = append(commands, command)
-		}
-	})
-	return commands
-}
-
-// walkTemplate visits every node of a template and of those that it defines.
-func walkTemplate(text string, visit func(parse.Node)) {
 	root, trees := parse.New(""), map[string]*parse.Tree{}
 	root.Mode = parse.SkipFuncCheck
 	if _, err := root.Parse(text, "", "", trees); err != nil {
-		return
+		return nil
 	}
+	var commands []*parse.CommandNode
 	for _, tree := range trees {
-		walk(tree.Root, visit)
+		walk(tree.Root, func(node parse.Node) {
+			if command, ok := node.(*parse.CommandNode); ok {
+				commands = append(commands, command)
+			}
+		})
 	}
+	return commands
 }
 
 func walk(node parse.Node, visit func(parse.Node)) {

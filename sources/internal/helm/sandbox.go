@@ -62,9 +62,6 @@ func (s *Sandbox) Problem() *evidence.Problem {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.broken == nil {
-		return nil
-	}
 	return evidence.AsProblem(s.broken)
 }
 
