@@ -28,7 +28,7 @@ race: ## Run the unit tests, and several engines at once, under the race detecto
 
 e2e: ## Run the scenarios on a real cluster; RUN=regexp picks some, RECORD=1 refreshes the recordings
 	RECORD=$(RECORD) $(lab_test) -timeout 60m -parallel 4 -run '$(RUN)'
-	go test -tags e2e -count 1 ./sources/internal/tfeval/oracle ./sources/internal/typed -run '$(RUN)'
+	go test -tags e2e -count 1 ./sources/internal/tfeval/oracle ./sources/internal/typed ./sources/internal/modules -run '$(RUN)'
 
 lint: ## Run go vet and golangci-lint on source and tests, and actionlint on the workflows
 	go vet -tags e2e ./...

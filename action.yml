@@ -18,7 +18,7 @@ inputs:
   run:
     description: "Wait for and judge the run with this ID."
   state:
-    description: "A file of raw state or of `terraform show -json` output, `s3://BUCKET/KEY` or an https URL. Default: the root's s3, http or local backend block."
+    description: "A file of raw state or of `terraform show -json` output, `s3://BUCKET/KEY` or an https URL. Default: the root's backend."
   plan:
     description: "A file of `terraform show -json` output for a plan of the commit, in place of rollcall's own evaluation."
   var-file:
@@ -44,7 +44,13 @@ inputs:
   expect-rollout:
     description: "Fail unless the pods of these releases were replaced since the commit landed. NS/NAME, one to a line."
   pull-charts:
-    description: "true to download repository and OCI charts and render them."
+    description: "false to download no repository or OCI chart, and use Helm's copy of each. Default: true."
+  fetch-modules:
+    description: "false to download no remote module, and use only those that `terraform init` installed. Default: true."
+  trusted-hosts:
+    description: "Private hosts that a previewed commit may fetch modules and charts from, with the job's credentials, one to a line."
+  cache-dir:
+    description: "The directory that keeps modules, charts and indexes between runs. Default: rollcall in the user's cache."
   timeout:
     description: "How long to wait while anything is pending. 0 looks once. Default: 5m."
   settle:
@@ -78,7 +84,7 @@ inputs:
   verbose:
     description: "true to show exemptions, whole values and progress."
   ca-file:
-    description: "A file of more certificate authorities to trust for HCP Terraform, state backends, git, charts and GitHub."
+    description: "A file of more certificate authorities to trust for HCP Terraform, state backends, git, modules, charts and GitHub."
   request-timeout:
     description: "How long a server may stay silent. Default: 30s."
 
@@ -151,6 +157,9 @@ runs:
         ROLLCALL_RELEASE: ${{ inputs.release || env.ROLLCALL_RELEASE }}
         ROLLCALL_EXPECT_ROLLOUT: ${{ inputs.expect-rollout || env.ROLLCALL_EXPECT_ROLLOUT }}
         ROLLCALL_PULL_CHARTS: ${{ inputs.pull-charts || env.ROLLCALL_PULL_CHARTS }}
+        ROLLCALL_FETCH_MODULES: ${{ inputs.fetch-modules || env.ROLLCALL_FETCH_MODULES }}
+        ROLLCALL_TRUSTED_HOSTS: ${{ inputs.trusted-hosts || env.ROLLCALL_TRUSTED_HOSTS }}
+        ROLLCALL_CACHE_DIR: ${{ inputs.cache-dir || env.ROLLCALL_CACHE_DIR }}
         ROLLCALL_TIMEOUT: ${{ inputs.timeout || env.ROLLCALL_TIMEOUT }}
         ROLLCALL_SETTLE: ${{ inputs.settle || env.ROLLCALL_SETTLE }}
         ROLLCALL_AWS: ${{ inputs.aws || env.ROLLCALL_AWS }}

@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/git"
 	"github.com/rollcall/rollcall/sources/internal/hcp"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfstate"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
@@ -71,13 +72,18 @@ func findOrigin(options Options) (origin, error) {
 		return origin{}, nil
 	}
 	root := options.root()
-	access := backend.Access{Root: root, Network: options.Network, LoadAWS: options.AWSConfig}
+	access := backend.Access{Root: root, Network: options.Network, LoadAWS: options.AWSConfig, Kubeconfig: options.Kubeconfig, Context: options.Context}
 	if options.State != "" {
 		return origin{backend: backend.FromURL(options.State, access)}, nil
 	}
 	// A file that does not parse matters only if the backend block is in it, which shows below.
-	config, configErr := tfconfig.Load(root.Files, root.Dir)
-	target, err := hcp.Find(options.Workspace, options.Address, config.Backend(), root)
+	block, configErr := tfconfig.ReadBackend(root.Files, root.Dir)
+	isUnit := tfeval.IsUnit(root.Files, root.Dir)
+	if isUnit {
+		access.Root = withParentDirectories(root)
+		block, configErr = unitBackend(options, access.Root)
+	}
+	target, err := hcp.Find(options.Workspace, options.Address, block.HCP(), root)
 	if refused, isRefusal := errors.AsType[*evidence.Problem](err); isRefusal {
 		return origin{refused: refused}, nil
 	}
@@ -88,12 +94,17 @@ func findOrigin(options Options) (origin, error) {
 	if namesWorkspace(options, target) || len(options.Releases) > 0 {
 		return origin{hcp: target}, nil
 	}
-	block := config.BackendBlock()
-	if block == nil && configErr != nil {
+	switch {
+	case block != nil:
+	case isUnit && configErr != nil:
+		return origin{backend: backend.Unusable("of the Terragrunt unit", configErr)}, nil
+	case configErr != nil && !errors.Is(configErr, tfconfig.ErrNoFiles):
 		return origin{}, errors.Join(errNothingToVerify, configErr)
-	}
-	if block == nil {
-		return origin{}, explainNoBackend(options, config)
+	default:
+		if found := backend.Default(access); configErr == nil && found != nil {
+			return origin{backend: found}, nil
+		}
+		return origin{}, explainNoBackend(options, isUnit, configErr == nil)
 	}
 	found := backend.FromBlock(block, access)
 	if found == nil {
@@ -104,10 +115,10 @@ func findOrigin(options Options) (origin, error) {
 }
 
 var errNothingToVerify = errors.New("there is nothing to verify: give --workspace, --state or --release, " +
-	"or run in a Terraform root that has a cloud block, or an s3, http or local backend block")
+	"or run in a Terraform root or a Terragrunt unit")
 
 // explainNoBackend tells a wrong directory from a root that does not say where its state is.
-func explainNoBackend(options Options, config *tfconfig.Config) error {
+func explainNoBackend(options Options, isUnit, isRoot bool) error {
 	if options.NoCheckout && options.RootFiles == nil {
 		return errNothingToVerify
 	}
@@ -115,9 +126,13 @@ func explainNoBackend(options Options, config *tfconfig.Config) error {
 	if options.RootFiles != nil {
 		place = strconv.Quote(options.RootFiles.dir) + " on the deployed branch"
 	}
-	if !config.Empty() {
-		return fmt.Errorf("there is nothing to verify: the Terraform root in %s has no cloud or backend block; "+
-			"give --state %s if its state is local, or else --workspace or --release", place, filepath.Join(options.Dir, "terraform.tfstate"))
+	switch {
+	case isUnit:
+		return fmt.Errorf("there is nothing to verify: the Terragrunt unit in %s has no remote_state, and generates no backend block; "+
+			"run `terragrunt state pull | rollcall verify --state -`", place)
+	case isRoot:
+		return fmt.Errorf("there is nothing to verify: the Terraform root in %s has no cloud or backend block, and no terraform.tfstate; "+
+			"run rollcall where Terraform applied, or give --state, --workspace or --release", place)
 	}
 	return fmt.Errorf("there is nothing to verify: no Terraform files were found in %s; "+
 		"point --dir at the Terraform root, or give --workspace, --state or --release", place)

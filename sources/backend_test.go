@@ -141,7 +141,7 @@ func TestTheBackendBlockYieldsToEveryFlagThatWorkedWithoutIt(t *testing.T) {
 	if n := s.requests("state"); n > 0 {
 		t.Errorf("the backend was asked %d times", n)
 	}
-	s.declare(`backend "gcs" {}`)
+	s.declare(`backend "consul" {}`)
 	if _, err := sources.Open(s.options()); err == nil || !strings.Contains(err.Error(), "terraform state pull") {
 		t.Errorf("another backend gave %v", err)
 	}
@@ -203,7 +203,7 @@ func TestTheBlockMayComeFromGit(t *testing.T) {
 		t.Cleanup(base.Close)
 		options.RootFiles, err = base.RootFiles()
 		lab.Must(t, err)
-		s.declare(`backend "gcs" {}`)
+		s.declare(`backend "consul" {}`)
 		return options
 	}
 	s.Merge("Use a backend", block(`backend "http" { address = %q }`, s.address))

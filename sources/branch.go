@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/forge/github"
+	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
 
@@ -31,7 +32,7 @@ type branch struct {
 // deployable reports whether the workspace would deploy the commit.
 func (b *branch) deployable() bool { return b.OnBranch || b.Tag != "" }
 
-func readBranch(ctx context.Context, options Options, workspace workspace, caches *gitCaches) branch {
+func readBranch(ctx context.Context, options Options, workspace workspace, caches *gitCaches, client *fetch.Client) branch {
 	place := locate(options, workspace.Workspace)
 	b := branch{Branch: evidence.Branch{Remote: cmp.Or(place.remote, git.Display(place.address))}}
 	asked := options.Commit != "" || options.PullRequest != 0 || options.Repo != "" || options.Branch != "" || options.Preview != nil
@@ -45,7 +46,7 @@ func readBranch(ctx context.Context, options Options, workspace workspace, cache
 	case place.address == "" && (asked || workspace.VCS):
 		b.Problem = &evidence.Problem{
 			Summary: "There is no git remote to ask",
-			Remedy:  "Run rollcall in a checkout that has the remote origin, or give --repo.",
+			Remedy:  "Run rollcall in a checkout that has a remote, or name one with --repo.",
 		}
 	case place.address == "":
 		b.Skipped = "there is no git checkout with a remote, and no --repo"
@@ -53,8 +54,12 @@ func readBranch(ctx context.Context, options Options, workspace workspace, cache
 		options.Progress("asking " + b.Remote)
 		repo, err := options.openRepo(ctx, place)
 		if err == nil {
-			caches.replace(repo)
-			b.history = &history{place: place, repo: repo, inputs: terraformInputs(options, workspace, place)}
+			b.history = &history{
+				place: place, repo: repo, inputs: terraformInputs(options, workspace, place),
+				downloads: newDownloads(options, client, place, workspace, installedModules(options, place)),
+			}
+			b.inputs.Outputs = newDependencyStates(options, &b, client).outputs
+			caches.replace(b.history)
 			err = b.placeCommit(ctx, options, workspace.Workspace)
 		}
 		b.Problem = evidence.AsProblem(err)
@@ -171,10 +176,10 @@ func (b *branch) lineage(ctx context.Context) (evidence.Lineage, error) {
 		return lineage, nil
 	}
 	lineage.Later = b.ancestry.Later
-	config, err := b.configAt(b.Commit)
+	config, err := b.configAt(ctx, b.Commit)
 	for sha := b.parent; err == nil && sha != "" && len(lineage.Earlier) < earlierCommits; {
 		var commit evidence.Commit
-		commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched())
+		commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched)
 		lineage.Earlier = append(lineage.Earlier, commit)
 	}
 	return lineage, err

@@ -5,38 +5,51 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// chartKey is a local chart at a commit, or on disk when commit is empty.
-type chartKey struct{ commit, dir string }
-
-// chartSource is where charts that are not in git come from. puller is nil without --pull-charts.
+// chartSource is where charts that are not in git come from.
 type chartSource struct {
 	// onlyFromGit keeps a state that the repository chose from naming any directory of this machine.
 	onlyFromGit bool
 	dir         string
-	puller      *helm.Puller
+	// puller is nil if charts are not pulled.
+	puller *helm.Puller
 	// sandbox is nil when templates run in this process.
 	sandbox *helm.Sandbox
 }
 
 // newChartSource lasts for one read, so that a chart that was published again is seen by the next.
-func newChartSource(options Options) chartSource {
+func newChartSource(options Options, client *fetch.Client) chartSource {
 	source := chartSource{dir: options.Dir, onlyFromGit: options.Untrusted || options.NoCheckout}
+	if options.Untrusted {
+		client = client.Restricted()
+	}
 	if options.PullCharts {
-		source.puller = &helm.Puller{Network: options.Network}
+		// Helm's copy of a chart will do, so a silent server is not worth the whole request timeout.
+		const timeoutsPerRequest = 4
+		source.puller = helm.NewPuller(client.WithIdleTimeout(options.Network.IdleTimeout / timeoutsPerRequest))
 	}
 	if options.Renderer != nil {
 		source.sandbox = &helm.Sandbox{Command: options.Renderer}
 	}
 	return source
+}
+
+// trustChartHosts lets any commit pull from the hosts that the releases in state were pulled from.
+func trustChartHosts(client *fetch.Client, releases []*evidence.Intent) {
+	for _, intent := range releases {
+		if link := addressOf(intent).URL(); link != nil {
+			client.Note(link)
+		}
+	}
 }
 
 // rendering is what the renders of one stage share.
@@ -46,7 +59,7 @@ type rendering struct {
 	// commits are those whose charts Helm may hold, likeliest first.
 	commits    []string
 	comparison *comparison
-	charts     parallel.Memo[chartKey, *helm.Chart]
+	charts     chartLoads
 }
 
 // renderCharts adds to each fresh release its place in the configuration, and what its chart makes
@@ -98,17 +111,14 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	}
 	renderer.Inputs = func() evidence.Inputs { return target.facts(r.comparison.Configuration).Unit().Inputs }
 	dir, certainlyLocal := localPath(intent)
-	if strings.Contains("/"+dir, "/.terraform/") {
-		render := renderer.FromRecord()
-		render.NotRendered = "the chart is part of a downloaded module, and not in git"
-		return render
-	}
 	if dir != "" {
-		if render, found := r.fromLocal(ctx, renderer, dir); found {
+		if render, found := r.fromLocal(ctx, renderer, target); found {
 			return render
 		}
 	}
 	switch {
+	case certainlyLocal && (tfeval.Downloaded(dir) || r.inUnreadModule(intent)):
+		return fromRecord(renderer, "the chart is part of a remote module, which was not read")
 	case certainlyLocal && r.branch.Problem != nil:
 		return skipRender("the chart " + dir + " is in git, which could not be read")
 	case certainlyLocal && len(r.commits) == 0:
@@ -124,37 +134,81 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	address := addressOf(intent)
 	chart, err := r.puller.Pull(ctx, address)
 	if err != nil {
-		return unrendered(httpx.Problem("The chart "+address.String()+" could not be pulled", err))
+		render := fromRecord(renderer, "the chart could not be pulled, so Helm's copy of it was used")
+		render.Limits = append(render.Limits, fmt.Sprintf("The chart %s could not be pulled: %v.", address, err))
+		return render
 	}
 	render := renderer.FromSource(chart)
 	render.Origin, render.Where = evidence.FromRepository, address.String()
 	return render
 }
 
+// inUnreadModule reports whether a release is declared in a module whose code we do not have.
+func (r *rendering) inUnreadModule(intent *evidence.Intent) bool {
+	declaration, compared := r.comparison.Applied[intent]
+	return compared && declaration.Intent == nil && (len(intent.Module) > 0 || r.comparison.Terragrunt)
+}
+
+// fromRecord judges a release by Helm's copy of its chart, and says why.
+func fromRecord(renderer *helm.Renderer, why string) evidence.Render {
+	render := renderer.FromRecord()
+	render.NotRendered = why
+	return render
+}
+
 func addressOf(in *evidence.Intent) helm.Address {
-	return helm.Address{Repository: in.Repository, Chart: in.Chart, Version: in.Version, Username: in.Username, Password: in.Password}
+	return helm.Address{
+		Repository: in.Repository, Chart: in.Chart, Version: in.Version, Login: fetch.Login{Username: in.Username, Password: in.Password},
+	}
 }
 
 func unrendered(problem *evidence.Problem) evidence.Render {
 	return evidence.Render{Link: evidence.Link{Problem: problem}}
 }
 
+// isFoundByEvaluation reports whether the path in state leads to a release's chart only on the machine that
+// applied: into a downloaded module, or into the directory that Terragrunt ran Terraform in.
+func (r *rendering) isFoundByEvaluation(stored *evidence.Intent) bool {
+	declared := r.comparison.Applied[stored].Intent
+	return declared != nil && declared.Resource.LocalChart != "" && (r.comparison.Terragrunt || tfeval.Downloaded(declared.Resource.LocalChart))
+}
+
+// chartAt finds the local chart of a release at a commit. intent is stored, or what that commit makes of it.
+// helmsFiles may be nil, and only saves time.
+func (r *rendering) chartAt(ctx context.Context, commit string, stored, intent *evidence.Intent, helmsFiles map[string][]byte) (localChart, error) {
+	if r.isFoundByEvaluation(stored) {
+		files, dir := r.comparison.LocalChart(ctx, commit, stored)
+		return r.branch.evaluatedChart(commit, files, dir), nil
+	}
+	return r.branch.chartInGit(ctx, commit, r.root(), intent, helmsFiles)
+}
+
+// dependenciesOf says which versions of its dependencies a release's local chart was deployed with.
+func (r *rendering) dependenciesOf(target *release) helm.Dependencies {
+	if target == nil {
+		return helm.Dependencies{Puller: r.puller}
+	}
+	return helm.Dependencies{Puller: r.puller, Deployed: target.records.DeployedLock(), Updates: target.intent.DependencyUpdate}
+}
+
 // maxChartVersions bounds the states of one chart that are tried when several commits may be deployed.
 const maxChartVersions = 5
 
-func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, dir string) (best evidence.Render, found bool) {
+func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, target release) (best evidence.Render, found bool) {
 	var tried []string
 	bestEdited := false
-	for _, commit := range r.commits {
-		files, err := r.branch.repo.Snapshot(commit)
+	for i, commit := range r.commits {
+		if i > 0 && r.isFoundByEvaluation(target.intent) && !r.comparison.ChangesConfiguration(commit) {
+			continue
+		}
+		local, err := r.chartAt(ctx, commit, target.intent, target.intent, renderer.StoredFiles())
 		if err != nil {
 			return unrendered(evidence.AsProblem(err)), true
 		}
-		name := inRepository(files, r.root(), dir)
-		if name == "" || slices.Contains(tried, files.Hash(name)) {
+		if !local.found() || slices.Contains(tried, local.id) {
 			continue
 		}
-		render, chart := r.fromFiles(ctx, renderer, files.Expecting(name, renderer.StoredFiles()), chartKey{commit, name})
+		render, chart := r.fromFiles(ctx, renderer, local, &target)
 		render.Origin, render.Commit = evidence.FromGit, commit
 		if len(r.commits) == 1 || chart == nil || renderer.Reproduces(render) {
 			return render, true
@@ -162,15 +216,15 @@ func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, dir 
 		if edited := len(renderer.Edited(chart)) > 0; !found || bestEdited && !edited {
 			best, found, bestEdited = render, true, edited
 		}
-		if tried = append(tried, files.Hash(name)); len(tried) == maxChartVersions {
+		if tried = append(tried, local.id); len(tried) == maxChartVersions {
 			break
 		}
 	}
-	disk := tree.Disk(r.dir)
-	if found || r.onlyFromGit || r.branch.Problem != nil || !isChart(disk, dir) {
+	onDisk := r.chartOnDisk(target.intent)
+	if found || r.onlyFromGit || r.branch.Problem != nil || !isChart(onDisk.files, onDisk.dir) {
 		return best, found
 	}
-	best, _ = r.fromFiles(ctx, renderer, disk, chartKey{dir: dir})
+	best, _ = r.fromFiles(ctx, renderer, onDisk, &target)
 	best.Origin = evidence.FromDisk
 	if len(r.commits) > 0 {
 		best.Limits = append(best.Limits, "The chart is not in git, so it was read from disk.")
@@ -178,12 +232,21 @@ func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, dir 
 	return best, true
 }
 
-func (r *rendering) fromFiles(ctx context.Context, renderer *helm.Renderer, files tree.Tree, key chartKey) (evidence.Render, *helm.Chart) {
-	chart, err := r.charts.Get(key, func() (*helm.Chart, error) { return helm.LoadChart(ctx, files, key.dir, r.puller) })
-	if err != nil {
-		return unrendered(httpx.Problem("The chart "+key.dir+" cannot be loaded", err)), nil
+func (r *rendering) chartOnDisk(intent *evidence.Intent) localChart {
+	dir, _ := localPath(intent)
+	return localChart{files: tree.Disk(r.dir), dir: dir, id: dir}
+}
+
+func (r *rendering) fromFiles(ctx context.Context, renderer *helm.Renderer, local localChart, target *release) (evidence.Render, *helm.Chart) {
+	chart, err := r.charts.load(ctx, local, r.dependenciesOf(target))
+	if helm.IsUnknownContent(err) {
+		render := fromRecord(renderer, "the chart's files are not all known, so Helm's copy of it was used")
+		render.Limits = append(render.Limits, fmt.Sprintf("The chart %s cannot be read: %v.", displayDir(local.dir), err))
+		return render, nil
+	} else if err != nil {
+		return unrendered(httpx.Problem("The chart "+displayDir(local.dir)+" cannot be loaded", err)), nil
 	}
 	render := renderer.FromSource(chart)
-	render.Where = key.dir
+	render.Where = displayDir(local.dir)
 	return render, chart
 }

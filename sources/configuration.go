@@ -80,18 +80,18 @@ func compareConfiguration(ctx context.Context, options Options, in comparisonInp
 
 func (c *comparison) compare(ctx context.Context, options Options, in comparisonInput) error {
 	b := &in.branch
-	config, err := b.configAt(b.Commit)
+	b.downloads.retry()
 	// A preview's plan is of another commit than this one, its base.
-	if err == nil && options.Plan != "" && c.plan == nil && options.Preview == nil {
-		c.plan, err = readPlan(options, b.Commit, b.repo.CommitTime(b.Commit))
-	}
-	if err != nil {
-		return err
+	if options.Plan != "" && c.plan == nil && options.Preview == nil {
+		var err error
+		if c.plan, err = readPlan(options, b.Commit, b.repo.CommitTime(b.Commit)); err != nil {
+			return err
+		}
 	}
 	request := declared.Request{
 		Commit: b.Commit, Landing: b.ancestry.Landing, Parent: b.parent, Later: c.later,
 		State: in.state.State, Plan: c.plan, Selects: options.maySelect,
-		Watches: func(file string) bool { return config.watched().Has(file) },
+		Watches: b.watches(ctx), NextApply: options.Preview != nil,
 	}
 	if options.verifiesResources() {
 		request.Resources = in.state.held()
@@ -113,7 +113,7 @@ func (c *comparison) compare(ctx context.Context, options Options, in comparison
 		c.Vars = append(c.Vars, name)
 	}
 	c.Orphans = findOrphans(ctx, options, in.clusters, result.Dropped)
-	c.Reverted, err = b.reverted()
+	c.Reverted, err = b.reverted(ctx)
 	return err
 }
 
@@ -142,12 +142,22 @@ func evaluationProblem(err error, b *branch) *evidence.Problem {
 	}
 }
 
+// watches returns a test for the files that the commit's root may use. It evaluates the root when it is
+// first called, which a healthy deployment does not need.
+func (b *branch) watches(ctx context.Context) func(file string) bool {
+	commit, commits := b.Commit, b.history
+	return func(file string) bool {
+		config, err := commits.configAt(ctx, commit)
+		return err != nil || config.watched.Has(file)
+	}
+}
+
 // reverted reports whether the tip has each watched file that the commit changed as it was before.
-func (b *branch) reverted() (bool, error) {
+func (b *branch) reverted(ctx context.Context) (bool, error) {
 	if len(b.ancestry.Later) == 0 || b.parent == "" {
 		return false, nil
 	}
-	config, err := b.configAt(b.Commit)
+	config, err := b.configAt(ctx, b.Commit)
 	if err != nil {
 		return false, err
 	}
@@ -156,7 +166,7 @@ func (b *branch) reverted() (bool, error) {
 		return false, err
 	}
 	remaining, err := b.repo.Changed(b.parent, b.Tip)
-	changed = config.watched().Filter(changed)
+	changed = config.watched.Filter(changed)
 	undone := !slices.ContainsFunc(changed, func(file string) bool { return slices.Contains(remaining, file) })
 	return len(changed) > 0 && undone, err
 }

@@ -68,7 +68,7 @@ func (b *Base) Config(name string) (data []byte, file string, err error) {
 
 // Watch returns the deployment with its watched files, and no verification yet.
 func (b *Base) Watch(extra []string) evidence.Deployment {
-	watched, err := b.branch.Watched(extra, evidence.Variables{})
+	watched, err := b.branch.Watched(context.Background(), extra, evidence.Variables{})
 	return evidence.Deployment{
 		Problem: evidence.AsProblem(err),
 		Now:     time.Now(),

@@ -1,13 +1,9 @@
 package sources
 
 import (
-	"bytes"
 	"context"
-	"path"
-	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/git"
 	"github.com/rollcall/rollcall/sources/internal/helm"
 )
 
@@ -15,13 +11,12 @@ import (
 type chartSide struct {
 	intent evidence.Intent
 	commit string
-	files  git.Snapshot
-	// dir is empty unless the chart is in git.
-	dir string
+	// local is zero for a chart from a repository.
+	local localChart
 }
 
 // chartSides returns the chart before and after the commit. What that left alone is as state has it.
-func (r *rendering) chartSides(declared *evidence.Declared) (before, after chartSide) {
+func (r *rendering) chartSides(ctx context.Context, declared *evidence.Declared) (before, after chartSide) {
 	before = chartSide{intent: *declared.Stored, commit: r.branch.parent}
 	after = chartSide{intent: *declared.Stored, commit: r.branch.ancestry.Landing}
 	for _, change := range declared.Changes {
@@ -29,10 +24,10 @@ func (r *rendering) chartSides(declared *evidence.Declared) (before, after chart
 		after.set(change.Argument, change.Want)
 	}
 	for _, side := range []*chartSide{&before, &after} {
-		if dir, _ := localPath(&side.intent); dir != "" {
-			if files, err := r.branch.repo.Snapshot(side.commit); err == nil {
-				side.files, side.dir = files, inRepository(files, r.root(), dir)
-			}
+		side.local, _ = r.chartAt(ctx, side.commit, declared.Stored, &side.intent, nil) // without it, Helm's copy is used
+		// State's login is for state's repository.
+		if originOf(&side.intent) != originOf(declared.Stored) {
+			side.intent.Username, side.intent.Password = "", ""
 		}
 	}
 	return before, after
@@ -50,41 +45,33 @@ func (s *chartSide) set(argument string, value any) {
 	}
 }
 
-// hasLocalDependencies reports whether the chart may take files from outside its directory.
-func (s *chartSide) hasLocalDependencies() bool {
-	return slices.ContainsFunc([]string{"Chart.yaml", "requirements.yaml"}, func(name string) bool {
-		text, _ := s.files.Read(path.Join(s.dir, name)) // either may be missing
-		return bytes.Contains(text, []byte("file://"))
-	})
-}
-
-// loadSide returns nil for a chart of which there is only Helm's copy.
-func (r *rendering) loadSide(ctx context.Context, s chartSide) (*helm.Chart, error) {
-	if s.dir != "" {
-		return r.charts.Get(chartKey{s.commit, s.dir}, func() (*helm.Chart, error) {
-			return helm.LoadChart(ctx, s.files, s.dir, r.puller)
-		})
+// loadSide returns nil for a chart of which there is only Helm's copy. target may be nil.
+func (r *rendering) loadSide(ctx context.Context, s chartSide, target *release) (chart *helm.Chart, err error) {
+	if s.local.found() {
+		if chart, err = r.charts.load(ctx, s.local, r.dependenciesOf(target)); helm.IsUnknownContent(err) {
+			err = nil
+		}
+		return chart, err
 	}
-	if _, local := localPath(&s.intent); local || r.puller == nil {
-		return nil, nil //nolint:nilnil // the renderer takes nil for Helm's copy
+	if _, local := localPath(&s.intent); !local && r.puller != nil {
+		chart, _ = r.puller.Pull(ctx, addressOf(&s.intent)) // the manifest check says why it could not be pulled
 	}
-	return r.puller.Pull(ctx, addressOf(&s.intent))
+	return chart, nil
 }
 
 // changedChartFiles lists what the commit changed in a release's local chart, other than its documentation.
-func (r *rendering) changedChartFiles(ctx context.Context, declared *evidence.Declared) []string {
+func (r *rendering) changedChartFiles(ctx context.Context, declared *evidence.Declared, target *release) []string {
 	if declared.Stored == nil {
 		return nil
 	}
-	before, after := r.chartSides(declared)
-	if before.dir == "" || after.dir == "" ||
-		before.files.Hash(before.dir) == after.files.Hash(after.dir) && !after.hasLocalDependencies() {
+	before, after := r.chartSides(ctx, declared)
+	if !before.local.found() || !after.local.found() || before.local.id == after.local.id {
 		return nil
 	}
-	old, oldErr := r.loadSide(ctx, before)
-	current, err := r.loadSide(ctx, after)
-	if oldErr != nil || err != nil {
-		return []string{after.dir}
+	old, _ := r.loadSide(ctx, before, target)
+	current, _ := r.loadSide(ctx, after, target)
+	if old == nil || current == nil {
+		return []string{displayDir(after.local.dir)}
 	}
-	return editedFiles(old, current, after.dir)
+	return editedFiles(old, current, after.local.dir)
 }

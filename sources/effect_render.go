@@ -39,12 +39,12 @@ func (r *rendering) renderEffect(ctx context.Context, t touched, target *release
 	if err != nil {
 		return evidence.Effect{Unrendered: "the chart cannot be rendered for this cluster"}
 	}
-	oldChart, newChart := r.chartSides(declared)
+	oldChart, newChart := r.chartSides(ctx, declared)
 	var before, after helm.Side
 	var known bool
 	before.Values, after.Values, known = valueSides(declared, renderer.Values())
 	var outline *helm.Outline
-	if after.Chart, err = r.loadSide(ctx, newChart); err == nil {
+	if after.Chart, err = r.loadSide(ctx, newChart, target); err == nil {
 		outline, err = renderer.Outline(after)
 	}
 	if err != nil {
@@ -60,7 +60,7 @@ func (r *rendering) renderEffect(ctx context.Context, t touched, target *release
 	otherChart := len(t.files) > 0 || changesArgument(declared, "chart", "repository", "version")
 	before.Chart = after.Chart
 	if otherChart {
-		before.Chart, err = r.loadSide(ctx, oldChart)
+		before.Chart, err = r.loadSide(ctx, oldChart, target)
 	}
 	forSubchart := slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool {
 		return c.Argument == evidence.ValuesArgument && !outline.Covers(c.Path)
@@ -76,9 +76,9 @@ func (r *rendering) renderEffect(ctx context.Context, t touched, target *release
 	case err != nil:
 		effect.Unrendered = "the earlier chart cannot be loaded"
 	case otherChart && (before.Chart == nil || after.Chart == nil):
-		effect.Unrendered = "the chart is not in git; --pull-charts fetches both versions"
+		effect.Unrendered = "the two versions of the chart were not both pulled"
 	case forSubchart || otherChart && (outline.Partial() || len(before.Chart.Missing) > 0):
-		effect.Unrendered = "subcharts may be involved, which are not at hand; --pull-charts fetches them"
+		effect.Unrendered = "subcharts may be involved, which were not pulled"
 	default:
 		// The error may quote a value, and the manifest check reports a chart that is broken.
 		if effect, err = renderer.RenderSides(before, after); err != nil {

@@ -36,7 +36,7 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 	found := previous
 	if previous.comparison != r.comparison {
 		found = effects{comparison: r.comparison}
-		found.reach, found.touched = r.findTouched(ctx)
+		found.reach, found.touched = r.findTouched(ctx, all)
 	}
 	found.touched = slices.Clone(found.touched)
 	var tasks []func()
@@ -81,7 +81,7 @@ func (all releases) installed(intent *evidence.Intent) (*release, int) {
 }
 
 // findTouched lists the releases that the commit changed, with those that it added or removed last.
-func (r *rendering) findTouched(ctx context.Context) (evidence.Reach, []touched) {
+func (r *rendering) findTouched(ctx context.Context, all releases) (evidence.Reach, []touched) {
 	b := &r.branch
 	if !r.comparison.Compared() || b.parent == "" {
 		return evidence.ReachUnknown, nil
@@ -97,13 +97,14 @@ func (r *rendering) findTouched(ctx context.Context) (evidence.Reach, []touched)
 			whole = append(whole, t)
 			continue
 		}
-		t.files = r.changedChartFiles(ctx, declared)
+		target, _ := all.installed(declared.Stored)
+		t.files = r.changedChartFiles(ctx, declared, target)
 		if declared.Touched() || len(t.files) > 0 {
 			edited = append(edited, t)
 		}
 	}
-	if all := slices.Concat(edited, whole); len(all) > 0 || slices.ContainsFunc(r.comparison.Resources, (*evidence.Declared).Touched) {
-		return evidence.ReachesRoot, all
+	if found := slices.Concat(edited, whole); len(found) > 0 || slices.ContainsFunc(r.comparison.Resources, (*evidence.Declared).Touched) {
+		return evidence.ReachesRoot, found
 	}
 	return r.reachOf(ctx, changed), nil
 }
@@ -112,16 +113,16 @@ func (r *rendering) findTouched(ctx context.Context) (evidence.Reach, []touched)
 // both of its sides can be evaluated.
 func (r *rendering) reachOf(ctx context.Context, changed []string) evidence.Reach {
 	b := &r.branch
-	config, err := b.configAt(b.ancestry.Landing)
+	config, err := b.configAt(ctx, b.ancestry.Landing)
 	if err != nil {
 		return evidence.ReachUnknown
 	}
 	// A file that the commit deleted is watched only before it.
 	deleted := slices.ContainsFunc(changed, func(file string) bool { return config.files.Hash(file) == "" })
-	used := len(config.watched().Filter(changed)) > 0
+	used := len(config.watched.Filter(changed)) > 0
 	if deleted && !used {
-		before, err := b.configAt(b.parent)
-		used = err != nil || len(before.watched().Filter(changed)) > 0
+		before, err := b.configAt(ctx, b.parent)
+		used = err != nil || len(before.watched.Filter(changed)) > 0
 	}
 	if !used {
 		return evidence.ReachesNothing

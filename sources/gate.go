@@ -33,7 +33,7 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 	if where.address == "" {
 		return nil, &evidence.Problem{
 			Summary: "There is no git remote to read the base branch from",
-			Remedy:  "Run in a checkout that has the remote origin, or give --repo. In a job with no checkout, set GITHUB_SERVER_URL.",
+			Remedy:  "Run in a checkout that has a remote, or name one with --repo. In a job with no checkout, set GITHUB_SERVER_URL.",
 		}
 	}
 	repo, err := options.openRepo(ctx, where)
@@ -97,21 +97,28 @@ func (b *BaseBranch) Config(name string) (data []byte, file string, err error) {
 
 // Watched returns the files that the Terraform root uses, followed by extra. The variables count
 // where the options that the branch was opened with have none.
-func (b *BaseBranch) Watched(extra []string, variables evidence.Variables) (evidence.Paths, error) {
-	options := b.options
+func (b *BaseBranch) Watched(ctx context.Context, extra []string, variables evidence.Variables) (evidence.Paths, error) {
+	options := b.options.withDefaults()
 	if len(options.VarFiles) == 0 {
 		options.VarFiles = variables.Files
 	}
 	if len(options.Vars) == 0 {
 		options.Vars = variables.Assignments
 	}
-	given := terraformInputs(options, hcpWorkspace(b.workspace), b.history.place).withoutDisk()
-	root, err := (&history{place: b.history.place, repo: b.history.repo, inputs: given}).configAt(b.tip)
+	where, workspace := b.history.place, hcpWorkspace(b.workspace)
+	// The checkout may be a pull request's, and so may a cache in it.
+	options.Preview = &Previewing{Base: b}
+	commits := &history{
+		place: where, repo: b.history.repo, inputs: terraformInputs(options, workspace, where).withoutDisk(),
+		downloads: newDownloads(options, newFetchClient(options), where, workspace, nil),
+	}
+	defer commits.downloads.close()
+	root, err := commits.configAt(ctx, b.tip)
 	switch {
 	case err != nil:
 		return nil, err
 	case root.isRoot(b.history.dir):
-		return slices.Concat(root.watched(), extra), nil
+		return slices.Concat(root.watched, extra), nil
 	case len(extra) > 0:
 		return extra, nil
 	}

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,76 +21,88 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// history reads the repository at any commit, and parses each commit's configuration once.
+// history reads the repository at any commit, and works out once which files each commit's root uses.
 type history struct {
 	place
-	repo    *git.Repo
-	inputs  inputs
-	configs parallel.Memo[string, *configuration]
+	repo      *git.Repo
+	downloads *downloads
+	inputs    inputs
+	// proposed is the commit of a preview, as it would merge. It is not trusted.
+	proposed string
+	configs  parallel.Memo[string, *configuration]
 }
 
 // configuration is the Terraform root at one commit.
 type configuration struct {
-	*tfconfig.Config
 	files git.Snapshot
-	// watched returns the files that the root uses.
-	watched func() evidence.Paths
+	// watched holds the files that the root uses.
+	watched evidence.Paths
+	// modules holds the directories of the root and of its modules, as far as they could be read.
+	modules []string
 }
 
-func (h *history) configAt(commit string) (*configuration, error) {
+// configAt evaluates every type of resource, with no state, to see which files they read.
+func (h *history) configAt(ctx context.Context, commit string) (*configuration, error) {
+	h.configs.ForgetErrors() // an earlier caller's time may have run out
 	return h.configs.Get(commit, func() (*configuration, error) {
 		files, err := h.repo.Snapshot(commit)
 		if err != nil {
 			return nil, err
 		}
-		config, err := h.inputs.Cache.Load(files, h.dir)
-		watched := func() evidence.Paths {
-			if err != nil {
-				// What a file that we cannot parse uses is not known, so anything may be.
-				return evidence.Paths{"."}
-			}
-			return h.watchedAt(commit, files, config)
+		evaluator := h.evaluator(commit, nil)
+		evaluator.Input.Wanted, evaluator.Input.Outputs = func(string) bool { return true }, nil
+		evaluator.VarFiles = orEmpty(evaluator.VarFiles)
+		config := &configuration{files: files, watched: evidence.Paths{h.dir}, modules: []string{h.dir}}
+		switch version, err := evaluator.At(ctx, commit); {
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case errors.Is(err, tfeval.ErrNoConfiguration):
+		case err != nil || version.Unparsed:
+			// What a file that we cannot parse uses is not known, so anything may be.
+			config.watched = evidence.Paths{"."}
+		default:
+			config.watched, config.modules = h.watchedBy(version, files), version.Used.Modules
 		}
-		return &configuration{config, files, sync.OnceValue(watched)}, nil
+		return config, nil
 	})
 }
 
-// watchedAt joins the paths that the root's text names with those that its evaluation reads.
-func (h *history) watchedAt(commit string, files git.Snapshot, root *tfconfig.Config) evidence.Paths {
-	evaluator := h.evaluator(commit, nil)
-	evaluator.Input.Wanted = func(string) bool { return true }
-	// Evaluation bounds its own work, and fetches nothing.
-	version, err := evaluator.At(context.Background(), commit)
-	named := root.Watched()
-	switch {
-	case err != nil && root.Empty() && !errors.Is(err, tfeval.ErrNoConfiguration):
-		return evidence.Paths{"."} // a Terragrunt unit that we cannot read may use anything
-	case err != nil:
-		for _, file := range h.inputs.varFiles {
-			named = append(named, path.Join(h.dir, file.Name))
+// watchedBy joins the paths that a version's code names with those that its evaluation reads.
+func (h *history) watchedBy(version *declared.Version, files git.Snapshot) evidence.Paths {
+	code := slices.DeleteFunc(slices.Clone(version.Code), func(file *tfconfig.File) bool { return tfeval.Downloaded(file.Path) })
+	named := append(tfconfig.NamedPaths(files, version.Root, code), h.dir)
+	named = slices.DeleteFunc(named, tfeval.Downloaded)
+	watched := version.Watched(named, h.inputs.allVarFiles)
+	for _, file := range h.inputs.varFiles {
+		if name := path.Join(h.dir, file.Name); !path.IsAbs(file.Name) && fs.ValidPath(name) && !watched.Has(name) {
+			watched = append(watched, name) // the commit lacks it
 		}
-		return named
 	}
-	if version.Root != h.dir {
-		source, err := h.inputs.Cache.Load(files, version.Root)
-		if err != nil {
-			return evidence.Paths{"."}
+	// Any change within a submodule shows in git as a change to its link.
+	for _, link := range files.Submodules() {
+		if version.Used.LeadsInto(link) {
+			watched = append(watched, link)
 		}
-		named = append(named, source.Watched()...)
 	}
-	return version.Watched(named, h.inputs.allVarFiles)
+	return watched
 }
 
 // isRoot reports whether the directory holds a root module or a Terragrunt unit.
 func (c *configuration) isRoot(dir string) bool {
-	return !c.Empty() || tree.Exists(c.files, path.Join(dir, "terragrunt.hcl"))
+	names, _ := tfconfig.SourceFiles(c.files, dir, true) // a directory that cannot be listed is none
+	return len(names) > 0 || tfeval.IsUnit(c.files, dir)
+}
+
+// isModule reports whether git itself holds the files of one of the root's modules in a directory.
+func (c *configuration) isModule(dir string) bool {
+	return slices.Contains(c.modules, dir) && c.isRoot(dir)
 }
 
 // evaluator evaluates the root against a state, at the commits that lead to tip.
 func (h *history) evaluator(tip string, state []*tfstate.Instance) *declared.Evaluator {
 	input := h.inputs.Input
-	input.State = state
-	return &declared.Evaluator{History: commitsOf{h.repo, tip}, Input: input, VarFiles: h.inputs.varFiles, Checkout: h.runCheckout()}
+	input.State, input.Modules = state, h.downloads.deployed.modules
+	return &declared.Evaluator{History: commitsOf{h, tip}, Input: input, VarFiles: h.inputs.varFiles, Checkout: h.runCheckout()}
 }
 
 // runCheckout returns what we know of the working copy that Terraform ran in, or nil if it had none.
@@ -106,19 +120,23 @@ func (h *history) runCheckout() *declared.Checkout {
 
 // commitsOf is the history that leads to a commit which the remote advertises.
 type commitsOf struct {
-	*git.Repo
+	*history
 	tip string
 }
 
-func (c commitsOf) Files(commit string) (tree.Tree, error) { return c.Snapshot(commit) }
+func (c commitsOf) Files(ctx context.Context, commit string) (tree.Tree, error) {
+	return c.filesAt(ctx, commit)
+}
 
-func (c commitsOf) Time(commit string) time.Time { return c.CommitTime(commit) }
+func (c commitsOf) Changed(from, to string) ([]string, error) { return c.repo.Changed(from, to) }
+
+func (c commitsOf) Time(commit string) time.Time { return c.repo.CommitTime(commit) }
 
 func (c commitsOf) Parent(ctx context.Context, commit string, fetch bool) (string, error) {
 	if fetch {
-		return c.Repo.Parent(ctx, commit, c.tip)
+		return c.repo.Parent(ctx, commit, c.tip)
 	}
-	return c.ParentAtHand(commit)
+	return c.repo.ParentAtHand(commit)
 }
 
 // deployedBranch returns a branch, by default the remote's, with its tip at hand.
@@ -130,20 +148,21 @@ func deployedBranch(ctx context.Context, repo *git.Repo, name, remote string) (b
 	return branch, tip, repo.Fetch(ctx, tip)
 }
 
-// gitCaches owns the cache of the newest attempt to read the remote.
+// gitCaches owns the caches of the newest attempt to read the remote.
 type gitCaches struct {
-	mutex sync.Mutex
-	repo  *git.Repo
+	mutex   sync.Mutex
+	history *history
 }
 
-// replace removes the previous cache. A failed attempt may have left it incomplete.
-func (c *gitCaches) replace(repo *git.Repo) {
+// replace removes the previous caches. A failed attempt may have left them incomplete.
+func (c *gitCaches) replace(newest *history) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.repo != nil {
-		c.repo.Close()
+	if c.history != nil {
+		c.history.repo.Close()
+		c.history.downloads.close()
 	}
-	c.repo = repo
+	c.history = newest
 }
 
 func (c *gitCaches) close() { c.replace(nil) }

@@ -70,10 +70,6 @@ func terraformInputs(options Options, workspace workspace, where place) inputs {
 	knowsTheRun := workspace.VCS && workspace.variables.Done && !hiddenArguments
 	in.allVarFiles = knowsTheRun || len(in.varFiles) > 0
 	in.fromPush = workspace.VCS
-	dataDir := cmp.Or(options.Env["TF_DATA_DIR"], ".terraform")
-	if !options.NoCheckout && options.trustsOnDisk(root, filepath.Join(dataDir, "modules")) {
-		in.Modules = installedModules(root, options.Env)
-	}
 	return in
 }
 
@@ -88,11 +84,22 @@ func (o Options) trustsOnDisk(dir, name string) bool {
 // withoutDisk leaves out what was read from the checkout, which may be a pull request's.
 func (in inputs) withoutDisk() inputs {
 	named := in.varFiles
-	in.Modules, in.varFiles, in.noDisk = nil, nil, true
+	in.varFiles, in.noDisk = nil, true
 	for _, file := range named {
-		in.varFiles = append(in.varFiles, declared.VarFile{Name: file.Name, OnDisk: declared.EmptyVarFile(file.Name)})
+		in.varFiles = append(in.varFiles, declared.VarFile{Name: file.Name})
 	}
 	return in
+}
+
+// orEmpty has a var file that is neither in a commit nor on disk set nothing.
+func orEmpty(files []declared.VarFile) []declared.VarFile {
+	files = slices.Clone(files)
+	for i, file := range files {
+		if file.OnDisk == nil {
+			files[i].OnDisk = declared.EmptyVarFile(file.Name)
+		}
+	}
+	return files
 }
 
 // variableArguments picks -var-file and -var out of a line of Terraform's arguments.
@@ -132,13 +139,12 @@ func varFile(root, name string, where place) declared.VarFile {
 }
 
 // installedModules returns the modules that `terraform init` downloaded, or nil.
-func installedModules(root string, vars env.Vars) tree.Tree {
-	dataDir := cmp.Or(vars["TF_DATA_DIR"], ".terraform")
-	if !filepath.IsAbs(dataDir) {
-		dataDir = filepath.Join(root, dataDir)
+func installedModules(options Options, where place) tree.Tree {
+	dir := filepath.Join(cmp.Or(options.Env["TF_DATA_DIR"], ".terraform"), "modules")
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(where.rootOnDisk(options), dir)
 	}
-	dir := filepath.Join(dataDir, "modules")
-	if _, err := os.Stat(dir); err != nil {
+	if _, err := os.Stat(dir); err != nil || options.NoCheckout || !options.trustsOnDisk(".", dir) {
 		return nil
 	}
 	return tree.Confined(dir)

@@ -21,13 +21,13 @@ func generated(file string) bool {
 // findLocalChanges lists what a laptop's checkout has and the remote has not seen.
 func (b *branch) findLocalChanges(ctx context.Context) error {
 	const maxUnpushed = 20
-	config, err := b.configAt(b.Commit)
+	config, err := b.configAt(ctx, b.Commit)
 	if err != nil {
 		return err
 	}
-	changed, untracked := b.checkout.Uncommitted(ctx, config.watched().Roots())
+	changed, untracked := b.checkout.Uncommitted(ctx, config.watched.Roots())
 	untracked = slices.DeleteFunc(untracked, func(file string) bool { return !tfconfig.IsSource(file) && !strings.Contains(file, "/templates/") })
-	b.Uncommitted = slices.DeleteFunc(config.watched().Filter(slices.Concat(changed, untracked)), generated)
+	b.Uncommitted = slices.DeleteFunc(config.watched.Filter(slices.Concat(changed, untracked)), generated)
 
 	pushed := slices.Collect(maps.Values(b.repo.Refs("refs/")))
 	sha := b.checkout.Ref("HEAD")
@@ -39,7 +39,7 @@ func (b *branch) findLocalChanges(ctx context.Context) error {
 			return err
 		}
 		var commit evidence.Commit
-		if commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched()); err != nil {
+		if commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched); err != nil {
 			return err
 		}
 		b.Unpushed = append(b.Unpushed, commit.Watched...)

@@ -39,9 +39,12 @@ type Options struct {
 
 	Kubeconfig, Context string
 	// Contexts maps provider aliases, and EKS clusters' names, to kube contexts.
-	Contexts   map[string]string
-	Releases   []string
-	PullCharts bool
+	Contexts map[string]string
+	Releases []string
+
+	PullCharts, FetchModules bool
+	// CacheDir keeps modules, charts and indexes between runs. If it is empty, nothing is kept.
+	CacheDir string
 
 	AWS                                               bool
 	RancherKubeconfig, RancherContext, RancherCluster string
@@ -50,7 +53,8 @@ type Options struct {
 	// itself. The other options are still believed, so none of them may come from the repository.
 	Untrusted bool
 	// TrustedHosts are those that an untrusted cloud or backend block may name, besides AWS's, HCP
-	// Terraform's and those in Env. Each is HOST[:PORT] for https, or http://HOST[:PORT].
+	// Terraform's and those in Env. An untrusted repository or a previewed commit may also fetch modules
+	// and charts from them, with this machine's credentials. Each is HOST[:PORT] for https, or SCHEME://HOST[:PORT].
 	TrustedHosts []string
 	// RootFiles is where to look for that block. By default it is looked for on disk, in Dir.
 	RootFiles *RootFiles
@@ -87,7 +91,7 @@ type Options struct {
 
 // tokenVariable matches the variables that hold a credential of ours, or of Terraform's.
 var tokenVariable = regexp.MustCompile(
-	`^(GITHUB_TOKEN|RANCHER_TOKEN_KEY|AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|TFE_TOKEN|TF_API_TOKEN|TF_HTTP_PASSWORD|TF_TOKEN_.+|ROLLCALL_.*(TOKEN|SECRET))$`)
+	`^(GITHUB_TOKEN|RANCHER_TOKEN_KEY|AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|TFE_TOKEN|TF_API_TOKEN|TF_HTTP_PASSWORD|TG_TF_REGISTRY_TOKEN|TF_TOKEN_.+|ROLLCALL_.*(TOKEN|SECRET))$`)
 
 // Tokens lists the credentials that are known before anything is read, so that no output shows one.
 func (o Options) Tokens() []string {

@@ -52,6 +52,7 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 	default:
 		ev.Preview.Problem = r.forecast(ctx, s, ev)
 	}
+	ev.Tokens = r.tokens(s) // the commit may have named more
 	ev.Now = r.options.Network.Clock.Now()
 	return ev
 }
@@ -83,7 +84,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 	f := &forecaster{
 		options: r.options, snapshot: s, ev: ev,
 		clusters: &discoveries{connections: r.clusters}, clients: map[*evidence.Cluster]*kube.Client{},
-		charts:  newPreviewCharts(r.options, s, proposals.Root),
+		charts:  newPreviewCharts(r.options, r.fetch, s, proposals),
 		sandbox: &helm.Sandbox{Command: r.options.Renderer},
 		variants: [3]standIns{
 			first, {secrets: helm.NewStandIns(), unknowns: first.unknowns}, {secrets: first.secrets, unknowns: helm.NewStandIns()},
@@ -121,21 +122,18 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 func propose(ctx context.Context, options Options, s Snapshot) (*declared.Proposals, error) {
 	b := s.branch
 	request := declared.Request{Commit: b.proposal.merged, State: s.state.State, Selects: options.maySelect}
-	config, err := b.configAt(b.Commit)
-	if err != nil {
-		return nil, err
-	}
-	request.Watches = func(file string) bool { return config.watched().Has(file) }
+	request.Watches = b.watches(ctx)
 	if options.verifiesResources() {
 		request.Resources = s.state.held()
 	}
 	var planned *plan.Plan
 	if options.Plan != "" {
+		var err error
 		if planned, err = readPlan(options, b.proposal.head, b.repo.CommitTime(b.proposal.head)); err != nil {
 			return nil, err
 		}
 	}
-	return b.evaluator(b.Tip, s.state.instances).Propose(ctx, request, &s.comparison.Result, b.proposal.base, planned)
+	return b.evaluator(b.Tip, s.state.instances).Propose(ctx, request, &s.comparison.Result, b.proposal.base, planned, b.downloads.proposed.modules)
 }
 
 func (f *forecaster) forecast(ctx context.Context, p declared.Proposal) *evidence.Forecast {

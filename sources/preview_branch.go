@@ -43,6 +43,7 @@ func (b *branch) placeProposal(ctx context.Context, options Options) error {
 	} else {
 		err = b.mergeProposal(ctx)
 	}
+	b.proposed = b.proposal.merged
 	if err != nil || b.proposal.base == "" {
 		return err
 	}
@@ -58,11 +59,11 @@ func (b *branch) mergeProposal(ctx context.Context) error {
 	if len(conflicts) == 0 {
 		return nil
 	}
-	config, err := b.configAt(b.Tip)
+	config, err := b.configAt(ctx, b.Tip)
 	if err != nil {
 		return err
 	}
-	if used := config.watched().Filter(conflicts); len(used) > 0 {
+	if used := config.watched.Filter(conflicts); len(used) > 0 {
 		return &evidence.Problem{
 			Summary: fmt.Sprintf("Commit %s conflicts with %s, so what it would merge as is not known", evidence.Short(b.proposal.head), b.Name),
 			Detail:  strings.Join(used, ", "),
@@ -77,14 +78,14 @@ func (b *branch) uncommitted(ctx context.Context, options Options) []string {
 	if b.checkout == nil || options.Env["GITHUB_ACTIONS"] != "" || b.checkout.Ref("HEAD") != b.proposal.head {
 		return nil
 	}
-	config, err := b.configAt(b.Commit)
+	config, err := b.configAt(ctx, b.Commit)
 	if err != nil {
 		return nil
 	}
-	changed, untracked := b.checkout.Uncommitted(ctx, config.watched().Roots())
+	changed, untracked := b.checkout.Uncommitted(ctx, config.watched.Roots())
 	isSource := func(name string) bool { return strings.HasSuffix(name, ".tf") }
 	untracked = slices.DeleteFunc(untracked, func(name string) bool { return !isSource(name) })
-	return config.watched().Filter(slices.Concat(changed, untracked))
+	return config.watched.Filter(slices.Concat(changed, untracked))
 }
 
 // PreviewRoot is RootFiles with the files that the job itself has made in the checkout, such as a local

@@ -2,44 +2,46 @@ package sources
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"path"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources/internal/declared"
+	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/helm"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // previewCharts loads the charts of a preview's two commits.
 type previewCharts struct {
-	branch branch
-	root   string
-	// puller is nil without --pull-charts.
-	puller *helm.Puller
+	branch    branch
+	proposals *declared.Proposals
+	// The pullers are for what the base names, and for what the commit does. They are nil if charts are not pulled.
+	basePuller, puller *helm.Puller
 	// logins holds state's credentials for each repository's scheme and host.
 	logins map[string]*evidence.Intent
-	// trusted holds the hosts that state or the base names. While forBase is set, any host is one.
-	trusted map[string]bool
-	forBase bool
-	local   parallel.Memo[chartKey, *helm.Chart]
+	local  chartLoads
 }
 
-func newPreviewCharts(options Options, s Snapshot, root string) *previewCharts {
-	c := &previewCharts{branch: s.branch, root: root, logins: map[string]*evidence.Intent{}, trusted: map[string]bool{}}
+func newPreviewCharts(options Options, client *fetch.Client, s Snapshot, proposals *declared.Proposals) *previewCharts {
+	c := &previewCharts{branch: s.branch, proposals: proposals, logins: map[string]*evidence.Intent{}}
 	for _, intent := range s.state.Releases {
-		c.trusted[addressOf(intent).Host()] = true
 		if intent.Username != "" {
 			c.logins[originOf(intent)] = intent
 		}
 	}
+	if options.Untrusted {
+		client = client.Restricted()
+	}
+	for _, p := range proposals.All {
+		if p.Base != nil {
+			trustChartHosts(client, []*evidence.Intent{{Repository: p.Base.Repository.Value, Chart: p.Base.Chart.Value}})
+		}
+	}
 	if options.PullCharts {
-		c.puller = &helm.Puller{Network: options.Network, Trusts: func(host string) bool {
-			host = strings.ToLower(host)
-			c.trusted[host] = c.trusted[host] || c.forBase
-			return c.trusted[host]
-		}}
+		c.basePuller = helm.NewPuller(client)
+		c.puller = c.basePuller.Restricted()
 	}
 	return c
 }
@@ -56,47 +58,42 @@ func originOf(intent *evidence.Intent) string {
 	return origin
 }
 
-// inGit returns a release's chart at a commit, or nil if that has none. known is where evaluation found it.
-func (c *previewCharts) inGit(ctx context.Context, commit string, intent *evidence.Intent, known string) (*helm.Chart, string, error) {
-	if commit == "" {
-		return nil, "", nil
+// load returns a release's local chart at a commit, or nil if it has none. evaluated is where evaluation
+// found it, and installed may be nil.
+func (c *previewCharts) load(
+	ctx context.Context, commit string, intent *evidence.Intent, evaluated string, installed *helm.Release,
+) (*helm.Chart, string, error) {
+	files := c.proposals.CommitFiles
+	dependencies := helm.Dependencies{Puller: c.puller, Deployed: installed.DeployedLock(), Updates: intent.DependencyUpdate, Next: true}
+	if commit == c.branch.proposal.base {
+		files, dependencies.Puller = c.proposals.BaseFiles, c.basePuller
 	}
-	files, err := c.branch.repo.Snapshot(commit)
-	if err != nil {
-		return nil, "", err
-	}
-	side := chartSide{files: files, dir: known}
-	if known == "" || !isChart(files, known) {
-		dir, _ := localPath(intent)
-		if side.dir = inRepository(files, c.root, dir); dir == "" || side.dir == "" {
-			return nil, "", nil
+	local := c.branch.evaluatedChart(commit, files, evaluated)
+	if !local.found() {
+		var err error
+		if local, err = c.branch.chartInGit(ctx, commit, c.proposals.Root, intent, nil); err != nil || !local.found() {
+			return nil, "", err
 		}
 	}
-	// The same content is the same chart, whichever commit has it.
-	key := chartKey{commit: files.Hash(side.dir), dir: side.dir}
-	if side.hasLocalDependencies() {
-		key.commit = commit
-	}
-	c.forBase = commit == c.branch.proposal.base
-	chart, err := c.local.Get(key, func() (*helm.Chart, error) { return helm.LoadChart(ctx, files, side.dir, c.puller) })
-	return chart, side.dir, err
+	chart, err := c.local.load(ctx, local, dependencies)
+	return chart, local.dir, err
 }
 
-// pull sends a login only to where state has it for. It returns nil without --pull-charts.
-func (c *previewCharts) pull(ctx context.Context, intent *evidence.Intent) (*helm.Chart, *evidence.Problem) {
+var errChartNotFound = errors.New("it is neither in git nor in a remote module that could be read")
+
+// pull sends a login only to where state has it for.
+func (c *previewCharts) pull(ctx context.Context, intent *evidence.Intent) (*helm.Chart, error) {
 	address := addressOf(intent)
-	if c.puller == nil || address.Host() == "" {
-		return nil, nil
+	if _, isLocal := localPath(intent); isLocal {
+		return nil, errChartNotFound
+	} else if c.puller == nil {
+		return nil, helm.ErrNotPulled
 	}
-	c.forBase, address.Username, address.Password = false, "", ""
-	if login := c.logins[originOf(intent)]; login != nil {
-		address.Username, address.Password = login.Username, login.Password
+	address.Login = fetch.Login{}
+	if stored := c.logins[originOf(intent)]; stored != nil {
+		address.Login = addressOf(stored).Login
 	}
-	chart, err := c.puller.Pull(ctx, address)
-	if err != nil {
-		return nil, httpx.Problem("The chart "+address.String()+" could not be pulled", err)
-	}
-	return chart, nil
+	return c.puller.Pull(ctx, address)
 }
 
 // editedFiles lists what differs between two copies of a local chart, other than its documentation.
@@ -104,7 +101,7 @@ func editedFiles(before, after *helm.Chart, dir string) []string {
 	var files []string
 	for _, name := range helm.ChangedFiles(before, after) {
 		if !strings.HasPrefix(strings.ToUpper(path.Base(name)), "README") {
-			files = append(files, path.Join(dir, name))
+			files = append(files, displayDir(path.Join(dir, name)))
 		}
 	}
 	return files

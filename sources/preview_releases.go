@@ -3,6 +3,7 @@ package sources
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -17,6 +18,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfstate"
+	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
 // releaseForecaster decides what the provider would do with a helm_release at one commit.
@@ -72,13 +74,13 @@ func (r *releaseForecaster) locate(ctx context.Context) *evidence.Problem {
 	return cmp.Or(facts.Problem, r.Stored.ValuesProblem)
 }
 
-// localChart returns the chart that an intent names at a commit, or nil if git does not have it.
+// localChart returns the chart that an intent names at a commit, or nil if that is not a local one.
 func (r releaseForecaster) localChart(ctx context.Context, commit string, intent *evidence.Intent, declaration *desired.Intent) (*helm.Chart, string, error) {
 	known := ""
 	if declaration != nil && !declaration.Resource.Ignores("chart") {
 		known = declaration.Resource.LocalChart
 	}
-	return r.charts.inGit(ctx, commit, intent, known)
+	return r.charts.load(ctx, commit, intent, known, r.installed)
 }
 
 // editedFiles lists what the commit changes in the release's local chart.
@@ -87,12 +89,19 @@ func (r releaseForecaster) editedFiles(ctx context.Context) []string {
 	before, dir, beforeErr := r.localChart(ctx, r.snapshot.branch.proposal.base, &intent, r.Base)
 	after, _, err := r.localChart(ctx, r.commit, &intent, r.Commit)
 	switch {
-	case before == after && (err == nil) == (beforeErr == nil):
+	case before == after && fmt.Sprint(err) == fmt.Sprint(beforeErr) && (err == nil || !r.editsFilesOf(dir)):
 		return nil
 	case before == nil || after == nil:
 		return []string{cmp.Or(dir, intent.Chart)}
 	}
 	return editedFiles(before, after, dir)
+}
+
+// editsFilesOf is for a chart that cannot be loaded on either side of the commit.
+func (r releaseForecaster) editsFilesOf(dir string) bool {
+	b := r.snapshot.branch
+	changed, err := b.repo.Changed(b.proposal.base, r.commit)
+	return err != nil || len(evidence.Paths{dir}.Filter(changed)) > 0
 }
 
 func (r releaseForecaster) editsChart(ctx context.Context) bool { return len(r.editedFiles(ctx)) > 0 }
@@ -235,11 +244,8 @@ func (r releaseForecaster) values(with standIns) desired.Rebased {
 // withChart finds the chart, which may itself call for an upgrade, and goes on to render it.
 func (r releaseForecaster) withChart(ctx context.Context, forecast *evidence.Forecast, intent evidence.Intent) {
 	chart, dir, err := r.localChart(ctx, r.commit, &intent, r.Commit)
-	if err != nil {
+	if dir = displayDir(dir); err != nil && !helm.IsUnknownContent(err) {
 		forecast.Refusal, forecast.Unrenderable = &evidence.Problem{Summary: "The chart " + dir + " cannot be loaded", Detail: err.Error()}, true
-		if helm.IsPullError(err) {
-			forecast.Problem, forecast.Refusal = forecast.Refusal, nil
-		}
 		return
 	}
 	if chart != nil && forecast.Action == evidence.Keep && !sameVersion(chart.Version, r.Stored.Version) {
@@ -265,19 +271,33 @@ func (r releaseForecaster) withChart(ctx context.Context, forecast *evidence.For
 			forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: evidence.SameVersion, Names: edited})
 			return
 		default:
-			forecast.NotPreviewed = append(forecast.NotPreviewed, subchartsMissing)
+			lackChart(forecast, "A subchart that the commit changes", cmp.Or(chart.WhyMissing, before.WhyMissing))
 		}
 	}
-	if chart == nil {
-		if chart, forecast.Problem = r.charts.pull(ctx, &intent); forecast.Problem != nil {
-			return
-		}
+	if chart == nil && err == nil {
+		chart, err = r.charts.pull(ctx, &intent)
 	}
-	if why := r.lacksChart(forecast, intent, len(edited) > 0); chart == nil && why != "" {
-		forecast.NotPreviewed = append(forecast.NotPreviewed, why)
+	name := cmp.Or(dir, addressOf(&intent).String())
+	switch {
+	case chart == nil && !r.keepsChart(forecast, intent, len(edited) > 0):
+		lackChart(forecast, "The chart "+name, err)
 		return
+	case chart == nil && !errors.Is(err, helm.ErrNotPulled):
+		forecast.Notes = append(forecast.Notes, fmt.Sprintf("Helm's copy of the chart %s was used, since the chart itself is not at hand: %v.", name, err))
+	case chart != nil && chart.WhyMissing != nil && !errors.Is(chart.WhyMissing, helm.ErrNotPulled):
+		forecast.Notes = append(forecast.Notes, fmt.Sprintf("The chart %s was rendered without its subcharts: %v.", name, chart.WhyMissing))
 	}
 	r.render(ctx, forecast, intent, chart, edited)
+}
+
+// lackChart records that what an apply will do cannot be told without a chart. A download that failed is a
+// problem, which may pass. A chart that we did not try to download is only left out.
+func lackChart(forecast *evidence.Forecast, what string, why error) {
+	if errors.Is(why, helm.ErrNotPulled) || errors.Is(why, errChartNotFound) || tree.IsFiltered(why) {
+		forecast.NotPreviewed = append(forecast.NotPreviewed, fmt.Sprintf("%s is not at hand: %v.", what, why))
+		return
+	}
+	forecast.Problem = &evidence.Problem{Summary: what + " could not be pulled", Detail: why.Error()}
 }
 
 func sameVersion(a, b string) bool { return strings.TrimPrefix(a, "v") == strings.TrimPrefix(b, "v") }
@@ -291,18 +311,10 @@ func (r releaseForecaster) pinsOtherVersion(chart *helm.Chart) bool {
 	return pinned.Value != "" && pinned.Provenance.Certain() && !r.Commit.Resource.Ignores("version") && !sameVersion(pinned.Value, chart.Version)
 }
 
-// lacksChart says why Helm's copy cannot stand for the chart, or is empty if it can.
-func (r releaseForecaster) lacksChart(forecast *evidence.Forecast, intent evidence.Intent, edited bool) string {
-	isDeployed := forecast.Action == evidence.Update && r.Base != nil && !edited &&
-		intent.Chart == r.Stored.Chart && intent.Repository == r.Stored.Repository && sameVersion(intent.Version, r.Stored.Version)
-	address := addressOf(&intent)
-	switch {
-	case isDeployed || forecast.Action == evidence.Update && r.Commit == nil:
-		return ""
-	case address.Host() == "":
-		return "The chart " + intent.Chart + " is not in git, and has no URL to pull it from."
-	}
-	return "The chart " + address.String() + " is not at hand. --pull-charts fetches it."
+// keepsChart reports whether the apply keeps the deployed chart, so that Helm's copy can stand for it.
+func (r releaseForecaster) keepsChart(forecast *evidence.Forecast, intent evidence.Intent, edited bool) bool {
+	return forecast.Action == evidence.Update && (r.Commit == nil || r.Base != nil && !edited &&
+		intent.Chart == r.Stored.Chart && intent.Repository == r.Stored.Repository && sameVersion(intent.Version, r.Stored.Version))
 }
 
 // addLosses names what the commit changes in the arguments, and the provider would not pass on.

@@ -234,7 +234,7 @@ func (u upgrade) explainFailure(err error, source *helm.Chart, hasUnknowns bool)
 	case u.previewer.LookupProblem() != nil:
 		u.forecast.Problem = u.previewer.LookupProblem()
 	case isPartial && (u.deployed == nil || !rendersDeployed()):
-		unrendered("The chart cannot be rendered without its subcharts. --pull-charts fetches them.")
+		unrendered("The chart cannot be rendered without its subcharts, which were not pulled.")
 	case hasUnknowns:
 		unrendered("The chart cannot be rendered without the values that are not known.")
 	case u.deployed != nil && !rendersDeployed():
@@ -275,7 +275,7 @@ func (u upgrade) setBaseline(source *helm.Chart) bool {
 	return true
 }
 
-const subchartsMissing = "Subcharts may be involved, which are not at hand. --pull-charts fetches them."
+const subchartsMissing = "Subcharts may be involved, which were not pulled."
 
 func (u upgrade) addVariants(t helm.Trial) {
 	forecast := u.forecast

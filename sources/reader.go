@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
@@ -18,6 +19,8 @@ type Reader struct {
 	started  time.Time
 	clusters *connections
 	caches   *gitCaches
+	// fetch downloads modules, charts and submodules.
+	fetch *fetch.Client
 }
 
 // Open checks the options and reads what is on disk. Its errors are errors of usage. Close the
@@ -37,6 +40,7 @@ func Open(options Options) (*Reader, error) {
 		started:  options.Network.Clock.Now(),
 		clusters: &connections{options: options},
 		caches:   &gitCaches{},
+		fetch:    newFetchClient(options),
 	}, nil
 }
 
@@ -63,7 +67,7 @@ func (r *Reader) Locate(ctx context.Context, previous Snapshot) Snapshot {
 	}
 	next := previous
 	next.workspace = readWorkspace(ctx, r.options, r.origin, previous.workspace)
-	next.branch = readBranch(ctx, r.options, next.workspace, r.caches)
+	next.branch = readBranch(ctx, r.options, next.workspace, r.caches, r.fetch)
 	next.justLocated = true
 	return next
 }
@@ -79,7 +83,7 @@ func (r *Reader) Read(ctx context.Context, previous Snapshot, scope evidence.Sco
 }
 
 func (r *Reader) read(ctx context.Context, previous Snapshot, scope evidence.Scope, mirror *Mirror) Snapshot {
-	next, charts := previous, newChartSource(r.options)
+	next, charts := previous, newChartSource(r.options, r.fetch)
 	defer charts.sandbox.Close()
 	next.mirror, next.whole = mirror, false
 	for round := 1; ; round++ {
@@ -113,6 +117,7 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	}
 	next.state = readState(ctx, options, next.workspace, previous.state)
 	newState := next.state != previous.state
+	trustChartHosts(r.fetch, next.state.Releases)
 	if newState || askGit || previous.justLocated {
 		scope = evidence.Everything()
 	}
@@ -121,7 +126,7 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	clusters := &discoveries{connections: r.clusters}
 	parallel.Do(func() {
 		if askGit {
-			next.branch = readBranch(ctx, options, next.workspace, r.caches)
+			next.branch = readBranch(ctx, options, next.workspace, r.caches, r.fetch)
 		}
 		next.comparison = compareConfiguration(ctx, options, next.comparisonInput(r.clusters), previous.comparison.forNextRead())
 		next.resources = readResources(ctx, options, next.resourcesInput(clusters), previous.resources, scope)
@@ -171,7 +176,7 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 
 // tokens lists every credential in use, so that no report shows one.
 func (r *Reader) tokens(s Snapshot) []string {
-	tokens := append(r.options.Tokens(), s.workspace.token)
+	tokens := slices.Concat(r.options.Tokens(), r.fetch.Secrets(), []string{s.workspace.token})
 	if r.origin.backend != nil {
 		tokens = append(tokens, r.origin.backend.Secrets()...)
 	}

@@ -27,8 +27,10 @@ func locate(options Options, workspace evidence.Workspace) place {
 		p.checkout = git.FindCheckout(options.Dir, options.Env)
 	}
 	remotes := p.checkout.Remotes()
-	p.remote = cmp.Or(options.Repo, "origin")
-	if remotes[p.remote] != "" {
+	p.remote = cmp.Or(options.Repo, p.checkout.DefaultRemote())
+	// Without origin, the workspace or the job knows better than the checkout's other remotes do.
+	named := options.Repo != "" || p.remote == "origin" || cmp.Or(workspace.RepoURL, actionsRepository(options.Env)) == ""
+	if named && remotes[p.remote] != "" {
 		p.address = remotes[p.remote]
 	} else {
 		p.remote, p.address = "", cmp.Or(options.Repo, workspace.RepoURL, actionsRepository(options.Env))

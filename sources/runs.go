@@ -108,11 +108,11 @@ func noteForcePush(b *branch, listed []*evidence.TerraformRun) {
 // relate ties to the commit every run that could decide the verdict.
 func (r *runs) relate(ctx context.Context, in *runsInput) error {
 	b := &in.branch
-	config, err := b.configAt(b.Commit)
+	config, err := b.configAt(ctx, b.Commit)
 	if err != nil {
 		return err
 	}
-	r.Watched = config.watched()
+	r.Watched = config.watched
 	superseded := false
 	for _, run := range r.Runs {
 		switch {

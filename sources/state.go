@@ -26,6 +26,7 @@ type state struct {
 	evidence.State
 	// instances holds every resource, for the references in the configuration.
 	instances []*tfstate.Instance
+	outputs   map[string]tfstate.Output
 	// resources returns what state holds of those that reach a cluster, besides the releases.
 	resources func() map[*evidence.Resource]heldResource
 	// version is set for a workspace's state.
@@ -73,12 +74,12 @@ func readStateFile(name string) *state {
 }
 
 func parseState(name string, input io.Reader) *state {
-	parsed, instances, err := tfstate.Read(input)
+	parsed, err := tfstate.Read(input)
 	if err != nil {
 		return unusableState(name, err)
 	}
-	resources := sync.OnceValue(func() map[*evidence.Resource]heldResource { return readHeld(parsed.Resources, instances) })
-	return &state{State: parsed, instances: instances, resources: resources}
+	resources := sync.OnceValue(func() map[*evidence.Resource]heldResource { return readHeld(parsed.Resources, parsed.Instances) })
+	return &state{State: parsed.State, instances: parsed.Instances, outputs: parsed.Outputs, resources: resources}
 }
 
 // heldResource is a resource's attributes, read.

@@ -7,7 +7,6 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
-	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
 // Trace returns a snapshot that also knows where the secrets of some releases went. Until it does, a
@@ -60,9 +59,9 @@ func (r *rendering) trace(ctx context.Context, target release, facts *evidence.R
 	var charts helm.Charts
 	charts.Source, _ = r.sourceOf(ctx, target)
 	if facts.RenderedEffect() != nil {
-		before, after := r.chartSides(facts.Declared)
-		charts.Before, _ = r.loadSide(ctx, before)
-		charts.After, _ = r.loadSide(ctx, after)
+		before, after := r.chartSides(ctx, facts.Declared)
+		charts.Before, _ = r.loadSide(ctx, before, &target)
+		charts.After, _ = r.loadSide(ctx, after, &target)
 	}
 	return renderer.Trace(facts, inputs, charts)
 }
@@ -75,17 +74,14 @@ func (r *rendering) sourceOf(ctx context.Context, target release) (*helm.Chart, 
 		return nil, nil //nolint:nilnil // the renderer takes nil for Helm's copy
 	case render.Origin == evidence.FromRepository:
 		return r.puller.Pull(ctx, addressOf(target.intent))
+	case render.Origin == evidence.FromDisk:
+		return r.charts.load(ctx, r.chartOnDisk(target.intent), r.dependenciesOf(&target))
 	}
-	return r.charts.Get(chartKey{render.Commit, render.Where}, func() (*helm.Chart, error) {
-		if render.Origin == evidence.FromDisk {
-			return helm.LoadChart(ctx, tree.Disk(r.dir), render.Where, r.puller)
-		}
-		files, err := r.branch.repo.Snapshot(render.Commit)
-		if err != nil {
-			return nil, err
-		}
-		return helm.LoadChart(ctx, files, render.Where, r.puller)
-	})
+	local, err := r.chartAt(ctx, render.Commit, target.intent, target.intent, nil)
+	if err != nil {
+		return nil, err
+	}
+	return r.charts.load(ctx, local, r.dependenciesOf(&target))
 }
 
 // keepTraces leaves each release the trace of the previous read if that still covers its objects, so

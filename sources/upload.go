@@ -35,7 +35,7 @@ func proveUpload(ctx context.Context, workspace workspace, b *branch, run *evide
 	}
 	var first *evidence.RunSource
 	for _, commit := range commits {
-		config, err := b.configAt(commit)
+		config, err := b.configAt(ctx, commit)
 		if err != nil {
 			return nil, err
 		}
@@ -117,11 +117,11 @@ func compareUpload(upload hcp.Upload, config *configuration, root string) (*evid
 	tracked := map[string]bool{}
 	err := tree.Walk(config.files, root, func(name string, entry tree.Entry) error {
 		file := path.Join(root, name)
-		leadsToWatched := slices.ContainsFunc(config.watched().Roots(), func(watched string) bool { return strings.HasPrefix(watched, file+"/") })
+		leadsToWatched := slices.ContainsFunc(config.watched.Roots(), func(watched string) bool { return strings.HasPrefix(watched, file+"/") })
 		uploaded, present := upload[name]
 		tracked[name] = true
 		switch {
-		case uploaded.Link, !config.watched().Has(file) && !leadsToWatched:
+		case uploaded.Link, !config.watched.Has(file) && !leadsToWatched:
 			return fs.SkipDir
 		case entry.Dir, uploaded.Is(config.files.Hash(file)), !present && ignored(string(textfile.UTF8(rules)), name):
 		case generated(file):
@@ -137,15 +137,15 @@ func compareUpload(upload hcp.Upload, config *configuration, root string) (*evid
 		}
 		return nil
 	})
-	for _, watched := range config.watched().Roots() {
+	for _, watched := range config.watched.Roots() {
 		if !(evidence.Paths{root}).Has(watched) {
 			source.Unproven = append(source.Unproven, watched)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(upload)) {
 		switch file := path.Join(root, name); {
-		case tracked[name] || !config.watched().Has(file) || strings.Contains("/"+name, "/.terraform/") || strings.Contains("/"+name, "/.git/"):
-		case tfconfig.IsSource(name) && config.IsModule(path.Dir(file)):
+		case tracked[name] || !config.watched.Has(file) || strings.Contains("/"+name, "/.terraform/") || strings.Contains("/"+name, "/.git/"):
+		case tfconfig.IsSource(name) && config.isModule(path.Dir(file)):
 			source.Differing = append(source.Differing, file)
 		default:
 			source.Noted = append(source.Noted, file)

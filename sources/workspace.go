@@ -2,6 +2,7 @@ package sources
 
 import (
 	"context"
+	"net/url"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/backend"
@@ -17,7 +18,9 @@ type workspace struct {
 	// named means that the options name a workspace. client is nil unless it could be read.
 	named  bool
 	client *hcp.Client
-	token  string
+	// token is for address, which is nil unless a workspace is named.
+	address *url.URL
+	token   string
 	// backend is set when the state is in a backend that has no runs.
 	backend *backend.Backend
 	// variables are not read for a workspace that makes no runs. We can do without them.
@@ -48,7 +51,7 @@ func readWorkspace(ctx context.Context, options Options, from origin, previous w
 		return workspace{link: evidence.Link{Skipped: "no workspace was given"}, final: true}
 	}
 	options.Progress("reading the workspace")
-	found := workspace{named: true, token: target.Token(ctx)}
+	found := workspace{named: true, address: target.Address, token: target.Token(ctx)}
 	client, err := hcp.Connect(ctx, target, found.token, options.Network, options.hcpLimits())
 	if err == nil {
 		found.Workspace, err = client.Workspace(ctx, options.Run)

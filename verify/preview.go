@@ -26,7 +26,11 @@ func JudgePreview(ev *evidence.Evidence, policy Policy) Report {
 
 	drafts := preview.Check(in)
 	if ev.Preview.Problem == nil {
-		drafts = append(drafts, summarizePreview(report.Preview, drafts))
+		summary := summarizePreview(report.Preview, drafts).WithNotes(in.OlderModuleNotes()...)
+		for _, f := range ev.Preview.Forecasts {
+			summary.WithNotes(f.Notes...)
+		}
+		drafts = append(drafts, summary)
 	}
 	drafts, report.Ignored = applyRules(ev, policy, drafts)
 	// Most rules are for what a verification finds.

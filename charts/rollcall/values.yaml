@@ -42,7 +42,7 @@ service:
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {cpu: "2", memory: 2560Mi}
-# The room for git's caches.
+# The room for git's caches, and for 512 MiB of modules and charts.
 cacheSize: 2Gi
 
 podSecurityContext:

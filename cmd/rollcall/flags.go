@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
@@ -55,7 +57,7 @@ func (s *settings) commonFlags(flags *pflag.FlagSet, postByDefault bool) {
 	flags.StringVar(&s.sources.Dir, "dir", "", "the Terraform root's `directory` (default: the workspace's, else .)")
 	flags.StringArrayVar(&s.sources.VarFiles, "var-file", nil, "a var `file` that Terraform was given, relative to --dir; repeatable")
 	flags.StringArrayVar(&s.sources.Vars, "var", nil, "a variable that Terraform was given, as `NAME=VALUE`; repeatable")
-	flags.StringVar(&s.sources.Repo, "repo", "", "the git `remote`: a name, a URL or a path (default origin)")
+	flags.StringVar(&s.sources.Repo, "repo", "", "the git `remote`: a name, a URL or a path (default: origin, else the branch's upstream, else the only one)")
 	flags.StringVar(&s.sources.Branch, "branch", "", "the deployed `branch` (default: the workspace's, else the remote's)")
 	flags.BoolVar(&s.github, "github", postByDefault, "post to GitHub, using GITHUB_TOKEN, GITHUB_REPOSITORY and GITHUB_API_URL")
 	flags.StringVar(&s.policy.Name, "name", "", "the environment's `name`, in comments, statuses and labels")
@@ -66,7 +68,9 @@ func (s *settings) commonFlags(flags *pflag.FlagSet, postByDefault bool) {
 	flags.BoolVar(&s.policy.Strict, "strict", false, "fail on warnings")
 	flags.BoolVar(&s.policy.HideValues, "hide-values", false, "show paths and never values, for a public repository")
 	flags.BoolVar(&s.verbose, "verbose", false, "show every check, note, finding and exemption, whole values, and progress")
-	flags.StringVar(&s.caFile, "ca-file", "", "a `file` of more certificate authorities to trust for HCP Terraform, state backends, git, charts and GitHub")
+	flags.BoolVar(&s.sources.FetchModules, "fetch-modules", true, "download remote Terraform modules")
+	flags.StringVar(&s.sources.CacheDir, "cache-dir", "", "the `directory` that keeps modules, charts and indexes between runs (default: rollcall in the user's cache)")
+	flags.StringVar(&s.caFile, "ca-file", "", "a `file` of more certificate authorities to trust for HCP Terraform, state backends, git, modules, charts and GitHub")
 	flags.DurationVar(&s.requestTimeout, "request-timeout", 30*time.Second, "how long a server may stay silent")
 }
 
@@ -81,7 +85,8 @@ func (s *settings) verifyFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.sources.Context, "context", "", "the kube `context`")
 	flags.StringSliceVar(&s.sources.Releases, "release", nil, "check only `NS/NAME`, a glob; repeatable, and enough without a workspace or state")
 	flags.StringSliceVar(&s.policy.ExpectRollout, "expect-rollout", nil, "fail unless the pods of `NS/NAME`, or of a resource's address, were replaced since the commit landed; repeatable")
-	flags.BoolVar(&s.sources.PullCharts, "pull-charts", false, "download repository and OCI charts and render them")
+	flags.BoolVar(&s.sources.PullCharts, "pull-charts", true, "download repository and OCI charts, and dependencies that are not vendored, and render them")
+	flags.StringSliceVar(&s.sources.TrustedHosts, "trusted-hosts", nil, "private `hosts` that a previewed commit may fetch modules and charts from, with this machine's credentials")
 	flags.DurationVar(&s.timeout, "timeout", 5*time.Minute, "how long to wait while anything is pending; 0 checks once")
 	flags.DurationVar(&s.policy.Settle, "settle", 30*time.Second, "how long new pods must stay up without a restart, within --timeout")
 	flags.BoolVar(&s.sources.AWS, "aws", false, "also ask the EKS API")
@@ -130,6 +135,14 @@ func (s *settings) check() (err error) {
 // sourceOptions adds the process's input and variables to what the flags say.
 func (s *settings) sourceOptions(c *console) sources.Options {
 	options := s.sources
-	options.Stdin, options.Env = c.in, c.vars
+	options.Stdin, options.Env, options.CacheDir = c.in, c.vars, cacheDir(options.CacheDir, c.vars)
 	return options
+}
+
+// cacheDir returns the directory that was named, or else ours in the user's cache. It is empty for a user with no home.
+func cacheDir(named string, vars env.Vars) string {
+	if users := vars.CacheHome(); named == "" && users != "" {
+		return filepath.Join(users, "rollcall")
+	}
+	return named
 }

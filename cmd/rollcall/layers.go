@@ -73,7 +73,7 @@ func vocabulary() config.Vocabulary {
 }
 
 // fileFlags take a path, which in the configuration is relative to the file.
-var fileFlags = []string{"state", "plan", "kubeconfig", "rancher-kubeconfig", "ca-file"}
+var fileFlags = []string{"state", "plan", "kubeconfig", "rancher-kubeconfig", "ca-file", "cache-dir"}
 
 // besideFile returns a flag's value as a file in dir means it.
 func besideFile(dir, flag, value string) string {

@@ -31,7 +31,7 @@ func previewCommand(c *console) *cobra.Command {
 The commit is the pull request as it would merge, or else HEAD. It is not trusted: settings come from
 the base branch, and its templates and expressions see no secret. Flags and exit codes are as verify's.`,
 		Example: `  rollcall preview                                      # in a Terraform root with a cloud block
-  rollcall preview --pr 42 --pull-charts
+  rollcall preview --pr 42
   terraform state pull | rollcall preview --state -`,
 		Args: onlyFlags("--dir DIRECTORY"),
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -23,7 +23,7 @@ func TestTheReleasedConfigurationIsReadWhole(t *testing.T) {
 		Workspace: "acme/prod", Address: "https://tfe.example.test", Run: "run-1", State: "-",
 		Commit: "v1.2.3", PullRequest: 7, Repo: "upstream", Branch: "live",
 		Kubeconfig: filepath.Join("infra", "kube", "config"), Context: "prod", Contexts: map[string]string{"west": "prod-west"},
-		Releases: []string{"kube-system/*", "apps/web"}, PullCharts: true, AWS: true,
+		Releases: []string{"kube-system/*", "apps/web"}, PullCharts: true, FetchModules: true, AWS: true,
 		RancherKubeconfig: "/etc/rancher.yaml", RancherContext: "rancher", RancherCluster: "production",
 	}
 	wantPolicy := verify.Policy{

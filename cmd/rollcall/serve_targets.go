@@ -74,7 +74,7 @@ func loadTargets(name string, vars env.Vars) (server.Options, error) {
 		if _, known := networks[key]; !known {
 			networks[key] = s.sources.Network
 		}
-		s.sources.Network, s.sources.Contexts, s.sources.TrustedHosts = networks[key], entry.Contexts, entry.TrustedHosts
+		s.sources.Network, s.sources.Contexts, s.sources.CacheDir = networks[key], entry.Contexts, cacheDir(s.sources.CacheDir, vars)
 		options.Targets = append(options.Targets, server.Target{
 			Name: s.policy.Name, Sources: s.sources, GitHubRepository: entry.GitHubRepository, ConfigFile: s.config, Configure: t.rules,
 		})

@@ -22,8 +22,8 @@ func verifyCommand(c *console) *cobra.Command {
 
 Exit codes: 0 pass or warn, 1 fail, 2 unknown or bad usage, 3 still pending at the timeout.
 Each flag is also a variable (--report-only is ROLLCALL_REPORT_ONLY) and a key in .rollcall.yaml.`,
-		Example: `  rollcall verify                                      # in a Terraform root with a cloud block, or an s3, http or local backend
-  terraform state pull | rollcall verify --state -     # any other backend
+		Example: `  rollcall verify                                      # in a Terraform root or a Terragrunt unit
+  terraform state pull | rollcall verify --state -     # for a backend that rollcall does not read
   rollcall verify --release 'kube-system/*'            # with only a kubeconfig`,
 		Args: onlyFlags("--dir DIRECTORY"),
 		RunE: func(command *cobra.Command, _ []string) error { return s.verify(command.Context(), command.Flags(), c) },

@@ -27,6 +27,5 @@ jobs:
         with:
           command: preview
           dir: infra
-          pull-charts: true
         env:
           TFE_TOKEN: ${{ secrets.TFE_READ_TOKEN }}

@@ -23,8 +23,6 @@ type Target struct {
 	Line int
 	// GitHubRepository is OWNER/NAME, or empty when nothing is to be posted.
 	GitHubRepository string
-	// TrustedHosts are those that the repository's cloud or backend block may name.
-	TrustedHosts []string
 }
 
 const (
@@ -73,10 +71,6 @@ func (t *Targets) addTarget(node *yaml.Node, known Vocabulary) error {
 		target.GitHubRepository = value
 		return nil
 	})
-	readers["trustedHosts"] = eachItem(scalar(func(host string) error {
-		target.TrustedHosts = append(target.TrustedHosts, host)
-		return nil
-	}))
 	if err := fields(readers)(node); err != nil {
 		return err
 	}

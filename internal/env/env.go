@@ -3,7 +3,9 @@
 package env
 
 import (
+	"cmp"
 	"maps"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -50,4 +52,17 @@ func (v Vars) Home() string {
 		return v["USERPROFILE"]
 	}
 	return v["HOME"]
+}
+
+// CacheHome returns the directory for the user's caches, or "". It is os.UserCacheDir for these variables.
+func (v Vars) CacheHome() string {
+	switch {
+	case runtime.GOOS == "windows":
+		return cmp.Or(v["LocalAppData"], v["LOCALAPPDATA"])
+	case v["XDG_CACHE_HOME"] != "" || v.Home() == "":
+		return v["XDG_CACHE_HOME"]
+	case runtime.GOOS == "darwin":
+		return filepath.Join(v.Home(), "Library", "Caches")
+	}
+	return filepath.Join(v.Home(), ".cache")
 }

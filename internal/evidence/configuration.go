@@ -29,6 +29,8 @@ type Configuration struct {
 	// Orphans were declared by an earlier commit, are not in state, and are still installed.
 	Orphans  []Orphan
 	VarFiles VarFiles
+	// OlderModules are the calls for which state agrees with another version than the next init will take.
+	OlderModules []ModuleVersion
 
 	// Later counts the branch's commits after this one. Reverted means that they undo all that it
 	// did to the watched files.
@@ -39,6 +41,16 @@ type Configuration struct {
 
 // Compared reports whether state was compared with a configuration.
 func (c Configuration) Compared() bool { return c.Read() && c.Dir != "" && !c.Empty && !c.Unrelated }
+
+// ModuleVersion is a call of a remote module that allows several versions.
+type ModuleVersion struct {
+	// Call is its address. It is empty for the source of a Terragrunt unit.
+	Call string
+	// Applied is the version that state agrees with, and Newest the one that a fresh init takes.
+	Applied, Newest string
+	// Commits means that these are commits of a git repository, and not a registry's versions.
+	Commits bool
+}
 
 // VarFiles names var files, relative to the root. When none was given and state cannot be explained
 // without one, those in the repository are tried.

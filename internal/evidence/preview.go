@@ -84,8 +84,9 @@ type Forecast struct {
 	// Unknown names the values that are known only after the apply, and NotPreviewed says why some or
 	// all of the objects are not known.
 	Unknown, NotPreviewed []string
-	Notes                 []string
-	Problem               *Problem
+	// Notes say what stood in for something that was not at hand.
+	Notes   []string
+	Problem *Problem
 
 	// Keeps, which is set for a typed resource, reports whether its provider leaves a field that is not declared.
 	Keeps func(fieldpath.Path) bool

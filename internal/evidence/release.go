@@ -158,7 +158,7 @@ type Render struct {
 	ChartVersion  string
 	// Limits says what the comparison leaves out.
 	Limits []string
-	// NotRendered says why only Helm's copy of the chart could be used, where --pull-charts is not the whole answer.
+	// NotRendered says why only Helm's copy of the chart could be used. It is empty if charts are not pulled.
 	NotRendered string
 
 	// Want is compared with Have, which is Helm's manifest or, where that cannot be reproduced, a

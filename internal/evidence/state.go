@@ -44,7 +44,7 @@ type Intent struct {
 	Sensitive map[string]any
 
 	ResetValues, ReuseValues, WriteOnly, PostRender bool
-	SkipCRDs                                        bool
+	SkipCRDs, DependencyUpdate                      bool
 	Tainted, Deposed                                bool
 	Timeout                                         time.Duration
 

@@ -25,7 +25,9 @@ func (b blindBase) QueueEntries() []forge.QueueEntry      { return nil }
 func (b blindBase) Config(string) ([]byte, string, error) { return nil, "", b.cause }
 func (b blindBase) Close()                                {}
 
-func (b blindBase) Watched([]string, evidence.Variables) (evidence.Paths, error) { return nil, b.cause }
+func (b blindBase) Watched(context.Context, []string, evidence.Variables) (evidence.Paths, error) {
+	return nil, b.cause
+}
 
 func (b blindBase) Describe(_ context.Context, sha string, _ evidence.Paths) (evidence.Commit, string, error) {
 	return evidence.Commit{SHA: sha}, "", nil

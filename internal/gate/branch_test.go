@@ -62,7 +62,7 @@ func (b *branch) Config(string) ([]byte, string, error) {
 	return []byte(b.remote.config), config.FileName, nil
 }
 
-func (b *branch) Watched(extra []string, _ evidence.Variables) (evidence.Paths, error) {
+func (b *branch) Watched(_ context.Context, extra []string, _ evidence.Variables) (evidence.Paths, error) {
 	if err := b.remote.watchedErr; err != nil {
 		return nil, err
 	}

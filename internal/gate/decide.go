@@ -103,7 +103,7 @@ func (d *decider) read(ctx context.Context) error {
 		return nil
 	}
 	d.deployment.Branch = d.pull.Base
-	d.deployment.Watched, err = d.base.Watched(d.settings.Paths, d.settings.Variables)
+	d.deployment.Watched, err = d.base.Watched(ctx, d.settings.Paths, d.settings.Variables)
 	if err != nil {
 		return err
 	}

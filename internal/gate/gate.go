@@ -66,7 +66,7 @@ type Base interface {
 	// An empty path means the Terraform root's file, which need not exist.
 	Config(path string) (data []byte, file string, err error)
 	// Watched returns the files that the Terraform root uses, followed by extra.
-	Watched(extra []string, variables evidence.Variables) (evidence.Paths, error)
+	Watched(ctx context.Context, extra []string, variables evidence.Variables) (evidence.Paths, error)
 	// Describe returns a commit of the branch with the watched files that it changed, and its first parent.
 	Describe(ctx context.Context, sha string, watched evidence.Paths) (commit evidence.Commit, parent string, err error)
 	Close()

@@ -130,7 +130,7 @@ func (r *refresh) readRules(ctx context.Context) (rules, error) {
 		deployment.Problem = evidence.AsProblem(r.gate.Configure(&settings, file, data))
 	}
 	var err, unwatched error
-	deployment.Watched, err = r.base.Watched(settings.Paths, settings.Variables)
+	deployment.Watched, err = r.base.Watched(ctx, settings.Paths, settings.Variables)
 	if err != nil {
 		unwatched, err = fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(err)), nil
 	}

@@ -36,6 +36,8 @@ type Network struct {
 	Outages *Outages
 	// Replies, if set, makes the reads of hosted APIs conditional.
 	Replies *Replies
+	// Resolver looks up the hosts that must be public. By default the system's does.
+	Resolver Resolver
 
 	// Deprecated: use IdleTimeout.
 	Patience time.Duration
@@ -68,6 +70,9 @@ func (n Network) WithDefaults() Network {
 	}
 	if n.Clock == nil {
 		n.Clock = clock.RealClock{}
+	}
+	if n.Resolver == nil {
+		n.Resolver = net.DefaultResolver
 	}
 	n.IdleTimeout = cmp.Or(n.IdleTimeout, n.Patience, DefaultIdleTimeout)
 	return n
@@ -136,9 +141,12 @@ func ParseService(address string) (*url.URL, error) {
 func transient(err error) bool {
 	var certificate *tls.CertificateVerificationError
 	var large textfile.TooLargeError
-	return !errors.As(err, &certificate) && !errors.As(err, &large) &&
+	return !errors.As(err, &certificate) && !errors.As(err, &large) && !IsPlainHTTP(err) && !errors.Is(err, ErrNotPublic) &&
 		!errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
 }
+
+// IsPlainHTTP reports whether a request with https failed because the server does not speak TLS.
+func IsPlainHTTP(err error) bool { return errors.As(err, &tls.RecordHeaderError{}) }
 
 // TransientStatus reports whether an HTTP status asks to be tried again.
 func TransientStatus(code int) bool {

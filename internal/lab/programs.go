@@ -34,6 +34,7 @@ var (
 	Helm3             = Program{"helm", "kubernetes-helm", "3.19", "version"}
 	Helm4             = Program{"helm", "kubernetes-helm", "4.2.0", "version"}
 	minio             = Program{"minio", "minio-server", "2025.01.20.14.49.07", "--version"}
+	node              = Program{"node", "nodejs", "22.22.3", "--version"}
 	Act               = Program{"act", "act", "0.2.87", "--version"}
 	Actionlint        = Program{"actionlint", "actionlint", "1.7.12", "-version"}
 	GolangciLint      = Program{"golangci-lint", "golangci-lint", "2.12.2", "version"}

@@ -71,6 +71,13 @@ func (s *Scenario) Record(name string, recording Recording, verify func()) {
 	Must(s, os.WriteFile(filepath.Join(Root(), "testdata", "recordings", name+".json"), data, 0o600))
 }
 
+// PublishIncident publishes the module and the chart that the roots under testdata/roots/remote-incident use.
+func (w *World) PublishIncident() {
+	w.Helper()
+	w.PublishModule("release", "1.0.0", Files{"main.tf": Testdata(w, "modules/release/main.tf")})
+	w.PublishChart(Chart(w, "app", "app"))
+}
+
 // Replay puts the world in the state that a recording holds. If that has a root, it is merged and
 // applied, and Replay returns its pull request.
 func (w *World) Replay(name string) *standin.Pull {

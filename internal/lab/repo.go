@@ -54,11 +54,16 @@ func Chart(t T, name, dir string) Files {
 	return files
 }
 
-// gitServer serves the bare repositories under root through git http-backend, to our GitHub token.
-func gitServer(t T, root string, github *standin.GitHub) http.Handler {
+// gitBackend serves the repositories under root to anyone, through git http-backend.
+func gitBackend(t T, root string) http.Handler {
 	git, err := exec.LookPath("git")
 	Must(t, err)
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Stderr: io.Discard, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}}
+	return &cgi.Handler{Path: git, Args: []string{"http-backend"}, Stderr: io.Discard, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}}
+}
+
+// gitServer is gitBackend for our GitHub token alone.
+func gitServer(t T, root string, github *standin.GitHub) http.Handler {
+	backend := gitBackend(t, root)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, token, _ := r.BasicAuth(); !github.Accepts(token) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 )
 
@@ -18,23 +17,12 @@ const (
 // StartS3 starts MinIO, a real S3 server that also has STS, with an empty bucket. It returns its URL.
 func StartS3(w *World, bucket string) string {
 	w.Helper()
-	address, err := FreeAddress()
-	Must(w, err)
 	data := filepath.Join(w.Home, "minio")
 	// The server takes each directory that it finds for a bucket.
 	Must(w, os.MkdirAll(filepath.Join(data, bucket), 0o750))
-	server := exec.CommandContext(context.Background(), w.Path(minio), "server", data, "--address", address, "--quiet")
-	// Without these it would look for updates, and open a second port for its console.
-	server.Env = []string{
-		"HOME=" + w.Home, "MINIO_UPDATE=off", "MINIO_BROWSER=off",
-		"MINIO_ROOT_USER=" + S3AccessKey, "MINIO_ROOT_PASSWORD=" + S3SecretKey,
-	}
-	dieWithParent(server)
-	Must(w, server.Start())
-	w.Cleanup(func() {
-		_ = server.Process.Kill()
-		_ = server.Wait()
-	})
+	// Without the first two it would look for updates, and open a second port for its console.
+	variables := []string{"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_ROOT_USER=" + S3AccessKey, "MINIO_ROOT_PASSWORD=" + S3SecretKey}
+	address := w.startServer(variables, w.Path(minio), "server", data, "--address", "$HOST:$PORT", "--quiet").Host
 	Must(w, Eventually(func() error {
 		req, _ := http.NewRequestWithContext(context.Background(), http.MethodGet, "http://"+address+"/minio/health/cluster", nil)
 		resp, err := http.DefaultClient.Do(req)

@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 )
 
@@ -30,7 +31,7 @@ func (t tool) build(source string) (string, error) {
 	_, err := os.Stat(program)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "lab: building %s, which takes a few minutes once\n", filepath.Base(source))
-		_, err = t.goCommand("build", "-o", program, t.module+"/"+t.command)
+		_, err = t.goCommand("build", "-o", program, path.Join(t.module, t.command))
 	}
 	return program, err
 }

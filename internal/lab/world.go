@@ -52,6 +52,9 @@ type World struct {
 	Tape *standin.Tape
 	// Proxies stand before each service, by name: git, hcp, github, eks, and kube when it is a recording.
 	Proxies map[string]*standin.Proxy
+	// Internet answers for every host that has a name.
+	Internet  *Internet
+	published published
 }
 
 // NewWorld makes an empty repository and starts the stand-ins.
@@ -61,6 +64,7 @@ func NewWorld(t T) *World {
 	w := &World{
 		T: t, Checkout: filepath.Join(root, "checkout"), Origin: filepath.Join(root, "remote", standin.Repository+".git"), Home: filepath.Join(root, "home"),
 		HCP: standin.NewHCP(), GitHub: standin.NewGitHub(), EKS: &standin.EKS{}, Proxies: map[string]*standin.Proxy{}, Limit: 10 * time.Minute,
+		Internet: NewInternet(t),
 	}
 	server := w.Serve("git", gitServer(t, filepath.Join(root, "remote"), w.GitHub))
 	w.Remote, w.Dir, w.HCP.Archivist = server+"/"+standin.Repository+".git", w.Checkout, w.Serve("archivist", w.HCP)
@@ -70,6 +74,7 @@ func NewWorld(t T) *World {
 		"GITHUB_SERVER_URL": server, "GITHUB_API_URL": w.Serve("github", w.GitHub), "GITHUB_REPOSITORY": standin.Repository, "GITHUB_TOKEN": standin.GitHubToken,
 		"AWS_ENDPOINT_URL": w.Serve("eks", w.EKS), "AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "lab", "AWS_SECRET_ACCESS_KEY": "canary-aws-secret",
 		"CHECKPOINT_DISABLE": "1", "ROLLCALL_SETTLE": "0",
+		"https_proxy": w.Internet.URL, "http_proxy": w.Internet.URL, "no_proxy": "localhost,127.0.0.0/8,127.0.0.1",
 	}
 	Write(t, root, Files{
 		"home/.gitconfig": "[user]\nname = Lab\nemail = lab@example.test\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n",

@@ -31,9 +31,12 @@ func ReadAll(r io.Reader, limit int64) ([]byte, error) {
 	return data, err
 }
 
+// Limit returns a reader that fails with a TooLargeError once more than limit bytes have been read.
+func Limit(r io.Reader, limit int64) io.Reader { return &limitedReader{r: r, limit: limit} }
+
 // NewReader is ReadAll and UTF8 for text that is not to be held whole.
 func NewReader(r io.Reader, limit int64) io.Reader {
-	buffered := bufio.NewReader(&limitedReader{r: r, limit: limit})
+	buffered := bufio.NewReader(Limit(r, limit))
 	start, err := buffered.Peek(len(byteOrderMark))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return failedReader{err}

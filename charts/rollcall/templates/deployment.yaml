@@ -42,6 +42,7 @@ spec:
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory, divisor: "1"}
+            - {name: XDG_CACHE_HOME, value: /tmp/cache}
             {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - {name: http, containerPort: 8080}

@@ -22,20 +22,29 @@ func incident(s *lab.Scenario) lab.Result {
 		Says("CriticalAddonsOnly", "Helm keeps the previous values when an upgrade passes none", "reset_values = true on helm_release.app")
 }
 
-// This scenario also makes the recordings that make test and make demo replay.
-func TestIncidentAndItsCure(t *testing.T) {
+// This scenario also makes the recordings that make test replays.
+func TestIncidentAndItsCure(t *testing.T) { recordIncident(t, scenario(t), "incident", "platform") }
+
+// This scenario also makes the recordings that make demo replays.
+func TestIncidentInARegistryModuleAndItsCure(t *testing.T) {
 	s := scenario(t)
-	s.Namespace = "platform"
+	s.PublishIncident()
+	recordIncident(t, s, "remote-incident", "monitoring")
+}
+
+// recordIncident takes its roots from a directory under testdata/roots.
+func recordIncident(t *testing.T, s *lab.Scenario, roots, namespace string) {
+	s.Namespace = namespace
 	s.Objects("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")
 	step := func(name string, expect func(lab.Result)) {
 		lab.NextSecond()
 		merged := time.Now()
-		s.Deploy(lab.Files{"infra/main.tf": lab.Testdata(t, "roots/incident/"+name+".tf")})
-		s.Record("incident-"+name, lab.Recording{Root: "incident/" + name, Merged: merged, State: s.State()}, func() { expect(s.Chain("--github")) })
+		s.Deploy(lab.Files{"infra/main.tf": lab.Testdata(t, "roots/"+roots+"/"+name+".tf")})
+		s.Record(roots+"-"+name, lab.Recording{Root: roots + "/" + name, Merged: merged, State: s.State()}, func() { expect(s.Chain("--github")) })
 	}
 	step("1-tolerated", func(r lab.Result) { r.Is(0).Says("revision 1 started or replaced 2 pods") })
-	s.Propose(lab.Files{"infra/main.tf": s.Expand(lab.Testdata(t, "roots/incident/2-removed.tf"))})
-	s.Record("incident-preview", lab.Recording{State: s.State()}, func() {
+	s.Propose(lab.Files{"infra/main.tf": s.Expand(lab.Testdata(t, "roots/"+roots+"/2-removed.tf"))})
+	s.Record(roots+"-preview", lab.Recording{State: s.State()}, func() {
 		s.Preview("--workspace", standin.Workspace).Is(1, "values-carried-over")
 	})
 	s.Withdraw()

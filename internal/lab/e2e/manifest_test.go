@@ -194,22 +194,22 @@ func TestAVersionThatWasPublishedAgain(t *testing.T) {
 				return lab.Files{"infra/main.tf": strings.Replace(lab.Release("version = \"" + version + "\"\nrepository = \"" + address + "\"\n" + values)["infra/main.tf"], "../charts/app", "app", 1)}
 			}
 			s.Deploy(root(tolerated))
-			s.Chain().Is(0).Says("- manifest skipped: the chart is not in git; --pull-charts renders it")
-			s.Chain("--pull-charts").Is(0).Says("1.0.0 renders to what Helm stored")
+			s.Chain("--pull-charts=false").Is(0).Says("- manifest skipped: the chart is not in git, and --pull-charts is false")
+			s.Chain().Is(0).Says("app 1.0.0 from 127.0.0.1", "renders to what Helm stored")
 
 			publish(lab.Files{"source/templates/extra.yaml": configMap("extra", "  a: b")})
-			s.Chain().Is(0)
-			s.Chain("--pull-charts").Is(1, "chart-changed").Says("would create ConfigMap", "published again")
+			s.Chain("--pull-charts=false").Is(0)
+			s.Chain().Is(1, "chart-changed").Says("would create ConfigMap", "published again")
 
 			version = "1.0.1"
 			publish(lab.Files{"source/Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.1}"})
 			s.Deploy(root(tolerated))
-			s.Chain("--pull-charts").Is(0).Says("1.0.1 renders to what Helm stored")
+			s.Chain().Is(0).Says("app 1.0.1 from 127.0.0.1", "renders to what Helm stored")
 
 			s.Deploy(root(""))
 			s.Chain().Is(1, "values-carried-over").At("render-differs", "spec.template.spec.tolerations")
 			server.Close()
-			s.Chain("--pull-charts").Is(1, "unreadable", "values-carried-over").Says("could not be pulled")
+			s.Chain().Is(1, "values-carried-over").At("render-differs", "spec.template.spec.tolerations").Says("could not be pulled")
 		})
 	}
 }
@@ -229,11 +229,18 @@ func TestADependencyThatIsNotVendored(t *testing.T) {
 		".gitignore":            "*.tfstate*\n.terraform*\n*.tgz\nChart.lock\n",
 		"charts/app/Chart.yaml": `{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: lib, version: "1.x", repository: "` + server.URL + `"}]}`,
 	}))
-	s.Chain().Is(0).Says("lib are not vendored")
-	s.Chain("--pull-charts").Is(0).Omits("not vendored")
+	s.Chain("--pull-charts=false").Is(0).Says("lib are not vendored")
+	s.Chain().Is(0).Omits("not vendored")
+
+	// A newer version in the range says nothing against what was deployed.
+	s.File("lib/templates/more.yaml", configMap("more", "  a: b"))
+	s.Exec("helm", "package", filepath.Join(s.Home, "lib"), "--version", "1.3.0", "-d", shelf)
+	s.Exec("helm", "repo", "index", shelf)
+	s.Chain().Is(0).Omits("not vendored")
+
 	landQuietly(s, values("large"))
-	s.Chain().Is(1, "chart-changed").Says("values.yaml")
-	s.Chain("--pull-charts").Is(1, "chart-changed").At("chart-changed", "data.size")
+	s.Chain("--pull-charts=false").Is(1, "chart-changed").Says("values.yaml")
+	s.Chain().Is(1, "chart-changed").At("chart-changed", "data.size")
 }
 
 func TestAChartBehindALinkAndAnAbsolutePath(t *testing.T) {

@@ -117,8 +117,9 @@ func TestPreviewOfARepositoryChart(t *testing.T) {
 	s.Deploy(release("1.0.0", "replicas: 1"))
 	o := oracle{Scenario: s}
 	o.try(release("1.0.0", "replicas: 2")).Is(0).Says("spec.replicas")
-	o.preview(release("1.1.0", "replicas: 3")).Is(0, "not-previewed").Says("--pull-charts")
-	o.more = []string{"--pull-charts"}
+	o.more = []string{"--pull-charts=false"}
+	o.preview(release("1.1.0", "replicas: 3")).Is(0, "not-previewed").Says("--pull-charts is false")
+	o.more = nil
 	o.try(release("1.1.0", "replicas: 3")).Is(0).Says("spec.replicas")
 }
 

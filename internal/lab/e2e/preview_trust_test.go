@@ -106,7 +106,12 @@ func TestAPreviewedCommitChoosesNoSettingAndMeetsLimits(t *testing.T) {
 	if asked.Load() > 0 {
 		t.Error("a host that only the commit names was asked for the workspace")
 	}
-	preview(lab.Files{"infra/pulled.tf": pulled(elsewhere)}, "--pull-charts").Is(2, "unreadable")
+	preview(lab.Files{"infra/pulled.tf": pulled(elsewhere)}).Is(2, "unreadable").Says("add it to trustedHosts")
+	preview(lab.Files{"infra/module.tf": `module "m" { source = "` + elsewhere + `/m.zip" }`}).Says("add it to trustedHosts")
+	if asked.Load() > 0 {
+		t.Error("a private address that only the commit names was asked")
+	}
+	preview(lab.Files{"infra/pulled.tf": pulled(elsewhere)}, "--trusted-hosts", elsewhere).Is(2, "unreadable").Says("404")
 	if asked.Load() == 0 || authorized.Load() > 0 {
 		t.Errorf("the commit's repository got %d requests, %d of them with a login", asked.Load(), authorized.Load())
 	}

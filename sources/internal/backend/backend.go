@@ -1,5 +1,5 @@
-// Package backend reads state from Terraform's s3, http and local backends. It takes no lock, and
-// writes nothing.
+// Package backend reads state from Terraform's s3, gcs, azurerm, kubernetes, http and local backends. It
+// takes no lock, and writes nothing.
 package backend
 
 import (

@@ -71,9 +71,9 @@ func (w *world) Do(req *http.Request) (*http.Response, error) {
 
 func (w *world) backend(t *testing.T) *Backend {
 	t.Helper()
-	loaded, err := tfconfig.Load(w.files, ".")
+	loaded, err := tfconfig.ReadBackend(w.files, ".")
 	lab.Must(t, err)
-	return FromBlock(loaded.BackendBlock(), w.access)
+	return FromBlock(loaded, w.access)
 }
 
 // outcome is the URL that gave the state, or the problem's summary.
@@ -330,8 +330,8 @@ func FuzzSettings(f *testing.F) {
 	f.Fuzz(func(t *testing.T, arguments, config string) {
 		w := newWorld("s3", arguments)
 		maps.Copy(w.files, recorded("s3", config))
-		loaded, _ := tfconfig.Load(w.files, ".")
-		if block := loaded.BackendBlock(); block != nil {
+		block, _ := tfconfig.ReadBackend(w.files, ".")
+		if block != nil {
 			if found, err := settingsOf(block, w.access.Root); (found == nil) == (err == nil) {
 				t.Fatalf("got %v and %v", found, err)
 			}

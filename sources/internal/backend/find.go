@@ -3,7 +3,10 @@ package backend
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"net/url"
 	"regexp"
 	"strings"
@@ -27,6 +30,8 @@ type Access struct {
 	Network httpx.Network
 	// LoadAWS finds AWS credentials and endpoints. config.LoadDefaultConfig is one.
 	LoadAWS func(context.Context, ...func(*config.LoadOptions) error) (aws.Config, error)
+	// Kubeconfig and Context are rollcall's own, for a kubernetes backend whose own are not on this machine.
+	Kubeconfig, Context string
 }
 
 var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
@@ -75,7 +80,24 @@ func FromURL(state string, access Access) *Backend {
 	return b.failingWith(err)
 }
 
-var stores = map[string]func(*Backend, settings, Access) (store, error){"s3": newS3, "http": newHTTP, "local": newLocal}
+var stores = map[string]func(*Backend, settings, Access) (store, error){
+	"s3": newS3, "gcs": newGCS, "azurerm": newAzure, "kubernetes": newKubernetes, "http": newHTTP, "local": newLocal,
+}
+
+// Default returns the backend of a root that has no block, or nil if that has no state here.
+func Default(access Access) *Backend {
+	b := FromBlock(&tfconfig.BackendBlock{Type: "local"}, access)
+	_, err := b.store.get(context.Background(), stamp{}, func(io.Reader) {}) // a local store only opens the file
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return b
+}
+
+// Unusable returns a backend that reports a problem whenever it is read.
+func Unusable(name string, problem error) *Backend {
+	return (&Backend{Name: name}).failingWith(problem)
+}
 
 // FromBlock returns the backend of a root, or nil if we do not read its type.
 func FromBlock(block *tfconfig.BackendBlock, access Access) *Backend {

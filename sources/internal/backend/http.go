@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -21,8 +22,8 @@ type httpStore struct {
 	name    string
 	address *url.URL
 	client  *http.Client
-	// signIn is the remedy for a refusal.
-	signIn string
+	// signIn is the remedy for a refusal, and missing for a state that is not there.
+	signIn, missing string
 }
 
 func newHTTP(b *Backend, s settings, access Access) (store, error) {
@@ -47,7 +48,9 @@ func newHTTP(b *Backend, s settings, access Access) (store, error) {
 		return nil, hostNotNamed(address)
 	}
 	b.Name = Display(spelled)
-	h := &httpStore{name: b.Name, address: address, signIn: "Set TF_HTTP_USERNAME and TF_HTTP_PASSWORD to an account that may read the state."}
+	h := &httpStore{name: b.Name, address: address}
+	h.signIn = "Set TF_HTTP_USERNAME and TF_HTTP_PASSWORD to an account that may read the state."
+	h.missing = "Check the address, and that Terraform has applied. Some servers answer so to an account that may not read the state."
 
 	// TF_HTTP_ADDRESS says which host the other variables are for.
 	if named, err := url.Parse(vars["TF_HTTP_ADDRESS"]); err == nil && named.Host != "" && !httpx.SameOrigin(named, address) {
@@ -183,14 +186,18 @@ func (h *httpStore) get(ctx context.Context, known stamp, consume func(io.Reader
 	return stamp{tag: resp.Header.Get("ETag"), written: written, settled: settled}, nil
 }
 
+// errDenied is in the chain of an error that another credential might get past.
+var errDenied = errors.New("access was denied")
+
 // refusal never quotes the reply, which may be anything.
 func (h *httpStore) refusal(status int) error {
 	problem := &evidence.Problem{Summary: fmt.Sprintf("The server answered %d %s for the state %s", status, http.StatusText(status), h.name)}
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		problem.Remedy = h.signIn
+		return errors.Join(errDenied, problem)
 	case http.StatusNotFound, http.StatusNoContent:
-		problem.Remedy = "Check the address, and that Terraform has applied. Some servers answer so to an account that may not read the state."
+		problem.Remedy = h.missing
 	default:
 		problem.Remedy = "Check that `terraform state pull` works from here."
 	}

@@ -24,7 +24,7 @@ func newLocal(b *Backend, s settings, access Access) (store, error) {
 	}
 	b.Name = name
 	root := access.Root
-	if disk, unconfined := root.Files.(tree.Disk); unconfined {
+	if disk, unconfined := root.Files.(tree.Disk); unconfined || filepath.IsAbs(name) && !root.Untrusted {
 		if !filepath.IsAbs(name) {
 			name = filepath.Join(string(disk), root.Dir, name)
 		}
@@ -98,10 +98,10 @@ func localProblem(name string, err error) error {
 		return nil
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return &evidence.Problem{
+		return errors.Join(fs.ErrNotExist, &evidence.Problem{
 			Summary: "The local backend has no state in " + name,
 			Remedy:  "Run rollcall where Terraform applied, with the same workspace selected, or give the file with --state.",
-		}
+		})
 	}
 	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = onPath.Err

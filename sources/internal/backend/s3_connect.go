@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -117,7 +116,7 @@ func (s *s3Store) loadOptions() ([]func(*config.LoadOptions) error, error) {
 	if block.flag("use_dualstack_endpoint") {
 		options = append(options, config.WithUseDualStackEndpoint(aws.DualStackEndpointStateEnabled))
 	}
-	if file := s.onDisk(block.text("custom_ca_bundle")); file != "" {
+	if file := onDisk(s.access.Root, block.text("custom_ca_bundle")); file != "" {
 		bundle, err := tree.Disk("").Read(file)
 		if err != nil {
 			return nil, err
@@ -127,24 +126,11 @@ func (s *s3Store) loadOptions() ([]func(*config.LoadOptions) error, error) {
 	return options, nil
 }
 
-// onDisk returns where a file that the block names is, or "" for "".
-func (s *s3Store) onDisk(name string) string {
-	root := s.access.Root
-	if inHome, found := strings.CutPrefix(name, "~/"); found {
-		return filepath.Join(root.Vars.Home(), inHome)
-	}
-	if name == "" || filepath.IsAbs(name) {
-		return name
-	}
-	disk, _ := root.Files.(tree.Disk)
-	return filepath.Join(string(disk), root.Dir, name)
-}
-
 func (s *s3Store) files(names []string) []string {
 	var paths []string
 	for _, name := range names {
 		if name != "" {
-			paths = append(paths, s.onDisk(name))
+			paths = append(paths, onDisk(s.access.Root, name))
 		}
 	}
 	return paths

@@ -22,8 +22,7 @@ const awsSignIn = "Give rollcall AWS credentials as you give them to Terraform, 
 
 // signIn connects if need be, and gets the credentials, so that a failure to is told from a refusal by S3.
 func (s *s3Store) signIn(ctx context.Context) error {
-	const attempts = 2 * httpx.Attempts
-	ctx, cancel := context.WithTimeout(ctx, attempts*s.access.Network.WithDefaults().IdleTimeout)
+	ctx, cancel := context.WithTimeout(ctx, signInLimit(s.access.Network))
 	defer cancel()
 	if s.client == nil {
 		if err := s.connect(ctx); err != nil {
@@ -78,7 +77,7 @@ func (s *s3Store) credentials(loaded aws.Config) (aws.CredentialsProvider, error
 		var token stscreds.IdentityTokenRetriever = identityToken(web.text("web_identity_token"))
 		s.backend.addSecrets(web.text("web_identity_token"))
 		if web.text("web_identity_token") == "" {
-			file := cmp.Or(s.onDisk(web.text("web_identity_token_file")), vars["AWS_WEB_IDENTITY_TOKEN_FILE"])
+			file := cmp.Or(onDisk(s.access.Root, web.text("web_identity_token_file")), vars["AWS_WEB_IDENTITY_TOKEN_FILE"])
 			token = stscreds.IdentityTokenFile(file)
 		}
 		loaded.Credentials = aws.NewCredentialsCache(stscreds.NewWebIdentityRoleProvider(

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
 // settings holds a backend's arguments as JSON data. Terraform turns strings, numbers and booleans
@@ -38,6 +41,16 @@ func (s settings) flag(name string) bool {
 
 func (s settings) object(name string) settings {
 	fields, _ := s[name].(map[string]any)
+	return fields
+}
+
+// block returns the first nested block of a type, or nil.
+func (s settings) block(name string) settings {
+	blocks, _ := s[name].([]any)
+	if len(blocks) == 0 {
+		return nil
+	}
+	fields, _ := blocks[0].(map[string]any)
 	return fields
 }
 
@@ -176,4 +189,16 @@ func shaped(name string, declared, recorded any) cty.Value {
 		return value
 	}
 	return null
+}
+
+// onDisk returns where a file that the block names is, or "" for "".
+func onDisk(root tfconfig.Root, name string) string {
+	if inHome, found := strings.CutPrefix(name, "~/"); found {
+		return filepath.Join(root.Vars.Home(), inHome)
+	}
+	if name == "" || filepath.IsAbs(name) {
+		return name
+	}
+	disk, _ := root.Files.(tree.Disk)
+	return filepath.Join(string(disk), root.Dir, name)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 )
@@ -100,7 +101,7 @@ func (l *ledger) add(v *Version, accountOf func(value.Provenance) evidence.Accou
 // schema says so of another resource's attribute, and a file outside git may be kept out for a reason.
 func (v *Version) clears(p value.Provenance) bool {
 	return v.files != nil && !p.Sensitive() && !p.State() &&
-		!slices.ContainsFunc(p.Files(), func(file string) bool { return !v.has(file) })
+		!slices.ContainsFunc(p.Files(), func(file string) bool { return !v.has(file) && !tfeval.Downloaded(file) })
 }
 
 // committed reports whether anyone who can read the repository can read a value.

@@ -54,7 +54,7 @@ func standsAlone(d desired.Difference) bool {
 	fromDefault := slices.ContainsFunc(d.Provenance.Variables(), func(v value.Variable) bool {
 		return v.Origin == value.Default || v.Origin == value.Unset
 	})
-	return !fromDefault && !d.Provenance.State() && !d.Provenance.Unpinned()
+	return !fromDefault && !d.Provenance.State() && len(d.Provenance.Unpinned()) == 0
 }
 
 // StalePlanError is a plan that was made in a checkout of an earlier commit.

@@ -31,6 +31,9 @@ type Request struct {
 	Watches func(file string) bool
 	// Addresses holds every resource in state, of any type.
 	Addresses []string
+	// NextApply asks what the next apply would change, so modules are taken as a fresh init would take them.
+	// Otherwise the question is whether the last apply was of the commit, and any allowed version will do.
+	NextApply bool
 }
 
 // Result is the comparison, with what later stages need of it.
@@ -78,6 +81,10 @@ type comparison struct {
 	laterVersions  []*Version
 	// edits is nil until recentEdits is called.
 	edits []*edit
+
+	modules moduleVersions
+	// applied is set for NextApply if state agrees with older versions of modules. It is the commit with those.
+	applied *Version
 }
 
 // Compare compares state with what a commit asks for. Its error is tfeval.ErrNoConfiguration, or
@@ -92,6 +99,9 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 		c.Evaluator = e.with(VarFile{Name: varFiles.Assumed})
 		err = c.evaluate(ctx)
 	}
+	if err == nil {
+		err = c.useModuleVersions(ctx, c.chooseModuleVersions(ctx))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +111,7 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 	result := &Result{Root: c.asked.Root, Applied: map[*evidence.Intent]Declaration{}, Written: map[*evidence.Resource]Declaration{}}
 	result.Configuration = evidence.Configuration{
 		Dir: e.Input.Dir, Planned: c.Plan != nil, Terragrunt: c.asked.Terragrunt, VarFiles: varFiles, Later: len(c.Later),
-		OpenTofu: c.ours != nil && c.ours.needsOpenTofu(),
+		OpenTofu: c.ours != nil && c.ours.OpenTofu, OlderModules: c.modules.older,
 	}
 	subjects := c.subjects()
 	if result.Unrelated, err = c.unrelated(ctx); err != nil || result.Unrelated {
@@ -161,6 +171,20 @@ func (c *comparison) evaluate(ctx context.Context) (err error) {
 		c.before, _ = c.At(ctx, c.Parent)
 	}
 	return ctx.Err()
+}
+
+func (c *comparison) useModuleVersions(ctx context.Context, chosen moduleVersions) (err error) {
+	if c.modules = chosen; len(chosen.selected) == 0 {
+		return nil
+	}
+	c.Evaluator = c.withVersions(chosen.selected)
+	if c.NextApply && len(chosen.older) > 0 {
+		if c.applied, err = c.At(ctx, c.Commit); err != nil {
+			return err
+		}
+		c.Evaluator = c.withVersions(chosen.newest())
+	}
+	return c.evaluate(ctx)
 }
 
 func (c *comparison) planned() *Version {
@@ -249,7 +273,8 @@ func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.D
 	}
 	for _, difference := range best.Differences {
 		mismatch := best.mismatch(difference, s, found.cause)
-		mismatch.Outdated = slices.ContainsFunc(found.outdated, mismatch.Overlaps)
+		mismatch.Outdated = slices.ContainsFunc(found.outdated, mismatch.Overlaps) && (c.NextApply || !c.modules.isAmbiguous(difference)) ||
+			c.applied != nil && c.applied.againstState(s).settles([]desired.Difference{difference})
 		mismatch.ByCommit = change.touches(mismatch.Field)
 		d.Mismatches = append(d.Mismatches, mismatch)
 	}

@@ -35,7 +35,7 @@ func (l line) at(commit string) tree.Memory {
 	return l[position]
 }
 
-func (l line) Files(commit string) (tree.Tree, error) { return l.at(commit), nil }
+func (l line) Files(_ context.Context, commit string) (tree.Tree, error) { return l.at(commit), nil }
 
 func (l line) Changed(from, to string) ([]string, error) {
 	a, b := l.at(from), l.at(to)

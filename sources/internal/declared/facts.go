@@ -1,10 +1,8 @@
 package declared
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"strings"
 
@@ -119,14 +117,6 @@ func (c *comparison) gaps(ctx context.Context) ([]evidence.LeftOut, error) {
 		add(fact, func(e *edit) bool { return slices.Contains(e.changed, file) })
 	}
 	return all, err
-}
-
-// needsOpenTofu reports whether the root has a .tofu file, or a lock file that OpenTofu wrote.
-func (v *Version) needsOpenTofu() bool {
-	lock, _ := v.files.Read(path.Join(v.Root, ".terraform.lock.hcl")) // many roots have none
-	return bytes.Contains(lock, []byte("tofu init")) || slices.ContainsFunc(v.Used.Paths, func(file string) bool {
-		return strings.HasSuffix(strings.TrimSuffix(file, ".json"), ".tofu")
-	})
 }
 
 func gapAt(v *Version, address string) *tfeval.Gap {

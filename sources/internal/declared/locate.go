@@ -30,7 +30,7 @@ func (v *Version) block(s subject) *evidence.Block {
 func (v *Version) route(calls []tfeval.Call, own value.Location) *evidence.Block {
 	at := own
 	for depth, call := range calls {
-		if depth > 0 && (downloaded(call.Location.File) || v.sharesCall(calls[:depth+1])) {
+		if depth > 0 && (tfeval.Downloaded(call.Location.File) || v.sharesCall(calls[:depth+1])) {
 			break
 		}
 		at = call.Location
@@ -48,7 +48,7 @@ func (v *Version) sharesCall(route []tfeval.Call) bool {
 }
 
 func blockAt(at value.Location) *evidence.Block {
-	if at.File == "" || downloaded(at.File) {
+	if at.File == "" || tfeval.Downloaded(at.File) {
 		return nil
 	}
 	return &evidence.Block{File: at.File, Line: at.Line}

@@ -29,10 +29,15 @@ func (v *Version) againstState(s subject) outcome {
 	case o.intent != nil && s.held != nil:
 		o.Comparison = desired.Compare(o.intent, s.held)
 		if s.isRelease() {
-			o.forgiveChartPath(path.Join(v.Root, s.stored.Chart))
+			o.forgiveChartPath(v.Root, path.Join(v.Root, s.stored.Chart))
 		}
 		if s.alias != anyAlias && s.alias != o.intent.Resource.Alias {
 			o.LeftOut = append(o.LeftOut, otherProvider)
+		}
+		// Even an argument that the block does not set is decided by the version of its module.
+		code := v.CodeOf(o.intent.Resource.Address)
+		for i := range o.Differences {
+			o.Differences[i].Provenance = o.Differences[i].Provenance.Union(code)
 		}
 	case o.intent != nil:
 		o.Differences = []desired.Difference{existence(o.intent.Resource, false)}
@@ -58,7 +63,7 @@ func (v *Version) against(before *Version, s subject) outcome {
 	switch {
 	case o.intent != nil && old != nil:
 		o.Comparison = desired.Compare(o.intent, old)
-		o.forgiveChartPath(old.Resource.LocalChart)
+		o.forgiveChartPath(v.Root, old.Resource.LocalChart)
 		if old.Resource.Alias != o.intent.Resource.Alias {
 			o.LeftOut = append(o.LeftOut, otherProvider)
 		}
@@ -86,11 +91,14 @@ func sameGap(a, b *tfeval.Gap) bool {
 }
 
 // forgiveChartPath drops the difference between two spellings of the path to one chart. Where
-// downloaded modules are kept depends on TF_DATA_DIR.
-func (o *outcome) forgiveChartPath(other string) {
+// downloaded modules are kept depends on TF_DATA_DIR, and where Terragrunt runs Terraform on a hash.
+func (o *outcome) forgiveChartPath(root, other string) {
 	chart := o.intent.Resource.LocalChart
 	_, inModule, isDownloaded := strings.Cut(chart, ".terraform/modules/")
-	if chart != "" && chart == other || isDownloaded && strings.HasSuffix(other, "/modules/"+inModule) {
+	inRoot, isInRoot := strings.CutPrefix(chart, root+"/")
+	inTerragruntCache := isInRoot && strings.Count(other, "/.terragrunt-cache/") > strings.Count(root, "/.terragrunt-cache/")
+	if chart != "" && chart == other || isDownloaded && strings.HasSuffix(other, "/modules/"+inModule) ||
+		inTerragruntCache && strings.HasSuffix(other, "/"+inRoot) {
 		o.Differences = slices.DeleteFunc(o.Differences, func(d desired.Difference) bool { return d.Argument == "chart" })
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
@@ -62,13 +63,17 @@ type Proposals struct {
 	// Root is the directory of the root module, and Used the files that it reads.
 	Root string
 	Used tfeval.Used
+	// BaseFiles and CommitFiles are the files of each side, with its remote modules. BaseFiles may be nil.
+	BaseFiles, CommitFiles *tfeval.WorkingTree
 }
 
 // Propose evaluates a commit beside its base, which compared is the result for. base is empty if the
-// commit has none, and planned may be nil.
-func (e *Evaluator) Propose(ctx context.Context, request Request, compared *Result, base string, planned *plan.Plan) (*Proposals, error) {
+// commit has none, and planned may be nil. restricted supplies the modules that the commit calls.
+func (e *Evaluator) Propose(
+	ctx context.Context, request Request, compared *Result, base string, planned *plan.Plan, restricted tfconfig.Modules,
+) (*Proposals, error) {
 	untrusted := &Evaluator{History: e.History, Input: e.Input, VarFiles: e.VarFiles}
-	if name := e.likelyVarFile(compared, request.Commit); name != "" {
+	if name := e.likelyVarFile(ctx, compared, request.Commit); name != "" {
 		untrusted.VarFiles = []VarFile{{Name: name}}
 	}
 	if e.Checkout != nil {
@@ -80,6 +85,7 @@ func (e *Evaluator) Propose(ctx context.Context, request Request, compared *Resu
 		return nil, err
 	}
 	untrusted.Input.Withhold = &tfeval.Withholding{Secret: trusted.secretVariables()}
+	untrusted.Input.Modules = restricted
 	p := proposer{Request: request, compared: compared}
 	if p.base, err = untrusted.atOrEmpty(ctx, base); err != nil {
 		return nil, err
@@ -148,7 +154,7 @@ func (p proposer) propose() *Proposals {
 	for _, d := range p.compared.All() {
 		declarations[d.Address] = d
 	}
-	found := &Proposals{Root: p.commit.Root, Used: p.commit.Used}
+	found := &Proposals{Root: p.commit.Root, Used: p.commit.Used, BaseFiles: p.base.Files, CommitFiles: p.commit.Files}
 	for _, s := range subjects {
 		if !s.isRelease() || p.Selects(s.namespace, s.name) {
 			found.All = append(found.All, p.proposalFor(s, declarations[s.address]))

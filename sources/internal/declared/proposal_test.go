@@ -89,7 +89,7 @@ func TestWhatACommitProposes(t *testing.T) {
 			}
 			request := Request{Commit: "1", State: state, Selects: func(_, _ string) bool { return true }, Watches: func(string) bool { return true }}
 			evaluator := &Evaluator{History: commits, Input: tfeval.Input{Dir: "infra"}, Checkout: &Checkout{}}
-			found, err := evaluator.Propose(t.Context(), request, compareAt(t, commits[:1], 0, state), "0", nil)
+			found, err := evaluator.Propose(t.Context(), request, compareAt(t, commits[:1], 0, state), "0", nil, nil)
 			if err != nil {
 				t.Fatal(err)
 			}

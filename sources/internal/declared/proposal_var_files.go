@@ -11,12 +11,12 @@ import (
 )
 
 // likelyVarFile returns the one var file that accounts for state though nobody named it, or "".
-func (e *Evaluator) likelyVarFile(compared *Result, commit string) string {
+func (e *Evaluator) likelyVarFile(ctx context.Context, compared *Result, commit string) string {
 	fitting := compared.VarFiles.Fitting
 	if len(fitting) != 1 {
 		return compared.VarFiles.Assumed
 	}
-	if files, err := e.History.Files(commit); err != nil || !tree.Exists(files, path.Join(e.Input.Dir, fitting[0])) {
+	if files, err := e.History.Files(ctx, commit); err != nil || !tree.Exists(files, path.Join(e.Input.Dir, fitting[0])) {
 		return ""
 	}
 	return fitting[0]

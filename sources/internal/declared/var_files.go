@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rollcall/rollcall/sources/internal/git"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
@@ -52,7 +51,7 @@ func loadedUnasked(name string) bool {
 	return stem == "terraform.tfvars" || strings.HasSuffix(stem, ".auto.tfvars")
 }
 
-// clearFiles reads a var file that git keeps encrypted as one that sets nothing. Its variables are
+// clearFiles reads a var file that git keeps behind a filter as one that sets nothing. Its variables are
 // then like any others that we were not told of.
 type clearFiles struct {
 	tree.Tree
@@ -62,7 +61,7 @@ type clearFiles struct {
 
 func (c *clearFiles) Read(name string) ([]byte, error) {
 	data, err := c.Tree.Read(name)
-	if _, filtered := git.FilterOf(data); !filtered || !isVarFile(name) {
+	if !tree.IsFiltered(err) || !isVarFile(name) {
 		return data, err
 	}
 	c.mutex.Lock()

@@ -5,7 +5,6 @@ package declared
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/sources/internal/parallel"
@@ -16,7 +15,8 @@ import (
 
 // History is a repository.
 type History interface {
-	Files(commit string) (tree.Tree, error)
+	// Files includes the submodules, which are downloaded when they are first read.
+	Files(ctx context.Context, commit string) (tree.Tree, error)
 	Changed(from, to string) ([]string, error)
 	// Time returns when a commit was made, by the committer's clock.
 	Time(commit string) time.Time
@@ -54,7 +54,7 @@ type Version struct {
 // At evaluates a commit, once.
 func (e *Evaluator) At(ctx context.Context, commit string) (*Version, error) {
 	return e.versions.Get(commit, func() (*Version, error) {
-		stored, err := e.History.Files(commit)
+		stored, err := e.History.Files(ctx, commit)
 		if err != nil {
 			return nil, err
 		}
@@ -90,6 +90,3 @@ func (v *Version) intent(r *tfeval.Resource) *desired.Intent {
 
 // uses reports whether a change to any of the files may change what the version declares.
 func (v *Version) uses(files []string) bool { return slices.ContainsFunc(files, v.Used.Has) }
-
-// downloaded reports whether a file belongs to a module that Terraform installed.
-func downloaded(file string) bool { return strings.Contains("/"+file, "/.terraform/") }

@@ -18,7 +18,7 @@ var documents = []string{
 	"!**/{doc,docs}/**/*.{txt,html}",
 }
 
-// Watched returns the files that a version uses. named is what a scan of its text finds, which
+// Watched returns the files that a version uses. named is what a scan of its code finds, which
 // covers the paths that other inputs than ours would select. With allVarFiles, the evaluation was
 // given every var file that the real run has, so the others belong to other environments.
 func (v *Version) Watched(named evidence.Paths, allVarFiles bool) evidence.Paths {

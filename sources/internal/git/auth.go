@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"strings"
 
-	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
@@ -33,8 +32,8 @@ func Slug(address string) string {
 	return strings.Join(parts[max(len(parts)-2, 0):], "/")
 }
 
-// authorizations yields the credentials to try for an HTTP remote, in order. An empty one is none.
-func authorizations(ctx context.Context, remote *url.URL, checkout *Checkout, vars env.Vars) iter.Seq[string] {
+// ownAuthorizations yields the credentials to try for the deployed repository, in order. An empty one is none.
+func (r *Repo) ownAuthorizations(ctx context.Context, remote *url.URL) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		// A user name alone may be a token, or only a name, as in the URLs of Azure DevOps.
 		if remote.User != nil {
@@ -43,44 +42,55 @@ func authorizations(ctx context.Context, remote *url.URL, checkout *Checkout, va
 				return
 			}
 		}
-		configured := configuredAuthorization(remote, checkout, vars)
+		configured := ""
+		if isEncrypted(remote) {
+			configured = cmp.Or(r.ownToken(), r.extraHeader(remote), r.githubToken(remote))
+		}
 		if !yield(configured) || configured != "" {
 			return
 		}
-		if helped := askHelper(ctx, remote, checkout, vars); helped != "" {
+		if helped := r.askHelper(ctx, remote); helped != "" {
 			yield(helped)
 		}
 	}
 }
 
-// configuredAuthorization finds a credential in the variables or the checkout. GITHUB_TOKEN goes only to GitHub.
-func configuredAuthorization(remote *url.URL, checkout *Checkout, vars env.Vars) string {
-	if remote.Scheme != "https" && !httpx.Loopback(remote.Hostname()) {
+// isEncrypted reports whether a credential for a remote stays out of sight of the network.
+func isEncrypted(remote *url.URL) bool {
+	return remote.Scheme == "https" || httpx.Loopback(remote.Hostname())
+}
+
+func tokenAuthorization(token string) string {
+	if token == "" {
 		return ""
 	}
-	if token := vars["ROLLCALL_GIT_TOKEN"]; token != "" {
-		return httpx.Basic("x-access-token", token)
+	return httpx.Basic("x-access-token", token)
+}
+
+// ownToken is for the host of the deployed repository.
+func (r *Repo) ownToken() string { return tokenAuthorization(r.vars["ROLLCALL_GIT_TOKEN"]) }
+
+// extraHeader is where actions/checkout keeps its token.
+func (r *Repo) extraHeader(remote *url.URL) string {
+	return cmp.Or(r.config.authorization(remote.String()), r.config.authorization(Display(remote.String())))
+}
+
+// githubToken is empty for any other host than the job's GitHub.
+func (r *Repo) githubToken(remote *url.URL) string {
+	github, err := url.Parse(cmp.Or(r.vars["GITHUB_SERVER_URL"], "https://github.com"))
+	if err != nil || !httpx.SameOrigin(github, remote) {
+		return ""
 	}
-	if checkout != nil {
-		stored, address := checkout.config.authorization, remote.String()
-		if header := cmp.Or(stored(address), stored(Display(address))); header != "" {
-			return header
-		}
-	}
-	github, err := url.Parse(cmp.Or(vars["GITHUB_SERVER_URL"], "https://github.com"))
-	if token := vars["GITHUB_TOKEN"]; token != "" && err == nil && httpx.SameOrigin(github, remote) {
-		return httpx.Basic("x-access-token", token)
-	}
-	return ""
+	return tokenAuthorization(r.vars["GITHUB_TOKEN"])
 }
 
 // askHelper asks git's credential helpers, as on a laptop, without letting them prompt.
-func askHelper(ctx context.Context, remote *url.URL, checkout *Checkout, vars env.Vars) string {
+func (r *Repo) askHelper(ctx context.Context, remote *url.URL) string {
 	helper := exec.CommandContext(ctx, "git", "credential", "fill")
 	helper.Stdin = strings.NewReader("url=" + remote.String() + "\n\n")
-	helper.Env = append(vars.List(), "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS=", "GCM_INTERACTIVE=never")
-	if checkout != nil {
-		helper.Dir = checkout.Root
+	helper.Env = append(r.vars.List(), "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS=", "GCM_INTERACTIVE=never")
+	if r.checkout != nil {
+		helper.Dir = r.checkout.Root
 	}
 	out, err := helper.Output()
 	if err != nil {

@@ -5,9 +5,11 @@ package git
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-billy/v5/osfs"
@@ -106,7 +108,8 @@ func (c *Checkout) Remotes() map[string]string {
 	}
 	for _, s := range c.config {
 		if s.section == "remote" && s.key == "url" && remotes[s.subsection] == "" {
-			address := c.config.rewrite(s.value)
+			replacement, rest := c.config.insteadOf(s.value)
+			address := replacement + rest
 			if isLocalPath(address) {
 				address = relativeTo(c.Root, address)
 			}
@@ -114,6 +117,27 @@ func (c *Checkout) Remotes() map[string]string {
 		}
 	}
 	return remotes
+}
+
+// DefaultRemote returns origin, else the remote of the current branch's upstream, else the only remote, else "".
+func (c *Checkout) DefaultRemote() string {
+	remotes := c.Remotes()
+	if len(remotes) == 0 {
+		return ""
+	} else if remotes["origin"] != "" {
+		return "origin"
+	}
+	if head, err := c.storage.Reference(plumbing.HEAD); err == nil {
+		for _, s := range slices.Backward(c.config) {
+			if s.section == "branch" && s.subsection == head.Target().Short() && s.key == "remote" && remotes[s.value] != "" {
+				return s.value
+			}
+		}
+	}
+	if names := slices.Collect(maps.Keys(remotes)); len(names) == 1 {
+		return names[0]
+	}
+	return ""
 }
 
 // Uncommitted lists the changed and the untracked files under paths. Only git itself knows its

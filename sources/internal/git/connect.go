@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
@@ -36,11 +37,12 @@ func (r *Repo) connect(ctx context.Context) (transport.UploadPackSession, *packp
 		}
 		return r.connectHTTP(ctx, remote)
 	case "ssh":
-		if auth, err = sshAuth(endpoint, r.checkout, r.vars); err != nil {
-			return nil, nil, err
-		}
-		if remote := withoutSSH(endpoint, r.vars); auth == nil && remote != nil {
+		command := r.sshCommand()
+		if remote := withoutSSH(endpoint, r.vars); remote != nil && !r.isOther && len(command.keys) == 0 {
 			return r.connectHTTP(ctx, remote)
+		}
+		if auth, err = r.sshAuth(endpoint, command); err != nil {
+			return nil, nil, err
 		}
 	}
 	protocol, err := client.NewClient(endpoint)
@@ -93,15 +95,31 @@ func (r *Repo) connectHTTP(ctx context.Context, remote *url.URL) (transport.Uplo
 	streaming := r.network.Transport()
 	streaming.Stream = true
 	var advertised *packp.AdvRefs
-	for authorization := range authorizations(ctx, remote, r.checkout, r.vars) {
+	for authorization := range r.authorizations(ctx, remote) {
 		r.authorization = authorization
 		protocol := githttp.NewClient(&http.Client{Transport: httpx.Authorize(streaming, remote, authorization)})
 		r.stateless, advertised, err = advertise(ctx, protocol, endpoint, nil)
-		if !errors.Is(err, transport.ErrAuthenticationRequired) {
+		if !isRefusal(err) {
 			break
 		}
 	}
 	return r.stateless, advertised, err
+}
+
+// isRefusal includes a repository that is not found, which is what GitHub tells a token that may not see it.
+func isRefusal(err error) bool {
+	return errors.Is(err, transport.ErrAuthenticationRequired) || errors.Is(err, transport.ErrAuthorizationFailed) ||
+		errors.Is(err, transport.ErrRepositoryNotFound)
+}
+
+// statusIn returns the status of an answer that go-git did not expect, or 0. Its own error quotes the address.
+func statusIn(err error) int {
+	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
+		if answer, ok := errors.AsType[*githttp.Err](unexpected.Err); ok {
+			return answer.StatusCode()
+		}
+	}
+	return 0
 }
 
 func advertise(

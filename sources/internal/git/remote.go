@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -24,6 +26,8 @@ import (
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 const objectCache = 32 * cache.MiByte
@@ -39,6 +43,12 @@ type Repo struct {
 	network  httpx.Network
 	vars     env.Vars
 	checkout *Checkout
+	config   settings
+	// isOther is set for the repository of a module or a submodule, for which the rest of these differ too.
+	isOther        bool
+	sshKey         string
+	authorizations func(ctx context.Context, remote *url.URL) iter.Seq[string]
+	explain        func(error) error
 
 	authorization string
 	stateless     transport.UploadPackSession
@@ -50,6 +60,8 @@ type Repo struct {
 	haves    map[plumbing.Hash]bool
 	shallow  map[plumbing.Hash]bool
 	trees    map[plumbing.Hash][]treeEntry
+	// attributes holds the .gitattributes files that have been parsed.
+	attributes parallel.Memo[plumbing.Hash, attributeLines]
 }
 
 // Open prepares to read a remote. checkout may be nil. Close removes the cache.
@@ -64,7 +76,13 @@ func Open(address string, checkout *Checkout, network httpx.Network, vars env.Va
 		haves: map[plumbing.Hash]bool{}, shallow: map[plumbing.Hash]bool{}, trees: map[plumbing.Hash][]treeEntry{},
 	}
 	r.stores = []*filesystem.Storage{r.cache}
-	if checkout == nil || !checkout.complete {
+	r.authorizations, r.explain = r.ownAuthorizations, r.explainOwn
+	if checkout == nil {
+		r.config = readSettings("", "", vars)
+		return r, nil
+	}
+	r.config = checkout.config
+	if !checkout.complete {
 		return r, nil
 	}
 	if boundary, err := checkout.storage.Shallow(); err == nil {
@@ -97,7 +115,7 @@ func (r *Repo) Ask(ctx context.Context) error {
 	return nil
 }
 
-func (r *Repo) explain(err error) error {
+func (r *Repo) explainOwn(err error) error {
 	remote := Display(r.address)
 	access := "Over HTTPS, set ROLLCALL_GIT_TOKEN, or GITHUB_TOKEN for GitHub; over SSH, add a key to the agent."
 	switch {
@@ -154,6 +172,9 @@ func (r *Repo) uploadPack(ctx context.Context, depth int, wants []plumbing.Hash)
 		pack = sideband.NewDemuxer(sideband.Sideband64k, response)
 	} else if request.Capabilities.Supports(capability.Sideband) {
 		pack = sideband.NewDemuxer(sideband.Sideband, response)
+	}
+	if r.isOther {
+		pack = textfile.Limit(pack, httpx.MaxReply)
 	}
 	if err := packfile.UpdateObjectStorage(r.cache, pack); err != nil && !errors.Is(err, packfile.ErrEmptyPackfile) {
 		return err

@@ -2,8 +2,10 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -24,14 +26,41 @@ const maxIncludes = 10
 // settingsReader follows includes, whose conditions and paths depend on these two directories.
 type settingsReader struct{ gitDir, home string }
 
-// readSettings reads the user's configuration, and then the repository's.
+// readSettings reads the configuration in git's order: the system's, the user's, the repository's, and what
+// variables add. gitDir and local are empty outside a repository.
 func readSettings(gitDir, local string, vars env.Vars) settings {
 	r := settingsReader{gitDir: gitDir, home: vars.Home()}
-	global := vars["GIT_CONFIG_GLOBAL"]
-	if global == "" && r.home != "" {
-		global = filepath.Join(r.home, ".gitconfig")
+	var files []string
+	if skipped, _ := strconv.ParseBool(vars["GIT_CONFIG_NOSYSTEM"]); !skipped {
+		files = append(files, cmp.Or(vars["GIT_CONFIG_SYSTEM"], "/etc/gitconfig"))
 	}
-	return append(r.read(global, maxIncludes), r.read(local, maxIncludes)...)
+	if global := vars["GIT_CONFIG_GLOBAL"]; global != "" {
+		files = append(files, global)
+	} else if r.home != "" {
+		files = append(files,
+			filepath.Join(cmp.Or(vars["XDG_CONFIG_HOME"], filepath.Join(r.home, ".config")), "git", "config"),
+			filepath.Join(r.home, ".gitconfig"))
+	}
+	var all settings
+	for _, file := range append(files, local) {
+		all = append(all, r.read(file, maxIncludes)...)
+	}
+	return append(all, settingsInVariables(vars)...)
+}
+
+// settingsInVariables reads GIT_CONFIG_KEY_0 and its kin, whose keys are SECTION[.SUBSECTION].KEY.
+func settingsInVariables(vars env.Vars) settings {
+	var all settings
+	count, _ := strconv.Atoi(vars["GIT_CONFIG_COUNT"]) // it is usually not set
+	for i := range min(count, len(vars)) {
+		section, rest, _ := strings.Cut(vars["GIT_CONFIG_KEY_"+strconv.Itoa(i)], ".")
+		dot := strings.LastIndex(rest, ".")
+		all = append(all, setting{
+			section: strings.ToLower(section), subsection: rest[:max(dot, 0)], key: strings.ToLower(rest[dot+1:]),
+			value: vars["GIT_CONFIG_VALUE_"+strconv.Itoa(i)],
+		})
+	}
+	return all
 }
 
 func (r settingsReader) read(file string, room int) settings {
@@ -46,7 +75,7 @@ func (r settingsReader) read(file string, room int) settings {
 			s := setting{strings.ToLower(section), subsection, strings.ToLower(option.Key), option.Value}
 			included := s.section == "include" || s.section == "includeif" && r.inGitDir(subsection)
 			if s.key == "path" && included {
-				all = append(all, r.read(relativeTo(filepath.Dir(file), r.expandHome(s.value)), room-1)...)
+				all = append(all, r.read(relativeTo(filepath.Dir(file), expandHome(s.value, r.home)), room-1)...)
 			}
 			all = append(all, s)
 		}
@@ -60,16 +89,16 @@ func (r settingsReader) read(file string, room int) settings {
 	return all
 }
 
-func (r settingsReader) expandHome(name string) string {
-	if r.home != "" && strings.HasPrefix(name, "~/") {
-		return r.home + name[1:]
+func expandHome(name, home string) string {
+	if home != "" && strings.HasPrefix(name, "~/") {
+		return home + name[1:]
 	}
 	return name
 }
 
 func (r settingsReader) inGitDir(condition string) bool {
 	kind, pattern, _ := strings.Cut(condition, ":")
-	pattern = r.expandHome(pattern)
+	pattern = expandHome(pattern, r.home)
 	if strings.HasSuffix(pattern, "/") {
 		pattern += "**"
 	}
@@ -92,15 +121,16 @@ func (all settings) last(section, key string) (value string) {
 	return value
 }
 
-// rewrite applies the longest url.*.insteadOf that fits.
-func (all settings) rewrite(address string) string {
+// insteadOf finds the longest url.*.insteadOf that fits. The address to use is the two results joined, of
+// which the first is empty if none fits.
+func (all settings) insteadOf(address string) (replacement, rest string) {
 	var best setting
 	for _, s := range all {
 		if s.section == "url" && s.key == "insteadof" && strings.HasPrefix(address, s.value) && len(s.value) > len(best.value) {
 			best = s
 		}
 	}
-	return best.subsection + strings.TrimPrefix(address, best.value)
+	return best.subsection, strings.TrimPrefix(address, best.value)
 }
 
 // authorization returns the header that http.*.extraheader holds for an address.

@@ -24,6 +24,8 @@ const maxLinks = 20
 type Snapshot struct {
 	repo *Repo
 	root plumbing.Hash
+	// openSubmodule is nil if submodules are left out.
+	openSubmodule func(Submodule) (*tree.Archive, error)
 }
 
 // Snapshot returns the files of a commit that is at hand.
@@ -73,61 +75,108 @@ func (r *Repo) blob(hash plumbing.Hash) ([]byte, error) {
 	return data, err
 }
 
-// find follows links, and returns the entry with its real path.
-func (s Snapshot) find(name string, links int) (treeEntry, string, error) {
-	entry, resolved := treeEntry{Mode: filemode.Dir, Hash: s.root}, "."
+// located is an entry with its real path. If it is a submodule, rest is the path within that.
+type located struct {
+	treeEntry
+	path, rest string
+}
+
+// find follows links, and stops at a submodule.
+func (s Snapshot) find(name string, links int) (located, error) {
+	found := located{treeEntry: treeEntry{Mode: filemode.Dir, Hash: s.root}, path: "."}
 	missing := &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
 	for part := range strings.SplitSeq(path.Clean(name), "/") {
-		if part == "." {
+		switch {
+		case part == ".":
 			continue
+		case found.Mode == filemode.Submodule:
+			found.rest = path.Join(found.rest, part)
+			continue
+		case found.Mode != filemode.Dir || links > maxLinks:
+			return located{}, missing
 		}
-		if entry.Mode != filemode.Dir || links > maxLinks {
-			return entry, "", missing
-		}
-		entries, err := s.repo.entries(entry.Hash)
+		entries, err := s.repo.entries(found.Hash)
 		if err != nil {
-			return entry, "", err
+			return located{}, err
 		}
 		at := slices.IndexFunc(entries, func(e treeEntry) bool { return e.Name == part })
 		if at < 0 {
-			return entry, "", missing
+			return located{}, missing
 		}
-		if entry = entries[at]; entry.Mode != filemode.Symlink {
-			resolved = path.Join(resolved, part)
+		if entries[at].Mode != filemode.Symlink {
+			found = located{treeEntry: entries[at], path: path.Join(found.path, part)}
 			continue
 		}
-		target, err := s.repo.blob(entry.Hash)
+		target, err := s.repo.blob(entries[at].Hash)
 		if err == nil {
-			entry, resolved, err = s.find(path.Join(resolved, string(target)), links+1)
+			found, err = s.find(path.Join(found.path, string(target)), links+1)
 		}
 		if err != nil {
-			return entry, "", err
+			return located{}, err
 		}
 	}
-	return entry, resolved, nil
+	return found, nil
+}
+
+// enter is find, and also returns the files of the submodule that the path leads into, or nil.
+func (s Snapshot) enter(name string) (located, tree.Tree, error) {
+	found, err := s.find(name, 0)
+	if err != nil {
+		return found, nil, err
+	}
+	submodule, err := s.inSubmodule(found)
+	return found, submodule, err
 }
 
 // Resolve implements tree.Tree.
 func (s Snapshot) Resolve(name string) (string, error) {
-	_, resolved, err := s.find(name, 0)
-	return resolved, err
+	found, err := s.find(name, 0)
+	if err != nil || found.rest == "" {
+		return found.path, err
+	}
+	submodule, err := s.inSubmodule(found)
+	if err != nil {
+		return "", err
+	}
+	inner, err := submodule.Resolve(found.rest)
+	return path.Join(found.path, inner), err
 }
 
-// Hash returns the id of a file's or a directory's content, or "".
+// Hash returns the id of a file's or a directory's content, or "". For anything in a submodule, it is the
+// commit of that submodule.
 func (s Snapshot) Hash(name string) string {
-	if entry, _, err := s.find(name, 0); err == nil {
-		return entry.Hash.String()
+	if found, err := s.find(name, 0); err == nil {
+		return found.Hash.String()
 	}
 	return ""
 }
 
-// Read implements tree.Tree.
+// Read implements tree.Tree. It returns a file as a checkout holds it.
 func (s Snapshot) Read(name string) ([]byte, error) {
-	entry, _, err := s.find(name, 0)
+	found, submodule, err := s.enter(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case submodule != nil:
+		return submodule.Read(found.rest)
+	}
+	return s.readFile(found)
+}
+
+func (s Snapshot) readFile(file located) ([]byte, error) {
+	blob, err := s.repo.blob(file.Hash)
 	if err != nil {
 		return nil, err
 	}
-	return s.repo.blob(entry.Hash)
+	return s.checkOut(file, blob)
+}
+
+func (s Snapshot) checkOut(file located, blob []byte) ([]byte, error) {
+	attributes := s.attributesOf(file.path)
+	if filter := attributes.filter(blob); filter != "" {
+		return blob, &tree.FilteredError{Name: file.path, Filter: filter}
+	}
+	return attributes.checkOut(blob, file.Hash), nil
 }
 
 // Expecting returns the snapshot with a guess at the content of some files, by their path under dir.
@@ -144,28 +193,38 @@ type expecting struct {
 
 func (e expecting) Read(name string) ([]byte, error) {
 	guess, ok := e.guesses[strings.TrimPrefix(name, e.prefix)]
-	if ok && plumbing.ComputeHash(plumbing.BlobObject, guess).String() == e.Hash(name) {
-		return guess, nil
+	if found, err := e.find(name, 0); ok && err == nil && plumbing.ComputeHash(plumbing.BlobObject, guess) == found.Hash {
+		return e.checkOut(found, guess)
 	}
 	return e.Snapshot.Read(name)
 }
 
-// List implements tree.Tree. It leaves out submodules and broken links.
+// List implements tree.Tree. It leaves out broken links, and submodules unless the snapshot has those.
 func (s Snapshot) List(dir string) ([]tree.Entry, error) {
-	entry, _, err := s.find(dir, 0)
-	if err != nil || entry.Mode != filemode.Dir {
+	found, submodule, err := s.enter(dir)
+	switch {
+	case submodule != nil:
+		return submodule.List(found.rest)
+	case err != nil || found.Mode != filemode.Dir:
 		return nil, err
 	}
-	entries, err := s.repo.entries(entry.Hash)
+	entries, err := s.repo.entries(found.Hash)
 	var listed []tree.Entry
 	for _, child := range entries {
-		target, broken := child, error(nil)
+		target, broken := located{treeEntry: child, path: path.Join(found.path, child.Name)}, error(nil)
 		if child.Mode == filemode.Symlink {
-			target, _, broken = s.find(path.Join(dir, child.Name), 0)
+			target, broken = s.find(target.path, 0)
 		}
-		if broken == nil && target.Mode != filemode.Submodule {
-			listed = append(listed, tree.Entry{Name: child.Name, Dir: target.Mode == filemode.Dir})
+		isSubmodule := target.Mode == filemode.Submodule
+		if broken != nil || isSubmodule && (s.openSubmodule == nil || s.submoduleAt(target).Address == "") {
+			continue
 		}
+		entry := tree.Entry{Name: child.Name, Dir: target.Mode == filemode.Dir || isSubmodule}
+		if target.rest != "" {
+			inside, _ := s.List(path.Join(target.path, target.rest)) // a link may lead to a file of a submodule
+			entry.Dir = len(inside) > 0
+		}
+		listed = append(listed, entry)
 	}
 	return listed, err
 }

@@ -2,14 +2,18 @@ package git
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
+	"golang.org/x/crypto/ssh"
 	"mvdan.cc/sh/v3/shell"
 
 	"github.com/rollcall/rollcall/internal/env"
@@ -21,12 +25,9 @@ const sshPort = 22
 // read and never run.
 type sshFiles struct{ keys, knownHosts []string }
 
-func readSSHCommand(checkout *Checkout, vars env.Vars) sshFiles {
-	command := vars["GIT_SSH_COMMAND"]
-	if command == "" && checkout != nil {
-		command = checkout.config.last("core", "sshcommand")
-	}
-	words, _ := shell.Fields(command, func(name string) string { return vars[name] }) // if it is not plain, use the agent
+func (r *Repo) sshCommand() sshFiles {
+	command := cmp.Or(r.vars["GIT_SSH_COMMAND"], r.config.last("core", "sshcommand"))
+	words, _ := shell.Fields(command, func(name string) string { return r.vars[name] }) // if it is not plain, use the defaults
 	var files sshFiles
 	for i := 1; i < len(words); i++ {
 		switch value := words[i]; words[i-1] {
@@ -41,23 +42,45 @@ func readSSHCommand(checkout *Checkout, vars env.Vars) sshFiles {
 	return files
 }
 
-// sshAuth returns the first key of git's SSH command that needs no passphrase. Nil means the agent.
-func sshAuth(endpoint *transport.Endpoint, checkout *Checkout, vars env.Vars) (auth transport.AuthMethod, err error) {
-	files := readSSHCommand(checkout, vars)
-	for _, file := range files.keys {
-		key, err := gitssh.NewPublicKeysFromFile(cmp.Or(endpoint.User, gitssh.DefaultUsername), file, "")
-		if err != nil {
-			continue
+// defaultKeys are the files in ~/.ssh that OpenSSH tries unasked.
+var defaultKeys = []string{"id_ed25519", "id_ecdsa", "id_rsa"}
+
+// sshAuth offers the keys that ssh would, as far as they need no passphrase: the address's own, those of git's
+// SSH command and of ~/.ssh/config, the agent's, and the default ones.
+func (r *Repo) sshAuth(endpoint *transport.Endpoint, command sshFiles) (transport.AuthMethod, error) {
+	user, home := cmp.Or(endpoint.User, gitssh.DefaultUsername), r.vars.Home()
+	var signers []ssh.Signer
+	addKey := func(pem []byte) {
+		if signer, err := ssh.ParsePrivateKey(pem); err == nil {
+			signers = append(signers, signer)
 		}
-		hosts, err := gitssh.NewKnownHostsDb(files.knownHosts...)
-		if err != nil {
-			return nil, fmt.Errorf("read the known hosts: %w", err)
-		}
-		host := net.JoinHostPort(endpoint.Host, strconv.Itoa(cmp.Or(endpoint.Port, sshPort)))
-		key.HostKeyCallback, key.HostKeyAlgorithms = hosts.HostKeyCallback(), hosts.HostKeyAlgorithms(host)
-		auth = key
-		break
 	}
+	addFile := func(name string) {
+		pem, _ := os.ReadFile(expandHome(name, home)) // most of them do not exist
+		addKey(pem)
+	}
+	addKey([]byte(r.sshKey))
+	for _, name := range append(command.keys, gitssh.DefaultSSHConfig.Get(endpoint.Host, "IdentityFile")) {
+		addFile(name)
+	}
+	if agent, err := gitssh.NewSSHAgentAuth(user); err == nil {
+		held, _ := agent.Callback() // an agent that does not answer has no keys
+		signers = append(signers, held...)
+	}
+	for _, name := range defaultKeys {
+		addFile(filepath.Join(home, ".ssh", name))
+	}
+	if len(signers) == 0 {
+		return nil, errors.New("no SSH key was found")
+	}
+	hosts, err := gitssh.NewKnownHostsDb(command.knownHosts...)
+	if err != nil {
+		return nil, fmt.Errorf("read the known hosts: %w", err)
+	}
+	host := cmp.Or(gitssh.DefaultSSHConfig.Get(endpoint.Host, "Hostname"), endpoint.Host)
+	auth := &gitssh.PublicKeysCallback{User: user, Callback: func() ([]ssh.Signer, error) { return signers, nil }}
+	auth.HostKeyCallback = hosts.HostKeyCallback()
+	auth.HostKeyAlgorithms = hosts.HostKeyAlgorithms(net.JoinHostPort(host, strconv.Itoa(cmp.Or(endpoint.Port, sshPort))))
 	return auth, nil
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources/internal/tfcli"
 )
 
 // Client reads one workspace.
@@ -32,7 +33,7 @@ func Connect(ctx context.Context, target Target, token string, network httpx.Net
 	if token == "" {
 		return nil, &evidence.Problem{
 			Summary: "No token was found for " + target.Address.Host,
-			Remedy:  "Set " + target.variable() + " or TFE_TOKEN, or run `terraform login`. A team token with read access to the workspace is enough.",
+			Remedy:  "Set " + tfcli.Variable(target.Address.Host) + " or TFE_TOKEN, or run `terraform login`. A team token with read access to the workspace is enough.",
 		}
 	}
 	c := &Client{target: target, retry: network.Retry(), runList: rate.NewLimiter(rate.Every(2500*time.Millisecond), 5)}
@@ -85,7 +86,7 @@ func (c *Client) problem(err error, what, permission string) *evidence.Problem {
 	host := c.target.Address.Host
 	switch {
 	case errors.Is(err, tfe.ErrUnauthorized):
-		return &evidence.Problem{Summary: host + " rejected the token", Remedy: "It is wrong, has expired, or is for another host. Set " + c.target.variable() + " or TFE_TOKEN."}
+		return &evidence.Problem{Summary: host + " rejected the token", Remedy: "It is wrong, has expired, or is for another host. Set " + tfcli.Variable(c.target.Address.Host) + " or TFE_TOKEN."}
 	case errors.Is(err, tfe.ErrResourceNotFound):
 		return &evidence.Problem{
 			Summary: fmt.Sprintf("%s answered 404 for %s, which means that it does not exist or that the token may not read it", host, what),

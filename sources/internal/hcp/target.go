@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources/internal/tfcli"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 )
 
@@ -80,11 +81,7 @@ func Find(workspace, address string, backend *tfconfig.Backend, root tfconfig.Ro
 
 // namedHosts returns HCP Terraform's own hosts, and those that the operator's variables name.
 func namedHosts(vars env.Vars) []string {
-	hosts := []string{defaultHost, europeanHost, vars["TF_CLOUD_HOSTNAME"], hostOfBareToken(vars)}
-	for encoded := range vars.WithPrefix("TF_TOKEN_") {
-		hosts = append(hosts, hostInVariable.Replace(encoded))
-	}
-	return hosts
+	return append(tfcli.HostsWithVariables(vars), defaultHost, europeanHost, vars["TF_CLOUD_HOSTNAME"], hostOfBareToken(vars))
 }
 
 // hostOfBareToken is the host that TFE_TOKEN and TF_API_TOKEN are said to be for, or "".

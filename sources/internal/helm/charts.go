@@ -2,7 +2,6 @@ package helm
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,8 +34,10 @@ const maxLocalDependencies = 10
 type Chart struct {
 	files   []*loader.BufferedFile
 	Version string
-	// Missing names the dependencies that are neither vendored nor could be fetched.
-	Missing []string
+	// Missing names the dependencies that are neither vendored nor could be pulled, and WhyMissing says why
+	// the first of them could not.
+	Missing    []string
+	WhyMissing error
 	// own is how many of the files are the chart's own. The rest were added from its dependencies.
 	own int
 
@@ -83,18 +84,20 @@ func fromArchive(archive []byte) (*Chart, error) {
 	return c, nil
 }
 
-// LoadChart reads a chart's directory or archive, with its dependencies. puller may be nil.
-func LoadChart(ctx context.Context, files tree.Tree, dir string, puller *Puller) (*Chart, error) {
-	return loadChart(ctx, files, dir, puller, maxLocalDependencies)
+// LoadChart reads a chart's directory or archive, with its dependencies.
+func LoadChart(ctx context.Context, files tree.Tree, dir string, dependencies Dependencies) (*Chart, error) {
+	return loadChart(ctx, files, dir, dependencies, maxLocalDependencies)
 }
 
-func loadChart(ctx context.Context, files tree.Tree, dir string, puller *Puller, room int) (*Chart, error) {
+func loadChart(ctx context.Context, files tree.Tree, dir string, dependencies Dependencies, room int) (*Chart, error) {
 	if room == 0 {
 		return nil, errors.New("its file:// dependencies form a loop")
 	}
 	if !tree.Exists(files, path.Join(dir, "Chart.yaml")) {
 		archive, err := files.Read(dir)
-		if err != nil {
+		if IsUnknownContent(err) {
+			return nil, err
+		} else if err != nil {
 			return nil, fmt.Errorf("%s has no Chart.yaml", dir)
 		}
 		return fromArchive(archive)
@@ -108,80 +111,20 @@ func loadChart(ctx context.Context, files tree.Tree, dir string, puller *Puller,
 		return nil, err
 	}
 	c.Version, c.own = loaded.Metadata.Version, len(c.files)
-	var added []string
-	for _, dependency := range loaded.Metadata.Dependencies {
-		if slices.Contains(added, dependency.Name) || slices.ContainsFunc(loaded.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == dependency.Name }) {
-			continue
-		}
-		added = append(added, dependency.Name)
-		var sub *Chart
-		if relative, local := strings.CutPrefix(dependency.Repository, "file://"); local {
-			sub, err = loadChart(ctx, files, path.Join(dir, relative), puller, room-1)
-		} else if puller != nil && strings.Contains(dependency.Repository, "://") {
-			sub, err = puller.Pull(ctx, Address{Repository: dependency.Repository, Chart: dependency.Name, Version: lockedVersion(loaded, dependency)})
-			if err != nil {
-				err = pullError{err}
-			}
-		} else {
-			c.Missing = append(c.Missing, dependency.Name)
-			continue
-		}
-		if err != nil {
-			return nil, fmt.Errorf("dependency %s: %w", dependency.Name, err)
-		}
-		c.Missing = append(c.Missing, sub.Missing...)
-		for _, file := range sub.files {
-			c.files = append(c.files, &loader.BufferedFile{Name: path.Join("charts", dependency.Name, file.Name), Data: file.Data})
-		}
-		// A few charts that each depend on the next many times would fill any memory.
-		if len(c.files) > maxChartFiles {
-			return nil, fmt.Errorf("with its dependencies it has more than %d files", maxChartFiles)
-		}
+	if err := c.addDependencies(ctx, files, dir, dependencies, room); err != nil {
+		return nil, err
 	}
 	if len(c.files) > c.own {
 		// It has to be decoded with the files that were added.
-		c = &Chart{files: c.files, Version: c.Version, Missing: c.Missing, own: c.own}
+		c = &Chart{files: c.files, Version: c.Version, Missing: c.Missing, WhyMissing: c.WhyMissing, own: c.own}
 	}
 	return c, nil
 }
 
-// ChangesMissing reports whether a chart's edit concerns a dependency that is missing, which no render
-// would show: its entry in Chart.yaml or Chart.lock, or the defaults that it is given.
-func ChangesMissing(before, after *Chart) bool {
-	if before == nil || after == nil {
-		return false
-	}
-	missing := slices.Concat(before.Missing, after.Missing)
-	inputs := func(c *Chart) (all []any) {
-		loaded, err := c.load()
-		if err != nil {
-			return nil
-		}
-		for _, dependency := range loaded.Metadata.Dependencies {
-			if slices.Contains(missing, dependency.Name) {
-				defaults := loaded.Values[cmp.Or(dependency.Alias, dependency.Name)]
-				all = append(all, dependency, lockedVersion(loaded, dependency), defaults, loaded.Values["global"])
-			}
-		}
-		return all
-	}
-	return len(missing) > 0 && !reflect.DeepEqual(inputs(before), inputs(after))
-}
-
-type pullError struct{ error }
-
-func (e pullError) Unwrap() error { return e.error }
-
-// IsPullError reports whether a chart failed to load because a dependency could not be fetched.
-func IsPullError(err error) bool { return errors.As(err, &pullError{}) }
-
-func lockedVersion(parent *chart.Chart, dependency *chart.Dependency) string {
-	for _, locked := range cmp.Or(parent.Lock, &chart.Lock{}).Dependencies {
-		if locked != nil && locked.Name == dependency.Name {
-			return locked.Version
-		}
-	}
-	return dependency.Version
+// IsUnknownContent reports whether a chart failed to load because a file of it is behind a git filter, or in a
+// submodule that could not be fetched. That is no fault of the chart.
+func IsUnknownContent(err error) bool {
+	return tree.IsFiltered(err) || errors.As(err, new(*tree.UnreachableError))
 }
 
 // entryInfo gives Helm's ignore rules the one thing that they ask of a file.
@@ -235,7 +178,7 @@ func editedFiles(current, stored *chart.Chart, values map[string]any) []string {
 			edited = append(edited, name)
 		}
 	}
-	if current.Metadata.Version != stored.Metadata.Version || current.AppVersion() != stored.AppVersion() {
+	if current.Metadata.Version != stored.Metadata.Version || current.AppVersion() != stored.AppVersion() || asksForOtherDependencies(current, stored) {
 		edited = append(edited, "Chart.yaml")
 	}
 	if !within(evidence.Merge(current.Values, values), evidence.Merge(stored.Values, values)) {

@@ -15,7 +15,7 @@ func TestWhichEditsConcernAMissingDependency(t *testing.T) {
 	load := func(edit tree.Memory) *Chart {
 		files := tree.Memory{"c/Chart.yaml": metadata, "c/values.yaml": "{cache: {size: 1}, own: 1}"}
 		maps.Copy(files, edit)
-		loaded, err := LoadChart(t.Context(), files, "c", nil)
+		loaded, err := LoadChart(t.Context(), files, "c", Dependencies{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -50,7 +50,7 @@ func TestDependenciesThatMultiplyMeetALimit(t *testing.T) {
 		}
 		files[fmt.Sprintf("c%d/Chart.yaml", level)] = "{apiVersion: v2, name: c, version: 1.0.0, dependencies: [" + dependencies + "]}"
 	}
-	if _, err := LoadChart(t.Context(), files, "c0", nil); err == nil || !strings.Contains(err.Error(), "more than 20000 files") {
+	if _, err := LoadChart(t.Context(), files, "c0", Dependencies{}); err == nil || !strings.Contains(err.Error(), "more than 20000 files") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,73 +1,77 @@
 package helm
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
-	"helm.sh/helm/v3/pkg/registry"
-	"helm.sh/helm/v3/pkg/repo"
-	"oras.land/oras-go/v2/registry/remote/auth"
-	"sigs.k8s.io/yaml"
-
-	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// Address is a chart in a repository or an OCI registry, or a URL in Chart.
-type Address struct{ Repository, Chart, Version, Username, Password string }
-
-// String leaves out credentials.
-func (a Address) String() string {
-	text := strings.TrimPrefix(strings.TrimSuffix(a.Repository, "/")+"/"+a.Chart, "/")
-	if parsed, err := url.Parse(text); err == nil {
-		parsed.User, parsed.RawQuery = nil, ""
-		text = parsed.String()
-	}
-	return strings.TrimSpace(text + " " + a.Version)
+// Address is a chart in a repository or an OCI registry, or a URL in Chart. Repository may also be a name
+// that `helm repo add` has given.
+type Address struct {
+	Repository, Chart, Version string
+	Login                      fetch.Login
 }
 
-// Host returns the host that the chart is pulled from, or "".
-func (a Address) Host() string {
-	for _, link := range []string{a.Chart, a.Repository} {
+// String names the chart and its host. It leaves out the rest of a URL, any part of which may be a token.
+func (a Address) String() string {
+	name, _, _ := strings.Cut(a.Chart, "?")
+	text := strings.TrimSpace(path.Base(name) + " " + a.Version)
+	if link := a.URL(); link != nil {
+		text += " from " + link.Host
+	}
+	return text
+}
+
+// URL returns what is asked for the chart, or nil if the address has no URL.
+func (a Address) URL() *url.URL {
+	links := []string{a.Chart, a.Repository}
+	if strings.HasPrefix(a.Repository, "oci://") {
+		links = []string{strings.TrimSuffix(a.Repository, "/") + "/" + a.Chart}
+	}
+	for _, link := range links {
 		if parsed, err := url.Parse(link); err == nil && parsed.Host != "" {
-			return strings.ToLower(parsed.Host)
+			return parsed
 		}
 	}
-	return ""
+	return nil
 }
 
-// Puller downloads each chart once, into memory, so that no cache can hide a version that was pushed again.
+// Puller downloads each chart once. It always asks what a version stands for now, so that the cache cannot
+// hide one that was published again. It is safe for concurrent use.
 type Puller struct {
-	Network httpx.Network
-	// Trusts, if set, says which registries may be sent this machine's logins.
-	Trusts  func(host string) bool
-	charts  parallel.Memo[Address, *Chart]
-	indexes parallel.Memo[Address, *repo.IndexFile]
+	client  *fetch.Client
+	charts  *parallel.Memo[Address, *Chart]
+	indexes *parallel.Memo[Address, *repository]
+}
+
+// NewPuller returns a puller that has downloaded nothing yet.
+func NewPuller(client *fetch.Client) *Puller {
+	return &Puller{client: client, charts: &parallel.Memo[Address, *Chart]{}, indexes: &parallel.Memo[Address, *repository]{}}
+}
+
+// Restricted returns a puller for addresses that are not trusted, which shares this one's downloads. It is
+// nil for nil.
+func (p *Puller) Restricted() *Puller {
+	if p == nil {
+		return nil
+	}
+	return &Puller{client: p.client.Restricted(), charts: p.charts, indexes: p.indexes}
 }
 
 // Pull downloads a chart.
 func (p *Puller) Pull(ctx context.Context, address Address) (*Chart, error) {
 	return p.charts.Get(address, func() (*Chart, error) {
-		var archive []byte
-		var err error
-		switch {
-		case registry.IsOCI(address.Repository) || registry.IsOCI(address.Chart):
-			archive, err = p.fromRegistry(ctx, address)
-		case strings.HasPrefix(address.Chart, "http://") || strings.HasPrefix(address.Chart, "https://"):
-			archive, err = p.download(ctx, Address{Repository: address.Chart, Username: address.Username, Password: address.Password}, address.Chart)
-		case strings.HasPrefix(address.Repository, "http://") || strings.HasPrefix(address.Repository, "https://"):
-			archive, err = p.fromRepository(ctx, address)
-		default:
-			err = errors.New("its repository is not an http, https or oci URL")
-		}
+		archive, err := p.download(ctx, p.withRepositoryURL(address))
 		if err != nil {
 			return nil, err
 		}
@@ -75,113 +79,123 @@ func (p *Puller) Pull(ctx context.Context, address Address) (*Chart, error) {
 	})
 }
 
-func (p *Puller) fromRepository(ctx context.Context, address Address) ([]byte, error) {
-	repository := Address{Repository: address.Repository, Username: address.Username, Password: address.Password}
-	index, err := p.indexes.Get(repository, func() (*repo.IndexFile, error) {
-		data, err := p.download(ctx, repository, "index.yaml")
-		if err != nil {
-			return nil, err
-		}
-		return parseIndex(data)
+func (p *Puller) download(ctx context.Context, address Address) ([]byte, error) {
+	link := address.URL()
+	if link == nil {
+		return nil, errors.New("it has no URL, and Helm on this machine has no repository of that name")
+	}
+	p.client.Note(link)
+	p.client.AddSecrets(address.Login.Password)
+	defer p.client.Announce("the chart " + address.String())()
+	switch {
+	case link.Scheme == "oci":
+		return p.fromRegistry(ctx, link, address)
+	case link.Scheme != "http" && link.Scheme != "https":
+		return nil, fmt.Errorf("a repository of the type %s needs a Helm plugin, which rollcall does not run", link.Scheme)
+	case strings.Contains(address.Chart, "://"):
+		reply, _, err := p.getWithEachLogin(ctx, link, link, address.Login)
+		return reply.Body, err
+	}
+	return p.fromRepository(ctx, link, address)
+}
+
+// repository is a chart repository's index, and the login that it was read with.
+type repository struct {
+	index []byte
+	login fetch.Login
+}
+
+func (p *Puller) fromRepository(ctx context.Context, base *url.URL, address Address) ([]byte, error) {
+	repo, err := p.indexes.Get(Address{Repository: address.Repository, Login: address.Login}, func() (*repository, error) {
+		reply, login, err := p.getWithEachLogin(ctx, base, base.JoinPath("index.yaml"), address.Login)
+		return &repository{index: reply.Body, login: login}, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	entry, err := index.Get(address.Chart, address.Version)
-	if err != nil || len(entry.URLs) == 0 {
-		return nil, errors.New("the repository's index does not have this version")
+	entry, err := findInIndex(repo.index, address.Chart, address.Version)
+	if err != nil {
+		return nil, err
 	}
-	return p.download(ctx, repository, entry.URLs[0])
+	link, err := archiveURL(base, entry.URLs[0])
+	if err != nil {
+		return nil, errors.New("the repository's index has no valid URL for it")
+	}
+	if archive, found := p.client.Cached(base, "chart "+entry.Digest); found {
+		return archive, nil
+	}
+	// As with Helm, the repository's login goes to its own host alone.
+	login := fetch.LoginIn(link)
+	if link.Scheme == base.Scheme && link.Host == base.Host {
+		login = repo.login
+	}
+	reply, err := p.client.Get(ctx, link, fetch.Authorized(login.Authorization()))
+	if err == nil && fmt.Sprintf("%x", sha256.Sum256(reply.Body)) == strings.TrimPrefix(entry.Digest, "sha256:") {
+		p.client.Store(base, "chart "+entry.Digest, reply.Body)
+	}
+	return reply.Body, err
 }
 
-// parseIndex stands in for repo.LoadIndexFile, which reads only from disk.
-func parseIndex(data []byte) (*repo.IndexFile, error) {
-	var index repo.IndexFile
-	if yaml.Unmarshal(data, &index) != nil || index.APIVersion == "" {
-		return nil, errors.New("its index.yaml is not a chart index")
+// archiveURL resolves a link of the index as Helm does: a relative one keeps the repository's path and query.
+func archiveURL(base *url.URL, link string) (*url.URL, error) {
+	resolved, err := base.JoinPath("/").Parse(link)
+	if err == nil && !strings.Contains(link, "://") {
+		resolved.RawQuery = base.RawQuery
 	}
-	for name, versions := range index.Entries {
-		index.Entries[name] = slices.DeleteFunc(versions, func(v *repo.ChartVersion) bool { return v == nil || v.Metadata == nil })
-	}
-	index.SortEntries()
-	return &index, nil
+	return resolved, err
 }
 
-// download sends the repository's credentials to the repository's host alone.
-func (p *Puller) download(ctx context.Context, repository Address, link string) ([]byte, error) {
-	base, err := url.Parse(strings.TrimSuffix(repository.Repository, "/") + "/")
-	var target *url.URL
+// getWithEachLogin tries state's login, then this machine's, and then none, since the one in state may have
+// expired since the apply. It also returns the login that worked.
+func (p *Puller) getWithEachLogin(ctx context.Context, base, link *url.URL, given fetch.Login) (reply fetch.Reply, login fetch.Login, err error) {
+	logins := []fetch.Login{cmp.Or(fetch.LoginIn(base), given), p.storedLogin(base)}
+	logins = append(slices.DeleteFunc(slices.Compact(logins), func(each fetch.Login) bool { return each == fetch.Login{} }), fetch.Login{})
+	for _, login = range logins {
+		if reply, err = p.client.GetCached(ctx, link, fetch.Authorized(login.Authorization())); !fetch.MayBeRefusal(err) {
+			break
+		}
+	}
+	return reply, login, p.client.WithSignIn(err, base, "give it a login with `helm repo add`")
+}
+
+// The media types of a chart in an OCI registry, as Helm writes it now and as it did before 3.7.
+const (
+	chartLayer      = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+	olderChartLayer = "application/tar+gzip"
+)
+
+func (p *Puller) fromRegistry(ctx context.Context, link *url.URL, address Address) (archive []byte, err error) {
+	// The chart's own address may end in :TAG, in @DIGEST, or in both.
+	name, digest, _ := strings.Cut(link.Path, "@")
+	name, tag, _ := strings.Cut(name, ":")
+	registry := fetch.Repository{
+		Client: p.client, Address: &url.URL{Scheme: link.Scheme, Host: link.Host, Path: name},
+		Login: address.Login, LoginFiles: []string{p.configFile("HELM_REGISTRY_CONFIG", "registry/config.json")},
+	}
+	reference := cmp.Or(digest, tag)
+	if reference == "" {
+		reference, err = tagOf(ctx, registry, address.Version)
+	}
 	if err == nil {
-		target, err = base.Parse(link)
+		// A tag cannot hold the + of a version's build metadata, so Helm writes _ for it.
+		archive, err = registry.Layer(ctx, strings.ReplaceAll(reference, "+", "_"), chartLayer, olderChartLayer)
 	}
-	if err != nil {
-		return nil, errors.New("its URL cannot be read")
-	}
-	if base.User != nil {
-		repository.Username = base.User.Username()
-		repository.Password, _ = base.User.Password()
-	}
-	authorization := ""
-	if repository.Username != "" {
-		authorization = httpx.Basic(repository.Username, repository.Password)
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	resp, err := (&http.Client{Transport: httpx.Authorize(p.Network.Transport(), base, authorization)}).Do(req)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the repository answered %s", resp.Status)
-	}
-	return textfile.ReadAll(resp.Body, maxChart)
+	return archive, p.client.WithSignIn(err, link, "sign in with `helm registry login "+link.Host+"`")
 }
 
-func (p *Puller) fromRegistry(ctx context.Context, address Address) ([]byte, error) {
-	reference := strings.TrimPrefix(address.Chart, registry.OCIScheme+"://")
-	if registry.IsOCI(address.Repository) {
-		reference = strings.TrimSuffix(strings.TrimPrefix(address.Repository, registry.OCIScheme+"://"), "/") + "/" + address.Chart
+func tagOf(ctx context.Context, registry fetch.Repository, constraint string) (string, error) {
+	if isExact(constraint) {
+		return constraint, nil
 	}
-	transport := p.Network.Transport()
-	httpClient := &http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
-		resp, err := transport.RoundTrip(req.WithContext(ctx))
-		if err != nil && httpx.Loopback(req.URL.Hostname()) && strings.Contains(err.Error(), "not look like a TLS handshake") {
-			plain := req.Clone(ctx)
-			plain.URL.Scheme = "http"
-			return transport.RoundTrip(plain)
-		}
-		return resp, err
-	})}
-	options := []registry.ClientOption{registry.ClientOptWriter(io.Discard), registry.ClientOptHTTPClient(httpClient)}
-	host, _, _ := strings.Cut(reference, "/")
-	if address.Username != "" {
-		options = append(options, registry.ClientOptBasicAuth(address.Username, address.Password))
-	} else if p.Trusts != nil && !p.Trusts(host) {
-		options = append(options, registry.ClientOptAuthorizer(auth.Client{Client: httpClient}))
-	}
-	client, err := registry.NewClient(options...)
+	tags, err := registry.Tags(ctx)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	if name := reference[strings.LastIndex(reference, "/")+1:]; !strings.ContainsAny(name, ":@") {
-		version := address.Version
-		if _, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err != nil {
-			tags, err := client.Tags(reference)
-			if err != nil {
-				return nil, err
-			}
-			if version, err = registry.GetTagMatchingVersionOrConstraint(tags, version); err != nil {
-				return nil, err
-			}
-		}
-		reference += ":" + version
+	for i, tag := range tags {
+		tags[i] = strings.ReplaceAll(tag, "_", "+")
 	}
-	result, err := client.Pull(reference)
-	if err != nil {
-		return nil, err
+	if at := bestVersion(tags, constraint); at >= 0 {
+		return tags[at], nil
 	}
-	return result.Chart.Data, nil
+	return "", errors.New("the registry does not have this version")
 }

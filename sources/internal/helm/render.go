@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -122,7 +123,7 @@ func (r *Renderer) effectOfValues() evidence.Render {
 	render.Want, wantErr = want.run()
 	render.Have, haveErr = have.run()
 	if errors.Join(wantErr, haveErr) != nil {
-		return evidence.Render{Link: evidence.Link{Skipped: "Helm's copy of the chart cannot be rendered alone; --pull-charts shows what the values do to the objects"}}
+		return evidence.Render{Link: evidence.Link{Skipped: "Helm's copy of the chart cannot be rendered without its subcharts"}}
 	}
 	render.Twins = twinsOf(want)
 	return render
@@ -135,7 +136,9 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 		render = r.FromRecord()
 		render.ChartVersion, render.EditedFiles, render.Skipped = source.Version, r.Edited(source), ""
 		render.NotRendered = "the chart's dependencies are not vendored; its own files are as Helm has them"
-		render.Limits = []string{"Its dependencies " + strings.Join(source.Missing, ", ") + " are not vendored, so only the chart's own templates and defaults were compared. --pull-charts renders it whole."}
+		render.Limits = []string{fmt.Sprintf(
+			"Its dependencies %s are not vendored, and %v. So only the chart's own templates and defaults were compared.",
+			strings.Join(source.Missing, ", "), source.WhyMissing)}
 		return render
 	}
 	want, stored := r.base, r.storedWith(source)

@@ -65,10 +65,24 @@ func Group[T any, K comparable](items []T, key func(T) K) [][]T {
 }
 
 // Memo computes each key's value once, however many goroutines ask.
-type Memo[K comparable, V any] struct{ values sync.Map }
+type Memo[K comparable, V any] struct{ values, failed sync.Map }
 
 // Get returns the key's value, calling compute if nobody has.
 func (m *Memo[K, V]) Get(key K, compute func() (V, error)) (V, error) {
-	once, _ := m.values.LoadOrStore(key, sync.OnceValues(compute))
+	once, _ := m.values.LoadOrStore(key, sync.OnceValues(func() (V, error) {
+		value, err := compute()
+		if err != nil {
+			m.failed.Store(key, true)
+		}
+		return value, err
+	}))
 	return once.(func() (V, error))()
+}
+
+// ForgetErrors has the values that ended in an error computed again when they are next asked for.
+func (m *Memo[K, V]) ForgetErrors() {
+	for key := range m.failed.Range {
+		m.failed.Delete(key)
+		m.values.Delete(key)
+	}
 }

@@ -23,6 +23,12 @@ type Declarations struct {
 	Providers, Moved, Imports, Removed   hclsyntax.Blocks
 }
 
+// IsSource reports whether Terraform or OpenTofu loads a file of this name.
+func IsSource(name string) bool {
+	name = strings.TrimSuffix(path.Base(name), ".json")
+	return (strings.HasSuffix(name, ".tf") || strings.HasSuffix(name, ".tofu")) && !strings.HasPrefix(name, ".")
+}
+
 // SourceFiles lists a module's files. OpenTofu reads x.tofu in place of x.tf; Terraform ignores it.
 func SourceFiles(files tree.Tree, dir string, tofu bool) ([]string, error) {
 	entries, err := files.List(dir)

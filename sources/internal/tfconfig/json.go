@@ -13,7 +13,7 @@ import (
 // blockLabels holds the number of labels of each top-level block.
 var blockLabels = map[string]int{
 	"resource": 2, "data": 2, "module": 1, "variable": 1, "output": 1, "provider": 1,
-	"locals": 0, "moved": 0, "import": 0, "removed": 0,
+	"terraform": 0, "locals": 0, "moved": 0, "import": 0, "removed": 0,
 }
 
 // jsonString says how a string in a JSON file is read.
@@ -90,9 +90,9 @@ func jsonBody(kind string, x hcl.Expression) *hclsyntax.Body {
 	for _, property := range properties(x) {
 		switch key := keyOf(property); {
 		case key == "//":
-		case nests && key == "dynamic":
+		case nests && key == "dynamic", kind == "terraform" && key == "backend":
 			body.Blocks = append(body.Blocks, jsonBlocks(key, nil, 1, property)...)
-		case nests && (key == "lifecycle" || key == "provisioner"), kind == "dynamic" && key == "content":
+		case nests && (key == "lifecycle" || key == "provisioner"), kind == "dynamic" && key == "content", kind == "terraform" && key == "cloud":
 			body.Blocks = append(body.Blocks, jsonBlocks(key, nil, 0, property)...)
 		default:
 			body.Attributes[key] = jsonAttribute(property, stringModes[kind+"."+key])

@@ -16,22 +16,23 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// Watched returns the root, its local modules, and the charts and files that they name.
+// NamedPaths returns the directories of a root and of its local modules, and the charts and files that
+// their code names. code holds the files of those modules.
 //
-// A chart's path often passes through variables, locals and for_each before it reaches a release.
-// So every string that spells an existing path counts, wherever it stands.
-func (c *Config) Watched() evidence.Paths {
-	w := watcher{Config: c, seen: map[string]bool{}}
-	for dir, m := range c.modules {
+// A chart's path often passes through variables, locals and for_each before it reaches a release, and
+// other inputs than ours may select another. So every string that spells an existing path counts,
+// wherever it stands.
+func NamedPaths(files tree.Tree, root string, code []*File) evidence.Paths {
+	w := watcher{files: files, root: root, seen: map[string]bool{}, paths: []string{root}}
+	w.add(root)
+	for _, f := range code {
+		dir := path.Dir(f.Path)
 		w.add(dir)
-		for _, f := range m.files {
-			w.add(f.path)
-			for _, template := range templates(f) {
-				w.addNamed(m, template)
-			}
+		w.add(f.Path)
+		for _, template := range templates(f) {
+			w.addNamed(dir, template)
 		}
 	}
-	w.paths = append(w.paths, c.root)
 	slices.Sort(w.paths)
 	var outermost evidence.Paths
 	for _, name := range w.paths {
@@ -44,13 +45,14 @@ func (c *Config) Watched() evidence.Paths {
 
 // ChartPaths returns a local chart's directory, with the links and file:// dependencies that it uses.
 func ChartPaths(files tree.Tree, dir string) []string {
-	w := watcher{Config: &Config{files: files}, seen: map[string]bool{}}
+	w := watcher{files: files, seen: map[string]bool{}}
 	w.add(dir)
 	return w.paths
 }
 
 type watcher struct {
-	*Config
+	files tree.Tree
+	root  string
 	seen  map[string]bool
 	paths []string
 }
@@ -89,9 +91,9 @@ func (w *watcher) addDependencies(chartFile string) {
 // rooted starts a path that is relative to the repository and not to the root module.
 const rooted = "\x00"
 
-func (w *watcher) addNamed(m *module, template *hclsyntax.TemplateExpr) {
+func (w *watcher) addNamed(dir string, template *hclsyntax.TemplateExpr) {
 	scope := &hcl.EvalContext{Variables: map[string]cty.Value{"path": cty.ObjectVal(map[string]cty.Value{
-		"module": cty.StringVal(rooted + m.dir), "root": cty.StringVal(rooted + w.root), "cwd": cty.StringVal(rooted + w.root),
+		"module": cty.StringVal(rooted + dir), "root": cty.StringVal(rooted + w.root), "cwd": cty.StringVal(rooted + w.root),
 	})}}
 	text := ""
 	for _, part := range template.Parts {
@@ -114,12 +116,12 @@ func (w *watcher) addNamed(m *module, template *hclsyntax.TemplateExpr) {
 		name = path.Join(w.root, text)
 	}
 	// A path that only climbs says nothing about what is used.
-	if name = path.Clean(name); !(evidence.Paths{name}).Has(m.dir) && !(evidence.Paths{name}).Has(w.root) {
+	if name = path.Clean(name); !(evidence.Paths{name}).Has(dir) && !(evidence.Paths{name}).Has(w.root) {
 		w.add(name)
 	}
 }
 
-func templates(f file) []*hclsyntax.TemplateExpr {
+func templates(f *File) []*hclsyntax.TemplateExpr {
 	var found []*hclsyntax.TemplateExpr
 	collect := func(root hclsyntax.Node) {
 		_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
@@ -136,7 +138,7 @@ func templates(f file) []*hclsyntax.TemplateExpr {
 	decoder := json.NewDecoder(strings.NewReader(string(f.Bytes)))
 	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
 		if text, ok := token.(string); ok {
-			if expression, diagnostics := hclsyntax.ParseTemplate([]byte(text), f.path, hcl.InitialPos); !diagnostics.HasErrors() {
+			if expression, diagnostics := hclsyntax.ParseTemplate([]byte(text), f.Path, hcl.InitialPos); !diagnostics.HasErrors() {
 				collect(expression)
 			}
 		}

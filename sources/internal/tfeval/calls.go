@@ -29,7 +29,7 @@ func (i *instance) call(name string) (*call, bool) {
 func (i *instance) child(m *module, r repetition, shape value.Provenance) *instance {
 	return &instance{
 		evaluation: i.evaluation, module: m, prefix: i.prefix + "module." + m.call.Labels[0] + r.suffix + ".",
-		caller: r.scope, existence: i.existence.Union(shape).Union(m.provenance),
+		caller: r.scope, existence: i.existence.Union(shape).Union(m.provenance), onlyConstants: i.onlyConstants,
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 // ErrNoConfiguration means that the directory has neither Terraform files nor a terragrunt.hcl.
-var ErrNoConfiguration = errors.New("no Terraform files")
+var ErrNoConfiguration = tfconfig.ErrNoFiles
 
 // ErrInternal stands for a panic. It hides what the panic carried, which may be a secret.
 var ErrInternal = errors.New("internal error in the Terraform evaluator")
@@ -26,6 +26,7 @@ var ErrInternal = errors.New("internal error in the Terraform evaluator")
 // evaluation is one call of Evaluate.
 type evaluation struct {
 	*expr.Evaluator
+	ctx    context.Context
 	in     Input
 	files  *files
 	loader *loader
@@ -34,6 +35,8 @@ type evaluation struct {
 	assigned map[string]assignment
 	// moved holds the instances of state that moved blocks give another address, by that one.
 	moved map[string]*tfstate.Instance
+	// placeholders holds the parts of Terragrunt's generated code that are not plain text.
+	placeholders []value.Value
 }
 
 // Evaluate evaluates the wanted resources and what they depend on.
@@ -41,19 +44,23 @@ type evaluation struct {
 // It fails if the root module, a Terragrunt file or a var file cannot be read or parsed, if the work
 // passes its limit, or if ctx ends. Every other problem is an unknown value or a Gap.
 func Evaluate(ctx context.Context, in Input) (*Result, error) {
+	return guarded(ctx, func() (*Result, error) { return evaluate(ctx, in) })
+}
+
+// guarded runs work in a goroutine, so that ctx ends the wait even during one long call into a library.
+func guarded[T any](ctx context.Context, work func() (*T, error)) (*T, error) {
 	type outcome struct {
-		result *Result
+		result *T
 		err    error
 	}
 	done := make(chan outcome, 1)
-	// A goroutine lets ctx end the wait even during one long call into a library.
 	go func() {
 		defer func() {
 			if recover() != nil {
 				done <- outcome{err: ErrInternal}
 			}
 		}()
-		result, err := evaluate(ctx, in)
+		result, err := work()
 		done <- outcome{result: result, err: err}
 	}()
 	select {
@@ -64,19 +71,25 @@ func Evaluate(ctx context.Context, in Input) (*Result, error) {
 	}
 }
 
-func evaluate(ctx context.Context, in Input) (*Result, error) {
+func newEvaluation(ctx context.Context, in Input) *evaluation {
 	in.Dir = path.Clean(in.Dir)
 	in.Cache = cmp.Or(in.Cache, new(tfconfig.Cache))
 	if in.Wanted == nil {
 		in.Wanted = func(resourceType string) bool { return resourceType == "helm_release" }
 	}
-	e := &evaluation{in: in, files: newFiles(in), result: &Result{}, assigned: map[string]assignment{}}
+	e := &evaluation{ctx: ctx, in: in, files: newFiles(in), result: &Result{}, assigned: map[string]assignment{}}
 	e.Evaluator = expr.New(ctx, e.files)
 	e.files.spend = e.Spend
-	if err := cmp.Or(e.run(), e.Err(), e.files.err); err != nil {
+	e.loader = newLoader(e)
+	return e
+}
+
+func evaluate(ctx context.Context, in Input) (*Result, error) {
+	e := newEvaluation(ctx, in)
+	if err := cmp.Or(e.run(), e.Err(), e.files.err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	e.result.Root, e.result.Used = e.files.root, e.files.sorted()
+	e.result.Root, e.result.Used, e.result.Files = e.files.root, e.files.sorted(), e.files.tree
 	slices.SortFunc(e.result.Resources, func(a, b *Resource) int { return strings.Compare(a.Address, b.Address) })
 	return e.result, nil
 }
@@ -86,13 +99,12 @@ func (e *evaluation) run() error {
 	if err != nil {
 		return err
 	}
-	if unit != nil && unit.gap != nil {
-		e.result.Gaps = []Gap{*unit.gap}
+	if unit.unreadSource != "" {
+		e.addUnitGap(unit)
 		return nil
 	}
-	e.loader = newLoader(e)
-	root, err := e.loader.loadRoot()
-	if err != nil {
+	root := &module{dir: e.files.root, provenance: unit.provenance}
+	if root.Declarations, err = e.loader.declarations(root.dir); err != nil {
 		return err
 	}
 	if len(root.Files) == 0 {
@@ -101,8 +113,9 @@ func (e *evaluation) run() error {
 	if err := e.assignVariables(root, unit); err != nil {
 		return err
 	}
+	e.loader.loadChildren(root, &instance{evaluation: e, module: root, onlyConstants: true})
 	e.readRefactorings(root)
-	top := &instance{evaluation: e, module: root}
+	top := &instance{evaluation: e, module: root, existence: root.provenance}
 	e.result.Variables = map[string]bool{}
 	for name, block := range root.Variables {
 		e.result.Variables[name] = top.isSensitive(block)

@@ -93,7 +93,6 @@ func TestFileKinds(t *testing.T) {
 		}}, `{k1:["1","${no}"]}`},
 		"tofu detected":  {Input{Files: both("")}, `"tofu"`},
 		"terraform lock": {Input{Files: both(lock)}, `"tf"`},
-		"tofu chosen":    {Input{Files: both(lock), Engine: OpenTofu}, `"tofu"`},
 		"modules that use each other": {Input{Files: tree.Memory{
 			"main.tf": "module \"a\" {\nsource = \"./m\"\nx = module.b.fixed\n}\n" +
 				"module \"b\" {\nsource = \"./m\"\nx = module.a.echo\n}" + release("module.b.echo"),
@@ -102,37 +101,6 @@ func TestFileKinds(t *testing.T) {
 	} {
 		if got := show(valueOf(t, c.in)); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
-		}
-	}
-}
-
-func TestRemoteModules(t *testing.T) {
-	for _, c := range []struct {
-		call, source, version string
-		used, pinned          bool
-	}{
-		{"source = \"a/b/c\"\nversion = \"1.2.0\"", "registry.terraform.io/a/b/c", "1.2.0", true, true},
-		{"source = \"a/b/c\"\nversion = \"~> 1.1\"", "registry.opentofu.org/a/b/c", "1.2.0", true, false},
-		{"source = \"a/b/c\"\nversion = \"1.3.0\"", "registry.terraform.io/a/b/c", "1.2.0", false, false},
-		{`source = "a/b/d"`, "registry.terraform.io/a/b/c", "1.2.0", false, false},
-		{`source = "github.com/a/b?ref=v1.0.0"`, "git::https://github.com/a/b.git?ref=v1.0.0", "", true, true},
-		{`source = "git@github.com:a/b.git?ref=main"`, "git::ssh://git@github.com/a/b.git?ref=main", "", true, false},
-		{`source = "github.com/a/b?ref=v1.1.0"`, "git::https://github.com/a/b.git?ref=v1.0.0", "", false, false},
-	} {
-		const manifest = `{"Modules": [{"Key": "m", "Source": %q, "Version": %q, "Dir": ".terraform/modules/m"}]}`
-		result := mustEvaluate(t, Input{
-			Dir: "infra", Files: tree.Memory{"infra/main.tf": "module \"m\" {\n" + c.call + "\n}"},
-			Modules: tree.Memory{
-				"modules.json": fmt.Sprintf(manifest, c.source, c.version),
-				"m/main.tf":    release(`file("${path.module}/v.txt")`), "m/v.txt": "x",
-			},
-		})
-		if used := len(result.Resources) == 1; used != c.used || used == (len(result.Gaps) == 1) {
-			t.Errorf("%s: got %s", c.call, addresses(result))
-		} else if used {
-			if v := result.Resources[0].Arguments["v"].Value; show(v) != `"x"` || v.Provenance().Certain() != c.pinned {
-				t.Errorf("%s: got %s, certain is %v", c.call, show(v), v.Provenance().Certain())
-			}
 		}
 	}
 }

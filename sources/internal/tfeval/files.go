@@ -1,11 +1,11 @@
 package tfeval
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -23,12 +23,14 @@ import (
 
 // files implements expr.Files, and records what is used.
 type files struct {
-	tree      *mounted
+	tree      *WorkingTree
 	untracked Untracked
 	cache     *tfconfig.Cache
 	spend     func(steps int) bool
-	// unit is Input.Dir, root the root module, and base where a relative path starts.
-	unit, root, base string
+	// root is the root module, and base where a relative path starts.
+	root, base string
+	// unknownContents holds the files that Terragrunt generates from something that is not plain text.
+	unknownContents map[string]value.Value
 
 	contents map[string][]byte
 	matching map[string]value.Value
@@ -47,19 +49,17 @@ const (
 
 func newFiles(in Input) *files {
 	f := &files{
-		tree: &mounted{repository: in.Files, modules: in.Modules}, untracked: in.Untracked, cache: in.Cache, unit: in.Dir,
+		tree:      &WorkingTree{repository: in.Files, mounts: map[string]*tfconfig.RemoteModule{}},
+		untracked: in.Untracked, cache: in.Cache, unknownContents: map[string]value.Value{},
 		contents: map[string][]byte{}, matching: map[string]value.Value{}, charts: map[string]bool{},
 	}
 	f.setRoot(in.Dir)
 	return f
 }
 
-func (f *files) setRoot(dir string) {
-	f.root, f.base = dir, dir
-	f.tree.dir = path.Join(dir, ".terraform/modules")
-}
+func (f *files) setRoot(dir string) { f.root, f.base, f.tree.root = dir, dir, dir }
 
-func (f *files) installDir() string { return f.tree.dir }
+func (f *files) installDir() string { return path.Join(f.root, ".terraform/modules") }
 
 func (f *files) readUsed(name string) ([]byte, error) {
 	if data, ok := f.contents[name]; ok {
@@ -73,16 +73,12 @@ func (f *files) readUsed(name string) ([]byte, error) {
 	return data, err
 }
 
-func notInClear(data []byte) bool {
-	return bytes.HasPrefix(data, []byte("\x00GITCRYPT")) || bytes.HasPrefix(data, []byte("version https://git-lfs."))
-}
-
-// locate resolves a path. A Terragrunt unit's own file hides that of its source.
+// locate resolves a path. A file of a Terragrunt unit keeps its own name, though it hides one of the source.
 func (f *files) locate(v value.Value) repoPath {
 	p := resolvePath(f.base, v)
-	if rest := relative(f.root, p.name); f.unit != f.root && p.exact && !outside(p.name) && !outside(rest) && rest != "." {
-		if own := path.Join(f.unit, rest); tree.Exists(f.tree, own) {
-			p.name = own
+	if origin := f.tree.origin(p.name); p.exact && origin != p.name {
+		if entries, _ := f.tree.List(p.name); len(entries) == 0 {
+			p.name = origin
 		}
 	}
 	return p
@@ -95,13 +91,23 @@ func (f *files) unreachable(p repoPath, v value.Value, at value.Location) (value
 		return value.Derive("file", v), true
 	case !p.exact:
 		return value.Derive("file", v, f.candidates(p.name)), true
-	case outside(p.name) || f.inSubmodule(p.name):
+	case outside(p.name):
 		return unreadableFile(p.name, v, at), true
-	case f.untracked != nil && !tree.Exists(f.tree, p.name) && !f.tree.holds(p.name) && f.untracked.MayExist(p.name):
+	}
+	switch _, err := f.tree.Resolve(p.name); {
+	case errors.As(err, new(*tree.UnreachableError)):
+		f.watch(&f.used.Paths, p.name)
+		return unreachableSubmodule(err, at, v), true
+	case err != nil && f.untracked != nil && !Downloaded(p.name) && f.untracked.MayExist(p.name):
 		f.watch(&f.used.Paths, p.name)
 		return unreadableFile(p.name, v, at), true
 	}
 	return value.Value{}, false
+}
+
+// unreachableSubmodule has the error in its fingerprint. That names the commit, so a bump shows as a change.
+func unreachableSubmodule(err error, at value.Location, inputs ...value.Value) value.Value {
+	return value.NewUnknown(value.Reason{Cause: value.Module, Name: err.Error(), At: at}, inputs...)
 }
 
 func unreadableFile(name string, path value.Value, at value.Location, inputs ...value.Value) value.Value {
@@ -115,31 +121,20 @@ func displayName(name string, path value.Value) string {
 	return name
 }
 
-// inSubmodule reports whether a missing path is below something that resolves but is not a directory.
-func (f *files) inSubmodule(name string) bool {
-	if tree.Exists(f.tree, name) {
-		return false
-	}
-	dir := path.Dir(name)
-	for dir != "." && !tree.Exists(f.tree, dir) {
-		dir = path.Dir(dir)
-	}
-	entries, _ := f.tree.List(dir)
-	return len(entries) == 0
-}
-
 // candidates watches a partly computed path. It returns the files that may be meant, so that an edit
 // to one of them changes the fingerprint.
 func (f *files) candidates(pattern string) value.Value {
 	if contents, ok := f.matching[pattern]; ok {
 		return contents
 	}
-	if !f.tree.holds(pattern) {
-		f.used.Patterns = append(f.used.Patterns, pattern)
-	}
+	f.watchPattern(&f.used.Patterns, pattern)
 	known, _, _ := strings.Cut(pattern, "*")
 	contents := map[string]value.Value{}
-	for _, name := range f.walk(path.Dir(known + "x")) {
+	names, err := f.walk(path.Dir(known+"x"), math.MaxInt)
+	if err != nil {
+		contents[""] = value.String(err.Error())
+	}
+	for _, name := range names {
 		if matchesPattern(pattern, name) && !tfconfig.IsSource(name) {
 			data, _ := f.tree.Read(name)
 			f.spend(len(data) / hashedPerStep)
@@ -150,22 +145,25 @@ func (f *files) candidates(pattern string) value.Value {
 	return f.matching[pattern]
 }
 
-// walk lists the files below a directory.
-func (f *files) walk(dir string) []string {
+// walk lists the files below a directory, down to a number of levels. A missing directory has no files. The
+// error is for a submodule that could not be fetched.
+func (f *files) walk(dir string, levels int) ([]string, error) {
 	var names []string
-	// A missing directory has no files.
-	_ = tree.Walk(f.tree, dir, func(relative string, entry tree.Entry) error {
+	err := tree.Walk(f.tree, dir, func(relative string, entry tree.Entry) error {
 		switch {
 		case !f.spend(entrySteps):
 			return expr.ErrTooCostly
-		case entry.Name == ".git" || entry.Name == ".terraform":
-			return fs.SkipDir
-		case !entry.Dir:
+		case !entry.Dir && entry.Name != ".git":
 			names = append(names, path.Join(dir, relative))
+		case entry.Name == ".git" || Downloaded(entry.Name) || strings.Count(relative, "/")+1 >= levels:
+			return fs.SkipDir
 		}
 		return nil
 	})
-	return names
+	if !errors.As(err, new(*tree.UnreachableError)) {
+		err = nil
+	}
+	return names, err
 }
 
 // Read implements expr.Files.
@@ -179,14 +177,17 @@ func (f *files) Read(v value.Value, at value.Location) (*expr.File, value.Value)
 	if entries, _ := f.tree.List(p.name); len(entries) > 0 {
 		return nil, value.Fail("reading a directory", at, v)
 	}
+	if contents, generated := f.unknownContents[p.name]; generated {
+		return nil, unreadableFile(p.name, v, at, contents)
+	}
 	data, err := f.readUsed(p.name)
 	switch {
+	case err == nil:
+		return &expr.File{Name: p.name, Data: data}, value.Value{}
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, value.Fail("reading the missing file "+displayName(p.name, v), at, v)
-	case err != nil && !errors.As(err, &textfile.TooLargeError{}) && !f.tree.holds(p.name):
+	case !tree.IsFiltered(err) && !errors.As(err, &textfile.TooLargeError{}) && !Downloaded(p.name):
 		f.err = fmt.Errorf("read the file named at %s: %w", at, err)
-	case err == nil && !notInClear(data):
-		return &expr.File{Name: p.name, Data: data}, value.Value{}
 	}
 	return nil, unreadableFile(p.name, v, at, value.String(string(data)))
 }
@@ -213,18 +214,26 @@ func (f *files) Glob(dir, pattern value.Value, at value.Location) value.Value {
 		return value.Derive("fileset", unknown, pattern)
 	}
 	glob := path.Join(globEscapes.Replace(p.name), text)
-	start, _ := doublestar.SplitPattern(glob)
-	if outside(glob) || f.inSubmodule(path.Join(start, "*")) {
+	start, below := doublestar.SplitPattern(glob)
+	if outside(glob) {
 		return unreadableFile(p.name, dir, at, pattern)
 	}
 	if !doublestar.ValidatePattern(glob) {
 		return value.Fail("the pattern of fileset", at, pattern)
 	}
 	f.Watch(dir, pattern)
-	if f.untracked != nil && !f.tree.holds(glob) && f.untracked.MayMatch(glob) {
+	if f.untracked != nil && !Downloaded(glob) && f.untracked.MayMatch(glob) {
 		return unreadableFile(p.name, dir, at, pattern, f.candidates(path.Join(start, "*")))
 	}
-	names := slices.DeleteFunc(f.walk(start), func(name string) bool { return !matchesGlob(glob, name) })
+	levels := strings.Count(below, "/") + 1
+	if strings.Contains(below, "**") {
+		levels = math.MaxInt
+	}
+	names, err := f.walk(start, levels)
+	if err != nil {
+		return unreachableSubmodule(err, at, dir, pattern)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !matchesGlob(glob, name) })
 	items := make([]value.Value, len(names))
 	for i, name := range names {
 		items[i] = value.String(relative(p.name, name))

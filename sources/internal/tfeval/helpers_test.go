@@ -64,11 +64,11 @@ func show(v value.Value) string {
 
 func stateOf(t *testing.T, resources string) []*tfstate.Instance {
 	t.Helper()
-	_, instances, err := tfstate.Read(strings.NewReader(`{"version": 4, "resources": [` + resources + `]}`))
+	contents, err := tfstate.Read(strings.NewReader(`{"version": 4, "resources": [` + resources + `]}`))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return instances
+	return contents.Instances
 }
 
 func addresses(result *Result) string {

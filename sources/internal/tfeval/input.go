@@ -1,6 +1,8 @@
 package tfeval
 
 import (
+	"context"
+
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tfstate"
 	"github.com/rollcall/rollcall/sources/internal/tree"
@@ -30,23 +32,31 @@ type Input struct {
 	Withhold *Withholding
 	// Untracked may be nil, if the run had only the repository's own files.
 	Untracked Untracked
-	// Modules is the directory .terraform/modules, best as a tree.Confined. It may be nil.
-	Modules tree.Tree
-	Engine  Engine
+	// Modules may be nil. Versions says which version to take where a call allows several, and may be nil too.
+	Modules  tfconfig.Modules
+	Versions map[CallKey]Selection
+	// Outputs returns those in the state of another Terragrunt unit, by its directory. It may be nil.
+	Outputs func(ctx context.Context, dir string) (map[string]tfstate.Output, error)
+	// Machine answers the Terragrunt functions that ask about the machine that it runs on, such as get_env.
+	// It may be nil, and reports false for what it does not know.
+	Machine func(function string, arguments []string) (string, bool)
 	// Cache may be nil, or shared by concurrent evaluations of any commits.
 	Cache *tfconfig.Cache
 }
 
-// Engine decides whether .tofu files are read.
-type Engine int
+// CallKey is a call of a remote module. It is the same at every commit that gives the call the same source.
+type CallKey struct {
+	// Address has no instance keys. It is empty for the source of a Terragrunt unit.
+	Address string
+	Source  tfconfig.RemoteSource
+}
 
-// The engines.
-const (
-	// DetectEngine reads .tofu files unless the root's lock file was written by Terraform.
-	DetectEngine Engine = iota
-	Terraform
-	OpenTofu
-)
+// Selection is the version to take for a call. The zero Selection is what a fresh init would take.
+type Selection struct {
+	Version string
+	// Certain means that the call's code counts as if its version were pinned.
+	Certain bool
+}
 
 // VarFile is a -var-file.
 type VarFile struct {

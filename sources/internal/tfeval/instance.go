@@ -19,6 +19,8 @@ type instance struct {
 	// caller is the scope of the module block's arguments.
 	caller    expr.Scope
 	existence value.Provenance
+	// onlyConstants is set for evaluating a module's source, before the tree of modules is known.
+	onlyConstants bool
 
 	values memo[value.Value]
 	calls  memo[*call]
@@ -56,7 +58,7 @@ func named(m *memo[value.Value], kind, name string, at value.Location, compute f
 	return v
 }
 
-func (i *instance) scope() expr.Scope { return expr.Scope{Names: i, Functions: i.files.pathFunction} }
+func (i *instance) scope() expr.Scope { return expr.Scope{Names: i, Functions: i.function} }
 
 // undeclared is not a failure, since try does not catch a reference to nothing.
 func undeclared(reference string, at value.Location) value.Value {
@@ -69,6 +71,9 @@ func (i *instance) Resolve(root string, keys []value.Value, at value.Location) (
 		return undeclared(root, at), 0
 	}
 	name, _ := keys[0].Text()
+	if i.onlyConstants && !slices.Contains([]string{"var", "local", "path", "terraform", "tofu"}, root) {
+		return undeclared(root+"."+name, at), 1
+	}
 	switch root {
 	case "var":
 		if block := i.module.Variables[name]; block != nil {
@@ -209,7 +214,7 @@ func (i *instance) touchFiles() {
 		i.touchKubectlSource(i.module.Resources[name], scope)
 	}
 	for _, name := range sortedKeys(i.module.children) {
-		if child := i.module.children[name]; !child.remote && child.problem == "" && i.Err() == nil {
+		if child := i.module.children[name]; child.problem == "" && i.Err() == nil {
 			i.child(child, i.anyRepetition(unlisted), value.Provenance{}).touchFiles()
 		}
 	}

@@ -1,6 +1,7 @@
 package tfeval
 
 import (
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -142,7 +143,8 @@ func (f *files) match(pattern value.Value, at value.Location) value.Value {
 func (f *files) entriesMatching(dir, pattern string) []string {
 	depth := strings.Count(pattern, "/") + 1
 	var names []string
-	for _, file := range f.walk(dir) {
+	files, _ := f.walk(dir, math.MaxInt) // Glob has reported a submodule that cannot be fetched
+	for _, file := range files {
 		steps := strings.Split(relative(dir, file), "/")
 		name := path.Join(steps[:min(depth, len(steps))]...)
 		if matched, _ := path.Match(pattern, name); matched {

@@ -2,24 +2,26 @@ package tfeval
 
 import (
 	"bytes"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
+	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
 // Limits on the tree of module calls.
 const (
 	maxModuleDepth = 32
 	maxModules     = 5_000
+	// maxRemoteSources bounds the downloads that one configuration can ask for.
+	maxRemoteSources = 300
 )
 
 // module is a module's code at one place in the tree of calls.
@@ -35,8 +37,9 @@ type module struct {
 	// problem says why the code could not be read.
 	problem string
 	// relevant means that it may hold a wanted resource, at any depth.
-	relevant   bool
-	remote     bool
+	relevant bool
+	// provenance is what decides which code it has: the versions that are not pinned, and the variables
+	// in a source or a version, of this call and of those that lead to it.
 	provenance value.Provenance
 }
 
@@ -48,44 +51,29 @@ func (m *module) prefix() string {
 	return m.parent.prefix() + "module." + m.call.Labels[0] + "."
 }
 
-// installed is an entry of modules.json.
-type installed struct{ Key, Source, Version, Dir string }
+// address is that of the call, without instance keys.
+func (m *module) address() string { return strings.TrimSuffix(m.prefix(), ".") }
 
+// loader reads the tree of modules.
 type loader struct {
 	*evaluation
-	tofu     bool
-	manifest map[string]installed
-	byDir    map[string]*tfconfig.Declarations
-	count    int
+	// tofu means that .tofu files are read.
+	tofu    bool
+	byDir   map[string]*tfconfig.Declarations
+	count   int
+	sources map[tfconfig.RemoteSource]bool
 }
 
 func newLoader(e *evaluation) *loader {
-	l := &loader{evaluation: e, manifest: map[string]installed{}, byDir: map[string]*tfconfig.Declarations{}}
-	l.tofu = e.in.Engine != Terraform
-	if e.in.Engine == DetectEngine {
-		lock, _ := e.files.tree.Read(path.Join(e.in.Dir, ".terraform.lock.hcl"))
-		l.tofu = !bytes.Contains(lock, []byte("registry.terraform.io")) || bytes.Contains(lock, []byte("tofu"))
-	}
-	var manifest struct{ Modules []installed }
-	if e.in.Modules != nil {
-		// Without a readable manifest, no module counts as installed.
-		data, _ := e.in.Modules.Read("modules.json")
-		_ = json.Unmarshal(data, &manifest)
-	}
-	for _, entry := range manifest.Modules {
-		l.manifest[entry.Key] = entry
-	}
+	l := &loader{evaluation: e, byDir: map[string]*tfconfig.Declarations{}, sources: map[tfconfig.RemoteSource]bool{}}
+	lock, _ := e.files.tree.Read(path.Join(e.in.Dir, ".terraform.lock.hcl")) // many roots have none
+	lockedByTofu := bytes.Contains(lock, []byte("tofu"))
+	l.tofu = lockedByTofu || !bytes.Contains(lock, []byte("registry.terraform.io"))
+	entries, _ := e.files.tree.List(e.in.Dir) // loading the root reports an error
+	e.result.OpenTofu = lockedByTofu || l.tofu && slices.ContainsFunc(entries, func(entry tree.Entry) bool {
+		return strings.HasSuffix(strings.TrimSuffix(entry.Name, ".json"), ".tofu")
+	})
 	return l
-}
-
-func (l *loader) loadRoot() (*module, error) {
-	root := &module{dir: l.files.root}
-	var err error
-	if root.Declarations, err = l.declarations(root.dir); err != nil {
-		return nil, err
-	}
-	l.loadChildren(root)
-	return root, nil
 }
 
 func (l *loader) declarations(dir string) (*tfconfig.Declarations, error) {
@@ -96,27 +84,55 @@ func (l *loader) declarations(dir string) (*tfconfig.Declarations, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.byDir[dir], err = l.in.Cache.Declarations(l.files.tree, names)
+	if l.byDir[dir], err = l.in.Cache.Declarations(l.files.tree, names); err == nil {
+		l.result.Code = append(l.result.Code, l.byDir[dir].Files...)
+	}
 	return l.byDir[dir], err
 }
 
-func (l *loader) loadChildren(m *module) {
+// pendingCall is a module call whose source has been evaluated.
+type pendingCall struct {
+	*module
+	// remote is zero for a local module.
+	remote  CallKey
+	fetched *tfconfig.RemoteModule
+	err     error
+}
+
+// loadChildren loads the modules that a module calls, and theirs. constants is an instance of the module
+// in which only variables and locals are known, which is all that a source or a version may use.
+func (l *loader) loadChildren(m *module, constants *instance) {
+	if m.provenance != (value.Provenance{}) {
+		l.result.moduleCode = append(l.result.moduleCode, Expansion{Address: m.address(), Provenance: m.provenance})
+	}
 	m.children = make(map[string]*module, len(m.Calls))
 	for _, block := range m.Resources {
 		m.relevant = m.relevant || block.Type == "resource" && l.in.Wanted(block.Labels[0])
 	}
+	var calls []*pendingCall
 	for _, name := range sortedKeys(m.Calls) {
-		child := &module{
-			parent: m, call: m.Calls[name], remote: m.remote, provenance: m.provenance,
+		call := &pendingCall{module: &module{
+			parent: m, call: m.Calls[name], provenance: m.provenance,
 			path:  append(slices.Clip(m.path), name),
 			calls: append(slices.Clip(m.calls), Call{Name: name, Location: locate(m.Calls[name])}),
+		}}
+		call.err = l.readSource(call, constants)
+		m.children[name], calls = call.module, append(calls, call)
+	}
+	parallel.Each(calls, func(call *pendingCall) {
+		if call.err == nil && call.remote != (CallKey{}) {
+			call.fetched, call.err = l.fetch(call.remote)
 		}
-		if err := l.load(child); err != nil {
-			child.problem = fmt.Sprintf("%s %v", strings.TrimSuffix(child.prefix(), "."), err)
-			child.Declarations, child.relevant = &tfconfig.Declarations{}, true
+	})
+	for _, call := range calls {
+		if call.err == nil {
+			call.err = l.load(call, constants)
 		}
-		m.children[name] = child
-		m.relevant = m.relevant || child.relevant
+		if call.err != nil {
+			call.problem = fmt.Sprintf("%s %v", call.address(), call.err)
+			call.Declarations, call.relevant = &tfconfig.Declarations{}, true
+		}
+		m.relevant = m.relevant || call.relevant
 	}
 }
 
@@ -126,74 +142,84 @@ type problem string
 
 func (p problem) Error() string { return string(p) }
 
-func (l *loader) load(m *module) error {
+func (l *loader) readSource(call *pendingCall, constants *instance) error {
 	l.count++
-	if len(m.path) > maxModuleDepth || l.count > maxModules || !l.Spend(instanceSteps) {
+	if len(call.path) > maxModuleDepth || l.count > maxModules || !l.Spend(instanceSteps) {
 		return problem("is beyond the limit of 32 levels or 5000 module calls")
 	}
-	source := strings.ReplaceAll(l.literal(m.call, "source"), `\`, "/")
-	var err error
-	switch {
-	case source == "":
-		err = problem("has a computed source")
-	case strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../"):
-		m.dir = path.Join(m.parent.dir, source)
-	default:
-		err = l.findInstalled(m, source)
+	source := l.evalOrNull(argument(call.call, "source"), constants.scope())
+	version := l.evalOrNull(argument(call.call, "version"), constants.scope())
+	both := value.Tuple([]value.Value{source, version})
+	address, _ := source.Text()
+	constraint, _ := version.Text()
+	call.provenance = call.provenance.Union(both.Provenance().Influence())
+	switch local := strings.ReplaceAll(address, `\`, "/"); {
+	case !both.Known():
+		return problem("has a source or a version that is not known: " + both.Unknown().Reasons[0].String())
+	case both.Provenance().Sensitive():
+		return problem("has a sensitive source or version, which Terraform refuses")
+	case strings.HasPrefix(local, "./") || strings.HasPrefix(local, "../"):
+		call.dir = path.Join(call.parent.dir, local)
+		return nil
 	}
-	if err != nil {
-		return err
+	call.remote = CallKey{
+		Address: call.address(),
+		Source:  tfconfig.RemoteSource{Address: address, Constraint: constraint, OpenTofu: l.result.OpenTofu},
+	}
+	if l.sources[call.remote.Source] = true; len(l.sources) > maxRemoteSources {
+		return problem("is beyond the limit of 300 remote sources")
+	}
+	return nil
+}
+
+// fetch may be called from several goroutines.
+func (e *evaluation) fetch(call CallKey) (*tfconfig.RemoteModule, error) {
+	if e.in.Modules == nil {
+		return nil, problem("is remote, and remote modules are not read")
+	}
+	return e.in.Modules.Load(e.ctx, call.Source, e.in.Versions[call].Version)
+}
+
+// useRemote records a remote call, and returns the provenance of the code that it brings.
+func (e *evaluation) useRemote(call RemoteCall, fetched *tfconfig.RemoteModule) value.Provenance {
+	call.Version, call.Range = fetched.Version, fetched.Range
+	call.Pinned = fetched.Pinned || e.in.Versions[call.CallKey].Certain
+	e.result.Remote = append(e.result.Remote, call)
+	if call.Pinned {
+		return value.Provenance{}
+	}
+	return value.FromUnpinned(call.Address)
+}
+
+func (l *loader) load(call *pendingCall, constants *instance) (err error) {
+	m := call.module
+	if call.fetched != nil {
+		m.dir = l.files.tree.mount(path.Join(l.files.installDir(), strings.Join(m.path, ".")), call.fetched)
 	}
 	if outside(m.dir) {
 		return problem("is outside the repository")
 	}
 	if m.Declarations, err = l.declarations(m.dir); err != nil {
+		l.result.Unparsed = l.result.Unparsed || !Downloaded(m.dir) && !errors.As(err, new(*tree.UnreachableError))
 		return fmt.Errorf("cannot be read: %w", err)
 	}
 	if len(m.Files) == 0 {
-		return problem("has no files in the repository")
+		return problem("has no Terraform files")
 	}
-	l.loadChildren(m)
+	if call.fetched != nil {
+		remote := RemoteCall{CallKey: call.remote, Depth: len(m.path), Refused: !declaresArguments(m)}
+		m.provenance = m.provenance.Union(l.useRemote(remote, call.fetched))
+	}
+	l.loadChildren(m, constants.child(m, constants.anyRepetition(value.Derive("instances")), value.Provenance{}))
 	return nil
 }
 
-// pinnedRef matches a source whose ref looks like a version tag or a commit.
-var pinnedRef = regexp.MustCompile(`[?&]ref=([^&]*\d+\.\d+[^&]*|[0-9a-f]{7,64})(&|$)`)
-
-func (l *loader) findInstalled(m *module, source string) error {
-	key := strings.Join(m.path, ".")
-	entry, ok := l.manifest[key]
-	// The directory is relative to the root, and TF_DATA_DIR may have moved it.
-	_, below, found := strings.Cut(strings.ReplaceAll(entry.Dir, `\`, "/")+"/", "modules/"+key+"/")
-	if !ok || !found {
-		return problem("is not installed in .terraform/modules")
-	}
-	if canonicalSource(entry.Source) != canonicalSource(source) {
-		return problem("is installed from another source")
-	}
-	pinned := pinnedRef.MatchString(source)
-	if argument(m.call, "version") != nil {
-		wanted := l.literal(m.call, "version")
-		constraint, constraintErr := version.NewConstraint(wanted)
-		have, versionErr := version.NewVersion(entry.Version)
-		if constraintErr != nil || versionErr != nil || !constraint.Check(have) {
-			return problem("is installed at another version")
+// declaresArguments reports whether a module has a variable for each argument that its call gives it.
+func declaresArguments(m *module) bool {
+	for name := range m.call.Body.Attributes {
+		if !metaArguments[name] && name != "source" && name != "version" && m.Variables[name] == nil {
+			return false
 		}
-		_, err := version.NewVersion(strings.TrimLeft(wanted, "= "))
-		pinned = err == nil
 	}
-	if !pinned {
-		m.provenance = value.FromUnpinned
-	}
-	m.dir, m.remote = path.Join(l.files.installDir(), key, below), true
-	return nil
-}
-
-var sourceNoise = regexp.MustCompile(`^(git::)?(https://|ssh://)?(git@)?(registry\.(terraform\.io|opentofu\.org)/)?`)
-
-// canonicalSource undoes the expansions that init applies to a source before recording it.
-func canonicalSource(source string) string {
-	source, query, _ := strings.Cut(sourceNoise.ReplaceAllString(source, ""), "?")
-	source = strings.NewReplacer(":", "/", ".git/", "/").Replace(source + "/")
-	return path.Clean(source) + "?" + strings.ReplaceAll(query, "%2F", "/")
+	return true
 }

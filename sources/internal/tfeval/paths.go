@@ -9,7 +9,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
-	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
 // checkout is the absolute path of the repository on the machine that applied, which we cannot know.
@@ -94,40 +93,3 @@ func matchesGlob(glob, name string) bool {
 }
 
 var globEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
-
-// mounted is the repository with the installed modules at .terraform/modules. No path leads out of it.
-type mounted struct {
-	repository, modules tree.Tree
-	dir                 string
-}
-
-func (m *mounted) holds(name string) bool { return strings.HasPrefix(name+"/", m.dir+"/") }
-
-func (m *mounted) route(name string) (tree.Tree, string) {
-	switch {
-	case outside(name):
-		return tree.Memory{}, name
-	case m.modules != nil && m.holds(name):
-		return m.modules, path.Clean("./" + name[len(m.dir):])
-	}
-	return m.repository, name
-}
-
-func (m *mounted) Read(name string) ([]byte, error) {
-	t, name := m.route(name)
-	return t.Read(name)
-}
-
-func (m *mounted) List(dir string) ([]tree.Entry, error) {
-	t, dir := m.route(dir)
-	return t.List(dir)
-}
-
-func (m *mounted) Resolve(name string) (string, error) {
-	t, inner := m.route(name)
-	resolved, err := t.Resolve(inner)
-	if m.holds(name) {
-		return name, err
-	}
-	return resolved, err
-}

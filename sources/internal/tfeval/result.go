@@ -25,8 +25,31 @@ type Result struct {
 	// Variables says of each root variable whether it is sensitive.
 	Variables map[string]bool
 	// Root is the directory of the root module. It differs from Input.Dir for a Terragrunt unit with a source.
-	Root       string
-	Terragrunt bool
+	Root string
+	// OpenTofu means that the root has a .tofu file, or a lock file that OpenTofu wrote.
+	Terragrunt, OpenTofu bool
+
+	// Files is the repository with its remote modules, and Code the Terraform files of every module.
+	Files *WorkingTree
+	Code  []*tfconfig.File
+	// Unparsed means that a module in the repository has a file that cannot be parsed.
+	Unparsed bool
+	// Remote holds the calls of remote modules that could be read, each before those within it.
+	Remote []RemoteCall
+	// moduleCode says what decides which code some modules have. Its addresses have no instance keys.
+	moduleCode []Expansion
+}
+
+// RemoteCall is a call of a remote module.
+type RemoteCall struct {
+	CallKey
+	// Depth counts the calls that lead to it, with itself.
+	Depth int
+	// These are as tfconfig.RemoteModule has them.
+	Version       string
+	Pinned, Range bool
+	// Refused means that this version lacks a variable that the call sets, so Terraform would not apply it.
+	Refused bool
 }
 
 // Resource is one instance of a managed resource.
@@ -77,7 +100,7 @@ type Argument struct {
 
 // Gap is a resource block or module call that may have any instances.
 type Gap struct {
-	// Address has no final key. It is empty for a Terragrunt unit whose source is not local.
+	// Address has no final key. It is empty for a gap over a whole Terragrunt unit.
 	Address string
 	// Type is empty for a module call.
 	Type     string
@@ -143,10 +166,19 @@ func (r *Result) GapOver(address string) *Gap {
 
 // Existence returns what decides whether an address exists, even if it does not.
 func (r *Result) Existence(address string) value.Provenance {
+	return provenanceOver(address, r.Expansions).Union(r.CodeOf(address))
+}
+
+// CodeOf returns what decides which code the modules that lead to an address have.
+func (r *Result) CodeOf(address string) value.Provenance {
+	return provenanceOver(WithoutKeys(address), r.moduleCode)
+}
+
+func provenanceOver(address string, all []Expansion) value.Provenance {
 	var p value.Provenance
-	for _, expansion := range r.Expansions {
-		if within(address, expansion.Address) {
-			p = p.Union(expansion.Provenance)
+	for _, each := range all {
+		if within(address, each.Address) {
+			p = p.Union(each.Provenance)
 		}
 	}
 	return p
@@ -176,12 +208,20 @@ type Used struct {
 	Globs []string
 }
 
-// Has reports whether a change to a file may change the result.
+// Has reports whether a change to a file may change the result. A submodule counts as one file.
 func (u Used) Has(name string) bool {
 	inside := func(dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
 	matches := func(pattern string) bool { return matchesPattern(pattern, name) }
 	globs := func(glob string) bool { return matchesGlob(glob, name) }
 	return tfconfig.IsSource(name) && slices.Contains(u.Modules, path.Dir(name)) ||
 		slices.ContainsFunc(u.Paths, inside) || slices.ContainsFunc(u.Patterns, matches) ||
-		slices.ContainsFunc(u.Globs, globs)
+		slices.ContainsFunc(u.Globs, globs) || u.LeadsInto(name)
+}
+
+// LeadsInto reports whether something that is used lies in a directory, such as a submodule.
+func (u Used) LeadsInto(dir string) bool {
+	within := func(entry string) bool { return strings.HasPrefix(entry+"/", dir+"/") }
+	return slices.ContainsFunc([][]string{u.Modules, u.Paths, u.Patterns, u.Globs}, func(list []string) bool {
+		return slices.ContainsFunc(list, within)
+	})
 }

@@ -1,6 +1,8 @@
 package tfeval
 
 import (
+	"errors"
+	"maps"
 	"path"
 	"strings"
 
@@ -8,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/internal/expr"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/tree"
@@ -17,45 +20,78 @@ const unitFile = "terragrunt.hcl"
 
 // unit is a Terragrunt unit with its includes merged in.
 type unit struct {
-	source, inputs value.Value
-	varFiles       []string
-	// gap is set when the module is not in the repository.
-	gap *Gap
+	source, inputs, remoteState, iamRole value.Value
+	varFiles                             []string
+	// generated holds the generate blocks, by name.
+	generated map[string]value.Value
+
+	// provenance is that of the source's code. unreadSource says why that could not be read, if it could not.
+	provenance   value.Provenance
+	unreadSource string
 }
 
-// readUnit returns nil if the directory is not a Terragrunt unit. It moves the root to a local source.
-func (e *evaluation) readUnit() (*unit, error) {
-	name := path.Join(e.in.Dir, unitFile)
-	if !tree.Exists(e.files.tree, name) {
-		return nil, nil //nolint:nilnil // a plain root module is no error
+// readUnit makes the working tree that Terragrunt would run Terraform in. For a plain root, it returns a
+// unit that sets nothing.
+func (e *evaluation) readUnit() (unit, error) {
+	if !IsUnit(e.files.tree, e.in.Dir) {
+		return unit{inputs: value.Object(nil)}, nil
 	}
 	e.result.Terragrunt = true
 	reader := &gruntReader{evaluation: e}
-	config := reader.open(name, e.in.Dir, nil)
-	u := config.merged()
+	u := reader.open(path.Join(e.in.Dir, unitFile), e.in.Dir, nil).merged()
 	if reader.err != nil {
-		return nil, reader.err
+		return unit{}, reader.err
 	}
-	if u.source.IsNull() {
-		return &u, nil
+	if root := e.readUnitSource(&u); root != e.in.Dir {
+		e.files.setRoot(root)
+		e.files.tree.overlays = []string{e.in.Dir}
 	}
+	e.generate(u.generated)
+	return u, nil
+}
+
+// readUnitSource returns the directory of the unit's root module.
+func (e *evaluation) readUnitSource(u *unit) string {
 	p := resolvePath(e.in.Dir, u.source)
-	if p.exact && !outside(p.name) && !strings.ContainsAny(p.name, ":?") && tree.Exists(e.files.tree, p.name) {
-		e.files.setRoot(p.name)
-		return &u, nil
+	address, isText := u.source.Text()
+	switch {
+	case u.source.IsNull():
+		return e.in.Dir
+	case p.exact && !outside(p.name) && !strings.ContainsAny(p.name, ":?") && tree.Exists(e.files.tree, p.name):
+		return p.name
+	case p.anchored || strings.HasPrefix(address, "."):
+		e.files.Watch(u.source, value.Null())
+		u.unreadSource = "is not in the repository"
+		if _, err := e.files.tree.Resolve(p.name); errors.As(err, new(*tree.UnreachableError)) {
+			u.unreadSource = "cannot be read: " + err.Error()
+		}
+		return e.in.Dir
+	case !isText && !u.source.Known():
+		u.unreadSource = "is not known: " + u.source.Unknown().Reasons[0].String()
+		return e.in.Dir
 	}
-	at := u.source.Location()
-	inputs := []value.Value{u.source, u.inputs}
+	call := CallKey{Source: tfconfig.RemoteSource{Address: address, OpenTofu: e.result.OpenTofu}}
+	fetched, err := e.fetch(call)
+	if err != nil {
+		u.unreadSource = err.Error()
+		return e.in.Dir
+	}
+	u.provenance = e.useRemote(RemoteCall{CallKey: call}, fetched)
+	return e.files.tree.mount(path.Join(e.in.Dir, terragruntCache, "source"), fetched)
+}
+
+// addUnitGap stands for a unit whose source could not be read.
+func (e *evaluation) addUnitGap(u unit) {
+	inputs := []value.Value{u.source, u.inputs, value.Object(u.generated)}
 	for _, file := range append(e.files.autoVarFiles(), u.varFiles...) {
 		data, _ := e.files.readUsed(file)
 		inputs = append(inputs, value.String(string(data)))
 	}
 	e.files.watch(&e.files.used.Modules, e.in.Dir)
-	cause := value.NewUnknown(value.Reason{Cause: value.Module, Name: "the unit's source is not in the repository", At: at})
-	var holder Result
-	holder.addGap(Gap{Location: at}, cause, inputs...)
-	u.gap = &holder.Gaps[0]
-	return &u, nil
+	at := u.source.Location()
+	cause := value.NewUnknown(value.Reason{Cause: value.Module, Name: "the unit's source " + u.unreadSource, At: at})
+	e.result.Gaps = nil
+	e.result.addGap(Gap{Location: at}, cause, inputs...)
 }
 
 // merged evaluates the file and lays it over its includes.
@@ -69,34 +105,71 @@ func (c *gruntFile) merged() unit {
 			continue
 		}
 		base := include.file.own()
-		if u.source.IsNull() {
-			u.source = base.source
-		}
+		u.source, u.remoteState, u.iamRole = orElse(u.source, base.source), orElse(u.remoteState, base.remoteState), orElse(u.iamRole, base.iamRole)
+		maps.Copy(base.generated, u.generated)
+		u.generated = base.generated
 		u.inputs = mergeInputs(base.inputs, u.inputs, strategy == "deep")
 		u.varFiles = append(base.varFiles, u.varFiles...)
 	}
 	return u
 }
 
+func orElse(v, fallback value.Value) value.Value {
+	if v.IsNull() {
+		return fallback
+	}
+	return v
+}
+
+// own evaluates the file without its includes.
 func (c *gruntFile) own() unit {
-	u := unit{inputs: value.Object(nil)}
-	if attribute := c.body.Attributes["inputs"]; attribute != nil {
-		u.inputs = named(&c.values, "inputs", "", expr.Locate(attribute.NameRange), func() value.Value {
-			return c.eval(attribute.Expr).With(value.FromFile(c.name))
-		})
+	u := unit{
+		inputs:      orElse(c.attribute("inputs").With(value.FromFile(c.name)), value.Object(nil)),
+		remoteState: c.attribute("remote_state"), iamRole: c.attribute("iam_role"), generated: map[string]value.Value{},
+	}
+	generated := c.attribute("generate")
+	for _, name := range generated.Keys() {
+		u.generated[name], _ = generated.Field(name)
+	}
+	if !generated.ShapeKnown() {
+		u.generated["in "+c.name] = generated
 	}
 	for _, block := range c.body.Blocks {
-		if block.Type != "terraform" {
-			continue
-		}
-		u.source = named(&c.values, "source", "", locate(block), func() value.Value {
-			return c.eval(argument(block, "source"))
-		})
-		for _, extra := range block.Body.Blocks {
-			u.varFiles = append(u.varFiles, c.varFiles(extra)...)
+		switch block.Type {
+		case "remote_state":
+			u.remoteState = c.block(block)
+		case "generate":
+			u.generated[strings.Join(block.Labels, ".")] = c.block(block)
+		case "terraform":
+			u.source = named(&c.values, "source", "", locate(block), func() value.Value {
+				return c.eval(argument(block, "source"))
+			})
+			for _, extra := range block.Body.Blocks {
+				u.varFiles = append(u.varFiles, c.varFiles(extra)...)
+			}
 		}
 	}
 	return u
+}
+
+// attribute evaluates one of the file's own attributes, which is null if it is missing.
+func (c *gruntFile) attribute(name string) value.Value {
+	attribute := c.body.Attributes[name]
+	if attribute == nil {
+		return value.Null()
+	}
+	return named(&c.values, name, "", expr.Locate(attribute.NameRange), func() value.Value { return c.eval(attribute.Expr) })
+}
+
+// block evaluates a block's attributes, as one object.
+func (c *gruntFile) block(block *hclsyntax.Block) value.Value {
+	return named(&c.values, block.Type, strings.Join(block.Labels, "."), locate(block), func() value.Value {
+		fields := map[string]value.Value{}
+		for _, name := range sortedKeys(block.Body.Attributes) {
+			fields[name] = c.eval(argument(block, name))
+		}
+		return value.Object(fields).At(locate(block))
+	})
 }
 
 // varFiles returns those that an extra_arguments block names.

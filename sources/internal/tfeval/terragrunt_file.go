@@ -26,8 +26,9 @@ type gruntFile struct {
 	*gruntReader
 	name string
 	// dir is get_terragrunt_dir. For an included file it is that of the file that includes it.
-	dir      string
-	included bool
+	dir string
+	// includer is nil unless the file is included.
+	includer *gruntFile
 	body     *hclsyntax.Body
 	locals   hclsyntax.Attributes
 	includes []include
@@ -41,7 +42,7 @@ type include struct {
 
 func (r *gruntReader) open(name, dir string, includer *gruntFile) *gruntFile {
 	c := &gruntFile{
-		gruntReader: r, name: name, dir: dir, included: includer != nil,
+		gruntReader: r, name: name, dir: dir, includer: includer,
 		body: &hclsyntax.Body{}, locals: hclsyntax.Attributes{},
 	}
 	r.files.watch(&r.files.used.Paths, name)
@@ -60,7 +61,7 @@ func (r *gruntReader) open(name, dir string, includer *gruntFile) *gruntFile {
 	}
 	// Terragrunt allows one level of includes.
 	for _, block := range c.body.Blocks {
-		if block.Type != "include" || c.included {
+		if block.Type != "include" || c.includer != nil {
 			continue
 		}
 		p := resolvePath(dir, c.eval(argument(block, "path")))
@@ -101,7 +102,10 @@ func (c *gruntFile) allLocals() value.Value {
 func (c *gruntFile) exposed(u unit) value.Value {
 	rest := value.NewUnknown(value.Reason{Cause: value.Function, Name: "read_terragrunt_config"}, value.String(c.name))
 	terraform := value.Open(rest, map[string]value.Value{"source": u.source})
-	return value.Open(rest, map[string]value.Value{"locals": c.allLocals(), "inputs": u.inputs, "terraform": terraform})
+	return value.Open(rest, map[string]value.Value{
+		"locals": c.allLocals(), "inputs": u.inputs, "terraform": terraform,
+		"remote_state": u.remoteState, "generate": value.Object(u.generated),
+	})
 }
 
 // Resolve implements expr.Names.
@@ -122,21 +126,12 @@ func (c *gruntFile) Resolve(root string, keys []value.Value, at value.Location) 
 			}
 		}
 	case "dependency":
-		var target value.Value
-		for _, block := range c.body.Blocks {
-			if block.Type == "dependency" && strings.Join(block.Labels, ".") == name {
-				target = named(&c.values, "dependency", name, at, func() value.Value {
-					return c.eval(argument(block, "config_path"))
-				})
-			}
-		}
-		reason := value.Reason{Cause: value.Dependency, Name: "dependency." + name, At: at}
-		return value.NewUnknown(reason, target), min(len(keys), 1)
+		return named(&c.values, "dependency", name, at, func() value.Value { return c.dependency(name, at) }), min(len(keys), 1)
 	}
 	return undeclared(root+"."+name, at), min(len(keys), 1)
 }
 
-// function evaluates Terragrunt's own functions. Any other, such as get_env or run_cmd, is unknown.
+// function evaluates Terragrunt's own functions. Any other, such as run_cmd, is unknown.
 func (c *gruntFile) function(name string, args []value.Value, at value.Location) (value.Value, bool) {
 	switch name {
 	case "find_in_parent_folders":
@@ -164,7 +159,24 @@ func (c *gruntFile) function(name string, args []value.Value, at value.Location)
 			return c.opaqueFile(name, args[0], at), true
 		}
 	}
+	if text, known := c.askMachine(name, args); known {
+		return value.String(text), true
+	}
 	return c.files.pathFunction(name, args, at)
+}
+
+func (c *gruntFile) askMachine(function string, args []value.Value) (string, bool) {
+	texts := make([]string, len(args))
+	for i, arg := range args {
+		var known bool
+		if texts[i], known = arg.Text(); !known {
+			return "", false
+		}
+	}
+	if c.in.Machine == nil {
+		return "", false
+	}
+	return c.in.Machine(function, texts)
 }
 
 // opaqueFile is the unknown result of a function that reads a file. An edit changes its fingerprint.

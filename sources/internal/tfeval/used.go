@@ -1,6 +1,7 @@
 package tfeval
 
 import (
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -12,13 +13,21 @@ import (
 
 // watch records a path, and where it leads if it is a link.
 func (f *files) watch(list *[]string, name string) {
-	if outside(name) || f.tree.holds(name) {
-		return
+	for _, layer := range f.inRepository(name) {
+		*list = append(*list, layer)
+		if target, err := f.tree.repository.Resolve(layer); err == nil && target != layer {
+			*list = append(*list, target)
+		}
 	}
-	*list = append(*list, name)
-	if target, err := f.tree.Resolve(name); err == nil && target != name {
-		*list = append(*list, target)
-	}
+}
+
+func (f *files) watchPattern(list *[]string, pattern string) {
+	*list = append(*list, f.inRepository(pattern)...)
+}
+
+// inRepository returns the paths of the repository that a path of the working tree may stand for.
+func (f *files) inRepository(name string) []string {
+	return slices.DeleteFunc(f.tree.layers(name), func(layer string) bool { return outside(layer) || Downloaded(layer) })
 }
 
 // Watch implements expr.Files.
@@ -29,11 +38,11 @@ func (f *files) Watch(v, pattern value.Value) {
 		p = repoPath{name: path.Join(p.name, "*")}
 	}
 	switch {
-	case v.IsNull() || outside(p.name) || f.tree.holds(p.name):
+	case v.IsNull():
 	case !p.exact:
-		f.used.Patterns = append(f.used.Patterns, p.name)
+		f.watchPattern(&f.used.Patterns, p.name)
 	case known:
-		f.used.Globs = append(f.used.Globs, path.Join(globEscapes.Replace(p.name), text))
+		f.watchGlob(p.name, text)
 	default:
 		f.watch(&f.used.Paths, p.name)
 	}
@@ -50,62 +59,44 @@ func (f *files) sorted() Used {
 	}
 }
 
-// layers returns the directories whose files make up dir, the winning one last. Terragrunt copies a
-// unit's files over its source.
-func (f *files) layers(dir string) []string {
-	if dir == f.root && f.unit != f.root {
-		return []string{dir, f.unit}
+func (f *files) watchGlob(dir, pattern string) {
+	for _, layer := range f.inRepository(dir) {
+		f.used.Globs = append(f.used.Globs, path.Join(globEscapes.Replace(layer), pattern))
 	}
-	return []string{dir}
 }
 
-// overlaid keeps the last of the paths that share a base name, and sorts by that name.
-func overlaid(names []string) []string {
-	byBase := map[string]string{}
-	for _, name := range names {
-		byBase[path.Base(name)] = name
-	}
-	names = nil
-	for _, base := range sortedKeys(byBase) {
-		names = append(names, byBase[base])
-	}
-	return names
-}
-
+// sourceFiles returns a module's Terraform files, each by the name that it has where it comes from.
 func (f *files) sourceFiles(dir string, tofu bool) ([]string, error) {
-	var all []string
-	for _, layer := range f.layers(dir) {
-		f.watch(&f.used.Modules, layer)
-		names, err := tfconfig.SourceFiles(f.tree, layer, tofu)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, names...)
+	f.watch(&f.used.Modules, dir)
+	names, err := tfconfig.SourceFiles(f.tree, dir, tofu)
+	for i, name := range names {
+		names[i] = f.tree.origin(name)
+		f.watch(&f.used.Paths, names[i])
 	}
-	for _, name := range all {
-		f.watch(&f.used.Paths, name)
-	}
-	return overlaid(all), nil
+	return names, err
 }
 
 // autoVarFiles lists the var files that Terraform loads unasked, in its order.
 func (f *files) autoVarFiles() []string {
 	var standard, auto []string
-	for _, layer := range f.layers(f.root) {
-		glob := path.Join(globEscapes.Replace(layer), "{terraform,*.auto}.tfvars{,.json}")
-		f.used.Globs = append(f.used.Globs, glob)
-		entries, _ := f.tree.List(layer)
-		for _, entry := range entries {
-			switch stem := strings.TrimSuffix(entry.Name, ".json"); {
-			case entry.Dir:
-			case stem == "terraform.tfvars":
-				standard = append(standard, path.Join(layer, entry.Name))
-			case strings.HasSuffix(stem, ".auto.tfvars"):
-				auto = append(auto, path.Join(layer, entry.Name))
-			}
+	f.watchGlob(f.root, "{terraform,*.auto}.tfvars{,.json}")
+	entries, _ := f.tree.List(f.root) // reading the root's code has reported any error
+	for _, entry := range entries {
+		switch stem := strings.TrimSuffix(entry.Name, ".json"); {
+		case entry.Dir:
+		case stem == "terraform.tfvars":
+			standard = append(standard, path.Join(f.root, entry.Name))
+		case strings.HasSuffix(stem, ".auto.tfvars"):
+			auto = append(auto, path.Join(f.root, entry.Name))
 		}
 	}
-	return append(overlaid(standard), overlaid(auto)...)
+	slices.Sort(standard)
+	slices.Sort(auto)
+	names := append(standard, auto...)
+	for i, name := range names {
+		names[i] = f.tree.origin(name)
+	}
+	return names
 }
 
 // chart watches the local chart that a resource's arguments name, and returns its path.
@@ -125,16 +116,19 @@ func (f *files) chart(arguments map[string]Argument) string {
 		return ""
 	}
 	if !p.exact {
-		if !strings.Contains(p.name, ":") && !f.tree.holds(p.name) {
-			f.used.Patterns = append(f.used.Patterns, p.name+"/*")
+		if !strings.Contains(p.name, ":") {
+			f.watchPattern(&f.used.Patterns, p.name+"/*")
 		}
 		return ""
 	}
 	if _, seen := f.charts[p.name]; !seen {
 		archive := strings.HasSuffix(p.name, ".tgz") && tree.Exists(f.tree, p.name)
-		f.charts[p.name] = archive || tree.Exists(f.tree, path.Join(p.name, "Chart.yaml"))
-		if f.charts[p.name] && !f.tree.holds(p.name) {
-			f.used.Paths = append(f.used.Paths, tfconfig.ChartPaths(f.tree, p.name)...)
+		_, err := f.tree.Resolve(path.Join(p.name, "Chart.yaml"))
+		f.charts[p.name] = archive || err == nil || errors.As(err, new(*tree.UnreachableError))
+		if f.charts[p.name] {
+			for _, name := range append(tfconfig.ChartPaths(f.tree, p.name), p.name) {
+				f.watchPattern(&f.used.Paths, name)
+			}
 		}
 	}
 	if !f.charts[p.name] {

@@ -28,19 +28,13 @@ type assignment struct {
 }
 
 // assignVariables applies every source of root variables, the weakest first.
-func (e *evaluation) assignVariables(root *module, unit *unit) error {
-	if unit != nil {
-		e.assignInputs(root, unit.inputs)
-	}
+func (e *evaluation) assignVariables(root *module, unit unit) error {
+	e.assignInputs(root, unit.inputs)
 	for name, text := range e.in.Environment {
 		e.assignText(root, name, text, value.Environment)
 	}
 	e.assignWorkspace(root, func(v WorkspaceVariable) bool { return v.Environment })
-	automatic := e.files.autoVarFiles()
-	if unit != nil {
-		automatic = append(automatic, unit.varFiles...)
-	}
-	for _, name := range automatic {
+	for _, name := range append(e.files.autoVarFiles(), unit.varFiles...) {
 		if err := e.assignFile(name, nil, value.AutoFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -73,8 +67,8 @@ func (e *evaluation) assignFile(name string, data []byte, origin value.Origin) e
 		if data, err = e.files.readUsed(name); err != nil {
 			return fmt.Errorf("read var file %s: %w", name, err)
 		}
-		if notInClear(data) {
-			return fmt.Errorf("var file %s is stored with git-crypt or Git LFS", name)
+		if _, unknown := e.files.unknownContents[name]; unknown {
+			return fmt.Errorf("the generated var file %s cannot be evaluated", path.Base(name))
 		}
 	}
 	file, err := e.in.Cache.Parse(name, data)

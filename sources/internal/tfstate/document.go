@@ -60,17 +60,24 @@ func (p *present) UnmarshalJSON([]byte) error {
 
 // Parse reads a state. Its errors never quote the input, which holds secrets.
 func Parse(data []byte) (evidence.State, error) {
-	state, _, err := Read(bytes.NewReader(data))
-	return state, err
+	contents, err := Read(bytes.NewReader(data))
+	return contents.State, err
 }
 
-// Read is like Parse, and also returns every resource instance, for evaluating a configuration.
-// It never holds the whole input.
-func Read(input io.Reader) (evidence.State, []*Instance, error) {
+// Contents is a state, with what is needed to evaluate a configuration against it.
+type Contents struct {
+	evidence.State
+	// Instances holds every resource instance, sorted by address.
+	Instances []*Instance
+	Outputs   map[string]Output
+}
+
+// Read is like Parse, and never holds the whole input.
+func Read(input io.Reader) (Contents, error) {
 	scanner := jsonstream.NewScanner(textfile.NewReader(input, MaxSize))
 	doc, err := findDocument(scanner)
 	if err = cmp.Or(scanner.InputErr(), err); err != nil {
-		return evidence.State{}, nil, err
+		return Contents{}, err
 	}
 	version, _ := doc.Version.Float64()
 	found := &doc.raw
@@ -94,13 +101,13 @@ func Read(input io.Reader) (evidence.State, []*Instance, error) {
 		err = errors.New("it is JSON, but neither raw state nor the output of `terraform show -json`")
 	}
 	if err != nil {
-		return evidence.State{}, nil, err
+		return Contents{}, err
 	}
 	state, err := collect(found.resources)
 	state.Secrets = slices.DeleteFunc(append(state.Secrets, found.secrets...), func(s string) bool { return s == "" })
 	state.NoAliases = doc.isShown()
 	slices.SortStableFunc(found.instances, func(a, b *Instance) int { return cmp.Compare(a.Address, b.Address) })
-	return state, found.instances, err
+	return Contents{State: state, Instances: found.instances, Outputs: found.outputs}, err
 }
 
 // findDocument skips the lines that wrappers such as setup-terraform and Terragrunt print around the JSON.

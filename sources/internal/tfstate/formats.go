@@ -14,10 +14,16 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/jsonstream"
 )
 
-type outputs map[string]struct {
-	Value     jsonstream.Text
+type outputs = map[string]Output
+
+// Output is an output of the root module.
+type Output struct {
+	Encoded   jsonstream.Text `json:"value"`
 	Sensitive bool
 }
+
+// Value decodes the output, with numbers as json.Number.
+func (o Output) Value() any { return o.Encoded.Decode() }
 
 type rawResource struct {
 	Module, Mode, Type, Name, Provider string

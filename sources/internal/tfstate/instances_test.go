@@ -18,7 +18,8 @@ func TestInstancesReadAlikeFromBothFormats(t *testing.T) {
 			{"address": "module.m[0].data.a.b[\"$${k}\"]", "mode": "data", "type": "a",
 			 "values": {"n": 9007199254740993, "any": "x"}, "sensitive_values": {"any": true}}]}]}}}`,
 	} {
-		_, instances, err := Read(strings.NewReader(text))
+		contents, err := Read(strings.NewReader(text))
+		instances := contents.Instances
 		if err != nil || len(instances) != 1 {
 			t.Fatalf("%s: got %v and %v", name, instances, err)
 		}

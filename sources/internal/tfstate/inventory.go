@@ -38,6 +38,7 @@ type inventory struct {
 	// resources holds only those that may give evidence.
 	resources []resource
 	secrets   []string
+	outputs   outputs
 }
 
 func (in *inventory) add(r resource) {
@@ -66,9 +67,10 @@ func givesEvidence(kind string) bool {
 const longestSecret = 3 * textfile.MiB
 
 func (in *inventory) addOutputs(all outputs) {
+	in.outputs = all
 	for _, output := range all {
 		if output.Sensitive {
-			in.secrets = append(in.secrets, stringsIn(output.Value.DecodePart(nil, longestSecret))...)
+			in.secrets = append(in.secrets, stringsIn(output.Encoded.DecodePart(nil, longestSecret))...)
 		}
 	}
 }

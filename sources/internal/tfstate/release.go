@@ -31,6 +31,7 @@ type helmRelease struct {
 	ResetValues bool `json:"reset_values"`
 	ReuseValues bool `json:"reuse_values"`
 	SkipCRDs    bool `json:"skip_crds"`
+	Update      bool `json:"dependency_update"`
 	Timeout     float64
 	PostRender  block[struct {
 		Binary string `json:"binary_path"`
@@ -83,7 +84,7 @@ func addRelease(state *evidence.State, r resource) error {
 		Username: release.Username, Password: release.Password,
 		ResetValues: release.ResetValues, ReuseValues: release.ReuseValues, WriteOnly: release.WriteOnly > 0,
 		PostRender: release.PostRender.content().Binary != "", Timeout: time.Duration(release.Timeout) * time.Second,
-		ChartName: metadata.Chart, Revision: int(metadata.Revision), SkipCRDs: release.SkipCRDs,
+		ChartName: metadata.Chart, Revision: int(metadata.Revision), SkipCRDs: release.SkipCRDs, DependencyUpdate: release.Update,
 	}
 	renderer := release.PostRender.content()
 	intent.PostRenderer = strings.Join(strings.Fields(renderer.Binary+" "+strings.Join(renderer.Args, " ")), " ")

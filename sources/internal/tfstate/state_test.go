@@ -161,7 +161,7 @@ func (endless) Read(p []byte) (int, error) {
 }
 
 func TestEndlessInputIsRefused(t *testing.T) {
-	_, _, err := Read(io.MultiReader(strings.NewReader(raw), endless{}))
+	_, err := Read(io.MultiReader(strings.NewReader(raw), endless{}))
 	if err == nil || !strings.Contains(err.Error(), "limit of 256 MiB") {
 		t.Errorf("got %v", err)
 	}

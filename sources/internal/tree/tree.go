@@ -2,6 +2,7 @@
 package tree
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -30,6 +31,29 @@ type Entry struct {
 	Name string
 	Dir  bool
 }
+
+// FilteredError means that git stores a file behind a filter, such as git-crypt or Git LFS, so that what a
+// checkout holds is not known. Read returns it together with what git stores.
+type FilteredError struct{ Name, Filter string }
+
+func (e *FilteredError) Error() string {
+	return fmt.Sprintf("git stores %s behind the filter %s, so its content is not known", e.Name, e.Filter)
+}
+
+// UnreachableError means that a path leads into a submodule that could not be downloaded, so that neither its
+// content nor whether it exists is known.
+type UnreachableError struct {
+	// Submodule is its path, and Commit what its link names.
+	Submodule, Commit string
+	Err               error
+}
+
+func (e *UnreachableError) Error() string {
+	return fmt.Sprintf("commit %.7s of the submodule %s could not be fetched: %v", e.Commit, e.Submodule, e.Err)
+}
+
+// IsFiltered reports whether an error is a FilteredError.
+func IsFiltered(err error) bool { return errors.As(err, new(*FilteredError)) }
 
 // Exists reports whether the tree has a file or directory.
 func Exists(t Tree, name string) bool {

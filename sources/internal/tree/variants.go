@@ -81,3 +81,23 @@ func (m Memory) Resolve(name string) (string, error) {
 	_, err := m.List(name)
 	return name, err
 }
+
+// Sub is one directory of a tree. No path leads out of it, though a link may.
+type Sub struct {
+	Tree Tree
+	Dir  string
+}
+
+func (s Sub) path(name string) string { return path.Join(s.Dir, path.Clean("/"+name)) }
+
+// Read implements Tree.
+func (s Sub) Read(name string) ([]byte, error) { return s.Tree.Read(s.path(name)) }
+
+// List implements Tree.
+func (s Sub) List(dir string) ([]Entry, error) { return s.Tree.List(s.path(dir)) }
+
+// Resolve implements Tree. A link's target may have no name within the directory, so name stands.
+func (s Sub) Resolve(name string) (string, error) {
+	_, err := s.Tree.Resolve(s.path(name))
+	return name, err
+}

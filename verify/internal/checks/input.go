@@ -3,6 +3,8 @@
 package checks
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -112,4 +114,19 @@ func Matches(pattern, name string) bool {
 	}
 	matched, _ := doublestar.Match(pattern, name)
 	return matched && name != ""
+}
+
+// OlderModuleNotes says which modules state has an older version of than the next init will take.
+func (in Input) OlderModuleNotes() []string {
+	var notes []string
+	for _, module := range in.Configuration.OlderModules {
+		noun, applied, newest := "version", module.Applied, module.Newest
+		if module.Commits {
+			noun, applied, newest = "commit", evidence.Short(applied), evidence.Short(newest)
+		}
+		notes = append(notes, fmt.Sprintf(
+			"State agrees with %s %s of %s. The next `init` in a fresh checkout will take %s, and the apply after it will differ.",
+			noun, applied, cmp.Or(module.Call, "the unit's source"), newest))
+	}
+	return notes
 }

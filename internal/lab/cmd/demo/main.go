@@ -59,14 +59,17 @@ func main() {
 	}
 	fmt.Println("This is the real rollcall, run against a recording of a real cluster and Terraform, served on loopback.")
 
-	w.Replay("incident-1-tolerated")
-	w.Restore("incident-preview")
-	w.Propose(lab.Files{"infra/main.tf": lab.Testdata(w, "roots/incident/2-removed.tf")})
+	fmt.Println("The release is made by a registry module, from a repository chart. Nothing is installed: rollcall fetches both.")
+
+	w.PublishIncident()
+	w.Replay("remote-incident-1-tolerated")
+	w.Restore("remote-incident-preview")
+	w.Propose(lab.Files{"infra/main.tf": lab.Testdata(w, "roots/remote-incident/2-removed.tf")})
 	heading("1. A pull request removes a release's last value, a toleration. Terraform plans \"1 to change\".")
 	run(1, "preview")
 	w.Withdraw()
 
-	pull := w.Replay("incident-2-removed")
+	pull := w.Replay("remote-incident-2-removed")
 	heading("2. It is merged all the same, as #%d, and applied. Terraform says \"1 changed\".", pull.Number)
 	run(1, "verify", "--github")
 
@@ -74,7 +77,7 @@ func main() {
 	_, comment, _ := strings.Cut(w.GitHub.CommentsOn(pull.Number)[0].Body, "\n")
 	fmt.Print(comment)
 
-	fix := w.Replay("incident-3-cured")
+	fix := w.Replay("remote-incident-3-cured")
 	heading("4. Pull request #%d sets reset_values = true, and is applied.", fix.Number)
 	run(0, "verify", "--github")
 }

@@ -86,13 +86,13 @@ func moduleDirs(t *testing.T, repository string) []string {
 func inputFor(t *testing.T, repository, dir string) tfeval.Input {
 	in := tfeval.Input{
 		Files: tree.Disk(repository), Dir: dir, Workspace: "default",
-		Modules: tree.Confined(filepath.Join(repository, dir, ".terraform", "modules")),
 	}
 	if tree.Exists(in.Files, path.Join(dir, "corpus.tfvars")) {
 		in.VarFiles = []tfeval.VarFile{{Name: "corpus.tfvars"}}
 	}
 	if data, err := in.Files.Read(path.Join(dir, "corpus.tfstate")); err == nil {
-		if _, in.State, err = tfstate.Read(bytes.NewReader(data)); err != nil {
+		contents, err := tfstate.Read(bytes.NewReader(data))
+		if in.State = contents.Instances; err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -71,8 +71,9 @@ func (r root) evaluate(in tfeval.Input) *tfeval.Result {
 	r.Helper()
 	in.Files, in.Wanted = tree.Disk(r.dir), isData
 	if data, err := os.ReadFile(filepath.Join(r.dir, "terraform.tfstate")); err == nil {
-		_, in.State, err = tfstate.Read(bytes.NewReader(data))
+		contents, err := tfstate.Read(bytes.NewReader(data))
 		lab.Must(r, err)
+		in.State = contents.Instances
 	}
 	result, err := tfeval.Evaluate(r.Context(), in)
 	lab.Must(r, err)

@@ -48,19 +48,19 @@ type Provenance struct {
 type sources struct {
 	variables []Variable
 	files     []string
+	// modules holds the addresses of the module calls whose version is not pinned.
+	modules []string
 }
 
 const (
 	sensitive = 1 << iota
 	fromState
-	unpinned
 )
 
 // The provenances that name nothing.
 var (
-	Sensitive    = Provenance{flags: sensitive}
-	FromState    = Provenance{flags: fromState}
-	FromUnpinned = Provenance{flags: unpinned}
+	Sensitive = Provenance{flags: sensitive}
+	FromState = Provenance{flags: fromState}
 )
 
 // FromVariable is the provenance of a root variable.
@@ -73,6 +73,11 @@ func FromFile(name string) Provenance {
 	return Provenance{sources: &sources{files: []string{name}}}
 }
 
+// FromUnpinned is the provenance of the code of a module call whose version is a range or a branch.
+func FromUnpinned(call string) Provenance {
+	return Provenance{sources: &sources{modules: []string{call}}}
+}
+
 // Sensitive reports whether the value must not be shown.
 func (p Provenance) Sensitive() bool { return p.flags&sensitive != 0 }
 
@@ -80,9 +85,14 @@ func (p Provenance) Sensitive() bool { return p.flags&sensitive != 0 }
 // since the value was applied.
 func (p Provenance) State() bool { return p.flags&fromState != 0 }
 
-// Unpinned reports whether the value depends on a remote module whose version is a range or a
-// branch, so that the apply may have used other code.
-func (p Provenance) Unpinned() bool { return p.flags&unpinned != 0 }
+// Unpinned returns the remote module calls that the value depends on and whose version is a range or a
+// branch, so that the apply may have used other code. Do not modify the result.
+func (p Provenance) Unpinned() []string {
+	if p.sources == nil {
+		return nil
+	}
+	return p.sources.modules
+}
 
 // Variables returns the root variables that the value depends on, by name. Do not modify the result.
 func (p Provenance) Variables() []Variable {
@@ -107,14 +117,14 @@ func (p Provenance) Overridable() []Variable {
 
 // Certain reports whether the commit and the caller's inputs alone decide the value.
 func (p Provenance) Certain() bool {
-	return !p.State() && !p.Unpinned() && len(p.Overridable()) == 0
+	return !p.State() && len(p.Unpinned()) == 0 && len(p.Overridable()) == 0
 }
 
 // Influence keeps what could have made a value different, and drops what describes its content.
 func (p Provenance) Influence() Provenance {
 	p = p.nonsensitive()
 	if len(p.Files()) > 0 {
-		p.sources = &sources{variables: p.sources.variables}
+		p.sources = &sources{variables: p.sources.variables, modules: p.sources.modules}
 	}
 	return p
 }
@@ -137,8 +147,9 @@ func (p Provenance) Union(other Provenance) Provenance {
 			return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.Origin, y.Origin))
 		})
 		files := mergeSorted(a.files, b.files, cmp.Compare[string])
-		if len(variables) > len(a.variables) || len(files) > len(a.files) {
-			p.sources = &sources{variables: variables, files: files}
+		modules := mergeSorted(a.modules, b.modules, cmp.Compare[string])
+		if len(variables) > len(a.variables) || len(files) > len(a.files) || len(modules) > len(a.modules) {
+			p.sources = &sources{variables: variables, files: files, modules: modules}
 		}
 	}
 	return p

@@ -20,7 +20,7 @@ const (
 	UnreadableVariable              // a sensitive workspace variable
 	Function                        // impure, or not implemented
 	Resource                        // absent from state, or out of date there
-	Module                          // remote and not installed, or unreadable
+	Module                          // a module or a submodule that cannot be fetched or read
 	File                            // outside the repository, or not stored in clear
 	Checkout                        // the absolute path of the checkout
 	WorkspaceName                   // terraform.workspace, when the caller did not say
@@ -41,7 +41,7 @@ var causeFormats = map[Cause]string{
 	File:               "file %s cannot be read from the repository",
 	Checkout:           "%s depends on where the repository is checked out",
 	WorkspaceName:      "%s was not given",
-	Dependency:         "%s belongs to another Terragrunt unit",
+	Dependency:         "%s",
 	AfterApply:         "%s is known only after apply",
 	Invalid:            "%s is not valid",
 	Limit:              "%s",

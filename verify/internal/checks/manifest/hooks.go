@@ -28,7 +28,7 @@ func judgeHooks(release *evidence.Release) (drafts []*finding.Draft, notes []str
 		case len(changes) == 0:
 		case !canTellRandom:
 			notes = append(notes, "The hook "+ref.String()+" is not as Helm last rendered it, which may be by chance. "+
-				"--pull-charts tells.")
+				"Only the chart itself would tell.")
 		case servesOnlyHooks(release.Newest(), ref):
 			notes = append(notes, "The hook "+ref.String()+" is out of date, but only other hooks use it.")
 		default:

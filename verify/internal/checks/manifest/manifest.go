@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -90,13 +91,11 @@ func noDifference(release *evidence.Release) *finding.Draft {
 	case release.Intent == nil || !intent.Matches(release, release.Newest()):
 		return finding.NotChecked.New(
 			"the release is not as Terraform asks, and no effect of that on its objects was found")
-	case release.Render.NotRendered != "":
-		return finding.NotChecked.New("%s", release.Render.NotRendered)
-	case release.Render.Origin == evidence.FromRecord:
-		d := finding.NotChecked.New("the chart is not in git; --pull-charts renders it")
+	case release.Render.NotRendered != "" || release.Render.Origin == evidence.FromRecord:
+		d := finding.NotChecked.New("%s", cmp.Or(release.Render.NotRendered, "the chart is not in git, and --pull-charts is false"))
 		if reusedDefaults(release) {
 			d.WithNotes("With reuse_values, Helm keeps the defaults of the chart that was first installed. " +
-				"--pull-charts shows whether this version has others.")
+				"Only the chart itself shows whether this version has others.")
 		}
 		return d
 	}

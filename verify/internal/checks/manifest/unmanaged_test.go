@@ -64,7 +64,7 @@ func TestCRDs(t *testing.T) {
 			w.App.Render.Origin = evidence.FromRecord
 			w.App.Intent.Repository, w.App.Intent.Chart = "https://me:canary@charts.example.test", "web"
 		}),
-		Want: expect.Findings{expect.Skipped("skipped").Says("--pull-charts renders it"), outdated.Says("The cluster lacks").Command(
+		Want: expect.Findings{expect.Skipped("skipped").Says("--pull-charts is false"), outdated.Says("The cluster lacks").Command(
 			`dir=$(mktemp -d) && helm pull web --repo https://charts.example.test --version 1.0.0 ` +
 				`--untar --untardir "$dir" && ` + apply + `"$dir"/web/crds/w.yaml`)},
 	}, {
@@ -140,7 +140,7 @@ func TestHooksThatStay(t *testing.T) {
 		{
 			Name:  "its template cannot be rendered again",
 			Given: given(second, nil, first),
-			Want:  expect.Findings{same.Says("--pull-charts")},
+			Want:  expect.Findings{same.Says("Only the chart itself")},
 		}, {
 			Name:  "only another hook reads it",
 			Given: given(second, second, first, readByAHook),

@@ -105,6 +105,7 @@ func (c comparison) withContext(d *finding.Draft) *finding.Draft {
 		d.WithNotes(fmt.Sprintf("The branch %s has moved on by %s, to %s. This verdict is about %s alone.",
 			c.Branch.Name, prose.Count(c.config.Later, "commit"), evidence.Short(c.Branch.Tip), c.commit()))
 	}
+	d.WithNotes(c.OlderModuleNotes()...)
 	if c.proof != nil {
 		return d
 	}

@@ -178,7 +178,7 @@ func TestAChangeThatCannotBeEvaluated(t *testing.T) {
 				Address: "module.addons", Needs: evidence.NeedsModules, LastEdit: evidence.Edit{Commit: et.Commit, Time: et.Edited},
 			}}
 		}),
-		Want: expect.Findings{expect.Pass("commit-in-state"), expect.Warn("change-not-proven").Says("module.addons", "terraform init")},
+		Want: expect.Findings{expect.Pass("commit-in-state"), expect.Warn("change-not-proven").Says("module.addons", "the access that `init` has")},
 	}})
 }
 

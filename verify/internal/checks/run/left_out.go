@@ -70,8 +70,8 @@ func (c comparison) howToProve(unknown evidence.LeftOut) string {
 		return "Apply, and verify with a plan made afterwards."
 	case unknown.Needs == evidence.NeedsVariable:
 		return "To prove it, give " + unknown.Variable + " with --var or --var-file" + orPlan
-	case unknown.Needs == evidence.NeedsModules && !c.config.Terragrunt:
-		return "To prove it, run `terraform init` first, so that the modules are on disk" + orPlan
+	case unknown.Needs == evidence.NeedsModules:
+		return "To prove it, give rollcall the access that `init` has to that module" + orPlan
 	case unknown.Needs == evidence.NeedsWorkspaceName:
 		return "To prove it, set TF_WORKSPACE" + orPlan
 	}

@@ -1,0 +1,88 @@
+package sources
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/rollcall/rollcall/sources/internal/fetch"
+	"github.com/rollcall/rollcall/sources/internal/git"
+	"github.com/rollcall/rollcall/sources/internal/modules"
+	"github.com/rollcall/rollcall/sources/internal/tfcli"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// newFetchClient returns the client for modules, charts and submodules. It trusts the hosts that the
+// operator has named.
+func newFetchClient(options Options) *fetch.Client {
+	cacheDir := options.CacheDir
+	// A pull request could commit entries of its own making to a cache in the checkout.
+	if cacheDir != "" && !options.trustsOnDisk(".", cacheDir) {
+		cacheDir = ""
+	}
+	client := fetch.New(options.Network, options.Env, cacheDir, options.Progress)
+	client.Trust(options.TrustedHosts...)
+	client.Trust(tfcli.Load(options.Env).Hosts()...)
+	client.Trust(options.Address, options.Env["TG_TF_DEFAULT_REGISTRY_HOST"])
+	if options.Env["GITHUB_TOKEN"] != "" {
+		client.Trust(cmp.Or(options.Env["GITHUB_SERVER_URL"], "https://github.com"))
+	}
+	return client
+}
+
+// downloads fetches the modules and submodules of one repository's commits. Close it when done.
+type downloads struct {
+	git *git.Downloads
+	// deployed is for the commits of the deployed branch, and proposed for the commit of a preview.
+	deployed, proposed access
+}
+
+// access is what one kind of commit may fetch.
+type access struct {
+	client  *fetch.Client
+	modules *modules.Loader
+}
+
+// newDownloads takes the modules that `terraform init` has installed, which may be nil.
+func newDownloads(options Options, client *fetch.Client, where place, workspace workspace, installed tree.Tree) *downloads {
+	if own, err := git.ParseAddress(where.address); err == nil && !strings.EqualFold(own.Scheme, "file") {
+		client.Note(own)
+	}
+	if workspace.address != nil {
+		client.Note(workspace.address)
+	}
+	if options.Untrusted {
+		client = client.Restricted()
+	}
+	d := &downloads{git: &git.Downloads{Own: where.address, Checkout: where.checkout}}
+	loader := &modules.Loader{Access: modules.Access{
+		Git: d.git, CLI: tfcli.Load(options.Env), Workspace: workspace.address, WorkspaceToken: workspace.token,
+		LoadAWS: options.AWSConfig, Installed: installed,
+	}}
+	if options.FetchModules {
+		loader.Client = client
+	}
+	d.deployed = access{client: client, modules: loader}
+	d.proposed = access{client: client.Restricted(), modules: loader.Restricted()}
+	return d
+}
+
+// retry has what could not be downloaded tried again.
+func (d *downloads) retry() {
+	d.git.Retry()
+	d.deployed.modules.Retry()
+}
+
+func (d *downloads) close() { d.git.Close() }
+
+// filesAt returns a commit's files as a recursive clone has them.
+func (h *history) filesAt(ctx context.Context, commit string) (git.Snapshot, error) {
+	client := h.downloads.deployed.client
+	if commit == h.proposed {
+		client = h.downloads.proposed.client
+	}
+	files, err := h.repo.Snapshot(commit)
+	return files.WithSubmodules(func(submodule git.Submodule) (*tree.Archive, error) {
+		return h.downloads.git.Submodule(ctx, client, submodule)
+	}), err
+}

@@ -1,0 +1,128 @@
+package fetch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/jdx/go-netrc"
+
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/internal/textfile"
+)
+
+// Login is a user name and a password. The zero Login is none.
+type Login struct{ Username, Password string }
+
+// LoginIn returns the login that an address holds.
+func LoginIn(address *url.URL) Login {
+	password, _ := address.User.Password()
+	return Login{Username: address.User.Username(), Password: password}
+}
+
+// Authorization returns the header for a login, or "" for none.
+func (l Login) Authorization() string {
+	if l == (Login{}) {
+		return ""
+	}
+	return httpx.Basic(l.Username, l.Password)
+}
+
+// Netrc returns the login that the user's .netrc has for a trusted address, as curl, git and Terraform read it.
+func (c *Client) Netrc(address *url.URL) Login {
+	name := ".netrc"
+	if runtime.GOOS == "windows" {
+		name = "_netrc"
+	}
+	text, _ := os.ReadFile(cmp.Or(c.Vars["NETRC"], filepath.Join(c.Vars.Home(), name))) // most users have none
+	file, err := netrc.ParseString(string(textfile.UTF8(text)))
+	if err != nil || !c.Trusts(address) {
+		return Login{}
+	}
+	machine := cmp.Or(file.Machine(address.Host), file.Machine(address.Hostname()))
+	if machine == nil {
+		return Login{}
+	}
+	c.AddSecrets(machine.Get("password"))
+	return Login{Username: machine.Get("login"), Password: machine.Get("password")}
+}
+
+// Authorized returns the headers for a value of Authorization, which may be empty.
+func Authorized(authorization string) http.Header {
+	if authorization == "" {
+		return http.Header{}
+	}
+	return http.Header{"Authorization": {authorization}}
+}
+
+// Reply is a server's answer.
+type Reply struct {
+	Header http.Header
+	Body   []byte
+	// URL is where it came from, after any redirects.
+	URL *url.URL
+
+	notModified bool
+}
+
+// Get reads an address. credentials holds headers, which do not follow a redirect to another host. The
+// error is an *Error.
+func (c *Client) Get(ctx context.Context, address *url.URL, credentials http.Header) (Reply, error) {
+	return c.get(ctx, address, credentials, "")
+}
+
+// GetCached is Get for a large reply. It always asks the server, which need not send what the cache holds.
+func (c *Client) GetCached(ctx context.Context, address *url.URL, credentials http.Header) (Reply, error) {
+	key := "reply " + address.String()
+	entry, _ := c.Cached(address, key)
+	etag, body, _ := bytes.Cut(entry, []byte("\n"))
+	reply, err := c.get(ctx, address, credentials, string(etag))
+	switch etag := reply.Header.Get("ETag"); {
+	case reply.notModified:
+		reply.Body = body
+	case etag != "":
+		c.Store(address, key, []byte(etag+"\n"), reply.Body)
+	}
+	return reply, err
+}
+
+func (c *Client) get(ctx context.Context, address *url.URL, credentials http.Header, etag string) (Reply, error) {
+	if scheme, secret, _ := strings.Cut(credentials.Get("Authorization"), " "); scheme == "Basic" || scheme == "Bearer" {
+		c.AddSecrets(secret)
+	}
+	withoutLogin := *address
+	withoutLogin.User = nil
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, withoutLogin.String(), nil)
+	if err != nil {
+		return Reply{}, Failure(address, err)
+	}
+	if etag != "" {
+		req.Header.Set("If-None-Match", etag)
+	}
+	transport := c.Transport()
+	resp, err := (&http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
+		if httpx.SameOrigin(req.URL, address) {
+			req = req.Clone(req.Context())
+			maps.Copy(req.Header, credentials)
+		}
+		return transport.RoundTrip(req)
+	})}).Do(req)
+	if err != nil {
+		return Reply{}, Failure(address, err)
+	}
+	defer func() { _ = resp.Body.Close() }()
+	reply := Reply{Header: resp.Header, URL: resp.Request.URL, notModified: etag != "" && resp.StatusCode == http.StatusNotModified}
+	if resp.StatusCode >= http.StatusMultipleChoices && !reply.notModified {
+		return Reply{}, &Error{Host: reply.URL.Host, Status: resp.StatusCode}
+	}
+	reply.Body, err = io.ReadAll(resp.Body) // the transport has read it already, within its limit
+	return reply, Failure(address, err)
+}

@@ -1,0 +1,115 @@
+// Package tfconfig reads a Terraform configuration without evaluating it: which files it has, what they
+// declare, and where it keeps its state.
+package tfconfig
+
+import (
+	"errors"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// BackendBlock is a `backend` block of any type, or a `cloud` block, whose Type is "cloud".
+type BackendBlock struct {
+	Type string
+	// Arguments has an unknown for each that is not a constant, which OpenTofu allows. A nested block is a
+	// tuple of objects.
+	Arguments map[string]cty.Value
+}
+
+// Backend is what a `cloud` or `backend "remote"` block says.
+type Backend struct {
+	Hostname, Organization, Token string
+	Workspace, Prefix             string
+}
+
+// HCP returns the block's settings if it is for HCP Terraform, and otherwise nil. The block may be nil.
+func (b *BackendBlock) HCP() *Backend {
+	if b == nil || b.Type != "cloud" && b.Type != "remote" {
+		return nil
+	}
+	workspaces := b.Arguments["workspaces"]
+	if isKnown(workspaces) && workspaces.Type().IsTupleType() && workspaces.LengthInt() > 0 {
+		workspaces = workspaces.Index(cty.Zero)
+	}
+	var selector map[string]cty.Value
+	if isKnown(workspaces) && workspaces.Type().IsObjectType() {
+		selector = workspaces.AsValueMap()
+	}
+	return &Backend{
+		Hostname: textOf(b.Arguments["hostname"]), Organization: textOf(b.Arguments["organization"]), Token: textOf(b.Arguments["token"]),
+		Workspace: textOf(selector["name"]), Prefix: textOf(selector["prefix"]),
+	}
+}
+
+func isKnown(v cty.Value) bool { return v.IsKnown() && !v.IsNull() }
+
+func textOf(v cty.Value) string {
+	if isKnown(v) && v.Type() == cty.String {
+		return v.AsString()
+	}
+	return ""
+}
+
+// ErrNoFiles means that a directory has no Terraform files.
+var ErrNoFiles = errors.New("no Terraform files")
+
+// ReadBackend returns the block of the root in dir, or nil. Beside an error, which is for a file that cannot
+// be parsed, it returns the block if another file has that.
+func ReadBackend(files tree.Tree, dir string) (*BackendBlock, error) {
+	names, err := SourceFiles(files, dir, true)
+	if err == nil && len(names) == 0 {
+		return nil, ErrNoFiles
+	}
+	var parsed []*File
+	for _, name := range names {
+		file, fileErr := (*Cache)(nil).Read(files, name)
+		if fileErr == nil {
+			parsed = append(parsed, file)
+		}
+		err = errors.Join(err, fileErr)
+	}
+	backendType, body := FindBackend(parsed)
+	if body == nil {
+		return nil, err
+	}
+	return &BackendBlock{Type: backendType, Arguments: constantsIn(body)}, err
+}
+
+// FindBackend returns the type and the body of a root's backend or cloud block. The body is nil if it has
+// neither. One in an override file replaces the other.
+func FindBackend(files []*File) (backendType string, body *hclsyntax.Body) {
+	for _, file := range files {
+		for _, settings := range file.Syntax.Blocks {
+			if settings.Type != "terraform" || body != nil && !isOverride(file.Path) {
+				continue
+			}
+			for _, block := range settings.Body.Blocks {
+				if block.Type == "cloud" {
+					backendType, body = block.Type, block.Body
+				} else if block.Type == "backend" && len(block.Labels) == 1 {
+					backendType, body = block.Labels[0], block.Body
+				}
+			}
+		}
+	}
+	return backendType, body
+}
+
+func constantsIn(body *hclsyntax.Body) map[string]cty.Value {
+	arguments := map[string]cty.Value{}
+	for name, attribute := range body.Attributes {
+		value, diagnostics := attribute.Expr.Value(&hcl.EvalContext{})
+		if diagnostics.HasErrors() {
+			value = cty.DynamicVal
+		}
+		arguments[name] = value
+	}
+	for _, block := range body.Blocks {
+		arguments[block.Type] = cty.TupleVal([]cty.Value{cty.ObjectVal(constantsIn(block.Body))})
+	}
+	return arguments
+}
