@@ -16,6 +16,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources/internal/fetch"
+	"github.com/rollcall/rollcall/sources/internal/git"
+	"github.com/rollcall/rollcall/sources/internal/modules"
+	"github.com/rollcall/rollcall/sources/internal/tfcli"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
@@ -26,14 +34,21 @@ import (
 
 // tally counts over the roots that have inputs.
 type tally struct {
-	releases, gaps int
-	// arguments leaves out those that are null. needState counts those that only a resource keeps unknown.
+	// modules counts the calls of remote modules that were fetched, and unfetched those that were not.
+	modules, unfetched int
+	releases, gaps     int
+	// arguments leaves out those that are null. needState counts those that only a resource
+	// or another Terragrunt unit's output keeps unknown.
 	arguments, known, needState int
 	leaves, unknownPaths        int
 }
 
+// minEvaluated is the share of the releases' arguments that must be known, or unknown only for lack of state.
+const minEvaluated = 0.98
+
 // TestCorpus evaluates every directory of every repository in the folder REPOSITORIES. It measures
-// the roots that have a corpus.tfvars, with their corpus.tfstate and .terraform/modules if any.
+// the roots that have a corpus.tfvars, with their corpus.tfstate if any. It fetches their remote modules
+// as the command does, with this process's variables and no cache.
 func TestCorpus(t *testing.T) {
 	folder := os.Getenv("REPOSITORIES")
 	if folder == "" {
@@ -43,6 +58,11 @@ func TestCorpus(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	vars, downloads := env.Parse(os.Environ()), &git.Downloads{}
+	defer downloads.Close()
+	loader := &modules.Loader{Access: modules.Access{
+		Client: fetch.New(httpx.Network{}, vars, "", func(string) {}), Git: downloads, CLI: tfcli.Load(vars), LoadAWS: config.LoadDefaultConfig,
+	}}
 	var total tally
 	for _, entry := range entries {
 		repository := filepath.Join(folder, entry.Name())
@@ -51,6 +71,7 @@ func TestCorpus(t *testing.T) {
 		for _, dir := range dirs {
 			in := inputFor(t, repository, dir)
 			if in.VarFiles != nil {
+				in.Modules = loader
 				result := evaluateInTime(t, in)
 				own.add(t, result)
 				total.add(nil, result)
@@ -64,6 +85,9 @@ func TestCorpus(t *testing.T) {
 		t.Fatal("no root with a corpus.tfvars has a release")
 	}
 	t.Logf("total: %+v; %.1f%% of arguments are known", total, 100*float64(total.known)/float64(total.arguments))
+	if share := float64(total.known+total.needState) / float64(total.arguments); share < minEvaluated || total.unfetched > 0 {
+		t.Errorf("%.1f%% of arguments are known or need only state, and %d modules could not be fetched", 100*share, total.unfetched)
+	}
 }
 
 func moduleDirs(t *testing.T, repository string) []string {
@@ -101,16 +125,18 @@ func inputFor(t *testing.T, repository, dir string) tfeval.Input {
 
 // evaluateInTime fails for a hang or an internal error. A directory may rightly be refused.
 func evaluateInTime(t *testing.T, in tfeval.Input) *tfeval.Result {
-	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	start := time.Now()
 	result, err := tfeval.Evaluate(ctx, in)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, tfeval.ErrInternal):
 		t.Errorf("%s: %v", in.Dir, err)
+	case err != nil && in.Modules != nil:
+		t.Errorf("%s: %v", in.Dir, err)
 	case err != nil:
 		t.Logf("%s is refused: %v", in.Dir, err)
-	case in.Wanted == nil:
+	case in.Modules != nil:
 		t.Logf("%s took %v", in.Dir, time.Since(start).Round(time.Millisecond))
 	}
 	return cmp.Or(result, &tfeval.Result{})
@@ -123,8 +149,12 @@ func (c *tally) add(t *testing.T, result *tfeval.Result) {
 			t.Logf("  %s: %v", what, problem)
 		}
 	}
+	c.modules += len(result.Remote)
 	for _, gap := range result.Gaps {
 		c.gaps++
+		if gap.Unknown.Reasons[0].Cause == value.Module {
+			c.unfetched++
+		}
 		report(gap.Address, gap.Unknown.Reasons)
 	}
 	for _, resource := range result.Resources {
@@ -138,7 +168,7 @@ func (c *tally) add(t *testing.T, result *tfeval.Result) {
 			switch {
 			case unknown == nil:
 				c.known++
-			case slices.ContainsFunc(unknown.Reasons, func(r value.Reason) bool { return r.Cause != value.Resource }):
+			case slices.ContainsFunc(unknown.Reasons, func(r value.Reason) bool { return r.Cause != value.Resource && r.Cause != value.Dependency }):
 				report(resource.Address+"."+name, fmt.Sprint(unknown.Reasons, " at ", unknown.Reasons[0].At))
 			default:
 				c.needState++
