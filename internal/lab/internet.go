@@ -94,7 +94,7 @@ func (i *Internet) Transport() *http.Transport {
 		TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 		Proxy: func(req *http.Request) (*url.URL, error) {
 			if net.ParseIP(req.URL.Hostname()).IsLoopback() {
-				return nil, nil //nolint:nilnil // this is how a transport is told to use no proxy
+				return nil, nil // this is how a transport is told to use no proxy
 			}
 			return proxy, nil
 		},

@@ -234,7 +234,7 @@ func (r *otherRemote) resolve(ctx context.Context, ref string) (Revision, error)
 	case (ref == "" || ref == "HEAD") && r.advertised.Head != nil:
 		return Revision{Commit: r.advertised.Head.String(), Branch: true}, nil
 	case hexadecimal.MatchString(ref):
-		if commit, err := r.Repo.Resolve(ctx, ref, r.head()); !errors.Is(err, ErrNoCommit) {
+		if commit, err := r.Resolve(ctx, ref, r.head()); !errors.Is(err, ErrNoCommit) {
 			return Revision{Commit: commit}, err
 		}
 	}
@@ -258,7 +258,7 @@ func (r *otherRemote) fetchCommit(ctx context.Context, commit string) error {
 	defer r.client.Announce("a git repository from " + r.host)()
 	err := r.deepen(ctx, 1, commit)
 	if err == nil && !r.Has(commit) {
-		_, err = r.Repo.Resolve(ctx, commit, r.head())
+		_, err = r.Resolve(ctx, commit, r.head())
 	}
 	if errors.Is(err, ErrNoCommit) {
 		return fmt.Errorf("the repository at %s has no commit %s", r.host, commit)

@@ -262,11 +262,12 @@ func TestArchives(t *testing.T) {
 		"error.zip":     {Data: []byte("<html>Sign in</html>")},
 	})
 	w.Host("files.test", http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Has("archive") {
+		switch {
+		case r.URL.Query().Has("archive"):
 			t.Errorf("the server was sent %s", r.URL)
-		} else if r.URL.Path == "/header" && r.URL.Query().Has("terraform-get") {
+		case r.URL.Path == "/header" && r.URL.Query().Has("terraform-get"):
 			reply.Header().Set("X-Terraform-Get", "https://files.test/net-1.2.0.zip//net-1.2.0")
-		} else {
+		default:
 			files.ServeHTTP(reply, r)
 		}
 	}))

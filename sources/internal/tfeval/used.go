@@ -92,7 +92,7 @@ func (f *files) autoVarFiles() []string {
 	}
 	slices.Sort(standard)
 	slices.Sort(auto)
-	names := append(standard, auto...)
+	names := slices.Concat(standard, auto)
 	for i, name := range names {
 		names[i] = f.tree.origin(name)
 	}
