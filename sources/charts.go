@@ -113,7 +113,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	dir, certainlyLocal := localPath(intent)
 	if dir != "" {
 		if render, found := r.fromLocal(ctx, renderer, target); found {
-			return render
+			return r.orFromOlderModule(ctx, renderer, target, render)
 		}
 	}
 	switch {

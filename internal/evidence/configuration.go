@@ -1,6 +1,8 @@
 package evidence
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -50,6 +52,16 @@ type ModuleVersion struct {
 	Applied, Newest string
 	// Commits means that these are commits of a git repository, and not a registry's versions.
 	Commits bool
+}
+
+// String says which version is deployed, and what the next apply will do about it.
+func (m ModuleVersion) String() string {
+	noun, applied, newest := "version", m.Applied, m.Newest
+	if m.Commits {
+		noun, applied, newest = "commit", Short(applied), Short(newest)
+	}
+	return fmt.Sprintf("State agrees with %s %s of %s. The next `init` in a fresh checkout will take %s, and the apply after it will differ.",
+		noun, applied, cmp.Or(m.Call, "the unit's source"), newest)
 }
 
 // VarFiles names var files, relative to the root. When none was given and state cannot be explained
@@ -167,6 +179,8 @@ type Mismatch struct {
 	Doubt Doubt
 	// Variables and Files are the root variables and the files that Want depends on.
 	Variables, Files []string
+	// FromState means that it also depends on another resource, or on another Terragrunt unit's output.
+	FromState bool
 	// Location is the line that asks for Want, or nil.
 	Location *Block
 	// Ignored means that ignore_changes keeps Terraform from applying it.

@@ -34,7 +34,7 @@ func (e *Evidence) Terraform() Terraform {
 		for _, m := range release.Declared.Mismatches {
 			// Where the configuration's version is trusted, state's was copied from the cluster.
 			copied := m.Argument == "version" && release.Block != nil && release.Block.Version != ""
-			if overridden := m.Doubt == Untold && !m.Outdated && !m.Ignored && !copied; overridden {
+			if overridden := m.Doubt == Untold && !m.Outdated && !m.Ignored && !m.FromState && !copied; overridden {
 				t.Vars = append(t.Vars, m.Variables...)
 			}
 		}

@@ -265,9 +265,8 @@ func TestABumpedDependencyThatTerraformDoesNotSee(t *testing.T) {
 	verifyAfresh(s).Is(1, "chart-changed").Says("Chart.yaml")
 }
 
-func TestAChartInARemoteModule(t *testing.T) {
-	s := scenario(t)
-	module := with(lab.Chart(t, "app", "chart"), lab.Files{"main.tf": `variable "name" {}
+func moduleWithChart(t *testing.T) lab.Files {
+	return with(lab.Chart(t, "app", "chart"), lab.Files{"main.tf": `variable "name" {}
 variable "namespace" {}
 resource "helm_release" "this" {
   name      = var.name
@@ -275,7 +274,30 @@ resource "helm_release" "this" {
   chart     = "${path.module}/chart"
   wait      = false
 }`})
-	source := "git::" + s.PublishToGit("app", "v1.0.0", module) + "?ref="
+}
+
+func TestANewerReleaseOfAModuleThatHoldsItsChart(t *testing.T) {
+	s := scenario(t)
+	source := s.PublishModule("app", "1.0.0", moduleWithChart(t))
+	s.Land(with(moduleCall(source, `version = "~> 1.0"`), stateInCluster()))
+	applyAfresh(s)
+	s.PublishModule("app", "2.0.0", lab.Files{"README.md": "The chart is the same."})
+	s.PublishModule("app", "1.1.0", lab.Files{"chart/templates/more.yaml": configMap("more", "  a: b")})
+	verifyAfresh(s).Is(0).Says("State agrees with version 1.0.0", "will take 1.1.0")
+	s.PublishModule("app", "1.2.0", lab.Files{"chart/Chart.yaml": "{apiVersion: v2, name: app, version: 1.2.0}"})
+	verifyAfresh(s).Is(0).Says("will take 1.2.0")
+
+	// Version 2.0.0 has the deployed chart too, but nothing shows that it was ever applied.
+	s.PublishModule("app", "2.1.0", lab.Files{"chart/Chart.yaml": "{apiVersion: v2, name: app, version: 2.1.0}"})
+	s.Land(moduleCall(source, `version = "~> 2.0"`))
+	verifyAfresh(s).Is(1, "chart-changed", "wrong-chart-version")
+	applyAfresh(s)
+	verifyAfresh(s).Is(0)
+}
+
+func TestAChartInARemoteModule(t *testing.T) {
+	s := scenario(t)
+	source := "git::" + s.PublishToGit("app", "v1.0.0", moduleWithChart(t)) + "?ref="
 	s.PublishToGit("app", "v1.1.0", lab.Files{"chart/templates/more.yaml": configMap("more", "  a: b")})
 	s.PublishToGit("app", "v1.2.0", lab.Files{"chart/Chart.yaml": "{apiVersion: v2, name: app, version: 1.2.0}"})
 	s.Land(with(moduleCall(source+"v1.0.0", ""), stateInCluster()))

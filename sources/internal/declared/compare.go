@@ -83,6 +83,8 @@ type comparison struct {
 	edits []*edit
 
 	modules moduleVersions
+	// unchosen is the evaluator as it was before those versions were chosen.
+	unchosen *Evaluator
 	// applied is set for NextApply if state agrees with older versions of modules. It is the commit with those.
 	applied *Version
 }
@@ -174,6 +176,7 @@ func (c *comparison) evaluate(ctx context.Context) (err error) {
 }
 
 func (c *comparison) useModuleVersions(ctx context.Context, chosen moduleVersions) (err error) {
+	c.unchosen = c.Evaluator
 	if c.modules = chosen; len(chosen.selected) == 0 {
 		return nil
 	}

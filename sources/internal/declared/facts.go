@@ -18,7 +18,7 @@ import (
 func (o outcome) mismatch(d desired.Difference, s subject, cause *step) evidence.Mismatch {
 	m := evidence.Mismatch{
 		Field: fieldOf(d), WantAbsent: d.WantAbsent, GotAbsent: d.GotAbsent, Sensitive: d.Provenance.Sensitive(),
-		Doubt: doubtOf(d.Provenance), Files: d.Provenance.Files(), Ignored: d.Ignored,
+		Doubt: doubtOf(d.Provenance), Files: d.Provenance.Files(), Ignored: d.Ignored, FromState: d.Provenance.State(),
 		Want: d.Want, Got: d.Got, Location: o.locate(d, s, cause),
 	}
 	for _, variable := range d.Provenance.Variables() {

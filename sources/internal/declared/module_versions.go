@@ -3,6 +3,7 @@ package declared
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -52,7 +53,7 @@ func (c *comparison) chooseModuleVersions(ctx context.Context) moduleVersions {
 		if version == nil || !slices.ContainsFunc(version.Remote, func(call tfeval.RemoteCall) bool { return !call.Pinned }) {
 			continue
 		}
-		if len(c.differences(c.ours)) == 0 {
+		if len(c.differences(c.ours)) == 0 && !slices.ContainsFunc(version.Remote, func(call tfeval.RemoteCall) bool { return call.Refused }) {
 			break
 		}
 		if c.chooseAt(ctx, version.Commit, &chosen) && version == c.ours {
@@ -106,7 +107,11 @@ func (c *comparison) searchesAt(ctx context.Context, current *Version, depth int
 		if differences == nil {
 			differences = c.differences(current)
 		}
-		if count := len(dependingOn(call.Address, differences)); count > 0 {
+		count := len(dependingOn(call.Address, differences))
+		if call.Refused {
+			count = math.MaxInt // Terraform cannot have applied it, so any other version is likelier
+		}
+		if count > 0 {
 			others, complete := c.Input.Modules.Alternatives(ctx, call.Source)
 			searches = append(searches, &versionSearch{
 				RemoteCall: call, versions: append([]string{""}, others...), complete: complete, differences: count,
@@ -150,11 +155,12 @@ func (c *comparison) tryAlternatives(ctx context.Context, current *Version, sear
 }
 
 // conclude records the outcome of a search. An old version may agree with state only because it ignores an
-// input that a commit changed, so it does not count if a newer version agrees at a commit before that change.
+// input that a commit changed, or because it is like the one that the commit moves away from. So it does not
+// count if state is as well explained by that change never having been applied.
 func (c *comparison) conclude(ctx context.Context, commit string, s *versionSearch, chosen *moduleVersions) {
 	for _, newer := range s.versions[:s.best] {
 		chosen.selected[s.CallKey] = tfeval.Selection{Version: newer}
-		if c.agreesEarlier(ctx, c.withVersions(chosen.selected), commit, s.RemoteCall) {
+		if c.agreesEarlier(ctx, c.withVersions(chosen.selected), commit, s) {
 			chosen.ambiguous = append(chosen.ambiguous, s.Address)
 			return
 		}
@@ -168,27 +174,35 @@ func (c *comparison) conclude(ctx context.Context, commit string, s *versionSear
 }
 
 // agreesEarlier reports whether a recent commit asked for what state has, where a call now asks for something else.
-func (c *comparison) agreesEarlier(ctx context.Context, e *Evaluator, commit string, call tfeval.RemoteCall) (agrees bool) {
+func (c *comparison) agreesEarlier(ctx context.Context, e *Evaluator, commit string, s *versionSearch) (agrees bool) {
 	now, err := e.At(ctx, commit)
 	if err != nil {
 		return false
 	}
-	differences := dependingOn(call.Address, c.differences(now))
+	differences := dependingOn(s.Address, c.differences(now))
 	// History that cannot be read shows no such commit.
 	_ = e.earlier(ctx, commit, walk{versions: maxVersions, fetch: true, matters: now.uses}, func(at step) bool {
-		// A commit that changes a range to one which allows the applied version is in effect as it is.
-		if call.Range && at.before.call(call.CallKey) == nil {
+		sameSource := at.before.call(s.CallKey) != nil
+		if !sameSource && (at.commit != c.Landing || s.allowsVersionOf(at.before)) {
 			return false
 		}
-		agrees = !slices.ContainsFunc(differences, func(d stateDifference) bool {
+		agrees = len(differences) > 0 && !slices.ContainsFunc(differences, func(d stateDifference) bool {
 			return !at.before.againstState(d.subject).settles([]desired.Difference{d.Difference})
 		})
-		return !agrees
+		return !agrees && sameSource
 	})
 	return agrees
 }
 
-// call returns a call whose module could be read, or nil.
+// allowsVersionOf reports whether the call's range allows the version that another commit gives it. A change
+// to such a range is in effect as it is.
+func (s *versionSearch) allowsVersionOf(other *Version) bool {
+	return s.Range && slices.ContainsFunc(other.Remote, func(call tfeval.RemoteCall) bool {
+		return call.Address == s.Address && call.Source.Address == s.Source.Address && slices.Contains(s.versions, call.Version)
+	})
+}
+
+// call returns a call whose module could be fetched, or nil.
 func (v *Version) call(key tfeval.CallKey) *tfeval.RemoteCall {
 	if at := slices.IndexFunc(v.Remote, func(call tfeval.RemoteCall) bool { return call.CallKey == key }); at >= 0 {
 		return &v.Remote[at]

@@ -74,6 +74,16 @@ func TestWhichVersionOfAModuleStateIsJudgedBy(t *testing.T) {
 		"an older one ignores the input that the commit changed": {
 			code: []string{module(`"a"`), module("var.in")}, commits: branchOf(call("1 0", "a"), call("1 0", "b")), state: "a", want: "is not proven",
 		},
+		"the range's oldest version is like the one that the commit moves away from": {
+			code: []string{module("var.in"), module("var.in"), suffixed[2]}, commits: branchOf(call("0", "a"), call("2 1", "a")), state: "a", want: "is not proven",
+		},
+		"a newer one came out some commits after that move": {
+			code:    []string{module("var.in"), module("var.in"), suffixed[2]},
+			commits: branchOf(call("0", "a"), call("2 1", "a"), tree.Memory{"README.md": "more"}), state: "a", want: "1 agrees",
+		},
+		"the newest cannot be parsed": {
+			code: []string{module("var.in"), "resource {{"}, commits: branchOf(call("1 0", "a"), call("1 0", "b")), state: "a", want: "0 fails",
+		},
 		"an older one lacks the input": {
 			code: []string{root(`"a"`)["infra/main.tf"], module("var.in")}, commits: branchOf(call("1 0", "b")), state: "a", want: "fails",
 		},

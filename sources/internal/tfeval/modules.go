@@ -201,6 +201,9 @@ func (l *loader) load(call *pendingCall, constants *instance) (err error) {
 	}
 	if m.Declarations, err = l.declarations(m.dir); err != nil {
 		l.result.Unparsed = l.result.Unparsed || !Downloaded(m.dir) && !errors.As(err, new(*tree.UnreachableError))
+		if call.fetched != nil {
+			l.useRemote(RemoteCall{CallKey: call.remote, Depth: len(m.path), Refused: true}, call.fetched)
+		}
 		return fmt.Errorf("cannot be read: %w", err)
 	}
 	if len(m.Files) == 0 {

@@ -34,7 +34,7 @@ type Result struct {
 	Code  []*tfconfig.File
 	// Unparsed means that a module in the repository has a file that cannot be parsed.
 	Unparsed bool
-	// Remote holds the calls of remote modules that could be read, each before those within it.
+	// Remote holds the calls of remote modules that could be fetched, each before those within it.
 	Remote []RemoteCall
 	// moduleCode says what decides which code some modules have. Its addresses have no instance keys.
 	moduleCode []Expansion
@@ -48,7 +48,7 @@ type RemoteCall struct {
 	// These are as tfconfig.RemoteModule has them.
 	Version       string
 	Pinned, Range bool
-	// Refused means that this version lacks a variable that the call sets, so Terraform would not apply it.
+	// Refused means that Terraform would not apply this version: it cannot be parsed, or lacks a variable that the call sets.
 	Refused bool
 }
 

@@ -3,8 +3,6 @@
 package checks
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -120,13 +118,7 @@ func Matches(pattern, name string) bool {
 func (in Input) OlderModuleNotes() []string {
 	var notes []string
 	for _, module := range in.Configuration.OlderModules {
-		noun, applied, newest := "version", module.Applied, module.Newest
-		if module.Commits {
-			noun, applied, newest = "commit", evidence.Short(applied), evidence.Short(newest)
-		}
-		notes = append(notes, fmt.Sprintf(
-			"State agrees with %s %s of %s. The next `init` in a fresh checkout will take %s, and the apply after it will differ.",
-			noun, applied, cmp.Or(module.Call, "the unit's source"), newest))
+		notes = append(notes, module.String())
 	}
 	return notes
 }

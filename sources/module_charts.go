@@ -1,0 +1,68 @@
+package sources
+
+import (
+	"context"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/declared"
+	"github.com/rollcall/rollcall/sources/internal/helm"
+)
+
+// likeness is how close a chart is to the one in Helm's newest revision.
+type likeness int
+
+const (
+	unlike likeness = iota
+	// sameFiles is as close as a chart with random values gets. Helm's copy has no subcharts to compare.
+	sameFiles
+	sameRender
+)
+
+func (r *rendering) renderAndCompare(ctx context.Context, renderer *helm.Renderer, local localChart, target *release) (evidence.Render, likeness) {
+	if !local.found() {
+		return evidence.Render{}, unlike
+	}
+	switch render, chart := r.fromFiles(ctx, renderer, local, target); {
+	case chart == nil || render.ChartVersion != target.records.Newest().ChartVersion:
+		return render, unlike
+	case renderer.Reproduces(render):
+		return render, sameRender
+	case len(renderer.Edited(chart)) == 0:
+		return render, sameFiles
+	default:
+		return render, unlike
+	}
+}
+
+// orFromOlderModule replaces a render that Helm's record contradicts, if Helm has the chart of another version
+// of a module that is not pinned. That proves nothing of a commit which moves the module away from such a chart.
+func (r *rendering) orFromOlderModule(ctx context.Context, renderer *helm.Renderer, target release, render evidence.Render) evidence.Render {
+	stored := target.intent
+	if !r.isFoundByEvaluation(stored) || render.Origin != evidence.FromGit || renderer.Reproduces(render) || !r.comparison.HasUnpinnedChart(ctx, stored) {
+		return render
+	}
+	likenessAt := func(commit string) likeness {
+		local, _ := r.chartAt(ctx, commit, stored, stored, nil) // evaluation finds it, which gives no error
+		_, found := r.renderAndCompare(ctx, renderer, local, &target)
+		return found
+	}
+	renderOther := func(other declared.ModuleChart) (evidence.Render, likeness) {
+		return r.renderAndCompare(ctx, renderer, r.branch.evaluatedChart(other.Module.Applied, other.Files, other.Dir), &target)
+	}
+	toBeat := likenessAt(render.Commit)
+	if r.comparison.ChangesChartModule(ctx, stored) {
+		toBeat = max(toBeat, likenessAt(r.branch.parent))
+		for other := range r.comparison.OtherCharts(ctx, r.branch.parent, stored) {
+			_, found := renderOther(other)
+			toBeat = max(toBeat, found)
+		}
+	}
+	for other := range r.comparison.OtherCharts(ctx, r.branch.Commit, stored) {
+		if older, found := renderOther(other); found > toBeat {
+			older.Origin, older.Commit = evidence.FromGit, r.branch.Commit
+			older.Limits = append(older.Limits, other.Module.String())
+			return older
+		}
+	}
+	return render
+}
