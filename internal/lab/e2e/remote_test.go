@@ -290,7 +290,7 @@ func TestANewerReleaseOfAModuleThatHoldsItsChart(t *testing.T) {
 	// Version 2.0.0 has the deployed chart too, but nothing shows that it was ever applied.
 	s.PublishModule("app", "2.1.0", lab.Files{"chart/Chart.yaml": "{apiVersion: v2, name: app, version: 2.1.0}"})
 	s.Land(moduleCall(source, `version = "~> 2.0"`))
-	verifyAfresh(s).Is(1, "chart-changed", "wrong-chart-version")
+	verifyAfresh(s).Is(1, "wrong-chart-version")
 	applyAfresh(s)
 	verifyAfresh(s).Is(0)
 }
