@@ -3,6 +3,7 @@ package sources
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/sources/internal/fetch"
@@ -75,12 +76,17 @@ func (d *downloads) retry() {
 
 func (d *downloads) close() { d.git.Close() }
 
+// accessOf says what a commit may fetch.
+func (h *history) accessOf(commit string) access {
+	if slices.Contains(h.proposed, commit) {
+		return h.downloads.proposed
+	}
+	return h.downloads.deployed
+}
+
 // filesAt returns a commit's files as a recursive clone has them.
 func (h *history) filesAt(ctx context.Context, commit string) (git.Snapshot, error) {
-	client := h.downloads.deployed.client
-	if commit == h.proposed {
-		client = h.downloads.proposed.client
-	}
+	client := h.accessOf(commit).client
 	files, err := h.repo.Snapshot(commit)
 	return files.WithSubmodules(func(submodule git.Submodule) (*tree.Archive, error) {
 		return h.downloads.git.Submodule(ctx, client, submodule)

@@ -27,8 +27,8 @@ type history struct {
 	repo      *git.Repo
 	downloads *downloads
 	inputs    inputs
-	// proposed is the commit of a preview, as it would merge. It is not trusted.
-	proposed string
+	// proposed holds the commit of a preview, and that commit as it would merge. They are not trusted.
+	proposed []string
 	configs  parallel.Memo[string, *configuration]
 }
 
@@ -51,7 +51,7 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 		}
 		evaluator := h.evaluator(commit, nil)
 		evaluator.Input.Wanted, evaluator.Input.Outputs = func(string) bool { return true }, nil
-		evaluator.VarFiles = orEmpty(evaluator.VarFiles)
+		evaluator.Input.Modules, evaluator.VarFiles = h.accessOf(commit).modules, orEmpty(evaluator.VarFiles)
 		config := &configuration{files: files, watched: evidence.Paths{h.dir}, modules: []string{h.dir}}
 		switch version, err := evaluator.At(ctx, commit); {
 		case ctx.Err() != nil:

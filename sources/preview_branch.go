@@ -43,7 +43,7 @@ func (b *branch) placeProposal(ctx context.Context, options Options) error {
 	} else {
 		err = b.mergeProposal(ctx)
 	}
-	b.proposed = b.proposal.merged
+	b.proposed = []string{b.proposal.head, b.proposal.merged}
 	if err != nil || b.proposal.base == "" {
 		return err
 	}
