@@ -6,7 +6,7 @@ branding:
 
 inputs:
   command:
-    description: "verify, to check a deployment; preview, to say what a pull request's apply will do; or gate, to decide whether a pull request may merge."
+    description: "verify, to check a deployment; record, to say how its apply ended; preview, to say what a pull request's apply will do; or gate, to decide whether a pull request may merge."
     default: verify
   token:
     description: "The token for GitHub's API and for fetching this repository."
@@ -21,6 +21,11 @@ inputs:
     description: "A file of raw state or of `terraform show -json` output, `s3://BUCKET/KEY` or an https URL. Default: the root's backend."
   plan:
     description: "A file of `terraform show -json` output for a plan of the commit, in place of rollcall's own evaluation."
+  apply-result:
+    description: "The outcome of this job's apply step: success, failure, cancelled or skipped. For record, also started."
+  job-status:
+    description: "The status of this job so far. One that has failed is green only with an apply-result of success."
+    default: ${{ job.status }}
   var-file:
     description: "The var files that Terraform was given, relative to dir, one to a line."
   var:
@@ -145,6 +150,8 @@ runs:
         ROLLCALL_RUN: ${{ inputs.run || env.ROLLCALL_RUN }}
         ROLLCALL_STATE: ${{ inputs.state || env.ROLLCALL_STATE }}
         ROLLCALL_PLAN: ${{ inputs.plan || env.ROLLCALL_PLAN }}
+        ROLLCALL_APPLY_RESULT: ${{ inputs.apply-result || env.ROLLCALL_APPLY_RESULT }}
+        ROLLCALL_JOB_STATUS: ${{ inputs.job-status }}
         ROLLCALL_VAR_FILE: ${{ inputs.var-file || env.ROLLCALL_VAR_FILE }}
         ROLLCALL_VAR: ${{ inputs.var || env.ROLLCALL_VAR }}
         ROLLCALL_COMMIT: ${{ inputs.commit || env.ROLLCALL_COMMIT }}
@@ -180,6 +187,6 @@ runs:
         ROLLCALL_REQUEST_TIMEOUT: ${{ inputs.request-timeout || env.ROLLCALL_REQUEST_TIMEOUT }}
       run: |
         case "$COMMAND" in
-          verify | preview | gate) exec "$BINARY" "$COMMAND" ;; # exec, so that a cancellation reaches it
-          *) echo "::error::The input command must be verify, preview or gate." && exit 2 ;;
+          verify | record | preview | gate) exec "$BINARY" "$COMMAND" ;; # exec, so that a cancellation reaches it
+          *) echo "::error::The input command must be verify, record, preview or gate." && exit 2 ;;
         esac

@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
@@ -105,6 +108,27 @@ func (b *branch) placeCommit(ctx context.Context, options Options, workspace evi
 		return nil
 	}
 	return b.findLocalChanges(ctx)
+}
+
+// FindCommit returns the full SHA of the commit that a verification with the same options would be of. One that is
+// given in full is taken as it is, so that nothing has to be asked.
+func FindCommit(ctx context.Context, options Options) (string, error) {
+	options = options.withDefaults()
+	where := locate(options, evidence.Workspace{})
+	if named := cmp.Or(options.Commit, github.ReadEvent(options.Env).Commit, where.checkout.Ref("HEAD")); plumbing.IsHash(named) && options.PullRequest == 0 {
+		return strings.ToLower(named), nil
+	}
+	options.NeedsCommit = true
+	caches := &gitCaches{}
+	defer caches.close()
+	switch b := readBranch(ctx, options, workspace{}, caches, newFetchClient(options)); {
+	case b.Problem != nil:
+		return "", b.Problem
+	case !b.onRemote:
+		return "", &evidence.Problem{Summary: "The commit was not found on the remote", Remedy: "Name it with --commit, or run in its checkout."}
+	default:
+		return b.Commit, nil
+	}
 }
 
 // readTip asks the remote for a branch, by default its own.

@@ -18,10 +18,13 @@ import (
 // comparison is the result of comparing state with the commit's configuration.
 type comparison struct {
 	declared.Result
-	// state, commit and later are what it was made from.
-	state  *state
-	commit string
-	later  []string
+	// state, commit, later and baseline are what it was made from.
+	state    *state
+	commit   string
+	later    []string
+	baseline string
+	// lastApplied is the baseline's Applied.
+	lastApplied string
 	// plan is kept, since --plan may name a pipe.
 	plan *plan.Plan
 }
@@ -31,6 +34,9 @@ type comparisonInput struct {
 	branch   branch
 	state    *state
 	runs     runs
+	pipeline pipeline
+	// hasRuns means that HCP Terraform's runs will say whether the commit was applied.
+	hasRuns  bool
 	clusters *connections
 }
 
@@ -57,9 +63,12 @@ func (c *comparison) forNextRead() *comparison {
 // compareConfiguration returns previous itself, which may be nil at first, if nothing has changed.
 func compareConfiguration(ctx context.Context, options Options, in comparisonInput, previous *comparison) *comparison {
 	b := &in.branch
-	found := &comparison{state: in.state, commit: b.Commit, later: in.later()}
+	found := &comparison{state: in.state, commit: b.Commit, later: in.later(), baseline: in.pipeline.Baseline.Commit}
+	found.lastApplied = in.pipeline.Baseline.Applied
 	if previous != nil {
-		if previous.state == found.state && previous.commit == found.commit && slices.Equal(previous.later, found.later) {
+		sameCommits := previous.commit == found.commit && previous.baseline == found.baseline && previous.lastApplied == found.lastApplied &&
+			slices.Equal(previous.later, found.later)
+		if previous.state == found.state && sameCommits {
 			return previous
 		}
 		found.plan = previous.plan
@@ -89,8 +98,9 @@ func (c *comparison) compare(ctx context.Context, options Options, in comparison
 		}
 	}
 	request := declared.Request{
-		Commit: b.Commit, Landing: b.ancestry.Landing, Parent: b.parent, Later: c.later,
-		State: in.state.State, Plan: c.plan, Selects: options.maySelect,
+		Commit: b.Commit, Landing: b.ancestry.Landing, Baseline: in.pipeline.Baseline, Later: c.later,
+		Proven: in.hasRuns || in.pipeline.Baseline.IsKnown() || in.pipeline.AlreadyProven || in.pipeline.Record.Result == evidence.ApplySucceeded,
+		State:  in.state.State, Plan: c.plan, Selects: options.maySelect, OnlyReleases: !options.verifiesResources(),
 		Watches: b.watches(ctx), NextApply: options.Preview != nil,
 	}
 	if options.verifiesResources() {

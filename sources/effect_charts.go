@@ -17,7 +17,7 @@ type chartSide struct {
 
 // chartSides returns the chart before and after the commit. What that left alone is as state has it.
 func (r *rendering) chartSides(ctx context.Context, declared *evidence.Declared) (before, after chartSide) {
-	before = chartSide{intent: *declared.Stored, commit: r.branch.parent}
+	before = chartSide{intent: *declared.Stored, commit: r.comparison.baseline}
 	after = chartSide{intent: *declared.Stored, commit: r.branch.ancestry.Landing}
 	for _, change := range declared.Changes {
 		before.set(change.Argument, change.Got)

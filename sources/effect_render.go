@@ -12,17 +12,15 @@ import (
 )
 
 // effectOn works out what the commit does to one release. target is nil unless that is installed.
-func (r *rendering) effectOn(ctx context.Context, t touched, target *release, mayRender bool) *evidence.Effect {
+func (r *rendering) effectOn(ctx context.Context, t touched, target *release, findsIdle bool) *evidence.Effect {
 	var effect evidence.Effect
 	switch {
 	case target == nil:
 		effect.Unrendered = "no Helm record of the release was read"
 	case target.intent.ValuesProblem != nil:
 		effect.Unrendered = "Terraform's values could not be read"
-	case !mayRender:
-		effect.Unrendered = fmt.Sprintf("only %d releases are rendered for one commit", maxRenderedEffects)
 	default:
-		effect = r.renderEffect(ctx, t, target)
+		effect = r.renderEffect(ctx, t, target, findsIdle)
 	}
 	effect.Files = t.files
 	if target != nil && effect.After == nil {
@@ -33,8 +31,12 @@ func (r *rendering) effectOn(ctx context.Context, t touched, target *release, ma
 	return &effect
 }
 
-func (r *rendering) renderEffect(ctx context.Context, t touched, target *release) evidence.Effect {
+func (r *rendering) renderEffect(ctx context.Context, t touched, target *release, findsIdle bool) evidence.Effect {
 	declared := t.declared
+	isWhole := slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool { return c.Whole() })
+	if isWhole && !findsIdle {
+		return evidence.Effect{}
+	}
 	renderer, err := helm.NewRenderer(ctx, target.client, target.records, r.sandbox)
 	if err != nil {
 		return evidence.Effect{Unrendered: "the chart cannot be rendered for this cluster"}
@@ -50,7 +52,7 @@ func (r *rendering) renderEffect(ctx context.Context, t touched, target *release
 	if err != nil {
 		return evidence.Effect{Unrendered: "the chart cannot be loaded"}
 	}
-	if slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool { return c.Whole() }) {
+	if isWhole {
 		if first := declared.Changes[0]; first.GotAbsent && first.Held && declared.Later == "" {
 			return evidence.Effect{Idle: renderer.IdleValues(outline, nil, []helm.Edit{{New: after.Values, Added: true}})}
 		}
@@ -91,7 +93,7 @@ func (r *rendering) renderEffect(ctx context.Context, t touched, target *release
 	stale := after.Chart == nil && slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool {
 		return c.Argument != evidence.ValuesArgument && !c.Held
 	})
-	if edits := appliedEdits(declared); len(edits) > 0 && !stale {
+	if edits := appliedEdits(declared); len(edits) > 0 && !stale && findsIdle {
 		effect.Idle = renderer.IdleValues(outline, before.Values, edits)
 	}
 	return effect

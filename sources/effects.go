@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// maxRenderedEffects bounds the releases that are rendered on both sides of one commit.
-const maxRenderedEffects = 10
+// maxIdleSearches bounds the releases whose changed values are taken back one by one, which can only warn.
+const maxIdleSearches = 10
 
 // effects is the result of working out what the commit does to each release's objects.
 type effects struct {
@@ -47,7 +47,7 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 			continue
 		}
 		tasks = append(tasks, func() {
-			t.revision, t.effect = revision, r.effectOn(ctx, *t, target, i < maxRenderedEffects)
+			t.revision, t.effect = revision, r.effectOn(ctx, *t, target, i < maxIdleSearches)
 			if target != nil && target.intent.WriteOnly {
 				t.writeOnly = beyond(target.records.Newest().Values, target.intent.Values)
 			}
@@ -82,12 +82,7 @@ func (all releases) installed(intent *evidence.Intent) (*release, int) {
 
 // findTouched lists the releases that the commit changed, with those that it added or removed last.
 func (r *rendering) findTouched(ctx context.Context, all releases) (evidence.Reach, []touched) {
-	b := &r.branch
-	if !r.comparison.Compared() || b.parent == "" {
-		return evidence.ReachUnknown, nil
-	}
-	changed, err := b.repo.Changed(b.parent, b.ancestry.Landing)
-	if err != nil {
+	if !r.comparison.Compared() || r.comparison.baseline == "" {
 		return evidence.ReachUnknown, nil
 	}
 	var edited, whole []touched
@@ -106,29 +101,21 @@ func (r *rendering) findTouched(ctx context.Context, all releases) (evidence.Rea
 	if found := slices.Concat(edited, whole); len(found) > 0 || slices.ContainsFunc(r.comparison.Resources, (*evidence.Declared).Touched) {
 		return evidence.ReachesRoot, found
 	}
-	return r.reachOf(ctx, changed), nil
+	return r.reachOf(ctx), nil
 }
 
 // reachOf is for a commit in which no release was seen to change. That shows something only if
 // both of its sides can be evaluated.
-func (r *rendering) reachOf(ctx context.Context, changed []string) evidence.Reach {
+func (r *rendering) reachOf(ctx context.Context) evidence.Reach {
 	b := &r.branch
-	config, err := b.configAt(ctx, b.ancestry.Landing)
-	if err != nil {
+	switch same, err := b.leavesWatchedFiles(ctx, r.comparison.baseline, b.ancestry.Landing, b.ancestry.Landing); {
+	case err != nil:
 		return evidence.ReachUnknown
-	}
-	// A file that the commit deleted is watched only before it.
-	deleted := slices.ContainsFunc(changed, func(file string) bool { return config.files.Hash(file) == "" })
-	used := len(config.watched.Filter(changed)) > 0
-	if deleted && !used {
-		before, err := b.configAt(ctx, b.parent)
-		used = err != nil || len(before.watched.Filter(changed)) > 0
-	}
-	if !used {
+	case same:
 		return evidence.ReachesNothing
 	}
 	evaluator := b.evaluator(b.Tip, r.comparison.state.instances)
-	for _, commit := range []string{b.parent, b.ancestry.Landing} {
+	for _, commit := range []string{r.comparison.baseline, b.ancestry.Landing} {
 		if _, err := evaluator.At(ctx, commit); err != nil {
 			return evidence.ReachUnknown
 		}

@@ -50,8 +50,8 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 			return nil, err
 		}
 		evaluator := h.evaluator(commit, nil)
-		evaluator.Input.Wanted, evaluator.Input.Outputs = func(string) bool { return true }, nil
 		evaluator.Input.Modules, evaluator.VarFiles = h.accessOf(commit).modules, orEmpty(evaluator.VarFiles)
+		evaluator.Input.Wanted, evaluator.Input.Others, evaluator.Input.Outputs = func(string) bool { return true }, nil, nil
 		config := &configuration{files: files, watched: evidence.Paths{h.dir}, modules: []string{h.dir}}
 		switch version, err := evaluator.At(ctx, commit); {
 		case ctx.Err() != nil:
@@ -87,6 +87,24 @@ func (h *history) watchedBy(version *declared.Version, files git.Snapshot) evide
 	return watched
 }
 
+// leavesWatchedFiles reports whether two commits are alike in every file that the root uses at a third, and in
+// every file that it used at the earlier one and that has been deleted since.
+func (h *history) leavesWatchedFiles(ctx context.Context, earlier, later, root string) (bool, error) {
+	changed, err := h.repo.Changed(earlier, later)
+	if err != nil {
+		return false, err
+	}
+	config, err := h.configAt(ctx, root)
+	if err != nil || len(config.watched.Filter(changed)) > 0 {
+		return false, err
+	}
+	if earlier == "" || !slices.ContainsFunc(changed, func(file string) bool { return config.files.Hash(file) == "" }) {
+		return true, nil
+	}
+	before, err := h.configAt(ctx, earlier)
+	return err == nil && len(before.watched.Filter(changed)) == 0, err
+}
+
 // isRoot reports whether the directory holds a root module or a Terragrunt unit.
 func (c *configuration) isRoot(dir string) bool {
 	names, _ := tfconfig.SourceFiles(c.files, dir, true) // a directory that cannot be listed is none
@@ -102,7 +120,9 @@ func (c *configuration) isModule(dir string) bool {
 func (h *history) evaluator(tip string, state []*tfstate.Instance) *declared.Evaluator {
 	input := h.inputs.Input
 	input.State, input.Modules = state, h.downloads.deployed.modules
-	return &declared.Evaluator{History: commitsOf{h, tip}, Input: input, VarFiles: h.inputs.varFiles, Checkout: h.runCheckout()}
+	return &declared.Evaluator{
+		History: commitsOf{h, tip}, Input: input, VarFiles: h.inputs.varFiles, AllVarFiles: h.inputs.allVarFiles, Checkout: h.runCheckout(),
+	}
 }
 
 // runCheckout returns what we know of the working copy that Terraform ran in, or nil if it had none.

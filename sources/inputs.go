@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/sources/internal/declared"
+	"github.com/rollcall/rollcall/sources/internal/provider"
 	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
@@ -31,8 +32,14 @@ type inputs struct {
 func terraformInputs(options Options, workspace workspace, where place) inputs {
 	in := inputs{Input: tfeval.Input{
 		Dir: where.dir, Environment: map[string]string{}, WorkspaceVariables: workspace.variables.Value,
-		Workspace: cmp.Or(workspace.terraformName(), options.Env["TF_WORKSPACE"]), Cache: new(tfconfig.Cache), Wanted: options.evaluates,
+		Workspace: cmp.Or(workspace.terraformName(), options.root().Selected()), Cache: new(tfconfig.Cache), Wanted: options.evaluates,
 	}}
+	if options.Preview == nil {
+		in.InstancesFromState = true
+		in.Others = func(resourceType string) bool {
+			return options.verifiesResources() && provider.ShapesCluster(resourceType)
+		}
+	}
 	// A run that a push started sees nothing of this process's environment.
 	runEnv := env.Vars{}
 	if !workspace.VCS {

@@ -51,8 +51,8 @@ func (r *rendering) orFromOlderModule(ctx context.Context, renderer *helm.Render
 	}
 	toBeat := likenessAt(render.Commit)
 	if r.comparison.ChangesChartModule(ctx, stored) {
-		toBeat = max(toBeat, likenessAt(r.branch.parent))
-		for other := range r.comparison.OtherCharts(ctx, r.branch.parent, stored) {
+		toBeat = max(toBeat, likenessAt(r.comparison.baseline))
+		for other := range r.comparison.OtherCharts(ctx, r.comparison.baseline, stored) {
 			_, found := renderOther(other)
 			toBeat = max(toBeat, found)
 		}

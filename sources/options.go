@@ -14,6 +14,7 @@ import (
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/httpx"
@@ -32,6 +33,14 @@ type Options struct {
 	Dir, Repo, Branch string
 	// NeedsCommit asks for the branch even when there is no workspace or state.
 	NeedsCommit bool
+
+	// ApplyResult is how this job's apply of the commit ended, if it has said.
+	ApplyResult evidence.ApplyResult
+	// JobFailed means that an earlier step of this job has failed.
+	JobFailed bool
+	// Statuses is nil if the branch's statuses are not to be read. With StatusesRequired, nothing is proven without them.
+	Statuses         Statuses
+	StatusesRequired bool
 
 	// VarFiles and Vars are as Terraform's -var-file and -var.
 	VarFiles, Vars []string

@@ -128,6 +128,7 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 		if askGit {
 			next.branch = readBranch(ctx, options, next.workspace, r.caches, r.fetch)
 		}
+		next.pipeline = readPipeline(ctx, options, &next.branch, previous.pipeline, scope.Runs && previous.state != nil)
 		next.comparison = compareConfiguration(ctx, options, next.comparisonInput(r.clusters), previous.comparison.forNextRead())
 		next.resources = readResources(ctx, options, next.resourcesInput(clusters), previous.resources, scope)
 	}, func() {
@@ -144,9 +145,14 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	// The runs are read after the cluster, so that an apply which began meanwhile is among them.
 	if scope.Runs || next.releases.upgradedSince(previous.releases) {
 		next.runs, next.branch = readRuns(ctx, options, next.runsInput(r.started), previous.runs)
+		// So is the record of a pipeline that keeps them, unless this job has given its own.
+		if next.pipeline.usesRecords && options.ApplyResult == "" {
+			next.pipeline = readPipeline(ctx, options, &next.branch, next.pipeline, true)
+		}
+		next.pipeline = next.pipeline.withBaselineOfRuns(ctx, &next.branch, next.runs.Runs)
 	}
 
-	// The runs may have told of a later commit.
+	// The runs may have told of a later commit, or of the baseline.
 	next.comparison = compareConfiguration(ctx, options, next.comparisonInput(r.clusters), next.comparison)
 	if next.comparison != next.resources.comparison {
 		next.resources = readResources(ctx, options, next.resourcesInput(clusters), next.resources, scope)

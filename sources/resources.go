@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/declared"
@@ -44,8 +43,7 @@ func (o Options) verifiesResources() bool { return len(o.Releases) == 0 }
 // evaluates reports whether a type's blocks are compared with state.
 func (o Options) evaluates(resourceType string) bool {
 	// A preview must not say of a change to the nodes that it changes nothing.
-	shapesCluster := resourceType == "aws_eks_node_group" || resourceType == "aws_eks_cluster" || strings.HasPrefix(resourceType, "rancher2_cluster")
-	isOther := tfstate.ReachesCluster(resourceType) || o.Preview != nil && shapesCluster
+	isOther := tfstate.ReachesCluster(resourceType) || o.Preview != nil && provider.ShapesCluster(resourceType)
 	return resourceType == provider.HelmRelease || o.verifiesResources() && isOther
 }
 

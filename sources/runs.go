@@ -45,6 +45,9 @@ func readRuns(ctx context.Context, options Options, in runsInput, previous runs)
 	if newest := slices.IndexFunc(listed, (*evidence.TerraformRun).Wrote); newest >= 0 {
 		listed[newest].StatePending = statePending(listed[newest], in.state, options.Network.Clock.Now())
 	}
+	if at := slices.IndexFunc(listed, (*evidence.TerraformRun).Converged); at >= 0 {
+		found.StateEdited = in.state.RunID == "" && in.state.Created.After(listed[at].At)
+	}
 	if at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool { return run.ID == options.Run }); at >= 0 {
 		found.Asked = listed[at]
 	}

@@ -15,6 +15,7 @@ type Snapshot struct {
 	workspace      workspace
 	state          *state
 	branch         branch
+	pipeline       pipeline
 	comparison     *comparison
 	selection      selection
 	releases       releases
@@ -58,6 +59,7 @@ func (s Snapshot) Evidence() *evidence.Evidence {
 		Now:       s.finished,
 		Branch:    s.branch.Branch,
 		Run:       s.runs.Run,
+		Pipeline:  s.pipeline.Pipeline,
 		State:     s.terraformState(),
 		Nodes:     s.infrastructure.nodes,
 		Rancher:   s.infrastructure.rancher,
@@ -114,7 +116,9 @@ func (s Snapshot) terraformState() evidence.State {
 }
 
 func (s *Snapshot) comparisonInput(clusters *connections) comparisonInput {
-	return comparisonInput{branch: s.branch, state: s.state, runs: s.runs, clusters: clusters}
+	return comparisonInput{
+		branch: s.branch, state: s.state, runs: s.runs, pipeline: s.pipeline, hasRuns: s.workspace.link.Read(), clusters: clusters,
+	}
 }
 
 func (s *Snapshot) resourcesInput(clusters *discoveries) resourcesInput {

@@ -10,7 +10,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/redact"
 )
 
-// CommitChange is what the commit changed, and whether each part is live. It gives no verdict.
+// CommitChange is what has changed since the baseline, which is usually the commit's parent, and whether each
+// part is live. A part that is not live has a finding.
 type CommitChange struct {
 	Summary  string           `json:"summary"`
 	Releases []ChangedRelease `json:"releases,omitempty"`
@@ -47,11 +48,10 @@ type ChangedPart struct {
 const maxParts = 100
 
 // publishChange is to the commit's change what publish is to findings. It is nil if that is not known.
-func publishChange(in checks.Input, common *redact.Redactor) *CommitChange {
+func publishChange(in checks.Input, releases []effect.Release, common *redact.Redactor) *CommitChange {
 	if in.Configuration.Reach == evidence.ReachUnknown {
 		return nil
 	}
-	releases := effect.Releases(in)
 	slices.SortStableFunc(releases, func(a, b effect.Release) int { return int(b.Status - a.Status) })
 	change := &CommitChange{Summary: prose.Sanitize(common.Own(summarizeChange(in, releases)))}
 	for _, release := range releases {
@@ -69,9 +69,12 @@ func summarizeChange(in checks.Input, touched []effect.Release) string {
 	}
 	units := prose.Units(len(touched)-resources, resources)
 	commit := evidence.Short(in.Branch.Commit)
+	if baseline := in.Pipeline.Baseline; baseline.Distance > 1 && in.Configuration.Reach == evidence.ReachesRoot {
+		commit += ", with what was merged after " + evidence.Short(baseline.Commit) + ","
+	}
 	var gaps []string
 	for _, gap := range in.Configuration.Gaps {
-		if gap.ByCommit {
+		if gap.Changed {
 			gaps = append(gaps, gap.Address)
 		}
 	}

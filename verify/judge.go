@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/effect"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
 )
@@ -13,7 +14,7 @@ import (
 // Judge runs every check on the evidence.
 func Judge(ev *evidence.Evidence, policy Policy) Report {
 	in := checks.NewInput(ev, checks.Options{
-		ExpectRollout: policy.ExpectRollout, NodeGrace: policy.NodeGrace, Settle: policy.Settle, Deadline: policy.Deadline,
+		Name: policy.Name, ExpectRollout: policy.ExpectRollout, NodeGrace: policy.NodeGrace, Settle: policy.Settle, Deadline: policy.Deadline,
 	})
 	var drafts []*finding.Draft
 	for _, c := range chain {
@@ -22,8 +23,9 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 			drafts = append(drafts, d)
 		}
 	}
-	report := newReport(in)
-	drafts, report.Ignored = applyRules(ev, policy, drafts)
+	report, changes := newReport(in), effect.Releases(in)
+	drafts, report.Ignored = applyRules(ev, policy, requireLive(in, changes, drafts))
+	drafts = finding.List(append(drafts, standingFailure(in, drafts))...)
 	awaitApply(in, policy, drafts)
 	linkCauses(in, drafts)
 	slices.SortStableFunc(drafts, func(a, b *finding.Draft) int {
@@ -35,7 +37,8 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	mergePatches(report.Findings, drafts)
 	report.Grants = grants(drafts)
 	report.settlesAt = settlesAt(drafts)
-	report.Change = publishChange(in, secrets)
+	report.Change = publishChange(in, changes, secrets)
+	report.foundWith = foundWith(in, drafts)
 	report.untraced = secrets.Untraced()
 	report.applyPolicy(policy)
 	return report

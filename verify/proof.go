@@ -2,8 +2,11 @@ package verify
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/rollcall/rollcall/verify/internal/effect"
 	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // Unproven says why the report does not tie a commit to Terraform's state. It is empty if it does,
@@ -18,20 +21,14 @@ func (r Report) Unproven() string {
 			return slices.ContainsFunc(codes, func(code finding.Code) bool { return code.Name == f.Code })
 		})
 	}
-	if at := first(finding.ChangeNotProven, finding.CommitClaimed, finding.ChangeReverted); at >= 0 {
-		return run[at].Summary
-	}
 	// A rule or warnOnly keeps a finding from blocking. It does not make the commit applied.
-	if at := first(finding.CommitNotApplied, finding.ConfigurationKept); at >= 0 {
+	if at := first(finding.ChangeReverted, finding.CommitNotApplied, finding.ChangeNotSeen, finding.ConfigurationKept); at >= 0 {
 		return run[at].Summary
 	}
 	if first(finding.Ignored) >= 0 {
 		return "A rule ignores a finding of the run check"
 	}
-	if first(finding.Applied, finding.RunNotNeeded, finding.CommitInState) >= 0 {
-		if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Code == finding.RightMissing.Name }) {
-			return "Some of what Terraform deploys may not be read"
-		}
+	if first(finding.Applied, finding.ApplyRecorded, finding.RunNotNeeded, finding.CommitInState) >= 0 {
 		return ""
 	}
 	const nothing = "Nothing ties what is deployed to a commit"
@@ -41,21 +38,65 @@ func (r Report) Unproven() string {
 	return nothing + ": " + run[0].Summary
 }
 
+// A status repeats the headline, and later runs tell a proof by these words. They are a released format.
+const (
+	reachedHeadline  = "the change reached the cluster"
+	deployedHeadline = "deployed, "
+)
+
+// ClaimsProof reports whether a headline, or a text that starts with one, says that a commit was proven.
+func ClaimsProof(headline string) bool {
+	return strings.HasPrefix(headline, reachedHeadline) || strings.HasPrefix(headline, deployedHeadline)
+}
+
+// leftOut names what may be missing from the cluster, although it only warns.
+func (r Report) leftOut() []string {
+	has := func(code finding.Code) bool {
+		return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Code == code.Name })
+	}
+	var names []string
+	if r.Change != nil && slices.ContainsFunc(r.Change.Releases, func(c ChangedRelease) bool { return c.Status == effect.NotLive.String() }) {
+		switch {
+		case has(finding.ChangeHadNoEffect):
+			names = append(names, "what ignore_changes covers")
+		case r.Ignored > 0:
+			names = append(names, "what an ignore rule covers")
+		default:
+			names = append(names, "what warnOnly covers")
+		}
+	}
+	for _, each := range []struct {
+		code finding.Code
+		name string
+	}{
+		{finding.CRDOutdated, "CRDs"}, {finding.HookOutdated, "hooks"},
+		{finding.RolloutPartitioned, "the pods below a partition"}, {finding.ConfigMayBeStale, "pods that may have old configuration"},
+	} {
+		if has(each.code) {
+			names = append(names, each.name)
+		}
+	}
+	return names
+}
+
 // Headline says what the verdict means, in words that follow it in a sentence.
 func (r Report) Headline() string {
 	if r.Preview != nil {
 		return r.previewHeadline()
 	}
 	proven := r.Unproven() == ""
+	if left := r.leftOut(); proven && len(left) > 0 && !r.Verdict.Blocks() {
+		return deployedHeadline + "apart from " + prose.List(left)
+	}
 	switch r.Verdict {
 	case Pass:
 		if proven {
-			return "the change reached the cluster"
+			return reachedHeadline
 		}
 		return "what was checked is healthy, but it was not tied to a commit"
 	case Warn:
 		if proven {
-			return "deployed, with warnings"
+			return deployedHeadline + "with warnings"
 		}
 		return "there are warnings, and the commit is not proven to be live"
 	case Fail:

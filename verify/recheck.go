@@ -18,11 +18,16 @@ const (
 	infrastructure
 )
 
+// Unread returns the unknown findings that reading again may settle. No read makes up for a missing proof.
+func (r Report) Unread() Findings {
+	lacksProof := []string{finding.ChangeNotProven.Name, finding.CommitClaimed.Name, finding.FailureStands.Name}
+	return r.Findings.Where(func(f Finding) bool { return f.Verdict == Unknown && !slices.Contains(lacksProof, f.Code) })
+}
+
 // Recheck returns the parts of the evidence that are behind a report's waiting and unknown findings.
 func Recheck(report Report) evidence.Scope {
 	var scope evidence.Scope
-	unknown := report.Findings.Where(func(f Finding) bool { return f.Verdict == Unknown })
-	for _, f := range slices.Concat(report.Waiting(), unknown) {
+	for _, f := range slices.Concat(report.Waiting(), report.Unread()) {
 		at := position(f.Check)
 		if at < 0 {
 			continue

@@ -22,7 +22,7 @@ type Report struct {
 	Clusters   []Cluster `json:"clusters,omitempty"`
 	CheckedAt  time.Time `json:"checkedAt"`
 	ReportOnly bool      `json:"reportOnly,omitempty"`
-	// Change is nil when the commit could not be compared with its parent.
+	// Change is nil when the commit could not be compared with the baseline.
 	Change *CommitChange `json:"change,omitempty"`
 	// Preview is set for a report of what a commit would do, and nil for one of what it did.
 	Preview *Preview `json:"preview,omitempty"`
@@ -35,6 +35,7 @@ type Report struct {
 	waiting   Findings
 	settlesAt time.Time
 	untraced  []string
+	foundWith []string
 }
 
 // Cluster names a cluster that was read.

@@ -1,14 +1,12 @@
 package verify_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
 	"github.com/rollcall/rollcall/internal/fieldpath"
-	"github.com/rollcall/rollcall/verify"
 	"github.com/rollcall/rollcall/verify/internal/expect"
 )
 
@@ -399,15 +397,12 @@ func TestAResourceThatMayNotBeRead(t *testing.T) {
 		w.Live(et.Widget).Problem.Denied = &evidence.Right{Cluster: "prod", Group: "example.test", Resource: "widgets"}
 	}
 	expect.Alarms(t, []expect.Row{{
-		Name: "beside a release", Given: deny, Want: expect.Findings{expect.Warn("right-missing")},
+		Name: "beside a release", Given: deny, Want: expect.Findings{expect.Unknown("right-missing")},
 	}, {
 		Name:  "with nothing else",
 		Given: withoutHelm(deny),
-		Want:  expect.Findings{expect.Warn("right-missing"), expect.Unknown("nothing-verified")},
+		Want:  expect.Findings{expect.Unknown("right-missing"), expect.Unknown("nothing-verified")},
 	}})
-	if headline := judge(verify.Policy{}, deny).Headline(); !strings.Contains(headline, "not proven") {
-		t.Errorf("the headline is %q", headline)
-	}
 }
 
 func TestAResourceChangesWhatAReleaseConsumes(t *testing.T) {

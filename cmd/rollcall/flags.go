@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
@@ -25,13 +26,13 @@ type settings struct {
 	policy  verify.Policy
 
 	// droppedStates are the values of --state that a later one replaced.
-	droppedStates           []string
-	config, caFile          string
-	timeout, requestTimeout time.Duration
-	format                  string
-	outputs                 []string
-	github, verbose         bool
-	gatePaths               []string
+	droppedStates             []string
+	config, caFile, jobStatus string
+	timeout, requestTimeout   time.Duration
+	format                    string
+	outputs                   []string
+	github, verbose           bool
+	gatePaths                 []string
 }
 
 // lastValue is a string flag that remembers the values that a later one replaced.
@@ -80,6 +81,8 @@ func (s *settings) verifyFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.sources.Run, "run", "", "wait for and judge the run with this `ID`")
 	flags.Var(lastValue{&s.sources.State, &s.droppedStates}, "state", "a `file` of raw state or show -json output, - for standard input, s3://BUCKET/KEY or an https URL (default: the backend block in --dir)")
 	flags.StringVar(&s.sources.Plan, "plan", "", "a `file` of show -json output for a plan of the commit, in place of our own evaluation")
+	flags.StringVar((*string)(&s.sources.ApplyResult), "apply-result", "", "the `result` of this job's apply of the commit: success, failure, cancelled or skipped")
+	flags.StringVar(&s.jobStatus, "job-status", "", "the `status` of this job so far; anything but success needs --apply-result success to pass")
 	flags.StringVar(&s.sources.Commit, "commit", "", "the `SHA` or tag that should be deployed (default: the Actions event, else HEAD)")
 	flags.StringVar(&s.sources.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: as kubectl)")
 	flags.StringVar(&s.sources.Context, "context", "", "the kube `context`")
@@ -127,6 +130,9 @@ func (s *settings) check() (err error) {
 	if _, err := s.destinations(); err != nil {
 		return err
 	}
+	if err := checkApplyResult(where.ApplyResult); err != nil {
+		return err
+	}
 	s.policy.Narrowed, s.sources.NeedsCommit = len(where.Releases) > 0, s.github || len(s.policy.ExpectRollout) > 0
 	s.sources.Network, err = httpx.NewNetwork(s.caFile, s.requestTimeout)
 	return err
@@ -136,6 +142,8 @@ func (s *settings) check() (err error) {
 func (s *settings) sourceOptions(c *console) sources.Options {
 	options := s.sources
 	options.Stdin, options.Env, options.CacheDir = c.in, c.vars, cacheDir(options.CacheDir, c.vars)
+	// A job that has failed may have done so in its apply.
+	options.JobFailed = s.jobStatus != "" && s.jobStatus != "success" && options.ApplyResult != evidence.ApplySucceeded
 	return options
 }
 

@@ -40,7 +40,7 @@ the base branch, and its templates and expressions see no secret. Flags and exit
 	}
 	s.verifyFlags(command.Flags())
 	// These are accepted, so that both commands can share their settings, and have nothing to act on.
-	for _, name := range []string{"run", "expect-rollout", "settle", "aws", "rancher-kubeconfig", "rancher-context", "rancher-cluster", "node-grace"} {
+	for _, name := range []string{"run", "apply-result", "job-status", "expect-rollout", "settle", "aws", "rancher-kubeconfig", "rancher-context", "rancher-cluster", "node-grace"} {
 		command.Flags().Lookup(name).Hidden = true
 	}
 	command.Flags().Lookup("commit").Usage = "the `SHA`, tag or branch to preview (default: the Actions event's pull request, else HEAD)"

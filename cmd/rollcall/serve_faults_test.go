@@ -166,3 +166,30 @@ resource "helm_release" "many" {
 `, "infra/loop.tf": `module "loop" { source = "../loop" }`, "loop/main.tf": `module "again" { source = "./" }`})
 	d.once("targets:"+prod+"- {name: other, release: platform/metrics}").Says("prod warn", "other pass").Omits("internal error")
 }
+
+func TestServeGoesByTheRecordAndNeverByWaiting(t *testing.T) {
+	t.Parallel()
+	d := deployed(t)
+	d.Env["ROLLCALL_TIMEOUT"] = "2s"
+	state := d.File("state.json", string(d.Restore(healthyRecording).State))
+	delete(d.Env, "ROLLCALL_WORKSPACE")
+	d.Proxies["kube"].Serve(d.watches)
+	open := d.openPull("infra/main.tf")
+	s, _ := d.serve(quickly + "\n- {name: prod, repo: $REPO, dir: infra, githubRepository: acme/infra, state: '" + state + "'}")
+	d.awaitStatus(s, open.Head, gateStatus, "success", "Open")
+
+	root := strings.Replace(d.Git("show", "HEAD:infra/main.tf"), "  values ", "  description = var.text\n  values ", 1)
+	merged := d.Merge("Describe it", lab.Files{"infra/main.tf": root + "\nvariable \"text\" {}\n"}).Merged
+	s.Await("prod", verify.Unknown, merged, "change-not-proven")
+	d.awaitStatus(s, merged, verifyStatus, "error", "Unknown at run")
+
+	record := func(result string) {
+		d.Start("record", "--dir", "infra", "--name", "prod", "--apply-result", result).Result().Is(0)
+	}
+	record("started")
+	s.Await("prod", verify.Pending, merged, "run-in-progress")
+	record("failure")
+	d.awaitStatus(s, merged, verifyStatus, "failure", "The apply of")
+	record("success")
+	d.awaitStatus(s, open.Head, gateStatus, "success", "Open")
+}

@@ -24,7 +24,7 @@ import (
 )
 
 // oneRunFlags are the flags of verify that say something of one run, and so nothing of a target.
-var oneRunFlags = []string{"run", "pr", "plan", "github", "format", "output", "verbose"}
+var oneRunFlags = []string{"run", "pr", "plan", "apply-result", "job-status", "github", "format", "output", "verbose"}
 
 // policyFlags are those that a repository's file may set for the service. They say how evidence is
 // judged, and cannot choose what is read or where a credential goes. A new flag is not among them

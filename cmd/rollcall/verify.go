@@ -97,6 +97,9 @@ func (s *settings) request(c *console) (engine.Request, error) {
 	if err := s.check(); err != nil {
 		return engine.Request{}, err
 	}
+	if s.sources.ApplyResult == evidence.ApplyStarted && s.sources.Preview == nil {
+		return engine.Request{}, errors.New("--apply-result started is for `rollcall record`; verify once the apply has ended")
+	}
 	progress := &progress{console: c, verbose: s.verbose, started: time.Now()}
 	request := engine.Request{
 		Sources: s.sourceOptions(c),

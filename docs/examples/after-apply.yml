@@ -15,14 +15,22 @@ jobs:
       - uses: actions/checkout@v5
       - uses: hashicorp/setup-terraform@v3
       # Give the job a kubeconfig here, in whatever way your cluster needs.
-      - run: terraform init && terraform apply -auto-approve
+      # This closes the gates until the apply has been verified.
+      - uses: rollcall/rollcall@main
+        with:
+          command: record
+          apply-result: started
+          dir: infra
+      - id: apply
+        run: terraform init && terraform apply -auto-approve
         working-directory: infra
         env:
           TF_TOKEN_app_terraform_io: ${{ secrets.TFE_APPLY_TOKEN }}
-      # A failed apply is verified too, so that the pull request hears of it.
+      # A failed or cancelled apply is verified too, so that it is recorded and the pull request hears of it.
       - uses: rollcall/rollcall@main
-        if: ${{ !cancelled() }}
+        if: ${{ always() }}
         with:
+          apply-result: ${{ steps.apply.outcome }}
           dir: infra
         env:
           TFE_TOKEN: ${{ secrets.TFE_READ_TOKEN }}

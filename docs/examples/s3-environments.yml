@@ -26,15 +26,25 @@ jobs:
         with:
           terraform_wrapper: false
       # Give the job AWS credentials and this environment's kubeconfig here.
-      - run: |
+      # This closes the gates until the apply has been verified.
+      - uses: rollcall/rollcall@main
+        with:
+          command: record
+          apply-result: started
+          name: ${{ matrix.environment }}
+          dir: infra
+          var-file: envs/${{ matrix.environment }}.tfvars
+      - id: apply
+        run: |
           terraform init -backend-config="key=platform/$ENVIRONMENT.tfstate"
           terraform apply -auto-approve -var-file="envs/$ENVIRONMENT.tfvars"
         working-directory: infra
-      # A failed apply is verified too, so that the pull request hears of it.
+      # A failed or cancelled apply is verified too, so that it is recorded and the pull request hears of it.
       # rollcall finds the state from what `terraform init` recorded.
       - uses: rollcall/rollcall@main
-        if: ${{ !cancelled() }}
+        if: ${{ always() }}
         with:
+          apply-result: ${{ steps.apply.outcome }}
           name: ${{ matrix.environment }}
           dir: infra
           var-file: envs/${{ matrix.environment }}.tfvars

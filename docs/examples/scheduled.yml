@@ -1,4 +1,5 @@
-# Finds drift between merges. Nothing is posted unless the verdict changes.
+# Finds drift between merges. Nothing is posted unless the verdict changes. It needs none of the apply's
+# inputs, since it goes by the record that the deploy job has left, and it waits while an apply is under way.
 name: Drift
 on:
   schedule:

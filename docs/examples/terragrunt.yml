@@ -14,11 +14,20 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       # Install Terragrunt and OpenTofu, and give the job credentials and a kubeconfig, here.
-      - run: terragrunt apply -auto-approve
-        working-directory: live/prod/platform
-      # A failed apply is verified too, so that the pull request hears of it.
+      # This closes the gates until the apply has been verified.
       - uses: rollcall/rollcall@main
-        if: ${{ !cancelled() }}
         with:
+          command: record
+          apply-result: started
+          name: prod-platform
+          dir: live/prod/platform
+      - id: apply
+        run: terragrunt apply -auto-approve
+        working-directory: live/prod/platform
+      # A failed or cancelled apply is verified too, so that it is recorded and the pull request hears of it.
+      - uses: rollcall/rollcall@main
+        if: ${{ always() }}
+        with:
+          apply-result: ${{ steps.apply.outcome }}
           name: prod-platform
           dir: live/prod/platform

@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/gate"
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/internal/publish"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -52,6 +53,7 @@ func New(request Request) (*Verification, error) {
 	started := request.Sources.Network.Clock.Now()
 	request.Policy.Deadline = started.Add(request.Timeout)
 	request.Policy.Tokens = slices.Concat(request.Policy.Tokens, request.Sources.Tokens())
+	request.Sources.Statuses, request.Sources.StatusesRequired = request.statuses(), request.Gate != nil
 	reader, err := sources.Open(request.Sources)
 	if err != nil {
 		return nil, err
@@ -61,9 +63,24 @@ func New(request Request) (*Verification, error) {
 	if request.Gate != nil {
 		g := *request.Gate
 		g.OpenBase = v.openBase
-		v.publisher = g.NewPublisher()
+		v.publisher = g.NewPublisher(request.Sources.ApplyResult)
 	}
 	return v, nil
+}
+
+// statuses returns what reads the records and verdicts on the branch, or nil if the request has no way to GitHub.
+// A verification that posts nothing reads them too.
+func (r Request) statuses() sources.Statuses {
+	if r.Gate != nil {
+		return publish.Poster{Forge: r.Gate.Forge, Name: r.Policy.Name}
+	}
+	network := r.Sources.Network
+	network.Outages = nil // it does not wait for them
+	client, err := github.New(r.Sources.Env, network)
+	if err != nil || r.Sources.Untrusted {
+		return nil
+	}
+	return publish.Poster{Forge: client, Name: r.Policy.Name}
 }
 
 // openBase finds the base branch as the verification found its own, which may take the workspace.
@@ -117,7 +134,7 @@ func PublishProblem(ctx context.Context, request Request, problem *evidence.Prob
 	}
 	request.Sources.Network = request.Sources.Network.WithDefaults()
 	result := Result{Report: request.unread(problem), readAt: request.Sources.Network.Clock.Now()}
-	_, err := request.Gate.NewPublisher().End(ctx, request.published(result))
+	_, err := request.Gate.NewPublisher(request.Sources.ApplyResult).End(ctx, request.published(result))
 	return err
 }
 

@@ -77,7 +77,7 @@ type step struct {
 // plan decides what follows a read. more is false when its report is the last.
 func (v *Verification) plan(last Result, retries *retries) (next step, more bool) {
 	report := last.Report
-	unknown := report.Findings.Where(func(f verify.Finding) bool { return f.Verdict == verify.Unknown })
+	unknown := report.Unread()
 	retryPause, retry := retries.next(len(unknown) > 0)
 	// The report's own time decides, since that is what the checks cut the settle time short by.
 	inTime := report.CheckedAt.Before(v.request.Policy.Deadline)

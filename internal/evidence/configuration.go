@@ -23,14 +23,20 @@ type Configuration struct {
 	Terragrunt, OpenTofu bool
 	// Vars holds the names that --var was given.
 	Vars []string
+	// VarFiles names the var files that were used, relative to the root.
+	VarFiles []string
+	// Unset names the root variables that we were given no value for, whether or not they have a default.
+	Unset []string
 
 	// Resources are the others that reach a cluster.
 	Releases, Resources []*Declared
+	// Others holds the node groups, and what else speaks against the commit being applied: the resources that those
+	// refer to, their providers and their further arguments. Its values are never shown, since nothing says which are secrets.
+	Others []*Declared
 	// Gaps are the blocks and files that could not be evaluated and lead to nothing in state.
 	Gaps []LeftOut
 	// Orphans were declared by an earlier commit, are not in state, and are still installed.
-	Orphans  []Orphan
-	VarFiles VarFiles
+	Orphans []Orphan
 	// OlderModules are the calls for which state agrees with another version than the next init will take.
 	OlderModules []ModuleVersion
 
@@ -64,18 +70,7 @@ func (m ModuleVersion) String() string {
 		noun, applied, cmp.Or(m.Call, "the unit's source"), newest)
 }
 
-// VarFiles names var files, relative to the root. When none was given and state cannot be explained
-// without one, those in the repository are tried.
-type VarFiles struct {
-	// Used are those that the comparison used.
-	Used []string
-	// Fitting explain state as the commit has them. Stale do so only at an earlier commit.
-	Fitting, Stale []string
-	// Assumed is the stale file that the comparison used, because none fits.
-	Assumed string
-}
-
-// Declared is a resource that the commit, its parent or state has.
+// Declared is a resource that the commit, the baseline or state has.
 type Declared struct {
 	Address string
 	// Type is empty for a helm_release.
@@ -101,8 +96,17 @@ type Declared struct {
 	// AskedBy is the commit that asked for what state lacks, if a recent one did.
 	AskedBy string
 
-	// Changes is what the commit changed. Got is what the branch asked for before.
+	// Changes is what has changed since the baseline. Got is what the branch asked for then.
 	Changes []Change
+	// Overridden lists the values that have changed to no effect, and Unsent the write-only arguments.
+	Overridden []Override
+	Unsent     []Unsent
+	// Removed lists the values that a release with reuse_values no longer sets. Got is what each once was.
+	Removed []Mismatch
+	// Tainted means that it has changed since the baseline, and that state marks its creation as failed.
+	Tainted bool
+	// Forgotten means that a removed block leaves it in the cluster.
+	Forgotten bool
 	// Reverted means that later commits undo all of Changes.
 	Reverted bool
 	// Effect is nil unless the commit touched the release.
@@ -111,9 +115,24 @@ type Declared struct {
 	Inputs Inputs
 }
 
+// Override is a Helm value that has changed in the argument values, and the set that takes its place.
+type Override struct {
+	Path     fieldpath.Path
+	Argument string
+	Location *Block
+}
+
+// Unsent is a write-only argument that a commit changed without raising its revision.
+type Unsent struct {
+	Argument, Commit string
+	// Known means that it could be evaluated on both sides, so that its value has surely changed.
+	Known    bool
+	Location *Block
+}
+
 // Noun is what messages call it.
 func (d *Declared) Noun() string {
-	if d.Type == "" {
+	if d.Type == "" || d.Type == "helm_release" {
 		return "release"
 	}
 	return "resource"
@@ -181,12 +200,14 @@ type Mismatch struct {
 	Variables, Files []string
 	// FromState means that it also depends on another resource, or on another Terragrunt unit's output.
 	FromState bool
+	// Modules holds the calls that it depends on, and whose version is not pinned.
+	Modules []string
 	// Location is the line that asks for Want, or nil.
 	Location *Block
 	// Ignored means that ignore_changes keeps Terraform from applying it.
 	Ignored bool
-	// ByCommit means that the commit under test changed the field, and LastEdit is the last that may have.
-	ByCommit bool
+	// Changed means that the field has changed since the baseline. LastEdit is the last commit that changed an object's.
+	Changed  bool
 	LastEdit Edit
 	// Outdated means that state has what an earlier commit asked for, and no override is a likelier reason.
 	Outdated bool
@@ -214,27 +235,28 @@ type LeftOut struct {
 	Reasons []string
 	// Needs is what would make it known.
 	Needs Need
-	// Variable is the one that is missing, for NeedsVariable.
-	Variable string
-	Location *Block
-	// ByCommit means that the commit under test changed how it is computed, and LastEdit is the last that did.
-	ByCommit bool
-	LastEdit Edit
+	// Variables are those that are missing, for NeedsVariable.
+	Variables []string
+	Location  *Block
+	// Changed means that it is not computed as it was at the baseline. Added means that the one commit which
+	// changed it added it, and that state has a value there.
+	Changed, Added bool
+	// Ignored means that ignore_changes keeps Terraform from applying it.
+	Ignored bool
 }
 
 // Need is what the user could supply to make an unknown value known.
 type Need int
 
-// A plan answers nearly everything, and the others are cheaper.
+// The record of an apply answers everything, and the others may be closer at hand.
 const (
-	NeedsPlan Need = iota
+	NeedsRecord Need = iota
 	NeedsVariable
+	NeedsVarFile
 	NeedsModules
 	NeedsWorkspaceName
-	// NeedsFix is for an expression that Terraform would refuse.
+	// NeedsFix is for an expression that Terraform would refuse, or that is beyond our limits.
 	NeedsFix
-	// NeedsSupport is for a type of resource that we cannot read.
-	NeedsSupport
 )
 
 // Orphan is a release that Terraform no longer manages.

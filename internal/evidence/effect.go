@@ -55,6 +55,6 @@ type IdleValue struct {
 // Unevaluated returns what the commit changed in the release in a way that is not known.
 func (d *Declared) Unevaluated() []LeftOut {
 	return slices.DeleteFunc(slices.Clone(d.LeftOut), func(each LeftOut) bool {
-		return !each.ByCommit || slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Overlaps(each.Field) })
+		return !each.Changed || slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Overlaps(each.Field) })
 	})
 }

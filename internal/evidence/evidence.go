@@ -14,7 +14,9 @@ type Evidence struct {
 
 	Branch Branch
 	Run    Run
-	State  State
+	// Pipeline may show that the commit was applied, and says what its changes are counted from.
+	Pipeline Pipeline
+	State    State
 	// Configuration compares State with the commit.
 	Configuration Configuration
 	Clusters      []*Cluster

@@ -13,6 +13,10 @@ type Deployment struct {
 	Verified, Settled *Verification
 	// Since is the commits after Settled, newest first; without it, all that were searched.
 	Since []Commit
+	// Apply is the newest record. Undone means that it is of an earlier commit than an older record is, and that
+	// a watched file has changed between the two.
+	Apply  Record
+	Undone bool
 }
 
 // Verification is a status that `verify --github` left on a commit.

@@ -95,3 +95,12 @@ type Commit struct {
 	// Watched lists the watched files that the commit changed.
 	Watched []string
 }
+
+// SHAs returns those of some commits.
+func SHAs(commits []Commit) []string {
+	shas := make([]string, len(commits))
+	for i, commit := range commits {
+		shas[i] = commit.SHA
+	}
+	return shas
+}

@@ -53,7 +53,7 @@ type DeclaredObject struct {
 
 // Touched reports whether the commit changed the resource, knowably or not.
 func (d *Declared) Touched() bool {
-	return len(d.Changes) > 0 || slices.ContainsFunc(d.LeftOut, func(each LeftOut) bool { return each.ByCommit })
+	return len(d.Changes) > 0 || slices.ContainsFunc(d.LeftOut, func(each LeftOut) bool { return each.Changed })
 }
 
 // All returns the releases, and then the other resources.
@@ -70,4 +70,9 @@ func (u *Unit) SoleObject() (Ref, *Object) {
 		}
 	}
 	return Ref{}, nil
+}
+
+// IsCertain reports whether what has changed in it follows from the commit and from --var alone.
+func (d *Declared) IsCertain() bool {
+	return !slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Doubt != Certain })
 }

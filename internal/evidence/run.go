@@ -15,6 +15,8 @@ type Run struct {
 	Runs []*TerraformRun
 	// Asked is the run that --run named.
 	Asked *TerraformRun
+	// StateEdited means that the state was replaced after the converged run by something that was no run.
+	StateEdited bool
 	// Watched is the Terraform root with the local modules and charts that it uses.
 	Watched Paths
 }

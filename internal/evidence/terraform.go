@@ -16,16 +16,12 @@ type Terraform struct {
 // inputs could undo what they set, or destroy what they turn on.
 func (e *Evidence) Terraform() Terraform {
 	config := e.Configuration
-	t := Terraform{Workspace: e.Run.Workspace, Program: "terraform", VarFiles: config.VarFiles.Used, Vars: slices.Clone(config.Vars)}
+	t := Terraform{Workspace: e.Run.Workspace, Program: "terraform", VarFiles: config.VarFiles, Vars: slices.Clone(config.Vars)}
 	switch {
 	case config.Terragrunt:
 		t.Program = "terragrunt"
 	case config.OpenTofu:
 		t.Program = "tofu"
-	}
-	if fitting := config.VarFiles.Fitting; len(fitting) == 1 {
-		t.VarFiles = fitting
-		return t
 	}
 	for _, release := range e.Releases {
 		if release.Declared == nil {

@@ -41,9 +41,9 @@ type PullRequests interface {
 
 // Statuses reads and writes commit statuses.
 type Statuses interface {
-	// Statuses returns the newest status in a context, or nil, for as many of the first commits as one
-	// request can read. That is at least one. Contexts ignore case.
-	Statuses(ctx context.Context, commits []string, statusContext string) ([]*Status, error)
+	// Statuses returns the newest status in each context, for as many of the first commits as one request can
+	// read. That is at least one. Contexts ignore case.
+	Statuses(ctx context.Context, commits []string) ([][]Status, error)
 	// StatusHistory returns all of a commit's statuses in a context, newest first. Each CreatedAt is by
 	// our own clock, and no earlier than the true time.
 	StatusHistory(ctx context.Context, commit, statusContext string) ([]Status, error)

@@ -52,17 +52,17 @@ func (s search) find(ctx context.Context, deployment evidence.Deployment) (evide
 		if len(unread) == 0 {
 			break
 		}
-		statuses := []publish.Status{{}}
+		statuses := []publish.CommitStatuses{{}}
 		if requests < thoroughRequests || len(unread[0].Watched) > 0 {
 			requests++
 			var err error
-			if statuses, err = s.poster.VerifyStatuses(ctx, unread); err != nil {
+			if statuses, err = s.poster.BranchStatuses(ctx, evidence.SHAs(unread)); err != nil {
 				return deployment, err
 			}
 		}
 		for i, status := range statuses {
-			if s.record(&deployment, unread[i], status); deployment.Settled != nil {
-				return deployment, nil
+			if s.add(&deployment, unread[i], status); deployment.Settled != nil {
+				return s.withLaterApplies(ctx, deployment, unread[i].SHA)
 			}
 		}
 		unread, batch = unread[len(statuses):], min(batch*batchGrowth, maxBatch)
@@ -70,8 +70,48 @@ func (s search) find(ctx context.Context, deployment evidence.Deployment) (evide
 	return deployment, nil
 }
 
-// record adds the next older commit to a deployment.
-func (s search) record(deployment *evidence.Deployment, commit evidence.Commit, status publish.Status) {
+// rerunCommits is how many commits before the verified one are searched for a job that was run again.
+const rerunCommits = 6
+
+// withLaterApplies looks before the settled commit for an apply that came after the newest commit's.
+func (s search) withLaterApplies(ctx context.Context, deployment evidence.Deployment, settled string) (evidence.Deployment, error) {
+	if deployment.Apply.Commit == "" {
+		return deployment, nil
+	}
+	commits := slices.Clone(deployment.Since)
+	for next := settled; next != "" && len(commits) <= len(deployment.Since)+rerunCommits; {
+		commit, parent, err := s.base.Describe(ctx, next, deployment.Watched)
+		if err != nil {
+			return deployment, err
+		}
+		commits, next = append(commits, commit), parent
+	}
+	commits = commits[slices.IndexFunc(commits, func(c evidence.Commit) bool { return c.SHA == deployment.Apply.Commit }):]
+	for read := 1; read < len(commits); {
+		statuses, err := s.poster.BranchStatuses(ctx, evidence.SHAs(commits[read:]))
+		if err != nil {
+			return deployment, err
+		}
+		for _, each := range statuses {
+			if record := each.Record(commits[read].SHA); record.Outdates(deployment.Apply) {
+				deployment.Apply = record
+				deployment.Undone = slices.ContainsFunc(commits[:read], func(c evidence.Commit) bool { return len(c.Watched) > 0 })
+			}
+			read++
+		}
+	}
+	return deployment, nil
+}
+
+// add adds the next older commit to a deployment.
+func (s search) add(deployment *evidence.Deployment, commit evidence.Commit, statuses publish.CommitStatuses) {
+	status, record := statuses.Verification, statuses.Record(commit.SHA)
+	// Only a rule of the user's lets a verification pass beside a failed apply, and it then proves nothing.
+	isExcused := record.Result.Failed() && status.Verdict == verify.Pass && !status.Proves() &&
+		!status.CreatedAt.Before(statuses.Apply.CreatedAt)
+	if deployment.Apply == (evidence.Record{}) && record.Result.Counts() && !isExcused {
+		deployment.Apply = record
+	}
 	var found *evidence.Verification
 	switch {
 	case s.unposted != nil && s.unposted.Commit.SHA == commit.SHA:

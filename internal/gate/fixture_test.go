@@ -27,6 +27,7 @@ import (
 const (
 	verifyContext = "rollcall/verify"
 	gateContext   = "rollcall/gate"
+	applyContext  = "rollcall/apply"
 	overrideLabel = "rollcall-override"
 	watchedFile   = "infra/main.tf"
 )

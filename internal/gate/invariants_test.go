@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/lab/standin"
@@ -14,14 +15,31 @@ import (
 // records and the manual's rules, and shares no code with the gate.
 
 func (s *simulation) violations() []string {
-	return slices.Concat(s.gateViolations(), s.statusViolations(), s.commentViolations())
+	return slices.Concat(s.gateViolations(), s.statusViolations(), s.lesserRunViolations(), s.commentViolations())
+}
+
+// lesserRunViolations requires that a failure is not left replaced by a run that could not tell.
+func (s *simulation) lesserRunViolations() []string {
+	history := s.github.History(s.tip(), verifyContext)
+	last := len(history) - 1
+	if s.calm && last > 0 && history[last].State == "error" && history[last-1].State == "failure" {
+		return []string{"an unknown on " + s.tip() + " covers a failure"}
+	}
+	return nil
 }
 
 // deployed reports whether an affected pull request with no label may merge.
 func (s *simulation) deployed() bool {
 	commits, _ := s.remote.snapshot()
-	undeployed := false
-	for _, commit := range slices.Backward(commits) {
+	undeployed, recorded := false, false
+	for i, commit := range slices.Backward(commits) {
+		// The newest record decides. One of a start is like a change that is not yet verified.
+		if record, isOlder := s.newestRecord(commits[:i+1]); !recorded && record.State != "" {
+			if record.State == "failure" || isOlder && record.State == "success" {
+				return false
+			}
+			recorded, undeployed = true, undeployed || record.State == "pending"
+		}
 		pending := false
 		for _, status := range slices.Backward(s.github.History(commit.SHA, verifyContext)) {
 			switch hasGrace := s.remote.config != ""; {
@@ -38,6 +56,25 @@ func (s *simulation) deployed() bool {
 		undeployed = true // every simulated merge changes a watched file
 	}
 	return false
+}
+
+// newestRecord returns the last commit's record, or else that of an earlier commit whose job has run since.
+func (s *simulation) newestRecord(commits []evidence.Commit) (newest standin.Status, isOlder bool) {
+	for i, commit := range slices.Backward(commits) {
+		record := s.github.Status(commit.SHA, applyContext)
+		counts := record.State != "" && !strings.HasPrefix(record.Description, "Apply skipped")
+		if i == len(commits)-1 {
+			if newest = record; !counts {
+				return standin.Status{}, false
+			}
+			continue
+		}
+		isLater := record.At.Truncate(time.Second).After(newest.At.Truncate(time.Second)) && !strings.Contains(record.Description, "skipped")
+		if counts && isLater && (record.State != "success" || newest.State != "pending") {
+			newest, isOlder = record, true
+		}
+	}
+	return newest, isOlder
 }
 
 // gated is a commit that needs the gate's status in order to merge.
@@ -130,7 +167,11 @@ func (s *simulation) commentViolations() (violations []string) {
 	}
 	for _, pull := range s.github.Pulls {
 		comments := s.github.CommentsOn(pull.Number)
-		verified := slices.ContainsFunc(s.jobs, func(j *job) bool { return j.commit == pull.Merged && j.commit != "" })
+		// A run that cannot tell says nothing beside a failure.
+		failed := slices.ContainsFunc(s.github.History(pull.Merged, verifyContext), func(status standin.Status) bool { return status.State == "failure" })
+		verified := slices.ContainsFunc(s.jobs, func(j *job) bool {
+			return j.commit == pull.Merged && j.commit != "" && (j.verdict != verify.Unknown || !failed)
+		})
 		if len(comments) > 1 || len(comments) == 0 && verified && s.calm {
 			violations = append(violations, fmt.Sprintf("#%d has %d comments", pull.Number, len(comments)))
 		}

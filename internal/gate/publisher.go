@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,7 +38,7 @@ var (
 )
 
 // ErrSuperseded is in the warning that a result was not posted, because another outranks it.
-var ErrSuperseded = errors.New("another run has meanwhile posted")
+var ErrSuperseded = errors.New("another run has posted")
 
 // Result is a finished verification.
 type Result struct {
@@ -61,6 +62,8 @@ type Publisher struct {
 	// started is set by Begin, and by End so that a late Begin does nothing.
 	started        bool
 	commit, branch string
+	// applyResult is this job's, until it has been recorded.
+	applyResult evidence.ApplyResult
 	// predates is how many statuses the commit had before Begin, and first that it had none.
 	predates int
 	first    bool
@@ -69,9 +72,20 @@ type Publisher struct {
 	refreshed   chan struct{}
 }
 
-// NewPublisher returns a publisher for one verification.
-func (g *Gate) NewPublisher() *Publisher {
-	return &Publisher{gate: g, poster: g.poster(g.Settings.Policy)}
+// NewPublisher returns a publisher for one verification. It also records the result of the job's apply, if one is given.
+func (g *Gate) NewPublisher(applyResult evidence.ApplyResult) *Publisher {
+	return &Publisher{gate: g, poster: g.poster(g.Settings.Policy), applyResult: applyResult}
+}
+
+func (p *Publisher) record(ctx context.Context, commit string) error {
+	if p.applyResult == "" {
+		return nil
+	}
+	err := p.poster.PostRecord(ctx, evidence.Record{Commit: commit, Result: p.applyResult})
+	if err == nil {
+		p.applyResult = ""
+	}
+	return err
 }
 
 // Begin is told the commit as soon as the remote is known to have it, and before the cluster is read.
@@ -87,9 +101,12 @@ func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	p.started = true
 	p.commit, p.branch = commit, branch
 	before, err := p.poster.MarkPending(ctx, commit)
+	// The record comes second. Until it does, one of a start keeps the gates closed.
+	failed := p.applyResult.Failed()
+	_ = p.record(ctx, commit)
 	// After an error our pending status may be there, and must then not be left for good.
 	p.predates, p.first = len(before), len(before) == 0
-	if err == nil && before.Current().IsResult() {
+	if err == nil && before.Current().IsResult() && !failed {
 		return
 	}
 	ctx, p.stopRefresh = context.WithCancel(ctx)
@@ -128,9 +145,13 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	v := p.verification(result, result.Report)
 	// Being cancelled says nothing new about a commit that another run has dealt with.
 	inconclusive := ctx.Err() != nil && v.Report.Verdict.Blocks() && v.Report.Verdict != verify.Fail
+	var recordErr error
+	if fullSHA.MatchString(v.Report.Commit) {
+		recordErr = p.record(working, v.Report.Commit)
+	}
 	if inconclusive && !p.first {
 		left, err := p.finalRefresh(refreshing, working, refresh)
-		return p.gate.withRefresh(result.Report, left), err
+		return p.gate.withRefresh(result.Report, left), cmp.Or(recordErr, err)
 	}
 	if !fullSHA.MatchString(v.Report.Commit) {
 		return result.Report, errNoCommit
@@ -155,7 +176,7 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 
 	report := p.gate.withRefresh(result.Report, left)
 	v.Summary = p.verification(result, report).Summary
-	return report, cmp.Or(statusErr, refreshErr, p.comment(commenting, v, posted, result))
+	return report, cmp.Or(statusErr, recordErr, refreshErr, p.comment(commenting, v, posted, result))
 }
 
 // unposted is what the gates go by when a verdict could not be posted. A pass that could not be
@@ -169,8 +190,9 @@ func unposted(commit string, verdict verify.Verdict) *evidence.Verification {
 
 func (p *Publisher) verification(result Result, report verify.Report) publish.Verification {
 	report.Commit = p.commit
-	// A failure before Begin means that the remote does not have the commit.
-	if report.Commit == "" && report.Verdict != verify.Fail {
+	// A failure of the branch check means that the remote does not have the commit.
+	notOnRemote := slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return f.Check == "branch" && f.Verdict == verify.Fail })
+	if report.Commit == "" && !notOnRemote {
 		report.Commit = result.RequestedCommit
 	}
 	return publish.Verification{

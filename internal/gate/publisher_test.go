@@ -27,7 +27,7 @@ func result(name string, verdict verify.Verdict) gate.Result {
 
 // begin starts to publish a verification of the tip, and waits until the first refresh ends or blocks.
 func (f *fixture) begin() *gate.Publisher {
-	publisher := f.gate(verify.Policy{}).NewPublisher()
+	publisher := f.gate(verify.Policy{}).NewPublisher("")
 	publisher.Begin(f.Context(), f.tip(), "main")
 	synctest.Wait()
 	return publisher
@@ -73,7 +73,7 @@ func TestTwoEnvironmentsPublishAtOnce(t *testing.T) {
 			g.Forge = shared
 			g.Links = reporters.Links{Server: "https://github.test", Repository: "acme/infra", RunID: name}
 			group.Go(func() {
-				publisher := g.NewPublisher()
+				publisher := g.NewPublisher("")
 				publisher.Begin(f.Context(), f.tip(), "main")
 				time.Sleep(time.Second)
 				if _, err := publisher.End(f.Context(), result(name, verdict)); err != nil {
@@ -148,8 +148,8 @@ func TestASlowFirstRefreshIsStoppedBeforeTheVerdictIsPosted(t *testing.T) {
 func TestWithoutBeginTheRequestedCommitTakesTheStatus(t *testing.T) {
 	for verdict, want := range map[verify.Verdict]string{verify.Unknown: "error", verify.Fail: ""} {
 		run(t, func(f *fixture) {
-			publisher, r := f.gate(verify.Policy{}).NewPublisher(), result("", verdict)
-			r.RequestedCommit = f.tip()
+			publisher, r := f.gate(verify.Policy{}).NewPublisher(""), result("", verdict)
+			r.RequestedCommit, r.Report.Findings[0].Check = f.tip(), "branch"
 			if _, err := publisher.End(f.Context(), r); (err != nil) != (want == "") {
 				f.Errorf("for %s: %v", verdict, err)
 			}

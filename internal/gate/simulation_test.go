@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -59,6 +60,7 @@ func TestSimulationCatches(t *testing.T) {
 	}{
 		{"deciding only once", "is open", func(f forge.Forge) forge.Forge { return &readsStatusesOnce{Forge: f} }},
 		{"not looking under a pass", "covers a failure", func(f forge.Forge) forge.Forge { return seesNewestOnly{f} }},
+		{"not reading records", "is open", func(f forge.Forge) forge.Forge { return seesNoRecord{f} }},
 		{"not removing a duplicate", "2 comments", func(f forge.Forge) forge.Forge { return seesOneComment{f} }},
 		{"not reporting a gate left open", "is open", func(f forge.Forge) forge.Forge { return hidesRefusals{f} }},
 	} {
@@ -83,11 +85,11 @@ type readsStatusesOnce struct {
 	read sync.Map
 }
 
-func (f *readsStatusesOnce) Statuses(ctx context.Context, commits []string, name string) ([]*forge.Status, error) {
-	statuses, err := f.Forge.Statuses(ctx, commits, name)
-	if err == nil && name == verifyContext {
+func (f *readsStatusesOnce) Statuses(ctx context.Context, commits []string) ([][]forge.Status, error) {
+	statuses, err := f.Forge.Statuses(ctx, commits)
+	if isOnBranch := strings.HasPrefix(commits[0], "c"); err == nil && isOnBranch {
 		first, _ := f.read.LoadOrStore(commits[0], statuses[:1])
-		statuses = first.([]*forge.Status)
+		statuses = first.([][]forge.Status)
 	}
 	return statuses, err
 }
@@ -100,6 +102,16 @@ func (f seesNewestOnly) StatusHistory(ctx context.Context, commit, name string) 
 		history[i] = history[0]
 	}
 	return history, err
+}
+
+type seesNoRecord struct{ forge.Forge }
+
+func (f seesNoRecord) Statuses(ctx context.Context, commits []string) ([][]forge.Status, error) {
+	all, err := f.Forge.Statuses(ctx, commits)
+	for i := range all {
+		all[i] = slices.DeleteFunc(all[i], func(status forge.Status) bool { return status.Context == applyContext })
+	}
+	return all, err
 }
 
 type seesOneComment struct{ forge.Forge }
@@ -141,6 +153,8 @@ type job struct {
 	commit          string
 	verdict         verify.Verdict
 	readAt, begunAt time.Time
+	// result is that of the apply, for a job that records one.
+	result evidence.ApplyResult
 
 	cancelled bool
 	report    verify.Report
@@ -238,6 +252,14 @@ func (s *simulation) choose(j *job, i int) func(context.Context) {
 	}
 	j.verdict = verdicts[s.random.IntN(len(verdicts))]
 	takes := s.upTo(2 * time.Second)
+	results := []evidence.ApplyResult{evidence.ApplyStarted, evidence.ApplySucceeded, evidence.ApplyFailed, evidence.ApplySkipped}
+	result := results[s.random.IntN(len(results))]
+	record := func(ctx context.Context, commit string, result evidence.ApplyResult) {
+		var left evidence.GateRefresh
+		j.result = result
+		left, j.err = j.gate.Record(ctx, evidence.Record{Commit: commit, Result: result}, "main")
+		j.report = verify.Report{Verdict: verify.Pass}.WithGateRefresh(left)
+	}
 	verifyCommit := func(ctx context.Context, commit string) { s.verify(ctx, j, commit, takes) }
 	enforce := func(ctx context.Context, number int, event forge.Event) {
 		j.report, j.err = j.gate.Enforce(ctx, number, event)
@@ -249,6 +271,19 @@ func (s *simulation) choose(j *job, i int) func(context.Context) {
 		{"merges", func(ctx context.Context) { verifyCommit(ctx, s.merge(watchedFile)) }},
 		{"verifies the tip", func(ctx context.Context) { verifyCommit(ctx, s.tip()) }},
 		{"verifies the tip", func(ctx context.Context) { verifyCommit(ctx, s.tip()) }},
+		{"merges, applies and verifies", func(ctx context.Context) {
+			commit := s.merge(watchedFile)
+			record(ctx, commit, evidence.ApplyStarted)
+			if j.result = evidence.ApplySucceeded; j.verdict == verify.Fail {
+				j.result = evidence.ApplyFailed
+			}
+			verifyCommit(ctx, commit)
+		}},
+		{"records an apply of the tip", func(ctx context.Context) { record(ctx, s.tip(), result) }},
+		{"verifies the tip, knowing less", func(ctx context.Context) {
+			j.verdict = verify.Unknown
+			verifyCommit(ctx, s.tip())
+		}},
 		{"verifies the first commit", func(ctx context.Context) { verifyCommit(ctx, commitSHA(0)) }},
 		{"toggles the label", func(ctx context.Context) {
 			s.github.Update(func() {
@@ -268,7 +303,7 @@ func (s *simulation) choose(j *job, i int) func(context.Context) {
 			enforce(ctx, 0, forge.Event{QueueEntry: new(s.enqueue(pull))})
 		}},
 	}
-	const verifications = 3
+	const verifications = 4
 	if i < 2 {
 		actions = actions[:verifications]
 	}
@@ -279,7 +314,7 @@ func (s *simulation) choose(j *job, i int) func(context.Context) {
 
 func (s *simulation) verify(ctx context.Context, j *job, commit string, takes time.Duration) {
 	j.commit, j.readAt = commit, time.Now()
-	publisher := j.gate.NewPublisher()
+	publisher := j.gate.NewPublisher(j.result)
 	publisher.Begin(ctx, commit, "main")
 	j.begunAt = time.Now()
 	select {
@@ -289,6 +324,7 @@ func (s *simulation) verify(ctx context.Context, j *job, commit string, takes ti
 	}
 	r := result("", j.verdict)
 	r.ReadAt = j.readAt
+	r.Report.Findings = append(r.Report.Findings, verify.Finding{Check: "run", Code: "applied", Verdict: verify.Pass})
 	r.Lineage = func(context.Context) (evidence.Lineage, error) { return s.lineage(commit), nil }
 	j.report, j.err = publisher.End(ctx, r)
 }

@@ -46,6 +46,7 @@ var (
 	KubernetesProvider  = Program{Package: "terraform-provider-kubernetes", Version: "3.1.0"}
 	KubernetesProvider2 = Program{Package: "terraform-provider-kubernetes", Version: "2.38.0"}
 	KubectlProvider     = Program{Package: "terraform-provider-kubectl", Version: "2.1.3"}
+	RandomProvider      = Program{Package: "terraform-provider-random", Version: "3.9.0"}
 	AWSProvider         = Program{Package: "terraform-provider-aws", Version: "6.46.0"}
 )
 

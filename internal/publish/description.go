@@ -16,14 +16,16 @@ import (
 // This file is the only place where statuses are built and parsed. Their format is released:
 // every version reads what earlier ones posted. A description is
 //
-//	[Report only (VERDICT): ]HEADLINE[: TEXT]
+//	[Report only (VERDICT): ]HEADLINE[: TEXT][ [with EVIDENCE...]]
 //
-// The headline comes from a verdict or a finding's code, and two statuses with the same state and
-// headline mean the same. The text is for people, and may change freely.
+// The headline comes from a verdict, a finding's code or an apply's result. The text is for people, and may
+// change freely, except that a pass begins it with words that say whether it is a proof. A failure ends with
+// the optional evidence that it was found with.
 
 const (
 	verifyContext = "rollcall/verify"
 	gateContext   = "rollcall/gate"
+	applyContext  = "rollcall/apply"
 
 	maxDescription = 140
 	maxURL         = 1000
@@ -54,6 +56,7 @@ var blockedHeadlines = map[verify.Verdict]string{
 }
 
 const (
+	verifiedHeadline     = "Verified"
 	verifyingHeadline    = "Verifying"
 	verifyingDescription = verifyingHeadline + ": following the change to the pods"
 )
@@ -61,9 +64,84 @@ const (
 func describeVerification(report verify.Report, cause *verify.Finding) string {
 	verdict := report.Verdict
 	if !verdict.Blocks() || cause == nil {
-		return "Verified: " + report.Headline()
+		return verifiedHeadline + ": " + report.Headline()
 	}
 	return fmt.Sprintf("%s %s: %s", blockedHeadlines[verdict], cause.Check, cause.Summary)
+}
+
+// maxEvidence leaves most of a description to the finding.
+const maxEvidence = 60
+
+// foundWith ends the description of a failure. What does not fit is left out.
+func foundWith(report verify.Report) string {
+	text := ""
+	for _, name := range report.FoundWith() {
+		if len(text)+len(name) < maxEvidence {
+			text += " " + name
+		}
+	}
+	if text == "" || report.Verdict != verify.Fail {
+		return ""
+	}
+	return " [with" + text + "]"
+}
+
+var evidenceSuffix = regexp.MustCompile(` \[with((?: [^ \]]+)+)\]$`)
+
+func (s Status) foundWith() []string {
+	if match := evidenceSuffix.FindStringSubmatch(s.Description); match != nil {
+		return strings.Fields(match[1])
+	}
+	return nil
+}
+
+func (s Status) failedCheck() string {
+	return strings.TrimSpace(strings.TrimPrefix(s.headline, blockedHeadlines[verify.Fail]))
+}
+
+// Proves reports whether the status is that of a pass which tied its commit to the cluster.
+func (s Status) Proves() bool {
+	return s.Verdict == verify.Pass && s.headline == verifiedHeadline && verify.ClaimsProof(s.text)
+}
+
+// applyStatuses says how each result of an apply is posted.
+var applyStatuses = map[evidence.ApplyResult]struct {
+	verdict        verify.Verdict
+	headline, text string
+}{
+	evidence.ApplyStarted:   {verify.Pending, "Applying", "the pipeline has started to apply this commit"},
+	evidence.ApplySucceeded: {verify.Pass, "Applied", "the pipeline has applied this commit"},
+	evidence.ApplyFailed:    {verify.Fail, "Apply failed", "only some of this commit's changes may have been made"},
+	evidence.ApplyCancelled: {verify.Fail, "Apply cancelled", "only some of this commit's changes may have been made"},
+	evidence.ApplySkipped:   {verify.Pass, "Apply skipped", "the pipeline did not apply this commit"},
+}
+
+func (p Poster) newRecordStatus(result evidence.ApplyResult) forge.Status {
+	words := applyStatuses[result]
+	return p.newStatus(applyContext, words.verdict, words.headline+": "+words.text, "", p.RunURL)
+}
+
+// restoredText marks a record whose time is not that of its apply.
+const restoredText = "as recorded before an apply that was skipped"
+
+func (p Poster) newRestoredStatus(earlier Status) forge.Status {
+	return p.newStatus(applyContext, earlier.Verdict, earlier.headline+": "+restoredText, "", earlier.URL)
+}
+
+// applyResult reads a headline that it does not know by its verdict, and never as a success.
+func (s Status) applyResult() evidence.ApplyResult {
+	for result, words := range applyStatuses {
+		if s.headline == words.headline && s.Verdict == words.verdict {
+			return result
+		}
+	}
+	switch {
+	case !s.Verdict.Blocks():
+		return evidence.ApplySkipped
+	case s.Verdict == verify.Pending:
+		return evidence.ApplyStarted
+	}
+	return evidence.ApplyFailed
 }
 
 // verifiedWith ends the description on an earlier commit that shares a later one's verdict.
@@ -97,7 +175,7 @@ type Status struct {
 	// Verdict is what the status stands for, even where report-only mode posted it as a success.
 	Verdict verify.Verdict
 
-	headline string
+	headline, text string
 }
 
 var (
@@ -128,13 +206,15 @@ func parseStatus(posted *forge.Status) Status {
 			status.Verdict = verify.Unknown
 		}
 	}
-	status.headline, _, _ = strings.Cut(description, ":")
+	status.headline, status.text, _ = strings.Cut(description, ":")
+	status.text = strings.TrimSpace(status.text)
 	return status
 }
 
 // newStatus builds a status within the forge's limits. In report-only mode a blocking verdict is
-// a success that names the verdict, so that adopting rollcall in that mode cannot open a gate.
-func (p Poster) newStatus(baseContext string, verdict verify.Verdict, description, link string) forge.Status {
+// a success that names the verdict, so that adopting rollcall in that mode cannot open a gate. The description is
+// cut short where it must be, and its ending is not.
+func (p Poster) newStatus(baseContext string, verdict verify.Verdict, description, ending, link string) forge.Status {
 	status := forge.Status{
 		Context: contextFor(baseContext, p.Name),
 		State:   cmp.Or(statesByVerdict[verdict], forge.StateSuccess),
@@ -145,10 +225,10 @@ func (p Poster) newStatus(baseContext string, verdict verify.Verdict, descriptio
 	}
 	// GitHub refuses characters outside the Basic Multilingual Plane.
 	runes := []rune(strings.Map(func(r rune) rune { return min(r, '\uFFFD') }, description))
-	if len(runes) > maxDescription {
-		runes = append(runes[:maxDescription-1], '…')
+	if room := maxDescription - len(ending); len(runes) > room {
+		runes = append(runes[:room-1], '…')
 	}
-	status.Description = string(runes)
+	status.Description = string(runes) + ending
 	if isWebAddress(link) {
 		status.URL = link
 	}
@@ -163,7 +243,19 @@ func isWebAddress(link string) bool {
 // matches reports whether posting next would say nothing new.
 func (s Status) matches(next forge.Status) bool {
 	other := parseStatus(&next)
-	return s.Posted && s.State == other.State && s.Verdict == other.Verdict && s.headline == other.headline
+	return s.Posted && s.State == other.State && s.Verdict == other.Verdict && s.headline == other.headline && s.claim() == other.claim()
+}
+
+// incidental matches what differs between two descriptions of one result: counts, ages, and the later commit that
+// it was verified with.
+var incidental = regexp.MustCompile(` \(verified with \w+\)|\b\d+[smhd]?(?:\d+[smh])*\b`)
+
+// claim is what a verification's status says besides its headline. A gate's headline says it all.
+func (s Status) claim() string {
+	if !strings.HasPrefix(strings.ToLower(s.Context), verifyContext) {
+		return ""
+	}
+	return incidental.ReplaceAllString(s.text, "")
 }
 
 // IsResult reports whether a verification's status is final.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -70,12 +69,4 @@ func (p Poster) waitingCommits(ctx context.Context, v Verification) ([]waitingCo
 		commits = commits[len(statuses):]
 	}
 	return waiting, nil
-}
-
-func shasOf(commits []evidence.Commit) []string {
-	shas := make([]string, len(commits))
-	for i, commit := range commits {
-		shas[i] = commit.SHA
-	}
-	return shas
 }

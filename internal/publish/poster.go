@@ -5,6 +5,7 @@ package publish
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
@@ -34,7 +35,7 @@ func (p Poster) VerifyStatus(ctx context.Context, commit string) (Status, error)
 
 // VerifyStatuses reads that status for as many of the first commits as one request can.
 func (p Poster) VerifyStatuses(ctx context.Context, commits []evidence.Commit) ([]Status, error) {
-	return p.readFirst(ctx, shasOf(commits), verifyContext)
+	return p.readFirst(ctx, evidence.SHAs(commits), verifyContext)
 }
 
 // History is all the statuses of a commit in one context, newest first.
@@ -50,7 +51,11 @@ func (h History) Current() Status {
 
 // VerifyHistory reads every status that verifications have left on a commit.
 func (p Poster) VerifyHistory(ctx context.Context, commit string) (History, error) {
-	statuses, err := p.Forge.StatusHistory(ctx, commit, contextFor(verifyContext, p.Name))
+	return p.history(ctx, commit, verifyContext)
+}
+
+func (p Poster) history(ctx context.Context, commit, baseContext string) (History, error) {
+	statuses, err := p.Forge.StatusHistory(ctx, commit, contextFor(baseContext, p.Name))
 	history := make(History, len(statuses))
 	for i := range statuses {
 		history[i] = parseStatus(&statuses[i])
@@ -78,7 +83,7 @@ func (p Poster) GateStatuses(ctx context.Context, heads []string) ([]Status, err
 
 // MarkPending marks a commit as being verified unless it has a status, and returns those that it had.
 func (p Poster) MarkPending(ctx context.Context, commit string) (before History, err error) {
-	pending := p.newStatus(verifyContext, verify.Pending, verifyingDescription, p.RunURL)
+	pending := p.newStatus(verifyContext, verify.Pending, verifyingDescription, "", p.RunURL)
 	sent := false
 	err = Converge(ctx, p.Retry, func() (bool, error) {
 		history, err := p.VerifyHistory(ctx, commit)
@@ -113,7 +118,7 @@ func (p Poster) GateStatusFor(decision verify.Report, watched evidence.Paths) St
 
 func (p Poster) newGateStatus(decision verify.Report, watched evidence.Paths) forge.Status {
 	finding := decision.Findings[0]
-	return p.newStatus(gateContext, decision.Verdict, describeGate(finding, watched), cmp.Or(finding.URL, p.RunURL))
+	return p.newStatus(gateContext, decision.Verdict, describeGate(finding, watched), "", cmp.Or(finding.URL, p.RunURL))
 }
 
 func (p Poster) read(ctx context.Context, commit, baseContext string) (Status, error) {
@@ -125,12 +130,22 @@ func (p Poster) read(ctx context.Context, commit, baseContext string) (Status, e
 }
 
 func (p Poster) readFirst(ctx context.Context, commits []string, baseContext string) ([]Status, error) {
-	posted, err := p.Forge.Statuses(ctx, commits, contextFor(baseContext, p.Name))
+	posted, err := p.Forge.Statuses(ctx, commits)
 	statuses := make([]Status, len(posted))
-	for i, status := range posted {
-		statuses[i] = parseStatus(status)
+	for i, all := range posted {
+		statuses[i] = p.pick(all, baseContext)
 	}
 	return statuses, err
+}
+
+// pick returns this environment's status in a context.
+func (p Poster) pick(statuses []forge.Status, baseContext string) Status {
+	for _, status := range statuses {
+		if strings.EqualFold(status.Context, contextFor(baseContext, p.Name)) {
+			return parseStatus(&status)
+		}
+	}
+	return Status{}
 }
 
 // write posts a status unless the current one says the same. GitHub keeps at most 1,000 for a

@@ -27,7 +27,7 @@ func (p Poster) PostPreview(ctx context.Context, report verify.Report, summary S
 	if summary.Cause != nil {
 		description = fmt.Sprintf("%s: %s", previewHeadlines[report.Verdict], summary.Cause.Summary)
 	}
-	next := p.newStatus(previewContext, report.Verdict, description, p.RunURL)
+	next := p.newStatus(previewContext, report.Verdict, description, "", p.RunURL)
 	statusErr := Converge(ctx, p.Retry, func() (bool, error) {
 		current, err := p.read(ctx, report.Commit, previewContext)
 		if err != nil || current.State == next.State && current.Description == next.Description {

@@ -93,7 +93,7 @@ func (s *statusWrite) round(ctx context.Context) (again bool, err error) {
 	switch {
 	case outranked && rival.Verdict.Blocks() && s.hides(current):
 		want = rival
-	case current.IsResult() && (outranked || s.expected > 0):
+	case current.IsResult() && (outranked || s.expected > 0), s.v.knowsLessThan(current):
 		want = current
 	}
 	s.Verdict, s.Superseded = want.Verdict, !want.matches(s.ours.Status)
@@ -131,6 +131,11 @@ func (s *statusWrite) findRival(history History) (Status, bool) {
 	return sinceRead[at], true
 }
 
+// knowsLessThan reports whether a status is a failure, and the verification could not tell whether that is over.
+func (v Verification) knowsLessThan(other Status) bool {
+	return other.Verdict == verify.Fail && v.Report.Verdict == verify.Unknown
+}
+
 // yieldsTo reports whether another run's status outranks the verification. A status does not say when
 // its evidence was read, so of two runs that overlap either may know better. A failure then wins: a
 // wrong one costs a further run, and a wrong pass lets a change merge onto a broken deployment.
@@ -146,8 +151,8 @@ func (v Verification) yieldsTo(other Status) bool {
 }
 
 func (p Poster) newVerifyStatus(v Verification, suffix string) forge.Status {
-	description := describeVerification(v.Report, v.Summary.Cause) + suffix
-	return p.newStatus(verifyContext, v.Report.Verdict, description, cmp.Or(p.RunURL, v.Report.RunURL))
+	description := describeVerification(v.Report, v.Summary.Cause)
+	return p.newStatus(verifyContext, v.Report.Verdict, description, suffix+foundWith(v.Report), cmp.Or(p.RunURL, v.Report.RunURL))
 }
 
 // PostComments comments on the verified commit's pull request, and then gives the verdict to the

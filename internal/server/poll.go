@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/publish"
 	"github.com/rollcall/rollcall/sources"
 )
 
@@ -82,6 +83,8 @@ type repositoryPoll struct {
 	pinned string
 	// gates holds what the gates were last decided by.
 	gates string
+	// record is the newest record of an apply of commit.
+	commit, record string
 }
 
 // pollRepository has the target verified when its branch has moved, and its gates refreshed when a
@@ -123,9 +126,15 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 	if t.GitHubRepository == "" {
 		return
 	}
+	// A record may have come since the commit was verified, and before it is first polled.
+	record := s.pollRecord(ctx, t, at.commit)
+	if record != "" && (record != p.record || at.commit != p.commit) {
+		s.queue.Add(job{t, verifyTarget})
+	}
+	p.commit, p.record = at.commit, record
 	decidedBy := t.gatedPulls.Swap(nil)
 	pulls := s.openPulls(ctx, t, at.branch, since)
-	gates := fmt.Sprint(refs.Tip, refs.Queue, pulls)
+	gates := fmt.Sprint(refs.Tip, refs.Queue, pulls, record)
 	outdated := gates != p.gates || decidedBy != nil && *decidedBy != pulls
 	// A grace ends with no event.
 	mayRunOut := at.rules.Policy.GateGrace > 0 && s.view(t).Verdict.Blocks()
@@ -133,6 +142,16 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 		p.gates = gates
 		s.queue.Add(job{t, refreshGates})
 	}
+}
+
+// pollRecord describes a commit's newest record, with a conditional request. It is empty if there is none to be read.
+func (s *Server) pollRecord(ctx context.Context, t *target, commit string) string {
+	if commit == "" {
+		return ""
+	}
+	poster := publish.Poster{Forge: s.hub.Client(t.GitHubRepository, s.network(t)), Name: t.Name}
+	history, _ := poster.RecordHistory(ctx, commit) // a verification that is waiting for one reads it too
+	return history.Current().Description
 }
 
 // pullLists holds the newest list of open pull requests for each repository and branch.

@@ -59,7 +59,7 @@ func TestPullRequestOfPrefersTheMergeIntoTheBranch(t *testing.T) {
 
 func TestAnEmptyReplyIsAnErrorAndNotAnAbsence(t *testing.T) {
 	client := githubtest.Connect(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	if status, err := client.Statuses(t.Context(), []string{commit, commit}, "ci"); err == nil {
+	if status, err := client.Statuses(t.Context(), []string{commit, commit}); err == nil {
 		t.Errorf("got the status %+v", status)
 	}
 	if history, err := client.StatusHistory(t.Context(), commit, "ci"); err == nil {
@@ -150,11 +150,11 @@ func TestStatusesAreReadInBulkOrElseOneAtATime(t *testing.T) {
 			}
 			server.ServeHTTP(w, r)
 		}))
-		got, err := client.Statuses(t.Context(), []string{commit, other}, "ci")
-		if err != nil || len(got) != test.want || got[0] == nil {
+		got, err := client.Statuses(t.Context(), []string{commit, other})
+		if err != nil || len(got) != test.want || len(got[0]) != 1 {
 			t.Fatalf("%s: got %+v, %v", test.name, got, err)
 		}
-		if got[0].State != forge.StateFailure || got[0].URL != "https://ci.test" || len(got) > 1 && got[1] != nil {
+		if got[0][0].State != forge.StateFailure || got[0][0].URL != "https://ci.test" || len(got) > 1 && len(got[1]) > 0 {
 			t.Errorf("%s: got %+v", test.name, got)
 		}
 	}
@@ -170,7 +170,7 @@ func TestEnterpriseServerHasGraphQLBesideREST(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, _ = client.Statuses(t.Context(), []string{commit, commit}, "ci")
+	_, _ = client.Statuses(t.Context(), []string{commit, commit})
 	if want := "/api/graphql /api/v3/repos/acme/infra/commits/" + commit + "/status"; strings.Join(asked, " ") != want {
 		t.Errorf("it asked for %q", asked)
 	}

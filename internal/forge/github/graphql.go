@@ -55,7 +55,7 @@ type graphQLCommit struct {
 }
 
 // statuses answers for as many of the first commits as it can, which is none after any failure.
-func (g *graphQL) statuses(ctx context.Context, owner, repo string, commits []string, name string) []*forge.Status {
+func (g *graphQL) statuses(ctx context.Context, owner, repo string, commits []string) [][]forge.Status {
 	if failedAt := g.failedAt.Load(); failedAt != nil && g.clock.Now().Sub(*failedAt) < graphQLPause {
 		return nil
 	}
@@ -67,31 +67,30 @@ func (g *graphQL) statuses(ctx context.Context, owner, repo string, commits []st
 		}
 		return nil
 	}
-	var statuses []*forge.Status
+	var statuses [][]forge.Status
 	for i, sha := range commits {
 		commit := answers[commitAlias(i)]
 		// A commit that the reply lacks is not a commit without statuses.
 		if commit.OID != sha {
 			break
 		}
-		statuses = append(statuses, commit.status(name))
+		statuses = append(statuses, commit.statuses())
 	}
 	return statuses
 }
 
-func (c graphQLCommit) status(statusContext string) *forge.Status {
+func (c graphQLCommit) statuses() []forge.Status {
+	var statuses []forge.Status
 	for _, status := range c.Status.Contexts {
-		if strings.EqualFold(status.Context, statusContext) {
-			return &forge.Status{
-				Context:     status.Context,
-				State:       forge.State(strings.ToLower(status.State)),
-				Description: status.Description,
-				URL:         status.TargetURL,
-				CreatedAt:   status.CreatedAt,
-			}
-		}
+		statuses = append(statuses, forge.Status{
+			Context:     status.Context,
+			State:       forge.State(strings.ToLower(status.State)),
+			Description: status.Description,
+			URL:         status.TargetURL,
+			CreatedAt:   status.CreatedAt,
+		})
 	}
-	return nil
+	return statuses
 }
 
 func commitAlias(i int) string { return fmt.Sprint("c", i) }

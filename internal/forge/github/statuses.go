@@ -17,20 +17,20 @@ const readStatuses = "read commit statuses"
 var errNotGitHub = errors.New("the reply is not what GitHub sends")
 
 // Statuses implements forge.Statuses. REST answers for a single commit, and when GraphQL cannot.
-func (c *Client) Statuses(ctx context.Context, commits []string, statusContext string) ([]*forge.Status, error) {
+func (c *Client) Statuses(ctx context.Context, commits []string) ([][]forge.Status, error) {
 	if len(commits) > 1 {
-		if statuses := c.graphQL.statuses(ctx, c.owner, c.repo, commits, statusContext); len(statuses) > 0 {
+		if statuses := c.graphQL.statuses(ctx, c.owner, c.repo, commits); len(statuses) > 0 {
 			return statuses, nil
 		}
 	}
-	status, err := c.status(ctx, commits[0], statusContext)
+	statuses, err := c.combinedStatus(ctx, commits[0])
 	if err != nil {
 		return nil, err
 	}
-	return []*forge.Status{status}, nil
+	return [][]forge.Status{statuses}, nil
 }
 
-func (c *Client) status(ctx context.Context, commit, statusContext string) (*forge.Status, error) {
+func (c *Client) combinedStatus(ctx context.Context, commit string) ([]forge.Status, error) {
 	statuses, err := allPages(func(page gogithub.ListOptions) ([]*gogithub.RepoStatus, *gogithub.Response, error) {
 		combined, resp, err := c.api.Repositories.GetCombinedStatus(ctx, c.owner, c.repo, commit, &page)
 		if err != nil {
@@ -45,12 +45,11 @@ func (c *Client) status(ctx context.Context, commit, statusContext string) (*for
 	if err != nil {
 		return nil, explain(err, readStatuses, writeStatuses)
 	}
-	for _, status := range statuses {
-		if strings.EqualFold(status.GetContext(), statusContext) {
-			return new(convertStatus(status)), nil
-		}
+	converted := make([]forge.Status, len(statuses))
+	for i, status := range statuses {
+		converted[i] = convertStatus(status)
 	}
-	return nil, nil //nolint:nilnil // absence is an answer
+	return converted, nil
 }
 
 // StatusHistory implements forge.Statuses.

@@ -162,6 +162,48 @@ func TestALateConfirmationIsJudgedAtItsOwnCommit(t *testing.T) {
 	}
 }
 
+func TestTheDeployWorkflowRecordsItsApply(t *testing.T) {
+	r := newRunner(t)
+	commit := r.Replay("incident-3-cured").Merged
+	r.Env["ROLLCALL_REPO"] = r.Remote
+	r.program("rollcall", fmt.Sprintf(`TFE_TOKEN=%s ROLLCALL_TIMEOUT=0 ROLLCALL_DIR=infra exec %s "$@"`, standin.HCPToken, mustBinary(t)))
+	push := fmt.Sprintf(`{"ref": "refs/heads/main", "after": %q, "deleted": false}`, commit)
+	requireStatuses := func(out, want string) {
+		t.Helper()
+		var got []string
+		for _, status := range r.GitHub.Statuses {
+			headline, _, _ := strings.Cut(status.Description, ":")
+			got = append(got, headline)
+		}
+		if r.GitHub.Statuses = nil; strings.Join(got, ", ") != want {
+			t.Fatalf("got the statuses %q, want %q:\n%s", got, want, out)
+		}
+	}
+	// The checkout is not real here, so the apply's own directory is missing and its step fails.
+	out, _ := r.example(t, "terragrunt.yml", "push", push)
+	requireStatuses(out, "Applying, Verifying, Apply failed, Failed at run")
+	out, _ = r.example(t, "record-only.yml", "push", push)
+	requireStatuses(out, "Applying, Apply failed")
+
+	// A workflow from before there were records says nothing of its apply.
+	out, _ = runAct(t, r.World, "push", push, "--local-repository", "acme/rollcall@main="+r.source, "-W", r.File("workflows/old.yml", `on: push
+jobs:
+  deploy:
+    runs-on: ubuntu-latest
+    steps:
+      - run: exit 1
+      - uses: acme/rollcall@main
+        if: ${{ !cancelled() }}
+`))
+	requireStatuses(out, "Verifying, Unknown at run")
+}
+
+func mustBinary(t *testing.T) string {
+	binary, err := lab.Binary()
+	lab.Must(t, err)
+	return binary
+}
+
 func TestTheActionTellsTheWholeStory(t *testing.T) {
 	s := scenario(t)
 	binary, err := lab.Binary()

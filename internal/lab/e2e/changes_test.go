@@ -121,7 +121,7 @@ func TestChangesToARepositoryChart(t *testing.T) {
 	inEveryFormat(s, "--pull-charts=false").Is(0).Says("Helm's revisions 2 and 3", `env[name=A].value: "one" → "two"`, "/app: live")
 }
 
-func TestOnlySoManyReleasesAreRendered(t *testing.T) {
+func TestEveryReleaseThatACommitChangesIsRendered(t *testing.T) {
 	s := scenario(t)
 	s.Deploy(joined(valuesFile("{replicas: 0, config: {A: one}}"), lab.Files{"infra/main.tf": `resource "helm_release" "app" {
   count     = 12
@@ -133,7 +133,7 @@ func TestOnlySoManyReleasesAreRendered(t *testing.T) {
 }`}))
 	s.Land(valuesFile("{replicas: 0, config: {A: two}}"))
 	result := withState(s).Is(1, "commit-not-applied").Says("changes 12 releases.", `data.A: "one" → "two"`, "and 7 more")
-	if notes := fmt.Sprint(result.Report.Change.Releases); strings.Count(notes, "only 10 releases are rendered") != 2 {
-		t.Errorf("got %s", notes)
+	if releases := fmt.Sprint(result.Report.Change.Releases); strings.Count(releases, "data.A changed one two") != 12 {
+		t.Errorf("got %s", releases)
 	}
 }

@@ -93,13 +93,13 @@ func TestAMergedEditFailsUntilItIsApplied(t *testing.T) {
 	} {
 		edited := strings.Replace(files[edit.file], edit.from, strings.Replace(edit.from, "one", "two", 1), 1)
 		asker := s.Land(lab.Files{edit.file: edited}).Merged
+		if edit.file == "envs/prod.tfvars" {
+			withState(s).Is(2, "change-not-proven").Says("name this environment's var files")
+		}
 		// A commit that changes nothing must not open the gate that the one before it closed.
 		s.Land(lab.Files{"infra/README.md": edit.file})
 		withState(s, "-"+prodVars).Is(1, "commit-not-applied").At("commit-not-applied", edit.path).
 			Says(edit.location, "Commit "+asker[:7], "two", "terraform apply "+prodVars)
-		if edit.file == "envs/prod.tfvars" {
-			withState(s).Is(1, "commit-not-applied").Says("was taken for this root's var file")
-		}
 		applyProd(s)
 		withState(s, "-"+prodVars).Is(0)
 	}
@@ -187,14 +187,15 @@ func TestInputsThatWeWereNotToldOf(t *testing.T) {
 	s.Land(joined(lab.Release(`set = [{ name = "env.GREETING", value = var.greeting }]`), variable("hello")))
 	lab.Must(t, s.Apply("-var", "greeting=overridden"))
 	s.Settle()
-	withState(s).Is(0).Says("var.greeting")
-	s.Chain().Is(0)
+	withState(s).Is(2, "change-not-proven").Says("var.greeting")
+	s.Chain("--github").Is(0)
+	s.Land(lab.Files{"infra/README.md": "# Deployed\n"})
+	withState(s).Is(0).Says("var.greeting", "which is proven")
 
-	lab.NextSecond()
 	s.Land(variable("hi"))
-	withState(s).Is(0, "change-not-proven").Says("--var")
+	withState(s).Is(2, "change-not-proven").Says("--var")
 	s.Land(lab.Files{"infra/README.md": "# Infra\n"})
-	withState(s).Is(0, "change-not-proven")
+	withState(s).Is(2, "change-not-proven")
 	withState(s, "--var", "greeting=overridden").Is(0).Omits("could not be compared")
 	withState(s, "--var", "greeting=other").Is(1, "commit-not-applied").Says(`-var greeting="${TF_VAR_greeting:?}"`)
 	s.Env["TF_VAR_greeting"] = "overridden"
@@ -232,7 +233,7 @@ func TestWhatCannotBeEvaluatedBlindsOnlyItself(t *testing.T) {
 
 	lab.NextSecond()
 	s.Land(template("2", "${md5(token)}"))
-	withState(s).Is(0, "change-not-proven").Says("env.STAMP", "give token with --var")
+	withState(s).Is(2, "change-not-proven").Says("env.STAMP", "give token with --var")
 	withState(s, "--var", "token=canary-rotated").Is(1, "commit-not-applied").Omits("canary")
 	planOf := func(args ...string) string {
 		binary := s.File("tfplan", "-")
@@ -242,7 +243,8 @@ func TestWhatCannotBeEvaluatedBlindsOnlyItself(t *testing.T) {
 	plan := planOf()
 	withState(s, "--plan", plan).Is(1, "commit-not-applied").At("commit-not-applied", "env.STAMP").Omits("canary")
 	apply()
-	withState(s).Is(0)
+	withState(s).Is(2, "change-not-proven")
+	withState(s, "--apply-result", "success").Is(0)
 	withState(s, "--plan", plan).Is(0).Says("the plan of")
 
 	lab.NextSecond()
@@ -280,7 +282,7 @@ set = [{ name = "env.TAG", value = var.tag }]`), lab.Files{
 	withState(s).Is(0)
 	lab.NextSecond()
 	s.Land(root("2", "two"))
-	withState(s).Is(0, "change-not-proven").Says("made.gen")
+	withState(s).Is(2, "change-not-proven").Says("made.gen")
 }
 
 func TestAVersionFromAVariable(t *testing.T) {
@@ -308,7 +310,7 @@ func TestTheStateOfAnotherRoot(t *testing.T) {
 	s := scenario(t)
 	other := strings.ReplaceAll(lab.Release("")["infra/main.tf"], `"app"`, `"other"`)
 	s.Deploy(joined(lab.Release(""), lab.Files{"other/main.tf": other}))
-	withState(s, "--dir", "other").Is(0, "change-not-proven").Says("declares none of the resources")
+	withState(s, "--dir", "other").Is(2, "change-not-proven").Says("declares none of the resources")
 	withState(s, "--dir", ".").Is(2, "change-not-proven", "unreadable").Says("no Terraform configuration")
 	if result := withState(s, "--state", s.File("copy.tfstate", string(s.State()))).Is(0); !strings.Contains(result.Stderr, "more than once") {
 		t.Errorf("a second --state went unremarked:\n%s", result)

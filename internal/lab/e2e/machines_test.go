@@ -59,7 +59,7 @@ func (r rke) plan(machine, role string, age time.Duration, data map[string]strin
 var applied = map[string]string{"plan": oldPlan, "appliedPlan": oldPlan, "probe-statuses": `{"kubelet":{"healthy":true}}`}
 
 func newRKE(t *testing.T, version string) rke {
-	r := rke{rancherLab(t, "edge", version), version}
+	r := rke{rancherLab(t, "edge", version, `resource "rancher2_cluster_v2" "edge" {}`), version}
 	r.Objects(`{apiVersion: management.cattle.io/v3, kind: Cluster, metadata: {name: c-m-edge}, spec: {displayName: edge, fleetWorkspaceName: fleet-default}}
 ---
 {apiVersion: provisioning.cattle.io/v1, kind: Cluster, metadata: {name: edge, namespace: fleet-default},

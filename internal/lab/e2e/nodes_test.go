@@ -27,10 +27,10 @@ func node(name, labels, spec, ready string) string {
 
 // rancherLab is a cluster that plays both Rancher's management cluster and the downstream one. With
 // RANCHER_CRDS set to a directory of the published CRDs, those define the kinds, and so check the fixtures.
-func rancherLab(t *testing.T, name, capiVersion string) *lab.Scenario {
+func rancherLab(t *testing.T, name, capiVersion, root string) *lab.Scenario {
 	t.Parallel()
 	s := alone(t, name)
-	s.Merge("Add the nodes", lab.Files{"main.tf": "# The state in these scenarios is written by the test."})
+	s.Merge("Add the nodes", lab.Files{"main.tf": root})
 	kinds := crd("management.cattle.io", "Cluster", "Cluster", "v3") + crd("management.cattle.io", "Setting", "Cluster", "v3")
 	if dir := os.Getenv("RANCHER_CRDS"); dir != "" {
 		s.Kubectl("apply", "--server-side", "-f", filepath.Join(dir, capiVersion))
@@ -41,6 +41,9 @@ func rancherLab(t *testing.T, name, capiVersion string) *lab.Scenario {
 	s.Objects(kinds + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: fleet-default}}\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: cattle-global-data}}")
 	return s
 }
+
+// eksRoot is the root of eksState. No Terraform runs on it: the tests write the state.
+const eksRoot = `resource "aws_eks_node_group" "main" { cluster_name = "prod" }`
 
 func eksState(t *testing.T, endpoint string, maximum int) string {
 	group := func(name string, minimum int) string {
@@ -66,7 +69,7 @@ func rancherGroups(desired, template int) string {
 }
 
 func TestThePhantomNodeGroup(t *testing.T) {
-	s := rancherLab(t, "prod", "v1beta2")
+	s := rancherLab(t, "prod", "v1beta2", eksRoot)
 	for i := range 6 {
 		s.Objects(node(fmt.Sprint("main-", i), "eks.amazonaws.com/nodegroup: main", "", "True"))
 	}

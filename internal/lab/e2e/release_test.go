@@ -151,6 +151,8 @@ set_wo          = [{ name = "secret.KEY", value = "canary-write-only" }]
 set_wo_revision = 1`))
 	s.Chain().Is(0).Says("Values from set_wo are not in state")
 	s.Deploy(lab.Release("values = [\"env: {A: b}\"]\nreuse_values = true"))
+	s.Chain().Is(1, "values-carried-over").At("values-carried-over", "replicas")
+	s.Deploy(lab.Release("values = [\"{replicas: 1, env: {A: b}}\"]\nreuse_values = true"))
 	s.Chain().Is(0).Says("With reuse_values")
 	s.RunHelm("upgrade", "app", chartDir(s), "--reuse-values", "--set", "env.A=c")
 	s.Chain().Is(1, "upgraded-by-hand").At("upgraded-by-hand", "env.A").Omits("canary")

@@ -259,7 +259,7 @@ func TestResourcesThatCannotBeJudged(t *testing.T) {
 		_, err := s.Try("kubectl", "get", "secrets", "-n", s.Namespace)
 		return err
 	}))
-	s.Chain().Is(0, "right-missing").Says("priorityclasses").Omits("the change reached")
+	s.Chain().Is(2, "right-missing").Says("priorityclasses").Omits("the change reached")
 	s.Chain("--release", "*/*").Is(0)
 }
 

@@ -186,7 +186,7 @@ func TestEveryTypedResource(t *testing.T) {
 			requireInSync(s.Chain().Is(0), resources)
 			refresh()
 			requireInSync(s.Chain().Is(0), resources)
-			requireInSync(withoutConfiguration().Is(0, "change-not-proven"), resources)
+			requireInSync(withoutConfiguration().Is(2, "change-not-proven"), resources)
 			saved := filepath.Join(s.Home, "saved.plan")
 			s.Terraform("plan", "-refresh=false", "-out="+saved)
 			requireInSync(s.Chain("--plan", s.File("plan.json", s.Terraform("show", "-json", saved))).Is(0), resources)

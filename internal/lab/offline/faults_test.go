@@ -26,7 +26,7 @@ func newTrial(t *testing.T, recording string) *trial {
 	w := lab.NewWorld(t)
 	if w.Replay(recording) == nil {
 		w.Env["ROLLCALL_WORKSPACE"], w.Env["ROLLCALL_STATE"] = "", w.File("state", string(w.Restore(recording).State))
-		w.Merge("nodes", change("nodes"))
+		w.Merge("nodes", lab.Files{"infra/nodes.tf": `resource "aws_eks_node_group" "main" { cluster_name = "prod" }`})
 	}
 	w.Dir = w.Checkout + "/infra"
 	return &trial{World: w, t: t}

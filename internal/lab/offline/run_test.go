@@ -257,10 +257,11 @@ func TestAnUploadIsProvedByItsContent(t *testing.T) {
 	w.HCP.AddRun(run{Message: "Triggered from HCP Terraform CI by Author (x) for SHA (" + first[:7] + ")"})
 	w.Verify().Is(1, "configuration-differs")
 	w.HCP.AddRun(run{Message: "Triggered from HCP Terraform CI by Author (x) for SHA (" + ours[:7] + ")"})
-	w.Verify().Is(0, "commit-claimed")
+	w.Verify().Is(2, "commit-claimed")
+	w.Verify("--apply-result", "success").Is(0)
 
 	w.HCP.Update(func() { w.HCP.Settings["execution-mode"] = "local" })
-	w.Verify().Is(0, "change-not-proven").Says("module.sub")
+	w.Verify().Is(2, "change-not-proven").Says("module.sub")
 	if w.HCP.Leaks > 0 {
 		t.Error("the token went to the archivist")
 	}

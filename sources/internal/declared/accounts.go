@@ -39,7 +39,7 @@ func (r *Result) account(c *comparison) {
 	}
 }
 
-// newLedger accounts for a release's values at the commit, at its parent and at later commits.
+// newLedger accounts for a release's values at the commit, at the baseline and at later commits.
 func (c *comparison) newLedger(s subject) *ledger {
 	l := &ledger{subject: s, accounts: evidence.Accounts{}}
 	for _, later := range slices.Backward(c.laterVersions) {
@@ -138,7 +138,7 @@ func (r *Result) Accounts(ctx context.Context, stored *evidence.Intent, enough f
 		return recent.accounts
 	}
 	l := &ledger{subject: recent.subject, accounts: maps.Clone(recent.accounts), newer: slices.Clone(recent.newer)}
-	_ = c.earlier(ctx, c.Commit, c.wholeHistory(), func(s step) bool {
+	_ = c.earlier(ctx, c.Commit, c.recentHistory(), func(s step) bool {
 		l.addEarlier(s.before)
 		return !enough(l.accounts)
 	})

@@ -54,10 +54,10 @@ func TestArgumentsDeletedFromAnAddon(t *testing.T) {
 			Resource: &evidence.Resource{Address: "aws_eks_addon.dns", Type: provider.Addon},
 			Intent:   desired.FromAttributes(provider.Addon, attributes),
 		}
-		commit, parent := strconv.Itoa(len(c.commits)-1), strconv.Itoa(len(c.commits)-2)
+		commit := strconv.Itoa(len(c.commits) - 1)
 		input := tfeval.Input{Dir: "infra", Wanted: func(string) bool { return true }}
 		result, err := (&Evaluator{History: c.commits, Input: input, Checkout: &Checkout{}}).Compare(t.Context(), Request{
-			Commit: commit, Landing: commit, Parent: parent, Resources: []Held{held}, Watches: func(string) bool { return true },
+			Commit: commit, Landing: commit, Baseline: c.commits.baselineOf(commit), Resources: []Held{held}, Watches: func(string) bool { return true },
 		})
 		if err != nil {
 			t.Fatal(err)

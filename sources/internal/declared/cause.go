@@ -25,14 +25,18 @@ func (c *comparison) findCause(ctx context.Context, s subject, o outcome) (found
 	if len(unapplied) == 0 || c.ours == nil {
 		return found, nil
 	}
-	err = c.earlier(ctx, o.version.Commit, c.wholeHistory(), func(at step) bool {
+	w := c.searchableHistory()
+	if len(certain) > 0 {
+		w = c.recentHistory()
+	}
+	err = c.earlier(ctx, o.version.Commit, w, func(at step) bool {
 		then := at.before.againstState(s)
 		matches := len(then.unapplied()) == 0 && then.settles(unapplied)
 		if matches {
 			found.earlier = at.before.Commit
 		}
 		for _, d := range unapplied {
-			if (matches || standsAlone(d)) && then.settles([]desired.Difference{d}) {
+			if (matches || standsAlone(d.Provenance)) && then.settles([]desired.Difference{d}) {
 				found.outdated = append(found.outdated, fieldOf(d))
 			}
 		}
@@ -50,11 +54,9 @@ func (c *comparison) findCause(ctx context.Context, s subject, o outcome) (found
 
 // standsAlone reports whether a field that matches an earlier commit is outdated even though others
 // were overridden. That is not so for a default: environments often keep the value that it once had.
-func standsAlone(d desired.Difference) bool {
-	fromDefault := slices.ContainsFunc(d.Provenance.Variables(), func(v value.Variable) bool {
-		return v.Origin == value.Default || v.Origin == value.Unset
-	})
-	return !fromDefault && !d.Provenance.State() && len(d.Provenance.Unpinned()) == 0
+func standsAlone(p value.Provenance) bool {
+	fromDefault := slices.ContainsFunc(p.Variables(), func(v value.Variable) bool { return v.Origin == value.Default })
+	return !fromDefault && !p.State() && len(p.Unpinned()) == 0
 }
 
 // StalePlanError is a plan that was made in a checkout of an earlier commit.

@@ -15,14 +15,17 @@ import (
 // Request is one comparison of state with a commit.
 type Request struct {
 	Commit string
-	// Landing is the commit that brought Commit onto the branch, and Parent the branch before that.
-	// Parent is empty for the first commit.
-	Landing, Parent string
+	// Landing is the commit that brought Commit onto the branch. Its changes are counted from Baseline.
+	Landing  string
+	Baseline evidence.Baseline
+	// Proven means that a run, a record or a status shows the commit or its baseline to have been applied.
+	Proven bool
 	// Later holds the branch's commits after Commit, nearest first.
 	Later []string
 	State evidence.State
-	// Resources holds those in state besides the releases, unless only releases are evaluated.
-	Resources []Held
+	// Resources holds those in state besides the releases, unless OnlyReleases is set.
+	Resources    []Held
+	OnlyReleases bool
 	// Plan, if set, says what Commit asks for.
 	Plan *plan.Plan
 	// Selects reports whether a release is to be verified. A part that is not known is empty.
@@ -75,12 +78,16 @@ type comparison struct {
 	asked *Version
 	// ours is our own evaluation of the commit. With a plan it may be nil.
 	ours *Version
-	// landed and before are on either side of the change. They are nil if it cannot be evaluated.
+	// landed and before are on either side of the change since the baseline. They are nil if it cannot be evaluated.
 	landed, before *Version
-	changed        []string
-	laterVersions  []*Version
-	// edits is nil until recentEdits is called.
-	edits []*edit
+	// lastApplied is the version that what cannot be evaluated is compared with: before, or a later one whose apply
+	// is recorded. It declares nothing if the root is newer than the baseline, and is nil if it cannot be evaluated.
+	lastApplied *Version
+	// These hold the files that have changed since each of the two.
+	changed, changedSinceApplied []string
+	laterVersions                []*Version
+	// sinceBaseline holds the edits that make up the change, newest first. edits is nil until recentEdits is called.
+	sinceBaseline, sinceApplied, edits []*edit
 
 	modules moduleVersions
 	// unchosen is the evaluator as it was before those versions were chosen.
@@ -96,26 +103,22 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 	if err := c.evaluate(ctx); err != nil {
 		return nil, err
 	}
-	varFiles, err := c.tryVarFiles(ctx)
-	if err == nil && varFiles.Assumed != "" {
-		c.Evaluator = e.with(VarFile{Name: varFiles.Assumed})
-		err = c.evaluate(ctx)
-	}
-	if err == nil {
-		err = c.useModuleVersions(ctx, c.chooseModuleVersions(ctx))
-	}
-	if err != nil {
+	if err := c.useModuleVersions(ctx, c.chooseModuleVersions(ctx)); err != nil {
 		return nil, err
-	}
-	for _, file := range c.VarFiles {
-		varFiles.Used = append(varFiles.Used, file.Name)
 	}
 	result := &Result{Root: c.asked.Root, Applied: map[*evidence.Intent]Declaration{}, Written: map[*evidence.Resource]Declaration{}}
 	result.Configuration = evidence.Configuration{
-		Dir: e.Input.Dir, Planned: c.Plan != nil, Terragrunt: c.asked.Terragrunt, VarFiles: varFiles, Later: len(c.Later),
+		Dir: e.Input.Dir, Planned: c.Plan != nil, Terragrunt: c.asked.Terragrunt, Later: len(c.Later),
 		OpenTofu: c.ours != nil && c.ours.OpenTofu, OlderModules: c.modules.older,
 	}
+	for _, file := range c.VarFiles {
+		result.VarFiles = append(result.VarFiles, file.Name)
+	}
+	if c.ours != nil {
+		result.Unset = c.ours.Unset
+	}
 	subjects := c.subjects()
+	var err error
 	if result.Unrelated, err = c.unrelated(ctx); err != nil || result.Unrelated {
 		return result, err
 	}
@@ -131,11 +134,18 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 		result.add(s, declared, applied)
 	}
 	result.account(c)
-	if result.Gaps, err = c.gaps(ctx); err != nil {
+	varFiles, err := c.changedVarFiles(ctx)
+	if err != nil {
 		return nil, err
 	}
-	result.Dropped, err = c.dropped(ctx)
-	return result, err
+	result.Gaps = slices.Concat(c.gaps(), varFiles)
+	if result.Others, err = c.compareOthers(ctx); err != nil {
+		return nil, err
+	}
+	if result.Dropped, err = c.dropped(ctx); err != nil {
+		return nil, err
+	}
+	return result, c.addHiddenByOverrides(ctx, result)
 }
 
 func (r *Result) add(s subject, declared *evidence.Declared, applied Declaration) {
@@ -160,19 +170,10 @@ func (c *comparison) evaluate(ctx context.Context) (err error) {
 	if err != nil || c.ours == nil {
 		return err
 	}
-	if c.laterVersions, err = c.later(ctx, c.ours, c.Later); err != nil || c.Parent == "" {
+	if c.laterVersions, err = c.later(ctx, c.ours, c.Later); err != nil {
 		return err
 	}
-	if c.changed, err = c.History.Changed(c.Parent, c.Landing); err != nil {
-		return err
-	}
-	// A side that cannot be evaluated only leaves the report without what the commit changed.
-	c.landed, _ = c.At(ctx, c.Landing)
-	c.before = c.landed
-	if c.landed != nil && c.landed.uses(c.changed) {
-		c.before, _ = c.At(ctx, c.Parent)
-	}
-	return ctx.Err()
+	return c.readBaseline(ctx)
 }
 
 func (c *comparison) useModuleVersions(ctx context.Context, chosen moduleVersions) (err error) {
@@ -204,7 +205,7 @@ func (c *comparison) knowsChange() bool {
 	return c.landed != nil && c.before != nil && c.landed != c.before
 }
 
-// subjects returns the resources of state, of the commit and of its parent.
+// subjects returns the resources of state, of the commit and of the baseline.
 func (c *comparison) subjects() []subject {
 	subjects, taken := slices.Clone(c.inState), addressesOf(c.inState)
 	subjects = append(subjects, c.asked.beyond(subjects, taken)...)
@@ -220,11 +221,17 @@ func (c *comparison) unrelated(ctx context.Context) (bool, error) {
 	knowsAny := func(v *Version) bool {
 		return slices.ContainsFunc(stored, func(s subject) bool { return v.instance(s) != nil || v.declaresBlockOf(s) })
 	}
-	related := len(stored) == 0 || knowsAny(c.asked) || slices.ContainsFunc(c.laterVersions, knowsAny)
+	for _, instance := range c.Input.State {
+		// A state may have nothing but node groups.
+		if len(c.inState) == 0 && c.ours != nil && c.Input.Others != nil && c.Input.Others(instance.Type) && !instance.IsData() {
+			stored = append(stored, subject{address: instance.Address})
+		}
+	}
+	related := len(stored) == 0 || knowsAny(c.asked) || len(c.inState) == 0 && knowsAny(c.ours) || slices.ContainsFunc(c.laterVersions, knowsAny)
 	if related || c.ours == nil {
 		return !related, nil
 	}
-	err := c.earlier(ctx, c.Commit, c.wholeHistory(), func(s step) bool {
+	err := c.earlier(ctx, c.Commit, c.recentHistory(), func(s step) bool {
 		related = knowsAny(s.before)
 		return !related
 	})
@@ -235,12 +242,8 @@ func (c *comparison) unrelated(ctx context.Context) (bool, error) {
 func (v *Version) declaresBlockOf(s subject) bool {
 	address := v.Current(s.address)
 	block := tfeval.WithoutKeys(address)
-	return v.GapOver(address) != nil || v.Removal(address) != nil ||
+	return v.Instance(address) != nil || v.GapOver(address) != nil || v.Removal(address) != nil ||
 		slices.ContainsFunc(v.Expansions, func(e tfeval.Expansion) bool { return within(block, tfeval.WithoutKeys(e.Address)) })
-}
-
-func (c *comparison) wholeHistory() walk {
-	return walk{versions: maxVersions, fetch: true, matters: c.ours.uses}
 }
 
 func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.Declared, Declaration, error) {
@@ -278,12 +281,15 @@ func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.D
 		mismatch := best.mismatch(difference, s, found.cause)
 		mismatch.Outdated = slices.ContainsFunc(found.outdated, mismatch.Overlaps) && (c.NextApply || !c.modules.isAmbiguous(difference)) ||
 			c.applied != nil && c.applied.againstState(s).settles([]desired.Difference{difference})
-		mismatch.ByCommit = change.touches(mismatch.Field)
+		mismatch.Changed = c.hasChangedSinceApplied(s, change, mismatch.Field)
 		d.Mismatches = append(d.Mismatches, mismatch)
 	}
-	d.LeftOut = leftOut(best, atCommit, change, d.Block)
+	d.LeftOut = c.leftOut(s, best, atCommit, d.Block)
 	if c.knowsChange() {
 		c.addChanges(d, s, change)
+	}
+	if d.Removed, err = c.removedValues(ctx, s, best); err != nil {
+		return nil, Declaration{}, err
 	}
 	applied := Declaration{Intent: best.intent, Block: cmp.Or(best.version.block(s), d.Block)}
 	if provider.WritesObject(s.resourceType) {
@@ -292,7 +298,18 @@ func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.D
 	} else {
 		c.describeValues(d, s, best, change)
 	}
-	return d, applied, cmp.Or(err, c.dateDoubts(ctx, s, d))
+	return d, applied, cmp.Or(err, c.dateMismatches(ctx, s, d))
+}
+
+// hasChangedSinceApplied takes the change since the baseline, which is usually the same commit.
+func (c *comparison) hasChangedSinceApplied(s subject, change outcome, field evidence.Field) bool {
+	switch {
+	case c.lastApplied == nil || c.landed == nil:
+		return true
+	case c.lastApplied == c.before:
+		return change.touches(field)
+	}
+	return c.landed.against(c.lastApplied, s).touches(field)
 }
 
 // describeValues tells redaction of the values that a declaration's mismatches and changes quote.
@@ -327,6 +344,14 @@ func (c *comparison) bestMatch(s subject, best outcome) outcome {
 
 // addChanges records what the commit changed, and what became of that in state and in later commits.
 func (c *comparison) addChanges(d *evidence.Declared, s subject, change outcome) {
+	if then := c.before.find(s); change.intent != nil && then != nil {
+		for _, override := range desired.OverriddenChanges(change.intent, then) {
+			d.Overridden = append(d.Overridden, evidence.Override{Path: override.Path, Argument: override.By.Argument, Location: blockAt(override.By.Location)})
+		}
+	}
+	if removal := c.landed.Removal(c.landed.Current(s.address)); removal != nil {
+		d.Forgotten = !removal.Destroy
+	}
 	if len(change.Differences) == 0 {
 		return
 	}

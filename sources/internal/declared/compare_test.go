@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tfstate"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
@@ -52,6 +54,12 @@ func (l line) Parent(_ context.Context, commit string, _ bool) (string, error) {
 	return "", nil
 }
 
+// baselineOf is the baseline where none is known to be proven.
+func (l line) baselineOf(commit string) evidence.Baseline {
+	parent, _ := l.Parent(context.Background(), commit, true)
+	return evidence.Baseline{Commit: parent, Distance: min(len(parent), 1)}
+}
+
 func root(tag string, more ...string) tree.Memory {
 	return tree.Memory{"infra/main.tf": `resource "helm_release" "app" {
   name      = "app"
@@ -76,11 +84,12 @@ func compareAt(t *testing.T, commits line, position int, state evidence.State) *
 	request := Request{Commit: commit, Landing: commit, State: state}
 	request.Selects = func(_, _ string) bool { return true }
 	request.Watches = func(file string) bool { return strings.HasPrefix(file, "infra/") }
-	request.Parent, _ = commits.Parent(t.Context(), commit, true)
+	request.Baseline = commits.baselineOf(commit)
 	for later := position + 1; later < len(commits); later++ {
 		request.Later = append(request.Later, strconv.Itoa(later))
 	}
-	result, err := (&Evaluator{History: commits, Input: tfeval.Input{Dir: "infra"}, Checkout: &Checkout{}}).Compare(t.Context(), request)
+	input := tfeval.Input{Dir: "infra", InstancesFromState: true, State: []*tfstate.Instance{{Address: state.Releases[0].Address}}}
+	result, err := (&Evaluator{History: commits, Input: input, Checkout: &Checkout{}}).Compare(t.Context(), request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,17 +104,23 @@ func facts(result *Result) string {
 			words = append(words, fmt.Sprintf(format, args...))
 		}
 	}
-	for _, d := range result.Releases {
+	for _, d := range slices.Concat(result.Releases, result.Others) {
+		name := cmp.Or(d.Name, d.Address)
 		for _, m := range d.Mismatches {
-			add(true, "%s:%s/%s", d.Name, m.Field, []string{"certain", "told", "untold"}[m.Doubt])
-			add(m.ByCommit, "changed")
-			add(!m.ByCommit && m.Doubt != evidence.Certain && m.LastEdit.Commit != "", "edited=%s", m.LastEdit.Commit)
+			add(true, "%s:%s/%s", name, m.Field, []string{"certain", "told", "untold"}[m.Doubt])
+			add(m.Changed, "changed")
 			add(m.Outdated && d.Earlier == "", "outdated")
 		}
 		for _, each := range d.LeftOut {
-			add(true, "%s:%s/unknown", d.Name, each.Field)
-			add(each.ByCommit, "changed")
-			add(!each.ByCommit && each.LastEdit.Commit != "", "edited=%s", each.LastEdit.Commit)
+			add(true, "%s:%s/unknown", name, each.Field)
+			add(each.Changed, "changed")
+			add(each.Added, "added")
+		}
+		for _, each := range d.Unsent {
+			add(true, "%s:%s/unsent", name, each.Argument)
+		}
+		for _, each := range d.Overridden {
+			add(true, "%s:%s/overridden", name, each.Path)
 		}
 		add(d.Earlier != "", "earlier=%s", d.Earlier)
 		add(d.AskedBy != "", "asked=%s", d.AskedBy)
@@ -115,8 +130,10 @@ func facts(result *Result) string {
 	for _, dropped := range result.Dropped {
 		add(true, "dropped=%s@%s", dropped.Name, dropped.By)
 	}
-	add(len(result.VarFiles.Fitting) > 0, "fits=%v", result.VarFiles.Fitting)
-	add(len(result.VarFiles.Stale) > 0, "stale=%v", result.VarFiles.Stale)
+	for _, gap := range result.Gaps {
+		add(gap.Changed, "gap=%s", gap.Address)
+		add(gap.Added, "added")
+	}
 	add(result.Unrelated, "unrelated")
 	return strings.Join(words, " ")
 }
@@ -147,7 +164,7 @@ func TestCompare(t *testing.T) {
 		{"applied", branchOf(root(`"1"`), root(`"2"`)), 1, "2", ""},
 		{"not applied", branchOf(root(`"1"`), root(`"2"`)), 1, "1", "app:tag/certain changed earlier=0 asked=1"},
 		{"not applied, some commits ago", branchOf(root(`"1"`), root(`"2"`), readme), 2, "1", "app:tag/certain earlier=0 asked=1"},
-		{"applied from elsewhere", branchOf(root(`"1"`)), 0, "9", "app:tag/certain"},
+		{"applied from elsewhere", branchOf(root(`"1"`)), 0, "9", "app:tag/certain changed"},
 		{"a later commit was applied", branchOf(root(`"1"`), readme, root(`"2"`), root(`"3"`)), 0, "2", "later=2"},
 		{"reverted", branchOf(root(`"1"`), root(`"2"`), root(`"1"`)), 1, "1", "later=2 reverted"},
 		{
@@ -177,18 +194,18 @@ func TestCompare(t *testing.T) {
 		},
 		{
 			"an unknown that changed some commits ago", branchOf(root("timestamp()"), root("uuid()"), second, readme), 3, "9",
-			"app:tag/unknown edited=1 web:/certain earlier=1 asked=2",
+			"app:tag/unknown web:/certain earlier=1 asked=2",
 		},
 		{
 			"a var file that was not named turns the release on",
 			branchOf(optional, tree.Memory{"envs/prod.tfvars": "on = true"}, tree.Memory{"infra/a.yaml": `tag: "2"`}), 2, "1",
-			"app:tag/certain changed earlier=1 asked=2 stale=[../envs/prod.tfvars]",
+			"app:/untold helm_release.app:tag/certain changed outdated asked=2",
 		},
-		{"a -var turns the release on", branchOf(optional, tree.Memory{"infra/a.yaml": `tag: "2"`}), 1, "1", "app:/untold edited=1"},
+		{"a -var turns the release on", branchOf(optional, tree.Memory{"infra/a.yaml": `tag: "2"`}), 1, "1", "app:/untold helm_release.app:tag/certain changed outdated asked=1"},
 		{
 			"a variable picks the file",
 			branchOf(root(`file("${var.tag}.txt")`, variable("dev")), tree.Memory{"infra/dev.txt": "5"}, tree.Memory{"infra/prod.txt": "2"}),
-			2, "1", "app:tag/untold edited=2",
+			2, "1", "app:tag/untold helm_release.app:tag/unknown changed",
 		},
 		{
 			"an auto var file beside an override",
@@ -202,17 +219,22 @@ func TestCompare(t *testing.T) {
 		},
 		{"another provider", branchOf(root(`"1"`), rename("  chart", "  provider = helm.west\n  chart")), 1, "1", "app:provider/unknown changed"},
 		{"another root", branchOf(rename(`"app"`, `"other"`)), 0, "1", "unrelated"},
+		{"a var file that was not named", branchOf(required, environments("1", "5"), environments("2", "5")), 2, "1", "app:tag/unknown gap=../envs/prod.tfvars"},
+		{"such a file, which state has", branchOf(required, environments("1", "5"), environments("2", "5")), 2, "2", "app:tag/unknown"},
+		{"another environment's", branchOf(required, environments("1", "5"), environments("1", "6")), 2, "1", "app:tag/unknown"},
 		{
-			"this environment's var file", branchOf(required, environments("1", "5"), environments("2", "5")), 2, "1",
-			"app:tag/told changed earlier=1 asked=2 stale=[../envs/prod.tfvars]",
+			"such a file, of which state has an older version", branchOf(required, environments("1", "5"), environments("2", "5"), environments("3", "5")),
+			3, "1", "app:tag/unknown gap=../envs/prod.tfvars",
+		},
+		{"a comment in such a file", branchOf(required, environments("1", "5"), environments(`1" # "`, "5")), 2, "1", "app:tag/unknown"},
+		{
+			"another root's var file",
+			branchOf(required, tree.Memory{"other/main.tf": variable("1"), "other/envs/a.tfvars": `tag = "1"`}, tree.Memory{"other/envs/a.tfvars": `tag = "2"`}),
+			2, "1", "app:tag/unknown",
 		},
 		{
-			"another environment's var file", branchOf(required, environments("1", "5"), environments("1", "6")), 2, "1",
-			"app:tag/unknown fits=[../envs/prod.tfvars]",
-		},
-		{
-			"either environment's var file", branchOf(required, environments("1", "1"), environments("1", "6")), 2, "1",
-			"app:tag/unknown fits=[../envs/prod.tfvars] stale=[../envs/staging.tfvars]",
+			"the text around an unknown", branchOf(root(`"${var.tag}-r1"`, `variable "tag" {}`), root(`"${var.tag}-r2"`, `variable "tag" {}`)), 1, "prod-r1",
+			"app:tag/certain changed earlier=0 asked=1",
 		},
 	} {
 		if got := facts(compareAt(t, c.commits, c.at, stateWith(c.state))); got != c.want {

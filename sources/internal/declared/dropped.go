@@ -29,7 +29,9 @@ func (c *comparison) dropped(ctx context.Context) ([]Dropped, error) {
 		return slices.ContainsFunc(changed, func(file string) bool { return isTerraformFile(file) && c.ours.Used.Has(file) })
 	}
 	var all []Dropped
-	err := c.earlier(ctx, c.Commit, walk{versions: maxRecentVersions, matters: editsTerraform}, func(at step) bool {
+	w := atHand
+	w.matters = editsTerraform
+	err := c.earlier(ctx, c.Commit, w, func(at step) bool {
 		for _, s := range at.before.releases() {
 			id := s.namespace + "/" + s.name
 			mayBeDeclared := c.asked.GapOver(c.asked.Current(s.address)) != nil

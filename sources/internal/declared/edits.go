@@ -2,84 +2,137 @@ package declared
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/tfeval"
 )
-
-// maxRecentVersions is small because most verifications pay for it.
-const maxRecentVersions = 10
 
 // edit is a recent commit with the versions on either side of it.
 type edit struct {
 	step
 	evidence.Edit
 	after *Version
-	// comparisons holds what it did to each release, by address.
-	comparisons map[string]outcome
 }
 
-// recentEdits returns the commits at hand that changed a watched file, newest first. A change that
-// cannot be compared with state stays in doubt until something shows an apply, whatever is merged after it.
-func (c *comparison) recentEdits(ctx context.Context) ([]*edit, error) {
-	if c.edits != nil || c.landed == nil {
-		return c.edits, nil
-	}
-	c.edits = []*edit{}
-	after := c.landed
-	matters := func(changed []string) bool { return after.uses(changed) || slices.ContainsFunc(changed, c.Watches) }
-	err := c.earlier(ctx, c.Landing, walk{versions: maxRecentVersions, matters: matters}, func(at step) bool {
-		when := evidence.Edit{Commit: at.commit, Time: c.History.Time(at.commit)}
-		c.edits = append(c.edits, &edit{step: at, Edit: when, after: after, comparisons: map[string]outcome{}})
+// editsWithin returns the commits that changed a file which the root uses, newest first.
+func (c *comparison) editsWithin(ctx context.Context, w walk) ([]*edit, error) {
+	edits, after := []*edit{}, c.landed
+	w.matters = func(changed []string) bool { return after.uses(changed) }
+	err := c.earlier(ctx, c.Landing, w, func(at step) bool {
+		edits = append(edits, &edit{step: at, Edit: evidence.Edit{Commit: at.commit, Time: c.History.Time(at.commit)}, after: after})
 		after = at.before
 		return true
 	})
+	return edits, err
+}
+
+// readBaseline evaluates the baseline, and each version of the configuration since.
+func (c *comparison) readBaseline(ctx context.Context) (err error) {
+	c.lastApplied, c.before = newVersion("", &tfeval.Result{}, nil), nil
+	c.sinceBaseline, c.sinceApplied, c.edits = nil, nil, nil
+	if c.Baseline.Commit == "" {
+		return nil
+	}
+	if c.landed, _ = c.At(ctx, c.Landing); c.landed == nil {
+		c.lastApplied = nil
+		return ctx.Err()
+	}
+	if c.sinceBaseline, err = c.editsWithin(ctx, walk{}); err != nil {
+		return err
+	}
+	if c.before, c.changed, err = c.versionBefore(ctx, c.Baseline.Commit); err != nil && !errors.Is(err, tfeval.ErrNoConfiguration) {
+		c.lastApplied = nil
+	} else if c.before != nil {
+		c.lastApplied = c.before
+	}
+	c.sinceApplied, c.changedSinceApplied = c.sinceBaseline, c.changed
+	if c.Baseline.Applied == "" {
+		return ctx.Err()
+	}
+	c.lastApplied, c.changedSinceApplied, _ = c.versionBefore(ctx, c.Baseline.Applied)
+	c.sinceApplied = nil
+	for commit := c.Landing; commit != c.Baseline.Applied && commit != ""; {
+		if at := slices.IndexFunc(c.sinceBaseline, func(e *edit) bool { return e.commit == commit }); at >= 0 {
+			c.sinceApplied = c.sinceBaseline[:at+1]
+		}
+		if commit, err = c.History.Parent(ctx, commit, true); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// versionBefore returns an earlier commit's version, and the files that have changed since. It is the version
+// that landed if none of those matters.
+func (c *comparison) versionBefore(ctx context.Context, commit string) (*Version, []string, error) {
+	changed, err := c.History.Changed(commit, c.Landing)
+	if err != nil {
+		return nil, nil, err
+	} else if !c.landed.uses(changed) {
+		return c.landed, changed, nil
+	}
+	version, err := c.At(ctx, commit)
+	return version, changed, err
+}
+
+// atHand is small because most verifications pay for it.
+var atHand = walk{commits: 200, versions: 10}
+
+// recentEdits is sinceBaseline, followed by a few more that need no fetch.
+func (c *comparison) recentEdits(ctx context.Context) (_ []*edit, err error) {
+	if c.edits == nil && c.landed != nil {
+		c.edits, err = c.editsWithin(ctx, atHand)
+	}
 	return c.edits, err
 }
 
-func lastEdit(edits []*edit, touches func(*edit) bool) evidence.Edit {
-	if at := slices.IndexFunc(edits, touches); at >= 0 {
-		return edits[at].Edit
-	}
-	return evidence.Edit{}
-}
-
-func (e *edit) touches(s subject, field evidence.Field) bool {
-	if _, known := e.comparisons[s.address]; !known {
-		e.comparisons[s.address] = e.after.against(e.before, s)
-	}
-	return e.comparisons[s.address].touches(field)
-}
-
-// dateDoubts finds the last edit to each part of a release that could not be confirmed.
-func (c *comparison) dateDoubts(ctx context.Context, s subject, d *evidence.Declared) error {
-	if len(d.Mismatches)+len(d.LeftOut) == 0 {
+// dateMismatches finds the last edit to each field of an object in which state is out of date.
+func (c *comparison) dateMismatches(ctx context.Context, s subject, d *evidence.Declared) error {
+	if s.isRelease() || len(d.Mismatches) == 0 {
 		return nil
 	}
 	edits, err := c.recentEdits(ctx)
-	for i := range d.Mismatches {
-		m := &d.Mismatches[i]
-		m.LastEdit = lastEdit(edits, func(e *edit) bool { return e.touches(s, m.Field) || c.mayTouchUnseen(e, *m) })
-	}
-	for i := range d.LeftOut {
-		each := &d.LeftOut[i]
-		each.LastEdit = lastEdit(edits, func(e *edit) bool {
-			// An error hides all that its expression would have read.
-			return e.touches(s, each.Field) || each.Needs == evidence.NeedsFix && e.after.uses(e.changed)
-		})
-		if each.ByCommit {
-			each.LastEdit = evidence.Edit{Commit: c.Landing, Time: c.History.Time(c.Landing)}
+	for _, e := range slices.Backward(edits) {
+		change := e.after.against(e.before, s)
+		for i := range d.Mismatches {
+			if change.touches(d.Mismatches[i].Field) {
+				d.Mismatches[i].LastEdit = e.Edit
+			}
 		}
 	}
 	return err
 }
 
-// mayTouchUnseen reports whether an edit may be to what the real inputs select and ours do not: a
-// release that a variable turns on, or a file whose name has a variable in it.
-func (c *comparison) mayTouchUnseen(e *edit, m evidence.Mismatch) bool {
-	turnedOn := m.Whole() && m.WantAbsent
-	picksFile := len(m.Variables) > 0 && slices.ContainsFunc(m.Files, func(file string) bool { return !isVarFile(file) })
-	return m.Doubt == evidence.Untold && slices.ContainsFunc(e.changed, func(file string) bool {
-		return c.Watches(file) && !isVarFile(file) && (turnedOn || picksFile && !e.after.Used.Has(file))
+// removedValues lists the values that a release with reuse_values once had, and no longer has. Helm keeps those.
+func (c *comparison) removedValues(ctx context.Context, s subject, best outcome) (removed []evidence.Mismatch, err error) {
+	if s.stored == nil || !s.stored.Reuses() || c.ours == nil {
+		return nil, nil
+	}
+	w := walk{matters: c.ours.uses}
+	if !c.Baseline.Proven {
+		w = c.recentHistory()
+	}
+	now := best.version
+	if now == c.asked {
+		now = c.ours
+	}
+	err = c.earlier(ctx, c.Commit, w, func(at step) bool {
+		change := now.against(at.before, s)
+		for _, d := range change.Differences {
+			isKnown := slices.ContainsFunc(removed, func(m evidence.Mismatch) bool { return m.Overlaps(fieldOf(d)) })
+			if d.WantAbsent && d.Argument == evidence.ValuesArgument && !isKnown && !s.held.Declares(d.Path) {
+				m := change.mismatch(d, s, &at)
+				m.LastEdit.Commit = at.commit
+				removed = append(removed, m)
+			}
+		}
+		return at.before.instance(s) != nil
 	})
+	return removed, err
+}
+
+func (c *comparison) isSinceBaseline(commit string) bool {
+	return slices.ContainsFunc(c.sinceBaseline, func(e *edit) bool { return e.commit == commit })
 }

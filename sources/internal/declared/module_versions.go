@@ -181,9 +181,11 @@ func (c *comparison) agreesEarlier(ctx context.Context, e *Evaluator, commit str
 	}
 	differences := dependingOn(s.Address, c.differences(now))
 	// History that cannot be read shows no such commit.
-	_ = e.earlier(ctx, commit, walk{versions: maxVersions, fetch: true, matters: now.uses}, func(at step) bool {
+	w := c.recentHistory()
+	w.matters = now.uses
+	_ = c.earlierWith(ctx, e, commit, w, func(at step) bool {
 		sameSource := at.before.call(s.CallKey) != nil
-		if !sameSource && (at.commit != c.Landing || s.allowsVersionOf(at.before)) {
+		if !sameSource && (!c.isSinceBaseline(at.commit) || s.allowsVersionOf(at.before)) {
 			return false
 		}
 		agrees = len(differences) > 0 && !slices.ContainsFunc(differences, func(d stateDifference) bool {

@@ -96,7 +96,7 @@ func TestWhichVersionOfAModuleStateIsJudgedBy(t *testing.T) {
 		request := Request{State: state, Selects: func(string, string) bool { return true }, Watches: func(string) bool { return true }}
 		request.Commit = strconv.Itoa(len(c.commits) - 1)
 		request.Landing = request.Commit
-		request.Parent, _ = c.commits.Parent(t.Context(), request.Commit, false)
+		request.Baseline = c.commits.baselineOf(request.Commit)
 		result, err := (&Evaluator{History: c.commits, Input: tfeval.Input{Dir: "infra", Modules: modules}}).Compare(t.Context(), request)
 		if err != nil {
 			t.Fatal(err)

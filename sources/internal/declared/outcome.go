@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -132,7 +133,9 @@ func (o outcome) leavesOut(field evidence.Field) bool {
 func (o outcome) settles(differences []desired.Difference) bool {
 	return !slices.ContainsFunc(differences, func(d desired.Difference) bool {
 		if field := fieldOf(d); !field.Whole() {
-			return o.differsIn(field) || o.leavesOut(field)
+			// Of a text with holes only the rest is known, so one that may spell state's is as good as it gets.
+			hasHoles := strings.Contains(fmt.Sprint(d.Want), desired.HoleText) && o.intent != nil && o.intent.HasLiterals(d.Path)
+			return o.differsIn(field) || o.leavesOut(field) && !hasHoles
 		}
 		// Whether a release exists is a question apart from what it holds.
 		return slices.ContainsFunc(o.Differences, func(other desired.Difference) bool { return fieldOf(other).Whole() }) ||
@@ -155,12 +158,18 @@ func omittedField(o desired.Omission) evidence.Field {
 	return evidence.Field{Argument: o.Argument, Path: o.Path}
 }
 
+// withValues returns the variables that have given a value its known parts. One with no value gives only
+// holes, and a difference is one that no filling of the holes would explain.
+func withValues(p value.Provenance) []value.Variable {
+	return slices.DeleteFunc(slices.Clone(p.Variables()), func(v value.Variable) bool { return v.Origin == value.Unset })
+}
+
 func doubtOf(p value.Provenance) evidence.Doubt {
-	overridable := slices.ContainsFunc(p.Variables(), func(v value.Variable) bool { return v.Origin != value.Flag })
+	variables := withValues(p)
 	switch {
-	case !p.Certain():
+	case p.State() || len(p.Unpinned()) > 0 || slices.ContainsFunc(variables, func(v value.Variable) bool { return !v.Origin.Told() }):
 		return evidence.Untold
-	case overridable:
+	case slices.ContainsFunc(variables, func(v value.Variable) bool { return v.Origin != value.Flag }):
 		return evidence.Told
 	}
 	return evidence.Certain

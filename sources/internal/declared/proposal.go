@@ -72,15 +72,12 @@ type Proposals struct {
 func (e *Evaluator) Propose(
 	ctx context.Context, request Request, compared *Result, base string, planned *plan.Plan, restricted tfconfig.Modules,
 ) (*Proposals, error) {
-	untrusted := &Evaluator{History: e.History, Input: e.Input, VarFiles: e.VarFiles}
-	if name := e.likelyVarFile(ctx, compared, request.Commit); name != "" {
-		untrusted.VarFiles = []VarFile{{Name: name}}
-	}
+	untrusted := &Evaluator{History: e.History, Input: e.Input, VarFiles: e.VarFiles, AllVarFiles: e.AllVarFiles}
 	if e.Checkout != nil {
 		// The checkout's untracked files are as secret as the process's variables.
 		untrusted.Checkout = &Checkout{}
 	}
-	trusted, err := e.with(untrusted.VarFiles...).atOrEmpty(ctx, base)
+	trusted, err := e.atOrEmpty(ctx, base)
 	if err != nil {
 		return nil, err
 	}
@@ -98,8 +95,11 @@ func (e *Evaluator) Propose(
 			return nil, err
 		}
 	}
-	if p.varFiles, err = untrusted.doubtfulVarFiles(ctx, p); err != nil {
-		return nil, err
+	var inUse string
+	if inUse, p.varFiles = untrusted.proposedVarFiles(ctx, p); inUse != "" {
+		given := e.with(VarFile{Name: inUse})
+		given.AllVarFiles = true
+		return given.Propose(ctx, request, compared, base, planned, restricted)
 	}
 	if p.plan = planned; planned != nil {
 		planned.Root = e.Input.Dir

@@ -3,52 +3,51 @@ package declared
 import (
 	"context"
 	"path"
-	"path/filepath"
 	"slices"
 
-	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tree"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 )
 
-// likelyVarFile returns the one var file that accounts for state though nobody named it, or "".
-func (e *Evaluator) likelyVarFile(ctx context.Context, compared *Result, commit string) string {
-	fitting := compared.VarFiles.Fitting
-	if len(fitting) != 1 {
-		return compared.VarFiles.Assumed
+// proposedVarFiles returns the var files that nobody named, and whose edit would reach the cluster if the apply
+// is given them. If there is one, and state shows that it is the only one of its directory which the apply can
+// have been given, that is returned as inUse instead. A preview proves nothing, so it may go by that.
+func (e *Evaluator) proposedVarFiles(ctx context.Context, p proposer) (inUse string, doubtful []string) {
+	files := slices.DeleteFunc(e.unnamedVarFiles(p.commit, p.changed), func(file string) bool {
+		return !e.mayBeUnapplied(ctx, p.Request, file, p.commit, []*Version{p.base})
+	})
+	if len(files) == 1 && slices.Equal(e.fitting(ctx, p, path.Dir(files[0])), files) {
+		return e.fromRoot(files[0]), nil
 	}
-	if files, err := e.History.Files(ctx, commit); err != nil || !tree.Exists(files, path.Join(e.Input.Dir, fitting[0])) {
-		return ""
+	for _, file := range files {
+		doubtful = append(doubtful, e.fromRoot(file))
 	}
-	return fitting[0]
+	return "", doubtful
 }
 
-// doubtfulVarFiles returns the var files that the commit changes to some effect, and that state does
-// not show to be another environment's. Without them, such a commit would seem to change nothing.
-func (e *Evaluator) doubtfulVarFiles(ctx context.Context, p proposer) ([]string, error) {
-	if len(e.VarFiles) > 0 || p.base.files == nil {
-		return nil, nil
+// fitting returns the var files of a directory with which the base accounts for more of state, and no variable
+// makes it differ from state.
+func (e *Evaluator) fitting(ctx context.Context, p proposer, dir string) []string {
+	unexplained := func(v *Version) (differing, unknown int) {
+		for _, s := range p.subjectsInState() {
+			o := v.againstState(s)
+			differing += len(slices.DeleteFunc(o.unapplied(), func(d desired.Difference) bool { return len(withValues(d.Provenance)) == 0 }))
+			unknown += len(o.LeftOut)
+		}
+		return differing, unknown
 	}
-	changed := slices.DeleteFunc(slices.Clone(p.changed), func(file string) bool {
-		return !isVarFile(file) || loadedUnasked(file) || !p.base.has(file) || !p.Watches(file)
-	})
-	var doubtful []string
-	subjects, fitting := p.subjectsInState(), p.compared.VarFiles.Fitting
-	for _, file := range changed[:min(len(changed), maxCandidates)] {
-		relative, _ := filepath.Rel(e.Input.Dir, file) // both are relative to the top of the repository
-		name := filepath.ToSlash(relative)
-		trial := e.with(VarFile{Name: name})
-		before, err := trial.At(ctx, p.base.Commit)
-		if err != nil || len(fitting) > 0 && !slices.Contains(fitting, name) || before.unexplained(subjects) > p.base.unexplained(subjects) {
+	differingWithout, unknownWithout := unexplained(p.base)
+	entries, _ := p.base.files.List(dir) // it has the file that was edited
+	var files []string
+	for _, entry := range entries {
+		file := path.Join(dir, entry.Name)
+		if !isVarFile(file) || slices.Contains(p.base.Used.Paths, file) {
 			continue
 		}
-		if after, err := trial.At(ctx, p.commit.Commit); err != nil || !sameDeclarations(before, after) {
-			doubtful = append(doubtful, name)
+		if given, err := e.with(VarFile{Name: e.fromRoot(file)}).At(ctx, p.base.Commit); err == nil {
+			if differing, unknown := unexplained(given); differing == 0 && unknown < differingWithout+unknownWithout {
+				files = append(files, file)
+			}
 		}
 	}
-	return doubtful, ctx.Err()
-}
-
-func sameDeclarations(a, b *Version) bool {
-	sameResource := func(a, b *tfeval.Resource) bool { return a.Address == b.Address && sameArguments(a, b) }
-	return slices.EqualFunc(a.Resources, b.Resources, sameResource) && len(changedGaps(a, b))+len(changedGaps(b, a)) == 0
+	return files
 }

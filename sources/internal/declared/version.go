@@ -31,6 +31,8 @@ type Evaluator struct {
 	// Input lacks Files, and the var files, which may be in the commit.
 	Input    tfeval.Input
 	VarFiles []VarFile
+	// AllVarFiles means that the real run has no var file beyond those.
+	AllVarFiles bool
 	// Checkout is nil if the run had only the repository's own files.
 	Checkout *Checkout
 
@@ -39,7 +41,7 @@ type Evaluator struct {
 
 // with returns an evaluator that has other var files.
 func (e *Evaluator) with(files ...VarFile) *Evaluator {
-	return &Evaluator{History: e.History, Input: e.Input, VarFiles: files, Checkout: e.Checkout}
+	return &Evaluator{History: e.History, Input: e.Input, VarFiles: files, AllVarFiles: e.AllVarFiles, Checkout: e.Checkout}
 }
 
 // Version is the configuration at one commit.

@@ -86,6 +86,11 @@ func (c *Cache) Declarations(files tree.Tree, names []string) (*Declarations, er
 	return d, nil
 }
 
+// PackageDeclarations is Declarations for files that an id stands for, which it reads only once.
+func (c *Cache) PackageDeclarations(id string, files tree.Tree, names []string) (*Declarations, error) {
+	return cached(&c.modules, id, []byte(strings.Join(names, "\n")), func() (*Declarations, error) { return c.Declarations(files, names) })
+}
+
 // Read parses a file of a tree.
 func (c *Cache) Read(files tree.Tree, name string) (*File, error) {
 	data, err := files.Read(name)

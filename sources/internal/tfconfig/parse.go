@@ -29,7 +29,7 @@ type File struct {
 // Cache keeps parsed files by path and content, so that it can serve many commits. It is safe for
 // concurrent use. The zero Cache is ready, and a nil one keeps nothing.
 type Cache struct {
-	files, templates sync.Map
+	files, templates, modules sync.Map
 }
 
 type cacheKey struct{ name, content string }

@@ -2,7 +2,6 @@ package tfeval
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -164,8 +163,16 @@ func (e *evaluation) address(x hclsyntax.Expression, s expr.Scope) string {
 	return address
 }
 
-// alias follows a resource's provider up through the module calls to the block that configures it.
+// alias names the configuration of a resource's provider.
 func (i *instance) alias(block *hclsyntax.Block) string {
+	owner, provider := i.providerOf(block)
+	_, alias, _ := strings.Cut(provider, ".")
+	return strings.TrimSuffix(owner.module.prefix()+alias, ".")
+}
+
+// providerOf follows a resource's provider up through the module calls to the module that configures it.
+// The name is the one that it has there, as NAME or NAME.ALIAS.
+func (i *instance) providerOf(block *hclsyntax.Block) (owner *instance, name string) {
 	provider := i.address(argument(block, "provider"), expr.Scope{})
 	if indexed, ok := argument(block, "provider").(*hclsyntax.IndexExpr); ok {
 		provider = i.address(indexed.Collection, expr.Scope{})
@@ -173,9 +180,8 @@ func (i *instance) alias(block *hclsyntax.Block) string {
 	if provider == "" {
 		provider, _, _ = strings.Cut(block.Labels[0], "_")
 	}
-	m := i.module
-	for ; m.parent != nil && !i.configures(m, provider); m = m.parent {
-		passed, ok := argument(m.call, "providers").(*hclsyntax.ObjectConsExpr)
+	for owner = i; owner.parent != nil && i.configuration(owner.module, provider) == nil; owner = owner.parent {
+		passed, ok := argument(owner.module.call, "providers").(*hclsyntax.ObjectConsExpr)
 		if !ok {
 			continue
 		}
@@ -190,18 +196,20 @@ func (i *instance) alias(block *hclsyntax.Block) string {
 			}
 		}
 	}
-	_, alias, _ := strings.Cut(WithoutKeys(provider), ".")
-	return strings.TrimSuffix(m.prefix()+alias, ".")
+	return owner, WithoutKeys(provider)
 }
 
-// configures reports whether a module has its own configuration of a provider, and not an empty stand-in.
-func (e *evaluation) configures(m *module, provider string) bool {
-	return slices.ContainsFunc(m.Providers, func(block *hclsyntax.Block) bool {
+// configuration returns a module's own block for a provider. It is nil if there is none, or only an empty stand-in.
+func (e *evaluation) configuration(m *module, provider string) *hclsyntax.Block {
+	for _, block := range m.Providers {
 		name, settings := block.Labels[0], len(block.Body.Attributes)+len(block.Body.Blocks)
 		if alias := e.literal(block, "alias"); alias != "" {
 			name += "." + alias
 			settings--
 		}
-		return name == provider && settings > 0
-	})
+		if name == provider && settings > 0 {
+			return block
+		}
+	}
+	return nil
 }

@@ -1,6 +1,8 @@
 package tfeval
 
 import (
+	"slices"
+
 	"github.com/rollcall/rollcall/sources/internal/tfeval/internal/expr"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 )
@@ -28,7 +30,7 @@ func (i *instance) call(name string) (*call, bool) {
 
 func (i *instance) child(m *module, r repetition, shape value.Provenance) *instance {
 	return &instance{
-		evaluation: i.evaluation, module: m, prefix: i.prefix + "module." + m.call.Labels[0] + r.suffix + ".",
+		evaluation: i.evaluation, module: m, parent: i, prefix: i.prefix + "module." + m.call.Labels[0] + r.suffix + ".",
 		caller: r.scope, existence: i.existence.Union(shape).Union(m.provenance), onlyConstants: i.onlyConstants,
 	}
 }
@@ -104,7 +106,14 @@ func (i *instance) collectCall(result *Result, name string) {
 	c, _ := i.call(name)
 	gap := Gap{Address: i.prefix + "module." + name, Location: locate(m.call), Calls: i.module.calls}
 	if c.failed {
+		var inState []repetition
+		if m.problem == "" {
+			inState = i.listInstances(&gap, c.expansion)
+		}
 		result.addGap(gap, c.by, i.child(m, i.anyRepetition(c.by), c.shape()).summary())
+		for _, r := range inState {
+			i.child(m, r, c.shape()).collect(result)
+		}
 		return
 	}
 	result.addExpansion(c.expansion, gap.Address, gap.Location)
@@ -128,7 +137,7 @@ func (i *instance) summary() value.Value {
 	var inner Result
 	i.collect(&inner)
 	var parts []value.Value
-	for _, resource := range inner.Resources {
+	for _, resource := range slices.Concat(inner.Resources, inner.Others) {
 		parts = append(parts, value.String(resource.Address), objectOf(resource.Arguments))
 	}
 	for _, gap := range inner.Gaps {

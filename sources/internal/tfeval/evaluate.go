@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -35,6 +36,8 @@ type evaluation struct {
 	assigned map[string]assignment
 	// moved holds the instances of state that moved blocks give another address, by that one.
 	moved map[string]*tfstate.Instance
+	// referred is nil unless the resources that are referred to are being noted, by their addresses.
+	referred map[string]*Resource
 	// placeholders holds the parts of Terragrunt's generated code that are not plain text.
 	placeholders []value.Value
 }
@@ -90,7 +93,9 @@ func evaluate(ctx context.Context, in Input) (*Result, error) {
 		return nil, err
 	}
 	e.result.Root, e.result.Used, e.result.Files = e.files.root, e.files.sorted(), e.files.tree
-	slices.SortFunc(e.result.Resources, func(a, b *Resource) int { return strings.Compare(a.Address, b.Address) })
+	for _, list := range [][]*Resource{e.result.Resources, e.result.Others} {
+		slices.SortFunc(list, func(a, b *Resource) int { return strings.Compare(a.Address, b.Address) })
+	}
 	return e.result, nil
 }
 
@@ -119,8 +124,15 @@ func (e *evaluation) run() error {
 	e.result.Variables = map[string]bool{}
 	for name, block := range root.Variables {
 		e.result.Variables[name] = top.isSensitive(block)
+		if !e.assigned[name].origin.Told() {
+			e.result.Unset = append(e.result.Unset, name)
+		}
+	}
+	if e.in.Others != nil {
+		e.referred = map[string]*Resource{}
 	}
 	top.collect(e.result)
+	e.result.Others, e.referred = slices.AppendSeq(e.result.Others, maps.Values(e.referred)), nil
 	top.readImports()
 	top.touchFiles()
 	return nil

@@ -104,11 +104,14 @@ func (i *instance) keyed(collection value.Value, anySequence bool) ([]repetition
 	return repetitions, true
 }
 
+// anyInstance is the key in the address of anyRepetition.
+const anyInstance = "[*]"
+
 // anyRepetition stands for every instance of a block, listed or not.
 func (i *instance) anyRepetition(by value.Value) repetition {
 	element := expr.AnyElement(by)
 	count := value.Object(map[string]value.Value{"index": element.Key.Typed(cty.Number)})
-	return repetition{suffix: "[*]", scope: i.scope().Bind("each", pair(element)).Bind("count", count)}
+	return repetition{suffix: anyInstance, scope: i.scope().Bind("each", pair(element)).Bind("count", count)}
 }
 
 // shape is what decided the instances.

@@ -88,6 +88,7 @@ func (f *files) locate(v value.Value) repoPath {
 func (f *files) unreachable(p repoPath, v value.Value, at value.Location) (value.Value, bool) {
 	switch {
 	case !p.exact && outside(p.name):
+		f.used.Anywhere = true
 		return value.Derive("file", v), true
 	case !p.exact:
 		return value.Derive("file", v, f.candidates(p.name)), true

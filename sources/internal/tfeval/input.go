@@ -15,12 +15,18 @@ type Input struct {
 	Dir   string
 	// Wanted picks the resource types to evaluate. Nil picks helm_release.
 	Wanted func(resourceType string) bool
+	// Others picks further types, for Result.Others. If it is nil, that and Result.Providers stay empty.
+	Others func(resourceType string) bool
+	// InstancesFromState has the instances that state holds evaluated where count or for_each is unknown.
+	InstancesFromState bool
 
 	// Environment holds the TF_VAR_ values, by the variable's name without that prefix.
 	Environment map[string]string
 	// VarFiles and then Vars are applied in order, as -var-file and -var NAME=VALUE.
 	VarFiles []VarFile
 	Vars     []string
+	// Overridden names root variables that the real run had other values for. They are unknown.
+	Overridden []string
 	// WorkspaceVariables are those of an HCP Terraform workspace and its variable sets, in any order.
 	WorkspaceVariables []WorkspaceVariable
 	// Workspace is terraform.workspace, which is unknown if this is empty.

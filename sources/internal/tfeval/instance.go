@@ -16,6 +16,8 @@ type instance struct {
 	module *module
 	// prefix starts the address of everything in it.
 	prefix string
+	// parent is nil for the root.
+	parent *instance
 	// caller is the scope of the module block's arguments.
 	caller    expr.Scope
 	existence value.Provenance
@@ -125,7 +127,7 @@ func (i *instance) path(name string, at value.Location) value.Value {
 // collect adds the wanted resources of the instance, and of the modules that it calls, to a result.
 func (i *instance) collect(result *Result) {
 	for _, name := range sortedKeys(i.module.Resources) {
-		if block := i.module.Resources[name]; block.Type == "resource" && i.in.Wanted(block.Labels[0]) {
+		if block := i.module.Resources[name]; block.Type == "resource" && i.in.collects(block.Labels[0]) {
 			i.collectResource(result, name)
 		}
 	}
@@ -139,31 +141,47 @@ func (i *instance) collect(result *Result) {
 func (i *instance) collectResource(result *Result, name string) {
 	block := i.module.Resources[name]
 	x := i.expand(block)
-	template := Resource{
-		Type: block.Labels[0], Name: block.Labels[1], Alias: i.alias(block), Location: locate(block),
-		Calls: i.module.calls, IgnoreChanges: ignoredPaths(block), Existence: i.existence.Union(x.shape()),
-	}
+	template := i.template(block, x.shape())
 	if x.failed {
 		arguments := i.arguments(block.Body, i.anyRepetition(x.by).scope, metaArguments)
 		i.files.chart(arguments)
 		gap := Gap{Address: i.prefix + name, Type: template.Type, Location: template.Location, Calls: template.Calls}
+		x.repetitions = i.listInstances(&gap, x)
 		result.addGap(gap, x.by, objectOf(arguments))
-		return
+	} else {
+		result.addExpansion(x, i.prefix+name, template.Location)
 	}
-	result.addExpansion(x, i.prefix+name, template.Location)
 	for _, r := range x.repetitions {
 		resource := template
 		resource.Address = i.prefix + name + r.suffix
-		resource.Arguments = i.arguments(block.Body, r.scope, metaArguments)
+		resource.Arguments = i.withCode(i.arguments(block.Body, r.scope, metaArguments))
 		resource.LocalChart = i.files.chart(resource.Arguments)
 		resource.Triggers = i.triggers(block, r.scope)
-		for name, a := range resource.Arguments {
-			i.Handle(a.Value)
-			a.Value = a.Value.With(i.module.provenance)
-			resource.Arguments[name] = a
+		if i.in.Wanted(resource.Type) {
+			i.noteProvider(block)
+			result.Resources = append(result.Resources, &resource)
+		} else {
+			result.Others = append(result.Others, &resource)
 		}
-		result.Resources = append(result.Resources, &resource)
 	}
+}
+
+// template returns what all the instances of a block have in common. shape is what decided them.
+func (i *instance) template(block *hclsyntax.Block, shape value.Provenance) Resource {
+	return Resource{
+		Type: block.Labels[0], Name: block.Labels[1], Alias: i.alias(block), Location: locate(block),
+		Calls: i.module.calls, IgnoreChanges: ignoredPaths(block), Existence: i.existence.Union(shape),
+	}
+}
+
+// withCode makes arguments depend on what decided their module's code.
+func (i *instance) withCode(arguments map[string]Argument) map[string]Argument {
+	for name, a := range arguments {
+		i.Handle(a.Value)
+		a.Value = a.Value.With(i.module.provenance)
+		arguments[name] = a
+	}
+	return arguments
 }
 
 // triggers evaluates replace_triggered_by.

@@ -84,7 +84,13 @@ func (l *loader) declarations(dir string) (*tfconfig.Declarations, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.byDir[dir], err = l.in.Cache.Declarations(l.files.tree, names); err == nil {
+	// The files of a Terragrunt unit may lie over those of its source.
+	if id := l.files.tree.PackageID(dir); id != "" && !l.result.Terragrunt {
+		l.byDir[dir], err = l.in.Cache.PackageDeclarations(id, l.files.tree, names)
+	} else {
+		l.byDir[dir], err = l.in.Cache.Declarations(l.files.tree, names)
+	}
+	if err == nil {
 		l.result.Code = append(l.result.Code, l.byDir[dir].Files...)
 	}
 	return l.byDir[dir], err
@@ -107,7 +113,7 @@ func (l *loader) loadChildren(m *module, constants *instance) {
 	}
 	m.children = make(map[string]*module, len(m.Calls))
 	for _, block := range m.Resources {
-		m.relevant = m.relevant || block.Type == "resource" && l.in.Wanted(block.Labels[0])
+		m.relevant = m.relevant || block.Type == "resource" && l.in.collects(block.Labels[0])
 	}
 	var calls []*pendingCall
 	for _, name := range sortedKeys(m.Calls) {

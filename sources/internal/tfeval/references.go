@@ -23,21 +23,22 @@ func (i *instance) resourceReference(name string, at value.Location) value.Value
 	return named(&i.values, "resource", name, at, func() value.Value {
 		x := i.expand(block)
 		if x.failed {
-			return value.Derive("instances", x.by, i.resourceObject(name, block, i.anyRepetition(x.by)))
+			return value.Derive("instances", x.by, i.resourceObject(name, block, i.anyRepetition(x.by), x.shape()))
 		}
-		return x.gather(func(n int) value.Value { return i.resourceObject(name, block, x.repetitions[n]) })
+		return x.gather(func(n int) value.Value { return i.resourceObject(name, block, x.repetitions[n], x.shape()) })
 	})
 }
 
 // resourceObject lays an instance's configuration over its state. State is behind the configuration
 // until an apply, so an argument comes from the configuration. Once an argument has changed, so may
 // anything that the provider computes.
-func (i *instance) resourceObject(name string, block *hclsyntax.Block, r repetition) value.Value {
+func (i *instance) resourceObject(name string, block *hclsyntax.Block, r repetition, shape value.Provenance) value.Value {
 	address := i.prefix + name + r.suffix
 	arguments := i.arguments(block.Body, r.scope, metaArguments)
 	if isKubectlSource(block) {
 		return i.kubectlSource(address, block, arguments)
 	}
+	i.noteReference(address, block, arguments, shape)
 	stored, storedType, exists := i.stored(address)
 	if exists {
 		ignored := Resource{IgnoreChanges: ignoredPaths(block)}
@@ -53,7 +54,7 @@ func (i *instance) resourceObject(name string, block *hclsyntax.Block, r repetit
 	o := overlay{unknown: value.NewUnknown(reason, configured).With(value.FromState), current: exists}
 	for _, name := range configured.Keys() {
 		attribute, _ := stored.Field(name)
-		o.current = o.current && (attribute.IsNull() || i.agrees(arguments[name].Value, attribute))
+		o.current = o.current && (attribute.IsNull() || agrees(arguments[name].Value, attribute, i.Spend))
 	}
 	stored = i.in.Withhold.attributes(address, storedType, stored)
 	fields := o.fields(stored)
@@ -143,23 +144,29 @@ func (o overlay) blocks(configured, stored value.Value) value.Value {
 	return value.Open(o.unknown, either)
 }
 
-// agrees reports whether state holds all that is known of a configured value.
-func (e *evaluation) agrees(configured, stored value.Value) bool {
+// Agrees reports whether state holds all that is known of a configured value. It allows for what providers do:
+// they fill in defaults, reorder sets and reformat JSON.
+func Agrees(configured, stored value.Value) bool {
+	return agrees(configured, stored, func(int) bool { return true })
+}
+
+// agrees gives up, and reports true, once spend refuses a step.
+func agrees(configured, stored value.Value, spend func(steps int) bool) bool {
 	switch {
-	case !e.Spend(1) || !configured.ShapeKnown() || configured.IsNull():
+	case !spend(1) || !configured.ShapeKnown() || configured.IsNull():
 		return true
 	case configured.IsMapping():
 		return !slices.ContainsFunc(configured.Keys(), func(key string) bool {
 			want, _ := configured.Field(key)
 			got, _ := stored.Field(key)
-			return !e.agrees(want, got)
+			return !agrees(want, got, spend)
 		})
 	case configured.IsSequence() && stored.IsMapping():
-		return configured.Len() == 1 && e.agrees(configured.Item(0), stored)
+		return configured.Len() == 1 && agrees(configured.Item(0), stored, spend)
 	case configured.IsSequence():
 		candidates := stored.Items()
 		missing := slices.ContainsFunc(configured.Items(), func(want value.Value) bool {
-			return !slices.ContainsFunc(candidates, func(got value.Value) bool { return e.agrees(want, got) })
+			return !slices.ContainsFunc(candidates, func(got value.Value) bool { return agrees(want, got, spend) })
 		})
 		return !missing && (len(candidates) <= configured.Len() || !configured.Known())
 	}

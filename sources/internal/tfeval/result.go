@@ -1,6 +1,7 @@
 package tfeval
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -13,6 +14,11 @@ import (
 type Result struct {
 	// Resources holds every instance of the wanted types, sorted by address.
 	Resources []*Resource
+	// Others holds the instances of the types that Input.Others picks, and of any type that a listed resource
+	// or its provider refers to. It is sorted too.
+	Others []*Resource
+	// Providers holds the provider configurations of Resources, with addresses such as provider.helm.east.
+	Providers []*Resource
 	// Gaps holds the blocks and module calls whose instances could not be listed.
 	Gaps    []Gap
 	Moves   Moves
@@ -24,6 +30,8 @@ type Result struct {
 	Used       Used
 	// Variables says of each root variable whether it is sensitive.
 	Variables map[string]bool
+	// Unset names the root variables that no flag, environment variable, named var file or workspace gives a value.
+	Unset []string
 	// Root is the directory of the root module. It differs from Input.Dir for a Terragrunt unit with a source.
 	Root string
 	// OpenTofu means that the root has a .tofu file, or a lock file that OpenTofu wrote.
@@ -109,6 +117,10 @@ type Gap struct {
 	// Unknown's fingerprint covers the block's arguments, and what a local module would make of them.
 	Unknown    *value.Unknown
 	Provenance value.Provenance
+	// These are for Input.InstancesFromState. Listed holds the addresses of the instances that were taken from
+	// state, which the gap does not cover. Instances is a fingerprint of the count or for_each alone.
+	Listed    []string
+	Instances string
 }
 
 // Expansion is a block or call with count or for_each.
@@ -133,22 +145,29 @@ type Import struct {
 	Location value.Location
 }
 
-// Resource returns the instance at an address, or nil.
-func (r *Result) Resource(address string) *Resource {
-	i, found := slices.BinarySearchFunc(r.Resources, address, func(resource *Resource, address string) int {
+// Resource returns the instance of Resources at an address, or nil.
+func (r *Result) Resource(address string) *Resource { return findResource(r.Resources, address) }
+
+// Instance is Resource for Others too.
+func (r *Result) Instance(address string) *Resource {
+	return cmp.Or(r.Resource(address), findResource(r.Others, address))
+}
+
+func findResource(sorted []*Resource, address string) *Resource {
+	i, found := slices.BinarySearchFunc(sorted, address, func(resource *Resource, address string) int {
 		return strings.Compare(resource.Address, address)
 	})
 	if !found {
 		return nil
 	}
-	return r.Resources[i]
+	return sorted[i]
 }
 
 // Current returns the address that an instance in state has once the commit is applied. It follows
 // moved blocks, and the move that Terraform implies when count is added or removed.
 func (r *Result) Current(stateAddress string) string {
 	address := r.Moves.Apply(stateAddress)
-	if twin := countTwin(address); r.Resource(address) == nil && r.Resource(twin) != nil {
+	if twin := countTwin(address); r.Instance(address) == nil && r.Instance(twin) != nil {
 		return twin
 	}
 	return address
@@ -157,7 +176,8 @@ func (r *Result) Current(stateAddress string) string {
 // GapOver returns the gap that may hold an address, or nil.
 func (r *Result) GapOver(address string) *Gap {
 	for i, gap := range r.Gaps {
-		if within(address, gap.Address) {
+		isListed := func(instance string) bool { return within(address, instance) }
+		if within(address, gap.Address) && !slices.ContainsFunc(gap.Listed, isListed) {
 			return &r.Gaps[i]
 		}
 	}
@@ -206,6 +226,8 @@ type Used struct {
 	Patterns []string
 	// Globs holds patterns in the syntax of fileset.
 	Globs []string
+	// Anywhere means that a file is read by a path of which not even the start is known.
+	Anywhere bool
 }
 
 // Has reports whether a change to a file may change the result. A submodule counts as one file.

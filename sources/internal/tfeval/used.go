@@ -55,7 +55,7 @@ func (f *files) sorted() Used {
 	}
 	return Used{
 		Modules: tidy(f.used.Modules), Paths: tidy(f.used.Paths),
-		Patterns: tidy(f.used.Patterns), Globs: tidy(f.used.Globs),
+		Patterns: tidy(f.used.Patterns), Globs: tidy(f.used.Globs), Anywhere: f.used.Anywhere,
 	}
 }
 

@@ -185,6 +185,9 @@ func (i *instance) variable(block *hclsyntax.Block) value.Value {
 	case !nullable && fallback != nil && !v.NotNull():
 		v = value.Derive("default", v, i.Value(fallback, expr.Scope{}))
 	}
+	if i.module.parent == nil && slices.Contains(i.in.Overridden, name) {
+		v, origin = value.NewUnknown(value.Reason{Cause: value.UnsetVariable, Name: name, At: at}, v), value.Unset
+	}
 	v = i.conform(v, block)
 	if i.module.parent == nil {
 		v = i.in.Withhold.variable(name, v, i.assigned[name]).With(value.FromVariable(name, origin))

@@ -15,10 +15,15 @@ type Instance struct {
 	Address, Type string
 	// Sensitive holds the paths of the sensitive attributes.
 	Sensitive [][]string
+	// Tainted means that its creation failed part of the way, so that the next apply replaces it.
+	Tainted bool
 
 	attributes jsonstream.Text
 	raw        bool
 }
+
+// IsData reports whether it is of a data source.
+func (i *Instance) IsData() bool { return strings.Contains("."+i.Address, ".data."+i.Type+".") }
 
 var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
 

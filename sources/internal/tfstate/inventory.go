@@ -44,7 +44,7 @@ type inventory struct {
 func (in *inventory) add(r resource) {
 	r.kind = unique.Make(r.kind).Value()
 	if !r.deposed {
-		instance := &Instance{Address: r.address, Type: r.kind, Sensitive: r.sensitive, attributes: r.attributes, raw: r.raw}
+		instance := &Instance{Address: r.address, Type: r.kind, Sensitive: r.sensitive, Tainted: r.tainted, attributes: r.attributes, raw: r.raw}
 		in.instances = append(in.instances, instance)
 	}
 	if givesEvidence(r.kind) {

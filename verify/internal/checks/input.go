@@ -16,6 +16,8 @@ import (
 
 // Options is the part of the user's policy that the checks themselves need.
 type Options struct {
+	// Name is the environment's, and may be empty.
+	Name string
 	// ExpectRollout holds globs of the units whose pods the commit must have replaced.
 	ExpectRollout []string
 	// NodeGrace is how long nodes and machines may be in flux before that is a failure.

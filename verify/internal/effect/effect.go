@@ -109,6 +109,15 @@ func (r Release) withStatusOfParts() Release {
 	return r
 }
 
+// Doubt says that it is not known whether some parts are live after all, and why.
+func (r *Release) Doubt(parts []*Part, why string) {
+	for _, part := range parts {
+		part.Status = Unknown
+	}
+	r.Status, r.Notes = Unknown, append(r.Notes, why)
+	*r = r.withStatusOfParts()
+}
+
 // describeWhole is for a resource that was added or removed.
 func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Change) {
 	r.Kind, r.Status = kindOf(change), NotLive
@@ -116,8 +125,13 @@ func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Chan
 	switch {
 	case !change.Held && r.Declared.Reverted:
 		r.Status = Superseded
+	case r.Kind == drift.Removed && r.Declared.Forgotten:
+		r.Status = NoEffect
 	case r.Kind == drift.Removed && r.Installed == nil && !orphaned:
 		// The cluster is not asked about the objects of a release that state has dropped.
+		r.Status = Applied
+	case r.Installed == nil && r.Kind == drift.Added && change.Held:
+		// State has it, and its objects were not looked for.
 		r.Status = Applied
 	case r.Installed == nil:
 	case r.Declared.Type != "" && r.Declared.Object == nil && change.Held:

@@ -22,12 +22,13 @@ func Codes() []string { return slices.Clone(allCodes) }
 
 // Any check can give these.
 var (
-	NotChecked   = newCode("skipped", Skipped)
-	Unreadable   = newCode("unreadable", Unknown)
-	Ignored      = newCode("ignored", Pass)
-	Interrupted  = newCode("interrupted", Unknown)
-	WrongCluster = newCode("wrong-cluster", Unknown)
-	RightMissing = newCode("right-missing", Warn)
+	NotChecked    = newCode("skipped", Skipped)
+	Unreadable    = newCode("unreadable", Unknown)
+	Ignored       = newCode("ignored", Pass)
+	Interrupted   = newCode("interrupted", Unknown)
+	WrongCluster  = newCode("wrong-cluster", Unknown)
+	RightMissing  = newCode("right-missing", Unknown)
+	FailureStands = newCode("failure-stands", Unknown)
 )
 
 // The codes of the branch check.
@@ -43,8 +44,9 @@ var (
 // The codes of the run check.
 var (
 	Applied              = newCode("applied", Pass)
+	ApplyRecorded        = newCode("apply-recorded", Pass)
 	RunNotNeeded         = newCode("run-not-needed", Pass)
-	CommitClaimed        = newCode("commit-claimed", Warn)
+	CommitClaimed        = newCode("commit-claimed", Unknown)
 	OutsideTriggers      = newCode("outside-triggers", Warn)
 	RunNotStarted        = newCode("run-not-started", Pending)
 	RunInProgress        = newCode("run-in-progress", Pending)
@@ -57,7 +59,8 @@ var (
 	CommitUnproven       = newCode("commit-unproven", Unknown)
 	CommitInState        = newCode("commit-in-state", Pass)
 	CommitNotApplied     = newCode("commit-not-applied", Fail)
-	ChangeNotProven      = newCode("change-not-proven", Warn)
+	ChangeNotProven      = newCode("change-not-proven", Unknown)
+	ChangeNotSeen        = newCode("change-not-seen", Fail)
 	StateDiffers         = newCode("state-differs", Warn)
 	ChangeReverted       = newCode("change-reverted", Warn)
 )
@@ -110,6 +113,7 @@ var (
 // The codes of the live check.
 var (
 	InSync            = newCode("in-sync", Pass)
+	ChangeNotLive     = newCode("change-not-live", Fail)
 	FieldChanged      = newCode("field-changed", Fail)
 	FieldAdded        = newCode("field-added", Fail)
 	FieldLeftOver     = newCode("field-left-over", Fail)
@@ -186,7 +190,6 @@ var (
 var (
 	NoChange           = newCode("no-change", Pass)
 	WillChange         = newCode("will-change", Pass)
-	ChangeNotSeen      = newCode("change-not-seen", Fail)
 	ChartDoesNotRender = newCode("chart-does-not-render", Fail)
 	FieldImmutable     = newCode("field-immutable", Fail)
 	KindNotServed      = newCode("kind-not-served", Fail)

@@ -42,6 +42,9 @@ type Draft struct {
 	// OfValues means that Drifts are in the unit's input values, not in an object.
 	OfValues bool
 
+	// Variables are the root variables without which it would not have been found.
+	Variables []string
+
 	Remedy string
 	// Denied is the right that we lack, for a finding that more rights would cure.
 	Denied     *evidence.Right

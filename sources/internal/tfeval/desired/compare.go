@@ -50,6 +50,8 @@ type Omission struct {
 	// Changed means that the two sides do not compute it in the same way. It is for two commits, and
 	// always true against state.
 	Changed bool
+	// Ignored is as for a Difference.
+	Ignored bool
 }
 
 // Compare compares a commit's intent with one from FromState or from another commit.
@@ -109,10 +111,25 @@ func (c *comparer) ignores(arguments ...string) bool {
 	return c.want.Resource != nil && slices.ContainsFunc(arguments, c.want.Resource.Ignores)
 }
 
+// isIgnored reports whether ignore_changes may keep Terraform from applying an argument, or a path of the values.
+func (c *comparer) isIgnored(argument string, path fieldpath.Path) bool {
+	switch {
+	case argument != "values" || c.want.Resource == nil:
+		return c.ignores(argument)
+	case c.want.other != nil:
+		return c.ignoresInResource(path)
+	case len(c.want.Resource.IgnoreChanges) == 0:
+		return false
+	}
+	// State may keep an old item of the value's own argument, or of one that is applied after it.
+	from := max(slices.Index(valueArguments, c.want.Source(path).Argument), 0)
+	return c.ignores(valueArguments[from:]...)
+}
+
 func (c *comparer) omit(argument string, path fieldpath.Path, want, got *value.Unknown, at value.Location) {
 	c.LeftOut = append(c.LeftOut, Omission{
 		Argument: argument, Path: slices.Clone(path), Unknown: cmp.Or(want, got), Location: at,
-		Changed: want == nil || got == nil || want.Fingerprint != got.Fingerprint,
+		Changed: want == nil || got == nil || want.Fingerprint != got.Fingerprint, Ignored: c.isIgnored(argument, path),
 	})
 }
 
@@ -228,15 +245,8 @@ func (c *comparer) differ(path fieldpath.Path, want, got *node) {
 	source := c.want.Source(path)
 	d := Difference{
 		Argument: "values", Path: slices.Clone(path), Want: want.shown(), Got: got.shown(),
-		WantAbsent: want == nil, GotAbsent: got == nil,
+		WantAbsent: want == nil, GotAbsent: got == nil, Ignored: c.isIgnored("values", path),
 		Provenance: source.Provenance.Union(c.got.Source(path).Provenance), Location: source.Location,
-	}
-	if c.want.other != nil {
-		d.Ignored = c.ignoresInResource(path)
-	} else {
-		// State may keep an old item of the value's own argument, or of one that is applied after it.
-		from := max(slices.Index(valueArguments, source.Argument), 0)
-		d.Ignored = c.ignores(valueArguments[from:]...)
 	}
 	if c.refreshed && d.WantAbsent {
 		c.Surplus = append(c.Surplus, d)

@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/jsonstream"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/tfstate"
 )
 
@@ -30,6 +32,19 @@ type Plan struct {
 	Targeted bool
 	// Actions holds the planned actions of each wanted instance, such as no-op, update or delete.
 	Actions map[string][]string
+	// Unchanged holds the addresses, of any type, that the plan leaves as they are.
+	Unchanged map[string]bool
+	// after holds the planned attributes of the others, of any type.
+	after map[string]jsonstream.Text
+}
+
+// After returns the known attributes that a plan gives an instance which it changes, or null.
+func (p *Plan) After(address string) value.Value {
+	after, changes := p.after[address]
+	if !changes {
+		return value.Null()
+	}
+	return value.FromJSON(after.Decode(), nil).With(value.Sensitive)
 }
 
 type document struct {
@@ -63,16 +78,26 @@ type document struct {
 	// changes holds those of the wanted types, and planned the addresses of all.
 	changes []*change
 	planned map[string]bool
+	// These are for the Plan's fields of the same names.
+	unchanged map[string]bool
+	after     map[string]jsonstream.Text
 }
 
 func newDocument(wanted func(resourceType string) bool) *document {
-	doc := &document{planned: map[string]bool{}}
+	doc := &document{planned: map[string]bool{}, unchanged: map[string]bool{}, after: map[string]jsonstream.Text{}}
 	doc.ResourceChanges = func(decode func(any)) {
 		c := &change{}
 		// Terraform writes the type first, but a tool that sorts keys does not.
 		c.Change.isWanted = func() bool { return c.Type == "" || wanted(c.Type) }
 		decode(c)
 		doc.planned[c.Address], doc.planned[c.Previous], doc.planned[tfeval.WithoutKeys(c.Address)] = true, true, true
+		if slices.Equal(slices.Concat(c.Change.Actions, c.Change.brief.Actions), []string{"no-op"}) {
+			doc.unchanged[c.Address] = true
+		} else if c.Change.brief.Actions == nil {
+			doc.after[c.Address] = c.Change.After
+		} else {
+			doc.after[c.Address] = c.Change.brief.After
+		}
 		if c.Mode == "managed" && c.Deposed == "" && wanted(c.Type) {
 			doc.changes = append(doc.changes, c)
 		}
@@ -87,9 +112,13 @@ type change struct {
 	Change                             changeDetails
 }
 
-// changeDetails are passed over for a type that is not wanted.
+// changeDetails are passed over for a type that is not wanted, apart from what it is to become.
 type changeDetails struct {
 	details
+	brief struct {
+		Actions []string
+		After   jsonstream.Text
+	}
 	isWanted func() bool
 }
 
@@ -105,7 +134,7 @@ func (d *changeDetails) Target(bool) any {
 	if d.isWanted() {
 		return &d.details
 	}
-	return new(jsonstream.Present)
+	return &d.brief
 }
 
 type stateModule struct {
@@ -139,7 +168,7 @@ func Read(input io.Reader, wanted func(resourceType string) bool) (*Plan, error)
 		return nil, err
 	}
 	p := &Plan{
-		Result: &tfeval.Result{}, Errored: doc.Errored, Actions: map[string][]string{},
+		Result: &tfeval.Result{}, Errored: doc.Errored, Actions: map[string][]string{}, Unchanged: doc.unchanged, after: doc.after,
 		Incomplete: doc.Complete != nil && !*doc.Complete || len(doc.DeferredChanges) > 0,
 	}
 	if doc.Timestamp != "" {

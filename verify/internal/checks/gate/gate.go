@@ -74,6 +74,12 @@ func judgeDeployment(deployment evidence.Deployment, options Options) *finding.D
 	}
 	oldest, files := firstUndeployed(deployment)
 	d, culprit := notPassed(verified, branch), verified.Commit
+	if apply := unfinishedApply(deployment); apply != nil && (d == nil || d.Is(finding.DeployPending)) {
+		if !apply.Is(finding.DeployPending) || !isWithinGrace(deployment, oldest, options) {
+			return apply
+		}
+		d = apply
+	}
 	switch {
 	case d != nil:
 	case len(files) > 0:
@@ -85,9 +91,7 @@ func judgeDeployment(deployment evidence.Deployment, options Options) *finding.D
 		return finding.GateOpen.New("Open: %s is verified, and no watched file has changed since",
 			evidence.Short(culprit.SHA)).WithURL(verified.URL)
 	}
-	// The grace follows a pass, and runs from the first change since, so no later merge restarts it.
-	passed := deployment.Settled != nil && deployment.Settled.Verdict == finding.Pass.String()
-	if passed && options.Grace > 0 && deployment.Now.Sub(oldest.Time) < options.Grace {
+	if isWithinGrace(deployment, oldest, options) {
 		d = finding.WithinGrace.New("Within grace: %s may take %s to deploy",
 			evidence.Short(culprit.SHA), prose.Duration(options.Grace))
 	}
@@ -101,6 +105,29 @@ func judgeDeployment(deployment evidence.Deployment, options Options) *finding.D
 		d.URL = verified.URL
 	}
 	return d
+}
+
+// isWithinGrace follows a pass, and runs from the first change since, so no later merge restarts it.
+func isWithinGrace(deployment evidence.Deployment, oldest evidence.Commit, options Options) bool {
+	passed := deployment.Settled != nil && deployment.Settled.Verdict == finding.Pass.String()
+	return passed && options.Grace > 0 && deployment.Now.Sub(oldest.Time) < options.Grace
+}
+
+// unfinishedApply reports an apply that is recorded as started or as failed, or that has undone a later commit. It may be nil.
+func unfinishedApply(deployment evidence.Deployment) *finding.Draft {
+	record, commit := deployment.Apply, evidence.Short(deployment.Apply.Commit)
+	switch {
+	case record.Result.Failed():
+		return finding.DeployFailed.New("Deploy failed: the apply of %s on %s did not succeed", commit, deployment.Branch).
+			WithRemedy("Fix the cause, and run its pipeline again.").WithURL(record.URL)
+	case record.Result == evidence.ApplyStarted:
+		return finding.DeployPending.New("Deploying: %s on %s is being applied", commit, deployment.Branch).
+			WithRemedy("Wait for it. If its job has died, run that again.").WithURL(record.URL)
+	case deployment.Undone:
+		return finding.DeployStale.New("Stale deploy: %s was applied again, after a later commit of %s", commit, deployment.Branch).
+			WithRemedy("Run the pipeline of the newest commit again.").WithURL(record.URL)
+	}
+	return nil
 }
 
 // firstUndeployed returns the oldest commit that changed a watched file since the last settled

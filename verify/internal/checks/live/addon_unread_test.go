@@ -22,7 +22,7 @@ func TestAddonsThatCannotBeSeen(t *testing.T) {
 	refused := func(unit *evidence.Unit) { unit.Addon.Problems = []*evidence.Problem{denial} }
 	elsewhere := func(unit *evidence.Unit) { unit.Addon.WrongCluster = "It is elsewhere." }
 	notFound := expect.Warn("addon-not-verified").Says("No object of add-on web")
-	rightMissing, nothing := expect.Warn("right-missing").On(et.AddonAddress), expect.Unknown("nothing-verified")
+	rightMissing, nothing := expect.Unknown("right-missing").On(et.AddonAddress), expect.Unknown("nothing-verified")
 	expect.Alarms(t, []expect.Row{
 		{Name: "no object", Given: besideRelease(func(*evidence.Unit) {}), Want: expect.Findings{notFound}},
 		{Name: "no object, and nothing else", Given: alone(func(*evidence.Unit) {}), Want: expect.Findings{notFound, nothing}},

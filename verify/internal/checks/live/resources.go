@@ -39,7 +39,7 @@ func nothingReadable(in checks.Input, drafts []*finding.Draft) *finding.Draft {
 		return nil
 	}
 	return finding.NothingVerified.New("None of the state's objects could be read, so nothing was verified").
-		WithRemedy("The warnings say what is missing.")
+		WithRemedy("The other findings say what is missing.")
 }
 
 func checksInfrastructure(in checks.Input) bool {

@@ -1,12 +1,15 @@
 package release
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/checks"
+	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/intent"
+	"github.com/rollcall/rollcall/verify/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
@@ -30,6 +33,43 @@ func noEffect(in checks.Input, release *evidence.Release) *finding.Draft {
 	return intent.Describe(d, swallowed, "before it had")
 }
 
+// overridden warns of values that have changed in vain, because a set has the last word.
+func overridden(in checks.Input, release *evidence.Release) *finding.Draft {
+	if release.Declared == nil || len(release.Declared.Overridden) == 0 || release.Declared.Reverted {
+		return nil
+	}
+	var names []string
+	for _, each := range release.Declared.Overridden {
+		names = append(names, each.Path.String())
+	}
+	first := release.Declared.Overridden[0]
+	d := finding.ChangeHadNoEffect.New("Commit %s changed %s in values, but the release's %s overrides that",
+		evidence.Short(in.Branch.Commit), prose.List(names), first.Argument)
+	d.Location = first.Location
+	return d.WithRemedy("Change the value in " + first.Argument + ", or take " + names[0] + " out of it, and apply.")
+}
+
+// reusedValues reports the values that the configuration has stopped setting, and that reuse_values has kept in force.
+func reusedValues(release *evidence.Release) *finding.Draft {
+	if release.Declared == nil {
+		return nil
+	}
+	newest := release.Newest()
+	d := finding.ValuesCarriedOver.New("Revision %d still has values that Terraform no longer sets", newest.Number)
+	for _, removed := range release.Declared.Removed {
+		if kept, found := removed.Path.Get(newest.Values); found && kept != nil {
+			d.OfValues, d.Location = true, cmp.Or(d.Location, removed.Location)
+			d.WithDifferences([]drift.Difference{{Path: removed.Path, Kind: drift.Added, Got: kept}})
+		}
+	}
+	if len(d.Drifts) == 0 {
+		return nil
+	}
+	return d.WithRemedy("With reuse_values, Helm keeps every value that it has ever been given. Fixes, safest first:",
+		remedy.Upgrade(release, "1. Give each of them the value that it should have, such as [] for a list. A null does not do."),
+		remedy.Upgrade(release, "2. Replace reuse_values with reset_values = true. That also drops any value that was set by hand."))
+}
+
 // orphans warns of releases that left the configuration and the state, but not the cluster.
 func orphans(in checks.Input) []*finding.Draft {
 	var drafts []*finding.Draft
@@ -42,7 +82,7 @@ func orphans(in checks.Input) []*finding.Draft {
 			"Commit %s stopped declaring %s, and state no longer has it, but the release is still installed",
 			evidence.Short(orphan.DroppedBy), orphan.Address).
 			On(release.ID()).In(release.Cluster).
-			WithRemedy("If another root or tool has taken it over, nothing is wrong. Otherwise import it again, "+
+			WithRemedy("If another root or tool has taken it over, say so with a removed block that has destroy = false. Otherwise import it again, "+
 				"or uninstall it, which deletes its objects:", remedy.Helm(release, "uninstall")))
 	}
 	return drafts

@@ -2,6 +2,7 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -77,7 +78,10 @@ func notCovered(in checks.Input) []*finding.Draft {
 }
 
 func noReleases(in checks.Input) *finding.Draft {
-	if len(in.Resources) > 0 || in.Nodes.Skipped == "" || in.Rancher.Skipped == "" {
+	removesLast := slices.ContainsFunc(in.Configuration.All(), func(d *evidence.Declared) bool {
+		return slices.ContainsFunc(d.Changes, func(c evidence.Change) bool { return c.Whole() && c.WantAbsent })
+	})
+	if removesLast || len(in.Resources) > 0 || in.Nodes.Skipped == "" || in.Rancher.Skipped == "" {
 		return finding.NotChecked.New("the state holds no helm_release")
 	}
 	return finding.NothingVerified.New("The state holds no release, object or node group, so nothing was verified").
@@ -99,8 +103,8 @@ func judge(in checks.Input, release *evidence.Release) []*finding.Draft {
 	case !intent.Matches(release, release.Newest()):
 		return finding.List(notAsIntended(in, release))
 	}
-	return finding.List(deployed(release), upgradeReverted(release), tainted(in.Terraform(), release.Intent),
-		noEffect(in, release), idleValues(in, release))
+	return finding.List(cmp.Or(reusedValues(release), deployed(release)), upgradeReverted(release), tainted(in.Terraform(), release.Intent),
+		noEffect(in, release), overridden(in, release), idleValues(in, release))
 }
 
 func deployed(release *evidence.Release) *finding.Draft {

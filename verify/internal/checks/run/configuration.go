@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -11,14 +10,13 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
-// comparison judges whether state holds what the commit's configuration asks for.
+// comparison judges whether state holds what the commit's configuration asks for. docs/checks.md has its rule as a table.
 type comparison struct {
 	checks.Input
 	config   evidence.Configuration
 	subjects []subject
-	// proof is the source of the run that HCP Terraform has shown to be of the commit, or nil.
-	// Our own evaluation has less to go on than that run had, so it can then only warn.
-	proof *evidence.RunSource
+	// run is the source of the run that HCP Terraform has shown to be of the commit, or nil.
+	run *evidence.RunSource
 }
 
 func newComparison(in checks.Input) comparison {
@@ -26,34 +24,46 @@ func newComparison(in checks.Input) comparison {
 	for _, declared := range c.config.All() {
 		c.subjects = append(c.subjects, c.subjectOf(declared))
 	}
+	for _, declared := range c.config.Others {
+		c.subjects = append(c.subjects, c.otherSubject(declared))
+	}
 	return c
 }
 
 func (c comparison) commit() string { return evidence.Short(c.Branch.Commit) }
 
+func (c comparison) isRecorded() bool {
+	return c.Pipeline.Record.Result == evidence.ApplySucceeded && c.Branch.Commit != ""
+}
+
+// isApplied reports whether a run or the pipeline's record proves the apply, so that state need not.
+func (c comparison) isApplied() bool { return c.run != nil || c.isRecorded() }
+
 // judge returns what there is to say against the commit being applied.
 func (c comparison) judge() []*finding.Draft {
 	switch {
-	case c.config.Problem != nil && c.proof == nil:
+	case c.config.Problem != nil && !c.isApplied():
 		return finding.List(finding.FromProblem(c.config.Problem))
 	case c.config.Problem != nil:
 		problem := c.config.Problem
-		return finding.List(finding.ChangeNotProven.New("%s, so state was not compared with it", problem.Summary).
-			WithDetails(problem.Detail).WithRemedy(problem.Remedy))
+		d := finding.ChangeNotProven.New("%s, so state was not compared with it", problem.Summary)
+		d.Verdict = finding.Warn
+		return finding.List(d.WithDetails(problem.Detail).WithRemedy(problem.Remedy))
 	case !c.config.Compared():
 		return finding.List(c.wrongRoot())
 	}
 	var drafts []*finding.Draft
 	for _, s := range c.subjects {
-		drafts = append(drafts, c.judgeDeclared(s), c.keptConfiguration(s))
+		drafts = append(drafts, c.judgeDeclared(s), c.keptConfiguration(s), c.unsent(s), c.ignoredUnknowns(s))
 	}
-	return finding.List(append(drafts, c.changedGaps(), c.ambiguousVarFile(), c.reverted())...)
+	return finding.List(append(drafts, c.judgeLeftOut(c.config.Gaps, "the root"), c.reverted())...)
 }
 
+// wrongRoot is not settled by a record, since without the root nothing says what the commit changed.
 func (c comparison) wrongRoot() *finding.Draft {
 	const fix = "Point --dir at the Terraform root or Terragrunt unit that this state belongs to."
 	switch {
-	case c.proof != nil || len(c.State.Releases)+len(c.Resources) == 0:
+	case c.run != nil || len(c.State.Releases)+len(c.Resources)+len(c.State.NodeGroups)+len(c.State.Rancher) == 0:
 	case c.config.Empty:
 		return finding.ChangeNotProven.New("There is no Terraform configuration in %s, so nothing shows that %s was applied",
 			c.config.Dir, c.commit()).WithRemedy(fix)
@@ -65,38 +75,70 @@ func (c comparison) wrongRoot() *finding.Draft {
 	return nil
 }
 
-// held is the passing finding for a state that has no run to vouch for it.
-func (c comparison) held() *finding.Draft {
-	compared, leftOut, releases, resources := 0, len(c.config.Gaps), 0, 0
-	var later string
+// tally counts what state was compared in.
+type tally struct{ values, leftOut, releases, resources int }
+
+func (c comparison) count() tally {
+	t := tally{leftOut: len(c.config.Gaps)}
 	for _, s := range c.subjects {
-		compared += s.Compared - len(s.differing)
-		leftOut += len(s.LeftOut) + len(s.differing)
-		later = cmp.Or(s.Later, later)
+		t.leftOut += len(s.LeftOut) + len(s.differing)
 		switch {
 		case s.Compared == 0:
+			continue
 		case s.Type == "":
-			releases++
+			t.releases++
 		default:
-			resources++
+			t.resources++
+		}
+		t.values += max(s.Compared-len(s.differing), 0)
+	}
+	return t
+}
+
+func (t tally) String() string {
+	text := prose.Count(t.values, "value")
+	if t.releases+t.resources > 0 {
+		text += " in " + prose.Units(t.releases, t.resources)
+	}
+	if t.leftOut > 0 {
+		text += fmt.Sprintf("; %d more could not be compared", t.leftOut)
+	}
+	return text
+}
+
+// held is the finding for a state that has no run or record to vouch for it, and in which nothing is amiss.
+func (c comparison) held() *finding.Draft {
+	counted := c.count()
+	if counted.values == 0 && counted.leftOut > 0 && !c.Pipeline.Baseline.IsKnown() && !c.Pipeline.AlreadyProven {
+		parts := slices.Clone(c.config.Gaps)
+		for _, s := range c.subjects {
+			parts = append(parts, s.LeftOut...)
+		}
+		d := finding.ChangeNotProven.New("Nothing that %s deploys could be evaluated, so nothing shows that %s was applied", c.config.Dir, c.commit())
+		if len(parts) > 0 {
+			return d.WithDetails(c.reasonsLeftOut()...).WithRemedy(howToProve(parts))
 		}
 	}
-	if releases+resources == 0 {
-		return c.withContext(finding.NotChecked.New("the configuration in %s has no resource that could be evaluated", c.config.Dir))
-	}
 	asker := c.commit()
-	switch {
-	case later != "":
-		asker = evidence.Short(later) + ", which contains " + asker + ","
-	case c.config.Planned:
+	if at := slices.IndexFunc(c.subjects, func(s subject) bool { return s.Later != "" }); at >= 0 {
+		asker = evidence.Short(c.subjects[at].Later) + ", which contains " + asker + ","
+	} else if c.config.Planned {
 		asker = "the plan of " + asker
 	}
-	d := finding.CommitInState.New("state holds what %s asks for: %s in %s",
-		asker, prose.Count(max(compared, 0), "value"), prose.Units(releases, resources))
-	if leftOut > 0 {
-		d.Summary += fmt.Sprintf("; %d more could not be compared", leftOut)
+	return c.withContext(finding.CommitInState.New("state holds what %s asks for: %s", asker, counted))
+}
+
+func (c comparison) reasonsLeftOut() []string {
+	var reasons []string
+	for _, gap := range c.config.Gaps {
+		reasons = append(reasons, gap.Reasons...)
 	}
-	return c.withContext(d)
+	for _, s := range c.subjects {
+		for _, each := range s.LeftOut {
+			reasons = append(reasons, each.Reasons...)
+		}
+	}
+	return distinct(reasons)
 }
 
 // withContext adds to a passing finding what was left out, and where the branch is now.
@@ -106,17 +148,14 @@ func (c comparison) withContext(d *finding.Draft) *finding.Draft {
 			c.Branch.Name, prose.Count(c.config.Later, "commit"), evidence.Short(c.Branch.Tip), c.commit()))
 	}
 	d.WithNotes(c.OlderModuleNotes()...)
-	if c.proof != nil {
+	if problem := c.Pipeline.Problem; problem != nil {
+		d.WithNotes(problem.Summary + ", so no record of an apply was looked for.")
+	}
+	if c.isApplied() {
 		return d
 	}
-	var reasons, variables, ignored []string
-	for _, gap := range c.config.Gaps {
-		reasons = append(reasons, gap.Reasons...)
-	}
+	var variables, ignored []string
 	for _, s := range c.subjects {
-		for _, each := range s.LeftOut {
-			reasons = append(reasons, each.Reasons...)
-		}
 		for _, mismatch := range s.differing {
 			if mismatch.Ignored {
 				ignored = append(ignored, s.ID())
@@ -125,12 +164,13 @@ func (c comparison) withContext(d *finding.Draft) *finding.Draft {
 			}
 		}
 	}
+	reasons := c.reasonsLeftOut()
 	if len(reasons) > 0 {
-		d.WithNotes("Not evaluated: " + prose.List(distinct(reasons)) + ". --plan would cover these.")
+		d.WithNotes("Not evaluated: " + prose.List(reasons) + ". " + c.sinceBaseline())
 	}
 	if len(variables) > 0 {
 		d.WithNotes("State differs in values that depend on " + prose.List(distinct(variables)) +
-			", which the apply may have had other inputs for. " + c.nameTheInputs())
+			", which the apply may have had other inputs for. " + c.sinceBaseline())
 	}
 	if len(ignored) > 0 {
 		d.WithNotes("State differs in what ignore_changes covers, in " + prose.List(distinct(ignored)) + ".")
@@ -138,26 +178,20 @@ func (c comparison) withContext(d *finding.Draft) *finding.Draft {
 	return d
 }
 
-// changedGaps warns of the blocks that were changed recently and that we cannot see into.
-func (c comparison) changedGaps() *finding.Draft {
-	changed := slices.DeleteFunc(slices.Clone(c.config.Gaps), func(gap evidence.LeftOut) bool {
-		return gap.LastEdit.Commit == "" || c.appliedSince(gap.LastEdit)
-	})
-	if len(changed) == 0 || c.proof != nil {
-		return nil
+// sinceBaseline says why the parts that could not be compared do not affect the verdict.
+func (c comparison) sinceBaseline() string {
+	switch baseline := c.Pipeline.Baseline; {
+	case c.Pipeline.AlreadyProven:
+		return "An earlier verification has proved this commit."
+	case baseline.Applied != "":
+		return "Those parts are new, or as they were at " + evidence.Short(baseline.Applied) + ", which was applied."
+	case baseline.Commit == "":
+		return "Those parts are as they were first written."
+	case baseline.Proven:
+		return "Those parts are new, or as they were at " + evidence.Short(baseline.Commit) + ", which is proven."
+	default:
+		return "Those parts are new, or as they were at " + evidence.Short(baseline.Commit) + ". No earlier commit is known to be proven."
 	}
-	return c.notEvaluated(changed, "the root")
-}
-
-// ambiguousVarFile warns when the commit edited one of several var files that could be this root's.
-func (c comparison) ambiguousVarFile() *finding.Draft {
-	files := c.config.VarFiles
-	if len(files.Stale) == 0 || files.Assumed != "" || c.proof != nil && c.proof.Proof == evidence.ByVCS && c.proof.Contains {
-		return nil
-	}
-	return finding.ChangeNotProven.New("Commit %s changed %s, and state has the old values, which %s has too",
-		c.commit(), prose.List(files.Stale), prose.List(files.Fitting)).
-		WithRemedy("Name this environment's file with --var-file.")
 }
 
 func (c comparison) reverted() *finding.Draft {

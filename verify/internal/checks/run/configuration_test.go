@@ -70,34 +70,18 @@ func TestStateAgainstTheCommit(t *testing.T) {
 	}, {
 		Name: "a var file's edit was never applied",
 		Given: withState(both(differs(evidence.Told, et.Earlier), func(w *et.World, _ *evidence.Declared) {
-			w.Configuration.VarFiles.Used = []string{"../envs/prod.tfvars"}
+			w.Configuration.VarFiles = []string{"../envs/prod.tfvars"}
 		})),
 		Want: expect.Findings{expect.Fail("commit-not-applied").Command("terraform apply -var-file=../envs/prod.tfvars")},
 	}, {
 		Name: "the apply must have the same inputs",
 		Given: withState(both(differs(evidence.Certain, et.Earlier), func(w *et.World, d *evidence.Declared) {
 			w.Configuration.OpenTofu, w.Configuration.Vars = true, []string{"image-tag"}
-			d.LeftOut = []evidence.LeftOut{{Needs: evidence.NeedsPlan}}
+			d.LeftOut = []evidence.LeftOut{{Needs: evidence.NeedsRecord}}
 			d.Mismatches = append(d.Mismatches, evidence.Mismatch{Field: valueAt("size"), Doubt: evidence.Untold, Variables: []string{"size"}})
 		})),
 		Want: expect.Findings{expect.Fail("commit-not-applied").
 			Command(`tofu apply -var image-tag="${TF_VAR_image_tag:?}" -var size="${TF_VAR_size:?}"`)},
-	}, {
-		Name:  "a default may have been overridden",
-		Given: withState(differs(evidence.Untold, "")),
-		Want:  expect.Findings{expect.Pass("commit-in-state").Says("1 more could not be compared", "var.replicas", "--var-file")},
-	}, {
-		Name: "the commit changed a default that may have been overridden",
-		Given: withState(both(differs(evidence.Untold, ""), func(_ *et.World, d *evidence.Declared) {
-			d.Mismatches[0].LastEdit = evidence.Edit{Commit: et.Commit, Time: et.Edited}
-		})),
-		Want: expect.Findings{expect.Pass("commit-in-state"), expect.Warn("change-not-proven").Says("var.replicas", "--var")},
-	}, {
-		Name: "an old default matches, and so does a var file that was not named",
-		Given: withState(both(differs(evidence.Untold, et.Earlier), func(w *et.World, _ *evidence.Declared) {
-			w.Configuration.VarFiles.Fitting = []string{"prod.tfvars"}
-		})),
-		Want: expect.Findings{expect.Pass("commit-in-state"), expect.Warn("change-not-proven").Says("State matches prod.tfvars")},
 	}, {
 		Name: "a sensitive value was never applied",
 		Given: withState(both(differs(evidence.Certain, et.Earlier), func(_ *et.World, d *evidence.Declared) {
@@ -125,7 +109,11 @@ func TestStateAgainstTheCommit(t *testing.T) {
 	}, {
 		Name:  "the directory is another root",
 		Given: withState(func(w *et.World, _ *evidence.Declared) { w.Configuration.Unrelated = true }),
-		Want:  expect.Findings{expect.Warn("change-not-proven").Says("--dir")},
+		Want:  expect.Findings{expect.Unknown("change-not-proven").Says("--dir")},
+	}, {
+		Name:  "the directory is another root, whatever the pipeline says",
+		Given: withState(both(record(evidence.ApplySucceeded), func(w *et.World, _ *evidence.Declared) { w.Configuration.Empty = true })),
+		Want:  expect.Findings{expect.Unknown("change-not-proven").Says("--dir")},
 	}, {
 		Name: "the configuration cannot be evaluated",
 		Given: withState(func(w *et.World, _ *evidence.Declared) {
@@ -139,49 +127,6 @@ func TestStateAgainstTheCommit(t *testing.T) {
 	}})
 }
 
-func TestAChangeThatCannotBeEvaluated(t *testing.T) {
-	unknown := func(w *et.World, d *evidence.Declared) {
-		w.App.Newest().Created = et.Installed
-		d.LeftOut = []evidence.LeftOut{{
-			Field: valueAt("token"), Reasons: []string{"var.token has no value"},
-			Needs: evidence.NeedsVariable, Variable: "token", LastEdit: evidence.Edit{Commit: et.Commit, Time: et.Landed},
-		}}
-	}
-	passes := expect.Findings{expect.Pass("commit-in-state").Says("var.token has no value")}
-	expect.Check(t, "run", []expect.Row{{
-		Name:  "nothing shows an apply",
-		Given: withState(unknown),
-		Want:  expect.Findings{passes[0], expect.Warn("change-not-proven").Says("give token with --var")},
-	}, {
-		Name:  "Helm has made a revision since",
-		Given: withState(both(unknown, func(w *et.World, _ *evidence.Declared) { w.App.Newest().Created = et.Applied })),
-		Want:  passes,
-	}, {
-		Name: "the revision since was made by hand",
-		Given: withState(both(unknown, func(w *et.World, _ *evidence.Declared) {
-			w.App.Newest().Created, w.App.Newest().Writer = et.Applied, "helm"
-		})),
-		Want: expect.Findings{passes[0], expect.Warn("change-not-proven")},
-	}, {
-		Name:  "state holds the rest of the commit",
-		Given: withState(both(unknown, func(_ *et.World, d *evidence.Declared) { d.Changes = []evidence.Change{{Held: true}} })),
-		Want:  passes,
-	}, {
-		Name:  "a run has applied it",
-		Given: withRun(unknown),
-		Want:  expect.Findings{expect.Pass("applied")},
-	}, {
-		Name: "a module that is not installed",
-		Given: withState(func(w *et.World, _ *evidence.Declared) {
-			w.State.Written = et.Installed
-			w.Configuration.Gaps = []evidence.LeftOut{{
-				Address: "module.addons", Needs: evidence.NeedsModules, LastEdit: evidence.Edit{Commit: et.Commit, Time: et.Edited},
-			}}
-		}),
-		Want: expect.Findings{expect.Pass("commit-in-state"), expect.Warn("change-not-proven").Says("module.addons", "the access that `init` has")},
-	}})
-}
-
 func TestStateAgainstAProvedRun(t *testing.T) {
 	upload := func(unproven ...string) func(*et.World, *evidence.Declared) {
 		return func(w *et.World, _ *evidence.Declared) {
@@ -192,6 +137,10 @@ func TestStateAgainstAProvedRun(t *testing.T) {
 		Name:  "a workspace variable was edited since",
 		Given: withRun(differs(evidence.Told, "")),
 		Want:  expect.Findings{expect.Pass("applied"), expect.Warn("state-differs").At("replicas")},
+	}, {
+		Name:  "the state was replaced by hand after the run",
+		Given: withRun(both(differs(evidence.Certain, et.Earlier), func(w *et.World, _ *evidence.Declared) { w.Run.StateEdited = true })),
+		Want:  expect.Findings{expect.Pass("applied"), expect.Fail("state-differs")},
 	}, {
 		Name:  "the run had a variable of its own",
 		Given: withRun(differs(evidence.Untold, "")),

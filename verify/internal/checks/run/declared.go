@@ -2,7 +2,6 @@ package run
 
 import (
 	"cmp"
-	"path"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -20,6 +19,8 @@ type subject struct {
 	release *evidence.Release
 	// differing leaves out the mismatches that say nothing of the apply.
 	differing mismatches
+	// byName means that its mismatches are shown without their values.
+	byName bool
 }
 
 func (c comparison) subjectOf(declared *evidence.Declared) subject {
@@ -40,16 +41,34 @@ func (c comparison) subjectOf(declared *evidence.Declared) subject {
 	return s
 }
 
+// otherSubject is subjectOf for one of Configuration.Others, which may be more of a release or an object.
+func (c comparison) otherSubject(declared *evidence.Declared) subject {
+	s := subject{Declared: declared, unit: c.ResourceOf(declared), differing: declared.Mismatches, byName: true}
+	if at := slices.IndexFunc(c.Releases, func(r *evidence.Release) bool { return r.Intent != nil && r.Intent.Address == declared.Address }); at >= 0 {
+		s.release, s.unit = c.Releases[at], c.Releases[at].Unit()
+	}
+	return s
+}
+
 // judgeDeclared compares one resource's declaration with state.
 func (c comparison) judgeDeclared(s subject) *finding.Draft {
 	d := c.judgeMismatches(s)
-	if d == nil {
-		d = c.judgeLeftOut(s)
+	if d == nil && s.Tainted && !c.isApplied() {
+		d = finding.CommitNotApplied.New("State marks %s as tainted, so the apply of %s failed on it", s.Address, evidence.Short(s.AskedBy)).
+			WithRemedy("Fix the cause, and apply again.", remedy.Apply(c.Terraform()))
 	}
-	switch {
-	case d == nil:
+	if d == nil || !d.Verdict.Blocks() {
+		d = cmp.Or(c.judgeLeftOut(s.LeftOut, "this "+s.Noun()), d)
+	}
+	if d == nil {
 		return nil
-	case s.unit != nil:
+	}
+	return s.place(d)
+}
+
+// place says what a finding is about.
+func (s subject) place(d *finding.Draft) *finding.Draft {
+	if s.unit != nil {
 		return d.About(s.unit)
 	}
 	d.Location = cmp.Or(d.Location, s.Block)
@@ -66,34 +85,47 @@ func (c comparison) judgeMismatches(s subject) *finding.Draft {
 	unapplied := s.differing.where(func(m evidence.Mismatch) bool {
 		return !m.Ignored && !copiedFromCluster(m, s.release) && !isKeptConfiguration(m)
 	})
-	established := unapplied.where(func(m evidence.Mismatch) bool {
-		// A var file that we were not told of may explain state as well as an earlier commit does.
-		return m.Doubt == evidence.Certain || m.Outdated && len(c.config.VarFiles.Fitting) == 0
-	})
-	told := unapplied.where(func(m evidence.Mismatch) bool { return m.Doubt == evidence.Told })
-	switch {
-	case len(established) > 0 && (c.proof == nil || slices.ContainsFunc(established, c.escapesProof)):
+	established := unapplied.where(func(m evidence.Mismatch) bool { return m.Doubt == evidence.Certain || m.Outdated })
+	if slices.ContainsFunc(established, c.disprovesApply) {
 		return c.notApplied(s, established).WithRemedy(c.howToApply(s.release, established)...)
-	case c.proof != nil && len(established) > 0:
-		return c.differsFromRun(s, established)
-	case c.proof != nil && len(told) > 0:
-		return c.differsFromRun(s, told)
-	case c.proof != nil:
-		return nil
+	} else if len(established) > 0 {
+		return c.differsThoughApplied(s, established)
 	}
-	suspect := unapplied.where(func(m evidence.Mismatch) bool {
-		return m.Doubt == evidence.Told || m.Outdated || c.inDoubt(m.LastEdit, s)
-	})
-	if len(suspect) == 0 {
-		return nil
+	// What is left may be explained by an input that we were not given.
+	if unproven := unapplied.where(func(m evidence.Mismatch) bool {
+		return !c.isApplied() && !c.Pipeline.AlreadyProven && (m.Changed || !c.Pipeline.Baseline.IsKnown())
+	}); len(unproven) > 0 {
+		return c.mayBeUnapplied(s, unproven)
 	}
+	// These do not affect the proof, but the next apply will change them.
+	if moved := unapplied.where(func(m evidence.Mismatch) bool { return m.FromState || c.run != nil && m.Doubt == evidence.Told }); len(moved) > 0 {
+		return c.differsThoughApplied(s, moved)
+	}
+	return nil
+}
+
+// disprovesApply reports whether a difference fails. It is either one that no input could explain, or one in
+// which state has what an earlier commit asked for.
+func (c comparison) disprovesApply(m evidence.Mismatch) bool {
+	if c.run != nil {
+		// Our own evaluation has less to go on than the run had.
+		return c.escapesRun(m)
+	}
+	return m.Doubt == evidence.Certain || !c.isRecorded()
+}
+
+func (c comparison) mayBeUnapplied(s subject, all mismatches) *finding.Draft {
 	var inputs []string
-	for _, m := range suspect {
+	for _, m := range all {
 		inputs = append(inputs, dependencies(m)...)
 	}
 	d := finding.ChangeNotProven.New("State differs from what %s asks for, but that depends on %s, so the apply may have had other inputs",
 		c.commit(), prose.List(distinct(inputs)))
-	return s.describe(d, suspect).WithRemedy(c.nameTheInputs() + " If there were none, the commit is not applied.")
+	if slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return len(m.Variables) == 0 || m.FromState }) {
+		return s.describe(d, all).WithRemedy("Apply, if that has not been done. To prove it, " + orRecord)
+	}
+	return s.describe(d, all).WithRemedy("Give every input that Terraform had with --var-file and --var, or " + orRecord +
+		" If there were none, the commit is not applied.")
 }
 
 // copiedFromCluster reports whether state's version is one that a refresh took from a revision made by
@@ -103,18 +135,9 @@ func copiedFromCluster(m evidence.Mismatch, release *evidence.Release) bool {
 		!intent.ChartMatches(release, release.Newest())
 }
 
-// escapesProof reports whether a value comes from a file of which the run's proof says nothing.
-func (c comparison) escapesProof(m evidence.Mismatch) bool {
-	if c.proof.Proof == evidence.ByVCS && c.proof.Contains {
-		return false
-	}
-	assumed := ""
-	if c.config.VarFiles.Assumed != "" {
-		assumed = path.Join(c.config.Dir, c.config.VarFiles.Assumed)
-	}
-	return slices.ContainsFunc(m.Files, func(file string) bool {
-		return evidence.Paths(c.proof.Unproven).Has(file) || file == assumed && !c.Run.Watched.Has(file)
-	})
+// escapesRun reports whether a value comes from a file of which the run's proof says nothing.
+func (c comparison) escapesRun(m evidence.Mismatch) bool {
+	return (c.run.Proof != evidence.ByVCS || !c.run.Contains) && slices.ContainsFunc(m.Files, evidence.Paths(c.run.Unproven).Has)
 }
 
 func (c comparison) notApplied(s subject, all mismatches) *finding.Draft {
@@ -140,9 +163,9 @@ func (c comparison) notApplied(s subject, all mismatches) *finding.Draft {
 		d.WithNotes("No recent commit of " + c.Branch.Name + " asked for what state holds. " +
 			"It may have been applied from another branch, or from files that were never committed.")
 	}
-	if file := c.config.VarFiles.Assumed; file != "" {
-		d.WithNotes("With " + file + ", state matches an earlier commit, so that was taken for this root's var file. " +
-			"If it is not, name the real inputs with --var-file or --var.")
+	// One difference that needs no variable shows the failure to any run.
+	if !slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return len(m.Variables) == 0 }) {
+		d.Variables = all[0].Variables
 	}
 	return s.describe(d, all)
 }
@@ -156,15 +179,29 @@ func (c comparison) howToApply(release *evidence.Release, all mismatches) []stri
 	return []string{fix, remedy.Apply(c.Terraform())}
 }
 
-func (c comparison) differsFromRun(s subject, all mismatches) *finding.Draft {
-	d := finding.StateDiffers.New("The run of %s was applied, yet state differs from what the configuration asks for now", c.commit())
-	return s.describe(d, all).WithRemedy(
-		"A workspace variable may have been edited since. If so, start a run to apply it:", remedy.Apply(c.Terraform()))
+func (c comparison) differsThoughApplied(s subject, all mismatches) *finding.Draft {
+	d := finding.StateDiffers.New("Commit %s was applied, yet state differs from what the configuration asks for now", c.commit())
+	why := "The apply may have had inputs that rollcall was not given. If not, apply again:"
+	switch {
+	case c.Run.StateEdited && slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return m.Doubt == evidence.Certain }):
+		d.Verdict, why = finding.Fail, "The state was replaced after that run, as by `state rm` or a rollback. Start a run:"
+	case !slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return !m.FromState }):
+		why = "Another resource, a data source or a dependency's output has changed since. To take that in, apply again:"
+	case c.run != nil:
+		why = "A workspace variable may have been edited since. If so, start a run to apply it:"
+	}
+	return s.describe(d, all).WithRemedy(why, remedy.Apply(c.Terraform()))
 }
 
 func (s subject) describe(d *finding.Draft, all mismatches) *finding.Draft {
 	for _, m := range all {
 		d.Location = cmp.Or(d.Location, m.Location)
+	}
+	if s.byName {
+		for _, m := range all.where(func(m evidence.Mismatch) bool { return !m.Whole() }) {
+			d.WithDetails("State has an earlier value of " + m.String() + ".")
+		}
+		return d
 	}
 	if s.Object != nil {
 		return s.describeObject(d, all)
@@ -174,19 +211,17 @@ func (s subject) describe(d *finding.Draft, all mismatches) *finding.Draft {
 
 // dependencies names what a value depends on besides the commit.
 func dependencies(m evidence.Mismatch) []string {
-	if len(m.Variables) == 0 {
-		return []string{"another resource or an unpinned module"}
+	var names []string
+	for _, name := range m.Variables {
+		names = append(names, "var."+name)
 	}
-	names := make([]string, len(m.Variables))
-	for i, name := range m.Variables {
-		names[i] = "var." + name
+	for _, call := range m.Modules {
+		names = append(names, "the version of "+cmp.Or(call, "the unit's source"))
+	}
+	if m.FromState || len(names) == 0 {
+		names = append(names, "another resource")
 	}
 	return names
 }
 
-func (c comparison) nameTheInputs() string {
-	if fitting := c.config.VarFiles.Fitting; len(fitting) > 0 {
-		return "State matches " + prose.List(fitting) + ": if that is this root's, give it with --var-file."
-	}
-	return "Give every input that Terraform had with --var-file and --var, or pass --plan."
-}
+const nameTheInputs = "Give every input that Terraform had with --var-file and --var, or pass --plan."

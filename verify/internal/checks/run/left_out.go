@@ -10,70 +10,101 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
-// judgeLeftOut warns of a recent change to what we cannot evaluate.
-func (c comparison) judgeLeftOut(s subject) *finding.Draft {
-	changed := slices.DeleteFunc(slices.Clone(s.LeftOut), func(each evidence.LeftOut) bool { return !c.inDoubt(each.LastEdit, s) })
-	if len(changed) == 0 || c.proof != nil {
+// needsProof reports whether a part that cannot be evaluated keeps state from proving the commit.
+func (c comparison) needsProof(part evidence.LeftOut) bool {
+	switch {
+	case c.isApplied() || c.Pipeline.AlreadyProven || part.Ignored:
+		return false
+	case part.Needs == evidence.NeedsFix && !c.Pipeline.Baseline.IsKnown():
+		// No apply may ever have succeeded with it.
+		return true
+	}
+	return part.Changed && !part.Added
+}
+
+// judgeLeftOut reports the parts that need a proof, or returns nil. It calls what is unknown as a whole by the given name.
+func (c comparison) judgeLeftOut(parts []evidence.LeftOut, whole string) *finding.Draft {
+	parts = slices.DeleteFunc(slices.Clone(parts), func(part evidence.LeftOut) bool { return !c.needsProof(part) })
+	if len(parts) == 0 {
 		return nil
 	}
-	return c.notEvaluated(changed, "this "+s.Noun())
-}
-
-// inDoubt reports whether an edit to a resource was made, and nothing shows an apply since. An apply
-// need not write that resource, so once other commits have followed, a write of any will do.
-func (c comparison) inDoubt(edit evidence.Edit, s subject) bool {
-	holdsTheRest := slices.ContainsFunc(s.Changes, func(change evidence.Change) bool { return change.Held })
-	written := upgradedSince(s.release, edit) || writtenSince(s.unit, edit)
-	followed := edit.Time.Before(c.Branch.Landed)
-	return edit.Commit != "" && !holdsTheRest && !written && (!followed || !c.appliedSince(edit))
-}
-
-func upgradedSince(release *evidence.Release, edit evidence.Edit) bool {
-	return release != nil && release.Installed() && release.Newest().Created.After(edit.Time) &&
-		!release.Newest().OutsideTerraform()
-}
-
-func writtenSince(unit *evidence.Unit, edit evidence.Edit) bool {
-	return unit != nil && unit.Direct() && len(unit.History) > 0 && unit.Newest().Created.After(edit.Time)
-}
-
-// appliedSince reports whether Terraform has written the state, or any release or object, since an edit.
-func (c comparison) appliedSince(edit evidence.Edit) bool {
-	return c.State.Written.After(edit.Time) ||
-		slices.ContainsFunc(c.Releases, func(release *evidence.Release) bool { return upgradedSince(release, edit) }) ||
-		slices.ContainsFunc(c.Resources, func(unit *evidence.Unit) bool { return writtenSince(unit, edit) })
-}
-
-// notEvaluated calls what is unknown as a whole by the given name.
-func (c comparison) notEvaluated(changed []evidence.LeftOut, whole string) *finding.Draft {
 	var names, details []string
-	for _, each := range changed {
+	for _, each := range parts {
 		name := cmp.Or(each.Address, each.String(), whole)
-		names = append(names, name)
-		details = append(details, fmt.Sprintf("%s: %s", name, prose.List(each.Reasons)))
+		// A map is unknown because of the value in it that is.
+		if !slices.ContainsFunc(parts, func(other evidence.LeftOut) bool {
+			return len(other.Path) > len(each.Path) && other.Overlaps(each.Field)
+		}) {
+			names, details = append(names, name), append(details, fmt.Sprintf("%s: %s", name, prose.List(each.Reasons)))
+		}
 	}
-	d := finding.ChangeNotProven.New("Commit %s changed %s, which cannot be evaluated, and nothing shows an apply since",
-		evidence.Short(changed[0].LastEdit.Commit), prose.List(distinct(names)))
-	d.Location = changed[0].Location
-	return d.WithDetails(distinct(details)...).WithRemedy(c.howToProve(changed[0]))
+	d := finding.ChangeNotProven.New("%s changed %s, and state cannot show whether that was applied", c.changer(), prose.List(distinct(names)))
+	if !parts[0].Changed {
+		d = finding.ChangeNotProven.New("Nothing shows that %s was applied, since %s cannot be evaluated", c.commit(), prose.List(distinct(names)))
+	}
+	d.Location = parts[0].Location
+	return d.WithDetails(distinct(details)...).WithRemedy(howToProve(parts))
 }
 
-func (c comparison) howToProve(unknown evidence.LeftOut) string {
-	const orPlan = ", or pass a plan of the commit with --plan."
-	switch {
-	case unknown.Needs == evidence.NeedsSupport:
-		return "Check that Terraform's plan of the commit is empty."
-	case unknown.Needs == evidence.NeedsFix:
-		return "Terraform would refuse this too, unless its run has files that git lacks. Check that with a plan, " +
-			"and if there is one, pass it with --plan."
-	case c.config.Planned:
-		return "Apply, and verify with a plan made afterwards."
-	case unknown.Needs == evidence.NeedsVariable:
-		return "To prove it, give " + unknown.Variable + " with --var or --var-file" + orPlan
-	case unknown.Needs == evidence.NeedsModules:
-		return "To prove it, give rollcall the access that `init` has to that module" + orPlan
-	case unknown.Needs == evidence.NeedsWorkspaceName:
-		return "To prove it, set TF_WORKSPACE" + orPlan
+// changer is the subject of a sentence about a change since the baseline.
+func (c comparison) changer() string {
+	if baseline := c.Pipeline.Baseline; baseline.Distance > 1 && baseline.Commit != "" {
+		return "A commit since " + evidence.Short(baseline.Commit)
 	}
-	return "To prove it, pass the output of `terraform show -json` for a plan of the commit with --plan."
+	return "Commit " + c.commit()
+}
+
+// howToProve names the one step that would settle all the parts.
+func howToProve(parts []evidence.LeftOut) string {
+	needs := parts[0].Needs
+	var variables []string
+	for _, part := range parts {
+		if variables = append(variables, part.Variables...); part.Needs != needs && needs != evidence.NeedsFix {
+			needs = evidence.NeedsRecord
+		}
+	}
+	switch needs {
+	case evidence.NeedsFix:
+		return "Terraform may refuse this too: check that with a plan, and fix it. If it applies, " + orRecord
+	case evidence.NeedsVariable:
+		return "To prove it, give " + prose.List(distinct(variables)) + " with --var or --var-file, or " + orRecord
+	case evidence.NeedsVarFile:
+		return "To prove it, name this environment's var files with --var-file, or " + orRecord
+	case evidence.NeedsModules:
+		return "To prove it, give rollcall the access that `init` has to that module, or " + orRecord
+	case evidence.NeedsWorkspaceName:
+		return "To prove it, set TF_WORKSPACE, or " + orRecord
+	case evidence.NeedsRecord:
+	}
+	return "To prove it, " + orRecord
+}
+
+// unsent reports the write-only arguments that no apply has sent, whatever a run or a record says.
+func (c comparison) unsent(s subject) *finding.Draft {
+	if len(s.Unsent) == 0 || c.Pipeline.AlreadyProven {
+		return nil
+	}
+	first, code := s.Unsent[0], finding.ChangeNotProven
+	if first.Known {
+		code = finding.ChangeNotSeen
+	}
+	d := code.New("Commit %s changed %s of %s but not its revision, so Terraform does not send it",
+		evidence.Short(first.Commit), first.Argument, s.Address)
+	d.Location = first.Location
+	return s.place(d.WithRemedy("Raise the revision or version that goes with " + first.Argument + ", and apply."))
+}
+
+// ignoredUnknowns warns of changes that cannot be evaluated and that ignore_changes keeps from being applied.
+func (c comparison) ignoredUnknowns(s subject) *finding.Draft {
+	var names []string
+	for _, part := range s.LeftOut {
+		if part.Changed && part.Ignored && !part.Added {
+			names = append(names, part.String())
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return s.place(finding.ChangeHadNoEffect.New("%s changed %s, but ignore_changes keeps Terraform from applying that", c.changer(), prose.List(distinct(names))).
+		WithRemedy("Take the argument out of ignore_changes in the lifecycle block, and apply."))
 }

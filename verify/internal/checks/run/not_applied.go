@@ -121,7 +121,7 @@ func otherConfiguration(in checks.Input, run *evidence.TerraformRun) *finding.Dr
 		d = finding.CommitUnproven.New(
 			"Run %s records no commit, and its configuration could not be downloaded to compare with %s", run.ID, commit).
 			WithRemedy("Give the token the right to download configuration versions, " +
-				"or put the commit's SHA in the run's message.")
+				"or " + orRecord)
 	case source.Unmerged:
 		d = finding.ConfigurationDiffers.New("Run %s applied %s, which comes after %s but was never merged into %s",
 			run.ID, evidence.Short(source.Commit), commit, in.Branch.Name).

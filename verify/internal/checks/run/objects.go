@@ -25,7 +25,7 @@ func (c comparison) withoutRefreshed(s subject) mismatches {
 		return s.differing
 	}
 	if s.unit.Live[ref].Body == nil || c.Identity.Misplaced(s.unit) {
-		return s.differing.where(func(m evidence.Mismatch) bool { return !inContent(m) || m.Outdated || m.ByCommit })
+		return s.differing.where(func(m evidence.Mismatch) bool { return !inContent(m) || m.Outdated || m.Changed })
 	}
 	drifts := drift.Asked(s.unit, ref, c.State.Partials)
 	return s.differing.where(func(m evidence.Mismatch) bool {

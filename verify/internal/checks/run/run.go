@@ -1,5 +1,5 @@
-// Package run checks that the commit was applied: by a run of HCP Terraform where there is one, and
-// by comparing state with what the commit asks for.
+// Package run checks that the commit was applied. That is proved by a run of HCP Terraform, by the pipeline's
+// record of its apply, or by a state that holds what the commit asks for.
 package run
 
 import (
@@ -11,39 +11,50 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
-// Check relates the run that the workspace has converged on to the commit, and state to its configuration.
+// Check looks for one of the three proofs, and compares state with the commit in any case.
 func Check(in checks.Input) []*finding.Draft {
-	c := newComparison(in)
+	c, against := newComparison(in), againstTheApply(in)
 	switch {
 	case in.Run.Problem != nil:
-		return finding.List(finding.FromProblem(in.Run.Problem))
-	case in.Run.Skipped != "":
-		return withoutRuns(c)
+		return finding.List(finding.FromProblem(in.Run.Problem), against)
+	case in.Run.Skipped == "":
+		return withRuns(c, against)
+	case against != nil:
+		return append(finding.List(against), leftUnapplied(c, against)...)
 	}
-	run := judgeRuns(in)
-	drafts := finding.List(run, outsideTriggers(in.Run))
-	for _, d := range drafts {
-		d.On(in.Run.Workspace.Organization + "/" + in.Run.Workspace.Name)
+	return withoutRuns(c)
+}
+
+func withRuns(c comparison, against *finding.Draft) []*finding.Draft {
+	run, outside := judgeRuns(c.Input), outsideTriggers(c.Run)
+	for _, d := range finding.List(run, outside) {
+		d.On(c.Run.Workspace.Organization + "/" + c.Run.Workspace.Name)
 	}
-	switch run.Verdict {
-	case finding.Pending, finding.Skipped:
-	case finding.Pass:
-		c.proof = in.ConvergedRun().Source
-		c.withContext(run)
-		drafts = append(drafts, c.judge()...)
-	case finding.Warn, finding.Unknown, finding.Fail:
-		drafts = append(drafts, leftUnapplied(c, run)...)
+	switch {
+	case against != nil && run.Verdict != finding.Fail:
+		return append(finding.List(against, outside), leftUnapplied(c, against)...)
+	case run.Verdict == finding.Pass:
+		c.run = c.ConvergedRun().Source
+		return append(finding.List(c.withContext(run), outside), c.judge()...)
+	case run.Is(finding.CommitClaimed), run.Is(finding.CommitUnproven) && c.isRecorded():
+		// The run cannot be tied to the commit, but another proof may do.
+		if drafts := withoutRuns(c); drafts[0].Is(finding.ApplyRecorded, finding.CommitInState) {
+			drafts[0].URL = run.URL
+			return finding.List(append(drafts, outside)...)
+		}
 	}
-	return drafts
+	return append(finding.List(run, outside), leftUnapplied(c, run)...)
 }
 
 func withoutRuns(c comparison) []*finding.Draft {
 	drafts := c.judge()
 	switch {
-	case c.config.Compared() && !finding.AnyBlocks(drafts):
-		return append(finding.List(c.held()), drafts...)
-	case len(drafts) > 0:
+	case finding.AnyBlocks(drafts):
 		return drafts
+	case c.isRecorded() && c.config.Skipped == "":
+		return append(finding.List(c.recorded()), drafts...)
+	case c.config.Compared():
+		return append(finding.List(c.held()), drafts...)
 	case c.config.Skipped != "" && c.State.Read():
 		return finding.List(finding.NotChecked.New("state was not compared with a commit, because %s", c.config.Skipped))
 	}
@@ -52,6 +63,9 @@ func withoutRuns(c comparison) []*finding.Draft {
 
 // leftUnapplied shows what state lacks, beside a run that has failed or cannot be tied to the commit.
 func leftUnapplied(c comparison, run *finding.Draft) []*finding.Draft {
+	if run.Verdict == finding.Pending || run.Verdict == finding.Skipped {
+		return nil
+	}
 	drafts := slices.DeleteFunc(c.judge(), func(d *finding.Draft) bool { return !d.Is(finding.CommitNotApplied) })
 	for _, d := range drafts {
 		if run.Verdict == finding.Fail {
@@ -156,7 +170,7 @@ func applied(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 		d = finding.CommitClaimed.New(
 			"Run %s says in its message that it applied %s, but its configuration could not be read to prove that",
 			run.ID, theirs).
-			WithRemedy("Give the token the right to download the workspace's configuration versions.")
+			WithRemedy("Give the token the right to download the workspace's configuration versions, or " + orRecord)
 	case !source.Contains:
 		d = finding.RunNotNeeded.New("%s changes nothing that the workspace uses; %s %s %s", ours, run.ID, did, theirs)
 	case source.Commit != in.Branch.Commit:

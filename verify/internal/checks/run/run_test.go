@@ -69,7 +69,7 @@ func TestApplied(t *testing.T) {
 	}, {
 		Name:  "only the message names the commit",
 		Given: uploaded(evidence.RunSource{Proof: evidence.ByMessage, Commit: et.Commit, Contains: true}),
-		Want:  expect.Findings{expect.Warn("commit-claimed")},
+		Want:  expect.Findings{expect.Unknown("commit-claimed")},
 	}})
 }
 

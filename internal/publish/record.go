@@ -1,0 +1,98 @@
+package publish
+
+import (
+	"context"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// RecordHistory reads every status that records an apply of a commit.
+func (p Poster) RecordHistory(ctx context.Context, commit string) (History, error) {
+	return p.history(ctx, commit, applyContext)
+}
+
+// PostRecord records how an apply of a commit ended, or that it has started. An apply that was skipped has
+// changed nothing, so the result from before it stands again.
+func (p Poster) PostRecord(ctx context.Context, record evidence.Record) error {
+	return Converge(ctx, p.Retry, func() (bool, error) {
+		history, err := p.RecordHistory(ctx, record.Commit)
+		if err != nil {
+			return false, err
+		}
+		next := p.newRecordStatus(record.Result)
+		if last := history.lastEnded(); last.Posted && record.Result == evidence.ApplySkipped {
+			next = p.newRestoredStatus(last)
+		}
+		// The same result is posted again, since its time says which commit was applied last.
+		return false, p.Forge.CreateStatus(ctx, record.Commit, next)
+	})
+}
+
+// lastEnded returns the newest record of an apply that ran and has ended, or the zero Status.
+func (h History) lastEnded() Status {
+	for _, status := range h {
+		if result := status.applyResult(); result.Counts() && result != evidence.ApplyStarted {
+			return status
+		}
+	}
+	return Status{}
+}
+
+// LastResult implements sources.Statuses.
+func (p Poster) LastResult(ctx context.Context, commit string) (evidence.Record, error) {
+	history, err := p.RecordHistory(ctx, commit)
+	return CommitStatuses{Apply: history.lastEnded()}.Record(commit), err
+}
+
+// CommitStatuses is what has been posted on one commit of the deployed branch.
+type CommitStatuses struct{ Verification, Apply Status }
+
+// Record returns what the commit's status says of its apply.
+func (s CommitStatuses) Record(commit string) evidence.Record {
+	if !s.Apply.Posted {
+		return evidence.Record{}
+	}
+	return evidence.Record{Commit: commit, Result: s.Apply.applyResult(), URL: s.Apply.URL, At: s.Apply.CreatedAt, Restored: s.Apply.text == restoredText}
+}
+
+// BranchStatuses reads both statuses for as many of the first commits as one request can.
+func (p Poster) BranchStatuses(ctx context.Context, commits []string) ([]CommitStatuses, error) {
+	posted, err := p.Forge.Statuses(ctx, commits)
+	all := make([]CommitStatuses, len(posted))
+	for i, statuses := range posted {
+		all[i] = CommitStatuses{Verification: p.pick(statuses, verifyContext), Apply: p.pick(statuses, applyContext)}
+	}
+	return all, err
+}
+
+// Posted implements sources.Statuses.
+func (p Poster) Posted(ctx context.Context, commits []string) ([]evidence.Posted, error) {
+	statuses, err := p.BranchStatuses(ctx, commits)
+	all := make([]evidence.Posted, len(statuses))
+	for i, each := range statuses {
+		all[i] = evidence.Posted{Verdict: each.Verification.postedVerdict(commits[i]), Record: each.Record(commits[i])}
+	}
+	return all, err
+}
+
+// Verdicts implements sources.Statuses.
+func (p Poster) Verdicts(ctx context.Context, commit string) ([]evidence.PostedVerdict, error) {
+	history, err := p.VerifyHistory(ctx, commit)
+	all := make([]evidence.PostedVerdict, len(history))
+	for i, status := range history {
+		all[i] = status.postedVerdict(commit)
+	}
+	return all, err
+}
+
+func (s Status) postedVerdict(commit string) evidence.PostedVerdict {
+	if !s.Posted {
+		return evidence.PostedVerdict{}
+	}
+	verdict := evidence.PostedVerdict{Proven: s.Proves(), Blocks: s.Verdict.Blocks(), First: !s.hasVerdict()}
+	if s.Verdict == verify.Fail {
+		verdict.Failure = &evidence.FailedVerification{Commit: commit, Check: s.failedCheck(), URL: s.URL, FoundWith: s.foundWith()}
+	}
+	return verdict
+}

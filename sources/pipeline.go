@@ -1,0 +1,155 @@
+package sources
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+)
+
+// Statuses reads what has been posted on the commits of the deployed branch.
+type Statuses interface {
+	// Posted answers for as many of the first commits as one request can, which is at least one.
+	Posted(ctx context.Context, commits []string) ([]evidence.Posted, error)
+	// LastResult returns a commit's newest record of an apply that has ended.
+	LastResult(ctx context.Context, commit string) (evidence.Record, error)
+	// Verdicts returns all that one commit has had, newest first.
+	Verdicts(ctx context.Context, commit string) ([]evidence.PostedVerdict, error)
+}
+
+// pipeline is the result of reading the records of applies, and the verdicts of earlier verifications.
+type pipeline struct {
+	evidence.Pipeline
+	// commit and tip are what it was read for.
+	commit, tip string
+	// usesRecords means that one was seen, even if it says nothing of the commit.
+	usesRecords bool
+}
+
+// readPipeline returns previous, unless the branch has moved or again is set.
+func readPipeline(ctx context.Context, options Options, b *branch, previous pipeline, again bool) pipeline {
+	if b.history != nil && previous.commit == b.Commit && previous.tip == b.Tip && previous.Problem == nil && !again {
+		return previous
+	}
+	found := pipeline{commit: b.Commit, tip: b.Tip}
+	found.JobFailed, found.Required = options.JobFailed, options.StatusesRequired
+	if options.ApplyResult.Counts() {
+		found.Record = evidence.Record{Commit: b.Commit, Result: options.ApplyResult}
+	}
+	if b.parent != "" {
+		found.Baseline = evidence.Baseline{Commit: b.parent, Distance: 1}
+	}
+	if options.Statuses == nil || options.Preview != nil || !b.Read() || !b.OnBranch {
+		return found
+	}
+	options.Progress("reading the branch's statuses")
+	search, read := newStatusSearch(options, b), found
+	err := read.findBaseline(ctx, search)
+	if err == nil && read.Record.Result == "" {
+		err = read.findRecord(ctx, search, options.ApplyResult)
+	}
+	if err != nil {
+		found.Problem = evidence.AsProblem(err)
+		return found
+	}
+	return read
+}
+
+// findBaseline goes back to the newest commit that a verification has proven.
+func (p *pipeline) findBaseline(ctx context.Context, s *statusSearch) error {
+	var recorded *postedOn
+	hasFailed, hasResult := false, false
+	err := s.each(ctx, func(on postedOn) (bool, error) {
+		if on.distance < 0 {
+			p.AlreadyProven = p.AlreadyProven || on.Verdict.Proven
+			return false, nil
+		}
+		wasProven, failure, err := s.lookBehind(ctx, on)
+		if failure != nil && !hasFailed && s.hasSameFiles(ctx, on.distance) {
+			p.Failure = failure
+		}
+		hasFailed = hasFailed || failure != nil
+		if on.distance == 0 {
+			// The changes of a commit that has been proven itself are counted from its parent.
+			p.AlreadyProven = p.AlreadyProven || wasProven
+			return p.AlreadyProven, err
+		}
+		if recorded == nil && on.Record.Result == evidence.ApplySucceeded {
+			recorded = &on
+		}
+		switch {
+		case err != nil:
+		case wasProven:
+			p.Baseline, hasResult = evidence.Baseline{Commit: on.commit, Proven: true, Distance: on.distance}, true
+		case on.Verdict.Blocks:
+			// Until an older commit turns out to be proven, what this one changed is still to be accounted for.
+			p.Baseline, hasResult = evidence.Baseline{Distance: on.distance + 1}, true
+			p.Baseline.Commit, err = s.repo.Parent(ctx, on.commit, s.Tip)
+		}
+		return wasProven, err
+	})
+	// A record shows that a commit was applied, and not that it was live.
+	switch {
+	case recorded == nil:
+	case !hasResult:
+		p.Baseline = evidence.Baseline{Commit: recorded.commit, Proven: true, Distance: recorded.distance}
+	case recorded.distance < p.Baseline.Distance:
+		p.Baseline.Applied = recorded.commit
+	}
+	return err
+}
+
+// findRecord looks for the newest record. given is this job's result, which says nothing of the deployment.
+func (p *pipeline) findRecord(ctx context.Context, s *statusSearch, given evidence.ApplyResult) error {
+	var newest *postedOn
+	err := s.each(ctx, func(on postedOn) (done bool, err error) {
+		p.usesRecords = p.usesRecords || on.Record.Result != ""
+		// This job says that the apply which it announced never ran.
+		if on.distance == 0 && on.Record.Result == evidence.ApplyStarted && given == evidence.ApplySkipped {
+			on.Record, err = s.statuses.LastResult(ctx, on.commit)
+		}
+		if on.Record.Result.Counts() {
+			newest = &on
+			return true, err
+		}
+		// Beyond a proven commit a failure has been dealt with, and a success counts only for the same files.
+		isProven := p.AlreadyProven && on.distance >= 0 || p.Baseline.Proven && on.distance >= p.Baseline.Distance
+		return isProven && !s.hasSameFiles(ctx, on.distance+1), err
+	})
+	if newest == nil || err != nil {
+		return err
+	}
+	// The job of an earlier commit may have been run again since.
+	first := *newest
+	for _, on := range s.read {
+		if on.distance > newest.distance && on.Record.Outdates(newest.Record) {
+			newest = &on
+		}
+	}
+	switch {
+	case newest.Record.Result != evidence.ApplySucceeded || s.hasSameFiles(ctx, newest.distance):
+		p.Record = newest.Record
+	case newest.distance != first.distance:
+		p.Baseline, p.AlreadyProven = evidence.Baseline{Commit: newest.commit, Proven: true, Distance: newest.distance}, false
+	}
+	return nil
+}
+
+// withBaselineOfRuns takes the commit of an earlier run for the baseline, if no status has shown one.
+func (p pipeline) withBaselineOfRuns(ctx context.Context, b *branch, listed []*evidence.TerraformRun) pipeline {
+	at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool {
+		return run.Converged() && run.Commit != "" && run.Commit != b.Commit && !slices.Contains(b.ancestry.Later, run.Commit)
+	})
+	if at < 0 || p.Baseline.Proven || p.Baseline.Distance != 1 {
+		return p
+	}
+	commit := b.parent
+	for distance := 1; commit != "" && distance <= maxSearchedUnposted; distance++ {
+		if commit == listed[at].Commit {
+			p.Baseline = evidence.Baseline{Commit: commit, Proven: true, Distance: distance}
+			break
+		}
+		commit, _ = b.repo.Parent(ctx, commit, b.Tip) // without the history, the parent stays the baseline
+	}
+	return p
+}
