@@ -91,11 +91,12 @@ func newDocument(wanted func(resourceType string) bool) *document {
 		c.Change.isWanted = func() bool { return c.Type == "" || wanted(c.Type) }
 		decode(c)
 		doc.planned[c.Address], doc.planned[c.Previous], doc.planned[tfeval.WithoutKeys(c.Address)] = true, true, true
-		if slices.Equal(slices.Concat(c.Change.Actions, c.Change.brief.Actions), []string{"no-op"}) {
+		switch {
+		case slices.Equal(slices.Concat(c.Change.Actions, c.Change.brief.Actions), []string{"no-op"}):
 			doc.unchanged[c.Address] = true
-		} else if c.Change.brief.Actions == nil {
+		case c.Change.brief.Actions == nil:
 			doc.after[c.Address] = c.Change.After
-		} else {
+		default:
 			doc.after[c.Address] = c.Change.brief.After
 		}
 		if c.Mode == "managed" && c.Deposed == "" && wanted(c.Type) {
