@@ -35,8 +35,9 @@ type Branch struct {
 type PullRequest struct {
 	Number int
 	Open   bool
-	Base   string
-	Head   string
+	// Base is the branch that it lands on. For a layer of a stack, that is the trunk.
+	Base string
+	Head string
 	// Commit is what merging put on the base branch.
 	Commit string
 	URL    string

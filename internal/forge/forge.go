@@ -33,7 +33,7 @@ type PullRequests interface {
 	// one that has the commit, else nil. An empty branch matches any. For a few seconds after a
 	// merge the answer may still be nil.
 	PullRequestOf(ctx context.Context, commit, branch string) (*evidence.PullRequest, error)
-	// OpenPullRequests lists the open pull requests against a branch, most recently updated first.
+	// OpenPullRequests lists the open pull requests that land on a branch, most recently updated first.
 	OpenPullRequests(ctx context.Context, branch string) ([]evidence.PullRequest, error)
 	// ChangedFiles lists the files that a pull request touches.
 	ChangedFiles(ctx context.Context, number int) (ChangedFiles, error)

@@ -3,6 +3,7 @@ package github
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -98,6 +99,15 @@ func (c *Client) HasQuota(reserve int) bool { return c.limits.hasQuota(reserve) 
 
 // SpareWrite implements forge.Forge. It knows of no writes but this process's.
 func (c *Client) SpareWrite() error { return c.limits.spareWrite() }
+
+// get reads a path of the repository, for a reply that the library has no whole type for.
+func (c *Client) get(ctx context.Context, path string, into any) (*gogithub.Response, error) {
+	request, err := c.api.NewRequest(http.MethodGet, "repos/"+c.owner+"/"+c.repo+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	return c.api.Do(ctx, request, into)
+}
 
 // allPages reads every page of a list.
 func allPages[T any](list func(gogithub.ListOptions) ([]T, *gogithub.Response, error)) ([]T, error) {

@@ -5,17 +5,15 @@ import (
 	"encoding/json"
 	"os"
 
-	gogithub "github.com/google/go-github/v60/github"
-
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
 // eventPayload is the parts of an Actions event's JSON that we use.
 type eventPayload struct {
-	Ref         string                `json:"ref"`
-	After       string                `json:"after"`
-	PullRequest *gogithub.PullRequest `json:"pull_request"`
+	Ref         string       `json:"ref"`
+	After       string       `json:"after"`
+	PullRequest *pullRequest `json:"pull_request"`
 	MergeGroup  *struct {
 		HeadSHA string `json:"head_sha"`
 		HeadRef string `json:"head_ref"`

@@ -1,10 +1,14 @@
 package github
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
 
 	gogithub "github.com/google/go-github/v60/github"
 
@@ -15,9 +19,33 @@ import (
 // maxListedFiles is the most files that GitHub lists for a pull request.
 const maxListedFiles = 3000
 
+// pullRequest adds what the library's type lacks.
+type pullRequest struct {
+	gogithub.PullRequest
+	// Stack is set on each layer of a stack of pull requests. Its base is the stack's trunk.
+	Stack struct {
+		Base *gogithub.PullRequestBranch `json:"base"`
+	} `json:"stack"`
+}
+
+// target returns the branch that the pull request lands on. The layers of a stack merge into the trunk together,
+// and the trunk's required checks apply to each.
+func (p *pullRequest) target() string { return cmp.Or(p.Stack.Base.GetRef(), p.GetBase().GetRef()) }
+
+// listPullRequests reads every page of a list.
+func (c *Client) listPullRequests(ctx context.Context, path string, query url.Values) ([]*pullRequest, error) {
+	return allPages(func(page gogithub.ListOptions) (pulls []*pullRequest, _ *gogithub.Response, _ error) {
+		query.Set("per_page", strconv.Itoa(page.PerPage))
+		query.Set("page", strconv.Itoa(max(page.Page, 1)))
+		response, err := c.get(ctx, path+"?"+query.Encode(), &pulls)
+		return slices.DeleteFunc(pulls, func(p *pullRequest) bool { return p == nil }), response, err
+	})
+}
+
 // PullRequest implements forge.PullRequests.
 func (c *Client) PullRequest(ctx context.Context, number int) (*evidence.PullRequest, error) {
-	pull, _, err := c.api.PullRequests.Get(ctx, c.owner, c.repo, number)
+	pull := &pullRequest{}
+	_, err := c.get(ctx, "/pulls/"+strconv.Itoa(number), pull)
 	if err == nil && pull.GetHead().GetSHA() == "" {
 		err = errors.New("the reply has no head commit")
 	}
@@ -29,9 +57,7 @@ func (c *Client) PullRequest(ctx context.Context, number int) (*evidence.PullReq
 
 // PullRequestOf implements forge.PullRequests.
 func (c *Client) PullRequestOf(ctx context.Context, commit, branch string) (*evidence.PullRequest, error) {
-	pulls, err := allPages(func(page gogithub.ListOptions) ([]*gogithub.PullRequest, *gogithub.Response, error) {
-		return c.api.PullRequests.ListPullRequestsWithCommit(ctx, c.owner, c.repo, commit, &page)
-	})
+	pulls, err := c.listPullRequests(ctx, "/commits/"+url.PathEscape(commit)+"/pulls", url.Values{})
 	// 422 is GitHub's answer for a commit that it has never seen.
 	if err != nil && statusCode(err) != http.StatusUnprocessableEntity {
 		return nil, explain(err, "find the commit's pull request", writePullRequests)
@@ -39,7 +65,7 @@ func (c *Client) PullRequestOf(ctx context.Context, commit, branch string) (*evi
 	var open *evidence.PullRequest
 	for _, pull := range pulls {
 		switch {
-		case branch != "" && pull.GetBase().GetRef() != branch:
+		case branch != "" && pull.target() != branch:
 		case pull.MergedAt != nil:
 			return convertPullRequest(pull), nil
 		case pull.GetState() == "open":
@@ -51,14 +77,14 @@ func (c *Client) PullRequestOf(ctx context.Context, commit, branch string) (*evi
 
 // OpenPullRequests implements forge.PullRequests.
 func (c *Client) OpenPullRequests(ctx context.Context, branch string) ([]evidence.PullRequest, error) {
-	pulls, err := allPages(func(page gogithub.ListOptions) ([]*gogithub.PullRequest, *gogithub.Response, error) {
-		return c.api.PullRequests.List(ctx, c.owner, c.repo, &gogithub.PullRequestListOptions{
-			State: "open", Base: branch, Sort: "updated", Direction: "desc", ListOptions: page,
-		})
-	})
+	// GitHub's filter by base leaves out the upper layers of a stack. In its order of last update, a pull request
+	// that is updated between two pages would be on neither.
+	pulls, err := c.listPullRequests(ctx, "/pulls", url.Values{"state": {"open"}, "sort": {"created"}, "direction": {"asc"}})
 	if err != nil {
 		return nil, explain(err, "list the open pull requests", writePullRequests)
 	}
+	pulls = slices.DeleteFunc(pulls, func(p *pullRequest) bool { return p.target() != branch })
+	slices.SortStableFunc(pulls, func(a, b *pullRequest) int { return b.GetUpdatedAt().Compare(a.GetUpdatedAt().Time) })
 	converted := make([]evidence.PullRequest, len(pulls))
 	for i, pull := range pulls {
 		converted[i] = *convertPullRequest(pull)
@@ -85,11 +111,11 @@ func (c *Client) ChangedFiles(ctx context.Context, number int) (forge.ChangedFil
 	return changed, nil
 }
 
-func convertPullRequest(pull *gogithub.PullRequest) *evidence.PullRequest {
+func convertPullRequest(pull *pullRequest) *evidence.PullRequest {
 	converted := &evidence.PullRequest{
 		Number: pull.GetNumber(),
 		Head:   pull.GetHead().GetSHA(),
-		Base:   pull.GetBase().GetRef(),
+		Base:   pull.target(),
 		URL:    pull.GetHTMLURL(),
 	}
 	// Until a pull request is merged, its merge commit is a trial that lands nowhere.
@@ -97,10 +123,8 @@ func convertPullRequest(pull *gogithub.PullRequest) *evidence.PullRequest {
 		converted.Commit = pull.GetMergeCommitSHA()
 	}
 	converted.Open = converted.Commit == "" && pull.GetState() != "closed"
-	if pull != nil {
-		for _, label := range pull.Labels {
-			converted.Labels = append(converted.Labels, label.GetName())
-		}
+	for _, label := range pull.Labels {
+		converted.Labels = append(converted.Labels, label.GetName())
 	}
 	return converted
 }

@@ -202,6 +202,23 @@ func TestABrokenConfigurationClosesTheGateThatItNames(t *testing.T) {
 	states(w, pull.Head, gateContext+"/prod", "pending success error")
 }
 
+func TestAnUpperLayerOfAStackIsJudgedByItsTrunk(t *testing.T) {
+	w, _ := healthy(t)
+	upper, gate := propose(w, standin.Pull{Base: "lower", Trunk: "main", Files: []string{"infra/main.tf"}})
+	elsewhere, _ := propose(w, standin.Pull{Base: "lower", Trunk: "release", Files: []string{"infra/main.tf"}})
+	w.Verify("--github").Is(0)
+	w.Restore(brokenRecording)
+	w.Verify("--github").Is(1, "values-carried-over")
+	states(w, upper.Head, gateContext, "pending success failure")
+	states(w, elsewhere.Head, gateContext, "")
+	gate("--branch", "main").Is(1, "deploy-failed")
+
+	event(w, upper.Head, object{"pull_request": object{
+		"number": upper.Number, "head": object{"sha": upper.Head}, "base": object{"ref": "lower"}, "stack": object{"base": object{"ref": "main"}},
+	}})
+	w.Gate("--branch", "main").Is(1, "deploy-failed")
+}
+
 func TestOnePullRequestDoesNotStopTheRefresh(t *testing.T) {
 	w, _ := healthy(t)
 	propose(w, standin.Pull{Head: "refused", Files: []string{"infra/main.tf"}})

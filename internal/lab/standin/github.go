@@ -23,7 +23,9 @@ const (
 type Pull struct {
 	Number             int
 	Head, Base, Merged string
-	Files, Labels      []string
+	// Trunk is set on a layer of a stack, whose Base is the layer below.
+	Trunk         string
+	Files, Labels []string
 	// Renamed maps a file in Files to its previous name.
 	Renamed map[string]string
 	Locked  bool
@@ -220,6 +222,9 @@ func (p *Pull) json() Object {
 		"number": p.Number, "state": "open", "head": Object{"sha": p.Head}, "base": Object{"ref": p.Base},
 		"labels": labels, "merge_commit_sha": strings.Repeat("f", 40),
 	}
+	if p.Trunk != "" {
+		pull["stack"] = Object{"base": Object{"ref": p.Trunk}}
+	}
 	if p.Merged != "" {
 		pull["state"], pull["merged_at"], pull["merge_commit_sha"] = "closed", stamp(p.added), p.Merged
 	}
@@ -237,7 +242,8 @@ func (g *GitHub) replyPulls(w http.ResponseWriter, r *http.Request, wanted func(
 }
 
 func (g *GitHub) listPulls(w http.ResponseWriter, r *http.Request) {
-	g.replyPulls(w, r, func(p *Pull) bool { return p.Merged == "" && p.Base == r.URL.Query().Get("base") })
+	base := r.URL.Query().Get("base")
+	g.replyPulls(w, r, func(p *Pull) bool { return p.Merged == "" && (base == "" || p.Base == base) })
 }
 
 func (g *GitHub) pullsOfCommit(w http.ResponseWriter, r *http.Request) {
