@@ -40,10 +40,8 @@ func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console)
 		c.log("warning: --state was given more than once, so %s is not verified; run rollcall once for each state", dropped)
 	}
 	verification, err := s.prepare(ctx, c, func(dir string) (bool, error) { return s.loadConfig(flags, dir) })
-	if errors.Is(err, errConfig) {
-		s.publishBadConfig(ctx, c, err)
-	}
 	if err != nil {
+		s.publishFailureToStart(ctx, c, err)
 		return err
 	}
 	defer verification.Close()
@@ -74,11 +72,14 @@ func (s *settings) prepare(ctx context.Context, c *console, loadConfig func(dir 
 	return s.newVerification(c)
 }
 
-// publishBadConfig closes the gate, since a merge can break the file. The file's own error is shown
-// by the caller.
-func (s *settings) publishBadConfig(ctx context.Context, c *console, cause error) {
+// publishFailureToStart closes the gate, since a merge can break the configuration file or the backend block.
+// The caller shows the error itself.
+func (s *settings) publishFailureToStart(ctx context.Context, c *console, cause error) {
 	if request, err := s.request(c); err == nil {
-		problem := &evidence.Problem{Summary: "The configuration file cannot be used", Detail: cause.Error()}
+		problem := &evidence.Problem{Summary: "The state to verify cannot be found", Detail: cause.Error()}
+		if errors.Is(cause, errConfig) {
+			problem.Summary = "The configuration file cannot be used"
+		}
 		if err := engine.PublishProblem(ctx, request, problem); err != nil {
 			c.printError(fmt.Errorf("the gate may not have been closed: %w", err))
 		}

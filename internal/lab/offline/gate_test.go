@@ -192,6 +192,24 @@ func TestABrokenConfigurationClosesTheGate(t *testing.T) {
 	states(w, pull.Head, gateContext, "pending success error")
 }
 
+func TestAMergeThatLosesTheBackendBlockClosesTheGate(t *testing.T) {
+	for name, block := range map[string]string{
+		"a syntax error": "terraform {\n backend \"s3\" {\n", "no block": "", "a backend that is not read": "terraform {\n backend \"pg\" {}\n}\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, _ := healthy(t)
+			pull, _ := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+			w.Verify("--github").Is(0)
+			delete(w.Env, "ROLLCALL_WORKSPACE")
+			broken := w.Merge("backend", lab.Files{"infra/backend.tf": "# The backend\n" + block}).Merged
+			event(w, broken, object{})
+			w.Verify("--github", "--dir", "infra").Is(2).Says("nothing to verify")
+			states(w, broken, verifyContext, "error")
+			states(w, pull.Head, gateContext, "pending success error")
+		})
+	}
+}
+
 func TestABrokenConfigurationClosesTheGateThatItNames(t *testing.T) {
 	w, _ := healthy(t)
 	pull, _ := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
