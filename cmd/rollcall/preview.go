@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/engine"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge/github"
@@ -56,9 +57,13 @@ func (s *settings) preview(ctx context.Context, flags *pflag.FlagSet, c *console
 	if err != nil {
 		return err
 	}
+	deliver := func(report verify.Report) {
+		s.setExitCode(c, report, s.writeReport(c, report), s.postPreview(ctx, c, report))
+	}
 	base, err := sources.OpenBaseBranch(ctx, s.baseOptions(c), evidence.Workspace{})
 	if err != nil {
-		return err
+		deliver(engine.UnreadPreview(engine.Request{Sources: s.sourceOptions(c), Policy: s.policy}, evidence.AsProblem(err)))
+		return nil
 	}
 	defer base.Close()
 	s.sources.Preview, s.sources.Renderer = &sources.Previewing{Base: base}, renderer
@@ -71,8 +76,7 @@ func (s *settings) preview(ctx context.Context, flags *pflag.FlagSet, c *console
 		return err
 	}
 	defer verification.Close()
-	report := verification.Preview(ctx)
-	s.setExitCode(c, report, s.writeReport(c, report), s.postPreview(ctx, c, report))
+	deliver(verification.Preview(ctx))
 	return nil
 }
 

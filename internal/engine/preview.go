@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify"
@@ -41,5 +42,12 @@ func (v *Verification) Preview(ctx context.Context) verify.Report {
 }
 
 func (v *Verification) unpreviewed(problem *evidence.Problem) verify.Report {
-	return verify.JudgePreview(&evidence.Evidence{Now: v.now(), Preview: &evidence.Preview{Problem: problem}}, v.request.Policy)
+	return UnreadPreview(v.request, problem)
+}
+
+// UnreadPreview is the report of a preview that could read nothing.
+func UnreadPreview(request Request, problem *evidence.Problem) verify.Report {
+	now := request.Sources.Network.WithDefaults().Clock.Now()
+	request.Policy.Tokens = slices.Concat(request.Policy.Tokens, request.Sources.Tokens())
+	return verify.JudgePreview(&evidence.Evidence{Now: now, Preview: &evidence.Preview{Problem: problem}}, request.Policy)
 }

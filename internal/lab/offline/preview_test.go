@@ -81,6 +81,17 @@ func TestAPreviewOfACommitThatCannotBeMergedOrRead(t *testing.T) {
 	w.Preview().Is(0, "local-changes").Says("infra/main.tf")
 }
 
+func TestAPreviewThatCannotReadGitStillReports(t *testing.T) {
+	w := beforeTheIncident(t)
+	pull := w.Propose(lab.Files{"README.md": "Words.\n"})
+	event(w, pull.Head, object{})
+	w.Preview("--github").Is(0)
+	missing := filepath.Join(t.TempDir(), "missing.git")
+	w.Preview("--repo", missing, "--github").Is(2, "unreadable")
+	states(w, pull.Head, previewContext, "success error")
+	w.Preview("--repo", missing, "--report-only").Is(0, "unreadable")
+}
+
 func TestAPreviewFindsTheStateAsTheBaseDoes(t *testing.T) {
 	w := beforeTheIncident(t)
 	state := w.Restore("incident-preview").State
