@@ -83,7 +83,11 @@ func findOrigin(options Options) (origin, error) {
 		access.Root = withParentDirectories(root)
 		block, configErr = unitBackend(options, access.Root)
 	}
-	target, err := hcp.Find(options.Workspace, options.Address, block.HCP(), root)
+	settings, err := backend.HCP(block, root)
+	if err != nil {
+		return origin{refused: evidence.AsProblem(err)}, nil
+	}
+	target, err := hcp.Find(options.Workspace, options.Address, settings, root)
 	if refused, isRefusal := errors.AsType[*evidence.Problem](err); isRefusal {
 		return origin{refused: refused}, nil
 	}

@@ -312,6 +312,10 @@ func TestTheWorkspaceAndTokenAreFoundAsTerraformFindsThem(t *testing.T) {
 	w.Verify().Is(2).Says("does not name one workspace")
 	lab.Write(t, w.Dir, lab.Files{".terraform/environment": "form"})
 	w.Verify().Is(0)
+	backend("backend \"remote\" {}")
+	lab.Write(t, w.Dir, lab.Files{".terraform/terraform.tfstate": fmt.Sprintf(`{"backend": {"type": "remote",
+		"config": {"hostname": %q, "organization": "acme", "token": null, "workspaces": {"name": "platform", "prefix": null}}}}`, host)})
+	w.Verify().Is(0)
 	backend("cloud {}")
 	w.Env["TF_CLOUD_HOSTNAME"], w.Env["TF_CLOUD_ORGANIZATION"], w.Env["TF_WORKSPACE"] = host, "acme", "platform"
 	w.Verify().Is(0)

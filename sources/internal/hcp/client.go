@@ -33,7 +33,8 @@ func Connect(ctx context.Context, target Target, token string, network httpx.Net
 	if token == "" {
 		return nil, &evidence.Problem{
 			Summary: "No token was found for " + target.Address.Host,
-			Remedy:  "Set " + tfcli.Variable(target.Address.Host) + " or TFE_TOKEN, or run `terraform login`. A team token with read access to the workspace is enough.",
+			Remedy: "Set " + tfcli.Variable(target.Address.Host) + ", or run `terraform login`. If TFE_TOKEN is for this host, set TFE_ADDRESS=" +
+				target.Address.String() + ". A team token with read access to the workspace is enough.",
 		}
 	}
 	c := &Client{target: target, retry: network.Retry(), runList: rate.NewLimiter(rate.Every(2500*time.Millisecond), 5)}

@@ -26,7 +26,9 @@ type Target struct {
 	Organization, Name string
 	// blockToken is the token written in the configuration, if that is for this address.
 	blockToken string
-	vars       env.Vars
+	// ownsBareToken means that TFE_TOKEN and TF_API_TOKEN, which name no host, were given for this address.
+	ownsBareToken bool
+	vars          env.Vars
 }
 
 // Find works out the workspace from flags, the root's backend block and Terraform's variables.
@@ -47,6 +49,13 @@ func Find(workspace, address string, backend *tfconfig.Backend, root tfconfig.Ro
 			Detail:  target.Address.String(),
 			Remedy:  "If the workspace is there, have rollcall's operator give that host as `tfcAddress`.",
 		}
+	}
+	// Whoever can edit the block must not be able to choose where the job's token goes.
+	switch operatorsHost := cmp.Or(hostOfBareToken(vars), address, vars["TF_CLOUD_HOSTNAME"]); {
+	case operatorsHost != "":
+		target.ownsBareToken = target.servedBy(operatorsHost)
+	case !block.Partial:
+		target.ownsBareToken = target.servedBy(defaultHost) || target.servedBy(europeanHost)
 	}
 	if target.servedBy(cmp.Or(blockHost, defaultHost)) {
 		target.blockToken = block.Token

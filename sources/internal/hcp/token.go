@@ -17,7 +17,7 @@ func (t Target) Token(ctx context.Context) string {
 	if token := tfcli.Load(t.vars).Token(ctx, t.Address.Host); token != "" {
 		return token
 	}
-	if host := hostOfBareToken(t.vars); host != "" && !t.servedBy(host) {
+	if !t.ownsBareToken {
 		return ""
 	}
 	return strings.TrimSpace(cmp.Or(t.vars["TFE_TOKEN"], t.vars["TF_API_TOKEN"]))

@@ -1,6 +1,7 @@
 package hcp
 
 import (
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/lab"
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 )
 
 func TestAHelperRunsOnlyIfNothingBeforeItHasTheToken(t *testing.T) {
@@ -31,6 +33,33 @@ func TestAHelperRunsOnlyIfNothingBeforeItHasTheToken(t *testing.T) {
 		_, notRun := os.Stat(filepath.Join(home, "ran"))
 		if ran := notRun == nil; got != test.want || ran != (test.want == "of the helper") {
 			t.Errorf("got the token %q, want %q; the helper ran: %t", got, test.want, ran)
+		}
+	}
+}
+
+func TestATokenThatNamesNoHostGoesOnlyWhereItWasGivenFor(t *testing.T) {
+	const enterprise = "tfe.example.test"
+	for name, test := range map[string]struct {
+		block   tfconfig.Backend
+		address string
+		vars    env.Vars
+		sent    bool
+	}{
+		"HCP Terraform":                        {sent: true},
+		"HCP Terraform in Europe":              {block: tfconfig.Backend{Hostname: europeanHost}, sent: true},
+		"a host that only the block names":     {block: tfconfig.Backend{Hostname: enterprise}},
+		"a host that TFE_ADDRESS names too":    {block: tfconfig.Backend{Hostname: enterprise}, vars: env.Vars{"TFE_ADDRESS": "https://" + enterprise}, sent: true},
+		"a host that the flag names":           {address: enterprise, sent: true},
+		"a host that TF_CLOUD_HOSTNAME names":  {vars: env.Vars{"TF_CLOUD_HOSTNAME": enterprise}, sent: true},
+		"HashiCorp, with another host's token": {block: tfconfig.Backend{Hostname: defaultHost}, vars: env.Vars{"TF_CLOUD_HOSTNAME": enterprise}},
+		"a block that leaves its host to init": {block: tfconfig.Backend{Partial: true}},
+	} {
+		vars := env.Vars{"HOME": t.TempDir(), "TFE_TOKEN": "bare"}
+		maps.Copy(vars, test.vars)
+		target, err := Find("acme/platform", test.address, &test.block, tfconfig.Root{Vars: vars})
+		lab.Must(t, err)
+		if sent := target.Token(t.Context()) == "bare"; sent != test.sent {
+			t.Errorf("%s: the token is sent: %t, want %t", name, sent, test.sent)
 		}
 	}
 }

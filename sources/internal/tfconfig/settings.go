@@ -24,6 +24,8 @@ type BackendBlock struct {
 type Backend struct {
 	Hostname, Organization, Token string
 	Workspace, Prefix             string
+	// Partial means that the block leaves its host and organization to -backend-config, so the host may be any.
+	Partial bool
 }
 
 // HCP returns the block's settings if it is for HCP Terraform, and otherwise nil. The block may be nil.
@@ -42,6 +44,7 @@ func (b *BackendBlock) HCP() *Backend {
 	return &Backend{
 		Hostname: textOf(b.Arguments["hostname"]), Organization: textOf(b.Arguments["organization"]), Token: textOf(b.Arguments["token"]),
 		Workspace: textOf(selector["name"]), Prefix: textOf(selector["prefix"]),
+		Partial: b.Type == "remote" && textOf(b.Arguments["hostname"]) == "" && textOf(b.Arguments["organization"]) == "",
 	}
 }
 
