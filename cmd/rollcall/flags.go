@@ -33,6 +33,8 @@ type settings struct {
 	outputs                   []string
 	github, verbose           bool
 	gatePaths                 []string
+	// hideValues is the flag itself, whose default depends on the repository.
+	hideValues *pflag.Flag
 }
 
 // lastValue is a string flag that remembers the values that a later one replaced.
@@ -67,7 +69,8 @@ func (s *settings) commonFlags(flags *pflag.FlagSet, postByDefault bool) {
 	flags.StringArrayVar(&s.outputs, "output", nil, "also write the report as `FORMAT=FILE`; repeatable")
 	flags.StringVar(&s.config, "config", "", "the configuration `file` (default: "+config.FileName+" in --dir)")
 	flags.BoolVar(&s.policy.Strict, "strict", false, "fail on warnings")
-	flags.BoolVar(&s.policy.HideValues, "hide-values", false, "show paths and never values, for a public repository")
+	flags.BoolVar(&s.policy.HideValues, "hide-values", false, "show paths and never values (default: true in a public repository)")
+	s.hideValues = flags.Lookup("hide-values")
 	flags.BoolVar(&s.verbose, "verbose", false, "show every check, note, finding and exemption, whole values, and progress")
 	flags.BoolVar(&s.sources.FetchModules, "fetch-modules", true, "download remote Terraform modules")
 	flags.StringVar(&s.sources.CacheDir, "cache-dir", "", "the `directory` that keeps modules, charts and indexes between runs (default: rollcall in the user's cache)")

@@ -62,6 +62,7 @@ func (s *settings) preview(ctx context.Context, flags *pflag.FlagSet, c *console
 	}
 	base, err := sources.OpenBaseBranch(ctx, s.baseOptions(c), evidence.Workspace{})
 	if err != nil {
+		s.hideValuesIfPublic(ctx, c)
 		deliver(engine.UnreadPreview(engine.Request{Sources: s.sourceOptions(c), Policy: s.policy}, evidence.AsProblem(err)))
 		return nil
 	}

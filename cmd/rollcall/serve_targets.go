@@ -166,7 +166,7 @@ func (t targetEntry) rules(name string, data []byte) (server.Rules, error) {
 	s.policy.Ignore, s.policy.WarnOnly, s.policy.GateGrace = merged.Ignore, merged.WarnOnly, merged.Gate.Grace
 	slices.Sort(ignored)
 	return server.Rules{
-		Policy: s.policy, Timeout: s.timeout, GatePaths: merged.Gate.Paths, Ignored: ignored,
+		Policy: s.policy, Timeout: s.timeout, GatePaths: merged.Gate.Paths, Ignored: ignored, ShowsValues: s.hideValues.Changed && !s.policy.HideValues,
 		Variables: evidence.Variables{Files: s.sources.VarFiles, Assignments: s.sources.Vars},
 	}, nil
 }

@@ -57,7 +57,7 @@ func (s *settings) prepare(ctx context.Context, c *console, loadConfig func(dir 
 	if err != nil {
 		return nil, err
 	}
-	verification, err := s.newVerification(c)
+	verification, err := s.newVerification(ctx, c)
 	if err != nil || found || s.sources.Dir != "" {
 		return verification, err
 	}
@@ -69,13 +69,13 @@ func (s *settings) prepare(ctx context.Context, c *console, loadConfig func(dir 
 	if err != nil {
 		return nil, err
 	}
-	return s.newVerification(c)
+	return s.newVerification(ctx, c)
 }
 
 // publishFailureToStart closes the gate, since a merge can break the configuration file or the backend block.
 // The caller shows the error itself.
 func (s *settings) publishFailureToStart(ctx context.Context, c *console, cause error) {
-	if request, err := s.request(c); err == nil {
+	if request, err := s.request(ctx, c); err == nil {
 		problem := &evidence.Problem{Summary: "The state to verify cannot be found", Detail: cause.Error()}
 		if errors.Is(cause, errConfig) {
 			problem.Summary = "The configuration file cannot be used"
@@ -86,21 +86,22 @@ func (s *settings) publishFailureToStart(ctx context.Context, c *console, cause 
 	}
 }
 
-func (s *settings) newVerification(c *console) (*engine.Verification, error) {
-	request, err := s.request(c)
+func (s *settings) newVerification(ctx context.Context, c *console) (*engine.Verification, error) {
+	request, err := s.request(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	return engine.New(request)
 }
 
-func (s *settings) request(c *console) (engine.Request, error) {
+func (s *settings) request(ctx context.Context, c *console) (engine.Request, error) {
 	if err := s.check(); err != nil {
 		return engine.Request{}, err
 	}
 	if s.sources.ApplyResult == evidence.ApplyStarted && s.sources.Preview == nil {
 		return engine.Request{}, errors.New("--apply-result started is for `rollcall record`; verify once the apply has ended")
 	}
+	s.hideValuesIfPublic(ctx, c)
 	progress := &progress{console: c, verbose: s.verbose, started: time.Now()}
 	request := engine.Request{
 		Sources: s.sourceOptions(c),

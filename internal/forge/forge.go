@@ -114,6 +114,8 @@ type Event struct {
 	PullRequest *evidence.PullRequest
 	// QueueEntry is set when a merge queue asks for its checks.
 	QueueEntry *QueueEntry
+	// Private says whether only the repository's members can read the job's log and comments. It is nil if not known.
+	Private *bool
 }
 
 // QueueEntry is a pull request's place in a merge queue.

@@ -67,6 +67,13 @@ func (s *Server) postedOn(ctx context.Context, t *target, commit string) publish
 	return status
 }
 
+// isPrivate is asked before each verification, since a repository can be made public at any time.
+func (s *Server) isPrivate(ctx context.Context, t *target) bool {
+	ctx, cancel := context.WithTimeout(ctx, s.network(t).WithDefaults().IdleTimeout)
+	defer cancel()
+	return s.hub.Client(t.GitHubRepository, s.network(t)).IsPrivate(ctx)
+}
+
 // refreshGates needs neither the workspace nor the cluster, so a label works while those are down.
 func (s *Server) refreshGates(ctx context.Context, t *target) {
 	self := job{t, refreshGates}

@@ -64,6 +64,7 @@ func (s *Server) open(ctx context.Context, t *target) *session {
 	}
 	n.request.Policy.Tokens = s.tokens(t)
 	if t.GitHubRepository != "" {
+		n.request.Policy.HideValues = n.rules.Policy.HideValues || !n.rules.ShowsValues && !s.isPrivate(ctx, t)
 		n.request.Gate = s.newGate(t, options, n.place)
 		warn := n.request.Gate.Warn
 		n.request.Gate.Warn = func(err error) {

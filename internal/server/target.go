@@ -40,6 +40,8 @@ type Target struct {
 // Rules is all that a repository may have a say in.
 type Rules struct {
 	Policy verify.Policy
+	// ShowsValues means that values are to be shown even if the repository is public.
+	ShowsValues bool
 	// Timeout is how long a target may be pending before that is posted.
 	Timeout   time.Duration
 	Variables evidence.Variables

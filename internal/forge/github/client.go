@@ -100,6 +100,12 @@ func (c *Client) HasQuota(reserve int) bool { return c.limits.hasQuota(reserve) 
 // SpareWrite implements forge.Forge. It knows of no writes but this process's.
 func (c *Client) SpareWrite() error { return c.limits.spareWrite() }
 
+// IsPrivate reports whether GitHub says that the repository is private. One that cannot be asked about may be public.
+func (c *Client) IsPrivate(ctx context.Context) bool {
+	repository, _, err := c.api.Repositories.Get(ctx, c.owner, c.repo)
+	return err == nil && repository.GetPrivate()
+}
+
 // get reads a path of the repository, for a reply that the library has no whole type for.
 func (c *Client) get(ctx context.Context, path string, into any) (*gogithub.Response, error) {
 	request, err := c.api.NewRequest(http.MethodGet, "repos/"+c.owner+"/"+c.repo+path, nil)

@@ -18,6 +18,9 @@ type eventPayload struct {
 		HeadSHA string `json:"head_sha"`
 		HeadRef string `json:"head_ref"`
 	} `json:"merge_group"`
+	Repository struct {
+		Private *bool `json:"private"`
+	} `json:"repository"`
 	WorkflowRun struct {
 		HeadSHA string `json:"head_sha"`
 	} `json:"workflow_run"`
@@ -31,9 +34,10 @@ func ReadEvent(vars env.Vars) forge.Event {
 		_ = json.Unmarshal(data, &payload) // GITHUB_SHA still names the commit
 	}
 	event := forge.Event{
-		Commit: cmp.Or(payload.WorkflowRun.HeadSHA, vars["GITHUB_SHA"], payload.After),
-		Ref:    payload.Ref,
-		After:  payload.After,
+		Commit:  cmp.Or(payload.WorkflowRun.HeadSHA, vars["GITHUB_SHA"], payload.After),
+		Ref:     payload.Ref,
+		After:   payload.After,
+		Private: payload.Repository.Private,
 	}
 	if vars["GITHUB_EVENT_NAME"] == "schedule" {
 		event.ScheduledOn = vars["GITHUB_REF_NAME"]

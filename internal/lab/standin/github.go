@@ -55,6 +55,7 @@ type GitHub struct {
 	// Statuses is oldest first.
 	Statuses []Status
 	ReadOnly bool
+	Public   bool
 	// EmptyLookups is how many times a commit's pull request is yet to be missing, as just after a merge.
 	EmptyLookups int
 	// Used counts requests against the hourly limit, and Refusals those that any limit turned away.
@@ -94,6 +95,9 @@ func NewGitHub() *GitHub {
 	} {
 		g.routes.HandleFunc(strings.Replace(route, " ", " /repos/"+Repository, 1), handler)
 	}
+	g.routes.HandleFunc("GET /repos/"+Repository, func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, Object{"full_name": Repository, "private": !g.Public})
+	})
 	g.routes.HandleFunc("GET /user", func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusForbidden, notAccessible)
 	})
