@@ -159,6 +159,7 @@ func fromRecord(renderer *helm.Renderer, why string) evidence.Render {
 func addressOf(in *evidence.Intent) helm.Address {
 	return helm.Address{
 		Repository: in.Repository, Chart: in.Chart, Version: in.Version, Login: fetch.Login{Username: in.Username, Password: in.Password},
+		SensitiveChart: in.SensitiveChart, SensitiveRepository: in.SensitiveRepository,
 	}
 }
 

@@ -20,8 +20,8 @@ func (r *rendering) chartSides(ctx context.Context, declared *evidence.Declared)
 	before = chartSide{intent: *declared.Stored, commit: r.comparison.baseline}
 	after = chartSide{intent: *declared.Stored, commit: r.branch.ancestry.Landing}
 	for _, change := range declared.Changes {
-		before.set(change.Argument, change.Got)
-		after.set(change.Argument, change.Want)
+		before.set(change.Argument, change.Got, change.Sensitive)
+		after.set(change.Argument, change.Want, change.Sensitive)
 	}
 	for _, side := range []*chartSide{&before, &after} {
 		side.local, _ = r.chartAt(ctx, side.commit, declared.Stored, &side.intent, nil) // without it, Helm's copy is used
@@ -33,15 +33,15 @@ func (r *rendering) chartSides(ctx context.Context, declared *evidence.Declared)
 	return before, after
 }
 
-func (s *chartSide) set(argument string, value any) {
+func (s *chartSide) set(argument string, value any, sensitive bool) {
 	text, _ := value.(string)
-	switch argument {
+	switch in := &s.intent; argument {
 	case "chart":
-		s.intent.Chart = text
+		in.Chart, in.SensitiveChart = text, in.SensitiveChart || sensitive
 	case "repository":
-		s.intent.Repository = text
+		in.Repository, in.SensitiveRepository = text, in.SensitiveRepository || sensitive
 	case "version":
-		s.intent.Version = text
+		in.Version, in.SensitiveChart = text, in.SensitiveChart || sensitive
 	}
 }
 

@@ -35,6 +35,8 @@ type Intent struct {
 	Namespace, Name            string
 	Chart, Repository, Version string
 	Username, Password         string
+	// SensitiveChart stands for Chart and Version. Such an address is pulled, and no part of it is shown.
+	SensitiveChart, SensitiveRepository bool
 
 	// Values is `values` and every kind of `set`, merged as the provider merges them.
 	Values map[string]any

@@ -7,44 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
-
-// Address is a chart in a repository or an OCI registry, or a URL in Chart. Repository may also be a name
-// that `helm repo add` has given.
-type Address struct {
-	Repository, Chart, Version string
-	Login                      fetch.Login
-}
-
-// String names the chart and its host. It leaves out the rest of a URL, any part of which may be a token.
-func (a Address) String() string {
-	name, _, _ := strings.Cut(a.Chart, "?")
-	text := strings.TrimSpace(path.Base(name) + " " + a.Version)
-	if link := a.URL(); link != nil {
-		text += " from " + link.Host
-	}
-	return text
-}
-
-// URL returns what is asked for the chart, or nil if the address has no URL.
-func (a Address) URL() *url.URL {
-	links := []string{a.Chart, a.Repository}
-	if strings.HasPrefix(a.Repository, "oci://") {
-		links = []string{strings.TrimSuffix(a.Repository, "/") + "/" + a.Chart}
-	}
-	for _, link := range links {
-		if parsed, err := url.Parse(link); err == nil && parsed.Host != "" {
-			return parsed
-		}
-	}
-	return nil
-}
 
 // Puller downloads each chart once. It always asks what a version stands for now, so that the cache cannot
 // hide one that was published again. It is safe for concurrent use.
@@ -73,7 +41,7 @@ func (p *Puller) Pull(ctx context.Context, address Address) (*Chart, error) {
 	return p.charts.Get(address, func() (*Chart, error) {
 		archive, err := p.download(ctx, p.withRepositoryURL(address))
 		if err != nil {
-			return nil, err
+			return nil, address.withoutSecrets(err)
 		}
 		return fromArchive(archive)
 	})

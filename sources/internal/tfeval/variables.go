@@ -77,7 +77,7 @@ func (e *evaluation) assignFile(name string, data []byte, origin value.Origin) e
 	}
 	for key, attribute := range file.Syntax.Attributes {
 		e.assigned[key] = assignment{origin: origin, committed: committed, value: func() value.Value {
-			return e.Value(attribute.Expr, expr.Scope{}).With(value.FromFile(name))
+			return e.inputValue(key, attribute.Expr).With(value.FromFile(name))
 		}}
 	}
 	return nil
@@ -103,7 +103,17 @@ func (e *evaluation) parseValue(name, text string, isHCL bool) value.Value {
 	if err != nil {
 		return value.Fail("the value of variable "+name, value.Location{}, value.String(text)).Settled()
 	}
-	return e.Value(x, expr.Scope{})
+	return e.inputValue(name, x)
+}
+
+// inputValue evaluates what was given to a root variable. The reason for a failure would quote it, as the name of
+// a reference if a password has lost its quotes, so only the variable is named.
+func (e *evaluation) inputValue(name string, x hclsyntax.Expression) value.Value {
+	v := e.Value(x, expr.Scope{})
+	if unknown := v.Unknown(); unknown != nil && slices.ContainsFunc(unknown.Reasons, func(r value.Reason) bool { return r.Cause != value.Limit }) {
+		return value.Fail("the value of variable "+name, value.Location{}, v).Settled()
+	}
+	return v
 }
 
 // byPrecedence puts the weakest first. The narrowest scope wins, but among priority sets the widest.

@@ -81,6 +81,7 @@ func addRelease(state *evidence.State, r resource) error {
 		Address: r.address, Alias: r.alias, Tainted: r.tainted, Deposed: r.deposed,
 		Namespace: cmp.Or(release.Namespace, "default"), Name: release.Name,
 		Chart: strings.TrimSpace(release.Chart), Repository: release.Repository, Version: strings.TrimSpace(release.Version),
+		SensitiveChart: r.marks("chart", 0) || r.marks("version", 0), SensitiveRepository: r.marks("repository", 0),
 		Username: release.Username, Password: release.Password,
 		ResetValues: release.ResetValues, ReuseValues: release.ReuseValues, WriteOnly: release.WriteOnly > 0,
 		PostRender: release.PostRender.content().Binary != "", Timeout: time.Duration(release.Timeout) * time.Second,
@@ -107,9 +108,16 @@ func addRelease(state *evidence.State, r resource) error {
 	for _, set := range release.SetSensitive {
 		state.Secrets = append(state.Secrets, set.Value)
 	}
+	// In these a mark covers a whole file of values, most of which is harmless. In any other argument it covers a secret.
+	r.sensitive = slices.DeleteFunc(slices.Clone(r.sensitive), func(path []string) bool {
+		return len(path) == 0 || slices.Contains(holdsValues, path[0])
+	})
+	state.Secrets = append(state.Secrets, r.secrets()...)
 	state.Releases = append(state.Releases, intent)
 	return nil
 }
+
+var holdsValues = []string{"values", "set", "set_list", "set_sensitive", "metadata", "manifest", "resources"}
 
 // marks reports whether item i of an input is sensitive.
 func (r resource) marks(input string, i int) bool {

@@ -32,8 +32,11 @@ func ApplyChartFile(release *evidence.Release, file string) string {
 
 func words(all ...string) string { return strings.TrimPrefix(Command(all...), indent) }
 
-// pullArguments says where `helm pull` finds the deployed chart, or is nil if it has no URL.
+// pullArguments says where `helm pull` finds the deployed chart, or is nil if it has no URL that may be shown.
 func pullArguments(release *evidence.Release) []string {
+	if release.Intent.SensitiveChart || release.Intent.SensitiveRepository {
+		return nil
+	}
 	repository, chart := withoutCredentials(release.Intent.Repository), withoutCredentials(release.Intent.Chart)
 	version := release.Newest().ChartVersion
 	switch {
