@@ -56,6 +56,31 @@ func TestASecretIsHiddenWhateverTheChartMakesOfIt(t *testing.T) {
 	result.Says("helm rollback app 1").Omits("kubectl patch configmap")
 }
 
+func TestASecretStaysHiddenInTheCommitThatStopsMarkingIt(t *testing.T) {
+	version := func(sensitive, secret, level string) lab.Files {
+		release := lab.Release(`values = [yamlencode({ ` + secret + `, level = "` + level + `", env = { MODE = "` + level + `" } })]`)
+		return with(withShapes(release), lab.Files{"infra/variables.tf": `variable "key" { sensitive = ` + sensitive + ` }`})
+	}
+	for name, edit := range map[string][2]lab.Files{
+		"by its variable": {version("true", "x = var.key", "error"), version("false", "x = var.key", "warn")},
+		"and moves it":    {version("true", "y = var.key", "error"), version("false", "x = var.key", "warn")},
+		"by a function":   {version("false", "x = sensitive(var.key)", "error"), version("false", "x = var.key", "warn")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := scenario(t)
+			s.Env["TF_VAR_key"] = "canary-one&more"
+			s.Deploy(edit[0])
+			s.Land(edit[1])
+			verify := func() lab.Result {
+				return s.Verify("--state", s.StateFile(), "--dir", "infra", "--verbose", "--timeout", "1m").Says(`"warn"`).Omits(secretForms...)
+			}
+			verify().Is(1, "commit-not-applied")
+			lab.Must(t, s.Apply())
+			verify().Is(0)
+		})
+	}
+}
+
 func TestASecretThatStateLacksIsHidden(t *testing.T) {
 	s := scenario(t)
 	s.Deploy(withShapes(lab.Release(`set_sensitive = [{ name = "x", value = "canary-carried&over" }]`)))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
@@ -17,6 +18,35 @@ type ledger struct {
 	accounts evidence.Accounts
 	// newer holds the intents that were added so far.
 	newer []*desired.Intent
+	// baseline is the intent before the change, or nil.
+	baseline *desired.Intent
+}
+
+// keepVariablesSensitive evaluates again if the versions disagree on whether a root variable is sensitive.
+// All get today's value for it, which does not stop being a secret when a commit stops saying so.
+func (c *comparison) keepVariablesSensitive(ctx context.Context) error {
+	var marked, unmarked []string
+	for _, v := range append([]*Version{c.ours, c.landed, c.before}, c.laterVersions...) {
+		if v == nil {
+			continue
+		}
+		for name, isSensitive := range v.Variables {
+			if isSensitive {
+				marked = append(marked, name)
+			} else {
+				unmarked = append(unmarked, name)
+			}
+		}
+	}
+	disputed := slices.DeleteFunc(marked, func(name string) bool {
+		return !slices.Contains(unmarked, name) || slices.Contains(c.Input.Sensitive, name)
+	})
+	if len(disputed) == 0 {
+		return nil
+	}
+	c.Evaluator = c.with(c.VarFiles...)
+	c.Input.Sensitive = sortedUnion(c.Input.Sensitive, disputed)
+	return c.evaluate(ctx)
 }
 
 // account tells redaction what the configuration says of the values of each release in state.
@@ -42,6 +72,9 @@ func (r *Result) account(c *comparison) {
 // newLedger accounts for a release's values at the commit, at the baseline and at later commits.
 func (c *comparison) newLedger(s subject) *ledger {
 	l := &ledger{subject: s, accounts: evidence.Accounts{}}
+	if c.before != nil {
+		l.baseline = c.before.find(s)
+	}
 	for _, later := range slices.Backward(c.laterVersions) {
 		l.addCurrent(later)
 	}
@@ -85,16 +118,22 @@ func (l *ledger) add(v *Version, accountOf func(value.Provenance) evidence.Accou
 		key := evidence.NewLeaf(leaf.Path.Fields(), leaf.Value)
 		// A value that has since been made sensitive may be the same one.
 		madeSensitive := func(newer *desired.Intent) bool { return newer.Source(leaf.Path).Provenance.Sensitive() }
-		if l.accounts[key] != evidence.Cleared && !leaf.Provenance.Sensitive() && !slices.ContainsFunc(l.newer, madeSensitive) {
+		if l.accounts[key] != evidence.Cleared && !leaf.Provenance.Sensitive() && !slices.ContainsFunc(l.newer, madeSensitive) &&
+			!l.wasSensitive(v, leaf.Path, leaf.Provenance) {
 			l.accounts.Add(key, accountOf(leaf.Provenance))
 		}
 	}
 	for _, line := range intent.ClearLines() {
-		if accountOf(line.Provenance) == evidence.Cleared {
+		if accountOf(line.Provenance) == evidence.Cleared && !l.wasSensitive(v, line.Path, line.Provenance) {
 			l.accounts.Add(evidence.NewLeaf(line.Path.Fields(), line.Value), evidence.Cleared)
 		}
 	}
 	l.newer = append(l.newer, intent)
+}
+
+// wasSensitive reports whether a value that git does not hold is where the baseline had a secret. It may be the same one.
+func (l *ledger) wasSensitive(v *Version, path fieldpath.Path, p value.Provenance) bool {
+	return l.baseline != nil && !v.committed(p) && l.baseline.Source(path).Provenance.Sensitive()
 }
 
 // clears reports whether all that a value comes from is known to be harmless. Only a provider's

@@ -103,6 +103,9 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 	if err := c.evaluate(ctx); err != nil {
 		return nil, err
 	}
+	if err := c.keepVariablesSensitive(ctx); err != nil {
+		return nil, err
+	}
 	if err := c.useModuleVersions(ctx, c.chooseModuleVersions(ctx)); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,8 @@ type Input struct {
 	Vars     []string
 	// Overridden names root variables that the real run had other values for. They are unknown.
 	Overridden []string
+	// Sensitive names root variables that are sensitive whatever their blocks say.
+	Sensitive []string
 	// WorkspaceVariables are those of an HCP Terraform workspace and its variable sets, in any order.
 	WorkspaceVariables []WorkspaceVariable
 	// Workspace is terraform.workspace, which is unknown if this is empty.

@@ -202,7 +202,7 @@ func (i *instance) variable(block *hclsyntax.Block) value.Value {
 	if i.module.parent == nil {
 		v = i.in.Withhold.variable(name, v, i.assigned[name]).With(value.FromVariable(name, origin))
 	}
-	if i.isSensitive(block) {
+	if i.isSensitive(block) || i.module.parent == nil && slices.Contains(i.in.Sensitive, name) {
 		v = v.With(value.Sensitive)
 	}
 	return v
