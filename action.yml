@@ -85,7 +85,7 @@ inputs:
   strict:
     description: "true to fail on warnings."
   hide-values:
-    description: "true to show paths and never values, for a public repository."
+    description: "true to show paths and never values. The default is true in a public repository."
   verbose:
     description: "true to show exemptions, whole values and progress."
   ca-file:
