@@ -29,6 +29,15 @@ type upgrade struct {
 	writeOnly []fieldpath.Path
 }
 
+// lookupNamespace returns the namespace whose objects a release's chart may look up, or "". The commit chooses
+// a release's namespace, so that counts only if state has a release there.
+func (r releaseForecaster) lookupNamespace(intent evidence.Intent) string {
+	if slices.ContainsFunc(r.snapshot.state.Releases, func(stored *evidence.Intent) bool { return stored.Namespace == intent.Namespace }) {
+		return intent.Namespace
+	}
+	return ""
+}
+
 // render adds to a forecast what the chart makes of the values. edited lists the commit's changes to that.
 func (r releaseForecaster) render(ctx context.Context, forecast *evidence.Forecast, intent evidence.Intent, chart *helm.Chart, edited []string) {
 	u := upgrade{releaseForecaster: r, forecast: forecast, intent: intent, chart: chart}
@@ -41,7 +50,13 @@ func (r releaseForecaster) render(ctx context.Context, forecast *evidence.Foreca
 	} else {
 		u.deployed = records.Newest()
 	}
-	u.previewer = helm.NewPreviewer(ctx, r.client, records, r.sandbox)
+	u.previewer = helm.NewPreviewer(ctx, r.client, records, r.sandbox, r.lookupNamespace(intent))
+	defer func() {
+		if u.previewer.Withheld() {
+			forecast.NotPreviewed = append(forecast.NotPreviewed,
+				"The chart looks up objects that a preview withholds: they are outside the release's namespace, or state has no release there yet.")
+		}
+	}()
 	rebased := r.values(r.variants[0])
 	nameUnknowns(forecast, rebased)
 	u.writeOnly = u.newWriteOnly(len(edited) > 0)
@@ -233,6 +248,8 @@ func (u upgrade) explainFailure(err error, source *helm.Chart, hasUnknowns bool)
 		u.forecast.Problem = u.sandbox.Problem()
 	case u.previewer.LookupProblem() != nil:
 		u.forecast.Problem = u.previewer.LookupProblem()
+	case u.previewer.Withheld():
+		unrendered("The chart cannot be rendered without what it looks up.")
 	case isPartial && (u.deployed == nil || !rendersDeployed()):
 		unrendered("The chart cannot be rendered without its subcharts, which were not pulled.")
 	case hasUnknowns:

@@ -56,6 +56,19 @@ func TestAPreviewedCommitSeesNoSecret(t *testing.T) {
 {{- end }}`)).Says(`data.harmless: "shown"`, "data.upper0: (added; the value is not shown)")
 	look(template(`{{ fail (upper (toJson $all)) }}`)).Is(1, "chart-does-not-render")
 
+	// Outside the release's namespace even names are secret, also if the commit puts a release there.
+	elsewhere := o.Namespace + "-elsewhere"
+	o.Objects("{apiVersion: v1, kind: Namespace, metadata: {name: " + elsewhere + "}}\n---\n" +
+		"{apiVersion: v1, kind: Secret, metadata: {name: canary-name, namespace: " + elsewhere + "}}")
+	listing := func(namespace string) lab.Files {
+		names := `{{- range (lookup "v1" "Secret" ` + namespace + ` "").items }}` + "\n  {{ .metadata.name }}: found\n{{- end }}"
+		return with(chartVersion("1.0.1"), lab.Files{"charts/app/templates/config.yaml": head + names})
+	}
+	look(listing(`"`+elsewhere+`"`)).Is(0, "not-previewed", "pods-not-restarted").Says(`data.harmless: "shown"`, "a preview withholds")
+	look(with(listing(".Release.Namespace"), lab.Files{
+		"infra/more.tf": "resource \"helm_release\" \"more\" {\n name = \"more\"\n namespace = \"" + elsewhere + "\"\n chart = \"../charts/app\"\n}\n",
+	})).Says("a preview withholds")
+
 	look(lab.Files{
 		"infra/variables.tf": strings.Replace(variables, "sensitive = true", "", 1) + `variable "foreign" {}`,
 		"infra/main.tf": release(`values = [yamlencode({ config = {

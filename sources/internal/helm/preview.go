@@ -25,6 +25,7 @@ type Previewer struct {
 	// lookedUp means that a lookup has found something, and lookupProblem is why one could not be answered.
 	lookedUp      atomic.Bool
 	lookupProblem atomic.Pointer[evidence.Problem]
+	withheld      atomic.Bool
 }
 
 // Trial is one render.
@@ -37,8 +38,9 @@ type Trial struct {
 	ReusedValues map[string]any
 }
 
-// NewPreviewer prepares the next revision of a release, or its first if it is not installed.
-func NewPreviewer(ctx context.Context, client *kube.Client, release *Release, sandbox *Sandbox) *Previewer {
+// NewPreviewer prepares the next revision of a release, or its first if it is not installed. Its lookups
+// are given objects that have no namespace, and those in lookupNamespace, which may be empty.
+func NewPreviewer(ctx context.Context, client *kube.Client, release *Release, sandbox *Sandbox, lookupNamespace string) *Previewer {
 	p := &Previewer{install: !release.Installed()}
 	options := chartutil.ReleaseOptions{Name: release.Name, Namespace: release.Namespace, Revision: 1, IsInstall: p.install, IsUpgrade: !p.install}
 	if !p.install {
@@ -56,7 +58,12 @@ func NewPreviewer(ctx context.Context, client *kube.Client, release *Release, sa
 				p.lookupProblem.Store(evidence.AsProblem(err))
 			}
 			p.lookedUp.CompareAndSwap(false, len(objects) > 0)
-			return l.answer(objects, standIns), err
+			allowed := slices.DeleteFunc(slices.Clone(objects), func(object map[string]any) bool {
+				namespace, _ := evidence.Dig(object, "metadata", "namespace").(string)
+				return namespace != "" && namespace != lookupNamespace
+			})
+			p.withheld.CompareAndSwap(false, len(allowed) < len(objects))
+			return l.answer(allowed, standIns), err
 		}
 		return func(j job, loaded *chart.Chart) (map[string]string, error) {
 			return sandbox.execute(ctx, j, loaded, validate, answer)
@@ -106,6 +113,9 @@ func (l lookup) answer(objects []map[string]any, standIns *StandIns) map[string]
 
 // LookedUp reports whether any render so far was given an object of the cluster.
 func (p *Previewer) LookedUp() bool { return p.lookedUp.Load() }
+
+// Withheld reports whether a lookup found an object that the chart was not given.
+func (p *Previewer) Withheld() bool { return p.withheld.Load() }
 
 // LookupProblem says why a lookup could not be answered, or is nil.
 func (p *Previewer) LookupProblem() *evidence.Problem { return p.lookupProblem.Load() }
