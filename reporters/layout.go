@@ -158,6 +158,8 @@ func scope(report verify.Report) []string {
 		if report.Preview != nil {
 			parts[0] = "preview of " + parts[0]
 		}
+	} else if report.Preview != nil {
+		parts = append(parts, "preview")
 	}
 	if report.Workspace != "" {
 		parts = append(parts, "workspace "+report.Workspace)

@@ -172,7 +172,7 @@ func TestAnUntrustedBlockReachesOnlyTheHostsThatTheOperatorNamed(t *testing.T) {
 	s.isRead(options)
 	delete(options.Env, "TFE_ADDRESS")
 	options.Untrusted = false
-	s.isRead(options)
+	s.isRefused(options, "No token was found")
 }
 
 func TestAnUntrustedBlockReadsNoFileOutsideTheRepository(t *testing.T) {

@@ -125,7 +125,10 @@ func TestARepositoryCannotSendACredentialElsewhere(t *testing.T) {
 		t.Errorf("got %+v", status)
 	}
 	d.deploy(cloudBlock(workspace))
-	d.once(strings.Replace(target, "%s", ", trustedHosts: '"+workspace+"'", 1)).Is(0).Says("ignoring keys", "kubeconfig, tfcAddress")
+	trusting := strings.Replace(target, "%s", ", trustedHosts: '"+workspace+"'", 1)
+	d.once(trusting).Is(2).Says("No token was found")
+	d.Env["TFE_ADDRESS"] = workspace
+	d.once(trusting).Is(0).Says("ignoring keys", "kubeconfig, tfcAddress")
 	if requests, _ := d.Proxies["other"].Counts(); requests > 0 {
 		t.Errorf("the repository's host got %d requests", requests)
 	}
