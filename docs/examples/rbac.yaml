@@ -6,7 +6,8 @@
 #   kubectl create token rollcall -n rollcall
 #
 # If all your releases are in one namespace and make nothing cluster-wide, apply it there alone and
-# use that namespace's account rollcall. Members of the group rollcall get the namespaced rights too.
+# use that namespace's account rollcall. The group rollcall gets the same rights: on EKS, name it in the
+# access entry of the job's IAM role.
 #
 # watch is optional. Without it, a wait polls.
 apiVersion: v1
@@ -104,3 +105,4 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rollcall-cluster}
 subjects:
   - {kind: ServiceAccount, name: rollcall, namespace: rollcall}
+  - {kind: Group, name: rollcall, apiGroup: rbac.authorization.k8s.io}

@@ -158,4 +158,6 @@ func TestTheExampleRBACWorksForItsServiceAccounts(t *testing.T) {
 	if _, err := s.Try("kubectl", "--kubeconfig", shared, "get", "secrets", "-n", "default"); err == nil {
 		t.Error("the account may read Secrets where the file was not applied")
 	}
+	// An EKS access entry gives an IAM role a group, and no ServiceAccount.
+	s.Kubectl("get", "clusterrole", other.Namespace, "--as", "a-role", "--as-group", "rollcall")
 }
