@@ -77,6 +77,25 @@ func TestServeReportsAHandEditAndIgnoresNoise(t *testing.T) {
 	}
 }
 
+func TestServeHidesValuesInAPublicRepository(t *testing.T) {
+	t.Parallel()
+	for _, public := range []bool{false, true} {
+		d := deployed(t)
+		d.GitHub.Update(func() { d.GitHub.Public = public })
+		lab.Must(t, d.Tape.Replace("/deployments/", `"image":"`, `"image":"edited-by-hand/`))
+		d.once(quickly + prod).Is(1)
+		var comments string
+		d.GitHub.Update(func() {
+			for _, comment := range d.GitHub.Comments {
+				comments += comment.Body
+			}
+		})
+		if !strings.Contains(comments, "field-changed") || strings.Contains(comments, "edited-by-hand") == public {
+			t.Errorf("with public %t, the comment is:\n%s", public, comments)
+		}
+	}
+}
+
 func TestTwoCopiesLeaveOneCommentAndAThirdWritesNothing(t *testing.T) {
 	t.Parallel()
 	d := deployed(t)
