@@ -49,7 +49,7 @@ func TestAPasswordThatWasNeverRotated(t *testing.T) {
 func TestAPlanCoversTheResourcesThatAReleaseRefersTo(t *testing.T) {
 	s := withoutRuns(t)
 	root := func(salt string) lab.Files {
-		return releaseAnd(`set_sensitive = [{ name = "secret.KEY", value = random_password.key.result }]`,
+		return releaseAnd(`set_sensitive = [{ name = "env.KEY", value = random_password.key.result }]`,
 			"variable \"seed\" {}\nresource \"random_password\" \"key\" {\n length = 20\n special = false\n keepers = { s = sha1(\"${var.seed}"+salt+"\") }\n}")
 	}
 	s.Land(root("a"))
