@@ -77,7 +77,6 @@ func ServeRenders(in io.Reader, out io.Writer) error {
 	// The parent times each render too, but may have been killed.
 	overdue := time.NewTimer(maxRenderTime)
 	go func() { ended <- serve(parent, overdue) }()
-	used := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	for tick := time.Tick(10 * time.Millisecond); ; {
 		select {
 		case err := <-ended:
@@ -85,11 +84,19 @@ func ServeRenders(in io.Reader, out io.Writer) error {
 		case <-overdue.C:
 			return errLimit
 		case <-tick:
-			if metrics.Read(used); used[0].Value.Uint64()+used[1].Value.Uint64() > maxRenderMemory {
+			if peakMemory() > maxRenderMemory {
 				return errLimit
 			}
 		}
 	}
+}
+
+// peakMemory returns all that the runtime has mapped. That includes what it has since freed, so an
+// allocation that came and went between two looks still counts.
+func peakMemory() uint64 {
+	mapped := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
+	metrics.Read(mapped)
+	return mapped[0].Value.Uint64()
 }
 
 func serve(parent channel, overdue *time.Timer) error {
@@ -113,7 +120,7 @@ func serve(parent channel, overdue *time.Timer) error {
 		for _, text := range files {
 			size += len(text)
 		}
-		if size > maxRenderOutput {
+		if size > maxRenderOutput || peakMemory() > maxRenderMemory {
 			return errLimit
 		}
 	}
