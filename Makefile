@@ -30,9 +30,11 @@ e2e: ## Run the scenarios on a real cluster; RUN=regexp picks some, RECORD=1 ref
 	RECORD=$(RECORD) $(lab_test) -timeout 60m -parallel 4 -run '$(RUN)'
 	go test -tags e2e -count 1 ./sources/internal/tfeval/oracle ./sources/internal/typed ./sources/internal/modules -run '$(RUN)'
 
+# Each checkout has its own lint cache. A shared one returns findings under another checkout's
+# paths, which the exclusions in .golangci.yml do not match.
 lint: ## Run go vet and golangci-lint on source and tests, and actionlint on the workflows
 	go vet -tags e2e ./...
-	$(call program,golangci-lint) run
+	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' $(call program,golangci-lint) run
 	$(call program,actionlint) .github/workflows/*.yml docs/examples/*.yml
 
 corpus: ## Install every chart in CHARTS=DIR, expect no alarm, then expect hand edits to be found; RUN=PreviewCorpus tries previews
