@@ -35,6 +35,14 @@ type branch struct {
 // deployable reports whether the workspace would deploy the commit.
 func (b *branch) deployable() bool { return b.OnBranch || b.Tag != "" }
 
+// incomplete says why a file of the repository could not be fetched, or is nil.
+func (b *branch) incomplete() *evidence.Problem {
+	if b.history == nil {
+		return nil
+	}
+	return evidence.AsProblem(b.repo.Incomplete())
+}
+
 func readBranch(ctx context.Context, options Options, workspace workspace, caches *gitCaches, client *fetch.Client) branch {
 	place := locate(options, workspace.Workspace)
 	b := branch{Branch: evidence.Branch{Remote: cmp.Or(place.remote, git.Display(place.address))}}

@@ -92,7 +92,7 @@ func (b *BaseBranch) Config(name string) (data []byte, file string, err error) {
 	if name == "" && errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	return data, file + " on " + b.name, err
+	return data, file + " on " + b.name, cmp.Or(b.history.repo.Incomplete(), err)
 }
 
 // Watched returns the files that the Terraform root uses, followed by extra. The variables count

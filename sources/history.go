@@ -62,8 +62,13 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 			config.watched = evidence.Paths{"."}
 		default:
 			config.watched, config.modules = h.watchedBy(version, files), version.Used.Modules
+			candidates, err := evaluator.PossibleVarFiles(version, files.Named)
+			if err != nil {
+				return nil, err
+			}
+			config.watched = append(config.watched, slices.DeleteFunc(candidates, config.watched.Has)...)
 		}
-		return config, nil
+		return config, h.repo.Incomplete()
 	})
 }
 

@@ -27,6 +27,8 @@ type Options struct {
 	Workspace, Address, Run string
 	State                   string
 	Stdin                   io.Reader
+	// piped stands in for Stdin once that has been read.
+	piped *state
 
 	Commit            string
 	PullRequest       int

@@ -119,18 +119,8 @@ func (p *pipeline) findRecord(ctx context.Context, s *statusSearch, given eviden
 	if newest == nil || err != nil {
 		return err
 	}
-	// The job of an earlier commit may have been run again since.
-	first := *newest
-	for _, on := range s.read {
-		if on.distance > newest.distance && on.Record.Outdates(newest.Record) {
-			newest = &on
-		}
-	}
-	switch {
-	case newest.Record.Result != evidence.ApplySucceeded || s.hasSameFiles(ctx, newest.distance):
+	if newest.Record.Result != evidence.ApplySucceeded || s.hasSameFiles(ctx, newest.distance) {
 		p.Record = newest.Record
-	case newest.distance != first.distance:
-		p.Baseline, p.AlreadyProven = evidence.Baseline{Commit: newest.commit, Proven: true, Distance: newest.distance}, false
 	}
 	return nil
 }

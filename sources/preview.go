@@ -28,6 +28,9 @@ func ServeRenders(in io.Reader, out io.Writer) error { return helm.ServeRenders(
 // Preview reads what is deployed, and what applying the commit would do to it. The reader's options
 // must have Preview and Renderer set.
 func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence {
+	if ev := r.options.Preview.Base.unaffected(ctx, r.options, start.Workspace()); ev != nil {
+		return ev
+	}
 	s := r.Read(ctx, start, evidence.Everything())
 	ev := s.Evidence()
 	b := &s.branch
@@ -51,6 +54,9 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 		}
 	default:
 		ev.Preview.Problem = r.forecast(ctx, s, ev)
+	}
+	if problem := b.incomplete(); problem != nil {
+		ev.Preview.Problem, ev.Preview.Forecasts = problem, nil
 	}
 	ev.Tokens = r.tokens(s) // the commit may have named more
 	ev.Now = r.options.Network.Clock.Now()

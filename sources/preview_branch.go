@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge/github"
+	"github.com/rollcall/rollcall/sources/internal/declared"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
@@ -23,6 +25,19 @@ type proposal struct {
 
 // placeProposal finds the commit to preview, and leaves the branch at its base.
 func (b *branch) placeProposal(ctx context.Context, options Options) error {
+	conflicts, err := b.findProposal(ctx, options)
+	b.proposed = []string{b.proposal.head, b.proposal.merged}
+	if err == nil && len(conflicts) > 0 {
+		err = b.checkConflicts(ctx, conflicts)
+	}
+	if err != nil || b.proposal.base == "" {
+		return err
+	}
+	return b.follow(ctx, b.proposal.base)
+}
+
+// findProposal merges the commit to preview into the branch, and returns the files in which the two conflict.
+func (b *branch) findProposal(ctx context.Context, options Options) (conflicts []string, err error) {
 	revision, err := b.revision(ctx, options, github.ReadEvent(options.Env))
 	// Without the API, the remote's own ref says where an open pull request is.
 	if head := b.repo.Refs("refs/pull/")[strconv.Itoa(options.PullRequest)+"/head"]; err != nil && head != "" {
@@ -32,33 +47,21 @@ func (b *branch) placeProposal(ctx context.Context, options Options) error {
 		err = b.follow(ctx, revision)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !b.repo.Has(b.Commit) {
-		return &evidence.Problem{Summary: fmt.Sprintf("Neither the remote nor the checkout has commit %s", evidence.Short(b.Commit))}
+		return nil, &evidence.Problem{Summary: fmt.Sprintf("Neither the remote nor the checkout has commit %s", evidence.Short(b.Commit))}
 	}
 	b.proposal = proposal{head: b.Commit, merged: b.ancestry.Landing, base: b.Tip}
 	if b.OnBranch {
 		b.proposal.base, err = b.repo.Parent(ctx, b.ancestry.Landing, b.Tip)
 	} else {
-		err = b.mergeProposal(ctx)
+		b.proposal.merged, conflicts, err = b.repo.Merge(ctx, b.Tip, b.proposal.head)
 	}
-	b.proposed = []string{b.proposal.head, b.proposal.merged}
-	if err != nil || b.proposal.base == "" {
-		return err
-	}
-	return b.follow(ctx, b.proposal.base)
+	return conflicts, err
 }
 
-func (b *branch) mergeProposal(ctx context.Context) error {
-	merged, conflicts, err := b.repo.Merge(ctx, b.Tip, b.proposal.head)
-	if err != nil {
-		return err
-	}
-	b.proposal.merged = merged
-	if len(conflicts) == 0 {
-		return nil
-	}
+func (b *branch) checkConflicts(ctx context.Context, conflicts []string) error {
 	config, err := b.configAt(ctx, b.Tip)
 	if err != nil {
 		return err
@@ -71,6 +74,37 @@ func (b *branch) mergeProposal(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// unaffected returns the evidence for the preview of a pull request that touches no file which the root uses. That
+// takes no state, no cluster and no credential but git's. It is nil for any other preview, and if that cannot be told.
+func (b *BaseBranch) unaffected(ctx context.Context, options Options, workspace evidence.Workspace) *evidence.Evidence {
+	if options.Plan != "" || options.PullRequest == 0 && github.ReadEvent(options.Env).PullRequestNumber() == 0 {
+		return nil
+	}
+	// The workspace or the settings may name another branch or root than the base was opened with.
+	if where := locate(options, workspace); where.dir != b.history.dir || cmp.Or(options.Branch, workspace.Branch, b.name) != b.name {
+		return nil
+	}
+	placed := branch{Branch: evidence.Branch{Name: b.name, Tip: b.tip}, history: &history{place: b.history.place, repo: b.history.repo}}
+	if _, err := placed.findProposal(ctx, options); err != nil || placed.proposal.base != b.tip {
+		return nil
+	}
+	changed, err := b.history.repo.Changed(b.tip, placed.proposal.merged)
+	if err != nil {
+		return nil
+	}
+	watched, err := b.Watched(ctx, nil, evidence.Variables{Files: options.VarFiles, Assignments: options.Vars})
+	if err != nil || slices.ContainsFunc(changed, watched.Has) || slices.ContainsFunc(changed, declared.IsVarFile) {
+		return nil
+	}
+	ev := &evidence.Evidence{
+		Now: options.Network.Clock.Now(), Branch: placed.Branch, Preview: &evidence.Preview{Commit: placed.proposal.head, Base: b.tip},
+	}
+	if placed.PullRequest != nil {
+		ev.Preview.PullRequest = placed.PullRequest.Number
+	}
+	return ev
 }
 
 // uncommitted lists the edits on disk that someone who previews HEAD may expect to be included.

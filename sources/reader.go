@@ -88,6 +88,12 @@ func (r *Reader) read(ctx context.Context, previous Snapshot, scope evidence.Sco
 	next.mirror, next.whole = mirror, false
 	for round := 1; ; round++ {
 		next = r.readStages(ctx, next, scope, charts)
+		// What was worked out from the commit may have missed a file, so it is done again without the commit.
+		if problem := next.branch.incomplete(); problem != nil {
+			next.branch.Problem, next.branch.final, next.justLocated = problem, false, true
+			next.comparison = &comparison{plan: next.comparison.plan}
+			next = r.readStages(ctx, next, scope, charts)
+		}
 		var changed changes
 		next, changed = confirm(ctx, next)
 		if changed.none() || ctx.Err() != nil {

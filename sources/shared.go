@@ -79,11 +79,15 @@ func (o Options) hcpLimits() *hcp.Limits {
 	return &o.Shared.limits
 }
 
-// openRepo starts from what the remote's mirror holds, if there is one.
+// openRepo starts from what the checkout or the remote's mirror holds, if there is one.
 func (o Options) openRepo(ctx context.Context, where place) (*git.Repo, error) {
 	repo, err := git.Open(where.address, where.checkout, o.Network, o.Env)
-	if err == nil && o.Shared != nil {
+	if err != nil {
+		return nil, err
+	}
+	if o.Shared != nil {
 		o.Shared.mirror(where.address).Lend(ctx, repo)
 	}
-	return repo, err
+	repo.FetchFilesOnDemand()
+	return repo, nil
 }

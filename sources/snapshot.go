@@ -44,6 +44,16 @@ func (s Snapshot) Commit() (commit, branch string, found bool) {
 	return s.branch.Commit, s.branch.Name, true
 }
 
+// Later lists the commits of the branch that follow the one under test, oldest first.
+func (s Snapshot) Later() []string { return s.branch.ancestry.Later }
+
+// OptionsFor turns the options that the snapshot was read with to another commit of the same deployment.
+func (s Snapshot) OptionsFor(commit string, options Options) Options {
+	options.Commit, options.PullRequest, options.Run, options.Plan = commit, 0, "", ""
+	options.ApplyResult, options.JobFailed, options.piped = "", false, s.state
+	return options
+}
+
 // Workspace returns the HCP Terraform workspace, which is zero if none was read.
 func (s Snapshot) Workspace() evidence.Workspace { return s.workspace.Workspace }
 

@@ -53,6 +53,8 @@ func readState(ctx context.Context, options Options, workspace workspace, previo
 		return readBackend(ctx, options, workspace.backend, previous)
 	case previous != nil:
 		return previous
+	case options.State == "-" && options.piped != nil:
+		return options.piped
 	case options.State == "-":
 		return parseState("on standard input", options.Stdin)
 	case options.State != "":

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources"
-	"github.com/rollcall/rollcall/verify"
 )
 
 func recordCommand(c *console) *cobra.Command {
@@ -69,12 +68,7 @@ func (s *settings) record(ctx context.Context, flags *pflag.FlagSet, c *console)
 	if err == nil {
 		_, err = fmt.Fprintf(c.out, "Recorded %s for the apply of %s.\n", s.sources.ApplyResult, evidence.Short(commit))
 	}
-	left.Tokens = s.policy.Tokens
-	report := verify.Report{Verdict: verify.Pass}.WithGateRefresh(left)
-	for _, finding := range report.Findings {
-		c.log("%s. %s", finding.Summary, finding.Remedy)
-	}
-	s.setExitCode(c, report, err)
+	s.endRefresh(c, left, err)
 	return nil
 }
 

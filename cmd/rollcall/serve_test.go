@@ -191,6 +191,26 @@ func TestServeRunsAsAGitHubApp(t *testing.T) {
 	}
 }
 
+func TestAnAppGoesByNoVerdictThatAWorkflowPosted(t *testing.T) {
+	t.Parallel()
+	d := deployed(t)
+	app, key, err := standin.NewApp()
+	lab.Must(t, err)
+	d.GitHub.App, d.Env[github.AppIDVariable], d.Env[github.AppKeyVariable] = app, standin.AppID, key
+	lab.Must(t, d.Tape.Replace("/deployments/", `"containerPort":8080`, `"containerPort":9090`))
+	first := d.openPull("infra/main.tf")
+	s, _ := d.serve(quickly + prod)
+	d.awaitStatus(s, first.Head, gateStatus, "failure", "Deploy failed")
+
+	second := d.openPull("infra/main.tf")
+	for _, commit := range [][2]string{{d.merged.Merged, verifyStatus}, {second.Head, gateStatus}} {
+		forged := standin.Status{Commit: commit[0], Context: commit[1], State: "success", Description: "Verified", Creator: standin.Bot}
+		d.GitHub.Update(func() { d.GitHub.Statuses = append(d.GitHub.Statuses, forged) })
+	}
+	d.awaitStatus(s, d.openPull("infra/main.tf").Head, gateStatus, "failure", "Deploy failed")
+	d.awaitStatus(s, second.Head, gateStatus, "failure", "Deploy failed")
+}
+
 func TestOnceExitsWithTheWorstVerdict(t *testing.T) {
 	t.Parallel()
 	d := deployed(t)

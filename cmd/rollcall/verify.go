@@ -45,8 +45,9 @@ func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console)
 		return err
 	}
 	defer verification.Close()
-	report, publishErr := verification.Publish(ctx, verification.Run(ctx))
-	s.setExitCode(c, report, s.writeReport(c, report), publishErr)
+	result := verification.Run(ctx)
+	report, publishErr := verification.Publish(ctx, result)
+	s.setExitCode(c, report, s.writeReport(c, report), publishErr, verification.RecheckLater(ctx, result))
 	return nil
 }
 

@@ -13,10 +13,8 @@ type Deployment struct {
 	Verified, Settled *Verification
 	// Since is the commits after Settled, newest first; without it, all that were searched.
 	Since []Commit
-	// Apply is the newest record. Undone means that it is of an earlier commit than an older record is, and that
-	// a watched file has changed between the two.
-	Apply  Record
-	Undone bool
+	// Apply is the newest record.
+	Apply Record
 }
 
 // Verification is a status that `verify --github` left on a commit.
@@ -37,6 +35,10 @@ type GatedPullRequest struct {
 	Labels []string
 	// Affected means that it touches a watched file, or has too many files to tell.
 	Affected bool
+	// Queued means that it is in the merge queue. For its entry there, Behind is the nearest affected pull request
+	// ahead of it, or 0.
+	Queued bool
+	Behind int
 }
 
 // Proposal is the earlier name of GatedPullRequest.

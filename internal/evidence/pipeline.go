@@ -1,6 +1,6 @@
 package evidence
 
-import "time"
+import "cmp"
 
 // ApplyResult is how a pipeline's apply ended, as GitHub spells a step's outcome.
 type ApplyResult string
@@ -13,10 +13,14 @@ const (
 	ApplyCancelled ApplyResult = "cancelled"
 	// ApplySkipped says nothing of the deployment. It only takes back ApplyStarted.
 	ApplySkipped ApplyResult = "skipped"
+	// ApplyUndone is no pipeline's word. It means that an earlier commit with other watched files was applied afterwards.
+	ApplyUndone ApplyResult = "undone"
 )
 
-// Failed reports whether the apply may have stopped part of the way.
-func (r ApplyResult) Failed() bool { return r == ApplyFailed || r == ApplyCancelled }
+// Failed reports whether some of the commit's changes may be missing.
+func (r ApplyResult) Failed() bool {
+	return r == ApplyFailed || r == ApplyCancelled || r == ApplyUndone
+}
 
 // Counts reports whether the result says anything of the deployment.
 func (r ApplyResult) Counts() bool { return r != "" && r != ApplySkipped }
@@ -26,16 +30,12 @@ type Record struct {
 	Commit string
 	Result ApplyResult
 	URL    string
-	// At is when it was posted. Restored means that it was posted again then, after an apply that was skipped.
-	At       time.Time
-	Restored bool
+	// Earlier, if set, means that the apply was of that earlier commit, whose job ran after this one's.
+	Earlier string
 }
 
-// Outdates reports whether the record of an earlier commit is of a later apply than another record is.
-func (r Record) Outdates(other Record) bool {
-	endedMeanwhile := r.Result == ApplySucceeded && other.Result == ApplyStarted
-	return r.Result.Counts() && !r.Restored && r.At.After(other.At) && !endedMeanwhile
-}
+// Applied returns the short SHA of the commit that the apply was of.
+func (r Record) Applied() string { return Short(cmp.Or(r.Earlier, r.Commit)) }
 
 // Pipeline is what this job, and the statuses on the branch, say of applies and of earlier verifications.
 type Pipeline struct {

@@ -85,6 +85,8 @@ type Status struct {
 	URL         string
 	// CreatedAt is set by the forge.
 	CreatedAt time.Time
+	// Foreign means that we post as an App, and that another account posted this.
+	Foreign bool
 }
 
 // Comment is a comment on a pull request.
@@ -109,6 +111,8 @@ type Event struct {
 	Commit string
 	// Ref and After are the ref that a push moved, and the commit that it moved to.
 	Ref, After string
+	// OfBranch means a push, a schedule or a dispatch, none of which is about a pull request.
+	OfBranch bool
 	// ScheduledOn is the branch that a schedule ran on. Commit is its tip, whichever branch is deployed.
 	ScheduledOn string
 	PullRequest *evidence.PullRequest
@@ -124,6 +128,8 @@ type QueueEntry struct {
 	PullRequest int
 	// Head is the commit that the queue built, which needs statuses of its own.
 	Head string
+	// Parent is what it was built on: the head of the entry ahead of it, or else a commit of the branch.
+	Parent string
 }
 
 // PullRequestNumber returns the number of the event's pull request, or 0.

@@ -13,7 +13,7 @@ import (
 
 // ErrNoPullRequest means that neither a number nor the event names a pull request.
 var ErrNoPullRequest = errors.New("there is no pull request to decide on: " +
-	"run the gate on pull_request_target, pull_request or merge_group, or give --pr")
+	"run the gate on pull_request_target, pull_request, merge_group, push or a schedule, or give --pr")
 
 // Decide decides whether the pull request with the given number, or the event's if that is 0, may
 // merge. It writes nothing. What cannot be read makes the verdict unknown, so the only error is
@@ -32,8 +32,10 @@ type decider struct {
 	event  forge.Event
 
 	// These hold the latest decision.
-	report     verify.Report
-	pull       evidence.GatedPullRequest
+	report verify.Report
+	pull   evidence.GatedPullRequest
+	// entries is the pull request again for each of its entries in the merge queue, unless the event is about one.
+	entries    []evidence.GatedPullRequest
 	deployment evidence.Deployment
 	settings   Settings
 
@@ -63,7 +65,7 @@ func (d *decider) decide(ctx context.Context) (err error) {
 	if d.pull.Problem != nil {
 		d.pull.Head = cmp.Or(previousHead, d.pull.Head)
 	}
-	d.deployment = evidence.Deployment{Now: d.gate.Clock.Now()}
+	d.deployment, d.entries = evidence.Deployment{Now: d.gate.Clock.Now()}, nil
 	if previousHead == "" {
 		d.settings = d.gate.Settings
 	}
@@ -72,8 +74,31 @@ func (d *decider) decide(ctx context.Context) (err error) {
 		d.deployment.Problem = evidence.AsProblem(err)
 	}
 	d.deployment.Branch = cmp.Or(d.settings.Branch, d.pull.Base)
+	d.readQueue(ctx)
 	d.report = verify.Gate(d.deployment, d.pull, d.settings.Policy)
 	return nil
+}
+
+// readQueue places the pull request in the merge queue. A label starts no event for its entry there, so that is
+// decided with its head.
+func (d *decider) readQueue(ctx context.Context) {
+	if d.base == nil || d.base.Name() != d.pull.Base {
+		return
+	}
+	queue := queue{base: d.base, pulls: d.gate.Forge, files: &d.files, watched: d.deployment.Watched}
+	entries := d.base.QueueEntries()
+	if own := d.event.QueueEntry; own != nil && own.Head == d.pull.Head {
+		d.pull = queue.place(ctx, d.pull, append(slices.Clip(entries), *own))
+		return
+	}
+	d.pull = queue.place(ctx, d.pull, entries)
+	for _, entry := range entries {
+		if entry.PullRequest == d.pull.Number {
+			queued := d.pull
+			queued.Head = entry.Head
+			d.entries = append(d.entries, queue.place(ctx, queued, entries))
+		}
+	}
 }
 
 // mayTargetDeployedBranch goes by the flags, before the base branch's configuration is read.

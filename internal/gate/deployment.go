@@ -62,43 +62,10 @@ func (s search) find(ctx context.Context, deployment evidence.Deployment) (evide
 		}
 		for i, status := range statuses {
 			if s.add(&deployment, unread[i], status); deployment.Settled != nil {
-				return s.withLaterApplies(ctx, deployment, unread[i].SHA)
+				return deployment, nil
 			}
 		}
 		unread, batch = unread[len(statuses):], min(batch*batchGrowth, maxBatch)
-	}
-	return deployment, nil
-}
-
-// rerunCommits is how many commits before the verified one are searched for a job that was run again.
-const rerunCommits = 6
-
-// withLaterApplies looks before the settled commit for an apply that came after the newest commit's.
-func (s search) withLaterApplies(ctx context.Context, deployment evidence.Deployment, settled string) (evidence.Deployment, error) {
-	if deployment.Apply.Commit == "" {
-		return deployment, nil
-	}
-	commits := slices.Clone(deployment.Since)
-	for next := settled; next != "" && len(commits) <= len(deployment.Since)+rerunCommits; {
-		commit, parent, err := s.base.Describe(ctx, next, deployment.Watched)
-		if err != nil {
-			return deployment, err
-		}
-		commits, next = append(commits, commit), parent
-	}
-	commits = commits[slices.IndexFunc(commits, func(c evidence.Commit) bool { return c.SHA == deployment.Apply.Commit }):]
-	for read := 1; read < len(commits); {
-		statuses, err := s.poster.BranchStatuses(ctx, evidence.SHAs(commits[read:]))
-		if err != nil {
-			return deployment, err
-		}
-		for _, each := range statuses {
-			if record := each.Record(commits[read].SHA); record.Outdates(deployment.Apply) {
-				deployment.Apply = record
-				deployment.Undone = slices.ContainsFunc(commits[:read], func(c evidence.Commit) bool { return len(c.Watched) > 0 })
-			}
-			read++
-		}
 	}
 	return deployment, nil
 }

@@ -33,7 +33,7 @@ func (g *Gate) Enforce(ctx context.Context, number int, event forge.Event) (veri
 	left := evidence.GateRefresh{Problem: evidence.AsProblem(err)}
 	switch {
 	case err == nil || e.settings.Policy.ReportOnly:
-	case e.mustClose() && e.open:
+	case e.open:
 		left.LeftOpen = []int{e.pull.Number}
 	default:
 		left.Unconfirmed = e.unconfirmed
@@ -46,7 +46,7 @@ type enforcer struct {
 	decider
 	// fresh means that nothing has happened since the decision was made.
 	fresh bool
-	// open means that the latest round found the gate open on one of its commits.
+	// open means that the latest round found the gate wrongly open on one of its commits.
 	open bool
 	// unconfirmed means that the gate may be open against the rules, and that we have not seen it.
 	unconfirmed bool
@@ -54,8 +54,8 @@ type enforcer struct {
 	withheld bool
 }
 
-func (e *enforcer) mustClose() bool {
-	return e.report.Verdict.Blocks() && !e.settings.Policy.ReportOnly
+func (e *enforcer) mustClose(decision verify.Report) bool {
+	return decision.Verdict.Blocks() && !e.settings.Policy.ReportOnly
 }
 
 func (e *enforcer) round(ctx context.Context, cancelled bool) (again bool, err error) {
@@ -64,50 +64,37 @@ func (e *enforcer) round(ctx context.Context, cancelled bool) (again bool, err e
 	}
 	e.fresh, e.open, e.unconfirmed = false, false, false
 	if e.pull.Head == "" {
-		e.unconfirmed = e.mustClose()
+		e.unconfirmed = e.mustClose(e.report)
 		return false, e.pull.Problem
 	}
-	for _, head := range e.heads() {
-		wrote, postErr := e.post(ctx, head, cancelled)
+	// An entry of the merge queue goes first, because it merges with nobody looking.
+	for _, pull := range append(slices.Clip(e.entries), e.pull) {
+		wrote, postErr := e.post(ctx, verify.Gate(e.deployment, pull, e.settings.Policy), cancelled)
 		again, err = again || wrote, cmp.Or(err, postErr)
 	}
 	return again, err
 }
 
-// heads returns the commits that take the decision. A label starts no event for the pull request's
-// entry in the merge queue, so that comes with the head, and first.
-func (e *enforcer) heads() (heads []string) {
-	if e.base != nil && e.base.Name() == e.pull.Base && e.event.QueueEntry == nil {
-		for _, entry := range e.base.QueueEntries() {
-			if entry.PullRequest == e.pull.Number {
-				heads = append(heads, entry.Head)
-			}
-		}
-	}
-	return append(heads, e.pull.Head)
-}
-
-// post puts the decision on one commit, and reports whether that calls for another round.
-func (e *enforcer) post(ctx context.Context, head string, cancelled bool) (again bool, err error) {
-	poster, decision := e.gate.poster(e.settings.Policy), e.report
-	decision.Commit = head
+// post puts a decision on its commit, and reports whether that calls for another round.
+func (e *enforcer) post(ctx context.Context, decision verify.Report, cancelled bool) (again bool, err error) {
+	poster, head, mustClose := e.gate.poster(e.settings.Policy), decision.Commit, e.mustClose(decision)
 	current, readErr := poster.GateStatus(ctx, head)
-	if readErr != nil && !e.mustClose() {
+	if readErr != nil && !mustClose {
 		return false, readErr
 	}
-	e.open, e.unconfirmed = e.open || current.Open(), e.unconfirmed || readErr != nil
+	e.open, e.unconfirmed = e.open || mustClose && current.Open(), e.unconfirmed || readErr != nil
 	if !poster.GateChanges(current, decision, e.deployment.Watched) {
 		return false, nil
 	}
 	if leave, err := e.belongsToAnother(ctx, head, current); leave || err != nil {
 		return false, err
 	}
-	if cancelled && !e.mustClose() {
+	if cancelled && !mustClose {
 		e.withheld = true
 		return false, nil
 	}
 	err = poster.PostGate(ctx, current, decision, e.deployment.Watched)
-	if !e.mustClose() && forge.MayHaveWritten(err) {
+	if !mustClose && forge.MayHaveWritten(err) {
 		e.unconfirmed = true
 	}
 	// What could not be read is no reason to read it again and again.

@@ -96,6 +96,10 @@ func (f *fixture) enqueue(pull *standin.Pull) forge.QueueEntry {
 	f.remote.mutex.Lock()
 	defer f.remote.mutex.Unlock()
 	entry := forge.QueueEntry{PullRequest: pull.Number, Head: fmt.Sprintf("e%039x", len(f.remote.queue))}
+	entry.Parent = f.remote.commits[len(f.remote.commits)-1].SHA
+	if len(f.remote.queue) > 0 {
+		entry.Parent = f.remote.queue[len(f.remote.queue)-1].Head
+	}
 	f.remote.queue = append(f.remote.queue, entry)
 	return entry
 }

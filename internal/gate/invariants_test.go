@@ -95,7 +95,9 @@ func (s *simulation) gates() []gated {
 		add(pull, pull.Head)
 	}
 	_, queue := s.remote.snapshot()
-	for _, entry := range queue {
+	for i, entry := range queue {
+		// Every queued pull request is affected, so only a grace lets one merge right after another.
+		deployed = deployed && (i == 0 || s.remote.config != "")
 		add(s.github.Pulls[entry.PullRequest-1], entry.Head)
 	}
 	return all

@@ -62,14 +62,16 @@ type Publisher struct {
 	// started is set by Begin, and by End so that a late Begin does nothing.
 	started        bool
 	commit, branch string
-	// applyResult is this job's, until it has been recorded.
+	// applyResult is this job's, and recorded says whether that has been posted.
 	applyResult evidence.ApplyResult
+	recorded    bool
 	// predates is how many statuses the commit had before Begin, and first that it had none.
 	predates int
 	first    bool
-	// stopRefresh ends the first refresh, and refreshed is closed when it has. Both are nil without one.
-	stopRefresh context.CancelFunc
-	refreshed   chan struct{}
+	// stopRefresh ends firstRefresh, and refreshed is closed when it has. All are nil without one.
+	firstRefresh *refresh
+	stopRefresh  context.CancelFunc
+	refreshed    chan struct{}
 }
 
 // NewPublisher returns a publisher for one verification. It also records the result of the job's apply, if one is given.
@@ -78,18 +80,16 @@ func (g *Gate) NewPublisher(applyResult evidence.ApplyResult) *Publisher {
 }
 
 func (p *Publisher) record(ctx context.Context, commit string) error {
-	if p.applyResult == "" {
+	if p.applyResult == "" || p.recorded {
 		return nil
 	}
 	err := p.poster.PostRecord(ctx, evidence.Record{Commit: commit, Result: p.applyResult})
-	if err == nil {
-		p.applyResult = ""
-	}
+	p.recorded = err == nil
 	return err
 }
 
 // Begin is told the commit as soon as the remote is known to have it, and before the cluster is read.
-// Unless the commit has a result, Begin marks it as pending and starts to close the gates in the
+// Unless the commit has a result and no new apply, Begin marks it as pending and starts to close the gates in the
 // background. Only the first call counts, and End or Postpone must follow it. Errors are left for End, which will
 // meet them again.
 func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
@@ -102,19 +102,24 @@ func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	p.commit, p.branch = commit, branch
 	before, err := p.poster.MarkPending(ctx, commit)
 	// The record comes second. Until it does, one of a start keeps the gates closed.
-	failed := p.applyResult.Failed()
 	_ = p.record(ctx, commit)
 	// After an error our pending status may be there, and must then not be left for good.
 	p.predates, p.first = len(before), len(before) == 0
-	if err == nil && before.Current().IsResult() && !failed {
+	hasResult := err == nil && before.Current().IsResult()
+	if hasResult && p.applyResult == "" {
 		return
+	}
+	p.firstRefresh = p.gate.newRefresh(branch, firstRefreshReserve)
+	p.firstRefresh.onlyCloses = hasResult
+	if p.applyResult != "" {
+		p.firstRefresh.recorded = &evidence.Record{Commit: commit, Result: p.applyResult}
 	}
 	ctx, p.stopRefresh = context.WithCancel(ctx)
 	p.refreshed = make(chan struct{})
 	go func() {
 		defer close(p.refreshed)
 		defer func() { _ = recover() }() // the next refresh meets it again, where it can be reported
-		_, _ = p.gate.newRefresh(branch, firstRefreshReserve).run(ctx, ctx)
+		_, _ = p.firstRefresh.run(ctx, ctx)
 	}()
 }
 
@@ -148,6 +153,9 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	var recordErr error
 	if fullSHA.MatchString(v.Report.Commit) {
 		recordErr = p.record(working, v.Report.Commit)
+		if p.applyResult != "" && (p.firstRefresh == nil || p.firstRefresh.recorded != nil) {
+			refresh.recorded = &evidence.Record{Commit: v.Report.Commit, Result: p.applyResult}
+		}
 	}
 	if inconclusive && !p.first {
 		left, err := p.finalRefresh(refreshing, working, refresh)

@@ -19,6 +19,7 @@ func (g *Gate) Record(ctx context.Context, record evidence.Record, branch string
 	defer stopWorking()
 
 	refresh := g.newRefresh(branch, finalRefreshReserve)
+	refresh.recorded = &record
 	recordErr := refresh.poster.PostRecord(working, record)
 	if recordErr != nil {
 		refresh.unposted = unposted(record.Commit, verify.Unknown)

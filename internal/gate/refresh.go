@@ -37,6 +37,10 @@ type refresh struct {
 	reserve int
 	// unposted is this run's verdict, if the forge may show a better one.
 	unposted *evidence.Verification
+	// recorded is what this run has said of an apply, until that has been repeated where it must be. It may be nil.
+	recorded *evidence.Record
+	// onlyCloses leaves every other write to a later refresh.
+	onlyCloses bool
 	// willComment means that a comment follows, to name the gates that are left open.
 	willComment bool
 
@@ -72,11 +76,21 @@ func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error
 }
 
 func (r *refresh) round(ctx, working context.Context) (again bool, err error) {
+	var repeatErr error
+	if r.recorded != nil {
+		if repeatErr = r.repeatRecord(working, *r.recorded); repeatErr == nil {
+			r.recorded = nil
+		}
+	}
 	if err := r.survey(working); err != nil {
 		return false, err
 	}
 	closed, closeErr := r.closeGates(working)
-	if closed || errors.Is(closeErr, httpx.ErrRateLimited) {
+	if repeatErr != nil {
+		r.unconfirmed = true
+		return false, repeatErr
+	}
+	if closed || r.onlyCloses || errors.Is(closeErr, httpx.ErrRateLimited) {
 		return closed, closeErr
 	}
 	// One head that refuses every status must not hold up the others.

@@ -3,6 +3,7 @@ package gate_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -57,6 +58,34 @@ func TestAQueueEntryFollowsTheDeployment(t *testing.T) {
 		time.Sleep(time.Minute)
 		f.must(second(f.begin().End(f.Context(), result("", verify.Fail))))
 		f.wantStates(entry.Head, gateContext, "pending success failure")
+	})
+}
+
+func TestTheMergeQueueDeploysOneAffectedEntryAtATime(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.seed(f.tip(), verifyContext, "success")
+		var entries []forge.QueueEntry
+		for _, file := range []string{"README.md", watchedFile, "README.md", watchedFile} {
+			entry := f.enqueue(f.openPullRequest(file))
+			f.enforce(f.gate(verify.Policy{}), 0, forge.Event{QueueEntry: &entry})
+			entries = append(entries, entry)
+		}
+		for _, entry := range entries[:3] {
+			f.wantStates(entry.Head, gateContext, "success")
+		}
+		last := entries[3]
+		if got := f.github.Status(last.Head, gateContext); got.State != "pending" || !strings.HasPrefix(got.Description, "Queued: #3 is ahead") {
+			f.Errorf("the last entry has %+v", got)
+		}
+
+		// The first three merge. A failure would throw the last one out while their deploy has yet to begin.
+		f.merge(watchedFile)
+		f.remote.queue = entries[3:]
+		_, _, err := f.gate(verify.Policy{}).RefreshAfter(f.Context(), forge.Event{})
+		f.must(err)
+		f.wantStates(last.Head, gateContext, "pending pending")
+		f.must(second(f.begin().End(f.Context(), result("", verify.Pass))))
+		f.wantStates(last.Head, gateContext, "pending pending success")
 	})
 }
 

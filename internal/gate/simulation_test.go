@@ -215,6 +215,9 @@ func (s *simulation) arrange() {
 		}
 		s.seed(pull.Head, gateContext, gateState)
 		if s.chance(3) {
+			if len(s.remote.queue) > 0 && len(pull.Labels) == 0 && s.remote.config == "" {
+				gateState = "pending"
+			}
 			s.seed(s.enqueue(pull).Head, gateContext, gateState)
 		}
 	}
@@ -280,6 +283,7 @@ func (s *simulation) choose(j *job, i int) func(context.Context) {
 			verifyCommit(ctx, commit)
 		}},
 		{"records an apply of the tip", func(ctx context.Context) { record(ctx, s.tip(), result) }},
+		{"records an apply of the first commit", func(ctx context.Context) { record(ctx, commitSHA(0), result) }},
 		{"verifies the tip, knowing less", func(ctx context.Context) {
 			j.verdict = verify.Unknown
 			verifyCommit(ctx, s.tip())

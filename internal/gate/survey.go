@@ -53,6 +53,10 @@ func (r *refresh) survey(ctx context.Context) error {
 		}
 		r.rules = rules
 	}
+	queue := queue{base: r.base, pulls: r.gate.Forge, files: &r.files, watched: r.rules.deployment.Watched}
+	for _, t := range targets {
+		t.pull = queue.place(ctx, t.pull, r.base.QueueEntries())
+	}
 	if r.rules.unwatched != nil {
 		targets = slices.DeleteFunc(targets, func(t *target) bool { return !r.closesUnwatched(t) })
 	}
@@ -121,19 +125,23 @@ func common(a, b []string) []string {
 	return slices.DeleteFunc(slices.Clone(a), func(label string) bool { return !slices.Contains(b, label) })
 }
 
-// readRules goes by the branch's own configuration.
-func (r *refresh) readRules(ctx context.Context) (rules, error) {
+// readSettings goes by the branch's own configuration. Its error says why no files are watched.
+func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.Deployment, error) {
 	settings := r.gate.Settings
 	deployment := evidence.Deployment{Branch: r.base.Name(), Now: r.gate.Clock.Now()}
 	// A configuration file that is not in the repository leaves the settings as this run has them.
 	if data, file, err := r.base.Config(settings.ConfigFile); err == nil {
 		deployment.Problem = evidence.AsProblem(r.gate.Configure(&settings, file, data))
 	}
-	var err, unwatched error
-	deployment.Watched, err = r.base.Watched(ctx, settings.Paths, settings.Variables)
-	if err != nil {
-		unwatched, err = fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(err)), nil
+	var err error
+	if deployment.Watched, err = r.base.Watched(ctx, settings.Paths, settings.Variables); err != nil {
+		err = fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(err))
 	}
+	return settings, deployment, err
+}
+
+func (r *refresh) readRules(ctx context.Context) (_ rules, err error) {
+	settings, deployment, unwatched := r.readSettings(ctx)
 	// A broken configuration is a result: it makes every gate unknown.
 	if deployment.Problem == nil {
 		verifications := search{poster: r.poster, base: r.base, unposted: r.unposted}

@@ -82,6 +82,9 @@ func NewWorld(t T) *World {
 	})
 	Must(t, os.Mkdir(w.Checkout, 0o750))
 	w.Git("init", "-q", "--bare", "--template=", w.Origin)
+	// As GitHub does, the remote serves partial clones and any object that a ref reaches.
+	w.Git("--git-dir", w.Origin, "config", "uploadpack.allowFilter", "true")
+	w.Git("--git-dir", w.Origin, "config", "uploadpack.allowReachableSHA1InWant", "true")
 	w.Git("init", "-q", "--template=")
 	w.Git("remote", "add", "origin", w.Remote)
 	return w

@@ -42,6 +42,7 @@ var gateHeadlines = map[string]string{
 	"overridden":     "Overridden",
 	"within-grace":   "Within grace",
 	"deploy-pending": "Deploying",
+	"queued-behind":  "Queued",
 	"deploy-stale":   "Stale deploy",
 	"deploy-failed":  "Deploy failed",
 	"deploy-unknown": "Deploy unknown",
@@ -109,23 +110,34 @@ var applyStatuses = map[evidence.ApplyResult]struct {
 	verdict        verify.Verdict
 	headline, text string
 }{
-	evidence.ApplyStarted:   {verify.Pending, "Applying", "the pipeline has started to apply this commit"},
-	evidence.ApplySucceeded: {verify.Pass, "Applied", "the pipeline has applied this commit"},
-	evidence.ApplyFailed:    {verify.Fail, "Apply failed", "only some of this commit's changes may have been made"},
-	evidence.ApplyCancelled: {verify.Fail, "Apply cancelled", "only some of this commit's changes may have been made"},
-	evidence.ApplySkipped:   {verify.Pass, "Apply skipped", "the pipeline did not apply this commit"},
+	evidence.ApplyStarted:   {verify.Pending, "Applying", "the pipeline has started to apply %s"},
+	evidence.ApplySucceeded: {verify.Pass, "Applied", "the pipeline has applied %s"},
+	evidence.ApplyFailed:    {verify.Fail, "Apply failed", "the pipeline may have made only some of the changes of %s"},
+	evidence.ApplyCancelled: {verify.Fail, "Apply cancelled", "the pipeline may have made only some of the changes of %s"},
+	evidence.ApplySkipped:   {verify.Pass, "Apply skipped", "the pipeline did not apply %s"},
+	evidence.ApplyUndone:    {verify.Fail, "Apply undone", "the pipeline has since applied %s"},
 }
 
-func (p Poster) newRecordStatus(result evidence.ApplyResult) forge.Status {
-	words := applyStatuses[result]
-	return p.newStatus(applyContext, words.verdict, words.headline+": "+words.text, "", p.RunURL)
+func (p Poster) newRecordStatus(record evidence.Record) forge.Status {
+	words, applied := applyStatuses[record.Result], "this commit"
+	if record.Earlier != "" {
+		applied = "the earlier commit " + evidence.Short(record.Earlier)
+	}
+	return p.newStatus(applyContext, words.verdict, words.headline+": "+fmt.Sprintf(words.text, applied), "", cmp.Or(record.URL, p.RunURL))
 }
 
-// restoredText marks a record whose time is not that of its apply.
-const restoredText = "as recorded before an apply that was skipped"
+var earlierCommit = regexp.MustCompile(`the earlier commit ([0-9a-f]+)$`)
 
-func (p Poster) newRestoredStatus(earlier Status) forge.Status {
-	return p.newStatus(applyContext, earlier.Verdict, earlier.headline+": "+restoredText, "", earlier.URL)
+// record returns what a commit's status says of its apply.
+func (s Status) record(commit string) evidence.Record {
+	if !s.Posted {
+		return evidence.Record{}
+	}
+	record := evidence.Record{Commit: commit, Result: s.applyResult(), URL: s.URL}
+	if match := earlierCommit.FindStringSubmatch(s.text); match != nil {
+		record.Earlier = match[1]
+	}
+	return record
 }
 
 // applyResult reads a headline that it does not know by its verdict, and never as a success.

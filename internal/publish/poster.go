@@ -5,6 +5,7 @@ package publish
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -56,11 +57,19 @@ func (p Poster) VerifyHistory(ctx context.Context, commit string) (History, erro
 
 func (p Poster) history(ctx context.Context, commit, baseContext string) (History, error) {
 	statuses, err := p.Forge.StatusHistory(ctx, commit, contextFor(baseContext, p.Name))
-	history := make(History, len(statuses))
-	for i := range statuses {
-		history[i] = parseStatus(&statuses[i])
+	var history History
+	for _, status := range statuses {
+		if believes(status, baseContext) {
+			history = append(history, parseStatus(&status))
+		}
 	}
 	return history, err
+}
+
+// believes reports whether a status counts. The workflow of any branch can post one, so an App goes by no verdict and
+// no gate but its own. Records come from the pipeline.
+func believes(status forge.Status, baseContext string) bool {
+	return !status.Foreign || baseContext == applyContext
 }
 
 // GateStatus reads the gate on a pull request's head.
@@ -132,20 +141,25 @@ func (p Poster) read(ctx context.Context, commit, baseContext string) (Status, e
 func (p Poster) readFirst(ctx context.Context, commits []string, baseContext string) ([]Status, error) {
 	posted, err := p.Forge.Statuses(ctx, commits)
 	statuses := make([]Status, len(posted))
-	for i, all := range posted {
-		statuses[i] = p.pick(all, baseContext)
+	for i := 0; err == nil && i < len(posted); i++ {
+		statuses[i], err = p.pick(ctx, commits[i], posted[i], baseContext)
 	}
 	return statuses, err
 }
 
-// pick returns this environment's status in a context.
-func (p Poster) pick(statuses []forge.Status, baseContext string) Status {
-	for _, status := range statuses {
-		if strings.EqualFold(status.Context, contextFor(baseContext, p.Name)) {
-			return parseStatus(&status)
-		}
+// pick returns this environment's status in a context, given the newest of a commit in each.
+func (p Poster) pick(ctx context.Context, commit string, newest []forge.Status, baseContext string) (Status, error) {
+	at := slices.IndexFunc(newest, func(s forge.Status) bool { return strings.EqualFold(s.Context, contextFor(baseContext, p.Name)) })
+	switch {
+	case at < 0:
+		return Status{}, nil
+	case believes(newest[at], baseContext):
+		return parseStatus(&newest[at]), nil
+	case baseContext == gateContext:
+		return Status{}, nil // so that ours is posted over it
 	}
-	return Status{}
+	history, err := p.history(ctx, commit, baseContext)
+	return history.Current(), err
 }
 
 // write posts a status unless the current one says the same. GitHub keeps at most 1,000 for a

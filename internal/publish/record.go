@@ -16,16 +16,15 @@ func (p Poster) RecordHistory(ctx context.Context, commit string) (History, erro
 // changed nothing, so the result from before it stands again.
 func (p Poster) PostRecord(ctx context.Context, record evidence.Record) error {
 	return Converge(ctx, p.Retry, func() (bool, error) {
-		history, err := p.RecordHistory(ctx, record.Commit)
-		if err != nil {
-			return false, err
+		if record.Result == evidence.ApplySkipped {
+			last, err := p.LastResult(ctx, record.Commit)
+			if err != nil {
+				return false, err
+			} else if last.Result != "" {
+				record = last
+			}
 		}
-		next := p.newRecordStatus(record.Result)
-		if last := history.lastEnded(); last.Posted && record.Result == evidence.ApplySkipped {
-			next = p.newRestoredStatus(last)
-		}
-		// The same result is posted again, since its time says which commit was applied last.
-		return false, p.Forge.CreateStatus(ctx, record.Commit, next)
+		return false, p.Forge.CreateStatus(ctx, record.Commit, p.newRecordStatus(record))
 	})
 }
 
@@ -42,26 +41,23 @@ func (h History) lastEnded() Status {
 // LastResult implements sources.Statuses.
 func (p Poster) LastResult(ctx context.Context, commit string) (evidence.Record, error) {
 	history, err := p.RecordHistory(ctx, commit)
-	return CommitStatuses{Apply: history.lastEnded()}.Record(commit), err
+	return history.lastEnded().record(commit), err
 }
 
 // CommitStatuses is what has been posted on one commit of the deployed branch.
 type CommitStatuses struct{ Verification, Apply Status }
 
 // Record returns what the commit's status says of its apply.
-func (s CommitStatuses) Record(commit string) evidence.Record {
-	if !s.Apply.Posted {
-		return evidence.Record{}
-	}
-	return evidence.Record{Commit: commit, Result: s.Apply.applyResult(), URL: s.Apply.URL, At: s.Apply.CreatedAt, Restored: s.Apply.text == restoredText}
-}
+func (s CommitStatuses) Record(commit string) evidence.Record { return s.Apply.record(commit) }
 
 // BranchStatuses reads both statuses for as many of the first commits as one request can.
 func (p Poster) BranchStatuses(ctx context.Context, commits []string) ([]CommitStatuses, error) {
 	posted, err := p.Forge.Statuses(ctx, commits)
 	all := make([]CommitStatuses, len(posted))
-	for i, statuses := range posted {
-		all[i] = CommitStatuses{Verification: p.pick(statuses, verifyContext), Apply: p.pick(statuses, applyContext)}
+	for i := 0; err == nil && i < len(posted); i++ {
+		if all[i].Verification, err = p.pick(ctx, commits[i], posted[i], verifyContext); err == nil {
+			all[i].Apply, err = p.pick(ctx, commits[i], posted[i], applyContext)
+		}
 	}
 	return all, err
 }

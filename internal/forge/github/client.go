@@ -38,6 +38,8 @@ type Client struct {
 	login atomic.Pointer[string]
 	// isApp means that the token may not ask for its account.
 	isApp atomic.Bool
+	// appSlug is nil unless we have the App's own key.
+	appSlug *atomic.Pointer[string]
 }
 
 var _ forge.Forge = (*Client)(nil)

@@ -197,7 +197,7 @@ func TestQueueEntries(t *testing.T) {
 		"gh-readonly-queue/release/1/fix/pr-8-abc": "of another base",
 		"release/1/pr-9-abc":                       "no entry",
 	}, "release/1")
-	if want := []forge.QueueEntry{{PullRequest: 7, Head: "ours"}}; !reflect.DeepEqual(got, want) {
+	if want := []forge.QueueEntry{{PullRequest: 7, Head: "ours", Parent: "abc"}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -334,7 +334,7 @@ func TestReadEvent(t *testing.T) {
 		{
 			name:    "merge queue",
 			payload: `{"merge_group": {"head_sha": "built", "head_ref": "refs/heads/gh-readonly-queue/main/pr-7-abc"}}`,
-			want:    forge.Event{Commit: "sha", QueueEntry: &forge.QueueEntry{PullRequest: 7, Head: "built"}},
+			want:    forge.Event{Commit: "sha", QueueEntry: &forge.QueueEntry{PullRequest: 7, Head: "built", Parent: "abc"}},
 		},
 		{name: "workflow run", payload: `{"workflow_run": {"head_sha": "ran"}}`, want: forge.Event{Commit: "ran"}},
 		{name: "broken payload", payload: `{"ref`, want: forge.Event{Commit: "sha"}},

@@ -39,8 +39,11 @@ func ReadEvent(vars env.Vars) forge.Event {
 		After:   payload.After,
 		Private: payload.Repository.Private,
 	}
-	if vars["GITHUB_EVENT_NAME"] == "schedule" {
-		event.ScheduledOn = vars["GITHUB_REF_NAME"]
+	switch vars["GITHUB_EVENT_NAME"] {
+	case "schedule":
+		event.OfBranch, event.ScheduledOn = true, vars["GITHUB_REF_NAME"]
+	case "push", "workflow_dispatch":
+		event.OfBranch = true
 	}
 	if payload.PullRequest != nil {
 		event.PullRequest = convertPullRequest(payload.PullRequest)
@@ -48,8 +51,8 @@ func ReadEvent(vars env.Vars) forge.Event {
 		event.Commit = cmp.Or(event.PullRequest.Commit, event.PullRequest.Head)
 	}
 	if group := payload.MergeGroup; group != nil {
-		_, number := parseQueueBranch(group.HeadRef)
-		event.QueueEntry = &forge.QueueEntry{PullRequest: number, Head: group.HeadSHA}
+		_, entry := parseQueueBranch(group.HeadRef, group.HeadSHA)
+		event.QueueEntry = &entry
 	}
 	return event
 }

@@ -47,6 +47,7 @@ type graphQLStatus struct {
 	Context, State, Description string
 	TargetURL                   string
 	CreatedAt                   time.Time
+	Creator                     struct{ Login, Type string }
 }
 
 type graphQLCommit struct {
@@ -55,7 +56,7 @@ type graphQLCommit struct {
 }
 
 // statuses answers for as many of the first commits as it can, which is none after any failure.
-func (g *graphQL) statuses(ctx context.Context, owner, repo string, commits []string) [][]forge.Status {
+func (g *graphQL) statuses(ctx context.Context, owner, repo string, commits []string, isForeign foreignTest) [][]forge.Status {
 	if failedAt := g.failedAt.Load(); failedAt != nil && g.clock.Now().Sub(*failedAt) < graphQLPause {
 		return nil
 	}
@@ -74,12 +75,15 @@ func (g *graphQL) statuses(ctx context.Context, owner, repo string, commits []st
 		if commit.OID != sha {
 			break
 		}
-		statuses = append(statuses, commit.statuses())
+		statuses = append(statuses, commit.statuses(isForeign))
 	}
 	return statuses
 }
 
-func (c graphQLCommit) statuses() []forge.Status {
+// foreignTest is Client.isForeign.
+type foreignTest func(login, accountType string) bool
+
+func (c graphQLCommit) statuses(isForeign foreignTest) []forge.Status {
 	var statuses []forge.Status
 	for _, status := range c.Status.Contexts {
 		statuses = append(statuses, forge.Status{
@@ -88,6 +92,7 @@ func (c graphQLCommit) statuses() []forge.Status {
 			Description: status.Description,
 			URL:         status.TargetURL,
 			CreatedAt:   status.CreatedAt,
+			Foreign:     isForeign(status.Creator.Login, status.Creator.Type),
 		})
 	}
 	return statuses
@@ -106,7 +111,7 @@ func (g *graphQL) query(ctx context.Context, owner, repo string, commits []strin
 		fmt.Fprintf(&fields, "%s: object(oid: $%[1]s) { ...statuses } ", alias)
 	}
 	query := fmt.Sprintf(`query($owner: String!, $repo: String!%s) { repository(owner: $owner, name: $repo) { %s} }
-fragment statuses on Commit { oid status { contexts { context state description targetUrl createdAt } } }`,
+fragment statuses on Commit { oid status { contexts { context state description targetUrl createdAt creator { login type: __typename } } } }`,
 		&parameters, &fields)
 	body, err := json.Marshal(map[string]any{"query": query, "variables": variables})
 	if err != nil {

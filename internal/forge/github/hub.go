@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
@@ -49,6 +50,8 @@ type account struct {
 	busy    chan struct{}
 	token   string
 	expires time.Time
+	// slug is the App's name in logins. It is known once there has been a token.
+	slug atomic.Pointer[string]
 }
 
 // NewHub sends no request. vars is called for each credential, and so may return a rotated one.
@@ -87,7 +90,11 @@ func (h *Hub) Client(repository string, network httpx.Network) *Client {
 			return resp, err
 		})
 	}
-	return newClient(repository, h.address, network, a.budget, authorize)
+	client := newClient(repository, h.address, network, a.budget, authorize)
+	if h.isApp {
+		client.appSlug = &a.slug
+	}
+	return client
 }
 
 // Token returns the credential for a repository, which is also good for git.
@@ -138,6 +145,7 @@ func (h *Hub) newToken(ctx context.Context, repository string, network httpx.Net
 	} else if err != nil {
 		return "", time.Time{}, err
 	}
+	h.account(repository).slug.Store(found.AppSlug)
 	installation := ghinstallation.NewFromAppsTransport(app, found.GetID())
 	token, err := installation.Token(ctx)
 	if err != nil {

@@ -46,3 +46,12 @@ func (c *Client) rememberLogin(user *gogithub.User) {
 		c.login.Store(&login)
 	}
 }
+
+// isForeign reports whether we are an App, and an account is not ours. GraphQL spells a bot's login without its suffix.
+func (c *Client) isForeign(login, accountType string) bool {
+	if c.appSlug == nil {
+		return false
+	}
+	slug := c.appSlug.Load()
+	return slug != nil && (accountType != "Bot" || strings.TrimSuffix(login, "[bot]") != *slug)
+}

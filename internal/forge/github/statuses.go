@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,11 +20,15 @@ var errNotGitHub = errors.New("the reply is not what GitHub sends")
 // Statuses implements forge.Statuses. REST answers for a single commit, and when GraphQL cannot.
 func (c *Client) Statuses(ctx context.Context, commits []string) ([][]forge.Status, error) {
 	if len(commits) > 1 {
-		if statuses := c.graphQL.statuses(ctx, c.owner, c.repo, commits); len(statuses) > 0 {
+		if statuses := c.graphQL.statuses(ctx, c.owner, c.repo, commits, c.isForeign); len(statuses) > 0 {
 			return statuses, nil
 		}
 	}
-	statuses, err := c.combinedStatus(ctx, commits[0])
+	read := c.combinedStatus
+	if c.appSlug != nil {
+		read = c.newestStatuses // a combined status does not say who posted what
+	}
+	statuses, err := read(ctx, commits[0])
 	if err != nil {
 		return nil, err
 	}
@@ -47,16 +52,25 @@ func (c *Client) combinedStatus(ctx context.Context, commit string) ([]forge.Sta
 	}
 	converted := make([]forge.Status, len(statuses))
 	for i, status := range statuses {
-		converted[i] = convertStatus(status)
+		converted[i] = c.convertStatus(status)
 	}
 	return converted, nil
 }
 
-// StatusHistory implements forge.Statuses.
-func (c *Client) StatusHistory(ctx context.Context, commit, statusContext string) ([]forge.Status, error) {
-	// ahead is how far our clock is ahead of GitHub's, at most.
-	var ahead time.Duration
-	statuses, err := allPages(func(page gogithub.ListOptions) ([]*gogithub.RepoStatus, *gogithub.Response, error) {
+func (c *Client) newestStatuses(ctx context.Context, commit string) ([]forge.Status, error) {
+	all, _, err := c.allStatuses(ctx, commit)
+	var newest []forge.Status
+	for _, status := range all {
+		if !slices.ContainsFunc(newest, func(s forge.Status) bool { return strings.EqualFold(s.Context, status.GetContext()) }) {
+			newest = append(newest, c.convertStatus(status))
+		}
+	}
+	return newest, err
+}
+
+// allStatuses lists a commit's statuses, newest first. ahead is how far our clock is ahead of GitHub's, at most.
+func (c *Client) allStatuses(ctx context.Context, commit string) (statuses []*gogithub.RepoStatus, ahead time.Duration, err error) {
+	statuses, err = allPages(func(page gogithub.ListOptions) ([]*gogithub.RepoStatus, *gogithub.Response, error) {
 		statuses, resp, err := c.api.Repositories.ListStatuses(ctx, c.owner, c.repo, commit, &page)
 		if err != nil {
 			return nil, nil, err
@@ -70,26 +84,33 @@ func (c *Client) StatusHistory(ctx context.Context, commit, statusContext string
 		return statuses, resp, nil
 	})
 	if err != nil {
-		return nil, explain(err, readStatuses, writeStatuses)
+		return nil, 0, explain(err, readStatuses, writeStatuses)
 	}
+	return statuses, ahead, nil
+}
+
+// StatusHistory implements forge.Statuses.
+func (c *Client) StatusHistory(ctx context.Context, commit, statusContext string) ([]forge.Status, error) {
+	statuses, ahead, err := c.allStatuses(ctx, commit)
 	var history []forge.Status
 	for _, status := range statuses {
 		if strings.EqualFold(status.GetContext(), statusContext) {
-			converted := convertStatus(status)
+			converted := c.convertStatus(status)
 			converted.CreatedAt = converted.CreatedAt.Add(ahead + time.Second) // GitHub rounds down to a second
 			history = append(history, converted)
 		}
 	}
-	return history, nil
+	return history, err
 }
 
-func convertStatus(status *gogithub.RepoStatus) forge.Status {
+func (c *Client) convertStatus(status *gogithub.RepoStatus) forge.Status {
 	return forge.Status{
 		Context:     status.GetContext(),
 		State:       forge.State(status.GetState()),
 		Description: status.GetDescription(),
 		URL:         status.GetTargetURL(),
 		CreatedAt:   status.GetCreatedAt().Time,
+		Foreign:     c.isForeign(status.GetCreator().GetLogin(), status.GetCreator().GetType()),
 	}
 }
 

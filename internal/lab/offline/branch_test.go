@@ -39,7 +39,6 @@ func TestEveryKindOfCheckoutWorksAndIsLeftAlone(t *testing.T) {
 	header := "AUTHORIZATION: basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+standin.GitHubToken))
 	key := "http." + w.Env["GITHUB_SERVER_URL"] + "/.extraheader"
 	delete(w.Env, "GITHUB_TOKEN")
-	w.Git("--git-dir", w.Origin, "config", "uploadpack.allowFilter", "true")
 	var dirs []string
 	clone := func(name string, args ...string) func(...string) {
 		dir := filepath.Join(w.Home, name)

@@ -263,6 +263,46 @@ func TestAQueueEntryOnTheRemoteIsRefreshed(t *testing.T) {
 	states(w, entry, gateContext, "pending success")
 }
 
+func TestAPushClosesTheGatesWithNoCredentialButGitHubs(t *testing.T) {
+	w, _ := healthy(t)
+	w.HCP.AddRun(run{Commit: w.Merge("name", lab.Files{"infra/.rollcall.yaml": "name: prod"}).Merged})
+	pull, _ := propose(w, standin.Pull{Files: []string{"infra/main.tf"}})
+	w.Verify("--github").Is(0)
+	delete(w.Env, "TFE_TOKEN")
+	push := func(files lab.Files) {
+		dir := w.Dir
+		defer func() { w.Dir = dir }()
+		commit := w.Merge("merge", files).Merged
+		event(w, commit, object{"ref": "refs/heads/main", "after": commit})
+		w.Env["GITHUB_EVENT_NAME"], w.Env["GITHUB_OUTPUT"], w.Dir = "push", w.File("outputs", "\n"), t.TempDir()
+		w.Start("gate", "--dir", "infra").Result().Is(0).Says("Refreshed the gates of main")
+		if outputs := w.Exec("cat", w.Env["GITHUB_OUTPUT"]); outputs != "posted=true" {
+			t.Errorf("the outputs are %q", outputs)
+		}
+	}
+	push(lab.Files{"README.md": "Words."})
+	states(w, pull.Head, gateContext+"/prod", "pending success")
+	push(change("never-applied"))
+	states(w, pull.Head, gateContext+"/prod", "pending success failure")
+
+	w.Env["GITHUB_EVENT_NAME"] = "issue_comment"
+	w.Start("gate", "--dir", "infra").Result().Is(2).Says("there is no pull request")
+}
+
+func TestAVarFileThatTheGateIsNotToldOfIsWatched(t *testing.T) {
+	w, _ := healthy(t)
+	w.Merge("layout", lab.Files{
+		"infra/more.tf": `variable "size" {}`, "envs/prod/infra.tfvars": "size = 3", "envs/prod/network.tfvars": `cidr = "10.0.0.0/8"`,
+		"network/main.tf": `variable "size" {}`, "network/prod.tfvars": "size = 3",
+	})
+	for file, affected := range map[string]bool{"envs/prod/infra.tfvars": true, "envs/prod/network.tfvars": false, "network/prod.tfvars": false} {
+		_, gate := propose(w, standin.Pull{Files: []string{file}})
+		if result := gate(); (result.Exit != 0) != affected {
+			t.Errorf("%s:\n%s", file, result)
+		}
+	}
+}
+
 // On pull_request the checkout is the pull request's own, and a fork's token cannot write.
 func TestTheGateOnPullRequest(t *testing.T) {
 	w, _ := healthy(t)

@@ -66,6 +66,17 @@ func TestAPreviewKeepsOneCommentOfItsOwn(t *testing.T) {
 	}
 }
 
+// Dependabot's workflows are given no secrets.
+func TestAPullRequestThatIsNotAffectedNeedsNoStateAndNoCluster(t *testing.T) {
+	w := beforeTheIncident(t)
+	delete(w.Env, "TFE_TOKEN")
+	w.Env["KUBECONFIG"] = filepath.Join(t.TempDir(), "missing")
+	unrelated := w.Propose(lab.Files{"web/package.json": "{}"})
+	w.Preview("--github", "--pr", strconv.Itoa(unrelated.Number)).Is(0).Says("changes nothing in the cluster")
+	states(w, unrelated.Head, previewContext, "success")
+	w.Preview("--pr", strconv.Itoa(w.Propose(change("related")).Number)).Is(2, "unreadable")
+}
+
 func TestAPreviewOfACommitThatCannotBeMergedOrRead(t *testing.T) {
 	w := beforeTheIncident(t)
 	root := lab.Testdata(t, "roots/incident/1-tolerated.tf")

@@ -2,6 +2,7 @@ package offline
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -93,10 +94,11 @@ func TestTheJobOfAnEarlierCommitIsRunAgain(t *testing.T) {
 	w.Verify("--github", "--apply-result", "success").Is(0)
 	w.Merge("describe", unknowable(w, "text"))
 	w.Verify("--github", "--apply-result", "success").Is(0)
-	again := func(result string) {
-		lab.NextSecond() // GitHub dates a status in whole seconds
-		record(w, result, "--commit", first)
+	for i := range 10 {
+		w.Merge("readme", lab.Files{"README.md": fmt.Sprint(i)})
 	}
+	w.Verify("--github").Is(0)
+	again := func(result string) { record(w, result, "--commit", first) }
 	again("started")
 	w.Verify().Is(3, "run-in-progress")
 	requireGate(w, open, "pending", "Deploying")
@@ -105,11 +107,37 @@ func TestTheJobOfAnEarlierCommitIsRunAgain(t *testing.T) {
 	again("failure")
 	w.Verify().Is(1, "apply-errored")
 	again("success")
-	w.Verify().Is(2, "change-not-proven")
+	w.Verify().Is(1, "run-undone").Says("The earlier commit " + first[:7])
 	requireGate(w, open, "failure", "Stale deploy")
-	lab.NextSecond()
+	last := w.Git("rev-parse", "HEAD")
 	w.Verify("--github", "--apply-result", "success").Is(0)
 	requireGate(w, open, "success", "Open")
+
+	w.Verify("--github", "--apply-result", "success", "--commit", first).Says("has undone the later commit " + last[:7])
+	requireGate(w, open, "failure", "Stale deploy")
+	w.Verify("--github", "--apply-result", "success").Is(0)
+	// A commit with the same watched files undoes nothing.
+	for _, result := range []string{"started", "success"} {
+		record(w, result, "--commit", w.Git("rev-parse", "HEAD~3"))
+	}
+	requireGate(w, open, "success", "Open")
+}
+
+func TestAnOldJobThatRecordsNothingFailsTheCommitThatItUndid(t *testing.T) {
+	w, first := withStateFile(t)
+	open := w.GitHub.AddPull(standin.Pull{Files: []string{"infra/main.tf"}})
+	asFirstLeftIt := w.Env["ROLLCALL_STATE"]
+	root := strings.Replace(lab.Testdata(w, "roots/incident/3-cured.tf"), "reset_values = true", "reset_values = false", 1)
+	second := w.Merge("keep values", lab.Files{"infra/main.tf": root}).Merged
+	w.Env["ROLLCALL_STATE"] = w.File("second.json", regexp.MustCompile(`("reset_values": ?)true`).ReplaceAllString(w.Exec("cat", asFirstLeftIt), "${1}false"))
+	w.Verify("--github").Is(0)
+	w.Verify("--github", "--commit", first).Is(0).Omits("no longer applied")
+	requireGate(w, open, "success", "Open")
+
+	w.Env["ROLLCALL_STATE"] = asFirstLeftIt
+	w.Verify("--github", "--commit", first).Says("the later commit " + second[:7] + " is no longer applied")
+	states(w, second, verifyContext, "pending success failure")
+	requireGate(w, open, "failure", "Deploy failed")
 }
 
 func TestARecordAloneShowsAnApplyAndNoMore(t *testing.T) {

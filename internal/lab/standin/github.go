@@ -2,14 +2,12 @@ package standin
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 // The one repository that GitHub serves, and the token of its workflows.
@@ -18,6 +16,10 @@ const (
 	GitHubToken = "ghs_canaryGitHubToken0001"
 	Bot         = "github-actions[bot]"
 )
+
+// apiVersion is that of the REST API. From 2026-03-10 a pull request has no merge_commit_sha, without which a
+// merged one would be taken for its head.
+const apiVersion = "2022-11-28"
 
 // Pull is a pull request. Merged is the commit that merging it put on Base.
 type Pull struct {
@@ -46,6 +48,8 @@ type Status struct {
 	Commit, Context, State, Description string
 	URL                                 string `json:"target_url"`
 	At                                  time.Time
+	// Creator is the login that posted it. Empty means Bot.
+	Creator string `json:"-"`
 }
 
 // GitHub is GitHub with one repository. Change its fields inside Update.
@@ -141,7 +145,7 @@ func (g *GitHub) Status(commit, context string) Status {
 func (g *GitHub) CommentsOn(number int) (comments []Comment) {
 	g.Update(func() {
 		for _, comment := range g.Comments {
-			if comment.Pull == number && comment.Author == Bot && !comment.Deleted {
+			if comment.Pull == number && comment.Author == g.login() && !comment.Deleted {
 				comments = append(comments, *comment)
 			}
 		}
@@ -154,6 +158,8 @@ func (g *GitHub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer g.mutex.Unlock()
 	w.Header().Set("Content-Type", "application/json")
 	switch {
+	case !slices.Contains([]string{"", apiVersion}, r.Header.Get("X-GitHub-Api-Version")):
+		refuse(w, http.StatusBadRequest, "The stand-in has only version "+apiVersion)
 	case g.App != nil && isAppRoute(r):
 		g.serveApp(w, r)
 	case r.Header.Get("Authorization") != "Bearer "+g.Token:
@@ -215,181 +221,6 @@ func paged(w http.ResponseWriter, r *http.Request, items []Object) []Object {
 		w.Header().Set("Link", fmt.Sprintf(`<http://%s%s?page=%d>; rel="next"`, r.Host, r.URL.Path, number+1))
 	}
 	return append([]Object{}, shown...)
-}
-
-func (p *Pull) json() Object {
-	labels := []Object{}
-	for _, label := range p.Labels {
-		labels = append(labels, Object{"name": label})
-	}
-	pull := Object{
-		"number": p.Number, "state": "open", "head": Object{"sha": p.Head}, "base": Object{"ref": p.Base},
-		"labels": labels, "merge_commit_sha": strings.Repeat("f", 40),
-	}
-	if p.Trunk != "" {
-		pull["stack"] = Object{"base": Object{"ref": p.Trunk}}
-	}
-	if p.Merged != "" {
-		pull["state"], pull["merged_at"], pull["merge_commit_sha"] = "closed", stamp(p.added), p.Merged
-	}
-	return pull
-}
-
-func (g *GitHub) replyPulls(w http.ResponseWriter, r *http.Request, wanted func(*Pull) bool) {
-	var pulls []Object
-	for _, pull := range g.Pulls {
-		if wanted(pull) {
-			pulls = append(pulls, pull.json())
-		}
-	}
-	reply(w, http.StatusOK, paged(w, r, pulls))
-}
-
-func (g *GitHub) listPulls(w http.ResponseWriter, r *http.Request) {
-	base := r.URL.Query().Get("base")
-	g.replyPulls(w, r, func(p *Pull) bool { return p.Merged == "" && (base == "" || p.Base == base) })
-}
-
-func (g *GitHub) pullsOfCommit(w http.ResponseWriter, r *http.Request) {
-	g.EmptyLookups--
-	g.replyPulls(w, r, func(p *Pull) bool {
-		return g.EmptyLookups < 0 && (p.Merged == r.PathValue("sha") || p.Head == r.PathValue("sha"))
-	})
-}
-
-func (g *GitHub) pull(w http.ResponseWriter, r *http.Request) *Pull {
-	if number, _ := strconv.Atoi(r.PathValue("number")); number > 0 && number <= len(g.Pulls) {
-		return g.Pulls[number-1]
-	}
-	refuse(w, http.StatusNotFound, "Not Found")
-	return nil
-}
-
-func (g *GitHub) getPull(w http.ResponseWriter, r *http.Request) {
-	if pull := g.pull(w, r); pull != nil {
-		reply(w, http.StatusOK, pull.json())
-	}
-}
-
-func (g *GitHub) listFiles(w http.ResponseWriter, r *http.Request) {
-	pull := g.pull(w, r)
-	if pull == nil {
-		return
-	}
-	var files []Object
-	for _, name := range pull.Files[:min(len(pull.Files), 3000)] {
-		file := Object{"filename": name}
-		if previous := pull.Renamed[name]; previous != "" {
-			file["previous_filename"] = previous
-		}
-		files = append(files, file)
-	}
-	reply(w, http.StatusOK, paged(w, r, files))
-}
-
-func (g *GitHub) statusesOf(commit string, newestOnly bool) []Object {
-	var found []Object
-	seen := map[string]bool{}
-	for i := len(g.Statuses) - 1; i >= 0; i-- {
-		s := &g.Statuses[i] // copying each one is most of a large test's time
-		if s.Commit != commit || newestOnly && seen[strings.ToLower(s.Context)] {
-			continue
-		}
-		seen[strings.ToLower(s.Context)] = true
-		status := Object{
-			"context": s.Context, "state": s.State, "description": s.Description,
-			"target_url": s.URL, "created_at": stamp(s.At),
-		}
-		if !newestOnly {
-			status["creator"] = Object{"login": Bot, "type": "Bot"}
-		}
-		found = append(found, status)
-	}
-	return found
-}
-
-func (g *GitHub) combinedStatus(w http.ResponseWriter, r *http.Request) {
-	reply(w, http.StatusOK, Object{"state": "pending", "statuses": paged(w, r, g.statusesOf(r.PathValue("sha"), true))})
-}
-
-func (g *GitHub) listStatuses(w http.ResponseWriter, r *http.Request) {
-	reply(w, http.StatusOK, paged(w, r, g.statusesOf(r.PathValue("sha"), false)))
-}
-
-func (g *GitHub) createStatus(w http.ResponseWriter, r *http.Request) {
-	status := Status{Commit: r.PathValue("sha"), At: time.Now()}
-	err := json.NewDecoder(r.Body).Decode(&status)
-	knownState := slices.Contains([]string{"error", "failure", "pending", "success"}, status.State)
-	fits := utf8.RuneCountInString(status.Description) <= 140 &&
-		!strings.ContainsFunc(status.Description, func(r rune) bool { return r > 0xFFFF })
-	if err != nil || len(status.Commit) != 40 || !knownState || !fits || len(g.statusesOf(status.Commit, false)) >= 1000 {
-		refuse(w, http.StatusUnprocessableEntity, "Validation Failed")
-		return
-	}
-	g.Statuses = append(g.Statuses, status)
-	reply(w, http.StatusCreated, g.statusesOf(status.Commit, false)[0])
-}
-
-func (g *GitHub) listComments(w http.ResponseWriter, r *http.Request) {
-	var comments []Object
-	for i, comment := range g.Comments {
-		if strconv.Itoa(comment.Pull) == r.PathValue("number") && !comment.Deleted {
-			comments = append(comments, Object{"id": i + 1, "body": comment.Body, "user": Object{"login": comment.Author}})
-		}
-	}
-	reply(w, http.StatusOK, paged(w, r, comments))
-}
-
-func commentBody(w http.ResponseWriter, r *http.Request) (body string, ok bool) {
-	var written struct{ Body string }
-	if json.NewDecoder(r.Body).Decode(&written) != nil || utf8.RuneCountInString(written.Body) > 65536 {
-		refuse(w, http.StatusUnprocessableEntity, "Body is too long")
-		return "", false
-	}
-	return written.Body, true
-}
-
-func (g *GitHub) createComment(w http.ResponseWriter, r *http.Request) {
-	body, ok := commentBody(w, r)
-	if !ok {
-		return
-	}
-	switch pull := g.pull(w, r); {
-	case pull == nil:
-	case pull.Locked:
-		refuse(w, http.StatusForbidden, "Unable to create comment because issue is locked.")
-	default:
-		g.Comments = append(g.Comments, &Comment{Pull: pull.Number, Author: Bot, Body: body})
-		reply(w, http.StatusCreated, Object{"id": len(g.Comments), "user": Object{"login": Bot}})
-	}
-}
-
-// comment finds anyone's comment, since a token with write access can change any.
-func (g *GitHub) comment(w http.ResponseWriter, r *http.Request) *Comment {
-	if id, _ := strconv.Atoi(r.PathValue("id")); id > 0 && id <= len(g.Comments) && !g.Comments[id-1].Deleted {
-		return g.Comments[id-1]
-	}
-	refuse(w, http.StatusNotFound, "Not Found")
-	return nil
-}
-
-func (g *GitHub) editComment(w http.ResponseWriter, r *http.Request) {
-	body, ok := commentBody(w, r)
-	if !ok {
-		return
-	}
-	if comment := g.comment(w, r); comment != nil {
-		comment.Body = body
-		comment.Edits++
-		reply(w, http.StatusOK, Object{"body": body})
-	}
-}
-
-func (g *GitHub) deleteComment(w http.ResponseWriter, r *http.Request) {
-	if comment := g.comment(w, r); comment != nil {
-		comment.Deleted = true
-		w.WriteHeader(http.StatusNoContent)
-	}
 }
 
 // SpendWrites counts writes by others against the secondary limits, as if made that long ago. Spend

@@ -13,8 +13,11 @@ import (
 	"github.com/golang-jwt/jwt/v4"
 )
 
-// AppID is the ID of every App.
-const AppID = "4242"
+// The ID and the slug of every App.
+const (
+	AppID   = "4242"
+	appSlug = "acme-rollcall"
+)
 
 // App is a GitHub App that is installed on the repository.
 type App struct {
@@ -41,6 +44,14 @@ func (g *GitHub) Accepts(token string) (valid bool) {
 	return valid
 }
 
+// login returns the account of the token that is accepted.
+func (g *GitHub) login() string {
+	if g.App != nil && g.App.Tokens > 0 {
+		return appSlug + "[bot]"
+	}
+	return Bot
+}
+
 func isAppRoute(r *http.Request) bool {
 	return strings.HasPrefix(r.URL.Path, "/app/") || strings.HasSuffix(r.URL.Path, "/installation")
 }
@@ -50,7 +61,7 @@ func (g *GitHub) serveApp(w http.ResponseWriter, r *http.Request) {
 	case !g.App.signed(r):
 		refuse(w, http.StatusUnauthorized, "A JSON web token could not be decoded")
 	case route == "GET /repos/"+Repository+"/installation":
-		reply(w, http.StatusOK, Object{"id": 7})
+		reply(w, http.StatusOK, Object{"id": 7, "app_slug": appSlug})
 	case route == "POST /app/installations/7/access_tokens":
 		g.App.Tokens++
 		g.Token = fmt.Sprintf("ghs_canaryInstallation%04d", g.App.Tokens)

@@ -40,9 +40,12 @@ func (g *GitHub) commitNode(sha string) Object {
 	var contexts []Object
 	for _, s := range g.statusesOf(sha, true) {
 		state, _ := s["state"].(string)
+		creator, _ := s["creator"].(Object)
+		login, _ := creator["login"].(string)
 		contexts = append(contexts, Object{
 			"context": s["context"], "state": strings.ToUpper(state), "description": s["description"],
 			"targetUrl": s["target_url"], "createdAt": s["created_at"],
+			"creator": Object{"login": strings.TrimSuffix(login, "[bot]"), "type": creator["type"]},
 		})
 	}
 	if contexts == nil {

@@ -99,5 +99,5 @@ func (e *Evaluator) later(ctx context.Context, from *Version, commits []string) 
 
 // isTerraformFile reports whether a file is one of those in which releases are added and removed.
 func isTerraformFile(file string) bool {
-	return tfconfig.IsSource(file) || isVarFile(file) || path.Ext(file) == ".hcl"
+	return tfconfig.IsSource(file) || IsVarFile(file) || path.Ext(file) == ".hcl"
 }

@@ -40,7 +40,7 @@ func (e *Evaluator) fitting(ctx context.Context, p proposer, dir string) []strin
 	var files []string
 	for _, entry := range entries {
 		file := path.Join(dir, entry.Name)
-		if !isVarFile(file) || slices.Contains(p.base.Used.Paths, file) {
+		if !IsVarFile(file) || slices.Contains(p.base.Used.Paths, file) {
 			continue
 		}
 		if given, err := e.with(VarFile{Name: e.fromRoot(file)}).At(ctx, p.base.Commit); err == nil {

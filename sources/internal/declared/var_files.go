@@ -41,7 +41,8 @@ func resolveVarFiles(files tree.Tree, dir string, named []VarFile) ([]tfeval.Var
 	return resolved, nil
 }
 
-func isVarFile(name string) bool {
+// IsVarFile goes by the name.
+func IsVarFile(name string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars")
 }
 
@@ -61,7 +62,7 @@ type clearFiles struct {
 
 func (c *clearFiles) Read(name string) ([]byte, error) {
 	data, err := c.Tree.Read(name)
-	if !tree.IsFiltered(err) || !isVarFile(name) {
+	if !tree.IsFiltered(err) || !IsVarFile(name) {
 		return data, err
 	}
 	c.mutex.Lock()

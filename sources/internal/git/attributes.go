@@ -46,7 +46,7 @@ func (s Snapshot) attributesIn(dir string) attributeLines {
 		return nil
 	}
 	lines, _ := s.repo.attributes.Get(found.Hash, func() (attributeLines, error) {
-		text, err := s.repo.blob(found.Hash)
+		text, err := s.blob(found)
 		return parseAttributes(text), err
 	})
 	return lines

@@ -5,39 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 
-	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// maxDirectories ends the export of a repository whose few trees refer to each other many times over.
-const maxDirectories = 100_000
-
 // export returns a snapshot's files, and those of its submodules, as a tree.Archive.
 func (s Snapshot) export(ctx context.Context) ([]byte, error) {
 	var archive tree.ArchiveWriter
-	directories := 0
-	var add func(dir string, hash plumbing.Hash) error
-	add = func(dir string, hash plumbing.Hash) error {
-		if directories++; directories > maxDirectories {
-			return fmt.Errorf("it has more than %d directories", maxDirectories)
+	for entry, err := range s.filesUnder(".") {
+		if err == nil {
+			err = s.exportEntry(&archive, entry)
 		}
-		entries, err := s.repo.entries(hash)
-		for i := 0; err == nil && i < len(entries); i++ {
-			entry := located{treeEntry: entries[i], path: path.Join(dir, entries[i].Name)}
-			if entry.Mode == filemode.Dir {
-				err = add(entry.path, entry.Hash)
-			} else {
-				err = s.exportEntry(&archive, entry)
-			}
+		if err := errors.Join(err, context.Cause(ctx)); err != nil {
+			return nil, err
 		}
-		return errors.Join(err, context.Cause(ctx))
-	}
-	if err := add(".", s.root); err != nil {
-		return nil, err
 	}
 	return archive.Finish()
 }

@@ -53,6 +53,9 @@ type Repo struct {
 	authorization string
 	stateless     transport.UploadPackSession
 	advertised    *packp.AdvRefs
+	// mayBePartial lets files be left out of a fetch, and incomplete is why one could not be fetched later.
+	mayBePartial bool
+	incomplete   error
 
 	cacheDir string
 	cache    *filesystem.Storage
@@ -146,6 +149,7 @@ func (r *Repo) fetch(ctx context.Context, depth int, wants ...plumbing.Hash) err
 	return nil
 }
 
+// uploadPack fetches commits to a depth, or with a depth of 0, files.
 func (r *Repo) uploadPack(ctx context.Context, depth int, wants []plumbing.Hash) error {
 	session, advertised, err := r.connect(ctx)
 	if err != nil {
@@ -153,14 +157,11 @@ func (r *Repo) uploadPack(ctx context.Context, depth int, wants []plumbing.Hash)
 	}
 	defer func() { _ = session.Close() }()
 	request := packp.NewUploadPackRequestFromCapabilities(advertised.Capabilities)
-	request.Wants, request.Haves = slices.Clone(wants), slices.Collect(maps.Keys(r.haves))
-	if advertised.Capabilities.Supports(capability.Shallow) {
-		request.Depth, request.Shallows = packp.DepthCommits(depth), slices.Collect(maps.Keys(r.shallow))
-		if err := request.Capabilities.Set(capability.Shallow); err != nil {
+	request.Wants = slices.Clone(wants)
+	if depth > 0 {
+		if err := r.limit(request, advertised.Capabilities, depth); err != nil {
 			return err
 		}
-	} else if len(r.shallow) > 0 {
-		request.Haves = nil
 	}
 	response, err := session.UploadPack(ctx, request)
 	if err != nil {
@@ -186,6 +187,23 @@ func (r *Repo) uploadPack(ctx context.Context, depth int, wants []plumbing.Hash)
 		delete(r.shallow, hash)
 	}
 	return nil
+}
+
+// limit leaves out of a request for commits what we have, what lies deeper, and the files of a partial clone.
+func (r *Repo) limit(request *packp.UploadPackRequest, offered *capability.List, depth int) error {
+	if len(r.shallow) == 0 || offered.Supports(capability.Shallow) {
+		request.Haves = slices.Collect(maps.Keys(r.haves))
+	}
+	var err error
+	if offered.Supports(capability.Shallow) {
+		request.Depth, request.Shallows = packp.DepthCommits(depth), slices.Collect(maps.Keys(r.shallow))
+		err = request.Capabilities.Set(capability.Shallow)
+	}
+	if r.isPartial() {
+		request.Filter = packp.FilterBlobNone()
+		err = errors.Join(err, request.Capabilities.Set(capability.Filter))
+	}
+	return err
 }
 
 // Refs returns the commit of each advertised ref under a prefix such as refs/heads/, by the rest of its name.

@@ -56,6 +56,11 @@ func (r *Repo) entries(hash plumbing.Hash) ([]treeEntry, error) {
 }
 
 func (r *Repo) blob(hash plumbing.Hash) ([]byte, error) {
+	if r.lacks(hash) {
+		if err := r.fetchBlobs(hash); err != nil {
+			return nil, err
+		}
+	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	encoded, err := r.object(plumbing.BlobObject, hash)
@@ -107,7 +112,7 @@ func (s Snapshot) find(name string, links int) (located, error) {
 			found = located{treeEntry: entries[at], path: path.Join(found.path, part)}
 			continue
 		}
-		target, err := s.repo.blob(entries[at].Hash)
+		target, err := s.blob(located{treeEntry: entries[at], path: path.Join(found.path, part)})
 		if err == nil {
 			found, err = s.find(path.Join(found.path, string(target)), links+1)
 		}
@@ -164,7 +169,7 @@ func (s Snapshot) Read(name string) ([]byte, error) {
 }
 
 func (s Snapshot) readFile(file located) ([]byte, error) {
-	blob, err := s.repo.blob(file.Hash)
+	blob, err := s.blob(file)
 	if err != nil {
 		return nil, err
 	}

@@ -210,6 +210,7 @@ var (
 	Overridden    = newCode("overridden", Pass)
 	WithinGrace   = newCode("within-grace", Pass)
 	DeployPending = newCode("deploy-pending", Pending)
+	QueuedBehind  = newCode("queued-behind", Pending)
 	DeployStale   = newCode("deploy-stale", Fail)
 	DeployFailed  = newCode("deploy-failed", Fail)
 	DeployUnknown = newCode("deploy-unknown", Unknown)

@@ -38,7 +38,7 @@ func decide(deployment evidence.Deployment, pull evidence.GatedPullRequest, opti
 	case deployment.Problem == nil && (pull.Base != deployment.Branch || !pull.Affected):
 		return finding.NotAffected.New("Not affected: changes no watched file of %s", deployment.Branch)
 	}
-	d := judgeDeployment(deployment, options)
+	d := inQueue(judgeDeployment(deployment, options), pull, options)
 	if !d.Verdict.Blocks() {
 		return d
 	}
@@ -50,6 +50,20 @@ func decide(deployment evidence.Deployment, pull evidence.GatedPullRequest, opti
 	}
 	if !d.Is(finding.Unreadable) {
 		d.WithRemedy(d.Remedy, "If this pull request is the fix, give it the label "+labels[0]+".")
+	}
+	return d
+}
+
+// inQueue has a pull request wait in the merge queue, which throws out an entry that fails and merges
+// all that pass at once.
+func inQueue(d *finding.Draft, pull evidence.GatedPullRequest, options Options) *finding.Draft {
+	switch {
+	case pull.Queued && d.Is(finding.DeployStale):
+		_, why, _ := strings.Cut(d.Summary, ": ")
+		return finding.DeployPending.New("Deploying: %s", why).WithDetails(d.Details...).WithRemedy(d.Remedy).WithURL(d.URL)
+	case pull.Behind != 0 && d.Is(finding.GateOpen) && options.Grace == 0:
+		return finding.QueuedBehind.New("Queued: #%d is ahead in the merge queue, and has to be deployed first", pull.Behind).
+			WithRemedy("Wait for it.")
 	}
 	return d
 }
@@ -113,19 +127,19 @@ func isWithinGrace(deployment evidence.Deployment, oldest evidence.Commit, optio
 	return passed && options.Grace > 0 && deployment.Now.Sub(oldest.Time) < options.Grace
 }
 
-// unfinishedApply reports an apply that is recorded as started or as failed, or that has undone a later commit. It may be nil.
+// unfinishedApply reports an apply that is recorded as started or as failed, or that has been undone. It may be nil.
 func unfinishedApply(deployment evidence.Deployment) *finding.Draft {
-	record, commit := deployment.Apply, evidence.Short(deployment.Apply.Commit)
+	record, commit := deployment.Apply, deployment.Apply.Applied()
 	switch {
+	case record.Result == evidence.ApplyUndone:
+		return finding.DeployStale.New("Stale deploy: %s was applied again, after a later commit of %s", commit, deployment.Branch).
+			WithRemedy("Run the pipeline of the newest commit again.").WithURL(record.URL)
 	case record.Result.Failed():
 		return finding.DeployFailed.New("Deploy failed: the apply of %s on %s did not succeed", commit, deployment.Branch).
 			WithRemedy("Fix the cause, and run its pipeline again.").WithURL(record.URL)
 	case record.Result == evidence.ApplyStarted:
 		return finding.DeployPending.New("Deploying: %s on %s is being applied", commit, deployment.Branch).
 			WithRemedy("Wait for it. If its job has died, run that again.").WithURL(record.URL)
-	case deployment.Undone:
-		return finding.DeployStale.New("Stale deploy: %s was applied again, after a later commit of %s", commit, deployment.Branch).
-			WithRemedy("Run the pipeline of the newest commit again.").WithURL(record.URL)
 	}
 	return nil
 }

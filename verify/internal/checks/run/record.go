@@ -15,9 +15,12 @@ func againstTheApply(in checks.Input) *finding.Draft {
 	pipeline, record := in.Pipeline, in.Pipeline.Record
 	apply := "The apply"
 	if record.Commit != "" {
-		apply += " of " + evidence.Short(record.Commit)
+		apply += " of " + record.Applied()
 	}
 	switch {
+	case record.Result == evidence.ApplyUndone:
+		return finding.RunUndone.New("The earlier commit %s was applied after %s", record.Applied(), evidence.Short(record.Commit)).WithURL(record.URL).
+			WithRemedy("Run the pipeline of the newest commit again. After an apply by hand, record it:", recordCommand(in))
 	case record.Result.Failed():
 		ended := "failed"
 		if record.Result == evidence.ApplyCancelled {

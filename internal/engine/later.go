@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// RecheckLater follows Publish. A job that verifies an old commit may just have applied it over a newer one, whose
+// pass would then keep the gates open. So that one is verified again, and fails if it is no longer applied.
+// A job that has given its apply's result needs none of this, since its record says so.
+func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
+	if v.publisher == nil || result.snapshot == nil || v.request.Sources.ApplyResult.Counts() || ctx.Err() != nil {
+		return nil
+	}
+	commit, err := v.newestPass(ctx, result.snapshot.Later())
+	if commit == "" {
+		return err
+	}
+	request := v.request
+	request.Sources, request.Timeout, request.Policy.ExpectRollout = result.snapshot.OptionsFor(commit, request.Sources), 0, nil
+	later, err := New(request)
+	if err != nil {
+		return err
+	}
+	defer later.Close()
+	found := later.Look(ctx)
+	// This job may lack what else that commit's own was given, so no other result is posted.
+	if !slices.ContainsFunc(found.Report.Findings, func(f verify.Finding) bool { return f.Check == "run" && f.Verdict == verify.Fail }) {
+		later.Postpone()
+		return nil
+	}
+	request.Gate.Warn(fmt.Errorf("the later commit %s is no longer applied; run its pipeline again", evidence.Short(commit)))
+	_, err = later.Publish(ctx, found)
+	return err
+}
+
+// newestPass returns the newest of some commits that has a verdict, if that is a proof. They are given oldest first.
+func (v *Verification) newestPass(ctx context.Context, commits []string) (string, error) {
+	commits = slices.Clone(commits)
+	slices.Reverse(commits)
+	for len(commits) > 0 {
+		posted, err := v.request.Sources.Statuses.Posted(ctx, commits)
+		if err != nil {
+			return "", err
+		}
+		for i, each := range posted {
+			if each.Verdict.Proven {
+				return commits[i], nil
+			} else if each.Verdict.Blocks {
+				return "", nil
+			}
+		}
+		commits = commits[len(posted):]
+	}
+	return "", nil
+}

@@ -1,0 +1,81 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// The job of an old commit can be run again, or can overtake a newer one. Whoever reads the branch stops at its newest
+// record or result, so the record of such a job is repeated there.
+
+// repeatRecord posts a record again on the newest later commit that a reader would stop at, if any later commit has been applied.
+func (r *refresh) repeatRecord(ctx context.Context, record evidence.Record) error {
+	if err := r.openBase(ctx); err != nil || r.base.Tip() == record.Commit {
+		return err
+	}
+	// Without the watched files, any change may matter.
+	watched := evidence.Paths{"."}
+	if _, deployment, unwatched := r.readSettings(ctx); unwatched == nil {
+		watched = deployment.Watched
+	}
+	later, err := r.commitsAfter(ctx, record.Commit, watched)
+	if err != nil {
+		return err
+	}
+	at, current, err := r.newestApplied(ctx, later)
+	// If that commit's own apply is under way, its result will come after this one.
+	if err != nil || at < 0 || current.Result == evidence.ApplyStarted && current.Earlier == "" && !record.Result.Failed() {
+		return err
+	}
+	repeated := evidence.Record{Commit: later[at].SHA, Result: record.Result, Earlier: record.Commit}
+	switch changed := slices.ContainsFunc(later[at:], func(c evidence.Commit) bool { return len(c.Watched) > 0 }); {
+	case record.Result == evidence.ApplySkipped && current.Result != evidence.ApplyStarted:
+		return nil
+	case record.Result == evidence.ApplySucceeded && changed:
+		repeated.Result = evidence.ApplyUndone
+		r.gate.Warn(fmt.Errorf("this apply has undone the later commit %s; run the pipeline of the newest commit again", evidence.Short(repeated.Commit)))
+	}
+	return r.poster.PostRecord(ctx, repeated)
+}
+
+// commitsAfter lists the branch's commits after one, newest first. There are none after one that is not on the branch.
+func (r *refresh) commitsAfter(ctx context.Context, sha string, watched evidence.Paths) (later []evidence.Commit, err error) {
+	for next := r.base.Tip(); next != sha; {
+		if next == "" || len(later) == maxCommits {
+			return nil, nil
+		}
+		var commit evidence.Commit
+		if commit, next, err = r.base.Describe(ctx, next, watched); err != nil {
+			return nil, err
+		}
+		later = append(later, commit)
+	}
+	return later, nil
+}
+
+// newestApplied returns the index of the first commit with a record or a result, and its record. The index is
+// negative if no commit has a record or a pass.
+func (r *refresh) newestApplied(ctx context.Context, commits []evidence.Commit) (at int, current evidence.Record, err error) {
+	at = -1
+	for read, requests := 0, 0; read < len(commits) && requests < maxRequests; requests++ {
+		statuses, err := r.poster.BranchStatuses(ctx, evidence.SHAs(commits[read:]))
+		if err != nil {
+			return -1, current, err
+		}
+		for _, each := range statuses {
+			record := each.Record(commits[read].SHA)
+			if at < 0 && (record.Result.Counts() || each.Verification.IsResult()) {
+				at, current = read, record
+			}
+			if record.Result.Counts() || each.Verification.Verdict == verify.Pass {
+				return at, current, nil
+			}
+			read++
+		}
+	}
+	return -1, current, nil
+}
