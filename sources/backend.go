@@ -52,6 +52,7 @@ func (b *BaseBranch) RootFiles() (*RootFiles, error) {
 // root returns the files whose cloud or backend block says where the state is.
 func (o Options) root() tfconfig.Root {
 	root := tfconfig.Root{Files: tree.Disk(o.Dir), Dir: ".", Vars: o.Env, Untrusted: o.Untrusted, TrustedHosts: o.TrustedHosts}
+	root.Previewed = o.Preview != nil
 	switch {
 	case o.RootFiles != nil:
 		root.Files, root.Dir = o.RootFiles.files, o.RootFiles.dir
@@ -87,7 +88,7 @@ func findOrigin(options Options) (origin, error) {
 	if err != nil {
 		return origin{refused: evidence.AsProblem(err)}, nil
 	}
-	target, err := hcp.Find(options.Workspace, options.Address, settings, root)
+	target, err := hcp.Find(hcp.Request{Workspace: options.Workspace, Address: options.Address, AddressInRepository: options.AddressInRepository}, settings, root)
 	if refused, isRefusal := errors.AsType[*evidence.Problem](err); isRefusal {
 		return origin{refused: refused}, nil
 	}
@@ -153,7 +154,7 @@ func readBackend(ctx context.Context, options Options, from *backend.Backend, pr
 	if err != nil {
 		return new(state).withProblem(evidence.AsProblem(err))
 	}
-	found.stored, found.Written = version, version.Written
+	found.stored, found.Written, found.Workspace = version, version.Written, from.Workspace
 	return found
 }
 

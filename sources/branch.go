@@ -156,7 +156,11 @@ func (b *branch) revision(ctx context.Context, options Options, event forge.Even
 			return b.Tip, nil
 		}
 		b.PullRequest = event.PullRequest
-		return cmp.Or(event.Commit, b.checkout.Ref("HEAD"), b.Tip), nil
+		if event.Commit != "" {
+			return event.Commit, nil
+		}
+		head, err := b.checkout.Head()
+		return cmp.Or(head, b.Tip), err
 	}
 	if options.PullRequest == 0 {
 		return options.Commit, nil

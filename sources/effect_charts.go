@@ -35,7 +35,12 @@ func (r *rendering) chartSides(ctx context.Context, declared *evidence.Declared)
 
 func (s *chartSide) set(argument string, value any, sensitive bool) {
 	text, _ := value.(string)
-	switch in := &s.intent; argument {
+	setAddress(&s.intent, argument, text, sensitive)
+}
+
+// setAddress changes an argument, if it is one of those that say where a chart is.
+func setAddress(in *evidence.Intent, argument, text string, sensitive bool) {
+	switch argument {
 	case "chart":
 		in.Chart, in.SensitiveChart = text, in.SensitiveChart || sensitive
 	case "repository":

@@ -54,6 +54,9 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 // Name returns the branch's name.
 func (b *BaseBranch) Name() string { return b.name }
 
+// IsDefault reports whether it is the remote's default branch.
+func (b *BaseBranch) IsDefault() bool { return b.name == b.history.repo.DefaultBranch() }
+
 // Tip returns the commit that the branch was at when the remote was last asked.
 func (b *BaseBranch) Tip() string { return b.tip }
 

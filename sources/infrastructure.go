@@ -21,7 +21,7 @@ type infrastructure struct {
 
 // readInfrastructure reads node groups and Rancher. known holds the clusters that other stages have read.
 func readInfrastructure(ctx context.Context, options Options, state evidence.State, clusters *connections, known []*kube.Client) infrastructure {
-	nodes := &nodeSource{options: options, connections: clusters, clients: slices.Clone(known)}
+	nodes := &nodeSource{options: options, connections: clusters, clients: slices.Clone(known), inState: state.NodeGroups}
 	var found infrastructure
 	found.nodes = readNodeGroups(ctx, nodes, state)
 	found.rancher, found.rancherSecrets = readRancher(ctx, nodes, state, found.nodes)
@@ -29,20 +29,30 @@ func readInfrastructure(ctx context.Context, options Options, state evidence.Sta
 	return found
 }
 
-// nodeSource reads each cluster's Nodes, and each EKS cluster's groups, once for both of their users.
+// nodeSource reads each cluster's Nodes once for both of their users, and each EKS cluster's groups once for each.
 type nodeSource struct {
 	options     Options
 	connections *connections
 	clients     []*kube.Client
+	inState     []evidence.NodeGroupSpec
 
 	clusters parallel.Memo[*kube.Connection, *evidence.Cluster]
-	groups   parallel.Memo[evidence.EKSCluster, []evidence.NodeGroupSpec]
+	groups   parallel.Memo[groupsQuery, []evidence.NodeGroupSpec]
 }
 
-func (s *nodeSource) awsGroups(ctx context.Context, cluster, region string) ([]evidence.NodeGroupSpec, error) {
-	return s.groups.Get(evidence.EKSCluster{Name: cluster, Region: region}, func() ([]evidence.NodeGroupSpec, error) {
-		s.options.Progress("asking AWS about " + cluster)
-		return eks.Groups(ctx, s.options.AWSConfig, cluster, region, s.options.Network)
+// groupsQuery asks for all of a cluster's node groups, or else for those in state.
+type groupsQuery struct {
+	cluster, region string
+	all             bool
+}
+
+func (s *nodeSource) awsGroups(ctx context.Context, query groupsQuery) ([]evidence.NodeGroupSpec, error) {
+	wanted := func(name string) bool {
+		return query.all || slices.ContainsFunc(s.inState, func(g evidence.NodeGroupSpec) bool { return g.Cluster == query.cluster && g.Name == name })
+	}
+	return s.groups.Get(query, func() ([]evidence.NodeGroupSpec, error) {
+		s.options.Progress("asking AWS about " + query.cluster)
+		return eks.Groups(ctx, s.options.AWSConfig, query.cluster, query.region, wanted, s.options.Network)
 	})
 }
 

@@ -40,9 +40,8 @@ func terraformInputs(options Options, workspace workspace, where place) inputs {
 			return options.verifiesResources() && provider.ShapesCluster(resourceType)
 		}
 	}
-	// A run that a push started sees nothing of this process's environment.
 	runEnv := env.Vars{}
-	if !workspace.VCS {
+	if workspace.seesEnvironment() {
 		maps.Copy(runEnv, options.Env)
 	}
 	for name, value := range runEnv {

@@ -32,7 +32,7 @@ func readNodeGroups(ctx context.Context, source *nodeSource, state evidence.Stat
 		if !options.AWS {
 			continue
 		}
-		groups, err := source.awsGroups(ctx, spec.Cluster, spec.Region)
+		groups, err := source.awsGroups(ctx, groupsQuery{cluster: spec.Cluster, region: spec.Region})
 		if at := slices.IndexFunc(groups, func(other evidence.NodeGroupSpec) bool { return other.Name == spec.Name }); at >= 0 {
 			group.AWS = &groups[at]
 		}

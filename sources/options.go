@@ -25,8 +25,10 @@ import (
 // same names. Every field may be left out.
 type Options struct {
 	Workspace, Address, Run string
-	State                   string
-	Stdin                   io.Reader
+	// AddressInRepository means that Address is from a file of the repository, so it is not sent a token that names no host.
+	AddressInRepository bool
+	State               string
+	Stdin               io.Reader
 	// piped stands in for Stdin once that has been read.
 	piped *state
 

@@ -86,6 +86,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 	if err != nil {
 		return evaluationProblem(err, &b)
 	}
+	ev.Configuration.Secrets = slices.Concat(ev.Configuration.Secrets, proposals.Secrets)
 	first := standIns{secrets: helm.NewStandIns(), unknowns: helm.NewStandIns()}
 	f := &forecaster{
 		options: r.options, snapshot: s, ev: ev,
@@ -102,6 +103,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 	}
 	for _, p := range proposals.All {
 		if forecast := f.forecast(ctx, p); forecast != nil {
+			forecast.Protected = p.Protected
 			ev.Preview.Forecasts = append(ev.Preview.Forecasts, forecast)
 		}
 	}

@@ -112,18 +112,13 @@ func (r releaseForecaster) arguments() (intent evidence.Intent, unknown []string
 	if r.Stored != nil {
 		intent = *r.Stored
 	}
-	set := func(argument, text string) {
+	set := func(argument, text string, sensitive bool) {
+		setAddress(&intent, argument, text, sensitive)
 		switch argument {
 		case "name":
 			intent.Name = text
 		case "namespace":
 			intent.Namespace = text
-		case "chart":
-			intent.Chart = text
-		case "repository":
-			intent.Repository = text
-		case "version":
-			intent.Version = text
 		case "reset_values":
 			intent.ResetValues = text == "true"
 		case "reuse_values":
@@ -135,7 +130,7 @@ func (r releaseForecaster) arguments() (intent evidence.Intent, unknown []string
 		}
 	}
 	for _, m := range unapplied(r.Proposal) {
-		set(m.Argument, fmt.Sprint(m.Want))
+		set(m.Argument, fmt.Sprint(m.Want), m.Sensitive)
 	}
 	asked := askedBy(r.Proposal)
 	if asked == nil {
@@ -154,7 +149,7 @@ func (r releaseForecaster) arguments() (intent evidence.Intent, unknown []string
 		case field.Unknown != nil && (argument != "chart" || asked.Resource.LocalChart == ""):
 			unknown = append(unknown, argument+" is not known: "+reasonsOf(field.Unknown)+".")
 		default:
-			set(argument, field.Value)
+			set(argument, field.Value, field.Provenance.Sensitive())
 		}
 	}
 	return intent, unknown
@@ -187,11 +182,31 @@ func (r releaseForecaster) predict(ctx context.Context, exists bool) *evidence.F
 	case len(unknown) > 0 || r.upgrades(intent):
 		forecast.Action = evidence.Update
 	}
+	if forecast.Action == evidence.Update {
+		if forecast.DeletesPods = isOn(asked, "recreate_pods"); forecast.DeletesPods {
+			forecast.Notes = append(forecast.Notes, "With recreate_pods, Helm deletes every pod of "+r.unit.ID+" at once after any upgrade.")
+		}
+		if r.takesNewestChart(intent) {
+			intent.Version = ""
+		}
+	}
 	forecast.NotPreviewed = unknown
 	if forecast.Refusal == nil && len(unknown) == 0 {
 		r.withChart(ctx, forecast, intent)
 	}
 	return forecast
+}
+
+// takesNewestChart reports whether an upgrade is also one to the repository's newest chart. Provider 3 works out anew a
+// version that is not given, where provider 2 keeps state's.
+func (r releaseForecaster) takesNewestChart(intent evidence.Intent) bool {
+	_, isLocal := localPath(&intent)
+	return !isLocal && r.hasProvider3() && r.Planned == nil && r.Commit != nil &&
+		r.Commit.Resource.Arguments["version"].Value.IsNull() && !r.Commit.Resource.Ignores("version")
+}
+
+func (r releaseForecaster) hasProvider3() bool {
+	return r.installed != nil && strings.Contains(r.installed.Newest().Writer, "_v3")
 }
 
 // upgrades reports whether an argument would differ from state's. Any that does has the provider upgrade.
@@ -304,7 +319,7 @@ func sameVersion(a, b string) bool { return strings.TrimPrefix(a, "v") == string
 
 // pinsOtherVersion is for a local chart. Provider 2.x takes that as it is, whatever version says.
 func (r releaseForecaster) pinsOtherVersion(chart *helm.Chart) bool {
-	if r.installed == nil || r.Commit == nil || !strings.Contains(r.installed.Newest().Writer, "_v3") {
+	if r.Commit == nil || !r.hasProvider3() {
 		return false
 	}
 	pinned := r.Commit.Version

@@ -115,6 +115,7 @@ func unmappedForecast(p declared.Proposal) *evidence.Forecast {
 	}
 	forecast := &evidence.Forecast{
 		Unit: &evidence.Unit{ID: p.Address, Address: p.Address, Noun: "resource", Block: p.Block}, Own: true, Action: evidence.Update,
+		Unmapped: true,
 	}
 	what := "The commit changes " + strings.Join(p.Changed, ", ")
 	switch {

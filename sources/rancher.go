@@ -35,7 +35,7 @@ func readRancher(ctx context.Context, source *nodeSource, state evidence.State, 
 			view.Downstream = nodes.Groups[at].Cluster
 		}
 		if options.AWS {
-			view.EKS.AWS, err = source.awsGroups(ctx, view.EKS.Name, view.EKS.Region)
+			view.EKS.AWS, err = source.awsGroups(ctx, groupsQuery{cluster: view.EKS.Name, region: view.EKS.Region, all: true})
 			view.EKS.AWSRead = true
 		}
 	case view.RKE != nil:

@@ -14,7 +14,8 @@ import (
 type runs struct {
 	evidence.Run
 	// proofs holds, by run ID, the ties to a commit that no later read could change.
-	proofs map[string]*evidence.RunSource
+	proofs   map[string]*evidence.RunSource
+	listedAt time.Time
 }
 
 // runsInput is what earlier stages have found.
@@ -34,7 +35,13 @@ func readRuns(ctx context.Context, options Options, in runsInput, previous runs)
 		return found, in.branch
 	}
 	options.Progress("reading the workspace's runs")
-	listed, err := listRuns(ctx, in.workspace, options.Run, in.state.RunID)
+	var err error
+	now := options.Network.Clock.Now()
+	listed := previous.unmoved(ctx, in.workspace, now)
+	if found.listedAt = previous.listedAt; listed == nil {
+		listed, err = listRuns(ctx, in.workspace, options.Run, in.state.RunID)
+		found.listedAt = now
+	}
 	if err != nil {
 		// The runs as last seen still say which commit's charts to render.
 		found.Runs, found.Asked, found.Watched = previous.Runs, previous.Asked, previous.Watched
@@ -43,10 +50,7 @@ func readRuns(ctx context.Context, options Options, in runsInput, previous runs)
 	}
 	found.Runs = listed
 	if newest := slices.IndexFunc(listed, (*evidence.TerraformRun).Wrote); newest >= 0 {
-		listed[newest].StatePending = statePending(listed[newest], in.state, options.Network.Clock.Now())
-	}
-	if at := slices.IndexFunc(listed, (*evidence.TerraformRun).Converged); at >= 0 {
-		found.StateEdited = in.state.RunID == "" && in.state.Created.After(listed[at].At)
+		listed[newest].StatePending = statePending(listed[newest], in.state, now)
 	}
 	if at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool { return run.ID == options.Run }); at >= 0 {
 		found.Asked = listed[at]
@@ -58,7 +62,34 @@ func readRuns(ctx context.Context, options Options, in runsInput, previous runs)
 	default:
 		noteForcePush(&in.branch, listed)
 	}
+	if at := slices.IndexFunc(listed, (*evidence.TerraformRun).Converged); at >= 0 {
+		found.StateEdited = in.state.RunID == "" && in.state.Created.After(listed[at].At)
+	}
 	return found, in.branch
+}
+
+// listAge is how long a list of runs may stand while the run at the head of the queue does not move.
+const listAge = 30 * time.Second
+
+// unmoved returns a copy of the earlier runs if no other can have applied since, and otherwise nil. A user may list
+// runs 30 times a minute, in all jobs together, and read one run far more often.
+func (r runs) unmoved(ctx context.Context, workspace workspace, now time.Time) (copies []*evidence.TerraformRun) {
+	var head *evidence.TerraformRun
+	for _, run := range r.Runs {
+		copies = append(copies, new(*run))
+		if !run.Finished() && !run.Speculative && !run.SavedPlan {
+			head = run
+		}
+	}
+	if head == nil || r.Problem != nil || now.Sub(r.listedAt) > listAge {
+		return nil
+	}
+	again, err := workspace.client.Run(ctx, workspace.Workspace, head.ID)
+	// A run that is pending does not hold the workspace's lock.
+	if err != nil || again.Status != head.Status || again.Confirmable != head.Confirmable || again.Finished() || again.Status == "pending" {
+		return nil
+	}
+	return copies
 }
 
 // listRuns returns the recent runs and those with the given IDs, newest first. A saved plan can be
@@ -130,6 +161,27 @@ func (r *runs) relate(ctx context.Context, in *runsInput) error {
 			}
 		}
 		superseded = superseded || run.Converged()
+	}
+	return r.findEmptyPlan(ctx, in)
+}
+
+// findEmptyPlan looks for a saved plan which shows that the commit had nothing to apply, unless a run has applied it.
+func (r *runs) findEmptyPlan(ctx context.Context, in *runsInput) (err error) {
+	hasCommit := func(run *evidence.TerraformRun) bool { return run.Source != nil && run.Source.Contains }
+	end := slices.IndexFunc(r.Runs, func(run *evidence.TerraformRun) bool { return run.Wrote() || run.Converged() })
+	if end < 0 || !r.Runs[end].Finished() || r.Runs[end].Converged() && hasCommit(r.Runs[end]) {
+		return nil
+	}
+	for _, run := range r.Runs[:end] {
+		if !run.SavedPlan || !run.Whole() || !run.Succeeded() || run.Created.Before(r.Runs[end].At) {
+			continue
+		}
+		if run.Source, err = r.sourceOf(ctx, in, run); err != nil {
+			return err
+		}
+		if run.StillEmpty = hasCommit(run); run.StillEmpty {
+			break
+		}
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (s *Site) Presumed() (branch, tip string) {
 
 // CheckWorkspace returns the error of usage, if any, in Options.Workspace and Options.Address.
 func CheckWorkspace(workspace, address string) error {
-	_, err := hcp.Find(workspace, address, nil, tfconfig.Root{})
+	_, err := hcp.Find(hcp.Request{Workspace: workspace, Address: address}, nil, tfconfig.Root{})
 	return err
 }
 

@@ -3,10 +3,12 @@ package sources
 import (
 	"context"
 	"net/url"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/backend"
 	"github.com/rollcall/rollcall/sources/internal/hcp"
+	"github.com/rollcall/rollcall/sources/internal/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 )
 
@@ -21,6 +23,7 @@ type workspace struct {
 	// token is for address, which is nil unless a workspace is named.
 	address *url.URL
 	token   string
+	block   tfconfig.Backend
 	// backend is set when the state is in a backend that has no runs.
 	backend *backend.Backend
 	// variables are not read for a workspace that makes no runs. We can do without them.
@@ -51,7 +54,7 @@ func readWorkspace(ctx context.Context, options Options, from origin, previous w
 		return workspace{link: evidence.Link{Skipped: "no workspace was given"}, final: true}
 	}
 	options.Progress("reading the workspace")
-	found := workspace{named: true, address: target.Address, token: target.Token(ctx)}
+	found := workspace{named: true, address: target.Address, token: target.Token(ctx), block: target.Block}
 	client, err := hcp.Connect(ctx, target, found.token, options.Network, options.hcpLimits())
 	if err == nil {
 		found.Workspace, err = client.Workspace(ctx, options.Run)
@@ -78,8 +81,17 @@ func (w workspace) unreadable() bool { return w.named && w.client == nil }
 
 // terraformName is terraform.workspace, or "" if neither the workspace nor the backend tells it.
 func (w workspace) terraformName() string {
-	if w.backend != nil {
+	switch {
+	case w.backend != nil:
 		return w.backend.Workspace
+	// The remote backend has local names for its workspaces, which a run on this machine sees.
+	case w.Local && w.block.Remote && w.block.Prefix == "":
+		return "default"
+	case w.Local && w.block.Remote:
+		return strings.TrimPrefix(w.Name, w.block.Prefix)
 	}
 	return w.Name
 }
+
+// seesEnvironment is false for a run that a push started, and for one that the remote backend sent no variables with.
+func (w workspace) seesEnvironment() bool { return !w.VCS && (w.Local || !w.block.Remote) }

@@ -27,6 +27,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	drafts, report.Ignored = applyRules(ev, policy, requireLive(in, changes, drafts))
 	drafts = finding.List(append(drafts, standingFailure(in, drafts))...)
 	awaitApply(in, policy, drafts)
+	outwaitNodes(in, drafts)
 	linkCauses(in, drafts)
 	slices.SortStableFunc(drafts, func(a, b *finding.Draft) int {
 		return cmp.Compare(position(a.Check), position(b.Check))
@@ -49,6 +50,8 @@ func newReport(in checks.Input) Report {
 	report := Report{Commit: in.Branch.Commit, Branch: prose.Sanitize(in.Branch.Name), CheckedAt: in.Now.UTC()}
 	if workspace := in.Run.Workspace; workspace.Name != "" {
 		report.Workspace = prose.Sanitize(workspace.Organization + "/" + workspace.Name)
+	} else {
+		report.Workspace = prose.Sanitize(in.State.Workspace)
 	}
 	if converged := in.ConvergedRun(); converged != nil {
 		report.RunURL = prose.Sanitize(converged.URL)

@@ -84,3 +84,27 @@ func TestAnApplyWithNoRunGetsItsGrace(t *testing.T) {
 		}
 	}
 }
+
+func TestNodesInFluxHoldUpOnlyAChangeToThem(t *testing.T) {
+	for name, row := range map[string]struct {
+		waited  time.Duration
+		changed bool
+		more    func(*et.World)
+		want    verify.Verdict
+	}{
+		"with no wait":       {0, false, func(*et.World) {}, verify.Pending},
+		"after a wait":       {time.Minute, false, func(*et.World) {}, verify.Warn},
+		"the commit is why":  {time.Minute, true, func(*et.World) {}, verify.Pending},
+		"a pod is not ready": {time.Minute, false, unreadyWeb, verify.Pending},
+	} {
+		report := judge(verify.Policy{NodeGrace: time.Hour, Deadline: et.Now}, row.more, func(w *et.World) {
+			w.Declare(w.App)
+			w.AddNodeGroup()
+			w.SetNodes(et.Node("a"))
+			w.Started, w.Configuration.ChangesInfrastructure = et.Ago(row.waited), row.changed
+		})
+		if report.Verdict != row.want {
+			t.Errorf("%s: got %s, want %s", name, report.Verdict, row.want)
+		}
+	}
+}

@@ -106,7 +106,7 @@ func (w predictionWriter) prediction(merged bool) Prediction {
 			continue
 		}
 		out := PredictedObject{Object: w.own(object.Ref.String()), Kind: string(object.Kind), Omitted: max(len(fields)-maxParts, 0)}
-		if object.Kind != drift.Changed || slices.ContainsFunc(fields, forecast.Field.InTemplate) {
+		if object.Kind != drift.Changed || w.DeletesPods || slices.ContainsFunc(fields, forecast.Field.InTemplate) {
 			out.Pods, out.PodCount = string(object.Pods.Fate), object.Pods.Count
 		}
 		for _, field := range fields[:len(fields)-out.Omitted] {

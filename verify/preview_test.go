@@ -218,7 +218,7 @@ func TestWhatAPreviewSaysWillNotArrive(t *testing.T) {
 	}, {
 		Name:  "a chart that is not at hand",
 		Given: func(w *et.World) { f := upgrade(w); f.After, f.NotPreviewed = nil, []string{"Pull it."} },
-		Want:  expect.Findings{expect.Warn("not-previewed").Says("Pull it."), unclear},
+		Want:  expect.Findings{expect.Unknown("not-previewed").Says("Pull it."), unclear},
 	}, {
 		Name: "a chart that does not render",
 		Given: func(w *et.World) {

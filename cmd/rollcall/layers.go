@@ -110,10 +110,16 @@ func (s *settings) applyConfig(flags *pflag.FlagSet, name string, data []byte, o
 			values[flag] = append(values[flag], besideFile(filepath.Dir(name), flag, value))
 		}
 	}
+	if values["tfc-address"] != nil && !flags.Changed("tfc-address") {
+		s.sources.AddressInRepository = s.config == ""
+	}
 	if flag, err := fill(flags, values); err != nil {
 		return fmt.Errorf("%w: %s: line %d: %s: %w", errConfig, name, file.Flags[flag].Line, config.Key(flag), err)
 	}
-	s.policy.Ignore, s.policy.WarnOnly, s.sources.Contexts = file.Ignore, file.WarnOnly, file.Contexts
+	if len(only) == 0 {
+		s.sources.Contexts = file.Contexts
+	}
+	s.policy.Ignore, s.policy.WarnOnly = file.Ignore, file.WarnOnly
 	s.policy.GateGrace, s.gatePaths = file.Gate.Grace, file.Gate.Paths
 	return nil
 }

@@ -67,6 +67,11 @@ func (s *settings) preview(ctx context.Context, flags *pflag.FlagSet, c *console
 		return nil
 	}
 	defer base.Close()
+	// Whoever opens a pull request chooses its base, which may be a branch that they wrote themselves.
+	if s.sources.Branch == "" && !base.IsDefault() {
+		s.sources.Untrusted = true
+		c.log("the base branch is not the default one, so it may not choose hosts or credentials; if it is deployed, name it with --branch")
+	}
 	s.sources.Preview, s.sources.Renderer = &sources.Previewing{Base: base}, renderer
 	if s.sources.RootFiles, err = base.PreviewRoot(); err != nil {
 		return err
@@ -97,7 +102,11 @@ func (s *settings) loadBaseConfig(flags *pflag.FlagSet, base *sources.BaseBranch
 	if s.config != "" && !base.InCheckout(name) {
 		found, err = s.loadConfig(flags, dir)
 	} else if data, file, readErr := base.Config(name); readErr == nil {
-		found, err = true, s.applyConfig(flags, name, data)
+		var only []string
+		if s.sources.Untrusted {
+			only = []string{"name", "branch", "strict", "report-only", "timeout"}
+		}
+		found, err = true, s.applyConfig(flags, name, data, only...)
 	} else if s.config != "" || !errors.Is(readErr, os.ErrNotExist) {
 		err = fmt.Errorf("%s: %w", file, readErr)
 	}

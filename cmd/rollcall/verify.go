@@ -11,7 +11,11 @@ import (
 
 	"github.com/rollcall/rollcall/internal/engine"
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge/github"
 )
+
+// scheduleGrace is how long after a merge a schedule takes its deploy job to be still on its way.
+const scheduleGrace = 30 * time.Minute
 
 func verifyCommand(c *console) *cobra.Command {
 	s := &settings{}
@@ -112,6 +116,9 @@ func (s *settings) request(ctx context.Context, c *console) (engine.Request, err
 		OnPanic: progress.panicked,
 	}
 	request.Sources.Progress = progress.reading
+	if github.ReadEvent(c.vars).ScheduledOn != "" {
+		request.Policy.ApplyGrace = scheduleGrace
+	}
 	if s.github && s.sources.Preview == nil {
 		var err error
 		if request.Gate, err = s.newGate(c); err != nil {

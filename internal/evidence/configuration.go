@@ -27,12 +27,16 @@ type Configuration struct {
 	VarFiles []string
 	// Unset names the root variables that we were given no value for, whether or not they have a default.
 	Unset []string
+	// Secrets holds the strings that the configuration marks as sensitive.
+	Secrets []string
 
 	// Resources are the others that reach a cluster.
 	Releases, Resources []*Declared
 	// Others holds the node groups, and what else speaks against the commit being applied: the resources that those
 	// refer to, their providers and their further arguments. Its values are never shown, since nothing says which are secrets.
 	Others []*Declared
+	// ChangesInfrastructure means that a node group, or another resource that the cluster depends on, has changed since the baseline.
+	ChangesInfrastructure bool
 	// Gaps are the blocks and files that could not be evaluated and lead to nothing in state.
 	Gaps []LeftOut
 	// Orphans were declared by an earlier commit, are not in state, and are still installed.

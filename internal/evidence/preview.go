@@ -93,6 +93,10 @@ type Forecast struct {
 	// Adopts means that the resource takes over an object that exists, and Recreates that it replaces an
 	// object which cannot be updated. MakesNamespace means that it creates a missing namespace.
 	Adopts, Recreates, MakesNamespace bool
+	// Protected means prevent_destroy, and DeletesPods a release's recreate_pods.
+	Protected, DeletesPods bool
+	// Unmapped means a type whose effect on the cluster no preview can tell.
+	Unmapped bool
 }
 
 // Obstacle is why an apply would not do something.

@@ -71,6 +71,7 @@ type TerraformRun struct {
 	ID, URL, Status, Message string
 	// At is when the run last changed the workspace, or else when it was created.
 	At             time.Time
+	Created        time.Time
 	ApplyStarted   bool
 	ApplyStartedAt time.Time
 	Confirmable    bool
@@ -78,6 +79,11 @@ type TerraformRun struct {
 	StatePending bool
 
 	Speculative, RefreshOnly, Destroy, Targeted, SavedPlan bool
+
+	// StillEmpty means a saved plan of the commit that found nothing to change, with nothing written since it began.
+	StillEmpty bool
+	// Variables names those that the run itself was given, as by -var.
+	Variables []string
 
 	ConfigurationID string
 	// Commit and Branch are set for a run from a VCS connection.
@@ -110,9 +116,9 @@ func (r *TerraformRun) Whole() bool {
 }
 
 // Converged reports whether the run left the workspace matching its configuration.
-// A saved plan is made outside the queue, of any configuration, and deploys nothing until it is applied.
+// A saved plan is made outside the queue, of any configuration. It counts once it is applied, which an empty one cannot be.
 func (r *TerraformRun) Converged() bool {
-	return r.Whole() && r.Succeeded() && (!r.SavedPlan || r.Wrote())
+	return r.Whole() && r.Succeeded() && (!r.SavedPlan || r.Wrote() || r.StillEmpty)
 }
 
 // Wrote reports whether the run has changed real resources, or may have.

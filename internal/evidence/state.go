@@ -5,6 +5,8 @@ import "time"
 // State is what Terraform's state asks for.
 type State struct {
 	Link
+	// Workspace is the one that was selected in a backend that has no runs, or empty.
+	Workspace string
 	// Written is when the state was stored, if its backend says.
 	Written    time.Time
 	Releases   []*Intent

@@ -33,7 +33,7 @@ const (
 )
 
 var (
-	fullSHA     = regexp.MustCompile(`^[0-9a-f]{40}$`)
+	fullSHA     = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 	errNoCommit = errors.New("nothing was posted to GitHub, because no commit was found on the remote")
 )
 

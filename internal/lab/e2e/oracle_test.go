@@ -93,7 +93,9 @@ func predictedEffects(preview *verify.Preview) []string {
 	var effects []string
 	for _, prediction := range slices.Concat(preview.Changes, preview.Unapplied) {
 		for _, object := range prediction.Objects {
-			effects = append(effects, object.Object+" "+object.Kind)
+			if onlyPods := object.Kind == "changed" && len(object.Fields) == 0 && object.Pods == "replaced"; !onlyPods {
+				effects = append(effects, object.Object+" "+object.Kind)
+			}
 			if object.Pods == "replaced" && object.PodCount > 0 {
 				effects = append(effects, object.Object+" has new pods")
 			}

@@ -118,9 +118,31 @@ func TestPreviewOfARepositoryChart(t *testing.T) {
 	o := oracle{Scenario: s}
 	o.try(release("1.0.0", "replicas: 2")).Is(0).Says("spec.replicas")
 	o.more = []string{"--pull-charts=false"}
-	o.preview(release("1.1.0", "replicas: 3")).Is(0, "not-previewed").Says("--pull-charts is false")
+	o.preview(release("1.1.0", "replicas: 3")).Is(2, "not-previewed").Says("--pull-charts is false")
 	o.more = nil
 	o.try(release("1.1.0", "replicas: 3")).Is(0).Says("spec.replicas")
+}
+
+func TestPreviewOfAChartThatIsNotPinned(t *testing.T) {
+	o := oracle{Scenario: scenario(t)}
+	repository := chartRepository(t, o.Scenario, "1.0.0")
+	release := func(values string) lab.Files {
+		arguments := fmt.Sprintf("repository = %q\nvalues = [%q]", repository, values)
+		return lab.Files{"infra/main.tf": strings.Replace(lab.Release(arguments)["infra/main.tf"], "../charts/app", "app", 1)}
+	}
+	o.Deploy(release("replicas: 1"))
+	o.File("source/templates/extra.yaml", configMap("newer", "  a: b"))
+	chartRepository(t, o.Scenario, "1.1.0") // the first server has the same directory
+	o.try(release("replicas: 2")).Is(0).Says("newer added")
+}
+
+func TestPreviewOfRecreatePodsAndPreventDestroy(t *testing.T) {
+	o := oracle{Scenario: scenario(t)}
+	const protected = "lifecycle { prevent_destroy = true }\n"
+	o.Deploy(lab.Release(protected))
+	o.try(lab.Release(protected + "recreate_pods = true")).Is(0).Says("replaces 2 pods")
+	renamed := strings.Replace(lab.Release(protected)["infra/main.tf"], `name      = "app"`, `name      = "other"`, 1)
+	o.try(lab.Files{"infra/main.tf": renamed}).Is(1, "apply-refused").Says("prevent_destroy")
 }
 
 func TestPreviewOfOtherResources(t *testing.T) {

@@ -81,6 +81,26 @@ func TestASecretStaysHiddenInTheCommitThatStopsMarkingIt(t *testing.T) {
 	}
 }
 
+func TestWholeObjectsInValuesHideNothingButTheirSecrets(t *testing.T) {
+	s := scenario(t)
+	release := func(level string) lab.Files {
+		return lab.Release(`values = [yamlencode({ x = var.key, objects = [
+  { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "extra-settings" }, data = { level = "` + level + `" } },
+  { apiVersion = "networking.k8s.io/v1", kind = "NetworkPolicy", metadata = { name = "extra-` + level + `" }, spec = { podSelector = {} } },
+] })]`)
+	}
+	s.Env["TF_VAR_key"] = "canary-one&more"
+	s.Deploy(with(withShapes(release("error")), lab.Files{
+		"infra/variables.tf":                `variable "key" { sensitive = true }`,
+		"charts/app/templates/objects.yaml": "{{- range .Values.objects }}\n---\n{{ toYaml . }}\n{{- end }}",
+	}))
+	s.Kubectl("patch", "configmap/extra-settings", "-p", `{"data": {"level": "debug"}}`)
+	edited := "ConfigMap/" + s.Namespace + "/extra-settings"
+	s.Verify("--state", s.StateFile(), "--verbose").Says(edited).Omits(append(secretForms, "[redacted]")...)
+	s.Land(release("warning"))
+	withState(s, "--timeout", "0", "--verbose").Says(edited, `"warning"`, "NetworkPolicy").Omits(append(secretForms, "[redacted]", "not shown")...)
+}
+
 func TestASecretThatStateLacksIsHidden(t *testing.T) {
 	s := scenario(t)
 	s.Deploy(withShapes(lab.Release(`set_sensitive = [{ name = "x", value = "canary-carried&over" }]`)))

@@ -26,7 +26,7 @@ func TestWhichRunsProveACommit(t *testing.T) {
 	ours := w.Merge("ours", change("ours")).Merged
 	later := w.Merge("later", change("later")).Merged
 	is := func(attribute string, value any) run { return run{Commit: ours, Attributes: object{attribute: value}} }
-	applied := run{Commit: ours}
+	applied, empty := run{Commit: ours}, run{Commit: ours, Status: "planned_and_finished", Attributes: object{"save-plan": true}}
 	for name, c := range map[string]struct {
 		runs []run
 		exit int
@@ -36,6 +36,8 @@ func TestWhichRunsProveACommit(t *testing.T) {
 		"a later commit":               {[]run{{Commit: later}}, 0, ""},
 		"no changes":                   {[]run{{Commit: ours, Status: "planned_and_finished"}}, 0, ""},
 		"a saved plan with no changes": {[]run{applied, {Commit: old, Status: "planned_and_finished", Attributes: object{"save-plan": true}}}, 0, ""},
+		"the commit's is such a plan":  {[]run{empty}, 0, ""},
+		"and an apply followed it":     {[]run{empty, {Commit: old}}, 3, "run-not-started"},
 		"a later plan errored":         {[]run{applied, {Commit: later, Status: "errored"}}, 0, ""},
 		"a later run is queued":        {[]run{applied, {Commit: later, Status: "pending"}}, 0, ""},
 		"a later refresh":              {[]run{applied, {Commit: old, Attributes: object{"refresh-only": true}}}, 0, ""},

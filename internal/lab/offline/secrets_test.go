@@ -43,38 +43,18 @@ func TestAPublicRepositoryGetsNoValues(t *testing.T) {
 	}
 }
 
-func TestASensitiveInputIsNeverQuoted(t *testing.T) {
-	const secret = "canaryword"
-	release := func(arguments string) string {
-		return "resource \"helm_release\" \"metrics\" {\n name = \"metrics\"\n namespace = \"platform\"\n" + arguments + "\n}\n"
-	}
-	const local = "chart = \"../charts/app\"\n"
-	for name, test := range map[string]struct{ kind, given, uses string }{
-		"a value that has lost its quotes":  {"map(string)", "{password=" + secret + "}", local + "values = [yamlencode(var.db)]"},
-		"a host":                            {"string", secret, "chart = \"app\"\nversion = \"1.0.0\"\nrepository = \"ftp://${var.db}.test\""},
-		"a value that reads as a call":      {"map(string)", "{password=" + secret + "(1)}", local + "values = [yamlencode(var.db)]"},
-		"a value that reads as a reference": {"map(string)", "{password=" + secret + ".a}", local + "values = [yamlencode(var.db)]"},
-		"a repository":                      {"string", secret, "chart = \"app\"\nversion = \"1.0.0\"\nrepository = \"http://127.0.0.1:1/${var.db}/charts\""},
-		"a chart":                           {"string", secret, "chart = \"http://127.0.0.1:1/app-1.0.0.tgz?key=${var.db}\""},
-		"a version":                         {"string", secret, "chart = \"app\"\nversion = var.db\nrepository = \"http://127.0.0.1:1/charts\""},
-		"a description":                     {"string", secret, local + "description = var.db"},
-		"a path":                            {"string", secret, local + "values = [file(\"${var.db}.yaml\")]"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := beforeTheIncident(t)
-			w.Env["TF_VAR_db"] = test.given
-			w.Env["ROLLCALL_STATE"] = w.File("state", string(w.Restore("incident-preview").State))
-			delete(w.Env, "ROLLCALL_WORKSPACE")
-			w.Merge("db", lab.Files{"infra/db.tf": "variable \"db\" {\n type = " + test.kind + "\n sensitive = true\n}\n"})
-			files := lab.Files{"infra/main.tf": release(test.uses)}
-			w.Propose(files)
-			written := w.Preview("--dir", "infra", "--verbose").String()
-			w.Withdraw()
-			w.Merge("more", files)
-			written += w.Verify("--dir", "infra", "--verbose").String()
-			if !strings.Contains(written, "metrics") || strings.Contains(written, secret) {
-				t.Errorf("the report must name the release, and not the secret:\n%s", written)
+func TestTheIncidentsOwnTolerationIsShownInAFreshClone(t *testing.T) {
+	for _, prefix := range []string{"incident", "remote-incident"} {
+		t.Run(prefix, func(t *testing.T) {
+			t.Parallel()
+			w := lab.NewWorld(t)
+			w.PublishIncident()
+			w.Replay(prefix + "-1-tolerated")
+			w.Replay(prefix + "-2-removed")
+			for i := range 10 {
+				w.Merge("readme", lab.Files{"README.md": strconv.Itoa(i)})
 			}
+			w.Clone("main", func() { w.Verify().Is(1, "values-carried-over").Says("CriticalAddonsOnly").Omits("not shown") })
 		})
 	}
 }

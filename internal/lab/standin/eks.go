@@ -14,6 +14,8 @@ type EKS struct {
 	// Updates are those of every group. While it is nil, reading them is denied.
 	Updates []Object
 	Denied  bool
+	// DeniedGroup names one that is listed, and may not be described.
+	DeniedGroup string
 	// Throttles is how many requests are yet to be refused for their rate.
 	Throttles int
 	Requests  int
@@ -42,7 +44,7 @@ func (e *EKS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fail := func(code int, kind string) { reply(w, code, Object{"__type": kind, "message": kind}) }
 	_, name, _ := strings.Cut(r.URL.Path, "/node-groups")
 	switch e.Throttles--; {
-	case e.Denied || r.Method != http.MethodGet || !strings.HasPrefix(r.Header.Get("Authorization"), "AWS4-HMAC-SHA256"):
+	case e.Denied || e.DeniedGroup != "" && name == "/"+e.DeniedGroup || r.Method != http.MethodGet || !strings.HasPrefix(r.Header.Get("Authorization"), "AWS4-HMAC-SHA256"):
 		fail(http.StatusForbidden, "AccessDeniedException")
 	case e.Throttles >= 0:
 		fail(http.StatusTooManyRequests, "ThrottlingException")

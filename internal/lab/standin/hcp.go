@@ -54,6 +54,8 @@ type HCP struct {
 
 	// Token is the credential that is accepted.
 	Token string
+	// BasePath is where the API is, by default /api/v2.
+	BasePath string
 	// ETags answers conditional requests, which the API is not documented to do.
 	ETags bool
 
@@ -120,12 +122,15 @@ func (h *HCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *HCP) route(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/vnd.api+json")
 	w.Header().Set("X-RateLimit-Limit", "30")
-	path := strings.TrimPrefix(r.URL.Path, "/api/v2")
+	basePath := cmp.Or(h.BasePath, "/api/v2")
+	path := strings.TrimPrefix(r.URL.Path, basePath)
 	parts := append(strings.Split(path, "/"), "", "")
 	run := slices.IndexFunc(h.Runs, func(run *Run) bool { return run.ID == strings.TrimPrefix(parts[2], "cv-") })
 	switch {
 	case parts[1] == "archive":
 		h.archive(w, r, parts[2], run)
+	case path == "/.well-known/terraform.json":
+		reply(w, http.StatusOK, Object{"tfe.v2": basePath + "/"})
 	case path == "/ping":
 		w.WriteHeader(http.StatusNoContent)
 	case r.Header.Get("Authorization") != "Bearer "+h.Token:

@@ -57,7 +57,7 @@ func Display(state string) string {
 
 // FromURL returns the backend that --state names. The URL is the operator's, so it is trusted.
 func FromURL(state string, access Access) *Backend {
-	access.Root.Untrusted = false
+	access.Root.Untrusted, access.Root.Previewed = false, false
 	b := &Backend{Name: Display(state)}
 	var err error
 	switch scheme, rest, _ := strings.Cut(state, "://"); strings.ToLower(scheme) {
@@ -137,6 +137,6 @@ func hostNotNamed(address *url.URL) error {
 	return &evidence.Problem{
 		Summary: "The backend block names a host that the repository is not trusted to choose",
 		Detail:  address.Scheme + "://" + address.Host,
-		Remedy:  "If the state is there, have rollcall's operator name that host, or give the state's URL as `state`.",
+		Remedy:  "If the state is there, have rollcall's operator name that host in `trustedHosts`, or give the state's URL as `state`.",
 	}
 }

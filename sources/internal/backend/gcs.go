@@ -56,7 +56,7 @@ func newGCS(b *Backend, s settings, access Access) (store, error) {
 	switch {
 	case err != nil:
 		return nil, &evidence.Problem{Summary: "The gcs backend's storage_custom_endpoint cannot be used: " + err.Error()}
-	case !access.Root.MayChoose(endpoint, named, gcsEndpoint):
+	case !access.Root.MaySendCredentials(endpoint, named, gcsEndpoint):
 		return nil, hostNotNamed(endpoint)
 	case access.Root.Untrusted:
 		// A credentials file can name a program to run, and a host to send another file to.

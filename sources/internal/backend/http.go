@@ -56,6 +56,9 @@ func newHTTP(b *Backend, s settings, access Access) (store, error) {
 	if named, err := url.Parse(vars["TF_HTTP_ADDRESS"]); err == nil && named.Host != "" && !httpx.SameOrigin(named, address) {
 		vars = nil
 		h.signIn = "The credentials in TF_HTTP_ variables were not sent, since TF_HTTP_ADDRESS names another host. Correct or unset it."
+	} else if !access.Root.MaySendCredentials(address, vars["TF_HTTP_ADDRESS"]) {
+		vars = nil
+		h.signIn = "A preview sends the credentials in TF_HTTP_ variables only to the host of TF_HTTP_ADDRESS. Set that too."
 	}
 	argument := func(name string) string { return cmp.Or(s.text(name), vars["TF_HTTP_"+strings.ToUpper(name)]) }
 

@@ -58,8 +58,10 @@ func newS3(b *Backend, s settings, access Access) (store, error) {
 	}
 	b.Name = "s3://" + bucket + "/" + key
 	if access.Root.Untrusted {
-		var err error
-		if s, err = restrictS3(s, access); err != nil {
+		s = restrictS3(s)
+	}
+	if access.Root.Untrusted || access.Root.Previewed {
+		if err := checkS3Hosts(s, access); err != nil {
 			return nil, err
 		}
 	}

@@ -22,36 +22,40 @@ var (
 	errRegion = &evidence.Problem{Summary: "The backend block's region is not one of AWS's", Remedy: "Spell it as in eu-west-1."}
 )
 
-// restrictS3 returns settings that lead only to AWS, and to the hosts that the operator has named.
-func restrictS3(all settings, access Access) (settings, error) {
+func restrictS3(all settings) settings {
 	// In the other style, the bucket's name would choose a host beside the operator's.
 	s := settings{pathStyleIfCustom: true}
 	for _, name := range untrustedArguments {
 		s[name] = all[name]
 	}
+	return s
+}
+
+// checkS3Hosts refuses settings that lead anywhere but to AWS, and to the hosts that the operator has named.
+func checkS3Hosts(s settings, access Access) error {
 	vars := access.Root.Vars
 	for service, region := range map[string]string{"s3": s.text("region"), "sts": s.text("sts_region")} {
 		// Whatever S3's endpoint is, the region also names the host that is asked for credentials.
 		if !hostLabel.MatchString(region) {
-			return nil, errRegion
+			return errRegion
 		}
 		endpoint, upper := endpointOf(s, service), strings.ToUpper(service)
 		named := []string{vars["AWS_ENDPOINT_URL_"+upper], vars["AWS_"+upper+"_ENDPOINT"], vars["AWS_ENDPOINT_URL"]}
 		if endpoint != "" {
 			address, err := tfconfig.ParseHost(endpoint)
 			if err != nil {
-				return nil, badEndpoint(service)
+				return badEndpoint(service)
 			}
-			if !access.Root.MayChoose(address, named...) {
-				return nil, hostNotNamed(address)
+			if !access.Root.MaySendCredentials(address, named...) {
+				return hostNotNamed(address)
 			}
 		} else if region != "" && cmp.Or(named...) == "" && !awsRegion.MatchString(region) {
 			// The region is a part of the host's name.
-			return nil, errRegion
+			return errRegion
 		}
 	}
 	if !bucketName.MatchString(s.text("bucket")) {
-		return nil, &evidence.Problem{Summary: "The backend block's bucket is not the name of a bucket", Remedy: "Give the name alone."}
+		return &evidence.Problem{Summary: "The backend block's bucket is not the name of a bucket", Remedy: "Give the name alone."}
 	}
-	return s, nil
+	return nil
 }

@@ -118,7 +118,10 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 		result.VarFiles = append(result.VarFiles, file.Name)
 	}
 	if c.ours != nil {
-		result.Unset = c.ours.Unset
+		result.Unset, result.Secrets = c.ours.Unset, c.ours.Secrets
+	}
+	if c.before != nil {
+		result.Secrets = sortedUnion(result.Secrets, c.before.Secrets)
 	}
 	subjects := c.subjects()
 	var err error
@@ -142,7 +145,7 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 		return nil, err
 	}
 	result.Gaps = slices.Concat(c.gaps(), varFiles)
-	if result.Others, err = c.compareOthers(ctx); err != nil {
+	if err := c.compareOthers(ctx, &result.Configuration); err != nil {
 		return nil, err
 	}
 	if result.Dropped, err = c.dropped(ctx); err != nil {

@@ -45,18 +45,19 @@ type otherComparison struct {
 // compareOthers compares with state what the intents of releases and objects leave out: the resources that they
 // refer to, node groups, and their own further arguments. Of any other resource it finds only a change since the
 // baseline that state is sure to lack.
-func (c *comparison) compareOthers(ctx context.Context) ([]*evidence.Declared, error) {
+func (c *comparison) compareOthers(ctx context.Context, into *evidence.Configuration) error {
 	if c.ours == nil || c.Input.Others == nil {
-		return nil, nil
+		return nil
 	}
 	o := c.withEveryType(ctx)
 	var found []*evidence.Declared
 	for _, r := range o.resources(o.now) {
+		into.ChangesInfrastructure = into.ChangesInfrastructure || r.reachesCluster && !c.Input.Wanted(r.Type) && o.isEdited(r)
 		d := &evidence.Declared{Address: r.Address, Type: r.Type, Block: o.now.route(r.Calls, r.Location)}
 		if r.stored == nil {
 			o.compareAbsent(ctx, d, r)
 		} else if err := o.compareArguments(ctx, d, r); err != nil {
-			return nil, err
+			return err
 		}
 		if r.stored != nil && o.Input.Others(r.Type) {
 			d.Compared = len(r.Arguments)
@@ -64,9 +65,15 @@ func (c *comparison) compareOthers(ctx context.Context) ([]*evidence.Declared, e
 		found = append(found, d)
 	}
 	found = slices.Concat(found, o.removed(ctx), c.changedProviders())
-	return slices.DeleteFunc(found, func(d *evidence.Declared) bool {
+	into.Others = slices.DeleteFunc(found, func(d *evidence.Declared) bool {
 		return d.Compared+len(d.Mismatches)+len(d.LeftOut)+len(d.Unsent) == 0 && !d.Tainted
-	}), ctx.Err()
+	})
+	return ctx.Err()
+}
+
+// isEdited reports whether a resource has changed since the baseline.
+func (o otherComparison) isEdited(r otherResource) bool {
+	return slices.ContainsFunc(o.edits, func(e *edit) bool { return !sameInstance(r.Resource, r.in(e.before)) })
 }
 
 // withEveryType evaluates the rest of the root only if a file that it uses has changed since the baseline.
@@ -180,7 +187,7 @@ func (o otherComparison) removed(ctx context.Context) []*evidence.Declared {
 }
 
 func (o otherComparison) compareArguments(ctx context.Context, d *evidence.Declared, r otherResource) error {
-	edited := slices.ContainsFunc(o.edits, func(e *edit) bool { return !sameInstance(r.Resource, r.in(e.before)) })
+	edited := o.isEdited(r)
 	searchesHistory := r.reachesCluster && !o.Proven
 	if !edited && !searchesHistory {
 		return nil

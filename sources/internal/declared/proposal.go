@@ -38,6 +38,8 @@ type Proposal struct {
 	Lifted []evidence.Field
 	// Replaced means that replace_triggered_by, or the plan, has it deleted and made anew.
 	Replaced bool
+	// Protected means that the commit gives its block prevent_destroy.
+	Protected bool
 	// Renamed is the commit's address for it, if no moved block leads there.
 	Renamed string
 	// Forgotten means that a removed block leaves it in the cluster, and Imported that an import block adopts it.
@@ -60,6 +62,8 @@ type Proposals struct {
 	Gaps []tfeval.Gap
 	// VarFiles lists those that the commit changes to some effect, and that the apply may or may not be given.
 	VarFiles []string
+	// Secrets holds the strings that the commit marks as sensitive.
+	Secrets []string
 	// Root is the directory of the root module, and Used the files that it reads.
 	Root string
 	Used tfeval.Used
@@ -154,7 +158,7 @@ func (p proposer) propose() *Proposals {
 	for _, d := range p.compared.All() {
 		declarations[d.Address] = d
 	}
-	found := &Proposals{Root: p.commit.Root, Used: p.commit.Used, BaseFiles: p.base.Files, CommitFiles: p.commit.Files}
+	found := &Proposals{Root: p.commit.Root, Used: p.commit.Used, BaseFiles: p.base.Files, CommitFiles: p.commit.Files, Secrets: p.commit.Secrets}
 	for _, s := range subjects {
 		if !s.isRelease() || p.Selects(s.namespace, s.name) {
 			found.All = append(found.All, p.proposalFor(s, declarations[s.address]))
@@ -180,6 +184,7 @@ func (p proposer) proposalFor(s subject, declared *evidence.Declared) Proposal {
 	proposal := Proposal{
 		Address: s.address, Type: s.resourceType, Alias: s.alias, Held: s.held, Stored: s.stored, Resource: s.resource,
 		Declared: declared, Base: p.base.find(s), Commit: p.commit.find(s), Block: p.commit.block(s),
+		Protected: slices.Contains(p.commit.Protected, tfeval.WithoutKeys(current)),
 		Forgotten: removal != nil && !removal.Destroy,
 		Imported:  slices.ContainsFunc(p.commit.Imports, func(each tfeval.Import) bool { return each.To == current }),
 	}

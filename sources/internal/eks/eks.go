@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,8 +40,10 @@ func connect(ctx context.Context, load LoadConfig, region string, network httpx.
 	}), nil
 }
 
-// Groups reads every managed node group of a cluster.
-func Groups(ctx context.Context, load LoadConfig, cluster, region string, network httpx.Network) ([]evidence.NodeGroupSpec, error) {
+// Groups reads the managed node groups of a cluster that wanted picks. IAM may deny us those of other teams.
+func Groups(
+	ctx context.Context, load LoadConfig, cluster, region string, wanted func(name string) bool, network httpx.Network,
+) ([]evidence.NodeGroupSpec, error) {
 	client, err := connect(ctx, load, region, network)
 	if err != nil {
 		return nil, err
@@ -56,6 +59,7 @@ func Groups(ctx context.Context, load LoadConfig, cluster, region string, networ
 		}
 		names = append(names, page.Nodegroups...)
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !wanted(name) })
 	type described struct {
 		group *types.Nodegroup
 		since time.Time

@@ -25,15 +25,15 @@ func TestWhenAGroupTookItsStatus(t *testing.T) {
 		want         time.Time
 		requests     int
 	}{
-		{name: "active", status: "ACTIVE", updates: updates, requests: 2},
-		{name: "creating", status: "CREATING", want: time.Unix(created, 0), requests: 2},
-		{name: "updating", status: "UPDATING", updates: updates, want: time.Unix(began, 0), requests: 5},
-		{name: "updating, with no right to read updates", status: "UPDATING", requests: 3},
+		{name: "active", status: "ACTIVE", updates: updates, requests: 3},
+		{name: "creating", status: "CREATING", want: time.Unix(created, 0), requests: 3},
+		{name: "updating", status: "UPDATING", updates: updates, want: time.Unix(began, 0), requests: 6},
+		{name: "updating, with no right to read updates", status: "UPDATING", requests: 4},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			group := standin.NodeGroup("main", 1, 2, 3)
 			group["status"], group["createdAt"] = c.status, created
-			service := &standin.EKS{Groups: []standin.Object{group}, Updates: c.updates}
+			service := &standin.EKS{Groups: []standin.Object{group, standin.NodeGroup("theirs", 1, 1, 1)}, DeniedGroup: "theirs", Updates: c.updates}
 			server := httptest.NewServer(service)
 			defer server.Close()
 			keys := aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
@@ -42,7 +42,7 @@ func TestWhenAGroupTookItsStatus(t *testing.T) {
 			load := func(context.Context, ...func(*config.LoadOptions) error) (aws.Config, error) {
 				return aws.Config{Region: "eu-west-1", BaseEndpoint: &server.URL, Credentials: keys}, nil
 			}
-			groups, err := Groups(t.Context(), load, "prod", "eu-west-1", httpx.Network{}.WithDefaults())
+			groups, err := Groups(t.Context(), load, "prod", "eu-west-1", func(name string) bool { return name == "main" }, httpx.Network{}.WithDefaults())
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -20,6 +20,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 
 	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/evidence"
 )
 
 // Checkout is a working copy. It is opened as plain storage, because go-git's Open refuses the
@@ -93,11 +94,47 @@ func (c *Checkout) Ref(name string) string {
 	if c == nil {
 		return ""
 	}
+	if c.extension("refstorage") == "reftable" {
+		// go-git reads only refs that are files.
+		out, _ := c.git(context.Background(), "rev-parse", "--verify", "--quiet", "--end-of-options", name).Output()
+		return strings.TrimSpace(string(out))
+	}
 	ref, err := storer.ResolveReference(c.storage, plumbing.ReferenceName(name))
 	if err != nil {
 		return ""
 	}
 	return ref.Hash().String()
+}
+
+// Head returns the commit that is checked out. It is empty, with no error, if there is no checkout or no commit yet.
+func (c *Checkout) Head() (string, error) {
+	head := c.Ref("HEAD")
+	if head == "" && c.extension("refstorage") == "reftable" {
+		return "", &evidence.Problem{
+			Summary: "The checkout keeps its refs in a reftable, and git did not say where HEAD is",
+			Remedy:  "Put git 2.45 or later on PATH, or name the commit with --commit.",
+		}
+	}
+	return head, nil
+}
+
+// extension returns what the repository's configuration says of one of git's formats, or "".
+func (c *Checkout) extension(name string) string {
+	if c == nil {
+		return ""
+	}
+	for _, s := range c.config {
+		if s.section == "extensions" && s.key == name {
+			return strings.ToLower(s.value)
+		}
+	}
+	return ""
+}
+
+func (c *Checkout) git(ctx context.Context, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "git", append([]string{"-C", c.Root}, args...)...)
+	command.Env = c.vars.List()
+	return command
 }
 
 // Remotes returns the URL of each remote, by name.
@@ -143,10 +180,8 @@ func (c *Checkout) DefaultRemote() string {
 // Uncommitted lists the changed and the untracked files under paths. Only git itself knows its
 // filters and ignore rules, so without it the answer is none.
 func (c *Checkout) Uncommitted(ctx context.Context, paths []string) (changed, untracked []string) {
-	args := append([]string{"-C", c.Root, "--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"}, paths...)
-	status := exec.CommandContext(ctx, "git", args...)
-	status.Env = c.vars.List()
-	out, err := status.Output()
+	args := append([]string{"--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"}, paths...)
+	out, err := c.git(ctx, args...).Output()
 	if err != nil {
 		return nil, nil
 	}

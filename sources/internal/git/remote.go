@@ -2,6 +2,8 @@ package git
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -122,6 +124,11 @@ func (r *Repo) explainOwn(err error) error {
 	remote := Display(r.address)
 	access := "Over HTTPS, set ROLLCALL_GIT_TOKEN, or GITHUB_TOKEN for GitHub; over SSH, add a key to the agent."
 	switch {
+	case r.checkout.extension("objectformat") == "sha256" || len(r.vars["GITHUB_SHA"]) == hex.EncodedLen(sha256.Size):
+		return &evidence.Problem{
+			Summary: "The repository names its objects by SHA-256, and rollcall reads only SHA-1 repositories",
+			Remedy:  "Give --release, which checks the cluster and claims nothing about a commit.",
+		}
 	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
 		return &evidence.Problem{Summary: "The git remote " + remote + " refused our credentials", Remedy: access}
 	case errors.Is(err, transport.ErrRepositoryNotFound):

@@ -2,6 +2,7 @@ package hcp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -43,11 +44,40 @@ func Connect(ctx context.Context, target Target, token string, network httpx.Net
 	}
 	// go-tfe would send the token to whatever host a download link names.
 	guarded := httpx.Authorize(c.withinRateLimit(ctx, network.Conditional("hcp")), target.Address, "Bearer "+token)
+	config := &tfe.Config{Address: target.Address.String(), Token: token, HTTPClient: &http.Client{Transport: guarded}}
 	var err error
-	if c.api, err = tfe.NewClient(&tfe.Config{Address: target.Address.String(), Token: token, HTTPClient: &http.Client{Transport: guarded}}); err != nil {
+	if config.BasePath, err = discoverAPI(ctx, target, config.HTTPClient); err == nil {
+		c.api, err = tfe.NewClient(config)
+	}
+	if err != nil {
 		return nil, c.problem(err, "its API", "")
 	}
 	return c, nil
+}
+
+// discoverAPI asks a host where its API is, as Terraform does. The path is empty where the usual one holds.
+func discoverAPI(ctx context.Context, target Target, client *http.Client) (path string, err error) {
+	if target.servedBy(defaultHost) || target.servedBy(europeanHost) {
+		return "", nil
+	}
+	document := target.Address.JoinPath(".well-known", "terraform.json")
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, document.String(), nil)
+	if err != nil {
+		return "", err
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	var services struct {
+		API string `json:"tfe.v2"`
+	}
+	_ = json.NewDecoder(resp.Body).Decode(&services) // a proxy before the host may not serve the document
+	if api, err := document.Parse(services.API); err == nil && services.API != "" && httpx.SameOrigin(api, target.Address) {
+		path = api.Path
+	}
+	return path, nil
 }
 
 // withinRateLimit keeps every 429 from go-tfe, which would try 30 times, and which exits the

@@ -76,11 +76,15 @@ func convert(run *tfe.Run, workspace evidence.Workspace) *evidence.TerraformRun 
 	converted := &evidence.TerraformRun{
 		ID: run.ID, URL: workspace.URL() + "/runs/" + run.ID, Status: string(run.Status), Message: run.Message,
 		At:             slices.MaxFunc([]time.Time{run.CreatedAt, stamps.PlannedAndFinishedAt, stamps.ApplyingAt, stamps.AppliedAt}, time.Time.Compare),
+		Created:        run.CreatedAt,
 		ApplyStartedAt: stamps.ApplyingAt,
 		ApplyStarted:   !stamps.ApplyingAt.IsZero(),
 		Confirmable:    run.Actions != nil && run.Actions.IsConfirmable,
 		Speculative:    run.PlanOnly, RefreshOnly: run.RefreshOnly, Destroy: run.IsDestroy, SavedPlan: run.SavePlan,
 		Targeted: len(run.TargetAddrs)+len(run.InvokeActionAddrs) > 0,
+	}
+	for _, variable := range run.Variables {
+		converted.Variables = append(converted.Variables, variable.Key)
 	}
 	if configuration := run.ConfigurationVersion; configuration != nil {
 		converted.ConfigurationID = configuration.ID

@@ -24,6 +24,8 @@ const (
 type Target struct {
 	Address            *url.URL
 	Organization, Name string
+	// Block is what the configuration says, or is zero.
+	Block tfconfig.Backend
 	// blockToken is the token written in the configuration, if that is for this address.
 	blockToken string
 	// ownsBareToken means that TFE_TOKEN and TF_API_TOKEN, which name no host, were given for this address.
@@ -31,18 +33,25 @@ type Target struct {
 	vars          env.Vars
 }
 
+// Request is what the flags say of a workspace. Either may be empty.
+type Request struct {
+	Workspace, Address string
+	// AddressInRepository means that Address is from a file of the repository, and not the operator's own word.
+	AddressInRepository bool
+}
+
 // Find works out the workspace from flags, the root's backend block and Terraform's variables.
 // backend may be nil. Organization and Name are empty when nothing names a workspace. The error is
 // a Problem if an untrusted block names a host that the operator has not.
-func Find(workspace, address string, backend *tfconfig.Backend, root tfconfig.Root) (Target, error) {
-	vars := root.Vars
+func Find(request Request, backend *tfconfig.Backend, root tfconfig.Root) (Target, error) {
+	workspace, address, vars := request.Workspace, request.Address, root.Vars
 	block := cmp.Or(backend, &tfconfig.Backend{})
 	blockHost := cmp.Or(block.Hostname, vars["TF_CLOUD_HOSTNAME"])
 	parsed, err := httpx.ParseService(cmp.Or(address, blockHost, hostOfBareToken(vars), defaultHost))
 	if err != nil {
 		return Target{}, fmt.Errorf("the address of HCP Terraform cannot be used: %w", err)
 	}
-	target := Target{Address: &url.URL{Scheme: parsed.Scheme, Host: parsed.Host}, vars: vars}
+	target := Target{Address: &url.URL{Scheme: parsed.Scheme, Host: parsed.Host}, Block: *block, vars: vars}
 	if address == "" && block.Hostname != "" && !root.MayChoose(target.Address, namedHosts(vars)...) {
 		return Target{}, &evidence.Problem{
 			Summary: "The configuration names a host of HCP Terraform that the repository is not trusted to choose",
@@ -50,7 +59,10 @@ func Find(workspace, address string, backend *tfconfig.Backend, root tfconfig.Ro
 			Remedy:  "If the workspace is there, have rollcall's operator give that host as `tfcAddress`.",
 		}
 	}
-	// Whoever can edit the block must not be able to choose where the job's token goes.
+	// Whoever can edit the repository must not be able to choose where the job's token goes.
+	if request.AddressInRepository {
+		address = ""
+	}
 	switch operatorsHost := cmp.Or(hostOfBareToken(vars), address, vars["TF_CLOUD_HOSTNAME"]); {
 	case operatorsHost != "":
 		target.ownsBareToken = target.servedBy(operatorsHost)

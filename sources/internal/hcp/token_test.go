@@ -56,7 +56,7 @@ func TestATokenThatNamesNoHostGoesOnlyWhereItWasGivenFor(t *testing.T) {
 	} {
 		vars := env.Vars{"HOME": t.TempDir(), "TFE_TOKEN": "bare"}
 		maps.Copy(vars, test.vars)
-		target, err := Find("acme/platform", test.address, &test.block, tfconfig.Root{Vars: vars})
+		target, err := Find(Request{Workspace: "acme/platform", Address: test.address}, &test.block, tfconfig.Root{Vars: vars})
 		lab.Must(t, err)
 		if sent := target.Token(t.Context()) == "bare"; sent != test.sent {
 			t.Errorf("%s: the token is sent: %t, want %t", name, sent, test.sent)

@@ -45,12 +45,7 @@ func joinVariables(own []*tfe.Variable, sets []*tfe.VariableSet, workspaceID str
 		})
 	}
 	for _, set := range sets {
-		scope := tfeval.ProjectSet
-		if set.Global {
-			scope = tfeval.GlobalSet
-		} else if slices.ContainsFunc(set.Workspaces, func(w *tfe.Workspace) bool { return w.ID == workspaceID }) {
-			scope = tfeval.WorkspaceSet
-		}
+		scope := scopeOf(set, workspaceID)
 		for _, v := range set.Variables {
 			all = append(all, tfeval.WorkspaceVariable{
 				Key: v.Key, Value: v.Value, HCL: v.HCL, Sensitive: v.Sensitive, Environment: v.Category == tfe.CategoryEnv,
@@ -59,6 +54,21 @@ func joinVariables(own []*tfe.Variable, sets []*tfe.VariableSet, workspaceID str
 		}
 	}
 	return all
+}
+
+func scopeOf(set *tfe.VariableSet, workspaceID string) tfeval.Scope {
+	onWorkspace := slices.ContainsFunc(set.Workspaces, func(w *tfe.Workspace) bool { return w.ID == workspaceID })
+	switch ofProject := set.Parent != nil && set.Parent.Project != nil; {
+	case set.Global:
+		return tfeval.GlobalSet
+	case ofProject && onWorkspace:
+		return tfeval.ProjectsWorkspaceSet
+	case ofProject:
+		return tfeval.ProjectsProjectSet
+	case onWorkspace:
+		return tfeval.WorkspaceSet
+	}
+	return tfeval.ProjectSet
 }
 
 func allPages[T any](read func(tfe.ListOptions) ([]T, *tfe.Pagination, error)) ([]T, error) {

@@ -21,6 +21,8 @@ type Root struct {
 	Vars  env.Vars
 	// Untrusted means that the files may not choose a host. Files must then be confined to the repository.
 	Untrusted bool
+	// Previewed means that they may choose a host, and that it is not sent this machine's credentials for that.
+	Previewed bool
 	// TrustedHosts are those that they may choose all the same.
 	TrustedHosts []string
 }
@@ -44,7 +46,16 @@ func (r Root) Selected() string {
 // MayChoose reports whether the files may send us to an address. named holds the hosts or URLs that
 // the operator has given for this one purpose. A bare host means https.
 func (r Root) MayChoose(address *url.URL, named ...string) bool {
-	return !r.Untrusted || slices.ContainsFunc(slices.Concat(r.TrustedHosts, named), func(host string) bool {
+	return !r.Untrusted || r.isNamed(address, named)
+}
+
+// MaySendCredentials is MayChoose for a request with credentials that are not tied to a host.
+func (r Root) MaySendCredentials(address *url.URL, named ...string) bool {
+	return !r.Untrusted && !r.Previewed || r.isNamed(address, named)
+}
+
+func (r Root) isNamed(address *url.URL, named []string) bool {
+	return slices.ContainsFunc(slices.Concat(r.TrustedHosts, named), func(host string) bool {
 		parsed, err := ParseHost(host)
 		return err == nil && parsed.Host != "" && httpx.SameOrigin(parsed, address)
 	})

@@ -26,6 +26,8 @@ type Backend struct {
 	Workspace, Prefix             string
 	// Partial means that the block leaves its host and organization to -backend-config, so the host may be any.
 	Partial bool
+	// Remote means `backend "remote"`.
+	Remote bool
 }
 
 // HCP returns the block's settings if it is for HCP Terraform, and otherwise nil. The block may be nil.
@@ -44,7 +46,7 @@ func (b *BackendBlock) HCP() *Backend {
 	return &Backend{
 		Hostname: textOf(b.Arguments["hostname"]), Organization: textOf(b.Arguments["organization"]), Token: textOf(b.Arguments["token"]),
 		Workspace: textOf(selector["name"]), Prefix: textOf(selector["prefix"]),
-		Partial: b.Type == "remote" && textOf(b.Arguments["hostname"]) == "" && textOf(b.Arguments["organization"]) == "",
+		Remote: b.Type == "remote", Partial: b.Type == "remote" && textOf(b.Arguments["hostname"]) == "" && textOf(b.Arguments["organization"]) == "",
 	}
 }
 

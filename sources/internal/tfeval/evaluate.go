@@ -93,6 +93,7 @@ func evaluate(ctx context.Context, in Input) (*Result, error) {
 		return nil, err
 	}
 	e.result.Root, e.result.Used, e.result.Files = e.files.root, e.files.sorted(), e.files.tree
+	e.result.Secrets = e.Secrets()
 	for _, list := range [][]*Resource{e.result.Resources, e.result.Others} {
 		slices.SortFunc(list, func(a, b *Resource) int { return strings.Compare(a.Address, b.Address) })
 	}

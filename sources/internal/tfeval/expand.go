@@ -95,7 +95,8 @@ func (i *instance) keyed(collection value.Value, anySequence bool) ([]repetition
 			element.Key = element.Value
 		}
 		key, ok := element.Key.Text()
-		if !ok && !anySequence {
+		// Terraform refuses a sensitive key, which would be shown in an address.
+		if (!ok || element.Key.Provenance().Sensitive() || collection.Own().Sensitive()) && !anySequence {
 			return nil, false
 		}
 		scope := i.scope().Bind("each", pair(element))

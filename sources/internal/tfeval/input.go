@@ -88,12 +88,15 @@ type WorkspaceVariable struct {
 	Priority bool
 }
 
-// Scope is what a workspace variable is attached to.
+// Scope is what a workspace variable is attached to, and who owns its set.
 type Scope int
 
 // The scopes, narrowest first.
 const (
 	OnWorkspace Scope = iota
+	ProjectsWorkspaceSet
+	ProjectsProjectSet
+	// The organization owns these.
 	WorkspaceSet
 	ProjectSet
 	GlobalSet

@@ -142,6 +142,9 @@ func (i *instance) collectResource(result *Result, name string) {
 	block := i.module.Resources[name]
 	x := i.expand(block)
 	template := i.template(block, x.shape())
+	if i.flag(nested(block, "lifecycle"), "prevent_destroy", false) {
+		result.Protected = append(result.Protected, WithoutKeys(i.prefix+name))
+	}
 	if x.failed {
 		arguments := i.arguments(block.Body, i.anyRepetition(x.by).scope, metaArguments)
 		i.files.chart(arguments)

@@ -24,12 +24,16 @@ type Result struct {
 	Moves   Moves
 	Removed []Removal
 	Imports []Import
+	// Protected holds the blocks that have prevent_destroy, by their addresses with no instance keys.
+	Protected []string
 	// Expansions holds the blocks and calls that have count or for_each, with what decided their instances.
 	// It explains an instance that state has and Resources has not; see Existence.
 	Expansions []Expansion
 	Used       Used
 	// Variables says of each root variable whether it is sensitive.
 	Variables map[string]bool
+	// Secrets holds the strings of the sensitive variables that were used, and those given to sensitive().
+	Secrets []string
 	// Unset names the root variables that no flag, environment variable, named var file or workspace gives a value.
 	Unset []string
 	// Root is the directory of the root module. It differs from Input.Dir for a Terragrunt unit with a source.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -30,16 +31,19 @@ type assignment struct {
 // assignVariables applies every source of root variables, the weakest first.
 func (e *evaluation) assignVariables(root *module, unit unit) error {
 	e.assignInputs(root, unit.inputs)
-	for name, text := range e.in.Environment {
-		e.assignText(root, name, text, value.Environment)
-	}
 	e.assignWorkspace(root, func(v WorkspaceVariable) bool { return v.Environment })
 	for _, name := range append(e.files.autoVarFiles(), unit.varFiles...) {
 		if err := e.assignFile(name, nil, value.AutoFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
+	// The CLI sends a TF_VAR_ along with a run, where it beats the workspace's, unless one of those files has beaten it.
+	environment := maps.Clone(e.in.Environment)
+	maps.DeleteFunc(environment, func(name, _ string) bool { return e.assigned[name].origin == value.AutoFile })
 	e.assignWorkspace(root, func(v WorkspaceVariable) bool { return !v.Environment && !v.Priority })
+	for name, text := range environment {
+		e.assignText(root, name, text, value.Environment)
+	}
 	for _, file := range e.in.VarFiles {
 		name := file.Name
 		if file.Data == nil {
@@ -203,7 +207,7 @@ func (i *instance) variable(block *hclsyntax.Block) value.Value {
 		v = i.in.Withhold.variable(name, v, i.assigned[name]).With(value.FromVariable(name, origin))
 	}
 	if i.isSensitive(block) || i.module.parent == nil && slices.Contains(i.in.Sensitive, name) {
-		v = v.With(value.Sensitive)
+		v = i.MarkSensitive(v)
 	}
 	return v
 }

@@ -28,6 +28,7 @@ func TestEachSourceOfAVariableBeatsThoseBeforeIt(t *testing.T) {
 		{"global", value.Workspace, workspace(WorkspaceVariable{Value: "global", Scope: GlobalSet})},
 		{"set-b", value.Workspace, workspace(WorkspaceVariable{Value: "set-b", Scope: WorkspaceSet, Set: "b"})},
 		{"set-a", value.Workspace, workspace(WorkspaceVariable{Value: "set-a", Scope: WorkspaceSet, Set: "a"})},
+		{"project's", value.Workspace, workspace(WorkspaceVariable{Value: "project's", Scope: ProjectsProjectSet})},
 		{"own", value.Workspace, workspace(WorkspaceVariable{Value: `"own"`, HCL: true})},
 		{"named", value.VarFile, func() {
 			files["named.tfvars"], in.VarFiles = `x = "named"`, []VarFile{{Name: "../named.tfvars"}}
@@ -46,6 +47,14 @@ func TestEachSourceOfAVariableBeatsThoseBeforeIt(t *testing.T) {
 		if v.Provenance().Certain() != step.origin.Told() {
 			t.Errorf("%s: only a value that we were told is certain", step.want)
 		}
+	}
+}
+
+func TestTheEnvironmentBeatsTheWorkspace(t *testing.T) {
+	in := oneFile(`variable "x" {}` + release("var.x"))
+	in.Environment, in.WorkspaceVariables = map[string]string{"x": "env"}, []WorkspaceVariable{{Key: "x", Value: "own"}}
+	if got, _ := valueOf(t, in).Text(); got != "env" {
+		t.Errorf("got %s", got)
 	}
 }
 

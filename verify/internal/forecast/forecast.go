@@ -62,7 +62,7 @@ func Of(f *evidence.Forecast, partials []evidence.Partial) *Outcome {
 	maps.Copy(all, f.Before())
 	maps.Copy(all, f.After)
 	for _, ref := range all.Refs() {
-		if object, changes := o.objectAt(ref, partials); changes {
+		if object, changes := o.objectAt(ref, partials); changes || o.deletesPodsOf(object) {
 			o.markMerged(&object)
 			object.Pods = o.podsOf(object)
 			o.Objects = append(o.Objects, object)

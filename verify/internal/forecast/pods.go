@@ -58,7 +58,7 @@ func (o *Outcome) podsOf(object Object) Pods {
 		return Pods{Fate: Started}
 	case object.Kind == drift.Removed:
 		pods.Fate = Stopped
-	case object.Kind == Replaced:
+	case object.Kind == Replaced, o.deletesPodsOf(object):
 		pods.Fate = PodsReplaced
 	case len(changed) == 0:
 		return Pods{}
@@ -70,6 +70,11 @@ func (o *Outcome) podsOf(object Object) Pods {
 		pods.Fate = MayBeReplaced
 	}
 	return pods
+}
+
+// deletesPodsOf reports whether Helm deletes a workload's pods after the upgrade, whether or not the workload changes.
+func (o *Outcome) deletesPodsOf(object Object) bool {
+	return o.DeletesPods && o.Action == evidence.Update && runsPods(object.Ref) && o.After[object.Ref] != nil && o.LiveObject(object.Ref).Body != nil
 }
 
 // heldBy names the setting with which a workload leaves its pods as they are, or is empty.

@@ -28,12 +28,13 @@ type Options struct {
 // shared is what the redactors of one report have in common.
 type shared struct {
 	hideValues bool
-	// tokens are our own. stated is what state marks outside releases' files of values, and
+	// tokens are our own. stated is what the configuration marks, and state outside releases' files of values, and
 	// ofReleases what is sensitive in those.
 	tokens, stated, ofReleases matcher
 	// names is what reports print anyway. A user name in a Secret often equals one.
-	names  string
-	byUnit map[evidence.UnitKey]*Redactor
+	names    string
+	nameList []string
+	byUnit   map[evidence.UnitKey]*Redactor
 }
 
 // Redactor knows the secrets of the whole verification and, optionally, those of one unit.
@@ -59,11 +60,12 @@ type Redactor struct {
 // New collects the secrets that could reach any finding.
 func New(ev *evidence.Evidence, options Options) *Redactor {
 	units := ev.AllUnits()
-	s := &shared{hideValues: options.HideValues, names: namesIn(ev, units), byUnit: map[evidence.UnitKey]*Redactor{}}
+	s := &shared{hideValues: options.HideValues, nameList: namesIn(ev, units), byUnit: map[evidence.UnitKey]*Redactor{}}
+	s.names = strings.Join(s.nameList, "\n")
 	for _, token := range slices.Concat(ev.Tokens, options.Tokens) {
 		s.tokens.add(token)
 	}
-	for _, secret := range ev.State.Secrets {
+	for _, secret := range slices.Concat(ev.State.Secrets, ev.Configuration.Secrets) {
 		if !isCommonWord(secret) {
 			s.stated.add(secret)
 		}
@@ -109,7 +111,7 @@ func isOrdinary(text string) bool { return plainWord.MatchString(text) || addres
 // isName reports whether a text is of the kind that stands beside a password: a user, a database, a region or a port.
 func isName(text string) bool { return plainWord.MatchString(text) || joinedName.MatchString(text) }
 
-func namesIn(ev *evidence.Evidence, units []*evidence.Unit) string {
+func namesIn(ev *evidence.Evidence, units []*evidence.Unit) []string {
 	names := []string{ev.Branch.Name, ev.Branch.Remote, ev.Run.Workspace.URL(), ev.Rancher.Name}
 	for _, cluster := range ev.Clusters {
 		names = append(names, cluster.Name, cluster.Server)
@@ -120,10 +122,21 @@ func namesIn(ev *evidence.Evidence, units []*evidence.Unit) string {
 	for _, unit := range units {
 		names = append(names, unit.ID, unit.Address, unit.Inputs.Package)
 		for ref := range unit.Live {
-			names = append(names, ref.Name)
+			names = append(names, ref.Name, ref.Kind)
+		}
+		// Values may hold whole objects, with their kinds and versions.
+		manifests := slices.Clone(unit.Inputs.Rendered)
+		for _, version := range unit.History {
+			manifests = append(manifests, version.Objects, version.Hooks)
+		}
+		for _, manifest := range manifests {
+			for ref, object := range manifest {
+				names = append(names, ref.Kind, object.APIVersion)
+			}
 		}
 	}
-	return strings.Join(names, "\n")
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // For returns a Redactor that also knows the secrets of a unit, and of the units that declare it.

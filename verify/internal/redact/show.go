@@ -38,7 +38,7 @@ func (r *Redactor) HidesValue(d drift.Difference) bool {
 	return r.hideValues || r.decided(anyLeaf(d, func(path fieldpath.Path, leaf any) bool {
 		text, substantial := secretText(leaf)
 		_, isString := leaf.(string)
-		onlyInValues := isString && substantial && !strings.Contains(r.inObjects.String(), text)
+		onlyInValues := isString && substantial && !strings.Contains(r.inObjects.String(), text) && !slices.Contains(r.nameList, text)
 		isSecretInput := r.unit != nil && r.unit.Inputs.SecrecyOf(path.Fields(), leaf) != evidence.Harmless
 		return isSecretInput || onlyInValues || r.isSecret(path, leaf)
 	}))
@@ -85,7 +85,7 @@ func (r *Redactor) distinctive(text string) bool {
 // Path prints a path, with a Mask for each key that a secret made.
 func (r *Redactor) Path(path fieldpath.Path) string {
 	conceal := func(name string) string {
-		if r.keys[name] {
+		if r.keys[name] || r.stated.is(name) && !strings.Contains(r.names, name) {
 			return Mask
 		}
 		return name

@@ -111,6 +111,12 @@ func FromState(stored *evidence.Intent) *Intent {
 		ResetValues: Field[bool]{Value: stored.ResetValues, Set: true},
 		ReuseValues: Field[bool]{Value: stored.ReuseValues, Set: true},
 	}
+	if stored.SensitiveChart {
+		in.Chart.Provenance, in.Version.Provenance = value.Sensitive, value.Sensitive
+	}
+	if stored.SensitiveRepository {
+		in.Repository.Provenance = value.Sensitive
+	}
 	root := fromData(stored.Values, Source{})
 	root.markSensitive(stored.Sensitive)
 	if stored.ValuesProblem != nil {

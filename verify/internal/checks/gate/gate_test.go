@@ -48,6 +48,16 @@ func TestGate(t *testing.T) {
 			Says("Stale deploy: fffffff changed infra/main.tf, and is not verified (merged 10m ago)").
 			Says("rollcall-override/prod"),
 	}, {
+		name:       "the same, in the merge queue",
+		deployment: verified("pass", undeployed),
+		pull:       func(pull *evidence.GatedPullRequest) { pull.Queued = true },
+		want:       expect.Pending("deploy-pending").Says("Deploying: fffffff changed infra/main.tf"),
+	}, {
+		name:       "an affected entry is ahead in the merge queue",
+		deployment: verified("pass"),
+		pull:       func(pull *evidence.GatedPullRequest) { pull.Queued, pull.Behind = true, 6 },
+		want:       expect.Pending("queued-behind").Says("Queued: #6 is ahead"),
+	}, {
 		name:       "the same, within the grace",
 		deployment: verified("pass", undeployed),
 		policy:     verify.Policy{GateGrace: 15 * time.Minute},

@@ -134,8 +134,12 @@ func notPreviewed(o *forecast.Outcome) *finding.Draft {
 	if o.After == nil {
 		summary = "What the apply will do to this %s is not previewed"
 	}
-	return finding.NotPreviewed.New(summary, o.Unit.Noun).WithNotes(reasons...).
+	d := finding.NotPreviewed.New(summary, o.Unit.Noun).WithNotes(reasons...).
 		WithRemedy("Read Terraform's plan for it. Where a value is not known, --var, --var-file or --plan may supply it.")
+	if o.After == nil && !o.Unmapped {
+		d.Verdict = finding.Unknown
+	}
+	return d
 }
 
 func unrenderable(o *forecast.Outcome) *finding.Draft {

@@ -17,6 +17,11 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 	if o.Refusal != nil && !o.Unrenderable {
 		return finding.List(finding.ApplyRefused.New("%s", o.Refusal.Summary).WithDetails(o.Refusal.Detail).WithRemedy(o.Refusal.Remedy))
 	}
+	recreatesObject := o.Unit.Direct() && slices.ContainsFunc(o.Objects, func(object forecast.Object) bool { return object.Kind == forecast.Replaced })
+	if o.Protected && (o.Action == evidence.Delete || o.Action == evidence.Replace || recreatesObject) {
+		return finding.List(finding.ApplyRefused.New("Terraform will refuse a plan that destroys this %s, since it has prevent_destroy", o.Unit.Noun).
+			WithRemedy("Take back the change that replaces or removes it. If that is what you mean, remove prevent_destroy."))
+	}
 	var drafts []*finding.Draft
 	add := func(ref evidence.Ref, found ...*finding.Draft) {
 		if d := cmp.Or(found...); d != nil {

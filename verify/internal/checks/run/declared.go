@@ -83,7 +83,7 @@ func (all mismatches) where(test func(evidence.Mismatch) bool) mismatches {
 
 func (c comparison) judgeMismatches(s subject) *finding.Draft {
 	unapplied := s.differing.where(func(m evidence.Mismatch) bool {
-		return !m.Ignored && !copiedFromCluster(m, s.release) && !isKeptConfiguration(m)
+		return !m.Ignored && !copiedFromCluster(m, s.release) && !isKeptConfiguration(m) && !c.isRunsOwnInput(m)
 	})
 	established := unapplied.where(func(m evidence.Mismatch) bool { return m.Doubt == evidence.Certain || m.Outdated })
 	if slices.ContainsFunc(established, c.disprovesApply) {
@@ -102,6 +102,11 @@ func (c comparison) judgeMismatches(s subject) *finding.Draft {
 		return c.differsThoughApplied(s, moved)
 	}
 	return nil
+}
+
+// isRunsOwnInput reports whether a value depends on a variable that the run which applied the commit was given itself.
+func (c comparison) isRunsOwnInput(m evidence.Mismatch) bool {
+	return c.run != nil && slices.ContainsFunc(m.Variables, func(name string) bool { return slices.Contains(c.ConvergedRun().Variables, name) })
 }
 
 // disprovesApply reports whether a difference fails. It is either one that no input could explain, or one in

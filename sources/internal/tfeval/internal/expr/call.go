@@ -220,7 +220,7 @@ func (c invocation) special() (value.Value, bool) {
 	}
 	switch arg := c.args[0]; c.name {
 	case "sensitive":
-		return arg.With(value.Sensitive), true
+		return c.MarkSensitive(arg), true
 	case "nonsensitive":
 		return arg.Nonsensitive(), true
 	case "length":

@@ -68,6 +68,7 @@ type Evaluator struct {
 	// splatItems holds the current element of each splat that is being evaluated.
 	splatItems map[*hclsyntax.AnonSymbolExpr]value.Value
 	fileCalls  map[*hclsyntax.FunctionCallExpr]bool
+	secrets    map[string]bool
 }
 
 // New returns an Evaluator whose file functions use files.
