@@ -15,3 +15,9 @@ archives:
     files: [README.md]
 checksum:
   name_template: checksums.txt
+release:
+  prerelease: auto
+snapshot:
+  version_template: "{{ .Version }}+{{ .ShortCommit }}"
+git:
+  ignore_tags: [edge]

@@ -1,12 +1,12 @@
 ARG BUILDER=golang:1.26
 ARG CI_BASE=debian:13-slim
-FROM ${BUILDER} AS build
-ARG VERSION
+FROM --platform=$BUILDPLATFORM ${BUILDER} AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /out/rollcall ./cmd/rollcall \
+ARG VERSION TARGETARCH
+RUN CGO_ENABLED=0 GOARCH=${TARGETARCH} go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /out/rollcall ./cmd/rollcall \
  && mkdir -m 1777 /out/tmp
 
 # --target ci: an image for a CI job to run in. Such systems need bash and glibc, no entrypoint, and
@@ -18,7 +18,7 @@ RUN apt-get update \
 COPY --from=build /out/rollcall /usr/local/bin/
 
 # The default: nothing but rollcall.
-FROM scratch
+FROM scratch AS default
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 # /tmp holds the git cache.
 COPY --from=build /out/ /

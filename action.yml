@@ -53,7 +53,7 @@ inputs:
   fetch-modules:
     description: "false to download no remote module, and use only those that `terraform init` installed. Default: true."
   trusted-hosts:
-    description: "Private hosts that a previewed commit may fetch modules and charts from, with the job's credentials, one to a line."
+    description: "Private hosts that a preview may read state, modules and charts from, with the job's credentials, one to a line."
   cache-dir:
     description: "The directory that keeps modules, charts and indexes between runs. Default: rollcall in the user's cache."
   timeout:
@@ -104,7 +104,7 @@ outputs:
     description: "The path of the report in JSON."
     value: ${{ steps.rollcall.outputs.report }}
   posted:
-    description: "For the gate: true if the status holds the decision, whether that is open or closed."
+    description: "For the gate: true if the status holds the decision, whether that is open or closed. After a push or a schedule, true if no gate was left wrongly open."
     value: ${{ steps.rollcall.outputs.posted }}
 
 runs:
@@ -117,13 +117,19 @@ runs:
         ACTION_REPOSITORY: ${{ github.action_repository }}
       run: bash "$GITHUB_ACTION_PATH/scripts/install.sh"
 
-    # A ref with no release is built once. The cache only saves time, so its errors are ignored.
-    - if: steps.install.outputs.cache-key != ''
+    # A commit with no published binary is built once. The cache only saves time, so its errors are ignored.
+    - id: restore
+      if: steps.install.outputs.cache-key != ''
       continue-on-error: true
       uses: actions/cache/restore@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
       with:
         key: ${{ steps.install.outputs.cache-key }}
         path: ${{ steps.install.outputs.binary }}
+    - if: steps.install.outputs.lacks-go == 'true' && steps.restore.outputs.cache-hit != 'true'
+      uses: actions/setup-go@44694675825211faa026b3c33043df3e48a5fa00 # v6.0.0
+      with:
+        go-version: ${{ steps.install.outputs.go-version }}
+        cache: false
     - id: build
       if: steps.install.outputs.cache-key != ''
       shell: bash

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Finds rollcall for the Action and sets the output "binary": the one on PATH, else the release of the
-# Action's own commit. With neither, it also sets "cache-key", and build.sh has to make the binary.
+# Finds rollcall for the Action and sets the output "binary": the one on PATH, else the one that was published
+# for the Action's own commit. With neither, it also sets "cache-key", and build.sh has to make the binary.
 set -euo pipefail
 
 upstream=rollcall/rollcall
@@ -40,8 +40,8 @@ else
   repository=$GITHUB_SERVER_URL/${ACTION_REPOSITORY:-}
 fi
 
-# Prints the release tag that is on the same commit as the ref, which may be a tag, a branch or a SHA.
-matching_tag() {
+# Prints the commit of the ref, which may be a tag, a branch or a SHA, and then each release tag on that commit.
+resolve() {
   GIT_TERMINAL_PROMPT=0 git -c http.lowSpeedLimit=1 -c http.lowSpeedTime=20 ls-remote --heads --tags "$repository.git" |
     RELEASE_TAG=$release_tag awk -v ref="$ref" '
       # An annotated tag has a second line, with its commit.
@@ -50,29 +50,20 @@ matching_tag() {
         wanted = ref
         if (("refs/heads/" ref) in commits) wanted = commits["refs/heads/" ref]
         if (("refs/tags/" ref) in commits) wanted = commits["refs/tags/" ref]
+        print wanted
         for (name in commits) {
           tag = name
           if (sub(/^refs\/tags\//, "", tag) && tag ~ ENVIRON["RELEASE_TAG"] && commits[name] "" == wanted "") print tag
         }
-      }' | sort | head -n 1
+      }'
 }
 
-download() {
-  curl --fail --silent --location --retry 3 --connect-timeout 20 --output "$1" "$repository/releases/download/$tag/$1"
-}
-
-dir=$(mktemp -d "$RUNNER_TEMP/rollcall.XXXXXX")
-cd "$dir"
-tag=
-if [[ $ref =~ $release_tag ]]; then
-  tag=$ref
-elif [ -n "$ref" ]; then
-  tag=$(matching_tag) || tag=
-fi
-
-archive="rollcall_${os}_${arch}.tar.gz"
-if [ -n "$tag" ] && download "$archive"; then
-  download checksums.txt || : >checksums.txt
+# Takes the binary from the files of a release that start with a prefix, and ends the script if that has one.
+install_from() {
+  local release=$repository/releases/download/$1 archive="rollcall_${os}_${arch}.tar.gz" file want got
+  for file in "$archive" checksums.txt; do
+    curl --fail --silent --location --retry 3 --connect-timeout 20 --output "$file" "$release$file" || return 0
+  done
   want=$(awk -v name="$archive" '$2 == name { print $1 }' checksums.txt)
   got=$("${sha256[@]}" "$archive")
   if [ "${got%% *}" != "$want" ]; then
@@ -80,8 +71,21 @@ if [ -n "$tag" ] && download "$archive"; then
     exit 2
   fi
   tar -xzf "$archive" "rollcall$exe"
-  output binary "$dir/rollcall$exe"
+  output binary "$PWD/rollcall$exe"
   exit
+}
+
+cd "$(mktemp -d "$RUNNER_TEMP/rollcall.XXXXXX")"
+if [[ $ref =~ $release_tag ]]; then
+  install_from "$ref/"
+elif [ -n "$ref" ]; then
+  resolved=$(resolve) || resolved=$ref
+  tag=$(tail -n +2 <<<"$resolved" | sort | head -n 1)
+  if [ -n "$tag" ]; then
+    install_from "$tag/"
+  fi
+  # The release edge has the recent commits of main. publish-edge.sh names its files.
+  install_from "edge/$(head -n 1 <<<"$resolved")_"
 fi
 
 # The key is of the files, because a branch moves and the runner does not say which commit it fetched.
@@ -92,5 +96,9 @@ digest=$({
 } | "${sha256[@]}")
 key="rollcall-$os-$arch-${digest%% *}"
 output cache-key "$key"
+if ! command -v go >/dev/null; then
+  output lacks-go true
+  output go-version "$(awk '$1 == "go" { print $2 }' go.mod)"
+fi
 output ref "$ref" # after a nested action, github.action_ref may be that action's
 output binary "$RUNNER_TEMP/$key/rollcall$exe"

@@ -116,16 +116,20 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 			return r.orFromOlderModule(ctx, renderer, target, render)
 		}
 	}
+	name := dir
+	if intent.SensitiveChart {
+		name = addressOf(intent).String()
+	}
 	switch {
 	case certainlyLocal && (tfeval.Downloaded(dir) || r.inUnreadModule(intent)):
 		return fromRecord(renderer, "the chart is part of a remote module, which was not read")
 	case certainlyLocal && r.branch.Problem != nil:
-		return skipRender("the chart " + dir + " is in git, which could not be read")
+		return skipRender("the chart " + name + " is in git, which could not be read")
 	case certainlyLocal && len(r.commits) == 0:
-		return skipRender("the chart " + dir + " is local, and there is no checkout to read it from")
+		return skipRender("the chart " + name + " is local, and there is no checkout to read it from")
 	case certainlyLocal:
 		return unrendered(&evidence.Problem{
-			Summary: fmt.Sprintf("The chart %s is not in git at %s, relative to the directory %q", dir, evidence.Short(r.commits[0]), r.root()),
+			Summary: fmt.Sprintf("The chart %s is not in git at %s, relative to the directory %q", name, evidence.Short(r.commits[0]), r.root()),
 			Remedy:  "Point --dir at the Terraform root.",
 		})
 	case r.puller == nil:

@@ -1,6 +1,6 @@
 image:
-  # An image built from this repository's Dockerfile. Both are required; the tag may end in @sha256:DIGEST.
-  repository: ""
+  repository: ghcr.io/rollcall/rollcall
+  # The default is the chart's appVersion. It may end in @sha256:DIGEST.
   tag: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
@@ -37,6 +37,13 @@ service:
   type: ClusterIP
   port: 8080
   annotations: {}
+
+# Where the Prometheus Operator is installed: a ServiceMonitor, and the rules in alerts.yaml.
+# A service that is down cannot take back a pass on GitHub, so somebody has to hear of that.
+monitoring:
+  enabled: true
+  # Whatever your Prometheus selects monitors and rules by.
+  labels: {}
 
 # The limit leaves room for the service, and for four charts to reach their own limit of 512Mi at once.
 resources:

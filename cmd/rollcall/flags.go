@@ -92,7 +92,7 @@ func (s *settings) verifyFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.sources.Releases, "release", nil, "check only `NS/NAME`, a glob; repeatable, and enough without a workspace or state")
 	flags.StringSliceVar(&s.policy.ExpectRollout, "expect-rollout", nil, "fail unless the pods of `NS/NAME`, or of a resource's address, were replaced since the commit landed; repeatable")
 	flags.BoolVar(&s.sources.PullCharts, "pull-charts", true, "download repository and OCI charts, and dependencies that are not vendored, and render them")
-	flags.StringSliceVar(&s.sources.TrustedHosts, "trusted-hosts", nil, "private `hosts` that a previewed commit may fetch modules and charts from, with this machine's credentials")
+	flags.StringSliceVar(&s.sources.TrustedHosts, "trusted-hosts", nil, "private `hosts` that a preview may read state, modules and charts from, with this machine's credentials")
 	flags.DurationVar(&s.timeout, "timeout", 5*time.Minute, "how long to wait while anything is pending; 0 checks once")
 	flags.DurationVar(&s.policy.Settle, "settle", 30*time.Second, "how long new pods must stay up without a restart, within --timeout")
 	flags.BoolVar(&s.sources.AWS, "aws", false, "also ask the EKS API")

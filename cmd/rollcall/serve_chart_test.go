@@ -19,12 +19,14 @@ import (
 )
 
 // renderChart returns each template's output, by its file's name.
-func renderChart(t *testing.T, values string) (func(name string) string, error) {
+func renderChart(t *testing.T, values string, served ...string) (func(name string) string, error) {
 	chart, err := loader.Load(filepath.Join(lab.Root(), "charts", "rollcall"))
 	lab.Must(t, err)
-	given, err := chartutil.ReadValues([]byte("image: {repository: example.test/rollcall, tag: v1}\n" + values))
+	given, err := chartutil.ReadValues([]byte(values))
 	lab.Must(t, err)
-	all, err := chartutil.ToRenderValues(chart, given, chartutil.ReleaseOptions{Name: "rollcall", Namespace: "own"}, nil)
+	capabilities := chartutil.DefaultCapabilities.Copy()
+	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, served)
+	all, err := chartutil.ToRenderValues(chart, given, chartutil.ReleaseOptions{Name: "rollcall", Namespace: "own"}, capabilities)
 	lab.Must(t, err)
 	files, err := helmengine.Render(chart, all)
 	return func(name string) string { return files["rollcall/templates/"+name] }, err
@@ -94,5 +96,24 @@ func TestServeAcceptsWhatTheChartGivesIt(t *testing.T) {
 	}
 	if !*pod.SecurityContext.RunAsNonRoot || !*container.SecurityContext.ReadOnlyRootFilesystem || container.Resources.Limits.Memory().IsZero() {
 		t.Errorf("got %+v", pod)
+	}
+}
+
+func TestTheChartBringsItsAlertsWhereTheyCanBeInstalled(t *testing.T) {
+	t.Parallel()
+	without, err := renderChart(t, chartTargets)
+	lab.Must(t, err)
+	with, err := renderChart(t, chartTargets+"monitoring: {labels: {release: prometheus}}", "monitoring.coreos.com/v1")
+	lab.Must(t, err)
+	var rule struct {
+		Metadata struct{ Labels map[string]string }
+		Spec     struct {
+			Groups []struct{ Rules []struct{ Alert string } }
+		}
+	}
+	_, text, _ := strings.Cut(with("monitoring.yaml"), "\n---\n")
+	lab.Must(t, yaml.Unmarshal([]byte(text), &rule))
+	if strings.TrimSpace(without("monitoring.yaml")) != "" || rule.Metadata.Labels["release"] != "prometheus" || rule.Spec.Groups[0].Rules[0].Alert != "RollcallHasGoneQuiet" {
+		t.Errorf("without the operator:\n%s\nwith it:\n%s", without("monitoring.yaml"), text)
 	}
 }

@@ -56,7 +56,7 @@ func TestThePageAndTheAPINeedTheToken(t *testing.T) {
 	if s.Metric(`rollcall_target_verdict{target="eu/prod",verdict="pass"}`) != 1 || s.Metric("rollcall_target_verdict") != 1 {
 		t.Errorf("got %s", s.Get("/metrics"))
 	}
-	for _, name := range regexp.MustCompile(`rollcall_\w+`).FindAllString(read(t, "docs/serve.md")+read(t, "docs/examples/alerts.yaml"), -1) {
+	for _, name := range regexp.MustCompile(`rollcall_\w+`).FindAllString(read(t, "docs/serve.md")+read(t, "charts/rollcall/alerts.yaml"), -1) {
 		if !strings.Contains(s.Get("/metrics"), "# TYPE "+name+" ") {
 			t.Errorf("the manual names %s, which is not served", name)
 		}

@@ -5,12 +5,18 @@ on:
   pull_request_target:
     types: [opened, reopened, synchronize, edited, labeled, unlabeled]
   merge_group:
+  # A merge closes the other gates at once, whether or not its deploy job ever runs.
+  push:
+    branches: [main]
+  # This catches a merge that started no workflow, and a grace that has run out.
+  schedule:
+    - cron: "*/30 * * * *"
   # For a pull request whose own events cannot post a status.
   workflow_dispatch:
     inputs:
       pr:
-        description: The pull request's number
-        required: true
+        description: The pull request's number, or nothing for all of them
+        required: false
 permissions:
   contents: read
   pull-requests: read

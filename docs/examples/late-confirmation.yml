@@ -11,6 +11,7 @@ on:
         required: true
 permissions:
   contents: read
+  id-token: write
   pull-requests: write
   statuses: write
 jobs:
@@ -20,7 +21,13 @@ jobs:
       - uses: actions/checkout@v5
         with:
           ref: ${{ inputs.commit }}
-      # Give the job a kubeconfig here, in whatever way your cluster needs.
+      - uses: aws-actions/configure-aws-credentials@v5
+        with:
+          role-to-assume: ${{ vars.ROLLCALL_ROLE_ARN }}
+          aws-region: ${{ vars.AWS_REGION }}
+      - run: aws eks update-kubeconfig --name "$CLUSTER"
+        env:
+          CLUSTER: ${{ vars.EKS_CLUSTER }}
       - uses: rollcall/rollcall@main
         with:
           dir: infra

@@ -5,6 +5,7 @@ on:
     branches: [main]
 permissions:
   contents: read
+  id-token: write
   pull-requests: write
   statuses: write
 jobs:
@@ -12,10 +13,19 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
-      # Give the job a kubeconfig here, in whatever way your cluster needs.
+      - uses: aws-actions/configure-aws-credentials@v5
+        with:
+          role-to-assume: ${{ vars.ROLLCALL_ROLE_ARN }}
+          aws-region: ${{ vars.AWS_REGION }}
+      - run: aws eks update-kubeconfig --name "$CLUSTER"
+        env:
+          CLUSTER: ${{ vars.EKS_CLUSTER }}
       - uses: rollcall/rollcall@main
+        # If the sign-in has failed, the pull request should hear of it.
+        if: ${{ !cancelled() }}
         with:
           dir: infra
+          workspace: acme/platform
           timeout: 30m
         env:
           TFE_TOKEN: ${{ secrets.TFE_READ_TOKEN }}

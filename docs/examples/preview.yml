@@ -1,4 +1,5 @@
 # Read "Previewing a pull request" in docs/security.md first. A fork's pull request gets no secrets, so it is left out.
+# For Dependabot's updates of modules and providers, make TFE_READ_TOKEN a Dependabot secret too.
 name: Preview
 on:
   pull_request:
@@ -8,6 +9,7 @@ on:
   merge_group:
 permissions:
   contents: read
+  id-token: write
   pull-requests: write
   statuses: write
 concurrency:
@@ -19,13 +21,21 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       # No checkout is needed: rollcall fetches the branch and the pull request itself.
-      - name: Sign in to the cluster
+      # A pull request that the root does not use passes even if the sign-in fails.
+      - uses: aws-actions/configure-aws-credentials@v5
+        continue-on-error: true
+        with:
+          role-to-assume: ${{ vars.ROLLCALL_ROLE_ARN }}
+          aws-region: ${{ vars.AWS_REGION }}
+      - run: aws eks update-kubeconfig --name "$CLUSTER"
+        continue-on-error: true
         env:
-          KUBECONFIG_DATA: ${{ secrets.ROLLCALL_KUBECONFIG }}
-        run: mkdir -p ~/.kube && printenv KUBECONFIG_DATA > ~/.kube/config
+          CLUSTER: ${{ vars.EKS_CLUSTER }}
       - uses: rollcall/rollcall@main
         with:
           command: preview
           dir: infra
+          workspace: acme/platform
+          branch: main
         env:
           TFE_TOKEN: ${{ secrets.TFE_READ_TOKEN }}

@@ -3,11 +3,13 @@
 # creates, and to each release's:
 #
 #   for ns in rollcall apps kube-system; do kubectl apply -n "$ns" -f rbac.yaml; done
-#   kubectl create token rollcall -n rollcall
 #
-# If all your releases are in one namespace and make nothing cluster-wide, apply it there alone and
-# use that namespace's account rollcall. The group rollcall gets the same rights: on EKS, name it in the
-# access entry of the job's IAM role.
+# The group rollcall gets these rights; eks-access.tf gives it to a workflow. So does the account rollcall, for a
+# pod in the namespace rollcall, or in a release's own.
+#
+# A report names any kind that is missing, with the YAML that grants it. Many operators add theirs to the role view:
+#
+#   kubectl create rolebinding rollcall-view -n apps --clusterrole view --group rollcall
 #
 # watch is optional. Without it, a wait polls.
 apiVersion: v1

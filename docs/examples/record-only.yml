@@ -5,6 +5,7 @@ on:
     branches: [main]
 permissions:
   contents: read
+  id-token: write
   pull-requests: read
   statuses: write
 concurrency: deploy
@@ -13,7 +14,9 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
-      # Install Terraform, and give the job its credentials, here.
+      - uses: hashicorp/setup-terraform@v3
+        with:
+          terraform_wrapper: false
       # This closes the gates until the apply has been verified.
       - uses: rollcall/rollcall@main
         with:
@@ -21,6 +24,10 @@ jobs:
           apply-result: started
           name: prod
           dir: infra
+      - uses: aws-actions/configure-aws-credentials@v5
+        with:
+          role-to-assume: ${{ vars.DEPLOY_ROLE_ARN }}
+          aws-region: ${{ vars.AWS_REGION }}
       - id: apply
         run: terraform init && terraform apply -auto-approve
         working-directory: infra

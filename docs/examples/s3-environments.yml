@@ -1,5 +1,6 @@
 # One root with S3 state and a var file for each environment. Give gate.yml one job for each name,
 # with the same dir and var-file, or set varFile under environments in .rollcall.yaml for both.
+# Each GitHub environment has its own DEPLOY_ROLE_ARN, AWS_REGION and EKS_CLUSTER.
 name: Deploy
 on:
   push:
@@ -25,7 +26,6 @@ jobs:
       - uses: hashicorp/setup-terraform@v3
         with:
           terraform_wrapper: false
-      # Give the job AWS credentials and this environment's kubeconfig here.
       # This closes the gates until the apply has been verified.
       - uses: rollcall/rollcall@main
         with:
@@ -34,6 +34,13 @@ jobs:
           name: ${{ matrix.environment }}
           dir: infra
           var-file: envs/${{ matrix.environment }}.tfvars
+      - uses: aws-actions/configure-aws-credentials@v5
+        with:
+          role-to-assume: ${{ vars.DEPLOY_ROLE_ARN }}
+          aws-region: ${{ vars.AWS_REGION }}
+      - run: aws eks update-kubeconfig --name "$CLUSTER"
+        env:
+          CLUSTER: ${{ vars.EKS_CLUSTER }}
       - id: apply
         run: |
           terraform init -backend-config="key=platform/$ENVIRONMENT.tfstate"

@@ -5,6 +5,7 @@ on:
     branches: [main]
 permissions:
   contents: read
+  id-token: write
   pull-requests: write
   statuses: write
 concurrency: deploy
@@ -13,7 +14,10 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
-      # Install Terragrunt and OpenTofu, and give the job credentials and a kubeconfig, here.
+      - uses: gruntwork-io/terragrunt-action@v3
+        with:
+          tg_version: 1.0.6
+          tofu_version: 1.11.5
       # This closes the gates until the apply has been verified.
       - uses: rollcall/rollcall@main
         with:
@@ -21,6 +25,13 @@ jobs:
           apply-result: started
           name: prod-platform
           dir: live/prod/platform
+      - uses: aws-actions/configure-aws-credentials@v5
+        with:
+          role-to-assume: ${{ vars.DEPLOY_ROLE_ARN }}
+          aws-region: ${{ vars.AWS_REGION }}
+      - run: aws eks update-kubeconfig --name "$CLUSTER"
+        env:
+          CLUSTER: ${{ vars.EKS_CLUSTER }}
       - id: apply
         run: terragrunt apply -auto-approve
         working-directory: live/prod/platform

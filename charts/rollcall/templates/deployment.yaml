@@ -29,7 +29,7 @@ spec:
       {{- end }}
       containers:
         - name: rollcall
-          image: {{ printf "%s:%v" (required "image.repository is required" .Values.image.repository) (required "image.tag is required" .Values.image.tag) | quote }}
+          image: {{ printf "%s:%v" (required "image.repository is required" .Values.image.repository) (.Values.image.tag | default .Chart.AppVersion) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve

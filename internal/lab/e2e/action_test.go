@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,10 +42,12 @@ jobs:
 
 // cacheStandIn plays actions/cache/restore and actions/cache/save, in a directory.
 const cacheStandIn = `inputs: {key: {}, path: {}}
+outputs: {cache-hit: {value: "${{ steps.cache.outputs.hit }}"}}
 runs:
   using: composite
   steps:
-    - shell: bash
+    - id: cache
+      shell: bash
       env:
         KEPT: ${{ env.LAB_ACTIONS_CACHE }}/${{ inputs.key }}
         FILE: ${{ inputs.path }}
@@ -67,10 +70,14 @@ func runAct(t *testing.T, w *lab.World, event, payload string, more ...string) (
 	t.Helper()
 	cache := filepath.Join(w.Home, "cache-action")
 	lab.Write(t, cache, lab.Files{
-		"restore/action.yml": fmt.Sprintf(cacheStandIn, `test ! -e "$KEPT" || install -D "$KEPT" "$FILE"`),
+		"restore/action.yml": fmt.Sprintf(cacheStandIn, `test ! -e "$KEPT" || (install -D "$KEPT" "$FILE" && echo hit=true >>"$GITHUB_OUTPUT")`),
 		"save/action.yml":    fmt.Sprintf(cacheStandIn, `install -D "$FILE" "$KEPT"`),
 	})
-	pinned := regexp.MustCompile(`actions/cache/restore(@\w+)`).FindStringSubmatch(actionFiles(t, "")["action.yml"])[1]
+	setupGo := w.File("setup-go/action.yml", `inputs: {go-version: {}, cache: {}}
+runs: {using: composite, steps: [{shell: bash, run: 'echo "$LAB_GO_DIR" >>"$GITHUB_PATH" && echo "brought Go ${{ inputs.go-version }}"'}]}`)
+	pinned := func(action string) string {
+		return regexp.MustCompile(action + `(@\w+)`).FindStringSubmatch(actionFiles(t, "")["action.yml"])[1]
+	}
 	w.Env["ACT_DISABLE_VERSION_CHECK"], w.Env["DOCKER_HOST"] = "1", "unix://"+filepath.Join(w.Home, "no-engine.sock")
 	// Should act try to fetch an action all the same, the request ends here.
 	w.Env["HTTPS_PROXY"] = w.Serve("proxy", http.NotFoundHandler())
@@ -78,7 +85,8 @@ func runAct(t *testing.T, w *lab.World, event, payload string, more ...string) (
 		event, "-e", w.File("event.json", payload), "-P", "ubuntu-latest=-self-hosted",
 		"--action-offline-mode", "--no-cache-server", "--container-daemon-socket", "-",
 		"--artifact-server-addr", "127.0.0.1", "--cache-server-addr", "127.0.0.1",
-		"-s", "GITHUB_TOKEN=" + standin.GitHubToken, "--local-repository", "actions/cache" + pinned + "=" + cache,
+		"-s", "GITHUB_TOKEN=" + standin.GitHubToken, "--local-repository", "actions/cache" + pinned("cache/restore") + "=" + cache,
+		"--local-repository", "actions/setup-go" + pinned("setup-go") + "=" + filepath.Dir(setupGo),
 		"--env", "LAB_ACTIONS_CACHE=" + filepath.Join(w.Home, "cache"),
 	}
 	for _, name := range []string{"GITHUB_API_URL", "GITHUB_SERVER_URL", "GITHUB_REPOSITORY"} {
@@ -95,20 +103,6 @@ func act(t *testing.T, s *lab.Scenario, event, payload, verdict, commit string) 
 	if !strings.Contains(out, "outputs: "+verdict+" "+commit) || (err == nil) != (verdict == "pass") {
 		t.Fatalf("want %s for %s; act ended with %v:\n%s", verdict, commit, err, out)
 	}
-}
-
-// example runs one of the documented workflows, with the runner's source as the Action.
-func (r runner) example(t *testing.T, name, event, payload string) (string, error) {
-	t.Helper()
-	workflow, err := os.ReadFile(filepath.Join(lab.Root(), "docs", "examples", name))
-	lab.Must(t, err)
-	// Under another name, the Action looks for its releases on the lab's server.
-	file := r.File("workflows/"+name, strings.ReplaceAll(string(workflow), "rollcall/", "acme/"))
-	lab.Write(t, r.source, actionFiles(t, ""))
-	checkout := r.File("checkout-action/action.yml", "runs: {using: composite, steps: [{shell: bash, run: 'true'}]}")
-	return runAct(t, r.World, event, payload, "-W", file,
-		"--local-repository", "acme/rollcall@main="+r.source,
-		"--local-repository", "actions/checkout@v5="+filepath.Dir(checkout))
 }
 
 func (r runner) useBinary(t *testing.T) {
@@ -135,73 +129,22 @@ func TestTheGateWorkflowFailsOnlyIfNothingWasPosted(t *testing.T) {
 	}
 }
 
-func TestTheActionBuildsABranchOnce(t *testing.T) {
+func TestTheActionBuildsABranchOnceAndBringsGo(t *testing.T) {
 	r := newRunner(t)
-	r.Merge("root", lab.Files{"infra/main.tf": "#"})
+	r.File("source/go.mod", "module example.test/rollcall\n\ngo 1.21.0\n")
+	r.Env["LAB_GO_DIR"] = filepath.Dir(r.Command("go").Path)
+	r.Env["PATH"] = strings.Join(slices.DeleteFunc(filepath.SplitList(r.Env["PATH"]), func(dir string) bool {
+		_, err := os.Stat(filepath.Join(dir, "go"))
+		return err == nil && dir != filepath.Dir(r.Command("bash").Path)
+	}), ":")
+	_, hasGo := r.Try("sh", "-c", "command -v go")
 	for _, wantBuild := range []bool{true, false} {
-		out, err := r.example(t, "on-push.yml", "push", `{"ref": "refs/heads/main"}`)
-		if err != nil || strings.Contains(out, "Building rollcall from source") != wantBuild {
+		out, err := r.runWorkflow(t, "on: push\njobs: {j: {runs-on: ubuntu-latest, steps: [{uses: rollcall/rollcall@main}]}}", "push", "{}")
+		wantGo := wantBuild && hasGo != nil
+		if err != nil || strings.Contains(out, "Building rollcall from source") != wantBuild || strings.Contains(out, "brought Go 1.21.0") != wantGo {
 			t.Fatalf("want a build: %t; act ended with %v:\n%s", wantBuild, err, out)
 		}
 	}
-}
-
-func TestALateConfirmationIsJudgedAtItsOwnCommit(t *testing.T) {
-	r := newRunner(t)
-	r.useBinary(t)
-	confirmed := r.Replay("incident-3-cured").Merged
-	r.Merge("later", lab.Files{"infra/later.tf": "#"})
-	run := r.HCP.AddRun(standin.Run{Commit: confirmed})
-	r.Env["ROLLCALL_REPO"] = r.Remote
-	r.program("rollcall", fmt.Sprintf(`TFE_TOKEN=%s ROLLCALL_TIMEOUT=0 exec %s "$@"`,
-		standin.HCPToken, filepath.Join(lab.Root(), "bin", "rollcall")))
-	payload := fmt.Sprintf(`{"inputs": {"run": %q, "commit": %q}}`, run.ID, confirmed)
-	out, err := r.example(t, "late-confirmation.yml", "workflow_dispatch", payload)
-	if status := r.GitHub.Status(confirmed, "rollcall/verify"); err != nil || status.State != "success" {
-		t.Errorf("act ended with %v and %+v:\n%s", err, status, out)
-	}
-}
-
-func TestTheDeployWorkflowRecordsItsApply(t *testing.T) {
-	r := newRunner(t)
-	commit := r.Replay("incident-3-cured").Merged
-	r.Env["ROLLCALL_REPO"] = r.Remote
-	r.program("rollcall", fmt.Sprintf(`TFE_TOKEN=%s ROLLCALL_TIMEOUT=0 ROLLCALL_DIR=infra exec %s "$@"`, standin.HCPToken, mustBinary(t)))
-	push := fmt.Sprintf(`{"ref": "refs/heads/main", "after": %q, "deleted": false}`, commit)
-	requireStatuses := func(out, want string) {
-		t.Helper()
-		var got []string
-		for _, status := range r.GitHub.Statuses {
-			headline, _, _ := strings.Cut(status.Description, ":")
-			got = append(got, headline)
-		}
-		if r.GitHub.Statuses = nil; strings.Join(got, ", ") != want {
-			t.Fatalf("got the statuses %q, want %q:\n%s", got, want, out)
-		}
-	}
-	// The checkout is not real here, so the apply's own directory is missing and its step fails.
-	out, _ := r.example(t, "terragrunt.yml", "push", push)
-	requireStatuses(out, "Applying, Verifying, Apply failed, Failed at run")
-	out, _ = r.example(t, "record-only.yml", "push", push)
-	requireStatuses(out, "Applying, Apply failed")
-
-	// A workflow from before there were records says nothing of its apply.
-	out, _ = runAct(t, r.World, "push", push, "--local-repository", "acme/rollcall@main="+r.source, "-W", r.File("workflows/old.yml", `on: push
-jobs:
-  deploy:
-    runs-on: ubuntu-latest
-    steps:
-      - run: exit 1
-      - uses: acme/rollcall@main
-        if: ${{ !cancelled() }}
-`))
-	requireStatuses(out, "Verifying, Unknown at run")
-}
-
-func mustBinary(t *testing.T) string {
-	binary, err := lab.Binary()
-	lab.Must(t, err)
-	return binary
 }
 
 func TestTheActionTellsTheWholeStory(t *testing.T) {

@@ -88,6 +88,26 @@ func TestTheActionFindsItsRelease(t *testing.T) {
 			t.Errorf("%q gave %v, %v", ref, outputs, err)
 		}
 	}
+
+	// This gh keeps the release's files in the directory that the site serves.
+	edge := filepath.Dir(r.File("site/acme/rollcall/releases/download/edge/.keep", "\n"))
+	r.program("gh", `cd "`+edge+`" && case $2 in upload) shift 4 && cp "$@" . ;; view) ls ;; delete-asset) rm "$4" ;; esac`)
+	publish := func() {
+		r.File("dist/rollcall", "edge")
+		r.Exec("sh", "-c", `cd "$0" && cp -r "$HOME/dist" . && cd dist && tar -czf rollcall_linux_amd64.tar.gz rollcall &&
+			(sha256sum *.gz || shasum -a 256 *.gz) > checksums.txt && cd .. && "$1"`, r.Checkout, filepath.Join(lab.Root(), "scripts", "publish-edge.sh"))
+	}
+	publish()
+	for _, ref := range []string{"main", unreleased} {
+		if outputs, err := r.step("install.sh", ref); err != nil || r.Exec("cat", outputs["binary"]) != "edge" {
+			t.Errorf("%s gave %v, %v", ref, outputs, err)
+		}
+	}
+	r.Exec("sh", "-c", `for i in $(seq 50); do git -C "$0" commit -q --allow-empty -m later; done`, r.Checkout)
+	if publish(); strings.Contains(r.Exec("ls", edge), unreleased) {
+		t.Error("the files of an old commit were kept")
+	}
+
 	r.Exec("sh", "-c", "echo tampered >> rollcall_linux_amd64.tar.gz")
 	outputs, err := r.step("install.sh", "v1")
 	if err == nil || outputs["binary"] != "" || !strings.Contains(err.Error(), "checksum") {

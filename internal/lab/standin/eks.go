@@ -19,6 +19,8 @@ type EKS struct {
 	// Throttles is how many requests are yet to be refused for their rate.
 	Throttles int
 	Requests  int
+	// Cluster is the description of any cluster.
+	Cluster Object
 
 	addonService
 	guarded
@@ -48,6 +50,8 @@ func (e *EKS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fail(http.StatusForbidden, "AccessDeniedException")
 	case e.Throttles >= 0:
 		fail(http.StatusTooManyRequests, "ThrottlingException")
+	case path.Dir(r.URL.Path) == "/clusters":
+		reply(w, http.StatusOK, Object{"cluster": e.Cluster})
 	case strings.Contains(r.URL.Path, "/updates"):
 		e.serveUpdates(w, r)
 	case name == "":
