@@ -215,7 +215,7 @@ func (b *branch) lineage(ctx context.Context) (evidence.Lineage, error) {
 	config, err := b.configAt(ctx, b.Commit)
 	for sha := b.parent; err == nil && sha != "" && len(lineage.Earlier) < earlierCommits; {
 		var commit evidence.Commit
-		commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched)
+		commit, sha, err = b.describe(ctx, sha, b.Tip, config)
 		lineage.Earlier = append(lineage.Earlier, commit)
 	}
 	return lineage, err

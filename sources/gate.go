@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -24,6 +25,8 @@ type BaseBranch struct {
 	name, tip string
 	options   Options
 	workspace evidence.Workspace
+	// root is what Watched last found, or nil.
+	root *configuration
 }
 
 // OpenBaseBranch asks the remote for the branch that options name, else the workspace's, else the
@@ -49,6 +52,19 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 		return nil, err
 	}
 	return base, nil
+}
+
+// OpenIfNotOnDisk is OpenBaseBranch for a CI job that has neither a checkout nor a copy of the root. It is nil anywhere
+// else, and if the job's repository cannot be read.
+func OpenIfNotOnDisk(ctx context.Context, options Options) *BaseBranch {
+	options = options.withDefaults()
+	where, root := locate(options, evidence.Workspace{}), options.root()
+	isOwn := where.address != "" && strings.EqualFold(git.Slug(where.address), options.Env["GITHUB_REPOSITORY"])
+	if !isOwn || git.FindCheckout(options.Dir, options.Env) != nil || isRoot(root.Files, root.Dir) {
+		return nil
+	}
+	base, _ := OpenBaseBranch(ctx, options, evidence.Workspace{})
+	return base
 }
 
 // Name returns the branch's name.
@@ -99,8 +115,25 @@ func (b *BaseBranch) Config(name string) (data []byte, file string, err error) {
 }
 
 // Watched returns the files that the Terraform root uses, followed by extra. The variables count
-// where the options that the branch was opened with have none.
-func (b *BaseBranch) Watched(ctx context.Context, extra []string, variables evidence.Variables) (evidence.Paths, error) {
+// where the options that the branch was opened with have none. If there is no root, the error matches
+// evidence.ErrNoRoot.
+func (b *BaseBranch) Watched(ctx context.Context, extra []string, variables evidence.Variables) (_ evidence.Paths, err error) {
+	switch b.root, err = b.rootAtTip(ctx, hcpWorkspace(b.workspace), variables); {
+	case err != nil:
+		return nil, err
+	case b.root.isRoot(b.history.dir):
+		return slices.Concat(b.root.watched, extra), nil
+	case len(extra) > 0:
+		return extra, nil
+	}
+	// With a wrong --dir every pull request would pass as not affected.
+	return nil, fmt.Errorf("%w: %w", evidence.ErrNoRoot, &evidence.Problem{
+		Summary: fmt.Sprintf("There is no Terraform file in %s on %s", b.history.dir, b.name),
+		Remedy:  "Point --dir at the Terraform root.",
+	})
+}
+
+func (b *BaseBranch) rootAtTip(ctx context.Context, workspace workspace, variables evidence.Variables) (*configuration, error) {
 	options := b.options.withDefaults()
 	if len(options.VarFiles) == 0 {
 		options.VarFiles = variables.Files
@@ -108,7 +141,7 @@ func (b *BaseBranch) Watched(ctx context.Context, extra []string, variables evid
 	if len(options.Vars) == 0 {
 		options.Vars = variables.Assignments
 	}
-	where, workspace := b.history.place, hcpWorkspace(b.workspace)
+	where := b.history.place
 	// The checkout may be a pull request's, and so may a cache in it.
 	options.Preview = &Previewing{Base: b}
 	commits := &history{
@@ -116,25 +149,15 @@ func (b *BaseBranch) Watched(ctx context.Context, extra []string, variables evid
 		downloads: newDownloads(options, newFetchClient(options), where, workspace, nil),
 	}
 	defer commits.downloads.close()
-	root, err := commits.configAt(ctx, b.tip)
-	switch {
-	case err != nil:
-		return nil, err
-	case root.isRoot(b.history.dir):
-		return slices.Concat(root.watched, extra), nil
-	case len(extra) > 0:
-		return extra, nil
-	}
-	// With a wrong --dir every pull request would pass as not affected.
-	return nil, &evidence.Problem{
-		Summary: fmt.Sprintf("There is no Terraform file in %s on %s", b.history.dir, b.name),
-		Remedy:  "Point --dir at the Terraform root.",
-	}
+	return commits.configAt(ctx, b.tip)
 }
 
 // Describe returns a commit of the branch with the watched files that it changed, and its first parent.
-func (b *BaseBranch) Describe(
-	ctx context.Context, sha string, watched evidence.Paths,
-) (commit evidence.Commit, parent string, err error) {
-	return b.history.repo.Describe(ctx, sha, b.tip, watched)
+// Of the var files that nobody named, those count in which it changed a variable of the root that Watched last found.
+func (b *BaseBranch) Describe(ctx context.Context, sha string, watched evidence.Paths) (evidence.Commit, string, error) {
+	root := configuration{watched: watched}
+	if b.root != nil {
+		root.varFiles = b.root.varFiles
+	}
+	return b.history.describe(ctx, sha, b.tip, &root)
 }

@@ -37,6 +37,8 @@ type configuration struct {
 	files git.Snapshot
 	// watched holds the files that the root uses.
 	watched evidence.Paths
+	// varFiles holds the var files that nobody named, and may be nil. Those that set a variable of the root are watched too.
+	varFiles *declared.UnnamedVarFiles
 	// modules holds the directories of the root and of its modules, as far as they could be read.
 	modules []string
 }
@@ -62,11 +64,12 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 			config.watched = evidence.Paths{"."}
 		default:
 			config.watched, config.modules = h.watchedBy(version, files), version.Used.Modules
-			candidates, err := evaluator.PossibleVarFiles(version, files.Named)
+			config.varFiles = evaluator.UnnamedVarFiles(version, config.watched)
+			all, err := files.Named(config.varFiles.Has)
 			if err != nil {
 				return nil, err
 			}
-			config.watched = append(config.watched, slices.DeleteFunc(candidates, config.watched.Has)...)
+			config.watched = slices.Concat(config.watched, slices.DeleteFunc(all, config.varFiles.SetsOnlyOthers))
 		}
 		return config, h.repo.Incomplete()
 	})
@@ -92,29 +95,63 @@ func (h *history) watchedBy(version *declared.Version, files git.Snapshot) evide
 	return watched
 }
 
+// watchedChanges returns the files that a root uses, and in which two commits differ. The earlier may be "".
+func (h *history) watchedChanges(root *configuration, earlier, later string) ([]string, error) {
+	changed, err := h.repo.Changed(earlier, later)
+	if err != nil || earlier == "" || !slices.ContainsFunc(changed, root.varFiles.Has) {
+		return root.watched.Filter(changed), err
+	}
+	before, beforeErr := h.repo.Snapshot(earlier)
+	after, afterErr := h.repo.Snapshot(later)
+	if err := cmp.Or(beforeErr, afterErr); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(changed), func(file string) bool {
+		if root.varFiles.Has(file) {
+			return root.varFiles.Alike(file, before, after)
+		}
+		return !root.watched.Has(file)
+	}), nil
+}
+
+// describe returns a commit that leads to tip, with the root's files that it changed, and its first parent.
+func (h *history) describe(ctx context.Context, sha, tip string, root *configuration) (evidence.Commit, string, error) {
+	parent, err := h.repo.Parent(ctx, sha, tip)
+	if err != nil {
+		return evidence.Commit{}, "", err
+	}
+	changed, err := h.watchedChanges(root, parent, sha)
+	return evidence.Commit{SHA: sha, Time: h.repo.CommitTime(sha), Watched: changed}, parent, err
+}
+
 // leavesWatchedFiles reports whether two commits are alike in every file that the root uses at a third, and in
 // every file that it used at the earlier one and that has been deleted since.
 func (h *history) leavesWatchedFiles(ctx context.Context, earlier, later, root string) (bool, error) {
-	changed, err := h.repo.Changed(earlier, later)
+	config, err := h.configAt(ctx, root)
 	if err != nil {
 		return false, err
 	}
-	config, err := h.configAt(ctx, root)
-	if err != nil || len(config.watched.Filter(changed)) > 0 {
+	if changed, err := h.watchedChanges(config, earlier, later); err != nil || len(changed) > 0 {
 		return false, err
 	}
+	changed, err := h.repo.Changed(earlier, later)
 	if earlier == "" || !slices.ContainsFunc(changed, func(file string) bool { return config.files.Hash(file) == "" }) {
-		return true, nil
+		return err == nil, err
 	}
 	before, err := h.configAt(ctx, earlier)
-	return err == nil && len(before.watched.Filter(changed)) == 0, err
+	if err == nil {
+		changed, err = h.watchedChanges(before, earlier, later)
+	}
+	return err == nil && len(changed) == 0, err
 }
 
-// isRoot reports whether the directory holds a root module or a Terragrunt unit.
-func (c *configuration) isRoot(dir string) bool {
-	names, _ := tfconfig.SourceFiles(c.files, dir, true) // a directory that cannot be listed is none
-	return len(names) > 0 || tfeval.IsUnit(c.files, dir)
+// isRoot reports whether a directory holds a root module or a Terragrunt unit.
+func isRoot(files tree.Tree, dir string) bool {
+	names, _ := tfconfig.SourceFiles(files, dir, true) // a directory that cannot be listed is none
+	return len(names) > 0 || tfeval.IsUnit(files, dir)
 }
+
+func (c *configuration) isRoot(dir string) bool { return isRoot(c.files, dir) }
 
 // isModule reports whether git itself holds the files of one of the root's modules in a directory.
 func (c *configuration) isModule(dir string) bool {

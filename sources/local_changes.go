@@ -39,7 +39,7 @@ func (b *branch) findLocalChanges(ctx context.Context) error {
 			return err
 		}
 		var commit evidence.Commit
-		if commit, sha, err = b.repo.Describe(ctx, sha, b.Tip, config.watched); err != nil {
+		if commit, sha, err = b.describe(ctx, sha, b.Tip, config); err != nil {
 			return err
 		}
 		b.Unpushed = append(b.Unpushed, commit.Watched...)

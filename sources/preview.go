@@ -28,7 +28,8 @@ func ServeRenders(in io.Reader, out io.Writer) error { return helm.ServeRenders(
 // Preview reads what is deployed, and what applying the commit would do to it. The reader's options
 // must have Preview and Renderer set.
 func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence {
-	if ev := r.options.Preview.Base.unaffected(ctx, r.options, start.Workspace()); ev != nil {
+	start.workspace = readWorkspace(ctx, r.options, r.origin, start.workspace)
+	if ev := r.options.Preview.Base.unaffected(ctx, r.options, start.workspace); ev != nil {
 		return ev
 	}
 	s := r.Read(ctx, start, evidence.Everything())

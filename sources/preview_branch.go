@@ -77,13 +77,14 @@ func (b *branch) checkConflicts(ctx context.Context, conflicts []string) error {
 }
 
 // unaffected returns the evidence for the preview of a pull request that touches no file which the root uses. That
-// takes no state, no cluster and no credential but git's. It is nil for any other preview, and if that cannot be told.
-func (b *BaseBranch) unaffected(ctx context.Context, options Options, workspace evidence.Workspace) *evidence.Evidence {
+// takes no state, no cluster and no credential but git's, though a workspace's variables count if they could be read.
+// It is nil for any other preview, and if that cannot be told.
+func (b *BaseBranch) unaffected(ctx context.Context, options Options, workspace workspace) *evidence.Evidence {
 	if options.Plan != "" || options.PullRequest == 0 && github.ReadEvent(options.Env).PullRequestNumber() == 0 {
 		return nil
 	}
 	// The workspace or the settings may name another branch or root than the base was opened with.
-	if where := locate(options, workspace); where.dir != b.history.dir || cmp.Or(options.Branch, workspace.Branch, b.name) != b.name {
+	if where := locate(options, workspace.Workspace); where.dir != b.history.dir || cmp.Or(options.Branch, workspace.Branch, b.name) != b.name {
 		return nil
 	}
 	placed := branch{Branch: evidence.Branch{Name: b.name, Tip: b.tip}, history: &history{place: b.history.place, repo: b.history.repo}}
@@ -94,8 +95,8 @@ func (b *BaseBranch) unaffected(ctx context.Context, options Options, workspace 
 	if err != nil {
 		return nil
 	}
-	watched, err := b.Watched(ctx, nil, evidence.Variables{Files: options.VarFiles, Assignments: options.Vars})
-	if err != nil || slices.ContainsFunc(changed, watched.Has) || slices.ContainsFunc(changed, declared.IsVarFile) {
+	root, err := b.rootAtTip(ctx, workspace, evidence.Variables{Files: options.VarFiles, Assignments: options.Vars})
+	if err != nil || !root.isRoot(b.history.dir) || slices.ContainsFunc(changed, root.watched.Has) || slices.ContainsFunc(changed, declared.IsVarFile) {
 		return nil
 	}
 	ev := &evidence.Evidence{

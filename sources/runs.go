@@ -169,11 +169,17 @@ func (r *runs) relate(ctx context.Context, in *runsInput) error {
 func (r *runs) findEmptyPlan(ctx context.Context, in *runsInput) (err error) {
 	hasCommit := func(run *evidence.TerraformRun) bool { return run.Source != nil && run.Source.Contains }
 	end := slices.IndexFunc(r.Runs, func(run *evidence.TerraformRun) bool { return run.Wrote() || run.Converged() })
-	if end < 0 || !r.Runs[end].Finished() || r.Runs[end].Converged() && hasCommit(r.Runs[end]) {
+	// State may have been pushed, as when it is migrated.
+	written := in.state.Created
+	if end < 0 {
+		end = len(r.Runs)
+	} else if last := r.Runs[end]; !last.Finished() || last.Converged() && hasCommit(last) {
 		return nil
+	} else {
+		written = last.At
 	}
 	for _, run := range r.Runs[:end] {
-		if !run.SavedPlan || !run.Whole() || !run.Succeeded() || run.Created.Before(r.Runs[end].At) {
+		if !run.SavedPlan || !run.Whole() || !run.Succeeded() || run.Created.Before(written) {
 			continue
 		}
 		if run.Source, err = r.sourceOf(ctx, in, run); err != nil {

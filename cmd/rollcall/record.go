@@ -42,8 +42,10 @@ func (s *settings) record(ctx context.Context, flags *pflag.FlagSet, c *console)
 	if err := applyEnvironment(flags, c.vars); err != nil {
 		return err
 	}
+	root := s.findRoot(ctx, flags, c)
+	defer root.close()
 	// The record of a commit that breaks the file must still be posted.
-	if _, err := s.loadConfig(flags, s.sources.Dir); errors.Is(err, errConfig) {
+	if _, err := root.loadConfig(s.sources.Dir); errors.Is(err, errConfig) {
 		c.printError(err)
 	} else if err != nil {
 		return err

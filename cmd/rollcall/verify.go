@@ -43,15 +43,18 @@ func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console)
 	for _, dropped := range s.droppedStates {
 		c.log("warning: --state was given more than once, so %s is not verified; run rollcall once for each state", dropped)
 	}
-	verification, err := s.prepare(ctx, c, func(dir string) (bool, error) { return s.loadConfig(flags, dir) })
+	root := s.findRoot(ctx, flags, c)
+	defer root.close()
+	verification, err := s.prepare(ctx, c, root.loadConfig)
 	if err != nil {
 		s.publishFailureToStart(ctx, c, err)
 		return err
 	}
 	defer verification.Close()
 	result := verification.Run(ctx)
+	laterErr := verification.RecheckLater(ctx, result)
 	report, publishErr := verification.Publish(ctx, result)
-	s.setExitCode(c, report, s.writeReport(c, report), publishErr, verification.RecheckLater(ctx, result))
+	s.setExitCode(c, report, s.writeReport(c, report), publishErr, laterErr)
 	return nil
 }
 

@@ -12,7 +12,8 @@ variable "subjects" {
     The workflows that may sign in, as the sub claim of their OIDC tokens has them, such as
     repo:acme/infra:ref:refs/heads/main. preview.yml also needs repo:acme/infra:pull_request and, with a
     merge queue, repo:acme/infra:ref:refs/heads/gh-readonly-queue/*. Those let anyone who can push a
-    branch read the releases' Secrets.
+    branch read the releases' Secrets. A repository that was created or renamed since 15 July 2026
+    has its IDs in the claim, as in repo:acme@123/infra@456:pull_request.
   TEXT
   type        = list(string)
 }

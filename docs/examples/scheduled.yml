@@ -30,5 +30,6 @@ jobs:
           dir: infra
           workspace: acme/platform
           branch: main
+          timeout: 30m # a deploy that is under way may take this long
         env:
           TFE_TOKEN: ${{ secrets.TFE_READ_TOKEN }}

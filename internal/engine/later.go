@@ -9,11 +9,13 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// RecheckLater follows Publish. A job that verifies an old commit may just have applied it over a newer one, whose
-// pass would then keep the gates open. So that one is verified again, and fails if it is no longer applied.
-// A job that has given its apply's result needs none of this, since its record says so.
+// RecheckLater comes before Publish. The pass of a later commit keeps the gates open, though the job of an old one may
+// just have applied that over it, or found a failure. So the later commit is verified again, and fails if it is no longer
+// applied or has the same failure. A record says all, unless it is a success and its job fails.
 func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
-	if v.publisher == nil || result.snapshot == nil || v.request.Sources.ApplyResult.Counts() || ctx.Err() != nil {
+	applied := v.request.Sources.ApplyResult
+	isRecorded := applied.Failed() || applied.Counts() && result.Report.Verdict != verify.Fail
+	if v.publisher == nil || result.snapshot == nil || isRecorded || ctx.Err() != nil {
 		return nil
 	}
 	commit, err := v.newestPass(ctx, result.snapshot.Later())
@@ -29,11 +31,15 @@ func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 	defer later.Close()
 	found := later.Look(ctx)
 	// This job may lack what else that commit's own was given, so no other result is posted.
-	if !slices.ContainsFunc(found.Report.Findings, func(f verify.Finding) bool { return f.Check == "run" && f.Verdict == verify.Fail }) {
+	if !slices.ContainsFunc(found.Report.Findings, func(f verify.Finding) bool {
+		return f.Verdict == verify.Fail && (f.Check == "run" || slices.ContainsFunc(result.Report.Findings, func(own verify.Finding) bool {
+			return own.Verdict == verify.Fail && own.Code == f.Code && own.Subject == f.Subject
+		}))
+	}) {
 		later.Postpone()
 		return nil
 	}
-	request.Gate.Warn(fmt.Errorf("the later commit %s is no longer applied; run its pipeline again", evidence.Short(commit)))
+	request.Gate.Warn(fmt.Errorf("the later commit %s no longer passes either; run its pipeline again", evidence.Short(commit)))
 	_, err = later.Publish(ctx, found)
 	return err
 }

@@ -35,6 +35,9 @@ type Evidence struct {
 	Tokens []string
 }
 
+// ErrNoRoot means that a branch has no Terraform root where one was said to be.
+var ErrNoRoot = errors.New("no Terraform root")
+
 // Problem says why something that was asked for could not be read.
 type Problem struct {
 	// Summary is one sentence in our own words.

@@ -30,6 +30,7 @@ func (g *Gate) RefreshAfter(ctx context.Context, event forge.Event) (branch stri
 		_ = g.Configure(&configured.Settings, file, data)
 	}
 	refresh := configured.newRefresh(cmp.Or(configured.Settings.Branch, base.Name()), finalRefreshReserve)
+	refresh.needsRoot = true
 	if refresh.branch == base.Name() {
 		refresh.base = base
 	} else {

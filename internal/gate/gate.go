@@ -65,7 +65,8 @@ type Base interface {
 	// Config returns the branch's copy of a configuration file, and a name for it to use in errors.
 	// An empty path means the Terraform root's file, which need not exist.
 	Config(path string) (data []byte, file string, err error)
-	// Watched returns the files that the Terraform root uses, followed by extra.
+	// Watched returns the files that the Terraform root uses, followed by extra. If there is no root, the
+	// error matches evidence.ErrNoRoot.
 	Watched(ctx context.Context, extra []string, variables evidence.Variables) (evidence.Paths, error)
 	// Describe returns a commit of the branch with the watched files that it changed, and its first parent.
 	Describe(ctx context.Context, sha string, watched evidence.Paths) (commit evidence.Commit, parent string, err error)

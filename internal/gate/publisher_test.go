@@ -3,6 +3,7 @@ package gate_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -223,7 +224,7 @@ func TestAGateThatWasNotOpenedIsAWarningInTheReport(t *testing.T) {
 func TestWhatIsOnlyLogged(t *testing.T) {
 	for want, arrange := range map[string]func(*fixture){
 		"#1 is locked":      func(f *fixture) { f.github.Pulls[0].Locked = true },
-		"No Terraform file": func(f *fixture) { f.remote.watchedErr = errors.New("no Terraform file") },
+		"No Terraform file": func(f *fixture) { f.remote.watchedErr = errNoRoot },
 	} {
 		run(t, func(f *fixture) {
 			f.openPullRequest(watchedFile)
@@ -251,7 +252,7 @@ func TestWithoutATerraformRootOnlyAResultClosesGates(t *testing.T) {
 			fresh := f.openPullRequest(watchedFile)
 
 			f.merge(watchedFile)
-			f.remote.watchedErr = errors.New("no Terraform file")
+			f.remote.watchedErr = errNoRoot
 			report, err := f.begin().End(f.Context(), result("", verdict))
 			if err != nil || report.Verdict != verdict || len(f.warnings) != 1 {
 				f.Errorf("got %s, %v, with the warnings %q", report.Verdict, err, f.warnings)
@@ -276,3 +277,5 @@ func TestAFailureThatCannotBePostedStillClosesTheGates(t *testing.T) {
 		f.wantComment("verdict=fail")
 	})
 }
+
+var errNoRoot = fmt.Errorf("%w: %w", evidence.ErrNoRoot, &evidence.Problem{Summary: "No Terraform file"})

@@ -41,6 +41,8 @@ type refresh struct {
 	recorded *evidence.Record
 	// onlyCloses leaves every other write to a later refresh.
 	onlyCloses bool
+	// needsRoot means that this run has the settings that the gates were decided with, so a root that is missing has gone.
+	needsRoot bool
 	// willComment means that a comment follows, to name the gates that are left open.
 	willComment bool
 

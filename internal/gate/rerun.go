@@ -27,14 +27,23 @@ func (r *refresh) repeatRecord(ctx context.Context, record evidence.Record) erro
 		return err
 	}
 	at, current, err := r.newestApplied(ctx, later)
-	// If that commit's own apply is under way, its result will come after this one.
-	if err != nil || at < 0 || current.Result == evidence.ApplyStarted && current.Earlier == "" && !record.Result.Failed() {
+	isApplying := current.Result == evidence.ApplyStarted && current.Earlier == "" && !record.Result.Failed()
+	if err != nil || at < 0 || isApplying && record.Result != evidence.ApplySucceeded {
 		return err
 	}
 	repeated := evidence.Record{Commit: later[at].SHA, Result: record.Result, Earlier: record.Commit}
 	switch changed := slices.ContainsFunc(later[at:], func(c evidence.Commit) bool { return len(c.Watched) > 0 }); {
 	case record.Result == evidence.ApplySkipped && current.Result != evidence.ApplyStarted:
 		return nil
+	case isApplying && !changed:
+		return nil
+	case isApplying:
+		// That commit's own result will come after this one, which then stands only if its apply is skipped.
+		repeated.Result = evidence.ApplyUndone
+		if err := r.poster.PostRecord(ctx, repeated); err != nil {
+			return err
+		}
+		repeated = current
 	case record.Result == evidence.ApplySucceeded && changed:
 		repeated.Result = evidence.ApplyUndone
 		r.gate.Warn(fmt.Errorf("this apply has undone the later commit %s; run the pipeline of the newest commit again", evidence.Short(repeated.Commit)))

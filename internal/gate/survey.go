@@ -125,7 +125,8 @@ func common(a, b []string) []string {
 	return slices.DeleteFunc(slices.Clone(a), func(label string) bool { return !slices.Contains(b, label) })
 }
 
-// readSettings goes by the branch's own configuration. Its error says why no files are watched.
+// readSettings goes by the branch's own configuration. Its error says why no files are watched, and is
+// ErrNothingWatched if there are none to watch.
 func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.Deployment, error) {
 	settings := r.gate.Settings
 	deployment := evidence.Deployment{Branch: r.base.Name(), Now: r.gate.Clock.Now()}
@@ -134,7 +135,7 @@ func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.Deployme
 		deployment.Problem = evidence.AsProblem(r.gate.Configure(&settings, file, data))
 	}
 	var err error
-	if deployment.Watched, err = r.base.Watched(ctx, settings.Paths, settings.Variables); err != nil {
+	if deployment.Watched, err = r.base.Watched(ctx, settings.Paths, settings.Variables); errors.Is(err, evidence.ErrNoRoot) {
 		err = fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(err))
 	}
 	return settings, deployment, err
@@ -142,6 +143,11 @@ func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.Deployme
 
 func (r *refresh) readRules(ctx context.Context) (_ rules, err error) {
 	settings, deployment, unwatched := r.readSettings(ctx)
+	if unwatched != nil && !errors.Is(unwatched, ErrNothingWatched) {
+		return rules{}, unwatched
+	} else if r.needsRoot && deployment.Problem == nil {
+		deployment.Problem = evidence.AsProblem(unwatched)
+	}
 	// A broken configuration is a result: it makes every gate unknown.
 	if deployment.Problem == nil {
 		verifications := search{poster: r.poster, base: r.base, unposted: r.unposted}

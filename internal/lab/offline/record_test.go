@@ -205,3 +205,34 @@ func TestAStatusIsPostedAgainWhenItsClaimChanges(t *testing.T) {
 	}
 	states(w, commit, verifyContext, "pending success success")
 }
+
+func TestAFailureThatAnOldJobFindsClosesTheGates(t *testing.T) {
+	for _, args := range [][]string{{"--github"}, {"--github", "--apply-result", "success"}} {
+		t.Run(strings.Join(args, " "), func(t *testing.T) {
+			w, first := withStateFile(t)
+			pull := w.GitHub.AddPull(standin.Pull{Files: []string{"infra/main.tf"}})
+			w.Verify(args...).Is(0)
+			w.Merge("describe", lab.Files{"README.md": "text"})
+			w.Verify(args...).Is(0)
+			w.Restore(brokenRecording)
+			delete(w.Env, "ROLLCALL_WORKSPACE")
+			w.Verify(append(args, "--commit", first)...)
+			requireOpen(t, w, pull.Head, gateContext, false)
+		})
+	}
+}
+
+func TestARollbackStandsIfTheApplyThatWasUnderWayIsSkipped(t *testing.T) {
+	w, first := withStateFile(t)
+	pull := w.GitHub.AddPull(standin.Pull{Files: []string{"infra/main.tf"}})
+	w.Verify("--github", "--apply-result", "success").Is(0)
+	w.Merge("change", unknowable(w, "text"))
+	w.Verify("--github", "--apply-result", "success").Is(0)
+	w.Merge("describe", lab.Files{"README.md": "text"})
+	record(w, "started")
+	record(w, "success", "--commit", first)
+	w.Verify("--github").Is(3, "apply-running")
+	record(w, "skipped")
+	requireOpen(t, w, pull.Head, gateContext, false)
+	w.Verify("--github").Is(1, "run-undone")
+}

@@ -341,3 +341,11 @@ func TestTheConfigurationIsFoundInTheWorkspacesDirectory(t *testing.T) {
 	lab.Write(t, w.Checkout, lab.Files{"infra/.rollcall.yaml": "name: prod\nignore: [{object: Service/none, reason: once needed}]\n"})
 	w.Verify().Is(0, "ignore-rule-unused").Says("WARN prod", "line 2 matches nothing")
 }
+
+func TestAnEmptySavedPlanProvesACommitThoughNoRunHasApplied(t *testing.T) {
+	w, _ := healthy(t)
+	w.HCP.Update(func() { w.HCP.Runs = nil })
+	w.Merge("comment", change("text"))
+	drivenByCLI(w, run{Status: "planned_and_finished", Attributes: object{"save-plan": true}})
+	w.Verify().Is(0)
+}

@@ -89,3 +89,34 @@ func TestAnAddressThatStateMarksSensitiveIsNeverQuoted(t *testing.T) {
 		})
 	}
 }
+
+func TestASecretIsNotShownAsAKey(t *testing.T) {
+	const secret = "Xk93canaryQ7"
+	for config, c := range map[string]struct{ kind, value string }{
+		"var.secret":                            {"map(string)", `{"` + secret + `" = "admin"}`},
+		"jsondecode(var.secret)":                {"string", `{"` + secret + `": "admin"}`},
+		`{ (split(":", var.secret)[1]) = "a" }`: {"string", "user:" + secret},
+	} {
+		t.Run(config, func(t *testing.T) {
+			w, _ := withStateFile(t)
+			w.Env["TF_VAR_secret"] = c.value
+			w.Merge("change", lab.Files{"infra/main.tf": "variable \"secret\" {\ntype = " + c.kind + "\nsensitive = true\n}\n" +
+				releaseWith("metrics", "metrics", "reset_values = true\nvalues = [yamlencode({ config = "+config+" })]")})
+			if written := allThatIsWritten(w, w.Verify, "--github"); strings.Contains(written, secret) || !strings.Contains(written, `data["[redacted]"]`) {
+				t.Errorf("with %s, the key is not masked:\n%s", config, written)
+			}
+		})
+	}
+}
+
+func TestAVariableThatTheWorkspaceMarksIsHiddenWhoeverSetsIt(t *testing.T) {
+	const secret = "Xk93canaryQ7"
+	w := beforeTheIncident(t)
+	w.HCP.Variables = []object{{"key": "input", "sensitive": true}}
+	w.HCP.Update(func() { delete(w.HCP.Settings, "vcs-repo") })
+	w.Env["TF_VAR_input"] = secret
+	pull := w.Propose(lab.Files{"infra/main.tf": "variable \"input\" {}\n" + releaseWith("metrics", "metrics", "values = [yamlencode({ env = { A = var.input } })]")})
+	if shown := w.Preview("--commit", pull.Head).String(); strings.Contains(shown, secret) || !strings.Contains(shown, ".env") {
+		t.Errorf("the change should be shown without its value:\n%s", shown)
+	}
+}

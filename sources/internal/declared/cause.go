@@ -49,14 +49,28 @@ func (c *comparison) findCause(ctx context.Context, s subject, o outcome) (found
 	if len(certain) > 0 && ctx.Err() == nil {
 		err = nil // the verdict does not depend on history
 	}
+	if found.cause != nil && o.version == c.ours && c.isProven(found.cause.commit) && !c.AllVarFiles {
+		// That commit was applied, so a default that state lacks was replaced by an input that we do not have.
+		found.outdated = slices.DeleteFunc(found.outdated, func(field evidence.Field) bool {
+			return slices.ContainsFunc(unapplied, func(d desired.Difference) bool { return usesDefault(d.Provenance) && fieldOf(d).Overlaps(field) })
+		})
+	}
 	return found, err
+}
+
+// isProven reports whether a commit that has changed the root is the baseline, or comes before it.
+func (c *comparison) isProven(commit string) bool {
+	return c.Baseline.IsKnown() && c.lastApplied != nil && !slices.ContainsFunc(c.sinceApplied, func(e *edit) bool { return e.commit == commit })
+}
+
+func usesDefault(p value.Provenance) bool {
+	return slices.ContainsFunc(p.Variables(), func(v value.Variable) bool { return v.Origin == value.Default })
 }
 
 // standsAlone reports whether a field that matches an earlier commit is outdated even though others
 // were overridden. That is not so for a default: environments often keep the value that it once had.
 func standsAlone(p value.Provenance) bool {
-	fromDefault := slices.ContainsFunc(p.Variables(), func(v value.Variable) bool { return v.Origin == value.Default })
-	return !fromDefault && !p.State() && len(p.Unpinned()) == 0
+	return !usesDefault(p) && !p.State() && len(p.Unpinned()) == 0
 }
 
 // StalePlanError is a plan that was made in a checkout of an earlier commit.

@@ -229,7 +229,7 @@ func TestCompare(t *testing.T) {
 		{"a comment in such a file", branchOf(required, environments("1", "5"), environments(`1" # "`, "5")), 2, "1", "app:tag/unknown"},
 		{
 			"another root's var file",
-			branchOf(required, tree.Memory{"other/main.tf": variable("1"), "other/envs/a.tfvars": `tag = "1"`}, tree.Memory{"other/envs/a.tfvars": `tag = "2"`}),
+			branchOf(required, tree.Memory{"other/main.tf": `module "m" { source = "./m" }`, "other/envs/a.tfvars": `tag = "1"`}, tree.Memory{"other/envs/a.tfvars": `tag = "2"`}),
 			2, "1", "app:tag/unknown",
 		},
 		{

@@ -3,16 +3,11 @@ package declared
 import (
 	"bytes"
 	"context"
-	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/tfconfig"
-	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
-	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
 // The apply may be given a var file that we are not. A commit that edits it would then seem to change nothing.
@@ -50,36 +45,7 @@ func (c *comparison) changedVarFiles(ctx context.Context) ([]evidence.LeftOut, e
 
 // unnamedVarFiles picks, of some files that have changed, the var files that may be the root's.
 func (e *Evaluator) unnamedVarFiles(now *Version, changed []string) []string {
-	return slices.DeleteFunc(slices.Clone(changed), func(file string) bool {
-		isLoaded := slices.Contains(now.Used.Paths, file)
-		return e.AllVarFiles || !IsVarFile(file) || isLoaded || !now.has(file) || isOfAnotherRoot(now.files, e.Input.Dir, file)
-	})
-}
-
-// PossibleVarFiles lists the var files, anywhere in the repository, that the apply may be given without our knowledge.
-// One that sets only other variables than the root's is another root's. named finds the repository's files by name.
-func (e *Evaluator) PossibleVarFiles(v *Version, named func(test func(string) bool) ([]string, error)) ([]string, error) {
-	if e.AllVarFiles || len(v.Variables) == 0 {
-		return nil, nil
-	}
-	all, err := named(IsVarFile)
-	return slices.DeleteFunc(e.unnamedVarFiles(v, all), func(name string) bool {
-		file, err := e.Input.Cache.Read(v.files.Tree, name)
-		if err != nil || len(file.Syntax.Attributes) == 0 {
-			return false // it may be encrypted, or be ours and not yet filled in
-		}
-		return !slices.ContainsFunc(slices.Collect(maps.Keys(v.Variables)), func(variable string) bool { return file.Syntax.Attributes[variable] != nil })
-	}), err
-}
-
-// isOfAnotherRoot reports whether Terraform's code or a Terragrunt unit stands nearer to a file than the root does.
-func isOfAnotherRoot(files tree.Tree, root, file string) bool {
-	for dir := path.Dir(file); !(evidence.Paths{dir}).Has(root); dir = path.Dir(dir) {
-		if names, _ := tfconfig.SourceFiles(files, dir, true); len(names) > 0 || tfeval.IsUnit(files, dir) {
-			return true
-		}
-	}
-	return false
+	return slices.DeleteFunc(slices.Clone(changed), func(file string) bool { return !now.has(file) || !e.mayBeGiven(now, file) })
 }
 
 // fromRoot spells a file of the repository as --var-file takes it.

@@ -18,11 +18,17 @@ var documents = []string{
 	"!**/{doc,docs}/**/*.{txt,html}",
 }
 
+// dataFiles is every file that a variable may name: all but Terraform's own, and the hidden ones of other tools.
+var dataFiles = evidence.Paths{".", "!**/*.{tf,tofu,tfvars}{,.json}", "!**/.*", "!**/.*/**"}
+
 // Watched returns the files that a version uses. named is what a scan of its code finds, which
 // covers the paths that other inputs than ours would select. With allVarFiles, the evaluation was
 // given every var file that the real run has, so the others belong to other environments.
 func (v *Version) Watched(named evidence.Paths, allVarFiles bool) evidence.Paths {
 	watched := slices.Concat(named, v.Used.Modules, documents)
+	if v.Used.Anywhere {
+		watched = slices.Concat(dataFiles, watched)
+	}
 	if allVarFiles {
 		watched = append(watched, "!**/*.tfvars{,.json}")
 	}

@@ -207,16 +207,3 @@ func (r *Repo) ParentAtHand(sha string) (string, error) {
 	}
 	return commit.ParentHashes[0].String(), nil
 }
-
-// Describe returns a commit with the files among watched that it changed.
-func (r *Repo) Describe(ctx context.Context, sha, tip string, watched evidence.Paths) (described evidence.Commit, parent string, err error) {
-	commit, err := r.commit(plumbing.NewHash(sha))
-	if err == nil {
-		parent, err = r.Parent(ctx, sha, tip)
-	}
-	if err != nil {
-		return described, "", err
-	}
-	changed, err := r.Changed(parent, sha)
-	return evidence.Commit{SHA: sha, Time: commit.Committer.When, Watched: watched.Filter(changed)}, parent, err
-}

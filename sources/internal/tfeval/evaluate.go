@@ -3,6 +3,7 @@
 package tfeval
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -93,11 +94,18 @@ func evaluate(ctx context.Context, in Input) (*Result, error) {
 		return nil, err
 	}
 	e.result.Root, e.result.Used, e.result.Files = e.files.root, e.files.sorted(), e.files.tree
-	e.result.Secrets = e.Secrets()
+	e.result.Secrets = e.Secrets(e.isInRepository)
 	for _, list := range [][]*Resource{e.result.Resources, e.result.Others} {
 		slices.SortFunc(list, func(a, b *Resource) int { return strings.Compare(a.Address, b.Address) })
 	}
 	return e.result, nil
+}
+
+// isInRepository reports whether the code, or a file that it has read, spells a text.
+func (e *evaluation) isInRepository(text string) bool {
+	spells := func(data []byte) bool { return bytes.Contains(data, []byte(text)) }
+	return slices.ContainsFunc(e.result.Code, func(file *tfconfig.File) bool { return spells(file.Bytes) }) ||
+		slices.ContainsFunc(slices.Collect(maps.Values(e.files.contents)), spells)
 }
 
 func (e *evaluation) run() error {

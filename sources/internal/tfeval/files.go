@@ -86,9 +86,9 @@ func (f *files) locate(v value.Value) repoPath {
 
 // unreachable returns the unknown for a path that cannot be followed, or reports false.
 func (f *files) unreachable(p repoPath, v value.Value, at value.Location) (value.Value, bool) {
+	f.used.Anywhere = f.used.Anywhere || f.isLeftToVariable(p, v)
 	switch {
 	case !p.exact && outside(p.name):
-		f.used.Anywhere = true
 		return value.Derive("file", v), true
 	case !p.exact:
 		return value.Derive("file", v, f.candidates(p.name)), true
@@ -104,6 +104,14 @@ func (f *files) unreachable(p repoPath, v value.Value, at value.Location) (value
 		return unreadableFile(p.name, v, at), true
 	}
 	return value.Value{}, false
+}
+
+// isLeftToVariable reports whether a path is all in a variable that we do not have, apart from a module's directory.
+func (f *files) isLeftToVariable(p repoPath, v value.Value) bool {
+	isOpen := p.name == "/" || path.Base(p.name) == "*" && slices.Contains(f.used.Modules, path.Dir(p.name))
+	return !p.exact && isOpen && slices.ContainsFunc(v.Unknown().Reasons, func(reason value.Reason) bool {
+		return reason.Cause == value.UnsetVariable || reason.Cause == value.UnreadableVariable
+	})
 }
 
 // unreachableSubmodule has the error in its fingerprint. That names the commit, so a bump shows as a change.

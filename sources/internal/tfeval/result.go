@@ -230,7 +230,7 @@ type Used struct {
 	Patterns []string
 	// Globs holds patterns in the syntax of fileset.
 	Globs []string
-	// Anywhere means that a file is read by a path of which not even the start is known.
+	// Anywhere means that a file is read by a path that is left to a variable which we do not have.
 	Anywhere bool
 }
 

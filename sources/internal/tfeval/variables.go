@@ -134,10 +134,7 @@ func byPrecedence(a, b WorkspaceVariable) int {
 
 func (e *evaluation) assignWorkspace(root *module, include func(WorkspaceVariable) bool) {
 	for _, v := range slices.SortedStableFunc(slices.Values(e.in.WorkspaceVariables), byPrecedence) {
-		name, isVariable := v.Key, true
-		if v.Environment {
-			name, isVariable = strings.CutPrefix(v.Key, "TF_VAR_")
-		}
+		name, isVariable := v.variable()
 		if !include(v) || !isVariable {
 			continue
 		}
@@ -206,10 +203,27 @@ func (i *instance) variable(block *hclsyntax.Block) value.Value {
 	if i.module.parent == nil {
 		v = i.in.Withhold.variable(name, v, i.assigned[name]).With(value.FromVariable(name, origin))
 	}
-	if i.isSensitive(block) || i.module.parent == nil && slices.Contains(i.in.Sensitive, name) {
+	if i.isSensitive(block) || i.module.parent == nil && i.isSensitiveInput(name) {
 		v = i.MarkSensitive(v)
 	}
 	return v
+}
+
+// isSensitiveInput reports whether a root variable is marked outside its block. The workspace's mark holds whichever
+// source gives the value, since a job often has the same secret.
+func (e *evaluation) isSensitiveInput(name string) bool {
+	return slices.Contains(e.in.Sensitive, name) || slices.ContainsFunc(e.in.WorkspaceVariables, func(v WorkspaceVariable) bool {
+		variable, isVariable := v.variable()
+		return v.Sensitive && isVariable && variable == name
+	})
+}
+
+// variable returns the name of the Terraform variable that a workspace's variable sets, if it sets one.
+func (v WorkspaceVariable) variable() (string, bool) {
+	if v.Environment {
+		return strings.CutPrefix(v.Key, "TF_VAR_")
+	}
+	return v.Key, true
 }
 
 func (i *instance) isSensitive(variable *hclsyntax.Block) bool {

@@ -69,11 +69,13 @@ type Evaluator struct {
 	splatItems map[*hclsyntax.AnonSymbolExpr]value.Value
 	fileCalls  map[*hclsyntax.FunctionCallExpr]bool
 	secrets    map[string]bool
+	secretKeys map[string]bool
 }
 
 // New returns an Evaluator whose file functions use files.
 func New(ctx context.Context, files Files) *Evaluator {
 	return &Evaluator{
+		secrets: map[string]bool{}, secretKeys: map[string]bool{},
 		ctx: ctx, files: files,
 		splatItems: map[*hclsyntax.AnonSymbolExpr]value.Value{},
 		fileCalls:  map[*hclsyntax.FunctionCallExpr]bool{},
@@ -160,14 +162,14 @@ func (e *Evaluator) dispatch(x hclsyntax.Expression, s Scope, at value.Location)
 	case *hclsyntax.TupleConsExpr:
 		return tupleOf(e.evalAll(x.Exprs, s))
 	case *hclsyntax.ObjectConsExpr:
-		return e.object(x, s, at)
+		return e.keepKeys(e.object(x, s, at))
 	case *hclsyntax.ObjectConsKeyExpr:
 		if name := hcl.ExprAsKeyword(x.Wrapped); name != "" && !x.ForceNonLiteral {
 			return value.String(name)
 		}
 		return e.eval(x.Wrapped, s)
 	case *hclsyntax.ForExpr:
-		return e.loop(x, s, at)
+		return e.keepKeys(e.loop(x, s, at))
 	case *hclsyntax.ConditionalExpr:
 		return e.conditional(x, s, at)
 	case *hclsyntax.BinaryOpExpr:
@@ -179,7 +181,7 @@ func (e *Evaluator) dispatch(x hclsyntax.Expression, s Scope, at value.Location)
 		if v.Failed() {
 			return v.Typed(cty.DynamicPseudoType)
 		}
-		return v
+		return e.keepKeys(v)
 	}
 	return value.Fail("an expression", at).Settled()
 }

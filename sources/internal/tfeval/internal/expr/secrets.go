@@ -11,10 +11,11 @@ import (
 
 // MarkSensitive returns a value as a sensitive one, and keeps its strings for Secrets.
 func (e *Evaluator) MarkSensitive(v value.Value) value.Value {
+	v = v.With(value.Sensitive)
 	if e.Handle(v) {
 		e.keepStrings(v)
 	}
-	return v.With(value.Sensitive)
+	return e.keepKeys(v)
 }
 
 func (e *Evaluator) keepStrings(v value.Value) {
@@ -23,12 +24,26 @@ func (e *Evaluator) keepStrings(v value.Value) {
 			e.keepStrings(element.Value)
 		}
 	} else if text, ok := v.Text(); ok && v.Type() == cty.String {
-		if e.secrets == nil {
-			e.secrets = map[string]bool{}
-		}
 		e.secrets[text] = true
 	}
 }
 
-// Secrets returns the strings that have been marked as sensitive. A mark does not follow one into the key of a map.
-func (e *Evaluator) Secrets() []string { return slices.Sorted(maps.Keys(e.secrets)) }
+// keepKeys keeps the keys of each map in a value that is sensitive as a whole, and returns the value. A mark does not
+// follow a secret into a key.
+func (e *Evaluator) keepKeys(v value.Value) value.Value {
+	if v.Own().Sensitive() && (v.IsMapping() || v.IsSequence()) {
+		for _, element := range Elements(v) {
+			if key, ok := element.Key.Text(); ok && v.IsMapping() {
+				e.secretKeys[key] = true
+			}
+			e.keepKeys(element.Value.With(value.Sensitive))
+		}
+	}
+	return v
+}
+
+// Secrets returns the strings that have been marked as sensitive, and the keys of sensitive maps that are not public.
+func (e *Evaluator) Secrets(isPublic func(key string) bool) []string {
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(e.secretKeys)), isPublic)
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(keys, maps.Keys(e.secrets)))))
+}
