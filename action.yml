@@ -59,7 +59,7 @@ inputs:
   timeout:
     description: "How long to wait while anything is pending. 0 looks once. Default: 5m."
   settle:
-    description: "How long new pods must stay up without a restart, within the timeout. Default: 30s."
+    description: "How long new pods must stay up without a restart, or longer if a liveness probe takes longer to fail. Default: 30s."
   aws:
     description: "true to also ask the EKS API."
   rancher-kubeconfig:

@@ -132,6 +132,18 @@ func TestEachSubjectHasItsOwnFirstBrokenLink(t *testing.T) {
 	occurs(t, textOf(t, judged(w), Style{}), map[string]int{"not-pushed ← first": 1, "← first": 1})
 }
 
+func TestWhatIsPendingBesideAFailureIsNotTheBrokenLink(t *testing.T) {
+	w := et.Healthy()
+	_, other := install(w, "worker")
+	et.Unready(w.Pod(et.Web, 0))
+	et.CrashLoop(w.Pod(other, 0))
+	report := textOf(t, judged(w), Style{})
+	occurs(t, report, map[string]int{"first broken link": 1, "crash-loop ← first broken link": 1})
+	if strings.Index(report, "crash-loop") > strings.Index(report, "rollout-in-progress") {
+		t.Errorf("the failure does not come first:\n%s", report)
+	}
+}
+
 func TestOnlyWhatIsAlikeFolds(t *testing.T) {
 	w := et.Healthy()
 	for i, ref := range createResources(w, 500) {

@@ -118,6 +118,20 @@ func causesOf(findings verify.Findings) []int {
 // markFirstLinks marks each subject's first broken link, since faults in two are unrelated. The
 // problems are in the order of the chain.
 func markFirstLinks(problems []problem) {
+	failedChecks := map[string]bool{}
+	for _, p := range problems {
+		failedChecks[p.Check] = failedChecks[p.Check] || p.Verdict == verify.Fail
+	}
+	// A failure ends the wait, so what is pending beside it is not broken, and comes after it.
+	isOvertaken := func(p problem) bool { return p.Verdict == verify.Pending && failedChecks[p.Check] }
+	place := func(p problem) int {
+		at := 2 * slices.Index(verify.Checks(), p.Check)
+		if isOvertaken(p) {
+			at++
+		}
+		return at
+	}
+	slices.SortStableFunc(problems, func(a, b problem) int { return place(a) - place(b) })
 	firstCheck := map[subject]string{}
 	sharedBreak := ""
 	for i := range problems {
@@ -128,7 +142,7 @@ func markFirstLinks(problems []problem) {
 		}
 		of := subjectOf(p.Finding)
 		firstCheck[of] = cmp.Or(firstCheck[of], sharedBreak, p.Check)
-		p.first = firstCheck[of] == p.Check
+		p.first = firstCheck[of] == p.Check && !isOvertaken(*p)
 	}
 }
 

@@ -1,9 +1,12 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 )
@@ -40,7 +43,8 @@ func readResourcePlacement(ctx context.Context, found resources) {
 	}
 }
 
-// needsNodes reports whether Nodes would explain a changed toleration or a DaemonSet's unready pods.
+// needsNodes reports whether Nodes would explain a changed toleration, a DaemonSet's unready pods, or replicas
+// that report different images.
 func needsNodes(unit *evidence.Unit) bool {
 	newest := unit.Newest()
 	others := slices.DeleteFunc(slices.Clone(unit.Inputs.Rendered), func(objects evidence.Objects) bool { return objects == nil })
@@ -52,8 +56,29 @@ func needsNodes(unit *evidence.Unit) bool {
 			return other[ref] != object && !reflect.DeepEqual(tolerations(other.Body(ref)), tolerations(object.Body))
 		}
 		unreadyDaemons := evidence.Dig(unit.Live[ref].Body, "status", "numberUnavailable") != nil
-		if unreadyDaemons || slices.ContainsFunc(others, otherTolerations) {
+		if unreadyDaemons || hasMixedImages(unit.Live[ref].Workload) || slices.ContainsFunc(others, otherTolerations) {
 			return true
+		}
+	}
+	return false
+}
+
+func hasMixedImages(workload *evidence.Workload) bool {
+	if workload == nil {
+		return false
+	}
+	digests := map[string]string{}
+	for _, pod := range workload.Pods {
+		for _, status := range pod.Status.ContainerStatuses {
+			at := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == status.Name })
+			digest := evidence.DigestOf(status.ImageID)
+			if at < 0 || digest == "" {
+				continue
+			}
+			image := pod.Spec.Containers[at].Image
+			if digests[image] = cmp.Or(digests[image], digest); digests[image] != digest {
+				return true
+			}
 		}
 	}
 	return false

@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/declared"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/provider"
+	"github.com/rollcall/rollcall/sources/internal/typed"
 )
 
 // objectForecaster works on a resource that writes one object itself.
@@ -51,7 +52,7 @@ func (f *forecaster) object(ctx context.Context, p declared.Proposal) *evidence.
 // withoutCommit returns the proposal of a commit that changes nothing.
 func withoutCommit(p declared.Proposal) declared.Proposal {
 	p.Commit, p.Changed, p.Ignored, p.Renamed, p.Planned, p.Actions = p.Base, nil, nil, "", nil, nil
-	p.Lifted, p.Replaced = nil, false
+	p.Lifted, p.Replaced, p.TypeChange = nil, false, nil
 	return p
 }
 
@@ -113,14 +114,23 @@ func (o objectForecaster) deliverable(forecast *evidence.Forecast, asked, curren
 	if documents := intent.UnappliedDocuments(); len(documents) > 0 {
 		forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: evidence.LaterDocuments, Names: documents})
 	}
-	if !intent.Refreshed() || provider.IsPartial(o.Type) {
+	mapping, isTyped := typed.Lookup(o.Type)
+	if !isTyped {
 		return body
 	}
-	kept := provider.WithKept(body, current)
+	kept := mapping.WithKept(body, current)
+	if current != nil && (o.Replaced || mapping.Replaces(kept, current)) {
+		forecast.Action = evidence.Replace
+		return body
+	}
 	if !reflect.DeepEqual(kept, body) {
 		forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: evidence.KeptByProvider, Intended: o.objectsOf(body)})
 	}
-	return kept
+	sent := mapping.WithoutUpdates(kept, current)
+	if !reflect.DeepEqual(sent, kept) {
+		forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: evidence.NeverUpdated, Intended: o.objectsOf(kept)})
+	}
+	return sent
 }
 
 func (o objectForecaster) objectsOf(body map[string]any) evidence.Objects {
@@ -145,13 +155,17 @@ func (o objectForecaster) describeWrite(forecast *evidence.Forecast, ref evidenc
 	asked := askedBy(o.Proposal)
 	isKubectl := o.Type == provider.Kubectl
 	forecast.Adopts = isKubectl || o.Imported || provider.IsPartial(o.Type) || provider.Interchangeable(o.Type, defaultAccount)
-	// A typed resource's schema has each immutable argument force a replacement.
-	forecast.Recreates = asked != nil && asked.Refreshed() && !provider.IsPartial(o.Type)
-	forecast.Keeps = func(path fieldpath.Path) bool { return provider.Keeps(ref.Kind, path) }
+	if mapping, isTyped := typed.Lookup(o.Type); isTyped && asked != nil {
+		// It also replaces what is immutable only for some values, as a claim that would shrink is.
+		forecast.Recreates = true
+		forecast.Keeps = func(path fieldpath.Path) bool { return mapping.Keeps(path) || mapping.NeverUpdates(path) }
+	}
 	switch {
 	case deployed == nil:
 		forecast.Action = evidence.Create
 	case forecast.After == nil:
+	case o.TypeChange != nil && !o.TypeChange.Imported:
+		forecast.Refusal = &evidence.Problem{Summary: o.TypeChange.Outcome(), Remedy: o.TypeChange.Remedy()}
 	case o.Renamed != "":
 		forecast.Refusal = renamedProblem(o.Proposal)
 	case forecast.After[ref] == nil, o.Resource.Tainted, o.Replaced, isOn(asked, "force_new") && slices.Contains(o.Changed, "yaml_body"):

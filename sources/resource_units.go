@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/provider"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/typed"
 )
 
 // resourceVersion is what messages call any version of a resource's object, which nothing numbers.
@@ -43,6 +44,9 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 	}
 	if held.Intent.Refreshed() {
 		object.Refreshed = &evidence.Refreshed{Held: stored.Object}
+		if mapping, isTyped := typed.Lookup(held.Type); isTyped {
+			object.Refreshed.NeverUpdates = mapping.NeverUpdates
+		}
 	}
 	bodies := append([]desired.Body{stored}, declaration.Sensitive...)
 	if declaration.Intent != nil {

@@ -18,7 +18,7 @@ type Policy struct {
 	NodeGrace time.Duration
 	// Settle is how long new pods must stay up without a restart.
 	Settle time.Duration
-	// Deadline is when the caller stops waiting, which cuts Settle short. Zero means that it does not wait.
+	// Deadline is when the caller stops waiting. Zero means that it does not wait, and Settle is then not asked for.
 	Deadline time.Time
 	// ApplyGrace is how long after the commit landed its apply is waited for, where no run tells of one.
 	ApplyGrace time.Duration

@@ -94,7 +94,7 @@ func (s *settings) verifyFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.sources.PullCharts, "pull-charts", true, "download repository and OCI charts, and dependencies that are not vendored, and render them")
 	flags.StringSliceVar(&s.sources.TrustedHosts, "trusted-hosts", nil, "private `hosts` that a preview may read state, modules and charts from, with this machine's credentials")
 	flags.DurationVar(&s.timeout, "timeout", 5*time.Minute, "how long to wait while anything is pending; 0 checks once")
-	flags.DurationVar(&s.policy.Settle, "settle", 30*time.Second, "how long new pods must stay up without a restart, within --timeout")
+	flags.DurationVar(&s.policy.Settle, "settle", 30*time.Second, "how long new pods must stay up without a restart, or longer if a liveness probe takes longer to fail; 0 waits for neither")
 	flags.BoolVar(&s.sources.AWS, "aws", false, "also ask the EKS API")
 	flags.StringVar(&s.sources.RancherKubeconfig, "rancher-kubeconfig", "", "the kubeconfig `file` of Rancher's management cluster")
 	flags.StringVar(&s.sources.RancherContext, "rancher-context", "", "the kube `context` of Rancher's management cluster")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +12,9 @@ import (
 
 // quietFor is how long a run goes before it says what it is doing. Most are over by then.
 const quietFor = 2 * time.Second
+
+// amount matches a count or an age, which changes while the cause of a wait does not.
+var amount = regexp.MustCompile(`(\d+[a-z]?)+`)
 
 // progress tells the user what a verification is reading, or waiting for.
 type progress struct {
@@ -38,7 +42,11 @@ func (p *progress) waiting(pending verify.Findings) {
 	defer p.mutex.Unlock()
 	firstCause := slices.IndexFunc(pending, func(f verify.Finding) bool { return f.CausedBy == "" })
 	first := pending[max(firstCause, 0)]
-	state := fmt.Sprint(first.Code, first.Subject, first.Object, len(pending))
+	cause := ""
+	if len(first.Details) > 0 {
+		cause = ": " + first.Details[0]
+	}
+	state := fmt.Sprint(first.Code, first.Subject, first.Object, len(pending), amount.ReplaceAllString(cause, ""))
 	if state == p.waitingFor {
 		return
 	}
@@ -47,7 +55,7 @@ func (p *progress) waiting(pending verify.Findings) {
 	if len(pending) > 1 {
 		more = fmt.Sprintf(" (and %d more)", len(pending)-1)
 	}
-	p.console.log("waiting: %s%s %s", first.Summary, more, first.URL)
+	p.console.log("waiting: %s%s%s %s", first.Summary, cause, more, first.URL)
 }
 
 func (p *progress) panicked(text string) {

@@ -20,7 +20,7 @@ func TestTheReleasedConfigurationIsReadWhole(t *testing.T) {
 	got.verifyFlags(flags)
 	lab.Must(t, got.applyConfig(flags, filepath.Join("infra", config.FileName), []byte(read(t, "testdata/released/version1.yaml"))))
 	wantSources := sources.Options{
-		Workspace: "acme/prod", Address: "https://tfe.example.test", Run: "run-1", State: "-",
+		Workspace: "acme/prod", Address: "https://tfe.example.test", AddressInRepository: true, Run: "run-1", State: "-",
 		Commit: "v1.2.3", PullRequest: 7, Repo: "upstream", Branch: "live",
 		Kubeconfig: filepath.Join("infra", "kube", "config"), Context: "prod", Contexts: map[string]string{"west": "prod-west"},
 		Releases: []string{"kube-system/*", "apps/web"}, PullCharts: true, FetchModules: true, AWS: true,

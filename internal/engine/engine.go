@@ -40,6 +40,8 @@ type Verification struct {
 	reader    *sources.Reader
 	publisher *gate.Publisher
 	started   time.Time
+	// deadline is when the wait ends.
+	deadline time.Time
 	// first is what the first read starts from.
 	first sources.Snapshot
 	// workspace is the newest that was read. The publisher uses it from its own goroutines.
@@ -51,14 +53,17 @@ func New(request Request) (*Verification, error) {
 	request.Sources.Network = request.Sources.Network.WithDefaults()
 	request.Sources.Network.Outages = &httpx.Outages{}
 	started := request.Sources.Network.Clock.Now()
-	request.Policy.Deadline = started.Add(request.Timeout)
+	deadline := started.Add(request.Timeout)
+	if request.Policy.Deadline = deadline; request.Timeout == 0 {
+		request.Policy.Deadline = time.Time{}
+	}
 	request.Policy.Tokens = slices.Concat(request.Policy.Tokens, request.Sources.Tokens())
 	request.Sources.Statuses, request.Sources.StatusesRequired = request.statuses(), request.Gate != nil
 	reader, err := sources.Open(request.Sources)
 	if err != nil {
 		return nil, err
 	}
-	v := &Verification{request: request, reader: reader, started: started}
+	v := &Verification{request: request, reader: reader, started: started, deadline: deadline}
 	v.workspace.Store(&evidence.Workspace{})
 	if request.Gate != nil {
 		g := *request.Gate

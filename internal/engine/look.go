@@ -9,7 +9,7 @@ import (
 )
 
 // Look reads everything once, in place of Run, for a caller that does its own waiting. The request's
-// timeout only cuts the settle time short. Publish or Postpone must follow.
+// timeout only says whether it will wait. Publish or Postpone must follow.
 func (v *Verification) Look(ctx context.Context) Result {
 	return v.look(ctx, v.first, evidence.Everything())
 }

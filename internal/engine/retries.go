@@ -19,7 +19,7 @@ type retries struct {
 }
 
 func (v *Verification) newRetries() *retries {
-	return &retries{network: v.request.Sources.Network, deadline: v.request.Policy.Deadline}
+	return &retries{network: v.request.Sources.Network, deadline: v.deadline}
 }
 
 // next takes the outcome of a read, and returns the pause before another attempt, if one is due.

@@ -19,12 +19,27 @@ const (
 	finalReadTimeouts = 4
 	// cancelGrace is how long a cancelled read gets to hand over what it has.
 	cancelGrace = time.Second
+	// maxOvertime is how long the settle time of pods that are ready may outlast the timeout.
+	maxOvertime = 10 * time.Minute
 )
 
 var errTimedOut = errors.New("timed out while reading")
 
-// Run reads and judges until nothing is worth waiting for, the timeout has passed, or ctx ends.
+// Run reads and judges until nothing is worth waiting for, the timeout has passed, or ctx ends. Pods that became
+// ready in time are then given the rest of their settle time, since they have neither failed nor passed.
 func (v *Verification) Run(ctx context.Context) Result {
+	result := v.wait(ctx)
+	settled := result.Report.SettlesAt()
+	onlyPods := !slices.ContainsFunc(result.Report.Waiting(), func(f verify.Finding) bool { return f.Check != "rollout" })
+	isDue := result.Report.Verdict == verify.Pending && onlyPods && !settled.IsZero() && settled.Sub(v.deadline) <= maxOvertime
+	if !isDue || v.request.Timeout == 0 || result.snapshot == nil || ctx.Err() != nil {
+		return result
+	}
+	v.first, v.deadline = *result.snapshot, settled
+	return v.wait(ctx)
+}
+
+func (v *Verification) wait(ctx context.Context) Result {
 	limit := v.timeLeft() + finalReadTimeouts*v.request.Sources.Network.IdleTimeout
 	reading, cancel := context.WithTimeoutCause(ctx, limit, errTimedOut)
 	defer cancel()
@@ -79,8 +94,8 @@ func (v *Verification) plan(last Result, retries *retries) (next step, more bool
 	report := last.Report
 	unknown := report.Unread()
 	retryPause, retry := retries.next(len(unknown) > 0)
-	// The report's own time decides, since that is what the checks cut the settle time short by.
-	inTime := report.CheckedAt.Before(v.request.Policy.Deadline)
+	// The report's own time decides, since that is what the checks go by.
+	inTime := report.CheckedAt.Before(v.deadline)
 	next = step{scope: verify.Recheck(report), awaited: report.Waiting()}
 	switch {
 	case inTime && len(next.awaited) > 0:
@@ -125,7 +140,7 @@ func (v *Verification) settleLeft(report verify.Report) (left time.Duration, kno
 
 func (v *Verification) now() time.Time { return v.request.Sources.Network.Clock.Now() }
 
-func (v *Verification) timeLeft() time.Duration { return v.request.Policy.Deadline.Sub(v.now()) }
+func (v *Verification) timeLeft() time.Duration { return v.deadline.Sub(v.now()) }
 
 // sleep pauses, but not past the timeout.
 func (v *Verification) sleep(ctx context.Context, pause time.Duration) error {

@@ -48,12 +48,14 @@ func TestSettlingEndsOnTime(t *testing.T) {
 	for name, c := range map[string]struct {
 		// left is how much of the settle time the pods have still to go.
 		left, timeout, maxPause time.Duration
-		cutShort                bool
+		want                    verify.Verdict
+		unsettled               bool
 	}{
-		"older pods":           {left: -time.Second, timeout: time.Hour},
-		"younger pods":         {left: 10500 * time.Millisecond, timeout: time.Hour, maxPause: 10500 * time.Millisecond},
-		"a shorter timeout":    {left: time.Hour, timeout: 5 * time.Second, maxPause: 5 * time.Second, cutShort: true},
-		"a timeout of nothing": {left: time.Hour, cutShort: true},
+		"older pods":           {left: -time.Second, timeout: time.Hour, want: verify.Pass},
+		"younger pods":         {left: 10500 * time.Millisecond, timeout: time.Hour, maxPause: 10500 * time.Millisecond, want: verify.Pass},
+		"a shorter timeout":    {left: 20 * time.Second, timeout: 5 * time.Second, maxPause: 20 * time.Second, want: verify.Pass},
+		"a far shorter one":    {left: time.Hour, timeout: 5 * time.Second, maxPause: 5 * time.Second, want: verify.Pending, unsettled: true},
+		"a timeout of nothing": {left: time.Hour, want: verify.Pass, unsettled: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -62,12 +64,12 @@ func TestSettlingEndsOnTime(t *testing.T) {
 			request.Timeout, request.Policy.Settle = c.timeout, time.Since(started)+c.left
 			report := run(t, request)
 			noted := report.Findings.Where(func(f verify.Finding) bool {
-				return strings.Contains(strings.Join(f.Notes, " "), "cut the settle time")
+				return strings.Contains(strings.Join(f.Notes, " "), "not given time to settle")
 			})
-			if report.Verdict != verify.Pass || (len(noted) > 0) != c.cutShort {
+			if report.Verdict != c.want || (len(noted) > 0) != (c.timeout == 0) {
 				t.Errorf("got %+v", report)
 			}
-			if settled := report.CheckedAt.Sub(started) >= request.Policy.Settle; settled == c.cutShort {
+			if settled := report.CheckedAt.Sub(started) >= request.Policy.Settle; settled == c.unsettled {
 				t.Errorf("it ended at %s, for pods that started at %s", report.CheckedAt, started)
 			}
 			if paused(request) > c.maxPause {

@@ -64,6 +64,30 @@ type Node struct {
 	Ready                     bool
 	// Changed is when its readiness last changed.
 	Created, Changed time.Time
+	// Images holds its largest images, each with every name that it has there.
+	Images []corev1.ContainerImage
+}
+
+// DigestOf returns the digest in the name of an image, or "".
+func DigestOf(image string) string {
+	_, digest, _ := strings.Cut(image, "@")
+	return digest
+}
+
+// DigestsOf returns every digest that the node knows an image by, or nil if it does not list the image.
+func (n Node) DigestsOf(imageID string) []string {
+	for _, image := range n.Images {
+		var digests []string
+		for _, name := range image.Names {
+			if digest := DigestOf(name); digest != "" {
+				digests = append(digests, digest)
+			}
+		}
+		if slices.Contains(digests, DigestOf(imageID)) {
+			return digests
+		}
+	}
+	return nil
 }
 
 // LiveObject is an object as the cluster has it.

@@ -111,6 +111,8 @@ type Declared struct {
 	Tainted bool
 	// Forgotten means that a removed block leaves it in the cluster.
 	Forgotten bool
+	// TypeChange is nil unless the commit declares the object as another type than state has.
+	TypeChange *TypeChange
 	// Reverted means that later commits undo all of Changes.
 	Reverted bool
 	// Effect is nil unless the commit touched the release.

@@ -113,6 +113,8 @@ const (
 	IgnoreChanges
 	// KeptByProvider is an argument that keeps its value once it is deleted.
 	KeptByProvider
+	// NeverUpdated is an argument of which the provider plans a change, and never sends it.
+	NeverUpdated
 	LaterDocuments
 )
 

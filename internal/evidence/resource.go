@@ -3,6 +3,8 @@ package evidence
 import (
 	"slices"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/fieldpath"
 )
 
 // Resource is an instance in state, other than a helm_release, that writes to a cluster.
@@ -27,6 +29,14 @@ type Refreshed struct {
 	// Asked is Held with all that the configuration is known to ask for, even where the apply may
 	// have had other inputs. It is nil without a configuration.
 	Asked map[string]any
+	// NeverUpdates, which is set for a typed resource, reports whether its provider never sends a change to a field.
+	NeverUpdates func(fieldpath.Path) bool
+}
+
+// NeverUpdates reports whether no apply would change a field of a resource's object.
+func (u *Unit) NeverUpdates(path fieldpath.Path) bool {
+	_, object := u.SoleObject()
+	return object != nil && object.Refreshed != nil && object.Refreshed.NeverUpdates != nil && object.Refreshed.NeverUpdates(path)
 }
 
 // IgnoredField is a field that a resource is told to leave to others, with all that is beneath it.

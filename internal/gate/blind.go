@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
@@ -26,7 +27,7 @@ func (b blindBase) Config(string) ([]byte, string, error) { return nil, "", b.ca
 func (b blindBase) Close()                                {}
 
 func (b blindBase) Watched(context.Context, []string, evidence.Variables) (evidence.Paths, error) {
-	return nil, b.cause
+	return nil, fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(b.cause))
 }
 
 func (b blindBase) Describe(_ context.Context, sha string, _ evidence.Paths) (evidence.Commit, string, error) {

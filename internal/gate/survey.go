@@ -29,7 +29,7 @@ type rules struct {
 	deployment evidence.Deployment
 	// affected is the decision for a pull request that is affected and has no label.
 	affected verify.Finding
-	// unwatched is ErrNothingWatched with its cause, or nil.
+	// unwatched says why the watched files are not known, or is nil.
 	unwatched error
 }
 
@@ -143,9 +143,7 @@ func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.Deployme
 
 func (r *refresh) readRules(ctx context.Context) (_ rules, err error) {
 	settings, deployment, unwatched := r.readSettings(ctx)
-	if unwatched != nil && !errors.Is(unwatched, ErrNothingWatched) {
-		return rules{}, unwatched
-	} else if r.needsRoot && deployment.Problem == nil {
+	if r.needsRoot && deployment.Problem == nil {
 		deployment.Problem = evidence.AsProblem(unwatched)
 	}
 	// A broken configuration is a result: it makes every gate unknown.

@@ -27,25 +27,44 @@ type ControlPlane struct {
 
 	dir       string
 	processes []*exec.Cmd
+	// forPods means that real pods can reach the API server, as the Service kubernetes.
+	forPods bool
 }
 
 // StartControlPlane starts a cluster whose context has the given name. Stop it when done.
-func StartControlPlane(name string) (*ControlPlane, error) {
+func StartControlPlane(name string) (*ControlPlane, error) { return startControlPlane(name, false) }
+
+// ServiceAddress is where pods look for the API server of StartControlPlaneForPods.
+const ServiceAddress = "10.96.0.1"
+
+// StartControlPlaneForPods is StartControlPlane for a cluster that a real kubelet will join. It listens on port 443 of
+// every address, so the caller must be in a network namespace of its own.
+func StartControlPlaneForPods(name string) (*ControlPlane, error) {
+	return startControlPlane(name, true)
+}
+
+func startControlPlane(name string, forPods bool) (*ControlPlane, error) {
 	dir, err := os.MkdirTemp("", "rollcall-lab-")
 	if err != nil {
 		return nil, err
 	}
-	c := &ControlPlane{dir: dir}
+	c := &ControlPlane{dir: dir, forPods: forPods}
 	if err := c.start(name); err != nil {
-		logs, _ := filepath.Glob(filepath.Join(dir, "*.log"))
-		for _, file := range logs {
-			text, _ := os.ReadFile(file)
-			err = fmt.Errorf("%w\n--- %s\n%s", err, filepath.Base(file), text[max(len(text)-1500, 0):])
-		}
+		err = c.WithLogs(err)
 		c.Stop()
 		return nil, fmt.Errorf("the lab cannot start: %w", err)
 	}
 	return c, nil
+}
+
+// WithLogs adds the end of each program's log to an error.
+func (c *ControlPlane) WithLogs(err error) error {
+	logs, _ := filepath.Glob(c.file("*.log"))
+	for _, file := range logs {
+		text, _ := os.ReadFile(file)
+		err = fmt.Errorf("%w\n--- %s\n%s", err, filepath.Base(file), text[max(len(text)-1500, 0):])
+	}
+	return err
 }
 
 // Stop ends the cluster's programs and removes its files.
@@ -68,7 +87,8 @@ func FreeAddress() (string, error) {
 
 func (c *ControlPlane) file(name string) string { return filepath.Join(c.dir, name) }
 
-func (c *ControlPlane) spawn(path, args string) error {
+// Spawn runs a program until the cluster stops. It finds others in its own directory, and in those of more.
+func (c *ControlPlane) Spawn(path, args string, more ...string) error {
 	log, err := os.Create(c.file(filepath.Base(path) + ".log"))
 	if err != nil {
 		return err
@@ -76,7 +96,7 @@ func (c *ControlPlane) spawn(path, args string) error {
 	defer func() { _ = log.Close() }()
 	process := exec.CommandContext(context.Background(), path, strings.Fields(args)...)
 	process.Stdout, process.Stderr, process.Dir = log, log, c.dir
-	process.Env = []string{"HOME=" + c.dir, "KUBECONFIG=" + c.Admin}
+	process.Env = []string{"HOME=" + c.dir, "KUBECONFIG=" + c.Admin, "PATH=" + strings.Join(append(more, filepath.Dir(path)), ":")}
 	dieWithParent(process)
 	if err := process.Start(); err != nil {
 		return err
@@ -90,7 +110,7 @@ func (c *ControlPlane) run(program Program, args string) error {
 	if err != nil {
 		return err
 	}
-	return c.spawn(path, args)
+	return c.Spawn(path, args)
 }
 
 func (c *ControlPlane) start(name string) error {
@@ -101,6 +121,10 @@ func (c *ControlPlane) start(name string) error {
 	if err := errors.Join(kwokErr, storeErr, peerErr, apiErr); err != nil {
 		return err
 	}
+	network := "--bind-address 127.0.0.1 --service-cluster-ip-range 127.96.0.0/16 --disable-admission-plugins ServiceAccount"
+	if c.forPods {
+		api, network = "127.0.0.1:443", "--service-cluster-ip-range "+ServiceAddress+"/16 --kubelet-preferred-address-types InternalIP"
+	}
 	c.Server, c.Admin, c.Reader = "https://"+api, c.file("admin.kubeconfig"), c.file("reader.kubeconfig")
 	if err := c.writeFiles(name); err != nil {
 		return err
@@ -110,12 +134,12 @@ func (c *ControlPlane) start(name string) error {
 	err := errors.Join(
 		c.run(etcd, fmt.Sprintf(`--data-dir etcd --listen-client-urls http://%[1]s --advertise-client-urls http://%[1]s
 			--listen-peer-urls http://%[2]s --initial-advertise-peer-urls http://%[2]s --initial-cluster default=http://%[2]s`, store, peer)),
-		c.run(apiServer, fmt.Sprintf(`--etcd-servers http://%s --secure-port %s --bind-address 127.0.0.1 --advertise-address 127.0.0.1
+		c.run(apiServer, fmt.Sprintf(`--etcd-servers http://%s --secure-port %s %s --advertise-address 127.0.0.1
 			--cert-dir certs --token-auth-file tokens.csv --authorization-mode RBAC --endpoint-reconciler-type none
 			--service-account-key-file sa.key --service-account-signing-key-file sa.key --service-account-issuer https://127.0.0.1
-			--service-cluster-ip-range 127.96.0.0/16 --enable-aggregator-routing --allow-privileged --feature-gates WatchList=false
-			--disable-admission-plugins TaintNodesByCondition,ServiceAccount --audit-policy-file audit.yaml --audit-log-path audit.jsonl --audit-log-maxsize 0`,
-			store, api[strings.LastIndex(api, ":")+1:])),
+			--enable-aggregator-routing --allow-privileged --feature-gates WatchList=false
+			--disable-admission-plugins TaintNodesByCondition --audit-policy-file audit.yaml --audit-log-path audit.jsonl --audit-log-maxsize 0`,
+			store, api[strings.LastIndex(api, ":")+1:], network)),
 	)
 	if err != nil {
 		return err
@@ -133,9 +157,10 @@ func (c *ControlPlane) start(name string) error {
 	stages, _ := filepath.Glob(filepath.Join(kubelet.stages, "pod", "fast", "pod-*.yaml"))
 	stages = append(stages, filepath.Join(kubelet.stages, "node", "fast", "node-initialize.yaml"), filepath.Join(Root(), "internal", "lab", "stages.yaml"))
 	return errors.Join(
-		c.run(controllerManager, "--controllers=*,-endpoints-controller,-endpointslice-controller,-endpointslice-mirroring-controller,-node-lifecycle-controller"+client),
+		c.run(controllerManager, "--controllers=*,-endpoints-controller,-endpointslice-controller,-endpointslice-mirroring-controller,-node-lifecycle-controller"+
+			" --root-ca-file certs/apiserver.crt"+client),
 		c.run(scheduler, client),
-		c.spawn(kubelet.program, "--kubeconfig admin.kubeconfig --manage-nodes-with-label-selector kubelet=kwok --cidr 127.100.0.1/16 --node-ip 127.0.0.1 -c "+strings.Join(stages, " -c ")),
+		c.Spawn(kubelet.program, "--kubeconfig admin.kubeconfig --manage-nodes-with-label-selector kubelet=kwok --cidr 127.100.0.1/16 --node-ip 127.0.0.1 -c "+strings.Join(stages, " -c ")),
 		c.Apply("", baseObjects+WorkerNode("worker-1", "")+WorkerNode("worker-2", "")),
 	)
 }

@@ -32,7 +32,7 @@ func (s *Scenario) StartFlagger() {
 	Must(s, err)
 	_, port, err := net.SplitHostPort(address)
 	Must(s, err)
-	Must(s, s.Cluster.spawn(built.program, "-kubeconfig admin.kubeconfig -mesh-provider kubernetes "+
+	Must(s, s.Cluster.Spawn(built.program, "-kubeconfig admin.kubeconfig -mesh-provider kubernetes "+
 		"-control-loop-interval 1s -metrics-server "+metrics.URL+" -port "+port))
 }
 

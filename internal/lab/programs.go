@@ -5,6 +5,7 @@ package lab
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -27,6 +28,7 @@ var (
 	apiServer         = Program{"kube-apiserver", "kubernetes-server", "1.34.3", "--version"}
 	controllerManager = Program{"kube-controller-manager", "kubernetes-server", "1.34.3", "--version"}
 	scheduler         = Program{"kube-scheduler", "kubernetes-server", "1.34.3", "--version"}
+	Kubelet           = Program{"kubelet", "kubernetes-server", "1.34.3", "--version"}
 	Kubectl           = Program{"kubectl", "kubernetes-client", "1.34.3", "version --client"}
 	Terraform         = Program{"terraform", "terraform", "1.15.5", "version"}
 	Tofu              = Program{"tofu", "opentofu", "1.11.5", "version"}
@@ -113,6 +115,37 @@ func (p Program) locate() (string, error) {
 		return path, nil
 	}
 	return "", fmt.Errorf("the lab needs %s %s: put it on PATH, or install micromamba so that the lab can get it from conda-forge", p.Package, p.Version)
+}
+
+// Unpack returns a directory that holds the files of some Debian packages. They are not installed, and the machine's
+// own lists of packages are left as they are.
+func Unpack(name string, packages ...string) (string, error) {
+	dir := filepath.Join(cacheDir(), name)
+	if _, err := os.Stat(dir); err == nil {
+		return dir, nil
+	}
+	const script = `work=$(mktemp -d "$0.XXXXXX") && trap 'rm -rf "$work"' EXIT && cd "$work" && mkdir -p lists/partial cache
+		apt() { apt-get -qq -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work/cache" -o APT::Sandbox::User=root "$@"; }
+		apt update && apt download "$@" && for each in *.deb; do dpkg-deb -x "$each" files; done && mv files "$0"`
+	fmt.Fprintf(os.Stderr, "lab: unpacking %s into %s\n", strings.Join(packages, ", "), dir)
+	if err := os.MkdirAll(cacheDir(), 0o750); err != nil {
+		return "", err
+	}
+	if out, err := exec.CommandContext(context.Background(), "sh", append([]string{"-ec", script, dir}, packages...)...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("unpack %s: %w\n%s", strings.Join(packages, ", "), err, out)
+	}
+	return dir, nil
+}
+
+// Prepare installs or builds all that a cluster needs, for a caller that is about to leave the network.
+func Prepare(programs ...Program) error {
+	_, kwokErr := kwok()
+	_, err := Binary()
+	for _, program := range append(programs, etcd, apiServer, Kubectl, Terraform, Helm3) {
+		_, pathErr := program.Path()
+		err = errors.Join(err, pathErr)
+	}
+	return errors.Join(kwokErr, err)
 }
 
 // kwok returns KWOK, built from the tools module unless it is on PATH, and the directory of its stages.

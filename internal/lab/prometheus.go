@@ -24,5 +24,5 @@ func (s *Scenario) StartPrometheusOperator() {
 	s.AwaitKinds("monitoring.coreos.com/v1", "Prometheus", "PrometheusRule", "ServiceMonitor", "PodMonitor", "Probe")
 	address, err := FreeAddress()
 	Must(s, err)
-	Must(s, s.Cluster.spawn(program, "--web.listen-address "+address))
+	Must(s, s.Cluster.Spawn(program, "--web.listen-address "+address))
 }

@@ -1,4 +1,5 @@
 # What KWOK does to a pod with the label "fate". The weight puts these before KWOK's own stages.
+# internal/lab/kubelet holds each against what a real kubelet writes.
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
 metadata: {name: fate-never-ready}
@@ -12,7 +13,9 @@ spec:
   next:
     statusTemplate: |
       {{ $fate := .metadata.labels.fate }}
+      {{ $created := .metadata.creationTimestamp | Quote }}
       phase: {{ if eq $fate "crash" }}Running{{ else }}Pending{{ end }}
+      conditions: [{type: Ready, status: "False", reason: ContainersNotReady}]
       containerStatuses:
       {{ range .spec.containers }}
       - name: {{ .name | Quote }}
@@ -21,7 +24,7 @@ spec:
         {{ if eq $fate "crash" }}
         restartCount: 4
         state: {waiting: {reason: CrashLoopBackOff, message: back-off 1m20s restarting failed container}}
-        lastState: {terminated: {exitCode: 137, reason: OOMKilled}}
+        lastState: {terminated: {exitCode: 137, reason: OOMKilled, startedAt: {{ $created }}, finishedAt: {{ $created }} }}
         {{ else if eq $fate "no-image" }}
         restartCount: 0
         state: {waiting: {reason: ImagePullBackOff, message: manifest unknown}}
@@ -44,10 +47,12 @@ spec:
       - {key: .status.phase, operator: In, values: [Pending]}
   next:
     statusTemplate: |
+      {{ $created := .metadata.creationTimestamp | Quote }}
       phase: Failed
+      conditions: [{type: Ready, status: "False", reason: ContainersNotReady}]
       containerStatuses:
       {{ range .spec.containers }}
-      - {name: {{ .name | Quote }}, image: {{ .image | Quote }}, ready: false, restartCount: 0, state: {terminated: {exitCode: 1, reason: Error}}}
+      - {name: {{ .name | Quote }}, image: {{ .image | Quote }}, ready: false, restartCount: 0, state: {terminated: {exitCode: 1, reason: Error, finishedAt: {{ $created }} }}}
       {{ end }}
 ---
 # Faults that the kubelet would retry. They heal when the pod's label changes.
@@ -64,7 +69,9 @@ spec:
   next:
     statusTemplate: |
       {{ $fate := .metadata.labels.fate }}
-      phase: Pending
+      {{ $created := .metadata.creationTimestamp | Quote }}
+      phase: {{ if eq $fate "throttled" }}Pending{{ else }}Running{{ end }}
+      conditions: [{type: Ready, status: "False", reason: ContainersNotReady}]
       containerStatuses:
       {{ range .spec.containers }}
       - name: {{ .name | Quote }}
@@ -76,5 +83,6 @@ spec:
         {{ else }}
         restartCount: 1
         state: {waiting: {reason: CrashLoopBackOff, message: back-off 10s restarting failed container}}
+        lastState: {terminated: {exitCode: 1, reason: Error, startedAt: {{ $created }}, finishedAt: {{ $created }} }}
         {{ end }}
       {{ end }}

@@ -79,15 +79,15 @@ func TestNewPodsMustStayUp(t *testing.T) {
 	s := scenario(t)
 	s.Install(workload("Deployment", "web", "", ""))
 	s.Settle()
-	const cutShort = "cut the settle time of 60m short"
-	once(s, "--settle", "1h")().Is(0).Says(cutShort)
-	s.Check("--settle", "1h", "--timeout", "1s").Is(0).Says(cutShort)
+	const unsettled = "not given time to settle"
+	once(s, "--settle", "1h")().Is(0).Says(unsettled)
+	s.Check("--settle", "1h", "--timeout", "1s").Is(3, "pods-settling")
 
 	started, err := time.Parse(time.RFC3339,
 		s.Kubectl("get", "pods", "-o", "jsonpath={.items[0].status.containerStatuses[0].state.running.startedAt}"))
 	lab.Must(t, err)
 	settle := time.Since(started).Round(time.Second) + 3*time.Second
-	settled := s.Check("--settle", settle.String()).Is(0).Omits("cut the settle")
+	settled := s.Check("--settle", settle.String()).Is(0).Omits(unsettled)
 	late := settled.Report.CheckedAt.Sub(started.Add(settle))
 	t.Logf("it passed %s after the settle time", late)
 	if late < 0 {

@@ -5,9 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"maps"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,43 +16,6 @@ import (
 	"github.com/rollcall/rollcall/internal/lab"
 	"github.com/rollcall/rollcall/verify"
 )
-
-var (
-	olderName     = regexp.MustCompile(`(?m)^# older name: (\w+)$`)
-	includedBlock = regexp.MustCompile(`(?m)^ *# include (\S+)$`)
-)
-
-// typedRoot returns a root with instances of every typed resource that rollcall maps. With olderNames,
-// it has the types without a version in their names instead.
-func typedRoot(t *testing.T, olderNames bool) lab.Files {
-	dir := filepath.Join(lab.Root(), "testdata", "typed")
-	read := func(name string) string {
-		text, err := os.ReadFile(filepath.Join(dir, filepath.Base(name)))
-		lab.Must(t, err)
-		return string(text)
-	}
-	names, err := filepath.Glob(filepath.Join(dir, "*.tf"))
-	lab.Must(t, err)
-	root := lab.Files{}
-	var renames []string
-	for _, name := range names {
-		text := includedBlock.ReplaceAllStringFunc(read(name), func(line string) string {
-			return read(includedBlock.FindStringSubmatch(line)[1])
-		})
-		if olderNames {
-			older := olderName.FindStringSubmatch(text)
-			if older == nil {
-				continue
-			}
-			renames = append(renames, "kubernetes_"+strings.TrimSuffix(filepath.Base(name), ".tf"), older[1])
-		}
-		root["infra/"+filepath.Base(name)] = text
-	}
-	for name, text := range root {
-		root[name] = strings.NewReplacer(renames...).Replace(text)
-	}
-	return root
-}
 
 // typedResource is a resource in state, and the object that it manages.
 type typedResource struct {
@@ -178,7 +139,7 @@ func TestEveryTypedResource(t *testing.T) {
 			withoutConfiguration := func() lab.Result { return s.Verify("--state", s.StateFile()) }
 
 			s.Objects(clusterDefaults)
-			s.Land(typedRoot(t, provider == lab.KubernetesProvider2))
+			s.Land(lab.TypedRoot(t, provider == lab.KubernetesProvider2))
 			lab.Must(t, s.Apply("-parallelism=30"))
 			s.Settle()
 			lab.Must(t, s.Cluster.GiveAddresses(s.Namespace))

@@ -123,10 +123,14 @@ type editedRoot struct {
 	edits []string
 }
 
-// deployVariedRoot draws its edits from a seed, to which SEED is added.
-func deployVariedRoot(t *testing.T, seed uint64) *editedRoot {
+// seeded returns random numbers that depend on a seed, and on SEED.
+func seeded(seed uint64) *rand.Rand {
 	offset, _ := strconv.ParseUint(os.Getenv("SEED"), 10, 64)
-	r := &editedRoot{Scenario: withoutRuns(t), random: rand.New(rand.NewPCG(seed, offset)), numbers: map[string]int{}}
+	return rand.New(rand.NewPCG(seed, offset))
+}
+
+func deployVariedRoot(t *testing.T, seed uint64) *editedRoot {
+	r := &editedRoot{Scenario: withoutRuns(t), random: seeded(seed), numbers: map[string]int{}}
 	r.PublishToGit("settings", "v1.0.0", lab.Files{"main.tf": settingsModule})
 	for _, text := range variedRoot {
 		for _, match := range editable.FindAllStringSubmatch(text, -1) {

@@ -2,6 +2,7 @@ package standin
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
 // Registry is as much of an OCI registry as helm push and a pull need.
@@ -19,6 +22,15 @@ type Registry struct {
 
 // NewRegistry returns an empty registry.
 func NewRegistry() *Registry { return &Registry{content: map[string][]byte{}} }
+
+// Put stores a blob or a manifest under its digest, and under some tags. All repositories share their tags.
+func (g *Registry) Put(content []byte, tags ...string) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	for _, name := range append(tags, fmt.Sprintf("sha256:%x", sha256.Sum256(content))) {
+		g.content[name] = content
+	}
+}
 
 func (g *Registry) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.mutex.Lock()
@@ -39,7 +51,9 @@ func (g *Registry) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusCreated)
 	case found:
 		if strings.Contains(r.URL.Path, "/manifests/") {
-			w.Header().Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
+			manifest := struct{ MediaType string }{MediaType: ocispec.MediaTypeImageManifest}
+			_ = json.Unmarshal(content, &manifest) // a client will refuse what is no manifest
+			w.Header().Set("Content-Type", manifest.MediaType)
 		}
 		w.Header().Set("Content-Length", strconv.Itoa(len(content)))
 		_, _ = w.Write(content)

@@ -272,6 +272,10 @@ func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.D
 	if !s.isRelease() {
 		d.Type = s.resourceType
 	}
+	// State may have the type that a later commit gives it.
+	if c.ours != nil && !slices.ContainsFunc(c.laterVersions, func(v *Version) bool { return v.instance(s) != nil && v.typeChange(s) == nil }) {
+		d.TypeChange = c.ours.typeChange(s)
+	}
 	if best.version != c.asked {
 		d.Later = best.version.Commit
 	}

@@ -42,6 +42,8 @@ type Proposal struct {
 	Protected bool
 	// Renamed is the commit's address for it, if no moved block leads there.
 	Renamed string
+	// TypeChange is nil unless the commit declares its object as another type than state has.
+	TypeChange *evidence.TypeChange
 	// Forgotten means that a removed block leaves it in the cluster, and Imported that an import block adopts it.
 	Forgotten, Imported bool
 
@@ -52,7 +54,8 @@ type Proposal struct {
 
 // Touched reports whether the commit changes the declaration.
 func (p Proposal) Touched() bool {
-	return (p.Base == nil) != (p.Commit == nil) && !p.InGap || len(p.Changed)+len(p.Ignored) > 0 || p.Renamed != ""
+	return (p.Base == nil) != (p.Commit == nil) && !p.InGap || len(p.Changed)+len(p.Ignored) > 0 || p.Renamed != "" ||
+		p.TypeChange != nil && p.Base != nil && p.Base.Resource.Type != p.Commit.Resource.Type
 }
 
 // Proposals is what a commit asks for.
@@ -198,6 +201,9 @@ func (p proposer) proposalFor(s subject, declared *evidence.Declared) Proposal {
 	}
 	if proposal.Commit != nil {
 		proposal.compareDeclarations(current)
+		if proposal.TypeChange = p.commit.typeChange(s); p.commit.adopts(current, proposal.Renamed) {
+			proposal.Renamed = ""
+		}
 	}
 	// Only the plan sees into a gap or knows the var files, so all that it does there is put down to a
 	// commit that changed them.

@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"path"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -87,6 +88,25 @@ func (v *Version) instance(s subject) *tfeval.Resource {
 		}
 	}
 	return nil
+}
+
+// typeChange returns nil unless a version declares the object of a resource in state as another type.
+func (v *Version) typeChange(s subject) *evidence.TypeChange {
+	r, current := v.instance(s), v.Current(s.address)
+	if r == nil || s.held == nil || r.Type == s.resourceType {
+		return nil
+	}
+	change := &evidence.TypeChange{
+		From: s.address, To: r.Address, Block: tfeval.WithoutKeys(s.address), ID: path.Join(s.namespace, s.name), Moved: current == r.Address,
+	}
+	change.Imported = !change.Moved && v.adopts(current, r.Address)
+	return change
+}
+
+// adopts reports whether a removed block leaves the object of one resource in place, and an import block gives it to another.
+func (v *Version) adopts(from, to string) bool {
+	removal := v.Removal(from)
+	return removal != nil && !removal.Destroy && slices.ContainsFunc(v.Imports, func(each tfeval.Import) bool { return each.To == to })
 }
 
 // find returns what a version asks of a subject, or nil.

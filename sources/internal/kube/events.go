@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,6 +18,8 @@ func troubled(w wanted) bool {
 	switch {
 	case w.live.Workload == nil:
 		return evidence.LacksAddress(w.ref, w.live.Body)
+	case slices.ContainsFunc(w.live.Workload.Pods, func(pod corev1.Pod) bool { return mayFailLiveness(pod, w.live.Workload.ReadAt) }):
+		return true
 	case w.ref.Kind == "Job":
 		return status["completionTime"] == nil
 	case w.ref.Kind == "DaemonSet":
@@ -24,6 +27,21 @@ func troubled(w wanted) bool {
 	}
 	ready := cmp.Or(status["readyReplicas"], any(int64(0)))
 	return status["unavailableReplicas"] != nil || ready != evidence.Dig(w.live.Body, "spec", "replicas")
+}
+
+// mayFailLiveness reports whether a pod has a container so new that only events would show its liveness probe failing.
+func mayFailLiveness(pod corev1.Pod, now time.Time) bool {
+	const margin = 10 * time.Minute
+	var newest time.Time
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if running := status.State.Running; running != nil && running.StartedAt.After(newest) {
+			newest = running.StartedAt.Time
+		}
+	}
+	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
+		probe := c.LivenessProbe
+		return probe != nil && now.Sub(newest) < margin+time.Duration(probe.InitialDelaySeconds+probe.FailureThreshold*probe.PeriodSeconds)*time.Second
+	})
 }
 
 func warningsIn(namespace string) Query {

@@ -21,7 +21,7 @@ func (c *Client) Nodes(ctx context.Context) ([]evidence.Node, error) {
 	for i, node := range listed {
 		found[i] = evidence.Node{
 			Name: node.Name, ProviderID: node.Spec.ProviderID, Version: node.Status.NodeInfo.KubeletVersion,
-			Labels: node.Labels, Taints: node.Spec.Taints, Created: node.CreationTimestamp.Time,
+			Labels: node.Labels, Taints: node.Spec.Taints, Created: node.CreationTimestamp.Time, Images: node.Status.Images,
 		}
 		for _, condition := range node.Status.Conditions {
 			if condition.Type == corev1.NodeReady {

@@ -13,17 +13,14 @@ import (
 // Align takes the results of FromConfiguration and FromState, and removes the differences between them
 // that are only spelling. asked also gains the provider's defaults, for the fields that held has.
 func (t Type) Align(asked, held value.Value) (value.Value, value.Value) {
-	if t.Kind == "ReplicationController" {
-		asked = withoutGracePeriod(asked, held)
-	}
-	return align(field{goType: t.goType}, asked, held)
+	return align(t.root(), asked, held)
 }
 
 // align works on one field. Null stands for an absent field, in the arguments and in the results.
 func align(f field, asked, held value.Value) (value.Value, value.Value) {
 	switch {
 	case isBlock(f.goType):
-		return alignObjects(structureOf(f.goType), asked, held)
+		return alignObjects(f, asked, held)
 	case isList(f.goType):
 		return alignLists(f, asked, held)
 	case f.goType.Kind() == reflect.Map && f.goType.Elem() == quantityType:
@@ -34,15 +31,16 @@ func align(f field, asked, held value.Value) (value.Value, value.Value) {
 	return asked, held
 }
 
-func alignObjects(s *structure, asked, held value.Value) (value.Value, value.Value) {
+func alignObjects(parent field, asked, held value.Value) (value.Value, value.Value) {
+	s := structureOf(parent.goType)
 	askedFields, heldFields := fieldsOf(asked), fieldsOf(held)
 	var absences value.Provenance
 	names := slices.Concat(asked.Keys(), held.Keys())
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		f, a, h := s.byName[name], askedFields[name], heldFields[name]
-		if byDefault, ok := providerDefaults[f.id]; ok && a.IsNull() && asked.IsMapping() {
-			a = byDefault
+		f, a, h := parent.child(s.byName[name]), askedFields[name], heldFields[name]
+		if a.IsNull() && asked.IsMapping() && !f.byDefault().IsNull() {
+			a = f.byDefault()
 		}
 		before := a
 		a, h = align(f, a, h)
@@ -77,9 +75,8 @@ func alignObjects(s *structure, asked, held value.Value) (value.Value, value.Val
 
 // hidesZero reports whether FromState leaves out a field that is false or 0.
 func hidesZero(f field) bool {
-	_, hasDefault := providerDefaults[f.id]
 	isString := numbersAsStrings[f.id] || octal[f.id] || f.goType == intOrStringType
-	return !isBlock(f.goType) && !isString && !hasDefault
+	return !isBlock(f.goType) && !isString && f.byDefault().IsNull()
 }
 
 // saysNothing reports whether a value is the same as leaving its field out.

@@ -27,7 +27,7 @@ func (t Type) convert(c converter, attributes value.Value) (value.Value, error) 
 	if !attributes.IsMapping() {
 		return value.Null(), fmt.Errorf("the attributes of the %s are not an object", t.Kind)
 	}
-	object, err := c.object(t.goType, attributes, nil)
+	object, err := c.object(t.root(), attributes, nil)
 	if err != nil {
 		return value.Null(), err
 	}
@@ -73,8 +73,7 @@ func (c converter) convert(f field, v value.Value, path attributePath) (value.Va
 
 // zeroIsChosen reports whether a zero in state must have been asked for, since the default is another value.
 func zeroIsChosen(f field, zero value.Value) bool {
-	_, hasDefault := providerDefaults[f.id]
-	return hasDefault && f.pointer && zero.Type() != cty.String
+	return f.pointer && zero.Type() != cty.String && !f.byDefault().IsNull()
 }
 
 // block converts a block that stands for one struct. Where the provider lets it be repeated, it reads the first.
@@ -87,17 +86,17 @@ func (c converter) block(f field, blocks value.Value, path attributePath) (value
 	case blocks.Len() == 0:
 		return value.Null().With(blocks.Own()), nil
 	}
-	return c.object(f.goType, blocks.Item(0), path.child("0"))
+	return c.object(f, blocks.Item(0), path.child("0"))
 }
 
-func (c converter) object(t reflect.Type, block value.Value, path attributePath) (value.Value, error) {
+func (c converter) object(parent field, block value.Value, path attributePath) (value.Value, error) {
 	switch {
 	case !block.ShapeKnown():
 		return value.Derive("block", block), nil
 	case !block.IsMapping() && !block.IsNull(): // State has null for a block with nothing set.
 		return value.Null(), path.isNot("a block")
 	}
-	s := structureOf(t)
+	s := structureOf(parent.goType)
 	fields := map[string]value.Value{}
 	var inlined []value.Value
 	// absences is what decided that a field is not there.
@@ -124,7 +123,7 @@ func (c converter) object(t reflect.Type, block value.Value, path attributePath)
 		if name == "binary_data" {
 			f.goType = reflect.TypeFor[map[string]string]() // It is in base64 already.
 		}
-		converted, err := c.convert(f, attribute, path.child(name))
+		converted, err := c.convert(parent.child(f), attribute, path.child(name))
 		switch {
 		case err != nil:
 			return value.Null(), err
@@ -197,7 +196,7 @@ func (c converter) list(f field, list value.Value, path attributePath) (value.Va
 func (c converter) item(f field, item value.Value, path attributePath) (value.Value, error) {
 	switch {
 	case isBlock(f.goType):
-		return c.object(f.goType, item, path)
+		return c.object(f, item, path)
 	case item.IsNull(): // The provider's SDK does not tell an empty string in a list from null.
 		return like(item, value.String("")), nil
 	}

@@ -16,6 +16,8 @@ type field struct {
 	name string
 	// id is the declaring type and the name, such as Container.image. The tables are keyed by it.
 	id string
+	// at is the kind and the fields that lead to it, such as Job.spec.parallelism. It is set on the way down from the root.
+	at string
 	// goType has no pointer.
 	goType reflect.Type
 	// pointer means that the API can tell a zero from an unset field.
@@ -109,4 +111,16 @@ func isBlock(t reflect.Type) bool {
 func isList(t reflect.Type) bool { return t.Kind() == reflect.Slice && t != bytesType }
 
 // element stands for an item of a list, or a value of a map.
-func (f field) element() field { return field{name: f.name, id: f.id, goType: f.goType.Elem()} }
+func (f field) element() field {
+	return field{name: f.name, id: f.id, at: f.at, goType: f.goType.Elem()}
+}
+
+// child places a field within this one.
+func (f field) child(inner field) field {
+	if inner.at = f.at; inner.name != "" {
+		inner.at += "." + inner.name
+	}
+	return inner
+}
+
+func (t Type) root() field { return field{at: t.Kind, goType: t.goType} }

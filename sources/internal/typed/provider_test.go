@@ -3,10 +3,8 @@
 package typed
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"testing"
@@ -35,32 +33,14 @@ var notMapped = []string{
 // needRemovedAPI holds the blocks that make kubernetes_horizontal_pod_autoscaler use autoscaling/v2beta2.
 var needRemovedAPI = setOf("HorizontalPodAutoscalerSpec.behavior", "HorizontalPodAutoscalerSpec.metric")
 
-// schemaBlock is a block as `terraform providers schema -json` prints it.
-type schemaBlock struct {
-	Attributes map[string]struct{ Type any }
-	BlockTypes map[string]struct {
-		NestingMode string `json:"nesting_mode"`
-		MaxItems    int    `json:"max_items"`
-		Block       schemaBlock
-	} `json:"block_types"`
-}
-
-func resourceSchemas(t *testing.T, provider lab.Program) map[string]struct{ Block schemaBlock } {
-	w := lab.NewWorld(t)
-	w.Dir = filepath.Dir(w.File("root/main.tf", `provider "kubernetes" {}`))
-	w.Env["TF_CLI_CONFIG_FILE"] = w.File("terraform.rc",
-		fmt.Sprintf("provider_installation {\nfilesystem_mirror { path = %q }\n}\n", w.Path(provider)))
-	w.Exec(w.Path(lab.Terraform), "init")
-	var printed struct {
-		Providers map[string]struct {
-			Resources map[string]struct{ Block schemaBlock } `json:"resource_schemas"`
-		} `json:"provider_schemas"`
-	}
-	lab.Must(t, json.Unmarshal([]byte(w.Exec(w.Path(lab.Terraform), "providers", "schema", "-json")), &printed))
-	for _, only := range printed.Providers {
-		return only.Resources
-	}
-	return nil
+// onCluster starts a scenario with a provider, on a cluster of its own.
+func onCluster(t *testing.T, program lab.Program) *lab.Scenario {
+	cluster, err := lab.StartControlPlane("lab")
+	lab.Must(t, err)
+	t.Cleanup(cluster.Stop)
+	s := lab.NewScenario(t, cluster)
+	s.Provider = program
+	return s
 }
 
 // audit walks the provider's schema beside the API's types.
@@ -90,7 +70,7 @@ func (a audit) fieldOf(s *structure, attribute string) (field, bool) {
 	return f, mapped
 }
 
-func (a audit) block(goType reflect.Type, block schemaBlock) {
+func (a audit) block(goType reflect.Type, block lab.SchemaBlock) {
 	s := structureOf(goType)
 	for name, attribute := range block.Attributes {
 		if f, mapped := a.fieldOf(s, name); mapped {
@@ -139,8 +119,8 @@ func (a audit) attribute(f field, providerType any) {
 
 func TestEveryAttributeOfTheRealProviderIsMapped(t *testing.T) {
 	a := audit{faults: map[string]bool{}, seen: map[string]bool{}}
-	for _, provider := range []lab.Program{lab.KubernetesProvider, lab.KubernetesProvider2} {
-		resources := resourceSchemas(t, provider)
+	for _, program := range []lab.Program{lab.KubernetesProvider, lab.KubernetesProvider2} {
+		resources := onCluster(t, program).ResourceSchemas()
 		for name, resource := range resources {
 			mapping, isMapped := Lookup(name)
 			a.require(isMapped != slices.Contains(notMapped, name), "%s must be either mapped or in notMapped", name)
@@ -150,12 +130,12 @@ func TestEveryAttributeOfTheRealProviderIsMapped(t *testing.T) {
 		}
 		for _, name := range ResourceTypes() {
 			_, exists := resources[name]
-			a.require(exists, "provider %s has no %s", provider.Version, name)
+			a.require(exists, "provider %s has no %s", program.Version, name)
 		}
 	}
 	for _, keys := range [][]string{
 		keysOf(renames), keysOf(notSent), keysOf(shared), keysOf(writeOnly), keysOf(octal), keysOf(numbersAsStrings),
-		keysOf(meaningfulZeros), keysOf(providerDefaults),
+		keysOf(meaningfulZeros),
 	} {
 		for _, key := range keys {
 			a.require(a.seen[key], "%s is in a table, and in neither provider", key)

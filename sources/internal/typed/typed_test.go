@@ -9,6 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/tree"
@@ -245,7 +246,7 @@ func TestAlign(t *testing.T) {
 			name: "a ReplicationController has no default grace period", resource: "replication_controller_v1",
 			body:  `spec {; template {; spec {}; }; }`,
 			state: `spec: [{replicas: 1, template: [{spec: [{termination_grace_period_seconds: 0}]}]}]`,
-			asked: `spec: {replicas: 1, template: {spec: {terminationGracePeriodSeconds: 0}}}`,
+			asked: `spec: {replicas: 1}`,
 		},
 		{
 			name: "a zero that state cannot hold is no difference", resource: "config_map_v1",
@@ -344,6 +345,24 @@ func TestEveryTypeHasARichAndAMinimalInstanceForTheLab(t *testing.T) {
 	for _, name := range ResourceTypes() {
 		if !covered[name] {
 			t.Errorf("testdata/typed lacks instances of %s", name)
+		}
+	}
+}
+
+func TestWhatTheProviderNeverUpdates(t *testing.T) {
+	for _, c := range []struct {
+		resourceType, path string
+		want               bool
+	}{
+		{"kubernetes_stateful_set", "spec.volumeClaimTemplates[0].spec.resources.requests.storage", true},
+		{"kubernetes_stateful_set", "spec.volumeClaimTemplates[0].spec.storageClassName", false},
+		{"kubernetes_stateful_set", "spec.volumeClaimTemplates[1]", false},
+		{"kubernetes_job_v1", "spec.ttlSecondsAfterFinished", true},
+		{"kubernetes_job_v1", "spec.template.spec.containers[name=app].image", false},
+		{"kubernetes_cron_job_v1", "spec.jobTemplate.spec.ttlSecondsAfterFinished", false},
+	} {
+		if got := types[c.resourceType].NeverUpdates(fieldpath.MustParse(c.path)); got != c.want {
+			t.Errorf("%s of %s: got %t", c.path, c.resourceType, got)
 		}
 	}
 }

@@ -22,7 +22,7 @@ type Options struct {
 	ExpectRollout []string
 	// NodeGrace is how long nodes and machines may be in flux before that is a failure.
 	NodeGrace time.Duration
-	// Settle is how long new pods must stay up, unless that would outlast Deadline.
+	// Settle is how long new pods must stay up, unless Deadline is zero because nobody waits.
 	Settle   time.Duration
 	Deadline time.Time
 }

@@ -213,13 +213,18 @@ func (in *inspection) undeclared(d Difference) []Drift {
 		// The tool no longer declares the field, but another resource does.
 	case secretKey && owner.claim == managed.Whole:
 		return []Drift{{Difference: d, Cause: Leftover}}
-	case in.held.has(d) && in.sentByTool(owner) && !isZero(d.Got):
+	case in.held.has(d) && in.sentByTool(owner) && !isZero(d.Got) && !d.wasDefault():
 		// The provider keeps some arguments that are deleted from the configuration, however long ago.
 		return []Drift{{Difference: d, Cause: Leftover}}
 	case in.earlier.has(d) && (owner.claim != managed.None || in.mutator() == ""):
 		return []Drift{{Difference: d, Cause: Leftover, Unattributed: owner.claim == managed.None}}
 	}
 	return nil
+}
+
+// wasDefault reports whether a value is the server's default for another image than the container now has.
+func (d Difference) wasDefault() bool {
+	return d.Path.Last().Name == "imagePullPolicy" && (d.Got == "Always" || d.Got == "IfNotPresent")
 }
 
 // awaitsRemoval reports whether another manager's field is one that a commit has since removed from a

@@ -141,6 +141,7 @@ var (
 	NoAddress          = newCode("no-address", Warn)
 	ObjectNotReady     = newCode("object-not-ready", Pending)
 	CrashLoop          = newCode("crash-loop", Fail)
+	PodCannotStart     = newCode("pod-cannot-start", Fail)
 	ImagePullFailed    = newCode("image-pull-failed", Fail)
 	DeadlineExceeded   = newCode("deadline-exceeded", Fail)
 	RolloutPaused      = newCode("rollout-paused", Fail)

@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
 // Check compares each unit's newest version with the cluster.
@@ -72,7 +73,11 @@ func missing(o object) *finding.Draft {
 	fix := o.reapply()
 	switch {
 	case o.unit.Live[o.ref].Resource == "":
-		fix = "The cluster no longer has the kind " + o.ref.Kind + ", so install its CRD first. " + fix
+		var release *evidence.Release
+		if at := slices.IndexFunc(o.in.Releases, func(r *evidence.Release) bool { return r.Installed() && r.Unit().Key() == o.unit.Key() }); at >= 0 {
+			release = o.in.Releases[at]
+		}
+		fix = remedy.Unserved(o.in.Terraform(), o.unit, release, o.ref, fix)
 	case o.unit.Newest().Objects[o.ref].Partial:
 		fix = "This resource only adds to an object that something else makes, so restore that first. " + fix
 	case len(o.unit.Tool.Reapply) > 0:

@@ -235,7 +235,7 @@ func TestObjects(t *testing.T) {
 			w.Delete(et.Widget)
 			w.Live(et.Widget).Resource = ""
 		},
-		Want: expect.Findings{expect.Fail("object-missing").Says("install its CRD first")},
+		Want: expect.Findings{expect.Fail("object-missing").Says("helm mapkubeapis")},
 	}, {
 		Name: "a Job that deletes itself",
 		Given: func(w *et.World) {

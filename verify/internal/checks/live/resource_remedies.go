@@ -21,6 +21,8 @@ func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
 	switch {
 	case o.frozen(drifts) && !o.unit.Newest().Objects[o.ref].Partial:
 		return "The object is immutable, so the API server refuses any update of its data. Replace it:\n" + replace
+	case slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Manager == "" && o.unit.NeverUpdates(d.Path) }):
+		return remedy.Recreate(o.in.Terraform(), o.unit)
 	case noPatch != "" && refused:
 		return "State holds an update that the cluster never took, so the plan shows nothing. " +
 			noPatch + " This deletes the object, and makes it anew:\n" + replace

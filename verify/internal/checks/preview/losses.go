@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/forecast"
 	"github.com/rollcall/rollcall/verify/internal/intent"
 	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
 // losses reports what the commit asks for and the apply would not do.
@@ -115,6 +116,11 @@ func describeLoss(o *forecast.Outcome, loss evidence.Loss, showsInObjects bool) 
 		} else if showsInObjects {
 			return finding.ChangeNotSeen.New("The provider will keep the values of arguments that the commit deletes").
 				WithRemedy("Give each its new value instead, such as limits = {} and requests = {} for resources.")
+		}
+	case evidence.NeverUpdated:
+		if showsInObjects {
+			return finding.ChangeNotSeen.New("The provider will plan this change, and never send it").
+				WithRemedy(remedy.Recreate(evidence.Terraform{}, o.Unit))
 		}
 	case evidence.LaterDocuments:
 		return finding.DocumentsDropped.New("The provider will apply only the first document of yaml_body, and not %s", names).

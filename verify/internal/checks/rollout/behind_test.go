@@ -217,7 +217,7 @@ func TestAddresses(t *testing.T) {
 		Name: "new, with a first error", Policy: waits, Given: without(ingress, time.Second, warning("Translate", 0)),
 		Want: expect.Findings{expect.Pending("object-not-ready").Says("no address yet")},
 	},
-		{Name: "new, at the timeout", Policy: outOfTime, Given: without(service, time.Second), Want: warns},
+		{Name: "new, and nobody waits", Policy: verify.Policy{Settle: waits.Settle}, Given: without(service, time.Second), Want: warns},
 		{Name: "none after the settle time", Policy: waits, Given: without(ingress, time.Minute), Want: warns},
 		{Name: "the cloud says why", Given: without(service, time.Hour, warning("SyncLoadBalancerFailed", 0)), Want: fails},
 		{Name: "AWS's controller says why", Given: without(ingress, time.Hour, warning("FailedBuildModel", 0)), Want: fails},

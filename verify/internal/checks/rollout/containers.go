@@ -1,11 +1,14 @@
 package rollout
 
 import (
-	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/rollcall/rollcall/verify/internal/checks"
 )
 
 // container is one container of one pod.
@@ -40,13 +43,33 @@ func explained(reason, message string) string {
 	return reason + ": " + message
 }
 
-func firstWaitingMessage(pods []*corev1.Pod) string {
-	for _, c := range containersOf(pods...) {
-		if c.waiting().Message != "" {
-			return fmt.Sprintf("%s, container %s: %s", c.pod.Name, c.Name, c.whyWaiting())
+// startingSince returns when the kubelet began its attempts to start the container: when the pod reached a node, and
+// again when its init containers or the container's last run had finished.
+func (c container) startingSince() time.Time {
+	since := checks.Latest(
+		c.pod.CreationTimestamp.Time,
+		podCondition(c.pod, corev1.PodScheduled).LastTransitionTime.Time,
+		podCondition(c.pod, corev1.PodInitialized).LastTransitionTime.Time,
+		c.lastRun().FinishedAt.Time,
+	)
+	for _, status := range c.pod.Status.InitContainerStatuses {
+		if status.State.Terminated != nil {
+			since = checks.Latest(since, status.State.Terminated.FinishedAt.Time)
 		}
 	}
-	return ""
+	return since
+}
+
+// events returns the warnings about the container or its whole pod that pass a test, oldest first.
+func (c container) events(w *workload, test func(corev1.Event) bool) []corev1.Event {
+	var found []corev1.Event
+	for _, event := range w.Events.Value {
+		about := event.InvolvedObject
+		if about.Name == c.pod.Name && (about.FieldPath == "" || strings.HasSuffix(about.FieldPath, "{"+c.Name+"}")) && test(event) {
+			found = append(found, event)
+		}
+	}
+	return found
 }
 
 // podCondition returns one of a pod's conditions, which is zero if the pod lacks it.

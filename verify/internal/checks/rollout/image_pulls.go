@@ -45,16 +45,11 @@ func failedPull(w *workload) *finding.Draft {
 }
 
 func pullPersists(w *workload, c container) bool {
-	// A pod begins to pull when it reaches a node, and again when its init containers have finished.
-	since := checks.Latest(
-		c.pod.CreationTimestamp.Time,
-		podCondition(c.pod, corev1.PodScheduled).LastTransitionTime.Time,
-		podCondition(c.pod, corev1.PodInitialized).LastTransitionTime.Time,
-		c.lastRun().FinishedAt.Time,
-	)
+	since := c.startingSince()
 	why := c.waiting().Message
 	// During a back-off, only the events may hold the registry's answer. They also date the first failure.
-	if failures := pullFailures(w, c); len(failures) > 0 {
+	failures := c.events(w, func(event corev1.Event) bool { return strings.HasPrefix(event.Message, "Failed to pull image") })
+	if len(failures) > 0 {
 		why += "\n" + failures[len(failures)-1].Message
 		first := slices.MinFunc(failures, func(a, b corev1.Event) int {
 			return a.FirstTimestamp.Compare(b.FirstTimestamp.Time)
@@ -69,13 +64,4 @@ func pullPersists(w *workload, c container) bool {
 	default:
 		return lasted >= pullGrace
 	}
-}
-
-// pullFailures returns the kubelet's events about a container's image, oldest first.
-func pullFailures(w *workload, c container) []corev1.Event {
-	return slices.DeleteFunc(slices.Clone(w.Events.Value), func(event corev1.Event) bool {
-		about := event.InvolvedObject
-		ours := about.Name == c.pod.Name && (about.FieldPath == "" || strings.HasSuffix(about.FieldPath, "{"+c.Name+"}"))
-		return !ours || !strings.HasPrefix(event.Message, "Failed to pull image")
-	})
 }

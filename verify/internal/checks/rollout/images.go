@@ -1,13 +1,13 @@
 package rollout
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/managed"
 	"github.com/rollcall/rollcall/verify/internal/prose"
@@ -39,34 +39,52 @@ func imageSetByHand(pod *corev1.Pod, want corev1.Container) bool {
 
 // mixedDigests warns when replicas run different images under one tag.
 func mixedDigests(w *workload) *finding.Draft {
-	for _, container := range w.template.Spec.Containers {
-		if strings.Contains(container.Image, "@") {
+	for _, declared := range w.template.Spec.Containers {
+		var different []container
+		for _, c := range containersOf(w.current...) {
+			// An ID without a repository is the local image's, which differs between architectures.
+			isComparable := c.Name == declared.Name && strings.Contains(c.ImageID, "@") && !strings.Contains(declared.Image, "@")
+			if isComparable && !slices.ContainsFunc(different, func(other container) bool { return mayRunOneImage(w, c, other) }) {
+				different = append(different, c)
+			}
+		}
+		if len(different) < 2 {
 			continue
 		}
-		podOf := podsByDigest(w.current, container.Name)
-		if len(podOf) < 2 {
-			continue
+		d := finding.MixedDigests.New("The pods of %s report %d different digests for one tag, in container %s", w.ref, len(different), declared.Name)
+		for _, c := range different {
+			d.WithDetails(c.pod.Name + " runs " + evidence.DigestOf(c.ImageID))
 		}
-		d := finding.MixedDigests.New("The pods of %s run %d different images under one tag, in container %s",
-			w.ref, len(podOf), container.Name)
-		for _, digest := range slices.Sorted(maps.Keys(podOf)) {
-			d.WithDetails(podOf[digest] + " runs " + digest)
-		}
-		return d.WithRemedy("The tag was pushed again. Pin the image by digest, or give each build a new tag.")
+		return d.WithRemedy("If the tag has moved, they run different code. Pin the image by digest, or give each build a new tag.")
 	}
 	return nil
 }
 
-// podsByDigest names one pod for each digest that a container runs.
-func podsByDigest(pods []*corev1.Pod, container string) map[string]string {
-	podOf := map[string]string{}
-	for _, pod := range pods {
-		for _, status := range pod.Status.ContainerStatuses {
-			// An ID without a repository is the local image's, which differs between architectures.
-			if _, digest, ok := strings.Cut(status.ImageID, "@"); ok && status.Name == container {
-				podOf[digest] = pod.Name
-			}
+// mayRunOneImage reports whether two containers' IDs can be of one image. A node that already has an image reports the
+// name and digest that it first pulled it by, and some runtimes report the digest of their own architecture.
+func mayRunOneImage(w *workload, a, b container) bool {
+	nodeOf := func(c container) evidence.Node {
+		nodes := w.unit.Cluster.Nodes.Value
+		if at := slices.IndexFunc(nodes, func(node evidence.Node) bool { return node.Name == c.pod.Spec.NodeName }); at >= 0 {
+			return nodes[at]
 		}
+		return evidence.Node{}
 	}
-	return podOf
+	if evidence.DigestOf(a.ImageID) == evidence.DigestOf(b.ImageID) {
+		return true
+	}
+	nodeA, nodeB := nodeOf(a), nodeOf(b)
+	digestsA, digestsB := nodeA.DigestsOf(a.ImageID), nodeB.DigestsOf(b.ImageID)
+	// A node lists an image some seconds after it has pulled it, unless its list is full.
+	const longestList = 50
+	lags := func(node evidence.Node, digests []string) bool {
+		return digests == nil && len(node.Images) > 0 && len(node.Images) < longestList
+	}
+	if nodeA.Labels[corev1.LabelArchStable] != nodeB.Labels[corev1.LabelArchStable] || lags(nodeA, digestsA) || lags(nodeB, digestsB) {
+		return true
+	} else if digestsA != nil && digestsB != nil {
+		return slices.ContainsFunc(digestsA, func(digest string) bool { return slices.Contains(digestsB, digest) })
+	}
+	repositoryA, _, _ := strings.Cut(a.ImageID, "@")
+	return !strings.HasPrefix(b.ImageID, repositoryA+"@")
 }

@@ -59,6 +59,7 @@ func readStatefulSet(w *workload, set *appsv1.StatefulSet) {
 	w.sortPods(func(pod *corev1.Pod) bool {
 		return pod.Labels[appsv1.ControllerRevisionHashLabelKey] == set.Status.UpdateRevision
 	})
+	w.ordered = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	strategy := set.Spec.UpdateStrategy
 	w.onDelete = strategy.Type == appsv1.OnDeleteStatefulSetStrategyType
 	if !w.onDelete && strategy.RollingUpdate != nil {

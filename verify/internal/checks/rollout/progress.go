@@ -22,7 +22,7 @@ func progress(in checks.Input, w *workload) *finding.Draft {
 		return finding.RolloutInProgress.New("The controller has not yet seen the newest spec of %s", w.ref).
 			WithRemedy(remedy.Wait)
 	case w.awaitsOperator():
-		return cmp.Or(failedPull(w), crashLoop(w), operatorProgress(in, w))
+		return cmp.Or(broken(w), operatorProgress(in, w))
 	case w.paused:
 		return finding.RolloutPaused.New("%s is paused, with %s on an old template", w.ref, prose.Count(len(w.old), "pod")).
 			WithDetails(w.ages(w.old)).WithRemedy("Resume it:", w.kubectl("rollout", "resume", w.ref.Resource()))
@@ -32,13 +32,13 @@ func progress(in checks.Input, w *workload) *finding.Draft {
 			WithDetails(w.ages(w.old)).WithRemedy(w.deletePods(w.old)...)
 	// A Job's pod may crash and be retried, so only the Job can say that it failed.
 	case w.job != nil:
-		return cmp.Or(failedPull(w), jobProgress(w))
+		return cmp.Or(failedPull(w), cannotStart(w), jobProgress(w))
 	}
-	switch broken := cmp.Or(failedPull(w), crashLoop(w)); {
-	case broken != nil:
-		return broken
+	switch fault := cmp.Or(broken(w), blockedByOldPod(w)); {
+	case fault != nil:
+		return fault
 	case len(w.old) == 0 && w.availablePods() >= w.enough:
-		return recentRestart(w)
+		return cmp.Or(failingProbe(w), recentRestart(w))
 	case w.deadlineMessage != "":
 		_, reason := unscheduled(w.current)
 		return finding.DeadlineExceeded.New("%s passed its progress deadline with %s", w.ref, w.state()).
@@ -79,7 +79,7 @@ func waiting(w *workload, summary string) *finding.Draft {
 			WithRemedy("Add capacity, or correct the pods' requests, node selector, affinity or tolerations.")
 	}
 	return finding.RolloutInProgress.New("%s", summary).
-		WithDetails(firstWaitingMessage(w.current), w.ages(w.old)).WithDetails(w.recentEvents()...).
+		WithDetails(whyNotStarted(w), w.ages(w.old)).WithDetails(w.recentEvents()...).
 		WithRemedy(describe(w)...)
 }
 

@@ -58,7 +58,8 @@ func (c container) crashed() bool {
 
 // uptimeNeeded is how long a container that has restarted must stay up to be believed. One that
 // has done so repeatedly must outlive its last run, whatever the settle time.
-func (c container) uptimeNeeded(settle time.Duration) time.Duration {
+func (c container) uptimeNeeded(w *workload) time.Duration {
+	settle := c.settleTime(w)
 	if c.RestartCount <= 1 {
 		return settle
 	}
@@ -71,7 +72,7 @@ func (c container) uptimeNeeded(settle time.Duration) time.Duration {
 
 // unproven reports whether a container is running again, and not yet for long enough.
 func (c container) unproven(w *workload) bool {
-	return c.State.Running != nil && c.RestartCount > 0 && w.now.Sub(c.upSince()) < c.uptimeNeeded(w.settle)
+	return c.State.Running != nil && c.RestartCount > 0 && w.now.Sub(c.upSince()) < c.uptimeNeeded(w)
 }
 
 // crashLoop reports the first container that keeps crashing.
@@ -81,27 +82,45 @@ func crashLoop(w *workload) *finding.Draft {
 		outOfMemory := c.lastRun().Reason == "OOMKilled" && c.unproven(w)
 		downFor := w.now.Sub(checks.Latest(c.lastRun().FinishedAt.Time, c.pod.CreationTimestamp.Time))
 		staysDown := c.backingOff() && downFor >= longBackOff
-		if staysDown || c.looping() && (c.crashed() || outOfMemory) {
+		switch {
+		case c.killedByProbe(w) && (c.State.Running == nil || len(c.livenessFailures(w, c.upSince())) > 0 && c.unproven(w)):
+			d := finding.CrashLoop.New("Container %s of pod %s keeps being killed by its liveness probe (%s)", c.Name, c.pod.Name, c.restarts())
+			return withLastRun(d, w, c).WithRemedy("Check the probe, and that its delay lets the container start. To read the log:", c.logs(w))
+		case c.lastRun().Reason == "StartError" && (staysDown || c.looping() && c.crashed()):
+			// It has no log. Any other message of a container that has ended may be the end of its log, which is not ours to show.
+			return finding.CrashLoop.New("The command of container %s of pod %s cannot be run (%s)", c.Name, c.pod.Name, c.restarts()).
+				WithDetails(c.lastRun().Message).
+				WithRemedy("Correct its command, or its image. To see the pod:", w.kubectl("describe", "pod/"+c.pod.Name))
+		case staysDown || c.looping() && (c.crashed() || outOfMemory):
 			d := finding.CrashLoop.New("Container %s of pod %s keeps crashing (%s)", c.Name, c.pod.Name, c.restarts())
-			return withLastRun(d.WithDetails(c.whyWaiting()), w, c)
+			return withLastRun(d.WithDetails(c.whyWaiting()), w, c).WithRemedy("Read the log of its last run:", c.logs(w))
 		}
 	}
 	return nil
 }
 
 // recentRestart reports the first container that is between crashes, for all that is known yet.
-// Unlike the settle time, the timeout does not turn this into a pass.
+// Unlike the settle time, it holds for a caller that does not wait.
 func recentRestart(w *workload) *finding.Draft {
 	for _, c := range containersOf(w.current...) {
 		if c.unproven(w) {
-			needed := c.uptimeNeeded(w.settle)
+			needed := c.uptimeNeeded(w)
 			d := finding.PodsRestarting.New("Container %s of pod %s restarted %s ago (%s), and must stay up for %s",
 				c.Name, c.pod.Name, prose.Duration(w.now.Sub(c.upSince())), c.restarts(), prose.Duration(needed))
 			d.Until = c.upSince().Add(needed)
-			return withLastRun(d, w, c)
+			return withLastRun(d, w, c).WithRemedy("Read the log of its last run:", c.logs(w))
 		}
 	}
 	return nil
+}
+
+// logs returns the command that prints the log of the container's last run. Once a container has ended, the kubelet
+// removes the one before it, which --previous then asks for.
+func (c container) logs(w *workload) string {
+	if c.State.Running != nil {
+		return w.kubectl("logs", c.pod.Name, "-c", c.Name, "--previous")
+	}
+	return w.kubectl("logs", c.pod.Name, "-c", c.Name)
 }
 
 func (c container) restarts() string { return prose.Count(int(c.RestartCount), "restart") }
@@ -110,8 +129,7 @@ func withLastRun(d *finding.Draft, w *workload, c container) *finding.Draft {
 	if last := c.lastRun(); last.Reason != "" || last.ExitCode != 0 {
 		d.WithDetails(fmt.Sprintf("It last ended with exit code %d (%s).", last.ExitCode, last.Reason))
 	}
-	return d.WithDetails(w.recentEvents()...).
-		WithRemedy("Read the log of its last run:", w.kubectl("logs", c.pod.Name, "-c", c.Name, "--previous"))
+	return d.WithDetails(w.recentEvents()...)
 }
 
 // restartNote mentions a container that passed, although the kubelet still counts its crashes.

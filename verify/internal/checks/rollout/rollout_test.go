@@ -156,7 +156,7 @@ func TestContainers(t *testing.T) {
 			w.SetEvents(et.Web, corev1.Event{Reason: "Unhealthy", Message: "Liveness probe failed"})
 		},
 		Want: expect.Findings{expect.Fail("crash-loop").Says("4 restarts", "OOMKilled", "Liveness probe failed").
-			Command("kubectl logs web-0 -c app --previous -n apps --context prod")},
+			Command("kubectl logs web-0 -c app -n apps --context prod")},
 	}, {
 		Name:  "a crash loop, between two back-offs",
 		Given: exited(3),
@@ -179,7 +179,7 @@ func TestContainers(t *testing.T) {
 	}, {
 		Name:  "a container that waits for a Secret",
 		Given: withPod(func(pod *corev1.Pod) { et.Waiting(pod, "CreateContainerConfigError", "db not found") }),
-		Want:  expect.Findings{expect.Pending("rollout-in-progress").Says("db not found")},
+		Want:  expect.Findings{expect.Fail("pod-cannot-start").Says("db not found")},
 	}, {
 		Name:  "a person changed a pod's image",
 		Given: imageSetBy("kubectl-set", "image"),

@@ -13,51 +13,66 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// canSettle reports whether there is time left to wait in.
-func canSettle(in checks.Input) bool { return in.Now.Before(in.Deadline) }
+// canSettle reports whether the caller waits at all.
+func canSettle(in checks.Input) bool { return !in.Deadline.IsZero() }
 
-// unsettled returns when a workload's youngest container started, if that is within the settle time.
-func unsettled(w *workload) (since time.Time, ok bool) {
+// settleTime is how long a running container must stay up: the settle time, and until its liveness probe has had
+// time to kill it. It is zero if the user wants no settle time.
+func (c container) settleTime(w *workload) time.Duration {
+	if w.settle == 0 {
+		return 0
+	}
+	return max(w.settle, c.timeToFailProbe(w))
+}
+
+// leastSettled returns the container whose settle time ends last, if that has not ended.
+func leastSettled(w *workload) (last container, until time.Time, waiting bool) {
 	// An autoscaler or new nodes could add pods for ever, so the pods of the rollout itself speak for those.
 	pods := slices.DeleteFunc(slices.Clone(w.current), func(pod *corev1.Pod) bool { return slices.Contains(w.added, pod) })
 	if len(pods) == 0 {
 		pods = w.current
 	}
 	for _, c := range containersOf(pods...) {
-		if c.State.Running != nil {
-			since = checks.Latest(since, c.upSince())
+		if c.State.Running == nil {
+			continue
+		}
+		if settled := c.upSince().Add(c.settleTime(w)); settled.After(until) {
+			last, until = c, settled
 		}
 	}
-	return since, w.job == nil && w.settle > 0 && w.now.Sub(since) < w.settle
+	return last, until, w.job == nil && w.settle > 0 && w.now.Before(until)
 }
 
 // settling holds back a workload that has rolled out, since a pod with no probe is ready until it dies.
 func settling(in checks.Input, w *workload) *finding.Draft {
-	since, waiting := unsettled(w)
+	c, until, waiting := leastSettled(w)
 	if !waiting || !canSettle(in) {
 		return nil
 	}
 	d := finding.PodsSettling.New("%s has rolled out, and its newest pod has been up for %s of %s",
-		w.ref, prose.Duration(w.now.Sub(since)), prose.Duration(w.settle))
-	d.Until = since.Add(w.settle)
+		w.ref, prose.Duration(w.now.Sub(c.upSince())), prose.Duration(c.settleTime(w)))
+	d.Until = until
+	if c.settleTime(w) > w.settle {
+		return d.WithDetails("The liveness probe of container " + c.Name + " takes that long to fail.").WithRemedy(remedy.Wait)
+	}
 	return d.WithRemedy("Wait, or lower --settle.")
 }
 
-// cutShortNote says that a unit passed before its pods had settled.
-func cutShortNote(workloads []*workload) []string {
+// unsettledNote says that a unit passed before its pods had settled.
+func unsettledNote(workloads []*workload) []string {
 	var young []string
 	for _, w := range workloads {
-		if since, waiting := unsettled(w); waiting {
-			young = append(young, fmt.Sprintf("%s (up for %s)", w.ref, prose.Duration(w.now.Sub(since))))
+		if c, _, waiting := leastSettled(w); waiting {
+			young = append(young, fmt.Sprintf("%s (up for %s)", w.ref, prose.Duration(w.now.Sub(c.upSince()))))
 		}
 	}
 	if len(young) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("--timeout cut the settle time of %s short for the pods of %s.",
-		prose.Duration(workloads[0].settle), prose.List(young))}
+	return []string{"With --timeout 0, the pods of " + prose.List(young) + " were not given time to settle."}
 }
 
 // controllerGrace returns until when an object's controller may still be about to act on the

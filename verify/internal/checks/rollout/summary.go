@@ -22,7 +22,7 @@ func rolledOut(in checks.Input, unit *evidence.Unit, workloads []*workload, unve
 	for _, w := range workloads {
 		d.WithNotes(caveats(w)...).WithNotes(restartNote(w)...)
 	}
-	d.WithNotes(cutShortNote(workloads)...)
+	d.WithNotes(unsettledNote(workloads)...)
 	if len(unverified) == 1 {
 		d.WithNotes(fmt.Sprintf("The readiness of %s is not verified: %s.", unverified[0].Object, unverified[0].Reason))
 	} else if len(unverified) > 1 {

@@ -61,8 +61,11 @@ func TestSettling(t *testing.T) {
 		},
 		Want: expect.Findings{expect.Pending("pods-settling").Says("up for 20s")},
 	}, {
-		Name: "the timeout cuts it short", Policy: outOfTime, Given: youngPod(5 * time.Second),
-		Want: expect.Findings{expect.Pass("rolled-out").Says("cut the settle time of 30s short", "web (up for 5s)")},
+		Name: "the timeout does not cut it short", Policy: outOfTime, Given: youngPod(5 * time.Second),
+		Want: expect.Findings{expect.Pending("pods-settling")},
+	}, {
+		Name: "nobody waits", Policy: verify.Policy{Settle: waits.Settle}, Given: youngPod(5 * time.Second),
+		Want: expect.Findings{expect.Pass("rolled-out").Says("web (up for 5s) were not given time to settle")},
 	}, {
 		Name: "no settle time, and a node whose clock is ahead", Given: youngPod(-time.Minute),
 		Policy: verify.Policy{Deadline: waits.Deadline},
@@ -156,7 +159,7 @@ func TestRestarts(t *testing.T) {
 		Given: restart{count: 3, lastRun: 4 * minute, up: 2 * minute}.given,
 		Want:  restarting,
 	}, {
-		Name: "one restart within the settle time, which the timeout does not excuse", Policy: outOfTime,
+		Name: "one restart within the settle time, though nobody waits", Policy: verify.Policy{Settle: waits.Settle},
 		Given: restart{count: 1, lastRun: 5 * second, up: 5 * second}.given,
 		Want:  restarting,
 	}, {
@@ -174,7 +177,7 @@ func TestRestarts(t *testing.T) {
 	}, {
 		Name:  "a back-off after the third restart",
 		Given: restart{count: 3, lastRun: second}.backingOff,
-		Want:  expect.Findings{expect.Fail("crash-loop")},
+		Want:  expect.Findings{expect.Fail("crash-loop").Command("kubectl logs web-0 -c app -n apps --context prod")},
 	}, {
 		Name:  "one crash of an old pod that has restarted before",
 		Given: restart{count: 9, lastRun: hour}.backingOff,
@@ -258,7 +261,7 @@ func TestAutoscaledWorkloads(t *testing.T) {
 		Given: after(func(pod *corev1.Pod) { unreadyFor(renew(pod, time.Minute), time.Second) }),
 	}, {
 		Name: "an added pod lacks a Secret", Want: pending,
-		Given: after(func(pod *corev1.Pod) { et.Waiting(renew(pod, time.Minute), "CreateContainerConfigError", "") }),
+		Given: after(func(pod *corev1.Pod) { et.Waiting(renew(pod, time.Second), "CreateContainerConfigError", "") }),
 	}, {
 		Name: "five of six running pods fail their probes", Want: pending,
 		Given: func(w *et.World) {

@@ -44,6 +44,8 @@ type workload struct {
 	paused bool
 	// onDelete means that the controller replaces only pods that someone deletes.
 	onDelete bool
+	// ordered means that it replaces no pod while any is not ready.
+	ordered bool
 	// deadlineMessage is set when the controller has given up on the current rollout.
 	deadlineMessage string
 	// job is set for a Job, which is judged by its end and not by readiness.

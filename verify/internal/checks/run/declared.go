@@ -52,6 +52,13 @@ func (c comparison) otherSubject(declared *evidence.Declared) subject {
 
 // judgeDeclared compares one resource's declaration with state.
 func (c comparison) judgeDeclared(s subject) *finding.Draft {
+	if change := s.TypeChange; change != nil && c.run == nil {
+		d := finding.CommitNotApplied.New("Commit %s declares this resource as %s, but that was never applied", c.commit(), change.To)
+		if change.Imported {
+			return s.place(d.WithRemedy(c.howToApply(s, nil)...))
+		}
+		return s.place(d.WithDetails(change.Outcome() + ".").WithRemedy(change.Remedy()))
+	}
 	d := c.judgeMismatches(s)
 	if d == nil && s.Tainted && !c.isApplied() {
 		d = finding.CommitNotApplied.New("State marks %s as tainted, so the apply of %s failed on it", s.Address, evidence.Short(s.AskedBy)).
@@ -87,7 +94,7 @@ func (c comparison) judgeMismatches(s subject) *finding.Draft {
 	})
 	established := unapplied.where(func(m evidence.Mismatch) bool { return m.Doubt == evidence.Certain || m.Outdated })
 	if slices.ContainsFunc(established, c.disprovesApply) {
-		return c.notApplied(s, established).WithRemedy(c.howToApply(s.release, established)...)
+		return c.notApplied(s, established).WithRemedy(c.howToApply(s, established)...)
 	} else if len(established) > 0 {
 		return c.differsThoughApplied(s, established)
 	}
@@ -175,11 +182,19 @@ func (c comparison) notApplied(s subject, all mismatches) *finding.Draft {
 	return s.describe(d, all)
 }
 
-func (c comparison) howToApply(release *evidence.Release, all mismatches) []string {
+// neverUpdated reports whether the provider would not send the change that one of some mismatches needs.
+func (s subject) neverUpdated(all mismatches) bool {
+	return s.unit != nil && s.release == nil && slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return inContent(m) && s.unit.NeverUpdates(m.Path) })
+}
+
+func (c comparison) howToApply(s subject, all mismatches) []string {
+	if s.neverUpdated(all) {
+		return []string{remedy.Recreate(c.Terraform(), s.unit)}
+	}
 	fix := "Apply from an up-to-date checkout of " + c.Branch.Name + ", without -target."
 	coversWriteOnly := slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return m.Whole() || m.Argument == "set_wo_revision" })
-	if release != nil && !coversWriteOnly {
-		fix = remedy.Upgrade(release, fix)
+	if s.release != nil && !coversWriteOnly {
+		fix = remedy.Upgrade(s.release, fix)
 	}
 	return []string{fix, remedy.Apply(c.Terraform())}
 }
@@ -188,6 +203,8 @@ func (c comparison) differsThoughApplied(s subject, all mismatches) *finding.Dra
 	d := finding.StateDiffers.New("Commit %s was applied, yet state differs from what the configuration asks for now", c.commit())
 	why := "The apply may have had inputs that rollcall was not given. If not, apply again:"
 	switch {
+	case s.neverUpdated(all):
+		return s.describe(d, all).WithRemedy(c.howToApply(s, all)...)
 	case c.Run.StateEdited && slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return m.Doubt == evidence.Certain }):
 		d.Verdict, why = finding.Fail, "The state was replaced after that run, as by `state rm` or a rollback. Start a run:"
 	case !slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return !m.FromState }):

@@ -1,0 +1,102 @@
+package rollout
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/prose"
+)
+
+const (
+	// startGrace is how long a pod may wait for a Secret or a ConfigMap that a controller has yet to write.
+	startGrace = time.Minute
+	// slowMountGrace is for a disk that is still being moved from another node, or a new node's storage driver.
+	slowMountGrace = 5 * time.Minute
+	// longestEventGap is how seldom the kubelet repeats an event once it has sent many.
+	longestEventGap = 6 * time.Minute
+)
+
+var slowMount = regexp.MustCompile(`timed out waiting|registered CSI drivers|deadline exceeded|DeadlineExceeded|already exists|in progress`)
+
+// broken reports the first current pod that waiting will not mend.
+func broken(w *workload) *finding.Draft { return cmp.Or(failedPull(w), cannotStart(w), crashLoop(w)) }
+
+// cannotStart reports the first container that the kubelet has failed to create for long enough.
+func cannotStart(w *workload) *finding.Draft {
+	for _, c := range containersOf(w.current...) {
+		reason, mount := c.waiting().Reason, c.failedMount(w)
+		var d *finding.Draft
+		switch {
+		case (reason == "CreateContainerConfigError" || reason == "CreateContainerError") && w.now.Sub(c.startingSince()) >= startGrace:
+			d = finding.PodCannotStart.New("Container %s of pod %s cannot be created", c.Name, c.pod.Name).WithDetails(c.whyWaiting())
+		case mount != nil && mountPersists(*mount):
+			d = finding.PodCannotStart.New("Pod %s cannot mount a volume", c.pod.Name).WithDetails(explained(mount.Reason, mount.Message))
+		default:
+			continue
+		}
+		return d.WithRemedy("Create what is missing, or correct the pod's template in "+w.unit.Tool.Source+". The kubelet keeps trying. To see its attempts:",
+			w.kubectl("describe", "pod/"+c.pod.Name))
+	}
+	return nil
+}
+
+// failedMount returns the event about a volume that still keeps a container from being created, or nil. The pod's status
+// is the same while an image is pulled, so a failure counts only until the next attempt would have failed too. The
+// kubelet doubles its pause each time, so that is no longer than the failures have lasted.
+func (c container) failedMount(w *workload) *corev1.Event {
+	if !slices.Contains([]string{"ContainerCreating", "PodInitializing"}, c.waiting().Reason) {
+		return nil
+	}
+	const slack = 10 * time.Second
+	failures := c.events(w, func(event corev1.Event) bool {
+		return event.Reason == "FailedMount" && w.now.Sub(evidence.LastSeen(event)) <= min(lasted(event), longestEventGap)+slack
+	})
+	if len(failures) == 0 || podCondition(c.pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue {
+		return nil
+	}
+	return new(slices.MaxFunc(failures, func(a, b corev1.Event) int { return cmp.Compare(lasted(a), lasted(b)) }))
+}
+
+// lasted returns for how long an event has been repeated.
+func lasted(event corev1.Event) time.Duration {
+	return evidence.LastSeen(event).Sub(cmp.Or(event.FirstTimestamp.Time, evidence.LastSeen(event)))
+}
+
+func mountPersists(failure corev1.Event) bool {
+	if slowMount.MatchString(failure.Message) {
+		return lasted(failure) >= slowMountGrace
+	}
+	return lasted(failure) >= startGrace
+}
+
+// whyNotStarted is what the kubelet says of the first container that it has not been able to start, or empty.
+func whyNotStarted(w *workload) string {
+	for _, c := range containersOf(w.current...) {
+		if c.waiting().Message != "" {
+			return c.pod.Name + ", container " + c.Name + ": " + c.whyWaiting()
+		} else if mount := c.failedMount(w); mount != nil {
+			return c.pod.Name + ": " + explained(mount.Reason, mount.Message)
+		}
+	}
+	return ""
+}
+
+// blockedByOldPod reports a StatefulSet that was corrected while one of its pods was broken. Its controller waits
+// for that pod to be ready before it replaces any.
+func blockedByOldPod(w *workload) *finding.Draft {
+	for _, pod := range w.old {
+		alone := *w
+		alone.current = []*corev1.Pod{pod}
+		if fault := broken(&alone); w.ordered && fault != nil && !ready(pod) {
+			return finding.RestartNeeded.New("%s waits for pod %s, which is on an old template and is not going to be ready", w.ref, pod.Name).
+				WithDetails(prose.Capitalize(fault.Summary) + ".").WithRemedy(w.deletePods(alone.current)...)
+		}
+	}
+	return nil
+}
