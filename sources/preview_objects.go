@@ -119,9 +119,13 @@ func (o objectForecaster) deliverable(forecast *evidence.Forecast, asked, curren
 		return body
 	}
 	kept := mapping.WithKept(body, current)
-	if current != nil && (o.Replaced || mapping.Replaces(kept, current)) {
-		forecast.Action = evidence.Replace
-		return body
+	if _, deployed := o.unit.SoleObject(); current != nil && deployed.Refreshed != nil {
+		// State has what the server chose for the arguments that are left out, and to write that out changes nothing.
+		held := deployed.Refreshed.Held
+		if o.Replaced || mapping.Replaces(mapping.WithKept(kept, held), mapping.WithKept(current, held)) {
+			forecast.Action = evidence.Replace
+			return body
+		}
 	}
 	if !reflect.DeepEqual(kept, body) {
 		forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: evidence.KeptByProvider, Intended: o.objectsOf(body)})
@@ -156,8 +160,8 @@ func (o objectForecaster) describeWrite(forecast *evidence.Forecast, ref evidenc
 	isKubectl := o.Type == provider.Kubectl
 	forecast.Adopts = isKubectl || o.Imported || provider.IsPartial(o.Type) || provider.Interchangeable(o.Type, defaultAccount)
 	if mapping, isTyped := typed.Lookup(o.Type); isTyped && asked != nil {
-		// It also replaces what is immutable only for some values, as a claim that would shrink is.
-		forecast.Recreates = true
+		// For these it also looks at the values, and replaces an immutable Secret or a claim that would shrink.
+		forecast.Recreates = slices.Contains([]string{"Secret", "ConfigMap", "PersistentVolumeClaim", "PersistentVolume"}, mapping.Kind)
 		forecast.Keeps = func(path fieldpath.Path) bool { return mapping.Keeps(path) || mapping.NeverUpdates(path) }
 	}
 	switch {

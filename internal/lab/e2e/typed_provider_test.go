@@ -152,7 +152,9 @@ func TestAClaimTemplateThatGrowsHasARemedyThatWorks(t *testing.T) {
     }`)
 	}
 	s.Deploy(claiming("1Gi"))
-	previewOf(s, claiming("2Gi")).Is(1, "change-not-seen").Says("never send it").Omits("replace")
+	previewOf(s, claiming("2Gi")).Is(1, "change-not-seen").Says("never send it", "terraform apply").Omits("replace")
+	spelledOut := strings.Replace(claiming("1Gi")["infra/main.tf"], "replicas = 0", "replicas = 0\npod_management_policy = \"OrderedReady\"", 1)
+	previewOf(s, lab.Files{"infra/main.tf": spelledOut}).Is(0).Omits("replace")
 	s.Deploy(claiming("2Gi"))
 	s.Chain().Is(1, "field-changed").Says("--cascade=orphan")
 	s.Terraform("apply", "-refresh-only")
@@ -176,6 +178,8 @@ func TestAChangeOfTypeNeedsAnImport(t *testing.T) {
 	previewOf(s, root(newer, "")).Is(1, "apply-refused").Says("deletes the object", remedy)
 	previewOf(s, moved).Is(1, "apply-refused").Says("refuses the moved block", remedy)
 	previewOf(s, imported).Is(0)
+	previewOf(s, lab.Files{"infra/main.tf": strings.Replace(imported["infra/main.tf"], `id = "$NS-apps"`, `id = "apps"`, 1)}).
+		Is(1, "apply-refused").Says("No import block gives")
 
 	s.Land(moved)
 	if err := s.Apply(); err == nil || !strings.Contains(err.Error(), "Move Resource State Not Supported") {

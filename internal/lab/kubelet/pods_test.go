@@ -81,8 +81,9 @@ func TestTheCommandForACrashLoopPrintsItsLog(t *testing.T) {
 	s := scenario(t)
 	s.Install(workload(s, "Deployment", "", `command: [sh, -c, "echo last words; exit 1"],`))
 	remedy := check(s).Is(1, "crash-loop").Finding("crash-loop").Remedy
+	_, command, _ := strings.Cut(remedy, "\n")
 	s.AsAdmin(func() {
-		if log := s.Exec("sh", "-c", remedy[strings.Index(remedy, "kubectl"):]); log != "last words" {
+		if log := s.Exec("sh", "-c", command); log != "last words" {
 			t.Errorf("%s\nprinted %q", remedy, log)
 		}
 	})

@@ -62,8 +62,8 @@ func TestKWOKWritesWhatAKubeletDoes(t *testing.T) {
 			}
 			lab.Must(t, lab.Eventually(func() error {
 				lab.NextSecond()
-				if real, staged := outline(s, nodeName), outline(s, "worker-1"); real != staged || real == "Pending" {
-					return fmt.Errorf("the kubelet wrote\n  %s\nand KWOK\n  %s", real, staged)
+				if actual, staged := outline(s, nodeName), outline(s, "worker-1"); actual != staged || actual == "Pending" {
+					return fmt.Errorf("the kubelet wrote\n  %s\nand KWOK\n  %s", actual, staged)
 				}
 				return nil
 			}))

@@ -57,36 +57,43 @@ var otherPlaces = []string{
 	"import {\nto = helm_release.NAME\nid = SECRET\n}\nresource \"helm_release\" \"NAME\" {\nname = \"NAME\"\nchart = \"../charts/app\"\n}",
 }
 
-// inputs are the ways for a secret to reach the root. Each returns the expression for it, files to commit, and more arguments.
-var inputs = map[string]func(*lab.World) (string, lab.Files, []string){
-	"TF_VAR_": func(w *lab.World) (string, lab.Files, []string) {
+// input is the expression for a secret, the files to commit for it, and more arguments.
+type input struct {
+	secret string
+	files  lab.Files
+	args   []string
+}
+
+// inputs are the ways for a secret to reach the root.
+var inputs = map[string]func(*lab.World) input{
+	"TF_VAR_": func(w *lab.World) input {
 		w.Env["TF_VAR_secret"] = planted
-		return "var.secret", declaring("string"), nil
+		return input{"var.secret", declaring("string"), nil}
 	},
-	"--var": func(*lab.World) (string, lab.Files, []string) {
-		return "var.secret.a", declaring("map(string)"), []string{"--var", `secret={a="` + planted + `"}`}
+	"--var": func(*lab.World) input {
+		return input{"var.secret.a", declaring("map(string)"), []string{"--var", `secret={a="` + planted + `"}`}}
 	},
-	"a var file outside git": func(w *lab.World) (string, lab.Files, []string) {
-		return "var.secret[0]", declaring("list(string)"), []string{"--var-file", w.File("secret.tfvars", `secret = ["`+planted+`"]`)}
+	"a var file outside git": func(w *lab.World) input {
+		return input{"var.secret[0]", declaring("list(string)"), []string{"--var-file", w.File("secret.tfvars", `secret = ["`+planted+`"]`)}}
 	},
-	"a var file that does not parse": func(w *lab.World) (string, lab.Files, []string) {
-		return "var.secret", declaring("string"), []string{"--var-file", w.File("secret.tfvars", `secret = "%{`+planted+`}" `+planted)}
+	"a var file that does not parse": func(w *lab.World) input {
+		return input{"var.secret", declaring("string"), []string{"--var-file", w.File("secret.tfvars", `secret = "%{`+planted+`}" `+planted)}}
 	},
-	"a var file in git": func(*lab.World) (string, lab.Files, []string) {
+	"a var file in git": func(*lab.World) input {
 		files := declaring("string")
 		files["infra/secret.auto.tfvars.json"] = `{"secret": "` + planted + `"}`
-		return "var.secret", files, nil
+		return input{"var.secret", files, nil}
 	},
-	"TF_CLI_ARGS": func(w *lab.World) (string, lab.Files, []string) {
+	"TF_CLI_ARGS": func(w *lab.World) input {
 		w.Env["TF_CLI_ARGS_plan"] = "-var secret=" + planted
-		return "lower(var.secret)", declaring("string"), nil
+		return input{"lower(var.secret)", declaring("string"), nil}
 	},
-	"sensitive()": func(*lab.World) (string, lab.Files, []string) {
-		return `sensitive(trimspace(file("secret.txt")))`, lab.Files{"infra/secret.txt": planted}, nil
+	"sensitive()": func(*lab.World) input {
+		return input{`sensitive(trimspace(file("secret.txt")))`, lab.Files{"infra/secret.txt": planted}, nil}
 	},
-	"a value that has lost its quotes": func(w *lab.World) (string, lab.Files, []string) {
+	"a value that has lost its quotes": func(w *lab.World) input {
 		w.Env["TF_VAR_secret"] = "{a=" + planted + ", b=" + planted + "(1), c=" + planted + ".d}"
-		return "var.secret.a", declaring("map(string)"), nil
+		return input{"var.secret.a", declaring("map(string)"), nil}
 	},
 }
 
@@ -137,8 +144,9 @@ func TestNoInputShowsItsSecretInAnyPlace(t *testing.T) {
 			w := beforeTheIncident(t)
 			w.GitHub.Hourly, w.Env["ROLLCALL_STATE"] = 10_000, w.File("state", string(w.Restore("incident-preview").State))
 			delete(w.Env, "ROLLCALL_WORKSPACE")
-			secret, files, args := inputs[name](w)
-			w.Merge("the input", files)
+			given := inputs[name](w)
+			secret, args := given.secret, given.args
+			w.Merge("the input", given.files)
 			try := func(file, text, names string) {
 				files := lab.Files{file: strings.ReplaceAll(text, "SECRET", secret)}
 				previewed := allThatIsWritten(w, w.Preview, append(args, "--pr", strconv.Itoa(w.Propose(files).Number))...)

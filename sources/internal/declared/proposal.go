@@ -201,7 +201,7 @@ func (p proposer) proposalFor(s subject, declared *evidence.Declared) Proposal {
 	}
 	if proposal.Commit != nil {
 		proposal.compareDeclarations(current)
-		if proposal.TypeChange = p.commit.typeChange(s); p.commit.adopts(current, proposal.Renamed) {
+		if proposal.TypeChange = p.commit.typeChange(s); proposal.Forgotten && p.commit.imports(proposal.Renamed, s) {
 			proposal.Renamed = ""
 		}
 	}

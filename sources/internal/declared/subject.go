@@ -3,11 +3,13 @@ package declared
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/provider"
 	"github.com/rollcall/rollcall/sources/internal/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/typed"
 )
 
 // subject is a resource, followed through commits that may give it other addresses.
@@ -99,14 +101,20 @@ func (v *Version) typeChange(s subject) *evidence.TypeChange {
 	change := &evidence.TypeChange{
 		From: s.address, To: r.Address, Block: tfeval.WithoutKeys(s.address), ID: path.Join(s.namespace, s.name), Moved: current == r.Address,
 	}
-	change.Imported = !change.Moved && v.adopts(current, r.Address)
+	removal := v.Removal(current)
+	change.Forgotten = !change.Moved && removal != nil && !removal.Destroy
+	change.Imported = change.Forgotten && v.imports(r.Address, s)
 	return change
 }
 
-// adopts reports whether a removed block leaves the object of one resource in place, and an import block gives it to another.
-func (v *Version) adopts(from, to string) bool {
-	removal := v.Removal(from)
-	return removal != nil && !removal.Destroy && slices.ContainsFunc(v.Imports, func(each tfeval.Import) bool { return each.To == to })
+// imports reports whether an import block may give a subject's object to a resource.
+func (v *Version) imports(address string, s subject) bool {
+	return slices.ContainsFunc(v.Imports, func(each tfeval.Import) bool {
+		id, known := each.ID.Text()
+		// Other types than the typed ones have IDs of their own shapes, which all hold the name.
+		_, isTyped := typed.Lookup(s.resourceType)
+		return each.To == address && (!known || id == path.Join(s.namespace, s.name) || !isTyped && strings.Contains(id, s.name))
+	})
 }
 
 // find returns what a version asks of a subject, or nil.

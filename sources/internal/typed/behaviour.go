@@ -77,6 +77,10 @@ func (t Type) Keeps(path fieldpath.Path) bool { return t.leadsInto(provider().Ke
 // so for one that forces a replacement, or for a whole block, which may hold one.
 func (t Type) NeverUpdates(path fieldpath.Path) bool {
 	f := t.root()
+	if len(path) > 0 && len(path.Last().Keys) > 0 {
+		// An item that comes or goes under its key may be one whose key has changed.
+		path = slices.Clip(path).Child(path.Last().Keys[0].Name)
+	}
 	for _, step := range path {
 		if isList(f.goType) {
 			f = f.element()

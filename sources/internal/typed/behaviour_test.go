@@ -3,6 +3,7 @@
 package typed
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -247,6 +248,12 @@ type argument struct {
 	other cty.Value
 }
 
+// otherWords holds another valid value for the arguments of the lab's root that take one of a few.
+var otherWords = map[string]string{
+	"Retain": "Delete", "Delete": "Retain", "Recycle": "Retain", "Forbid": "Replace", "Replace": "Forbid", "Local": "Cluster",
+	"OnDelete": "RollingUpdate", "Recreate": "RollingUpdate", "ClientIP": "None", "Ignore": "Fail", "Exact": "Equivalent",
+}
+
 // another returns a value that differs and is likely to be valid too, or null.
 func another(v cty.Value) cty.Value {
 	switch {
@@ -259,7 +266,7 @@ func another(v cty.Value) cty.Value {
 			quantity.Add(quantity)
 			return cty.StringVal(quantity.String())
 		}
-		return cty.StringVal(v.AsString() + "x")
+		return cty.StringVal(cmp.Or(otherWords[v.AsString()], v.AsString()+"x"))
 	case v.Type().IsObjectType() && v.LengthInt() > 0:
 		entries := v.AsValueMap()
 		first := keysOf(entries)[0]

@@ -359,6 +359,8 @@ func TestWhatTheProviderNeverUpdates(t *testing.T) {
 		{"kubernetes_stateful_set", "spec.volumeClaimTemplates[1]", false},
 		{"kubernetes_job_v1", "spec.ttlSecondsAfterFinished", true},
 		{"kubernetes_job_v1", "spec.template.spec.containers[name=app].image", false},
+		{"kubernetes_job_v1", "spec.template.spec.containers[name=app].volumeMounts[mountPath=data]", true},
+		{"kubernetes_storage_class", "reclaimPolicy", true},
 		{"kubernetes_cron_job_v1", "spec.jobTemplate.spec.ttlSecondsAfterFinished", false},
 	} {
 		if got := types[c.resourceType].NeverUpdates(fieldpath.MustParse(c.path)); got != c.want {

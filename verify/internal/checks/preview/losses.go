@@ -14,11 +14,11 @@ import (
 )
 
 // losses reports what the commit asks for and the apply would not do.
-func losses(o *forecast.Outcome) []*finding.Draft {
+func losses(in Input, o *forecast.Outcome) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, loss := range o.Lost {
 		lost := lostIn(o, loss)
-		if d := describeLoss(o, loss, len(lost) > 0); d != nil {
+		if d := describeLoss(in, o, loss, len(lost) > 0); d != nil {
 			drafts = append(drafts, withLost(d, lost))
 		}
 	}
@@ -82,7 +82,7 @@ func withLost(d *finding.Draft, lost []lostObject) *finding.Draft {
 }
 
 // describeLoss returns nil for one that makes no difference.
-func describeLoss(o *forecast.Outcome, loss evidence.Loss, showsInObjects bool) *finding.Draft {
+func describeLoss(in Input, o *forecast.Outcome, loss evidence.Loss, showsInObjects bool) *finding.Draft {
 	names, address := prose.List(loss.Names), o.Unit.Address
 	switch loss.Obstacle {
 	case evidence.CarriedOver:
@@ -120,7 +120,7 @@ func describeLoss(o *forecast.Outcome, loss evidence.Loss, showsInObjects bool) 
 	case evidence.NeverUpdated:
 		if showsInObjects {
 			return finding.ChangeNotSeen.New("The provider will plan this change, and never send it").
-				WithRemedy(remedy.Recreate(evidence.Terraform{}, o.Unit))
+				WithRemedy(remedy.Recreate(in.Terraform(), o.Unit))
 		}
 	case evidence.LaterDocuments:
 		return finding.DocumentsDropped.New("The provider will apply only the first document of yaml_body, and not %s", names).

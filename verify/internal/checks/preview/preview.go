@@ -83,7 +83,7 @@ func judge(in Input, o *forecast.Outcome) []*finding.Draft {
 		drafts = under(checkRelease, finding.FromProblem(problem))
 	} else {
 		drafts = slices.Concat(
-			under(checkRelease, losses(o)...),
+			under(checkRelease, losses(in, o)...),
 			under(checkRelease, idle(o), notPreviewed(o)),
 			under(checkManifest, unrenderable(o), outdatedCRDs(o)),
 			under(checkLive, refusals(in, o)...),

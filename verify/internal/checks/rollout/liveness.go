@@ -20,8 +20,10 @@ import (
 const (
 	// reportDelay covers the rounding of times to seconds, and the kubelet's report reaching the API server.
 	reportDelay = 2 * time.Second
-	// failuresAwaited is how many probes are waited for when the events would show that one has failed.
-	failuresAwaited = 3
+	// laterProbes is how long more probes than the first are waited for, when an event would tell of a failure.
+	laterProbes = 20 * time.Second
+	// eventBurst is how many warnings the kubelet is sure to send about one pod. It allows 25 events, then one in five minutes.
+	eventBurst = 20
 	// longestStop bounds the grace period that is waited for. It keeps that wait within the time in which events are read.
 	longestStop = 5 * time.Minute
 	// loopKills is how often a probe must have killed a container for that to be a failure.
@@ -61,10 +63,21 @@ func (c container) timeToFailProbe(w *workload) time.Duration {
 		started := podCondition(c.pod, corev1.PodReady).LastTransitionTime.Sub(c.upSince())
 		delay = max(delay, min(started, timeToKill(declared.StartupProbe)))
 	}
-	if w.Events.Done {
-		return delay + timeToProbe(probe, min(probe.FailureThreshold, failuresAwaited))
+	if c.eventsWouldTell(w) {
+		return delay + min(timeToProbe(probe, probe.FailureThreshold), timeToProbe(probe, 1)+laterProbes)
 	}
 	return delay + timeToProbe(probe, probe.FailureThreshold) + min(c.timeToStop(probe), longestStop)
+}
+
+// eventsWouldTell reports whether a failed probe would show. A slow start can use up the events that a pod is allowed.
+func (c container) eventsWouldTell(w *workload) bool {
+	var sent int32
+	for _, event := range w.Events.Value {
+		if event.InvolvedObject.Name == c.pod.Name {
+			sent += max(event.Count, 1)
+		}
+	}
+	return w.Events.Done && sent < eventBurst
 }
 
 // timeToKill is the longest that a probe which never succeeds takes to have its container killed. It is 0 for nil.
@@ -78,7 +91,7 @@ func timeToKill(probe *corev1.Probe) time.Duration {
 // livenessFailures returns the events that tell of the container's failed probes since a time, oldest first.
 func (c container) livenessFailures(w *workload, since time.Time) []corev1.Event {
 	return c.events(w, func(event corev1.Event) bool {
-		return strings.HasPrefix(event.Message, "Liveness probe failed") && !evidence.LastSeen(event).Before(since)
+		return strings.Contains(event.Message, "Liveness probe failed") && !evidence.LastSeen(event).Before(since)
 	})
 }
 

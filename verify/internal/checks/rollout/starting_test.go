@@ -60,6 +60,19 @@ func TestLivenessProbes(t *testing.T) {
 				pod.Status.Conditions[0].LastTransitionTime = ago(10 * second)
 			},
 		},
+		{Name: "a long period is waited for once", Policy: waits, Want: passes, Given: func(w *et.World) {
+			probed(0, 3, restart{up: 323 * second})(w)
+			w.Pod(et.Web, 0).Spec.Containers[0].LivenessProbe.PeriodSeconds = 300
+		}},
+		{
+			Name: "other warnings have used up the pod's events", Policy: waits, Want: expect.Findings{expect.Pending("pods-settling")},
+			Given: probed(0, 3, restart{up: 45 * second}, repeated("Unhealthy", "Readiness probe failed", 25, 45*second, 20*second)),
+		},
+		{
+			Name: "its failures have been combined", Policy: waits, Want: failing,
+			Given: probed(0, 60, restart{up: time.Minute},
+				repeated("Unhealthy", "(combined from similar events): Liveness probe failed: connection refused", 2, 10*second, 0)),
+		},
 		{Name: "it is failing", Policy: waits, Given: probed(0, 60, restart{up: time.Minute}, failed(6, 5*second)), Want: failing},
 		{Name: "it is failing, and nobody waits", Given: probed(0, 3, restart{up: 15 * second}, failed(1, 5*second)), Want: failing},
 		{Name: "it is being stopped", Policy: waits, Given: probed(0, 3, restart{up: 55 * second}, failed(3, 25*second)), Want: failing},
