@@ -86,3 +86,19 @@ spec:
         lastState: {terminated: {exitCode: 1, reason: Error, startedAt: {{ $created }}, finishedAt: {{ $created }} }}
         {{ end }}
       {{ end }}
+---
+# KWOK's own stage makes only a pending pod ready.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: fate-healed}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  weight: 1000
+  selector:
+    matchExpressions:
+      - {key: .metadata.labels.fate, operator: In, values: [ready]}
+      - {key: .status.phase, operator: In, values: [Running]}
+      - {key: ".status.containerStatuses.[] | .state.waiting.message", operator: In, values: [back-off 10s restarting failed container]}
+  next:
+    statusTemplate: |
+      phase: Pending

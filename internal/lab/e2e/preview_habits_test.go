@@ -110,7 +110,7 @@ func TestPreviewOfWhatIsNotKnownOrNotToBeShown(t *testing.T) {
 		release := lab.Release(values + `set = [{ name = "` + name + `", value = terraform_data.new.id }]`)
 		return with(release, lab.Files{"infra/new.tf": `resource "terraform_data" "new" {}`})
 	}
-	o.preview(later("address")).Is(0, "not-previewed").Says("without the values that are not known")
+	o.preview(later("address")).Is(2, "not-previewed").Says("without the values that are not known")
 	o.Withdraw()
 	o.preview(later("config.id")).Is(0, "pods-not-restarted").Says("may change 1 object", "Known only after the apply: config.id")
 }

@@ -27,7 +27,7 @@ func TestBrokenPodsFailEarly(t *testing.T) {
 			s.Install(chart)
 			s.Check().Is(0).Says("started or replaced")
 			s.Install(chart, "--set", "fate=crash")
-			s.Check().Is(1, "crash-loop").Says("OOMKilled", "--previous")
+			s.Check().Is(1, "crash-loop").Says("OOMKilled", "kubectl logs")
 			s.Install(chart, "--set", "fate=no-image")
 			if kind == "StatefulSet" {
 				s.Kubectl("delete", "pod", "web-0", "--wait=false") // its controller waits for ever on a pod that is not ready

@@ -152,7 +152,7 @@ func TestAClaimTemplateThatGrowsHasARemedyThatWorks(t *testing.T) {
     }`)
 	}
 	s.Deploy(claiming("1Gi"))
-	previewOf(s, claiming("2Gi")).Is(1, "change-not-seen").Says("never send it", "terraform apply").Omits("replace")
+	previewOf(s, claiming("2Gi")).Is(1, "change-not-seen").Says("never send it", "--cascade=orphan", "replace-addrs").Omits("web: replace")
 	spelledOut := strings.Replace(claiming("1Gi")["infra/main.tf"], "replicas = 0", "replicas = 0\npod_management_policy = \"OrderedReady\"", 1)
 	previewOf(s, lab.Files{"infra/main.tf": spelledOut}).Is(0).Omits("replace")
 	s.Deploy(claiming("2Gi"))

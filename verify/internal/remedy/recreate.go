@@ -1,6 +1,10 @@
 package remedy
 
-import "github.com/rollcall/rollcall/internal/evidence"
+import (
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+)
 
 // Recreate is the remedy for a change to a resource's object that its provider never sends.
 func Recreate(terraform evidence.Terraform, unit *evidence.Unit) string {
@@ -16,12 +20,15 @@ func Recreate(terraform evidence.Terraform, unit *evidence.Unit) string {
 
 // Unserved is the remedy for an object of a kind that the cluster no longer serves. restore puts the object back.
 func Unserved(terraform evidence.Terraform, unit *evidence.Unit, release *evidence.Release, ref evidence.Ref, restore string) string {
-	fix := "The cluster no longer serves the kind " + ref.Kind + ". "
-	if release == nil {
-		fix += "If it is gone for good, delete the resource from the configuration, and from state:\n" + State(terraform, "rm", unit.Address)
-	} else {
-		fix += "Helm refuses every upgrade while its stored manifest has one. If Kubernetes has removed the kind, take it out of the " +
-			"chart or its values, and out of that manifest with Helm's plugin mapkubeapis:\n" + Helm(release, "mapkubeapis")
+	// The group of a CRD has a dot, and each kind that Kubernetes has removed with no successor had none.
+	if strings.Contains(ref.Group, ".") {
+		return "The cluster no longer has the kind " + ref.Kind + ", so install its CRD first. " +
+			"Until then the object cannot even be taken out of " + unit.Tool.Source + ". " + restore
 	}
-	return fix + "\nIf a CRD defined it, install that again first. " + restore
+	fix := "Kubernetes no longer has the kind " + ref.Kind + ", so no apply can bring it back. "
+	if release == nil {
+		return fix + "Delete the resource from the configuration, and from state:\n" + State(terraform, "state", "rm", unit.Address)
+	}
+	return fix + "Helm refuses every upgrade while its stored manifest has one. Take it out of that with Helm's plugin mapkubeapis, " +
+		"and then out of " + unit.Tool.Source + ":\n" + Helm(release, "mapkubeapis")
 }

@@ -235,7 +235,7 @@ func TestObjects(t *testing.T) {
 			w.Delete(et.Widget)
 			w.Live(et.Widget).Resource = ""
 		},
-		Want: expect.Findings{expect.Fail("object-missing").Says("helm mapkubeapis")},
+		Want: expect.Findings{expect.Fail("object-missing").Says("install its CRD first")},
 	}, {
 		Name: "a Job that deletes itself",
 		Given: func(w *et.World) {
@@ -275,5 +275,23 @@ func TestObjects(t *testing.T) {
 			}
 		},
 		Want: expect.Findings{expect.Unknown("unreadable")},
+	}})
+}
+
+func TestAKindThatKubernetesHasRemoved(t *testing.T) {
+	const policy = "{apiVersion: policy/v1beta1, kind: PodSecurityPolicy, metadata: {name: web}}"
+	expect.Check(t, "live", []expect.Row{{
+		Name: "in a release",
+		Given: func(w *et.World) {
+			w.Upgrade(w.App, policy)
+			*w.Live(et.RefOf(policy)) = evidence.LiveObject{}
+		},
+		Want: expect.Findings{expect.Fail("object-missing").Says("helm mapkubeapis web").Omits("terraform apply", "CRD")},
+	}, {
+		Name: "as a resource",
+		Given: func(w *et.World) {
+			*w.Create("kubectl_manifest.policy", policy).Live[et.RefOf(policy)] = evidence.LiveObject{}
+		},
+		Want: expect.Findings{expect.Pass("in-sync"), expect.Fail("object-missing").Command("terraform state rm kubectl_manifest.policy")},
 	}})
 }
