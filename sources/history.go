@@ -65,11 +65,12 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 		default:
 			config.watched, config.modules = h.watchedBy(version, files), version.Used.Modules
 			config.varFiles = evaluator.UnnamedVarFiles(version, config.watched)
-			all, err := files.Named(config.varFiles.Has)
+			all, err := files.Named(declared.IsVarFile)
 			if err != nil {
 				return nil, err
 			}
-			config.watched = slices.Concat(config.watched, slices.DeleteFunc(all, config.varFiles.SetsOnlyOthers))
+			all = slices.DeleteFunc(all, func(file string) bool { return !config.varFiles.Has(file) || config.varFiles.SetsOnlyOthers(file) })
+			config.watched = slices.Concat(config.watched, all)
 		}
 		return config, h.repo.Incomplete()
 	})

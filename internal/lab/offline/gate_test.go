@@ -293,7 +293,7 @@ func TestAVarFileThatTheGateIsNotToldOfIsWatched(t *testing.T) {
 	w, _ := healthy(t)
 	w.Merge("layout", lab.Files{
 		"infra/more.tf": `variable "size" {}`, "envs/prod/infra.tfvars": "size = 3", "envs/prod/network.tfvars": `cidr = "10.0.0.0/8"`,
-		"network/main.tf": `variable "size" {}`, "network/prod.tfvars": "size = 3",
+		"network/main.tf": `resource "aws_vpc" "main" {}`, "network/prod.tfvars": "size = 3",
 	})
 	for file, affected := range map[string]bool{"envs/prod/infra.tfvars": true, "envs/prod/network.tfvars": false, "network/prod.tfvars": false} {
 		_, gate := propose(w, standin.Pull{Files: []string{file}})

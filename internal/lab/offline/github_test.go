@@ -86,6 +86,8 @@ func TestALateApplyAnswersEveryMergeAndAnOlderRunOverwritesNothing(t *testing.T)
 	w.Restore(brokenRecording)
 	w.Verify("--github", "--commit", waited.Merged).Is(1, "values-carried-over")
 	comment(w, waited.Number, "verdict=pass")
+	// The newest commit is verified again, and has the same failure.
+	states(w, last.Merged, verifyContext, "pending success failure")
 
 	// Of two runs that overlap, the one that failed wins, whichever posts last.
 	w.GitHub.Update(func() {
@@ -94,7 +96,7 @@ func TestALateApplyAnswersEveryMergeAndAnOlderRunOverwritesNothing(t *testing.T)
 		w.GitHub.Statuses = append(w.GitHub.Statuses, status)
 	})
 	w.Verify("--github").Is(1, "values-carried-over")
-	states(w, last.Merged, verifyContext, "pending success success failure")
+	states(w, last.Merged, verifyContext, "pending success failure success failure")
 }
 
 func TestADirectPushGetsOnlyAStatus(t *testing.T) {

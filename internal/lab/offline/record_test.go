@@ -135,7 +135,7 @@ func TestAnOldJobThatRecordsNothingFailsTheCommitThatItUndid(t *testing.T) {
 	requireGate(w, open, "success", "Open")
 
 	w.Env["ROLLCALL_STATE"] = asFirstLeftIt
-	w.Verify("--github", "--commit", first).Says("the later commit " + second[:7] + " is no longer applied")
+	w.Verify("--github", "--commit", first).Says("the later commit " + second[:7] + " no longer passes")
 	states(w, second, verifyContext, "pending success failure")
 	requireGate(w, open, "failure", "Deploy failed")
 }
@@ -231,7 +231,7 @@ func TestARollbackStandsIfTheApplyThatWasUnderWayIsSkipped(t *testing.T) {
 	w.Merge("describe", lab.Files{"README.md": "text"})
 	record(w, "started")
 	record(w, "success", "--commit", first)
-	w.Verify("--github").Is(3, "apply-running")
+	w.Verify("--github").Is(3, "run-in-progress")
 	record(w, "skipped")
 	requireOpen(t, w, pull.Head, gateContext, false)
 	w.Verify("--github").Is(1, "run-undone")

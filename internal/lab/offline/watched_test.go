@@ -52,9 +52,9 @@ func TestOnlyTheRootsVariablesCountInAnUnnamedVarFile(t *testing.T) {
 			requireOpen(t, w, pull.Head, gateContext, !c.counts)
 			// The commit that made it a variable was applied, so it is not blamed.
 			if result := w.Verify("--github"); c.counts {
-				result.Is(2, "change-not-proven", "state-differs")
+				result.Is(2, "change-not-proven")
 			} else {
-				result.Is(0, "state-differs")
+				result.Is(0)
 			}
 		})
 	}
