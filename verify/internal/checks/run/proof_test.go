@@ -24,8 +24,9 @@ func provenBaseline(w *et.World, _ *evidence.Declared) {
 
 func leftOut(part evidence.LeftOut) edit {
 	return func(_ *et.World, d *evidence.Declared) {
-		part.Field, part.Reasons, part.Variables = valueAt("token"), []string{"var.token has no value"}, []string{"token"}
-		d.LeftOut = []evidence.LeftOut{part}
+		own := part // several rows run this at once
+		own.Field, own.Reasons, own.Variables = valueAt("token"), []string{"var.token has no value"}, []string{"token"}
+		d.LeftOut = []evidence.LeftOut{own}
 	}
 }
 
