@@ -99,7 +99,7 @@ func TestVerboseAndJSONKeepWhatIsLeftOut(t *testing.T) {
 	report := judged(passingWorld())
 	leftOut := []string{"rancher", "holds no node group", "what a tag points to", "499"}
 	var page strings.Builder
-	if err := MarkdownWithStyle(&page, report, Links{}, Style{Verbose: true}); err != nil {
+	if err := Markdown(&page, report, Links{}, Style{Verbose: true}); err != nil {
 		t.Fatal(err)
 	}
 	for _, text := range leftOut {

@@ -18,7 +18,7 @@ func TestOnlyTheDeprecatedFunctionsReadTheEnvironment(t *testing.T) {
 	}
 
 	var page, log strings.Builder
-	if err := MarkdownWithLinks(&page, report, Links{}); err != nil || strings.Contains(page.String(), "github.test") {
+	if err := Markdown(&page, report, Links{}, Style{}); err != nil || strings.Contains(page.String(), "github.test") {
 		t.Errorf("with no links: %v\n%s", err, &page)
 	}
 	if err := (Job{}).Write(&log, report); err != nil || log.Len() > 0 {

@@ -36,13 +36,8 @@ const (
 	maxURL          = 1000
 )
 
-// MarkdownWithLinks writes the report as GitHub would show it.
-func MarkdownWithLinks(w io.Writer, report verify.Report, links Links) error {
-	return MarkdownWithStyle(w, report, links, Style{})
-}
-
-// MarkdownWithStyle is MarkdownWithLinks, and if the style is verbose it keeps every row, note and finding.
-func MarkdownWithStyle(w io.Writer, report verify.Report, links Links, style Style) error {
+// Markdown writes the report as GitHub would show it. If the style is verbose, it keeps every row, note and finding.
+func Markdown(w io.Writer, report verify.Report, links Links, style Style) error {
 	_, err := io.WriteString(w, inert(fitMarkdown(report, links, style.Verbose, maxSummary)))
 	return err
 }

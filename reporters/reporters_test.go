@@ -22,7 +22,7 @@ import (
 
 var formats = map[string]func(io.Writer, verify.Report) error{
 	"report.json": JSON, "report.xml": JUnit,
-	"report.md":  func(w io.Writer, report verify.Report) error { return MarkdownWithLinks(w, report, Links{}) },
+	"report.md":  func(w io.Writer, report verify.Report) error { return Markdown(w, report, Links{}, Style{}) },
 	"report.txt": func(w io.Writer, report verify.Report) error { return Text(w, report, Style{Verbose: true}) },
 }
 

@@ -95,11 +95,6 @@ type Options struct {
 	AWSConfig eks.LoadConfig
 	// Progress is told what is being read, possibly from several goroutines.
 	Progress func(stage string)
-
-	// OnCommit is told the commit by Gatherer.Look, as soon as the remote is known to have it.
-	//
-	// Deprecated: call Reader.Locate, and then Snapshot.Commit.
-	OnCommit func(commit, branch string)
 }
 
 // tokenVariable matches the variables that hold a credential of ours, or of Terraform's.

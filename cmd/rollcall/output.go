@@ -26,7 +26,7 @@ var formats = map[string]func(io.Writer, verify.Report, formatOptions) error{
 	"json":  func(w io.Writer, r verify.Report, _ formatOptions) error { return reporters.JSON(w, r) },
 	"junit": func(w io.Writer, r verify.Report, _ formatOptions) error { return reporters.JUnit(w, r) },
 	"markdown": func(w io.Writer, r verify.Report, o formatOptions) error {
-		return reporters.MarkdownWithStyle(w, r, o.links, o.style)
+		return reporters.Markdown(w, r, o.links, o.style)
 	},
 }
 

@@ -41,9 +41,6 @@ type GatedPullRequest struct {
 	Behind int
 }
 
-// Proposal is the earlier name of GatedPullRequest.
-type Proposal = GatedPullRequest
-
 // Gated returns what the gate needs of a pull request. Whether it is affected is yet to be found.
 func (p PullRequest) Gated() GatedPullRequest {
 	return GatedPullRequest{Number: p.Number, Head: p.Head, Base: p.Base, Labels: p.Labels}

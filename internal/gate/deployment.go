@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/publish"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -21,14 +20,6 @@ const (
 	thoroughRequests = 100
 	maxRequests      = 120
 )
-
-// FindVerification walks back from the tip to the newest commit on which the named environment has
-// a final verdict, and returns deployment with what it found on the way.
-func FindVerification(
-	ctx context.Context, host forge.Forge, base Base, name string, deployment evidence.Deployment,
-) (evidence.Deployment, error) {
-	return search{poster: publish.Poster{Forge: host, Name: name}, base: base}.find(ctx, deployment)
-}
 
 // search finds a branch's newest verification.
 type search struct {

@@ -38,9 +38,6 @@ type Network struct {
 	Replies *Replies
 	// Resolver looks up the hosts that must be public. By default the system's does.
 	Resolver Resolver
-
-	// Deprecated: use IdleTimeout.
-	Patience time.Duration
 }
 
 // NewNetwork trusts the system's certificate authorities and those in caFile, if it is named.
@@ -74,7 +71,7 @@ func (n Network) WithDefaults() Network {
 	if n.Resolver == nil {
 		n.Resolver = net.DefaultResolver
 	}
-	n.IdleTimeout = cmp.Or(n.IdleTimeout, n.Patience, DefaultIdleTimeout)
+	n.IdleTimeout = cmp.Or(n.IdleTimeout, DefaultIdleTimeout)
 	return n
 }
 

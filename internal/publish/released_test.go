@@ -195,7 +195,7 @@ func TestReleasedVerifyStatusesAreWrittenAndRead(t *testing.T) {
 					{Check: "run", Code: "applied", Verdict: released.verdict, Summary: "No run has started"},
 				}})
 				v.Lineage.Earlier = []evidence.Commit{{SHA: earlier}}
-				must(t, poster.Publish(t.Context(), v))
+				postBoth(t, poster, v)
 				for sha, want := range map[string]string{
 					commit:  stored.Description,
 					earlier: stored.Description + " (verified with aaaaaaa)",
@@ -245,10 +245,10 @@ func TestAVerdictThatWeDoNotKnowIsUnknown(t *testing.T) {
 
 func TestAStatusKeepsWithinGitHubsLimits(t *testing.T) {
 	server, poster := connect(t)
-	must(t, poster.Publish(t.Context(), verification(verify.Report{
+	postBoth(t, poster, verification(verify.Report{
 		Commit: commit, Verdict: verify.Fail, RunURL: "javascript:alert(1)",
 		Findings: verify.Findings{{Check: "live", Verdict: verify.Fail, Summary: strings.Repeat("🔥", 200)}},
-	})))
+	}))
 	got := server.Status(commit, "rollcall/verify")
 	cut := strings.HasPrefix(got.Description, "Failed at live: ") && strings.HasSuffix(got.Description, "…")
 	if !cut || got.URL != "" {
@@ -273,7 +273,7 @@ func TestReleasedCommentMarker(t *testing.T) {
 	poster.Name = "eu/prod"
 	// A quoted marker is not ours, even in a comment of our own account.
 	server.Comments = []*standin.Comment{{Pull: 1, Author: standin.Bot, Body: "> " + marker}}
-	must(t, poster.Publish(t.Context(), verification(report)))
+	postBoth(t, poster, verification(report))
 	if comments := server.CommentsOn(1); len(comments) != 2 || !strings.HasPrefix(comments[1].Body, marker+"### ") {
 		t.Fatalf("the comments are %+v", comments)
 	}
@@ -290,9 +290,17 @@ func TestReleasedCommentMarker(t *testing.T) {
 		{name: "other findings later", at: now.Add(time.Hour), replicas: 6, wantEdits: 1},
 	} {
 		report.CheckedAt, report.Findings[1].Changes[0].Got = step.at, step.replicas
-		must(t, poster.Publish(t.Context(), verification(report)))
+		postBoth(t, poster, verification(report))
 		if comments := server.CommentsOn(1); len(comments) != 1 || comments[0].Edits != step.wantEdits {
 			t.Errorf("after %s, the comments are %+v", step.name, comments)
 		}
 	}
+}
+
+// postBoth posts a verification's status and then its comments.
+func postBoth(t *testing.T, poster publish.Poster, v publish.Verification) {
+	t.Helper()
+	posted, err := poster.PostStatus(t.Context(), v)
+	must(t, err)
+	must(t, poster.PostComments(t.Context(), v, posted))
 }

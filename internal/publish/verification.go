@@ -48,13 +48,6 @@ type Posted struct {
 	Unsafe bool
 }
 
-// Publish posts a verification's status, and its comment on each pull request that it covers.
-func (p Poster) Publish(ctx context.Context, v Verification) error {
-	posted, statusErr := p.PostStatus(ctx, v)
-	// The comment is still worth posting when the status is refused.
-	return cmp.Or(statusErr, p.PostComments(ctx, v, posted))
-}
-
 // PostStatus puts a verification on its commit, unless a result that outranks it is there. If one
 // arrives between our read and our write, it is put back.
 func (p Poster) PostStatus(ctx context.Context, v Verification) (Posted, error) {
