@@ -32,7 +32,7 @@ linters:
           msg: take an env.Vars, so that verifications in one process can differ
   exclusions:
     rules:
-      - path: ^cmd/rollcall/main\.go$|^internal/lab/|_test\.go$
+      - path: ^cmd/rollcall/main\.go$|^test/|^cmd/enginetest/|_test\.go$
         linters: [forbidigo]
 formatters:
   enable: [gofmt, goimports]

@@ -36,7 +36,7 @@ func shapeOf(p problem) string {
 // shapeOfFinding keeps values exact, so that one diff is true of all the findings that share a shape.
 func shapeOfFinding(f verify.Finding) string {
 	kind, _, _ := strings.Cut(f.Object, "/")
-	parts := []string{f.Check, f.Code, f.Verdict.String(), f.Cluster, kind, fmt.Sprint(f.Table)}
+	parts := []string{string(f.Check), f.Code, f.Verdict.String(), f.Cluster, kind, fmt.Sprint(f.Table)}
 	for _, text := range slices.Concat([]string{f.Summary}, f.Details, f.Notes) {
 		parts = append(parts, withoutNames(f, text))
 	}

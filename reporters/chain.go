@@ -9,7 +9,7 @@ import (
 
 // link is one row of the chain. A check has a row for each kind of problem that it found.
 type link struct {
-	check   string
+	check   verify.Check
 	verdict verify.Verdict
 	summary string
 	// first marks the first broken link of its subjects, and follows one that only shows an earlier cause.
@@ -17,15 +17,16 @@ type link struct {
 }
 
 // passedAs is what a check's row says of several subjects that pass.
-var passedAs = map[string]string{
-	"release": "deployed", "manifest": "rendered as Helm stored", "live": "in sync", "rollout": "rolled out", "nodes": "as declared",
+var passedAs = map[verify.Check]string{
+	verify.CheckRelease: "deployed", verify.CheckManifest: "rendered as Helm stored",
+	verify.CheckLive: "in sync", verify.CheckRollout: "rolled out", verify.CheckNodes: "as declared",
 }
 
 func chainOf(findings verify.Findings, roots []problem, verbose bool) []link {
 	var chain []link
 	broken := brokenSubjects(findings)
 	unread := brokenSubjects(findings.Where(func(f verify.Finding) bool { return f.Denied != nil }))
-	for _, ofCheck := range groupBy(findings, func(f verify.Finding) string { return f.Check }) {
+	for _, ofCheck := range groupBy(findings, func(f verify.Finding) verify.Check { return f.Check }) {
 		check := ofCheck[0].Check
 		// That a later check skipped a broken release is no news, and nor is it that an unread resource had
 		// no pods to wait for. They are left out where the check has anything else to say.
@@ -56,7 +57,7 @@ func applies(findings verify.Findings) bool {
 	return slices.ContainsFunc(findings, func(f verify.Finding) bool { return f.Verdict != verify.Skipped || f.Subject != "" })
 }
 
-func problemRows(check string, roots []problem) []link {
+func problemRows(check verify.Check, roots []problem) []link {
 	type kind struct {
 		code    string
 		verdict verify.Verdict

@@ -39,7 +39,7 @@ func JUnit(w io.Writer, report verify.Report) error {
 	title := append([]string{strings.TrimSpace("rollcall " + report.Name)}, scope(report)...)
 	suite := junitSuite{Name: strings.Join(title, ", "), Tests: len(report.Findings)}
 	for _, f := range report.Findings {
-		c := junitCase{Class: f.Check, Name: strings.Join(strings.Fields(f.Subject+" "+f.Object+" "+f.Code), " ")}
+		c := junitCase{Class: string(f.Check), Name: strings.Join(strings.Fields(f.Subject+" "+f.Object+" "+f.Code), " ")}
 		outcome := &junitOutcome{Message: f.Summary, Type: f.Code, Body: plainText(f)}
 		switch f.Verdict {
 		case verify.Fail:

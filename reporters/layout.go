@@ -29,7 +29,7 @@ const maxNoteDetails = 10
 func needsAttention(f verify.Finding) bool { return f.Verdict.Worse(verify.Pass) }
 
 func isGate(report verify.Report) bool {
-	return len(report.Findings) > 0 && report.Findings[0].Check == "gate"
+	return len(report.Findings) > 0 && report.Findings[0].Check == verify.CheckGate
 }
 
 // arrange lays out a report. Verbose keeps every row, note and finding apart.
@@ -54,7 +54,7 @@ func arrange(report verify.Report, verbose bool) layout {
 	for _, f := range report.Findings {
 		switch {
 		case needsAttention(f):
-		case f.Check == "run":
+		case f.Check == verify.CheckRun:
 			l.caveats = append(l.caveats, f.Notes...)
 		case f.Code == "rolled-out" && !broken[subjectOf(f)]:
 			l.passing = append(l.passing, f)
@@ -85,7 +85,7 @@ func notesOf(report verify.Report, verbose bool) []string {
 	}
 	for _, f := range report.Findings {
 		switch {
-		case needsAttention(f), f.Check == "run":
+		case needsAttention(f), f.Check == verify.CheckRun:
 			continue
 		case f.Code == "not-verified":
 			add(f.Summary+": "+list(f.Details, maxNoteDetails)+".", verify.Finding{})

@@ -111,14 +111,14 @@ func foldTitle(p problem) string {
 	if len(p.alike) > 0 {
 		separator = ", for example: "
 	}
-	return emoji[p.Verdict] + " <b>" + escapeHTML(cmp.Or(p.subjects(), p.Check)) + "</b>" + separator + escapeHTML(p.Summary)
+	return emoji[p.Verdict] + " <b>" + escapeHTML(cmp.Or(p.subjects(), string(p.Check))) + "</b>" + separator + escapeHTML(p.Summary)
 }
 
 // lead says what is wrong before anything else does, since a notification shows only the first lines.
 func (m *markdownWriter) lead(l layout) {
 	sentence := l.extent
 	blocking := slices.DeleteFunc(slices.Clone(l.problems), func(p problem) bool { return !p.Verdict.Blocks() })
-	if len(blocking) == 1 && len(blocking[0].alike) == 0 && blocking[0].Check != "gate" {
+	if len(blocking) == 1 && len(blocking[0].alike) == 0 && blocking[0].Check != verify.CheckGate {
 		sentence = prefix(blocking[0].Subject, blocking[0].Summary) + "."
 	}
 	if sentence != "" {

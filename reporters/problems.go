@@ -118,7 +118,7 @@ func causesOf(findings verify.Findings) []int {
 // markFirstLinks marks each subject's first broken link, since faults in two are unrelated. The
 // problems are in the order of the chain.
 func markFirstLinks(problems []problem) {
-	failedChecks := map[string]bool{}
+	failedChecks := map[verify.Check]bool{}
 	for _, p := range problems {
 		failedChecks[p.Check] = failedChecks[p.Check] || p.Verdict == verify.Fail
 	}
@@ -132,12 +132,12 @@ func markFirstLinks(problems []problem) {
 		return at
 	}
 	slices.SortStableFunc(problems, func(a, b problem) int { return place(a) - place(b) })
-	firstCheck := map[subject]string{}
-	sharedBreak := ""
+	firstCheck := map[subject]verify.Check{}
+	var sharedBreak verify.Check
 	for i := range problems {
 		p := &problems[i]
 		// Every release's chain starts with the same branch and the same run.
-		if sharedBreak == "" && p.SubjectKind == "" && (p.Check == "branch" || p.Check == "run") {
+		if sharedBreak == "" && p.SubjectKind == "" && (p.Check == verify.CheckBranch || p.Check == verify.CheckRun) {
 			sharedBreak = p.Check
 		}
 		of := subjectOf(p.Finding)

@@ -30,9 +30,9 @@ func kindOf(f verify.Finding) string {
 	switch {
 	case f.SubjectKind != "":
 		return f.SubjectKind
-	case f.Check == "nodes":
+	case f.Check == verify.CheckNodes:
 		return "node group"
-	case f.Check == "branch", f.Check == "run", f.Check == "rancher", f.Check == "gate":
+	case f.Check == verify.CheckBranch, f.Check == verify.CheckRun, f.Check == verify.CheckRancher, f.Check == verify.CheckGate:
 		return "subject"
 	}
 	return release

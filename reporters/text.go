@@ -156,7 +156,7 @@ func (t *textWriter) problem(p problem) {
 	if where != "" {
 		where = "  (" + where + ")"
 	}
-	title := t.paint(strings.TrimSpace(p.Check+" "+p.subjects()), color.Bold)
+	title := t.paint(strings.TrimSpace(string(p.Check)+" "+p.subjects()), color.Bold)
 	t.line("\n%s %s%s", t.mark(p.Verdict), title, t.paint("  "+p.Code+where, color.Faint))
 	t.finding(p.Finding, p.Summary, findingsOf(p.alike))
 	groups := p.effectGroups(t.Verbose)
@@ -241,7 +241,7 @@ func (t *textWriter) exemptions(findings verify.Findings) {
 	var lines []string
 	for _, f := range findings {
 		for _, e := range f.Exemptions {
-			where := strings.Fields(f.Check + " " + f.Subject + " " + e.Object + " " + e.Path)
+			where := strings.Fields(string(f.Check) + " " + f.Subject + " " + e.Object + " " + e.Path)
 			lines = append(lines, strings.Join(where, " ")+": "+e.Reason)
 		}
 	}

@@ -10,12 +10,12 @@ import (
 	"strconv"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/backend"
 	"github.com/rollcall/rollcall/sources/internal/git"
-	"github.com/rollcall/rollcall/sources/internal/hcp"
-	"github.com/rollcall/rollcall/sources/internal/tfconfig"
-	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tfstate"
+	"github.com/rollcall/rollcall/sources/internal/terraform/backend"
+	"github.com/rollcall/rollcall/sources/internal/terraform/hcp"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 

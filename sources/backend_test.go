@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall/rollcall/cmd/enginetest"
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/lab"
-	"github.com/rollcall/rollcall/internal/lab/inprocess"
-	"github.com/rollcall/rollcall/internal/lab/standin"
 	"github.com/rollcall/rollcall/sources"
+	"github.com/rollcall/rollcall/test/lab"
+	"github.com/rollcall/rollcall/test/standin"
 )
 
 // stored is a recorded deployment whose state is in an http backend.
@@ -47,7 +47,7 @@ func block(format string, args ...any) lab.Files {
 
 func (s stored) declare(format string, args ...any) { lab.Write(s, s.Checkout, block(format, args...)) }
 
-func (s stored) options() sources.Options { return inprocess.Request(s.World).Sources }
+func (s stored) options() sources.Options { return enginetest.NewRequest(s.World).Sources }
 
 func (s stored) open(options sources.Options) *sources.Reader {
 	s.Helper()

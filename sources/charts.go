@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
-	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 

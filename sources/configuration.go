@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/declared"
 	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
-	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/plan"
 )
 
 // comparison is the result of comparing state with the commit's configuration.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 )
 
 // withDeclaration adds to a release what the configuration knows and state does not.

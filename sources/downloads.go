@@ -8,8 +8,8 @@ import (
 
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/git"
-	"github.com/rollcall/rollcall/sources/internal/modules"
-	"github.com/rollcall/rollcall/sources/internal/tfcli"
+	"github.com/rollcall/rollcall/sources/internal/terraform/modules"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcli"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/helm"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 )
 
 // effectOn works out what the commit does to one release. target is nil unless that is installed.
@@ -106,7 +107,7 @@ func changesArgument(declared *evidence.Declared, arguments ...string) bool {
 // valueSides puts each side of the commit's changes into state's values, which hold what we cannot
 // evaluate. known is false if some change had to be left as state has it.
 func valueSides(declared *evidence.Declared, state map[string]any) (before, after map[string]any, known bool) {
-	before, after = evidence.Merge(state, nil), evidence.Merge(state, nil)
+	before, after = nested.Merge(state, nil), nested.Merge(state, nil)
 	known = len(declared.Unevaluated()) == 0
 	for _, change := range declared.Changes {
 		if change.Argument != evidence.ValuesArgument {
@@ -118,7 +119,7 @@ func valueSides(declared *evidence.Declared, state map[string]any) (before, afte
 			known = false
 			continue
 		}
-		before, after = evidence.DigMap(old), evidence.DigMap(current)
+		before, after = nested.Map(old), nested.Map(current)
 	}
 	return before, after, known
 }
@@ -129,7 +130,7 @@ func withoutSensitive(declared *evidence.Declared, after map[string]any) (values
 	for _, change := range declared.Changes {
 		if change.Sensitive && change.Argument == evidence.ValuesArgument {
 			old, _ := change.Path.Set(values, change.Got, change.GotAbsent) // valueSides has tried the path
-			values, differ = evidence.DigMap(old), true
+			values, differ = nested.Map(old), true
 		}
 	}
 	return values, differ

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
@@ -62,7 +63,7 @@ func beyond(helm, state map[string]any) map[string]any {
 	marks := map[string]any{}
 	for name, value := range helm {
 		if inner, isMap := value.(map[string]any); isMap {
-			marks[name] = beyond(inner, evidence.DigMap(state, name))
+			marks[name] = beyond(inner, nested.Map(state, name))
 		} else if _, known := state[name]; !known {
 			marks[name] = true
 		}

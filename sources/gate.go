@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/forge/github"
@@ -100,7 +99,7 @@ func (b *BaseBranch) Close() { b.history.repo.Close() }
 // Config returns the branch's copy of a configuration file, and a name for it to use in errors. An
 // empty name means the Terraform root's file, which need not exist.
 func (b *BaseBranch) Config(name string) (data []byte, file string, err error) {
-	file = path.Join(b.history.dir, config.FileName)
+	file = path.Join(b.history.dir, ConfigFileName)
 	if name != "" {
 		file = rootIn(b.history.checkout, filepath.Clean(name), evidence.Workspace{})
 	}

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/declared"
 	"github.com/rollcall/rollcall/sources/internal/git"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
-	"github.com/rollcall/rollcall/sources/internal/tfconfig"
-	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tfstate"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 

@@ -11,10 +11,10 @@ import (
 	"github.com/mattn/go-shellwords"
 
 	"github.com/rollcall/rollcall/internal/env"
-	"github.com/rollcall/rollcall/sources/internal/declared"
-	"github.com/rollcall/rollcall/sources/internal/provider"
-	"github.com/rollcall/rollcall/sources/internal/tfconfig"
-	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 

@@ -7,15 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 )
 
 // generated reports whether a file is one that Terraform or a pipeline writes beside a configuration.
 func generated(file string) bool {
 	name := path.Base(file)
-	return name == ".terraform.lock.hcl" || name == config.FileName || strings.Contains(name, ".tfstate") || strings.Contains("/"+file, "/.terraform/")
+	return name == ".terraform.lock.hcl" || name == ConfigFileName || strings.Contains(name, ".tfstate") || strings.Contains("/"+file, "/.terraform/")
 }
 
 // findLocalChanges lists what a laptop's checkout has and the remote has not seen.

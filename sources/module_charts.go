@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/declared"
 	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 )
 
 // likeness is how close a chart is to the one in Helm's newest revision.

@@ -21,6 +21,9 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/eks"
 )
 
+// ConfigFileName is the name of rollcall's own file in a Terraform root.
+const ConfigFileName = ".rollcall.yaml"
+
 // Options says what to read, and how to reach it. The first groups of fields are the flags of the
 // same names. Every field may be left out.
 type Options struct {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // readPlacement adds Nodes and Karpenter's taints to each cluster in which they would explain something.
@@ -55,7 +56,7 @@ func needsNodes(unit *evidence.Unit) bool {
 		otherTolerations := func(other evidence.Objects) bool {
 			return other[ref] != object && !reflect.DeepEqual(tolerations(other.Body(ref)), tolerations(object.Body))
 		}
-		unreadyDaemons := evidence.Dig(unit.Live[ref].Body, "status", "numberUnavailable") != nil
+		unreadyDaemons := nested.Value(unit.Live[ref].Body, "status", "numberUnavailable") != nil
 		if unreadyDaemons || hasMixedImages(unit.Live[ref].Workload) || slices.ContainsFunc(others, otherTolerations) {
 			return true
 		}
@@ -85,5 +86,5 @@ func hasMixedImages(workload *evidence.Workload) bool {
 }
 
 func tolerations(body map[string]any) []any {
-	return evidence.DigList(evidence.PodSpec(body), "tolerations")
+	return nested.List(evidence.PodSpec(body), "tolerations")
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/plan"
 )
 
 const planRemedy = "Make a full plan in a checkout of the commit, and pass the output of `terraform show -json` for it."

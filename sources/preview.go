@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/declared"
 	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/provider"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/plan"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/plan"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
 // Previewing turns a Reader to what a commit would do. That commit is not trusted, and nor is the

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge/github"
-	"github.com/rollcall/rollcall/sources/internal/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 

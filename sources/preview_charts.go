@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/declared"
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 )
 
 // previewCharts loads the charts of a preview's two commits.

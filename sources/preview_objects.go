@@ -8,10 +8,11 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
-	"github.com/rollcall/rollcall/sources/internal/declared"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/provider"
-	"github.com/rollcall/rollcall/sources/internal/typed"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/typed"
 )
 
 // objectForecaster works on a resource that writes one object itself.
@@ -138,18 +139,18 @@ func (o objectForecaster) deliverable(forecast *evidence.Forecast, asked, curren
 }
 
 func (o objectForecaster) objectsOf(body map[string]any) evidence.Objects {
-	object := &evidence.Object{APIVersion: evidence.DigString(body, "apiVersion"), Body: body, Partial: provider.IsPartial(o.Type)}
+	object := &evidence.Object{APIVersion: nested.String(body, "apiVersion"), Body: body, Partial: provider.IsPartial(o.Type)}
 	ref := evidence.Ref{
-		Group: kube.GroupOf(object.APIVersion), Kind: evidence.DigString(body, "kind"), Name: evidence.DigString(body, "metadata", "name"),
+		Group: kube.GroupOf(object.APIVersion), Kind: nested.String(body, "kind"), Name: nested.String(body, "metadata", "name"),
 	}
 	if ref.Kind == "" || ref.Name == "" {
 		return evidence.Objects{}
 	}
 	if o.client.Namespaced(object.APIVersion, ref.Kind) {
-		ref.Namespace = cmp.Or(evidence.DigString(body, "metadata", "namespace"), "default")
+		ref.Namespace = cmp.Or(nested.String(body, "metadata", "namespace"), "default")
 	}
 	if live := o.unit.Live[ref]; live != nil && live.Body != nil && o.Type == provider.Manifest {
-		object.Body = evidence.DigMap(provider.TypedLike(body, live.Body))
+		object.Body = nested.Map(provider.TypedLike(body, live.Body))
 	}
 	return evidence.Objects{ref: object}
 }

@@ -13,11 +13,12 @@ import (
 	"sync"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/declared"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
-	"github.com/rollcall/rollcall/sources/internal/tfstate"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
@@ -237,7 +238,7 @@ func (r releaseForecaster) conceal(values map[string]any, with standIns) map[str
 	if r.Base != nil && r.Planned == nil {
 		concealed = r.Base.Conceal(concealed, with.secrets.For)
 	}
-	return evidence.Merge(concealed, nil)
+	return nested.Merge(concealed, nil)
 }
 
 // baseValues returns those that an apply of the base would pass to Helm, or nil if state has no release.

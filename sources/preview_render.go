@@ -10,9 +10,10 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 )
 
 // upgrade is the renders behind one forecast of a release.
@@ -156,7 +157,7 @@ func (u upgrade) trial(with standIns) helm.Trial {
 	switch {
 	case u.intent.ResetValues:
 	case u.intent.ReuseValues:
-		t.Values, t.ReusedValues = evidence.Merge(deployed, t.Values), deployed
+		t.Values, t.ReusedValues = nested.Merge(deployed, t.Values), deployed
 	case len(t.Values) == 0:
 		t.Values = deployed
 	}
@@ -195,7 +196,7 @@ func (u upgrade) newWriteOnly(chartEdited bool) []fieldpath.Path {
 func (u upgrade) withWriteOnly(values map[string]any, with standIns) map[string]any {
 	for _, path := range u.writeOnly {
 		if changed, fits := path.Set(values, with.unknowns.For(path.String()), false); fits {
-			values = evidence.DigMap(changed)
+			values = nested.Map(changed)
 		}
 	}
 	return values
@@ -275,7 +276,7 @@ func (u upgrade) setBaseline(source *helm.Chart) bool {
 		return true
 	}
 	trial := u.deployedTrial(source)
-	concealed := !reflect.DeepEqual(trial.Values, evidence.Merge(u.deployed.Values, nil))
+	concealed := !reflect.DeepEqual(trial.Values, nested.Merge(u.deployed.Values, nil))
 	isPartial := u.chart == nil || len(u.chart.Missing) > 0
 	if isPartial {
 		trial.Chart = nil
@@ -345,7 +346,7 @@ func (u upgrade) addKeptValues(asked map[string]any, t helm.Trial) {
 		for _, d := range u.changedValues() {
 			if _, isKept := d.Path.Get(t.Values); d.WantAbsent && isKept {
 				without, _ := d.Path.Set(intended.Values, nil, true) // Get has found the path
-				loss.Names, intended.Values = append(loss.Names, d.Path.String()), evidence.DigMap(without)
+				loss.Names, intended.Values = append(loss.Names, d.Path.String()), nested.Map(without)
 			}
 		}
 	} else if u.Commit != nil && len(u.Commit.WriteOnly) > 0 {

@@ -6,9 +6,10 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/declared"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
+	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
 // unapplied returns what the base asks of a resource that state lacks, unless ignore_changes still covers it.
@@ -29,7 +30,7 @@ func withUnapplied(p declared.Proposal, values map[string]any) map[string]any {
 			continue
 		}
 		if changed, fits := m.Path.Set(values, m.Want, m.WantAbsent); fits {
-			values = evidence.DigMap(changed)
+			values = nested.Map(changed)
 		}
 	}
 	return values
@@ -72,7 +73,7 @@ func withoutIgnored(p declared.Proposal, values, current map[string]any) (kept m
 		ignored = append(ignored, evidence.Field{Argument: d.Argument, Path: d.Path}.String())
 		held, has := d.Path.Get(current)
 		if restored, fits := d.Path.Set(values, held, !has); fits && d.Argument == evidence.ValuesArgument {
-			values = evidence.DigMap(restored)
+			values = nested.Map(restored)
 		}
 	}
 	return values, ignored

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rollcall/rollcall/cmd/enginetest"
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/lab"
-	"github.com/rollcall/rollcall/internal/lab/inprocess"
 	"github.com/rollcall/rollcall/sources"
+	"github.com/rollcall/rollcall/test/lab"
 )
 
 var deployment = evidence.Ref{Group: "apps", Kind: "Deployment", Namespace: "platform", Name: "metrics"}
@@ -19,7 +19,7 @@ func open(t *testing.T, recording string) (*lab.World, *sources.Reader) {
 	w := lab.NewWorld(t)
 	w.Replay(recording)
 	w.Dir = filepath.Join(w.Checkout, "infra")
-	reader, err := sources.Open(inprocess.Request(w).Sources)
+	reader, err := sources.Open(enginetest.NewRequest(w).Sources)
 	lab.Must(t, err)
 	t.Cleanup(reader.Close)
 	return w, reader

@@ -11,12 +11,13 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/writers"
-	"github.com/rollcall/rollcall/sources/internal/declared"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/provider"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
-	"github.com/rollcall/rollcall/sources/internal/typed"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/terraform/typed"
 )
 
 // resourceVersion is what messages call any version of a resource's object, which nothing numbers.
@@ -39,7 +40,7 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 	writer := in.state.writerOf(held.Resource)
 	stored := held.Intent.Body()
 	object := &evidence.Object{
-		APIVersion: evidence.DigString(stored.Object, "apiVersion"), Body: stored.Object, Partial: provider.IsPartial(held.Type),
+		APIVersion: nested.String(stored.Object, "apiVersion"), Body: stored.Object, Partial: provider.IsPartial(held.Type),
 		UID: writer.UID, Ignored: writer.Ignored, WriteOnly: writer.WriteOnly, Unapplied: held.Intent.UnappliedDocuments(),
 	}
 	if held.Intent.Refreshed() {
@@ -91,7 +92,7 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 // onlyPatches reports whether a manifest cannot have created its object, since a workload needs a selector.
 func onlyPatches(ref evidence.Ref, body map[string]any) bool {
 	isWorkload := ref.Is("apps", "Deployment") || ref.Is("apps", "DaemonSet") || ref.Is("apps", "StatefulSet")
-	return isWorkload && evidence.Dig(body, "spec", "selector") == nil
+	return isWorkload && nested.Value(body, "spec", "selector") == nil
 }
 
 // applyDeclaration puts back what a refresh may have overwritten. It returns the forms that it made.
@@ -118,7 +119,7 @@ func completeFromLive(unit *evidence.Unit) {
 	if live == nil {
 		return
 	}
-	created, _ := time.Parse(time.RFC3339, evidence.DigString(live, "metadata", "creationTimestamp"))
+	created, _ := time.Parse(time.RFC3339, nested.String(live, "metadata", "creationTimestamp"))
 	newest.Created = created
 	all := writers.Of(live, unit.Tool)
 	if own := slices.IndexFunc(all, func(w writers.Writer) bool { return w.Role == writers.Tool }); own >= 0 && all[own].Time.After(created) {
@@ -135,7 +136,7 @@ func completeFromLive(unit *evidence.Unit) {
 	case provider.Kubectl:
 		// State keeps an update that the API server refused. This annotation has the last that it accepted.
 		var accepted map[string]any
-		annotation := evidence.DigString(live, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+		annotation := nested.String(live, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 		if !unit.Tool.ServerSide && kubejson.Unmarshal([]byte(annotation), &accepted) == nil && !reflect.DeepEqual(accepted, object.Body) {
 			unit.History = append(unit.History, &evidence.Desired{
 				Name: resourceVersion, Aborted: true, Objects: evidence.Objects{ref: {APIVersion: object.APIVersion, Body: accepted}},

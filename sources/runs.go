@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/hcp"
+	"github.com/rollcall/rollcall/sources/internal/terraform/hcp"
 )
 
 // runs is the result of reading the workspace's runs.

@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
 )
 
 // selection is the result of deciding which releases to verify.

@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/sources/internal/git"
-	"github.com/rollcall/rollcall/sources/internal/hcp"
+	"github.com/rollcall/rollcall/sources/internal/terraform/hcp"
 )
 
 // Shared is what the readers of one long-lived process have in common: HCP Terraform's rate limits,

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/hcp"
-	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/terraform/hcp"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 )
 
 // Site is a deployment as a process with no checkout finds it: by the remote's branch, which it does

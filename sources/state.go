@@ -11,14 +11,14 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
-	"github.com/rollcall/rollcall/sources/internal/backend"
-	"github.com/rollcall/rollcall/sources/internal/declared"
-	"github.com/rollcall/rollcall/sources/internal/hcp"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
-	"github.com/rollcall/rollcall/sources/internal/provider"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/desired"
-	"github.com/rollcall/rollcall/sources/internal/tfeval/value"
-	"github.com/rollcall/rollcall/sources/internal/tfstate"
+	"github.com/rollcall/rollcall/sources/internal/terraform/backend"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/hcp"
+	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
 // state is the result of reading Terraform's state.

@@ -14,9 +14,9 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/git"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
-	"github.com/rollcall/rollcall/sources/internal/tfconfig"
-	"github.com/rollcall/rollcall/sources/internal/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/tfstate"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 

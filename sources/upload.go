@@ -15,8 +15,8 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/git"
-	"github.com/rollcall/rollcall/sources/internal/hcp"
-	"github.com/rollcall/rollcall/sources/internal/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/terraform/hcp"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 

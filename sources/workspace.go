@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/backend"
-	"github.com/rollcall/rollcall/sources/internal/hcp"
-	"github.com/rollcall/rollcall/sources/internal/tfconfig"
-	"github.com/rollcall/rollcall/sources/internal/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/terraform/backend"
+	"github.com/rollcall/rollcall/sources/internal/terraform/hcp"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 )
 
 // workspace is the result of reading the HCP Terraform workspace.

@@ -51,7 +51,7 @@ func fileDoubts(drafts, broken []*finding.Draft) {
 			continue
 		}
 		if at := slices.IndexFunc(broken, func(d *finding.Draft) bool {
-			return d.Check == checkRelease && d.Unit != nil && d.Unit.Key() == doubt.Unit.Key()
+			return d.Check == CheckRelease && d.Unit != nil && d.Unit.Key() == doubt.Unit.Key()
 		}); at >= 0 {
 			doubt.CausedBy = broken[at].Code
 		}
@@ -74,13 +74,13 @@ func explains(cause, effect *finding.Draft) bool {
 	case cause.Unit.Key() == effect.Unit.Key():
 		return explainsWithinUnit(cause, effect)
 	}
-	return breaksParentOf(cause, effect.Unit) && !editedByOthers(effect)
+	return false
 }
 
 func explainsWithinUnit(cause, effect *finding.Draft) bool {
 	switch {
 	case cause.Is(finding.ReleaseFailed, finding.ReleaseInProgress, finding.ReleaseStuck):
-		return effect.Check != checkRelease && !editedByOthers(effect)
+		return effect.Check != CheckRelease && !editedByOthers(effect)
 	case cause.Is(finding.CommitNotApplied) && effect.Is(finding.FieldChanged, finding.FieldLeftOver):
 		// Such a resource's object is compared with the commit, since state keeps no intent.
 		_, object := cause.Unit.SoleObject()
@@ -89,24 +89,12 @@ func explainsWithinUnit(cause, effect *finding.Draft) bool {
 		return effect.Is(finding.WrongChartVersion, finding.ChartChanged, finding.RolloutExpected)
 	case cause.Is(finding.WrongChartVersion) && effect.Is(finding.ChartChanged):
 		return true
-	case cause.Check == checkRelease:
+	case cause.Check == CheckRelease:
 		return effect.Is(finding.RenderDiffers, finding.RolloutExpected)
-	case cause.Check == checkManifest:
+	case cause.Check == CheckManifest:
 		return effect.Is(finding.RolloutExpected)
 	case cause.Is(finding.FieldChanged, finding.FieldAdded):
-		return effect.Check == checkRollout && cause.Ref == effect.Ref
-	}
-	return false
-}
-
-// breaksParentOf reports whether a finding is about what declares a unit, at any remove. A fault in
-// another of the parent's objects says nothing about the child.
-func breaksParentOf(cause *finding.Draft, unit *evidence.Unit) bool {
-	var none evidence.Ref
-	for child := unit; child.Parent != nil; child = child.Parent {
-		if child.Parent.Key() == cause.Unit.Key() {
-			return cause.Ref == none || child.DeclaredBy == none || cause.Ref == child.DeclaredBy
-		}
+		return effect.Check == CheckRollout && cause.Ref == effect.Ref
 	}
 	return false
 }
@@ -123,10 +111,10 @@ func editedByHand(d *finding.Draft) bool {
 // deferToRun makes failures downstream pending while a run may yet change what they are about.
 // Otherwise the commit that fixes a fault would fail on that fault before its run had started.
 func deferToRun(in checks.Input, broken []*finding.Draft) {
-	awaited := slices.IndexFunc(broken, func(d *finding.Draft) bool { return d.Check == checkRun && d.Verdict == Pending })
+	awaited := slices.IndexFunc(broken, func(d *finding.Draft) bool { return d.Check == CheckRun && d.Verdict == Pending })
 	applying := in.FindRun(func(run *evidence.TerraformRun) bool { return run.Wrote() && !run.Finished() })
 	for _, d := range broken {
-		if d.Verdict != Fail || d.Check == checkBranch || d.Check == checkRun {
+		if d.Verdict != Fail || d.Check == CheckBranch || d.Check == CheckRun {
 			continue
 		}
 		switch {

@@ -12,7 +12,7 @@ import (
 // Gate decides whether a pull request may merge into a branch whose deployment is as given.
 func Gate(deployment evidence.Deployment, pull evidence.GatedPullRequest, policy Policy) Report {
 	d := gate.Check(deployment, pull, gate.Options{Name: policy.Name, Grace: policy.GateGrace})
-	d.Check = checkGate
+	d.Check = CheckGate
 	report := Report{
 		Commit:    pull.Head,
 		Branch:    prose.Sanitize(deployment.Branch),
@@ -28,7 +28,7 @@ func Gate(deployment evidence.Deployment, pull evidence.GatedPullRequest, policy
 func (r Report) WithGateRefresh(refresh evidence.GateRefresh) Report {
 	drafts := gate.CheckRefresh(refresh)
 	for _, d := range drafts {
-		d.Check = checkGate
+		d.Check = CheckGate
 		if d.Verdict.Worse(r.Verdict) {
 			r.Verdict = d.Verdict
 		}

@@ -71,7 +71,7 @@ func newReport(in checks.Input) Report {
 // Interrupted marks a report as cut short. What was found so far holds, but it cannot pass.
 func (r Report) Interrupted(why string) Report {
 	stopped := Finding{
-		Check:   checkRollout,
+		Check:   CheckRollout,
 		Code:    finding.Interrupted.Name,
 		Verdict: finding.Interrupted.Verdict,
 		Summary: why + ", so this report is partial",

@@ -26,7 +26,7 @@ func requireLive(in checks.Input, changes []effect.Release, drafts []*finding.Dr
 			continue
 		}
 		if d := unexplained(in, change, own); d != nil {
-			d.Check, drafts = checkLive, append(drafts, d)
+			d.Check, drafts = CheckLive, append(drafts, d)
 		}
 	}
 	return drafts
@@ -41,7 +41,7 @@ func isAbout(d *finding.Draft, change *effect.Release) bool {
 
 // holdsUpEverything reports whether a finding says that the commit as a whole is not known to be applied.
 func holdsUpEverything(d *finding.Draft) bool {
-	return d.Check == checkRun && d.Verdict.Blocks() && d.Unit == nil && !d.Is(finding.CommitNotApplied, finding.ChangeNotSeen)
+	return d.Check == CheckRun && d.Verdict.Blocks() && d.Unit == nil && !d.Is(finding.CommitNotApplied, finding.ChangeNotSeen)
 }
 
 var specField = fieldpath.MustParse("spec")
@@ -94,7 +94,7 @@ func unexplained(in checks.Input, change *effect.Release, own []*finding.Draft) 
 	for i := range change.Parts {
 		part := &change.Parts[i]
 		if part.Status == effect.NotLive && !slices.ContainsFunc(own, func(d *finding.Draft) bool {
-			return d.Verdict.Blocks() && (d.Check != checkLive && d.Check != checkRollout || d.Ref == part.Ref)
+			return d.Verdict.Blocks() && (d.Check != CheckLive && d.Check != CheckRollout || d.Ref == part.Ref)
 		}) {
 			missing = append(missing, part)
 		}

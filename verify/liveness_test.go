@@ -4,7 +4,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
 	"github.com/rollcall/rollcall/internal/fieldpath"
@@ -41,7 +40,7 @@ func TestWhatTheCommitChangedDecidesTheVerdict(t *testing.T) {
 		Want: expect.Findings{expect.Fail("field-changed").Says("would only warn")},
 	}, {
 		Name: "a rule accepts that", Given: overwritten("{data: {color: blue}}"),
-		Policy: verify.Policy{Ignore: []config.Rule{{Path: fieldpath.MustParse("data.color"), Reason: "The operator owns it."}}},
+		Policy: verify.Policy{Ignore: []verify.IgnoreRule{{Path: fieldpath.MustParse("data.color"), Reason: "The operator owns it."}}},
 		Want:   expect.Findings{expect.Pass("ignored")},
 	}, {
 		Name: "nothing says why a change is not live", Given: func(w *et.World) { levelIsMissing(w) },

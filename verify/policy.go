@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/internal/fieldpath"
 )
 
 // Policy is the user's settings for how evidence is judged.
@@ -24,8 +24,8 @@ type Policy struct {
 	ApplyGrace time.Duration
 	// Landed is when the caller saw the commit land. If it is zero, the commit's own date is taken.
 	Landed   time.Time
-	Ignore   []config.Rule
-	WarnOnly []string
+	Ignore   []IgnoreRule
+	WarnOnly []Check
 	// HideValues has the report show paths and never values.
 	HideValues bool
 	// Tokens are credentials that the report must not show, besides those in the evidence.
@@ -53,4 +53,16 @@ func (r *Report) applyPolicy(policy Policy) {
 		}
 	}
 	r.Verdict = r.Findings.Verdict()
+}
+
+// IgnoreRule ignores the findings or changes that match every part of it that is set.
+type IgnoreRule struct {
+	Line int
+	// Release, Object and Manager are globs.
+	Release, Object, Manager string
+	Code                     string
+	Path                     fieldpath.Path
+	Reason                   string
+	// Expires is the first moment at which the rule no longer holds, or zero.
+	Expires time.Time
 }

@@ -25,7 +25,7 @@ func taintApp(w *et.World) { w.App.Intent.Tainted = true }
 func denyPods(w *et.World) { w.Live(et.Web).Workload.Problem = et.Forbidden("pods") }
 
 func TestPolicy(t *testing.T) {
-	warnOnly := func(check string) verify.Policy { return verify.Policy{WarnOnly: []string{check}} }
+	warnOnly := func(check verify.Check) verify.Policy { return verify.Policy{WarnOnly: []verify.Check{check}} }
 	for _, row := range []struct {
 		name    string
 		report  verify.Report

@@ -75,7 +75,7 @@ func summarizePreview(p *Preview, others []*finding.Draft) *finding.Draft {
 	default:
 		d = finding.NoChange.New("The commit changes nothing in the cluster")
 	}
-	d.Check, p.Summary = checkLive, d.Summary
+	d.Check, p.Summary = CheckLive, d.Summary
 	return d
 }
 

@@ -15,7 +15,7 @@ func (r Report) Unproven() string {
 	if r.Preview != nil {
 		return ""
 	}
-	run := r.Findings.Where(func(f Finding) bool { return f.Check == checkRun })
+	run := r.Findings.Where(func(f Finding) bool { return f.Check == CheckRun })
 	first := func(codes ...finding.Code) int {
 		return slices.IndexFunc(run, func(f Finding) bool {
 			return slices.ContainsFunc(codes, func(code finding.Code) bool { return code.Name == f.Code })

@@ -109,7 +109,7 @@ func redactDrift(d *finding.Draft, each drift.Drift, secrets *redact.Redactor) (
 // It leaves the reason why a system could not be reached, and the gate's, which knows no values.
 func hideValues(f *Finding, d *finding.Draft) {
 	aboutAccess := d.Is(finding.Unreadable) && d.Unit == nil
-	if len(f.Details) > 0 && !aboutAccess && d.Check != checkGate {
+	if len(f.Details) > 0 && !aboutAccess && d.Check != CheckGate {
 		f.Details = []string{"--hide-values leaves out the details."}
 	}
 	for _, row := range f.Table[min(1, len(f.Table)):] {

@@ -41,7 +41,7 @@ func TestRecheck(t *testing.T) {
 		want:  evidence.Scope{Units: []string{webAddress}},
 	}, {
 		name:   "a check that only warns",
-		policy: verify.Policy{WarnOnly: []string{"rollout"}},
+		policy: verify.Policy{WarnOnly: []verify.Check{"rollout"}},
 		given:  unreadyWeb,
 		want:   evidence.Scope{Units: []string{"apps/web"}},
 	}, {

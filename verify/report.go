@@ -61,7 +61,7 @@ type Right struct {
 
 // Finding is one answer of one check.
 type Finding struct {
-	Check   string  `json:"check"`
+	Check   Check   `json:"check"`
 	Code    string  `json:"code"`
 	Verdict Verdict `json:"verdict"`
 	// Subject is what was checked: a release as NAMESPACE/NAME, another resource by its Terraform

@@ -19,7 +19,7 @@ func grants(drafts []*finding.Draft) []Grant {
 			continue
 		}
 		for _, right := range append([]evidence.Right{*d.Denied}, d.AlsoDenied...) {
-			byCluster[right.Cluster] = append(byCluster[right.Cluster], withNextReads(right, d.Check == checkRelease)...)
+			byCluster[right.Cluster] = append(byCluster[right.Cluster], withNextReads(right, d.Check == CheckRelease)...)
 		}
 	}
 	var all []Grant

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall/rollcall/internal/config"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
+	"github.com/rollcall/rollcall/verify"
 	"github.com/rollcall/rollcall/verify/internal/expect"
 )
 
@@ -28,7 +28,7 @@ func TestPatches(t *testing.T) {
 		},
 	}, {
 		Name:   "it leaves what a rule ignores",
-		Policy: ignoring(config.Rule{Code: "field-changed"}),
+		Policy: ignoring(verify.IgnoreRule{Code: "field-changed"}),
 		Given:  editAndAdd,
 		Want: expect.Findings{
 			expect.Pass("ignored"),

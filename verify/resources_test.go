@@ -7,6 +7,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/expect"
 )
 
@@ -144,7 +145,7 @@ func TestATypedResource(t *testing.T) {
 	owned := func(manager string, committed time.Time) func(*et.World) {
 		return withoutHelm(func(w *et.World) {
 			unit := w.WriteTyped(typedMap, et.SettingsYAML, et.With(et.SettingsYAML, "data: {level: debug}"))
-			w.Edit(et.Settings, manager, "data: {level: "+evidence.DigString(et.YAML(et.SettingsYAML), "data", "level")+"}")
+			w.Edit(et.Settings, manager, "data: {level: "+nested.String(et.YAML(et.SettingsYAML), "data", "level")+"}")
 			mismatch := mismatchAt("data.level")
 			mismatch.Outdated, mismatch.LastEdit = true, evidence.Edit{Commit: et.Commit, Time: committed}
 			w.DeclareResource(unit).Mismatches = []evidence.Mismatch{mismatch}

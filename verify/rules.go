@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
@@ -17,7 +16,7 @@ import (
 
 // activeRule is an ignore rule that has not expired.
 type activeRule struct {
-	config.Rule
+	IgnoreRule
 	used bool
 }
 
@@ -27,7 +26,7 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 	var warnings []*finding.Draft
 	for _, rule := range policy.Ignore {
 		if rule.Expires.IsZero() || ev.Now.Before(rule.Expires) {
-			active = append(active, &activeRule{Rule: rule})
+			active = append(active, &activeRule{IgnoreRule: rule})
 			continue
 		}
 		lastDay := rule.Expires.AddDate(0, 0, -1).Format(time.DateOnly)
@@ -64,8 +63,8 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 		}
 	}
 	for _, warning := range warnings {
-		warning.Check = checkLive
-		drafts = append(drafts, warning.On(config.FileName))
+		warning.Check = CheckLive
+		drafts = append(drafts, warning.On(".rollcall.yaml"))
 	}
 	return drafts, ignored
 }
@@ -120,7 +119,7 @@ func firstCovering(rules []*activeRule, d *finding.Draft, change *drift.Drift) *
 
 func (r *activeRule) coversFinding(d *finding.Draft) bool {
 	// A rule that names no code is about drift. It must not also hide that the object's pods crash.
-	isDrift := d.Check == checkLive || d.Check == checkManifest
+	isDrift := d.Check == CheckLive || d.Check == CheckManifest
 	codeMatches := r.Code == d.Code.Name || r.Code == "" && isDrift
 	if !codeMatches || !checks.Matches(r.Release, d.Subject) {
 		return false

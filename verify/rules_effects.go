@@ -60,15 +60,15 @@ func onlyRestates(effect, cause *finding.Draft) bool {
 		// The check itself has named the cause.
 		return cause.Unit == nil || sameUnit(cause, effect) && cause.Ref == effect.Ref
 	case effect.Is(finding.StateDiffers):
-		return cause.Check == checkRelease && sameUnit(cause, effect)
+		return cause.Check == CheckRelease && sameUnit(cause, effect)
 	case !explains(cause, effect):
 		return false
-	case cause.Check == checkLive:
+	case cause.Check == CheckLive:
 		// Accepting a pause is not accepting that a change never reaches the pods.
 		stopped := effect.Is(finding.ScaledToZero) && edits(replicasField)
 		return sameUnit(cause, effect) && stopped
 	}
-	return effect.Check != checkRollout || effect.Is(finding.RolloutExpected)
+	return effect.Check != CheckRollout || effect.Is(finding.RolloutExpected)
 }
 
 func sameUnit(a, b *finding.Draft) bool {

@@ -3,16 +3,15 @@ package verify_test
 import (
 	"testing"
 
-	"github.com/rollcall/rollcall/internal/config"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
 	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/verify"
 	"github.com/rollcall/rollcall/verify/internal/expect"
 )
 
-func ignoring(rule config.Rule) verify.Policy {
+func ignoring(rule verify.IgnoreRule) verify.Policy {
 	rule.Line, rule.Reason = 3, "agreed with the team"
-	return verify.Policy{Ignore: []config.Rule{rule}}
+	return verify.Policy{Ignore: []verify.IgnoreRule{rule}}
 }
 
 func editSettings(w *et.World) {
@@ -28,55 +27,55 @@ func TestIgnoreRules(t *testing.T) {
 	unused := expect.Warn("ignore-rule-unused").On(".rollcall.yaml").Says("line 3")
 	expect.Alarms(t, []expect.Row{{
 		Name:   "by object",
-		Policy: ignoring(config.Rule{Object: "ConfigMap/apps/*"}),
+		Policy: ignoring(verify.IgnoreRule{Object: "ConfigMap/apps/*"}),
 		Given:  editSettings,
 		Want:   ignored,
 	}, {
 		Name:   "by object in any namespace",
-		Policy: ignoring(config.Rule{Object: "ConfigMap/settings"}),
+		Policy: ignoring(verify.IgnoreRule{Object: "ConfigMap/settings"}),
 		Given:  editSettings,
 		Want:   ignored,
 	}, {
 		Name:   "by release and manager",
-		Policy: ignoring(config.Rule{Release: "apps/*", Manager: "kubectl-*"}),
+		Policy: ignoring(verify.IgnoreRule{Release: "apps/*", Manager: "kubectl-*"}),
 		Given:  editSettings,
 		Want:   ignored,
 	}, {
 		Name:   "by path, which leaves the other field and its patch",
-		Policy: ignoring(config.Rule{Path: fieldpath.MustParse("data.level")}),
+		Policy: ignoring(verify.IgnoreRule{Path: fieldpath.MustParse("data.level")}),
 		Given:  editSettings,
 		Want:   expect.Findings{expect.Fail("field-changed").At("data.color").Says("/data/color").Omits("/data/level")},
 	}, {
 		Name:   "for another manager",
-		Policy: ignoring(config.Rule{Manager: "k9s"}),
+		Policy: ignoring(verify.IgnoreRule{Manager: "k9s"}),
 		Given:  editSettings,
 		Want:   expect.Findings{expect.Fail("field-changed"), unused},
 	}, {
 		Name:   "a rule with no code does not hide crashing pods",
-		Policy: ignoring(config.Rule{Object: "Deployment/web"}),
+		Policy: ignoring(verify.IgnoreRule{Object: "Deployment/web"}),
 		Given:  crashWeb,
 		Want:   expect.Findings{unused, expect.Fail("crash-loop")},
 	}, {
 		Name:   "a rule with the code does",
-		Policy: ignoring(config.Rule{Object: "Deployment/web", Code: "crash-loop"}),
+		Policy: ignoring(verify.IgnoreRule{Object: "Deployment/web", Code: "crash-loop"}),
 		Given:  crashWeb,
 		Want:   ignored,
 	}, {
 		Name:   "no rule excuses what could not be read, or is called unused for it",
-		Policy: ignoring(config.Rule{Code: "unreadable"}),
+		Policy: ignoring(verify.IgnoreRule{Code: "unreadable"}),
 		Given:  func(w *et.World) { w.Branch.Problem = et.Forbidden("origin") },
 		Want:   expect.Findings{expect.Unknown("unreadable")},
 	}, {
 		Name:   "a rule for a release that --release left out",
-		Policy: verify.Policy{Narrowed: true, Ignore: []config.Rule{{Release: "apps/other"}}},
+		Policy: verify.Policy{Narrowed: true, Ignore: []verify.IgnoreRule{{Release: "apps/other"}}},
 	}, {
 		Name:   "a rule that expires tomorrow",
-		Policy: ignoring(config.Rule{Object: "ConfigMap/settings", Expires: et.Now.AddDate(0, 0, 1)}),
+		Policy: ignoring(verify.IgnoreRule{Object: "ConfigMap/settings", Expires: et.Now.AddDate(0, 0, 1)}),
 		Given:  editSettings,
 		Want:   ignored,
 	}, {
 		Name:   "a rule that has expired",
-		Policy: ignoring(config.Rule{Object: "ConfigMap/settings", Expires: et.Now}),
+		Policy: ignoring(verify.IgnoreRule{Object: "ConfigMap/settings", Expires: et.Now}),
 		Given:  editSettings,
 		Want:   expect.Findings{expect.Fail("field-changed"), expect.Warn("ignore-rule-expired").Says("2026-03-01")},
 	}})
@@ -96,12 +95,12 @@ func TestIgnoringAFindingIgnoresWhatFollowsFromIt(t *testing.T) {
 	ignored := expect.Pass("ignored")
 	expect.Alarms(t, []expect.Row{{
 		Name:   "the objects that ignored values would change",
-		Policy: ignoring(config.Rule{Code: "values-differ"}),
+		Policy: ignoring(verify.IgnoreRule{Code: "values-differ"}),
 		Given:  otherValues,
 		Want:   expect.Findings{ignored, ignored.Says("render-differs follows from values-differ, ignored by line 3")},
 	}, {
 		Name:   "not while a part of the cause is left",
-		Policy: ignoring(config.Rule{Code: "values-differ", Path: fieldpath.MustParse("replicas")}),
+		Policy: ignoring(verify.IgnoreRule{Code: "values-differ", Path: fieldpath.MustParse("replicas")}),
 		Given: func(w *et.World) {
 			otherValues(w)
 			w.App.Intent.Values = et.YAML("{replicas: 3, size: 1}")
@@ -109,7 +108,7 @@ func TestIgnoringAFindingIgnoresWhatFollowsFromIt(t *testing.T) {
 		Want: expect.Findings{expect.Fail("values-differ").At("size"), expect.Fail("render-differs").CausedBy("values-differ")},
 	}, {
 		Name:   "effects of effects",
-		Policy: ignoring(config.Rule{Code: "apply-errored"}),
+		Policy: ignoring(verify.IgnoreRule{Code: "apply-errored"}),
 		Given: func(w *et.World) {
 			failedUpgrade(w)
 			w.Run.Runs[0].Status, w.Run.Runs[0].ApplyStarted = "errored", true
@@ -117,7 +116,7 @@ func TestIgnoringAFindingIgnoresWhatFollowsFromIt(t *testing.T) {
 		Want: expect.Findings{ignored, ignored, ignored.Says("object-missing follows from release-failed")},
 	}, {
 		Name:   "not another release's faults, or pods that crash",
-		Policy: ignoring(config.Rule{Code: "release-failed", Release: "apps/web"}),
+		Policy: ignoring(verify.IgnoreRule{Code: "release-failed", Release: "apps/web"}),
 		Given: func(w *et.World) {
 			failedUpgrade(w)
 			crashWeb(w)
@@ -127,7 +126,7 @@ func TestIgnoringAFindingIgnoresWhatFollowsFromIt(t *testing.T) {
 		Want: expect.Findings{ignored, ignored, expect.Fail("object-missing").On("apps/other"), expect.Fail("crash-loop")},
 	}, {
 		Name:   "an accepted edit does not excuse a crash",
-		Policy: ignoring(config.Rule{Object: "Deployment/web"}),
+		Policy: ignoring(verify.IgnoreRule{Object: "Deployment/web"}),
 		Given: func(w *et.World) {
 			w.Edit(et.Web, "kubectl", "spec: {minReadySeconds: 1}")
 			crashWeb(w)

@@ -38,7 +38,7 @@ func foundWith(in checks.Input, drafts []*finding.Draft) []string {
 			names = append(names, withExpectRollout)
 		case d.Is(finding.CommitNotApplied) && in.Configuration.Planned:
 			names = append(names, withPlan)
-		case d.Check == checkManifest && slices.ContainsFunc(in.Releases, func(r *evidence.Release) bool { return r.ID() == d.Subject && isPulled(r) }):
+		case d.Check == CheckManifest && slices.ContainsFunc(in.Releases, func(r *evidence.Release) bool { return r.ID() == d.Subject && isPulled(r) }):
 			names = append(names, withCharts)
 		default:
 			for _, variable := range d.Variables {
@@ -82,16 +82,18 @@ func hasEvidence(in checks.Input, name string) bool {
 // standingFailure keeps a run from passing what another has failed, if this one could not have seen that failure.
 func standingFailure(in checks.Input, drafts []*finding.Draft) *finding.Draft {
 	failure := in.Pipeline.Failure
-	if failure == nil || position(failure.Check) < 0 || finding.AnyBlocks(drafts) {
+	if failure == nil || position(Check(failure.Check)) < 0 || finding.AnyBlocks(drafts) {
 		return nil
 	}
 	lacking := slices.DeleteFunc(slices.Clone(failure.FoundWith), func(name string) bool { return hasEvidence(in, name) })
-	d := finding.FailureStands.New("An earlier verification of %s failed at %s, and this one has less to go on", evidence.Short(failure.Commit), failure.Check)
-	d.Check, d.URL = failure.Check, failure.URL
+	d := finding.FailureStands.New("An earlier verification of %s failed at %s, and this one has less to go on", evidence.Short(failure.Commit), Check(failure.Check))
+	d.Check, d.URL = Check(failure.Check), failure.URL
 	switch {
 	case len(lacking) > 0:
 		return d.WithRemedy("Run that job again, or give this one what it had: " + prose.List(lacking) + ".")
-	case !slices.ContainsFunc(drafts, func(other *finding.Draft) bool { return other.Check == failure.Check && other.Verdict != Skipped }):
+	case !slices.ContainsFunc(drafts, func(other *finding.Draft) bool {
+		return other.Check == Check(failure.Check) && other.Verdict != Skipped
+	}):
 		return d.WithRemedy("Run that job again, or give this one what the " + failure.Check + " check needs.")
 	}
 	return nil

@@ -15,22 +15,25 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// The checks' names. The report's schema lists them, so they are a closed set.
+// Check is the name of a check.
+type Check = finding.Check
+
+// The checks' names.
 const (
-	checkBranch   = "branch"
-	checkRun      = "run"
-	checkRelease  = "release"
-	checkManifest = "manifest"
-	checkLive     = "live"
-	checkRollout  = "rollout"
-	checkNodes    = "nodes"
-	checkRancher  = "rancher"
-	checkGate     = "gate"
+	CheckBranch   = finding.CheckBranch
+	CheckRun      = finding.CheckRun
+	CheckRelease  = finding.CheckRelease
+	CheckManifest = finding.CheckManifest
+	CheckLive     = finding.CheckLive
+	CheckRollout  = finding.CheckRollout
+	CheckNodes    = finding.CheckNodes
+	CheckRancher  = finding.CheckRancher
+	CheckGate     = finding.CheckGate
 )
 
 // check is one link of the chain.
 type check struct {
-	name  string
+	name  Check
 	judge func(checks.Input) []*finding.Draft
 	// reads is the evidence to read again while one of its findings is pending or unknown.
 	reads part
@@ -38,19 +41,19 @@ type check struct {
 
 // chain is the checks, in the order of the report.
 var chain = []check{
-	{name: checkBranch, judge: branch.Check, reads: repository},
-	{name: checkRun, judge: run.Check, reads: runs},
-	{name: checkRelease, judge: release.Check, reads: units},
-	{name: checkManifest, judge: manifest.Check, reads: units},
-	{name: checkLive, judge: live.Check, reads: units},
-	{name: checkRollout, judge: rollout.Check, reads: units},
-	{name: checkNodes, judge: nodes.Check, reads: infrastructure},
-	{name: checkRancher, judge: rancher.Check, reads: infrastructure},
+	{name: CheckBranch, judge: branch.Check, reads: repository},
+	{name: CheckRun, judge: run.Check, reads: runs},
+	{name: CheckRelease, judge: release.Check, reads: units},
+	{name: CheckManifest, judge: manifest.Check, reads: units},
+	{name: CheckLive, judge: live.Check, reads: units},
+	{name: CheckRollout, judge: rollout.Check, reads: units},
+	{name: CheckNodes, judge: nodes.Check, reads: infrastructure},
+	{name: CheckRancher, judge: rancher.Check, reads: infrastructure},
 }
 
 // Checks lists the checks' names in the order of the chain.
-func Checks() []string {
-	names := make([]string, len(chain))
+func Checks() []Check {
+	names := make([]Check, len(chain))
 	for i, c := range chain {
 		names[i] = c.name
 	}
@@ -58,6 +61,6 @@ func Checks() []string {
 }
 
 // position returns a check's index in the chain, or -1.
-func position(name string) int {
+func position(name Check) int {
 	return slices.IndexFunc(chain, func(c check) bool { return c.name == name })
 }

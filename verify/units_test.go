@@ -5,9 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
 	"github.com/rollcall/rollcall/verify"
@@ -146,76 +143,13 @@ func TestAUnitThatIsNotARelease(t *testing.T) {
 		Want: aboutResource(expect.Fail("field-changed").Redacted().Omits(et.Password).Command("terraform apply")),
 	}, {
 		Name:   "an ignore rule with its address",
-		Policy: ignoring(config.Rule{Release: webAddress}),
+		Policy: ignoring(verify.IgnoreRule{Release: webAddress}),
 		Given:  addField("kubectl-set"),
 		Want:   expect.Findings{expect.Pass("ignored").On(webAddress)},
 	}, {
 		Name:   "an ignore rule with a glob of addresses",
-		Policy: ignoring(config.Rule{Release: "kubernetes_deployment_v1.*", Manager: "kubectl-*"}),
+		Policy: ignoring(verify.IgnoreRule{Release: "kubernetes_deployment_v1.*", Manager: "kubectl-*"}),
 		Given:  addField("kubectl-set"),
 		Want:   expect.Findings{expect.Pass("ignored").On(webAddress)},
-	}})
-}
-
-func TestAChildUnit(t *testing.T) {
-	worker := et.With(et.WebYAML, "metadata: {name: worker}")
-	workerRef := et.RefOf(worker)
-	// withChild has App's Widget declare a unit of its own, then makes a change.
-	withChild := func(change func(*et.World)) func(*et.World) {
-		return func(w *et.World) {
-			w.Upgrade(w.App, et.WidgetYAML, et.SettingsYAML, et.LoginYAML)
-			child := w.Create("gadget", worker)
-			child.Block, child.Parent, child.DeclaredBy = nil, w.App.Unit(), et.Widget
-			change(w)
-		}
-	}
-	crash := func(w *et.World) { et.CrashLoop(w.Pod(workerRef, 0)) }
-	expect.Alarms(t, []expect.Row{{
-		Name:  "healthy",
-		Given: withChild(func(*et.World) {}),
-	}, {
-		Name: "has its parent's location and secrets",
-		Given: withChild(func(w *et.World) {
-			crash(w)
-			w.SetEvents(workerRef, corev1.Event{Message: "login with " + et.Password + " refused"})
-		}),
-		Want: expect.Findings{
-			expect.Fail("crash-loop").On("gadget").Located("infra/main.tf", 1).Says("login with [redacted]"),
-		},
-	}, {
-		Name: "follows from its parent's failure",
-		Given: withChild(func(w *et.World) {
-			w.App.Newest().Status = "failed"
-			w.Delete(workerRef)
-		}),
-		Want: expect.Findings{expect.Fail("release-failed"), expect.Fail("object-missing").CausedBy("release-failed")},
-	}, {
-		Name: "follows from an edit to the object that declares it",
-		Given: withChild(func(w *et.World) {
-			w.Edit(et.Widget, "kubectl", "spec: {size: 9}")
-			crash(w)
-		}),
-		Want: expect.Findings{expect.Fail("field-changed"), expect.Fail("crash-loop").CausedBy("field-changed")},
-	}, {
-		Name: "does not follow from an edit to another of its parent's objects",
-		Given: withChild(func(w *et.World) {
-			editSettings(w)
-			crash(w)
-		}),
-		Want: expect.Findings{expect.Fail("field-changed"), expect.Fail("crash-loop")},
-	}, {
-		Name: "has a hand edit of its own",
-		Given: withChild(func(w *et.World) {
-			w.App.Newest().Status = "failed"
-			w.Edit(workerRef, "kubectl", "metadata: {labels: {team: ops}}")
-		}),
-		Want: expect.Findings{expect.Fail("release-failed"), expect.Fail("field-changed").On("gadget")},
-	}, {
-		Name: "is not judged in the wrong cluster",
-		Given: withChild(func(w *et.World) {
-			w.App.Newest().FirstDeployed = et.Applied
-			crash(w)
-		}),
-		Want: expect.Findings{expect.Unknown("wrong-cluster")},
 	}})
 }

@@ -18,7 +18,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/rollcall-lab
-          key: lab-${{ hashFiles('internal/lab/programs.go', 'tools/**/go.sum') }}
+          key: lab-${{ hashFiles('test/lab/programs.go', 'tools/**/go.sum') }}
       # The lab installs its programs with micromamba, which the runner's image lacks.
       - uses: mamba-org/setup-micromamba@v2
         with:

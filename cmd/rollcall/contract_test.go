@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
-	"github.com/rollcall/rollcall/internal/config"
-	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/lab"
+	"github.com/rollcall/rollcall/cmd/internal/config"
+	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/test/lab"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -37,13 +37,13 @@ func schemaOf(t *testing.T, name string) *jsonschema.Schema {
 
 func TestEveryFlagHasItsInputItsKeyAndItsDocumentation(t *testing.T) {
 	action, manual := decode(t, read(t, "action.yml")), read(t, "docs/configuration.md")
-	steps := evidence.DigList(action, "runs", "steps")
-	variables := evidence.DigMap(steps[len(steps)-1], "env")
-	keys := evidence.DigMap(decode(t, read(t, "docs/config.schema.json")), "properties")
+	steps := nested.List(action, "runs", "steps")
+	variables := nested.Map(steps[len(steps)-1], "env")
+	keys := nested.Map(decode(t, read(t, "docs/config.schema.json")), "properties")
 	flags := 0
 	verifyCommand(nil).Flags().VisitAll(func(flag *pflag.Flag) {
 		flags++
-		if evidence.DigString(action, "inputs", flag.Name, "description") == "" || !strings.Contains(evidence.DigString(variables, variableOf(flag.Name)), "inputs."+flag.Name+" ") {
+		if nested.String(action, "inputs", flag.Name, "description") == "" || !strings.Contains(nested.String(variables, variableOf(flag.Name)), "inputs."+flag.Name+" ") {
 			t.Errorf("action.yml does not describe and pass %s", flag.Name)
 		}
 		if (keys[config.Key(flag.Name)] != nil) != slices.Contains(vocabulary().Flags, flag.Name) {
@@ -53,7 +53,7 @@ func TestEveryFlagHasItsInputItsKeyAndItsDocumentation(t *testing.T) {
 			t.Errorf("configuration.md lacks --%s", flag.Name)
 		}
 	})
-	if inputs := len(evidence.DigMap(action, "inputs")); inputs != flags+len([]string{"command", "token"}) {
+	if inputs := len(nested.Map(action, "inputs")); inputs != flags+len([]string{"command", "token"}) {
 		t.Errorf("action.yml has %d inputs for %d flags", inputs, flags)
 	}
 }

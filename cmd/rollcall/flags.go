@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"

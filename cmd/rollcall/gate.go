@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rollcall/rollcall/cmd/internal/gate"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/forge/github"
-	"github.com/rollcall/rollcall/internal/gate"
 	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"

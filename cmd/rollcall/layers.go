@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources"
@@ -61,7 +61,10 @@ func applyEnvironment(flags *pflag.FlagSet, vars env.Vars) error {
 // vocabulary is what the configuration file may name. --dir and --config say where the file is,
 // so they cannot be in it.
 func vocabulary() config.Vocabulary {
-	known := config.Vocabulary{Checks: verify.Checks(), Codes: verify.Codes()}
+	known := config.Vocabulary{Codes: verify.Codes()}
+	for _, check := range verify.Checks() {
+		known.Checks = append(known.Checks, string(check))
+	}
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	new(settings).verifyFlags(flags)
 	flags.VisitAll(func(flag *pflag.Flag) {

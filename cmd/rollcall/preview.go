@@ -11,13 +11,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rollcall/rollcall/internal/config"
-	"github.com/rollcall/rollcall/internal/engine"
+	"github.com/rollcall/rollcall/cmd/internal/config"
+	"github.com/rollcall/rollcall/cmd/internal/engine"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge/github"
-	"github.com/rollcall/rollcall/internal/publish"
 	"github.com/rollcall/rollcall/reporters"
+	"github.com/rollcall/rollcall/reporters/publish"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/internal/fieldpath"
-	"github.com/rollcall/rollcall/internal/lab"
 	"github.com/rollcall/rollcall/sources"
+	"github.com/rollcall/rollcall/test/lab"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -28,8 +28,8 @@ func TestTheReleasedConfigurationIsReadWhole(t *testing.T) {
 	}
 	wantPolicy := verify.Policy{
 		Name: "eu/prod", Strict: true, ReportOnly: true, ExpectRollout: []string{"apps/web"},
-		NodeGrace: 20 * time.Minute, Settle: 30 * time.Second, GateGrace: 15 * time.Minute, WarnOnly: []string{"nodes"},
-		Ignore: []config.Rule{{
+		NodeGrace: 20 * time.Minute, Settle: 30 * time.Second, GateGrace: 15 * time.Minute, WarnOnly: []verify.Check{"nodes"},
+		Ignore: []verify.IgnoreRule{{
 			Line: 37, Object: "Deployment/apps/web", Release: "apps/*", Manager: "kubectl*", Code: "field-added",
 			Path:   fieldpath.MustParse("spec.template.spec.containers[name=app].env[name=DEBUG]"),
 			Reason: "Tracing a fault", Expires: time.Date(2027, time.February, 1, 0, 0, 0, 0, time.UTC),

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/sources"
 )
 

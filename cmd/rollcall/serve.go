@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall/rollcall/cmd/internal/server"
 	"github.com/rollcall/rollcall/internal/env"
-	"github.com/rollcall/rollcall/internal/server"
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 

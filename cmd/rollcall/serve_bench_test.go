@@ -12,8 +12,8 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/rollcall/rollcall/internal/lab"
-	"github.com/rollcall/rollcall/internal/server"
+	"github.com/rollcall/rollcall/cmd/internal/server"
+	"github.com/rollcall/rollcall/test/lab"
 )
 
 const speedUp = 30

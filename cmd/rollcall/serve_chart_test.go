@@ -15,7 +15,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/rollcall/rollcall/internal/lab"
+	"github.com/rollcall/rollcall/test/lab"
 )
 
 // renderChart returns each template's output, by its file's name.

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/rollcall/rollcall/internal/lab"
-	"github.com/rollcall/rollcall/internal/lab/standin"
+	"github.com/rollcall/rollcall/test/lab"
+	"github.com/rollcall/rollcall/test/standin"
 )
 
 const (

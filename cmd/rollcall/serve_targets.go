@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/cmd/internal/config"
+	"github.com/rollcall/rollcall/cmd/internal/server"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/internal/server"
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources"
 )

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/lab"
-	"github.com/rollcall/rollcall/internal/lab/standin"
-	"github.com/rollcall/rollcall/internal/server"
+	"github.com/rollcall/rollcall/cmd/internal/server"
+	"github.com/rollcall/rollcall/test/lab"
+	"github.com/rollcall/rollcall/test/standin"
 	"github.com/rollcall/rollcall/verify"
 )
 

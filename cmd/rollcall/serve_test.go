@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/rollcall/rollcall/internal/forge/github"
-	"github.com/rollcall/rollcall/internal/lab"
-	"github.com/rollcall/rollcall/internal/lab/standin"
+	"github.com/rollcall/rollcall/test/lab"
+	"github.com/rollcall/rollcall/test/standin"
 	"github.com/rollcall/rollcall/verify"
 )
 

@@ -1,6 +1,10 @@
 package evidence
 
-import "time"
+import (
+	"time"
+
+	"github.com/rollcall/rollcall/internal/nested"
+)
 
 // AddonManager is the field manager under which EKS applies an add-on's objects.
 const AddonManager = "eks"
@@ -64,5 +68,5 @@ func (a *Addon) Gone() bool { return a.AWS.Done && a.AWS.Value == nil }
 
 // Autoscaled reports whether the configuration leaves the number of replicas to EKS.
 func (a *Addon) Autoscaled() bool {
-	return Dig(a.Terraform.Configuration, "autoScaling", "enabled") == true
+	return nested.Value(a.Terraform.Configuration, "autoScaling", "enabled") == true
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // Dependents is what a controller runs for a custom resource, found by owner references.
@@ -38,9 +40,9 @@ func (r Ref) Primary() Ref {
 
 // LacksAddress reports whether an object is a LoadBalancer Service or an Ingress that has no address.
 func LacksAddress(ref Ref, body map[string]any) bool {
-	isLoadBalancer := ref.Is("", "Service") && DigString(body, "spec", "type") == "LoadBalancer"
+	isLoadBalancer := ref.Is("", "Service") && nested.String(body, "spec", "type") == "LoadBalancer"
 	needsOne := isLoadBalancer || ref.Is("networking.k8s.io", "Ingress")
-	return body != nil && needsOne && len(DigList(body, "status", "loadBalancer", "ingress")) == 0
+	return body != nil && needsOne && len(nested.List(body, "status", "loadBalancer", "ingress")) == 0
 }
 
 // LastSeen returns when an event last happened. Which field says so depends on the API that wrote it.

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // Ref names an object, whichever API version it is read at.
@@ -80,37 +82,10 @@ func (o Objects) Body(ref Ref) map[string]any {
 	return nil
 }
 
-// Dig returns the value under a chain of map keys, or nil.
-func Dig(value any, keys ...string) any {
-	for _, key := range keys {
-		fields, _ := value.(map[string]any)
-		value = fields[key]
-	}
-	return value
-}
-
-// DigString is Dig for a string.
-func DigString(value any, keys ...string) string {
-	text, _ := Dig(value, keys...).(string)
-	return text
-}
-
-// DigList is Dig for a list.
-func DigList(value any, keys ...string) []any {
-	list, _ := Dig(value, keys...).([]any)
-	return list
-}
-
-// DigMap is Dig for a map.
-func DigMap(value any, keys ...string) map[string]any {
-	fields, _ := Dig(value, keys...).(map[string]any)
-	return fields
-}
-
 // PodSpec returns the pod template's spec of a workload, or nil.
 func PodSpec(body map[string]any) map[string]any {
-	if spec := DigMap(body, "spec", "template", "spec"); spec != nil {
+	if spec := nested.Map(body, "spec", "template", "spec"); spec != nil {
 		return spec
 	}
-	return DigMap(body, "spec", "jobTemplate", "spec", "template", "spec")
+	return nested.Map(body, "spec", "jobTemplate", "spec", "template", "spec")
 }

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // Reuses reports whether each upgrade starts from the previous revision's values and chart defaults.
@@ -61,44 +63,37 @@ func KeysOf(name string) []string {
 func (r *Release) WantedValues(revision *Revision) map[string]any {
 	wanted := r.Intent.Values
 	if r.MayHoldMore() {
-		wanted = Merge(revision.Values, wanted)
+		wanted = nested.Merge(revision.Values, wanted)
 	}
-	return Merge(wanted, pick(revision.Values, r.WriteOnlyPaths(revision)))
+	return nested.Merge(wanted, pick(revision.Values, r.WriteOnlyPaths(revision)))
 }
 
 // writeOnlyValues returns the values that came, or may have come, from set_wo, which are secrets.
 func (r *Release) writeOnlyValues() map[string]any {
 	found := map[string]any{}
 	for _, revision := range r.Revisions {
-		found = Merge(found, pick(revision.Values, r.WriteOnlyPaths(revision)))
+		found = nested.Merge(found, pick(revision.Values, r.WriteOnlyPaths(revision)))
 	}
 	if !r.Intent.WriteOnly || len(r.Revisions) == 0 {
 		return found
 	}
 	// A name may be unknown, or have left the configuration since Terraform's last revision.
 	last := slices.IndexFunc(r.Revisions, func(revision *Revision) bool { return !revision.OutsideTerraform() })
-	return Merge(found, beyond(r.Revisions[max(last, 0)].Values, r.Intent.Values))
-}
-
-// ValueAt returns the value under a chain of keys, which may be null, and whether there is one.
-func ValueAt(values map[string]any, keys []string) (value any, found bool) {
-	last := len(keys) - 1
-	value, found = DigMap(values, keys[:last]...)[keys[last]]
-	return value, found
+	return nested.Merge(found, beyond(r.Revisions[max(last, 0)].Values, r.Intent.Values))
 }
 
 // pick returns the part of some values that lies at the given paths.
 func pick(values map[string]any, paths [][]string) map[string]any {
 	picked := map[string]any{}
 	for _, path := range paths {
-		value, found := ValueAt(values, path)
+		value, found := nested.Lookup(values, path)
 		if !found {
 			continue
 		}
 		for _, key := range slices.Backward(path[1:]) {
 			value = map[string]any{key: value}
 		}
-		picked = Merge(picked, map[string]any{path[0]: value})
+		picked = nested.Merge(picked, map[string]any{path[0]: value})
 	}
 	return picked
 }
@@ -108,7 +103,7 @@ func beyond(values, known map[string]any) map[string]any {
 	rest := map[string]any{}
 	for name, value := range values {
 		if inner, isMap := value.(map[string]any); isMap {
-			if more := beyond(inner, DigMap(known, name)); len(more) > 0 {
+			if more := beyond(inner, nested.Map(known, name)); len(more) > 0 {
 				rest[name] = more
 			}
 		} else if !reflect.DeepEqual(value, known[name]) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // Secrecy says whether an input value may be shown. A later one outweighs an earlier.
@@ -109,7 +111,7 @@ func (in Inputs) isQuantity(keys []string, scalar any) bool {
 		}
 		return false
 	}
-	return isNumber(scalar) && (len(scalarText(scalar)) < shortestNumber || isNumber(Dig(in.Stated, keys...)))
+	return isNumber(scalar) && (len(scalarText(scalar)) < shortestNumber || isNumber(nested.Value(in.Stated, keys...)))
 }
 
 var (
@@ -176,7 +178,7 @@ func (in Inputs) Replace(values map[string]any, replace func(secret any, secrecy
 		}
 		return strings.Join(lines, "\n")
 	})
-	return DigMap(replaced), worst
+	return nested.Map(replaced), worst
 }
 
 // Secrecy returns that of the most secret of some values.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // Unit is anything that Terraform deploys as a set of objects. The checks of live objects and of
@@ -23,11 +25,8 @@ type Unit struct {
 	Cluster *Cluster
 	// Block is where the configuration declares it, or nil.
 	Block *Block
-	// Parent is the unit that declares this one, or nil when Terraform does so directly.
-	Parent *Unit
-	// DeclaredBy is the object of Parent that does so, if it is one object.
-	DeclaredBy Ref
-	Tool       Tool
+
+	Tool Tool
 	// History is what the unit has asked for, newest first. It is empty only for a unit that
 	// is not deployed or could not be read, which Units leaves out.
 	History []*Desired
@@ -127,14 +126,6 @@ type Concealment struct {
 // Key returns the unit's identity.
 func (u *Unit) Key() UnitKey { return UnitKey{Cluster: u.Cluster, ID: u.ID, Address: u.Address} }
 
-// Location returns where the unit is declared, or else its nearest ancestor, or nil.
-func (u *Unit) Location() *Block {
-	if u.Block == nil && u.Parent != nil {
-		return u.Parent.Location()
-	}
-	return u.Block
-}
-
 // Newest returns the version that the cluster should have.
 func (u *Unit) Newest() *Desired { return u.History[0] }
 
@@ -169,7 +160,7 @@ func (t Tool) Manages(manager string) bool {
 // Marked reports whether an object has all of the tool's annotations.
 func (t Tool) Marked(body map[string]any) bool {
 	for name, value := range t.Annotations {
-		if Dig(body, "metadata", "annotations", name) != value {
+		if nested.Value(body, "metadata", "annotations", name) != value {
 			return false
 		}
 	}
@@ -178,7 +169,7 @@ func (t Tool) Marked(body map[string]any) bool {
 
 // Keeps reports whether the tool leaves an object in the cluster once it is no longer asked for.
 func (t Tool) Keeps(body map[string]any) bool {
-	policy := DigString(body, "metadata", "annotations", t.KeepAnnotation)
+	policy := nested.String(body, "metadata", "annotations", t.KeepAnnotation)
 	return strings.EqualFold(strings.TrimSpace(policy), "keep")
 }
 

@@ -3,6 +3,8 @@ package evidence
 import (
 	"slices"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // Current is an object as the cluster has it. Its value is nil when the object does not exist.
@@ -51,6 +53,6 @@ func (o *Object) DeletedAfterRun() bool {
 }
 
 func (o *Object) annotationList(name string) []string {
-	text := strings.ToLower(DigString(o.Body, "metadata", "annotations", name))
+	text := strings.ToLower(nested.String(o.Body, "metadata", "annotations", name))
 	return strings.Fields(strings.ReplaceAll(text, ",", " "))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // projects names the project of a manager whose own name does not.
@@ -35,11 +36,11 @@ var refersToAnyKind = regexp.MustCompile(`(?i)target|(workload|object|resource)R
 
 // Names reports whether a custom resource is an owner of an object, or refers to it in its spec.
 func Names(resource map[string]any, ref evidence.Ref, object map[string]any) bool {
-	uid := evidence.DigString(resource, "metadata", "uid")
-	isOwner := slices.ContainsFunc(evidence.DigList(object, "metadata", "ownerReferences"), func(owner any) bool {
-		return uid != "" && evidence.DigString(owner, "uid") == uid
+	uid := nested.String(resource, "metadata", "uid")
+	isOwner := slices.ContainsFunc(nested.List(object, "metadata", "ownerReferences"), func(owner any) bool {
+		return uid != "" && nested.String(owner, "uid") == uid
 	})
-	search := referenceSearch{ref: ref, namespace: evidence.DigString(resource, "metadata", "namespace")}
+	search := referenceSearch{ref: ref, namespace: nested.String(resource, "metadata", "namespace")}
 	return isOwner || search.finds("spec", resource["spec"])
 }
 
@@ -72,10 +73,10 @@ func (s referenceSearch) finds(field string, value any) bool {
 
 // isReference recognises {kind, name, namespace}, of which only the name is needed.
 func (s referenceSearch) isReference(field string, value map[string]any) bool {
-	if value["name"] != s.ref.Name || !s.reaches(cmp.Or(evidence.DigString(value, "namespace"), s.namespace)) {
+	if value["name"] != s.ref.Name || !s.reaches(cmp.Or(nested.String(value, "namespace"), s.namespace)) {
 		return false
 	}
-	switch kind := evidence.DigString(value, "kind"); kind {
+	switch kind := nested.String(value, "kind"); kind {
 	case "":
 		// A container, a port or the Secret of a secretRef may have the same name.
 		return s.mentionsKind(field) || refersToAnyKind.MatchString(field)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // Writer is one entry of an object's managedFields.
@@ -24,11 +25,11 @@ type Writer struct {
 func Of(body map[string]any, tool evidence.Tool) []Writer {
 	var all []Writer
 	for _, entry := range entriesOf(body) {
-		if evidence.DigString(entry, "subresource") == "status" {
+		if nested.String(entry, "subresource") == "status" {
 			continue
 		}
-		w := Writer{Name: evidence.DigString(entry, "manager"), Fields: evidence.DigMap(entry, "fieldsV1")}
-		w.Time, _ = time.Parse(time.RFC3339, evidence.DigString(entry, "time"))
+		w := Writer{Name: nested.String(entry, "manager"), Fields: nested.Map(entry, "fieldsV1")}
+		w.Time, _ = time.Parse(time.RFC3339, nested.String(entry, "time"))
 		w.Role = w.roleFor(tool)
 		switch {
 		case w.Role == Tool, w.Role == Person:
@@ -43,7 +44,7 @@ func Of(body map[string]any, tool evidence.Tool) []Writer {
 	return all
 }
 
-func entriesOf(body map[string]any) []any { return evidence.DigList(body, "metadata", "managedFields") }
+func entriesOf(body map[string]any) []any { return nested.List(body, "metadata", "managedFields") }
 
 func (w Writer) roleFor(tool evidence.Tool) Role {
 	// A tool may go by a name that people's clients use too, such as kubectl.
@@ -51,7 +52,7 @@ func (w Writer) roleFor(tool evidence.Tool) Role {
 		return Tool
 	}
 	role := RoleOf(w.Name)
-	signed := tool.Signature != "" && evidence.Dig(w.Fields, "f:metadata", "f:annotations", "f:"+tool.Signature) != nil
+	signed := tool.Signature != "" && nested.Value(w.Fields, "f:metadata", "f:annotations", "f:"+tool.Signature) != nil
 	if signed && role != Person {
 		return Tool
 	}
@@ -62,22 +63,22 @@ func (w Writer) roleFor(tool evidence.Tool) Role {
 // subresource for it.
 func WritesStatus(body map[string]any, manager string) bool {
 	return slices.ContainsFunc(entriesOf(body), func(entry any) bool {
-		if evidence.DigString(entry, "manager") != manager {
+		if nested.String(entry, "manager") != manager {
 			return false
 		}
 		// A client that sends an empty status owns the field, and nothing in it.
-		return evidence.DigString(entry, "subresource") == "status" ||
-			len(evidence.DigMap(entry, "fieldsV1", "f:status")) > 0
+		return nested.String(entry, "subresource") == "status" ||
+			len(nested.Map(entry, "fieldsV1", "f:status")) > 0
 	})
 }
 
 // adopted reports whether the writer added the owner reference that names the object's controller.
 func (w Writer) adopted(body map[string]any) bool {
-	owned := evidence.DigMap(w.Fields, "f:metadata", "f:ownerReferences")
-	references := evidence.DigList(body, "metadata", "ownerReferences")
+	owned := nested.Map(w.Fields, "f:metadata", "f:ownerReferences")
+	references := nested.List(body, "metadata", "ownerReferences")
 	return owned != nil && slices.ContainsFunc(references, func(reference any) bool {
-		key := `k:{"uid":` + strconv.Quote(evidence.DigString(reference, "uid")) + "}"
-		return evidence.Dig(reference, "controller") == true && (len(references) == 1 || owned[key] != nil)
+		key := `k:{"uid":` + strconv.Quote(nested.String(reference, "uid")) + "}"
+		return nested.Value(reference, "controller") == true && (len(references) == 1 || owned[key] != nil)
 	})
 }
 
@@ -94,7 +95,7 @@ func (w Writer) NeedsMandate(ref evidence.Ref) bool {
 // onlyRoutine reports whether a set of fields holds nothing but what any software may write.
 func onlyRoutine(fields map[string]any) bool {
 	for key, value := range fields {
-		name, inside := strings.TrimPrefix(key, "f:"), evidence.DigMap(value)
+		name, inside := strings.TrimPrefix(key, "f:"), nested.Map(value)
 		switch {
 		case key == ".", name == "finalizers", name == "ownerReferences", name == "caBundle":
 		case len(inside) == 0 && IsRestartAnnotation(name):

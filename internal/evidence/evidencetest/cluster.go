@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/schema"
 )
 
@@ -103,9 +104,9 @@ func (w *World) write(
 	previous := live.Body
 	live.Body = merge(body, YAML("metadata: {generation: 1}"))
 	setManagedFields(live, []metav1.ManagedFieldsEntry{managedFields(manager, at, fieldsOf(body))})
-	switch template := evidence.Dig(body, "spec", "template"); {
+	switch template := nested.Value(body, "spec", "template"); {
 	case template == nil:
-	case reflect.DeepEqual(template, evidence.Dig(previous, "spec", "template")):
+	case reflect.DeepEqual(template, nested.Value(previous, "spec", "template")):
 		live.Body["status"] = previous["status"]
 	default:
 		w.rollOut(ref, at)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // Manifests for tests to deploy, as they are or through With.
@@ -56,8 +57,8 @@ func Container(fields string) string {
 // RefOf names a manifest's object.
 func RefOf(manifest string) evidence.Ref {
 	body := YAML(manifest)
-	kind := schema.FromAPIVersionAndKind(evidence.DigString(body, "apiVersion"), evidence.DigString(body, "kind"))
-	name := evidence.DigString(body, "metadata", "name")
+	kind := schema.FromAPIVersionAndKind(nested.String(body, "apiVersion"), nested.String(body, "kind"))
+	name := nested.String(body, "metadata", "name")
 	return evidence.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: Namespace, Name: name}
 }
 
@@ -67,7 +68,7 @@ func Objects(manifests ...string) evidence.Objects {
 	for _, manifest := range manifests {
 		ref, body := RefOf(manifest), YAML(manifest)
 		objects[ref] = &evidence.Object{
-			APIVersion: evidence.DigString(body, "apiVersion"),
+			APIVersion: nested.String(body, "apiVersion"),
 			Body:       body,
 			Template:   "templates/" + strings.ToLower(ref.Kind) + ".yaml",
 		}

@@ -7,7 +7,7 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // merge returns base with a patch laid over it, and changes neither.
@@ -20,9 +20,9 @@ func merge(base, patch map[string]any) map[string]any {
 		case value == nil:
 			delete(merged, name)
 		case isMap:
-			merged[name] = merge(evidence.DigMap(base, name), fields)
+			merged[name] = merge(nested.Map(base, name), fields)
 		case items != nil:
-			merged[name] = mergeByName(evidence.DigList(base, name), items)
+			merged[name] = mergeByName(nested.List(base, name), items)
 		default:
 			merged[name] = value
 		}
@@ -33,11 +33,11 @@ func merge(base, patch map[string]any) map[string]any {
 func mergeByName(base []any, patch []map[string]any) []any {
 	merged := slices.Clone(base)
 	for _, item := range patch {
-		at := slices.IndexFunc(merged, func(other any) bool { return evidence.Dig(other, "name") == item["name"] })
+		at := slices.IndexFunc(merged, func(other any) bool { return nested.Value(other, "name") == item["name"] })
 		if at < 0 {
 			merged = append(merged, merge(nil, item))
 		} else {
-			merged[at] = merge(evidence.DigMap(merged[at]), item)
+			merged[at] = merge(nested.Map(merged[at]), item)
 		}
 	}
 	return merged
@@ -46,11 +46,11 @@ func mergeByName(base []any, patch []map[string]any) []any {
 // namedItems returns the items of a list in which each has a name, or nil.
 func namedItems(value any) []map[string]any {
 	var items []map[string]any
-	for _, item := range evidence.DigList(value) {
-		if evidence.Dig(item, "name") == nil {
+	for _, item := range nested.List(value) {
+		if nested.Value(item, "name") == nil {
 			return nil
 		}
-		items = append(items, evidence.DigMap(item))
+		items = append(items, nested.Map(item))
 	}
 	return items
 }
@@ -61,7 +61,7 @@ func fieldsOf(body map[string]any) *fieldpath.Set {
 	set := fieldpath.NewSet()
 	var add func(path fieldpath.Path, value any)
 	add = func(path fieldpath.Path, value any) {
-		fields, items := evidence.DigMap(value), namedItems(value)
+		fields, items := nested.Map(value), namedItems(value)
 		for name, child := range fields {
 			add(append(path.Copy(), fieldpath.FieldNameElement(name)), child)
 		}

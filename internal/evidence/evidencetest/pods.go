@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // currentRevision names every workload's current ReplicaSet or ControllerRevision.
@@ -28,7 +29,7 @@ func (w *World) rollOut(ref evidence.Ref, at time.Time) {
 	const pods = 2
 	live := w.live[ref]
 	w.Mutate(ref, settledStatus[ref.Kind])
-	template := convert[corev1.PodTemplateSpec](evidence.Dig(live.Body, "spec", "template"))
+	template := convert[corev1.PodTemplateSpec](nested.Value(live.Body, "spec", "template"))
 	revision := metav1.ObjectMeta{Name: currentRevision, UID: currentRevision, Labels: revisionLabel(currentRevision)}
 	live.Workload = &evidence.Workload{
 		ReplicaSets: []appsv1.ReplicaSet{{ObjectMeta: revision, Spec: appsv1.ReplicaSetSpec{Template: template}}},

@@ -20,7 +20,7 @@ import (
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/forge/github/githubtest"
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/internal/lab/standin"
+	"github.com/rollcall/rollcall/test/standin"
 )
 
 var (

@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/forge/github/githubtest"
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/internal/lab"
-	"github.com/rollcall/rollcall/internal/lab/standin"
+	"github.com/rollcall/rollcall/test/lab"
+	"github.com/rollcall/rollcall/test/standin"
 )
 
 func hubOf(t *testing.T, host *standin.GitHub, more env.Vars) (*github.Hub, env.Vars) {

@@ -9,6 +9,7 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/writers"
 )
 
@@ -27,7 +28,7 @@ func ownedByEKS(body map[string]any) (fields map[string]any, written time.Time) 
 func size(fields map[string]any) int {
 	total := len(fields)
 	for _, inner := range fields {
-		total += size(evidence.DigMap(inner))
+		total += size(nested.Map(inner))
 	}
 	return total
 }
@@ -43,7 +44,7 @@ func extract(value any, fields map[string]any) any {
 		kept := map[string]any{}
 		for name, child := range value {
 			if inner, owned := fields["f:"+name]; owned {
-				kept[name] = extract(child, evidence.DigMap(inner))
+				kept[name] = extract(child, nested.Map(inner))
 			}
 		}
 		return kept
@@ -70,8 +71,8 @@ func extractItem(item any, fields map[string]any) (part any, owned bool) {
 		if form == "v" && reflect.DeepEqual(selector, item) {
 			return item, true
 		}
-		if keys := evidence.DigMap(selector); form == "k" && hasAll(item, keys) {
-			kept := maps.Clone(evidence.DigMap(extract(item, evidence.DigMap(inner))))
+		if keys := nested.Map(selector); form == "k" && hasAll(item, keys) {
+			kept := maps.Clone(nested.Map(extract(item, nested.Map(inner))))
 			maps.Copy(kept, keys)
 			return kept, true
 		}
@@ -81,7 +82,7 @@ func extractItem(item any, fields map[string]any) (part any, owned bool) {
 
 func hasAll(item any, keys map[string]any) bool {
 	for name, value := range keys {
-		if !reflect.DeepEqual(evidence.Dig(item, name), value) {
+		if !reflect.DeepEqual(nested.Value(item, name), value) {
 			return false
 		}
 	}

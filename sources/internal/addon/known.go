@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 const defaultNamespace = "kube-system"
@@ -72,7 +73,7 @@ func requiredWorkloads(addon *evidence.Addon) []evidence.Ref {
 // hasKey reports whether some map in the values has one of the keys.
 func hasKey(values map[string]any, keys []string) bool {
 	for key, child := range values {
-		if slices.Contains(keys, key) || hasKey(evidence.DigMap(child), keys) {
+		if slices.Contains(keys, key) || hasKey(nested.Map(child), keys) {
 			return true
 		}
 	}

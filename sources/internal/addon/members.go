@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
@@ -63,7 +64,7 @@ func isListed(unit *evidence.Unit, ref evidence.Ref, _ map[string]any) bool {
 
 func isLabelled(unit *evidence.Unit, _ evidence.Ref, body map[string]any) bool {
 	return slices.ContainsFunc(nameLabels, func(label string) bool {
-		return evidence.DigString(body, "metadata", "labels", label) == unit.Addon.Terraform.Name
+		return nested.String(body, "metadata", "labels", label) == unit.Addon.Terraform.Name
 	})
 }
 
@@ -116,15 +117,15 @@ func setHistory(unit *evidence.Unit) {
 	}
 	for ref, live := range unit.Live {
 		fields, written := ownedByEKS(live.Body)
-		body := evidence.DigMap(extract(live.Body, fields))
+		body := nested.Map(extract(live.Body, fields))
 		if fields == nil {
 			// This is a required workload. An empty template has it judged as one.
 			body = map[string]any{"spec": map[string]any{"template": map[string]any{"spec": map[string]any{}}}}
 		}
 		keepConfiguredSize(ref, body, unit.Addon)
-		version.Objects[ref] = &evidence.Object{APIVersion: evidence.DigString(live.Body, "apiVersion"), Body: body}
+		version.Objects[ref] = &evidence.Object{APIVersion: nested.String(live.Body, "apiVersion"), Body: body}
 		// Taking over an object without changing it leaves no time.
-		created, _ := time.Parse(time.RFC3339, evidence.DigString(live.Body, "metadata", "creationTimestamp"))
+		created, _ := time.Parse(time.RFC3339, nested.String(live.Body, "metadata", "creationTimestamp"))
 		version.Created = slices.MaxFunc([]time.Time{version.Created, written, created}, time.Time.Compare)
 	}
 	// Without a configuration, its ConfigMaps change only with its version, which replaces the pods.
@@ -139,7 +140,7 @@ func keepConfiguredSize(ref evidence.Ref, body map[string]any, addon *evidence.A
 	if ref.Kind != "Deployment" || !isOnlyWorkload || !configured || addon.Autoscaled() {
 		return
 	}
-	if spec := evidence.DigMap(body, "spec"); spec != nil && spec["replicas"] == nil {
+	if spec := nested.Map(body, "spec"); spec != nil && spec["replicas"] == nil {
 		spec["replicas"] = int64(size)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/internal/lab/standin"
+	"github.com/rollcall/rollcall/test/standin"
 )
 
 func TestWhenAGroupTookItsStatus(t *testing.T) {

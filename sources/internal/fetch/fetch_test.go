@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/internal/lab"
+	"github.com/rollcall/rollcall/test/lab"
 )
 
 func newClient(cacheDir string) *Client { return New(httpx.Network{}, nil, cacheDir, func(string) {}) }

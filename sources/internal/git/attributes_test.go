@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/internal/lab"
 	"github.com/rollcall/rollcall/sources/internal/tree"
+	"github.com/rollcall/rollcall/test/lab"
 )
 
 // importCommit stores files as they are, whatever their attributes, and checks them out with the real git.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/internal/lab"
+	"github.com/rollcall/rollcall/test/lab"
 )
 
 func TestAServerThatSaysNothingDoesNotKeepTheMirror(t *testing.T) {

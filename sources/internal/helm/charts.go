@@ -16,7 +16,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/ignore"
 
-	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
@@ -181,7 +181,7 @@ func editedFiles(current, stored *chart.Chart, values map[string]any) []string {
 	if current.Metadata.Version != stored.Metadata.Version || current.AppVersion() != stored.AppVersion() || asksForOtherDependencies(current, stored) {
 		edited = append(edited, "Chart.yaml")
 	}
-	if !within(evidence.Merge(current.Values, values), evidence.Merge(stored.Values, values)) {
+	if !within(nested.Merge(current.Values, values), nested.Merge(stored.Values, values)) {
 		edited = append(edited, "values.yaml")
 	}
 	slices.Sort(edited)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // hasOtherChecksum reports whether a render has another checksum than Helm's manifest, and has the
@@ -27,7 +28,7 @@ func hasOtherChecksum(render *evidence.Render) bool {
 
 func checksumsIn(body map[string]any) []string {
 	var sums []string
-	for text := range evidence.Strings(body) {
+	for text := range nested.Strings(body) {
 		if evidence.IsChecksum(text) {
 			sums = append(sums, text)
 		}

@@ -9,6 +9,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // A disguise is what stands in for a secret in a twin.
@@ -108,7 +109,7 @@ func disguiseDefaults(defaults, values, disguised map[string]any) map[string]any
 		switch {
 		case evidence.IsSwitch(defaults[key]), isList && len(items) == 0, reflect.DeepEqual(value, disguised[key]):
 		case isMap:
-			defaults[key] = disguiseDefaults(inner, evidence.DigMap(value), evidence.DigMap(disguised[key]))
+			defaults[key] = disguiseDefaults(inner, nested.Map(value), nested.Map(disguised[key]))
 		default:
 			defaults[key] = disguised[key]
 		}
@@ -198,7 +199,7 @@ func textOf(root *chart.Chart) []string {
 		for _, template := range c.Templates {
 			texts = append(texts, string(template.Data))
 		}
-		for text := range evidence.Strings(c.Values) {
+		for text := range nested.Strings(c.Values) {
 			texts = append(texts, text)
 		}
 	})

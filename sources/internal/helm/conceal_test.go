@@ -20,6 +20,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -92,12 +93,12 @@ func (d deployment) setData(data map[string]any) {
 
 // dataOf returns an entry of the ConfigMap as a revision has it.
 func (d deployment) dataOf(revision *evidence.Revision, key string) string {
-	return evidence.DigString(revision.Objects.Body(d.ref("ConfigMap")), "data", key)
+	return nested.String(revision.Objects.Body(d.ref("ConfigMap")), "data", key)
 }
 
 // textOfReport returns every string in a report, without JSON's escapes.
 func textOfReport(tb testing.TB, report verify.Report) string {
-	return strings.Join(slices.Collect(evidence.Strings(et.YAML(jsonOf(tb, report)))), "\n")
+	return strings.Join(slices.Collect(nested.Strings(et.YAML(jsonOf(tb, report)))), "\n")
 }
 
 // leakyTemplate puts MADE, a pipeline that starts with the secret, under innocent names.
@@ -340,7 +341,7 @@ func TestAnyChartCanBeConcealed(t *testing.T) {
 	values := map[string]any{"x": et.Password, "size": "large"}
 	d := deploy(t, et.Healthy(), "shop", fmt.Sprintf(fileTemplate, `print .Values.size " " .Values.x`), values)
 	twin := d.Conceal(Side{Chart: d.chart, Values: values}, evidence.Inputs{Sensitive: map[string]any{"x": true}})
-	if got := evidence.DigString(twin.Body(d.ref("ConfigMap")), "data", "file"); got != "large "+placeholderText {
+	if got := nested.String(twin.Body(d.ref("ConfigMap")), "data", "file"); got != "large "+placeholderText {
 		t.Errorf("got %q", got)
 	}
 }

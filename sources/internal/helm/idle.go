@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // maxTrials bounds the values of one release that are tried, each with one or two renders.
@@ -57,7 +58,7 @@ func (r *Renderer) IdleValues(o *Outline, before map[string]any, edits []Edit) [
 			idle = append(idle, value)
 			continue
 		}
-		value.Switch = switchAbove(e.Path, evidence.Merge(defaults, o.side.Values))
+		value.Switch = switchAbove(e.Path, nested.Merge(defaults, o.side.Values))
 		if (value.Unread || value.Switch != nil || conclusive) && idleAlone(after, before, e) {
 			idle = append(idle, value)
 		}
@@ -89,7 +90,7 @@ func (o *Outline) defaults(j job) map[string]any {
 func (o *Outline) split(edits []Edit) []Edit {
 	var all []Edit
 	for _, e := range edits {
-		fields := evidence.DigMap(e.New)
+		fields := nested.Map(e.New)
 		known, siblings := o.keys.follow(e.Path)
 		if !e.Added || len(fields) == 0 || known < len(e.Path) || len(siblings) == 0 {
 			all = append(all, e)
@@ -105,7 +106,7 @@ func (o *Outline) split(edits []Edit) []Edit {
 // restates reports whether an edit asks for what the chart has anyway, or for nothing.
 func restates(e Edit, defaults map[string]any) bool {
 	standard, _ := e.Path.Get(defaults)
-	if fields := evidence.DigMap(e.New); len(fields) > 0 {
+	if fields := nested.Map(e.New); len(fields) > 0 {
 		return !slices.ContainsFunc(slices.Collect(maps.Keys(fields)), func(name string) bool {
 			return !restates(Edit{Path: e.Path.Child(name), New: fields[name]}, defaults)
 		})
@@ -165,7 +166,7 @@ func (b baseline) sameWith(path fieldpath.Path, value any, absent bool) bool {
 		return false
 	}
 	trial := b.job
-	trial.values = evidence.DigMap(values)
+	trial.values = nested.Map(values)
 	text, err := trial.files()
 	if err != nil || len(text) != len(b.text) {
 		return false

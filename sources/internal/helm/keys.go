@@ -10,8 +10,8 @@ import (
 	"github.com/agext/levenshtein"
 	"helm.sh/helm/v3/pkg/chart"
 
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // keyTree is a set of paths of map keys.
@@ -26,12 +26,12 @@ func (t keyTree) child(name string) keyTree {
 
 func (t keyTree) addValues(values map[string]any) {
 	for name, value := range values {
-		t.child(name).addValues(evidence.DigMap(value))
+		t.child(name).addValues(nested.Map(value))
 	}
 }
 
 func (t keyTree) addSchema(schema any) {
-	for name, property := range evidence.DigMap(schema, "properties") {
+	for name, property := range nested.Map(schema, "properties") {
 		t.child(name).addSchema(property)
 	}
 }

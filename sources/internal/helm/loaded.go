@@ -8,7 +8,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 
-	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // copyChart copies all that a render changes in a chart. The content of its files is shared.
@@ -41,7 +41,7 @@ func copyEach[T any](items []*T) []*T {
 }
 
 func cloneValues(values map[string]any) map[string]any {
-	return evidence.DigMap(clone(values, func(text string) string { return text }))
+	return nested.Map(clone(values, func(text string) string { return text }))
 }
 
 // hasStoredInputs reports whether a chart and Terraform's values are those in Helm's record. That
@@ -85,7 +85,7 @@ func anyData(root *chart.Chart, values map[string]any, test func(string) bool) b
 }
 
 func anyText(values map[string]any, test func(string) bool) bool {
-	for text := range evidence.Strings(values) {
+	for text := range nested.Strings(values) {
 		if test(text) {
 			return true
 		}

@@ -11,6 +11,7 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
@@ -102,7 +103,7 @@ func (p *parser) document(template, text string) ([]parsed, error) {
 		// The parser's own message may quote a value.
 		return nil, errors.New(strings.TrimSpace(fmt.Sprintf("a document from %s is not a YAML map %s", template, yamlLine.FindString(fmt.Sprint(err)))))
 	}
-	if err := evidence.CheckDepth(body); err != nil {
+	if err := nested.CheckDepth(body); err != nil {
 		return nil, fmt.Errorf("a document from %s is refused: %w", template, err)
 	}
 	// Strict parsing also objects to a key that overrides one from a << merge, which is sound YAML.
@@ -114,12 +115,12 @@ func (p *parser) document(template, text string) ([]parsed, error) {
 // objects flattens a List, and drops what has no name and so cannot be found again.
 func (p *parser) objects(object evidence.Object) []parsed {
 	body := object.Body
-	kind, name := evidence.DigString(body, "kind"), evidence.DigString(body, "metadata", "name")
-	object.APIVersion = evidence.DigString(body, "apiVersion")
+	kind, name := nested.String(body, "kind"), nested.String(body, "metadata", "name")
+	object.APIVersion = nested.String(body, "apiVersion")
 	if items, isList := body["items"].([]any); isList && strings.HasSuffix(kind, "List") {
 		var all []parsed
 		for _, item := range items {
-			inner := evidence.Merge(map[string]any{"apiVersion": object.APIVersion, "kind": strings.TrimSuffix(kind, "List")}, evidence.DigMap(item))
+			inner := nested.Merge(map[string]any{"apiVersion": object.APIVersion, "kind": strings.TrimSuffix(kind, "List")}, nested.Map(item))
 			all = append(all, p.objects(evidence.Object{Body: inner, Template: object.Template})...)
 		}
 		return all
@@ -129,11 +130,11 @@ func (p *parser) objects(object evidence.Object) []parsed {
 	}
 	ref := evidence.Ref{Group: kube.GroupOf(object.APIVersion), Kind: kind, Name: name}
 	if p.namespaced(object.APIVersion, kind) {
-		ref.Namespace = cmp.Or(evidence.DigString(body, "metadata", "namespace"), p.namespace)
+		ref.Namespace = cmp.Or(nested.String(body, "metadata", "namespace"), p.namespace)
 	}
 	return []parsed{{ref, &object}}
 }
 
 func isHook(object *evidence.Object) bool {
-	return evidence.Dig(object.Body, "metadata", "annotations", release.HookAnnotation) != nil
+	return nested.Value(object.Body, "metadata", "annotations", release.HookAnnotation) != nil
 }

@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
@@ -59,7 +60,7 @@ func NewPreviewer(ctx context.Context, client *kube.Client, release *Release, sa
 			}
 			p.lookedUp.CompareAndSwap(false, len(objects) > 0)
 			allowed := slices.DeleteFunc(slices.Clone(objects), func(object map[string]any) bool {
-				namespace, _ := evidence.Dig(object, "metadata", "namespace").(string)
+				namespace, _ := nested.Value(object, "metadata", "namespace").(string)
 				return namespace != "" && namespace != lookupNamespace
 			})
 			p.withheld.CompareAndSwap(false, len(allowed) < len(objects))
@@ -108,7 +109,7 @@ func (l lookup) answer(objects []map[string]any, standIns *StandIns) map[string]
 	case len(items) == 0:
 		return nil
 	}
-	return evidence.DigMap(items[0])
+	return nested.Map(items[0])
 }
 
 // LookedUp reports whether any render so far was given an object of the cluster.

@@ -21,6 +21,7 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
@@ -232,7 +233,7 @@ func (r *Release) decode(entry Entry, data string) (*evidence.Revision, error) {
 	if record.Info == nil {
 		return nil, errors.New("it is not a release")
 	}
-	if err := evidence.CheckDepth(record.Config); err != nil {
+	if err := nested.CheckDepth(record.Config); err != nil {
 		return nil, err
 	}
 	info := record.Info

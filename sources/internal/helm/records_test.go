@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 func newParser() *parser {
@@ -35,7 +36,7 @@ func TestAManifestIsCutAsHelmCutsIt(t *testing.T) {
 	if want := []evidence.Ref{{Kind: "ConfigMap", Namespace: "ns", Name: "a"}, {Kind: "Node", Name: "n1"}}; !slices.Equal(refs, want) {
 		t.Fatalf("got %v", refs)
 	}
-	if first := objects[refs[0]]; first.Template != "app/templates/a.yaml" || evidence.DigString(first.Body, "data", "text") != "--- not a separator\n" {
+	if first := objects[refs[0]]; first.Template != "app/templates/a.yaml" || nested.String(first.Body, "data", "text") != "--- not a separator\n" {
 		t.Errorf("got %+v", first)
 	}
 }
@@ -88,14 +89,14 @@ func asHelmReads(text string) (bodies map[string]map[string]any, ok bool) {
 		}
 		var body map[string]any
 		asJSON, yamlErr := yaml.YAMLToJSON(document)
-		if err != nil || yamlErr != nil || kubejson.Unmarshal(asJSON, &body) != nil || evidence.CheckDepth(body) != nil {
+		if err != nil || yamlErr != nil || kubejson.Unmarshal(asJSON, &body) != nil || nested.CheckDepth(body) != nil {
 			return nil, false
 		}
-		name := evidence.DigString(body, "metadata", "name")
+		name := nested.String(body, "metadata", "name")
 		if body["items"] != nil || bodies[name] != nil {
 			return nil, false
 		}
-		if name != "" && evidence.DigString(body, "kind") != "" {
+		if name != "" && nested.String(body, "kind") != "" {
 			bodies[name] = body
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // StandIns makes what an untrusted template is given in place of each secret. Two stand-ins are equal
@@ -57,29 +58,29 @@ func (s *StandIns) For(secret any) any {
 // anywhere: in a Secret, but also in a container's arguments or an annotation.
 func (s *StandIns) inObject(object map[string]any) map[string]any {
 	text := func(secret string) string { return fmt.Sprint(s.For(secret)) }
-	concealed := evidence.DigMap(clone(object, text))
+	concealed := nested.Map(clone(object, text))
 	for _, key := range []string{"apiVersion", "kind", "type"} {
 		if object[key] != nil {
 			concealed[key] = object[key]
 		}
 	}
-	metadata := evidence.DigMap(concealed, "metadata")
+	metadata := nested.Map(concealed, "metadata")
 	delete(metadata, "managedFields")
-	for key, field := range evidence.DigMap(object, "metadata") {
+	for key, field := range nested.Map(object, "metadata") {
 		if slices.Contains([]string{"name", "namespace", "labels"}, key) {
 			metadata[key] = field
 		}
 	}
-	for key, annotation := range evidence.DigMap(object, "metadata", "annotations") {
+	for key, annotation := range nested.Map(object, "metadata", "annotations") {
 		if strings.HasPrefix(key, "meta.helm.sh/") || strings.HasSuffix(key, "/is-default-class") {
-			evidence.DigMap(metadata, "annotations")[key] = annotation
+			nested.Map(metadata, "annotations")[key] = annotation
 		}
 	}
 	if object["kind"] == "Secret" {
 		// Data that came from a value gets that value's stand-in.
-		for key, encoded := range evidence.DigMap(object, "data") {
+		for key, encoded := range nested.Map(object, "data") {
 			plain, _ := base64.StdEncoding.DecodeString(fmt.Sprint(encoded)) // the API server encoded it
-			evidence.DigMap(concealed, "data")[key] = base64.StdEncoding.EncodeToString([]byte(text(string(plain))))
+			nested.Map(concealed, "data")[key] = base64.StdEncoding.EncodeToString([]byte(text(string(plain))))
 		}
 	}
 	return concealed

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // blockReader reads the indented maps and lists that nearly all of a manifest is made of, several
@@ -93,7 +93,7 @@ func (r *blockReader) atItem() bool {
 func (r *blockReader) node(parent int) any {
 	r.depth++
 	defer func() { r.depth-- }()
-	if r.depth > evidence.MaxDepth {
+	if r.depth > nested.MaxDepth {
 		r.giveUp()
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // target is the object that an autoscaler or a Canary names, within its own namespace.
@@ -20,9 +21,9 @@ func targetOf(w wanted) target { return target{kind: w.ref.Kind, name: w.ref.Nam
 
 // sizeInQuestion reports whether an autoscaler could explain what an object looks like.
 func sizeInQuestion(w wanted) bool {
-	live, scalable := evidence.Dig(w.live.Body, "spec", "replicas").(int64)
-	declared := cmp.Or(evidence.Dig(w.declared.Body, "spec", "replicas"), any(int64(1)))
-	starting := isWorkload(w.ref) && evidence.Dig(w.live.Body, "status", "readyReplicas") != live
+	live, scalable := nested.Value(w.live.Body, "spec", "replicas").(int64)
+	declared := cmp.Or(nested.Value(w.declared.Body, "spec", "replicas"), any(int64(1)))
+	starting := isWorkload(w.ref) && nested.Value(w.live.Body, "status", "readyReplicas") != live
 	return scalable && (declared != live || starting)
 }
 
@@ -39,8 +40,8 @@ func (c *Client) readAutoscalers(ctx context.Context, objects []wanted) {
 			continue
 		}
 		w.live.Autoscaler.Problem = evidence.AsProblem(err)
-		declared := evidence.Dig(w.declared.Body, "spec", "replicas")
-		live := evidence.Dig(w.live.Body, "spec", "replicas")
+		declared := nested.Value(w.declared.Body, "spec", "replicas")
+		live := nested.Value(w.live.Body, "spec", "replicas")
 		if declared != live && (declared != nil || live == int64(0)) {
 			w.live.Problem = evidence.AsProblem(err)
 		}
@@ -65,10 +66,10 @@ func (c *Client) listAutoscalers(ctx context.Context, namespace string) (map[tar
 	}
 	scaled, err := List[map[string]any](ctx, c, Query{Resource: keda, Namespace: namespace})
 	for _, object := range scaled {
-		ref := evidence.Dig(object, "spec", "scaleTargetRef")
-		kind := cmp.Or(evidence.DigString(ref, "kind"), "Deployment")
-		found[target{kind: kind, name: evidence.DigString(ref, "name")}] = &evidence.Autoscaler{
-			Name: "ScaledObject " + evidence.DigString(object, "metadata", "name"), Min: scaledObjectMinimum(object),
+		ref := nested.Value(object, "spec", "scaleTargetRef")
+		kind := cmp.Or(nested.String(ref, "kind"), "Deployment")
+		found[target{kind: kind, name: nested.String(ref, "name")}] = &evidence.Autoscaler{
+			Name: "ScaledObject " + nested.String(object, "metadata", "name"), Min: scaledObjectMinimum(object),
 		}
 	}
 	return found, err
@@ -84,14 +85,14 @@ func horizontalMinimum(hpa *autoscalingv1.HorizontalPodAutoscaler) int {
 
 // scaledObjectMinimum returns the fewest replicas that KEDA would leave its target with.
 func scaledObjectMinimum(object map[string]any) int {
-	annotation := func(name string) string { return evidence.DigString(object, "metadata", "annotations", name) }
+	annotation := func(name string) string { return nested.String(object, "metadata", "annotations", name) }
 	if held, err := strconv.Atoi(annotation("autoscaling.keda.sh/paused-replicas")); err == nil {
 		return held
 	}
 	if paused, _ := strconv.ParseBool(annotation("autoscaling.keda.sh/paused")); paused {
 		return 0
 	}
-	spec := evidence.DigMap(object, "spec")
+	spec := nested.Map(object, "spec")
 	minimum, _ := cmp.Or(spec["idleReplicaCount"], spec["minReplicaCount"]).(int64)
 	return int(minimum)
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
@@ -36,8 +37,8 @@ func (c *Client) readCanaries(ctx context.Context, objects []wanted) []wanted {
 	canaries, err := List[map[string]any](ctx, c, Query{Resource: resource, Namespace: objects[0].ref.Namespace})
 	byTarget := map[target]map[string]any{}
 	for _, canary := range canaries {
-		ref := evidence.Dig(canary, "spec", "targetRef")
-		byTarget[target{kind: evidence.DigString(ref, "kind"), name: evidence.DigString(ref, "name")}] = canary
+		ref := nested.Value(canary, "spec", "targetRef")
+		byTarget[target{kind: nested.String(ref, "kind"), name: nested.String(ref, "name")}] = canary
 	}
 	parallel.Each(candidates, func(w wanted) {
 		// Without the right to list Canaries, a primary's owner still shows that there is one.
@@ -61,7 +62,7 @@ func (c *Client) readPrimary(ctx context.Context, w wanted, body map[string]any)
 	primary, err := c.getWorkload(ctx, w.ref.Primary())
 	var canary *evidence.Canary
 	if body != nil {
-		canary = &evidence.Canary{Name: evidence.DigString(body, "metadata", "name"), Body: body}
+		canary = &evidence.Canary{Name: nested.String(body, "metadata", "name"), Body: body}
 	}
 	if primary == nil {
 		return canary, err

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
@@ -20,7 +21,7 @@ func (c *Client) readConfig(ctx context.Context, workloads, known []wanted) {
 	read := func(ref evidence.Ref) (*metav1.PartialObjectMetadata, error) {
 		if at := slices.IndexFunc(known, func(w wanted) bool { return w.ref == ref }); at >= 0 {
 			var object metav1.PartialObjectMetadata
-			err := runtime.DefaultUnstructuredConverter.FromUnstructured(evidence.DigMap(known[at].live.Body, "metadata"), &object.ObjectMeta)
+			err := runtime.DefaultUnstructuredConverter.FromUnstructured(nested.Map(known[at].live.Body, "metadata"), &object.ObjectMeta)
 			return &object, err
 		}
 		query := Query{Resource: ConfigMaps, Namespace: ref.Namespace, MetadataOnly: true}

@@ -10,11 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // troubled reports whether warnings might explain an object's state.
 func troubled(w wanted) bool {
-	status := evidence.DigMap(w.live.Body, "status")
+	status := nested.Map(w.live.Body, "status")
 	switch {
 	case w.live.Workload == nil:
 		return evidence.LacksAddress(w.ref, w.live.Body)
@@ -26,7 +27,7 @@ func troubled(w wanted) bool {
 		return status["numberUnavailable"] != nil || status["desiredNumberScheduled"] != status["currentNumberScheduled"]
 	}
 	ready := cmp.Or(status["readyReplicas"], any(int64(0)))
-	return status["unavailableReplicas"] != nil || ready != evidence.Dig(w.live.Body, "spec", "replicas")
+	return status["unavailableReplicas"] != nil || ready != nested.Value(w.live.Body, "spec", "replicas")
 }
 
 // mayFailLiveness reports whether a pod has a container so new that only events would show its liveness probe failing.

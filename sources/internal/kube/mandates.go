@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
@@ -152,8 +153,8 @@ func (s *suspect) consider(found listing) {
 		if (namesake || writers.WritesStatus(resource, s.manager)) && writers.Names(resource, s.ref, s.live.Body) {
 			s.mandate = evidence.Mandate{Resource: evidence.Ref{
 				Group: found.kind.Group(), Kind: found.kind.Kind,
-				Namespace: evidence.DigString(resource, "metadata", "namespace"),
-				Name:      evidence.DigString(resource, "metadata", "name"),
+				Namespace: nested.String(resource, "metadata", "namespace"),
+				Name:      nested.String(resource, "metadata", "name"),
 			}}
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
@@ -38,7 +39,7 @@ func (c *Client) Survey(ctx context.Context, namespace string) Survey {
 		node := schema.Builtin(resource.APIVersion, resource.Kind)
 		for _, body := range lists[i].Value {
 			body["apiVersion"], body["kind"] = resource.APIVersion, resource.Kind
-			name := evidence.DigString(body, "metadata", "name")
+			name := nested.String(body, "metadata", "name")
 			ref := evidence.Ref{Group: resource.Group(), Kind: resource.Kind, Namespace: namespace, Name: name}
 			found.Objects[ref] = &evidence.LiveObject{Body: body, Resource: resource.Plural, Schema: node}
 		}

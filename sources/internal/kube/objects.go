@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
@@ -141,7 +142,7 @@ func (c *Client) readBatch(ctx context.Context, objects []wanted) error {
 			return err
 		}
 		for _, body := range listed {
-			byName[evidence.DigString(body, "metadata", "name")] = body
+			byName[nested.String(body, "metadata", "name")] = body
 		}
 	}
 	parallel.Each(objects, func(object wanted) {
@@ -170,7 +171,7 @@ func selectorFor(objects []wanted) string {
 	marks := objects[0].marks
 	var instances []string
 	for _, object := range objects {
-		instance := evidence.DigString(object.declared.Body, "metadata", "labels", instanceLabel)
+		instance := nested.String(object.declared.Body, "metadata", "labels", instanceLabel)
 		if instance == "" || len(validation.IsValidLabelValue(instance)) > 0 || len(instances) > maxSelectorValues {
 			return marks
 		}

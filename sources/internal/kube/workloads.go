@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
@@ -24,7 +25,7 @@ func isWorkload(ref evidence.Ref) bool {
 	return ref.Is("apps", "Deployment") || ref.Is("apps", "StatefulSet") || ref.Is("apps", "DaemonSet") || ref.Is("batch", "Job")
 }
 
-func uidOf(w wanted) types.UID { return types.UID(evidence.DigString(w.live.Body, "metadata", "uid")) }
+func uidOf(w wanted) types.UID { return types.UID(nested.String(w.live.Body, "metadata", "uid")) }
 
 // workloadsAmong returns the workloads that exist, of one kind or, if that is empty, of any.
 func workloadsAmong(objects []wanted, kind string) []wanted {
@@ -124,9 +125,9 @@ func listOwned[T any, Object interface {
 // coveringSelectors merges workloads that select on the same labels into one request, so that
 // neither their number nor the namespace's unrelated pods set the cost.
 func coveringSelectors(workloads []wanted) []string {
-	selectorOf := func(w wanted) map[string]any { return evidence.DigMap(w.live.Body, "spec", "selector") }
+	selectorOf := func(w wanted) map[string]any { return nested.Map(w.live.Body, "spec", "selector") }
 	labelNames := func(w wanted) []string {
-		return slices.Sorted(maps.Keys(evidence.DigMap(selectorOf(w), "matchLabels")))
+		return slices.Sorted(maps.Keys(nested.Map(selectorOf(w), "matchLabels")))
 	}
 	var selectors []string
 	for _, group := range parallel.Group(workloads, func(w wanted) string {
@@ -143,7 +144,7 @@ func coveringSelectors(workloads []wanted) []string {
 			for _, name := range labelNames(chunk[0]) {
 				requirement := metav1.LabelSelectorRequirement{Key: name, Operator: metav1.LabelSelectorOpIn}
 				for _, w := range chunk {
-					requirement.Values = append(requirement.Values, evidence.DigString(selectorOf(w), "matchLabels", name))
+					requirement.Values = append(requirement.Values, nested.String(selectorOf(w), "matchLabels", name))
 				}
 				requirement.Values = slices.Compact(slices.Sorted(slices.Values(requirement.Values)))
 				selector.MatchExpressions = append(selector.MatchExpressions, requirement)

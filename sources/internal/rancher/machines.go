@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
@@ -95,7 +96,7 @@ func cloudProvider(cluster provisioningCluster) string {
 		configs = append(configs, selected.Config)
 	}
 	for _, config := range configs {
-		if name := evidence.DigString(config, "cloud-provider-name"); name != "" {
+		if name := nested.String(config, "cloud-provider-name"); name != "" {
 			return name
 		}
 	}

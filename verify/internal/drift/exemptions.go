@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/verify/internal/managed"
 )
@@ -102,7 +103,7 @@ func (in *inspection) undeclaredExemption(d Difference, owner owner) string {
 // madeObject reports whether a manager created an object that a resource then patched with a
 // server-side apply, and has changed nothing since.
 func (in *inspection) madeObject(o owner) bool {
-	created, err := time.Parse(time.RFC3339, evidence.DigString(in.live.Body, "metadata", "creationTimestamp"))
+	created, err := time.Parse(time.RFC3339, nested.String(in.live.Body, "metadata", "creationTimestamp"))
 	patched := in.unit.Direct() && in.unit.Tool.ServerSide && in.unit.Newest().Created.After(created)
 	return err == nil && patched && o.foreign() && !o.Time.After(created)
 }
@@ -125,7 +126,7 @@ func (in *inspection) declaredExemption(d Difference, owner owner) string {
 	// Ownership is settled before admission and storage, so what they change stays the tool's.
 	writtenByTool := owner.claim != managed.None && !owner.foreign() && in.unit.Newest().Applied
 	onToolsWrite := writtenByTool && !replicas.Covers(d.Path) && !in.earlier.has(d)
-	hasAffinity := evidence.Dig(in.actual, "spec", "sessionAffinity") == "ClientIP"
+	hasAffinity := nested.Value(in.actual, "spec", "sessionAffinity") == "ClientIP"
 	tool := in.unit.Tool.Name
 	switch {
 	case d.Path.Last().Name == "kubectl.kubernetes.io/restartedAt":
@@ -154,7 +155,7 @@ func (in *inspection) rewrittenBySoftware() bool {
 func blank(value any) bool { return value == nil || value == "" || value == "Cg==" }
 
 func (in *inspection) isPlaceholder() bool {
-	for _, value := range evidence.DigMap(in.declared, "data") {
+	for _, value := range nested.Map(in.declared, "data") {
 		if !blank(value) {
 			return false
 		}
@@ -163,7 +164,7 @@ func (in *inspection) isPlaceholder() bool {
 }
 
 func (in *inspection) delegatesCA() bool {
-	for name := range evidence.DigMap(in.declared, "metadata", "annotations") {
+	for name := range nested.Map(in.declared, "metadata", "annotations") {
 		if strings.Contains(name, "/inject-") {
 			return true
 		}

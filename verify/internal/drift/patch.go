@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 type operation struct {
@@ -50,10 +50,10 @@ func Patch(live map[string]any, drifts []Drift) string {
 	// Positions go stale, so the patch must fail on an object that has changed since.
 	if positional {
 		guard := "generation"
-		if evidence.Dig(live, "metadata", guard) == nil {
+		if nested.Value(live, "metadata", guard) == nil {
 			guard = "resourceVersion"
 		}
-		test := operation{Op: "test", Path: "/metadata/" + guard, Value: evidence.Dig(live, "metadata", guard)}
+		test := operation{Op: "test", Path: "/metadata/" + guard, Value: nested.Value(live, "metadata", guard)}
 		operations = slices.Insert(operations, 0, test)
 	}
 	var text bytes.Buffer
@@ -92,7 +92,7 @@ func existingDepth(value any, at fieldpath.Path) int {
 	for depth, step := range at {
 		if items, _ := value.([]any); step.Kind == fieldpath.Index && step.Index < len(items) {
 			value = items[step.Index]
-		} else if value = evidence.Dig(value, step.Name); value == nil {
+		} else if value = nested.Value(value, step.Name); value == nil {
 			return depth
 		}
 	}

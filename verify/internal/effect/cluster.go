@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/intent"
@@ -83,7 +84,7 @@ func (c cluster) presence(ref evidence.Ref, wanted bool) Status {
 	switch {
 	case exists == wanted:
 		return Live
-	case wanted && evidence.Dig(declared, "spec", "ttlSecondsAfterFinished") != nil:
+	case wanted && nested.Value(declared, "spec", "ttlSecondsAfterFinished") != nil:
 		return Applied // a Job that has deleted itself
 	case exists == (declared != nil) && c.laterApplied():
 		return Superseded

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 )
 
@@ -38,11 +39,11 @@ func (c cluster) objectsOf(body map[string]any) evidence.Objects {
 	if body == nil {
 		return nil
 	}
-	apiVersion := evidence.DigString(body, "apiVersion")
-	kind := schema.FromAPIVersionAndKind(apiVersion, evidence.DigString(body, "kind"))
+	apiVersion := nested.String(body, "apiVersion")
+	kind := schema.FromAPIVersionAndKind(apiVersion, nested.String(body, "kind"))
 	ref := evidence.Ref{
 		Group: kind.Group, Kind: kind.Kind,
-		Namespace: evidence.DigString(body, "metadata", "namespace"), Name: evidence.DigString(body, "metadata", "name"),
+		Namespace: nested.String(body, "metadata", "namespace"), Name: nested.String(body, "metadata", "name"),
 	}
 	if c.unit != nil {
 		switch own, _ := c.unit.SoleObject(); {

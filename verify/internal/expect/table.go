@@ -25,7 +25,7 @@ type Row struct {
 type Findings []Finding
 
 // Check runs rows, and compares the findings of one check.
-func Check(t *testing.T, check string, rows []Row) {
+func Check(t *testing.T, check verify.Check, rows []Row) {
 	t.Helper()
 	run(t, rows, func(f verify.Finding) bool { return f.Check == check })
 }

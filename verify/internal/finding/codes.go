@@ -4,6 +4,22 @@ import (
 	"slices"
 )
 
+// Check is the name of a check, such as "rollout".
+type Check string
+
+// The checks' names. The report's schema lists them, so they are a closed set.
+const (
+	CheckBranch   Check = "branch"
+	CheckRun      Check = "run"
+	CheckRelease  Check = "release"
+	CheckManifest Check = "manifest"
+	CheckLive     Check = "live"
+	CheckRollout  Check = "rollout"
+	CheckNodes    Check = "nodes"
+	CheckRancher  Check = "rancher"
+	CheckGate     Check = "gate"
+)
+
 // Code is a kind of finding. Its name is part of the public contract, and docs/checks.md explains it.
 type Code struct {
 	Name    string

@@ -18,7 +18,7 @@ import (
 // in Details, and values go in Drifts.
 type Draft struct {
 	// Check is filled in from the table of checks.
-	Check    string
+	Check    Check
 	Code     Code
 	Verdict  Verdict
 	CausedBy Code
@@ -124,7 +124,7 @@ func (d *Draft) In(cluster *evidence.Cluster) *Draft {
 
 // About takes the subject, the cluster and, unless it is set, the location from a unit.
 func (d *Draft) About(unit *evidence.Unit) *Draft {
-	d.Unit, d.Location = unit, cmp.Or(d.Location, unit.Location())
+	d.Unit, d.Location = unit, cmp.Or(d.Location, unit.Block)
 	return d.On(unit.ID).In(unit.Cluster)
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
@@ -121,7 +122,7 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.Partial) (objec
 
 // adopts reports whether an object that is new to the resource is taken over as it exists.
 func (o *Outcome) adopts(live *evidence.LiveObject) bool {
-	isReleases := evidence.Dig(live.Body, "metadata", "annotations", "meta.helm.sh/release-name") != nil
+	isReleases := nested.Value(live.Body, "metadata", "annotations", "meta.helm.sh/release-name") != nil
 	takenFromARelease := o.Unit.Direct() && isReleases
 	return o.Adopts && !takenFromARelease
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
@@ -81,10 +82,10 @@ func (o *Outcome) deletesPodsOf(object Object) bool {
 func heldBy(before, after, live map[string]any) string {
 	setting := func(keys ...string) any {
 		// One that is deleted from the manifest goes, and one that was set by hand stays.
-		if value := evidence.Dig(after, keys...); value != nil || evidence.Dig(before, keys...) != nil {
+		if value := nested.Value(after, keys...); value != nil || nested.Value(before, keys...) != nil {
 			return value
 		}
-		return evidence.Dig(live, keys...)
+		return nested.Value(live, keys...)
 	}
 	switch {
 	case setting("spec", "updateStrategy", "type") == "OnDelete":

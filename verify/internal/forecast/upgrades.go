@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
@@ -34,10 +35,10 @@ func (o *Outcome) withoutKeptKeys(ref evidence.Ref, fields []Field) []Field {
 	if !ref.Is("", "Secret") {
 		return fields
 	}
-	wanted, live := evidence.DigMap(form(ref, o.After[ref]), "data"), evidence.DigMap(o.LiveObject(ref).Body, "data")
-	kept := slices.DeleteFunc(slices.Sorted(maps.Keys(evidence.DigMap(o.Before().Body(ref), "stringData"))), func(key string) bool {
+	wanted, live := nested.Map(form(ref, o.After[ref]), "data"), nested.Map(o.LiveObject(ref).Body, "data")
+	kept := slices.DeleteFunc(slices.Sorted(maps.Keys(nested.Map(o.Before().Body(ref), "stringData"))), func(key string) bool {
 		_, isWanted := wanted[key]
-		return isWanted || live[key] == nil || o.Baseline != nil && evidence.Dig(o.Baseline.Body(ref), "stringData", key) == nil
+		return isWanted || live[key] == nil || o.Baseline != nil && nested.Value(o.Baseline.Body(ref), "stringData", key) == nil
 	})
 	if len(kept) == 0 {
 		return fields

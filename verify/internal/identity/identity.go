@@ -29,10 +29,10 @@ type Mismatch struct {
 	Reason  string
 }
 
-// Misplaced reports whether what was read may not be a unit's own, or that of one that declares it:
+// Misplaced reports whether what was read may not be a unit's own:
 // it is from the wrong cluster, or another resource makes the same release.
 func (r Result) Misplaced(unit *evidence.Unit) bool {
-	return unit != nil && (r.misplaced[unit.Key()] || r.Misplaced(unit.Parent))
+	return unit != nil && r.misplaced[unit.Key()]
 }
 
 // Doubts reports whether any provider's units do not belong in a cluster.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // provider is one configuration of the kubernetes or kubectl provider, with what was found of its objects.
@@ -46,7 +47,7 @@ func (p *provider) add(unit *evidence.Unit, declared *evidence.Object, live *evi
 		}
 	case declared.UID == "":
 		p.found++
-	case declared.UID == evidence.DigString(live.Body, "metadata", "uid"):
+	case declared.UID == nested.String(live.Body, "metadata", "uid"):
 		p.proving = append(p.proving, unit)
 	default:
 		p.recreated = append(p.recreated, unit)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
@@ -49,8 +50,8 @@ func DroppedWriteOnly(release *evidence.Release, revision *evidence.Revision) []
 	sentAtInstall := revision.Install && release.Intent.WriteOnly && !revision.OutsideTerraform()
 	var dropped []drift.Difference
 	for _, keys := range release.WriteOnlyPaths(revision) {
-		stored, isStored := evidence.ValueAt(revision.Values, keys)
-		placeholder, hasPlaceholder := evidence.ValueAt(release.Intent.Values, keys)
+		stored, isStored := nested.Lookup(revision.Values, keys)
+		placeholder, hasPlaceholder := nested.Lookup(release.Intent.Values, keys)
 		isPlaceholder := hasPlaceholder && !sentAtInstall && sameValue(placeholder, stored)
 		if !isStored || isPlaceholder {
 			dropped = append(dropped, drift.Difference{Path: pathOf(keys), Kind: drift.Removed, Want: unseenValue})

@@ -8,8 +8,8 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	smdvalue "sigs.k8s.io/structured-merge-diff/v6/value"
 
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // Claim is how much of a field a manager owns.
@@ -70,10 +70,10 @@ func (m Manager) claim(live any, at fieldpath.Path, missing any) Claim {
 // descend returns the value at a position, or nil.
 func descend(value any, steps ...fieldpath.Step) any {
 	for _, step := range steps {
-		if items := evidence.DigList(value); step.Kind == fieldpath.Index && step.Index < len(items) {
+		if items := nested.List(value); step.Kind == fieldpath.Index && step.Index < len(items) {
 			value = items[step.Index]
 		} else {
-			value = evidence.Dig(value, step.Name)
+			value = nested.Value(value, step.Name)
 		}
 	}
 	return value
@@ -101,7 +101,7 @@ func selects(element smd.PathElement, item any) bool {
 		return smdvalue.Equals(*element.Value, smdvalue.NewValueInterface(item))
 	case element.Key != nil:
 		return !slices.ContainsFunc(*element.Key, func(key smdvalue.Field) bool {
-			return !smdvalue.Equals(key.Value, smdvalue.NewValueInterface(evidence.Dig(item, key.Name)))
+			return !smdvalue.Equals(key.Value, smdvalue.NewValueInterface(nested.Value(item, key.Name)))
 		})
 	}
 	return false

@@ -31,35 +31,31 @@ type flow struct {
 }
 
 // follow finds where the secrets of a unit, and of its ancestors, went.
-func (r *Redactor) follow(lineage []*evidence.Unit) {
+func (r *Redactor) follow(unit *evidence.Unit) {
 	r.flow = flow{
 		fields: map[evidence.Ref][]fieldpath.Path{}, texts: map[evidence.Ref]map[string]bool{},
 		lines: map[string]map[string]bool{}, keys: map[string]bool{}, vocabulary: map[string]bool{}, pieced: map[string]bool{},
 	}
-	var concealments []evidence.Concealment
+	in := unit.Inputs
+	concealments := slices.Clone(in.Concealed)
 	var harmless []evidence.Objects
-	var secrets []secretValue
-	for _, unit := range lineage {
-		in := unit.Inputs
-		concealments = append(concealments, in.Concealed...)
-		for _, rendering := range in.Renderings {
-			switch secrecy := in.Secrecy(rendering.Values); {
-			case secrecy == evidence.Harmless && rendering.Recorded:
-				harmless = append(harmless, rendering.Objects)
-			case secrecy != evidence.Harmless && !in.Traced:
-				r.untraced = max(r.untraced, secrecy)
-				concealments = append(concealments, in.Concealment(rendering, nil))
-			}
+	for _, rendering := range in.Renderings {
+		switch secrecy := in.Secrecy(rendering.Values); {
+		case secrecy == evidence.Harmless && rendering.Recorded:
+			harmless = append(harmless, rendering.Objects)
+		case secrecy != evidence.Harmless && !in.Traced:
+			r.untraced = max(r.untraced, secrecy)
+			concealments = append(concealments, in.Concealment(rendering, nil))
 		}
-		secrets = append(secrets, r.splitValues(in)...)
-		if in.Opaque {
-			r.suspectAllText(unit)
-		}
+	}
+	secrets := r.splitValues(in)
+	if in.Opaque {
+		r.suspectAllText(unit)
 	}
 	if len(concealments)+len(secrets) == 0 {
 		return
 	}
-	r.learnVocabulary(lineage, concealments, harmless)
+	r.learnVocabulary(unit, concealments, harmless)
 	for _, secret := range secrets {
 		if secret.secrecy == evidence.Sensitive || r.hasNewWord(secret.text) {
 			r.addPieces(secret.text)
@@ -93,15 +89,13 @@ func (r *Redactor) splitValues(in evidence.Inputs) (secrets []secretValue) {
 	return secrets
 }
 
-func (r *Redactor) learnVocabulary(lineage []*evidence.Unit, concealments []evidence.Concealment, harmless []evidence.Objects) {
-	for _, unit := range lineage {
-		r.learn(unit.ID + " " + unit.Inputs.Package)
-		for _, template := range unit.Inputs.Templates {
-			r.learn(template)
-		}
-		for ref := range unit.Live {
-			r.learn(ref.String())
-		}
+func (r *Redactor) learnVocabulary(unit *evidence.Unit, concealments []evidence.Concealment, harmless []evidence.Objects) {
+	r.learn(unit.ID + " " + unit.Inputs.Package)
+	for _, template := range unit.Inputs.Templates {
+		r.learn(template)
+	}
+	for ref := range unit.Live {
+		r.learn(ref.String())
 	}
 	for _, c := range concealments {
 		harmless = append(harmless, c.Twin)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
@@ -139,21 +140,15 @@ func namesIn(ev *evidence.Evidence, units []*evidence.Unit) []string {
 	return slices.Compact(names)
 }
 
-// For returns a Redactor that also knows the secrets of a unit, and of the units that declare it.
+// For returns a Redactor that also knows the secrets of a unit.
 func (r *Redactor) For(unit *evidence.Unit) *Redactor {
 	if known := r.byUnit[unit.Key()]; known != nil {
 		return known
 	}
 	wider := &Redactor{shared: r.shared, unit: unit, searched: map[string]bool{}, secretVariables: map[string]bool{}}
-	var lineage []*evidence.Unit
-	for each := unit; each != nil; each = each.Parent {
-		lineage = append(lineage, each)
-		wider.collect(each)
-	}
-	wider.follow(lineage)
-	for _, each := range lineage {
-		wider.collectUnused(each.Inputs)
-	}
+	wider.collect(unit)
+	wider.follow(unit)
+	wider.collectUnused(unit.Inputs)
 	if unit.ID != "" {
 		r.byUnit[unit.Key()] = wider
 	}
@@ -165,9 +160,7 @@ func (r *Redactor) Untraced() []string {
 	var ids []string
 	for _, each := range r.byUnit {
 		if !r.hideValues && (each.untraced == evidence.Sensitive && each.asked || each.untraced != evidence.Harmless && each.hid) {
-			for unit := each.unit; unit != nil; unit = unit.Parent {
-				ids = append(ids, unit.ID)
-			}
+			ids = append(ids, each.unit.ID)
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(ids)))
@@ -217,7 +210,7 @@ func (r *Redactor) collectObject(ref evidence.Ref, body map[string]any) {
 		writeLeaves(&r.inObjects, body)
 		return
 	}
-	for key, encoded := range evidence.DigMap(body, "data") {
+	for key, encoded := range nested.Map(body, "data") {
 		plain := unbase64(drift.Text(encoded))
 		// A region in a Secret must not hide each image that is pulled from there.
 		if isHarmless := !credentialName(key) && isName(plain) && strings.Contains(r.declared.String(), plain); !isHarmless {
@@ -273,7 +266,7 @@ func (r *Redactor) collectEmbedded(text string) {
 // collectUnused takes the strings that no ordinary object shows, since they may be for a Secret that we cannot see.
 func (r *Redactor) collectUnused(inputs evidence.Inputs) {
 	for _, values := range inputs.Values {
-		for text := range evidence.Strings(values) {
+		for text := range nested.Strings(values) {
 			if !r.own.is(text) && !r.unused.is(text) && r.distinctive(text) && !strings.Contains(r.inObjects.String(), text) {
 				r.unused.add(text)
 			}

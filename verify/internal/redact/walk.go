@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
@@ -51,7 +51,7 @@ func itemName(items []any, i int) string {
 			return flag
 		}
 	}
-	return evidence.DigString(items[i], "name")
+	return nested.String(items[i], "name")
 }
 
 func unbase64(text string) string {

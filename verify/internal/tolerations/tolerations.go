@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // IdleNotes has a note for each toleration that one of two forms of a workload has and the other
@@ -35,11 +36,11 @@ func IdleNotes(cluster *evidence.Cluster, after, before map[string]any) []string
 // idleKeys returns the keys of the tolerations that only workload has and that match no taint.
 func idleKeys(workload, other map[string]any, taints []corev1.Taint) []string {
 	var keys []string
-	others := evidence.DigList(evidence.PodSpec(other), "tolerations")
-	for _, toleration := range evidence.DigList(evidence.PodSpec(workload), "tolerations") {
+	others := nested.List(evidence.PodSpec(other), "tolerations")
+	for _, toleration := range nested.List(evidence.PodSpec(workload), "tolerations") {
 		shared := slices.ContainsFunc(others, func(theirs any) bool { return reflect.DeepEqual(toleration, theirs) })
 		needed := slices.ContainsFunc(taints, func(taint corev1.Taint) bool { return Tolerates(toleration, taint) })
-		if key := evidence.DigString(toleration, "key"); key != "" && !shared && !needed {
+		if key := nested.String(toleration, "key"); key != "" && !shared && !needed {
 			keys = append(keys, key)
 		}
 	}
@@ -48,7 +49,7 @@ func idleKeys(workload, other map[string]any, taints []corev1.Taint) []string {
 
 // Tolerates reports whether an item of a pod's tolerations lets it run beside a taint.
 func Tolerates(toleration any, taint corev1.Taint) bool {
-	field := func(name string) string { return evidence.DigString(toleration, name) }
+	field := func(name string) string { return nested.String(toleration, name) }
 	byValue := field("operator") == "" || field("operator") == "Equal"
 	effectMatches := field("effect") == "" || field("effect") == string(taint.Effect)
 	keyMatches := field("key") == taint.Key || field("key") == "" && !byValue

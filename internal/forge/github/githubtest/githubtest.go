@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/internal/lab/standin"
+	"github.com/rollcall/rollcall/test/standin"
 )
 
 // Connect returns a client for the stand-in's repository whose requests go to handler.

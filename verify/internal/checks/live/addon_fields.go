@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
@@ -79,9 +79,9 @@ func newAddonObject(o object) addonObject {
 	}
 	lacksEKSField := func(d drift.Difference) bool { return d.Kind != drift.Added }
 	for _, r := range revisionsSince(live.Workload, a.written) {
-		if !slices.ContainsFunc(compare(evidence.Dig(a.owned, "spec", "template"), r.template), lacksEKSField) {
+		if !slices.ContainsFunc(compare(nested.Value(a.owned, "spec", "template"), r.template), lacksEKSField) {
 			a.hasRevision, a.pristine = true, r.first
-			a.sinceEKS = compare(r.template, evidence.Dig(a.live, "spec", "template"))
+			a.sinceEKS = compare(r.template, nested.Value(a.live, "spec", "template"))
 			break
 		}
 	}
@@ -129,7 +129,7 @@ func (a addonObject) classify(d drift.Drift) addonDrift {
 		found.taken = true
 	case replicaCount.Covers(d.Path):
 		found.taken, found.doubtful = d.Got == int64(0), d.Got != int64(0)
-	case dataKey.Covers(d.Path) && len(evidence.DigMap(a.owned, "data")) == 0:
+	case dataKey.Covers(d.Path) && len(nested.Map(a.owned, "data")) == 0:
 		// EKS does not make a ConfigMap with no data.
 		found.taken = true
 	default:
@@ -173,7 +173,7 @@ func (a addonObject) exemption(d drift.Drift) string {
 			return other.ID + " declares it"
 		}
 	}
-	created, _ := time.Parse(time.RFC3339, evidence.DigString(a.live, "metadata", "creationTimestamp"))
+	created, _ := time.Parse(time.RFC3339, nested.String(a.live, "metadata", "creationTimestamp"))
 	atCreation := !d.Time.IsZero() && d.Time.Sub(created).Abs() <= time.Second
 	beforeEKS := a.written.IsZero() || !a.written.Before(d.Time)
 	if slices.Contains(installerNames, d.Manager) && atCreation && beforeEKS {

@@ -11,6 +11,7 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // revisionLag is how long a controller may take to record a new pod template.
@@ -38,9 +39,9 @@ func revisionsSince(workload *evidence.Workload, written time.Time) []revision {
 		if lag < 0 || lag > revisionLag || kubejson.Unmarshal(data, &body) != nil {
 			return
 		}
-		template := evidence.DigMap(body, "spec", "template")
+		template := nested.Map(body, "spec", "template")
 		delete(template, "$patch")
-		delete(evidence.DigMap(template, "metadata", "labels"), "pod-template-hash")
+		delete(nested.Map(template, "metadata", "labels"), "pod-template-hash")
 		all = append(all, revision{created: meta.CreationTimestamp, number: number, template: template})
 	}
 	oldest := true

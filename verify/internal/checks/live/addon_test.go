@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/expect"
 )
 
@@ -142,8 +143,8 @@ func TestEditsToAnAddon(t *testing.T) {
 		Name: "taken over without a change, which leaves no time", Want: expect.Findings{inSync},
 		Given: func(w *et.World) {
 			w.InstallAddon(addonYAML)
-			for _, entry := range evidence.DigList(w.Live(addonRef).Body, "metadata", "managedFields") {
-				delete(evidence.DigMap(entry), "time")
+			for _, entry := range nested.List(w.Live(addonRef).Body, "metadata", "managedFields") {
+				delete(nested.Map(entry), "time")
 			}
 		},
 	}, {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
@@ -24,7 +25,7 @@ func leftovers(in checks.Input, unit *evidence.Unit) (drafts []*finding.Draft, e
 	}
 	for _, ref := range dropped.Refs() {
 		live := unit.Live[ref]
-		gone := live.Body == nil || evidence.Dig(live.Body, "metadata", "deletionTimestamp") != nil
+		gone := live.Body == nil || nested.Value(live.Body, "metadata", "deletionTimestamp") != nil
 		switch {
 		case live.Problem != nil:
 			drafts = append(drafts, finding.FromProblem(live.Problem).WithObject(ref))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
@@ -66,7 +67,7 @@ func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 }
 
 func deletesItself(ref evidence.Ref, declared map[string]any) bool {
-	return ref.Is("batch", "Job") && evidence.Dig(declared, "spec", "ttlSecondsAfterFinished") != nil
+	return ref.Is("batch", "Job") && nested.Value(declared, "spec", "ttlSecondsAfterFinished") != nil
 }
 
 func missing(o object) *finding.Draft {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
@@ -49,7 +49,7 @@ func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
 // frozen reports whether some drifts are in a part of the object that can no longer be updated.
 func (o object) frozen(drifts []drift.Drift) bool {
 	isConfig := o.ref.Is("", "ConfigMap") || o.ref.Is("", "Secret")
-	return isConfig && evidence.Dig(o.unit.Live[o.ref].Body, "immutable") == true &&
+	return isConfig && nested.Value(o.unit.Live[o.ref].Body, "immutable") == true &&
 		slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Path[0].Name != "metadata" })
 }
 

@@ -1,13 +1,10 @@
 package live_test
 
 import (
-	"strings"
 	"testing"
 
-	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
-	"github.com/rollcall/rollcall/verify"
 	"github.com/rollcall/rollcall/verify/internal/expect"
 )
 
@@ -259,32 +256,6 @@ func TestUnknownSoftware(t *testing.T) {
 			},
 		},
 	})
-}
-
-func TestThePrintedRuleCoversOnlyWhatItIsPrintedFor(t *testing.T) {
-	for _, manager := range []string{"some-operator", "a.test/b", "it's [odd], {really}: *"} {
-		w := et.Healthy()
-		w.Edit(et.Web, manager, "{metadata: {annotations: {a.test/b: c}}, spec: {replicas: 3}}")
-		w.Edit(et.Web, manager, et.Container("resources: {limits: {cpu: 1}}, args: [a]"))
-		var policy verify.Policy
-		for _, f := range verify.Judge(w.Evidence, policy).Findings {
-			if _, rules, ok := strings.Cut(f.Remedy, ".rollcall.yaml:\n"); ok {
-				file, err := config.Parse([]byte(rules), config.Vocabulary{})
-				if err != nil {
-					t.Fatalf("%v in\n%s", err, rules)
-				}
-				policy.Ignore = append(policy.Ignore, file.Ignore...)
-			}
-		}
-		alarms := func() verify.Findings {
-			return verify.Judge(w.Evidence, policy).Findings.Where(func(f verify.Finding) bool {
-				return f.Check == "live" && f.Verdict.Worse(verify.Pass)
-			})
-		}
-		expect.Match(t, alarms(), nil)
-		w.Edit(et.Web, "kubectl", "spec: {replicas: 4}")
-		expect.Match(t, alarms(), expect.Findings{expect.Fail("field-changed"), expect.Warn("ignore-rule-unused")})
-	}
 }
 
 func TestDigests(t *testing.T) {

@@ -8,15 +8,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/version"
 
-	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // servedVersions returns the schema of each version that a definition serves.
 func servedVersions(crd map[string]any) map[string]map[string]any {
 	schemas := map[string]map[string]any{}
-	for _, v := range evidence.DigList(crd, "spec", "versions") {
-		if evidence.Dig(v, "served") == true {
-			schemas[evidence.DigString(v, "name")] = evidence.DigMap(v, "schema", "openAPIV3Schema")
+	for _, v := range nested.List(crd, "spec", "versions") {
+		if nested.Value(v, "served") == true {
+			schemas[nested.String(v, "name")] = nested.Map(v, "schema", "openAPIV3Schema")
 		}
 	}
 	return schemas
@@ -42,21 +42,21 @@ func gaps(has, other map[string]any) []string {
 // prunedFields returns the fields of one schema that the API server would discard under another.
 func prunedFields(at string, want, have map[string]any) []string {
 	var pruned []string
-	properties := evidence.DigMap(want, "properties")
+	properties := nested.Map(want, "properties")
 	keepsAny := have["x-kubernetes-preserve-unknown-fields"] == true || have["additionalProperties"] != nil
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		// The API server keeps these whether or not a schema has them.
 		implicit := at == "" && slices.Contains([]string{"apiVersion", "kind", "metadata"}, name)
-		switch known := evidence.DigMap(have, "properties", name); {
+		switch known := nested.Map(have, "properties", name); {
 		case implicit:
 		case known != nil:
-			pruned = append(pruned, prunedFields(at+"."+name, evidence.DigMap(properties, name), known)...)
+			pruned = append(pruned, prunedFields(at+"."+name, nested.Map(properties, name), known)...)
 		case !keepsAny:
 			pruned = append(pruned, at+"."+name)
 		}
 	}
 	for _, each := range []string{"items", "additionalProperties"} {
-		if wanted, known := evidence.DigMap(want, each), evidence.DigMap(have, each); wanted != nil && known != nil {
+		if wanted, known := nested.Map(want, each), nested.Map(have, each); wanted != nil && known != nil {
 			pruned = append(pruned, prunedFields(at+"[*]", wanted, known)...)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
@@ -78,17 +79,17 @@ func riskOfApplying(release *evidence.Release, crd evidence.CRD) string {
 // otherOwner names what keeps a definition up to date, if that is more than an install or kubectl.
 func otherOwner(release *evidence.Release, live map[string]any) string {
 	tool := release.Unit().Tool
-	if name := evidence.DigString(live, "metadata", "annotations", tool.Signature); name != "" && !tool.Marked(live) {
+	if name := nested.String(live, "metadata", "annotations", tool.Signature); name != "" && !tool.Marked(live) {
 		return "release " + name
 	}
-	entries := evidence.DigList(live, "metadata", "managedFields")
+	entries := nested.List(live, "metadata", "managedFields")
 	at := slices.IndexFunc(entries, func(entry any) bool {
-		manager := evidence.DigString(entry, "manager")
-		ownsVersions := evidence.Dig(entry, "fieldsV1", "f:spec", "f:versions") != nil
+		manager := nested.String(entry, "manager")
+		ownsVersions := nested.Value(entry, "fieldsV1", "f:spec", "f:versions") != nil
 		return ownsVersions && !tool.Manages(manager) && !strings.HasPrefix(manager, "kubectl")
 	})
 	if at < 0 {
 		return ""
 	}
-	return evidence.DigString(entries[at], "manager")
+	return nested.String(entries[at], "manager")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
@@ -74,7 +75,7 @@ func staleFields(release *evidence.Release, ref evidence.Ref) []drift.Difference
 func contentOf(ref evidence.Ref, body map[string]any) map[string]any {
 	content := drift.Comparable(ref, body)
 	annotations := map[string]any{}
-	maps.Copy(annotations, evidence.DigMap(body, "metadata", "annotations"))
+	maps.Copy(annotations, nested.Map(body, "metadata", "annotations"))
 	maps.DeleteFunc(annotations, func(name string, _ any) bool { return strings.Contains(name, "helm.sh/") })
 	content["metadata"] = map[string]any{"annotations": annotations}
 	return content
@@ -82,8 +83,8 @@ func contentOf(ref evidence.Ref, body map[string]any) map[string]any {
 
 func writtenByOthers(release *evidence.Release, live map[string]any) bool {
 	tool := release.Unit().Tool
-	return slices.ContainsFunc(evidence.DigList(live, "metadata", "managedFields"), func(entry any) bool {
-		return evidence.Dig(entry, "subresource") == nil && !tool.Manages(evidence.DigString(entry, "manager"))
+	return slices.ContainsFunc(nested.List(live, "metadata", "managedFields"), func(entry any) bool {
+		return nested.Value(entry, "subresource") == nil && !tool.Manages(nested.String(entry, "manager"))
 	})
 }
 
@@ -91,7 +92,7 @@ func writtenByOthers(release *evidence.Release, live map[string]any) bool {
 func servesOnlyHooks(revision *evidence.Revision, ref evidence.Ref) bool {
 	refersTo := func(objects evidence.Objects) bool {
 		for _, object := range objects {
-			if slices.Contains(slices.Collect(evidence.Strings(object.Body["spec"])), ref.Name) {
+			if slices.Contains(slices.Collect(nested.Strings(object.Body["spec"])), ref.Name) {
 				return true
 			}
 		}

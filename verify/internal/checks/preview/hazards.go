@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
@@ -111,7 +112,7 @@ func notRestarted(in Input, o *forecast.Outcome, config forecast.Object) *findin
 
 // isReloaded reports whether a workload asks Reloader or Wave to restart it.
 func isReloaded(workload map[string]any) bool {
-	for name, value := range evidence.DigMap(workload, "metadata", "annotations") {
+	for name, value := range nested.Map(workload, "metadata", "annotations") {
 		if (strings.Contains(name, "reloader.stakater.com/") || strings.HasPrefix(name, "wave.pusher.com/")) && value != "false" {
 			return true
 		}

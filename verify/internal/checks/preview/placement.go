@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
@@ -40,7 +41,7 @@ func noNodeFits(in Input, o *forecast.Outcome, object forecast.Object) *finding.
 	if len(selected) > 0 {
 		what = "its tolerations"
 	}
-	if slices.ContainsFunc(selected, func(h host) bool { return h.isToleratedBy(evidence.DigList(placement, "tolerations")) }) {
+	if slices.ContainsFunc(selected, func(h host) bool { return h.isToleratedBy(nested.List(placement, "tolerations")) }) {
 		return nil
 	}
 	return finding.NoNodeFits.New("No Node or NodePool fits %s, given %s", object.Ref, what).WithObject(object.Ref).

@@ -17,16 +17,7 @@ type Input struct {
 	Outcomes []*forecast.Outcome
 }
 
-// The checks that the findings go under.
-const (
-	checkBranch   = "branch"
-	checkRelease  = "release"
-	checkManifest = "manifest"
-	checkLive     = "live"
-	checkRollout  = "rollout"
-)
-
-func under(check string, drafts ...*finding.Draft) []*finding.Draft {
+func under(check finding.Check, drafts ...*finding.Draft) []*finding.Draft {
 	drafts = finding.List(drafts...)
 	for _, d := range drafts {
 		d.Check = check
@@ -38,7 +29,7 @@ func under(check string, drafts ...*finding.Draft) []*finding.Draft {
 // than warn, and is left out if the commit has nothing to do with the cluster.
 func Check(in Input) []*finding.Draft {
 	if problem := in.Preview.Problem; problem != nil {
-		return under(checkRelease, finding.FromProblem(problem))
+		return under(finding.CheckRelease, finding.FromProblem(problem))
 	}
 	var own, inherited []*finding.Draft
 	for _, o := range in.Outcomes {
@@ -61,7 +52,7 @@ func Check(in Input) []*finding.Draft {
 	if len(own) > 0 || slices.ContainsFunc(in.Outcomes, (*forecast.Outcome).Changes) {
 		own = append(own, inherited...)
 	}
-	return slices.Concat(under(checkBranch, uncommitted(in.Preview)), own)
+	return slices.Concat(under(finding.CheckBranch, uncommitted(in.Preview)), own)
 }
 
 func asInherited(in Input, d *finding.Draft) *finding.Draft {
@@ -80,16 +71,16 @@ func uncommitted(preview *evidence.Preview) *finding.Draft {
 func judge(in Input, o *forecast.Outcome) []*finding.Draft {
 	var drafts []*finding.Draft
 	if problem := unread(in, o); problem != nil {
-		drafts = under(checkRelease, finding.FromProblem(problem))
+		drafts = under(finding.CheckRelease, finding.FromProblem(problem))
 	} else {
 		drafts = slices.Concat(
-			under(checkRelease, losses(in, o)...),
-			under(checkRelease, idle(o), notPreviewed(o)),
-			under(checkManifest, unrenderable(o), outdatedCRDs(o)),
-			under(checkLive, refusals(in, o)...),
-			under(checkLive, overwritten(o)...),
-			under(checkLive, deletions(o)),
-			under(checkRollout, podFaults(in, o)...),
+			under(finding.CheckRelease, losses(in, o)...),
+			under(finding.CheckRelease, idle(o), notPreviewed(o)),
+			under(finding.CheckManifest, unrenderable(o), outdatedCRDs(o)),
+			under(finding.CheckLive, refusals(in, o)...),
+			under(finding.CheckLive, overwritten(o)...),
+			under(finding.CheckLive, deletions(o)),
+			under(finding.CheckRollout, podFaults(in, o)...),
 		)
 	}
 	for _, d := range drafts {

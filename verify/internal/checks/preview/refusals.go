@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
@@ -94,9 +95,9 @@ func conflicts(o *forecast.Outcome) bool { return o.Unit.Direct() && o.Unit.Tool
 func unserved(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 	apiVersion := o.After[ref].APIVersion
 	defines := func(crd map[string]any) bool {
-		return evidence.DigString(crd, "spec", "names", "kind") == ref.Kind &&
-			slices.ContainsFunc(evidence.DigList(crd, "spec", "versions"), func(version any) bool {
-				return evidence.DigString(crd, "spec", "group")+"/"+evidence.DigString(version, "name") == apiVersion
+		return nested.String(crd, "spec", "names", "kind") == ref.Kind &&
+			slices.ContainsFunc(nested.List(crd, "spec", "versions"), func(version any) bool {
+				return nested.String(crd, "spec", "group")+"/"+nested.String(version, "name") == apiVersion
 			})
 	}
 	// This provider asks for the kind's schema when it plans.
@@ -144,7 +145,7 @@ func taken(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 	}
 	live := o.LiveObject(ref).Body
 	annotation := func(name string) string {
-		return evidence.DigString(live, "metadata", "annotations", "meta.helm.sh/"+name)
+		return nested.String(live, "metadata", "annotations", "meta.helm.sh/"+name)
 	}
 	owner := annotation("release-namespace") + "/" + annotation("release-name")
 	isAnothers := annotation("release-name") != "" && owner != o.Unit.ID

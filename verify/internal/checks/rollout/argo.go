@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
@@ -12,10 +13,10 @@ func isArgoRollout(ref evidence.Ref) bool { return ref.Is("argoproj.io", "Rollou
 // argoProgress says what keeps an Argo Rollout from being promoted, or is nil. Its conditions will
 // not do: after an abort it is Available, on the previous version's pods.
 func argoProgress(ref evidence.Ref, body map[string]any) *finding.Draft {
-	phase := evidence.DigString(body, "status", "phase")
+	phase := nested.String(body, "status", "phase")
 	var d *finding.Draft
 	switch {
-	case evidence.Dig(body, "status", "abort") == true:
+	case nested.Value(body, "status", "abort") == true:
 		d = finding.ObjectFailed.New("%s was aborted, so the previous version is serving", ref)
 	case phase == "Degraded":
 		d = finding.ObjectFailed.New("%s reports that it has failed", ref)
@@ -26,10 +27,10 @@ func argoProgress(ref evidence.Ref, body map[string]any) *finding.Draft {
 	default:
 		return nil
 	}
-	return d.WithDetails(evidence.DigString(body, "status", "message"))
+	return d.WithDetails(nested.String(body, "status", "message"))
 }
 
 // ofCurrentArgoStep leaves out the pods of other versions, which Argo keeps for a while after a promotion.
 func ofCurrentArgoStep(rollout map[string]any, pod *corev1.Pod) bool {
-	return pod.Labels["rollouts-pod-template-hash"] == evidence.DigString(rollout, "status", "currentPodHash")
+	return pod.Labels["rollouts-pod-template-hash"] == nested.String(rollout, "status", "currentPodHash")
 }

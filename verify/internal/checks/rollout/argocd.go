@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
 )
@@ -17,12 +18,12 @@ const skipReconcileAnnotation = "argocd.argoproj.io/skip-reconcile"
 // the sources that were last compared, and those that were last synced.
 type application struct{ delivery }
 
-func (a application) spec() map[string]any { return evidence.DigMap(a.body, "spec") }
+func (a application) spec() map[string]any { return nested.Map(a.body, "spec") }
 
-func (a application) status(keys ...string) any { return evidence.Dig(a.body["status"], keys...) }
+func (a application) status(keys ...string) any { return nested.Value(a.body["status"], keys...) }
 
 func (a application) judge() (d *finding.Draft, whyUnverified string) {
-	if evidence.Dig(a.body, "metadata", "annotations", skipReconcileAnnotation) == "true" {
+	if nested.Value(a.body, "metadata", "annotations", skipReconcileAnnotation) == "true" {
 		d := finding.SyncSuspended.New("Argo CD is told to skip %s, so its status may be out of date", a.ref)
 		return d.WithRemedy("Remove the annotation " + skipReconcileAnnotation + " when it should be synced again."), ""
 	}
@@ -58,7 +59,7 @@ func (a application) comparisonFault() *finding.Draft {
 		if c := findCondition(a.body, kind); c != nil {
 			summary := fmt.Sprintf("Argo CD cannot compare %s with its source", a.ref)
 			return a.retried(summary, timeAt(c, "lastTransitionTime")).
-				WithDetails(explained(kind, evidence.DigString(c, "message")))
+				WithDetails(explained(kind, nested.String(c, "message")))
 		}
 	}
 	compared, sync := a.status("sync", "comparedTo"), a.status("sync", "status")
@@ -73,7 +74,7 @@ func (a application) comparisonFault() *finding.Draft {
 func (a application) syncFault() *finding.Draft {
 	const retryAdvice = "Argo CD does not try the same revision again. Fix the cause, then sync it. To see the cause:"
 	last := a.lastSync()
-	message := evidence.DigString(last, "message")
+	message := nested.String(last, "message")
 	switch phase := last["phase"]; {
 	case phase == "Running", phase == "Terminating":
 		return finding.ObjectNotReady.New("Argo CD is syncing %s", a.ref).WithDetails(message)
@@ -86,15 +87,15 @@ func (a application) syncFault() *finding.Draft {
 	}
 	if c := findCondition(a.body, "SyncError"); c != nil {
 		d := finding.ObjectFailed.New("Argo CD will not sync %s by itself", a.ref)
-		return a.advise(d.WithDetails(evidence.DigString(c, "message")), retryAdvice)
+		return a.advise(d.WithDetails(nested.String(c, "message")), retryAdvice)
 	}
 	return nil
 }
 
 // lastSync returns the state of the last operation. It is nil if that was only a dry run.
 func (a application) lastSync() map[string]any {
-	last := evidence.DigMap(a.status("operationState"))
-	if evidence.Dig(last, "operation", "sync", "dryRun") == true {
+	last := nested.Map(a.status("operationState"))
+	if nested.Value(last, "operation", "sync", "dryRun") == true {
 		return nil
 	}
 	return last
@@ -102,12 +103,12 @@ func (a application) lastSync() map[string]any {
 
 // lastSyncIsCurrent reports whether the last sync was of the sources and revisions that are now asked for.
 func (a application) lastSyncIsCurrent() bool {
-	result := evidence.DigMap(a.lastSync(), "syncResult")
+	result := nested.Map(a.lastSync(), "syncResult")
 	if result == nil {
 		// It ended before it had anything to sync, so only its time can tell.
 		return !timeAt(a.lastSync(), "startedAt").Before(a.written()) && a.status("sync", "status") != "Synced"
 	}
-	if revisions := evidence.DigList(a.status("sync"), "revisions"); len(revisions) > 0 {
+	if revisions := nested.List(a.status("sync"), "revisions"); len(revisions) > 0 {
 		return sameSources(a.spec(), result) && reflect.DeepEqual(revisions, result["revisions"])
 	}
 	return sameSources(a.spec(), result) && a.status("sync", "revision") == result["revision"]
@@ -118,7 +119,7 @@ func (a application) outOfSync() *finding.Draft {
 	if a.status("sync", "status") == "Synced" {
 		return nil
 	}
-	differing := a.resources(func(resource any) bool { return evidence.Dig(resource, "status") == "OutOfSync" })
+	differing := a.resources(func(resource any) bool { return nested.Value(resource, "status") == "OutOfSync" })
 	why := a.whyNoSyncIsDue()
 	if why == "" {
 		return finding.ObjectNotReady.New("%s is out of sync, and Argo CD has yet to sync it", a.ref).WithDetails(differing).
@@ -130,14 +131,14 @@ func (a application) outOfSync() *finding.Draft {
 
 // whyNoSyncIsDue follows the rules of Argo CD's automated sync. It is empty if that will run.
 func (a application) whyNoSyncIsDue() string {
-	automated := evidence.DigMap(a.spec(), "syncPolicy", "automated")
-	resources := evidence.DigList(a.status(), "resources")
+	automated := nested.Map(a.spec(), "syncPolicy", "automated")
+	resources := nested.List(a.status(), "resources")
 	needsApplying := func(resource any) bool {
-		return evidence.Dig(resource, "status") == "OutOfSync" && evidence.Dig(resource, "requiresPruning") != true
+		return nested.Value(resource, "status") == "OutOfSync" && nested.Value(resource, "requiresPruning") != true
 	}
 	last := a.lastSync()
 	alreadySynced := last["phase"] == "Succeeded" && a.lastSyncIsCurrent()
-	alreadyHealed := evidence.Dig(last, "operation", "sync", "autoHealAttemptsCount") != nil &&
+	alreadyHealed := nested.Value(last, "operation", "sync", "autoHealAttemptsCount") != nil &&
 		!timeAt(last, "startedAt").Before(a.written())
 	switch {
 	case automated == nil || automated["enabled"] == false:
@@ -154,7 +155,7 @@ func (a application) whyNoSyncIsDue() string {
 
 func (a application) healthFault() *finding.Draft {
 	var d *finding.Draft
-	health := evidence.DigString(a.status("health"), "status")
+	health := nested.String(a.status("health"), "status")
 	switch health {
 	case "Degraded":
 		d = finding.ObjectFailed.New("%s is degraded", a.ref)
@@ -163,19 +164,19 @@ func (a application) healthFault() *finding.Draft {
 	default:
 		return nil
 	}
-	return d.WithDetails(evidence.DigString(a.status("health"), "message"), a.resourcesWithHealth(health))
+	return d.WithDetails(nested.String(a.status("health"), "message"), a.resourcesWithHealth(health))
 }
 
 // resourcesWithHealth is empty from Argo CD 3 on, which by default keeps their health elsewhere.
 func (a application) resourcesWithHealth(health string) string {
-	return a.resources(func(resource any) bool { return evidence.Dig(resource, "health", "status") == health })
+	return a.resources(func(resource any) bool { return nested.Value(resource, "health", "status") == health })
 }
 
 // resources names the deployed objects that pass a test.
 func (a application) resources(test func(resource any) bool) string {
 	var names []string
-	for _, resource := range evidence.DigList(a.status(), "resources") {
-		if field := func(name string) string { return evidence.DigString(resource, name) }; test(resource) {
+	for _, resource := range nested.List(a.status(), "resources") {
+		if field := func(name string) string { return nested.String(resource, name) }; test(resource) {
 			names = append(names, evidence.Ref{Kind: field("kind"), Namespace: field("namespace"), Name: field("name")}.String())
 		}
 	}
@@ -184,6 +185,6 @@ func (a application) resources(test func(resource any) bool) string {
 
 // hasDeclaredSources is false after a change that the live check reports, or that a rule lets pass.
 func (a application) hasDeclaredSources() bool {
-	declared := evidence.DigMap(a.unit.Newest().Objects.Body(a.ref), "spec")
+	declared := nested.Map(a.unit.Newest().Objects.Body(a.ref), "spec")
 	return sameSources(declared, a.spec())
 }

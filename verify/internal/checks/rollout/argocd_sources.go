@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"reflect"
 
-	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // sameSources compares two of an Application's spec, its comparedTo and its syncResult.
@@ -14,24 +14,24 @@ func sameSources(a, b any) bool {
 
 // sourcesOf returns what Argo CD syncs from. A hydrator overrides sources, which override source.
 func sourcesOf(holder any) []any {
-	if hydrator := evidence.DigMap(holder, "sourceHydrator"); hydrator != nil {
+	if hydrator := nested.Map(holder, "sourceHydrator"); hydrator != nil {
 		from := hydrator["syncSource"]
 		return []any{map[string]any{
-			"repoURL":        cmp.Or(evidence.DigString(from, "repoURL"), evidence.DigString(hydrator, "drySource", "repoURL")),
-			"path":           evidence.DigString(from, "path"),
-			"targetRevision": evidence.DigString(from, "targetBranch"),
+			"repoURL":        cmp.Or(nested.String(from, "repoURL"), nested.String(hydrator, "drySource", "repoURL")),
+			"path":           nested.String(from, "path"),
+			"targetRevision": nested.String(from, "targetBranch"),
 		}}
 	}
-	if sources := evidence.DigList(holder, "sources"); len(sources) > 0 {
+	if sources := nested.List(holder, "sources"); len(sources) > 0 {
 		return sources
 	}
-	return []any{evidence.Dig(holder, "source")}
+	return []any{nested.Value(holder, "source")}
 }
 
 // sameDestination allows for a status that has the cluster's name and its address, of which a spec gives one.
 func sameDestination(spec, compared any) bool {
 	for _, field := range []string{"server", "name", "namespace"} {
-		want, got := evidence.DigString(spec, "destination", field), evidence.DigString(compared, "destination", field)
+		want, got := nested.String(spec, "destination", field), nested.String(compared, "destination", field)
 		if want != got && (want != "" || field == "namespace") {
 			return false
 		}

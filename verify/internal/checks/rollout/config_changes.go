@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/managed"
@@ -113,11 +114,11 @@ func (c consumed) unrecordedChange(owner *evidence.Unit) string {
 
 func (c consumed) metadataMayHaveChanged(owner *evidence.Unit) bool {
 	metadata := func(v *evidence.Desired) map[string]any {
-		return evidence.DigMap(drift.Comparable(c.use.Ref, v.Config(c.use.Ref)), "metadata")
+		return nested.Map(drift.Comparable(c.use.Ref, v.Config(c.use.Ref)), "metadata")
 	}
 	newest := owner.Newest()
 	if newest.Committed.IsZero() {
-		return len(evidence.DigMap(metadata(newest), "labels"))+len(evidence.DigMap(metadata(newest), "annotations")) > 0
+		return len(nested.Map(metadata(newest), "labels"))+len(nested.Map(metadata(newest), "annotations")) > 0
 	}
 	return slices.ContainsFunc(owner.History[1:c.versionAtStart(owner)+1], func(v *evidence.Desired) bool {
 		return v.Applied && !reflect.DeepEqual(metadata(v), metadata(newest))

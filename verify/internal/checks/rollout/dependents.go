@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
@@ -83,7 +84,7 @@ func (j *judgement) directPods(live *evidence.LiveObject, pods *evidence.Workloa
 // Until then, the status and the pods may be those of the previous version.
 func (j *judgement) awaitController(live *evidence.LiveObject, hasPods bool) *finding.Draft {
 	_, acknowledges := observedGeneration(live.Body)
-	statusIsDue := live.Dependents.Done && hasStatus(live) && len(evidence.DigMap(live.Body, "status")) == 0
+	statusIsDue := live.Dependents.Done && hasStatus(live) && len(nested.Map(live.Body, "status")) == 0
 	if acknowledges || !hasPods && !statusIsDue {
 		return nil
 	}

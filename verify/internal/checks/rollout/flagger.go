@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
@@ -39,14 +40,14 @@ func (j *judgement) judgeCanary(target *workload, canary *evidence.Canary) {
 	j.add(stoppedPrimary(target, primary))
 	j.judgePods(primary)
 	j.notes = append(j.notes, fmt.Sprintf("Flagger serves %s from %s, whose pods were judged.", target.ref, primary.ref))
-	if evidence.DigString(canary.Body, "status", "phase") == "Failed" {
+	if nested.String(canary.Body, "status", "phase") == "Failed" {
 		j.notes = append(j.notes, fmt.Sprintf("The last analysis of Canary %s failed.", canary.Name))
 	}
 }
 
 // promotion says why the primary does not yet count as having the target's version, or is nil.
 func promotion(in checks.Input, target, primary *workload, canary *evidence.Canary) *finding.Draft {
-	phase := evidence.DigString(canary.Body, "status", "phase")
+	phase := nested.String(canary.Body, "status", "phase")
 	promoted := conditionOf(canary.Body, "Promoted")
 	lacks := slices.Concat(unpromotedFields(target, primary), unpromotedConfig(in, target, primary))
 	var d *finding.Draft
@@ -78,8 +79,8 @@ func unpromotedFields(target, primary *workload) []string {
 	var paths []string
 	want, got := comparableTemplate(target), comparableTemplate(primary)
 	// Software that restarts the primary leaves an annotation that the target never has.
-	maps.DeleteFunc(evidence.DigMap(got, "metadata", "annotations"), func(key string, _ any) bool {
-		return writers.IsRestartAnnotation(key) && evidence.Dig(want, "metadata", "annotations", key) == nil
+	maps.DeleteFunc(nested.Map(got, "metadata", "annotations"), func(key string, _ any) bool {
+		return writers.IsRestartAnnotation(key) && nested.Value(want, "metadata", "annotations", key) == nil
 	})
 	for _, d := range drift.Objects(want, got, node) {
 		paths = append(paths, d.Path.String())
@@ -94,7 +95,7 @@ func unpromotedFields(target, primary *workload) []string {
 var ownKeys = []string{"flagger-id", "flagger.app/scale-to-zero", "kubectl.kubernetes.io/restartedAt"}
 
 func comparableTemplate(w *workload) map[string]any {
-	return evidence.DigMap(withoutFlagger(evidence.Dig(w.live.Body, "spec", "template")))
+	return nested.Map(withoutFlagger(nested.Value(w.live.Body, "spec", "template")))
 }
 
 // withoutFlagger copies a value without ownKeys, without the maps that this empties, and without

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
@@ -30,7 +30,7 @@ type fluxObject struct{ delivery }
 func (f fluxObject) judge() *finding.Draft {
 	ready, stalled := f.current("Ready"), f.current("Stalled")
 	switch {
-	case evidence.Dig(f.body, "spec", "suspend") == true:
+	case nested.Value(f.body, "spec", "suspend") == true:
 		return finding.SyncSuspended.New("%s is suspended, so Flux does not act on its spec", f.ref).
 			WithRemedy("Remove spec.suspend when it should be reconciled again.")
 	case stalled.status == "True":
@@ -55,9 +55,9 @@ func (f fluxObject) judge() *finding.Draft {
 // current returns a condition if it is of the newest spec, and is otherwise zero. The status's own
 // observedGeneration stays behind while a spec fails, so it serves only a condition that has none.
 func (f fluxObject) current(kind string) condition {
-	observed, known := evidence.Dig(findCondition(f.body, kind), "observedGeneration").(int64)
+	observed, known := nested.Value(findCondition(f.body, kind), "observedGeneration").(int64)
 	if !known {
-		observed, _ = evidence.Dig(f.body, "status", "observedGeneration").(int64)
+		observed, _ = nested.Value(f.body, "status", "observedGeneration").(int64)
 	}
 	if observed < (&unstructured.Unstructured{Object: f.body}).GetGeneration() {
 		return condition{}

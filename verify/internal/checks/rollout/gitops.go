@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
@@ -27,7 +28,7 @@ type delivery struct {
 func judgeDelivery(in checks.Input, unit *evidence.Unit, ref evidence.Ref) (d *finding.Draft, whyUnverified string, ok bool) {
 	o := delivery{in: in, unit: unit, ref: ref, body: unit.Live[ref].Body}
 	switch {
-	case evidence.Dig(o.body, "metadata", "deletionTimestamp") != nil:
+	case nested.Value(o.body, "metadata", "deletionTimestamp") != nil:
 		return nil, "", false
 	case ref.IsArgoApplication():
 		d, whyUnverified = application{o}.judge()
@@ -61,6 +62,6 @@ func (o delivery) retried(summary string, began time.Time) *finding.Draft {
 
 // timeAt returns a timestamp in an object, or the zero time.
 func timeAt(value any, keys ...string) time.Time {
-	at, _ := time.Parse(time.RFC3339, evidence.DigString(value, keys...))
+	at, _ := time.Parse(time.RFC3339, nested.String(value, keys...))
 	return at
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
@@ -21,7 +22,7 @@ const (
 )
 
 func rolloutGroup(live *evidence.LiveObject) string {
-	return evidence.DigString(live.Body, "metadata", "labels", rolloutGroupLabel)
+	return nested.String(live.Body, "metadata", "labels", rolloutGroupLabel)
 }
 
 // awaitsOperator reports whether old pods are for an operator to replace, and not for a person.

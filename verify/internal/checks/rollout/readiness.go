@@ -8,6 +8,7 @@ import (
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
@@ -20,7 +21,7 @@ func readiness(in checks.Input, unit *evidence.Unit, ref evidence.Ref) (d *findi
 		return d, whyUnverified
 	}
 	live := unit.Live[ref]
-	if ref.Is("", "PersistentVolumeClaim") && evidence.DigString(live.Body, "status", "phase") == "Pending" {
+	if ref.Is("", "PersistentVolumeClaim") && nested.String(live.Body, "status", "phase") == "Pending" {
 		return nil, "the claim is not bound; it may be waiting for its first pod"
 	}
 	d, readable := statusFault(ref, live.Body)
@@ -75,8 +76,8 @@ func statusFault(ref evidence.Ref, body map[string]any) (d *finding.Draft, reada
 
 // observedGeneration returns the newest generation that the status or any of its conditions names.
 func observedGeneration(body map[string]any) (generation int64, known bool) {
-	for _, holder := range append([]any{body["status"]}, evidence.DigList(body, "status", "conditions")...) {
-		switch observed := evidence.Dig(holder, "observedGeneration").(type) {
+	for _, holder := range append([]any{body["status"]}, nested.List(body, "status", "conditions")...) {
+		switch observed := nested.Value(holder, "observedGeneration").(type) {
 		case int64:
 			generation = max(generation, observed)
 		case string: // as Argo Rollouts writes it
@@ -94,7 +95,7 @@ func hasStatus(live *evidence.LiveObject) bool {
 // vouchesForItself reports whether an object's status says that it is ready.
 func vouchesForItself(ref evidence.Ref, body map[string]any) bool {
 	if isArgoRollout(ref) {
-		return evidence.DigString(body, "status", "phase") == "Healthy"
+		return nested.String(body, "status", "phase") == "Healthy"
 	}
 	return conditionOf(body, "Ready").status == "True" || conditionOf(body, "Available").status == "True"
 }
@@ -108,7 +109,7 @@ type condition struct {
 // conditionOf returns an object's condition, which is zero if the object lacks it.
 func conditionOf(body map[string]any, kind string) condition {
 	found := findCondition(body, kind)
-	field := func(name string) string { return evidence.DigString(found, name) }
+	field := func(name string) string { return nested.String(found, name) }
 	return condition{
 		status: field("status"), reason: field("reason"), message: field("message"),
 		updated: timeAt(found, "lastUpdateTime"),
@@ -117,9 +118,9 @@ func conditionOf(body map[string]any, kind string) condition {
 
 // findCondition returns an entry of status.conditions as it is, or nil.
 func findCondition(body map[string]any, kind string) map[string]any {
-	for _, c := range evidence.DigList(body, "status", "conditions") {
-		if evidence.DigString(c, "type") == kind {
-			return evidence.DigMap(c)
+	for _, c := range nested.List(body, "status", "conditions") {
+		if nested.String(c, "type") == kind {
+			return nested.Map(c)
 		}
 	}
 	return nil

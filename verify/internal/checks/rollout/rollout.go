@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
@@ -118,8 +119,8 @@ func (j *judgement) unverified(reason string) {
 
 func runsTags(unit *evidence.Unit) bool {
 	for _, live := range unit.Live {
-		for _, container := range evidence.DigList(evidence.PodSpec(live.Body), "containers") {
-			if !strings.Contains(evidence.DigString(container, "image"), "@") {
+		for _, container := range nested.List(evidence.PodSpec(live.Body), "containers") {
+			if !strings.Contains(nested.String(container, "image"), "@") {
 				return true
 			}
 		}

@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/managed"
@@ -59,7 +59,7 @@ func (w *workload) starting(pod *corev1.Pod) bool {
 
 // declaredReplicas returns the size that the unit gives the workload, if it gives one.
 func (w *workload) declaredReplicas() (replicas int, declared bool) {
-	size, declared := evidence.Dig(w.unit.Newest().Objects.Body(w.ref), "spec", "replicas").(int64)
+	size, declared := nested.Value(w.unit.Newest().Objects.Body(w.ref), "spec", "replicas").(int64)
 	return int(size), declared
 }
 

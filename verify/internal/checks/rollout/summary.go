@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
@@ -96,7 +97,7 @@ func summarize(in checks.Input, unit *evidence.Unit, workloads []*workload) stri
 // resizes describes each object whose declared number of replicas a version changed.
 func resizes(version, before *evidence.Desired) (resized []string) {
 	size := func(of *evidence.Desired, ref evidence.Ref) string {
-		if replicas := evidence.Dig(of.Objects.Body(ref), "spec", "replicas"); replicas != nil {
+		if replicas := nested.Value(of.Objects.Body(ref), "spec", "replicas"); replicas != nil {
 			return fmt.Sprint(replicas)
 		}
 		return "an undeclared size"
@@ -140,10 +141,10 @@ func mayReplacePods(unit *evidence.Unit, version, before *evidence.Desired, ref 
 // templateChanged reports whether a version gave a workload a pod template that the one before lacked.
 func templateChanged(unit *evidence.Unit, version, before *evidence.Desired, ref evidence.Ref) bool {
 	object := version.Objects[ref]
-	if evidence.DigMap(object.Body, "spec", "template", "spec") == nil || object == before.Objects[ref] {
+	if nested.Map(object.Body, "spec", "template", "spec") == nil || object == before.Objects[ref] {
 		return false
 	}
-	template := func(body map[string]any) map[string]any { return evidence.DigMap(body, "spec", "template") }
+	template := func(body map[string]any) map[string]any { return nested.Map(body, "spec", "template") }
 	node := unit.Live[ref].Schema.Field("spec").Field("template")
 	return len(drift.Objects(template(object.Body), template(before.Objects.Body(ref)), node)) > 0
 }

@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify"
 	"github.com/rollcall/rollcall/verify/internal/expect"
 )
@@ -276,9 +276,9 @@ func TestAutoscaledWorkloads(t *testing.T) {
 		Given: func(w *et.World) {
 			scaledUp(w)
 			w.Mutate(et.Web, "spec: {replicas: 3}")
-			status := evidence.DigMap(w.Live(et.Web).Body, "status")
+			status := nested.Map(w.Live(et.Web).Body, "status")
 			refused := et.YAML("{type: ReplicaFailure, status: 'True'}")
-			status["conditions"] = append(evidence.DigList(status, "conditions"), refused)
+			status["conditions"] = append(nested.List(status, "conditions"), refused)
 		},
 	}, {
 		Name: "a new StatefulSet has started two of its three pods", Want: pending,

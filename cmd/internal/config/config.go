@@ -1,0 +1,208 @@
+// Package config reads .rollcall.yaml.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// FileName is the configuration's name in the Terraform root.
+const FileName = sources.ConfigFileName
+
+// MaxSize bounds the file.
+const MaxSize = 1 * textfile.MiB
+
+// File is a parsed .rollcall.yaml.
+type File struct {
+	// Flags holds the values that the file gives to flags, by flag name.
+	Flags    map[string]Setting
+	Ignore   []verify.IgnoreRule
+	WarnOnly []verify.Check
+	Gate     Gate
+	// Contexts maps a Helm provider alias to a kube context.
+	Contexts map[string]string
+	// Environments holds what each named environment sets for itself. For applies one.
+	Environments map[string]File
+}
+
+// Setting is a flag's value in the file.
+type Setting struct {
+	Values []string
+	Line   int
+}
+
+// Gate is the gate's own settings.
+type Gate struct {
+	Paths []string
+	Grace time.Duration
+
+	// graceSet tells an environment's grace of 0 from none.
+	graceSet bool
+}
+
+// Vocabulary is the names that the file may use.
+type Vocabulary struct{ Flags, Checks, Codes []string }
+
+var nameLine = regexp.MustCompile(`(?m)^name:[ \t]*["']?([\w./-]+)["']?[ \t]*(#.*)?\r?$`)
+
+// NameIn returns the environment's name from a file that may not parse, or "".
+func NameIn(data []byte) string {
+	if match := nameLine.FindSubmatch(textfile.UTF8(data)); match != nil {
+		return string(match[1])
+	}
+	return ""
+}
+
+// Parse reads the file. Its errors name a line.
+func Parse(data []byte, known Vocabulary) (File, error) {
+	file := File{Flags: map[string]Setting{}}
+	root, err := soleDocument(data)
+	if root == nil {
+		return file, err
+	}
+	readers := file.readers(known)
+	readers["environments"] = func(node *yaml.Node) error { return file.readEnvironments(node, known) }
+	err = fields(readers)(root)
+	return file, err
+}
+
+// soleDocument returns no node for an empty file.
+func soleDocument(data []byte) (*yaml.Node, error) {
+	data = textfile.UTF8(data)
+	first, second, err := decodeTwo(data)
+	switch {
+	case err != nil:
+		return nil, withLine(data, err)
+	case second.Kind != 0 && !isNull(second.Content[0]):
+		return nil, fmt.Errorf("line %d: the file must hold one YAML document", second.Line)
+	case first.Kind == 0:
+		return nil, nil //nolint:nilnil // an empty file is allowed
+	}
+	return first.Content[0], nil
+}
+
+// decodeTwo returns the first two documents. One that is missing is the zero node.
+func decodeTwo(data []byte) (first, second yaml.Node, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	if err = decoder.Decode(&first); err == nil {
+		err = decoder.Decode(&second)
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return first, second, err
+}
+
+// withLine words a syntax error. The parser gives no line for one on the first line, nor for a bad
+// character or anchor. That is then the line with which the file first has this error.
+func withLine(data []byte, err error) error {
+	text := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasPrefix(text, "line ") {
+		return errors.New(text)
+	}
+	lines := slices.Collect(bytes.Lines(data))
+	sound := sort.Search(len(lines), func(last int) bool {
+		_, _, found := decodeTwo(bytes.Join(lines[:last+1], nil))
+		return found != nil && found.Error() == err.Error()
+	})
+	return fmt.Errorf("line %d: %s", sound+1, text)
+}
+
+// readers returns a reader for each key that both the file and an environment may have.
+func (f *File) readers(known Vocabulary) map[string]reader {
+	readers := map[string]reader{
+		"version": checkVersion,
+		"ignore":  eachItem(func(node *yaml.Node) error { return f.addRule(node, known.Codes) }),
+		"warnOnly": func(node *yaml.Node) error {
+			f.WarnOnly = []verify.Check{} // an environment's empty list replaces the shared one
+			return eachItem(oneOf("check", known.Checks, func(check string) { f.WarnOnly = append(f.WarnOnly, verify.Check(check)) }))(node)
+		},
+		"contexts": f.readContexts,
+		"gate": fields(map[string]reader{
+			"paths": eachItem(glob(func(path string) { f.Gate.Paths = append(f.Gate.Paths, path) })),
+			"grace": func(node *yaml.Node) error {
+				f.Gate.graceSet = true
+				return duration(&f.Gate.Grace)(node)
+			},
+		}),
+	}
+	for _, flag := range known.Flags {
+		readers[Key(flag)] = func(node *yaml.Node) error {
+			setting := Setting{Line: node.Line}
+			err := eachItem(scalar(func(value string) error {
+				setting.Values = append(setting.Values, value)
+				return nil
+			}))(node)
+			f.Flags[flag] = setting
+			return err
+		}
+	}
+	return readers
+}
+
+var hyphenated = regexp.MustCompile(`-[a-z]`)
+
+// Key is a flag's name in the file: report-only is reportOnly.
+func Key(flag string) string {
+	return hyphenated.ReplaceAllStringFunc(flag, func(pair string) string { return strings.ToUpper(pair[1:]) })
+}
+
+func checkVersion(node *yaml.Node) error {
+	if node.Value != "1" {
+		return fmt.Errorf("line %d: this rollcall reads version 1 of the file, not %q", node.Line, node.Value)
+	}
+	return nil
+}
+
+func (f *File) readContexts(node *yaml.Node) error {
+	f.Contexts = map[string]string{}
+	return eachPair(node, func(alias, value *yaml.Node) error {
+		return scalar(func(context string) error {
+			f.Contexts[strings.TrimPrefix(alias.Value, "helm.")] = context
+			return nil
+		})(value)
+	})
+}
+
+func oneOf(what string, known []string, keep func(string)) reader {
+	return scalar(func(value string) error {
+		if !slices.Contains(known, value) {
+			return fmt.Errorf("there is no %s named %q; docs/checks.md lists them", what, value)
+		}
+		keep(value)
+		return nil
+	})
+}
+
+func glob(keep func(string)) reader {
+	return scalar(func(pattern string) error {
+		if pattern == "" || !doublestar.ValidatePattern(pattern) {
+			return fmt.Errorf("%q is not a valid glob", pattern)
+		}
+		keep(pattern)
+		return nil
+	})
+}
+
+func duration(into *time.Duration) reader {
+	return scalar(func(value string) (err error) {
+		if *into, err = time.ParseDuration(value); err != nil || *into < 0 {
+			return fmt.Errorf("%q is not a duration such as 90s or 15m", value)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,109 @@
+// Package gate decides whether pull requests may merge, and publishes verifications. It reads no
+// environment and has no global state, so any number of gates can run in one process.
+package gate
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/rollcall/rollcall/cmd/internal/config"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/reporters"
+	"github.com/rollcall/rollcall/reporters/publish"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// Gate is one environment's gate. It is safe for concurrent use if its functions are.
+// Every field but Links, Settings, DecisionTimeout and Unposted is required.
+type Gate struct {
+	Forge forge.Forge
+	// OpenBase reads a branch from the git remote. An empty name means the deployed branch.
+	OpenBase func(ctx context.Context, branch string) (Base, error)
+	// Configure applies the base branch's configuration file to a copy of Settings.
+	Configure ConfigureFunc
+	Settings  Settings
+	Links     reporters.Links
+	Clock     clock.Clock
+	Retry     httpx.Retry
+	// DecisionTimeout bounds the reading for one pull request's decision. 0 is no bound.
+	DecisionTimeout time.Duration
+	// Unposted is a verdict that the forge may have refused. Refresh goes by it, and not by that commit's status.
+	Unposted *evidence.Verification
+	// Warn logs a problem that does not change the outcome.
+	Warn func(error)
+}
+
+// Settings are the gate's rules.
+type Settings struct {
+	Policy verify.Policy
+	// Branch is the deployed branch. When it is empty, every pull request's own base counts as deployed.
+	Branch string
+	// ConfigFile is the configuration file's path. Empty means that of the Terraform root.
+	ConfigFile string
+	// Paths are watched besides the files that the Terraform root uses.
+	Paths []string
+	// Variables are those of the configuration file. They may select files.
+	Variables evidence.Variables
+}
+
+// ConfigureFunc applies the content of a configuration file to settings. The file's name is for errors.
+type ConfigureFunc func(settings *Settings, file string, data []byte) error
+
+// Base is a branch that pull requests merge into, as the git remote has it. *sources.BaseBranch is one.
+type Base interface {
+	Name() string
+	Tip() string
+	// Update asks the remote again, and moves Tip and QueueEntries to what it says.
+	Update(ctx context.Context) error
+	// QueueEntries lists the entries of the branch's merge queue.
+	QueueEntries() []forge.QueueEntry
+	// Config returns the branch's copy of a configuration file, and a name for it to use in errors.
+	// An empty path means the Terraform root's file, which need not exist.
+	Config(path string) (data []byte, file string, err error)
+	// Watched returns the files that the Terraform root uses, followed by extra. If there is no root, the
+	// error matches evidence.ErrNoRoot.
+	Watched(ctx context.Context, extra []string, variables evidence.Variables) (evidence.Paths, error)
+	// Describe returns a commit of the branch with the watched files that it changed, and its first parent.
+	Describe(ctx context.Context, sha string, watched evidence.Paths) (commit evidence.Commit, parent string, err error)
+	Close()
+}
+
+// ConfigureRules returns a ConfigureFunc that takes the file's rules and none of its flags. It suits a
+// verification, whose name and mode were settled when it started.
+func ConfigureRules(known config.Vocabulary) ConfigureFunc {
+	return func(settings *Settings, name string, data []byte) error {
+		file, err := config.Parse(data, known)
+		if err != nil {
+			return fmt.Errorf("bad configuration: %s: %w", name, err)
+		}
+		file = file.For(settings.Policy.Name)
+		settings.Policy.Ignore = file.Ignore
+		settings.Policy.WarnOnly = file.WarnOnly
+		settings.Policy.GateGrace = file.Gate.Grace
+		settings.Paths = file.Gate.Paths
+		settings.Variables = evidence.Variables{Files: file.Flags["var-file"].Values, Assignments: file.Flags["var"].Values}
+		return nil
+	}
+}
+
+// withRefresh adds to a report the gates that were left wrong.
+func (g *Gate) withRefresh(report verify.Report, left evidence.GateRefresh) verify.Report {
+	left.Tokens = g.Settings.Policy.Tokens
+	return report.WithGateRefresh(left)
+}
+
+func (g *Gate) poster(policy verify.Policy) publish.Poster {
+	return publish.Poster{
+		Forge:      g.Forge,
+		Name:       policy.Name,
+		ReportOnly: policy.ReportOnly,
+		RunURL:     g.Links.WorkflowRun(),
+		Retry:      g.Retry,
+		Warn:       g.Warn,
+	}
+}

@@ -1,0 +1,106 @@
+package server
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/rollcall/rollcall/cmd/internal/gate"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/reporters"
+	"github.com/rollcall/rollcall/reporters/publish"
+	"github.com/rollcall/rollcall/sources"
+)
+
+// quotaReserve is how much of GitHub's hourly limit is kept for verdicts and for closing gates.
+const quotaReserve = 100
+
+func (s *Server) newGate(t *target, options sources.Options, at place) *gate.Gate {
+	settings := func(rules Rules) gate.Settings {
+		rules.Policy.Tokens = s.tokens(t)
+		return gate.Settings{
+			Policy: rules.Policy, Branch: options.Branch, ConfigFile: t.ConfigFile, Paths: rules.GatePaths, Variables: rules.Variables,
+		}
+	}
+	return &gate.Gate{
+		Forge: notingForge{Forge: s.hub.Client(t.GitHubRepository, options.Network), target: t},
+		OpenBase: func(ctx context.Context, branch string) (gate.Base, error) {
+			base := options
+			base.Branch = cmp.Or(branch, options.Branch)
+			return sources.OpenBaseBranch(ctx, base, at.settings)
+		},
+		Configure: func(into *gate.Settings, file string, data []byte) error {
+			rules, err := t.Configure(file, data)
+			if err == nil {
+				*into = settings(rules)
+			}
+			return err
+		},
+		Settings: settings(at.rules),
+		Links:    reporters.Links{Server: webAddress(options.Env), Repository: t.GitHubRepository},
+		Clock:    options.Network.Clock,
+		Retry:    options.Network.Retry(),
+		Warn:     func(err error) { t.log.Warn(s.describe(t, err)) },
+	}
+}
+
+// notingForge tells the next poll what the gates were decided by. A label may come and go between two polls.
+type notingForge struct {
+	forge.Forge
+	target *target
+}
+
+func (f notingForge) OpenPullRequests(ctx context.Context, base string) ([]evidence.PullRequest, error) {
+	pulls, err := f.Forge.OpenPullRequests(ctx, base)
+	if err == nil {
+		f.target.gatedPulls.Store(new(describePulls(pulls)))
+	}
+	return pulls, err
+}
+
+// postedOn returns the status that a verification has left on a commit. One that cannot be read counts as none.
+func (s *Server) postedOn(ctx context.Context, t *target, commit string) publish.Status {
+	ctx, cancel := context.WithTimeout(ctx, s.readLimit(t))
+	defer cancel()
+	poster := publish.Poster{Forge: s.hub.Client(t.GitHubRepository, s.network(t)), Name: t.Name}
+	status, _ := poster.VerifyStatus(ctx, commit)
+	return status
+}
+
+// isPrivate is asked before each verification, since a repository can be made public at any time.
+func (s *Server) isPrivate(ctx context.Context, t *target) bool {
+	ctx, cancel := context.WithTimeout(ctx, s.network(t).WithDefaults().IdleTimeout)
+	defer cancel()
+	return s.hub.Client(t.GitHubRepository, s.network(t)).IsPrivate(ctx)
+}
+
+// refreshGates needs neither the workspace nor the cluster, so a label works while those are down.
+func (s *Server) refreshGates(ctx context.Context, t *target) {
+	self := job{t, refreshGates}
+	if t.lastPlace().tip == "" {
+		return
+	}
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	defer s.takeSlot(ctx, t)()
+	at := t.lastPlace()
+	refreshing, cancel := context.WithTimeout(ctx, publishLimit)
+	defer cancel()
+	options, err := s.sourceOptions(refreshing, t)
+	options.Branch, options.Dir = at.branch, at.dir
+	var left evidence.GateRefresh
+	if err == nil {
+		gates := s.newGate(t, options, at)
+		gates.Unposted = t.unposted
+		left, err = gates.Refresh(refreshing, at.branch, quotaReserve)
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	s.noteWrite(t, &t.status.gateError, err)
+	if err != nil || left.Unconfirmed || len(left.LeftOpen)+len(left.Outdated) > 0 {
+		s.queue.AddRateLimited(self)
+	} else {
+		s.queue.Forget(self)
+	}
+}

@@ -1,0 +1,73 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"text/tabwriter"
+
+	"github.com/rollcall/rollcall/cmd/internal/engine"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/reporters"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// Once verifies each target as verify would, prints one table, and returns the worst verdict. A target
+// that only reports does not count, and one whose result could not be posted is at best unknown.
+func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error) {
+	defer s.close(ctx)
+	var running sync.WaitGroup
+	for _, t := range s.targets {
+		running.Go(func() {
+			if err := s.catch(t, func() { s.verifyOnce(ctx, t) }); err != nil {
+				s.record(t, t.unread(s, err), 0)
+			}
+		})
+	}
+	running.Wait()
+
+	worst, table := verify.Pass, tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "TARGET\tVERDICT\tCOMMIT\tSUMMARY") // Flush reports any error
+	for _, t := range s.targets {
+		// Not its view: the first to end is no staler for the wait for the last.
+		report, summary := *t.status.report, summarize(*t.status.report)
+		if t.status.postError != "" && !report.Verdict.Blocks() {
+			report.Verdict, summary = verify.Unknown, "The result could not be posted: "+t.status.postError
+		}
+		verdict := report.Verdict.String()
+		if report.ReportOnly {
+			verdict += " (report only)"
+		} else if report.Verdict.Worse(worst) {
+			worst = report.Verdict
+		}
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", t.Name, verdict, cmp.Or(evidence.Short(report.Commit), "-"), reporters.Line(summary))
+	}
+	return worst, table.Flush()
+}
+
+func (s *Server) verifyOnce(ctx context.Context, t *target) {
+	release := s.takeSlot(ctx, t)
+	defer func() { release() }()
+	n := s.open(ctx, t)
+	defer n.close()
+	if n.problem == nil {
+		release()
+		_ = n.site.Admit(ctx) // if ctx has ended, the report says so
+		release = s.takeSlot(ctx, t)
+	}
+	started := s.Clock.Now()
+	var result engine.Result
+	if n.begin(); n.problem == nil {
+		result = n.verification.Run(ctx)
+	} else {
+		result.Report = t.unread(s, n.problem)
+	}
+	s.record(t, result.Report, s.Clock.Since(started))
+	gatesLeft, err := n.publish(ctx, result)
+	if err == nil && gatesLeft {
+		t.log.Warn("some gates could not be brought up to date")
+	}
+	s.noteWrite(t, &t.status.postError, err)
+}

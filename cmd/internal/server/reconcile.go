@@ -1,0 +1,148 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall/rollcall/cmd/internal/engine"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// publishLimit keeps a long list of gates from holding up the target's next verification. What is
+// left is refreshed afterwards.
+const publishLimit = time.Minute
+
+// never is the engine's timeout, so that pods get all of their settle time however late they start.
+const never = 365 * 24 * time.Hour
+
+// reconcile verifies a target once, posts the result if that is due, and sees to the next verification.
+// It never waits for a run or a rollout.
+func (s *Server) reconcile(ctx context.Context, t *target) {
+	self := job{t, verifyTarget}
+	t.stopFollowing()
+	clusterChanged := t.clusterChanged.Swap(false)
+
+	release := s.takeSlot(ctx, t)
+	started := s.Clock.Now()
+	n := s.open(ctx, t)
+	n.request.Timeout = never
+	t.update(func() {
+		n.request.Policy.ApplyGrace, n.request.Policy.Landed = n.rules.Timeout, t.landed
+		n.request.Sources.UnsettledSince = t.status.unsettledSince
+	})
+	keepOpen := false
+	defer func() {
+		release()
+		if !keepOpen {
+			n.close()
+		}
+	}()
+	// What may be a hand edit under open gates does not queue behind routine verifications.
+	urgent := clusterChanged && !s.view(t).Verdict.Blocks()
+	if n.problem == nil && !urgent {
+		release()
+		waitedFrom := s.Clock.Now()
+		_ = n.site.Admit(ctx) // it fails only when ctx ends
+		release = s.takeSlot(ctx, t)
+		started = started.Add(s.Clock.Since(waitedFrom))
+	}
+	var result engine.Result
+	if n.begin(); n.problem == nil {
+		result = n.verification.Look(ctx)
+		if settings := n.verification.Workspace(); settings.ID != "" {
+			t.update(func() { t.place.settings = settings })
+		}
+	} else {
+		result.Report = t.unread(s, n.problem)
+	}
+	if ctx.Err() != nil {
+		return // being stopped says nothing of the target
+	}
+	report := s.record(t, result.Report, s.Clock.Since(started))
+	s.queue.AddAfter(self, s.Interval)
+
+	posted := s.post(ctx, t, n, result)
+	settlesAt := report.SettlesAt()
+	if !settlesAt.IsZero() {
+		s.queue.AddAfter(self, settlesAt.Sub(s.Clock.Now()))
+	}
+	// Not all that ends a wait or an outage can be polled or watched.
+	undecided := report.Verdict == verify.Unknown || len(report.Waiting()) > 0 && settlesAt.IsZero()
+	if undecided || !posted {
+		s.queue.AddRateLimited(self)
+	} else {
+		s.queue.Forget(self)
+	}
+	if n.problem == nil {
+		// Only a target whose objects keep changing is worth the memory of its last read.
+		keepOpen = clusterChanged
+		s.follow(ctx, t, n, result, keepOpen)
+	}
+}
+
+// giveUp makes a target unknown after a panic in its verification, on GitHub too.
+func (s *Server) giveUp(ctx context.Context, t *target, cause error) {
+	report := s.record(t, t.unread(s, cause), 0)
+	_ = s.catch(t, func() { // the first panic is already the verdict
+		n := s.open(ctx, t)
+		defer n.close()
+		n.problem = cause
+		if ctx.Err() == nil {
+			s.post(ctx, t, n, engine.Result{Report: report})
+		}
+	})
+}
+
+// post publishes a result now, or arranges to verify again when it is due. It is false after a failure.
+func (s *Server) post(ctx context.Context, t *target, n *session, result engine.Result) (ok bool) {
+	if n.request.Gate == nil {
+		return true
+	}
+	now, found := s.Clock.Now(), outcomeOf(result.Report)
+	if found.commit == "" {
+		found.commit = n.commit
+	}
+	patience := n.rules.Timeout
+	// A branch or tag may be moved back to a commit whose old pass would open the gates.
+	if found.verdict.Blocks() && t.posting.movesTo(found.commit) && s.postedOn(ctx, t, found.commit).Verdict == verify.Pass {
+		patience = 0
+	}
+	if due := t.posting.due(now, found, patience); due.After(now) {
+		if n.verification != nil {
+			n.verification.Postpone()
+		}
+		s.queue.AddAfter(job{t, verifyTarget}, due.Sub(now))
+		s.queue.Add(job{t, refreshGates})
+		t.update(func() { t.status.postDue = due })
+		return true
+	}
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, publishLimit)
+	defer cancel()
+	gatesLeft, err := n.publish(ctx, result)
+	s.noteWrite(t, &t.status.postError, err)
+	t.update(func() { t.status.postDue = time.Time{} })
+	// Even a failed attempt may have written something.
+	t.posting.sent(now, found)
+	t.unposted = nil
+	if err != nil && found.verdict.Blocks() {
+		t.unposted = &evidence.Verification{Commit: evidence.Commit{SHA: found.commit}, Verdict: found.verdict.String()}
+	}
+	if gatesLeft {
+		s.queue.AddRateLimited(job{t, refreshGates})
+	}
+	return err == nil && !n.superseded.Load()
+}
+
+// noteWrite keeps the outcome of a write to GitHub in a field of the target's status.
+func (s *Server) noteWrite(t *target, field *string, err error) {
+	text := ""
+	if err != nil {
+		text = s.describe(t, err)
+		t.log.Error("GitHub is not up to date", "error", text)
+		s.metrics.postErrors.WithLabelValues(t.Name).Inc()
+	}
+	t.update(func() { *field = text })
+}

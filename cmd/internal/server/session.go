@@ -1,0 +1,198 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/rollcall/rollcall/cmd/internal/engine"
+	"github.com/rollcall/rollcall/cmd/internal/gate"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// session is one verification of a target. Close it when done.
+type session struct {
+	place
+	request engine.Request
+	// site and verification are nil if they could not be made, and problem then says why.
+	site         *sources.Site
+	verification *engine.Verification
+	problem      error
+	// presumed means that the branch and commit are a guess, and that the root is not known.
+	presumed bool
+	// superseded means that another process's result kept ours from being posted.
+	superseded atomic.Bool
+}
+
+// open finds a target and its rules.
+func (s *Server) open(ctx context.Context, t *target) *session {
+	n := &session{}
+	options, err := s.sourceOptions(ctx, t)
+	if err == nil {
+		n.site, err = s.openSite(ctx, t, options)
+	}
+	n.place = t.lastPlace()
+	if n.site != nil && (n.site.Tip != "" || err == nil) {
+		options = n.site.Options
+		// The repository's file is parsed here. A panic over it must reach GitHub as any other problem does.
+		var configErr error
+		if n.tip != "" && n.tip != n.site.Tip && t.Sources.Commit == "" {
+			s.noteLanding(t)
+		}
+		panicErr := s.catch(t, func() { configErr = n.moveTo(t, n.site) })
+		err = cmp.Or(err, panicErr, configErr)
+		t.update(func() { t.place, t.status.tip = n.place, n.tip })
+	}
+	if err != nil && n.site != nil && n.tip == "" {
+		s.presume(ctx, t, n)
+	}
+	options.Branch, options.Dir = n.branch, n.dir
+	options.VarFiles, options.Vars = n.rules.Variables.Files, n.rules.Variables.Assignments
+	options.Commit = cmp.Or(t.Sources.Commit, n.tip)
+	if err != nil {
+		options.Commit = n.commit
+	}
+	n.request = engine.Request{
+		Sources: options, Policy: n.rules.Policy, Timeout: n.rules.Timeout,
+		OnPanic: func(text string) { t.log.Error("internal error", "error", text) },
+	}
+	n.request.Policy.Tokens = s.tokens(t)
+	if t.GitHubRepository != "" {
+		n.request.Policy.HideValues = n.rules.Policy.HideValues || !n.rules.ShowsValues && !s.isPrivate(ctx, t)
+		n.request.Gate = s.newGate(t, options, n.place)
+		warn := n.request.Gate.Warn
+		n.request.Gate.Warn = func(err error) {
+			n.superseded.CompareAndSwap(false, errors.Is(err, gate.ErrSuperseded))
+			warn(err)
+		}
+	}
+	n.problem = err
+	return n
+}
+
+// noteLanding starts the wait for a new commit's apply. A wait that is under way is not extended, or a
+// busy branch would be pending for ever.
+func (s *Server) noteLanding(t *target) {
+	awaitsApply := slices.ContainsFunc(s.view(t).report.Waiting(), func(f verify.Finding) bool { return f.Check == verify.CheckRun })
+	t.update(func() {
+		if !awaitsApply || t.landed.IsZero() {
+			t.landed = s.Clock.Now()
+		}
+	})
+}
+
+// presume finds the commit on which a pass may still stand, when the workspace has not answered since the start.
+func (s *Server) presume(ctx context.Context, t *target, n *session) {
+	branch, tip := n.site.Presumed()
+	if tip == "" || t.GitHubRepository == "" || t.Sources.Commit != "" {
+		return
+	}
+	if t.Sources.Branch != "" || s.postedOn(ctx, t, tip).Posted {
+		n.branch, n.commit, n.presumed = branch, tip, true
+	}
+}
+
+// begin makes the verification, and starts its timeout.
+func (n *session) begin() {
+	if n.problem == nil {
+		n.verification, n.problem = engine.New(n.request)
+	}
+}
+
+// moveTo takes what a site has found. If the repository's file is broken, the rules stay as they were.
+func (p *place) moveTo(t *target, site *sources.Site) error {
+	p.branch, p.dir, p.workspace, p.tip = site.Options.Branch, site.Options.Dir, site.Options.Workspace, site.Tip
+	if t.Sources.Commit == "" {
+		p.commit = site.Tip
+	}
+	data, file, err := site.Config(t.ConfigFile)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", file, err)
+	}
+	var rules Rules
+	if err == nil {
+		rules, err = t.Configure(file, data)
+	}
+	if err != nil {
+		return &evidence.Problem{Summary: "The configuration file cannot be used", Detail: err.Error()}
+	}
+	if ignored := strings.Join(rules.Ignored, ", "); ignored != "" && ignored != strings.Join(p.rules.Ignored, ", ") {
+		t.log.Warn("ignoring keys that only the targets file may set", "file", file, "keys", ignored)
+	}
+	p.rules = rules
+	return nil
+}
+
+var errNoAnswer = &evidence.Problem{Summary: "The git remote or the workspace did not answer in time"}
+
+// openSite does not trust every library to stop when asked: an SSH dial or a credential helper may not.
+func (s *Server) openSite(ctx context.Context, t *target, options sources.Options) (*sources.Site, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, s.readLimit(t), errNoAnswer)
+	defer cancel()
+	type outcome struct {
+		site *sources.Site
+		err  error
+	}
+	done := make(chan outcome)
+	go func() {
+		var found outcome
+		if err := s.catch(t, func() { found.site, found.err = sources.OpenSite(ctx, options) }); err != nil {
+			found.err = err
+		}
+		select {
+		case done <- found:
+		case <-ctx.Done():
+			if found.site != nil {
+				found.site.Close()
+			}
+		}
+	}()
+	select {
+	case found := <-done:
+		return found.site, found.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// publish posts the result, or why there is none.
+func (n *session) publish(ctx context.Context, result engine.Result) (gatesLeft bool, err error) {
+	if n.problem == nil {
+		report, err := n.verification.Publish(ctx, result)
+		return len(report.Findings) > len(result.Report.Findings), err
+	}
+	if n.request.Gate == nil || n.commit == "" {
+		return false, nil
+	}
+	// Git may be what cannot be read, and the gates must close all the same.
+	openBase := n.request.Gate.OpenBase
+	n.request.Gate.OpenBase = func(ctx context.Context, branch string) (gate.Base, error) {
+		if n.presumed {
+			return gate.BlindBase(n.branch, n.commit, n.problem), nil
+		}
+		base, err := openBase(ctx, branch)
+		if err != nil {
+			return gate.BlindBase(n.branch, n.commit, err), nil
+		}
+		return base, nil
+	}
+	n.request.Sources.Commit = n.commit
+	return false, engine.PublishProblem(ctx, n.request, evidence.AsProblem(n.problem))
+}
+
+// close also ends what Look began on GitHub, if nothing was published.
+func (n *session) close() {
+	if n.verification != nil {
+		n.verification.Postpone()
+		n.verification.Close()
+	}
+	if n.site != nil {
+		n.site.Close()
+	}
+}

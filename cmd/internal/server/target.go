@@ -1,0 +1,214 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+
+	"github.com/rollcall/rollcall/cmd/internal/engine"
+	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// Target is one deployment, as the operator describes it.
+type Target struct {
+	Name string
+	// Sources says what to read. Nothing in the repository can change it.
+	Sources sources.Options
+	// GitHubRepository is OWNER/NAME, or empty when nothing is to be posted.
+	GitHubRepository string
+	// ConfigFile is the policy file's path in the repository. Empty means that of the Terraform root.
+	ConfigFile string
+	// Configure returns the operator's rules over those of the repository's file, which may be empty.
+	// The file's name is for errors.
+	Configure func(file string, data []byte) (Rules, error)
+}
+
+// Rules is all that a repository may have a say in.
+type Rules struct {
+	Policy verify.Policy
+	// ShowsValues means that values are to be shown even if the repository is public.
+	ShowsValues bool
+	// Timeout is how long a target may be pending before that is posted.
+	Timeout   time.Duration
+	Variables evidence.Variables
+	// GatePaths are watched besides the files that the Terraform root uses.
+	GatePaths []string
+	// Ignored lists the keys of the repository's file that only the operator may set.
+	Ignored []string
+}
+
+// target is a Target with what the server remembers of it.
+type target struct {
+	Target
+	log *slog.Logger
+
+	// Each of these belongs to one task, which the queue never runs twice at once.
+	polled     statePoll
+	repository repositoryPoll
+	posting    posting
+	// stopFollowing ends the watch on the cluster. It belongs to verifyTarget.
+	stopFollowing context.CancelFunc
+
+	// clusterChanged is set by the watch, and taken by the next verification.
+	clusterChanged atomic.Bool
+	// stalls means that the last read was slow and gave no answer.
+	stalls atomic.Bool
+	// token is the newest that GitHub was sent, which for an App is in no variable.
+	token atomic.Pointer[string]
+	// writing keeps a verdict's gates and a label's from being posted twice.
+	writing sync.Mutex
+	// unposted is a blocking verdict that could not be posted, or nil. It is guarded by writing.
+	unposted *evidence.Verification
+	// gatedPulls describes the pull requests that gates were last decided by, until a poll takes it.
+	gatedPulls atomic.Pointer[string]
+
+	mutex  sync.Mutex
+	place  place
+	status status
+	// landed is when the commit was seen to replace another. It is zero for the one that was there at the start.
+	landed time.Time
+}
+
+// place is where a target was last found. It serves while git or the workspace cannot be read.
+type place struct {
+	branch, dir, workspace string
+	// tip is the branch's when the latest verification began. It is empty until the branch is known.
+	tip string
+	// commit is the one that gets the verdict.
+	commit string
+	rules  Rules
+	// settings are the workspace's, which have a say in the files that the gate watches.
+	settings evidence.Workspace
+}
+
+func newTarget(given Target, log *slog.Logger) (*target, error) {
+	rules, err := given.Configure("", nil)
+	t := &target{Target: given, log: log.With("target", given.Name), place: place{rules: rules}}
+	t.stopFollowing = func() {}
+	return t, err
+}
+
+func (t *target) update(change func()) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	change()
+}
+
+func (t *target) lastPlace() (found place) {
+	t.update(func() { found = t.place })
+	return found
+}
+
+// unread is the report of a target that could not be verified.
+func (t *target) unread(s *Server, cause error) verify.Report {
+	at := t.lastPlace()
+	request := engine.Request{Sources: sources.Options{Network: s.network(t)}, Policy: at.rules.Policy}
+	request.Policy.Tokens = s.tokens(t)
+	report := engine.Unread(request, evidence.AsProblem(cause))
+	report.Commit = at.commit
+	return report
+}
+
+func (s *Server) network(t *target) httpx.Network {
+	network := t.Sources.Network
+	network.Clock, network.Replies = s.Clock, s.replies
+	return network.WithDefaults()
+}
+
+// readTimeouts is how many request timeouts a poll, or finding a target, may take.
+const readTimeouts = 4
+
+func (s *Server) readLimit(t *target) time.Duration { return readTimeouts * s.network(t).IdleTimeout }
+
+// sourceOptions returns the operator's options with the credentials as they are now.
+func (s *Server) sourceOptions(ctx context.Context, t *target) (sources.Options, error) {
+	options := t.Sources
+	options.NoCheckout, options.Untrusted = true, true
+	options.Network, options.Shared = s.network(t), s.shared
+	vars, err := s.Vars()
+	options.Env = withoutJob(vars)
+	// Git then reads a remote such as git@github.com:OWNER/NAME with the token, where there is no SSH key.
+	options.Env["GITHUB_SERVER_URL"] = webAddress(vars)
+	if options.AWSConfig == nil {
+		options.AWSConfig = loadAWS(vars)
+	}
+	repository := cmp.Or(t.GitHubRepository, repositoryAt(options.Repo, webAddress(vars)))
+	if err != nil || s.hub == nil || repository == "" {
+		return options, err
+	}
+	// Git may have credentials of its own, so a failure here shows only where the token is needed.
+	if options.Env["GITHUB_TOKEN"], err = s.hub.Token(ctx, repository, options.Network); err != nil && ctx.Err() == nil {
+		t.log.Warn("no GitHub token", "error", s.describe(t, err))
+	}
+	t.token.Store(new(options.Env["GITHUB_TOKEN"]))
+	return options, nil
+}
+
+// loadAWS gives the SDK the keys in vars, since it would look only in the process's own.
+func loadAWS(vars env.Vars) func(context.Context, ...func(*awsconfig.LoadOptions) error) (aws.Config, error) {
+	keys := credentials.NewStaticCredentialsProvider(vars["AWS_ACCESS_KEY_ID"], vars["AWS_SECRET_ACCESS_KEY"], vars["AWS_SESSION_TOKEN"])
+	return func(ctx context.Context, options ...func(*awsconfig.LoadOptions) error) (aws.Config, error) {
+		if keys.Value.HasKeys() {
+			options = append(options, awsconfig.WithCredentialsProvider(keys))
+		}
+		return awsconfig.LoadDefaultConfig(ctx, options...)
+	}
+}
+
+// withoutJob leaves out what tells of an Actions job, whose event is about no target, and the App's key.
+func withoutJob(vars env.Vars) env.Vars {
+	kept := env.Vars{}
+	maps.Copy(kept, vars)
+	maps.DeleteFunc(kept, func(name, _ string) bool {
+		needed := name == "GITHUB_TOKEN" || name == "GITHUB_API_URL" || name == "GITHUB_SERVER_URL"
+		return strings.HasPrefix(name, "GITHUB_") && !needed || strings.HasPrefix(name, "ROLLCALL_GITHUB_APP_")
+	})
+	return kept
+}
+
+func webAddress(vars env.Vars) string {
+	return strings.TrimRight(cmp.Or(vars["GITHUB_SERVER_URL"], "https://github.com"), "/")
+}
+
+// repositoryAt returns OWNER/NAME if a git remote is on GitHub.
+func repositoryAt(remote, web string) string {
+	if user, rest, isSSH := strings.Cut(strings.TrimPrefix(remote, "ssh://"), "@"); isSSH && user == "git" {
+		remote = "https://" + strings.Replace(rest, ":", "/", 1)
+	}
+	address, err := url.Parse(remote)
+	github, githubErr := url.Parse(web)
+	if err != nil || githubErr != nil || !httpx.SameOrigin(address, github) {
+		return ""
+	}
+	return strings.TrimSuffix(strings.Trim(address.Path, "/"), ".git")
+}
+
+// tokens lists the credentials that a target may have sent.
+func (s *Server) tokens(t *target) []string {
+	options := t.Sources
+	options.Env, _ = s.Vars() // what could not be read was not sent either
+	tokens := options.Tokens()
+	if token := t.token.Load(); token != nil {
+		tokens = append(tokens, *token)
+	}
+	return tokens
+}
+
+// describe words an error for the log and the page. A server's error may quote the request that it refused.
+func (s *Server) describe(t *target, err error) string {
+	return verify.Redact(err.Error(), s.tokens(t))
+}

@@ -1,0 +1,84 @@
+package provider
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
+)
+
+// ShapesCluster reports whether a type makes a cluster or its nodes.
+func ShapesCluster(resourceType string) bool {
+	return resourceType == "aws_eks_node_group" || resourceType == "aws_eks_cluster" || strings.HasPrefix(resourceType, "rancher2_cluster")
+}
+
+// intentArguments holds, for the types that write no object from their blocks, the arguments that are
+// compared as what they ask of Helm, of EKS or of the cluster.
+var intentArguments = map[string][]string{
+	HelmRelease: {
+		"name", "namespace", "chart", "repository", "version", "reset_values", "reuse_values", "postrender",
+		"values", "set", "set_list", "set_sensitive", "set_wo_revision",
+	},
+	Kubectl:  {"yaml_body", "override_namespace"},
+	Manifest: {"manifest"},
+	Addon:    {"cluster_name", "addon_name", "addon_version", "service_account_role_arn", "configuration_values"},
+}
+
+// IsIntent reports whether an argument is part of what a resource asks of Helm, of EKS or of the cluster.
+// Any other can only be compared with the attribute of the same name in state.
+func IsIntent(resourceType, argument string) bool {
+	if names, listed := intentArguments[resourceType]; listed || !WritesObject(resourceType) {
+		return slices.Contains(names, argument)
+	}
+	steersProvider := strings.HasPrefix(argument, "wait_") || slices.Contains([]string{"timeouts", "force", "field_manager"}, argument)
+	return !steersProvider && !IsWriteOnly(strings.TrimSuffix(argument, "_revision"))
+}
+
+// IsWriteOnly reports whether state never holds an argument. Providers name those alike.
+func IsWriteOnly(argument string) bool { return strings.HasSuffix(argument, "_wo") }
+
+// RevisionsOf returns the names that the argument may have which makes a provider send a write-only one.
+func RevisionsOf(writeOnly string) []string {
+	return []string{writeOnly + "_revision", writeOnly + "_version"}
+}
+
+// helmDefaults holds the defaults of a helm_release that are the same in versions 2 and 3 of the provider.
+var helmDefaults = map[string]value.Value{
+	"wait": value.Bool(true), "render_subchart_notes": value.Bool(true), "timeout": value.Int(300), "max_history": value.Int(0),
+	"atomic": value.Bool(false), "cleanup_on_fail": value.Bool(false), "create_namespace": value.Bool(false),
+	"dependency_update": value.Bool(false), "disable_crd_hooks": value.Bool(false), "disable_openapi_validation": value.Bool(false),
+	"disable_webhooks": value.Bool(false), "force_update": value.Bool(false), "lint": value.Bool(false),
+	"pass_credentials": value.Bool(false), "recreate_pods": value.Bool(false), "replace": value.Bool(false),
+	"skip_crds": value.Bool(false), "verify": value.Bool(false), "wait_for_jobs": value.Bool(false),
+}
+
+// randomDefaults holds those of a random_password and of a random_string.
+var randomDefaults = map[string]value.Value{
+	"upper": value.Bool(true), "lower": value.Bool(true), "special": value.Bool(true),
+	"min_upper": value.Int(0), "min_lower": value.Int(0), "min_special": value.Int(0), "min_numeric": value.Int(0),
+}
+
+// Default returns what state holds for an argument that is not set, or null if we do not know that.
+func Default(resourceType, argument string) value.Value {
+	switch {
+	case resourceType == HelmRelease:
+		return helmDefaults[argument]
+	case resourceType == "random_password" || resourceType == "random_string":
+		return randomDefaults[argument]
+	case argument == "wait_for_rollout" && WritesObject(resourceType):
+		return value.Bool(true)
+	}
+	return value.Null()
+}
+
+// keptArguments holds those whose value stays as it is when they are removed, so that no apply is due.
+var keptArguments = map[string][]string{
+	HelmRelease:          {"description"},
+	"aws_eks_node_group": {"version", "release_version", "ami_type", "capacity_type", "disk_size", "instance_types"},
+	"aws_eks_cluster":    {"version"},
+}
+
+// KeepsRemoved reports whether an argument is known to be such a one.
+func KeepsRemoved(resourceType, argument string) bool {
+	return slices.Contains(keptArguments[resourceType], argument)
+}

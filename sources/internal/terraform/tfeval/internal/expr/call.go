@@ -1,0 +1,238 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
+)
+
+// invocation is a call whose arguments have been evaluated.
+type invocation struct {
+	*Evaluator
+	name  string
+	args  []value.Value
+	scope Scope
+	at    value.Location
+}
+
+func (c invocation) fail() value.Value { return value.Fail("the call of "+c.name, c.at, c.args...) }
+
+func (c invocation) unknown() value.Value { return c.derive(c.name, c.args...) }
+
+func (c invocation) provenance() value.Provenance {
+	var p value.Provenance
+	for _, arg := range c.args {
+		p = p.Union(arg.Provenance())
+	}
+	return p
+}
+
+func (c invocation) known() bool {
+	return !slices.ContainsFunc(c.args, func(arg value.Value) bool { return !arg.Known() })
+}
+
+func (e *Evaluator) call(x *hclsyntax.FunctionCallExpr, s Scope, at value.Location) value.Value {
+	name := strings.TrimPrefix(x.Name, "core::")
+	if (name == "try" || name == "can" && len(x.Args) == 1) && !x.ExpandFinal {
+		return e.try(name, x.Args, s, at)
+	}
+	if ReadsFiles(name) {
+		e.fileCalls[x] = true
+	}
+	c := invocation{Evaluator: e, name: name, args: e.evalAll(x.Args, s), scope: s, at: at}
+	if failure, ok := firstFailure(c.args...); ok {
+		return failure.Typed(cty.DynamicPseudoType)
+	}
+	if !x.ExpandFinal {
+		return c.run()
+	}
+	last := c.args[len(c.args)-1]
+	switch {
+	case !last.ShapeKnown():
+		return e.derive(name+"...", c.args...)
+	case !last.IsSequence():
+		return c.fail()
+	}
+	c.args = append(c.args[:len(c.args)-1], last.Items()...)
+	return c.run().With(last.Own())
+}
+
+// Call calls a function on values. As with Value, an error in it is an unknown.
+func (e *Evaluator) Call(name string, s Scope, at value.Location, args ...value.Value) value.Value {
+	risks := e.risks
+	v := invocation{Evaluator: e, name: name, args: args, scope: s, at: at}.run()
+	e.risks = risks
+	return v.Settled()
+}
+
+// try evaluates try and can. An argument that did anything with an unknown value may yet fail, so
+// it decides nothing.
+func (e *Evaluator) try(name string, args []hclsyntax.Expression, s Scope, at value.Location) value.Value {
+	var skipped value.Provenance
+	for i, arg := range args {
+		risks := e.risks
+		v := e.eval(arg, s)
+		risky := e.risks != risks
+		switch {
+		case v.Failed():
+			e.risks = risks
+			skipped = skipped.Union(v.Provenance())
+		case name == "can" && risky:
+			return e.derive(name, v).Typed(cty.Bool)
+		case name == "can":
+			return value.Bool(true).With(v.Provenance())
+		case risky && i < len(args)-1:
+			return e.derive(name, append([]value.Value{v}, e.evalAll(args[i+1:], s)...)...).With(skipped)
+		default:
+			return v.With(skipped)
+		}
+	}
+	if name == "can" {
+		return value.Bool(false).With(skipped)
+	}
+	return value.Fail("every argument of try", at).With(skipped)
+}
+
+func (c invocation) run() value.Value {
+	if c.scope.Functions != nil {
+		if v, ok := c.scope.Functions(c.name, c.args, c.at); ok {
+			return v
+		}
+	}
+	if v, ok := c.special(); ok {
+		return v
+	}
+	fn, ok := functions[c.name]
+	if !ok {
+		return c.unsupported()
+	}
+	if !c.Handle(c.args...) {
+		return c.unknown()
+	}
+	if !c.convertArguments(fn) {
+		return c.fail()
+	}
+	if c.tooCostly() {
+		c.risks++
+		return Limited("the result of "+c.name+" is too large", c.at, c.args...)
+	}
+	raws := make([]cty.Value, len(c.args))
+	for i, arg := range c.args {
+		raws[i] = arg.Cty()
+	}
+	raw, err := fn.Call(raws)
+	switch {
+	case err != nil && c.known():
+		return c.fail()
+	case err != nil:
+		return c.unknown()
+	}
+	return c.result(raw)
+}
+
+func (c invocation) unsupported() value.Value {
+	v := value.NewUnknown(value.Reason{Cause: value.Function, Name: c.name, At: c.at}, c.args...)
+	if wordFunctions[c.name] {
+		return v.AsHole(value.Hole{Shape: value.Word})
+	}
+	c.risks++
+	return v
+}
+
+func (c invocation) convertArguments(fn function.Function) bool {
+	parameters, variadic := fn.Params(), fn.VarParam()
+	if len(c.args) < len(parameters) || variadic == nil && len(c.args) > len(parameters) {
+		return false
+	}
+	for i, arg := range c.args {
+		parameter := variadic
+		if i < len(parameters) {
+			parameter = &parameters[i]
+		}
+		converted, ok := arg.Convert(parameter.Type)
+		if !ok && arg.Known() {
+			return false
+		}
+		c.args[i] = converted
+	}
+	return true
+}
+
+// result gives what cty computed the provenance and the holes of the arguments.
+func (c invocation) result(raw cty.Value) value.Value {
+	if v, ok := c.rearranged(raw); ok {
+		return v
+	}
+	if !c.known() {
+		c.risks++
+	}
+	if v, ok := c.edited(); ok && (!raw.IsKnown() || v.Cty().RawEquals(raw)) {
+		return v
+	}
+	var doubt value.TypeDoubt
+	for _, arg := range c.args {
+		doubt |= arg.AnyDoubt()
+	}
+	switch {
+	case !raw.IsWhollyKnown() && wordFunctions[c.name]:
+		return c.unknown().AsHole(value.Hole{Shape: value.Word})
+	case !raw.IsWhollyKnown() || c.name == "contains" && containsIsUnsure(c.args):
+		return c.unknown().Typed(raw.Type())
+	case raw.Type().IsPrimitiveType():
+		doubt = 0
+	}
+	return value.FromCty(raw).With(c.provenance()).Doubting(doubt)
+}
+
+// containsIsUnsure allows for types in doubt, and for null, which only some versions of Terraform accept.
+func containsIsUnsure(args []value.Value) bool {
+	return args[1].IsNull() || slices.ContainsFunc(args, mayBeString)
+}
+
+// mayBeString reports whether v is or lists a number or bool that may really be a string.
+func mayBeString(v value.Value) bool {
+	if v.Type() == cty.Number || v.Type() == cty.Bool {
+		return v.TypeDoubt()&value.MaybeString != 0
+	}
+	return slices.ContainsFunc(v.Items(), mayBeString)
+}
+
+// special evaluates the functions that need more than their arguments' plain values.
+func (c invocation) special() (value.Value, bool) {
+	if ReadsFiles(c.name) {
+		return c.fileFunction(), true
+	}
+	switch c.name {
+	case "lookup":
+		return c.lookup(), true
+	case "coalesce":
+		return c.coalesce(), true
+	case "templatestring":
+		return c.templateString(), true
+	}
+	if len(c.args) != 1 {
+		return value.Value{}, false
+	}
+	switch arg := c.args[0]; c.name {
+	case "sensitive":
+		return c.MarkSensitive(arg), true
+	case "nonsensitive":
+		return arg.Nonsensitive(), true
+	case "length":
+		if arg.IsMapping() || arg.IsSequence() {
+			return value.Int(arg.Len()).With(arg.Own()), true
+		}
+	case "yamlencode":
+		return c.yamlEncode(arg), true
+	case "jsonencode":
+		return c.jsonEncode(arg), true
+	case "abspath":
+		return c.files.Absolute(arg, c.at), true
+	}
+	return value.Value{}, false
+}

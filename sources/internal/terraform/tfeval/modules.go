@@ -1,0 +1,234 @@
+package tfeval
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// Limits on the tree of module calls.
+const (
+	maxModuleDepth = 32
+	maxModules     = 5_000
+	// maxRemoteSources bounds the downloads that one configuration can ask for.
+	maxRemoteSources = 300
+)
+
+// module is a module's code at one place in the tree of calls.
+type module struct {
+	*tfconfig.Declarations
+	dir    string
+	parent *module
+	call   *hclsyntax.Block
+	// path and calls lead here from the root.
+	path     []string
+	calls    []Call
+	children map[string]*module
+	// problem says why the code could not be read.
+	problem string
+	// relevant means that it may hold a wanted resource, at any depth.
+	relevant bool
+	// provenance is what decides which code it has: the versions that are not pinned, and the variables
+	// in a source or a version, of this call and of those that lead to it.
+	provenance value.Provenance
+}
+
+// prefix starts an address in the module, without instance keys.
+func (m *module) prefix() string {
+	if m.parent == nil {
+		return ""
+	}
+	return m.parent.prefix() + "module." + m.call.Labels[0] + "."
+}
+
+// address is that of the call, without instance keys.
+func (m *module) address() string { return strings.TrimSuffix(m.prefix(), ".") }
+
+// loader reads the tree of modules.
+type loader struct {
+	*evaluation
+	// tofu means that .tofu files are read.
+	tofu    bool
+	byDir   map[string]*tfconfig.Declarations
+	count   int
+	sources map[tfconfig.RemoteSource]bool
+}
+
+func newLoader(e *evaluation) *loader {
+	l := &loader{evaluation: e, byDir: map[string]*tfconfig.Declarations{}, sources: map[tfconfig.RemoteSource]bool{}}
+	lock, _ := e.files.tree.Read(path.Join(e.in.Dir, ".terraform.lock.hcl")) // many roots have none
+	lockedByTofu := bytes.Contains(lock, []byte("tofu"))
+	l.tofu = lockedByTofu || !bytes.Contains(lock, []byte("registry.terraform.io"))
+	entries, _ := e.files.tree.List(e.in.Dir) // loading the root reports an error
+	e.result.OpenTofu = lockedByTofu || l.tofu && slices.ContainsFunc(entries, func(entry tree.Entry) bool {
+		return strings.HasSuffix(strings.TrimSuffix(entry.Name, ".json"), ".tofu")
+	})
+	return l
+}
+
+func (l *loader) declarations(dir string) (*tfconfig.Declarations, error) {
+	if d := l.byDir[dir]; d != nil {
+		return d, nil
+	}
+	names, err := l.files.sourceFiles(dir, l.tofu)
+	if err != nil {
+		return nil, err
+	}
+	// The files of a Terragrunt unit may lie over those of its source.
+	if id := l.files.tree.PackageID(dir); id != "" && !l.result.Terragrunt {
+		l.byDir[dir], err = l.in.Cache.PackageDeclarations(id, l.files.tree, names)
+	} else {
+		l.byDir[dir], err = l.in.Cache.Declarations(l.files.tree, names)
+	}
+	if err == nil {
+		l.result.Code = append(l.result.Code, l.byDir[dir].Files...)
+	}
+	return l.byDir[dir], err
+}
+
+// pendingCall is a module call whose source has been evaluated.
+type pendingCall struct {
+	*module
+	// remote is zero for a local module.
+	remote  CallKey
+	fetched *tfconfig.RemoteModule
+	err     error
+}
+
+// loadChildren loads the modules that a module calls, and theirs. constants is an instance of the module
+// in which only variables and locals are known, which is all that a source or a version may use.
+func (l *loader) loadChildren(m *module, constants *instance) {
+	if m.provenance != (value.Provenance{}) {
+		l.result.moduleCode = append(l.result.moduleCode, Expansion{Address: m.address(), Provenance: m.provenance})
+	}
+	m.children = make(map[string]*module, len(m.Calls))
+	for _, block := range m.Resources {
+		m.relevant = m.relevant || block.Type == "resource" && l.in.collects(block.Labels[0])
+	}
+	var calls []*pendingCall
+	for _, name := range sortedKeys(m.Calls) {
+		call := &pendingCall{module: &module{
+			parent: m, call: m.Calls[name], provenance: m.provenance,
+			path:  append(slices.Clip(m.path), name),
+			calls: append(slices.Clip(m.calls), Call{Name: name, Location: locate(m.Calls[name])}),
+		}}
+		call.err = l.readSource(call, constants)
+		m.children[name], calls = call.module, append(calls, call)
+	}
+	parallel.Each(calls, func(call *pendingCall) {
+		if call.err == nil && call.remote != (CallKey{}) {
+			call.fetched, call.err = l.fetch(call.remote)
+		}
+	})
+	for _, call := range calls {
+		if call.err == nil {
+			call.err = l.load(call, constants)
+		}
+		if call.err != nil {
+			call.problem = fmt.Sprintf("%s %v", call.address(), call.err)
+			call.Declarations, call.relevant = &tfconfig.Declarations{}, true
+		}
+		m.relevant = m.relevant || call.relevant
+	}
+}
+
+// problem completes a sentence that starts with a module's address. It never quotes a source, which
+// may hold a token.
+type problem string
+
+func (p problem) Error() string { return string(p) }
+
+func (l *loader) readSource(call *pendingCall, constants *instance) error {
+	l.count++
+	if len(call.path) > maxModuleDepth || l.count > maxModules || !l.Spend(instanceSteps) {
+		return problem("is beyond the limit of 32 levels or 5000 module calls")
+	}
+	source := l.evalOrNull(argument(call.call, "source"), constants.scope())
+	version := l.evalOrNull(argument(call.call, "version"), constants.scope())
+	both := value.Tuple([]value.Value{source, version})
+	address, _ := source.Text()
+	constraint, _ := version.Text()
+	call.provenance = call.provenance.Union(both.Provenance().Influence())
+	switch local := strings.ReplaceAll(address, `\`, "/"); {
+	case !both.Known():
+		return problem("has a source or a version that is not known: " + both.Unknown().Reasons[0].String())
+	case both.Provenance().Sensitive():
+		return problem("has a sensitive source or version, which Terraform refuses")
+	case strings.HasPrefix(local, "./") || strings.HasPrefix(local, "../"):
+		call.dir = path.Join(call.parent.dir, local)
+		return nil
+	}
+	call.remote = CallKey{
+		Address: call.address(),
+		Source:  tfconfig.RemoteSource{Address: address, Constraint: constraint, OpenTofu: l.result.OpenTofu},
+	}
+	if l.sources[call.remote.Source] = true; len(l.sources) > maxRemoteSources {
+		return problem("is beyond the limit of 300 remote sources")
+	}
+	return nil
+}
+
+// fetch may be called from several goroutines.
+func (e *evaluation) fetch(call CallKey) (*tfconfig.RemoteModule, error) {
+	if e.in.Modules == nil {
+		return nil, problem("is remote, and remote modules are not read")
+	}
+	return e.in.Modules.Load(e.ctx, call.Source, e.in.Versions[call].Version)
+}
+
+// useRemote records a remote call, and returns the provenance of the code that it brings.
+func (e *evaluation) useRemote(call RemoteCall, fetched *tfconfig.RemoteModule) value.Provenance {
+	call.Version, call.Range = fetched.Version, fetched.Range
+	call.Pinned = fetched.Pinned || e.in.Versions[call.CallKey].Certain
+	e.result.Remote = append(e.result.Remote, call)
+	if call.Pinned {
+		return value.Provenance{}
+	}
+	return value.FromUnpinned(call.Address)
+}
+
+func (l *loader) load(call *pendingCall, constants *instance) (err error) {
+	m := call.module
+	if call.fetched != nil {
+		m.dir = l.files.tree.mount(path.Join(l.files.installDir(), strings.Join(m.path, ".")), call.fetched)
+	}
+	if outside(m.dir) {
+		return problem("is outside the repository")
+	}
+	if m.Declarations, err = l.declarations(m.dir); err != nil {
+		l.result.Unparsed = l.result.Unparsed || !Downloaded(m.dir) && !errors.As(err, new(*tree.UnreachableError))
+		if call.fetched != nil {
+			l.useRemote(RemoteCall{CallKey: call.remote, Depth: len(m.path), Refused: true}, call.fetched)
+		}
+		return fmt.Errorf("cannot be read: %w", err)
+	}
+	if len(m.Files) == 0 {
+		return problem("has no Terraform files")
+	}
+	if call.fetched != nil {
+		remote := RemoteCall{CallKey: call.remote, Depth: len(m.path), Refused: !declaresArguments(m)}
+		m.provenance = m.provenance.Union(l.useRemote(remote, call.fetched))
+	}
+	l.loadChildren(m, constants.child(m, constants.anyRepetition(value.Derive("instances")), value.Provenance{}))
+	return nil
+}
+
+// declaresArguments reports whether a module has a variable for each argument that its call gives it.
+func declaresArguments(m *module) bool {
+	for name := range m.call.Body.Attributes {
+		if !metaArguments[name] && name != "source" && name != "version" && m.Variables[name] == nil {
+			return false
+		}
+	}
+	return true
+}

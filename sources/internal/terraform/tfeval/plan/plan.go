@@ -1,0 +1,241 @@
+// Package plan reads `terraform show -json PLAN` into the result that tfeval would have computed.
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/textfile"
+	"github.com/rollcall/rollcall/sources/internal/jsonstream"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
+)
+
+// Plan is Terraform's own evaluation of a configuration.
+type Plan struct {
+	// Result has no locations, ignore_changes or used files until Annotate adds them. Its arguments
+	// include what the provider computes or defaults.
+	*tfeval.Result
+	// Time is when the plan was made. It is zero before Terraform 1.5.
+	Time time.Time
+	// Errored means that planning failed part of the way.
+	Errored bool
+	// Incomplete means that another plan is needed after this one: it was targeted, or deferred changes.
+	Incomplete bool
+	// Targeted means that the plan skipped part of the configuration, as -target and -exclude do. The
+	// format has no flag for it, so it is inferred.
+	Targeted bool
+	// Actions holds the planned actions of each wanted instance, such as no-op, update or delete.
+	Actions map[string][]string
+	// Unchanged holds the addresses, of any type, that the plan leaves as they are.
+	Unchanged map[string]bool
+	// after holds the planned attributes of the others, of any type.
+	after map[string]jsonstream.Text
+}
+
+// After returns the known attributes that a plan gives an instance which it changes, or null.
+func (p *Plan) After(address string) value.Value {
+	after, changes := p.after[address]
+	if !changes {
+		return value.Null()
+	}
+	return value.FromJSON(after.Decode(), nil).With(value.Sensitive)
+}
+
+type document struct {
+	FormatVersion string `json:"format_version"`
+	Timestamp     string
+	Errored       bool
+	Complete      *bool
+
+	PlannedValues   *struct{}       `json:"planned_values"`
+	ResourceChanges jsonstream.Each `json:"resource_changes"`
+	DeferredChanges []struct {
+		Change struct{ Address, Type string } `json:"resource_change"`
+	} `json:"deferred_changes"`
+	PriorState struct {
+		Values struct {
+			Root stateModule `json:"root_module"`
+		}
+	} `json:"prior_state"`
+	Configuration struct {
+		Providers map[string]struct {
+			Alias  string
+			Module string `json:"module_address"`
+		} `json:"provider_config"`
+		Root configModule `json:"root_module"`
+	}
+
+	// These tell other kinds of file.
+	Lineage string
+	Type    string
+
+	// changes holds those of the wanted types, and planned the addresses of all.
+	changes []*change
+	planned map[string]bool
+	// These are for the Plan's fields of the same names.
+	unchanged map[string]bool
+	after     map[string]jsonstream.Text
+}
+
+func newDocument(wanted func(resourceType string) bool) *document {
+	doc := &document{planned: map[string]bool{}, unchanged: map[string]bool{}, after: map[string]jsonstream.Text{}}
+	doc.ResourceChanges = func(decode func(any)) {
+		c := &change{}
+		// Terraform writes the type first, but a tool that sorts keys does not.
+		c.Change.isWanted = func() bool { return c.Type == "" || wanted(c.Type) }
+		decode(c)
+		doc.planned[c.Address], doc.planned[c.Previous], doc.planned[tfeval.WithoutKeys(c.Address)] = true, true, true
+		switch {
+		case slices.Equal(slices.Concat(c.Change.Actions, c.Change.brief.Actions), []string{"no-op"}):
+			doc.unchanged[c.Address] = true
+		case c.Change.brief.Actions == nil:
+			doc.after[c.Address] = c.Change.After
+		default:
+			doc.after[c.Address] = c.Change.brief.After
+		}
+		if c.Mode == "managed" && c.Deposed == "" && wanted(c.Type) {
+			doc.changes = append(doc.changes, c)
+		}
+	}
+	return doc
+}
+
+type change struct {
+	Address, Mode, Type, Name, Deposed string
+	Module                             string `json:"module_address"`
+	Previous                           string `json:"previous_address"`
+	Change                             changeDetails
+}
+
+// changeDetails are passed over for a type that is not wanted, apart from what it is to become.
+type changeDetails struct {
+	details
+	brief struct {
+		Actions []string
+		After   jsonstream.Text
+	}
+	isWanted func() bool
+}
+
+type details struct {
+	Actions        []string
+	After          jsonstream.Text
+	AfterUnknown   jsonstream.Text `json:"after_unknown"`
+	AfterSensitive jsonstream.Text `json:"after_sensitive"`
+	Importing      *struct{ ID string }
+}
+
+func (d *changeDetails) Target(bool) any {
+	if d.isWanted() {
+		return &d.details
+	}
+	return &d.brief
+}
+
+type stateModule struct {
+	Resources []struct{ Address, Mode, Type string }
+	Children  []stateModule `json:"child_modules"`
+}
+
+type configModule struct {
+	Resources []struct {
+		Address, Mode, Type string
+		Provider            string             `json:"provider_config_key"`
+		Count               jsonstream.Present `json:"count_expression"`
+		ForEach             jsonstream.Present `json:"for_each_expression"`
+	}
+	Calls map[string]struct {
+		Module  configModule
+		Count   jsonstream.Present `json:"count_expression"`
+		ForEach jsonstream.Present `json:"for_each_expression"`
+	} `json:"module_calls"`
+}
+
+// Read reads a plan. wanted picks the resource types, and nil picks helm_release. Errors never quote
+// the input, which holds secrets, and it is never held whole.
+func Read(input io.Reader, wanted func(resourceType string) bool) (*Plan, error) {
+	if wanted == nil {
+		wanted = func(resourceType string) bool { return resourceType == "helm_release" }
+	}
+	scanner := jsonstream.NewScanner(textfile.NewReader(input, tfstate.MaxSize))
+	doc, err := findPlan(scanner, wanted)
+	if err = cmp.Or(scanner.InputErr(), err); err != nil {
+		return nil, err
+	}
+	p := &Plan{
+		Result: &tfeval.Result{}, Errored: doc.Errored, Actions: map[string][]string{}, Unchanged: doc.unchanged, after: doc.after,
+		Incomplete: doc.Complete != nil && !*doc.Complete || len(doc.DeferredChanges) > 0,
+	}
+	if doc.Timestamp != "" {
+		if p.Time, err = time.Parse(time.RFC3339, doc.Timestamp); err != nil {
+			return nil, errors.New("its timestamp is not in RFC 3339 format")
+		}
+	}
+	p.read(doc, wanted)
+	return p, nil
+}
+
+// findPlan skips the log lines, and the prefixes, that wrappers such as Terragrunt print around the JSON.
+func findPlan(scanner *jsonstream.Scanner, wanted func(string) bool) (*document, error) {
+	switch {
+	case scanner.HasPrefix("PK\x03\x04"):
+		return nil, errors.New("it is a binary plan; pass the output of `terraform show -json` for it")
+	case scanner.AtEnd():
+		return nil, errors.New("it is empty")
+	}
+	var found *document
+	var digest uint64
+	problem := errors.New("it holds no plan in JSON; pass the output of `terraform show -json PLAN`")
+	for scanner.FindObject(planStart) {
+		doc := newDocument(wanted)
+		startsAsPlan, firstLine := scanner.HasPrefix(planStart), scanner.Line()
+		err := scanner.Decode(doc)
+		_, cutShort := errors.AsType[jsonstream.CutShortError](err)
+		_, notJSON := errors.AsType[jsonstream.SyntaxError](err)
+		isPlan := startsAsPlan || doc.FormatVersion != ""
+		switch {
+		case cutShort || isPlan && notJSON:
+			return nil, err
+		case isPlan && err != nil:
+			return nil, errFormat
+		case err != nil || doc.PlannedValues == nil && !doc.Errored:
+			problem = doc.mistake(problem)
+		case !strings.HasPrefix(doc.FormatVersion, "1.") && !strings.HasPrefix(doc.FormatVersion, "0."):
+			return nil, errFormat
+		case found == nil:
+			found, digest = doc, scanner.Digest()
+		case digest != scanner.Digest():
+			return nil, errors.New("it holds more than one plan; show the plan of one root or unit")
+		}
+		// A log line with an open brace ends in a fault on a later line, which may be the plan's.
+		if !notJSON || scanner.Line() == firstLine {
+			scanner.SkipLine()
+		}
+	}
+	if found == nil {
+		return nil, problem
+	}
+	return found, nil
+}
+
+var errFormat = errors.New("it is not in a `show -json` format that this rollcall reads")
+
+// planStart finds a plan after a wrapper's prefix.
+const planStart = `{"format_version"`
+
+// mistake names the kind of file that was passed for a plan, or returns otherwise.
+func (doc *document) mistake(otherwise error) error {
+	switch {
+	case doc.FormatVersion != "" || doc.Lineage != "":
+		return errors.New("it is a state, not a plan; run `terraform show -json` with a plan file")
+	case doc.Type == "version":
+		return errors.New("it is the log of `plan -json`; save the plan with -out, and pass `terraform show -json` of it")
+	}
+	return otherwise
+}

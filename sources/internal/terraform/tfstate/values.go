@@ -1,0 +1,110 @@
+package tfstate
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strconv"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/strvals"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollcall/rollcall/internal/nested"
+)
+
+// Setting is one item of set or set_sensitive.
+type Setting struct{ Name, Value, Type string }
+
+// merge builds the values in the provider's order, from the items that include accepts. Its errors
+// name the item and never quote it.
+func (h helmRelease) merge(include func(input string, i int) bool) (map[string]any, error) {
+	values := map[string]any{}
+	for i, text := range h.Values {
+		if !include("values", i) {
+			continue
+		}
+		file, err := ParseValues(text)
+		if err != nil {
+			return nil, fmt.Errorf("values[%d] is not a YAML map", i)
+		}
+		values = nested.Merge(values, file)
+	}
+	provider2 := h.Metadata.listed
+	var lists []Setting
+	for _, list := range h.SetList {
+		lists = append(lists, ListSetting(list.Name, list.Value, provider2))
+	}
+	for _, input := range []struct {
+		name     string
+		settings []Setting
+	}{{"set", h.Set}, {"set_list", lists}, {"set_sensitive", h.SetSensitive}} {
+		for _, i := range Order(input.settings, provider2 && input.name != "set_list") {
+			if include(input.name, i) && input.settings[i].Into(values) != nil {
+				return nil, fmt.Errorf("%s[%d] is not in Helm's --set syntax", input.name, i)
+			}
+		}
+	}
+	if err := nested.CheckDepth(values); err != nil {
+		return nil, err
+	}
+	return values, nil
+}
+
+// ParseValues reads one item of values as the provider does. Its error may quote the text.
+func ParseValues(text string) (map[string]any, error) {
+	var values map[string]any
+	err := yaml.Unmarshal([]byte(text), &values)
+	return values, err
+}
+
+// Order returns the positions of settings in the order in which the provider applies them.
+//
+// In provider 2.x set and set_sensitive are sets, so neither the configuration's order nor state's
+// counts. The plugin SDK sorts them by the decimal text of a checksum.
+func Order(settings []Setting, hashed bool) []int {
+	positions := make([]int, len(settings))
+	for i := range positions {
+		positions[i] = i
+	}
+	if hashed {
+		slices.SortStableFunc(positions, func(a, b int) int { return cmp.Compare(settings[a].hash(), settings[b].hash()) })
+	}
+	return positions
+}
+
+func (s Setting) hash() string {
+	sum := crc32.ChecksumIEEE([]byte("name:" + s.Name + ";type:" + s.Type + ";value:" + s.Value + ";"))
+	return strconv.FormatUint(uint64(sum), 10)
+}
+
+// ListSetting returns the setting that an item of set_list stands for.
+func ListSetting(name string, list []*string, provider2 bool) Setting {
+	var items []string
+	for _, item := range list {
+		// Provider 2.x drops empty strings as well as nulls.
+		if item != nil && (*item != "" || !provider2) {
+			items = append(items, *item)
+		}
+	}
+	return Setting{Name: name, Value: "{" + strings.Join(items, ",") + "}"}
+}
+
+// Into applies the setting to values. Its error may quote the setting.
+func (s Setting) Into(values map[string]any) error {
+	switch s.Type {
+	case "string":
+		return strvals.ParseIntoString(s.Name+"="+s.Value, values)
+	case "literal":
+		var parsed any
+		err := yaml.Unmarshal([]byte(s.Name+": "+s.Value), &parsed)
+		if fields, ok := parsed.(map[string]any); ok {
+			parsed = fields[s.Name]
+		}
+		values[s.Name] = parsed
+		return err
+	default:
+		return strvals.ParseInto(s.Name+"="+s.Value, values)
+	}
+}
