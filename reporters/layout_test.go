@@ -50,7 +50,7 @@ func thirtyFailures() *et.World {
 		case i < 27:
 			w.Delete(ref)
 		case i < 30:
-			release.Intent.Values = et.YAML(fmt.Sprintf("replicas: %d", i))
+			release.InState.Values = et.YAML(fmt.Sprintf("replicas: %d", i))
 		}
 	}
 	return w
@@ -199,7 +199,7 @@ func TestOneNoteStandsForMany(t *testing.T) {
 	w := et.Healthy()
 	for i := range 12 {
 		release, _ := install(w, fmt.Sprint("svc", i))
-		release.Intent.WriteOnly = true
+		release.InState.WriteOnly = true
 	}
 	occurs(t, textOf(t, judged(w), Style{}), map[string]int{"set_wo": 1, "note: 12 releases: Values from set_wo": 1})
 }

@@ -126,7 +126,7 @@ func (found addons) addTo(ev *evidence.Evidence, clusters *clusterSet) {
 		unit := *read
 		unit.Cluster = clusters.add(unit.Cluster)
 		declared := ev.Configuration.Resources
-		if at := slices.IndexFunc(declared, func(d *evidence.Declared) bool { return d.Address == unit.Address }); at >= 0 {
+		if at := slices.IndexFunc(declared, func(d *evidence.ConfiguredResource) bool { return d.Address == unit.Address }); at >= 0 {
 			unit.Block = declared[at].Block
 		}
 		ev.Resources = append(ev.Resources, &unit)

@@ -64,8 +64,8 @@ func (s stored) read(options sources.Options) *evidence.Evidence {
 
 func (s stored) isRead(options sources.Options) {
 	s.Helper()
-	if state := s.read(options).State; !state.Read() || len(state.Releases) != 1 {
-		s.Fatalf("the state was not read: %+v", state.Link)
+	if state := s.read(options).State; !state.WasRead() || len(state.Releases) != 1 {
+		s.Fatalf("the state was not read: %+v", state.ReadStatus)
 	}
 }
 
@@ -134,7 +134,7 @@ func TestTheBackendBlockYieldsToEveryFlagThatWorkedWithoutIt(t *testing.T) {
 	releases, workspace, file := s.options(), s.options(), s.options()
 	releases.Releases, workspace.Workspace, file.State = []string{"platform/metrics"}, standin.Workspace, s.File("state", string(s.state))
 	if ev := s.read(releases); ev.State.Skipped == "" || ev.Branch.Skipped == "" || len(ev.Releases) != 1 {
-		t.Errorf("--release alone read the state %+v and the branch %+v", ev.State.Link, ev.Branch.Link)
+		t.Errorf("--release alone read the state %+v and the branch %+v", ev.State.ReadStatus, ev.Branch.ReadStatus)
 	}
 	s.isRead(workspace)
 	s.isRead(file)

@@ -208,7 +208,7 @@ func (b *branch) lineage(ctx context.Context) (evidence.Lineage, error) {
 	if b.PullRequest != nil {
 		lineage.PullRequest = b.PullRequest.Number
 	}
-	if !b.OnBranch || !b.Read() {
+	if !b.OnBranch || !b.WasRead() {
 		return lineage, nil
 	}
 	lineage.Later = b.ancestry.Later

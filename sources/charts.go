@@ -44,7 +44,7 @@ func newChartSource(options Options, client *fetch.Client) chartSource {
 }
 
 // trustChartHosts lets any commit pull from the hosts that the releases in state were pulled from.
-func trustChartHosts(client *fetch.Client, releases []*evidence.Intent) {
+func trustChartHosts(client *fetch.Client, releases []*evidence.ReleaseInState) {
 	for _, intent := range releases {
 		if link := addressOf(intent).URL(); link != nil {
 			client.Note(link)
@@ -96,7 +96,7 @@ func renderCharts(ctx context.Context, r *rendering, all releases, everyRelease 
 }
 
 func skipRender(reason string) evidence.Render {
-	return evidence.Render{Link: evidence.Link{Skipped: reason}}
+	return evidence.Render{ReadStatus: evidence.ReadStatus{Skipped: reason}}
 }
 
 // root returns the directory that the charts' paths in state are relative to.
@@ -148,7 +148,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 }
 
 // inUnreadModule reports whether a release is declared in a module whose code we do not have.
-func (r *rendering) inUnreadModule(intent *evidence.Intent) bool {
+func (r *rendering) inUnreadModule(intent *evidence.ReleaseInState) bool {
 	declaration, compared := r.comparison.Applied[intent]
 	return compared && declaration.Intent == nil && (len(intent.Module) > 0 || r.comparison.Terragrunt)
 }
@@ -160,7 +160,7 @@ func fromRecord(renderer *helm.Renderer, why string) evidence.Render {
 	return render
 }
 
-func addressOf(in *evidence.Intent) helm.Address {
+func addressOf(in *evidence.ReleaseInState) helm.Address {
 	return helm.Address{
 		Repository: in.Repository, Chart: in.Chart, Version: in.Version, Login: fetch.Login{Username: in.Username, Password: in.Password},
 		SensitiveChart: in.SensitiveChart, SensitiveRepository: in.SensitiveRepository,
@@ -168,19 +168,19 @@ func addressOf(in *evidence.Intent) helm.Address {
 }
 
 func unrendered(problem *evidence.Problem) evidence.Render {
-	return evidence.Render{Link: evidence.Link{Problem: problem}}
+	return evidence.Render{ReadStatus: evidence.ReadStatus{Problem: problem}}
 }
 
 // isFoundByEvaluation reports whether the path in state leads to a release's chart only on the machine that
 // applied: into a downloaded module, or into the directory that Terragrunt ran Terraform in.
-func (r *rendering) isFoundByEvaluation(stored *evidence.Intent) bool {
+func (r *rendering) isFoundByEvaluation(stored *evidence.ReleaseInState) bool {
 	declared := r.comparison.Applied[stored].Intent
 	return declared != nil && declared.Resource.LocalChart != "" && (r.comparison.Terragrunt || tfeval.Downloaded(declared.Resource.LocalChart))
 }
 
 // chartAt finds the local chart of a release at a commit. intent is stored, or what that commit makes of it.
 // helmsFiles may be nil, and only saves time.
-func (r *rendering) chartAt(ctx context.Context, commit string, stored, intent *evidence.Intent, helmsFiles map[string][]byte) (localChart, error) {
+func (r *rendering) chartAt(ctx context.Context, commit string, stored, intent *evidence.ReleaseInState, helmsFiles map[string][]byte) (localChart, error) {
 	if r.isFoundByEvaluation(stored) {
 		files, dir := r.comparison.LocalChart(ctx, commit, stored)
 		return r.branch.evaluatedChart(commit, files, dir), nil
@@ -237,7 +237,7 @@ func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, targ
 	return best, true
 }
 
-func (r *rendering) chartOnDisk(intent *evidence.Intent) localChart {
+func (r *rendering) chartOnDisk(intent *evidence.ReleaseInState) localChart {
 	dir, _ := localPath(intent)
 	return localChart{files: tree.Disk(r.dir), dir: dir, id: dir}
 }

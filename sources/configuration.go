@@ -74,7 +74,7 @@ func compareConfiguration(ctx context.Context, options Options, in comparisonInp
 		found.plan = previous.plan
 	}
 	switch {
-	case !in.state.Read():
+	case !in.state.WasRead():
 		found.Skipped = "there is no state"
 	case b.Skipped != "":
 		found.Skipped = b.Skipped

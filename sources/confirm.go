@@ -53,14 +53,14 @@ func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
 			changed.releases, changed.ids = append(changed.releases, at), append(changed.ids, r.id())
 		}
 	}
-	if s.workspace.client != nil && s.terraformState().Read() {
+	if s.workspace.client != nil && s.terraformState().WasRead() {
 		version, err := s.workspace.client.CurrentState(ctx, s.workspace.Workspace)
 		if err != nil {
 			s.state = s.state.withProblem(evidence.AsProblem(err))
 		}
 		changed.state = err == nil && !version.Same(s.state.version)
 	}
-	if s.workspace.backend != nil && s.state.Read() {
+	if s.workspace.backend != nil && s.state.WasRead() {
 		s.state = confirmStored(ctx, s.workspace.backend, s.state)
 		changed.state = s.state.replaced
 	}

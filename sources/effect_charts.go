@@ -9,24 +9,24 @@ import (
 
 // chartSide is the chart that a release asks for on one side of the commit.
 type chartSide struct {
-	intent evidence.Intent
+	intent evidence.ReleaseInState
 	commit string
 	// local is zero for a chart from a repository.
 	local localChart
 }
 
 // chartSides returns the chart before and after the commit. What that left alone is as state has it.
-func (r *rendering) chartSides(ctx context.Context, declared *evidence.Declared) (before, after chartSide) {
-	before = chartSide{intent: *declared.Stored, commit: r.comparison.baseline}
-	after = chartSide{intent: *declared.Stored, commit: r.branch.ancestry.Landing}
+func (r *rendering) chartSides(ctx context.Context, declared *evidence.ConfiguredResource) (before, after chartSide) {
+	before = chartSide{intent: *declared.InState, commit: r.comparison.baseline}
+	after = chartSide{intent: *declared.InState, commit: r.branch.ancestry.Landing}
 	for _, change := range declared.Changes {
 		before.set(change.Argument, change.Got, change.Sensitive)
 		after.set(change.Argument, change.Want, change.Sensitive)
 	}
 	for _, side := range []*chartSide{&before, &after} {
-		side.local, _ = r.chartAt(ctx, side.commit, declared.Stored, &side.intent, nil) // without it, Helm's copy is used
+		side.local, _ = r.chartAt(ctx, side.commit, declared.InState, &side.intent, nil) // without it, Helm's copy is used
 		// State's login is for state's repository.
-		if originOf(&side.intent) != originOf(declared.Stored) {
+		if originOf(&side.intent) != originOf(declared.InState) {
 			side.intent.Username, side.intent.Password = "", ""
 		}
 	}
@@ -39,7 +39,7 @@ func (s *chartSide) set(argument string, value any, sensitive bool) {
 }
 
 // setAddress changes an argument, if it is one of those that say where a chart is.
-func setAddress(in *evidence.Intent, argument, text string, sensitive bool) {
+func setAddress(in *evidence.ReleaseInState, argument, text string, sensitive bool) {
 	switch argument {
 	case "chart":
 		in.Chart, in.SensitiveChart = text, in.SensitiveChart || sensitive
@@ -65,8 +65,8 @@ func (r *rendering) loadSide(ctx context.Context, s chartSide, target *release) 
 }
 
 // changedChartFiles lists what the commit changed in a release's local chart, other than its documentation.
-func (r *rendering) changedChartFiles(ctx context.Context, declared *evidence.Declared, target *release) []string {
-	if declared.Stored == nil {
+func (r *rendering) changedChartFiles(ctx context.Context, declared *evidence.ConfiguredResource, target *release) []string {
+	if declared.InState == nil {
 		return nil
 	}
 	before, after := r.chartSides(ctx, declared)

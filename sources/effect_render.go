@@ -54,7 +54,7 @@ func (r *rendering) renderEffect(ctx context.Context, t touched, target *release
 		return evidence.Effect{Unrendered: "the chart cannot be loaded"}
 	}
 	if isWhole {
-		if first := declared.Changes[0]; first.GotAbsent && first.Held && declared.Later == "" {
+		if first := declared.Changes[0]; first.GotAbsent && first.InState && declared.Later == "" {
 			return evidence.Effect{Idle: renderer.IdleValues(outline, nil, []helm.Edit{{New: after.Values, Added: true}})}
 		}
 		return evidence.Effect{}
@@ -92,7 +92,7 @@ func (r *rendering) renderEffect(ctx context.Context, t touched, target *release
 	}
 	// Helm's copy is the commit's chart only once a new version has been applied.
 	stale := after.Chart == nil && slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool {
-		return c.Argument != evidence.ValuesArgument && !c.Held
+		return c.Argument != evidence.ValuesArgument && !c.InState
 	})
 	if edits := appliedEdits(declared); len(edits) > 0 && !stale && findsIdle {
 		effect.Idle = renderer.IdleValues(outline, before.Values, edits)
@@ -100,15 +100,15 @@ func (r *rendering) renderEffect(ctx context.Context, t touched, target *release
 	return effect
 }
 
-func changesArgument(declared *evidence.Declared, arguments ...string) bool {
+func changesArgument(declared *evidence.ConfiguredResource, arguments ...string) bool {
 	return slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool { return slices.Contains(arguments, c.Argument) })
 }
 
 // valueSides puts each side of the commit's changes into state's values, which hold what we cannot
 // evaluate. known is false if some change had to be left as state has it.
-func valueSides(declared *evidence.Declared, state map[string]any) (before, after map[string]any, known bool) {
+func valueSides(declared *evidence.ConfiguredResource, state map[string]any) (before, after map[string]any, known bool) {
 	before, after = nested.Merge(state, nil), nested.Merge(state, nil)
-	known = len(declared.Unevaluated()) == 0
+	known = len(declared.UnevaluatedChanges()) == 0
 	for _, change := range declared.Changes {
 		if change.Argument != evidence.ValuesArgument {
 			continue
@@ -125,7 +125,7 @@ func valueSides(declared *evidence.Declared, state map[string]any) (before, afte
 }
 
 // withoutSensitive takes back the commit's changes to sensitive values, and reports whether it has any.
-func withoutSensitive(declared *evidence.Declared, after map[string]any) (values map[string]any, differ bool) {
+func withoutSensitive(declared *evidence.ConfiguredResource, after map[string]any) (values map[string]any, differ bool) {
 	values = after
 	for _, change := range declared.Changes {
 		if change.Sensitive && change.Argument == evidence.ValuesArgument {
@@ -137,18 +137,18 @@ func withoutSensitive(declared *evidence.Declared, after map[string]any) (values
 }
 
 // incomplete reports whether part of a changed value is unknown.
-func incomplete(declared *evidence.Declared, change evidence.Change) bool {
+func incomplete(declared *evidence.ConfiguredResource, change evidence.Change) bool {
 	return strings.Contains(fmt.Sprint(change.Got, change.Want), desired.HoleText) ||
-		slices.ContainsFunc(declared.LeftOut, func(each evidence.LeftOut) bool {
+		slices.ContainsFunc(declared.Unevaluated, func(each evidence.Unevaluated) bool {
 			return each.Argument == change.Argument && change.Path.Covers(each.Path)
 		})
 }
 
 // appliedEdits returns the values that the commit set, and that state holds.
-func appliedEdits(declared *evidence.Declared) []helm.Edit {
+func appliedEdits(declared *evidence.ConfiguredResource) []helm.Edit {
 	var edits []helm.Edit
 	for _, c := range declared.Changes {
-		if c.Argument == evidence.ValuesArgument && c.Held && !c.WantAbsent && !incomplete(declared, c) {
+		if c.Argument == evidence.ValuesArgument && c.InState && !c.WantAbsent && !incomplete(declared, c) {
 			edits = append(edits, helm.Edit{Path: c.Path, Old: c.Got, New: c.Want, Added: c.GotAbsent})
 		}
 	}

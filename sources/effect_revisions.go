@@ -32,7 +32,7 @@ func revisionsAround(t touched, target *release, b evidence.Branch) (before, aft
 	return before, after
 }
 
-func revisionHolds(revision *evidence.Revision, change evidence.Change, stored *evidence.Intent) bool {
+func revisionHolds(revision *evidence.Revision, change evidence.Change, stored *evidence.ReleaseInState) bool {
 	switch change.Argument {
 	case evidence.ValuesArgument:
 		value, found := change.Path.Get(revision.Values)
@@ -41,7 +41,7 @@ func revisionHolds(revision *evidence.Revision, change evidence.Change, stored *
 		return found != change.WantAbsent && string(got) == string(want)
 	case "version":
 		// The configuration may hold a range, which state has resolved.
-		return change.Held && strings.TrimPrefix(revision.ChartVersion, "v") == strings.TrimPrefix(stored.Version, "v")
+		return change.InState && strings.TrimPrefix(revision.ChartVersion, "v") == strings.TrimPrefix(stored.Version, "v")
 	}
-	return change.Held
+	return change.InState
 }

@@ -22,7 +22,7 @@ type effects struct {
 
 // touched is a release that the commit changed.
 type touched struct {
-	declared *evidence.Declared
+	declared *evidence.ConfiguredResource
 	// files lists what the commit changed in its local chart.
 	files []string
 	// revision is Helm's newest when effect was made, or 0.
@@ -43,7 +43,7 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 	var tasks []func()
 	for i := range found.touched {
 		t := &found.touched[i]
-		target, revision := all.installed(t.declared.Stored)
+		target, revision := all.installed(t.declared.InState)
 		if t.effect != nil && t.revision == revision {
 			continue
 		}
@@ -72,7 +72,7 @@ func beyond(helm, state map[string]any) map[string]any {
 }
 
 // installed returns the release of an intent and its newest revision, or nil if Helm has none.
-func (all releases) installed(intent *evidence.Intent) (*release, int) {
+func (all releases) installed(intent *evidence.ReleaseInState) (*release, int) {
 	for i, r := range all {
 		if intent != nil && r.intent == intent && r.records.Installed() {
 			return &all[i], r.records.Newest().Number
@@ -93,13 +93,13 @@ func (r *rendering) findTouched(ctx context.Context, all releases) (evidence.Rea
 			whole = append(whole, t)
 			continue
 		}
-		target, _ := all.installed(declared.Stored)
+		target, _ := all.installed(declared.InState)
 		t.files = r.changedChartFiles(ctx, declared, target)
 		if declared.Touched() || len(t.files) > 0 {
 			edited = append(edited, t)
 		}
 	}
-	if found := slices.Concat(edited, whole); len(found) > 0 || slices.ContainsFunc(r.comparison.Resources, (*evidence.Declared).Touched) {
+	if found := slices.Concat(edited, whole); len(found) > 0 || slices.ContainsFunc(r.comparison.Resources, (*evidence.ConfiguredResource).Touched) {
 		return evidence.ReachesRoot, found
 	}
 	return r.reachOf(ctx), nil

@@ -17,7 +17,7 @@ import (
 
 // localPath returns the path that the provider would try on disk. repo/name may be either a path
 // or a chart in a repository that Helm knows by name.
-func localPath(intent *evidence.Intent) (dir string, certain bool) {
+func localPath(intent *evidence.ReleaseInState) (dir string, certain bool) {
 	if strings.Contains(intent.Repository+intent.Chart, "://") {
 		return "", false
 	}
@@ -75,7 +75,7 @@ func (c localChart) identified(commit, contentID string) localChart {
 }
 
 // chartInGit finds the chart that an intent names, from the root module's directory.
-func (h *history) chartInGit(ctx context.Context, commit, root string, intent *evidence.Intent, stored map[string][]byte) (localChart, error) {
+func (h *history) chartInGit(ctx context.Context, commit, root string, intent *evidence.ReleaseInState, stored map[string][]byte) (localChart, error) {
 	dir, _ := localPath(intent)
 	if dir == "" || commit == "" {
 		return localChart{}, nil

@@ -14,11 +14,11 @@ func readNodeGroups(ctx context.Context, source *nodeSource, state evidence.Stat
 	options := source.options
 	switch {
 	case state.Problem != nil:
-		return evidence.Nodes{Link: evidence.Link{Skipped: "the state could not be read"}}
+		return evidence.Nodes{ReadStatus: evidence.ReadStatus{Skipped: "the state could not be read"}}
 	case len(state.NodeGroups) == 0:
-		return evidence.Nodes{Link: evidence.Link{Skipped: "there is no aws_eks_node_group in state"}}
+		return evidence.Nodes{ReadStatus: evidence.ReadStatus{Skipped: "there is no aws_eks_node_group in state"}}
 	case len(options.Releases) > 0 && !options.AWS:
-		return evidence.Nodes{Link: evidence.Link{Skipped: "--release narrows this run to releases"}}
+		return evidence.Nodes{ReadStatus: evidence.ReadStatus{Skipped: "--release narrows this run to releases"}}
 	}
 	var found evidence.Nodes
 	for _, spec := range state.NodeGroups {

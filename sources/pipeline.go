@@ -39,7 +39,7 @@ func readPipeline(ctx context.Context, options Options, b *branch, previous pipe
 	if b.parent != "" {
 		found.Baseline = evidence.Baseline{Commit: b.parent, Distance: 1}
 	}
-	if options.Statuses == nil || options.Preview != nil || !b.Read() || !b.OnBranch {
+	if options.Statuses == nil || options.Preview != nil || !b.WasRead() || !b.OnBranch {
 		return found
 	}
 	options.Progress("reading the branch's statuses")

@@ -44,7 +44,7 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 		ev.Preview.Problem = b.Problem
 	case ev.State.Problem != nil:
 		ev.Preview.Problem = ev.State.Problem
-	case !s.state.Read():
+	case !s.state.WasRead():
 		ev.Preview.Problem = &evidence.Problem{Summary: "A preview needs Terraform's state", Remedy: "Give --workspace or --state."}
 	case s.comparison.Problem != nil:
 		ev.Preview.Problem = s.comparison.Problem

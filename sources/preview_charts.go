@@ -20,12 +20,12 @@ type previewCharts struct {
 	// The pullers are for what the base names, and for what the commit does. They are nil if charts are not pulled.
 	basePuller, puller *helm.Puller
 	// logins holds state's credentials for each repository's scheme and host.
-	logins map[string]*evidence.Intent
+	logins map[string]*evidence.ReleaseInState
 	local  chartLoads
 }
 
 func newPreviewCharts(options Options, client *fetch.Client, s Snapshot, proposals *declared.Proposals) *previewCharts {
-	c := &previewCharts{branch: s.branch, proposals: proposals, logins: map[string]*evidence.Intent{}}
+	c := &previewCharts{branch: s.branch, proposals: proposals, logins: map[string]*evidence.ReleaseInState{}}
 	for _, intent := range s.state.Releases {
 		if intent.Username != "" {
 			c.logins[originOf(intent)] = intent
@@ -36,7 +36,7 @@ func newPreviewCharts(options Options, client *fetch.Client, s Snapshot, proposa
 	}
 	for _, p := range proposals.All {
 		if p.Base != nil {
-			trustChartHosts(client, []*evidence.Intent{{Repository: p.Base.Repository.Value, Chart: p.Base.Chart.Value}})
+			trustChartHosts(client, []*evidence.ReleaseInState{{Repository: p.Base.Repository.Value, Chart: p.Base.Chart.Value}})
 		}
 	}
 	if options.PullCharts {
@@ -47,7 +47,7 @@ func newPreviewCharts(options Options, client *fetch.Client, s Snapshot, proposa
 }
 
 // originOf returns the scheme and host that a chart is pulled from.
-func originOf(intent *evidence.Intent) string {
+func originOf(intent *evidence.ReleaseInState) string {
 	var origin string
 	// An address in chart wins, unless the repository is a registry.
 	for _, link := range []string{intent.Repository, intent.Chart} {
@@ -61,7 +61,7 @@ func originOf(intent *evidence.Intent) string {
 // load returns a release's local chart at a commit, or nil if it has none. evaluated is where evaluation
 // found it, and installed may be nil.
 func (c *previewCharts) load(
-	ctx context.Context, commit string, intent *evidence.Intent, evaluated string, installed *helm.Release,
+	ctx context.Context, commit string, intent *evidence.ReleaseInState, evaluated string, installed *helm.Release,
 ) (*helm.Chart, string, error) {
 	files := c.proposals.CommitFiles
 	dependencies := helm.Dependencies{Puller: c.puller, Deployed: installed.DeployedLock(), Updates: intent.DependencyUpdate, Next: true}
@@ -82,7 +82,7 @@ func (c *previewCharts) load(
 var errChartNotFound = errors.New("it is neither in git nor in a remote module that could be read")
 
 // pull sends a login only to where state has it for.
-func (c *previewCharts) pull(ctx context.Context, intent *evidence.Intent) (*helm.Chart, error) {
+func (c *previewCharts) pull(ctx context.Context, intent *evidence.ReleaseInState) (*helm.Chart, error) {
 	address := addressOf(intent)
 	if _, isLocal := localPath(intent); isLocal {
 		return nil, errChartNotFound

@@ -122,7 +122,7 @@ func (o objectForecaster) deliverable(forecast *evidence.Forecast, asked, curren
 	kept := mapping.WithKept(body, current)
 	if _, deployed := o.unit.SoleObject(); current != nil && deployed.Refreshed != nil {
 		// State has what the server chose for the arguments that are left out, and to write that out changes nothing.
-		held := deployed.Refreshed.Held
+		held := deployed.Refreshed.InState
 		if o.Replaced || mapping.Replaces(mapping.WithKept(kept, held), mapping.WithKept(current, held)) {
 			forecast.Action = evidence.Replace
 			return body

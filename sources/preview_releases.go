@@ -76,7 +76,7 @@ func (r *releaseForecaster) locate(ctx context.Context) *evidence.Problem {
 }
 
 // localChart returns the chart that an intent names at a commit, or nil if that is not a local one.
-func (r releaseForecaster) localChart(ctx context.Context, commit string, intent *evidence.Intent, declaration *desired.Intent) (*helm.Chart, string, error) {
+func (r releaseForecaster) localChart(ctx context.Context, commit string, intent *evidence.ReleaseInState, declaration *desired.Intent) (*helm.Chart, string, error) {
 	known := ""
 	if declaration != nil && !declaration.Resource.Ignores("chart") {
 		known = declaration.Resource.LocalChart
@@ -109,7 +109,7 @@ func (r releaseForecaster) editsChart(ctx context.Context) bool { return len(r.e
 
 // arguments returns state's arguments with what the base and the commit change. unknown names those
 // that the commit changes to something that cannot be evaluated.
-func (r releaseForecaster) arguments() (intent evidence.Intent, unknown []string) {
+func (r releaseForecaster) arguments() (intent evidence.ReleaseInState, unknown []string) {
 	if r.Stored != nil {
 		intent = *r.Stored
 	}
@@ -200,7 +200,7 @@ func (r releaseForecaster) predict(ctx context.Context, exists bool) *evidence.F
 
 // takesNewestChart reports whether an upgrade is also one to the repository's newest chart. Provider 3 works out anew a
 // version that is not given, where provider 2 keeps state's.
-func (r releaseForecaster) takesNewestChart(intent evidence.Intent) bool {
+func (r releaseForecaster) takesNewestChart(intent evidence.ReleaseInState) bool {
 	_, isLocal := localPath(&intent)
 	return !isLocal && r.hasProvider3() && r.Planned == nil && r.Commit != nil &&
 		r.Commit.Resource.Arguments["version"].Value.IsNull() && !r.Commit.Resource.Ignores("version")
@@ -211,7 +211,7 @@ func (r releaseForecaster) hasProvider3() bool {
 }
 
 // upgrades reports whether an argument would differ from state's. Any that does has the provider upgrade.
-func (r releaseForecaster) upgrades(intent evidence.Intent) bool {
+func (r releaseForecaster) upgrades(intent evidence.ReleaseInState) bool {
 	if r.Actions != nil {
 		return slices.Contains(r.Actions, "update")
 	}
@@ -258,7 +258,7 @@ func (r releaseForecaster) values(with standIns) desired.Rebased {
 }
 
 // withChart finds the chart, which may itself call for an upgrade, and goes on to render it.
-func (r releaseForecaster) withChart(ctx context.Context, forecast *evidence.Forecast, intent evidence.Intent) {
+func (r releaseForecaster) withChart(ctx context.Context, forecast *evidence.Forecast, intent evidence.ReleaseInState) {
 	chart, dir, err := r.localChart(ctx, r.commit, &intent, r.Commit)
 	if dir = displayDir(dir); err != nil && !helm.IsUnknownContent(err) {
 		forecast.Refusal, forecast.Unrenderable = &evidence.Problem{Summary: "The chart " + dir + " cannot be loaded", Detail: err.Error()}, true
@@ -328,13 +328,13 @@ func (r releaseForecaster) pinsOtherVersion(chart *helm.Chart) bool {
 }
 
 // keepsChart reports whether the apply keeps the deployed chart, so that Helm's copy can stand for it.
-func (r releaseForecaster) keepsChart(forecast *evidence.Forecast, intent evidence.Intent, edited bool) bool {
+func (r releaseForecaster) keepsChart(forecast *evidence.Forecast, intent evidence.ReleaseInState, edited bool) bool {
 	return forecast.Action == evidence.Update && (r.Commit == nil || r.Base != nil && !edited &&
 		intent.Chart == r.Stored.Chart && intent.Repository == r.Stored.Repository && sameVersion(intent.Version, r.Stored.Version))
 }
 
 // addLosses names what the commit changes in the arguments, and the provider would not pass on.
-func (r releaseForecaster) addLosses(forecast *evidence.Forecast, intent evidence.Intent) {
+func (r releaseForecaster) addLosses(forecast *evidence.Forecast, intent evidence.ReleaseInState) {
 	lose := func(obstacle evidence.Obstacle, names []string) {
 		forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: obstacle, Names: names})
 	}

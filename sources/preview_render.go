@@ -20,7 +20,7 @@ import (
 type upgrade struct {
 	releaseForecaster
 	forecast *evidence.Forecast
-	intent   evidence.Intent
+	intent   evidence.ReleaseInState
 	// chart is nil for Helm's copy.
 	chart     *helm.Chart
 	previewer *helm.Previewer
@@ -32,15 +32,15 @@ type upgrade struct {
 
 // lookupNamespace returns the namespace whose objects a release's chart may look up, or "". The commit chooses
 // a release's namespace, so that counts only if state has a release there.
-func (r releaseForecaster) lookupNamespace(intent evidence.Intent) string {
-	if slices.ContainsFunc(r.snapshot.state.Releases, func(stored *evidence.Intent) bool { return stored.Namespace == intent.Namespace }) {
+func (r releaseForecaster) lookupNamespace(intent evidence.ReleaseInState) string {
+	if slices.ContainsFunc(r.snapshot.state.Releases, func(stored *evidence.ReleaseInState) bool { return stored.Namespace == intent.Namespace }) {
 		return intent.Namespace
 	}
 	return ""
 }
 
 // render adds to a forecast what the chart makes of the values. edited lists the commit's changes to that.
-func (r releaseForecaster) render(ctx context.Context, forecast *evidence.Forecast, intent evidence.Intent, chart *helm.Chart, edited []string) {
+func (r releaseForecaster) render(ctx context.Context, forecast *evidence.Forecast, intent evidence.ReleaseInState, chart *helm.Chart, edited []string) {
 	u := upgrade{releaseForecaster: r, forecast: forecast, intent: intent, chart: chart}
 	records, asked := r.installed, askedBy(r.Proposal)
 	forecast.Adopts, forecast.MakesNamespace = isOn(asked, "take_ownership"), isOn(asked, "create_namespace")
@@ -151,7 +151,7 @@ func (u upgrade) trial(with standIns) helm.Trial {
 	// The values of set_wo are in neither state nor git, so Helm's stand for them.
 	if u.Commit != nil && len(u.Commit.WriteOnly) > 0 {
 		release := *u.installed.Release
-		release.Intent, release.WriteOnly = &evidence.Intent{Values: t.Values}, evidence.Found(u.Commit.WriteOnly)
+		release.InState, release.WriteOnly = &evidence.ReleaseInState{Values: t.Values}, evidence.Found(u.Commit.WriteOnly)
 		t.Values = u.withWriteOnly(release.WantedValues(&evidence.Revision{Values: deployed}), with)
 	}
 	switch {

@@ -51,7 +51,7 @@ func unreadOf(forecast *evidence.Forecast, client *kube.Client) *evidence.Unit {
 			unread[evidence.Ref{Kind: "Namespace", Name: ref.Namespace}] = &evidence.Object{APIVersion: "v1"}
 		}
 	}
-	return &evidence.Unit{History: []*evidence.Desired{{Objects: unread}}}
+	return &evidence.Unit{History: []*evidence.Manifest{{Objects: unread}}}
 }
 
 func deploysTo(unit *evidence.Unit, namespace string) bool {

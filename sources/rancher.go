@@ -22,8 +22,8 @@ func readRancher(ctx context.Context, source *nodeSource, state evidence.State, 
 	for _, group := range state.NodeGroups {
 		wanted.EKS = append(wanted.EKS, evidence.EKSCluster{Name: group.Cluster, Region: group.Region})
 	}
-	if link := rancherAskedFor(options, state, wanted); !link.Read() {
-		return evidence.Rancher{Link: link}, nil
+	if link := rancherAskedFor(options, state, wanted); !link.WasRead() {
+		return evidence.Rancher{ReadStatus: link}, nil
 	}
 	options.Progress("reading Rancher")
 	management := managementCluster(options)
@@ -56,23 +56,23 @@ func hasRancherToken(options Options) bool {
 }
 
 // rancherAskedFor says why Rancher is not to be read, if it is not.
-func rancherAskedFor(options Options, state evidence.State, wanted rancher.Wanted) evidence.Link {
+func rancherAskedFor(options Options, state evidence.State, wanted rancher.Wanted) evidence.ReadStatus {
 	reachable := hasRancherKubeconfig(options) || hasRancherToken(options)
 	named := wanted.Name != "" || len(wanted.IDs)+len(wanted.EKS) > 0
 	switch {
 	case !reachable && wanted.Name == "":
-		return evidence.Link{Skipped: "no Rancher management cluster was given"}
+		return evidence.ReadStatus{Skipped: "no Rancher management cluster was given"}
 	case !reachable:
-		return evidence.Link{Problem: &evidence.Problem{
+		return evidence.ReadStatus{Problem: &evidence.Problem{
 			Summary: "--rancher-cluster needs a way to reach Rancher",
 			Remedy:  "Give --rancher-kubeconfig, or RANCHER_URL and RANCHER_TOKEN_KEY.",
 		}}
 	case !named && (!hasRancherKubeconfig(options) || state.Problem != nil):
-		return evidence.Link{Skipped: "no state names a Rancher or EKS cluster"}
+		return evidence.ReadStatus{Skipped: "no state names a Rancher or EKS cluster"}
 	case !named:
-		return evidence.Link{Problem: &evidence.Problem{Summary: "The state names no Rancher or EKS cluster", Remedy: "Give --rancher-cluster."}}
+		return evidence.ReadStatus{Problem: &evidence.Problem{Summary: "The state names no Rancher or EKS cluster", Remedy: "Give --rancher-cluster."}}
 	}
-	return evidence.Link{}
+	return evidence.ReadStatus{}
 }
 
 func managementCluster(options Options) *kube.Connection {

@@ -47,7 +47,7 @@ func (r release) evidence(cluster *evidence.Cluster) *evidence.Release {
 // facts is the release's evidence, with what a configuration declares of it.
 func (r release) facts(configuration evidence.Configuration) *evidence.Release {
 	facts := r.evidence(r.cluster)
-	facts.Declared = configuration.Declaration(facts)
+	facts.Configured = configuration.ResourceOf(facts)
 	return facts
 }
 

@@ -44,7 +44,7 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 		UID: writer.UID, Ignored: writer.Ignored, WriteOnly: writer.WriteOnly, Unapplied: held.Intent.UnappliedDocuments(),
 	}
 	if held.Intent.Refreshed() {
-		object.Refreshed = &evidence.Refreshed{Held: stored.Object}
+		object.Refreshed = &evidence.Refreshed{InState: stored.Object}
 		if mapping, isTyped := typed.Lookup(held.Type); isTyped {
 			object.Refreshed.NeverUpdates = mapping.NeverUpdates
 		}
@@ -63,7 +63,7 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 		return evidence.Objects{ref: {APIVersion: object.APIVersion, Body: body}}
 	}
 	unit.Tool = writer.Tool
-	unit.History = []*evidence.Desired{{Name: resourceVersion, Applied: true, Objects: evidence.Objects{ref: object}}}
+	unit.History = []*evidence.Manifest{{Name: resourceVersion, Applied: true, Objects: evidence.Objects{ref: object}}}
 
 	if len(declaration.Past) > 0 {
 		unit.History[0].Committed = declaration.Past[0].Since
@@ -74,7 +74,7 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 			body := past.Intent.Over(held.Intent, desired.TrustKnown)
 			// State has lost a field that was since removed, while the cluster may not have.
 			bodies = append(bodies, body, past.Intent.Body())
-			unit.History = append(unit.History, &evidence.Desired{
+			unit.History = append(unit.History, &evidence.Manifest{
 				Name: resourceVersion, Applied: true, Created: past.Since, Committed: past.Since, Objects: only(body.Object),
 			})
 		}
@@ -105,7 +105,7 @@ func applyDeclaration(object *evidence.Object, asked, held *desired.Intent) []de
 		return []desired.Body{asked.Over(held, desired.TrustNone)}
 	}
 	certain, known := asked.Over(held, desired.TrustCertain), asked.Over(held, desired.TrustKnown)
-	object.Body, object.Refreshed.Asked = certain.Object, known.Object
+	object.Body, object.Refreshed.Configured = certain.Object, known.Object
 	for _, path := range asked.IgnoredPaths() {
 		object.Ignored = append(object.Ignored, evidence.IgnoredField{Path: strings.Join(path.Keys(), "."), By: "ignore_changes"})
 	}
@@ -138,7 +138,7 @@ func completeFromLive(unit *evidence.Unit) {
 		var accepted map[string]any
 		annotation := nested.String(live, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 		if !unit.Tool.ServerSide && kubejson.Unmarshal([]byte(annotation), &accepted) == nil && !reflect.DeepEqual(accepted, object.Body) {
-			unit.History = append(unit.History, &evidence.Desired{
+			unit.History = append(unit.History, &evidence.Manifest{
 				Name: resourceVersion, Aborted: true, Objects: evidence.Objects{ref: {APIVersion: object.APIVersion, Body: accepted}},
 			})
 		}

@@ -140,14 +140,14 @@ func (found resources) addTo(ev *evidence.Evidence, clusters *clusterSet) {
 	for _, unit := range ev.Resources {
 		clusterOf[unit.Address] = unit.Cluster
 	}
-	ev.State.Unverified, ev.State.Partials = slices.Clone(ev.State.Unverified), slices.Clone(ev.State.Partials)
+	ev.State.Unverified, ev.State.PartialResources = slices.Clone(ev.State.Unverified), slices.Clone(ev.State.PartialResources)
 	for _, r := range ev.State.Resources {
 		if _, verified := clusterOf[r.Address]; !verified {
 			ev.State.Unverified = append(ev.State.Unverified, r.Address)
 		}
 	}
 	slices.Sort(ev.State.Unverified)
-	for i := range ev.State.Partials {
-		ev.State.Partials[i].Cluster = clusterOf[ev.State.Partials[i].Address]
+	for i := range ev.State.PartialResources {
+		ev.State.PartialResources[i].Cluster = clusterOf[ev.State.PartialResources[i].Address]
 	}
 }

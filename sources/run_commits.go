@@ -75,7 +75,7 @@ func (b *branch) deploys(ctx context.Context, commit, tagPattern string) (bool, 
 // deployedCommits returns the commits whose charts Helm may hold, likeliest first. A run names
 // one; without runs, the state may be of the commit or of any after it.
 func deployedCommits(b branch, r runs) []string {
-	if b.history == nil || !b.Read() {
+	if b.history == nil || !b.WasRead() {
 		return nil
 	}
 	if at := slices.IndexFunc(r.Runs, (*evidence.TerraformRun).Converged); at >= 0 {

@@ -29,9 +29,9 @@ type runsInput struct {
 
 // readRuns also returns the branch, about which the runs may tell more.
 func readRuns(ctx context.Context, options Options, in runsInput, previous runs) (runs, branch) {
-	found := runs{Run: evidence.Run{Link: in.workspace.link, Workspace: in.workspace.Workspace}, proofs: map[string]*evidence.RunSource{}}
+	found := runs{Run: evidence.Run{ReadStatus: in.workspace.link, Workspace: in.workspace.Workspace}, proofs: map[string]*evidence.RunSource{}}
 	maps.Copy(found.proofs, previous.proofs)
-	if !found.Read() {
+	if !found.WasRead() {
 		return found, in.branch
 	}
 	options.Progress("reading the workspace's runs")
@@ -56,7 +56,7 @@ func readRuns(ctx context.Context, options Options, in runsInput, previous runs)
 		found.Asked = listed[at]
 	}
 	switch {
-	case !in.branch.Read():
+	case !in.branch.WasRead():
 	case in.branch.deployable():
 		found.Problem = evidence.AsProblem(found.relate(ctx, &in))
 	default:

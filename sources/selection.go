@@ -27,7 +27,7 @@ type selection struct {
 type releaseRef struct {
 	connection      *kube.Connection
 	namespace, name string
-	intent          *evidence.Intent
+	intent          *evidence.ReleaseInState
 }
 
 func (r releaseRef) id() string { return r.namespace + "/" + r.name }
@@ -82,7 +82,7 @@ func selectFromState(options Options, state evidence.State, clusters *connection
 
 // aliasProblem is nil unless some resources cannot be placed in their clusters.
 func aliasProblem(options Options, state evidence.State) *evidence.Problem {
-	anyRelease := slices.ContainsFunc(state.Releases, func(i *evidence.Intent) bool { return options.selects(i.Namespace + "/" + i.Name) })
+	anyRelease := slices.ContainsFunc(state.Releases, func(i *evidence.ReleaseInState) bool { return options.selects(i.Namespace + "/" + i.Name) })
 	anyObject := options.verifiesResources() &&
 		slices.ContainsFunc(state.Resources, func(r *evidence.Resource) bool { return provider.WritesObject(r.Type) })
 	if !state.NoAliases || len(options.Contexts) == 0 || !anyRelease && !anyObject {

@@ -91,7 +91,7 @@ func (s Snapshot) Evidence() *evidence.Evidence {
 	}
 	for _, r := range s.releases {
 		release := r.evidence(clusters.add(r.cluster))
-		release.Declared = ev.Configuration.Declaration(release)
+		release.Configured = ev.Configuration.ResourceOf(release)
 		ev.Releases = append(ev.Releases, release)
 	}
 	s.addons.addTo(ev, &clusters)
@@ -127,7 +127,7 @@ func (s Snapshot) terraformState() evidence.State {
 
 func (s *Snapshot) comparisonInput(clusters *connections) comparisonInput {
 	return comparisonInput{
-		branch: s.branch, state: s.state, runs: s.runs, pipeline: s.pipeline, hasRuns: s.workspace.link.Read(), clusters: clusters,
+		branch: s.branch, state: s.state, runs: s.runs, pipeline: s.pipeline, hasRuns: s.workspace.link.WasRead(), clusters: clusters,
 	}
 }
 

@@ -60,7 +60,7 @@ func readState(ctx context.Context, options Options, workspace workspace, previo
 	case options.State != "":
 		return readStateFile(options.State)
 	}
-	return &state{State: evidence.State{Link: evidence.Link{Skipped: "no workspace or state was given"}}}
+	return &state{State: evidence.State{ReadStatus: evidence.ReadStatus{Skipped: "no workspace or state was given"}}}
 }
 
 func readStateFile(name string) *state {

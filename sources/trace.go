@@ -39,13 +39,13 @@ func (s Snapshot) accountedInputs(ctx context.Context, facts *evidence.Release) 
 	enough := func(accounts evidence.Accounts) bool {
 		inputs.Accounts = accounts
 		// Where state is behind the commit, what it has marked may be an earlier commit's harmless value.
-		isBehind := facts.Declared != nil && len(facts.Declared.Mismatches) > 0
-		if isBehind && inputs.Secrecy(inputs.Stated) != evidence.Harmless {
+		isBehind := facts.Configured != nil && len(facts.Configured.Mismatches) > 0
+		if isBehind && inputs.Secrecy(inputs.InState) != evidence.Harmless {
 			return false
 		}
 		return !slices.ContainsFunc(inputs.Values, inputs.LacksAccount)
 	}
-	inputs.Accounts = s.comparison.Accounts(ctx, facts.Intent, enough)
+	inputs.Accounts = s.comparison.Accounts(ctx, facts.InState, enough)
 	return inputs
 }
 
@@ -59,7 +59,7 @@ func (r *rendering) trace(ctx context.Context, target release, facts *evidence.R
 	var charts helm.Charts
 	charts.Source, _ = r.sourceOf(ctx, target)
 	if facts.RenderedEffect() != nil {
-		before, after := r.chartSides(ctx, facts.Declared)
+		before, after := r.chartSides(ctx, facts.Configured)
 		charts.Before, _ = r.loadSide(ctx, before, &target)
 		charts.After, _ = r.loadSide(ctx, after, &target)
 	}

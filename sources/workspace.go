@@ -16,7 +16,7 @@ import (
 type workspace struct {
 	evidence.Workspace
 	// link says why the workspace has no runs to read, if it has none.
-	link evidence.Link
+	link evidence.ReadStatus
 	// named means that the options name a workspace. client is nil unless it could be read.
 	named  bool
 	client *hcp.Client
@@ -45,13 +45,13 @@ func readWorkspace(ctx context.Context, options Options, from origin, previous w
 	case previous.final:
 		return previous
 	case from.refused != nil:
-		return workspace{link: evidence.Link{Problem: from.refused}, named: true, final: true}
+		return workspace{link: evidence.ReadStatus{Problem: from.refused}, named: true, final: true}
 	case options.State != "":
-		return workspace{link: evidence.Link{Skipped: "the state came from --state, which has no runs"}, backend: from.backend, final: true}
+		return workspace{link: evidence.ReadStatus{Skipped: "the state came from --state, which has no runs"}, backend: from.backend, final: true}
 	case from.backend != nil:
-		return workspace{link: evidence.Link{Skipped: "the state came from a backend that has no runs"}, backend: from.backend, final: true}
+		return workspace{link: evidence.ReadStatus{Skipped: "the state came from a backend that has no runs"}, backend: from.backend, final: true}
 	case !namesWorkspace(options, target):
-		return workspace{link: evidence.Link{Skipped: "no workspace was given"}, final: true}
+		return workspace{link: evidence.ReadStatus{Skipped: "no workspace was given"}, final: true}
 	}
 	options.Progress("reading the workspace")
 	found := workspace{named: true, address: target.Address, token: target.Token(ctx), block: target.Block}

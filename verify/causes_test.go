@@ -68,7 +68,7 @@ func TestCauses(t *testing.T) {
 	}, {
 		Name:   "other values explain a rollout that did not happen",
 		Policy: verify.Policy{ExpectRollout: []string{"apps/web"}},
-		Given:  func(w *et.World) { w.App.Intent.Values = et.YAML("replicas: 3") },
+		Given:  func(w *et.World) { w.App.InState.Values = et.YAML("replicas: 3") },
 		Want:   expect.Findings{expect.Fail("values-differ"), expect.Fail("rollout-expected").CausedBy("values-differ")},
 	}, {
 		Name: "a fault is pending until the commit's run has had its turn",

@@ -12,7 +12,7 @@ import (
 )
 
 // changing has the commit take App from one set of manifests to another, and leaves the cluster alone.
-func changing(w *et.World, before, after []string) *evidence.Declared {
+func changing(w *et.World, before, after []string) *evidence.ConfiguredResource {
 	declared := w.Declare(w.App)
 	declared.Effect = &evidence.Effect{Before: et.Objects(before...), After: et.Objects(after...)}
 	declared.Inputs.Rendered = []evidence.Objects{declared.Effect.Before, declared.Effect.After}
@@ -29,7 +29,7 @@ func TestWhatTheCommitChanged(t *testing.T) {
 		if path != "" {
 			field.Path = fieldpath.MustParse(path)
 		}
-		return evidence.Change{Mismatch: evidence.Mismatch{Field: field, Got: got, Want: want}, Held: true}
+		return evidence.Change{Mismatch: evidence.Mismatch{Field: field, Got: got, Want: want}, InState: true}
 	}
 	for _, row := range []struct {
 		name  string

@@ -48,7 +48,7 @@ func TestClusterIdentity(t *testing.T) {
 		Name: "a provider alias was not mapped to its cluster",
 		Given: func(w *et.World) {
 			west := w.Install("other")
-			west.Intent.Alias, west.Revisions = "west", nil
+			west.InState.Alias, west.Revisions = "west", nil
 		},
 		Want: expect.Findings{expect.Unknown("wrong-cluster").Says("contexts: {west: KUBE_CONTEXT}")},
 	}})

@@ -103,7 +103,7 @@ func unexplained(in checks.Input, change *effect.Release, own []*finding.Draft) 
 		return nil
 	}
 	notInState := func(ignored bool) bool {
-		return slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool { return !c.Held && c.Ignored == ignored })
+		return slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool { return !c.InState && c.Ignored == ignored })
 	}
 	var d *finding.Draft
 	switch {

@@ -14,14 +14,14 @@ import (
 func settingsWith(patch string) []string { return []string{et.With(et.SettingsYAML, patch)} }
 
 // levelIsMissing is a commit whose change of one field is not in the cluster, with no finding to say why.
-func levelIsMissing(w *et.World) *evidence.Declared {
+func levelIsMissing(w *et.World) *evidence.ConfiguredResource {
 	return changing(w, settingsWith("{}"), settingsWith("{data: {level: debug}}"))
 }
 
 func notInState(ignored bool) func(*et.World) {
 	return func(w *et.World) {
 		field := evidence.Field{Argument: evidence.ValuesArgument, Path: fieldpath.MustParse("level")}
-		levelIsMissing(w).Changes = []evidence.Change{{Mismatch: evidence.Mismatch{Field: field, Ignored: ignored, Doubt: evidence.Untold}}}
+		levelIsMissing(w).Changes = []evidence.Change{{Mismatch: evidence.Mismatch{Field: field, Ignored: ignored, InputSource: evidence.MayBeOverridden}}}
 	}
 }
 
@@ -52,9 +52,9 @@ func TestWhatTheCommitChangedDecidesTheVerdict(t *testing.T) {
 		Name: "a release that was removed is still installed",
 		Given: func(w *et.World) {
 			w.Declare(w.App)
-			w.Configuration.Releases = append(w.Configuration.Releases, &evidence.Declared{
+			w.Configuration.Releases = append(w.Configuration.Releases, &evidence.ConfiguredResource{
 				Address: "helm_release.old", Namespace: "apps", Name: "old", Effect: &evidence.Effect{},
-				Changes: []evidence.Change{{Held: true, Mismatch: evidence.Mismatch{WantAbsent: true}}},
+				Changes: []evidence.Change{{InState: true, Mismatch: evidence.Mismatch{WantAbsent: true}}},
 			})
 			w.Configuration.Orphans = []evidence.Orphan{{Release: &evidence.Release{Namespace: "apps", Name: "old", Cluster: w.Cluster}}}
 		},
@@ -91,7 +91,7 @@ func TestARunThatKnowsLessLeavesAFailureStanding(t *testing.T) {
 		{Name: "evidence of a later release", Given: failed("live", "--future"), Want: expect.Findings{stands}},
 	})
 	report := judge(verify.Policy{}, func(w *et.World) {
-		w.Run = evidence.Run{Link: evidence.Link{Skipped: "there are no runs"}}
+		w.Run = evidence.Run{ReadStatus: evidence.ReadStatus{Skipped: "there are no runs"}}
 		w.Declare(w.App).Mismatches = []evidence.Mismatch{{Field: evidence.Field{Argument: "version"}, Variables: []string{"env"}}}
 	})
 	if !slices.Equal(report.FoundWith(), []string{"var.env"}) {

@@ -20,7 +20,7 @@ func judge(policy verify.Policy, changes ...func(*et.World)) verify.Report {
 
 func unreadyWeb(w *et.World) { et.Unready(w.Pod(et.Web, 0)) }
 
-func taintApp(w *et.World) { w.App.Intent.Tainted = true }
+func taintApp(w *et.World) { w.App.InState.Tainted = true }
 
 func denyPods(w *et.World) { w.Live(et.Web).Workload.Problem = et.Forbidden("pods") }
 

@@ -17,7 +17,7 @@ import (
 func JudgePreview(ev *evidence.Evidence, policy Policy) Report {
 	in := preview.Input{Input: checks.NewInput(ev, checks.Options{})}
 	for _, f := range ev.Preview.Forecasts {
-		in.Outcomes = append(in.Outcomes, forecast.Of(f, ev.State.Partials))
+		in.Outcomes = append(in.Outcomes, forecast.Of(f, ev.State.PartialResources))
 	}
 	report := newReport(in.Input)
 	report.Commit, report.RunURL = ev.Preview.Commit, ""

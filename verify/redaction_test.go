@@ -29,7 +29,7 @@ func TestRedaction(t *testing.T) {
 	besideSecret := func(w *et.World) {
 		other := w.Install("other", et.WidgetYAML)
 		values := et.YAML("{registry: registry.example.test, level: error, key: " + et.Password + "}")
-		other.Intent.Values, other.Intent.Sensitive, other.Newest().Values = values, values, values
+		other.InState.Values, other.InState.Sensitive, other.Newest().Values = values, values, values
 	}
 	expect.Alarms(t, []expect.Row{{
 		Name: "a Secret's data, which Helm must write again since a patch would show it",
@@ -78,7 +78,7 @@ func TestRedaction(t *testing.T) {
 	}, {
 		Name: "a sensitive input, however short",
 		Given: func(w *et.World) {
-			w.App.Intent.Sensitive = et.YAML("replicas: 2")
+			w.App.InState.Sensitive = et.YAML("replicas: 2")
 			w.Revise("replicas: 5")
 		},
 		Want: expect.Findings{expect.Fail("upgraded-by-hand").Redacted()},

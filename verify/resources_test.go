@@ -28,7 +28,7 @@ var (
 func withoutHelm(change func(*et.World)) func(*et.World) {
 	return func(w *et.World) {
 		w.RemoveReleases()
-		w.Run = evidence.Run{Link: evidence.Link{Skipped: "the state came from --state"}}
+		w.Run = evidence.Run{ReadStatus: evidence.ReadStatus{Skipped: "the state came from --state"}}
 		change(w)
 	}
 }
@@ -46,7 +46,7 @@ func TestAManifestResource(t *testing.T) {
 	refused := func(held, asked string) func(*et.World) {
 		return withoutHelm(func(w *et.World) {
 			unit := w.Write(appliedMap, held)
-			unit.History = append(unit.History, &evidence.Desired{Aborted: true, Objects: et.Objects(held)})
+			unit.History = append(unit.History, &evidence.Manifest{Aborted: true, Objects: et.Objects(held)})
 			objectOf(unit).Body = et.YAML(asked)
 		})
 	}
@@ -123,22 +123,22 @@ func TestAManifestResource(t *testing.T) {
 
 func TestATypedResource(t *testing.T) {
 	// unapplied has the commit ask for another image than state and the cluster have.
-	unapplied := func(w *et.World) *evidence.Declared {
+	unapplied := func(w *et.World) *evidence.ConfiguredResource {
 		declared := w.DeclareResource(w.WriteTyped(typedWeb, et.WebYAML, newImage))
 		declared.Mismatches = []evidence.Mismatch{mismatchAt("spec.template.spec.containers[0].image")}
 		return declared
 	}
 	// refreshed has a manager change the replicas, and a refresh copy that into state.
-	refreshed := func(w *et.World, manager string, doubt evidence.Doubt) {
+	refreshed := func(w *et.World, manager string, doubt evidence.InputSource) {
 		unit := w.WriteTyped(typedWeb, et.WebYAML, et.WebYAML)
 		w.Edit(et.Web, manager, "spec: {replicas: 1}")
 		object := objectOf(unit)
-		object.Refreshed.Held = et.YAML(et.With(et.WebYAML, "spec: {replicas: 1}"))
-		if doubt != evidence.Certain {
-			object.Body = object.Refreshed.Held
+		object.Refreshed.InState = et.YAML(et.With(et.WebYAML, "spec: {replicas: 1}"))
+		if doubt != evidence.FromCommit {
+			object.Body = object.Refreshed.InState
 		}
 		mismatch := mismatchAt("spec.replicas")
-		mismatch.Doubt = doubt
+		mismatch.InputSource = doubt
 		w.DeclareResource(unit).Mismatches = []evidence.Mismatch{mismatch}
 	}
 	// owned has the commit change a key that another manager owns, as after an import. State has the old value.
@@ -158,7 +158,7 @@ func TestATypedResource(t *testing.T) {
 			unit := w.WriteTyped(typedMap, et.With(et.SettingsYAML, label), et.SettingsYAML)
 			w.Edit(et.Settings, "kubectl-create", label)
 			unit.Newest().Committed = committed
-			unit.History = append(unit.History, &evidence.Desired{Applied: true, Objects: et.Objects(et.With(et.SettingsYAML, label))})
+			unit.History = append(unit.History, &evidence.Manifest{Applied: true, Objects: et.Objects(et.With(et.SettingsYAML, label))})
 		})
 	}
 	expect.Alarms(t, []expect.Row{{
@@ -167,7 +167,7 @@ func TestATypedResource(t *testing.T) {
 			role := func(verbs string) string {
 				return "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: apps}, rules: [{verbs: [" + verbs + "]}]}"
 			}
-			objectOf(w.WriteTyped("kubernetes_role_v1.r", role("get, delete"), role("get"))).Refreshed.Held = et.YAML(role("delete, get"))
+			objectOf(w.WriteTyped("kubernetes_role_v1.r", role("get, delete"), role("get"))).Refreshed.InState = et.YAML(role("delete, get"))
 		}),
 		Want: expect.Findings{expect.Fail("field-left-over").At("rules[0].verbs[1]")},
 	}, {
@@ -231,16 +231,16 @@ func TestATypedResource(t *testing.T) {
 		Want: expect.Findings{expect.Fail("commit-not-applied")},
 	}, {
 		Name:  "a refresh took in a hand edit",
-		Given: withoutHelm(func(w *et.World) { refreshed(w, "kubectl-scale", evidence.Certain) }),
+		Given: withoutHelm(func(w *et.World) { refreshed(w, "kubectl-scale", evidence.FromCommit) }),
 		Want:  expect.Findings{expect.Fail("field-changed").At("spec.replicas").By("kubectl-scale")},
 	}, {
 		Name:  "a refresh took in a hand edit to a value from a variable",
-		Given: withoutHelm(func(w *et.World) { refreshed(w, "kubectl-scale", evidence.Untold) }),
+		Given: withoutHelm(func(w *et.World) { refreshed(w, "kubectl-scale", evidence.MayBeOverridden) }),
 		Want:  expect.Findings{expect.Fail("field-changed").At("spec.replicas").By("kubectl-scale")},
 	}, {
 		Name: "a refresh took in an autoscaler's work",
 		Given: withoutHelm(func(w *et.World) {
-			refreshed(w, "kube-controller-manager", evidence.Certain)
+			refreshed(w, "kube-controller-manager", evidence.FromCommit)
 			w.Autoscale(et.Web, 1)
 		}),
 	}, {
@@ -252,7 +252,7 @@ func TestATypedResource(t *testing.T) {
 	}, {
 		Name: "admission added a field, and a refresh took it in",
 		Given: withoutHelm(func(w *et.World) {
-			objectOf(w.WriteTyped(typedWeb, et.WebYAML, et.WebYAML)).Refreshed.Held = et.YAML(et.With(et.WebYAML, "spec: {minReadySeconds: 5}"))
+			objectOf(w.WriteTyped(typedWeb, et.WebYAML, et.WebYAML)).Refreshed.InState = et.YAML(et.With(et.WebYAML, "spec: {minReadySeconds: 5}"))
 			w.Mutate(et.Web, "spec: {minReadySeconds: 5}")
 		}),
 	}, {
@@ -280,7 +280,7 @@ func TestAPartialResource(t *testing.T) {
 		return func(w *et.World) {
 			w.WritePartial(labels, "Terraform", et.Web, owner)
 			w.AddPartial(labels, et.Web, "metadata.labels.owner")
-			w.State.Partials[0].Cluster = w.Cluster
+			w.State.PartialResources[0].Cluster = w.Cluster
 			change(w)
 		}
 	}
@@ -298,7 +298,7 @@ func TestAPartialResource(t *testing.T) {
 	}, {
 		Name: "it excuses nothing in another cluster",
 		Given: onRelease(func(w *et.World) {
-			w.Resources, w.State.Partials[0].Cluster = nil, &evidence.Cluster{Name: "west"}
+			w.Resources, w.State.PartialResources[0].Cluster = nil, &evidence.Cluster{Name: "west"}
 		}),
 		Want: expect.Findings{expect.Warn("metadata-added").On("apps/web")},
 	}})
@@ -314,7 +314,7 @@ func TestAnObjectThatTwoResourcesClaim(t *testing.T) {
 			w.WritePartial("kubernetes_labels.b", manager, et.Settings, keys)
 			for _, key := range []string{"a", "c"} {
 				w.AddPartial("kubernetes_labels.a", et.Settings, "metadata.labels."+key)
-				w.State.Partials[len(w.State.Partials)-1].Cluster = w.Cluster
+				w.State.PartialResources[len(w.State.PartialResources)-1].Cluster = w.Cluster
 			}
 		})
 	}

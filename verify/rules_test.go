@@ -84,7 +84,7 @@ func TestIgnoreRules(t *testing.T) {
 func TestIgnoringAFindingIgnoresWhatFollowsFromIt(t *testing.T) {
 	// otherValues has Terraform ask for values that would change the ConfigMap.
 	otherValues := func(w *et.World) {
-		w.App.Intent.Values = et.YAML("replicas: 3")
+		w.App.InState.Values = et.YAML("replicas: 3")
 		w.App.Render.Have = w.App.Newest().Objects
 		w.App.Render.Want = et.Objects(et.WebYAML, et.With(et.SettingsYAML, "data: {level: debug}"))
 	}
@@ -103,7 +103,7 @@ func TestIgnoringAFindingIgnoresWhatFollowsFromIt(t *testing.T) {
 		Policy: ignoring(verify.IgnoreRule{Code: "values-differ", Path: fieldpath.MustParse("replicas")}),
 		Given: func(w *et.World) {
 			otherValues(w)
-			w.App.Intent.Values = et.YAML("{replicas: 3, size: 1}")
+			w.App.InState.Values = et.YAML("{replicas: 3, size: 1}")
 		},
 		Want: expect.Findings{expect.Fail("values-differ").At("size"), expect.Fail("render-differs").CausedBy("values-differ")},
 	}, {

@@ -70,7 +70,7 @@ func hasEvidence(in checks.Input, name string) bool {
 		return askedAWS(in)
 	case name == withPlan:
 		return config.Planned || config.Compared() && len(config.Gaps) == 0 &&
-			!slices.ContainsFunc(config.All(), func(d *evidence.Declared) bool { return len(d.LeftOut)+len(d.Mismatches) > 0 })
+			!slices.ContainsFunc(config.All(), func(d *evidence.ConfiguredResource) bool { return len(d.Unevaluated)+len(d.Mismatches) > 0 })
 	case name == withCharts:
 		return slices.ContainsFunc(in.Releases, isPulled)
 	case name == withExpectRollout:

@@ -79,7 +79,7 @@ func TestAUnitThatIsNotARelease(t *testing.T) {
 			limits := et.Container("resources: {limits: {cpu: 1}}")
 			w.Update(unit, et.With(et.WebYAML, limits))
 			unit.History = slices.Insert(unit.History, 0,
-				&evidence.Desired{Name: "serial 3", Applied: true, Objects: et.Objects(et.WebYAML)})
+				&evidence.Manifest{Name: "serial 3", Applied: true, Objects: et.Objects(et.WebYAML)})
 		}),
 		Want: aboutResource(expect.Fail("field-left-over").Says("Terraform will not remove them").
 			At("spec.template.spec.containers[name=app].resources.limits.cpu")),

@@ -99,8 +99,8 @@ type LiveObject struct {
 	Resource string
 	Schema   *schema.Node
 	Custom   bool
-	// Mandates is read, by field manager, for software that wrote the object without a known reason.
-	Mandates map[string]Mandate
+	// ControllingResources is read, by field manager, for software that wrote the object without a known reason.
+	ControllingResources map[string]ControllingResource
 	// Autoscaler is read when the object's size is in question. Its value is nil when none targets it.
 	Autoscaler Fetched[*Autoscaler]
 	Workload   *Workload

@@ -11,7 +11,7 @@ import (
 
 // Configuration is how state compares with what the commit's Terraform configuration asks for.
 type Configuration struct {
-	Link
+	ReadStatus
 	// Dir is the root in the repository.
 	Dir string
 	// Empty means that Dir holds no configuration, and Unrelated that it has never declared any of
@@ -31,14 +31,14 @@ type Configuration struct {
 	Secrets []string
 
 	// Resources are the others that reach a cluster.
-	Releases, Resources []*Declared
+	Releases, Resources []*ConfiguredResource
 	// Others holds the node groups, and what else speaks against the commit being applied: the resources that those
 	// refer to, their providers and their further arguments. Its values are never shown, since nothing says which are secrets.
-	Others []*Declared
+	Others []*ConfiguredResource
 	// ChangesInfrastructure means that a node group, or another resource that the cluster depends on, has changed since the baseline.
 	ChangesInfrastructure bool
 	// Gaps are the blocks and files that could not be evaluated and lead to nothing in state.
-	Gaps []LeftOut
+	Gaps []Unevaluated
 	// Orphans were declared by an earlier commit, are not in state, and are still installed.
 	Orphans []Orphan
 	// OlderModules are the calls for which state agrees with another version than the next init will take.
@@ -52,7 +52,7 @@ type Configuration struct {
 }
 
 // Compared reports whether state was compared with a configuration.
-func (c Configuration) Compared() bool { return c.Read() && c.Dir != "" && !c.Empty && !c.Unrelated }
+func (c Configuration) Compared() bool { return c.WasRead() && c.Dir != "" && !c.Empty && !c.Unrelated }
 
 // ModuleVersion is a call of a remote module that allows several versions.
 type ModuleVersion struct {
@@ -74,25 +74,25 @@ func (m ModuleVersion) String() string {
 		noun, applied, cmp.Or(m.Call, "the unit's source"), newest)
 }
 
-// Declared is a resource that the commit, the baseline or state has.
-type Declared struct {
+// ConfiguredResource is a resource that the commit, the baseline or state has.
+type ConfiguredResource struct {
 	Address string
 	// Type is empty for a helm_release.
 	Type string
 	// Object is nil unless the resource writes an object itself. That is then what its values are.
-	Object *DeclaredObject
+	Object *ConfiguredObject
 	// Namespace and Name are state's, or else the configuration's. They are empty if unknown.
 	Namespace, Name string
 	// Block is nil unless the commit declares the release.
 	Block *Block
-	// Stored is nil unless state has the release.
-	Stored *Intent
+	// InState is nil unless state has the release.
+	InState *ReleaseInState
 
 	// Compared counts the arguments and values that could be evaluated.
 	Compared int
 	// Mismatches is where state departs from the commit, or from Later if that is set.
-	Mismatches []Mismatch
-	LeftOut    []LeftOut
+	Mismatches  []Mismatch
+	Unevaluated []Unevaluated
 	// Later is a later commit of the branch that state matches better.
 	Later string
 	// Earlier is an earlier commit that state matches in full.
@@ -137,7 +137,7 @@ type Unsent struct {
 }
 
 // Noun is what messages call it.
-func (d *Declared) Noun() string {
+func (d *ConfiguredResource) Noun() string {
 	if d.Type == "" || d.Type == "helm_release" {
 		return "release"
 	}
@@ -145,7 +145,7 @@ func (d *Declared) Noun() string {
 }
 
 // ID is a release's NAMESPACE/NAME, if those are known, and otherwise the address.
-func (d *Declared) ID() string {
+func (d *ConfiguredResource) ID() string {
 	if d.Type != "" || d.Namespace == "" || d.Name == "" {
 		return d.Address
 	}
@@ -179,18 +179,18 @@ func (f Field) String() string {
 	return f.Argument
 }
 
-// Doubt says how far the real apply may have had other inputs than our evaluation.
-type Doubt int
+// InputSource says how far the real apply may have had other inputs than our evaluation.
+type InputSource int
 
 // The degrees of doubt.
 const (
-	// Certain values follow from the commit and from --var alone.
-	Certain Doubt = iota
-	// Told values come from a named var file, TF_VAR_ or the workspace.
-	Told
-	// Untold values come from a default or an auto var file that may have been overridden, from
+	// FromCommit values follow from the commit and from --var alone.
+	FromCommit InputSource = iota
+	// Explicit values come from a named var file, TF_VAR_ or the workspace.
+	Explicit
+	// MayBeOverridden values come from a default or an auto var file that may have been overridden, from
 	// another resource, or from a module whose version is not pinned.
-	Untold
+	MayBeOverridden
 )
 
 // Mismatch is a field in which two versions of a release differ.
@@ -201,7 +201,7 @@ type Mismatch struct {
 	WantAbsent, GotAbsent bool
 	Sensitive             bool
 
-	Doubt Doubt
+	InputSource InputSource
 	// Variables and Files are the root variables and the files that Want depends on.
 	Variables, Files []string
 	// FromState means that it also depends on another resource, or on another Terragrunt unit's output.
@@ -228,12 +228,12 @@ type Edit struct {
 // Change is a field that the commit changed.
 type Change struct {
 	Mismatch
-	// Held means that state has the new value.
-	Held bool
+	// InState means that state has the new value.
+	InState bool
 }
 
-// LeftOut is something that could not be evaluated.
-type LeftOut struct {
+// Unevaluated is something that could not be evaluated.
+type Unevaluated struct {
 	Field
 	// Address is set for a gap.
 	Address string
@@ -273,9 +273,9 @@ type Orphan struct {
 	DroppedBy string
 }
 
-// Declaration returns what the configuration says of a release, or nil.
-func (c Configuration) Declaration(release *Release) *Declared {
-	at := slices.IndexFunc(c.Releases, func(d *Declared) bool { return d.Stored != nil && d.Stored == release.Intent })
+// ResourceOf returns what the configuration says of a release, or nil.
+func (c Configuration) ResourceOf(release *Release) *ConfiguredResource {
+	at := slices.IndexFunc(c.Releases, func(d *ConfiguredResource) bool { return d.InState != nil && d.InState == release.InState })
 	if at < 0 {
 		return nil
 	}

@@ -52,9 +52,9 @@ type IdleValue struct {
 	Switch fieldpath.Path
 }
 
-// Unevaluated returns what the commit changed in the release in a way that is not known.
-func (d *Declared) Unevaluated() []LeftOut {
-	return slices.DeleteFunc(slices.Clone(d.LeftOut), func(each LeftOut) bool {
+// UnevaluatedChanges returns what the commit changed in the release in a way that is not known.
+func (d *ConfiguredResource) UnevaluatedChanges() []Unevaluated {
+	return slices.DeleteFunc(slices.Clone(d.Unevaluated), func(each Unevaluated) bool {
 		return !each.Changed || slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Overlaps(each.Field) })
 	})
 }

@@ -62,15 +62,15 @@ func (p *Problem) Error() string {
 	return p.Summary + ": " + p.Detail
 }
 
-// Link is what every source can say about a link without having read it.
-type Link struct {
+// ReadStatus is what every source can say about a link without having read it.
+type ReadStatus struct {
 	// Skipped is the reason why the link was not asked for.
 	Skipped string
 	Problem *Problem
 }
 
-// Read reports whether the link was asked for and could be read.
-func (l Link) Read() bool { return l.Skipped == "" && l.Problem == nil }
+// WasRead reports whether the link was asked for and could be read.
+func (l ReadStatus) WasRead() bool { return l.Skipped == "" && l.Problem == nil }
 
 // Short abbreviates a commit's SHA.
 func Short(sha string) string { return sha[:min(len(sha), 7)] }

@@ -10,7 +10,7 @@ import (
 
 // Branch is what the remote says about the commit.
 type Branch struct {
-	Link
+	ReadStatus
 	Remote string
 	Name   string
 	Tip    string

@@ -18,24 +18,24 @@ func (r *Release) Unit() *Unit {
 	if r.Installed() {
 		unit.Tool = r.tool()
 		for _, revision := range r.Revisions {
-			unit.History = append(unit.History, revision.desired())
+			unit.History = append(unit.History, revision.manifest())
 		}
 	}
 	for _, revision := range r.Revisions {
 		unit.Inputs.Values = append(unit.Inputs.Values, revision.Values)
 	}
-	if r.Intent != nil {
-		unit.Address, unit.Inputs.Package = r.Intent.Address, r.Intent.Chart
-		unit.Inputs.Values = append(unit.Inputs.Values, r.Intent.Values)
-		unit.Inputs.Sensitive = MergeMarks(r.writeOnlyValues(), r.Intent.Sensitive)
-		if unit.Inputs.Stated = r.Intent.Values; r.Intent.Values == nil {
-			unit.Inputs.Stated = map[string]any{}
+	if r.InState != nil {
+		unit.Address, unit.Inputs.Package = r.InState.Address, r.InState.Chart
+		unit.Inputs.Values = append(unit.Inputs.Values, r.InState.Values)
+		unit.Inputs.Sensitive = MergeMarks(r.writeOnlyValues(), r.InState.Sensitive)
+		if unit.Inputs.InState = r.InState.Values; r.InState.Values == nil {
+			unit.Inputs.InState = map[string]any{}
 		}
 		unit.Inputs.Renderings = r.renderings()
 	}
 	unit.Inputs.Rendered = slices.Concat([]Objects{r.Render.Want, r.Render.Have}, r.Render.Twins, r.Render.Hooks.objects())
-	if r.Declared != nil {
-		declared := r.Declared.Inputs
+	if r.Configured != nil {
+		declared := r.Configured.Inputs
 		unit.Inputs.Values = append(unit.Inputs.Values, declared.Values...)
 		unit.Inputs.Rendered = append(unit.Inputs.Rendered, declared.Rendered...)
 		unit.Inputs.Sensitive, unit.Inputs.Public = MergeMarks(unit.Inputs.Sensitive, declared.Sensitive), declared.Public
@@ -88,8 +88,8 @@ func (r *Release) HelmCommand(verb string, args ...string) []string {
 	return words
 }
 
-func (r *Revision) desired() *Desired {
-	desired := &Desired{
+func (r *Revision) manifest() *Manifest {
+	desired := &Manifest{
 		Name: "revision " + strconv.Itoa(r.Number), Created: r.Created, First: r.Install,
 		Objects: r.Objects, Hooks: r.Hooks, Applied: r.Applied(),
 	}

@@ -4,7 +4,7 @@ import "time"
 
 // Nodes is what stands beneath the pods on EKS.
 type Nodes struct {
-	Link
+	ReadStatus
 	Groups []*NodeGroup
 }
 
@@ -48,7 +48,7 @@ const RancherRefreshAnnotation = "clusters.management.cattle.io/ke-last-refresh"
 
 // Rancher is what the management cluster says about one downstream cluster.
 type Rancher struct {
-	Link
+	ReadStatus
 	ID, Name string
 	// Management is the cluster that Rancher's objects live in.
 	Management *Cluster

@@ -147,7 +147,9 @@ func (f *Forecast) LiveObject(ref Ref) *LiveObject {
 
 // Established reports whether the difference is one that an apply would remove, whatever inputs it has
 // that we were not told of.
-func (m Mismatch) Established() bool { return !m.Ignored && (m.Doubt != Untold || m.Outdated) }
+func (m Mismatch) Established() bool {
+	return !m.Ignored && (m.InputSource != MayBeOverridden || m.Outdated)
+}
 
 // PlacementFields are those of a pod's spec that say which Nodes it may run on.
 var PlacementFields = []string{"nodeSelector", "affinity", "tolerations"}

@@ -12,11 +12,11 @@ import (
 type Release struct {
 	Namespace, Name string
 	Cluster         *Cluster
-	// Intent is nil when releases were chosen without a state.
-	Intent *Intent
-	Block  *Block
-	// Declared is nil unless state was compared with the configuration.
-	Declared *Declared
+	// InState is nil when releases were chosen without a state.
+	InState *ReleaseInState
+	Block   *Block
+	// Configured is nil unless state was compared with the configuration.
+	Configured *ConfiguredResource
 	// WriteOnly holds the names in the configuration's set_wo, which state lacks. A name that could
 	// not be evaluated is "".
 	WriteOnly Fetched[[]string]
@@ -151,7 +151,7 @@ const (
 
 // Render is what the chart makes of Terraform's values.
 type Render struct {
-	Link
+	ReadStatus
 	Origin Origin
 	// Where is the chart's path or address, and Commit the commit that it was read at.
 	Where, Commit string

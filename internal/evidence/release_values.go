@@ -9,17 +9,17 @@ import (
 )
 
 // Reuses reports whether each upgrade starts from the previous revision's values and chart defaults.
-func (i *Intent) Reuses() bool { return i.ReuseValues && !i.ResetValues }
+func (i *ReleaseInState) Reuses() bool { return i.ReuseValues && !i.ResetValues }
 
 // WriteOnlyUnnamed reports whether set_wo may set values whose names are not known. A revision with
 // no names suggests that they come from a variable that was set elsewhere.
 func (r *Release) WriteOnlyUnnamed() bool {
 	names := r.WriteOnly.Value
-	return r.Intent.WriteOnly && (len(names) == 0 || slices.Contains(names, ""))
+	return r.InState.WriteOnly && (len(names) == 0 || slices.Contains(names, ""))
 }
 
 // MayHoldMore reports whether Helm may rightly hold values that Terraform is not known to set.
-func (r *Release) MayHoldMore() bool { return r.Intent.Reuses() || r.WriteOnlyUnnamed() }
+func (r *Release) MayHoldMore() bool { return r.InState.Reuses() || r.WriteOnlyUnnamed() }
 
 // WriteOnlyPaths returns where each known name in set_wo puts its value, among a revision's values.
 func (r *Release) WriteOnlyPaths(revision *Revision) [][]string {
@@ -61,7 +61,7 @@ func KeysOf(name string) []string {
 
 // WantedValues returns Terraform's values, with those that state cannot show taken from a revision.
 func (r *Release) WantedValues(revision *Revision) map[string]any {
-	wanted := r.Intent.Values
+	wanted := r.InState.Values
 	if r.MayHoldMore() {
 		wanted = nested.Merge(revision.Values, wanted)
 	}
@@ -74,12 +74,12 @@ func (r *Release) writeOnlyValues() map[string]any {
 	for _, revision := range r.Revisions {
 		found = nested.Merge(found, pick(revision.Values, r.WriteOnlyPaths(revision)))
 	}
-	if !r.Intent.WriteOnly || len(r.Revisions) == 0 {
+	if !r.InState.WriteOnly || len(r.Revisions) == 0 {
 		return found
 	}
 	// A name may be unknown, or have left the configuration since Terraform's last revision.
 	last := slices.IndexFunc(r.Revisions, func(revision *Revision) bool { return !revision.OutsideTerraform() })
-	return nested.Merge(found, beyond(r.Revisions[max(last, 0)].Values, r.Intent.Values))
+	return nested.Merge(found, beyond(r.Revisions[max(last, 0)].Values, r.InState.Values))
 }
 
 // pick returns the part of some values that lies at the given paths.

@@ -24,11 +24,11 @@ func (r *Resource) Provider() string {
 // Refreshed is what there is to know of an object whose resource keeps no intent, because each
 // refresh copies the cluster into state.
 type Refreshed struct {
-	// Held is the object as state has it.
-	Held map[string]any
-	// Asked is Held with all that the configuration is known to ask for, even where the apply may
+	// InState is the object as state has it.
+	InState map[string]any
+	// Configured is Held with all that the configuration is known to ask for, even where the apply may
 	// have had other inputs. It is nil without a configuration.
-	Asked map[string]any
+	Configured map[string]any
 	// NeverUpdates, which is set for a typed resource, reports whether its provider never sends a change to a field.
 	NeverUpdates func(fieldpath.Path) bool
 }
@@ -52,22 +52,22 @@ func (f IgnoredField) Covers(path string) bool {
 	return f.Path == "" || path == f.Path || strings.HasPrefix(path, f.Path+".")
 }
 
-// DeclaredObject is the object of a resource, in the versions that its Declared compares. Each is
+// ConfiguredObject is the object of a resource, in the versions that its Declared compares. Each is
 // nil if there is none, and has state's values where the configuration's are not known.
-type DeclaredObject struct {
-	// Asked is what the configuration asks for, and Held what state has.
-	Asked, Held map[string]any
+type ConfiguredObject struct {
+	// Configured is what the configuration asks for, and InState what state has.
+	Configured, InState map[string]any
 	// Before and After are on either side of the commit, if that changed it.
 	Before, After map[string]any
 }
 
 // Touched reports whether the commit changed the resource, knowably or not.
-func (d *Declared) Touched() bool {
-	return len(d.Changes) > 0 || slices.ContainsFunc(d.LeftOut, func(each LeftOut) bool { return each.Changed })
+func (d *ConfiguredResource) Touched() bool {
+	return len(d.Changes) > 0 || slices.ContainsFunc(d.Unevaluated, func(each Unevaluated) bool { return each.Changed })
 }
 
 // All returns the releases, and then the other resources.
-func (c Configuration) All() []*Declared { return slices.Concat(c.Releases, c.Resources) }
+func (c Configuration) All() []*ConfiguredResource { return slices.Concat(c.Releases, c.Resources) }
 
 // Direct reports whether Terraform writes the unit's one object itself, and not through Helm or EKS.
 func (u *Unit) Direct() bool { return u.Resource != nil }
@@ -83,6 +83,6 @@ func (u *Unit) SoleObject() (Ref, *Object) {
 }
 
 // IsCertain reports whether what has changed in it follows from the commit and from --var alone.
-func (d *Declared) IsCertain() bool {
-	return !slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Doubt != Certain })
+func (d *ConfiguredResource) IsCertain() bool {
+	return !slices.ContainsFunc(d.Changes, func(c Change) bool { return c.InputSource != FromCommit })
 }

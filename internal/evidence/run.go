@@ -9,7 +9,7 @@ import (
 
 // Run is what HCP Terraform says about the workspace.
 type Run struct {
-	Link
+	ReadStatus
 	Workspace Workspace
 	// Runs is newest first, and reaches back to the run that the workspace converged on.
 	Runs []*TerraformRun

@@ -94,7 +94,7 @@ func (in Inputs) SecrecyOf(keys []string, scalar any) Secrecy {
 		return Harmless
 	case marks(in.Sensitive, keys):
 		return Sensitive
-	case account == Unmarked, in.Stated == nil, holds(in.Stated, keys, leaf.Text):
+	case account == Unmarked, in.InState == nil, holds(in.InState, keys, leaf.Text):
 		return Harmless
 	case IsSwitch(scalar), in.isQuantity(keys, scalar), isImage(keys, leaf.Text):
 		return Harmless
@@ -111,7 +111,7 @@ func (in Inputs) isQuantity(keys []string, scalar any) bool {
 		}
 		return false
 	}
-	return isNumber(scalar) && (len(scalarText(scalar)) < shortestNumber || isNumber(nested.Value(in.Stated, keys...)))
+	return isNumber(scalar) && (len(scalarText(scalar)) < shortestNumber || isNumber(nested.Value(in.InState, keys...)))
 }
 
 var (
@@ -192,7 +192,7 @@ func (in Inputs) Secrecy(values map[string]any) Secrecy {
 func (in Inputs) LacksAccount(values map[string]any) bool {
 	lacks := false
 	mapScalars(nil, values, func(keys []string, scalar any) any {
-		lacks = lacks || in.SecrecyOf(keys, scalar) != Harmless && !holds(in.Stated, keys, scalarText(scalar))
+		lacks = lacks || in.SecrecyOf(keys, scalar) != Harmless && !holds(in.InState, keys, scalarText(scalar))
 		return nil
 	})
 	return lacks
@@ -229,7 +229,7 @@ func (r *Release) renderings() []Rendering {
 			Rendering{Values: revision.Values, Objects: revision.Objects, Past: i > 0, Recorded: true},
 			Rendering{Values: revision.Values, Objects: revision.Hooks, Past: i > 0, Recorded: true})
 	}
-	if newest := r.Newest(); newest != nil && r.Intent != nil && len(r.Render.Want)+len(r.Render.Hooks.Want) > 0 {
+	if newest := r.Newest(); newest != nil && r.InState != nil && len(r.Render.Want)+len(r.Render.Hooks.Want) > 0 {
 		wanted := r.WantedValues(newest)
 		all = append(all, Rendering{Values: wanted, Objects: r.Render.Want}, Rendering{Values: wanted, Objects: r.Render.Hooks.Want})
 		if r.Render.OwnHave(newest) {
@@ -251,8 +251,8 @@ func (r Render) OwnHave(newest *Revision) bool {
 
 // RenderedEffect returns what the commit does to the release, if we rendered both sides of that.
 func (r *Release) RenderedEffect() *Effect {
-	if r.Declared == nil || r.Declared.Effect == nil || r.Declared.Effect.AfterValues == nil {
+	if r.Configured == nil || r.Configured.Effect == nil || r.Configured.Effect.AfterValues == nil {
 		return nil
 	}
-	return r.Declared.Effect
+	return r.Configured.Effect
 }

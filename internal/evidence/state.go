@@ -4,12 +4,12 @@ import "time"
 
 // State is what Terraform's state asks for.
 type State struct {
-	Link
+	ReadStatus
 	// Workspace is the one that was selected in a backend that has no runs, or empty.
 	Workspace string
 	// Written is when the state was stored, if its backend says.
 	Written    time.Time
-	Releases   []*Intent
+	Releases   []*ReleaseInState
 	NodeGroups []NodeGroupSpec
 	Addons     []AddonSpec
 	EKS        []EKSCluster
@@ -17,8 +17,8 @@ type State struct {
 	Rancher []string
 	// Resources are the others that reach a cluster.
 	Resources []*Resource
-	// Partials are the resources that own some fields of another's object.
-	Partials []Partial
+	// PartialResources are the resources that own some fields of another's object.
+	PartialResources []PartialResource
 	// Unverified lists what reaches a cluster, and is not checked.
 	Unverified []string
 	// Secrets holds every string that the state marks sensitive, but for releases' files of values.
@@ -27,8 +27,8 @@ type State struct {
 	NoAliases bool
 }
 
-// Intent is one helm_release.
-type Intent struct {
+// ReleaseInState is one helm_release.
+type ReleaseInState struct {
 	Address string
 	// Module is the names of the module calls that lead to the resource.
 	Module []string

@@ -24,13 +24,13 @@ func (e *Evidence) Terraform() Terraform {
 		t.Program = "tofu"
 	}
 	for _, release := range e.Releases {
-		if release.Declared == nil {
+		if release.Configured == nil {
 			continue
 		}
-		for _, m := range release.Declared.Mismatches {
+		for _, m := range release.Configured.Mismatches {
 			// Where the configuration's version is trusted, state's was copied from the cluster.
 			copied := m.Argument == "version" && release.Block != nil && release.Block.Version != ""
-			if overridden := m.Doubt == Untold && !m.Outdated && !m.Ignored && !m.FromState && !copied; overridden {
+			if overridden := m.InputSource == MayBeOverridden && !m.Outdated && !m.Ignored && !m.FromState && !copied; overridden {
 				t.Vars = append(t.Vars, m.Variables...)
 			}
 		}

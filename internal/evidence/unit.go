@@ -29,7 +29,7 @@ type Unit struct {
 	Tool Tool
 	// History is what the unit has asked for, newest first. It is empty only for a unit that
 	// is not deployed or could not be read, which Units leaves out.
-	History []*Desired
+	History []*Manifest
 	// Unrecorded means that the tool may have written other data than History shows, as it does when
 	// that comes from a variable.
 	Unrecorded bool
@@ -47,8 +47,8 @@ type UnitKey struct {
 	ID, Address string
 }
 
-// Desired is one version of the objects that a unit asks for.
-type Desired struct {
+// Manifest is one version of the objects that a unit asks for.
+type Manifest struct {
 	// Name is what messages call it, such as "revision 3".
 	Name string
 	// Created is by the API server's clock, and so compares with pods' times.
@@ -95,8 +95,8 @@ type Inputs struct {
 	// Values holds each known set of input values, and Sensitive the part that is marked so.
 	Values    []map[string]any
 	Sensitive map[string]any
-	// Stated is the values in state. It is nil without a state, when nothing tells where a value came from.
-	Stated map[string]any
+	// InState is the values in state. It is nil without a state, when nothing tells where a value came from.
+	InState map[string]any
 	// Accounts holds the values that the configuration vouches for.
 	Accounts Accounts
 	// Public holds values that git has in clear. They need not appear in an object to be shown.
@@ -127,10 +127,10 @@ type Concealment struct {
 func (u *Unit) Key() UnitKey { return UnitKey{Cluster: u.Cluster, ID: u.ID, Address: u.Address} }
 
 // Newest returns the version that the cluster should have.
-func (u *Unit) Newest() *Desired { return u.History[0] }
+func (u *Unit) Newest() *Manifest { return u.History[0] }
 
 // Before returns the last version before the given one that was applied in full, or nil.
-func (u *Unit) Before(version *Desired) *Desired {
+func (u *Unit) Before(version *Manifest) *Manifest {
 	for _, earlier := range u.History[slices.Index(u.History, version)+1:] {
 		if earlier.Applied {
 			return earlier
@@ -140,7 +140,7 @@ func (u *Unit) Before(version *Desired) *Desired {
 }
 
 // Config returns a ConfigMap or Secret of the version, which may be a hook, or nil.
-func (d *Desired) Config(ref Ref) map[string]any {
+func (d *Manifest) Config(ref Ref) map[string]any {
 	if body := d.Objects.Body(ref); body != nil {
 		return body
 	}
@@ -148,7 +148,7 @@ func (d *Desired) Config(ref Ref) map[string]any {
 }
 
 // Wrote reports whether the version got as far as writing an object.
-func (d *Desired) Wrote(ref Ref) bool {
+func (d *Manifest) Wrote(ref Ref) bool {
 	return d.Applied || !d.Aborted && !slices.Contains(d.Rejected, ref)
 }
 

@@ -2,19 +2,19 @@ package evidence
 
 import "github.com/rollcall/rollcall/internal/fieldpath"
 
-// Mandate is the outcome of looking for a custom resource that puts a field manager in charge of
+// ControllingResource is the outcome of looking for a custom resource that puts a field manager in charge of
 // an object: one that belongs to the manager, and names the object.
-type Mandate struct {
+type ControllingResource struct {
 	// Resource is zero if none was found.
 	Resource Ref
-	// Lapsed means that the kinds which the manager is named after were read, and hold none.
-	Lapsed bool
+	// NoneExist means that the kinds which the manager is named after were read, and hold none.
+	NoneExist bool
 	// Problem says why one of those kinds could not be read.
 	Problem *Problem
 }
 
-// Partial is a Terraform resource that owns some fields of an object, such as kubernetes_annotations.
-type Partial struct {
+// PartialResource is a Terraform resource that owns some fields of an object, such as kubernetes_annotations.
+type PartialResource struct {
 	Address string
 	// Object has a namespace even if its kind has none, which the state does not show.
 	Object Ref
@@ -26,7 +26,7 @@ type Partial struct {
 }
 
 // Targets reports whether the resource writes to an object.
-func (p Partial) Targets(ref Ref) bool {
+func (p PartialResource) Targets(ref Ref) bool {
 	target := p.Object
 	if ref.Namespace == "" {
 		target.Namespace = ""

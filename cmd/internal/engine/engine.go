@@ -156,13 +156,13 @@ func (r Request) published(result Result) gate.Result {
 
 // unread is the report of a read that gave nothing.
 func (r Request) unread(problem *evidence.Problem) verify.Report {
-	none := evidence.Link{Skipped: "reading did not finish"}
+	none := evidence.ReadStatus{Skipped: "reading did not finish"}
 	return verify.Judge(&evidence.Evidence{
 		Now:     r.Sources.Network.Clock.Now(),
-		Branch:  evidence.Branch{Link: none},
-		Run:     evidence.Run{Link: none},
-		State:   evidence.State{Link: evidence.Link{Problem: problem}},
-		Nodes:   evidence.Nodes{Link: none},
-		Rancher: evidence.Rancher{Link: none},
+		Branch:  evidence.Branch{ReadStatus: none},
+		Run:     evidence.Run{ReadStatus: none},
+		State:   evidence.State{ReadStatus: evidence.ReadStatus{Problem: problem}},
+		Nodes:   evidence.Nodes{ReadStatus: none},
+		Rancher: evidence.Rancher{ReadStatus: none},
 	}, r.Policy)
 }

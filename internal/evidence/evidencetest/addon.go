@@ -26,8 +26,8 @@ func (w *World) InstallAddon(manifests ...string) *evidence.Unit {
 	if len(manifests) == 0 {
 		return unit
 	}
-	version := &evidence.Desired{Name: "web v2", Created: Installed, First: true, Applied: true, Objects: Objects(manifests...)}
-	unit.History = []*evidence.Desired{version}
+	version := &evidence.Manifest{Name: "web v2", Created: Installed, First: true, Applied: true, Objects: Objects(manifests...)}
+	unit.History = []*evidence.Manifest{version}
 	for ref, object := range version.Objects {
 		unit.Live[ref] = w.write(ref, object.APIVersion, object.Body, evidence.AddonManager, Installed)
 	}

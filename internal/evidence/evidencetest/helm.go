@@ -14,7 +14,7 @@ const HelmManager = "terraform-provider-helm_v3.1.0_x5"
 func (w *World) Install(name string, manifests ...string) *evidence.Release {
 	release := &evidence.Release{
 		Namespace: Namespace, Name: name, Cluster: w.Cluster,
-		Intent: &evidence.Intent{
+		InState: &evidence.ReleaseInState{
 			Address: "helm_release." + name, Namespace: Namespace, Name: name,
 			ChartName: name, Version: "1.0.0", Values: YAML("replicas: 2"), FirstDeployed: Installed,
 		},
@@ -22,7 +22,7 @@ func (w *World) Install(name string, manifests ...string) *evidence.Release {
 		Live:  map[evidence.Ref]*evidence.LiveObject{},
 	}
 	w.Releases = append(w.Releases, release)
-	w.State.Releases = append(w.State.Releases, release.Intent)
+	w.State.Releases = append(w.State.Releases, release.InState)
 	revision := w.record(release, Installed, manifests)
 	revision.Install = true
 	return release
@@ -56,10 +56,10 @@ func (w *World) Revise(values string) *evidence.Revision {
 func (w *World) record(release *evidence.Release, at time.Time, manifests []string) *evidence.Revision {
 	revision := &evidence.Revision{
 		Number: len(release.Revisions) + 1, Status: "deployed", Created: at, FirstDeployed: Installed,
-		Chart: release.Name, ChartVersion: "1.0.0", Values: release.Intent.Values, Objects: Objects(manifests...),
+		Chart: release.Name, ChartVersion: "1.0.0", Values: release.InState.Values, Objects: Objects(manifests...),
 	}
 	release.Revisions = slices.Insert(release.Revisions, 0, revision)
-	release.Intent.Revision = revision.Number
+	release.InState.Revision = revision.Number
 	marks := map[string]any{"metadata": map[string]any{
 		"labels": map[string]any{"app.kubernetes.io/managed-by": "Helm"},
 		"annotations": map[string]any{

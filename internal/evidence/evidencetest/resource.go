@@ -52,7 +52,7 @@ func (w *World) Write(address, manifest string) *evidence.Unit {
 func (w *World) WriteTyped(address, held, asked string) *evidence.Unit {
 	unit := w.Write(address, held)
 	_, object := unit.SoleObject()
-	object.Refreshed = &evidence.Refreshed{Held: object.Body, Asked: YAML(asked)}
+	object.Refreshed = &evidence.Refreshed{InState: object.Body, Configured: YAML(asked)}
 	object.Body = YAML(asked)
 	return unit
 }
@@ -68,7 +68,7 @@ func (w *World) WritePartial(address, manager string, ref evidence.Ref, keys str
 			Name: "Terraform", Source: "the configuration", Managers: regexp.MustCompile("^" + manager + "$"),
 			ServerSide: true, Manager: manager, Force: "force = true",
 		},
-		History: []*evidence.Desired{{
+		History: []*evidence.Manifest{{
 			Name: "Terraform", Created: Edited, Applied: true, Objects: evidence.Objects{ref: {Body: YAML(keys), Partial: true}},
 		}},
 		Live: map[evidence.Ref]*evidence.LiveObject{ref: w.live[ref]},
@@ -81,7 +81,7 @@ func (w *World) WritePartial(address, manager string, ref evidence.Ref, keys str
 func (w *World) Update(unit *evidence.Unit, manifests ...string) { w.apply(unit, Applied, manifests) }
 
 func (w *World) apply(unit *evidence.Unit, at time.Time, manifests []string) {
-	version := &evidence.Desired{
+	version := &evidence.Manifest{
 		Name:    fmt.Sprintf("serial %d", len(unit.History)+1),
 		Created: at, First: len(unit.History) == 0, Applied: true, Objects: Objects(manifests...),
 	}

@@ -24,13 +24,13 @@ func (w *World) EditAtomic(ref evidence.Ref, manager, patch string, atomic ...an
 }
 
 // SetMandate records the outcome of looking for a manager's resource that names an object.
-func (w *World) SetMandate(ref evidence.Ref, manager string, mandate evidence.Mandate) {
-	w.live[ref].Mandates = map[string]evidence.Mandate{manager: mandate}
+func (w *World) SetMandate(ref evidence.Ref, manager string, mandate evidence.ControllingResource) {
+	w.live[ref].ControllingResources = map[string]evidence.ControllingResource{manager: mandate}
 }
 
 // AddPartial adds to the state a resource that owns one field of an object.
 func (w *World) AddPartial(address string, ref evidence.Ref, path string) {
-	w.State.Partials = append(w.State.Partials, evidence.Partial{
+	w.State.PartialResources = append(w.State.PartialResources, evidence.PartialResource{
 		Address: address, Object: ref, Manager: "Terraform", Paths: []fieldpath.Path{fieldpath.MustParse(path)},
 	})
 }

@@ -112,7 +112,7 @@ func setHistory(unit *evidence.Unit) {
 	}
 	spec := unit.Addon.Terraform
 	// Nothing says what the add-on was before, which is how a first version looks too.
-	version := &evidence.Desired{
+	version := &evidence.Manifest{
 		Name: strings.TrimSpace(spec.Name + " " + spec.Version), First: true, Applied: true, Objects: evidence.Objects{},
 	}
 	for ref, live := range unit.Live {
@@ -130,7 +130,7 @@ func setHistory(unit *evidence.Unit) {
 	}
 	// Without a configuration, its ConfigMaps change only with its version, which replaces the pods.
 	unit.Unrecorded = spec.Configuration != nil
-	unit.History = []*evidence.Desired{version}
+	unit.History = []*evidence.Manifest{version}
 }
 
 // keepConfiguredSize declares a size that the configuration gives, once someone has taken the field from EKS.

@@ -71,7 +71,7 @@ func deploy(tb testing.TB, w *et.World, name, template string, values ...map[str
 		} else {
 			w.Upgrade(records.Release, manifests...)
 		}
-		records.Newest().Values, records.Intent.Values = each, each
+		records.Newest().Values, records.InState.Values = each, each
 		records.packed[i+1] = base64.StdEncoding.EncodeToString([]byte(jsonOf(tb, release.Release{Chart: loaded})))
 	}
 	return deployment{Renderer: &Renderer{release: records, base: base}, tb: tb, world: w, chart: source}
@@ -135,26 +135,26 @@ var transforms = []string{
 // A route is one way for a secret to be in Helm's values. It is given a release of two revisions,
 // and changes what state and the configuration know of their secrets.
 var routes = map[string]func(*evidence.Release){
-	"set_sensitive": func(r *evidence.Release) { r.Intent.Sensitive = map[string]any{"x": r.Intent.Values["x"]} },
+	"set_sensitive": func(r *evidence.Release) { r.InState.Sensitive = map[string]any{"x": r.InState.Values["x"]} },
 	"a sensitive variable in a file of values": func(r *evidence.Release) {
-		r.Intent.Sensitive = r.Intent.Values
-		cleared := evidence.Accounts{evidence.NewLeaf([]string{"neighbour"}, r.Intent.Values["neighbour"]): evidence.Cleared}
-		r.Declared = &evidence.Declared{Inputs: evidence.Inputs{Accounts: cleared}}
+		r.InState.Sensitive = r.InState.Values
+		cleared := evidence.Accounts{evidence.NewLeaf([]string{"neighbour"}, r.InState.Values["neighbour"]): evidence.Cleared}
+		r.Configured = &evidence.ConfiguredResource{Inputs: evidence.Inputs{Accounts: cleared}}
 	},
 	"set_wo": func(r *evidence.Release) {
 		forget(r)
-		r.Intent.WriteOnly, r.WriteOnly = true, evidence.Found([]string{"x"})
+		r.InState.WriteOnly, r.WriteOnly = true, evidence.Found([]string{"x"})
 	},
 	"carried over, or set by hand": forget,
 	"added by an apply that failed": func(r *evidence.Release) {
 		forget(r)
-		r.Declared = &evidence.Declared{Inputs: evidence.Inputs{Sensitive: map[string]any{"x": true}}}
+		r.Configured = &evidence.ConfiguredResource{Inputs: evidence.Inputs{Sensitive: map[string]any{"x": true}}}
 	},
 }
 
 func forget(r *evidence.Release) {
-	r.Intent.Values = maps.Clone(r.Intent.Values)
-	delete(r.Intent.Values, "x")
+	r.InState.Values = maps.Clone(r.InState.Values)
+	delete(r.InState.Values, "x")
 }
 
 func randomSecret(random *rand.Rand) string {
@@ -306,8 +306,8 @@ func TestReusedValuesVouchForNoSecret(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			facts.Declared = cmp.Or(facts.Declared, &evidence.Declared{})
-			facts.Declared.Effect = &effect
+			facts.Configured = cmp.Or(facts.Configured, &evidence.ConfiguredResource{})
+			facts.Configured.Effect = &effect
 
 			d.setData(map[string]any{"whole": "other", "neighbour": "edited"})
 			d.trace()
@@ -370,7 +370,7 @@ func BenchmarkRedaction(b *testing.B) {
 			w.State.Secrets = append(w.State.Secrets, randomSecret(random))
 		}
 		d := deploy(b, w, fmt.Sprintf("app-%d", i), template, map[string]any{"all": values})
-		d.release.Intent.Sensitive = d.release.Intent.Values
+		d.release.InState.Sensitive = d.release.InState.Values
 		d.setData(map[string]any{"level": "debug", "v1": "other"})
 		all = append(all, d)
 	}

@@ -79,7 +79,7 @@ func (in installation) renderer(t *testing.T) *Renderer {
 		t.Fatal(err)
 	}
 	r := &Release{
-		Release: &evidence.Release{Intent: &evidence.Intent{Revision: 1}},
+		Release: &evidence.Release{InState: &evidence.ReleaseInState{Revision: 1}},
 		Entries: []Entry{{Number: 1}}, parser: j.parser, packed: map[int]string{},
 	}
 	if r.add(r.Entries[0], &secret, nil); r.Problem != nil {
@@ -150,7 +150,7 @@ func TestWhatOnlyARenderShows(t *testing.T) {
 		},
 		"a record of unknown origin": {installation: installation{alter: patched, writers: `[]`}},
 		"an apply that state has not seen": {
-			installation: installation{alter: patched}, since: func(r *Renderer) { r.release.Intent.Revision = 0 },
+			installation: installation{alter: patched}, since: func(r *Renderer) { r.release.InState.Revision = 0 },
 		},
 		"a post-renderer that drops comments": {
 			installation: installation{alter: func(manifest string) string { return strings.ReplaceAll(patched(manifest), sourceComment, "#") }},

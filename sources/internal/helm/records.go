@@ -43,9 +43,9 @@ type Release struct {
 }
 
 // NewRelease starts reading a release of the cluster.
-func NewRelease(client *kube.Client, namespace, name string, intent *evidence.Intent) *Release {
+func NewRelease(client *kube.Client, namespace, name string, intent *evidence.ReleaseInState) *Release {
 	return &Release{
-		Release: &evidence.Release{Namespace: namespace, Name: name, Cluster: client.Cluster, Intent: intent},
+		Release: &evidence.Release{Namespace: namespace, Name: name, Cluster: client.Cluster, InState: intent},
 		parser:  &parser{namespace: namespace, namespaced: client.Namespaced, known: map[string][]parsed{}},
 		packed:  map[int]string{},
 	}

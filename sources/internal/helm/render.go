@@ -123,7 +123,7 @@ func (r *Renderer) effectOfValues() evidence.Render {
 	render.Want, wantErr = want.run()
 	render.Have, haveErr = have.run()
 	if errors.Join(wantErr, haveErr) != nil {
-		return evidence.Render{Link: evidence.Link{Skipped: "Helm's copy of the chart cannot be rendered without its subcharts"}}
+		return evidence.Render{ReadStatus: evidence.ReadStatus{Skipped: "Helm's copy of the chart cannot be rendered without its subcharts"}}
 	}
 	render.Twins = twinsOf(want)
 	return render
@@ -158,7 +158,7 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 	render.Hooks, render.CRDs = r.keptHooks(out.hooks, want), r.crds(out.crds, source)
 	// With the same inputs, a render of Helm's copy would only repeat this one.
 	sameInputs := r.hasStoredInputs(source)
-	if r.release.Intent.PostRender {
+	if r.release.InState.PostRender {
 		render.Limits = []string{"The post-renderer was not run. Helm's copy of the chart was compared instead, which leaves out changes to the post-renderer and to subcharts."}
 		if sameInputs {
 			render.Have = render.Want
@@ -178,7 +178,7 @@ func (r *Renderer) FromSource(source *Chart) evidence.Render {
 	}
 	render.Edited = len(r.Edited(source)) > 0
 	render.Twins = twinsOf(want)
-	if r.release.Intent.PostRender {
+	if r.release.InState.PostRender {
 		return render
 	}
 	if render.Stored = render.Want; !sameInputs {

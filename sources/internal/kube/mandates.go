@@ -29,7 +29,7 @@ type suspect struct {
 	manager string
 	ref     evidence.Ref
 	live    *evidence.LiveObject
-	mandate evidence.Mandate
+	mandate evidence.ControllingResource
 }
 
 func (s *suspect) cleared() bool { return s.mandate.Resource != evidence.Ref{} }
@@ -62,11 +62,11 @@ func (c *Client) ReadMandates(ctx context.Context, units []*evidence.Unit) {
 		c.searchKinds(ctx, others, open)
 	}
 	for _, s := range suspects {
-		if s.live.Mandates == nil {
-			s.live.Mandates = map[string]evidence.Mandate{}
+		if s.live.ControllingResources == nil {
+			s.live.ControllingResources = map[string]evidence.ControllingResource{}
 		}
-		s.mandate.Lapsed = s.mandate.Lapsed && !s.cleared() && s.mandate.Problem == nil
-		s.live.Mandates[s.manager] = s.mandate
+		s.mandate.NoneExist = s.mandate.NoneExist && !s.cleared() && s.mandate.Problem == nil
+		s.live.ControllingResources[s.manager] = s.mandate
 	}
 }
 
@@ -75,8 +75,8 @@ func (c *Client) ReadMandates(ctx context.Context, units []*evidence.Unit) {
 func KeepMandates(earlier, current map[evidence.Ref]*evidence.LiveObject) {
 	for ref, live := range current {
 		if before := earlier[ref]; before != nil {
-			live.Mandates = maps.Clone(before.Mandates)
-			maps.DeleteFunc(live.Mandates, func(_ string, m evidence.Mandate) bool { return m.Lapsed || m.Problem != nil })
+			live.ControllingResources = maps.Clone(before.ControllingResources)
+			maps.DeleteFunc(live.ControllingResources, func(_ string, m evidence.ControllingResource) bool { return m.NoneExist || m.Problem != nil })
 		}
 	}
 }
@@ -87,7 +87,7 @@ func suspectsIn(units []*evidence.Unit) []*suspect {
 		for _, ref := range unit.Newest().Objects.Refs() {
 			live := unit.Live[ref]
 			for _, writer := range writers.Of(live.Body, unit.Tool) {
-				if _, known := live.Mandates[writer.Name]; !known && writer.NeedsMandate(ref) {
+				if _, known := live.ControllingResources[writer.Name]; !known && writer.NeedsMandate(ref) {
 					suspects = append(suspects, &suspect{manager: writer.Name, ref: ref, live: live})
 				}
 			}
@@ -146,12 +146,12 @@ func (s *suspect) consider(found listing) {
 	}
 	namesake := s.namedAfter(found.kind)
 	if namesake {
-		s.mandate.Lapsed = true
+		s.mandate.NoneExist = true
 		s.mandate.Problem = cmp.Or(s.mandate.Problem, evidence.AsProblem(found.failed[s.ref.Namespace]))
 	}
 	for _, resource := range found.resources {
 		if (namesake || writers.WritesStatus(resource, s.manager)) && writers.Names(resource, s.ref, s.live.Body) {
-			s.mandate = evidence.Mandate{Resource: evidence.Ref{
+			s.mandate = evidence.ControllingResource{Resource: evidence.Ref{
 				Group: found.kind.Group(), Kind: found.kind.Kind,
 				Namespace: nested.String(resource, "metadata", "namespace"),
 				Name:      nested.String(resource, "metadata", "name"),

@@ -96,8 +96,8 @@ func TestReadMandates(t *testing.T) {
 			world.Edit(et.Web, c.manager, "spec: {replicas: 0}")
 
 			client.ReadMandates(t.Context(), []*evidence.Unit{world.App.Unit()})
-			got := world.Live(et.Web).Mandates[c.manager]
-			if got.Resource.Kind != c.wantKind || got.Lapsed != c.wantLapsed || (got.Problem != nil) != c.wantError {
+			got := world.Live(et.Web).ControllingResources[c.manager]
+			if got.Resource.Kind != c.wantKind || got.NoneExist != c.wantLapsed || (got.Problem != nil) != c.wantError {
 				t.Errorf("got %+v", got)
 			}
 			if slices.Sort(requests); !slices.Equal(requests, c.wantRequests) {
@@ -109,7 +109,7 @@ func TestReadMandates(t *testing.T) {
 			polled.Edit(et.Web, c.manager, "spec: {replicas: 0}")
 			KeepMandates(world.App.Live, polled.App.Live)
 			client.ReadMandates(t.Context(), []*evidence.Unit{polled.App.Unit()})
-			again := polled.Live(et.Web).Mandates[c.manager]
+			again := polled.Live(et.Web).ControllingResources[c.manager]
 			if again.Resource != got.Resource || (requests != nil) != c.wantAgain {
 				t.Errorf("the next poll found %+v with the requests %v", again, requests)
 			}

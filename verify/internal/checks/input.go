@@ -70,15 +70,15 @@ func (in Input) EachUnit(check func(Input, *evidence.Unit) []*finding.Draft) []*
 }
 
 // ReleaseOf returns the release that state holds for a declaration, or nil.
-func (in Input) ReleaseOf(declared *evidence.Declared) *evidence.Release {
-	if at := slices.IndexFunc(in.Releases, func(r *evidence.Release) bool { return r.Declared == declared }); at >= 0 {
+func (in Input) ReleaseOf(declared *evidence.ConfiguredResource) *evidence.Release {
+	if at := slices.IndexFunc(in.Releases, func(r *evidence.Release) bool { return r.Configured == declared }); at >= 0 {
 		return in.Releases[at]
 	}
 	return nil
 }
 
 // ResourceOf is ReleaseOf for any other declaration.
-func (in Input) ResourceOf(declared *evidence.Declared) *evidence.Unit {
+func (in Input) ResourceOf(declared *evidence.ConfiguredResource) *evidence.Unit {
 	if declared.Type == "" {
 		return nil
 	}

@@ -38,7 +38,7 @@ func (o owner) automated() bool { return o.foreign() && o.Role != writers.Person
 func (in *inspection) readManagers() {
 	in.managers = managed.Managers(in.live.Body, in.unit.Tool)
 	for i, m := range in.managers {
-		if resource := in.live.Mandates[m.Name].Resource; resource != (evidence.Ref{}) {
+		if resource := in.live.ControllingResources[m.Name].Resource; resource != (evidence.Ref{}) {
 			in.managers[i].InCharge = "its " + resource.Kind + " " + resource.Name + " names the object"
 		}
 	}
@@ -175,7 +175,7 @@ func (in *inspection) blame(d Difference, cause Cause, o owner) Drift {
 		drift.Controller = in.controllerOf(d)
 	case o.Role == writers.Deployer:
 		drift.Author = Deployer
-	case scaledForAutoscaler(d, o), job.NeedsMandate && in.live.Mandates[o.Name].Lapsed:
+	case scaledForAutoscaler(d, o), job.NeedsMandate && in.live.ControllingResources[o.Name].NoneExist:
 		drift.Abandoned = true
 	default:
 		drift.Author = Software
@@ -192,7 +192,7 @@ func (in *inspection) controllerOf(d Difference) string {
 }
 
 // partialFor returns the Terraform resource that owns a field, or nil.
-func (in *inspection) partialFor(d Difference) *evidence.Partial {
+func (in *inspection) partialFor(d Difference) *evidence.PartialResource {
 	for i, partial := range in.partials {
 		if slices.ContainsFunc(partial.Paths, func(path fieldpath.Path) bool { return path.Covers(d.Path) }) {
 			return &in.partials[i]

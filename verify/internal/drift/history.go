@@ -47,7 +47,7 @@ func (in *inspection) readHistory(declared map[string]any) {
 		}
 	}
 	if refreshed := in.object.Refreshed; refreshed != nil {
-		remember(in.held, refreshed.Held)
+		remember(in.held, refreshed.InState)
 	}
 }
 

@@ -63,17 +63,17 @@ type inspection struct {
 	declared, actual map[string]any
 	managers         []managed.Manager
 	// partials are the Terraform resources that own some of its fields.
-	partials []evidence.Partial
+	partials []evidence.PartialResource
 	// earlier holds the values that earlier versions declared and the newest does not, and held those
 	// that a refreshed state has.
 	earlier, held pastValues
 }
 
 // Live compares an object that exists with what the unit's newest version declares for it.
-func Live(unit *evidence.Unit, ref evidence.Ref, partials []evidence.Partial) []Drift {
+func Live(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialResource) []Drift {
 	object := unit.Newest().Objects[ref]
 	found := inspect(unit, ref, partials, object.Body)
-	if object.Refreshed == nil || object.Refreshed.Asked == nil || reflect.DeepEqual(object.Refreshed.Asked, object.Body) {
+	if object.Refreshed == nil || object.Refreshed.Configured == nil || reflect.DeepEqual(object.Refreshed.Configured, object.Body) {
 		return found
 	}
 	// Body has state's value where the apply may have had other inputs than we do. If another manager
@@ -87,11 +87,11 @@ func Live(unit *evidence.Unit, ref evidence.Ref, partials []evidence.Partial) []
 }
 
 // Asked is Live for all that the configuration of a refreshed resource asks for.
-func Asked(unit *evidence.Unit, ref evidence.Ref, partials []evidence.Partial) []Drift {
-	return inspect(unit, ref, partials, unit.Newest().Objects[ref].Refreshed.Asked)
+func Asked(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialResource) []Drift {
+	return inspect(unit, ref, partials, unit.Newest().Objects[ref].Refreshed.Configured)
 }
 
-func inspect(unit *evidence.Unit, ref evidence.Ref, partials []evidence.Partial, declared map[string]any) []Drift {
+func inspect(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialResource, declared map[string]any) []Drift {
 	in := inspection{unit: unit, ref: ref, object: unit.Newest().Objects[ref], live: unit.Live[ref]}
 	in.actual = Comparable(ref, in.live.Body)
 	in.declared = withMarks(Comparable(ref, declared), in.live.Body, unit.Tool)

@@ -13,13 +13,13 @@ import (
 
 // cluster says which parts of a unit's change are live.
 type cluster struct {
-	declared *evidence.Declared
+	declared *evidence.ConfiguredResource
 	// unit is nil if it could not be read, or state lacks it. release is set too if it is one.
 	unit    *evidence.Unit
 	release *evidence.Release
 	// branchMoved means that there are later commits.
 	branchMoved bool
-	partials    []evidence.Partial
+	partials    []evidence.PartialResource
 }
 
 // compare returns the objects and fields in which the two sides differ.
@@ -69,7 +69,7 @@ func (c cluster) live(ref evidence.Ref) (object *evidence.LiveObject, known bool
 
 // laterApplied reports whether what the unit holds may be the work of a later commit.
 func (c cluster) laterApplied() bool {
-	unapplied := slices.ContainsFunc(c.declared.Changes, func(change evidence.Change) bool { return !change.Held })
+	unapplied := slices.ContainsFunc(c.declared.Changes, func(change evidence.Change) bool { return !change.InState })
 	chartIsLater := c.release != nil && c.release.Render.Origin == evidence.FromGit && c.release.Render.Want == nil
 	chartChanged := c.declared.Effect != nil && len(c.declared.Effect.Files) > 0
 	return c.declared.Later != "" || c.branchMoved && !unapplied && (!chartChanged || chartIsLater)
@@ -150,7 +150,7 @@ func (c cluster) statuses(step drift.Step, ref evidence.Ref, live *evidence.Live
 		case at >= 0:
 		case c.laterApplied():
 			status = Superseded
-		case !inUnit[i].Before && !slices.ContainsFunc(c.declared.Changes, func(c evidence.Change) bool { return !c.Held }):
+		case !inUnit[i].Before && !slices.ContainsFunc(c.declared.Changes, func(c evidence.Change) bool { return !c.InState }):
 			// Helm has neither of our renders, so it rendered with something that we lack.
 			status = Unknown
 		}
@@ -160,17 +160,17 @@ func (c cluster) statuses(step drift.Step, ref evidence.Ref, live *evidence.Live
 }
 
 func (c cluster) inputStatus(change evidence.Change) Status {
-	unknown := slices.ContainsFunc(c.declared.LeftOut, func(each evidence.LeftOut) bool { return each.Overlaps(change.Field) })
+	unknown := slices.ContainsFunc(c.declared.Unevaluated, func(each evidence.Unevaluated) bool { return each.Overlaps(change.Field) })
 	differs := slices.ContainsFunc(c.declared.Mismatches, func(m evidence.Mismatch) bool { return m.Overlaps(change.Field) })
 	switch {
-	case !change.Held && differs:
+	case !change.InState && differs:
 		return NotLive
-	case !change.Held && c.declared.Later != "":
+	case !change.InState && c.declared.Later != "":
 		return Superseded
-	case !change.Held && !unknown:
+	case !change.InState && !unknown:
 		return NotLive
-	case change.Held && c.declared.Type != "":
-	case !change.Held || c.release == nil:
+	case change.InState && c.declared.Type != "":
+	case !change.InState || c.release == nil:
 		return Unknown
 	case !c.release.Installed() || !c.release.Newest().Applied() || !intent.Matches(c.release, c.release.Newest()):
 		return NotLive

@@ -33,7 +33,7 @@ func (s Status) String() string {
 
 // Release is what the commit did to one release or other resource. It may still hold secrets.
 type Release struct {
-	Declared *evidence.Declared
+	Declared *evidence.ConfiguredResource
 	// Installed is nil unless state has it.
 	Installed *evidence.Unit
 	Kind      drift.Kind
@@ -70,9 +70,9 @@ func Releases(in checks.Input) []Release {
 }
 
 // begin returns a description with no parts yet, and what says whether they are live.
-func begin(in checks.Input, declared *evidence.Declared) (Release, cluster) {
+func begin(in checks.Input, declared *evidence.ConfiguredResource) (Release, cluster) {
 	r := Release{Declared: declared, Installed: in.ResourceOf(declared), Kind: drift.Changed}
-	c := cluster{declared: declared, branchMoved: in.Configuration.Later > 0, partials: in.State.Partials}
+	c := cluster{declared: declared, branchMoved: in.Configuration.Later > 0, partials: in.State.PartialResources}
 	release := in.ReleaseOf(declared)
 	if release != nil {
 		r.Installed = release.Unit()
@@ -84,7 +84,7 @@ func begin(in checks.Input, declared *evidence.Declared) (Release, cluster) {
 	return r, c
 }
 
-func describe(in checks.Input, declared *evidence.Declared) Release {
+func describe(in checks.Input, declared *evidence.ConfiguredResource) Release {
 	r, c := begin(in, declared)
 	effect := declared.Effect
 	switch whole := slices.IndexFunc(declared.Changes, func(c evidence.Change) bool { return c.Whole() }); {
@@ -123,18 +123,18 @@ func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Chan
 	r.Kind, r.Status = kindOf(change), NotLive
 	orphaned := slices.ContainsFunc(in.Configuration.Orphans, func(o evidence.Orphan) bool { return o.Release.ID() == r.Declared.ID() })
 	switch {
-	case !change.Held && r.Declared.Reverted:
+	case !change.InState && r.Declared.Reverted:
 		r.Status = Superseded
 	case r.Kind == drift.Removed && r.Declared.Forgotten:
 		r.Status = NoEffect
 	case r.Kind == drift.Removed && r.Installed == nil && !orphaned:
 		// The cluster is not asked about the objects of a release that state has dropped.
 		r.Status = Applied
-	case r.Installed == nil && r.Kind == drift.Added && change.Held:
+	case r.Installed == nil && r.Kind == drift.Added && change.InState:
 		// State has it, and its objects were not looked for.
 		r.Status = Applied
 	case r.Installed == nil:
-	case r.Declared.Type != "" && r.Declared.Object == nil && change.Held:
+	case r.Declared.Type != "" && r.Declared.Object == nil && change.InState:
 		r.Status = Applied
 	case c.unit == nil:
 		r.Status = Unknown
@@ -174,7 +174,7 @@ func (r *Release) listInputs(c cluster) {
 
 func (r *Release) noteUnevaluated() {
 	var unknown []string
-	for _, each := range r.Declared.Unevaluated() {
+	for _, each := range r.Declared.UnevaluatedChanges() {
 		r.Status = max(r.Status, Unknown)
 		if !each.Whole() {
 			unknown = append(unknown, each.String())

@@ -12,7 +12,7 @@ import (
 )
 
 // describeResource is describe for a resource that is not a Helm release.
-func describeResource(in checks.Input, declared *evidence.Declared) Release {
+func describeResource(in checks.Input, declared *evidence.ConfiguredResource) Release {
 	r, c := begin(in, declared)
 	switch whole := slices.IndexFunc(declared.Changes, func(c evidence.Change) bool { return c.Whole() }); {
 	case whole >= 0:
@@ -26,7 +26,7 @@ func describeResource(in checks.Input, declared *evidence.Declared) Release {
 			// Only the unit knows where its secrets went.
 			r.Parts[i].Sensitive = r.Parts[i].Sensitive || c.unit == nil
 		}
-		if len(r.Parts) == 0 && slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool { return !c.Held }) {
+		if len(r.Parts) == 0 && slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool { return !c.InState }) {
 			r.Status = NotLive
 		}
 	}

@@ -72,7 +72,7 @@ func FromProblem(problem *evidence.Problem) *Draft {
 }
 
 // FromLink reports a link that was skipped or could not be read.
-func FromLink(link evidence.Link) *Draft {
+func FromLink(link evidence.ReadStatus) *Draft {
 	if link.Problem != nil {
 		return FromProblem(link.Problem)
 	}

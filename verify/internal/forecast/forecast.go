@@ -51,7 +51,7 @@ type Field struct {
 }
 
 // Of returns the outcome of a forecast.
-func Of(f *evidence.Forecast, partials []evidence.Partial) *Outcome {
+func Of(f *evidence.Forecast, partials []evidence.PartialResource) *Outcome {
 	o := &Outcome{Forecast: f, KeptKeys: map[evidence.Ref][]string{}}
 	if f.Without != nil {
 		o.Base = Of(f.Without, partials)
@@ -80,7 +80,7 @@ func (o *Outcome) baseline(ref evidence.Ref) *evidence.Object {
 	return o.Before()[ref]
 }
 
-func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.Partial) (object Object, changes bool) {
+func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource) (object Object, changes bool) {
 	object = Object{Ref: ref, Kind: drift.Changed}
 	deployed, before, after, live := o.Before()[ref], o.baseline(ref), o.After[ref], o.LiveObject(ref)
 	exists := live.Body != nil

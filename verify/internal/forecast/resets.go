@@ -10,7 +10,7 @@ import (
 )
 
 // withResets adds to an object's planned changes those that only put back what the cluster has lost.
-func (o *Outcome) withResets(ref evidence.Ref, fields []Field, partials []evidence.Partial) []Field {
+func (o *Outcome) withResets(ref evidence.Ref, fields []Field, partials []evidence.PartialResource) []Field {
 	if o.Before()[ref] == nil || o.After[ref] == nil || o.Unit.Live[ref] == nil {
 		return fields
 	}

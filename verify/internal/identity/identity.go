@@ -57,10 +57,10 @@ func resolveReleases(ev *evidence.Evidence) Result {
 	var aliases []string
 	byAlias := map[string][]*evidence.Release{}
 	for _, release := range ev.Releases {
-		if release.Intent == nil || release.Problem != nil {
+		if release.InState == nil || release.Problem != nil {
 			continue
 		}
-		alias := release.Intent.Alias
+		alias := release.InState.Alias
 		if byAlias[alias] == nil {
 			aliases = append(aliases, alias)
 		}
@@ -112,7 +112,7 @@ func mayBeElsewhere(state evidence.State, shared [][]*evidence.Release) string {
 	}
 	a, b := shared[0][0], shared[0][1]
 	return fmt.Sprintf("%s and %s are both %s, so they cannot be in one cluster without overwriting each other.",
-		a.Intent.Address, b.Intent.Address, a.ID())
+		a.InState.Address, b.InState.Address, a.ID())
 }
 
 // contradiction says how the releases' cluster differs from the one in state, or is empty. The
@@ -129,7 +129,7 @@ func contradiction(endpoints []evidence.EKSCluster, releases []*evidence.Release
 			continue
 		}
 		installed++
-		want, got := release.Intent.FirstDeployed, release.Newest().FirstDeployed
+		want, got := release.InState.FirstDeployed, release.Newest().FirstDeployed
 		switch {
 		case want.IsZero():
 		case want.Unix() == got.Unix():

@@ -85,7 +85,7 @@ func (r *Result) resolveResources(ev *evidence.Evidence) {
 func (p *provider) vouchedFor(ev *evidence.Evidence, providers []*provider) bool {
 	isOnlyEKS := len(ev.State.EKS) == 1 && p.cluster.At(ev.State.EKS[0].Endpoint)
 	hasRelease := slices.ContainsFunc(ev.Releases, func(release *evidence.Release) bool {
-		return release.Intent != nil && release.Intent.Alias == p.alias && release.Cluster == p.cluster && release.Installed()
+		return release.InState != nil && release.InState.Alias == p.alias && release.Cluster == p.cluster && release.Installed()
 	})
 	return isOnlyEKS || hasRelease || slices.ContainsFunc(providers, func(other *provider) bool {
 		return other.alias == p.alias && other.cluster == p.cluster && len(other.proving) > 0

@@ -23,12 +23,12 @@ func ChartVersion(release *evidence.Release) string {
 	case release.Block != nil && release.Block.Version != "":
 		return release.Block.Version
 	}
-	return release.Intent.Version
+	return release.InState.Version
 }
 
 // ChartMatches reports whether a revision has the wanted chart, at the wanted version or within its constraint.
 func ChartMatches(release *evidence.Release, revision *evidence.Revision) bool {
-	name := release.Intent.ChartName
+	name := release.InState.ChartName
 	return (name == "" || name == revision.Chart) && VersionMatches(release, revision)
 }
 

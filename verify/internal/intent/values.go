@@ -23,7 +23,7 @@ func differences(release *evidence.Release, revision *evidence.Revision) []drift
 
 // isDroppedNull recognises Helm's rule that with reuse_values a null removes its key and is not stored.
 func isDroppedNull(release *evidence.Release, d drift.Difference) bool {
-	return release.Intent.Reuses() && d.Kind == drift.Removed && d.Want == nil && d.Path.Last().Kind == fieldpath.Field
+	return release.InState.Reuses() && d.Kind == drift.Removed && d.Want == nil && d.Path.Last().Kind == fieldpath.Field
 }
 
 // DroppedNulls names the nulls that reuse_values kept out of the newest revision.
@@ -37,7 +37,7 @@ func DroppedNulls(release *evidence.Release) []string {
 func OnlyInHelm(release *evidence.Release) []string {
 	newest := release.Newest()
 	writeOnly := release.WriteOnlyPaths(newest)
-	return pathsWhere(drift.Values(release.Intent.Values, newest.Values), func(d drift.Difference) bool {
+	return pathsWhere(drift.Values(release.InState.Values, newest.Values), func(d drift.Difference) bool {
 		return d.Kind == drift.Added && !slices.ContainsFunc(writeOnly, func(keys []string) bool {
 			return pathOf(keys).Covers(d.Path)
 		})
@@ -47,11 +47,11 @@ func OnlyInHelm(release *evidence.Release) []string {
 // DroppedWriteOnly returns the values of set_wo that a revision lacks. The provider sends them only
 // with an install, and with an upgrade that raises set_wo_revision.
 func DroppedWriteOnly(release *evidence.Release, revision *evidence.Revision) []drift.Difference {
-	sentAtInstall := revision.Install && release.Intent.WriteOnly && !revision.OutsideTerraform()
+	sentAtInstall := revision.Install && release.InState.WriteOnly && !revision.OutsideTerraform()
 	var dropped []drift.Difference
 	for _, keys := range release.WriteOnlyPaths(revision) {
 		stored, isStored := nested.Lookup(revision.Values, keys)
-		placeholder, hasPlaceholder := nested.Lookup(release.Intent.Values, keys)
+		placeholder, hasPlaceholder := nested.Lookup(release.InState.Values, keys)
 		isPlaceholder := hasPlaceholder && !sentAtInstall && sameValue(placeholder, stored)
 		if !isStored || isPlaceholder {
 			dropped = append(dropped, drift.Difference{Path: pathOf(keys), Kind: drift.Removed, Want: unseenValue})

@@ -82,7 +82,7 @@ func (s *shared) addSensitive(inputs evidence.Inputs) {
 	if len(inputs.Sensitive) == 0 {
 		return
 	}
-	inputs.Replace(inputs.Stated, func(secret any, _ evidence.Secrecy) any {
+	inputs.Replace(inputs.InState, func(secret any, _ evidence.Secrecy) any {
 		text, _ := secret.(string)
 		// Without a configuration, all that shares a file with a secret is marked.
 		onlyBesideSecret := inputs.Accounts == nil && isOrdinary(text)

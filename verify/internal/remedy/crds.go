@@ -13,7 +13,7 @@ import (
 func ApplyChartFile(release *evidence.Release, file string) string {
 	// Whoever created the object owns its fields, and a large one does not fit kubectl's annotation.
 	apply := Kubectl(release.Cluster, "", "apply", "--server-side", "--force-conflicts")
-	render, chart := release.Render, release.Intent.Chart
+	render, chart := release.Render, release.InState.Chart
 	pull := pullArguments(release)
 	switch {
 	case pull != nil:
@@ -34,10 +34,10 @@ func words(all ...string) string { return strings.TrimPrefix(Command(all...), in
 
 // pullArguments says where `helm pull` finds the deployed chart, or is nil if it has no URL that may be shown.
 func pullArguments(release *evidence.Release) []string {
-	if release.Intent.SensitiveChart || release.Intent.SensitiveRepository {
+	if release.InState.SensitiveChart || release.InState.SensitiveRepository {
 		return nil
 	}
-	repository, chart := withoutCredentials(release.Intent.Repository), withoutCredentials(release.Intent.Chart)
+	repository, chart := withoutCredentials(release.InState.Repository), withoutCredentials(release.InState.Chart)
 	version := release.Newest().ChartVersion
 	switch {
 	case strings.Contains(chart, "://"):

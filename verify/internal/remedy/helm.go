@@ -35,15 +35,15 @@ func ReplaceRelease(terraform evidence.Terraform, release *evidence.Release) str
 	} else {
 		cost += " (no CRD or volume claim)"
 	}
-	if lost := intent.OnlyInHelm(release); release.Intent.Reuses() && len(lost) > 0 {
+	if lost := intent.OnlyInHelm(release); release.InState.Reuses() && len(lost) > 0 {
 		cost += ", and forgets the values that only Helm holds (" + prose.List(lost) + ")"
 	}
-	return cost + ":\n" + Apply(terraform, release.Intent.Address)
+	return cost + ":\n" + Apply(terraform, release.InState.Address)
 }
 
 // Upgrade is a remedy that ends in an upgrade by Terraform, with what else that change needs.
 func Upgrade(release *evidence.Release, fix string) string {
-	if release.Intent == nil || !release.Intent.WriteOnly {
+	if release.InState == nil || !release.InState.WriteOnly {
 		return fix
 	}
 	return fix + " Raise set_wo_revision in the same change, or the provider drops the values of set_wo."
@@ -52,7 +52,7 @@ func Upgrade(release *evidence.Release, fix string) string {
 // StopReusing is the remedy for the defaults that reuse_values keeps, which no new version replaces.
 func StopReusing(release *evidence.Release) string {
 	fix := "With reuse_values, every upgrade keeps the old chart's defaults, whatever its version. " +
-		"Replace it with reset_values = true on " + release.Intent.Address + ", and apply."
+		"Replace it with reset_values = true on " + release.InState.Address + ", and apply."
 	if lost := intent.OnlyInHelm(release); len(lost) > 0 {
 		fix += " That forgets the values that only Helm holds, so first set those that you need: " + prose.List(lost) + "."
 	}

@@ -51,17 +51,17 @@ func (c *comparison) keepVariablesSensitive(ctx context.Context) error {
 
 // account tells redaction what the configuration says of the values of each release in state.
 func (r *Result) account(c *comparison) {
-	r.comparison, r.ledgers = c, map[*evidence.Intent]*ledger{}
-	subjects := map[*evidence.Intent]subject{}
+	r.comparison, r.ledgers = c, map[*evidence.ReleaseInState]*ledger{}
+	subjects := map[*evidence.ReleaseInState]subject{}
 	for _, s := range c.inState {
 		subjects[s.stored] = s
 	}
 	for _, d := range r.Releases {
-		if d.Stored == nil {
+		if d.InState == nil {
 			continue
 		}
-		l := c.newLedger(subjects[d.Stored])
-		r.ledgers[d.Stored], d.Inputs.Accounts = l, l.accounts
+		l := c.newLedger(subjects[d.InState])
+		r.ledgers[d.InState], d.Inputs.Accounts = l, l.accounts
 		// State lacks the marks that a failed apply was to bring.
 		for _, intent := range l.newer {
 			markSecrets(&d.Inputs, intent)
@@ -167,7 +167,7 @@ func markSecrets(inputs *evidence.Inputs, intent *desired.Intent) {
 
 // Accounts returns what the configuration vouches for among a release's values. It goes back through
 // history until enough is satisfied. A commit that cannot be read vouches for nothing.
-func (r *Result) Accounts(ctx context.Context, stored *evidence.Intent, enough func(evidence.Accounts) bool) evidence.Accounts {
+func (r *Result) Accounts(ctx context.Context, stored *evidence.ReleaseInState, enough func(evidence.Accounts) bool) evidence.Accounts {
 	recent := r.ledgers[stored]
 	if recent == nil {
 		return nil

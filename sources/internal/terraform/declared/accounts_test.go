@@ -55,8 +55,8 @@ func TestTheHarmlessLinesOfAFileAreCleared(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			state := stateWith(file)
 			inputs := compareAt(t, branchOf(tree.Memory{"infra/main.tf": configuration}), 0, state).Releases[0].Inputs
-			inputs.Stated, inputs.Sensitive = state.Releases[0].Values, state.Releases[0].Values
-			got, _ := inputs.Replace(inputs.Stated, func(any, evidence.Secrecy) any { return "X" })
+			inputs.InState, inputs.Sensitive = state.Releases[0].Values, state.Releases[0].Values
+			got, _ := inputs.Replace(inputs.InState, func(any, evidence.Secrecy) any { return "X" })
 			if want := "level info\nkey\n  X\n  X\nlast line\n"; got["tag"] != want {
 				t.Errorf("got %q, want %q", got["tag"], want)
 			}

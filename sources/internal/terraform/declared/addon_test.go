@@ -68,7 +68,7 @@ func TestArgumentsDeletedFromAnAddon(t *testing.T) {
 		}
 		var changes []bool
 		for _, change := range result.Resources[0].Changes {
-			changes = append(changes, change.Held)
+			changes = append(changes, change.InState)
 		}
 		if got := fmt.Sprint(mismatches, " held=", changes); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)

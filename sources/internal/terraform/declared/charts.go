@@ -12,7 +12,7 @@ import (
 
 // LocalChart returns the directory of the chart that a release in state has at a commit, and the files that
 // hold it, which include the commit's remote modules. The directory is empty if the chart is not a path.
-func (r *Result) LocalChart(ctx context.Context, commit string, stored *evidence.Intent) (*tfeval.WorkingTree, string) {
+func (r *Result) LocalChart(ctx context.Context, commit string, stored *evidence.ReleaseInState) (*tfeval.WorkingTree, string) {
 	if r.ledgers[stored] == nil {
 		return nil, ""
 	}
@@ -40,7 +40,7 @@ type ModuleChart struct {
 
 // chartModule returns the innermost call that leads to a release and whose version is not pinned. It is nil
 // if there is none, or if the chart is not in a remote module.
-func (r *Result) chartModule(ctx context.Context, commit string, stored *evidence.Intent) *tfeval.RemoteCall {
+func (r *Result) chartModule(ctx context.Context, commit string, stored *evidence.ReleaseInState) *tfeval.RemoteCall {
 	// The versions that were chosen count as pinned, so the calls are taken from before that choice.
 	version, err := r.comparison.unchosen.At(ctx, commit)
 	if err != nil || r.ledgers[stored] == nil {
@@ -59,19 +59,19 @@ func (r *Result) chartModule(ctx context.Context, commit string, stored *evidenc
 }
 
 // HasUnpinnedChart reports whether there is such a call.
-func (r *Result) HasUnpinnedChart(ctx context.Context, stored *evidence.Intent) bool {
+func (r *Result) HasUnpinnedChart(ctx context.Context, stored *evidence.ReleaseInState) bool {
 	return r.chartModule(ctx, r.comparison.Commit, stored) != nil
 }
 
 // ChangesChartModule reports whether the commit gives that call another source or range.
-func (r *Result) ChangesChartModule(ctx context.Context, stored *evidence.Intent) bool {
+func (r *Result) ChangesChartModule(ctx context.Context, stored *evidence.ReleaseInState) bool {
 	call, before := r.chartModule(ctx, r.comparison.Commit, stored), r.comparison.before
 	return call != nil && before != nil && before.call(call.CallKey) == nil
 }
 
 // OtherCharts yields a release's chart in each other version of its module that init may have taken, and
 // that state agrees with, newest first. State does not show a chart's files, so only Helm's copy can tell them apart.
-func (r *Result) OtherCharts(ctx context.Context, commit string, stored *evidence.Intent) iter.Seq[ModuleChart] {
+func (r *Result) OtherCharts(ctx context.Context, commit string, stored *evidence.ReleaseInState) iter.Seq[ModuleChart] {
 	return func(yield func(ModuleChart) bool) {
 		c, call := r.comparison, r.chartModule(ctx, commit, stored)
 		if call == nil {

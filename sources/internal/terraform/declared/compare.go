@@ -45,7 +45,7 @@ type Result struct {
 	// Root is the directory of the root module, which a Terragrunt unit takes from its source.
 	Root string
 	// Applied holds, for each release in state, the declaration that state matches best.
-	Applied map[*evidence.Intent]Declaration
+	Applied map[*evidence.ReleaseInState]Declaration
 	// Written is Applied for the other resources.
 	Written map[*evidence.Resource]Declaration
 	// Dropped lists the releases that recent commits stopped declaring, and that state lacks.
@@ -53,7 +53,7 @@ type Result struct {
 
 	// comparison and ledgers are for Accounts.
 	comparison *comparison
-	ledgers    map[*evidence.Intent]*ledger
+	ledgers    map[*evidence.ReleaseInState]*ledger
 }
 
 // Declaration is a resource in one version of the configuration.
@@ -109,7 +109,7 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 	if err := c.useModuleVersions(ctx, c.chooseModuleVersions(ctx)); err != nil {
 		return nil, err
 	}
-	result := &Result{Root: c.asked.Root, Applied: map[*evidence.Intent]Declaration{}, Written: map[*evidence.Resource]Declaration{}}
+	result := &Result{Root: c.asked.Root, Applied: map[*evidence.ReleaseInState]Declaration{}, Written: map[*evidence.Resource]Declaration{}}
 	result.Configuration = evidence.Configuration{
 		Dir: e.Input.Dir, Planned: c.Plan != nil, Terragrunt: c.asked.Terragrunt, Later: len(c.Later),
 		OpenTofu: c.ours != nil && c.ours.OpenTofu, OlderModules: c.modules.older,
@@ -154,7 +154,7 @@ func (e *Evaluator) Compare(ctx context.Context, request Request) (*Result, erro
 	return result, c.addHiddenByOverrides(ctx, result)
 }
 
-func (r *Result) add(s subject, declared *evidence.Declared, applied Declaration) {
+func (r *Result) add(s subject, declared *evidence.ConfiguredResource, applied Declaration) {
 	if s.isRelease() {
 		r.Releases = append(r.Releases, declared)
 	} else {
@@ -252,7 +252,7 @@ func (v *Version) declaresBlockOf(s subject) bool {
 		slices.ContainsFunc(v.Expansions, func(e tfeval.Expansion) bool { return within(block, tfeval.WithoutKeys(e.Address)) })
 }
 
-func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.Declared, Declaration, error) {
+func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.ConfiguredResource, Declaration, error) {
 	atCommit := c.asked.againstState(s)
 	best, err := c.withDoubtfulRemovals(ctx, s, c.bestMatch(s, atCommit))
 	if err == nil {
@@ -265,8 +265,8 @@ func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.D
 	if c.knowsChange() {
 		change = c.landed.against(c.before, s)
 	}
-	d := &evidence.Declared{
-		Address: s.address, Namespace: s.namespace, Name: s.name, Stored: s.stored,
+	d := &evidence.ConfiguredResource{
+		Address: s.address, Namespace: s.namespace, Name: s.name, InState: s.stored,
 		Block: c.asked.block(s), Compared: compared(best),
 	}
 	if !s.isRelease() {
@@ -294,7 +294,7 @@ func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.D
 		mismatch.Changed = c.hasChangedSinceApplied(s, change, mismatch.Field)
 		d.Mismatches = append(d.Mismatches, mismatch)
 	}
-	d.LeftOut = c.leftOut(s, best, atCommit, d.Block)
+	d.Unevaluated = c.leftOut(s, best, atCommit, d.Block)
 	if c.knowsChange() {
 		c.addChanges(d, s, change)
 	}
@@ -323,7 +323,7 @@ func (c *comparison) hasChangedSinceApplied(s subject, change outcome, field evi
 }
 
 // describeValues tells redaction of the values that a declaration's mismatches and changes quote.
-func (c *comparison) describeValues(d *evidence.Declared, s subject, best, change outcome) {
+func (c *comparison) describeValues(d *evidence.ConfiguredResource, s subject, best, change outcome) {
 	addInputs(&d.Inputs, best)
 	addInputs(&d.Inputs, change)
 	if c.knowsChange() {
@@ -353,7 +353,7 @@ func (c *comparison) bestMatch(s subject, best outcome) outcome {
 }
 
 // addChanges records what the commit changed, and what became of that in state and in later commits.
-func (c *comparison) addChanges(d *evidence.Declared, s subject, change outcome) {
+func (c *comparison) addChanges(d *evidence.ConfiguredResource, s subject, change outcome) {
 	if then := c.before.find(s); change.intent != nil && then != nil {
 		for _, override := range desired.OverriddenChanges(change.intent, then) {
 			d.Overridden = append(d.Overridden, evidence.Override{Path: override.Path, Argument: override.By.Argument, Location: blockAt(override.By.Location)})
@@ -369,7 +369,7 @@ func (c *comparison) addChanges(d *evidence.Declared, s subject, change outcome)
 	cause := &step{commit: c.Landing, changed: c.changed, before: c.before}
 	for _, difference := range change.Differences {
 		held := inState.settles([]desired.Difference{difference})
-		d.Changes = append(d.Changes, evidence.Change{Mismatch: change.mismatch(difference, s, cause), Held: held})
+		d.Changes = append(d.Changes, evidence.Change{Mismatch: change.mismatch(difference, s, cause), InState: held})
 	}
 	if len(c.laterVersions) > 0 {
 		tip := c.laterVersions[len(c.laterVersions)-1]

@@ -73,7 +73,7 @@ func root(tag string, more ...string) tree.Memory {
 func variable(value string) string { return `variable "tag" { default = "` + value + `" }` }
 
 func stateWith(tag string) evidence.State {
-	return evidence.State{Releases: []*evidence.Intent{{
+	return evidence.State{Releases: []*evidence.ReleaseInState{{
 		Address: "helm_release.app", Namespace: "apps", Name: "app", Chart: "app", Values: map[string]any{"tag": tag},
 	}}}
 }
@@ -107,11 +107,11 @@ func facts(result *Result) string {
 	for _, d := range slices.Concat(result.Releases, result.Others) {
 		name := cmp.Or(d.Name, d.Address)
 		for _, m := range d.Mismatches {
-			add(true, "%s:%s/%s", name, m.Field, []string{"certain", "told", "untold"}[m.Doubt])
+			add(true, "%s:%s/%s", name, m.Field, []string{"certain", "told", "untold"}[m.InputSource])
 			add(m.Changed, "changed")
 			add(m.Outdated && d.Earlier == "", "outdated")
 		}
-		for _, each := range d.LeftOut {
+		for _, each := range d.Unevaluated {
 			add(true, "%s:%s/unknown", name, each.Field)
 			add(each.Changed, "changed")
 			add(each.Added, "added")

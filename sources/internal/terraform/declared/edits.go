@@ -89,7 +89,7 @@ func (c *comparison) recentEdits(ctx context.Context) (_ []*edit, err error) {
 }
 
 // dateMismatches finds the last edit to each field of an object in which state is out of date.
-func (c *comparison) dateMismatches(ctx context.Context, s subject, d *evidence.Declared) error {
+func (c *comparison) dateMismatches(ctx context.Context, s subject, d *evidence.ConfiguredResource) error {
 	if s.isRelease() || len(d.Mismatches) == 0 {
 		return nil
 	}

@@ -18,7 +18,7 @@ func (o outcome) mismatch(d desired.Difference, s subject, cause *step) evidence
 // mismatchOf returns a mismatch that says what its value depends on, and has no values.
 func mismatchOf(field evidence.Field, p value.Provenance) evidence.Mismatch {
 	m := evidence.Mismatch{
-		Field: field, Sensitive: p.Sensitive(), Doubt: doubtOf(p), Files: p.Files(), FromState: p.State(), Modules: p.Unpinned(),
+		Field: field, Sensitive: p.Sensitive(), InputSource: doubtOf(p), Files: p.Files(), FromState: p.State(), Modules: p.Unpinned(),
 	}
 	for _, variable := range withValues(p) {
 		m.Variables = append(m.Variables, variable.Name)

@@ -17,8 +17,8 @@ import (
 // This file lists what cannot be evaluated, and says whether each such part is as it was at the baseline.
 
 // leftOut lists what the best match could not compare.
-func (c *comparison) leftOut(s subject, best, atCommit outcome, block *evidence.Block) []evidence.LeftOut {
-	var all []evidence.LeftOut
+func (c *comparison) leftOut(s subject, best, atCommit outcome, block *evidence.Block) []evidence.Unevaluated {
+	var all []evidence.Unevaluated
 	history := &subjectHistory{comparison: c, subject: s, changes: map[*Version]outcome{}}
 	for _, omission := range best.LeftOut {
 		each := unknownFact(omission.Unknown)
@@ -169,8 +169,8 @@ func mayBeDefaulted(field fieldpath.Path) bool {
 	return !inFreeMap
 }
 
-func unknownFact(unknown *value.Unknown) evidence.LeftOut {
-	var fact evidence.LeftOut
+func unknownFact(unknown *value.Unknown) evidence.Unevaluated {
+	var fact evidence.Unevaluated
 	for _, reason := range unknown.Reasons {
 		fact.Reasons = append(fact.Reasons, reason.String())
 	}
@@ -199,8 +199,8 @@ func unknownFact(unknown *value.Unknown) evidence.LeftOut {
 }
 
 // gaps lists the blocks and var files that could not be read, and that no resource in state accounts for.
-func (c *comparison) gaps() []evidence.LeftOut {
-	var all []evidence.LeftOut
+func (c *comparison) gaps() []evidence.Unevaluated {
+	var all []evidence.Unevaluated
 	for i := range c.asked.Gaps {
 		gap := &c.asked.Gaps[i]
 		covers := func(address string) bool { return c.asked.GapOver(c.asked.Current(address)) == gap }
@@ -221,7 +221,7 @@ func (c *comparison) gaps() []evidence.LeftOut {
 	}
 	if c.Plan == nil {
 		for _, file := range c.asked.files.unreadable() {
-			all = append(all, evidence.LeftOut{
+			all = append(all, evidence.Unevaluated{
 				Address: file, Reasons: []string{"git does not hold it in clear"}, Location: &evidence.Block{File: file, Line: 1},
 				Changed: slices.Contains(c.changedSinceApplied, file),
 			})

@@ -50,10 +50,10 @@ func (c *comparison) compareOthers(ctx context.Context, into *evidence.Configura
 		return nil
 	}
 	o := c.withEveryType(ctx)
-	var found []*evidence.Declared
+	var found []*evidence.ConfiguredResource
 	for _, r := range o.resources(o.now) {
 		into.ChangesInfrastructure = into.ChangesInfrastructure || r.reachesCluster && !c.Input.Wanted(r.Type) && o.isEdited(r)
-		d := &evidence.Declared{Address: r.Address, Type: r.Type, Block: o.now.route(r.Calls, r.Location)}
+		d := &evidence.ConfiguredResource{Address: r.Address, Type: r.Type, Block: o.now.route(r.Calls, r.Location)}
 		if r.stored == nil {
 			o.compareAbsent(ctx, d, r)
 		} else if err := o.compareArguments(ctx, d, r); err != nil {
@@ -65,8 +65,8 @@ func (c *comparison) compareOthers(ctx context.Context, into *evidence.Configura
 		found = append(found, d)
 	}
 	found = slices.Concat(found, o.removed(ctx), c.changedProviders())
-	into.Others = slices.DeleteFunc(found, func(d *evidence.Declared) bool {
-		return d.Compared+len(d.Mismatches)+len(d.LeftOut)+len(d.Unsent) == 0 && !d.Tainted
+	into.Others = slices.DeleteFunc(found, func(d *evidence.ConfiguredResource) bool {
+		return d.Compared+len(d.Mismatches)+len(d.Unevaluated)+len(d.Unsent) == 0 && !d.Tainted
 	})
 	return ctx.Err()
 }
@@ -135,7 +135,7 @@ func (o otherComparison) resources(v *Version) []otherResource {
 
 // counts reports whether a difference in a resource has a say in the verdict.
 func (o otherResource) counts(m evidence.Mismatch) bool {
-	return o.reachesCluster || m.Doubt == evidence.Certain
+	return o.reachesCluster || m.InputSource == evidence.FromCommit
 }
 
 // anyLater reports whether a later commit of the branch passes a test.
@@ -147,13 +147,13 @@ func (o otherComparison) anyLater(ctx context.Context, test func(*Version) bool)
 }
 
 // compareAbsent is for an instance that state lacks. Whether a release or an object exists is compared elsewhere.
-func (o otherComparison) compareAbsent(ctx context.Context, d *evidence.Declared, r otherResource) {
+func (o otherComparison) compareAbsent(ctx context.Context, d *evidence.ConfiguredResource, r otherResource) {
 	m := mismatchOf(evidence.Field{}, r.Existence)
 	m.GotAbsent, m.Location = true, d.Block
 	if at := slices.IndexFunc(o.edits, func(e *edit) bool { return r.in(e.before) == nil && e.before.GapOver(r.Address) == nil }); at >= 0 {
 		m.Changed, m.Outdated, d.AskedBy = true, true, o.edits[at].commit
 	}
-	isDue := m.Changed || r.reachesCluster && m.Doubt == evidence.Certain
+	isDue := m.Changed || r.reachesCluster && m.InputSource == evidence.FromCommit
 	isGoneLater := func(later *Version) bool { return r.in(later) == nil }
 	if isDue && r.counts(m) && !o.Input.Wanted(r.Type) && !o.anyLater(ctx, isGoneLater) {
 		d.Mismatches = append(d.Mismatches, m)
@@ -161,8 +161,8 @@ func (o otherComparison) compareAbsent(ctx context.Context, d *evidence.Declared
 }
 
 // removed lists the instances that state has, and that the branch has stopped declaring since the baseline.
-func (o otherComparison) removed(ctx context.Context) []*evidence.Declared {
-	var found []*evidence.Declared
+func (o otherComparison) removed(ctx context.Context) []*evidence.ConfiguredResource {
+	var found []*evidence.ConfiguredResource
 	seen := map[*tfstate.Instance]bool{}
 	for _, e := range o.edits {
 		for _, r := range o.resources(e.before) {
@@ -179,14 +179,14 @@ func (o otherComparison) removed(ctx context.Context) []*evidence.Declared {
 			m := mismatchOf(evidence.Field{}, o.now.Existence(o.now.Current(r.stored.Address)))
 			m.WantAbsent, m.Changed, m.Outdated = true, true, true
 			if !mayKeep(o.now) && r.counts(m) && !o.anyLater(ctx, mayKeep) {
-				found = append(found, &evidence.Declared{Address: r.stored.Address, Type: r.Type, AskedBy: e.commit, Mismatches: []evidence.Mismatch{m}})
+				found = append(found, &evidence.ConfiguredResource{Address: r.stored.Address, Type: r.Type, AskedBy: e.commit, Mismatches: []evidence.Mismatch{m}})
 			}
 		}
 	}
 	return found
 }
 
-func (o otherComparison) compareArguments(ctx context.Context, d *evidence.Declared, r otherResource) error {
+func (o otherComparison) compareArguments(ctx context.Context, d *evidence.ConfiguredResource, r otherResource) error {
 	edited := o.isEdited(r)
 	searchesHistory := r.reachesCluster && !o.Proven
 	if !edited && !searchesHistory {
@@ -228,7 +228,7 @@ func (o otherComparison) isOfLaterCommit(ctx context.Context, r otherResource, h
 }
 
 // addOutdated adds the arguments in which state has what the branch asked for before a commit.
-func (o otherComparison) addOutdated(ctx context.Context, d *evidence.Declared, r otherResource, held value.Value, at step, sinceBaseline bool) {
+func (o otherComparison) addOutdated(ctx context.Context, d *evidence.ConfiguredResource, r otherResource, held value.Value, at step, sinceBaseline bool) {
 	then := r.in(at.before)
 	if then == nil {
 		return
@@ -247,7 +247,7 @@ func (o otherComparison) addOutdated(ctx context.Context, d *evidence.Declared, 
 }
 
 // addUndecided adds the changes since the baseline of which state shows neither side.
-func (o otherComparison) addUndecided(ctx context.Context, d *evidence.Declared, r otherResource, held value.Value) {
+func (o otherComparison) addUndecided(ctx context.Context, d *evidence.ConfiguredResource, r otherResource, held value.Value) {
 	if !r.reachesCluster || len(o.sinceApplied) == 0 {
 		return
 	}
@@ -268,13 +268,13 @@ func (o otherComparison) addUndecided(ctx context.Context, d *evidence.Declared,
 		if planned, isKnown := o.planned(r.Address, change); isKnown && holds(change.held, planned) {
 			continue
 		}
-		fact := evidence.LeftOut{Reasons: []string{"state may hold it in another form, so it does not show whether the change was applied"}}
+		fact := evidence.Unevaluated{Reasons: []string{"state may hold it in another form, so it does not show whether the change was applied"}}
 		if unknown := change.now.Unknown(); unknown != nil {
 			fact = unknownFact(unknown)
 		}
 		fact.Field, fact.Location, fact.Changed = change.field(), blockAt(change.location), true
 		fact.Added = change.inMap && change.then.IsNull() && !change.held.IsNull() && o.editsOf(r, held, change) == 1
-		d.LeftOut = append(d.LeftOut, fact)
+		d.Unevaluated = append(d.Unevaluated, fact)
 	}
 }
 
@@ -310,7 +310,7 @@ func (o otherComparison) planned(address string, change argumentChange) (_ value
 }
 
 // addUnsent adds the write-only arguments that have changed since their revision last did. No apply sends those.
-func (o otherComparison) addUnsent(d *evidence.Declared, r otherResource) {
+func (o otherComparison) addUnsent(d *evidence.ConfiguredResource, r otherResource) {
 	for name, argument := range r.Arguments {
 		if !provider.IsWriteOnly(name) || !r.reachesCluster {
 			continue
@@ -339,23 +339,23 @@ func (c argumentChange) field() evidence.Field {
 
 // changedProviders lists the provider configurations that have changed since the baseline. State does not record
 // them, and one may lead to another cluster.
-func (c *comparison) changedProviders() []*evidence.Declared {
+func (c *comparison) changedProviders() []*evidence.ConfiguredResource {
 	if c.lastApplied == nil || c.Plan != nil {
 		return nil
 	}
-	var found []*evidence.Declared
+	var found []*evidence.ConfiguredResource
 	for _, now := range c.ours.Providers {
 		at := slices.IndexFunc(c.lastApplied.Providers, func(then *tfeval.Resource) bool { return then.Address == now.Address })
 		if at < 0 {
 			continue
 		}
-		d := &evidence.Declared{Address: now.Address, Type: "provider", Block: blockAt(now.Location)}
+		d := &evidence.ConfiguredResource{Address: now.Address, Type: "provider", Block: blockAt(now.Location)}
 		for _, change := range argumentChanges(now, c.lastApplied.Providers[at], value.Null()) {
 			// The baseline's value comes of a resource that has been changed since, and that is compared itself.
 			if change.now.Known() && !change.then.Known() && change.now.Provenance().State() {
 				continue
 			}
-			d.LeftOut = append(d.LeftOut, evidence.LeftOut{
+			d.Unevaluated = append(d.Unevaluated, evidence.Unevaluated{
 				Field: change.field(), Reasons: []string{"state does not record a provider's configuration"},
 				Location: blockAt(change.location), Changed: true,
 			})

@@ -111,7 +111,7 @@ func (o outcome) unapplied() []desired.Difference {
 
 // certain returns the unapplied differences that no other input could explain.
 func (o outcome) certain() []desired.Difference {
-	return slices.DeleteFunc(o.unapplied(), func(d desired.Difference) bool { return doubtOf(d.Provenance) != evidence.Certain })
+	return slices.DeleteFunc(o.unapplied(), func(d desired.Difference) bool { return doubtOf(d.Provenance) != evidence.FromCommit })
 }
 
 func (o outcome) differsIn(field evidence.Field) bool {
@@ -164,13 +164,13 @@ func withValues(p value.Provenance) []value.Variable {
 	return slices.DeleteFunc(slices.Clone(p.Variables()), func(v value.Variable) bool { return v.Origin == value.Unset })
 }
 
-func doubtOf(p value.Provenance) evidence.Doubt {
+func doubtOf(p value.Provenance) evidence.InputSource {
 	variables := withValues(p)
 	switch {
 	case p.State() || len(p.Unpinned()) > 0 || slices.ContainsFunc(variables, func(v value.Variable) bool { return !v.Origin.Told() }):
-		return evidence.Untold
+		return evidence.MayBeOverridden
 	case slices.ContainsFunc(variables, func(v value.Variable) bool { return v.Origin != value.Flag }):
-		return evidence.Told
+		return evidence.Explicit
 	}
-	return evidence.Certain
+	return evidence.FromCommit
 }

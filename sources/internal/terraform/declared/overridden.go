@@ -13,7 +13,7 @@ func (c *comparison) addHiddenByOverrides(ctx context.Context, result *Result) e
 	var overridden []string
 	for _, d := range result.All() {
 		for _, m := range d.Mismatches {
-			if m.Doubt != evidence.Certain && !m.Outdated && !m.Ignored {
+			if m.InputSource != evidence.FromCommit && !m.Outdated && !m.Ignored {
 				overridden = sortedUnion(overridden, m.Variables)
 			}
 		}
@@ -29,12 +29,12 @@ func (c *comparison) addHiddenByOverrides(ctx context.Context, result *Result) e
 	}
 	first := slices.Concat(result.All(), result.Others)
 	for _, d := range slices.Concat(second.All(), second.Others) {
-		if hidden := beyond(d, first); len(hidden.Mismatches)+len(hidden.LeftOut)+len(hidden.Unsent) > 0 {
+		if hidden := beyond(d, first); len(hidden.Mismatches)+len(hidden.Unevaluated)+len(hidden.Unsent) > 0 {
 			result.Others = append(result.Others, hidden)
 		}
 	}
 	for _, gap := range second.Gaps {
-		if gap.Changed && !slices.ContainsFunc(result.Gaps, func(known evidence.LeftOut) bool { return known.Address == gap.Address }) {
+		if gap.Changed && !slices.ContainsFunc(result.Gaps, func(known evidence.Unevaluated) bool { return known.Address == gap.Address }) {
 			result.Gaps = append(result.Gaps, gap)
 		}
 	}
@@ -42,9 +42,9 @@ func (c *comparison) addHiddenByOverrides(ctx context.Context, result *Result) e
 }
 
 // beyond returns what speaks against a resource being applied, and is not among what is known of it already.
-func beyond(d *evidence.Declared, known []*evidence.Declared) *evidence.Declared {
+func beyond(d *evidence.ConfiguredResource, known []*evidence.ConfiguredResource) *evidence.ConfiguredResource {
 	var differing, changed []evidence.Field
-	hidden := &evidence.Declared{Address: d.Address, Type: d.Type, Block: d.Block, AskedBy: d.AskedBy, Unsent: d.Unsent}
+	hidden := &evidence.ConfiguredResource{Address: d.Address, Type: d.Type, Block: d.Block, AskedBy: d.AskedBy, Unsent: d.Unsent}
 	for _, other := range known {
 		if other.Address != d.Address {
 			continue
@@ -53,7 +53,7 @@ func beyond(d *evidence.Declared, known []*evidence.Declared) *evidence.Declared
 			hidden.Unsent = nil
 		}
 		for _, m := range other.Mismatches {
-			if m.Doubt == evidence.Certain || m.Outdated {
+			if m.InputSource == evidence.FromCommit || m.Outdated {
 				differing = append(differing, m.Field)
 			} else if m.Changed {
 				changed = append(changed, m.Field)
@@ -62,20 +62,20 @@ func beyond(d *evidence.Declared, known []*evidence.Declared) *evidence.Declared
 		for _, change := range other.Changes {
 			changed = append(changed, change.Field)
 		}
-		for _, each := range other.LeftOut {
+		for _, each := range other.Unevaluated {
 			if each.Changed {
 				changed = append(changed, each.Field)
 			}
 		}
 	}
 	for _, m := range d.Mismatches {
-		if (m.Doubt == evidence.Certain || m.Outdated) && !m.Ignored && !slices.ContainsFunc(differing, m.Overlaps) {
+		if (m.InputSource == evidence.FromCommit || m.Outdated) && !m.Ignored && !slices.ContainsFunc(differing, m.Overlaps) {
 			hidden.Mismatches = append(hidden.Mismatches, m)
 		}
 	}
-	for _, each := range d.LeftOut {
+	for _, each := range d.Unevaluated {
 		if each.Changed && !slices.ContainsFunc(slices.Concat(differing, changed), each.Overlaps) {
-			hidden.LeftOut = append(hidden.LeftOut, each)
+			hidden.Unevaluated = append(hidden.Unevaluated, each)
 		}
 	}
 	return hidden

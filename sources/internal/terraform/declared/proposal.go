@@ -21,10 +21,10 @@ type Proposal struct {
 	Block                *evidence.Block
 	// Held is nil if state lacks the resource. Otherwise Stored is set for a release, and Resource for any other.
 	Held     *desired.Intent
-	Stored   *evidence.Intent
+	Stored   *evidence.ReleaseInState
 	Resource *evidence.Resource
 	// Declared compares state with the base. It is nil if neither has the resource.
-	Declared *evidence.Declared
+	Declared *evidence.ConfiguredResource
 
 	// Base and Commit are nil where the resource is not declared, or is in a part that cannot be evaluated.
 	Base, Commit *desired.Intent
@@ -157,7 +157,7 @@ func (p proposer) propose() *Proposals {
 			subjects = append(subjects, version.beyond(subjects, taken)...)
 		}
 	}
-	declarations := map[string]*evidence.Declared{}
+	declarations := map[string]*evidence.ConfiguredResource{}
 	for _, d := range p.compared.All() {
 		declarations[d.Address] = d
 	}
@@ -181,7 +181,7 @@ func changedGaps(v, other *Version) []tfeval.Gap {
 	return slices.DeleteFunc(slices.Clone(v.Gaps), func(gap tfeval.Gap) bool { return sameGap(&gap, other.GapOver(gap.Address)) })
 }
 
-func (p proposer) proposalFor(s subject, declared *evidence.Declared) Proposal {
+func (p proposer) proposalFor(s subject, declared *evidence.ConfiguredResource) Proposal {
 	current := p.commit.Current(s.address)
 	removal := p.commit.Removal(current)
 	proposal := Proposal{

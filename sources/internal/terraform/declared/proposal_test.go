@@ -128,7 +128,7 @@ func TestATypedResourceThatStopsIgnoringAFieldIsChanged(t *testing.T) {
 		return version.intent(version.Resources[0])
 	}
 	for commit, want := range map[string]bool{"1": true, "2": false} {
-		p := Proposal{Held: intentAt("0"), Base: intentAt("0"), Commit: intentAt(commit), Declared: &evidence.Declared{}}
+		p := Proposal{Held: intentAt("0"), Base: intentAt("0"), Commit: intentAt(commit), Declared: &evidence.ConfiguredResource{}}
 		if p.compareDeclarations("kubernetes_config_map_v1.a"); p.Touched() != want {
 			t.Errorf("commit %s changes %v", commit, p.Changed)
 		}

@@ -59,7 +59,7 @@ func (o outcome) surplusSize() int {
 // that other inputs than ours could still ask for. The live check has those that are certain.
 func (c *comparison) withDoubtfulRemovals(ctx context.Context, s subject, o outcome) (outcome, error) {
 	doubtful := slices.DeleteFunc(slices.Clone(o.Surplus), func(d desired.Difference) bool {
-		return doubtOf(d.Provenance) == evidence.Certain
+		return doubtOf(d.Provenance) == evidence.FromCommit
 	})
 	if len(doubtful) == 0 {
 		return o, nil
@@ -107,8 +107,8 @@ func (c *comparison) pastOf(ctx context.Context, s subject, best outcome) ([]Pas
 
 // describeObject adds the objects that a resource's mismatches and changes are between. It returns
 // each version in which something is sensitive, since state may hold the secret of any of them.
-func (c *comparison) describeObject(d *evidence.Declared, s subject, best outcome, cause *step) (secret []desired.Body) {
-	d.Object = &evidence.DeclaredObject{}
+func (c *comparison) describeObject(d *evidence.ConfiguredResource, s subject, best outcome, cause *step) (secret []desired.Body) {
+	d.Object = &evidence.ConfiguredObject{}
 	objectIn := func(v *Version) map[string]any {
 		var body desired.Body
 		switch intent := v.find(s); {
@@ -124,7 +124,7 @@ func (c *comparison) describeObject(d *evidence.Declared, s subject, best outcom
 		return body.Object
 	}
 	if len(d.Mismatches) > 0 && s.held != nil {
-		d.Object.Asked, d.Object.Held = objectIn(best.version), s.held.Body().Object
+		d.Object.Configured, d.Object.InState = objectIn(best.version), s.held.Body().Object
 	}
 	if len(d.Changes) > 0 {
 		d.Object.Before, d.Object.After = objectIn(c.before), objectIn(c.landed)
@@ -174,5 +174,5 @@ func withoutKeptValues(planned, ours *tfeval.Result) {
 func lacksConfiguration(addon *tfeval.Resource) bool {
 	written := addon.Arguments[evidence.AddonConfiguration].Value
 	text, _ := written.Text()
-	return written.Known() && text == "" && doubtOf(written.Provenance()) == evidence.Certain
+	return written.Known() && text == "" && doubtOf(written.Provenance()) == evidence.FromCommit
 }

@@ -19,7 +19,7 @@ type subject struct {
 	kind, namespace, name string
 	// held is nil if state lacks it. Otherwise stored is set for a release, and resource for any other.
 	held     *desired.Intent
-	stored   *evidence.Intent
+	stored   *evidence.ReleaseInState
 	resource *evidence.Resource
 	// taken holds the addresses in state.
 	taken []string

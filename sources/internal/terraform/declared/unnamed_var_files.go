@@ -15,11 +15,11 @@ import (
 // whether or not the file is this environment's. Otherwise nothing can be said.
 
 // changedVarFiles lists the var files that nobody named, and whose change since the baseline may be unapplied.
-func (c *comparison) changedVarFiles(ctx context.Context) ([]evidence.LeftOut, error) {
+func (c *comparison) changedVarFiles(ctx context.Context) ([]evidence.Unevaluated, error) {
 	if c.Plan != nil || c.NextApply {
 		return nil, nil
 	}
-	var all []evidence.LeftOut
+	var all []evidence.Unevaluated
 	for _, file := range c.unnamedVarFiles(c.ours, c.changedSinceApplied) {
 		w := walk{}
 		if !c.Baseline.IsKnown() {
@@ -34,7 +34,7 @@ func (c *comparison) changedVarFiles(ctx context.Context) ([]evidence.LeftOut, e
 			return nil, err
 		}
 		if c.mayBeUnapplied(ctx, c.Request, file, c.ours, earlier) {
-			all = append(all, evidence.LeftOut{
+			all = append(all, evidence.Unevaluated{
 				Address: c.fromRoot(file), Reasons: []string{"nothing says whether Terraform is given this var file"},
 				Needs: evidence.NeedsVarFile, Location: &evidence.Block{File: file, Line: 1}, Changed: true,
 			})

@@ -38,8 +38,8 @@ type partialAttributes struct {
 
 // partialsOf leaves out a resource whose attributes have a shape that we do not know. Its fields
 // are then judged as another deploy tool's, which does not make the whole state unreadable.
-func partialsOf(resources []resource) []evidence.Partial {
-	var partials []evidence.Partial
+func partialsOf(resources []resource) []evidence.PartialResource {
+	var partials []evidence.PartialResource
 	for _, r := range resources {
 		kind, isPartial := partialKinds[r.kind]
 		if !isPartial || r.data || r.deposed {
@@ -49,7 +49,7 @@ func partialsOf(resources []resource) []evidence.Partial {
 		if r.decode(&a) != nil || len(a.Metadata) != 1 {
 			continue
 		}
-		partials = append(partials, evidence.Partial{
+		partials = append(partials, evidence.PartialResource{
 			Address: r.address,
 			Object: evidence.Ref{
 				Group:     schema.FromAPIVersionAndKind(a.APIVersion, a.Kind).Group,

@@ -44,7 +44,7 @@ func TestPartials(t *testing.T) {
 			t.Fatalf("%s: %v", c.kind, err)
 		}
 		var got []string
-		for _, p := range state.Partials {
+		for _, p := range state.PartialResources {
 			got = append(got, fmt.Sprintf("%s %s %s %v", p.Object.Group, p.Object, p.Manager, p.Paths))
 		}
 		if strings.Join(got, "; ") != c.want {

@@ -77,7 +77,7 @@ func addRelease(state *evidence.State, r resource) error {
 		return errors.New("no name")
 	}
 	metadata := release.Metadata.content()
-	intent := &evidence.Intent{
+	intent := &evidence.ReleaseInState{
 		Address: r.address, Alias: r.alias, Tainted: r.tainted, Deposed: r.deposed,
 		Namespace: cmp.Or(release.Namespace, "default"), Name: release.Name,
 		Chart: strings.TrimSpace(release.Chart), Repository: release.Repository, Version: strings.TrimSpace(release.Version),

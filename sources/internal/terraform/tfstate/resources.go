@@ -40,16 +40,16 @@ func collect(resources []resource) (evidence.State, error) {
 		}
 	}
 	// A deposed object is the one that a replacement is about to delete, and is not intent.
-	current := slices.DeleteFunc(slices.Clone(state.Releases), func(intent *evidence.Intent) bool { return intent.Deposed })
+	current := slices.DeleteFunc(slices.Clone(state.Releases), func(intent *evidence.ReleaseInState) bool { return intent.Deposed })
 	for _, intent := range state.Releases {
-		if at := slices.IndexFunc(current, func(other *evidence.Intent) bool { return intent.Deposed && other.Address == intent.Address }); at >= 0 {
+		if at := slices.IndexFunc(current, func(other *evidence.ReleaseInState) bool { return intent.Deposed && other.Address == intent.Address }); at >= 0 {
 			current[at].Deposed = true
 		} else if intent.Deposed {
 			state.Unverified = append(state.Unverified, intent.Address+" (deposed)")
 		}
 	}
 	state.Releases = current
-	state.Partials = partialsOf(resources)
+	state.PartialResources = partialsOf(resources)
 	state.Addons = addonsOf(resources)
 	return state, nil
 }

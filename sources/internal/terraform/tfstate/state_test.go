@@ -41,7 +41,7 @@ func parse(t *testing.T, text string) evidence.State {
 
 func TestIntent(t *testing.T) {
 	state := parse(t, raw)
-	want := []*evidence.Intent{{
+	want := []*evidence.ReleaseInState{{
 		Address: `module.a["x.module.y"].module.b[0].helm_release.this["é"]`, Module: []string{"a", "b"}, Alias: "west",
 		Namespace: "default", Name: "web", Tainted: true, Deposed: true, Revision: 3,
 		Values:    map[string]any{"a": map[string]any{"b": "canary-values", "c": 2.0}, "n": int64(10000000)},

@@ -12,8 +12,8 @@ import (
 // Check says where the commit is, and warns of local work that the remote has not seen.
 func Check(in checks.Input) []*finding.Draft {
 	b := in.Branch
-	if !b.Read() {
-		return finding.List(finding.FromLink(b.Link))
+	if !b.WasRead() {
+		return finding.List(finding.FromLink(b.ReadStatus))
 	}
 	drafts := finding.List(
 		locate(b),

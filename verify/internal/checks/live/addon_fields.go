@@ -91,7 +91,7 @@ func newAddonObject(o object) addonObject {
 // drifts returns what others have done to the object.
 func (a addonObject) drifts() []addonDrift {
 	var found []addonDrift
-	for _, d := range drift.Live(a.unit, a.ref, a.in.State.Partials) {
+	for _, d := range drift.Live(a.unit, a.ref, a.in.State.PartialResources) {
 		each := a.classify(d)
 		if reason := a.exemption(d); reason != "" && d.Cause != drift.Exempt {
 			each.Cause, each.Reason = drift.Exempt, reason

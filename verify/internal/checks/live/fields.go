@@ -58,7 +58,7 @@ func judgeFields(o object) (drafts []*finding.Draft, exemptions []finding.Exempt
 	autoscaler := o.unit.Live[o.ref].Autoscaler
 	var origins []origin
 	byOrigin := map[origin][]drift.Drift{}
-	for _, found := range drift.Live(o.unit, o.ref, o.in.State.Partials) {
+	for _, found := range drift.Live(o.unit, o.ref, o.in.State.PartialResources) {
 		switch from := originOf(found); {
 		case found.Cause == drift.Exempt:
 			exemptions = append(exemptions,
@@ -101,11 +101,11 @@ func (o object) explain(d *finding.Draft, from origin, drifts []drift.Drift) *fi
 	if at := slices.IndexFunc(drifts, func(each drift.Drift) bool { return each.Abandoned }); at >= 0 {
 		d.WithNotes(drifts[at].Manager + " wrote this for an autoscaler or a canary, and none asks for it now.")
 	}
-	if problem := o.unit.Live[o.ref].Mandates[from.manager].Problem; problem != nil {
+	if problem := o.unit.Live[o.ref].ControllingResources[from.manager].Problem; problem != nil {
 		d.WithNotes(strings.TrimSpace(
 			problem.Summary + ", and one of them may put " + from.manager + " in charge. " + problem.Remedy))
 	}
-	if writers.IsTerraform(from.manager) && !o.in.State.Read() {
+	if writers.IsTerraform(from.manager) && !o.in.State.WasRead() {
 		d.WithNotes("No state was read, so a resource in it, such as kubernetes_env, may manage these fields.")
 	}
 	return d

@@ -110,7 +110,7 @@ func (o object) overriders() []string {
 		if o.unit.Live[ref].Body == nil {
 			continue
 		}
-		for _, d := range drift.Live(o.unit, ref, o.in.State.Partials) {
+		for _, d := range drift.Live(o.unit, ref, o.in.State.PartialResources) {
 			if d.Kind != drift.Added && d.Manager != "" && (d.Cause == drift.Exempt || originOf(d).tolerated) {
 				names = append(names, d.Manager)
 			}

@@ -121,7 +121,7 @@ func TestWritersThatWorkThroughAdmissionOrStatus(t *testing.T) {
 		Given: func(w *et.World) {
 			w.Edit(et.Settings, "background-controller", "data: {level: warn}")
 			w.SetMandate(et.Settings, "background-controller",
-				evidence.Mandate{Resource: evidence.Ref{Kind: "ClusterPolicy", Name: "levels"}})
+				evidence.ControllingResource{Resource: evidence.Ref{Kind: "ClusterPolicy", Name: "levels"}})
 		},
 		Want: expect.Findings{inSync.Says("its ClusterPolicy levels names the object")},
 	}, {
@@ -183,8 +183,8 @@ func TestArgoRollouts(t *testing.T) {
 }
 
 func TestFlagger(t *testing.T) {
-	canary := evidence.Mandate{Resource: evidence.Ref{Kind: "Canary", Name: "web"}}
-	scaledDown := func(manifest string, mandate evidence.Mandate) func(*et.World) {
+	canary := evidence.ControllingResource{Resource: evidence.Ref{Kind: "Canary", Name: "web"}}
+	scaledDown := func(manifest string, mandate evidence.ControllingResource) func(*et.World) {
 		return deploying(manifest, func(w *et.World, ref evidence.Ref) {
 			w.Edit(ref, "flagger", "spec: {replicas: 0}")
 			w.SetMandate(ref, "flagger", mandate)
@@ -207,12 +207,12 @@ func TestFlagger(t *testing.T) {
 		Want:  named,
 	}, {
 		Name:  "its Canary was deleted, and the primary with it",
-		Given: scaledDown(et.WebYAML, evidence.Mandate{Lapsed: true}),
+		Given: scaledDown(et.WebYAML, evidence.ControllingResource{NoneExist: true}),
 		Want: expect.Findings{expect.Fail("field-changed").Says("none asks for it now").
 			Command(patchWeb(`[{"op":"replace","path":"/spec/replicas","value":2}]`))},
 	}, {
 		Name:  "without the right to list Canaries",
-		Given: scaledDown(et.WebYAML, evidence.Mandate{Problem: et.Forbidden("canaries")}),
+		Given: scaledDown(et.WebYAML, evidence.ControllingResource{Problem: et.Forbidden("canaries")}),
 		Want:  expect.Findings{inSync, expect.Warn("field-changed").Says("Grant the right to read canaries").Omits(noPatch)},
 	}, {
 		Name:  "it replaces a Service's selector and ports",

@@ -148,7 +148,7 @@ func TestResourcesInTheSameState(t *testing.T) {
 }
 
 func TestSoftwareInCharge(t *testing.T) {
-	plan := evidence.Mandate{Resource: evidence.Ref{Kind: "Plan", Name: "nightly"}}
+	plan := evidence.ControllingResource{Resource: evidence.Ref{Kind: "Plan", Name: "nightly"}}
 	expect.Check(t, "live", []expect.Row{{
 		Name: "it writes the status",
 		Given: deploying(et.WidgetYAML, func(w *et.World, ref evidence.Ref) {

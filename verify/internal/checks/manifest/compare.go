@@ -113,10 +113,10 @@ func storedIsComplete(render evidence.Render) bool {
 // commitExplains reports whether Helm has an object as it was before the commit, and the chart
 // renders it as it is after. That shows the deletion of a subchart which made no object of its own.
 func commitExplains(release *evidence.Release, ref evidence.Ref) bool {
-	if release.Declared == nil || release.Declared.Effect == nil {
+	if release.Configured == nil || release.Configured.Effect == nil {
 		return false
 	}
-	effect, render := release.Declared.Effect, release.Render
+	effect, render := release.Configured.Effect, release.Render
 	same := func(a, b evidence.Objects) bool { return reflect.DeepEqual(a.Body(ref), b.Body(ref)) }
 	return len(effect.Files) > 0 && effect.After != nil && same(effect.Before, render.Have) && same(effect.After, render.Want)
 }

@@ -22,7 +22,7 @@ func judgeCRDs(release *evidence.Release) (drafts []*finding.Draft, notes []stri
 			drafts = append(drafts, finding.FromProblem(crd.Live.Problem).WithObject(crd.Ref))
 		case !crd.Live.Done:
 			unread = append(unread, crd.Ref.Name)
-		case len(lacking) == 0, live == nil && release.Intent.SkipCRDs:
+		case len(lacking) == 0, live == nil && release.InState.SkipCRDs:
 		case live == nil:
 			d = finding.CRDOutdated.New("The cluster lacks %s, which the chart has in %s", crd.Ref, crd.File)
 		case isAhead(live, crd.Want):
@@ -66,7 +66,7 @@ func riskOfApplying(release *evidence.Release, crd evidence.CRD) string {
 	if owner := otherOwner(release, live); owner != "" {
 		return crd.Ref.Name + " is managed by " + owner + ", so upgrade it there."
 	}
-	if release.Intent.SkipCRDs {
+	if release.InState.SkipCRDs {
 		return "This release has skip_crds, so upgrade " + crd.Ref.Name + " where it is installed from."
 	}
 	if lost := gaps(live, crd.Want); len(lost) > 0 {

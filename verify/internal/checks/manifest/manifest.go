@@ -37,7 +37,7 @@ func judge(terraform evidence.Terraform, release *evidence.Release) []*finding.D
 	drafts := judgeManifest(terraform, release)
 	// Until the release is as Terraform asks, it is not known which chart the rest should be from.
 	newest := release.Newest()
-	if release.Intent == nil || newest.Status != "deployed" || !intent.Matches(release, newest) {
+	if release.InState == nil || newest.Status != "deployed" || !intent.Matches(release, newest) {
 		return drafts
 	}
 	crds, crdNotes := judgeCRDs(release)
@@ -48,8 +48,8 @@ func judge(terraform evidence.Terraform, release *evidence.Release) []*finding.D
 
 func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*finding.Draft {
 	render := release.Render
-	if !render.Read() {
-		return finding.List(finding.FromLink(render.Link))
+	if !render.WasRead() {
+		return finding.List(finding.FromLink(render.ReadStatus))
 	}
 	var drafts []*finding.Draft
 	var exemptions []finding.Exemption
@@ -88,7 +88,7 @@ func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*f
 
 func noDifference(release *evidence.Release) *finding.Draft {
 	switch {
-	case release.Intent == nil || !intent.Matches(release, release.Newest()):
+	case release.InState == nil || !intent.Matches(release, release.Newest()):
 		return finding.NotChecked.New(
 			"the release is not as Terraform asks, and no effect of that on its objects was found")
 	case release.Render.NotRendered != "" || release.Render.Origin == evidence.FromRecord:
@@ -124,7 +124,7 @@ func differs(terraform evidence.Terraform, release *evidence.Release, ref eviden
 
 // reusedDefaults reports whether the newest revision took its defaults from an earlier one.
 func reusedDefaults(release *evidence.Release) bool {
-	return release.Intent.Reuses() && !release.Newest().Install
+	return release.InState.Reuses() && !release.Newest().Install
 }
 
 // inputsDiffer reports whether other values, or another version of a published chart, were rendered.
@@ -147,11 +147,11 @@ func dependsOnCluster(render evidence.Render, ref evidence.Ref) *finding.Draft {
 func deployChart(terraform evidence.Terraform, release *evidence.Release) []string {
 	var fix string
 	switch {
-	case release.Intent.Reuses():
+	case release.InState.Reuses():
 		fix = remedy.StopReusing(release)
 	case release.Render.Origin == evidence.FromRepository:
 		fix = remedy.Upgrade(release, "This version was published again with other content. "+
-			"Publish the change under a new version, and set that on "+release.Intent.Address+".")
+			"Publish the change under a new version, and set that on "+release.InState.Address+".")
 	default:
 		fix = remedy.Upgrade(release, "Terraform does not look inside a chart. "+
 			"Raise the version in Chart.yaml, and in the resource's version if it has one, and apply.")

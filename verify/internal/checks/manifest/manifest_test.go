@@ -64,12 +64,12 @@ func TestManifest(t *testing.T) {
 		Name: "Terraform's values would change an object",
 		Given: func(w *et.World) {
 			rendered(evidence.Render{Want: debug})(w)
-			w.App.Intent.Values = et.YAML("replicas: 3")
+			w.App.InState.Values = et.YAML("replicas: 3")
 		},
 		Want: expect.Findings{expect.Fail("render-differs").CausedBy("values-differ").At("data.level")},
 	}, {
 		Name:  "Terraform's values would change no object",
-		Given: func(w *et.World) { w.App.Intent.Values = et.YAML("replicas: 3") },
+		Given: func(w *et.World) { w.App.InState.Values = et.YAML("replicas: 3") },
 		Want:  expect.Findings{expect.Skipped("skipped")},
 	}, {
 		Name:  "a random value",
@@ -143,26 +143,26 @@ func TestAChecksumThatLookupSettles(t *testing.T) {
 }
 
 func TestDeployingAnEditedChart(t *testing.T) {
-	given := func(edited bool, change func(*evidence.Intent)) func(*et.World) {
+	given := func(edited bool, change func(*evidence.ReleaseInState)) func(*et.World) {
 		return func(w *et.World) {
 			w.Revise("{replicas: 2, tag: v7}")
 			rendered(evidence.Render{Want: settings("{level: x}"), Stored: et.Objects(et.SettingsYAML), Edited: edited})(w)
-			change(w.App.Intent)
+			change(w.App.InState)
 		}
 	}
 	expect.Check(t, "manifest", []expect.Row{{
 		Name:  "with reuse_values, a new version would not help",
-		Given: given(true, func(resource *evidence.Intent) { resource.ReuseValues = true }),
+		Given: given(true, func(resource *evidence.ReleaseInState) { resource.ReuseValues = true }),
 		Want: expect.Findings{
 			expect.Fail("chart-changed").Says("reset_values = true", "that you need: tag").Omits("Raise the version"),
 		},
 	}, {
 		Name:  "with set_wo, a new version alone would drop its values",
-		Given: given(true, func(resource *evidence.Intent) { resource.WriteOnly = true }),
+		Given: given(true, func(resource *evidence.ReleaseInState) { resource.WriteOnly = true }),
 		Want:  expect.Findings{expect.Fail("chart-changed").Says("Raise the version", "Raise set_wo_revision")},
 	}, {
 		Name: "with reuse_values, a new null removed nothing",
-		Given: given(false, func(resource *evidence.Intent) {
+		Given: given(false, func(resource *evidence.ReleaseInState) {
 			resource.ReuseValues, resource.Values = true, et.YAML("{replicas: 2, level: null}")
 		}),
 		Want: expect.Findings{expect.Fail("render-differs").Says("The null at level", "reset_values = true")},

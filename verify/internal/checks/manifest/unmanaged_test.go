@@ -35,7 +35,7 @@ func TestCRDs(t *testing.T) {
 	has := func(fields string, versions ...string) evidence.Current {
 		return evidence.Found(widgets(fields, versions...))
 	}
-	skipCRDs := func(w *et.World) { w.App.Intent.SkipCRDs = true }
+	skipCRDs := func(w *et.World) { w.App.InState.SkipCRDs = true }
 	same, outdated := expect.Pass("renders-the-same"), expect.Warn("crd-outdated").Object(ref.String())
 	expect.Check(t, "manifest", []expect.Row{{
 		Name:  "the cluster has the chart's",
@@ -62,7 +62,7 @@ func TestCRDs(t *testing.T) {
 		Name: "a later version of a published chart added it",
 		Given: given(widgets(small, "v1"), evidence.Current{Done: true}, func(w *et.World) {
 			w.App.Render.Origin = evidence.FromRecord
-			w.App.Intent.Repository, w.App.Intent.Chart = "https://me:canary@charts.example.test", "web"
+			w.App.InState.Repository, w.App.InState.Chart = "https://me:canary@charts.example.test", "web"
 		}),
 		Want: expect.Findings{expect.Skipped("skipped").Says("--pull-charts is false"), outdated.Says("The cluster lacks").Command(
 			`dir=$(mktemp -d) && helm pull web --repo https://charts.example.test --version 1.0.0 ` +

@@ -17,8 +17,8 @@ import (
 
 // Check judges each node group in state.
 func Check(in checks.Input) []*finding.Draft {
-	if !in.Nodes.Read() {
-		return finding.List(finding.FromLink(in.Nodes.Link))
+	if !in.Nodes.WasRead() {
+		return finding.List(finding.FromLink(in.Nodes.ReadStatus))
 	}
 	var drafts []*finding.Draft
 	reported := map[string]bool{}

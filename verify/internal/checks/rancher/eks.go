@@ -84,7 +84,7 @@ func groupViews(in checks.Input) []nodegroup.View {
 	others := eks.Spec
 	if eks.AWSRead {
 		others = slices.Concat(eks.AWS, eks.Cache, eks.Spec)
-	} else if !in.Nodes.Read() {
+	} else if !in.Nodes.WasRead() {
 		return views // with neither state's groups nor AWS's, there is nothing to set Rancher's beside
 	}
 	for _, other := range others {

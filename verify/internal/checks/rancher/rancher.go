@@ -12,8 +12,8 @@ import (
 // Check judges an EKS cluster that Rancher imported, or a cluster that it provisions.
 func Check(in checks.Input) []*finding.Draft {
 	r := in.Rancher
-	if !r.Read() {
-		return finding.List(finding.FromLink(r.Link))
+	if !r.WasRead() {
+		return finding.List(finding.FromLink(r.ReadStatus))
 	}
 	var drafts []*finding.Draft
 	switch {

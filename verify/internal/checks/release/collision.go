@@ -14,7 +14,7 @@ import (
 func collision(terraform evidence.Terraform, releases []*evidence.Release) *finding.Draft {
 	var addresses []string
 	for _, release := range releases {
-		addresses = append(addresses, release.Intent.Address)
+		addresses = append(addresses, release.InState.Address)
 	}
 	inForce := slices.IndexFunc(releases, func(release *evidence.Release) bool {
 		return release.Installed() && intent.Matches(release, release.Newest())

@@ -15,16 +15,16 @@ import (
 
 // noEffect warns of what the commit changed and ignore_changes keeps from being applied.
 func noEffect(in checks.Input, release *evidence.Release) *finding.Draft {
-	if release.Declared == nil {
+	if release.Configured == nil {
 		return nil
 	}
 	var swallowed []evidence.Mismatch
-	for _, change := range release.Declared.Changes {
-		if change.Ignored && !change.Held {
+	for _, change := range release.Configured.Changes {
+		if change.Ignored && !change.InState {
 			swallowed = append(swallowed, change.Mismatch)
 		}
 	}
-	if len(swallowed) == 0 || release.Declared.Reverted {
+	if len(swallowed) == 0 || release.Configured.Reverted {
 		return nil
 	}
 	d := finding.ChangeHadNoEffect.New("Commit %s changed this release, but ignore_changes keeps Terraform from applying that",
@@ -35,14 +35,14 @@ func noEffect(in checks.Input, release *evidence.Release) *finding.Draft {
 
 // overridden warns of values that have changed in vain, because a set has the last word.
 func overridden(in checks.Input, release *evidence.Release) *finding.Draft {
-	if release.Declared == nil || len(release.Declared.Overridden) == 0 || release.Declared.Reverted {
+	if release.Configured == nil || len(release.Configured.Overridden) == 0 || release.Configured.Reverted {
 		return nil
 	}
 	var names []string
-	for _, each := range release.Declared.Overridden {
+	for _, each := range release.Configured.Overridden {
 		names = append(names, each.Path.String())
 	}
-	first := release.Declared.Overridden[0]
+	first := release.Configured.Overridden[0]
 	d := finding.ChangeHadNoEffect.New("Commit %s changed %s in values, but the release's %s overrides that",
 		evidence.Short(in.Branch.Commit), prose.List(names), first.Argument)
 	d.Location = first.Location
@@ -51,12 +51,12 @@ func overridden(in checks.Input, release *evidence.Release) *finding.Draft {
 
 // reusedValues reports the values that the configuration has stopped setting, and that reuse_values has kept in force.
 func reusedValues(release *evidence.Release) *finding.Draft {
-	if release.Declared == nil {
+	if release.Configured == nil {
 		return nil
 	}
 	newest := release.Newest()
 	d := finding.ValuesCarriedOver.New("Revision %d still has values that Terraform no longer sets", newest.Number)
-	for _, removed := range release.Declared.Removed {
+	for _, removed := range release.Configured.Removed {
 		if kept, found := removed.Path.Get(newest.Values); found && kept != nil {
 			d.OfValues, d.Location = true, cmp.Or(d.Location, removed.Location)
 			d.WithDifferences([]drift.Difference{{Path: removed.Path, Kind: drift.Added, Got: kept}})

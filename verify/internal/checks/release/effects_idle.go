@@ -11,7 +11,7 @@ import (
 // idleValues warns of the values that the commit set and that alter no object. It names them and
 // quotes none: a secret under a mistyped key reaches no Secret that would mark it as one.
 func idleValues(in checks.Input, release *evidence.Release) *finding.Draft {
-	declared := release.Declared
+	declared := release.Configured
 	if declared == nil || declared.Effect == nil || len(declared.Effect.Idle) == 0 || declared.Reverted {
 		return nil
 	}

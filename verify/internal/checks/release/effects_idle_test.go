@@ -15,7 +15,7 @@ func TestValuesThatAlterNoObject(t *testing.T) {
 		return func(w *et.World) {
 			declared := w.Declare(w.App)
 			declared.Effect = &evidence.Effect{Idle: values}
-			declared.Changes = []evidence.Change{{Held: true, Mismatch: evidence.Mismatch{
+			declared.Changes = []evidence.Change{{InState: true, Mismatch: evidence.Mismatch{
 				Field: evidence.Field{Argument: "values", Path: path("resorces")}, Want: "canary",
 				Location: &evidence.Block{File: "infra/values.yaml", Line: 7},
 			}}}
@@ -39,7 +39,7 @@ func TestValuesThatAlterNoObject(t *testing.T) {
 		Name: "a later commit took it back",
 		Given: func(w *et.World) {
 			idle(typo)(w)
-			w.App.Declared.Reverted = true
+			w.App.Configured.Reverted = true
 		},
 		Want: expect.Findings{deployed},
 	}})

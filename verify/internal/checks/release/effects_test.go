@@ -11,7 +11,7 @@ import (
 func TestWhatBecameOfTheCommit(t *testing.T) {
 	bump := func(held bool) func(*et.World) {
 		return func(w *et.World) {
-			w.Declare(w.App).Changes = []evidence.Change{{Held: held, Mismatch: evidence.Mismatch{
+			w.Declare(w.App).Changes = []evidence.Change{{InState: held, Mismatch: evidence.Mismatch{
 				Field: evidence.Field{Argument: "version"}, Want: "2.0.0", Got: "1.0.0", Ignored: true,
 			}}}
 		}

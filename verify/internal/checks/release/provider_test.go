@@ -11,7 +11,7 @@ import (
 // byTerraform adds a revision that Terraform made, and byHand one that the helm command did.
 func byTerraform(w *et.World, values string) *evidence.Revision {
 	revision := w.Revise(values)
-	revision.Writer, w.App.Intent.Revision = et.HelmManager, revision.Number
+	revision.Writer, w.App.InState.Revision = et.HelmManager, revision.Number
 	return revision
 }
 
@@ -23,7 +23,7 @@ func byHand(w *et.World, values string) *evidence.Revision {
 
 // writeOnly has Terraform install the release with set_wo, after which Helm holds the stored values.
 func writeOnly(w *et.World, inState, stored string, names ...string) {
-	w.App.Intent.Values, w.App.Intent.WriteOnly = et.YAML(inState), true
+	w.App.InState.Values, w.App.InState.WriteOnly = et.YAML(inState), true
 	w.App.WriteOnly = evidence.Found(names)
 	w.App.Newest().Values, w.App.Newest().Writer = et.YAML(stored), et.HelmManager
 }
@@ -101,7 +101,7 @@ func TestWriteOnlyValues(t *testing.T) {
 func TestReusedValues(t *testing.T) {
 	stored := func(reuse bool, values string) func(*et.World) {
 		return func(w *et.World) {
-			w.App.Intent.Values, w.App.Intent.ReuseValues = et.YAML("{replicas: 2, probe: {http: null}}"), reuse
+			w.App.InState.Values, w.App.InState.ReuseValues = et.YAML("{replicas: 2, probe: {http: null}}"), reuse
 			byTerraform(w, values)
 		}
 	}
@@ -130,7 +130,7 @@ func TestWhoMadeARevision(t *testing.T) {
 		Given: func(w *et.World) {
 			byHand(w, "replicas: 2").Description = "Rollback to 1"
 			byTerraform(w, "replicas: 2")
-			w.App.Intent.Values = nil
+			w.App.InState.Values = nil
 		},
 		Want: expect.Findings{expect.Fail("values-carried-over")},
 	}, {
@@ -140,9 +140,9 @@ func TestWhoMadeARevision(t *testing.T) {
 	}, {
 		Name: "upgraded by hand twice, and state was refreshed",
 		Given: func(w *et.World) {
-			w.App.Intent.Values, w.App.Newest().Values = nil, nil
+			w.App.InState.Values, w.App.Newest().Values = nil, nil
 			byHand(w, "replicas: 5")
-			w.App.Intent.Revision = byHand(w, "replicas: 5").Number
+			w.App.InState.Revision = byHand(w, "replicas: 5").Number
 		},
 		Want: expect.Findings{expect.Fail("upgraded-by-hand").Command(rollBackTo1)},
 	}, {
@@ -162,19 +162,19 @@ func TestWhoMadeARevision(t *testing.T) {
 
 func TestRemediesFitTheirCause(t *testing.T) {
 	const uninstall = "helm uninstall web -n apps --kube-context prod"
-	otherVersion := func(change func(*evidence.Intent)) func(*et.World) {
+	otherVersion := func(change func(*evidence.ReleaseInState)) func(*et.World) {
 		return func(w *et.World) {
-			change(w.App.Intent)
+			change(w.App.InState)
 			byHand(w, "replicas: 2").ChartVersion = "2.0.0"
 		}
 	}
 	expect.Check(t, "release", []expect.Row{{
 		Name:  "another version by hand, with reuse_values",
-		Given: otherVersion(func(resource *evidence.Intent) { resource.ReuseValues = true }),
+		Given: otherVersion(func(resource *evidence.ReleaseInState) { resource.ReuseValues = true }),
 		Want:  expect.Findings{expect.Fail("wrong-chart-version").Command(rollBackTo1).Omits("terraform apply")},
 	}, {
 		Name:  "another version by hand, with set_wo",
-		Given: otherVersion(func(resource *evidence.Intent) { resource.WriteOnly = true }),
+		Given: otherVersion(func(resource *evidence.ReleaseInState) { resource.WriteOnly = true }),
 		Want:  expect.Findings{expect.Fail("wrong-chart-version").Command(rollBackTo1).Omits("terraform apply")},
 	}, {
 		Name:  "another chart by hand, at the same version",
@@ -183,7 +183,7 @@ func TestRemediesFitTheirCause(t *testing.T) {
 	}, {
 		Name: "a new version is not applied, with reuse_values",
 		Given: func(w *et.World) {
-			w.App.Intent.ReuseValues, w.App.Block.Version = true, "2.0.0"
+			w.App.InState.ReuseValues, w.App.Block.Version = true, "2.0.0"
 			w.App.Newest().Values = et.YAML("{replicas: 2, image: {tag: v7}}")
 		},
 		Want: expect.Findings{expect.Fail("wrong-chart-version").Says("reset_values = true", "image.tag")},
@@ -204,16 +204,16 @@ func TestRemediesFitTheirCause(t *testing.T) {
 
 func TestTwoResourcesWithOneName(t *testing.T) {
 	twin := func(w *et.World) {
-		release, resource := *w.App, *w.App.Intent
+		release, resource := *w.App, *w.App.InState
 		resource.Address, resource.Values = "helm_release.copy", et.YAML("replicas: 5")
-		release.Intent = &resource
+		release.InState = &resource
 		w.Releases = append([]*evidence.Release{&release}, w.Releases...)
 	}
 	expect.Alarms(t, []expect.Row{{
 		Name: "the collision is named, and other releases are still judged",
 		Given: func(w *et.World) {
 			twin(w)
-			w.Install("other").Intent.Tainted = true
+			w.Install("other").InState.Tainted = true
 		},
 		Want: expect.Findings{
 			expect.Fail("release-collision").On("apps/web").Says("helm_release.copy and helm_release.web").

@@ -78,7 +78,7 @@ func notCovered(in checks.Input) []*finding.Draft {
 }
 
 func noReleases(in checks.Input) *finding.Draft {
-	removesLast := slices.ContainsFunc(in.Configuration.All(), func(d *evidence.Declared) bool {
+	removesLast := slices.ContainsFunc(in.Configuration.All(), func(d *evidence.ConfiguredResource) bool {
 		return slices.ContainsFunc(d.Changes, func(c evidence.Change) bool { return c.Whole() && c.WantAbsent })
 	})
 	if removesLast || len(in.Resources) > 0 || in.Nodes.Skipped == "" || in.Rancher.Skipped == "" {
@@ -96,19 +96,19 @@ func judge(in checks.Input, release *evidence.Release) []*finding.Draft {
 		return finding.List(missing(in, release))
 	case release.Newest().Status != "deployed":
 		return finding.List(unfinished(in, release))
-	case release.Intent == nil:
+	case release.InState == nil:
 		return finding.List(deployed(release))
-	case release.Intent.ValuesProblem != nil:
-		return finding.List(finding.FromProblem(release.Intent.ValuesProblem))
+	case release.InState.ValuesProblem != nil:
+		return finding.List(finding.FromProblem(release.InState.ValuesProblem))
 	case !intent.Matches(release, release.Newest()):
 		return finding.List(notAsIntended(in, release))
 	}
-	return finding.List(cmp.Or(reusedValues(release), deployed(release)), upgradeReverted(release), tainted(in.Terraform(), release.Intent),
+	return finding.List(cmp.Or(reusedValues(release), deployed(release)), upgradeReverted(release), tainted(in.Terraform(), release.InState),
 		noEffect(in, release), overridden(in, release), idleValues(in, release))
 }
 
 func deployed(release *evidence.Release) *finding.Draft {
-	newest, wanted := release.Newest(), release.Intent
+	newest, wanted := release.Newest(), release.InState
 	d := finding.Deployed.New("revision %d of %s %s is deployed", newest.Number, newest.Chart, newest.ChartVersion)
 	if wanted == nil {
 		d.Summary += "; there is no state to compare it with"

@@ -17,7 +17,7 @@ const (
 // removeLastValue is the upgrade after Terraform's last value was removed: Helm keeps the old ones.
 func removeLastValue(w *et.World) {
 	w.Revise("replicas: 2")
-	w.App.Intent.Values, w.App.Intent.Revision = nil, 2
+	w.App.InState.Values, w.App.InState.Revision = nil, 2
 }
 
 func TestValues(t *testing.T) {
@@ -26,7 +26,7 @@ func TestValues(t *testing.T) {
 		Want: expect.Findings{expect.Pass("deployed").On("apps/web").Located("infra/main.tf", 1)},
 	}, {
 		Name:  "no state to compare with",
-		Given: func(w *et.World) { w.App.Intent, w.App.Render.Skipped = nil, "there is no state" },
+		Given: func(w *et.World) { w.App.InState, w.App.Render.Skipped = nil, "there is no state" },
 		Want:  expect.Findings{expect.Pass("deployed").Says("no state")},
 	}, {
 		Name:  "the last value was removed",
@@ -36,7 +36,7 @@ func TestValues(t *testing.T) {
 		Name: "the last value was removed, in a VCS workspace, from a release with a volume claim",
 		Given: func(w *et.World) {
 			w.Upgrade(w.App, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}`)
-			w.App.Intent.Values, w.Run.Workspace.VCS = nil, true
+			w.App.InState.Values, w.Run.Workspace.VCS = nil, true
 		},
 		Want: expect.Findings{expect.Fail("values-carried-over").
 			Says(`"replace-addrs":["helm_release.web"]`, "$TFE_TOKEN", "PersistentVolumeClaim/apps/data with its data")},
@@ -44,7 +44,7 @@ func TestValues(t *testing.T) {
 		Name: "the last value was removed, with reset_values",
 		Given: func(w *et.World) {
 			removeLastValue(w)
-			w.App.Intent.ResetValues, w.App.Newest().Values = true, nil
+			w.App.InState.ResetValues, w.App.Newest().Values = true, nil
 		},
 		Want: expect.Findings{expect.Pass("deployed")},
 	}, {
@@ -54,7 +54,7 @@ func TestValues(t *testing.T) {
 	}, {
 		Name: "upgraded by hand, and state was refreshed since",
 		Given: func(w *et.World) {
-			w.App.Intent.Revision = w.Revise("replicas: 5").Number
+			w.App.InState.Revision = w.Revise("replicas: 5").Number
 		},
 		Want: expect.Findings{expect.Fail("upgraded-by-hand").Command(rollBackTo1)},
 	}, {
@@ -64,13 +64,13 @@ func TestValues(t *testing.T) {
 	}, {
 		Name: "rolled back by hand",
 		Given: func(w *et.World) {
-			w.App.Intent.Values = w.Revise("replicas: 3").Values
+			w.App.InState.Values = w.Revise("replicas: 3").Values
 			w.Revise("replicas: 2").Description = "Rollback to 1"
 		},
 		Want: expect.Findings{expect.Fail("rolled-back").Command("helm rollback web 2 -n apps --kube-context prod")},
 	}, {
 		Name:  "state has values that Helm never got",
-		Given: func(w *et.World) { w.App.Intent.Values = et.YAML("replicas: 3") },
+		Given: func(w *et.World) { w.App.InState.Values = et.YAML("replicas: 3") },
 		Want:  expect.Findings{expect.Fail("values-differ").At("replicas").Command(replace)},
 	}, {
 		Name:  "an extra value",
@@ -79,18 +79,18 @@ func TestValues(t *testing.T) {
 	}, {
 		Name: "an extra value, with set_wo",
 		Given: func(w *et.World) {
-			w.App.Newest().Values, w.App.Intent.WriteOnly = et.YAML("{replicas: 2, debug: true}"), true
+			w.App.Newest().Values, w.App.InState.WriteOnly = et.YAML("{replicas: 2, debug: true}"), true
 		},
 		Want: expect.Findings{expect.Pass("deployed").Says("set_wo")},
 	}, {
 		Name: "an extra value, with reuse_values",
 		Given: func(w *et.World) {
-			w.App.Newest().Values, w.App.Intent.ReuseValues = et.YAML("{replicas: 2, debug: true}"), true
+			w.App.Newest().Values, w.App.InState.ReuseValues = et.YAML("{replicas: 2, debug: true}"), true
 		},
 		Want: expect.Findings{expect.Pass("deployed").Says("reuse_values")},
 	}, {
 		Name:  "values that cannot be merged",
-		Given: func(w *et.World) { w.App.Intent.ValuesProblem = &evidence.Problem{Summary: "Bad YAML"} },
+		Given: func(w *et.World) { w.App.InState.ValuesProblem = &evidence.Problem{Summary: "Bad YAML"} },
 		Want:  expect.Findings{expect.Unknown("unreadable").Says("Bad YAML")},
 	}})
 }
@@ -98,11 +98,11 @@ func TestValues(t *testing.T) {
 func TestChart(t *testing.T) {
 	expect.Check(t, "release", []expect.Row{{
 		Name:  "another version",
-		Given: func(w *et.World) { w.App.Intent.Version = "2.0.0" },
+		Given: func(w *et.World) { w.App.InState.Version = "2.0.0" },
 		Want:  expect.Findings{expect.Fail("wrong-chart-version").Says("web 2.0.0").Command("terraform apply")},
 	}, {
 		Name:  "a version within the constraint",
-		Given: func(w *et.World) { w.App.Intent.Version = "~1.0" },
+		Given: func(w *et.World) { w.App.InState.Version = "~1.0" },
 		Want:  expect.Findings{expect.Pass("deployed")},
 	}, {
 		Name:  "a refresh copied the cluster's version into state",
@@ -135,7 +135,7 @@ func TestStatus(t *testing.T) {
 		Name: "pending, within three timeouts",
 		Given: func(w *et.World) {
 			w.Revise("replicas: 2").Status = "pending-upgrade"
-			w.App.Intent.Timeout = 10 * time.Minute
+			w.App.InState.Timeout = 10 * time.Minute
 		},
 		Want: expect.Findings{expect.Pending("release-in-progress")},
 	}, {
@@ -156,13 +156,13 @@ func TestStatus(t *testing.T) {
 		Want: expect.Findings{expect.Pass("deployed"), expect.Warn("upgrade-reverted").Says("Revision 2 failed")},
 	}, {
 		Name:  "tainted",
-		Given: func(w *et.World) { w.App.Intent.Tainted = true },
+		Given: func(w *et.World) { w.App.InState.Tainted = true },
 		Want: expect.Findings{
 			expect.Pass("deployed"), expect.Warn("release-tainted").Command("terraform untaint helm_release.web"),
 		},
 	}, {
 		Name:  "tainted, in a root of OpenTofu's",
-		Given: func(w *et.World) { w.App.Intent.Tainted, w.Configuration.OpenTofu = true, true },
+		Given: func(w *et.World) { w.App.InState.Tainted, w.Configuration.OpenTofu = true, true },
 		Want:  expect.Findings{expect.Pass("deployed"), expect.Warn("release-tainted").Command("tofu untaint helm_release.web")},
 	}})
 }

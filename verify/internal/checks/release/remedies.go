@@ -11,7 +11,7 @@ import (
 )
 
 // onResource names the resource whose argument is to be changed.
-func onResource(resource *evidence.Intent) string {
+func onResource(resource *evidence.ReleaseInState) string {
 	if len(resource.Module) > 0 {
 		return "on " + resource.Address + ", through its module's input"
 	}
@@ -21,13 +21,13 @@ func onResource(resource *evidence.Intent) string {
 func dropCarriedValues(in checks.Input, release *evidence.Release) []string {
 	return []string{
 		"Helm keeps the previous values when an upgrade passes none. Fixes, safest first:",
-		remedy.Upgrade(release, "1. Set reset_values = true "+onResource(release.Intent)+"."),
+		remedy.Upgrade(release, "1. Set reset_values = true "+onResource(release.InState)+"."),
 		remedy.Upgrade(release, "2. Set any harmless value, such as a pod label."),
 		"3. Replace the release. " + remedy.ReplaceRelease(in.Terraform(), release),
 	}
 }
 
-func resendWriteOnly(resource *evidence.Intent) string {
+func resendWriteOnly(resource *evidence.ReleaseInState) string {
 	if !resource.WriteOnly {
 		return fmt.Sprintf("The provider ignores set_wo without a revision. Set set_wo_revision = 1 %s, and apply.",
 			onResource(resource))
@@ -67,7 +67,7 @@ func restore(in checks.Input, release *evidence.Release) string {
 
 // forceUpgrade names a change that makes Terraform upgrade the release to all that it asks for.
 func forceUpgrade(release *evidence.Release) string {
-	resource := release.Intent
+	resource := release.InState
 	switch {
 	case resource.Reuses() && !intent.ChartMatches(release, release.Newest()):
 		return remedy.StopReusing(release)
@@ -84,7 +84,7 @@ func forceUpgrade(release *evidence.Release) string {
 func restoreChart(in checks.Input, release *evidence.Release) string {
 	// A plan compares the version alone, and not the chart's name.
 	inPlan := !intent.VersionMatches(release, release.Newest())
-	if inPlan && !release.Intent.Reuses() && !release.Intent.WriteOnly {
+	if inPlan && !release.InState.Reuses() && !release.InState.WriteOnly {
 		return remedy.ApplyDifference(in.Terraform())
 	}
 	if back := rollBack(release); back != "" && madeByHand(release) {

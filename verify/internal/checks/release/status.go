@@ -37,8 +37,8 @@ func missing(in checks.Input, release *evidence.Release) *finding.Draft {
 func unfinished(in checks.Input, release *evidence.Release) *finding.Draft {
 	newest := release.Newest()
 	timeout := defaultTimeout
-	if release.Intent != nil && release.Intent.Timeout > 0 {
-		timeout = release.Intent.Timeout
+	if release.InState != nil && release.InState.Timeout > 0 {
+		timeout = release.InState.Timeout
 	}
 	age := in.Now.Sub(newest.Created)
 	pending := strings.HasPrefix(newest.Status, "pending") || newest.Status == "uninstalling"
@@ -57,7 +57,7 @@ func unfinished(in checks.Input, release *evidence.Release) *finding.Draft {
 }
 
 func afterFailure(release *evidence.Release) string {
-	if release.Intent != nil && release.Newest().OutsideTerraform() {
+	if release.InState != nil && release.Newest().OutsideTerraform() {
 		if back := rollBack(release); back != "" {
 			return "That upgrade was made outside Terraform. To go back to what Terraform applied:\n" + back
 		}

@@ -24,11 +24,11 @@ func notAsIntended(in checks.Input, release *evidence.Release) *finding.Draft {
 			WithRemedy("If the rollback should stay, revert the change in git. " + restore(in, release))
 	case len(changes) == 0:
 		d = finding.WrongChartVersion.New("Revision %d has chart %s %s, but Terraform asks for %s",
-			newest.Number, newest.Chart, newest.ChartVersion, strings.TrimSpace(release.Intent.ChartName+" "+version)).
+			newest.Number, newest.Chart, newest.ChartVersion, strings.TrimSpace(release.InState.ChartName+" "+version)).
 			WithRemedy(restoreChart(in, release))
 	case len(changes) == len(intent.DroppedWriteOnly(release, newest)) && !madeByHand(release):
 		d = finding.WriteOnlyDropped.New("Revision %d lacks %s that set_wo should set",
-			newest.Number, prose.Count(len(changes), "value")).WithRemedy(resendWriteOnly(release.Intent))
+			newest.Number, prose.Count(len(changes), "value")).WithRemedy(resendWriteOnly(release.InState))
 	case valuesCarriedOver(release):
 		d = finding.ValuesCarriedOver.New("Revision %d still has values that Terraform no longer sets", newest.Number).
 			WithRemedy(dropCarriedValues(in, release)...)
@@ -49,7 +49,7 @@ func notAsIntended(in checks.Input, release *evidence.Release) *finding.Draft {
 
 // newerThanState reports whether Helm has made a revision since Terraform last applied or refreshed.
 func newerThanState(release *evidence.Release) bool {
-	return release.Intent.Revision > 0 && release.Newest().Number > release.Intent.Revision
+	return release.InState.Revision > 0 && release.Newest().Number > release.InState.Revision
 }
 
 // madeByHand goes by who wrote the newest record, and where that is not known, by state's revision.
@@ -63,7 +63,7 @@ func madeByHand(release *evidence.Release) bool {
 func valuesCarriedOver(release *evidence.Release) bool {
 	newest := release.Newest()
 	previous := release.Before(newest)
-	passedNoValues := len(release.Intent.Values) == 0 && !release.Intent.ResetValues
+	passedNoValues := len(release.InState.Values) == 0 && !release.InState.ResetValues
 	upgradedByTerraform := !newest.Install && !newest.OutsideTerraform() && !newerThanState(release)
 	keptPrevious := previous == nil || len(drift.Values(previous.Values, newest.Values)) == 0
 	return passedNoValues && upgradedByTerraform && keptPrevious

@@ -21,7 +21,7 @@ func upgradeReverted(release *evidence.Release) *finding.Draft {
 		WithRemedy(remedy.Upgrade(release, "Fix the cause in the configuration, then apply again."))
 }
 
-func tainted(terraform evidence.Terraform, resource *evidence.Intent) *finding.Draft {
+func tainted(terraform evidence.Terraform, resource *evidence.ReleaseInState) *finding.Draft {
 	if !resource.Tainted {
 		return nil
 	}

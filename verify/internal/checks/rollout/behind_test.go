@@ -262,7 +262,7 @@ func TestFlagger(t *testing.T) {
 		return func(w *et.World) {
 			primary := w.TakeOver(et.Web, et.WebYAML, succeeded, et.Edited).Primary
 			w.Edit(et.Web, "flagger", "spec: {replicas: 0}")
-			w.SetMandate(et.Web, "flagger", evidence.Mandate{Resource: evidence.Ref{Kind: "Canary", Name: "web"}})
+			w.SetMandate(et.Web, "flagger", evidence.ControllingResource{Resource: evidence.Ref{Kind: "Canary", Name: "web"}})
 			w.Edit(et.Web.Primary(), "kubectl", "spec: {replicas: 0}")
 			primary.Workload.Pods, primary.Autoscaler = nil, evidence.Found[*evidence.Autoscaler](nil)
 			change(w)

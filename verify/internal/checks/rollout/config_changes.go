@@ -45,7 +45,7 @@ func (c consumed) change() string {
 // versionAtStart returns the index in an owner's history of what the container read. If it is older
 // than every version, a change among those that remain is still certain.
 func (c consumed) versionAtStart(owner *evidence.Unit) int {
-	at := slices.IndexFunc(owner.History, func(v *evidence.Desired) bool {
+	at := slices.IndexFunc(owner.History, func(v *evidence.Manifest) bool {
 		return v.Wrote(c.use.Ref) && !v.Created.After(c.started)
 	})
 	if at < 0 {
@@ -76,7 +76,7 @@ func (c consumed) recordedChange(owner *evidence.Unit) string {
 	return fmt.Sprintf("%s changed %s in %s", writer, prose.List(keys), c.use.Ref)
 }
 
-func (c consumed) changedKeys(now, then *evidence.Desired) []string {
+func (c consumed) changedKeys(now, then *evidence.Manifest) []string {
 	ref := c.use.Ref
 	before := drift.Comparable(ref, then.Config(ref))
 	// Data that the unit did not yet hold came from somewhere that we cannot see.
@@ -113,14 +113,14 @@ func (c consumed) unrecordedChange(owner *evidence.Unit) string {
 }
 
 func (c consumed) metadataMayHaveChanged(owner *evidence.Unit) bool {
-	metadata := func(v *evidence.Desired) map[string]any {
+	metadata := func(v *evidence.Manifest) map[string]any {
 		return nested.Map(drift.Comparable(c.use.Ref, v.Config(c.use.Ref)), "metadata")
 	}
 	newest := owner.Newest()
 	if newest.Committed.IsZero() {
 		return len(nested.Map(metadata(newest), "labels"))+len(nested.Map(metadata(newest), "annotations")) > 0
 	}
-	return slices.ContainsFunc(owner.History[1:c.versionAtStart(owner)+1], func(v *evidence.Desired) bool {
+	return slices.ContainsFunc(owner.History[1:c.versionAtStart(owner)+1], func(v *evidence.Manifest) bool {
 		return v.Applied && !reflect.DeepEqual(metadata(v), metadata(newest))
 	})
 }
@@ -143,7 +143,7 @@ func (c consumed) lastWriter() (manager string, at time.Time) {
 
 // coveredBy reports whether an owner's history holds all that it has written since the container started.
 func (c consumed) coveredBy(owner *evidence.Unit) bool {
-	return !owner.Unrecorded && slices.ContainsFunc(owner.History, func(v *evidence.Desired) bool {
+	return !owner.Unrecorded && slices.ContainsFunc(owner.History, func(v *evidence.Manifest) bool {
 		since := cmp.Or(v.Committed, v.Created)
 		return v.First || !since.IsZero() && !since.After(c.started)
 	})

@@ -64,7 +64,7 @@ func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
 	return d.WithDetails(prose.Capitalize(newest.Name) + " was made after it, and left every pod template as it was.")
 }
 
-func replacedPods(unit *evidence.Unit, version *evidence.Desired) bool {
+func replacedPods(unit *evidence.Unit, version *evidence.Manifest) bool {
 	before := unit.Before(version)
 	for ref, live := range unit.Live {
 		if version.Objects[ref] == nil {

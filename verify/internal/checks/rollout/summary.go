@@ -95,8 +95,8 @@ func summarize(in checks.Input, unit *evidence.Unit, workloads []*workload) stri
 }
 
 // resizes describes each object whose declared number of replicas a version changed.
-func resizes(version, before *evidence.Desired) (resized []string) {
-	size := func(of *evidence.Desired, ref evidence.Ref) string {
+func resizes(version, before *evidence.Manifest) (resized []string) {
+	size := func(of *evidence.Manifest, ref evidence.Ref) string {
 		if replicas := nested.Value(of.Objects.Body(ref), "spec", "replicas"); replicas != nil {
 			return fmt.Sprint(replicas)
 		}
@@ -111,7 +111,7 @@ func resizes(version, before *evidence.Desired) (resized []string) {
 }
 
 // changedObjects counts the objects that a version created, changed or deleted.
-func changedObjects(unit *evidence.Unit, version, before *evidence.Desired) (changed int) {
+func changedObjects(unit *evidence.Unit, version, before *evidence.Manifest) (changed int) {
 	for ref, object := range version.Objects {
 		if object == before.Objects[ref] {
 			continue
@@ -131,7 +131,7 @@ func changedObjects(unit *evidence.Unit, version, before *evidence.Desired) (cha
 
 // mayReplacePods reports whether a version changed what an object's pods are made from. For a custom
 // resource that could be any part of its spec.
-func mayReplacePods(unit *evidence.Unit, version, before *evidence.Desired, ref evidence.Ref) bool {
+func mayReplacePods(unit *evidence.Unit, version, before *evidence.Manifest, ref evidence.Ref) bool {
 	if !unit.Live[ref].Custom {
 		return templateChanged(unit, version, before, ref)
 	}
@@ -139,7 +139,7 @@ func mayReplacePods(unit *evidence.Unit, version, before *evidence.Desired, ref 
 }
 
 // templateChanged reports whether a version gave a workload a pod template that the one before lacked.
-func templateChanged(unit *evidence.Unit, version, before *evidence.Desired, ref evidence.Ref) bool {
+func templateChanged(unit *evidence.Unit, version, before *evidence.Manifest, ref evidence.Ref) bool {
 	object := version.Objects[ref]
 	if nested.Map(object.Body, "spec", "template", "spec") == nil || object == before.Objects[ref] {
 		return false

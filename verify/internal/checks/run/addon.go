@@ -20,7 +20,7 @@ func (c comparison) keptConfiguration(s subject) *finding.Draft {
 		return nil
 	}
 	m := s.differing[at]
-	inputsKnown := m.Doubt != evidence.Untold
+	inputsKnown := m.InputSource != evidence.MayBeOverridden
 	var d *finding.Draft
 	switch {
 	case m.Outdated && inputsKnown:

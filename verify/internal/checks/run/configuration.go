@@ -81,7 +81,7 @@ type tally struct{ values, leftOut, releases, resources int }
 func (c comparison) count() tally {
 	t := tally{leftOut: len(c.config.Gaps)}
 	for _, s := range c.subjects {
-		t.leftOut += len(s.LeftOut) + len(s.differing)
+		t.leftOut += len(s.Unevaluated) + len(s.differing)
 		switch {
 		case s.Compared == 0:
 			continue
@@ -112,7 +112,7 @@ func (c comparison) held() *finding.Draft {
 	if counted.values == 0 && counted.leftOut > 0 && !c.Pipeline.Baseline.IsKnown() && !c.Pipeline.AlreadyProven {
 		parts := slices.Clone(c.config.Gaps)
 		for _, s := range c.subjects {
-			parts = append(parts, s.LeftOut...)
+			parts = append(parts, s.Unevaluated...)
 		}
 		d := finding.ChangeNotProven.New("Nothing that %s deploys could be evaluated, so nothing shows that %s was applied", c.config.Dir, c.commit())
 		if len(parts) > 0 {
@@ -134,7 +134,7 @@ func (c comparison) reasonsLeftOut() []string {
 		reasons = append(reasons, gap.Reasons...)
 	}
 	for _, s := range c.subjects {
-		for _, each := range s.LeftOut {
+		for _, each := range s.Unevaluated {
 			reasons = append(reasons, each.Reasons...)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 // subject is a declaration, with what state holds for it.
 type subject struct {
-	*evidence.Declared
+	*evidence.ConfiguredResource
 	// unit is nil if state lacks it, and release unless it is one.
 	unit    *evidence.Unit
 	release *evidence.Release
@@ -23,8 +23,8 @@ type subject struct {
 	byName bool
 }
 
-func (c comparison) subjectOf(declared *evidence.Declared) subject {
-	s := subject{Declared: declared, release: c.ReleaseOf(declared), unit: c.ResourceOf(declared), differing: declared.Mismatches}
+func (c comparison) subjectOf(declared *evidence.ConfiguredResource) subject {
+	s := subject{ConfiguredResource: declared, release: c.ReleaseOf(declared), unit: c.ResourceOf(declared), differing: declared.Mismatches}
 	switch {
 	case s.release != nil:
 		s.unit = s.release.Unit()
@@ -42,9 +42,9 @@ func (c comparison) subjectOf(declared *evidence.Declared) subject {
 }
 
 // otherSubject is subjectOf for one of Configuration.Others, which may be more of a release or an object.
-func (c comparison) otherSubject(declared *evidence.Declared) subject {
-	s := subject{Declared: declared, unit: c.ResourceOf(declared), differing: declared.Mismatches, byName: true}
-	if at := slices.IndexFunc(c.Releases, func(r *evidence.Release) bool { return r.Intent != nil && r.Intent.Address == declared.Address }); at >= 0 {
+func (c comparison) otherSubject(declared *evidence.ConfiguredResource) subject {
+	s := subject{ConfiguredResource: declared, unit: c.ResourceOf(declared), differing: declared.Mismatches, byName: true}
+	if at := slices.IndexFunc(c.Releases, func(r *evidence.Release) bool { return r.InState != nil && r.InState.Address == declared.Address }); at >= 0 {
 		s.release, s.unit = c.Releases[at], c.Releases[at].Unit()
 	}
 	return s
@@ -65,7 +65,7 @@ func (c comparison) judgeDeclared(s subject) *finding.Draft {
 			WithRemedy("Fix the cause, and apply again.", remedy.Apply(c.Terraform()))
 	}
 	if d == nil || !d.Verdict.Blocks() {
-		d = cmp.Or(c.judgeLeftOut(s.LeftOut, "this "+s.Noun()), d)
+		d = cmp.Or(c.judgeLeftOut(s.Unevaluated, "this "+s.Noun()), d)
 	}
 	if d == nil {
 		return nil
@@ -92,7 +92,7 @@ func (c comparison) judgeMismatches(s subject) *finding.Draft {
 	unapplied := s.differing.where(func(m evidence.Mismatch) bool {
 		return !m.Ignored && !copiedFromCluster(m, s.release) && !isKeptConfiguration(m) && !c.isRunsOwnInput(m)
 	})
-	established := unapplied.where(func(m evidence.Mismatch) bool { return m.Doubt == evidence.Certain || m.Outdated })
+	established := unapplied.where(func(m evidence.Mismatch) bool { return m.InputSource == evidence.FromCommit || m.Outdated })
 	if slices.ContainsFunc(established, c.disprovesApply) {
 		return c.notApplied(s, established).WithRemedy(c.howToApply(s, established)...)
 	} else if len(established) > 0 {
@@ -105,7 +105,9 @@ func (c comparison) judgeMismatches(s subject) *finding.Draft {
 		return c.mayBeUnapplied(s, unproven)
 	}
 	// These do not affect the proof, but the next apply will change them.
-	if moved := unapplied.where(func(m evidence.Mismatch) bool { return m.FromState || c.run != nil && m.Doubt == evidence.Told }); len(moved) > 0 {
+	if moved := unapplied.where(func(m evidence.Mismatch) bool {
+		return m.FromState || c.run != nil && m.InputSource == evidence.Explicit
+	}); len(moved) > 0 {
 		return c.differsThoughApplied(s, moved)
 	}
 	return nil
@@ -123,7 +125,7 @@ func (c comparison) disprovesApply(m evidence.Mismatch) bool {
 		// Our own evaluation has less to go on than the run had.
 		return c.escapesRun(m)
 	}
-	return m.Doubt == evidence.Certain || !c.isRecorded()
+	return m.InputSource == evidence.FromCommit || !c.isRecorded()
 }
 
 func (c comparison) mayBeUnapplied(s subject, all mismatches) *finding.Draft {
@@ -205,7 +207,7 @@ func (c comparison) differsThoughApplied(s subject, all mismatches) *finding.Dra
 	switch {
 	case s.neverUpdated(all):
 		return s.describe(d, all).WithRemedy(c.howToApply(s, all)...)
-	case c.Run.StateEdited && slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return m.Doubt == evidence.Certain }):
+	case c.Run.StateEdited && slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return m.InputSource == evidence.FromCommit }):
 		d.Verdict, why = finding.Fail, "The state was replaced after that run, as by `state rm` or a rollback. Start a run:"
 	case !slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return !m.FromState }):
 		why = "Another resource, a data source or a dependency's output has changed since. To take that in, apply again:"

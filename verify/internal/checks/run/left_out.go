@@ -11,7 +11,7 @@ import (
 )
 
 // needsProof reports whether a part that cannot be evaluated keeps state from proving the commit.
-func (c comparison) needsProof(part evidence.LeftOut) bool {
+func (c comparison) needsProof(part evidence.Unevaluated) bool {
 	switch {
 	case c.isApplied() || c.Pipeline.AlreadyProven || part.Ignored:
 		return false
@@ -23,8 +23,8 @@ func (c comparison) needsProof(part evidence.LeftOut) bool {
 }
 
 // judgeLeftOut reports the parts that need a proof, or returns nil. It calls what is unknown as a whole by the given name.
-func (c comparison) judgeLeftOut(parts []evidence.LeftOut, whole string) *finding.Draft {
-	parts = slices.DeleteFunc(slices.Clone(parts), func(part evidence.LeftOut) bool { return !c.needsProof(part) })
+func (c comparison) judgeLeftOut(parts []evidence.Unevaluated, whole string) *finding.Draft {
+	parts = slices.DeleteFunc(slices.Clone(parts), func(part evidence.Unevaluated) bool { return !c.needsProof(part) })
 	if len(parts) == 0 {
 		return nil
 	}
@@ -32,7 +32,7 @@ func (c comparison) judgeLeftOut(parts []evidence.LeftOut, whole string) *findin
 	for _, each := range parts {
 		name := cmp.Or(each.Address, each.String(), whole)
 		// A map is unknown because of the value in it that is.
-		if !slices.ContainsFunc(parts, func(other evidence.LeftOut) bool {
+		if !slices.ContainsFunc(parts, func(other evidence.Unevaluated) bool {
 			return len(other.Path) > len(each.Path) && other.Overlaps(each.Field)
 		}) {
 			names, details = append(names, name), append(details, fmt.Sprintf("%s: %s", name, prose.List(each.Reasons)))
@@ -55,7 +55,7 @@ func (c comparison) changer() string {
 }
 
 // howToProve names the one step that would settle all the parts.
-func howToProve(parts []evidence.LeftOut) string {
+func howToProve(parts []evidence.Unevaluated) string {
 	needs := parts[0].Needs
 	var variables []string
 	for _, part := range parts {
@@ -97,7 +97,7 @@ func (c comparison) unsent(s subject) *finding.Draft {
 // ignoredUnknowns warns of changes that cannot be evaluated and that ignore_changes keeps from being applied.
 func (c comparison) ignoredUnknowns(s subject) *finding.Draft {
 	var names []string
-	for _, part := range s.LeftOut {
+	for _, part := range s.Unevaluated {
 		if part.Changed && part.Ignored && !part.Added {
 			names = append(names, part.String())
 		}

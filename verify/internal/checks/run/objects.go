@@ -21,13 +21,13 @@ func inContent(m evidence.Mismatch) bool {
 // are the work of a controller, of admission or of a person, all of which the live check judges.
 func (c comparison) withoutRefreshed(s subject) mismatches {
 	ref, object := s.unit.SoleObject()
-	if len(s.differing) == 0 || object == nil || object.Refreshed == nil || object.Refreshed.Asked == nil {
+	if len(s.differing) == 0 || object == nil || object.Refreshed == nil || object.Refreshed.Configured == nil {
 		return s.differing
 	}
 	if s.unit.Live[ref].Body == nil || c.Identity.Misplaced(s.unit) {
 		return s.differing.where(func(m evidence.Mismatch) bool { return !inContent(m) || m.Outdated || m.Changed })
 	}
-	drifts := drift.Asked(s.unit, ref, c.State.Partials)
+	drifts := drift.Asked(s.unit, ref, c.State.PartialResources)
 	return s.differing.where(func(m evidence.Mismatch) bool {
 		path := s.pathOf(m)
 		// The live check lets pass an item that admission may have added, but state shows it to be an earlier commit's.
@@ -46,7 +46,7 @@ func (c comparison) withoutRefreshed(s subject) mismatches {
 func (s subject) hasOtherItems(path fieldpath.Path) bool {
 	ref, object := s.unit.SoleObject()
 	live := s.unit.Live[ref]
-	differences := drift.Objects(drift.Comparable(ref, object.Refreshed.Asked), drift.Comparable(ref, live.Body), live.Schema)
+	differences := drift.Objects(drift.Comparable(ref, object.Refreshed.Configured), drift.Comparable(ref, live.Body), live.Schema)
 	return slices.ContainsFunc(differences, func(d drift.Difference) bool {
 		_, isList := d.Got.([]any)
 		isItem := d.Path.Last().Kind != fieldpath.Field
@@ -68,7 +68,7 @@ func overwrittenSince(d drift.Drift, m evidence.Mismatch) bool {
 // pathOf spells the place of a mismatch as the live check would.
 func (s subject) pathOf(m evidence.Mismatch) fieldpath.Path {
 	ref, _ := s.unit.SoleObject()
-	path := drift.Keyed(m.Path, s.Object.Asked, s.unit.Live[ref].Schema)
+	path := drift.Keyed(m.Path, s.Object.Configured, s.unit.Live[ref].Schema)
 	if ref.Is("", "Secret") && len(path) > 0 && path[0].Name == "stringData" {
 		path[0].Name = "data"
 	}
@@ -78,10 +78,10 @@ func (s subject) pathOf(m evidence.Mismatch) fieldpath.Path {
 // describeObject shows mismatches as differences in the object, so that they are named and redacted as drift is.
 func (s subject) describeObject(d *finding.Draft, all mismatches) *finding.Draft {
 	var differences []drift.Difference
-	if s.unit != nil && s.Object.Asked != nil {
+	if s.unit != nil && s.Object.Configured != nil {
 		if ref, object := s.unit.SoleObject(); object != nil {
 			d.Ref = ref
-			asked, held := drift.Comparable(ref, s.Object.Asked), drift.Comparable(ref, s.Object.Held)
+			asked, held := drift.Comparable(ref, s.Object.Configured), drift.Comparable(ref, s.Object.InState)
 			differences = slices.DeleteFunc(drift.Objects(asked, held, s.unit.Live[ref].Schema), drift.Difference.OnlyDefaults)
 		}
 	}

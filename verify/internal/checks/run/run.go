@@ -55,10 +55,10 @@ func withoutRuns(c comparison) []*finding.Draft {
 		return append(finding.List(c.recorded()), drafts...)
 	case c.config.Compared():
 		return append(finding.List(c.held()), drafts...)
-	case c.config.Skipped != "" && c.State.Read():
+	case c.config.Skipped != "" && c.State.WasRead():
 		return finding.List(finding.NotChecked.New("state was not compared with a commit, because %s", c.config.Skipped))
 	}
-	return finding.List(finding.FromLink(c.Run.Link))
+	return finding.List(finding.FromLink(c.Run.ReadStatus))
 }
 
 // leftUnapplied shows what state lacks, beside a run that has failed or cannot be tied to the commit.

@@ -102,7 +102,7 @@ func New(r *tfeval.Resource) *Intent {
 }
 
 // FromState returns what state holds, for Compare.
-func FromState(stored *evidence.Intent) *Intent {
+func FromState(stored *evidence.ReleaseInState) *Intent {
 	text := func(s string) Field[string] { return Field[string]{Value: s, Set: s != ""} }
 	in := &Intent{
 		Name: text(stored.Name), Namespace: text(stored.Namespace), Chart: text(stored.Chart),

@@ -41,7 +41,7 @@ func stored(t testing.TB, values string) *Intent {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return FromState(&evidence.Intent{Name: "app", Namespace: "default", Values: parsed})
+	return FromState(&evidence.ReleaseInState{Name: "app", Namespace: "default", Values: parsed})
 }
 
 func differences(c Comparison) string {
@@ -106,7 +106,7 @@ func TestCompareWithState(t *testing.T) {
 }
 
 func TestVersionAgainstState(t *testing.T) {
-	installed := FromState(&evidence.Intent{Name: "app", Namespace: "default", Version: "v1.2.3"})
+	installed := FromState(&evidence.ReleaseInState{Name: "app", Namespace: "default", Version: "v1.2.3"})
 	for body, want := range map[string]string{
 		``: "", `version = "1.2.3"`: "", `version = "~1.2"`: "", `version = var.u`: "", `version = "1.2.4"`: "version:",
 	} {

@@ -52,7 +52,7 @@ func TestValuesAgainstTheProvider(t *testing.T) {
 			lab.Must(t, json.Unmarshal([]byte(s.RunHelm("get", "values", "app", "-o", "json")), &installed))
 			state, err := tfstate.Parse(s.State())
 			lab.Must(t, err)
-			truth := &evidence.Intent{
+			truth := &evidence.ReleaseInState{
 				Name: "app", Namespace: s.Namespace, Chart: "../charts/app", Version: state.Releases[0].Version, Values: installed,
 			}
 
