@@ -2,14 +2,13 @@
 package textfile
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MiB is the unit of the size limits.
@@ -22,75 +21,35 @@ func (e TooLargeError) Error() string {
 	return fmt.Sprintf("it is larger than the limit of %d MiB", e.Limit/MiB)
 }
 
+// Limit returns a reader that fails with an *http.MaxBytesError if r has more than limit bytes.
+func Limit(r io.Reader, limit int64) io.Reader {
+	return http.MaxBytesReader(nil, io.NopCloser(r), limit)
+}
+
+// ExplainLimit turns the error of Limit, whose text is about HTTP requests, into a TooLargeError. Other errors are unchanged.
+func ExplainLimit(err error) error {
+	if exceeded, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return TooLargeError{Limit: exceeded.Limit}
+	}
+	return err
+}
+
 // ReadAll reads r to its end, and refuses to hold more than limit bytes.
 func ReadAll(r io.Reader, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, limit+1))
-	if int64(len(data)) > limit {
-		return nil, TooLargeError{Limit: limit}
-	}
-	return data, err
-}
-
-// Limit returns a reader that fails with a TooLargeError once more than limit bytes have been read.
-func Limit(r io.Reader, limit int64) io.Reader { return &limitedReader{r: r, limit: limit} }
-
-// NewReader is ReadAll and UTF8 for text that is not to be held whole.
-func NewReader(r io.Reader, limit int64) io.Reader {
-	buffered := bufio.NewReader(Limit(r, limit))
-	start, err := buffered.Peek(len(byteOrderMark))
-	if err != nil && !errors.Is(err, io.EOF) {
-		return failedReader{err}
-	}
-	if decoder := utf16Decoder(start); decoder != nil {
-		return decoder.Reader(buffered)
-	}
-	if string(start) == byteOrderMark {
-		_, _ = buffered.Discard(len(start)) // these were peeked
-	}
-	return buffered
-}
-
-type failedReader struct{ err error }
-
-func (f failedReader) Read([]byte) (int, error) { return 0, f.err }
-
-type limitedReader struct {
-	r           io.Reader
-	read, limit int64
-}
-
-func (l *limitedReader) Read(p []byte) (int, error) {
-	n, err := l.r.Read(p)
-	l.read += int64(n)
-	if l.read > l.limit {
-		return 0, TooLargeError{Limit: l.limit}
-	}
-	return n, err
-}
-
-const byteOrderMark = "\xef\xbb\xbf"
-
-// UTF8 drops a byte order mark and converts UTF-16, which PowerShell's > writes.
-func UTF8(data []byte) []byte {
-	decoder := utf16Decoder(data)
-	if decoder == nil {
-		return bytes.TrimPrefix(data, []byte(byteOrderMark))
-	}
-	decoded, err := decoder.Bytes(data)
+	data, err := io.ReadAll(Limit(r, limit))
 	if err != nil {
-		return data
+		return nil, ExplainLimit(err)
 	}
-	return decoded
+	return data, nil
 }
 
-// utf16Decoder returns nil unless a text starts as UTF-16 does.
-func utf16Decoder(start []byte) *encoding.Decoder {
-	switch {
-	case len(start) < 2:
-	case start[0] == 0xff && start[1] == 0xfe, start[0] != 0 && start[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()
-	case start[0] == 0xfe && start[1] == 0xff, start[0] == 0 && start[1] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()
-	}
-	return nil
+// UTF8 drops a byte order mark. If the mark is that of UTF-16, which PowerShell's > writes, it converts the text too.
+func UTF8(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // invalid UTF-16 is replaced, and is no error
+	return text
+}
+
+// NewReader is Limit and UTF8 for a text that is too large to hold.
+func NewReader(r io.Reader, limit int64) io.Reader {
+	return transform.NewReader(Limit(r, limit), unicode.BOMOverride(transform.Nop))
 }

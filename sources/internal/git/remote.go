@@ -185,7 +185,7 @@ func (r *Repo) uploadPack(ctx context.Context, depth int, wants []plumbing.Hash)
 		pack = textfile.Limit(pack, httpx.MaxReply)
 	}
 	if err := packfile.UpdateObjectStorage(r.cache, pack); err != nil && !errors.Is(err, packfile.ErrEmptyPackfile) {
-		return err
+		return textfile.ExplainLimit(err)
 	}
 	for _, hash := range response.Shallows {
 		r.shallow[hash] = true

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -163,7 +164,7 @@ func (k *secretStore) read(ctx context.Context, client *kube.Client, consume fun
 			Summary: fmt.Sprintf("Cluster %s has no state %s", client.Identity.Name, k.backend.Name),
 			Remedy:  "Check the namespace, the workspace, which TF_WORKSPACE selects, and that Terraform has applied.",
 		}
-	case err != nil && !errors.As(err, &textfile.TooLargeError{}):
+	case err != nil && !errors.As(err, new(*http.MaxBytesError)):
 		return stamp{}, errTorn
 	}
 	if err := unpacked.Reset(&whole); err != nil {

@@ -67,7 +67,7 @@ func tarToArchive(data []byte) ([]byte, error) {
 			err = archive.Add(link, strings.NewReader(header.Linkname))
 		}
 		if err != nil {
-			return nil, err
+			return nil, textfile.ExplainLimit(err)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfjson"
 )
 
 func addonsOf(resources []resource) []evidence.AddonSpec {
@@ -29,7 +30,7 @@ func addonOf(r resource) evidence.AddonSpec {
 		Version       string                       `json:"addon_version"`
 		Configuration string                       `json:"configuration_values"`
 		Role          string                       `json:"service_account_role_arn"`
-		Identities    []present                    `json:"pod_identity_association"`
+		Identities    []tfjson.Present             `json:"pod_identity_association"`
 		Namespaces    []struct{ Namespace string } `json:"namespace_config"`
 	}
 	var configuration map[string]any

@@ -2,7 +2,6 @@
 package tfstate
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -11,7 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
-	"github.com/rollcall/rollcall/sources/internal/jsonstream"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfjson"
 )
 
 // MaxSize bounds a state.
@@ -25,18 +24,15 @@ type document struct {
 	Version   json.Number
 	Resources rawResources
 	Outputs   outputs
-	Lineage   jsonstream.Present
+	Lineage   tfjson.Present
 
-	FormatVersion any `json:"format_version"`
+	FormatVersion any
 	Values        struct {
 		Outputs outputs
 		Root    shownModule `json:"root_module"`
 	}
 
-	PlannedValues jsonstream.Present `json:"planned_values"`
-	EncryptedData jsonstream.Present `json:"encrypted_data"`
-	Sops          jsonstream.Present
-	Backend       jsonstream.Present
+	PlannedValues, EncryptedData, Sops, Backend tfjson.Present
 
 	// raw and shown take the resources as they arrive, which may be before the format is known.
 	raw, shown inventory
@@ -48,21 +44,15 @@ func newDocument() *document {
 	return doc
 }
 
+func (doc *document) fields() tfjson.Fields {
+	return tfjson.Fields{
+		"version": &doc.Version, "resources": &doc.Resources, "outputs": &doc.Outputs, "lineage": &doc.Lineage,
+		"format_version": &doc.FormatVersion, "values": &doc.Values,
+		"planned_values": &doc.PlannedValues, "encrypted_data": &doc.EncryptedData, "sops": &doc.Sops, "backend": &doc.Backend,
+	}
+}
+
 func (doc *document) isShown() bool { return doc.FormatVersion != nil }
-
-// present records only that a key was there.
-type present bool
-
-func (p *present) UnmarshalJSON([]byte) error {
-	*p = true
-	return nil
-}
-
-// Parse reads a state. Its errors never quote the input, which holds secrets.
-func Parse(data []byte) (evidence.State, error) {
-	contents, err := Read(bytes.NewReader(data))
-	return contents.State, err
-}
 
 // Contents is a state, with what is needed to evaluate a configuration against it.
 type Contents struct {
@@ -72,11 +62,11 @@ type Contents struct {
 	Outputs   map[string]Output
 }
 
-// Read is like Parse, and never holds the whole input.
+// Read reads a state as it arrives. Its errors never quote the input, which holds secrets.
 func Read(input io.Reader) (Contents, error) {
-	scanner := jsonstream.NewScanner(textfile.NewReader(input, MaxSize))
-	doc, err := findDocument(scanner)
-	if err = cmp.Or(scanner.InputErr(), err); err != nil {
+	reader := tfjson.NewReader(input, MaxSize)
+	doc, err := findDocument(reader)
+	if err = cmp.Or(reader.Err(), err); err != nil {
 		return Contents{}, err
 	}
 	version, _ := doc.Version.Float64()
@@ -111,23 +101,23 @@ func Read(input io.Reader) (Contents, error) {
 }
 
 // findDocument skips the lines that wrappers such as setup-terraform and Terragrunt print around the JSON.
-func findDocument(scanner *jsonstream.Scanner) (*document, error) {
+func findDocument(reader *tfjson.Reader) (*document, error) {
 	switch {
-	case scanner.HasPrefix("PK\x03\x04"):
+	case reader.HasPrefix("PK\x03\x04"):
 		return nil, errors.New("it is a saved plan, not a state")
-	case scanner.HasPrefix("\x1f\x8b"):
+	case reader.HasPrefix("\x1f\x8b"):
 		return nil, errors.New("it is compressed; pass it through gunzip")
-	case scanner.AtEnd():
+	case reader.AtEnd():
 		return nil, ErrEmpty
-	case !scanner.FindObject(""):
+	case !reader.FindObject(""):
 		return nil, errors.New("it holds no JSON object; it may be encrypted, or the output of `terraform show` without -json")
 	}
 	var found *document
 	var digest uint64
-	for scanner.FindObject("") {
+	for reader.FindObject("") {
 		doc := newDocument()
-		err := scanner.Decode(doc)
-		mistyped, _ := errors.AsType[jsonstream.TypeError](err)
+		err := reader.Decode(doc.fields())
+		mistyped, _ := errors.AsType[tfjson.TypeError](err)
 		// Only `show -json` gives this key a meaning. A log line may use it too.
 		if mistyped.Field == "values" && !doc.isShown() {
 			err = nil
@@ -137,8 +127,8 @@ func findDocument(scanner *jsonstream.Scanner) (*document, error) {
 			return nil, err
 		case doc.Version == "" && !doc.isShown() && !bool(doc.EncryptedData || doc.Sops):
 		case found == nil:
-			found, digest = doc, scanner.Digest()
-		case digest != scanner.Digest():
+			found, digest = doc, reader.Digest()
+		case digest != reader.Digest():
 			return nil, errors.New("it holds more than one state, so which is meant is ambiguous")
 		}
 	}

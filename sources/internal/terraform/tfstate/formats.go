@@ -9,16 +9,18 @@ import (
 	"strconv"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/go-version"
 
-	"github.com/rollcall/rollcall/sources/internal/jsonstream"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfjson"
 )
 
 type outputs = map[string]Output
 
 // Output is an output of the root module.
 type Output struct {
-	Encoded   jsonstream.Text `json:"value"`
+	Encoded   tfjson.Text `json:"value"`
 	Sensitive bool
 }
 
@@ -33,24 +35,26 @@ type rawResource struct {
 type rawInstance struct {
 	IndexKey                  any `json:"index_key"`
 	Status, Deposed, Provider string
-	Attributes                jsonstream.Text
+	Attributes                tfjson.Text
 	Sensitive                 [][]struct{ Value any } `json:"sensitive_attributes"`
 }
 
 // rawResources tells an empty list from none.
 type rawResources struct {
 	listed bool
-	each   jsonstream.Each
+	each   tfjson.Each
 }
 
-func (r *rawResources) Target(isArray bool) any {
-	r.listed = isArray
-	return &r.each
+func (r *rawResources) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	r.listed = decoder.PeekKind() == '['
+	return r.each.UnmarshalJSONFrom(decoder)
 }
 
-func (in *inventory) readRaw(decode func(any)) {
+func (in *inventory) readRaw(decoder *jsontext.Decoder) error {
 	var block rawResource
-	decode(&block)
+	if err := jsonv2.UnmarshalDecode(decoder, &block); err != nil {
+		return err
+	}
 	for i, instance := range block.Instances {
 		// One block may be most of the state, which is not to be held twice.
 		block.Instances[i] = nil
@@ -64,6 +68,7 @@ func (in *inventory) readRaw(decode func(any)) {
 			attributes: instance.Attributes, raw: true, sensitive: instance.sensitivePaths(),
 		})
 	}
+	return nil
 }
 
 func (r *rawResource) address(indexKey any) string {
@@ -113,15 +118,15 @@ func aliasOf(provider string) string {
 
 type shownModule struct {
 	Address   string
-	Resources jsonstream.Each
-	Children  jsonstream.Each `json:"child_modules"`
+	Resources tfjson.Each
+	Children  tfjson.Each `json:"child_modules"`
 }
 
 type shownResource struct {
 	Address, Mode, Type, Name string
 	Tainted                   bool
 	Deposed                   string `json:"deposed_key"`
-	Values                    jsonstream.Text
+	Values                    tfjson.Text
 	Sensitive                 markedPaths `json:"sensitive_values"`
 }
 
@@ -153,25 +158,27 @@ func (in *inventory) newModule() shownModule {
 	return shownModule{Resources: in.readShown, Children: in.readChild}
 }
 
-func (in *inventory) readShown(decode func(any)) {
+func (in *inventory) readShown(decoder *jsontext.Decoder) error {
 	var shown *shownResource
-	decode(&shown)
-	if shown != nil {
-		in.add(resource{
-			address: shown.Address, kind: shown.Type, name: shown.Name,
-			data: shown.Mode == "data", tainted: shown.Tainted, deposed: shown.Deposed != "",
-			attributes: shown.Values, sensitive: shown.Sensitive,
-		})
+	if err := jsonv2.UnmarshalDecode(decoder, &shown); err != nil || shown == nil {
+		return err
 	}
+	in.add(resource{
+		address: shown.Address, kind: shown.Type, name: shown.Name,
+		data: shown.Mode == "data", tainted: shown.Tainted, deposed: shown.Deposed != "",
+		attributes: shown.Values, sensitive: shown.Sensitive,
+	})
+	return nil
 }
 
-func (in *inventory) readChild(decode func(any)) {
+func (in *inventory) readChild(decoder *jsontext.Decoder) error {
 	module, first := in.newModule(), len(in.resources)
-	decode(&module)
+	err := jsonv2.UnmarshalDecode(decoder, &module)
 	// Terraform writes a module's address after its resources. Those of its children have theirs by now.
 	for i := first; i < len(in.resources); i++ {
 		in.resources[i].module = cmp.Or(in.resources[i].module, module.Address)
 	}
+	return err
 }
 
 // children returns the entries of a map or a list, by key or position.

@@ -7,7 +7,7 @@ import (
 
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/rollcall/rollcall/sources/internal/jsonstream"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfjson"
 )
 
 // Instance is the current object of one resource or data source instance. It is safe for concurrent use.
@@ -18,7 +18,7 @@ type Instance struct {
 	// Tainted means that its creation failed part of the way, so that the next apply replaces it.
 	Tainted bool
 
-	attributes jsonstream.Text
+	attributes tfjson.Text
 	raw        bool
 }
 

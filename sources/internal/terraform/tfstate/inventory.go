@@ -6,7 +6,7 @@ import (
 	"unique"
 
 	"github.com/rollcall/rollcall/internal/textfile"
-	"github.com/rollcall/rollcall/sources/internal/jsonstream"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfjson"
 )
 
 // resource is one instance, from either format.
@@ -16,7 +16,7 @@ type resource struct {
 	data             bool
 	alias            string
 	tainted, deposed bool
-	attributes       jsonstream.Text
+	attributes       tfjson.Text
 	// raw means that the attributes are spelled as in raw state.
 	raw bool
 	// sensitive holds the paths of the sensitive attributes.

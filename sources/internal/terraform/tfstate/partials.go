@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfjson"
 )
 
 // partialKinds gives the types that own only some fields of an object, each with the object's kind
@@ -28,8 +29,8 @@ type partialAttributes struct {
 	Metadata     []struct{ Name, Namespace string }
 	FieldManager string `json:"field_manager"`
 
-	Labels, Annotations, Data map[string]present
-	TemplateAnnotations       map[string]present `json:"template_annotations"`
+	Labels, Annotations, Data map[string]tfjson.Present
+	TemplateAnnotations       map[string]tfjson.Present `json:"template_annotations"`
 
 	Container     string
 	InitContainer string `json:"init_container"`
@@ -86,7 +87,7 @@ func (a partialAttributes) paths() []fieldpath.Path {
 	return paths
 }
 
-func keysUnder(parent string, entries map[string]present) []fieldpath.Path {
+func keysUnder(parent string, entries map[string]tfjson.Present) []fieldpath.Path {
 	var paths []fieldpath.Path
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		paths = append(paths, append(fieldpath.MustParse(parent), fieldpath.Step{Name: key}))

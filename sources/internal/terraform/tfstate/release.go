@@ -10,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
@@ -51,12 +54,12 @@ type block[T any] struct {
 	listed bool
 }
 
-// Target keeps the block from being buffered, since metadata may be very large.
-func (b *block[T]) Target(isArray bool) any {
-	if b.listed = isArray; isArray {
-		return &b.items
+func (b *block[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	b.listed = decoder.PeekKind() == '['
+	if b.listed {
+		return json.UnmarshalDecode(decoder, &b.items)
 	}
-	return &b.object
+	return json.UnmarshalDecode(decoder, &b.object)
 }
 
 func (b *block[T]) content() T {

@@ -31,12 +31,12 @@ const raw = `{
 
 func parse(t *testing.T, text string) evidence.State {
 	t.Helper()
-	state, err := Parse([]byte(text))
+	state, err := Read(strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
 	slices.Sort(state.Secrets)
-	return state
+	return state.State
 }
 
 func TestIntent(t *testing.T) {
@@ -56,21 +56,21 @@ func TestIntent(t *testing.T) {
 }
 
 func TestStateAsPeopleSaveIt(t *testing.T) {
-	utf16 := func(order unicode.Endianness, bom unicode.BOMPolicy) string {
-		text, _ := unicode.UTF16(order, bom).NewEncoder().String(raw)
+	utf16 := func(order unicode.Endianness) string {
+		text, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(raw)
 		return text
 	}
 	oneLine := strings.ReplaceAll(raw, "\n", "")
 	for name, text := range map[string]string{
-		"BOM":             "\ufeff" + raw,
-		"CRLF":            strings.ReplaceAll(raw, "\n", "\r\n"),
-		"PowerShell":      utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":        utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16, no BOM":  utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"setup-terraform": "[command]/bin/terraform-bin state pull\n" + oneLine + "\n::debug::stdout: " + oneLine + "\n::debug::exitcode: 0\n",
-		"lock messages":   "Acquiring state lock. This may take a few moments...\n" + raw + "Releasing state lock.\n",
-		"JSON log lines":  `{"level":"info","msg":"pulling"}` + "\n" + raw + `{"level":"info"}` + "\n",
-		"printed twice":   raw + raw,
+		"BOM":                    "\ufeff" + raw,
+		"CRLF":                   strings.ReplaceAll(raw, "\n", "\r\n"),
+		"PowerShell":             utf16(unicode.LittleEndian),
+		"UTF-16BE":               utf16(unicode.BigEndian),
+		"a log line with values": `{"values":[1],"level":"info"}` + "\n" + raw,
+		"setup-terraform":        "[command]/bin/terraform-bin state pull\n" + oneLine + "\n::debug::stdout: " + oneLine + "\n::debug::exitcode: 0\n",
+		"lock messages":          "Acquiring state lock. This may take a few moments...\n" + raw + "Releasing state lock.\n",
+		"JSON log lines":         `{"level":"info","msg":"pulling"}` + "\n" + raw + `{"level":"info"}` + "\n",
+		"printed twice":          raw + raw,
 	} {
 		if got := parse(t, text); !reflect.DeepEqual(got, parse(t, raw)) {
 			t.Errorf("%s reads as %+v", name, got)
@@ -94,12 +94,14 @@ var refused = map[string]string{
 	"PK\x03\x04canary":                                "saved plan",
 	"\x1f\x8bcanary":                                  "compressed",
 	"# helm_release.a:\nresource canary {\n}":         "without -json",
-	`{"a":` + strings.Repeat("[", 20000):              "nested more than",
+	`{"a":` + strings.Repeat("[", 20000):              "not valid JSON at line 1",
+	"{\x00}\x00":                                      "not valid JSON at line 1", // UTF-16 with no byte order mark
+	`{"version": "canary", "sops": {}}`:               "encrypted by SOPS",
 }
 
 func TestWhatIsRefusedNamesItsCauseAndQuotesNothing(t *testing.T) {
 	for text, cause := range refused {
-		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "canary") {
+		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%.40q gave %v, want %q", text, err, cause)
 		}
 	}
@@ -125,7 +127,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		state, _ := Parse([]byte(text))
+		state, _ := Read(strings.NewReader(text))
 		for _, intent := range state.Releases {
 			if intent.Name == "" || intent.Namespace == "" || (intent.Values == nil) == (intent.ValuesProblem == nil) {
 				t.Fatalf("an incomplete release was read: %+v", intent)

@@ -3,6 +3,7 @@
 package oracle
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -50,7 +51,7 @@ func TestValuesAgainstTheProvider(t *testing.T) {
 			lab.Must(t, s.Apply())
 			var installed map[string]any
 			lab.Must(t, json.Unmarshal([]byte(s.RunHelm("get", "values", "app", "-o", "json")), &installed))
-			state, err := tfstate.Parse(s.State())
+			state, err := tfstate.Read(bytes.NewReader(s.State()))
 			lab.Must(t, err)
 			truth := &evidence.ReleaseInState{
 				Name: "app", Namespace: s.Namespace, Chart: "../charts/app", Version: state.Releases[0].Version, Values: installed,

@@ -9,10 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/textfile"
-	"github.com/rollcall/rollcall/sources/internal/jsonstream"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfjson"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
@@ -35,7 +37,7 @@ type Plan struct {
 	// Unchanged holds the addresses, of any type, that the plan leaves as they are.
 	Unchanged map[string]bool
 	// after holds the planned attributes of the others, of any type.
-	after map[string]jsonstream.Text
+	after map[string]tfjson.Text
 }
 
 // After returns the known attributes that a plan gives an instance which it changes, or null.
@@ -48,21 +50,21 @@ func (p *Plan) After(address string) value.Value {
 }
 
 type document struct {
-	FormatVersion string `json:"format_version"`
+	FormatVersion string
 	Timestamp     string
 	Errored       bool
 	Complete      *bool
 
-	PlannedValues   *struct{}       `json:"planned_values"`
-	ResourceChanges jsonstream.Each `json:"resource_changes"`
+	PlannedValues   *struct{}
+	ResourceChanges tfjson.Each
 	DeferredChanges []struct {
 		Change struct{ Address, Type string } `json:"resource_change"`
-	} `json:"deferred_changes"`
+	}
 	PriorState struct {
 		Values struct {
 			Root stateModule `json:"root_module"`
 		}
-	} `json:"prior_state"`
+	}
 	Configuration struct {
 		Providers map[string]struct {
 			Alias  string
@@ -80,16 +82,18 @@ type document struct {
 	planned map[string]bool
 	// These are for the Plan's fields of the same names.
 	unchanged map[string]bool
-	after     map[string]jsonstream.Text
+	after     map[string]tfjson.Text
 }
 
 func newDocument(wanted func(resourceType string) bool) *document {
-	doc := &document{planned: map[string]bool{}, unchanged: map[string]bool{}, after: map[string]jsonstream.Text{}}
-	doc.ResourceChanges = func(decode func(any)) {
+	doc := &document{planned: map[string]bool{}, unchanged: map[string]bool{}, after: map[string]tfjson.Text{}}
+	doc.ResourceChanges = func(decoder *jsontext.Decoder) error {
 		c := &change{}
 		// Terraform writes the type first, but a tool that sorts keys does not.
 		c.Change.isWanted = func() bool { return c.Type == "" || wanted(c.Type) }
-		decode(c)
+		if err := json.UnmarshalDecode(decoder, c); err != nil {
+			return err
+		}
 		doc.planned[c.Address], doc.planned[c.Previous], doc.planned[tfeval.WithoutKeys(c.Address)] = true, true, true
 		switch {
 		case slices.Equal(slices.Concat(c.Change.Actions, c.Change.brief.Actions), []string{"no-op"}):
@@ -102,8 +106,18 @@ func newDocument(wanted func(resourceType string) bool) *document {
 		if c.Mode == "managed" && c.Deposed == "" && wanted(c.Type) {
 			doc.changes = append(doc.changes, c)
 		}
+		return nil
 	}
 	return doc
+}
+
+func (doc *document) fields() tfjson.Fields {
+	return tfjson.Fields{
+		"format_version": &doc.FormatVersion, "timestamp": &doc.Timestamp, "errored": &doc.Errored, "complete": &doc.Complete,
+		"planned_values": &doc.PlannedValues, "resource_changes": &doc.ResourceChanges, "deferred_changes": &doc.DeferredChanges,
+		"prior_state": &doc.PriorState, "configuration": &doc.Configuration,
+		"lineage": &doc.Lineage, "type": &doc.Type,
+	}
 }
 
 type change struct {
@@ -118,24 +132,24 @@ type changeDetails struct {
 	details
 	brief struct {
 		Actions []string
-		After   jsonstream.Text
+		After   tfjson.Text
 	}
 	isWanted func() bool
 }
 
 type details struct {
 	Actions        []string
-	After          jsonstream.Text
-	AfterUnknown   jsonstream.Text `json:"after_unknown"`
-	AfterSensitive jsonstream.Text `json:"after_sensitive"`
+	After          tfjson.Text
+	AfterUnknown   tfjson.Text `json:"after_unknown"`
+	AfterSensitive tfjson.Text `json:"after_sensitive"`
 	Importing      *struct{ ID string }
 }
 
-func (d *changeDetails) Target(bool) any {
+func (d *changeDetails) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if d.isWanted() {
-		return &d.details
+		return json.UnmarshalDecode(decoder, &d.details)
 	}
-	return &d.brief
+	return json.UnmarshalDecode(decoder, &d.brief)
 }
 
 type stateModule struct {
@@ -146,14 +160,14 @@ type stateModule struct {
 type configModule struct {
 	Resources []struct {
 		Address, Mode, Type string
-		Provider            string             `json:"provider_config_key"`
-		Count               jsonstream.Present `json:"count_expression"`
-		ForEach             jsonstream.Present `json:"for_each_expression"`
+		Provider            string         `json:"provider_config_key"`
+		Count               tfjson.Present `json:"count_expression"`
+		ForEach             tfjson.Present `json:"for_each_expression"`
 	}
 	Calls map[string]struct {
 		Module  configModule
-		Count   jsonstream.Present `json:"count_expression"`
-		ForEach jsonstream.Present `json:"for_each_expression"`
+		Count   tfjson.Present `json:"count_expression"`
+		ForEach tfjson.Present `json:"for_each_expression"`
 	} `json:"module_calls"`
 }
 
@@ -163,9 +177,9 @@ func Read(input io.Reader, wanted func(resourceType string) bool) (*Plan, error)
 	if wanted == nil {
 		wanted = func(resourceType string) bool { return resourceType == "helm_release" }
 	}
-	scanner := jsonstream.NewScanner(textfile.NewReader(input, tfstate.MaxSize))
-	doc, err := findPlan(scanner, wanted)
-	if err = cmp.Or(scanner.InputErr(), err); err != nil {
+	reader := tfjson.NewReader(input, tfstate.MaxSize)
+	doc, err := findPlan(reader, wanted)
+	if err = cmp.Or(reader.Err(), err); err != nil {
 		return nil, err
 	}
 	p := &Plan{
@@ -182,22 +196,22 @@ func Read(input io.Reader, wanted func(resourceType string) bool) (*Plan, error)
 }
 
 // findPlan skips the log lines, and the prefixes, that wrappers such as Terragrunt print around the JSON.
-func findPlan(scanner *jsonstream.Scanner, wanted func(string) bool) (*document, error) {
+func findPlan(reader *tfjson.Reader, wanted func(string) bool) (*document, error) {
 	switch {
-	case scanner.HasPrefix("PK\x03\x04"):
+	case reader.HasPrefix("PK\x03\x04"):
 		return nil, errors.New("it is a binary plan; pass the output of `terraform show -json` for it")
-	case scanner.AtEnd():
+	case reader.AtEnd():
 		return nil, errors.New("it is empty")
 	}
 	var found *document
 	var digest uint64
 	problem := errors.New("it holds no plan in JSON; pass the output of `terraform show -json PLAN`")
-	for scanner.FindObject(planStart) {
+	for reader.FindObject(planStart) {
 		doc := newDocument(wanted)
-		startsAsPlan, firstLine := scanner.HasPrefix(planStart), scanner.Line()
-		err := scanner.Decode(doc)
-		_, cutShort := errors.AsType[jsonstream.CutShortError](err)
-		_, notJSON := errors.AsType[jsonstream.SyntaxError](err)
+		startsAsPlan, firstLine := reader.HasPrefix(planStart), reader.Line()
+		err := reader.Decode(doc.fields())
+		_, cutShort := errors.AsType[tfjson.CutShortError](err)
+		_, notJSON := errors.AsType[tfjson.SyntaxError](err)
 		isPlan := startsAsPlan || doc.FormatVersion != ""
 		switch {
 		case cutShort || isPlan && notJSON:
@@ -209,13 +223,13 @@ func findPlan(scanner *jsonstream.Scanner, wanted func(string) bool) (*document,
 		case !strings.HasPrefix(doc.FormatVersion, "1.") && !strings.HasPrefix(doc.FormatVersion, "0."):
 			return nil, errFormat
 		case found == nil:
-			found, digest = doc, scanner.Digest()
-		case digest != scanner.Digest():
+			found, digest = doc, reader.Digest()
+		case digest != reader.Digest():
 			return nil, errors.New("it holds more than one plan; show the plan of one root or unit")
 		}
 		// A log line with an open brace ends in a fault on a later line, which may be the plan's.
-		if !notJSON || scanner.Line() == firstLine {
-			scanner.SkipLine()
+		if !notJSON || reader.Line() == firstLine {
+			reader.SkipLine()
 		}
 	}
 	if found == nil {
