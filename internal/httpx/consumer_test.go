@@ -25,13 +25,13 @@ func TestAConsumerStartsOverWhenTheBodyBreaks(t *testing.T) {
 	}))
 	defer server.Close()
 	var consumed []string
-	ctx := WithConsumer(t.Context(), func(body io.Reader) {
+	transport := Network{}.Transport()
+	transport.Consume = func(body io.Reader) {
 		text, _ := io.ReadAll(body)
 		consumed = append(consumed, string(text))
-	})
-	transport := Network{}.Transport()
+	}
 	transport.Retry.FirstPause = time.Millisecond
-	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
 		t.Fatal(err)

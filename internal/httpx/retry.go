@@ -57,6 +57,11 @@ func (r Retry) Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
+// Sleep is Retry.Sleep on the real clock.
+func Sleep(ctx context.Context, d time.Duration) error {
+	return Retry{Clock: clock.RealClock{}}.Sleep(ctx, d)
+}
+
 // canWait reports whether a pause fits both the policy and the time that ctx has left.
 func (r Retry) canWait(ctx context.Context, pause time.Duration) bool {
 	deadline, bounded := ctx.Deadline()

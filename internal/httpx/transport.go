@@ -37,6 +37,9 @@ type Transport struct {
 	RateLimit func(*http.Response) (wait time.Duration, limited bool)
 	// Stream passes replies through unread and unbounded, for git's packs.
 	Stream bool
+	// Consume, if set, is for a reply that is too large to hold. It is given the body of a 200 reply, and the caller
+	// gets an empty body. If the body breaks, the request is retried and Consume is called again from the start.
+	Consume func(body io.Reader)
 }
 
 // RoundTrip implements http.RoundTripper.
@@ -143,8 +146,8 @@ func (t *Transport) once(req *http.Request) (*http.Response, error) {
 	if resp.ContentLength > MaxReply {
 		return nil, textfile.TooLargeError{Limit: MaxReply}
 	}
-	if consume, found := ctx.Value(consumerKey{}).(func(io.Reader)); found && resp.StatusCode == http.StatusOK {
-		consume(body)
+	if t.Consume != nil && resp.StatusCode == http.StatusOK {
+		t.Consume(body)
 		if body.failure != nil {
 			return nil, body.failure
 		}
@@ -157,14 +160,6 @@ func (t *Transport) once(req *http.Request) (*http.Response, error) {
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(data))
 	return resp, nil
-}
-
-type consumerKey struct{}
-
-// WithConsumer is for a reply that is too large to hold. A Transport gives the body of a 200 reply
-// to consume, and its caller an empty one. If the body breaks, it is consumed again from its start.
-func WithConsumer(ctx context.Context, consume func(body io.Reader)) context.Context {
-	return context.WithValue(ctx, consumerKey{}, consume)
 }
 
 type watchedBody struct {
@@ -187,16 +182,6 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 func (b *watchedBody) Close() error {
 	defer b.release()
 	return b.source.Close()
-}
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 // Func adapts a function to http.RoundTripper.

@@ -27,16 +27,10 @@ type cloudObject struct {
 
 // download sends the credential to the object's own host alone.
 func (o cloudObject) download(ctx context.Context, sign signer, known stamp, consume func(io.Reader)) (stamp, error) {
-	transport := o.network.Transport()
-	client := &http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
-		req = req.Clone(req.Context())
-		req.Header.Del("Referer")
-		if httpx.SameOrigin(req.URL, o.address) {
-			sign(req)
-		}
-		return transport.RoundTrip(req)
-	})}
-	store := httpStore{name: o.backend.Name, address: o.address, client: client, signIn: o.denied, missing: o.missing}
+	store := httpStore{
+		name: o.backend.Name, address: o.address, atOrigin: o.network, elsewhere: o.network, sign: sign,
+		signIn: o.denied, missing: o.missing,
+	}
 	return store.get(ctx, known, consume)
 }
 

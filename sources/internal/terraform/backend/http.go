@@ -21,7 +21,9 @@ import (
 type httpStore struct {
 	name    string
 	address *url.URL
-	client  *http.Client
+	// atOrigin and sign are for requests to the origin of address. A redirect to another origin uses elsewhere, unsigned.
+	atOrigin, elsewhere httpx.Network
+	sign                signer
 	// signIn is the remedy for a refusal, and missing for a state that is not there.
 	signIn, missing string
 }
@@ -75,20 +77,12 @@ func newHTTP(b *Backend, s settings, access Access) (store, error) {
 		delete(s, "skip_cert_verification")
 		delete(s, "client_ca_certificate_pem")
 	}
-	atOrigin, err := originTransport(access.Network, s.flag("skip_cert_verification"), argument)
+	h.atOrigin, err = originNetwork(access.Network, s.flag("skip_cert_verification"), argument)
 	if err != nil {
 		return nil, err
 	}
-	elsewhere := access.Network.Transport()
-	h.client = &http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
-		req = req.Clone(req.Context())
-		req.Header.Del("Referer") // after a redirect it holds the query, which may be a signature
-		if !httpx.SameOrigin(req.URL, address) {
-			return elsewhere.RoundTrip(req)
-		}
-		maps.Copy(req.Header, credentials)
-		return atOrigin.RoundTrip(req)
-	})}
+	h.elsewhere = access.Network
+	h.sign = func(req *http.Request) { maps.Copy(req.Header, credentials) }
 	return h, nil
 }
 
@@ -116,12 +110,12 @@ func credentialHeaders(b *Backend, address *url.URL, argument func(string) strin
 	return headers
 }
 
-// originTransport has the backend's TLS settings.
-func originTransport(network httpx.Network, skipVerification bool, argument func(string) string) (http.RoundTripper, error) {
+// originNetwork returns the network with the backend's TLS settings.
+func originNetwork(network httpx.Network, skipVerification bool, argument func(string) string) (httpx.Network, error) {
 	authority := argument("client_ca_certificate_pem")
 	certificate, key := argument("client_certificate_pem"), argument("client_private_key_pem")
 	if !skipVerification && authority+certificate+key == "" {
-		return network.Transport(), nil
+		return network, nil
 	}
 	const remedy = "Give the PEM text itself, and not the name of a file."
 	config := tlsConfigOf(network)
@@ -129,13 +123,13 @@ func originTransport(network httpx.Network, skipVerification bool, argument func
 	if authority != "" {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM([]byte(authority)) {
-			return nil, &evidence.Problem{Summary: "The http backend's client_ca_certificate_pem holds no certificate", Remedy: remedy}
+			return network, &evidence.Problem{Summary: "The http backend's client_ca_certificate_pem holds no certificate", Remedy: remedy}
 		}
 	}
 	if certificate+key != "" {
 		pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
 		if err != nil {
-			return nil, &evidence.Problem{
+			return network, &evidence.Problem{
 				Summary: "The http backend's client_certificate_pem and client_private_key_pem are not a pair",
 				Remedy:  remedy,
 			}
@@ -145,7 +139,7 @@ func originTransport(network httpx.Network, skipVerification bool, argument func
 	network.Base = &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute, TLSClientConfig: config,
 	}
-	return network.Transport(), nil
+	return network, nil
 }
 
 // tlsConfigOf returns a copy of the network's, which has the authorities of --ca-file.
@@ -157,9 +151,25 @@ func tlsConfigOf(network httpx.Network) *tls.Config {
 	return config
 }
 
+// client gives the state to consume as it arrives.
+func (h *httpStore) client(consume func(io.Reader)) *http.Client {
+	return &http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.Header.Del("Referer") // after a redirect it holds the query, which may be a signature
+		network := h.elsewhere
+		if httpx.SameOrigin(req.URL, h.address) {
+			network = h.atOrigin
+			h.sign(req)
+		}
+		transport := network.Transport()
+		transport.Consume = consume
+		return transport.RoundTrip(req)
+	})}
+}
+
 func (h *httpStore) get(ctx context.Context, known stamp, consume func(io.Reader)) (stamp, error) {
 	failed := "The state " + h.name + " could not be downloaded"
-	req, err := http.NewRequestWithContext(httpx.WithConsumer(ctx, consume), http.MethodGet, h.address.String(), nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, h.address.String(), nil)
 	if err != nil {
 		return stamp{}, &evidence.Problem{Summary: failed}
 	}
@@ -169,7 +179,7 @@ func (h *httpStore) get(ctx context.Context, known stamp, consume func(io.Reader
 		req.Header.Set("If-Modified-Since", known.written.UTC().Format(http.TimeFormat))
 	}
 	conditional := len(req.Header) > 0
-	resp, err := h.client.Do(req)
+	resp, err := h.client(consume).Do(req)
 	if err != nil {
 		problem := httpx.Problem(failed, err)
 		problem.Remedy = cmp.Or(problem.Remedy, "Check the address, and that it can be reached from here.")

@@ -127,18 +127,22 @@ func (k *secretStore) get(ctx context.Context, known stamp, consume func(io.Read
 		}
 	}
 	// The parts are written one by one, so a read during an apply can find those of two states.
-	for attempt := 1; ; attempt++ {
-		found, err := k.read(ctx, client, consume)
-		if !errors.Is(err, errTorn) {
-			return found, err
+	var found stamp
+	var readErr error
+	torn := k.retry.Do(ctx, func() error {
+		found, readErr = k.read(ctx, client, consume)
+		if errors.Is(readErr, errTorn) {
+			return readErr
 		}
-		if attempt == httpx.Attempts || k.retry.Sleep(ctx, k.retry.Backoff(attempt)) != nil {
-			return stamp{}, &evidence.Problem{
-				Summary: fmt.Sprintf("The state %s cannot be read: %v", k.backend.Name, err),
-				Remedy:  "If an apply is under way, verify again once it has ended.",
-			}
+		return nil // any other error has been retried already
+	})
+	if torn != nil {
+		return stamp{}, &evidence.Problem{
+			Summary: fmt.Sprintf("The state %s cannot be read: %v", k.backend.Name, torn),
+			Remedy:  "If an apply is under way, verify again once it has ended.",
 		}
 	}
+	return found, readErr
 }
 
 // read asks for a further part only while the compressed stream goes on, so it needs no right to list Secrets.

@@ -40,6 +40,8 @@ type s3Store struct {
 	// mutex lets one request at a time connect, or move to the bucket's region.
 	mutex  sync.Mutex
 	client *s3.Client
+	// transport is copied for each download, to give it a consumer.
+	transport *httpx.Transport
 }
 
 func newS3(b *Backend, s settings, access Access) (store, error) {
@@ -93,11 +95,13 @@ func (s *s3Store) get(ctx context.Context, known stamp, consume func(io.Reader))
 	if known.tag != "" {
 		request.IfNoneMatch = &known.tag
 	}
-	ctx = httpx.WithConsumer(ctx, consume)
-	object, err := s.client.GetObject(ctx, &request)
+	transport := *s.transport
+	transport.Consume = consume
+	withConsumer := func(o *s3.Options) { o.HTTPClient = transportClient{&transport} }
+	object, err := s.client.GetObject(ctx, &request, withConsumer)
 	if region := regionIn(err); region != "" && region != s.client.Options().Region {
 		s.client = s3.New(s.client.Options(), func(o *s3.Options) { o.Region = region })
-		object, err = s.client.GetObject(ctx, &request)
+		object, err = s.client.GetObject(ctx, &request, withConsumer)
 	}
 	if statusOf(err) == http.StatusNotModified && known.tag != "" {
 		return known, nil

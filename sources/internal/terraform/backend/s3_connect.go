@@ -71,10 +71,10 @@ func (s *s3Store) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	retrying := network.Transport()
-	retrying.Base = withoutRedirects(cmp.Or[aws.HTTPClient](loaded.HTTPClient, direct))
+	s.transport = network.Transport()
+	s.transport.Base = withoutRedirects(cmp.Or[aws.HTTPClient](loaded.HTTPClient, direct))
 	s.client = s3.NewFromConfig(loaded, func(o *s3.Options) {
-		o.HTTPClient, o.Retryer, o.RetryMaxAttempts = transportClient{retrying}, aws.NopRetryer{}, 0
+		o.HTTPClient, o.Retryer, o.RetryMaxAttempts = transportClient{s.transport}, aws.NopRetryer{}, 0
 		o.BaseEndpoint = cmp.Or(endpoint, o.BaseEndpoint)
 		o.UsePathStyle = s.settings.flag("use_path_style") || s.settings.flag("force_path_style") ||
 			s.settings.flag(pathStyleIfCustom) && o.BaseEndpoint != nil

@@ -19,9 +19,11 @@ import (
 
 // Client reads one workspace.
 type Client struct {
-	target Target
-	api    *tfe.Client
-	retry  httpx.Retry
+	target  Target
+	token   string
+	network httpx.Network
+	api     *tfe.Client
+	retry   httpx.Retry
 	// runList keeps under the run list's limit of 30 requests a minute.
 	runList *rate.Limiter
 	// shared is nil unless other clients use the same limits.
@@ -38,13 +40,14 @@ func Connect(ctx context.Context, target Target, token string, network httpx.Net
 				target.Address.String() + ". A team token with read access to the workspace is enough.",
 		}
 	}
-	c := &Client{target: target, retry: network.Retry(), runList: rate.NewLimiter(rate.Every(2500*time.Millisecond), 5)}
+	c := &Client{
+		target: target, token: token, network: network.Conditional("hcp"), retry: network.Retry(),
+		runList: rate.NewLimiter(rate.Every(2500*time.Millisecond), 5),
+	}
 	if limits != nil {
 		c.shared = limits.of(target)
 	}
-	// go-tfe would send the token to whatever host a download link names.
-	guarded := httpx.Authorize(c.withinRateLimit(ctx, network.Conditional("hcp")), target.Address, "Bearer "+token)
-	config := &tfe.Config{Address: target.Address.String(), Token: token, HTTPClient: &http.Client{Transport: guarded}}
+	config := &tfe.Config{Address: target.Address.String(), Token: token, HTTPClient: c.httpClient(ctx, c.network.Transport())}
 	var err error
 	if config.BasePath, err = discoverAPI(ctx, target, config.HTTPClient); err == nil {
 		c.api, err = tfe.NewClient(config)
@@ -53,6 +56,11 @@ func Connect(ctx context.Context, target Target, token string, network httpx.Net
 		return nil, c.problem(err, "its API", "")
 	}
 	return c, nil
+}
+
+// httpClient sends the token only to the target's host. go-tfe would send it to whatever host a download link names.
+func (c *Client) httpClient(ctx context.Context, transport *httpx.Transport) *http.Client {
+	return &http.Client{Transport: httpx.Authorize(c.withinRateLimit(ctx, transport), c.target.Address, "Bearer "+c.token)}
 }
 
 // discoverAPI asks a host where its API is, as Terraform does. The path is empty where the usual one holds.
@@ -82,9 +90,8 @@ func discoverAPI(ctx context.Context, target Target, client *http.Client) (path 
 
 // withinRateLimit keeps every 429 from go-tfe, which would try 30 times, and which exits the
 // process when a rate limit header is not a number.
-func (c *Client) withinRateLimit(session context.Context, network httpx.Network) http.RoundTripper {
+func (c *Client) withinRateLimit(session context.Context, next *httpx.Transport) http.RoundTripper {
 	const smallestUsableLimit = 4
-	next := network.Transport()
 	next.RateLimit = func(resp *http.Response) (time.Duration, bool) {
 		if resp.StatusCode != http.StatusTooManyRequests {
 			return 0, false

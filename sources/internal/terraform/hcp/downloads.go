@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"path"
 	"strings"
 	"time"
@@ -18,7 +19,6 @@ import (
 	tfe "github.com/hashicorp/go-tfe"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
@@ -55,14 +55,37 @@ func (c *Client) CurrentState(ctx context.Context, workspace evidence.Workspace)
 
 // State gives a state version to read as it arrives, and again from its start if the download breaks.
 func (c *Client) State(ctx context.Context, version StateVersion, read func(io.Reader)) error {
-	link, err := c.target.Address.Parse(version.link)
-	if err != nil || version.link == "" {
-		err = errors.New("it gave no link to download")
-	} else {
-		_, err = c.api.StateVersions.Download(httpx.WithConsumer(ctx, read), link.String())
-	}
-	if err != nil {
+	if err := c.download(ctx, version.link, read); err != nil {
 		return c.problem(err, "the content of the workspace's state", readState)
+	}
+	return nil
+}
+
+// download does without go-tfe, which would hold the whole reply in memory.
+func (c *Client) download(ctx context.Context, link string, read func(io.Reader)) error {
+	address, err := c.target.Address.Parse(link)
+	if err != nil || link == "" {
+		return errors.New("it gave no link to download")
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Accept", "application/json")
+	transport := c.network.Transport()
+	transport.Consume = read
+	resp, err := c.httpClient(ctx, transport).Do(req)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	switch {
+	case resp.StatusCode == http.StatusUnauthorized:
+		return tfe.ErrUnauthorized
+	case resp.StatusCode == http.StatusNotFound:
+		return tfe.ErrResourceNotFound
+	case resp.StatusCode >= http.StatusBadRequest:
+		return errors.New(resp.Status)
 	}
 	return nil
 }
