@@ -2,6 +2,7 @@
 package evidence
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
@@ -79,7 +80,7 @@ func Short(sha string) string { return sha[:min(len(sha), 7)] }
 func AsProblem(err error) *Problem {
 	var problem *Problem
 	if err != nil && !errors.As(err, &problem) {
-		text := []rune(err.Error())
+		text := []rune(cmp.Or(err.Error(), "an error occurred that has no message"))
 		problem = &Problem{Summary: strings.ToUpper(string(text[:1])) + string(text[1:])}
 	}
 	return problem

@@ -103,10 +103,22 @@ func (t *Transport) requestedWait(resp *http.Response) (wait time.Duration, limi
 	if t.RateLimit != nil {
 		wait, limited = t.RateLimit(resp)
 	}
-	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil && !limited {
-		wait = time.Duration(seconds) * time.Second
+	if limited {
+		return wait, true
 	}
-	return wait, limited
+	// Retry-After is a number of seconds, or a date.
+	retryAfter := resp.Header.Get("Retry-After")
+	if seconds, err := strconv.Atoi(retryAfter); err == nil {
+		return time.Duration(seconds) * time.Second, false
+	}
+	if until, err := http.ParseTime(retryAfter); err == nil {
+		now, err := http.ParseTime(resp.Header.Get("Date")) // the server's clock may differ from ours
+		if err != nil {
+			now = t.Retry.Clock.Now()
+		}
+		return max(until.Sub(now), 0), false
+	}
+	return wait, false
 }
 
 // rewind returns a request whose body can be sent again.

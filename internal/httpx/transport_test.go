@@ -58,6 +58,25 @@ func TestOnePolicyDecidesWhatIsSentAgain(t *testing.T) {
 	}
 }
 
+func TestRetryAfterMayBeADate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := func(d time.Duration) []string { return []string{time.Now().Add(d).UTC().Format(http.TimeFormat)} }
+		for name, c := range map[string]struct {
+			header http.Header
+			want   time.Duration
+		}{
+			"by our clock":          {http.Header{"Retry-After": in(7 * time.Second)}, 7 * time.Second},
+			"by the server's clock": {http.Header{"Retry-After": in(time.Hour + 7*time.Second), "Date": in(time.Hour)}, 7 * time.Second},
+			"in the past":           {http.Header{"Retry-After": in(-time.Hour)}, 0},
+			"not a date":            {http.Header{"Retry-After": {"soon"}}, 0},
+		} {
+			if got, _ := (Network{}).Transport().requestedWait(&http.Response{Header: c.header}); got != c.want {
+				t.Errorf("%s: the wait is %s, want %s", name, got, c.want)
+			}
+		}
+	})
+}
+
 func TestAnOperationIsNotRetriedPastARateLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for failure, want := range map[error]int{nil: 1, io.ErrUnexpectedEOF: Attempts, ErrRateLimited: 1} {
