@@ -13,8 +13,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
+	"github.com/mattn/go-shellwords"
 	"golang.org/x/crypto/ssh"
-	"mvdan.cc/sh/v3/shell"
 
 	"github.com/rollcall/rollcall/internal/env"
 )
@@ -27,7 +27,8 @@ type sshFiles struct{ keys, knownHosts []string }
 
 func (r *Repo) sshCommand() sshFiles {
 	command := cmp.Or(r.vars["GIT_SSH_COMMAND"], r.config.last("core", "sshcommand"))
-	words, _ := shell.Fields(command, func(name string) string { return r.vars[name] }) // if it is not plain, use the defaults
+	parser := shellwords.Parser{ParseEnv: true, Getenv: func(name string) string { return r.vars[name] }}
+	words, _ := parser.Parse(command) // if it does not parse, the default keys are used
 	var files sshFiles
 	for i := 1; i < len(words); i++ {
 		switch value := words[i]; words[i-1] {
