@@ -1,7 +1,6 @@
 package sources
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -25,8 +24,9 @@ func newFetchClient(options Options) *fetch.Client {
 	client.Trust(options.TrustedHosts...)
 	client.Trust(tfcli.Load(options.Env).Hosts()...)
 	client.Trust(options.Address, options.Env["TG_TF_DEFAULT_REGISTRY_HOST"])
-	if options.Env["GITHUB_TOKEN"] != "" {
-		client.Trust(cmp.Or(options.Env["GITHUB_SERVER_URL"], "https://github.com"))
+	codeHost := git.CodeHostOf(options.Env)
+	if codeHost.Token != "" {
+		client.Trust(codeHost.Address.String())
 	}
 	return client
 }

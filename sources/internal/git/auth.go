@@ -44,7 +44,7 @@ func (r *Repo) ownAuthorizations(ctx context.Context, remote *url.URL) iter.Seq[
 		}
 		configured := ""
 		if isEncrypted(remote) {
-			configured = cmp.Or(r.ownToken(), r.extraHeader(remote), r.githubToken(remote))
+			configured = cmp.Or(r.ownToken(), r.extraHeader(remote), r.codeHostToken(remote))
 		}
 		if !yield(configured) || configured != "" {
 			return
@@ -75,13 +75,13 @@ func (r *Repo) extraHeader(remote *url.URL) string {
 	return cmp.Or(r.config.authorization(remote.String()), r.config.authorization(Display(remote.String())))
 }
 
-// githubToken is empty for any other host than the job's GitHub.
-func (r *Repo) githubToken(remote *url.URL) string {
-	github, err := url.Parse(cmp.Or(r.vars["GITHUB_SERVER_URL"], "https://github.com"))
-	if err != nil || !httpx.SameOrigin(github, remote) {
+// codeHostToken is empty unless the remote is on the job's code host.
+func (r *Repo) codeHostToken(remote *url.URL) string {
+	host := CodeHostOf(r.vars)
+	if !httpx.SameOrigin(host.Address, remote) {
 		return ""
 	}
-	return tokenAuthorization(r.vars["GITHUB_TOKEN"])
+	return tokenAuthorization(host.Token)
 }
 
 // askHelper asks git's credential helpers, as on a laptop, without letting them prompt.

@@ -116,7 +116,7 @@ func (r *Repo) otherAuthorizations(ctx context.Context, client *fetch.Client, re
 		candidates = append(candidates, r.ownToken())
 	}
 	if mayBeSent {
-		candidates = append(candidates, r.extraHeader(remote), r.githubToken(remote), client.Netrc(remote).Authorization())
+		candidates = append(candidates, r.extraHeader(remote), r.codeHostToken(remote), client.Netrc(remote).Authorization())
 	}
 	return func(yield func(string) bool) {
 		for _, candidate := range slices.Compact(slices.DeleteFunc(candidates, func(each string) bool { return each == "" })) {

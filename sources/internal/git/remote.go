@@ -121,10 +121,10 @@ func (r *Repo) Ask(ctx context.Context) error {
 }
 
 func (r *Repo) explainOwn(err error) error {
-	remote := Display(r.address)
-	access := "Over HTTPS, set ROLLCALL_GIT_TOKEN, or GITHUB_TOKEN for GitHub; over SSH, add a key to the agent."
+	remote, host := Display(r.address), CodeHostOf(r.vars)
+	access := fmt.Sprintf("Over HTTPS, set ROLLCALL_GIT_TOKEN, or %s for %s; over SSH, add a key to the agent.", host.TokenVariable, host.Name)
 	switch {
-	case r.checkout.extension("objectformat") == "sha256" || len(r.vars["GITHUB_SHA"]) == hex.EncodedLen(sha256.Size):
+	case r.checkout.extension("objectformat") == "sha256" || len(host.JobCommit) == hex.EncodedLen(sha256.Size):
 		return &evidence.Problem{
 			Summary: "The repository names its objects by SHA-256, and rollcall reads only SHA-1 repositories",
 			Remedy:  "Give --release, which checks the cluster and claims nothing about a commit.",

@@ -85,13 +85,13 @@ func (r *Repo) sshAuth(endpoint *transport.Endpoint, command sshFiles) (transpor
 	return auth, nil
 }
 
-// withoutSSH returns the HTTPS address of a repository on the job's GitHub, for a job that has a
-// token and no agent, or else nil.
+// withoutSSH returns the HTTPS address of a repository on the job's code host, for a job that has a
+// token and no SSH agent. Otherwise it returns nil.
 func withoutSSH(endpoint *transport.Endpoint, vars env.Vars) *url.URL {
-	server, err := url.Parse(vars["GITHUB_SERVER_URL"])
-	hasOnlyToken := vars["GITHUB_TOKEN"] != "" && vars["SSH_AUTH_SOCK"] == ""
-	if err != nil || !hasOnlyToken || !strings.EqualFold(server.Hostname(), endpoint.Host) {
+	host := CodeHostOf(vars)
+	hasOnlyToken := host.Token != "" && vars["SSH_AUTH_SOCK"] == ""
+	if !host.IsExplicit || !hasOnlyToken || !strings.EqualFold(host.Address.Hostname(), endpoint.Host) {
 		return nil
 	}
-	return server.JoinPath(endpoint.Path)
+	return host.Address.JoinPath(endpoint.Path)
 }
