@@ -8,7 +8,6 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/git"
 	"github.com/rollcall/rollcall/sources/internal/terraform/modules"
-	"github.com/rollcall/rollcall/sources/internal/terraform/tfcli"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
@@ -22,7 +21,7 @@ func newFetchClient(options Options) *fetch.Client {
 	}
 	client := fetch.New(options.Network, options.Env, cacheDir, options.Progress)
 	client.Trust(options.TrustedHosts...)
-	client.Trust(tfcli.Load(options.Env).Hosts()...)
+	client.Trust(client.CLI.Hosts()...)
 	client.Trust(options.Address, options.Env["TG_TF_DEFAULT_REGISTRY_HOST"])
 	codeHost := git.CodeHostOf(options.Env)
 	if codeHost.Token != "" {
@@ -57,7 +56,7 @@ func newDownloads(options Options, client *fetch.Client, where place, workspace 
 	}
 	d := &downloads{git: &git.Downloads{Own: where.address, Checkout: where.checkout}}
 	loader := &modules.Loader{Access: modules.Access{
-		Git: d.git, CLI: tfcli.Load(options.Env), Workspace: workspace.address, WorkspaceToken: workspace.token,
+		Git: d.git, CLI: client.CLI, Workspace: workspace.address, WorkspaceToken: workspace.token,
 		LoadAWS: options.AWSConfig, Installed: installed,
 	}}
 	if options.FetchModules {

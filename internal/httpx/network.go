@@ -119,14 +119,19 @@ func SameOrigin(a, b *url.URL) bool {
 // Loopback reports whether a host name is this machine.
 func Loopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-// ParseService reads the address of a service that will be sent a token. A bare host means https.
-func ParseService(address string) (*url.URL, error) {
+// ParseHost reads a URL. A bare host means https.
+func ParseHost(address string) (*url.URL, error) {
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
-	parsed, err := url.Parse(strings.TrimRight(address, "/"))
+	return url.Parse(address)
+}
+
+// ParseService reads the address of a service that will be sent a token. A bare host means https.
+func ParseService(address string) (*url.URL, error) {
+	parsed, err := ParseHost(strings.TrimRight(address, "/"))
 	switch {
-	case err != nil || parsed.Host == "" || parsed.User != nil:
+	case err != nil || parsed.Host == "" || strings.HasSuffix(parsed.Host, ":") || parsed.User != nil:
 		return nil, errors.New("it is not an address of the form https://HOST")
 	case parsed.Scheme == "https", parsed.Scheme == "http" && Loopback(parsed.Hostname()):
 		return parsed, nil

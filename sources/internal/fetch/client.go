@@ -13,12 +13,15 @@ import (
 
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcli"
 )
 
 // Client downloads what a configuration or a state names. It is safe for concurrent use.
 type Client struct {
 	Network httpx.Network
 	Vars    env.Vars
+	// CLI is Terraform's CLI configuration, which holds this machine's credentials for registries.
+	CLI *tfcli.Config
 
 	cache    *cache
 	progress func(string)
@@ -37,7 +40,7 @@ func New(network httpx.Network, vars env.Vars, cacheDir string, progress func(st
 	// A download that fails has a fallback or is reported. A verification does not wait for it to recover.
 	network.Outages = nil
 	return &Client{
-		Network: network, Vars: vars, cache: &cache{dir: cacheDir}, progress: progress,
+		Network: network, Vars: vars, CLI: tfcli.Load(vars), cache: &cache{dir: cacheDir}, progress: progress,
 		trusted: &stringSet{}, secrets: &stringSet{},
 		public: sync.OnceValue(func() http.RoundTripper { return httpx.PublicOnly(network.Base, network.Resolver) }),
 	}

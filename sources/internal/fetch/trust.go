@@ -15,10 +15,7 @@ import (
 // A bare host means https.
 func (c *Client) Trust(addresses ...string) {
 	for _, address := range addresses {
-		if !strings.Contains(address, "://") {
-			address = "https://" + address
-		}
-		if parsed, err := url.Parse(address); err == nil && (parsed.Host != "" || parsed.Scheme == "file") {
+		if parsed, err := httpx.ParseHost(address); err == nil && (parsed.Host != "" || parsed.Scheme == "file") {
 			c.trusted.add(originOf(parsed))
 		}
 	}

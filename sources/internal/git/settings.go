@@ -12,6 +12,7 @@ import (
 	format "github.com/go-git/go-git/v5/plumbing/format/config"
 
 	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
 // setting is one line of git's configuration. Its section and key are in lower case.
@@ -75,7 +76,7 @@ func (r settingsReader) read(file string, room int) settings {
 			s := setting{strings.ToLower(section), subsection, strings.ToLower(option.Key), option.Value}
 			included := s.section == "include" || s.section == "includeif" && r.inGitDir(subsection)
 			if s.key == "path" && included {
-				all = append(all, r.read(relativeTo(filepath.Dir(file), expandHome(s.value, r.home)), room-1)...)
+				all = append(all, r.read(relativeTo(filepath.Dir(file), tree.ExpandHome(s.value, r.home)), room-1)...)
 			}
 			all = append(all, s)
 		}
@@ -89,16 +90,9 @@ func (r settingsReader) read(file string, room int) settings {
 	return all
 }
 
-func expandHome(name, home string) string {
-	if home != "" && strings.HasPrefix(name, "~/") {
-		return home + name[1:]
-	}
-	return name
-}
-
 func (r settingsReader) inGitDir(condition string) bool {
 	kind, pattern, _ := strings.Cut(condition, ":")
-	pattern = expandHome(pattern, r.home)
+	pattern = tree.ExpandHome(pattern, r.home)
 	if strings.HasSuffix(pattern, "/") {
 		pattern += "**"
 	}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
 const sshPort = 22
@@ -57,7 +58,7 @@ func (r *Repo) sshAuth(endpoint *transport.Endpoint, command sshFiles) (transpor
 		}
 	}
 	addFile := func(name string) {
-		pem, _ := os.ReadFile(expandHome(name, home)) // most of them do not exist
+		pem, _ := os.ReadFile(tree.ExpandHome(name, home)) // most of them do not exist
 		addKey(pem)
 	}
 	addKey([]byte(r.sshKey))

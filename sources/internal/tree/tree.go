@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/textfile"
 )
@@ -80,6 +81,14 @@ func Walk(t Tree, dir string, visit func(relative string, entry Entry) error) er
 		return err
 	}
 	return walk("", 0)
+}
+
+// ExpandHome replaces the ~ of a path that starts with ~/, if the home directory is known.
+func ExpandHome(name, home string) string {
+	if home != "" && strings.HasPrefix(name, "~/") {
+		return home + name[1:]
+	}
+	return name
 }
 
 // Disk is a directory. Paths may lead out of it.

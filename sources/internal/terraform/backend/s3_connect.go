@@ -16,7 +16,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
@@ -37,7 +36,7 @@ func (s *s3Store) endpoint(service string) (*string, error) {
 	if spelled == "" {
 		return nil, nil //nolint:nilnil // as the SDK's options take it
 	}
-	address, err := tfconfig.ParseHost(spelled)
+	address, err := httpx.ParseHost(spelled)
 	if err != nil || address.Host == "" || address.User != nil {
 		return nil, badEndpoint(service)
 	}

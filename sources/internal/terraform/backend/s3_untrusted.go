@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
+	"github.com/rollcall/rollcall/internal/httpx"
 )
 
 // untrustedArguments is all that an untrusted block may say. The rest would choose among the operator's
@@ -42,7 +42,7 @@ func checkS3Hosts(s settings, access Access) error {
 		endpoint, upper := endpointOf(s, service), strings.ToUpper(service)
 		named := []string{vars["AWS_ENDPOINT_URL_"+upper], vars["AWS_"+upper+"_ENDPOINT"], vars["AWS_ENDPOINT_URL"]}
 		if endpoint != "" {
-			address, err := tfconfig.ParseHost(endpoint)
+			address, err := httpx.ParseHost(endpoint)
 			if err != nil {
 				return badEndpoint(service)
 			}

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
@@ -193,9 +192,7 @@ func shaped(name string, declared, recorded any) cty.Value {
 
 // onDisk returns where a file that the block names is, or "" for "".
 func onDisk(root tfconfig.Root, name string) string {
-	if inHome, found := strings.CutPrefix(name, "~/"); found {
-		return filepath.Join(root.Vars.Home(), inHome)
-	}
+	name = tree.ExpandHome(name, root.Vars.Home())
 	if name == "" || filepath.IsAbs(name) {
 		return name
 	}

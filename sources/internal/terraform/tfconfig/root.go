@@ -56,15 +56,7 @@ func (r Root) MaySendCredentials(address *url.URL, named ...string) bool {
 
 func (r Root) isNamed(address *url.URL, named []string) bool {
 	return slices.ContainsFunc(slices.Concat(r.TrustedHosts, named), func(host string) bool {
-		parsed, err := ParseHost(host)
+		parsed, err := httpx.ParseHost(host)
 		return err == nil && parsed.Host != "" && httpx.SameOrigin(parsed, address)
 	})
-}
-
-// ParseHost reads a URL, or a bare host as one with https.
-func ParseHost(address string) (*url.URL, error) {
-	if !strings.Contains(address, "://") {
-		address = "https://" + address
-	}
-	return url.Parse(address)
 }

@@ -23,8 +23,9 @@ var (
 // WithoutKeys returns the address of the block that an instance belongs to.
 func WithoutKeys(address string) string { return anyKey.ReplaceAllString(address, "") }
 
-// within reports whether address is prefix, an instance of it, or inside it.
-func within(address, prefix string) bool {
+// Within reports whether an address is prefix itself, an instance of it, or inside the module that it names. The empty
+// prefix is the root module, which contains every address.
+func Within(address, prefix string) bool {
 	rest, ok := strings.CutPrefix(address, prefix)
 	return ok && (prefix == "" || rest == "" || rest[0] == '.' || rest[0] == '[')
 }
@@ -89,7 +90,7 @@ func (m Move) apply(address string) (string, bool) {
 			return "", false
 		}
 	}
-	if !within(rest, m.From) {
+	if !Within(rest, m.From) {
 		return "", false
 	}
 	// A key on either side makes it the move of one instance.
@@ -98,7 +99,7 @@ func (m Move) apply(address string) (string, bool) {
 		return "", false
 	}
 	// A module that is moved into its own child must leave alone what is there already.
-	if within(m.To, m.From) && within(rest, m.To) {
+	if Within(m.To, m.From) && Within(rest, m.To) {
 		return "", false
 	}
 	return address[:len(address)-len(rest)] + m.To + tail, true

@@ -31,7 +31,7 @@ func (i *instance) repetitionsInState(address string, x expansion) []repetition 
 		}
 		suffix := leadingKey.FindString(rest)
 		isUnkeyedModule := suffix == "" && rest != "" && x.repeat == byCount
-		if !within(stored.Address, address) || isUnkeyedModule || i.result.Moves.Apply(stored.Address) != stored.Address {
+		if !Within(stored.Address, address) || isUnkeyedModule || i.result.Moves.Apply(stored.Address) != stored.Address {
 			continue
 		}
 		if r, fits := i.repetitionFor(suffix, x); fits && !seen[r.suffix] && i.Spend(instanceSteps) {

@@ -180,8 +180,8 @@ func (r *Result) Current(stateAddress string) string {
 // GapOver returns the gap that may hold an address, or nil.
 func (r *Result) GapOver(address string) *Gap {
 	for i, gap := range r.Gaps {
-		isListed := func(instance string) bool { return within(address, instance) }
-		if within(address, gap.Address) && !slices.ContainsFunc(gap.Listed, isListed) {
+		isListed := func(instance string) bool { return Within(address, instance) }
+		if Within(address, gap.Address) && !slices.ContainsFunc(gap.Listed, isListed) {
 			return &r.Gaps[i]
 		}
 	}
@@ -201,7 +201,7 @@ func (r *Result) CodeOf(address string) value.Provenance {
 func provenanceOver(address string, all []Expansion) value.Provenance {
 	var p value.Provenance
 	for _, each := range all {
-		if within(address, each.Address) {
+		if Within(address, each.Address) {
 			p = p.Union(each.Provenance)
 		}
 	}
@@ -212,7 +212,7 @@ func provenanceOver(address string, all []Expansion) value.Provenance {
 func (r *Result) Removal(address string) *Removal {
 	address = WithoutKeys(address)
 	for i, removal := range r.Removed {
-		if within(address, removal.From) {
+		if Within(address, removal.From) {
 			return &r.Removed[i]
 		}
 	}
