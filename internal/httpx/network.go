@@ -129,11 +129,12 @@ func ParseHost(address string) (*url.URL, error) {
 
 // ParseService reads the address of a service that will be sent a token. A bare host means https.
 func ParseService(address string) (*url.URL, error) {
-	parsed, err := ParseHost(strings.TrimRight(address, "/"))
+	parsed, err := ParseHost(address)
 	switch {
-	case err != nil || parsed.Host == "" || strings.HasSuffix(parsed.Host, ":") || parsed.User != nil:
+	case err != nil || parsed.Host == "" || parsed.User != nil:
 		return nil, errors.New("it is not an address of the form https://HOST")
 	case parsed.Scheme == "https", parsed.Scheme == "http" && Loopback(parsed.Hostname()):
+		parsed.Path = strings.TrimRight(parsed.Path, "/")
 		return parsed, nil
 	}
 	return nil, fmt.Errorf("%s is not https, and plain http is for loopback only", parsed)

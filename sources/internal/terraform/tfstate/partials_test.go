@@ -38,8 +38,8 @@ func TestPartials(t *testing.T) {
 	}, {
 		kind: "kubernetes_labels", attributes: `"metadata": {"name": "a shape of the future"}`,
 	}} {
-		state, err := Parse(fmt.Appendf(nil, `{"version": 4, "resources": [
-			{"mode": "managed", "type": %q, "name": "x", "instances": [{"attributes": {%s}}]}]}`, c.kind, c.attributes))
+		state, err := Read(strings.NewReader(fmt.Sprintf(`{"version": 4, "resources": [
+			{"mode": "managed", "type": %q, "name": "x", "instances": [{"attributes": {%s}}]}]}`, c.kind, c.attributes)))
 		if err != nil {
 			t.Fatalf("%s: %v", c.kind, err)
 		}
