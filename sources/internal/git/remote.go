@@ -122,7 +122,8 @@ func (r *Repo) Ask(ctx context.Context) error {
 
 func (r *Repo) explainOwn(err error) error {
 	remote, host := Display(r.address), CodeHostOf(r.vars)
-	access := fmt.Sprintf("Over HTTPS, set ROLLCALL_GIT_TOKEN, or %s for %s; over SSH, add a key to the agent.", host.TokenVariable, host.Name)
+	access := fmt.Sprintf("Over HTTPS, set ROLLCALL_GIT_TOKEN, or %s for %s; over SSH, add a key to the agent.",
+		host.TokenVariable, host.Name)
 	switch {
 	case r.checkout.extension("objectformat") == "sha256" || len(host.JobCommit) == hex.EncodedLen(sha256.Size):
 		return &evidence.Problem{

@@ -50,7 +50,8 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 
 func TestObjectsAreFoundAmongLogLinesHoweverTheInputIsSplit(t *testing.T) {
 	const object = "{\"NAME\": \"a\",\n\"other\": [{}]}"
-	text := "log {line}\n" + object + "\n{\"name\":\n[1],\n\"last\": 1} " + object + "\n{\n\"name\": canary}\n{\"name\": \"b\"}\n{\"name\": \"c"
+	text := "log {line}\n" + object + "\n{\"name\":\n[1],\n\"last\": 1} " + object +
+		"\n{\n\"name\": canary}\n{\"name\": \"b\"}\n{\"name\": \"c"
 	want := []string{
 		"a false <nil>", " true its field name has the wrong type at line 5", "a false <nil>", " false it is not valid JSON at line 9",
 		"b false <nil>", fmt.Sprintf(" false it is cut short after %d bytes", len(text)),

@@ -62,15 +62,15 @@ func TestStateAsPeopleSaveIt(t *testing.T) {
 	}
 	oneLine := strings.ReplaceAll(raw, "\n", "")
 	for name, text := range map[string]string{
-		"BOM":                    "\ufeff" + raw,
-		"CRLF":                   strings.ReplaceAll(raw, "\n", "\r\n"),
-		"PowerShell":             utf16(unicode.LittleEndian),
-		"UTF-16BE":               utf16(unicode.BigEndian),
-		"a log line with values": `{"values":[1],"level":"info"}` + "\n" + raw,
-		"setup-terraform":        "[command]/bin/terraform-bin state pull\n" + oneLine + "\n::debug::stdout: " + oneLine + "\n::debug::exitcode: 0\n",
-		"lock messages":          "Acquiring state lock. This may take a few moments...\n" + raw + "Releasing state lock.\n",
-		"JSON log lines":         `{"level":"info","msg":"pulling"}` + "\n" + raw + `{"level":"info"}` + "\n",
-		"printed twice":          raw + raw,
+		"BOM":             "\ufeff" + raw,
+		"CRLF":            strings.ReplaceAll(raw, "\n", "\r\n"),
+		"PowerShell":      utf16(unicode.LittleEndian),
+		"UTF-16BE":        utf16(unicode.BigEndian),
+		"logged values":   `{"values":[1],"level":"info"}` + "\n" + raw,
+		"setup-terraform": "[command]/bin/terraform-bin state pull\n" + oneLine + "\n::debug::stdout: " + oneLine + "\n::debug::exitcode: 0\n",
+		"lock messages":   "Acquiring state lock. This may take a few moments...\n" + raw + "Releasing state lock.\n",
+		"JSON log lines":  `{"level":"info","msg":"pulling"}` + "\n" + raw + `{"level":"info"}` + "\n",
+		"printed twice":   raw + raw,
 	} {
 		if got := parse(t, text); !reflect.DeepEqual(got, parse(t, raw)) {
 			t.Errorf("%s reads as %+v", name, got)
@@ -101,7 +101,8 @@ var refused = map[string]string{
 
 func TestWhatIsRefusedNamesItsCauseAndQuotesNothing(t *testing.T) {
 	for text, cause := range refused {
-		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "canary") {
+		_, err := Read(strings.NewReader(text))
+		if err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%.40q gave %v, want %q", text, err, cause)
 		}
 	}
