@@ -185,3 +185,20 @@ func startedAt(pod *corev1.Pod, container string) time.Time {
 	}
 	return time.Time{}
 }
+
+// ProbeReportDelay covers the rounding of times to seconds, and the kubelet's report reaching the API server.
+const ProbeReportDelay = 2 * time.Second
+
+// TimeToProbe is the longest that it takes a probe to end a number of times.
+func TimeToProbe(probe *corev1.Probe, times int32) time.Duration {
+	seconds := times*max(probe.PeriodSeconds, probe.TimeoutSeconds) + probe.TimeoutSeconds
+	return time.Duration(seconds)*time.Second + ProbeReportDelay
+}
+
+// TimeToKill is the longest that a probe which never succeeds takes to have its container killed. It is 0 for nil.
+func TimeToKill(probe *corev1.Probe) time.Duration {
+	if probe == nil {
+		return 0
+	}
+	return time.Duration(probe.InitialDelaySeconds)*time.Second + TimeToProbe(probe, probe.FailureThreshold)
+}

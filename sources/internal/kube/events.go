@@ -40,8 +40,7 @@ func mayFailLiveness(pod corev1.Pod, now time.Time) bool {
 		}
 	}
 	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
-		probe := c.LivenessProbe
-		return probe != nil && now.Sub(newest) < margin+time.Duration(probe.InitialDelaySeconds+probe.FailureThreshold*probe.PeriodSeconds)*time.Second
+		return c.LivenessProbe != nil && now.Sub(newest) < margin+evidence.TimeToKill(c.LivenessProbe)
 	})
 }
 

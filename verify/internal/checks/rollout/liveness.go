@@ -18,8 +18,6 @@ import (
 // Only the kubelet's events tell of it earlier.
 
 const (
-	// reportDelay covers the rounding of times to seconds, and the kubelet's report reaching the API server.
-	reportDelay = 2 * time.Second
 	// laterProbes is how long more probes than the first are waited for, when an event would tell of a failure.
 	laterProbes = 20 * time.Second
 	// eventBurst is how many warnings the kubelet is sure to send about one pod. It allows 25 events, then one in five minutes.
@@ -39,11 +37,6 @@ func (c container) spec() corev1.Container {
 	return corev1.Container{}
 }
 
-// timeToProbe is the longest that it takes a probe to end a number of times.
-func timeToProbe(probe *corev1.Probe, times int32) time.Duration {
-	return seconds(times*max(probe.PeriodSeconds, probe.TimeoutSeconds)+probe.TimeoutSeconds) + reportDelay
-}
-
 // timeToStop is how long a container may run on once its probe has failed for the last time.
 func (c container) timeToStop(probe *corev1.Probe) time.Duration {
 	ofPod := ptr.Deref(c.pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
@@ -61,12 +54,12 @@ func (c container) timeToFailProbe(w *workload) time.Duration {
 	if declared.StartupProbe != nil {
 		// The liveness probe waits for that one, which had succeeded by the time that the pod became ready.
 		started := podCondition(c.pod, corev1.PodReady).LastTransitionTime.Sub(c.upSince())
-		delay = max(delay, min(started, timeToKill(declared.StartupProbe)))
+		delay = max(delay, min(started, evidence.TimeToKill(declared.StartupProbe)))
 	}
 	if c.eventsWouldTell(w) {
-		return delay + min(timeToProbe(probe, probe.FailureThreshold), timeToProbe(probe, 1)+laterProbes)
+		return delay + min(evidence.TimeToProbe(probe, probe.FailureThreshold), evidence.TimeToProbe(probe, 1)+laterProbes)
 	}
-	return delay + timeToProbe(probe, probe.FailureThreshold) + min(c.timeToStop(probe), longestStop)
+	return delay + evidence.TimeToProbe(probe, probe.FailureThreshold) + min(c.timeToStop(probe), longestStop)
 }
 
 // eventsWouldTell reports whether a failed probe would show. A slow start can use up the events that a pod is allowed.
@@ -78,14 +71,6 @@ func (c container) eventsWouldTell(w *workload) bool {
 		}
 	}
 	return w.Events.Done && sent < eventBurst
-}
-
-// timeToKill is the longest that a probe which never succeeds takes to have its container killed. It is 0 for nil.
-func timeToKill(probe *corev1.Probe) time.Duration {
-	if probe == nil {
-		return 0
-	}
-	return seconds(probe.InitialDelaySeconds) + timeToProbe(probe, probe.FailureThreshold)
 }
 
 // livenessFailures returns the events that tell of the container's failed probes since a time, oldest first.
@@ -100,8 +85,8 @@ func (c container) killedByProbe(w *workload) bool {
 	declared := c.spec()
 	probe := declared.LivenessProbe
 	return probe != nil && c.RestartCount >= loopKills && len(c.livenessFailures(w, c.lastRun().StartedAt.Time)) > 0 &&
-		c.lastRunLength() <= timeToKill(declared.StartupProbe)+timeToKill(probe)+c.timeToStop(probe) &&
-		c.lastRunLength() >= seconds(probe.InitialDelaySeconds+(probe.FailureThreshold-1)*probe.PeriodSeconds)-reportDelay
+		c.lastRunLength() <= evidence.TimeToKill(declared.StartupProbe)+evidence.TimeToKill(probe)+c.timeToStop(probe) &&
+		c.lastRunLength() >= seconds(probe.InitialDelaySeconds+(probe.FailureThreshold-1)*probe.PeriodSeconds)-evidence.ProbeReportDelay
 }
 
 // failingProbe reports the first new container whose liveness probe has failed, until it would have failed again or
@@ -109,7 +94,7 @@ func (c container) killedByProbe(w *workload) bool {
 func failingProbe(w *workload) *finding.Draft {
 	for _, c := range containersOf(w.current...) {
 		probe := c.spec().LivenessProbe
-		if probe == nil || c.State.Running == nil || w.now.Sub(c.upSince()) > timeToKill(probe)+stableRun {
+		if probe == nil || c.State.Running == nil || w.now.Sub(c.upSince()) > evidence.TimeToKill(probe)+stableRun {
 			continue
 		}
 		failures := c.livenessFailures(w, c.upSince())
@@ -121,7 +106,7 @@ func failingProbe(w *workload) *finding.Draft {
 		for _, event := range failures {
 			count, last = count+max(event.Count, 1), checks.Latest(last, evidence.LastSeen(event))
 		}
-		until := last.Add(timeToProbe(probe, 1))
+		until := last.Add(evidence.TimeToProbe(probe, 1))
 		if count >= probe.FailureThreshold {
 			until = until.Add(c.timeToStop(probe))
 		}
