@@ -58,19 +58,19 @@ func readAddons(ctx context.Context, options Options, in addonsInput, previous a
 		if client := in.readObjects(ctx, options, sameCluster); client != nil {
 			found.clients = append(found.clients, client)
 			if !scope.IsEverything() {
-				previous.lendMandates(sameCluster)
+				previous.lendControllingResources(sameCluster)
 			}
-			client.ReadMandates(ctx, withObjects(sameCluster))
+			client.ReadControllingResources(ctx, withObjects(sameCluster))
 		}
 	}
 	return found
 }
 
-// lendMandates spares a poll the search for them.
-func (found addons) lendMandates(units []*evidence.Unit) {
+// lendControllingResources spares a partial read the search for them.
+func (found addons) lendControllingResources(units []*evidence.Unit) {
 	for _, before := range found.units {
 		if at := slices.IndexFunc(units, func(unit *evidence.Unit) bool { return unit.ID == before.ID }); at >= 0 {
-			kube.KeepMandates(before.Live, units[at].Live)
+			kube.KeepControllingResources(before.Live, units[at].Live)
 		}
 	}
 }

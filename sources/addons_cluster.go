@@ -15,7 +15,7 @@ import (
 // readObjects gives the add-ons of one EKS cluster their objects. It returns the client that it used, or nil.
 func (in addonsInput) readObjects(ctx context.Context, options Options, units []*evidence.Unit) *kube.Client {
 	spec := units[0].Addon.Terraform
-	source := &nodeSource{options: options, connections: in.clusters.connections, clients: in.known}
+	source := &nodeSource{options: options, connections: in.clusters, clients: in.known}
 	connection := connectionTo(spec.Cluster, isOnlyCluster(spec.Cluster, in.state), source, in.state)
 	if connection == nil {
 		for _, unit := range units {
@@ -60,8 +60,7 @@ func (in addonsInput) readObjects(ctx context.Context, options Options, units []
 	}
 	// A Node that has just joined excuses the pod that a DaemonSet is starting on it.
 	if slices.ContainsFunc(withObjects(units), needsNodes) {
-		cluster.Nodes = evidence.Fetch(client.Nodes(ctx))
-		cluster.PoolTaints = evidence.Fetch(client.PoolTaints(ctx))
+		cluster = *withPlacement(ctx, client, cluster)
 	}
 	return client
 }

@@ -36,17 +36,16 @@ func (c changes) giveUp(s Snapshot) Snapshot {
 	return s
 }
 
-// confirm asks whether each release's newest record, and the state, are still the ones
-// in the snapshot. What cannot be confirmed has a problem in the snapshot that it returns.
+// confirm asks whether the state, and the newest record of each release that was read afresh, are still
+// the ones in the snapshot. What cannot be confirmed has a problem in the snapshot that it returns.
 func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
 	var changed changes
-	if s.mirror != nil {
-		return s, changed // whoever acts on a poll must read again anyway
-	}
 	s.releases = slices.Clone(s.releases)
-	for at, newest := range newestRecords(s.session.Attach(ctx), s.releases) {
-		switch r := &s.releases[at]; {
-		case r.failure() != nil:
+	isDue := func(r release) bool { return r.failure() == nil && (r.fresh || s.scope.HasUnit(r.id())) }
+	for at, newest := range newestRecords(ctx, s.releases, isDue) {
+		r := &s.releases[at]
+		switch {
+		case !isDue(*r):
 		case newest.Problem != nil:
 			r.problem = newest.Problem
 		case helm.Moved(r.records.Entries, newest.Value):
@@ -67,16 +66,16 @@ func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
 	return s, changed
 }
 
-// newestRecords lists the revisions of each release that could be read, past any cache.
-func newestRecords(ctx context.Context, all releases) []evidence.Fetched[[]helm.Entry] {
+// newestRecords lists the revisions of each release that passes a test, past any cache.
+func newestRecords(ctx context.Context, all releases, test func(release) bool) []evidence.Fetched[[]helm.Entry] {
 	found := make([]evidence.Fetched[[]helm.Entry], len(all))
-	var readable []int
+	var picked []int
 	for at, r := range all {
-		if r.failure() == nil {
-			readable = append(readable, at)
+		if test(r) {
+			picked = append(picked, at)
 		}
 	}
-	parallel.Each(parallel.Group(readable, func(at int) *kube.Connection { return all[at].connection }), func(group []int) {
+	parallel.Each(parallel.Group(picked, func(at int) *kube.Connection { return all[at].connection }), func(group []int) {
 		sameCluster := make([]*release, len(group))
 		for i, at := range group {
 			sameCluster[i] = &all[at]

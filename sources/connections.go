@@ -43,12 +43,16 @@ func (c *connections) get(name string) *kube.Connection {
 // discoveries asks each cluster once what every stage of one read needs to know of it.
 type discoveries struct {
 	*connections
+	// session records the requests of the clients that are handed out. It is nil if nothing will be watched.
+	session   *kube.Session
 	clients   parallel.Memo[*kube.Connection, *kube.Client]
 	admission parallel.Memo[*kube.Client, evidence.Fetched[[]evidence.Mutator]]
 }
 
 func (d *discoveries) discover(ctx context.Context, connection *kube.Connection) *kube.Client {
-	client, _ := d.clients.Get(connection, func() (*kube.Client, error) { return connection.Discover(ctx), nil })
+	client, _ := d.clients.Get(connection, func() (*kube.Client, error) {
+		return connection.Discover(ctx).WithSession(d.session), nil
+	})
 	return client
 }
 

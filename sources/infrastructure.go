@@ -20,7 +20,9 @@ type infrastructure struct {
 }
 
 // readInfrastructure reads node groups and Rancher. known holds the clusters that other stages have read.
-func readInfrastructure(ctx context.Context, options Options, state evidence.State, clusters *connections, known []*kube.Client) infrastructure {
+func readInfrastructure(
+	ctx context.Context, options Options, state evidence.State, clusters *discoveries, known []*kube.Client,
+) infrastructure {
 	nodes := &nodeSource{options: options, connections: clusters, clients: slices.Clone(known), inState: state.NodeGroups}
 	var found infrastructure
 	found.nodes = readNodeGroups(ctx, nodes, state)
@@ -32,7 +34,7 @@ func readInfrastructure(ctx context.Context, options Options, state evidence.Sta
 // nodeSource reads each cluster's Nodes once for both of their users, and each EKS cluster's groups once for each.
 type nodeSource struct {
 	options     Options
-	connections *connections
+	connections *discoveries
 	clients     []*kube.Client
 	inState     []evidence.NodeGroupSpec
 
@@ -72,9 +74,9 @@ func (s *nodeSource) client(ctx context.Context, connection *kube.Connection) *k
 	at := slices.IndexFunc(s.clients, func(client *kube.Client) bool { return client.Connection == connection })
 	if at < 0 {
 		at = len(s.clients)
-		s.clients = append(s.clients, connection.Discover(ctx))
+		s.clients = append(s.clients, s.connections.discover(ctx, connection))
 	} else if s.clients[at].Cluster.Problem != nil {
-		s.clients[at] = connection.Discover(ctx)
+		s.clients[at] = s.connections.discover(ctx, connection)
 	}
-	return s.clients[at]
+	return s.clients[at].WithSession(s.connections.session) // an earlier read may have made it
 }

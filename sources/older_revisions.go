@@ -13,7 +13,7 @@ import (
 
 // readOlderRevisions adds the revisions that were in force when running containers started, if
 // their configuration has been written since. Only those show whether its data changed.
-func readOlderRevisions(ctx context.Context, all releases, others resources) {
+func readOlderRevisions(ctx context.Context, all releases, others resources) releases {
 	starts := make([][]time.Time, len(all))
 	noteStarts := func(connection *kube.Connection, objects map[evidence.Ref]*evidence.LiveObject) {
 		for _, live := range objects {
@@ -42,7 +42,9 @@ func readOlderRevisions(ctx context.Context, all releases, others resources) {
 			owners = append(owners, at)
 		}
 	}
-	parallel.Each(owners, func(at int) { readInForce(ctx, all[at], starts[at]) })
+	extended := slices.Clone(all)
+	parallel.Each(owners, func(at int) { extended[at].records = withRevisionsInForce(ctx, all[at], starts[at]) })
+	return extended
 }
 
 // startedBeforeWrite returns, for each ConfigMap and Secret, the starts of the containers that are
@@ -62,13 +64,14 @@ func startedBeforeWrite(workload *evidence.Workload) map[evidence.Ref][]time.Tim
 	return found
 }
 
-// readInForce adds to a release's records the revision that was in force at each start.
-func readInForce(ctx context.Context, owner release, starts []time.Time) {
+// withRevisionsInForce returns a copy of a release's records that also has the revision that was in force at each start.
+func withRevisionsInForce(ctx context.Context, owner release, starts []time.Time) *helm.Release {
+	records := owner.records.Clone()
 	index, err := helm.ReadHistory(ctx, owner.client, owner.namespace, []string{owner.name})
 	entries := index[owner.id()]
 	if len(entries) == 0 {
-		owner.records.Problem = evidence.AsProblem(err)
-		return
+		records.Problem = evidence.AsProblem(err)
+		return records
 	}
 	var wants []helm.Want
 	for _, started := range starts {
@@ -78,9 +81,9 @@ func readInForce(ctx context.Context, owner release, starts []time.Time) {
 		}
 		// A failed revision may not have written anything, so the one before it is read too.
 		for _, entry := range entries[at:] {
-			want := helm.Want{Release: owner.records, Entry: entry}
-			known := slices.ContainsFunc(owner.records.Revisions, func(r *evidence.Revision) bool { return r.Number == entry.Number })
-			if !known && entry.Number < owner.records.Newest().Number && !slices.Contains(wants, want) {
+			want := helm.Want{Release: records, Entry: entry}
+			known := slices.ContainsFunc(records.Revisions, func(r *evidence.Revision) bool { return r.Number == entry.Number })
+			if !known && entry.Number < records.Newest().Number && !slices.Contains(wants, want) {
 				wants = append(wants, want)
 			}
 			if entry.Status != "failed" {
@@ -89,4 +92,5 @@ func readInForce(ctx context.Context, owner release, starts []time.Time) {
 		}
 	}
 	helm.ReadRevisions(ctx, owner.client, wants)
+	return records
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
 // readPlacement adds Nodes and Karpenter's taints to each cluster in which they would explain something.
@@ -22,26 +23,38 @@ func readPlacement(ctx context.Context, all releases) releases {
 		if !needed {
 			continue
 		}
-		client, cluster := sameCluster[0].client, *sameCluster[0].cluster
-		cluster.Nodes = evidence.Fetch(client.Nodes(ctx))
-		cluster.PoolTaints = evidence.Fetch(client.PoolTaints(ctx))
+		cluster := withPlacement(ctx, sameCluster[0].client, *sameCluster[0].cluster)
 		for _, r := range sameCluster {
-			r.cluster = &cluster
+			r.cluster = cluster
 		}
 	}
 	return all
 }
 
-// readResourcePlacement is readPlacement for the other resources. It writes only to what this read made.
-func readResourcePlacement(ctx context.Context, found resources) {
+// readResourcePlacement is readPlacement for the other resources.
+func readResourcePlacement(ctx context.Context, found resources) resources {
+	placed := map[*evidence.Cluster]*evidence.Cluster{}
 	for _, r := range found.all {
-		cluster := r.unit.Cluster
-		untried := !cluster.Nodes.Done && cluster.Nodes.Problem == nil
-		if r.fresh && untried && r.unit.Problem == nil && needsNodes(r.unit) {
-			cluster.Nodes = evidence.Fetch(r.client.Nodes(ctx))
-			cluster.PoolTaints = evidence.Fetch(r.client.PoolTaints(ctx))
+		if r.fresh && placed[r.unit.Cluster] == nil && r.unit.Problem == nil && needsNodes(r.unit) {
+			placed[r.unit.Cluster] = withPlacement(ctx, r.client, *r.unit.Cluster)
 		}
 	}
+	found.all = slices.Clone(found.all)
+	for i, r := range found.all {
+		if cluster := placed[r.unit.Cluster]; cluster != nil {
+			unit := *r.unit
+			unit.Cluster = cluster
+			found.all[i].unit = &unit
+		}
+	}
+	return found
+}
+
+// withPlacement returns a copy of a cluster that has its Nodes and Karpenter's taints.
+func withPlacement(ctx context.Context, client *kube.Client, cluster evidence.Cluster) *evidence.Cluster {
+	cluster.Nodes = evidence.Fetch(client.Nodes(ctx))
+	cluster.PoolTaints = evidence.Fetch(client.PoolTaints(ctx))
+	return &cluster
 }
 
 // needsNodes reports whether Nodes would explain a changed toleration, a DaemonSet's unready pods, or replicas

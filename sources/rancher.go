@@ -27,7 +27,7 @@ func readRancher(ctx context.Context, source *nodeSource, state evidence.State, 
 	}
 	options.Progress("reading Rancher")
 	management := managementCluster(options)
-	view, err := rancher.Read(ctx, management.Discover(ctx), wanted)
+	view, err := rancher.Read(ctx, source.connections.discover(ctx, management), wanted)
 	switch {
 	case err != nil:
 	case view.EKS != nil:

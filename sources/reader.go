@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/fetch"
+	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
@@ -76,16 +77,12 @@ func (r *Reader) Locate(ctx context.Context, previous Snapshot) Snapshot {
 const maxRounds = 4
 
 // Read returns a new snapshot, in which the parts that scope names are read afresh and the rest
-// is taken from previous. It then confirms that neither the state nor any release was replaced
-// meanwhile. The zero Snapshot is the previous one of a first read.
+// is taken from previous. It then confirms that neither the state nor any release that it read was
+// replaced meanwhile. The zero Snapshot is the previous one of a first read.
 func (r *Reader) Read(ctx context.Context, previous Snapshot, scope evidence.Scope) Snapshot {
-	return r.read(ctx, previous, scope, nil)
-}
-
-func (r *Reader) read(ctx context.Context, previous Snapshot, scope evidence.Scope, mirror *Mirror) Snapshot {
 	next, charts := previous, newChartSource(r.options, r.fetch)
 	defer charts.sandbox.Close()
-	next.mirror, next.whole = mirror, false
+	next.scope, next.session = evidence.Scope{}, &kube.Session{}
 	for round := 1; ; round++ {
 		next = r.readStages(ctx, next, scope, charts)
 		// What was worked out from the commit may have missed a file, so it is done again without the commit.
@@ -116,58 +113,36 @@ func (r *Reader) read(ctx context.Context, previous Snapshot, scope evidence.Sco
 // readStages runs each stage whose input has changed, or that scope names.
 func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope evidence.Scope, charts chartSource) Snapshot {
 	options, next := r.options, previous
-	next.justLocated = false
-	askGit := !previous.branch.final && !previous.justLocated
 	if !previous.justLocated {
 		next.workspace = readWorkspace(ctx, options, r.origin, previous.workspace)
 	}
 	next.state = readState(ctx, options, next.workspace, previous.state)
-	newState := next.state != previous.state
 	trustChartHosts(r.fetch, next.state.Releases)
-	if newState || askGit || previous.justLocated {
+	if next.state != previous.state || !previous.branch.final || previous.justLocated {
 		scope = evidence.Everything()
 	}
-	ctx = next.beginSession(ctx, scope)
+	next.scope, next.justLocated = next.scope.With(scope), false
+	pass := stages{Reader: r, previous: previous, scope: scope, discoveries: &discoveries{connections: r.clusters, session: next.session}}
 
-	clusters := &discoveries{connections: r.clusters}
-	parallel.Do(func() {
-		if askGit {
-			next.branch = readBranch(ctx, options, next.workspace, r.caches, r.fetch)
-		}
-		next.pipeline = readPipeline(ctx, options, &next.branch, previous.pipeline, scope.Runs && previous.state != nil)
-		next.comparison = compareConfiguration(ctx, options, next.comparisonInput(r.clusters), previous.comparison.forNextRead())
-		next.resources = readResources(ctx, options, next.resourcesInput(clusters), previous.resources, scope)
-	}, func() {
-		if newState || next.selection.problem != nil {
-			next.selection, next.releases = selectReleases(ctx, options, next.state.State, r.clusters), nil
-		}
-		options.Progress("reading releases and their objects")
-		next.releases = readReleases(ctx, clusters, next.selection.releases, next.releases, scope)
-	})
-
-	addons := addonsInput{state: next.state.State, clusters: clusters, known: next.clients()}
+	next = pass.readCommitAndReleases(ctx, next)
+	addons := addonsInput{state: next.state.State, clusters: pass.discoveries, known: next.clients()}
 	next.addons = readAddons(ctx, options, addons, previous.addons, scope)
 
 	// The runs are read after the cluster, so that an apply which began meanwhile is among them.
 	if scope.Runs || next.releases.upgradedSince(previous.releases) {
-		next.runs, next.branch = readRuns(ctx, options, next.runsInput(r.started), previous.runs)
-		// So is the record of a pipeline that keeps them, unless this job has given its own.
-		if next.pipeline.usesRecords && options.ApplyResult == "" {
-			next.pipeline = readPipeline(ctx, options, &next.branch, next.pipeline, true)
-		}
-		next.pipeline = next.pipeline.withBaselineOfRuns(ctx, &next.branch, next.runs.Runs)
+		next = pass.readRunsAndRecord(ctx, next)
 	}
 
 	// The runs may have told of a later commit, or of the baseline.
 	next.comparison = compareConfiguration(ctx, options, next.comparisonInput(r.clusters), next.comparison)
 	if next.comparison != next.resources.comparison {
-		next.resources = readResources(ctx, options, next.resourcesInput(clusters), next.resources, scope)
+		next.resources = readResources(ctx, options, next.resourcesInput(pass.discoveries), next.resources, scope)
 	}
 	// What follows is about the deployed commit, and may render a chart from the checkout.
 	if options.Preview != nil {
 		return next
 	}
-	readOlderRevisions(ctx, next.releases, next.resources)
+	next.releases = readOlderRevisions(ctx, next.releases, next.resources)
 
 	commits := deployedCommits(next.branch, next.runs)
 	otherCommits := !slices.Equal(commits, deployedCommits(previous.branch, previous.runs))
@@ -178,11 +153,65 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	next.rendering = renders
 	next.releases = keepTraces(next, previous)
 	next.releases = readPlacement(ctx, next.releases)
-	readResourcePlacement(ctx, next.resources)
+	next.resources = readResourcePlacement(ctx, next.resources)
 
 	if scope.Infrastructure {
-		next.infrastructure = readInfrastructure(ctx, options, next.terraformState(), r.clusters, next.clients())
+		next.infrastructure = readInfrastructure(ctx, options, next.terraformState(), pass.discoveries, next.clients())
 	}
+	return next
+}
+
+// stages is what the steps of one call of readStages share. Each step takes a snapshot by value, and returns its results.
+type stages struct {
+	*Reader
+	previous    Snapshot
+	scope       evidence.Scope
+	discoveries *discoveries
+}
+
+// readCommitAndReleases reads the two side by side, since neither needs the other.
+func (s stages) readCommitAndReleases(ctx context.Context, from Snapshot) Snapshot {
+	var next Snapshot
+	var selected selection
+	var installed releases
+	parallel.Do(
+		func() { next = s.readCommit(ctx, from) },
+		func() { selected, installed = s.readSelectedReleases(ctx, from) },
+	)
+	next.selection, next.releases = selected, installed
+	return next
+}
+
+// readCommit places the commit on the branch, evaluates its configuration, and reads the objects that this declares outside Helm.
+func (s stages) readCommit(ctx context.Context, next Snapshot) Snapshot {
+	options, previous := s.options, s.previous
+	if !previous.branch.final && !previous.justLocated {
+		next.branch = readBranch(ctx, options, next.workspace, s.caches, s.fetch)
+	}
+	next.pipeline = readPipeline(ctx, options, &next.branch, previous.pipeline, s.scope.Runs && previous.state != nil)
+	next.comparison = compareConfiguration(ctx, options, next.comparisonInput(s.clusters), previous.comparison.forNextRead())
+	next.resources = readResources(ctx, options, next.resourcesInput(s.discoveries), previous.resources, s.scope)
+	return next
+}
+
+// readSelectedReleases decides which releases to verify, unless an earlier read of the same state has, and reads them.
+func (s stages) readSelectedReleases(ctx context.Context, from Snapshot) (selection, releases) {
+	selected, earlier := from.selection, from.releases
+	if from.state != s.previous.state || selected.problem != nil {
+		selected, earlier = selectReleases(ctx, s.options, from.state.State, s.discoveries), nil
+	}
+	s.options.Progress("reading releases and their objects")
+	return selected, readReleases(ctx, s.discoveries, selected.releases, earlier, s.scope)
+}
+
+// readRunsAndRecord reads what tells of applies: the workspace's runs and, if the pipeline keeps one and this job
+// has not given its own, the pipeline's record.
+func (s stages) readRunsAndRecord(ctx context.Context, next Snapshot) Snapshot {
+	next.runs, next.branch = readRuns(ctx, s.options, next.runsInput(s.started), s.previous.runs)
+	if next.pipeline.usesRecords && s.options.ApplyResult == "" {
+		next.pipeline = readPipeline(ctx, s.options, &next.branch, next.pipeline, true)
+	}
+	next.pipeline = next.pipeline.withBaselineOfRuns(ctx, &next.branch, next.runs.Runs)
 	return next
 }
 

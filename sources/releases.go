@@ -105,16 +105,23 @@ func readReleases(ctx context.Context, clusters *discoveries, selected []release
 		all[i] = previous[i]
 		all[i].fresh, all[i].records = false, previous[i].records.Clone()
 	}
-	// A first read may come from the API server's cache, because confirm checks it.
-	cached := previous == nil
-	parallel.Each(all.byCluster(isFresh), func(sameCluster []*release) { readCluster(ctx, clusters, sameCluster, cached) })
+	reuse := recordReuse{serverCache: previous == nil, unchanged: !scope.AllUnits}
+	parallel.Each(all.byCluster(isFresh), func(sameCluster []*release) { readCluster(ctx, clusters, sameCluster, reuse) })
 	for i := range all {
 		all[i].earlier = nil // or each snapshot would keep all those before it alive
 	}
 	return all
 }
 
-func readCluster(ctx context.Context, clusters *discoveries, sameCluster []*release, cached bool) {
+// recordReuse says which shortcuts a read of Helm's records may take.
+type recordReuse struct {
+	// serverCache lets a first read list them from the API server's cache, because confirm checks that.
+	serverCache bool
+	// unchanged lets a wait keep the records and the render of a release that Helm has not written since.
+	unchanged bool
+}
+
+func readCluster(ctx context.Context, clusters *discoveries, sameCluster []*release, reuse recordReuse) {
 	client := clusters.discover(ctx, sameCluster[0].connection)
 	cluster := *client.Cluster
 	for _, r := range sameCluster {
@@ -125,9 +132,9 @@ func readCluster(ctx context.Context, clusters *discoveries, sameCluster []*rele
 		return
 	}
 	parallel.Do(func() { cluster.Mutators = clusters.mutators(ctx, client) }, func() {
-		readRecords(ctx, client, sameCluster, cached)
+		readRecords(ctx, client, sameCluster, reuse)
 		readObjects(ctx, client, sameCluster)
-		client.ReadMandates(ctx, installedUnits(sameCluster))
+		client.ReadControllingResources(ctx, installedUnits(sameCluster))
 	})
 }
 
@@ -141,21 +148,17 @@ func installedUnits(all []*release) []*evidence.Unit {
 	return units
 }
 
-func readRecords(ctx context.Context, client *kube.Client, sameCluster []*release, cached bool) {
+func readRecords(ctx context.Context, client *kube.Client, sameCluster []*release, reuse recordReuse) {
 	var wants []helm.Want
-	for i, entries := range readEntries(ctx, client, sameCluster, cached) {
+	for i, entries := range readEntries(ctx, client, sameCluster, reuse.serverCache) {
 		r := sameCluster[i]
 		r.records.Entries, r.records.Problem = entries.Value, entries.Problem
-		if kube.IsMirrored(ctx) && r.keepRecords() {
+		if reuse.unchanged && r.keepRecords() {
 			continue
 		}
 		for _, entry := range helm.Recent(entries.Value) {
 			wants = append(wants, helm.Want{Release: r.records, Entry: entry})
 		}
-	}
-	if kube.IsMirrored(ctx) {
-		// A mirror's copy of a record may be behind its entry, and later polls would keep that copy.
-		ctx = kube.Detached(ctx)
 	}
 	helm.ReadRevisions(ctx, client, wants)
 }
@@ -195,7 +198,7 @@ func readObjects(ctx context.Context, client *kube.Client, sameCluster []*releas
 	for i, live := range client.ReadLive(ctx, units) {
 		installed[i].records.Live = live
 		if earlier := installed[i].earlier; earlier != nil {
-			kube.KeepMandates(earlier.records.Live, live)
+			kube.KeepControllingResources(earlier.records.Live, live)
 		}
 	}
 }

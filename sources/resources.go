@@ -91,16 +91,16 @@ func readResources(ctx context.Context, options Options, in resourcesInput, prev
 	return found
 }
 
-// readCluster replaces the unit of each resource. One that has a unit already is being polled.
+// readCluster replaces the unit of each resource. One that has a unit already is being read again during a wait.
 func (in resourcesInput) readCluster(ctx context.Context, connection *kube.Connection, sameCluster []*resource) {
 	client := in.clusters.discover(ctx, connection)
 	cluster := *client.Cluster
-	var units, polled []*evidence.Unit
+	var units, earlier []*evidence.Unit
 	made := parallel.Map(sameCluster, func(r *resource) *evidence.Unit { return in.newUnit(r.Held, client) })
 	for i, r := range sameCluster {
 		made[i].Cluster = &cluster
 		if made[i].Problem == nil {
-			units, polled = append(units, made[i]), append(polled, r.unit)
+			units, earlier = append(units, made[i]), append(earlier, r.unit)
 		}
 		r.client, r.unit = client, made[i]
 	}
@@ -111,11 +111,11 @@ func (in resourcesInput) readCluster(ctx context.Context, connection *kube.Conne
 		for i, live := range client.ReadLive(ctx, units) {
 			units[i].Live = live
 			completeFromLive(units[i])
-			if polled[i] != nil {
-				kube.KeepMandates(polled[i].Live, live)
+			if earlier[i] != nil {
+				kube.KeepControllingResources(earlier[i].Live, live)
 			}
 		}
-		client.ReadMandates(ctx, slices.DeleteFunc(slices.Clone(units), isPartial))
+		client.ReadControllingResources(ctx, slices.DeleteFunc(slices.Clone(units), isPartial))
 	})
 }
 

@@ -51,12 +51,12 @@ func (o Options) maySelect(namespace, name string) bool {
 }
 
 // selectReleases takes the state's releases or, with no state, the cluster's.
-func selectReleases(ctx context.Context, options Options, state evidence.State, clusters *connections) selection {
+func selectReleases(ctx context.Context, options Options, state evidence.State, clusters *discoveries) selection {
 	var found selection
 	if state.Skipped != "" {
-		found = searchCluster(ctx, clusters.get("").Discover(ctx), options.Releases)
+		found = searchCluster(ctx, clusters.discover(ctx, clusters.get("")), options.Releases)
 	} else {
-		found = selectFromState(options, state, clusters)
+		found = selectFromState(options, state, clusters.connections)
 	}
 	slices.SortStableFunc(found.releases, func(a, b releaseRef) int { return cmp.Compare(a.id(), b.id()) })
 	found.unmatched = slices.DeleteFunc(slices.Clone(options.Releases), func(pattern string) bool {

@@ -26,7 +26,9 @@ type Snapshot struct {
 	runs           runs
 	infrastructure infrastructure
 
-	clusterReads
+	// scope is what the snapshot's own read covered, and session what that read saw of the clusters.
+	scope   evidence.Scope
+	session *kube.Session
 
 	// justLocated spares the next read from asking again for what Locate has just failed to get.
 	justLocated       bool
@@ -35,6 +37,9 @@ type Snapshot struct {
 	// defaultCluster is named in the report when no stage read any cluster.
 	defaultCluster evidence.Cluster
 }
+
+// Scope returns the parts that were read afresh for this snapshot. After a new state that is everything, whatever was asked for.
+func (s Snapshot) Scope() evidence.Scope { return s.scope }
 
 // Commit returns the commit under test and the deployed branch, once the remote is known to have it.
 func (s Snapshot) Commit() (commit, branch string, found bool) {
@@ -125,13 +130,13 @@ func (s Snapshot) terraformState() evidence.State {
 	return state
 }
 
-func (s *Snapshot) comparisonInput(clusters *connections) comparisonInput {
+func (s Snapshot) comparisonInput(clusters *connections) comparisonInput {
 	return comparisonInput{
 		branch: s.branch, state: s.state, runs: s.runs, pipeline: s.pipeline, hasRuns: s.workspace.link.WasRead(), clusters: clusters,
 	}
 }
 
-func (s *Snapshot) resourcesInput(clusters *discoveries) resourcesInput {
+func (s Snapshot) resourcesInput(clusters *discoveries) resourcesInput {
 	return resourcesInput{state: s.state, comparison: s.comparison, clusters: clusters}
 }
 

@@ -37,7 +37,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	addContext(report.Findings, drafts)
 	mergePatches(report.Findings, drafts)
 	report.Grants = grants(drafts)
-	report.settlesAt = settlesAt(drafts)
+	report.awaited, report.settlesAt = awaitedBy(drafts), settlesAt(drafts)
 	report.Change = publishChange(in, changes, secrets)
 	report.foundWith = foundWith(in, drafts)
 	report.untraced = secrets.Untraced()

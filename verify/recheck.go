@@ -24,30 +24,98 @@ func (r Report) Unread() Findings {
 	return r.Findings.Where(func(f Finding) bool { return f.Verdict == Unknown && !slices.Contains(lacksProof, f.Code) })
 }
 
-// Recheck returns the parts of the evidence that are behind a report's waiting and unknown findings.
-func Recheck(report Report) evidence.Scope {
-	var scope evidence.Scope
-	for _, f := range slices.Concat(report.Waiting(), report.Unread()) {
-		at := position(f.Check)
-		if at < 0 {
+// Awaited says what a report is waiting for. It is zero if nothing is pending, or if something has failed for good.
+type Awaited struct {
+	// Watched holds the units whose wait ends with a change in the cluster, and Kinds the kinds of the objects that must change.
+	Watched evidence.Scope
+	Kinds   []string
+	// Polled holds what no watch tells of: runs, node groups, Rancher, and what AWS says of an add-on.
+	Polled evidence.Scope
+	// State means that a pending finding is about no one object, so that a new Terraform state may settle it.
+	State bool
+	// OnlyRollouts means that every pending finding is one of the rollout check.
+	OnlyRollouts bool
+}
+
+// Awaited returns what the findings in Waiting are waiting for.
+func (r Report) Awaited() Awaited {
+	if len(r.waiting) == 0 {
+		return Awaited{}
+	}
+	return r.awaited
+}
+
+func awaitedBy(drafts []*finding.Draft) Awaited {
+	awaited := Awaited{OnlyRollouts: true}
+	for _, d := range drafts {
+		if d.Verdict != Pending {
 			continue
 		}
-		switch chain[at].reads {
-		case repository:
-			// Nothing in git is waited for, and what could not be read is read again whatever the scope.
-		case runs:
-			scope.Runs = true
-		case infrastructure:
-			scope.Infrastructure = true
-		case units:
-			if f.Subject == "" {
-				scope.AllUnits = true
-			} else if !slices.Contains(scope.Units, f.Subject) {
-				scope.Units = append(scope.Units, f.Subject)
-			}
+		scope, hasObject := scopeOf(d.Check, d.Subject), d.Ref.Kind != ""
+		isAddonInAWS := d.Unit != nil && d.Unit.Addon != nil && !hasObject
+		if scope.HasUnits() && !isAddonInAWS {
+			awaited.Watched = awaited.Watched.With(scope)
+		} else {
+			awaited.Polled = awaited.Polled.With(scope)
 		}
+		if hasObject {
+			awaited.Kinds = append(awaited.Kinds, d.Ref.Kind)
+		} else if d.Check == CheckRelease {
+			awaited.Kinds = append(awaited.Kinds, "Secret", "ConfigMap") // Helm's records
+		}
+		awaited.State = awaited.State || !hasObject
+		awaited.OnlyRollouts = awaited.OnlyRollouts && d.Check == CheckRollout
+	}
+	return awaited
+}
+
+// Recheck returns the parts of the evidence that are behind a report's waiting and unknown findings.
+func Recheck(report Report) evidence.Scope {
+	return slices.Concat(report.Waiting(), report.Unread()).scope()
+}
+
+// Basis returns the parts of the evidence that the verdict rests on. For a verdict that does not block, that is everything.
+func (r Report) Basis() evidence.Scope {
+	if !r.Verdict.Blocks() {
+		return evidence.Everything()
+	}
+	return r.Findings.Where(func(f Finding) bool { return f.Verdict.Blocks() }).scope()
+}
+
+// InfrastructureUnsettled reports whether a finding about node groups or Rancher is pending or has failed.
+func (r Report) InfrastructureUnsettled() bool {
+	return r.Findings.Where(func(f Finding) bool { return f.Verdict == Pending || f.Verdict == Fail }).scope().Infrastructure
+}
+
+// scope returns the parts of the evidence that are behind the findings.
+func (f Findings) scope() evidence.Scope {
+	var scope evidence.Scope
+	for _, each := range f {
+		scope = scope.With(scopeOf(each.Check, each.Subject))
 	}
 	return scope
+}
+
+// scopeOf returns the part of the evidence that is behind a check's finding about a subject.
+func scopeOf(check Check, subject string) evidence.Scope {
+	at := position(check)
+	if at < 0 {
+		return evidence.Scope{}
+	}
+	switch chain[at].reads {
+	case runs:
+		return evidence.Scope{Runs: true}
+	case infrastructure:
+		return evidence.Scope{Infrastructure: true}
+	case units:
+		if subject == "" {
+			return evidence.Scope{AllUnits: true}
+		}
+		return evidence.Scope{Units: []string{subject}}
+	default:
+		// Nothing in git is waited for, and what could not be read is read again whatever the scope.
+		return evidence.Scope{}
+	}
 }
 
 // SettlesAt returns when the wait will be over if nothing changes. It is zero unless all that is

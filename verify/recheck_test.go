@@ -67,3 +67,19 @@ func TestRecheck(t *testing.T) {
 		}
 	}
 }
+
+func TestAwaitedSaysWhatToWatchAndWhatToPoll(t *testing.T) {
+	web := evidence.Scope{Units: []string{"apps/web"}}
+	for name, row := range map[string]struct {
+		given func(*et.World)
+		want  verify.Awaited
+	}{
+		"a failure": {given: func(w *et.World) { unreadyWeb(w); editSettings(w) }},
+		"a rollout": {given: unreadyWeb, want: verify.Awaited{Watched: web, Kinds: []string{"Deployment"}, OnlyRollouts: true}},
+		"a run":     {given: func(w *et.World) { w.SetRuns() }, want: verify.Awaited{Polled: evidence.Scope{Runs: true}, State: true}},
+	} {
+		if got := judge(verify.Policy{}, row.given).Awaited(); !reflect.DeepEqual(got, row.want) {
+			t.Errorf("%s: got %+v, want %+v", name, got, row.want)
+		}
+	}
+}

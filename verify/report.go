@@ -33,6 +33,7 @@ type Report struct {
 	Grants []Grant `json:"grants,omitempty"`
 
 	waiting   Findings
+	awaited   Awaited
 	settlesAt time.Time
 	untraced  []string
 	foundWith []string
@@ -143,3 +144,8 @@ func (f Findings) Where(test func(Finding) bool) Findings {
 
 // Waiting returns what a later read could settle. It is empty once something has failed for good.
 func (r Report) Waiting() Findings { return r.waiting }
+
+// LeftGatesWrong reports whether publishing a verification failed to bring some pull request's gate up to date.
+func (r Report) LeftGatesWrong() bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Check == CheckGate })
+}

@@ -23,6 +23,15 @@ func (s Scope) IsEverything() bool { return s.Runs && s.Infrastructure && s.AllU
 // HasUnit reports whether the scope takes in a unit.
 func (s Scope) HasUnit(id string) bool { return s.AllUnits || slices.Contains(s.Units, id) }
 
+// HasUnits reports whether the scope takes in any unit.
+func (s Scope) HasUnits() bool { return s.AllUnits || len(s.Units) > 0 }
+
+// Covers reports whether the scope takes in all that another does.
+func (s Scope) Covers(other Scope) bool {
+	lacksUnit := slices.ContainsFunc(other.Units, func(id string) bool { return !s.HasUnit(id) })
+	return (s.Runs || !other.Runs) && (s.Infrastructure || !other.Infrastructure) && (s.AllUnits || !other.AllUnits) && !lacksUnit
+}
+
 // With returns the scope that takes in both.
 func (s Scope) With(other Scope) Scope {
 	return Scope{

@@ -75,14 +75,14 @@ func BenchmarkTrafficOfManyPods(b *testing.B) {
 	waitAsEach(b, s, s.Namespace, 20*time.Second, map[string]string{"waiting": "", "without watch": "lister"}, "--release", s.Namespace+"/app")
 }
 
-// tenSeats has the API server refuse a user's requests beyond ten at a time. Its 600 seats are
+// tenAtOnce has the API server refuse a user's requests beyond ten at a time. Its limit of 600 is
 // divided by shares, of which the built-in levels have 245.
-const tenSeats = `
-{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: PriorityLevelConfiguration, metadata: {name: ten-seats},
+const tenAtOnce = `
+{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: PriorityLevelConfiguration, metadata: {name: ten-at-once},
  spec: {type: Limited, limited: {nominalConcurrencyShares: 4, borrowingLimitPercent: 0, limitResponse: {type: Reject}}}}
 ---
-{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: FlowSchema, metadata: {name: ten-seats},
- spec: {matchingPrecedence: 100, priorityLevelConfiguration: {name: ten-seats}, rules: [{
+{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: FlowSchema, metadata: {name: ten-at-once},
+ spec: {matchingPrecedence: 100, priorityLevelConfiguration: {name: ten-at-once}, rules: [{
   subjects: [{kind: User, user: {name: tenant}}],
   resourceRules: [{verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}]}]}}
 `
@@ -125,7 +125,7 @@ func BenchmarkTrafficOfManyNamespaces(b *testing.B) {
 	read("without state", "", far, "--release", "team-*/*")
 	read("one release of them", "", far, append(state, "--release", "team-0/app-0")...)
 	read("rights by namespace", "tenant", far, state...)
-	f.Objects(tenSeats)
-	await(f.Scenario, "flowschema/ten-seats", "condition=Dangling=False")
-	read("ten seats", "tenant", 0, state...)
+	f.Objects(tenAtOnce)
+	await(f.Scenario, "flowschema/ten-at-once", "condition=Dangling=False")
+	read("ten requests at once", "tenant", 0, state...)
 }

@@ -14,7 +14,6 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/rollcall/rollcall/cmd/enginetest"
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/test/lab"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -43,25 +42,24 @@ func TestAWaitAsksOnlyForWhatItCannotWatch(t *testing.T) {
 			request.Timeout = 2 * time.Minute
 			waits := 0
 			request.OnWait = func(verify.Findings) {
-				switch waits++; waits {
-				case 3: // the watches have begun
+				waits++
+				switch waits {
+				case 2: // the watches have begun
 					taken()
-					s.Kubectl("annotate", "pods", "--all", "note=changed")
-				case 4:
+				case 3:
 					// A slow machine may reach the time at which the pods are due again, or start a watch late.
 					asked := slices.DeleteFunc(taken(), func(uri string) bool {
 						allowed := func(part string) bool { return strings.Contains(uri, part) }
-						isActive := mayAskFor != nil && (allowed("/pods") || allowed("/replicasets"))
-						return isWatch(uri) || isActive || slices.ContainsFunc(mayAskFor, allowed)
+						return isWatch(uri) || mayAskFor != nil && allowed("/pods") || slices.ContainsFunc(mayAskFor, allowed)
 					})
 					if len(asked) > 0 {
-						t.Errorf("a poll asked for %q", asked)
+						t.Errorf("while nothing changed, the wait asked for %q", asked)
 					}
 					setFate(s, "web", "ready")
 				}
 			}
 			report, err := enginetest.Run(t.Context(), request)
-			if err != nil || report.Verdict != verify.Pass || waits < 4 {
+			if err != nil || report.Verdict != verify.Pass || waits < 3 {
 				t.Fatalf("after %d waits: %v, %+v", waits, err, report)
 			}
 			// The pass itself comes from the server.
@@ -83,17 +81,17 @@ func TestAWatchResumesFromAResult(t *testing.T) {
 	verified := func() enginetest.Result {
 		return enginetest.Verify(t, request)
 	}
-	wait := func(result enginetest.Result, scope evidence.Scope, limit time.Duration) (string, error) {
+	wait := func(result enginetest.Result, limit time.Duration) (string, error) {
 		ctx, cancel := context.WithTimeout(t.Context(), limit)
 		defer cancel()
-		change, err := result.Watch(scope).Wait(ctx)
+		change, err := result.Watch().Wait(ctx)
 		return change.Object.String(), err
 	}
 
 	healthy := verified()
 	s.Kubectl("create", "configmap", "stranger")
 	taken()
-	if object, err := wait(healthy, evidence.Everything(), time.Second); !errors.Is(err, context.DeadlineExceeded) {
+	if object, err := wait(healthy, time.Second); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("nothing of ours changed, and yet %s did: %v", object, err)
 	}
 	if asked := taken(); !slices.ContainsFunc(asked, isWatch) {
@@ -110,12 +108,9 @@ func TestAWatchResumesFromAResult(t *testing.T) {
 	} {
 		result := verified()
 		s.Kubectl(strings.Fields(c.command)...)
-		if object, err := wait(result, evidence.Scope{Units: []string{s.Namespace + "/app"}}, time.Minute); !strings.HasPrefix(object, s.Expand(c.object)) {
+		if object, err := wait(result, time.Minute); !strings.HasPrefix(object, s.Expand(c.object)) {
 			t.Errorf("%s: got %s, %v", c.command, object, err)
 		}
-	}
-	if object, err := wait(healthy, evidence.Scope{Units: []string{"other/app"}}, 100*time.Millisecond); err == nil {
-		t.Errorf("%s is out of scope", object)
 	}
 }
 

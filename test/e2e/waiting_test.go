@@ -16,13 +16,14 @@ import (
 // within a few polls, and so long before it would ask the cluster afresh.
 func endsAfter(t *testing.T, request enginetest.Request, want verify.Verdict, change func()) {
 	t.Helper()
-	const changeAt, lastPoll = 3, 13
+	const changeAt, lastPoll = 2, 12
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	waits := 0
 	request.Timeout = 10 * time.Minute
 	request.OnWait = func(pending verify.Findings) {
-		switch waits++; waits {
+		waits++
+		switch waits {
 		case changeAt:
 			change()
 		case lastPoll:

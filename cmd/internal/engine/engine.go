@@ -40,8 +40,6 @@ type Verification struct {
 	reader    *sources.Reader
 	publisher *gate.Publisher
 	started   time.Time
-	// deadline is when the wait ends.
-	deadline time.Time
 	// first is what the first read starts from.
 	first sources.Snapshot
 	// workspace is the newest that was read. The publisher uses it from its own goroutines.
@@ -53,9 +51,9 @@ func New(request Request) (*Verification, error) {
 	request.Sources.Network = request.Sources.Network.WithDefaults()
 	request.Sources.Network.Outages = &httpx.Outages{}
 	started := request.Sources.Network.Clock.Now()
-	deadline := started.Add(request.Timeout)
-	if request.Policy.Deadline = deadline; request.Timeout == 0 {
-		request.Policy.Deadline = time.Time{}
+	request.Policy.Deadline = time.Time{}
+	if request.Timeout != 0 {
+		request.Policy.Deadline = started.Add(request.Timeout)
 	}
 	request.Policy.Tokens = slices.Concat(request.Policy.Tokens, request.Sources.Tokens())
 	request.Sources.Statuses, request.Sources.StatusesRequired = request.statuses(), request.Gate != nil
@@ -63,7 +61,7 @@ func New(request Request) (*Verification, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &Verification{request: request, reader: reader, started: started, deadline: deadline}
+	v := &Verification{request: request, reader: reader, started: started}
 	v.workspace.Store(&evidence.Workspace{})
 	if request.Gate != nil {
 		g := *request.Gate
@@ -95,18 +93,23 @@ func (v *Verification) openBase(ctx context.Context, branch string) (gate.Base, 
 	return sources.OpenBaseBranch(ctx, options, *v.workspace.Load())
 }
 
+func (v *Verification) now() time.Time { return v.request.Sources.Network.Clock.Now() }
+
+// deadline is when the wait ends. Without a timeout, that is at the start.
+func (v *Verification) deadline() time.Time { return cmp.Or(v.request.Policy.Deadline, v.started) }
+
 // Close removes the git cache.
 func (v *Verification) Close() { v.reader.Close() }
 
 // Root returns the Terraform root on disk, which only the workspace may know. If the workspace
 // cannot be read, Run reports that.
 func (v *Verification) Root(ctx context.Context) string {
-	retries := v.newRetries()
+	w := v.newWaiter(v.deadline())
 	for {
 		dir, first, err := v.reader.Root(ctx)
 		v.first = first
-		pause, again := retries.next(err != nil)
-		if !again || v.timeLeft() <= 0 || v.sleep(ctx, pause) != nil {
+		pause, again := w.retries.next(err != nil)
+		if !again || w.timeLeft() <= 0 || w.sleep(ctx, pause) != nil {
 			return dir
 		}
 	}
@@ -115,8 +118,6 @@ func (v *Verification) Root(ctx context.Context) string {
 // Result is how a verification ended.
 type Result struct {
 	Report verify.Report
-	// readAt is when the last read began.
-	readAt time.Time
 	// snapshot is nil when the last read did not finish.
 	snapshot *sources.Snapshot
 }
@@ -128,8 +129,7 @@ func (v *Verification) Publish(ctx context.Context, result Result) (verify.Repor
 		return result.Report, nil
 	}
 	// A failure that was posted at any time during the wait stands until a later run has passed.
-	result.readAt = v.started
-	return v.publisher.End(ctx, v.request.published(result))
+	return v.publisher.End(ctx, v.request.published(result, v.started))
 }
 
 // PublishProblem posts that a request could not be run, so that its commit does not leave the gate open.
@@ -138,13 +138,13 @@ func PublishProblem(ctx context.Context, request Request, problem *evidence.Prob
 		return nil
 	}
 	request.Sources.Network = request.Sources.Network.WithDefaults()
-	result := Result{Report: request.unread(problem), readAt: request.Sources.Network.Clock.Now()}
-	_, err := request.Gate.NewPublisher(request.Sources.ApplyResult).End(ctx, request.published(result))
+	result := Result{Report: request.unread(problem)}
+	_, err := request.Gate.NewPublisher(request.Sources.ApplyResult).End(ctx, request.published(result, request.Sources.Network.Clock.Now()))
 	return err
 }
 
-func (r Request) published(result Result) gate.Result {
-	published := gate.Result{Report: result.Report, ReadAt: result.readAt}
+func (r Request) published(result Result, readAt time.Time) gate.Result {
+	published := gate.Result{Report: result.Report, ReadAt: readAt}
 	if r.Sources.PullRequest == 0 {
 		published.RequestedCommit = cmp.Or(r.Sources.Commit, github.ReadEvent(r.Sources.Env).Commit)
 	}

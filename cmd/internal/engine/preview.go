@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -13,36 +11,18 @@ import (
 // Preview says what applying the commit would do, in place of Run. The request's sources must have
 // Preview set. It waits for nothing, so the timeout only bounds its work.
 func (v *Verification) Preview(ctx context.Context) verify.Report {
-	limit := v.timeLeft() + finalReadTimeouts*v.request.Sources.Network.IdleTimeout
-	reading, cancel := context.WithTimeoutCause(ctx, limit, errTimedOut)
+	reading, cancel := v.limitReading(ctx, v.deadline().Sub(v.now()))
 	defer cancel()
-	done := make(chan verify.Report, 1)
-	go func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				done <- v.unpreviewed(v.panicProblem(fmt.Sprintf("%v\n%s", cause, debug.Stack())))
-			}
-		}()
-		done <- verify.JudgePreview(v.reader.Preview(reading, v.first), v.request.Policy)
-	}()
-	var report verify.Report
-	select {
-	case report = <-done:
-	case <-reading.Done():
-		select {
-		case report = <-done:
-		case <-v.request.Sources.Network.Clock.After(cancelGrace):
-			report = v.unpreviewed(&evidence.Problem{Summary: "A source did not answer"})
-		}
+	report, err := Guard(reading, v.request.Sources.Network.Clock, func() verify.Report {
+		return verify.JudgePreview(v.reader.Preview(reading, v.first), v.request.Policy)
+	}, nil)
+	if err != nil {
+		report = UnreadPreview(v.request, v.guardProblem(err))
 	}
 	if reading.Err() != nil {
 		return interrupted(reading, Result{Report: report}).Report
 	}
 	return report
-}
-
-func (v *Verification) unpreviewed(problem *evidence.Problem) verify.Report {
-	return UnreadPreview(v.request, problem)
 }
 
 // UnreadPreview is the report of a preview that could read nothing.

@@ -18,10 +18,6 @@ type retries struct {
 	outages, failures int
 }
 
-func (v *Verification) newRetries() *retries {
-	return &retries{network: v.request.Sources.Network, deadline: v.deadline}
-}
-
 // next takes the outcome of a read, and returns the pause before another attempt, if one is due.
 func (r *retries) next(failed bool) (pause time.Duration, again bool) {
 	retryAt, outage := r.network.Outages.Take()

@@ -2,11 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"runtime/debug"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -15,204 +10,186 @@ import (
 )
 
 const (
-	// finalReadTimeouts is how many idle timeouts the read that straddles the timeout may take.
-	finalReadTimeouts = 4
-	// cancelGrace is how long a cancelled read gets to hand over what it has.
-	cancelGrace = time.Second
 	// maxOvertime is how long the settle time of pods that are ready may outlast the timeout.
 	maxOvertime = 10 * time.Minute
-)
 
-var errTimedOut = errors.New("timed out while reading")
+	// pollInterval is the pause between polls while something is awaited that no watch tells of.
+	pollInterval = time.Second
+	// idlePollInterval is that pause otherwise. Such a poll asks no cluster: it reads the state, and judges again
+	// because time alone can change a finding.
+	idlePollInterval = 5 * time.Second
+
+	// changeInterval is the least time between two reads of a cluster that keeps changing. It leaves time for
+	// a full read within two seconds of the last change.
+	changeInterval = 1250 * time.Millisecond
+	// burstPause lets controllers pass a change on, as from a pod to its Deployment, before it is read.
+	burstPause = 100 * time.Millisecond
+	// maxWatchAge is how long a watch is relied on. It may have gone silent, as behind a proxy that buffers.
+	maxWatchAge = 2 * time.Minute
+)
 
 // Run reads and judges until nothing is worth waiting for, the timeout has passed, or ctx ends. Pods that became
 // ready in time are then given the rest of their settle time, since they have neither failed nor passed.
 func (v *Verification) Run(ctx context.Context) Result {
-	result := v.wait(ctx)
-	settled := result.Report.SettlesAt()
-	onlyPods := !slices.ContainsFunc(result.Report.Waiting(), func(f verify.Finding) bool { return f.Check != verify.CheckRollout })
-	isDue := result.Report.Verdict == verify.Pending && onlyPods && !settled.IsZero() && settled.Sub(v.deadline) <= maxOvertime
-	if !isDue || v.request.Timeout == 0 || result.snapshot == nil || ctx.Err() != nil {
+	result := v.wait(ctx, v.first, v.deadline())
+	settlesAt := result.Report.SettlesAt()
+	isSettling := result.Report.Verdict == verify.Pending && result.Report.Awaited().OnlyRollouts && !settlesAt.IsZero()
+	if !isSettling || settlesAt.Sub(v.deadline()) > maxOvertime || v.request.Timeout == 0 || ctx.Err() != nil {
 		return result
 	}
-	v.first, v.deadline = *result.snapshot, settled
-	return v.wait(ctx)
+	return v.wait(ctx, *result.snapshot, settlesAt)
 }
 
-func (v *Verification) wait(ctx context.Context) Result {
-	limit := v.timeLeft() + finalReadTimeouts*v.request.Sources.Network.IdleTimeout
-	reading, cancel := context.WithTimeoutCause(ctx, limit, errTimedOut)
-	defer cancel()
+// waiter is what one wait remembers between its reads.
+type waiter struct {
+	*Verification
+	deadline time.Time
+	retries  *retries
+	// watch is nil until a unit is watched.
+	watch *runningWatch
+}
 
-	previous, retries := v.first, v.newRetries()
-	watcher := &watcher{Verification: v, ctx: reading}
-	defer watcher.close()
+func (v *Verification) newWaiter(deadline time.Time) *waiter {
+	return &waiter{Verification: v, deadline: deadline, retries: &retries{network: v.request.Sources.Network, deadline: deadline}}
+}
+
+// wait reads everything, and from then on only what is pending: it watches or polls that, and reads it again.
+func (v *Verification) wait(ctx context.Context, previous sources.Snapshot, deadline time.Time) Result {
+	reading, cancel := v.limitReading(ctx, deadline.Sub(v.now()))
+	defer cancel()
+	w := v.newWaiter(deadline)
 	var last Result
-	for current := (step{scope: evidence.Everything()}); ; {
-		next := v.readAndJudge(ctx, reading, previous, watcher.reading(current, previous))
+	for scope := evidence.Everything(); ; {
+		result := v.readAndJudge(ctx, reading, previous, scope)
 		if reading.Err() != nil {
 			// The cancelled read saw only its own cancellation, so an earlier one says more.
 			if last.Report.Findings != nil {
-				next.Report = last.Report
+				result.Report = last.Report
 			}
-			return interrupted(reading, next)
+			return interrupted(reading, result)
 		}
-		last = next
-		watcher.note(last)
-		following, more := v.plan(last, retries)
+		last = result
+		following, more := w.plan(last)
 		if !more {
 			return last
 		}
 		if last.snapshot == nil {
 			// The read did not finish, so what it was to cover is still due.
-			following.scope = current.scope
+			following.scope = scope
 		} else {
 			previous = *last.snapshot
 		}
 		if len(following.awaited) > 0 && v.request.OnWait != nil {
 			v.request.OnWait(following.awaited)
 		}
-		if watcher.pause(following) != nil {
+		var err error
+		if scope, err = w.pause(reading, last, following); err != nil {
 			return interrupted(reading, last)
 		}
-		current = following
 	}
 }
 
-// step is one read, with the pause before it and what that pause is for.
+// step is a pause, and the read that follows it.
 type step struct {
 	pause time.Duration
-	// patience is how long the pause may last while nothing changes in the clusters. A step that has
-	// some is a poll, which need not ask them.
-	patience time.Duration
-	scope    evidence.Scope
-	awaited  verify.Findings
+	scope evidence.Scope
+	// watches means that a change to the pending units ends the pause, and has those read instead.
+	watches bool
+	// awaited is what the pause is for.
+	awaited verify.Findings
 }
 
 // plan decides what follows a read. more is false when its report is the last.
-func (v *Verification) plan(last Result, retries *retries) (next step, more bool) {
-	report := last.Report
-	unknown := report.Unread()
-	retryPause, retry := retries.next(len(unknown) > 0)
-	// The report's own time decides, since that is what the checks go by.
-	inTime := report.CheckedAt.Before(v.deadline)
-	next = step{scope: verify.Recheck(report), awaited: report.Waiting()}
+func (w *waiter) plan(last Result) (following step, more bool) {
+	report, next := last.Report, last.Next()
+	retryPause, retry := w.retries.next(len(report.Unread()) > 0)
+	isPending := next.When == OnChange || next.When == AfterSettling
 	switch {
-	case inTime && len(next.awaited) > 0:
-		next.pause, next.patience = minPollPause, maxPollPause
-		// No watch tells of a run, of AWS, or of the return of what could not be read.
-		if next.scope.Runs || next.scope.Infrastructure || len(unknown) > 0 {
-			next.pause, next.patience = max(pollInterval, retryPause), pollInterval
-		} else if slices.ContainsFunc(next.awaited, func(f verify.Finding) bool { return f.Object == "" }) {
-			next.patience = pollInterval
-		}
-		if left, known := v.settleLeft(report); known && len(unknown) == 0 {
-			next.patience = min(next.patience, left-pollInterval)
-			if nextPollEnds := pollInterval + report.CheckedAt.Sub(last.readAt); left <= nextPollEnds {
-				// Another poll would only delay the full read, which should pass.
-				return step{pause: left, scope: evidence.Everything(), awaited: next.awaited}, true
-			}
-		}
-		return next, true
+	// The report's own time decides, since that is what the checks go by.
+	case !report.CheckedAt.Before(w.deadline):
+	case isPending && (retry || w.retries.inOutage()):
+		return step{pause: max(pollInterval, retryPause), scope: next.Scope, awaited: report.Waiting()}, true
+	case isPending:
+		return w.planPoll(report, next), true
 	// Even after a failure: what could not be read may be the run that is about to fix it.
-	case inTime && retry:
-		next.pause = retryPause
-		if retries.inOutage() {
-			next.awaited = unknown
+	case retry:
+		following = step{pause: retryPause, scope: next.Scope}
+		if w.retries.inOutage() {
+			following.awaited = report.Unread()
 		}
-		return next, true
-	case !report.Verdict.Blocks() && !last.whole():
-		// What passed earlier may have broken while we waited for the rest.
-		return step{scope: evidence.Everything()}, true
-	case last.polled():
-		// One watch may have been ahead of another, and shown a state that the cluster was never in.
-		// Any read that is not a poll takes in what the polls have read.
-		return step{}, true
+		return following, true
 	}
-	return step{}, false
-}
-
-// settleLeft returns how long the wait has to go, if time is all that it is for.
-func (v *Verification) settleLeft(report verify.Report) (left time.Duration, known bool) {
-	at := report.SettlesAt()
-	return min(at.Sub(v.now()), v.timeLeft()), !at.IsZero()
-}
-
-func (v *Verification) now() time.Time { return v.request.Sources.Network.Clock.Now() }
-
-func (v *Verification) timeLeft() time.Duration { return v.deadline.Sub(v.now()) }
-
-// sleep pauses, but not past the timeout.
-func (v *Verification) sleep(ctx context.Context, pause time.Duration) error {
-	return v.request.Sources.Network.Retry().Sleep(ctx, min(pause, v.timeLeft()))
-}
-
-func interrupted(ctx context.Context, result Result) Result {
-	why := "The run was cancelled"
-	if errors.Is(context.Cause(ctx), errTimedOut) {
-		why = "Timed out while reading"
+	// A verdict must rest on what the last read saw. What passed earlier may have broken while we waited for the rest.
+	if last.snapshot == nil || last.snapshot.Scope().Covers(report.Basis()) {
+		return step{}, false
 	}
-	result.Report = result.Report.Interrupted(why)
-	return result
+	return step{scope: report.Basis().With(last.snapshot.Scope())}, true
 }
 
-// readAndJudge does not trust every library to stop when reading ends: an SSH dial or a credential
-// plugin may not. ctx is the caller's, which the publisher's work in the background outlives Run on.
-func (v *Verification) readAndJudge(ctx, reading context.Context, previous sources.Snapshot, read readFunc) Result {
-	clock := v.request.Sources.Network.Clock
-	readAt := clock.Now()
-	done := make(chan Result, 1)
+// planPoll returns the step that follows a pending report if nothing changes in the clusters.
+func (w *waiter) planPoll(report verify.Report, next Next) step {
+	awaited := report.Awaited()
+	poll := step{pause: idlePollInterval, scope: awaited.Polled, watches: awaited.Watched.HasUnits(), awaited: report.Waiting()}
+	if awaited.State || awaited.Polled.Runs || awaited.Polled.Infrastructure {
+		poll.pause = pollInterval
+	}
+	left := min(next.SettlesAt.Sub(w.now()), w.timeLeft())
+	if next.When == AfterSettling && left <= poll.pause+pollInterval {
+		// Another poll would only delay the full read, which should pass.
+		poll.pause, poll.scope = left, evidence.Everything()
+	}
+	return poll
+}
+
+// pause waits for a step, and returns what to read then.
+func (w *waiter) pause(ctx context.Context, last Result, s step) (evidence.Scope, error) {
+	if !s.watches {
+		w.stopWatching()
+		return s.scope, w.sleep(ctx, s.pause)
+	}
+	awaited := last.Report.Awaited()
+	// A poll leaves the watch as it is. A read of the pending units gives newer resource versions to watch from.
+	if last.snapshot.Scope().Covers(awaited.Watched) {
+		w.startWatching(ctx, last.snapshot.WatchPending(awaited.Watched, awaited.Kinds), awaited.Watched)
+	}
+	if w.watch == nil || !w.watch.units.Covers(awaited.Watched) || w.now().Sub(w.watch.started) > maxWatchAge {
+		return last.Next().Scope, w.sleep(ctx, min(s.pause, pollInterval))
+	}
+	if w.sleep(w.watch.unchanged, s.pause) == nil {
+		return s.scope, nil
+	}
+	return last.Next().Scope, w.sleep(ctx, max(burstPause, changeInterval-w.now().Sub(w.watch.started)))
+}
+
+// runningWatch is a watch that is being waited on in the background.
+type runningWatch struct {
+	units   evidence.Scope
+	started time.Time
+	// unchanged ends at the first change to the units, or when the watch is stopped.
+	unchanged context.Context
+	stop      context.CancelFunc
+}
+
+func (w *waiter) startWatching(ctx context.Context, watch *sources.Watch, units evidence.Scope) {
+	w.stopWatching()
+	unchanged, stop := context.WithCancel(ctx)
+	w.watch = &runningWatch{units: units, started: w.now(), unchanged: unchanged, stop: stop}
 	go func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				done <- Result{Report: v.request.unread(v.panicProblem(fmt.Sprintf("%v\n%s", cause, debug.Stack()))), readAt: readAt}
-			}
-		}()
-		snapshot := read(reading, v.announce(ctx, reading, previous))
-		report := verify.Judge(snapshot.Evidence(), v.request.Policy)
-		// Finding where secrets went takes renders, so it waits until a report has values to print.
-		if untraced := report.Untraced(); len(untraced.Units) > 0 {
-			snapshot = snapshot.Trace(reading, untraced)
-			report = verify.Judge(snapshot.Evidence(), v.request.Policy)
-		}
-		done <- Result{Report: report, readAt: readAt, snapshot: &snapshot}
+		defer stop()
+		_, _ = watch.Wait(unchanged) // the read that follows finds out what has changed
 	}()
-	select {
-	case result := <-done:
-		return result
-	case <-reading.Done():
-	}
-	select {
-	case result := <-done:
-		return result
-	case <-clock.After(cancelGrace):
-		return Result{Report: v.request.unread(&evidence.Problem{Summary: "A source did not answer"}), readAt: readAt}
+}
+
+func (w *waiter) stopWatching() {
+	if w.watch != nil {
+		w.watch.stop()
+		w.watch = nil
 	}
 }
 
-// announce finds the commit ahead of the rest and tells the publisher, so that the gate is closed
-// for as long as the verification takes.
-func (v *Verification) announce(ctx, reading context.Context, previous sources.Snapshot) sources.Snapshot {
-	if v.publisher == nil {
-		return previous
-	}
-	located := v.reader.Locate(reading, previous)
-	v.workspace.Store(new(located.Workspace()))
-	if commit, branch, found := located.Commit(); found {
-		v.publisher.Begin(ctx, commit, branch)
-	}
-	return located
-}
+func (w *waiter) timeLeft() time.Duration { return w.deadline.Sub(w.now()) }
 
-func (v *Verification) panicProblem(text string) *evidence.Problem {
-	text = verify.RedactPanic(text, v.request.Policy.Tokens)
-	if v.request.OnPanic != nil {
-		v.request.OnPanic(text)
-	}
-	firstLine, _, _ := strings.Cut(text, "\n")
-	return &evidence.Problem{
-		Summary: "rollcall had an internal error",
-		Detail:  firstLine,
-		Remedy:  "Please report it, with the output of --verbose.",
-	}
+// sleep pauses, but not past the deadline.
+func (w *waiter) sleep(ctx context.Context, pause time.Duration) error {
+	return w.request.Sources.Network.Retry().Sleep(ctx, min(pause, w.timeLeft()))
 }

@@ -6,13 +6,16 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"github.com/rollcall/rollcall/cmd/enginetest"
 	"github.com/rollcall/rollcall/cmd/internal/engine"
-	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/test/lab"
 	"github.com/rollcall/rollcall/test/standin"
 	"github.com/rollcall/rollcall/verify"
@@ -161,40 +164,85 @@ func TestRetryAfterIsHonouredBetweenReads(t *testing.T) {
 	}
 }
 
-// The tape refuses watches, so each poll asks for the Deployment whose pods are settling.
-func TestNoVerdictRestsOnAPoll(t *testing.T) {
+// settling returns a request that waits for its pods to settle, in a cluster whose watches a test can trigger.
+func settling(t *testing.T, left time.Duration) (*lab.World, *standin.Watches, engine.Request) {
+	w, _ := replay(t, healthy)
+	watches := &standin.Watches{Next: w.Tape}
+	w.Proxies["kube"].Serve(watches)
+	request := enginetest.NewRequest(w)
+	request.Timeout, request.Policy.Settle = time.Hour, time.Since(youngestPod(t))+left
+	return w, watches, request
+}
+
+func TestAQuietWaitDoesNotReadTheCluster(t *testing.T) {
 	t.Parallel()
-	for lasting, want := range map[bool]verify.Verdict{false: verify.Pass, true: verify.Fail} {
-		w, _ := replay(t, healthy)
-		request := enginetest.NewRequest(w)
-		request.Timeout, request.Policy.Settle = time.Hour, time.Since(youngestPod(t))+time.Minute
-		var edited atomic.Bool
-		var discoveries atomic.Int64
-		w.Proxies["kube"].InjectAt("", func(r *http.Request) bool {
-			if r.URL.Path == "/version" && discoveries.Add(1) > 1 && !lasting && edited.Swap(false) {
-				lab.Must(t, w.Tape.Replace("/deployments/", `"containerPort":9090`, `"containerPort":8080`))
-			}
-			return false
-		})
-		waits := 0
-		request.OnWait = func(verify.Findings) {
-			if waits++; waits == 2 {
-				lab.Must(t, w.Tape.Replace("/deployments/", `"containerPort":8080`, `"containerPort":9090`))
-				edited.Store(true)
-			}
+	w, _, request := settling(t, time.Minute)
+	w.Proxies["kube"].InjectAt("", func(r *http.Request) bool {
+		return !r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/pods")
+	})
+	report := run(t, request)
+	if reads, _ := w.Proxies["kube"].Counts(); report.Verdict != verify.Pass || reads != 2 {
+		t.Errorf("got %s after %d reads, and want only the first and the last", report.Verdict, reads)
+	}
+}
+
+func TestAChangeThatNoWatchTellsOfEndsTheWait(t *testing.T) {
+	t.Parallel()
+	w, _, request := settling(t, 30*time.Minute)
+	edit := sync.OnceFunc(func() { lab.Must(t, w.Tape.Replace("/deployments/", `"containerPort":8080`, `"containerPort":9090`)) })
+	request.OnWait = func(verify.Findings) { edit() }
+	if report := run(t, request); report.Verdict != verify.Fail || paused(request) > 3*time.Minute {
+		t.Errorf("got %s after %s", report.Verdict, paused(request))
+	}
+}
+
+func TestAVerdictAtTheTimeoutRestsOnAFreshRead(t *testing.T) {
+	t.Parallel()
+	w, _, request := settling(t, time.Hour)
+	request.Timeout = 20 * time.Second
+	// With a run pending too, the wait is for more than the settle time.
+	w.Merge("never applied", lab.Files{"infra/more.tf": "# more"})
+	w.Proxies["kube"].InjectAt("", func(r *http.Request) bool {
+		return !r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/pods")
+	})
+	report := run(t, request)
+	if reads, _ := w.Proxies["kube"].Counts(); report.Verdict != verify.Pending || reads != 2 {
+		t.Errorf("got %s after %d reads, and want only the first and the last", report.Verdict, reads)
+	}
+}
+
+func TestAPodThatKeepsChangingIsNotReadInATightLoop(t *testing.T) {
+	t.Parallel()
+	w, watches, request := settling(t, time.Hour)
+	request.Sources.Network.Clock = clock.RealClock{}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go func() {
+		for httpx.Sleep(ctx, 10*time.Millisecond) == nil {
+			watches.Touch("pods", "platform", "busy")
 		}
-		// The clusters are asked at the start, after the poll that saw the edit, and before a pass.
-		wantReads := map[bool]int64{false: 3, true: 2}[lasting]
-		if report := run(t, request); report.Verdict != want || discoveries.Load() != wantReads {
-			t.Errorf("lasting is %t: after %d reads, got %+v", lasting, discoveries.Load(), report)
+	}()
+	reads := make(chan time.Time, 100)
+	w.Proxies["kube"].InjectAt("", func(r *http.Request) bool {
+		if r.URL.Path == "/version" {
+			reads <- time.Now()
 		}
+		if len(reads) == 2 {
+			cancel()
+		}
+		return false
+	})
+	_, _ = enginetest.Run(ctx, request)
+	// A slow machine only lengthens the pauses.
+	if first, second := <-reads, <-reads; second.Sub(first) < time.Second {
+		t.Errorf("the cluster was read at %s, and again at %s", first, second)
 	}
 }
 
 func TestAWatchOnAnUnfinishedReadEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if change, err := (engine.Result{}).Watch(evidence.Everything()).Wait(ctx); !errors.Is(err, context.Canceled) {
+	if change, err := (engine.Result{}).Watch().Wait(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %+v, %v", change, err)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/cmd/internal/engine"
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -23,7 +22,7 @@ const (
 // autoscaler's status or a renewed lease costs nothing of any rate limit.
 func (s *Server) follow(ctx context.Context, t *target, n *session, result engine.Result, keepOpen bool) {
 	ctx, t.stopFollowing = context.WithCancel(ctx)
-	f := &follower{Server: s, target: t, watch: result.Watch(evidence.Everything()), readAt: s.Clock.Now()}
+	f := &follower{Server: s, target: t, watch: result.Watch(), readAt: s.Clock.Now()}
 	if keepOpen {
 		f.session, f.last = n, result
 	}
@@ -31,7 +30,7 @@ func (s *Server) follow(ctx context.Context, t *target, n *session, result engin
 		if f.session != nil {
 			defer f.session.close()
 		}
-		_ = s.catch(t, func() { f.untilItMatters(ctx) }) // a verification follows either way
+		_ = s.catch(t, func() { f.awaitRelevantChange(ctx) }) // a verification follows either way
 		if ctx.Err() == nil {
 			s.queue.Add(job{t, verifyTarget})
 		}
@@ -48,33 +47,33 @@ type follower struct {
 	last    engine.Result
 }
 
-func (f *follower) untilItMatters(ctx context.Context) {
+func (f *follower) awaitRelevantChange(ctx context.Context) {
 	for {
 		change, err := f.watch.Wait(ctx)
 		if err != nil {
 			return
 		}
-		f.target.clusterChanged.Store(true)
+		f.target.update(func() { f.target.clusterChanged = true })
 		f.target.log.Debug("the cluster changed", "object", change.Object.String())
 		pause := max(min(burstPause, f.Poll), min(changePace, f.Poll)-f.Clock.Since(f.readAt))
-		if f.network(f.target).Retry().Sleep(ctx, pause) != nil || f.session == nil || f.lookAgain(ctx) {
+		if f.network(f.target).Retry().Sleep(ctx, pause) != nil || f.session == nil || f.readAgain(ctx) {
 			return
 		}
 	}
 }
 
-// lookAgain reports whether the cluster now gives another result.
-func (f *follower) lookAgain(ctx context.Context) (differs bool) {
-	defer f.takeSlot(ctx, f.target)()
+// readAgain reports whether the cluster now gives another result.
+func (f *follower) readAgain(ctx context.Context) (differs bool) {
+	defer f.slotsFor(f.target).take(ctx)()
 	before := f.last.Report
-	f.last = f.session.verification.LookAgain(ctx, f.last)
-	f.watch, f.readAt = f.last.Watch(evidence.Everything()), f.Clock.Now()
+	f.last = f.session.verification.ReadClustersAgain(ctx, f.last)
+	f.watch, f.readAt = f.last.Watch(), f.Clock.Now()
 	after := f.last.Report
 	if before.Verdict != verify.Pending || after.Verdict != verify.Pending {
 		return outcomeOf(before) != outcomeOf(after)
 	}
 	// Each step of a rollout has other findings, and none is a verdict.
-	if at := after.SettlesAt(); !at.IsZero() && ctx.Err() == nil {
+	if at := f.last.Next().SettlesAt; !at.IsZero() && ctx.Err() == nil {
 		f.queue.AddAfter(job{f.target, verifyTarget}, at.Sub(f.Clock.Now()))
 	}
 	return false

@@ -70,7 +70,7 @@ func (s *Server) serveGitHubHook(w http.ResponseWriter, r *http.Request) {
 	if !s.receive(w, r, githubHook, io.Discard) {
 		return
 	}
-	s.newsSince.Store(new(s.Clock.Now()))
+	s.lastPollAt.Store(new(s.Clock.Now()))
 	for _, t := range s.targets {
 		s.queue.AddAfter(job{t, pollRepository}, hookPause)
 	}

@@ -48,14 +48,14 @@ func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error
 }
 
 func (s *Server) verifyOnce(ctx context.Context, t *target) {
-	release := s.takeSlot(ctx, t)
+	release := s.slotsFor(t).take(ctx)
 	defer func() { release() }()
 	n := s.open(ctx, t)
 	defer n.close()
 	if n.problem == nil {
 		release()
 		_ = n.site.Admit(ctx) // if ctx has ended, the report says so
-		release = s.takeSlot(ctx, t)
+		release = s.slotsFor(t).take(ctx)
 	}
 	started := s.Clock.Now()
 	var result engine.Result

@@ -15,7 +15,7 @@ import (
 	"github.com/rollcall/rollcall/sources"
 )
 
-// unreadable stands for the news of a source that gave none. That is news too, once.
+// unreadable marks a source whose poll failed. The first failure counts as a change; repeats do not.
 const unreadable = "unreadable"
 
 // statePoll is what the polls of a target's state remember.
@@ -96,7 +96,7 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.readLimit(t))
 	defer cancel()
-	since := *s.newsSince.Load()
+	since := *s.lastPollAt.Load()
 	options, err := s.sourceOptions(ctx, t)
 	options.Branch = at.branch
 	var refs sources.Refs

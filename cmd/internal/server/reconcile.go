@@ -21,9 +21,10 @@ const never = 365 * 24 * time.Hour
 func (s *Server) reconcile(ctx context.Context, t *target) {
 	self := job{t, verifyTarget}
 	t.stopFollowing()
-	clusterChanged := t.clusterChanged.Swap(false)
+	var clusterChanged bool
+	t.update(func() { clusterChanged, t.clusterChanged = t.clusterChanged, false })
 
-	release := s.takeSlot(ctx, t)
+	release := s.slotsFor(t).take(ctx)
 	started := s.Clock.Now()
 	n := s.open(ctx, t)
 	n.request.Timeout = never
@@ -44,7 +45,7 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 		release()
 		waitedFrom := s.Clock.Now()
 		_ = n.site.Admit(ctx) // it fails only when ctx ends
-		release = s.takeSlot(ctx, t)
+		release = s.slotsFor(t).take(ctx)
 		started = started.Add(s.Clock.Since(waitedFrom))
 	}
 	var result engine.Result
@@ -63,12 +64,12 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 	s.queue.AddAfter(self, s.Interval)
 
 	posted := s.post(ctx, t, n, result)
-	settlesAt := report.SettlesAt()
-	if !settlesAt.IsZero() {
-		s.queue.AddAfter(self, settlesAt.Sub(s.Clock.Now()))
+	next := result.Next()
+	if !next.SettlesAt.IsZero() {
+		s.queue.AddAfter(self, next.SettlesAt.Sub(s.Clock.Now()))
 	}
 	// Not all that ends a wait or an outage can be polled or watched.
-	undecided := report.Verdict == verify.Unknown || len(report.Waiting()) > 0 && settlesAt.IsZero()
+	undecided := report.Verdict == verify.Unknown || next.When == engine.OnChange
 	if undecided || !posted {
 		s.queue.AddRateLimited(self)
 	} else {
@@ -103,12 +104,12 @@ func (s *Server) post(ctx context.Context, t *target, n *session, result engine.
 	if found.commit == "" {
 		found.commit = n.commit
 	}
-	patience := n.rules.Timeout
+	maxWait := n.rules.Timeout
 	// A branch or tag may be moved back to a commit whose old pass would open the gates.
 	if found.verdict.Blocks() && t.posting.movesTo(found.commit) && s.postedOn(ctx, t, found.commit).Verdict == verify.Pass {
-		patience = 0
+		maxWait = 0
 	}
-	if due := t.posting.due(now, found, patience); due.After(now) {
+	if due := t.posting.due(now, found, maxWait); due.After(now) {
 		if n.verification != nil {
 			n.verification.Postpone()
 		}

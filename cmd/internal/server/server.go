@@ -28,7 +28,7 @@ import (
 
 // Options is a service to run. Every field but Clock is required.
 type Options struct {
-	// Poll is how often git, GitHub and the state are asked for news.
+	// Poll is how often git, GitHub and the state are asked for changes.
 	Poll time.Duration
 	// Interval is the longest that a target goes without a verification.
 	Interval time.Duration
@@ -44,8 +44,11 @@ type Server struct {
 	Options
 	targets []*target
 	queue   workqueue.TypedRateLimitingInterface[job]
-	slots   slots
 	metrics *metrics
+
+	// Targets whose last read hung have slots of their own, so that they cannot hold up the others. So do gates,
+	// which must follow a label whatever has become of the verifications.
+	verifySlots, hungSlots, gateSlots slots
 
 	// hub is nil when GitHub's API is not needed.
 	hub     *github.Hub
@@ -53,8 +56,8 @@ type Server struct {
 	replies *httpx.Replies
 	pulls   pullLists
 
-	// newsSince is the time of the latest tick or webhook. An answer that is older is not shared.
-	newsSince atomic.Pointer[time.Time]
+	// lastPollAt is the time of the latest tick or webhook. An answer that is older is not shared.
+	lastPollAt atomic.Pointer[time.Time]
 	// tickedAt is nil unless the server is running.
 	tickedAt  atomic.Pointer[time.Time]
 	followers sync.WaitGroup
@@ -90,7 +93,10 @@ func New(options Options) (*Server, error) {
 	if options.Clock == nil {
 		options.Clock = clock.RealClock{}
 	}
-	s := &Server{Options: options, shared: &sources.Shared{}, slots: newSlots()}
+	s := &Server{
+		Options: options, shared: &sources.Shared{},
+		verifySlots: newSlots(busyAtOnce, slowAtOnce), hungSlots: newSlots(busyAtOnce, 0), gateSlots: newSlots(busyAtOnce, slowAtOnce),
+	}
 	vars, err := options.Vars()
 	if err != nil {
 		return nil, err
@@ -173,7 +179,7 @@ func (s *Server) tick(ctx context.Context) {
 	defer ticker.Stop()
 	for {
 		now := s.Clock.Now()
-		s.newsSince.Store(&now)
+		s.lastPollAt.Store(&now)
 		s.tickedAt.Store(&now)
 		for _, t := range s.targets {
 			s.queue.Add(job{t, pollState})
@@ -224,11 +230,15 @@ var errInternal = errors.New("rollcall had an internal error, which is in its lo
 func (s *Server) catch(t *target, work func()) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			text := fmt.Sprintf("%v\n%s", cause, debug.Stack())
-			t.log.Error("internal error", "error", verify.RedactPanic(text, s.tokens(t)))
-			err = errInternal
+			err = s.logPanic(t, fmt.Sprintf("%v\n%s", cause, debug.Stack()))
 		}
 	}()
 	work()
 	return nil
+}
+
+// logPanic logs a panic's value and stack without the target's credentials, and returns the error to report instead.
+func (s *Server) logPanic(t *target, text string) error {
+	t.log.Error("internal error", "error", verify.RedactPanic(text, s.tokens(t)))
+	return errInternal
 }

@@ -113,6 +113,27 @@ func TestAPanicAfterTheReadReachesGitHub(t *testing.T) {
 	service.Until("the status", func() bool { return w.GitHub.Status(commit, "rollcall/verify/prod").State == "error" })
 }
 
+func TestAPinnedCommitIsFollowedToItsSquashMerge(t *testing.T) {
+	w := lab.NewWorld(t)
+	w.Replay("incident-3-cured")
+	w.Git("switch", "-qc", "feature")
+	head := w.Commit("on the branch", lab.Files{"README.md": "squashed"})
+	w.Git("switch", "-q", "main")
+	landed := w.Commit("squashed", lab.Files{"README.md": "squashed"})
+	w.GitHub.AddPull(standin.Pull{Head: head, Merged: landed})
+	w.Push("main", "feature")
+	w.HCP.AddRun(standin.Run{Commit: landed})
+	service := &lab.Service{T: t}
+	serve(t, service, optionsFor(&service.Log, w.Env, Target{
+		Name: "prod", Configure: noRules, GitHubRepository: standin.Repository,
+		Sources: sources.Options{Repo: w.Remote, Commit: head, Workspace: w.Env["ROLLCALL_WORKSPACE"], Address: w.Env["ROLLCALL_TFC_ADDRESS"]},
+	}))
+	service.Until("a verification", func() bool { return service.Metric("rollcall_verifications_total") > 0 })
+	if report := service.Report("prod"); report.Verdict.Blocks() || report.Commit != landed {
+		t.Errorf("got %+v", report)
+	}
+}
+
 func TestOnlyLoopbackAtBothEndsIsLocal(t *testing.T) {
 	for addresses, want := range map[string]bool{
 		"127.0.0.1:80 127.0.0.1:5 localhost:8080": true,
@@ -125,7 +146,8 @@ func TestOnlyLoopbackAtBothEndsIsLocal(t *testing.T) {
 		local, err := net.ResolveTCPAddr("tcp", parts[0])
 		lab.Must(t, err)
 		r := httptest.NewRequestWithContext(context.WithValue(t.Context(), http.LocalAddrContextKey, local), http.MethodGet, "/", nil)
-		if r.RemoteAddr, r.Host = parts[1], parts[2]; isLocal(r) != want {
+		r.RemoteAddr, r.Host = parts[1], parts[2]
+		if isLocal(r) != want {
 			t.Errorf("%s: want %t", addresses, want)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/rollcall/rollcall/cmd/internal/gate"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources"
-	"github.com/rollcall/rollcall/verify"
 )
 
 // session is one verification of a target. Close it when done.
@@ -79,7 +77,7 @@ func (s *Server) open(ctx context.Context, t *target) *session {
 // noteLanding starts the wait for a new commit's apply. A wait that is under way is not extended, or a
 // busy branch would be pending for ever.
 func (s *Server) noteLanding(t *target) {
-	awaitsApply := slices.ContainsFunc(s.view(t).report.Waiting(), func(f verify.Finding) bool { return f.Check == verify.CheckRun })
+	awaitsApply := s.view(t).report.Awaited().Polled.Runs
 	t.update(func() {
 		if !awaitsApply || t.landed.IsZero() {
 			t.landed = s.Clock.Now()
@@ -131,41 +129,38 @@ func (p *place) moveTo(t *target, site *sources.Site) error {
 
 var errNoAnswer = &evidence.Problem{Summary: "The git remote or the workspace did not answer in time"}
 
-// openSite does not trust every library to stop when asked: an SSH dial or a credential helper may not.
+// openSite finds the target's branch and Terraform root, within the limit on a read.
 func (s *Server) openSite(ctx context.Context, t *target, options sources.Options) (*sources.Site, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.readLimit(t), errNoAnswer)
 	defer cancel()
-	type outcome struct {
+	type opened struct {
 		site *sources.Site
 		err  error
 	}
-	done := make(chan outcome)
-	go func() {
-		var found outcome
-		if err := s.catch(t, func() { found.site, found.err = sources.OpenSite(ctx, options) }); err != nil {
-			found.err = err
+	discard := func(late opened) {
+		if late.site != nil {
+			late.site.Close()
 		}
-		select {
-		case done <- found:
-		case <-ctx.Done():
-			if found.site != nil {
-				found.site.Close()
-			}
-		}
-	}()
-	select {
-	case found := <-done:
-		return found.site, found.err
-	case <-ctx.Done():
+	}
+	found, err := engine.Guard(ctx, s.Clock, func() (found opened) {
+		found.site, found.err = sources.OpenSite(ctx, options)
+		return found
+	}, discard)
+	if panicked, isPanic := errors.AsType[engine.PanicError](err); isPanic {
+		return nil, s.logPanic(t, string(panicked))
+	}
+	if ctx.Err() != nil {
+		discard(found)
 		return nil, context.Cause(ctx)
 	}
+	return found.site, found.err
 }
 
 // publish posts the result, or why there is none.
 func (n *session) publish(ctx context.Context, result engine.Result) (gatesLeft bool, err error) {
 	if n.problem == nil {
 		report, err := n.verification.Publish(ctx, result)
-		return len(report.Findings) > len(result.Report.Findings), err
+		return report.LeftGatesWrong(), err
 	}
 	if n.request.Gate == nil || n.commit == "" {
 		return false, nil

@@ -6,37 +6,64 @@ import (
 	"time"
 )
 
+// A job holds all that it reads, so these bound memory.
 const (
-	// busyAtOnce bounds memory, since a verification holds all that it reads.
+	// busyAtOnce is how many jobs may be at work.
 	busyAtOnce = 4
-	// slotLease is how long one job may keep a slot. After that it is more likely waiting than working.
-	slotLease = 3 * time.Second
+	// slowAtOnce is how many more may have run for longer than slowAfter. Those are more likely waiting than working.
+	slowAtOnce = 8
+	slowAfter  = 3 * time.Second
 )
 
-// slots bounds the jobs that are at work, without letting one that hangs hold up the rest.
-type slots chan struct{}
+// slots bounds the jobs that are running, without letting a few that hang hold up the rest. A job starts in a busy
+// slot. Once it is slow it moves to a slow slot as soon as one is free, and another job can start.
+type slots struct{ busy, slow chan struct{} }
 
-func newSlots() slots { return make(slots, busyAtOnce) }
+func newSlots(busy, slow int) slots {
+	return slots{busy: make(chan struct{}, busy), slow: make(chan struct{}, slow)}
+}
 
 // take waits for a slot, or until ctx ends. release may be called more than once.
 func (s slots) take(ctx context.Context) (release func()) {
 	select {
-	case s <- struct{}{}:
+	case s.busy <- struct{}{}:
 	case <-ctx.Done():
 		return func() {}
 	}
-	free := sync.OnceFunc(func() { <-s })
-	lease := time.AfterFunc(slotLease, free)
-	return func() {
-		lease.Stop()
-		free()
+	released := make(chan struct{})
+	go s.hold(released)
+	return sync.OnceFunc(func() { close(released) })
+}
+
+// hold keeps a job's slot until it is released.
+func (s slots) hold(released <-chan struct{}) {
+	select {
+	case <-released:
+		<-s.busy
+		return
+	case <-time.After(slowAfter):
+	}
+	select {
+	case <-released:
+		<-s.busy
+	case s.slow <- struct{}{}:
+		<-s.busy
+		<-released
+		<-s.slow
 	}
 }
 
-// takeSlot lets a target that has hung before go without, so that many such cannot fill the slots in turn.
-func (s *Server) takeSlot(ctx context.Context, t *target) (release func()) {
-	if t.stalls.Load() {
-		return func() {}
+// slotsFor returns the slots in which a target is verified.
+func (s *Server) slotsFor(t *target) slots {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.hung {
+		return s.hungSlots
 	}
-	return s.slots.take(ctx)
+	return s.verifySlots
+}
+
+// takeSlot waits for a slot in which to refresh a target's gates.
+func (s *Server) takeSlot(ctx context.Context, _ *target) (release func()) {
+	return s.gateSlots.take(ctx)
 }

@@ -44,14 +44,15 @@ func (s *Server) record(t *target, report verify.Report, took time.Duration) ver
 		report.Commit = cmp.Or(report.Commit, t.place.commit)
 		t.place.commit = report.Commit
 		last := t.status.report
-		if changed = last == nil || last.Verdict != report.Verdict || last.Commit != report.Commit; changed {
+		changed = last == nil || last.Verdict != report.Verdict || last.Commit != report.Commit
+		if changed {
 			newest := change{At: report.CheckedAt, Verdict: report.Verdict, Commit: report.Commit, Summary: summary}
 			t.status.changes = slices.Concat([]change{newest}, t.status.changes[:min(len(t.status.changes), keptChanges-1)])
 		}
 		t.status.report, t.status.reportTip = &report, t.place.tip
 		t.status.unsettledSince = unsettledSince(t.status.unsettledSince, report)
+		t.hung = report.Verdict == verify.Unknown && took > slowAfter
 	})
-	t.stalls.Store(report.Verdict == verify.Unknown && took > slotLease)
 	s.metrics.countVerification(t, report.Verdict, took)
 	log := t.log.Debug
 	if changed {
@@ -64,11 +65,8 @@ func (s *Server) record(t *target, report verify.Report, took time.Duration) ver
 // unsettledSince carries the start of a node's grace from one verification to the next. A Node that is
 // gone leaves no date, so each would otherwise begin that grace again.
 func unsettledSince(earlier time.Time, report verify.Report) time.Time {
-	unsettled := slices.ContainsFunc(report.Findings, func(f verify.Finding) bool {
-		return (f.Check == verify.CheckNodes || f.Check == verify.CheckRancher) && (f.Verdict == verify.Pending || f.Verdict == verify.Fail)
-	})
 	switch {
-	case unsettled:
+	case report.InfrastructureUnsettled():
 		return cmp.Or(earlier, report.CheckedAt)
 	case report.Verdict == verify.Unknown:
 		return earlier

@@ -18,6 +18,8 @@ import (
 	"github.com/rollcall/rollcall/cmd/internal/engine"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
@@ -56,31 +58,31 @@ type target struct {
 	Target
 	log *slog.Logger
 
-	// Each of these belongs to one task, which the queue never runs twice at once.
-	polled     statePoll
-	repository repositoryPoll
-	posting    posting
-	// stopFollowing ends the watch on the cluster. It belongs to verifyTarget.
-	stopFollowing context.CancelFunc
+	// These need no lock: each is used by one task, which the queue never runs twice at once.
+	polled        statePoll          // pollState
+	repository    repositoryPoll     // pollRepository
+	posting       posting            // verifyTarget
+	stopFollowing context.CancelFunc // verifyTarget; it ends the watch on the cluster
 
-	// clusterChanged is set by the watch, and taken by the next verification.
-	clusterChanged atomic.Bool
-	// stalls means that the last read was slow and gave no answer.
-	stalls atomic.Bool
-	// token is the newest that GitHub was sent, which for an App is in no variable.
-	token atomic.Pointer[string]
-	// writing keeps a verdict's gates and a label's from being posted twice.
+	// writing is held while gates are posted, so that a verdict's and a label's are not posted twice.
 	writing sync.Mutex
 	// unposted is a blocking verdict that could not be posted, or nil. It is guarded by writing.
 	unposted *evidence.Verification
 	// gatedPulls describes the pull requests that gates were last decided by, until a poll takes it.
 	gatedPulls atomic.Pointer[string]
 
+	// mutex guards the rest. It is never held during a request.
 	mutex  sync.Mutex
 	place  place
 	status status
 	// landed is when the commit was seen to replace another. It is zero for the one that was there at the start.
 	landed time.Time
+	// clusterChanged is set by the watch, and cleared by the next verification.
+	clusterChanged bool
+	// hung means that the last read was slow and gave no answer.
+	hung bool
+	// token is the newest that GitHub was sent, which for an App is in no variable.
+	token string
 }
 
 // place is where a target was last found. It serves while git or the workspace cannot be read.
@@ -147,15 +149,31 @@ func (s *Server) sourceOptions(ctx context.Context, t *target) (sources.Options,
 		options.AWSConfig = loadAWS(vars)
 	}
 	repository := cmp.Or(t.GitHubRepository, repositoryAt(options.Repo, webAddress(vars)))
-	if err != nil || s.hub == nil || repository == "" {
+	if err != nil || repository == "" {
 		return options, err
+	}
+	options.Forge = s.forgeFor(repository, options)
+	if s.hub == nil {
+		return options, nil
 	}
 	// Git may have credentials of its own, so a failure here shows only where the token is needed.
 	if options.Env["GITHUB_TOKEN"], err = s.hub.Token(ctx, repository, options.Network); err != nil && ctx.Err() == nil {
 		t.log.Warn("no GitHub token", "error", s.describe(t, err))
 	}
-	t.token.Store(new(options.Env["GITHUB_TOKEN"]))
+	t.update(func() { t.token = options.Env["GITHUB_TOKEN"] })
 	return options, nil
+}
+
+// forgeFor returns the way to a repository's pull requests, by which a pinned commit is followed to its squash merge.
+func (s *Server) forgeFor(repository string, options sources.Options) func() (forge.Forge, error) {
+	return func() (forge.Forge, error) {
+		if s.hub != nil {
+			return s.hub.Client(repository, options.Network), nil
+		}
+		vars := maps.Clone(options.Env)
+		vars["GITHUB_REPOSITORY"] = repository
+		return github.New(vars, options.Network)
+	}
 }
 
 // loadAWS gives the SDK the keys in vars, since it would look only in the process's own.
@@ -202,9 +220,11 @@ func (s *Server) tokens(t *target) []string {
 	options := t.Sources
 	options.Env, _ = s.Vars() // what could not be read was not sent either
 	tokens := options.Tokens()
-	if token := t.token.Load(); token != nil {
-		tokens = append(tokens, *token)
-	}
+	t.update(func() {
+		if t.token != "" {
+			tokens = append(tokens, t.token)
+		}
+	})
 	return tokens
 }
 

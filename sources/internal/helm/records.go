@@ -193,7 +193,8 @@ func (r *Release) add(entry Entry, record *stored, readErr error) {
 		return
 	}
 	data := record.Data.Release
-	if entry.Created = record.Metadata.Created; entry.driver == kube.Secrets {
+	entry.Created = record.Metadata.Created
+	if entry.driver == kube.Secrets {
 		inner, _ := base64.StdEncoding.DecodeString(data) // damage shows when the record is decoded
 		data = string(inner)
 	}

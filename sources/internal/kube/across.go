@@ -65,9 +65,6 @@ func ListAcross[T any](ctx context.Context, c *Client, groups [][]Query) []T {
 
 // readAcross reports no error, since the planned lists will then be sent, and meet it themselves.
 func (c *Client) readAcross(ctx context.Context, plans []Plan) []*view {
-	if IsMirrored(ctx) {
-		return nil
-	}
 	var candidates []*merged
 	for _, plan := range plans {
 		candidates = append(candidates, plan.merge()...)
@@ -83,7 +80,7 @@ func (c *Client) readAcross(ctx context.Context, plans []Plan) []*view {
 			return nil
 		}
 		v := newView(r, m.parts, found)
-		sessionOf(ctx).record(v)
+		c.session.record(v)
 		return v
 	})
 	return slices.DeleteFunc(views, func(v *view) bool { return v == nil })

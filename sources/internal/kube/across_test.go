@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,4 +78,16 @@ func TestWhatWasReadAheadAnswersAsTheServerWould(t *testing.T) {
 	if spared < 40 {
 		t.Errorf("only %d lists were answered from memory", spared)
 	}
+}
+
+func namesOf(t *testing.T, found []corev1.Pod, err error) string {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var names []string
+	for _, pod := range found {
+		names = append(names, pod.Name+"@"+pod.ResourceVersion)
+	}
+	return strings.Join(names, " ")
 }

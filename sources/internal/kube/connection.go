@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -28,7 +30,7 @@ import (
 const (
 	// maxInFlight keeps a large read polite. A server that answers 429 is sent fewer.
 	maxInFlight = 32
-	// maxOpening bounds the watches that are being started, which is when they take the server's seats.
+	// maxOpening bounds the watches that are being started, which is when they count against the server's limit on concurrency.
 	maxOpening = 8
 )
 
@@ -39,11 +41,13 @@ type Connection struct {
 
 	config *rest.Config
 	base   *url.URL
-	// http retries, and reads each reply whole. streams does neither, and is for watches.
-	http, streams *http.Client
-	opening       chan struct{}
-	idleTimeout   time.Duration
-	clock         clock.PassiveClock
+	// http retries, and reads each reply whole. The transport of watches does neither.
+	http    *http.Client
+	watches metadata.Interface
+	// opening has an element for each watch that is being started.
+	opening     chan struct{}
+	idleTimeout time.Duration
+	clock       clock.PassiveClock
 	// refusedAcross holds the resources that we may not list across namespaces.
 	refusedAcross sync.Map
 }
@@ -121,6 +125,10 @@ func New(name string, config *rest.Config, network httpx.Network) *Connection {
 	if err == nil {
 		retrying.Base, err = rest.TransportFor(config)
 	}
+	var watches metadata.Interface
+	if err == nil {
+		watches, err = metadata.NewForConfigAndClient(config, &http.Client{Transport: readOnly(retrying.Base, base)})
+	}
 	if err != nil {
 		return Unreachable(name, &evidence.Problem{Summary: "The credentials for cluster " + name + " cannot be used", Detail: err.Error()})
 	}
@@ -131,7 +139,7 @@ func New(name string, config *rest.Config, network httpx.Network) *Connection {
 		config:      config,
 		base:        base,
 		http:        &http.Client{Transport: readOnly(retrying, base)},
-		streams:     &http.Client{Transport: readOnly(retrying.Base, base)},
+		watches:     watches,
 		opening:     make(chan struct{}, maxOpening),
 		idleTimeout: retrying.IdleTimeout,
 		clock:       network.WithDefaults().Clock,
@@ -156,13 +164,19 @@ func (c *Connection) Secrets() []string {
 	return []string{c.config.BearerToken, c.config.Password}
 }
 
+// errConnectionLost replaces the errors after which client-go would send a request again. It cannot wrap
+// them, because client-go looks for them in both an error's chain and its text.
+var errConnectionLost = errors.New("the connection to the API server was lost")
+
 // bound returns the HTTP client for client-go's calls that take no context. Our transport has
 // already retried, so it hides what would make client-go retry ten more times.
 func (c *Connection) bound(ctx context.Context) *http.Client {
 	return &http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
 		resp, err := c.http.Transport.RoundTrip(req.WithContext(ctx))
-		if err != nil {
-			return nil, errors.New(strings.ReplaceAll(err.Error(), "connection reset by peer", "connection was reset"))
+		if utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) {
+			return nil, errConnectionLost
+		} else if err != nil {
+			return nil, err
 		}
 		resp.Header.Del("Retry-After")
 		return resp, nil

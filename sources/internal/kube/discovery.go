@@ -63,6 +63,13 @@ type Client struct {
 	// Cluster is the connection's identity with the server's version, or with why it was not reached.
 	Cluster *evidence.Cluster
 
+	*discovered
+	// session records the client's requests. It may be nil.
+	session *Session
+}
+
+// discovered is what the copies of a client share.
+type discovered struct {
 	catalog   catalog
 	resources parallel.Memo[kubeschema.GroupVersionKind, Resource]
 	schemas   parallel.Memo[string, *schema.Document]
@@ -80,15 +87,10 @@ type catalog struct {
 // ErrNotServed means that the cluster has no such kind.
 var ErrNotServed = errors.New("the cluster does not serve this kind")
 
-// Discover reads the cluster's version and what it serves, unless ctx's session has. A failure is
-// kept in Cluster.Problem.
+// Discover reads the cluster's version and what it serves. A failure is kept in Cluster.Problem.
 func (c *Connection) Discover(ctx context.Context) *Client {
-	return sessionOf(ctx).discovery(c, func() *Client { return c.discover(ctx) })
-}
-
-func (c *Connection) discover(ctx context.Context) *Client {
 	cluster := c.Identity
-	client := &Client{Connection: c, Cluster: &cluster}
+	client := &Client{Connection: c, Cluster: &cluster, discovered: &discovered{}}
 	if cluster.Problem != nil {
 		return client
 	}

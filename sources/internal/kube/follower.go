@@ -2,15 +2,9 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"maps"
 	"net/http"
-	"net/url"
-	"strconv"
-	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -19,90 +13,76 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// watchTimeout is how long the server is asked to keep a watch open. We resume it afterwards.
-const watchTimeout = 5 * time.Minute
-
-// shortestWatch is how long a watch with no events must last to show that there were none.
-const shortestWatch = time.Second
-
-var errEndedAtOnce = errors.New("the watch ended as soon as it began")
-
-// follower keeps a view up to date. Its pauses are in real time, since it waits for the server.
+// follower waits for the first change to one view. Its pauses are in real time, since it waits for the server.
 type follower struct {
-	// changed is told of each object that was added, changed or removed. It must not block.
-	changed func(types.NamespacedName)
-
-	mutex sync.Mutex
-	view  *view
-	// watching means that the server has accepted a watch, and that none has failed since.
-	watching bool
+	view *view
+	// listInterval is the pause between lists, for as long as the view cannot be watched.
+	listInterval time.Duration
 }
 
-// follow watches until ctx ends or a watch fails.
-func (f *follower) follow(ctx context.Context) error {
-	defer f.setWatching(false)
-	// A proxy may end each watch at once.
-	pace := rate.NewLimiter(rate.Every(time.Second), 2)
-	for expired := false; ; {
-		if err := pace.Wait(ctx); err != nil {
-			return err
+// awaitChange watches the view, and lists it at intervals while that fails. Its result means nothing once ctx has ended.
+func (f *follower) awaitChange(ctx context.Context) Change {
+	var changed *types.NamespacedName
+	var err error
+	for mayWatch := true; ctx.Err() == nil; {
+		if mayWatch {
+			changed, err = f.listAndWatch(ctx)
+			mayWatch = !isRefusal(err)
 		}
-		if expired || f.current().version == "" {
-			if err := f.refresh(ctx, f.current().asList()); err != nil {
-				return err
+		if changed == nil && httpx.Sleep(ctx, f.listInterval) == nil {
+			changed, err = f.list(ctx, f.view.request)
+			if err != nil {
+				return Change{Cluster: f.view.connection.Identity.Name, Problem: evidence.AsProblem(f.view.explain(err))}
 			}
 		}
-		began, version := time.Now(), f.current().version
-		err := f.watch(ctx)
-		if err == nil && time.Since(began) < shortestWatch && f.current().version == version {
-			return errEndedAtOnce
-		}
-		expired = apierrors.IsResourceExpired(err) || apierrors.IsGone(err)
-		if err != nil && !expired {
-			return err
+		if changed != nil {
+			ref := evidence.Ref{Group: f.view.Resource.Group(), Kind: f.view.Resource.Kind, Namespace: changed.Namespace, Name: changed.Name}
+			return Change{Cluster: f.view.connection.Identity.Name, Object: ref}
 		}
 	}
+	return Change{}
 }
 
 // isRefusal reports whether a watch failed in a way that trying again will not mend.
 func isRefusal(err error) bool {
-	var failure *apierrors.StatusError
-	if !errors.As(err, &failure) {
-		return errors.Is(err, errNotKubernetes)
+	failure, hasStatus := errors.AsType[*apierrors.StatusError](err)
+	if !hasStatus {
+		return false
 	}
 	code := int(failure.ErrStatus.Code)
 	return code != http.StatusUnauthorized && !httpx.TransientStatus(code)
 }
 
-// position is a view's request, with how far the view has got.
-type position struct {
-	request
-	version string
+// listAndWatch returns the first object that changes, or else an error. It lists first if the view has no
+// resource version to resume from, or one that the server has forgotten.
+func (f *follower) listAndWatch(ctx context.Context) (*types.NamespacedName, error) {
+	// A server that calls every version expired must not be asked in a tight loop.
+	pace := rate.NewLimiter(rate.Every(time.Second), 2)
+	for mustList := f.view.version == ""; ; mustList = true {
+		if err := pace.Wait(ctx); err != nil {
+			return nil, err
+		}
+		if mustList {
+			changed, err := f.list(ctx, f.view.asList())
+			if changed != nil || err != nil {
+				return changed, err
+			}
+		}
+		changed, err := f.watch(ctx)
+		if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+			return changed, err
+		}
+	}
 }
 
-func (f *follower) current() position {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	return position{f.view.identity(), f.view.version}
-}
-
-func (f *follower) setWatching(watching bool) {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	f.watching = watching
-}
-
-func (f *follower) isWatching() bool {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	return f.watching
-}
-
-// asList turns a get into a list, which can be watched and has a version even when it is empty.
+// asList turns a get into a list, which can be watched and has a resource version even when it is empty.
 func (r request) asList() request {
 	if r.name != "" {
 		r.Labels, r.Fields, r.name = "", fields.OneTermEqualSelector("metadata.name", r.name).String(), ""
@@ -110,124 +90,80 @@ func (r request) asList() request {
 	return r
 }
 
-// refresh replaces the view's objects with the answer to its request, or to one that selects the same.
-func (f *follower) refresh(ctx context.Context, r request) error {
-	before := f.current().version
+// list sends a request that selects the view's objects, and returns one that has changed. If none has, it
+// returns nil, and the next watch resumes from this answer.
+func (f *follower) list(ctx context.Context, r request) (changed *types.NamespacedName, err error) {
 	found, err := r.send(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if f.view.version != before {
-		return nil // a watch has begun meanwhile, and may be ahead of this answer
-	}
-	fresh := newView(f.view.request, f.view.parts, found)
+	current := newView(f.view.request, f.view.parts, found)
 	for key := range f.view.items {
-		if _, remains := fresh.items[key]; !remains {
-			f.remove(key)
+		if _, remains := current.items[key]; !remains {
+			return &key, nil
 		}
 	}
-	for _, object := range fresh.items {
-		f.put(object)
+	for key, object := range current.items {
+		if f.view.differsFrom(object) {
+			return &key, nil
+		}
 	}
-	f.view.version = found.version
-	return nil
+	f.view = current
+	return changed, nil
 }
 
-func (f *follower) remove(key types.NamespacedName) {
-	if _, held := f.view.items[key]; held {
-		delete(f.view.items, key)
-		f.changed(key)
+// watch returns the first object that changes, or else an error.
+func (f *follower) watch(ctx context.Context) (*types.NamespacedName, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	open := func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		stream, err := f.view.asList().openWatch(ctx, options, stop)
+		if err != nil {
+			stop(err) // the caller lists instead, which also tells whether the cluster can still be read
+		}
+		return stream, err
 	}
-}
-
-func (f *follower) put(object item) {
-	before, held := f.view.items[object.key]
-	f.view.items[object.key] = object
-	// Each Node's status is rewritten every few minutes, so in a large cluster one always is.
-	isHeartbeat := f.view.Resource == nodes && maps.Equal(before.labels, object.labels)
-	if !held || before.version != object.version && !isHeartbeat {
-		f.changed(object.key)
-	}
-}
-
-// watch applies the events of one watch. It returns nil when the server ends that.
-func (f *follower) watch(ctx context.Context) error {
-	from := f.current()
-	ctx, cancel := context.WithTimeout(ctx, watchTimeout+from.connection.idleTimeout)
-	defer cancel()
-	body, err := from.open(ctx, cancel)
+	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, f.view.version, &cache.ListWatch{WatchFuncWithContext: open})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { _ = body.Close() }()
-	f.setWatching(true)
-	limited := &io.LimitedReader{R: body}
-	for events := json.NewDecoder(limited); ; {
-		var event metav1.WatchEvent
-		limited.N = httpx.MaxReply
-		if err := events.Decode(&event); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
+	defer func() {
+		watcher.Stop()
+		<-watcher.Done()
+	}()
+	for event := range watcher.ResultChan() {
+		metadata, isObject := event.Object.(*metav1.PartialObjectMetadata)
+		if !isObject {
+			return nil, apierrors.FromObject(event.Object)
 		}
-		if err := f.apply(event, from.decoder); err != nil {
-			return err
+		object := itemOf(metadata, nil)
+		_, held := f.view.items[object.key]
+		isGone := event.Type == watch.Deleted || !f.view.wants(object)
+		if isGone && held || !isGone && f.view.differsFrom(object) {
+			return &object.key, nil
 		}
 	}
+	return nil, context.Cause(ctx)
 }
 
-func (f *follower) apply(event metav1.WatchEvent, decoder decoder) error {
-	kind := watch.EventType(event.Type)
-	if kind == watch.Error {
-		var status metav1.Status
-		_ = json.Unmarshal(event.Object.Raw, &status) // without a code, it is taken for a refusal
-		return &apierrors.StatusError{ErrStatus: status}
-	}
-	object, err := decoder.object(event.Object.Raw)
-	if err != nil || object.version == "" {
-		return errNotKubernetes
-	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	f.view.version = object.version
-	switch {
-	case kind == watch.Bookmark:
-	case kind == watch.Deleted || !f.view.wants(object):
-		f.remove(object.key)
-	default:
-		f.put(object)
-	}
-	return nil
+// differsFrom reports whether an object is new to the view, or has changed.
+func (v *view) differsFrom(object item) bool {
+	before, held := v.items[object.key]
+	// Each Node's status is rewritten every few minutes, so in a large cluster one always is.
+	isHeartbeat := v.Resource == nodes && maps.Equal(before.labels, object.labels)
+	return !held || before.version != object.version && !isHeartbeat
 }
 
-// open starts a watch from the position. It calls giveUp if the server does not begin to answer.
-func (p position) open(ctx context.Context, giveUp func()) (io.ReadCloser, error) {
-	c, r := p.connection, p.asList()
+// openWatch starts to watch a list's metadata. It calls giveUp if the server does not begin to answer.
+func (r request) openWatch(ctx context.Context, options metav1.ListOptions, giveUp context.CancelCauseFunc) (watch.Interface, error) {
+	c := r.connection
 	select {
 	case c.opening <- struct{}{}:
 		defer func() { <-c.opening }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	defer time.AfterFunc(c.idleTimeout, giveUp).Stop()
-	parameters := url.Values{
-		"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {p.version},
-		"timeoutSeconds": {strconv.Itoa(int(watchTimeout.Seconds()))},
-	}
-	for name, selector := range map[string]string{"labelSelector": r.Labels, "fieldSelector": r.Fields} {
-		if selector != "" {
-			parameters.Set(name, selector)
-		}
-	}
-	resp, err := c.get(ctx, c.streams, r.path(), parameters, r.accept("PartialObjectMetadata"))
-	if err != nil {
-		return nil, err
-	}
-	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json") {
-		_ = resp.Body.Close()
-		return nil, errNotKubernetes
-	}
-	return resp.Body, nil
+	defer time.AfterFunc(c.idleTimeout, func() { giveUp(context.DeadlineExceeded) }).Stop()
+	options.LabelSelector, options.FieldSelector = r.Labels, r.Fields
+	return c.watches.Resource(r.Resource.gvr()).Namespace(r.namespace()).Watch(ctx, options)
 }

@@ -20,7 +20,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/internal/textfile"
 )
 
 // Query says which objects to read.
@@ -51,8 +50,8 @@ func statusError(code int, body []byte) error {
 
 var errNotKubernetes = errors.New("the reply is not what an API server sends")
 
-// get returns a reply only if its status is 200. Go's transport asks for gzip, and undoes it.
-func (c *Connection) get(ctx context.Context, client *http.Client, path string, query url.Values, accept string) (*http.Response, error) {
+// read returns the body of a reply whose status is 200. Go's transport asks for gzip, and undoes it.
+func (c *Connection) read(ctx context.Context, path string, query url.Values, accept string) ([]byte, error) {
 	address := c.base.JoinPath(path)
 	address.RawQuery = query.Encode()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
@@ -60,25 +59,16 @@ func (c *Connection) get(ctx context.Context, client *http.Client, path string, 
 		return nil, err
 	}
 	req.Header.Set("Accept", accept)
-	resp, err := client.Do(req)
-	if err != nil || resp.StatusCode == http.StatusOK {
-		return resp, err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	body, err := textfile.ReadAll(resp.Body, httpx.MaxReply)
-	if err != nil {
-		return nil, err
-	}
-	return nil, statusError(resp.StatusCode, body)
-}
-
-func (c *Connection) read(ctx context.Context, path string, query url.Values, accept string) ([]byte, error) {
-	resp, err := c.get(ctx, c.http, path, query, accept)
+	resp, err := c.http.Do(req)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	return io.ReadAll(resp.Body)
+	body, err := io.ReadAll(resp.Body) // the transport has limited its size
+	if err == nil && resp.StatusCode != http.StatusOK {
+		return nil, statusError(resp.StatusCode, body)
+	}
+	return body, err
 }
 
 // namespace is empty for a query across the cluster.
@@ -113,7 +103,7 @@ func (q Query) accept(kind string, preferred ...string) string {
 // List reads every page of a list. Other reads may share what the objects point to, so leave that as it is.
 func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
 	r := request{Query: q, connection: c.Connection, decoder: decodeAs[T]{}}
-	items, err := resolve(ctx, r)
+	items, err := c.resolve(ctx, r)
 	if err != nil {
 		return nil, r.explain(err)
 	}
@@ -183,7 +173,7 @@ func Get[T any](ctx context.Context, c *Client, q Query, name string) (*T, error
 	if name == "" {
 		return nil, c.explain(errors.New("no object was named"), "get", q)
 	}
-	items, err := resolve(ctx, r)
+	items, err := c.resolve(ctx, r)
 	if err != nil {
 		return nil, r.explain(err)
 	}

@@ -19,7 +19,7 @@ func serve(t *testing.T, handler http.HandlerFunc) *Client {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	connection := New("test", &rest.Config{Host: server.URL}, httpx.Network{})
-	return &Client{Connection: connection, Cluster: &connection.Identity}
+	return &Client{Connection: connection, Cluster: &connection.Identity, discovered: &discovered{}}
 }
 
 func TestOnlyTheAPIServersOwn404MeansAbsent(t *testing.T) {

@@ -33,7 +33,7 @@ type podServer struct {
 	// failure gives the status of an empty answer to a request, or 0.
 	failure  func(*http.Request) int
 	requests []string
-	news     chan struct{}
+	changed  chan struct{}
 }
 
 type podEvent struct {
@@ -42,17 +42,17 @@ type podEvent struct {
 }
 
 func newPodServer() (*podServer, *Client) {
-	server := &podServer{news: make(chan struct{}), failure: func(*http.Request) int { return 0 }}
+	server := &podServer{changed: make(chan struct{}), failure: func(*http.Request) int { return 0 }}
 	connection := New("test", &rest.Config{Host: "http://127.0.0.1", Transport: server}, httpx.Network{})
-	return server, &Client{Connection: connection, Cluster: &connection.Identity}
+	return server, &Client{Connection: connection, Cluster: &connection.Identity, discovered: &discovered{}}
 }
 
 func (s *podServer) update(change func()) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	change()
-	close(s.news)
-	s.news = make(chan struct{})
+	close(s.changed)
+	s.changed = make(chan struct{})
 }
 
 // write records an event for a pod, which has the label app.
@@ -146,22 +146,23 @@ func (s *podServer) stream(r *http.Request, w *io.PipeWriter) {
 	defer func() { _ = w.CloseWithError(r.Context().Err()) }()
 	for sent, _ := strconv.Atoi(r.URL.Query().Get("resourceVersion")); ; {
 		s.mutex.Lock()
-		events, news, expired, refused := s.history[sent:], s.news, sent < s.forgotten, s.failure(r) != 0
+		events, changed, expired, refused := s.history[sent:], s.changed, sent < s.forgotten, s.failure(r) != 0
 		s.mutex.Unlock()
 		if expired {
-			_, _ = io.WriteString(w, `{"type": "ERROR", "object": {"code": 410, "reason": "Expired"}}`)
+			_, _ = io.WriteString(w, `{"type": "ERROR", "object": {"apiVersion": "v1", "kind": "Status", "code": 410, "reason": "Expired"}}`)
 		}
 		if expired || refused {
 			return
 		}
 		for _, event := range events {
 			if selectedBy(r, event.Object) {
+				event.Object.TypeMeta = metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadata"}
 				_ = json.NewEncoder(w).Encode(event)
 			}
 		}
 		sent += len(events)
 		select {
-		case <-news:
+		case <-changed:
 		case <-r.Context().Done():
 			return
 		}

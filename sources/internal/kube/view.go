@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // request is one list or, if it has a name, one get.
@@ -16,12 +18,6 @@ type request struct {
 	connection *Connection
 	name       string
 	decoder    decoder
-}
-
-// identity is the same for requests that differ only in how recent their answer must be.
-func (r request) identity() request {
-	r.Cached = false
-	return r
 }
 
 func (r request) key() types.NamespacedName {
@@ -99,10 +95,32 @@ func (v *view) answer(r request) []item {
 	return found
 }
 
-func (v *view) clone() *view {
-	copied := *v
-	copied.items = maps.Clone(v.items)
-	return &copied
+// metadataOnly returns the view that a request for only the objects' metadata would give.
+func (v *view) metadataOnly() *view {
+	r := v.request
+	r.MetadataOnly, r.Cached, r.decoder = true, false, decodeAs[metav1.PartialObjectMetadata]{}
+	found := reply{version: v.version}
+	for _, object := range v.items {
+		object.value = nil
+		found.items = append(found.items, object)
+	}
+	return newView(r, v.parts, found)
+}
+
+// within returns the part of the view that is in some namespaces, or nil if there is none.
+func (v *view) within(namespaces sets.Set[string]) *view {
+	if v.parts == nil {
+		if namespaces.Has(v.namespace()) {
+			return v
+		}
+		return nil
+	}
+	parts := maps.Clone(v.parts)
+	maps.DeleteFunc(parts, func(namespace string, _ []labels.Selector) bool { return !namespaces.Has(namespace) })
+	if len(parts) == 0 {
+		return nil
+	}
+	return newView(v.request, parts, reply{version: v.version, items: slices.Collect(maps.Values(v.items))})
 }
 
 // includes reports whether broad selects all that narrow does. It may say no where that is hard to see.

@@ -2,24 +2,27 @@ package kube
 
 import (
 	"context"
-	"maps"
+	"slices"
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/internal/schema"
 )
 
-// Watch waits for a change to what a read has seen. It keeps no object, only names and versions.
-type Watch struct {
-	views []*view
-	// interval is how often it lists what it cannot watch.
-	interval time.Duration
-}
+// How often a kind is listed when the server does not let us watch it.
+const (
+	// awaitedListInterval leaves time for a full read within two seconds of a change.
+	awaitedListInterval = 1250 * time.Millisecond
+	defaultListInterval = 10 * time.Second
+	// rareListInterval is for kinds that seldom have a say in when a wait ends.
+	rareListInterval = 2 * time.Minute
+)
+
+// Watch waits for a change to what a read has seen. It sends nothing until it is waited on.
+type Watch struct{ followers []follower }
 
 // Change is the first difference that a Watch found.
 type Change struct {
@@ -30,86 +33,71 @@ type Change struct {
 	Problem *evidence.Problem
 }
 
-// NewWatch takes what a finished read has seen in some namespaces, of which "" is the cluster's scope.
-func NewWatch(read *Session, inScope func(namespace string) bool) *Watch {
-	w := &Watch{interval: activeInterval}
-	for _, v := range read.newestViews() {
-		// Events only explain what other objects show.
-		if v.Resource == events {
-			continue
-		}
-		if outline := v.outline(inScope); outline != nil {
-			w.views = append(w.views, outline)
+// WatchAll watches everything that the session has seen except events, which only explain what other objects show.
+func (s *Session) WatchAll() *Watch {
+	w := &Watch{}
+	for _, v := range s.recorded() {
+		if v.Resource != events {
+			w.followers = append(w.followers, follower{view: v, listInterval: defaultListInterval})
 		}
 	}
 	return w
 }
 
-// outline returns a view of only metadata, and of only some namespaces. It is nil if none is left.
-func (v *view) outline(inScope func(namespace string) bool) *view {
-	outline := &view{request: v.identity(), version: v.version, parts: maps.Clone(v.parts), items: map[types.NamespacedName]item{}}
-	outline.MetadataOnly, outline.decoder = true, decodeAs[metav1.PartialObjectMetadata]{}
-	maps.DeleteFunc(outline.parts, func(namespace string, _ []labels.Selector) bool { return !inScope(namespace) })
-	if len(outline.parts) == 0 && (v.parts != nil || !inScope(v.namespace())) {
-		return nil
-	}
-	for key, object := range v.items {
-		if outline.wants(object) {
-			object.value = nil
-			outline.items[key] = object
+// WatchPending watches what the session has seen in some namespaces, of which "" is the cluster's scope.
+// awaitedKinds are those of the objects that are pending, which are listed most often if they cannot be watched.
+func (s *Session) WatchPending(namespaces sets.Set[string], awaitedKinds []string) *Watch {
+	w := &Watch{}
+	for _, v := range s.recorded() {
+		f := follower{view: v.within(namespaces), listInterval: rareListInterval}
+		if slices.Contains(awaitedKinds, v.Resource.Kind) {
+			f.listInterval = awaitedListInterval
+		} else if reportsProgress(v.Resource) {
+			f.listInterval = defaultListInterval
+		}
+		if f.view != nil {
+			w.followers = append(w.followers, f)
 		}
 	}
-	return outline
+	return w
+}
+
+// reportsProgress reports whether a kind's status may say that a rollout has finished or failed.
+func reportsProgress(resource Resource) bool {
+	isCustom := schema.Builtin(resource.APIVersion, resource.Kind) == nil
+	// A workload's revisions change only along with the workload.
+	isRevision := resource == replicaSets || resource == controllerRevisions
+	isWorkload := (resource.Group() == "apps" || resource.Group() == "batch") && !isRevision
+	return resource == pods || resource == nodes || isWorkload || isCustom
 }
 
 // Wait returns at the first change since the read, or with the error that ended ctx. It leaves no
 // request or goroutine behind, and a later call starts from the read again.
 func (w *Watch) Wait(ctx context.Context) (Change, error) {
 	watching, stop := context.WithCancel(ctx)
-	first := make(chan Change, 1)
-	report := func(change Change) {
-		select {
-		case first <- change:
-		default:
-		}
-	}
+	changes := make(chan Change, len(w.followers))
 	var group sync.WaitGroup
 	defer group.Wait()
 	defer stop()
-	for _, v := range w.views {
-		group.Go(func() { w.follow(watching, v.clone(), report) })
+	for _, f := range w.followers {
+		group.Go(func() {
+			// Nothing else could catch a panic here, and it would end every target in the process.
+			defer func() {
+				if recover() != nil {
+					problem := &evidence.Problem{Summary: "rollcall had an internal error while watching"}
+					changes <- Change{Cluster: f.view.connection.Identity.Name, Problem: problem}
+				}
+			}()
+			change := f.awaitChange(watching)
+			if watching.Err() == nil {
+				changes <- change
+			}
+		})
 	}
 	select {
-	case change := <-first:
+	case change := <-changes:
 		return change, nil
 	case <-ctx.Done():
 		return Change{}, context.Cause(ctx)
-	}
-}
-
-// follow watches one view, and lists it at intervals for as long as it cannot.
-func (w *Watch) follow(ctx context.Context, v *view, report func(Change)) {
-	r, cluster := v.request, v.connection.Identity.Name
-	// Nothing else could catch it here, and it would end every target in the process.
-	defer func() {
-		if recover() != nil {
-			report(Change{Cluster: cluster, Problem: &evidence.Problem{Summary: "rollcall had an internal error while watching"}})
-		}
-	}()
-	f := &follower{view: v, changed: func(key types.NamespacedName) {
-		ref := evidence.Ref{Group: r.Resource.Group(), Kind: r.Resource.Kind, Namespace: key.Namespace, Name: key.Name}
-		report(Change{Cluster: cluster, Object: ref})
-	}}
-	for refused := false; ; {
-		refused = refused || isRefusal(f.follow(ctx))
-		if httpx.Sleep(ctx, w.interval) != nil {
-			return
-		}
-		if err := f.refresh(ctx, r); err != nil {
-			if ctx.Err() == nil {
-				report(Change{Cluster: cluster, Problem: evidence.AsProblem(r.explain(err))})
-			}
-			return
-		}
 	}
 }

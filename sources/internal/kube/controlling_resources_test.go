@@ -32,7 +32,7 @@ func catalogOf(kinds map[string]string) catalog {
 	return newCatalog(groups, lists)
 }
 
-func TestReadMandates(t *testing.T) {
+func TestReadControllingResources(t *testing.T) {
 	naming := func(target, statusWriter string) string {
 		return fmt.Sprintf(`{"spec": {"targetRef": {"kind": "Deployment", "name": %q}}, "metadata":
 			{"name": "x", "namespace": "apps", "managedFields": [{"manager": %q, "subresource": "status"}]}}`,
@@ -44,9 +44,9 @@ func TestReadMandates(t *testing.T) {
 		items   map[string]string
 		refused func(path string) bool
 
-		wantKind              string
-		wantLapsed, wantError bool
-		wantRequests          []string
+		wantKind                 string
+		wantNoneExist, wantError bool
+		wantRequests             []string
 		// wantAgain means that the next poll repeats them.
 		wantAgain bool
 	}{
@@ -58,7 +58,7 @@ func TestReadMandates(t *testing.T) {
 		},
 		"none of that kind names the object": {
 			manager: "flagger", items: map[string]string{"canary": naming("api", "flagger")},
-			wantAgain: true, wantLapsed: true, wantRequests: []string{"canary", "plan"},
+			wantAgain: true, wantNoneExist: true, wantRequests: []string{"canary", "plan"},
 		},
 		"a kind whose status it writes": {
 			manager: "manager", items: map[string]string{"plan": naming("web", "manager")},
@@ -95,9 +95,9 @@ func TestReadMandates(t *testing.T) {
 			world := et.Healthy()
 			world.Edit(et.Web, c.manager, "spec: {replicas: 0}")
 
-			client.ReadMandates(t.Context(), []*evidence.Unit{world.App.Unit()})
+			client.ReadControllingResources(t.Context(), []*evidence.Unit{world.App.Unit()})
 			got := world.Live(et.Web).ControllingResources[c.manager]
-			if got.Resource.Kind != c.wantKind || got.NoneExist != c.wantLapsed || (got.Problem != nil) != c.wantError {
+			if got.Resource.Kind != c.wantKind || got.NoneExist != c.wantNoneExist || (got.Problem != nil) != c.wantError {
 				t.Errorf("got %+v", got)
 			}
 			if slices.Sort(requests); !slices.Equal(requests, c.wantRequests) {
@@ -107,8 +107,8 @@ func TestReadMandates(t *testing.T) {
 			requests = nil
 			polled := et.Healthy()
 			polled.Edit(et.Web, c.manager, "spec: {replicas: 0}")
-			KeepMandates(world.App.Live, polled.App.Live)
-			client.ReadMandates(t.Context(), []*evidence.Unit{polled.App.Unit()})
+			KeepControllingResources(world.App.Live, polled.App.Live)
+			client.ReadControllingResources(t.Context(), []*evidence.Unit{polled.App.Unit()})
 			again := polled.Live(et.Web).ControllingResources[c.manager]
 			if again.Resource != got.Resource || (requests != nil) != c.wantAgain {
 				t.Errorf("the next poll found %+v with the requests %v", again, requests)

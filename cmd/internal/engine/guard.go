@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify"
+)
+
+// cancelGrace is how long cancelled work gets to hand over what it has.
+const cancelGrace = time.Second
+
+// PanicError is a panic's value and stack. It has not been redacted.
+type PanicError string
+
+func (e PanicError) Error() string { return string(e) }
+
+// Guard runs work that should stop when ctx ends, without trusting it to: an SSH dial or a credential plugin may not.
+// Its error is a PanicError, or the cause of ctx if it gave up on the work. What the work returns after that is
+// passed to discard, if there is one.
+func Guard[T any](ctx context.Context, clock clock.Clock, work func() T, discard func(T)) (result T, err error) {
+	finished, panicked, abandoned := make(chan T), make(chan error, 1), make(chan struct{})
+	defer close(abandoned)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				panicked <- PanicError(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+			}
+		}()
+		value := work()
+		select {
+		case finished <- value:
+		case <-abandoned:
+			if discard != nil {
+				discard(value)
+			}
+		}
+	}()
+	var graceOver <-chan time.Time
+	for cancelled := ctx.Done(); ; {
+		select {
+		case result = <-finished:
+			return result, nil
+		case err = <-panicked:
+			return result, err
+		case <-cancelled:
+			cancelled, graceOver = nil, clock.After(cancelGrace)
+		case <-graceOver:
+			return result, context.Cause(ctx)
+		}
+	}
+}
+
+// guardProblem turns an error of Guard into what the report says.
+func (v *Verification) guardProblem(err error) *evidence.Problem {
+	panicked, isPanic := errors.AsType[PanicError](err)
+	if !isPanic {
+		return &evidence.Problem{Summary: "A source did not answer"}
+	}
+	text := verify.RedactPanic(string(panicked), v.request.Policy.Tokens)
+	if v.request.OnPanic != nil {
+		v.request.OnPanic(text)
+	}
+	firstLine, _, _ := strings.Cut(text, "\n")
+	return &evidence.Problem{
+		Summary: "rollcall had an internal error",
+		Detail:  firstLine,
+		Remedy:  "Please report it, with the output of --verbose.",
+	}
+}

@@ -1,0 +1,206 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/internal/schema"
+	"github.com/rollcall/rollcall/internal/writers"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+)
+
+const (
+	// maxKindsSearched keeps us from listing every kind of a cluster that has very many, such as Crossplane'm.
+	maxKindsSearched = 200
+	// wideSearchTimeout keeps someone else's broken conversion webhook from holding up the verification.
+	wideSearchTimeout = 30 * time.Second
+)
+
+// unknownManager is a field manager that wrote to an object, for no reason that the object itself shows.
+type unknownManager struct {
+	manager     string
+	ref         evidence.Ref
+	live        *evidence.LiveObject
+	controlling evidence.ControllingResource
+}
+
+func (m *unknownManager) isExplained() bool { return m.controlling.Resource != evidence.Ref{} }
+
+func (m *unknownManager) namedAfter(kind Resource) bool {
+	return writers.NamedAfter(m.manager, kind.Group(), kind.Kind)
+}
+
+// ReadControllingResources looks for the custom resources that put software in charge of the units' live
+// objects. It sends no request unless some software has written one without a known reason.
+func (c *Client) ReadControllingResources(ctx context.Context, units []*evidence.Unit) {
+	managers := unknownManagersOf(units)
+	if len(managers) == 0 {
+		return
+	}
+	// Most of what the search lists belongs to others, and is not worth a watch.
+	c = c.WithSession(nil)
+	var likely, others []Resource
+	for _, kind := range c.customKinds() {
+		if slices.ContainsFunc(managers, func(m *unknownManager) bool { return m.namedAfter(kind) }) {
+			likely = append(likely, kind)
+		} else {
+			others = append(others, kind)
+		}
+	}
+	c.searchKinds(ctx, likely, managers)
+	if len(others) <= maxKindsSearched {
+		ctx, cancel := context.WithTimeout(ctx, wideSearchTimeout)
+		defer cancel()
+		c.searchKinds(ctx, others, slices.DeleteFunc(slices.Clone(managers), (*unknownManager).isExplained))
+	}
+	for _, m := range managers {
+		if m.live.ControllingResources == nil {
+			m.live.ControllingResources = map[string]evidence.ControllingResource{}
+		}
+		m.controlling.NoneExist = m.controlling.NoneExist && !m.isExplained() && m.controlling.Problem == nil
+		m.live.ControllingResources[m.manager] = m.controlling
+	}
+}
+
+// KeepControllingResources carries what an earlier read found over to a new one, so that a wait does not list
+// every custom kind at each read. What would raise an alarm by itself is looked for again.
+func KeepControllingResources(earlier, current map[evidence.Ref]*evidence.LiveObject) {
+	for ref, live := range current {
+		if before := earlier[ref]; before != nil {
+			live.ControllingResources = maps.Clone(before.ControllingResources)
+			maps.DeleteFunc(live.ControllingResources, func(_ string, found evidence.ControllingResource) bool {
+				return found.NoneExist || found.Problem != nil
+			})
+		}
+	}
+}
+
+func unknownManagersOf(units []*evidence.Unit) []*unknownManager {
+	var managers []*unknownManager
+	for _, unit := range units {
+		for _, ref := range unit.Newest().Objects.Refs() {
+			live := unit.Live[ref]
+			for _, writer := range writers.Of(live.Body, unit.Tool) {
+				if _, known := live.ControllingResources[writer.Name]; !known && writer.NeedsMandate(ref) {
+					managers = append(managers, &unknownManager{manager: writer.Name, ref: ref, live: live})
+				}
+			}
+		}
+	}
+	return managers
+}
+
+// customKinds returns the kinds that the cluster serves besides Kubernetes' own, each at one version.
+func (c *Client) customKinds() []Resource {
+	var kinds []Resource
+	seen := map[string]bool{}
+	for _, capability := range c.Capabilities() {
+		apiVersion, kind := path.Dir(capability), path.Base(capability)
+		group := GroupOf(apiVersion)
+		isCustom := strings.Contains(group, ".") && !isServerGroup(group) && schema.Builtin(apiVersion, kind) == nil
+		if !isCustom || seen[group+"/"+kind] {
+			continue
+		}
+		seen[group+"/"+kind] = true
+		if resource, err := c.Resource(apiVersion, kind); err == nil {
+			kinds = append(kinds, resource)
+		}
+	}
+	return kinds
+}
+
+// isServerGroup recognises the groups that have no built-in schema, and yet no custom resources.
+func isServerGroup(group string) bool {
+	return group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io" ||
+		strings.HasSuffix(group, "metrics.k8s.io")
+}
+
+// listing is what was read of one kind.
+type listing struct {
+	kind      Resource
+	resources []map[string]any
+	// failed holds the errors, by the namespace of the managers that they concern.
+	failed map[string]error
+}
+
+func (c *Client) searchKinds(ctx context.Context, kinds []Resource, managers []*unknownManager) {
+	if len(managers) == 0 {
+		return
+	}
+	for _, found := range parallel.Map(kinds, func(kind Resource) listing { return c.listFor(ctx, kind, managers) }) {
+		for _, m := range managers {
+			m.consider(found)
+		}
+	}
+}
+
+func (m *unknownManager) consider(found listing) {
+	if m.isExplained() {
+		return
+	}
+	hasSameName := m.namedAfter(found.kind)
+	if hasSameName {
+		m.controlling.NoneExist = true
+		m.controlling.Problem = cmp.Or(m.controlling.Problem, evidence.AsProblem(found.failed[m.ref.Namespace]))
+	}
+	for _, resource := range found.resources {
+		if (hasSameName || writers.WritesStatus(resource, m.manager)) && writers.Names(resource, m.ref, m.live.Body) {
+			m.controlling = evidence.ControllingResource{Resource: evidence.Ref{
+				Group: found.kind.Group(), Kind: found.kind.Kind,
+				Namespace: nested.String(resource, "metadata", "namespace"),
+				Name:      nested.String(resource, "metadata", "name"),
+			}}
+			return
+		}
+	}
+}
+
+// listFor reads a kind across the cluster or, without the right to, in the managers' namespaces.
+func (c *Client) listFor(ctx context.Context, kind Resource, managers []*unknownManager) listing {
+	found := listing{kind: kind, failed: map[string]error{}}
+	hasSameName := slices.ContainsFunc(managers, func(m *unknownManager) bool { return m.namedAfter(kind) })
+	list := func(namespace string) ([]map[string]any, error) {
+		query := Query{Resource: kind, Namespace: namespace}
+		if hasSameName {
+			return List[map[string]any](ctx, c, query)
+		}
+		return c.listIfWritten(ctx, query, managers)
+	}
+	everywhere, err := list("")
+	found.resources = everywhere
+	tryNamespaces := errors.Is(err, ErrForbidden) && kind.Namespaced
+	for _, group := range parallel.Group(managers, func(m *unknownManager) string { return m.ref.Namespace }) {
+		namespace := group[0].ref.Namespace
+		if tryNamespaces && namespace != "" {
+			var here []map[string]any
+			here, err = list(namespace)
+			found.resources = append(found.resources, here...)
+			// A kind that is only a guess is not worth a refusal in every namespace.
+			tryNamespaces = hasSameName || err == nil
+		}
+		found.failed[namespace] = err
+	}
+	return found
+}
+
+// listIfWritten lists a kind only if its metadata shows that one of the managers writes the status of some.
+func (c *Client) listIfWritten(ctx context.Context, query Query, managers []*unknownManager) ([]map[string]any, error) {
+	probe := query
+	probe.MetadataOnly = true
+	metadata, err := List[map[string]any](ctx, c, probe)
+	for _, sameManager := range parallel.Group(managers, func(m *unknownManager) string { return m.manager }) {
+		isWritten := func(resource map[string]any) bool { return writers.WritesStatus(resource, sameManager[0].manager) }
+		if slices.ContainsFunc(metadata, isWritten) {
+			return List[map[string]any](ctx, c, query)
+		}
+	}
+	return nil, err
+}
