@@ -25,16 +25,16 @@ func (in addonsInput) readObjects(ctx context.Context, options Options, units []
 	}
 	client := in.clusters.discover(ctx, connection)
 	cluster := *client.Cluster
-	named, doubt := addon.Identify(&cluster, spec, in.state.EKS)
+	named, mismatch := addon.Identify(&cluster, spec, in.state.EKS)
 	assumed := !named && options.Contexts[spec.Cluster] == ""
 	for _, unit := range units {
 		unit.Cluster, unit.Addon.Namespace = &cluster, addon.Namespace(unit.Addon)
-		unit.Addon.WrongCluster, unit.Addon.ClusterAssumed = doubt, assumed
-		if doubt == "" && cluster.Problem != nil {
+		unit.Addon.WrongCluster, unit.Addon.ClusterAssumed = mismatch, assumed
+		if mismatch == "" && cluster.Problem != nil {
 			unit.Problem = cluster.Problem
 		}
 	}
-	if doubt != "" || cluster.Problem != nil {
+	if mismatch != "" || cluster.Problem != nil {
 		return client
 	}
 

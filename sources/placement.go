@@ -90,7 +90,8 @@ func hasMixedImages(workload *evidence.Workload) bool {
 				continue
 			}
 			image := pod.Spec.Containers[at].Image
-			if digests[image] = cmp.Or(digests[image], digest); digests[image] != digest {
+			digests[image] = cmp.Or(digests[image], digest)
+			if digests[image] != digest {
 				return true
 			}
 		}

@@ -108,7 +108,8 @@ func searchCluster(ctx context.Context, client *kube.Client, patterns []string) 
 		pattern, names, index, err := patterns[i], searches[i].Names, result.Index, result.Err
 		if err != nil && (names == nil || len(index) == 0) {
 			// After a refusal the other namespaces are still asked, so that one grant covers them all.
-			switch problem := evidence.AsProblem(err); {
+			problem := evidence.AsProblem(err)
+			switch {
 			case problem.Denied == nil:
 				found.problem = problem
 				return found

@@ -52,7 +52,8 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, hook webhook, b
 	mac := hmac.New(hook.hash, []byte(secret))
 	_, err := io.Copy(io.MultiWriter(mac, body), http.MaxBytesReader(w, r.Body, hook.maxBody))
 	expected := hook.prefix + hex.EncodeToString(mac.Sum(nil))
-	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
 	case tooLarge:
 		http.Error(w, "The body is too large.", http.StatusRequestEntityTooLarge)
 	case err != nil:

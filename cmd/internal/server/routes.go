@@ -66,7 +66,8 @@ func (s *Server) guarded(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		switch token, ok := s.secret(w, apiTokenVariable); {
+		token, ok := s.secret(w, apiTokenVariable)
+		switch {
 		case !ok:
 		case token == "" && !isLocal(r):
 			http.Error(w, "Without "+apiTokenVariable+", this is served on loopback only.", http.StatusForbidden)

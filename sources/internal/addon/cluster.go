@@ -10,7 +10,7 @@ import (
 
 // Identify reports whether a cluster's address or name shows it to be an add-on's, or else says why it
 // is not. It may be neither: sibling clusters run the same add-ons, and an unknown address may be a proxy.
-func Identify(cluster *evidence.Cluster, spec evidence.AddonSpec, inState []evidence.EKSCluster) (shown bool, doubt string) {
+func Identify(cluster *evidence.Cluster, spec evidence.AddonSpec, inState []evidence.EKSCluster) (shown bool, mismatch string) {
 	at := slices.IndexFunc(inState, func(eks evidence.EKSCluster) bool {
 		return eks.Name == spec.Cluster && (eks.Region == spec.Region || eks.Region == "" || spec.Region == "")
 	})

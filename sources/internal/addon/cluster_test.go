@@ -23,21 +23,21 @@ func TestWhichClusterIsTheAddons(t *testing.T) {
 		context, server string
 		inState         []evidence.EKSCluster
 		shown           bool
-		doubt           string
+		mismatch        string
 	}{
 		"at state's endpoint":     {context: "x", server: own, inState: inState, shown: true},
-		"at another endpoint":     {context: arn, server: sibling, inState: inState, doubt: "State has it at " + own},
-		"a namesake in state":     {context: "x", server: abroad, inState: inState, doubt: "State has it at " + own},
+		"at another endpoint":     {context: arn, server: sibling, inState: inState, mismatch: "State has it at " + own},
+		"the same name in state":  {context: "x", server: abroad, inState: inState, mismatch: "State has it at " + own},
 		"behind a proxy":          {context: "x", server: proxy, inState: inState},
 		"named by its ARN":        {context: arn, server: proxy, shown: true},
-		"another cluster's ARN":   {context: arn + "2", server: proxy, doubt: "named after another"},
-		"another account's ARN":   {context: strings.ReplaceAll(arn, "111", "222"), server: sibling, doubt: "named after another"},
-		"in another region":       {context: "x", server: abroad, doubt: "It is in eu-west-1"},
+		"another cluster's ARN":   {context: arn + "2", server: proxy, mismatch: "named after another"},
+		"another account's ARN":   {context: strings.ReplaceAll(arn, "111", "222"), server: sibling, mismatch: "named after another"},
+		"in another region":       {context: "x", server: abroad, mismatch: "It is in eu-west-1"},
 		"one in the right region": {context: "x", server: sibling},
 	} {
-		shown, doubt := Identify(&evidence.Cluster{Name: row.context, Server: row.server}, spec, row.inState)
-		if shown != row.shown || !strings.Contains(doubt, row.doubt) || (doubt == "") != (row.doubt == "") {
-			t.Errorf("%s: got %v and %q, want %v and %q", name, shown, doubt, row.shown, row.doubt)
+		shown, mismatch := Identify(&evidence.Cluster{Name: row.context, Server: row.server}, spec, row.inState)
+		if shown != row.shown || !strings.Contains(mismatch, row.mismatch) || (mismatch == "") != (row.mismatch == "") {
+			t.Errorf("%s: got %v and %q, want %v and %q", name, shown, mismatch, row.shown, row.mismatch)
 		}
 	}
 }

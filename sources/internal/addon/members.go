@@ -96,7 +96,8 @@ func addRequired(unit *evidence.Unit, survey kube.Survey) {
 	// If none of its objects bears EKS's name, the lack of it on one says nothing.
 	signed := len(unit.Live) > 0
 	for _, ref := range requiredWorkloads(unit.Addon) {
-		switch live := survey.Objects[ref]; {
+		live := survey.Objects[ref]
+		switch {
 		case survey.Unread[ref.Kind] != nil:
 		case live == nil:
 			unit.Live[ref] = &evidence.LiveObject{Resource: strings.ToLower(ref.Kind) + "s"}

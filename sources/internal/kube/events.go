@@ -13,8 +13,8 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// troubled reports whether warnings might explain an object's state.
-func troubled(w wanted) bool {
+// needsEvents reports whether warnings might explain an object's state.
+func needsEvents(w wanted) bool {
 	status := nested.Map(w.live.Body, "status")
 	switch {
 	case w.live.Workload == nil:
@@ -50,7 +50,7 @@ func warningsIn(namespace string) Query {
 
 // readEvents adds warnings to one namespace's objects, if any is in trouble. Failing to read them is no fault.
 func (c *Client) readEvents(ctx context.Context, objects []wanted) {
-	if !slices.ContainsFunc(objects, troubled) {
+	if !slices.ContainsFunc(objects, needsEvents) {
 		return
 	}
 	warnings, err := List[corev1.Event](ctx, c, warningsIn(objects[0].ref.Namespace))
@@ -65,7 +65,7 @@ func (c *Client) readEvents(ctx context.Context, objects []wanted) {
 	for _, w := range objects {
 		if w.live.Workload != nil {
 			w.live.Workload.Events = about(w)
-		} else if troubled(w) {
+		} else if needsEvents(w) {
 			w.live.Events = about(w)
 		}
 	}

@@ -150,7 +150,8 @@ func (c *Client) readBatch(ctx context.Context, objects []wanted) error {
 		live.Resource, live.Schema, live.Custom, live.Body = resource.Plural, node, custom, byName[object.ref.Name]
 		if live.Body == nil {
 			body, err := Get[map[string]any](ctx, c, query, object.ref.Name)
-			if live.Problem = evidence.AsProblem(err); body != nil {
+			live.Problem = evidence.AsProblem(err)
+			if body != nil {
 				live.Body = *body
 			}
 		}

@@ -97,7 +97,8 @@ func (o *ownership) rootOf(ctx context.Context, object *metav1.ObjectMeta, isRoo
 		controller := slices.IndexFunc(references, func(r metav1.OwnerReference) bool {
 			return r.Controller != nil && *r.Controller
 		})
-		if object = o.owner(ctx, object.Namespace, references[max(controller, 0)]); object == nil {
+		object = o.owner(ctx, object.Namespace, references[max(controller, 0)])
+		if object == nil {
 			break
 		}
 	}

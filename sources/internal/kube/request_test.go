@@ -43,7 +43,8 @@ func TestAListIsWholeOrAnError(t *testing.T) {
 			page := func(next, items string) {
 				_, _ = fmt.Fprintf(w, `{"kind": "List", "metadata": {"continue": %q}, "items": %s}`, next, items)
 			}
-			switch query := r.URL.Query(); {
+			query := r.URL.Query()
+			switch {
 			case !query.Has("limit"):
 				page("", `[{"n": 7}, {"n": 8}, {"n": 9}]`)
 			case !query.Has("continue"):

@@ -52,7 +52,7 @@ func (c *Client) readWorkloads(ctx context.Context, objects []wanted) {
 	)
 	parallel.Each(byNamespace, func(sameNamespace []wanted) { c.readOwned(withOwned, sameNamespace, readAt) })
 
-	withWarnings := c.ReadAhead(ctx, PlanOf[corev1.Event](whereAny(byNamespace, troubled, warningsIn(""))))
+	withWarnings := c.ReadAhead(ctx, PlanOf[corev1.Event](whereAny(byNamespace, needsEvents, warningsIn(""))))
 	parallel.Each(byNamespace, func(sameNamespace []wanted) {
 		// An operator rewrites its workloads' configuration, and sees to it that they load it.
 		consumers := slices.DeleteFunc(workloadsAmong(sameNamespace, ""), func(w wanted) bool { return w.operated })

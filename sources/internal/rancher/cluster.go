@@ -65,7 +65,8 @@ type Wanted struct {
 
 func (w Wanted) matches(cluster managementCluster) bool {
 	id, display := cluster.Metadata.Name, cluster.Spec.DisplayName
-	switch eks := cluster.Spec.EKS; {
+	eks := cluster.Spec.EKS
+	switch {
 	case w.Name != "":
 		return w.Name == id || w.Name == display
 	case len(w.IDs) > 0:
