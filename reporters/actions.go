@@ -28,15 +28,12 @@ type Job struct {
 	Links   Links
 }
 
-// JobFrom describes the job that has the given variables.
-func JobFrom(vars map[string]string) Job {
-	return Job{
-		Annotate:    vars["GITHUB_ACTIONS"] == "true",
-		SummaryFile: vars["GITHUB_STEP_SUMMARY"],
-		OutputFile:  vars["GITHUB_OUTPUT"],
-		TempDir:     vars["RUNNER_TEMP"],
-		Links:       LinksFrom(vars),
+// SetOutput gives the job's step one more output.
+func (j Job) SetOutput(name string, value bool) error {
+	if j.OutputFile == "" {
+		return nil
 	}
+	return appendTo(j.OutputFile, fmt.Sprintf("%s=%t\n", name, value))
 }
 
 // Write gives the job its annotations, its step summary and its outputs.

@@ -32,7 +32,7 @@ func chainOf(findings verify.Findings, roots []problem, verbose bool) []link {
 		// no pods to wait for. They are left out where the check has anything else to say.
 		rest := ofCheck.Where(func(f verify.Finding) bool {
 			skippedAsBroken := f.Verdict == verify.Skipped && broken[subjectOf(f)]
-			passedUnread := f.Code == "rolled-out" && unread[subjectOf(f)]
+			passedUnread := f.Is(verify.CodeRolledOut) && unread[subjectOf(f)]
 			return !skippedAsBroken && !passedUnread
 		})
 		if len(rest) > 0 && !verbose {
@@ -94,9 +94,9 @@ const maxSkippedRows = 3
 // quietRows is for a check in which nothing needs attention. What it skipped never shares a row with a tick.
 func quietRows(findings verify.Findings) []link {
 	passed := findings.Where(func(f verify.Finding) bool {
-		return f.Verdict == verify.Pass && f.Code != "tags-not-resolved" && f.Code != "ignored"
+		return f.Verdict == verify.Pass && !f.Is(verify.CodeTagsNotResolved) && !f.Is(verify.CodeIgnored)
 	})
-	ignored := findings.Where(func(f verify.Finding) bool { return f.Code == "ignored" })
+	ignored := findings.Where(func(f verify.Finding) bool { return f.Is(verify.CodeIgnored) })
 	skipped := findings.Where(func(f verify.Finding) bool { return f.Verdict == verify.Skipped && f.Subject != "" })
 	check := findings[0].Check
 	var rows []link

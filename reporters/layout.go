@@ -28,10 +28,6 @@ const maxNoteDetails = 10
 
 func needsAttention(f verify.Finding) bool { return f.Verdict.Worse(verify.Pass) }
 
-func isGate(report verify.Report) bool {
-	return len(report.Findings) > 0 && report.Findings[0].Check == verify.CheckGate
-}
-
 // arrange lays out a report. Verbose keeps every row, note and finding apart.
 func arrange(report verify.Report, verbose bool) layout {
 	roots := problemsOf(report.Findings)
@@ -47,7 +43,7 @@ func arrange(report verify.Report, verbose bool) layout {
 	if !verbose {
 		l.problems = foldAlike(l.problems)
 	}
-	if unproven := report.Unproven(); unproven != "" && !report.Verdict.Blocks() && !isGate(report) {
+	if unproven := report.Unproven(); unproven != "" && !report.Verdict.Blocks() && !report.IsOfGate() {
 		l.caveats = append(l.caveats, "Not proven: "+unproven+".")
 	}
 	broken := brokenSubjects(report.Findings)
@@ -56,7 +52,7 @@ func arrange(report verify.Report, verbose bool) layout {
 		case needsAttention(f):
 		case f.Check == verify.CheckRun:
 			l.caveats = append(l.caveats, f.Notes...)
-		case f.Code == "rolled-out" && !broken[subjectOf(f)]:
+		case f.Is(verify.CodeRolledOut) && !broken[subjectOf(f)]:
 			l.passing = append(l.passing, f)
 		}
 	}
@@ -87,9 +83,9 @@ func notesOf(report verify.Report, verbose bool) []string {
 		switch {
 		case needsAttention(f), f.Check == verify.CheckRun:
 			continue
-		case f.Code == "not-verified":
+		case f.Is(verify.CodeNotVerified):
 			add(f.Summary+": "+list(f.Details, maxNoteDetails)+".", verify.Finding{})
-		case f.Code == "tags-not-resolved" && verbose:
+		case f.Is(verify.CodeTagsNotResolved) && verbose:
 			// It is true of nearly every run, so it tells nothing about this one.
 			add(f.Summary+".", verify.Finding{})
 		}

@@ -219,11 +219,11 @@ func TestMissingRightsAreOneBlockOfYAML(t *testing.T) {
 	occurs(t, markdown(report, Links{}, maxSummary), map[string]int{"```yaml": 1, "```sh": 0})
 
 	// The comment is rewritten when another right is the one that is missing.
-	before := digest(report.Findings)
+	before := Digest(report)
 	for _, f := range report.Findings.Where(func(f verify.Finding) bool { return f.Denied != nil }) {
 		f.Denied.Resource = "pods"
 	}
-	if digest(report.Findings) == before {
+	if Digest(report) == before {
 		t.Error("the digest is the same")
 	}
 }

@@ -148,7 +148,7 @@ func (m *markdownWriter) heading(report verify.Report) {
 	}
 	title = strings.TrimSpace(title + escape(report.Name))
 	headline := ", " + report.Headline()
-	if isGate(report) {
+	if report.IsOfGate() {
 		headline = ""
 	}
 	m.printf("### %s %s: %s%s\n\n", emoji[report.Verdict], title, report.Verdict, headline)
@@ -159,7 +159,7 @@ func (m *markdownWriter) heading(report verify.Report) {
 	for _, link := range []string{
 		hyperlink("commit", m.links.commit(report.Commit)),
 		hyperlink("Terraform run", report.RunURL),
-		hyperlink("workflow run", m.links.WorkflowRun()),
+		hyperlink("workflow run", m.links.RunURL),
 	} {
 		if link != "" {
 			parts = append(parts, link)

@@ -12,25 +12,30 @@ import (
 type Summary struct {
 	// Markdown is the report, with detail dropped until it fits.
 	Markdown string
-	// Digest changes when the findings do, and not as time passes. Posted comments store it.
+	// Digest and Cause are the results of the functions with those names.
 	Digest string
-	// Cause is the root cause that best explains the verdict. It is nil when nothing needs attention.
-	Cause *verify.Finding
+	Cause  *verify.Finding
 }
 
 // Summarize renders a report for a comment of at most limit bytes.
 func Summarize(report verify.Report, links Links, limit int) Summary {
-	summary := Summary{Markdown: markdown(report, links, limit), Digest: digest(report.Findings)}
-	if problems := problemsOf(report.Findings); len(problems) > 0 {
-		deciding := slices.IndexFunc(problems, func(p problem) bool { return p.Verdict == report.Verdict })
-		summary.Cause = &problems[max(deciding, 0)].Finding
-	}
-	return summary
+	return Summary{Markdown: markdown(report, links, limit), Digest: Digest(report), Cause: Cause(report)}
 }
 
-func digest(findings verify.Findings) string {
+// Cause returns the root cause that best explains a report's verdict, or nil if nothing needs attention.
+func Cause(report verify.Report) *verify.Finding {
+	problems := problemsOf(report.Findings)
+	if len(problems) == 0 {
+		return nil
+	}
+	deciding := slices.IndexFunc(problems, func(p problem) bool { return p.Verdict == report.Verdict })
+	return &problems[max(deciding, 0)].Finding
+}
+
+// Digest returns a hash that changes when a report's findings do, and not as time passes. Posted comments store it.
+func Digest(report verify.Report) string {
 	hash := crc32.NewIEEE()
-	for _, f := range findings.Where(needsAttention) {
+	for _, f := range report.Findings.Where(needsAttention) {
 		_, _ = fmt.Fprintln(hash, f.Code, f.Subject, f.Object, diffOf(f, 0)) // a hash cannot fail
 		if f.Denied != nil {
 			_, _ = fmt.Fprintln(hash, *f.Denied)

@@ -58,7 +58,7 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 func OpenIfNotOnDisk(ctx context.Context, options Options) *BaseBranch {
 	options = options.withDefaults()
 	where, root := locate(options, evidence.Workspace{}), options.root()
-	isOwn := where.address != "" && strings.EqualFold(git.Slug(where.address), options.Env["GITHUB_REPOSITORY"])
+	isOwn := where.address != "" && strings.EqualFold(git.Slug(where.address), github.Repository(options.Env))
 	if !isOwn || git.FindCheckout(options.Dir, options.Env) != nil || isRoot(root.Files, root.Dir) {
 		return nil
 	}
@@ -92,6 +92,9 @@ func (b *BaseBranch) Update(ctx context.Context) error {
 func (b *BaseBranch) QueueEntries() []forge.QueueEntry {
 	return github.QueueEntries(b.history.repo.Refs("refs/heads/"), b.name)
 }
+
+// FetchError returns the error with which a file of the branch could not be fetched, or nil.
+func (b *BaseBranch) FetchError() error { return b.history.repo.Incomplete() }
 
 // Close removes the git cache.
 func (b *BaseBranch) Close() { b.history.repo.Close() }

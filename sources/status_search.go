@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
 )
 
 // The search for a baseline takes in as many commits as the gate's for a verdict. A job that posts nothing would
@@ -13,8 +14,6 @@ const (
 	maxSearched, maxSearchedUnposted = 4000, 300
 	// maxStatusRequests binds only where the forge answers for one commit at a time, or after as many failed commits.
 	maxStatusRequests = 120
-	// The first batch is the commits that come with the parent when git fetches that. Each further one is larger.
-	firstStatusBatch, statusBatchGrowth, maxStatusBatch = 6, 4, 100
 )
 
 // statusSearch reads the statuses of the branch from its tip backwards, as far as it is asked to.
@@ -24,11 +23,9 @@ type statusSearch struct {
 	// limit is how many commits before the one under test may be read.
 	limit int
 
-	read   []postedOn
-	unread []string
+	walk forge.StatusWalk[evidence.Posted]
 	// line holds the commit that landed, and those before it that have been listed.
-	line            []string
-	batch, requests int
+	line []string
 	// unchanged counts the commits, from the one under test backwards, that are known to change no watched
 	// file. With changeFound, the next one does.
 	unchanged   int
@@ -44,59 +41,48 @@ type postedOn struct {
 }
 
 func newStatusSearch(options Options, b *branch) *statusSearch {
-	s := &statusSearch{branch: b, statuses: options.Statuses, limit: maxSearchedUnposted, batch: firstStatusBatch}
+	s := &statusSearch{branch: b, statuses: options.Statuses, limit: maxSearchedUnposted, line: []string{b.ancestry.Landing}}
 	if options.StatusesRequired {
 		s.limit = maxSearched
 	}
-	s.unread, s.line = slices.Concat([]string{b.Commit}, b.ancestry.Later), []string{b.ancestry.Landing}
-	slices.Reverse(s.unread)
+	s.walk = forge.StatusWalk[evidence.Posted]{
+		Read: s.statuses.Posted, Commits: slices.Concat([]string{b.Commit}, b.ancestry.Later), Next: s.olderCommit,
+		// The first batch is the commits that come with the parent when git fetches that.
+		BatchSizes: []int{7, 25, 97, 100}, MaxRequests: maxStatusRequests,
+	}
+	slices.Reverse(s.walk.Commits)
 	return s
+}
+
+// olderCommit adds the parent of the oldest commit to line, and returns it. It is "" at the limit or the first commit.
+func (s *statusSearch) olderCommit(ctx context.Context) (string, error) {
+	if len(s.line) > s.limit {
+		return "", nil
+	}
+	parent, err := s.repo.Parent(ctx, s.line[len(s.line)-1], s.Tip)
+	if err == nil && parent != "" {
+		s.line = append(s.line, parent)
+	}
+	return parent, err
 }
 
 // each visits the commits from the tip backwards, until visit is done or there are no more.
 func (s *statusSearch) each(ctx context.Context, visit func(postedOn) (done bool, err error)) error {
-	for i := 0; ; i++ {
-		if i == len(s.read) {
-			if err := s.readMore(ctx); err != nil || i == len(s.read) {
-				return err
-			}
-		}
-		if done, err := visit(s.read[i]); done || err != nil {
+	for i, posted := range s.walk.All(ctx) {
+		done, err := visit(postedOn{Posted: posted, commit: s.walk.Commits[i], distance: i - len(s.ancestry.Later)})
+		if done || err != nil {
 			return err
 		}
 	}
-}
-
-func (s *statusSearch) readMore(ctx context.Context) error {
-	if s.requests >= maxStatusRequests {
-		return nil
-	}
-	for len(s.unread) < s.batch+1 && len(s.line) <= s.limit {
-		parent, err := s.repo.Parent(ctx, s.line[len(s.line)-1], s.Tip)
-		if err != nil {
-			return err
-		} else if parent == "" {
-			break
-		}
-		s.line, s.unread = append(s.line, parent), append(s.unread, parent)
-	}
-	if len(s.unread) == 0 {
-		return nil
-	}
-	posted, err := s.statuses.Posted(ctx, s.unread)
-	for i, each := range posted {
-		s.read = append(s.read, postedOn{Posted: each, commit: s.unread[i], distance: len(s.read) - len(s.ancestry.Later)})
-	}
-	s.unread, s.batch, s.requests = s.unread[len(posted):], min(s.batch*statusBatchGrowth, maxStatusBatch-1), s.requests+1
-	return err
+	return s.walk.Err()
 }
 
 // lookBehind reports whether a commit has ever been proven, and returns a failure of it that no proof has followed.
 // Drift may have failed it since it was proven, and a timeout may have replaced a failure.
 func (s *statusSearch) lookBehind(ctx context.Context, on postedOn) (wasProven bool, _ *evidence.FailedVerification, err error) {
 	history := []evidence.PostedVerdict{on.Verdict}
-	if on.Verdict.Blocks && !on.Verdict.First && s.requests < maxStatusRequests {
-		s.requests++
+	if on.Verdict.Blocks && !on.Verdict.First && s.walk.HasBudget() {
+		s.walk.Requests++
 		if history, err = s.statuses.Verdicts(ctx, on.commit); err != nil {
 			return false, nil, err
 		}
@@ -119,7 +105,8 @@ func (s *statusSearch) hasSameFiles(ctx context.Context, distance int) bool {
 		if err == nil {
 			same, _ = s.leavesWatchedFiles(ctx, parent, commit, s.Commit)
 		}
-		if s.changeFound = !same; same {
+		s.changeFound = !same
+		if same {
 			s.unchanged++
 		}
 	}

@@ -5,22 +5,36 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/checks/gate"
-	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
+// GateDecision says whether one commit of a pull request may merge. The Report has the commit and the verdict.
+type GateDecision struct {
+	Report
+	// Reason is the rule that decided. If something could not be read, it is the code of that problem.
+	Reason Code
+	// Summary says why in one line, and URL links to the evidence if there is any. Neither holds a secret.
+	Summary, URL string
+}
+
 // Gate decides whether a pull request may merge into a branch whose deployment is as given.
-func Gate(deployment evidence.Deployment, pull evidence.GatedPullRequest, policy Policy) Report {
+func Gate(deployment evidence.Deployment, pull evidence.GatedPullRequest, policy Policy) GateDecision {
 	d := gate.Check(deployment, pull, gate.Options{Name: policy.Name, Grace: policy.GateGrace})
 	d.Check = CheckGate
+	shown := redactDraft(d, newRedactor(&evidence.Evidence{}, policy))
 	report := Report{
 		Commit:    pull.Head,
 		Branch:    prose.Sanitize(deployment.Branch),
 		CheckedAt: deployment.Now.UTC(),
-		Findings:  publish(newRedactor(&evidence.Evidence{}, policy), finding.List(d)),
+		Findings:  Findings{shown},
 	}
 	report.applyPolicy(policy)
-	return report
+	return GateDecision{Report: report, Reason: d.Code, Summary: shown.Summary, URL: shown.URL}
+}
+
+// IsOfGate reports whether the report is a decision of the gate, and not a verification or a preview.
+func (r Report) IsOfGate() bool {
+	return len(r.Findings) > 0 && !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Check != CheckGate })
 }
 
 // WithGateRefresh adds the gates that publishing the report left wrong. No policy applies to them:

@@ -9,11 +9,9 @@ import (
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/cmd/internal/config"
-	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/test/lab"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -35,26 +33,23 @@ func schemaOf(t *testing.T, name string) *jsonschema.Schema {
 	return schema
 }
 
-func TestEveryFlagHasItsInputItsKeyAndItsDocumentation(t *testing.T) {
-	action, manual := decode(t, read(t, "action.yml")), read(t, "docs/configuration.md")
-	steps := nested.List(action, "runs", "steps")
-	variables := nested.Map(steps[len(steps)-1], "env")
-	keys := nested.Map(decode(t, read(t, "docs/config.schema.json")), "properties")
-	flags := 0
-	verifyCommand(nil).Flags().VisitAll(func(flag *pflag.Flag) {
-		flags++
-		if nested.String(action, "inputs", flag.Name, "description") == "" || !strings.Contains(nested.String(variables, variableOf(flag.Name)), "inputs."+flag.Name+" ") {
-			t.Errorf("action.yml does not describe and pass %s", flag.Name)
+func TestTheManualNamesEveryCommandOfTheActionAndEveryExampleWorkflow(t *testing.T) {
+	manual := read(t, "docs/github.md")
+	commands := regexp.MustCompile(`(?m)^ +([a-z |]+)\) exec "\$BINARY"`).FindStringSubmatch(read(t, "action.yml"))[1]
+	documented := regexp.MustCompile("(?s)`command`\\s+is (.*?), and `token`").FindStringSubmatch(manual)[1]
+	for command := range strings.SplitSeq(commands, " | ") {
+		if !strings.Contains(documented, "`"+command+"`") {
+			t.Errorf("github.md does not list the command %s", command)
 		}
-		if (keys[config.Key(flag.Name)] != nil) != slices.Contains(vocabulary().Flags, flag.Name) {
-			t.Errorf("config.schema.json is wrong about %s", flag.Name)
+	}
+	workflows, err := filepath.Glob(filepath.Join(lab.Root(), "docs", "examples", "*.yml"))
+	if err != nil || len(workflows) == 0 {
+		t.Fatalf("no workflow was found: %v", err)
+	}
+	for _, workflow := range workflows {
+		if !strings.Contains(manual, "(examples/"+filepath.Base(workflow)+")") {
+			t.Errorf("github.md does not link to %s", filepath.Base(workflow))
 		}
-		if !strings.Contains(manual, "`--"+flag.Name) {
-			t.Errorf("configuration.md lacks --%s", flag.Name)
-		}
-	})
-	if inputs := len(nested.Map(action, "inputs")); inputs != flags+len([]string{"command", "token"}) {
-		t.Errorf("action.yml has %d inputs for %d flags", inputs, flags)
 	}
 }
 
@@ -77,7 +72,7 @@ func TestTheSchemasAcceptWhatRollcallDoes(t *testing.T) {
 		environments: true, "environments: {dev: }": true, "environments: {a: {name: b}}": false, "environments: {a b: {}}": false,
 		"environments: {a: {environments: {}}}": false, "environments: {a: {misspelt: 1}}": false,
 	} {
-		_, parseErr := config.Parse([]byte(text), vocabulary())
+		_, parseErr := config.Parse([]byte(text))
 		if schemaErr := schemaOf(t, "config.schema.json").Validate(decode(t, text)); (parseErr == nil) != valid || (schemaErr == nil) != valid {
 			t.Errorf("%q: rollcall says %v, and the schema %v", text, parseErr, schemaErr)
 		}

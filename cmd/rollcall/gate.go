@@ -7,13 +7,11 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/cmd/internal/gate"
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/forge/github"
-	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -36,56 +34,53 @@ On a push, a schedule or a dispatch without --pr, it brings the gate of every op
   rollcall gate --dir infra --pr 42 --github=false    # ask without posting`,
 		Args: onlyFlags("--dir DIRECTORY"),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return s.gate(command.Context(), command.Flags(), c)
+			return s.gate(command.Context(), c)
 		},
 	}
-	s.commonFlags(command.Flags(), true)
+	s.AddFlags(command.Flags(), config.Gate)
 	return command
 }
 
-func (s *settings) gate(ctx context.Context, flags *pflag.FlagSet, c *console) error {
-	if err := cmp.Or(applyEnvironment(flags, c.vars), s.check()); err != nil {
+func (s *settings) gate(ctx context.Context, c *console) error {
+	if err := cmp.Or(s.loadVariables(c), s.check()); err != nil {
 		return err
 	}
 	g, err := s.newGate(c)
 	if err != nil {
 		return err
 	}
-	// The flags are bound to s, so the base branch's file is applied there and copied over.
-	g.Configure = func(into *gate.Settings, file string, data []byte) error {
-		err := cmp.Or(s.applyConfig(flags, file, data, "name", "branch", "report-only", "var-file", "var"), s.check())
-		*into = s.gateSettings()
-		return err
-	}
-	event := github.ReadEvent(c.vars)
-	if event.OfBranch && s.sources.PullRequest == 0 && s.github {
-		return s.refreshGates(ctx, g, event, c)
+	g.Configure = configureFromBase(s.Settings)
+	event := c.job.Event
+	if event.OfBranch && s.Sources.PullRequest == 0 && s.GitHub {
+		return s.refreshGates(ctx, g, c)
 	}
 	decide := g.Decide
-	if s.github {
+	if s.GitHub {
 		decide = g.Enforce
 	}
-	report, postErr := decide(ctx, s.sources.PullRequest, event)
+	report, postErr := decide(ctx, s.Sources.PullRequest, event)
 	if errors.Is(postErr, gate.ErrNoPullRequest) {
 		return postErr
 	}
-	outputErr := setOutput(c.vars, "posted", s.github && postErr == nil)
+	s.Policy.ReportOnly = report.ReportOnly // the base branch's file may have set it
+	outputErr := c.jobReporter().SetOutput("posted", s.GitHub && postErr == nil)
 	s.setExitCode(c, report, s.writeReport(c, report), postErr, outputErr)
 	return nil
 }
 
-func (s *settings) refreshGates(ctx context.Context, g *gate.Gate, event forge.Event, c *console) error {
-	branch, left, err := g.RefreshAfter(ctx, event)
+func (s *settings) refreshGates(ctx context.Context, g *gate.Gate, c *console) error {
+	used, left, err := g.RefreshAfter(ctx, c.job.Event)
+	s.Policy.ReportOnly = used.Policy.ReportOnly
 	if err == nil {
-		_, err = fmt.Fprintf(c.out, "Refreshed the gates of %s.\n", branch)
+		_, err = fmt.Fprintf(c.out, "Refreshed the gates of %s.\n", used.Branch)
 	}
-	s.endRefresh(c, left, err, setOutput(c.vars, "posted", err == nil && len(left.LeftOpen) == 0 && !left.Unconfirmed))
+	s.endRefresh(c, left, err, c.jobReporter().SetOutput("posted", err == nil && len(left.LeftOpen) == 0 && !left.Unconfirmed))
 	return nil
 }
 
 // endRefresh names the gates that were left wrong, and sets the exit code.
 func (s *settings) endRefresh(c *console, left evidence.GateRefresh, undelivered ...error) {
-	left.Tokens = s.policy.Tokens
+	left.Tokens = s.Policy.Tokens
 	report := verify.Report{Verdict: verify.Pass}.WithGateRefresh(left)
 	for _, finding := range report.Findings {
 		c.log("%s. %s", finding.Summary, finding.Remedy)
@@ -95,8 +90,8 @@ func (s *settings) endRefresh(c *console, left evidence.GateRefresh, undelivered
 
 // newGate wires a gate to GitHub and to the git remote that the settings name.
 func (s *settings) newGate(c *console) (*gate.Gate, error) {
-	network := s.sources.Network
-	s.policy.Tokens = s.sourceOptions(c).Tokens()
+	network := s.Sources.Network
+	s.Policy.Tokens = s.sourceOptions(c).Tokens()
 	client, err := github.New(c.vars, network)
 	if err != nil {
 		return nil, err
@@ -108,20 +103,40 @@ func (s *settings) newGate(c *console) (*gate.Gate, error) {
 			options.Branch = cmp.Or(branch, options.Branch)
 			return sources.OpenBaseBranch(ctx, options, evidence.Workspace{})
 		},
-		Configure: gate.ConfigureRules(vocabulary()),
-		Settings:  s.gateSettings(),
-		Links:     reporters.LinksFrom(c.vars),
+		Configure: configureRules,
+		Settings:  gateSettings(s.Settings),
+		Links:     c.links(),
 		Clock:     network.Clock,
 		Retry:     network.Retry(),
 		Warn:      c.printError,
 
-		DecisionTimeout: decisionTimeouts * s.requestTimeout,
+		DecisionTimeout: decisionTimeouts * s.RequestTimeout,
 	}, nil
 }
 
-func (s *settings) gateSettings() gate.Settings {
-	return gate.Settings{
-		Policy: s.policy, Branch: s.sources.Branch, ConfigFile: s.config, Paths: s.gatePaths,
-		Variables: evidence.Variables{Files: s.sources.VarFiles, Assignments: s.sources.Vars},
+func gateSettings(s config.Settings) gate.Settings {
+	return gate.Settings{Policy: s.Policy, Branch: s.Sources.Branch, ConfigFile: s.ConfigFile, Paths: s.GatePaths, Variables: s.Variables()}
+}
+
+// configureFromBase is how `rollcall gate` reads the base branch's file. Each call starts again from the flags and
+// variables, because a merge can change the file between two reads.
+func configureFromBase(given config.Settings) gate.ConfigureFunc {
+	return func(into *gate.Settings, file string, data []byte) error {
+		configured, err := withFile(given, file, data, config.GateBase)
+		*into = gateSettings(configured)
+		return cmp.Or(err, configured.Validate())
 	}
+}
+
+// configureRules is how verify and record read that file. They take its rules, and keep the name and the mode that
+// they started with.
+func configureRules(into *gate.Settings, file string, data []byte) error {
+	rules := config.Defaults(config.Gate)
+	rules.Policy.Name = into.Policy.Name
+	rules, err := withFile(rules, file, data, config.RefreshBase)
+	if err == nil {
+		into.Policy.Ignore, into.Policy.WarnOnly, into.Policy.GateGrace = rules.Policy.Ignore, rules.Policy.WarnOnly, rules.Policy.GateGrace
+		into.Paths, into.Variables = rules.GatePaths, rules.Variables()
+	}
+	return err
 }

@@ -18,6 +18,8 @@ import (
 
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
@@ -26,11 +28,15 @@ import (
 // version is set by the release build.
 var version string
 
-// console is the process's streams and variables, and its exit code.
+// gcPercent trades memory for time. Parsing and rendering leave much garbage, and most runs have a small heap.
+const gcPercent = 200
+
+// console is the process's streams, variables and CI job, and its exit code.
 type console struct {
 	in       io.Reader
 	out, err io.Writer
 	vars     env.Vars
+	job      forge.Job
 	exit     int
 }
 
@@ -40,7 +46,7 @@ func main() {
 	klog.SetLogger(logr.Discard())
 
 	if os.Getenv("GOGC") == "" {
-		tuneCollector()
+		debug.SetGCPercent(gcPercent)
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -57,6 +63,7 @@ func run(ctx context.Context, args []string, c *console) (exit int) {
 			exit = verify.Unknown.ExitCode()
 		}
 	}()
+	c.job = github.ReadJob(c.vars)
 	root := &cobra.Command{
 		Use:           "rollcall",
 		Short:         "Prove that a merged change reached the pods",

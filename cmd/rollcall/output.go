@@ -35,7 +35,7 @@ type destination struct{ format, file string }
 
 func (s *settings) destinations() ([]destination, error) {
 	var all []destination
-	for i, output := range append([]string{s.format + "="}, s.outputs...) {
+	for i, output := range append([]string{s.Format + "="}, s.Outputs...) {
 		format, file, _ := strings.Cut(output, "=")
 		if formats[format] == nil {
 			return nil, fmt.Errorf("%q is not a format; use text, json, markdown or junit", format)
@@ -55,10 +55,9 @@ func wantsColor(w io.Writer, vars env.Vars) bool {
 
 // writeReport writes every copy of the report that it can.
 func (s *settings) writeReport(c *console, report verify.Report) error {
-	job := reporters.JobFrom(c.vars)
 	write := func(w io.Writer, format string) error {
-		style := reporters.Style{Color: wantsColor(w, c.vars), Verbose: s.verbose}
-		return formats[format](w, report, formatOptions{style: style, links: job.Links})
+		style := reporters.Style{Color: wantsColor(w, c.vars), Verbose: s.Verbose}
+		return formats[format](w, report, formatOptions{style: style, links: c.links()})
 	}
 	destinations, err := s.destinations()
 	for _, d := range destinations {
@@ -69,21 +68,20 @@ func (s *settings) writeReport(c *console, report verify.Report) error {
 		var content bytes.Buffer
 		err = errors.Join(err, write(&content, d.format), os.WriteFile(d.file, content.Bytes(), 0o644))
 	}
-	return errors.Join(err, job.Write(c.err, report))
+	return errors.Join(err, c.jobReporter().Write(c.err, report))
 }
 
-// setOutput gives an Actions step an output. Outside a job it does nothing.
-func setOutput(vars env.Vars, name string, value bool) error {
-	path := reporters.JobFrom(vars).OutputFile
-	if path == "" {
-		return nil
+// links says where a report's links lead.
+func (c *console) links() reporters.Links {
+	return reporters.Links{Server: c.job.Server, Repository: c.job.Repository, RunURL: c.job.RunURL}
+}
+
+// jobReporter gives the CI job its annotations, summary and outputs. Outside a job it does nothing.
+func (c *console) jobReporter() reporters.Job {
+	return reporters.Job{
+		Annotate: c.job.TakesAnnotations, SummaryFile: c.job.SummaryFile, OutputFile: c.job.OutputFile, TempDir: c.job.TempDir,
+		Links: c.links(),
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(file, "%s=%t\n", name, value)
-	return errors.Join(err, file.Close())
 }
 
 // setExitCode prints the errors of delivering a report. A result that could not be delivered is
@@ -98,7 +96,7 @@ func (s *settings) setExitCode(c *console, report verify.Report, undelivered ...
 			}
 		}
 	}
-	if s.policy.ReportOnly {
+	if s.Policy.ReportOnly {
 		c.exit = 0
 	}
 }

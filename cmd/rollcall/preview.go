@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/cmd/internal/engine"
@@ -36,21 +34,17 @@ the base branch, and its templates and expressions see no secret. Flags and exit
   terraform state pull | rollcall preview --state -`,
 		Args: onlyFlags("--dir DIRECTORY"),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return s.preview(command.Context(), command.Flags(), c)
+			return s.preview(command.Context(), c)
 		},
 	}
-	s.verifyFlags(command.Flags())
-	// These are accepted, so that both commands can share their settings, and have nothing to act on.
-	for _, name := range []string{"run", "apply-result", "job-status", "expect-rollout", "settle", "aws", "rancher-kubeconfig", "rancher-context", "rancher-cluster", "node-grace"} {
-		command.Flags().Lookup(name).Hidden = true
-	}
+	s.AddFlags(command.Flags(), config.Preview)
 	command.Flags().Lookup("commit").Usage = "the `SHA`, tag or branch to preview (default: the Actions event's pull request, else HEAD)"
 	command.Flags().Lookup("timeout").Usage = "how long the preview may take"
 	return command
 }
 
-func (s *settings) preview(ctx context.Context, flags *pflag.FlagSet, c *console) error {
-	if err := cmp.Or(applyEnvironment(flags, c.vars), s.check()); err != nil {
+func (s *settings) preview(ctx context.Context, c *console) error {
+	if err := cmp.Or(s.loadVariables(c), s.check()); err != nil {
 		return err
 	}
 	renderer, err := ownRenderer()
@@ -60,24 +54,34 @@ func (s *settings) preview(ctx context.Context, flags *pflag.FlagSet, c *console
 	deliver := func(report verify.Report) {
 		s.setExitCode(c, report, s.writeReport(c, report), s.postPreview(ctx, c, report))
 	}
+	// An outage of git is a result like any other, so it is reported and posted, and --report-only still exits 0.
+	deliverUnread := func(cause error) error {
+		s.hideValuesIfPublic(ctx, c)
+		deliver(engine.UnreadPreview(engine.Request{Sources: s.sourceOptions(c), Policy: s.Policy}, evidence.AsProblem(cause)))
+		return nil
+	}
 	base, err := sources.OpenBaseBranch(ctx, s.baseOptions(c), evidence.Workspace{})
 	if err != nil {
-		s.hideValuesIfPublic(ctx, c)
-		deliver(engine.UnreadPreview(engine.Request{Sources: s.sourceOptions(c), Policy: s.policy}, evidence.AsProblem(err)))
-		return nil
+		return deliverUnread(err)
 	}
 	defer base.Close()
 	// Whoever opens a pull request chooses its base, which may be a branch that they wrote themselves.
-	if s.sources.Branch == "" && !base.IsDefault() {
-		s.sources.Untrusted = true
+	if s.Sources.Branch == "" && !base.IsDefault() {
+		s.Sources.Untrusted = true
 		c.log("the base branch is not the default one, so it may not choose hosts or credentials; if it is deployed, name it with --branch")
 	}
-	s.sources.Preview, s.sources.Renderer = &sources.Previewing{Base: base}, renderer
-	if s.sources.RootFiles, err = base.PreviewRoot(); err != nil {
-		return err
+	s.Sources.Preview, s.Sources.Renderer = &sources.Previewing{Base: base}, renderer
+	if s.Sources.RootFiles, err = base.PreviewRoot(); err != nil {
+		return deliverUnread(err)
 	}
 
-	verification, err := s.prepare(ctx, c, func(dir string) (bool, error) { return s.loadBaseConfig(flags, base, dir, c.vars) })
+	verification, err := s.prepare(ctx, c, func(dir string) (bool, error) {
+		found, err := s.loadConfig(dir, base)
+		return found, cmp.Or(err, s.refuseFilesOfCommit(base, c.vars))
+	})
+	if err != nil && base.FetchError() != nil {
+		return deliverUnread(base.FetchError())
+	}
 	if err != nil {
 		return err
 	}
@@ -90,50 +94,38 @@ func (s *settings) preview(ctx context.Context, flags *pflag.FlagSet, c *console
 // that the event's pull request is for.
 func (s *settings) baseOptions(c *console) sources.Options {
 	options := s.sourceOptions(c)
-	if pull := github.ReadEvent(c.vars).PullRequest; pull != nil {
-		options.Branch = cmp.Or(options.Branch, pull.Base)
+	if c.job.Event.PullRequest != nil {
+		options.Branch = cmp.Or(options.Branch, c.job.Event.PullRequest.Base)
 	}
 	return options
 }
 
-// loadBaseConfig is loadConfig for the base branch's copy of the file.
-func (s *settings) loadBaseConfig(flags *pflag.FlagSet, base *sources.BaseBranch, dir string, vars env.Vars) (found bool, err error) {
-	name := cmp.Or(s.config, filepath.Join(dir, config.FileName))
-	if s.config != "" && !base.InCheckout(name) {
-		found, err = s.loadConfig(flags, dir)
-	} else if data, file, readErr := base.Config(name); readErr == nil {
-		var only []string
-		if s.sources.Untrusted {
-			only = []string{"name", "branch", "strict", "report-only", "timeout"}
-		}
-		found, err = true, s.applyConfig(flags, name, data, only...)
-	} else if s.config != "" || !errors.Is(readErr, os.ErrNotExist) {
-		err = fmt.Errorf("%s: %w", file, readErr)
-	}
-	// A kubeconfig can name a program to run, and a certificate authority lets a server pass for another.
-	for _, file := range append(filepath.SplitList(cmp.Or(s.sources.Kubeconfig, vars["KUBECONFIG"])), s.caFile, vars["SSL_CERT_FILE"]) {
-		if err == nil && file != "" && !base.Vouches(file) {
-			err = fmt.Errorf("%s is not as %s has it, and a preview takes no setting from the commit", file, base.Name())
+// refuseFilesOfCommit refuses a kubeconfig or a CA bundle that the previewed commit has written. A kubeconfig can name
+// a program to run, and a certificate authority lets one server pass for another.
+func (s *settings) refuseFilesOfCommit(base *sources.BaseBranch, vars env.Vars) error {
+	for _, file := range append(filepath.SplitList(cmp.Or(s.Sources.Kubeconfig, vars["KUBECONFIG"])), s.CAFile, vars["SSL_CERT_FILE"]) {
+		if file != "" && !base.Vouches(file) {
+			return fmt.Errorf("%s is not as %s has it, and a preview takes no setting from the commit", file, base.Name())
 		}
 	}
-	return found, err
+	return nil
 }
 
 func (s *settings) postPreview(ctx context.Context, c *console, report verify.Report) error {
-	if !s.github {
+	if !s.GitHub {
 		return nil
 	}
 	// A run that could not even find its commit still must not leave the last one's pass standing.
-	if report.Commit = cmp.Or(report.Commit, github.ReadEvent(c.vars).Commit); report.Commit == "" {
+	report.Commit = cmp.Or(report.Commit, c.job.Event.Commit)
+	if report.Commit == "" {
 		return errors.New("there is no commit to post the preview on")
 	}
-	client, err := github.New(c.vars, s.sources.Network)
+	client, err := github.New(c.vars, s.Sources.Network)
 	if err != nil {
 		return fmt.Errorf("--github: %w", err)
 	}
-	links := reporters.LinksFrom(c.vars)
 	poster := publish.Poster{
-		Forge: client, Name: s.policy.Name, ReportOnly: s.policy.ReportOnly, RunURL: links.WorkflowRun(), Retry: s.sources.Network.Retry(),
+		Forge: client, Name: s.Policy.Name, ReportOnly: s.Policy.ReportOnly, RunURL: c.job.RunURL, Retry: s.Sources.Network.Retry(),
 	}
-	return poster.PostPreview(ctx, report, publish.Summary(reporters.Summarize(report, links, publish.MaxComment)))
+	return poster.PostPreview(ctx, report, reporters.Summarize(report, c.links(), publish.MaxComment))
 }

@@ -8,26 +8,26 @@ import (
 
 // hideValuesIfPublic turns --hide-values on where anyone could read the report, unless the user has chosen.
 func (s *settings) hideValuesIfPublic(ctx context.Context, c *console) {
-	if s.hideValues.Changed || s.policy.HideValues || !s.mayBePublic(ctx, c) {
+	if s.HasHideValues() || s.Policy.HideValues || !s.mayBePublic(ctx, c) {
 		return
 	}
-	s.policy.HideValues = true
+	s.Policy.HideValues = true
 	c.log("values are hidden, because the repository is not known to be private; --hide-values=false shows them")
 }
 
 // mayBePublic is false for a report that goes neither to a workflow's log nor to GitHub.
 func (s *settings) mayBePublic(ctx context.Context, c *console) bool {
-	if private := github.ReadEvent(c.vars).Private; private != nil {
-		return !*private
+	if c.job.Event.Private != nil {
+		return !*c.job.Event.Private
 	}
-	if !s.github {
+	if !s.GitHub {
 		return false
 	}
-	client, err := github.New(c.vars, s.sources.Network)
+	client, err := github.New(c.vars, s.Sources.Network)
 	if err != nil {
 		return false // nothing can be posted either
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, s.RequestTimeout)
 	defer cancel()
 	return !client.IsPrivate(ctx)
 }

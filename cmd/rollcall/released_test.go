@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/sources"
@@ -16,18 +14,18 @@ import (
 )
 
 func TestTheReleasedConfigurationIsReadWhole(t *testing.T) {
-	got, flags := &settings{}, pflag.NewFlagSet("", pflag.ContinueOnError)
-	got.verifyFlags(flags)
-	lab.Must(t, got.applyConfig(flags, filepath.Join("infra", config.FileName), []byte(read(t, "testdata/released/version1.yaml"))))
+	data := []byte(read(t, "testdata/released/version1.yaml"))
+	got, err := config.Defaults(config.Verify).WithFile(filepath.Join("infra", config.FileName), data, config.TrustedFile)
+	lab.Must(t, err)
 	wantSources := sources.Options{
 		Workspace: "acme/prod", Address: "https://tfe.example.test", AddressInRepository: true, Run: "run-1", State: "-",
-		Commit: "v1.2.3", PullRequest: 7, Repo: "upstream", Branch: "live",
+		Commit: "v1.2.3", PullRequest: 7, Repo: "upstream", Branch: "live", NeedsCommit: true,
 		Kubeconfig: filepath.Join("infra", "kube", "config"), Context: "prod", Contexts: map[string]string{"west": "prod-west"},
 		Releases: []string{"kube-system/*", "apps/web"}, PullCharts: true, FetchModules: true, AWS: true,
 		RancherKubeconfig: "/etc/rancher.yaml", RancherContext: "rancher", RancherCluster: "production",
 	}
 	wantPolicy := verify.Policy{
-		Name: "eu/prod", Strict: true, ReportOnly: true, ExpectRollout: []string{"apps/web"},
+		Name: "eu/prod", Strict: true, ReportOnly: true, Narrowed: true, ExpectRollout: []string{"apps/web"},
 		NodeGrace: 20 * time.Minute, Settle: 30 * time.Second, GateGrace: 15 * time.Minute, WarnOnly: []verify.Check{"nodes"},
 		Ignore: []verify.IgnoreRule{{
 			Line: 37, Object: "Deployment/apps/web", Release: "apps/*", Manager: "kubectl*", Code: "field-added",
@@ -36,10 +34,10 @@ func TestTheReleasedConfigurationIsReadWhole(t *testing.T) {
 		}},
 	}
 	for name, pair := range map[string][2]any{
-		"sources": {got.sources, wantSources},
-		"policy":  {got.policy, wantPolicy},
+		"sources": {got.Sources, wantSources},
+		"policy":  {got.Policy, wantPolicy},
 		"the rest": {
-			[]any{got.caFile, got.timeout, got.requestTimeout, got.format, got.outputs, got.github, got.verbose, got.gatePaths},
+			[]any{got.CAFile, got.Timeout, got.RequestTimeout, got.Format, got.Outputs, got.GitHub, got.Verbose, got.GatePaths},
 			[]any{
 				filepath.Join("infra", "ca.pem"), 10 * time.Minute, 45 * time.Second, "json",
 				[]string{"junit=report.xml"}, true, true, []string{"env/prod.tfvars"},

@@ -15,19 +15,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/cmd/internal/server"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// service is the flags of serve.
-type service struct {
-	targets, listen, secretsDir string
-	once, verbose               bool
-}
-
 func serveCommand(c *console) *cobra.Command {
-	s := &service{}
+	s := &settings{}
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Keep verifying several deployments, and decide their gates",
@@ -39,24 +34,19 @@ With --once it exits with the worst verdict: 0 pass or warn, 1 fail, 2 unknown, 
   rollcall serve --targets targets.yaml --once    # one table, for a terminal or a scheduled job`,
 		Args: onlyFlags("--targets FILE"),
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := applyEnvironment(command.Flags(), c.vars); err != nil {
+			if err := s.loadVariables(c); err != nil {
 				return err
 			}
-			return s.run(command.Context(), c)
+			return s.serve(command.Context(), c)
 		},
 	}
-	flags := command.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&s.targets, "targets", "", "the `file` that lists what to verify")
-	flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "the `address` of the page, the API, metrics and webhooks")
-	flags.BoolVar(&s.once, "once", false, "verify each target once, print a table, and exit")
-	flags.StringVar(&s.secretsDir, "secrets-dir", "", "a `directory` with a file for each variable, such as GITHUB_TOKEN, read at every use")
-	flags.BoolVar(&s.verbose, "verbose", false, "also log each change in a cluster, and each verdict that stays the same")
+	s.AddFlags(command.Flags(), config.Serve)
+	command.Flags().Lookup("verbose").Usage = "also log each change in a cluster, and each verdict that stays the same"
 	return command
 }
 
-func (s *service) run(ctx context.Context, c *console) error {
-	options, err := s.options(c)
+func (s *settings) serve(ctx context.Context, c *console) error {
+	options, err := s.serverOptions(c)
 	if err != nil {
 		return err
 	}
@@ -64,41 +54,41 @@ func (s *service) run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	if s.once {
+	if s.Service.Once {
 		worst, err := verifier.Once(ctx, c.out)
 		c.exit = worst.ExitCode()
 		return err
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.listen)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Service.Listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	return verifier.Serve(ctx, listener)
 }
 
-func (s *service) options(c *console) (server.Options, error) {
-	if s.targets == "" {
+func (s *settings) serverOptions(c *console) (server.Options, error) {
+	if s.Service.TargetsFile == "" {
 		return server.Options{}, errors.New("serve needs --targets FILE")
 	}
 	renderer, err := ownRenderer()
 	if err != nil {
 		return server.Options{}, err
 	}
-	options, err := loadTargets(s.targets, c.vars)
+	options, err := loadTargets(s.Service.TargetsFile, c.vars)
 	// A chart that never ends, or takes all memory, must not take the other targets with it.
 	for i := range options.Targets {
 		options.Targets[i].Sources.Renderer = renderer
 	}
-	options.Vars = func() (env.Vars, error) { return withSecrets(c.vars, s.secretsDir) }
+	options.Vars = func() (env.Vars, error) { return withSecrets(c.vars, s.Service.SecretsDir) }
 	options.Log = s.newLog(c.err)
 	return options, err
 }
 
-func (s *service) newLog(w io.Writer) *slog.Logger {
+func (s *settings) newLog(w io.Writer) *slog.Logger {
 	level := slog.LevelInfo
-	if s.verbose {
+	if s.Verbose {
 		level = slog.LevelDebug
-	} else if s.once {
+	} else if s.Service.Once {
 		level = slog.LevelWarn // the table has the verdicts
 	}
 	return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level}))

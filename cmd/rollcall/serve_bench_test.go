@@ -50,7 +50,9 @@ func BenchmarkIdleHour(b *testing.B) {
 		}
 	}
 	s, args := d.NewService(file)
-	options, err := (&service{targets: args[2]}).options(&console{err: &s.Log, vars: d.Env})
+	var command settings
+	command.Service.TargetsFile = args[2]
+	options, err := command.serverOptions(&console{err: &s.Log, vars: d.Env})
 	lab.Must(b, err)
 	options.Clock = fastClock{started: time.Now()}
 	verifier, err := server.New(options)

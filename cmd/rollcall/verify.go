@@ -7,11 +7,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/cmd/internal/engine"
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/forge/github"
 )
 
 // scheduleGrace is how long after a merge a schedule takes its deploy job to be still on its way.
@@ -30,22 +29,22 @@ Each flag is also a variable (--report-only is ROLLCALL_REPORT_ONLY) and a key i
   terraform state pull | rollcall verify --state -     # for a backend that rollcall does not read
   rollcall verify --release 'kube-system/*'            # with only a kubeconfig`,
 		Args: onlyFlags("--dir DIRECTORY"),
-		RunE: func(command *cobra.Command, _ []string) error { return s.verify(command.Context(), command.Flags(), c) },
+		RunE: func(command *cobra.Command, _ []string) error { return s.verify(command.Context(), c) },
 	}
-	s.verifyFlags(command.Flags())
+	s.AddFlags(command.Flags(), config.Verify)
 	return command
 }
 
-func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console) error {
-	if err := applyEnvironment(flags, c.vars); err != nil {
+func (s *settings) verify(ctx context.Context, c *console) error {
+	if err := s.loadVariables(c); err != nil {
 		return err
 	}
-	for _, dropped := range s.droppedStates {
+	for _, dropped := range s.DroppedStates {
 		c.log("warning: --state was given more than once, so %s is not verified; run rollcall once for each state", dropped)
 	}
-	root := s.findRoot(ctx, flags, c)
-	defer root.close()
-	verification, err := s.prepare(ctx, c, root.loadConfig)
+	branch, closeBranch := s.openIfNoCheckout(ctx, c)
+	defer closeBranch()
+	verification, err := s.prepare(ctx, c, func(dir string) (bool, error) { return s.loadConfig(dir, branch) })
 	if err != nil {
 		s.publishFailureToStart(ctx, c, err)
 		return err
@@ -61,12 +60,12 @@ func (s *settings) verify(ctx context.Context, flags *pflag.FlagSet, c *console)
 // prepare reads the configuration file and makes the verification. Where only the workspace knows
 // the Terraform root, the file is found after the workspace has been read.
 func (s *settings) prepare(ctx context.Context, c *console, loadConfig func(dir string) (bool, error)) (*engine.Verification, error) {
-	found, err := loadConfig(s.sources.Dir)
+	found, err := loadConfig(s.Sources.Dir)
 	if err != nil {
 		return nil, err
 	}
 	verification, err := s.newVerification(ctx, c)
-	if err != nil || found || s.sources.Dir != "" {
+	if err != nil || found || s.Sources.Dir != "" {
 		return verification, err
 	}
 	found, err = loadConfig(verification.Root(ctx))
@@ -106,23 +105,23 @@ func (s *settings) request(ctx context.Context, c *console) (engine.Request, err
 	if err := s.check(); err != nil {
 		return engine.Request{}, err
 	}
-	if s.sources.ApplyResult == evidence.ApplyStarted && s.sources.Preview == nil {
+	if s.Sources.ApplyResult == evidence.ApplyStarted && s.Sources.Preview == nil {
 		return engine.Request{}, errors.New("--apply-result started is for `rollcall record`; verify once the apply has ended")
 	}
 	s.hideValuesIfPublic(ctx, c)
-	progress := &progress{console: c, verbose: s.verbose, started: time.Now()}
+	progress := &progress{console: c, verbose: s.Verbose, started: time.Now()}
 	request := engine.Request{
 		Sources: s.sourceOptions(c),
-		Policy:  s.policy,
-		Timeout: s.timeout,
+		Policy:  s.Policy,
+		Timeout: s.Timeout,
 		OnWait:  progress.waiting,
 		OnPanic: progress.panicked,
 	}
 	request.Sources.Progress = progress.reading
-	if github.ReadEvent(c.vars).ScheduledOn != "" {
+	if c.job.Event.ScheduledOn != "" {
 		request.Policy.ApplyGrace = scheduleGrace
 	}
-	if s.github && s.sources.Preview == nil {
+	if s.GitHub && s.Sources.Preview == nil {
 		var err error
 		if request.Gate, err = s.newGate(c); err != nil {
 			return engine.Request{}, fmt.Errorf("--github: %w", err)

@@ -30,23 +30,22 @@ const (
 	maxDescription = 140
 	maxURL         = 1000
 
-	notAffectedCode     = "not-affected"
 	notAffectedHeadline = "Not affected"
 )
 
 // gateHeadlines maps the gate's codes to headlines. An unreadable gate has none: its summary
 // serves, so that a different problem gives a new status.
-var gateHeadlines = map[string]string{
-	"gate-open":      "Open",
-	notAffectedCode:  notAffectedHeadline,
-	"overridden":     "Overridden",
-	"within-grace":   "Within grace",
-	"deploy-pending": "Deploying",
-	"queued-behind":  "Queued",
-	"deploy-stale":   "Stale deploy",
-	"deploy-failed":  "Deploy failed",
-	"deploy-unknown": "Deploy unknown",
-	"never-verified": "Never verified",
+var gateHeadlines = map[verify.Code]string{
+	verify.CodeGateOpen:      "Open",
+	verify.CodeNotAffected:   notAffectedHeadline,
+	verify.CodeOverridden:    "Overridden",
+	verify.CodeWithinGrace:   "Within grace",
+	verify.CodeDeployPending: "Deploying",
+	verify.CodeQueuedBehind:  "Queued",
+	verify.CodeDeployStale:   "Stale deploy",
+	verify.CodeDeployFailed:  "Deploy failed",
+	verify.CodeDeployUnknown: "Deploy unknown",
+	verify.CodeNeverVerified: "Never verified",
 }
 
 // blockedHeadlines are followed by the name of a check.
@@ -159,13 +158,13 @@ func (s Status) applyResult() evidence.ApplyResult {
 // verifiedWith ends the description on an earlier commit that shares a later one's verdict.
 func verifiedWith(commit string) string { return " (verified with " + evidence.Short(commit) + ")" }
 
-func describeGate(decision verify.Finding, watched evidence.Paths) string {
-	headline, ok := gateHeadlines[decision.Code]
+func describeGate(decision verify.GateDecision, watched evidence.Paths) string {
+	headline, ok := gateHeadlines[decision.Reason]
 	if !ok {
 		return decision.Summary
 	}
 	text := strings.TrimPrefix(decision.Summary, headline+": ")
-	if decision.Code == notAffectedCode {
+	if decision.Reason == verify.CodeNotAffected {
 		headline = notAffectedBy(watched)
 	}
 	return headline + ": " + text

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -46,27 +47,22 @@ type waitingCommit struct {
 // waiting.
 func (p Poster) waitingCommits(ctx context.Context, v Verification) ([]waitingCommit, error) {
 	var waiting, unverified []waitingCommit
-	for commits := v.Lineage.Earlier; len(commits) > 0; {
-		statuses, err := p.VerifyStatuses(ctx, commits)
-		if err != nil {
-			return nil, err
-		}
-		for i, current := range statuses {
-			if !current.Posted {
-				if len(commits[i].Watched) > 0 {
-					unverified = append(unverified, waitingCommit{sha: commits[i].SHA})
-				}
-				continue
+	walk := p.walk(evidence.SHAs(v.Lineage.Earlier), verifyContext)
+	for i, current := range walk.All(ctx) {
+		commit := v.Lineage.Earlier[i]
+		if !current.Posted {
+			if len(commit.Watched) > 0 {
+				unverified = append(unverified, waitingCommit{sha: commit.SHA})
 			}
-			waiting = append(waiting, unverified...)
-			unverified = nil
-			keepsFailure := current.IsResult() && (v.Report.Verdict.Blocks() || v.yieldsTo(current))
-			if current.Verdict == verify.Pass || keepsFailure {
-				return waiting, nil
-			}
-			waiting = append(waiting, waitingCommit{sha: commits[i].SHA, status: current})
+			continue
 		}
-		commits = commits[len(statuses):]
+		waiting = append(waiting, unverified...)
+		unverified = nil
+		keepsFailure := current.IsResult() && (v.Report.Verdict.Blocks() || v.yieldsTo(current))
+		if current.Verdict == verify.Pass || keepsFailure {
+			break
+		}
+		waiting = append(waiting, waitingCommit{sha: commit.SHA, status: current})
 	}
-	return waiting, nil
+	return waiting, walk.Err()
 }

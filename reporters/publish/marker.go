@@ -25,13 +25,11 @@ func (m marker) String() string {
 		m.name, m.commit, m.verdict, m.digest, m.at)
 }
 
-func parseMarker(body string) (marker, bool) {
+// parseMarker reads a comment that markerPattern matches.
+func parseMarker(body string) marker {
 	match := markerPattern.FindStringSubmatch(body)
-	if match == nil {
-		return marker{}, false
-	}
 	at, _ := strconv.ParseInt(match[5], 10, 64) // the pattern admits only digits
-	return marker{name: match[1], commit: match[2], verdict: match[3], digest: match[4], at: at}, true
+	return marker{name: match[1], commit: match[2], verdict: match[3], digest: match[4], at: at}
 }
 
 // replaces reports whether a result is newer than a posted one and says something else. The order

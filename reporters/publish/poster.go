@@ -34,9 +34,12 @@ func (p Poster) VerifyStatus(ctx context.Context, commit string) (Status, error)
 	return p.read(ctx, commit, verifyContext)
 }
 
-// VerifyStatuses reads that status for as many of the first commits as one request can.
-func (p Poster) VerifyStatuses(ctx context.Context, commits []evidence.Commit) ([]Status, error) {
-	return p.readFirst(ctx, evidence.SHAs(commits), verifyContext)
+// walk reads the status in one context on each of some commits.
+func (p Poster) walk(commits []string, baseContext string) *forge.StatusWalk[Status] {
+	read := func(ctx context.Context, commits []string) ([]Status, error) {
+		return p.readFirst(ctx, commits, baseContext)
+	}
+	return &forge.StatusWalk[Status]{Read: read, Commits: commits}
 }
 
 // History is all the statuses of a commit in one context, newest first.
@@ -80,14 +83,11 @@ func (p Poster) GateStatus(ctx context.Context, head string) (Status, error) {
 // GateStatuses reads the gate on each of the heads.
 func (p Poster) GateStatuses(ctx context.Context, heads []string) ([]Status, error) {
 	var all []Status
-	for len(all) < len(heads) {
-		statuses, err := p.readFirst(ctx, heads[len(all):], gateContext)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, statuses...)
+	walk := p.walk(heads, gateContext)
+	for _, status := range walk.All(ctx) {
+		all = append(all, status)
 	}
-	return all, nil
+	return all, walk.Err()
 }
 
 // MarkPending marks a commit as being verified unless it has a status, and returns those that it had.
@@ -110,24 +110,23 @@ func (p Poster) MarkPending(ctx context.Context, commit string) (before History,
 }
 
 // GateChanges reports whether PostGate would write anything.
-func (p Poster) GateChanges(current Status, decision verify.Report, watched evidence.Paths) bool {
+func (p Poster) GateChanges(current Status, decision verify.GateDecision, watched evidence.Paths) bool {
 	return !current.matches(p.newGateStatus(decision, watched))
 }
 
-// PostGate puts a report from verify.Gate on the pull request's head, if that changes anything.
+// PostGate puts a decision on the pull request's head, if that changes anything.
 // It does not wait for a rate limit, so call it from a Round.
-func (p Poster) PostGate(ctx context.Context, current Status, decision verify.Report, watched evidence.Paths) error {
+func (p Poster) PostGate(ctx context.Context, current Status, decision verify.GateDecision, watched evidence.Paths) error {
 	return p.write(ctx, decision.Commit, current, p.newGateStatus(decision, watched))
 }
 
 // GateStatusFor returns the status that PostGate writes.
-func (p Poster) GateStatusFor(decision verify.Report, watched evidence.Paths) Status {
+func (p Poster) GateStatusFor(decision verify.GateDecision, watched evidence.Paths) Status {
 	return parseStatus(new(p.newGateStatus(decision, watched)))
 }
 
-func (p Poster) newGateStatus(decision verify.Report, watched evidence.Paths) forge.Status {
-	finding := decision.Findings[0]
-	return p.newStatus(gateContext, decision.Verdict, describeGate(finding, watched), "", cmp.Or(finding.URL, p.RunURL))
+func (p Poster) newGateStatus(decision verify.GateDecision, watched evidence.Paths) forge.Status {
+	return p.newStatus(gateContext, decision.Verdict, describeGate(decision, watched), "", cmp.Or(decision.URL, p.RunURL))
 }
 
 func (p Poster) read(ctx context.Context, commit, baseContext string) (Status, error) {

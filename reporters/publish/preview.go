@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"regexp"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -22,7 +22,7 @@ var previewMarker = regexp.MustCompile(`^<!-- rollcall:preview:v1 name=(\S*) com
 
 // PostPreview puts a preview on its commit, and in one comment on its pull request. A commit that
 // changes nothing gets no comment, but replaces what an earlier commit's said.
-func (p Poster) PostPreview(ctx context.Context, report verify.Report, summary Summary) error {
+func (p Poster) PostPreview(ctx context.Context, report verify.Report, summary reporters.Summary) error {
 	description := "Previewed: " + report.Preview.Summary
 	if summary.Cause != nil {
 		description = fmt.Sprintf("%s: %s", previewHeadlines[report.Verdict], summary.Cause.Summary)
@@ -41,41 +41,28 @@ func (p Poster) PostPreview(ctx context.Context, report verify.Report, summary S
 
 var previewHeadlines = map[verify.Verdict]string{verify.Warn: "Warning", verify.Fail: "Will fail", verify.Unknown: "Unknown"}
 
-func (p Poster) commentPreview(ctx context.Context, report verify.Report, summary Summary) error {
+func (p Poster) commentPreview(ctx context.Context, report verify.Report, summary reporters.Summary) error {
 	// The links to the workflow run differ each time, and are no reason to write.
 	content, _ := json.Marshal(report.Preview) // it is made of JSON's own types
 	digest := fmt.Sprintf("%s%08x", summary.Digest, crc32.ChecksumIEEE(content))
 	marker := fmt.Sprintf("<!-- rollcall:preview:v1 name=%s commit=%s digest=%s -->", p.Name, report.Commit, digest)
-	// A list that lags must not make us write twice.
-	var created, updated bool
-	err := Converge(ctx, p.Retry, func() (bool, error) {
+	w := commentWriter{poster: p, marker: previewMarker, commit: report.Commit, baseContext: previewContext}
+	choose := func(posted []forge.Comment) (string, error) {
+		// One edit is enough. A list that lags, or another run of the same commit, must not make us write again.
+		isCurrent := len(posted) > 0 && (w.edited || strings.HasPrefix(posted[0].Body, marker))
+		if isCurrent || len(posted) == 0 && report.ChangesNothing() {
+			return "", nil
+		}
+		return marker + "\n" + summary.Markdown, nil
+	}
+	return w.converge(ctx, func() (bool, error) {
 		pull, err := p.previewedPullRequest(ctx, report)
 		// The run for a later push has the last word.
 		if err != nil || pull == nil || pull.Open && pull.Head != report.Commit {
 			return false, err
 		}
-		posted, err := p.previewComments(ctx, pull.Number, report.Commit)
-		switch {
-		case err != nil, len(posted) == 0 && (created || report.ChangesNothing()):
-			return false, err
-		case len(posted) == 0:
-			err = p.Forge.CreateComment(ctx, pull.Number, marker+"\n"+summary.Markdown)
-			created = err == nil
-		case !strings.HasPrefix(posted[0].Body, marker) && !updated:
-			err = p.Forge.UpdateComment(ctx, pull.Number, posted[0].ID, marker+"\n"+summary.Markdown)
-			updated = err == nil
-		case len(posted) > 1:
-			// Racing runs agree on which is the oldest.
-			err = p.Forge.DeleteComment(ctx, pull.Number, posted[1].ID)
-		default:
-			return false, nil
-		}
-		return err == nil, err
+		return w.round(ctx, pull.Number, choose)
 	})
-	if errors.Is(err, forge.ErrLocked) {
-		return nil // whoever locked it wants no more comments, and the status has the result
-	}
-	return err
 }
 
 func (p Poster) previewedPullRequest(ctx context.Context, report verify.Report) (*evidence.PullRequest, error) {
@@ -83,27 +70,4 @@ func (p Poster) previewedPullRequest(ctx context.Context, report verify.Report) 
 		return p.Forge.PullRequest(ctx, number)
 	}
 	return p.Forge.PullRequestOf(ctx, report.Commit, report.Branch)
-}
-
-// previewComments returns ours for this environment, oldest first.
-func (p Poster) previewComments(ctx context.Context, number int, commit string) ([]forge.Comment, error) {
-	all, err := p.Forge.Comments(ctx, number)
-	if err != nil {
-		return nil, err
-	}
-	var ours []forge.Comment
-	for _, c := range all {
-		if match := previewMarker.FindStringSubmatch(c.Body); match == nil || !strings.EqualFold(match[1], p.Name) {
-			continue
-		}
-		login, err := p.Forge.Login(ctx, commit, contextFor(previewContext, p.Name))
-		if err != nil {
-			return nil, err
-		}
-		// Anyone can paste our marker.
-		if strings.EqualFold(c.Author, login) {
-			ours = append(ours, c)
-		}
-	}
-	return ours, nil
 }

@@ -36,7 +36,7 @@ func must(t *testing.T, err error) {
 
 func verification(report verify.Report) publish.Verification {
 	summary := reporters.Summarize(report, reporters.Links{}, publish.MaxComment)
-	return publish.Verification{Report: report, Summary: publish.Summary(summary), ReadAt: now}
+	return publish.Verification{Report: report, Summary: summary, ReadAt: now}
 }
 
 // releasedGates holds a gate status for each code.
@@ -83,7 +83,7 @@ func inBothModes(t *testing.T, verdict verify.Verdict, stored standin.Status, te
 type modeTest func(t *testing.T, server *standin.GitHub, poster publish.Poster, stored standin.Status)
 
 // decisions returns a real decision of the gate for each code.
-func decisions() map[string]verify.Report {
+func decisions() map[string]verify.GateDecision {
 	merged := evidence.Commit{SHA: strings.Repeat("b", 40), Time: now, Watched: []string{"infra/main.tf"}}
 	after := func(verdict string, since ...evidence.Commit) evidence.Deployment {
 		verified := &evidence.Verification{Commit: evidence.Commit{SHA: commit, Time: now}, Verdict: verdict}
@@ -94,8 +94,8 @@ func decisions() map[string]verify.Report {
 	unaffected.Affected = false
 	labelled.Labels = []string{"rollcall-override"}
 	unreadable.Problem = &evidence.Problem{Summary: "GitHub rejected GITHUB_TOKEN"}
-	byCode := map[string]verify.Report{}
-	for _, report := range []verify.Report{
+	byCode := map[string]verify.GateDecision{}
+	for _, decision := range []verify.GateDecision{
 		verify.Gate(after("pass"), affected, verify.Policy{}),
 		verify.Gate(after("pass"), unaffected, verify.Policy{}),
 		verify.Gate(after("fail"), labelled, verify.Policy{}),
@@ -107,7 +107,7 @@ func decisions() map[string]verify.Report {
 		verify.Gate(evidence.Deployment{Now: now, Branch: "main"}, affected, verify.Policy{}),
 		verify.Gate(after("pass"), unreadable, verify.Policy{}),
 	} {
-		byCode[report.Findings[0].Code] = report
+		byCode[decision.Reason.Name] = decision
 	}
 	return byCode
 }
@@ -148,7 +148,7 @@ func TestRewordingADecisionKeepsItsHeadline(t *testing.T) {
 		}
 		server, poster := connect(t)
 		decision := decisions()[released.code]
-		decision.Findings[0].Summary = "Not affected: or so a careless rewording says"
+		decision.Summary = "Not affected: or so a careless rewording says"
 		must(t, poster.PostGate(t.Context(), publish.Status{}, decision, watched))
 		posted := server.Status(commit, "rollcall/gate")
 		if posted.State != released.state || !strings.HasPrefix(posted.Description, headline+": ") ||

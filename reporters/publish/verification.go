@@ -9,29 +9,20 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/verify"
 )
 
 // Verification is a result to post.
 type Verification struct {
 	Report  verify.Report
-	Summary Summary
+	Summary reporters.Summary
 	Lineage evidence.Lineage
 	// ReadAt is when the report's oldest evidence began to be read. A result posted since may be newer.
 	ReadAt time.Time
 	// Predates is how many of the commit's statuses are known to be from before the read. GitHub's
 	// timestamps are too coarse to tell that of the last second or two.
 	Predates int
-}
-
-// Summary is the report as rendered for a pull request. It has the fields of reporters.Summary.
-type Summary struct {
-	// Markdown is the comment's body, of at most MaxComment bytes.
-	Markdown string
-	// Digest changes when the findings do, and not as time passes.
-	Digest string
-	// Cause is the finding that the status names, or nil.
-	Cause *verify.Finding
 }
 
 // Posted is what came of posting a verification's status.

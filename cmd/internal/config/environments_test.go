@@ -23,7 +23,7 @@ warnOnly: live
 contexts: {west: w, east: e}
 gate: {paths: [shared/**], grace: 15m}
 ignore: [{path: a, reason: shared}]
-`), known)
+`))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +41,7 @@ ignore: [{path: a, reason: shared}]
 		{name: "unlisted", want: shared},
 		{name: "", want: shared},
 	} {
-		got := file.For(row.name)
+		got := file.forEnvironment(row.name)
 		flags := map[string][]string{}
 		for flag, setting := range got.Flags {
 			flags[flag] = setting.Values

@@ -17,7 +17,7 @@ func TestThePrintedRuleCoversOnlyWhatItIsPrintedFor(t *testing.T) {
 		var policy verify.Policy
 		for _, f := range verify.Judge(w.Evidence, policy).Findings {
 			if _, rules, ok := strings.Cut(f.Remedy, ".rollcall.yaml:\n"); ok {
-				file, err := Parse([]byte(rules), Vocabulary{})
+				file, err := Parse([]byte(rules))
 				if err != nil {
 					t.Fatalf("%v in\n%s", err, rules)
 				}

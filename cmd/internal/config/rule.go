@@ -11,13 +11,13 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-func (f *File) addRule(node *yaml.Node, codes []string) error {
+func (f *File) addRule(node *yaml.Node) error {
 	rule := verify.IgnoreRule{Line: node.Line}
 	err := fields(map[string]reader{
 		"release": glob(func(pattern string) { rule.Release = pattern }),
 		"object":  glob(func(pattern string) { rule.Object = pattern }),
 		"manager": glob(func(pattern string) { rule.Manager = pattern }),
-		"code":    oneOf("finding code", codes, func(code string) { rule.Code = code }),
+		"code":    oneOf("finding code", verify.Codes(), func(code string) { rule.Code = code }),
 		"path": scalar(func(text string) (err error) {
 			rule.Path, err = fieldpath.Parse(text)
 			return err

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rollcall/rollcall/internal/env"
 )
 
 // Targets is the service's file, which the operator writes.
@@ -33,7 +35,7 @@ const (
 var repositoryPattern = regexp.MustCompile(`^[\w-]+/[\w.-]+$`)
 
 // ParseTargets reads the service's file. Its errors name a line.
-func ParseTargets(data []byte, known Vocabulary) (Targets, error) {
+func ParseTargets(data []byte) (Targets, error) {
 	file := Targets{Poll: defaultPoll, Interval: defaultInterval}
 	root, err := soleDocument(data)
 	if err == nil && root != nil {
@@ -41,7 +43,7 @@ func ParseTargets(data []byte, known Vocabulary) (Targets, error) {
 			"version":  checkVersion,
 			"poll":     period(&file.Poll),
 			"interval": period(&file.Interval),
-			"targets":  eachItem(func(node *yaml.Node) error { return file.addTarget(node, known) }),
+			"targets":  eachItem(file.addTarget),
 		})(root)
 	}
 	if err == nil && len(file.Targets) == 0 {
@@ -60,9 +62,9 @@ func period(into *time.Duration) reader {
 	}
 }
 
-func (t *Targets) addTarget(node *yaml.Node, known Vocabulary) error {
-	target := Target{File: File{Flags: map[string]Setting{}}, Line: node.Line}
-	readers := target.readers(known)
+func (t *Targets) addTarget(node *yaml.Node) error {
+	target := Target{File: File{Flags: map[string]Entry{}}, Line: node.Line}
+	readers := target.readers((&Settings{command: serveTarget}).settingsOfCommand())
 	delete(readers, "version")
 	readers["githubRepository"] = scalar(func(value string) error {
 		if !repositoryPattern.MatchString(value) {
@@ -74,21 +76,25 @@ func (t *Targets) addTarget(node *yaml.Node, known Vocabulary) error {
 	if err := fields(readers)(node); err != nil {
 		return err
 	}
-	name := target.Name()
+	name := target.name()
 	// GitHub ignores case in a status's context.
-	twin := slices.IndexFunc(t.Targets, func(other Target) bool { return strings.EqualFold(other.Name(), name) })
+	earlier := slices.IndexFunc(t.Targets, func(other Target) bool { return strings.EqualFold(other.name(), name) })
 	switch {
-	case !ValidName(name):
-		return fmt.Errorf("line %d: a target needs a name of %s", node.Line, NameSyntax)
-	case twin >= 0:
-		return fmt.Errorf("line %d: the target on line %d has the name %q too", node.Line, t.Targets[twin].Line, name)
+	case !validName(name):
+		return fmt.Errorf("line %d: a target needs a name of %s", node.Line, nameSyntax)
+	case earlier >= 0:
+		return fmt.Errorf("line %d: the target on line %d has the name %q too", node.Line, t.Targets[earlier].Line, name)
 	}
 	t.Targets = append(t.Targets, target)
 	return nil
 }
 
-// Over returns the rules of a repository's file with the operator's laid over them, as an environment's are.
-func (t Target) Over(repository File) File {
-	repository.Environments = map[string]File{"": t.File}
-	return repository.For("")
+// Settings returns what the operator has said of a target: its own keys, and beneath them the ROLLCALL_* variables.
+// dir holds the targets file.
+func (t Target) Settings(dir string, vars env.Vars) (Settings, error) {
+	s, err := Defaults(serveTarget).with(layer{File: t.File, origin: operator, dir: dir})
+	if err != nil {
+		return s, err
+	}
+	return s.WithVariables(vars)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -30,12 +31,8 @@ func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 	}
 	defer later.Close()
 	found := later.Look(ctx)
-	// This job may lack what else that commit's own was given, so no other result is posted.
-	if !slices.ContainsFunc(found.Report.Findings, func(f verify.Finding) bool {
-		return f.Verdict == verify.Fail && (f.Check == verify.CheckRun || slices.ContainsFunc(result.Report.Findings, func(own verify.Finding) bool {
-			return own.Verdict == verify.Fail && own.Code == f.Code && own.Subject == f.Subject
-		}))
-	}) {
+	// This job may lack inputs that the later commit's own job was given, so no other result is posted.
+	if !isUndoneOrFailsAlike(found.Report, result.Report) {
 		later.Postpone()
 		return nil
 	}
@@ -44,23 +41,30 @@ func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 	return err
 }
 
+// isUndoneOrFailsAlike reports whether a later commit is no longer applied, or has one of an earlier commit's failures.
+func isUndoneOrFailsAlike(later, earlier verify.Report) bool {
+	isFailure := func(f verify.Finding) bool { return f.Verdict == verify.Fail }
+	earlierFailures := earlier.Findings.Where(isFailure)
+	for _, failure := range later.Findings.Where(isFailure) {
+		isSame := func(other verify.Finding) bool { return other.Code == failure.Code && other.Subject == failure.Subject }
+		if failure.Check == verify.CheckRun || slices.ContainsFunc(earlierFailures, isSame) {
+			return true
+		}
+	}
+	return false
+}
+
 // newestPass returns the newest of some commits that has a verdict, if that is a proof. They are given oldest first.
 func (v *Verification) newestPass(ctx context.Context, commits []string) (string, error) {
-	commits = slices.Clone(commits)
-	slices.Reverse(commits)
-	for len(commits) > 0 {
-		posted, err := v.request.Sources.Statuses.Posted(ctx, commits)
-		if err != nil {
-			return "", err
+	walk := forge.StatusWalk[evidence.Posted]{Read: v.request.Sources.Statuses.Posted, Commits: slices.Clone(commits)}
+	slices.Reverse(walk.Commits)
+	for i, posted := range walk.All(ctx) {
+		if posted.Verdict.Proven {
+			return walk.Commits[i], nil
 		}
-		for i, each := range posted {
-			if each.Verdict.Proven {
-				return commits[i], nil
-			} else if each.Verdict.Blocks {
-				return "", nil
-			}
+		if posted.Verdict.Blocks {
+			break
 		}
-		commits = commits[len(posted):]
 	}
-	return "", nil
+	return "", walk.Err()
 }

@@ -18,13 +18,13 @@ const (
 
 var errInternal = errors.New("rollcall had an internal error while closing a gate")
 
-// closeGates closes each gate that is wrongly open, and reports whether it closed any.
+// closeGates makes the writes that cannot wait, and reports whether they call for another round.
 func (r *refresh) closeGates(ctx context.Context) (bool, error) {
 	// Listing files is slow, and most pull requests that need it turn out not to be affected.
 	var certain, doubtful []*target
 	for _, t := range r.targets {
 		switch _, known := r.affected(t); {
-		case !r.wronglyOpen(t):
+		case !r.mustClose(t):
 		case known:
 			certain = append(certain, t)
 		default:
@@ -55,7 +55,8 @@ func (r *refresh) closeGates(ctx context.Context) (bool, error) {
 			if err != nil || !r.blocks(decision) {
 				return err
 			}
-			if err = r.post(ctx, t, decision); err == nil {
+			// A status that cannot be read would be written again in every round.
+			if err = r.post(ctx, t, decision); err == nil && t.readErr == nil {
 				closed.Store(true)
 			}
 			return err

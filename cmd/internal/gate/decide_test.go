@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -179,7 +180,7 @@ func TestTheEventSaysWhereTheStatusGoes(t *testing.T) {
 		f.enforce(g, 0, opened)
 		f.wantStates(pull.Head, gateContext, "success error")
 
-		if _, err := gate.ReadPullRequest(f.Context(), g.Forge, 0, forge.Event{}); err == nil {
+		if _, err := g.Decide(f.Context(), 0, forge.Event{}); !errors.Is(err, gate.ErrNoPullRequest) {
 			f.Error("an event with no pull request was accepted")
 		}
 	})
@@ -247,6 +248,30 @@ func TestAnEventThatCannotCloseItsGateSaysSo(t *testing.T) {
 		if left := f.wantFinding(report, "gate-not-closed"); err == nil || left.Subject != "#2" {
 			f.Errorf("got %+v, %v", left, err)
 		}
+	})
+}
+
+func TestAGateThatCannotBeReadIsClosedOnceAndNeverOpened(t *testing.T) {
+	run(t, func(f *fixture) {
+		g, affected, unaffected := f.gate(verify.Policy{}), f.openGates(1)[0], f.openPullRequest("README.md")
+		f.intercept = refuse(affected.Head + "/status")
+		f.enforce(g, affected.Number, forge.Event{})
+		f.wantStates(affected.Head, gateContext, "success error")
+
+		f.intercept = refuse(unaffected.Head + "/status")
+		if _, err := g.Enforce(f.Context(), unaffected.Number, forge.Event{}); err == nil {
+			f.Error("a gate that was not opened is no error")
+		}
+		f.wantStates(unaffected.Head, gateContext, "")
+	})
+}
+
+func TestAnEventSpendsWhatARefreshWouldKeepBack(t *testing.T) {
+	run(t, func(f *fixture) {
+		pull := f.openPullRequest("README.md")
+		f.github.Used = 1000 - 10
+		f.enforce(f.gate(verify.Policy{}), pull.Number, forge.Event{})
+		f.wantStates(pull.Head, gateContext, "success")
 	})
 }
 

@@ -5,16 +5,13 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/reporters/publish"
 	"github.com/rollcall/rollcall/verify"
 )
 
 const (
 	maxCommits = 4000
-	// The verdict is usually on the tip, and older commits have to be fetched from git. So the search
-	// starts with one commit, and takes more at each step.
-	batchGrowth = 8
-	maxBatch    = 100
 	// These two bind only where the forge answers for one commit at a time. After thoroughRequests,
 	// only commits that changed a watched file are read, as the likeliest to have been verified.
 	thoroughRequests = 100
@@ -29,36 +26,30 @@ type search struct {
 	unposted *evidence.Verification
 }
 
+// find fills in a deployment from the branch's tip back to the newest commit whose verification has ended.
 func (s search) find(ctx context.Context, deployment evidence.Deployment) (evidence.Deployment, error) {
-	var unread []evidence.Commit
-	next, batch, requests := s.base.Tip(), 1, 0
-	for requests < maxRequests && len(deployment.Since) < maxCommits {
-		for next != "" && len(unread) < batch {
-			commit, parent, err := s.base.Describe(ctx, next, deployment.Watched)
-			if err != nil {
-				return deployment, err
-			}
-			unread, next = append(unread, commit), parent
+	var commits []evidence.Commit
+	next := s.base.Tip()
+	// The verdict is usually on the tip, so the first request is for that alone.
+	walk := forge.StatusWalk[publish.CommitStatuses]{
+		Read: s.poster.BranchStatuses, BatchSizes: []int{1, 8, 64, 100}, MaxRequests: maxRequests,
+	}
+	walk.Next = func(ctx context.Context) (string, error) {
+		if next == "" || len(commits) == maxCommits {
+			return "", nil
 		}
-		if len(unread) == 0 {
+		commit, parent, err := s.base.Describe(ctx, next, deployment.Watched)
+		commits, next = append(commits, commit), parent
+		return commit.SHA, err
+	}
+	walk.Skip = func(i int) bool { return walk.Requests >= thoroughRequests && len(commits[i].Watched) == 0 }
+	for i, statuses := range walk.All(ctx) {
+		s.add(&deployment, commits[i], statuses)
+		if deployment.Settled != nil {
 			break
 		}
-		statuses := []publish.CommitStatuses{{}}
-		if requests < thoroughRequests || len(unread[0].Watched) > 0 {
-			requests++
-			var err error
-			if statuses, err = s.poster.BranchStatuses(ctx, evidence.SHAs(unread)); err != nil {
-				return deployment, err
-			}
-		}
-		for i, status := range statuses {
-			if s.add(&deployment, unread[i], status); deployment.Settled != nil {
-				return deployment, nil
-			}
-		}
-		unread, batch = unread[len(statuses):], min(batch*batchGrowth, maxBatch)
 	}
-	return deployment, nil
+	return deployment, walk.Err()
 }
 
 // add adds the next older commit to a deployment.
@@ -96,7 +87,7 @@ func (s search) read(
 	ctx context.Context, deployment evidence.Deployment, policy verify.Policy,
 ) (evidence.Deployment, error) {
 	deployment, err := s.find(ctx, deployment)
-	if err != nil || policy.GateGrace == 0 || judgeAffected(deployment, policy).Code != withinGrace {
+	if err != nil || policy.GateGrace == 0 || decideAffected(deployment, policy).Reason != verify.CodeWithinGrace {
 		return deployment, err
 	}
 	// The grace follows a pass. A commit that failed and is pending again has not passed since.
@@ -120,14 +111,7 @@ func (s search) read(
 	return deployment, nil
 }
 
-// The codes of the decisions that need a second read.
-const (
-	withinGrace = "within-grace"
-	overridden  = "overridden"
-)
-
-// judgeAffected returns the decision for a pull request that is affected and has no label.
-func judgeAffected(deployment evidence.Deployment, policy verify.Policy) verify.Finding {
-	pull := evidence.GatedPullRequest{Base: deployment.Branch, Affected: true}
-	return verify.Gate(deployment, pull, policy).Findings[0]
+// decideAffected returns the decision for a pull request that is affected and has no label.
+func decideAffected(deployment evidence.Deployment, policy verify.Policy) verify.GateDecision {
+	return verify.Gate(deployment, evidence.GatedPullRequest{Base: deployment.Branch, Affected: true}, policy)
 }

@@ -67,7 +67,7 @@ func (f *fixture) gate(policy verify.Policy) *gate.Gate {
 	return &gate.Gate{
 		Forge:     githubtest.Connect(f, handler),
 		OpenBase:  func(ctx context.Context, _ string) (gate.Base, error) { return f.remote.open(ctx, context.Cause) },
-		Configure: gate.ConfigureRules(config.Vocabulary{}),
+		Configure: configure,
 		Settings:  gate.Settings{Policy: policy},
 		Clock:     clock.RealClock{},
 		Retry:     httpx.Network{}.Retry(),
@@ -77,6 +77,13 @@ func (f *fixture) gate(policy verify.Policy) *gate.Gate {
 			f.warnings = append(f.warnings, err.Error())
 		},
 	}
+}
+
+// configure takes the keys under gate from the branch's file.
+func configure(settings *gate.Settings, _ string, data []byte) error {
+	file, err := config.Parse(data)
+	settings.Paths, settings.Policy.GateGrace = file.Gate.Paths, file.Gate.Grace
+	return err
 }
 
 func commitSHA(i int) string { return fmt.Sprintf("c%039x", i) }

@@ -4,12 +4,10 @@ package gate
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"k8s.io/utils/clock"
 
-	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/httpx"
@@ -73,24 +71,6 @@ type Base interface {
 	Close()
 }
 
-// ConfigureRules returns a ConfigureFunc that takes the file's rules and none of its flags. It suits a
-// verification, whose name and mode were settled when it started.
-func ConfigureRules(known config.Vocabulary) ConfigureFunc {
-	return func(settings *Settings, name string, data []byte) error {
-		file, err := config.Parse(data, known)
-		if err != nil {
-			return fmt.Errorf("bad configuration: %s: %w", name, err)
-		}
-		file = file.For(settings.Policy.Name)
-		settings.Policy.Ignore = file.Ignore
-		settings.Policy.WarnOnly = file.WarnOnly
-		settings.Policy.GateGrace = file.Gate.Grace
-		settings.Paths = file.Gate.Paths
-		settings.Variables = evidence.Variables{Files: file.Flags["var-file"].Values, Assignments: file.Flags["var"].Values}
-		return nil
-	}
-}
-
 // withRefresh adds to a report the gates that were left wrong.
 func (g *Gate) withRefresh(report verify.Report, left evidence.GateRefresh) verify.Report {
 	left.Tokens = g.Settings.Policy.Tokens
@@ -102,7 +82,7 @@ func (g *Gate) poster(policy verify.Policy) publish.Poster {
 		Forge:      g.Forge,
 		Name:       policy.Name,
 		ReportOnly: policy.ReportOnly,
-		RunURL:     g.Links.WorkflowRun(),
+		RunURL:     g.Links.RunURL,
 		Retry:      g.Retry,
 		Warn:       g.Warn,
 	}

@@ -18,7 +18,7 @@ const maxFailures = 5
 func (r *refresh) updateGates(ctx, working context.Context) (again bool, err error) {
 	var failures []error
 	for _, t := range r.targets {
-		if r.wronglyOpen(t) || !r.outdated(t) {
+		if r.mustClose(t) || !r.outdated(t) {
 			continue
 		}
 		wrote, err := r.update(ctx, working, t, again || len(failures) > 0)
@@ -46,10 +46,7 @@ var errRulesChanged = errors.New("the deployment or a label has changed")
 
 // update brings one gate up to date. Stale means that time has passed since the survey.
 func (r *refresh) update(ctx, working context.Context, t *target, stale bool) (wrote bool, err error) {
-	if !r.gate.Forge.HasQuota(r.reserve) {
-		return false, errQuotaReserved
-	}
-	if err := cmp.Or(ctx.Err(), r.gate.Forge.SpareWrite()); err != nil {
+	if err := cmp.Or(t.readErr, r.roomToWrite(ctx)); err != nil {
 		return false, err
 	}
 	_, known := r.affected(t)
@@ -61,7 +58,7 @@ func (r *refresh) update(ctx, working context.Context, t *target, stale bool) (w
 		err = r.post(working, t, decision)
 		return err == nil, err
 	}
-	if stale || !known {
+	if r.only == nil && (stale || !known) {
 		if err := cmp.Or(r.confirm(working, t, decision), ctx.Err()); err != nil {
 			return false, err
 		}
@@ -74,13 +71,25 @@ func (r *refresh) update(ctx, working context.Context, t *target, stale bool) (w
 	return err == nil, err
 }
 
+// roomToWrite returns why a write that can wait should not be made now, or nil. A branch may have hundreds of gates, so its
+// refresh leaves part of the rate limit to more urgent writes. One pull request's few writes need not.
+func (r *refresh) roomToWrite(ctx context.Context) error {
+	switch {
+	case r.only != nil:
+		return ctx.Err()
+	case !r.gate.Forge.HasQuota(r.reserve):
+		return errQuotaReserved
+	}
+	return cmp.Or(ctx.Err(), r.gate.Forge.SpareWrite())
+}
+
 // confirm reads again what an opening rests on. That also checks the opening before it, so a run that
 // has been overtaken stops after one wrong write.
-func (r *refresh) confirm(ctx context.Context, t *target, decision verify.Report) error {
+func (r *refresh) confirm(ctx context.Context, t *target, decision verify.GateDecision) error {
 	if err := r.base.Update(ctx); err != nil {
 		return err
 	}
-	if decision.Findings[0].Code == overridden {
+	if decision.Reason == verify.CodeOverridden {
 		pull, err := r.gate.Forge.PullRequest(ctx, t.pull.Number)
 		if err != nil {
 			return err

@@ -205,7 +205,7 @@ func (p *Publisher) verification(result Result, report verify.Report) publish.Ve
 	}
 	return publish.Verification{
 		Report:   report,
-		Summary:  publish.Summary(reporters.Summarize(report, p.gate.Links, publish.MaxComment)),
+		Summary:  reporters.Summarize(report, p.gate.Links, publish.MaxComment),
 		Lineage:  evidence.Lineage{Branch: p.branch},
 		ReadAt:   result.ReadAt,
 		Predates: p.predates,

@@ -72,7 +72,7 @@ func TestTwoEnvironmentsPublishAtOnce(t *testing.T) {
 		for name, verdict := range map[string]verify.Verdict{"prod": verify.Pass, "staging": verify.Fail} {
 			g := f.gate(verify.Policy{Name: name})
 			g.Forge = shared
-			g.Links = reporters.Links{Server: "https://github.test", Repository: "acme/infra", RunID: name}
+			g.Links = reporters.Links{RunURL: "https://github.test/acme/infra/actions/runs/" + name}
 			group.Go(func() {
 				publisher := g.NewPublisher("")
 				publisher.Begin(f.Context(), f.tip(), "main")

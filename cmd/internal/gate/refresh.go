@@ -29,12 +29,15 @@ func (g *Gate) Refresh(ctx context.Context, branch string, reserve int) (evidenc
 	return r.run(ctx, working)
 }
 
-// refresh converges the gates of one branch.
+// refresh brings gates up to date: all those of one branch, or those of one pull request. It works in rounds. Each
+// surveys the gates and their rules, closes the gates that must close, and only then makes the other writes.
 type refresh struct {
 	gate    *Gate
 	poster  publish.Poster
 	branch  string
 	reserve int
+	// only is the one pull request to refresh, or nil for the whole branch.
+	only *onePullRequest
 	// unposted is this run's verdict, if the forge may show a better one.
 	unposted *evidence.Verification
 	// recorded is what this run has said of an apply, until that has been repeated where it must be. It may be nil.
@@ -59,16 +62,19 @@ func (g *Gate) newRefresh(branch string, reserve int) *refresh {
 	return &refresh{gate: g, poster: g.poster(g.Settings.Policy), branch: branch, reserve: reserve, unconfirmed: true}
 }
 
-// run reads and closes gates until working ends. It waits, and makes other writes, only until ctx does.
-func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error) {
-	defer func() {
-		if r.base != nil {
-			r.base.Close()
-		}
-	}()
+// converge runs rounds until no gate differs, and returns those that it had to leave wrong. It reads and closes
+// gates until working ends. It waits, and makes other writes, only until ctx does.
+func (r *refresh) converge(ctx, working context.Context) (evidence.GateRefresh, error) {
+	defer r.closeBase()
 	err := publish.Converge(ctx, r.gate.Retry, func() (bool, error) { return r.round(ctx, working) })
 	left := r.left()
 	left.Problem = evidence.AsProblem(err)
+	return left, err
+}
+
+// run is converge for a whole branch, where running out of time or requests is no error unless a gate may be wrongly open.
+func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error) {
+	left, err := r.converge(ctx, working)
 	safe := len(left.LeftOpen) == 0 && !r.unconfirmed
 	ranOut := errors.Is(err, httpx.ErrRateLimited) || ctx.Err() != nil
 	if safe && ranOut {
@@ -84,7 +90,11 @@ func (r *refresh) round(ctx, working context.Context) (again bool, err error) {
 			r.recorded = nil
 		}
 	}
-	if err := r.survey(working); err != nil {
+	survey := r.surveyBranch
+	if r.only != nil {
+		survey = r.surveyOne
+	}
+	if err := survey(working); err != nil {
 		return false, err
 	}
 	closed, closeErr := r.closeGates(working)
@@ -102,6 +112,9 @@ func (r *refresh) round(ctx, working context.Context) (again bool, err error) {
 
 // affected says whether a target touches a watched file, if that is known without a request.
 func (r *refresh) affected(t *target) (affected, known bool) {
+	if r.only != nil {
+		return t.pull.Affected, true // surveyOne has listed its files, if they matter
+	}
 	watched := r.rules.deployment.Watched
 	if affected, known = r.files.lookUp(t.pull, watched); known {
 		return affected, true
@@ -110,7 +123,7 @@ func (r *refresh) affected(t *target) (affected, known bool) {
 }
 
 // assume returns the decision for a target, which counts as affected unless it is known not to be.
-func (r *refresh) assume(t *target) verify.Report {
+func (r *refresh) assume(t *target) verify.GateDecision {
 	if t.assumed == nil {
 		affected, known := r.affected(t)
 		t.pull.Affected = affected || !known
@@ -120,10 +133,10 @@ func (r *refresh) assume(t *target) verify.Report {
 }
 
 // decide returns the decision for a target, and lists its files if it must.
-func (r *refresh) decide(ctx context.Context, t *target) (verify.Report, error) {
+func (r *refresh) decide(ctx context.Context, t *target) (verify.GateDecision, error) {
 	if _, known := r.affected(t); !known {
 		if _, err := r.files.affects(ctx, r.gate.Forge, t.pull, r.rules.deployment.Watched); err != nil {
-			return verify.Report{}, err
+			return verify.GateDecision{}, err
 		}
 		t.assumed = nil
 	}
@@ -131,26 +144,32 @@ func (r *refresh) decide(ctx context.Context, t *target) (verify.Report, error) 
 }
 
 // blocks reports whether a decision is posted as a closed gate.
-func (r *refresh) blocks(decision verify.Report) bool {
+func (r *refresh) blocks(decision verify.GateDecision) bool {
 	return decision.Verdict.Blocks() && !r.poster.ReportOnly
 }
 
 func (r *refresh) wronglyOpen(t *target) bool { return t.current.Open() && r.blocks(r.assume(t)) }
+
+// mustClose reports whether a write cannot wait. A pull request's own run also posts a blocking decision over a status
+// that is missing, unreadable or closed for another reason, since giving that answer is what the run is for.
+func (r *refresh) mustClose(t *target) bool {
+	return r.wronglyOpen(t) || r.only != nil && r.blocks(r.assume(t)) && r.outdated(t)
+}
 
 func (r *refresh) outdated(t *target) bool {
 	if _, known := r.affected(t); !known {
 		return true
 	}
 	decision := r.assume(t)
-	// Report-only mode posts a blocking verdict as a success, which must not open a gate that an
-	// enforcing run has closed.
-	if r.poster.ReportOnly && decision.Verdict.Blocks() && t.current.Closed() {
+	// Report-only mode posts a blocking verdict as a success. The refresh of a branch must not open a gate
+	// that way which an enforcing run has closed.
+	if r.only == nil && r.poster.ReportOnly && decision.Verdict.Blocks() && t.current.Closed() {
 		return false
 	}
 	return r.poster.GateChanges(t.current, decision, r.rules.deployment.Watched)
 }
 
-func (r *refresh) post(ctx context.Context, t *target, decision verify.Report) error {
+func (r *refresh) post(ctx context.Context, t *target, decision verify.GateDecision) error {
 	watched := r.rules.deployment.Watched
 	err := r.poster.PostGate(ctx, t.current, decision, watched)
 	if err == nil {

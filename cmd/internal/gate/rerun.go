@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/reporters/publish"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -70,21 +72,15 @@ func (r *refresh) commitsAfter(ctx context.Context, sha string, watched evidence
 // negative if no commit has a record or a pass.
 func (r *refresh) newestApplied(ctx context.Context, commits []evidence.Commit) (at int, current evidence.Record, err error) {
 	at = -1
-	for read, requests := 0, 0; read < len(commits) && requests < maxRequests; requests++ {
-		statuses, err := r.poster.BranchStatuses(ctx, evidence.SHAs(commits[read:]))
-		if err != nil {
-			return -1, current, err
+	walk := forge.StatusWalk[publish.CommitStatuses]{Read: r.poster.BranchStatuses, Commits: evidence.SHAs(commits), MaxRequests: maxRequests}
+	for i, statuses := range walk.All(ctx) {
+		record := statuses.Record(commits[i].SHA)
+		if at < 0 && (record.Result.Counts() || statuses.Verification.IsResult()) {
+			at, current = i, record
 		}
-		for _, each := range statuses {
-			record := each.Record(commits[read].SHA)
-			if at < 0 && (record.Result.Counts() || each.Verification.IsResult()) {
-				at, current = read, record
-			}
-			if record.Result.Counts() || each.Verification.Verdict == verify.Pass {
-				return at, current, nil
-			}
-			read++
+		if record.Result.Counts() || statuses.Verification.Verdict == verify.Pass {
+			return at, current, nil
 		}
 	}
-	return -1, current, nil
+	return -1, current, walk.Err()
 }

@@ -19,8 +19,10 @@ var ErrNothingWatched = errors.New("the gate was not refreshed")
 type target struct {
 	pull    evidence.GatedPullRequest
 	current publish.Status
+	// readErr says why current could not be read. Only a refresh of one pull request goes on without it.
+	readErr error
 	// assumed saves judging it again, and may be nil.
-	assumed *verify.Report
+	assumed *verify.GateDecision
 }
 
 // rules is what every gate on a branch is decided by.
@@ -28,17 +30,17 @@ type rules struct {
 	policy     verify.Policy
 	deployment evidence.Deployment
 	// affected is the decision for a pull request that is affected and has no label.
-	affected verify.Finding
+	affected verify.GateDecision
 	// unwatched says why the watched files are not known, or is nil.
 	unwatched error
 }
 
 func (r rules) decideAlike(other rules) bool {
-	return r.affected.Code == other.affected.Code && slices.Equal(r.deployment.Watched, other.deployment.Watched)
+	return r.affected.Reason == other.affected.Reason && slices.Equal(r.deployment.Watched, other.deployment.Watched)
 }
 
-// survey reads every gate on the branch, and then the rules, so that the rules are the fresher.
-func (r *refresh) survey(ctx context.Context) error {
+// surveyBranch reads every gate on the branch, and then the rules, so that the rules are the fresher.
+func (r *refresh) surveyBranch(ctx context.Context) error {
 	if err := r.openBase(ctx); err != nil {
 		return err
 	}
@@ -53,9 +55,8 @@ func (r *refresh) survey(ctx context.Context) error {
 		}
 		r.rules = rules
 	}
-	queue := queue{base: r.base, pulls: r.gate.Forge, files: &r.files, watched: r.rules.deployment.Watched}
 	for _, t := range targets {
-		t.pull = queue.place(ctx, t.pull, r.base.QueueEntries())
+		t.pull = r.placeInQueue(ctx, t.pull, r.base.QueueEntries())
 	}
 	if r.rules.unwatched != nil {
 		targets = slices.DeleteFunc(targets, func(t *target) bool { return !r.closesUnwatched(t) })
@@ -84,6 +85,13 @@ func (r *refresh) openBase(ctx context.Context) error {
 	return err
 }
 
+func (r *refresh) closeBase() {
+	if r.base != nil {
+		r.base.Close()
+		r.base = nil
+	}
+}
+
 // readTargets puts the merge queue's entries first, because they merge with nobody looking.
 func (r *refresh) readTargets(ctx context.Context) ([]*target, error) {
 	pulls, err := r.gate.Forge.OpenPullRequests(ctx, r.base.Name())
@@ -107,8 +115,8 @@ func (r *refresh) readTargets(ctx context.Context) ([]*target, error) {
 	byHead := map[string]*target{}
 	for _, pull := range gated {
 		// Pull requests with one head share its status, so only a label that all have may open it.
-		if twin := byHead[pull.Head]; twin != nil {
-			twin.pull.Labels = common(twin.pull.Labels, pull.Labels)
+		if sameHead := byHead[pull.Head]; sameHead != nil {
+			sameHead.pull.Labels = common(sameHead.pull.Labels, pull.Labels)
 			continue
 		}
 		byHead[pull.Head] = &target{pull: pull}
@@ -134,6 +142,8 @@ func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.Deployme
 	if data, file, err := r.base.Config(settings.ConfigFile); err == nil {
 		deployment.Problem = evidence.AsProblem(r.gate.Configure(&settings, file, data))
 	}
+	// The override label must be that of the environment whose statuses this refresh writes.
+	settings.Policy.Name = r.poster.Name
 	var err error
 	if deployment.Watched, err = r.base.Watched(ctx, settings.Paths, settings.Variables); errors.Is(err, evidence.ErrNoRoot) {
 		err = fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(err))
@@ -151,6 +161,6 @@ func (r *refresh) readRules(ctx context.Context) (_ rules, err error) {
 		verifications := search{poster: r.poster, base: r.base, unposted: r.unposted}
 		deployment, err = verifications.read(ctx, deployment, settings.Policy)
 	}
-	affected := judgeAffected(deployment, settings.Policy)
+	affected := decideAffected(deployment, settings.Policy)
 	return rules{policy: settings.Policy, deployment: deployment, affected: affected, unwatched: unwatched}, err
 }

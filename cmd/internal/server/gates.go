@@ -7,6 +7,7 @@ import (
 	"github.com/rollcall/rollcall/cmd/internal/gate"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/reporters/publish"
 	"github.com/rollcall/rollcall/sources"
@@ -37,7 +38,7 @@ func (s *Server) newGate(t *target, options sources.Options, at place) *gate.Gat
 			return err
 		},
 		Settings: settings(at.rules),
-		Links:    reporters.Links{Server: webAddress(options.Env), Repository: t.GitHubRepository},
+		Links:    reporters.Links{Server: github.WebAddress(options.Env), Repository: t.GitHubRepository},
 		Clock:    options.Network.Clock,
 		Retry:    options.Network.Retry(),
 		Warn:     func(err error) { t.log.Warn(s.describe(t, err)) },

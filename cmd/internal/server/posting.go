@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/reporters"
-	"github.com/rollcall/rollcall/reporters/publish"
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -29,8 +28,7 @@ type outcome struct {
 }
 
 func outcomeOf(report verify.Report) outcome {
-	digest := reporters.Summarize(report, reporters.Links{}, publish.MaxComment).Digest
-	return outcome{commit: report.Commit, verdict: report.Verdict, digest: digest}
+	return outcome{commit: report.Commit, verdict: report.Verdict, digest: reporters.Digest(report)}
 }
 
 // posting decides when a target's results go to GitHub. It remembers only the newest commit.

@@ -46,7 +46,7 @@ var _ forge.Forge = (*Client)(nil)
 
 // New makes a client from GITHUB_REPOSITORY, GITHUB_TOKEN and GITHUB_API_URL. It sends no request.
 func New(vars env.Vars, network httpx.Network) (*Client, error) {
-	owner, repo, _ := strings.Cut(vars["GITHUB_REPOSITORY"], "/")
+	owner, repo, _ := strings.Cut(Repository(vars), "/")
 	if owner == "" || repo == "" {
 		return nil, errors.New("GITHUB_REPOSITORY must be set to OWNER/NAME")
 	}
@@ -61,7 +61,7 @@ func New(vars env.Vars, network httpx.Network) (*Client, error) {
 	authorize := func(next http.RoundTripper, origin *url.URL) http.RoundTripper {
 		return httpx.Authorize(next, origin, "Bearer "+token)
 	}
-	return newClient(vars["GITHUB_REPOSITORY"], *address, network, &budget{}, authorize), nil
+	return newClient(Repository(vars), *address, network, &budget{}, authorize), nil
 }
 
 func apiAddress(vars env.Vars) (*url.URL, error) {

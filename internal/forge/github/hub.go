@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bradleyfalzon/ghinstallation/v2"
+	"github.com/golang-jwt/jwt/v4"
 	gogithub "github.com/google/go-github/v60/github"
 
 	"github.com/rollcall/rollcall/internal/env"
@@ -67,7 +67,7 @@ func NewHub(vars func() (env.Vars, error)) (*Hub, error) {
 	h := &Hub{vars: vars, address: *address, accounts: map[string]*account{}}
 	h.isApp = cmp.Or(first[AppIDVariable], first[AppKeyVariable]) != ""
 	if h.isApp {
-		_, err = newApp(first, http.DefaultTransport)
+		_, err = signAsApp(first)
 	} else if first["GITHUB_TOKEN"] == "" {
 		err = fmt.Errorf("set GITHUB_TOKEN, or %s and %s", AppIDVariable, AppKeyVariable)
 	}
@@ -129,42 +129,46 @@ func (h *Hub) newToken(ctx context.Context, repository string, network httpx.Net
 	if err != nil {
 		return "", time.Time{}, err
 	}
-	next := network.Conditional(apiName).Transport()
-	app, err := newApp(vars, httpx.Func(func(req *http.Request) (*http.Response, error) {
-		// The library signs every request, wherever a redirect leads.
-		return httpx.Authorize(next, &h.address, req.Header.Get("Authorization")).RoundTrip(req)
-	}))
+	signed, err := signAsApp(vars)
 	if err != nil {
 		return "", time.Time{}, err
 	}
-	app.BaseURL = h.address.String()
+	apps := newAPI(h.address, httpx.Authorize(network.Conditional(apiName).Transport(), &h.address, "Bearer "+signed)).Apps
 	owner, repo, _ := strings.Cut(repository, "/")
-	found, _, err := newAPI(h.address, app).Apps.FindRepositoryInstallation(ctx, owner, repo)
-	if failure, refused := errors.AsType[*gogithub.ErrorResponse](err); refused {
-		return "", time.Time{}, fmt.Errorf("%d %s", statusCode(err), failure.Message)
-	} else if err != nil {
-		return "", time.Time{}, err
-	}
-	h.account(repository).slug.Store(found.AppSlug)
-	installation := ghinstallation.NewFromAppsTransport(app, found.GetID())
-	token, err := installation.Token(ctx)
+	installation, _, err := apps.FindRepositoryInstallation(ctx, owner, repo)
 	if err != nil {
-		return "", time.Time{}, err
+		return "", time.Time{}, appRefusal(err)
 	}
-	expires, _, err := installation.Expiry()
-	return token, expires, err
+	h.account(repository).slug.Store(installation.AppSlug)
+	token, _, err := apps.CreateInstallationToken(ctx, installation.GetID(), &gogithub.InstallationTokenOptions{})
+	return token.GetToken(), token.GetExpiresAt().Time, appRefusal(err)
 }
 
-func newApp(vars env.Vars, next http.RoundTripper) (*ghinstallation.AppsTransport, error) {
+// appRefusal keeps only the words of a refusal, so that it is not mistaken for the answer to the request that needed the token.
+func appRefusal(err error) error {
+	failure, refused := errors.AsType[*gogithub.ErrorResponse](err)
+	if refused {
+		return fmt.Errorf("%d %s", statusCode(err), failure.Message)
+	}
+	return err
+}
+
+// signAsApp returns the JSON web token with which the App asks for an installation's token. GitHub refuses one that
+// is dated in the future or lasts over ten minutes, so both times leave room for a clock that is off.
+func signAsApp(vars env.Vars) (string, error) {
 	id, err := strconv.ParseInt(vars[AppIDVariable], 10, 64)
 	if err != nil {
-		return nil, fmt.Errorf("%s must be the App's numeric ID", AppIDVariable)
+		return "", fmt.Errorf("%s must be the App's numeric ID", AppIDVariable)
 	}
-	app, err := ghinstallation.NewAppsTransport(next, id, []byte(vars[AppKeyVariable]))
+	key, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(vars[AppKeyVariable]))
 	if err != nil {
-		return nil, &evidence.Problem{Summary: AppKeyVariable + " must be the App's private key, in PEM"}
+		return "", &evidence.Problem{Summary: AppKeyVariable + " must be the App's private key, in PEM"}
 	}
-	return app, nil
+	return jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
+		Issuer:    strconv.FormatInt(id, 10),
+		IssuedAt:  jwt.NewNumericDate(time.Now().Add(-time.Minute)),
+		ExpiresAt: jwt.NewNumericDate(time.Now().Add(5 * time.Minute)),
+	}).SignedString(key)
 }
 
 // forget drops a token that GitHub has revoked.

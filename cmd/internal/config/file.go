@@ -1,4 +1,3 @@
-// Package config reads .rollcall.yaml.
 package config
 
 import (
@@ -6,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"slices"
 	"sort"
@@ -23,44 +23,60 @@ import (
 // FileName is the configuration's name in the Terraform root.
 const FileName = sources.ConfigFileName
 
-// MaxSize bounds the file.
-const MaxSize = 1 * textfile.MiB
+// maxFileSize bounds .rollcall.yaml and the targets file.
+const maxFileSize = 1 * textfile.MiB
 
 // File is a parsed .rollcall.yaml.
 type File struct {
 	// Flags holds the values that the file gives to flags, by flag name.
-	Flags    map[string]Setting
-	Ignore   []verify.IgnoreRule
-	WarnOnly []verify.Check
-	Gate     Gate
-	// Contexts maps a Helm provider alias to a kube context.
-	Contexts map[string]string
-	// Environments holds what each named environment sets for itself. For applies one.
+	Flags map[string]Entry
+	Rules
+	// Environments holds what each named environment sets for itself.
 	Environments map[string]File
 }
 
-// Setting is a flag's value in the file.
-type Setting struct {
+// Entry is what a file or a variable gives to one flag. Line is 0 for a variable.
+type Entry struct {
 	Values []string
 	Line   int
 }
 
-// Gate is the gate's own settings.
-type Gate struct {
+// Rules holds the keys of a file that are not flags.
+type Rules struct {
+	Ignore   []verify.IgnoreRule
+	WarnOnly []verify.Check
+	Gate     GateRules
+	// Contexts maps a Helm provider alias to a kube context.
+	Contexts map[string]string
+}
+
+// GateRules holds the keys under gate.
+type GateRules struct {
 	Paths []string
 	Grace time.Duration
 
-	// graceSet tells an environment's grace of 0 from none.
+	// graceSet tells a grace of 0 from none.
 	graceSet bool
 }
 
-// Vocabulary is the names that the file may use.
-type Vocabulary struct{ Flags, Checks, Codes []string }
+// ReadFile reads .rollcall.yaml or the targets file from disk, and refuses one that is too large.
+func ReadFile(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := textfile.ReadAll(file, maxFileSize)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return data, nil
+}
 
 var nameLine = regexp.MustCompile(`(?m)^name:[ \t]*["']?([\w./-]+)["']?[ \t]*(#.*)?\r?$`)
 
-// NameIn returns the environment's name from a file that may not parse, or "".
-func NameIn(data []byte) string {
+// nameIn returns the environment's name from a file that may not parse, or "".
+func nameIn(data []byte) string {
 	if match := nameLine.FindSubmatch(textfile.UTF8(data)); match != nil {
 		return string(match[1])
 	}
@@ -68,14 +84,14 @@ func NameIn(data []byte) string {
 }
 
 // Parse reads the file. Its errors name a line.
-func Parse(data []byte, known Vocabulary) (File, error) {
-	file := File{Flags: map[string]Setting{}}
+func Parse(data []byte) (File, error) {
+	file := File{Flags: map[string]Entry{}}
 	root, err := soleDocument(data)
 	if root == nil {
 		return file, err
 	}
-	readers := file.readers(known)
-	readers["environments"] = func(node *yaml.Node) error { return file.readEnvironments(node, known) }
+	readers := file.readers(fileSettings())
+	readers["environments"] = file.readEnvironments
 	err = fields(readers)(root)
 	return file, err
 }
@@ -122,14 +138,19 @@ func withLine(data []byte, err error) error {
 	return fmt.Errorf("line %d: %s", sound+1, text)
 }
 
-// readers returns a reader for each key that both the file and an environment may have.
-func (f *File) readers(known Vocabulary) map[string]reader {
+// fileSettings returns the settings that have a key in .rollcall.yaml.
+func fileSettings() []setting {
+	return slices.DeleteFunc(new(Settings).table(), func(each setting) bool { return !each.mayBeSetBy(TrustedFile) })
+}
+
+// readers returns a reader for the key of each of the settings, and for each key of Rules.
+func (f *File) readers(settings []setting) map[string]reader {
 	readers := map[string]reader{
 		"version": checkVersion,
-		"ignore":  eachItem(func(node *yaml.Node) error { return f.addRule(node, known.Codes) }),
+		"ignore":  eachItem(f.addRule),
 		"warnOnly": func(node *yaml.Node) error {
 			f.WarnOnly = []verify.Check{} // an environment's empty list replaces the shared one
-			return eachItem(oneOf("check", known.Checks, func(check string) { f.WarnOnly = append(f.WarnOnly, verify.Check(check)) }))(node)
+			return eachItem(oneOf("check", verify.Checks(), func(check verify.Check) { f.WarnOnly = append(f.WarnOnly, check) }))(node)
 		},
 		"contexts": f.readContexts,
 		"gate": fields(map[string]reader{
@@ -140,25 +161,18 @@ func (f *File) readers(known Vocabulary) map[string]reader {
 			},
 		}),
 	}
-	for _, flag := range known.Flags {
-		readers[Key(flag)] = func(node *yaml.Node) error {
-			setting := Setting{Line: node.Line}
+	for _, setting := range settings {
+		readers[setting.key()] = func(node *yaml.Node) error {
+			entry := Entry{Line: node.Line}
 			err := eachItem(scalar(func(value string) error {
-				setting.Values = append(setting.Values, value)
+				entry.Values = append(entry.Values, value)
 				return nil
 			}))(node)
-			f.Flags[flag] = setting
+			f.Flags[setting.flag] = entry
 			return err
 		}
 	}
 	return readers
-}
-
-var hyphenated = regexp.MustCompile(`-[a-z]`)
-
-// Key is a flag's name in the file: report-only is reportOnly.
-func Key(flag string) string {
-	return hyphenated.ReplaceAllStringFunc(flag, func(pair string) string { return strings.ToUpper(pair[1:]) })
 }
 
 func checkVersion(node *yaml.Node) error {
@@ -178,12 +192,12 @@ func (f *File) readContexts(node *yaml.Node) error {
 	})
 }
 
-func oneOf(what string, known []string, keep func(string)) reader {
+func oneOf[Name ~string](what string, known []Name, keep func(Name)) reader {
 	return scalar(func(value string) error {
-		if !slices.Contains(known, value) {
+		if !slices.Contains(known, Name(value)) {
 			return fmt.Errorf("there is no %s named %q; docs/checks.md lists them", what, value)
 		}
-		keep(value)
+		keep(Name(value))
 		return nil
 	})
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-var known = Vocabulary{Flags: []string{"report-only", "release", "name", "state", "workspace"}, Checks: []string{"live"}, Codes: []string{"field-added"}}
-
 const whole = `version: 1
 reportOnly: true
 release: [a/b, c/*]
@@ -27,21 +25,24 @@ ignore:
 // Version 1 of the file must read like this in every later release.
 func TestVersion1HoweverItWasSaved(t *testing.T) {
 	want := File{
-		Flags:    map[string]Setting{"report-only": {[]string{"true"}, 2}, "release": {[]string{"a/b", "c/*"}, 3}},
-		WarnOnly: []verify.Check{"live"}, Contexts: map[string]string{"west": "prod-west"}, Gate: Gate{Paths: []string{"env/**"}, Grace: 15 * time.Minute, graceSet: true},
-		Ignore: []verify.IgnoreRule{{
-			Line: 8, Release: "a/b", Object: "Deployment/a/*", Manager: "kubectl*", Code: "field-added", Path: fieldpath.MustParse("spec.replicas"),
-			Reason: "a trial", Expires: time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC),
-		}},
+		Flags: map[string]Entry{"report-only": {[]string{"true"}, 2}, "release": {[]string{"a/b", "c/*"}, 3}},
+		Rules: Rules{
+			WarnOnly: []verify.Check{"live"}, Contexts: map[string]string{"west": "prod-west"},
+			Gate: GateRules{Paths: []string{"env/**"}, Grace: 15 * time.Minute, graceSet: true},
+			Ignore: []verify.IgnoreRule{{
+				Line: 8, Release: "a/b", Object: "Deployment/a/*", Manager: "kubectl*", Code: "field-added",
+				Path: fieldpath.MustParse("spec.replicas"), Reason: "a trial", Expires: time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC),
+			}},
+		},
 	}
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(whole)
 	for _, text := range []string{whole, "\ufeff" + whole, strings.ReplaceAll(whole, "\n", "\r\n"), utf16, whole + "---\n"} {
-		if got, err := Parse([]byte(text), known); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := Parse([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%.20q reads as %+v, %v", text, got, err)
 		}
 	}
 	for _, text := range []string{"", "# nothing yet\n", "---\n", "ignore:\ngate:\n"} {
-		if got, err := Parse([]byte(text), known); err != nil || len(got.Ignore)+len(got.Flags) > 0 {
+		if got, err := Parse([]byte(text)); err != nil || len(got.Ignore)+len(got.Flags) > 0 {
 			t.Errorf("%q reads as %+v, %v", text, got, err)
 		}
 	}
@@ -73,7 +74,7 @@ var mistakes = map[string]string{
 
 func TestMistakesNameTheirLine(t *testing.T) {
 	for text, want := range mistakes {
-		if _, err := Parse([]byte(text), known); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
 	}
@@ -85,7 +86,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		file, _ := Parse([]byte(text), known)
+		file, _ := Parse([]byte(text))
 		for _, rule := range file.Ignore {
 			if rule.Reason == "" || rule.Line < 1 {
 				t.Fatalf("an incomplete rule was read: %+v", rule)

@@ -1,0 +1,124 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/sources"
+)
+
+// layer is one source of settings.
+type layer struct {
+	File
+	origin Origin
+	// dir is the directory that its paths are relative to. It is empty for variables, whose paths are taken as they are.
+	dir string
+}
+
+// WithVariables fills in what s does not have yet from the ROLLCALL_* variables. An empty variable counts as
+// unset, because that is how the Action passes a missing input.
+func (s Settings) WithVariables(vars env.Vars) (Settings, error) {
+	entries := map[string]Entry{}
+	for _, setting := range s.settingsOfCommand() {
+		var values []string
+		for line := range strings.Lines(vars[setting.variable()]) {
+			if strings.TrimSpace(line) != "" {
+				values = append(values, strings.TrimSpace(line))
+			}
+		}
+		entries[setting.flag] = Entry{Values: values}
+	}
+	return s.with(layer{File: File{Flags: entries}, origin: operator})
+}
+
+// WithFile fills in what s does not have yet from a .rollcall.yaml, as far as its origin allows.
+//
+// With an error it still returns what it could read, above all the environment's name. The error has to be posted
+// under that name, or the environment's gates would stay open.
+func (s Settings) WithFile(name string, data []byte, origin Origin) (Settings, error) {
+	mayName := !s.given["name"] && lookUp("name").mayBeSetBy(origin)
+	file, err := Parse(data)
+	if err != nil {
+		if mayName {
+			s.Policy.Name = nameIn(data)
+		}
+		return s, fmt.Errorf("%s: %w", name, err)
+	}
+	environment := s.Policy.Name
+	if mayName {
+		environment = file.name()
+	}
+	file = file.forEnvironment(environment)
+	varFiles := file.Flags["var-file"]
+	if origin == ServedRepository && slices.ContainsFunc(varFiles.Values, isAbsolute) {
+		return s, fmt.Errorf("%s: line %d: varFile must name a file in the repository", name, varFiles.Line)
+	}
+	filled, err := s.with(layer{File: file, origin: origin, dir: filepath.Dir(name)})
+	if filled.given["tfc-address"] && !s.given["tfc-address"] {
+		filled.Sources.AddressInRepository = s.ConfigFile == ""
+	}
+	if err != nil {
+		return filled, fmt.Errorf("%s: %w", name, err)
+	}
+	return filled, nil
+}
+
+func isAbsolute(name string) bool { return filepath.IsAbs(name) || path.IsAbs(name) }
+
+// with returns s with a weaker source beneath it. Every source but the command line goes through here.
+// An invalid value does not keep the valid ones from being set.
+func (s Settings) with(weaker layer) (Settings, error) {
+	stronger := s.given
+	s.given, s.IgnoredKeys = maps.Clone(stronger), nil
+	var firstErr error
+	for _, setting := range s.settingsOfCommand() {
+		entry := weaker.Flags[setting.flag]
+		switch {
+		case len(entry.Values) == 0 || stronger[setting.flag]:
+		case !setting.mayBeSetBy(weaker.origin):
+			s.IgnoredKeys = append(s.IgnoredKeys, setting.key())
+		case !slices.ContainsFunc(setting.alternatives, func(flag string) bool { return stronger[flag] }):
+			s.given[setting.flag] = true
+			firstErr = cmp.Or(firstErr, weaker.set(setting, entry))
+		}
+	}
+	// Contexts choose clusters, and so need as much trust as --context.
+	if len(weaker.Contexts) > 0 && !lookUp("context").mayBeSetBy(weaker.origin) {
+		weaker.Contexts, s.IgnoredKeys = nil, append(s.IgnoredKeys, "contexts")
+	}
+	slices.Sort(s.IgnoredKeys)
+	s.Policy.Narrowed = len(s.Sources.Releases) > 0
+	s.Sources.NeedsCommit = s.GitHub || len(s.Policy.ExpectRollout) > 0
+	if firstErr != nil {
+		return s, firstErr
+	}
+	s.rules = s.rules.over(weaker.Rules)
+	s.Policy.Ignore, s.Policy.WarnOnly, s.Policy.GateGrace = s.rules.Ignore, s.rules.WarnOnly, s.rules.Gate.Grace
+	s.GatePaths, s.Sources.Contexts = s.rules.Gate.Paths, s.rules.Contexts
+	return s, nil
+}
+
+// set gives a setting the layer's values. Its error names the variable, or the line and the key.
+func (l layer) set(setting setting, entry Entry) error {
+	values := slices.Clone(entry.Values)
+	for i, value := range values {
+		namesFile := setting.isPath && value != "-" && !sources.IsStateURL(value)
+		if namesFile && l.dir != "" && !filepath.IsAbs(value) {
+			values[i] = filepath.Join(l.dir, value)
+		}
+	}
+	err := setting.value.setAll(values)
+	switch {
+	case err == nil:
+		return nil
+	case entry.Line == 0:
+		return fmt.Errorf("%s: %w", setting.variable(), err)
+	}
+	return fmt.Errorf("line %d: %s: %w", entry.Line, setting.key(), err)
+}

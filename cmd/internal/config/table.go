@@ -1,0 +1,243 @@
+package config
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Command is one of rollcall's commands, or a set of them.
+type Command uint
+
+// The commands that have settings.
+const (
+	Verify Command = 1 << iota
+	Preview
+	Gate
+	Record
+	Serve
+	// serveTarget is one target of serve. It has verify's settings, except those that describe a single run.
+	serveTarget
+
+	verifying   = Verify | Preview | serveTarget
+	oneRun      = Verify | Preview | Gate | Record
+	allButServe = oneRun | serveTarget
+)
+
+// Origin says where a .rollcall.yaml was read, which decides what it may set. It can also be a set of origins.
+type Origin uint
+
+// The origins of a .rollcall.yaml.
+const (
+	// TrustedFile is on disk or on the deployed branch. It may set everything but --dir and --config, which locate it.
+	TrustedFile Origin = 1 << iota
+	// ServedRepository is the file of a target of serve. It says how evidence is judged, and cannot choose what is read
+	// or where a credential is sent.
+	ServedRepository
+	// UntrustedBase is on the base branch of a preview, where the pull request's author may have written it.
+	UntrustedBase
+	// GateBase is on the base branch that `rollcall gate` decides for.
+	GateBase
+	// RefreshBase is on the deployed branch when verify or record refreshes the gates. They keep their own name and mode.
+	RefreshBase
+
+	// operator is the origin of variables and of the targets file, which may set everything.
+	operator Origin = 0
+)
+
+// setting declares one flag. The names of its variable and its key follow from the flag's.
+type setting struct {
+	flag  string
+	value value
+	// initial is the default, as it would be typed.
+	initial string
+	// isPath means that a value in a file is relative to that file.
+	isPath bool
+	// commands accept the setting. Those in unusedBy leave it out of their help, and accept it only so that the
+	// commands of one job can be given the same flags.
+	commands, unusedBy Command
+	// files lists the origins from which a .rollcall.yaml may set it.
+	files Origin
+	// alternatives are the flags that name the same thing in another way. If a stronger source has one, this one is not set.
+	alternatives []string
+	// help has the name of the flag's argument in backquotes.
+	help string
+}
+
+// table declares every setting, in the order of --help. Each value writes to a field of s.
+func (s *Settings) table() []setting {
+	postsByDefault := s.command == Gate || s.command == Record
+	return []setting{{
+		flag: "workspace", value: textValue(&s.Sources.Workspace), commands: verifying, files: TrustedFile, alternatives: []string{"state"},
+		help: "the HCP Terraform workspace, as `ORG/NAME` (default: the cloud block in --dir)",
+	}, {
+		flag: "tfc-address", value: textValue(&s.Sources.Address), commands: verifying, files: TrustedFile,
+		help: "the `URL` of HCP Terraform or Terraform Enterprise",
+	}, {
+		flag: "run", value: textValue(&s.Sources.Run),
+		commands: Verify | Preview, unusedBy: Preview, files: TrustedFile, alternatives: []string{"state"},
+		help: "wait for and judge the run with this `ID`",
+	}, {
+		flag: "state", value: value{kind: "string", set: s.setState}, isPath: true,
+		commands: verifying, files: TrustedFile, alternatives: []string{"workspace", "run"},
+		help: "a `file` of raw state or show -json output, - for standard input, s3://BUCKET/KEY or an https URL " +
+			"(default: the backend block in --dir)",
+	}, {
+		flag: "plan", value: textValue(&s.Sources.Plan), isPath: true, commands: Verify | Preview, files: TrustedFile,
+		help: "a `file` of show -json output for a plan of the commit, in place of our own evaluation",
+	}, {
+		flag: "apply-result", value: textValue(&s.Sources.ApplyResult),
+		commands: Verify | Preview | Record, unusedBy: Preview, files: TrustedFile,
+		help: "the `result` of this job's apply of the commit: success, failure, cancelled or skipped",
+	}, {
+		flag: "job-status", value: textValue(&s.JobStatus), commands: Verify | Preview, unusedBy: Preview, files: TrustedFile,
+		help: "the `status` of this job so far; anything but success needs --apply-result success to pass",
+	}, {
+		flag: "commit", value: textValue(&s.Sources.Commit), commands: verifying | Record, files: TrustedFile, alternatives: []string{"pr"},
+		help: "the `SHA` or tag that should be deployed (default: the Actions event, else HEAD)",
+	}, {
+		flag: "kubeconfig", value: textValue(&s.Sources.Kubeconfig), isPath: true, commands: verifying, files: TrustedFile,
+		help: "the kubeconfig `file` (default: as kubectl)",
+	}, {
+		flag: "context", value: textValue(&s.Sources.Context), commands: verifying, files: TrustedFile,
+		help: "the kube `context`",
+	}, {
+		flag: "release", value: commaListValue(&s.Sources.Releases), commands: verifying, files: TrustedFile,
+		help: "check only `NS/NAME`, a glob; repeatable, and enough without a workspace or state",
+	}, {
+		flag: "expect-rollout", value: commaListValue(&s.Policy.ExpectRollout),
+		commands: verifying, unusedBy: Preview, files: TrustedFile | ServedRepository,
+		help: "fail unless the pods of `NS/NAME`, or of a resource's address, were replaced since the commit landed; repeatable",
+	}, {
+		flag: "pull-charts", value: boolValue(&s.Sources.PullCharts), initial: "true", commands: verifying, files: TrustedFile,
+		help: "download repository and OCI charts, and dependencies that are not vendored, and render them",
+	}, {
+		flag: "trusted-hosts", value: commaListValue(&s.Sources.TrustedHosts), commands: verifying, files: TrustedFile,
+		help: "private `hosts` that a preview may read state, modules and charts from, with this machine's credentials",
+	}, {
+		flag: "timeout", value: durationValue(&s.Timeout), initial: "5m",
+		commands: verifying, files: TrustedFile | ServedRepository | UntrustedBase,
+		help: "how long to wait while anything is pending; 0 checks once",
+	}, {
+		flag: "settle", value: durationValue(&s.Policy.Settle), initial: "30s",
+		commands: verifying, unusedBy: Preview, files: TrustedFile | ServedRepository,
+		help: "how long new pods must stay up without a restart, or longer if a liveness probe takes longer to fail; 0 waits for neither",
+	}, {
+		flag: "aws", value: boolValue(&s.Sources.AWS), commands: verifying, unusedBy: Preview, files: TrustedFile,
+		help: "also ask the EKS API",
+	}, {
+		flag: "rancher-kubeconfig", value: textValue(&s.Sources.RancherKubeconfig), isPath: true,
+		commands: verifying, unusedBy: Preview, files: TrustedFile,
+		help: "the kubeconfig `file` of Rancher's management cluster",
+	}, {
+		flag: "rancher-context", value: textValue(&s.Sources.RancherContext), commands: verifying, unusedBy: Preview, files: TrustedFile,
+		help: "the kube `context` of Rancher's management cluster",
+	}, {
+		flag: "rancher-cluster", value: textValue(&s.Sources.RancherCluster), commands: verifying, unusedBy: Preview, files: TrustedFile,
+		help: "the cluster's display `name` or id in Rancher (default: from state)",
+	}, {
+		flag: "node-grace", value: durationValue(&s.Policy.NodeGrace), initial: "15m",
+		commands: verifying, unusedBy: Preview, files: TrustedFile | ServedRepository,
+		help: "how long nodes and machines may be in flux before that fails",
+	}, {
+		flag: "pr", value: intValue(&s.Sources.PullRequest), commands: oneRun, files: TrustedFile, alternatives: []string{"commit"},
+		help: "the pull request `number` (default: from the Actions event)",
+	}, {
+		flag: "dir", value: textValue(&s.Sources.Dir), commands: allButServe,
+		help: "the Terraform root's `directory` (default: the workspace's, else .)",
+	}, {
+		flag: "var-file", value: listValue(&s.Sources.VarFiles),
+		commands: allButServe, files: TrustedFile | ServedRepository | GateBase | RefreshBase,
+		help: "a var `file` that Terraform was given, relative to --dir; repeatable",
+	}, {
+		flag: "var", value: listValue(&s.Sources.Vars),
+		commands: allButServe, files: TrustedFile | ServedRepository | GateBase | RefreshBase,
+		help: "a variable that Terraform was given, as `NAME=VALUE`; repeatable",
+	}, {
+		flag: "repo", value: textValue(&s.Sources.Repo), commands: allButServe, files: TrustedFile,
+		help: "the git `remote`: a name, a URL or a path (default: origin, else the branch's upstream, else the only one)",
+	}, {
+		flag: "branch", value: textValue(&s.Sources.Branch), commands: allButServe, files: TrustedFile | GateBase | UntrustedBase,
+		help: "the deployed `branch` (default: the workspace's, else the remote's)",
+	}, {
+		flag: "github", value: boolValue(&s.GitHub), initial: strconv.FormatBool(postsByDefault), commands: oneRun, files: TrustedFile,
+		help: "post to GitHub, using GITHUB_TOKEN, GITHUB_REPOSITORY and GITHUB_API_URL",
+	}, {
+		flag: "name", value: textValue(&s.Policy.Name), commands: allButServe, files: TrustedFile | GateBase | UntrustedBase,
+		help: "the environment's `name`, in comments, statuses and labels",
+	}, {
+		flag: "report-only", value: boolValue(&s.Policy.ReportOnly),
+		commands: allButServe, files: TrustedFile | ServedRepository | GateBase | UntrustedBase,
+		help: "report everything, exit 0, and post no failing status",
+	}, {
+		flag: "format", value: textValue(&s.Format), initial: "text", commands: oneRun, unusedBy: Record, files: TrustedFile,
+		help: "the report's `format`: text, json, markdown or junit",
+	}, {
+		flag: "output", value: listValue(&s.Outputs), commands: oneRun, unusedBy: Record, files: TrustedFile,
+		help: "also write the report as `FORMAT=FILE`; repeatable",
+	}, {
+		flag: "config", value: textValue(&s.ConfigFile), commands: allButServe,
+		help: "the configuration `file` (default: " + FileName + " in --dir)",
+	}, {
+		flag: "strict", value: boolValue(&s.Policy.Strict),
+		commands: allButServe, unusedBy: Record, files: TrustedFile | ServedRepository | UntrustedBase,
+		help: "fail on warnings",
+	}, {
+		flag: "hide-values", value: boolValue(&s.Policy.HideValues),
+		commands: allButServe, unusedBy: Record, files: TrustedFile | ServedRepository,
+		help: "show paths and never values (default: true in a public repository)",
+	}, {
+		flag: "targets", value: textValue(&s.Service.TargetsFile), commands: Serve,
+		help: "the `file` that lists what to verify",
+	}, {
+		flag: "listen", value: textValue(&s.Service.Listen), initial: "127.0.0.1:8080", commands: Serve,
+		help: "the `address` of the page, the API, metrics and webhooks",
+	}, {
+		flag: "once", value: boolValue(&s.Service.Once), commands: Serve,
+		help: "verify each target once, print a table, and exit",
+	}, {
+		flag: "secrets-dir", value: textValue(&s.Service.SecretsDir), commands: Serve,
+		help: "a `directory` with a file for each variable, such as GITHUB_TOKEN, read at every use",
+	}, {
+		flag: "verbose", value: boolValue(&s.Verbose), commands: oneRun | Serve, unusedBy: Record, files: TrustedFile,
+		help: "show every check, note, finding and exemption, whole values, and progress",
+	}, {
+		flag: "fetch-modules", value: boolValue(&s.Sources.FetchModules), initial: "true", commands: allButServe, files: TrustedFile,
+		help: "download remote Terraform modules",
+	}, {
+		flag: "cache-dir", value: textValue(&s.Sources.CacheDir), isPath: true, commands: allButServe, files: TrustedFile,
+		help: "the `directory` that keeps modules, charts and indexes between runs (default: rollcall in the user's cache)",
+	}, {
+		flag: "ca-file", value: textValue(&s.CAFile), isPath: true, commands: allButServe, files: TrustedFile,
+		help: "a `file` of more certificate authorities to trust for HCP Terraform, state backends, git, modules, charts and GitHub",
+	}, {
+		flag: "request-timeout", value: durationValue(&s.RequestTimeout), initial: "30s", commands: allButServe, files: TrustedFile,
+		help: "how long a server may stay silent",
+	}}
+}
+
+// settingsOfCommand returns the rows of the table that s's command accepts.
+func (s *Settings) settingsOfCommand() []setting {
+	return slices.DeleteFunc(s.table(), func(each setting) bool { return each.commands&s.command == 0 })
+}
+
+// lookUp returns the row of a flag, for what it declares. Its value is not bound to any settings in use.
+func lookUp(flag string) setting {
+	table := new(Settings).table()
+	return table[slices.IndexFunc(table, func(each setting) bool { return each.flag == flag })]
+}
+
+func (s setting) mayBeSetBy(origin Origin) bool { return origin == operator || s.files&origin != 0 }
+
+// variable is the setting's name in the environment: report-only is ROLLCALL_REPORT_ONLY.
+func (s setting) variable() string {
+	return "ROLLCALL_" + strings.ToUpper(strings.ReplaceAll(s.flag, "-", "_"))
+}
+
+var hyphenated = regexp.MustCompile(`-[a-z]`)
+
+// key is the setting's name in a file: report-only is reportOnly.
+func (s setting) key() string {
+	return hyphenated.ReplaceAllStringFunc(s.flag, func(pair string) string { return strings.ToUpper(pair[1:]) })
+}

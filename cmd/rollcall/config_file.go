@@ -1,0 +1,68 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/rollcall/rollcall/cmd/internal/config"
+	"github.com/rollcall/rollcall/sources"
+)
+
+// errConfig marks a configuration file that was read and cannot be used.
+var errConfig = errors.New("bad configuration")
+
+// withFile is config.Settings.WithFile with its error marked as errConfig.
+func withFile(s config.Settings, name string, data []byte, origin config.Origin) (config.Settings, error) {
+	s, err := s.WithFile(name, data, origin)
+	if err != nil {
+		return s, fmt.Errorf("%w: %w", errConfig, err)
+	}
+	return s, nil
+}
+
+// openIfNoCheckout opens the deployed branch in a CI job that has no checkout, so that the configuration file and the
+// backend block can be read there. Without them the job would post under another name than its gates have.
+//
+// The branch is nil anywhere else, and if the remote cannot be read. The command then meets that error again and reports it.
+func (s *settings) openIfNoCheckout(ctx context.Context, c *console) (branch *sources.BaseBranch, closeBranch func()) {
+	branch = sources.OpenIfNotOnDisk(ctx, s.sourceOptions(c))
+	if branch == nil {
+		return nil, func() {}
+	}
+	s.Sources.RootFiles, _ = branch.RootFiles()
+	return branch, branch.Close
+}
+
+// loadConfig adds --config to the settings, or else the file in dir if there is one. It looks on disk, and then on
+// the branch, which may be nil. A preview does not trust the checkout, and takes a file that is in it from the branch.
+func (s *settings) loadConfig(dir string, branch *sources.BaseBranch) (found bool, err error) {
+	name, isOptional := cmp.Or(s.ConfigFile, filepath.Join(dir, config.FileName)), s.ConfigFile == ""
+	useBranch := s.Sources.Preview != nil && (isOptional || branch.InCheckout(name))
+	var data []byte
+	if !useBranch {
+		data, err = config.ReadFile(name)
+		useBranch = branch != nil && isOptional && errors.Is(err, fs.ErrNotExist)
+	}
+	origin := config.TrustedFile
+	if useBranch {
+		var nameOnBranch string
+		if data, nameOnBranch, err = branch.Config(name); err != nil {
+			err = fmt.Errorf("%s: %w", nameOnBranch, err)
+		}
+		if s.Sources.Untrusted {
+			origin = config.UntrustedBase
+		}
+	}
+	switch {
+	case isOptional && errors.Is(err, fs.ErrNotExist):
+		return false, nil
+	case err != nil:
+		return false, err
+	}
+	s.Settings, err = withFile(s.Settings, name, data, origin)
+	return true, err
+}

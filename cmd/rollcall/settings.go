@@ -1,0 +1,48 @@
+package main
+
+import (
+	"cmp"
+	"path/filepath"
+
+	"github.com/rollcall/rollcall/cmd/internal/config"
+	"github.com/rollcall/rollcall/internal/env"
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/sources"
+)
+
+// settings is the settings of the command that is running. The commands are its methods.
+type settings struct{ config.Settings }
+
+// loadVariables adds the ROLLCALL_* variables to the flags.
+func (s *settings) loadVariables(c *console) (err error) {
+	s.Settings, err = s.WithVariables(c.vars)
+	return err
+}
+
+// check refuses what cannot work, and sets up the HTTP transport.
+func (s *settings) check() error {
+	_, err := s.destinations()
+	if err = cmp.Or(s.Validate(), err); err != nil {
+		return err
+	}
+	s.Sources.Network, err = httpx.NewNetwork(s.CAFile, s.RequestTimeout)
+	return err
+}
+
+// sourceOptions adds the process's input and variables to what the flags say.
+func (s *settings) sourceOptions(c *console) sources.Options {
+	options := s.Sources
+	options.Stdin, options.Env, options.CacheDir = c.in, c.vars, cacheDir(options.CacheDir, c.vars)
+	// A job that has failed may have done so in its apply.
+	options.JobFailed = s.JobStatus != "" && s.JobStatus != "success" && options.ApplyResult != evidence.ApplySucceeded
+	return options
+}
+
+// cacheDir returns the directory that was named, or else ours in the user's cache. It is empty for a user with no home.
+func cacheDir(named string, vars env.Vars) string {
+	if named == "" && vars.CacheHome() != "" {
+		return filepath.Join(vars.CacheHome(), "rollcall")
+	}
+	return named
+}
