@@ -55,14 +55,14 @@ func (s *settings) preview(ctx context.Context, c *console) error {
 		s.setExitCode(c, report, s.writeReport(c, report), s.postPreview(ctx, c, report))
 	}
 	// An outage of git is a result like any other, so it is reported and posted, and --report-only still exits 0.
-	deliverUnread := func(cause error) error {
+	deliverUnread := func(cause error) {
 		s.hideValuesIfPublic(ctx, c)
 		deliver(engine.UnreadPreview(engine.Request{Sources: s.sourceOptions(c), Policy: s.Policy}, evidence.AsProblem(cause)))
-		return nil
 	}
 	base, err := sources.OpenBaseBranch(ctx, s.baseOptions(c), evidence.Workspace{})
 	if err != nil {
-		return deliverUnread(err)
+		deliverUnread(err)
+		return nil
 	}
 	defer base.Close()
 	// Whoever opens a pull request chooses its base, which may be a branch that they wrote themselves.
@@ -72,7 +72,8 @@ func (s *settings) preview(ctx context.Context, c *console) error {
 	}
 	s.Sources.Preview, s.Sources.Renderer = &sources.Previewing{Base: base}, renderer
 	if s.Sources.RootFiles, err = base.PreviewRoot(); err != nil {
-		return deliverUnread(err)
+		deliverUnread(err)
+		return nil
 	}
 
 	verification, err := s.prepare(ctx, c, func(dir string) (bool, error) {
@@ -80,7 +81,8 @@ func (s *settings) preview(ctx context.Context, c *console) error {
 		return found, cmp.Or(err, s.refuseFilesOfCommit(base, c.vars))
 	})
 	if err != nil && base.FetchError() != nil {
-		return deliverUnread(base.FetchError())
+		deliverUnread(base.FetchError())
+		return nil
 	}
 	if err != nil {
 		return err

@@ -47,21 +47,20 @@ func (p Poster) commentPreview(ctx context.Context, report verify.Report, summar
 	digest := fmt.Sprintf("%s%08x", summary.Digest, crc32.ChecksumIEEE(content))
 	marker := fmt.Sprintf("<!-- rollcall:preview:v1 name=%s commit=%s digest=%s -->", p.Name, report.Commit, digest)
 	w := commentWriter{poster: p, marker: previewMarker, commit: report.Commit, baseContext: previewContext}
-	choose := func(posted []forge.Comment) (string, error) {
-		// One edit is enough. A list that lags, or another run of the same commit, must not make us write again.
-		isCurrent := len(posted) > 0 && (w.edited || strings.HasPrefix(posted[0].Body, marker))
-		if isCurrent || len(posted) == 0 && report.ChangesNothing() {
-			return "", nil
-		}
-		return marker + "\n" + summary.Markdown, nil
-	}
 	return w.converge(ctx, func() (bool, error) {
 		pull, err := p.previewedPullRequest(ctx, report)
 		// The run for a later push has the last word.
 		if err != nil || pull == nil || pull.Open && pull.Head != report.Commit {
 			return false, err
 		}
-		return w.round(ctx, pull.Number, choose)
+		return w.round(ctx, pull.Number, func(posted []forge.Comment) (string, error) {
+			// One edit is enough. A list that lags, or another run of the same commit, must not make us write again.
+			isCurrent := len(posted) > 0 && (w.edited || strings.HasPrefix(posted[0].Body, marker))
+			if isCurrent || len(posted) == 0 && report.ChangesNothing() {
+				return "", nil
+			}
+			return marker + "\n" + summary.Markdown, nil
+		})
 	})
 }
 

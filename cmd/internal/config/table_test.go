@@ -109,7 +109,7 @@ func tableOfFlags() string {
 	names := map[Command]string{Verify: "verify", Preview: "preview", Gate: "gate", Record: "record", Serve: "serve"}
 	table := "| Flag | Used by | Meaning |\n|---|---|---|\n"
 	for _, setting := range new(Settings).table() {
-		argument, help := pflag.UnquoteUsage(&pflag.Flag{Usage: setting.help, Value: flagValue{setting: setting}})
+		argument, help := pflag.UnquoteUsage(&pflag.Flag{Usage: setting.help, Value: &flagValue{setting: setting}})
 		help = strings.ToUpper(help[:1]) + flagInText.ReplaceAllString(help[1:], "`$0`")
 		if setting.initial != "" && setting.initial != "false" {
 			help += " (default: `" + setting.initial + "`)"

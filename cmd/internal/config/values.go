@@ -94,7 +94,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, command Command) {
 	*s = Defaults(command)
 	flags.SortFlags = false
 	for _, setting := range s.settingsOfCommand() {
-		flag := flags.VarPF(flagValue{setting: setting, settings: s}, setting.flag, "", setting.help)
+		flag := flags.VarPF(&flagValue{setting: setting, settings: s, text: setting.initial}, setting.flag, "", setting.help)
 		flag.Hidden = setting.unusedBy&command != 0
 		if setting.value.kind == "bool" {
 			flag.NoOptDefVal = "true"
@@ -106,14 +106,15 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, command Command) {
 type flagValue struct {
 	setting  setting
 	settings *Settings
+	// text is the default until the flag is given, and then its last value.
+	text string
 }
 
-func (f flagValue) Type() string { return f.setting.value.kind }
+func (f *flagValue) Type() string { return f.setting.value.kind }
 
-// String gives --help the default.
-func (f flagValue) String() string { return f.setting.initial }
+func (f *flagValue) String() string { return f.text }
 
-func (f flagValue) Set(text string) error {
-	f.settings.given[f.setting.flag] = true
+func (f *flagValue) Set(text string) error {
+	f.text, f.settings.given[f.setting.flag] = text, true
 	return f.setting.value.set(text)
 }

@@ -335,7 +335,7 @@ func (s *simulation) verify(ctx context.Context, j *job, commit string, takes ti
 
 func (s *simulation) newJob(i int) *job {
 	j := &job{name: fmt.Sprint("job ", i), gate: s.gate(verify.Policy{})}
-	j.gate.Links = reporters.Links{Server: "https://github.test", Repository: standin.Repository, RunURL: fmt.Sprint("https://github.test/runs/", i)}
+	j.gate.Links = reporters.Links{RunURL: fmt.Sprint("https://github.test/runs/", i)}
 	j.gate.Forge = githubtest.Connect(s, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.carry(w, r, s.draw(i, r.Method+r.URL.Path))
 	}))
