@@ -28,8 +28,9 @@ import (
 // version is set by the release build.
 var version string
 
-// gcPercent trades memory for time. Parsing and rendering leave much garbage, and most runs have a small heap.
-const gcPercent = 200
+// gcPercent collects garbage more often than Go's default of 100, with which a state that has one attribute of
+// 250 MB does not fit in 512 MB. BenchmarkLargeState checks that.
+const gcPercent = 50
 
 // console is the process's streams, variables and CI job, and its exit code.
 type console struct {
