@@ -45,7 +45,7 @@ corpus: ## Install every chart in CHARTS=DIR, expect no alarm, then expect hand 
 bench: ## Measure time, requests and memory; RUN=regexp picks some, CHARTS=DIR times those charts
 	CHARTS='$(abspath $(CHARTS))' $(lab_test) -timeout 60m -run '^$$' -bench '$(benchmarks)' -benchtime 5x
 	go test ./cmd/rollcall ./test/offline -run '^$$' -bench '$(benchmarks)' -benchtime 1x
-	go test ./sources/internal/helm -run '^$$' -bench '$(benchmarks)' -benchtime 5x
+	go test ./sources/internal/helm/... ./sources/internal/predict -run '^$$' -bench '$(benchmarks)' -benchtime 5x
 
 fuzz: ## Fuzz each parser for FUZZTIME (default 20s)
 	@grep -r --include '*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=: read -r file target; do \

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rollcall/rollcall/sources/internal/helm/chartrepo"
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
+	"github.com/rollcall/rollcall/sources/internal/helm/sandbox"
+	"github.com/rollcall/rollcall/sources/internal/predict"
+
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/sources/internal/fetch"
-	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
@@ -21,9 +24,9 @@ type chartSource struct {
 	onlyFromGit bool
 	dir         string
 	// puller is nil if charts are not pulled.
-	puller *helm.Puller
+	puller *chartrepo.Puller
 	// sandbox is nil when templates run in this process.
-	sandbox *helm.Sandbox
+	sandbox *sandbox.Sandbox
 }
 
 // newChartSource lasts for one read, so that a chart that was published again is seen by the next.
@@ -35,10 +38,10 @@ func newChartSource(options Options, client *fetch.Client) chartSource {
 	if options.PullCharts {
 		// Helm's copy of a chart will do, so a silent server is not worth the whole request timeout.
 		const timeoutsPerRequest = 4
-		source.puller = helm.NewPuller(client.WithIdleTimeout(options.Network.IdleTimeout / timeoutsPerRequest))
+		source.puller = chartrepo.NewPuller(client.WithIdleTimeout(options.Network.IdleTimeout / timeoutsPerRequest))
 	}
 	if options.Renderer != nil {
-		source.sandbox = &helm.Sandbox{Command: options.Renderer}
+		source.sandbox = &sandbox.Sandbox{Command: options.Renderer}
 	}
 	return source
 }
@@ -46,7 +49,7 @@ func newChartSource(options Options, client *fetch.Client) chartSource {
 // trustChartHosts lets any commit pull from the hosts that the releases in state were pulled from.
 func trustChartHosts(client *fetch.Client, releases []*evidence.ReleaseInState) {
 	for _, intent := range releases {
-		if link := addressOf(intent).URL(); link != nil {
+		if link := helmchart.AddressOf(intent).URL(); link != nil {
 			client.Note(link)
 		}
 	}
@@ -102,15 +105,20 @@ func skipRender(reason string) evidence.Render {
 // root returns the directory that the charts' paths in state are relative to.
 func (r *rendering) root() string { return cmp.Or(r.comparison.Root, r.branch.dir) }
 
+// rendererOf returns what renders an installed release.
+func (r *rendering) rendererOf(ctx context.Context, target release, facts *evidence.Release) *predict.Release {
+	return predict.NewRelease(facts, target.records, newClusterReader(ctx, target.client), r.sandbox.Engine(ctx))
+}
+
+// inputsOf returns a function that says which of a release's values are secret.
+func (r *rendering) inputsOf(target *release) func() evidence.Inputs {
+	return func() evidence.Inputs { return target.facts(r.comparison.Configuration).Unit().Inputs }
+}
+
 func (r *rendering) renderRelease(ctx context.Context, target release) evidence.Render {
 	intent := target.intent
-	target.records.WriteOnly = target.writeOnly
-	renderer, err := helm.NewRenderer(ctx, target.client, target.records, r.sandbox)
-	if err != nil {
-		return unrendered(httpx.Problem("The chart cannot be rendered for this cluster", err))
-	}
-	renderer.Inputs = func() evidence.Inputs { return target.facts(r.comparison.Configuration).Unit().Inputs }
-	dir, certainlyLocal := localPath(intent)
+	renderer := r.rendererOf(ctx, target, target.evidence(target.cluster))
+	dir, certainlyLocal := helmchart.AddressOf(intent).LocalPath()
 	if dir != "" {
 		if render, found := r.fromLocal(ctx, renderer, target); found {
 			return r.orFromOlderModule(ctx, renderer, target, render)
@@ -118,7 +126,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	}
 	name := dir
 	if intent.SensitiveChart {
-		name = addressOf(intent).String()
+		name = helmchart.AddressOf(intent).String()
 	}
 	switch {
 	case certainlyLocal && (tfeval.Downloaded(dir) || r.inUnreadModule(intent)):
@@ -133,16 +141,16 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 			Remedy:  "Point --dir at the Terraform root.",
 		})
 	case r.puller == nil:
-		return renderer.FromRecord()
+		return renderer.CompareWithStoredChart()
 	}
-	address := addressOf(intent)
+	address := helmchart.AddressOf(intent)
 	chart, err := r.puller.Pull(ctx, address)
 	if err != nil {
 		render := fromRecord(renderer, "the chart could not be pulled, so Helm's copy of it was used")
 		render.Limits = append(render.Limits, fmt.Sprintf("The chart %s could not be pulled: %v.", address, err))
 		return render
 	}
-	render := renderer.FromSource(chart)
+	render := renderer.CompareWithChart(chart, r.inputsOf(&target))
 	render.Origin, render.Where = evidence.FromRepository, address.String()
 	return render
 }
@@ -154,17 +162,10 @@ func (r *rendering) inUnreadModule(intent *evidence.ReleaseInState) bool {
 }
 
 // fromRecord judges a release by Helm's copy of its chart, and says why.
-func fromRecord(renderer *helm.Renderer, why string) evidence.Render {
-	render := renderer.FromRecord()
+func fromRecord(renderer *predict.Release, why string) evidence.Render {
+	render := renderer.CompareWithStoredChart()
 	render.NotRendered = why
 	return render
-}
-
-func addressOf(in *evidence.ReleaseInState) helm.Address {
-	return helm.Address{
-		Repository: in.Repository, Chart: in.Chart, Version: in.Version, Login: fetch.Login{Username: in.Username, Password: in.Password},
-		SensitiveChart: in.SensitiveChart, SensitiveRepository: in.SensitiveRepository,
-	}
 }
 
 func unrendered(problem *evidence.Problem) evidence.Render {
@@ -189,17 +190,17 @@ func (r *rendering) chartAt(ctx context.Context, commit string, stored, intent *
 }
 
 // dependenciesOf says which versions of its dependencies a release's local chart was deployed with.
-func (r *rendering) dependenciesOf(target *release) helm.Dependencies {
+func (r *rendering) dependenciesOf(target *release) helmchart.Dependencies {
 	if target == nil {
-		return helm.Dependencies{Puller: r.puller}
+		return helmchart.Dependencies{Pull: r.puller.Func()}
 	}
-	return helm.Dependencies{Puller: r.puller, Deployed: target.records.DeployedLock(), Updates: target.intent.DependencyUpdate}
+	return helmchart.Dependencies{Pull: r.puller.Func(), Deployed: target.records.DeployedLock(), Updates: target.intent.DependencyUpdate}
 }
 
 // maxChartVersions bounds the states of one chart that are tried when several commits may be deployed.
 const maxChartVersions = 5
 
-func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, target release) (best evidence.Render, found bool) {
+func (r *rendering) fromLocal(ctx context.Context, renderer *predict.Release, target release) (best evidence.Render, found bool) {
 	var tried []string
 	bestEdited := false
 	for i, commit := range r.commits {
@@ -218,7 +219,7 @@ func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, targ
 		if len(r.commits) == 1 || chart == nil || renderer.Reproduces(render) {
 			return render, true
 		}
-		if edited := len(renderer.Edited(chart)) > 0; !found || bestEdited && !edited {
+		if edited := len(renderer.EditedFiles(chart)) > 0; !found || bestEdited && !edited {
 			best, found, bestEdited = render, true, edited
 		}
 		if tried = append(tried, local.id); len(tried) == maxChartVersions {
@@ -238,20 +239,20 @@ func (r *rendering) fromLocal(ctx context.Context, renderer *helm.Renderer, targ
 }
 
 func (r *rendering) chartOnDisk(intent *evidence.ReleaseInState) localChart {
-	dir, _ := localPath(intent)
+	dir, _ := helmchart.AddressOf(intent).LocalPath()
 	return localChart{files: tree.Disk(r.dir), dir: dir, id: dir}
 }
 
-func (r *rendering) fromFiles(ctx context.Context, renderer *helm.Renderer, local localChart, target *release) (evidence.Render, *helm.Chart) {
+func (r *rendering) fromFiles(ctx context.Context, renderer *predict.Release, local localChart, target *release) (evidence.Render, *helmchart.Chart) {
 	chart, err := r.charts.load(ctx, local, r.dependenciesOf(target))
-	if helm.IsUnknownContent(err) {
+	if helmchart.IsUnknownContent(err) {
 		render := fromRecord(renderer, "the chart's files are not all known, so Helm's copy of it was used")
-		render.Limits = append(render.Limits, fmt.Sprintf("The chart %s cannot be read: %v.", displayDir(local.dir), err))
+		render.Limits = append(render.Limits, fmt.Sprintf("The chart %s cannot be read: %v.", tfeval.DisplayPath(local.dir), err))
 		return render, nil
 	} else if err != nil {
-		return unrendered(httpx.Problem("The chart "+displayDir(local.dir)+" cannot be loaded", err)), nil
+		return unrendered(evidence.RequestProblem("The chart "+tfeval.DisplayPath(local.dir)+" cannot be loaded", err)), nil
 	}
-	render := renderer.FromSource(chart)
-	render.Where = displayDir(local.dir)
+	render := renderer.CompareWithChart(chart, r.inputsOf(target))
+	render.Where = tfeval.DisplayPath(local.dir)
 	return render, chart
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
@@ -190,7 +190,7 @@ func findOrphans(ctx context.Context, options Options, clusters *connections, dr
 			return evidence.Orphan{}
 		}
 		release := &evidence.Release{Namespace: each.Namespace, Name: each.Name, Cluster: client.Cluster}
-		index, _ := helm.ReadIndex(ctx, client, each.Namespace, []string{each.Name}, false)
+		index, _ := storage.ReadIndex(ctx, client, each.Namespace, []string{each.Name}, false)
 		if records := index[release.ID()]; len(records) == 0 || records[0].Status == "uninstalled" {
 			return evidence.Orphan{}
 		}

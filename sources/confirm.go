@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
@@ -48,7 +48,7 @@ func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
 		case !isDue(*r):
 		case newest.Problem != nil:
 			r.problem = newest.Problem
-		case helm.Moved(r.records.Entries, newest.Value):
+		case storage.Moved(r.records.Entries, newest.Value):
 			changed.releases, changed.ids = append(changed.releases, at), append(changed.ids, r.id())
 		}
 	}
@@ -67,8 +67,8 @@ func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
 }
 
 // newestRecords lists the revisions of each release that passes a test, past any cache.
-func newestRecords(ctx context.Context, all releases, test func(release) bool) []evidence.Fetched[[]helm.Entry] {
-	found := make([]evidence.Fetched[[]helm.Entry], len(all))
+func newestRecords(ctx context.Context, all releases, test func(release) bool) []evidence.Fetched[[]storage.Entry] {
+	found := make([]evidence.Fetched[[]storage.Entry], len(all))
 	var picked []int
 	for at, r := range all {
 		if test(r) {

@@ -4,13 +4,18 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
+	"github.com/rollcall/rollcall/sources/internal/predict"
+
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// maxIdleSearches bounds the releases whose changed values are taken back one by one, which can only warn.
-const maxIdleSearches = 10
+// maxUnusedValueSearches bounds the releases that are searched for changed values which have no effect. That takes many
+// renders, and can lead only to a warning.
+const maxUnusedValueSearches = 10
 
 // effects is the result of working out what the commit does to each release's objects.
 type effects struct {
@@ -48,9 +53,14 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 			continue
 		}
 		tasks = append(tasks, func() {
-			t.revision, t.effect = revision, r.effectOn(ctx, *t, target, i < maxIdleSearches)
+			var renderer *predict.Release
+			if target != nil {
+				renderer = r.rendererOf(ctx, *target, target.evidence(target.cluster))
+			}
+			options := predict.EffectOptions{EditedFiles: t.files, Landed: r.branch.Landed, FindUnusedValues: i < maxUnusedValueSearches}
+			t.revision, t.effect = revision, predict.Effect(r.mergedChange(ctx, t.declared, target), renderer, options)
 			if target != nil && target.intent.WriteOnly {
-				t.writeOnly = beyond(target.records.Newest().Values, target.intent.Values)
+				t.writeOnly = markValuesNotInState(target.records.Newest().Values, target.intent.Values)
 			}
 		})
 	}
@@ -58,12 +68,25 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 	return found
 }
 
-// beyond marks the values that Helm has and state lacks.
-func beyond(helm, state map[string]any) map[string]any {
+// mergedChange returns what the commit changed in a release, with the charts on either side. target is nil unless it is installed.
+func (r *rendering) mergedChange(ctx context.Context, configured *evidence.ConfiguredResource, target *release) predict.MergedChange {
+	find := func(commit string, arguments *evidence.ReleaseInState) (localChart, error) {
+		return r.chartAt(ctx, commit, configured.InState, arguments, nil)
+	}
+	dependencies := func(*evidence.ReleaseInState) helmchart.Dependencies { return r.dependenciesOf(target) }
+	return predict.MergedChange{Configured: configured, Charts: commitCharts{
+		ctx: ctx, branch: &r.branch, loads: &r.charts, puller: r.puller, logins: []*evidence.ReleaseInState{configured.InState},
+		before: commitSide{commit: r.comparison.baseline, find: find, dependencies: dependencies},
+		after:  commitSide{commit: r.branch.ancestry.Landing, find: find, dependencies: dependencies},
+	}}
+}
+
+// markValuesNotInState marks the values that Helm has and state lacks.
+func markValuesNotInState(helm, state map[string]any) map[string]any {
 	marks := map[string]any{}
 	for name, value := range helm {
 		if inner, isMap := value.(map[string]any); isMap {
-			marks[name] = beyond(inner, nested.Map(state, name))
+			marks[name] = markValuesNotInState(inner, nested.Map(state, name))
 		} else if _, known := state[name]; !known {
 			marks[name] = true
 		}
@@ -89,12 +112,13 @@ func (r *rendering) findTouched(ctx context.Context, all releases) (evidence.Rea
 	var edited, whole []touched
 	for _, declared := range r.comparison.Releases {
 		t := touched{declared: declared}
-		if slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool { return c.Whole() }) {
+		target, _ := all.installed(declared.InState)
+		change := r.mergedChange(ctx, declared, target)
+		if change.AddsOrRemovesRelease() {
 			whole = append(whole, t)
 			continue
 		}
-		target, _ := all.installed(declared.InState)
-		t.files = r.changedChartFiles(ctx, declared, target)
+		t.files = change.EditedFiles()
 		if declared.Touched() || len(t.files) > 0 {
 			edited = append(edited, t)
 		}
@@ -132,8 +156,8 @@ func (e effects) addTo(c evidence.Configuration) evidence.Configuration {
 			copied := *t.declared
 			copied.Effect = t.effect
 			sides := []evidence.Objects{t.effect.Before, t.effect.After}
-			copied.Inputs.Rendered = slices.Concat(copied.Inputs.Rendered, sides, t.effect.Twins)
-			copied.Inputs.Sensitive = evidence.MergeMarks(copied.Inputs.Sensitive, t.writeOnly)
+			copied.Inputs.Rendered = slices.Concat(copied.Inputs.Rendered, sides, t.effect.Repeats)
+			copied.Inputs.Sensitive = secrecy.MergeMarks(copied.Inputs.Sensitive, t.writeOnly)
 			c.Releases[at] = &copied
 		}
 	}

@@ -17,6 +17,14 @@ func generated(file string) bool {
 	return name == ".terraform.lock.hcl" || name == ConfigFileName || strings.Contains(name, ".tfstate") || strings.Contains("/"+file, "/.terraform/")
 }
 
+// uncommittedAmong lists the watched files that the checkout has changed since its last commit. Of the files that git
+// does not track, only Terraform's sources and charts' templates count.
+func (b *branch) uncommittedAmong(ctx context.Context, watched evidence.Paths) []string {
+	changed, untracked := b.checkout.Uncommitted(ctx, watched.Roots())
+	untracked = slices.DeleteFunc(untracked, func(file string) bool { return !tfconfig.IsSource(file) && !strings.Contains(file, "/templates/") })
+	return slices.DeleteFunc(watched.Filter(slices.Concat(changed, untracked)), generated)
+}
+
 // findLocalChanges lists what a laptop's checkout has and the remote has not seen.
 func (b *branch) findLocalChanges(ctx context.Context) error {
 	const maxUnpushed = 20
@@ -24,9 +32,7 @@ func (b *branch) findLocalChanges(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	changed, untracked := b.checkout.Uncommitted(ctx, config.watched.Roots())
-	untracked = slices.DeleteFunc(untracked, func(file string) bool { return !tfconfig.IsSource(file) && !strings.Contains(file, "/templates/") })
-	b.Uncommitted = slices.DeleteFunc(config.watched.Filter(slices.Concat(changed, untracked)), generated)
+	b.Uncommitted = b.uncommittedAmong(ctx, config.watched)
 
 	pushed := slices.Collect(maps.Values(b.repo.Refs("refs/")))
 	sha := b.checkout.Ref("HEAD")

@@ -8,25 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
+
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
-
-// localPath returns the path that the provider would try on disk. repo/name may be either a path
-// or a chart in a repository that Helm knows by name.
-func localPath(intent *evidence.ReleaseInState) (dir string, certain bool) {
-	if strings.Contains(intent.Repository+intent.Chart, "://") {
-		return "", false
-	}
-	dir = strings.ReplaceAll(intent.Chart, `\`, "/")
-	if intent.Repository != "" && !strings.Contains(dir, "/") {
-		dir = strings.ReplaceAll(intent.Repository, `\`, "/") + "/" + dir
-	}
-	return dir, strings.Count(dir, "/") != 1 || strings.HasPrefix(dir, ".") || strings.HasSuffix(dir, ".tgz")
-}
 
 // inRepository finds a chart's path in a commit. An absolute path is from the machine that ran
 // Terraform, so its longest ending that names a chart is taken.
@@ -47,7 +35,7 @@ func inRepository(files tree.Tree, root, dir string) string {
 
 func isChart(files tree.Tree, name string) bool {
 	_, err := files.Resolve(path.Join(name, "Chart.yaml"))
-	return err == nil || helm.IsUnknownContent(err) || strings.HasSuffix(name, "gz") && tree.Exists(files, name)
+	return err == nil || helmchart.IsUnknownContent(err) || strings.HasSuffix(name, "gz") && tree.Exists(files, name)
 }
 
 // localChart is a chart that Terraform reads from a directory or an archive: one of the repository, of a
@@ -76,7 +64,7 @@ func (c localChart) identified(commit, contentID string) localChart {
 
 // chartInGit finds the chart that an intent names, from the root module's directory.
 func (h *history) chartInGit(ctx context.Context, commit, root string, intent *evidence.ReleaseInState, stored map[string][]byte) (localChart, error) {
-	dir, _ := localPath(intent)
+	dir, _ := helmchart.AddressOf(intent).LocalPath()
 	if dir == "" || commit == "" {
 		return localChart{}, nil
 	}
@@ -102,21 +90,13 @@ func (h *history) evaluatedChart(commit string, files *tfeval.WorkingTree, dir s
 	return localChart{files: files, dir: dir}.identified(commit, contentID)
 }
 
-// displayDir names a chart's directory without the part that Terragrunt makes up.
-func displayDir(dir string) string {
-	if _, inSource, found := strings.Cut(dir, "/.terragrunt-cache/source/"); found {
-		return inSource + " of the unit's source"
-	}
-	return dir
-}
-
 // chartLoads decodes each local chart once.
 type chartLoads struct {
-	loaded parallel.Memo[string, *helm.Chart]
+	loaded parallel.Memo[string, *helmchart.Chart]
 }
 
-func (l *chartLoads) load(ctx context.Context, chart localChart, dependencies helm.Dependencies) (*helm.Chart, error) {
-	return l.loaded.Get(chart.id+" "+dependencies.Key(), func() (*helm.Chart, error) {
-		return helm.LoadChart(ctx, chart.files, chart.dir, dependencies)
+func (l *chartLoads) load(ctx context.Context, chart localChart, dependencies helmchart.Dependencies) (*helmchart.Chart, error) {
+	return l.loaded.Get(chart.id+" "+dependencies.Key(), func() (*helmchart.Chart, error) {
+		return helmchart.Load(ctx, chart.files, chart.dir, dependencies)
 	})
 }

@@ -3,8 +3,9 @@ package sources
 import (
 	"context"
 
+	"github.com/rollcall/rollcall/sources/internal/predict"
+
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/helm"
 	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 )
 
@@ -18,7 +19,7 @@ const (
 	sameRender
 )
 
-func (r *rendering) renderAndCompare(ctx context.Context, renderer *helm.Renderer, local localChart, target *release) (evidence.Render, likeness) {
+func (r *rendering) renderAndCompare(ctx context.Context, renderer *predict.Release, local localChart, target *release) (evidence.Render, likeness) {
 	if !local.found() {
 		return evidence.Render{}, unlike
 	}
@@ -27,7 +28,7 @@ func (r *rendering) renderAndCompare(ctx context.Context, renderer *helm.Rendere
 		return render, unlike
 	case renderer.Reproduces(render):
 		return render, sameRender
-	case len(renderer.Edited(chart)) == 0:
+	case len(renderer.EditedFiles(chart)) == 0:
 		return render, sameFiles
 	default:
 		return render, unlike
@@ -36,7 +37,7 @@ func (r *rendering) renderAndCompare(ctx context.Context, renderer *helm.Rendere
 
 // orFromOlderModule replaces a render that Helm's record contradicts, if Helm has the chart of another version
 // of a module that is not pinned. That proves nothing of a commit which moves the module away from such a chart.
-func (r *rendering) orFromOlderModule(ctx context.Context, renderer *helm.Renderer, target release, render evidence.Render) evidence.Render {
+func (r *rendering) orFromOlderModule(ctx context.Context, renderer *predict.Release, target release, render evidence.Render) evidence.Render {
 	stored := target.intent
 	if !r.isFoundByEvaluation(stored) || render.Origin != evidence.FromGit || renderer.Reproduces(render) || !r.comparison.HasUnpinnedChart(ctx, stored) {
 		return render

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
@@ -65,23 +65,23 @@ func startedBeforeWrite(workload *evidence.Workload) map[evidence.Ref][]time.Tim
 }
 
 // withRevisionsInForce returns a copy of a release's records that also has the revision that was in force at each start.
-func withRevisionsInForce(ctx context.Context, owner release, starts []time.Time) *helm.Release {
+func withRevisionsInForce(ctx context.Context, owner release, starts []time.Time) *storage.Release {
 	records := owner.records.Clone()
-	index, err := helm.ReadHistory(ctx, owner.client, owner.namespace, []string{owner.name})
+	index, err := storage.ReadHistory(ctx, owner.client, owner.namespace, []string{owner.name})
 	entries := index[owner.id()]
 	if len(entries) == 0 {
 		records.Problem = evidence.AsProblem(err)
 		return records
 	}
-	var wants []helm.Want
+	var wants []storage.Want
 	for _, started := range starts {
-		at := slices.IndexFunc(entries, func(entry helm.Entry) bool { return !entry.Created.After(started) })
+		at := slices.IndexFunc(entries, func(entry storage.Entry) bool { return !entry.Created.After(started) })
 		if at < 0 {
 			at = len(entries) - 1
 		}
 		// A failed revision may not have written anything, so the one before it is read too.
 		for _, entry := range entries[at:] {
-			want := helm.Want{Release: records, Entry: entry}
+			want := storage.Want{Release: records, Entry: entry}
 			known := slices.ContainsFunc(records.Revisions, func(r *evidence.Revision) bool { return r.Number == entry.Number })
 			if !known && entry.Number < records.Newest().Number && !slices.Contains(wants, want) {
 				wants = append(wants, want)
@@ -91,6 +91,6 @@ func withRevisionsInForce(ctx context.Context, owner release, starts []time.Time
 			}
 		}
 	}
-	helm.ReadRevisions(ctx, owner.client, wants)
+	storage.ReadRevisions(ctx, owner.client, wants)
 	return records
 }

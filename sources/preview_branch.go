@@ -117,10 +117,7 @@ func (b *branch) uncommitted(ctx context.Context, options Options) []string {
 	if err != nil {
 		return nil
 	}
-	changed, untracked := b.checkout.Uncommitted(ctx, config.watched.Roots())
-	isSource := func(name string) bool { return strings.HasSuffix(name, ".tf") }
-	untracked = slices.DeleteFunc(untracked, func(name string) bool { return !isSource(name) })
-	return config.watched.Filter(slices.Concat(changed, untracked))
+	return b.uncommittedAmong(ctx, config.watched)
 }
 
 // PreviewRoot is RootFiles with the files that the job itself has made in the checkout, such as a local

@@ -12,14 +12,14 @@ import (
 
 // readTargets reads what the apply would write to and is not yet read: new objects, their namespaces,
 // and the Nodes that their pods would need.
-func (f *forecaster) readTargets(ctx context.Context) {
+func (f *forecasts) readTargets(ctx context.Context) {
 	preview := f.ev.Preview
 	preview.Pools = map[*evidence.Cluster]evidence.Fetched[[]evidence.NodePool]{}
 	for cluster, client := range f.clients {
 		var forecasts []*evidence.Forecast
 		var wanted []*evidence.Unit
 		for _, own := range preview.Forecasts {
-			for _, forecast := range []*evidence.Forecast{own, own.Without} {
+			for _, forecast := range []*evidence.Forecast{own, own.WithoutCommit} {
 				if forecast != nil && forecast.Unit.Cluster == cluster && len(forecast.After) > 0 {
 					forecasts, wanted = append(forecasts, forecast), append(wanted, unreadOf(forecast, client))
 				}
@@ -66,7 +66,7 @@ func deploysTo(unit *evidence.Unit, namespace string) bool {
 // placesPods reports whether a forecast adds a workload, or changes where one may run.
 func placesPods(forecast *evidence.Forecast) bool {
 	for ref, object := range forecast.After {
-		after, before := evidence.PodSpec(object.Body), evidence.PodSpec(forecast.Before().Body(ref))
+		after, before := evidence.PodSpec(object.Body), evidence.PodSpec(forecast.Deployed().Body(ref))
 		differs := func(key string) bool { return !reflect.DeepEqual(after[key], before[key]) }
 		if after != nil && (before == nil || slices.ContainsFunc(evidence.PlacementFields, differs)) {
 			return true

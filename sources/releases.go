@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
@@ -18,7 +18,7 @@ type release struct {
 	// cluster is the client's, with what was read of it for this release.
 	cluster *evidence.Cluster
 	// records holds Helm's revisions and their live objects.
-	records *helm.Release
+	records *storage.Release
 	// fresh means that this read got them, and did not take them from the previous snapshot.
 	fresh bool
 	// earlier is the release as the previous read had it, unless this read is a full one.
@@ -61,7 +61,7 @@ func (all releases) fresh() releases {
 // upgradedSince reports whether any release has another newest record than it had.
 func (all releases) upgradedSince(previous releases) bool {
 	return !slices.EqualFunc(all, previous, func(now, then release) bool {
-		return !helm.Moved(then.records.Entries, now.records.Entries)
+		return !storage.Moved(then.records.Entries, now.records.Entries)
 	})
 }
 
@@ -82,7 +82,7 @@ func isFresh(r release) bool { return r.fresh }
 func (r *release) keepRecords() bool {
 	earlier := r.earlier
 	if earlier == nil || earlier.failure() != nil || earlier.render.Problem != nil || r.records.Problem != nil ||
-		helm.Moved(earlier.records.Entries, r.records.Entries) {
+		storage.Moved(earlier.records.Entries, r.records.Entries) {
 		return false
 	}
 	r.records, r.sameRecords = earlier.records.Clone(), true
@@ -125,7 +125,7 @@ func readCluster(ctx context.Context, clusters *discoveries, sameCluster []*rele
 	client := clusters.discover(ctx, sameCluster[0].connection)
 	cluster := *client.Cluster
 	for _, r := range sameCluster {
-		r.client, r.cluster, r.records = client, &cluster, helm.NewRelease(client, r.namespace, r.name, r.intent)
+		r.client, r.cluster, r.records = client, &cluster, storage.NewRelease(client, r.namespace, r.name, r.intent)
 		r.records.Problem = cluster.Problem
 	}
 	if cluster.Problem != nil {
@@ -149,41 +149,41 @@ func installedUnits(all []*release) []*evidence.Unit {
 }
 
 func readRecords(ctx context.Context, client *kube.Client, sameCluster []*release, reuse recordReuse) {
-	var wants []helm.Want
+	var wants []storage.Want
 	for i, entries := range readEntries(ctx, client, sameCluster, reuse.serverCache) {
 		r := sameCluster[i]
 		r.records.Entries, r.records.Problem = entries.Value, entries.Problem
 		if reuse.unchanged && r.keepRecords() {
 			continue
 		}
-		for _, entry := range helm.Recent(entries.Value) {
-			wants = append(wants, helm.Want{Release: r.records, Entry: entry})
+		for _, entry := range storage.Recent(entries.Value) {
+			wants = append(wants, storage.Want{Release: r.records, Entry: entry})
 		}
 	}
-	helm.ReadRevisions(ctx, client, wants)
+	storage.ReadRevisions(ctx, client, wants)
 }
 
 // readEntries lists the revisions of each of one cluster's releases.
-func readEntries(ctx context.Context, client *kube.Client, sameCluster []*release, cached bool) []evidence.Fetched[[]helm.Entry] {
-	var searches []helm.Search
+func readEntries(ctx context.Context, client *kube.Client, sameCluster []*release, cached bool) []evidence.Fetched[[]storage.Entry] {
+	var searches []storage.Search
 	for _, sameNamespace := range parallel.Group(sameCluster, func(r *release) string { return r.namespace }) {
-		search := helm.Search{Namespace: sameNamespace[0].namespace}
+		search := storage.Search{Namespace: sameNamespace[0].namespace}
 		for _, r := range sameNamespace {
 			search.Names = append(search.Names, r.name)
 		}
 		searches = append(searches, search)
 	}
-	byNamespace := map[string]helm.Found{}
-	for i, found := range helm.ReadIndexes(ctx, client, searches, cached) {
+	byNamespace := map[string]storage.Found{}
+	for i, found := range storage.ReadIndexes(ctx, client, searches, cached) {
 		byNamespace[searches[i].Namespace] = found
 	}
-	entries := make([]evidence.Fetched[[]helm.Entry], len(sameCluster))
+	entries := make([]evidence.Fetched[[]storage.Entry], len(sameCluster))
 	for i, r := range sameCluster {
 		// An error matters only to a release that the index lacks.
 		if found := byNamespace[r.namespace]; found.Index[r.id()] != nil {
 			entries[i] = evidence.Found(found.Index[r.id()])
 		} else {
-			entries[i] = evidence.Fetch[[]helm.Entry](nil, found.Err)
+			entries[i] = evidence.Fetch[[]storage.Entry](nil, found.Err)
 		}
 	}
 	return entries

@@ -82,8 +82,8 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 	// The provider marks every yaml_body, so only the configuration can tell which part holds a secret.
 	unit.Inputs.Opaque = held.Type == provider.Kubectl && !declaration.Evaluated
 	for _, body := range bodies {
-		if body.Concealed != nil {
-			unit.Inputs.Concealed = append(unit.Inputs.Concealed, evidence.Concealment{Original: only(body.Object), Twin: only(body.Concealed)})
+		if body.Masked != nil {
+			unit.Inputs.Masked = append(unit.Inputs.Masked, evidence.MaskedRender{Original: only(body.Object), Masked: only(body.Masked)})
 		}
 	}
 	return unit

@@ -47,14 +47,17 @@ func (o Options) evaluates(resourceType string) bool {
 	return resourceType == provider.HelmRelease || o.verifiesResources() && isOther
 }
 
-// contextOf returns the kube context of a resource's provider. An entry for that provider alone, such
+// kubeContexts maps provider aliases, and the names of EKS clusters, to kube contexts.
+type kubeContexts map[string]string
+
+// of returns the kube context of a resource's provider. An entry for that provider alone, such
 // as kubernetes.east, comes before one for every provider with its alias.
-func (o Options) contextOf(r *evidence.Resource) string {
+func (c kubeContexts) of(r *evidence.Resource) string {
 	own := r.Provider()
 	if r.Alias != "" {
 		own += "." + r.Alias
 	}
-	return cmp.Or(o.Contexts[own], o.Contexts[r.Alias])
+	return cmp.Or(c[own], c[r.Alias])
 }
 
 // readResources reads each resource's object, and its pods. What scope does not name is taken from
@@ -84,7 +87,9 @@ func readResources(ctx context.Context, options Options, in resourcesInput, prev
 		stale = append(stale, r)
 	}
 
-	connectionOf := func(r *resource) *kube.Connection { return in.clusters.get(options.contextOf(r.Resource)) }
+	connectionOf := func(r *resource) *kube.Connection {
+		return in.clusters.get(kubeContexts(options.Contexts).of(r.Resource))
+	}
 	parallel.Each(parallel.Group(stale, connectionOf), func(sameCluster []*resource) {
 		in.readCluster(ctx, connectionOf(sameCluster[0]), sameCluster)
 	})

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
 )
@@ -100,11 +100,11 @@ func searchCluster(ctx context.Context, client *kube.Client, patterns []string) 
 		return found
 	}
 	seen := map[string]bool{}
-	searches := make([]helm.Search, len(patterns))
+	searches := make([]storage.Search, len(patterns))
 	for i, pattern := range patterns {
 		searches[i].Namespace, searches[i].Names = narrowest(pattern)
 	}
-	for i, result := range helm.ReadIndexes(ctx, client, searches, false) {
+	for i, result := range storage.ReadIndexes(ctx, client, searches, false) {
 		pattern, names, index, err := patterns[i], searches[i].Names, result.Index, result.Err
 		if err != nil && (names == nil || len(index) == 0) {
 			// After a refusal the other namespaces are still asked, so that one grant covers them all.

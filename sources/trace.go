@@ -4,8 +4,12 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
+	"github.com/rollcall/rollcall/sources/internal/helm/storage"
+	"github.com/rollcall/rollcall/sources/internal/predict"
+
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/helm"
+	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
@@ -26,54 +30,49 @@ func (s Snapshot) Trace(ctx context.Context, scope evidence.Scope) Snapshot {
 		}
 		// History is read for one release at a time, since they share its commits.
 		facts := target.facts(configuration)
-		inputs := s.accountedInputs(ctx, facts)
+		inputs := s.classifiedInputs(ctx, facts)
 		renders = append(renders, func() { target.trace = s.rendering.trace(ctx, *target, facts, inputs) })
 	}
 	parallel.Do(renders...)
 	return s
 }
 
-// accountedInputs looks in earlier commits for those of Helm's values that nothing accounts for yet.
-func (s Snapshot) accountedInputs(ctx context.Context, facts *evidence.Release) evidence.Inputs {
+// classifiedInputs looks in earlier commits for those of Helm's values that nothing accounts for yet.
+func (s Snapshot) classifiedInputs(ctx context.Context, facts *evidence.Release) evidence.Inputs {
 	inputs := facts.Unit().Inputs
-	enough := func(accounts evidence.Accounts) bool {
-		inputs.Accounts = accounts
+	enough := func(accounts secrecy.Clearances) bool {
+		inputs.Clearances = accounts
 		// Where state is behind the commit, what it has marked may be an earlier commit's harmless value.
 		isBehind := facts.Configured != nil && len(facts.Configured.Mismatches) > 0
-		if isBehind && inputs.Secrecy(inputs.InState) != evidence.Harmless {
+		if isBehind && inputs.HighestLevel(inputs.InState) != secrecy.Harmless {
 			return false
 		}
-		return !slices.ContainsFunc(inputs.Values, inputs.LacksAccount)
+		return !slices.ContainsFunc(inputs.Values, inputs.LacksClearance)
 	}
-	inputs.Accounts = s.comparison.Accounts(ctx, facts.InState, enough)
+	inputs.Clearances = s.comparison.Clearances(ctx, facts.InState, enough)
 	return inputs
 }
 
-// trace returns nil if the release cannot be rendered at all.
 func (r *rendering) trace(ctx context.Context, target release, facts *evidence.Release, inputs evidence.Inputs) *evidence.Trace {
-	renderer, err := helm.NewRenderer(ctx, target.client, target.records, r.sandbox)
-	if err != nil {
-		return nil
-	}
-	// A chart that cannot be had again leaves Helm's copy, which reproduces less, so that more is hidden.
-	var charts helm.Charts
+	// If a chart cannot be loaded again, Helm's copy is used. That reproduces less, so a report hides more.
+	var charts predict.TracedCharts
 	charts.Source, _ = r.sourceOf(ctx, target)
 	if facts.RenderedEffect() != nil {
-		before, after := r.chartSides(ctx, facts.Configured)
-		charts.Before, _ = r.loadSide(ctx, before, &target)
-		charts.After, _ = r.loadSide(ctx, after, &target)
+		change := r.mergedChange(ctx, facts.Configured, &target)
+		charts.Before, _ = change.Chart(predict.BeforeCommit)
+		charts.After, _ = change.Chart(predict.AfterCommit)
 	}
-	return renderer.Trace(facts, inputs, charts)
+	return r.rendererOf(ctx, target, facts).Trace(inputs, charts)
 }
 
 // sourceOf returns the chart that a release was rendered from, or nil for Helm's copy.
-func (r *rendering) sourceOf(ctx context.Context, target release) (*helm.Chart, error) {
+func (r *rendering) sourceOf(ctx context.Context, target release) (*helmchart.Chart, error) {
 	render := target.render
 	switch {
 	case render.Where == "":
 		return nil, nil //nolint:nilnil // the renderer takes nil for Helm's copy
 	case render.Origin == evidence.FromRepository:
-		return r.puller.Pull(ctx, addressOf(target.intent))
+		return r.puller.Pull(ctx, helmchart.AddressOf(target.intent))
 	case render.Origin == evidence.FromDisk:
 		return r.charts.load(ctx, r.chartOnDisk(target.intent), r.dependenciesOf(&target))
 	}
@@ -96,10 +95,10 @@ func keepTraces(next, previous Snapshot) releases {
 			continue
 		}
 		then := previous.releases[i]
-		sameRecords := now.id() == then.id() && !helm.Moved(then.records.Entries, now.records.Entries) &&
+		sameRecords := now.id() == then.id() && !storage.Moved(then.records.Entries, now.records.Entries) &&
 			len(now.records.Revisions) == len(then.records.Revisions)
 		// A render that differs from Helm's manifest may have other random values each time.
-		hasOwnObjects := len(now.render.Want)+len(now.render.Hooks.Want) > 0
+		hasOwnObjects := len(now.render.After)+len(now.render.Hooks.Want) > 0
 		if sameRecords && !hasOwnObjects {
 			now.trace = then.trace
 		}

@@ -14,7 +14,7 @@ import (
 // changing has the commit take App from one set of manifests to another, and leaves the cluster alone.
 func changing(w *et.World, before, after []string) *evidence.ConfiguredResource {
 	declared := w.Declare(w.App)
-	declared.Effect = &evidence.Effect{Before: et.Objects(before...), After: et.Objects(after...)}
+	declared.Effect = &evidence.Effect{Renders: evidence.Renders{Before: et.Objects(before...), After: et.Objects(after...)}}
 	declared.Inputs.Rendered = []evidence.Objects{declared.Effect.Before, declared.Effect.After}
 	w.Configuration.Reach = evidence.ReachesRoot
 	return declared
@@ -92,7 +92,7 @@ func TestWhatTheCommitChanged(t *testing.T) {
 		name: "a random field is no change",
 		given: func(w *et.World) {
 			declared := changing(w, settings("{data: {id: aaaa}}"), settings("{data: {id: bbbb}}"))
-			declared.Effect.Twins = []evidence.Objects{et.Objects(settings("{data: {id: cccc}}")...)}
+			declared.Effect.Repeats = []evidence.Objects{et.Objects(settings("{data: {id: cccc}}")...)}
 		},
 		want: []string{"no-effect"},
 	}, {
@@ -111,7 +111,7 @@ func TestWhatTheCommitChanged(t *testing.T) {
 			declared := changing(w, settings("{data: {level: warn, color: blue}}"), settings("{}"))
 			declared.Changes = []evidence.Change{input("values", "color", "EULB", "DER")}
 			declared.Changes[0].Sensitive = true
-			declared.Effect.Concealed = et.Objects(settings("{data: {color: blue}}")...)
+			declared.Effect.OtherSecrets = et.Objects(settings("{data: {color: blue}}")...)
 		},
 		want: []string{
 			"live", "ConfigMap/apps/settings data.color changed <nil> <nil> live",

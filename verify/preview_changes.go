@@ -75,7 +75,7 @@ func publishPreview(in preview.Input, common *redact.Redactor) *Preview {
 			w.rendered = common.For(&evidence.Unit{History: o.Unit.History, Live: o.Unit.Live})
 		}
 		own := w.prediction(false)
-		if o.Own {
+		if o.ChangedByCommit {
 			own.Hooks = mapSlice(o.Hooks, func(ref evidence.Ref) string { return w.own(ref.String()) })
 		}
 		if len(own.Objects)+len(own.Hooks) > 0 {

@@ -16,7 +16,8 @@ import (
 
 // upgrade has the commit upgrade the release to some manifests.
 func upgrade(w *et.World, manifests ...string) *evidence.Forecast {
-	f := &evidence.Forecast{Unit: w.App.Unit(), Action: evidence.Update, Own: true, After: et.Objects(manifests...)}
+	f := evidence.NewForecast(w.App.Unit())
+	f.Action, f.ChangedByCommit, f.After = evidence.Update, true, et.Objects(manifests...)
 	w.Preview.Forecasts = append(w.Preview.Forecasts, f)
 	return f
 }
@@ -76,7 +77,11 @@ func TestWhatAPreviewSaysWillChange(t *testing.T) {
 		given: func(w *et.World) {
 			scaled := et.With(et.WebYAML, "spec: {replicas: 3}")
 			f := upgrade(w, et.With(scaled, web2), et.SettingsYAML)
-			f.Without = &evidence.Forecast{Unit: f.Unit, Action: evidence.Update, After: et.Objects(scaled, et.SettingsYAML)}
+			f.WithoutCommit = &evidence.Forecast{
+				Renders: evidence.Renders{Before: f.Deployed(), After: et.Objects(scaled, et.SettingsYAML)},
+				Unit:    f.Unit,
+				Action:  evidence.Update,
+			}
 		},
 		own:    "[Deployment/apps/web changed replaced " + imagePath + " web@sha256:1 web@sha256:2]",
 		merged: "[Deployment/apps/web changed  spec.replicas 2 3]",
@@ -87,7 +92,7 @@ func TestWhatAPreviewSaysWillChange(t *testing.T) {
 				return et.Objects(et.WebYAML, et.With(et.SettingsYAML, "data: {level: "+level+", color: "+color+"}"))
 			}
 			f := upgrade(w)
-			f.Baseline, f.After, f.OtherSecrets = with("one", "two"), with("one", "three"), with("four", "five")
+			f.Before, f.After, f.OtherSecrets = with("one", "two"), with("one", "three"), with("four", "five")
 		},
 		own: "[ConfigMap/apps/settings changed  data.color <nil> <nil>]",
 	}, {
@@ -99,19 +104,19 @@ func TestWhatAPreviewSaysWillChange(t *testing.T) {
 		own: "[Deployment/apps/web changed may-be-replaced " + imagePath + " <nil> <nil>]",
 	}, {
 		name:  "a subchart's object that no render has is left alone",
-		given: func(w *et.World) { upgrade(w, et.WebYAML).Baseline = et.Objects(et.WebYAML) },
+		given: func(w *et.World) { upgrade(w, et.WebYAML).Before = et.Objects(et.WebYAML) },
 	}, {
 		name: "what any upgrade would change is not lost in the comparison of two renders",
 		given: func(w *et.World) {
 			f := edited(w, "{}")
-			f.Baseline, f.Repeated = f.After, et.Objects(et.With(et.WebYAML, web2), et.SettingsYAML)
+			f.Before, f.UpgradeWithoutChanges = f.After, et.Objects(et.With(et.WebYAML, web2), et.SettingsYAML)
 		},
 		own: "[Deployment/apps/web changed replaced " + imagePath + " <nil> <nil>]",
 	}, {
 		name: "nor is an object that comes or goes by itself",
 		given: func(w *et.World) {
 			f := upgrade(w, et.WebYAML, et.LoginYAML)
-			f.Baseline, f.Repeated = f.After, f.After
+			f.Before, f.UpgradeWithoutChanges = f.After, f.After
 		},
 		own: "[ConfigMap/apps/settings removed  Secret/apps/login added ]",
 	}, {
@@ -212,7 +217,7 @@ func TestWhatAPreviewSaysWillNotArrive(t *testing.T) {
 	}, {
 		Name: "a value that nothing reads",
 		Given: func(w *et.World) {
-			edited(w, "{}").Idle = []evidence.IdleValue{{Path: fieldpath.MustParse("a"), Unread: true}}
+			edited(w, "{}").UnusedValues = []evidence.UnusedValue{{Path: fieldpath.MustParse("a"), Unread: true}}
 		},
 		Want: expect.Findings{expect.Warn("change-had-no-effect"), expect.Pass("no-change")},
 	}, {
@@ -223,7 +228,7 @@ func TestWhatAPreviewSaysWillNotArrive(t *testing.T) {
 		Name: "a chart that does not render",
 		Given: func(w *et.World) {
 			f := upgrade(w)
-			f.After, f.Unrenderable, f.Refusal = nil, true, &evidence.Problem{Summary: "The chart does not render"}
+			f.After, f.Refusal = nil, &evidence.Refusal{Reason: evidence.ChartDoesNotRender}
 		},
 		Want: expect.Findings{expect.Fail("chart-does-not-render"), unclear},
 	}, {
@@ -256,13 +261,17 @@ func TestWhatAPreviewSaysWillBeRefused(t *testing.T) {
 		Name: "a selector that the base has changed already only warns",
 		Given: func(w *et.World) {
 			f := edited(w, selector)
-			f.Without = &evidence.Forecast{Unit: f.Unit, Action: evidence.Update, After: f.After}
+			f.WithoutCommit = &evidence.Forecast{
+				Renders: evidence.Renders{Before: f.Deployed(), After: f.After},
+				Unit:    f.Unit,
+				Action:  evidence.Update,
+			}
 			f.After = et.Objects(et.With(et.WebYAML, selector), et.With(et.SettingsYAML, "data: {color: blue}"))
 		},
-		Want: expect.Findings{expect.Warn("field-immutable").Says("does not come of the commit"), changes},
+		Want: expect.Findings{expect.Warn("field-immutable").Says("is already on main"), changes},
 	}, {
 		Name:  "and is not held against a commit that changes nothing",
-		Given: func(w *et.World) { edited(w, selector).Own = false },
+		Given: func(w *et.World) { edited(w, selector).ChangedByCommit = false },
 		Want:  expect.Findings{expect.Pass("no-change")},
 	}, {
 		Name:  "a typed resource replaces the object instead",
@@ -275,7 +284,10 @@ func TestWhatAPreviewSaysWillBeRefused(t *testing.T) {
 		Given: func(w *et.World) {
 			unserved(w)
 			w.Preview.Forecasts = append(w.Preview.Forecasts, &evidence.Forecast{
-				Unit: &evidence.Unit{ID: "apps/operator", Cluster: w.Cluster}, Own: true, Action: evidence.Create, After: et.Objects(widgets),
+				Renders:         evidence.Renders{After: et.Objects(widgets)},
+				Unit:            &evidence.Unit{ID: "apps/operator", Cluster: w.Cluster},
+				ChangedByCommit: true,
+				Action:          evidence.Create,
 			})
 		},
 		Want: expect.Findings{changes},

@@ -85,8 +85,8 @@ func TestIgnoringAFindingIgnoresWhatFollowsFromIt(t *testing.T) {
 	// otherValues has Terraform ask for values that would change the ConfigMap.
 	otherValues := func(w *et.World) {
 		w.App.InState.Values = et.YAML("replicas: 3")
-		w.App.Render.Have = w.App.Newest().Objects
-		w.App.Render.Want = et.Objects(et.WebYAML, et.With(et.SettingsYAML, "data: {level: debug}"))
+		w.App.Render.Before = w.App.Newest().Objects
+		w.App.Render.After = et.Objects(et.WebYAML, et.With(et.SettingsYAML, "data: {level: debug}"))
 	}
 	failedUpgrade := func(w *et.World) {
 		w.Upgrade(w.App, et.WebYAML, et.SettingsYAML).Status = "failed"

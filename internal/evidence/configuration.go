@@ -200,6 +200,8 @@ type Mismatch struct {
 	Want, Got             any
 	WantAbsent, GotAbsent bool
 	Sensitive             bool
+	// PartlyUnknown means that Want or Got is a string of which some parts could not be evaluated.
+	PartlyUnknown bool
 
 	InputSource InputSource
 	// Variables and Files are the root variables and the files that Want depends on.

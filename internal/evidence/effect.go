@@ -21,28 +21,23 @@ const (
 
 // Effect is what the commit does to the objects of one release.
 type Effect struct {
-	// Before and After are the objects on either side of the commit. After is nil if they are not known.
-	Before, After Objects
-	// BeforeValues and AfterValues are what they were rendered with.
+	// Renders has the objects on either side of the commit. After is nil if they are not known. OtherSecrets is rendered
+	// with the values that the secrets had before the commit, which also shows what a sensitive boolean has changed.
+	Renders
+	// BeforeValues and AfterValues are what the two sides were rendered with.
 	BeforeValues, AfterValues map[string]any
-	// Twins repeat After with other random numbers and another time.
-	Twins []Objects
-	// Concealed is After with the commit's sensitive values taken back, or nil. What differs from it
-	// was made from one, however the chart has disguised it. Unlike a Trace, that takes in a sensitive
-	// boolean, and a value of Before that is a small number or a word of the chart's.
-	Concealed Objects
 	// Revisions is set when Before and After are Helm's records, and holds their numbers.
 	Revisions [2]int
 	// Unrendered says why the two sides were not rendered.
 	Unrendered string
 	// Files lists the files of a local chart that the commit changed.
 	Files []string
-	// Idle lists the changed values without which the chart renders the same text.
-	Idle []IdleValue
+	// UnusedValues lists the changed values without which the chart renders the same text.
+	UnusedValues []UnusedValue
 }
 
-// IdleValue is a changed value that makes no difference, with what the chart says of its key.
-type IdleValue struct {
+// UnusedValue is a changed value that makes no difference, with what the chart says of its key.
+type UnusedValue struct {
 	Path fieldpath.Path
 	// Unread means that the chart has no such key.
 	Unread bool

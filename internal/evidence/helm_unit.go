@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/secrecy"
 )
 
 const helmReleaseAnnotation = "meta.helm.sh/release-name"
@@ -27,23 +29,23 @@ func (r *Release) Unit() *Unit {
 	if r.InState != nil {
 		unit.Address, unit.Inputs.Package = r.InState.Address, r.InState.Chart
 		unit.Inputs.Values = append(unit.Inputs.Values, r.InState.Values)
-		unit.Inputs.Sensitive = MergeMarks(r.writeOnlyValues(), r.InState.Sensitive)
+		unit.Inputs.Sensitive = secrecy.MergeMarks(r.writeOnlyValues(), r.InState.Sensitive)
 		if unit.Inputs.InState = r.InState.Values; r.InState.Values == nil {
 			unit.Inputs.InState = map[string]any{}
 		}
 		unit.Inputs.Renderings = r.renderings()
 	}
-	unit.Inputs.Rendered = slices.Concat([]Objects{r.Render.Want, r.Render.Have}, r.Render.Twins, r.Render.Hooks.objects())
+	unit.Inputs.Rendered = slices.Concat([]Objects{r.Render.After, r.Render.Before}, r.Render.Repeats, r.Render.Hooks.objects())
 	if r.Configured != nil {
 		declared := r.Configured.Inputs
 		unit.Inputs.Values = append(unit.Inputs.Values, declared.Values...)
 		unit.Inputs.Rendered = append(unit.Inputs.Rendered, declared.Rendered...)
-		unit.Inputs.Sensitive, unit.Inputs.Public = MergeMarks(unit.Inputs.Sensitive, declared.Sensitive), declared.Public
-		unit.Inputs.Accounts = declared.Accounts
+		unit.Inputs.Sensitive, unit.Inputs.Public = secrecy.MergeMarks(unit.Inputs.Sensitive, declared.Sensitive), declared.Public
+		unit.Inputs.Clearances = declared.Clearances
 	}
 	if trace := r.Trace; trace != nil {
-		unit.Inputs.Traced, unit.Inputs.Accounts = true, trace.Accounts
-		unit.Inputs.Concealed, unit.Inputs.Templates = trace.Concealed, trace.ChartText
+		unit.Inputs.Traced, unit.Inputs.Clearances = true, trace.Clearances
+		unit.Inputs.Masked, unit.Inputs.Templates = trace.Masked, trace.ChartText
 	}
 	if !r.Installed() {
 		// What could be read of its revisions may still hold secrets.

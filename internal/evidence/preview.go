@@ -48,39 +48,31 @@ type Forecast struct {
 	// Unit is the resource as it is deployed. It has no history if it is not.
 	Unit   *Unit
 	Action Action
-	// Own means that the commit changes the resource or its chart. Without is what an apply of the base
-	// would do to it, or nil if that is nothing or the commit changes nothing.
-	Own     bool
-	Without *Forecast
+	// ChangedByCommit means that the commit changes the resource or its chart.
+	ChangedByCommit bool
+	// WithoutCommit is what an apply of the base would do to the resource. It is nil if the commit does not change it.
+	WithoutCommit *Forecast
 
-	// After is the objects that the apply would write. It is nil if they are not known. They hold no
-	// secret of a release's, but a stand-in for each.
-	After Objects
-	// Baseline is the deployed objects, made as After was. It is nil if that is how they are.
-	Baseline Objects
-	// Repeated is what the deployed chart and values render now, with the real secrets. It shows what
-	// comparing with Baseline hides, such as a checksum of what lookup has found since. It may be nil.
-	Repeated Objects
+	// Renders has the objects that the apply would write as After, which is nil if they are not known. A release is rendered
+	// with placeholders for its secrets. Before is the deployed objects, rendered in the same way if that makes a difference.
+	Renders
+	// UpgradeWithoutChanges is what the deployed chart and values render now, with the real secrets. It shows what
+	// comparing Before and After hides, such as a checksum of what lookup has found since. It may be nil.
+	UpgradeWithoutChanges Objects
 	// Hooks are those that Helm would run.
 	Hooks []Ref
-	// These repeat After: with other random numbers and another time, with other stand-ins for secrets,
-	// and with others for unknown values. Each may be nil.
-	Twins                       []Objects
-	OtherSecrets, OtherUnknowns Objects
 	// Live holds the objects of After that the unit does not have, and the namespaces that they need.
 	Live map[Ref]*LiveObject
 	// Unserved lists the objects of After whose kind or version the cluster does not serve.
 	Unserved []Ref
 
 	// Lost is what the commit asks for and the apply would not do.
-	Lost []Loss
-	Idle []IdleValue
+	Lost         []Loss
+	UnusedValues []UnusedValue
 	// CRDs are those in the chart's crds/ that an install would create, or that the commit changes.
 	CRDs []CRD
-	// Refusal says why the apply would fail before it wrote anything, and Unrenderable that the chart is why.
-	Refusal      *Problem
-	Unrenderable bool
-
+	// Refusal says why the apply would fail before it wrote anything. It is nil if no reason is known.
+	Refusal *Refusal
 	// Unknown names the values that are known only after the apply, and NotPreviewed says why some or
 	// all of the objects are not known.
 	Unknown, NotPreviewed []string
@@ -98,6 +90,44 @@ type Forecast struct {
 	// Unmapped means a type whose effect on the cluster no preview can tell.
 	Unmapped bool
 }
+
+// NewForecast returns the forecast of an apply that leaves a unit as it is.
+func NewForecast(unit *Unit) *Forecast {
+	forecast := &Forecast{Unit: unit}
+	forecast.Before = forecast.Deployed()
+	return forecast
+}
+
+// Refusal is a reason for which Terraform, a provider or Helm would refuse an apply.
+type Refusal struct {
+	Reason RefusalReason
+	// Name is that of the chart or the release. For RenamedWithoutMove it is the resource's new address.
+	Name string
+	// Detail is the text of the error, which may hold a secret. For ChartVersionDiffers it is the chart's version.
+	Detail string
+	// TypeChange is set for TypeChanged.
+	TypeChange *TypeChange
+}
+
+// RefusalReason is a kind of Refusal.
+type RefusalReason int
+
+const (
+	// InvalidValues means that the provider cannot parse or merge the values.
+	InvalidValues RefusalReason = iota
+	// ChartDoesNotLoad means that the chart's files are not a valid chart.
+	ChartDoesNotLoad
+	// ChartDoesNotRender means that a template fails, or that the values do not fit the chart's schema.
+	ChartDoesNotRender
+	// ChartVersionDiffers means that the argument version names another version than the local chart has.
+	ChartVersionDiffers
+	// ReleaseNameTaken means that Helm already has a release of that name, and state does not.
+	ReleaseNameTaken
+	// RenamedWithoutMove means that the resource has a new address, and no moved block leads there.
+	RenamedWithoutMove
+	// TypeChanged means that the object is declared as another type of resource, and is not imported.
+	TypeChanged
+)
 
 // Obstacle is why an apply would not do something.
 type Obstacle int
@@ -127,8 +157,8 @@ type Loss struct {
 	Intended Objects
 }
 
-// Before returns the objects that are deployed.
-func (f *Forecast) Before() Objects {
+// Deployed returns the objects that are deployed.
+func (f *Forecast) Deployed() Objects {
 	if len(f.Unit.History) == 0 {
 		return nil
 	}

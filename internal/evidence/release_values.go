@@ -1,15 +1,19 @@
 package evidence
 
 import (
-	"reflect"
 	"slices"
-	"strings"
 
+	"github.com/rollcall/rollcall/internal/helmvalues"
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // Reuses reports whether each upgrade starts from the previous revision's values and chart defaults.
-func (i *ReleaseInState) Reuses() bool { return i.ReuseValues && !i.ResetValues }
+func (i *ReleaseInState) Reuses() bool { return i.ValuesRule() == helmvalues.Reuse }
+
+// ValuesRule returns what Helm does with the previous revision's values when Terraform upgrades the release.
+func (i *ReleaseInState) ValuesRule() helmvalues.Rule {
+	return helmvalues.RuleFor(i.ResetValues, i.ReuseValues, i.Values)
+}
 
 // WriteOnlyUnnamed reports whether set_wo may set values whose names are not known. A revision with
 // no names suggests that they come from a variable that was set elsewhere.
@@ -29,34 +33,10 @@ func (r *Release) WriteOnlyPaths(revision *Revision) [][]string {
 		if _, literal := revision.Values[name]; literal {
 			paths = append(paths, []string{name})
 		} else if name != "" {
-			paths = append(paths, KeysOf(name))
+			paths = append(paths, helmvalues.KeysOf(name))
 		}
 	}
 	return paths
-}
-
-// KeysOf splits a name in Helm's --set syntax. It stops at an index, since set_wo replaces a list whole.
-func KeysOf(name string) []string {
-	var keys []string
-	var key strings.Builder
-	escaped := false
-	for _, char := range name {
-		switch {
-		case escaped:
-			escaped = false
-			key.WriteRune(char)
-		case char == '\\':
-			escaped = true
-		case char == '[':
-			return append(keys, key.String())
-		case char == '.':
-			keys = append(keys, key.String())
-			key.Reset()
-		default:
-			key.WriteRune(char)
-		}
-	}
-	return append(keys, key.String())
 }
 
 // WantedValues returns Terraform's values, with those that state cannot show taken from a revision.
@@ -65,50 +45,19 @@ func (r *Release) WantedValues(revision *Revision) map[string]any {
 	if r.MayHoldMore() {
 		wanted = nested.Merge(revision.Values, wanted)
 	}
-	return nested.Merge(wanted, pick(revision.Values, r.WriteOnlyPaths(revision)))
+	return nested.Merge(wanted, helmvalues.Pick(revision.Values, r.WriteOnlyPaths(revision)))
 }
 
 // writeOnlyValues returns the values that came, or may have come, from set_wo, which are secrets.
 func (r *Release) writeOnlyValues() map[string]any {
 	found := map[string]any{}
 	for _, revision := range r.Revisions {
-		found = nested.Merge(found, pick(revision.Values, r.WriteOnlyPaths(revision)))
+		found = nested.Merge(found, helmvalues.Pick(revision.Values, r.WriteOnlyPaths(revision)))
 	}
 	if !r.InState.WriteOnly || len(r.Revisions) == 0 {
 		return found
 	}
 	// A name may be unknown, or have left the configuration since Terraform's last revision.
 	last := slices.IndexFunc(r.Revisions, func(revision *Revision) bool { return !revision.OutsideTerraform() })
-	return nested.Merge(found, beyond(r.Revisions[max(last, 0)].Values, r.InState.Values))
-}
-
-// pick returns the part of some values that lies at the given paths.
-func pick(values map[string]any, paths [][]string) map[string]any {
-	picked := map[string]any{}
-	for _, path := range paths {
-		value, found := nested.Lookup(values, path)
-		if !found {
-			continue
-		}
-		for _, key := range slices.Backward(path[1:]) {
-			value = map[string]any{key: value}
-		}
-		picked = nested.Merge(picked, map[string]any{path[0]: value})
-	}
-	return picked
-}
-
-// beyond returns the part of some values that known lacks, or has otherwise.
-func beyond(values, known map[string]any) map[string]any {
-	rest := map[string]any{}
-	for name, value := range values {
-		if inner, isMap := value.(map[string]any); isMap {
-			if more := beyond(inner, nested.Map(known, name)); len(more) > 0 {
-				rest[name] = more
-			}
-		} else if !reflect.DeepEqual(value, known[name]) {
-			rest[name] = value
-		}
-	}
-	return rest
+	return nested.Merge(found, helmvalues.NotIn(r.Revisions[max(last, 0)].Values, r.InState.Values))
 }

@@ -88,41 +88,6 @@ type Tool struct {
 	Reapply, Show []string
 }
 
-// Inputs is what a unit's objects were made from.
-type Inputs struct {
-	// Package names what was rendered, such as a chart. Reports print it, so it is no secret.
-	Package string
-	// Values holds each known set of input values, and Sensitive the part that is marked so.
-	Values    []map[string]any
-	Sensitive map[string]any
-	// InState is the values in state. It is nil without a state, when nothing tells where a value came from.
-	InState map[string]any
-	// Accounts holds the values that the configuration vouches for.
-	Accounts Accounts
-	// Public holds values that git has in clear. They need not appear in an object to be shown.
-	Public []string
-	// Rendered holds objects that were made from them only for comparison.
-	Rendered []Objects
-	// Concealed pairs objects with what they would be with other secrets.
-	Concealed []Concealment
-	// Renderings says which values made which objects. Unless Traced is set, Concealed lacks them.
-	Renderings []Rendering
-	Traced     bool
-	// Opaque means that any text in the objects may be sensitive, and that nothing says which.
-	Opaque bool
-	// Templates is the text that they were rendered from, once they are traced.
-	Templates []string
-}
-
-// Concealment shows where secrets went, however they were transformed on the way: Twin is Original
-// with every sensitive input replaced, so whatever differs between the two was made from one.
-// An object that Twin lacks may have been made from one in any part.
-type Concealment struct {
-	Original, Twin Objects
-	// TextOnly means that what stood in those fields is secret, but not whatever else may stand there.
-	TextOnly bool
-}
-
 // Key returns the unit's identity.
 func (u *Unit) Key() UnitKey { return UnitKey{Cluster: u.Cluster, ID: u.ID, Address: u.Address} }
 

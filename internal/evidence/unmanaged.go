@@ -24,9 +24,9 @@ type CRD struct {
 // KeptHooks are hook objects that stay in the cluster after they have run, and may be out of date.
 type KeptHooks struct {
 	// Want is what the chart renders now. Twins repeat it with other random numbers and another time.
-	Want  Objects
-	Twins []Objects
-	Live  map[Ref]Current
+	Want    Objects
+	Repeats []Objects
+	Live    map[Ref]Current
 }
 
 // objects returns everything that may hold a secret.

@@ -12,13 +12,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
 	"k8s.io/utils/clock"
 
-	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
@@ -154,20 +152,4 @@ func IsPlainHTTP(err error) bool { return errors.As(err, &tls.RecordHeaderError{
 // TransientStatus reports whether an HTTP status asks to be tried again.
 func TransientStatus(code int) bool {
 	return code == http.StatusTooManyRequests || code == http.StatusRequestTimeout || code >= 500 && code != http.StatusNotImplemented
-}
-
-var urlInText = regexp.MustCompile(`(?:Get|Post|Patch|Head) "[^"]*": |read tcp \S+: `)
-
-// Problem describes a failed exchange. It leaves out the URL, which may be a signed one.
-func Problem(summary string, err error) *evidence.Problem {
-	var known *evidence.Problem
-	if errors.As(err, &known) {
-		return known
-	}
-	problem := &evidence.Problem{Summary: summary, Detail: urlInText.ReplaceAllString(err.Error(), "")}
-	var authority x509.UnknownAuthorityError
-	if errors.As(err, &authority) {
-		problem.Remedy = "If the server uses a private certificate authority, name its certificate with --ca-file."
-	}
-	return problem
 }

@@ -36,18 +36,18 @@ func (r Retry) Do(ctx context.Context, operation func() error) error {
 		if err == nil || attempt == Attempts || errors.Is(err, ErrRateLimited) {
 			return err
 		}
-		if r.Sleep(ctx, r.Backoff(attempt)) != nil {
+		if Sleep(ctx, r.Clock, r.Backoff(attempt)) != nil {
 			return err
 		}
 	}
 }
 
-// Sleep waits for d, or until ctx ends.
-func (r Retry) Sleep(ctx context.Context, d time.Duration) error {
+// Sleep waits until d has passed on a clock, or until ctx ends.
+func Sleep(ctx context.Context, on clock.Clock, d time.Duration) error {
 	if d <= 0 || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	timer := r.Clock.NewTimer(d)
+	timer := on.NewTimer(d)
 	defer timer.Stop()
 	select {
 	case <-timer.C():
@@ -55,11 +55,6 @@ func (r Retry) Sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-}
-
-// Sleep is Retry.Sleep on the real clock.
-func Sleep(ctx context.Context, d time.Duration) error {
-	return Retry{Clock: clock.RealClock{}}.Sleep(ctx, d)
 }
 
 // canWait reports whether a pause fits both the policy and the time that ctx has left.

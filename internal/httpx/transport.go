@@ -67,7 +67,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if resp != nil {
 			_ = resp.Body.Close()
 		}
-		if err := t.Retry.Sleep(req.Context(), pause); err != nil {
+		if err := Sleep(req.Context(), t.Retry.Clock, pause); err != nil {
 			return nil, err
 		}
 		if req, err = rewind(req); err != nil {

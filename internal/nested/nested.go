@@ -109,3 +109,29 @@ func yieldStrings(value any, yield func(string) bool) bool {
 	}
 	return true
 }
+
+// MapStrings returns a deep copy of a value in which each string is what edit makes of it.
+func MapStrings(value any, edit func(string) string) any {
+	switch value := value.(type) {
+	case map[string]any:
+		copied := make(map[string]any, len(value))
+		for name, child := range value {
+			copied[name] = MapStrings(child, edit)
+		}
+		return copied
+	case []any:
+		copied := make([]any, len(value))
+		for i, child := range value {
+			copied[i] = MapStrings(child, edit)
+		}
+		return copied
+	case string:
+		return edit(value)
+	}
+	return value
+}
+
+// Clone returns a deep copy of a map. The copy of nil is an empty map.
+func Clone(fields map[string]any) map[string]any {
+	return Map(MapStrings(fields, func(text string) string { return text }))
+}

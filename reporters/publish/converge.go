@@ -34,7 +34,7 @@ func Converge(ctx context.Context, retry httpx.Retry, round Round) error {
 		case err == nil:
 			return nil
 		case pause > 0:
-			if retry.Sleep(ctx, pause) != nil {
+			if httpx.Sleep(ctx, retry.Clock, pause) != nil {
 				return err
 			}
 			continue
@@ -43,7 +43,7 @@ func Converge(ctx context.Context, retry httpx.Retry, round Round) error {
 		if failures == httpx.Attempts || errors.Is(err, httpx.ErrRateLimited) {
 			return err
 		}
-		_ = retry.Sleep(ctx, retry.Backoff(failures)) // an ended ctx only shortens the pause
+		_ = httpx.Sleep(ctx, retry.Clock, retry.Backoff(failures)) // an ended ctx only shortens the pause
 	}
 	return errUnsettled
 }

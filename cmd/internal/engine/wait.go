@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/httpx"
+
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
@@ -191,5 +193,5 @@ func (w *waiter) timeLeft() time.Duration { return w.deadline.Sub(w.now()) }
 
 // sleep pauses, but not past the deadline.
 func (w *waiter) sleep(ctx context.Context, pause time.Duration) error {
-	return w.request.Sources.Network.Retry().Sleep(ctx, min(pause, w.timeLeft()))
+	return httpx.Sleep(ctx, w.request.Sources.Network.Retry().Clock, min(pause, w.timeLeft()))
 }

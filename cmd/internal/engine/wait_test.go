@@ -218,7 +218,7 @@ func TestAPodThatKeepsChangingIsNotReadInATightLoop(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	go func() {
-		for httpx.Sleep(ctx, 10*time.Millisecond) == nil {
+		for httpx.Sleep(ctx, clock.RealClock{}, 10*time.Millisecond) == nil {
 			watches.Touch("pods", "platform", "busy")
 		}
 	}()

@@ -3,6 +3,8 @@ package gate
 import (
 	"context"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/httpx"
 )
 
 // An Actions runner kills a cancelled step after 10 seconds. In that time a cancelled run closes
@@ -17,7 +19,7 @@ func (g *Gate) outlive(ctx context.Context, grace time.Duration) (context.Contex
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
 		defer cancel()
-		_ = g.Retry.Sleep(longer, grace) // it ends early only if there is nothing left to cancel
+		_ = httpx.Sleep(longer, g.Retry.Clock, grace) // it ends early only if there is nothing left to cancel
 	})
 	return longer, func() {
 		stop()

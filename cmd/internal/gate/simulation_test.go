@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/httpx"
+
 	"github.com/rollcall/rollcall/cmd/internal/gate"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
@@ -343,7 +345,9 @@ func (s *simulation) newJob(i int) *job {
 		j.gate.Forge = s.defect(j.gate.Forge)
 	}
 	j.gate.OpenBase = func(ctx context.Context, _ string) (gate.Base, error) {
-		travel := func(ctx context.Context) error { return j.gate.Retry.Sleep(ctx, latency(s.draw(i, "git"))) }
+		travel := func(ctx context.Context) error {
+			return httpx.Sleep(ctx, j.gate.Retry.Clock, latency(s.draw(i, "git")))
+		}
 		return s.remote.open(ctx, travel)
 	}
 	s.jobs = append(s.jobs, j)

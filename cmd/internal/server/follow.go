@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/httpx"
+
 	"github.com/rollcall/rollcall/cmd/internal/engine"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
@@ -56,7 +58,7 @@ func (f *follower) awaitRelevantChange(ctx context.Context) {
 		f.target.update(func() { f.target.clusterChanged = true })
 		f.target.log.Debug("the cluster changed", "object", change.Object.String())
 		pause := max(min(burstPause, f.Poll), min(changePace, f.Poll)-f.Clock.Since(f.readAt))
-		if f.network(f.target).Retry().Sleep(ctx, pause) != nil || f.session == nil || f.readAgain(ctx) {
+		if httpx.Sleep(ctx, f.network(f.target).Retry().Clock, pause) != nil || f.session == nil || f.readAgain(ctx) {
 			return
 		}
 	}

@@ -40,7 +40,7 @@ func explain(err error, action, permission string) error {
 	if errors.Is(err, httpx.ErrRateLimited) {
 		return limitError(forge.WaitFor(err))
 	}
-	problem := httpx.Problem("The request to GitHub to "+action+" failed", err)
+	problem := evidence.RequestProblem("The request to GitHub to "+action+" failed", err)
 	switch statusCode(err) {
 	case http.StatusUnauthorized:
 		problem = &evidence.Problem{Summary: "GitHub rejected GITHUB_TOKEN", Remedy: "It is wrong or has expired."}

@@ -115,7 +115,7 @@ func (h *Hub) Token(ctx context.Context, repository string, network httpx.Networ
 	}
 	token, expires, err := h.newToken(ctx, repository, network)
 	if err != nil {
-		problem := httpx.Problem("GitHub gave the App no token for "+repository, err)
+		problem := evidence.RequestProblem("GitHub gave the App no token for "+repository, err)
 		problem.Remedy = cmp.Or(problem.Remedy, "Check the App's ID and key, and that it is installed on the repository.")
 		return "", problem
 	}

@@ -36,7 +36,7 @@ func DescribeAddons(ctx context.Context, load LoadConfig, addons []*evidence.Add
 				Remedy:  "Allow eks:DescribeAddon to the role that runs rollcall.",
 			}
 		case !isNotFound(err):
-			addon.AWS.Problem = httpx.Problem("AWS could not be asked for the add-ons of cluster "+cluster, err)
+			addon.AWS.Problem = evidence.RequestProblem("AWS could not be asked for the add-ons of cluster "+cluster, err)
 		case lacksCluster(ctx, client, cluster):
 			addon.AWS.Problem = &evidence.Problem{
 				Summary: "AWS did not find cluster " + cluster,

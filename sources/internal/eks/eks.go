@@ -31,7 +31,7 @@ func connect(ctx context.Context, load LoadConfig, region string, network httpx.
 	direct := awshttp.NewBuildableClient().WithTimeout(network.IdleTimeout)
 	settings, err := load(ctx, config.WithRegion(region), config.WithHTTPClient(direct))
 	if err != nil {
-		return nil, httpx.Problem("The AWS configuration cannot be used", err)
+		return nil, evidence.RequestProblem("The AWS configuration cannot be used", err)
 	}
 	retrying := network.Transport()
 	retrying.Base = httpx.Func(cmp.Or[aws.HTTPClient](settings.HTTPClient, direct).Do)
@@ -93,7 +93,7 @@ func problem(err error, cluster, action string) *evidence.Problem {
 	case errors.As(err, &response) && response.HTTPStatusCode() == http.StatusNotFound:
 		return &evidence.Problem{Summary: fmt.Sprintf("AWS did not find cluster %s, or one of its node groups", cluster), Remedy: "Check that the credentials are for the cluster's account."}
 	}
-	return httpx.Problem("AWS could not be asked for the node groups of cluster "+cluster, err)
+	return evidence.RequestProblem("AWS could not be asked for the node groups of cluster "+cluster, err)
 }
 
 func convert(group *types.Nodegroup) evidence.NodeGroupSpec {

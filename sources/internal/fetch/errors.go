@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/rollcall/rollcall/internal/evidence"
+
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
@@ -50,7 +52,7 @@ func (e *Error) Error() string {
 	case errors.As(e.Err, &x509.UnknownAuthorityError{}):
 		return e.Host + " has a certificate from an unknown authority; name that authority's certificate with --ca-file"
 	case e.Err != nil:
-		return e.Host + " could not be read: " + httpx.Problem("", e.Err).Detail
+		return e.Host + " could not be read: " + evidence.RequestProblem("", e.Err).Detail
 	}
 	answer := fmt.Sprintf("%s answered %d %s", e.Host, e.Status, http.StatusText(e.Status))
 	switch {

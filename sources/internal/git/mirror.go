@@ -5,6 +5,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/evidence"
+
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
@@ -41,7 +43,7 @@ func (m *Mirror) lock(ctx context.Context) error {
 	case m.busy <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return httpx.Problem("The git remote "+Display(m.address)+" did not answer", context.Cause(ctx))
+		return evidence.RequestProblem("The git remote "+Display(m.address)+" did not answer", context.Cause(ctx))
 	}
 }
 

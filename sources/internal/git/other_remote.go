@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rollcall/rollcall/internal/evidence"
+
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
 	"github.com/rollcall/rollcall/internal/httpx"
@@ -137,7 +139,7 @@ func explainOther(client *fetch.Client, address *url.URL, err error) error {
 	refusal := &fetch.Error{Host: address.Host}
 	switch {
 	case address.Scheme == "ssh":
-		return fetch.Failure(address, errors.New(httpx.Problem("", err).Detail+
+		return fetch.Failure(address, errors.New(evidence.RequestProblem("", err).Detail+
 			"; over SSH, it needs a key in the agent or in ~/.ssh, and the host's key in known_hosts"))
 	case errors.Is(err, transport.ErrAuthenticationRequired):
 		refusal.Status = http.StatusUnauthorized

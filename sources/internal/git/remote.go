@@ -137,7 +137,7 @@ func (r *Repo) explainOwn(err error) error {
 	case errors.Is(err, transport.ErrEmptyRemoteRepository):
 		return &evidence.Problem{Summary: "The git remote " + remote + " is empty", Remedy: "Push the deployed branch, or name another remote with --repo."}
 	}
-	return httpx.Problem("The git remote "+remote+" could not be read", err)
+	return evidence.RequestProblem("The git remote "+remote+" could not be read", err)
 }
 
 // fetch gets the wanted commits with depth-1 generations of their ancestors.

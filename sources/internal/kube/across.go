@@ -36,17 +36,12 @@ type Plan struct {
 // PlanOf announces calls of List[T] with these queries, or of Get[T] for objects that they select.
 func PlanOf[T any](queries []Query) Plan { return Plan{decoder: decodeAs[T]{}, queries: queries} }
 
-type aheadKey struct{}
-
-func viewsAhead(ctx context.Context) []*view {
-	views, _ := ctx.Value(aheadKey{}).([]*view)
-	return views
-}
-
-// ReadAhead lists across namespaces where that is allowed, and cheaper than the planned lists. Calls
-// with the context that it returns are answered from those, so keep it to one stage of a read.
-func (c *Client) ReadAhead(ctx context.Context, plans ...Plan) context.Context {
-	return context.WithValue(ctx, aheadKey{}, c.readAcross(ctx, plans))
+// ReadAhead lists across namespaces where that is allowed, and cheaper than the planned lists. It returns a client that
+// answers from those lists where it can. They grow stale, so use that client for only one stage of a read.
+func (c *Client) ReadAhead(ctx context.Context, plans ...Plan) *Client {
+	copied := *c
+	copied.readAhead = c.readAcross(ctx, plans)
+	return &copied
 }
 
 // ListAcross returns the objects of those of the queries that are cheaper to list across namespaces.

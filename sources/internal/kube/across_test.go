@@ -33,9 +33,9 @@ func TestAListAcrossNamespacesMustBeAllowedAndCheaper(t *testing.T) {
 		}
 		server.pods = append(server.pods, make([]corev1.Pod, c.strangers)...)
 		server.refuse(http.StatusForbidden, func(r *http.Request) bool { return c.forbidden && r.URL.Path == "/api/v1/pods" })
-		ctx := client.ReadAhead(t.Context(), PlanOf[corev1.Pod](queries))
+		ahead := client.ReadAhead(t.Context(), PlanOf[corev1.Pod](queries))
 		for _, query := range queries {
-			if found, err := List[corev1.Pod](ctx, client, query); err != nil || len(found) != 1 || found[0].Namespace != query.Namespace {
+			if found, err := List[corev1.Pod](t.Context(), ahead, query); err != nil || len(found) != 1 || found[0].Namespace != query.Namespace {
 				t.Errorf("%s: got %v, %v", name, found, err)
 			}
 		}
@@ -66,7 +66,7 @@ func TestWhatWasReadAheadAnswersAsTheServerWould(t *testing.T) {
 			direct, err := List[corev1.Pod](t.Context(), client, query)
 			want := namesOf(t, direct, err)
 			server.take()
-			found, err := List[corev1.Pod](ahead, client, query)
+			found, err := List[corev1.Pod](t.Context(), ahead, query)
 			if got := namesOf(t, found, err); got != want {
 				t.Fatalf("%+v: got %q, want %q", query, got, want)
 			}

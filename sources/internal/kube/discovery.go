@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
@@ -66,6 +65,8 @@ type Client struct {
 	*discovered
 	// session records the client's requests. It may be nil.
 	session *Session
+	// readAhead holds the lists that ReadAhead made for this client.
+	readAhead []*view
 }
 
 // discovered is what the copies of a client share.
@@ -104,7 +105,7 @@ func (c *Connection) Discover(ctx context.Context) *Client {
 	if apierrors.IsUnauthorized(versionErr) || apierrors.IsUnauthorized(catalogErr) {
 		cluster.Problem = c.unauthorized()
 	} else if err := cmp.Or(versionErr, catalogErr); err != nil {
-		cluster.Problem = httpx.Problem(fmt.Sprintf("Cluster %s at %s could not be reached", cluster.Name, cluster.Server), err)
+		cluster.Problem = evidence.RequestProblem(fmt.Sprintf("Cluster %s at %s could not be reached", cluster.Name, cluster.Server), err)
 		cluster.Problem.Remedy = "Check that kubectl works from here with the same kubeconfig and context."
 	}
 	return client
@@ -218,7 +219,7 @@ func (c *Client) schemaOf(ctx context.Context, resource Resource) (node *schema.
 		return schema.ParseOpenAPI(body)
 	})
 	if err != nil {
-		return nil, true, httpx.Problem(fmt.Sprintf("Cluster %s could not be asked for the schema of %s", c.Cluster.Name, resource.APIVersion), err)
+		return nil, true, evidence.RequestProblem(fmt.Sprintf("Cluster %s could not be asked for the schema of %s", c.Cluster.Name, resource.APIVersion), err)
 	}
 	return document.Kind(resource.Kind), true, nil
 }

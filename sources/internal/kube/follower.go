@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,7 +38,7 @@ func (f *follower) awaitChange(ctx context.Context) Change {
 			changed, err = f.listAndWatch(ctx)
 			mayWatch = !isRefusal(err)
 		}
-		if changed == nil && httpx.Sleep(ctx, f.listInterval) == nil {
+		if changed == nil && httpx.Sleep(ctx, clock.RealClock{}, f.listInterval) == nil {
 			changed, err = f.list(ctx, f.view.request)
 			if err != nil {
 				return Change{Cluster: f.view.connection.Identity.Name, Problem: evidence.AsProblem(f.view.explain(err))}

@@ -3,29 +3,33 @@ package kube
 import (
 	"context"
 	"strings"
-
-	"k8s.io/client-go/dynamic"
 )
 
-// Lookups answers a chart's lookup calls. It implements Helm's engine.ClientProvider.
-type Lookups struct {
-	client  *Client
-	dynamic dynamic.Interface
-}
-
-// Lookups returns a provider whose requests end with ctx.
-func (c *Client) Lookups(ctx context.Context) (Lookups, error) {
-	client, err := dynamic.NewForConfigAndClient(c.config, c.bound(ctx))
-	return Lookups{client: c, dynamic: client}, err
-}
-
-// GetClientFor returns a client for a kind, and whether the kind is namespaced.
-func (l Lookups) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
-	resource, err := l.client.Resource(apiVersion, kind)
-	if err != nil {
-		return nil, false, err
+// Lookup reads what a chart's lookup function asks for: the object with a name, or all objects if the name is empty.
+// An empty namespace means every namespace. The requests are not recorded in the client's session, so they are never watched.
+func (c *Client) Lookup(ctx context.Context, apiVersion, kind, namespace, name string) ([]map[string]any, error) {
+	resource, err := c.Resource(apiVersion, kind)
+	if err != nil || !IsName(namespace) || !IsName(name) {
+		return nil, err
 	}
-	return l.dynamic.Resource(resource.gvr()), resource.Namespaced, nil
+	unrecorded, query := c.WithSession(nil), Query{Resource: resource, Namespace: namespace}
+	if name == "" {
+		objects, err := List[map[string]any](ctx, unrecorded, query)
+		// The items of a list do not say what they are.
+		for _, object := range objects {
+			object["apiVersion"], object["kind"] = resource.APIVersion, resource.Kind
+		}
+		return objects, err
+	}
+	// Helm finds nothing when a template names a namespaced object without its namespace.
+	if resource.Namespaced && namespace == "" {
+		return nil, nil
+	}
+	object, err := Get[map[string]any](ctx, unrecorded, query, name)
+	if object == nil {
+		return nil, err
+	}
+	return []map[string]any{*object}, nil
 }
 
 // IsName reports whether a text from outside is one step of a URL's path, or empty. With a slash it

@@ -78,9 +78,9 @@ func (c *Client) readUndeclared(ctx context.Context, objects []wanted) []wanted 
 	var mutex sync.Mutex
 	var found []wanted
 	byNamespace := parallel.Group(objects, namespaceOf)
-	ctx = c.ReadAhead(ctx, c.planCanaries(byNamespace), planOwnership(byNamespace))
+	ahead := c.ReadAhead(ctx, c.planCanaries(byNamespace), planOwnership(byNamespace))
 	parallel.Each(byNamespace, func(sameNamespace []wanted) {
-		workloads := append(c.readCanaries(ctx, sameNamespace), c.readDependents(ctx, sameNamespace)...)
+		workloads := append(ahead.readCanaries(ctx, sameNamespace), ahead.readDependents(ctx, sameNamespace)...)
 		mutex.Lock()
 		defer mutex.Unlock()
 		found = append(found, workloads...)
@@ -102,9 +102,9 @@ func (c *Client) readBatches(ctx context.Context, batches [][]wanted) {
 			queries = append(queries, batchQuery(resource, objects))
 		}
 	}
-	ctx = c.ReadAhead(ctx, PlanOf[map[string]any](queries))
+	ahead := c.ReadAhead(ctx, PlanOf[map[string]any](queries))
 	parallel.Each(batches, func(objects []wanted) {
-		if err := c.readBatch(ctx, objects); err != nil && !errors.Is(err, ErrNotServed) {
+		if err := ahead.readBatch(ctx, objects); err != nil && !errors.Is(err, ErrNotServed) {
 			for _, object := range objects {
 				object.live.Problem = evidence.AsProblem(err)
 			}

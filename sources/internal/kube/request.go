@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/httpx"
 )
 
 // Query says which objects to read.
@@ -249,7 +248,7 @@ func (c *Connection) explain(err error, verb string, q Query) error {
 			Denied:  &right,
 		})
 	}
-	return httpx.Problem(fmt.Sprintf("Cluster %s could not be asked for %s %s", c.Identity.Name, what, where), err)
+	return evidence.RequestProblem(fmt.Sprintf("Cluster %s could not be asked for %s %s", c.Identity.Name, what, where), err)
 }
 
 func (c *Connection) unauthorized() *evidence.Problem {

@@ -31,9 +31,6 @@ func (c *Client) WithSession(session *Session) *Client {
 	return &copied
 }
 
-// Detached returns ctx. A client that was not given a session records nothing.
-func Detached(ctx context.Context) context.Context { return ctx }
-
 func (s *Session) record(seen *view) {
 	if s == nil {
 		return
@@ -59,7 +56,7 @@ func (s *Session) recorded() []*view {
 
 // resolve answers a request from what was read ahead, or else from the server.
 func (c *Client) resolve(ctx context.Context, r request) ([]item, error) {
-	for _, v := range viewsAhead(ctx) {
+	for _, v := range c.readAhead {
 		if v.covers(r) {
 			return v.answer(r), nil
 		}

@@ -50,13 +50,13 @@ func (c *Client) readWorkloads(ctx context.Context, objects []wanted) {
 		PlanOf[appsv1.ControllerRevision](owned(controllerRevisions, "DaemonSet")),
 		PlanOf[autoscalingv1.HorizontalPodAutoscaler](whereAny(byNamespace, sizeInQuestion, Query{Resource: autoscalers})),
 	)
-	parallel.Each(byNamespace, func(sameNamespace []wanted) { c.readOwned(withOwned, sameNamespace, readAt) })
+	parallel.Each(byNamespace, func(sameNamespace []wanted) { withOwned.readOwned(ctx, sameNamespace, readAt) })
 
 	withWarnings := c.ReadAhead(ctx, PlanOf[corev1.Event](whereAny(byNamespace, needsEvents, warningsIn(""))))
 	parallel.Each(byNamespace, func(sameNamespace []wanted) {
 		// An operator rewrites its workloads' configuration, and sees to it that they load it.
 		consumers := slices.DeleteFunc(workloadsAmong(sameNamespace, ""), func(w wanted) bool { return w.operated })
-		parallel.Do(func() { c.readConfig(ctx, consumers, sameNamespace) }, func() { c.readEvents(withWarnings, sameNamespace) })
+		parallel.Do(func() { c.readConfig(ctx, consumers, sameNamespace) }, func() { withWarnings.readEvents(ctx, sameNamespace) })
 	})
 }
 

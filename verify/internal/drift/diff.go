@@ -19,6 +19,30 @@ const (
 	Changed Kind = "changed"
 )
 
+// KindOf returns the kind of a difference in which either side may lack the field.
+func KindOf(wantAbsent, gotAbsent bool) Kind {
+	switch {
+	case wantAbsent:
+		return Added
+	case gotAbsent:
+		return Removed
+	}
+	return Changed
+}
+
+// Reversed returns the kind that the difference has from the other side. If got has a field that want lacks, the field
+// was added to got, and going from got to want removes it.
+func (k Kind) Reversed() Kind {
+	switch k {
+	case Added:
+		return Removed
+	case Removed:
+		return Added
+	default:
+		return k
+	}
+}
+
 // Difference is one field in which two values disagree.
 type Difference struct {
 	Path      fieldpath.Path
@@ -200,3 +224,11 @@ func isZero(value any) bool {
 	}
 	return value == "" || value == false || sameScalar(value, 0)
 }
+
+// Overlaps reports whether the difference is at, above or within a path.
+func (d Difference) Overlaps(path fieldpath.Path) bool {
+	return d.Path.Covers(path) || path.Covers(d.Path)
+}
+
+// OnlyDefaults reports whether the difference is an addition of nothing but the API server's defaults.
+func (d Difference) OnlyDefaults() bool { return d.Kind == Added && d.allDefaults() }

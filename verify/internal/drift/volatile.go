@@ -10,16 +10,16 @@ import (
 )
 
 // Volatile reports whether d is no more than the difference between two renders of one chart.
-// twins holds the differences between d's want and other renders of it. Within a string, only the
+// random holds the differences between d's want and other renders of it. Within a string, only the
 // words that vary between renders are excused, so a random password hides no edit beside it.
-func Volatile(d Difference, twins []Difference) bool {
+func Volatile(d Difference, random []Difference) bool {
 	var others []string
-	for _, twin := range twins {
-		if !twin.Path.Covers(d.Path) && !reordered(twin, d) {
+	for _, repeat := range random {
+		if !repeat.Path.Covers(d.Path) && !reordered(repeat, d) {
 			continue
 		}
-		other, isText := twin.Got.(string)
-		if _, gotText := d.Got.(string); !isText || !gotText || twin.Kind != Changed || d.Kind != Changed {
+		other, isText := repeat.Got.(string)
+		if _, gotText := d.Got.(string); !isText || !gotText || repeat.Kind != Changed || d.Kind != Changed {
 			return true
 		}
 		others = append(others, decoded(other, d.schema))
@@ -31,9 +31,9 @@ func Volatile(d Difference, twins []Difference) bool {
 }
 
 // reordered reports whether both differences are items that moved within one list.
-func reordered(twin, d Difference) bool {
-	return twin.Kind != Changed && d.Kind != Changed && len(d.Path) > 0 && d.Path.Last().Name == "" &&
-		len(twin.Path) == len(d.Path) && twin.Path[:len(twin.Path)-1].Covers(d.Path)
+func reordered(repeat, d Difference) bool {
+	return repeat.Kind != Changed && d.Kind != Changed && len(d.Path) > 0 && d.Path.Last().Name == "" &&
+		len(repeat.Path) == len(d.Path) && repeat.Path[:len(repeat.Path)-1].Covers(d.Path)
 }
 
 func decoded(text string, node *schema.Node) string {

@@ -1,12 +1,11 @@
 package effect
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
-	"github.com/rollcall/rollcall/internal/schema"
+	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/intent"
 )
@@ -23,18 +22,15 @@ type cluster struct {
 }
 
 // compare returns the objects and fields in which the two sides differ.
-func (c cluster) compare(effect *evidence.Effect) []Part {
-	all := evidence.Objects{}
-	maps.Copy(all, effect.Before)
-	maps.Copy(all, effect.After)
+func (c cluster) compare(renders evidence.Renders) []Part {
 	var parts []Part
-	for _, ref := range all.Refs() {
-		before, after := effect.Before[ref], effect.After[ref]
+	for _, ref := range change.Refs(renders.Before, renders.After) {
+		before, after := renders.Before[ref], renders.After[ref]
 		switch {
 		case before == after:
 		case before != nil && after != nil:
-			parts = append(parts, c.fields(effect, ref)...)
-		case randomlyNamed(effect, ref, all[ref]):
+			parts = append(parts, c.fields(renders, ref)...)
+		case change.RandomlyNamed(renders, ref):
 		case before == nil:
 			parts = append(parts, Part{Ref: ref, Difference: drift.Difference{Kind: drift.Added}, Status: c.presence(ref, true)})
 		default:
@@ -42,17 +38,6 @@ func (c cluster) compare(effect *evidence.Effect) []Part {
 		}
 	}
 	return parts
-}
-
-// randomlyNamed reports whether the object's template makes one of its kind under a new name each time.
-func randomlyNamed(effect *evidence.Effect, ref evidence.Ref, object *evidence.Object) bool {
-	for other, made := range effect.After {
-		if other.Kind == ref.Kind && made.Template == object.Template &&
-			slices.ContainsFunc(effect.Twins, func(twin evidence.Objects) bool { return twin[other] == nil }) {
-			return true
-		}
-	}
-	return false
 }
 
 // live returns an object as the cluster has it. Only those of recent revisions are read, so any
@@ -70,7 +55,7 @@ func (c cluster) live(ref evidence.Ref) (object *evidence.LiveObject, known bool
 // laterApplied reports whether what the unit holds may be the work of a later commit.
 func (c cluster) laterApplied() bool {
 	unapplied := slices.ContainsFunc(c.declared.Changes, func(change evidence.Change) bool { return !change.InState })
-	chartIsLater := c.release != nil && c.release.Render.Origin == evidence.FromGit && c.release.Render.Want == nil
+	chartIsLater := c.release != nil && c.release.Render.Origin == evidence.FromGit && c.release.Render.After == nil
 	chartChanged := c.declared.Effect != nil && len(c.declared.Effect.Files) > 0
 	return c.declared.Later != "" || c.branchMoved && !unapplied && (!chartChanged || chartIsLater)
 }
@@ -92,54 +77,38 @@ func (c cluster) presence(ref evidence.Ref, wanted bool) Status {
 	return NotLive
 }
 
-func (c cluster) fields(effect *evidence.Effect, ref evidence.Ref) []Part {
+func (c cluster) fields(renders evidence.Renders, ref evidence.Ref) []Part {
 	live, known := c.live(ref)
-	node := schema.Builtin(effect.After[ref].APIVersion, ref.Kind)
-	if known && live.Schema != nil {
-		node = live.Schema
-	}
-	form := func(objects evidence.Objects) map[string]any { return drift.Comparable(ref, objects.Body(ref)) }
-	var twins []map[string]any
-	for _, twin := range effect.Twins {
-		if twin[ref] != nil {
-			twins = append(twins, form(twin))
-		}
-	}
-	step := drift.NewStep(form(effect.Before), form(effect.After), twins, node)
-	// A difference says how the earlier side departs from the later, which is the reverse of what the commit did.
-	did := map[drift.Kind]drift.Kind{drift.Added: drift.Removed, drift.Removed: drift.Added, drift.Changed: drift.Changed}
-	statuses := slices.Repeat([]Status{Unknown}, len(step.Differences))
+	object := change.Of(renders, ref, live)
+	fields := slices.DeleteFunc(object.Fields(), func(f change.Field) bool { return f.Random })
+	statuses := slices.Repeat([]Status{Unknown}, len(fields))
 	if known {
-		statuses = c.statuses(step, ref, live)
+		statuses = c.statuses(object, fields, ref, live)
 	}
-	anySensitive := slices.ContainsFunc(c.declared.Changes, func(change evidence.Change) bool { return change.Sensitive })
-	var secret []drift.Difference
-	if effect.Concealed[ref] != nil {
-		secret = drift.Objects(form(effect.After), form(effect.Concealed), node)
-	}
+	// Without a render that has other secrets, nothing shows which fields a changed secret went into.
+	hidesAll := renders.OtherSecrets[ref] == nil && slices.ContainsFunc(c.declared.Changes, func(c evidence.Change) bool { return c.Sensitive })
+	// These renders hold the real secrets, and an item of a list may have moved. So one secret item hides its whole list.
+	secret := object.Against(renders.OtherSecrets)
 	var parts []Part
-	for i, d := range step.Differences {
-		d.Kind = did[d.Kind]
-		sensitive := anySensitive && effect.Concealed[ref] == nil || slices.ContainsFunc(secret, func(other drift.Difference) bool {
-			return other.Overlaps(d.Path.List())
-		})
-		parts = append(parts, Part{Ref: ref, Difference: d, Sensitive: sensitive, Status: statuses[i]})
+	for i, field := range fields {
+		sensitive := hidesAll || change.AnyOverlaps(secret, field.Path.List())
+		parts = append(parts, Part{Ref: ref, Difference: field.Difference, Sensitive: sensitive, Status: statuses[i]})
 	}
 	return parts
 }
 
-func (c cluster) statuses(step drift.Step, ref evidence.Ref, live *evidence.LiveObject) []Status {
+func (c cluster) statuses(object change.Object, fields []change.Field, ref evidence.Ref, live *evidence.LiveObject) []Status {
 	if live.Body == nil {
-		return slices.Repeat([]Status{c.presence(ref, true)}, len(step.Differences))
+		return slices.Repeat([]Status{c.presence(ref, true)}, len(fields))
 	}
 	var drifts []drift.Drift
 	var statuses []Status
-	positions := step.Locate(drift.Comparable(ref, live.Body))
-	if slices.ContainsFunc(positions, func(p drift.Position) bool { return !p.After }) && c.unit.Newest().Objects[ref] != nil {
+	positions := object.Locate(fields, live.Body)
+	if slices.ContainsFunc(positions, func(p change.Position) bool { return !p.After }) && c.unit.Newest().Objects[ref] != nil {
 		drifts = drift.Live(c.unit, ref, c.partials)
 	}
-	inUnit := step.Locate(drift.Comparable(ref, c.unit.Newest().Objects.Body(ref)))
-	for i, d := range step.Differences {
+	inUnit := object.Locate(fields, c.unit.Newest().Objects.Body(ref))
+	for i, d := range fields {
 		at := slices.IndexFunc(drifts, func(other drift.Drift) bool { return other.Overlaps(d.Path) })
 		status := NotLive
 		switch {

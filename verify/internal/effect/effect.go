@@ -93,7 +93,7 @@ func describe(in checks.Input, declared *evidence.ConfiguredResource) Release {
 	case effect.After == nil:
 		r.describeInputs(c)
 	default:
-		r.Parts = c.compare(effect)
+		r.Parts = c.compare(effect.Renders)
 		if effect.Revisions[1] > 0 {
 			r.Notes = append(r.Notes, fmt.Sprintf("From Helm's revisions %d and %d, which may hold other commits too.",
 				effect.Revisions[0], effect.Revisions[1]))
@@ -142,9 +142,9 @@ func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Chan
 		r.Status = Live
 	case len(c.unit.History) == 0:
 	case r.Kind == drift.Added:
-		r.Status, r.Parts = Live, c.compare(&evidence.Effect{After: c.unit.Newest().Objects})
+		r.Status, r.Parts = Live, c.compare(evidence.Renders{After: c.unit.Newest().Objects})
 	default:
-		r.Parts = c.compare(&evidence.Effect{Before: c.unit.Newest().Objects})
+		r.Parts = c.compare(evidence.Renders{Before: c.unit.Newest().Objects})
 	}
 }
 
@@ -185,12 +185,7 @@ func (r *Release) noteUnevaluated() {
 	}
 }
 
+// kindOf returns what a commit did to a field.
 func kindOf(change evidence.Change) drift.Kind {
-	switch {
-	case change.GotAbsent:
-		return drift.Added
-	case change.WantAbsent:
-		return drift.Removed
-	}
-	return drift.Changed
+	return drift.KindOf(change.WantAbsent, change.GotAbsent).Reversed()
 }

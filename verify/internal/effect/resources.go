@@ -21,7 +21,7 @@ func describeResource(in checks.Input, declared *evidence.ConfiguredResource) Re
 	case declared.Object == nil:
 		r.listInputs(c)
 	case len(declared.Changes) > 0:
-		r.Parts = c.compare(&evidence.Effect{Before: c.objectsOf(declared.Object.Before), After: c.objectsOf(declared.Object.After)})
+		r.Parts = c.compare(evidence.Renders{Before: c.objectsOf(declared.Object.Before), After: c.objectsOf(declared.Object.After)})
 		for i := range r.Parts {
 			// Only the unit knows where its secrets went.
 			r.Parts[i].Sensitive = r.Parts[i].Sensitive || c.unit == nil

@@ -3,13 +3,12 @@
 package forecast
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
-	"github.com/rollcall/rollcall/internal/schema"
+	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
@@ -53,16 +52,13 @@ type Field struct {
 // Of returns the outcome of a forecast.
 func Of(f *evidence.Forecast, partials []evidence.PartialResource) *Outcome {
 	o := &Outcome{Forecast: f, KeptKeys: map[evidence.Ref][]string{}}
-	if f.Without != nil {
-		o.Base = Of(f.Without, partials)
+	if f.WithoutCommit != nil {
+		o.Base = Of(f.WithoutCommit, partials)
 	}
 	if f.After == nil || f.Refusal != nil {
 		return o
 	}
-	all := evidence.Objects{}
-	maps.Copy(all, f.Before())
-	maps.Copy(all, f.After)
-	for _, ref := range all.Refs() {
+	for _, ref := range change.Refs(f.Deployed(), f.After) {
 		if object, changes := o.objectAt(ref, partials); changes || o.deletesPodsOf(object) {
 			o.markMerged(&object)
 			object.Pods = o.podsOf(object)
@@ -72,23 +68,20 @@ func Of(f *evidence.Forecast, partials []evidence.PartialResource) *Outcome {
 	return o
 }
 
-// baseline returns an object that is deployed, in the form to compare After with. It is nil if there is none.
-func (o *Outcome) baseline(ref evidence.Ref) *evidence.Object {
-	if o.Baseline != nil && o.Before()[ref] != nil {
-		return o.Baseline[ref]
-	}
-	return o.Before()[ref]
+// change returns an object across the apply.
+func (o *Outcome) change(ref evidence.Ref) change.Object {
+	return change.Of(o.Renders, ref, o.LiveObject(ref))
 }
 
 func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource) (object Object, changes bool) {
 	object = Object{Ref: ref, Kind: drift.Changed}
-	deployed, before, after, live := o.Before()[ref], o.baseline(ref), o.After[ref], o.LiveObject(ref)
+	deployed, before, after, live := o.Deployed()[ref], o.Before[ref], o.After[ref], o.LiveObject(ref)
 	exists := live.Body != nil
 	switch {
 	case deployed != nil && before == nil && after == nil && !o.leavesByItself(ref):
 		// No render of ours makes it: it is a subchart's, or a post-renderer's.
 		return object, false
-	case deployed == nil && o.Baseline[ref] != nil && o.Repeated[ref] == nil:
+	case deployed == nil && before != nil && o.UpgradeWithoutChanges[ref] == nil:
 		// Likewise the other way round, or its name has a secret in it.
 		return object, false
 	case after != nil && after.Partial || deployed != nil && deployed.Partial:
@@ -101,7 +94,7 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource
 		return object, true
 	case deployed == nil:
 		// Nothing says which values of somebody else's object are secrets.
-		object.Fields = hidden(slices.DeleteFunc(o.pending(ref, after), func(d drift.Difference) bool { return d.Kind == drift.Added }))
+		object.Fields = hidden(slices.DeleteFunc(o.pending(ref, o.After), func(d drift.Difference) bool { return d.Kind == drift.Added }))
 		object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !immutable(ref, live, f) })
 		// Helm labels what it takes over.
 		return object, len(object.Fields) > 0 || !o.Unit.Direct()
@@ -112,7 +105,7 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource
 	if !exists {
 		return object, false
 	}
-	object.Fields = o.withResets(ref, o.withoutKeptKeys(ref, o.withRepeated(ref, o.planned(ref, before, after))), partials)
+	object.Fields = o.withResets(ref, o.withoutKeptKeys(ref, o.withRepeated(ref, o.planned(ref))), partials)
 	object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !immutable(ref, live, f) })
 	if o.Recreates && len(object.Immutable) > 0 {
 		object.Kind, object.Immutable = Replaced, nil
@@ -127,73 +120,38 @@ func (o *Outcome) adopts(live *evidence.LiveObject) bool {
 	return o.Adopts && !takenFromARelease
 }
 
-// pending returns how the cluster's object departs from a version of it.
-func (o *Outcome) pending(ref evidence.Ref, object *evidence.Object) []drift.Difference {
-	live := o.LiveObject(ref)
-	return drift.Objects(form(ref, object), drift.Comparable(ref, live.Body), live.Schema)
+// pending returns how the cluster's object departs from the one in a manifest.
+func (o *Outcome) pending(ref evidence.Ref, manifest evidence.Objects) change.Pending {
+	return o.change(ref).Pending(manifest, o.LiveObject(ref).Body)
 }
 
+// hidden returns the changes that undo some differences, with their values hidden.
 func hidden(differences []drift.Difference) []Field {
 	fields := make([]Field, len(differences))
 	for i, d := range differences {
-		fields[i] = Field{Difference: d, Hidden: true}
-		fields[i].Kind = whatHappens[d.Kind]
+		fields[i] = Field{Difference: change.Undo(d), Hidden: true}
 	}
 	return fields
 }
 
-func form(ref evidence.Ref, object *evidence.Object) map[string]any {
-	if object == nil {
-		return drift.Comparable(ref, map[string]any{})
-	}
-	return drift.Comparable(ref, object.Body)
-}
-
-// whatHappens turns how the earlier side departs from the later into what the apply does.
-var whatHappens = map[drift.Kind]drift.Kind{drift.Added: drift.Removed, drift.Removed: drift.Added, drift.Changed: drift.Changed}
-
-// planned returns the differences between two versions of an object that the cluster does not have yet.
-func (o *Outcome) planned(ref evidence.Ref, before, after *evidence.Object) []Field {
-	if before == after {
+// planned returns the changes between the two sides of the apply that the cluster does not have yet.
+func (o *Outcome) planned(ref evidence.Ref) []Field {
+	object := o.change(ref)
+	changes := object.Fields()
+	if len(changes) == 0 {
 		return nil
 	}
-	wanted, node := form(ref, after), o.LiveObject(ref).Schema
-	against := func(other evidence.Objects) []drift.Difference {
-		if other[ref] == nil {
-			return nil
-		}
-		return drift.Objects(wanted, form(ref, other[ref]), node)
-	}
-	secret, unknown, random := against(o.OtherSecrets), against(o.OtherUnknowns), o.randomIn(ref, wanted, node)
-	if o.Baseline != nil {
-		secret = append(secret, drift.Objects(form(ref, before), form(ref, o.Before()[ref]), node)...)
-	}
-	pending := o.pending(ref, after)
+	// Where the deployed object was rendered again with placeholders, what that changed was made from a secret.
+	deployedSecrets := object.Between(o.Before, o.Deployed())
+	pending := o.pending(ref, o.After)
 	var fields []Field
-	for _, d := range drift.Objects(wanted, form(ref, before), node) {
-		if !d.StillTo(pending) {
-			continue
+	for _, f := range changes {
+		if pending.Includes(f.Difference) {
+			hidden := f.FromSecret || change.AnyOverlaps(deployedSecrets, f.Path)
+			fields = append(fields, Field{Difference: f.Difference, Hidden: hidden, Unknown: f.FromUnknown || f.Random})
 		}
-		field := Field{Difference: d, Hidden: overlapsAny(d, secret), Unknown: overlapsAny(d, unknown) || drift.Volatile(d, random)}
-		field.Kind = whatHappens[d.Kind]
-		fields = append(fields, field)
 	}
 	return fields
-}
-
-// randomIn returns the differences between an object and its twins.
-func (o *Outcome) randomIn(ref evidence.Ref, object map[string]any, node *schema.Node) []drift.Difference {
-	var random []drift.Difference
-	for _, twin := range o.Twins {
-		if twin[ref] != nil {
-			random = append(random, drift.Objects(object, form(ref, twin[ref]), node)...)
-		}
-	}
-	return random
-}
-
-func overlapsAny(d drift.Difference, others []drift.Difference) bool {
-	return slices.ContainsFunc(others, func(other drift.Difference) bool { return d.Overlaps(other.Path) })
 }
 
 // markMerged finds what the base would do by itself.
@@ -204,13 +162,13 @@ func (o *Outcome) markMerged(object *Object) {
 			inBase = &o.Base.Objects[at]
 		}
 	}
-	object.Merged = !o.Own || inBase != nil && inBase.Kind == object.Kind
-	if o.Own && object.Merged && object.Kind == drift.Added {
+	object.Merged = !o.ChangedByCommit || inBase != nil && inBase.Kind == object.Kind
+	if o.ChangedByCommit && object.Merged && object.Kind == drift.Added {
 		object.Merged = len(o.Differences(object.Ref, o.After, o.Base.After)) == 0
 	}
 	for i := range object.Fields {
 		field := &object.Fields[i]
-		field.Merged = !o.Own || inBase != nil && slices.ContainsFunc(inBase.Fields, func(other Field) bool {
+		field.Merged = !o.ChangedByCommit || inBase != nil && slices.ContainsFunc(inBase.Fields, func(other Field) bool {
 			sameValue := field.Unknown && other.Unknown || reflect.DeepEqual(field.Want, other.Want)
 			return sameValue && field.Path.String() == other.Path.String()
 		})
@@ -220,21 +178,17 @@ func (o *Outcome) markMerged(object *Object) {
 
 // Differences compares an object in two renders, leaving out what varies by itself and what is a default.
 func (o *Outcome) Differences(ref evidence.Ref, want, got evidence.Objects) []drift.Difference {
-	if want[ref] == got[ref] {
-		return nil
+	renders := o.Renders
+	if renders.After == nil {
+		renders.After = want // the repeats are of what the commit asks for
 	}
-	node := o.LiveObject(ref).Schema
-	random := o.randomIn(ref, form(ref, want[ref]), node)
-	if o.After != nil {
-		random = o.randomIn(ref, form(ref, o.After[ref]), node)
-	}
-	return slices.DeleteFunc(drift.Objects(form(ref, want[ref]), form(ref, got[ref]), node), func(d drift.Difference) bool {
-		return d.OnlyDefaults() || drift.Volatile(d, random)
-	})
+	object := change.Of(renders, ref, o.LiveObject(ref))
+	random := object.Random()
+	return slices.DeleteFunc(object.Between(want, got), func(d drift.Difference) bool { return d.OnlyDefaults() || drift.Volatile(d, random) })
 }
 
 // Changes reports whether the commit itself makes the apply do anything to the resource, or may.
 func (o *Outcome) Changes() bool {
 	isOwn := func(object Object) bool { return !object.Merged }
-	return o.Own && (slices.ContainsFunc(o.Objects, isOwn) || len(o.Hooks)+len(o.NotPreviewed) > 0)
+	return o.ChangedByCommit && (slices.ContainsFunc(o.Objects, isOwn) || len(o.Hooks)+len(o.NotPreviewed) > 0)
 }

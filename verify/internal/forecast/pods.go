@@ -54,7 +54,7 @@ func (o *Outcome) podsOf(object Object) Pods {
 	changed := slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !f.InTemplate() })
 	// What varies from render to render is sure to differ, and an unknown value is not.
 	isCertain := func(f Field) bool { return !f.Unknown || len(o.Unknown) == 0 || f.Kind != drift.Changed }
-	switch pods.HeldBy = heldBy(o.Before().Body(object.Ref), o.After.Body(object.Ref), live.Body); {
+	switch pods.HeldBy = heldBy(o.Deployed().Body(object.Ref), o.After.Body(object.Ref), live.Body); {
 	case object.Kind == drift.Added:
 		return Pods{Fate: Started}
 	case object.Kind == drift.Removed:

@@ -6,17 +6,18 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
 // withResets adds to an object's planned changes those that only put back what the cluster has lost.
 func (o *Outcome) withResets(ref evidence.Ref, fields []Field, partials []evidence.PartialResource) []Field {
-	if o.Before()[ref] == nil || o.After[ref] == nil || o.Unit.Live[ref] == nil {
+	if o.Deployed()[ref] == nil || o.After[ref] == nil || o.Unit.Live[ref] == nil {
 		return fields
 	}
 	drifts := drift.Live(o.Unit, ref, partials)
 	writes := !o.Unit.Direct() || len(fields) > 0 || slices.ContainsFunc(drifts, o.planSees)
-	pending := o.pending(ref, o.After[ref])
+	pending := o.pending(ref, o.After)
 	for _, d := range drifts {
 		var edit *drift.Drift
 		if d.Cause != drift.Exempt && d.Manager != "" {
@@ -28,10 +29,8 @@ func (o *Outcome) withResets(ref evidence.Ref, fields []Field, partials []eviden
 			if !fields[at].Hidden && fields[at].Kind == drift.Changed && d.Kind == drift.Changed && len(d.Path) == len(fields[at].Path) {
 				fields[at].Got, fields[at].FromLive = d.Got, true
 			}
-		case writes && o.resets(ref, d) && d.StillTo(pending):
-			field := Field{Difference: d.Difference, FromLive: true, Overwrites: edit}
-			field.Kind = whatHappens[d.Kind]
-			fields = append(fields, field)
+		case writes && o.resets(ref, d) && pending.Includes(change.Undo(d.Difference)):
+			fields = append(fields, Field{Difference: change.Undo(d.Difference), FromLive: true, Overwrites: edit})
 		}
 	}
 	return fields
@@ -54,7 +53,7 @@ func (o *Outcome) planSees(d drift.Drift) bool {
 
 // resets reports whether writing an object again undoes a drift in a field that the commit leaves alone.
 func (o *Outcome) resets(ref evidence.Ref, d drift.Drift) bool {
-	live, deployed := o.Unit.Live[ref], o.Before()[ref]
+	live, deployed := o.Unit.Live[ref], o.Deployed()[ref]
 	// Helm patches these by what changed between two manifests, without a look at the object.
 	if !o.Unit.Direct() && (live.Custom || ref.Kind == "CustomResourceDefinition") {
 		return false

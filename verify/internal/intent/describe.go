@@ -16,7 +16,7 @@ func Describe(d *finding.Draft, mismatches []evidence.Mismatch, has string) *fin
 		case m.Whole():
 		case m.Argument == evidence.ValuesArgument:
 			d.OfValues = true
-			d.WithDifferences([]drift.Difference{{Path: m.Path, Kind: kindOf(m), Want: m.Want, Got: m.Got}})
+			d.WithDifferences([]drift.Difference{{Path: m.Path, Kind: drift.KindOf(m.WantAbsent, m.GotAbsent), Want: m.Want, Got: m.Got}})
 		case m.Sensitive || m.Argument == "postrender": // a program's arguments may hold anything
 			d.WithDetails(m.Argument + " differs")
 		default:
@@ -24,14 +24,4 @@ func Describe(d *finding.Draft, mismatches []evidence.Mismatch, has string) *fin
 		}
 	}
 	return d
-}
-
-func kindOf(m evidence.Mismatch) drift.Kind {
-	switch {
-	case m.WantAbsent:
-		return drift.Added
-	case m.GotAbsent:
-		return drift.Removed
-	}
-	return drift.Changed
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // WhyIdle gives the likely reason why a value changes no object, and what to do.
-func WhyIdle(value evidence.IdleValue) string {
+func WhyIdle(value evidence.UnusedValue) string {
 	switch {
 	case value.Switch != nil:
 		return fmt.Sprintf("%s is probably unused because %s is false. Turn that on, or remove the value.", value.Path, value.Switch)

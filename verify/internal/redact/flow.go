@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/internal/schema"
+	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
@@ -27,7 +28,7 @@ type flow struct {
 	// hasSecretNumber means that even a small number may be made from a secret.
 	hasSecretNumber bool
 	// untraced is the secrecy of the values for which twins are yet to be made.
-	untraced evidence.Secrecy
+	untraced secrecy.Level
 }
 
 // follow finds where the secrets of a unit, and of its ancestors, went.
@@ -37,15 +38,15 @@ func (r *Redactor) follow(unit *evidence.Unit) {
 		lines: map[string]map[string]bool{}, keys: map[string]bool{}, vocabulary: map[string]bool{}, pieced: map[string]bool{},
 	}
 	in := unit.Inputs
-	concealments := slices.Clone(in.Concealed)
+	concealments := slices.Clone(in.Masked)
 	var harmless []evidence.Objects
 	for _, rendering := range in.Renderings {
-		switch secrecy := in.Secrecy(rendering.Values); {
-		case secrecy == evidence.Harmless && rendering.Recorded:
+		switch level := in.HighestLevel(rendering.Values); {
+		case level == secrecy.Harmless && rendering.Recorded:
 			harmless = append(harmless, rendering.Objects)
-		case secrecy != evidence.Harmless && !in.Traced:
-			r.untraced = max(r.untraced, secrecy)
-			concealments = append(concealments, in.Concealment(rendering, nil))
+		case level != secrecy.Harmless && !in.Traced:
+			r.untraced = max(r.untraced, level)
+			concealments = append(concealments, in.PairWithMasked(rendering, nil))
 		}
 	}
 	secrets := r.splitValues(in)
@@ -57,7 +58,7 @@ func (r *Redactor) follow(unit *evidence.Unit) {
 	}
 	r.learnVocabulary(unit, concealments, harmless)
 	for _, secret := range secrets {
-		if secret.secrecy == evidence.Sensitive || r.hasNewWord(secret.text) {
+		if secret.level == secrecy.Sensitive || r.hasNewWord(secret.text) {
 			r.addPieces(secret.text)
 		}
 	}
@@ -69,18 +70,18 @@ func (r *Redactor) follow(unit *evidence.Unit) {
 }
 
 type secretValue struct {
-	text    string
-	secrecy evidence.Secrecy
+	text  string
+	level secrecy.Level
 }
 
 // splitValues returns the secrets among the input values, and learns the words of the rest.
 func (r *Redactor) splitValues(in evidence.Inputs) (secrets []secretValue) {
 	for _, values := range in.Values {
-		rest, _ := in.Replace(values, func(secret any, secrecy evidence.Secrecy) any {
+		rest, _ := in.Replace(values, func(secret any, level secrecy.Level) any {
 			_, isString := secret.(string)
 			r.hasSecretNumber = r.hasSecretNumber || !isString
 			if text, substantial := secretText(secret); substantial {
-				secrets = append(secrets, secretValue{text: text, secrecy: secrecy})
+				secrets = append(secrets, secretValue{text: text, level: level})
 			}
 			return ""
 		})
@@ -89,7 +90,7 @@ func (r *Redactor) splitValues(in evidence.Inputs) (secrets []secretValue) {
 	return secrets
 }
 
-func (r *Redactor) learnVocabulary(unit *evidence.Unit, concealments []evidence.Concealment, harmless []evidence.Objects) {
+func (r *Redactor) learnVocabulary(unit *evidence.Unit, concealments []evidence.MaskedRender, harmless []evidence.Objects) {
 	r.learn(unit.ID + " " + unit.Inputs.Package)
 	for _, template := range unit.Inputs.Templates {
 		r.learn(template)
@@ -98,7 +99,7 @@ func (r *Redactor) learnVocabulary(unit *evidence.Unit, concealments []evidence.
 		r.learn(ref.String())
 	}
 	for _, c := range concealments {
-		harmless = append(harmless, c.Twin)
+		harmless = append(harmless, c.Masked)
 	}
 	seen := map[*evidence.Object]bool{}
 	for _, objects := range harmless {
@@ -142,8 +143,8 @@ func (f *flow) hasNewWord(text string) bool {
 }
 
 // compare notes what an object has that its twin lacks.
-func (r *Redactor) compare(c evidence.Concealment, ref evidence.Ref, original *evidence.Object) {
-	twin, body := c.Twin[ref], drift.Comparable(ref, original.Body)
+func (r *Redactor) compare(c evidence.MaskedRender, ref evidence.Ref, original *evidence.Object) {
+	twin, body := c.Masked[ref], drift.Comparable(ref, original.Body)
 	if twin == original {
 		return
 	}
@@ -183,7 +184,7 @@ func (r *Redactor) compare(c evidence.Concealment, ref evidence.Ref, original *e
 func (r *Redactor) suspectNewWords(ref evidence.Ref, body map[string]any) {
 	walk(nil, body, func(_ fieldpath.Path, leaf any) {
 		_, substantial := secretText(leaf)
-		mayBeSecret := substantial || r.hasSecretNumber && !evidence.IsSwitch(leaf)
+		mayBeSecret := substantial || r.hasSecretNumber && !secrecy.IsSwitch(leaf)
 		if text := drift.Text(leaf); mayBeSecret && r.hasNewWord(text) {
 			r.addText(ref, text)
 		}

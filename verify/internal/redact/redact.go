@@ -12,11 +12,12 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
 // Mask replaces a secret in a text.
-const Mask = "[redacted]"
+const Mask = secrecy.Redacted
 
 // Options is what the user and the caller add to the evidence.
 type Options struct {
@@ -82,10 +83,10 @@ func (s *shared) addSensitive(inputs evidence.Inputs) {
 	if len(inputs.Sensitive) == 0 {
 		return
 	}
-	inputs.Replace(inputs.InState, func(secret any, _ evidence.Secrecy) any {
+	inputs.Replace(inputs.InState, func(secret any, _ secrecy.Level) any {
 		text, _ := secret.(string)
 		// Without a configuration, all that shares a file with a secret is marked.
-		onlyBesideSecret := inputs.Accounts == nil && isOrdinary(text)
+		onlyBesideSecret := inputs.Clearances == nil && isOrdinary(text)
 		if !isCommonWord(text) && !onlyBesideSecret {
 			s.ofReleases.add(text)
 		}
@@ -159,7 +160,7 @@ func (r *Redactor) For(unit *evidence.Unit) *Redactor {
 func (r *Redactor) Untraced() []string {
 	var ids []string
 	for _, each := range r.byUnit {
-		if !r.hideValues && (each.untraced == evidence.Sensitive && each.asked || each.untraced != evidence.Harmless && each.hid) {
+		if !r.hideValues && (each.untraced == secrecy.Sensitive && each.asked || each.untraced != secrecy.Harmless && each.hid) {
 			ids = append(ids, each.unit.ID)
 		}
 	}
@@ -174,8 +175,8 @@ func (r *Redactor) collect(unit *evidence.Unit) {
 	for _, text := range unit.Inputs.Public {
 		r.inObjects.WriteString(text + "\n")
 	}
-	for leaf, account := range unit.Inputs.Accounts {
-		if account == evidence.Cleared {
+	for leaf, account := range unit.Inputs.Clearances {
+		if account == secrecy.KnownHarmless {
 			r.cleared.WriteString(leaf.Text + "\n")
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
@@ -39,7 +40,7 @@ func (r *Redactor) HidesValue(d drift.Difference) bool {
 		text, substantial := secretText(leaf)
 		_, isString := leaf.(string)
 		onlyInValues := isString && substantial && !strings.Contains(r.inObjects.String(), text) && !slices.Contains(r.nameList, text)
-		isSecretInput := r.unit != nil && r.unit.Inputs.SecrecyOf(path.Fields(), leaf) != evidence.Harmless
+		isSecretInput := r.unit != nil && r.unit.Inputs.LevelOf(path.Fields(), leaf) != secrecy.Harmless
 		return isSecretInput || onlyInValues || r.isSecret(path, leaf)
 	}))
 }

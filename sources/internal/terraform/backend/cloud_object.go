@@ -42,7 +42,7 @@ func signInLimit(network httpx.Network) time.Duration {
 func noCredentials(cloud, state, remedy string, cause error) *evidence.Problem {
 	return &evidence.Problem{
 		Summary: fmt.Sprintf("No usable %s credentials were found for %s", cloud, state),
-		Detail:  httpx.Problem("", cause).Detail,
+		Detail:  evidence.RequestProblem("", cause).Detail,
 		Remedy:  remedy,
 	}
 }

@@ -181,7 +181,7 @@ func (h *httpStore) get(ctx context.Context, known stamp, consume func(io.Reader
 	conditional := len(req.Header) > 0
 	resp, err := h.client(consume).Do(req)
 	if err != nil {
-		problem := httpx.Problem(failed, err)
+		problem := evidence.RequestProblem(failed, err)
 		problem.Remedy = cmp.Or(problem.Remedy, "Check the address, and that it can be reached from here.")
 		return stamp{}, problem
 	}

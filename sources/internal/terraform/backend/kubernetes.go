@@ -117,7 +117,7 @@ func (k *secretStore) get(ctx context.Context, known stamp, consume func(io.Read
 		return stamp{}, connection.Identity.Problem
 	}
 	k.backend.addSecrets(connection.Secrets()...)
-	client, ctx := &kube.Client{Connection: connection}, kube.Detached(ctx)
+	client := &kube.Client{Connection: connection}
 	if known.tag != "" {
 		query := kube.Query{Resource: kube.Secrets, Namespace: k.namespace, MetadataOnly: true}
 		if first, err := kube.Get[metav1.PartialObjectMetadata](ctx, client, query, k.name); err != nil {

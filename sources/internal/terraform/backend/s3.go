@@ -159,7 +159,7 @@ func (s *s3Store) problem(err error) *evidence.Problem {
 				"Without s3:ListBucket, a key that does not exist is denied too, so check the key and the workspace.",
 		}
 	}
-	problem := httpx.Problem("The state "+name+" could not be downloaded", err)
+	problem := evidence.RequestProblem("The state "+name+" could not be downloaded", err)
 	problem.Remedy = cmp.Or(problem.Remedy, "Check the endpoint, the region and use_path_style, and any sse_customer_key.")
 	return problem
 }

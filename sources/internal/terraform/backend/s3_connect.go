@@ -57,7 +57,7 @@ func (s *s3Store) connect(ctx context.Context) error {
 		loaded, err = s.access.LoadAWS(ctx, append(options, config.WithHTTPClient(direct))...)
 	}
 	if err != nil {
-		problem := httpx.Problem("The AWS configuration for "+s.backend.Name+" cannot be used", err)
+		problem := evidence.RequestProblem("The AWS configuration for "+s.backend.Name+" cannot be used", err)
 		problem.Remedy = "Provide the profile and the files that the backend block names, or do without them: --state " + s.backend.Name
 		return problem
 	}

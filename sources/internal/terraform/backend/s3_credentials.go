@@ -15,7 +15,6 @@ import (
 	ststypes "github.com/aws/aws-sdk-go-v2/service/sts/types"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/httpx"
 )
 
 const awsSignIn = "Give rollcall AWS credentials as you give them to Terraform, such as with AWS_PROFILE or AWS_ACCESS_KEY_ID."
@@ -43,7 +42,7 @@ func (s *s3Store) signIn(ctx context.Context) error {
 		missing.Summary = fmt.Sprintf("The role %s, which the backend block names, could not be assumed", role)
 		missing.Remedy = "Let rollcall's own AWS identity assume it, or read the state with that identity: --state " + s.backend.Name
 	}
-	missing.Detail = httpx.Problem("", err).Detail
+	missing.Detail = evidence.RequestProblem("", err).Detail
 	return missing
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
@@ -15,7 +16,7 @@ import (
 // ledger gathers the values of one release that versions of the configuration vouch for.
 type ledger struct {
 	subject  subject
-	accounts evidence.Accounts
+	accounts secrecy.Clearances
 	// newer holds the intents that were added so far.
 	newer []*desired.Intent
 	// baseline is the intent before the change, or nil.
@@ -61,7 +62,7 @@ func (r *Result) account(c *comparison) {
 			continue
 		}
 		l := c.newLedger(subjects[d.InState])
-		r.ledgers[d.InState], d.Inputs.Accounts = l, l.accounts
+		r.ledgers[d.InState], d.Inputs.Clearances = l, l.accounts
 		// State lacks the marks that a failed apply was to bring.
 		for _, intent := range l.newer {
 			markSecrets(&d.Inputs, intent)
@@ -71,7 +72,7 @@ func (r *Result) account(c *comparison) {
 
 // newLedger accounts for a release's values at the commit, at the baseline and at later commits.
 func (c *comparison) newLedger(s subject) *ledger {
-	l := &ledger{subject: s, accounts: evidence.Accounts{}}
+	l := &ledger{subject: s, accounts: secrecy.Clearances{}}
 	if c.before != nil {
 		l.baseline = c.before.find(s)
 	}
@@ -86,27 +87,27 @@ func (c *comparison) newLedger(s subject) *ledger {
 
 // addCurrent is for a version that may be the applied one.
 func (l *ledger) addCurrent(v *Version) {
-	l.add(v, func(p value.Provenance) evidence.Account {
+	l.add(v, func(p value.Provenance) secrecy.Clearance {
 		if v.clears(p) {
-			return evidence.Cleared
+			return secrecy.KnownHarmless
 		}
-		return evidence.Unmarked
+		return secrecy.NotMarked
 	})
 }
 
 // addEarlier takes only what git holds. An earlier version is evaluated with today's inputs, which
 // may since have been declared sensitive.
 func (l *ledger) addEarlier(v *Version) {
-	l.add(v, func(p value.Provenance) evidence.Account {
+	l.add(v, func(p value.Provenance) secrecy.Clearance {
 		if v.committed(p) {
-			return evidence.Cleared
+			return secrecy.KnownHarmless
 		}
-		return evidence.NoAccount
+		return secrecy.NotCleared
 	})
 }
 
 // add takes versions newest first. accountOf judges a value that is not sensitive.
-func (l *ledger) add(v *Version, accountOf func(value.Provenance) evidence.Account) {
+func (l *ledger) add(v *Version, accountOf func(value.Provenance) secrecy.Clearance) {
 	if v == nil {
 		return
 	}
@@ -115,17 +116,17 @@ func (l *ledger) add(v *Version, accountOf func(value.Provenance) evidence.Accou
 		return
 	}
 	for _, leaf := range intent.Leaves() {
-		key := evidence.NewLeaf(leaf.Path.Fields(), leaf.Value)
+		key := secrecy.NewLeaf(leaf.Path.Fields(), leaf.Value)
 		// A value that has since been made sensitive may be the same one.
 		madeSensitive := func(newer *desired.Intent) bool { return newer.Source(leaf.Path).Provenance.Sensitive() }
-		if l.accounts[key] != evidence.Cleared && !leaf.Provenance.Sensitive() && !slices.ContainsFunc(l.newer, madeSensitive) &&
+		if l.accounts[key] != secrecy.KnownHarmless && !leaf.Provenance.Sensitive() && !slices.ContainsFunc(l.newer, madeSensitive) &&
 			!l.wasSensitive(v, leaf.Path, leaf.Provenance) {
 			l.accounts.Add(key, accountOf(leaf.Provenance))
 		}
 	}
 	for _, line := range intent.ClearLines() {
-		if accountOf(line.Provenance) == evidence.Cleared && !l.wasSensitive(v, line.Path, line.Provenance) {
-			l.accounts.Add(evidence.NewLeaf(line.Path.Fields(), line.Value), evidence.Cleared)
+		if accountOf(line.Provenance) == secrecy.KnownHarmless && !l.wasSensitive(v, line.Path, line.Provenance) {
+			l.accounts.Add(secrecy.NewLeaf(line.Path.Fields(), line.Value), secrecy.KnownHarmless)
 		}
 	}
 	l.newer = append(l.newer, intent)
@@ -155,19 +156,19 @@ func (v *Version) committed(p value.Provenance) bool {
 func markSecrets(inputs *evidence.Inputs, intent *desired.Intent) {
 	for _, leaf := range intent.Leaves() {
 		if leaf.Provenance.Sensitive() {
-			inputs.Sensitive = evidence.MergeMarks(inputs.Sensitive, marked(leaf.Path))
+			inputs.Sensitive = secrecy.MergeMarks(inputs.Sensitive, marked(leaf.Path))
 		}
 	}
 	for _, unknown := range intent.Unknown {
 		if !unknown.Open && unknown.Provenance.Sensitive() {
-			inputs.Sensitive = evidence.MergeMarks(inputs.Sensitive, marked(unknown.Path))
+			inputs.Sensitive = secrecy.MergeMarks(inputs.Sensitive, marked(unknown.Path))
 		}
 	}
 }
 
-// Accounts returns what the configuration vouches for among a release's values. It goes back through
+// Clearances returns what the configuration vouches for among a release's values. It goes back through
 // history until enough is satisfied. A commit that cannot be read vouches for nothing.
-func (r *Result) Accounts(ctx context.Context, stored *evidence.ReleaseInState, enough func(evidence.Accounts) bool) evidence.Accounts {
+func (r *Result) Clearances(ctx context.Context, stored *evidence.ReleaseInState, enough func(secrecy.Clearances) bool) secrecy.Clearances {
 	recent := r.ledgers[stored]
 	if recent == nil {
 		return nil

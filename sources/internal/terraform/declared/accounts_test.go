@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
@@ -13,20 +13,20 @@ func TestWhatHistoryAccountsFor(t *testing.T) {
 	for name, row := range map[string]struct {
 		commits line
 		// want is the account of tag = "old", without and with a search of history.
-		recent, want evidence.Account
+		recent, want secrecy.Clearance
 	}{
-		"the parent has it":     {branchOf(root(`"old"`), root(`"new"`)), evidence.Cleared, evidence.Cleared},
-		"an older commit does":  {branchOf(root(`"old"`), root(`"mid"`), root(`"new"`)), evidence.NoAccount, evidence.Cleared},
-		"no commit does":        {branchOf(root(`"mid"`), root(`"new"`)), evidence.NoAccount, evidence.NoAccount},
-		"it was sensitive then": {branchOf(root(`sensitive("old")`), root(`"mid"`), root(`"new"`)), evidence.NoAccount, evidence.NoAccount},
-		"it was made sensitive": {branchOf(root(`"old"`), root(`var.key`, secretVariable)), evidence.NoAccount, evidence.NoAccount},
-		"it is beside a secret": {branchOf(root(`"old", key = var.key`, secretVariable)), evidence.Cleared, evidence.Cleared},
+		"the parent has it":     {branchOf(root(`"old"`), root(`"new"`)), secrecy.KnownHarmless, secrecy.KnownHarmless},
+		"an older commit does":  {branchOf(root(`"old"`), root(`"mid"`), root(`"new"`)), secrecy.NotCleared, secrecy.KnownHarmless},
+		"no commit does":        {branchOf(root(`"mid"`), root(`"new"`)), secrecy.NotCleared, secrecy.NotCleared},
+		"it was sensitive then": {branchOf(root(`sensitive("old")`), root(`"mid"`), root(`"new"`)), secrecy.NotCleared, secrecy.NotCleared},
+		"it was made sensitive": {branchOf(root(`"old"`), root(`var.key`, secretVariable)), secrecy.NotCleared, secrecy.NotCleared},
+		"it is beside a secret": {branchOf(root(`"old", key = var.key`, secretVariable)), secrecy.KnownHarmless, secrecy.KnownHarmless},
 	} {
 		t.Run(name, func(t *testing.T) {
-			state, leaf := stateWith("new"), evidence.NewLeaf([]string{"tag"}, "old")
+			state, leaf := stateWith("new"), secrecy.NewLeaf([]string{"tag"}, "old")
 			result := compareAt(t, row.commits, len(row.commits)-1, state)
-			all := result.Accounts(t.Context(), state.Releases[0], func(evidence.Accounts) bool { return false })
-			if recent := result.Releases[0].Inputs.Accounts[leaf]; recent != row.recent || all[leaf] != row.want {
+			all := result.Clearances(t.Context(), state.Releases[0], func(secrecy.Clearances) bool { return false })
+			if recent := result.Releases[0].Inputs.Clearances[leaf]; recent != row.recent || all[leaf] != row.want {
 				t.Errorf("got %v and then %v, want %v and %v", recent, all[leaf], row.recent, row.want)
 			}
 		})
@@ -56,7 +56,7 @@ func TestTheHarmlessLinesOfAFileAreCleared(t *testing.T) {
 			state := stateWith(file)
 			inputs := compareAt(t, branchOf(tree.Memory{"infra/main.tf": configuration}), 0, state).Releases[0].Inputs
 			inputs.InState, inputs.Sensitive = state.Releases[0].Values, state.Releases[0].Values
-			got, _ := inputs.Replace(inputs.InState, func(any, evidence.Secrecy) any { return "X" })
+			got, _ := inputs.Replace(inputs.InState, func(any, secrecy.Level) any { return "X" })
 			if want := "level info\nkey\n  X\n  X\nlast line\n"; got["tag"] != want {
 				t.Errorf("got %q, want %q", got["tag"], want)
 			}
@@ -67,7 +67,7 @@ func TestTheHarmlessLinesOfAFileAreCleared(t *testing.T) {
 func TestNoLineIsClearedOfAFileThatIsSensitiveAsAWhole(t *testing.T) {
 	files := root(`"a\n${sensitive("b")}"`)
 	files["infra/main.tf"] = strings.NewReplacer("[yamlencode(", "[sensitive(yamlencode(", "})]", "}))]").Replace(files["infra/main.tf"])
-	if accounts := compareAt(t, branchOf(files), 0, stateWith("a\nb")).Releases[0].Inputs.Accounts; len(accounts) > 0 {
+	if accounts := compareAt(t, branchOf(files), 0, stateWith("a\nb")).Releases[0].Inputs.Clearances; len(accounts) > 0 {
 		t.Errorf("got %v", accounts)
 	}
 }

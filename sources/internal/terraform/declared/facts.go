@@ -3,6 +3,7 @@ package declared
 import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
@@ -11,6 +12,7 @@ import (
 func (o outcome) mismatch(d desired.Difference, s subject, cause *step) evidence.Mismatch {
 	m := mismatchOf(fieldOf(d), d.Provenance)
 	m.Want, m.Got, m.WantAbsent, m.GotAbsent = d.Want, d.Got, d.WantAbsent, d.GotAbsent
+	m.PartlyUnknown = d.WantIsPartial || d.GotIsPartial
 	m.Ignored, m.Location = d.Ignored, o.locate(d, s, cause)
 	return m
 }
@@ -48,7 +50,7 @@ func addInputs(inputs *evidence.Inputs, o outcome) {
 	addValues(inputs, o.intent)
 	for _, d := range o.Differences {
 		if d.Provenance.Sensitive() {
-			inputs.Sensitive = evidence.MergeMarks(inputs.Sensitive, marked(d.Path))
+			inputs.Sensitive = secrecy.MergeMarks(inputs.Sensitive, marked(d.Path))
 		}
 		// A value that git holds is no more secret than the one that it replaces, which is judged by
 		// where the chart put it.

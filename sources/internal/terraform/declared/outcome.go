@@ -1,7 +1,6 @@
 package declared
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -134,7 +133,7 @@ func (o outcome) settles(differences []desired.Difference) bool {
 	return !slices.ContainsFunc(differences, func(d desired.Difference) bool {
 		if field := fieldOf(d); !field.Whole() {
 			// Of a text with holes only the rest is known, so one that may spell state's is as good as it gets.
-			hasHoles := strings.Contains(fmt.Sprint(d.Want), desired.HoleText) && o.intent != nil && o.intent.HasLiterals(d.Path)
+			hasHoles := d.WantIsPartial && o.intent != nil && o.intent.HasLiterals(d.Path)
 			return o.differsIn(field) || o.leavesOut(field) && !hasHoles
 		}
 		// Whether a release exists is a question apart from what it holds.

@@ -19,23 +19,23 @@ import (
 type Proposal struct {
 	Address, Type, Alias string
 	Block                *evidence.Block
-	// Held is nil if state lacks the resource. Otherwise Stored is set for a release, and Resource for any other.
-	Held     *desired.Intent
-	Stored   *evidence.ReleaseInState
+	// InState is nil if state lacks the resource. Otherwise Stored is set for a release, and Resource for any other.
+	InState  *desired.Intent
+	Release  *evidence.ReleaseInState
 	Resource *evidence.Resource
-	// Declared compares state with the base. It is nil if neither has the resource.
-	Declared *evidence.ConfiguredResource
+	// Comparison compares state with the base. It is nil if neither has the resource.
+	Comparison *evidence.ConfiguredResource
 
 	// Base and Commit are nil where the resource is not declared, or is in a part that cannot be evaluated.
 	Base, Commit *desired.Intent
 	// InGap means that the commit may declare it in such a part.
 	InGap bool
-	// Untold means that inputs which we lack decide whether it exists, and that the commit may change it.
-	Untold bool
+	// ExistenceUnknown means that inputs which we lack decide whether it exists, and that the commit may change it.
+	ExistenceUnknown bool
 	// Changed lists the arguments that the commit changes, and Ignored those that it changes in vain.
 	Changed, Ignored []string
-	// Lifted lists the fields in which state differs, and that the commit takes out of ignore_changes.
-	Lifted []evidence.Field
+	// NoLongerIgnored lists the fields in which state differs, and that the commit takes out of ignore_changes.
+	NoLongerIgnored []evidence.Field
 	// Replaced means that replace_triggered_by, or the plan, has it deleted and made anew.
 	Replaced bool
 	// Protected means that the commit gives its block prevent_destroy.
@@ -185,8 +185,8 @@ func (p proposer) proposalFor(s subject, declared *evidence.ConfiguredResource) 
 	current := p.commit.Current(s.address)
 	removal := p.commit.Removal(current)
 	proposal := Proposal{
-		Address: s.address, Type: s.resourceType, Alias: s.alias, Held: s.held, Stored: s.stored, Resource: s.resource,
-		Declared: declared, Base: p.base.find(s), Commit: p.commit.find(s), Block: p.commit.block(s),
+		Address: s.address, Type: s.resourceType, Alias: s.alias, InState: s.held, Release: s.stored, Resource: s.resource,
+		Comparison: declared, Base: p.base.find(s), Commit: p.commit.find(s), Block: p.commit.block(s),
 		Protected: slices.Contains(p.commit.Protected, tfeval.WithoutKeys(current)),
 		Forgotten: removal != nil && !removal.Destroy,
 		Imported:  slices.ContainsFunc(p.commit.Imports, func(each tfeval.Import) bool { return each.To == current }),
@@ -220,7 +220,7 @@ func (p proposer) proposalFor(s subject, declared *evidence.ConfiguredResource) 
 		proposal.Replaced = slices.Contains(proposal.Actions, "delete") && slices.Contains(proposal.Actions, "create")
 	} else if proposal.existsByOtherInputs() {
 		// With no instance to compare, any edit to the configuration may be to its block.
-		proposal.Untold = proposal.Touched() || proposal.Commit == nil && p.commit.uses(p.changed)
+		proposal.ExistenceUnknown = proposal.Touched() || proposal.Commit == nil && p.commit.uses(p.changed)
 	}
 	return proposal
 }
@@ -228,16 +228,16 @@ func (p proposer) proposalFor(s subject, declared *evidence.ConfiguredResource) 
 // existsByOtherInputs reports whether state disagrees with both commits on whether the resource exists,
 // and a variable may be why.
 func (p Proposal) existsByOtherInputs() bool {
-	isHeld := p.Held != nil
-	return p.Declared != nil && !p.InGap && isHeld == (p.Base == nil) && isHeld == (p.Commit == nil) &&
-		slices.ContainsFunc(p.Declared.Mismatches, func(m evidence.Mismatch) bool { return m.Whole() && !m.Established() })
+	isHeld := p.InState != nil
+	return p.Comparison != nil && !p.InGap && isHeld == (p.Base == nil) && isHeld == (p.Commit == nil) &&
+		slices.ContainsFunc(p.Comparison.Mismatches, func(m evidence.Mismatch) bool { return m.Whole() && !m.Established() })
 }
 
 // compareDeclarations finds what the commit changes in a resource that it declares. current is where
 // its moved blocks leave that.
 func (p *Proposal) compareDeclarations(current string) {
 	now := p.Commit.Resource
-	if now.Address != current && p.Held != nil {
+	if now.Address != current && p.InState != nil {
 		p.Renamed = now.Address
 	}
 	if p.Base == nil {
@@ -245,7 +245,7 @@ func (p *Proposal) compareDeclarations(current string) {
 	}
 	then := p.Base.Resource
 	p.Changed, p.Ignored = changedArguments(now, then)
-	if p.Held == nil {
+	if p.InState == nil {
 		return
 	}
 	for name, fingerprint := range now.Triggers {
@@ -254,21 +254,21 @@ func (p *Proposal) compareDeclarations(current string) {
 	if p.Replaced {
 		p.Changed = append(p.Changed, "replace_triggered_by")
 	}
-	if p.Declared == nil || slices.EqualFunc(now.IgnoreChanges, then.IgnoreChanges, slices.Equal) {
+	if p.Comparison == nil || slices.EqualFunc(now.IgnoreChanges, then.IgnoreChanges, slices.Equal) {
 		return
 	}
-	wanted := outcome{Comparison: desired.Compare(p.Commit, p.Held)}
+	wanted := outcome{Comparison: desired.Compare(p.Commit, p.InState)}
 	wanted.Differences, wanted.Surplus = wanted.unapplied(), nil
-	for _, m := range p.Declared.Mismatches {
+	for _, m := range p.Comparison.Mismatches {
 		if m.Ignored && wanted.differsIn(m.Field) {
-			p.Lifted = append(p.Lifted, m.Field)
+			p.NoLongerIgnored = append(p.NoLongerIgnored, m.Field)
 		}
 	}
 	// The cluster may have an edit that state will show only after its next refresh.
 	isLifted := func(path fieldpath.Path) bool {
 		return !slices.ContainsFunc(p.Commit.IgnoredPaths(), func(still fieldpath.Path) bool { return still.Covers(path) })
 	}
-	if len(p.Lifted) > 0 || slices.ContainsFunc(p.Base.IgnoredPaths(), isLifted) {
+	if len(p.NoLongerIgnored) > 0 || slices.ContainsFunc(p.Base.IgnoredPaths(), isLifted) {
 		p.Changed = append(p.Changed, "ignore_changes")
 	}
 }

@@ -97,11 +97,11 @@ func TestWhatACommitProposes(t *testing.T) {
 			var values map[string]any
 			if p.Commit != nil {
 				values = p.Commit.Onto(desired.Rebase{
-					Base: p.Base, Current: p.Stored.Values, Secret: func(any) any { return "secret" }, Unknown: func(any) any { return "unknown" },
+					Base: p.Base, Current: p.Release.Values, Secret: func(any) any { return "secret" }, Unknown: func(any) any { return "unknown" },
 				}).Values
 			}
 			got := fmt.Sprint(p.Changed, values, found.VarFiles)
-			if p.Untold {
+			if p.ExistenceUnknown {
 				got += " untold"
 			}
 			if got != row.want {
@@ -128,7 +128,7 @@ func TestATypedResourceThatStopsIgnoringAFieldIsChanged(t *testing.T) {
 		return version.intent(version.Resources[0])
 	}
 	for commit, want := range map[string]bool{"1": true, "2": false} {
-		p := Proposal{Held: intentAt("0"), Base: intentAt("0"), Commit: intentAt(commit), Declared: &evidence.ConfiguredResource{}}
+		p := Proposal{InState: intentAt("0"), Base: intentAt("0"), Commit: intentAt(commit), Comparison: &evidence.ConfiguredResource{}}
 		if p.compareDeclarations("kubernetes_config_map_v1.a"); p.Touched() != want {
 			t.Errorf("commit %s changes %v", commit, p.Changed)
 		}

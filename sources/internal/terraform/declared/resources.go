@@ -118,7 +118,7 @@ func (c *comparison) describeObject(d *evidence.ConfiguredResource, s subject, b
 		default:
 			body = intent.Over(s.held, desired.TrustKnown)
 		}
-		if body.Concealed != nil {
+		if body.Masked != nil {
 			secret = append(secret, body)
 		}
 		return body.Object

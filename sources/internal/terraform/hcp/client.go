@@ -131,7 +131,7 @@ func (c *Client) problem(err error, what, permission string) *evidence.Problem {
 			Remedy:  fmt.Sprintf("Check the name, and give the token's team the permission %q on the workspace.", permission),
 		}
 	}
-	return httpx.Problem(fmt.Sprintf("%s could not be asked for %s", host, what), err)
+	return evidence.RequestProblem(fmt.Sprintf("%s could not be asked for %s", host, what), err)
 }
 
 // Workspace reads the target's workspace or, if the target names none, that of a run.

@@ -71,7 +71,7 @@ type window struct {
 
 func (w *window) wait(ctx context.Context, retry httpx.Retry) error {
 	now := retry.Clock.Now()
-	return retry.Sleep(ctx, w.reserve(now).Sub(now))
+	return httpx.Sleep(ctx, retry.Clock, w.reserve(now).Sub(now))
 }
 
 func (w *window) reserve(now time.Time) time.Time {

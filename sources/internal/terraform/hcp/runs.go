@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/httpx"
+
 	tfe "github.com/hashicorp/go-tfe"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -56,7 +58,7 @@ func (c *Client) awaitRunList(ctx context.Context) error {
 		return c.shared.runLists.wait(ctx, c.retry)
 	}
 	now := c.retry.Clock.Now()
-	return c.retry.Sleep(ctx, c.runList.ReserveN(now, 1).DelayFrom(now))
+	return httpx.Sleep(ctx, c.retry.Clock, c.runList.ReserveN(now, 1).DelayFrom(now))
 }
 
 // Run reads one run of the workspace.

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/evidence"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/smithy-go/encoding/httpbinding"
-
-	"github.com/rollcall/rollcall/internal/httpx"
 )
 
 // s3Host matches AWS's hosts for S3, and captures the bucket and the region where the host has them.
@@ -69,7 +69,7 @@ func (l *Loader) signForS3(ctx context.Context, object *url.URL, region string, 
 	if !keys.HasKeys() && trusted {
 		loaded, err := l.LoadAWS(ctx, config.WithSharedConfigProfile(parameters.Get("aws_profile")))
 		if err != nil {
-			return nil, errors.New("the AWS configuration cannot be used: " + httpx.Problem("", err).Detail)
+			return nil, errors.New("the AWS configuration cannot be used: " + evidence.RequestProblem("", err).Detail)
 		}
 		if loaded.Credentials != nil {
 			keys, _ = loaded.Credentials.Retrieve(ctx) // the object may be public, and a refusal asks for credentials

@@ -18,6 +18,14 @@ func Downloaded(name string) bool {
 	return strings.Contains(name, "/.terraform/") || strings.Contains(name, "/"+terragruntCache+"/")
 }
 
+// DisplayPath returns a path as a message shows it, without the directory that Terragrunt copies a unit's source into.
+func DisplayPath(name string) string {
+	if _, inSource, found := strings.Cut(name, "/"+terragruntCache+"/source/"); found {
+		return inSource + " of the unit's source"
+	}
+	return name
+}
+
 // WorkingTree is the files that Terraform sees: the repository, with each remote module where init puts
 // it. For a Terragrunt unit, the unit's own and generated files lie over those of its source. No path leads
 // out of it.

@@ -3,10 +3,9 @@ package manifest
 import (
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/schema"
+	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
@@ -31,78 +30,63 @@ func (d *differences) add(change drift.Difference) {
 	d.found, d.changes = true, append(d.changes, change)
 }
 
-func compare(release *evidence.Release, ref evidence.Ref, object *evidence.Object) comparison {
+func compare(release *evidence.Release, ref evidence.Ref) comparison {
 	render := release.Render
-	want, have := render.Want[ref], render.Have[ref]
-	if want == have {
+	if render.After[ref] == render.Before[ref] {
 		return comparison{}
 	}
-	if want == nil || have == nil {
-		return comparePresence(release, ref, object)
+	if render.After[ref] == nil || render.Before[ref] == nil {
+		return comparePresence(release, ref)
 	}
-	node := schema.Builtin(object.APIVersion, ref.Kind)
-	if live := release.Live[ref]; live != nil && live.Schema != nil {
-		node = live.Schema
-	}
-	against := func(others ...evidence.Objects) []drift.Difference {
-		var found []drift.Difference
-		for _, other := range others {
-			if other[ref] != nil && other[ref] != want {
-				found = append(found, drift.Objects(withVersion(ref, want), withVersion(ref, other[ref]), node)...)
-			}
-		}
-		return found
-	}
-	twins, stored, probes := against(render.Twins...), against(render.Stored), against(render.Probes...)
-	edits := slices.DeleteFunc(slices.Clone(stored), func(d drift.Difference) bool { return drift.Volatile(d, twins) })
-	newInChart := render.Stored != nil && render.Stored[ref] == nil
+	object := change.Of(render.Renders, ref, release.Live[ref])
+	object.ComparesAPIVersion = true
+	random, stored, inOtherClusters := object.Random(), object.Against(render.OfStoredChart), object.Against(render.ForOtherClusters...)
+	edits := slices.DeleteFunc(slices.Clone(stored), func(d drift.Difference) bool { return drift.Volatile(d, random) })
+	newInChart := render.OfStoredChart != nil && render.OfStoredChart[ref] == nil
 	byCommit := commitExplains(release, ref)
 	var c comparison
-	for _, change := range against(render.Have) {
-		overlaps := func(other drift.Difference) bool { return overlap(other, change) }
+	for _, d := range object.Against(render.Before) {
 		switch {
-		case render.Edited && wasFixed(change, stored, twins):
-			c.edited.add(change)
-		case drift.Volatile(change, twins):
+		case render.Edited && wasFixed(d, stored, random):
+			c.edited.add(d)
+		case drift.Volatile(d, random):
 			c.exemptions = append(c.exemptions, finding.Exemption{
-				Object: ref.String(), Path: change.Path.String(), Reason: "it is different in every render",
+				Object: ref.String(), Path: d.Path.String(), Reason: "it is different in every render",
 			})
-		case newInChart, byCommit, slices.ContainsFunc(edits, overlaps):
-			c.edited.add(change)
-		case isGeneratedChecksum(render, ref, change, node):
+		case newInChart, byCommit, change.AnyOverlaps(edits, d.Path):
+			c.edited.add(d)
+		case isGeneratedChecksum(object, ref, render.WithoutLookups, d):
 			c.checksumSettles = true
-		case storedIsComplete(render), drift.Volatile(change, probes):
-			c.fromCluster.add(change)
+		case storedIsComplete(render), drift.Volatile(d, inOtherClusters):
+			c.fromCluster.add(d)
 		default:
-			c.edited.add(change)
+			c.edited.add(d)
 		}
 	}
 	return c
 }
 
-func overlap(a, b drift.Difference) bool { return a.Path.Covers(b.Path) || b.Path.Covers(a.Path) }
-
 // isGeneratedChecksum reports whether a change is to a checksum that is random while lookup finds
 // nothing. A chart that generates a secret once, and sums its own template of it, has one.
-func isGeneratedChecksum(render evidence.Render, ref evidence.Ref, change drift.Difference, node *schema.Node) bool {
-	if len(render.Blind) < 2 || render.Blind[0][ref] == nil || render.Blind[1][ref] == nil {
+func isGeneratedChecksum(object change.Object, ref evidence.Ref, withoutLookups []evidence.Objects, d drift.Difference) bool {
+	if len(withoutLookups) < 2 || withoutLookups[0][ref] == nil || withoutLookups[1][ref] == nil {
 		return false
 	}
-	if !evidence.IsChecksum(drift.Text(change.Want)) || !evidence.IsChecksum(drift.Text(change.Got)) {
+	if !evidence.IsChecksum(drift.Text(d.Want)) || !evidence.IsChecksum(drift.Text(d.Got)) {
 		return false
 	}
-	generated := drift.Objects(withVersion(ref, render.Blind[0][ref]), withVersion(ref, render.Blind[1][ref]), node)
-	return slices.ContainsFunc(generated, func(d drift.Difference) bool { return d.Path.Covers(change.Path) })
+	generated := object.Between(withoutLookups[0], withoutLookups[1])
+	return slices.ContainsFunc(generated, func(other drift.Difference) bool { return other.Path.Covers(d.Path) })
 }
 
 // storedIsComplete reports whether Helm's copy of the chart would show every edit. Helm keeps no
 // subcharts, so with them only a probe can clear a difference.
 func storedIsComplete(render evidence.Render) bool {
-	if render.Stored == nil || render.HasSubcharts {
+	if render.OfStoredChart == nil || render.HasSubcharts {
 		return false
 	}
 	// The chart may have had some when Helm rendered it.
-	for _, object := range render.Have {
+	for _, object := range render.Before {
 		if object.Subchart() != "" {
 			return false
 		}
@@ -118,50 +102,33 @@ func commitExplains(release *evidence.Release, ref evidence.Ref) bool {
 	}
 	effect, render := release.Configured.Effect, release.Render
 	same := func(a, b evidence.Objects) bool { return reflect.DeepEqual(a.Body(ref), b.Body(ref)) }
-	return len(effect.Files) > 0 && effect.After != nil && same(effect.Before, render.Have) && same(effect.After, render.Want)
+	return len(effect.Files) > 0 && effect.After != nil && same(effect.Before, render.Before) && same(effect.After, render.After)
 }
 
 // wasFixed reports whether Helm's copy of the chart reproduces the stored value, which was then
 // not random even if an edit has made it so.
-func wasFixed(change drift.Difference, stored, twins []drift.Difference) bool {
+func wasFixed(change drift.Difference, stored, random []drift.Difference) bool {
 	// A shorter value may be reproduced by chance.
 	const minLength = 5
 	same := func(d drift.Difference) bool {
 		return d.Path.Covers(change.Path) && reflect.DeepEqual(d.Got, change.Got)
 	}
 	return len(drift.Text(change.Got)) >= minLength &&
-		slices.ContainsFunc(stored, same) && !slices.ContainsFunc(twins, same)
-}
-
-func withVersion(ref evidence.Ref, object *evidence.Object) map[string]any {
-	body := drift.Comparable(ref, object.Body)
-	body["apiVersion"] = object.APIVersion
-	return body
+		slices.ContainsFunc(stored, same) && !slices.ContainsFunc(random, same)
 }
 
 // comparePresence judges an object that only one of the two manifests has.
-func comparePresence(release *evidence.Release, ref evidence.Ref, object *evidence.Object) comparison {
+func comparePresence(release *evidence.Release, ref evidence.Ref) comparison {
 	render := release.Render
-	if randomlyNamed(render, ref, object) {
+	if change.RandomlyNamed(render.Renders, ref) {
 		exemption := finding.Exemption{Object: ref.String(), Reason: "its name is different in every render"}
 		return comparison{exemptions: []finding.Exemption{exemption}}
 	}
-	wanted := render.Want[ref] != nil
+	wanted := render.After[ref] != nil
 	disagrees := func(other evidence.Objects) bool { return (other[ref] != nil) != wanted }
-	edited := render.Stored != nil && disagrees(render.Stored) || commitExplains(release, ref)
-	if !edited && (storedIsComplete(render) || slices.ContainsFunc(render.Probes, disagrees)) {
+	edited := render.OfStoredChart != nil && disagrees(render.OfStoredChart) || commitExplains(release, ref)
+	if !edited && (storedIsComplete(render) || slices.ContainsFunc(render.ForOtherClusters, disagrees)) {
 		return comparison{fromCluster: differences{found: true}}
 	}
 	return comparison{edited: differences{found: true}}
-}
-
-// randomlyNamed reports whether the object's template makes one of its kind under a new name each time.
-func randomlyNamed(render evidence.Render, ref evidence.Ref, object *evidence.Object) bool {
-	for other, made := range render.Want {
-		renamed := slices.ContainsFunc(render.Twins, func(twin evidence.Objects) bool { return twin[other] == nil })
-		if renamed && other.Kind == ref.Kind && strings.EqualFold(made.Template, object.Template) {
-			return true
-		}
-	}
-	return false
 }

@@ -20,7 +20,7 @@ func judgeHooks(release *evidence.Release) (drafts []*finding.Draft, notes []str
 	for _, ref := range hooks.Want.Refs() {
 		live := hooks.Live[ref]
 		changes := staleFields(release, ref)
-		canTellRandom := slices.ContainsFunc(hooks.Twins, func(twin evidence.Objects) bool { return twin[ref] != nil })
+		canTellRandom := slices.ContainsFunc(hooks.Repeats, func(repeat evidence.Objects) bool { return repeat[ref] != nil })
 		switch {
 		case live.Problem != nil:
 			drafts = append(drafts, finding.FromProblem(live.Problem).WithObject(ref))
@@ -51,9 +51,9 @@ func staleFields(release *evidence.Release, ref evidence.Ref) []drift.Difference
 		}
 		return drift.Objects(contentOf(ref, want.Body), contentOf(ref, body), schema.Builtin(want.APIVersion, ref.Kind))
 	}
-	var twins, earlier []drift.Difference
-	for _, twin := range hooks.Twins {
-		twins = append(twins, against(twin.Body(ref))...)
+	var random, earlier []drift.Difference
+	for _, repeat := range hooks.Repeats {
+		random = append(random, against(repeat.Body(ref))...)
 	}
 	installKnown := false
 	for _, revision := range release.Revisions {
@@ -63,11 +63,11 @@ func staleFields(release *evidence.Release, ref evidence.Ref) []drift.Difference
 	// With no record of how it was created, an object that only Helm has written still shows that.
 	asCreated := !installKnown && !writtenByOthers(release, live)
 	return slices.DeleteFunc(against(live), func(change drift.Difference) bool {
-		chartMoved := slices.ContainsFunc(earlier, func(d drift.Difference) bool { return overlap(d, change) })
+		chartMoved := slices.ContainsFunc(earlier, func(d drift.Difference) bool { return d.Overlaps(change.Path) })
 		// The API server and controllers add fields, and fill those that a chart leaves blank.
 		declared := change.Kind != drift.Added && change.Want != ""
 		stale := chartMoved || asCreated && declared
-		return !stale || drift.Volatile(change, twins)
+		return !stale || drift.Volatile(change, random)
 	})
 }
 

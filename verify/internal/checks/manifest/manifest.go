@@ -3,10 +3,10 @@ package manifest
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/intent"
@@ -58,11 +58,8 @@ func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*f
 		drafts = append(drafts, finding.ChartChanged.New("Files of %s differ from Helm's copy", chartName(render)).
 			WithDetails(prose.List(render.EditedFiles)).WithRemedy(deployChart(terraform, release)...))
 	}
-	all := evidence.Objects{}
-	maps.Copy(all, render.Have)
-	maps.Copy(all, render.Want)
-	for _, ref := range all.Refs() {
-		c := compare(release, ref, all[ref])
+	for _, ref := range change.Refs(render.Before, render.After) {
+		c := compare(release, ref)
 		exemptions = append(exemptions, c.exemptions...)
 		if c.checksumSettles {
 			settling = append(settling, ref.String())
@@ -105,14 +102,14 @@ func noDifference(release *evidence.Release) *finding.Draft {
 func differs(terraform evidence.Terraform, release *evidence.Release, ref evidence.Ref) *finding.Draft {
 	render := release.Render
 	effect := "change"
-	if render.Have[ref] == nil {
+	if render.Before[ref] == nil {
 		effect = "create"
-	} else if render.Want[ref] == nil {
+	} else if render.After[ref] == nil {
 		effect = "delete"
 	}
 	if inputsDiffer(release) {
 		return finding.RenderDiffers.New("What Terraform asks for would %s %s", effect, ref).
-			WithNotes(tolerations.IdleNotes(release.Cluster, render.Want.Body(ref), render.Have.Body(ref))...)
+			WithNotes(tolerations.IdleNotes(release.Cluster, render.After.Body(ref), render.Before.Body(ref))...)
 	}
 	d := finding.ChartChanged.New("The chart %s would %s %s, but Helm has an older copy", chartName(render), effect, ref)
 	if nulls := intent.DroppedNulls(release); len(nulls) > 0 && !render.Edited {

@@ -17,8 +17,8 @@ func settings(data string) evidence.Objects {
 // rendered gives App a chart in git. Helm stored Settings as it is, unless the render says otherwise.
 func rendered(render evidence.Render) func(*et.World) {
 	return func(w *et.World) {
-		if render.Have == nil && render.Want != nil {
-			render.Have = et.Objects(et.SettingsYAML)
+		if render.Before == nil && render.After != nil {
+			render.Before = et.Objects(et.SettingsYAML)
 		}
 		render.Origin = cmp.Or(render.Origin, evidence.FromGit)
 		render.Where, render.Commit = "charts/web", et.Commit
@@ -41,21 +41,28 @@ func TestManifest(t *testing.T) {
 		Want:  expect.Findings{expect.Skipped("skipped").Says("not vendored")},
 	}, {
 		Name:  "a template was edited under the same version",
-		Given: rendered(evidence.Render{Want: debug, Stored: unchanged, Edited: true}),
+		Given: rendered(evidence.Render{Renders: evidence.Renders{After: debug}, OfStoredChart: unchanged, Edited: true}),
 		Want: expect.Findings{expect.Fail("chart-changed").Object("ConfigMap/apps/settings").At("data.level").
 			Says("Chart.yaml").Command("terraform apply -replace=helm_release.web")},
 	}, {
-		Name:  "a template was added",
-		Given: rendered(evidence.Render{Want: et.Objects(et.SettingsYAML, et.WidgetYAML), Stored: unchanged}),
-		Want:  expect.Findings{expect.Fail("chart-changed").Says("would create Widget/apps/gadget")},
+		Name: "a template was added",
+		Given: rendered(evidence.Render{
+			Renders:       evidence.Renders{After: et.Objects(et.SettingsYAML, et.WidgetYAML)},
+			OfStoredChart: unchanged,
+		}),
+		Want: expect.Findings{expect.Fail("chart-changed").Says("would create Widget/apps/gadget")},
 	}, {
 		Name:  "a template was removed",
-		Given: rendered(evidence.Render{Want: et.Objects(), Stored: unchanged}),
+		Given: rendered(evidence.Render{Renders: evidence.Renders{After: et.Objects()}, OfStoredChart: unchanged}),
 		Want:  expect.Findings{expect.Fail("chart-changed").Says("would delete ConfigMap/apps/settings")},
 	}, {
-		Name:  "a version was published again",
-		Given: rendered(evidence.Render{Origin: evidence.FromRepository, Want: debug, Stored: unchanged}),
-		Want:  expect.Findings{expect.Fail("chart-changed").Says("published again")},
+		Name: "a version was published again",
+		Given: rendered(evidence.Render{
+			Renders:       evidence.Renders{After: debug},
+			Origin:        evidence.FromRepository,
+			OfStoredChart: unchanged,
+		}),
+		Want: expect.Findings{expect.Fail("chart-changed").Says("published again")},
 	}, {
 		Name:  "a chart that cannot be rendered has other files",
 		Given: rendered(evidence.Render{EditedFiles: []string{"values.yaml"}}),
@@ -63,7 +70,7 @@ func TestManifest(t *testing.T) {
 	}, {
 		Name: "Terraform's values would change an object",
 		Given: func(w *et.World) {
-			rendered(evidence.Render{Want: debug})(w)
+			rendered(evidence.Render{Renders: evidence.Renders{After: debug}})(w)
 			w.App.InState.Values = et.YAML("replicas: 3")
 		},
 		Want: expect.Findings{expect.Fail("render-differs").CausedBy("values-differ").At("data.level")},
@@ -72,45 +79,54 @@ func TestManifest(t *testing.T) {
 		Given: func(w *et.World) { w.App.InState.Values = et.YAML("replicas: 3") },
 		Want:  expect.Findings{expect.Skipped("skipped")},
 	}, {
-		Name:  "a random value",
-		Given: rendered(evidence.Render{Want: debug, Twins: []evidence.Objects{settings("{level: Xk29a}")}}),
-		Want:  expect.Findings{expect.Pass("renders-the-same").Says("different in every render")},
+		Name: "a random value",
+		Given: rendered(evidence.Render{
+			Renders: evidence.Renders{After: debug, Repeats: []evidence.Objects{settings("{level: Xk29a}")}},
+		}),
+		Want: expect.Findings{expect.Pass("renders-the-same").Says("different in every render")},
 	}, {
 		Name: "an edit beside a random value",
 		Given: rendered(evidence.Render{
-			Want:  settings("{level: Ab12c, color: blue}"),
-			Twins: []evidence.Objects{settings("{level: Xk29a, color: blue}")},
+			Renders: evidence.Renders{After: settings("{level: Ab12c, color: blue}"), Repeats: []evidence.Objects{settings("{level: Xk29a, color: blue}")}},
 		}),
 		Want: expect.Findings{expect.Fail("chart-changed").At("data.color")},
 	}, {
 		Name: "a fixed value was made random",
 		Given: rendered(evidence.Render{
-			Want: settings("{level: Ab12c}"), Twins: []evidence.Objects{settings("{level: Xk29a}")},
-			Have: debug, Stored: debug, Edited: true,
+			Renders:       evidence.Renders{After: settings("{level: Ab12c}"), Repeats: []evidence.Objects{settings("{level: Xk29a}")}, Before: debug},
+			OfStoredChart: debug,
+			Edited:        true,
 		}),
 		Want: expect.Findings{expect.Fail("chart-changed").At("data.level")},
 	}, {
 		Name:  "a random name",
-		Given: rendered(evidence.Render{Want: named("a1"), Twins: []evidence.Objects{named("b2")}}),
+		Given: rendered(evidence.Render{Renders: evidence.Renders{After: named("a1"), Repeats: []evidence.Objects{named("b2")}}}),
 		Want:  expect.Findings{expect.Pass("renders-the-same").Says("its name is different in every render")},
 	}, {
 		Name:  "Helm's own copy renders differently now",
-		Given: rendered(evidence.Render{Want: debug, Stored: debug}),
+		Given: rendered(evidence.Render{Renders: evidence.Renders{After: debug}, OfStoredChart: debug}),
 		Want:  expect.Findings{expect.Warn("render-depends-on-cluster").At("data.level")},
 	}, {
 		Name:  "the same, but a subchart may have been edited",
-		Given: rendered(evidence.Render{Want: debug, Stored: debug, HasSubcharts: true}),
+		Given: rendered(evidence.Render{Renders: evidence.Renders{After: debug}, OfStoredChart: debug, HasSubcharts: true}),
 		Want:  expect.Findings{expect.Fail("chart-changed")},
 	}, {
 		Name: "the same, and a render without lookup clears the subchart",
 		Given: rendered(evidence.Render{
-			Want: debug, Stored: debug, HasSubcharts: true, Probes: []evidence.Objects{unchanged},
+			Renders:          evidence.Renders{After: debug},
+			OfStoredChart:    debug,
+			HasSubcharts:     true,
+			ForOtherClusters: []evidence.Objects{unchanged},
 		}),
 		Want: expect.Findings{expect.Warn("render-depends-on-cluster")},
 	}, {
-		Name:  "a lookup was refused",
-		Given: rendered(evidence.Render{Want: debug, Stored: debug, LookupProblem: et.Forbidden("secrets")}),
-		Want:  expect.Findings{expect.Unknown("unreadable").Object("ConfigMap/apps/settings")},
+		Name: "a lookup was refused",
+		Given: rendered(evidence.Render{
+			Renders:       evidence.Renders{After: debug},
+			OfStoredChart: debug,
+			LookupProblem: et.Forbidden("secrets"),
+		}),
+		Want: expect.Findings{expect.Unknown("unreadable").Object("ConfigMap/apps/settings")},
 	}, {
 		Name:  "the chart cannot be read",
 		Given: func(w *et.World) { w.App.Render.Problem = et.Forbidden("the chart") },
@@ -125,7 +141,11 @@ func TestManifest(t *testing.T) {
 func TestAChecksumThatLookupSettles(t *testing.T) {
 	sum := func(digit string) evidence.Objects { return settings("{sum: " + strings.Repeat("a"+digit, 32) + "}") }
 	given := func(stored evidence.Objects, blind ...evidence.Objects) func(*et.World) {
-		return rendered(evidence.Render{Want: sum("1"), Have: sum("2"), Stored: stored, Blind: blind})
+		return rendered(evidence.Render{
+			Renders:        evidence.Renders{After: sum("1"), Before: sum("2")},
+			OfStoredChart:  stored,
+			WithoutLookups: blind,
+		})
 	}
 	expect.Check(t, "manifest", []expect.Row{{
 		Name:  "it is of a generated secret",
@@ -146,7 +166,11 @@ func TestDeployingAnEditedChart(t *testing.T) {
 	given := func(edited bool, change func(*evidence.ReleaseInState)) func(*et.World) {
 		return func(w *et.World) {
 			w.Revise("{replicas: 2, tag: v7}")
-			rendered(evidence.Render{Want: settings("{level: x}"), Stored: et.Objects(et.SettingsYAML), Edited: edited})(w)
+			rendered(evidence.Render{
+				Renders:       evidence.Renders{After: settings("{level: x}")},
+				OfStoredChart: et.Objects(et.SettingsYAML),
+				Edited:        edited,
+			})(w)
 			change(w.App.InState)
 		}
 	}
@@ -175,12 +199,15 @@ func TestADeletedSubchart(t *testing.T) {
 	madeBy := func(template string) func(*et.World) {
 		have := et.Objects(et.SettingsYAML)
 		have[have.Refs()[0]].Template = template
-		return rendered(evidence.Render{Want: et.Objects(), Stored: et.Objects(), Have: have})
+		return rendered(evidence.Render{Renders: evidence.Renders{After: et.Objects(), Before: have}, OfStoredChart: et.Objects()})
 	}
 	byCommit := func(before, after evidence.Objects) func(*et.World) {
 		return func(w *et.World) {
-			rendered(evidence.Render{Want: after, Stored: after})(w)
-			w.Declare(w.App).Effect = &evidence.Effect{Before: before, After: after, Files: []string{"charts/sub/values.yaml"}}
+			rendered(evidence.Render{Renders: evidence.Renders{After: after}, OfStoredChart: after})(w)
+			w.Declare(w.App).Effect = &evidence.Effect{
+				Renders: evidence.Renders{Before: before, After: after},
+				Files:   []string{"charts/sub/values.yaml"},
+			}
 		}
 	}
 	expect.Check(t, "manifest", []expect.Row{{

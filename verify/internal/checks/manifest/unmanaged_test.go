@@ -112,7 +112,7 @@ func TestHooksThatStay(t *testing.T) {
 			w.App.Newest().Hooks = first
 			w.Revise("replicas: 2").Hooks = want
 			rendered(evidence.Render{Hooks: evidence.KeptHooks{
-				Want: want, Twins: []evidence.Objects{twin},
+				Want: want, Repeats: []evidence.Objects{twin},
 				Live: map[evidence.Ref]evidence.Current{et.Login: evidence.Found(live.Body(et.Login))},
 			}})(w)
 			for _, change := range more {

@@ -1,10 +1,10 @@
 package preview
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
@@ -38,18 +38,15 @@ type lostObject struct {
 }
 
 func lostIn(o *forecast.Outcome, loss evidence.Loss) []lostObject {
+	if loss.Intended == nil {
+		return nil
+	}
 	got := o.After
 	if got == nil {
-		if got = o.Baseline; got == nil {
-			got = o.Before()
-		}
-	}
-	all := maps.Clone(loss.Intended)
-	if all != nil {
-		maps.Copy(all, got)
+		got = o.Before
 	}
 	var lost []lostObject
-	for _, ref := range all.Refs() {
+	for _, ref := range change.Refs(loss.Intended, got) {
 		if loss.Intended[ref] == nil || got[ref] == nil {
 			lost = append(lost, lostObject{ref: ref})
 			continue
@@ -130,11 +127,11 @@ func describeLoss(in Input, o *forecast.Outcome, loss evidence.Loss, showsInObje
 }
 
 func idle(o *forecast.Outcome) *finding.Draft {
-	if len(o.Idle) == 0 {
+	if len(o.UnusedValues) == 0 {
 		return nil
 	}
 	var names, reasons []string
-	for _, value := range o.Idle {
+	for _, value := range o.UnusedValues {
 		names, reasons = append(names, value.Path.String()), append(reasons, intent.WhyIdle(value))
 	}
 	return finding.ChangeHadNoEffect.New("The commit sets %s, which will change no object", prose.List(names)).WithRemedy(reasons...)

@@ -18,7 +18,7 @@ import (
 
 func noNodeFits(in Input, o *forecast.Outcome, object forecast.Object) *finding.Draft {
 	placement, nodes, pools := placementOf(o.After.Body(object.Ref)), o.Unit.Cluster.Nodes, in.Preview.Pools[o.Unit.Cluster]
-	isNew := object.Kind == drift.Added || !reflect.DeepEqual(placement, placementOf(o.Before().Body(object.Ref)))
+	isNew := object.Kind == drift.Added || !reflect.DeepEqual(placement, placementOf(o.Deployed().Body(object.Ref)))
 	isKnown := func(other evidence.Objects) bool {
 		return other == nil || reflect.DeepEqual(placement, placementOf(other.Body(object.Ref)))
 	}

@@ -42,7 +42,7 @@ func Check(in Input) []*finding.Draft {
 				return other.Code == d.Code && other.Ref == d.Ref && other.Summary == d.Summary
 			}
 			// Nothing excuses not knowing what the commit does.
-			if o.Own && (d.Verdict == finding.Unknown || d.Is(finding.NotPreviewed) || !slices.ContainsFunc(inBase, same)) {
+			if o.ChangedByCommit && (d.Verdict == finding.Unknown || d.Is(finding.NotPreviewed) || !slices.ContainsFunc(inBase, same)) {
 				own = append(own, d)
 			} else {
 				inherited = append(inherited, asInherited(in, d))
@@ -57,7 +57,7 @@ func Check(in Input) []*finding.Draft {
 
 func asInherited(in Input, d *finding.Draft) *finding.Draft {
 	d.Verdict = finding.Warn
-	return d.WithNotes("This does not come of the commit: any apply of " + in.Branch.Name + " would meet it.")
+	return d.WithNotes("This problem is already on " + in.Branch.Name + ". The commit did not cause it.")
 }
 
 func uncommitted(preview *evidence.Preview) *finding.Draft {
@@ -76,7 +76,7 @@ func judge(in Input, o *forecast.Outcome) []*finding.Draft {
 		drafts = slices.Concat(
 			under(finding.CheckRelease, losses(in, o)...),
 			under(finding.CheckRelease, idle(o), notPreviewed(o)),
-			under(finding.CheckManifest, unrenderable(o), outdatedCRDs(o)),
+			under(finding.CheckManifest, brokenChart(o.Refusal), outdatedCRDs(o)),
 			under(finding.CheckLive, refusals(in, o)...),
 			under(finding.CheckLive, overwritten(o)...),
 			under(finding.CheckLive, deletions(o)),
@@ -103,7 +103,7 @@ func unread(in Input, o *forecast.Outcome) *evidence.Problem {
 	if o.After == nil {
 		return nil
 	}
-	for _, ref := range o.Before().Refs() {
+	for _, ref := range o.Deployed().Refs() {
 		if problem := o.LiveObject(ref).Problem; problem != nil {
 			return problem
 		}
@@ -131,12 +131,4 @@ func notPreviewed(o *forecast.Outcome) *finding.Draft {
 		d.Verdict = finding.Unknown
 	}
 	return d
-}
-
-func unrenderable(o *forecast.Outcome) *finding.Draft {
-	if o.Refusal == nil || !o.Unrenderable {
-		return nil
-	}
-	return finding.ChartDoesNotRender.New("%s", o.Refusal.Summary).WithDetails(o.Refusal.Detail).
-		WithRemedy("Correct the chart, or its values.")
 }

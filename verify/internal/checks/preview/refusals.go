@@ -11,12 +11,13 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
 	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
 // refusals reports what would make the apply fail.
 func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
-	if o.Refusal != nil && !o.Unrenderable {
-		return finding.List(finding.ApplyRefused.New("%s", o.Refusal.Summary).WithDetails(o.Refusal.Detail).WithRemedy(o.Refusal.Remedy))
+	if d := refusedPlan(o); d != nil {
+		return finding.List(d)
 	}
 	recreatesObject := o.Unit.Direct() && slices.ContainsFunc(o.Objects, func(object forecast.Object) bool { return object.Kind == forecast.Replaced })
 	if o.Protected && (o.Action == evidence.Delete || o.Action == evidence.Replace || recreatesObject) {
@@ -30,7 +31,7 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 		}
 	}
 	// A resource that has nothing to change sends nothing.
-	if !o.Unit.Direct() || len(o.Objects) > 0 || o.Own {
+	if !o.Unit.Direct() || len(o.Objects) > 0 || o.ChangedByCommit {
 		for _, ref := range o.Unserved {
 			add(ref, unserved(in, o, ref))
 		}
@@ -47,13 +48,55 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 			lacking[ref.Namespace] = true
 		case object.Kind == drift.Added:
 			add(ref, taken(in, o, ref))
-		case o.Before()[ref] == nil && !o.After[ref].Partial:
+		case o.Deployed()[ref] == nil && !o.After[ref].Partial:
 			add(ref, taken(in, o, ref), immutableChange(o, object))
 		default:
 			add(ref, immutableChange(o, object), conflict(o, object))
 		}
 	}
 	return drafts
+}
+
+// brokenChart reports a chart that Helm cannot load or render. It is nil for any other refusal.
+func brokenChart(refusal *evidence.Refusal) *finding.Draft {
+	var d *finding.Draft
+	switch {
+	case refusal == nil:
+		return nil
+	case refusal.Reason == evidence.ChartDoesNotLoad:
+		d = finding.ChartDoesNotRender.New("The chart %s cannot be loaded", refusal.Name)
+	case refusal.Reason == evidence.ChartDoesNotRender:
+		d = finding.ChartDoesNotRender.New("The chart does not render")
+	default:
+		return nil
+	}
+	return d.WithDetails(refusal.Detail).WithRemedy("Correct the chart, or its values.")
+}
+
+// refusedPlan reports why Terraform or a provider would stop before writing any object. It leaves a broken chart to brokenChart.
+func refusedPlan(o *forecast.Outcome) *finding.Draft {
+	refusal := o.Refusal
+	if refusal == nil {
+		return nil
+	}
+	switch refusal.Reason {
+	case evidence.InvalidValues:
+		return finding.ApplyRefused.New("The provider will refuse its values").WithDetails(refusal.Detail).WithRemedy("Correct them.")
+	case evidence.ChartVersionDiffers:
+		return finding.ApplyRefused.New("The chart %s has version %s, and the provider refuses a plan in which version says otherwise",
+			refusal.Name, refusal.Detail).WithRemedy("Give version the same value, or remove it.")
+	case evidence.ReleaseNameTaken:
+		return finding.ApplyRefused.New("Helm already has a release %s, so the install will be refused", refusal.Name).
+			WithRemedy("Import it with an import block, or choose another name.")
+	case evidence.RenamedWithoutMove:
+		return finding.ApplyRefused.New("The commit renames it to %s with no moved block, so Terraform will delete it and create it at once",
+			refusal.Name).WithRemedy("Add a moved block, with from = " + o.Unit.Address + " and to = " + refusal.Name + ".")
+	case evidence.TypeChanged:
+		change := *refusal.TypeChange
+		return finding.ApplyRefused.New("%s", remedy.TypeChangeOutcome(change)).WithRemedy(remedy.ChangeType(change))
+	case evidence.ChartDoesNotLoad, evidence.ChartDoesNotRender:
+	}
+	return nil
 }
 
 func paths(fields []forecast.Field) string {
@@ -135,7 +178,7 @@ func lacksNamespace(in Input, o *forecast.Outcome, name string) bool {
 
 // taken is for an object that is new to a resource, and that the cluster or the commit already has.
 func taken(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
-	if o.Before()[ref] != nil {
+	if o.Deployed()[ref] != nil {
 		return nil
 	}
 	for _, other := range in.Outcomes {

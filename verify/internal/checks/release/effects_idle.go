@@ -12,12 +12,12 @@ import (
 // quotes none: a secret under a mistyped key reaches no Secret that would mark it as one.
 func idleValues(in checks.Input, release *evidence.Release) *finding.Draft {
 	declared := release.Configured
-	if declared == nil || declared.Effect == nil || len(declared.Effect.Idle) == 0 || declared.Reverted {
+	if declared == nil || declared.Effect == nil || len(declared.Effect.UnusedValues) == 0 || declared.Reverted {
 		return nil
 	}
 	var names, reasons []string
 	var location *evidence.Block
-	for _, value := range declared.Effect.Idle {
+	for _, value := range declared.Effect.UnusedValues {
 		names, reasons = append(names, value.Path.String()), append(reasons, intent.WhyIdle(value))
 		for _, change := range declared.Changes {
 			if location == nil && change.Overlaps(evidence.Field{Argument: evidence.ValuesArgument, Path: value.Path}) {

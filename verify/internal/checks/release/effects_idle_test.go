@@ -11,17 +11,17 @@ import (
 
 func TestValuesThatAlterNoObject(t *testing.T) {
 	path := fieldpath.MustParse
-	idle := func(values ...evidence.IdleValue) func(*et.World) {
+	idle := func(values ...evidence.UnusedValue) func(*et.World) {
 		return func(w *et.World) {
 			declared := w.Declare(w.App)
-			declared.Effect = &evidence.Effect{Idle: values}
+			declared.Effect = &evidence.Effect{UnusedValues: values}
 			declared.Changes = []evidence.Change{{InState: true, Mismatch: evidence.Mismatch{
 				Field: evidence.Field{Argument: "values", Path: path("resorces")}, Want: "canary",
 				Location: &evidence.Block{File: "infra/values.yaml", Line: 7},
 			}}}
 		}
 	}
-	typo := evidence.IdleValue{Path: path("resorces"), Unread: true, Nearest: path("resources")}
+	typo := evidence.UnusedValue{Path: path("resorces"), Unread: true, Nearest: path("resources")}
 	deployed, warning := expect.Pass("deployed"), expect.Warn("change-had-no-effect")
 	expect.Check(t, "release", []expect.Row{{
 		Name:  "every value did something",
@@ -33,7 +33,7 @@ func TestValuesThatAlterNoObject(t *testing.T) {
 		Want:  expect.Findings{deployed, warning.Says("Did you mean resources?").Located("infra/values.yaml", 7).Omits("canary")},
 	}, {
 		Name:  "its feature is off",
-		Given: idle(evidence.IdleValue{Path: path("ingress.host"), Switch: path("ingress.enabled")}),
+		Given: idle(evidence.UnusedValue{Path: path("ingress.host"), Switch: path("ingress.enabled")}),
 		Want:  expect.Findings{deployed, warning.Says("ingress.host", "ingress.enabled is false")},
 	}, {
 		Name: "a later commit took it back",

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/helmvalues"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
@@ -63,10 +64,9 @@ func madeByHand(release *evidence.Release) bool {
 func valuesCarriedOver(release *evidence.Release) bool {
 	newest := release.Newest()
 	previous := release.Before(newest)
-	passedNoValues := len(release.InState.Values) == 0 && !release.InState.ResetValues
 	upgradedByTerraform := !newest.Install && !newest.OutsideTerraform() && !newerThanState(release)
 	keptPrevious := previous == nil || len(drift.Values(previous.Values, newest.Values)) == 0
-	return passedNoValues && upgradedByTerraform && keptPrevious
+	return release.InState.ValuesRule() == helmvalues.CarryOver && upgradedByTerraform && keptPrevious
 }
 
 // upgradedByHand allows for a record with no known writer and a state that was refreshed, after

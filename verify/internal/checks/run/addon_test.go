@@ -5,6 +5,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	et "github.com/rollcall/rollcall/internal/evidence/evidencetest"
+	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/verify/internal/expect"
 )
 
@@ -52,7 +53,7 @@ func TestAnAddonsSensitiveValuesInState(t *testing.T) {
 			keepsValues(evidence.Mismatch{})(w)
 			w.Run = evidence.Run{ReadStatus: evidence.ReadStatus{Skipped: "the state came from --state"}}
 			inState := et.YAML("pin: 4711")
-			w.Resources[0].Inputs = evidence.Inputs{Values: []map[string]any{inState}, Sensitive: inState}
+			w.Resources[0].Inputs = evidence.Inputs{Values: []map[string]any{inState}, Classifier: secrecy.Classifier{Sensitive: inState}}
 			w.Configuration.Resources[0].Mismatches = []evidence.Mismatch{{Field: valueAt("pin"), Want: 1, Got: 4711}}
 		},
 	}})

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/intent"
 	"github.com/rollcall/rollcall/verify/internal/prose"
@@ -34,7 +35,7 @@ func (c comparison) subjectOf(declared *evidence.ConfiguredResource) subject {
 		s.unit = new(*s.unit)
 		s.unit.Inputs = declared.Inputs
 		s.unit.Inputs.Values = slices.Concat(declared.Inputs.Values, inState.Values)
-		s.unit.Inputs.Sensitive = evidence.MergeMarks(declared.Inputs.Sensitive, inState.Sensitive)
+		s.unit.Inputs.Sensitive = secrecy.MergeMarks(declared.Inputs.Sensitive, inState.Sensitive)
 	case s.unit != nil:
 		s.differing = c.withoutRefreshed(s)
 	}
@@ -57,7 +58,7 @@ func (c comparison) judgeDeclared(s subject) *finding.Draft {
 		if change.Imported {
 			return s.place(d.WithRemedy(c.howToApply(s, nil)...))
 		}
-		return s.place(d.WithDetails(change.Outcome() + ".").WithRemedy(change.Remedy()))
+		return s.place(d.WithDetails(remedy.TypeChangeOutcome(*change) + ".").WithRemedy(remedy.ChangeType(*change)))
 	}
 	d := c.judgeMismatches(s)
 	if d == nil && s.Tainted && !c.isApplied() {

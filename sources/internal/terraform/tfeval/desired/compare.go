@@ -27,10 +27,12 @@ type Difference struct {
 	// Argument is the resource's argument, where values stands for every kind of set too.
 	Argument string
 	// Path is set for values.
-	Path fieldpath.Path
-	// Want and Got show a hole in a string as HoleText.
+	Path                  fieldpath.Path
 	Want, Got             any
 	WantAbsent, GotAbsent bool
+	// WantIsPartial and GotIsPartial mean that the value is a string of which some parts could not be evaluated.
+	// It has unknownText in their places, so it is fit only for showing.
+	WantIsPartial, GotIsPartial bool
 	// Provenance covers both sides, and Location is in want's configuration.
 	Provenance value.Provenance
 	Location   value.Location
@@ -38,8 +40,8 @@ type Difference struct {
 	Ignored bool
 }
 
-// HoleText shows the unknown part of a string.
-const HoleText = "(unknown)"
+// unknownText stands for a part of a string that could not be evaluated.
+const unknownText = "(unknown)"
 
 // Omission is something that is unknown on at least one side.
 type Omission struct {
@@ -143,7 +145,7 @@ func compareField[T comparable](c *comparer, name string, want, got Field[T]) {
 		return
 	case want.Unknown == nil && got.Unknown == nil:
 	case got.Unknown == nil && name != "version" && cannotSpell(want.literals, d.Got):
-		d.Want = strings.Join(want.literals, HoleText)
+		d.Want, d.WantIsPartial = strings.Join(want.literals, unknownText), true
 	default:
 		c.omit(name, nil, want.Unknown, got.Unknown, want.Location)
 		return
@@ -245,6 +247,7 @@ func (c *comparer) differ(path fieldpath.Path, want, got *node) {
 	source := c.want.Source(path)
 	d := Difference{
 		Argument: "values", Path: slices.Clone(path), Want: want.shown(), Got: got.shown(),
+		WantIsPartial: want.isPartial(), GotIsPartial: got.isPartial(),
 		WantAbsent: want == nil, GotAbsent: got == nil, Ignored: c.isIgnored("values", path),
 		Provenance: source.Provenance.Union(c.got.Source(path).Provenance), Location: source.Location,
 	}
@@ -255,9 +258,12 @@ func (c *comparer) differ(path fieldpath.Path, want, got *node) {
 	}
 }
 
+// isPartial reports whether the node is a string of which only some parts are known.
+func (n *node) isPartial() bool { return n != nil && n.literals != nil }
+
 func (n *node) shown() any {
-	if n != nil && n.literals != nil {
-		return strings.Join(n.literals, HoleText)
+	if n.isPartial() {
+		return strings.Join(n.literals, unknownText)
 	}
 	return n.data()
 }

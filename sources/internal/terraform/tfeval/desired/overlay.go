@@ -5,14 +5,16 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
 // Body is an object with nothing unknown in it.
 type Body struct {
 	Object map[string]any
-	// Concealed is Object with other text for whatever is sensitive. It is nil if nothing is.
-	Concealed map[string]any
+	// Masked is Object with other text for whatever is sensitive. It is nil if nothing is.
+	Masked map[string]any
 }
 
 // Trust says which of a configuration's values are taken over state's.
@@ -114,8 +116,9 @@ func sensitiveCopy(n *node) *node {
 
 func bodyOf(root *node) Body {
 	var body Body
-	if body.Object, _ = root.plain(false, false).(map[string]any); root.holdsSecret() {
-		body.Concealed, _ = root.plain(true, false).(map[string]any)
+	body.Object = nested.Map(root.plain(nil, false))
+	if root.holdsSecret() {
+		body.Masked = nested.Map(root.plain(secrecy.NewMask(), false))
 	}
 	return body
 }
@@ -126,11 +129,9 @@ func (n *node) holdsSecret() bool {
 		slices.ContainsFunc(slices.Collect(maps.Values(n.fields)), (*node).holdsSecret))
 }
 
-// concealedText shares no line with any secret.
-const concealedText = "rollcall concealed this"
-
-// plain is data with whole numbers as the API server's JSON has them. secret says whether a parent is one.
-func (n *node) plain(conceal, secret bool) any {
+// plain returns the node's data, with whole numbers typed as in the API server's JSON. Unless mask is nil, it puts a
+// placeholder in place of each secret. secret says whether a parent of the node is sensitive as a whole.
+func (n *node) plain(mask *secrecy.Mask, secret bool) any {
 	if n == nil {
 		return nil
 	}
@@ -139,20 +140,20 @@ func (n *node) plain(conceal, secret bool) any {
 	case n.fields != nil:
 		fields := make(map[string]any, len(n.fields))
 		for key, field := range n.fields {
-			// A secret that cannot be evaluated is only in the twin, which marks its place all the same.
-			if field.unknown == nil || conceal && field.holdsSecret() {
-				fields[key] = field.plain(conceal, secret)
+			// A secret that cannot be evaluated is only in the masked copy, which marks its place all the same.
+			if field.unknown == nil || mask != nil && field.holdsSecret() {
+				fields[key] = field.plain(mask, secret)
 			}
 		}
 		return fields
 	case n.items != nil:
 		items := make([]any, len(n.items))
 		for i, item := range n.items {
-			items[i] = item.plain(conceal, secret)
+			items[i] = item.plain(mask, secret)
 		}
 		return items
-	case conceal && (secret || n.source.Provenance.Sensitive()):
-		return concealedText
+	case mask != nil && (secret || n.source.Provenance.Sensitive()):
+		return mask.Text(n.scalar)
 	}
 	if number, ok := n.scalar.(float64); ok && number == math.Trunc(number) && math.Abs(number) < math.MaxInt64 {
 		return int64(number)

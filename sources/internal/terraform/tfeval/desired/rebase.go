@@ -16,8 +16,8 @@ type Rebase struct {
 	// Base is the same resource without the commit, or nil. Current is what its values come to.
 	Base    *Intent
 	Current map[string]any
-	// Held, if set, is what state has. The other two are spelled as it is.
-	Held *Intent
+	// InState, if set, is what state has. The other two are spelled as it is.
+	InState *Intent
 	// Secret and Unknown make what stands in for a sensitive scalar, and for the unknown one at a path.
 	Secret, Unknown func(any) any
 	// Public, if set, knows some values to be harmless that the commit has marked along with a secret.
@@ -27,9 +27,9 @@ type Rebase struct {
 // Rebased is the values that applying a commit gives.
 type Rebased struct {
 	Values map[string]any
-	// StandIns lists the changed values that are unknown and were given a stand-in, and Opaque those
+	// Placeholders lists the changed values that are unknown and were given a stand-in, and Opaque those
 	// that may be maps or lists, for which nothing can stand.
-	StandIns, Opaque []UnknownPath
+	Placeholders, Opaque []UnknownPath
 }
 
 // Onto lays what the intent changes over the current values.
@@ -38,8 +38,8 @@ func (in *Intent) Onto(r Rebase) Rebased {
 		if intent == nil {
 			return nil
 		}
-		if r.Held != nil {
-			intent, _ = aligned(intent, r.Held)
+		if r.InState != nil {
+			intent, _ = aligned(intent, r.InState)
 		}
 		return intent.root
 	}
@@ -88,7 +88,7 @@ func (b *rebaser) value(path fieldpath.Path, want, base *node, current any, secr
 	case want.items != nil:
 		return b.items(path, want, base, nested.List(current), secret), true
 	}
-	scalar := want.plain(false, false)
+	scalar := want.plain(nil, false)
 	disguised := b.Secret(scalar)
 	switch {
 	case isScalar(current) && (sameScalar(scalar, current) || sameScalar(disguised, current)):
@@ -109,7 +109,7 @@ func (b *rebaser) overridden(want, base *node, current any) bool {
 	if base.scalar == nil || current == nil || !isScalar(current) {
 		return false
 	}
-	if held := base.plain(false, false); sameScalar(held, current) || sameScalar(b.Secret(held), current) {
+	if held := base.plain(nil, false); sameScalar(held, current) || sameScalar(b.Secret(held), current) {
 		return false
 	}
 	return slices.ContainsFunc(want.source.Provenance.Overridable(), func(v value.Variable) bool {
@@ -142,7 +142,7 @@ func (b *rebaser) standIn(path fieldpath.Path, want *node, current any) (any, bo
 		b.Opaque = append(b.Opaque, found)
 		return current, current != nil
 	}
-	b.StandIns = append(b.StandIns, found)
+	b.Placeholders = append(b.Placeholders, found)
 	switch current.(type) {
 	case int64, float64:
 		return b.Unknown(current), true
@@ -196,8 +196,8 @@ func counterpart(i int, want, base *node) int {
 	return -1
 }
 
-// Conceal returns some values with a stand-in for each text that the intent was not allowed to know.
-func (in *Intent) Conceal(values map[string]any, secret func(any) any) map[string]any {
+// MaskWithheld returns some values with a stand-in for each text that the intent was not allowed to know.
+func (in *Intent) MaskWithheld(values map[string]any, secret func(any) any) map[string]any {
 	var conceal func(n *node, data any, hidden bool) any
 	conceal = func(n *node, data any, hidden bool) any {
 		below := hidden || n != nil && isWithheld(combine(n.unknown, n.open))

@@ -38,8 +38,8 @@ func TestACommitIsLaidOverTheCurrentValues(t *testing.T) {
 				Unknown: func(path any) any { return fmt.Sprint("unknown ", path) },
 			})
 			text, _ := json.Marshal(got.Values)
-			if string(text) != row.want || len(got.StandIns) != row.standIns || len(got.Opaque) != row.opaque {
-				t.Errorf("got %s with %d stand-ins and %d opaque", text, len(got.StandIns), len(got.Opaque))
+			if string(text) != row.want || len(got.Placeholders) != row.standIns || len(got.Opaque) != row.opaque {
+				t.Errorf("got %s with %d stand-ins and %d opaque", text, len(got.Placeholders), len(got.Opaque))
 			}
 		})
 	}

@@ -1,0 +1,23 @@
+package evidence
+
+import (
+	"crypto/x509"
+	"errors"
+	"regexp"
+)
+
+var urlInText = regexp.MustCompile(`(?:Get|Post|Patch|Head) "[^"]*": |read tcp \S+: `)
+
+// RequestProblem describes a failed exchange. It leaves out the URL, which may be a signed one.
+func RequestProblem(summary string, err error) *Problem {
+	var known *Problem
+	if errors.As(err, &known) {
+		return known
+	}
+	problem := &Problem{Summary: summary, Detail: urlInText.ReplaceAllString(err.Error(), "")}
+	var authority x509.UnknownAuthorityError
+	if errors.As(err, &authority) {
+		problem.Remedy = "If the server uses a private certificate authority, name its certificate with --ca-file."
+	}
+	return problem
+}

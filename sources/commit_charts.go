@@ -1,0 +1,74 @@
+package sources
+
+import (
+	"context"
+	"net/url"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/helm/chartrepo"
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
+	"github.com/rollcall/rollcall/sources/internal/predict"
+)
+
+// commitCharts finds the charts of one release on either side of a commit, which may be merged or proposed.
+// It implements predict.Charts.
+type commitCharts struct {
+	ctx    context.Context
+	branch *branch
+	loads  *chartLoads
+	// before and after are the two sides of the commit.
+	before, after commitSide
+	// puller is nil if charts are not pulled.
+	puller *chartrepo.Puller
+	// logins are the releases in state whose repository credentials may be used.
+	logins []*evidence.ReleaseInState
+}
+
+// commitSide says how to find a release's local chart at one commit.
+type commitSide struct {
+	commit       string
+	find         func(commit string, arguments *evidence.ReleaseInState) (localChart, error)
+	dependencies func(arguments *evidence.ReleaseInState) helmchart.Dependencies
+}
+
+func (c commitCharts) Local(side predict.Side, arguments *evidence.ReleaseInState) (predict.LocalChart, error) {
+	at := c.after
+	if side == predict.BeforeCommit {
+		at = c.before
+	}
+	local, err := at.find(at.commit, arguments)
+	load := func() (*helmchart.Chart, error) { return c.loads.load(c.ctx, local, at.dependencies(arguments)) }
+	return predict.LocalChart{Dir: local.dir, ID: local.id, Load: load}, err
+}
+
+// Pull sends a login only to the scheme and host that state has it for, since a commit may name any other.
+func (c commitCharts) Pull(arguments *evidence.ReleaseInState) (*helmchart.Chart, error) {
+	if c.puller == nil {
+		return nil, helmchart.ErrNotPulled
+	}
+	address := helmchart.AddressOf(arguments)
+	address.Username, address.Password = "", ""
+	for _, release := range c.logins {
+		if release.Username != "" && originOf(release) == originOf(arguments) {
+			address.Username, address.Password = release.Username, release.Password
+		}
+	}
+	return c.puller.Pull(c.ctx, address)
+}
+
+func (c commitCharts) EditsDirectory(dir string) bool {
+	changed, err := c.branch.repo.Changed(c.before.commit, c.after.commit)
+	return err != nil || len(evidence.Paths{dir}.Filter(changed)) > 0
+}
+
+// originOf returns the schemes and hosts in a release's repository and chart arguments. Either may be a URL.
+func originOf(release *evidence.ReleaseInState) string {
+	var origin string
+	for _, link := range []string{release.Repository, release.Chart} {
+		if parsed, err := url.Parse(link); err == nil && parsed.Host != "" {
+			origin += parsed.Scheme + "://" + strings.ToLower(parsed.Host) + " "
+		}
+	}
+	return origin
+}

@@ -1,0 +1,120 @@
+package helmchart
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/rollcall/rollcall/internal/nested"
+)
+
+// EditedFiles lists the templates, CRDs and defaults in which a chart is not Helm's copy of it.
+// A default that the values override does not count: reuse_values writes them into Helm's copy.
+func EditedFiles(current, stored *chart.Chart, values map[string]any) []string {
+	contents := map[string][2][]byte{}
+	for side, c := range []*chart.Chart{current, stored} {
+		crds := slices.DeleteFunc(slices.Clone(c.Files), func(file *chart.File) bool { return !strings.HasPrefix(file.Name, crdDir) })
+		for _, template := range slices.Concat(c.Templates, crds) {
+			pair := contents[template.Name]
+			pair[side] = template.Data
+			contents[template.Name] = pair
+		}
+	}
+	var edited []string
+	for name, pair := range contents {
+		if !sameLines(pair[0], pair[1]) && !strings.HasSuffix(name, "NOTES.txt") {
+			edited = append(edited, name)
+		}
+	}
+	if current.Metadata.Version != stored.Metadata.Version || current.AppVersion() != stored.AppVersion() || asksForOtherDependencies(current, stored) {
+		edited = append(edited, "Chart.yaml")
+	}
+	if !within(nested.Merge(current.Values, values), nested.Merge(stored.Values, values)) {
+		edited = append(edited, "values.yaml")
+	}
+	slices.Sort(edited)
+	return edited
+}
+
+func sameLines(a, b []byte) bool {
+	unix := func(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) }
+	return bytes.Equal(a, b) || bytes.Equal(unix(a), unix(b))
+}
+
+// within allows for the subcharts' defaults, which Helm merges into its copy's.
+func within(part, whole map[string]any) bool {
+	for name, value := range part {
+		inner, isMap := value.(map[string]any)
+		outer, _ := whole[name].(map[string]any)
+		if isMap && !within(inner, outer) || !isMap && !reflect.DeepEqual(value, whole[name]) {
+			return false
+		}
+	}
+	return true
+}
+
+// SameInputs reports whether two charts, leaving out their subcharts, give a render the same inputs.
+func SameInputs(a, b *chart.Chart) bool {
+	sameValues := len(a.Values)+len(b.Values) == 0 || reflect.DeepEqual(a.Values, b.Values)
+	return sameValues && reflect.DeepEqual(a.Metadata, b.Metadata) && sameFiles(a.Templates, b.Templates) && sameFiles(a.Files, b.Files)
+}
+
+func sameFiles(a, b []*chart.File) bool {
+	return maps.EqualFunc(FilesByName(a), FilesByName(b), bytes.Equal)
+}
+
+// ChangedFiles lists the files in which two versions of a chart differ.
+func ChangedFiles(before, after *Chart) []string {
+	old := map[string][]byte{}
+	for _, file := range before.files {
+		old[file.Name] = file.Data
+	}
+	var changed []string
+	for _, file := range after.files {
+		if data, had := old[file.Name]; !had || !bytes.Equal(data, file.Data) {
+			changed = append(changed, file.Name)
+		}
+		delete(old, file.Name)
+	}
+	return slices.Sorted(slices.Values(slices.AppendSeq(changed, maps.Keys(old))))
+}
+
+// ChangesMissing reports whether a chart's edit concerns a dependency that is missing, which no render
+// would show: its entry in Chart.yaml or Chart.lock, or the defaults that it is given.
+func ChangesMissing(before, after *Chart) bool {
+	if before == nil || after == nil {
+		return false
+	}
+	missing := slices.Concat(before.Missing, after.Missing)
+	inputs := func(c *Chart) (all []any) {
+		loaded, err := c.Copy()
+		if err != nil {
+			return nil
+		}
+		for _, dependency := range loaded.Metadata.Dependencies {
+			if slices.Contains(missing, dependency.Name) {
+				defaults := loaded.Values[cmp.Or(dependency.Alias, dependency.Name)]
+				locked := lockedVersion(loaded.Lock, &chart.Dependency{Name: dependency.Name, Version: ">= 0.0.0-0"})
+				all = append(all, dependency, locked, defaults, loaded.Values["global"])
+			}
+		}
+		return all
+	}
+	return len(missing) > 0 && !reflect.DeepEqual(inputs(before), inputs(after))
+}
+
+// asksForOtherDependencies reports whether a chart names another version or repository of a dependency
+// than Helm's copy of it does. That copy lists only the dependencies that are enabled, each by its alias.
+func asksForOtherDependencies(current, stored *chart.Chart) bool {
+	return slices.ContainsFunc(stored.Metadata.Dependencies, func(deployed *chart.Dependency) bool {
+		return deployed != nil && !slices.ContainsFunc(current.Metadata.Dependencies, func(asked *chart.Dependency) bool {
+			sameName := cmp.Or(asked.Alias, asked.Name) == cmp.Or(deployed.Alias, deployed.Name)
+			return sameName && asked.Version == deployed.Version && asked.Repository == deployed.Repository
+		})
+	})
+}

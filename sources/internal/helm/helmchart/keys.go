@@ -1,0 +1,179 @@
+package helmchart
+
+import (
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
+)
+
+// keyTree is a set of paths of map keys.
+type keyTree map[string]keyTree
+
+func (t keyTree) child(name string) keyTree {
+	if t[name] == nil {
+		t[name] = keyTree{}
+	}
+	return t[name]
+}
+
+func (t keyTree) addValues(values map[string]any) {
+	for name, value := range values {
+		t.child(name).addValues(nested.Map(value))
+	}
+}
+
+func (t keyTree) addSchema(schema any) {
+	for name, property := range nested.Map(schema, "properties") {
+		t.child(name).addSchema(property)
+	}
+}
+
+// Keys are the keys of values that a chart's defaults, schema and templates name.
+type Keys struct {
+	tree keyTree
+	// words holds every name in a template's actions, since `with` and `index` hide a key's path.
+	words map[string]bool
+}
+
+var (
+	// Action matches an action of a template, with its braces.
+	Action      = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
+	valuesChain = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
+	keyWord     = regexp.MustCompile(`[."]([\w-]+)`)
+)
+
+// KeysOf finds the keys of a chart and its subcharts.
+func KeysOf(root *chart.Chart) *Keys {
+	k := &Keys{tree: keyTree{}, words: map[string]bool{}}
+	k.add(root, k.tree)
+	return k
+}
+
+func (k *Keys) add(c *chart.Chart, tree keyTree) {
+	tree.addValues(c.Values)
+	var schema any
+	if json.Unmarshal(c.Schema, &schema) == nil {
+		tree.addSchema(schema)
+	}
+	// A file such as a dashboard may be passed to tpl.
+	for _, file := range slices.Concat(c.Templates, c.Files) {
+		for _, code := range Action.FindAllString(string(file.Data), -1) {
+			for _, match := range keyWord.FindAllStringSubmatch(code, -1) {
+				k.words[match[1]] = true
+			}
+			for _, match := range valuesChain.FindAllStringSubmatch(code, -1) {
+				at := tree
+				for name := range strings.SplitSeq(match[1][1:], ".") {
+					at = at.child(name)
+				}
+			}
+		}
+	}
+	for _, sub := range c.Dependencies() {
+		k.add(sub, tree.child(sub.Name()))
+		for _, dependency := range c.Metadata.Dependencies {
+			if dependency != nil && dependency.Name == sub.Name() && dependency.Alias != "" {
+				k.add(sub, tree.child(dependency.Alias))
+			}
+		}
+	}
+}
+
+// InTemplates reports whether any template has a name in one of its actions.
+func (k *Keys) InTemplates(name string) bool { return k.words[name] }
+
+// follow returns how many steps of a path the chart names, and the keys that it names there.
+func (k *Keys) follow(path fieldpath.Path) (known int, siblings keyTree) {
+	siblings = k.tree
+	for known < len(path) && path[known].Kind == fieldpath.Field && siblings[path[known].Name] != nil {
+		siblings = siblings[path[known].Name]
+		known++
+	}
+	return known, siblings
+}
+
+// ListsKeysAt reports whether the chart names any keys within the map at a path.
+func (k *Keys) ListsKeysAt(path fieldpath.Path) bool {
+	known, children := k.follow(path)
+	return known == len(path) && len(children) > 0
+}
+
+// Unlisted reports whether a path leaves the chart's keys at a map whose keys the chart lists. One
+// with no listed keys, such as podLabels, takes any.
+func (k *Keys) Unlisted(path fieldpath.Path) bool {
+	known, siblings := k.follow(path)
+	return known < len(path) && path[known].Kind == fieldpath.Field && (len(siblings) > 0 || known == 0)
+}
+
+// Unread reports whether a path has a key that the chart names nowhere.
+func (k *Keys) Unread(path fieldpath.Path) bool {
+	known, _ := k.follow(path)
+	return k.Unlisted(path) && !k.InTemplates(path[known].Name)
+}
+
+// Nearest returns the key that was probably meant: one spelled alike, or the same at another depth.
+func (k *Keys) Nearest(path fieldpath.Path) fieldpath.Path {
+	if !k.Unlisted(path) {
+		return nil
+	}
+	known, siblings := k.follow(path)
+	if name := alike(path[known].Name, siblings); name != "" {
+		return path[:known].Child(name)
+	}
+	return k.elsewhere(path[known].Name)
+}
+
+func alike(name string, siblings keyTree) (best string) {
+	// Two swapped letters are two edits, which would turn most very short keys into one another.
+	limit := 1
+	if len(name) > 3 {
+		limit = max(2, len(name)/4)
+	}
+	for _, other := range slices.Sorted(maps.Keys(siblings)) {
+		a, b := strings.ToLower(name), strings.ToLower(other)
+		distance := levenshtein.Distance(a, b, nil)
+		// As in replicas for replicaCount.
+		if stem := strings.TrimSuffix(a, "s"); len(stem) > 4 && strings.HasPrefix(b, stem) {
+			distance = min(distance, max(2, len(name)/4))
+		}
+		if distance <= limit {
+			best, limit = other, distance-1
+		}
+	}
+	return best
+}
+
+// elsewhere returns the shallowest key of a name, unless several are as shallow.
+func (k *Keys) elsewhere(name string) fieldpath.Path {
+	type place struct {
+		path fieldpath.Path
+		tree keyTree
+	}
+	for level := []place{{tree: k.tree}}; len(level) > 0; {
+		var next []place
+		var found []fieldpath.Path
+		for _, at := range level {
+			for key, below := range at.tree {
+				next = append(next, place{at.path.Child(key), below})
+				if key == name {
+					found = append(found, at.path.Child(key))
+				}
+			}
+		}
+		if len(found) == 1 {
+			return found[0]
+		} else if len(found) > 1 {
+			return nil
+		}
+		level = next
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
+)
+
+// Helm 3 has no way to replace a template function. But lookup is at hand in every scope and may
+// return any Go value, so a call of genCA is rewritten as a call of a method of what lookup finds.
+const (
+	fakesVersion = "rollcall/fakes"
+	findFakes    = `(lookup "` + fakesVersion + `" "" "" "all").fakes.`
+)
+
+// costlyFunctions are those that fakes has a method for.
+var costlyFunctions = []string{
+	"bcrypt", "htpasswd", "genPrivateKey", "genCA", "genCAWithKey",
+	"genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
+}
+
+// costlyWords has a part of each of their names.
+var costlyWords = []string{"bcrypt", "htpasswd", "genPrivateKey", "genCA", "SignedCert"}
+
+func mayBeCostly(text string) bool {
+	return strings.Contains(text, "{{") && containsAny(text, costlyWords...)
+}
+
+// withFakes returns a copy of a chart that generates no key, or nil if the chart generates none.
+func withFakes(loaded *chart.Chart, values map[string]any) *chart.Chart {
+	// A value or a file is rewritten only as it is passed to tpl, since it may also be printed as it is.
+	inData := helmchart.AnyData(loaded, values, mayBeCostly)
+	if !inData && !GeneratesKeys(loaded) {
+		return nil
+	}
+	copied, changed := helmchart.Copy(loaded), false
+	helmchart.Each(copied, func(c *chart.Chart) {
+		for _, template := range c.Templates {
+			text := string(template.Data)
+			if rewritten := callFakes(text, inData); rewritten != text {
+				template.Data, changed = []byte(rewritten), true
+			}
+		}
+	})
+	if !changed {
+		return nil
+	}
+	return copied
+}
+
+// ForTpl rewrites the text that a template passes to tpl.
+func (d *fakes) ForTpl(text string) string { return callFakes(text, true) }
+
+// callFakes rewrites a template's calls of costly functions and, with throughTpl, those of tpl.
+func callFakes(text string, throughTpl bool) string {
+	if !mayBeCostly(text) && (!throughTpl || !strings.Contains(text, "tpl")) {
+		return text
+	}
+	type edit struct {
+		start, end int
+		text       string
+	}
+	var edits []edit
+	for _, command := range commandsIn(text) {
+		name, start := functionOf(command), int(command.Args[0].Position())
+		switch end := start + len(name); {
+		case slices.Contains(costlyFunctions, name):
+			edits = append(edits, edit{start, end, findFakes + strings.ToUpper(name[:1]) + name[1:]})
+		case name == "tpl" && throughTpl && len(command.Args) > 1:
+			after := endOfOperand(text, end)
+			edits = append(edits, edit{end, end, " (" + findFakes + "ForTpl"}, edit{after, after, ")"})
+		}
+	}
+	slices.SortFunc(edits, func(a, b edit) int { return cmp.Compare(a.start, b.start) })
+	var rewritten strings.Builder
+	done := 0
+	for _, e := range edits {
+		rewritten.WriteString(text[done:e.start] + e.text)
+		done = e.end
+	}
+	return rewritten.String() + text[done:]
+}
+
+// answerWithFakes returns a Lookup that answers the lookup for the fakes, and passes on the others. cluster may be nil.
+func answerWithFakes(cluster Lookup) Lookup {
+	functions := &fakes{keys: map[string]bool{}}
+	return func(query Query) (map[string]any, error) {
+		if query.APIVersion == fakesVersion {
+			return map[string]any{"fakes": functions}, nil
+		}
+		return cluster.find(query)
+	}
+}
+
+// GeneratesKeys reports whether a chart's templates may generate keys, certificates or password hashes.
+func GeneratesKeys(loaded *chart.Chart) bool { return helmchart.Mentions(loaded, costlyWords...) }

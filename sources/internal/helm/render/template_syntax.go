@@ -1,0 +1,98 @@
+package render
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"text/template/parse"
+)
+
+// commandsIn returns every command in a template's actions. Text that does not parse has none.
+func commandsIn(text string) []*parse.CommandNode {
+	root, trees := parse.New(""), map[string]*parse.Tree{}
+	root.Mode = parse.SkipFuncCheck
+	if _, err := root.Parse(text, "", "", trees); err != nil {
+		return nil
+	}
+	var commands []*parse.CommandNode
+	for _, tree := range trees {
+		walk(tree.Root, func(node parse.Node) {
+			if command, ok := node.(*parse.CommandNode); ok {
+				commands = append(commands, command)
+			}
+		})
+	}
+	return commands
+}
+
+func walk(node parse.Node, visit func(parse.Node)) {
+	visit(node)
+	switch node := node.(type) {
+	case *parse.ListNode:
+		for _, child := range node.Nodes {
+			walk(child, visit)
+		}
+	case *parse.ActionNode:
+		walk(node.Pipe, visit)
+	case *parse.IfNode:
+		walkBranch(node.BranchNode, visit)
+	case *parse.RangeNode:
+		walkBranch(node.BranchNode, visit)
+	case *parse.WithNode:
+		walkBranch(node.BranchNode, visit)
+	case *parse.TemplateNode:
+		if node.Pipe != nil {
+			walk(node.Pipe, visit)
+		}
+	case *parse.PipeNode:
+		for _, command := range node.Cmds {
+			walk(command, visit)
+		}
+	case *parse.CommandNode:
+		for _, argument := range node.Args {
+			walk(argument, visit)
+		}
+	case *parse.ChainNode:
+		walk(node.Node, visit)
+	}
+}
+
+func walkBranch(branch parse.BranchNode, visit func(parse.Node)) {
+	walk(branch.Pipe, visit)
+	walk(branch.List, visit)
+	if branch.ElseList != nil {
+		walk(branch.ElseList, visit)
+	}
+}
+
+// functionOf returns the name of the function that a command calls, or "".
+func functionOf(command *parse.CommandNode) string {
+	if function, ok := command.Args[0].(*parse.IdentifierNode); ok {
+		return function.Ident
+	}
+	return ""
+}
+
+// endOfOperand returns where the operand that follows a position ends. The parser records only
+// where nodes start.
+func endOfOperand(text string, from int) int {
+	at, depth := len(text)-len(strings.TrimLeft(text[from:], " \t\r\n")), 0
+	for ; at < len(text); at++ {
+		switch c := text[at]; {
+		case c == '"', c == '`', c == '\'':
+			quoted, _ := strconv.QuotedPrefix(text[at:]) // the template has been parsed
+			at += max(len(quoted)-1, 0)
+		case c == '(':
+			depth++
+		case c == ')' && depth > 0:
+			depth--
+		case depth == 0 && strings.IndexByte(" \t\r\n|)}", c) >= 0:
+			return at
+		}
+	}
+	return at
+}
+
+func containsAny(text string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}

@@ -1,0 +1,108 @@
+package render
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
+)
+
+// validate makes the checks that Helm does before it renders.
+func validate(loaded *chart.Chart, values map[string]any, capabilities *chartutil.Capabilities) error {
+	if loaded.Metadata.Type == "library" {
+		return errors.New("a library chart cannot be installed")
+	}
+	wanted, version := loaded.Metadata.KubeVersion, capabilities.KubeVersion.String()
+	if wanted != "" && !chartutil.IsCompatibleRange(wanted, version) {
+		return fmt.Errorf("the chart needs Kubernetes %s, and the cluster has %s", wanted, version)
+	}
+	// The validator would fetch what a schema refers to, from the network or from this machine's disk.
+	helmchart.Each(loaded, func(c *chart.Chart) {
+		var schema any
+		if json.Unmarshal(c.Schema, &schema) != nil || !selfContained(schema) {
+			c.Schema = nil
+		}
+	})
+	all, err := chartutil.CoalesceValues(loaded, values)
+	if err != nil {
+		return err
+	}
+	if err := chartutil.ValidateAgainstSchema(loaded, all); err != nil {
+		return &SchemaError{Message: err.Error(), Paths: refusedPaths(loaded, all)}
+	}
+	return nil
+}
+
+// SchemaError means that the values do not fit the chart's values.schema.json.
+type SchemaError struct {
+	Message string
+	// Paths holds the keys that lead to each value that the schema refuses.
+	Paths [][]string
+}
+
+func (e *SchemaError) Error() string { return "the values do not fit the chart's schema: " + e.Message }
+
+// refusedPaths validates values again, because Helm's own error has only text.
+func refusedPaths(c *chart.Chart, values map[string]any) [][]string {
+	const location = "file:///values.schema.json"
+	var paths [][]string
+	compiler := jsonschema.NewCompiler()
+	if document, err := jsonschema.UnmarshalJSON(bytes.NewReader(c.Schema)); err == nil && compiler.AddResource(location, document) == nil {
+		var invalid *jsonschema.ValidationError
+		if schema, err := compiler.Compile(location); err == nil && errors.As(schema.Validate(values), &invalid) {
+			paths = innermostPaths(invalid)
+		}
+	}
+	for _, subchart := range c.Dependencies() {
+		if own := nested.Map(values, subchart.Name()); own != nil {
+			for _, path := range refusedPaths(subchart, own) {
+				paths = append(paths, append([]string{subchart.Name()}, path...))
+			}
+		}
+	}
+	return paths
+}
+
+func innermostPaths(invalid *jsonschema.ValidationError) [][]string {
+	if len(invalid.Causes) == 0 {
+		return [][]string{invalid.InstanceLocation}
+	}
+	var paths [][]string
+	for _, cause := range invalid.Causes {
+		paths = append(paths, innermostPaths(cause)...)
+	}
+	return paths
+}
+
+// builtInDraft matches the dialects that the validator knows without fetching them.
+var builtInDraft = regexp.MustCompile(`^https?://json-schema\.org/((draft-0[467]|draft/20(19-09|20-12))/)?schema#?$`)
+
+func selfContained(schema any) bool {
+	switch schema := schema.(type) {
+	case []any:
+		for _, item := range schema {
+			if !selfContained(item) {
+				return false
+			}
+		}
+	case map[string]any:
+		for key, field := range schema {
+			text, isText := field.(string)
+			isReference := key == "$ref" || key == "$dynamicRef" || key == "$recursiveRef"
+			leadsOut := isReference && !strings.HasPrefix(text, "#") || key == "$schema" && !builtInDraft.MatchString(text)
+			if isText && leadsOut || !selfContained(field) {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,181 @@
+// Package sandbox renders charts that are not trusted in a second process, within limits of time and memory.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+
+	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/helm/render"
+)
+
+// The limits of one render in a sandbox.
+const (
+	maxRenderTime   = 20 * time.Second
+	maxRenderMemory = 512 << 20
+	maxRenderOutput = 32 << 20
+	maxLookups      = 200
+)
+
+// runaway is the problem of a chart whose render met a limit.
+func runaway(name string) *evidence.Problem {
+	return &evidence.Problem{
+		Summary: "A chart met a limit, and rendering was stopped",
+		Detail: fmt.Sprintf("%s took more than %s, %d MiB of memory, %d MiB of output or %d lookups",
+			name, maxRenderTime, maxRenderMemory>>20, maxRenderOutput>>20, maxLookups),
+		Remedy: "Look for a loop or a repetition that does not end.",
+	}
+}
+
+// Sandbox runs templates that are not trusted in a process of its own, since Go cannot stop a goroutine
+// or limit its memory. That process has no environment, and so no credential. Close it when done.
+type Sandbox struct {
+	// Command starts a program that calls Serve.
+	Command []string
+
+	mutex   sync.Mutex
+	process *exec.Cmd
+	worker  channel
+	// broken ends all later renders, each of which might take as long again.
+	broken error
+}
+
+// Close ends the process. A later render starts another.
+func (s *Sandbox) Close() {
+	if s == nil {
+		return
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.stop(s.broken)
+}
+
+// Problem says why the sandbox can render no more, or is nil.
+func (s *Sandbox) Problem() *evidence.Problem {
+	if s == nil {
+		return nil
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return evidence.AsProblem(s.broken)
+}
+
+func (s *Sandbox) stop(why error) {
+	s.broken = why
+	_ = s.endProcess() // how a process that we killed has ended is of no interest
+}
+
+// endProcess kills the worker unless it has ended by itself, and returns how it ended.
+func (s *Sandbox) endProcess() error {
+	process := s.process
+	if process == nil {
+		return nil
+	}
+	s.process = nil
+	_ = process.Process.Kill()
+	return process.Wait()
+}
+
+func (s *Sandbox) start() error {
+	process := exec.Command(s.Command[0], s.Command[1:]...) //nolint:gosec,noctx // it is this program, and stop ends it
+	// A second thread lets its watchdog run beside a template.
+	process.Env = []string{"GOMAXPROCS=2"}
+	in, inErr := process.StdinPipe()
+	out, outErr := process.StdoutPipe()
+	if err := errors.Join(inErr, outErr, process.Start()); err != nil {
+		return fmt.Errorf("the renderer could not be started: %w", err)
+	}
+	s.process, s.worker = process, newChannel(out, in)
+	var hello reply
+	if err := s.worker.receive(&hello); err != nil {
+		return fmt.Errorf("the renderer did not start: %w", err)
+	}
+	return nil
+}
+
+// Engine returns an engine that runs templates in the sandbox until ctx ends. For a nil sandbox it runs them in this process.
+func (s *Sandbox) Engine(ctx context.Context) render.Engine {
+	if s == nil {
+		return render.InProcess
+	}
+	return func(loaded *chart.Chart, task render.Request) (map[string]string, error) {
+		return s.run(ctx, loaded, task)
+	}
+}
+
+func (s *Sandbox) run(ctx context.Context, loaded *chart.Chart, task render.Request) (map[string]string, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.broken == nil && s.process == nil {
+		if err := s.start(); err != nil {
+			s.stop(err)
+		}
+	}
+	if s.broken != nil {
+		return nil, evidence.AsProblem(s.broken)
+	}
+	limited, cancel := context.WithTimeout(ctx, maxRenderTime)
+	defer cancel()
+	process := s.process.Process
+	defer context.AfterFunc(limited, func() { _ = process.Kill() })()
+
+	result, err := s.converse(loaded, task)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		s.stop(ctx.Err())
+	case result.OverLimit, err != nil && limited.Err() != nil:
+		s.stop(runaway(loaded.Name()))
+	case err != nil:
+		s.stop(crashed(loaded.Name(), err, s.endProcess()))
+	case result.SchemaError != nil:
+		return nil, result.SchemaError
+	case result.Error != "":
+		return nil, errors.New(result.Error)
+	default:
+		return result.Files, nil
+	}
+	return nil, evidence.AsProblem(s.broken)
+}
+
+// crashed is the problem of a worker that stopped answering for another reason than our limits.
+func crashed(chartName string, answerErr, exitErr error) *evidence.Problem {
+	return &evidence.Problem{
+		Summary: "The process that renders charts stopped unexpectedly",
+		Detail:  fmt.Sprintf("while it rendered %s: %v (%v)", chartName, answerErr, exitErr),
+		Remedy:  "It may have run out of memory. Check this machine's limit, and look for a template that builds a very large value.",
+	}
+}
+
+// converse sends the worker a render, and answers its lookups until it has a result.
+func (s *Sandbox) converse(loaded *chart.Chart, task render.Request) (reply, error) {
+	next := request{
+		Chart: packChart(loaded), Values: task.Values, Release: task.Release, Capabilities: task.Capabilities, ValidateOnly: task.ValidateOnly,
+	}
+	for range maxLookups + 1 {
+		var got reply
+		// A worker that met a limit has said so and exited, so its reply is read even if it no longer takes requests.
+		sendErr := s.worker.send(next)
+		if sendErr != nil && !errors.Is(sendErr, syscall.EPIPE) {
+			return got, sendErr
+		}
+		if err := s.worker.receive(&got); err != nil || got.Lookup == nil {
+			return got, err
+		}
+		next = request{}
+		if task.Lookup == nil {
+			continue
+		}
+		var err error
+		if next.Found, err = task.Lookup(*got.Lookup); err != nil {
+			next.LookupError = err.Error()
+		}
+	}
+	return reply{OverLimit: true}, nil
+}

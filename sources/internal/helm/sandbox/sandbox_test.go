@@ -1,0 +1,58 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/rollcall/rollcall/sources/internal/helm/render"
+)
+
+// TestMain makes the test binary a worker when a sandbox starts it as one.
+func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, "worker") {
+		_ = Serve(os.Stdin, os.Stdout)
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func TestALimitIsToldFromAnotherFailure(t *testing.T) {
+	const looksUp = `{{ (lookup "v1" "Secret" "a" "b").kind }}`
+	for name, row := range map[string]struct {
+		template    string
+		killsWorker bool
+		want        string
+	}{
+		"a lookup":                {template: looksUp, want: "Secret"},
+		"a template that fails":   {template: `{{ fail "no good" }}`, want: "no good"},
+		"too much output":         {template: `{{ repeat 40000000 "a" }}`, want: "A chart met a limit"},
+		"too many lookups":        {template: `{{ range until 300 }}` + looksUp + `{{ end }}`, want: "A chart met a limit"},
+		"a worker that is killed": {template: looksUp, killsWorker: true, want: "stopped unexpectedly: while it rendered app: EOF (signal: killed)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			box := &Sandbox{Command: []string{os.Args[0], "worker"}}
+			defer box.Close()
+			loaded := &chart.Chart{
+				Metadata: &chart.Metadata{Name: "app"}, Templates: []*chart.File{{Name: "templates/a.yaml", Data: []byte(row.template)}},
+			}
+			files, err := box.Engine(t.Context())(loaded, render.Request{
+				Capabilities: chartutil.DefaultCapabilities,
+				Lookup: func(query render.Query) (map[string]any, error) {
+					if row.killsWorker {
+						return nil, box.process.Process.Kill()
+					}
+					return map[string]any{"kind": query.Kind}, nil
+				},
+			})
+			if got := fmt.Sprint(files, err); !strings.Contains(got, row.want) {
+				t.Errorf("got %s, want %q", got, row.want)
+			}
+		})
+	}
+}

@@ -1,0 +1,179 @@
+package predict
+
+import (
+	"maps"
+	"slices"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
+	"github.com/rollcall/rollcall/sources/internal/helm/render"
+)
+
+// apply is what Terraform passes to Helm for one install or upgrade.
+type apply struct {
+	// chart is nil for Helm's copy of the deployed chart.
+	chart  *helmchart.Chart
+	values map[string]any
+	// reusedValues is set for an upgrade with reuse_values, and holds the deployed values. Such an upgrade
+	// keeps the defaults of the deployed chart.
+	reusedValues map[string]any
+}
+
+// chartLoader returns a new copy of a chart on each call.
+type chartLoader = func() (*chart.Chart, error)
+
+// requestFor returns the request that renders an apply.
+func (r *Release) requestFor(a apply) render.Request {
+	request := r.base
+	request.Values = a.values
+	switch {
+	case a.chart == nil:
+		request.Chart = r.storedChartLoader(r.facts.Newest(), nil)
+	case a.chart.IsComplete():
+		request.Chart = a.chart.Copy
+	default:
+		request.Chart = withoutDependencyList(a.chart.Copy)
+	}
+	if a.reusedValues != nil {
+		request.Chart = r.withDeployedDefaults(request.Chart, a.reusedValues)
+	}
+	return request
+}
+
+// requestForRevision returns the request that renders a revision again from Helm's record. That has no subcharts, so they
+// are taken from source, unless source is nil or lacks some of them.
+func (r *Release) requestForRevision(revision *evidence.Revision, source *helmchart.Chart) render.Request {
+	request := r.base
+	request.Chart, request.Values = r.storedChartLoader(revision, source), revision.Values
+	request.Release = releaseOptions(r.facts, revision)
+	return request
+}
+
+func (r *Release) storedChartLoader(revision *evidence.Revision, source *helmchart.Chart) chartLoader {
+	return func() (*chart.Chart, error) {
+		stored, err := r.records.Chart(revision)
+		if err != nil {
+			return nil, err
+		}
+		copied := helmchart.Copy(stored)
+		copied.Metadata.Dependencies = nil
+		if !source.IsComplete() {
+			return copied, nil
+		}
+		current, err := source.Copy()
+		if err != nil {
+			return nil, err
+		}
+		copied.Metadata.Dependencies = current.Metadata.Dependencies
+		copied.SetDependencies(current.Dependencies()...)
+		return copied, nil
+	}
+}
+
+// withoutDependencyList is for a chart that lacks some of its dependencies. Helm would refuse it if it still listed them.
+func withoutDependencyList(load chartLoader) chartLoader {
+	return func() (*chart.Chart, error) {
+		loaded, err := load()
+		if err == nil {
+			loaded.Metadata.Dependencies = nil
+		}
+		return loaded, err
+	}
+}
+
+// withDeployedDefaults does what Helm does for reuse_values: it replaces a chart's defaults with the deployed
+// chart's defaults and the deployed values.
+func (r *Release) withDeployedDefaults(load chartLoader, deployedValues map[string]any) chartLoader {
+	return func() (*chart.Chart, error) {
+		loaded, err := load()
+		if err != nil {
+			return nil, err
+		}
+		stored, err := r.storedChart()
+		if err != nil {
+			return nil, err
+		}
+		loaded.Values, err = chartutil.CoalesceValues(stored, deployedValues)
+		return loaded, err
+	}
+}
+
+// rendered is the parsed result of one render.
+type rendered struct {
+	manifest, hooks evidence.Objects
+	// crds are the files in crds/, of the chart and of its enabled dependencies.
+	crds []chart.CRD
+}
+
+// files returns the text that each template renders.
+func (r *Release) files(request render.Request) (map[string]string, error) {
+	output, err := render.Render(r.engine, request)
+	return output.Files, err
+}
+
+func (r *Release) render(request render.Request) (rendered, error) {
+	output, err := render.Render(r.engine, request)
+	if err != nil {
+		return rendered{}, err
+	}
+	objects, hooks, err := r.records.Parser().ParseRendered(output.Files)
+	return rendered{manifest: objects, hooks: hooks, crds: output.CRDs}, err
+}
+
+// renderManifest returns the objects of a render, without its hooks. They are nil after an error.
+func (r *Release) renderManifest(request render.Request) (evidence.Objects, error) {
+	result, err := r.render(request)
+	return result.manifest, err
+}
+
+// renderHooks returns only the hooks of a render.
+func (r *Release) renderHooks(request render.Request) (evidence.Objects, error) {
+	result, err := r.render(request)
+	return result.hooks, err
+}
+
+// beforeAndAfter pairs the objects on either side of an apply. If they differ, it renders the apply again, so that
+// a difference which is due to chance can be told from one that is due to the apply.
+func (r *Release) beforeAndAfter(before, after evidence.Objects, madeAfter render.Request) evidence.Renders {
+	renders := evidence.Renders{Before: before, After: after}
+	if !maps.Equal(before, after) {
+		renders.Repeats = repeat(madeAfter, r.renderManifest)
+	}
+	return renders
+}
+
+// repeat renders a request again with other random numbers and another time, and returns the distinct results.
+func repeat(request render.Request, objectsOf func(render.Request) (evidence.Objects, error)) []evidence.Objects {
+	loaded, _ := request.Chart() // it has been rendered once, so it loads
+	var repeats []evidence.Objects
+	for range repeatsNeeded(loaded) {
+		objects, err := objectsOf(request.Later())
+		if err != nil {
+			objects, err = objectsOf(request)
+		}
+		isKnown := slices.ContainsFunc(repeats, func(other evidence.Objects) bool { return maps.Equal(other, objects) })
+		if err == nil && !isKnown {
+			repeats = append(repeats, objects)
+		}
+	}
+	return repeats
+}
+
+// repeatsNeeded returns how many renders it takes to find the fields of a chart that vary by themselves. One is enough
+// to show a password or a date. A small random number, or the order of a map's keys, may come out the same many times.
+func repeatsNeeded(loaded *chart.Chart) int {
+	const many, several = 32, 6
+	switch {
+	case helmchart.Mentions(loaded, "randInt", "randNumeric", "shuffle"):
+		return many
+	case !helmchart.Mentions(loaded, "keys ", "(values ", "| values", "| keys"):
+		return 1
+	// Most charts sort the keys that they take, so a chart that is slow to render gets fewer tries.
+	case render.GeneratesKeys(loaded) || len(loaded.Dependencies()) > 0:
+		return several
+	}
+	return many
+}

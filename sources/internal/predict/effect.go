@@ -1,0 +1,213 @@
+package predict
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+)
+
+// MergedChange is what a merged commit changed in the configuration of one release.
+type MergedChange struct {
+	Configured *evidence.ConfiguredResource
+	Charts     Charts
+}
+
+// arguments returns the release's arguments on one side of the commit.
+func (c MergedChange) arguments(side Side) *evidence.ReleaseInState {
+	arguments := *c.Configured.InState
+	for _, change := range c.Configured.Changes {
+		value, _ := valueOn(side, change.Mismatch)
+		setArgument(&arguments, change.Argument, value, change.Sensitive)
+	}
+	return &arguments
+}
+
+// Chart returns the release's chart on one side of the commit. It is nil if only Helm's copy is at hand.
+func (c MergedChange) Chart(side Side) (*helmchart.Chart, error) {
+	arguments := c.arguments(side)
+	// The comparison with Helm's manifest reports a chart that cannot be found or pulled, so those errors are dropped here.
+	local, _ := c.Charts.Local(side, arguments)
+	if local.Dir == "" {
+		pulled, _ := pull(c.Charts, arguments)
+		return pulled, nil
+	}
+	loaded, err := local.Load()
+	if helmchart.IsUnknownContent(err) {
+		err = nil
+	}
+	return loaded, err
+}
+
+// EditedFiles lists what the commit changed in the release's local chart.
+func (c MergedChange) EditedFiles() []string {
+	if c.Configured.InState == nil {
+		return nil
+	}
+	before, _ := c.Charts.Local(BeforeCommit, c.arguments(BeforeCommit))
+	after, _ := c.Charts.Local(AfterCommit, c.arguments(AfterCommit))
+	if before.Dir == "" || after.Dir == "" || before.ID == after.ID {
+		return nil
+	}
+	oldChart, oldErr := before.Load()
+	newChart, newErr := after.Load()
+	if errors.Join(oldErr, newErr) != nil {
+		return []string{tfeval.DisplayPath(after.Dir)}
+	}
+	return changedChartFiles(oldChart, newChart, after.Dir)
+}
+
+// AddsOrRemovesRelease reports whether the commit added or removed the whole release.
+func (c MergedChange) AddsOrRemovesRelease() bool {
+	return slices.ContainsFunc(c.Configured.Changes, func(change evidence.Change) bool { return change.Whole() })
+}
+
+func (c MergedChange) changesArgument(names ...string) bool {
+	return slices.ContainsFunc(c.Configured.Changes, func(change evidence.Change) bool { return slices.Contains(names, change.Argument) })
+}
+
+// EffectOptions is what Effect needs to know besides the change and the release.
+type EffectOptions struct {
+	// EditedFiles is the result of MergedChange.EditedFiles.
+	EditedFiles []string
+	// Landed is when the commit reached the deployed branch.
+	Landed time.Time
+	// FindUnusedValues asks for the changed values that make no difference. That takes a few renders for each value.
+	FindUnusedValues bool
+}
+
+// Effect works out what a merged commit does to the objects of a release. It renders the release on both sides of the
+// commit. Where it cannot, it looks for the two Helm revisions between which the change was applied.
+// release is nil if Helm has no record of it.
+func Effect(change MergedChange, release *Release, options EffectOptions) *evidence.Effect {
+	var effect evidence.Effect
+	switch {
+	case release == nil:
+		effect.Unrendered = "no Helm record of the release was read"
+	case release.facts.InState.ValuesProblem != nil:
+		effect.Unrendered = "Terraform's values could not be read"
+	case !change.AddsOrRemovesRelease() || options.FindUnusedValues:
+		effect = release.renderEffect(change, options)
+	}
+	effect.Files = options.EditedFiles
+	if release != nil && effect.After == nil {
+		if before, after := revisionsAround(release.facts, change.Configured.Changes, options.Landed); after != nil {
+			effect.Before, effect.After, effect.Revisions = before.Objects, after.Objects, [2]int{before.Number, after.Number}
+		}
+	}
+	return &effect
+}
+
+func (r *Release) renderEffect(change MergedChange, options EffectOptions) evidence.Effect {
+	configured := change.Configured
+	var before, after apply
+	var valuesAreKnown bool
+	before.values, after.values, valuesAreKnown = valuesOnBothSides(configured, r.base.Values)
+	var newOutline *outline
+	var err error
+	if after.chart, err = change.Chart(AfterCommit); err == nil {
+		newOutline, err = r.outlineOf(after)
+	}
+	if err != nil {
+		return evidence.Effect{Unrendered: "the chart cannot be loaded"}
+	}
+	if change.AddsOrRemovesRelease() {
+		if first := configured.Changes[0]; first.GotAbsent && first.InState && configured.Later == "" {
+			return evidence.Effect{UnusedValues: r.unusedValues(newOutline, nil, newValues(after.values))}
+		}
+		return evidence.Effect{}
+	}
+
+	changesChart := len(options.EditedFiles) > 0 || change.changesArgument("chart", "repository", "version")
+	before.chart = after.chart
+	if changesChart {
+		before.chart, err = change.Chart(BeforeCommit)
+	}
+	mayBeForSubchart := slices.ContainsFunc(configured.Changes, func(c evidence.Change) bool {
+		return c.Argument == evidence.ValuesArgument && !newOutline.covers(c.Path)
+	})
+	var effect evidence.Effect
+	switch {
+	case !valuesAreKnown:
+		effect.Unrendered = "a changed value cannot be evaluated"
+	case change.changesArgument("name", "namespace", "reset_values", "reuse_values"):
+		effect.Unrendered = "more than its chart and values changed"
+	case r.facts.InState.PostRender, change.changesArgument("postrender"):
+		effect.Unrendered = "the post-renderer is not run"
+	case err != nil:
+		effect.Unrendered = "the earlier chart cannot be loaded"
+	case changesChart && (before.chart == nil || after.chart == nil):
+		effect.Unrendered = "the two versions of the chart were not both pulled"
+	case mayBeForSubchart || changesChart && (newOutline.lacksSubcharts() || !before.chart.IsComplete()):
+		effect.Unrendered = "subcharts may be involved, which were not pulled"
+	default:
+		effect = r.renderBothSides(before, after, configured.Changes)
+	}
+
+	// Helm's copy of the chart is the commit's chart only once the commit's other arguments have been applied.
+	chartIsOutdated := after.chart == nil && slices.ContainsFunc(configured.Changes, func(c evidence.Change) bool {
+		return c.Argument != evidence.ValuesArgument && !c.InState
+	})
+	if edits := appliedEdits(configured); len(edits) > 0 && !chartIsOutdated && options.FindUnusedValues {
+		effect.UnusedValues = r.unusedValues(newOutline, before.values, edits)
+	}
+	return effect
+}
+
+func (r *Release) renderBothSides(before, after apply, changes []evidence.Change) evidence.Effect {
+	oldObjects, oldErr := r.renderManifest(r.requestFor(before))
+	newObjects, newErr := r.renderManifest(r.requestFor(after))
+	if errors.Join(oldErr, newErr) != nil {
+		// The error may quote a secret, and the comparison with Helm's manifest already reports a chart that is broken.
+		return evidence.Effect{Unrendered: "the chart does not render on both sides of the commit"}
+	}
+	effect := evidence.Effect{
+		Renders: r.beforeAndAfter(oldObjects, newObjects, r.requestFor(after)), BeforeValues: before.values, AfterValues: after.values,
+	}
+	withOldSecrets, changesSecrets := after, false
+	for _, change := range changes {
+		if change.Sensitive && change.Argument == evidence.ValuesArgument {
+			withOldSecrets.values, _ = withValue(withOldSecrets.values, BeforeCommit, change.Mismatch) // valuesOnBothSides has tried the path
+			changesSecrets = true
+		}
+	}
+	if changesSecrets {
+		effect.OtherSecrets, _ = r.renderManifest(r.requestFor(withOldSecrets)) // without it, a report shows no value
+	}
+	return effect
+}
+
+// valuesOnBothSides returns state's values as they are before the commit, and after it. known is false if some
+// change could not be evaluated, and so had to be left as state has it.
+func valuesOnBothSides(configured *evidence.ConfiguredResource, inState map[string]any) (before, after map[string]any, known bool) {
+	before, after = nested.Merge(inState, nil), nested.Merge(inState, nil)
+	known = len(configured.UnevaluatedChanges()) == 0
+	for _, change := range configured.Changes {
+		if change.Argument != evidence.ValuesArgument {
+			continue
+		}
+		oldValues, oldFits := withValue(before, BeforeCommit, change.Mismatch)
+		newValues, newFits := withValue(after, AfterCommit, change.Mismatch)
+		if !oldFits || !newFits || isPartlyUnknown(configured, change.Mismatch) {
+			known = false
+			continue
+		}
+		before, after = oldValues, newValues
+	}
+	return before, after, known
+}
+
+// appliedEdits returns the values that the commit set, and that state has.
+func appliedEdits(configured *evidence.ConfiguredResource) []valueEdit {
+	var edits []valueEdit
+	for _, c := range configured.Changes {
+		if c.Argument == evidence.ValuesArgument && c.InState && !c.WantAbsent && !isPartlyUnknown(configured, c.Mismatch) {
+			edits = append(edits, valueEdit{path: c.Path, from: c.Got, to: c.Want, added: c.GotAbsent})
+		}
+	}
+	return edits
+}

@@ -1,0 +1,198 @@
+package sources
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/secrecy"
+	"github.com/rollcall/rollcall/sources/internal/helm/chartrepo"
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
+	"github.com/rollcall/rollcall/sources/internal/helm/sandbox"
+	"github.com/rollcall/rollcall/sources/internal/helm/storage"
+	"github.com/rollcall/rollcall/sources/internal/kube"
+	"github.com/rollcall/rollcall/sources/internal/predict"
+	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+)
+
+// forecasts gathers what package predict needs for each resource of one preview. It works on one resource at a time.
+type forecasts struct {
+	forecaster *predict.Forecaster
+	snapshot   Snapshot
+	ev         *evidence.Evidence
+	proposals  *declared.Proposals
+	contexts   kubeContexts
+	clusters   *discoveries
+	clients    map[*evidence.Cluster]*kube.Client
+	sandbox    *sandbox.Sandbox
+	// basePuller downloads the charts that the base branch names, and puller those that the commit names.
+	// Both are nil if charts are not pulled.
+	basePuller, puller *chartrepo.Puller
+	loads              chartLoads
+}
+
+// forecast adds to the evidence what applying the commit would do. It returns why the commit could not be evaluated, or nil.
+func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence) *evidence.Problem {
+	b := s.branch
+	b.Commit = b.proposal.head
+	proposals, err := propose(ctx, r.options, s)
+	if err != nil {
+		return evaluationProblem(err, &b)
+	}
+	ev.Configuration.Secrets = slices.Concat(ev.Configuration.Secrets, proposals.Secrets)
+	f := &forecasts{
+		forecaster: predict.NewForecaster(), snapshot: s, ev: ev, proposals: proposals, contexts: r.options.Contexts,
+		clusters: &discoveries{connections: r.clusters}, clients: map[*evidence.Cluster]*kube.Client{},
+		sandbox: &sandbox.Sandbox{Command: r.options.Renderer},
+	}
+	defer f.sandbox.Close()
+	downloads := r.fetch
+	if r.options.Untrusted {
+		downloads = downloads.Restricted()
+	}
+	for _, p := range proposals.All {
+		if p.Base != nil {
+			trustChartHosts(downloads, []*evidence.ReleaseInState{{Repository: p.Base.Repository.Value, Chart: p.Base.Chart.Value}})
+		}
+	}
+	if r.options.PullCharts {
+		f.basePuller = chartrepo.NewPuller(downloads)
+		f.puller = f.basePuller.Restricted()
+	}
+	for _, client := range s.clients() {
+		f.clients[f.clusterOf(client)] = client
+	}
+
+	for _, p := range proposals.All {
+		if forecast := f.forResource(ctx, p); forecast != nil {
+			forecast.Protected = p.Protected
+			ev.Preview.Forecasts = append(ev.Preview.Forecasts, forecast)
+		}
+	}
+	for _, gap := range proposals.Gaps {
+		ev.Preview.Forecasts = append(ev.Preview.Forecasts, predict.Gap(gap, b.dir))
+	}
+	for _, name := range proposals.VarFiles {
+		ev.Preview.Forecasts = append(ev.Preview.Forecasts, predict.DoubtfulVarFile(name, b.dir))
+	}
+	f.readTargets(ctx)
+	ev.Preview.Uncommitted = b.uncommitted(ctx, r.options)
+	return nil
+}
+
+// forResource returns nil for a resource that the apply would leave alone.
+func (f *forecasts) forResource(ctx context.Context, p declared.Proposal) *evidence.Forecast {
+	switch {
+	case p.ExistenceUnknown:
+		return predict.UnknownExistence(p)
+	case p.Type != provider.HelmRelease && !provider.WritesObject(p.Type):
+		return predict.OtherResource(p)
+	case predict.IsAbsent(p):
+		return nil
+	case p.Type == provider.HelmRelease:
+		return f.forecaster.Release(f.proposedRelease(ctx, p))
+	}
+	return f.forecaster.Object(f.proposedObject(ctx, p))
+}
+
+func (f *forecasts) proposedObject(ctx context.Context, p declared.Proposal) predict.ProposedObject {
+	object := predict.ProposedObject{Proposal: p}
+	var client *kube.Client
+	at := slices.IndexFunc(f.ev.Resources, func(unit *evidence.Unit) bool { return unit.Resource == p.Resource })
+	if at >= 0 && p.Resource != nil {
+		object.Unit = *f.ev.Resources[at]
+		client = f.clients[object.Unit.Cluster]
+	} else {
+		resource := &evidence.Resource{Address: p.Address, Type: p.Type, Alias: p.Alias}
+		object.Unit = evidence.Unit{ID: p.Address, Address: p.Address, Noun: "resource", Resource: resource}
+		client, object.Unit.Cluster = f.connect(ctx, f.contexts.of(resource))
+		object.Unit.Problem = client.Cluster.Problem
+	}
+	object.Unit.Block, object.Cluster = cmp.Or(p.Block, object.Unit.Block), newClusterReader(ctx, client)
+	return object
+}
+
+func (f *forecasts) proposedRelease(ctx context.Context, p declared.Proposal) predict.ProposedRelease {
+	proposed := predict.ProposedRelease{Proposal: p, Engine: f.sandbox.Engine(ctx)}
+	for _, inState := range f.snapshot.state.Releases {
+		proposed.NamespacesInState = append(proposed.NamespacesInState, inState.Namespace)
+	}
+	var client *kube.Client
+	var records *storage.Release
+	if at := slices.IndexFunc(f.snapshot.releases, func(each release) bool { return p.Release != nil && each.intent == p.Release }); at < 0 {
+		proposed.Unit = &evidence.Unit{ID: predict.NewReleaseID(p), Address: p.Address, Noun: "release"}
+		client, proposed.Unit.Cluster = f.connect(ctx, f.contexts[p.Alias])
+		proposed.Problem = client.Cluster.Problem
+	} else {
+		target, facts := f.snapshot.releases[at], f.ev.Releases[at]
+		client, proposed.Unit, proposed.Problem = target.client, facts.Unit(), cmp.Or(facts.Problem, p.Release.ValuesProblem)
+		if facts.Installed() {
+			records = target.records
+			proposed.Installed, proposed.Records = records.Release, records
+		}
+		proposed.Classifier = sync.OnceValue(func() secrecy.Classifier { return f.snapshot.classifiedInputs(ctx, facts).Classifier })
+		proposed.StateAttributes = sync.OnceValue(func() map[string]any { return f.attributesInState(p.Address) })
+	}
+	proposed.Unit.Block, proposed.Cluster, proposed.Charts = p.Block, newClusterReader(ctx, client), f.chartsOf(ctx, p, records)
+	return proposed
+}
+
+func (f *forecasts) attributesInState(address string) map[string]any {
+	for _, instance := range f.snapshot.state.instances {
+		if instance.Address == address {
+			return instance.Attributes()
+		}
+	}
+	return nil
+}
+
+// chartsOf returns the charts of a release on the base branch and at the commit. records is nil unless it is installed.
+func (f *forecasts) chartsOf(ctx context.Context, p declared.Proposal, records *storage.Release) commitCharts {
+	b := &f.snapshot.branch
+	side := func(commit string, files *tfeval.WorkingTree, configured *desired.Intent, puller *chartrepo.Puller) commitSide {
+		find := func(commit string, arguments *evidence.ReleaseInState) (localChart, error) {
+			if configured != nil && configured.Resource.LocalChart != "" && !configured.Resource.Ignores("chart") {
+				return b.evaluatedChart(commit, files, configured.Resource.LocalChart), nil
+			}
+			return b.chartInGit(ctx, commit, f.proposals.Root, arguments, nil)
+		}
+		dependencies := func(arguments *evidence.ReleaseInState) helmchart.Dependencies {
+			return helmchart.Dependencies{Pull: puller.Func(), Deployed: records.DeployedLock(), Updates: arguments.DependencyUpdate, Next: true}
+		}
+		return commitSide{commit: commit, find: find, dependencies: dependencies}
+	}
+	return commitCharts{
+		ctx: ctx, branch: b, loads: &f.loads, puller: f.puller, logins: f.snapshot.state.Releases,
+		before: side(b.proposal.base, f.proposals.BaseFiles, p.Base, f.basePuller),
+		after:  side(b.proposal.merged, f.proposals.CommitFiles, p.Commit, f.puller),
+	}
+}
+
+// clusterOf returns the one value that stands for a client's cluster in the evidence.
+func (f *forecasts) clusterOf(client *kube.Client) *evidence.Cluster {
+	at := slices.IndexFunc(f.ev.Clusters, func(known *evidence.Cluster) bool { return known.Name == client.Cluster.Name })
+	if at < 0 {
+		at, f.ev.Clusters = len(f.ev.Clusters), append(f.ev.Clusters, new(*client.Cluster))
+	}
+	return f.ev.Clusters[at]
+}
+
+// connect returns the client and the cluster for a resource that state lacks.
+func (f *forecasts) connect(ctx context.Context, kubeContext string) (*kube.Client, *evidence.Cluster) {
+	connection := f.clusters.get(kubeContext)
+	for cluster, client := range f.clients {
+		if client.Connection == connection {
+			return client, cluster
+		}
+	}
+	client := f.clusters.discover(ctx, connection)
+	cluster := f.clusterOf(client)
+	f.clients[cluster] = client
+	return client, cluster
+}

@@ -1,0 +1,133 @@
+// Package change compares an object before an apply, after it, and as the cluster has it. The manifest check, the
+// report of what a commit changed and the preview all use this one comparison.
+package change
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/schema"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+)
+
+// Refs returns every object that is in either of two manifests, in a fixed order.
+func Refs(before, after evidence.Objects) []evidence.Ref {
+	all := evidence.Objects{}
+	maps.Copy(all, before)
+	maps.Copy(all, after)
+	return all.Refs()
+}
+
+// RandomlyNamed reports whether an object that only one side has comes from a template which gives
+// an object of that kind a new name in every render.
+func RandomlyNamed(renders evidence.Renders, ref evidence.Ref) bool {
+	object := cmp.Or(renders.After[ref], renders.Before[ref])
+	for other, made := range renders.After {
+		isRenamed := slices.ContainsFunc(renders.Repeats, func(repeat evidence.Objects) bool { return repeat[other] == nil })
+		if isRenamed && other.Kind == ref.Kind && strings.EqualFold(made.Template, object.Template) {
+			return true
+		}
+	}
+	return false
+}
+
+// Object is one object across an apply.
+type Object struct {
+	// ComparesAPIVersion makes another apiVersion count as a difference. It does not otherwise, since the API server
+	// serves one object at several versions.
+	ComparesAPIVersion bool
+
+	ref     evidence.Ref
+	renders evidence.Renders
+	schema  *schema.Node
+}
+
+// Of returns one object of some renders. live supplies the cluster's schema for its kind, and may be nil.
+func Of(renders evidence.Renders, ref evidence.Ref, live *evidence.LiveObject) Object {
+	o := Object{ref: ref, renders: renders}
+	object := cmp.Or(renders.After[ref], renders.Before[ref])
+	switch {
+	case live != nil && live.Schema != nil:
+		o.schema = live.Schema
+	case object != nil:
+		o.schema = schema.Builtin(object.APIVersion, ref.Kind)
+	}
+	return o
+}
+
+// Field is a field that the apply changes. Got is its value before the apply, and Want its value after.
+// Kind says what the apply does to it.
+type Field struct {
+	drift.Difference
+	// Random means that the new value is different in every render.
+	Random bool
+	// FromSecret and FromUnknown mean that a secret, or a value that is known only after the apply, goes into the new value.
+	FromSecret, FromUnknown bool
+}
+
+// Fields returns the fields in which the object differs between the two sides.
+func (o Object) Fields() []Field {
+	if o.renders.Before[o.ref] == o.renders.After[o.ref] {
+		return nil
+	}
+	random, secret, unknown := o.Random(), o.Against(o.renders.OtherSecrets), o.Against(o.renders.OtherUnknowns)
+	var fields []Field
+	for _, d := range o.Between(o.renders.After, o.renders.Before) {
+		fields = append(fields, Field{
+			Difference:  Undo(d),
+			Random:      drift.Volatile(d, random),
+			FromSecret:  AnyOverlaps(secret, d.Path),
+			FromUnknown: AnyOverlaps(unknown, d.Path),
+		})
+	}
+	return fields
+}
+
+// Undo turns the way in which an object departs from a manifest into what writing that manifest does to the object.
+func Undo(d drift.Difference) drift.Difference {
+	d.Kind = d.Kind.Reversed()
+	return d
+}
+
+// Between returns how the object in got departs from that in want. A manifest that lacks the object counts as having an empty one.
+func (o Object) Between(want, got evidence.Objects) []drift.Difference {
+	if want[o.ref] == got[o.ref] {
+		return nil
+	}
+	return drift.Objects(o.comparable(want), o.comparable(got), o.schema)
+}
+
+// Against returns how the object departs from the later side in each of some other renders that has it.
+func (o Object) Against(others ...evidence.Objects) []drift.Difference {
+	var found []drift.Difference
+	for _, other := range others {
+		if other[o.ref] != nil {
+			found = append(found, o.Between(o.renders.After, other)...)
+		}
+	}
+	return found
+}
+
+// Random returns the differences that arise by themselves from one render to the next.
+func (o Object) Random() []drift.Difference { return o.Against(o.renders.Repeats...) }
+
+func (o Object) comparable(objects evidence.Objects) map[string]any {
+	object := objects[o.ref]
+	if object == nil {
+		return drift.Comparable(o.ref, map[string]any{})
+	}
+	body := drift.Comparable(o.ref, object.Body)
+	if o.ComparesAPIVersion {
+		body["apiVersion"] = object.APIVersion
+	}
+	return body
+}
+
+// AnyOverlaps reports whether any of some differences is at, above or within a path.
+func AnyOverlaps(differences []drift.Difference, path fieldpath.Path) bool {
+	return slices.ContainsFunc(differences, func(d drift.Difference) bool { return d.Overlaps(path) })
+}

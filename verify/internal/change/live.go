@@ -1,0 +1,62 @@
+package change
+
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+)
+
+// Pending is the way in which a live object departs from a manifest. It is what writing that manifest has yet to change.
+type Pending []drift.Difference
+
+// Pending compares the body of a live object with the object in a manifest.
+func (o Object) Pending(manifest evidence.Objects, live map[string]any) Pending {
+	return drift.Objects(o.comparable(manifest), drift.Comparable(o.ref, live), o.schema)
+}
+
+// Includes reports whether the live object has yet to get a change. The change's Kind is what the apply does.
+func (p Pending) Includes(change drift.Difference) bool {
+	if change.Kind == drift.Removed {
+		return p.hasExtra(change.Path)
+	}
+	return p.lacks(change.Path)
+}
+
+// lacks reports whether the live object lacks the manifest's value at a path.
+func (p Pending) lacks(path fieldpath.Path) bool {
+	return slices.ContainsFunc(p, func(d drift.Difference) bool { return d.Kind != drift.Added && d.Overlaps(path) })
+}
+
+// hasExtra reports whether the live object has something at a path that is neither in the manifest nor a default.
+// A list item that has no key may be anywhere in its list.
+func (p Pending) hasExtra(path fieldpath.Path) bool {
+	if path.Last().Kind == fieldpath.Index {
+		path = path[:len(path)-1]
+	}
+	return slices.ContainsFunc(p, func(d drift.Difference) bool { return d.Kind == drift.Added && d.Overlaps(path) && !d.OnlyDefaults() })
+}
+
+// Position says whether a live object has a field as it was before the apply, or as it is after. It may have neither.
+type Position struct{ Before, After bool }
+
+// Locate returns the position of a live object for each of some fields.
+func (o Object) Locate(fields []Field, live map[string]any) []Position {
+	random := o.Random()
+	fromBefore, fromAfter := o.Pending(o.renders.Before, live), o.Pending(o.renders.After, live)
+	fromAfter = slices.DeleteFunc(fromAfter, func(d drift.Difference) bool { return drift.Volatile(d, random) })
+	positions := make([]Position, len(fields))
+	for i, field := range fields {
+		p := Position{Before: !fromBefore.lacks(field.Path), After: !fromAfter.lacks(field.Path)}
+		switch field.Kind {
+		case drift.Removed:
+			p.After = !p.Before || !fromAfter.hasExtra(field.Path)
+		case drift.Added:
+			p.Before = !p.After && !fromBefore.hasExtra(field.Path)
+		case drift.Changed:
+		}
+		positions[i] = p
+	}
+	return positions
+}
