@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/prose"
+
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -123,7 +125,7 @@ func annotationText(p problem) string {
 	if len(whole) <= maxAnnotation {
 		return whole
 	}
-	return cut(text, maxAnnotation-len(elsewhere)) + elsewhere
+	return prose.Truncate(text, maxAnnotation-len(elsewhere)) + elsewhere
 }
 
 // Line makes text safe to print as one line of a log.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/prose"
+
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -83,7 +85,7 @@ func alsoIn(shown verify.Finding, others verify.Findings, limit int) string {
 			names = append(names, f.Object)
 		}
 	}
-	likewise := "Likewise: " + list(names, limit) + "."
+	likewise := "Likewise: " + prose.ListUpTo(names, limit) + "."
 	if shown.Subject == "" {
 		return likewise
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rollcall/rollcall/internal/prose"
+
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -84,7 +86,7 @@ func followerRow(findings verify.Findings, roots []problem) (row link, exists bo
 			causes = append(causes, root.effects[at].CausedBy)
 		}
 	}
-	row.summary = "follows from " + list(causes, 2)
+	row.summary = "follows from " + prose.ListUpTo(causes, 2)
 	return row, len(causes) > 0
 }
 

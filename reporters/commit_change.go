@@ -6,6 +6,8 @@ import (
 	"math"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/prose"
+
 	"github.com/fatih/color"
 
 	"github.com/rollcall/rollcall/verify"
@@ -92,7 +94,7 @@ func partRow(part verify.ChangedPart, releaseStatus string) changeRow {
 		row.text = "(" + statusWords(part.Status) + ") " + row.text
 	}
 	if row.edit = edit(part); part.Path != "" {
-		row.edit = cut(part.Path, maxPartName) + ": " + row.edit
+		row.edit = prose.Truncate(part.Path, maxPartName) + ": " + row.edit
 	}
 	return row
 }
@@ -105,12 +107,12 @@ func edit(part verify.ChangedPart) string {
 	case part.Before == nil && part.After == nil:
 		return part.Kind
 	case part.Kind == "added":
-		return "added " + cut(after, maxSide)
+		return "added " + prose.Truncate(after, maxSide)
 	case part.Kind == "removed":
-		return "removed " + cut(before, maxSide)
+		return "removed " + prose.Truncate(before, maxSide)
 	}
 	before, after = fromFirstDifference(before, after)
-	return cut(before, maxSide) + " → " + cut(after, maxSide)
+	return prose.Truncate(before, maxSide) + " → " + prose.Truncate(after, maxSide)
 }
 
 // fromFirstDifference drops the start that two long texts share, so that cutting them keeps what differs.
@@ -154,10 +156,10 @@ func (m *markdownWriter) commitChange(report verify.Report) {
 	if report.Change == nil {
 		return
 	}
-	m.printf("**%s.**\n\n", escape(cut(report.Change.Summary, maxScope)))
+	m.printf("**%s.**\n\n", escape(prose.Truncate(report.Change.Summary, maxScope)))
 	rows := changeRows(report, min(shownReleases, m.problems), min(shownParts, m.changes))
 	for _, row := range rows {
-		line := escape(cut(row.text, maxScope))
+		line := escape(prose.Truncate(row.text, maxScope))
 		if row.status != "" {
 			line = emoji[row.verdict()] + " " + line
 		}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/prose"
+
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -21,7 +23,7 @@ func diffLines(change verify.Change, limit int) []string {
 		}
 	}
 	line := func(sign string, value any) string {
-		return sign + " " + change.Path + ": " + cut(compact(value), limit)
+		return sign + " " + change.Path + ": " + prose.Truncate(compact(value), limit)
 	}
 	want, wantIsText := change.Want.(string)
 	got, gotIsText := change.Got.(string)
@@ -55,13 +57,6 @@ func compact(value any) string {
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // the values came from JSON
 	return visible(strings.TrimSpace(text.String()))
-}
-
-func cut(text string, limit int) string {
-	if runes := []rune(text); limit > 0 && len(runes) > limit {
-		return string(runes[:limit-1]) + "…"
-	}
-	return text
 }
 
 const valueWidth = 160

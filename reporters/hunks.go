@@ -7,6 +7,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rollcall/rollcall/internal/prose"
+
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/aymanbagabas/go-udiff/lcs"
 )
@@ -32,7 +34,7 @@ func hunks(want, got string, width int) []string {
 	var lines []string
 	for i, hunk := range diff.Hunks {
 		if width > 0 && i == shownHunks {
-			return append(lines, "  … and "+count(len(diff.Hunks)-i, "more hunk"))
+			return append(lines, "  … and "+prose.Count(len(diff.Hunks)-i, "more hunk"))
 		}
 		lines = append(lines, fmt.Sprintf("@@ line %d @@", hunk.FromLine))
 		shown := hunkLines(hunk.Lines, width)
@@ -62,7 +64,7 @@ func hunkLines(lines []udiff.Line, width int) (shown []string) {
 			added = append(added, content)
 		case udiff.Equal:
 			flush()
-			shown = append(shown, "    "+cut(content, width))
+			shown = append(shown, "    "+prose.Truncate(content, width))
 		}
 	}
 	flush()
@@ -73,7 +75,7 @@ func hunkLines(lines []udiff.Line, width int) (shown []string) {
 func side(sign string, lines, others []string, width int) (shown []string) {
 	for i, line := range lines {
 		if width > 0 && i == shownRun {
-			return append(shown, sign+"   … "+count(len(lines)-i, "more line"))
+			return append(shown, sign+"   … "+prose.Count(len(lines)-i, "more line"))
 		}
 		counterpart, longest := "", -1
 		for _, other := range others[min(max(i-shownRun, 0), len(others)):min(i+shownRun, len(others))] {
@@ -106,7 +108,7 @@ func contrast(line, other string, width int) string {
 		b.WriteString(string(runes))
 	}
 	if other == "" || line == other {
-		return cut(line, width)
+		return prose.Truncate(line, width)
 	}
 	from := 0
 	for _, edit := range differences(ours, theirs) {
@@ -119,7 +121,7 @@ func contrast(line, other string, width int) string {
 		from = edit.End
 	}
 	shared(ours[from:], contextRunes, 0)
-	return cut(b.String(), width)
+	return prose.Truncate(b.String(), width)
 }
 
 // differences first sets aside what two lines start with. The library bounds its search, and

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/prose"
+
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -84,7 +86,7 @@ func notesOf(report verify.Report, verbose bool) []string {
 		case needsAttention(f), f.Check == verify.CheckRun:
 			continue
 		case f.Is(verify.CodeNotVerified):
-			add(f.Summary+": "+list(f.Details, maxNoteDetails)+".", verify.Finding{})
+			add(f.Summary+": "+prose.ListUpTo(f.Details, maxNoteDetails)+".", verify.Finding{})
 		case f.Is(verify.CodeTagsNotResolved) && verbose:
 			// It is true of nearly every run, so it tells nothing about this one.
 			add(f.Summary+".", verify.Finding{})

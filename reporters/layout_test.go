@@ -210,7 +210,7 @@ func TestMissingRightsAreOneBlockOfYAML(t *testing.T) {
 		release, ref := install(w, fmt.Sprint("svc", i))
 		right := &evidence.Right{Cluster: "prod", Namespace: fmt.Sprint("team", i%3), Group: "apps", Resource: "deployments", User: "ci"}
 		release.Live[ref].Body = nil
-		release.Live[ref].Problem = &evidence.Problem{Summary: "No in " + right.Namespace, Remedy: "Add this rule", Denied: right}
+		release.Live[ref].Problem = &evidence.Problem{Summary: "No in " + right.Namespace, Hint: "Add this rule", Denied: right}
 	}
 	report := judged(w)
 	for _, shown := range []string{textOf(t, report, Style{}), markdown(report, Links{}, maxSummary)} {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/prose"
+
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -75,7 +77,7 @@ func (m *markdownWriter) write(report verify.Report, l layout) {
 	m.heading(report)
 	m.lead(l)
 	for _, caveat := range l.caveats {
-		m.printf("%s\n\n", escape(cut(caveat, maxScope)))
+		m.printf("%s\n\n", escape(prose.Truncate(caveat, maxScope)))
 	}
 	m.commitChange(report)
 	m.chain(l.chain)
@@ -122,7 +124,7 @@ func (m *markdownWriter) lead(l layout) {
 		sentence = prefix(blocking[0].Subject, blocking[0].Summary) + "."
 	}
 	if sentence != "" {
-		m.printf("**%s**\n\n", escape(cut(sentence, maxScope)))
+		m.printf("**%s**\n\n", escape(prose.Truncate(sentence, maxScope)))
 	}
 }
 
@@ -131,7 +133,7 @@ func (m *markdownWriter) chain(links []link) {
 		m.printf("| | Link | Result |\n|---|---|---|\n")
 	}
 	for _, k := range links {
-		mark, check, summary := emoji[k.verdict], k.check, escape(cut(k.summary, maxChainSummary))
+		mark, check, summary := emoji[k.verdict], k.check, escape(prose.Truncate(k.summary, maxChainSummary))
 		if k.first {
 			check, summary = "**"+check+"**", summary+" ← **first broken link**"
 		} else if k.follows {
@@ -152,7 +154,7 @@ func (m *markdownWriter) heading(report verify.Report) {
 		headline = ""
 	}
 	m.printf("### %s %s: %s%s\n\n", emoji[report.Verdict], title, report.Verdict, headline)
-	parts := []string{escape(cut(strings.Join(scope(report), ", "), maxScope))}
+	parts := []string{escape(prose.Truncate(strings.Join(scope(report), ", "), maxScope))}
 	if report.ReportOnly {
 		parts = append(parts, "report only")
 	}

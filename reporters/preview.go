@@ -5,6 +5,8 @@ import (
 	"math"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/prose"
+
 	"github.com/fatih/color"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -20,7 +22,7 @@ const (
 var objectSigns = map[string]string{"added": "+", "removed": "-", "changed": "!", "replaced": "!"}
 
 func podWords(object verify.PredictedObject) string {
-	pods := count(object.PodCount, "pod")
+	pods := prose.Count(object.PodCount, "pod")
 	return map[string]string{
 		"started": ", which starts pods", "stopped": ", which stops " + pods, "replaced": ", which replaces " + pods,
 		"may-be-replaced": ", which may replace " + pods, "not-replaced": ", which does not replace its " + pods,
@@ -31,11 +33,11 @@ func podWords(object verify.PredictedObject) string {
 func predictionLines(p verify.Prediction, objects, fields, width int) []string {
 	var lines []string
 	if len(p.Hooks) > 0 {
-		lines = append(lines, "  runs the hooks "+cut(strings.Join(p.Hooks, ", "), maxScope))
+		lines = append(lines, "  runs the hooks "+prose.Truncate(strings.Join(p.Hooks, ", "), maxScope))
 	}
 	for i, object := range p.Objects {
 		if i == objects {
-			return append(lines, "  … and "+count(len(p.Objects)-i, "more object"))
+			return append(lines, "  … and "+prose.Count(len(p.Objects)-i, "more object"))
 		}
 		lines = append(lines, fmt.Sprintf("%s %s %s%s", objectSigns[object.Kind], object.Object, object.Kind, podWords(object)))
 		shown := object.Fields[:min(len(object.Fields), fields)]
@@ -45,14 +47,14 @@ func predictionLines(p verify.Prediction, objects, fields, width int) []string {
 			}
 		}
 		if left := len(object.Fields) - len(shown) + object.Omitted; left > 0 {
-			lines = append(lines, "    … and "+count(left, "more field"))
+			lines = append(lines, "    … and "+prose.Count(left, "more field"))
 		}
 	}
 	return lines
 }
 
 func fieldLines(field verify.PredictedField, width int) []string {
-	sign, path := objectSigns[field.Kind]+" ", cut(field.Path, maxPartName)
+	sign, path := objectSigns[field.Kind]+" ", prose.Truncate(field.Path, maxPartName)
 	switch {
 	case field.Unknown:
 		return []string{sign + path + ": (known only after the apply)"}
@@ -69,9 +71,9 @@ func predictionTitle(report verify.Report, p verify.Prediction) string {
 	if len(report.Clusters) > 1 {
 		title += " in " + p.Cluster
 	}
-	title += ": " + p.Action + ", " + count(len(p.Objects), "object")
+	title += ": " + p.Action + ", " + prose.Count(len(p.Objects), "object")
 	if len(p.Hooks) > 0 {
-		title += ", " + count(len(p.Hooks), "hook")
+		title += ", " + prose.Count(len(p.Hooks), "hook")
 	}
 	for _, object := range p.Objects {
 		if object.Pods == "replaced" {
@@ -93,7 +95,7 @@ func unknownNote(p verify.Prediction) string {
 func noChangeLine(report verify.Report) string {
 	line := evidence.Short(report.Commit) + " changes nothing in the cluster"
 	if waiting := len(report.Preview.Unapplied); waiting > 0 {
-		line += " (merged and still unapplied: " + count(waiting, "other change") + ")"
+		line += " (merged and still unapplied: " + prose.Count(waiting, "other change") + ")"
 	}
 	return line
 }
@@ -144,12 +146,12 @@ func (m *markdownWriter) preview(report verify.Report) {
 
 func (m *markdownWriter) predictions(report verify.Report, all []verify.Prediction) {
 	for _, p := range all[:min(len(all), m.problems)] {
-		m.fold(escapeHTML(cut(predictionTitle(report, p), maxScope)), func() {
+		m.fold(escapeHTML(prose.Truncate(predictionTitle(report, p), maxScope)), func() {
 			m.code("diff", predictionLines(p, max(m.lines, 1), m.changes, valueWidth))
 		})
 		// What is not known stays in view.
 		if len(p.Unknown) > 0 {
-			m.printf("\n%s\n", escape(cut(unknownNote(p), maxScope)))
+			m.printf("\n%s\n", escape(prose.Truncate(unknownNote(p), maxScope)))
 		}
 	}
 	if left := len(all) - m.problems; left > 0 {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rollcall/rollcall/internal/prose"
+
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -50,7 +52,7 @@ func (p problem) locations() string {
 			places = append(places, place)
 		}
 	}
-	return list(places, shownLocations)
+	return prose.ListUpTo(places, shownLocations)
 }
 
 // problemsOf puts each consequence under the cause at the root of it. Warnings come last.
@@ -171,7 +173,7 @@ func gatherRights(problems []problem, grants []verify.Grant) []problem {
 		for _, alike := range groupBy(denied, func(p problem) string { return p.Denied.Resource }) {
 			kinds = append(kinds, alike[0].Denied.Resource)
 		}
-		all.Summary = fmt.Sprintf("Rights are missing to read %s", list(kinds, maxNoteDetails))
+		all.Summary = fmt.Sprintf("Rights are missing to read %s", prose.ListUpTo(kinds, maxNoteDetails))
 		all.Details = nil
 	}
 	return slices.Insert(slices.DeleteFunc(slices.Clone(problems), isDenied), at, all)

@@ -1,8 +1,9 @@
 package reporters
 
 import (
-	"fmt"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/prose"
 
 	"github.com/rollcall/rollcall/verify"
 )
@@ -52,7 +53,7 @@ func bySubject(findings verify.Findings) verify.Findings {
 func countSubjects(findings verify.Findings) string {
 	var counts []string
 	for _, group := range groupBy(bySubject(findings), kindOf) {
-		counts = append(counts, count(len(group), kindOf(group[0])))
+		counts = append(counts, prose.Count(len(group), kindOf(group[0])))
 	}
 	if last := len(counts) - 1; last > 1 {
 		return strings.Join(counts[:last], ", ") + " and " + counts[last]
@@ -73,21 +74,6 @@ func nameSubjects(findings verify.Findings) string {
 		}
 	}
 	return countSubjects(findings)
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
-// list names up to limit items, and counts the rest.
-func list(items []string, limit int) string {
-	if left := len(items) - limit; left > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), left)
-	}
-	return strings.Join(items, ", ")
 }
 
 // prefix puts a label, if there is one, before a text.

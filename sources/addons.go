@@ -82,21 +82,10 @@ func withObjects(units []*evidence.Unit) []*evidence.Unit {
 var addonManagers = regexp.MustCompile("^" + evidence.AddonManager + "$")
 
 func newAddonUnit(spec evidence.AddonSpec) *evidence.Unit {
-	// An update keeps the version and the configuration that it does not name, but not the role.
-	rewrite := []string{
-		"aws", "eks", "update-addon", "--cluster-name", spec.Cluster, "--addon-name", spec.Name,
-		"--resolve-conflicts", "OVERWRITE",
-	}
-	if spec.Role != "" {
-		rewrite = append(rewrite, "--service-account-role-arn", spec.Role)
-	}
-	if spec.Region != "" {
-		rewrite = append(rewrite, "--region", spec.Region)
-	}
 	unit := &evidence.Unit{
 		ID: spec.Address, Address: spec.Address, Noun: "add-on", Problem: spec.Problem, Addon: &evidence.Addon{Terraform: spec},
 		Tool: evidence.Tool{
-			Name: "EKS", Source: evidence.AddonConfiguration, Managers: addonManagers, ServerSide: true, Reapply: rewrite,
+			Name: "EKS", Source: evidence.AddonConfiguration, Managers: addonManagers, ServerSide: true,
 		},
 		Inputs: evidence.Inputs{Package: spec.Name, Values: []map[string]any{spec.Configuration}},
 	}

@@ -2,7 +2,6 @@ package sources
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -19,7 +18,7 @@ func (in addonsInput) readObjects(ctx context.Context, options Options, units []
 	connection := connectionTo(spec.Cluster, isOnlyCluster(spec.Cluster, in.state), source, in.state)
 	if connection == nil {
 		for _, unit := range units {
-			unit.Addon.WrongCluster = "No kube context is known to lead there."
+			unit.Addon.WrongCluster = &evidence.ClusterMismatch{Reason: evidence.NoKubeContext}
 		}
 		return nil
 	}
@@ -30,11 +29,11 @@ func (in addonsInput) readObjects(ctx context.Context, options Options, units []
 	for _, unit := range units {
 		unit.Cluster, unit.Addon.Namespace = &cluster, addon.Namespace(unit.Addon)
 		unit.Addon.WrongCluster, unit.Addon.ClusterAssumed = mismatch, assumed
-		if mismatch == "" && cluster.Problem != nil {
+		if mismatch == nil && cluster.Problem != nil {
 			unit.Problem = cluster.Problem
 		}
 	}
-	if mismatch != "" || cluster.Problem != nil {
+	if mismatch != nil || cluster.Problem != nil {
 		return client
 	}
 
@@ -45,7 +44,7 @@ func (in addonsInput) readObjects(ctx context.Context, options Options, units []
 	mayHoldAddons := func(survey kube.Survey) bool { return len(survey.Unread) > 0 || addon.AnyByEKS(survey) }
 	if assumed && !slices.ContainsFunc(surveys, mayHoldAddons) {
 		for _, unit := range units {
-			unit.Addon.WrongCluster = fmt.Sprintf("Cluster %s has nothing that EKS wrote where its add-ons would be.", cluster.Name)
+			unit.Addon.WrongCluster = &evidence.ClusterMismatch{Reason: evidence.NoObjectsOfEKS, Cluster: &cluster}
 		}
 		return client
 	}

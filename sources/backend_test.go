@@ -71,7 +71,7 @@ func (s stored) isRead(options sources.Options) {
 
 func (s stored) isRefused(options sources.Options, cause string) {
 	s.Helper()
-	if problem := s.read(options).State.Problem; problem == nil || !strings.Contains(problem.Summary, cause) || problem.Remedy == "" {
+	if problem := s.read(options).State.Problem; problem == nil || !strings.Contains(problem.Summary, cause) || problem.Hint == "" {
 		s.Fatalf("got %+v, want %q with a remedy", problem, cause)
 	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
-	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
@@ -57,7 +56,7 @@ func readBranch(ctx context.Context, options Options, workspace workspace, cache
 	case place.address == "" && (asked || workspace.VCS):
 		b.Problem = &evidence.Problem{
 			Summary: "There is no git remote to ask",
-			Remedy:  "Run rollcall in a checkout that has a remote, or name one with --repo.",
+			Hint:    "Run rollcall in a checkout that has a remote, or name one with --repo.",
 		}
 	case place.address == "":
 		b.Skipped = "there is no git checkout with a remote, and no --repo"
@@ -86,7 +85,7 @@ func (b *branch) placeCommit(ctx context.Context, options Options, workspace evi
 	if options.Preview != nil {
 		return b.placeProposal(ctx, options)
 	}
-	event := github.ReadEvent(options.Env)
+	event := options.Job.Event
 	revision, err := b.revision(ctx, options, event)
 	if err != nil {
 		return err
@@ -112,7 +111,7 @@ func (b *branch) placeCommit(ctx context.Context, options Options, workspace evi
 		}
 	}
 	// A job's checkout holds what its earlier steps made, which nobody means to commit.
-	if b.checkout == nil || options.Env["GITHUB_ACTIONS"] != "" {
+	if b.checkout == nil || options.Job.InCI {
 		return nil
 	}
 	return b.findLocalChanges(ctx)
@@ -123,7 +122,7 @@ func (b *branch) placeCommit(ctx context.Context, options Options, workspace evi
 func FindCommit(ctx context.Context, options Options) (string, error) {
 	options = options.withDefaults()
 	where := locate(options, evidence.Workspace{})
-	if named := cmp.Or(options.Commit, github.ReadEvent(options.Env).Commit, where.checkout.Ref("HEAD")); plumbing.IsHash(named) && options.PullRequest == 0 {
+	if named := cmp.Or(options.Commit, options.Job.Event.Commit, where.checkout.Ref("HEAD")); plumbing.IsHash(named) && options.PullRequest == 0 {
 		return strings.ToLower(named), nil
 	}
 	options.NeedsCommit = true
@@ -133,7 +132,7 @@ func FindCommit(ctx context.Context, options Options) (string, error) {
 	case b.Problem != nil:
 		return "", b.Problem
 	case !b.onRemote:
-		return "", &evidence.Problem{Summary: "The commit was not found on the remote", Remedy: "Name it with --commit, or run in its checkout."}
+		return "", &evidence.Problem{Summary: "The commit was not found on the remote", Hint: "Name it with --commit, or run in its checkout."}
 	default:
 		return b.Commit, nil
 	}

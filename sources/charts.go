@@ -138,7 +138,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	case certainlyLocal:
 		return unrendered(&evidence.Problem{
 			Summary: fmt.Sprintf("The chart %s is not in git at %s, relative to the directory %q", name, evidence.Short(r.commits[0]), r.root()),
-			Remedy:  "Point --dir at the Terraform root.",
+			Hint:    "Point --dir at the Terraform root.",
 		})
 	case r.puller == nil:
 		return renderer.CompareWithStoredChart()
@@ -158,7 +158,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 // inUnreadModule reports whether a release is declared in a module whose code we do not have.
 func (r *rendering) inUnreadModule(intent *evidence.ReleaseInState) bool {
 	declaration, compared := r.comparison.Applied[intent]
-	return compared && declaration.Intent == nil && (len(intent.Module) > 0 || r.comparison.Terragrunt)
+	return compared && declaration.Spec == nil && (len(intent.Module) > 0 || r.comparison.Terragrunt)
 }
 
 // fromRecord judges a release by Helm's copy of its chart, and says why.
@@ -175,7 +175,7 @@ func unrendered(problem *evidence.Problem) evidence.Render {
 // isFoundByEvaluation reports whether the path in state leads to a release's chart only on the machine that
 // applied: into a downloaded module, or into the directory that Terragrunt ran Terraform in.
 func (r *rendering) isFoundByEvaluation(stored *evidence.ReleaseInState) bool {
-	declared := r.comparison.Applied[stored].Intent
+	declared := r.comparison.Applied[stored].Spec
 	return declared != nil && declared.Resource.LocalChart != "" && (r.comparison.Terragrunt || tfeval.Downloaded(declared.Resource.LocalChart))
 }
 

@@ -10,14 +10,14 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/plan"
 )
 
 // comparison is the result of comparing state with the commit's configuration.
 type comparison struct {
-	declared.Result
+	tfcompare.Result
 	// state, commit, later and baseline are what it was made from.
 	state    *state
 	commit   string
@@ -97,7 +97,7 @@ func (c *comparison) compare(ctx context.Context, options Options, in comparison
 			return err
 		}
 	}
-	request := declared.Request{
+	request := tfcompare.Request{
 		Commit: b.Commit, Landing: b.ancestry.Landing, Baseline: in.pipeline.Baseline, Later: c.later,
 		Proven: in.hasRuns || in.pipeline.Baseline.IsKnown() || in.pipeline.AlreadyProven || in.pipeline.Record.Result == evidence.ApplySucceeded,
 		State:  in.state.State, Plan: c.plan, Selects: options.maySelect, OnlyReleases: !options.verifiesResources(),
@@ -129,26 +129,26 @@ func (c *comparison) compare(ctx context.Context, options Options, in comparison
 
 func evaluationProblem(err error, b *branch) *evidence.Problem {
 	var problem *evidence.Problem
-	var missing declared.MissingVarFileError
-	var stale declared.StalePlanError
+	var missing tfcompare.MissingVarFileError
+	var stale tfcompare.StalePlanError
 	switch {
 	case err == nil || errors.As(err, &problem):
 		return problem
 	case errors.As(err, &stale):
 		return &evidence.Problem{
 			Summary: fmt.Sprintf("The plan is older than the commit: it lacks what %s changed", evidence.Short(stale.Lacks)),
-			Remedy:  planRemedy,
+			Hint:    planRemedy,
 		}
 	case errors.As(err, &missing):
 		return &evidence.Problem{
 			Summary: fmt.Sprintf("The var file %s is neither in %s nor on disk", missing.Name, evidence.Short(b.Commit)),
-			Remedy:  "Give --var-file a path that is relative to the Terraform root, " + b.dir + ".",
+			Hint:    "Give --var-file a path that is relative to the Terraform root, " + b.dir + ".",
 		}
 	}
 	return &evidence.Problem{
 		Summary: fmt.Sprintf("The configuration in %s cannot be evaluated at %s", b.dir, evidence.Short(b.Commit)),
 		Detail:  err.Error(),
-		Remedy:  "Fix the configuration. If Terraform accepts it as it is, pass its plan with --plan.",
+		Hint:    "Fix the configuration. If Terraform accepts it as it is, pass its plan with --plan.",
 	}
 }
 
@@ -183,8 +183,8 @@ func (b *branch) reverted(ctx context.Context) (bool, error) {
 
 // findOrphans keeps the dropped releases that are still installed. One whose records we may not
 // read is passed over: nobody asked for its namespace to be verified.
-func findOrphans(ctx context.Context, options Options, clusters *connections, dropped []declared.Dropped) []evidence.Orphan {
-	orphans := parallel.Map(dropped, func(each declared.Dropped) evidence.Orphan {
+func findOrphans(ctx context.Context, options Options, clusters *connections, dropped []tfcompare.Dropped) []evidence.Orphan {
+	orphans := parallel.Map(dropped, func(each tfcompare.Dropped) evidence.Orphan {
 		client := clusters.get(options.Contexts[each.Alias]).Discover(ctx)
 		if client.Cluster.Problem != nil {
 			return evidence.Orphan{}

@@ -28,10 +28,10 @@ func (c changes) giveUp(s Snapshot) Snapshot {
 	const remedy = "Verify again when nothing is being applied."
 	s.releases = slices.Clone(s.releases)
 	for _, at := range c.releases {
-		s.releases[at].problem = &evidence.Problem{Summary: "Helm kept making revisions while we read the cluster", Remedy: remedy}
+		s.releases[at].problem = &evidence.Problem{Summary: "Helm kept making revisions while we read the cluster", Hint: remedy}
 	}
 	if c.state {
-		s.state = s.state.withProblem(&evidence.Problem{Summary: "The state kept changing while we read the cluster", Remedy: remedy})
+		s.state = s.state.withProblem(&evidence.Problem{Summary: "The state kept changing while we read the cluster", Hint: remedy})
 	}
 	return s
 }

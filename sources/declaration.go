@@ -5,19 +5,19 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 )
 
 // withDeclaration adds to a release what the configuration knows and state does not.
-func withDeclaration(r release, declaration declared.Declaration) release {
+func withDeclaration(r release, declaration tfcompare.Declaration) release {
 	r.block, r.writeOnly = nil, evidence.Fetched[[]string]{}
 	if declaration.Block != nil {
 		r.block = new(*declaration.Block)
 	}
-	if declaration.Intent == nil {
+	if declaration.Spec == nil {
 		return r
 	}
-	r.writeOnly = evidence.Fetch(declaration.Intent.WriteOnly, nil)
+	r.writeOnly = evidence.Fetch(declaration.Spec.WriteOnly, nil)
 	if r.block != nil {
 		r.block.Version = pinnedVersion(declaration, r.records.Revisions)
 	}
@@ -27,11 +27,11 @@ func withDeclaration(r release, declaration declared.Declaration) release {
 // pinnedVersion returns the chart version that the configuration asks for, or "" if it cannot be
 // trusted over state's. One that comes from a variable may have been overridden, so it is trusted
 // only against a revision that Terraform did not make, and only if Terraform's own last one agrees.
-func pinnedVersion(declaration declared.Declaration, revisions []*evidence.Revision) string {
-	version := declaration.Intent.Version
+func pinnedVersion(declaration tfcompare.Declaration, revisions []*evidence.Revision) string {
+	version := declaration.Spec.Version
 	provenance := version.Provenance
 	switch {
-	case version.Unknown != nil || provenance.Sensitive() || declaration.Intent.Resource.Ignores("version"):
+	case version.Unknown != nil || provenance.Sensitive() || declaration.Spec.Resource.Ignores("version"):
 		return ""
 	case provenance.Certain() && len(provenance.Variables()) == 0:
 		return version.Value

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/forge/github"
+
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/git"
 	"github.com/rollcall/rollcall/sources/internal/terraform/modules"
@@ -23,7 +25,7 @@ func newFetchClient(options Options) *fetch.Client {
 	client.Trust(options.TrustedHosts...)
 	client.Trust(client.CLI.Hosts()...)
 	client.Trust(options.Address, options.Env["TG_TF_DEFAULT_REGISTRY_HOST"])
-	codeHost := git.CodeHostOf(options.Env)
+	codeHost := github.GitHost(options.Env)
 	if codeHost.Token != "" {
 		client.Trust(codeHost.Address.String())
 	}

@@ -35,7 +35,7 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 	if where.address == "" {
 		return nil, &evidence.Problem{
 			Summary: "There is no git remote to read the base branch from",
-			Remedy:  "Run in a checkout that has a remote, or name one with --repo. In a job with no checkout, set GITHUB_SERVER_URL.",
+			Hint:    "Run in a checkout that has a remote, or name one with --repo. In a job with no checkout, set GITHUB_SERVER_URL.",
 		}
 	}
 	repo, err := options.openRepo(ctx, where)
@@ -58,7 +58,7 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 func OpenIfNotOnDisk(ctx context.Context, options Options) *BaseBranch {
 	options = options.withDefaults()
 	where, root := locate(options, evidence.Workspace{}), options.root()
-	isOwn := where.address != "" && strings.EqualFold(git.Slug(where.address), github.Repository(options.Env))
+	isOwn := where.address != "" && strings.EqualFold(git.Slug(where.address), options.Job.Repository)
 	if !isOwn || git.FindCheckout(options.Dir, options.Env) != nil || isRoot(root.Files, root.Dir) {
 		return nil
 	}
@@ -131,7 +131,7 @@ func (b *BaseBranch) Watched(ctx context.Context, extra []string, variables evid
 	// With a wrong --dir every pull request would pass as not affected.
 	return nil, fmt.Errorf("%w: %w", evidence.ErrNoRoot, &evidence.Problem{
 		Summary: fmt.Sprintf("There is no Terraform file in %s on %s", b.history.dir, b.name),
-		Remedy:  "Point --dir at the Terraform root.",
+		Hint:    "Point --dir at the Terraform root.",
 	})
 }
 

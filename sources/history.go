@@ -14,7 +14,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/git"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
@@ -38,7 +38,7 @@ type configuration struct {
 	// watched holds the files that the root uses.
 	watched evidence.Paths
 	// varFiles holds the var files that nobody named, and may be nil. Those that set a variable of the root are watched too.
-	varFiles *declared.UnnamedVarFiles
+	varFiles *tfcompare.UnnamedVarFiles
 	// modules holds the directories of the root and of its modules, as far as they could be read.
 	modules []string
 }
@@ -65,7 +65,7 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 		default:
 			config.watched, config.modules = h.watchedBy(version, files), version.Used.Modules
 			config.varFiles = evaluator.UnnamedVarFiles(version, config.watched)
-			all, err := files.Named(declared.IsVarFile)
+			all, err := files.Named(tfcompare.IsVarFile)
 			if err != nil {
 				return nil, err
 			}
@@ -77,7 +77,7 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 }
 
 // watchedBy joins the paths that a version's code names with those that its evaluation reads.
-func (h *history) watchedBy(version *declared.Version, files git.Snapshot) evidence.Paths {
+func (h *history) watchedBy(version *tfcompare.Version, files git.Snapshot) evidence.Paths {
 	code := slices.DeleteFunc(slices.Clone(version.Code), func(file *tfconfig.File) bool { return tfeval.Downloaded(file.Path) })
 	named := append(tfconfig.NamedPaths(files, version.Root, code), h.dir)
 	named = slices.DeleteFunc(named, tfeval.Downloaded)
@@ -160,25 +160,25 @@ func (c *configuration) isModule(dir string) bool {
 }
 
 // evaluator evaluates the root against a state, at the commits that lead to tip.
-func (h *history) evaluator(tip string, state []*tfstate.Instance) *declared.Evaluator {
+func (h *history) evaluator(tip string, state []*tfstate.Instance) *tfcompare.Evaluator {
 	input := h.inputs.Input
 	input.State, input.Modules = state, h.downloads.deployed.modules
-	return &declared.Evaluator{
+	return &tfcompare.Evaluator{
 		History: commitsOf{h, tip}, Input: input, VarFiles: h.inputs.varFiles, AllVarFiles: h.inputs.allVarFiles, Checkout: h.runCheckout(),
 	}
 }
 
 // runCheckout returns what we know of the working copy that Terraform ran in, or nil if it had none.
-func (h *history) runCheckout() *declared.Checkout {
+func (h *history) runCheckout() *tfcompare.Checkout {
 	if h.inputs.fromPush {
 		return nil
 	}
 	if h.checkout != nil && !h.inputs.noDisk {
 		if head, err := h.repo.Snapshot(h.checkout.Ref("HEAD")); err == nil {
-			return &declared.Checkout{Disk: tree.Disk(h.checkout.Root), Head: head}
+			return &tfcompare.Checkout{Disk: tree.Disk(h.checkout.Root), Head: head}
 		}
 	}
-	return &declared.Checkout{}
+	return &tfcompare.Checkout{}
 }
 
 // commitsOf is the history that leads to a commit which the remote advertises.
@@ -206,7 +206,7 @@ func (c commitsOf) Parent(ctx context.Context, commit string, fetch bool) (strin
 func deployedBranch(ctx context.Context, repo *git.Repo, name, remote string) (branch, tip string, err error) {
 	branch = cmp.Or(name, repo.DefaultBranch())
 	if tip = repo.Refs("refs/heads/")[branch]; tip == "" {
-		return branch, "", &evidence.Problem{Summary: fmt.Sprintf("The remote %s has no branch %q", remote, branch), Remedy: "Name the deployed branch with --branch."}
+		return branch, "", &evidence.Problem{Summary: fmt.Sprintf("The remote %s has no branch %q", remote, branch), Hint: "Name the deployed branch with --branch."}
 	}
 	return branch, tip, repo.Fetch(ctx, tip)
 }

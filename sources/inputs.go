@@ -11,8 +11,8 @@ import (
 	"github.com/mattn/go-shellwords"
 
 	"github.com/rollcall/rollcall/internal/env"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
@@ -21,7 +21,7 @@ import (
 // inputs is what Terraform was given besides the repository, as far as we know it.
 type inputs struct {
 	tfeval.Input
-	varFiles []declared.VarFile
+	varFiles []tfcompare.VarFile
 	// allVarFiles means that the real run has no var file beyond these.
 	allVarFiles bool
 	// fromPush means that the run has nothing but the commit, and noDisk that we may not read the checkout.
@@ -63,7 +63,7 @@ func terraformInputs(options Options, workspace workspace, where place) inputs {
 	root := where.rootOnDisk(options)
 	for i, name := range slices.Concat(names, options.VarFiles) {
 		if options.NoCheckout && !filepath.IsAbs(name) {
-			in.varFiles = append(in.varFiles, declared.VarFile{Name: filepath.ToSlash(name)})
+			in.varFiles = append(in.varFiles, tfcompare.VarFile{Name: filepath.ToSlash(name)})
 			continue
 		}
 		file := varFile(root, name, where)
@@ -84,7 +84,7 @@ func (o Options) trustsOnDisk(dir, name string) bool {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(dir, name)
 	}
-	return o.Preview == nil || o.Preview.Base.Vouches(name)
+	return o.Preview == nil || o.Preview.Base.IsTrusted(name)
 }
 
 // withoutDisk leaves out what was read from the checkout, which may be a pull request's.
@@ -92,17 +92,17 @@ func (in inputs) withoutDisk() inputs {
 	named := in.varFiles
 	in.varFiles, in.noDisk = nil, true
 	for _, file := range named {
-		in.varFiles = append(in.varFiles, declared.VarFile{Name: file.Name})
+		in.varFiles = append(in.varFiles, tfcompare.VarFile{Name: file.Name})
 	}
 	return in
 }
 
 // orEmpty has a var file that is neither in a commit nor on disk set nothing.
-func orEmpty(files []declared.VarFile) []declared.VarFile {
+func orEmpty(files []tfcompare.VarFile) []tfcompare.VarFile {
 	files = slices.Clone(files)
 	for i, file := range files {
 		if file.OnDisk == nil {
-			files[i].OnDisk = declared.EmptyVarFile(file.Name)
+			files[i].OnDisk = tfcompare.EmptyVarFile(file.Name)
 		}
 	}
 	return files
@@ -130,7 +130,7 @@ func variableArguments(line string) (files, vars []string) {
 }
 
 // varFile names a file in the checkout relative to the root, so that it is read at the commit.
-func varFile(root, name string, where place) declared.VarFile {
+func varFile(root, name string, where place) tfcompare.VarFile {
 	onDisk := name
 	if !filepath.IsAbs(name) {
 		onDisk = filepath.Join(root, name)
@@ -141,7 +141,7 @@ func varFile(root, name string, where place) declared.VarFile {
 	}
 	// A file that cannot be read here is reported if the commit lacks it too.
 	data, _ := tree.Disk(filepath.Dir(onDisk)).Read(filepath.Base(onDisk))
-	return declared.VarFile{Name: filepath.ToSlash(name), OnDisk: data}
+	return tfcompare.VarFile{Name: filepath.ToSlash(name), OnDisk: data}
 }
 
 // installedModules returns the modules that `terraform init` downloaded, or nil.

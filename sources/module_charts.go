@@ -6,7 +6,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/predict"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 )
 
 // likeness is how close a chart is to the one in Helm's newest revision.
@@ -47,7 +47,7 @@ func (r *rendering) orFromOlderModule(ctx context.Context, renderer *predict.Rel
 		_, found := r.renderAndCompare(ctx, renderer, local, &target)
 		return found
 	}
-	renderOther := func(other declared.ModuleChart) (evidence.Render, likeness) {
+	renderOther := func(other tfcompare.ModuleChart) (evidence.Render, likeness) {
 		return r.renderAndCompare(ctx, renderer, r.branch.evaluatedChart(other.Module.Applied, other.Files, other.Dir), &target)
 	}
 	toBeat := likenessAt(render.Commit)

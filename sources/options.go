@@ -88,6 +88,9 @@ type Options struct {
 	// Shared is set by a process that runs many verifications.
 	Shared *Shared
 
+	// Job is the CI job that rollcall runs in. It is zero outside one.
+	Job forge.Job
+
 	Network httpx.Network
 	// Env holds the environment variables to use, credentials among them.
 	Env env.Vars

@@ -15,7 +15,7 @@ const planRemedy = "Make a full plan in a checkout of the commit, and pass the o
 func readPlan(options Options, commit string, committed time.Time) (*plan.Plan, error) {
 	name := options.Plan
 	refuse := func(format string, args ...any) error {
-		return &evidence.Problem{Summary: "The plan " + name + " " + fmt.Sprintf(format, args...), Remedy: planRemedy}
+		return &evidence.Problem{Summary: "The plan " + name + " " + fmt.Sprintf(format, args...), Hint: planRemedy}
 	}
 	found, err := parsePlan(name, options.evaluates)
 	switch {

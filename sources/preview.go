@@ -7,7 +7,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/sandbox"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/plan"
 )
 
@@ -41,13 +41,13 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 	case ev.State.Problem != nil:
 		ev.Preview.Problem = ev.State.Problem
 	case !s.state.WasRead():
-		ev.Preview.Problem = &evidence.Problem{Summary: "A preview needs Terraform's state", Remedy: "Give --workspace or --state."}
+		ev.Preview.Problem = &evidence.Problem{Summary: "A preview needs Terraform's state", Hint: "Give --workspace or --state."}
 	case s.comparison.Problem != nil:
 		ev.Preview.Problem = s.comparison.Problem
 	case s.comparison.Unrelated:
 		ev.Preview.Problem = &evidence.Problem{
 			Summary: "The configuration in " + b.dir + " declares none of the resources in state",
-			Remedy:  "Point --dir at the Terraform root that this state belongs to.",
+			Hint:    "Point --dir at the Terraform root that this state belongs to.",
 		}
 	default:
 		ev.Preview.Problem = r.forecast(ctx, s, ev)
@@ -60,9 +60,9 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 	return ev
 }
 
-func propose(ctx context.Context, options Options, s Snapshot) (*declared.Proposals, error) {
+func propose(ctx context.Context, options Options, s Snapshot) (*tfcompare.Proposals, error) {
 	b := s.branch
-	request := declared.Request{Commit: b.proposal.merged, State: s.state.State, Selects: options.maySelect}
+	request := tfcompare.Request{Commit: b.proposal.merged, State: s.state.State, Selects: options.maySelect}
 	request.Watches = b.watches(ctx)
 	if options.verifiesResources() {
 		request.Resources = s.state.held()

@@ -10,8 +10,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/forge/github"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
@@ -38,7 +37,7 @@ func (b *branch) placeProposal(ctx context.Context, options Options) error {
 
 // findProposal merges the commit to preview into the branch, and returns the files in which the two conflict.
 func (b *branch) findProposal(ctx context.Context, options Options) (conflicts []string, err error) {
-	revision, err := b.revision(ctx, options, github.ReadEvent(options.Env))
+	revision, err := b.revision(ctx, options, options.Job.Event)
 	// Without the API, the remote's own ref says where an open pull request is.
 	if head := b.repo.Refs("refs/pull/")[strconv.Itoa(options.PullRequest)+"/head"]; err != nil && head != "" {
 		revision, err = head, nil
@@ -70,7 +69,7 @@ func (b *branch) checkConflicts(ctx context.Context, conflicts []string) error {
 		return &evidence.Problem{
 			Summary: fmt.Sprintf("Commit %s conflicts with %s, so what it would merge as is not known", evidence.Short(b.proposal.head), b.Name),
 			Detail:  strings.Join(used, ", "),
-			Remedy:  "Merge " + b.Name + " into it, or rebase it.",
+			Hint:    "Merge " + b.Name + " into it, or rebase it.",
 		}
 	}
 	return nil
@@ -80,7 +79,7 @@ func (b *branch) checkConflicts(ctx context.Context, conflicts []string) error {
 // takes no state, no cluster and no credential but git's, though a workspace's variables count if they could be read.
 // It is nil for any other preview, and if that cannot be told.
 func (b *BaseBranch) unaffected(ctx context.Context, options Options, workspace workspace) *evidence.Evidence {
-	if options.Plan != "" || options.PullRequest == 0 && github.ReadEvent(options.Env).PullRequestNumber() == 0 {
+	if options.Plan != "" || options.PullRequest == 0 && options.Job.Event.PullRequestNumber() == 0 {
 		return nil
 	}
 	// The workspace or the settings may name another branch or root than the base was opened with.
@@ -96,7 +95,7 @@ func (b *BaseBranch) unaffected(ctx context.Context, options Options, workspace 
 		return nil
 	}
 	root, err := b.rootAtTip(ctx, workspace, evidence.Variables{Files: options.VarFiles, Assignments: options.Vars})
-	if err != nil || !root.isRoot(b.history.dir) || slices.ContainsFunc(changed, root.watched.Has) || slices.ContainsFunc(changed, declared.IsVarFile) {
+	if err != nil || !root.isRoot(b.history.dir) || slices.ContainsFunc(changed, root.watched.Has) || slices.ContainsFunc(changed, tfcompare.IsVarFile) {
 		return nil
 	}
 	ev := &evidence.Evidence{
@@ -110,7 +109,7 @@ func (b *BaseBranch) unaffected(ctx context.Context, options Options, workspace 
 
 // uncommitted lists the edits on disk that someone who previews HEAD may expect to be included.
 func (b *branch) uncommitted(ctx context.Context, options Options) []string {
-	if b.checkout == nil || options.Env["GITHUB_ACTIONS"] != "" || b.checkout.Ref("HEAD") != b.proposal.head {
+	if b.checkout == nil || options.Job.InCI || b.checkout.Ref("HEAD") != b.proposal.head {
 		return nil
 	}
 	config, err := b.configAt(ctx, b.Commit)
@@ -138,7 +137,7 @@ type withUntracked struct {
 
 func (w withUntracked) Read(name string) ([]byte, error) {
 	checkout := w.base.history.checkout.Root
-	if !tree.Exists(w.Tree, name) && w.base.Vouches(filepath.Join(checkout, filepath.FromSlash(name))) {
+	if !tree.Exists(w.Tree, name) && w.base.IsTrusted(filepath.Join(checkout, filepath.FromSlash(name))) {
 		return tree.Confined(checkout).Read(name)
 	}
 	return w.Tree.Read(name)
@@ -159,9 +158,9 @@ func (b *BaseBranch) inCheckout(name string) string {
 	return relative
 }
 
-// Vouches reports whether a file or a directory on this machine is not the work of the commit that is
+// IsTrusted reports whether a file or a directory on this machine is not the work of the commit that is
 // checked out: it lies outside the checkout, git does not track it, or the branch has the same.
-func (b *BaseBranch) Vouches(name string) bool {
+func (b *BaseBranch) IsTrusted(name string) bool {
 	relative := b.inCheckout(name)
 	if relative == "" {
 		return true

@@ -16,8 +16,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/predict"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 )
 
@@ -26,7 +26,7 @@ type forecasts struct {
 	forecaster *predict.Forecaster
 	snapshot   Snapshot
 	ev         *evidence.Evidence
-	proposals  *declared.Proposals
+	proposals  *tfcompare.Proposals
 	contexts   kubeContexts
 	clusters   *discoveries
 	clients    map[*evidence.Cluster]*kube.Client
@@ -87,7 +87,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 }
 
 // forResource returns nil for a resource that the apply would leave alone.
-func (f *forecasts) forResource(ctx context.Context, p declared.Proposal) *evidence.Forecast {
+func (f *forecasts) forResource(ctx context.Context, p tfcompare.Proposal) *evidence.Forecast {
 	switch {
 	case p.ExistenceUnknown:
 		return predict.UnknownExistence(p)
@@ -101,7 +101,7 @@ func (f *forecasts) forResource(ctx context.Context, p declared.Proposal) *evide
 	return f.forecaster.Object(f.proposedObject(ctx, p))
 }
 
-func (f *forecasts) proposedObject(ctx context.Context, p declared.Proposal) predict.ProposedObject {
+func (f *forecasts) proposedObject(ctx context.Context, p tfcompare.Proposal) predict.ProposedObject {
 	object := predict.ProposedObject{Proposal: p}
 	var client *kube.Client
 	at := slices.IndexFunc(f.ev.Resources, func(unit *evidence.Unit) bool { return unit.Resource == p.Resource })
@@ -118,7 +118,7 @@ func (f *forecasts) proposedObject(ctx context.Context, p declared.Proposal) pre
 	return object
 }
 
-func (f *forecasts) proposedRelease(ctx context.Context, p declared.Proposal) predict.ProposedRelease {
+func (f *forecasts) proposedRelease(ctx context.Context, p tfcompare.Proposal) predict.ProposedRelease {
 	proposed := predict.ProposedRelease{Proposal: p, Engine: f.sandbox.Engine(ctx)}
 	for _, inState := range f.snapshot.state.Releases {
 		proposed.NamespacesInState = append(proposed.NamespacesInState, inState.Namespace)
@@ -153,9 +153,9 @@ func (f *forecasts) attributesInState(address string) map[string]any {
 }
 
 // chartsOf returns the charts of a release on the base branch and at the commit. records is nil unless it is installed.
-func (f *forecasts) chartsOf(ctx context.Context, p declared.Proposal, records *storage.Release) commitCharts {
+func (f *forecasts) chartsOf(ctx context.Context, p tfcompare.Proposal, records *storage.Release) commitCharts {
 	b := &f.snapshot.branch
-	side := func(commit string, files *tfeval.WorkingTree, configured *desired.Intent, puller *chartrepo.Puller) commitSide {
+	side := func(commit string, files *tfeval.WorkingTree, configured *desired.Spec, puller *chartrepo.Puller) commitSide {
 		find := func(commit string, arguments *evidence.ReleaseInState) (localChart, error) {
 			if configured != nil && configured.Resource.LocalChart != "" && !configured.Resource.Ignores("chart") {
 				return b.evaluatedChart(commit, files, configured.Resource.LocalChart), nil

@@ -65,12 +65,12 @@ func rancherAskedFor(options Options, state evidence.State, wanted rancher.Wante
 	case !reachable:
 		return evidence.ReadStatus{Problem: &evidence.Problem{
 			Summary: "--rancher-cluster needs a way to reach Rancher",
-			Remedy:  "Give --rancher-kubeconfig, or RANCHER_URL and RANCHER_TOKEN_KEY.",
+			Hint:    "Give --rancher-kubeconfig, or RANCHER_URL and RANCHER_TOKEN_KEY.",
 		}}
 	case !named && (!hasRancherKubeconfig(options) || state.Problem != nil):
 		return evidence.ReadStatus{Skipped: "no state names a Rancher or EKS cluster"}
 	case !named:
-		return evidence.ReadStatus{Problem: &evidence.Problem{Summary: "The state names no Rancher or EKS cluster", Remedy: "Give --rancher-cluster."}}
+		return evidence.ReadStatus{Problem: &evidence.Problem{Summary: "The state names no Rancher or EKS cluster", Hint: "Give --rancher-cluster."}}
 	}
 	return evidence.ReadStatus{}
 }

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
@@ -29,11 +28,11 @@ func locate(options Options, workspace evidence.Workspace) place {
 	remotes := p.checkout.Remotes()
 	p.remote = cmp.Or(options.Repo, p.checkout.DefaultRemote())
 	// Without origin, the workspace or the job knows better than the checkout's other remotes do.
-	named := options.Repo != "" || p.remote == "origin" || cmp.Or(workspace.RepoURL, actionsRepository(options.Env)) == ""
+	named := options.Repo != "" || p.remote == "origin" || cmp.Or(workspace.RepoURL, options.Job.CloneURL()) == ""
 	if named && remotes[p.remote] != "" {
 		p.address = remotes[p.remote]
 	} else {
-		p.remote, p.address = "", cmp.Or(options.Repo, workspace.RepoURL, actionsRepository(options.Env))
+		p.remote, p.address = "", cmp.Or(options.Repo, workspace.RepoURL, options.Job.CloneURL())
 		for name, address := range remotes {
 			if strings.EqualFold(git.Slug(address), git.Slug(p.address)) && (p.remote == "" || name == "origin") {
 				p.remote = name
@@ -53,14 +52,6 @@ func (p place) rootOnDisk(options Options) string {
 		return options.Dir
 	}
 	return filepath.Join(p.checkout.Root, filepath.FromSlash(p.dir))
-}
-
-func actionsRepository(vars env.Vars) string {
-	server, repository := vars["GITHUB_SERVER_URL"], vars["GITHUB_REPOSITORY"]
-	if server == "" || repository == "" {
-		return ""
-	}
-	return server + "/" + repository + ".git"
 }
 
 func rootIn(checkout *git.Checkout, dir string, workspace evidence.Workspace) string {

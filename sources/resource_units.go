@@ -14,8 +14,8 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/writers"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/terraform/typed"
 )
@@ -24,13 +24,13 @@ import (
 const resourceVersion = "Terraform"
 
 // newUnit returns what a resource asks of its cluster.
-func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evidence.Unit {
+func (in resourcesInput) newUnit(held tfcompare.ResourceInState, client *kube.Client) *evidence.Unit {
 	declaration := in.comparison.Written[held.Resource]
 	unit := &evidence.Unit{
 		ID: held.Address, Address: held.Address, Noun: "resource", Resource: held.Resource,
 		Block: declaration.Block, Problem: client.Cluster.Problem, Unrecorded: true,
 	}
-	if unit.Problem == nil && held.Intent.Problem != nil {
+	if unit.Problem == nil && held.Spec.Problem != nil {
 		unit.Problem = unreadableResource(held)
 	}
 	if unit.Problem != nil {
@@ -38,25 +38,25 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 	}
 
 	writer := in.state.writerOf(held.Resource)
-	stored := held.Intent.Body()
+	stored := held.Spec.Body()
 	object := &evidence.Object{
 		APIVersion: nested.String(stored.Object, "apiVersion"), Body: stored.Object, Partial: provider.IsPartial(held.Type),
-		UID: writer.UID, Ignored: writer.Ignored, WriteOnly: writer.WriteOnly, Unapplied: held.Intent.UnappliedDocuments(),
+		UID: writer.UID, Ignored: writer.Ignored, WriteOnly: writer.WriteOnly, Unapplied: held.Spec.UnappliedDocuments(),
 	}
-	if held.Intent.Refreshed() {
+	if held.Spec.Refreshed() {
 		object.Refreshed = &evidence.Refreshed{InState: stored.Object}
 		if mapping, isTyped := typed.Lookup(held.Type); isTyped {
 			object.Refreshed.NeverUpdates = mapping.NeverUpdates
 		}
 	}
 	bodies := append([]desired.Body{stored}, declaration.Sensitive...)
-	if declaration.Intent != nil {
-		bodies = append(bodies, applyDeclaration(object, declaration.Intent, held.Intent)...)
+	if declaration.Spec != nil {
+		bodies = append(bodies, applyDeclaration(object, declaration.Spec, held.Spec)...)
 	}
 
-	ref := evidence.Ref{Group: kube.GroupOf(object.APIVersion), Kind: held.Intent.Kind, Name: held.Intent.Name.Value}
+	ref := evidence.Ref{Group: kube.GroupOf(object.APIVersion), Kind: held.Spec.Kind, Name: held.Spec.Name.Value}
 	if client.Namespaced(object.APIVersion, ref.Kind) {
-		ref.Namespace = cmp.Or(held.Intent.Namespace.Value, "default")
+		ref.Namespace = cmp.Or(held.Spec.Namespace.Value, "default")
 	}
 	object.Partial = object.Partial || writer.Tool.ServerSide && onlyPatches(ref, stored.Object)
 	only := func(body map[string]any) evidence.Objects {
@@ -67,13 +67,13 @@ func (in resourcesInput) newUnit(held declared.Held, client *kube.Client) *evide
 
 	if len(declaration.Past) > 0 {
 		unit.History[0].Committed = declaration.Past[0].Since
-		unit.Unrecorded = object.WriteOnly || slices.ContainsFunc(declaration.Past, func(past declared.Past) bool {
-			return !past.Intent.Literal("data", "binaryData", "stringData")
+		unit.Unrecorded = object.WriteOnly || slices.ContainsFunc(declaration.Past, func(past tfcompare.EarlierSpec) bool {
+			return !past.Spec.Literal("data", "binaryData", "stringData")
 		})
 		for _, past := range declaration.Past[1:] {
-			body := past.Intent.Over(held.Intent, desired.TrustKnown)
+			body := past.Spec.Over(held.Spec, desired.TrustKnown)
 			// State has lost a field that was since removed, while the cluster may not have.
-			bodies = append(bodies, body, past.Intent.Body())
+			bodies = append(bodies, body, past.Spec.Body())
 			unit.History = append(unit.History, &evidence.Manifest{
 				Name: resourceVersion, Applied: true, Created: past.Since, Committed: past.Since, Objects: only(body.Object),
 			})
@@ -96,7 +96,7 @@ func onlyPatches(ref evidence.Ref, body map[string]any) bool {
 }
 
 // applyDeclaration puts back what a refresh may have overwritten. It returns the forms that it made.
-func applyDeclaration(object *evidence.Object, asked, held *desired.Intent) []desired.Body {
+func applyDeclaration(object *evidence.Object, asked, held *desired.Spec) []desired.Body {
 	if object.Refreshed == nil {
 		// Only ignore_changes = all is about the cluster. A list of arguments is about the configuration.
 		if slices.ContainsFunc(asked.Resource.IgnoreChanges, func(path []string) bool { return len(path) == 0 }) {

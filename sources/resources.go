@@ -9,14 +9,14 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
 // resource is what the stages have read of a resource that writes one object itself.
 type resource struct {
-	declared.Held
+	tfcompare.ResourceInState
 	client *kube.Client
 	unit   *evidence.Unit
 	// fresh means that this read got it, and did not take it from the previous snapshot.
@@ -69,7 +69,7 @@ func readResources(ctx context.Context, options Options, in resourcesInput, prev
 	}
 	for _, held := range in.state.held() {
 		if provider.WritesObject(held.Type) {
-			found.all = append(found.all, resource{Held: held, fresh: true})
+			found.all = append(found.all, resource{ResourceInState: held, fresh: true})
 		}
 	}
 	same := previous.comparison == in.comparison && len(previous.all) == len(found.all)
@@ -101,7 +101,7 @@ func (in resourcesInput) readCluster(ctx context.Context, connection *kube.Conne
 	client := in.clusters.discover(ctx, connection)
 	cluster := *client.Cluster
 	var units, earlier []*evidence.Unit
-	made := parallel.Map(sameCluster, func(r *resource) *evidence.Unit { return in.newUnit(r.Held, client) })
+	made := parallel.Map(sameCluster, func(r *resource) *evidence.Unit { return in.newUnit(r.ResourceInState, client) })
 	for i, r := range sameCluster {
 		made[i].Cluster = &cluster
 		if made[i].Problem == nil {
@@ -126,11 +126,11 @@ func (in resourcesInput) readCluster(ctx context.Context, connection *kube.Conne
 
 func isPartial(unit *evidence.Unit) bool { return provider.IsPartial(unit.Resource.Type) }
 
-func unreadableResource(held declared.Held) *evidence.Problem {
+func unreadableResource(held tfcompare.ResourceInState) *evidence.Problem {
 	return &evidence.Problem{
 		Summary: fmt.Sprintf("The attributes of %s are not those that rollcall knows for a %s", held.Address, held.Type),
-		Detail:  held.Intent.Problem.Error(),
-		Remedy:  "Its provider may be newer than rollcall. Upgrade rollcall, or verify only the releases with --release '*/*'.",
+		Detail:  held.Spec.Problem.Error(),
+		Hint:    "Its provider may be newer than rollcall. Upgrade rollcall, or verify only the releases with --release '*/*'.",
 	}
 }
 

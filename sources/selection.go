@@ -90,7 +90,7 @@ func aliasProblem(options Options, state evidence.State) *evidence.Problem {
 	}
 	return &evidence.Problem{
 		Summary: "The configuration maps provider aliases to clusters, and `show -json` does not say which alias a resource uses",
-		Remedy:  "Pass the output of `terraform state pull` instead.",
+		Hint:    "Pass the output of `terraform state pull` instead.",
 	}
 }
 

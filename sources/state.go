@@ -13,9 +13,9 @@ import (
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/backend"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 	"github.com/rollcall/rollcall/sources/internal/terraform/hcp"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
@@ -86,7 +86,7 @@ func parseState(name string, input io.Reader) *state {
 
 // heldResource is a resource's attributes, read.
 type heldResource struct {
-	intent *desired.Intent
+	intent *desired.Spec
 	writer provider.Writer
 }
 
@@ -108,10 +108,10 @@ func readHeld(resources []*evidence.Resource, instances []*tfstate.Instance) map
 	return found
 }
 
-func (s *state) held() []declared.Held {
-	var all []declared.Held
+func (s *state) held() []tfcompare.ResourceInState {
+	var all []tfcompare.ResourceInState
 	for _, r := range s.Resources {
-		all = append(all, declared.Held{Resource: r, Intent: s.resources()[r].intent})
+		all = append(all, tfcompare.ResourceInState{Resource: r, Spec: s.resources()[r].intent})
 	}
 	return all
 }
@@ -121,7 +121,7 @@ func (s *state) writerOf(r *evidence.Resource) provider.Writer { return s.resour
 func unusableState(name string, err error) *state {
 	problem := &evidence.Problem{Summary: fmt.Sprintf("The state %s cannot be read: %v", name, withoutPath(err))}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, tfstate.ErrEmpty) {
-		problem.Remedy = "See that `terraform state pull` prints a state in the root. There is none before the first apply."
+		problem.Hint = "See that `terraform state pull` prints a state in the root. There is none before the first apply."
 	}
 	return new(state).withProblem(problem)
 }

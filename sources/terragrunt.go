@@ -61,7 +61,7 @@ func unitBackend(options Options, unit tfconfig.Root) (*tfconfig.BackendBlock, e
 		return nil, &evidence.Problem{
 			Summary: "Where the Terragrunt unit keeps its state is not known",
 			Detail:  err.Error(),
-			Remedy:  "Give rollcall the variables and the AWS credentials that Terragrunt has, or run `terragrunt state pull | rollcall verify --state -`.",
+			Hint:    "Give rollcall the variables and the AWS credentials that Terragrunt has, or run `terragrunt state pull | rollcall verify --state -`.",
 		}
 	}
 	return block, nil
@@ -135,7 +135,7 @@ func (d *dependencyStates) outputs(ctx context.Context, unit string) (map[string
 			d.client.AddSecrets(from.backend.Secrets()...)
 		}
 		if found.Problem != nil {
-			return nil, errors.New(strings.TrimSuffix(found.Problem.Summary+". "+found.Problem.Remedy, "."))
+			return nil, errors.New(strings.TrimSuffix(found.Problem.Summary+". "+found.Problem.Hint, "."))
 		}
 		return found.outputs, nil
 	})

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks/gate"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // GateDecision says whether one commit of a pull request may merge. The Report has the commit and the verdict.
@@ -47,6 +47,6 @@ func (r Report) WithGateRefresh(refresh evidence.GateRefresh) Report {
 			r.Verdict = d.Verdict
 		}
 	}
-	r.Findings = slices.Concat(r.Findings, publish(newRedactor(&evidence.Evidence{Tokens: refresh.Tokens}, Policy{}), drafts))
+	r.Findings = slices.Concat(r.Findings, redactFindings(newRedactor(&evidence.Evidence{Tokens: refresh.Tokens}, Policy{}), drafts))
 	return r
 }

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/effect"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // Judge runs every check on the evidence.
@@ -33,7 +33,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 		return cmp.Compare(position(a.Check), position(b.Check))
 	})
 	secrets := newRedactor(ev, policy)
-	report.Findings = publish(secrets, drafts)
+	report.Findings = redactFindings(secrets, drafts)
 	addContext(report.Findings, drafts)
 	mergePatches(report.Findings, drafts)
 	report.Grants = grants(drafts)

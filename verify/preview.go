@@ -5,12 +5,12 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/checks/preview"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // JudgePreview says what applying a commit would do. The evidence must have a Preview.
@@ -36,7 +36,7 @@ func JudgePreview(ev *evidence.Evidence, policy Policy) Report {
 	// Most rules are for what a verification finds.
 	drafts = slices.DeleteFunc(drafts, func(d *finding.Draft) bool { return d.Is(finding.IgnoreRuleUnused, finding.IgnoreRuleExpired) })
 	slices.SortStableFunc(drafts, func(a, b *finding.Draft) int { return cmp.Compare(position(a.Check), position(b.Check)) })
-	report.Findings = publish(secrets, drafts)
+	report.Findings = redactFindings(secrets, drafts)
 	addContext(report.Findings, drafts)
 	report.Grants = grants(drafts)
 	report.applyPolicy(policy)

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/effect"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // Unproven says why the report does not tie a commit to Terraform's state. It is empty if it does,

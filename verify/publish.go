@@ -5,17 +5,17 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/redact"
 )
 
 // maxDetail keeps one message from outside to a few lines of a screen.
 const maxDetail = 600
 
-// publish turns drafts into findings. It is their only way into a report, so that all are redacted.
-func publish(common *redact.Redactor, drafts []*finding.Draft) Findings {
+// redactFindings turns drafts into findings. It is their only way into a report, so that all are redacted.
+func redactFindings(common *redact.Redactor, drafts []*finding.Draft) Findings {
 	findings := make(Findings, len(drafts))
 	for i, d := range drafts {
 		secrets := common

@@ -1,8 +1,8 @@
 package verify
 
 import (
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // addContext gives each finding the names that relate it to others. The drafts are in the same order.

@@ -56,10 +56,10 @@ func TestAUnitThatIsNotARelease(t *testing.T) {
 	}, {
 		Name: "a hand edit under server-side apply",
 		Given: onlyResource(func(w *et.World, unit *evidence.Unit) {
-			unit.Tool.ServerSide, unit.Tool.Reapply = true, []string{"terraform", "apply", "-replace=" + webAddress}
+			unit.Tool.ServerSide = true
 			editLabel(w, "kubectl-label")
 		}),
-		Want: aboutResource(expect.Fail("field-changed").Command("terraform apply '-replace=" + webAddress + "'")),
+		Want: aboutResource(expect.Fail("field-changed").Command("terraform apply")),
 	}, {
 		Name:  "a field that its own manager added",
 		Given: addField(et.ResourceManager),

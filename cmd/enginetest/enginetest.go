@@ -56,6 +56,7 @@ func NewRequest(w *lab.World) engine.Request {
 			State:     vars["ROLLCALL_STATE"],
 			Dir:       w.Dir,
 			Env:       vars,
+			Job:       github.ReadJob(vars),
 			Network:   httpx.Network{Clock: &Clock{}},
 			AWSConfig: func(context.Context, ...func(*config.LoadOptions) error) (aws.Config, error) {
 				credentials := aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {

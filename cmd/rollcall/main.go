@@ -106,8 +106,8 @@ func (c *console) log(format string, args ...any) {
 func (c *console) printError(err error) {
 	text := err.Error()
 	var problem *evidence.Problem
-	if errors.As(err, &problem) && problem.Remedy != "" {
-		text += ". " + problem.Remedy
+	if errors.As(err, &problem) && problem.Hint != "" {
+		text += ". " + problem.Hint
 	}
 	// A server's error may quote the request that it refused.
 	c.log("%s", verify.Redact(text, c.tokens()))

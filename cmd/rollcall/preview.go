@@ -106,7 +106,7 @@ func (s *settings) baseOptions(c *console) sources.Options {
 // a program to run, and a certificate authority lets one server pass for another.
 func (s *settings) refuseFilesOfCommit(base *sources.BaseBranch, vars env.Vars) error {
 	for _, file := range append(filepath.SplitList(cmp.Or(s.Sources.Kubeconfig, vars["KUBECONFIG"])), s.CAFile, vars["SSL_CERT_FILE"]) {
-		if file != "" && !base.Vouches(file) {
+		if file != "" && !base.IsTrusted(file) {
 			return fmt.Errorf("%s is not as %s has it, and a preview takes no setting from the commit", file, base.Name())
 		}
 	}

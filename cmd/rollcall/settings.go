@@ -34,6 +34,7 @@ func (s *settings) check() error {
 func (s *settings) sourceOptions(c *console) sources.Options {
 	options := s.Sources
 	options.Stdin, options.Env, options.CacheDir = c.in, c.vars, cacheDir(options.CacheDir, c.vars)
+	options.Job = c.job
 	// A job that has failed may have done so in its apply.
 	options.JobFailed = s.JobStatus != "" && s.JobStatus != "success" && options.ApplyResult != evidence.ApplySucceeded
 	return options

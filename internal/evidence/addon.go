@@ -55,8 +55,8 @@ type Addon struct {
 
 	// Namespace is where its objects were looked for.
 	Namespace string
-	// WrongCluster says why no cluster that we reach can be taken for the add-on's.
-	WrongCluster string
+	// WrongCluster is nil unless no cluster that rollcall reaches can be taken for the add-on's.
+	WrongCluster *ClusterMismatch
 	// ClusterAssumed means that nothing contradicts its cluster, and nothing but its add-ons speaks for it.
 	ClusterAssumed bool
 	// Problems are the lists of its namespace that failed. It may have more objects than were found.
@@ -70,3 +70,28 @@ func (a *Addon) Gone() bool { return a.AWS.Done && a.AWS.Value == nil }
 func (a *Addon) Autoscaled() bool {
 	return nested.Value(a.Terraform.Configuration, "autoScaling", "enabled") == true
 }
+
+// ClusterMismatch is the sign that a kube context does not lead to an add-on's EKS cluster.
+type ClusterMismatch struct {
+	Reason MismatchReason
+	// Cluster is where the kube context leads. It is nil for NoKubeContext.
+	Cluster *Cluster
+	// Endpoint is the one that state has for the EKS cluster. It is set for OtherEndpoint.
+	Endpoint string
+}
+
+// MismatchReason is a kind of ClusterMismatch.
+type MismatchReason int
+
+const (
+	// NoKubeContext means that no kube context is known for the EKS cluster.
+	NoKubeContext MismatchReason = iota
+	// OtherEndpoint means that the context's server is an EKS endpoint, and not the one in state.
+	OtherEndpoint
+	// OtherARN means that the context is named after the ARN of another cluster.
+	OtherARN
+	// OtherRegion means that the context's server is in another AWS region.
+	OtherRegion
+	// NoObjectsOfEKS means that EKS has written nothing in the namespaces where the add-ons would be.
+	NoObjectsOfEKS
+)

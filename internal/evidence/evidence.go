@@ -45,7 +45,7 @@ type Problem struct {
 	Summary string
 	// Detail is text from outside, which may hold a secret.
 	Detail string
-	Remedy string
+	Hint   string
 	// Denied is set when a cluster refused the read for lack of this right.
 	Denied *Right
 	// AlsoDenied holds the rights of later refusals that this problem stands for too.

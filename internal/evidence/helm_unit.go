@@ -18,7 +18,7 @@ var helmManagers = regexp.MustCompile(`(?i)^(helm\d*(\.exe)?|terraform-provider-
 func (r *Release) Unit() *Unit {
 	unit := &Unit{ID: r.ID(), Noun: "release", Cluster: r.Cluster, Block: r.Block, Live: r.Live}
 	if r.Installed() {
-		unit.Tool = r.tool()
+		unit.Tool, unit.HelmRevision = r.tool(), &HelmRevision{Namespace: r.Namespace, Name: r.Name, Number: r.Newest().Number}
 		for _, revision := range r.Revisions {
 			unit.History = append(unit.History, revision.manifest())
 		}
@@ -57,12 +57,6 @@ func (r *Release) Unit() *Unit {
 }
 
 func (r *Release) tool() Tool {
-	newest := r.Newest()
-	// A rollback to the current revision restores what that revision declares.
-	rollback := []string{strconv.Itoa(newest.Number)}
-	if newest.ServerSide {
-		rollback = append(rollback, "--force-conflicts")
-	}
 	return Tool{
 		Name:   "Helm",
 		Source: "the chart or its values",
@@ -72,22 +66,8 @@ func (r *Release) tool() Tool {
 		Labels:         map[string]string{"app.kubernetes.io/managed-by": "Helm"},
 		Annotations:    map[string]string{helmReleaseAnnotation: r.Name, "meta.helm.sh/release-namespace": r.Namespace},
 		KeepAnnotation: "helm.sh/resource-policy",
-		ServerSide:     newest.ServerSide,
-		Reapply:        r.HelmCommand("rollback", rollback...),
-		Show:           r.HelmCommand("get manifest"),
+		ServerSide:     r.Newest().ServerSide,
 	}
-}
-
-// HelmCommand returns the words of `helm VERB NAME ARGS`, aimed at the release's namespace and cluster.
-func (r *Release) HelmCommand(verb string, args ...string) []string {
-	words := slices.Concat([]string{"helm"}, strings.Fields(verb), []string{r.Name}, args, []string{"-n", r.Namespace})
-	if r.Cluster.Context != "" {
-		words = append(words, "--kube-context", r.Cluster.Context)
-	}
-	if r.Cluster.Kubeconfig != "" {
-		words = append(words, "--kubeconfig", r.Cluster.Kubeconfig)
-	}
-	return words
 }
 
 func (r *Revision) manifest() *Manifest {

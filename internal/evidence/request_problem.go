@@ -17,7 +17,7 @@ func RequestProblem(summary string, err error) *Problem {
 	problem := &Problem{Summary: summary, Detail: urlInText.ReplaceAllString(err.Error(), "")}
 	var authority x509.UnknownAuthorityError
 	if errors.As(err, &authority) {
-		problem.Remedy = "If the server uses a private certificate authority, name its certificate with --ca-file."
+		problem.Hint = "If the server uses a private certificate authority, name its certificate with --ca-file."
 	}
 	return problem
 }

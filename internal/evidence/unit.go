@@ -37,8 +37,16 @@ type Unit struct {
 	Live map[Ref]*LiveObject
 	// Inputs is what its objects were made from, which may hold secrets.
 	Inputs Inputs
+	// HelmRevision is set for an installed Helm release, and identifies its newest revision.
+	HelmRevision *HelmRevision
 	// Addon is set for an EKS add-on. Its Cluster is nil if no kube context leads there.
 	Addon *Addon
+}
+
+// HelmRevision identifies one revision of a Helm release within its cluster.
+type HelmRevision struct {
+	Namespace, Name string
+	Number          int
 }
 
 // UnitKey identifies a unit. Pointers do not, since a release's unit is made anew on each call.
@@ -83,9 +91,6 @@ type Tool struct {
 	ServerSide bool
 	// Manager is the name that a resource applies under, and Force the argument that it lacks to win a conflict.
 	Manager, Force string
-	// Reapply is a command that writes the newest version again, and Show one that prints it.
-	// Reapply is empty when applying Terraform does that, and Show when there is no such command.
-	Reapply, Show []string
 }
 
 // Key returns the unit's identity.

@@ -28,7 +28,7 @@ type LimitError struct {
 func (e LimitError) Error() string { return e.Forge + "'s rate limit is used up" }
 
 func (e LimitError) Unwrap() []error {
-	problem := &evidence.Problem{Summary: e.Error(), Remedy: "Run again when it has reset."}
+	problem := &evidence.Problem{Summary: e.Error(), Hint: "Run again when it has reset."}
 	return []error{problem, httpx.ErrRateLimited, ErrRefused}
 }
 

@@ -4,6 +4,8 @@ import "github.com/rollcall/rollcall/internal/evidence"
 
 // Job is the CI job that rollcall runs in. The command reads it once, and passes it down. It is zero outside a job.
 type Job struct {
+	// InCI is true in any CI job, whatever else is known of it.
+	InCI  bool
 	Event Event
 	// Server is the address of the forge's web pages, and Repository is OWNER/NAME.
 	Server, Repository string
@@ -13,6 +15,14 @@ type Job struct {
 	TakesAnnotations bool
 	// SummaryFile and OutputFile take the step's summary and outputs. TempDir lasts as long as the job.
 	SummaryFile, OutputFile, TempDir string
+}
+
+// CloneURL returns the git remote of the job's repository, or "" if that is not known.
+func (j Job) CloneURL() string {
+	if j.Server == "" || j.Repository == "" {
+		return ""
+	}
+	return j.Server + "/" + j.Repository + ".git"
 }
 
 // Event is what started a CI job. It is zero outside one.

@@ -25,8 +25,8 @@ type Job struct {
 	// domains are those of the labels and annotations that it adds to the object.
 	domains []string
 
-	// NeedsMandate means that it does the job only while a resource of its own names the object.
-	NeedsMandate bool
+	// NeedsControllingResource means that it does the job only while a resource of its own names the object.
+	NeedsControllingResource bool
 }
 
 var (
@@ -92,12 +92,12 @@ var jobs = []Job{
 
 	// Progressive delivery.
 	{
-		managers: anyOf(`flagger`), kinds: []string{"Deployment", "DaemonSet"}, NeedsMandate: true,
+		managers: anyOf(`flagger`), kinds: []string{"Deployment", "DaemonSet"}, NeedsControllingResource: true,
 		sets:      paths("spec.replicas", `spec.template.spec.nodeSelector["flagger.app/scale-to-zero"]`),
 		preserves: paths("spec.template.spec.nodeSelector"),
 	},
 	{
-		managers: anyOf(`flagger`), kinds: services, NeedsMandate: true,
+		managers: anyOf(`flagger`), kinds: services, NeedsControllingResource: true,
 		replaces: paths("spec.selector", "spec.ports"), domains: []string{"toolkit.fluxcd.io"},
 	},
 	{
@@ -105,7 +105,7 @@ var jobs = []Job{
 		sets: paths("spec.selector.rollouts-pod-template-hash"), preserves: paths("spec.selector"),
 	},
 	{
-		managers: anyOf(`rollouts-controller`), kinds: []string{"Deployment"}, NeedsMandate: true,
+		managers: anyOf(`rollouts-controller`), kinds: []string{"Deployment"}, NeedsControllingResource: true,
 		sets: paths("spec.replicas"),
 	},
 

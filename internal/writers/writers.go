@@ -82,14 +82,14 @@ func (w Writer) adopted(body map[string]any) bool {
 	})
 }
 
-// NeedsMandate reports whether the verdict on a writer's fields may depend on a resource of its own
+// NeedsControllingResource reports whether the verdict on a writer's fields may depend on a resource of its own
 // that names the object. Looking for one costs requests, which no other writer is worth.
-func (w Writer) NeedsMandate(ref evidence.Ref) bool {
+func (w Writer) NeedsControllingResource(ref evidence.Ref) bool {
 	if w.Role != Software || w.InCharge != "" || onlyRoutine(w.Fields) {
 		return false
 	}
 	jobs := JobsOf(w.Name, ref)
-	return len(jobs) == 0 || slices.ContainsFunc(jobs, func(job Job) bool { return job.NeedsMandate })
+	return len(jobs) == 0 || slices.ContainsFunc(jobs, func(job Job) bool { return job.NeedsControllingResource })
 }
 
 // onlyRoutine reports whether a set of fields holds nothing but what any software may write.

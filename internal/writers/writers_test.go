@@ -81,7 +81,7 @@ func TestOnlyUnexplainedSoftwareCostsRequests(t *testing.T) {
 		{manager: "some-operator", fields: `{f:webhooks: {'k:{"name":"a"}': {f:clientConfig: {f:caBundle: {}}}}}`},
 	} {
 		writer := onlyWriter(t, "managedFields: [{manager: "+c.manager+", fieldsV1: "+c.fields+"}]")
-		if got := writer.NeedsMandate(et.Web); got != c.want {
+		if got := writer.NeedsControllingResource(et.Web); got != c.want {
 			t.Errorf("%s owning %s: got %v", c.manager, c.fields, got)
 		}
 	}

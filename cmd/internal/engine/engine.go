@@ -146,7 +146,7 @@ func PublishProblem(ctx context.Context, request Request, problem *evidence.Prob
 func (r Request) published(result Result, readAt time.Time) gate.Result {
 	published := gate.Result{Report: result.Report, ReadAt: readAt}
 	if r.Sources.PullRequest == 0 {
-		published.RequestedCommit = cmp.Or(r.Sources.Commit, github.ReadEvent(r.Sources.Env).Commit)
+		published.RequestedCommit = cmp.Or(r.Sources.Commit, r.Sources.Job.Event.Commit)
 	}
 	if result.snapshot != nil {
 		published.Lineage = result.snapshot.Lineage

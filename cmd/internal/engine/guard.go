@@ -72,6 +72,6 @@ func (v *Verification) guardProblem(err error) *evidence.Problem {
 	return &evidence.Problem{
 		Summary: "rollcall had an internal error",
 		Detail:  firstLine,
-		Remedy:  "Please report it, with the output of --verbose.",
+		Hint:    "Please report it, with the output of --verbose.",
 	}
 }

@@ -30,7 +30,7 @@ func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 		return err
 	}
 	defer later.Close()
-	found := later.Look(ctx)
+	found := later.ReadOnce(ctx)
 	// This job may lack inputs that the later commit's own job was given, so no other result is posted.
 	if !isUndoneOrFailsAlike(found.Report, result.Report) {
 		later.Postpone()

@@ -15,9 +15,9 @@ const finalReadTimeouts = 4
 
 var errTimedOut = errors.New("timed out while reading")
 
-// Look reads everything once, in place of Run, for a caller that does its own waiting. The request's
+// ReadOnce reads everything once, in place of Run, for a caller that does its own waiting. The request's
 // timeout only says whether it will wait. Publish or Postpone must follow.
-func (v *Verification) Look(ctx context.Context) Result {
+func (v *Verification) ReadOnce(ctx context.Context) Result {
 	return v.readOnce(ctx, v.first, evidence.Everything())
 }
 
@@ -25,7 +25,7 @@ func (v *Verification) Look(ctx context.Context) Result {
 // nothing and lists no runs. It shows whether a change matters; publish only what Look returns.
 func (v *Verification) ReadClustersAgain(ctx context.Context, earlier Result) Result {
 	if earlier.snapshot == nil {
-		return v.Look(ctx)
+		return v.ReadOnce(ctx)
 	}
 	return v.readOnce(ctx, *earlier.snapshot, evidence.Scope{AllUnits: true, Infrastructure: true})
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/forge/github"
+
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/renderer/html"
@@ -67,7 +69,7 @@ func (s *Server) servePage(w http.ResponseWriter, _ *http.Request) {
 	vars, _ := s.Vars() // they were read a moment ago, and only the links need them
 	p := page{Style: template.CSS(pageStyle), Now: s.Clock.Now()}
 	for _, t := range s.targets {
-		links := reporters.Links{Server: webAddress(vars), Repository: t.GitHubRepository}
+		links := reporters.Links{Server: github.WebAddress(vars), Repository: t.GitHubRepository}
 		p.Rows = append(p.Rows, newRow(s.view(t), links, p.Now))
 	}
 	slices.SortStableFunc(p.Rows, func(a, b row) int { return slices.Index(verdicts, a.Verdict) - slices.Index(verdicts, b.Verdict) })

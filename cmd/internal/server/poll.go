@@ -21,7 +21,7 @@ const unreadable = "unreadable"
 // statePoll is what the polls of a target's state remember.
 type statePoll struct {
 	// site is kept until something that it was found by changes. vars are those that it was opened with.
-	site *sources.Site
+	site *sources.Target
 	vars env.Vars
 	// activity is nil before the first poll.
 	activity *string

@@ -50,7 +50,7 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 	}
 	var result engine.Result
 	if n.begin(); n.problem == nil {
-		result = n.verification.Look(ctx)
+		result = n.verification.ReadOnce(ctx)
 		if settings := n.verification.Workspace(); settings.ID != "" {
 			t.update(func() { t.place.settings = settings })
 		}

@@ -19,7 +19,7 @@ type session struct {
 	place
 	request engine.Request
 	// site and verification are nil if they could not be made, and problem then says why.
-	site         *sources.Site
+	site         *sources.Target
 	verification *engine.Verification
 	problem      error
 	// presumed means that the branch and commit are a guess, and that the root is not known.
@@ -104,7 +104,7 @@ func (n *session) begin() {
 }
 
 // moveTo takes what a site has found. If the repository's file is broken, the rules stay as they were.
-func (p *place) moveTo(t *target, site *sources.Site) error {
+func (p *place) moveTo(t *target, site *sources.Target) error {
 	p.branch, p.dir, p.workspace, p.tip = site.Options.Branch, site.Options.Dir, site.Options.Workspace, site.Tip
 	if t.Sources.Commit == "" {
 		p.commit = site.Tip
@@ -130,11 +130,11 @@ func (p *place) moveTo(t *target, site *sources.Site) error {
 var errNoAnswer = &evidence.Problem{Summary: "The git remote or the workspace did not answer in time"}
 
 // openSite finds the target's branch and Terraform root, within the limit on a read.
-func (s *Server) openSite(ctx context.Context, t *target, options sources.Options) (*sources.Site, error) {
+func (s *Server) openSite(ctx context.Context, t *target, options sources.Options) (*sources.Target, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.readLimit(t), errNoAnswer)
 	defer cancel()
 	type opened struct {
-		site *sources.Site
+		site *sources.Target
 		err  error
 	}
 	discard := func(late opened) {
@@ -143,7 +143,7 @@ func (s *Server) openSite(ctx context.Context, t *target, options sources.Option
 		}
 	}
 	found, err := engine.Guard(ctx, s.Clock, func() (found opened) {
-		found.site, found.err = sources.OpenSite(ctx, options)
+		found.site, found.err = sources.OpenTarget(ctx, options)
 		return found
 	}, discard)
 	if panicked, isPanic := errors.AsType[engine.PanicError](err); isPanic {

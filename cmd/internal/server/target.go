@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
 	"net/url"
 	"strings"
 	"sync"
@@ -142,13 +141,11 @@ func (s *Server) sourceOptions(ctx context.Context, t *target) (sources.Options,
 	options.NoCheckout, options.Untrusted = true, true
 	options.Network, options.Shared = s.network(t), s.shared
 	vars, err := s.Vars()
-	options.Env = withoutJob(vars)
-	// Git then reads a remote such as git@github.com:OWNER/NAME with the token, where there is no SSH key.
-	options.Env["GITHUB_SERVER_URL"] = webAddress(vars)
+	options.Env = github.WithoutJob(vars)
 	if options.AWSConfig == nil {
 		options.AWSConfig = loadAWS(vars)
 	}
-	repository := cmp.Or(t.GitHubRepository, repositoryAt(options.Repo, webAddress(vars)))
+	repository := cmp.Or(t.GitHubRepository, repositoryAt(options.Repo, github.WebAddress(vars)))
 	if err != nil || repository == "" {
 		return options, err
 	}
@@ -157,10 +154,10 @@ func (s *Server) sourceOptions(ctx context.Context, t *target) (sources.Options,
 		return options, nil
 	}
 	// Git may have credentials of its own, so a failure here shows only where the token is needed.
-	if options.Env["GITHUB_TOKEN"], err = s.hub.Token(ctx, repository, options.Network); err != nil && ctx.Err() == nil {
+	if options.Env[github.TokenVariable], err = s.hub.Token(ctx, repository, options.Network); err != nil && ctx.Err() == nil {
 		t.log.Warn("no GitHub token", "error", s.describe(t, err))
 	}
-	t.update(func() { t.token = options.Env["GITHUB_TOKEN"] })
+	t.update(func() { t.token = options.Env[github.TokenVariable] })
 	return options, nil
 }
 
@@ -170,9 +167,7 @@ func (s *Server) forgeFor(repository string, options sources.Options) func() (fo
 		if s.hub != nil {
 			return s.hub.Client(repository, options.Network), nil
 		}
-		vars := maps.Clone(options.Env)
-		vars["GITHUB_REPOSITORY"] = repository
-		return github.New(vars, options.Network)
+		return github.New(github.WithRepository(options.Env, repository), options.Network)
 	}
 }
 
@@ -185,21 +180,6 @@ func loadAWS(vars env.Vars) func(context.Context, ...func(*awsconfig.LoadOptions
 		}
 		return awsconfig.LoadDefaultConfig(ctx, options...)
 	}
-}
-
-// withoutJob leaves out what tells of an Actions job, whose event is about no target, and the App's key.
-func withoutJob(vars env.Vars) env.Vars {
-	kept := env.Vars{}
-	maps.Copy(kept, vars)
-	maps.DeleteFunc(kept, func(name, _ string) bool {
-		needed := name == "GITHUB_TOKEN" || name == "GITHUB_API_URL" || name == "GITHUB_SERVER_URL"
-		return strings.HasPrefix(name, "GITHUB_") && !needed || strings.HasPrefix(name, "ROLLCALL_GITHUB_APP_")
-	})
-	return kept
-}
-
-func webAddress(vars env.Vars) string {
-	return strings.TrimRight(cmp.Or(vars["GITHUB_SERVER_URL"], "https://github.com"), "/")
 }
 
 // repositoryAt returns OWNER/NAME if a git remote is on GitHub.

@@ -18,7 +18,7 @@ func (w *World) InstallAddon(manifests ...string) *evidence.Unit {
 		Addon: &evidence.Addon{Terraform: spec, Namespace: Namespace},
 		Tool: evidence.Tool{
 			Name: "EKS", Source: evidence.AddonConfiguration, ServerSide: true,
-			Managers: regexp.MustCompile("^" + evidence.AddonManager + "$"), Reapply: []string{"aws", "eks", "update-addon"},
+			Managers: regexp.MustCompile("^" + evidence.AddonManager + "$"),
 		},
 		Live: map[evidence.Ref]*evidence.LiveObject{},
 	}

@@ -88,5 +88,5 @@ func (w *World) SetRuns(runs ...*evidence.TerraformRun) { w.Run.Runs = runs }
 
 // Forbidden returns the problem of a read that was refused.
 func Forbidden(what string) *evidence.Problem {
-	return &evidence.Problem{Summary: "We may not read " + what, Remedy: "Grant the right to read " + what + "."}
+	return &evidence.Problem{Summary: "We may not read " + what, Hint: "Grant the right to read " + what + "."}
 }

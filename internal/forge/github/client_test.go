@@ -343,12 +343,12 @@ func TestReadEvent(t *testing.T) {
 		if err := os.WriteFile(file, []byte(test.payload), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		got := github.ReadEvent(env.Vars{"GITHUB_EVENT_PATH": file, "GITHUB_SHA": "sha"})
+		got := github.ReadJob(env.Vars{"GITHUB_EVENT_PATH": file, "GITHUB_SHA": "sha"}).Event
 		if !reflect.DeepEqual(got, test.want) {
 			t.Errorf("%s: got %+v, want %+v", test.name, got, test.want)
 		}
 	}
-	if got := github.ReadEvent(nil); got != (forge.Event{}) {
+	if got := github.ReadJob(nil).Event; got != (forge.Event{}) {
 		t.Errorf("outside Actions: got %+v", got)
 	}
 }

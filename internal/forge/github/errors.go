@@ -43,11 +43,11 @@ func explain(err error, action, permission string) error {
 	problem := evidence.RequestProblem("The request to GitHub to "+action+" failed", err)
 	switch statusCode(err) {
 	case http.StatusUnauthorized:
-		problem = &evidence.Problem{Summary: "GitHub rejected GITHUB_TOKEN", Remedy: "It is wrong or has expired."}
+		problem = &evidence.Problem{Summary: "GitHub rejected GITHUB_TOKEN", Hint: "It is wrong or has expired."}
 	case http.StatusForbidden, http.StatusNotFound:
 		problem = &evidence.Problem{
 			Summary: "GitHub denied permission to " + action,
-			Remedy: "Give the job the permission `" + permission + "`. " +
+			Hint: "Give the job the permission `" + permission + "`. " +
 				"A pull_request run from a fork gets a read-only token whatever the workflow asks for; " +
 				"verify on push, and run the gate on pull_request_target or workflow_dispatch.",
 		}

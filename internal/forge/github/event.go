@@ -26,9 +26,9 @@ type eventPayload struct {
 	} `json:"workflow_run"`
 }
 
-// ReadEvent reads what started a GitHub Actions run, from GITHUB_EVENT_PATH and GITHUB_SHA.
+// readEvent reads what started a GitHub Actions run, from GITHUB_EVENT_PATH and GITHUB_SHA.
 // Outside Actions it returns the zero Event.
-func ReadEvent(vars env.Vars) forge.Event {
+func readEvent(vars env.Vars) forge.Event {
 	var payload eventPayload
 	if data, err := os.ReadFile(vars["GITHUB_EVENT_PATH"]); err == nil {
 		_ = json.Unmarshal(data, &payload) // GITHUB_SHA still names the commit

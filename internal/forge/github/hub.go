@@ -116,7 +116,7 @@ func (h *Hub) Token(ctx context.Context, repository string, network httpx.Networ
 	token, expires, err := h.newToken(ctx, repository, network)
 	if err != nil {
 		problem := evidence.RequestProblem("GitHub gave the App no token for "+repository, err)
-		problem.Remedy = cmp.Or(problem.Remedy, "Check the App's ID and key, and that it is installed on the repository.")
+		problem.Hint = cmp.Or(problem.Hint, "Check the App's ID and key, and that it is installed on the repository.")
 		return "", problem
 	}
 	a.token, a.expires = token, expires

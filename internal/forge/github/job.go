@@ -11,7 +11,8 @@ import (
 // ReadJob reads the GitHub Actions job that has the given variables. Outside Actions it returns the zero Job.
 func ReadJob(vars env.Vars) forge.Job {
 	job := forge.Job{
-		Event:            ReadEvent(vars),
+		InCI:             vars["GITHUB_ACTIONS"] != "",
+		Event:            readEvent(vars),
 		Server:           vars["GITHUB_SERVER_URL"],
 		Repository:       Repository(vars),
 		TakesAnnotations: vars["GITHUB_ACTIONS"] == "true",

@@ -1,7 +1,6 @@
 package addon
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,7 +9,7 @@ import (
 
 // Identify reports whether a cluster's address or name shows it to be an add-on's, or else says why it
 // is not. It may be neither: sibling clusters run the same add-ons, and an unknown address may be a proxy.
-func Identify(cluster *evidence.Cluster, spec evidence.AddonSpec, inState []evidence.EKSCluster) (shown bool, mismatch string) {
+func Identify(cluster *evidence.Cluster, spec evidence.AddonSpec, inState []evidence.EKSCluster) (shown bool, mismatch *evidence.ClusterMismatch) {
 	at := slices.IndexFunc(inState, func(eks evidence.EKSCluster) bool {
 		return eks.Name == spec.Cluster && (eks.Region == spec.Region || eks.Region == "" || spec.Region == "")
 	})
@@ -19,13 +18,13 @@ func Identify(cluster *evidence.Cluster, spec evidence.AddonSpec, inState []evid
 	otherARN := nameInARN != spec.Cluster || spec.ClusterARN != "" && spec.ClusterARN != cluster.Name
 	switch {
 	case at >= 0 && cluster.At(inState[at].Endpoint):
-		return true, ""
+		return true, nil
 	case at >= 0 && cluster.OnEKS():
-		return false, fmt.Sprintf("State has it at %s, but cluster %s is at %s.", inState[at].Endpoint, cluster.Name, cluster.Server)
+		return false, &evidence.ClusterMismatch{Reason: evidence.OtherEndpoint, Cluster: cluster, Endpoint: inState[at].Endpoint}
 	case isARN && otherARN:
-		return false, fmt.Sprintf("The kube context %s is named after another cluster.", cluster.Name)
+		return false, &evidence.ClusterMismatch{Reason: evidence.OtherARN, Cluster: cluster}
 	case cluster.OnEKS() && spec.Region != "" && !strings.Contains(cluster.Server, "."+spec.Region+"."):
-		return false, fmt.Sprintf("It is in %s, but cluster %s is at %s.", spec.Region, cluster.Name, cluster.Server)
+		return false, &evidence.ClusterMismatch{Reason: evidence.OtherRegion, Cluster: cluster}
 	}
-	return isARN, ""
+	return isARN, nil
 }

@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -19,25 +20,30 @@ func TestWhichClusterIsTheAddons(t *testing.T) {
 	inState := []evidence.EKSCluster{
 		{Name: "prod", Region: "us-east-1", Endpoint: abroad}, {Name: "prod", Region: "eu-west-1", Endpoint: own},
 	}
+	otherEndpoint := &evidence.ClusterMismatch{Reason: evidence.OtherEndpoint, Endpoint: own}
+	otherARN := &evidence.ClusterMismatch{Reason: evidence.OtherARN}
 	for name, row := range map[string]struct {
 		context, server string
 		inState         []evidence.EKSCluster
 		shown           bool
-		mismatch        string
+		mismatch        *evidence.ClusterMismatch
 	}{
 		"at state's endpoint":     {context: "x", server: own, inState: inState, shown: true},
-		"at another endpoint":     {context: arn, server: sibling, inState: inState, mismatch: "State has it at " + own},
-		"the same name in state":  {context: "x", server: abroad, inState: inState, mismatch: "State has it at " + own},
+		"at another endpoint":     {context: arn, server: sibling, inState: inState, mismatch: otherEndpoint},
+		"the same name in state":  {context: "x", server: abroad, inState: inState, mismatch: otherEndpoint},
 		"behind a proxy":          {context: "x", server: proxy, inState: inState},
 		"named by its ARN":        {context: arn, server: proxy, shown: true},
-		"another cluster's ARN":   {context: arn + "2", server: proxy, mismatch: "named after another"},
-		"another account's ARN":   {context: strings.ReplaceAll(arn, "111", "222"), server: sibling, mismatch: "named after another"},
-		"in another region":       {context: "x", server: abroad, mismatch: "It is in eu-west-1"},
+		"another cluster's ARN":   {context: arn + "2", server: proxy, mismatch: otherARN},
+		"another account's ARN":   {context: strings.ReplaceAll(arn, "111", "222"), server: sibling, mismatch: otherARN},
+		"in another region":       {context: "x", server: abroad, mismatch: &evidence.ClusterMismatch{Reason: evidence.OtherRegion}},
 		"one in the right region": {context: "x", server: sibling},
 	} {
 		shown, mismatch := Identify(&evidence.Cluster{Name: row.context, Server: row.server}, spec, row.inState)
-		if shown != row.shown || !strings.Contains(mismatch, row.mismatch) || (mismatch == "") != (row.mismatch == "") {
-			t.Errorf("%s: got %v and %q, want %v and %q", name, shown, mismatch, row.shown, row.mismatch)
+		if mismatch != nil {
+			mismatch.Cluster = nil
+		}
+		if shown != row.shown || !reflect.DeepEqual(mismatch, row.mismatch) {
+			t.Errorf("%s: got %v and %+v, want %v and %+v", name, shown, mismatch, row.shown, row.mismatch)
 		}
 	}
 }

@@ -33,14 +33,14 @@ func DescribeAddons(ctx context.Context, load LoadConfig, addons []*evidence.Add
 		case isDenied(err):
 			addon.AWSDenied, addon.AWS.Problem = true, &evidence.Problem{
 				Summary: "AWS denied eks:DescribeAddon on cluster " + cluster,
-				Remedy:  "Allow eks:DescribeAddon to the role that runs rollcall.",
+				Hint:    "Allow eks:DescribeAddon to the role that runs rollcall.",
 			}
 		case !isNotFound(err):
 			addon.AWS.Problem = evidence.RequestProblem("AWS could not be asked for the add-ons of cluster "+cluster, err)
 		case lacksCluster(ctx, client, cluster):
 			addon.AWS.Problem = &evidence.Problem{
 				Summary: "AWS did not find cluster " + cluster,
-				Remedy:  "Check that the credentials are for the cluster's account.",
+				Hint:    "Check that the credentials are for the cluster's account.",
 			}
 		default:
 			addon.AWS = evidence.Found[*evidence.AddonSpec](nil)

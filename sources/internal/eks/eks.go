@@ -89,9 +89,9 @@ func problem(err error, cluster, action string) *evidence.Problem {
 	var response *awshttp.ResponseError
 	switch {
 	case isDenied(err):
-		return &evidence.Problem{Summary: fmt.Sprintf("AWS denied %s on cluster %s", action, cluster), Remedy: "Allow eks:ListNodegroups and eks:DescribeNodegroup to the role that runs rollcall."}
+		return &evidence.Problem{Summary: fmt.Sprintf("AWS denied %s on cluster %s", action, cluster), Hint: "Allow eks:ListNodegroups and eks:DescribeNodegroup to the role that runs rollcall."}
 	case errors.As(err, &response) && response.HTTPStatusCode() == http.StatusNotFound:
-		return &evidence.Problem{Summary: fmt.Sprintf("AWS did not find cluster %s, or one of its node groups", cluster), Remedy: "Check that the credentials are for the cluster's account."}
+		return &evidence.Problem{Summary: fmt.Sprintf("AWS did not find cluster %s, or one of its node groups", cluster), Hint: "Check that the credentials are for the cluster's account."}
 	}
 	return evidence.RequestProblem("AWS could not be asked for the node groups of cluster "+cluster, err)
 }

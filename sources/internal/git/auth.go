@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/forge/github"
+
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
@@ -77,7 +79,7 @@ func (r *Repo) extraHeader(remote *url.URL) string {
 
 // codeHostToken is empty unless the remote is on the job's code host.
 func (r *Repo) codeHostToken(remote *url.URL) string {
-	host := CodeHostOf(r.vars)
+	host := github.GitHost(r.vars)
 	if !httpx.SameOrigin(host.Address, remote) {
 		return ""
 	}

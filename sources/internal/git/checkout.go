@@ -112,7 +112,7 @@ func (c *Checkout) Head() (string, error) {
 	if head == "" && c.extension("refstorage") == "reftable" {
 		return "", &evidence.Problem{
 			Summary: "The checkout keeps its refs in a reftable, and git did not say where HEAD is",
-			Remedy:  "Put git 2.45 or later on PATH, or name the commit with --commit.",
+			Hint:    "Put git 2.45 or later on PATH, or name the commit with --commit.",
 		}
 	}
 	return head, nil

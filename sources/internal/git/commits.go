@@ -163,7 +163,7 @@ func (r *Repo) withPrefix(prefix string) (string, error) {
 		for _, hash := range hashes {
 			if sha := hash.String(); strings.HasPrefix(sha, prefix) && sha != found && r.Has(sha) {
 				if found != "" {
-					return "", &evidence.Problem{Summary: fmt.Sprintf("%s is the start of more than one commit", prefix), Remedy: "Give more of the SHA."}
+					return "", &evidence.Problem{Summary: fmt.Sprintf("%s is the start of more than one commit", prefix), Hint: "Give more of the SHA."}
 				}
 				found = sha
 			}

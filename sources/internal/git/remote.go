@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rollcall/rollcall/internal/forge/github"
+
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
@@ -121,21 +123,21 @@ func (r *Repo) Ask(ctx context.Context) error {
 }
 
 func (r *Repo) explainOwn(err error) error {
-	remote, host := Display(r.address), CodeHostOf(r.vars)
+	remote, host := Display(r.address), github.GitHost(r.vars)
 	access := fmt.Sprintf("Over HTTPS, set ROLLCALL_GIT_TOKEN, or %s for %s; over SSH, add a key to the agent.",
 		host.TokenVariable, host.Name)
 	switch {
 	case r.checkout.extension("objectformat") == "sha256" || len(host.JobCommit) == hex.EncodedLen(sha256.Size):
 		return &evidence.Problem{
 			Summary: "The repository names its objects by SHA-256, and rollcall reads only SHA-1 repositories",
-			Remedy:  "Give --release, which checks the cluster and claims nothing about a commit.",
+			Hint:    "Give --release, which checks the cluster and claims nothing about a commit.",
 		}
 	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
-		return &evidence.Problem{Summary: "The git remote " + remote + " refused our credentials", Remedy: access}
+		return &evidence.Problem{Summary: "The git remote " + remote + " refused our credentials", Hint: access}
 	case errors.Is(err, transport.ErrRepositoryNotFound):
-		return &evidence.Problem{Summary: "The git remote " + remote + " was not found, or our credentials may not see it", Remedy: access}
+		return &evidence.Problem{Summary: "The git remote " + remote + " was not found, or our credentials may not see it", Hint: access}
 	case errors.Is(err, transport.ErrEmptyRemoteRepository):
-		return &evidence.Problem{Summary: "The git remote " + remote + " is empty", Remedy: "Push the deployed branch, or name another remote with --repo."}
+		return &evidence.Problem{Summary: "The git remote " + remote + " is empty", Hint: "Push the deployed branch, or name another remote with --repo."}
 	}
 	return evidence.RequestProblem("The git remote "+remote+" could not be read", err)
 }

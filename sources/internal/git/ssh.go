@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/forge/github"
+
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
 	"github.com/mattn/go-shellwords"
@@ -89,7 +91,7 @@ func (r *Repo) sshAuth(endpoint *transport.Endpoint, command sshFiles) (transpor
 // withoutSSH returns the HTTPS address of a repository on the job's code host, for a job that has a
 // token and no SSH agent. Otherwise it returns nil.
 func withoutSSH(endpoint *transport.Endpoint, vars env.Vars) *url.URL {
-	host := CodeHostOf(vars)
+	host := github.GitHost(vars)
 	hasOnlyToken := host.Token != "" && vars["SSH_AUTH_SOCK"] == ""
 	if !host.IsExplicit || !hasOnlyToken || !strings.EqualFold(host.Address.Hostname(), endpoint.Host) {
 		return nil

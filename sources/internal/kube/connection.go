@@ -62,7 +62,7 @@ func Open(kubeconfig, context string, network httpx.Network, vars env.Vars) *Con
 		return Unreachable(context, noServer(raw, cmp.Or(context, raw.CurrentContext)))
 	} else if err != nil {
 		return Unreachable(context, &evidence.Problem{
-			Summary: "The kubeconfig cannot be used", Detail: err.Error(), Remedy: "Check --kubeconfig and --context.",
+			Summary: "The kubeconfig cannot be used", Detail: err.Error(), Hint: "Check --kubeconfig and --context.",
 		})
 	}
 	if plugin := config.ExecProvider; plugin != nil {
@@ -79,12 +79,12 @@ func Open(kubeconfig, context string, network httpx.Network, vars env.Vars) *Con
 // noServer says why a kubeconfig leads to no server. client-go has one error for all of these.
 func noServer(config clientcmdapi.Config, context string) *evidence.Problem {
 	chosen := config.Contexts[context]
-	problem := &evidence.Problem{Remedy: "Correct the kubeconfig, or choose another context with --context."}
+	problem := &evidence.Problem{Hint: "Correct the kubeconfig, or choose another context with --context."}
 	switch {
 	case clientcmdapi.IsConfigEmpty(&config):
-		problem.Summary, problem.Remedy = "No kubeconfig was found", "Set KUBECONFIG, or give --kubeconfig."
+		problem.Summary, problem.Hint = "No kubeconfig was found", "Set KUBECONFIG, or give --kubeconfig."
 	case chosen == nil:
-		problem.Summary, problem.Remedy = "The kubeconfig has no current context", "Choose one with --context."
+		problem.Summary, problem.Hint = "The kubeconfig has no current context", "Choose one with --context."
 	case chosen.Cluster == "":
 		problem.Summary = "The kubeconfig's context " + context + " names no cluster"
 	case config.Clusters[chosen.Cluster] == nil:

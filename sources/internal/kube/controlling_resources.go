@@ -89,7 +89,7 @@ func unknownManagersOf(units []*evidence.Unit) []*unknownManager {
 		for _, ref := range unit.Newest().Objects.Refs() {
 			live := unit.Live[ref]
 			for _, writer := range writers.Of(live.Body, unit.Tool) {
-				if _, known := live.ControllingResources[writer.Name]; !known && writer.NeedsMandate(ref) {
+				if _, known := live.ControllingResources[writer.Name]; !known && writer.NeedsControllingResource(ref) {
 					managers = append(managers, &unknownManager{manager: writer.Name, ref: ref, live: live})
 				}
 			}

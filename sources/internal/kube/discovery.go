@@ -106,7 +106,7 @@ func (c *Connection) Discover(ctx context.Context) *Client {
 		cluster.Problem = c.unauthorized()
 	} else if err := cmp.Or(versionErr, catalogErr); err != nil {
 		cluster.Problem = evidence.RequestProblem(fmt.Sprintf("Cluster %s at %s could not be reached", cluster.Name, cluster.Server), err)
-		cluster.Problem.Remedy = "Check that kubectl works from here with the same kubeconfig and context."
+		cluster.Problem.Hint = "Check that kubectl works from here with the same kubeconfig and context."
 	}
 	return client
 }
@@ -194,7 +194,7 @@ func (c *Client) mapKind(gvk kubeschema.GroupVersionKind) (Resource, error) {
 	case c.catalog.broken[gvk.Group]:
 		return Resource{}, &evidence.Problem{
 			Summary: fmt.Sprintf("The API %s of cluster %s does not answer", gvk.Group, c.Cluster.Name),
-			Remedy:  "Its APIService has no ready backend; `kubectl get apiservices` shows which.",
+			Hint:    "Its APIService has no ready backend; `kubectl get apiservices` shows which.",
 		}
 	}
 	return Resource{}, ErrNotServed

@@ -239,12 +239,12 @@ func (c *Connection) explain(err error, verb string, q Query) error {
 		// Granting the right would give it to anyone who can reach the cluster.
 		return errors.Join(ErrForbidden, &evidence.Problem{
 			Summary: "Cluster " + c.Identity.Name + " takes us for an anonymous user",
-			Remedy:  "Give the kubeconfig's user a token, a certificate or a credential plugin.",
+			Hint:    "Give the kubeconfig's user a token, a certificate or a credential plugin.",
 		})
 	case apierrors.IsForbidden(err):
 		return errors.Join(ErrForbidden, &evidence.Problem{
 			Summary: fmt.Sprintf("Cluster %s does not let us %s %s %s", c.Identity.Name, verb, what, where),
-			Remedy:  fmt.Sprintf(`Add this rule to %s that is bound to us: {apiGroups: [%q], resources: [%q], verbs: ["get", "list"]}`, role, q.Resource.Group(), what),
+			Hint:    fmt.Sprintf(`Add this rule to %s that is bound to us: {apiGroups: [%q], resources: [%q], verbs: ["get", "list"]}`, role, q.Resource.Group(), what),
 			Denied:  &right,
 		})
 	}
@@ -254,6 +254,6 @@ func (c *Connection) explain(err error, verb string, q Query) error {
 func (c *Connection) unauthorized() *evidence.Problem {
 	return &evidence.Problem{
 		Summary: "Cluster " + c.Identity.Name + " rejected our credentials",
-		Remedy:  "They are wrong or have expired. Check that kubectl works with the same kubeconfig.",
+		Hint:    "They are wrong or have expired. Check that kubectl works with the same kubeconfig.",
 	}
 }

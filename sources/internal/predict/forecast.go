@@ -7,7 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/secrecy"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
@@ -36,13 +36,13 @@ func NewForecaster() *Forecaster {
 }
 
 // IsAbsent reports whether a resource is not in state, and would not be after the apply either.
-func IsAbsent(p declared.Proposal) bool {
+func IsAbsent(p tfcompare.Proposal) bool {
 	_, withCommit := existence(p)
 	return p.InState == nil && !withCommit
 }
 
 // existence reports whether a resource would exist after an apply of the base branch, and after an apply of the commit.
-func existence(p declared.Proposal) (withBase, withCommit bool) {
+func existence(p tfcompare.Proposal) (withBase, withCommit bool) {
 	withBase = p.InState != nil
 	addsOrRemoves := func(m evidence.Mismatch) bool { return m.Whole() && m.Established() }
 	if p.Comparison != nil && slices.ContainsFunc(p.Comparison.Mismatches, addsOrRemoves) {
@@ -58,7 +58,7 @@ func existence(p declared.Proposal) (withBase, withCommit bool) {
 }
 
 // withoutCommit returns the proposal of a commit that changes nothing.
-func withoutCommit(p declared.Proposal) declared.Proposal {
+func withoutCommit(p tfcompare.Proposal) tfcompare.Proposal {
 	p.Commit, p.Changed, p.Ignored, p.Renamed, p.Planned, p.Actions = p.Base, nil, nil, "", nil, nil
 	p.NoLongerIgnored, p.Replaced, p.TypeChange = nil, false, nil
 	return p
@@ -72,7 +72,7 @@ func unreadable(unit *evidence.Unit, changedByCommit bool, problem *evidence.Pro
 }
 
 // UnknownExistence returns the forecast for a resource of which it is not known whether the apply would create it.
-func UnknownExistence(p declared.Proposal) *evidence.Forecast {
+func UnknownExistence(p tfcompare.Proposal) *evidence.Forecast {
 	return &evidence.Forecast{
 		ChangedByCommit: true, Unit: unitOf(p),
 		NotPreviewed: []string{"Whether it exists depends on a variable, and state shows that the apply has another value for that."},
@@ -99,7 +99,7 @@ func DoubtfulVarFile(name, root string) *evidence.Forecast {
 
 // OtherResource returns the forecast for a type of resource whose effect on the cluster cannot be predicted.
 // It is nil unless the commit changes the resource.
-func OtherResource(p declared.Proposal) *evidence.Forecast {
+func OtherResource(p tfcompare.Proposal) *evidence.Forecast {
 	if !p.Touched() {
 		return nil
 	}
@@ -114,7 +114,7 @@ func OtherResource(p declared.Proposal) *evidence.Forecast {
 	case len(p.Ignored) > 0:
 		forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: evidence.IgnoreChanges, Names: p.Ignored})
 	}
-	configuresAddon := func(intent *desired.Intent) bool {
+	configuresAddon := func(intent *desired.Spec) bool {
 		return intent != nil && !intent.Resource.Arguments[desired.AddonConfiguration].Value.IsNull()
 	}
 	if p.Commit != nil && configuresAddon(p.Base) && !configuresAddon(p.Commit) {
@@ -126,7 +126,7 @@ func OtherResource(p declared.Proposal) *evidence.Forecast {
 	return forecast
 }
 
-func unitOf(p declared.Proposal) *evidence.Unit {
+func unitOf(p tfcompare.Proposal) *evidence.Unit {
 	return &evidence.Unit{ID: p.Address, Address: p.Address, Noun: "resource", Block: p.Block}
 }
 
@@ -134,7 +134,7 @@ func unitOf(p declared.Proposal) *evidence.Unit {
 func addNotPreviewed(forecast *evidence.Forecast, what string, unknown *value.Unknown) {
 	text := what + " is not known: " + reasonsOf(unknown)
 	if slices.ContainsFunc(unknown.Reasons, func(reason value.Reason) bool { return reason.Cause == value.Limit }) {
-		forecast.Problem = &evidence.Problem{Summary: "An expression of the commit met a limit", Detail: text, Remedy: "Simplify it."}
+		forecast.Problem = &evidence.Problem{Summary: "An expression of the commit met a limit", Detail: text, Hint: "Simplify it."}
 	}
 	forecast.NotPreviewed = append(forecast.NotPreviewed, text+".")
 }

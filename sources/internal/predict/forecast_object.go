@@ -10,14 +10,14 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/internal/nested"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/typed"
 )
 
 // ProposedObject is a resource that writes one object itself, such as a kubernetes_deployment or a kubectl_manifest.
 type ProposedObject struct {
-	declared.Proposal
+	tfcompare.Proposal
 	// Unit is the resource as it is deployed. If it has a Problem, Cluster is not used.
 	Unit    evidence.Unit
 	Cluster Cluster
@@ -26,7 +26,7 @@ type ProposedObject struct {
 // objectForecaster applies the providers' rules to one ProposedObject.
 type objectForecaster struct {
 	*Forecaster
-	declared.Proposal
+	tfcompare.Proposal
 	unit    *evidence.Unit
 	cluster Cluster
 }

@@ -12,13 +12,13 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/sources/internal/helm/render"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 )
 
 // ProposedRelease is a helm_release, with all that its forecast needs to know.
 type ProposedRelease struct {
-	declared.Proposal
+	tfcompare.Proposal
 	// Unit is the release as it is deployed, and Problem says why that could not be read.
 	Unit    *evidence.Unit
 	Problem *evidence.Problem
@@ -39,7 +39,7 @@ type ProposedRelease struct {
 }
 
 // NewReleaseID returns NAMESPACE/NAME for a release that state lacks, or its address if those are not known.
-func NewReleaseID(p declared.Proposal) string {
+func NewReleaseID(p tfcompare.Proposal) string {
 	if wanted := proposed(p); wanted != nil && wanted.Name.Value != "" && wanted.Namespace.Value != "" {
 		return wanted.Namespace.Value + "/" + wanted.Name.Value
 	}

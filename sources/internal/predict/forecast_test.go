@@ -21,7 +21,7 @@ import (
 	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 	"github.com/rollcall/rollcall/sources/internal/helm/render"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
@@ -118,8 +118,8 @@ func (c releaseCase) forecast(t *testing.T) *evidence.Forecast {
 		installed.facts.Newest().Writer = "terraform-provider-helm_v3.0.2_x5"
 	}
 
-	evaluator := &declared.Evaluator{History: history, Input: tfeval.Input{Dir: "."}, Checkout: &declared.Checkout{}}
-	request := declared.Request{
+	evaluator := &tfcompare.Evaluator{History: history, Input: tfeval.Input{Dir: "."}, Checkout: &tfcompare.Checkout{}}
+	request := tfcompare.Request{
 		Commit: "base", Landing: "base", State: evidence.State{Releases: []*evidence.ReleaseInState{inState}},
 		Selects: func(_, _ string) bool { return true }, Watches: func(string) bool { return true },
 	}

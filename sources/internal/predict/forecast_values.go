@@ -7,14 +7,14 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
-	"github.com/rollcall/rollcall/sources/internal/terraform/declared"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
 // unapplied returns what the base branch asks of a resource and state does not have yet. The next apply delivers that too,
 // whether or not the commit is merged. A difference that ignore_changes still covers is left out.
-func unapplied(p declared.Proposal) []evidence.Mismatch {
+func unapplied(p tfcompare.Proposal) []evidence.Mismatch {
 	if p.Comparison == nil {
 		return nil
 	}
@@ -25,7 +25,7 @@ func unapplied(p declared.Proposal) []evidence.Mismatch {
 }
 
 // withUnapplied returns state's values as an apply of the base branch would leave them.
-func withUnapplied(p declared.Proposal, values map[string]any) map[string]any {
+func withUnapplied(p tfcompare.Proposal, values map[string]any) map[string]any {
 	for _, m := range unapplied(p) {
 		if m.Argument == evidence.ValuesArgument && !isPartlyUnknown(p.Comparison, m) {
 			values, _ = withValue(values, AfterCommit, m)
@@ -35,10 +35,10 @@ func withUnapplied(p declared.Proposal, values map[string]any) map[string]any {
 }
 
 // proposed returns what the commit asks for: the plan's resource if there is a plan, or else the evaluated configuration.
-func proposed(p declared.Proposal) *desired.Intent { return cmp.Or(p.Planned, p.Commit) }
+func proposed(p tfcompare.Proposal) *desired.Spec { return cmp.Or(p.Planned, p.Commit) }
 
 // rebase lays the commit's changes over current: the values after an apply of the base branch, or nil for a new resource.
-func rebase(p declared.Proposal, current map[string]any, with masks) desired.Rebased {
+func rebase(p tfcompare.Proposal, current map[string]any, with masks) desired.Rebased {
 	onto := desired.Rebase{Current: current, Secret: with.secrets.Value, Unknown: with.unknowns.Value}
 	switch {
 	case p.Planned != nil:
@@ -55,7 +55,7 @@ func rebase(p declared.Proposal, current map[string]any, with masks) desired.Reb
 }
 
 // ignoredChanges returns the commit's changes that ignore_changes keeps from being applied.
-func ignoredChanges(p declared.Proposal) []desired.Difference {
+func ignoredChanges(p tfcompare.Proposal) []desired.Difference {
 	if p.InState == nil || p.Base == nil || p.Commit == nil || !p.Touched() {
 		return nil
 	}
@@ -63,7 +63,7 @@ func ignoredChanges(p declared.Proposal) []desired.Difference {
 }
 
 // withoutIgnoredChanges returns values with what current has in each field that ignore_changes keeps the commit from changing.
-func withoutIgnoredChanges(p declared.Proposal, values, current map[string]any) map[string]any {
+func withoutIgnoredChanges(p tfcompare.Proposal, values, current map[string]any) map[string]any {
 	for _, d := range ignoredChanges(p) {
 		kept, has := d.Path.Get(current)
 		if restored, fits := d.Path.Set(values, kept, !has); fits && d.Argument == evidence.ValuesArgument {
@@ -74,7 +74,7 @@ func withoutIgnoredChanges(p declared.Proposal, values, current map[string]any) 
 }
 
 // lostToIgnoreChanges returns a loss that names the ignored changes, or nothing if there are none.
-func lostToIgnoreChanges(p declared.Proposal) []evidence.Loss {
+func lostToIgnoreChanges(p tfcompare.Proposal) []evidence.Loss {
 	var names []string
 	for _, d := range ignoredChanges(p) {
 		names = append(names, evidence.Field{Argument: d.Argument, Path: d.Path}.String())
@@ -107,7 +107,7 @@ func addUnknowns(forecast *evidence.Forecast, rebased desired.Rebased) {
 }
 
 // isTrue reports whether a resource, which may be nil, sets an argument to true.
-func isTrue(resource *desired.Intent, argument string) bool {
+func isTrue(resource *desired.Spec, argument string) bool {
 	if resource == nil {
 		return false
 	}

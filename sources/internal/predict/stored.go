@@ -68,7 +68,7 @@ func (r *Release) CompareWithChart(source *helmchart.Chart, inputs func() eviden
 		}
 		result.LookupProblem = &evidence.Problem{
 			Summary: "The chart calls lookup, which the cluster did not answer", Detail: withLookupsErr.Error(),
-			Remedy: "Give us the right to get and list what the chart looks up.",
+			Hint: "Give us the right to get and list what the chart looks up.",
 		}
 	}
 	result.Hooks, result.CRDs = r.keptHooks(output.hooks, wanted), r.crds(output.crds, source)

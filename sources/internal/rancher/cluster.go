@@ -86,7 +86,7 @@ func Read(ctx context.Context, client *kube.Client, wanted Wanted) (evidence.Ran
 	}
 	clusters, err := list[managementCluster](ctx, client, "management.cattle.io/v3", "Cluster", kube.Query{})
 	if errors.Is(err, kube.ErrNotServed) {
-		return view, &evidence.Problem{Summary: "Cluster " + client.Cluster.Name + " is not a Rancher management cluster", Remedy: "Check --rancher-kubeconfig and --rancher-context."}
+		return view, &evidence.Problem{Summary: "Cluster " + client.Cluster.Name + " is not a Rancher management cluster", Hint: "Check --rancher-kubeconfig and --rancher-context."}
 	} else if err != nil {
 		return view, err
 	}
@@ -94,7 +94,7 @@ func Read(ctx context.Context, client *kube.Client, wanted Wanted) (evidence.Ran
 	if len(clusters) != 1 {
 		return view, &evidence.Problem{
 			Summary: fmt.Sprintf("Rancher has %d clusters that match %s", len(clusters), cmp.Or(wanted.Name, strings.Join(wanted.IDs, ", "), "the state's EKS cluster")),
-			Remedy:  "Name one with --rancher-cluster, by its id or its display name.",
+			Hint:    "Name one with --rancher-cluster, by its id or its display name.",
 		}
 	}
 	cluster := clusters[0]

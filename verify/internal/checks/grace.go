@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // Overdue reports whether something has lasted for longer than --node-grace. With no date, it has

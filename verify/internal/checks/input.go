@@ -9,9 +9,9 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/identity"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // Options is the part of the user's policy that the checks themselves need.

@@ -147,7 +147,7 @@ func (in *inspection) softwareExemption(d Difference, o owner) string {
 		return ""
 	case o.InCharge != "":
 		return "the controller " + o.Name + " set it, and " + o.InCharge
-	case isJob && !job.NeedsMandate:
+	case isJob && !job.NeedsControllingResource:
 		return "the controller " + o.Name + " set it"
 	case o.Role == writers.Software && isRestartAnnotation(d.Path):
 		return o.Name + " asked for a restart"
@@ -175,7 +175,7 @@ func (in *inspection) blame(d Difference, cause Cause, o owner) Drift {
 		drift.Controller = in.controllerOf(d)
 	case o.Role == writers.Deployer:
 		drift.Author = Deployer
-	case scaledForAutoscaler(d, o), job.NeedsMandate && in.live.ControllingResources[o.Name].NoneExist:
+	case scaledForAutoscaler(d, o), job.NeedsControllingResource && in.live.ControllingResources[o.Name].NoneExist:
 		drift.Abandoned = true
 	default:
 		drift.Author = Software

@@ -7,7 +7,7 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
-	"github.com/rollcall/rollcall/verify/internal/intent"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
 // cluster says which parts of a unit's change are live.
@@ -141,7 +141,7 @@ func (c cluster) inputStatus(change evidence.Change) Status {
 	case change.InState && c.declared.Type != "":
 	case !change.InState || c.release == nil:
 		return Unknown
-	case !c.release.Installed() || !c.release.Newest().Applied() || !intent.Matches(c.release, c.release.Newest()):
+	case !c.release.Installed() || !c.release.Newest().Applied() || !releasediff.Matches(c.release, c.release.Newest()):
 		return NotLive
 	}
 	return Applied

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // Status says whether the cluster has a part of the change. A later one outweighs an earlier.

@@ -66,7 +66,7 @@ func (c Code) New(format string, args ...any) *Draft {
 
 // FromProblem reports something that could not be read.
 func FromProblem(problem *evidence.Problem) *Draft {
-	d := Unreadable.New("%s", problem.Summary).WithDetails(problem.Detail).WithRemedy(problem.Remedy)
+	d := Unreadable.New("%s", problem.Summary).WithDetails(problem.Detail).WithRemedy(problem.Hint)
 	d.Denied, d.AlsoDenied = problem.Denied, problem.AlsoDenied
 	return d
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/internal/prose"
 )
 
 // Result says which units were read from a cluster that is not theirs.

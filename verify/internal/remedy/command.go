@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/internal/shell"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // indent marks a line of a remedy as a shell command.
@@ -81,10 +81,26 @@ func ApplyDifference(terraform evidence.Terraform) string {
 	return "Terraform sees this difference, so an apply fixes it:\n" + Apply(terraform)
 }
 
-// Reapply is the command that writes a unit's newest version again.
+// Reapply returns the command that writes a unit's newest version again.
 func Reapply(terraform evidence.Terraform, unit *evidence.Unit) string {
-	if len(unit.Tool.Reapply) == 0 {
-		return Apply(terraform)
+	switch {
+	case unit.HelmRevision != nil:
+		return rollBackToNewest(unit)
+	case unit.Addon != nil:
+		return UpdateAddon(unit.Addon.Terraform)
 	}
-	return Command(unit.Tool.Reapply...)
+	return Apply(terraform)
+}
+
+// UpdateAddon returns the command that makes EKS write an add-on's objects again.
+func UpdateAddon(spec evidence.AddonSpec) string {
+	words := []string{"aws", "eks", "update-addon", "--cluster-name", spec.Cluster, "--addon-name", spec.Name, "--resolve-conflicts", "OVERWRITE"}
+	// An update keeps the version and the configuration if it does not name them, but it does not keep the role.
+	if spec.Role != "" {
+		words = append(words, "--service-account-role-arn", spec.Role)
+	}
+	if spec.Region != "" {
+		words = append(words, "--region", spec.Region)
+	}
+	return Command(words...)
 }

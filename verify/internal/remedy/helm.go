@@ -1,14 +1,44 @@
 package remedy
 
 import (
+	"slices"
+	"strconv"
+	"strings"
+
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/verify/internal/intent"
-	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
 // Helm is `helm VERB NAME ARGS`, for a release in its namespace and cluster.
 func Helm(release *evidence.Release, verb string, args ...string) string {
-	return Command(release.HelmCommand(verb, args...)...)
+	return helmCommand(release.Cluster, release.Namespace, slices.Concat(strings.Fields(verb), []string{release.Name}, args)...)
+}
+
+// GetManifest returns the command that prints the manifest of an installed release.
+func GetManifest(unit *evidence.Unit) string {
+	return helmCommand(unit.Cluster, unit.HelmRevision.Namespace, "get", "manifest", unit.HelmRevision.Name)
+}
+
+// rollBackToNewest returns a rollback to the current revision, which restores what that revision declares.
+func rollBackToNewest(unit *evidence.Unit) string {
+	revision := unit.HelmRevision
+	args := []string{"rollback", revision.Name, strconv.Itoa(revision.Number)}
+	if unit.Tool.ServerSide {
+		args = append(args, "--force-conflicts")
+	}
+	return helmCommand(unit.Cluster, revision.Namespace, args...)
+}
+
+func helmCommand(cluster *evidence.Cluster, namespace string, args ...string) string {
+	words := slices.Concat([]string{"helm"}, args, []string{"-n", namespace})
+	if cluster.Context != "" {
+		words = append(words, "--kube-context", cluster.Context)
+	}
+	if cluster.Kubeconfig != "" {
+		words = append(words, "--kubeconfig", cluster.Kubeconfig)
+	}
+	return Command(words...)
 }
 
 // ReplaceRelease says what reinstalling a release would destroy, then gives the command. It is
@@ -35,7 +65,7 @@ func ReplaceRelease(terraform evidence.Terraform, release *evidence.Release) str
 	} else {
 		cost += " (no CRD or volume claim)"
 	}
-	if lost := intent.OnlyInHelm(release); release.InState.Reuses() && len(lost) > 0 {
+	if lost := releasediff.OnlyInHelm(release); release.InState.Reuses() && len(lost) > 0 {
 		cost += ", and forgets the values that only Helm holds (" + prose.List(lost) + ")"
 	}
 	return cost + ":\n" + Apply(terraform, release.InState.Address)
@@ -53,7 +83,7 @@ func Upgrade(release *evidence.Release, fix string) string {
 func StopReusing(release *evidence.Release) string {
 	fix := "With reuse_values, every upgrade keeps the old chart's defaults, whatever its version. " +
 		"Replace it with reset_values = true on " + release.InState.Address + ", and apply."
-	if lost := intent.OnlyInHelm(release); len(lost) > 0 {
+	if lost := releasediff.OnlyInHelm(release); len(lost) > 0 {
 		fix += " That forgets the values that only Helm holds, so first set those that you need: " + prose.List(lost) + "."
 	}
 	return Upgrade(release, fix)

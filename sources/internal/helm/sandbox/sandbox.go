@@ -30,7 +30,7 @@ func runaway(name string) *evidence.Problem {
 		Summary: "A chart met a limit, and rendering was stopped",
 		Detail: fmt.Sprintf("%s took more than %s, %d MiB of memory, %d MiB of output or %d lookups",
 			name, maxRenderTime, maxRenderMemory>>20, maxRenderOutput>>20, maxLookups),
-		Remedy: "Look for a loop or a repetition that does not end.",
+		Hint: "Look for a loop or a repetition that does not end.",
 	}
 }
 
@@ -149,7 +149,7 @@ func crashed(chartName string, answerErr, exitErr error) *evidence.Problem {
 	return &evidence.Problem{
 		Summary: "The process that renders charts stopped unexpectedly",
 		Detail:  fmt.Sprintf("while it rendered %s: %v (%v)", chartName, answerErr, exitErr),
-		Remedy:  "It may have run out of memory. Check this machine's limit, and look for a template that builds a very large value.",
+		Hint:    "It may have run out of memory. Check this machine's limit, and look for a template that builds a very large value.",
 	}
 }
 

@@ -66,10 +66,10 @@ func newAzure(b *Backend, s settings, access Access) (store, error) {
 	}
 	var known bool
 	if a.cloud, known = azureClouds[cmp.Or(a.setting("environment"), "public")]; !known || a.setting("metadata_host") != "" {
-		return nil, &evidence.Problem{Summary: "The azurerm backend names a cloud other than public, usgovernment or china", Remedy: pullRemedy}
+		return nil, &evidence.Problem{Summary: "The azurerm backend names a cloud other than public, usgovernment or china", Hint: pullRemedy}
 	}
 	if !storageAccount.MatchString(a.account) {
-		return nil, &evidence.Problem{Summary: "The azurerm backend's storage_account_name is not the name of an account", Remedy: "Give the name alone."}
+		return nil, &evidence.Problem{Summary: "The azurerm backend's storage_account_name is not the name of an account", Hint: "Give the name alone."}
 	}
 	address := &url.URL{Scheme: "https", Host: a.account + ".blob." + a.cloud.storageSuffix, Path: "/" + s.text("container_name") + "/" + blob}
 	b.Name, a.accountKey = Display(address.String()), a.setting("access_key")
@@ -125,7 +125,7 @@ func (a *azureStore) signer(ctx context.Context) (signer, error) {
 		a.backend.addSecrets(a.accountKey)
 		key, err := base64.StdEncoding.DecodeString(a.accountKey)
 		if err != nil {
-			return nil, &evidence.Problem{Summary: "The storage account's key is not in base64", Remedy: "Correct access_key or ARM_ACCESS_KEY."}
+			return nil, &evidence.Problem{Summary: "The storage account's key is not in base64", Hint: "Correct access_key or ARM_ACCESS_KEY."}
 		}
 		authorize = func(req *http.Request) { req.Header.Set("Authorization", sharedKey(a.account, key, req)) }
 	case sas != "":

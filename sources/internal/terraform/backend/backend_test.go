@@ -82,7 +82,7 @@ func (w *world) outcome(t *testing.T, b *Backend) string {
 	var content []byte
 	_, err := b.Read(t.Context(), func(body io.Reader) { content, _ = io.ReadAll(body) })
 	if problem, ok := errors.AsType[*evidence.Problem](err); ok {
-		if problem.Remedy == "" || strings.Contains(problem.Error()+problem.Remedy+b.Name, "canary") {
+		if problem.Hint == "" || strings.Contains(problem.Error()+problem.Hint+b.Name, "canary") {
 			t.Errorf("this has a secret, or no remedy: %+v", problem)
 		}
 		return problem.Summary

@@ -43,7 +43,7 @@ func noCredentials(cloud, state, remedy string, cause error) *evidence.Problem {
 	return &evidence.Problem{
 		Summary: fmt.Sprintf("No usable %s credentials were found for %s", cloud, state),
 		Detail:  evidence.RequestProblem("", cause).Detail,
-		Remedy:  remedy,
+		Hint:    remedy,
 	}
 }
 

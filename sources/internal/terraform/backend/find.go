@@ -66,7 +66,7 @@ func FromURL(state string, access Access) *Backend {
 	case "s3":
 		bucket, key, _ := strings.Cut(rest, "/")
 		if !bucketName.MatchString(bucket) || key == "" {
-			err = &evidence.Problem{Summary: "--state does not name an object in S3", Remedy: "Give it as s3://BUCKET/KEY."}
+			err = &evidence.Problem{Summary: "--state does not name an object in S3", Hint: "Give it as s3://BUCKET/KEY."}
 			break
 		}
 		// AWS takes either style, and most other servers only this one.
@@ -74,7 +74,7 @@ func FromURL(state string, access Access) *Backend {
 	default:
 		err = &evidence.Problem{
 			Summary: fmt.Sprintf("--state takes a file, or a URL with s3 or https, and not one with %s", scheme),
-			Remedy:  pullRemedy,
+			Hint:    pullRemedy,
 		}
 	}
 	return b.failingWith(err)
@@ -109,7 +109,7 @@ func FromBlock(block *tfconfig.BackendBlock, access Access) *Backend {
 	if url.PathEscape(b.Workspace) != b.Workspace || strings.Trim(b.Workspace, ".") == "" {
 		return b.failingWith(&evidence.Problem{
 			Summary: "The selected workspace does not have a name that Terraform allows",
-			Remedy:  "Set TF_WORKSPACE, or run `terraform workspace select`.",
+			Hint:    "Set TF_WORKSPACE, or run `terraform workspace select`.",
 		})
 	}
 	found, err := settingsOf(block, access.Root)
@@ -129,7 +129,7 @@ func (b *Backend) failingWith(err error) *Backend {
 func missingArgument(backend, name string) error {
 	return &evidence.Problem{
 		Summary: fmt.Sprintf("The %s backend block has no %s, and `terraform init` has recorded none", backend, name),
-		Remedy:  "Run `terraform init` with its -backend-config in this directory first, or give the state's URL with --state.",
+		Hint:    "Run `terraform init` with its -backend-config in this directory first, or give the state's URL with --state.",
 	}
 }
 
@@ -137,6 +137,6 @@ func hostNotNamed(address *url.URL) error {
 	return &evidence.Problem{
 		Summary: "The backend block names a host that the repository is not trusted to choose",
 		Detail:  address.Scheme + "://" + address.Host,
-		Remedy:  "If the state is there, have rollcall's operator name that host in `trustedHosts`, or give the state's URL as `state`.",
+		Hint:    "If the state is there, have rollcall's operator name that host in `trustedHosts`, or give the state's URL as `state`.",
 	}
 }

@@ -87,7 +87,7 @@ func gcsEncryption(b *Backend, encoded string) (http.Header, error) {
 	if err != nil || len(key) != keyBytes {
 		return nil, &evidence.Problem{
 			Summary: "The state's encryption key is not 32 bytes in base64",
-			Remedy:  "Give encryption_key or GOOGLE_ENCRYPTION_KEY the value that Terraform has.",
+			Hint:    "Give encryption_key or GOOGLE_ENCRYPTION_KEY the value that Terraform has.",
 		}
 	}
 	sum := sha256.Sum256(key)

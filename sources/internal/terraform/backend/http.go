@@ -39,12 +39,12 @@ func newHTTP(b *Backend, s settings, access Access) (store, error) {
 	case err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https":
 		return nil, &evidence.Problem{
 			Summary: "The state's address is not a URL of the form https://HOST/PATH",
-			Remedy:  "Correct it, and give any credentials in TF_HTTP_USERNAME and TF_HTTP_PASSWORD.",
+			Hint:    "Correct it, and give any credentials in TF_HTTP_USERNAME and TF_HTTP_PASSWORD.",
 		}
 	case b.Workspace != "" && b.Workspace != defaultWorkspace:
 		return nil, &evidence.Problem{
 			Summary: fmt.Sprintf("The workspace %s is selected, and the http backend has no workspaces", b.Workspace),
-			Remedy:  "Unset TF_WORKSPACE, or run `terraform workspace select default`.",
+			Hint:    "Unset TF_WORKSPACE, or run `terraform workspace select default`.",
 		}
 	case !access.Root.MayChoose(address, vars["TF_HTTP_ADDRESS"]):
 		return nil, hostNotNamed(address)
@@ -68,7 +68,7 @@ func newHTTP(b *Backend, s settings, access Access) (store, error) {
 	if len(credentials) > 0 && address.Scheme == "http" && !httpx.Loopback(address.Hostname()) {
 		return nil, &evidence.Problem{
 			Summary: fmt.Sprintf("The state %s needs credentials, and plain http is for loopback only", b.Name),
-			Remedy:  "Use https. " + pullRemedy,
+			Hint:    "Use https. " + pullRemedy,
 		}
 	}
 	if access.Root.Untrusted {
@@ -123,7 +123,7 @@ func originNetwork(network httpx.Network, skipVerification bool, argument func(s
 	if authority != "" {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM([]byte(authority)) {
-			return network, &evidence.Problem{Summary: "The http backend's client_ca_certificate_pem holds no certificate", Remedy: remedy}
+			return network, &evidence.Problem{Summary: "The http backend's client_ca_certificate_pem holds no certificate", Hint: remedy}
 		}
 	}
 	if certificate+key != "" {
@@ -131,7 +131,7 @@ func originNetwork(network httpx.Network, skipVerification bool, argument func(s
 		if err != nil {
 			return network, &evidence.Problem{
 				Summary: "The http backend's client_certificate_pem and client_private_key_pem are not a pair",
-				Remedy:  remedy,
+				Hint:    remedy,
 			}
 		}
 		config.Certificates = []tls.Certificate{pair}
@@ -182,7 +182,7 @@ func (h *httpStore) get(ctx context.Context, known stamp, consume func(io.Reader
 	resp, err := h.client(consume).Do(req)
 	if err != nil {
 		problem := evidence.RequestProblem(failed, err)
-		problem.Remedy = cmp.Or(problem.Remedy, "Check the address, and that it can be reached from here.")
+		problem.Hint = cmp.Or(problem.Hint, "Check the address, and that it can be reached from here.")
 		return stamp{}, problem
 	}
 	defer func() { _ = resp.Body.Close() }()
@@ -207,12 +207,12 @@ func (h *httpStore) refusal(status int) error {
 	problem := &evidence.Problem{Summary: fmt.Sprintf("The server answered %d %s for the state %s", status, http.StatusText(status), h.name)}
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
-		problem.Remedy = h.signIn
+		problem.Hint = h.signIn
 		return errors.Join(errDenied, problem)
 	case http.StatusNotFound, http.StatusNoContent:
-		problem.Remedy = h.missing
+		problem.Hint = h.missing
 	default:
-		problem.Remedy = "Check that `terraform state pull` works from here."
+		problem.Hint = "Check that `terraform state pull` works from here."
 	}
 	return problem
 }

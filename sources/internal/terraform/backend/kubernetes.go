@@ -139,7 +139,7 @@ func (k *secretStore) get(ctx context.Context, known stamp, consume func(io.Read
 	if torn != nil {
 		return stamp{}, &evidence.Problem{
 			Summary: fmt.Sprintf("The state %s cannot be read: %v", k.backend.Name, torn),
-			Remedy:  "If an apply is under way, verify again once it has ended.",
+			Hint:    "If an apply is under way, verify again once it has ended.",
 		}
 	}
 	return found, readErr
@@ -166,7 +166,7 @@ func (k *secretStore) read(ctx context.Context, client *kube.Client, consume fun
 	case whole.Len() == 0:
 		return stamp{}, &evidence.Problem{
 			Summary: fmt.Sprintf("Cluster %s has no state %s", client.Identity.Name, k.backend.Name),
-			Remedy:  "Check the namespace, the workspace, which TF_WORKSPACE selects, and that Terraform has applied.",
+			Hint:    "Check the namespace, the workspace, which TF_WORKSPACE selects, and that Terraform has applied.",
 		}
 	case err != nil && !errors.As(err, new(*http.MaxBytesError)):
 		return stamp{}, errTorn

@@ -35,7 +35,7 @@ func newLocal(b *Backend, s settings, access Access) (store, error) {
 		return nil, &evidence.Problem{
 			Summary: "The backend block names a file outside the repository",
 			Detail:  name,
-			Remedy:  "If the state is there, have rollcall's operator give the file as `state`.",
+			Hint:    "If the state is there, have rollcall's operator give the file as `state`.",
 		}
 	}
 	if confined, onDisk := root.Files.(tree.Confined); onDisk {
@@ -100,7 +100,7 @@ func localProblem(name string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.Join(fs.ErrNotExist, &evidence.Problem{
 			Summary: "The local backend has no state in " + name,
-			Remedy:  "Run rollcall where Terraform applied, with the same workspace selected, or give the file with --state.",
+			Hint:    "Run rollcall where Terraform applied, with the same workspace selected, or give the file with --state.",
 		})
 	}
 	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
@@ -108,6 +108,6 @@ func localProblem(name string, err error) error {
 	}
 	return &evidence.Problem{
 		Summary: fmt.Sprintf("The state %s cannot be read: %v", name, err),
-		Remedy:  "Check the backend block's path, and the right to read the file.",
+		Hint:    "Check the backend block's path, and the right to read the file.",
 	}
 }

@@ -75,7 +75,7 @@ func newS3(b *Backend, s settings, access Access) (store, error) {
 		if err != nil || len(secret) != keyBytes {
 			return nil, &evidence.Problem{
 				Summary: "The state's customer key is not 32 bytes in base64",
-				Remedy:  "Give sse_customer_key or AWS_SSE_CUSTOMER_KEY the value that Terraform has.",
+				Hint:    "Give sse_customer_key or AWS_SSE_CUSTOMER_KEY the value that Terraform has.",
 			}
 		}
 		sum := md5.Sum(secret)
@@ -139,27 +139,27 @@ func (s *s3Store) problem(err error) *evidence.Problem {
 	case "NoSuchBucket":
 		return &evidence.Problem{
 			Summary: "There is no bucket " + *s.object.Bucket,
-			Remedy:  "Check its name. For a server other than AWS, give the block its endpoints, or set AWS_ENDPOINT_URL_S3.",
+			Hint:    "Check its name. For a server other than AWS, give the block its endpoints, or set AWS_ENDPOINT_URL_S3.",
 		}
 	case "NoSuchKey":
 		return &evidence.Problem{
 			Summary: "There is no state at " + name,
-			Remedy:  "Check the key and the workspace, which TF_WORKSPACE selects, and that Terraform has applied.",
+			Hint:    "Check the key and the workspace, which TF_WORKSPACE selects, and that Terraform has applied.",
 		}
 	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId":
 		return &evidence.Problem{
 			Summary: fmt.Sprintf("S3 rejected the credentials for %s with %s", name, code),
-			Remedy:  "They are wrong, have expired, or are for another server. " + awsSignIn,
+			Hint:    "They are wrong, have expired, or are for another server. " + awsSignIn,
 		}
 	}
 	if statusOf(err) == http.StatusForbidden {
 		return &evidence.Problem{
 			Summary: "S3 denied s3:GetObject on " + name,
-			Remedy: "Allow it to the role that runs rollcall, with kms:Decrypt if the state has a KMS key. " +
+			Hint: "Allow it to the role that runs rollcall, with kms:Decrypt if the state has a KMS key. " +
 				"Without s3:ListBucket, a key that does not exist is denied too, so check the key and the workspace.",
 		}
 	}
 	problem := evidence.RequestProblem("The state "+name+" could not be downloaded", err)
-	problem.Remedy = cmp.Or(problem.Remedy, "Check the endpoint, the region and use_path_style, and any sse_customer_key.")
+	problem.Hint = cmp.Or(problem.Hint, "Check the endpoint, the region and use_path_style, and any sse_customer_key.")
 	return problem
 }

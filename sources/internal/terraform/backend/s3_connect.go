@@ -26,7 +26,7 @@ func endpointOf(s settings, service string) string {
 }
 
 func badEndpoint(service string) error {
-	return &evidence.Problem{Summary: fmt.Sprintf("The endpoint for %s is not a URL", service), Remedy: "Spell it as https://HOST."}
+	return &evidence.Problem{Summary: fmt.Sprintf("The endpoint for %s is not a URL", service), Hint: "Spell it as https://HOST."}
 }
 
 // endpoint returns nil if it is for the SDK to choose.
@@ -58,7 +58,7 @@ func (s *s3Store) connect(ctx context.Context) error {
 	}
 	if err != nil {
 		problem := evidence.RequestProblem("The AWS configuration for "+s.backend.Name+" cannot be used", err)
-		problem.Remedy = "Provide the profile and the files that the backend block names, or do without them: --state " + s.backend.Name
+		problem.Hint = "Provide the profile and the files that the backend block names, or do without them: --state " + s.backend.Name
 		return problem
 	}
 	// S3 answers in any region with the bucket's own.

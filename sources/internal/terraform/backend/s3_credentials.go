@@ -28,7 +28,7 @@ func (s *s3Store) signIn(ctx context.Context) error {
 			return err
 		}
 	}
-	missing := &evidence.Problem{Summary: "No AWS credentials were found for " + s.backend.Name, Remedy: awsSignIn}
+	missing := &evidence.Problem{Summary: "No AWS credentials were found for " + s.backend.Name, Hint: awsSignIn}
 	provider := s.client.Options().Credentials
 	if provider == nil {
 		return missing
@@ -40,7 +40,7 @@ func (s *s3Store) signIn(ctx context.Context) error {
 	}
 	if role := cmp.Or(s.role().text("role_arn"), s.webIdentity().text("role_arn")); role != "" {
 		missing.Summary = fmt.Sprintf("The role %s, which the backend block names, could not be assumed", role)
-		missing.Remedy = "Let rollcall's own AWS identity assume it, or read the state with that identity: --state " + s.backend.Name
+		missing.Hint = "Let rollcall's own AWS identity assume it, or read the state with that identity: --state " + s.backend.Name
 	}
 	missing.Detail = evidence.RequestProblem("", err).Detail
 	return missing

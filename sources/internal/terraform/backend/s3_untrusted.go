@@ -19,7 +19,7 @@ var untrustedArguments = []string{
 
 var (
 	hostLabel = regexp.MustCompile(`^[\w-]*$`)
-	errRegion = &evidence.Problem{Summary: "The backend block's region is not one of AWS's", Remedy: "Spell it as in eu-west-1."}
+	errRegion = &evidence.Problem{Summary: "The backend block's region is not one of AWS's", Hint: "Spell it as in eu-west-1."}
 )
 
 func restrictS3(all settings) settings {
@@ -55,7 +55,7 @@ func checkS3Hosts(s settings, access Access) error {
 		}
 	}
 	if !bucketName.MatchString(s.text("bucket")) {
-		return &evidence.Problem{Summary: "The backend block's bucket is not the name of a bucket", Remedy: "Give the name alone."}
+		return &evidence.Problem{Summary: "The backend block's bucket is not the name of a bucket", Hint: "Give the name alone."}
 	}
 	return nil
 }

@@ -80,7 +80,7 @@ func readRecord(root tfconfig.Root, backendType string) (record, error) {
 		return record{}, nil
 	}
 	if err != nil || json.Unmarshal(data, &file) != nil {
-		return record{}, &evidence.Problem{Summary: "What `terraform init` recorded of the backend cannot be read", Remedy: initAgain}
+		return record{}, &evidence.Problem{Summary: "What `terraform init` recorded of the backend cannot be read", Hint: initAgain}
 	}
 	if file.Backend.Type != backendType {
 		return record{}, nil
@@ -100,7 +100,7 @@ func settingsOf(block *tfconfig.BackendBlock, root tfconfig.Root) (settings, err
 		if !isConstant && recorded.Config == nil {
 			return nil, &evidence.Problem{
 				Summary: fmt.Sprintf("The backend block's %s is not a constant, and `init` has not recorded its value", name),
-				Remedy:  "Run `tofu init` in this directory first, or give the state's URL with --state.",
+				Hint:    "Run `tofu init` in this directory first, or give the state's URL with --state.",
 			}
 		}
 		if !isConstant {
@@ -115,7 +115,7 @@ func settingsOf(block *tfconfig.BackendBlock, root tfconfig.Root) (settings, err
 	if name := firstDifference(declared, recorded.Config); name != "" && !recorded.isOf(declared) {
 		return nil, &evidence.Problem{
 			Summary: fmt.Sprintf("The backend block's %s has changed since `terraform init`, so which state is meant is ambiguous", name),
-			Remedy:  initAgain,
+			Hint:    initAgain,
 		}
 	}
 	return recorded.Config, nil

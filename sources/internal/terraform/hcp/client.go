@@ -36,7 +36,7 @@ func Connect(ctx context.Context, target Target, token string, network httpx.Net
 	if token == "" {
 		return nil, &evidence.Problem{
 			Summary: "No token was found for " + target.Address.Host,
-			Remedy: "Set " + tfcli.Variable(target.Address.Host) + ", or run `terraform login`. If TFE_TOKEN is for this host, set TFE_ADDRESS=" +
+			Hint: "Set " + tfcli.Variable(target.Address.Host) + ", or run `terraform login`. If TFE_TOKEN is for this host, set TFE_ADDRESS=" +
 				target.Address.String() + ". A team token with read access to the workspace is enough.",
 		}
 	}
@@ -124,11 +124,11 @@ func (c *Client) problem(err error, what, permission string) *evidence.Problem {
 	host := c.target.Address.Host
 	switch {
 	case errors.Is(err, tfe.ErrUnauthorized):
-		return &evidence.Problem{Summary: host + " rejected the token", Remedy: "It is wrong, has expired, or is for another host. Set " + tfcli.Variable(c.target.Address.Host) + " or TFE_TOKEN."}
+		return &evidence.Problem{Summary: host + " rejected the token", Hint: "It is wrong, has expired, or is for another host. Set " + tfcli.Variable(c.target.Address.Host) + " or TFE_TOKEN."}
 	case errors.Is(err, tfe.ErrResourceNotFound):
 		return &evidence.Problem{
 			Summary: fmt.Sprintf("%s answered 404 for %s, which means that it does not exist or that the token may not read it", host, what),
-			Remedy:  fmt.Sprintf("Check the name, and give the token's team the permission %q on the workspace.", permission),
+			Hint:    fmt.Sprintf("Check the name, and give the token's team the permission %q on the workspace.", permission),
 		}
 	}
 	return evidence.RequestProblem(fmt.Sprintf("%s could not be asked for %s", host, what), err)

@@ -48,7 +48,7 @@ func (c *Client) CurrentState(ctx context.Context, workspace evidence.Workspace)
 		current.RunID = version.Run.ID
 	}
 	if current.link == "" && version.EncryptedStateDownloadURL != nil {
-		return current, &evidence.Problem{Summary: "The workspace's state is encrypted with a customer key", Remedy: "Pass the output of `terraform state pull` with --state."}
+		return current, &evidence.Problem{Summary: "The workspace's state is encrypted with a customer key", Hint: "Pass the output of `terraform state pull` with --state."}
 	}
 	return current, nil
 }

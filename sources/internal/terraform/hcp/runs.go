@@ -50,7 +50,7 @@ func (c *Client) Runs(ctx context.Context, workspace evidence.Workspace) ([]*evi
 			return runs, nil
 		}
 	}
-	return nil, &evidence.Problem{Summary: fmt.Sprintf("None of the workspace's newest %d runs applied a whole configuration", len(runs)), Remedy: "Start a full run."}
+	return nil, &evidence.Problem{Summary: fmt.Sprintf("None of the workspace's newest %d runs applied a whole configuration", len(runs)), Hint: "Start a full run."}
 }
 
 func (c *Client) awaitRunList(ctx context.Context) error {

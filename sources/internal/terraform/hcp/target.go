@@ -56,7 +56,7 @@ func Find(request Request, backend *tfconfig.Backend, root tfconfig.Root) (Targe
 		return Target{}, &evidence.Problem{
 			Summary: "The configuration names a host of HCP Terraform that the repository is not trusted to choose",
 			Detail:  target.Address.String(),
-			Remedy:  "If the workspace is there, have rollcall's operator give that host as `tfcAddress`.",
+			Hint:    "If the workspace is there, have rollcall's operator give that host as `tfcAddress`.",
 		}
 	}
 	// Whoever can edit the repository must not be able to choose where the job's token goes.

@@ -133,7 +133,7 @@ func (e *evaluation) run() error {
 	e.result.Variables = map[string]bool{}
 	for name, block := range root.Variables {
 		e.result.Variables[name] = top.isSensitive(block)
-		if !e.assigned[name].origin.Told() {
+		if !e.assigned[name].origin.IsExplicit() {
 			e.result.Unset = append(e.result.Unset, name)
 		}
 	}

@@ -44,7 +44,7 @@ func TestEachSourceOfAVariableBeatsThoseBeforeIt(t *testing.T) {
 		if got, _ := v.Text(); got != step.want || v.Provenance().Variables()[0].Origin != step.origin {
 			t.Errorf("got %s from %v, want %s", got, v.Provenance().Variables(), step.want)
 		}
-		if v.Provenance().Certain() != step.origin.Told() {
+		if v.Provenance().Certain() != step.origin.IsExplicit() {
 			t.Errorf("%s: only a value that we were told is certain", step.want)
 		}
 	}

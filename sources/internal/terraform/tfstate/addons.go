@@ -38,7 +38,7 @@ func addonOf(r resource) evidence.AddonSpec {
 	if err != nil || a.Cluster == "" || a.Name == "" || yaml.Unmarshal([]byte(a.Configuration), &configuration) != nil {
 		return evidence.AddonSpec{Address: r.address, Problem: &evidence.Problem{
 			Summary: fmt.Sprintf("The attributes of %s are not those that rollcall knows for an aws_eks_addon", r.address),
-			Remedy:  "Its provider may be newer than rollcall. Upgrade rollcall, or verify only the releases with --release '*/*'.",
+			Hint:    "Its provider may be newer than rollcall. Upgrade rollcall, or verify only the releases with --release '*/*'.",
 		}}
 	}
 	addon := evidence.AddonSpec{

@@ -103,7 +103,7 @@ func addRelease(state *evidence.State, r resource) error {
 	if intent.Values, err = release.merge(func(string, int) bool { return true }); err != nil {
 		intent.ValuesProblem = &evidence.Problem{
 			Summary: fmt.Sprintf("The values of %s cannot be merged: %v", r.address, err),
-			Remedy:  "Helm's provider reads them the same way, so the state may have been edited. Apply again.",
+			Hint:    "Helm's provider reads them the same way, so the state may have been edited. Apply again.",
 		}
 	}
 	intent.Sensitive, _ = release.merge(r.marks)

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // CheckRefresh reports the gates that a run had to leave wrong.

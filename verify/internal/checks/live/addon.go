@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
@@ -153,7 +153,7 @@ func (j *addonJudgement) addRewritten(d *finding.Draft, ref evidence.Ref, lead s
 				prose.List(others) + " set. Move that into configuration_values first."
 		}
 		return text + "To have EKS write the add-on again, which resets each of its fields that was edited, on all of its objects:\n" +
-			remedy.Command(j.unit.Tool.Reapply...)
+			remedy.UpdateAddon(j.unit.Addon.Terraform)
 	}
 	j.drafts = append(j.drafts, d.WithObject(ref))
 }

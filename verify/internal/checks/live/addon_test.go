@@ -40,7 +40,8 @@ func editAddon(manager, patch, lost string, hasRevision bool) func(*et.World) {
 }
 
 func TestEditsToAnAddon(t *testing.T) {
-	const rewrite, container = "aws eks update-addon", "spec.template.spec.containers[name=app]"
+	const rewrite = "aws eks update-addon --cluster-name prod --addon-name web --resolve-conflicts OVERWRITE --region eu-west-1"
+	const container = "spec.template.spec.containers[name=app]"
 	newImage, noImage := addonContainer("image: 'dns:2'"), addonContainer("image: null")
 	noPriority := addonPod("priorityClassName: null")
 	newVariable := addonContainer("env: [{name: WARM, value: '1'}]")

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -30,7 +31,7 @@ func unreadAddons(in checks.Input) []*finding.Draft {
 
 func whyUnread(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	addon := unit.Addon
-	if addon.WrongCluster != "" {
+	if addon.WrongCluster != nil {
 		return finding.List(addonElsewhere(in, addon))
 	}
 	var drafts []*finding.Draft
@@ -59,8 +60,24 @@ func addonElsewhere(in checks.Input, addon *evidence.Addon) *finding.Draft {
 		code = finding.AddonNotVerified
 	}
 	return code.New("EKS cluster %s was not found, so the objects of its add-ons were not verified", name).
-		WithDetails(addon.WrongCluster).
+		WithDetails(whyWrongCluster(addon)).
 		WithRemedy("Point --context at it, or name it in .rollcall.yaml: contexts: {" + name + ": KUBE_CONTEXT}.")
+}
+
+func whyWrongCluster(addon *evidence.Addon) string {
+	mismatch, cluster := addon.WrongCluster, addon.WrongCluster.Cluster
+	switch mismatch.Reason {
+	case evidence.OtherEndpoint:
+		return fmt.Sprintf("State has it at %s, but cluster %s is at %s.", mismatch.Endpoint, cluster.Name, cluster.Server)
+	case evidence.OtherARN:
+		return fmt.Sprintf("The kube context %s is named after another cluster.", cluster.Name)
+	case evidence.OtherRegion:
+		return fmt.Sprintf("It is in %s, but cluster %s is at %s.", addon.Terraform.Region, cluster.Name, cluster.Server)
+	case evidence.NoObjectsOfEKS:
+		return fmt.Sprintf("Cluster %s has nothing that EKS wrote where its add-ons would be.", cluster.Name)
+	default:
+		return "No kube context is known to lead there."
+	}
 }
 
 func describedByAWS(unit *evidence.Unit) bool { return unit.Addon != nil && unit.Addon.AWS.Done }

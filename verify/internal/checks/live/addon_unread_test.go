@@ -18,9 +18,11 @@ func TestAddonsThatCannotBeSeen(t *testing.T) {
 			w.Install("web", et.WebYAML)
 		}
 	}
-	denial := &evidence.Problem{Summary: "No right", Remedy: "Add this rule", Denied: &evidence.Right{Group: "apps", Resource: "daemonsets"}}
+	denial := &evidence.Problem{Summary: "No right", Hint: "Add this rule", Denied: &evidence.Right{Group: "apps", Resource: "daemonsets"}}
 	refused := func(unit *evidence.Unit) { unit.Addon.Problems = []*evidence.Problem{denial} }
-	elsewhere := func(unit *evidence.Unit) { unit.Addon.WrongCluster = "It is elsewhere." }
+	elsewhere := func(unit *evidence.Unit) {
+		unit.Addon.WrongCluster = &evidence.ClusterMismatch{Reason: evidence.NoKubeContext}
+	}
 	notFound := expect.Warn("addon-not-verified").Says("No object of add-on web")
 	rightMissing, nothing := expect.Unknown("right-missing").On(et.AddonAddress), expect.Unknown("nothing-verified")
 	expect.Alarms(t, []expect.Row{

@@ -103,7 +103,7 @@ func (o object) explain(d *finding.Draft, from origin, drifts []drift.Drift) *fi
 	}
 	if problem := o.unit.Live[o.ref].ControllingResources[from.manager].Problem; problem != nil {
 		d.WithNotes(strings.TrimSpace(
-			problem.Summary + ", and one of them may put " + from.manager + " in charge. " + problem.Remedy))
+			problem.Summary + ", and one of them may put " + from.manager + " in charge. " + problem.Hint))
 	}
 	if writers.IsTerraform(from.manager) && !o.in.State.WasRead() {
 		d.WithNotes("No state was read, so a resource in it, such as kubernetes_env, may manage these fields.")

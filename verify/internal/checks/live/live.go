@@ -7,9 +7,9 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
@@ -81,7 +81,7 @@ func missing(o object) *finding.Draft {
 		fix = remedy.Unserved(o.in.Terraform(), o.unit, release, o.ref, fix)
 	case o.unit.Newest().Objects[o.ref].Partial:
 		fix = "This resource only adds to an object that something else makes, so restore that first. " + fix
-	case len(o.unit.Tool.Reapply) > 0:
+	case o.unit.HelmRevision != nil || o.unit.Addon != nil:
 		fix = "Terraform's plan will not show this. " + fix
 	}
 	return finding.ObjectMissing.New("%s is in %s, but not in the cluster", o.ref, o.unit.Newest().Name).

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/drift"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
@@ -121,8 +121,8 @@ func (o object) overriders() []string {
 
 func (o object) editByHand(why string) string {
 	lines := []string{why + " Compare the object with " + o.unit.Newest().Name + ", and put the fields back:"}
-	if show := o.unit.Tool.Show; len(show) > 0 {
-		lines = append(lines, remedy.Command(show...))
+	if o.unit.HelmRevision != nil {
+		lines = append(lines, remedy.GetManifest(o.unit))
 	}
 	return strings.Join(append(lines, o.kubectl("edit")), "\n")
 }

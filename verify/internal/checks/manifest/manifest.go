@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/intent"
-	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 	"github.com/rollcall/rollcall/verify/internal/tolerations"
 )
@@ -37,7 +37,7 @@ func judge(terraform evidence.Terraform, release *evidence.Release) []*finding.D
 	drafts := judgeManifest(terraform, release)
 	// Until the release is as Terraform asks, it is not known which chart the rest should be from.
 	newest := release.Newest()
-	if release.InState == nil || newest.Status != "deployed" || !intent.Matches(release, newest) {
+	if release.InState == nil || newest.Status != "deployed" || !releasediff.Matches(release, newest) {
 		return drafts
 	}
 	crds, crdNotes := judgeCRDs(release)
@@ -85,7 +85,7 @@ func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*f
 
 func noDifference(release *evidence.Release) *finding.Draft {
 	switch {
-	case release.InState == nil || !intent.Matches(release, release.Newest()):
+	case release.InState == nil || !releasediff.Matches(release, release.Newest()):
 		return finding.NotChecked.New(
 			"the release is not as Terraform asks, and no effect of that on its objects was found")
 	case release.Render.NotRendered != "" || release.Render.Origin == evidence.FromRecord:
@@ -112,7 +112,7 @@ func differs(terraform evidence.Terraform, release *evidence.Release, ref eviden
 			WithNotes(tolerations.IdleNotes(release.Cluster, render.After.Body(ref), render.Before.Body(ref))...)
 	}
 	d := finding.ChartChanged.New("The chart %s would %s %s, but Helm has an older copy", chartName(render), effect, ref)
-	if nulls := intent.DroppedNulls(release); len(nulls) > 0 && !render.Edited {
+	if nulls := releasediff.DroppedNulls(release); len(nulls) > 0 && !render.Edited {
 		d = finding.RenderDiffers.New("The null at %s would %s %s, but Helm dropped it and kept the earlier value",
 			prose.List(nulls), effect, ref)
 	}
@@ -127,8 +127,8 @@ func reusedDefaults(release *evidence.Release) bool {
 // inputsDiffer reports whether other values, or another version of a published chart, were rendered.
 func inputsDiffer(release *evidence.Release) bool {
 	newest := release.Newest()
-	otherChart := release.Render.Origin == evidence.FromRepository && !intent.ChartMatches(release, newest)
-	return otherChart || len(intent.ValueChanges(release, newest)) > 0
+	otherChart := release.Render.Origin == evidence.FromRepository && !releasediff.ChartMatches(release, newest)
+	return otherChart || len(releasediff.ValueChanges(release, newest)) > 0
 }
 
 func dependsOnCluster(render evidence.Render, ref evidence.Ref) *finding.Draft {

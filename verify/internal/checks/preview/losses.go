@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
-	"github.com/rollcall/rollcall/verify/internal/intent"
-	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
@@ -132,7 +132,7 @@ func idle(o *forecast.Outcome) *finding.Draft {
 	}
 	var names, reasons []string
 	for _, value := range o.UnusedValues {
-		names, reasons = append(names, value.Path.String()), append(reasons, intent.WhyIdle(value))
+		names, reasons = append(names, value.Path.String()), append(reasons, releasediff.WhyUnused(value))
 	}
 	return finding.ChangeHadNoEffect.New("The commit sets %s, which will change no object", prose.List(names)).WithRemedy(reasons...)
 }

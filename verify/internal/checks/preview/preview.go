@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // Input is a check's input, with the outcome of each forecast.
@@ -97,7 +97,7 @@ func unread(in Input, o *forecast.Outcome) *evidence.Problem {
 	if in.Identity.Misplaced(o.Unit) || len(o.Unit.History) == 0 && o.Unit.Cluster != nil && in.Identity.Doubts(o.Unit.Cluster) {
 		return &evidence.Problem{
 			Summary: "Cluster " + o.Unit.Cluster.Name + " does not look like the one that this state manages",
-			Remedy:  "`rollcall verify` says why. Check --context, and contexts in .rollcall.yaml.",
+			Hint:    "`rollcall verify` says why. Check --context, and contexts in .rollcall.yaml.",
 		}
 	}
 	if o.After == nil {

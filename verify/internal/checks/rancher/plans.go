@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
@@ -37,7 +37,7 @@ func addonInAWS(in checks.Input, addon *evidence.Addon) *finding.Draft {
 	want, got := addon.Terraform, addon.AWS.Value
 	switch problem := addon.AWS.Problem; {
 	case addon.AWSDenied:
-		return finding.AddonNotVerified.New("%s, so its add-ons were not compared with AWS", problem.Summary).WithRemedy(problem.Remedy)
+		return finding.AddonNotVerified.New("%s, so its add-ons were not compared with AWS", problem.Summary).WithRemedy(problem.Hint)
 	case problem != nil:
 		return finding.FromProblem(problem)
 	case !addon.AWS.Done:

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/intent"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
@@ -17,7 +17,7 @@ func collision(terraform evidence.Terraform, releases []*evidence.Release) *find
 		addresses = append(addresses, release.InState.Address)
 	}
 	inForce := slices.IndexFunc(releases, func(release *evidence.Release) bool {
-		return release.Installed() && intent.Matches(release, release.Newest())
+		return release.Installed() && releasediff.Matches(release, release.Newest())
 	})
 	kept := max(inForce, 0)
 	d := finding.ReleaseCollision.New("%s make the same release, so each apply of one overwrites the other",

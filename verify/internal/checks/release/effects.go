@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/intent"
-	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
@@ -30,7 +30,7 @@ func noEffect(in checks.Input, release *evidence.Release) *finding.Draft {
 	d := finding.ChangeHadNoEffect.New("Commit %s changed this release, but ignore_changes keeps Terraform from applying that",
 		evidence.Short(in.Branch.Commit)).
 		WithRemedy("Take the argument out of ignore_changes in the release's lifecycle block, and apply.")
-	return intent.Describe(d, swallowed, "before it had")
+	return releasediff.Describe(d, swallowed, "before it had")
 }
 
 // overridden warns of values that have changed in vain, because a set has the last word.

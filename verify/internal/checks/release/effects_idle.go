@@ -2,10 +2,10 @@ package release
 
 import (
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/intent"
-	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
 // idleValues warns of the values that the commit set and that alter no object. It names them and
@@ -18,7 +18,7 @@ func idleValues(in checks.Input, release *evidence.Release) *finding.Draft {
 	var names, reasons []string
 	var location *evidence.Block
 	for _, value := range declared.Effect.UnusedValues {
-		names, reasons = append(names, value.Path.String()), append(reasons, intent.WhyIdle(value))
+		names, reasons = append(names, value.Path.String()), append(reasons, releasediff.WhyUnused(value))
 		for _, change := range declared.Changes {
 			if location == nil && change.Overlaps(evidence.Field{Argument: evidence.ValuesArgument, Path: value.Path}) {
 				location = change.Location

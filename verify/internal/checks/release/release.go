@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/identity"
-	"github.com/rollcall/rollcall/verify/internal/intent"
-	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
 // Check judges each release, and reports what in the state was not verified.
@@ -100,7 +100,7 @@ func judge(in checks.Input, release *evidence.Release) []*finding.Draft {
 		return finding.List(deployed(release))
 	case release.InState.ValuesProblem != nil:
 		return finding.List(finding.FromProblem(release.InState.ValuesProblem))
-	case !intent.Matches(release, release.Newest()):
+	case !releasediff.Matches(release, release.Newest()):
 		return finding.List(notAsIntended(in, release))
 	}
 	return finding.List(cmp.Or(reusedValues(release), deployed(release)), upgradeReverted(release), tainted(in.Terraform(), release.InState),

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/verify/internal/checks"
-	"github.com/rollcall/rollcall/verify/internal/intent"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
@@ -41,7 +41,7 @@ func resendWriteOnly(resource *evidence.ReleaseInState) string {
 func rollBack(release *evidence.Release) string {
 	var target *evidence.Revision
 	for _, revision := range release.Revisions[1:] {
-		if !revision.Applied() || !intent.Matches(release, revision) {
+		if !revision.Applied() || !releasediff.Matches(release, revision) {
 			continue
 		}
 		if target == nil || target.OutsideTerraform() && !revision.OutsideTerraform() {
@@ -69,7 +69,7 @@ func restore(in checks.Input, release *evidence.Release) string {
 func forceUpgrade(release *evidence.Release) string {
 	resource := release.InState
 	switch {
-	case resource.Reuses() && !intent.ChartMatches(release, release.Newest()):
+	case resource.Reuses() && !releasediff.ChartMatches(release, release.Newest()):
 		return remedy.StopReusing(release)
 	case resource.WriteOnly:
 		return "Raise set_wo_revision " + onResource(resource) + ", and apply."
@@ -83,7 +83,7 @@ func forceUpgrade(release *evidence.Release) string {
 // other chart's defaults with reuse_values, and would drop the values of set_wo.
 func restoreChart(in checks.Input, release *evidence.Release) string {
 	// A plan compares the version alone, and not the chart's name.
-	inPlan := !intent.VersionMatches(release, release.Newest())
+	inPlan := !releasediff.VersionMatches(release, release.Newest())
 	if inPlan && !release.InState.Reuses() && !release.InState.WriteOnly {
 		return remedy.ApplyDifference(in.Terraform())
 	}

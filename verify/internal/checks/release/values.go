@@ -6,17 +6,17 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/helmvalues"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/intent"
-	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
 // notAsIntended says why the newest revision lacks the chart or values that Terraform asks for.
 func notAsIntended(in checks.Input, release *evidence.Release) *finding.Draft {
-	newest, version := release.Newest(), intent.ChartVersion(release)
-	changes := intent.ValueChanges(release, newest)
+	newest, version := release.Newest(), releasediff.ChartVersion(release)
+	changes := releasediff.ValueChanges(release, newest)
 	var d *finding.Draft
 	switch restored := release.Restored(newest); {
 	case restored > 0:
@@ -27,7 +27,7 @@ func notAsIntended(in checks.Input, release *evidence.Release) *finding.Draft {
 		d = finding.WrongChartVersion.New("Revision %d has chart %s %s, but Terraform asks for %s",
 			newest.Number, newest.Chart, newest.ChartVersion, strings.TrimSpace(release.InState.ChartName+" "+version)).
 			WithRemedy(restoreChart(in, release))
-	case len(changes) == len(intent.DroppedWriteOnly(release, newest)) && !madeByHand(release):
+	case len(changes) == len(releasediff.DroppedWriteOnly(release, newest)) && !madeByHand(release):
 		d = finding.WriteOnlyDropped.New("Revision %d lacks %s that set_wo should set",
 			newest.Number, prose.Count(len(changes), "value")).WithRemedy(resendWriteOnly(release.InState))
 	case valuesCarriedOver(release):
@@ -40,7 +40,7 @@ func notAsIntended(in checks.Input, release *evidence.Release) *finding.Draft {
 	default:
 		d = valuesDiffer(in, release)
 	}
-	if len(changes) > 0 && !intent.ChartMatches(release, newest) {
+	if len(changes) > 0 && !releasediff.ChartMatches(release, newest) {
 		d.WithDetails(fmt.Sprintf("Its chart is %s %s, where Terraform asks for %s.",
 			newest.Chart, newest.ChartVersion, version))
 	}
@@ -76,7 +76,7 @@ func upgradedByHand(release *evidence.Release) bool {
 		return true
 	}
 	previous := release.Before(release.Newest())
-	return !release.Newest().ByTerraform() && previous != nil && intent.Matches(release, previous)
+	return !release.Newest().ByTerraform() && previous != nil && releasediff.Matches(release, previous)
 }
 
 func valuesDiffer(in checks.Input, release *evidence.Release) *finding.Draft {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/managed"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // consumed is a ConfigMap or Secret that was written after a container started.

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/managed"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // editedPods finds images that a person changed on the pod itself. Admission may rightly change them too.

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/prose"
 )
 
 // comparison judges whether state holds what the commit's configuration asks for. docs/checks.md has its rule as a table.
@@ -48,7 +48,7 @@ func (c comparison) judge() []*finding.Draft {
 		problem := c.config.Problem
 		d := finding.ChangeNotProven.New("%s, so state was not compared with it", problem.Summary)
 		d.Verdict = finding.Warn
-		return finding.List(d.WithDetails(problem.Detail).WithRemedy(problem.Remedy))
+		return finding.List(d.WithDetails(problem.Detail).WithRemedy(problem.Hint))
 	case !c.config.Compared():
 		return finding.List(c.wrongRoot())
 	}

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/intent"
-	"github.com/rollcall/rollcall/verify/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
@@ -147,7 +147,7 @@ func (c comparison) mayBeUnapplied(s subject, all mismatches) *finding.Draft {
 // hand. The release check has the better diagnosis for that.
 func copiedFromCluster(m evidence.Mismatch, release *evidence.Release) bool {
 	return m.Argument == "version" && release != nil && release.Installed() && release.Newest().OutsideTerraform() &&
-		!intent.ChartMatches(release, release.Newest())
+		!releasediff.ChartMatches(release, release.Newest())
 }
 
 // escapesRun reports whether a value comes from a file of which the run's proof says nothing.
@@ -231,7 +231,7 @@ func (s subject) describe(d *finding.Draft, all mismatches) *finding.Draft {
 	if s.Object != nil {
 		return s.describeObject(d, all)
 	}
-	return intent.Describe(d, all, "state has")
+	return releasediff.Describe(d, all, "state has")
 }
 
 // dependencies names what a value depends on besides the commit.

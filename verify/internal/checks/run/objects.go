@@ -7,7 +7,7 @@ import (
 	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
-	"github.com/rollcall/rollcall/verify/internal/intent"
+	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
 var namingFields = []string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}
@@ -91,7 +91,7 @@ func (s subject) describeObject(d *finding.Draft, all mismatches) *finding.Draft
 			if len(m.Path) > 0 {
 				m.Argument = m.Path.String()
 			}
-			intent.Describe(d, mismatches{m}, "state has")
+			releasediff.Describe(d, mismatches{m}, "state has")
 			continue
 		}
 		found := false

@@ -57,7 +57,7 @@ type Omission struct {
 }
 
 // Compare compares a commit's intent with one from FromState or from another commit.
-func Compare(want, got *Intent) Comparison {
+func Compare(want, got *Spec) Comparison {
 	if want.other != nil {
 		return compareResources(want, got)
 	}
@@ -87,7 +87,7 @@ func Compare(want, got *Intent) Comparison {
 }
 
 // allowsVersion is for state, which holds the version that was installed and not the one asked for.
-func allowsVersion(want *Intent, installed string) bool {
+func allowsVersion(want *Spec, installed string) bool {
 	if want.Version.Unknown != nil {
 		return false
 	}
@@ -102,7 +102,7 @@ func allowsVersion(want *Intent, installed string) bool {
 
 type comparer struct {
 	Comparison
-	want, got *Intent
+	want, got *Spec
 	// refreshed means that got is a copy of the cluster's object.
 	refreshed bool
 	// ignored holds the paths in want's object that ignore_changes covers.

@@ -9,7 +9,7 @@ import (
 )
 
 // compareResources is Compare for resources that are not Helm releases.
-func compareResources(want, got *Intent) Comparison {
+func compareResources(want, got *Spec) Comparison {
 	againstState := got.Resource == nil
 	if againstState {
 		want, got = aligned(want, got)
@@ -34,7 +34,7 @@ func compareResources(want, got *Intent) Comparison {
 }
 
 // aligned returns copies of a declaration and of what state holds, spelled alike.
-func aligned(want, held *Intent) (*Intent, *Intent) {
+func aligned(want, held *Spec) (*Spec, *Spec) {
 	if !want.Refreshed() || !held.Refreshed() {
 		return want, held
 	}
@@ -71,7 +71,7 @@ func overlaps(a, b []string) bool {
 }
 
 // KnownArguments counts the arguments besides the values that could be evaluated, of a resource that is not a release.
-func (in *Intent) KnownArguments() (count int) {
+func (in *Spec) KnownArguments() (count int) {
 	if in.other == nil {
 		return 0
 	}
@@ -84,10 +84,10 @@ func (in *Intent) KnownArguments() (count int) {
 }
 
 // Declares reports whether the values have something at a path.
-func (in *Intent) Declares(path fieldpath.Path) bool { return in.root.find(path) != nil }
+func (in *Spec) Declares(path fieldpath.Path) bool { return in.root.find(path) != nil }
 
 // Literal reports whether the commit alone decides everything under some top-level keys.
-func (in *Intent) Literal(keys ...string) bool {
+func (in *Spec) Literal(keys ...string) bool {
 	return !slices.ContainsFunc(keys, func(key string) bool {
 		path := fieldpath.Path{{Name: key}}
 		p := in.Source(path).Provenance

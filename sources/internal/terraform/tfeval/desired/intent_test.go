@@ -21,7 +21,7 @@ variable "secret" {
 }`
 
 // intentOf evaluates a release. template is the file values.yaml, which local.file renders.
-func intentOf(t testing.TB, body, template string) *Intent {
+func intentOf(t testing.TB, body, template string) *Spec {
 	t.Helper()
 	result, err := tfeval.Evaluate(t.Context(), tfeval.Input{Files: tree.Memory{
 		"variables.tf": variables + "\n" +
@@ -35,7 +35,7 @@ func intentOf(t testing.TB, body, template string) *Intent {
 	return New(result.Resources[0])
 }
 
-func stored(t testing.TB, values string) *Intent {
+func stored(t testing.TB, values string) *Spec {
 	t.Helper()
 	parsed, err := tfstate.ParseValues(values)
 	if err != nil {

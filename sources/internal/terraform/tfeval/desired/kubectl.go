@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-func (in *Intent) readKubectl(r *tfeval.Resource, fromProvider bool) (*node, error) {
+func (in *Spec) readKubectl(r *tfeval.Resource, fromProvider bool) (*node, error) {
 	body := r.Arguments["yaml_body"].Value.At(r.Location)
 	// The provider marks every body, and shows it all the same, but for sensitive_fields.
 	if fromProvider {

@@ -45,7 +45,7 @@ func (t *text) clearLinesBetween(start, end int) []clearLine {
 }
 
 // ClearLines returns, of each text that is sensitive in part, the lines that are not.
-func (in *Intent) ClearLines() []Leaf {
+func (in *Spec) ClearLines() []Leaf {
 	var leaves []Leaf
 	in.walk(func(path fieldpath.Path, n *node, _ Source) {
 		for _, line := range n.clearLines {

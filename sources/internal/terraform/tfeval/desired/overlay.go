@@ -31,10 +31,10 @@ const (
 )
 
 // Body returns the known part of the object.
-func (in *Intent) Body() Body { return bodyOf(in.root) }
+func (in *Spec) Body() Body { return bodyOf(in.root) }
 
 // Over lays a declaration over what state holds, which supplies the rest.
-func (in *Intent) Over(held *Intent, trust Trust) Body {
+func (in *Spec) Over(held *Spec, trust Trust) Body {
 	want, got := aligned(in, held)
 	return bodyOf(trust.overlay(want.root, got.root, value.Provenance{}))
 }

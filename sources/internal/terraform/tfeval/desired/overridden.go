@@ -16,8 +16,8 @@ type Override struct {
 
 // OverriddenChanges returns what a commit changes in a release's values argument in vain, because a set that it
 // leaves alone has the last word.
-func OverriddenChanges(now, before *Intent) []Override {
-	valuesOf := func(in *Intent) string { return in.Resource.Arguments["values"].Value.Fingerprint() }
+func OverriddenChanges(now, before *Spec) []Override {
+	valuesOf := func(in *Spec) string { return in.Resource.Arguments["values"].Value.Fingerprint() }
 	if now.other != nil || valuesOf(now) == valuesOf(before) {
 		return nil
 	}
@@ -27,7 +27,7 @@ func OverriddenChanges(now, before *Intent) []Override {
 		if d.Argument != "values" || d.WantAbsent {
 			continue
 		}
-		changed := &Intent{root: fromData(d.Want, Source{})}
+		changed := &Spec{root: fromData(d.Want, Source{})}
 		for _, leaf := range changed.Leaves() {
 			path := slices.Concat(d.Path, leaf.Path)
 			takesEffect := slices.ContainsFunc(effective, func(other Difference) bool { return other.Argument == "values" && other.Path.Covers(path) })
@@ -40,7 +40,7 @@ func OverriddenChanges(now, before *Intent) []Override {
 	return overrides
 }
 
-func withoutSets(release *tfeval.Resource) *Intent {
+func withoutSets(release *tfeval.Resource) *Spec {
 	copied := *release
 	copied.Arguments = maps.Clone(release.Arguments)
 	for _, name := range valueArguments[1:] {

@@ -14,14 +14,14 @@ import (
 // since the rest may depend on inputs that the real apply has and we lack.
 type Rebase struct {
 	// Base is the same resource without the commit, or nil. Current is what its values come to.
-	Base    *Intent
+	Base    *Spec
 	Current map[string]any
 	// InState, if set, is what state has. The other two are spelled as it is.
-	InState *Intent
+	InState *Spec
 	// Secret and Unknown make what stands in for a sensitive scalar, and for the unknown one at a path.
 	Secret, Unknown func(any) any
 	// Public, if set, knows some values to be harmless that the commit has marked along with a secret.
-	Public *Intent
+	Public *Spec
 }
 
 // Rebased is the values that applying a commit gives.
@@ -33,8 +33,8 @@ type Rebased struct {
 }
 
 // Onto lays what the intent changes over the current values.
-func (in *Intent) Onto(r Rebase) Rebased {
-	root := func(intent *Intent) *node {
+func (in *Spec) Onto(r Rebase) Rebased {
+	root := func(intent *Spec) *node {
 		if intent == nil {
 			return nil
 		}
@@ -197,7 +197,7 @@ func counterpart(i int, want, base *node) int {
 }
 
 // MaskWithheld returns some values with a stand-in for each text that the intent was not allowed to know.
-func (in *Intent) MaskWithheld(values map[string]any, secret func(any) any) map[string]any {
+func (in *Spec) MaskWithheld(values map[string]any, secret func(any) any) map[string]any {
 	var conceal func(n *node, data any, hidden bool) any
 	conceal = func(n *node, data any, hidden bool) any {
 		below := hidden || n != nil && isWithheld(combine(n.unknown, n.open))
@@ -233,7 +233,7 @@ func isWithheld(unknown *value.Unknown) bool {
 }
 
 // SecretVariables lists the root variables that go into a sensitive value, or into a Secret's data.
-func (in *Intent) SecretVariables() []value.Variable {
+func (in *Spec) SecretVariables() []value.Variable {
 	var found []value.Variable
 	in.walk(func(path fieldpath.Path, n *node, _ Source) {
 		inSecret := in.Kind == "Secret" && len(path) > 1 && path[0].Name != "metadata"
@@ -245,7 +245,7 @@ func (in *Intent) SecretVariables() []value.Variable {
 }
 
 // ChangedWriteOnly lists the names in set_wo that another intent, which may be nil, lacks or sets otherwise.
-func (in *Intent) ChangedWriteOnly(base *Intent) []string {
+func (in *Spec) ChangedWriteOnly(base *Spec) []string {
 	var earlier []value.Value
 	if base != nil {
 		earlier = itemsOf(base.Resource.Arguments["set_wo"])

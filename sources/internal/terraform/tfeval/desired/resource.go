@@ -27,7 +27,7 @@ type other struct {
 }
 
 // Of returns the intent of an instance of any type that reaches a cluster.
-func Of(r *tfeval.Resource) *Intent {
+func Of(r *tfeval.Resource) *Spec {
 	if r.Type == provider.HelmRelease {
 		return New(r)
 	}
@@ -37,7 +37,7 @@ func Of(r *tfeval.Resource) *Intent {
 }
 
 // FromAttributes returns what state holds of a resource that is not a helm_release.
-func FromAttributes(resourceType string, attributes value.Value) *Intent {
+func FromAttributes(resourceType string, attributes value.Value) *Spec {
 	r := &tfeval.Resource{Type: resourceType, Arguments: map[string]tfeval.Argument{}}
 	for _, name := range attributes.Keys() {
 		attribute, _ := attributes.Field(name)
@@ -52,8 +52,8 @@ func FromAttributes(resourceType string, attributes value.Value) *Intent {
 }
 
 // newOther takes fromProvider for attributes that have been through the provider, in state or in a plan.
-func newOther(r *tfeval.Resource, fromProvider bool) *Intent {
-	in := &Intent{Type: r.Type, other: &other{arguments: map[string]Field[string]{}}}
+func newOther(r *tfeval.Resource, fromProvider bool) *Spec {
+	in := &Spec{Type: r.Type, other: &other{arguments: map[string]Field[string]{}}}
 	arguments := r.Object().At(r.Location)
 	var root *node
 	switch mapping, isMapped := provider.MappingOf(r.Type, arguments); {
@@ -95,13 +95,13 @@ func unreadable(r *tfeval.Resource, problem error) *node {
 }
 
 // Refreshed reports whether a refresh overwrites what state holds of the object with what the cluster has.
-func (in *Intent) Refreshed() bool { return in.other != nil && in.other.mapping != nil }
+func (in *Spec) Refreshed() bool { return in.other != nil && in.other.mapping != nil }
 
 // UnappliedDocuments names what a kubectl_manifest holds after its first document, which is all that it applies.
-func (in *Intent) UnappliedDocuments() []string { return in.other.unapplied }
+func (in *Spec) UnappliedDocuments() []string { return in.other.unapplied }
 
 // IgnoredPaths returns the fields of a refreshed resource's object that ignore_changes covers.
-func (in *Intent) IgnoredPaths() []fieldpath.Path {
+func (in *Spec) IgnoredPaths() []fieldpath.Path {
 	if !in.Refreshed() || in.Resource == nil {
 		return nil
 	}
@@ -117,7 +117,7 @@ func (in *Intent) IgnoredPaths() []fieldpath.Path {
 // AddonConfiguration is the argument that holds an add-on's values.
 const AddonConfiguration = evidence.AddonConfiguration
 
-func (in *Intent) readAddon(r *tfeval.Resource) (*node, error) {
+func (in *Spec) readAddon(r *tfeval.Resource) (*node, error) {
 	for _, name := range []string{"cluster_name", "addon_name", "addon_version"} {
 		in.other.arguments[name] = stringField(r, name)
 	}

@@ -9,7 +9,7 @@ import (
 
 // HasUnknown reports whether the values have this very unknown at a path, or in a map above it. It may be in
 // another item of a list.
-func (in *Intent) HasUnknown(path fieldpath.Path, unknown *value.Unknown) (found bool) {
+func (in *Spec) HasUnknown(path fieldpath.Path, unknown *value.Unknown) (found bool) {
 	sameStep := func(a, b fieldpath.Step) bool {
 		return a.Kind == b.Kind && a.Name == b.Name
 	}
@@ -25,13 +25,13 @@ func (in *Intent) HasUnknown(path fieldpath.Path, unknown *value.Unknown) (found
 }
 
 // IsOpen reports whether a path is that of a known map or list which may have more entries.
-func (in *Intent) IsOpen(path fieldpath.Path) bool {
+func (in *Spec) IsOpen(path fieldpath.Path) bool {
 	n := in.root.find(path)
 	return n != nil && n.unknown == nil && n.open != nil
 }
 
 // MayDeclare is Declares, and also true of a path within something that is wholly unknown.
-func (in *Intent) MayDeclare(path fieldpath.Path) bool {
+func (in *Spec) MayDeclare(path fieldpath.Path) bool {
 	n := in.root
 	for _, step := range path {
 		if n == nil || n.unknown != nil {
@@ -43,7 +43,7 @@ func (in *Intent) MayDeclare(path fieldpath.Path) bool {
 }
 
 // HasLiterals reports whether a path is that of a text with holes, of which the rest is known.
-func (in *Intent) HasLiterals(path fieldpath.Path) bool {
+func (in *Spec) HasLiterals(path fieldpath.Path) bool {
 	n := in.root.find(path)
 	return n != nil && n.literals != nil
 }

@@ -62,7 +62,7 @@ func TestValuesAgainstTheProvider(t *testing.T) {
 			s.Terraform("plan", "-out=saved.plan")
 			planned, err := plan.Read(strings.NewReader(s.Terraform("show", "-json", "saved.plan")), nil)
 			lab.Must(t, err)
-			for name, intent := range map[string]*desired.Intent{
+			for name, intent := range map[string]*desired.Spec{
 				"the configuration": desired.New(evaluated.Resources[0]),
 				"the plan":          desired.New(planned.Resources[0]),
 				"state":             desired.FromState(state.Releases[0]),

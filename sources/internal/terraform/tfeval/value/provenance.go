@@ -29,9 +29,9 @@ const (
 	Workspace       // a workspace variable or a variable set
 )
 
-// Told reports whether the caller supplied the value. Any other value may have been overridden by
+// IsExplicit reports whether the caller supplied the value. Any other value may have been overridden by
 // a -var or -var-file that the caller did not mention.
-func (o Origin) Told() bool { return o >= Environment }
+func (o Origin) IsExplicit() bool { return o >= Environment }
 
 // Variable is a root variable, and how it got its value.
 type Variable struct {
@@ -112,7 +112,7 @@ func (p Provenance) Files() []string {
 
 // Overridable returns the variables that an unseen -var or -var-file may have overridden.
 func (p Provenance) Overridable() []Variable {
-	return slices.DeleteFunc(slices.Clone(p.Variables()), func(v Variable) bool { return v.Origin.Told() })
+	return slices.DeleteFunc(slices.Clone(p.Variables()), func(v Variable) bool { return v.Origin.IsExplicit() })
 }
 
 // Certain reports whether the commit and the caller's inputs alone decide the value.

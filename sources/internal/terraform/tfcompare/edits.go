@@ -1,0 +1,138 @@
+package tfcompare
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+)
+
+// edit is a recent commit with the versions on either side of it.
+type edit struct {
+	step
+	evidence.Edit
+	after *Version
+}
+
+// editsWithin returns the commits that changed a file which the root uses, newest first.
+func (c *comparison) editsWithin(ctx context.Context, w walk) ([]*edit, error) {
+	edits, after := []*edit{}, c.landed
+	w.matters = func(changed []string) bool { return after.uses(changed) }
+	err := c.earlier(ctx, c.Landing, w, func(at step) bool {
+		edits = append(edits, &edit{step: at, Edit: evidence.Edit{Commit: at.commit, Time: c.History.Time(at.commit)}, after: after})
+		after = at.before
+		return true
+	})
+	return edits, err
+}
+
+// readBaseline evaluates the baseline, and each version of the configuration since.
+func (c *comparison) readBaseline(ctx context.Context) (err error) {
+	c.lastApplied, c.before = newVersion("", &tfeval.Result{}, nil), nil
+	c.sinceBaseline, c.sinceApplied, c.edits = nil, nil, nil
+	if c.Baseline.Commit == "" {
+		return nil
+	}
+	if c.landed, _ = c.At(ctx, c.Landing); c.landed == nil {
+		c.lastApplied = nil
+		return ctx.Err()
+	}
+	if c.sinceBaseline, err = c.editsWithin(ctx, walk{}); err != nil {
+		return err
+	}
+	if c.before, c.changed, err = c.versionBefore(ctx, c.Baseline.Commit); err != nil && !errors.Is(err, tfeval.ErrNoConfiguration) {
+		c.lastApplied = nil
+	} else if c.before != nil {
+		c.lastApplied = c.before
+	}
+	c.sinceApplied, c.changedSinceApplied = c.sinceBaseline, c.changed
+	if c.Baseline.Applied == "" {
+		return ctx.Err()
+	}
+	c.lastApplied, c.changedSinceApplied, _ = c.versionBefore(ctx, c.Baseline.Applied)
+	c.sinceApplied = nil
+	for commit := c.Landing; commit != c.Baseline.Applied && commit != ""; {
+		if at := slices.IndexFunc(c.sinceBaseline, func(e *edit) bool { return e.commit == commit }); at >= 0 {
+			c.sinceApplied = c.sinceBaseline[:at+1]
+		}
+		if commit, err = c.History.Parent(ctx, commit, true); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// versionBefore returns an earlier commit's version, and the files that have changed since. It is the version
+// that landed if none of those matters.
+func (c *comparison) versionBefore(ctx context.Context, commit string) (*Version, []string, error) {
+	changed, err := c.History.Changed(commit, c.Landing)
+	if err != nil {
+		return nil, nil, err
+	} else if !c.landed.uses(changed) {
+		return c.landed, changed, nil
+	}
+	version, err := c.At(ctx, commit)
+	return version, changed, err
+}
+
+// atHand is small because most verifications pay for it.
+var atHand = walk{commits: 200, versions: 10}
+
+// recentEdits is sinceBaseline, followed by a few more that need no fetch.
+func (c *comparison) recentEdits(ctx context.Context) (_ []*edit, err error) {
+	if c.edits == nil && c.landed != nil {
+		c.edits, err = c.editsWithin(ctx, atHand)
+	}
+	return c.edits, err
+}
+
+// dateMismatches finds the last edit to each field of an object in which state is out of date.
+func (c *comparison) dateMismatches(ctx context.Context, s subject, d *evidence.ConfiguredResource) error {
+	if s.isRelease() || len(d.Mismatches) == 0 {
+		return nil
+	}
+	edits, err := c.recentEdits(ctx)
+	for _, e := range slices.Backward(edits) {
+		change := e.after.against(e.before, s)
+		for i := range d.Mismatches {
+			if change.touches(d.Mismatches[i].Field) {
+				d.Mismatches[i].LastEdit = e.Edit
+			}
+		}
+	}
+	return err
+}
+
+// removedValues lists the values that a release with reuse_values once had, and no longer has. Helm keeps those.
+func (c *comparison) removedValues(ctx context.Context, s subject, best outcome) (removed []evidence.Mismatch, err error) {
+	if s.stored == nil || !s.stored.Reuses() || c.ours == nil {
+		return nil, nil
+	}
+	w := walk{matters: c.ours.uses}
+	if !c.Baseline.Proven {
+		w = c.recentHistory()
+	}
+	now := best.version
+	if now == c.asked {
+		now = c.ours
+	}
+	err = c.earlier(ctx, c.Commit, w, func(at step) bool {
+		change := now.against(at.before, s)
+		for _, d := range change.Differences {
+			isKnown := slices.ContainsFunc(removed, func(m evidence.Mismatch) bool { return m.Overlaps(fieldOf(d)) })
+			if d.WantAbsent && d.Argument == evidence.ValuesArgument && !isKnown && !s.held.Declares(d.Path) {
+				m := change.mismatch(d, s, &at)
+				m.LastEdit.Commit = at.commit
+				removed = append(removed, m)
+			}
+		}
+		return at.before.instance(s) != nil
+	})
+	return removed, err
+}
+
+func (c *comparison) isSinceBaseline(commit string) bool {
+	return slices.ContainsFunc(c.sinceBaseline, func(e *edit) bool { return e.commit == commit })
+}

@@ -1,0 +1,238 @@
+package tfcompare
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
+)
+
+// moduleVersions is the versions of remote modules to judge state by. State does not record which version of
+// a range was applied, or which commit of a branch, so the allowed ones are tried until state agrees with one.
+type moduleVersions struct {
+	selected map[tfeval.CallKey]tfeval.Selection
+	// older lists the commit's calls for which state agrees with an older version than init would take now.
+	older []evidence.ModuleVersion
+	// ambiguous holds the addresses of the calls for which state agrees both with an older version, and with
+	// a newer version at an earlier commit. Nothing then says whether the commit was applied.
+	ambiguous []string
+}
+
+// newest keeps what is certain, and takes the versions that a fresh init would.
+func (m moduleVersions) newest() map[tfeval.CallKey]tfeval.Selection {
+	newest := map[tfeval.CallKey]tfeval.Selection{}
+	for call, selection := range m.selected {
+		newest[call] = tfeval.Selection{Certain: selection.Certain}
+	}
+	return newest
+}
+
+func (m moduleVersions) isAmbiguous(d desired.Difference) bool {
+	return slices.ContainsFunc(d.Provenance.Unpinned(), func(call string) bool { return slices.Contains(m.ambiguous, call) })
+}
+
+// withVersions returns an evaluator that takes other versions of modules.
+func (e *Evaluator) withVersions(selected map[tfeval.CallKey]tfeval.Selection) *Evaluator {
+	other := e.with(e.VarFiles...)
+	other.Input.Versions = maps.Clone(selected)
+	return other
+}
+
+// chooseModuleVersions downloads nothing more unless state differs from what a module that is not pinned asks for.
+func (c *comparison) chooseModuleVersions(ctx context.Context) moduleVersions {
+	chosen := moduleVersions{selected: map[tfeval.CallKey]tfeval.Selection{}}
+	if c.Plan != nil {
+		return chosen
+	}
+	// State may be of a later commit or of the parent, whose calls may have other ranges than this commit's.
+	for _, version := range slices.Concat([]*Version{c.ours}, c.laterVersions, []*Version{c.before}) {
+		if version == nil || !slices.ContainsFunc(version.Remote, func(call tfeval.RemoteCall) bool { return !call.Pinned }) {
+			continue
+		}
+		if len(c.differences(c.ours)) == 0 && !slices.ContainsFunc(version.Remote, func(call tfeval.RemoteCall) bool { return call.Refused }) {
+			break
+		}
+		if c.chooseAt(ctx, version.Commit, &chosen) && version == c.ours {
+			break
+		}
+	}
+	return chosen
+}
+
+// chooseAt settles one commit's calls from the outermost inwards, since the version of a module decides
+// which calls it makes. It reports whether state then agrees with the commit.
+func (c *comparison) chooseAt(ctx context.Context, commit string, chosen *moduleVersions) bool {
+	evaluator := c.Evaluator
+	if len(chosen.selected) > 0 {
+		evaluator = c.withVersions(chosen.selected)
+	}
+	for depth := 0; ; depth++ {
+		current, err := evaluator.At(ctx, commit)
+		if err != nil {
+			return false
+		}
+		if !slices.ContainsFunc(current.Remote, func(call tfeval.RemoteCall) bool { return call.Depth >= depth }) {
+			return len(c.differences(current)) == 0
+		}
+		searches := c.searchesAt(ctx, current, depth, chosen)
+		c.tryAlternatives(ctx, current, searches, chosen)
+		for _, s := range searches {
+			c.conclude(ctx, commit, s, chosen)
+			evaluator = c.withVersions(chosen.selected)
+		}
+	}
+}
+
+// versionSearch is the search for one call's version.
+type versionSearch struct {
+	tfeval.RemoteCall
+	// versions begins with "", which stands for the newest. complete means that init can have taken no other.
+	versions []string
+	complete bool
+	// best is the index of the newest version with the fewest differences from state.
+	best, differences int
+}
+
+func (c *comparison) searchesAt(ctx context.Context, current *Version, depth int, chosen *moduleVersions) []*versionSearch {
+	var searches []*versionSearch
+	var differences []stateDifference
+	for _, call := range current.Remote {
+		if _, settled := chosen.selected[call.CallKey]; settled || call.Pinned || call.Depth != depth {
+			continue
+		}
+		if differences == nil {
+			differences = c.differences(current)
+		}
+		count := len(dependingOn(call.Address, differences))
+		if call.Refused {
+			count = math.MaxInt // Terraform cannot have applied it, so any other version is likelier
+		}
+		if count > 0 {
+			others, complete := c.Input.Modules.Alternatives(ctx, call.Source)
+			searches = append(searches, &versionSearch{
+				RemoteCall: call, versions: append([]string{""}, others...), complete: complete, differences: count,
+			})
+		}
+	}
+	return searches
+}
+
+// tryAlternatives moves every search on by one version for each evaluation.
+func (c *comparison) tryAlternatives(ctx context.Context, current *Version, searches []*versionSearch, chosen *moduleVersions) {
+	if len(searches) == 0 {
+		return
+	}
+	original := c.differences(current)
+	for round := 1; ctx.Err() == nil; round++ {
+		searches = slices.DeleteFunc(slices.Clone(searches), func(s *versionSearch) bool { return s.differences == 0 || round >= len(s.versions) })
+		if len(searches) == 0 {
+			return
+		}
+		selected := maps.Clone(chosen.selected)
+		for _, s := range searches {
+			selected[s.CallKey] = tfeval.Selection{Version: s.versions[round]}
+		}
+		trial, err := c.withVersions(selected).At(ctx, current.Commit)
+		var remaining []stateDifference
+		if err == nil {
+			// A version that makes a field unknown has not explained it.
+			remaining = slices.Concat(c.differences(trial), slices.DeleteFunc(slices.Clone(original), func(d stateDifference) bool {
+				return !trial.againstState(d.subject).leavesOut(fieldOf(d.Difference))
+			}))
+		}
+		for _, s := range searches {
+			if err != nil || trial.call(s.CallKey) == nil {
+				s.complete = false
+			} else if count := len(dependingOn(s.Address, remaining)); count < s.differences && !trial.call(s.CallKey).Refused {
+				s.best, s.differences = round, count
+			}
+		}
+	}
+}
+
+// conclude records the outcome of a search. An old version may agree with state only because it ignores an
+// input that a commit changed, or because it is like the one that the commit moves away from. So it does not
+// count if state is as well explained by that change never having been applied.
+func (c *comparison) conclude(ctx context.Context, commit string, s *versionSearch, chosen *moduleVersions) {
+	for _, newer := range s.versions[:s.best] {
+		chosen.selected[s.CallKey] = tfeval.Selection{Version: newer}
+		if c.agreesEarlier(ctx, c.withVersions(chosen.selected), commit, s) {
+			chosen.ambiguous = append(chosen.ambiguous, s.Address)
+			return
+		}
+	}
+	chosen.selected[s.CallKey] = tfeval.Selection{Version: s.versions[s.best], Certain: s.complete || s.differences == 0}
+	if s.best > 0 && commit == c.Commit {
+		chosen.older = append(chosen.older, evidence.ModuleVersion{
+			Call: s.Address, Applied: s.versions[s.best], Newest: s.Version, Commits: !s.Range,
+		})
+	}
+}
+
+// agreesEarlier reports whether a recent commit asked for what state has, where a call now asks for something else.
+func (c *comparison) agreesEarlier(ctx context.Context, e *Evaluator, commit string, s *versionSearch) (agrees bool) {
+	now, err := e.At(ctx, commit)
+	if err != nil {
+		return false
+	}
+	differences := dependingOn(s.Address, c.differences(now))
+	// History that cannot be read shows no such commit.
+	w := c.recentHistory()
+	w.matters = now.uses
+	_ = c.earlierWith(ctx, e, commit, w, func(at step) bool {
+		sameSource := at.before.call(s.CallKey) != nil
+		if !sameSource && (!c.isSinceBaseline(at.commit) || s.allowsVersionOf(at.before)) {
+			return false
+		}
+		agrees = len(differences) > 0 && !slices.ContainsFunc(differences, func(d stateDifference) bool {
+			return !at.before.againstState(d.subject).settles([]desired.Difference{d.Difference})
+		})
+		return !agrees && sameSource
+	})
+	return agrees
+}
+
+// allowsVersionOf reports whether the call's range allows the version that another commit gives it. A change
+// to such a range is in effect as it is.
+func (s *versionSearch) allowsVersionOf(other *Version) bool {
+	return s.Range && slices.ContainsFunc(other.Remote, func(call tfeval.RemoteCall) bool {
+		return call.Address == s.Address && call.Source.Address == s.Source.Address && slices.Contains(s.versions, call.Version)
+	})
+}
+
+// call returns a call whose module could be fetched, or nil.
+func (v *Version) call(key tfeval.CallKey) *tfeval.RemoteCall {
+	if at := slices.IndexFunc(v.Remote, func(call tfeval.RemoteCall) bool { return call.CallKey == key }); at >= 0 {
+		return &v.Remote[at]
+	}
+	return nil
+}
+
+type stateDifference struct {
+	desired.Difference
+	subject subject
+}
+
+// differences lists where state departs from a version, other than by being that of a later commit.
+func (c *comparison) differences(v *Version) []stateDifference {
+	var all []stateDifference
+	for _, s := range slices.Concat(c.inState, v.beyond(c.inState, addressesOf(c.inState))) {
+		unapplied := v.againstState(s).unapplied()
+		agreesLater := func(later *Version) bool { return len(later.againstState(s).unapplied()) == 0 }
+		if len(unapplied) == 0 || s.isRelease() && !c.Selects(s.namespace, s.name) || slices.ContainsFunc(c.laterVersions, agreesLater) {
+			continue
+		}
+		for _, d := range unapplied {
+			all = append(all, stateDifference{Difference: d, subject: s})
+		}
+	}
+	return all
+}
+
+func dependingOn(call string, all []stateDifference) []stateDifference {
+	return slices.DeleteFunc(slices.Clone(all), func(d stateDifference) bool { return !slices.Contains(d.Provenance.Unpinned(), call) })
+}

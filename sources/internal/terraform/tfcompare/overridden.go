@@ -1,0 +1,82 @@
+package tfcompare
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+)
+
+// addHiddenByOverrides compares again without the variables that state shows to be overridden. With the value
+// that we took for one, a count or a condition may have kept us from the code that the real apply runs.
+func (c *comparison) addHiddenByOverrides(ctx context.Context, result *Result) error {
+	var overridden []string
+	for _, d := range result.All() {
+		for _, m := range d.Mismatches {
+			if m.InputSource != evidence.FromCommit && !m.Outdated && !m.Ignored {
+				overridden = sortedUnion(overridden, m.Variables)
+			}
+		}
+	}
+	if len(overridden) == 0 || len(c.Input.Overridden) > 0 || c.NextApply || c.Plan != nil {
+		return nil
+	}
+	without := c.with(c.VarFiles...)
+	without.Input.Overridden = overridden
+	second, err := without.Compare(ctx, c.Request)
+	if err != nil {
+		return err
+	}
+	first := slices.Concat(result.All(), result.Others)
+	for _, d := range slices.Concat(second.All(), second.Others) {
+		if hidden := beyond(d, first); len(hidden.Mismatches)+len(hidden.Unevaluated)+len(hidden.Unsent) > 0 {
+			result.Others = append(result.Others, hidden)
+		}
+	}
+	for _, gap := range second.Gaps {
+		if gap.Changed && !slices.ContainsFunc(result.Gaps, func(known evidence.Unevaluated) bool { return known.Address == gap.Address }) {
+			result.Gaps = append(result.Gaps, gap)
+		}
+	}
+	return nil
+}
+
+// beyond returns what speaks against a resource being applied, and is not among what is known of it already.
+func beyond(d *evidence.ConfiguredResource, known []*evidence.ConfiguredResource) *evidence.ConfiguredResource {
+	var differing, changed []evidence.Field
+	hidden := &evidence.ConfiguredResource{Address: d.Address, Type: d.Type, Block: d.Block, AskedBy: d.AskedBy, Unsent: d.Unsent}
+	for _, other := range known {
+		if other.Address != d.Address {
+			continue
+		}
+		if len(other.Unsent) > 0 {
+			hidden.Unsent = nil
+		}
+		for _, m := range other.Mismatches {
+			if m.InputSource == evidence.FromCommit || m.Outdated {
+				differing = append(differing, m.Field)
+			} else if m.Changed {
+				changed = append(changed, m.Field)
+			}
+		}
+		for _, change := range other.Changes {
+			changed = append(changed, change.Field)
+		}
+		for _, each := range other.Unevaluated {
+			if each.Changed {
+				changed = append(changed, each.Field)
+			}
+		}
+	}
+	for _, m := range d.Mismatches {
+		if (m.InputSource == evidence.FromCommit || m.Outdated) && !m.Ignored && !slices.ContainsFunc(differing, m.Overlaps) {
+			hidden.Mismatches = append(hidden.Mismatches, m)
+		}
+	}
+	for _, each := range d.Unevaluated {
+		if each.Changed && !slices.ContainsFunc(slices.Concat(differing, changed), each.Overlaps) {
+			hidden.Unevaluated = append(hidden.Unevaluated, each)
+		}
+	}
+	return hidden
+}

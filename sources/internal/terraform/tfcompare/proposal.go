@@ -1,0 +1,292 @@
+package tfcompare
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/plan"
+)
+
+// Proposal is what a commit that is not trusted asks of one resource, beside what its base does.
+// Both were evaluated without any secret.
+type Proposal struct {
+	Address, Type, Alias string
+	Block                *evidence.Block
+	// InState is nil if state lacks the resource. Otherwise Stored is set for a release, and Resource for any other.
+	InState  *desired.Spec
+	Release  *evidence.ReleaseInState
+	Resource *evidence.Resource
+	// Comparison compares state with the base. It is nil if neither has the resource.
+	Comparison *evidence.ConfiguredResource
+
+	// Base and Commit are nil where the resource is not declared, or is in a part that cannot be evaluated.
+	Base, Commit *desired.Spec
+	// InGap means that the commit may declare it in such a part.
+	InGap bool
+	// ExistenceUnknown means that inputs which we lack decide whether it exists, and that the commit may change it.
+	ExistenceUnknown bool
+	// Changed lists the arguments that the commit changes, and Ignored those that it changes in vain.
+	Changed, Ignored []string
+	// NoLongerIgnored lists the fields in which state differs, and that the commit takes out of ignore_changes.
+	NoLongerIgnored []evidence.Field
+	// Replaced means that replace_triggered_by, or the plan, has it deleted and made anew.
+	Replaced bool
+	// Protected means that the commit gives its block prevent_destroy.
+	Protected bool
+	// Renamed is the commit's address for it, if no moved block leads there.
+	Renamed string
+	// TypeChange is nil unless the commit declares its object as another type than state has.
+	TypeChange *evidence.TypeChange
+	// Forgotten means that a removed block leaves it in the cluster, and Imported that an import block adopts it.
+	Forgotten, Imported bool
+
+	// Planned is what a plan has for it, and Actions what that plan would do. Both are nil without a plan.
+	Planned *desired.Spec
+	Actions []string
+}
+
+// Touched reports whether the commit changes the declaration.
+func (p Proposal) Touched() bool {
+	return (p.Base == nil) != (p.Commit == nil) && !p.InGap || len(p.Changed)+len(p.Ignored) > 0 || p.Renamed != "" ||
+		p.TypeChange != nil && p.Base != nil && p.Base.Resource.Type != p.Commit.Resource.Type
+}
+
+// Proposals is what a commit asks for.
+type Proposals struct {
+	All []Proposal
+	// Gaps are the parts that the commit changed and that cannot be evaluated.
+	Gaps []tfeval.Gap
+	// VarFiles lists those that the commit changes to some effect, and that the apply may or may not be given.
+	VarFiles []string
+	// Secrets holds the strings that the commit marks as sensitive.
+	Secrets []string
+	// Root is the directory of the root module, and Used the files that it reads.
+	Root string
+	Used tfeval.Used
+	// BaseFiles and CommitFiles are the files of each side, with its remote modules. BaseFiles may be nil.
+	BaseFiles, CommitFiles *tfeval.WorkingTree
+}
+
+// Propose evaluates a commit beside its base, which compared is the result for. base is empty if the
+// commit has none, and planned may be nil. restricted supplies the modules that the commit calls.
+func (e *Evaluator) Propose(
+	ctx context.Context, request Request, compared *Result, base string, planned *plan.Plan, restricted tfconfig.Modules,
+) (*Proposals, error) {
+	untrusted := &Evaluator{History: e.History, Input: e.Input, VarFiles: e.VarFiles, AllVarFiles: e.AllVarFiles}
+	if e.Checkout != nil {
+		// The checkout's untracked files are as secret as the process's variables.
+		untrusted.Checkout = &Checkout{}
+	}
+	trusted, err := e.atOrEmpty(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	untrusted.Input.Withhold = &tfeval.Withholding{Secret: trusted.secretVariables()}
+	untrusted.Input.Modules = restricted
+	p := proposer{Request: request, compared: compared}
+	if p.base, err = untrusted.atOrEmpty(ctx, base); err != nil {
+		return nil, err
+	}
+	if p.commit, err = untrusted.At(ctx, request.Commit); err != nil {
+		return nil, err
+	}
+	if base != "" {
+		if p.changed, err = e.History.Changed(base, request.Commit); err != nil {
+			return nil, err
+		}
+	}
+	var inUse string
+	if inUse, p.varFiles = untrusted.proposedVarFiles(ctx, p); inUse != "" {
+		given := e.with(VarFile{Name: inUse})
+		given.AllVarFiles = true
+		return given.Propose(ctx, request, compared, base, planned, restricted)
+	}
+	if p.plan = planned; planned != nil {
+		planned.Root = e.Input.Dir
+		planned.Annotate(p.commit.Result)
+		withoutKeptValues(planned.Result, p.commit.Result)
+		p.planned = newVersion(request.Commit, planned.Result, nil)
+	}
+	return p.propose(), nil
+}
+
+// atOrEmpty is At for a base, which may be from before the root existed.
+func (e *Evaluator) atOrEmpty(ctx context.Context, commit string) (*Version, error) {
+	if commit != "" {
+		if version, err := e.At(ctx, commit); !errors.Is(err, tfeval.ErrNoConfiguration) {
+			return version, err
+		}
+	}
+	return newVersion(commit, &tfeval.Result{}, nil), nil
+}
+
+// secretVariables goes by each variable's declaration, and by where a value from outside git is put.
+func (v *Version) secretVariables() map[string]bool {
+	secret := map[string]bool{}
+	maps.Copy(secret, v.Variables)
+	for _, r := range v.Resources {
+		for _, variable := range v.intent(r).SecretVariables() {
+			secret[variable.Name] = secret[variable.Name] || variable.Origin.IsExplicit()
+		}
+	}
+	return secret
+}
+
+type proposer struct {
+	Request
+	compared     *Result
+	base, commit *Version
+	plan         *plan.Plan
+	planned      *Version
+	// changed holds the files that the commit changes, and varFiles the doubtful ones.
+	changed, varFiles []string
+}
+
+func (p proposer) propose() *Proposals {
+	subjects := p.subjectsInState()
+	taken := addressesOf(subjects)
+	for _, version := range []*Version{p.planned, p.commit, p.base} {
+		if version != nil {
+			subjects = append(subjects, version.beyond(subjects, taken)...)
+		}
+	}
+	declarations := map[string]*evidence.ConfiguredResource{}
+	for _, d := range p.compared.All() {
+		declarations[d.Address] = d
+	}
+	found := &Proposals{Root: p.commit.Root, Used: p.commit.Used, BaseFiles: p.base.Files, CommitFiles: p.commit.Files, Secrets: p.commit.Secrets}
+	for _, s := range subjects {
+		if !s.isRelease() || p.Selects(s.namespace, s.name) {
+			found.All = append(found.All, p.proposalFor(s, declarations[s.address]))
+		}
+	}
+	if p.plan == nil {
+		found.VarFiles = p.varFiles
+		found.Gaps = slices.Concat(changedGaps(p.commit, p.base), slices.DeleteFunc(changedGaps(p.base, p.commit), func(gap tfeval.Gap) bool {
+			return p.commit.GapOver(gap.Address) != nil
+		}))
+	}
+	return found
+}
+
+// changedGaps returns a version's gaps that another lacks, or has otherwise.
+func changedGaps(v, other *Version) []tfeval.Gap {
+	return slices.DeleteFunc(slices.Clone(v.Gaps), func(gap tfeval.Gap) bool { return sameGap(&gap, other.GapOver(gap.Address)) })
+}
+
+func (p proposer) proposalFor(s subject, declared *evidence.ConfiguredResource) Proposal {
+	current := p.commit.Current(s.address)
+	removal := p.commit.Removal(current)
+	proposal := Proposal{
+		Address: s.address, Type: s.resourceType, Alias: s.alias, InState: s.held, Release: s.stored, Resource: s.resource,
+		Comparison: declared, Base: p.base.find(s), Commit: p.commit.find(s), Block: p.commit.block(s),
+		Protected: slices.Contains(p.commit.Protected, tfeval.WithoutKeys(current)),
+		Forgotten: removal != nil && !removal.Destroy,
+		Imported:  slices.ContainsFunc(p.commit.Imports, func(each tfeval.Import) bool { return each.To == current }),
+	}
+	gap, baseGap := p.commit.GapOver(current), p.base.GapOver(p.base.Current(s.address))
+	proposal.InGap = proposal.Commit == nil && gap != nil
+	if s.alias == anyAlias {
+		proposal.Alias = ""
+	}
+	if p.plan != nil {
+		proposal.Planned, proposal.Actions = p.planned.find(s), p.plan.Actions[current]
+	}
+	if proposal.Commit != nil {
+		proposal.compareDeclarations(current)
+		if proposal.TypeChange = p.commit.typeChange(s); proposal.Forgotten && p.commit.imports(proposal.Renamed, s) {
+			proposal.Renamed = ""
+		}
+	}
+	// Only the plan sees into a gap or knows the var files, so all that it does there is put down to a
+	// commit that changed them.
+	acts := slices.ContainsFunc(proposal.Actions, func(action string) bool { return action != "no-op" })
+	switch {
+	case proposal.InGap && acts && !sameGap(gap, baseGap):
+		proposal.Changed = []string{"its module"}
+	case proposal.Commit == nil && gap == nil && baseGap != nil:
+		proposal.Changed = []string{"its module"}
+	case acts && len(p.varFiles) > 0:
+		proposal.Changed = append(proposal.Changed, "its variables")
+	}
+	if p.plan != nil {
+		proposal.Replaced = slices.Contains(proposal.Actions, "delete") && slices.Contains(proposal.Actions, "create")
+	} else if proposal.existsByOtherInputs() {
+		// With no instance to compare, any edit to the configuration may be to its block.
+		proposal.ExistenceUnknown = proposal.Touched() || proposal.Commit == nil && p.commit.uses(p.changed)
+	}
+	return proposal
+}
+
+// existsByOtherInputs reports whether state disagrees with both commits on whether the resource exists,
+// and a variable may be why.
+func (p Proposal) existsByOtherInputs() bool {
+	isHeld := p.InState != nil
+	return p.Comparison != nil && !p.InGap && isHeld == (p.Base == nil) && isHeld == (p.Commit == nil) &&
+		slices.ContainsFunc(p.Comparison.Mismatches, func(m evidence.Mismatch) bool { return m.Whole() && !m.Established() })
+}
+
+// compareDeclarations finds what the commit changes in a resource that it declares. current is where
+// its moved blocks leave that.
+func (p *Proposal) compareDeclarations(current string) {
+	now := p.Commit.Resource
+	if now.Address != current && p.InState != nil {
+		p.Renamed = now.Address
+	}
+	if p.Base == nil {
+		return
+	}
+	then := p.Base.Resource
+	p.Changed, p.Ignored = changedArguments(now, then)
+	if p.InState == nil {
+		return
+	}
+	for name, fingerprint := range now.Triggers {
+		p.Replaced = p.Replaced || then.Triggers[name] != "" && then.Triggers[name] != fingerprint
+	}
+	if p.Replaced {
+		p.Changed = append(p.Changed, "replace_triggered_by")
+	}
+	if p.Comparison == nil || slices.EqualFunc(now.IgnoreChanges, then.IgnoreChanges, slices.Equal) {
+		return
+	}
+	wanted := outcome{Comparison: desired.Compare(p.Commit, p.InState)}
+	wanted.Differences, wanted.Surplus = wanted.unapplied(), nil
+	for _, m := range p.Comparison.Mismatches {
+		if m.Ignored && wanted.differsIn(m.Field) {
+			p.NoLongerIgnored = append(p.NoLongerIgnored, m.Field)
+		}
+	}
+	// The cluster may have an edit that state will show only after its next refresh.
+	isLifted := func(path fieldpath.Path) bool {
+		return !slices.ContainsFunc(p.Commit.IgnoredPaths(), func(still fieldpath.Path) bool { return still.Covers(path) })
+	}
+	if len(p.NoLongerIgnored) > 0 || slices.ContainsFunc(p.Base.IgnoredPaths(), isLifted) {
+		p.Changed = append(p.Changed, "ignore_changes")
+	}
+}
+
+func changedArguments(now, then *tfeval.Resource) (changed, ignored []string) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(now.Arguments)), maps.Keys(then.Arguments))
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		wholly := func(path []string) bool { return len(path) == 0 || len(path) == 1 && path[0] == name }
+		switch {
+		case now.Arguments[name].Value.Fingerprint() == then.Arguments[name].Value.Fingerprint():
+		case slices.ContainsFunc(now.IgnoreChanges, wholly):
+			ignored = append(ignored, name)
+		default:
+			changed = append(changed, name)
+		}
+	}
+	if now.Alias != then.Alias {
+		changed = append(changed, "provider")
+	}
+	return changed, ignored
+}

@@ -1,0 +1,27 @@
+package releasediff
+
+import (
+	"fmt"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+)
+
+// Describe adds mismatches to a draft: values as a diff, and other arguments as details. has
+// introduces the side that is not the configuration, as in "state has".
+func Describe(d *finding.Draft, mismatches []evidence.Mismatch, has string) *finding.Draft {
+	for _, m := range mismatches {
+		switch {
+		case m.Whole():
+		case m.Argument == evidence.ValuesArgument:
+			d.OfValues = true
+			d.WithDifferences([]drift.Difference{{Path: m.Path, Kind: drift.KindOf(m.WantAbsent, m.GotAbsent), Want: m.Want, Got: m.Got}})
+		case m.Sensitive || m.Argument == "postrender": // a program's arguments may hold anything
+			d.WithDetails(m.Argument + " differs")
+		default:
+			d.WithDetails(fmt.Sprintf("%s: the configuration has %q, and %s %q", m.Argument, fmt.Sprint(m.Want), has, fmt.Sprint(m.Got)))
+		}
+	}
+	return d
+}
