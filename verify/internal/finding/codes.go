@@ -1,9 +1,5 @@
 package finding
 
-import (
-	"slices"
-)
-
 // Check is the name of a check, such as "rollout".
 type Check string
 
@@ -20,219 +16,93 @@ const (
 	CheckGate     Check = "gate"
 )
 
-// Code is a kind of finding. Its name is part of the public contract, and docs/checks.md explains it.
+// Code is a kind of finding, with the verdict that such a finding usually has. Its name is part of the public contract.
 type Code struct {
 	Name    string
 	Verdict Verdict
 }
 
-var allCodes []string
+// codeGroup is one section of docs/findings.md. A test generates that page from the groups.
+type codeGroup struct {
+	title, introduction string
+	entries             []codeEntry
+}
 
-func newCode(name string, verdict Verdict) Code {
-	allCodes = append(allCodes, name)
-	return Code{Name: name, Verdict: verdict}
+// codeEntry is a code with its explanation in the manual, which is Markdown.
+type codeEntry struct {
+	Code
+	meaning, remedy string
+}
+
+// noRemedy is the remedy of a code that asks nothing of the user.
+const noRemedy = ""
+
+// add declares a code.
+func (g *codeGroup) add(name string, verdict Verdict, meaning, remedy string) Code {
+	code := Code{Name: name, Verdict: verdict}
+	g.entries = append(g.entries, codeEntry{Code: code, meaning: meaning, remedy: remedy})
+	return code
+}
+
+var (
+	anyCheck      = &codeGroup{title: "Any check"}
+	branchCodes   = &codeGroup{title: "branch", introduction: "See [the branch check](checks.md#branch)."}
+	runCodes      = &codeGroup{title: "run", introduction: "See [the run check](checks.md#run)."}
+	releaseCodes  = &codeGroup{title: "release", introduction: "See [the release check](checks.md#release)."}
+	addonCodes    = &codeGroup{title: "EKS add-ons", introduction: "With `--aws`, the release check compares each [add-on](addons.md) with AWS."}
+	manifestCodes = &codeGroup{title: "manifest", introduction: "See [the manifest check](checks.md#manifest)."}
+	liveCodes     = &codeGroup{title: "live", introduction: "See [the live check](checks.md#live)."}
+	rolloutCodes  = &codeGroup{title: "rollout", introduction: "See [the rollout check](checks.md#rollout)."}
+	nodesCodes    = &codeGroup{title: "nodes", introduction: "See [the nodes check](nodes.md#nodes)."}
+	rancherCodes  = &codeGroup{title: "rancher", introduction: "See [the rancher check](nodes.md#rancher)."}
+	gateCodes     = &codeGroup{title: "gate", introduction: "See [the gate](github.md#the-gate)."}
+	previewCodes  = &codeGroup{
+		title: "preview",
+		introduction: "[`rollcall preview`](preview.md) gives these codes, each under one of the checks above. It also predicts " +
+			"`values-carried-over`, `chart-changed`, `write-only-dropped`, `documents-dropped`, `field-left-over`, " +
+			"`change-had-no-effect` and `crd-outdated`.",
+	}
+)
+
+// codeGroups is in the order of the manual.
+var codeGroups = []*codeGroup{
+	anyCheck, branchCodes, runCodes, releaseCodes, addonCodes, manifestCodes, liveCodes, rolloutCodes, nodesCodes, rancherCodes,
+	previewCodes, gateCodes,
 }
 
 // Codes lists the name of every code.
-func Codes() []string { return slices.Clone(allCodes) }
+func Codes() []string {
+	var names []string
+	for _, group := range codeGroups {
+		for _, entry := range group.entries {
+			names = append(names, entry.Name)
+		}
+	}
+	return names
+}
 
-// Any check can give these.
+// Any check can give these codes.
 var (
-	NotChecked    = newCode("skipped", Skipped)
-	Unreadable    = newCode("unreadable", Unknown)
-	Ignored       = newCode("ignored", Pass)
-	Interrupted   = newCode("interrupted", Unknown)
-	WrongCluster  = newCode("wrong-cluster", Unknown)
-	RightMissing  = newCode("right-missing", Unknown)
-	FailureStands = newCode("failure-stands", Unknown)
-)
-
-// The codes of the branch check.
-var (
-	OnBranch        = newCode("on-branch", Pass)
-	NotPushed       = newCode("not-pushed", Fail)
-	OtherBranch     = newCode("other-branch", Fail)
-	PullRequestOpen = newCode("pull-request-open", Fail)
-	ForcePushed     = newCode("force-pushed", Fail)
-	LocalChanges    = newCode("local-changes", Warn)
-)
-
-// The codes of the run check.
-var (
-	Applied              = newCode("applied", Pass)
-	ApplyRecorded        = newCode("apply-recorded", Pass)
-	RunNotNeeded         = newCode("run-not-needed", Pass)
-	CommitClaimed        = newCode("commit-claimed", Unknown)
-	OutsideTriggers      = newCode("outside-triggers", Warn)
-	RunNotStarted        = newCode("run-not-started", Pending)
-	RunInProgress        = newCode("run-in-progress", Pending)
-	RunNeedsApproval     = newCode("run-needs-approval", Pending)
-	RunNotTriggered      = newCode("run-not-triggered", Fail)
-	RunNotApplied        = newCode("run-not-applied", Fail)
-	ApplyErrored         = newCode("apply-errored", Fail)
-	RunUndone            = newCode("run-undone", Fail)
-	ConfigurationDiffers = newCode("configuration-differs", Fail)
-	CommitUnproven       = newCode("commit-unproven", Unknown)
-	CommitInState        = newCode("commit-in-state", Pass)
-	CommitNotApplied     = newCode("commit-not-applied", Fail)
-	ChangeNotProven      = newCode("change-not-proven", Unknown)
-	ChangeNotSeen        = newCode("change-not-seen", Fail)
-	StateDiffers         = newCode("state-differs", Warn)
-	ChangeReverted       = newCode("change-reverted", Warn)
-)
-
-// The codes of the release check.
-var (
-	Deployed          = newCode("deployed", Pass)
-	NotVerified       = newCode("not-verified", Skipped)
-	ValuesCarriedOver = newCode("values-carried-over", Fail)
-	UpgradedByHand    = newCode("upgraded-by-hand", Fail)
-	RolledBack        = newCode("rolled-back", Fail)
-	ValuesDiffer      = newCode("values-differ", Fail)
-	WriteOnlyDropped  = newCode("write-only-dropped", Fail)
-	ReleaseCollision  = newCode("release-collision", Fail)
-	WrongChartVersion = newCode("wrong-chart-version", Fail)
-	ReleaseFailed     = newCode("release-failed", Fail)
-	ReleaseInProgress = newCode("release-in-progress", Pending)
-	ReleaseStuck      = newCode("release-stuck", Fail)
-	ReleaseMissing    = newCode("release-missing", Fail)
-	UpgradeReverted   = newCode("upgrade-reverted", Warn)
-	ReleaseTainted    = newCode("release-tainted", Warn)
-	ReleaseOrphaned   = newCode("release-orphaned", Warn)
-	ChangeHadNoEffect = newCode("change-had-no-effect", Warn)
-	NothingVerified   = newCode("nothing-verified", Unknown)
-)
-
-// The codes of the run, release and live checks for an EKS add-on.
-var (
-	ConfigurationKept       = newCode("configuration-kept", Fail)
-	ConfigurationUndeclared = newCode("configuration-undeclared", Warn)
-
-	AddonActive      = newCode("addon-active", Pass)
-	AddonInProgress  = newCode("addon-in-progress", Pending)
-	AddonDiffers     = newCode("addon-differs", Fail)
-	AddonUnhealthy   = newCode("addon-unhealthy", Fail)
-	AddonMissing     = newCode("addon-missing", Fail)
-	AddonNotVerified = newCode("addon-not-verified", Warn)
-)
-
-// The codes of the manifest check.
-var (
-	RendersTheSame         = newCode("renders-the-same", Pass)
-	ChartChanged           = newCode("chart-changed", Fail)
-	RenderDiffers          = newCode("render-differs", Fail)
-	CRDOutdated            = newCode("crd-outdated", Warn)
-	HookOutdated           = newCode("hook-outdated", Warn)
-	RenderDependsOnCluster = newCode("render-depends-on-cluster", Warn)
-)
-
-// The codes of the live check.
-var (
-	InSync            = newCode("in-sync", Pass)
-	ChangeNotLive     = newCode("change-not-live", Fail)
-	FieldChanged      = newCode("field-changed", Fail)
-	FieldAdded        = newCode("field-added", Fail)
-	FieldLeftOver     = newCode("field-left-over", Fail)
-	ObjectMissing     = newCode("object-missing", Fail)
-	ObjectLeftOver    = newCode("object-left-over", Fail)
-	DocumentsDropped  = newCode("documents-dropped", Fail)
-	ObjectCollision   = newCode("object-collision", Fail)
-	ResourceTainted   = newCode("resource-tainted", Warn)
-	MetadataAdded     = newCode("metadata-added", Warn)
-	FieldNotInSchema  = newCode("field-not-in-schema", Warn)
-	DuplicateKey      = newCode("duplicate-key", Warn)
-	IgnoreRuleUnused  = newCode("ignore-rule-unused", Warn)
-	IgnoreRuleExpired = newCode("ignore-rule-expired", Warn)
-)
-
-// The codes of the rollout check.
-var (
-	RolledOut          = newCode("rolled-out", Pass)
-	TagsNotResolved    = newCode("tags-not-resolved", Pass)
-	RolloutInProgress  = newCode("rollout-in-progress", Pending)
-	PodsUnschedulable  = newCode("pods-unschedulable", Pending)
-	PodsSettling       = newCode("pods-settling", Pending)
-	PodsRestarting     = newCode("pods-restarting", Pending)
-	ScaledToZero       = newCode("scaled-to-zero", Fail)
-	NoAddress          = newCode("no-address", Warn)
-	ObjectNotReady     = newCode("object-not-ready", Pending)
-	CrashLoop          = newCode("crash-loop", Fail)
-	PodCannotStart     = newCode("pod-cannot-start", Fail)
-	ImagePullFailed    = newCode("image-pull-failed", Fail)
-	DeadlineExceeded   = newCode("deadline-exceeded", Fail)
-	RolloutPaused      = newCode("rollout-paused", Fail)
-	RestartNeeded      = newCode("restart-needed", Fail)
-	PodEdited          = newCode("pod-edited", Fail)
-	JobFailed          = newCode("job-failed", Fail)
-	ObjectFailed       = newCode("object-failed", Fail)
-	StaleConfig        = newCode("stale-config", Fail)
-	RolloutExpected    = newCode("rollout-expected", Fail)
-	ConfigMayBeStale   = newCode("config-may-be-stale", Warn)
-	RolloutPartitioned = newCode("rollout-partitioned", Warn)
-	MixedDigests       = newCode("mixed-digests", Warn)
-	OutOfSync          = newCode("out-of-sync", Warn)
-	SyncSuspended      = newCode("sync-suspended", Warn)
-)
-
-// The codes of the nodes check.
-var (
-	NodeGroupAgrees     = newCode("node-group-agrees", Pass)
-	NodeGroupConverging = newCode("node-group-converging", Pending)
-	NodeGroupDiffers    = newCode("node-group-differs", Fail)
-	NodeGroupUnhealthy  = newCode("node-group-unhealthy", Fail)
-	NodeGroupMissing    = newCode("node-group-missing", Fail)
-	NodesDiffer         = newCode("nodes-differ", Fail)
-)
-
-// The codes of the rancher check.
-var (
-	RancherAgrees        = newCode("rancher-agrees", Pass)
-	RancherConverging    = newCode("rancher-converging", Pending)
-	RancherStuck         = newCode("rancher-stuck", Fail)
-	RancherCacheStale    = newCode("rancher-cache-stale", Fail)
-	RancherSyncError     = newCode("rancher-sync-error", Fail)
-	RancherWouldRevert   = newCode("rancher-would-revert", Fail)
-	RancherWouldDelete   = newCode("rancher-would-delete", Fail)
-	RancherWouldRecreate = newCode("rancher-would-recreate", Fail)
-	GhostMachine         = newCode("ghost-machine", Fail)
-	GhostNameReused      = newCode("ghost-name-reused", Warn)
-	WrongProviderID      = newCode("wrong-provider-id", Fail)
-	PlanAgentSilent      = newCode("plan-agent-silent", Fail)
-	PlanFailing          = newCode("plan-failing", Fail)
-	PlanProbesFailing    = newCode("plan-probes-failing", Fail)
-	PlanWaiting          = newCode("plan-waiting", Pending)
-)
-
-// The codes that only a preview gives.
-var (
-	NoChange           = newCode("no-change", Pass)
-	WillChange         = newCode("will-change", Pass)
-	ChartDoesNotRender = newCode("chart-does-not-render", Fail)
-	FieldImmutable     = newCode("field-immutable", Fail)
-	KindNotServed      = newCode("kind-not-served", Fail)
-	ObjectTaken        = newCode("object-taken", Fail)
-	ApplyRefused       = newCode("apply-refused", Fail)
-	PodsNotRestarted   = newCode("pods-not-restarted", Warn)
-	PodsNotReplaced    = newCode("pods-not-replaced", Warn)
-	EditOverwritten    = newCode("edit-overwritten", Warn)
-	DataDeleted        = newCode("data-deleted", Warn)
-	NoNodeFits         = newCode("no-node-fits", Warn)
-	NotPreviewed       = newCode("not-previewed", Warn)
-)
-
-// The codes of the gate check.
-var (
-	GateOpen      = newCode("gate-open", Pass)
-	NotAffected   = newCode("not-affected", Pass)
-	Overridden    = newCode("overridden", Pass)
-	WithinGrace   = newCode("within-grace", Pass)
-	DeployPending = newCode("deploy-pending", Pending)
-	QueuedBehind  = newCode("queued-behind", Pending)
-	DeployStale   = newCode("deploy-stale", Fail)
-	DeployFailed  = newCode("deploy-failed", Fail)
-	DeployUnknown = newCode("deploy-unknown", Unknown)
-	NeverVerified = newCode("never-verified", Unknown)
-
-	GateNotClosed    = newCode("gate-not-closed", Unknown)
-	GateNotRefreshed = newCode("gate-not-refreshed", Warn)
+	NotChecked = anyCheck.add("skipped", Skipped,
+		"The check was not asked for, or has nothing to check.", noRemedy)
+	Unreadable = anyCheck.add("unreadable", Unknown,
+		"A source could not be read.",
+		"The finding names the cause, and any permission that is missing.")
+	WrongCluster = anyCheck.add("wrong-cluster", Unknown,
+		"The cluster is not the one that the state manages.",
+		"Correct `--context`, or `contexts` in `.rollcall.yaml`.")
+	FailureStands = anyCheck.add("failure-stands", Unknown,
+		"An earlier verification of the same files failed, and it had [evidence that this one lacks](github.md#what-is-posted).",
+		"Run that job again, or give this job the same flags.")
+	RightMissing = anyCheck.add("right-missing", Unknown,
+		"rollcall lacks permission to read the object of a resource that is not a Helm release.",
+		"Apply the RBAC rules that the report prints.")
+	NothingVerified = anyCheck.add("nothing-verified", Unknown,
+		"There was nothing to verify, or a pattern matched nothing.",
+		"Check the workspace, the state or the pattern.")
+	Interrupted = anyCheck.add("interrupted", Unknown,
+		"A signal or the deadline cut the run short.",
+		"Run it again.")
+	Ignored = anyCheck.add("ignored", Pass,
+		"An ignore rule covered the finding.", noRemedy)
 )
