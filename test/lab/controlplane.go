@@ -9,7 +9,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -84,7 +84,7 @@ func FreeAddress() (string, error) {
 	const lowest, highest, attempts = 12000, 32000, 50
 	var err error
 	for range attempts {
-		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(lowest+rand.IntN(highest-lowest)))
+		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(lowest+mathrand.IntN(highest-lowest)))
 		var listener net.Listener
 		if listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", address); err == nil {
 			return address, listener.Close()
