@@ -18,26 +18,26 @@ import (
 )
 
 const (
-	// maxCache is the size above which the entries that were used longest ago are removed.
+	// maxCache is the cache's size limit. Above it, the least recently used entries are removed.
 	maxCache = 512 * textfile.MiB
-	// entrySuffix marks our files, since the directory may hold others.
+	// entrySuffix marks the cache's own files, because the directory may contain other files too.
 	entrySuffix = ".rollcall"
 )
 
-// cache is a directory with a file for each entry: a checksum, followed by the content. A file is renamed
-// into place once it is whole, so several processes can share the directory without a lock.
+// cache is a directory with one file for each entry. A file holds a checksum, followed by the content. It is written
+// under a temporary name and then renamed, so several processes can share the directory without a lock.
 type cache struct {
-	// dir is empty if nothing is kept.
+	// dir is empty if caching is turned off.
 	dir    string
 	pruned sync.Once
 }
 
-// path is a hash, because a key may hold an address with a token in it.
+// path returns the file for a key. The file's name is a hash, because a key may contain an address with a token in it.
 func (c *cache) path(key string) string {
 	return filepath.Join(c.dir, fmt.Sprintf("%x%s", sha256.Sum256([]byte(key)), entrySuffix))
 }
 
-// load treats a damaged entry as a missing one, which the caller then downloads and stores again.
+// load returns an entry's content. It treats a damaged entry as missing, so the caller downloads and stores it again.
 func (c *cache) load(key string) ([]byte, bool) {
 	if c.dir == "" {
 		return nil, false
@@ -47,7 +47,8 @@ func (c *cache) load(key string) ([]byte, bool) {
 		return nil, false
 	}
 	data := file[sha256.Size:]
-	if sum := sha256.Sum256(data); !bytes.Equal(sum[:], file[:sha256.Size]) {
+	sum := sha256.Sum256(data)
+	if !bytes.Equal(sum[:], file[:sha256.Size]) {
 		return nil, false
 	}
 	_ = os.Chtimes(c.path(key), time.Time{}, time.Now()) // the date only decides what is pruned first
@@ -58,7 +59,7 @@ func (c *cache) store(key string, parts ...[]byte) error {
 	if c.dir == "" {
 		return nil
 	}
-	// Private modules and charts are kept here, so only the user may read it.
+	// The cache holds private modules and charts, so only the current user may read it.
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return err
 	}
@@ -80,7 +81,8 @@ func (c *cache) store(key string, parts ...[]byte) error {
 	return os.Rename(file.Name(), c.path(key))
 }
 
-// prune ignores errors, since another process may be removing the same files.
+// prune removes the least recently used entries until the rest fit within limit bytes. It ignores errors, because
+// another process may be removing the same files.
 func (c *cache) prune(limit int64) {
 	entries, _ := os.ReadDir(c.dir)
 	var files []fs.FileInfo
@@ -91,7 +93,8 @@ func (c *cache) prune(limit int64) {
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, file := range files {
-		if limit -= file.Size(); limit < 0 {
+		limit -= file.Size()
+		if limit < 0 {
 			_ = os.Remove(filepath.Join(c.dir, file.Name()))
 		}
 	}

@@ -1,5 +1,8 @@
-// Package fetch is what the downloads of modules, charts and submodules have in common: which hosts may be
-// asked and sent credentials, the cache on disk, and reports of progress.
+// Package fetch holds what the downloads of modules, charts and submodules have in common: the rules for which hosts
+// may be contacted and sent credentials, the cache on disk, and progress messages.
+//
+// Start with Client. A client from New may contact any host. Client.Restricted returns one for addresses that come from
+// an untrusted source, such as a pull request. The rules for such a client are in trust.go.
 package fetch
 
 import (
@@ -16,7 +19,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcli"
 )
 
-// Client downloads what a configuration or a state names. It is safe for concurrent use.
+// Client downloads from the addresses that a Terraform configuration or state names. It is safe for concurrent use.
 type Client struct {
 	Network httpx.Network
 	Vars    env.Vars
@@ -25,19 +28,22 @@ type Client struct {
 
 	cache    *cache
 	progress func(string)
-	// restricted means that the addresses come from someone who is not trusted to choose them.
+	// restricted means that the addresses come from an untrusted source.
 	restricted bool
-	// also is one more origin that this client alone trusts.
-	also string
-	// These are shared with the clients that are derived from this one.
+	// extraOrigin is an origin that only this client trusts, in addition to the shared ones. See Following.
+	extraOrigin string
+	// trusted holds the origins that restricted clients trust, and secrets holds the credentials to redact. Both are
+	// shared with every client that is derived from this one.
 	trusted, secrets *stringSet
-	public           func() http.RoundTripper
+	// public returns the transport for untrusted addresses, which only connects to public addresses over TLS.
+	public func() http.RoundTripper
 }
 
-// New returns a client that may ask any host. With an empty cacheDir it keeps nothing on disk.
+// New returns a client that may contact any host. If cacheDir is empty, it keeps nothing on disk.
 func New(network httpx.Network, vars env.Vars, cacheDir string, progress func(string)) *Client {
 	network = network.WithDefaults()
-	// A download that fails has a fallback or is reported. A verification does not wait for it to recover.
+	// A verification does not wait for a download server to recover from an outage. It uses a fallback or reports the
+	// failure.
 	network.Outages = nil
 	return &Client{
 		Network: network, Vars: vars, CLI: tfcli.Load(vars), cache: &cache{dir: cacheDir}, progress: progress,
@@ -46,30 +52,30 @@ func New(network httpx.Network, vars env.Vars, cacheDir string, progress func(st
 	}
 }
 
-// Restricted returns a client for addresses that are not trusted. It may ask the trusted hosts, and
-// otherwise only public addresses over TLS, to which it sends no credential of this machine.
+// Restricted returns a client for untrusted addresses. It may contact the trusted hosts as usual. It may contact any
+// other host only at a public address and over TLS, and never sends it this machine's credentials.
 func (c *Client) Restricted() *Client {
 	restricted := *c
 	restricted.restricted = true
 	return &restricted
 }
 
-// WithIdleTimeout returns a client that lets a server stay silent for another length of time.
+// WithIdleTimeout returns a copy of the client with a different limit on how long a server may stay silent.
 func (c *Client) WithIdleTimeout(timeout time.Duration) *Client {
 	other := *c
 	other.Network.IdleTimeout = timeout
 	return &other
 }
 
-// Transport returns a transport that retries, and that sends only what the client may send.
+// Transport returns a transport that retries, and that enforces the client's rules on which hosts may be contacted.
 func (c *Client) Transport() *httpx.Transport {
 	transport := c.Network.Transport()
 	transport.Base = httpx.Func(c.roundTrip)
 	return transport
 }
 
-// maxConnect is how long a host has to accept a connection. A firewall that drops packets would otherwise
-// hold a runner with no internet for the whole request timeout.
+// maxConnect is how long a host has to accept a connection. Without it, a CI runner behind a firewall that drops
+// packets would wait for the whole request timeout.
 const maxConnect = 5 * time.Second
 
 func (c *Client) roundTrip(req *http.Request) (*http.Response, error) {
@@ -93,7 +99,7 @@ func (c *Client) roundTrip(req *http.Request) (*http.Response, error) {
 // progressInterval is how often a download that is still running is reported again.
 const progressInterval = 3 * time.Second
 
-// Announce reports that a download has begun, and again from time to time until done is called.
+// Announce prints a progress message when a download starts, and repeats it until done is called.
 func (c *Client) Announce(what string) (done func()) {
 	c.progress("downloading " + what)
 	started, ticker, stop := time.Now(), time.NewTicker(progressInterval), make(chan struct{})
@@ -111,21 +117,21 @@ func (c *Client) Announce(what string) (done func()) {
 	return func() { close(stop) }
 }
 
-// Cached returns what the cache holds under a key, for content that came from an address.
+// Cached returns the cache entry for a key. address is where the content was downloaded from.
 func (c *Client) Cached(address *url.URL, key string) ([]byte, bool) {
 	return c.cache.load(c.cacheKey(address, key))
 }
 
-// Store adds an entry for Cached, whose content is the parts joined. A cache that cannot be written only
-// costs time, so it is no error.
+// Store writes a cache entry whose content is the concatenation of parts. A failure only makes later downloads slower,
+// so it is reported as a progress message and not as an error.
 func (c *Client) Store(address *url.URL, key string, parts ...[]byte) {
 	if err := c.cache.store(c.cacheKey(address, key), parts...); err != nil {
 		c.progress("the cache cannot be written: " + err.Error())
 	}
 }
 
-// cacheKey keeps what was downloaded with credentials, or from a private network, from a client that
-// could not have downloaded it.
+// cacheKey includes whether the client trusts the address. Otherwise a restricted client could read an entry that was
+// downloaded with credentials or from a private network.
 func (c *Client) cacheKey(address *url.URL, key string) string {
 	return fmt.Sprint(c.Trusts(address), " ", originOf(address), " ", key)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 
@@ -17,14 +18,15 @@ import (
 // hold a token.
 type Error struct {
 	Host string
-	// Status is the server's answer. If there was none, Err says why.
+	// Status is the HTTP status of the response. If there was no response, Err says why.
 	Status int
 	Err    error
-	// SignIn says which credential the host needs. It is shown if the answer may be a refusal.
+	// SignIn tells the user how to supply credentials for the host. It is shown if the status may mean that access was
+	// denied.
 	SignIn string
 }
 
-// Failure returns an *Error for a request to an address, or nil for nil.
+// Failure wraps the error of a request to an address in an *Error. It returns nil if err is nil.
 func Failure(address *url.URL, err error) error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known
@@ -33,7 +35,7 @@ func Failure(address *url.URL, err error) error {
 	}
 	host := cmp.Or(address.Host, "the local file system")
 	if ofRequest, ok := errors.AsType[*url.Error](err); ok {
-		// After a redirect, this is the address that failed.
+		// After a redirect, the host that failed is not the one that was first requested.
 		if last, parseErr := url.Parse(ofRequest.URL); parseErr == nil {
 			host = cmp.Or(last.Host, host)
 		}
@@ -47,8 +49,8 @@ func (e *Error) Unwrap() error { return e.Err }
 func (e *Error) Error() string {
 	switch {
 	case errors.Is(e.Err, httpx.ErrNotPublic):
-		return e.Host + " was not asked, since it is neither a trusted host nor a public address with https; " +
-			"if it may be asked, add it to trustedHosts"
+		return e.Host + " was not contacted, because it is neither a trusted host nor a public address with https; " +
+			"to allow it, add it to trustedHosts"
 	case errors.As(e.Err, &x509.UnknownAuthorityError{}):
 		return e.Host + " has a certificate from an unknown authority; name that authority's certificate with --ca-file"
 	case e.Err != nil:
@@ -59,19 +61,20 @@ func (e *Error) Error() string {
 	case e.SignIn == "" || !MayBeRefusal(e):
 		return answer
 	case e.Status == http.StatusNotFound:
-		return answer + "; if the address is right and private, " + e.SignIn
+		return answer + "; if the address is correct and needs credentials, " + e.SignIn
 	}
 	return answer + "; " + e.SignIn
 }
 
-// MayBeRefusal reports whether another credential might get past an error. Many servers answer 404 for
-// what the caller may not see.
+// MayBeRefusal reports whether a request might succeed with different credentials. That includes 404, which many
+// servers return for content that the caller may not see.
 func MayBeRefusal(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
-	return ok && (failure.Status == http.StatusUnauthorized || failure.Status == http.StatusForbidden || failure.Status == http.StatusNotFound)
+	return ok && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, failure.Status)
 }
 
-// WithSignIn adds to an error from an address which credential that needs, in words that follow a semicolon.
+// WithSignIn adds advice on how to supply credentials to an *Error that has none yet. signIn is printed after a
+// semicolon, so it should be a clause such as "sign in with `helm registry login`".
 func (c *Client) WithSignIn(err error, address *url.URL, signIn string) error {
 	failure, ok := errors.AsType[*Error](err)
 	if !ok || failure.SignIn != "" {

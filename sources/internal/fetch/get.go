@@ -19,16 +19,16 @@ import (
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// Login is a user name and a password. The zero Login is none.
+// Login is a user name and a password. The zero Login means no credentials.
 type Login struct{ Username, Password string }
 
-// LoginIn returns the login that an address holds.
+// LoginIn returns the user name and password that are embedded in an address.
 func LoginIn(address *url.URL) Login {
 	password, _ := address.User.Password()
 	return Login{Username: address.User.Username(), Password: password}
 }
 
-// Authorization returns the header for a login, or "" for none.
+// Authorization returns the value of the Authorization header for a login, or "" for the zero Login.
 func (l Login) Authorization() string {
 	if l == (Login{}) {
 		return ""
@@ -36,7 +36,8 @@ func (l Login) Authorization() string {
 	return httpx.Basic(l.Username, l.Password)
 }
 
-// Netrc returns the login that the user's .netrc has for a trusted address, as curl, git and Terraform read it.
+// Netrc returns the login for an address from the user's .netrc file, which curl, git and Terraform also read. It
+// returns the zero Login for an untrusted address.
 func (c *Client) Netrc(address *url.URL) Login {
 	name := ".netrc"
 	if runtime.GOOS == "windows" {
@@ -55,7 +56,7 @@ func (c *Client) Netrc(address *url.URL) Login {
 	return Login{Username: machine.Get("login"), Password: machine.Get("password")}
 }
 
-// Authorized returns the headers for a value of Authorization, which may be empty.
+// Authorized returns headers with the given Authorization value, or no headers if the value is empty.
 func Authorized(authorization string) http.Header {
 	if authorization == "" {
 		return http.Header{}
@@ -67,35 +68,38 @@ func Authorized(authorization string) http.Header {
 type Reply struct {
 	Header http.Header
 	Body   []byte
-	// URL is where it came from, after any redirects.
+	// URL is the address that answered, after any redirects.
 	URL *url.URL
 
 	notModified bool
 }
 
-// Get reads an address. credentials holds headers, which do not follow a redirect to another host. The
-// error is an *Error.
+// Get downloads an address. The headers in credentials are not sent to another origin after a redirect. Any error is an
+// *Error.
 func (c *Client) Get(ctx context.Context, address *url.URL, credentials http.Header) (Reply, error) {
 	return c.get(ctx, address, credentials, "")
 }
 
-// GetCached is Get for a large reply. It always asks the server, which need not send what the cache holds.
+// GetCached is like Get, but caches the reply. It always contacts the server, and sends the cached ETag so that the
+// server need not send an unchanged body again.
 func (c *Client) GetCached(ctx context.Context, address *url.URL, credentials http.Header) (Reply, error) {
 	key := "reply " + address.String()
 	entry, _ := c.Cached(address, key)
 	etag, body, _ := bytes.Cut(entry, []byte("\n"))
 	reply, err := c.get(ctx, address, credentials, string(etag))
-	switch etag := reply.Header.Get("ETag"); {
+	newETag := reply.Header.Get("ETag")
+	switch {
 	case reply.notModified:
 		reply.Body = body
-	case etag != "":
-		c.Store(address, key, []byte(etag+"\n"), reply.Body)
+	case newETag != "":
+		c.Store(address, key, []byte(newETag+"\n"), reply.Body)
 	}
 	return reply, err
 }
 
 func (c *Client) get(ctx context.Context, address *url.URL, credentials http.Header, etag string) (Reply, error) {
-	if scheme, secret, _ := strings.Cut(credentials.Get("Authorization"), " "); scheme == "Basic" || scheme == "Bearer" {
+	scheme, secret, _ := strings.Cut(credentials.Get("Authorization"), " ")
+	if scheme == "Basic" || scheme == "Bearer" {
 		c.AddSecrets(secret)
 	}
 	withoutLogin := *address

@@ -24,7 +24,7 @@ import (
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// maxManifest is the limit that registries put on a manifest.
+// maxManifest is the size limit that registries put on a manifest.
 const maxManifest = 4 * textfile.MiB
 
 // Repository is one repository of an OCI registry.
@@ -32,7 +32,8 @@ type Repository struct {
 	Client *Client
 	// Address is oci://HOST/PATH.
 	Address *url.URL
-	// Login is tried first, then what LoginFiles and Docker's and Podman's files hold, and then no login.
+	// Login is tried first. Next is a login from LoginFiles or from Docker's and Podman's files, and last is anonymous
+	// access.
 	Login      Login
 	LoginFiles []string
 }
@@ -46,8 +47,8 @@ func (r Repository) Tags(ctx context.Context) (tags []string, err error) {
 	return tags, err
 }
 
-// Layer returns the first layer of an artifact that has one of some media types. reference is a tag or a
-// digest. The manifest is read each time, so that the cache cannot hide a tag that was pushed again.
+// Layer downloads an artifact's first layer that has one of the media types. reference is a tag or a digest. Only the
+// layer is cached. The manifest is always read from the registry, because a tag may have been pushed again.
 func (r Repository) Layer(ctx context.Context, reference string, mediaTypes ...string) (data []byte, err error) {
 	err = r.withEachLogin(ctx, func(repository *remote.Repository) error {
 		layer, err := findLayer(ctx, repository, reference, mediaTypes)
@@ -55,7 +56,8 @@ func (r Repository) Layer(ctx context.Context, reference string, mediaTypes ...s
 			return err
 		}
 		var cached bool
-		if data, cached = r.Client.Cached(r.Address, layer.Digest.String()); cached {
+		data, cached = r.Client.Cached(r.Address, layer.Digest.String())
+		if cached {
 			return nil
 		}
 		if data, err = content.FetchAll(ctx, repository, layer); err == nil { // this checks the digest
@@ -86,8 +88,8 @@ func findLayer(ctx context.Context, repository *remote.Repository, reference str
 	return manifest.Layers[at], nil
 }
 
-// withEachLogin tries one login after another, since a stored one may have expired. Some public registries
-// refuse an expired login, and serve the same request without any.
+// withEachLogin calls request with each login in turn until one is accepted, because a stored login may have expired.
+// The last attempt is anonymous: some public registries reject an expired login but serve the same request without one.
 func (r Repository) withEachLogin(ctx context.Context, request func(*remote.Repository) error) error {
 	repository, err := remote.NewRepository(r.Address.Host + r.Address.Path)
 	if err != nil {
@@ -96,7 +98,9 @@ func (r Repository) withEachLogin(ctx context.Context, request func(*remote.Repo
 	client := &http.Client{Transport: allowingPlainLoopback(r.Client.Transport())}
 	try := func(credential auth.Credential) error {
 		r.Client.AddSecrets(credential.Password, credential.RefreshToken, credential.AccessToken)
-		repository.Client = &auth.Client{Client: client, Cache: auth.NewCache(), Credential: auth.StaticCredential(r.Address.Host, credential)}
+		repository.Client = &auth.Client{
+			Client: client, Cache: auth.NewCache(), Credential: auth.StaticCredential(r.Address.Host, credential),
+		}
 		return r.failure(request(repository))
 	}
 	if r.Login != (Login{}) {
@@ -104,7 +108,8 @@ func (r Repository) withEachLogin(ctx context.Context, request func(*remote.Repo
 			return err
 		}
 	}
-	if credential := r.storedCredential(ctx); credential != auth.EmptyCredential {
+	credential := r.storedCredential(ctx)
+	if credential != auth.EmptyCredential {
 		if err := try(credential); !isRefusedLogin(err) {
 			return err
 		}
@@ -112,13 +117,15 @@ func (r Repository) withEachLogin(ctx context.Context, request func(*remote.Repo
 	return try(auth.EmptyCredential)
 }
 
-// isRefusedLogin includes 400, which is ECR's answer to a token that it cannot read.
+// isRefusedLogin reports whether a registry rejected a login. That includes 400, which ECR returns for a token that it
+// cannot parse.
 func isRefusedLogin(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return MayBeRefusal(err) || ok && failure.Status == http.StatusBadRequest
 }
 
-// storedCredential returns this machine's login for the registry. That may run a credential helper.
+// storedCredential returns this machine's login for the registry, if the registry is trusted. Finding it may run a
+// credential helper.
 func (r Repository) storedCredential(ctx context.Context) auth.Credential {
 	if !r.Client.Trusts(r.Address) {
 		return auth.EmptyCredential
@@ -142,7 +149,8 @@ func (r Repository) storedCredential(ctx context.Context) auth.Credential {
 	return auth.EmptyCredential
 }
 
-// failure leaves out the library's own text for a refusal, which quotes the whole address.
+// failure converts an error from the registry client to an *Error. It drops the library's own text for an HTTP error,
+// which includes the whole address.
 func (r Repository) failure(err error) error {
 	if refusal, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
 		return &Error{Host: r.Address.Host, Status: refusal.StatusCode}
@@ -156,7 +164,8 @@ func (r Repository) failure(err error) error {
 	return Failure(r.Address, err)
 }
 
-// allowingPlainLoopback lets a registry on this machine do without TLS, as Docker does.
+// allowingPlainLoopback falls back to plain HTTP for a registry on a loopback address that does not speak TLS, as
+// Docker does.
 func allowingPlainLoopback(next http.RoundTripper) http.RoundTripper {
 	return httpx.Func(func(req *http.Request) (*http.Response, error) {
 		resp, err := next.RoundTrip(req)

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// Trust lets restricted clients ask the hosts of some addresses, with this machine's credentials for them.
-// A bare host means https.
+// Trust allows restricted clients to contact the hosts of the addresses, and to send them this machine's credentials. A
+// host without a scheme means https.
 func (c *Client) Trust(addresses ...string) {
 	for _, address := range addresses {
 		if parsed, err := httpx.ParseHost(address); err == nil && (parsed.Host != "" || parsed.Scheme == "file") {
@@ -21,25 +21,26 @@ func (c *Client) Trust(addresses ...string) {
 	}
 }
 
-// Trusts reports whether an address may be asked wherever it is, and sent this machine's credentials.
+// Trusts reports whether an address may be contacted even on a private network, and may be sent this machine's
+// credentials.
 func (c *Client) Trusts(address *url.URL) bool {
-	return !c.restricted || c.trusted.has(originOf(address)) || originOf(address) == c.also
+	return !c.restricted || c.trusted.has(originOf(address)) || originOf(address) == c.extraOrigin
 }
 
-// Following returns the client for an address that a server has answered with. If the server is trusted, so
-// is that address, but only for that client.
+// Following returns the client to use for an address that a server replied with, such as a module registry's download
+// link. If the server is trusted, the returned client trusts that address too. Other clients are not affected.
 func (c *Client) Following(server, answer *url.URL) *Client {
 	if c.Trusts(answer) || !c.Trusts(server) || answer.Scheme == "file" {
 		return c
 	}
 	following := *c
-	following.also = originOf(answer)
+	following.extraOrigin = originOf(answer)
 	return &following
 }
 
-// Note takes note of an address that a configuration names, before anything is downloaded from it. Its
-// credentials are added to Secrets. Unless the client is restricted, its host is trusted from then on, which
-// is how a pull request comes to be allowed the hosts that its base branch names.
+// Note records an address that a configuration names. Call it before downloading from the address. Any credentials in
+// the address are added to Secrets. If the client is not restricted, the address's host also becomes trusted. This is
+// why a pull request may use the hosts that its base branch names.
 func (c *Client) Note(address *url.URL) {
 	c.AddSecrets(secretsIn(address)...)
 	if !c.restricted {
@@ -47,7 +48,8 @@ func (c *Client) Note(address *url.URL) {
 	}
 }
 
-// originOf returns what is trusted as one: a scheme, host and port, or one directory of this machine.
+// originOf returns the unit of trust that an address belongs to: a scheme, host and port, or one local directory. SSH,
+// OCI and loopback HTTP addresses count as HTTPS on the same host.
 func originOf(address *url.URL) string {
 	scheme, host := address.Scheme, strings.ToLower(address.Host)
 	switch {
@@ -61,19 +63,21 @@ func originOf(address *url.URL) string {
 	return scheme + "://" + strings.TrimSuffix(host, ":443")
 }
 
-// AddSecrets records credentials, so that no report shows one.
+// AddSecrets records credentials, so that they are redacted from reports.
 func (c *Client) AddSecrets(secrets ...string) { c.secrets.add(secrets...) }
 
 // Secrets lists the credentials that have been used, or seen in an address.
 func (c *Client) Secrets() []string { return c.secrets.sorted() }
 
-// secretParameters are the parts of a query's keys that mark a credential, as in sshkey, private_token,
-// aws_access_key_secret, X-Amz-Signature and Azure's sig.
+// secretParameters are substrings that mark a query parameter as a credential. They match names such as sshkey,
+// private_token, aws_access_key_secret, X-Amz-Signature and Azure's sig.
 var secretParameters = []string{"key", "token", "secret", "sig", "password"}
 
-// minSecret keeps a user name such as git, or a parameter such as key=1, from being hidden wherever it occurs.
+// minSecret is the length below which text in an address is not treated as a secret. Otherwise a user name such as git,
+// or the 1 in key=1, would be redacted everywhere in a report.
 const minSecret = 8
 
+// secretsIn returns the credentials in an address's user information and query.
 func secretsIn(address *url.URL) []string {
 	password, hasPassword := address.User.Password()
 	secrets := []string{password}
@@ -88,7 +92,7 @@ func secretsIn(address *url.URL) []string {
 	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < minSecret })
 }
 
-// stringSet is safe for concurrent use, and never holds the empty string.
+// stringSet is a set that is safe for concurrent use. It never holds the empty string.
 type stringSet struct {
 	mutex sync.Mutex
 	items map[string]bool

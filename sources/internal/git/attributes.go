@@ -28,7 +28,7 @@ type attributeLines []gitattributes.MatchAttribute
 // builtInMacros are those that git defines itself.
 var builtInMacros = parseAttributes([]byte("[attr]binary -diff -merge -text"))
 
-// parseAttributes passes over a line that is not valid, as git does.
+// parseAttributes parses a .gitattributes file. Like git, it skips invalid lines.
 func parseAttributes(text []byte) attributeLines {
 	var lines attributeLines
 	for line := range strings.Lines(string(textfile.UTF8(text))) {
@@ -39,7 +39,7 @@ func parseAttributes(text []byte) attributeLines {
 	return lines
 }
 
-// attributesIn returns the .gitattributes file of one directory, which most do not have.
+// attributesIn returns the lines of a directory's .gitattributes file, or nil if the directory has no such file.
 func (s Snapshot) attributesIn(dir string) attributeLines {
 	found, err := s.find(path.Join(dir, ".gitattributes"), 0)
 	if err != nil {
@@ -52,8 +52,8 @@ func (s Snapshot) attributesIn(dir string) attributeLines {
 	return lines
 }
 
-// attributesOf applies the files from the top of the repository down to a file's own directory. The last
-// line that matches decides each attribute.
+// attributesOf returns the attributes of a file. It applies each .gitattributes file from the root of the repository
+// down to the file's own directory. For each attribute, the last matching line wins.
 func (s Snapshot) attributesOf(name string) attributes {
 	found, macros := attributes{}, map[string][]gitattributes.Attribute{}
 	for _, lines := range []attributeLines{builtInMacros, s.attributesIn(".")} {
@@ -74,6 +74,7 @@ func (s Snapshot) attributesOf(name string) attributes {
 	return found
 }
 
+// set applies the attributes of one matching line, and expands the macros among them.
 func (a attributes) set(all []gitattributes.Attribute, macros map[string][]gitattributes.Attribute) {
 	for _, attribute := range all {
 		name := attribute.Name()
@@ -81,34 +82,39 @@ func (a attributes) set(all []gitattributes.Attribute, macros map[string][]gitat
 		if attribute.IsUnspecified() {
 			delete(a, name)
 		}
-		if expansion := macros[name]; expansion != nil && attribute.IsSet() {
-			delete(macros, name) // a macro may name itself
+		expansion := macros[name]
+		if expansion != nil && attribute.IsSet() {
+			delete(macros, name) // a macro may refer to itself
 			a.set(expansion, macros)
 			macros[name] = expansion
 		}
 	}
 }
 
-// matchesPattern is not go-git's matcher, which does not go back over ** and panics on some patterns.
+// matchesPattern reports whether a .gitattributes pattern matches a path. go-git's matcher is not used, because it does
+// not backtrack over ** and panics on some patterns.
 func matchesPattern(pattern, name string) bool {
 	if !strings.Contains(pattern, "/") {
 		name = path.Base(name)
 	}
-	// Git has no alternatives in braces.
+	// doublestar reads {a,b} as alternatives, but git treats braces as ordinary characters.
 	pattern = strings.NewReplacer("{", `\{`, "}", `\}`).Replace(strings.TrimPrefix(pattern, "/"))
 	matched, _ := doublestar.Match(pattern, name)
 	return matched
 }
 
-// filter names what would change a blob on checkout in a way that we cannot repeat, or is empty.
+// filter returns the name of the filter or conversion that git would apply to a blob on checkout, if rollcall cannot
+// reproduce it. Otherwise it returns "".
 func (a attributes) filter(blob []byte) string {
 	if filtered, ok := FilterOf(blob); ok && filtered.Encrypted {
 		return "git-crypt"
 	} else if ok {
 		return "lfs"
 	}
-	switch name := a.value("filter"); {
-	// These two mark what they store, and check out any other blob as it is.
+	name := a.value("filter")
+	switch {
+	// Git LFS and git-crypt put a marker in the blobs that they store, and check out any other blob unchanged. This
+	// blob has no marker, so those two filters do not affect it.
 	case name != "" && name != "lfs" && !strings.HasPrefix(name, "git-crypt"):
 		return name
 	case a.value("working-tree-encoding") != "" && !strings.EqualFold(a.value("working-tree-encoding"), "utf-8"):
@@ -117,14 +123,14 @@ func (a attributes) filter(blob []byte) string {
 	return ""
 }
 
-// checkOut returns a blob as a checkout holds it. A text file with no eol attribute has the line endings of
-// the machine that ran Terraform, which are taken to be those that git stores.
+// checkOut applies the ident and eol attributes to a blob, as git does on checkout. Without an eol attribute, line
+// endings depend on the machine that ran Terraform. rollcall then assumes that they are the same as in the blob.
 func (a attributes) checkOut(blob []byte, hash plumbing.Hash) []byte {
 	if a["ident"] != nil && a["ident"].IsSet() {
 		blob = bytes.ReplaceAll(blob, []byte("$Id$"), []byte("$Id: "+hash.String()+" $"))
 	}
 	notText := a["text"] != nil && a["text"].IsUnset()
-	// With text=auto, git leaves alone what looks binary and what was committed with carriage returns.
+	// With text=auto, git does not convert a file that looks binary or that was committed with carriage returns.
 	leftAlone := a.value("text") == "auto" && bytes.ContainsAny(blob, "\r\x00")
 	if a.value("eol") != "crlf" || notText || leftAlone {
 		return blob

@@ -1,5 +1,10 @@
-// Package git asks a remote about commits. It fetches into a bare cache of its own, and only ever
-// reads the user's checkout.
+// Package git reads commits, history and files from git remotes. It fetches into a temporary cache of its own, and
+// never writes to the user's checkout.
+//
+// Start with Repo, which is one remote and the part of its history that has been fetched. A Snapshot is the files of
+// one commit. Checkout is the user's working copy, which supplies git's configuration and objects that then need not be
+// fetched. Downloads fetches the repositories of modules and submodules. Mirror lets a long-running service share
+// fetched commits between verifications.
 package git
 
 import (
@@ -23,14 +28,14 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// Checkout is a working copy. It is opened as plain storage, because go-git's Open refuses the
-// extensions that a sparse checkout turns on.
+// Checkout is the user's working copy. It is opened as plain object storage, because go-git's Open rejects the
+// repository extensions that a sparse checkout turns on.
 type Checkout struct {
 	Root    string
 	storage *filesystem.Storage
 	config  settings
 	vars    env.Vars
-	// complete is false when objects may be elsewhere, as in a partial clone.
+	// complete is false if some objects may be stored elsewhere, as in a partial clone or a repository with alternates.
 	complete bool
 }
 
@@ -38,7 +43,8 @@ type Checkout struct {
 func FindCheckout(dir string, vars env.Vars) *Checkout {
 	dir, err := filepath.Abs(dir)
 	for ; err == nil; dir = filepath.Dir(dir) {
-		if gitDir := gitDirOf(dir); gitDir != "" {
+		gitDir := gitDirOf(dir)
+		if gitDir != "" {
 			return openCheckout(dir, gitDir, vars)
 		}
 		if dir == filepath.Dir(dir) {
@@ -48,6 +54,8 @@ func FindCheckout(dir string, vars env.Vars) *Checkout {
 	return nil
 }
 
+// gitDirOf returns the git directory of the working copy at root, or "" if root is not the top of one. In a linked
+// worktree or a submodule, .git is a file that points to the directory.
 func gitDirOf(root string) string {
 	dotGit := filepath.Join(root, ".git")
 	if _, err := os.Stat(filepath.Join(dotGit, "HEAD")); err == nil {
@@ -56,7 +64,7 @@ func gitDirOf(root string) string {
 	return readPointer(dotGit, "gitdir:")
 }
 
-// readPointer reads a file that holds a path, which may be relative to the file.
+// readPointer returns the path that follows prefix in a file, or "". A relative path starts at the file's directory.
 func readPointer(file, prefix string) string {
 	data, err := os.ReadFile(file)
 	target, ok := strings.CutPrefix(string(data), prefix)
@@ -78,14 +86,15 @@ func openCheckout(root, gitDir string, vars env.Vars) *Checkout {
 	if common == "" {
 		common = gitDir
 	}
-	promised, _ := filepath.Glob(filepath.Join(common, "objects", "pack", "*.promisor"))
-	_, noAlternates := os.Stat(filepath.Join(common, "objects", "info", "alternates"))
+	promisorPacks, _ := filepath.Glob(filepath.Join(common, "objects", "pack", "*.promisor"))
+	_, alternatesErr := os.Stat(filepath.Join(common, "objects", "info", "alternates"))
+	files := dotgit.NewRepositoryFilesystem(osfs.New(gitDir), osfs.New(common))
 	return &Checkout{
 		Root:     root,
-		storage:  filesystem.NewStorage(dotgit.NewRepositoryFilesystem(osfs.New(gitDir), osfs.New(common)), cache.NewObjectLRU(objectCache)),
+		storage:  filesystem.NewStorage(files, cache.NewObjectLRU(objectCache)),
 		config:   readSettings(gitDir, filepath.Join(common, "config"), vars),
 		vars:     vars,
-		complete: len(promised) == 0 && errors.Is(noAlternates, os.ErrNotExist),
+		complete: len(promisorPacks) == 0 && errors.Is(alternatesErr, os.ErrNotExist),
 	}
 }
 
@@ -95,7 +104,7 @@ func (c *Checkout) Ref(name string) string {
 		return ""
 	}
 	if c.extension("refstorage") == "reftable" {
-		// go-git reads only refs that are files.
+		// go-git can only read refs that are stored as files, so ask git itself.
 		out, _ := c.git(context.Background(), "rev-parse", "--verify", "--quiet", "--end-of-options", name).Output()
 		return strings.TrimSpace(string(out))
 	}
@@ -118,7 +127,7 @@ func (c *Checkout) Head() (string, error) {
 	return head, nil
 }
 
-// extension returns what the repository's configuration says of one of git's formats, or "".
+// extension returns the value of extensions.NAME in the repository's configuration, or "".
 func (c *Checkout) extension(name string) string {
 	if c == nil {
 		return ""
@@ -171,16 +180,19 @@ func (c *Checkout) DefaultRemote() string {
 			}
 		}
 	}
-	if names := slices.Collect(maps.Keys(remotes)); len(names) == 1 {
+	names := slices.Collect(maps.Keys(remotes))
+	if len(names) == 1 {
 		return names[0]
 	}
 	return ""
 }
 
-// Uncommitted lists the changed and the untracked files under paths. Only git itself knows its
-// filters and ignore rules, so without it the answer is none.
+// Uncommitted lists the changed files and the untracked files under paths. Only git itself knows which filters and
+// ignore rules apply, so both lists are empty if git cannot be run.
 func (c *Checkout) Uncommitted(ctx context.Context, paths []string) (changed, untracked []string) {
-	args := append([]string{"--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"}, paths...)
+	args := append([]string{
+		"--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--",
+	}, paths...)
 	out, err := c.git(ctx, args...).Output()
 	if err != nil {
 		return nil, nil

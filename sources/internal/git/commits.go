@@ -19,7 +19,8 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// A question starts with firstDepth generations, and multiplies that by deepening until it is answered.
+// A search of history first fetches firstDepth generations of commits. Each time that is not enough, it multiplies the
+// depth by deepening. fullDepth asks for the whole history.
 const (
 	firstDepth = 8
 	deepening  = 8
@@ -29,6 +30,7 @@ const (
 // ErrNoCommit means that neither the remote nor the checkout has a commit.
 var ErrNoCommit = errors.New("no such commit")
 
+// object looks for an object in each store in turn.
 func (r *Repo) object(kind plumbing.ObjectType, hash plumbing.Hash) (found plumbing.EncodedObject, err error) {
 	for _, store := range r.stores {
 		if found, err = store.EncodedObject(kind, hash); err == nil {
@@ -38,7 +40,8 @@ func (r *Repo) object(kind plumbing.ObjectType, hash plumbing.Hash) (found plumb
 	return found, err
 }
 
-// commit also follows an annotated tag.
+// commit reads a commit that has been fetched. If hash is an annotated tag, it returns the commit that the tag points
+// to.
 func (r *Repo) commit(hash plumbing.Hash) (*object.Commit, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -58,13 +61,14 @@ func (r *Repo) commit(hash plumbing.Hash) (*object.Commit, error) {
 	}
 }
 
-// Has reports whether a commit is at hand without asking the remote.
+// Has reports whether a commit is available locally. It does not contact the remote.
 func (r *Repo) Has(sha string) bool {
 	_, err := r.commit(plumbing.NewHash(sha))
 	return err == nil
 }
 
-// wantable returns what to ask the remote for in order to get a commit, if it will listen.
+// wantable returns the object to request in order to get a commit: the commit itself, or an annotated tag that points
+// to it. It returns false if the remote does not accept a request for the commit.
 func (r *Repo) wantable(hash plumbing.Hash) (plumbing.Hash, bool) {
 	if r.advertised == nil {
 		return hash, false
@@ -77,12 +81,14 @@ func (r *Repo) wantable(hash plumbing.Hash) (plumbing.Hash, bool) {
 	return hash, r.advertised.Capabilities.Supports(capability.AllowReachableSHA1InWant)
 }
 
-// deepen fetches the history of those commits that the remote will serve.
+// deepen fetches depth generations of history for each commit, and skips commits that the remote does not serve. If the
+// remote rejects a commit that no ref points to, deepen tries again with only the advertised commits.
 func (r *Repo) deepen(ctx context.Context, depth int, shas ...string) error {
 	var tips, others []plumbing.Hash
 	advertised := slices.Collect(maps.Values(r.Refs("refs/")))
 	for _, sha := range slices.Compact(slices.Sorted(slices.Values(shas))) {
-		if want, ok := r.wantable(plumbing.NewHash(sha)); slices.Contains(advertised, sha) {
+		want, ok := r.wantable(plumbing.NewHash(sha))
+		if slices.Contains(advertised, sha) {
 			tips = append(tips, want)
 		} else if ok {
 			others = append(others, want)
@@ -95,9 +101,10 @@ func (r *Repo) deepen(ctx context.Context, depth int, shas ...string) error {
 	return err
 }
 
-// Fetch makes sure that the commits at some refs' tips are at hand.
+// Fetch fetches any of the commits that are not available locally. Each must be the tip of one of the remote's refs.
 func (r *Repo) Fetch(ctx context.Context, tips ...string) error {
-	if missing := slices.DeleteFunc(slices.Clone(tips), r.Has); len(missing) > 0 {
+	missing := slices.DeleteFunc(slices.Clone(tips), r.Has)
+	if len(missing) > 0 {
 		return r.deepen(ctx, firstDepth, missing...)
 	}
 	return nil
@@ -105,34 +112,42 @@ func (r *Repo) Fetch(ctx context.Context, tips ...string) error {
 
 var hexadecimal = regexp.MustCompile(`^[0-9a-f]{4,40}$`)
 
-// Resolve turns a SHA, a short SHA, a tag or a branch into a commit that is at hand. It looks on
-// the branch at tip first, and further only as it must.
+// Resolve turns a SHA, a short SHA, a tag or a branch into a full SHA, and fetches that commit. To find a SHA, it first
+// searches the recent history of tip, then the recent history of every branch, and only then their whole history.
 func (r *Repo) Resolve(ctx context.Context, revision, tip string) (string, error) {
 	for _, prefix := range []string{"refs/tags/", "refs/heads/", ""} {
-		if sha := r.Refs(prefix)[revision]; sha != "" {
+		sha := r.Refs(prefix)[revision]
+		if sha != "" {
 			return sha, r.Fetch(ctx, sha)
 		}
 	}
 	for _, prefix := range []string{"", "refs/tags/", "refs/heads/", "refs/remotes/"} {
-		if sha := r.checkout.Ref(prefix + revision); sha != "" && !hexadecimal.MatchString(revision) {
+		sha := r.checkout.Ref(prefix + revision)
+		if sha != "" && !hexadecimal.MatchString(revision) {
 			revision = sha
 			break
 		}
 	}
-	if revision = strings.ToLower(revision); !hexadecimal.MatchString(revision) {
+	revision = strings.ToLower(revision)
+	if !hexadecimal.MatchString(revision) {
 		return "", &evidence.Problem{Summary: fmt.Sprintf("%q is not a SHA, and the remote has no tag or branch of that name", revision)}
 	}
-	everywhere := slices.Collect(maps.Values(r.Refs("refs/heads/")))
-	named := slices.DeleteFunc(slices.Collect(maps.Values(r.Refs("refs/"))), func(sha string) bool { return !strings.HasPrefix(sha, revision) })
+	branchTips := slices.Collect(maps.Values(r.Refs("refs/heads/")))
+	refTips := slices.Collect(maps.Values(r.Refs("refs/")))
+	candidates := slices.DeleteFunc(refTips, func(sha string) bool { return !strings.HasPrefix(sha, revision) })
 	if len(revision) == 2*len(plumbing.ZeroHash) {
-		named = append(named, revision)
+		candidates = append(candidates, revision)
 	}
 	for _, step := range []struct {
 		depth int
 		from  []string
 	}{
-		{}, {firstDepth, append(named, tip)}, {firstDepth * deepening, []string{tip}}, {firstDepth * deepening * deepening, []string{tip}},
-		{firstDepth, everywhere}, {fullDepth, everywhere},
+		{}, // only the commits that are already available
+		{firstDepth, append(candidates, tip)},
+		{firstDepth * deepening, []string{tip}},
+		{firstDepth * deepening * deepening, []string{tip}},
+		{firstDepth, branchTips},
+		{fullDepth, branchTips},
 	} {
 		if step.depth > 0 && r.advertised != nil {
 			if err := r.deepen(ctx, step.depth, step.from...); err != nil {
@@ -146,6 +161,7 @@ func (r *Repo) Resolve(ctx context.Context, revision, tip string) (string, error
 	return revision, ErrNoCommit
 }
 
+// withPrefix returns the locally available commit whose SHA starts with prefix, or "" if there is none.
 func (r *Repo) withPrefix(prefix string) (string, error) {
 	if len(prefix) == 2*len(plumbing.ZeroHash) {
 		if commit, err := r.commit(plumbing.NewHash(prefix)); err == nil {
@@ -161,9 +177,13 @@ func (r *Repo) withPrefix(prefix string) (string, error) {
 			return "", err
 		}
 		for _, hash := range hashes {
-			if sha := hash.String(); strings.HasPrefix(sha, prefix) && sha != found && r.Has(sha) {
+			sha := hash.String()
+			if strings.HasPrefix(sha, prefix) && sha != found && r.Has(sha) {
 				if found != "" {
-					return "", &evidence.Problem{Summary: fmt.Sprintf("%s is the start of more than one commit", prefix), Hint: "Give more of the SHA."}
+					return "", &evidence.Problem{
+						Summary: fmt.Sprintf("%s is the start of more than one commit", prefix),
+						Hint:    "Give more of the SHA.",
+					}
 				}
 				found = sha
 			}
@@ -172,7 +192,8 @@ func (r *Repo) withPrefix(prefix string) (string, error) {
 	return found, nil
 }
 
-// Parent returns a commit's first parent, or "" for a root. tip is a ref's commit that contains it.
+// Parent returns a commit's first parent, and fetches it if necessary. It returns "" for a root commit. tip is the tip
+// of a ref whose history contains the commit.
 func (r *Repo) Parent(ctx context.Context, sha, tip string) (string, error) {
 	commit, err := r.commit(plumbing.NewHash(sha))
 	if err != nil || len(commit.ParentHashes) == 0 {
@@ -190,7 +211,7 @@ func (r *Repo) Parent(ctx context.Context, sha, tip string) (string, error) {
 	return parent, nil
 }
 
-// CommitTime returns the committer's date, or zero for a commit that is not at hand.
+// CommitTime returns a commit's committer date, or the zero time if the commit has not been fetched.
 func (r *Repo) CommitTime(sha string) time.Time {
 	commit, err := r.commit(plumbing.NewHash(sha))
 	if err != nil {
@@ -199,7 +220,8 @@ func (r *Repo) CommitTime(sha string) time.Time {
 	return commit.Committer.When
 }
 
-// ParentAtHand returns a commit's first parent, or "" if it has none or that would have to be fetched.
+// ParentAtHand returns a commit's first parent without contacting the remote. It returns "" if the commit has no parent
+// or the parent has not been fetched.
 func (r *Repo) ParentAtHand(sha string) (string, error) {
 	commit, err := r.commit(plumbing.NewHash(sha))
 	if err != nil || len(commit.ParentHashes) == 0 || !r.Has(commit.ParentHashes[0].String()) {

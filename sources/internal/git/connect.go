@@ -16,10 +16,12 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// Azure DevOps refuses a client without multi_ack, which go-git hides because it cannot negotiate in
-// rounds. We send everything that we have at once, and go-git can read the answer to that.
+// Azure DevOps rejects clients that do not offer the multi_ack capability. go-git disables it by default, because
+// go-git cannot negotiate over several rounds. rollcall lists all the commits that it has in a single round, and go-git
+// can read the reply to that, so the capability is safe to enable.
 func init() { transport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack} }
 
+// connect opens a session with the remote, and returns the refs that the remote advertises. An HTTP session is reused.
 func (r *Repo) connect(ctx context.Context) (transport.UploadPackSession, *packp.AdvRefs, error) {
 	if r.stateless != nil {
 		return r.stateless, r.advertised, nil
@@ -38,7 +40,8 @@ func (r *Repo) connect(ctx context.Context) (transport.UploadPackSession, *packp
 		return r.connectHTTP(ctx, remote)
 	case "ssh":
 		command := r.sshCommand()
-		if remote := withoutSSH(endpoint, r.vars); remote != nil && !r.isOther && len(command.keys) == 0 {
+		remote := withoutSSH(endpoint, r.vars)
+		if remote != nil && !r.isOther && len(command.keys) == 0 {
 			return r.connectHTTP(ctx, remote)
 		}
 		if auth, err = r.sshAuth(endpoint, command); err != nil {
@@ -52,7 +55,8 @@ func (r *Repo) connect(ctx context.Context) (transport.UploadPackSession, *packp
 	return advertiseOrGiveUp(ctx, protocol, endpoint, auth)
 }
 
-// advertiseOrGiveUp ends with ctx. Except over HTTP, go-git waits for ever for a server that says nothing.
+// advertiseOrGiveUp calls advertise, but returns as soon as ctx ends. With any protocol except HTTP, go-git would wait
+// forever for a server that does not respond.
 func advertiseOrGiveUp(
 	ctx context.Context, protocol transport.Transport, endpoint *transport.Endpoint, auth transport.AuthMethod,
 ) (transport.UploadPackSession, *packp.AdvRefs, error) {
@@ -86,7 +90,7 @@ func advertiseOrGiveUp(
 	}
 }
 
-// connectHTTP tries each credential until one is not refused.
+// connectHTTP tries each credential in turn until the remote accepts one.
 func (r *Repo) connectHTTP(ctx context.Context, remote *url.URL) (transport.UploadPackSession, *packp.AdvRefs, error) {
 	endpoint, err := transport.NewEndpoint(Display(remote.String()))
 	if err != nil {
@@ -106,13 +110,15 @@ func (r *Repo) connectHTTP(ctx context.Context, remote *url.URL) (transport.Uplo
 	return r.stateless, advertised, err
 }
 
-// isRefusal includes a repository that is not found, which is what GitHub tells a token that may not see it.
+// isRefusal reports whether the remote rejected the credentials. "Not found" counts as a rejection, because that is
+// GitHub's answer to a token that has no access to the repository.
 func isRefusal(err error) bool {
 	return errors.Is(err, transport.ErrAuthenticationRequired) || errors.Is(err, transport.ErrAuthorizationFailed) ||
 		errors.Is(err, transport.ErrRepositoryNotFound)
 }
 
-// statusIn returns the status of an answer that go-git did not expect, or 0. Its own error quotes the address.
+// statusIn returns the HTTP status of a response that go-git did not expect, or 0. Callers report the status instead of
+// go-git's error, whose text includes the address.
 func statusIn(err error) int {
 	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
 		if answer, ok := errors.AsType[*githttp.Err](unexpected.Err); ok {
@@ -122,6 +128,7 @@ func statusIn(err error) int {
 	return 0
 }
 
+// advertise opens a session and reads the remote's list of refs and capabilities.
 func advertise(
 	ctx context.Context, protocol transport.Transport, endpoint *transport.Endpoint, auth transport.AuthMethod,
 ) (transport.UploadPackSession, *packp.AdvRefs, error) {

@@ -10,15 +10,13 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-git/go-git/v5/plumbing"
-
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// Downloads reads other repositories than the deployed one: modules and submodules. It is safe for concurrent
-// use. Close it when done.
+// Downloads fetches the repositories of modules and submodules, as opposed to the deployed repository. It is safe for
+// concurrent use. Close it when done.
 type Downloads struct {
 	// Own is the address of the deployed repository, and Checkout its working copy, which may be nil.
 	Own      string
@@ -33,7 +31,7 @@ type Downloads struct {
 
 // Source is a repository to download.
 type Source struct {
-	// Client says whether the address is trusted.
+	// Client decides whether the address is trusted, and provides the download cache.
 	Client  *fetch.Client
 	Address string
 	// SSHKey is a private key in PEM, or empty.
@@ -42,7 +40,7 @@ type Source struct {
 
 type remoteKey struct {
 	Source
-	// onDisk is where a submodule may be checked out.
+	// onDisk is the directory where a submodule would be if it is checked out. It is empty for a module.
 	onDisk string
 }
 
@@ -51,10 +49,10 @@ type archiveKey struct {
 	commit string
 }
 
-// Revision is what a ref stands for now.
+// Revision is the commit that a ref currently points to.
 type Revision struct {
 	Commit string
-	// Branch means that the ref is a branch, which may have been elsewhere at the last apply.
+	// Branch means that the ref is a branch, so it may have pointed to another commit at the last apply.
 	Branch bool
 }
 
@@ -68,7 +66,7 @@ func (d *Downloads) Close() {
 	d.opened = nil
 }
 
-// Retry forgets the downloads that failed.
+// Retry forgets the downloads that failed, so that they are tried again when they are next needed.
 func (d *Downloads) Retry() {
 	d.remotes.ForgetErrors()
 	d.archives.ForgetErrors()
@@ -76,8 +74,8 @@ func (d *Downloads) Retry() {
 
 var fullSHA = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
-// Resolve finds the commit of a tag, a branch or a SHA. An empty ref is the default branch. If the remote
-// cannot be asked, the answer is its last one, where the cache has that.
+// Resolve finds the commit that a tag, a branch or a SHA names. An empty ref means the default branch. If the remote
+// cannot be reached, Resolve returns the remote's last answer from the cache, if there is one.
 func (d *Downloads) Resolve(ctx context.Context, source Source, ref string) (Revision, error) {
 	if fullSHA.MatchString(ref) {
 		return Revision{Commit: ref}, nil
@@ -101,7 +99,7 @@ func (d *Downloads) Resolve(ctx context.Context, source Source, ref string) (Rev
 	return revision, err
 }
 
-// Ancestors returns the first-parent history before a commit, newest first, up to a number of commits.
+// Ancestors returns up to count commits of the first-parent history before a commit, newest first.
 func (d *Downloads) Ancestors(ctx context.Context, source Source, commit string, count int) ([]string, error) {
 	remote, err := d.remote(ctx, remoteKey{Source: source})
 	if err != nil {
@@ -112,7 +110,8 @@ func (d *Downloads) Ancestors(ctx context.Context, source Source, commit string,
 	err = remote.deepen(ctx, count+1, commit)
 	var ancestors []string
 	for err == nil && len(ancestors) < count {
-		if commit, err = remote.ParentAtHand(commit); commit == "" {
+		commit, err = remote.ParentAtHand(commit)
+		if commit == "" {
 			break
 		}
 		ancestors = append(ancestors, commit)
@@ -120,13 +119,13 @@ func (d *Downloads) Ancestors(ctx context.Context, source Source, commit string,
 	return ancestors, err
 }
 
-// Archive returns the files of a commit as a recursive clone has them.
+// Archive returns the files of a commit, including those of its submodules.
 func (d *Downloads) Archive(ctx context.Context, source Source, commit string) (*tree.Archive, error) {
 	return d.sharedArchive(ctx, remoteKey{Source: source}, commit)
 }
 
-// Submodule is Archive for a submodule of the deployed repository. If the checkout has its commit, nothing
-// is downloaded.
+// Submodule returns the files of a submodule of the deployed repository. If the submodule is checked out and has the
+// commit, nothing is downloaded.
 func (d *Downloads) Submodule(ctx context.Context, client *fetch.Client, submodule Submodule) (*tree.Archive, error) {
 	key := remoteKey{Source: Source{Client: client, Address: submodule.Address}}
 	if d.Checkout != nil {
@@ -135,11 +134,14 @@ func (d *Downloads) Submodule(ctx context.Context, client *fetch.Client, submodu
 	return d.sharedArchive(ctx, key, submodule.Commit)
 }
 
+// sharedArchive builds each archive once, however many callers ask for it.
 func (d *Downloads) sharedArchive(ctx context.Context, from remoteKey, commit string) (*tree.Archive, error) {
-	return d.archives.Get(archiveKey{from.Source, commit}, func() (*tree.Archive, error) { return d.archive(ctx, from, commit, 0) })
+	return d.archives.Get(archiveKey{from.Source, commit}, func() (*tree.Archive, error) {
+		return d.archive(ctx, from, commit, 0)
+	})
 }
 
-// maxNesting bounds submodules within submodules.
+// maxNesting limits how deeply submodules may be nested.
 const maxNesting = 5
 
 func (d *Downloads) archive(ctx context.Context, from remoteKey, commit string, nesting int) (*tree.Archive, error) {
@@ -162,7 +164,8 @@ func (d *Downloads) archive(ctx context.Context, from remoteKey, commit string, 
 		return nil, err
 	}
 	data, err := files.WithSubmodules(func(nested Submodule) (*tree.Archive, error) {
-		return d.archive(ctx, remoteKey{Source: Source{Client: from.Client, Address: nested.Address, SSHKey: from.SSHKey}}, nested.Commit, nesting+1)
+		source := Source{Client: from.Client, Address: nested.Address, SSHKey: from.SSHKey}
+		return d.archive(ctx, remoteKey{Source: source}, nested.Commit, nesting+1)
 	}).export(ctx)
 	if err != nil {
 		return nil, err
@@ -171,9 +174,10 @@ func (d *Downloads) archive(ctx context.Context, from remoteKey, commit string, 
 	return tree.OpenArchive(data)
 }
 
-// repoWith returns a repository that has a commit at hand.
+// repoWith returns a Repo in which a commit is available. It prefers a checked-out submodule to a download.
 func (d *Downloads) repoWith(ctx context.Context, from remoteKey, commit string) (*Repo, error) {
-	if gitDir := gitDirOf(from.onDisk); from.onDisk != "" && gitDir != "" {
+	gitDir := gitDirOf(from.onDisk)
+	if from.onDisk != "" && gitDir != "" {
 		repo, err := d.open(from.Address, openCheckout(from.onDisk, gitDir, from.Client.Vars), from.Client)
 		if err == nil && repo.Has(commit) {
 			return repo, nil
@@ -186,6 +190,7 @@ func (d *Downloads) repoWith(ctx context.Context, from remoteKey, commit string)
 	return remote.Repo, remote.fetchCommit(ctx, commit)
 }
 
+// open opens a Repo, and remembers it so that Close can remove its cache.
 func (d *Downloads) open(address string, checkout *Checkout, client *fetch.Client) (*Repo, error) {
 	network := client.Network
 	network.Base = client.Transport().Base
@@ -198,6 +203,7 @@ func (d *Downloads) open(address string, checkout *Checkout, client *fetch.Clien
 	return repo, err
 }
 
+// noteAddress parses a source's address, and tells the client that the address is in use.
 func noteAddress(source Source) (*url.URL, error) {
 	address, err := ParseAddress(source.Address)
 	if err == nil {
@@ -206,9 +212,10 @@ func noteAddress(source Source) (*url.URL, error) {
 	return address, err
 }
 
-// ParseAddress reads a URL, a path, or an address in the form of scp, such as git@HOST:PATH.
+// ParseAddress parses a URL, a local path, or an scp-style address such as git@HOST:PATH.
 func ParseAddress(address string) (*url.URL, error) {
-	switch host, name, _ := strings.Cut(address, ":"); {
+	host, name, _ := strings.Cut(address, ":")
+	switch {
 	case isLocalPath(address):
 		return &url.URL{Scheme: "file", Path: filepath.ToSlash(address)}, nil
 	case !strings.HasPrefix(name, "//"):
@@ -219,49 +226,4 @@ func ParseAddress(address string) (*url.URL, error) {
 		return nil, errors.New("its address is not a git URL") // the parser's error would quote a password
 	}
 	return parsed, nil
-}
-
-// resolve prefers a tag to a branch of the same name, as git does.
-func (r *otherRemote) resolve(ctx context.Context, ref string) (Revision, error) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	for _, name := range []string{ref, "refs/tags/" + ref, "refs/heads/" + ref} {
-		if commit := r.Refs("")[name]; commit != "" {
-			return Revision{Commit: commit, Branch: !strings.HasPrefix(name, "refs/tags/")}, nil
-		}
-	}
-	switch {
-	case (ref == "" || ref == "HEAD") && r.advertised.Head != nil:
-		return Revision{Commit: r.advertised.Head.String(), Branch: true}, nil
-	case hexadecimal.MatchString(ref):
-		if commit, err := r.Resolve(ctx, ref, r.head()); !errors.Is(err, ErrNoCommit) {
-			return Revision{Commit: commit}, err
-		}
-	}
-	return Revision{}, fmt.Errorf("the repository at %s has no tag, branch or commit %q", r.host, ref)
-}
-
-func (r *otherRemote) head() string {
-	if r.advertised.Head == nil {
-		return plumbing.ZeroHash.String()
-	}
-	return r.advertised.Head.String()
-}
-
-// fetchCommit asks for the commit alone. A server that serves only the tips of its refs is asked for more.
-func (r *otherRemote) fetchCommit(ctx context.Context, commit string) error {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.Has(commit) {
-		return nil
-	}
-	defer r.client.Announce("a git repository from " + r.host)()
-	err := r.deepen(ctx, 1, commit)
-	if err == nil && !r.Has(commit) {
-		_, err = r.Resolve(ctx, commit, r.head())
-	}
-	if errors.Is(err, ErrNoCommit) {
-		return fmt.Errorf("the repository at %s has no commit %s", r.host, commit)
-	}
-	return err
 }

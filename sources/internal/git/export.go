@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// export returns a snapshot's files, and those of its submodules, as a tree.Archive.
+// export packs a snapshot's files, and those of its submodules, in the format that tree.OpenArchive reads.
 func (s Snapshot) export(ctx context.Context) ([]byte, error) {
 	var archive tree.ArchiveWriter
 	for entry, err := range s.filesUnder(".") {

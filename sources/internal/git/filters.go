@@ -5,11 +5,11 @@ import (
 	"regexp"
 )
 
-// Filtered describes a blob that is not what a checkout would hold, because a filter stands between.
+// Filtered describes a blob that Git LFS or git-crypt stored in place of a file's real content.
 type Filtered struct {
-	// SHA256 is the content's, for a Git LFS pointer.
+	// SHA256 is the hash of the real content. It is set for a Git LFS pointer.
 	SHA256 string
-	// Encrypted is set for git-crypt, which keeps only the content's Size.
+	// Encrypted is set for git-crypt. The Size of the real content is then all that is known about it.
 	Encrypted bool
 	Size      int64
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
-// Merge returns a commit that is head merged into tip, and the files in which the two conflict. Those
-// are as head has them. The commit exists only in the cache.
+// Merge merges head into tip. It returns the merge commit, which exists only in the cache, and the files that conflict.
+// A conflicting file has head's content in the merge commit. If head already contains tip, Merge returns head.
 func (r *Repo) Merge(ctx context.Context, tip, head string) (merged string, conflicts []string, err error) {
 	ancestor, err := r.mergeBase(ctx, tip, head)
 	if err != nil || ancestor == tip {
@@ -44,9 +44,10 @@ func (r *Repo) Merge(ctx context.Context, tip, head string) (merged string, conf
 	return hash.String(), m.conflicts, err
 }
 
-// mergeBase returns the newest commit that both have, and deepens the history until that is certain.
+// mergeBase returns the newest common ancestor of two commits. It fetches more history until the answer is certain.
 func (r *Repo) mergeBase(ctx context.Context, tip, head string) (string, error) {
 	const fromBoth = fromTip | fromTarget
+	shared := func(n *node) bool { return n.marks == fromBoth }
 	oneSided := func(n *node) bool { return n.marks != fromBoth }
 	for depth := firstDepth; ; depth *= deepening {
 		w := walk{repo: r, nodes: map[plumbing.Hash]*node{}}
@@ -57,7 +58,7 @@ func (r *Repo) mergeBase(ctx context.Context, tip, head string) (string, error) 
 		}
 		var best *object.Commit
 		for _, n := range w.nodes {
-			isFirstShared := n.commit != nil && !oneSided(n) && !slices.ContainsFunc(n.children, func(child *node) bool { return !oneSided(child) })
+			isFirstShared := n.commit != nil && shared(n) && !slices.ContainsFunc(n.children, shared)
 			if isFirstShared && (best == nil || n.commit.Committer.When.After(best.Committer.When)) {
 				best = n.commit
 			}
@@ -77,9 +78,11 @@ func (r *Repo) mergeBase(ctx context.Context, tip, head string) (string, error) 
 	}
 }
 
-// sides is one path in the common ancestor, at the tip and at the head. An absent entry is zero.
+// sides holds the three versions of one path: in the common ancestor, in the tip and in the head. The entry is zero for
+// a commit that does not have the path.
 type sides [3]treeEntry
 
+// merger performs a three-way merge of trees, and collects the paths that conflict.
 type merger struct {
 	repo      *Repo
 	conflicts []string
@@ -158,7 +161,8 @@ func (m *merger) mergeFile(name string, s sides) (treeEntry, error) {
 	return treeEntry{Name: s[2].Name, Mode: s[2].Mode, Hash: hash}, err
 }
 
-// mergeLines applies both sides' edits. As in git, different edits conflict even if they only touch.
+// mergeLines applies the edits of both sides to the ancestor's text. As in git, two different edits conflict if they
+// overlap or are on adjacent lines.
 func mergeLines(ancestor, ours, theirs string) (merged string, clean bool) {
 	edits, others := udiff.Lines(ancestor, ours), udiff.Lines(ancestor, theirs)
 	for _, other := range others {

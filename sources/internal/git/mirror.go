@@ -16,24 +16,26 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// maxMirrorFetches bounds a mirror's packs, of which each fetch adds one. It then starts afresh.
+// maxMirrorFetches is how many fetches a Mirror makes before it starts again with an empty cache. Each fetch adds a
+// packfile, so the cache would otherwise grow without limit.
 const maxMirrorFetches = 100
 
-// Mirror keeps a remote's refs and recent commits for a process that reads it again and again. It is
-// safe for concurrent use.
+// Mirror caches a remote's refs and recent commits for a process that reads the remote repeatedly. It is safe for
+// concurrent use.
 type Mirror struct {
 	address string
-	// busy guards the rest. It is a channel so that a caller can give up on a remote that hangs.
+	// busy is the lock for the fields below. It is a channel so that a caller can stop waiting when the remote hangs.
 	busy chan struct{}
-	// retired is the cache before this one, from which a Repo may still be borrowing.
+	// repo holds the current cache. retired holds the previous cache, which is kept because a Repo may still be reading
+	// objects from it. See Lend.
 	repo, retired *Repo
 	fetches       int
-	// askedAt is when the newest question was sent, and err its outcome.
+	// askedAt is when the remote's refs were last requested, and err is the error of that request.
 	askedAt time.Time
 	err     error
 }
 
-// NewMirror sends no request. Close removes the cache.
+// NewMirror returns an empty Mirror without contacting the remote. Call Close to remove its cache.
 func NewMirror(address string) *Mirror {
 	return &Mirror{address: address, busy: make(chan struct{}, 1)}
 }
@@ -55,19 +57,20 @@ type Heads struct {
 	Default        string
 }
 
-// Sync returns the remote's refs, and has the tip of a branch at hand; "" is the default branch. Callers
-// share an answer, as long as it was asked for no earlier than since.
+// Sync returns the remote's refs, and fetches the tip of a branch. An empty branch means the default branch. If the
+// refs were last requested at or after since, Sync reuses that answer.
 func (m *Mirror) Sync(ctx context.Context, branch string, since time.Time, network httpx.Network, vars env.Vars) (Heads, error) {
 	if err := m.lock(ctx); err != nil {
 		return Heads{}, err
 	}
 	defer m.unlock()
 	if m.repo == nil || m.fetches >= maxMirrorFetches {
-		if err := m.startAfresh(network, vars); err != nil {
+		if err := m.replaceCache(network, vars); err != nil {
 			return Heads{}, err
 		}
 	}
-	// Another caller's failure may come from its own credentials, unless they are ours too.
+	// A failed request is only reused by a caller with the same variables and timeout. With other credentials, the
+	// request might succeed.
 	failedForOthers := m.err != nil && (!maps.Equal(m.repo.vars, vars) || m.repo.network.IdleTimeout != network.IdleTimeout)
 	if m.askedAt.IsZero() || m.askedAt.Before(since) || failedForOthers {
 		m.repo.network, m.repo.vars = network, vars
@@ -93,7 +96,7 @@ func (m *Mirror) Sync(ctx context.Context, branch string, since time.Time, netwo
 	return heads, err
 }
 
-func (m *Mirror) startAfresh(network httpx.Network, vars env.Vars) error {
+func (m *Mirror) replaceCache(network httpx.Network, vars env.Vars) error {
 	repo, err := Open(m.address, nil, network, vars)
 	if err != nil {
 		return err
@@ -105,7 +108,8 @@ func (m *Mirror) startAfresh(network httpx.Network, vars env.Vars) error {
 	return nil
 }
 
-// Lend lets a Repo that has just been opened read what the mirror holds now, so that it need not fetch that.
+// Lend gives a newly opened Repo access to the objects that the mirror currently holds, so that the Repo does not have
+// to fetch them.
 func (m *Mirror) Lend(ctx context.Context, to *Repo) {
 	if m.lock(ctx) != nil {
 		return
@@ -115,14 +119,15 @@ func (m *Mirror) Lend(ctx context.Context, to *Repo) {
 		return
 	}
 	store := filesystem.NewStorage(osfs.New(m.repo.cacheDir), cache.NewObjectLRU(objectCache))
-	// This fixes the store's list of packs. Where a later pack's history ends would not be known.
+	// The first lookup makes the store list its packfiles, and it ignores any that are added later. That is necessary,
+	// because the shallow boundary that is copied below only describes the packfiles that exist at this moment.
 	_ = store.HasEncodedObject(plumbing.ZeroHash)
 	to.stores = append(to.stores, store)
 	maps.Copy(to.haves, m.repo.haves)
 	maps.Copy(to.shallow, m.repo.shallow)
 }
 
-// Close removes the cache, unless ctx ends while it is in use.
+// Close removes the cache. If the mirror is in use, Close waits, and gives up when ctx ends.
 func (m *Mirror) Close(ctx context.Context) {
 	if m.lock(ctx) != nil {
 		return

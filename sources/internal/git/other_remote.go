@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 
@@ -19,8 +22,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 )
 
-// otherRemote is the repository of a module or a submodule. Unlike the deployed one, the operator has not
-// named it, so it is sent only the credentials that are configured for its host.
+// otherRemote is the repository of a module or a submodule. Its address comes from the repository's files and not from
+// the operator, so it is only sent credentials that are configured for its host.
 type otherRemote struct {
 	// mutex lets one caller at a time talk to the remote.
 	mutex sync.Mutex
@@ -29,8 +32,8 @@ type otherRemote struct {
 	host   string
 }
 
-// remote connects once for each source. Where SSH does not work, it tries HTTPS on the same host: many
-// modules are public, or are open to a job's token, and the job that verifies has no key.
+// remote returns the connection to a source, which is opened only once. If SSH fails, it tries HTTPS on the same host.
+// The CI job that runs rollcall often has no SSH key, and many modules are public or readable with the job's token.
 func (d *Downloads) remote(ctx context.Context, key remoteKey) (*otherRemote, error) {
 	return d.remotes.Get(key, func() (*otherRemote, error) {
 		named, err := ParseAddress(key.Address)
@@ -48,20 +51,23 @@ func (d *Downloads) remote(ctx context.Context, key remoteKey) (*otherRemote, er
 	})
 }
 
-func (d *Downloads) connect(ctx context.Context, source Source, spelled string) (*otherRemote, error) {
+// connect reads the refs of the repository at rawAddress, after applying git's insteadOf rules to the address. An
+// untrusted address must use HTTPS.
+func (d *Downloads) connect(ctx context.Context, source Source, rawAddress string) (*otherRemote, error) {
 	client := source.Client
-	named, err := ParseAddress(spelled)
+	named, err := ParseAddress(rawAddress)
 	if err != nil {
 		return nil, err
 	}
-	// The checkout's own settings and ROLLCALL_GIT_TOKEN are for the host of the deployed repository.
+	// The checkout's git configuration and ROLLCALL_GIT_TOKEN apply only to the host of the deployed repository.
 	own, ownErr := ParseAddress(d.Own)
-	isOwnHost := ownErr == nil && strings.EqualFold(own.Hostname(), named.Hostname()) && (own.Scheme != named.Scheme || own.Port() == named.Port())
+	sameHostname := ownErr == nil && strings.EqualFold(own.Hostname(), named.Hostname())
+	isOwnHost := sameHostname && (own.Scheme != named.Scheme || own.Port() == named.Port())
 	config := readSettings("", "", client.Vars)
 	if isOwnHost && d.Checkout != nil {
 		config = d.Checkout.config
 	}
-	address, err := rewriteFor(client, config, spelled, named)
+	address, err := rewriteFor(client, config, rawAddress, named)
 	if err != nil {
 		return nil, err
 	}
@@ -85,13 +91,14 @@ func (d *Downloads) connect(ctx context.Context, source Source, spelled string) 
 	return &otherRemote{Repo: repo, client: client, host: cmp.Or(address.Host, "a local path")}, err
 }
 
-// rewriteFor applies git's insteadOf. The operator has named the host that a rule leads to, so that is trusted.
+// rewriteFor applies git's url.*.insteadOf rules to an address. The operator wrote the rules, so the host that a rule
+// leads to is trusted.
 //
-// A rule matches text. One for https://github.com also matches https://github.com.example, and would send
-// the token in its replacement there. So an address that is not trusted may not add to the rule's host, or
-// climb out of its directory.
-func rewriteFor(client *fetch.Client, config settings, spelled string, named *url.URL) (*url.URL, error) {
-	replacement, rest := config.insteadOf(spelled)
+// A rule matches a text prefix. A rule for https://github.com therefore also matches https://github.com.example, and a
+// token in the rule's replacement would be sent to that other host. To prevent this, an untrusted address is not
+// rewritten if the result has a different host from the replacement, or has ".." in its path.
+func rewriteFor(client *fetch.Client, config settings, rawAddress string, named *url.URL) (*url.URL, error) {
+	replacement, rest := config.insteadOf(rawAddress)
 	if replacement == "" {
 		return named, nil
 	}
@@ -109,8 +116,9 @@ func rewriteFor(client *fetch.Client, config settings, spelled string, named *ur
 	return address, nil
 }
 
-// otherAuthorizations yields every credential that is configured for a host. A job's token often may not
-// see another repository, so a refusal of one is no reason to stop.
+// otherAuthorizations yields the Authorization headers to try for a module's or submodule's repository: every
+// credential that is configured for the host, then none, then the answer of git's credential helpers. A CI job's token
+// often has no access to other repositories, so one rejected credential is no reason to stop.
 func (r *Repo) otherAuthorizations(ctx context.Context, client *fetch.Client, remote *url.URL, isOwnHost bool) iter.Seq[string] {
 	candidates := []string{fetch.LoginIn(remote).Authorization()}
 	mayBeSent := client.Trusts(remote) && isEncrypted(remote)
@@ -129,12 +137,15 @@ func (r *Repo) otherAuthorizations(ctx context.Context, client *fetch.Client, re
 		if !yield("") || !mayBeSent {
 			return
 		}
-		if helped := r.askHelper(ctx, remote); helped != "" {
-			yield(helped)
+		fromHelper := r.askHelper(ctx, remote)
+		if fromHelper != "" {
+			yield(fromHelper)
 		}
 	}
 }
 
+// explainOther turns an error from a module's or submodule's repository into a download error that says how to get
+// access.
 func explainOther(client *fetch.Client, address *url.URL, err error) error {
 	refusal := &fetch.Error{Host: address.Host}
 	switch {
@@ -155,4 +166,51 @@ func explainOther(client *fetch.Client, address *url.URL, err error) error {
 	}
 	return client.WithSignIn(refusal, address,
 		"give git a token for "+address.Host+" that may read the repository, with a credential helper, url.insteadOf or .netrc")
+}
+
+// resolve finds the commit that a ref names on the remote. Like git, it prefers a tag to a branch of the same name.
+func (r *otherRemote) resolve(ctx context.Context, ref string) (Revision, error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, name := range []string{ref, "refs/tags/" + ref, "refs/heads/" + ref} {
+		commit := r.Refs("")[name]
+		if commit != "" {
+			return Revision{Commit: commit, Branch: !strings.HasPrefix(name, "refs/tags/")}, nil
+		}
+	}
+	switch {
+	case (ref == "" || ref == "HEAD") && r.advertised.Head != nil:
+		return Revision{Commit: r.advertised.Head.String(), Branch: true}, nil
+	case hexadecimal.MatchString(ref):
+		if commit, err := r.Resolve(ctx, ref, r.head()); !errors.Is(err, ErrNoCommit) {
+			return Revision{Commit: commit}, err
+		}
+	}
+	return Revision{}, fmt.Errorf("the repository at %s has no tag, branch or commit %q", r.host, ref)
+}
+
+func (r *otherRemote) head() string {
+	if r.advertised.Head == nil {
+		return plumbing.ZeroHash.String()
+	}
+	return r.advertised.Head.String()
+}
+
+// fetchCommit fetches a commit without its history. If the server only serves the tips of its refs, fetchCommit fetches
+// their history until the commit is found.
+func (r *otherRemote) fetchCommit(ctx context.Context, commit string) error {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.Has(commit) {
+		return nil
+	}
+	defer r.client.Announce("a git repository from " + r.host)()
+	err := r.deepen(ctx, 1, commit)
+	if err == nil && !r.Has(commit) {
+		_, err = r.Resolve(ctx, commit, r.head())
+	}
+	if errors.Is(err, ErrNoCommit) {
+		return fmt.Errorf("the repository at %s has no commit %s", r.host, commit)
+	}
+	return err
 }

@@ -12,14 +12,15 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 )
 
-// With no checkout to borrow from, a Repo is a partial clone. It fetches commits and directories at once, and a file
-// when that is first read. So what it costs follows the Terraform root, and not the repository.
+// This file makes a Repo work as a partial clone when there is no checkout to read objects from. Commits and
+// directories are fetched up front, and each file is fetched when it is first read. The size of the download then
+// depends on the size of the Terraform root, not on the size of the repository.
 
-// FetchFilesOnDemand makes a Repo that has nothing at hand a partial clone, if the remote serves those.
+// FetchFilesOnDemand makes the Repo a partial clone, provided that it has no commits yet and the remote supports it.
 func (r *Repo) FetchFilesOnDemand() { r.mayBePartial = len(r.haves) == 0 }
 
-// Incomplete returns the error with which a file could not be fetched, or nil. Some readers pass over a file that they
-// cannot read, so nothing that was worked out from the repository holds after that.
+// Incomplete returns the error from a failed attempt to fetch a file, or nil. Some code skips files that it cannot
+// read, so after such an error no result that was derived from the repository can be trusted.
 func (r *Repo) Incomplete() error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -47,9 +48,11 @@ func (r *Repo) hasObject(hash plumbing.Hash) bool {
 	return false
 }
 
-// fetchTimeouts is how many idle timeouts one request for files may take. A read of a file has no context to end it.
+// fetchTimeouts limits a request for files to this many times the idle timeout. Reading a file takes no context, so
+// nothing else would end the request.
 const fetchTimeouts = 4
 
+// fetchBlobs fetches the missing files in one request. After one failure, every later call returns the same error.
 func (r *Repo) fetchBlobs(hashes ...plumbing.Hash) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -70,7 +73,8 @@ func (r *Repo) fetchBlobs(hashes ...plumbing.Hash) error {
 	return r.incomplete
 }
 
-// blob returns what git stores for a file.
+// blob returns a file's content as git stores it. If the file has to be fetched, nearby configuration files are fetched
+// too.
 func (s Snapshot) blob(file located) ([]byte, error) {
 	if s.repo.lacks(file.Hash) {
 		if err := s.repo.fetchBlobs(append(s.configurationNear(file.path), file.Hash)...); err != nil {
@@ -80,25 +84,31 @@ func (s Snapshot) blob(file located) ([]byte, error) {
 	return s.repo.blob(file.Hash)
 }
 
-// maxNearby bounds the files that are fetched with one that is needed.
+// maxNearby limits how many other files are fetched together with a file that is needed.
 const maxNearby = 1000
 
 // configurationFile matches the names of the files that Terraform and Helm usually read.
-var configurationFile = regexp.MustCompile(`\.((tf|tofu|tfvars|schema)(\.json)?|hcl|ya?ml|tpl|tmpl|tftpl|gitattributes|gitmodules|helmignore)$|^(Chart\.lock|NOTES\.txt)$`)
+var configurationFile = regexp.MustCompile(
+	`\.((tf|tofu|tfvars|schema)(\.json)?|hcl|ya?ml|tpl|tmpl|tftpl|gitattributes|gitmodules|helmignore)$` +
+		`|^(Chart\.lock|NOTES\.txt)$`)
 
-// configurationNear saves a request for each file. It lists the configuration files under the outermost directory around
-// a file that has not too many of them.
+// configurationNear lists the configuration files and symbolic links that are likely to be read along with a file, so
+// that one request can fetch them all. It takes those under the file's outermost parent directory that has no more than
+// about maxNearby of them.
 func (s Snapshot) configurationNear(name string) (near []plumbing.Hash) {
 	for dir := path.Dir(name); ; dir = path.Dir(dir) {
 		var under []plumbing.Hash
 		for file, err := range s.filesUnder(dir) {
 			if err != nil || len(under) > maxNearby {
 				return near
-			} else if file.Mode == filemode.Symlink || file.Mode != filemode.Submodule && configurationFile.MatchString(file.Name) {
+			}
+			isConfiguration := file.Mode != filemode.Submodule && configurationFile.MatchString(file.Name)
+			if isConfiguration || file.Mode == filemode.Symlink {
 				under = append(under, file.Hash)
 			}
 		}
-		if near = under; dir == "." {
+		near = under
+		if dir == "." {
 			return near
 		}
 	}

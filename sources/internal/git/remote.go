@@ -36,10 +36,10 @@ import (
 
 const objectCache = 32 * cache.MiByte
 
-// Repo is a remote, with as much of its history as has been needed.
+// Repo is a git remote, together with the part of its history that has been fetched so far.
 //
-// It speaks the upload-pack protocol through go-git's transports and keeps no refs. go-git's own
-// Fetch never removes a shallow mark, and cannot borrow the objects that the checkout already has.
+// It speaks the upload-pack protocol directly through go-git's transports, and stores no refs. go-git's own Fetch is
+// not used, because it never unmarks a shallow commit and cannot reuse the objects that the checkout already has.
 type Repo struct {
 	// mutex guards the stores, which go-git does not make safe for concurrent use.
 	mutex    sync.Mutex
@@ -48,25 +48,33 @@ type Repo struct {
 	vars     env.Vars
 	checkout *Checkout
 	config   settings
-	// isOther is set for the repository of a module or a submodule, for which the rest of these differ too.
+	// isOther is set for the repository of a module or a submodule. Downloads then also sets the three fields below,
+	// because such a repository gets different credentials and different error messages.
 	isOther        bool
 	sshKey         string
 	authorizations func(ctx context.Context, remote *url.URL) iter.Seq[string]
 	explain        func(error) error
 
+	// authorization is the HTTP Authorization header in use.
 	authorization string
-	stateless     transport.UploadPackSession
-	advertised    *packp.AdvRefs
-	// mayBePartial lets files be left out of a fetch, and incomplete is why one could not be fetched later.
+	// stateless is the HTTP session, which can be reused for many requests. It is nil for other protocols.
+	stateless transport.UploadPackSession
+	// advertised holds the remote's refs and capabilities. It is nil until Ask has succeeded.
+	advertised *packp.AdvRefs
+	// mayBePartial allows a fetch to leave out files. incomplete is the error if such a file could not be fetched
+	// later.
 	mayBePartial bool
 	incomplete   error
 
 	cacheDir string
 	cache    *filesystem.Storage
-	stores   []*filesystem.Storage
-	haves    map[plumbing.Hash]bool
-	shallow  map[plumbing.Hash]bool
-	trees    map[plumbing.Hash][]treeEntry
+	// stores are the places to read objects from: the cache, and possibly the checkout or a Mirror's cache.
+	stores []*filesystem.Storage
+	// haves holds the commits that the remote is told it need not send.
+	haves map[plumbing.Hash]bool
+	// shallow holds the commits whose parents have not been fetched.
+	shallow map[plumbing.Hash]bool
+	trees   map[plumbing.Hash][]treeEntry
 	// attributes holds the .gitattributes files that have been parsed.
 	attributes parallel.Memo[plumbing.Hash, attributeLines]
 }
@@ -110,7 +118,7 @@ func (r *Repo) Close() {
 	_ = os.RemoveAll(r.cacheDir)
 }
 
-// Ask reads the remote's refs as they are now.
+// Ask reads the remote's current refs. Call it before Refs or DefaultBranch.
 func (r *Repo) Ask(ctx context.Context) error {
 	r.stateless = nil
 	session, advertised, err := r.connect(ctx)
@@ -122,6 +130,7 @@ func (r *Repo) Ask(ctx context.Context) error {
 	return nil
 }
 
+// explainOwn turns an error from the deployed repository's remote into a problem with a hint.
 func (r *Repo) explainOwn(err error) error {
 	remote, host := Display(r.address), github.GitHost(r.vars)
 	access := fmt.Sprintf("Over HTTPS, set ROLLCALL_GIT_TOKEN, or %s for %s; over SSH, add a key to the agent.",
@@ -133,11 +142,17 @@ func (r *Repo) explainOwn(err error) error {
 			Hint:    "Give --release, which checks the cluster and claims nothing about a commit.",
 		}
 	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
-		return &evidence.Problem{Summary: "The git remote " + remote + " refused our credentials", Hint: access}
+		return &evidence.Problem{Summary: "The git remote " + remote + " refused rollcall's credentials", Hint: access}
 	case errors.Is(err, transport.ErrRepositoryNotFound):
-		return &evidence.Problem{Summary: "The git remote " + remote + " was not found, or our credentials may not see it", Hint: access}
+		return &evidence.Problem{
+			Summary: "The git remote " + remote + " was not found, or rollcall's credentials have no access to it",
+			Hint:    access,
+		}
 	case errors.Is(err, transport.ErrEmptyRemoteRepository):
-		return &evidence.Problem{Summary: "The git remote " + remote + " is empty", Hint: "Push the deployed branch, or name another remote with --repo."}
+		return &evidence.Problem{
+			Summary: "The git remote " + remote + " is empty",
+			Hint:    "Push the deployed branch, or name another remote with --repo.",
+		}
 	}
 	return evidence.RequestProblem("The git remote "+remote+" could not be read", err)
 }
@@ -159,7 +174,8 @@ func (r *Repo) fetch(ctx context.Context, depth int, wants ...plumbing.Hash) err
 	return nil
 }
 
-// uploadPack fetches commits to a depth, or with a depth of 0, files.
+// uploadPack fetches objects into the cache. It fetches commits with depth generations of history, or files if depth is
+// 0.
 func (r *Repo) uploadPack(ctx context.Context, depth int, wants []plumbing.Hash) error {
 	session, advertised, err := r.connect(ctx)
 	if err != nil {
@@ -199,7 +215,8 @@ func (r *Repo) uploadPack(ctx context.Context, depth int, wants []plumbing.Hash)
 	return nil
 }
 
-// limit leaves out of a request for commits what we have, what lies deeper, and the files of a partial clone.
+// limit narrows a request for commits. It excludes the commits that are already available, history beyond depth and, in
+// a partial clone, all files.
 func (r *Repo) limit(request *packp.UploadPackRequest, offered *capability.List, depth int) error {
 	if len(r.shallow) == 0 || offered.Supports(capability.Shallow) {
 		request.Haves = slices.Collect(maps.Keys(r.haves))
@@ -216,7 +233,7 @@ func (r *Repo) limit(request *packp.UploadPackRequest, offered *capability.List,
 	return err
 }
 
-// Refs returns the commit of each advertised ref under a prefix such as refs/heads/, by the rest of its name.
+// Refs returns the commit of each of the remote's refs under a prefix such as refs/heads/. The keys omit the prefix.
 func (r *Repo) Refs(prefix string) map[string]string {
 	refs := map[string]string{}
 	for name, hash := range r.advertised.References {

@@ -18,24 +18,28 @@ import (
 // setting is one line of git's configuration. Its section and key are in lower case.
 type setting struct{ section, subsection, key, value string }
 
-// settings is git's configuration with its includes, which go-git does not follow and in which
-// actions/checkout keeps its credential.
+// settings is git's configuration, including the files that it includes. go-git does not follow includes, and
+// actions/checkout keeps its credential in an included file.
 type settings []setting
 
+// maxIncludes limits how deeply includes may be nested.
 const maxIncludes = 10
 
-// settingsReader follows includes, whose conditions and paths depend on these two directories.
+// settingsReader reads configuration files and follows their includes. It needs gitDir for includeIf conditions, and
+// home for paths that start with ~.
 type settingsReader struct{ gitDir, home string }
 
-// readSettings reads the configuration in git's order: the system's, the user's, the repository's, and what
-// variables add. gitDir and local are empty outside a repository.
+// readSettings reads the configuration in git's order: the system's file, the user's, the repository's, and then
+// environment variables. local is the repository's file. gitDir and local are empty outside a repository.
 func readSettings(gitDir, local string, vars env.Vars) settings {
 	r := settingsReader{gitDir: gitDir, home: vars.Home()}
 	var files []string
-	if skipped, _ := strconv.ParseBool(vars["GIT_CONFIG_NOSYSTEM"]); !skipped {
+	skipped, _ := strconv.ParseBool(vars["GIT_CONFIG_NOSYSTEM"])
+	if !skipped {
 		files = append(files, cmp.Or(vars["GIT_CONFIG_SYSTEM"], "/etc/gitconfig"))
 	}
-	if global := vars["GIT_CONFIG_GLOBAL"]; global != "" {
+	global := vars["GIT_CONFIG_GLOBAL"]
+	if global != "" {
 		files = append(files, global)
 	} else if r.home != "" {
 		files = append(files,
@@ -49,7 +53,8 @@ func readSettings(gitDir, local string, vars env.Vars) settings {
 	return append(all, settingsInVariables(vars)...)
 }
 
-// settingsInVariables reads GIT_CONFIG_KEY_0 and its kin, whose keys are SECTION[.SUBSECTION].KEY.
+// settingsInVariables reads the settings in GIT_CONFIG_KEY_n and GIT_CONFIG_VALUE_n. Each key is
+// SECTION[.SUBSECTION].KEY.
 func settingsInVariables(vars env.Vars) settings {
 	var all settings
 	count, _ := strconv.Atoi(vars["GIT_CONFIG_COUNT"]) // it is usually not set
@@ -64,10 +69,10 @@ func settingsInVariables(vars env.Vars) settings {
 	return all
 }
 
-func (r settingsReader) read(file string, room int) settings {
+func (r settingsReader) read(file string, depthLeft int) settings {
 	data, err := os.ReadFile(file)
 	parsed := format.New()
-	if err != nil || room == 0 || format.NewDecoder(bytes.NewReader(data)).Decode(parsed) != nil {
+	if err != nil || depthLeft == 0 || format.NewDecoder(bytes.NewReader(data)).Decode(parsed) != nil {
 		return nil
 	}
 	var all settings
@@ -76,7 +81,7 @@ func (r settingsReader) read(file string, room int) settings {
 			s := setting{strings.ToLower(section), subsection, strings.ToLower(option.Key), option.Value}
 			included := s.section == "include" || s.section == "includeif" && r.inGitDir(subsection)
 			if s.key == "path" && included {
-				all = append(all, r.read(relativeTo(filepath.Dir(file), tree.ExpandHome(s.value, r.home)), room-1)...)
+				all = append(all, r.read(relativeTo(filepath.Dir(file), tree.ExpandHome(s.value, r.home)), depthLeft-1)...)
 			}
 			all = append(all, s)
 		}
@@ -90,6 +95,8 @@ func (r settingsReader) read(file string, room int) settings {
 	return all
 }
 
+// inGitDir reports whether an includeIf condition such as gitdir:~/work/ matches the repository. Other kinds of
+// condition never match.
 func (r settingsReader) inGitDir(condition string) bool {
 	kind, pattern, _ := strings.Cut(condition, ":")
 	pattern = tree.ExpandHome(pattern, r.home)
@@ -98,14 +105,15 @@ func (r settingsReader) inGitDir(condition string) bool {
 	}
 	resolved, _ := filepath.EvalSymlinks(r.gitDir)
 	for _, dir := range []string{r.gitDir, resolved} {
-		if matched, _ := doublestar.Match(filepath.ToSlash(pattern), filepath.ToSlash(dir)); matched && dir != "" {
+		matched, _ := doublestar.Match(filepath.ToSlash(pattern), filepath.ToSlash(dir))
+		if matched && dir != "" {
 			return strings.HasPrefix(kind, "gitdir")
 		}
 	}
 	return false
 }
 
-// last returns the value that a key ends up with, or "".
+// last returns the last value of a key, which is the one that git uses, or "".
 func (all settings) last(section, key string) (value string) {
 	for _, s := range all {
 		if s.section == section && s.subsection == "" && s.key == key {
@@ -115,8 +123,8 @@ func (all settings) last(section, key string) (value string) {
 	return value
 }
 
-// insteadOf finds the longest url.*.insteadOf that fits. The address to use is the two results joined, of
-// which the first is empty if none fits.
+// insteadOf finds the longest url.*.insteadOf rule that matches an address. The rewritten address is replacement +
+// rest. If no rule matches, replacement is empty and rest is the whole address.
 func (all settings) insteadOf(address string) (replacement, rest string) {
 	var best setting
 	for _, s := range all {
@@ -127,7 +135,7 @@ func (all settings) insteadOf(address string) (replacement, rest string) {
 	return best.subsection, strings.TrimPrefix(address, best.value)
 }
 
-// authorization returns the header that http.*.extraheader holds for an address.
+// authorization returns the value of the Authorization header that http.*.extraheader sets for an address, or "".
 func (all settings) authorization(address string) string {
 	found := ""
 	for _, s := range all {

@@ -18,6 +18,7 @@ import (
 
 type treeEntry = object.TreeEntry
 
+// maxLinks limits how many symbolic links are followed in a row, which ends a loop of links.
 const maxLinks = 20
 
 // Snapshot is the files of one commit. It implements tree.Tree.
@@ -28,7 +29,7 @@ type Snapshot struct {
 	openSubmodule func(Submodule) (*tree.Archive, error)
 }
 
-// Snapshot returns the files of a commit that is at hand.
+// Snapshot returns the files of a commit, which must have been fetched.
 func (r *Repo) Snapshot(sha string) (Snapshot, error) {
 	commit, err := r.commit(plumbing.NewHash(sha))
 	if err != nil {
@@ -37,6 +38,7 @@ func (r *Repo) Snapshot(sha string) (Snapshot, error) {
 	return Snapshot{repo: r, root: commit.TreeHash}, nil
 }
 
+// entries returns the entries of a directory. The zero hash stands for an empty directory.
 func (r *Repo) entries(hash plumbing.Hash) ([]treeEntry, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -80,13 +82,14 @@ func (r *Repo) blob(hash plumbing.Hash) ([]byte, error) {
 	return data, err
 }
 
-// located is an entry with its real path. If it is a submodule, rest is the path within that.
+// located is a tree entry together with its path after symbolic links are resolved. If the requested path leads into a
+// submodule, the entry is the submodule, and rest is the remainder of the path inside it.
 type located struct {
 	treeEntry
 	path, rest string
 }
 
-// find follows links, and stops at a submodule.
+// find looks up a path. It follows symbolic links, and stops at a submodule. links counts the links followed so far.
 func (s Snapshot) find(name string, links int) (located, error) {
 	found := located{treeEntry: treeEntry{Mode: filemode.Dir, Hash: s.root}, path: "."}
 	missing := &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
@@ -123,7 +126,7 @@ func (s Snapshot) find(name string, links int) (located, error) {
 	return found, nil
 }
 
-// enter is find, and also returns the files of the submodule that the path leads into, or nil.
+// enter looks up a path like find. If the path leads into a submodule, it also returns that submodule's files.
 func (s Snapshot) enter(name string) (located, tree.Tree, error) {
 	found, err := s.find(name, 0)
 	if err != nil {
@@ -147,8 +150,8 @@ func (s Snapshot) Resolve(name string) (string, error) {
 	return path.Join(found.path, inner), err
 }
 
-// Hash returns the id of a file's or a directory's content, or "". For anything in a submodule, it is the
-// commit of that submodule.
+// Hash returns the git object ID of a file or a directory, or "" if there is none. For a path inside a submodule, it
+// returns the submodule's commit.
 func (s Snapshot) Hash(name string) string {
 	if found, err := s.find(name, 0); err == nil {
 		return found.Hash.String()
@@ -156,7 +159,7 @@ func (s Snapshot) Hash(name string) string {
 	return ""
 }
 
-// Read implements tree.Tree. It returns a file as a checkout holds it.
+// Read implements tree.Tree. It returns the content that the file would have in a checkout.
 func (s Snapshot) Read(name string) ([]byte, error) {
 	found, submodule, err := s.enter(name)
 	switch {
@@ -178,14 +181,16 @@ func (s Snapshot) readFile(file located) ([]byte, error) {
 
 func (s Snapshot) checkOut(file located, blob []byte) ([]byte, error) {
 	attributes := s.attributesOf(file.path)
-	if filter := attributes.filter(blob); filter != "" {
+	filter := attributes.filter(blob)
+	if filter != "" {
 		return blob, &tree.FilteredError{Name: file.path, Filter: filter}
 	}
 	return attributes.checkOut(blob, file.Hash), nil
 }
 
-// Expecting returns the snapshot with a guess at the content of some files, by their path under dir.
-// A guess that has the file's id is returned by Read, which is much quicker than unpacking the file.
+// Expecting returns a view of the snapshot that reads faster when the caller can guess the content of files. The keys
+// of guesses are paths relative to dir. If a guess hashes to the file's object ID, Read uses the guess, which is much
+// quicker than unpacking the file. A wrong guess is ignored.
 func (s Snapshot) Expecting(dir string, guesses map[string][]byte) tree.Tree {
 	return expecting{Snapshot: s, prefix: dir + "/", guesses: guesses}
 }
@@ -204,7 +209,7 @@ func (e expecting) Read(name string) ([]byte, error) {
 	return e.Snapshot.Read(name)
 }
 
-// List implements tree.Tree. It leaves out broken links, and submodules unless the snapshot has those.
+// List implements tree.Tree. It leaves out broken links. It lists submodules only after WithSubmodules.
 func (s Snapshot) List(dir string) ([]tree.Entry, error) {
 	found, submodule, err := s.enter(dir)
 	switch {
@@ -250,7 +255,8 @@ func (r *Repo) Changed(from, to string) ([]string, error) {
 	return slices.Compact(files), err
 }
 
-// diff is not go-git's, which cannot read from two stores.
+// diff appends the paths that differ between two trees to files. go-git's diff is not used, because it cannot read
+// objects from more than one store.
 func (r *Repo) diff(dir string, before, after plumbing.Hash, files *[]string) error {
 	sides := map[string][2]treeEntry{}
 	for side, hash := range []plumbing.Hash{before, after} {

@@ -24,21 +24,24 @@ import (
 
 const sshPort = 22
 
-// sshFiles is what git's SSH command names, as actions/checkout sets it for ssh-key. The command is
-// read and never run.
+// sshFiles holds the key files and known_hosts files that are named in git's SSH command. actions/checkout sets such a
+// command for its ssh-key input.
 type sshFiles struct{ keys, knownHosts []string }
 
+// sshCommand parses GIT_SSH_COMMAND or core.sshCommand. The command is never run.
 func (r *Repo) sshCommand() sshFiles {
 	command := cmp.Or(r.vars["GIT_SSH_COMMAND"], r.config.last("core", "sshcommand"))
 	parser := shellwords.Parser{ParseEnv: true, Getenv: func(name string) string { return r.vars[name] }}
 	words, _ := parser.Parse(command) // if it does not parse, the default keys are used
 	var files sshFiles
 	for i := 1; i < len(words); i++ {
-		switch value := words[i]; words[i-1] {
+		value := words[i]
+		switch words[i-1] {
 		case "-i":
 			files.keys = append(files.keys, value)
 		case "-o":
-			if name, file, _ := strings.Cut(value, "="); strings.EqualFold(name, "UserKnownHostsFile") {
+			name, file, _ := strings.Cut(value, "=")
+			if strings.EqualFold(name, "UserKnownHostsFile") {
 				files.knownHosts = append(files.knownHosts, file)
 			}
 		}
@@ -46,11 +49,12 @@ func (r *Repo) sshCommand() sshFiles {
 	return files
 }
 
-// defaultKeys are the files in ~/.ssh that OpenSSH tries unasked.
+// defaultKeys are the key files in ~/.ssh that OpenSSH tries by default.
 var defaultKeys = []string{"id_ed25519", "id_ecdsa", "id_rsa"}
 
-// sshAuth offers the keys that ssh would, as far as they need no passphrase: the address's own, those of git's
-// SSH command and of ~/.ssh/config, the agent's, and the default ones.
+// sshAuth offers the same keys as ssh would, except those that need a passphrase. In order, they are the key that came
+// with the module's address, the keys named in git's SSH command and in ~/.ssh/config, the SSH agent's keys, and the
+// default keys.
 func (r *Repo) sshAuth(endpoint *transport.Endpoint, command sshFiles) (transport.AuthMethod, error) {
 	user, home := cmp.Or(endpoint.User, gitssh.DefaultUsername), r.vars.Home()
 	var signers []ssh.Signer
@@ -68,8 +72,8 @@ func (r *Repo) sshAuth(endpoint *transport.Endpoint, command sshFiles) (transpor
 		addFile(name)
 	}
 	if agent, err := gitssh.NewSSHAgentAuth(user); err == nil {
-		held, _ := agent.Callback() // an agent that does not answer has no keys
-		signers = append(signers, held...)
+		agentKeys, _ := agent.Callback() // an agent that does not answer has no keys
+		signers = append(signers, agentKeys...)
 	}
 	for _, name := range defaultKeys {
 		addFile(filepath.Join(home, ".ssh", name))
@@ -88,8 +92,8 @@ func (r *Repo) sshAuth(endpoint *transport.Endpoint, command sshFiles) (transpor
 	return auth, nil
 }
 
-// withoutSSH returns the HTTPS address of a repository on the job's code host, for a job that has a
-// token and no SSH agent. Otherwise it returns nil.
+// withoutSSH returns the HTTPS address to use instead of an SSH address, if the repository is on the CI job's code host
+// and the job has a token but no SSH agent. Otherwise it returns nil.
 func withoutSSH(endpoint *transport.Endpoint, vars env.Vars) *url.URL {
 	host := github.GitHost(vars)
 	hasOnlyToken := host.Token != "" && vars["SSH_AUTH_SOCK"] == ""

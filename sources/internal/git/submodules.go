@@ -17,12 +17,12 @@ import (
 
 // Submodule is a link to a commit of another repository.
 type Submodule struct {
-	// Path is where it is in the repository that links to it.
+	// Path is the submodule's directory in the repository that contains it.
 	Path, Address, Commit string
 }
 
-// WithSubmodules returns the snapshot as a recursive clone has it. open is called when a path first leads
-// into a submodule, and again for every such path.
+// WithSubmodules returns a snapshot that includes the files of submodules, like a recursive clone. open is called every
+// time a path leads into a submodule, so it should cache its results.
 func (s Snapshot) WithSubmodules(open func(Submodule) (*tree.Archive, error)) Snapshot {
 	s.openSubmodule = open
 	return s
@@ -45,7 +45,8 @@ func (s Snapshot) submoduleAddresses() map[string]string {
 	return addresses
 }
 
-// submoduleAt returns the submodule that a link stands for. Its Address is empty if .gitmodules lacks it.
+// submoduleAt returns the submodule at a tree entry. Its Address is empty if .gitmodules does not list it. A relative
+// address is resolved against the address of this repository.
 func (s Snapshot) submoduleAt(link located) Submodule {
 	address := s.submoduleAddresses()[link.path]
 	if strings.HasPrefix(address, "./") || strings.HasPrefix(address, "../") {
@@ -62,7 +63,7 @@ func (s Snapshot) inSubmodule(found located) (tree.Tree, error) {
 		return nil, nil //nolint:nilnil // most paths are in no submodule
 	}
 	submodule := s.submoduleAt(found)
-	// A checkout has an empty directory for a link that .gitmodules does not explain.
+	// A submodule that .gitmodules does not list is an empty directory in a checkout.
 	if s.openSubmodule == nil || submodule.Address == "" {
 		return nil, &fs.PathError{Op: "read", Path: path.Join(found.path, found.rest), Err: fs.ErrNotExist}
 	}

@@ -8,10 +8,12 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-// maxDirectories ends the walk of a repository whose few trees refer to each other many times over.
+// maxDirectories limits a walk. A tiny repository can expand into a huge number of directories if its tree objects
+// refer to the same subtrees many times.
 const maxDirectories = 200_000
 
-// filesUnder yields every file, link and submodule beneath a directory. It follows no link, and so reads no file.
+// filesUnder yields every file, symbolic link and submodule under a directory. It does not follow links, so it never
+// has to fetch a file.
 func (s Snapshot) filesUnder(dir string) iter.Seq2[located, error] {
 	return func(yield func(located, error) bool) {
 		top, err := s.find(dir, 0)
@@ -20,7 +22,8 @@ func (s Snapshot) filesUnder(dir string) iter.Seq2[located, error] {
 			next := pending[len(pending)-1]
 			pending = pending[:len(pending)-1]
 			var entries []treeEntry
-			if entries, err = s.repo.entries(next.Hash); directories+len(pending) > maxDirectories {
+			entries, err = s.repo.entries(next.Hash)
+			if directories+len(pending) > maxDirectories {
 				err = fmt.Errorf("it has more than %d directories", maxDirectories)
 			}
 			for _, entry := range entries {
@@ -38,7 +41,7 @@ func (s Snapshot) filesUnder(dir string) iter.Seq2[located, error] {
 	}
 }
 
-// Named lists the files of the whole repository whose names pass a test. It leaves out those of submodules.
+// Named lists the files in the whole repository whose base names pass a test. It does not look inside submodules.
 func (s Snapshot) Named(test func(name string) bool) (paths []string, _ error) {
 	for file, err := range s.filesUnder(".") {
 		if err != nil {

@@ -16,15 +16,15 @@ import (
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// Limits on an archive once it is unpacked.
+// These limit an archive's unpacked size, its number of files, and how many symbolic links one path may pass through.
 const (
 	MaxArchive      = 512 * textfile.MiB
 	maxArchiveFiles = 100_000
 	maxLinks        = 20
 )
 
-// Archive is the files of a downloaded module or submodule. It is a zip file in memory, and is never
-// unpacked to disk, so no name or link in it can lead to a file of this machine.
+// Archive is a Tree with the files of a downloaded module or submodule. It is a zip file in memory that is never
+// unpacked to disk, so no name or link in it can lead to a file on this machine.
 type Archive struct {
 	// ID is the same for archives with the same content.
 	ID string
@@ -42,10 +42,14 @@ func OpenArchive(data []byte) (*Archive, error) {
 	if err != nil {
 		return nil, errors.New("it is not a zip archive")
 	}
-	a := &Archive{ID: fmt.Sprintf("%x", sha256.Sum256(data)), Bytes: data, files: map[string]*zip.File{}, dirs: map[string][]string{".": nil}}
+	a := &Archive{
+		ID: fmt.Sprintf("%x", sha256.Sum256(data)), Bytes: data,
+		files: map[string]*zip.File{}, dirs: map[string][]string{".": nil},
+	}
 	var limits archiveLimits
 	for _, file := range reader.File {
-		// The zip package refuses a file that turns out larger than its header says.
+		// The size in the header can be relied on, because archive/zip fails to read a file that turns out to be
+		// larger.
 		name, err := limits.admit(file.Name, int64(min(file.UncompressedSize64, MaxArchive+1)))
 		if err != nil {
 			return nil, err
@@ -79,7 +83,9 @@ func (a *Archive) resolve(name string, links *int) (string, error) {
 		parent := resolved
 		resolved = path.Join(parent, part)
 		file := a.files[resolved]
-		if _, isDir := a.dirs[resolved]; part == "" || file == nil && !isDir || *links > maxLinks {
+		_, isDir := a.dirs[resolved]
+		exists := file != nil || isDir
+		if part == "" || !exists || *links > maxLinks {
 			return "", &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
 		}
 		if file == nil || file.Mode()&fs.ModeSymlink == 0 {
@@ -138,13 +144,13 @@ func (a *Archive) List(dir string) ([]Entry, error) {
 	return entries, err
 }
 
-// archiveLimits counts the entries of one archive.
+// archiveLimits counts the files and bytes of one archive, to enforce the limits on them.
 type archiveLimits struct {
 	files int
 	size  int64
 }
 
-// admit returns an entry's name as a path of a Tree.
+// admit counts an entry, and returns its name as a clean path. It fails if the name is unsafe or a limit is exceeded.
 func (l *archiveLimits) admit(name string, size int64) (string, error) {
 	name = path.Clean(strings.ReplaceAll(name, `\`, "/"))
 	l.files, l.size = l.files+1, l.size+min(size, MaxArchive+1)
@@ -159,7 +165,8 @@ func (l *archiveLimits) admit(name string, size int64) (string, error) {
 	return name, nil
 }
 
-// filterComment starts the comment of an entry whose content is behind a git filter.
+// filterComment is the prefix of the zip comment that marks a file which git stores through a filter. See
+// FilteredError.
 const filterComment = "git filter: "
 
 // ArchiveWriter makes the bytes that OpenArchive reads. Its zero value is ready to use.
@@ -173,9 +180,9 @@ type ArchiveWriter struct {
 type ArchiveEntry struct {
 	Name string
 	Size int64
-	// Link means that the content is the target of a link.
+	// Link means that the entry is a symbolic link, and its content is the link's target.
 	Link bool
-	// Filter names the git filter that the content is stored behind, if any.
+	// Filter names the git filter, such as git-crypt, through which the content was stored. It is usually empty.
 	Filter string
 }
 

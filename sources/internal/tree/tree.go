@@ -1,4 +1,6 @@
-// Package tree is the files of a commit or of a directory, behind one interface.
+// Package tree provides one read-only interface, Tree, for files from any source. The code that reads Terraform
+// configuration and Helm charts therefore works the same on a directory (Disk, Confined), a download (Archive), files
+// in memory (Memory) and a commit (Snapshot in package git).
 package tree
 
 import (
@@ -13,17 +15,19 @@ import (
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// MaxFile bounds one file.
+// MaxFile is the size of the largest file that can be read.
 const MaxFile = 100 * textfile.MiB
 
-// maxDepth ends a walk through links that form a loop.
+// maxDepth limits how deeply directories may be nested, which ends a walk through a loop of symbolic links.
 const maxDepth = 40
 
-// Tree follows symbolic links. Paths use slashes, and a missing one is fs.ErrNotExist.
+// Tree is a read-only set of files and directories. Its methods follow symbolic links. Paths use forward slashes, and
+// the error for a missing path is fs.ErrNotExist.
 type Tree interface {
 	Read(name string) ([]byte, error)
 	List(dir string) ([]Entry, error)
-	// Resolve returns where name really is.
+	// Resolve checks that a path exists, and returns it with symbolic links resolved. A tree may instead return name
+	// unchanged.
 	Resolve(name string) (string, error)
 }
 
@@ -33,18 +37,18 @@ type Entry struct {
 	Dir  bool
 }
 
-// FilteredError means that git stores a file behind a filter, such as git-crypt or Git LFS, so that what a
-// checkout holds is not known. Read returns it together with what git stores.
+// FilteredError means that git stores a file through a filter such as git-crypt or Git LFS, so the file's real content
+// is not known. Read returns this error together with the bytes that git stores.
 type FilteredError struct{ Name, Filter string }
 
 func (e *FilteredError) Error() string {
-	return fmt.Sprintf("git stores %s behind the filter %s, so its content is not known", e.Name, e.Filter)
+	return fmt.Sprintf("git stores %s through the filter %s, so its content is not known", e.Name, e.Filter)
 }
 
-// UnreachableError means that a path leads into a submodule that could not be downloaded, so that neither its
-// content nor whether it exists is known.
+// UnreachableError means that a path leads into a submodule that could not be downloaded. It is then not known whether
+// the path exists.
 type UnreachableError struct {
-	// Submodule is its path, and Commit what its link names.
+	// Submodule is the submodule's path, and Commit is the commit that it is pinned to.
 	Submodule, Commit string
 	Err               error
 }
@@ -62,7 +66,8 @@ func Exists(t Tree, name string) bool {
 	return err == nil
 }
 
-// Walk calls visit with each entry's path below dir. For a directory, visit may return fs.SkipDir.
+// Walk calls visit for every file and directory under dir, with its path relative to dir. visit may return fs.SkipDir
+// to skip a directory's contents.
 func Walk(t Tree, dir string, visit func(relative string, entry Entry) error) error {
 	var walk func(relative string, depth int) error
 	walk = func(relative string, depth int) error {
@@ -91,7 +96,7 @@ func ExpandHome(name, home string) string {
 	return name
 }
 
-// Disk is a directory. Paths may lead out of it.
+// Disk is a Tree for a directory on disk. Paths may lead out of the directory; use Confined to prevent that.
 type Disk string
 
 func (d Disk) path(name string) string {
@@ -123,7 +128,8 @@ func (d Disk) List(dir string) ([]Entry, error) {
 	return entries, err
 }
 
-// Resolve implements Tree. On disk a link is as good as its target, so name stands.
+// Resolve implements Tree. It returns name unchanged, because the operating system follows links whenever the path is
+// used.
 func (d Disk) Resolve(name string) (string, error) {
 	_, err := os.Stat(d.path(name))
 	return name, err

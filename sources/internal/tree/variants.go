@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Confined is a directory that no path or link may lead out of.
+// Confined is a Tree for a directory on disk. It rejects any path or symbolic link that leads out of the directory.
 type Confined string
 
 // Resolve implements Tree.
@@ -40,7 +40,7 @@ func (c Confined) List(dir string) ([]Entry, error) {
 	return Disk(c).List(dir)
 }
 
-// Memory maps the paths of files to their content.
+// Memory is a Tree that maps the paths of files to their content.
 type Memory map[string]string
 
 // Read implements Tree.
@@ -82,7 +82,7 @@ func (m Memory) Resolve(name string) (string, error) {
 	return name, err
 }
 
-// Sub is one directory of a tree. No path leads out of it, though a link may.
+// Sub is a Tree for one directory of another tree. A path cannot lead out of the directory, but a symbolic link can.
 type Sub struct {
 	Tree Tree
 	Dir  string
@@ -96,7 +96,7 @@ func (s Sub) Read(name string) ([]byte, error) { return s.Tree.Read(s.path(name)
 // List implements Tree.
 func (s Sub) List(dir string) ([]Entry, error) { return s.Tree.List(s.path(dir)) }
 
-// Resolve implements Tree. A link's target may have no name within the directory, so name stands.
+// Resolve implements Tree. It returns name unchanged, because a link's target may be outside the directory.
 func (s Sub) Resolve(name string) (string, error) {
 	_, err := s.Tree.Resolve(s.path(name))
 	return name, err
