@@ -9,8 +9,8 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// mutating holds the parts of a MutatingWebhookConfiguration or a MutatingAdmissionPolicy.
-type mutating struct {
+// mutatingConfig holds the fields that rollcall reads from a MutatingWebhookConfiguration or a MutatingAdmissionPolicy.
+type mutatingConfig struct {
 	Metadata struct {
 		Name string `json:"name"`
 	} `json:"metadata"`
@@ -24,8 +24,8 @@ type mutating struct {
 	} `json:"spec"`
 }
 
-// Mutators lists what may change objects on their way in. Lacking the right to is no problem, but
-// then nothing is put down to admission.
+// Mutators lists the admission webhooks and policies that may change an object when it is written. Lacking permission
+// to list them is not reported as a problem, but no difference is then attributed to admission.
 func (c *Client) Mutators(ctx context.Context) evidence.Fetched[[]evidence.Mutator] {
 	mutators := evidence.Fetched[[]evidence.Mutator]{Done: true}
 	for _, kind := range []string{"MutatingWebhookConfiguration", "MutatingAdmissionPolicy"} {
@@ -33,7 +33,7 @@ func (c *Client) Mutators(ctx context.Context) evidence.Fetched[[]evidence.Mutat
 		if err != nil {
 			continue
 		}
-		found, err := List[mutating](ctx, c, Query{Resource: resource})
+		found, err := List[mutatingConfig](ctx, c, Query{Resource: resource})
 		if err != nil {
 			mutators.Done = false
 		}
@@ -47,7 +47,7 @@ func (c *Client) Mutators(ctx context.Context) evidence.Fetched[[]evidence.Mutat
 	return mutators
 }
 
-func (m mutating) mutators(kind string) []evidence.Mutator {
+func (m mutatingConfig) mutators(kind string) []evidence.Mutator {
 	rules := m.Spec.MatchConstraints.Rules
 	for _, webhook := range m.Webhooks {
 		rules = append(rules, webhook.Rules...)

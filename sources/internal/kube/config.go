@@ -14,12 +14,13 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// readConfig finds the ConfigMaps and Secrets that the workloads use, and reads their metadata.
-// known holds the objects that were read already.
-func (c *Client) readConfig(ctx context.Context, workloads, known []wanted) {
+// readConfig finds the ConfigMaps and Secrets that the workloads use, and reads their metadata. known holds objects
+// that have already been read, which are not requested again.
+func (c *Client) readConfig(ctx context.Context, workloads, known []unitObject) {
 	var metadata parallel.Memo[evidence.Ref, *metav1.PartialObjectMetadata]
 	read := func(ref evidence.Ref) (*metav1.PartialObjectMetadata, error) {
-		if at := slices.IndexFunc(known, func(w wanted) bool { return w.ref == ref }); at >= 0 {
+		at := slices.IndexFunc(known, func(w unitObject) bool { return w.ref == ref })
+		if at >= 0 {
 			var object metav1.PartialObjectMetadata
 			err := runtime.DefaultUnstructuredConverter.FromUnstructured(nested.Map(known[at].live.Body, "metadata"), &object.ObjectMeta)
 			return &object, err
@@ -30,7 +31,7 @@ func (c *Client) readConfig(ctx context.Context, workloads, known []wanted) {
 		}
 		return Get[metav1.PartialObjectMetadata](ctx, c, query, ref.Name)
 	}
-	parallel.Each(workloads, func(w wanted) {
+	parallel.Each(workloads, func(w unitObject) {
 		workload := w.live.Workload
 		var spec corev1.PodSpec
 		if w.ref.Kind == "Job" || runtime.DefaultUnstructuredConverter.FromUnstructured(evidence.PodSpec(w.live.Body), &spec) != nil {
@@ -49,35 +50,36 @@ func (c *Client) readConfig(ctx context.Context, workloads, known []wanted) {
 	})
 }
 
-// source is a ConfigMap or Secret that feeds a volume.
-type source struct {
+// volumeSource is a ConfigMap or a Secret that supplies the files of a volume.
+type volumeSource struct {
 	kind, name string
 	items      []corev1.KeyToPath
 }
 
-func sourcesOf(volume corev1.Volume) []source {
+func sourcesOf(volume corev1.Volume) []volumeSource {
 	switch {
 	case volume.ConfigMap != nil:
-		return []source{{ConfigMaps.Kind, volume.ConfigMap.Name, volume.ConfigMap.Items}}
+		return []volumeSource{{ConfigMaps.Kind, volume.ConfigMap.Name, volume.ConfigMap.Items}}
 	case volume.Secret != nil:
-		return []source{{Secrets.Kind, volume.Secret.SecretName, volume.Secret.Items}}
+		return []volumeSource{{Secrets.Kind, volume.Secret.SecretName, volume.Secret.Items}}
 	case volume.Projected == nil:
 		return nil
 	}
-	var sources []source
+	var sources []volumeSource
 	for _, projected := range volume.Projected.Sources {
 		if projected.ConfigMap != nil {
-			sources = append(sources, source{ConfigMaps.Kind, projected.ConfigMap.Name, projected.ConfigMap.Items})
+			sources = append(sources, volumeSource{ConfigMaps.Kind, projected.ConfigMap.Name, projected.ConfigMap.Items})
 		}
 		if projected.Secret != nil {
-			sources = append(sources, source{Secrets.Kind, projected.Secret.Name, projected.Secret.Items})
+			sources = append(sources, volumeSource{Secrets.Kind, projected.Secret.Name, projected.Secret.Items})
 		}
 	}
 	return sources
 }
 
-// keysAt returns the keys that a mount shows; none with true means all of them.
-func (s source) keysAt(subPath string) (keys []string, used bool) {
+// keysAt returns the keys of the ConfigMap or Secret that are visible in a mount with this subPath. If used is true and
+// keys is empty, every key is visible.
+func (s volumeSource) keysAt(subPath string) (keys []string, used bool) {
 	if len(s.items) == 0 && subPath != "" {
 		return []string{subPath}, true
 	}
@@ -89,12 +91,15 @@ func (s source) keysAt(subPath string) (keys []string, used bool) {
 	return keys, len(keys) > 0 || len(s.items) == 0
 }
 
+// configUses lists each use that a pod's containers make of a ConfigMap or a Secret. A use is frozen if a running
+// container does not see later changes, which is the case for environment variables and subPath mounts.
 func configUses(namespace string, spec *corev1.PodSpec) []evidence.ConfigUse {
 	var uses []evidence.ConfigUse
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
 		use := func(kind, name string, frozen bool, keys ...string) {
 			if name != "" {
-				uses = append(uses, evidence.ConfigUse{Ref: evidence.Ref{Kind: kind, Namespace: namespace, Name: name}, Container: container.Name, Keys: keys, Frozen: frozen})
+				ref := evidence.Ref{Kind: kind, Namespace: namespace, Name: name}
+				uses = append(uses, evidence.ConfigUse{Ref: ref, Container: container.Name, Keys: keys, Frozen: frozen})
 			}
 		}
 		for _, from := range container.EnvFrom {
@@ -112,7 +117,8 @@ func configUses(namespace string, spec *corev1.PodSpec) []evidence.ConfigUse {
 			}
 		}
 		for _, variable := range container.Env {
-			if from := variable.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
+			from := variable.ValueFrom
+			if from != nil && from.ConfigMapKeyRef != nil {
 				use(ConfigMaps.Kind, from.ConfigMapKeyRef.Name, true, from.ConfigMapKeyRef.Key)
 			} else if from != nil && from.SecretKeyRef != nil {
 				use(Secrets.Kind, from.SecretKeyRef.Name, true, from.SecretKeyRef.Key)

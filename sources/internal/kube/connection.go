@@ -1,10 +1,13 @@
-// Package kube reads a Kubernetes cluster. Its transport refuses every method but GET.
+// Package kube reads a Kubernetes cluster. It cannot write: its transport refuses every method except GET.
+//
+// Open returns a Connection, and Connection.Discover returns a Client that knows which kinds the cluster serves. Start
+// with Client.ReadLive, which reads the live objects of each unit together with their pods, events and autoscalers.
+// List and Get are the requests that everything else is built on. A Session records what those requests returned, so
+// that a Watch can wait until any of it changes.
 package kube
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -15,7 +18,6 @@ import (
 	"sync"
 	"time"
 
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -28,31 +30,35 @@ import (
 )
 
 const (
-	// maxInFlight keeps a large read polite. A server that answers 429 is sent fewer.
+	// maxInFlight limits concurrent requests, so that a large read does not overload the API server. The limit is
+	// lowered if the server answers 429 Too Many Requests.
 	maxInFlight = 32
-	// maxOpening bounds the watches that are being started, which is when they count against the server's limit on concurrency.
+	// maxOpening limits how many watches are being started at once. A watch counts against the server's concurrency
+	// limit only while it starts.
 	maxOpening = 8
 )
 
-// Connection is the way to one cluster. It holds nothing that was read, so it can outlive a read.
+// Connection holds the address, credentials and HTTP clients for one cluster. It caches no objects, so it can be reused
+// from one read to the next.
 type Connection struct {
 	// Identity names the cluster. Its Problem is set when the connection cannot be used.
 	Identity evidence.Cluster
 
 	config *rest.Config
 	base   *url.URL
-	// http retries, and reads each reply whole. The transport of watches does neither.
+	// http retries failed requests, and buffers each response. The client for watches does neither.
 	http    *http.Client
 	watches metadata.Interface
-	// opening has an element for each watch that is being started.
+	// opening is a semaphore with one element for each watch that is being started.
 	opening     chan struct{}
 	idleTimeout time.Duration
 	clock       clock.PassiveClock
-	// refusedAcross holds the resources that we may not list across namespaces.
+	// refusedAcross holds the resources that rollcall was forbidden to list across all namespaces.
 	refusedAcross sync.Map
 }
 
-// Open reads a kubeconfig as kubectl does.
+// Open returns a connection to the cluster of a kubeconfig context. It finds and loads the kubeconfig as kubectl does.
+// A failure is reported in the connection's Identity.Problem.
 func Open(kubeconfig, context string, network httpx.Network, vars env.Vars) *Connection {
 	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig, Precedence: defaultKubeconfigs(vars)}
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
@@ -76,7 +82,7 @@ func Open(kubeconfig, context string, network httpx.Network, vars env.Vars) *Con
 	return connection
 }
 
-// noServer says why a kubeconfig leads to no server. client-go has one error for all of these.
+// noServer explains why a kubeconfig does not name a server. client-go returns the same error for all of these causes.
 func noServer(config clientcmdapi.Config, context string) *evidence.Problem {
 	chosen := config.Contexts[context]
 	problem := &evidence.Problem{Hint: "Correct the kubeconfig, or choose another context with --context."}
@@ -102,7 +108,8 @@ func defaultKubeconfigs(vars env.Vars) []string {
 	return []string{filepath.Join(vars.Home(), clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)}
 }
 
-// pluginVariables gives a credential plugin the verification's variables, over those of the process.
+// pluginVariables returns the environment variables to give a credential plugin. They are those of the verification,
+// and override those of the process.
 func pluginVariables(vars env.Vars) []clientcmdapi.ExecEnvVar {
 	var variables []clientcmdapi.ExecEnvVar
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
@@ -111,7 +118,7 @@ func pluginVariables(vars env.Vars) []clientcmdapi.ExecEnvVar {
 	return variables
 }
 
-// Unreachable is a connection that cannot be used.
+// Unreachable returns a connection that cannot be used, and that carries the reason.
 func Unreachable(name string, problem *evidence.Problem) *Connection {
 	return &Connection{Identity: evidence.Cluster{Name: name, Problem: problem}}
 }
@@ -156,29 +163,10 @@ func readOnly(next http.RoundTripper, server *url.URL) http.RoundTripper {
 	})
 }
 
-// Secrets returns the credentials that the kubeconfig holds in clear.
+// Secrets returns the credentials that the kubeconfig holds in plain text, so that they can be redacted.
 func (c *Connection) Secrets() []string {
 	if c.config == nil {
 		return nil
 	}
 	return []string{c.config.BearerToken, c.config.Password}
-}
-
-// errConnectionLost replaces the errors after which client-go would send a request again. It cannot wrap
-// them, because client-go looks for them in both an error's chain and its text.
-var errConnectionLost = errors.New("the connection to the API server was lost")
-
-// bound returns the HTTP client for client-go's calls that take no context. Our transport has
-// already retried, so it hides what would make client-go retry ten more times.
-func (c *Connection) bound(ctx context.Context) *http.Client {
-	return &http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
-		resp, err := c.http.Transport.RoundTrip(req.WithContext(ctx))
-		if utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) {
-			return nil, errConnectionLost
-		} else if err != nil {
-			return nil, err
-		}
-		resp.Header.Del("Retry-After")
-		return resp, nil
-	})}
 }

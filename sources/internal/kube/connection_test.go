@@ -1,9 +1,16 @@
 package kube
 
 import (
+	"errors"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/httpx"
@@ -25,5 +32,39 @@ func TestAKubeconfigWithNoServerSaysWhy(t *testing.T) {
 		if problem == nil || problem.Summary != want {
 			t.Errorf("%q: got %v, want %q", content, problem, want)
 		}
+	}
+}
+
+func TestDiscoveryKeepsTheCauseOfAFailureAndAddsNoRetries(t *testing.T) {
+	reset := &net.OpError{Op: "read", Net: "tcp", Err: syscall.ECONNRESET}
+	for name, failure := range map[string]struct {
+		respond httpx.Func
+		isCause func(error) bool
+	}{
+		"connection reset": {
+			respond: func(*http.Request) (*http.Response, error) { return nil, reset },
+			isCause: func(err error) bool { return errors.Is(err, syscall.ECONNRESET) },
+		},
+		"throttled": {
+			respond: func(*http.Request) (*http.Response, error) {
+				header := http.Header{"Retry-After": {"0"}}
+				return &http.Response{StatusCode: http.StatusTooManyRequests, Header: header, Body: http.NoBody}, nil
+			},
+			isCause: apierrors.IsTooManyRequests,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// This replaces the connection's own retrying transport, so every request that arrives comes from client-go.
+			requests := 0
+			connection := New("test", &rest.Config{Host: "http://127.0.0.1"}, httpx.Network{})
+			connection.http.Transport = httpx.Func(func(req *http.Request) (*http.Response, error) {
+				requests++
+				return failure.respond(req)
+			})
+			_, err := connection.readCatalog(t.Context())
+			if !failure.isCause(err) || requests != 1 {
+				t.Errorf("got %v after %d requests, want the cause after 1", err, requests)
+			}
+		})
 	}
 }

@@ -18,13 +18,15 @@ import (
 )
 
 const (
-	// maxKindsSearched keeps us from listing every kind of a cluster that has very many, such as Crossplane'm.
+	// maxKindsSearched prevents listing every custom kind in a cluster that has very many, such as one that runs
+	// Crossplane.
 	maxKindsSearched = 200
-	// wideSearchTimeout keeps someone else's broken conversion webhook from holding up the verification.
+	// wideSearchTimeout limits the search of all custom kinds, so that a broken conversion webhook for an unrelated
+	// kind cannot hold up the verification.
 	wideSearchTimeout = 30 * time.Second
 )
 
-// unknownManager is a field manager that wrote to an object, for no reason that the object itself shows.
+// unknownManager is a field manager that wrote to an object, where nothing in the object explains why it did.
 type unknownManager struct {
 	manager     string
 	ref         evidence.Ref
@@ -38,14 +40,16 @@ func (m *unknownManager) namedAfter(kind Resource) bool {
 	return writers.NamedAfter(m.manager, kind.Group(), kind.Kind)
 }
 
-// ReadControllingResources looks for the custom resources that put software in charge of the units' live
-// objects. It sends no request unless some software has written one without a known reason.
+// ReadControllingResources looks for the custom resources that tell a controller to write to the units' live objects.
+// It sends no request unless some object has a field manager whose writes are unexplained.
+//
+// It first searches the kinds that such a manager is named after, and then all other custom kinds.
 func (c *Client) ReadControllingResources(ctx context.Context, units []*evidence.Unit) {
 	managers := unknownManagersOf(units)
 	if len(managers) == 0 {
 		return
 	}
-	// Most of what the search lists belongs to others, and is not worth a watch.
+	// Most of the objects that the search lists are unrelated to the units, so they are not recorded for watching.
 	c = c.WithSession(nil)
 	var likely, others []Resource
 	for _, kind := range c.customKinds() {
@@ -70,8 +74,9 @@ func (c *Client) ReadControllingResources(ctx context.Context, units []*evidence
 	}
 }
 
-// KeepControllingResources carries what an earlier read found over to a new one, so that a wait does not list
-// every custom kind at each read. What would raise an alarm by itself is looked for again.
+// KeepControllingResources copies the controlling resources that an earlier read found to a new read. Otherwise every
+// read during a wait would list every custom kind again. A search that failed, or that showed that no such resource
+// exists, is not copied: that result can cause a finding, so the search is repeated.
 func KeepControllingResources(earlier, current map[evidence.Ref]*evidence.LiveObject) {
 	for ref, live := range current {
 		if before := earlier[ref]; before != nil {
@@ -89,7 +94,8 @@ func unknownManagersOf(units []*evidence.Unit) []*unknownManager {
 		for _, ref := range unit.Newest().Objects.Refs() {
 			live := unit.Live[ref]
 			for _, writer := range writers.Of(live.Body, unit.Tool) {
-				if _, known := live.ControllingResources[writer.Name]; !known && writer.NeedsControllingResource(ref) {
+				_, known := live.ControllingResources[writer.Name]
+				if !known && writer.NeedsControllingResource(ref) {
 					managers = append(managers, &unknownManager{manager: writer.Name, ref: ref, live: live})
 				}
 			}
@@ -98,7 +104,7 @@ func unknownManagersOf(units []*evidence.Unit) []*unknownManager {
 	return managers
 }
 
-// customKinds returns the kinds that the cluster serves besides Kubernetes' own, each at one version.
+// customKinds returns the kinds that the cluster serves in addition to the built-in ones, each at one version.
 func (c *Client) customKinds() []Resource {
 	var kinds []Resource
 	seen := map[string]bool{}
@@ -117,17 +123,18 @@ func (c *Client) customKinds() []Resource {
 	return kinds
 }
 
-// isServerGroup recognises the groups that have no built-in schema, and yet no custom resources.
+// isServerGroup recognises the API groups that are not custom resources, although rollcall has no built-in schema for
+// them.
 func isServerGroup(group string) bool {
 	return group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io" ||
 		strings.HasSuffix(group, "metrics.k8s.io")
 }
 
-// listing is what was read of one kind.
+// listing is the result of listing one custom kind.
 type listing struct {
 	kind      Resource
 	resources []map[string]any
-	// failed holds the errors, by the namespace of the managers that they concern.
+	// failed holds the error of the list for each namespace in which an unknown manager wrote to an object.
 	failed map[string]error
 }
 
@@ -142,17 +149,20 @@ func (c *Client) searchKinds(ctx context.Context, kinds []Resource, managers []*
 	}
 }
 
+// consider looks among the resources of one kind for the one that explains the manager's writes. That resource must
+// refer to the written object. Its kind must also be one that the manager is named after, or else the manager must
+// write its status.
 func (m *unknownManager) consider(found listing) {
 	if m.isExplained() {
 		return
 	}
-	hasSameName := m.namedAfter(found.kind)
-	if hasSameName {
+	isNamedAfterKind := m.namedAfter(found.kind)
+	if isNamedAfterKind {
 		m.controlling.NoneExist = true
 		m.controlling.Problem = cmp.Or(m.controlling.Problem, evidence.AsProblem(found.failed[m.ref.Namespace]))
 	}
 	for _, resource := range found.resources {
-		if (hasSameName || writers.WritesStatus(resource, m.manager)) && writers.Names(resource, m.ref, m.live.Body) {
+		if (isNamedAfterKind || writers.WritesStatus(resource, m.manager)) && writers.Names(resource, m.ref, m.live.Body) {
 			m.controlling = evidence.ControllingResource{Resource: evidence.Ref{
 				Group: found.kind.Group(), Kind: found.kind.Kind,
 				Namespace: nested.String(resource, "metadata", "namespace"),
@@ -163,13 +173,14 @@ func (m *unknownManager) consider(found listing) {
 	}
 }
 
-// listFor reads a kind across the cluster or, without the right to, in the managers' namespaces.
+// listFor lists a kind across the cluster. If that is forbidden, it lists the kind in the namespaces of the managers'
+// objects.
 func (c *Client) listFor(ctx context.Context, kind Resource, managers []*unknownManager) listing {
 	found := listing{kind: kind, failed: map[string]error{}}
-	hasSameName := slices.ContainsFunc(managers, func(m *unknownManager) bool { return m.namedAfter(kind) })
+	isNamedAfterKind := slices.ContainsFunc(managers, func(m *unknownManager) bool { return m.namedAfter(kind) })
 	list := func(namespace string) ([]map[string]any, error) {
 		query := Query{Resource: kind, Namespace: namespace}
-		if hasSameName {
+		if isNamedAfterKind {
 			return List[map[string]any](ctx, c, query)
 		}
 		return c.listIfWritten(ctx, query, managers)
@@ -183,15 +194,17 @@ func (c *Client) listFor(ctx context.Context, kind Resource, managers []*unknown
 			var here []map[string]any
 			here, err = list(namespace)
 			found.resources = append(found.resources, here...)
-			// A kind that is only a guess is not worth a refusal in every namespace.
-			tryNamespaces = hasSameName || err == nil
+			// If no manager is named after this kind, it is unlikely to matter. So stop at the first error instead of
+			// collecting one in every namespace.
+			tryNamespaces = isNamedAfterKind || err == nil
 		}
 		found.failed[namespace] = err
 	}
 	return found
 }
 
-// listIfWritten lists a kind only if its metadata shows that one of the managers writes the status of some.
+// listIfWritten first lists only the metadata of a kind. It lists the full objects only if one of the managers writes
+// the status of at least one of them.
 func (c *Client) listIfWritten(ctx context.Context, query Query, managers []*unknownManager) ([]map[string]any, error) {
 	probe := query
 	probe.MetadataOnly = true

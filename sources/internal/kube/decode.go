@@ -19,12 +19,13 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
 
-// item is one object in a reply.
+// item is one object in the API server's reply.
 type item struct {
 	key     types.NamespacedName
 	version string
 	labels  labels.Set
-	// value points to the object as its decoder's type. Reads share it, so nothing may change it.
+	// value is a pointer to the object, of the type that the decoder produces. Several reads may share it, so it must
+	// not be modified.
 	value any
 }
 
@@ -35,7 +36,8 @@ func itemOf(object metav1.Object, value any) item {
 	}
 }
 
-// valuesOf returns copies whose top level the caller may change.
+// valuesOf returns shallow copies of the items' objects. The caller may change their top-level fields, but nothing
+// deeper.
 func valuesOf[T any](items []item) []T {
 	var values []T
 	if len(items) > 0 {
@@ -50,7 +52,7 @@ func valuesOf[T any](items []item) []T {
 	return values
 }
 
-// decoder turns replies into items of one Go type. Two are equal if their types are.
+// decoder turns replies into items of one Go type. Two decoders compare equal if they produce the same type.
 type decoder interface {
 	page(body []byte) ([]item, metav1.ListMeta, error)
 	object(body []byte) (item, error)
@@ -59,9 +61,9 @@ type decoder interface {
 
 type decodeAs[T any] struct{}
 
-// protobufTypes are the types that we list as protobuf, which is smaller than JSON and much quicker
-// to decode. An object that is compared field by field stays JSON, since Go's types drop the fields
-// of a newer server.
+// protobufTypes are the types that rollcall lists as protobuf, which is smaller than JSON and much quicker to decode.
+// Objects that are compared field by field are always read as JSON, because the Go types would drop fields that only a
+// newer server knows.
 var protobufTypes = func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, autoscalingv1.AddToScheme, metav1.AddMetaToScheme)
@@ -83,7 +85,8 @@ func (decodeAs[T]) takesProtobuf(metadataOnly bool) bool {
 	return err == nil && isMetadata == metadataOnly
 }
 
-// metadataOf returns nil for a type that has only some of an object's fields.
+// metadataOf returns a decoded object's metadata. It returns nil for a struct that declares only some of an object's
+// fields and does not implement metav1.Object.
 func metadataOf(value any) metav1.Object {
 	if body, isMap := value.(*map[string]any); isMap {
 		return &unstructured.Unstructured{Object: *body}
@@ -124,7 +127,7 @@ func (d decodeAs[T]) page(body []byte) ([]item, metav1.ListMeta, error) {
 func (decodeAs[T]) protobufPage(body []byte) ([]item, metav1.ListMeta, error) {
 	decoded, _, err := protobufCodec.Decode(body, nil, nil)
 	list, isList := decoded.(metav1.ListInterface)
-	// A message that was cut before its content would decode as an empty list, but with no version.
+	// A truncated message can decode as an empty list. It has no resource version, which a real list always has.
 	if err != nil || !isList || list.GetResourceVersion() == "" {
 		return nil, metav1.ListMeta{}, errNotKubernetes
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// Common custom resources that own no long-running pods. Knowing them only saves requests.
-// A Canary owns its primary, which is read with the workload that it copies.
+// These are common custom resources that own no long-running pods. The lists need not be complete, because they only
+// save requests. A Flagger Canary does own its primary workload, but readCanaries reads that.
 var (
 	podlessGroups = []string{
 		"apiextensions.k8s.io", "apiregistration.k8s.io", "autoscaling.k8s.io", "snapshot.storage.k8s.io",
@@ -28,37 +28,40 @@ var (
 	}
 )
 
-func mayRunPods(w wanted) bool {
+// mayRunPods reports whether an object is a custom resource for which an operator may run pods. Argo CD and Flux
+// objects are excluded, because they are judged by their own status.
+func mayRunPods(w unitObject) bool {
 	podless := slices.Contains(podlessGroups, w.ref.Group) || slices.Contains(podlessKinds, w.ref.Kind)
 	judgedByStatus := w.ref.IsArgoApplication() || w.ref.IsFluxDelivery()
 	return w.live.Custom && w.live.Body != nil && !podless && !judgedByStatus
 }
 
-// readDependents finds what controllers run for the custom resources among one namespace's objects,
-// or among the cluster-scoped ones. It returns the workloads, whose pods are still to be read.
-func (c *Client) readDependents(ctx context.Context, objects []wanted) []wanted {
-	roots := slices.DeleteFunc(slices.Clone(objects), func(w wanted) bool { return !mayRunPods(w) })
+// readDependents finds the workloads and pods that operators run for custom resources. The objects must all be in one
+// namespace, or all be cluster-scoped. It returns the workloads, whose pods the caller still has to read.
+func (c *Client) readDependents(ctx context.Context, objects []unitObject) []unitObject {
+	roots := slices.DeleteFunc(slices.Clone(objects), func(w unitObject) bool { return !mayRunPods(w) })
 	if len(roots) == 0 {
 		return nil
 	}
 	found, err := c.findDependents(ctx, roots)
-	var workloads []wanted
+	var workloads []unitObject
 	for _, root := range roots {
 		root.live.Dependents = evidence.Fetch(found[uidOf(root)], err)
 		if err != nil {
 			continue
 		}
 		for ref, live := range root.live.Dependents.Value.Workloads {
-			workload := undeclared(ref, live)
-			workload.operated = true
+			workload := createdByController(ref, live)
+			workload.ownedByOperator = true
 			workloads = append(workloads, workload)
 		}
 	}
 	return workloads
 }
 
-// findDependents returns the dependents of each root, by its UID.
-func (c *Client) findDependents(ctx context.Context, roots []wanted) (map[types.UID]*evidence.Dependents, error) {
+// findDependents returns the workloads and pods that each of the custom resources in roots owns, directly or
+// indirectly. The key is the custom resource's UID.
+func (c *Client) findDependents(ctx context.Context, roots []unitObject) (map[types.UID]*evidence.Dependents, error) {
 	namespace := roots[0].ref.Namespace
 	graph, err := c.readOwnership(ctx, namespace)
 	if err != nil {
@@ -89,7 +92,7 @@ func (c *Client) findDependents(ctx context.Context, roots []wanted) (map[types.
 	return found, err
 }
 
-// ownedWorkload is a workload to read into a root's dependents.
+// ownedWorkload is a workload that has to be read and then added to a custom resource's dependents.
 type ownedWorkload struct {
 	ref        evidence.Ref
 	dependents *evidence.Dependents
@@ -110,8 +113,8 @@ func (c *Client) addWorkloads(ctx context.Context, owned []*ownedWorkload) error
 	return nil
 }
 
-// addPods reads pods into the dependents that their UIDs map to. Pods that run to an end are tasks,
-// whose failure is no fault of the deployment.
+// addPods reads the pods whose UIDs are the keys of owners, and adds each one to its owner's dependents. It skips pods
+// that run to completion. Those are one-off tasks, and their failure does not mean that the deployment failed.
 func (c *Client) addPods(ctx context.Context, namespace string, owners map[types.UID]*evidence.Dependents) error {
 	if len(owners) == 0 {
 		return nil

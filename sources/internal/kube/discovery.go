@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"path"
 	"strings"
 
@@ -15,9 +16,11 @@ import (
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
@@ -56,10 +59,11 @@ var (
 	autoscalers         = Resource{"autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true}
 )
 
-// Client reads a cluster as one discovery found it.
+// Client reads objects from a cluster. It knows the kinds that the cluster served when Discover was called.
 type Client struct {
 	*Connection
-	// Cluster is the connection's identity with the server's version, or with why it was not reached.
+	// Cluster is the connection's identity, plus the server's version or the reason why the server could not be
+	// reached.
 	Cluster *evidence.Cluster
 
 	*discovered
@@ -69,7 +73,7 @@ type Client struct {
 	readAhead []*view
 }
 
-// discovered is what the copies of a client share.
+// discovered holds the results of discovery and the caches that all copies of a Client share.
 type discovered struct {
 	catalog   catalog
 	resources parallel.Memo[kubeschema.GroupVersionKind, Resource]
@@ -77,10 +81,10 @@ type discovered struct {
 	counts    parallel.Memo[Resource, int64]
 }
 
-// catalog is what a cluster serves.
+// catalog lists the API groups and kinds that a cluster serves.
 type catalog struct {
 	mapper meta.RESTMapper
-	// broken holds the groups that are registered and do not answer.
+	// broken holds the API groups that are registered but whose discovery failed.
 	broken       map[string]bool
 	capabilities []string
 }
@@ -88,7 +92,8 @@ type catalog struct {
 // ErrNotServed means that the cluster has no such kind.
 var ErrNotServed = errors.New("the cluster does not serve this kind")
 
-// Discover reads the cluster's version and what it serves. A failure is kept in Cluster.Problem.
+// Discover reads the cluster's version and the kinds that it serves. A failure is reported in the client's
+// Cluster.Problem.
 func (c *Connection) Discover(ctx context.Context) *Client {
 	cluster := c.Identity
 	client := &Client{Connection: c, Cluster: &cluster, discovered: &discovered{}}
@@ -119,8 +124,26 @@ func (c *Connection) readVersion(ctx context.Context) (info version.Info, err er
 	return info, err
 }
 
+// discoveryClient returns client-go's discovery client. Its methods take no context, so ctx is attached to each request.
+func (c *Connection) discoveryClient(ctx context.Context) (*discovery.DiscoveryClient, error) {
+	withContext := httpx.Func(func(req *http.Request) (*http.Response, error) {
+		return c.http.Transport.RoundTrip(req.WithContext(ctx))
+	})
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, &http.Client{Transport: withContext})
+	if err != nil {
+		return nil, err
+	}
+	return discovery.NewDiscoveryClient(withoutRetries{client.RESTClient()}), nil
+}
+
+// withoutRetries turns off client-go's retries. The connection's transport has already retried a request that fails,
+// and client-go would repeat all of those attempts ten more times.
+type withoutRetries struct{ rest.Interface }
+
+func (w withoutRetries) Get() *rest.Request { return w.Interface.Get().MaxRetries(0) }
+
 func (c *Connection) readCatalog(ctx context.Context) (catalog, error) {
-	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.bound(ctx))
+	client, err := c.discoveryClient(ctx)
 	if err != nil {
 		return catalog{}, err
 	}
@@ -134,7 +157,8 @@ func (c *Connection) readCatalog(ctx context.Context) (catalog, error) {
 	for groupVersion := range failed {
 		found.broken[groupVersion.Group] = true
 	}
-	// client-go takes a 404 for "no groups", which would make every object look deleted.
+	// client-go treats a 404 as an empty list of groups, which would make every object look deleted. So check for two
+	// kinds that every cluster has.
 	for _, kind := range []kubeschema.GroupKind{{Kind: "Namespace"}, {Group: "apps", Kind: "Deployment"}} {
 		if _, err := found.mapper.RESTMapping(kind); err != nil {
 			return catalog{}, errNotKubernetes
@@ -168,10 +192,12 @@ func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) cata
 // Capabilities lists what a chart sees in .Capabilities.APIVersions.
 func (c *Client) Capabilities() []string { return c.catalog.capabilities }
 
-// Resource finds a kind at apiVersion or, if that is not served, at the version that the cluster prefers.
+// Resource finds a kind at apiVersion. If the cluster does not serve that version, it returns the cluster's preferred
+// version.
 func (c *Client) Resource(apiVersion, kind string) (Resource, error) {
 	gvk := kubeschema.FromAPIVersionAndKind(apiVersion, kind)
-	// The mapper searches every group each time, and is asked once for each object of each manifest.
+	// The result is cached, because the mapper searches every group on each call, and this is called for every object
+	// of every manifest.
 	return c.resources.Get(gvk, func() (Resource, error) { return c.mapKind(gvk) })
 }
 
@@ -200,13 +226,15 @@ func (c *Client) mapKind(gvk kubeschema.GroupVersionKind) (Resource, error) {
 	return Resource{}, ErrNotServed
 }
 
-// Namespaced reports whether a kind's objects live in namespaces. A kind that is not served is taken to.
+// Namespaced reports whether a kind's objects live in namespaces. It returns true for a kind that the cluster does not
+// serve.
 func (c *Client) Namespaced(apiVersion, kind string) bool {
 	resource, err := c.Resource(apiVersion, kind)
 	return err != nil || resource.Namespaced
 }
 
-// schemaOf returns a resource's schema, and whether it is defined outside Kubernetes itself.
+// schemaOf returns a resource's schema. custom is true if the schema is not built in and had to be requested from the
+// cluster.
 func (c *Client) schemaOf(ctx context.Context, resource Resource) (node *schema.Node, custom bool, err error) {
 	if node := schema.Builtin(resource.APIVersion, resource.Kind); node != nil {
 		return node, false, nil
@@ -219,7 +247,8 @@ func (c *Client) schemaOf(ctx context.Context, resource Resource) (node *schema.
 		return schema.ParseOpenAPI(body)
 	})
 	if err != nil {
-		return nil, true, evidence.RequestProblem(fmt.Sprintf("Cluster %s could not be asked for the schema of %s", c.Cluster.Name, resource.APIVersion), err)
+		summary := fmt.Sprintf("The schema of %s could not be read from cluster %s", resource.APIVersion, c.Cluster.Name)
+		return nil, true, evidence.RequestProblem(summary, err)
 	}
 	return document.Kind(resource.Kind), true, nil
 }

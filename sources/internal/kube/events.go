@@ -13,8 +13,8 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// needsEvents reports whether warnings might explain an object's state.
-func needsEvents(w wanted) bool {
+// needsEvents reports whether an object may be unhealthy, so that its warning events are worth reading.
+func needsEvents(w unitObject) bool {
 	status := nested.Map(w.live.Body, "status")
 	switch {
 	case w.live.Workload == nil:
@@ -30,12 +30,14 @@ func needsEvents(w wanted) bool {
 	return status["unavailableReplicas"] != nil || ready != nested.Value(w.live.Body, "spec", "replicas")
 }
 
-// mayFailLiveness reports whether a pod has a container so new that only events would show its liveness probe failing.
+// mayFailLiveness reports whether a pod has a liveness probe, and a container that started so recently that a failing
+// probe may not have restarted it yet. Only events would show such a failure.
 func mayFailLiveness(pod corev1.Pod, now time.Time) bool {
 	const margin = 10 * time.Minute
 	var newest time.Time
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if running := status.State.Running; running != nil && running.StartedAt.After(newest) {
+		running := status.State.Running
+		if running != nil && running.StartedAt.After(newest) {
 			newest = running.StartedAt.Time
 		}
 	}
@@ -48,8 +50,9 @@ func warningsIn(namespace string) Query {
 	return Query{Resource: events, Namespace: namespace, Fields: "type=Warning"}
 }
 
-// readEvents adds warnings to one namespace's objects, if any is in trouble. Failing to read them is no fault.
-func (c *Client) readEvents(ctx context.Context, objects []wanted) {
+// readEvents attaches warning events to the objects of one namespace, if any of them may be unhealthy. Events only help
+// to explain a finding, so a failure to read them is recorded with the events and not as a problem of the object.
+func (c *Client) readEvents(ctx context.Context, objects []unitObject) {
 	if !slices.ContainsFunc(objects, needsEvents) {
 		return
 	}
@@ -57,9 +60,9 @@ func (c *Client) readEvents(ctx context.Context, objects []wanted) {
 	slices.SortStableFunc(warnings, func(a, b corev1.Event) int {
 		return evidence.LastSeen(a).Compare(evidence.LastSeen(b))
 	})
-	about := func(w wanted) evidence.Fetched[[]corev1.Event] {
-		ours := uidsUnder(w)
-		unrelated := func(e corev1.Event) bool { return !ours[e.InvolvedObject.UID] }
+	about := func(w unitObject) evidence.Fetched[[]corev1.Event] {
+		related := uidsUnder(w)
+		unrelated := func(e corev1.Event) bool { return !related[e.InvolvedObject.UID] }
 		return evidence.Fetch(slices.DeleteFunc(slices.Clone(warnings), unrelated), err)
 	}
 	for _, w := range objects {
@@ -71,8 +74,8 @@ func (c *Client) readEvents(ctx context.Context, objects []wanted) {
 	}
 }
 
-// uidsUnder returns the UIDs of an object and of what it owns.
-func uidsUnder(w wanted) map[types.UID]bool {
+// uidsUnder returns the UIDs of an object and of its pods and ReplicaSets.
+func uidsUnder(w unitObject) map[types.UID]bool {
 	uids := map[types.UID]bool{uidOf(w): true}
 	if workload := w.live.Workload; workload != nil {
 		for _, pod := range workload.Pods {

@@ -15,7 +15,7 @@ func (c *Client) Lookup(ctx context.Context, apiVersion, kind, namespace, name s
 	unrecorded, query := c.WithSession(nil), Query{Resource: resource, Namespace: namespace}
 	if name == "" {
 		objects, err := List[map[string]any](ctx, unrecorded, query)
-		// The items of a list do not say what they are.
+		// The items of a list have no apiVersion or kind, so add them.
 		for _, object := range objects {
 			object["apiVersion"], object["kind"] = resource.APIVersion, resource.Kind
 		}
@@ -32,8 +32,8 @@ func (c *Client) Lookup(ctx context.Context, apiVersion, kind, namespace, name s
 	return []map[string]any{*object}, nil
 }
 
-// IsName reports whether a text from outside is one step of a URL's path, or empty. With a slash it
-// could reach a subresource, such as a pod's log or a proxy.
+// IsName reports whether untrusted text is empty or is safe to use as one segment of a URL path. Text with a slash
+// could reach a subresource, such as a pod's log or proxy.
 func IsName(text string) bool {
 	return text != "." && text != ".." && !strings.ContainsAny(text, "/%?#")
 }

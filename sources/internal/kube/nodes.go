@@ -32,7 +32,7 @@ func (c *Client) Nodes(ctx context.Context) ([]evidence.Node, error) {
 	return found, err
 }
 
-// nodePool is the template of a Karpenter NodePool.
+// nodePool holds the fields that rollcall reads from a Karpenter NodePool.
 type nodePool struct {
 	Metadata struct {
 		Name string `json:"name"`
@@ -52,11 +52,11 @@ type nodePool struct {
 }
 
 func (c *Client) listPools(ctx context.Context) ([]nodePool, error) {
-	resource, unserved := c.Resource("karpenter.sh/v1", "NodePool")
-	if errors.Is(unserved, ErrNotServed) {
+	resource, mappingErr := c.Resource("karpenter.sh/v1", "NodePool")
+	if errors.Is(mappingErr, ErrNotServed) {
 		return nil, nil // a cluster without Karpenter has no pools
-	} else if unserved != nil {
-		return nil, unserved
+	} else if mappingErr != nil {
+		return nil, mappingErr
 	}
 	return List[nodePool](ctx, c, Query{Resource: resource})
 }
@@ -71,7 +71,8 @@ func (c *Client) PoolTaints(ctx context.Context) ([]corev1.Taint, error) {
 	return taints, err
 }
 
-// Pools reads what decides which pods Karpenter can add a Node for.
+// Pools reads the labels, requirements and taints of Karpenter's NodePools. These decide which pods Karpenter can add a
+// Node for.
 func (c *Client) Pools(ctx context.Context) ([]evidence.NodePool, error) {
 	pools, err := c.listPools(ctx)
 	found := make([]evidence.NodePool, len(pools))

@@ -12,17 +12,19 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// maxOwnerDepth bounds a chain of owners, which nothing stops from being a cycle.
+// maxOwnerDepth limits how far a chain of owner references is followed, because Kubernetes does not prevent cycles.
 const maxOwnerDepth = 5
 
-// ownership is who owns the workloads and pods of a namespace. It is for one goroutine.
+// ownership is the graph of owner references for the workloads and pods of a namespace. It is not safe for concurrent
+// use.
 type ownership struct {
 	client    *Client
 	workloads []namedMeta
 	pods      []*metav1.ObjectMeta
-	// owners holds the objects in between, such as ReplicaSets. One that cannot be read is nil.
+	// owners holds the intermediate owners, such as ReplicaSets. An owner that could not be read is nil.
 	owners map[types.UID]*metav1.ObjectMeta
-	// partial means that a list was forbidden, and err that an owner could not be read for another reason.
+	// partial means that a request was forbidden, so the graph may be incomplete. err is set if an owner could not be
+	// read for any other reason.
 	partial bool
 	err     error
 }
@@ -32,7 +34,7 @@ type namedMeta struct {
 	meta *metav1.ObjectMeta
 }
 
-func planOwnership(byNamespace [][]wanted) Plan {
+func planOwnership(byNamespace [][]unitObject) Plan {
 	var queries []Query
 	for _, resource := range []Resource{deployments, statefulSets, daemonSets, replicaSets, pods} {
 		queries = append(queries, whereAny(byNamespace, mayRunPods, Query{Resource: resource, MetadataOnly: true})...)
@@ -40,7 +42,8 @@ func planOwnership(byNamespace [][]wanted) Plan {
 	return PlanOf[metav1.PartialObjectMetadata](queries)
 }
 
-// readOwnership lists metadata only. Across the cluster it leaves out pods, which are too many.
+// readOwnership builds the graph for a namespace from lists of metadata. An empty namespace means the whole cluster,
+// for which pods and ReplicaSets are left out because there are too many.
 func (c *Client) readOwnership(ctx context.Context, namespace string) (*ownership, error) {
 	type listing struct {
 		resource Resource
@@ -82,18 +85,20 @@ func (o *ownership) add(resource Resource, meta *metav1.ObjectMeta) {
 	}
 }
 
-// rootOf returns the nearest of an object's owners, at any remove, that is a root. It is empty when
-// there is none, or when the way leads through a workload, which is judged with its own pods.
+// rootOf follows an object's owner references, and returns the UID of the nearest owner for which isRoot is true. It
+// returns "" if there is none. It also returns "" if the chain passes through a built-in workload, because that
+// workload is checked together with its own pods.
 func (o *ownership) rootOf(ctx context.Context, object *metav1.ObjectMeta, isRoot func(types.UID) bool) types.UID {
 	for range maxOwnerDepth {
 		references := object.OwnerReferences
-		if at := slices.IndexFunc(references, func(r metav1.OwnerReference) bool { return isRoot(r.UID) }); at >= 0 {
+		at := slices.IndexFunc(references, func(r metav1.OwnerReference) bool { return isRoot(r.UID) })
+		if at >= 0 {
 			return references[at].UID
 		}
 		if len(references) == 0 {
 			break
 		}
-		// Not every operator marks itself as the controller.
+		// Follow the controller reference. Not every operator sets one, so fall back to the first owner.
 		controller := slices.IndexFunc(references, func(r metav1.OwnerReference) bool {
 			return r.Controller != nil && *r.Controller
 		})
@@ -105,7 +110,8 @@ func (o *ownership) rootOf(ctx context.Context, object *metav1.ObjectMeta, isRoo
 	return ""
 }
 
-// owner returns the metadata of a ReplicaSet or of a custom resource, or nil.
+// owner returns the metadata of an owner that is a ReplicaSet or a custom resource. It returns nil for any other owner,
+// and for one that cannot be read.
 func (o *ownership) owner(ctx context.Context, namespace string, reference metav1.OwnerReference) *metav1.ObjectMeta {
 	known, seen := o.owners[reference.UID]
 	if seen || slices.Contains([]string{"", "apps", "batch"}, GroupOf(reference.APIVersion)) {

@@ -28,15 +28,15 @@ type Query struct {
 	Labels, Fields string
 	// MetadataOnly leaves out everything but the objects' metadata.
 	MetadataOnly bool
-	// Cached lets the API server answer from memory, which may be behind. It spares a server with
-	// an older etcd from reading a whole namespace to apply a selector.
+	// Cached lets the API server answer from its watch cache, which may be slightly out of date. A server with an older
+	// etcd would otherwise read the whole namespace from etcd to apply a selector.
 	Cached bool
 }
 
-// statusError turns an answer other than 200 into the error that apimachinery's predicates know.
+// statusError turns a response other than 200 into an error that functions such as apierrors.IsForbidden recognise.
 func statusError(code int, body []byte) error {
 	var status metav1.Status
-	// A proxy's error page has no status.
+	// Decoding errors are ignored, because a proxy's error page is not a Status object.
 	if isProtobuf(body) {
 		_, _, _ = protobufCodec.Decode(body, nil, &status)
 	} else {
@@ -49,7 +49,7 @@ func statusError(code int, body []byte) error {
 
 var errNotKubernetes = errors.New("the reply is not what an API server sends")
 
-// read returns the body of a reply whose status is 200. Go's transport asks for gzip, and undoes it.
+// read sends a GET, and returns the body if the status is 200. Go's transport takes care of gzip.
 func (c *Connection) read(ctx context.Context, path string, query url.Values, accept string) ([]byte, error) {
 	address := c.base.JoinPath(path)
 	address.RawQuery = query.Encode()
@@ -70,7 +70,8 @@ func (c *Connection) read(ctx context.Context, path string, query url.Values, ac
 	return body, err
 }
 
-// namespace is empty for a query across the cluster.
+// namespace returns the namespace to send the query to. It is empty for a cluster-scoped kind or a query across all
+// namespaces.
 func (q Query) namespace() string {
 	if !q.Resource.Namespaced {
 		return ""
@@ -89,7 +90,8 @@ func (q Query) path() string {
 	return path + "/" + q.Resource.Plural
 }
 
-// accept asks for JSON, or first for other media types. kind is that of a reply with only metadata.
+// accept returns the Accept header, which offers the preferred media types and then JSON. If the query is for metadata
+// only, the header asks the server to convert the reply to kind.
 func (q Query) accept(kind string, preferred ...string) string {
 	offers := slices.Concat(preferred, []string{runtime.ContentTypeJSON})
 	if !q.MetadataOnly {
@@ -99,7 +101,8 @@ func (q Query) accept(kind string, preferred ...string) string {
 	return strings.Join(offers, suffix) + suffix + runtime.ContentTypeJSON
 }
 
-// List reads every page of a list. Other reads may share what the objects point to, so leave that as it is.
+// List returns the objects that a query selects, from every page of the list. The objects are shallow copies that other
+// reads may share, so do not modify their nested maps or slices.
 func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
 	r := request{Query: q, connection: c.Connection, decoder: decodeAs[T]{}}
 	items, err := c.resolve(ctx, r)
@@ -109,19 +112,19 @@ func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
 	return valuesOf[T](items), nil
 }
 
-// reply is the whole answer to a request.
+// reply is the complete answer to a request, with all its pages.
 type reply struct {
 	items   []item
 	version string
 }
 
-// send asks the server.
+// send sends the request to the API server, without consulting any list that was read ahead.
 func (r request) send(ctx context.Context) (reply, error) {
 	if r.name != "" {
 		return r.sendGet(ctx)
 	}
 	var found reply
-	// The items have been decoded already, so the pager is shown only each page's metadata.
+	// r.page decodes the items itself, so the pager is given only each page's metadata, which holds the continue token.
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		items, list, err := r.page(ctx, options)
 		if options.Continue == "" {
@@ -154,8 +157,8 @@ func (r request) page(ctx context.Context, options metav1.ListOptions) ([]item, 
 	return r.decoder.page(body)
 }
 
-// isAbsent reports whether the API server itself said that an object or its namespace does not
-// exist. Any other 404 may be a proxy's, and proves nothing.
+// isAbsent reports whether the API server itself said that an object or its namespace does not exist. Any other 404 may
+// come from a proxy, and does not prove that the object is absent.
 func isAbsent(err error, namespace, name string) bool {
 	var failure *apierrors.StatusError
 	if !errors.As(err, &failure) || failure.ErrStatus.Code != http.StatusNotFound {
@@ -177,10 +180,10 @@ func Get[T any](ctx context.Context, c *Client, q Query, name string) (*T, error
 		return nil, r.explain(err)
 	}
 	if len(items) == 0 {
-		return nil, nil //nolint:nilnil // absence is an answer
+		return nil, nil //nolint:nilnil // a missing object is not an error
 	}
 	object := &valuesOf[T](items)[0]
-	// It may have come in a list, whose items do not say what they are.
+	// The object may come from a list, whose items have no apiVersion or kind.
 	if body, isMap := any(object).(*map[string]any); isMap && (*body)["kind"] == nil {
 		(*body)["apiVersion"], (*body)["kind"] = q.Resource.APIVersion, q.Resource.Kind
 	}
@@ -208,14 +211,15 @@ func (r request) explain(err error) error {
 	return r.connection.explain(err, "list", r.Query)
 }
 
-// ErrForbidden is in the chain of an error that more rights would fix.
+// ErrForbidden is in the chain of every error that is caused by a missing permission.
 var ErrForbidden = errors.New("forbidden")
 
 const anonymous = "system:anonymous"
 
 var userInRefusal = regexp.MustCompile(`User ("(?:[^"\\]|\\.)*") cannot `)
 
-// refusedUser returns who an API server says was refused, or "". Asking it outright would take a POST.
+// refusedUser returns the user name in a Forbidden error, or "". Asking the server who the user is would need a POST,
+// which rollcall never sends.
 func refusedUser(err error) string {
 	match := userInRefusal.FindStringSubmatch(err.Error())
 	if match == nil {
@@ -225,6 +229,8 @@ func refusedUser(err error) string {
 	return user
 }
 
+// explain turns the error of a request into a problem for the report. For a missing permission, the hint has the RBAC
+// rule to add.
 func (c *Connection) explain(err error, verb string, q Query) error {
 	what, where, role := q.Resource.Plural, "across the cluster", "a ClusterRole"
 	right := evidence.Right{Cluster: c.Identity.Name, Group: q.Resource.Group(), Resource: what, User: refusedUser(err)}
@@ -236,24 +242,25 @@ func (c *Connection) explain(err error, verb string, q Query) error {
 	case apierrors.IsUnauthorized(err):
 		return c.unauthorized()
 	case apierrors.IsForbidden(err) && right.User == anonymous:
-		// Granting the right would give it to anyone who can reach the cluster.
+		// Do not suggest an RBAC rule here. It would grant the permission to anyone who can reach the cluster.
 		return errors.Join(ErrForbidden, &evidence.Problem{
-			Summary: "Cluster " + c.Identity.Name + " takes us for an anonymous user",
+			Summary: "Cluster " + c.Identity.Name + " treats rollcall as an anonymous user",
 			Hint:    "Give the kubeconfig's user a token, a certificate or a credential plugin.",
 		})
 	case apierrors.IsForbidden(err):
+		rule := fmt.Sprintf(`{apiGroups: [%q], resources: [%q], verbs: ["get", "list"]}`, q.Resource.Group(), what)
 		return errors.Join(ErrForbidden, &evidence.Problem{
-			Summary: fmt.Sprintf("Cluster %s does not let us %s %s %s", c.Identity.Name, verb, what, where),
-			Hint:    fmt.Sprintf(`Add this rule to %s that is bound to us: {apiGroups: [%q], resources: [%q], verbs: ["get", "list"]}`, role, q.Resource.Group(), what),
+			Summary: fmt.Sprintf("Cluster %s does not allow rollcall to %s %s %s", c.Identity.Name, verb, what, where),
+			Hint:    fmt.Sprintf("Add this rule to %s that is bound to rollcall's user: %s", role, rule),
 			Denied:  &right,
 		})
 	}
-	return evidence.RequestProblem(fmt.Sprintf("Cluster %s could not be asked for %s %s", c.Identity.Name, what, where), err)
+	return evidence.RequestProblem(fmt.Sprintf("The request to cluster %s for %s %s failed", c.Identity.Name, what, where), err)
 }
 
 func (c *Connection) unauthorized() *evidence.Problem {
 	return &evidence.Problem{
-		Summary: "Cluster " + c.Identity.Name + " rejected our credentials",
+		Summary: "Cluster " + c.Identity.Name + " rejected rollcall's credentials",
 		Hint:    "They are wrong or have expired. Check that kubectl works with the same kubeconfig.",
 	}
 }

@@ -71,7 +71,7 @@ func TestAListIsWholeOrAnError(t *testing.T) {
 func TestNothingButAGetReachesTheCluster(t *testing.T) {
 	client := serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the server got a %s", r.Method) })
 	req, _ := http.NewRequestWithContext(t.Context(), http.MethodDelete, client.base.String(), nil)
-	resp, err := client.bound(t.Context()).Do(req)
+	resp, err := client.http.Do(req)
 	if err == nil {
 		_ = resp.Body.Close()
 	}

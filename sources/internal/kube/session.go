@@ -8,23 +8,23 @@ import (
 	"sync"
 )
 
-// Session records what the requests of one read have seen, so that a Watch can resume from there.
-// It keeps names and resource versions, and no objects. The zero value is ready to use.
+// Session records what the requests of one read returned, so that a Watch can detect any change since then. It keeps
+// names, labels and resource versions, but not the objects. The zero value is ready to use.
 type Session struct {
 	mutex sync.Mutex
 	// views holds the newest answer to each request.
 	views map[viewKey]*view
 }
 
-// viewKey includes a view's parts, because lists across namespaces may send the same request and keep
-// different parts of the answer.
+// viewKey identifies a view in a Session. It includes the view's parts, because two merged lists may send the same
+// request and keep different objects from the reply.
 type viewKey struct {
 	request
 	parts string
 }
 
-// WithSession returns a client for the same discovery whose requests are recorded in the session.
-// With nil they are not recorded, and so are never watched.
+// WithSession returns a copy of the client that records its requests in a session. With a nil session, requests are not
+// recorded, and their objects are therefore never watched.
 func (c *Client) WithSession(session *Session) *Client {
 	copied := *c
 	copied.session = session
@@ -54,7 +54,8 @@ func (s *Session) recorded() []*view {
 	return slices.Collect(maps.Values(s.views))
 }
 
-// resolve answers a request from what was read ahead, or else from the server.
+// resolve answers a request from a list that was read ahead if it can. Otherwise it asks the server, and records the
+// reply.
 func (c *Client) resolve(ctx context.Context, r request) ([]item, error) {
 	for _, v := range c.readAhead {
 		if v.covers(r) {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// request is one list or, if it has a name, one get.
+// request is a list, or a get if name is set.
 type request struct {
 	Query
 	connection *Connection
@@ -24,20 +24,20 @@ func (r request) key() types.NamespacedName {
 	return types.NamespacedName{Namespace: r.namespace(), Name: r.name}
 }
 
-// selector is nil if the query's labels are malformed.
+// selector parses the query's label selector. It returns nil if the selector is malformed.
 func (q Query) selector() labels.Selector {
 	selector, _ := labels.Parse(q.Labels) // the API server will say what is wrong
 	return selector
 }
 
-// view is the objects that a request selected, at one resource version.
+// view holds the objects that one request returned, at one resource version.
 type view struct {
 	request
-	// version is where a watch resumes. It is empty for a get that found nothing.
+	// version is the resource version from which a watch resumes. It is empty for a get that found nothing.
 	version string
 	items   map[types.NamespacedName]item
-	// parts is set on a list across namespaces that stands for narrower ones. It holds their
-	// selectors by namespace, and the view has only what those select.
+	// parts is set if the view is a list across all namespaces that replaces several narrower lists. It holds the
+	// selectors of those lists, by namespace. The view keeps only the objects that they select.
 	parts map[string][]labels.Selector
 }
 
@@ -51,21 +51,22 @@ func newView(r request, parts map[string][]labels.Selector, found reply) *view {
 	return v
 }
 
-// wants reports whether an object that the view's request selects belongs in the view.
+// wants reports whether an object from the reply belongs in the view, given the view's parts.
 func (v *view) wants(object item) bool {
 	selects := func(selector labels.Selector) bool { return selector.Matches(object.labels) }
 	return v.parts == nil || slices.ContainsFunc(v.parts[object.key.Namespace], selects)
 }
 
-// covers reports whether the view has all that the server would answer to a request.
+// covers reports whether the view holds every object that the server would return for a request.
 func (v *view) covers(r request) bool {
 	if v.connection != r.connection || v.Resource != r.Resource || v.decoder != r.decoder || v.MetadataOnly != r.MetadataOnly {
 		return false
 	}
 	if r.name != "" {
-		// That a list lacks an object does not show it to be absent, since its labels may have changed.
-		_, held := v.items[r.key()]
-		return held || v.key() == r.key()
+		// An object that is missing from a list may still exist with different labels. Only a get for the same name
+		// shows that it is absent.
+		_, inView := v.items[r.key()]
+		return inView || v.key() == r.key()
 	}
 	if v.name != "" || v.Fields != r.Fields {
 		return false
@@ -76,10 +77,11 @@ func (v *view) covers(r request) bool {
 	return slices.ContainsFunc(v.parts[r.namespace()], func(part labels.Selector) bool { return includes(part, r.selector()) })
 }
 
-// answer returns what the server would, in its order, to a request that the view covers.
+// answer returns the objects that the server would return for a request, in the same order. The view must cover the
+// request.
 func (v *view) answer(r request) []item {
 	if r.name != "" {
-		if object, held := v.items[r.key()]; held {
+		if object, inView := v.items[r.key()]; inView {
 			return []item{object}
 		}
 		return nil
@@ -95,7 +97,7 @@ func (v *view) answer(r request) []item {
 	return found
 }
 
-// metadataOnly returns the view that a request for only the objects' metadata would give.
+// metadataOnly returns a copy of the view without the objects' bodies, whose request asks only for metadata.
 func (v *view) metadataOnly() *view {
 	r := v.request
 	r.MetadataOnly, r.Cached, r.decoder = true, false, decodeAs[metav1.PartialObjectMetadata]{}
@@ -107,7 +109,7 @@ func (v *view) metadataOnly() *view {
 	return newView(r, v.parts, found)
 }
 
-// within returns the part of the view that is in some namespaces, or nil if there is none.
+// within returns the part of the view that is in the given namespaces, or nil if there is none.
 func (v *view) within(namespaces sets.Set[string]) *view {
 	if v.parts == nil {
 		if namespaces.Has(v.namespace()) {
@@ -123,7 +125,8 @@ func (v *view) within(namespaces sets.Set[string]) *view {
 	return newView(v.request, parts, reply{version: v.version, items: slices.Collect(maps.Values(v.items))})
 }
 
-// includes reports whether broad selects all that narrow does. It may say no where that is hard to see.
+// includes reports whether broad selects every object that narrow selects. It may wrongly return false, but never
+// wrongly true.
 func includes(broad, narrow labels.Selector) bool {
 	if broad == nil || narrow == nil {
 		return false
@@ -138,6 +141,7 @@ func includes(broad, narrow labels.Selector) bool {
 	return true
 }
 
+// implies reports whether every object that meets the requirement have also meets the requirement need.
 func implies(have, need labels.Requirement) bool {
 	if have.Key() == need.Key() && have.Operator() == selection.In && need.Operator() == selection.In {
 		return need.Values().IsSuperset(have.Values())

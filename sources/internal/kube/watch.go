@@ -12,51 +12,54 @@ import (
 	"github.com/rollcall/rollcall/internal/schema"
 )
 
-// How often a kind is listed when the server does not let us watch it.
+// These intervals say how often a kind is polled when it cannot be watched.
 const (
-	// awaitedListInterval leaves time for a full read within two seconds of a change.
+	// awaitedListInterval is for the kinds of the objects that are pending. It is short enough to notice a change and
+	// finish a full read within two seconds.
 	awaitedListInterval = 1250 * time.Millisecond
 	defaultListInterval = 10 * time.Second
-	// rareListInterval is for kinds that seldom have a say in when a wait ends.
+	// rareListInterval is for kinds whose changes seldom end a wait.
 	rareListInterval = 2 * time.Minute
 )
 
-// Watch waits for a change to what a read has seen. It sends nothing until it is waited on.
-type Watch struct{ followers []follower }
+// Watch waits for a change to the objects that a read returned. It sends no request until Wait is called.
+type Watch struct{ watchers []viewWatcher }
 
 // Change is the first difference that a Watch found.
 type Change struct {
 	Cluster string
-	// Object was added, changed or removed, unless Problem is set.
+	// Object is the object that was added, changed or removed. It is not set if Problem is set.
 	Object evidence.Ref
-	// Problem says what can no longer be read, and so may have changed.
+	// Problem is set if some objects could not be read again, so that they may have changed unnoticed.
 	Problem *evidence.Problem
 }
 
-// WatchAll watches everything that the session has seen except events, which only explain what other objects show.
+// WatchAll watches everything that the session recorded, except events. Events only explain a state that other objects
+// show.
 func (s *Session) WatchAll() *Watch {
 	w := &Watch{}
 	for _, v := range s.recorded() {
 		if v.Resource != events {
-			w.followers = append(w.followers, follower{view: v, listInterval: defaultListInterval})
+			w.watchers = append(w.watchers, viewWatcher{view: v, listInterval: defaultListInterval})
 		}
 	}
 	return w
 }
 
-// WatchPending watches what the session has seen in some namespaces, of which "" is the cluster's scope.
-// awaitedKinds are those of the objects that are pending, which are listed most often if they cannot be watched.
+// WatchPending watches what the session recorded in the given namespaces, where "" stands for cluster-scoped objects.
+// awaitedKinds are the kinds of the pending objects. If they cannot be watched, they are polled more often than other
+// kinds.
 func (s *Session) WatchPending(namespaces sets.Set[string], awaitedKinds []string) *Watch {
 	w := &Watch{}
 	for _, v := range s.recorded() {
-		f := follower{view: v.within(namespaces), listInterval: rareListInterval}
+		f := viewWatcher{view: v.within(namespaces), listInterval: rareListInterval}
 		if slices.Contains(awaitedKinds, v.Resource.Kind) {
 			f.listInterval = awaitedListInterval
 		} else if reportsProgress(v.Resource) {
 			f.listInterval = defaultListInterval
 		}
 		if f.view != nil {
-			w.followers = append(w.followers, f)
+			w.watchers = append(w.watchers, f)
 		}
 	}
 	return w
@@ -71,17 +74,17 @@ func reportsProgress(resource Resource) bool {
 	return resource == pods || resource == nodes || isWorkload || isCustom
 }
 
-// Wait returns at the first change since the read, or with the error that ended ctx. It leaves no
-// request or goroutine behind, and a later call starts from the read again.
+// Wait returns the first change since the read, or the error that ended ctx. All its requests and goroutines have ended
+// when it returns. Calling it again also reports changes since the read, not since the previous call.
 func (w *Watch) Wait(ctx context.Context) (Change, error) {
 	watching, stop := context.WithCancel(ctx)
-	changes := make(chan Change, len(w.followers))
+	changes := make(chan Change, len(w.watchers))
 	var group sync.WaitGroup
 	defer group.Wait()
 	defer stop()
-	for _, f := range w.followers {
+	for _, f := range w.watchers {
 		group.Go(func() {
-			// Nothing else could catch a panic here, and it would end every target in the process.
+			// A panic in this goroutine would otherwise crash the process, and stop every other target of the service.
 			defer func() {
 				if recover() != nil {
 					problem := &evidence.Problem{Summary: "rollcall had an internal error while watching"}

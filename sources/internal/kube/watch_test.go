@@ -86,7 +86,7 @@ func TestAWatchEndsWithItsContextAndKeepsNoObject(t *testing.T) {
 		if change, err := watched.Wait(ctx); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %+v, %v", change, err)
 		}
-		for _, f := range watched.followers {
+		for _, f := range watched.watchers {
 			for key, object := range f.view.items {
 				if object.value != nil || !f.view.MetadataOnly {
 					t.Errorf("it holds %s", key)

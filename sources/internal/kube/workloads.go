@@ -25,17 +25,19 @@ func isWorkload(ref evidence.Ref) bool {
 	return ref.Is("apps", "Deployment") || ref.Is("apps", "StatefulSet") || ref.Is("apps", "DaemonSet") || ref.Is("batch", "Job")
 }
 
-func uidOf(w wanted) types.UID { return types.UID(nested.String(w.live.Body, "metadata", "uid")) }
+func uidOf(w unitObject) types.UID { return types.UID(nested.String(w.live.Body, "metadata", "uid")) }
 
-// workloadsAmong returns the workloads that exist, of one kind or, if that is empty, of any.
-func workloadsAmong(objects []wanted, kind string) []wanted {
-	return slices.DeleteFunc(slices.Clone(objects), func(w wanted) bool {
+// workloadsAmong returns the objects that are workloads of a kind and that exist in the cluster. An empty kind means
+// any workload.
+func workloadsAmong(objects []unitObject, kind string) []unitObject {
+	return slices.DeleteFunc(slices.Clone(objects), func(w unitObject) bool {
 		return !isWorkload(w.ref) || w.live.Body == nil || kind != "" && w.ref.Kind != kind
 	})
 }
 
-// readWorkloads reads what the workloads among some objects own and use.
-func (c *Client) readWorkloads(ctx context.Context, objects []wanted) {
+// readWorkloads reads the pods, revisions, autoscalers, events, ConfigMaps and Secrets of the workloads among the
+// objects.
+func (c *Client) readWorkloads(ctx context.Context, objects []unitObject) {
 	byNamespace := parallel.Group(objects, namespaceOf)
 	owned := func(resource Resource, kind string) (queries []Query) {
 		for _, sameNamespace := range byNamespace {
@@ -48,22 +50,24 @@ func (c *Client) readWorkloads(ctx context.Context, objects []wanted) {
 		PlanOf[corev1.Pod](owned(pods, "")),
 		PlanOf[appsv1.ReplicaSet](owned(replicaSets, "Deployment")),
 		PlanOf[appsv1.ControllerRevision](owned(controllerRevisions, "DaemonSet")),
-		PlanOf[autoscalingv1.HorizontalPodAutoscaler](whereAny(byNamespace, sizeInQuestion, Query{Resource: autoscalers})),
+		PlanOf[autoscalingv1.HorizontalPodAutoscaler](whereAny(byNamespace, mayBeAutoscaled, Query{Resource: autoscalers})),
 	)
-	parallel.Each(byNamespace, func(sameNamespace []wanted) { withOwned.readOwned(ctx, sameNamespace, readAt) })
+	parallel.Each(byNamespace, func(sameNamespace []unitObject) { withOwned.readOwned(ctx, sameNamespace, readAt) })
 
 	withWarnings := c.ReadAhead(ctx, PlanOf[corev1.Event](whereAny(byNamespace, needsEvents, warningsIn(""))))
-	parallel.Each(byNamespace, func(sameNamespace []wanted) {
-		// An operator rewrites its workloads' configuration, and sees to it that they load it.
-		consumers := slices.DeleteFunc(workloadsAmong(sameNamespace, ""), func(w wanted) bool { return w.operated })
+	parallel.Each(byNamespace, func(sameNamespace []unitObject) {
+		// Skip the configuration of an operator's workloads. The operator rewrites it, and is responsible for making
+		// them reload it.
+		consumers := slices.DeleteFunc(workloadsAmong(sameNamespace, ""), func(w unitObject) bool { return w.ownedByOperator })
 		parallel.Do(func() { c.readConfig(ctx, consumers, sameNamespace) }, func() { withWarnings.readEvents(ctx, sameNamespace) })
 	})
 }
 
-// readOwned gives the workloads among one namespace's objects their pods, and finds what scales them.
-func (c *Client) readOwned(ctx context.Context, objects []wanted, readAt time.Time) {
+// readOwned attaches pods, ReplicaSets and ControllerRevisions to the workloads in one namespace, and finds their
+// autoscalers.
+func (c *Client) readOwned(ctx context.Context, objects []unitObject, readAt time.Time) {
 	workloads := workloadsAmong(objects, "")
-	ofKind := func(kind string) []wanted { return workloadsAmong(workloads, kind) }
+	ofKind := func(kind string) []unitObject { return workloadsAmong(workloads, kind) }
 	var podsByOwner map[types.UID][]corev1.Pod
 	var setsByOwner map[types.UID][]appsv1.ReplicaSet
 	var revisionsByOwner map[types.UID][]appsv1.ControllerRevision
@@ -87,12 +91,13 @@ func (c *Client) readOwned(ctx context.Context, objects []wanted, readAt time.Ti
 			workload.Pods = append(workload.Pods, podsByOwner[set.UID]...)
 		}
 		slices.SortFunc(workload.Pods, func(a, b corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
-		workload.Problem = evidence.AsProblem(errors.Join(podErr, map[string]error{"Deployment": setErr, "DaemonSet": revisionErr}[w.ref.Kind]))
+		historyErr := map[string]error{"Deployment": setErr, "DaemonSet": revisionErr}[w.ref.Kind]
+		workload.Problem = evidence.AsProblem(errors.Join(podErr, historyErr))
 		w.live.Workload = workload
 	}
 }
 
-func ownedQueries(resource Resource, workloads []wanted) []Query {
+func ownedQueries(resource Resource, workloads []unitObject) []Query {
 	var queries []Query
 	for _, selector := range coveringSelectors(workloads) {
 		queries = append(queries, Query{Resource: resource, Namespace: workloads[0].ref.Namespace, Labels: selector})
@@ -100,11 +105,12 @@ func ownedQueries(resource Resource, workloads []wanted) []Query {
 	return queries
 }
 
-// listOwned reads what the workloads' selectors take in, by the UID of its controller.
+// listOwned lists the objects of one kind that match the workloads' selectors, and groups them by the UID of their
+// controller.
 func listOwned[T any, Object interface {
 	*T
 	metav1.Object
-}](ctx context.Context, c *Client, resource Resource, workloads []wanted) (map[types.UID][]T, error) {
+}](ctx context.Context, c *Client, resource Resource, workloads []unitObject) (map[types.UID][]T, error) {
 	byOwner := map[types.UID][]T{}
 	seen := map[types.UID]bool{}
 	for _, query := range ownedQueries(resource, workloads) {
@@ -114,23 +120,26 @@ func listOwned[T any, Object interface {
 		}
 		for i := range items {
 			object := Object(&items[i])
-			if owner := metav1.GetControllerOfNoCopy(object); owner != nil && !seen[object.GetUID()] {
-				seen[object.GetUID()], byOwner[owner.UID] = true, append(byOwner[owner.UID], items[i])
+			owner := metav1.GetControllerOfNoCopy(object)
+			if owner != nil && !seen[object.GetUID()] {
+				seen[object.GetUID()] = true
+				byOwner[owner.UID] = append(byOwner[owner.UID], items[i])
 			}
 		}
 	}
 	return byOwner, nil
 }
 
-// coveringSelectors merges workloads that select on the same labels into one request, so that
-// neither their number nor the namespace's unrelated pods set the cost.
-func coveringSelectors(workloads []wanted) []string {
-	selectorOf := func(w wanted) map[string]any { return nested.Map(w.live.Body, "spec", "selector") }
-	labelNames := func(w wanted) []string {
+// coveringSelectors returns label selectors that together match the pods of all the workloads. Workloads that select on
+// the same label names share one selector: app=a and app=b become `app in (a,b)`. This avoids both a request for each
+// workload and a list of all the unrelated pods in the namespace.
+func coveringSelectors(workloads []unitObject) []string {
+	selectorOf := func(w unitObject) map[string]any { return nested.Map(w.live.Body, "spec", "selector") }
+	labelNames := func(w unitObject) []string {
 		return slices.Sorted(maps.Keys(nested.Map(selectorOf(w), "matchLabels")))
 	}
 	var selectors []string
-	for _, group := range parallel.Group(workloads, func(w wanted) string {
+	for _, group := range parallel.Group(workloads, func(w unitObject) string {
 		if names := labelNames(w); len(names) > 0 {
 			return In("", names)
 		}
@@ -159,7 +168,8 @@ func coveringSelectors(workloads []wanted) []string {
 	return selectors
 }
 
-// getWorkload reads a Deployment, StatefulSet or DaemonSet that no unit declares. It is nil if there is none.
+// getWorkload reads a Deployment, StatefulSet or DaemonSet that is in no unit's manifest. It returns nil if there is
+// none.
 func (c *Client) getWorkload(ctx context.Context, ref evidence.Ref) (*evidence.LiveObject, error) {
 	resource, err := c.Resource(deployments.APIVersion, ref.Kind)
 	if err != nil {

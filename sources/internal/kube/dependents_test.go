@@ -46,14 +46,14 @@ func clusterOf(t *testing.T, flagger bool, replies map[string]any) (*Client, *at
 	return client, requests
 }
 
-func existing(manifest string) wanted {
+func existing(manifest string) unitObject {
 	ref := et.RefOf(manifest)
-	return undeclared(ref, &evidence.LiveObject{Body: et.YAML(manifest), Custom: strings.Contains(ref.Group, ".")})
+	return createdByController(ref, &evidence.LiveObject{Body: et.YAML(manifest), Custom: strings.Contains(ref.Group, ".")})
 }
 
 func TestOrdinaryObjectsCostNoMoreRequests(t *testing.T) {
 	client, requests := clusterOf(t, false, nil)
-	client.readUndeclared(t.Context(), []wanted{
+	client.readCreatedByControllers(t.Context(), []unitObject{
 		existing(et.WebYAML),
 		existing("{apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: web}}"),
 		existing("{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: web}}"),
@@ -82,7 +82,7 @@ func TestFindingAPrimary(t *testing.T) {
 	} {
 		client, _ := clusterOf(t, true, map[string]any{"canaries": c.canaries, "web-primary": c.primary})
 		web := existing(et.WebYAML)
-		found := client.readUndeclared(t.Context(), []wanted{web})
+		found := client.readCreatedByControllers(t.Context(), []unitObject{web})
 		got := web.live.Canary
 		if (len(found) == 1) != c.found || (got.Value != nil) != c.found || (got.Problem != nil) != c.problem {
 			t.Errorf("%s: got %+v", name, got)
@@ -114,7 +114,7 @@ func TestFindingDependents(t *testing.T) {
 	} {
 		client, _ := clusterOf(t, false, c.replies)
 		widget := existing(et.With(et.WidgetYAML, "metadata: {uid: root}"))
-		found := client.readUndeclared(t.Context(), []wanted{widget})
+		found := client.readCreatedByControllers(t.Context(), []unitObject{widget})
 		got := widget.live.Dependents
 		partial := got.Done && got.Value.Partial
 		if len(found) != c.workloads || partial != c.partial || got.Done == c.problem {

@@ -12,21 +12,23 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// surveyed are the kinds that decide what runs in a namespace, and how it is reached. Secrets are left out.
+// surveyed are the kinds that Survey lists: those that decide what runs in a namespace and how it is reached. Secrets
+// are deliberately left out.
 var surveyed = []Resource{
 	deployments, daemonSets, statefulSets, ConfigMaps,
 	{APIVersion: "v1", Kind: "Service", Plural: "services", Namespaced: true},
 	{APIVersion: "v1", Kind: "ServiceAccount", Plural: "serviceaccounts", Namespaced: true},
 }
 
-// Survey is a namespace's objects of those kinds, for a unit that has no list of its own.
+// Survey holds a namespace's workloads, ConfigMaps, Services and ServiceAccounts. It is used to find the objects of a
+// unit that has no manifest, such as an EKS add-on.
 type Survey struct {
 	Objects map[evidence.Ref]*evidence.LiveObject
-	// Unread holds, by kind, why a list failed.
+	// Unread holds the error for each kind that could not be listed.
 	Unread map[string]*evidence.Problem
 }
 
-// Survey lists a namespace, with one request for each kind.
+// Survey lists the surveyed kinds in a namespace, with one request for each kind.
 func (c *Client) Survey(ctx context.Context, namespace string) Survey {
 	lists := parallel.Map(surveyed, func(resource Resource) evidence.Fetched[[]map[string]any] {
 		return evidence.Fetch(List[map[string]any](ctx, c, Query{Resource: resource, Namespace: namespace}))
@@ -47,12 +49,13 @@ func (c *Client) Survey(ctx context.Context, namespace string) Survey {
 	return found
 }
 
-// ReadPods is ReadLive for units of one namespace whose objects have been read already.
+// ReadPods does the rest of ReadLive's work for units whose live objects have already been read, such as by Survey. It
+// reads their workloads' pods, autoscalers, events and configuration.
 func (c *Client) ReadPods(ctx context.Context, units []*evidence.Unit) {
-	var objects []wanted
+	var objects []unitObject
 	for _, unit := range units {
 		for _, ref := range unit.Newest().Objects.Refs() {
-			objects = append(objects, wanted{ref: ref, declared: unit.Newest().Objects[ref], live: unit.Live[ref]})
+			objects = append(objects, unitObject{ref: ref, inManifest: unit.Newest().Objects[ref], live: unit.Live[ref]})
 		}
 	}
 	c.readWorkloads(ctx, objects)

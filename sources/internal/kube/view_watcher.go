@@ -22,15 +22,17 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// follower waits for the first change to one view. Its pauses are in real time, since it waits for the server.
-type follower struct {
+// viewWatcher waits for the first change to one view. It sleeps on the real clock and not on the connection's clock,
+// because it is waiting for the server.
+type viewWatcher struct {
 	view *view
-	// listInterval is the pause between lists, for as long as the view cannot be watched.
+	// listInterval is the time between lists while the view cannot be watched.
 	listInterval time.Duration
 }
 
-// awaitChange watches the view, and lists it at intervals while that fails. Its result means nothing once ctx has ended.
-func (f *follower) awaitChange(ctx context.Context) Change {
+// awaitChange returns the first change to the view. It uses a watch, and falls back to polling while the watch fails.
+// Ignore its result if ctx has ended.
+func (f *viewWatcher) awaitChange(ctx context.Context) Change {
 	var changed *types.NamespacedName
 	var err error
 	for mayWatch := true; ctx.Err() == nil; {
@@ -45,14 +47,15 @@ func (f *follower) awaitChange(ctx context.Context) Change {
 			}
 		}
 		if changed != nil {
-			ref := evidence.Ref{Group: f.view.Resource.Group(), Kind: f.view.Resource.Kind, Namespace: changed.Namespace, Name: changed.Name}
+			resource := f.view.Resource
+			ref := evidence.Ref{Group: resource.Group(), Kind: resource.Kind, Namespace: changed.Namespace, Name: changed.Name}
 			return Change{Cluster: f.view.connection.Identity.Name, Object: ref}
 		}
 	}
 	return Change{}
 }
 
-// isRefusal reports whether a watch failed in a way that trying again will not mend.
+// isRefusal reports whether a watch failed permanently, so that there is no point in trying it again.
 func isRefusal(err error) bool {
 	failure, hasStatus := errors.AsType[*apierrors.StatusError](err)
 	if !hasStatus {
@@ -62,10 +65,10 @@ func isRefusal(err error) bool {
 	return code != http.StatusUnauthorized && !httpx.TransientStatus(code)
 }
 
-// listAndWatch returns the first object that changes, or else an error. It lists first if the view has no
-// resource version to resume from, or one that the server has forgotten.
-func (f *follower) listAndWatch(ctx context.Context) (*types.NamespacedName, error) {
-	// A server that calls every version expired must not be asked in a tight loop.
+// listAndWatch returns the first object that changes, or an error. It lists before it watches if the view has no
+// resource version to resume from, or if the server says that the version has expired.
+func (f *viewWatcher) listAndWatch(ctx context.Context) (*types.NamespacedName, error) {
+	// The rate limit prevents a tight loop if the server reports every resource version as expired.
 	pace := rate.NewLimiter(rate.Every(time.Second), 2)
 	for mustList := f.view.version == ""; ; mustList = true {
 		if err := pace.Wait(ctx); err != nil {
@@ -84,7 +87,8 @@ func (f *follower) listAndWatch(ctx context.Context) (*types.NamespacedName, err
 	}
 }
 
-// asList turns a get into a list, which can be watched and has a resource version even when it is empty.
+// asList turns a get into a list of the one name. Unlike a get, a list can be watched, and has a resource version even
+// if the object does not exist.
 func (r request) asList() request {
 	if r.name != "" {
 		r.Labels, r.Fields, r.name = "", fields.OneTermEqualSelector("metadata.name", r.name).String(), ""
@@ -92,9 +96,9 @@ func (r request) asList() request {
 	return r
 }
 
-// list sends a request that selects the view's objects, and returns one that has changed. If none has, it
-// returns nil, and the next watch resumes from this answer.
-func (f *follower) list(ctx context.Context, r request) (changed *types.NamespacedName, err error) {
+// list requests the view's objects again, and returns one that was added, changed or removed. If there is none, it
+// returns nil and updates the view, so that the next watch resumes from this reply.
+func (f *viewWatcher) list(ctx context.Context, r request) (changed *types.NamespacedName, err error) {
 	found, err := r.send(ctx)
 	if err != nil {
 		return nil, err
@@ -114,8 +118,8 @@ func (f *follower) list(ctx context.Context, r request) (changed *types.Namespac
 	return changed, nil
 }
 
-// watch returns the first object that changes, or else an error.
-func (f *follower) watch(ctx context.Context) (*types.NamespacedName, error) {
+// watch watches from the view's resource version, and returns the first object that changes, or an error.
+func (f *viewWatcher) watch(ctx context.Context) (*types.NamespacedName, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	open := func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -139,9 +143,9 @@ func (f *follower) watch(ctx context.Context) (*types.NamespacedName, error) {
 			return nil, apierrors.FromObject(event.Object)
 		}
 		object := itemOf(metadata, nil)
-		_, held := f.view.items[object.key]
+		_, inView := f.view.items[object.key]
 		isGone := event.Type == watch.Deleted || !f.view.wants(object)
-		if isGone && held || !isGone && f.view.differsFrom(object) {
+		if isGone && inView || !isGone && f.view.differsFrom(object) {
 			return &object.key, nil
 		}
 	}
@@ -150,13 +154,15 @@ func (f *follower) watch(ctx context.Context) (*types.NamespacedName, error) {
 
 // differsFrom reports whether an object is new to the view, or has changed.
 func (v *view) differsFrom(object item) bool {
-	before, held := v.items[object.key]
-	// Each Node's status is rewritten every few minutes, so in a large cluster one always is.
+	before, inView := v.items[object.key]
+	// The kubelet rewrites a Node's status every few minutes, so a large cluster always has a Node that has just
+	// changed. For Nodes, only a change of labels counts.
 	isHeartbeat := v.Resource == nodes && maps.Equal(before.labels, object.labels)
-	return !held || before.version != object.version && !isHeartbeat
+	return !inView || before.version != object.version && !isHeartbeat
 }
 
-// openWatch starts to watch a list's metadata. It calls giveUp if the server does not begin to answer.
+// openWatch starts a watch on the metadata of a list. It calls giveUp if the server does not respond within the idle
+// timeout.
 func (r request) openWatch(ctx context.Context, options metav1.ListOptions, giveUp context.CancelCauseFunc) (watch.Interface, error) {
 	c := r.connection
 	select {

@@ -16,36 +16,38 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// One list across the cluster can replace a list in each of many namespaces. But the server then
-// goes through every object of the kind, so that is done only if there are few enough.
+// One list across all namespaces can replace a list in each of many namespaces. The API server then has to scan every
+// object of the kind, so rollcall does this only if the cluster has few enough of them.
 const (
-	// minNamespaces is where the saving outweighs the request that counts the objects.
+	// minNamespaces is the fewest namespaces for which merging is tried. With fewer, the requests saved do not make up
+	// for the extra request that counts the objects.
 	minNamespaces = 5
-	// scannedPerRequest is how many objects the server may go through for each request that is
-	// saved, and sentPerRequest how many if it may also send them all.
+	// scannedPerRequest is how many objects the server may scan for each request that merging saves. sentPerRequest is
+	// the lower limit for a list that may also return every object that it scans.
 	scannedPerRequest = 200
 	sentPerRequest    = 20
 )
 
-// Plan is lists, each in one namespace, that are about to be asked for.
+// Plan describes lists that are about to be requested, each in one namespace, so that ReadAhead can merge them.
 type Plan struct {
 	decoder decoder
 	queries []Query
 }
 
-// PlanOf announces calls of List[T] with these queries, or of Get[T] for objects that they select.
+// PlanOf returns the plan for calling List[T] with each query, or Get[T] for objects that the queries select.
 func PlanOf[T any](queries []Query) Plan { return Plan{decoder: decodeAs[T]{}, queries: queries} }
 
-// ReadAhead lists across namespaces where that is allowed, and cheaper than the planned lists. It returns a client that
-// answers from those lists where it can. They grow stale, so use that client for only one stage of a read.
+// ReadAhead replaces the planned lists with lists across all namespaces, where that is permitted and cheaper. It
+// returns a client that answers from the results where it can, and asks the server otherwise. The results are never
+// refreshed, so use the returned client for only one stage of a read.
 func (c *Client) ReadAhead(ctx context.Context, plans ...Plan) *Client {
 	copied := *c
 	copied.readAhead = c.readAcross(ctx, plans)
 	return &copied
 }
 
-// ListAcross returns the objects of those of the queries that are cheaper to list across namespaces.
-// It merges only queries of the same group.
+// ListAcross merges the queries within each group into lists across all namespaces, where that is cheaper, and returns
+// the objects found. Queries that are not worth merging are not sent at all.
 func ListAcross[T any](ctx context.Context, c *Client, groups [][]Query) []T {
 	plans := make([]Plan, len(groups))
 	for i, queries := range groups {
@@ -58,14 +60,15 @@ func ListAcross[T any](ctx context.Context, c *Client, groups [][]Query) []T {
 	return valuesOf[T](items)
 }
 
-// readAcross reports no error, since the planned lists will then be sent, and meet it themselves.
+// readAcross sends the merged lists that are worth sending. It ignores errors: the caller then falls back on the
+// planned lists, which report any error that persists.
 func (c *Client) readAcross(ctx context.Context, plans []Plan) []*view {
-	var candidates []*merged
+	var candidates []*mergedQuery
 	for _, plan := range plans {
 		candidates = append(candidates, plan.merge()...)
 	}
-	candidates = slices.DeleteFunc(candidates, func(m *merged) bool { return len(m.parts) < minNamespaces })
-	views := parallel.Map(candidates, func(m *merged) *view {
+	candidates = slices.DeleteFunc(candidates, func(m *mergedQuery) bool { return len(m.parts) < minNamespaces })
+	views := parallel.Map(candidates, func(m *mergedQuery) *view {
 		if c.count(ctx, m.first.Resource) > m.budget() {
 			return nil
 		}
@@ -81,18 +84,17 @@ func (c *Client) readAcross(ctx context.Context, plans []Plan) []*view {
 	return slices.DeleteFunc(views, func(v *view) bool { return v == nil })
 }
 
-// uncounted is more than any budget.
+// uncounted is the count for a kind whose objects could not be counted. It exceeds every budget.
 const uncounted = math.MaxInt64
 
-// count asks how many objects of a kind the cluster has, which the first page of a list says.
+// count returns how many objects of a kind the cluster has. It lists one object, and reads how many remain.
 func (c *Client) count(ctx context.Context, resource Resource) int64 {
 	total, _ := c.counts.Get(resource, func() (int64, error) {
 		if _, refused := c.refusedAcross.Load(resource); refused {
 			return uncounted, nil
 		}
-		r := request{
-			Query: Query{Resource: resource, MetadataOnly: true}, connection: c.Connection, decoder: decodeAs[metav1.PartialObjectMetadata]{},
-		}
+		query := Query{Resource: resource, MetadataOnly: true}
+		r := request{Query: query, connection: c.Connection, decoder: decodeAs[metav1.PartialObjectMetadata]{}}
 		items, list, err := r.page(ctx, metav1.ListOptions{Limit: 1})
 		switch {
 		case apierrors.IsForbidden(err):
@@ -107,23 +109,27 @@ func (c *Client) count(ctx context.Context, resource Resource) int64 {
 	return total
 }
 
-// merged is queries that differ only in their namespace, and in the values of their `in` requirements.
-type merged struct {
+// mergedQuery combines queries that differ only in their namespace and in the values of their `in` requirements. For
+// example, `app in (a)` in one namespace and `app in (b)` in another become `app in (a,b)` across all namespaces.
+type mergedQuery struct {
 	decoder decoder
 	first   Query
-	// values holds the union of those values, by label, and common the other requirements.
+	// values holds, for each label, the union of the queries' `in` values. common holds the other requirements, which
+	// all the queries share.
 	values map[string]sets.Set[string]
 	common []string
-	parts  map[string][]labels.Selector
+	// parts holds the selectors of the original queries, by namespace.
+	parts map[string][]labels.Selector
 }
 
-func (p Plan) merge() []*merged {
+// merge combines the plan's queries into as few as possible. It skips queries that are malformed or have no namespace.
+func (p Plan) merge() []*mergedQuery {
 	type shape struct {
 		Query
 		inLabels string
 	}
-	var all []*merged
-	open := map[shape]*merged{}
+	var all []*mergedQuery
+	open := map[shape]*mergedQuery{}
 	for _, q := range p.queries {
 		selector := q.selector()
 		if selector == nil || q.namespace() == "" {
@@ -134,8 +140,12 @@ func (p Plan) merge() []*merged {
 		key.Namespace, key.Labels = "", strings.Join(common, ",")
 		m := open[key]
 		if m == nil || !m.hasRoomFor(values) {
-			m = &merged{decoder: p.decoder, first: q, common: common, values: map[string]sets.Set[string]{}, parts: map[string][]labels.Selector{}}
-			open[key], all = m, append(all, m)
+			m = &mergedQuery{
+				decoder: p.decoder, first: q, common: common,
+				values: map[string]sets.Set[string]{}, parts: map[string][]labels.Selector{},
+			}
+			open[key] = m
+			all = append(all, m)
 		}
 		for label, more := range values {
 			m.values[label] = more.Union(m.values[label])
@@ -159,7 +169,8 @@ func split(selector labels.Selector) (values map[string]sets.Set[string], others
 	return values, others
 }
 
-func (m *merged) hasRoomFor(values map[string]sets.Set[string]) bool {
+// hasRoomFor reports whether more values can be added without making the selector too long.
+func (m *mergedQuery) hasRoomFor(values map[string]sets.Set[string]) bool {
 	for label, more := range values {
 		if more.Union(m.values[label]).Len() > maxSelectorValues {
 			return false
@@ -168,7 +179,7 @@ func (m *merged) hasRoomFor(values map[string]sets.Set[string]) bool {
 	return true
 }
 
-func (m *merged) query() Query {
+func (m *mergedQuery) query() Query {
 	requirements := slices.Clone(m.common)
 	for _, label := range slices.Sorted(maps.Keys(m.values)) {
 		requirements = append(requirements, In(label, m.values[label].UnsortedList()))
@@ -178,9 +189,10 @@ func (m *merged) query() Query {
 	return q
 }
 
-// budget is the most objects that the cluster may have of the kind.
-func (m *merged) budget() int64 {
-	// Few of them are sent if the selector names ours, or takes only warnings or some metadata.
+// budget returns the most objects of the kind that the cluster may have for the merged list to be worth sending.
+func (m *mergedQuery) budget() int64 {
+	// The reply is small if the selector names specific values, if it selects only warning events, or if it asks for
+	// the metadata of only some objects.
 	if len(m.values) > 0 || m.first.Resource == events || m.first.MetadataOnly && len(m.common) > 0 {
 		return int64(len(m.parts)) * scannedPerRequest
 	}
