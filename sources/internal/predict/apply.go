@@ -73,7 +73,8 @@ func (r *Release) storedChartLoader(revision *evidence.Revision, source *helmcha
 	}
 }
 
-// withoutDependencyList is for a chart that lacks some of its dependencies. Helm would refuse it if it still listed them.
+// withoutDependencyList removes the list of dependencies from a chart that lacks some of them. Helm would otherwise
+// refuse to render it.
 func withoutDependencyList(load chartLoader) chartLoader {
 	return func() (*chart.Chart, error) {
 		loaded, err := load()

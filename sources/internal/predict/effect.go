@@ -27,7 +27,7 @@ func (c MergedChange) arguments(side Side) *evidence.ReleaseInState {
 	return &arguments
 }
 
-// Chart returns the release's chart on one side of the commit. It is nil if only Helm's copy is at hand.
+// Chart returns the release's chart on one side of the commit. It is nil if only Helm's copy is available.
 func (c MergedChange) Chart(side Side) (*helmchart.Chart, error) {
 	arguments := c.arguments(side)
 	// The comparison with Helm's manifest reports a chart that cannot be found or pulled, so those errors are dropped here.
@@ -95,7 +95,8 @@ func Effect(change MergedChange, release *Release, options EffectOptions) *evide
 	}
 	effect.Files = options.EditedFiles
 	if release != nil && effect.After == nil {
-		if before, after := revisionsAround(release.facts, change.Configured.Changes, options.Landed); after != nil {
+		before, after := revisionsAround(release.facts, change.Configured.Changes, options.Landed)
+		if after != nil {
 			effect.Before, effect.After, effect.Revisions = before.Objects, after.Objects, [2]int{before.Number, after.Number}
 		}
 	}
@@ -116,7 +117,8 @@ func (r *Release) renderEffect(change MergedChange, options EffectOptions) evide
 		return evidence.Effect{Unrendered: "the chart cannot be loaded"}
 	}
 	if change.AddsOrRemovesRelease() {
-		if first := configured.Changes[0]; first.GotAbsent && first.InState && configured.Later == "" {
+		first := configured.Changes[0]
+		if first.GotAbsent && first.InState && configured.Later == "" {
 			return evidence.Effect{UnusedValues: r.unusedValues(newOutline, nil, newValues(after.values))}
 		}
 		return evidence.Effect{}
@@ -135,15 +137,15 @@ func (r *Release) renderEffect(change MergedChange, options EffectOptions) evide
 	case !valuesAreKnown:
 		effect.Unrendered = "a changed value cannot be evaluated"
 	case change.changesArgument("name", "namespace", "reset_values", "reuse_values"):
-		effect.Unrendered = "more than its chart and values changed"
+		effect.Unrendered = "the commit also changes name, namespace, reset_values or reuse_values"
 	case r.facts.InState.PostRender, change.changesArgument("postrender"):
-		effect.Unrendered = "the post-renderer is not run"
+		effect.Unrendered = "the release has a post-renderer, which rollcall does not run"
 	case err != nil:
-		effect.Unrendered = "the earlier chart cannot be loaded"
+		effect.Unrendered = "the chart from before the commit cannot be loaded"
 	case changesChart && (before.chart == nil || after.chart == nil):
-		effect.Unrendered = "the two versions of the chart were not both pulled"
+		effect.Unrendered = "the old or the new version of the chart was not pulled"
 	case mayBeForSubchart || changesChart && (newOutline.lacksSubcharts() || !before.chart.IsComplete()):
-		effect.Unrendered = "subcharts may be involved, which were not pulled"
+		effect.Unrendered = "the change may affect subcharts that were not pulled"
 	default:
 		effect = r.renderBothSides(before, after, configured.Changes)
 	}
@@ -152,7 +154,8 @@ func (r *Release) renderEffect(change MergedChange, options EffectOptions) evide
 	chartIsOutdated := after.chart == nil && slices.ContainsFunc(configured.Changes, func(c evidence.Change) bool {
 		return c.Argument != evidence.ValuesArgument && !c.InState
 	})
-	if edits := appliedEdits(configured); len(edits) > 0 && !chartIsOutdated && options.FindUnusedValues {
+	edits := appliedEdits(configured)
+	if len(edits) > 0 && !chartIsOutdated && options.FindUnusedValues {
 		effect.UnusedValues = r.unusedValues(newOutline, before.values, edits)
 	}
 	return effect
@@ -163,7 +166,7 @@ func (r *Release) renderBothSides(before, after apply, changes []evidence.Change
 	newObjects, newErr := r.renderManifest(r.requestFor(after))
 	if errors.Join(oldErr, newErr) != nil {
 		// The error may quote a secret, and the comparison with Helm's manifest already reports a chart that is broken.
-		return evidence.Effect{Unrendered: "the chart does not render on both sides of the commit"}
+		return evidence.Effect{Unrendered: "the chart fails to render before or after the commit"}
 	}
 	effect := evidence.Effect{
 		Renders: r.beforeAndAfter(oldObjects, newObjects, r.requestFor(after)), BeforeValues: before.values, AfterValues: after.values,
@@ -171,7 +174,8 @@ func (r *Release) renderBothSides(before, after apply, changes []evidence.Change
 	withOldSecrets, changesSecrets := after, false
 	for _, change := range changes {
 		if change.Sensitive && change.Argument == evidence.ValuesArgument {
-			withOldSecrets.values, _ = withValue(withOldSecrets.values, BeforeCommit, change.Mismatch) // valuesOnBothSides has tried the path
+			// valuesOnBothSides has already checked that the path fits the values.
+			withOldSecrets.values, _ = withValue(withOldSecrets.values, BeforeCommit, change.Mismatch)
 			changesSecrets = true
 		}
 	}

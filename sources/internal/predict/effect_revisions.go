@@ -20,7 +20,8 @@ func revisionsAround(release *evidence.Release, changes []evidence.Change, lande
 			hasAll = hasAll && revisionHas(revision, change, release.InState)
 			isFirstToHave = isFirstToHave || !revisionHas(previous, change, release.InState)
 		}
-		// The commit changed only the chart's files. A record does not say which files it was made from, so its date must do.
+		// The commit changed only the chart's files. A record does not say which commit it was made from, so go by its
+		// date.
 		if len(changes) == 0 {
 			isFirstToHave = revision.Created.After(landed) && !previous.Created.After(landed) && len(release.Render.EditedFiles) == 0
 		}

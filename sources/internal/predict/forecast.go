@@ -75,7 +75,9 @@ func unreadable(unit *evidence.Unit, changedByCommit bool, problem *evidence.Pro
 func UnknownExistence(p tfcompare.Proposal) *evidence.Forecast {
 	return &evidence.Forecast{
 		ChangedByCommit: true, Unit: unitOf(p),
-		NotPreviewed: []string{"Whether it exists depends on a variable, and state shows that the apply has another value for that."},
+		NotPreviewed: []string{
+			"Whether it exists depends on a variable. State shows that the apply gives that variable a different value than rollcall has.",
+		},
 	}
 }
 
@@ -89,7 +91,8 @@ func Gap(gap tfeval.Gap, root string) *evidence.Forecast {
 	return forecast
 }
 
-// DoubtfulVarFile returns the forecast for a var file that the commit changes, and that the apply may or may not be given.
+// DoubtfulVarFile returns the forecast for a changed var file, when it is not known whether the apply is given that
+// file.
 func DoubtfulVarFile(name, root string) *evidence.Forecast {
 	return &evidence.Forecast{
 		ChangedByCommit: true, Unit: &evidence.Unit{ID: root, Noun: "root"},
@@ -114,14 +117,14 @@ func OtherResource(p tfcompare.Proposal) *evidence.Forecast {
 	case len(p.Ignored) > 0:
 		forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: evidence.IgnoreChanges, Names: p.Ignored})
 	}
-	configuresAddon := func(intent *desired.Spec) bool {
-		return intent != nil && !intent.Resource.Arguments[desired.AddonConfiguration].Value.IsNull()
+	configuresAddon := func(spec *desired.Spec) bool {
+		return spec != nil && !spec.Resource.Arguments[desired.AddonConfiguration].Value.IsNull()
 	}
 	if p.Commit != nil && configuresAddon(p.Base) && !configuresAddon(p.Commit) {
 		forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: evidence.KeptByProvider, Names: []string{desired.AddonConfiguration}})
 	}
 	if forecast.Action != evidence.Update || len(p.Changed) > 0 {
-		forecast.NotPreviewed = []string{what + ". What a " + p.Type + " does to the cluster cannot be worked out from here."}
+		forecast.NotPreviewed = []string{what + ". rollcall cannot predict what a " + p.Type + " does to the cluster."}
 	}
 	return forecast
 }
@@ -130,11 +133,14 @@ func unitOf(p tfcompare.Proposal) *evidence.Unit {
 	return &evidence.Unit{ID: p.Address, Address: p.Address, Noun: "resource", Block: p.Block}
 }
 
-// addNotPreviewed tells a forecast of a part that cannot be evaluated. If the cause is one of our limits, that is also a problem.
+// addNotPreviewed records in a forecast that a part cannot be evaluated. If evaluation exceeded one of rollcall's
+// limits, it also sets the forecast's Problem.
 func addNotPreviewed(forecast *evidence.Forecast, what string, unknown *value.Unknown) {
 	text := what + " is not known: " + reasonsOf(unknown)
 	if slices.ContainsFunc(unknown.Reasons, func(reason value.Reason) bool { return reason.Cause == value.Limit }) {
-		forecast.Problem = &evidence.Problem{Summary: "An expression of the commit met a limit", Detail: text, Hint: "Simplify it."}
+		forecast.Problem = &evidence.Problem{
+			Summary: "An expression in the commit exceeded an evaluation limit", Detail: text, Hint: "Simplify the expression.",
+		}
 	}
 	forecast.NotPreviewed = append(forecast.NotPreviewed, text+".")
 }
@@ -149,11 +155,13 @@ func reasonsOf(unknown *value.Unknown) string {
 
 // haveSameObjects reports whether some renders have the same objects as the first, by name. It skips those that are nil.
 func haveSameObjects(first evidence.Objects, others ...evidence.Objects) bool {
-	return !slices.ContainsFunc(others, func(other evidence.Objects) bool { return other != nil && !slices.Equal(other.Refs(), first.Refs()) })
+	return !slices.ContainsFunc(others, func(other evidence.Objects) bool {
+		return other != nil && !slices.Equal(other.Refs(), first.Refs())
+	})
 }
 
 // Reasons for which a resource is not previewed, whatever its type.
 const (
-	needsSecret   = "Its declaration cannot be evaluated without a secret."
-	otherProvider = "The commit gives it another provider, which may be of another cluster."
+	needsSecret   = "Its configuration depends on a secret, which a preview is not given."
+	otherProvider = "The commit changes its provider, which may point to a different cluster."
 )

@@ -72,18 +72,19 @@ func (r releaseForecaster) addChart(forecast *evidence.Forecast, arguments *evid
 		return
 	case source == nil && !errors.Is(err, helmchart.ErrNotPulled):
 		forecast.Notes = append(forecast.Notes,
-			fmt.Sprintf("Helm's copy of the chart %s was used, since the chart itself is not at hand: %v.", name, err))
+			fmt.Sprintf("Helm's copy of the chart %s was used, because the chart itself is not available: %v.", name, err))
 	case source != nil && source.WhyMissing != nil && !errors.Is(source.WhyMissing, helmchart.ErrNotPulled):
-		forecast.Notes = append(forecast.Notes, fmt.Sprintf("The chart %s was rendered without its subcharts: %v.", name, source.WhyMissing))
+		forecast.Notes = append(forecast.Notes,
+			fmt.Sprintf("The chart %s was rendered without its subcharts: %v.", name, source.WhyMissing))
 	}
 	r.addRenders(forecast, arguments, source, edited)
 }
 
-// addMissingChart records that the forecast needs a chart which is not at hand. A download that failed is a problem,
+// addMissingChart records that the forecast needs a chart which is not available. A download that failed is a problem,
 // because another try may succeed. If no download was tried, the release is only left out of the preview.
 func addMissingChart(forecast *evidence.Forecast, what string, why error) {
 	if errors.Is(why, helmchart.ErrNotPulled) || errors.Is(why, errChartNotFound) || tree.IsFiltered(why) {
-		forecast.NotPreviewed = append(forecast.NotPreviewed, fmt.Sprintf("%s is not at hand: %v.", what, why))
+		forecast.NotPreviewed = append(forecast.NotPreviewed, fmt.Sprintf("%s is not available: %v.", what, why))
 		return
 	}
 	forecast.Problem = &evidence.Problem{Summary: what + " could not be pulled", Detail: why.Error()}
@@ -96,7 +97,8 @@ func (r releaseForecaster) pinsOtherVersion(local *helmchart.Chart) bool {
 		return false
 	}
 	pinned := r.Commit.Version
-	return pinned.Value != "" && pinned.Provenance.Certain() && !r.Commit.Resource.Ignores("version") && !sameVersion(pinned.Value, local.Version)
+	isPinned := pinned.Value != "" && pinned.Provenance.Certain() && !r.Commit.Resource.Ignores("version")
+	return isPinned && !sameVersion(pinned.Value, local.Version)
 }
 
 // keepsDeployedChart reports whether the apply upgrades with the chart that is deployed, so that Helm's copy can be rendered instead.
@@ -105,6 +107,7 @@ func (r releaseForecaster) keepsDeployedChart(action evidence.Action, arguments 
 		return false
 	}
 	inState := r.Proposal.Release
-	sameAddress := arguments.Chart == inState.Chart && arguments.Repository == inState.Repository && sameVersion(arguments.Version, inState.Version)
+	sameAddress := arguments.Chart == inState.Chart && arguments.Repository == inState.Repository &&
+		sameVersion(arguments.Version, inState.Version)
 	return r.Commit == nil || r.Base != nil && len(edited) == 0 && sameAddress
 }

@@ -61,7 +61,7 @@ func (n *nextRevision) findNewWriteOnly(chartIsEdited bool) {
 		switch {
 		case helmHasIt && !rotates && !slices.Contains(changed, name):
 		case name == "" || strings.Contains(name, "["):
-			n.notPreviewed("What set_wo sets is not known.")
+			n.notPreviewed("The values that set_wo sets are not known.")
 		default:
 			n.newWriteOnly = append(n.newWriteOnly, path)
 			n.forecast.Unknown = append(n.forecast.Unknown, path.String()+" (set_wo)")
@@ -79,9 +79,9 @@ func (n *nextRevision) withNewWriteOnly(values map[string]any, with masks) map[s
 	return values
 }
 
-// loseKeptValues records the values and defaults that Helm would keep although the commit removes or changes them.
+// recordKeptValues records the values and defaults that Helm would keep although the commit removes or changes them.
 // passed is what the provider passes to Helm.
-func (n *nextRevision) loseKeptValues(passed map[string]any, next apply) {
+func (n *nextRevision) recordKeptValues(passed map[string]any, next apply) {
 	if n.deployed == nil {
 		return
 	}
@@ -98,7 +98,8 @@ func (n *nextRevision) loseKeptValues(passed map[string]any, next apply) {
 	case helmvalues.Reuse:
 		loss, intended.values = evidence.Loss{Obstacle: evidence.Reused}, next.values
 		for _, d := range n.changedValues() {
-			if _, isKept := d.Path.Get(next.values); d.WantAbsent && isKept {
+			_, isKept := d.Path.Get(next.values)
+			if d.WantAbsent && isKept {
 				without, _ := d.Path.Set(intended.values, nil, true) // Get has found the path
 				loss.Names, intended.values = append(loss.Names, d.Path.String()), nested.Map(without)
 			}

@@ -89,11 +89,13 @@ func (o objectForecaster) forecast(existsAfterApply bool) *evidence.Forecast {
 		}
 		forecast.OtherSecrets, forecast.OtherUnknowns = objectsWith(o.otherSecrets), objectsWith(o.otherUnknowns)
 		if len(forecast.After) == 0 || !haveSameObjects(forecast.After, forecast.OtherSecrets, forecast.OtherUnknowns) {
-			forecast.After, forecast.NotPreviewed = nil, append(forecast.NotPreviewed, "Which object it makes is not known.")
+			forecast.After = nil
+			forecast.NotPreviewed = append(forecast.NotPreviewed, "The kind, name or namespace of its object is not known.")
 		}
 	}
 	if slices.Contains(o.Changed, "ignore_changes") && wanted != nil && wanted.Refreshed() {
-		forecast.NotPreviewed = append(forecast.NotPreviewed, "The commit takes fields out of ignore_changes, so the apply will undo any edit to them.")
+		forecast.NotPreviewed = append(forecast.NotPreviewed,
+			"The commit takes fields out of ignore_changes, so the apply will undo any edit to them.")
 	}
 	o.addHowItIsWritten(forecast, ref, deployed)
 	return forecast
@@ -102,7 +104,7 @@ func (o objectForecaster) forecast(existsAfterApply bool) *evidence.Forecast {
 // objectWrite is what a provider would write for an object.
 type objectWrite struct {
 	body map[string]any
-	// lost is what the commit asks for and body lacks.
+	// lost lists the changes that the commit asks for but that the provider would not write.
 	lost []evidence.Loss
 	// replaces means that the provider deletes the object first.
 	replaces bool
@@ -114,7 +116,8 @@ func (o objectForecaster) write(wanted, current map[string]any) objectWrite {
 	if !o.Touched() {
 		return w
 	}
-	if documents := proposed(o.Proposal).UnappliedDocuments(); len(documents) > 0 {
+	documents := proposed(o.Proposal).UnappliedDocuments()
+	if len(documents) > 0 {
 		w.lost = append(w.lost, evidence.Loss{Obstacle: evidence.LaterDocuments, Names: documents})
 	}
 	mapping, isTyped := typed.Lookup(o.Type)
@@ -122,7 +125,8 @@ func (o objectForecaster) write(wanted, current map[string]any) objectWrite {
 		return w
 	}
 	withKept := mapping.WithKept(w.body, current)
-	if _, deployed := o.unit.SoleObject(); current != nil && deployed.Refreshed != nil {
+	_, deployed := o.unit.SoleObject()
+	if current != nil && deployed.Refreshed != nil {
 		// State has the server's defaults for the arguments that are left out. Spelling one of those out replaces nothing.
 		inState := deployed.Refreshed.InState
 		w.replaces = o.Replaced || mapping.Replaces(mapping.WithKept(withKept, inState), mapping.WithKept(current, inState))
@@ -151,7 +155,8 @@ func (o objectForecaster) objectsOf(body map[string]any) evidence.Objects {
 	if o.cluster.Namespaced(object.APIVersion, kind) {
 		ref.Namespace = cmp.Or(nested.String(body, "metadata", "namespace"), "default")
 	}
-	if live := o.unit.Live[ref]; live != nil && live.Body != nil && o.Type == provider.Manifest {
+	live := o.unit.Live[ref]
+	if live != nil && live.Body != nil && o.Type == provider.Manifest {
 		object.Body = nested.Map(provider.TypedLike(body, live.Body))
 	}
 	return evidence.Objects{ref: object}

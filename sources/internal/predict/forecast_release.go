@@ -40,7 +40,8 @@ type ProposedRelease struct {
 
 // NewReleaseID returns NAMESPACE/NAME for a release that state lacks, or its address if those are not known.
 func NewReleaseID(p tfcompare.Proposal) string {
-	if wanted := proposed(p); wanted != nil && wanted.Name.Value != "" && wanted.Namespace.Value != "" {
+	wanted := proposed(p)
+	if wanted != nil && wanted.Name.Value != "" && wanted.Namespace.Value != "" {
 		return wanted.Namespace.Value + "/" + wanted.Name.Value
 	}
 	return p.Address
@@ -96,7 +97,8 @@ func (r releaseForecaster) arguments() (arguments evidence.ReleaseInState, unkno
 	}
 	onlyChanged := r.Proposal.Release != nil && r.Base != nil && r.Planned == nil
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		switch field := fields[name]; {
+		field := fields[name]
+		switch {
 		case onlyChanged && !slices.Contains(r.Changed, name):
 		case field.Unknown != nil && (name != "chart" || wanted.Resource.LocalChart == ""):
 			unknown = append(unknown, name+" is not known: "+reasonsOf(field.Unknown)+".")
@@ -134,7 +136,8 @@ func (r releaseForecaster) forecast(existsAfterApply bool) *evidence.Forecast {
 	case len(unknown) > 0 || r.upgrades(arguments):
 		forecast.Action, forecast.DeletesPods = evidence.Update, isTrue(wanted, "recreate_pods")
 		if forecast.DeletesPods {
-			forecast.Notes = append(forecast.Notes, "With recreate_pods, Helm deletes every pod of "+r.Unit.ID+" at once after any upgrade.")
+			forecast.Notes = append(forecast.Notes,
+				"With recreate_pods, Helm deletes every pod of "+r.Unit.ID+" at once after any upgrade.")
 		}
 		if r.takesNewestChart(&arguments) {
 			arguments.Version = ""
@@ -154,7 +157,8 @@ func (r releaseForecaster) takesNewestChart(arguments *evidence.ReleaseInState) 
 		r.Commit.Resource.Arguments["version"].Value.IsNull() && !r.Commit.Resource.Ignores("version")
 }
 
-// usesProviderVersion3 goes by the name of the field manager that wrote Helm's newest record.
+// usesProviderVersion3 reports whether the release was last applied by version 3 of the Helm provider. It tells from
+// the name of the field manager that wrote Helm's newest record.
 func (r releaseForecaster) usesProviderVersion3() bool {
 	return r.Installed != nil && strings.Contains(r.Installed.Newest().Writer, "_v3")
 }
@@ -175,8 +179,9 @@ func (r releaseForecaster) upgrades(arguments evidence.ReleaseInState) bool {
 	return !reflect.DeepEqual(r.passedValues(r.usual).Values, r.masked(inState.Values, r.usual))
 }
 
-// differsFromState is for an argument that the commit changes. It is false if the commit only spells out a default,
-// and for set_wo, which state never has. A changed version has been compared already, as one of the arguments.
+// differsFromState reports whether an argument that the commit changes ends up different from state. It is false if the
+// commit only spells out a default, and for set_wo, which state never has. It is also false for version, which the
+// caller has already compared.
 func (r releaseForecaster) differsFromState(argument string) bool {
 	if argument == "set_wo" || argument == "version" {
 		return false

@@ -26,7 +26,8 @@ type nextRevision struct {
 	arguments *evidence.ReleaseInState
 	// chart is nil for Helm's copy of the deployed chart.
 	chart *helmchart.Chart
-	// deployed is nil for an install. deployedChart is the chart that it was made from, or nil if that is not at hand.
+	// deployed is nil for an install. deployedChart is the chart that it was made from, or nil if that is not
+	// available.
 	deployed      *evidence.Revision
 	deployedChart *helmchart.Chart
 	// newWriteOnly holds the paths of the values in set_wo that Helm does not have yet.
@@ -46,14 +47,17 @@ func (noRecords) Chart(*evidence.Revision) (*chart.Chart, error) {
 }
 
 // addRenders adds to a forecast what the chart makes of the values. edited lists the commit's changes to the chart.
-func (r releaseForecaster) addRenders(forecast *evidence.Forecast, arguments *evidence.ReleaseInState, source *helmchart.Chart, edited []string) {
+func (r releaseForecaster) addRenders(
+	forecast *evidence.Forecast, arguments *evidence.ReleaseInState, source *helmchart.Chart, edited []string,
+) {
 	wanted := proposed(r.Proposal)
 	forecast.Adopts, forecast.MakesNamespace = isTrue(wanted, "take_ownership"), isTrue(wanted, "create_namespace")
 	installs := forecast.Action == evidence.Create || forecast.Action == evidence.Replace
 	if installs && r.nameIsTaken(arguments) {
-		// The values of that release are not ours to render.
+		// The existing release is not in state, so its values must not be given to the commit's templates.
 		if r.Imported || isTrue(r.Commit, "upgrade_install") {
-			forecast.NotPreviewed = append(forecast.NotPreviewed, "It takes over a release that state does not have yet.")
+			forecast.NotPreviewed = append(forecast.NotPreviewed,
+				"It takes over an existing Helm release that is not in Terraform's state yet.")
 		} else {
 			forecast.Refusal = &evidence.Refusal{Reason: evidence.ReleaseNameTaken, Name: arguments.Namespace + "/" + arguments.Name}
 		}
@@ -82,8 +86,8 @@ func (r releaseForecaster) addRenders(forecast *evidence.Forecast, arguments *ev
 
 	n.render(edited)
 	if n.untrusted.withheldObjects {
-		n.notPreviewed("The chart looks up objects that a preview withholds: they are outside the release's namespace, " +
-			"or state has no release there yet.")
+		n.notPreviewed("The chart looks up objects that a preview does not give it. They are outside the release's namespace, " +
+			"or Terraform's state has no release in that namespace yet.")
 	}
 }
 
@@ -124,7 +128,7 @@ func (n *nextRevision) render(edited []string) {
 	}
 	n.addVariations(next)
 	if forecast.Action == evidence.Keep {
-		n.loseChartEdits(next, edited)
+		n.recordUnappliedChartEdits(next, edited)
 		return
 	}
 	if !isTrue(wanted, "disable_webhooks") {
@@ -135,12 +139,14 @@ func (n *nextRevision) render(edited []string) {
 		forecast.Hooks = slices.DeleteFunc(output.hooks.Refs(), func(ref evidence.Ref) bool { return !output.hooks[ref].RunsOn(operation) })
 	}
 	if len(passed.Opaque) == 0 {
-		n.loseKeptValues(passed.Values, next)
+		n.recordKeptValues(passed.Values, next)
 	}
 	n.checkChangedValues(next, passed)
 	if len(edited) > 0 && n.deployed != nil {
 		// Many roots get a chart's edits applied by putting a hash of its files in a value that nothing reads.
-		forecast.UnusedValues = slices.DeleteFunc(forecast.UnusedValues, func(v evidence.UnusedValue) bool { return v.Unread && v.Nearest == nil })
+		forecast.UnusedValues = slices.DeleteFunc(forecast.UnusedValues, func(v evidence.UnusedValue) bool {
+			return v.Unread && v.Nearest == nil
+		})
 	}
 }
 
@@ -207,29 +213,31 @@ func (n *nextRevision) explainFailure(err error, hasUnknowns bool) {
 		_, err := n.renderDeployed(n.deployedChart)
 		return err == nil
 	}
-	switch problem := cmp.Or(n.untrusted.engineProblem, n.untrusted.lookupProblem); {
+	problem := cmp.Or(n.untrusted.engineProblem, n.untrusted.lookupProblem)
+	switch {
 	case problem != nil:
 		n.forecast.Problem = problem
 	case n.untrusted.withheldObjects:
-		n.notPreviewed("The chart cannot be rendered without what it looks up.")
+		n.notPreviewed("The chart cannot be rendered without the objects that it looks up.")
 	case n.lacksSubcharts() && (n.deployed == nil || !deployedRenders()):
 		n.notPreviewed("The chart cannot be rendered without its subcharts, which were not pulled.")
 	case hasUnknowns:
 		n.notPreviewed("The chart cannot be rendered without the values that are not known.")
 	case n.deployed != nil && !deployedRenders():
-		n.notPreviewed("The chart cannot be rendered without the release's secrets, which a commit is not given.")
+		n.notPreviewed("The chart cannot be rendered without the release's secrets, which a preview is not given.")
 	default:
 		n.forecast.Refusal = &evidence.Refusal{Reason: evidence.ChartDoesNotRender, Detail: err.Error()}
 	}
 }
 
-const subchartsMissing = "Subcharts may be involved, which were not pulled."
+const subchartsMissing = "The change may affect subcharts that were not pulled."
 
-// setBefore makes the forecast's Before comparable with its After. Helm's manifest is not, if it has what the commit's
-// render lacks: real secrets, subcharts, or the work of a post-renderer. It reports false if the two cannot be compared.
+// setBefore makes the forecast's Before comparable with its After. Helm's manifest cannot be used as Before if it has
+// something that the commit's render lacks: real secrets, subcharts, or the changes of a post-renderer. The deployed
+// revision is then rendered again in the same way as the commit. setBefore returns false if that render fails.
 func (n *nextRevision) setBefore() bool {
 	if n.arguments.PostRender {
-		n.notPreviewed("The post-renderer is not run, so what it does is left out.")
+		n.notPreviewed("rollcall does not run the post-renderer, so the preview leaves out its changes.")
 	}
 	if n.deployed == nil {
 		if n.lacksSubcharts() {
@@ -248,7 +256,7 @@ func (n *nextRevision) setBefore() bool {
 	switch {
 	case !hasSecrets && !n.lacksSubcharts() && !wasPostRendered && !n.untrusted.foundObjects:
 	case err != nil:
-		n.notPreviewed("What is deployed cannot be rendered again, to compare the commit with.")
+		n.notPreviewed("The deployed revision cannot be rendered again, so the commit cannot be compared with it.")
 		return false
 	case !maps.Equal(before, n.deployed.Objects):
 		n.forecast.Before = before
@@ -318,9 +326,10 @@ func (n *nextRevision) addVariations(next apply) {
 	forecast.Problem = cmp.Or(n.untrusted.engineProblem, forecast.Problem)
 }
 
-// loseChartEdits is for a commit that edits a chart, and changes nothing that would make the provider upgrade.
-// What was rendered as After is then only what the commit was meant to do.
-func (n *nextRevision) loseChartEdits(next apply, edited []string) {
+// recordUnappliedChartEdits handles a commit that edits a chart, but changes nothing that would make the provider
+// upgrade. The render in After then shows what the commit was meant to do, not what will happen, so it is recorded as a
+// lost change.
+func (n *nextRevision) recordUnappliedChartEdits(next apply, edited []string) {
 	forecast := n.forecast
 	forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: evidence.SameVersion, Names: edited, Intended: forecast.After})
 	forecast.After = nil

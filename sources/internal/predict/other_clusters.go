@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/render"
 )
 
-// withOtherClusters is for a chart that does not render to Helm's manifest. The cause may be that the cluster has changed
-// since Helm rendered it, rather than the chart. So this adds renders for the cluster as it may have been.
+// withOtherClusters adds renders for the cluster as it may have been earlier. It is called when a chart does not render
+// to Helm's manifest, because the cause may be a change in the cluster and not in the chart.
 func (r *Release) withOtherClusters(result evidence.Render, wanted render.Request) evidence.Render {
 	loaded, err := wanted.Chart()
 	if err != nil {

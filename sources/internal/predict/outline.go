@@ -10,12 +10,12 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 )
 
-// outline is what can be told about the values that an apply's chart takes, without rendering it.
+// outline describes which values an apply's chart accepts, as far as that is known without rendering the chart.
 type outline struct {
 	apply apply
 	chart *chart.Chart
 	keys  *helmchart.Keys
-	// missingSubcharts names the subcharts that are not at hand, and that a render therefore leaves out.
+	// missingSubcharts names the subcharts that are not available, and that a render therefore leaves out.
 	missingSubcharts []string
 }
 

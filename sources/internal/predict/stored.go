@@ -13,8 +13,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 )
 
-// CompareWithStoredChart is for a release whose chart is not at hand. It shows what Terraform's values would change
-// in Helm's copy of the chart.
+// CompareWithStoredChart shows what Terraform's values would change in Helm's copy of the chart. It is used when the
+// chart itself is not available.
 func (r *Release) CompareWithStoredChart() evidence.Render {
 	result := evidence.Render{Origin: evidence.FromRecord}
 	stored := r.requestForRevision(r.facts.Newest(), nil)
@@ -67,8 +67,8 @@ func (r *Release) CompareWithChart(source *helmchart.Chart, inputs func() eviden
 			return result
 		}
 		result.LookupProblem = &evidence.Problem{
-			Summary: "The chart calls lookup, which the cluster did not answer", Detail: withLookupsErr.Error(),
-			Hint: "Give us the right to get and list what the chart looks up.",
+			Summary: "The chart calls lookup, and the request to the cluster failed", Detail: withLookupsErr.Error(),
+			Hint: "Grant rollcall permission to get and list the objects that the chart looks up.",
 		}
 	}
 	result.Hooks, result.CRDs = r.keptHooks(output.hooks, wanted), r.crds(output.crds, source)
@@ -100,19 +100,20 @@ func (r *Release) CompareWithChart(source *helmchart.Chart, inputs func() eviden
 	return result
 }
 
-// compareOwnFiles is for a chart that lacks some of its dependencies, and so cannot be rendered as Helm rendered it.
+// compareOwnFiles compares only a chart's own files with Helm's copy. It is used when the chart lacks some of its
+// dependencies, and so cannot be rendered as Helm rendered it.
 func (r *Release) compareOwnFiles(source *helmchart.Chart) evidence.Render {
 	result := r.CompareWithStoredChart()
 	result.ChartVersion, result.EditedFiles, result.Skipped = source.Version, r.EditedFiles(source), ""
-	result.NotRendered = "the chart's dependencies are not vendored; its own files are as Helm has them"
+	result.NotRendered = "the chart's dependencies are not vendored; its own files match Helm's copy"
 	result.Limits = []string{fmt.Sprintf(
 		"Its dependencies %s are not vendored, and %v. So only the chart's own templates and defaults were compared.",
 		strings.Join(source.Missing, ", "), source.WhyMissing)}
 	return result
 }
 
-// editsThatMayChangeHooks is for a chart that renders to Helm's manifest. It returns a note if the chart has been edited
-// all the same and has hooks, since the edit may be to one of those.
+// editsThatMayChangeHooks returns a note if a chart has hooks and differs from Helm's copy. It is called when the chart
+// renders to Helm's manifest, in which case the edit may still affect a hook.
 func (r *Release) editsThatMayChangeHooks(source *helmchart.Chart) []string {
 	if len(r.facts.Newest().Hooks) == 0 {
 		return nil
@@ -121,8 +122,8 @@ func (r *Release) editsThatMayChangeHooks(source *helmchart.Chart) []string {
 	if len(edited) == 0 {
 		return nil
 	}
-	return []string{"Helm has other copies of " + strings.Join(edited, ", ") +
-		". That changes nothing in its manifest. Hooks that leave no object are not compared."}
+	return []string{"Helm's copy of the chart differs in " + strings.Join(edited, ", ") +
+		". The manifest is not affected. Hooks that leave no object in the cluster are not compared."}
 }
 
 // helmHasInputsOf reports whether Helm's record has the same chart, and the values that Terraform asks for.

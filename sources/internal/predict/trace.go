@@ -101,7 +101,8 @@ func (r *Release) safeErrorText(err error, request render.Request, inputs eviden
 	if _, maskedErr := r.renderMasked(request, inputs); maskedErr != nil {
 		return maskedErr.Error()
 	}
-	return "It renders with other text in place of the sensitive values, so the error is about one of them and is not shown."
+	return "The error is not shown, because it may reveal a sensitive value. " +
+		"The chart renders when the sensitive values are replaced with placeholders, so one of them causes the error."
 }
 
 // withMaskedDefaults loads a chart with a placeholder for each default whose key holds a secret in the release's values.

@@ -134,7 +134,8 @@ func switchAbove(path fieldpath.Path, values map[string]any) fieldpath.Path {
 	for depth := 1; depth < len(path); depth++ {
 		for _, name := range []string{"enabled", "enable", "create"} {
 			at := path[:depth].Child(name)
-			if value, _ := at.Get(values); value == false && !at.Covers(path) {
+			value, _ := at.Get(values)
+			if value == false && !at.Covers(path) {
 				return at
 			}
 		}

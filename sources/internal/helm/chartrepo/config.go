@@ -15,7 +15,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 )
 
-// configFile returns the path of one of Helm's own files on this machine, which a variable may have moved.
+// configFile returns the path of one of Helm's configuration files on this machine. The environment variable overrides
+// the default path.
 func (p *Puller) configFile(variable, name string) string {
 	vars := p.client.Vars
 	configHome := filepath.Join(vars.Home(), ".config")
@@ -29,7 +30,7 @@ func (p *Puller) configFile(variable, name string) string {
 	return cmp.Or(vars[variable], filepath.Join(dir, filepath.FromSlash(name)))
 }
 
-// addedRepository is one that `helm repo add` has recorded.
+// addedRepository is a repository that `helm repo add` has recorded.
 type addedRepository struct{ Name, URL, Username, Password string }
 
 func (p *Puller) addedRepositories() []addedRepository {
@@ -41,8 +42,8 @@ func (p *Puller) addedRepositories() []addedRepository {
 	return file.Repositories
 }
 
-// withRepositoryURL replaces a repository's name with its URL. A release spells that name in repository or
-// as NAME/CHART, and a dependency as @NAME or alias:NAME.
+// withRepositoryURL replaces the name of a repository from `helm repo add` with its URL. A release gives that name in
+// its repository argument, or as NAME/CHART. A chart's dependency gives it as @NAME or alias:NAME.
 func (p *Puller) withRepositoryURL(address helmchart.Address) helmchart.Address {
 	if address.URL() != nil {
 		return address

@@ -20,7 +20,7 @@ type indexEntry struct {
 	URLs            []string
 }
 
-// findInIndex returns the version of a chart that Helm would take.
+// findInIndex returns the version of a chart that Helm would choose for a version constraint.
 func findInIndex(index []byte, chart, constraint string) (indexEntry, error) {
 	entries, err := entriesOf(textfile.UTF8(index), chart)
 	if err != nil {
@@ -34,14 +34,15 @@ func findInIndex(index []byte, chart, constraint string) (indexEntry, error) {
 	for i, entry := range entries {
 		versions[i] = entry.Version
 	}
-	if at := bestVersion(versions, constraint); at >= 0 {
+	at := bestVersion(versions, constraint)
+	if at >= 0 {
 		return entries[at], nil
 	}
 	return indexEntry{}, errors.New("the repository's index does not have this version")
 }
 
-// entriesOf decodes only one chart's part of an index. The index of a large repository is tens of megabytes,
-// and takes twenty times that as a tree of YAML nodes.
+// entriesOf decodes only one chart's part of an index. The index of a large repository has tens of megabytes, and
+// decoding all of its YAML would take twenty times as much memory.
 func entriesOf(index []byte, chart string) ([]indexEntry, error) {
 	if json.Valid(index) { // as `helm repo index --json` writes it
 		var file struct{ Entries map[string]json.RawMessage }
@@ -53,10 +54,12 @@ func entriesOf(index []byte, chart string) ([]indexEntry, error) {
 		return entries, err
 	}
 	var part map[string][]indexEntry
-	if lines, inBlockStyle := linesOfChart(index, chart); inBlockStyle && yaml.Unmarshal(lines, &part) == nil {
+	lines, inBlockStyle := linesOfChart(index, chart)
+	if inBlockStyle && yaml.Unmarshal(lines, &part) == nil {
 		return part[chart], nil
 	}
-	// Another generator than Helm may use the flow style, or anchors in other charts' entries.
+	// Fall back to decoding the whole index. Tools other than Helm may write YAML's flow style, or refer to anchors in
+	// other charts' entries.
 	var file struct{ Entries map[string][]indexEntry }
 	err := yaml.Unmarshal(index, &file)
 	return file.Entries[chart], err
@@ -86,15 +89,18 @@ func linesOfChart(index []byte, chart string) (lines []byte, inBlockStyle bool) 
 	return lines, inBlockStyle
 }
 
-// bestVersion returns the index of the version that is spelled as a constraint is, else of the newest that
-// meets it, else -1.
+// bestVersion returns the index of the version that equals the constraint's text. If there is none, it returns the
+// index of the newest version that satisfies the constraint, or -1.
 func bestVersion(versions []string, constraint string) int {
 	best := slices.Index(versions, constraint)
 	if best >= 0 {
 		return best
 	}
 	for i, version := range versions {
-		if helmchart.Satisfies(version, constraint) && (best < 0 || semver.MustParse(version).GreaterThan(semver.MustParse(versions[best]))) {
+		if !helmchart.Satisfies(version, constraint) {
+			continue
+		}
+		if best < 0 || semver.MustParse(version).GreaterThan(semver.MustParse(versions[best])) {
 			best = i
 		}
 	}

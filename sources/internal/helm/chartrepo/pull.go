@@ -1,4 +1,4 @@
-// Package chartrepo downloads charts from Helm repositories and OCI registries.
+// Package chartrepo downloads charts from Helm repositories and OCI registries. Start with Puller.Pull.
 package chartrepo
 
 import (
@@ -16,8 +16,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// Puller downloads each chart once. It always asks what a version stands for now, so that the cache cannot
-// hide one that was published again. It is safe for concurrent use.
+// Puller downloads charts, each at most once. Before it uses an archive from the disk cache, it asks the repository for
+// the version's current digest, because a version may have been published again. It is safe for concurrent use.
 type Puller struct {
 	client  *fetch.Client
 	charts  *parallel.Memo[helmchart.Address, *helmchart.Chart]
@@ -26,11 +26,14 @@ type Puller struct {
 
 // NewPuller returns a puller that has downloaded nothing yet.
 func NewPuller(client *fetch.Client) *Puller {
-	return &Puller{client: client, charts: &parallel.Memo[helmchart.Address, *helmchart.Chart]{}, indexes: &parallel.Memo[helmchart.Address, *repository]{}}
+	return &Puller{
+		client:  client,
+		charts:  &parallel.Memo[helmchart.Address, *helmchart.Chart]{},
+		indexes: &parallel.Memo[helmchart.Address, *repository]{},
+	}
 }
 
-// Restricted returns a puller for addresses that are not trusted, which shares this one's downloads. It is
-// nil for nil.
+// Restricted returns a puller for untrusted addresses, which shares the downloads of p. It returns nil if p is nil.
 func (p *Puller) Restricted() *Puller {
 	if p == nil {
 		return nil
@@ -49,7 +52,7 @@ func (p *Puller) Pull(ctx context.Context, address helmchart.Address) (*helmchar
 	})
 }
 
-// Func returns Pull as a function. It is nil for a nil puller, which stands for charts that may not be downloaded.
+// Func returns Pull as a function. It returns nil if p is nil, which means that downloading charts is turned off.
 func (p *Puller) Func() func(context.Context, helmchart.Address) (*helmchart.Chart, error) {
 	if p == nil {
 		return nil
@@ -107,7 +110,7 @@ func (p *Puller) fromRepository(ctx context.Context, base *url.URL, address helm
 	if archive, found := p.client.Cached(base, "chart "+entry.Digest); found {
 		return archive, nil
 	}
-	// As with Helm, the repository's login goes to its own host alone.
+	// Like Helm, send the repository's login only to the repository's own host.
 	login := fetch.LoginIn(link)
 	if link.Scheme == base.Scheme && link.Host == base.Host {
 		login = repo.login
@@ -119,7 +122,7 @@ func (p *Puller) fromRepository(ctx context.Context, base *url.URL, address helm
 	return reply.Body, err
 }
 
-// archiveURL resolves a link of the index as Helm does: a relative one keeps the repository's path and query.
+// archiveURL resolves a link in the index as Helm does. A relative link keeps the repository's path and query.
 func archiveURL(base *url.URL, link string) (*url.URL, error) {
 	resolved, err := base.JoinPath("/").Parse(link)
 	if err == nil && !strings.Contains(link, "://") {
@@ -128,20 +131,23 @@ func archiveURL(base *url.URL, link string) (*url.URL, error) {
 	return resolved, err
 }
 
-// getWithEachLogin tries state's login, then this machine's, and then none, since the one in state may have
-// expired since the apply. It also returns the login that worked.
-func (p *Puller) getWithEachLogin(ctx context.Context, base, link *url.URL, given fetch.Login) (reply fetch.Reply, login fetch.Login, err error) {
+// getWithEachLogin tries the login from the release's arguments, then this machine's login, and then no login. The
+// login in state may have expired since the apply. It also returns the login that worked.
+func (p *Puller) getWithEachLogin(
+	ctx context.Context, base, link *url.URL, given fetch.Login,
+) (reply fetch.Reply, login fetch.Login, err error) {
 	logins := []fetch.Login{cmp.Or(fetch.LoginIn(base), given), p.storedLogin(base)}
 	logins = append(slices.DeleteFunc(slices.Compact(logins), func(each fetch.Login) bool { return each == fetch.Login{} }), fetch.Login{})
 	for _, login = range logins {
-		if reply, err = p.client.GetCached(ctx, link, fetch.Authorized(login.Authorization())); !fetch.MayBeRefusal(err) {
+		reply, err = p.client.GetCached(ctx, link, fetch.Authorized(login.Authorization()))
+		if !fetch.MayBeRefusal(err) {
 			break
 		}
 	}
 	return reply, login, p.client.WithSignIn(err, base, "give it a login with `helm repo add`")
 }
 
-// The media types of a chart in an OCI registry, as Helm writes it now and as it did before 3.7.
+// These are the media types of a chart in an OCI registry, since Helm 3.7 and before it.
 const (
 	chartLayer      = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 	olderChartLayer = "application/tar+gzip"
@@ -177,7 +183,8 @@ func tagOf(ctx context.Context, registry fetch.Repository, constraint string) (s
 	for i, tag := range tags {
 		tags[i] = strings.ReplaceAll(tag, "_", "+")
 	}
-	if at := bestVersion(tags, constraint); at >= 0 {
+	at := bestVersion(tags, constraint)
+	if at >= 0 {
 		return tags[at], nil
 	}
 	return "", errors.New("the registry does not have this version")

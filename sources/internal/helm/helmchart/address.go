@@ -10,25 +10,27 @@ import (
 	"github.com/rollcall/rollcall/internal/secrecy"
 )
 
-// Address is a chart in a repository or an OCI registry, or a URL in Chart. Repository may also be a name
-// that `helm repo add` has given.
+// Address says where to download a chart from. Repository is the URL of a chart repository or an OCI registry, or a
+// name from `helm repo add`. Alternatively, Chart is the URL of the archive itself.
 type Address struct {
 	Repository, Chart, Version string
 	Username, Password         string
-	// SensitiveChart stands for Chart and Version. No part of what is sensitive is put in a message.
+	// SensitiveChart means that Chart or Version is sensitive, and SensitiveRepository means that Repository is. No
+	// part of a sensitive field appears in a message.
 	SensitiveChart, SensitiveRepository bool
 }
 
-// AddressOf returns where a release's arguments say that its chart is.
+// AddressOf returns the address of the chart that a release's arguments name.
 func AddressOf(release *evidence.ReleaseInState) Address {
 	return Address{
-		Repository: release.Repository, Chart: release.Chart, Version: release.Version, Username: release.Username, Password: release.Password,
+		Repository: release.Repository, Chart: release.Chart, Version: release.Version,
+		Username: release.Username, Password: release.Password,
 		SensitiveChart: release.SensitiveChart, SensitiveRepository: release.SensitiveRepository,
 	}
 }
 
-// LocalPath returns the path that the provider would try on disk, or "" for a URL. It is not certain for "repo/name",
-// which may also be a chart in a repository that Helm knows by name.
+// LocalPath returns the path at which the provider would look for the chart on disk, or "" for a URL. certain is false
+// for "repo/name", which may also be a chart in a repository from `helm repo add`.
 func (a Address) LocalPath() (dir string, certain bool) {
 	if strings.Contains(a.Repository+a.Chart, "://") {
 		return "", false
@@ -47,13 +49,14 @@ func (a Address) String() string {
 	}
 	name, _, _ := strings.Cut(a.Chart, "?")
 	text := strings.TrimSpace(path.Base(name) + " " + a.Version)
-	if link := a.URL(); link != nil && !a.SensitiveRepository {
+	link := a.URL()
+	if link != nil && !a.SensitiveRepository {
 		text += " from " + link.Host
 	}
 	return text
 }
 
-// URL returns what is asked for the chart, or nil if the address has no URL.
+// URL returns the URL of the chart or of its repository, or nil if the address has no URL.
 func (a Address) URL() *url.URL {
 	links := []string{a.Chart, a.Repository}
 	if strings.HasPrefix(a.Repository, "oci://") {

@@ -1,4 +1,7 @@
 // Package helmchart loads charts and their dependencies, and compares them. It renders nothing.
+//
+// Start with Load and FromArchive, which return a Chart. "Helm's copy" of a chart is the one that Helm stores in each
+// release record. That copy has no subcharts.
 package helmchart
 
 import (
@@ -25,15 +28,15 @@ const maxChart = 100 * textfile.MiB
 // maxChartFiles is far more than the largest umbrella chart has.
 const maxChartFiles = 20_000
 
-// maxLocalDependencies ends a loop of file:// dependencies.
+// maxLocalDependencies limits how deeply file:// dependencies may be nested, which ends a loop of them.
 const maxLocalDependencies = 10
 
 // Chart is a chart's files, which are decoded once however many releases and renders use them.
 type Chart struct {
 	files   []*loader.BufferedFile
 	Version string
-	// Missing names the dependencies that are neither vendored nor could be pulled, and WhyMissing says why
-	// the first of them could not.
+	// Missing names the dependencies that are not vendored and could not be pulled. WhyMissing is the error for the
+	// first of them.
 	Missing    []string
 	WhyMissing error
 	// own is how many of the files are the chart's own. The rest were added from its dependencies.
@@ -62,7 +65,7 @@ func (c *Chart) Copy() (*chart.Chart, error) {
 	return Copy(shared), nil
 }
 
-// IsComplete reports whether a chart is at hand with all of its dependencies. It is false for nil.
+// IsComplete reports whether a chart was loaded with all of its dependencies. It is false for nil.
 func (c *Chart) IsComplete() bool { return c != nil && len(c.Missing) == 0 }
 
 const crdDir = "crds/"
@@ -92,8 +95,8 @@ func Load(ctx context.Context, files tree.Tree, dir string, dependencies Depende
 	return load(ctx, files, dir, dependencies, maxLocalDependencies)
 }
 
-func load(ctx context.Context, files tree.Tree, dir string, dependencies Dependencies, room int) (*Chart, error) {
-	if room == 0 {
+func load(ctx context.Context, files tree.Tree, dir string, dependencies Dependencies, depthLeft int) (*Chart, error) {
+	if depthLeft == 0 {
 		return nil, errors.New("its file:// dependencies form a loop")
 	}
 	if !tree.Exists(files, path.Join(dir, "Chart.yaml")) {
@@ -114,23 +117,23 @@ func load(ctx context.Context, files tree.Tree, dir string, dependencies Depende
 		return nil, err
 	}
 	c.Version, c.own = loaded.Metadata.Version, len(c.files)
-	if err := c.addDependencies(ctx, files, dir, dependencies, room); err != nil {
+	if err := c.addDependencies(ctx, files, dir, dependencies, depthLeft); err != nil {
 		return nil, err
 	}
 	if len(c.files) > c.own {
-		// It has to be decoded with the files that were added.
+		// Start a new Chart, so that it is decoded again with the files of the dependencies.
 		c = &Chart{files: c.files, Version: c.Version, Missing: c.Missing, WhyMissing: c.WhyMissing, own: c.own}
 	}
 	return c, nil
 }
 
-// IsUnknownContent reports whether a chart failed to load because a file of it is behind a git filter, or in a
-// submodule that could not be fetched. That is no fault of the chart.
+// IsUnknownContent reports whether a chart failed to load because git stores one of its files through a filter, or
+// because it is in a submodule that could not be fetched. Neither means that the chart is broken.
 func IsUnknownContent(err error) bool {
 	return tree.IsFiltered(err) || errors.As(err, new(*tree.UnreachableError))
 }
 
-// entryInfo gives Helm's ignore rules the one thing that they ask of a file.
+// entryInfo is an fs.FileInfo with only IsDir, the one method that Helm's ignore rules call.
 type entryInfo struct {
 	fs.FileInfo
 	dir bool
@@ -155,7 +158,8 @@ func (c *Chart) readDirectory(files tree.Tree, dir string) error {
 			return nil
 		}
 		data, err := files.Read(path.Join(dir, name))
-		if size += len(data); size > maxChart {
+		size += len(data)
+		if size > maxChart {
 			return textfile.TooLargeError{Limit: maxChart}
 		}
 		c.files = append(c.files, &loader.BufferedFile{Name: name, Data: bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))})

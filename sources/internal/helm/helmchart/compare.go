@@ -13,8 +13,9 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// EditedFiles lists the templates, CRDs and defaults in which a chart is not Helm's copy of it.
-// A default that the values override does not count: reuse_values writes them into Helm's copy.
+// EditedFiles lists the templates, CRDs, Chart.yaml and values.yaml in which a chart differs from Helm's copy of it. A
+// default that the release's values override is not compared, because reuse_values writes those values into the
+// defaults of Helm's copy.
 func EditedFiles(current, stored *chart.Chart, values map[string]any) []string {
 	contents := map[string][2][]byte{}
 	for side, c := range []*chart.Chart{current, stored} {
@@ -31,7 +32,8 @@ func EditedFiles(current, stored *chart.Chart, values map[string]any) []string {
 			edited = append(edited, name)
 		}
 	}
-	if current.Metadata.Version != stored.Metadata.Version || current.AppVersion() != stored.AppVersion() || asksForOtherDependencies(current, stored) {
+	versionsDiffer := current.Metadata.Version != stored.Metadata.Version || current.AppVersion() != stored.AppVersion()
+	if versionsDiffer || asksForOtherDependencies(current, stored) {
 		edited = append(edited, "Chart.yaml")
 	}
 	if !within(nested.Merge(current.Values, values), nested.Merge(stored.Values, values)) {
@@ -46,7 +48,8 @@ func sameLines(a, b []byte) bool {
 	return bytes.Equal(a, b) || bytes.Equal(unix(a), unix(b))
 }
 
-// within allows for the subcharts' defaults, which Helm merges into its copy's.
+// within reports whether whole has every value that part has. whole may have more, because Helm merges the defaults of
+// subcharts into the defaults of its copy of a chart.
 func within(part, whole map[string]any) bool {
 	for name, value := range part {
 		inner, isMap := value.(map[string]any)
@@ -76,7 +79,8 @@ func ChangedFiles(before, after *Chart) []string {
 	}
 	var changed []string
 	for _, file := range after.files {
-		if data, had := old[file.Name]; !had || !bytes.Equal(data, file.Data) {
+		data, had := old[file.Name]
+		if !had || !bytes.Equal(data, file.Data) {
 			changed = append(changed, file.Name)
 		}
 		delete(old, file.Name)
@@ -84,8 +88,9 @@ func ChangedFiles(before, after *Chart) []string {
 	return slices.Sorted(slices.Values(slices.AppendSeq(changed, maps.Keys(old))))
 }
 
-// ChangesMissing reports whether a chart's edit concerns a dependency that is missing, which no render
-// would show: its entry in Chart.yaml or Chart.lock, or the defaults that it is given.
+// ChangesMissing reports whether an edit to a chart affects a dependency that could not be loaded, so that no render
+// would show the effect. It compares the dependency's entries in Chart.yaml and Chart.lock, and the defaults that the
+// chart gives it.
 func ChangesMissing(before, after *Chart) bool {
 	if before == nil || after == nil {
 		return false
@@ -112,9 +117,9 @@ func ChangesMissing(before, after *Chart) bool {
 // than Helm's copy of it does. That copy lists only the dependencies that are enabled, each by its alias.
 func asksForOtherDependencies(current, stored *chart.Chart) bool {
 	return slices.ContainsFunc(stored.Metadata.Dependencies, func(deployed *chart.Dependency) bool {
-		return deployed != nil && !slices.ContainsFunc(current.Metadata.Dependencies, func(asked *chart.Dependency) bool {
-			sameName := cmp.Or(asked.Alias, asked.Name) == cmp.Or(deployed.Alias, deployed.Name)
-			return sameName && asked.Version == deployed.Version && asked.Repository == deployed.Repository
+		return deployed != nil && !slices.ContainsFunc(current.Metadata.Dependencies, func(inChart *chart.Dependency) bool {
+			sameName := cmp.Or(inChart.Alias, inChart.Name) == cmp.Or(deployed.Alias, deployed.Name)
+			return sameName && inChart.Version == deployed.Version && inChart.Repository == deployed.Repository
 		})
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// Copy copies all that a render changes in a chart. The content of its files is shared.
+// Copy copies every part of a chart that rendering modifies. The content of the files is shared with the original.
 func Copy(original *chart.Chart) *chart.Chart {
 	metadata := *original.Metadata
 	metadata.Dependencies = copyEach(metadata.Dependencies)
@@ -49,7 +49,8 @@ func FilesByName(files []*chart.File) map[string][]byte {
 	return contents
 }
 
-// AnyData reports whether a test holds for any text that a chart might pass to tpl.
+// AnyData reports whether test is true for any text that a chart might pass to tpl: a value, a default, or a file that
+// contains a template action.
 func AnyData(root *chart.Chart, values map[string]any, test func(string) bool) bool {
 	found := anyText(values, test)
 	Each(root, func(c *chart.Chart) {

@@ -21,16 +21,17 @@ import (
 type Dependencies struct {
 	// Pull downloads a chart. It is nil if charts may not be downloaded.
 	Pull func(context.Context, Address) (*Chart, error)
-	// Deployed is the Chart.lock in Helm's copy of the chart, or nil. It says which versions the last upgrade took.
+	// Deployed is the Chart.lock in Helm's copy of the chart, or nil. It says which versions the last upgrade used.
 	Deployed *chart.Lock
-	// Updates means that the release has dependency_update, with which the provider ignores the Chart.lock in git.
+	// Updates means that the release sets dependency_update, so the provider ignores the Chart.lock in git.
 	Updates bool
-	// Next means that a range which no lock resolves takes the newest version, as the next apply would.
-	// Otherwise it counts as missing, since a version that came out after the last apply proves nothing.
+	// Next means that a version range with no entry in either lock resolves to the newest version, as it would in the
+	// next apply. Otherwise such a dependency counts as missing, because the newest version may have been published
+	// after the last apply.
 	Next bool
 }
 
-// Key is the same for two values with which a chart loads alike.
+// Key returns a cache key. Two Dependencies with the same key choose the same versions.
 func (d Dependencies) Key() string {
 	key := fmt.Sprint(d.Updates, d.Next)
 	for _, locked := range cmp.Or(d.Deployed, &chart.Lock{}).Dependencies {
@@ -41,15 +42,16 @@ func (d Dependencies) Key() string {
 	return key
 }
 
-// versionOf returns the version of a dependency to pull, and reports false if that is not known. A lock
-// that Chart.yaml has since left behind does not count.
+// versionOf returns the version of a dependency to pull, or false if that is not known. It ignores a locked version
+// that does not satisfy the constraint in Chart.yaml.
 func (d Dependencies) versionOf(parent *chart.Chart, dependency *chart.Dependency) (string, bool) {
 	locks := []*chart.Lock{parent.Lock, d.Deployed}
 	if d.Updates {
 		slices.Reverse(locks)
 	}
 	for _, lock := range locks {
-		if version := lockedVersion(lock, dependency); version != "" && !IsExactVersion(dependency.Version) {
+		version := lockedVersion(lock, dependency)
+		if version != "" && !IsExactVersion(dependency.Version) {
 			return version, true
 		}
 	}
@@ -67,7 +69,7 @@ func lockedVersion(lock *chart.Lock, dependency *chart.Dependency) string {
 }
 
 // addDependencies adds to a chart in dir the files of the dependencies that it does not vendor.
-func (c *Chart) addDependencies(ctx context.Context, files tree.Tree, dir string, from Dependencies, room int) error {
+func (c *Chart) addDependencies(ctx context.Context, files tree.Tree, dir string, from Dependencies, depthLeft int) error {
 	loaded, err := c.Decoded()
 	if err != nil {
 		return err
@@ -87,7 +89,8 @@ func (c *Chart) addDependencies(ctx context.Context, files tree.Tree, dir string
 		added = append(added, id)
 		var sub *Chart
 		if relative, local := strings.CutPrefix(dependency.Repository, "file://"); local {
-			if sub, err = load(ctx, files, path.Join(dir, relative), Dependencies{Pull: from.Pull, Next: from.Next}, room-1); err != nil {
+			sub, err = load(ctx, files, path.Join(dir, relative), Dependencies{Pull: from.Pull, Next: from.Next}, depthLeft-1)
+			if err != nil {
 				return fmt.Errorf("dependency %s: %w", dependency.Name, err)
 			}
 		} else if sub, err = from.download(ctx, loaded, dependency); err != nil {
@@ -98,7 +101,7 @@ func (c *Chart) addDependencies(ctx context.Context, files tree.Tree, dir string
 		for _, file := range sub.files {
 			c.files = append(c.files, &loader.BufferedFile{Name: path.Join("charts", subdirectory, file.Name), Data: file.Data})
 		}
-		// A few charts that each depend on the next many times would fill any memory.
+		// Without a limit, a few charts that each depend on the next one many times could exhaust memory.
 		if len(c.files) > maxChartFiles {
 			return fmt.Errorf("with its dependencies it has more than %d files", maxChartFiles)
 		}
@@ -106,7 +109,7 @@ func (c *Chart) addDependencies(ctx context.Context, files tree.Tree, dir string
 	return nil
 }
 
-// ErrNotPulled means that charts may not be downloaded.
+// ErrNotPulled means that downloading charts is turned off.
 var ErrNotPulled = errors.New("--pull-charts is false")
 
 func (d Dependencies) download(ctx context.Context, parent *chart.Chart, dependency *chart.Dependency) (*Chart, error) {
@@ -131,7 +134,8 @@ func IsExactVersion(constraint string) bool {
 	return err == nil
 }
 
-// Satisfies reports whether a version Satisfies a constraint. An empty one allows any but a prerelease.
+// Satisfies reports whether a version satisfies a constraint. An empty constraint allows any version except a
+// prerelease.
 func Satisfies(version, constraint string) bool {
 	parsed, err := semver.NewVersion(version)
 	constraints, constraintErr := semver.NewConstraint(cmp.Or(constraint, "*"))

@@ -36,7 +36,8 @@ func (t keyTree) addSchema(schema any) {
 	}
 }
 
-// Keys are the keys of values that a chart's defaults, schema and templates name.
+// Keys holds the keys of values that a chart mentions in its defaults, its schema and its templates. It is used to
+// recognise a value that the chart does not read, and to suggest the key that was meant.
 type Keys struct {
 	tree keyTree
 	// words holds every name in a template's actions, since `with` and `index` hide a key's path.
@@ -90,7 +91,7 @@ func (k *Keys) add(c *chart.Chart, tree keyTree) {
 // InTemplates reports whether any template has a name in one of its actions.
 func (k *Keys) InTemplates(name string) bool { return k.words[name] }
 
-// follow returns how many steps of a path the chart names, and the keys that it names there.
+// follow returns how many leading steps of a path the chart knows, and the keys that the chart has at that depth.
 func (k *Keys) follow(path fieldpath.Path) (known int, siblings keyTree) {
 	siblings = k.tree
 	for known < len(path) && path[known].Kind == fieldpath.Field && siblings[path[known].Name] != nil {
@@ -106,33 +107,37 @@ func (k *Keys) ListsKeysAt(path fieldpath.Path) bool {
 	return known == len(path) && len(children) > 0
 }
 
-// Unlisted reports whether a path leaves the chart's keys at a map whose keys the chart lists. One
-// with no listed keys, such as podLabels, takes any.
+// Unlisted reports whether a path uses an unknown key in a map for which the chart lists other keys. For example,
+// image.tga is unlisted if the chart has image.tag. A map with no listed keys, such as podLabels, accepts any key.
 func (k *Keys) Unlisted(path fieldpath.Path) bool {
 	known, siblings := k.follow(path)
 	return known < len(path) && path[known].Kind == fieldpath.Field && (len(siblings) > 0 || known == 0)
 }
 
-// Unread reports whether a path has a key that the chart names nowhere.
+// Unread reports whether a path has an unlisted key that no template mentions either.
 func (k *Keys) Unread(path fieldpath.Path) bool {
 	known, _ := k.follow(path)
 	return k.Unlisted(path) && !k.InTemplates(path[known].Name)
 }
 
-// Nearest returns the key that was probably meant: one spelled alike, or the same at another depth.
+// Nearest returns the key that an unlisted path was probably meant to be: a key with a similar spelling, or the same
+// key at another place in the values. It returns nil if there is none.
 func (k *Keys) Nearest(path fieldpath.Path) fieldpath.Path {
 	if !k.Unlisted(path) {
 		return nil
 	}
 	known, siblings := k.follow(path)
-	if name := alike(path[known].Name, siblings); name != "" {
+	name := similarKey(path[known].Name, siblings)
+	if name != "" {
 		return path[:known].Child(name)
 	}
 	return k.elsewhere(path[known].Name)
 }
 
-func alike(name string, siblings keyTree) (best string) {
-	// Two swapped letters are two edits, which would turn most very short keys into one another.
+// similarKey returns the key among siblings whose spelling is closest to name, or "" if none is close enough.
+func similarKey(name string, siblings keyTree) (best string) {
+	// Swapping two letters counts as two edits. A very short key is allowed only one edit, because two would match
+	// almost any other short key.
 	limit := 1
 	if len(name) > 3 {
 		limit = max(2, len(name)/4)
@@ -140,8 +145,9 @@ func alike(name string, siblings keyTree) (best string) {
 	for _, other := range slices.Sorted(maps.Keys(siblings)) {
 		a, b := strings.ToLower(name), strings.ToLower(other)
 		distance := levenshtein.Distance(a, b, nil)
-		// As in replicas for replicaCount.
-		if stem := strings.TrimSuffix(a, "s"); len(stem) > 4 && strings.HasPrefix(b, stem) {
+		// A key that starts with the same stem counts as close. For example, replicas suggests replicaCount.
+		stem := strings.TrimSuffix(a, "s")
+		if len(stem) > 4 && strings.HasPrefix(b, stem) {
 			distance = min(distance, max(2, len(name)/4))
 		}
 		if distance <= limit {
@@ -151,18 +157,18 @@ func alike(name string, siblings keyTree) (best string) {
 	return best
 }
 
-// elsewhere returns the shallowest key of a name, unless several are as shallow.
+// elsewhere returns the path of the least deeply nested key with this name. It returns nil if several are equally deep.
 func (k *Keys) elsewhere(name string) fieldpath.Path {
-	type place struct {
+	type location struct {
 		path fieldpath.Path
 		tree keyTree
 	}
-	for level := []place{{tree: k.tree}}; len(level) > 0; {
-		var next []place
+	for level := []location{{tree: k.tree}}; len(level) > 0; {
+		var next []location
 		var found []fieldpath.Path
 		for _, at := range level {
 			for key, below := range at.tree {
-				next = append(next, place{at.path.Child(key), below})
+				next = append(next, location{at.path.Child(key), below})
 				if key == name {
 					found = append(found, at.path.Child(key))
 				}

@@ -117,7 +117,7 @@ func (p *Parser) document(template, text string) ([]parsed, error) {
 	if err := nested.CheckDepth(body); err != nil {
 		return nil, fmt.Errorf("a document from %s is refused: %w", template, err)
 	}
-	// Strict parsing also objects to a key that overrides one from a << merge, which is sound YAML.
+	// Strict parsing also rejects a key that overrides a key from a << merge. That is valid YAML, and not a duplicate.
 	objects := p.objects(evidence.Object{Body: body, Template: template, DuplicateKeys: repeatsKey && !strings.Contains(text, "<<:")})
 	p.known[text] = objects
 	return objects, nil
@@ -136,7 +136,8 @@ func decode(text string) (body map[string]any, repeatsKey bool, err error) {
 	return body, repeatsKey, err
 }
 
-// objects flattens a List, and drops what has no name and so cannot be found again.
+// objects returns the objects in one document. It flattens a List, and drops an object with no name, which could not be
+// looked up in the cluster.
 func (p *Parser) objects(object evidence.Object) []parsed {
 	body := object.Body
 	kind, name := nested.String(body, "kind"), nested.String(body, "metadata", "name")
@@ -144,7 +145,8 @@ func (p *Parser) objects(object evidence.Object) []parsed {
 	if items, isList := body["items"].([]any); isList && strings.HasSuffix(kind, "List") {
 		var all []parsed
 		for _, item := range items {
-			inner := nested.Merge(map[string]any{"apiVersion": object.APIVersion, "kind": strings.TrimSuffix(kind, "List")}, nested.Map(item))
+			itemType := map[string]any{"apiVersion": object.APIVersion, "kind": strings.TrimSuffix(kind, "List")}
+			inner := nested.Merge(itemType, nested.Map(item))
 			all = append(all, p.objects(evidence.Object{Body: inner, Template: object.Template})...)
 		}
 		return all

@@ -11,15 +11,15 @@ import (
 	"unicode"
 )
 
-// fakes has a quick method in place of each template function that spends its time on cryptography.
-// What those functions make differs in every render, so only its form is ever compared, and a fake has that
-// form. Where the real function might fail, a method returns errNeedsReal.
+// fakes has a fast replacement for each template function that spends its time on cryptography. The output of those
+// functions differs in every render, so rollcall only ever compares its format, and each fake produces the same format.
+// For arguments with which the real function might fail, the fake returns errNeedsReal.
 type fakes struct {
-	// keys are those of GenPrivateKey that can sign a certificate.
+	// keys holds the keys that GenPrivateKey has returned. The value is true if the key can sign a certificate.
 	keys map[string]bool
 }
 
-var errNeedsReal = errors.New("the real function must judge these arguments")
+var errNeedsReal = errors.New("the real function is needed for these arguments")
 
 // fakeCertificate has the fields of Sprig's certificate.
 type fakeCertificate struct{ Cert, Key string }
@@ -50,17 +50,17 @@ func randomPEM(label string, size int) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: label, Bytes: content}))
 }
 
-func (d *fakes) GenPrivateKey(algorithm string) (string, error) {
+func (f *fakes) GenPrivateKey(algorithm string) (string, error) {
 	form, known := privateKeys[algorithm]
 	if !known {
 		return "", errNeedsReal
 	}
 	key := randomPEM(form.label, form.size)
-	d.keys[key] = algorithm != "dsa"
+	f.keys[key] = algorithm != "dsa"
 	return key, nil
 }
 
-func (d *fakes) Bcrypt(password string) (string, error) {
+func (f *fakes) Bcrypt(password string) (string, error) {
 	const maxPassword, saltAndHash = 72, 53
 	if len(password) > maxPassword {
 		return "", errNeedsReal
@@ -68,23 +68,23 @@ func (d *fakes) Bcrypt(password string) (string, error) {
 	return "$2a$10$" + (rand.Text() + rand.Text() + rand.Text())[:saltAndHash], nil
 }
 
-func (d *fakes) Htpasswd(user, password string) (string, error) {
+func (f *fakes) Htpasswd(user, password string) (string, error) {
 	if strings.Contains(user, ":") {
 		return "", errNeedsReal
 	}
-	hash, err := d.Bcrypt(password)
+	hash, err := f.Bcrypt(password)
 	return user + ":" + hash, err
 }
 
-func (d *fakes) GenCA(name string, _ int) (fakeCertificate, error) {
+func (f *fakes) GenCA(name string, _ int) (fakeCertificate, error) {
 	return newCertificate(authoritySize+len(name), name, nil, nil)
 }
 
-func (d *fakes) GenSelfSignedCert(name string, addresses, hosts []any, _ int) (fakeCertificate, error) {
+func (f *fakes) GenSelfSignedCert(name string, addresses, hosts []any, _ int) (fakeCertificate, error) {
 	return newCertificate(leafSize+len(name), name, addresses, hosts)
 }
 
-func (d *fakes) GenSignedCert(name string, addresses, hosts []any, _ int, authority any) (fakeCertificate, error) {
+func (f *fakes) GenSignedCert(name string, addresses, hosts []any, _ int, authority any) (fakeCertificate, error) {
 	issuer, ok := issuerLength(authority)
 	if !ok {
 		return fakeCertificate{}, errNeedsReal
@@ -92,24 +92,26 @@ func (d *fakes) GenSignedCert(name string, addresses, hosts []any, _ int, author
 	return newCertificate(leafSize+authorityKeyIDSize+issuer, name, addresses, hosts)
 }
 
-func (d *fakes) GenCAWithKey(name string, days int, key string) (fakeCertificate, error) {
-	made, err := d.GenCA(name, days)
-	return d.withKey(made, key, err)
+func (f *fakes) GenCAWithKey(name string, days int, key string) (fakeCertificate, error) {
+	made, err := f.GenCA(name, days)
+	return f.withKey(made, key, err)
 }
 
-func (d *fakes) GenSelfSignedCertWithKey(name string, addresses, hosts []any, days int, key string) (fakeCertificate, error) {
-	made, err := d.GenSelfSignedCert(name, addresses, hosts, days)
-	return d.withKey(made, key, err)
+func (f *fakes) GenSelfSignedCertWithKey(name string, addresses, hosts []any, days int, key string) (fakeCertificate, error) {
+	made, err := f.GenSelfSignedCert(name, addresses, hosts, days)
+	return f.withKey(made, key, err)
 }
 
-func (d *fakes) GenSignedCertWithKey(name string, addresses, hosts []any, days int, authority any, key string) (fakeCertificate, error) {
-	made, err := d.GenSignedCert(name, addresses, hosts, days, authority)
-	return d.withKey(made, key, err)
+func (f *fakes) GenSignedCertWithKey(name string, addresses, hosts []any, days int, authority any, key string) (fakeCertificate, error) {
+	made, err := f.GenSignedCert(name, addresses, hosts, days, authority)
+	return f.withKey(made, key, err)
 }
 
-// withKey takes only a fake. A key from the values comes out the same each time, and so is compared.
-func (d *fakes) withKey(made fakeCertificate, key string, err error) (fakeCertificate, error) {
-	if made.Key = key; !d.keys[key] {
+// withKey puts a key in a fake certificate, but only if the key is fake too. A real key from the values is the same in
+// every render and is therefore compared, so it needs the real function.
+func (f *fakes) withKey(made fakeCertificate, key string, err error) (fakeCertificate, error) {
+	made.Key = key
+	if !f.keys[key] {
 		err = errNeedsReal
 	}
 	return made, err
@@ -136,11 +138,13 @@ func issuerLength(authority any) (int, bool) {
 	return len(pair.Leaf.Subject.CommonName), true
 }
 
-// newCertificate adds the subject's names to a size, so that the text has as many lines as a real one.
+// newCertificate returns a fake certificate. It adds the length of the subject's names to size, so that the PEM text
+// has as many lines as a real certificate would.
 func newCertificate(size int, name string, addresses, hosts []any) (fakeCertificate, error) {
 	const tagAndLength = 2
 	valid := isASCII(name)
-	if size += len(name); len(addresses)+len(hosts) > 0 {
+	size += len(name)
+	if len(addresses)+len(hosts) > 0 {
 		size += altNamesSize
 	}
 	for _, address := range addresses {

@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 )
 
-// Helm 3 has no way to replace a template function. But lookup is at hand in every scope and may
-// return any Go value, so a call of genCA is rewritten as a call of a method of what lookup finds.
+// Helm 3 has no way to replace a template function. However, lookup can be called from any scope and can return any Go
+// value. So a call of genCA is rewritten to look up a special API version, and to call the GenCA method of the result.
 const (
 	fakesVersion = "rollcall/fakes"
 	findFakes    = `(lookup "` + fakesVersion + `" "" "" "all").fakes.`
@@ -23,16 +23,18 @@ var costlyFunctions = []string{
 	"genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
 }
 
-// costlyWords has a part of each of their names.
+// costlyWords has a substring of the name of each of the costlyFunctions, for a quick search of a template's text.
 var costlyWords = []string{"bcrypt", "htpasswd", "genPrivateKey", "genCA", "SignedCert"}
 
 func mayBeCostly(text string) bool {
 	return strings.Contains(text, "{{") && containsAny(text, costlyWords...)
 }
 
-// withFakes returns a copy of a chart that generates no key, or nil if the chart generates none.
+// withFakes returns a copy of a chart whose templates call the fakes. It returns nil if the chart calls no costly
+// function.
 func withFakes(loaded *chart.Chart, values map[string]any) *chart.Chart {
-	// A value or a file is rewritten only as it is passed to tpl, since it may also be printed as it is.
+	// A value or a file may contain a template. It is rewritten only at the moment that it is passed to tpl, because
+	// the chart may also print it unchanged.
 	inData := helmchart.AnyData(loaded, values, mayBeCostly)
 	if !inData && !GeneratesKeys(loaded) {
 		return nil
@@ -41,7 +43,8 @@ func withFakes(loaded *chart.Chart, values map[string]any) *chart.Chart {
 	helmchart.Each(copied, func(c *chart.Chart) {
 		for _, template := range c.Templates {
 			text := string(template.Data)
-			if rewritten := callFakes(text, inData); rewritten != text {
+			rewritten := callFakes(text, inData)
+			if rewritten != text {
 				template.Data, changed = []byte(rewritten), true
 			}
 		}
@@ -53,9 +56,10 @@ func withFakes(loaded *chart.Chart, values map[string]any) *chart.Chart {
 }
 
 // ForTpl rewrites the text that a template passes to tpl.
-func (d *fakes) ForTpl(text string) string { return callFakes(text, true) }
+func (f *fakes) ForTpl(text string) string { return callFakes(text, true) }
 
-// callFakes rewrites a template's calls of costly functions and, with throughTpl, those of tpl.
+// callFakes rewrites a template to call the fakes in place of the costly functions. If throughTpl is set, it also makes
+// each call of tpl rewrite its argument in the same way.
 func callFakes(text string, throughTpl bool) string {
 	if !mayBeCostly(text) && (!throughTpl || !strings.Contains(text, "tpl")) {
 		return text
@@ -67,7 +71,8 @@ func callFakes(text string, throughTpl bool) string {
 	var edits []edit
 	for _, command := range commandsIn(text) {
 		name, start := functionOf(command), int(command.Args[0].Position())
-		switch end := start + len(name); {
+		end := start + len(name)
+		switch {
 		case slices.Contains(costlyFunctions, name):
 			edits = append(edits, edit{start, end, findFakes + strings.ToUpper(name[:1]) + name[1:]})
 		case name == "tpl" && throughTpl && len(command.Args) > 1:

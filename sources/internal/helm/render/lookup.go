@@ -30,7 +30,7 @@ type lookupClient struct {
 	query  Query
 }
 
-// GetClientFor calls every kind namespaced, so that the Lookup is told the namespace that the template gave.
+// GetClientFor reports every kind as namespaced, so that Helm passes on the namespace that the template gave.
 func (c lookupClient) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
 	c.query = Query{APIVersion: apiVersion, Kind: kind}
 	return c, true, nil

@@ -53,10 +53,12 @@ func InProcess(loaded *chart.Chart, request Request) (map[string]string, error) 
 	if request.ValidateOnly {
 		return nil, validate(loaded, request.Values, request.Capabilities)
 	}
-	if rewritten := withFakes(loaded, request.Values); rewritten != nil {
+	rewritten := withFakes(loaded, request.Values)
+	if rewritten != nil {
 		quick := request
 		quick.Lookup = answerWithFakes(request.Lookup)
-		// If this fails, only the chart as it was written can say whether it really does, and where.
+		// If the rewritten chart fails, render the original. That shows whether the failure is real, and gives the
+		// right position for it.
 		if files, err := runTemplates(rewritten, quick); err == nil {
 			return files, nil
 		}

@@ -78,7 +78,8 @@ func functionOf(command *parse.CommandNode) string {
 func endOfOperand(text string, from int) int {
 	at, depth := len(text)-len(strings.TrimLeft(text[from:], " \t\r\n")), 0
 	for ; at < len(text); at++ {
-		switch c := text[at]; {
+		c := text[at]
+		switch {
 		case c == '"', c == '`', c == '\'':
 			quoted, _ := strconv.QuotedPrefix(text[at:]) // the template has been parsed
 			at += max(len(quoted)-1, 0)

@@ -86,6 +86,7 @@ func innermostPaths(invalid *jsonschema.ValidationError) [][]string {
 // builtInDraft matches the dialects that the validator knows without fetching them.
 var builtInDraft = regexp.MustCompile(`^https?://json-schema\.org/((draft-0[467]|draft/20(19-09|20-12))/)?schema#?$`)
 
+// selfContained reports whether a JSON schema can be used without fetching any other document.
 func selfContained(schema any) bool {
 	switch schema := schema.(type) {
 	case []any:

@@ -57,7 +57,8 @@ func (p packedChart) unpack() *chart.Chart {
 	return p.Chart
 }
 
-// channel carries CBOR, since JSON would turn a value's integers into floats, which render otherwise.
+// channel carries messages between the two processes. It uses CBOR, because JSON would turn the integers in values into
+// floats, which templates print differently.
 type channel struct {
 	send, receive func(any) error
 }

@@ -1,4 +1,5 @@
-// Package sandbox renders charts that are not trusted in a second process, within limits of time and memory.
+// Package sandbox renders untrusted charts in a second process, with limits on time and memory. Sandbox is the parent's
+// side, and Serve is the worker's side.
 package sandbox
 
 import (
@@ -24,10 +25,10 @@ const (
 	maxLookups      = 200
 )
 
-// runaway is the problem of a chart whose render met a limit.
+// runaway returns the problem to report for a chart whose render exceeded a limit.
 func runaway(name string) *evidence.Problem {
 	return &evidence.Problem{
-		Summary: "A chart met a limit, and rendering was stopped",
+		Summary: "A chart exceeded a resource limit, and rendering was stopped",
 		Detail: fmt.Sprintf("%s took more than %s, %d MiB of memory, %d MiB of output or %d lookups",
 			name, maxRenderTime, maxRenderMemory>>20, maxRenderOutput>>20, maxLookups),
 		Hint: "Look for a loop or a repetition that does not end.",
@@ -43,7 +44,8 @@ type Sandbox struct {
 	mutex   sync.Mutex
 	process *exec.Cmd
 	worker  channel
-	// broken ends all later renders, each of which might take as long again.
+	// broken is why the worker was stopped. Once it is set, every later render fails at once, because each might take
+	// just as long to fail.
 	broken error
 }
 
@@ -69,7 +71,7 @@ func (s *Sandbox) Problem() *evidence.Problem {
 
 func (s *Sandbox) stop(why error) {
 	s.broken = why
-	_ = s.endProcess() // how a process that we killed has ended is of no interest
+	_ = s.endProcess() // the exit status of a killed process says nothing useful
 }
 
 // endProcess kills the worker unless it has ended by itself, and returns how it ended.
@@ -144,7 +146,7 @@ func (s *Sandbox) run(ctx context.Context, loaded *chart.Chart, task render.Requ
 	return nil, evidence.AsProblem(s.broken)
 }
 
-// crashed is the problem of a worker that stopped answering for another reason than our limits.
+// crashed returns the problem to report for a worker that stopped responding without having exceeded a limit.
 func crashed(chartName string, answerErr, exitErr error) *evidence.Problem {
 	return &evidence.Problem{
 		Summary: "The process that renders charts stopped unexpectedly",
@@ -156,11 +158,13 @@ func crashed(chartName string, answerErr, exitErr error) *evidence.Problem {
 // converse sends the worker a render, and answers its lookups until it has a result.
 func (s *Sandbox) converse(loaded *chart.Chart, task render.Request) (reply, error) {
 	next := request{
-		Chart: packChart(loaded), Values: task.Values, Release: task.Release, Capabilities: task.Capabilities, ValidateOnly: task.ValidateOnly,
+		Chart: packChart(loaded), Values: task.Values, Release: task.Release, Capabilities: task.Capabilities,
+		ValidateOnly: task.ValidateOnly,
 	}
 	for range maxLookups + 1 {
 		var got reply
-		// A worker that met a limit has said so and exited, so its reply is read even if it no longer takes requests.
+		// A worker that exceeds a limit reports that and exits. So read its reply even if the request could not be
+		// sent.
 		sendErr := s.worker.send(next)
 		if sendErr != nil && !errors.Is(sendErr, syscall.EPIPE) {
 			return got, sendErr

@@ -31,8 +31,8 @@ func TestALimitIsToldFromAnotherFailure(t *testing.T) {
 	}{
 		"a lookup":                {template: looksUp, want: "Secret"},
 		"a template that fails":   {template: `{{ fail "no good" }}`, want: "no good"},
-		"too much output":         {template: `{{ repeat 40000000 "a" }}`, want: "A chart met a limit"},
-		"too many lookups":        {template: `{{ range until 300 }}` + looksUp + `{{ end }}`, want: "A chart met a limit"},
+		"too much output":         {template: `{{ repeat 40000000 "a" }}`, want: "exceeded a resource limit"},
+		"too many lookups":        {template: `{{ range until 300 }}` + looksUp + `{{ end }}`, want: "exceeded a resource limit"},
 		"a worker that is killed": {template: looksUp, killsWorker: true, want: "stopped unexpectedly: while it rendered app: EOF (signal: killed)"},
 	} {
 		t.Run(name, func(t *testing.T) {

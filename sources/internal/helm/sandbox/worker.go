@@ -11,9 +11,9 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/render"
 )
 
-var errLimit = errors.New("the render met a limit")
+var errLimit = errors.New("the render exceeded a limit")
 
-// Serve is the worker of a Sandbox. It returns when its input ends or a render meets a limit, and the process must then exit.
+// Serve is the worker of a Sandbox. It returns when its input ends or a render exceeds a limit, and the process must then exit.
 func Serve(in io.Reader, out io.Writer) error {
 	debug.SetMemoryLimit(maxRenderMemory / 2)
 	parent := newChannel(in, out)
@@ -42,8 +42,8 @@ func serveWithinLimits(parent channel) error {
 	}
 }
 
-// peakMemory returns all that the runtime has mapped. That includes what it has since freed, so an
-// allocation that came and went between two looks still counts.
+// peakMemory returns all the memory that the Go runtime has mapped. That includes memory that it has since freed, so a
+// large allocation counts even if it was freed between two checks.
 func peakMemory() uint64 {
 	mapped := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
 	metrics.Read(mapped)

@@ -1,4 +1,7 @@
 // Package storage reads the Secrets and ConfigMaps in which Helm records each revision of a release.
+//
+// Reading takes two steps. ReadIndex lists only the records' labels, which show which revisions exist. ReadRevisions
+// then downloads and decodes the few revisions that Recent picks.
 package storage
 
 import (
@@ -30,10 +33,10 @@ type Entry struct {
 // object is the name of the entry's Secret or ConfigMap.
 func (e Entry) object() string { return fmt.Sprintf("sh.helm.release.v1.%s.v%d", e.Release, e.Number) }
 
-// Index is the entries of each release by NAMESPACE/NAME, newest first.
+// Index holds the entries of each release, newest first. The key is NAMESPACE/NAME.
 type Index map[string][]Entry
 
-// maxNames keeps a selector short; with more, all of the namespace's releases are listed.
+// maxNames limits the release names in a selector. With more names, all of the namespace's releases are listed.
 const maxNames = 100
 
 const notSuperseded = "owner=helm,status!=superseded"
@@ -44,19 +47,21 @@ type Search struct {
 	Names     []string
 }
 
-// Found is the results of one.
+// Found holds the results of one Search.
 type Found struct {
 	Index Index
 	Err   error
 }
 
-// ReadIndexes makes several searches side by side, with lists across namespaces where those are cheaper.
+// ReadIndexes runs several searches concurrently. It uses lists across all namespaces where those are cheaper.
 func ReadIndexes(ctx context.Context, client *kube.Client, searches []Search, cached bool) []Found {
 	var queries []kube.Query
 	for _, search := range searches {
-		query := indexQuery(kube.Query{Resource: kube.Secrets, Namespace: search.Namespace, Labels: notSuperseded, Cached: cached}, search.Names)
+		query := kube.Query{Resource: kube.Secrets, Namespace: search.Namespace, Labels: notSuperseded, Cached: cached}
+		query = indexQuery(query, search.Names)
 		queries = append(queries, query)
-		// Named releases are nearly always in Secrets, and are then not looked for in ConfigMaps.
+		// Releases are nearly always stored in Secrets. A search for specific names stops once it has found them there,
+		// so only a search for all releases plans to list ConfigMaps.
 		if len(search.Names) == 0 {
 			query.Resource = kube.ConfigMaps
 			queries = append(queries, query)
@@ -77,29 +82,29 @@ func indexQuery(query kube.Query, names []string) kube.Query {
 	return query
 }
 
-// ReadIndex lists the revisions of some releases, or with no names of all. An empty namespace
-// means every one. The error matters only to releases that the index does not have. A cached
-// index may be behind, so it must be confirmed by one that is not.
+// ReadIndex lists the revisions of the named releases, or of all releases if names is empty. An empty namespace means
+// every namespace. An error only affects releases that are missing from the returned index. With cached, the index may
+// be out of date, so the caller must confirm it with an uncached call.
 //
-// Superseded revisions are nearly all of a long history, so they are left out where the newest of
-// the rest is deployed, and so must be the newest of all.
+// Nearly all revisions in a long history are superseded, so the first list leaves those out. If the newest remaining
+// revision is deployed, it must be the newest of all. For any other release, the whole history is listed.
 func ReadIndex(ctx context.Context, client *kube.Client, namespace string, names []string, cached bool) (Index, error) {
 	index, err := readIndex(ctx, client, kube.Query{Namespace: namespace, Labels: notSuperseded, Cached: cached}, names)
-	var unsure []string
+	var needHistory []string
 	for _, name := range names {
 		if index[namespace+"/"+name] == nil && err == nil {
-			unsure = append(unsure, name)
+			needHistory = append(needHistory, name)
 		}
 	}
 	for _, entries := range index {
 		if entries[0].Status != "deployed" {
-			unsure = append(unsure, entries[0].Release)
+			needHistory = append(needHistory, entries[0].Release)
 		}
 	}
-	if len(unsure) == 0 {
+	if len(needHistory) == 0 {
 		return index, err
 	}
-	whole, wholeErr := ReadHistory(ctx, client, namespace, unsure)
+	whole, wholeErr := ReadHistory(ctx, client, namespace, needHistory)
 	maps.DeleteFunc(index, func(_ string, entries []Entry) bool { return entries[0].Status != "deployed" })
 	maps.Copy(index, whole)
 	return index, cmp.Or(err, wholeErr)
@@ -110,7 +115,8 @@ func ReadHistory(ctx context.Context, client *kube.Client, namespace string, nam
 	return readIndex(ctx, client, kube.Query{Namespace: namespace, Labels: "owner=helm"}, names)
 }
 
-// readIndex tries Helm's ConfigMap driver for whatever the Secret driver lacks.
+// readIndex lists records in Secrets. It then lists those in ConfigMaps, which is Helm's other storage driver, unless
+// every named release has been found.
 func readIndex(ctx context.Context, client *kube.Client, query kube.Query, names []string) (Index, error) {
 	query = indexQuery(query, names)
 	index := Index{}
@@ -122,7 +128,8 @@ func readIndex(ctx context.Context, client *kube.Client, query kube.Query, names
 		for _, record := range records {
 			number, err := strconv.Atoi(record.Labels["version"])
 			id := record.Namespace + "/" + record.Labels["name"]
-			if known := index[id]; err == nil && (known == nil || known[0].driver == driver) {
+			known := index[id]
+			if err == nil && (known == nil || known[0].driver == driver) {
 				index[id] = append(known, Entry{
 					Namespace: record.Namespace, Release: record.Labels["name"], Number: number, Status: record.Labels["status"],
 					Created: record.CreationTimestamp.Time, version: record.ResourceVersion, driver: driver,
@@ -139,33 +146,39 @@ func readIndex(ctx context.Context, client *kube.Client, query kube.Query, names
 	return index, firstErr
 }
 
-// Moved reports whether a release's newest record is not the one that it was.
+// Moved reports whether a release's newest record was added, removed or modified between two reads of the index.
 func Moved(before, after []Entry) bool {
-	return len(before) == 0 != (len(after) == 0) || len(before) > 0 && (before[0].Number != after[0].Number || before[0].version != after[0].version)
+	if len(before) == 0 || len(after) == 0 {
+		return len(before) != len(after)
+	}
+	return before[0].Number != after[0].Number || before[0].version != after[0].version
 }
 
-// Beside the newest revision, these many are read: of those that were applied in full, and of
-// those that failed, whose objects Helm never cleans up after.
+// These say how many revisions are read in addition to the newest one. Failed revisions are read because Helm never
+// cleans up the objects that they created.
 const (
 	appliedRevisions = 2
 	failedRevisions  = 4
 )
 
-// Recent picks the revisions worth reading, so that a long history costs no more than a short one.
-// A number that the index lacks is superseded, or else pruned.
+// Recent picks the revisions that are worth reading, so that a long history costs no more than a short one. A revision
+// number that is missing from the index belongs to a revision that was superseded or pruned. For such a revision,
+// Recent makes an entry from the number alone.
 func Recent(entries []Entry) []Entry {
 	if len(entries) == 0 {
 		return nil
 	}
 	picked, incomplete := []Entry{entries[0]}, map[int]bool{}
 	for _, entry := range entries[1:] {
-		if incomplete[entry.Number] = entry.Status != "deployed" && entry.Status != "superseded"; incomplete[entry.Number] && len(picked) <= failedRevisions {
+		incomplete[entry.Number] = entry.Status != "deployed" && entry.Status != "superseded"
+		if incomplete[entry.Number] && len(picked) <= failedRevisions {
 			picked = append(picked, entry)
 		}
 	}
 	wanted := len(picked) + appliedRevisions
 	for earlier := entries[0]; earlier.Number > 1 && len(picked) < wanted; {
-		if earlier.Number--; !incomplete[earlier.Number] {
+		earlier.Number--
+		if !incomplete[earlier.Number] {
 			picked = append(picked, earlier)
 		}
 	}

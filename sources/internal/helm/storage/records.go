@@ -28,25 +28,28 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// MaxRecord bounds one revision once it is unpacked. Packed, it must fit a 1 MiB Secret.
+// MaxRecord limits the size of one revision after decompression. Compressed, it has to fit in a 1 MiB Secret.
 const MaxRecord = 64 * textfile.MiB
 
-// Release is a release being read.
+// Release is a Helm release whose revisions are being read. It holds the evidence so far, and Helm's copies of the
+// chart.
 type Release struct {
 	*evidence.Release
 	Entries []Entry
 
 	parser *manifest.Parser
 	mutex  sync.Mutex
-	// chart is the one in the newest record. The others are seldom needed, and stay in packed, by number.
+	// chart is the chart in the newest record. Older charts are seldom needed, so packed keeps their records undecoded,
+	// by revision number.
 	chart  *chart.Chart
 	packed map[int]string
 }
 
-// NewRelease starts reading a release of the cluster.
-func NewRelease(client *kube.Client, namespace, name string, intent *evidence.ReleaseInState) *Release {
+// NewRelease returns a release with no revisions yet. inState holds its arguments in Terraform's state, if there are
+// any.
+func NewRelease(client *kube.Client, namespace, name string, inState *evidence.ReleaseInState) *Release {
 	return &Release{
-		Release: &evidence.Release{Namespace: namespace, Name: name, Cluster: client.Cluster, InState: intent},
+		Release: &evidence.Release{Namespace: namespace, Name: name, Cluster: client.Cluster, InState: inState},
 		parser:  manifest.NewParser(namespace, client.Namespaced),
 		packed:  map[int]string{},
 	}
@@ -62,13 +65,14 @@ func (r *Release) Clone() *Release {
 	}
 }
 
-// Want is a revision to read into a release.
+// Want asks ReadRevisions to read one revision and add it to a release.
 type Want struct {
 	Release *Release
 	Entry   Entry
 }
 
-type stored struct {
+// recordObject holds the fields that rollcall reads from a record's Secret or ConfigMap.
+type recordObject struct {
 	Metadata struct {
 		Namespace string    `json:"namespace"`
 		Name      string    `json:"name"`
@@ -83,28 +87,29 @@ type stored struct {
 	} `json:"data"`
 }
 
-// ReadRevisions reads records into their releases, and sets a release's Problem if that fails.
+// ReadRevisions reads the wanted records, and adds them to their releases. It sets a release's Problem if that fails.
 func ReadRevisions(ctx context.Context, client *kube.Client, wants []Want) {
 	parallel.Each(parallel.Group(wants, func(w Want) kube.Resource { return w.Entry.driver }), func(sameDriver []Want) {
-		across := newListing(kube.ListAcross[stored](ctx, client, queriesByAge(sameDriver)))
+		across := newListing(kube.ListAcross[recordObject](ctx, client, queriesByAge(sameDriver)))
 		parallel.Each(parallel.Group(sameDriver, func(w Want) string { return w.Entry.Namespace }), func(sameNamespace []Want) {
 			readNamespace(ctx, client, sameNamespace, across)
 		})
 	})
 }
 
-// readNamespace takes records from a list across namespaces, from one of their own, or else by name.
+// readNamespace reads the wanted records of one namespace. It takes each record from the list across namespaces if that
+// is up to date, otherwise from a list in this namespace, and otherwise gets it by name.
 func readNamespace(ctx context.Context, client *kube.Client, wants []Want, across listing) {
 	query := kube.Query{Resource: wants[0].Entry.driver, Namespace: wants[0].Entry.Namespace, Cached: true}
 	query.Labels = selectorFor(slices.DeleteFunc(slices.Clone(wants), across.isCurrentFor))
-	var listed []stored
+	var listed []recordObject
 	var listErr error
 	if query.Labels != "" {
-		listed, listErr = kube.List[stored](ctx, client, query)
+		listed, listErr = kube.List[recordObject](ctx, client, query)
 	}
 	here := newListing(listed)
 	parallel.Each(wants, func(w Want) {
-		var record *stored
+		var record *recordObject
 		var err error
 		switch {
 		case across.isCurrentFor(w):
@@ -114,16 +119,16 @@ func readNamespace(ctx context.Context, client *kube.Client, wants []Want, acros
 		case here.isCurrentFor(w):
 			record = here.find(w.Entry)
 		default:
-			record, err = kube.Get[stored](ctx, client, query, w.Entry.object())
+			record, err = kube.Get[recordObject](ctx, client, query, w.Entry.object())
 		}
-		w.Release.add(w.Entry, cmp.Or(record, &stored{}), err)
+		w.Release.add(w.Entry, cmp.Or(record, &recordObject{}), err)
 	})
 }
 
-// listing is records from the API server's cache, by NAMESPACE/NAME.
-type listing map[string]*stored
+// listing holds records that were listed from the API server's cache, by NAMESPACE/NAME.
+type listing map[string]*recordObject
 
-func newListing(records []stored) listing {
+func newListing(records []recordObject) listing {
 	found := listing{}
 	for i, record := range records {
 		found[record.Metadata.Namespace+"/"+record.Metadata.Name] = &records[i]
@@ -131,18 +136,19 @@ func newListing(records []stored) listing {
 	return found
 }
 
-func (l listing) find(entry Entry) *stored { return l[entry.Namespace+"/"+entry.object()] }
+func (l listing) find(entry Entry) *recordObject { return l[entry.Namespace+"/"+entry.object()] }
 
-// isCurrentFor reports whether the cache had a release's newest record as the index saw it, and so
-// every earlier write too.
+// isCurrentFor reports whether the listing has a release's newest record at the same resource version as the index. If
+// it does, the API server's cache also had every earlier write to the release's records.
 func (l listing) isCurrentFor(w Want) bool {
 	newest := w.Release.Entries[0]
 	record := l.find(newest)
 	return record != nil && record.Metadata.Version == newest.version
 }
 
-// revisionsPerGroup is how far apart the newest revisions of releases that share a list may be. That
-// list brings each number that any of them wants, and so about twice what is needed at most.
+// revisionsPerGroup limits how far apart the newest revision numbers of releases that share a list may be. The shared
+// list returns every wanted number for every release, so this keeps it to at most about twice the records that are
+// needed.
 const revisionsPerGroup = 4
 
 // queriesByAge returns a query for each release, in groups whose revisions have similar numbers.
@@ -159,7 +165,7 @@ func queriesByAge(wants []Want) [][]kube.Query {
 	return groups
 }
 
-// selecting returns a selector for each of the wanted numbers of each of the wanted releases.
+// selecting returns a selector that matches every combination of a wanted release and a wanted revision number.
 func selecting(wants []Want) string {
 	var names, numbers []string
 	for _, w := range wants {
@@ -168,7 +174,8 @@ func selecting(wants []Want) string {
 	return "owner=helm," + kube.In("name", names) + "," + kube.In("version", numbers)
 }
 
-// selectorFor returns one selector for the wanted records, unless it would bring mostly others.
+// selectorFor returns one selector for all the wanted records. It returns "" if they should be read by name instead, as
+// when most of what the selector matches would not be wanted.
 func selectorFor(wants []Want) string {
 	numbers := parallel.Group(wants, func(w Want) int { return w.Entry.Number })
 	releases := parallel.Group(wants, func(w Want) *Release { return w.Release })
@@ -186,7 +193,7 @@ func selectorFor(wants []Want) string {
 	return selecting(wants)
 }
 
-func (r *Release) add(entry Entry, record *stored, readErr error) {
+func (r *Release) add(entry Entry, record *recordObject, readErr error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if readErr != nil {
@@ -201,15 +208,17 @@ func (r *Release) add(entry Entry, record *stored, readErr error) {
 	}
 	revision, err := r.decode(entry, data)
 	newest := entry.Number == r.Entries[0].Number
-	// An older record only adds history, and may just have been pruned.
+	// Only the newest record is essential. An older one adds history, and Helm may have just pruned it.
 	if err != nil && newest {
 		r.Problem = &evidence.Problem{Summary: fmt.Sprintf("Helm's record %s cannot be read: %v", entry.object(), err)}
 	}
 	if err != nil {
 		return
 	}
-	// The entries are oldest first, and whoever supersedes a record comes to own part of it.
-	if writers := record.Metadata.Writers; len(writers) > 0 {
+	// managedFields is ordered oldest first, so the first manager created the record. A later one may only have marked
+	// it as superseded.
+	writers := record.Metadata.Writers
+	if len(writers) > 0 {
 		revision.Writer = writers[0].Manager
 	}
 	if !newest {
@@ -220,7 +229,7 @@ func (r *Release) add(entry Entry, record *stored, readErr error) {
 }
 
 func (r *Release) decode(entry Entry, data string) (*evidence.Revision, error) {
-	// This is what we use of release.Release, and the method that Helm 4 adds.
+	// These are the fields of Helm's release.Release that rollcall uses, plus apply_method, which Helm 4 adds.
 	var record struct {
 		Info     *release.Info
 		Chart    *chart.Chart
@@ -257,8 +266,9 @@ func (r *Release) decode(entry Entry, data string) (*evidence.Revision, error) {
 	return revision, r.parser.Parse(record.Manifest, revision.Objects)
 }
 
-// isInstall goes by the dates, which only an install sets to one instant. The description is free
-// text, and the provider repeats an imported release's "Install complete" on every later revision.
+// isInstall reports whether a revision is an install. Only an install sets both dates to the same instant. The
+// description cannot be relied on: it is free text, and the provider repeats an imported release's "Install complete"
+// on every later revision.
 func isInstall(info *release.Info) bool {
 	return !info.FirstDeployed.IsZero() && info.FirstDeployed.Equal(info.LastDeployed)
 }
@@ -285,10 +295,11 @@ func gunzip(packed []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A stream ends with its unpacked size, which saves growing the buffer.
+	// A gzip stream ends with its uncompressed size, so the buffer can be allocated once.
 	size := min(int64(binary.LittleEndian.Uint32(packed[len(packed)-4:])), MaxRecord)
 	unpacked := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	if _, err = unpacked.ReadFrom(io.LimitReader(reader, MaxRecord+1)); unpacked.Len() > MaxRecord {
+	_, err = unpacked.ReadFrom(io.LimitReader(reader, MaxRecord+1))
+	if unpacked.Len() > MaxRecord {
 		return nil, textfile.TooLargeError{Limit: MaxRecord}
 	}
 	return unpacked.Bytes(), err
