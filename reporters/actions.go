@@ -12,25 +12,27 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// The runner's limits.
+// GitHub Actions' limits: the bytes in a step summary, the annotations of each level in a step, and the length of one
+// annotation.
 const (
 	maxSummary     = 1 << 20
 	maxAnnotations = 10
 	maxAnnotation  = 4000
 )
 
-// Job is a GitHub Actions job that is to be given a report. The zero Job is given nothing.
+// Job writes a report to the GitHub Actions job that rollcall runs in. The zero Job writes nothing.
 type Job struct {
 	// Annotate writes findings to the log as workflow commands.
 	Annotate bool
 	// SummaryFile and OutputFile are the runner's files for the step's summary and outputs.
 	SummaryFile, OutputFile string
-	// TempDir takes the JSON report that the outputs name. Empty means the system's.
+	// TempDir is where the JSON report is saved, whose path is one of the outputs. Empty means the system's temporary
+	// directory.
 	TempDir string
 	Links   Links
 }
 
-// SetOutput gives the job's step one more output.
+// SetOutput sets one output of the job's step, besides those that Write sets.
 func (j Job) SetOutput(name string, value bool) error {
 	if j.OutputFile == "" {
 		return nil
@@ -38,7 +40,7 @@ func (j Job) SetOutput(name string, value bool) error {
 	return appendTo(j.OutputFile, fmt.Sprintf("%s=%t\n", name, value))
 }
 
-// Write gives the job its annotations, its step summary and its outputs.
+// Write writes the report as annotations to log, and as the step's summary and outputs.
 func (j Job) Write(log io.Writer, report verify.Report) error {
 	var errs []error
 	if j.Annotate {
@@ -80,15 +82,18 @@ func appendTo(name, text string) error {
 }
 
 var (
+	// These escape the message and the properties of a workflow command.
 	commandData     = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
 	commandProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
 )
 
+// annotations returns the workflow commands, such as ::error, that show each problem on the run's page.
 func annotations(report verify.Report) string {
 	var out strings.Builder
 	counts := map[string]int{}
 	problems := gatherRights(problemsOf(report.Findings), report.Grants)
-	// While there is room, each is shown at its own line of the configuration.
+	// Similar problems are merged only if there are too many to show. Otherwise each is shown at its own line of the
+	// configuration.
 	if len(problems) > maxAnnotations {
 		problems = foldAlike(problems)
 	}
@@ -112,7 +117,8 @@ func annotations(report verify.Report) string {
 	return out.String()
 }
 
-// annotationText leaves out a remedy that does not fit, since a part of a command could do something else.
+// annotationText returns the message of a problem's annotation. A remedy that does not fit is left out instead of being
+// cut, since part of a command could do something different from the whole.
 func annotationText(p problem) string {
 	const elsewhere = "\nThe log has the remedy."
 	facts := p.Finding

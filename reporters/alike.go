@@ -11,7 +11,8 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// foldAlike shows once the problems that are the same but for their own names, revisions and ages.
+// mergeSimilar merges problems that differ only in names, revisions and ages, so that each kind is shown once. The
+// first problem of each kind holds the others in its field similar.
 func foldAlike(problems []problem) []problem {
 	var folded []problem
 	for _, alike := range groupBy(problems, shapeOf) {
@@ -24,7 +25,8 @@ func foldAlike(problems []problem) []problem {
 func shapeOf(p problem) string {
 	shape := fmt.Sprint(len(p.grants), shapeOfFinding(p.Finding))
 	for _, block := range remedyBlocks(p.Remedy) {
-		// Each keeps its own commands, which take their meaning from the prose before them.
+		// The prose of the remedies must match. Their commands may differ, because each problem's commands are shown,
+		// under the shared prose.
 		if shape += "\n" + block.language; block.language == "" {
 			shape += withoutNames(p.Finding, block.lines[0])
 		}
@@ -35,7 +37,8 @@ func shapeOf(p problem) string {
 	return shape
 }
 
-// shapeOfFinding keeps values exact, so that one diff is true of all the findings that share a shape.
+// findingKey returns a key that is the same for findings which can be shown as one. It ignores names but keeps values
+// exact, so that one diff is true of all the findings with the same key.
 func shapeOfFinding(f verify.Finding) string {
 	kind, _, _ := strings.Cut(f.Object, "/")
 	parts := []string{string(f.Check), f.Code, f.Verdict.String(), f.Cluster, kind, fmt.Sprint(f.Table)}
@@ -53,7 +56,8 @@ var (
 	kubeName     = regexp.MustCompile(`[a-z0-9]+(?:-[a-z0-9]+)*`)
 )
 
-// withoutNames blanks the names of a finding's subject and object, and of the pods that are named after that.
+// withoutNames blanks out the parts of a text that differ between similar findings: revisions, ages, the names of the
+// finding's subject and object, and the names of pods that start with the object's name.
 func withoutNames(f verify.Finding, text string) string {
 	const blank = "\x01"
 	for _, whole := range []string{f.Object, f.Address, f.Subject} {
@@ -71,7 +75,8 @@ func withoutNames(f verify.Finding, text string) string {
 	})
 }
 
-// alsoIn names the others that a finding is shown for, up to limit of them. It is empty if there are none.
+// similarSentence says which subject a finding is about, and names up to limit others that have the same finding. It
+// returns "" if there are no others.
 func alsoIn(shown verify.Finding, others verify.Findings, limit int) string {
 	if len(others) == 0 {
 		return ""
@@ -92,7 +97,7 @@ func alsoIn(shown verify.Finding, others verify.Findings, limit int) string {
 	return "That is in " + shown.Subject + ". " + likewise
 }
 
-// effectGroups returns a problem's effects, with those that are alike together.
+// consequenceGroups returns a problem's consequences, with similar ones in one group unless verbose is set.
 func (p problem) effectGroups(verbose bool) []verify.Findings {
 	if verbose {
 		return slices.Collect(slices.Chunk(p.effects, 1))
@@ -100,7 +105,8 @@ func (p problem) effectGroups(verbose bool) []verify.Findings {
 	return groupBy(p.effects, shapeOfFinding)
 }
 
-// effectSummary names the effect's subject where neither the problem's title nor the summary does.
+// consequenceSummary returns a consequence's summary. It adds the consequence's subject if neither the problem's title
+// nor the summary names it.
 func (p problem) effectSummary(effect verify.Finding) string {
 	if effect.Subject == p.Subject || effect.Object != "" || strings.Contains(effect.Summary, effect.Subject) {
 		return effect.Summary

@@ -9,29 +9,35 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// link is one row of the chain. A check has a row for each kind of problem that it found.
+// chainRow is one row of the chain, which is the table of checks (branch, run, release and so on) near the top of a
+// report. A check has a row for each kind of problem that it found.
 type link struct {
 	check   verify.Check
 	verdict verify.Verdict
 	summary string
-	// first marks the first broken link of its subjects, and follows one that only shows an earlier cause.
+	// first marks the first broken link of the row's subjects. follows marks a row whose findings are only consequences
+	// of an earlier problem.
 	first, follows bool
 }
 
-// passedAs is what a check's row says of several subjects that pass.
+// passSummaries holds the words that follow the count in a check's row when several subjects pass, as in "3 releases
+// deployed".
 var passedAs = map[verify.Check]string{
 	verify.CheckRelease: "deployed", verify.CheckManifest: "rendered as Helm stored",
 	verify.CheckLive: "in sync", verify.CheckRollout: "rolled out", verify.CheckNodes: "as declared",
 }
 
+// chainOf builds the rows of the chain from the findings. roots are the problems that are not caused by another
+// problem.
 func chainOf(findings verify.Findings, roots []problem, verbose bool) []link {
 	var chain []link
 	broken := brokenSubjects(findings)
 	unread := brokenSubjects(findings.Where(func(f verify.Finding) bool { return f.Denied != nil }))
 	for _, ofCheck := range groupBy(findings, func(f verify.Finding) verify.Check { return f.Check }) {
 		check := ofCheck[0].Check
-		// That a later check skipped a broken release is no news, and nor is it that an unread resource had
-		// no pods to wait for. They are left out where the check has anything else to say.
+		// Two kinds of finding tell the reader nothing: that a later check skipped a release which is already broken,
+		// and that a resource which could not be read had no pods to wait for. They are left out if the check has
+		// anything else to show.
 		rest := ofCheck.Where(func(f verify.Finding) bool {
 			skippedAsBroken := f.Verdict == verify.Skipped && broken[subjectOf(f)]
 			passedUnread := f.Is(verify.CodeRolledOut) && unread[subjectOf(f)]
@@ -54,11 +60,13 @@ func chainOf(findings verify.Findings, roots []problem, verbose bool) []link {
 
 func blocks(k link) bool { return k.verdict.Blocks() }
 
-// applies is false for a check that had nothing to look at. One that skipped a subject says why.
+// hadSomethingToCheck is false for a check that had nothing to look at, which gets no row. A check that skipped a
+// subject does get a row, to say why.
 func applies(findings verify.Findings) bool {
 	return slices.ContainsFunc(findings, func(f verify.Finding) bool { return f.Verdict != verify.Skipped || f.Subject != "" })
 }
 
+// problemRows returns a row for each kind of problem that a check found.
 func problemRows(check verify.Check, roots []problem) []link {
 	type kind struct {
 		code    string
@@ -76,7 +84,8 @@ func problemRows(check verify.Check, roots []problem) []link {
 	return rows
 }
 
-// followerRow is for a check whose findings are shown under their causes.
+// consequenceRow returns the "follows from" row of a check whose findings are shown under the problems that caused
+// them.
 func followerRow(findings verify.Findings, roots []problem) (row link, exists bool) {
 	row = link{check: findings[0].Check, verdict: findings.Verdict(), follows: true}
 	var causes []string
@@ -93,7 +102,8 @@ func followerRow(findings verify.Findings, roots []problem) (row link, exists bo
 // maxSkippedRows bounds the reasons for skipping that one check shows.
 const maxSkippedRows = 3
 
-// quietRows is for a check in which nothing needs attention. What it skipped never shares a row with a tick.
+// passingAndSkippedRows returns the rows of a check in which nothing needs attention. Skipped subjects get rows of
+// their own, so that they never appear to have passed.
 func quietRows(findings verify.Findings) []link {
 	passed := findings.Where(func(f verify.Finding) bool {
 		return f.Verdict == verify.Pass && !f.Is(verify.CodeTagsNotResolved) && !f.Is(verify.CodeIgnored)

@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// How much of the commit's change comes before the chain.
+// These limit the section before the chain, which lists what the commit changes and whether each change is live.
 const (
 	shownReleases = 5
 	shownParts    = 6
@@ -21,15 +21,15 @@ const (
 	maxPartName   = 200
 )
 
-// statusMarks borrows the signs of the verdicts.
+// statusMarks says which verdict's sign is shown for each status of a change.
 var statusMarks = map[string]verify.Verdict{
 	"live": verify.Pass, "applied": verify.Pass, "not-live": verify.Fail,
 	"superseded": verify.Skipped, "no-effect": verify.Skipped,
 }
 
-// changeRow is a line of the commit's change: a release, or something beneath one.
+// changeRow is one line in the section on what the commit changes: a release, or something listed beneath a release.
 type changeRow struct {
-	// status is empty for a remark.
+	// status is empty for a line that has no sign, such as a note.
 	status string
 	nested bool
 	text   string
@@ -46,7 +46,8 @@ func statusWords(status string) string {
 	return strings.ReplaceAll(status, "-", " ")
 }
 
-// changeRows lists up to a number of releases, and of parts in each.
+// changeRows returns the rows for at most the given number of releases, each with at most the given number of changed
+// parts.
 func changeRows(report verify.Report, releases, parts int) []changeRow {
 	all := report.Change.Releases
 	var rows []changeRow
@@ -58,7 +59,8 @@ func changeRows(report verify.Report, releases, parts int) []changeRow {
 		shown, total := release.Parts, len(release.Parts)+release.Omitted
 		if release.Kind != "changed" {
 			title += " " + release.Kind
-			// Its objects are listed only as far as they depart from that.
+			// The title says that the whole release was added or removed. So list only the objects of an added release
+			// that are not live.
 			shown = nil
 			for _, part := range release.Parts {
 				if part.Status != "live" && release.Kind == "added" {
@@ -115,7 +117,8 @@ func edit(part verify.ChangedPart) string {
 	return prose.Truncate(before, maxSide) + " → " + prose.Truncate(after, maxSide)
 }
 
-// fromFirstDifference drops the start that two long texts share, so that cutting them keeps what differs.
+// fromFirstDifference drops most of the beginning that two long texts share, so that the difference is still visible
+// after they are truncated.
 func fromFirstDifference(before, after string) (string, string) {
 	const context = 20
 	a, b := []rune(before), []rune(after)
@@ -176,7 +179,7 @@ func (m *markdownWriter) commitChange(report verify.Report) {
 	}
 }
 
-// codeSpan delimits one line with more backticks than it has in a row.
+// codeSpan returns one line of text as Markdown code. The delimiter is longer than any run of backticks in the text.
 func codeSpan(text string) string {
 	fence := "`"
 	for strings.Contains(text, fence) {

@@ -12,8 +12,9 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// diffLines shows a change: - is what should be there, and + what is. With a limit above 0, a
-// value is shortened to that many characters. It sees only the report, and so only redacted values.
+// diffLines returns the lines that show one change: - is what should be there, and + is what is there. With a limit
+// above 0, each value is shortened to that many characters. The values come from the report, so they are already
+// redacted.
 func diffLines(change verify.Change, limit int) []string {
 	by := ""
 	if change.Manager != "" {
@@ -29,7 +30,8 @@ func diffLines(change verify.Change, limit int) []string {
 	got, gotIsText := change.Got.(string)
 	switch {
 	case change.Redacted && change.Kind == "removed":
-		// It may never have been there, as when a commit that adds it was not applied.
+		// Say "missing" and not "removed". The field may never have been there, as when a commit that adds it was not
+		// applied.
 		return []string{"- " + change.Path + ": (missing; the value is not shown)" + by}
 	case change.Redacted:
 		sign := map[string]string{"added": "+", "changed": "!"}[change.Kind]

@@ -17,12 +17,13 @@ const (
 	contextLines = 1
 	// contextRunes is how much of a long line stays on each side of a difference.
 	contextRunes = 24
-	// Where a diff is limited, it has up to shownHunks, and up to shownRun lines of one sign in a row.
+	// A shortened diff has at most shownHunks hunks, and at most shownRun consecutive lines with the same sign.
 	shownHunks = 5
 	shownRun   = 8
 )
 
-// hunks compares two texts line by line. With a width above 0, it shortens lines and the diff.
+// hunks compares two texts line by line, and returns the lines of a unified diff. With a width above 0, it shortens
+// both long lines and a long diff.
 func hunks(want, got string, width int) []string {
 	if !strings.HasSuffix(want, "\n") && !strings.HasSuffix(got, "\n") {
 		want, got = want+"\n", got+"\n" // a final newline is worth a word only where they differ in it
@@ -71,7 +72,8 @@ func hunkLines(lines []udiff.Line, width int) (shown []string) {
 	return shown
 }
 
-// side shows the removed or the added lines of one edit, each against the likeliest of the others.
+// signedLines returns the removed or the added lines of one edit, each with the sign in front. others are the lines on
+// the opposite side of the edit. Each line is shortened against the nearby line in others that starts most like it.
 func side(sign string, lines, others []string, width int) (shown []string) {
 	for i, line := range lines {
 		if width > 0 && i == shownRun {
@@ -88,6 +90,7 @@ func side(sign string, lines, others []string, width int) (shown []string) {
 	return shown
 }
 
+// sharedStart returns the length of the common prefix of two strings.
 func sharedStart(a, b string) (bytes int) {
 	for bytes < min(len(a), len(b)) && a[bytes] == b[bytes] {
 		bytes++
@@ -95,8 +98,9 @@ func sharedStart(a, b string) (bytes int) {
 	return bytes
 }
 
-// contrast shows a line so that where it differs from another can be seen. With a width above 0 that
-// either exceeds, it leaves out the long stretches that they share.
+// shortenAgainst returns a line in a form that keeps its differences from another line visible. If width is above 0 and
+// either line is longer, it leaves out the long stretches that the two lines share. It also escapes characters that
+// could be mistaken for the other line's.
 func contrast(line, other string, width int) string {
 	ours, theirs := []rune(line), []rune(other)
 	tooLong := width > 0 && max(len(ours), len(theirs)) > width
@@ -124,8 +128,8 @@ func contrast(line, other string, width int) string {
 	return prose.Truncate(b.String(), width)
 }
 
-// differences first sets aside what two lines start with. The library bounds its search, and
-// beyond that bound it may call all of a line changed.
+// differences returns the edits that turn a into b. It skips their common prefix first, because the library limits its
+// search, and beyond that limit may report a whole line as changed.
 func differences(a, b []rune) []lcs.Diff {
 	start := 0
 	for start < min(len(a), len(b)) && a[start] == b[start] {
@@ -140,7 +144,8 @@ func differences(a, b []rune) []lcs.Diff {
 
 func notASCII(r rune) bool { return r > unicode.MaxASCII }
 
-// mayPassFor reports whether a character stands where an ASCII one did, as a Cyrillic а or a dash may.
+// mayBeLookalike reports whether a single character has replaced a single ASCII character. The two may look the same,
+// as a Cyrillic а and a Latin a do, or a dash and a hyphen.
 func mayPassFor(changed, original string) bool {
 	return utf8.RuneCountInString(changed) == 1 && len(original) == 1
 }

@@ -14,7 +14,8 @@ func JSON(w io.Writer, report verify.Report) error {
 	if err != nil {
 		return err
 	}
-	// These escapes keep the values exact while hiding them from a runner and a terminal.
+	// Escape what an Actions runner or a terminal would act on. These are JSON escapes, so the values stay exactly the
+	// same.
 	var out strings.Builder
 	for line := range strings.SplitSeq(strings.ReplaceAll(string(encoded), "##[", `#\u0023[`), "\n") {
 		out.WriteString(escapeUnprintable(line) + "\n")

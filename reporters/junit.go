@@ -66,6 +66,7 @@ func JUnit(w io.Writer, report verify.Report) error {
 	return err
 }
 
+// plainText returns a whole finding as plain lines, with its remedy.
 func plainText(f verify.Finding) string {
 	lines := slices.Concat([]string{f.Summary}, f.Details, diffOf(f, shownChanges), f.Notes, []string{f.Remedy})
 	return strings.TrimSpace(strings.Join(lines, "\n"))

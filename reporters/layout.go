@@ -1,4 +1,8 @@
-// Package reporters renders a report in each output format. It gives no verdicts.
+// Package reporters renders a verify.Report in each output format: Text, Markdown, JSON, JUnit, and the annotations and
+// summary of a GitHub Actions job (Job). It decides no verdicts.
+//
+// Start with arrange in layout.go, which groups the findings for both the text and the Markdown format. Summarize
+// renders the comment for a pull request, and package publish posts it.
 package reporters
 
 import (
@@ -12,11 +16,12 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// layout is a report arranged for people.
+// layout is a report's findings, grouped and ordered for people to read. The text and Markdown formats share it.
 type layout struct {
-	// extent says how many releases and resources are broken, if there are several to choose from.
+	// subjectCounts says how many releases and resources pass and how many do not. It is empty unless there are several
+	// and at least one does not pass.
 	extent string
-	// caveats limit what the headline claims, and so stand beside it.
+	// caveats limit what the headline claims, so they are shown right after it.
 	caveats  []string
 	chain    []link
 	problems []problem
@@ -30,7 +35,7 @@ const maxNoteDetails = 10
 
 func needsAttention(f verify.Finding) bool { return f.Verdict.Worse(verify.Pass) }
 
-// arrange lays out a report. Verbose keeps every row, note and finding apart.
+// arrange lays out a report. With verbose, no rows, notes or findings are merged.
 func arrange(report verify.Report, verbose bool) layout {
 	roots := problemsOf(report.Findings)
 	l := layout{
@@ -38,7 +43,7 @@ func arrange(report verify.Report, verbose bool) layout {
 		problems: gatherRights(roots, report.Grants),
 		notes:    notesOf(report, verbose),
 	}
-	// A preview follows no chain: nothing has happened yet.
+	// A preview has no chain of checks, because nothing has been applied yet.
 	if report.Preview != nil {
 		l.chain = nil
 	}
@@ -68,7 +73,8 @@ func arrange(report verify.Report, verbose bool) layout {
 	return l
 }
 
-// notesOf says each note of the findings that pass once, with all the subjects that have it.
+// notesOf collects the notes of the findings that need no attention. Each note appears once, labelled with all the
+// subjects that have it.
 func notesOf(report verify.Report, verbose bool) []string {
 	var order []string
 	holders := map[string]verify.Findings{}
@@ -88,7 +94,7 @@ func notesOf(report verify.Report, verbose bool) []string {
 		case f.Is(verify.CodeNotVerified):
 			add(f.Summary+": "+prose.ListUpTo(f.Details, maxNoteDetails)+".", verify.Finding{})
 		case f.Is(verify.CodeTagsNotResolved) && verbose:
-			// It is true of nearly every run, so it tells nothing about this one.
+			// This finding is true of nearly every run, so only --verbose shows it.
 			add(f.Summary+".", verify.Finding{})
 		}
 		for _, note := range f.Notes {
@@ -112,8 +118,9 @@ func passingRowOf(f verify.Finding) passingRow {
 	return passingRow{name: f.Subject, cluster: f.Cluster, summary: f.Summary}
 }
 
-// passingRows returns a row for each of up to limit releases, starting with
-// those that the commit changed. The other releases share a row, and so do all the resources.
+// passingRows returns the rows for the subjects that pass. If there are at most limit releases, each gets a row.
+// Otherwise only the releases that the commit changed do, up to the limit, and the rest share one row. All other
+// resources share one row too. With verbose, every subject gets a row.
 func passingRows(passing verify.Findings, change *verify.CommitChange, limit int, verbose bool) []passingRow {
 	listed := passing.Where(func(f verify.Finding) bool { return verbose || kindOf(f) == release })
 	resources := passing.Where(func(f verify.Finding) bool { return !verbose && kindOf(f) != release })
@@ -148,7 +155,7 @@ func passingRows(passing verify.Findings, change *verify.CommitChange, limit int
 	return rows
 }
 
-// scope says what was verified and where.
+// scopeParts returns the phrases that say what was verified and where: the commit, the workspace and the clusters.
 func scope(report verify.Report) []string {
 	var parts []string
 	if report.Commit != "" {

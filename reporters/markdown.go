@@ -18,10 +18,11 @@ var emoji = map[verify.Verdict]string{
 	verify.Pending: "⏳", verify.Warn: "⚠️", verify.Skipped: "➖",
 }
 
-// detail is how much of a report is shown. Pasted is the most bytes in one block of commands or YAML.
+// detailLevel limits how much of a report is shown: the number of problems, of changes in each problem, and of lines in
+// a list. pasted is the most bytes in one block of commands or YAML.
 type detail struct{ problems, changes, lines, pasted int }
 
-// details is tried in order until the text fits. The verdict and the chain are in all of them.
+// detailLevels are tried in order until the text fits. Every level includes the verdict and the chain.
 var details = []detail{
 	{problems: 1000, changes: 50, lines: 1000, pasted: 100_000},
 	{problems: 100, changes: 10, lines: 30, pasted: 20_000},
@@ -38,7 +39,8 @@ const (
 	maxURL          = 1000
 )
 
-// Markdown writes the report as GitHub would show it. If the style is verbose, it keeps every row, note and finding.
+// Markdown writes the report in the Markdown that rollcall posts to GitHub. If the style is verbose, it keeps every
+// row, note and finding.
 func Markdown(w io.Writer, report verify.Report, links Links, style Style) error {
 	_, err := io.WriteString(w, inert(fitMarkdown(report, links, style.Verbose, maxSummary)))
 	return err
@@ -73,6 +75,7 @@ type markdownWriter struct {
 
 func (m *markdownWriter) printf(format string, args ...any) { fmt.Fprintf(&m.Builder, format, args...) }
 
+// write writes the whole report, section by section.
 func (m *markdownWriter) write(report verify.Report, l layout) {
 	m.heading(report)
 	m.lead(l)
@@ -82,7 +85,8 @@ func (m *markdownWriter) write(report verify.Report, l layout) {
 	m.commitChange(report)
 	m.chain(l.chain)
 	for i, p := range l.problems[:min(len(l.problems), m.problems)] {
-		// Among many, no one release's problem deserves to push the list of them off the screen.
+		// The first problem is shown expanded, and the others are collapsed. If there are many, a problem of one
+		// release or resource is collapsed too, so that it does not push the list off the screen.
 		if i == 0 && (len(l.problems) <= fewProblems || p.SubjectKind == "") {
 			m.printf("\n#### %s %s %s\n", emoji[p.Verdict], p.Check, escape(p.subjects()))
 			m.problem(p, "**"+escape(p.Summary)+".**")
@@ -94,7 +98,7 @@ func (m *markdownWriter) write(report verify.Report, l layout) {
 		m.printf("\n%d more findings did not fit; the job's log has them all.\n", left)
 	}
 	m.preview(report)
-	// The chain has said all there is to say of a lone release.
+	// If there is only one release and it passes, the chain has already said so.
 	if len(l.passing) > 1 || len(l.problems) > 0 {
 		var passing []string
 		for _, row := range passingRows(l.passing, report.Change, m.lines, m.verbose) {
@@ -107,7 +111,8 @@ func (m *markdownWriter) write(report verify.Report, l layout) {
 
 const fewProblems = 3
 
-// foldTitle lets the closed folds read as a list of what is wrong.
+// foldTitle returns the title of a collapsed problem. It includes the summary, so that the titles read as a list of
+// what is wrong.
 func foldTitle(p problem) string {
 	separator := ": "
 	if len(p.alike) > 0 {
@@ -116,7 +121,8 @@ func foldTitle(p problem) string {
 	return emoji[p.Verdict] + " <b>" + escapeHTML(cmp.Or(p.subjects(), string(p.Check))) + "</b>" + separator + escapeHTML(p.Summary)
 }
 
-// lead says what is wrong before anything else does, since a notification shows only the first lines.
+// lead writes the opening sentence, which says what is wrong. It comes first because a notification shows only the
+// first lines.
 func (m *markdownWriter) lead(l layout) {
 	sentence := l.extent
 	blocking := slices.DeleteFunc(slices.Clone(l.problems), func(p problem) bool { return !p.Verdict.Blocks() })
@@ -170,6 +176,7 @@ func (m *markdownWriter) heading(report verify.Report) {
 	m.printf("%s\n\n", strings.Join(parts, " · "))
 }
 
+// fold writes a collapsed section, using HTML's <details>.
 func (m *markdownWriter) fold(title string, body func()) {
 	m.printf("\n<details><summary>%s</summary>\n", title)
 	body()
@@ -191,7 +198,8 @@ func (m *markdownWriter) foldedList(title string, items []string) {
 	})
 }
 
-// problem starts with a summary, unless that is in the title of its fold.
+// problem writes one problem with its consequences and its remedy. summary is empty if the title of the collapsed
+// section already has it.
 func (m *markdownWriter) problem(p problem, summary string) {
 	m.finding(p.Finding, summary, findingsOf(p.alike))
 	groups := p.effectGroups(m.verbose)
@@ -214,7 +222,8 @@ func (m *markdownWriter) problem(p problem, summary string) {
 	m.printf("\n%s\n", strings.TrimSuffix(footer+" · "+hyperlink("details", p.URL), " · "))
 }
 
-// block never cuts what is to be pasted, since a part of it could do something else.
+// block writes one block of a remedy. Lines to paste are left out instead of being cut when they do not fit, since part
+// of a command could do something different from the whole.
 func (m *markdownWriter) block(b block) {
 	const elsewhere = "; the JSON report has all of it."
 	switch line := b.lines[0]; {
@@ -265,7 +274,8 @@ var (
 	backticks = regexp.MustCompile("`{3,}")
 )
 
-// code uses a fence that nothing inside can close.
+// code writes a fenced code block. The fence is longer than any run of backticks inside, so the content cannot close
+// it.
 func (m *markdownWriter) code(language string, lines []string) {
 	if len(lines) == 0 {
 		return

@@ -21,6 +21,7 @@ const (
 
 var objectSigns = map[string]string{"added": "+", "removed": "-", "changed": "!", "replaced": "!"}
 
+// podWords returns the clause that says what a change to an object does to its pods, or "".
 func podWords(object verify.PredictedObject) string {
 	pods := prose.Count(object.PodCount, "pod")
 	return map[string]string{
@@ -29,7 +30,8 @@ func podWords(object verify.PredictedObject) string {
 	}[object.Pods]
 }
 
-// predictionLines is a diff in the usual sense: - is what goes, and + what comes.
+// predictionLines returns the diff of what an apply will do to one resource. Unlike in a finding, the signs have their
+// usual meaning: - is removed, and + is added. objects, fields and width limit its size.
 func predictionLines(p verify.Prediction, objects, fields, width int) []string {
 	var lines []string
 	if len(p.Hooks) > 0 {
@@ -61,7 +63,7 @@ func fieldLines(field verify.PredictedField, width int) []string {
 	case field.Redacted:
 		return []string{sign + path + ": (" + field.Kind + "; the value is not shown)"}
 	}
-	// A finding's diff has - for Want, which here is what goes.
+	// diffLines shows Want with a -, so the value from before the apply is passed as Want.
 	return diffLines(verify.Change{Path: path, Kind: field.Kind, Want: field.Before, Got: field.After}, width)
 }
 
@@ -91,7 +93,7 @@ func unknownNote(p verify.Prediction) string {
 	return "Known only after the apply: " + strings.Join(p.Unknown, ", ") + "."
 }
 
-// noChangeLine is all that there is to say of a commit that changes nothing.
+// noChangeLine returns the one line that is printed for a commit that changes nothing.
 func noChangeLine(report verify.Report) string {
 	line := evidence.Short(report.Commit) + " changes nothing in the cluster"
 	if waiting := len(report.Preview.Unapplied); waiting > 0 {
@@ -149,7 +151,7 @@ func (m *markdownWriter) predictions(report verify.Report, all []verify.Predicti
 		m.fold(escapeHTML(prose.Truncate(predictionTitle(report, p), maxScope)), func() {
 			m.code("diff", predictionLines(p, max(m.lines, 1), m.changes, valueWidth))
 		})
-		// What is not known stays in view.
+		// This note is outside the collapsed section, so that the reader cannot miss it.
 		if len(p.Unknown) > 0 {
 			m.printf("\n%s\n", escape(prose.Truncate(unknownNote(p), maxScope)))
 		}

@@ -10,15 +10,16 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// problem is a finding that needs attention, with what follows from it.
+// problem is a finding that needs attention, together with the findings that it caused.
 type problem struct {
 	verify.Finding
 	effects verify.Findings
-	// first means that it is in its subject's first broken link.
+	// first means that the problem belongs to the first check that is broken for its subject.
 	first bool
-	// alike are the same problem in other subjects or objects, which this one is shown for.
+	// similar holds the same problem in other subjects or objects. They are shown as part of this problem.
 	alike []problem
-	// grants is set on the one problem that stands for all missing rights.
+	// grants is set only on the problem that stands for all missing permissions. It holds the RBAC that would grant
+	// them.
 	grants []verify.Grant
 }
 
@@ -30,18 +31,18 @@ func findingsOf(problems []problem) verify.Findings {
 	return findings
 }
 
-// shownFor returns the problem's own finding, and those that are folded into it.
+// shownFor returns the problem's own finding, followed by the findings of the similar problems.
 func (p problem) shownFor() verify.Findings {
 	return append(verify.Findings{p.Finding}, findingsOf(p.alike)...)
 }
 
-// subjects names all that the problem is shown for.
+// subjects names the subjects of the problem and of the similar problems.
 func (p problem) subjects() string { return nameSubjects(p.shownFor()) }
 
 // shownLocations keeps a title to about one line.
 const shownLocations = 3
 
-// locations lists where all that the problem is shown for is declared.
+// locations lists the files and lines that declare the subjects of the problem and of the similar problems.
 func (p problem) locations() string {
 	var places []string
 	for _, f := range p.shownFor() {
@@ -55,7 +56,8 @@ func (p problem) locations() string {
 	return prose.ListUpTo(places, shownLocations)
 }
 
-// problemsOf puts each consequence under the cause at the root of it. Warnings come last.
+// problemsOf turns the findings that need attention into problems. A finding that was caused by another is listed under
+// its root cause. Blocking problems come first, and warnings last.
 func problemsOf(findings verify.Findings) []problem {
 	open := findings.Where(needsAttention)
 	causes := causesOf(open)
@@ -86,8 +88,9 @@ func problemsOf(findings verify.Findings) []problem {
 	return append(blocking, warnings...)
 }
 
-// causesOf returns the position of each finding's cause, or -1. Of the findings with the cause's code,
-// that is the one about the same object, else the same subject, else the first.
+// causesOf returns, for each finding, the index of the finding that caused it, or -1. A finding names its cause only by
+// code. Of the findings with that code, the one about the same object is preferred, then one about the same subject,
+// and then the first.
 func causesOf(findings verify.Findings) []int {
 	type key struct{ code, cluster, subject, object string }
 	nearestFirst := func(code, subject string, f verify.Finding) []key {
@@ -117,14 +120,15 @@ func causesOf(findings verify.Findings) []int {
 	return causes
 }
 
-// markFirstLinks marks each subject's first broken link, since faults in two are unrelated. The
-// problems are in the order of the chain.
+// markFirstLinks sorts the problems into the order of the chain, and marks the first broken link of each subject. Each
+// subject has its own, since the faults of two subjects are unrelated.
 func markFirstLinks(problems []problem) {
 	failedChecks := map[verify.Check]bool{}
 	for _, p := range problems {
 		failedChecks[p.Check] = failedChecks[p.Check] || p.Verdict == verify.Fail
 	}
-	// A failure ends the wait, so what is pending beside it is not broken, and comes after it.
+	// A failure ends the wait. A problem of the same check that was still pending then is not known to be broken, so it
+	// is sorted after the failure, and is not marked.
 	isOvertaken := func(p problem) bool { return p.Verdict == verify.Pending && failedChecks[p.Check] }
 	place := func(p problem) int {
 		at := 2 * slices.Index(verify.Checks(), p.Check)
@@ -138,7 +142,8 @@ func markFirstLinks(problems []problem) {
 	var sharedBreak verify.Check
 	for i := range problems {
 		p := &problems[i]
-		// Every release's chain starts with the same branch and the same run.
+		// Every release's chain starts with the same branch and the same run, so a problem there is the first broken
+		// link of them all.
 		if sharedBreak == "" && p.SubjectKind == "" && (p.Check == verify.CheckBranch || p.Check == verify.CheckRun) {
 			sharedBreak = p.Check
 		}
@@ -148,7 +153,8 @@ func markFirstLinks(problems []problem) {
 	}
 }
 
-// gatherRights makes one problem of all that more rights would cure, in the place of the first.
+// mergePermissionProblems replaces all the problems that come from missing permissions with a single problem, at the
+// position of the first. Its remedy is the RBAC that grants them all.
 func gatherRights(problems []problem, grants []verify.Grant) []problem {
 	isDenied := func(p problem) bool { return p.Denied != nil }
 	at := slices.IndexFunc(problems, isDenied)
@@ -164,7 +170,7 @@ func gatherRights(problems []problem, grants []verify.Grant) []problem {
 	if len(denied) > 1 {
 		all.Subject, all.Object, all.Location = nameSubjects(findingsOf(denied)), "", nil
 	}
-	// One that has no subject is about more than those that do.
+	// A problem without a subject concerns more than any list of subjects, so the merged problem then names none.
 	if slices.ContainsFunc(denied, func(p problem) bool { return p.Subject == "" }) {
 		all.Subject = ""
 	}

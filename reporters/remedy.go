@@ -11,14 +11,16 @@ const (
 	yamlBlock  = "yaml"
 )
 
-// block is a line of prose, which has no language, or lines to paste.
+// block is one piece of a remedy: either a line of prose, whose language is empty, or lines to paste.
 type block struct {
 	language string
 	lines    []string
-	// others are the lines that do the same for the problems that are alike.
+	// others are the lines that apply the same fix to the similar problems.
 	others []string
 }
 
+// remedyBlocks splits a finding's remedy into blocks. Lines that are indented by two spaces are to be pasted. They are
+// shell commands, unless they follow an "ignore:" line, which starts a block of YAML.
 func remedyBlocks(remedy string) []block {
 	var blocks []block
 	for line := range strings.SplitSeq(remedy, "\n") {
@@ -39,12 +41,12 @@ func remedyBlocks(remedy string) []block {
 	return blocks
 }
 
-// remedy is the fix for a problem and for all that are alike.
+// remedy returns the blocks of the fix for a problem and for all the similar problems.
 func (p problem) remedy() []block {
 	own := remedyBlocks(p.Remedy)
 	alike := make([][]block, len(own))
 	for _, other := range p.alike {
-		// Being alike, it has blocks of the same languages in the same order.
+		// The remedy of a similar problem has blocks of the same languages in the same order, as problemKey ensures.
 		for i, theirs := range remedyBlocks(other.Remedy) {
 			alike[i] = append(alike[i], theirs)
 		}
@@ -65,8 +67,8 @@ func (p problem) remedy() []block {
 	return blocks
 }
 
-// with adds the lines of the blocks that are alike. A command that ends them all comes after all the
-// rest, as one apply must follow every uninstall.
+// mergedWith adds to a block the lines of the matching blocks of similar problems. If all the blocks end with the same
+// command, that command is shown once, after all the rest. For example, several uninstalls are followed by one apply.
 func (b block) with(alike []block) []block {
 	if b.language == "" {
 		return []block{b}
@@ -88,7 +90,7 @@ func (b block) with(alike []block) []block {
 	return []block{b, {lines: []string{"Then, once for all of them:"}}, {language: shellBlock, lines: []string{last}}}
 }
 
-// size is the number of bytes in lines.
+// byteCount returns the number of bytes in lines, with a newline after each.
 func size(lines []string) (bytes int) {
 	for _, line := range lines {
 		bytes += len(line) + len("\n")

@@ -8,12 +8,14 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// subject tells apart two releases of one name in different clusters.
+// subject identifies what a finding is about. It includes the cluster, since two clusters may have releases of the same
+// name.
 type subject struct{ cluster, name string }
 
 func subjectOf(f verify.Finding) subject { return subject{cluster: f.Cluster, name: f.Subject} }
 
-// brokenSubjects includes those that were not read for lack of a right, which may only be a warning.
+// brokenSubjects returns the subjects that have a blocking finding. It also includes subjects that rollcall lacked
+// permission to read, even if that was only a warning.
 func brokenSubjects(findings verify.Findings) map[subject]bool {
 	broken := map[subject]bool{}
 	for _, f := range findings {
@@ -26,7 +28,8 @@ func brokenSubjects(findings verify.Findings) map[subject]bool {
 
 const release = "release"
 
-// kindOf also serves reports that were saved before findings had a subjectKind.
+// kindOf returns the noun for a finding's subject, such as "release". If the finding has no SubjectKind, the noun
+// follows from its check.
 func kindOf(f verify.Finding) string {
 	switch {
 	case f.SubjectKind != "":
@@ -49,7 +52,7 @@ func bySubject(findings verify.Findings) verify.Findings {
 	})
 }
 
-// countSubjects returns "12 releases and 500 resources".
+// countSubjects counts the distinct subjects by kind, as in "12 releases and 500 resources".
 func countSubjects(findings verify.Findings) string {
 	var counts []string
 	for _, group := range groupBy(bySubject(findings), kindOf) {
@@ -61,7 +64,7 @@ func countSubjects(findings verify.Findings) string {
 	return strings.Join(counts, " and ")
 }
 
-// nameSubjects names one or two subjects, and counts more.
+// nameSubjects names the findings' subjects if there are one or two, and counts them if there are more.
 func nameSubjects(findings verify.Findings) string {
 	switch distinct := bySubject(findings); len(distinct) {
 	case 0:
@@ -79,7 +82,8 @@ func nameSubjects(findings verify.Findings) string {
 // prefix puts a label, if there is one, before a text.
 func prefix(label, text string) string { return strings.TrimPrefix(label+": "+text, ": ") }
 
-// groupBy keeps the order of the items, within each group and among the groups' first.
+// groupBy groups items by a key. The groups are in the order of their first items, and each group keeps the order of
+// its items.
 func groupBy[Items ~[]Item, Item any, Key comparable](items Items, keyOf func(Item) Key) []Items {
 	var groups []Items
 	position := map[Key]int{}

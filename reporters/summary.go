@@ -8,7 +8,7 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// Summary is what a pull request is shown of a report.
+// Summary holds what package publish needs to post a report: the text of the comment, and the cause for the status.
 type Summary struct {
 	// Markdown is the report, with detail dropped until it fits.
 	Markdown string
@@ -32,7 +32,8 @@ func Cause(report verify.Report) *verify.Finding {
 	return &problems[max(deciding, 0)].Finding
 }
 
-// Digest returns a hash that changes when a report's findings do, and not as time passes. Posted comments store it.
+// Digest returns a hash that changes when a report's findings do, but not with the mere passing of time. Each posted
+// comment stores it, so that a later run can tell whether the comment needs an edit.
 func Digest(report verify.Report) string {
 	hash := crc32.NewIEEE()
 	for _, f := range report.Findings.Where(needsAttention) {

@@ -21,7 +21,8 @@ const (
 	shownChanges = 10
 	// shownPassing is how many passing releases get a row each.
 	shownPassing = 10
-	// Of the problems that are alike, this many more are named, and have their commands in plain view.
+	// When similar problems are merged, up to shownNames of the others are named, and up to shownCommands of their
+	// commands are shown.
 	shownNames    = 30
 	shownCommands = 4
 )
@@ -99,6 +100,8 @@ func (t *textWriter) line(format string, args ...any) {
 	t.WriteString(strings.TrimRight(fmt.Sprintf(format, args...), " ") + "\n")
 }
 
+// prose writes wrapped text. The later lines of a note or of a numbered item are indented to line up with its first
+// word.
 func (t *textWriter) prose(indent, text string) {
 	for i, line := range strings.Split(wordwrap.WrapString(text, uint(textWidth-len(indent))), "\n") {
 		if i == 1 && (strings.HasPrefix(text, "note: ") || len(text) > 2 && text[1:3] == ". ") {
@@ -108,6 +111,7 @@ func (t *textWriter) prose(indent, text string) {
 	}
 }
 
+// section writes a blank line and then each item, or nothing if there are no items.
 func (t *textWriter) section(items []string, write func(string)) {
 	if len(items) > 0 {
 		t.line("")
@@ -237,6 +241,7 @@ func (t *textWriter) passing(report verify.Report, findings verify.Findings) {
 	t.table("", rows)
 }
 
+// exemptions lists the differences that the checks accepted, each with its reason.
 func (t *textWriter) exemptions(findings verify.Findings) {
 	var lines []string
 	for _, f := range findings {

@@ -1,4 +1,6 @@
-// Package enginetest runs the engine inside a test, against a lab world and on a clock that skips pauses.
+// Package enginetest lets tests outside cmd/ run the engine in their own process, without building the command. A test
+// makes a request from a lab world with NewRequest, and passes it to Verify or Run. The request's clock skips pauses,
+// so a wait takes no real time.
 package enginetest
 
 import (
@@ -22,7 +24,8 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// Clock is the real time, plus every pause that it has been asked for. Its timers fire at once.
+// Clock is a clock that skips pauses. Its timers fire at once, and its time is the real time plus the length of every
+// timer that it has made.
 type Clock struct {
 	clock.RealClock
 	skipped atomic.Int64
@@ -46,7 +49,8 @@ type (
 	Result  = engine.Result
 )
 
-// NewRequest is what the command would make of the world's variables. It reads once.
+// NewRequest returns the request that the command would build from the world's environment variables. The request has
+// no timeout, so it reads once and does not wait.
 func NewRequest(w *lab.World) engine.Request {
 	vars := maps.Clone(w.Env)
 	return engine.Request{
@@ -68,7 +72,7 @@ func NewRequest(w *lab.World) engine.Request {
 	}
 }
 
-// Gate returns a gate that posts to the request's GitHub, on the request's network.
+// Gate returns a gate that posts to the GitHub that the request's variables name, using the request's network.
 func Gate(t lab.T, request engine.Request) *gate.Gate {
 	t.Helper()
 	network := request.Sources.Network.WithDefaults()
@@ -93,7 +97,8 @@ func Verify(t *testing.T, request Request) Result {
 	return verification.Run(t.Context())
 }
 
-// Run runs a request to its end. The error is that of the request, or of publishing.
+// Run runs a request to its end, and publishes the result if the request has a gate. It returns an error if the request
+// is invalid or if publishing fails.
 func Run(ctx context.Context, request engine.Request) (verify.Report, error) {
 	verification, err := engine.New(request)
 	if err != nil {

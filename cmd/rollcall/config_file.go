@@ -15,7 +15,7 @@ import (
 // errConfig marks a configuration file that was read and cannot be used.
 var errConfig = errors.New("bad configuration")
 
-// withFile is config.Settings.WithFile with its error marked as errConfig.
+// withFile calls config.Settings.WithFile, and wraps its error in errConfig.
 func withFile(s config.Settings, name string, data []byte, origin config.Origin) (config.Settings, error) {
 	s, err := s.WithFile(name, data, origin)
 	if err != nil {
@@ -25,9 +25,11 @@ func withFile(s config.Settings, name string, data []byte, origin config.Origin)
 }
 
 // openIfNoCheckout opens the deployed branch in a CI job that has no checkout, so that the configuration file and the
-// backend block can be read there. Without them the job would post under another name than its gates have.
+// backend block can be read from the remote. Without them, the job would not know the environment's name, and would
+// post under a name that its gates do not use.
 //
-// The branch is nil anywhere else, and if the remote cannot be read. The command then meets that error again and reports it.
+// The branch is nil in any other situation. It is also nil if the remote cannot be read, in which case the command runs
+// into the same error again and reports it.
 func (s *settings) openIfNoCheckout(ctx context.Context, c *console) (branch *sources.BaseBranch, closeBranch func()) {
 	branch = sources.OpenIfNotOnDisk(ctx, s.sourceOptions(c))
 	if branch == nil {
@@ -37,8 +39,9 @@ func (s *settings) openIfNoCheckout(ctx context.Context, c *console) (branch *so
 	return branch, branch.Close
 }
 
-// loadConfig adds --config to the settings, or else the file in dir if there is one. It looks on disk, and then on
-// the branch, which may be nil. A preview does not trust the checkout, and takes a file that is in it from the branch.
+// loadConfig adds the configuration file to the settings: the file that --config names, or else .rollcall.yaml in dir
+// if it exists. It looks on disk first, and then on the branch, which may be nil. A preview does not trust the
+// checkout, so if the file's path is inside the checkout, it reads the branch's copy.
 func (s *settings) loadConfig(dir string, branch *sources.BaseBranch) (found bool, err error) {
 	name, isOptional := cmp.Or(s.ConfigFile, filepath.Join(dir, config.FileName)), s.ConfigFile == ""
 	useBranch := s.Sources.Preview != nil && (isOptional || branch.InCheckout(name))

@@ -16,7 +16,7 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// decisionTimeouts is how many request timeouts the whole of the gate's decision may take.
+// decisionTimeouts is how many times --request-timeout the whole of a gate's decision may take.
 const decisionTimeouts = 8
 
 func gateCommand(c *console) *cobra.Command {
@@ -41,6 +41,7 @@ On a push, a schedule or a dispatch without --pr, it brings the gate of every op
 	return command
 }
 
+// gate runs `rollcall gate`.
 func (s *settings) gate(ctx context.Context, c *console) error {
 	if err := cmp.Or(s.loadVariables(c), s.check()); err != nil {
 		return err
@@ -68,6 +69,7 @@ func (s *settings) gate(ctx context.Context, c *console) error {
 	return nil
 }
 
+// refreshGates runs `rollcall gate` for an event that is about a branch, and not about one pull request.
 func (s *settings) refreshGates(ctx context.Context, g *gate.Gate, c *console) error {
 	used, left, err := g.RefreshAfter(ctx, c.job.Event)
 	s.Policy.ReportOnly = used.Policy.ReportOnly
@@ -78,7 +80,7 @@ func (s *settings) refreshGates(ctx context.Context, g *gate.Gate, c *console) e
 	return nil
 }
 
-// endRefresh names the gates that were left wrong, and sets the exit code.
+// endRefresh logs the gates that were left wrong, and sets the exit code.
 func (s *settings) endRefresh(c *console, left evidence.GateRefresh, undelivered ...error) {
 	left.Tokens = s.Policy.Tokens
 	report := verify.Report{Verdict: verify.Pass}.WithGateRefresh(left)
@@ -88,7 +90,7 @@ func (s *settings) endRefresh(c *console, left evidence.GateRefresh, undelivered
 	s.setExitCode(c, report, undelivered...)
 }
 
-// newGate wires a gate to GitHub and to the git remote that the settings name.
+// newGate returns a gate that posts to GitHub, and reads branches from the git remote that the settings name.
 func (s *settings) newGate(c *console) (*gate.Gate, error) {
 	network := s.Sources.Network
 	s.Policy.Tokens = s.sourceOptions(c).Tokens()
@@ -118,8 +120,8 @@ func gateSettings(s config.Settings) gate.Settings {
 	return gate.Settings{Policy: s.Policy, Branch: s.Sources.Branch, ConfigFile: s.ConfigFile, Paths: s.GatePaths, Variables: s.Variables()}
 }
 
-// configureFromBase is how `rollcall gate` reads the base branch's file. Each call starts again from the flags and
-// variables, because a merge can change the file between two reads.
+// configureFromBase returns the function with which `rollcall gate` applies the base branch's configuration file. Each
+// call starts again from the flags and variables, because a merge can change the file between two reads.
 func configureFromBase(given config.Settings) gate.ConfigureFunc {
 	return func(into *gate.Settings, file string, data []byte) error {
 		configured, err := withFile(given, file, data, config.GateBase)
@@ -128,8 +130,8 @@ func configureFromBase(given config.Settings) gate.ConfigureFunc {
 	}
 }
 
-// configureRules is how verify and record read that file. They take its rules, and keep the name and the mode that
-// they started with.
+// configureRules is the function with which verify and record apply the base branch's configuration file. They take the
+// gate's rules from the file, but keep the --name and --report-only that they started with.
 func configureRules(into *gate.Settings, file string, data []byte) error {
 	rules := config.Defaults(config.Gate)
 	rules.Policy.Name = into.Policy.Name

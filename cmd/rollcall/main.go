@@ -1,4 +1,12 @@
-// Command rollcall proves that a merged change reached the pods.
+// Command rollcall proves that a change merged into a Terraform repository reached the pods.
+//
+// This package turns the command line and the environment into settings, and results into output and an exit code. Each
+// subcommand has a file of its own. Start with verify.go, which follows the main path:
+//
+//	cmd/internal/config  turns flags, variables and .rollcall.yaml into settings
+//	cmd/internal/engine  reads evidence (sources), judges it (verify), and waits
+//	cmd/internal/gate    with --github, posts the status, the gates and the comment (reporters/publish)
+//	reporters            prints the report
 package main
 
 import (
@@ -32,7 +40,8 @@ var version string
 // 250 MB does not fit in 512 MB. BenchmarkLargeState checks that.
 const gcPercent = 50
 
-// console is the process's streams, variables and CI job, and its exit code.
+// console holds everything that a command gets from its process: the streams, the environment variables and the CI job.
+// The command leaves its exit code in it.
 type console struct {
 	in       io.Reader
 	out, err io.Writer
@@ -42,7 +51,7 @@ type console struct {
 }
 
 func main() {
-	// Helm and client-go log values as they see fit, and some of those are secrets.
+	// Discard the logs of libraries. Helm and client-go log values, and some of those values are secrets.
 	log.SetOutput(io.Discard)
 	klog.SetLogger(logr.Discard())
 
@@ -56,8 +65,9 @@ func main() {
 	os.Exit(code)
 }
 
+// run runs a command line, and returns the exit code.
 func run(ctx context.Context, args []string, c *console) (exit int) {
-	// Go's own report of a panic would print its message as it is.
+	// Go's own report of a panic would print the message without redacting it.
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.log("internal error: %s", verify.RedactPanic(fmt.Sprintf("%v\n%s", cause, debug.Stack()), c.tokens()))
@@ -98,17 +108,18 @@ func currentVersion() string {
 // tokens lists the credentials in the environment.
 func (c *console) tokens() []string { return sources.Options{Env: c.vars}.Tokens() }
 
-// log writes a line of progress.
+// log writes one line to standard error.
 func (c *console) log(format string, args ...any) {
 	_, _ = fmt.Fprintln(c.err, "rollcall: "+reporters.Line(fmt.Sprintf(format, args...))) // there is nowhere else to report to
 }
 
+// printError logs an error, with its hint if it has one.
 func (c *console) printError(err error) {
 	text := err.Error()
 	var problem *evidence.Problem
 	if errors.As(err, &problem) && problem.Hint != "" {
 		text += ". " + problem.Hint
 	}
-	// A server's error may quote the request that it refused.
+	// Redact the credentials, because a server's error may quote the request that it refused.
 	c.log("%s", verify.Redact(text, c.tokens()))
 }

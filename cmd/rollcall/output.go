@@ -30,9 +30,10 @@ var formats = map[string]func(io.Writer, verify.Report, formatOptions) error{
 	},
 }
 
-// destination is one copy of the report. An empty file is standard output.
+// destination is one place to write the report to. An empty file name means standard output.
 type destination struct{ format, file string }
 
+// destinations returns standard output in the format of --format, followed by each --output.
 func (s *settings) destinations() ([]destination, error) {
 	var all []destination
 	for i, output := range append([]string{s.Format + "="}, s.Outputs...) {
@@ -53,7 +54,8 @@ func wantsColor(w io.Writer, vars env.Vars) bool {
 	return ok && term.IsTerminal(int(file.Fd())) && vars["NO_COLOR"] == "" && vars["TERM"] != "dumb"
 }
 
-// writeReport writes every copy of the report that it can.
+// writeReport writes the report to every destination, and to the CI job. A destination that fails does not stop the
+// others.
 func (s *settings) writeReport(c *console, report verify.Report) error {
 	write := func(w io.Writer, format string) error {
 		style := reporters.Style{Color: wantsColor(w, c.vars), Verbose: s.Verbose}
@@ -76,7 +78,8 @@ func (c *console) links() reporters.Links {
 	return reporters.Links{Server: c.job.Server, Repository: c.job.Repository, RunURL: c.job.RunURL}
 }
 
-// jobReporter gives the CI job its annotations, summary and outputs. Outside a job it does nothing.
+// jobReporter returns the writer of the CI job's annotations, summary and outputs. Outside a job that writer does
+// nothing.
 func (c *console) jobReporter() reporters.Job {
 	return reporters.Job{
 		Annotate: c.job.TakesAnnotations, SummaryFile: c.job.SummaryFile, OutputFile: c.job.OutputFile, TempDir: c.job.TempDir,
@@ -84,8 +87,8 @@ func (c *console) jobReporter() reporters.Job {
 	}
 }
 
-// setExitCode prints the errors of delivering a report. A result that could not be delivered is
-// never a success.
+// setExitCode sets the exit code from the report's verdict, and prints any errors from writing or posting the report.
+// Such an error turns a success into unknown. With --report-only the exit code is always 0.
 func (s *settings) setExitCode(c *console, report verify.Report, undelivered ...error) {
 	c.exit = report.Verdict.ExitCode()
 	for _, err := range undelivered {

@@ -43,6 +43,7 @@ the base branch, and its templates and expressions see no secret. Flags and exit
 	return command
 }
 
+// preview runs `rollcall preview`.
 func (s *settings) preview(ctx context.Context, c *console) error {
 	if err := cmp.Or(s.loadVariables(c), s.check()); err != nil {
 		return err
@@ -54,7 +55,7 @@ func (s *settings) preview(ctx context.Context, c *console) error {
 	deliver := func(report verify.Report) {
 		s.setExitCode(c, report, s.writeReport(c, report), s.postPreview(ctx, c, report))
 	}
-	// An outage of git is a result like any other, so it is reported and posted, and --report-only still exits 0.
+	// A failure to read git is a result like any other. It is reported and posted, and --report-only still exits 0.
 	deliverUnread := func(cause error) {
 		s.hideValuesIfPublic(ctx, c)
 		deliver(engine.UnreadPreview(engine.Request{Sources: s.sourceOptions(c), Policy: s.Policy}, evidence.AsProblem(cause)))
@@ -92,8 +93,8 @@ func (s *settings) preview(ctx context.Context, c *console) error {
 	return nil
 }
 
-// baseOptions names the branch that the settings come from: the one that was given, or else the one
-// that the event's pull request is for.
+// baseOptions returns the options for opening the branch that the settings come from. That is --branch, or else the
+// base branch of the event's pull request.
 func (s *settings) baseOptions(c *console) sources.Options {
 	options := s.sourceOptions(c)
 	if c.job.Event.PullRequest != nil {
@@ -102,8 +103,8 @@ func (s *settings) baseOptions(c *console) sources.Options {
 	return options
 }
 
-// refuseFilesOfCommit refuses a kubeconfig or a CA bundle that the previewed commit has written. A kubeconfig can name
-// a program to run, and a certificate authority lets one server pass for another.
+// refuseFilesOfCommit returns an error if the previewed commit has written the kubeconfig or the CA bundle. A
+// kubeconfig can name a program to run, and a certificate authority lets one server impersonate another.
 func (s *settings) refuseFilesOfCommit(base *sources.BaseBranch, vars env.Vars) error {
 	for _, file := range append(filepath.SplitList(cmp.Or(s.Sources.Kubeconfig, vars["KUBECONFIG"])), s.CAFile, vars["SSL_CERT_FILE"]) {
 		if file != "" && !base.IsTrusted(file) {
@@ -113,11 +114,13 @@ func (s *settings) refuseFilesOfCommit(base *sources.BaseBranch, vars env.Vars) 
 	return nil
 }
 
+// postPreview posts the preview's status and comment, if --github is set.
 func (s *settings) postPreview(ctx context.Context, c *console, report verify.Report) error {
 	if !s.GitHub {
 		return nil
 	}
-	// A run that could not even find its commit still must not leave the last one's pass standing.
+	// If the run could not even find its commit, post on the event's commit, so that an earlier run's pass does not
+	// stay there.
 	report.Commit = cmp.Or(report.Commit, c.job.Event.Commit)
 	if report.Commit == "" {
 		return errors.New("there is no commit to post the preview on")

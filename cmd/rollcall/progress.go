@@ -10,10 +10,11 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// quietFor is how long a run goes before it says what it is doing. Most are over by then.
+// quietPeriod is how long a run stays silent before it prints what it is doing. Most runs are over by then.
 const quietFor = 2 * time.Second
 
-// amount matches a count or an age, which changes while the cause of a wait does not.
+// countOrAge matches a count or an age. Those keep changing while the cause of a wait stays the same, so they are
+// ignored in deciding whether there is anything new to print.
 var amount = regexp.MustCompile(`(\d+[a-z]?)+`)
 
 // progress tells the user what a verification is reading, or waiting for.
@@ -27,6 +28,7 @@ type progress struct {
 	waitingFor string
 }
 
+// reading prints what is being read. Without --verbose it does so only if the run is slow and has not begun to wait.
 func (p *progress) reading(stage string) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()

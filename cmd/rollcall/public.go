@@ -6,7 +6,8 @@ import (
 	"github.com/rollcall/rollcall/internal/forge/github"
 )
 
-// hideValuesIfPublic turns --hide-values on where anyone could read the report, unless the user has chosen.
+// hideValuesIfPublic turns --hide-values on if anyone could read the report, unless the user has set the flag either
+// way.
 func (s *settings) hideValuesIfPublic(ctx context.Context, c *console) {
 	if s.HasHideValues() || s.Policy.HideValues || !s.mayBePublic(ctx, c) {
 		return
@@ -15,7 +16,8 @@ func (s *settings) hideValuesIfPublic(ctx context.Context, c *console) {
 	c.log("values are hidden, because the repository is not known to be private; --hide-values=false shows them")
 }
 
-// mayBePublic is false for a report that goes neither to a workflow's log nor to GitHub.
+// mayBePublic reports whether the report goes to the workflow log or the pull requests of a repository that is not
+// known to be private. It is false for a report that goes to neither.
 func (s *settings) mayBePublic(ctx context.Context, c *console) bool {
 	if c.job.Event.Private != nil {
 		return !*c.job.Event.Private

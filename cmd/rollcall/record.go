@@ -33,13 +33,14 @@ success is recorded. "started" closes the gates, and has verifications wait. It 
 	return command
 }
 
+// record runs `rollcall record`.
 func (s *settings) record(ctx context.Context, c *console) error {
 	if err := s.loadVariables(c); err != nil {
 		return err
 	}
 	branch, closeBranch := s.openIfNoCheckout(ctx, c)
 	defer closeBranch()
-	// The record of a commit that breaks the file must still be posted.
+	// The record must be posted even for a commit that breaks the configuration file.
 	if _, err := s.loadConfig(s.Sources.Dir, branch); errors.Is(err, errConfig) {
 		c.printError(err)
 	} else if err != nil {

@@ -11,7 +11,8 @@ import (
 
 const rendererName = "render-worker"
 
-// rendererCommand is what a preview or the service starts to run charts' templates in.
+// rendererCommand returns a hidden command that renders charts. A preview and the service start it as a child process,
+// so that untrusted templates do not run in their own process.
 func rendererCommand(c *console) *cobra.Command {
 	return &cobra.Command{
 		Use: rendererName, Hidden: true, Args: cobra.NoArgs,

@@ -45,6 +45,7 @@ With --once it exits with the worst verdict: 0 pass or warn, 1 fail, 2 unknown, 
 	return command
 }
 
+// serve runs `rollcall serve`.
 func (s *settings) serve(ctx context.Context, c *console) error {
 	options, err := s.serverOptions(c)
 	if err != nil {
@@ -75,7 +76,8 @@ func (s *settings) serverOptions(c *console) (server.Options, error) {
 		return server.Options{}, err
 	}
 	options, err := loadTargets(s.Service.TargetsFile, c.vars)
-	// A chart that never ends, or takes all memory, must not take the other targets with it.
+	// Render charts in a child process, so that a chart which never finishes, or uses all the memory, does not take the
+	// other targets down with it.
 	for i := range options.Targets {
 		options.Targets[i].Sources.Renderer = renderer
 	}
@@ -94,10 +96,12 @@ func (s *settings) newLog(w io.Writer) *slog.Logger {
 	return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level}))
 }
 
-// variableName leaves out the directories and links with which Kubernetes swaps a Secret's files.
+// variableName matches the files in --secrets-dir that hold a variable. It leaves out entries such as ..data, which
+// Kubernetes uses to update a mounted Secret.
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-// withSecrets lays a directory's files over the variables. Unlike those, they can change while we run.
+// withSecrets returns the environment variables, overridden by the files in dir. Unlike environment variables, the
+// files can change while the service runs.
 func withSecrets(vars env.Vars, dir string) (env.Vars, error) {
 	if dir == "" {
 		return vars, nil

@@ -15,7 +15,7 @@ import (
 	"github.com/rollcall/rollcall/sources"
 )
 
-// loadTargets reads the operator's file. The ROLLCALL_* variables are defaults for every target.
+// loadTargets reads the targets file. The ROLLCALL_* variables are defaults for every target.
 func loadTargets(name string, vars env.Vars) (server.Options, error) {
 	data, err := config.ReadFile(name)
 	if err != nil {
@@ -36,7 +36,7 @@ func loadTargets(name string, vars env.Vars) (server.Options, error) {
 		if err != nil {
 			return server.Options{}, fmt.Errorf("%s: %w", name, err)
 		}
-		// Targets share their connections where they can.
+		// Targets with the same network settings share their connections.
 		key := networkKey{s.CAFile, s.RequestTimeout}
 		if _, known := networks[key]; !known {
 			networks[key] = s.Sources.Network
@@ -50,7 +50,7 @@ func loadTargets(name string, vars env.Vars) (server.Options, error) {
 	return options, nil
 }
 
-// targetSettings returns the checked settings of one target, whose file is in dir.
+// targetSettings returns the validated settings of one target. dir is the directory of the targets file.
 func targetSettings(target config.Target, dir string, vars env.Vars) (config.Settings, error) {
 	s, err := target.Settings(dir, vars)
 	if err != nil {
@@ -67,6 +67,7 @@ func targetSettings(target config.Target, dir string, vars env.Vars) (config.Set
 	return s, nil
 }
 
+// checkTarget refuses settings that work for `rollcall verify`, but not in the service.
 func checkTarget(s config.Settings) error {
 	where := s.Sources
 	needsGit := cmp.Or(where.Workspace, where.Dir, where.Branch, where.Commit, s.ConfigFile) != ""
@@ -81,8 +82,8 @@ func checkTarget(s config.Settings) error {
 	return sources.CheckWorkspace(where.Workspace, where.Address)
 }
 
-// repositoryRules returns the function that adds a repository's .rollcall.yaml to the operator's settings. The same file
-// may serve verify in a workflow, so keys that it may not set here are ignored and not refused.
+// repositoryRules returns the function that adds a repository's .rollcall.yaml to the operator's settings. A workflow
+// may use the same file for `rollcall verify`, so keys that the file may not set here are ignored instead of refused.
 func repositoryRules(operator config.Settings) func(name string, data []byte) (server.Rules, error) {
 	return func(name string, data []byte) (server.Rules, error) {
 		s, err := operator.WithFile(name, data, config.ServedRepository)

@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/sources"
 )
 
-// settings is the settings of the command that is running. The commands are its methods.
+// settings holds the settings of the command that is running. Each command is a method of this type.
 type settings struct{ config.Settings }
 
 // loadVariables adds the ROLLCALL_* variables to the flags.
@@ -20,7 +20,7 @@ func (s *settings) loadVariables(c *console) (err error) {
 	return err
 }
 
-// check refuses what cannot work, and sets up the HTTP transport.
+// check validates the settings, and sets up the HTTP transport.
 func (s *settings) check() error {
 	_, err := s.destinations()
 	if err = cmp.Or(s.Validate(), err); err != nil {
@@ -30,17 +30,19 @@ func (s *settings) check() error {
 	return err
 }
 
-// sourceOptions adds the process's input and variables to what the flags say.
+// sourceOptions returns the options for package sources: the settings, plus the process's standard input, environment
+// variables and CI job.
 func (s *settings) sourceOptions(c *console) sources.Options {
 	options := s.Sources
 	options.Stdin, options.Env, options.CacheDir = c.in, c.vars, cacheDir(options.CacheDir, c.vars)
 	options.Job = c.job
-	// A job that has failed may have done so in its apply.
+	// If the job has failed so far, its apply may be what failed, unless --apply-result says that the apply succeeded.
 	options.JobFailed = s.JobStatus != "" && s.JobStatus != "success" && options.ApplyResult != evidence.ApplySucceeded
 	return options
 }
 
-// cacheDir returns the directory that was named, or else ours in the user's cache. It is empty for a user with no home.
+// cacheDir returns the directory that was named, or else rollcall's directory in the user's cache. It returns "" for a
+// user with no home directory.
 func cacheDir(named string, vars env.Vars) string {
 	if named == "" && vars.CacheHome() != "" {
 		return filepath.Join(vars.CacheHome(), "rollcall")

@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/spelling"
 )
 
-// explainFlagError adds the flag that was probably meant, or else where to look.
+// explainFlagError adds to a flag's error the flag that was probably meant, or else a pointer to --help.
 func explainFlagError(command *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
 		var names []string
@@ -22,7 +22,7 @@ func explainFlagError(command *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 }
 
-// onlyFlags refuses arguments, and names the flag that one was most likely meant for.
+// onlyFlags refuses positional arguments. Its error suggests the flag that the argument was most likely meant for.
 func onlyFlags(likely string) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) == 0 {

@@ -13,7 +13,8 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// scheduleGrace is how long after a merge a schedule takes its deploy job to be still on its way.
+// scheduleGrace applies to a scheduled workflow. For this long after a merge, a commit that has not been applied is
+// assumed to have a deploy job on its way.
 const scheduleGrace = 30 * time.Minute
 
 func verifyCommand(c *console) *cobra.Command {
@@ -35,6 +36,7 @@ Each flag is also a variable (--report-only is ROLLCALL_REPORT_ONLY) and a key i
 	return command
 }
 
+// verify runs `rollcall verify`. The engine's Run reads and waits, and its Publish posts to GitHub if --github is set.
 func (s *settings) verify(ctx context.Context, c *console) error {
 	if err := s.loadVariables(c); err != nil {
 		return err
@@ -57,8 +59,9 @@ func (s *settings) verify(ctx context.Context, c *console) error {
 	return nil
 }
 
-// prepare reads the configuration file and makes the verification. Where only the workspace knows
-// the Terraform root, the file is found after the workspace has been read.
+// prepare loads the configuration file and creates the verification. The file is in the Terraform root, and sometimes
+// only the HCP Terraform workspace knows where the root is. So if there is no --dir and no file is found, prepare asks
+// the workspace and looks again. If it then finds a file, it creates the verification anew with the file's settings.
 func (s *settings) prepare(ctx context.Context, c *console, loadConfig func(dir string) (bool, error)) (*engine.Verification, error) {
 	found, err := loadConfig(s.Sources.Dir)
 	if err != nil {
@@ -79,8 +82,8 @@ func (s *settings) prepare(ctx context.Context, c *console, loadConfig func(dir 
 	return s.newVerification(ctx, c)
 }
 
-// publishFailureToStart closes the gate, since a merge can break the configuration file or the backend block.
-// The caller shows the error itself.
+// publishFailureToStart posts that the verification could not start, which closes the gates. That matters because a
+// merge can break the configuration file or the backend block. The caller prints the error itself.
 func (s *settings) publishFailureToStart(ctx context.Context, c *console, cause error) {
 	if request, err := s.request(ctx, c); err == nil {
 		problem := &evidence.Problem{Summary: "The state to verify cannot be found", Detail: cause.Error()}
@@ -101,6 +104,7 @@ func (s *settings) newVerification(ctx context.Context, c *console) (*engine.Ver
 	return engine.New(request)
 }
 
+// request validates the settings, and turns them into the engine's request.
 func (s *settings) request(ctx context.Context, c *console) (engine.Request, error) {
 	if err := s.check(); err != nil {
 		return engine.Request{}, err
@@ -121,6 +125,7 @@ func (s *settings) request(ctx context.Context, c *console) (engine.Request, err
 	if c.job.Event.ScheduledOn != "" {
 		request.Policy.ApplyGrace = scheduleGrace
 	}
+	// --github gives the request a gate, through which the engine posts. A preview is posted by postPreview instead.
 	if s.GitHub && s.Sources.Preview == nil {
 		var err error
 		if request.Gate, err = s.newGate(c); err != nil {

@@ -8,13 +8,15 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// comment is the comment of a verification.
+// comment is a verification's comment on a pull request. The body includes the marker.
 type comment struct {
 	marker
 	body string
 }
 
-// comment leaves a pull request with one comment for this environment, which holds the newest result.
+// comment makes sure that a pull request has exactly one comment for this environment, and that it holds the newest
+// result. The comment is a hidden marker followed by v.Summary.Markdown. This method chooses the body, and
+// commentWriter writes it.
 func (p Poster) comment(ctx context.Context, number int, v Verification, statusResult Posted) error {
 	ours := marker{
 		name:    v.Report.Name,
@@ -24,7 +26,7 @@ func (p Poster) comment(ctx context.Context, number int, v Verification, statusR
 		at:      v.Report.CheckedAt.UnixMilli(),
 	}
 	choose := func(posted []forge.Comment) (_ string, err error) {
-		// A status that could not be posted is no guide to the comment.
+		// If the status could not be posted, what GitHub shows is out of date, and must not decide the comment.
 		var status Status
 		if !statusResult.Unsafe {
 			if status, err = p.VerifyStatus(ctx, ours.commit); err != nil {
@@ -46,8 +48,8 @@ func (p Poster) comment(ctx context.Context, number int, v Verification, statusR
 	return w.converge(ctx, func() (bool, error) { return w.round(ctx, number, choose) })
 }
 
-// newestComment returns the candidate with the newest result. Between results for the verified commit its status
-// decides, since that is where races are settled.
+// newestComment returns the candidate with the newest result. If several candidates are for the verified commit, the
+// one that agrees with the commit's status wins, since PostStatus has already settled any race between runs.
 func (p Poster) newestComment(candidates []comment, v Verification, status Status) comment {
 	contradicts := func(c comment) bool {
 		return c.commit == v.Report.Commit && status.hasVerdict() && !c.agreesWith(status)
@@ -66,8 +68,9 @@ func (p Poster) newestComment(candidates []comment, v Verification, status Statu
 	return best
 }
 
-// placeholderComment takes the place of another run's comment, which a write of ours may have overwritten or delayed.
-// It is dated before any real comment, so that any which agrees with the status replaces it.
+// placeholderComment returns a short comment for when the commit's status is another run's, and no candidate agrees
+// with it. This run may have overwritten the other run's comment, or that comment may not have arrived yet. The
+// placeholder's time is zero, so any real comment that agrees with the status replaces it.
 func (p Poster) placeholderComment(v Verification, status Status) comment {
 	m := marker{name: v.Report.Name, commit: v.Report.Commit, verdict: status.Verdict.String(), digest: "0"}
 	const format = "### rollcall: %s\n\nTwo runs verified %s at once. Its status `%s` links to the one that counts.\n"

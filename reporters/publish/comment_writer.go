@@ -12,24 +12,25 @@ import (
 // MaxComment is GitHub's limit on a comment's size, less room for the marker.
 const MaxComment = 65536 - 512
 
-// commentWriter leaves a pull request with one comment of one kind for the poster's environment.
+// commentWriter makes sure that a pull request has only one comment of a kind, a verification's or a preview's, for the
+// poster's environment.
 type commentWriter struct {
 	poster Poster
 	// marker matches the first line of that kind of comment. Its first group is the environment's name.
 	marker *regexp.Regexp
-	// commit has a status of ours in baseContext, which shows the account that we post as.
+	// commit has a status that rollcall posted in baseContext. That status can show which account rollcall posts as.
 	commit, baseContext string
 
-	// wrote means that a write of ours has landed, and edited that one of them was an edit.
+	// wrote means that one of this writer's writes has succeeded, and edited means that one of them was an edit.
 	wrote, edited bool
 }
 
-// chooseBody is given our comments, oldest first, and returns what the one comment should say. An empty
-// body leaves the oldest as it is, or posts none.
+// chooseBody is given rollcall's existing comments, oldest first, and returns what the one comment should say. An empty
+// body leaves the oldest comment unchanged, or posts none if there is none.
 type chooseBody func(posted []forge.Comment) (body string, err error)
 
-// converge is Converge, except that a locked pull request is no error. Whoever locked it wants no more
-// comments, and the status still has the result.
+// converge calls Converge, but only warns if the pull request is locked. Whoever locked it wants no more comments, and
+// the commit's status still shows the result.
 func (w *commentWriter) converge(ctx context.Context, round Round) error {
 	err := Converge(ctx, w.poster.Retry, round)
 	if !errors.Is(err, forge.ErrLocked) {
@@ -41,8 +42,9 @@ func (w *commentWriter) converge(ctx context.Context, round Round) error {
 	return nil
 }
 
-// round makes the oldest of our comments right, and then deletes the others. Racing runs agree on
-// which is the oldest, so none deletes the comment that another keeps.
+// round makes at most one write. It creates the comment, or updates the oldest of rollcall's comments, or, once that is
+// right, deletes a duplicate. Concurrent runs agree on which comment is the oldest, so no run deletes the comment that
+// another keeps.
 func (w *commentWriter) round(ctx context.Context, number int, choose chooseBody) (again bool, err error) {
 	posted, err := w.list(ctx, number)
 	if err != nil {
@@ -68,7 +70,7 @@ func (w *commentWriter) round(ctx context.Context, number int, choose chooseBody
 	return err == nil, err
 }
 
-// list returns our comments for this environment, oldest first.
+// list returns rollcall's comments of this kind for this environment, oldest first.
 func (w *commentWriter) list(ctx context.Context, number int) ([]forge.Comment, error) {
 	all, err := w.poster.Forge.Comments(ctx, number)
 	if err != nil {
@@ -87,7 +89,7 @@ func (w *commentWriter) list(ctx context.Context, number int) ([]forge.Comment, 
 				return nil, err
 			}
 		}
-		// Anyone can paste our marker.
+		// Check the author too, because anyone can paste the marker into a comment.
 		if strings.EqualFold(comment.Author, login) {
 			ours = append(ours, comment)
 		}

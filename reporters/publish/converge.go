@@ -8,21 +8,21 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// maxRounds ends a contest between two runs that disagree. It leaves room for the pauses of the
-// longest honest run.
+// maxRounds stops two runs that disagree from overwriting each other for ever. It is high enough for all the rounds and
+// pauses that a run with no such conflict can need.
 const maxRounds = 50
 
 var errUnsettled = errors.New("what GitHub holds keeps changing, perhaps because two runs have different settings")
 
-// Round reads the forge and writes what differs. It asks for another round if it wrote anything
-// that a racing run may have made wrong, whether or not it also met an error.
+// Round reads the forge and writes what differs. It asks for another round if it wrote anything that a concurrent run
+// may have made wrong, even if it also returns an error.
 type Round func() (again bool, err error)
 
-// Converge runs rounds until one has nothing to write. The forge has no conditional write, so this
-// is what makes racing runs safe: whichever writes last also reads last, and sees the other's work.
+// Converge runs rounds until a round has nothing to write. The forge has no conditional write, so this is what makes
+// concurrent runs safe: whichever run writes last also reads last, and sees what the other wrote.
 //
-// Every wait is between rounds, so nothing is written on the strength of what was read before it.
-// Once ctx has ended there are no more waits, but rounds go on: they have contexts of their own.
+// It waits for rate limits and retries only between rounds, so a write is never based on a read from before a wait.
+// Once ctx has ended there are no more waits, but rounds go on, because they have contexts of their own.
 func Converge(ctx context.Context, retry httpx.Retry, round Round) error {
 	failures := 0
 	for range maxRounds {

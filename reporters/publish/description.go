@@ -13,14 +13,14 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// This file is the only place where statuses are built and parsed. Their format is released:
-// every version reads what earlier ones posted. A description is
+// This file is the only place where statuses are built and parsed. Their format is a contract between releases: every
+// version reads what earlier versions posted. A description has the form
 //
 //	[Report only (VERDICT): ]HEADLINE[: TEXT][ [with EVIDENCE...]]
 //
-// The headline comes from a verdict, a finding's code or an apply's result. The text is for people, and may
-// change freely, except that a pass begins it with words that say whether it is a proof. A failure ends with
-// the optional evidence that it was found with.
+// The headline comes from a verdict, a finding's code or an apply's result. The text is for people, and may change
+// freely, except that the text of a pass begins with words that say whether the pass is a proof. The description of a
+// failure ends with the optional evidence that the failure was found with.
 
 const (
 	verifyContext = "rollcall/verify"
@@ -33,8 +33,8 @@ const (
 	notAffectedHeadline = "Not affected"
 )
 
-// gateHeadlines maps the gate's codes to headlines. An unreadable gate has none: its summary
-// serves, so that a different problem gives a new status.
+// gateHeadlines maps the gate's codes to headlines. A gate whose evidence could not be read has no fixed headline. Its
+// summary is used instead, so that a different problem causes a new status to be posted.
 var gateHeadlines = map[verify.Code]string{
 	verify.CodeGateOpen:      "Open",
 	verify.CodeNotAffected:   notAffectedHeadline,
@@ -69,10 +69,11 @@ func describeVerification(report verify.Report, cause *verify.Finding) string {
 	return fmt.Sprintf("%s %s: %s", blockedHeadlines[verdict], cause.Check, cause.Summary)
 }
 
-// maxEvidence leaves most of a description to the finding.
+// maxEvidence limits the "[with ...]" ending, so that most of a description is left for the finding.
 const maxEvidence = 60
 
-// foundWith ends the description of a failure. What does not fit is left out.
+// foundWith returns the "[with ...]" ending of a failure's description. It names the optional evidence that the run
+// had, since a run without that evidence might not see the failure. Names that do not fit are left out.
 func foundWith(report verify.Report) string {
 	text := ""
 	for _, name := range report.FoundWith() {
@@ -88,6 +89,7 @@ func foundWith(report verify.Report) string {
 
 var evidenceSuffix = regexp.MustCompile(` \[with((?: [^ \]]+)+)\]$`)
 
+// foundWith returns the names in the "[with ...]" ending of the status's description.
 func (s Status) foundWith() []string {
 	if match := evidenceSuffix.FindStringSubmatch(s.Description); match != nil {
 		return strings.Fields(match[1])
@@ -95,11 +97,13 @@ func (s Status) foundWith() []string {
 	return nil
 }
 
+// failedCheck returns the check that a failure's headline names, such as "live" in "Failed at live".
 func (s Status) failedCheck() string {
 	return strings.TrimSpace(strings.TrimPrefix(s.headline, blockedHeadlines[verify.Fail]))
 }
 
-// Proves reports whether the status is that of a pass which tied its commit to the cluster.
+// Proves reports whether the status is a pass that proved its commit to be live in the cluster. Not every pass is a
+// proof.
 func (s Status) Proves() bool {
 	return s.Verdict == verify.Pass && s.headline == verifiedHeadline && verify.ClaimsProof(s.text)
 }
@@ -127,7 +131,7 @@ func (p Poster) newRecordStatus(record evidence.Record) forge.Status {
 
 var earlierCommit = regexp.MustCompile(`the earlier commit ([0-9a-f]+)$`)
 
-// record returns what a commit's status says of its apply.
+// record parses a commit's rollcall/apply status as the record of an apply.
 func (s Status) record(commit string) evidence.Record {
 	if !s.Posted {
 		return evidence.Record{}
@@ -139,7 +143,8 @@ func (s Status) record(commit string) evidence.Record {
 	return record
 }
 
-// applyResult reads a headline that it does not know by its verdict, and never as a success.
+// applyResult returns the result of the apply that the status records. If the headline is not one that this version
+// knows, the result is derived from the verdict, and is never a success.
 func (s Status) applyResult() evidence.ApplyResult {
 	for result, words := range applyStatuses {
 		if s.headline == words.headline && s.Verdict == words.verdict {
@@ -155,7 +160,7 @@ func (s Status) applyResult() evidence.ApplyResult {
 	return evidence.ApplyFailed
 }
 
-// verifiedWith ends the description on an earlier commit that shares a later one's verdict.
+// verifiedWith returns the ending of the description on an earlier commit that shares the given later commit's verdict.
 func verifiedWith(commit string) string { return " (verified with " + evidence.Short(commit) + ")" }
 
 func describeGate(decision verify.GateDecision, watched evidence.Paths) string {
@@ -170,7 +175,8 @@ func describeGate(decision verify.GateDecision, watched evidence.Paths) string {
 	return headline + ": " + text
 }
 
-// notAffectedBy names the watched set, so that the answer is reused only while that stays the same.
+// notAffectedBy returns the "Not affected" headline with a checksum of the watched files. A later run reuses the answer
+// only while the watched files are the same.
 func notAffectedBy(watched evidence.Paths) string {
 	return fmt.Sprintf("%s (%08x)", notAffectedHeadline, crc32.ChecksumIEEE([]byte(strings.Join(watched, "\n"))))
 }
@@ -204,7 +210,8 @@ var (
 	reportOnlyPrefix = regexp.MustCompile(`^Report only \((\w+)\): `)
 )
 
-// parseStatus reads a state or a verdict that it does not know as Unknown, which closes the gate.
+// parseStatus parses a status, which may be nil. A state or a verdict that it does not know becomes Unknown, which
+// closes the gate.
 func parseStatus(posted *forge.Status) Status {
 	if posted == nil {
 		return Status{}
@@ -222,9 +229,11 @@ func parseStatus(posted *forge.Status) Status {
 	return status
 }
 
-// newStatus builds a status within the forge's limits. In report-only mode a blocking verdict is
-// a success that names the verdict, so that adopting rollcall in that mode cannot open a gate. The description is
-// cut short where it must be, and its ending is not.
+// newStatus builds a status within the forge's limits. A description that is too long is truncated, but the ending is
+// always kept whole.
+//
+// In report-only mode a blocking verdict is posted as a success whose description names the real verdict. rollcall
+// reads that verdict back, so a report-only run cannot cause an enforced gate to open.
 func (p Poster) newStatus(baseContext string, verdict verify.Verdict, description, ending, link string) forge.Status {
 	status := forge.Status{
 		Context: contextFor(baseContext, p.Name),
@@ -257,11 +266,12 @@ func (s Status) matches(next forge.Status) bool {
 	return s.Posted && s.State == other.State && s.Verdict == other.Verdict && s.headline == other.headline && s.claim() == other.claim()
 }
 
-// incidental matches what differs between two descriptions of one result: counts, ages, and the later commit that
-// it was verified with.
+// volatileText matches what may differ between two descriptions of the same result: counts, ages, and the later commit
+// that the result was verified with.
 var incidental = regexp.MustCompile(` \(verified with \w+\)|\b\d+[smhd]?(?:\d+[smh])*\b`)
 
-// claim is what a verification's status says besides its headline. A gate's headline says it all.
+// comparableText returns the text after a verification's headline, without the parts that change over time. It returns
+// "" for any other status, such as a gate's, for which comparing the headline is enough.
 func (s Status) claim() string {
 	if !strings.HasPrefix(strings.ToLower(s.Context), verifyContext) {
 		return ""
@@ -272,7 +282,8 @@ func (s Status) claim() string {
 // IsResult reports whether a verification's status is final.
 func (s Status) IsResult() bool { return s.Posted && s.Verdict != verify.Pending }
 
-// hasVerdict is IsResult, and also true of a verification that timed out.
+// hasVerdict reports whether a verification has ended. Unlike IsResult, it is also true of one that timed out while
+// pending.
 func (s Status) hasVerdict() bool { return s.Posted && s.headline != verifyingHeadline }
 
 // Open reports whether the status lets a pull request merge.
@@ -281,8 +292,8 @@ func (s Status) Open() bool { return s.State == forge.StateSuccess }
 // Closed reports whether the status blocks a merge.
 func (s Status) Closed() bool { return s.Posted && s.State != forge.StateSuccess }
 
-// Affected says what a gate's status already shows of whether its commit touches the watched
-// files, which saves listing them again.
+// Affected reports whether a gate's status shows that its pull request touches a watched file. known is false if the
+// status does not tell. Using the status saves listing the pull request's files again.
 func (s Status) Affected(watched evidence.Paths) (affected, known bool) {
 	if strings.HasPrefix(s.headline, notAffectedHeadline) {
 		return false, s.headline == notAffectedBy(watched)

@@ -8,8 +8,9 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// publishToEarlier gives the verdict to the merges before this one that are still waiting for theirs.
-// It goes from the oldest, and sets each status last, so that a second attempt finds what is left.
+// publishToEarlier gives the verdict to earlier merges that are still waiting for one, as happens when several pull
+// requests merge before one apply. It starts with the oldest, and sets each commit's status after writing its comment,
+// so that a second attempt can tell from the statuses what is left to do.
 func (p Poster) publishToEarlier(ctx context.Context, v Verification, posted Posted, ownPullRequest int) error {
 	waiting, err := p.waitingCommits(ctx, v)
 	if err != nil {
@@ -37,14 +38,16 @@ func (p Poster) publishToEarlier(ctx context.Context, v Verification, posted Pos
 	return nil
 }
 
+// waitingCommit is an earlier commit that should get this verification's verdict, with its present status.
 type waitingCommit struct {
 	sha    string
 	status Status
 }
 
-// waitingCommits goes back to the last commit that passed. A failure is a result, and is replaced
-// only by a pass that was read after it. Commits from before the first verification ever were not
-// waiting.
+// waitingCommits lists the earlier commits that should get this verdict, newest first. It walks back to the last commit
+// that passed. It also stops at a commit that failed, unless this verification is a pass whose evidence was read after
+// that failure. A commit with no status counts only if it changed a watched file and an older commit has a status,
+// since commits from before rollcall's first verification were never waiting.
 func (p Poster) waitingCommits(ctx context.Context, v Verification) ([]waitingCommit, error) {
 	var waiting, unverified []waitingCommit
 	walk := p.walk(evidence.SHAs(v.Lineage.Earlier), verifyContext)

@@ -10,7 +10,8 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// marker is the hidden first line of our comment. Later releases must keep reading this form.
+// marker is the hidden first line of a verification's comment, by which rollcall finds the comment again and knows
+// which result it shows. Later releases must keep reading this form.
 type marker struct {
 	name, commit, verdict, digest string
 	// at is when the result was reached, in Unix milliseconds.
@@ -32,8 +33,8 @@ func parseMarker(body string) marker {
 	return marker{name: match[1], commit: match[2], verdict: match[3], digest: match[4], at: at}
 }
 
-// replaces reports whether a result is newer than a posted one and says something else. The order
-// of the commits decides where it is known, and otherwise the time.
+// replaces reports whether m's result should replace a posted result, because it is newer and says something different.
+// The order of the two commits on the branch decides which is newer. If that order is not known, the time decides.
 func (m marker) replaces(posted marker, lineage evidence.Lineage) bool {
 	switch {
 	case posted.commit == m.commit:
@@ -50,7 +51,8 @@ func (m marker) saysSame(other marker) bool {
 	return m.commit == other.commit && m.verdict == other.verdict && m.digest == other.digest
 }
 
-// agreesWith reports whether a status stands for the marker's verdict. It shows a warning as a pass.
+// agreesWith reports whether a status stands for the marker's verdict. A status shows a warning as a pass, so those two
+// agree.
 func (m marker) agreesWith(status Status) bool {
 	var verdict verify.Verdict
 	_ = verdict.UnmarshalText([]byte(m.verdict)) // one that we do not know stays Unknown

@@ -1,5 +1,9 @@
-// Package publish reads and writes rollcall's commit statuses and pull request comments, whose
-// formats are released. Package gate decides when to.
+// Package publish reads and writes rollcall's commit statuses and pull request comments. Package gate decides when to
+// write them, and package reporters renders the comment's text.
+//
+// Start with Poster.PostStatus and Poster.PostComments in verification.go, which publish a verification. Converge
+// explains how concurrent runs are kept from undoing each other's writes. Later runs read the statuses (description.go)
+// and the comment's marker (marker.go) back, so those formats must stay compatible between releases.
 package publish
 
 import (
@@ -18,7 +22,7 @@ import (
 // state, so each method is safe to repeat.
 type Poster struct {
 	Forge forge.Forge
-	// Name is the environment's, and may be empty.
+	// Name is the environment's name, and may be empty.
 	Name string
 	// ReportOnly posts every status as a success.
 	ReportOnly bool
@@ -34,7 +38,7 @@ func (p Poster) VerifyStatus(ctx context.Context, commit string) (Status, error)
 	return p.read(ctx, commit, verifyContext)
 }
 
-// walk reads the status in one context on each of some commits.
+// walk returns a walk that reads, for each of the commits, this environment's status in one context.
 func (p Poster) walk(commits []string, baseContext string) *forge.StatusWalk[Status] {
 	read := func(ctx context.Context, commits []string) ([]Status, error) {
 		return p.readFirst(ctx, commits, baseContext)
@@ -69,8 +73,9 @@ func (p Poster) history(ctx context.Context, commit, baseContext string) (Histor
 	return history, err
 }
 
-// believes reports whether a status counts. The workflow of any branch can post one, so an App goes by no verdict and
-// no gate but its own. Records come from the pipeline.
+// isTrusted reports whether rollcall may rely on a status. A workflow on any branch can post a status, so when rollcall
+// runs as a GitHub App, it trusts only the verdicts and gates that it posted itself. Records of an apply are trusted
+// from any author, because the pipeline posts them.
 func believes(status forge.Status, baseContext string) bool {
 	return !status.Foreign || baseContext == applyContext
 }
@@ -90,7 +95,8 @@ func (p Poster) GateStatuses(ctx context.Context, heads []string) ([]Status, err
 	return all, walk.Err()
 }
 
-// MarkPending marks a commit as being verified unless it has a status, and returns those that it had.
+// MarkPending marks a commit as being verified, unless it already has a verification's status. It returns the statuses
+// that the commit had before.
 func (p Poster) MarkPending(ctx context.Context, commit string) (before History, err error) {
 	pending := p.newStatus(verifyContext, verify.Pending, verifyingDescription, "", p.RunURL)
 	sent := false
@@ -146,7 +152,8 @@ func (p Poster) readFirst(ctx context.Context, commits []string, baseContext str
 	return statuses, err
 }
 
-// pick returns this environment's status in a context, given the newest of a commit in each.
+// selectStatus returns this environment's status in one context. newest holds the commit's newest status in every
+// context. If the newest status is not trusted, it returns the newest trusted one, or for a gate, none.
 func (p Poster) pick(ctx context.Context, commit string, newest []forge.Status, baseContext string) (Status, error) {
 	at := slices.IndexFunc(newest, func(s forge.Status) bool { return strings.EqualFold(s.Context, contextFor(baseContext, p.Name)) })
 	switch {
@@ -161,8 +168,8 @@ func (p Poster) pick(ctx context.Context, commit string, newest []forge.Status, 
 	return history.Current(), err
 }
 
-// write posts a status unless the current one says the same. GitHub keeps at most 1,000 for a
-// commit and context, and a schedule would use them up.
+// write posts a status unless the current status says the same. GitHub allows at most 1,000 statuses for a commit and
+// context, and a scheduled workflow would otherwise use them up.
 func (p Poster) write(ctx context.Context, commit string, current Status, next forge.Status) error {
 	if current.matches(next) {
 		return nil

@@ -17,11 +17,12 @@ import (
 
 const previewContext = "rollcall/preview"
 
-// previewMarker begins a preview's comment. A verification does not take it for one of its own.
+// previewMarker matches the first line of a preview's comment. It differs from a verification's marker, so neither kind
+// of comment overwrites the other.
 var previewMarker = regexp.MustCompile(`^<!-- rollcall:preview:v1 name=(\S*) commit=(\S*) digest=(\w+) -->`)
 
-// PostPreview puts a preview on its commit, and in one comment on its pull request. A commit that
-// changes nothing gets no comment, but replaces what an earlier commit's said.
+// PostPreview posts a preview as a status on its commit, and as one comment on its pull request. A commit that changes
+// nothing gets no new comment, but does update the comment that an earlier commit got.
 func (p Poster) PostPreview(ctx context.Context, report verify.Report, summary reporters.Summary) error {
 	description := "Previewed: " + report.Preview.Summary
 	if summary.Cause != nil {
@@ -42,19 +43,21 @@ func (p Poster) PostPreview(ctx context.Context, report verify.Report, summary r
 var previewHeadlines = map[verify.Verdict]string{verify.Warn: "Warning", verify.Fail: "Will fail", verify.Unknown: "Unknown"}
 
 func (p Poster) commentPreview(ctx context.Context, report verify.Report, summary reporters.Summary) error {
-	// The links to the workflow run differ each time, and are no reason to write.
+	// The digest covers the report and not the Markdown, because the link to the workflow run differs each time, and is
+	// no reason to edit the comment.
 	content, _ := json.Marshal(report.Preview) // it is made of JSON's own types
 	digest := fmt.Sprintf("%s%08x", summary.Digest, crc32.ChecksumIEEE(content))
 	marker := fmt.Sprintf("<!-- rollcall:preview:v1 name=%s commit=%s digest=%s -->", p.Name, report.Commit, digest)
 	w := commentWriter{poster: p, marker: previewMarker, commit: report.Commit, baseContext: previewContext}
 	return w.converge(ctx, func() (bool, error) {
 		pull, err := p.previewedPullRequest(ctx, report)
-		// The run for a later push has the last word.
+		// If the pull request has a newer head, the run for that head writes the comment.
 		if err != nil || pull == nil || pull.Open && pull.Head != report.Commit {
 			return false, err
 		}
 		return w.round(ctx, pull.Number, func(posted []forge.Comment) (string, error) {
-			// One edit is enough. A list that lags, or another run of the same commit, must not make us write again.
+			// One edit is enough. A list of comments that lags behind, or another run for the same commit, must not
+			// cause a second one.
 			isCurrent := len(posted) > 0 && (w.edited || strings.HasPrefix(posted[0].Body, marker))
 			if isCurrent || len(posted) == 0 && report.ChangesNothing() {
 				return "", nil

@@ -12,8 +12,8 @@ func (p Poster) RecordHistory(ctx context.Context, commit string) (History, erro
 	return p.history(ctx, commit, applyContext)
 }
 
-// PostRecord records how an apply of a commit ended, or that it has started. An apply that was skipped has
-// changed nothing, so the result from before it stands again.
+// PostRecord records how an apply of a commit ended, or that it has started. A skipped apply has changed nothing, so if
+// the commit has the result of an earlier apply, that result is posted again instead.
 func (p Poster) PostRecord(ctx context.Context, record evidence.Record) error {
 	return Converge(ctx, p.Retry, func() (bool, error) {
 		if record.Result == evidence.ApplySkipped {
@@ -50,7 +50,8 @@ type CommitStatuses struct{ Verification, Apply Status }
 // Record returns what the commit's status says of its apply.
 func (s CommitStatuses) Record(commit string) evidence.Record { return s.Apply.record(commit) }
 
-// BranchStatuses reads both statuses for as many of the first commits as one request can.
+// BranchStatuses reads the verification's status and the apply's record, for as many of the first commits as one
+// request can cover.
 func (p Poster) BranchStatuses(ctx context.Context, commits []string) ([]CommitStatuses, error) {
 	posted, err := p.Forge.Statuses(ctx, commits)
 	all := make([]CommitStatuses, len(posted))

@@ -18,29 +18,31 @@ type Verification struct {
 	Report  verify.Report
 	Summary reporters.Summary
 	Lineage evidence.Lineage
-	// ReadAt is when the report's oldest evidence began to be read. A result posted since may be newer.
+	// ReadAt is when reading the report's oldest evidence began. A result that was posted after that may be newer.
 	ReadAt time.Time
-	// Predates is how many of the commit's statuses are known to be from before the read. GitHub's
-	// timestamps are too coarse to tell that of the last second or two.
+	// StatusesBeforeRead is how many of the commit's statuses are known to be older than the read. ReadAt alone is not
+	// enough, because GitHub's timestamps are too coarse to order events within a second or two.
 	Predates int
 }
 
-// Posted is what came of posting a verification's status.
+// Posted is the outcome of PostStatus.
 type Posted struct {
-	// Verdict is the one that the commit's status should show: ours, or that of a result that outranks it.
+	// Verdict is the verdict that the commit's status should show: this run's, or that of a result which outranks it.
 	Verdict verify.Verdict
-	// Superseded means that it is not ours.
+	// Superseded means that another run's result outranks this run's.
 	Superseded bool
-	// Sent means that our own status may have been written, if only for a moment.
+	// Sent means that this run's status may have been written, if only for a moment.
 	Sent bool
 	// First means that the commit had no result before.
 	First bool
-	// Unsafe means that GitHub may show a better result than Verdict. It comes only with an error.
+	// MayShowBetter means that GitHub may show a better result than Verdict, such as an old pass. It is set only
+	// together with an error.
 	Unsafe bool
 }
 
-// PostStatus puts a verification on its commit, unless a result that outranks it is there. If one
-// arrives between our read and our write, it is put back.
+// PostStatus posts a verification's status on its commit, unless a result that outranks it is already there (see
+// isOutrankedBy). If such a result arrives between the read and the write, and is overwritten, PostStatus posts that
+// result again.
 func (p Poster) PostStatus(ctx context.Context, v Verification) (Posted, error) {
 	s := statusWrite{poster: p, v: v, ours: parseStatus(new(p.newVerifyStatus(v, "")))}
 	s.Posted = Posted{Verdict: v.Report.Verdict, Unsafe: v.Report.Verdict.Blocks()}
@@ -48,18 +50,20 @@ func (p Poster) PostStatus(ctx context.Context, v Verification) (Posted, error) 
 	return s.Posted, err
 }
 
-// statusWrite is the posting of one verification's status.
+// statusWrite holds the state of PostStatus between its rounds.
 type statusWrite struct {
 	Posted
 	poster Poster
 	v      Verification
 	ours   Status
-	// expected is the least length of a history that has our write, or 0 before one has succeeded.
+	// minHistory is how many statuses the commit must have once GitHub shows this run's write. It is 0 until a write
+	// has succeeded.
 	expected int
 }
 
 var errLagging = errors.New("GitHub does not show the status that was just posted")
 
+// round reads the commit's statuses, chooses the status that should be current, and posts it if it is not.
 func (s *statusWrite) round(ctx context.Context) (again bool, err error) {
 	history, err := s.poster.VerifyHistory(ctx, s.v.Report.Commit)
 	if err != nil {
@@ -98,12 +102,14 @@ func (s *statusWrite) round(ctx context.Context) (again bool, err error) {
 	return err == nil, err
 }
 
-// hides reports whether the current status covers a rival's result without having answered it.
+// hidesOutranking reports whether the current status merely hides a result that outranks this run's, instead of being a
+// newer result. That is so if the current status is pending, or is this run's own write.
 func (s *statusWrite) hides(current Status) bool {
 	return !current.IsResult() || s.Sent && current.matches(s.ours.Status)
 }
 
-// findRival returns the newest result that was posted since our read began, and outranks ours.
+// findOutranking returns the newest result that was posted after this run began to read, and that outranks this run's
+// result.
 func (s *statusWrite) findRival(history History) (Status, bool) {
 	sinceRead := history[:max(len(history)-s.v.Predates, 0)]
 	at := slices.IndexFunc(sinceRead, func(other Status) bool {
@@ -115,14 +121,15 @@ func (s *statusWrite) findRival(history History) (Status, bool) {
 	return sinceRead[at], true
 }
 
-// knowsLessThan reports whether a status is a failure, and the verification could not tell whether that is over.
+// cannotClear reports whether a status is a failure that must stay, because this verification is unknown, and so cannot
+// tell whether the failure is over.
 func (v Verification) knowsLessThan(other Status) bool {
 	return other.Verdict == verify.Fail && v.Report.Verdict == verify.Unknown
 }
 
-// yieldsTo reports whether another run's status outranks the verification. A status does not say when
-// its evidence was read, so of two runs that overlap either may know better. A failure then wins: a
-// wrong one costs a further run, and a wrong pass lets a change merge onto a broken deployment.
+// isOutrankedBy reports whether another run's status takes precedence over this verification. A status does not say
+// when its evidence was read, so when two runs overlap, either may have the newer evidence. A failure then wins: a
+// wrong failure costs one more run, but a wrong pass lets a change merge onto a broken deployment.
 func (v Verification) yieldsTo(other Status) bool {
 	overlaps := other.IsResult() && other.CreatedAt.After(v.ReadAt)
 	switch ours := v.Report.Verdict; {
@@ -139,9 +146,9 @@ func (p Poster) newVerifyStatus(v Verification, suffix string) forge.Status {
 	return p.newStatus(verifyContext, v.Report.Verdict, description, suffix+foundWith(v.Report), cmp.Or(p.RunURL, v.Report.RunURL))
 }
 
-// PostComments comments on the verified commit's pull request, and then gives the verdict to the
-// earlier merges that are waiting for one. A run that was superseded only repairs what its
-// own status may have done to the comment.
+// PostComments comments on the verified commit's pull request, and then gives the verdict to the earlier merges that
+// are waiting for one. A superseded run posts nothing, unless its own status was briefly visible. In that case it only
+// makes the comment agree with the status that won.
 func (p Poster) PostComments(ctx context.Context, v Verification, posted Posted) error {
 	if posted.Superseded && !posted.Sent {
 		return nil
@@ -160,14 +167,14 @@ func (p Poster) PostComments(ctx context.Context, v Verification, posted Posted)
 	return Converge(ctx, p.Retry, func() (bool, error) { return false, p.publishToEarlier(ctx, v, posted, number) })
 }
 
-// indexLagFactor stretches the retry policy's pauses, to 6 s in all by default, while GitHub
-// catches up with a merge.
+// indexLagFactor lengthens the pauses between retries, to 6 s in all by default, while GitHub has yet to link a merge
+// commit to its pull request.
 const indexLagFactor = 4
 
 var errNotIndexed = errors.New("the commit has no pull request yet")
 
-// findPullRequest returns the number of the verified commit's pull request, or 0 for a direct push.
-// Just after a merge GitHub knows of none, so with justMerged an empty answer is retried.
+// findPullRequest returns the number of the verified commit's pull request, or 0 for a direct push. Just after a merge
+// GitHub may not know the pull request yet, so with justMerged an empty answer is retried.
 func (p Poster) findPullRequest(ctx context.Context, v Verification, justMerged bool) (int, error) {
 	if v.Lineage.PullRequest != 0 {
 		return v.Lineage.PullRequest, nil
@@ -176,7 +183,7 @@ func (p Poster) findPullRequest(ctx context.Context, v Verification, justMerged 
 	var err error
 	retry := p.Retry
 	retry.FirstPause *= indexLagFactor
-	// Only the empty answer is retried here. An error is for the caller, which retries the whole.
+	// Only the empty answer is retried here. An error is returned to the caller, which retries the whole lookup.
 	_ = retry.Do(ctx, func() error {
 		pull, err = p.Forge.PullRequestOf(ctx, v.Report.Commit, v.Lineage.Branch)
 		if justMerged && pull == nil && err == nil {

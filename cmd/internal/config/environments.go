@@ -17,12 +17,16 @@ const maxName = 32
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_]+([./-][A-Za-z0-9_]+)*$`)
 
-// validName reports whether an environment's name fits a status's context, a label and an HTML comment.
+// validName reports whether an environment's name is safe to use in the context of a commit status, in a pull request's
+// label, and in the HTML comment that marks rollcall's comments.
 func validName(name string) bool { return len(name) <= maxName && namePattern.MatchString(name) }
 
-// environmentKey ignores case, as GitHub does in a status's context.
+// environmentKey returns an environment's key in File.Environments. Names are compared without regard to case, because
+// GitHub compares the contexts of statuses in that way.
 func environmentKey(name string) string { return strings.ToLower(name) }
 
+// readEnvironments reads the file's "environments" key. An environment takes the same keys as the top of the file,
+// except for "name" and "environments".
 func (f *File) readEnvironments(node *yaml.Node) error {
 	f.Environments = map[string]File{}
 	return eachPair(node, func(name, keys *yaml.Node) error {
@@ -41,7 +45,7 @@ func (f *File) readEnvironments(node *yaml.Node) error {
 	})
 }
 
-// name returns the environment that the file itself names, or "".
+// name returns the value of the file's "name" key, or "" if it has none.
 func (f File) name() string {
 	if values := f.Flags["name"].Values; len(values) > 0 {
 		return values[0]
@@ -49,7 +53,9 @@ func (f File) name() string {
 	return ""
 }
 
-// forEnvironment returns the file with one environment's keys laid over the shared ones.
+// forEnvironment returns the file as it applies to one environment: the keys at the top of the file, overridden by the
+// environment's own keys. A shared key is also dropped if the environment sets an alternative to it. For example, an
+// environment's "state" replaces a shared "workspace".
 func (f File) forEnvironment(name string) File {
 	own := f.Environments[environmentKey(name)]
 	merged := File{Flags: map[string]Entry{}, Rules: own.over(f.Rules)}
@@ -63,8 +69,9 @@ func (f File) forEnvironment(name string) File {
 	return merged
 }
 
-// over lays r over weaker rules. Ignore rules and watched paths add up, so that giving an environment one of its own
-// does not silently drop the shared ones.
+// mergedOver combines r with rules of lower precedence. Where both set a key, r wins. The exceptions are ignore rules
+// and watched paths, which add up, so that giving an environment a rule of its own does not silently drop the shared
+// rules.
 func (r Rules) over(weaker Rules) Rules {
 	merged := weaker
 	merged.Ignore, merged.Gate.Paths = slices.Concat(weaker.Ignore, r.Ignore), slices.Concat(weaker.Gate.Paths, r.Gate.Paths)

@@ -20,7 +20,7 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// FileName is the configuration's name in the Terraform root.
+// FileName is the name of the configuration file, which rollcall looks for in the Terraform root.
 const FileName = sources.ConfigFileName
 
 // maxFileSize bounds .rollcall.yaml and the targets file.
@@ -35,7 +35,8 @@ type File struct {
 	Environments map[string]File
 }
 
-// Entry is what a file or a variable gives to one flag. Line is 0 for a variable.
+// Entry is the value, or the list of values, that a file or an environment variable gives to one flag. Line is the
+// entry's line in the file, and is 0 for a variable.
 type Entry struct {
 	Values []string
 	Line   int
@@ -55,7 +56,7 @@ type GateRules struct {
 	Paths []string
 	Grace time.Duration
 
-	// graceSet tells a grace of 0 from none.
+	// graceSet distinguishes an explicit grace of 0 from a grace that was not set.
 	graceSet bool
 }
 
@@ -75,7 +76,8 @@ func ReadFile(name string) ([]byte, error) {
 
 var nameLine = regexp.MustCompile(`(?m)^name:[ \t]*["']?([\w./-]+)["']?[ \t]*(#.*)?\r?$`)
 
-// nameIn returns the environment's name from a file that may not parse, or "".
+// nameIn finds the top-level "name" key without parsing the YAML, so that it works on a broken file too. It returns ""
+// if there is no such key.
 func nameIn(data []byte) string {
 	if match := nameLine.FindSubmatch(textfile.UTF8(data)); match != nil {
 		return string(match[1])
@@ -83,7 +85,7 @@ func nameIn(data []byte) string {
 	return ""
 }
 
-// Parse reads the file. Its errors name a line.
+// Parse parses the content of a .rollcall.yaml. Every error names the line that caused it.
 func Parse(data []byte) (File, error) {
 	file := File{Flags: map[string]Entry{}}
 	root, err := soleDocument(data)
@@ -96,7 +98,8 @@ func Parse(data []byte) (File, error) {
 	return file, err
 }
 
-// soleDocument returns no node for an empty file.
+// singleDocument parses data that must hold at most one YAML document, and returns the document's root node. For an
+// empty file it returns no node and no error.
 func soleDocument(data []byte) (*yaml.Node, error) {
 	data = textfile.UTF8(data)
 	first, second, err := decodeTwo(data)
@@ -111,7 +114,7 @@ func soleDocument(data []byte) (*yaml.Node, error) {
 	return first.Content[0], nil
 }
 
-// decodeTwo returns the first two documents. One that is missing is the zero node.
+// decodeTwo decodes the first two YAML documents in data. A document that is missing is returned as the zero node.
 func decodeTwo(data []byte) (first, second yaml.Node, err error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	if err = decoder.Decode(&first); err == nil {
@@ -123,8 +126,9 @@ func decodeTwo(data []byte) (first, second yaml.Node, err error) {
 	return first, second, err
 }
 
-// withLine words a syntax error. The parser gives no line for one on the first line, nor for a bad
-// character or anchor. That is then the line with which the file first has this error.
+// syntaxErrorWithLine makes sure that a YAML syntax error starts with a line number. The parser gives no number for an
+// error on the first line, nor for a bad character or anchor. In those cases this function searches for the shortest
+// beginning of the file that gives the same error, and names its last line.
 func withLine(data []byte, err error) error {
 	text := strings.TrimPrefix(err.Error(), "yaml: ")
 	if strings.HasPrefix(text, "line ") {
@@ -192,6 +196,8 @@ func (f *File) readContexts(node *yaml.Node) error {
 	})
 }
 
+// oneOf returns a reader that accepts only the known names, and passes the name to keep. The noun in what is used in
+// the error.
 func oneOf[Name ~string](what string, known []Name, keep func(Name)) reader {
 	return scalar(func(value string) error {
 		if !slices.Contains(known, Name(value)) {
@@ -202,6 +208,7 @@ func oneOf[Name ~string](what string, known []Name, keep func(Name)) reader {
 	})
 }
 
+// glob returns a reader that accepts a valid glob, and passes it to keep.
 func glob(keep func(string)) reader {
 	return scalar(func(pattern string) error {
 		if pattern == "" || !doublestar.ValidatePattern(pattern) {
@@ -212,6 +219,7 @@ func glob(keep func(string)) reader {
 	})
 }
 
+// duration returns a reader that stores a duration of zero or more.
 func duration(into *time.Duration) reader {
 	return scalar(func(value string) (err error) {
 		if *into, err = time.ParseDuration(value); err != nil || *into < 0 {

@@ -13,16 +13,19 @@ import (
 	"github.com/rollcall/rollcall/sources"
 )
 
-// layer is one source of settings.
+// layer is one source of settings other than the command line: the environment variables, a .rollcall.yaml, or a target
+// in the targets file.
 type layer struct {
 	File
 	origin Origin
-	// dir is the directory that its paths are relative to. It is empty for variables, whose paths are taken as they are.
+	// dir is the directory that the layer's paths are relative to. It is empty for variables, whose paths are used
+	// unchanged.
 	dir string
 }
 
-// WithVariables fills in what s does not have yet from the ROLLCALL_* variables. An empty variable counts as
-// unset, because that is how the Action passes a missing input.
+// WithVariables returns s with the settings that it does not have yet filled in from the ROLLCALL_* variables. A
+// variable gives a list as one value on each line. An empty variable counts as unset, because that is how the Action
+// passes a missing input.
 func (s Settings) WithVariables(vars env.Vars) (Settings, error) {
 	entries := map[string]Entry{}
 	for _, setting := range s.settingsOfCommand() {
@@ -37,10 +40,11 @@ func (s Settings) WithVariables(vars env.Vars) (Settings, error) {
 	return s.with(layer{File: File{Flags: entries}, origin: operator})
 }
 
-// WithFile fills in what s does not have yet from a .rollcall.yaml, as far as its origin allows.
+// WithFile returns s with the settings that it does not have yet filled in from a .rollcall.yaml. The file's origin
+// decides which keys it may set.
 //
-// With an error it still returns what it could read, above all the environment's name. The error has to be posted
-// under that name, or the environment's gates would stay open.
+// Even when it returns an error, it also returns the settings that it could read, above all the environment's name. The
+// caller has to post the error under that name, or the environment's gates would stay open.
 func (s Settings) WithFile(name string, data []byte, origin Origin) (Settings, error) {
 	mayName := !s.given["name"] && lookUp("name").mayBeSetBy(origin)
 	file, err := Parse(data)
@@ -71,8 +75,9 @@ func (s Settings) WithFile(name string, data []byte, origin Origin) (Settings, e
 
 func isAbsolute(name string) bool { return filepath.IsAbs(name) || path.IsAbs(name) }
 
-// with returns s with a weaker source beneath it. Every source but the command line goes through here.
-// An invalid value does not keep the valid ones from being set.
+// withLayer returns s with its unset settings filled in from a source of lower precedence. Every source except the
+// command line is added by this method. An invalid value does not keep the valid values from being set, and only the
+// first error is returned.
 func (s Settings) with(weaker layer) (Settings, error) {
 	stronger := s.given
 	s.given, s.IgnoredKeys = maps.Clone(stronger), nil
@@ -88,7 +93,7 @@ func (s Settings) with(weaker layer) (Settings, error) {
 			firstErr = cmp.Or(firstErr, weaker.set(setting, entry))
 		}
 	}
-	// Contexts choose clusters, and so need as much trust as --context.
+	// The "contexts" key chooses which clusters are read, so a file needs as much trust for it as for --context.
 	if len(weaker.Contexts) > 0 && !lookUp("context").mayBeSetBy(weaker.origin) {
 		weaker.Contexts, s.IgnoredKeys = nil, append(s.IgnoredKeys, "contexts")
 	}
@@ -104,7 +109,8 @@ func (s Settings) with(weaker layer) (Settings, error) {
 	return s, nil
 }
 
-// set gives a setting the layer's values. Its error names the variable, or the line and the key.
+// set parses an entry's values into a setting, after resolving relative paths against the layer's directory. Its error
+// names the variable, or else the line and the key in the file.
 func (l layer) set(setting setting, entry Entry) error {
 	values := slices.Clone(entry.Values)
 	for i, value := range values {

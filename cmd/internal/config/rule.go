@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
+// addRule reads one item of the file's "ignore" list.
 func (f *File) addRule(node *yaml.Node) error {
 	rule := verify.IgnoreRule{Line: node.Line}
 	err := fields(map[string]reader{
@@ -31,6 +32,7 @@ func (f *File) addRule(node *yaml.Node) error {
 			if err != nil {
 				return fmt.Errorf("%q is not a date of the form 2027-01-31", text)
 			}
+			// The rule still applies on the day that it names, and expires when that day ends.
 			rule.Expires = day.AddDate(0, 0, 1)
 			return nil
 		}),

@@ -1,7 +1,9 @@
-// Package config turns flags, variables and YAML files into one typed value, Settings.
+// Package config turns flags, environment variables and YAML files into one typed value, Settings.
 //
-// table.go declares every setting and who may set it. layers.go fills a Settings from one source after another,
-// strongest first. The other files parse .rollcall.yaml and the service's targets file.
+// Start with table.go, which declares every setting: its flag, the field that it fills, and which files may set it. A
+// command calls Settings.AddFlags to parse its command line, and then WithVariables and WithFile (layers.go). The first
+// source to set a value wins, so a flag overrides a variable, and a variable overrides a file. The other files parse
+// .rollcall.yaml and the targets file of `rollcall serve`.
 package config
 
 import (
@@ -18,8 +20,8 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// Settings is everything that flags, variables and files decide. Its With methods return a copy, so the same
-// flags can be combined with one version of a file after another.
+// Settings holds everything that flags, variables and files configure. Its With methods return a copy, so the same
+// flags can be combined with several versions of a file, one after another.
 type Settings struct {
 	Sources sources.Options
 	Policy  verify.Policy
@@ -30,7 +32,7 @@ type Settings struct {
 	Format                        string
 	Outputs                       []string
 	GitHub, Verbose               bool
-	// GatePaths are watched besides the files that the Terraform root uses.
+	// GatePaths are extra files for the gate to watch, besides the files that the Terraform root uses.
 	GatePaths []string
 
 	// DroppedStates are the values of --state that a later --state replaced.
@@ -39,7 +41,7 @@ type Settings struct {
 	IgnoredKeys []string
 
 	command Command
-	// given holds the flags that some source has set. A weaker source cannot change them.
+	// given holds the names of the flags that some source has set. A source of lower precedence cannot change them.
 	given map[string]bool
 	rules Rules
 }
@@ -61,7 +63,8 @@ func Defaults(command Command) Settings {
 	return s
 }
 
-// HasHideValues reports whether --hide-values was set either way. If not, it depends on whether the repository is public.
+// HasHideValues reports whether --hide-values was set explicitly, to true or to false. If it was not, values are hidden
+// when the repository is public.
 func (s Settings) HasHideValues() bool { return s.given["hide-values"] }
 
 // Variables returns the var files and variables that Terraform was given.
@@ -72,7 +75,8 @@ func (s Settings) Variables() evidence.Variables {
 // resourceAddress matches the start of a Terraform address that --expect-rollout accepts in place of NAMESPACE/NAME.
 var resourceAddress = regexp.MustCompile(`^(module|kubernetes_\w+|kubectl_manifest|aws_eks_addon)\.`)
 
-// A step's outcome is empty if no step has the given id, so the empty result is allowed.
+// applyResults are the values that --apply-result accepts. The empty value is allowed because GitHub Actions gives an
+// empty outcome when no step has the id that the workflow refers to.
 var applyResults = []evidence.ApplyResult{
 	"", evidence.ApplyStarted, evidence.ApplySucceeded, evidence.ApplyFailed, evidence.ApplyCancelled, evidence.ApplySkipped,
 }
@@ -92,6 +96,7 @@ func (s Settings) Validate() error {
 		return fmt.Errorf("--apply-result is %q, and must be success, failure, cancelled or skipped, or for `rollcall record`, started",
 			s.Sources.ApplyResult)
 	}
+	// --expect-rollout also accepts Terraform addresses, which are not checked here.
 	expectedReleases := slices.DeleteFunc(slices.Clone(s.Policy.ExpectRollout), resourceAddress.MatchString)
 	for _, pattern := range slices.Concat(s.Sources.Releases, expectedReleases) {
 		if _, err := path.Match(pattern, ""); err != nil || strings.Count(pattern, "/") != 1 {

@@ -17,36 +17,43 @@ const (
 	Gate
 	Record
 	Serve
-	// serveTarget is one target of serve. It has verify's settings, except those that describe a single run.
+	// serveTarget stands for one target of serve. It has the settings of verify, except those that describe a single
+	// run.
 	serveTarget
 
+	// These sets of commands keep the table short.
 	verifying   = Verify | Preview | serveTarget
 	oneRun      = Verify | Preview | Gate | Record
 	allButServe = oneRun | serveTarget
 )
 
-// Origin says where a .rollcall.yaml was read, which decides what it may set. It can also be a set of origins.
+// Origin says where a .rollcall.yaml was read from, which decides which settings the file may set. Origins are bits, so
+// one value can also hold a set of them.
 type Origin uint
 
 // The origins of a .rollcall.yaml.
 const (
-	// TrustedFile is on disk or on the deployed branch. It may set everything but --dir and --config, which locate it.
+	// TrustedFile is a file on disk or on the deployed branch. It may set everything except --dir and --config, which
+	// are needed to find the file in the first place.
 	TrustedFile Origin = 1 << iota
-	// ServedRepository is the file of a target of serve. It says how evidence is judged, and cannot choose what is read
-	// or where a credential is sent.
+	// ServedRepository is the file in the repository of one of serve's targets. It may say how evidence is judged, but
+	// it cannot choose what is read or where a credential is sent.
 	ServedRepository
-	// UntrustedBase is on the base branch of a preview, where the pull request's author may have written it.
+	// UntrustedBase is the file on the base branch of a preview, when the pull request's author may have written that
+	// branch.
 	UntrustedBase
-	// GateBase is on the base branch that `rollcall gate` decides for.
+	// GateBase is the file on the base branch whose gates `rollcall gate` decides.
 	GateBase
-	// RefreshBase is on the deployed branch when verify or record refreshes the gates. They keep their own name and mode.
+	// RefreshBase is the file on the deployed branch, as verify and record read it to refresh the gates. It cannot
+	// change the --name and --report-only that those commands started with.
 	RefreshBase
 
 	// operator is the origin of variables and of the targets file, which may set everything.
 	operator Origin = 0
 )
 
-// setting declares one flag. The names of its variable and its key follow from the flag's.
+// setting declares one flag. The names of its environment variable and of its key in a file are derived from the flag's
+// name.
 type setting struct {
 	flag  string
 	value value
@@ -54,14 +61,15 @@ type setting struct {
 	initial string
 	// isPath means that a value in a file is relative to that file.
 	isPath bool
-	// commands accept the setting. Those in unusedBy leave it out of their help, and accept it only so that the
-	// commands of one job can be given the same flags.
+	// commands are the commands that accept the setting. The commands in unusedBy leave it out of their help, and
+	// accept it only so that all the commands of one job can be given the same flags.
 	commands, unusedBy Command
-	// files lists the origins from which a .rollcall.yaml may set it.
+	// files is the set of origins from which a .rollcall.yaml may set the setting.
 	files Origin
-	// alternatives are the flags that name the same thing in another way. If a stronger source has one, this one is not set.
+	// alternatives are the flags that select the same thing in another way, as --state does for --workspace. If a
+	// source of higher precedence has set one of them, this setting is not set.
 	alternatives []string
-	// help has the name of the flag's argument in backquotes.
+	// help is the flag's text in --help. The word in backquotes becomes the name of the flag's argument.
 	help string
 }
 
@@ -222,7 +230,8 @@ func (s *Settings) settingsOfCommand() []setting {
 	return slices.DeleteFunc(s.table(), func(each setting) bool { return each.commands&s.command == 0 })
 }
 
-// lookUp returns the row of a flag, for what it declares. Its value is not bound to any settings in use.
+// lookUp returns a flag's row of the table, so that the caller can read what the row declares. Setting the row's value
+// has no effect on any Settings in use.
 func lookUp(flag string) setting {
 	table := new(Settings).table()
 	return table[slices.IndexFunc(table, func(each setting) bool { return each.flag == flag })]

@@ -13,13 +13,13 @@ import (
 	"github.com/rollcall/rollcall/internal/env"
 )
 
-// Targets is the service's file, which the operator writes.
+// Targets is the parsed targets file of `rollcall serve`, which the operator writes.
 type Targets struct {
 	Poll, Interval time.Duration
 	Targets        []Target
 }
 
-// Target is one deployment. It has the keys of .rollcall.yaml, and a few of its own.
+// Target is one deployment in the targets file. It has the keys of .rollcall.yaml, and a few keys of its own.
 type Target struct {
 	File
 	Line int
@@ -34,7 +34,7 @@ const (
 
 var repositoryPattern = regexp.MustCompile(`^[\w-]+/[\w.-]+$`)
 
-// ParseTargets reads the service's file. Its errors name a line.
+// ParseTargets parses the content of the targets file. Every error names the line that caused it.
 func ParseTargets(data []byte) (Targets, error) {
 	file := Targets{Poll: defaultPoll, Interval: defaultInterval}
 	root, err := soleDocument(data)
@@ -77,7 +77,7 @@ func (t *Targets) addTarget(node *yaml.Node) error {
 		return err
 	}
 	name := target.name()
-	// GitHub ignores case in a status's context.
+	// Names must differ by more than case, because GitHub ignores case in the context of a status.
 	earlier := slices.IndexFunc(t.Targets, func(other Target) bool { return strings.EqualFold(other.name(), name) })
 	switch {
 	case !validName(name):
@@ -89,8 +89,8 @@ func (t *Targets) addTarget(node *yaml.Node) error {
 	return nil
 }
 
-// Settings returns what the operator has said of a target: its own keys, and beneath them the ROLLCALL_* variables.
-// dir holds the targets file.
+// Settings returns the settings that the operator has given a target: the target's own keys, with the ROLLCALL_*
+// variables as defaults. dir is the directory of the targets file, which relative paths start from.
 func (t Target) Settings(dir string, vars env.Vars) (Settings, error) {
 	s, err := Defaults(serveTarget).with(layer{File: t.File, origin: operator, dir: dir})
 	if err != nil {

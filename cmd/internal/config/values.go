@@ -21,7 +21,7 @@ type value struct {
 	set        func(text string) error
 }
 
-// setAll takes the values that one variable or key has.
+// setAll sets all the values that one variable or one key has. Only a repeatable setting may have more than one.
 func (v value) setAll(texts []string) error {
 	if len(texts) > 1 && !v.repeatable {
 		return errors.New("it takes one value")
@@ -34,6 +34,7 @@ func (v value) setAll(texts []string) error {
 	return nil
 }
 
+// parsedValue returns a value that stores the result of parse in field. An invalid text leaves the field unchanged.
 func parsedValue[T any](kind string, field *T, parse func(string) (T, error)) value {
 	return value{kind: kind, set: func(text string) error {
 		parsed, err := parse(text)
@@ -80,7 +81,8 @@ func commaListValue(field *[]string) value {
 	}}
 }
 
-// setState remembers a state that a later --state replaces, so that the user can be told that it was not verified.
+// setState sets --state. When it replaces an earlier --state, it remembers the earlier value, so that the user can be
+// told that this state was not verified.
 func (s *Settings) setState(state string) error {
 	if s.Sources.State != "" && s.Sources.State != state {
 		s.DroppedStates = append(s.DroppedStates, sources.DisplayState(s.Sources.State))
@@ -102,7 +104,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, command Command) {
 	}
 }
 
-// flagValue is a setting as a pflag.Value.
+// flagValue adapts a setting to the pflag.Value interface.
 type flagValue struct {
 	setting  setting
 	settings *Settings

@@ -11,7 +11,8 @@ import (
 	"github.com/rollcall/rollcall/internal/spelling"
 )
 
-// A reader takes one YAML node. Readers walk nodes, not structs, so that every error has a line.
+// A reader checks one YAML node and stores its value. The files are read node by node, instead of being decoded into
+// structs, so that every error can name a line.
 type reader func(*yaml.Node) error
 
 func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }
@@ -23,6 +24,8 @@ func resolve(node *yaml.Node) *yaml.Node {
 	return node
 }
 
+// eachPair calls visit for each key and value of a mapping, and refuses a repeated key. A null node counts as an empty
+// mapping.
 func eachPair(node *yaml.Node, visit func(key, value *yaml.Node) error) error {
 	if isNull(node) {
 		return nil
@@ -44,6 +47,8 @@ func eachPair(node *yaml.Node, visit func(key, value *yaml.Node) error) error {
 	return nil
 }
 
+// fields returns a reader for a mapping, which passes each value to the reader of its key. An unknown key is an error,
+// and a key with a null value is skipped.
 func fields(readers map[string]reader) reader {
 	return func(node *yaml.Node) error {
 		return eachPair(node, func(key, value *yaml.Node) error {
@@ -66,7 +71,7 @@ func unknownKey(key *yaml.Node, known []string) error {
 	return fmt.Errorf("line %d: unknown key %q; the keys here are %s", key.Line, key.Value, strings.Join(known, ", "))
 }
 
-// eachItem also takes a single value where a list is expected.
+// eachItem returns a reader that calls read for each item of a list. A single value counts as a list of one item.
 func eachItem(read reader) reader {
 	return func(node *yaml.Node) error {
 		if node.Kind != yaml.SequenceNode {
@@ -81,6 +86,7 @@ func eachItem(read reader) reader {
 	}
 }
 
+// scalar returns a reader for a single value. It adds the line number to any error from read.
 func scalar(read func(string) error) reader {
 	return func(node *yaml.Node) error {
 		if node.Kind != yaml.ScalarNode {

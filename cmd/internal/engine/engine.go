@@ -1,5 +1,10 @@
-// Package engine runs one verification: it reads, judges, waits while anything is pending, and
-// publishes. Everything that it uses comes in the request, so any number can run in one process.
+// Package engine runs one verification: it reads evidence with package sources, judges it with package verify, reads
+// again while anything is pending, and publishes the result through package gate.
+//
+// Start with New. `rollcall verify` then calls Run (wait.go), RecheckLater and Publish. `rollcall serve` does its own
+// waiting, and calls ReadOnce (read.go) instead of Run. `rollcall preview` calls Preview.
+//
+// Everything that a verification uses comes in its Request, so any number of verifications can run in one process.
 package engine
 
 import (
@@ -25,12 +30,14 @@ type Request struct {
 	Policy  verify.Policy
 	// Timeout is how long to wait while anything is pending. 0 reads once.
 	Timeout time.Duration
-	// Gate publishes the result. It is nil when nothing is to be posted.
+	// Gate posts the result to GitHub and refreshes the gates of pull requests. It is nil when nothing is to be posted,
+	// as in `rollcall verify` without --github.
 	Gate *gate.Gate
 
-	// OnWait, if set, is told what is still pending, before each pause.
+	// OnWait, if set, is called before each pause with the findings that are still pending.
 	OnWait func(verify.Findings)
-	// OnPanic, if set, is told an internal error with its stack, redacted, of which the report has the first line.
+	// OnPanic, if set, is called with the redacted message and stack of an internal error. The report shows only the
+	// first line of that text.
 	OnPanic func(text string)
 }
 
@@ -38,15 +45,17 @@ type Request struct {
 type Verification struct {
 	request   Request
 	reader    *sources.Reader
+	// publisher is nil when the request has no gate.
 	publisher *gate.Publisher
 	started   time.Time
-	// first is what the first read starts from.
+	// initial is the snapshot that the first read starts from. It is empty unless Root has already read something.
 	first sources.Snapshot
-	// workspace is the newest that was read. The publisher uses it from its own goroutines.
+	// workspace is the HCP Terraform workspace as it was last read. It is atomic because the publisher uses it from its
+	// own goroutines.
 	workspace atomic.Pointer[evidence.Workspace]
 }
 
-// New checks a request. Its errors are errors of usage.
+// New checks a request and prepares it to run. The timeout starts here. An error means that the request is invalid.
 func New(request Request) (*Verification, error) {
 	request.Sources.Network = request.Sources.Network.WithDefaults()
 	request.Sources.Network.Outages = &httpx.Outages{}
@@ -71,8 +80,9 @@ func New(request Request) (*Verification, error) {
 	return v, nil
 }
 
-// statuses returns what reads the records and verdicts on the branch, or nil if the request has no way to GitHub.
-// A verification that posts nothing reads them too.
+// statuses returns the reader of the apply records and verdicts that are posted on the branch's commits. A verification
+// reads them even if it posts nothing. It returns nil for a request without a gate that cannot reach GitHub or is not
+// trusted to.
 func (r Request) statuses() sources.Statuses {
 	if r.Gate != nil {
 		return publish.Poster{Forge: r.Gate.Forge, Name: r.Policy.Name}
@@ -86,7 +96,8 @@ func (r Request) statuses() sources.Statuses {
 	return publish.Poster{Forge: client, Name: r.Policy.Name}
 }
 
-// openBase finds the base branch as the verification found its own, which may take the workspace.
+// openBase opens a branch for the gate with the options and the workspace that the verification itself uses. The
+// workspace may be needed to find the branch and the Terraform root.
 func (v *Verification) openBase(ctx context.Context, branch string) (gate.Base, error) {
 	options := v.request.Sources
 	options.Branch = cmp.Or(branch, options.Branch)
@@ -95,14 +106,15 @@ func (v *Verification) openBase(ctx context.Context, branch string) (gate.Base, 
 
 func (v *Verification) now() time.Time { return v.request.Sources.Network.Clock.Now() }
 
-// deadline is when the wait ends. Without a timeout, that is at the start.
+// deadline returns when the wait ends. Without a timeout, the wait ends as soon as it starts.
 func (v *Verification) deadline() time.Time { return cmp.Or(v.request.Policy.Deadline, v.started) }
 
 // Close removes the git cache.
 func (v *Verification) Close() { v.reader.Close() }
 
-// Root returns the Terraform root on disk, which only the workspace may know. If the workspace
-// cannot be read, Run reports that.
+// Root returns the directory of the Terraform root on disk. Sometimes only the HCP Terraform workspace knows that
+// directory, so Root may read the workspace, with retries. It returns no error: if the workspace cannot be read, Run
+// reports the problem.
 func (v *Verification) Root(ctx context.Context) string {
 	w := v.newWaiter(v.deadline())
 	for {
@@ -115,24 +127,27 @@ func (v *Verification) Root(ctx context.Context) string {
 	}
 }
 
-// Result is how a verification ended.
+// Result is the outcome of a verification's last read.
 type Result struct {
 	Report verify.Report
 	// snapshot is nil when the last read did not finish.
 	snapshot *sources.Snapshot
 }
 
-// Publish posts a result, if the request has a gate. It returns the report to show, which also names
-// any gate that could not be brought up to date.
+// Publish posts a result to GitHub, if the request has a gate: the commit's status, the gates of open pull requests,
+// and the comment. gate.Publisher.End does that work. Publish returns the report to show, which also names any gate
+// that could not be brought up to date.
 func (v *Verification) Publish(ctx context.Context, result Result) (verify.Report, error) {
 	if v.publisher == nil {
 		return result.Report, nil
 	}
-	// A failure that was posted at any time during the wait stands until a later run has passed.
+	// The result is dated at the start of the verification, and not at its last read. So if another run posted a
+	// failure at any time during the wait, that failure stands until a later run has passed.
 	return v.publisher.End(ctx, v.request.published(result, v.started))
 }
 
-// PublishProblem posts that a request could not be run, so that its commit does not leave the gate open.
+// PublishProblem posts an unknown verdict for a request that could not be run, so that the gates do not stay open on a
+// commit that nobody has verified.
 func PublishProblem(ctx context.Context, request Request, problem *evidence.Problem) error {
 	if request.Gate == nil {
 		return nil
@@ -154,7 +169,7 @@ func (r Request) published(result Result, readAt time.Time) gate.Result {
 	return published
 }
 
-// unread is the report of a read that gave nothing.
+// unreadReport returns the report for a read that produced no evidence at all, because of the given problem.
 func (r Request) unread(problem *evidence.Problem) verify.Report {
 	none := evidence.ReadStatus{Skipped: "reading did not finish"}
 	return verify.Judge(&evidence.Evidence{

@@ -14,7 +14,7 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// cancelGrace is how long cancelled work gets to hand over what it has.
+// cancelGrace is how long Guard waits for cancelled work to return a partial result.
 const cancelGrace = time.Second
 
 // PanicError is a panic's value and stack. It has not been redacted.
@@ -22,9 +22,11 @@ type PanicError string
 
 func (e PanicError) Error() string { return string(e) }
 
-// Guard runs work that should stop when ctx ends, without trusting it to: an SSH dial or a credential plugin may not.
-// Its error is a PanicError, or the cause of ctx if it gave up on the work. What the work returns after that is
-// passed to discard, if there is one.
+// Guard runs work in a goroutine, and protects the caller from a panic or a hang in it. The work should stop when ctx
+// ends, but an SSH dial or a credential plugin may not, so Guard abandons the work cancelGrace after that.
+//
+// The error is a PanicError, or the cause of ctx if the work was abandoned. If abandoned work returns a value later,
+// the value is passed to discard, which may be nil.
 func Guard[T any](ctx context.Context, clock clock.Clock, work func() T, discard func(T)) (result T, err error) {
 	finished, panicked, abandoned := make(chan T), make(chan error, 1), make(chan struct{})
 	defer close(abandoned)
@@ -58,7 +60,7 @@ func Guard[T any](ctx context.Context, clock clock.Clock, work func() T, discard
 	}
 }
 
-// guardProblem turns an error of Guard into what the report says.
+// problemOfGuardError turns an error from Guard into the problem that the report shows.
 func (v *Verification) guardProblem(err error) *evidence.Problem {
 	panicked, isPanic := errors.AsType[PanicError](err)
 	if !isPanic {

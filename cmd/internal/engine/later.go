@@ -10,11 +10,15 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// RecheckLater comes before Publish. The pass of a later commit keeps the gates open, though the job of an old one may
-// just have applied that over it, or found a failure. So the later commit is verified again, and fails if it is no longer
-// applied or has the same failure. A record says all, unless it is a success and its job fails.
+// RecheckLater handles a job that verifies an old commit after a later commit has passed. Call it before Publish.
+//
+// The later commit's pass keeps the gates open. But this job may just have applied the old commit over the later one,
+// or may have found a failure. So RecheckLater verifies the later commit again, and posts that result if the later
+// commit is no longer applied or has one of the same failures.
 func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 	applied := v.request.Sources.ApplyResult
+	// If this job records its apply, the record already tells the gates what happened. The exception is an apply that
+	// succeeded and whose verification then failed.
 	isRecorded := applied.Failed() || applied.Counts() && result.Report.Verdict != verify.Fail
 	if v.publisher == nil || result.snapshot == nil || isRecorded || ctx.Err() != nil {
 		return nil
@@ -31,7 +35,8 @@ func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 	}
 	defer later.Close()
 	found := later.ReadOnce(ctx)
-	// This job may lack inputs that the later commit's own job was given, so no other result is posted.
+	// This job may lack inputs that the later commit's own job was given, so any other failure could be a false alarm,
+	// and is not posted.
 	if !isUndoneOrFailsAlike(found.Report, result.Report) {
 		later.Postpone()
 		return nil
@@ -41,7 +46,8 @@ func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 	return err
 }
 
-// isUndoneOrFailsAlike reports whether a later commit is no longer applied, or has one of an earlier commit's failures.
+// isUndoneOrSharesFailure reports whether a later commit is no longer applied, or has one of an earlier commit's
+// failures.
 func isUndoneOrFailsAlike(later, earlier verify.Report) bool {
 	isFailure := func(f verify.Finding) bool { return f.Verdict == verify.Fail }
 	earlierFailures := earlier.Findings.Where(isFailure)
@@ -54,7 +60,8 @@ func isUndoneOrFailsAlike(later, earlier verify.Report) bool {
 	return false
 }
 
-// newestPass returns the newest of some commits that has a verdict, if that is a proof. They are given oldest first.
+// newestPass finds the newest of the commits that has a posted verdict, and returns it if that verdict is a proof.
+// Otherwise it returns "". The commits are given oldest first.
 func (v *Verification) newestPass(ctx context.Context, commits []string) (string, error) {
 	walk := forge.StatusWalk[evidence.Posted]{Read: v.request.Sources.Statuses.Posted, Commits: slices.Clone(commits)}
 	slices.Reverse(walk.Commits)

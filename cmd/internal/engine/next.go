@@ -8,13 +8,13 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// When is the occasion on which another read may settle a result.
+// When says what has to happen before it is worth reading again.
 type When int
 
 const (
 	// Never means that nothing is pending and everything could be read.
 	Never When = iota
-	// AfterSettling means that only time has to pass.
+	// AfterSettling means that only time has to pass: new pods are ready, and must stay up for the settle time.
 	AfterSettling
 	// OnChange means that something is pending until a cluster, a run or AWS changes.
 	OnChange
@@ -22,12 +22,14 @@ const (
 	AfterBackoff
 )
 
-// Next says when to read again after a result, and what. Run follows it until its timeout, and the service for ever.
+// Next says when to read again after a result, and what to read. Run follows this advice until its timeout, and the
+// service follows it for as long as it runs.
 type Next struct {
 	When When
 	// Scope is what is pending or could not be read.
 	Scope evidence.Scope
-	// SettlesAt is when every pending finding will have ended. It is zero unless they only wait for time to pass.
+	// SettlesAt is when the last pending finding will end. It is zero unless every pending finding only waits for time
+	// to pass.
 	SettlesAt time.Time
 }
 
@@ -46,9 +48,9 @@ func (r Result) Next() Next {
 	return next
 }
 
-// Watch returns a watch on what the result's read saw in the clusters, for a caller that verifies
-// again when that changes. It outlives the verification. After a read that did not finish, it
-// waits only for its context.
+// Watch returns a watch on the cluster objects that the result was read from, for a caller that verifies again when
+// they change. The watch stays usable after the verification is closed. If the read did not finish, the watch sees no
+// changes, and only waits for its context to end.
 func (r Result) Watch() *sources.Watch {
 	if r.snapshot == nil {
 		return &sources.Watch{}

@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// Preview says what applying the commit would do, in place of Run. The request's sources must have
-// Preview set. It waits for nothing, so the timeout only bounds its work.
+// Preview reports what applying the commit would do. Call it instead of Run, on a request whose Sources.Preview is set.
+// A preview waits for nothing, so the timeout only limits how long its work may take.
 func (v *Verification) Preview(ctx context.Context) verify.Report {
 	reading, cancel := v.limitReading(ctx, v.deadline().Sub(v.now()))
 	defer cancel()

@@ -10,19 +10,22 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// finalReadTimeouts is how many idle timeouts the read that straddles the timeout may take.
+// finalReadTimeouts limits the read that is still under way when the timeout passes. That read gets this many times
+// --request-timeout to finish.
 const finalReadTimeouts = 4
 
 var errTimedOut = errors.New("timed out while reading")
 
-// ReadOnce reads everything once, in place of Run, for a caller that does its own waiting. The request's
-// timeout only says whether it will wait. Publish or Postpone must follow.
+// ReadOnce reads and judges everything once. A caller that does its own waiting uses it instead of Run. ReadOnce never
+// waits, so the request's timeout only tells the checks whether the caller will. The caller must then call Publish or
+// Postpone.
 func (v *Verification) ReadOnce(ctx context.Context) Result {
 	return v.readOnce(ctx, v.first, evidence.Everything())
 }
 
-// ReadClustersAgain reads the clusters again and takes the rest from an earlier result, so it asks git
-// nothing and lists no runs. It shows whether a change matters; publish only what Look returns.
+// ReadClustersAgain reads the clusters again, and takes the rest of the evidence from an earlier result, so it does not
+// contact git and lists no runs. Use it to learn whether a change in a cluster matters. Part of its evidence is old, so
+// publish only what ReadOnce returns.
 func (v *Verification) ReadClustersAgain(ctx context.Context, earlier Result) Result {
 	if earlier.snapshot == nil {
 		return v.ReadOnce(ctx)
@@ -45,6 +48,7 @@ func (v *Verification) limitReading(ctx context.Context, wait time.Duration) (co
 	return context.WithTimeoutCause(ctx, wait+finalReadTimeouts*v.request.Sources.Network.IdleTimeout, errTimedOut)
 }
 
+// interrupted marks a result's report as incomplete, and says whether ctx timed out or was cancelled.
 func interrupted(ctx context.Context, result Result) Result {
 	why := "The run was cancelled"
 	if errors.Is(context.Cause(ctx), errTimedOut) {
@@ -54,12 +58,14 @@ func interrupted(ctx context.Context, result Result) Result {
 	return result
 }
 
-// readAndJudge reads until reading ends. ctx is the caller's, and bounds the work that the publisher does in the background.
+// readAndJudge reads the evidence in scope, takes the rest from the previous snapshot, and judges it. The context named
+// reading limits the read. ctx is the caller's context, and limits the work that the publisher does in the background.
 func (v *Verification) readAndJudge(ctx, reading context.Context, previous sources.Snapshot, scope evidence.Scope) Result {
 	result, err := Guard(reading, v.request.Sources.Network.Clock, func() Result {
 		snapshot := v.reader.Read(reading, v.announce(ctx, reading, previous), scope)
 		report := verify.Judge(snapshot.Evidence(), v.request.Policy)
-		// Finding where secrets went takes renders, so it waits until a report has values to print.
+		// Tracing where secret values ended up in a chart's output takes extra renders, so it is done only when the
+		// report has values to print.
 		if untraced := report.Untraced(); len(untraced.Units) > 0 {
 			snapshot = snapshot.Trace(reading, untraced)
 			report = verify.Judge(snapshot.Evidence(), v.request.Policy)
@@ -72,8 +78,8 @@ func (v *Verification) readAndJudge(ctx, reading context.Context, previous sourc
 	return result
 }
 
-// announce finds the commit ahead of the rest and tells the publisher, so that the gate is closed
-// for as long as the verification takes.
+// beginPublishing finds the commit before anything else is read, and gives it to the publisher. The publisher marks the
+// commit as pending, so that the gates are closed for as long as the verification takes.
 func (v *Verification) announce(ctx, reading context.Context, previous sources.Snapshot) sources.Snapshot {
 	if v.publisher == nil {
 		return previous
@@ -86,10 +92,11 @@ func (v *Verification) announce(ctx, reading context.Context, previous sources.S
 	return located
 }
 
-// Workspace returns the newest workspace that was read for the gate, or the zero one.
+// Workspace returns the HCP Terraform workspace as it was last read for the gate, or the zero value.
 func (v *Verification) Workspace() evidence.Workspace { return *v.workspace.Load() }
 
-// Postpone ends a verification without posting its result. A commit that it marked as pending stays so.
+// Postpone ends a verification without posting its result. If the verification marked its commit as pending, the commit
+// stays pending.
 func (v *Verification) Postpone() {
 	if v.publisher != nil {
 		v.publisher.Postpone()

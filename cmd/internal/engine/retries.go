@@ -6,19 +6,19 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// maxOutagePause bounds how long after a server's return we notice it.
+// maxOutagePause is the longest backoff during an outage, so that rollcall soon notices when a server is back.
 const maxOutagePause = 5 * time.Second
 
-// retries decides whether to read again what could not be read. An outage gets the whole timeout.
-// Any other error gets a few attempts, since waiting will not grant a right or correct an address.
+// retries decides whether to try again after a read has failed. An outage is retried until the deadline. Any other
+// error gets only a few attempts, since waiting will not grant a permission or correct an address.
 type retries struct {
 	network  httpx.Network
 	deadline time.Time
-	// outages and failures count the failed reads in a row, with and without an outage.
+	// outages counts the consecutive reads that failed in an outage, and failures those that failed for another reason.
 	outages, failures int
 }
 
-// next takes the outcome of a read, and returns the pause before another attempt, if one is due.
+// next is called with the outcome of each read. It reports whether to try again, and how long to pause first.
 func (r *retries) next(failed bool) (pause time.Duration, again bool) {
 	retryAt, outage := r.network.Outages.Take()
 	switch {

@@ -12,21 +12,23 @@ import (
 )
 
 const (
-	// maxOvertime is how long the settle time of pods that are ready may outlast the timeout.
+	// maxOvertime is how long past the timeout Run may wait for ready pods to finish their settle time.
 	maxOvertime = 10 * time.Minute
 
-	// pollInterval is the pause between polls while something is awaited that no watch tells of.
+	// pollInterval is the pause between polls while waiting for something that cannot be watched, such as a run.
 	pollInterval = time.Second
-	// idlePollInterval is that pause otherwise. Such a poll asks no cluster: it reads the state, and judges again
-	// because time alone can change a finding.
+	// idlePollInterval is the pause between polls when everything that is pending is being watched. Such a poll does
+	// not contact a cluster. It reads the state and judges again, because the passing of time alone can change a
+	// finding.
 	idlePollInterval = 5 * time.Second
 
 	// changeInterval is the least time between two reads of a cluster that keeps changing. It leaves time for
 	// a full read within two seconds of the last change.
 	changeInterval = 1250 * time.Millisecond
-	// burstPause lets controllers pass a change on, as from a pod to its Deployment, before it is read.
+	// burstPause is the least pause between a change and the next read. It gives controllers time to pass the change
+	// on, for example from a pod to its Deployment.
 	burstPause = 100 * time.Millisecond
-	// maxWatchAge is how long a watch is relied on. It may have gone silent, as behind a proxy that buffers.
+	// maxWatchAge is how long one watch is relied on. A watch can go silent, for example behind a proxy that buffers.
 	maxWatchAge = 2 * time.Minute
 )
 
@@ -55,7 +57,8 @@ func (v *Verification) newWaiter(deadline time.Time) *waiter {
 	return &waiter{Verification: v, deadline: deadline, retries: &retries{network: v.request.Sources.Network, deadline: deadline}}
 }
 
-// wait reads everything, and from then on only what is pending: it watches or polls that, and reads it again.
+// wait is the loop that reads, judges and pauses. Its first read covers everything. After that it watches or polls only
+// what is pending, and reads only that again.
 func (v *Verification) wait(ctx context.Context, previous sources.Snapshot, deadline time.Time) Result {
 	reading, cancel := v.limitReading(ctx, deadline.Sub(v.now()))
 	defer cancel()
@@ -64,7 +67,7 @@ func (v *Verification) wait(ctx context.Context, previous sources.Snapshot, dead
 	for scope := evidence.Everything(); ; {
 		result := v.readAndJudge(ctx, reading, previous, scope)
 		if reading.Err() != nil {
-			// The cancelled read saw only its own cancellation, so an earlier one says more.
+			// A cancelled read reports only its own cancellation, so the previous report is more useful.
 			if last.Report.Findings != nil {
 				result.Report = last.Report
 			}
@@ -76,7 +79,7 @@ func (v *Verification) wait(ctx context.Context, previous sources.Snapshot, dead
 			return last
 		}
 		if last.snapshot == nil {
-			// The read did not finish, so what it was to cover is still due.
+			// The read did not finish, so the next read must cover the same scope.
 			following.scope = scope
 		} else {
 			previous = *last.snapshot
@@ -95,25 +98,26 @@ func (v *Verification) wait(ctx context.Context, previous sources.Snapshot, dead
 type step struct {
 	pause time.Duration
 	scope evidence.Scope
-	// watches means that a change to the pending units ends the pause, and has those read instead.
+	// watches means that the pending units are watched during the pause. A change to them ends the pause early, and
+	// those units are then read instead of scope.
 	watches bool
-	// awaited is what the pause is for.
+	// awaited holds the findings that the pause waits for, to show as progress.
 	awaited verify.Findings
 }
 
-// plan decides what follows a read. more is false when its report is the last.
+// plan decides which step follows a read. more is false if the read's report is final.
 func (w *waiter) plan(last Result) (following step, more bool) {
 	report, next := last.Report, last.Next()
 	retryPause, retry := w.retries.next(len(report.Unread()) > 0)
 	isPending := next.When == OnChange || next.When == AfterSettling
 	switch {
-	// The report's own time decides, since that is what the checks go by.
+	// The deadline has passed. It is compared with the report's own time, because the checks go by that time too.
 	case !report.CheckedAt.Before(w.deadline):
 	case isPending && (retry || w.retries.inOutage()):
 		return step{pause: max(pollInterval, retryPause), scope: next.Scope, awaited: report.Waiting()}, true
 	case isPending:
 		return w.planPoll(report, next), true
-	// Even after a failure: what could not be read may be the run that is about to fix it.
+	// Retry even if something has failed, since what could not be read may be the run that is about to fix the failure.
 	case retry:
 		following = step{pause: retryPause, scope: next.Scope}
 		if w.retries.inOutage() {
@@ -121,7 +125,8 @@ func (w *waiter) plan(last Result) (following step, more bool) {
 		}
 		return following, true
 	}
-	// A verdict must rest on what the last read saw. What passed earlier may have broken while we waited for the rest.
+	// There is nothing left to wait for, but a verdict must rest on what the last read saw. What passed in an earlier
+	// read may have broken during the wait, so it is read once more.
 	if last.snapshot == nil || last.snapshot.Scope().Covers(report.Basis()) {
 		return step{}, false
 	}
@@ -137,29 +142,33 @@ func (w *waiter) planPoll(report verify.Report, next Next) step {
 	}
 	left := min(next.SettlesAt.Sub(w.now()), w.timeLeft())
 	if next.When == AfterSettling && left <= poll.pause+pollInterval {
-		// Another poll would only delay the full read, which should pass.
+		// The settle time or the timeout is about to end. Another poll would only delay the full read, which is
+		// expected to pass.
 		poll.pause, poll.scope = left, evidence.Everything()
 	}
 	return poll
 }
 
-// pause waits for a step, and returns what to read then.
+// pause waits for the length of a step, or until a watched object changes, and returns the scope to read next.
 func (w *waiter) pause(ctx context.Context, last Result, s step) (evidence.Scope, error) {
 	if !s.watches {
 		w.stopWatching()
 		return s.scope, w.sleep(ctx, s.pause)
 	}
 	awaited := last.Report.Awaited()
-	// A poll leaves the watch as it is. A read of the pending units gives newer resource versions to watch from.
+	// After a poll, the existing watch is kept. After a read of the pending units, the watch is restarted from the
+	// newer resource versions.
 	if last.snapshot.Scope().Covers(awaited.Watched) {
 		w.startWatching(ctx, last.snapshot.WatchPending(awaited.Watched, awaited.Kinds), awaited.Watched)
 	}
+	// | Without a watch that can be relied on, poll the pending units instead.
 	if w.watch == nil || !w.watch.units.Covers(awaited.Watched) || w.now().Sub(w.watch.started) > maxWatchAge {
 		return last.Next().Scope, w.sleep(ctx, min(s.pause, pollInterval))
 	}
 	if w.sleep(w.watch.unchanged, s.pause) == nil {
 		return s.scope, nil
 	}
+	// The watch saw a change.
 	return last.Next().Scope, w.sleep(ctx, max(burstPause, changeInterval-w.now().Sub(w.watch.started)))
 }
 
@@ -167,7 +176,7 @@ func (w *waiter) pause(ctx context.Context, last Result, s step) (evidence.Scope
 type runningWatch struct {
 	units   evidence.Scope
 	started time.Time
-	// unchanged ends at the first change to the units, or when the watch is stopped.
+	// unchanged is a context that ends at the first change to the units, or when the watch is stopped.
 	unchanged context.Context
 	stop      context.CancelFunc
 }

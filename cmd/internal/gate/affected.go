@@ -10,10 +10,11 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// affectedCache remembers which pull requests are affected. It is safe for concurrent use.
+// affectedCache remembers which pull requests are affected, that is, change a watched file. Finding that out means
+// listing the pull request's files, which is slow. The cache is safe for concurrent use.
 type affectedCache struct{ answers sync.Map }
 
-// affectedKey holds everything that an answer depends on.
+// affectedKey holds everything that decides whether a pull request is affected.
 type affectedKey struct{ head, base, watched string }
 
 func keyOf(pull evidence.GatedPullRequest, watched evidence.Paths) affectedKey {

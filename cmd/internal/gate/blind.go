@@ -8,8 +8,9 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// BlindBase stands for a branch that git cannot be asked about any more, at the tip where it was last
-// seen. With no watched files, a refresh opens no gate. It still closes those that are known to be affected.
+// UnreadableBase returns a Base for a branch that cannot be read from git, at the tip where the branch was last seen.
+// Its watched files are not known, so a refresh that uses it opens no gate. The refresh still closes the gates of pull
+// requests that are known to be affected.
 func BlindBase(name, tip string, cause error) Base {
 	return blindBase{name: name, tip: tip, cause: cause}
 }

@@ -9,8 +9,11 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// RefreshAfter is Refresh for a push, a schedule or a dispatch. It takes its settings from the branch, as Decide does, and
-// returns them with the branch that it refreshed. Unless the settings name one, that is the one that was pushed, else the default.
+// RefreshAfter refreshes every gate of a branch after a push, a scheduled run or a manual dispatch. Unlike Refresh, it
+// takes all its settings from the branch's configuration file, as Decide does.
+//
+// It refreshes the branch that the settings name, or else the branch that was pushed, or else the default branch. It
+// returns the settings that it used, with that branch filled in, and the gates that it had to leave wrong.
 func (g *Gate) RefreshAfter(ctx context.Context, event forge.Event) (Settings, evidence.GateRefresh, error) {
 	refreshing, stopRefreshing := context.WithTimeout(ctx, refreshTimeout)
 	defer stopRefreshing()
@@ -26,7 +29,7 @@ func (g *Gate) RefreshAfter(ctx context.Context, event forge.Event) (Settings, e
 		return g.Settings, evidence.GateRefresh{Unconfirmed: true, Problem: evidence.AsProblem(err)}, err
 	}
 	configured := *g
-	// A file that cannot be used is met again in the refresh, where it closes the gates.
+	// An error in the file is ignored here. The refresh reads the file again, and then closes the gates because of it.
 	if data, file, err := base.Config(g.Settings.ConfigFile); err == nil {
 		_ = g.Configure(&configured.Settings, file, data)
 	}

@@ -10,17 +10,20 @@ import (
 )
 
 const (
-	// closingsAtOnce is enough to make a minute's writes in the seconds that a cancelled run has.
+	// closingsAtOnce is how many gates are closed in parallel. It is enough to make all the writes that GitHub allows
+	// in a minute within the few seconds that a cancelled run has left.
 	closingsAtOnce = 8
-	// commentCost is the requests that it takes to find a commit's pull request and comment on it.
+	// commentCost is how many requests it takes to find a commit's pull request and comment on it.
 	commentCost = 4
 )
 
 var errInternal = errors.New("rollcall had an internal error while closing a gate")
 
-// closeGates makes the writes that cannot wait, and reports whether they call for another round.
+// closeGates makes the urgent writes, which are those that close a gate (see mustClose). It reports whether another
+// round is needed to check them.
 func (r *refresh) closeGates(ctx context.Context) (bool, error) {
-	// Listing files is slow, and most pull requests that need it turn out not to be affected.
+	// Pull requests that are known to be affected go first. For the others the files must be listed, which is slow, and
+	// most of them turn out not to be affected.
 	var certain, doubtful []*target
 	for _, t := range r.targets {
 		switch _, known := r.affected(t); {
@@ -32,7 +35,8 @@ func (r *refresh) closeGates(ctx context.Context) (bool, error) {
 		}
 	}
 	open := slices.Concat(certain, doubtful)
-	// If some gates will stay open whatever we do, a few requests are better spent on saying which.
+	// If the rate limit is too low to close every gate, the last few requests are better spent on a comment that says
+	// which gates are still open.
 	savesForComment := r.willComment && !r.gate.Forge.HasQuota(len(certain)-1)
 	var closed atomic.Bool
 	var group errgroup.Group
@@ -42,7 +46,7 @@ func (r *refresh) closeGates(ctx context.Context) (bool, error) {
 	}
 	for _, t := range open {
 		group.Go(func() (err error) {
-			// Nothing else could catch it here, and it would end every gate in the process.
+			// Nothing else can recover a panic in this goroutine, and it would end the process with every gate in it.
 			defer func() {
 				if recover() != nil {
 					err = errInternal
@@ -55,7 +59,7 @@ func (r *refresh) closeGates(ctx context.Context) (bool, error) {
 			if err != nil || !r.blocks(decision) {
 				return err
 			}
-			// A status that cannot be read would be written again in every round.
+			// A status that cannot be read must not ask for another round, or it would be written again in every round.
 			if err = r.post(ctx, t, decision); err == nil && t.readErr == nil {
 				closed.Store(true)
 			}
@@ -63,6 +67,6 @@ func (r *refresh) closeGates(ctx context.Context) (bool, error) {
 		})
 	}
 	err := group.Wait()
-	// Another survey would use up what was saved.
+	// Another round would use up the requests that were saved for the comment.
 	return closed.Load() && !savesForComment, err
 }

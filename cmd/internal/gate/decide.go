@@ -16,9 +16,8 @@ var ErrNoPullRequest = errors.New("there is no pull request to decide on: " +
 
 var errCancelled = errors.New("the run was cancelled, so it did not open the gate")
 
-// Decide decides whether the pull request with the given number, or the event's if that is 0, may
-// merge. It writes nothing. What cannot be read makes the verdict unknown, so the only error is
-// ErrNoPullRequest.
+// Decide decides whether a pull request may merge, and posts nothing. If number is 0, it decides on the event's pull
+// request. Anything that cannot be read makes the verdict unknown, so the only error is ErrNoPullRequest.
 func (g *Gate) Decide(ctx context.Context, number int, event forge.Event) (verify.Report, error) {
 	r, err := g.newRefreshOf(number, event)
 	if err != nil {
@@ -29,9 +28,9 @@ func (g *Gate) Decide(ctx context.Context, number int, event forge.Event) (verif
 	return r.only.decision.Report, nil
 }
 
-// Enforce is Decide, and also puts the decision on the pull request's head and on its entry in the merge queue.
-// It is a refresh of those gates alone, so after each write it decides again, in case a verification ended in
-// between. Once ctx has ended it opens no gate, and has a few seconds to close one.
+// Enforce decides as Decide does, and also posts the decision on the pull request's head and on its entry in the merge
+// queue. It works as a refresh of only those gates, so after each write it decides again, in case a verification ended
+// in the meantime. Once ctx has ended it opens no gate, but still has a few seconds to close one.
 func (g *Gate) Enforce(ctx context.Context, number int, event forge.Event) (verify.Report, error) {
 	r, err := g.newRefreshOf(number, event)
 	if err != nil {
@@ -46,7 +45,8 @@ func (g *Gate) Enforce(ctx context.Context, number int, event forge.Event) (veri
 	if err == nil {
 		return r.only.decision.Report, nil
 	}
-	// The error says that the status was not posted. The report adds only whether that leaves the gate open.
+	// The error already says that the status was not posted. The report only adds whether the gate was left open as a
+	// result.
 	unsafe := evidence.GateRefresh{LeftOpen: left.LeftOpen, Problem: evidence.AsProblem(err)}
 	unsafe.Unconfirmed = left.Unconfirmed && len(left.LeftOpen) == 0
 	return g.withRefresh(r.only.decision.Report, unsafe), err

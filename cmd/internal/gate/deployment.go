@@ -11,26 +11,30 @@ import (
 )
 
 const (
+	// maxCommits is how far back along a branch a search may go.
 	maxCommits = 4000
-	// These two bind only where the forge answers for one commit at a time. After thoroughRequests,
-	// only commits that changed a watched file are read, as the likeliest to have been verified.
+	// These two limits matter only when the forge returns the statuses of one commit per request. After
+	// thoroughRequests requests, the search reads only commits that changed a watched file, which are the most likely
+	// to have been verified. After maxRequests it stops.
 	thoroughRequests = 100
 	maxRequests      = 120
 )
 
-// search finds a branch's newest verification.
+// deploymentSearch works out the state of a branch's deployment from the statuses on its commits: the newest
+// verification, the newest record of an apply, and the commits that have landed since.
 type search struct {
 	poster publish.Poster
 	base   Base
-	// unposted is a verdict that the forge should hold and may not, or nil.
+	// unposted is a verdict whose status may not have reached the forge, or nil. It overrides that commit's status.
 	unposted *evidence.Verification
 }
 
-// find fills in a deployment from the branch's tip back to the newest commit whose verification has ended.
+// find walks the branch from its tip back to the newest commit whose verification has ended, and adds each commit on
+// the way to the deployment.
 func (s search) find(ctx context.Context, deployment evidence.Deployment) (evidence.Deployment, error) {
 	var commits []evidence.Commit
 	next := s.base.Tip()
-	// The verdict is usually on the tip, so the first request is for that alone.
+	// The verdict is usually on the tip, so the first request asks for the tip alone.
 	walk := forge.StatusWalk[publish.CommitStatuses]{
 		Read: s.poster.BranchStatuses, BatchSizes: []int{1, 8, 64, 100}, MaxRequests: maxRequests,
 	}
@@ -55,7 +59,8 @@ func (s search) find(ctx context.Context, deployment evidence.Deployment) (evide
 // add adds the next older commit to a deployment.
 func (s search) add(deployment *evidence.Deployment, commit evidence.Commit, statuses publish.CommitStatuses) {
 	status, record := statuses.Verification, statuses.Record(commit.SHA)
-	// Only a rule of the user's lets a verification pass beside a failed apply, and it then proves nothing.
+	// A verification can pass after a failed apply only if one of the user's rules excuses the failure. Such a pass is
+	// not a proof, and the failed apply is then left out of the deployment.
 	isExcused := record.Result.Failed() && status.Verdict == verify.Pass && !status.Proves() &&
 		!status.CreatedAt.Before(statuses.Apply.CreatedAt)
 	if deployment.Apply == (evidence.Record{}) && record.Result.Counts() && !isExcused {
@@ -82,7 +87,8 @@ func verificationOf(commit evidence.Commit, status publish.Status) *evidence.Ver
 	return &evidence.Verification{Commit: commit, Verdict: status.Verdict.String(), URL: status.URL}
 }
 
-// read returns the deployment as the gate's rules need it.
+// read returns the deployment as the gate's rules need it. It calls find, and then checks that a grace period, if one
+// would open the gates, is not hiding a failure.
 func (s search) read(
 	ctx context.Context, deployment evidence.Deployment, policy verify.Policy,
 ) (evidence.Deployment, error) {
@@ -90,7 +96,8 @@ func (s search) read(
 	if err != nil || policy.GateGrace == 0 || decideAffected(deployment, policy).Reason != verify.CodeWithinGrace {
 		return deployment, err
 	}
-	// The grace follows a pass. A commit that failed and is pending again has not passed since.
+	// The grace period applies only after a pass. A commit that failed and is being verified again shows as pending, so
+	// the history of its statuses has to be read to find the failure.
 	newest := slices.IndexFunc(deployment.Since, func(c evidence.Commit) bool {
 		return c.SHA == deployment.Verified.Commit.SHA
 	})
@@ -111,7 +118,7 @@ func (s search) read(
 	return deployment, nil
 }
 
-// decideAffected returns the decision for a pull request that is affected and has no label.
+// decideAffected returns the decision for a pull request that changes a watched file and has no override label.
 func decideAffected(deployment evidence.Deployment, policy verify.Policy) verify.GateDecision {
 	return verify.Gate(deployment, evidence.GatedPullRequest{Base: deployment.Branch, Affected: true}, policy)
 }

@@ -1,5 +1,18 @@
-// Package gate decides whether pull requests may merge, and publishes verifications. It reads no
-// environment and has no global state, so any number of gates can run in one process.
+// Package gate keeps pull requests from merging onto a deployment that is stale or broken, and publishes the
+// verifications which that decision rests on.
+//
+// A gate is the commit status rollcall/gate on a pull request's head. It is open when the status is a success, and
+// closed otherwise. A pull request is affected if it changes a watched file. verify.Gate holds the rules for the
+// decision, and package publish holds the formats of statuses and comments. This package reads what the rules need, and
+// decides what to write and in which order. There are four ways in:
+//
+//	Publisher.Begin and End   verify --github and serve: post a verification (publisher.go)
+//	Decide and Enforce        rollcall gate: one pull request (decide.go)
+//	Refresh and RefreshAfter  every pull request of a branch (refresh.go, branch_event.go)
+//	Record                    rollcall record: post the result of an apply (record.go)
+//
+// All of them are built on the type refresh, so read refresh.go first. The package reads no environment variables and
+// has no global state, so any number of gates can run in one process.
 package gate
 
 import (
@@ -16,8 +29,8 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// Gate is one environment's gate. It is safe for concurrent use if its functions are.
-// Every field but Links, Settings, DecisionTimeout and Unposted is required.
+// Gate decides and posts the gates of one environment. It is safe for concurrent use if the functions in its fields
+// are. Every field except Links, Settings, DecisionTimeout and Unposted is required.
 type Gate struct {
 	Forge forge.Forge
 	// OpenBase reads a branch from the git remote. An empty name means the deployed branch.
@@ -28,9 +41,9 @@ type Gate struct {
 	Links     reporters.Links
 	Clock     clock.Clock
 	Retry     httpx.Retry
-	// DecisionTimeout bounds the reading for one pull request's decision. 0 is no bound.
+	// DecisionTimeout limits how long the reads for one pull request's decision may take. 0 means no limit.
 	DecisionTimeout time.Duration
-	// Unposted is a verdict that the forge may have refused. Refresh goes by it, and not by that commit's status.
+	// Unposted is a verdict whose status the forge may have refused. Refresh uses it instead of that commit's status.
 	Unposted *evidence.Verification
 	// Warn logs a problem that does not change the outcome.
 	Warn func(error)
@@ -41,22 +54,22 @@ type Settings struct {
 	Policy verify.Policy
 	// Branch is the deployed branch. When it is empty, every pull request's own base counts as deployed.
 	Branch string
-	// ConfigFile is the configuration file's path. Empty means that of the Terraform root.
+	// ConfigFile is the configuration file's path. Empty means .rollcall.yaml in the Terraform root.
 	ConfigFile string
-	// Paths are watched besides the files that the Terraform root uses.
+	// Paths are extra files to watch, besides the files that the Terraform root uses.
 	Paths []string
-	// Variables are those of the configuration file. They may select files.
+	// Variables are the Terraform variables from the configuration file. They may decide which files the root uses.
 	Variables evidence.Variables
 }
 
 // ConfigureFunc applies the content of a configuration file to settings. The file's name is for errors.
 type ConfigureFunc func(settings *Settings, file string, data []byte) error
 
-// Base is a branch that pull requests merge into, as the git remote has it. *sources.BaseBranch is one.
+// Base is a branch that pull requests merge into, as the git remote has it. *sources.BaseBranch implements it.
 type Base interface {
 	Name() string
 	Tip() string
-	// Update asks the remote again, and moves Tip and QueueEntries to what it says.
+	// Update asks the remote again, so that Tip and QueueEntries are current.
 	Update(ctx context.Context) error
 	// QueueEntries lists the entries of the branch's merge queue.
 	QueueEntries() []forge.QueueEntry

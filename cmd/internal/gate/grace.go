@@ -7,14 +7,14 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// An Actions runner kills a cancelled step after 10 seconds. In that time a cancelled run closes
-// gates, then comments, and then prints its report.
+// A GitHub Actions runner kills a cancelled step after 10 seconds. Within that time a cancelled run closes gates until
+// closingGrace has passed, comments until commentGrace has passed, and then prints its report.
 const (
 	closingGrace = 5 * time.Second
 	commentGrace = 7 * time.Second
 )
 
-// outlive returns a context that ends grace after ctx does.
+// withGracePeriod returns a context that does not end together with ctx, but the given time after it.
 func (g *Gate) outlive(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {

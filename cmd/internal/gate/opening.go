@@ -10,11 +10,11 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// maxFailures is how many updates may meet an error before the rest of a round's are not tried.
+// maxFailures is how many updates may fail in one round before the remaining updates are skipped.
 const maxFailures = 5
 
-// updateGates makes the writes that can wait, one at a time. It asks for another round if it made
-// any, or found that the rules have changed.
+// updateGates makes the writes that are not urgent, one at a time: it opens gates, and corrects statuses that are
+// missing or out of date. It asks for another round if it wrote anything, or found that the rules have changed.
 func (r *refresh) updateGates(ctx, working context.Context) (again bool, err error) {
 	var failures []error
 	for _, t := range r.targets {
@@ -34,7 +34,8 @@ func (r *refresh) updateGates(ctx, working context.Context) (again bool, err err
 			return again, cmp.Or(failures...)
 		}
 		failures = append(failures, err)
-		// An opening that may have landed has to be checked before anything else.
+		// A failed write may still have opened a gate. If no further round is due anyway, stop here, so that the gates
+		// are read again before anything else is written.
 		if len(failures) == maxFailures || r.unconfirmed && !again {
 			break
 		}
@@ -44,7 +45,8 @@ func (r *refresh) updateGates(ctx, working context.Context) (again bool, err err
 
 var errRulesChanged = errors.New("the deployment or a label has changed")
 
-// update brings one gate up to date. Stale means that time has passed since the survey.
+// update brings one gate up to date. stale means that time has passed since the gates and their rules were read, so the
+// rules must be confirmed before a gate is opened.
 func (r *refresh) update(ctx, working context.Context, t *target, stale bool) (wrote bool, err error) {
 	if err := cmp.Or(t.readErr, r.roomToWrite(ctx)); err != nil {
 		return false, err
@@ -63,7 +65,8 @@ func (r *refresh) update(ctx, working context.Context, t *target, stale bool) (w
 			return false, err
 		}
 	}
-	// An opening that was abandoned could land after the survey that should have seen it.
+	// Do not abandon this write when ctx ends. An abandoned write could open the gate after the read that was meant to
+	// check it.
 	opening, cancel := r.gate.outlive(ctx, closingGrace)
 	defer cancel()
 	err = r.post(opening, t, decision)
@@ -71,8 +74,9 @@ func (r *refresh) update(ctx, working context.Context, t *target, stale bool) (w
 	return err == nil, err
 }
 
-// roomToWrite returns why a write that can wait should not be made now, or nil. A branch may have hundreds of gates, so its
-// refresh leaves part of the rate limit to more urgent writes. One pull request's few writes need not.
+// checkOptionalWrite returns an error if a write that is not urgent should not be made now. A branch may have hundreds
+// of gates, so the refresh of a branch leaves part of the rate limit for more urgent writes. The refresh of one pull
+// request makes few writes, and need not hold back.
 func (r *refresh) roomToWrite(ctx context.Context) error {
 	switch {
 	case r.only != nil:
@@ -83,8 +87,9 @@ func (r *refresh) roomToWrite(ctx context.Context) error {
 	return cmp.Or(ctx.Err(), r.gate.Forge.SpareWrite())
 }
 
-// confirm reads again what an opening rests on. That also checks the opening before it, so a run that
-// has been overtaken stops after one wrong write.
+// confirm is called just before a gate is opened. It reads again what the decision rests on, and returns
+// errRulesChanged if that has changed. This also checks the previous gate that was opened, so a run whose information
+// has gone out of date stops after at most one wrong write.
 func (r *refresh) confirm(ctx context.Context, t *target, decision verify.GateDecision) error {
 	if err := r.base.Update(ctx); err != nil {
 		return err

@@ -17,16 +17,17 @@ import (
 )
 
 const (
-	// refreshTimeout is enough to open 300 gates at GitHub's pace.
+	// refreshTimeout is long enough to open 300 gates within GitHub's limit on writes.
 	refreshTimeout = 6 * time.Minute
-	// commentTimeout leaves room to wait out a per-minute limit.
+	// commentTimeout is long enough to wait until one of GitHub's per-minute rate limits resets.
 	commentTimeout = 2 * time.Minute
-	// firstRefreshGrace is how long the first refresh may go on once the verdict is in.
+	// firstRefreshGrace is how long the refresh that Begin started may go on once the verdict is known.
 	firstRefreshGrace = 5 * time.Second
 )
 
-// A refresh only closes gates once this little of the hourly limit is left. The first one keeps more
-// back, so that the verdicts of this and other environments can still be posted.
+// When only this many requests are left of GitHub's hourly limit, a refresh does nothing but close gates. The refresh
+// that Begin starts keeps more in reserve than the final refresh does, so that the verdicts of this and other
+// environments can still be posted.
 const (
 	firstRefreshReserve = 600
 	finalRefreshReserve = 100
@@ -37,38 +38,43 @@ var (
 	errNoCommit = errors.New("nothing was posted to GitHub, because no commit was found on the remote")
 )
 
-// ErrSuperseded is in the warning that a result was not posted, because another outranks it.
+// ErrSuperseded is wrapped in the warning that a result was not posted because another run's result takes precedence.
 var ErrSuperseded = errors.New("another run has posted")
 
 // Result is a finished verification.
 type Result struct {
 	Report verify.Report
-	// ReadAt is when the report's oldest evidence began to be read. A result posted since may be newer.
+	// ReadAt is when reading the report's oldest evidence began. A result that was posted after that may be newer.
 	ReadAt time.Time
-	// RequestedCommit is the commit that the run was asked to verify, if it was given one. It takes
-	// the status when git could not be read, and Begin was therefore never called.
+	// RequestedCommit is the commit that the run was asked to verify, if it was given one. The status is posted on this
+	// commit when git could not be read, and Begin was therefore never called.
 	RequestedCommit string
-	// Lineage places the commit in its branch, and may be nil. It is a function because it may fetch
-	// from git, which is done only if there is something to post, and within End's time limits.
+	// Lineage returns the commit's pull request and its neighbours on the branch, and may be nil. It is a function
+	// because it may fetch from git, which should happen only if there is something to post, and within End's time
+	// limits.
 	Lineage func(context.Context) (evidence.Lineage, error)
 }
 
-// Publisher publishes one verification. Its methods may be called from different goroutines.
+// Publisher publishes one verification, in two steps. Begin marks the commit as pending, which closes the gates while
+// the verification runs. End posts the verdict, refreshes the gates and comments on the pull request. The methods may
+// be called from different goroutines.
 type Publisher struct {
 	gate   *Gate
 	poster publish.Poster
 
 	mutex sync.Mutex
-	// started is set by Begin, and by End so that a late Begin does nothing.
+	// started is set by Begin. End and Postpone set it too, so that a late call of Begin does nothing.
 	started        bool
 	commit, branch string
-	// applyResult is this job's, and recorded says whether that has been posted.
+	// applyResult is the result of this job's apply, if it was given. recorded says whether it has been posted.
 	applyResult evidence.ApplyResult
 	recorded    bool
-	// predates is how many statuses the commit had before Begin, and first that it had none.
+	// statusesBefore is how many verification statuses the commit had before Begin. hadNoStatus means that Begin ran
+	// and found none.
 	predates int
 	first    bool
-	// stopRefresh ends firstRefresh, and refreshed is closed when it has. All are nil without one.
+	// firstRefresh is the refresh that Begin runs in the background. stopRefresh cancels it, and refreshed is closed
+	// when it has ended. All three are nil if Begin started no refresh.
 	firstRefresh *refresh
 	stopRefresh  context.CancelFunc
 	refreshed    chan struct{}
@@ -79,6 +85,7 @@ func (g *Gate) NewPublisher(applyResult evidence.ApplyResult) *Publisher {
 	return &Publisher{gate: g, poster: g.poster(g.Settings.Policy), applyResult: applyResult}
 }
 
+// record posts the result of this job's apply, unless there is none or it has been posted already.
 func (p *Publisher) record(ctx context.Context, commit string) error {
 	if p.applyResult == "" || p.recorded {
 		return nil
@@ -88,10 +95,12 @@ func (p *Publisher) record(ctx context.Context, commit string) error {
 	return err
 }
 
-// Begin is told the commit as soon as the remote is known to have it, and before the cluster is read.
-// Unless the commit has a result and no new apply, Begin marks it as pending and starts to close the gates in the
-// background. Only the first call counts, and End or Postpone must follow it. Errors are left for End, which will
-// meet them again.
+// Begin starts publishing. Call it as soon as the remote is known to have the commit, and before the cluster is read.
+// It marks a commit that has no status as pending, records this job's apply, and starts to close the gates in the
+// background. It leaves the gates alone if the commit already has a result and there is no new apply.
+//
+// Only the first call counts, and End or Postpone must follow it. Begin ignores errors, because End will run into them
+// again and report them.
 func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -101,9 +110,11 @@ func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	p.started = true
 	p.commit, p.branch = commit, branch
 	before, err := p.poster.MarkPending(ctx, commit)
-	// The record comes second. Until it does, one of a start keeps the gates closed.
+	// The record is posted after the pending status. Until then, an earlier record that the apply has started keeps the
+	// gates closed.
 	_ = p.record(ctx, commit)
-	// After an error our pending status may be there, and must then not be left for good.
+	// After an error the commit counts as having had no status. The pending status may have been written all the same,
+	// and End must not leave it there for good.
 	p.predates, p.first = len(before), len(before) == 0
 	hasResult := err == nil && before.Current().IsResult()
 	if hasResult && p.applyResult == "" {
@@ -123,7 +134,7 @@ func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	}()
 }
 
-// Postpone takes the place of End for a caller that will verify the commit again. It posts nothing.
+// Postpone is called instead of End by a caller that will verify the commit again. It posts nothing.
 func (p *Publisher) Postpone() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -131,9 +142,11 @@ func (p *Publisher) Postpone() {
 	p.finishFirstRefresh()
 }
 
-// End posts the status, refreshes the gates and then comments. It returns the report with a finding
-// for any gate that it had to leave wrong. It outlives ctx by a few seconds, so that a cancelled run
-// leaves neither its commit pending nor the gates open.
+// End publishes the result in three steps: it posts the commit's status, refreshes the gates, and then comments on the
+// pull request. It returns the report, with a finding added for any gate that it had to leave wrong.
+//
+// End goes on for a few seconds after ctx has ended, so that a cancelled run leaves neither its commit pending nor the
+// gates open.
 func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -148,7 +161,8 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	p.finishFirstRefresh()
 	refresh := p.gate.newRefresh(p.branch, finalRefreshReserve)
 	v := p.verification(result, result.Report)
-	// Being cancelled says nothing new about a commit that another run has dealt with.
+	// A run that was cancelled before it reached a verdict has learned nothing. It must not replace the status of
+	// another run, so it posts a status only if the commit had none.
 	inconclusive := ctx.Err() != nil && v.Report.Verdict.Blocks() && v.Report.Verdict != verify.Fail
 	var recordErr error
 	if fullSHA.MatchString(v.Report.Commit) {
@@ -165,10 +179,11 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 		return result.Report, errNoCommit
 	}
 	if inconclusive {
+		// The zero time lets any result of another run take precedence over this one.
 		v.ReadAt = time.Time{}
 	}
 
-	// The status goes first: it is what keeps other runs from opening the gates again.
+	// The status is posted before the gates are refreshed, because it is what keeps other runs from opening them again.
 	posted, statusErr := p.poster.PostStatus(working, v)
 	if posted.Superseded {
 		p.gate.Warn(fmt.Errorf("%w %s for this commit, which stands", ErrSuperseded, posted.Verdict))
@@ -183,12 +198,13 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	}
 
 	report := p.gate.withRefresh(result.Report, left)
+	// Render the comment again, so that it names the gates that were left wrong.
 	v.Summary = p.verification(result, report).Summary
 	return report, cmp.Or(statusErr, recordErr, refreshErr, p.comment(commenting, v, posted, result))
 }
 
-// unposted is what the gates go by when a verdict could not be posted. A pass that could not be
-// checked may have covered a failure.
+// unpostedVerification returns what the gates are decided by when a verdict's status could not be posted. A pass counts
+// as unknown, because its status could not be checked, and may have overwritten another run's failure.
 func unposted(commit string, verdict verify.Verdict) *evidence.Verification {
 	if !verdict.Blocks() {
 		verdict = verify.Unknown
@@ -196,6 +212,8 @@ func unposted(commit string, verdict verify.Verdict) *evidence.Verification {
 	return &evidence.Verification{Commit: evidence.Commit{SHA: commit}, Verdict: verdict.String()}
 }
 
+// verification prepares a report for package publish. It chooses the commit that gets the status, and renders the
+// comment's Markdown with reporters.Summarize.
 func (p *Publisher) verification(result Result, report verify.Report) publish.Verification {
 	report.Commit = p.commit
 	// A failure of the branch check means that the remote does not have the commit.
@@ -212,7 +230,8 @@ func (p *Publisher) verification(result Result, report verify.Report) publish.Ve
 	}
 }
 
-// finishFirstRefresh waits for the first refresh, whose statuses must not land after the final ones.
+// finishFirstRefresh waits briefly for the refresh that Begin started, and then stops it. Its statuses must not arrive
+// after those of the final refresh.
 func (p *Publisher) finishFirstRefresh() {
 	if p.refreshed == nil {
 		return
@@ -227,6 +246,7 @@ func (p *Publisher) finishFirstRefresh() {
 	<-p.refreshed
 }
 
+// finalRefresh runs a refresh, and only warns if the branch has no files to watch.
 func (p *Publisher) finalRefresh(ctx, working context.Context, refresh *refresh) (evidence.GateRefresh, error) {
 	left, err := refresh.run(ctx, working)
 	if errors.Is(err, ErrNothingWatched) {
@@ -236,6 +256,7 @@ func (p *Publisher) finalRefresh(ctx, working context.Context, refresh *refresh)
 	return left, err
 }
 
+// comment finds the commit's place in its branch, and has package publish write the comments.
 func (p *Publisher) comment(ctx context.Context, v publish.Verification, posted publish.Posted, result Result) error {
 	ctx, cancel := context.WithTimeout(ctx, commentTimeout)
 	defer cancel()

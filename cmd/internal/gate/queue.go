@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// placeInQueue returns a pull request with its place in the merge queue. If its head is not that of an entry,
-// it only learns whether it has one.
+// placeInQueue fills in what the merge queue says of a pull request. Queued is set if the pull request has an entry.
+// Behind is set only if pull.Head is the head of a queue entry, and not the pull request's own head.
 func (r *refresh) placeInQueue(ctx context.Context, pull evidence.GatedPullRequest, entries []forge.QueueEntry) evidence.GatedPullRequest {
 	for _, entry := range entries {
 		pull.Queued = pull.Queued || entry.PullRequest == pull.Number
@@ -20,12 +20,13 @@ func (r *refresh) placeInQueue(ctx context.Context, pull evidence.GatedPullReque
 	return pull
 }
 
-// affectedAhead returns the nearest pull request ahead of an entry that touches a watched file, or 0. One whose files
-// cannot be listed counts as affected.
+// affectedAhead returns the nearest pull request ahead of an entry that touches a watched file, or 0. A pull request
+// whose files cannot be listed counts as affected.
 func (r *refresh) affectedAhead(ctx context.Context, entry forge.QueueEntry, entries []forge.QueueEntry) int {
 	for range entries {
 		at := slices.IndexFunc(entries, func(ahead forge.QueueEntry) bool { return ahead.Head == entry.Parent })
-		// The branch of an entry outlasts its merge by a moment.
+		// Stop at the front of the queue. An entry whose head is the branch's tip has merged already, although its git
+		// branch remains for a moment.
 		if at < 0 || entry.Parent == r.base.Tip() {
 			break
 		}

@@ -9,12 +9,12 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// Record posts how an apply ended, or that it has started, and brings the gates of a branch up to date. An
-// empty branch is the deployed one. It returns the gates that it had to leave wrong.
+// Record posts how an apply ended, or that it has started, and brings the gates of a branch up to date. An empty branch
+// name means the deployed branch. It returns the gates that it had to leave wrong.
 func (g *Gate) Record(ctx context.Context, record evidence.Record, branch string) (evidence.GateRefresh, error) {
 	refreshing, stopRefreshing := context.WithTimeout(ctx, refreshTimeout)
 	defer stopRefreshing()
-	// A job that is being cancelled records that, and has only seconds to do so.
+	// A job that is being cancelled must still record the cancellation, and has only seconds to do so.
 	working, stopWorking := g.outlive(refreshing, closingGrace)
 	defer stopWorking()
 

@@ -16,11 +16,12 @@ import (
 // errQuotaReserved stops a write because the requests that are left are needed for something else.
 var errQuotaReserved = forge.LimitError{Forge: "GitHub"}
 
-// Refresh brings the gate up to date on each open pull request against a branch and on each entry of
-// its merge queue, and returns what it had to leave wrong.
+// Refresh brings the gate up to date on each open pull request against a branch, and on each entry of the branch's
+// merge queue. It returns the gates that it had to leave wrong.
 //
-// It first closes gates, which may use up the rate limit. Every other write stops when only reserve
-// requests are left, or when ctx ends; stopping so is no error. Closing outlives ctx by a few seconds.
+// It closes gates first, and may use up the whole rate limit to do so. All other writes stop when only reserve requests
+// are left, or when ctx ends, and stopping early in that way is not an error. Closing goes on for a few seconds after
+// ctx has ended.
 func (g *Gate) Refresh(ctx context.Context, branch string, reserve int) (evidence.GateRefresh, error) {
 	working, cancel := g.outlive(ctx, closingGrace)
 	defer cancel()
@@ -29,32 +30,40 @@ func (g *Gate) Refresh(ctx context.Context, branch string, reserve int) (evidenc
 	return r.run(ctx, working)
 }
 
-// refresh brings gates up to date: all those of one branch, or those of one pull request. It works in rounds. Each
-// surveys the gates and their rules, closes the gates that must close, and only then makes the other writes.
+// refresh brings gates up to date: either all the gates of one branch, or the gates of one pull request. It works in
+// rounds. Each round reads the gates and the rules that decide them, closes the gates that must close (closing.go), and
+// only then makes the other writes (opening.go).
+//
+// Many of its methods take two contexts. ctx is the caller's, and limits waiting and the writes that are not urgent.
+// working ends a few seconds after ctx, and limits reading and closing gates.
 type refresh struct {
 	gate    *Gate
 	poster  publish.Poster
 	branch  string
+	// reserve is how many requests of the rate limit may be spent only on closing gates.
 	reserve int
-	// only is the one pull request to refresh, or nil for the whole branch.
+	// single is the one pull request to refresh, or nil for the whole branch.
 	only *onePullRequest
-	// unposted is this run's verdict, if the forge may show a better one.
+	// unposted is this run's verdict if its status could not be posted, so that the forge may show a better verdict.
 	unposted *evidence.Verification
-	// recorded is what this run has said of an apply, until that has been repeated where it must be. It may be nil.
+	// recorded is the record of an apply that this run has posted, or nil. It is cleared once repeatRecord has dealt
+	// with it.
 	recorded *evidence.Record
-	// onlyCloses leaves every other write to a later refresh.
+	// onlyCloses means that this refresh only closes gates, and leaves every other write to a later refresh.
 	onlyCloses bool
-	// needsRoot means that this run has the settings that the gates were decided with, so a root that is missing has gone.
+	// needsRoot makes a missing Terraform root a problem that closes the gates. It is set when this run has the same
+	// settings that the gates were decided with, so a root that cannot be found must have been removed.
 	needsRoot bool
-	// willComment means that a comment follows, to name the gates that are left open.
+	// willComment means that a comment will follow the refresh, and can name the gates that are left open.
 	willComment bool
 
 	base  Base
 	files affectedCache
-	// rules and targets are from the latest survey, with our writes since.
+	// rules and commits are from the latest read. The commits' statuses also reflect what this refresh has written
+	// since.
 	rules   rules
 	targets []*target
-	// unconfirmed means that there has been no survey yet, or none since we may have opened a gate.
+	// unconfirmed means that the gates have not been read yet, or not since a write that may have opened one.
 	unconfirmed bool
 }
 
@@ -62,8 +71,8 @@ func (g *Gate) newRefresh(branch string, reserve int) *refresh {
 	return &refresh{gate: g, poster: g.poster(g.Settings.Policy), branch: branch, reserve: reserve, unconfirmed: true}
 }
 
-// converge runs rounds until no gate differs, and returns those that it had to leave wrong. It reads and closes
-// gates until working ends. It waits, and makes other writes, only until ctx does.
+// converge runs rounds until every gate is right, and returns the gates that it had to leave wrong. It reads and closes
+// gates until working ends. It waits, and makes other writes, only until ctx ends.
 func (r *refresh) converge(ctx, working context.Context) (evidence.GateRefresh, error) {
 	defer r.closeBase()
 	err := publish.Converge(ctx, r.gate.Retry, func() (bool, error) { return r.round(ctx, working) })
@@ -72,7 +81,8 @@ func (r *refresh) converge(ctx, working context.Context) (evidence.GateRefresh, 
 	return left, err
 }
 
-// run is converge for a whole branch, where running out of time or requests is no error unless a gate may be wrongly open.
+// run calls converge for a whole branch. Running out of time or requests is not an error here, unless a gate may have
+// been left open that should be closed.
 func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error) {
 	left, err := r.converge(ctx, working)
 	safe := len(left.LeftOpen) == 0 && !r.unconfirmed
@@ -83,6 +93,8 @@ func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error
 	return left, cmp.Or(err, r.rules.unwatched)
 }
 
+// round reads the gates once, and writes what differs. If it closed any gate, it leaves the other writes to the next
+// round. It is a publish.Round.
 func (r *refresh) round(ctx, working context.Context) (again bool, err error) {
 	var repeatErr error
 	if r.recorded != nil {
@@ -105,12 +117,12 @@ func (r *refresh) round(ctx, working context.Context) (again bool, err error) {
 	if closed || r.onlyCloses || errors.Is(closeErr, httpx.ErrRateLimited) {
 		return closed, closeErr
 	}
-	// One head that refuses every status must not hold up the others.
+	// Go on after an error in closing, so that one commit that refuses every status does not hold up the others.
 	again, err = r.updateGates(ctx, working)
 	return again, cmp.Or(closeErr, err)
 }
 
-// affected says whether a target touches a watched file, if that is known without a request.
+// affected reports whether a commit's pull request touches a watched file, if that is known without a request.
 func (r *refresh) affected(t *target) (affected, known bool) {
 	if r.only != nil {
 		return t.pull.Affected, true // surveyOne has listed its files, if they matter
@@ -122,7 +134,8 @@ func (r *refresh) affected(t *target) (affected, known bool) {
 	return t.current.Affected(watched)
 }
 
-// assume returns the decision for a target, which counts as affected unless it is known not to be.
+// assumedDecision returns the decision for a commit without making a request. The pull request counts as affected
+// unless it is known not to be.
 func (r *refresh) assume(t *target) verify.GateDecision {
 	if t.assumed == nil {
 		affected, known := r.affected(t)
@@ -132,7 +145,8 @@ func (r *refresh) assume(t *target) verify.GateDecision {
 	return *t.assumed
 }
 
-// decide returns the decision for a target, and lists its files if it must.
+// decide returns the decision for a commit. It first lists the pull request's files, if it is not known whether they
+// are watched.
 func (r *refresh) decide(ctx context.Context, t *target) (verify.GateDecision, error) {
 	if _, known := r.affected(t); !known {
 		if _, err := r.files.affects(ctx, r.gate.Forge, t.pull, r.rules.deployment.Watched); err != nil {
@@ -150,19 +164,21 @@ func (r *refresh) blocks(decision verify.GateDecision) bool {
 
 func (r *refresh) wronglyOpen(t *target) bool { return t.current.Open() && r.blocks(r.assume(t)) }
 
-// mustClose reports whether a write cannot wait. A pull request's own run also posts a blocking decision over a status
-// that is missing, unreadable or closed for another reason, since giving that answer is what the run is for.
+// mustClose reports whether a write is urgent. Closing a gate that is wrongly open always is. The run for a single pull
+// request also posts a blocking decision at once if the status is missing, unreadable, or closed for another reason,
+// since giving that answer is the purpose of the run.
 func (r *refresh) mustClose(t *target) bool {
 	return r.wronglyOpen(t) || r.only != nil && r.blocks(r.assume(t)) && r.outdated(t)
 }
 
+// outdated reports whether a commit's status differs from the decision, or may differ.
 func (r *refresh) outdated(t *target) bool {
 	if _, known := r.affected(t); !known {
 		return true
 	}
 	decision := r.assume(t)
-	// Report-only mode posts a blocking verdict as a success. The refresh of a branch must not open a gate
-	// that way which an enforcing run has closed.
+	// Report-only mode posts a blocking verdict as a success. The refresh of a branch must not use that to open a gate
+	// which an enforcing run has closed.
 	if r.only == nil && r.poster.ReportOnly && decision.Verdict.Blocks() && t.current.Closed() {
 		return false
 	}
@@ -188,7 +204,7 @@ func (r *refresh) left() evidence.GateRefresh {
 			left.Outdated = append(left.Outdated, t.pull.Number)
 		}
 	}
-	// A pull request and its queue entry have one number.
+	// A pull request and its entry in the merge queue have the same number, so remove duplicates.
 	left.LeftOpen = slices.Compact(slices.Sorted(slices.Values(left.LeftOpen)))
 	left.Outdated = slices.Compact(slices.Sorted(slices.Values(left.Outdated)))
 	return left

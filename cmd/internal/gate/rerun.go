@@ -11,15 +11,18 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// The job of an old commit can be run again, or can overtake a newer one. Whoever reads the branch stops at its newest
-// record or result, so the record of such a job is repeated there.
+// The job of an old commit can be run again, or can finish after the job of a newer commit. Every reader of the branch
+// starts at the tip and stops at the newest record or result, so it would never see the old job's record. This file
+// therefore repeats that record on the commit where readers stop.
 
-// repeatRecord posts a record again on the newest later commit that a reader would stop at, if any later commit has been applied.
+// repeatRecord posts a record again on the newest later commit that has a record or a result. It does nothing unless a
+// later commit has been applied. For example, if A is applied after the later commit B, and B changed a watched file,
+// then B gets a record that its apply was undone.
 func (r *refresh) repeatRecord(ctx context.Context, record evidence.Record) error {
 	if err := r.openBase(ctx); err != nil || r.base.Tip() == record.Commit {
 		return err
 	}
-	// Without the watched files, any change may matter.
+	// If the watched files are not known, any change may matter.
 	watched := evidence.Paths{"."}
 	if _, deployment, unwatched := r.readSettings(ctx); unwatched == nil {
 		watched = deployment.Watched
@@ -40,7 +43,8 @@ func (r *refresh) repeatRecord(ctx context.Context, record evidence.Record) erro
 	case isApplying && !changed:
 		return nil
 	case isApplying:
-		// That commit's own result will come after this one, which then stands only if its apply is skipped.
+		// The later commit's apply is still running. Record that it was undone, and then post its start again. The
+		// apply's own result will follow, so the "undone" record counts only if that apply ends up skipped.
 		repeated.Result = evidence.ApplyUndone
 		if err := r.poster.PostRecord(ctx, repeated); err != nil {
 			return err
@@ -53,7 +57,8 @@ func (r *refresh) repeatRecord(ctx context.Context, record evidence.Record) erro
 	return r.poster.PostRecord(ctx, repeated)
 }
 
-// commitsAfter lists the branch's commits after one, newest first. There are none after one that is not on the branch.
+// commitsAfter lists the branch's commits after the given commit, newest first. It returns none if that commit is not
+// on the branch.
 func (r *refresh) commitsAfter(ctx context.Context, sha string, watched evidence.Paths) (later []evidence.Commit, err error) {
 	for next := r.base.Tip(); next != sha; {
 		if next == "" || len(later) == maxCommits {
@@ -68,8 +73,8 @@ func (r *refresh) commitsAfter(ctx context.Context, sha string, watched evidence
 	return later, nil
 }
 
-// newestApplied returns the index of the first commit with a record or a result, and its record. The index is
-// negative if no commit has a record or a pass.
+// newestApplied takes commits newest first, and returns the index and the record of the first that has a record or a
+// result. The index is negative if none of the commits was applied, that is, if none has a record or a pass.
 func (r *refresh) newestApplied(ctx context.Context, commits []evidence.Commit) (at int, current evidence.Record, err error) {
 	at = -1
 	walk := forge.StatusWalk[publish.CommitStatuses]{Read: r.poster.BranchStatuses, Commits: evidence.SHAs(commits), MaxRequests: maxRequests}

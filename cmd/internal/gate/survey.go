@@ -11,27 +11,27 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// ErrNothingWatched means that the base branch has no Terraform root to take watched files from.
-// That is no failure of a verification, which may have been given none. It opens no gate then.
+// ErrNothingWatched means that the base branch has no Terraform root to take watched files from. The refresh then opens
+// no gate. This does not fail a verification, which may have been run without a root.
 var ErrNothingWatched = errors.New("the gate was not refreshed")
 
-// target is a commit that takes a gate's status: the head of a pull request or of a queue's entry.
+// gatedCommit is a commit that gets a gate's status: the head of a pull request, or of an entry in the merge queue.
 type target struct {
 	pull    evidence.GatedPullRequest
 	current publish.Status
 	// readErr says why current could not be read. Only a refresh of one pull request goes on without it.
 	readErr error
-	// assumed saves judging it again, and may be nil.
+	// assumed caches the result of assumedDecision, and may be nil.
 	assumed *verify.GateDecision
 }
 
-// rules is what every gate on a branch is decided by.
+// rules holds everything that decides the gates of a branch, apart from the pull requests themselves.
 type rules struct {
 	policy     verify.Policy
 	deployment evidence.Deployment
-	// affected is the decision for a pull request that is affected and has no label.
+	// ifAffected is the decision for a pull request that is affected and has no override label.
 	affected verify.GateDecision
-	// unwatched says why the watched files are not known, or is nil.
+	// watchedErr says why the watched files are not known, or is nil.
 	unwatched error
 }
 
@@ -39,7 +39,8 @@ func (r rules) decideAlike(other rules) bool {
 	return r.affected.Reason == other.affected.Reason && slices.Equal(r.deployment.Watched, other.deployment.Watched)
 }
 
-// surveyBranch reads every gate on the branch, and then the rules, so that the rules are the fresher.
+// readBranchGates reads every gate on the branch, and then the rules. The rules are read last so that they are at least
+// as new as any status that they may overwrite.
 func (r *refresh) surveyBranch(ctx context.Context) error {
 	if err := r.openBase(ctx); err != nil {
 		return err
@@ -65,15 +66,15 @@ func (r *refresh) surveyBranch(ctx context.Context) error {
 	return nil
 }
 
-// closesUnwatched reports whether a gate is closed even though the watched files are not known: its
-// own status says that it is affected, and the deployment did not pass. One that is only pending
-// closes none, since this refresh could not open them again.
+// closesWithoutWatchedFiles reports whether to close a gate although the watched files are not known. It does so if the
+// gate's own status says that the pull request is affected, and the deployment did not pass. A deployment that is only
+// pending closes no gate, since this refresh could not open the gate again.
 func (r *refresh) closesUnwatched(t *target) bool {
 	affected, known := r.affected(t)
 	return affected && known && r.rules.affected.Verdict != verify.Pending && r.wronglyOpen(t)
 }
 
-// openBase leaves base at the branch's present tip.
+// openBase opens the base branch, or updates it to its present tip if it is open already.
 func (r *refresh) openBase(ctx context.Context) error {
 	if r.base != nil {
 		return r.base.Update(ctx)
@@ -92,7 +93,8 @@ func (r *refresh) closeBase() {
 	}
 }
 
-// readTargets puts the merge queue's entries first, because they merge with nobody looking.
+// readGatedCommits lists the commits that get a gate, with their present statuses. The entries of the merge queue come
+// first, because they merge automatically, with nobody looking.
 func (r *refresh) readTargets(ctx context.Context) ([]*target, error) {
 	pulls, err := r.gate.Forge.OpenPullRequests(ctx, r.base.Name())
 	if err != nil {
@@ -114,7 +116,7 @@ func (r *refresh) readTargets(ctx context.Context) ([]*target, error) {
 	var heads []string
 	byHead := map[string]*target{}
 	for _, pull := range gated {
-		// Pull requests with one head share its status, so only a label that all have may open it.
+		// Pull requests with the same head share its status, so a label may open the gate only if all of them have it.
 		if sameHead := byHead[pull.Head]; sameHead != nil {
 			sameHead.pull.Labels = common(sameHead.pull.Labels, pull.Labels)
 			continue
@@ -133,12 +135,12 @@ func common(a, b []string) []string {
 	return slices.DeleteFunc(slices.Clone(a), func(label string) bool { return !slices.Contains(b, label) })
 }
 
-// readSettings goes by the branch's own configuration. Its error says why no files are watched, and is
-// ErrNothingWatched if there are none to watch.
+// readSettings reads the settings and the watched files from the base branch's own configuration. Its error says why
+// the watched files are not known, and matches ErrNothingWatched if the branch has no Terraform root.
 func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.Deployment, error) {
 	settings := r.gate.Settings
 	deployment := evidence.Deployment{Branch: r.base.Name(), Now: r.gate.Clock.Now()}
-	// A configuration file that is not in the repository leaves the settings as this run has them.
+	// If the configuration file is not in the repository, this run's own settings are used.
 	if data, file, err := r.base.Config(settings.ConfigFile); err == nil {
 		deployment.Problem = evidence.AsProblem(r.gate.Configure(&settings, file, data))
 	}
@@ -151,12 +153,14 @@ func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.Deployme
 	return settings, deployment, err
 }
 
+// readRules reads the branch's settings and the state of its deployment.
 func (r *refresh) readRules(ctx context.Context) (_ rules, err error) {
 	settings, deployment, unwatched := r.readSettings(ctx)
 	if r.needsRoot && deployment.Problem == nil {
 		deployment.Problem = evidence.AsProblem(unwatched)
 	}
-	// A broken configuration is a result: it makes every gate unknown.
+	// A broken configuration is not an error of the refresh. It makes every gate unknown, so no statuses need to be
+	// read.
 	if deployment.Problem == nil {
 		verifications := search{poster: r.poster, base: r.base, unposted: r.unposted}
 		deployment, err = verifications.read(ctx, deployment, settings.Policy)

@@ -10,16 +10,16 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// This file reads the gates of a single pull request, as survey.go reads those of a branch. The difference is in what
-// cannot be read. A branch's refresh then stops and leaves the gates as they are. A pull request's own run has to
-// give an answer, so the problem becomes its decision, and closes its gate.
+// This file reads the gates of a single pull request, and read_branch.go reads those of a whole branch. They differ in
+// what happens when something cannot be read. The refresh of a branch then stops, and leaves the gates as they are. The
+// run for a pull request has to give an answer, so the problem becomes its decision, and closes its gate.
 
 // onePullRequest is the pull request that a refresh is limited to.
 type onePullRequest struct {
 	number int
 	event  forge.Event
 
-	// These are from the latest read. The decision is for the head.
+	// These fields are from the latest read. The decision is the one for the head commit.
 	head     string
 	settings Settings
 	decision verify.GateDecision
@@ -30,7 +30,7 @@ func isAgainstOtherBranch(pull evidence.GatedPullRequest, settings Settings) boo
 	return pull.Problem == nil && settings.Branch != "" && settings.Branch != pull.Base
 }
 
-// surveyOne reads the pull request's rules, and then the present status of each of its gates.
+// readPullRequestGates reads the pull request's rules, and then the present status of each of its gates.
 func (r *refresh) surveyOne(ctx context.Context) error {
 	targets := r.readPullRequest(ctx)
 	r.targets, r.unconfirmed = nil, false
@@ -52,8 +52,9 @@ func (r *refresh) surveyOne(ctx context.Context) error {
 	return nil
 }
 
-// belongsToAnother reports whether a pull request against another branch must leave a status alone.
-// A status belongs to a commit, which may also head a pull request against the deployed branch.
+// statusBelongsToAnother reports whether a pull request against a branch that is not deployed must leave a status
+// alone. A status belongs to a commit, and the same commit may be the head of another pull request, against the
+// deployed branch.
 func (r *refresh) belongsToAnother(ctx context.Context, t *target) (bool, error) {
 	if !t.current.Posted || !isAgainstOtherBranch(t.pull, r.only.settings) || !r.outdated(t) {
 		return false, nil
@@ -65,7 +66,8 @@ func (r *refresh) belongsToAnother(ctx context.Context, t *target) (bool, error)
 	return slices.ContainsFunc(pulls, func(pull evidence.PullRequest) bool { return pull.Head == t.pull.Head }), err
 }
 
-// readPullRequest reads all that the pull request is decided by, and returns the commits that take its status.
+// readPullRequest reads everything that the pull request's decision depends on, and returns the commits that get its
+// status.
 func (r *refresh) readPullRequest(ctx context.Context) []*target {
 	if r.gate.DecisionTimeout > 0 {
 		var cancel context.CancelFunc
@@ -84,12 +86,13 @@ func (r *refresh) readPullRequest(ctx context.Context) []*target {
 
 	entries, head := r.targetsOf(ctx, pull)
 	r.only.decision = r.assume(head)
-	// An entry of the merge queue goes first, because it merges with nobody looking.
+	// Entries of the merge queue come first, because they merge automatically, with nobody looking.
 	return append(entries, head)
 }
 
-// fetch takes the labels from the API, because a job that is run again gets its old event. A pull request that cannot
-// be read has a Problem, and the head that it was last seen with, so that its gate can still be closed.
+// fetch reads the pull request from the API. The event's labels cannot be used, because a job that is run again gets
+// its original event. If the pull request cannot be read, the result has a Problem and the head that was last seen, so
+// that the gate can still be closed.
 func (o *onePullRequest) fetch(ctx context.Context, pulls forge.PullRequests) evidence.GatedPullRequest {
 	found, err := pulls.PullRequest(ctx, o.number)
 	if err != nil {
@@ -107,8 +110,9 @@ func (o *onePullRequest) fetch(ctx context.Context, pulls forge.PullRequests) ev
 	return pull
 }
 
-// readRulesOf fills in the settings, the deployment and whether the pull request is affected. Settings come from the
-// base branch, so that a pull request cannot loosen its own gate. It stops as soon as it is known not to be affected.
+// readRulesOf fills in the settings, the deployment, and whether the pull request is affected. The settings come from
+// the base branch, so that a pull request cannot loosen its own gate. Reading stops as soon as the pull request is
+// known not to be affected.
 func (r *refresh) readRulesOf(ctx context.Context, pull *evidence.GatedPullRequest, deployment *evidence.Deployment) error {
 	if r.branch != pull.Base {
 		r.closeBase()
@@ -139,8 +143,9 @@ func (r *refresh) readRulesOf(ctx context.Context, pull *evidence.GatedPullReque
 	return err
 }
 
-// targetsOf returns a pull request's entries in the merge queue, and its head. A label starts no event for an entry, so
-// the entries are decided with the head. If the event is about an entry, that is the head, and the only target.
+// gatedCommitsOf returns a pull request's entries in the merge queue, and its head. Changing a label triggers no event
+// for an entry, so the entries are decided together with the head. If the event is about an entry, only that entry is
+// returned, as the head.
 func (r *refresh) targetsOf(ctx context.Context, pull evidence.GatedPullRequest) (entries []*target, head *target) {
 	if r.base == nil || r.base.Name() != pull.Base {
 		return nil, &target{pull: pull}

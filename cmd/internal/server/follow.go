@@ -12,16 +12,19 @@ import (
 )
 
 const (
-	// changePace is the least time between two reads of a cluster that keeps changing.
+	// changeInterval is the least time between two reads of a cluster that keeps changing.
 	changePace = 5 * time.Second
-	// burstPause lets one command finish its edits before they are read.
+	// burstPause is the least pause after a change, so that a command which makes several edits can finish before they
+	// are read.
 	burstPause = 500 * time.Millisecond
 )
 
-// follow watches what a result has read, and has the target verified when that changes.
+// watchCluster watches, in the background, the objects that a result was read from, and queues a verification of the
+// target when they change.
 //
-// With keepOpen it takes over the session. It then first reads only the cluster again, so that an
-// autoscaler's status or a renewed lease costs nothing of any rate limit.
+// With keepOpen it takes over the session, and closes it when done. After a change it then reads only the clusters
+// again, and queues a verification only if the result differs. That way a harmless change, such as an autoscaler's
+// status or a renewed lease, uses none of GitHub's or HCP Terraform's rate limit.
 func (s *Server) follow(ctx context.Context, t *target, n *session, result engine.Result, keepOpen bool) {
 	ctx, t.stopFollowing = context.WithCancel(ctx)
 	f := &follower{Server: s, target: t, watch: result.Watch(), readAt: s.Clock.Now()}
@@ -44,11 +47,12 @@ type follower struct {
 	target *target
 	watch  *sources.Watch
 	readAt time.Time
-	// session is nil unless it was kept open. last is then its newest result.
+	// session is nil unless it was kept open. If it was, last is the session's newest result.
 	session *session
 	last    engine.Result
 }
 
+// awaitRelevantChange returns when the target should be verified again, or when ctx ends.
 func (f *follower) awaitRelevantChange(ctx context.Context) {
 	for {
 		change, err := f.watch.Wait(ctx)
@@ -64,7 +68,7 @@ func (f *follower) awaitRelevantChange(ctx context.Context) {
 	}
 }
 
-// readAgain reports whether the cluster now gives another result.
+// readAgain reads the clusters again, and reports whether the result differs from the last one.
 func (f *follower) readAgain(ctx context.Context) (differs bool) {
 	defer f.slotsFor(f.target).take(ctx)()
 	before := f.last.Report
@@ -74,7 +78,8 @@ func (f *follower) readAgain(ctx context.Context) (differs bool) {
 	if before.Verdict != verify.Pending || after.Verdict != verify.Pending {
 		return outcomeOf(before) != outcomeOf(after)
 	}
-	// Each step of a rollout has other findings, and none is a verdict.
+	// The rollout is still pending. Its findings change at every step, which is not worth a full verification. Only
+	// schedule one for when the pods will have settled.
 	if at := f.last.Next().SettlesAt; !at.IsZero() && ctx.Err() == nil {
 		f.queue.AddAfter(job{f.target, verifyTarget}, at.Sub(f.Clock.Now()))
 	}

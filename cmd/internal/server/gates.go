@@ -13,9 +13,10 @@ import (
 	"github.com/rollcall/rollcall/sources"
 )
 
-// quotaReserve is how much of GitHub's hourly limit is kept for verdicts and for closing gates.
+// quotaReserve is how many requests of GitHub's hourly limit are kept for posting verdicts and closing gates.
 const quotaReserve = 100
 
+// newGate returns the gate of a target, for the location where the target was last found.
 func (s *Server) newGate(t *target, options sources.Options, at place) *gate.Gate {
 	settings := func(rules Rules) gate.Settings {
 		rules.Policy.Tokens = s.tokens(t)
@@ -45,7 +46,8 @@ func (s *Server) newGate(t *target, options sources.Options, at place) *gate.Gat
 	}
 }
 
-// notingForge tells the next poll what the gates were decided by. A label may come and go between two polls.
+// pullRecordingForge is a forge that records each list of open pull requests that the gates are decided by. The next
+// poll compares that list with its own, because a label may be added and removed again between two polls.
 type notingForge struct {
 	forge.Forge
 	target *target
@@ -59,7 +61,8 @@ func (f notingForge) OpenPullRequests(ctx context.Context, base string) ([]evide
 	return pulls, err
 }
 
-// postedOn returns the status that a verification has left on a commit. One that cannot be read counts as none.
+// postedStatus returns the status that a verification has left on a commit. A status that cannot be read counts as
+// none.
 func (s *Server) postedOn(ctx context.Context, t *target, commit string) publish.Status {
 	ctx, cancel := context.WithTimeout(ctx, s.readLimit(t))
 	defer cancel()
@@ -68,14 +71,16 @@ func (s *Server) postedOn(ctx context.Context, t *target, commit string) publish
 	return status
 }
 
-// isPrivate is asked before each verification, since a repository can be made public at any time.
+// isPrivate reports whether the target's repository is known to be private. It is called before each verification,
+// since a repository can be made public at any time.
 func (s *Server) isPrivate(ctx context.Context, t *target) bool {
 	ctx, cancel := context.WithTimeout(ctx, s.network(t).WithDefaults().IdleTimeout)
 	defer cancel()
 	return s.hub.Client(t.GitHubRepository, s.network(t)).IsPrivate(ctx)
 }
 
-// refreshGates needs neither the workspace nor the cluster, so a label works while those are down.
+// refreshGates is the task that brings a target's gates up to date, and queues itself again if any are left wrong. It
+// needs neither the workspace nor the cluster, so an override label works while those are down.
 func (s *Server) refreshGates(ctx context.Context, t *target) {
 	self := job{t, refreshGates}
 	if t.lastPlace().tip == "" {

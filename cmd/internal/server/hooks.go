@@ -17,10 +17,12 @@ import (
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// hookPause gathers a burst of deliveries into one poll, and so bounds what a replayed one can cost.
+// hookPause is the delay between a webhook and the poll that it triggers. It turns a burst of deliveries into one poll,
+// which also limits what replaying a delivery can cost.
 const hookPause = 2 * time.Second
 
-// webhook is how a service signs its deliveries.
+// webhook describes how a service signs its deliveries. variable names the environment variable with the secret, and
+// the header holds the prefix followed by the body's HMAC.
 type webhook struct {
 	variable, header, prefix string
 	hash                     func() hash.Hash
@@ -39,7 +41,8 @@ var (
 	}
 )
 
-// receive copies a delivery's body and answers it. It reports whether the signature was right.
+// receive checks the signature of a delivery, copies its content to body, and sends the response. It reports whether
+// the signature was right.
 func (s *Server) receive(w http.ResponseWriter, r *http.Request, hook webhook, body io.Writer) bool {
 	secret, ok := s.secret(w, hook.variable)
 	if !ok {
@@ -67,6 +70,7 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, hook webhook, b
 	return false
 }
 
+// serveGitHubHook polls every target's repository early. The delivery's content is not used.
 func (s *Server) serveGitHubHook(w http.ResponseWriter, r *http.Request) {
 	if !s.receive(w, r, githubHook, io.Discard) {
 		return
@@ -77,7 +81,8 @@ func (s *Server) serveGitHubHook(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// serveTerraformHook uses the workspace's name only to spare the other targets a poll.
+// serveTerraformHook polls the state of targets early. It uses the workspace's name in the delivery only to avoid
+// polling the targets of other workspaces.
 func (s *Server) serveTerraformHook(w http.ResponseWriter, r *http.Request) {
 	var body bytes.Buffer
 	if !s.receive(w, r, terraformHook, &body) {

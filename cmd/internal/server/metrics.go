@@ -10,9 +10,11 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
+// verdicts lists the verdicts that a target can have, worst first.
 var verdicts = []verify.Verdict{verify.Fail, verify.Unknown, verify.Pending, verify.Warn, verify.Pass}
 
-// metrics counts events, and reads the rest from the server at each scrape.
+// metrics holds the service's Prometheus metrics. Counters are updated as events happen. Gauges are computed from the
+// server's state at each scrape.
 type metrics struct {
 	server   *Server
 	registry *prometheus.Registry

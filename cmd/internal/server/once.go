@@ -14,8 +14,8 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// Once verifies each target as verify would, prints one table, and returns the worst verdict. A target
-// that only reports does not count, and one whose result could not be posted is at best unknown.
+// Once verifies each target as `rollcall verify` would, prints one table, and returns the worst verdict. A target in
+// report-only mode does not count towards that verdict. A target whose result could not be posted is at best unknown.
 func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error) {
 	defer s.close(ctx)
 	var running sync.WaitGroup
@@ -31,7 +31,8 @@ func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error
 	worst, table := verify.Pass, tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "TARGET\tVERDICT\tCOMMIT\tSUMMARY") // Flush reports any error
 	for _, t := range s.targets {
-		// Not its view: the first to end is no staler for the wait for the last.
+		// Use the report itself, and not s.view, which would call an early result stale after a long wait for the other
+		// targets.
 		report, summary := *t.status.report, summarize(*t.status.report)
 		if t.status.postError != "" && !report.Verdict.Blocks() {
 			report.Verdict, summary = verify.Unknown, "The result could not be posted: "+t.status.postError
@@ -47,6 +48,7 @@ func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error
 	return worst, table.Flush()
 }
 
+// verifyOnce verifies one target, waits for it up to its timeout, and publishes the result.
 func (s *Server) verifyOnce(ctx context.Context, t *target) {
 	release := s.slotsFor(t).take(ctx)
 	defer func() { release() }()

@@ -36,17 +36,19 @@ var (
 		"clock": func(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 UTC") },
 	}).Parse(pageSource))
 
-	// A report is shown as its pull request's comment is. That has HTML of its own, and escapes all other text.
+	// commentRenderer turns the Markdown of a pull request's comment into HTML for the page. It lets raw HTML through,
+	// because the comment uses tags such as <details>, and has already escaped all text from outside.
 	commentRenderer = goldmark.New(goldmark.WithExtensions(extension.Table), goldmark.WithRendererOptions(html.WithUnsafe()))
 )
 
-// pagePolicy lets the page run and fetch nothing.
+// pagePolicy returns the page's Content-Security-Policy, which lets it run no script and fetch nothing.
 func pagePolicy() string {
 	digest := sha256.Sum256([]byte(pageStyle))
 	return "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) +
 		"'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 }
 
+// page is the data for page.html. Answer is its heading, which says whether the targets are in sync.
 type page struct {
 	Style   template.CSS
 	Now     time.Time
@@ -56,6 +58,7 @@ type page struct {
 	Rows    []row
 }
 
+// row is one target on the page. Open means that its report is expanded from the start.
 type row struct {
 	View
 	Age     string
@@ -86,10 +89,11 @@ func (s *Server) servePage(w http.ResponseWriter, _ *http.Request) {
 	_, _ = body.WriteTo(w) // the client has gone
 }
 
-// conclude answers the page's question. Its rows are worst first.
+// fillHeader fills in the page's overall verdict, its heading, and the count of each verdict. The rows must be sorted
+// worst first.
 func (p *page) conclude() {
 	p.Verdict = p.Rows[0].Verdict
-	// More open reports would push the list of targets off the screen.
+	// Expand a report only if it is the only one. Otherwise it would push the list of targets off the screen.
 	p.Rows[0].Open = len(p.Rows) == 1
 	switch p.Verdict {
 	case verify.Fail:
@@ -133,5 +137,5 @@ func newRow(v View, links reporters.Links, now time.Time) row {
 	return r
 }
 
-// Unposted reports whether GitHub may show something else than the row does.
+// Unposted reports whether a write to GitHub has failed, so that GitHub may not show what the row shows.
 func (r row) Unposted() bool { return r.postError != "" || r.gateError != "" }

@@ -18,12 +18,13 @@ import (
 // unreadable marks a source whose poll failed. The first failure counts as a change; repeats do not.
 const unreadable = "unreadable"
 
-// statePoll is what the polls of a target's state remember.
+// statePoll is what pollState remembers of a target between polls.
 type statePoll struct {
-	// site is kept until something that it was found by changes. vars are those that it was opened with.
+	// source is the opened target. It is reused until the variables, the branch or the state change. vars are the
+	// variables that it was opened with.
 	site *sources.Target
 	vars env.Vars
-	// activity is nil before the first poll.
+	// activity is the last text from readActivity, or nil before the first poll.
 	activity *string
 }
 
@@ -34,8 +35,8 @@ func (p *statePoll) closeSite() {
 	}
 }
 
-// pollState has the target verified when a run or the state has moved. The first poll starts the first
-// verification, so that no change can fall between the two.
+// pollState queues a verification of the target when its state or its Terraform run has changed. The first poll also
+// starts the first verification, so that no change can slip in between the two.
 func (s *Server) pollState(ctx context.Context, t *target) {
 	p, activity := &t.polled, unreadable
 	first := p.activity == nil
@@ -58,6 +59,7 @@ func (s *Server) pollState(ctx context.Context, t *target) {
 	activity = found
 }
 
+// readActivity returns a text that changes whenever the target's state or run does.
 func (s *Server) readActivity(ctx context.Context, t *target) (string, error) {
 	p := &t.polled
 	options, err := s.sourceOptions(ctx, t)
@@ -77,18 +79,20 @@ func (s *Server) readActivity(ctx context.Context, t *target) (string, error) {
 	return p.site.Activity(ctx)
 }
 
-// repositoryPoll is what the polls of a target's repository remember.
+// repositoryPoll is what pollRepository remembers of a target between polls.
 type repositoryPoll struct {
 	failed bool
+	// pinned is what the target's fixed commit or tag last resolved to, if the target has one.
 	pinned string
-	// gates holds what the gates were last decided by.
+	// gates describes the branch, the merge queue, the pull requests and the record as they were when a refresh of the
+	// gates was last queued.
 	gates string
 	// record is the newest record of an apply of commit.
 	commit, record string
 }
 
-// pollRepository has the target verified when its branch has moved, and its gates refreshed when a
-// pull request, a label or the merge queue has changed.
+// pollRepository queues a verification of the target when its branch has moved or an apply has been recorded. It queues
+// a refresh of the gates when a pull request, a label or the merge queue has changed too.
 func (s *Server) pollRepository(ctx context.Context, t *target) {
 	p, at := &t.repository, t.lastPlace()
 	if at.tip == "" {
@@ -112,7 +116,7 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 	}
 	if refs.Tip != at.tip || refs.Pinned != p.pinned {
 		t.update(func() {
-			// A verification that has begun meanwhile has seen the branch later than we have.
+			// If a verification has begun in the meantime, its tip is newer than the one that this poll read.
 			if t.place.tip == at.tip {
 				t.status.tip = refs.Tip
 			}
@@ -126,7 +130,8 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 	if t.GitHubRepository == "" {
 		return
 	}
-	// A record may have come since the commit was verified, and before it is first polled.
+	// The first record that a poll sees for a commit also triggers a verification, because the record may have been
+	// posted after the commit was verified.
 	record := s.pollRecord(ctx, t, at.commit)
 	if record != "" && (record != p.record || at.commit != p.commit) {
 		s.queue.Add(job{t, verifyTarget})
@@ -136,7 +141,7 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 	pulls := s.openPulls(ctx, t, at.branch, since)
 	gates := fmt.Sprint(refs.Tip, refs.Queue, pulls, record)
 	outdated := gates != p.gates || decidedBy != nil && *decidedBy != pulls
-	// A grace ends with no event.
+	// No event announces the end of a grace period, so keep refreshing the gates while one may be running.
 	mayRunOut := at.rules.Policy.GateGrace > 0 && s.view(t).Verdict.Blocks()
 	if outdated || mayRunOut {
 		p.gates = gates
@@ -144,7 +149,8 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 	}
 }
 
-// pollRecord describes a commit's newest record, with a conditional request. It is empty if there is none to be read.
+// pollRecord returns the description of the newest record of a commit's apply, using a conditional request. It returns
+// "" if there is no record, or if it cannot be read.
 func (s *Server) pollRecord(ctx context.Context, t *target, commit string) string {
 	if commit == "" {
 		return ""
@@ -163,7 +169,8 @@ type pullList struct {
 	text    string
 }
 
-// openPulls describes what the gates depend on. Targets share a list that was asked for at since or later.
+// openPulls returns a text that changes when the open pull requests against a branch, their heads or their labels do.
+// Targets with the same repository and branch share one request, if it was made no earlier than since.
 func (s *Server) openPulls(ctx context.Context, t *target, branch string, since time.Time) string {
 	found, _ := s.pulls.byBranch.LoadOrStore(t.GitHubRepository+" "+branch, &pullList{})
 	list := found.(*pullList)

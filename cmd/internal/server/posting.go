@@ -9,18 +9,19 @@ import (
 )
 
 const (
-	// outageGrace is how long a target may be unreadable before that is posted.
+	// outageGrace is how long a target's verdict may be unknown before that is posted.
 	outageGrace = time.Minute
 
-	// A commit's result may change calmChanges times within flapMemory at no cost. Each further change
-	// doubles the pause before the next.
+	// These constants slow down the posting of a result that flaps. A commit's result may change toleratedChanges times
+	// within flapWindow with no delay. Each further change doubles the pause before the next one is posted, from
+	// firstFlapPause up to lastFlapPause.
 	calmChanges    = 4
 	flapMemory     = 2 * time.Hour
 	firstFlapPause = time.Minute
 	lastFlapPause  = 30 * time.Minute
 )
 
-// outcome is what a report says, apart from the passing of time.
+// outcome identifies a report's result. Two reports that differ only by the passing of time have the same outcome.
 type outcome struct {
 	commit  string
 	verdict verify.Verdict
@@ -31,12 +32,14 @@ func outcomeOf(report verify.Report) outcome {
 	return outcome{commit: report.Commit, verdict: report.Verdict, digest: reporters.Digest(report)}
 }
 
-// posting decides when a target's results go to GitHub. It remembers only the newest commit.
+// postSchedule decides when a target's results are posted to GitHub. It holds back results that may be temporary, and
+// results that flap. It remembers only the newest commit.
 type posting struct {
-	// seen is the latest result. Its verdict has held since seenSince.
+	// latest is the latest result. Its verdict has been the same since verdictSince.
 	seen      outcome
 	seenSince time.Time
-	// undecidedSince is when the verdict last became pending or unknown from anything else, or zero.
+	// undecidedSince is when the verdict last changed from a decided one to pending or unknown. It is zero while the
+	// verdict is decided.
 	undecidedSince time.Time
 
 	posted outcome
@@ -44,10 +47,11 @@ type posting struct {
 	changes []time.Time
 }
 
-// due takes each result, and returns when it may be posted if it lasts.
+// due is called with every result, and returns when the result may be posted if it stays the same until then. A pending
+// result is held back for the timeout, and an unknown result for outageGrace at most.
 func (p *posting) due(now time.Time, found outcome, timeout time.Duration) time.Time {
 	p.see(now, found)
-	// Posting the same again writes nothing, unless GitHub has something else.
+	// Posting the same result again writes nothing, unless GitHub shows something else.
 	if found == p.posted {
 		return now
 	}
@@ -69,7 +73,7 @@ func (p *posting) due(now time.Time, found outcome, timeout time.Duration) time.
 	return slices.MaxFunc([]time.Time{due, p.changes[len(p.changes)-1].Add(pause)}, time.Time.Compare)
 }
 
-// movesTo reports whether the latest result was for another commit.
+// isOtherCommit reports whether the latest result was for a commit other than the given one.
 func (p *posting) movesTo(commit string) bool {
 	return p.seen.commit != "" && commit != "" && commit != p.seen.commit
 }
@@ -89,6 +93,7 @@ func (p *posting) see(now time.Time, found outcome) {
 	}
 }
 
+// flapPause returns the pause that the recent changes of the posted result call for, which is 0 if they were few.
 func (p *posting) flapPause(now time.Time) time.Duration {
 	p.changes = slices.DeleteFunc(p.changes, func(at time.Time) bool { return now.Sub(at) > flapMemory })
 	if len(p.changes) <= calmChanges {

@@ -9,15 +9,16 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// publishLimit keeps a long list of gates from holding up the target's next verification. What is
-// left is refreshed afterwards.
+// publishLimit is how long publishing may take, so that a long list of gates does not hold up the target's next
+// verification. Gates that are left over are refreshed afterwards.
 const publishLimit = time.Minute
 
-// never is the engine's timeout, so that pods get all of their settle time however late they start.
+// noTimeout is the timeout that the service gives the engine. It is so long that pods get all of their settle time,
+// however late they start.
 const never = 365 * 24 * time.Hour
 
-// reconcile verifies a target once, posts the result if that is due, and sees to the next verification.
-// It never waits for a run or a rollout.
+// reconcile is the task that verifies a target. It reads once, posts the result if that is due, and schedules the next
+// verification. It never waits for a run or a rollout.
 func (s *Server) reconcile(ctx context.Context, t *target) {
 	self := job{t, verifyTarget}
 	t.stopFollowing()
@@ -39,7 +40,8 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 			n.close()
 		}
 	}()
-	// What may be a hand edit under open gates does not queue behind routine verifications.
+	// A change in the cluster while the gates are open may be a manual edit. Its verification does not wait behind
+	// routine ones for room in HCP Terraform's rate limit.
 	urgent := clusterChanged && !s.view(t).Verdict.Blocks()
 	if n.problem == nil && !urgent {
 		release()
@@ -68,7 +70,7 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 	if !next.SettlesAt.IsZero() {
 		s.queue.AddAfter(self, next.SettlesAt.Sub(s.Clock.Now()))
 	}
-	// Not all that ends a wait or an outage can be polled or watched.
+	// Retry with a backoff as well, because polls and watches do not see everything that can end a wait or an outage.
 	undecided := report.Verdict == verify.Unknown || next.When == engine.OnChange
 	if undecided || !posted {
 		s.queue.AddRateLimited(self)
@@ -76,13 +78,14 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 		s.queue.Forget(self)
 	}
 	if n.problem == nil {
-		// Only a target whose objects keep changing is worth the memory of its last read.
+		// Keeping the session open keeps its evidence in memory, which is worthwhile only for a target whose objects
+		// keep changing.
 		keepOpen = clusterChanged
 		s.follow(ctx, t, n, result, keepOpen)
 	}
 }
 
-// giveUp makes a target unknown after a panic in its verification, on GitHub too.
+// reportPanic gives a target the verdict unknown after a panic in its verification, and posts that verdict to GitHub.
 func (s *Server) giveUp(ctx context.Context, t *target, cause error) {
 	report := s.record(t, t.unread(s, cause), 0)
 	_ = s.catch(t, func() { // the first panic is already the verdict
@@ -95,7 +98,8 @@ func (s *Server) giveUp(ctx context.Context, t *target, cause error) {
 	})
 }
 
-// post publishes a result now, or arranges to verify again when it is due. It is false after a failure.
+// post publishes a result if it is due. Otherwise it schedules another verification for when the result will be due. It
+// returns false if posting failed, or if another run's result took precedence.
 func (s *Server) post(ctx context.Context, t *target, n *session, result engine.Result) (ok bool) {
 	if n.request.Gate == nil {
 		return true
@@ -105,7 +109,8 @@ func (s *Server) post(ctx context.Context, t *target, n *session, result engine.
 		found.commit = n.commit
 	}
 	maxWait := n.rules.Timeout
-	// A branch or tag may be moved back to a commit whose old pass would open the gates.
+	// A branch or tag may be moved back to a commit that passed earlier. That old pass would open the gates, so a
+	// blocking verdict for such a commit is posted without waiting.
 	if found.verdict.Blocks() && t.posting.movesTo(found.commit) && s.postedOn(ctx, t, found.commit).Verdict == verify.Pass {
 		maxWait = 0
 	}
@@ -137,7 +142,8 @@ func (s *Server) post(ctx context.Context, t *target, n *session, result engine.
 	return err == nil && !n.superseded.Load()
 }
 
-// noteWrite keeps the outcome of a write to GitHub in a field of the target's status.
+// noteWrite stores the error of a write to GitHub in the given field of the target's status, and logs and counts it. A
+// nil error clears the field.
 func (s *Server) noteWrite(t *target, field *string, err error) {
 	text := ""
 	if err != nil {

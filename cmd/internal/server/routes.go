@@ -41,8 +41,9 @@ func (s *Server) newHTTPServer() *http.Server {
 	}
 }
 
-// serveProbe looks at no target. A restart would not mend one, and a pod that is not ready could
-// not show what is wrong with it.
+// serveProbe answers the liveness and readiness probes. It checks only that the server is polling, and ignores the
+// targets' verdicts. A restart would not fix a target, and a pod that is not ready could not show what is wrong with
+// one.
 func (s *Server) serveProbe(w http.ResponseWriter, _ *http.Request) {
 	if at := s.tickedAt.Load(); at == nil || s.Clock.Since(*at) > s.Poll+time.Minute {
 		http.Error(w, "The targets are not being polled.", http.StatusServiceUnavailable)
@@ -51,7 +52,8 @@ func (s *Server) serveProbe(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok\n")
 }
 
-// secret returns a variable as it is now. If that cannot be read, it answers the request.
+// secret returns the present value of a variable. If the variables cannot be read, it sends an error response and
+// returns false.
 func (s *Server) secret(w http.ResponseWriter, name string) (value string, ok bool) {
 	vars, err := s.Vars()
 	if err != nil {
@@ -61,7 +63,8 @@ func (s *Server) secret(w http.ResponseWriter, name string) (value string, ok bo
 	return vars[name], err == nil
 }
 
-// guarded requires the API's token. Without one, it serves only this machine.
+// requireToken wraps a handler so that it requires the API token. If no token is configured, the handler serves only
+// requests from this machine.
 func (s *Server) guarded(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
@@ -80,6 +83,7 @@ func (s *Server) guarded(next http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
+// offeredToken returns the request's bearer token, or its password for basic authentication.
 func offeredToken(r *http.Request) string {
 	if _, password, isBasic := r.BasicAuth(); isBasic {
 		return password
@@ -90,14 +94,16 @@ func offeredToken(r *http.Request) string {
 	return ""
 }
 
-// sameSecret compares digests, so that its time does not tell the length either.
+// sameSecret compares two secrets in constant time. It compares their hashes, so that the timing does not reveal their
+// length either.
 func sameSecret(a, b string) bool {
 	digestA, digestB := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
 	return subtle.ConstantTimeCompare(digestA[:], digestB[:]) == 1
 }
 
-// isLocal checks both ends, since a mesh's sidecar relays from loopback to the pod's address. It checks
-// the Host header, since any web page can point a name of its own at loopback.
+// isLocal reports whether a request comes from this machine. Both ends of the connection must be on loopback, since a
+// service mesh's sidecar relays outside traffic from loopback to the pod's address. The Host header must name loopback
+// too, since any web page can point a DNS name of its own at loopback.
 func isLocal(r *http.Request) bool {
 	local, ok := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
 	isElsewhere := func(address string) bool { return !httpx.Loopback((&url.URL{Host: address}).Hostname()) }

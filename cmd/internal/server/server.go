@@ -1,6 +1,10 @@
-// Package server is rollcall as a service. It verifies each target whenever git, the state or the
-// cluster changes, decides the gates of pull requests, and shows the results. It stores nothing:
-// all that it knows, it can read again.
+// Package server implements `rollcall serve`. It verifies each target whenever its branch, its state or its cluster
+// changes, decides the gates of pull requests, and shows the results on a page, in an API and as metrics. It stores
+// nothing, because everything that it knows can be read again.
+//
+// It works like a Kubernetes controller. Start with Server.Serve, which runs a work queue with four tasks for each
+// target. pollRepository and pollState (poll.go) notice changes, and so does a watch on the cluster (watch.go). They
+// queue the other two tasks: reconcile (reconcile.go), which verifies the target, and refreshGates (gates.go).
 package server
 
 import (
@@ -26,7 +30,7 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// Options is a service to run. Every field but Clock is required.
+// Options configures a Server. Every field except Clock is required.
 type Options struct {
 	// Poll is how often git, GitHub and the state are asked for changes.
 	Poll time.Duration
@@ -39,15 +43,16 @@ type Options struct {
 	Clock clock.WithTicker
 }
 
-// Server runs once, by Serve or by Once.
+// Server is the service. Run it only once, with either Serve or Once.
 type Server struct {
 	Options
 	targets []*target
 	queue   workqueue.TypedRateLimitingInterface[job]
 	metrics *metrics
 
-	// Targets whose last read hung have slots of their own, so that they cannot hold up the others. So do gates,
-	// which must follow a label whatever has become of the verifications.
+	// These slots limit how many jobs run at once. Targets whose last read hung use hungSlots, so that they cannot hold
+	// up the other targets. Gate refreshes use gateSlots, so that a label takes effect even when verifications are
+	// stuck.
 	verifySlots, hungSlots, gateSlots slots
 
 	// hub is nil when GitHub's API is not needed.
@@ -56,14 +61,15 @@ type Server struct {
 	replies *httpx.Replies
 	pulls   pullLists
 
-	// lastPollAt is the time of the latest tick or webhook. An answer that is older is not shared.
+	// lastPollAt is the time of the latest tick or GitHub webhook. Targets share a reply from git or GitHub only if it
+	// was requested after that time.
 	lastPollAt atomic.Pointer[time.Time]
-	// tickedAt is nil unless the server is running.
+	// tickedAt is the time of the latest tick, for the probes. It is nil unless the server is running.
 	tickedAt  atomic.Pointer[time.Time]
 	followers sync.WaitGroup
 }
 
-// job is an item of the work queue, which never runs one beside itself.
+// job is an item of the work queue. The queue never runs the same job twice at once.
 type job struct {
 	target *target
 	task   task
@@ -78,17 +84,19 @@ const (
 	refreshGates   task = "refresh the gates"
 )
 
-// tasksPerTarget workers for each target mean that no job waits for another target's.
+// tasksPerTarget is the number of tasks. The server starts that many workers for each target, so no job ever waits for
+// a worker.
 const tasksPerTarget = 4
 
 const (
+	// firstRetry and lastRetry are the shortest and the longest backoff before a job is retried.
 	firstRetry = 5 * time.Second
 	lastRetry  = 5 * time.Minute
-	// shutdownGrace is how long requests and caches get at the end.
+	// shutdownGrace is how long HTTP requests get to finish at shutdown, and how long closing the caches may take.
 	shutdownGrace = 5 * time.Second
 )
 
-// New checks the options. It sends no request.
+// New checks the options and returns a server. It makes no network request.
 func New(options Options) (*Server, error) {
 	if options.Clock == nil {
 		options.Clock = clock.RealClock{}
@@ -119,7 +127,8 @@ func New(options Options) (*Server, error) {
 	return s, nil
 }
 
-// Serve works and answers until ctx ends. What it has posted stays as it is.
+// Serve runs the work queue and the HTTP server until ctx ends. It does not take back anything that it has posted when
+// it stops.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -172,7 +181,8 @@ func (s *Server) close(ctx context.Context) {
 	s.shared.Close(ending)
 }
 
-// tick polls all targets together, so that those with one repository share its answers.
+// tick queues the polls of every target at each poll interval. It queues them together, so that targets with the same
+// repository can share replies.
 func (s *Server) tick(ctx context.Context) {
 	defer s.tickedAt.Store(nil)
 	ticker := s.Clock.NewTicker(s.Poll)
@@ -193,6 +203,7 @@ func (s *Server) tick(ctx context.Context) {
 	}
 }
 
+// workOnNext runs one job from the queue. It returns false once the queue has shut down.
 func (s *Server) workOnNext(ctx context.Context) (more bool) {
 	j, stopped := s.queue.Get()
 	if stopped {
@@ -226,7 +237,8 @@ func (s *Server) work(ctx context.Context, j job) {
 
 var errInternal = errors.New("rollcall had an internal error, which is in its log")
 
-// catch keeps one target's panic from ending the others.
+// recoverPanic runs work, and turns a panic into a logged error, so that one target's panic does not end the other
+// targets.
 func (s *Server) catch(t *target, work func()) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -14,21 +14,22 @@ import (
 	"github.com/rollcall/rollcall/sources"
 )
 
-// session is one verification of a target. Close it when done.
+// session holds what one verification of a target needs. Close it when done.
 type session struct {
 	place
 	request engine.Request
-	// site and verification are nil if they could not be made, and problem then says why.
+	// source and verification are nil if they could not be created, and problem then says why.
 	site         *sources.Target
 	verification *engine.Verification
 	problem      error
-	// presumed means that the branch and commit are a guess, and that the root is not known.
+	// isGuessed means that the branch and the commit come from guessCommit, and that the Terraform root is not known.
 	presumed bool
-	// superseded means that another process's result kept ours from being posted.
+	// superseded means that this result was not posted, because another process's result took precedence.
 	superseded atomic.Bool
 }
 
-// open finds a target and its rules.
+// openSession finds the target's branch, Terraform root and rules, and builds the engine's request. It always returns a
+// session. If something cannot be read, the session has a problem, and falls back on where the target was last found.
 func (s *Server) open(ctx context.Context, t *target) *session {
 	n := &session{}
 	options, err := s.sourceOptions(ctx, t)
@@ -38,7 +39,8 @@ func (s *Server) open(ctx context.Context, t *target) *session {
 	n.place = t.lastPlace()
 	if n.site != nil && (n.site.Tip != "" || err == nil) {
 		options = n.site.Options
-		// The repository's file is parsed here. A panic over it must reach GitHub as any other problem does.
+		// The repository's configuration file is parsed below. A panic in doing so must be posted to GitHub like any
+		// other problem.
 		var configErr error
 		if n.tip != "" && n.tip != n.site.Tip && t.Sources.Commit == "" {
 			s.noteLanding(t)
@@ -74,8 +76,8 @@ func (s *Server) open(ctx context.Context, t *target) *session {
 	return n
 }
 
-// noteLanding starts the wait for a new commit's apply. A wait that is under way is not extended, or a
-// busy branch would be pending for ever.
+// noteNewCommit starts the wait for a new commit's apply. A wait that is already under way is not restarted, or a busy
+// branch would stay pending for ever.
 func (s *Server) noteLanding(t *target) {
 	awaitsApply := s.view(t).report.Awaited().Polled.Runs
 	t.update(func() {
@@ -85,7 +87,9 @@ func (s *Server) noteLanding(t *target) {
 	})
 }
 
-// presume finds the commit on which a pass may still stand, when the workspace has not answered since the start.
+// guessCommit is used when the workspace, which says which branch is deployed, has not answered since the server
+// started. A pass from before the start may still be keeping the gates open, so the problem must be posted somewhere.
+// It takes the tip of the configured branch, or the tip of the default branch if that has a verification's status.
 func (s *Server) presume(ctx context.Context, t *target, n *session) {
 	branch, tip := n.site.Presumed()
 	if tip == "" || t.GitHubRepository == "" || t.Sources.Commit != "" {
@@ -96,14 +100,15 @@ func (s *Server) presume(ctx context.Context, t *target, n *session) {
 	}
 }
 
-// begin makes the verification, and starts its timeout.
+// createVerification creates the engine's verification, which starts its timeout.
 func (n *session) begin() {
 	if n.problem == nil {
 		n.verification, n.problem = engine.New(n.request)
 	}
 }
 
-// moveTo takes what a site has found. If the repository's file is broken, the rules stay as they were.
+// updateFrom updates the location from a target that has just been opened, and reads the rules from the repository's
+// configuration file. If that file is broken, the rules stay as they were.
 func (p *place) moveTo(t *target, site *sources.Target) error {
 	p.branch, p.dir, p.workspace, p.tip = site.Options.Branch, site.Options.Dir, site.Options.Workspace, site.Tip
 	if t.Sources.Commit == "" {
@@ -129,7 +134,7 @@ func (p *place) moveTo(t *target, site *sources.Target) error {
 
 var errNoAnswer = &evidence.Problem{Summary: "The git remote or the workspace did not answer in time"}
 
-// openSite finds the target's branch and Terraform root, within the limit on a read.
+// openSource finds the target's branch and Terraform root. It gives up after readLimit.
 func (s *Server) openSite(ctx context.Context, t *target, options sources.Options) (*sources.Target, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.readLimit(t), errNoAnswer)
 	defer cancel()
@@ -156,7 +161,8 @@ func (s *Server) openSite(ctx context.Context, t *target, options sources.Option
 	return found.site, found.err
 }
 
-// publish posts the result, or why there is none.
+// publish posts the result, or the problem that prevented one. gatesLeft means that some gates could not be brought up
+// to date.
 func (n *session) publish(ctx context.Context, result engine.Result) (gatesLeft bool, err error) {
 	if n.problem == nil {
 		report, err := n.verification.Publish(ctx, result)
@@ -165,7 +171,7 @@ func (n *session) publish(ctx context.Context, result engine.Result) (gatesLeft 
 	if n.request.Gate == nil || n.commit == "" {
 		return false, nil
 	}
-	// Git may be what cannot be read, and the gates must close all the same.
+	// The problem may be that git cannot be read, and the gates must close all the same.
 	openBase := n.request.Gate.OpenBase
 	n.request.Gate.OpenBase = func(ctx context.Context, branch string) (gate.Base, error) {
 		if n.presumed {
@@ -181,7 +187,7 @@ func (n *session) publish(ctx context.Context, result engine.Result) (gatesLeft 
 	return false, engine.PublishProblem(ctx, n.request, evidence.AsProblem(n.problem))
 }
 
-// close also ends what Look began on GitHub, if nothing was published.
+// close releases the session. If nothing was published, it also stops the refresh of the gates that the read began.
 func (n *session) close() {
 	if n.verification != nil {
 		n.verification.Postpone()

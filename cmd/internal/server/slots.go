@@ -6,17 +6,18 @@ import (
 	"time"
 )
 
-// A job holds all that it reads, so these bound memory.
+// A job keeps everything that it reads in memory, so these limits on the number of jobs also limit memory.
 const (
-	// busyAtOnce is how many jobs may be at work.
+	// busyAtOnce is how many jobs may run at once, not counting the jobs in slow slots.
 	busyAtOnce = 4
-	// slowAtOnce is how many more may have run for longer than slowAfter. Those are more likely waiting than working.
+	// slowAtOnce is how many more jobs may run if they have been running for longer than slowAfter. Such a job is more
+	// likely to be waiting than working.
 	slowAtOnce = 8
 	slowAfter  = 3 * time.Second
 )
 
-// slots bounds the jobs that are running, without letting a few that hang hold up the rest. A job starts in a busy
-// slot. Once it is slow it moves to a slow slot as soon as one is free, and another job can start.
+// slots limits how many jobs run at once, without letting a few jobs that hang hold up the rest. A job starts in a busy
+// slot. After slowAfter it moves to a slow slot as soon as one is free, which lets another job start.
 type slots struct{ busy, slow chan struct{} }
 
 func newSlots(busy, slow int) slots {

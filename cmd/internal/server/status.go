@@ -11,32 +11,37 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
+// keptChanges is how many recent changes of verdict the page shows for a target.
 const keptChanges = 10
 
 // status is what the server knows of a target's verdict.
 type status struct {
 	// report is nil until the first verification has ended.
 	report *verify.Report
-	// tip is the newest that was seen of the branch, and reportTip the one that the report began with.
+	// tip is the newest tip of the branch that has been seen. reportTip is the tip when the report's verification
+	// began.
 	tip, reportTip string
-	// changes is newest first. The slice is replaced, never changed.
+	// changes is newest first. The slice is replaced and never modified, so a copy of the status can be read without a
+	// lock.
 	changes []change
 	// unsettledSince is when the nodes or Rancher began to hold up the verdict, or zero.
 	unsettledSince time.Time
 	// postDue is when a result that is being held back will be posted, or zero.
 	postDue time.Time
-	// postError and gateError are those of the latest attempts to bring GitHub up to date.
+	// postError is the error of the latest attempt to post a result, and gateError that of the latest refresh of the
+	// gates.
 	postError, gateError string
 }
 
-// change is a new verdict, or a new commit.
+// verdictChange is an entry in a target's history: its verdict or its commit has changed.
 type change struct {
 	At              time.Time
 	Verdict         verify.Verdict
 	Commit, Summary string
 }
 
-// record makes a report the target's newest, and returns it.
+// saveReport stores a report as the target's newest, and logs and counts it. It returns the report with the commit
+// filled in.
 func (s *Server) record(t *target, report verify.Report, took time.Duration) verify.Report {
 	summary := summarize(report)
 	changed := false
@@ -62,8 +67,8 @@ func (s *Server) record(t *target, report verify.Report, took time.Duration) ver
 	return report
 }
 
-// unsettledSince carries the start of a node's grace from one verification to the next. A Node that is
-// gone leaves no date, so each would otherwise begin that grace again.
+// unsettledSince carries the start of --node-grace from one verification to the next. A Node that has been deleted
+// leaves no timestamp behind, so each verification would otherwise start the grace period again.
 func unsettledSince(earlier time.Time, report verify.Report) time.Time {
 	switch {
 	case report.InfrastructureUnsettled():
@@ -74,7 +79,7 @@ func unsettledSince(earlier time.Time, report verify.Report) time.Time {
 	return time.Time{}
 }
 
-// summarize is a report in one line.
+// summarize returns a report's main cause in one line, or its headline if nothing needs attention.
 func summarize(report verify.Report) string {
 	cause := reporters.Summarize(report, reporters.Links{}, publish.MaxComment).Cause
 	if cause == nil {
@@ -86,7 +91,7 @@ func summarize(report verify.Report) string {
 	return cause.Subject + ": " + cause.Summary
 }
 
-// View is a target at one moment.
+// View is a snapshot of a target's status, as the page, the API and the metrics show it.
 type View struct {
 	Name    string         `json:"name"`
 	Verdict verify.Verdict `json:"verdict"`
@@ -100,7 +105,9 @@ type View struct {
 	rules  Rules
 }
 
-// view is where a verdict goes stale, so that it does so whatever has become of the workers.
+// view returns a snapshot of a target. It does not show a verdict that has gone stale: a very old verdict is marked as
+// interrupted, and a pass becomes pending once the branch has moved. That is decided here, and not by a worker, so that
+// it holds even if the workers are stuck.
 func (s *Server) view(t *target) View {
 	v := View{Name: t.Name}
 	t.update(func() { v.status, v.rules = t.status, t.place.rules })
@@ -125,7 +132,7 @@ func (s *Server) view(t *target) View {
 // Summary is the target's state in one line.
 func (v View) Summary() string { return cmp.Or(v.caveat, summarize(*v.report)) }
 
-// Views returns every target, in the order of the file.
+// Views returns a snapshot of every target, in the order of the targets file.
 func (s *Server) Views() []View {
 	views := make([]View, len(s.targets))
 	for i, t := range s.targets {

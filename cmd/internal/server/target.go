@@ -31,14 +31,14 @@ type Target struct {
 	Sources sources.Options
 	// GitHubRepository is OWNER/NAME, or empty when nothing is to be posted.
 	GitHubRepository string
-	// ConfigFile is the policy file's path in the repository. Empty means that of the Terraform root.
+	// ConfigFile is the configuration file's path in the repository. Empty means .rollcall.yaml in the Terraform root.
 	ConfigFile string
-	// Configure returns the operator's rules over those of the repository's file, which may be empty.
-	// The file's name is for errors.
+	// Configure combines the operator's settings with the content of the repository's configuration file, which may be
+	// empty. The operator's settings win. The file's name is used in errors.
 	Configure func(file string, data []byte) (Rules, error)
 }
 
-// Rules is all that a repository may have a say in.
+// Rules holds the settings that the repository's own configuration file may affect.
 type Rules struct {
 	Policy verify.Policy
 	// ShowsValues means that values are to be shown even if the repository is public.
@@ -46,7 +46,7 @@ type Rules struct {
 	// Timeout is how long a target may be pending before that is posted.
 	Timeout   time.Duration
 	Variables evidence.Variables
-	// GatePaths are watched besides the files that the Terraform root uses.
+	// GatePaths are extra files for the gate to watch, besides the files that the Terraform root uses.
 	GatePaths []string
 	// Ignored lists the keys of the repository's file that only the operator may set.
 	Ignored []string
@@ -57,42 +57,47 @@ type target struct {
 	Target
 	log *slog.Logger
 
-	// These need no lock: each is used by one task, which the queue never runs twice at once.
+	// These fields need no lock. Each is used by only one task, and the queue never runs a target's task twice at once.
 	polled        statePoll          // pollState
 	repository    repositoryPoll     // pollRepository
 	posting       posting            // verifyTarget
 	stopFollowing context.CancelFunc // verifyTarget; it ends the watch on the cluster
 
-	// writing is held while gates are posted, so that a verdict's and a label's are not posted twice.
+	// writing is held while gates are posted, so that a verification and a refresh of the gates do not both post the
+	// same status.
 	writing sync.Mutex
 	// unposted is a blocking verdict that could not be posted, or nil. It is guarded by writing.
 	unposted *evidence.Verification
-	// gatedPulls describes the pull requests that gates were last decided by, until a poll takes it.
+	// gatedPulls describes the pull requests that the gates were last decided by. pullRecordingForge sets it, and the
+	// next poll clears it.
 	gatedPulls atomic.Pointer[string]
 
-	// mutex guards the rest. It is never held during a request.
+	// mutex guards the fields below. It is never held during a request.
 	mutex  sync.Mutex
 	place  place
 	status status
-	// landed is when the commit was seen to replace another. It is zero for the one that was there at the start.
+	// newCommitAt is when the server saw the present commit replace another. It is zero for the commit that was there
+	// when the server started.
 	landed time.Time
 	// clusterChanged is set by the watch, and cleared by the next verification.
 	clusterChanged bool
 	// hung means that the last read was slow and gave no answer.
 	hung bool
-	// token is the newest that GitHub was sent, which for an App is in no variable.
+	// token is the newest GitHub token that the target has used. It is kept for redaction, since a GitHub App's token
+	// is not in any variable.
 	token string
 }
 
-// place is where a target was last found. It serves while git or the workspace cannot be read.
+// location is where a target was last found, with the rules that were read there. The server falls back on it while git
+// or the workspace cannot be read.
 type place struct {
 	branch, dir, workspace string
-	// tip is the branch's when the latest verification began. It is empty until the branch is known.
+	// tip is the branch's tip when the latest verification began. It is empty until the branch is known.
 	tip string
-	// commit is the one that gets the verdict.
+	// commit is the commit that gets the verdict: the tip, unless the target names a commit.
 	commit string
 	rules  Rules
-	// settings are the workspace's, which have a say in the files that the gate watches.
+	// workspaceSettings are the settings of the HCP Terraform workspace, which affect which files the gate watches.
 	settings evidence.Workspace
 }
 
@@ -103,6 +108,7 @@ func newTarget(given Target, log *slog.Logger) (*target, error) {
 	return t, err
 }
 
+// update runs a function with the target's mutex held.
 func (t *target) update(change func()) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -114,7 +120,7 @@ func (t *target) lastPlace() (found place) {
 	return found
 }
 
-// unread is the report of a target that could not be verified.
+// unreadReport returns the report of a target that could not be verified.
 func (t *target) unread(s *Server, cause error) verify.Report {
 	at := t.lastPlace()
 	request := engine.Request{Sources: sources.Options{Network: s.network(t)}, Policy: at.rules.Policy}
@@ -130,12 +136,12 @@ func (s *Server) network(t *target) httpx.Network {
 	return network.WithDefaults()
 }
 
-// readTimeouts is how many request timeouts a poll, or finding a target, may take.
+// readTimeouts is how many times --request-timeout a poll, or opening a target, may take.
 const readTimeouts = 4
 
 func (s *Server) readLimit(t *target) time.Duration { return readTimeouts * s.network(t).IdleTimeout }
 
-// sourceOptions returns the operator's options with the credentials as they are now.
+// sourceOptions returns the operator's options for a target, with the present credentials added.
 func (s *Server) sourceOptions(ctx context.Context, t *target) (sources.Options, error) {
 	options := t.Sources
 	options.NoCheckout, options.Untrusted = true, true
@@ -153,7 +159,8 @@ func (s *Server) sourceOptions(ctx context.Context, t *target) (sources.Options,
 	if s.hub == nil {
 		return options, nil
 	}
-	// Git may have credentials of its own, so a failure here shows only where the token is needed.
+	// Git may have credentials of its own, so a missing token is only logged here. It becomes an error where the token
+	// is needed.
 	if options.Env[github.TokenVariable], err = s.hub.Token(ctx, repository, options.Network); err != nil && ctx.Err() == nil {
 		t.log.Warn("no GitHub token", "error", s.describe(t, err))
 	}
@@ -161,7 +168,8 @@ func (s *Server) sourceOptions(ctx context.Context, t *target) (sources.Options,
 	return options, nil
 }
 
-// forgeFor returns the way to a repository's pull requests, by which a pinned commit is followed to its squash merge.
+// forgeFor returns a function that connects to a repository's forge. It is needed to follow a target's fixed commit to
+// the commit that its pull request was squashed into.
 func (s *Server) forgeFor(repository string, options sources.Options) func() (forge.Forge, error) {
 	return func() (forge.Forge, error) {
 		if s.hub != nil {
@@ -171,7 +179,8 @@ func (s *Server) forgeFor(repository string, options sources.Options) func() (fo
 	}
 }
 
-// loadAWS gives the SDK the keys in vars, since it would look only in the process's own.
+// loadAWS returns a loader of AWS configuration that uses the access keys in vars, if there are any. By itself the SDK
+// would look only in the process's environment, and miss keys from --secrets-dir.
 func loadAWS(vars env.Vars) func(context.Context, ...func(*awsconfig.LoadOptions) error) (aws.Config, error) {
 	keys := credentials.NewStaticCredentialsProvider(vars["AWS_ACCESS_KEY_ID"], vars["AWS_SECRET_ACCESS_KEY"], vars["AWS_SESSION_TOKEN"])
 	return func(ctx context.Context, options ...func(*awsconfig.LoadOptions) error) (aws.Config, error) {
@@ -182,7 +191,7 @@ func loadAWS(vars env.Vars) func(context.Context, ...func(*awsconfig.LoadOptions
 	}
 }
 
-// repositoryAt returns OWNER/NAME if a git remote is on GitHub.
+// repositoryAt returns OWNER/NAME if a git remote is on the GitHub server whose address is web, and "" otherwise.
 func repositoryAt(remote, web string) string {
 	if user, rest, isSSH := strings.Cut(strings.TrimPrefix(remote, "ssh://"), "@"); isSSH && user == "git" {
 		remote = "https://" + strings.Replace(rest, ":", "/", 1)
@@ -195,7 +204,7 @@ func repositoryAt(remote, web string) string {
 	return strings.TrimSuffix(strings.Trim(address.Path, "/"), ".git")
 }
 
-// tokens lists the credentials that a target may have sent.
+// tokens lists the credentials that a target may have sent, so that they can be redacted.
 func (s *Server) tokens(t *target) []string {
 	options := t.Sources
 	options.Env, _ = s.Vars() // what could not be read was not sent either
@@ -208,7 +217,8 @@ func (s *Server) tokens(t *target) []string {
 	return tokens
 }
 
-// describe words an error for the log and the page. A server's error may quote the request that it refused.
+// redactError returns an error's text for the log and the page, without the target's credentials. A server's error may
+// quote the request that it refused.
 func (s *Server) describe(t *target, err error) string {
 	return verify.Redact(err.Error(), s.tokens(t))
 }
