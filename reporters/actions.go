@@ -91,11 +91,11 @@ var (
 func annotations(report verify.Report) string {
 	var out strings.Builder
 	counts := map[string]int{}
-	problems := gatherRights(problemsOf(report.Findings), report.Grants)
+	problems := mergePermissionProblems(problemsOf(report.Findings), report.Grants)
 	// Similar problems are merged only if there are too many to show. Otherwise each is shown at its own line of the
 	// configuration.
 	if len(problems) > maxAnnotations {
-		problems = foldAlike(problems)
+		problems = mergeSimilar(problems)
 	}
 	for _, p := range problems {
 		level := "error"
@@ -106,12 +106,12 @@ func annotations(report verify.Report) string {
 		if counts[level] > maxAnnotations {
 			continue
 		}
-		properties := "title=" + commandProperty.Replace(inert(strings.TrimSpace("rollcall "+p.Code+" "+p.subjects())))
+		properties := "title=" + commandProperty.Replace(escapeLogCommands(strings.TrimSpace("rollcall "+p.Code+" "+p.subjects())))
 		if p.Location != nil {
-			file := commandProperty.Replace(inert(p.Location.File))
+			file := commandProperty.Replace(escapeLogCommands(p.Location.File))
 			properties = fmt.Sprintf("file=%s,line=%d,%s", file, p.Location.Line, properties)
 		}
-		message := commandData.Replace(inert(annotationText(p)))
+		message := commandData.Replace(escapeLogCommands(annotationText(p)))
 		fmt.Fprintf(&out, "::%s %s::%s\n", level, properties, message)
 	}
 	return out.String()
@@ -123,7 +123,7 @@ func annotationText(p problem) string {
 	const elsewhere = "\nThe log has the remedy."
 	facts := p.Finding
 	facts.Remedy = ""
-	text := strings.TrimSpace(plainText(facts) + "\n" + alsoIn(facts, findingsOf(p.alike), shownNames))
+	text := strings.TrimSpace(plainText(facts) + "\n" + similarSentence(facts, findingsOf(p.similar), shownNames))
 	whole := text
 	for _, b := range p.remedy() {
 		whole += "\n" + strings.Join(b.lines, "\n")
@@ -136,5 +136,5 @@ func annotationText(p problem) string {
 
 // Line makes text safe to print as one line of a log.
 func Line(text string) string {
-	return inert(escapeUnprintable(strings.Join(strings.Fields(text), " ")))
+	return escapeLogCommands(escapeUnprintable(strings.Join(strings.Fields(text), " ")))
 }

@@ -11,7 +11,7 @@ import (
 
 // chainRow is one row of the chain, which is the table of checks (branch, run, release and so on) near the top of a
 // report. A check has a row for each kind of problem that it found.
-type link struct {
+type chainRow struct {
 	check   verify.Check
 	verdict verify.Verdict
 	summary string
@@ -22,15 +22,15 @@ type link struct {
 
 // passSummaries holds the words that follow the count in a check's row when several subjects pass, as in "3 releases
 // deployed".
-var passedAs = map[verify.Check]string{
-	verify.CheckRelease: "deployed", verify.CheckManifest: "rendered as Helm stored",
-	verify.CheckLive: "in sync", verify.CheckRollout: "rolled out", verify.CheckNodes: "as declared",
+var passSummaries = map[verify.Check]string{
+	verify.CheckRelease: "deployed", verify.CheckManifest: "rendered the same as in Helm",
+	verify.CheckLive: "in sync", verify.CheckRollout: "rolled out", verify.CheckNodes: "as configured",
 }
 
 // chainOf builds the rows of the chain from the findings. roots are the problems that are not caused by another
 // problem.
-func chainOf(findings verify.Findings, roots []problem, verbose bool) []link {
-	var chain []link
+func chainOf(findings verify.Findings, roots []problem, verbose bool) []chainRow {
+	var chain []chainRow
 	broken := brokenSubjects(findings)
 	unread := brokenSubjects(findings.Where(func(f verify.Finding) bool { return f.Denied != nil }))
 	for _, ofCheck := range groupBy(findings, func(f verify.Finding) verify.Check { return f.Check }) {
@@ -47,38 +47,39 @@ func chainOf(findings verify.Findings, roots []problem, verbose bool) []link {
 			ofCheck = rest
 		}
 		rows := problemRows(check, roots)
-		if follower, exists := followerRow(ofCheck, roots); exists && !slices.ContainsFunc(rows, blocks) {
-			rows = slices.Insert(rows, 0, follower)
+		follows, exists := consequenceRow(ofCheck, roots)
+		if exists && !slices.ContainsFunc(rows, rowBlocks) {
+			rows = slices.Insert(rows, 0, follows)
 		}
-		if len(rows) == 0 && (verbose || applies(ofCheck)) {
-			rows = quietRows(ofCheck)
+		if len(rows) == 0 && (verbose || hadSomethingToCheck(ofCheck)) {
+			rows = passingAndSkippedRows(ofCheck)
 		}
 		chain = append(chain, rows...)
 	}
 	return chain
 }
 
-func blocks(k link) bool { return k.verdict.Blocks() }
+func rowBlocks(row chainRow) bool { return row.verdict.Blocks() }
 
 // hadSomethingToCheck is false for a check that had nothing to look at, which gets no row. A check that skipped a
 // subject does get a row, to say why.
-func applies(findings verify.Findings) bool {
+func hadSomethingToCheck(findings verify.Findings) bool {
 	return slices.ContainsFunc(findings, func(f verify.Finding) bool { return f.Verdict != verify.Skipped || f.Subject != "" })
 }
 
 // problemRows returns a row for each kind of problem that a check found.
-func problemRows(check verify.Check, roots []problem) []link {
+func problemRows(check verify.Check, roots []problem) []chainRow {
 	type kind struct {
 		code    string
 		verdict verify.Verdict
 		first   bool
 	}
 	own := slices.DeleteFunc(slices.Clone(roots), func(p problem) bool { return p.Check != check })
-	var rows []link
-	for _, alike := range groupBy(own, func(p problem) kind { return kind{code: p.Code, verdict: p.Verdict, first: p.first} }) {
-		p := alike[0]
-		rows = append(rows, link{
-			check: check, verdict: p.Verdict, first: p.first, summary: prefix(nameSubjects(findingsOf(alike)), p.Code),
+	var rows []chainRow
+	for _, similar := range groupBy(own, func(p problem) kind { return kind{code: p.Code, verdict: p.Verdict, first: p.first} }) {
+		p := similar[0]
+		rows = append(rows, chainRow{
+			check: check, verdict: p.Verdict, first: p.first, summary: withLabel(nameSubjects(findingsOf(similar)), p.Code),
 		})
 	}
 	return rows
@@ -86,13 +87,13 @@ func problemRows(check verify.Check, roots []problem) []link {
 
 // consequenceRow returns the "follows from" row of a check whose findings are shown under the problems that caused
 // them.
-func followerRow(findings verify.Findings, roots []problem) (row link, exists bool) {
-	row = link{check: findings[0].Check, verdict: findings.Verdict(), follows: true}
+func consequenceRow(findings verify.Findings, roots []problem) (row chainRow, exists bool) {
+	row = chainRow{check: findings[0].Check, verdict: findings.Verdict(), follows: true}
 	var causes []string
 	for _, root := range roots {
-		at := slices.IndexFunc(root.effects, func(f verify.Finding) bool { return f.Check == row.check })
-		if at >= 0 && !slices.Contains(causes, root.effects[at].CausedBy) {
-			causes = append(causes, root.effects[at].CausedBy)
+		at := slices.IndexFunc(root.consequences, func(f verify.Finding) bool { return f.Check == row.check })
+		if at >= 0 && !slices.Contains(causes, root.consequences[at].CausedBy) {
+			causes = append(causes, root.consequences[at].CausedBy)
 		}
 	}
 	row.summary = "follows from " + prose.ListUpTo(causes, 2)
@@ -104,22 +105,22 @@ const maxSkippedRows = 3
 
 // passingAndSkippedRows returns the rows of a check in which nothing needs attention. Skipped subjects get rows of
 // their own, so that they never appear to have passed.
-func quietRows(findings verify.Findings) []link {
+func passingAndSkippedRows(findings verify.Findings) []chainRow {
 	passed := findings.Where(func(f verify.Finding) bool {
 		return f.Verdict == verify.Pass && !f.Is(verify.CodeTagsNotResolved) && !f.Is(verify.CodeIgnored)
 	})
 	ignored := findings.Where(func(f verify.Finding) bool { return f.Is(verify.CodeIgnored) })
 	skipped := findings.Where(func(f verify.Finding) bool { return f.Verdict == verify.Skipped && f.Subject != "" })
 	check := findings[0].Check
-	var rows []link
+	var rows []chainRow
 	add := func(verdict verify.Verdict, summary string) {
-		rows = append(rows, link{check: check, verdict: verdict, summary: summary})
+		rows = append(rows, chainRow{check: check, verdict: verdict, summary: summary})
 	}
 	switch {
 	case len(bySubject(passed)) > 1:
-		add(verify.Pass, countSubjects(passed)+" "+cmp.Or(passedAs[check], "pass"))
+		add(verify.Pass, countSubjects(passed)+" "+cmp.Or(passSummaries[check], "pass"))
 	case len(passed) > 0 && len(skipped) > 0:
-		add(verify.Pass, prefix(passed[0].Subject, passed[0].Summary))
+		add(verify.Pass, withLabel(passed[0].Subject, passed[0].Summary))
 	case len(passed) > 0:
 		add(verify.Pass, passed[0].Summary)
 	case len(ignored) > 0:
@@ -132,12 +133,12 @@ func quietRows(findings verify.Findings) []link {
 		add(verify.Skipped, "skipped: "+skipped[0].Summary)
 		return rows
 	}
-	for i, alike := range reasons {
+	for i, similar := range reasons {
 		if i == maxSkippedRows {
 			add(verify.Skipped, "skipped for "+nameSubjects(slices.Concat(reasons[i:]...))+" too; the JSON report says why")
 			break
 		}
-		add(verify.Skipped, "skipped for "+nameSubjects(alike)+": "+alike[0].Summary)
+		add(verify.Skipped, "skipped for "+nameSubjects(similar)+": "+similar[0].Summary)
 	}
 	return rows
 }

@@ -15,10 +15,10 @@ import (
 
 // These limit the section before the chain, which lists what the commit changes and whether each change is live.
 const (
-	shownReleases = 5
-	shownParts    = 6
-	maxSide       = 60
-	maxPartName   = 200
+	shownReleases  = 5
+	shownParts     = 6
+	maxValueLength = 60
+	maxPartName    = 200
 )
 
 // statusMarks says which verdict's sign is shown for each status of a change.
@@ -77,14 +77,16 @@ func changeRows(report verify.Report, releases, parts int) []changeRow {
 		for _, part := range shown {
 			rows = append(rows, partRow(part, release.Status))
 		}
-		if left := total - len(shown); left > 0 {
+		left := total - len(shown)
+		if left > 0 {
 			rows = append(rows, changeRow{nested: true, text: fmt.Sprintf("… and %d more", left)})
 		}
 		for _, note := range release.Notes {
 			rows = append(rows, changeRow{nested: true, text: note})
 		}
 	}
-	if left := len(all) - releases; left > 0 {
+	left := len(all) - releases
+	if left > 0 {
 		rows = append(rows, changeRow{text: fmt.Sprintf("… and %d more; the JSON report lists them", left)})
 	}
 	return rows
@@ -95,26 +97,28 @@ func partRow(part verify.ChangedPart, releaseStatus string) changeRow {
 	if part.Status != releaseStatus {
 		row.text = "(" + statusWords(part.Status) + ") " + row.text
 	}
-	if row.edit = edit(part); part.Path != "" {
+	row.edit = describeEdit(part)
+	if part.Path != "" {
 		row.edit = prose.Truncate(part.Path, maxPartName) + ": " + row.edit
 	}
 	return row
 }
 
-func edit(part verify.ChangedPart) string {
-	before, after := compact(part.Before), compact(part.After)
+// describeEdit says how a value changed, for example `1 → 2` or `added "x"`.
+func describeEdit(part verify.ChangedPart) string {
+	before, after := compactJSON(part.Before), compactJSON(part.After)
 	switch {
 	case part.Redacted:
 		return part.Kind + "; the value is not shown"
 	case part.Before == nil && part.After == nil:
 		return part.Kind
 	case part.Kind == "added":
-		return "added " + prose.Truncate(after, maxSide)
+		return "added " + prose.Truncate(after, maxValueLength)
 	case part.Kind == "removed":
-		return "removed " + prose.Truncate(before, maxSide)
+		return "removed " + prose.Truncate(before, maxValueLength)
 	}
 	before, after = fromFirstDifference(before, after)
-	return prose.Truncate(before, maxSide) + " → " + prose.Truncate(after, maxSide)
+	return prose.Truncate(before, maxValueLength) + " → " + prose.Truncate(after, maxValueLength)
 }
 
 // fromFirstDifference drops most of the beginning that two long texts share, so that the difference is still visible
@@ -126,7 +130,7 @@ func fromFirstDifference(before, after string) (string, string) {
 	for same < min(len(a), len(b)) && a[same] == b[same] {
 		same++
 	}
-	if max(len(a), len(b)) <= maxSide || same <= context {
+	if max(len(a), len(b)) <= maxValueLength || same <= context {
 		return before, after
 	}
 	return "…" + string(a[same-context:]), "…" + string(b[same-context:])
@@ -159,10 +163,10 @@ func (m *markdownWriter) commitChange(report verify.Report) {
 	if report.Change == nil {
 		return
 	}
-	m.printf("**%s.**\n\n", escape(prose.Truncate(report.Change.Summary, maxScope)))
+	m.printf("**%s.**\n\n", escapeMarkdown(prose.Truncate(report.Change.Summary, maxScope)))
 	rows := changeRows(report, min(shownReleases, m.problems), min(shownParts, m.changes))
 	for _, row := range rows {
-		line := escape(prose.Truncate(row.text, maxScope))
+		line := escapeMarkdown(prose.Truncate(row.text, maxScope))
 		if row.status != "" {
 			line = emoji[row.verdict()] + " " + line
 		}

@@ -24,7 +24,7 @@ func diffLines(change verify.Change, limit int) []string {
 		}
 	}
 	line := func(sign string, value any) string {
-		return sign + " " + change.Path + ": " + prose.Truncate(compact(value), limit)
+		return sign + " " + change.Path + ": " + prose.Truncate(compactJSON(value), limit)
 	}
 	want, wantIsText := change.Want.(string)
 	got, gotIsText := change.Got.(string)
@@ -43,22 +43,23 @@ func diffLines(change verify.Change, limit int) []string {
 	case wantIsText && gotIsText && (spansLines(want) || spansLines(got)):
 		return append([]string{"! " + change.Path + ":" + by}, hunks(want, got, limit)...)
 	}
-	want, got = compact(change.Want), compact(change.Got)
+	want, got = compactJSON(change.Want), compactJSON(change.Got)
 	return []string{
-		"- " + change.Path + ": " + contrast(want, got, limit),
-		"+ " + change.Path + ": " + contrast(got, want, limit) + by,
+		"- " + change.Path + ": " + shortenAgainst(want, got, limit),
+		"+ " + change.Path + ": " + shortenAgainst(got, want, limit) + by,
 	}
 }
 
 // spansLines reports whether text has enough lines to be worth comparing line by line.
 func spansLines(text string) bool { return strings.Contains(strings.Trim(text, "\n"), "\n") }
 
-func compact(value any) string {
+// compactJSON returns a value as one line of JSON, with invisible characters escaped.
+func compactJSON(value any) string {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // the values came from JSON
-	return visible(strings.TrimSpace(text.String()))
+	return escapeInvisible(strings.TrimSpace(text.String()))
 }
 
 const valueWidth = 160

@@ -70,7 +70,7 @@ func TestEverySmallEditShows(t *testing.T) {
 		sides := map[byte]string{}
 		lines := diffOfTexts(string(want), string(got))
 		for _, line := range lines {
-			sides[line[0]] += inert(line[1:]) + "\n"
+			sides[line[0]] += escapeLogCommands(line[1:]) + "\n"
 		}
 		if sides['-'] == sides['+'] || strings.ContainsAny(strings.Join(lines, ""), "\t\u00a0\u200b\u0301") {
 			t.Fatalf("%q and %q give\n%s", string(want), string(got), strings.Join(lines, "\n"))

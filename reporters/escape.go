@@ -10,7 +10,7 @@ import (
 
 // escapeLogCommands inserts a space into anything that a GitHub Actions runner would take for a command in its log: ##[
 // anywhere, and :: at the start of a line.
-func inert(text string) string {
+func escapeLogCommands(text string) string {
 	lines := strings.Split(strings.ReplaceAll(text, "##[", "## ["), "\n")
 	for i, line := range lines {
 		if strings.HasPrefix(strings.TrimSpace(line), "::") {
@@ -28,7 +28,7 @@ func escapeUnprintable(text string) string {
 
 // escapeInvisible escapes every character that a reader could not see or could not tell from a space, and any trailing
 // spaces.
-func visible(text string) string {
+func escapeInvisible(text string) string {
 	body := strings.TrimRight(text, " ")
 	trailing := strings.Repeat(`\u0020`, len(text)-len(body))
 	body = strings.NewReplacer("\t", `\t`, "\r", `\r`, "##[", `#\u0023[`).Replace(body)
@@ -90,7 +90,7 @@ func escapeHTML(text string) string {
 }
 
 // escapeMarkdown escapes text so that Markdown, HTML and GitHub all show it literally.
-func escape(text string) string {
+func escapeMarkdown(text string) string {
 	text = looseUnderscore.ReplaceAllStringFunc(markdownEscapes.Replace(text), func(run string) string {
 		return strings.ReplaceAll(run, "_", `\_`)
 	})
@@ -100,7 +100,7 @@ func escape(text string) string {
 // hyperlink returns a Markdown link, or "" if target is not an http or https address of reasonable length.
 func hyperlink(label, target string) string {
 	parsed, err := url.Parse(target)
-	if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || len(target) > maxURL {
+	if err != nil || (parsed.Scheme != "https" && parsed.Scheme != "http") || len(target) > maxURL {
 		return ""
 	}
 	return "[" + label + "](" + urlEscapes.Replace(parsed.String()) + ")"

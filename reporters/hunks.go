@@ -26,7 +26,7 @@ const (
 // both long lines and a long diff.
 func hunks(want, got string, width int) []string {
 	if !strings.HasSuffix(want, "\n") && !strings.HasSuffix(got, "\n") {
-		want, got = want+"\n", got+"\n" // a final newline is worth a word only where they differ in it
+		want, got = want+"\n", got+"\n" // mention a missing final newline only if the texts differ in it
 	}
 	diff, err := udiff.ToUnifiedDiff("", "", want, udiff.Lines(want, got), contextLines)
 	if err != nil {
@@ -39,7 +39,8 @@ func hunks(want, got string, width int) []string {
 		}
 		lines = append(lines, fmt.Sprintf("@@ line %d @@", hunk.FromLine))
 		shown := hunkLines(hunk.Lines, width)
-		if limit := shownHunks * shownRun; width > 0 && len(shown) > limit {
+		limit := shownHunks * shownRun
+		if width > 0 && len(shown) > limit {
 			shown = append(shown[:limit], "  … and more")
 		}
 		lines = append(lines, shown...)
@@ -50,12 +51,13 @@ func hunks(want, got string, width int) []string {
 func hunkLines(lines []udiff.Line, width int) (shown []string) {
 	var removed, added []string
 	flush := func() {
-		shown = slices.Concat(shown, side("-", removed, added, width), side("+", added, removed, width))
+		shown = slices.Concat(shown, signedLines("-", removed, added, width), signedLines("+", added, removed, width))
 		removed, added = nil, nil
 	}
 	for _, line := range lines {
 		content, ended := strings.CutSuffix(line.Content, "\n")
-		if content = visible(content); !ended {
+		content = escapeInvisible(content)
+		if !ended {
 			content += " (no newline at the end)"
 		}
 		switch line.Kind {
@@ -74,18 +76,19 @@ func hunkLines(lines []udiff.Line, width int) (shown []string) {
 
 // signedLines returns the removed or the added lines of one edit, each with the sign in front. others are the lines on
 // the opposite side of the edit. Each line is shortened against the nearby line in others that starts most like it.
-func side(sign string, lines, others []string, width int) (shown []string) {
+func signedLines(sign string, lines, others []string, width int) (shown []string) {
 	for i, line := range lines {
 		if width > 0 && i == shownRun {
 			return append(shown, sign+"   … "+prose.Count(len(lines)-i, "more line"))
 		}
 		counterpart, longest := "", -1
 		for _, other := range others[min(max(i-shownRun, 0), len(others)):min(i+shownRun, len(others))] {
-			if shared := sharedStart(line, other); shared > longest {
+			shared := sharedStart(line, other)
+			if shared > longest {
 				counterpart, longest = other, shared
 			}
 		}
-		shown = append(shown, sign+"   "+contrast(line, counterpart, width))
+		shown = append(shown, sign+"   "+shortenAgainst(line, counterpart, width))
 	}
 	return shown
 }
@@ -101,7 +104,7 @@ func sharedStart(a, b string) (bytes int) {
 // shortenAgainst returns a line in a form that keeps its differences from another line visible. If width is above 0 and
 // either line is longer, it leaves out the long stretches that the two lines share. It also escapes characters that
 // could be mistaken for the other line's.
-func contrast(line, other string, width int) string {
+func shortenAgainst(line, other string, width int) string {
 	ours, theirs := []rune(line), []rune(other)
 	tooLong := width > 0 && max(len(ours), len(theirs)) > width
 	var b strings.Builder
@@ -118,7 +121,7 @@ func contrast(line, other string, width int) string {
 	for _, edit := range differences(ours, theirs) {
 		shared(ours[from:edit.Start], contextRunes, contextRunes)
 		changed, replacement := string(ours[edit.Start:edit.End]), string(theirs[edit.ReplStart:edit.ReplEnd])
-		if mayPassFor(changed, replacement) {
+		if mayBeLookalike(changed, replacement) {
 			changed = escapeRunes(changed, notASCII)
 		}
 		b.WriteString(changed)
@@ -146,6 +149,6 @@ func notASCII(r rune) bool { return r > unicode.MaxASCII }
 
 // mayBeLookalike reports whether a single character has replaced a single ASCII character. The two may look the same,
 // as a Cyrillic а and a Latin a do, or a dash and a hyphen.
-func mayPassFor(changed, original string) bool {
+func mayBeLookalike(changed, original string) bool {
 	return utf8.RuneCountInString(changed) == 1 && len(original) == 1
 }

@@ -36,7 +36,7 @@ type junitOutcome struct {
 // JUnit writes one test case for each finding. Unknown and pending are errors, so that no viewer
 // shows them as green.
 func JUnit(w io.Writer, report verify.Report) error {
-	title := append([]string{strings.TrimSpace("rollcall " + report.Name)}, scope(report)...)
+	title := append([]string{strings.TrimSpace("rollcall " + report.Name)}, scopeParts(report)...)
 	suite := junitSuite{Name: strings.Join(title, ", "), Tests: len(report.Findings)}
 	for _, f := range report.Findings {
 		c := junitCase{Class: string(f.Check), Name: strings.Join(strings.Fields(f.Subject+" "+f.Object+" "+f.Code), " ")}
@@ -61,7 +61,7 @@ func JUnit(w io.Writer, report verify.Report) error {
 		Suite   junitSuite `xml:"testsuite"`
 	}{Suite: suite}, "", "  ")
 	if err == nil {
-		_, err = io.WriteString(w, xml.Header+inert(string(encoded))+"\n")
+		_, err = io.WriteString(w, xml.Header+escapeLogCommands(string(encoded))+"\n")
 	}
 	return err
 }

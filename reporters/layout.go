@@ -20,10 +20,10 @@ import (
 type layout struct {
 	// subjectCounts says how many releases and resources pass and how many do not. It is empty unless there are several
 	// and at least one does not pass.
-	extent string
+	subjectCounts string
 	// caveats limit what the headline claims, so they are shown right after it.
 	caveats  []string
-	chain    []link
+	chain    []chainRow
 	problems []problem
 	// passing holds the rolled-out finding of each release or resource that has no problem.
 	passing verify.Findings
@@ -40,7 +40,7 @@ func arrange(report verify.Report, verbose bool) layout {
 	roots := problemsOf(report.Findings)
 	l := layout{
 		chain:    chainOf(report.Findings, roots, verbose),
-		problems: gatherRights(roots, report.Grants),
+		problems: mergePermissionProblems(roots, report.Grants),
 		notes:    notesOf(report, verbose),
 	}
 	// A preview has no chain of checks, because nothing has been applied yet.
@@ -48,9 +48,10 @@ func arrange(report verify.Report, verbose bool) layout {
 		l.chain = nil
 	}
 	if !verbose {
-		l.problems = foldAlike(l.problems)
+		l.problems = mergeSimilar(l.problems)
 	}
-	if unproven := report.Unproven(); unproven != "" && !report.Verdict.Blocks() && !report.IsOfGate() {
+	unproven := report.Unproven()
+	if unproven != "" && !report.Verdict.Blocks() && !report.IsOfGate() {
 		l.caveats = append(l.caveats, "Not proven: "+unproven+".")
 	}
 	broken := brokenSubjects(report.Findings)
@@ -65,9 +66,9 @@ func arrange(report verify.Report, verbose bool) layout {
 	}
 	units := bySubject(report.Findings.Where(func(f verify.Finding) bool { return f.Verdict.Blocks() && f.SubjectKind != "" }))
 	if len(units) > 0 && len(units)+len(l.passing) > 1 {
-		l.extent = "Not passing: " + countSubjects(units) + "."
+		l.subjectCounts = "Not passing: " + countSubjects(units) + "."
 		if len(l.passing) > 0 {
-			l.extent += " Passing: " + countSubjects(l.passing) + "."
+			l.subjectCounts += " Passing: " + countSubjects(l.passing) + "."
 		}
 	}
 	return l
@@ -80,7 +81,7 @@ func notesOf(report verify.Report, verbose bool) []string {
 	holders := map[string]verify.Findings{}
 	add := func(note string, f verify.Finding) {
 		if verbose {
-			note, f = prefix(f.Subject, note), verify.Finding{}
+			note, f = withLabel(f.Subject, note), verify.Finding{}
 		}
 		if holders[note] == nil {
 			order = append(order, note)
@@ -103,7 +104,7 @@ func notesOf(report verify.Report, verbose bool) []string {
 	}
 	var notes []string
 	for _, note := range order {
-		notes = append(notes, prefix(nameSubjects(holders[note]), note))
+		notes = append(notes, withLabel(nameSubjects(holders[note]), note))
 	}
 	if report.Ignored > 0 {
 		notes = append(notes, fmt.Sprintf("Ignored by rule: %d. --verbose lists them.", report.Ignored))
@@ -122,8 +123,8 @@ func passingRowOf(f verify.Finding) passingRow {
 // Otherwise only the releases that the commit changed do, up to the limit, and the rest share one row. All other
 // resources share one row too. With verbose, every subject gets a row.
 func passingRows(passing verify.Findings, change *verify.CommitChange, limit int, verbose bool) []passingRow {
-	listed := passing.Where(func(f verify.Finding) bool { return verbose || kindOf(f) == release })
-	resources := passing.Where(func(f verify.Finding) bool { return !verbose && kindOf(f) != release })
+	listed := passing.Where(func(f verify.Finding) bool { return verbose || kindOf(f) == releaseKind })
+	resources := passing.Where(func(f verify.Finding) bool { return !verbose && kindOf(f) != releaseKind })
 	var others verify.Findings
 	if len(listed) > limit && !verbose {
 		all := listed
@@ -146,7 +147,7 @@ func passingRows(passing verify.Findings, change *verify.CommitChange, limit int
 			rows = append(rows, passingRowOf(group[0]))
 		} else if len(group) > 1 {
 			name := countSubjects(group)
-			if len(listed) > 0 && kindOf(group[0]) == release {
+			if len(listed) > 0 && kindOf(group[0]) == releaseKind {
 				name = strings.Replace(name, " ", " other ", 1)
 			}
 			rows = append(rows, passingRow{name: name, summary: "rolled out"})
@@ -156,7 +157,7 @@ func passingRows(passing verify.Findings, change *verify.CommitChange, limit int
 }
 
 // scopeParts returns the phrases that say what was verified and where: the commit, the workspace and the clusters.
-func scope(report verify.Report) []string {
+func scopeParts(report verify.Report) []string {
 	var parts []string
 	if report.Commit != "" {
 		parts = append(parts, strings.TrimSuffix(evidence.Short(report.Commit)+" for "+report.Branch, " for "))

@@ -156,7 +156,7 @@ func TestOnlyWhatIsAlikeFolds(t *testing.T) {
 	report := judged(w)
 	occurs(t, textOf(t, report, Style{}), map[string]int{
 		`+ data.level: "debug"`: 1, `+ data.level: "trace"`: 1, "live 499 resources field-changed": 1,
-		`That is in kubectl_manifest.tenant["0"]. Likewise: kubectl_manifest.tenant["1"],`: 1,
+		`This example is from kubectl_manifest.tenant["0"]. The same applies to kubectl_manifest.tenant["1"],`: 1,
 		"kubectl patch": 2 + shownCommands, "and 494 more; --verbose": 1,
 	})
 	occurs(t, textOf(t, report, Style{Verbose: true}), map[string]int{"kubectl patch": 500})
@@ -190,7 +190,7 @@ func TestAnEffectIsShownUnderItsOwnCause(t *testing.T) {
 		CausedBy: "release-failed", CausedBySubject: "a/second",
 	}
 	problems := problemsOf(verify.Findings{failed("a/first"), failed("a/second"), child})
-	if len(problems) != 2 || len(problems[0].effects) != 0 || len(problems[1].effects) != 1 {
+	if len(problems) != 2 || len(problems[0].consequences) != 0 || len(problems[1].consequences) != 1 {
 		t.Errorf("got %+v", problems)
 	}
 }
@@ -248,14 +248,14 @@ func TestRulesToPasteAreYAML(t *testing.T) {
 func TestReferencesAndEmojiStayText(t *testing.T) {
 	live := regexp.MustCompile(`(?i)#\d|GH-\d|:(smile|\+1|100|x):`)
 	for _, text := range []string{"#12", "see acme/infra#12", "gh-12", ":smile:", "a:smile:x:+1:100:x:"} {
-		for _, escaped := range []string{escape(text), escapeHTML(text)} {
+		for _, escaped := range []string{escapeMarkdown(text), escapeHTML(text)} {
 			if found := live.FindString(strings.ReplaceAll(escaped, zeroWidth, "|")); found != "" {
 				t.Errorf("%q leaves %q", escaped, found)
 			}
 		}
 	}
-	if plain := "at 18:30:00 on host:443"; escape(plain) != plain {
-		t.Errorf("got %q", escape(plain))
+	if plain := "at 18:30:00 on host:443"; escapeMarkdown(plain) != plain {
+		t.Errorf("got %q", escapeMarkdown(plain))
 	}
 }
 

@@ -20,10 +20,10 @@ var emoji = map[verify.Verdict]string{
 
 // detailLevel limits how much of a report is shown: the number of problems, of changes in each problem, and of lines in
 // a list. pasted is the most bytes in one block of commands or YAML.
-type detail struct{ problems, changes, lines, pasted int }
+type detailLevel struct{ problems, changes, lines, pasted int }
 
 // detailLevels are tried in order until the text fits. Every level includes the verdict and the chain.
-var details = []detail{
+var detailLevels = []detailLevel{
 	{problems: 1000, changes: 50, lines: 1000, pasted: 100_000},
 	{problems: 100, changes: 10, lines: 30, pasted: 20_000},
 	{problems: 20, changes: 10, lines: 30, pasted: 20_000},
@@ -42,7 +42,7 @@ const (
 // Markdown writes the report in the Markdown that rollcall posts to GitHub. If the style is verbose, it keeps every
 // row, note and finding.
 func Markdown(w io.Writer, report verify.Report, links Links, style Style) error {
-	_, err := io.WriteString(w, inert(fitMarkdown(report, links, style.Verbose, maxSummary)))
+	_, err := io.WriteString(w, escapeLogCommands(fitMarkdown(report, links, style.Verbose, maxSummary)))
 	return err
 }
 
@@ -54,8 +54,8 @@ func markdown(report verify.Report, links Links, limit int) string {
 func fitMarkdown(report verify.Report, links Links, verbose bool, limit int) string {
 	l := arrange(report, verbose)
 	var text string
-	for _, level := range details {
-		m := &markdownWriter{detail: level, links: links, verbose: verbose}
+	for _, level := range detailLevels {
+		m := &markdownWriter{detailLevel: level, links: links, verbose: verbose}
 		m.write(report, l)
 		text = m.String()
 		if len(text) <= limit {
@@ -67,7 +67,7 @@ func fitMarkdown(report verify.Report, links Links, verbose bool, limit int) str
 }
 
 type markdownWriter struct {
-	detail
+	detailLevel
 	links   Links
 	verbose bool
 	strings.Builder
@@ -80,7 +80,7 @@ func (m *markdownWriter) write(report verify.Report, l layout) {
 	m.heading(report)
 	m.lead(l)
 	for _, caveat := range l.caveats {
-		m.printf("%s\n\n", escape(prose.Truncate(caveat, maxScope)))
+		m.printf("%s\n\n", escapeMarkdown(prose.Truncate(caveat, maxScope)))
 	}
 	m.commitChange(report)
 	m.chain(l.chain)
@@ -88,13 +88,14 @@ func (m *markdownWriter) write(report verify.Report, l layout) {
 		// The first problem is shown expanded, and the others are collapsed. If there are many, a problem of one
 		// release or resource is collapsed too, so that it does not push the list off the screen.
 		if i == 0 && (len(l.problems) <= fewProblems || p.SubjectKind == "") {
-			m.printf("\n#### %s %s %s\n", emoji[p.Verdict], p.Check, escape(p.subjects()))
-			m.problem(p, "**"+escape(p.Summary)+".**")
+			m.printf("\n#### %s %s %s\n", emoji[p.Verdict], p.Check, escapeMarkdown(p.subjects()))
+			m.problem(p, "**"+escapeMarkdown(p.Summary)+".**")
 		} else {
 			m.fold(foldTitle(p), func() { m.problem(p, "") })
 		}
 	}
-	if left := len(l.problems) - m.problems; left > 0 {
+	left := len(l.problems) - m.problems
+	if left > 0 {
 		m.printf("\n%d more findings did not fit; the job's log has them all.\n", left)
 	}
 	m.preview(report)
@@ -115,7 +116,7 @@ const fewProblems = 3
 // what is wrong.
 func foldTitle(p problem) string {
 	separator := ": "
-	if len(p.alike) > 0 {
+	if len(p.similar) > 0 {
 		separator = ", for example: "
 	}
 	return emoji[p.Verdict] + " <b>" + escapeHTML(cmp.Or(p.subjects(), string(p.Check))) + "</b>" + separator + escapeHTML(p.Summary)
@@ -124,25 +125,25 @@ func foldTitle(p problem) string {
 // lead writes the opening sentence, which says what is wrong. It comes first because a notification shows only the
 // first lines.
 func (m *markdownWriter) lead(l layout) {
-	sentence := l.extent
+	sentence := l.subjectCounts
 	blocking := slices.DeleteFunc(slices.Clone(l.problems), func(p problem) bool { return !p.Verdict.Blocks() })
-	if len(blocking) == 1 && len(blocking[0].alike) == 0 && blocking[0].Check != verify.CheckGate {
-		sentence = prefix(blocking[0].Subject, blocking[0].Summary) + "."
+	if len(blocking) == 1 && len(blocking[0].similar) == 0 && blocking[0].Check != verify.CheckGate {
+		sentence = withLabel(blocking[0].Subject, blocking[0].Summary) + "."
 	}
 	if sentence != "" {
-		m.printf("**%s**\n\n", escape(prose.Truncate(sentence, maxScope)))
+		m.printf("**%s**\n\n", escapeMarkdown(prose.Truncate(sentence, maxScope)))
 	}
 }
 
-func (m *markdownWriter) chain(links []link) {
-	if len(links) > 0 {
+func (m *markdownWriter) chain(rows []chainRow) {
+	if len(rows) > 0 {
 		m.printf("| | Link | Result |\n|---|---|---|\n")
 	}
-	for _, k := range links {
-		mark, check, summary := emoji[k.verdict], k.check, escape(prose.Truncate(k.summary, maxChainSummary))
-		if k.first {
+	for _, row := range rows {
+		mark, check, summary := emoji[row.verdict], row.check, escapeMarkdown(prose.Truncate(row.summary, maxChainSummary))
+		if row.first {
 			check, summary = "**"+check+"**", summary+" ← **first broken link**"
-		} else if k.follows {
+		} else if row.follows {
 			mark = "↳"
 		}
 		m.printf("| %s | %s | %s |\n", mark, check, summary)
@@ -154,13 +155,13 @@ func (m *markdownWriter) heading(report verify.Report) {
 	if report.Preview != nil {
 		title += "preview "
 	}
-	title = strings.TrimSpace(title + escape(report.Name))
+	title = strings.TrimSpace(title + escapeMarkdown(report.Name))
 	headline := ", " + report.Headline()
 	if report.IsOfGate() {
 		headline = ""
 	}
 	m.printf("### %s %s: %s%s\n\n", emoji[report.Verdict], title, report.Verdict, headline)
-	parts := []string{escape(prose.Truncate(strings.Join(scope(report), ", "), maxScope))}
+	parts := []string{escapeMarkdown(prose.Truncate(strings.Join(scopeParts(report), ", "), maxScope))}
 	if report.ReportOnly {
 		parts = append(parts, "report only")
 	}
@@ -190,9 +191,10 @@ func (m *markdownWriter) foldedList(title string, items []string) {
 	m.fold(title, func() {
 		m.printf("\n")
 		for _, item := range items[:min(len(items), m.lines)] {
-			m.printf("- %s\n", escape(item))
+			m.printf("- %s\n", escapeMarkdown(item))
 		}
-		if left := len(items) - m.lines; left > 0 {
+		left := len(items) - m.lines
+		if left > 0 {
 			m.printf("- %d more did not fit.\n", left)
 		}
 	})
@@ -201,12 +203,13 @@ func (m *markdownWriter) foldedList(title string, items []string) {
 // problem writes one problem with its consequences and its remedy. summary is empty if the title of the collapsed
 // section already has it.
 func (m *markdownWriter) problem(p problem, summary string) {
-	m.finding(p.Finding, summary, findingsOf(p.alike))
-	groups := p.effectGroups(m.verbose)
-	for _, effects := range groups[:min(len(groups), m.changes)] {
-		m.finding(effects[0], "↳ "+escape(p.effectSummary(effects[0]))+".", effects[1:])
+	m.finding(p.Finding, summary, findingsOf(p.similar))
+	groups := p.consequenceGroups(m.verbose)
+	for _, consequences := range groups[:min(len(groups), m.changes)] {
+		m.finding(consequences[0], "↳ "+escapeMarkdown(p.consequenceSummary(consequences[0]))+".", consequences[1:])
 	}
-	if left := len(groups) - m.changes; left > 0 {
+	left := len(groups) - m.changes
+	if left > 0 {
 		m.printf("\n↳ and %d more.\n", left)
 	}
 	for _, b := range p.remedy() {
@@ -216,8 +219,9 @@ func (m *markdownWriter) problem(p problem, summary string) {
 	if len(p.Changes) > 0 {
 		footer += " · `-` should be there, `+` is there"
 	}
-	if where := p.locations(); where != "" {
-		footer += " · " + escape(where)
+	where := p.locations()
+	if where != "" {
+		footer += " · " + escapeMarkdown(where)
 	}
 	m.printf("\n%s\n", strings.TrimSuffix(footer+" · "+hyperlink("details", p.URL), " · "))
 }
@@ -225,26 +229,27 @@ func (m *markdownWriter) problem(p problem, summary string) {
 // block writes one block of a remedy. Lines to paste are left out instead of being cut when they do not fit, since part
 // of a command could do something different from the whole.
 func (m *markdownWriter) block(b block) {
-	const elsewhere = "; the JSON report has all of it."
-	switch line := b.lines[0]; {
+	const elsewhere = "; the JSON report has the whole remedy."
+	line := b.lines[0]
+	switch {
 	case b.language == "" && numbered.MatchString(line):
-		m.printf("\n%s%s\n", line[:3], escape(line[3:]))
+		m.printf("\n%s%s\n", line[:3], escapeMarkdown(line[3:]))
 	case b.language == "":
-		m.printf("\n%s\n", escape(line))
-	case size(b.lines) > m.pasted:
-		m.printf("\nWhat to paste did not fit%s\n", elsewhere)
-	case size(b.others) > m.pasted:
+		m.printf("\n%s\n", escapeMarkdown(line))
+	case byteCount(b.lines) > m.pasted:
+		m.printf("\nThe text to paste did not fit%s\n", elsewhere)
+	case byteCount(b.others) > m.pasted:
 		m.code(b.language, b.lines)
-		m.printf("\nThe same for the others did not fit%s\n", elsewhere)
+		m.printf("\nThe same fix for the others did not fit%s\n", elsewhere)
 	case len(b.others) > shownCommands:
 		m.code(b.language, b.lines)
-		m.fold("The same for the others", func() { m.code(b.language, b.others) })
+		m.fold("The same fix for the others", func() { m.code(b.language, b.others) })
 	default:
 		m.code(b.language, slices.Concat(b.lines, b.others))
 	}
 }
 
-func (m *markdownWriter) finding(f verify.Finding, summary string, alike verify.Findings) {
+func (m *markdownWriter) finding(f verify.Finding, summary string, similar verify.Findings) {
 	if summary != "" {
 		m.printf("\n%s\n", summary)
 	}
@@ -253,7 +258,7 @@ func (m *markdownWriter) finding(f verify.Finding, summary string, alike verify.
 	for i, row := range f.Table {
 		cells := make([]string, len(row))
 		for j, cell := range row {
-			cells[j] = escape(cell)
+			cells[j] = escapeMarkdown(cell)
 		}
 		if i == 0 {
 			m.printf("\n| %s |\n%s|\n", strings.Join(cells, " | "), strings.Repeat("|---", len(row)))
@@ -262,10 +267,11 @@ func (m *markdownWriter) finding(f verify.Finding, summary string, alike verify.
 		}
 	}
 	for _, note := range f.Notes {
-		m.printf("\nNote: %s\n", escape(note))
+		m.printf("\nNote: %s\n", escapeMarkdown(note))
 	}
-	if others := alsoIn(f, alike, max(min(m.lines, shownNames), 1)); others != "" {
-		m.printf("\n%s\n", escape(others))
+	others := similarSentence(f, similar, max(min(m.lines, shownNames), 1))
+	if others != "" {
+		m.printf("\n%s\n", escapeMarkdown(others))
 	}
 }
 

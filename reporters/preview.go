@@ -48,7 +48,8 @@ func predictionLines(p verify.Prediction, objects, fields, width int) []string {
 				lines = append(lines, line[:1]+"  "+line[1:])
 			}
 		}
-		if left := len(object.Fields) - len(shown) + object.Omitted; left > 0 {
+		left := len(object.Fields) - len(shown) + object.Omitted
+		if left > 0 {
 			lines = append(lines, "    … and "+prose.Count(left, "more field"))
 		}
 	}
@@ -86,7 +87,7 @@ func predictionTitle(report verify.Report, p verify.Prediction) string {
 }
 
 func unappliedTitle(report verify.Report) string {
-	return "The same apply will also do what " + report.Branch + " asks for and the cluster does not have yet"
+	return "The same apply will also make the changes that are already on " + report.Branch + " but not yet in the cluster"
 }
 
 func unknownNote(p verify.Prediction) string {
@@ -96,7 +97,8 @@ func unknownNote(p verify.Prediction) string {
 // noChangeLine returns the one line that is printed for a commit that changes nothing.
 func noChangeLine(report verify.Report) string {
 	line := evidence.Short(report.Commit) + " changes nothing in the cluster"
-	if waiting := len(report.Preview.Unapplied); waiting > 0 {
+	waiting := len(report.Preview.Unapplied)
+	if waiting > 0 {
 		line += " (merged and still unapplied: " + prose.Count(waiting, "other change") + ")"
 	}
 	return line
@@ -138,10 +140,10 @@ func (m *markdownWriter) preview(report verify.Report) {
 	if report.Preview == nil || report.Preview.Summary == "" {
 		return
 	}
-	m.printf("\n**%s.**\n", escape(report.Preview.Summary))
+	m.printf("\n**%s.**\n", escapeMarkdown(report.Preview.Summary))
 	m.predictions(report, report.Preview.Changes)
 	if len(report.Preview.Unapplied) > 0 {
-		m.printf("\n%s.\n", escape(unappliedTitle(report)))
+		m.printf("\n%s.\n", escapeMarkdown(unappliedTitle(report)))
 		m.predictions(report, report.Preview.Unapplied)
 	}
 }
@@ -153,10 +155,11 @@ func (m *markdownWriter) predictions(report verify.Report, all []verify.Predicti
 		})
 		// This note is outside the collapsed section, so that the reader cannot miss it.
 		if len(p.Unknown) > 0 {
-			m.printf("\n%s\n", escape(prose.Truncate(unknownNote(p), maxScope)))
+			m.printf("\n%s\n", escapeMarkdown(prose.Truncate(unknownNote(p), maxScope)))
 		}
 	}
-	if left := len(all) - m.problems; left > 0 {
+	left := len(all) - m.problems
+	if left > 0 {
 		m.printf("\n%d more did not fit; the job's log has them all.\n", left)
 	}
 }

@@ -13,11 +13,11 @@ import (
 // problem is a finding that needs attention, together with the findings that it caused.
 type problem struct {
 	verify.Finding
-	effects verify.Findings
+	consequences verify.Findings
 	// first means that the problem belongs to the first check that is broken for its subject.
 	first bool
 	// similar holds the same problem in other subjects or objects. They are shown as part of this problem.
-	alike []problem
+	similar []problem
 	// grants is set only on the problem that stands for all missing permissions. It holds the RBAC that would grant
 	// them.
 	grants []verify.Grant
@@ -33,7 +33,7 @@ func findingsOf(problems []problem) verify.Findings {
 
 // shownFor returns the problem's own finding, followed by the findings of the similar problems.
 func (p problem) shownFor() verify.Findings {
-	return append(verify.Findings{p.Finding}, findingsOf(p.alike)...)
+	return append(verify.Findings{p.Finding}, findingsOf(p.similar)...)
 }
 
 // subjects names the subjects of the problem and of the similar problems.
@@ -44,16 +44,17 @@ const shownLocations = 3
 
 // locations lists the files and lines that declare the subjects of the problem and of the similar problems.
 func (p problem) locations() string {
-	var places []string
+	var locations []string
 	for _, f := range p.shownFor() {
 		if f.Location == nil {
 			continue
 		}
-		if place := fmt.Sprintf("%s:%d", f.Location.File, f.Location.Line); !slices.Contains(places, place) {
-			places = append(places, place)
+		location := fmt.Sprintf("%s:%d", f.Location.File, f.Location.Line)
+		if !slices.Contains(locations, location) {
+			locations = append(locations, location)
 		}
 	}
-	return prose.ListUpTo(places, shownLocations)
+	return prose.ListUpTo(locations, shownLocations)
 }
 
 // problemsOf turns the findings that need attention into problems. A finding that was caused by another is listed under
@@ -61,7 +62,7 @@ func (p problem) locations() string {
 func problemsOf(findings verify.Findings) []problem {
 	open := findings.Where(needsAttention)
 	causes := causesOf(open)
-	effects := map[int]verify.Findings{}
+	consequences := map[int]verify.Findings{}
 	var roots []int
 	for i := range open {
 		root := i
@@ -72,12 +73,12 @@ func problemsOf(findings verify.Findings) []problem {
 		if root == i || causes[root] >= 0 {
 			roots = append(roots, i)
 		} else {
-			effects[root] = append(effects[root], open[i])
+			consequences[root] = append(consequences[root], open[i])
 		}
 	}
 	var blocking, warnings []problem
 	for _, root := range roots {
-		p := problem{Finding: open[root], effects: effects[root]}
+		p := problem{Finding: open[root], consequences: consequences[root]}
 		if p.Verdict.Blocks() {
 			blocking = append(blocking, p)
 		} else {
@@ -129,15 +130,15 @@ func markFirstLinks(problems []problem) {
 	}
 	// A failure ends the wait. A problem of the same check that was still pending then is not known to be broken, so it
 	// is sorted after the failure, and is not marked.
-	isOvertaken := func(p problem) bool { return p.Verdict == verify.Pending && failedChecks[p.Check] }
-	place := func(p problem) int {
+	isCutShort := func(p problem) bool { return p.Verdict == verify.Pending && failedChecks[p.Check] }
+	position := func(p problem) int {
 		at := 2 * slices.Index(verify.Checks(), p.Check)
-		if isOvertaken(p) {
+		if isCutShort(p) {
 			at++
 		}
 		return at
 	}
-	slices.SortStableFunc(problems, func(a, b problem) int { return place(a) - place(b) })
+	slices.SortStableFunc(problems, func(a, b problem) int { return position(a) - position(b) })
 	firstCheck := map[subject]verify.Check{}
 	var sharedBreak verify.Check
 	for i := range problems {
@@ -149,13 +150,13 @@ func markFirstLinks(problems []problem) {
 		}
 		of := subjectOf(p.Finding)
 		firstCheck[of] = cmp.Or(firstCheck[of], sharedBreak, p.Check)
-		p.first = firstCheck[of] == p.Check && !isOvertaken(*p)
+		p.first = firstCheck[of] == p.Check && !isCutShort(*p)
 	}
 }
 
 // mergePermissionProblems replaces all the problems that come from missing permissions with a single problem, at the
 // position of the first. Its remedy is the RBAC that grants them all.
-func gatherRights(problems []problem, grants []verify.Grant) []problem {
+func mergePermissionProblems(problems []problem, grants []verify.Grant) []problem {
 	isDenied := func(p problem) bool { return p.Denied != nil }
 	at := slices.IndexFunc(problems, isDenied)
 	if at < 0 || len(grants) == 0 {
@@ -165,7 +166,7 @@ func gatherRights(problems []problem, grants []verify.Grant) []problem {
 	all := problem{Finding: problems[at].Finding, grants: grants}
 	all.Remedy = ""
 	for _, p := range denied {
-		all.effects = append(all.effects, p.effects...)
+		all.consequences = append(all.consequences, p.consequences...)
 	}
 	if len(denied) > 1 {
 		all.Subject, all.Object, all.Location = nameSubjects(findingsOf(denied)), "", nil
@@ -174,12 +175,13 @@ func gatherRights(problems []problem, grants []verify.Grant) []problem {
 	if slices.ContainsFunc(denied, func(p problem) bool { return p.Subject == "" }) {
 		all.Subject = ""
 	}
-	if reasons := groupBy(denied, func(p problem) string { return p.Summary }); len(reasons) > 1 {
+	reasons := groupBy(denied, func(p problem) string { return p.Summary })
+	if len(reasons) > 1 {
 		var kinds []string
-		for _, alike := range groupBy(denied, func(p problem) string { return p.Denied.Resource }) {
-			kinds = append(kinds, alike[0].Denied.Resource)
+		for _, similar := range groupBy(denied, func(p problem) string { return p.Denied.Resource }) {
+			kinds = append(kinds, similar[0].Denied.Resource)
 		}
-		all.Summary = fmt.Sprintf("Rights are missing to read %s", prose.ListUpTo(kinds, maxNoteDetails))
+		all.Summary = fmt.Sprintf("rollcall lacks permission to read %s", prose.ListUpTo(kinds, maxNoteDetails))
 		all.Details = nil
 	}
 	return slices.Insert(slices.DeleteFunc(slices.Clone(problems), isDenied), at, all)

@@ -44,24 +44,24 @@ func remedyBlocks(remedy string) []block {
 // remedy returns the blocks of the fix for a problem and for all the similar problems.
 func (p problem) remedy() []block {
 	own := remedyBlocks(p.Remedy)
-	alike := make([][]block, len(own))
-	for _, other := range p.alike {
+	similar := make([][]block, len(own))
+	for _, other := range p.similar {
 		// The remedy of a similar problem has blocks of the same languages in the same order, as problemKey ensures.
 		for i, theirs := range remedyBlocks(other.Remedy) {
-			alike[i] = append(alike[i], theirs)
+			similar[i] = append(similar[i], theirs)
 		}
 	}
 	var blocks []block
 	for i, ours := range own {
-		blocks = append(blocks, ours.with(alike[i])...)
+		blocks = append(blocks, ours.mergedWith(similar[i])...)
 	}
 	for _, grant := range p.grants {
-		lead := "To grant what is missing, have an administrator of cluster " + grant.Cluster + " give this to kubectl apply:"
+		lead := "To grant the missing permissions, have an administrator of cluster " + grant.Cluster + " apply this with kubectl:"
 		blocks = append(blocks, block{lines: []string{lead}}, block{language: yamlBlock, lines: strings.Split(grant.Manifest, "\n")})
 	}
 	if len(p.grants) > 0 {
 		blocks = append(blocks, block{lines: []string{
-			"It includes what rollcall usually reads next. If that shows other kinds, the next run names them.",
+			"It also covers the kinds that rollcall usually needs next. If any are still missing, the next run names them.",
 		}})
 	}
 	return blocks
@@ -69,13 +69,13 @@ func (p problem) remedy() []block {
 
 // mergedWith adds to a block the lines of the matching blocks of similar problems. If all the blocks end with the same
 // command, that command is shown once, after all the rest. For example, several uninstalls are followed by one apply.
-func (b block) with(alike []block) []block {
+func (b block) mergedWith(similar []block) []block {
 	if b.language == "" {
 		return []block{b}
 	}
 	last := b.lines[len(b.lines)-1]
 	endsAll := b.language == shellBlock && len(b.lines) > 1
-	for _, theirs := range alike {
+	for _, theirs := range similar {
 		endsAll = endsAll && theirs.lines[len(theirs.lines)-1] == last
 		for _, line := range theirs.lines {
 			if !slices.Contains(b.lines, line) && !slices.Contains(b.others, line) {
@@ -91,7 +91,7 @@ func (b block) with(alike []block) []block {
 }
 
 // byteCount returns the number of bytes in lines, with a newline after each.
-func size(lines []string) (bytes int) {
+func byteCount(lines []string) (bytes int) {
 	for _, line := range lines {
 		bytes += len(line) + len("\n")
 	}

@@ -26,7 +26,7 @@ func brokenSubjects(findings verify.Findings) map[subject]bool {
 	return broken
 }
 
-const release = "release"
+const releaseKind = "release"
 
 // kindOf returns the noun for a finding's subject, such as "release". If the finding has no SubjectKind, the noun
 // follows from its check.
@@ -39,7 +39,7 @@ func kindOf(f verify.Finding) string {
 	case f.Check == verify.CheckBranch, f.Check == verify.CheckRun, f.Check == verify.CheckRancher, f.Check == verify.CheckGate:
 		return "subject"
 	}
-	return release
+	return releaseKind
 }
 
 // bySubject keeps the first finding of each subject.
@@ -58,7 +58,8 @@ func countSubjects(findings verify.Findings) string {
 	for _, group := range groupBy(bySubject(findings), kindOf) {
 		counts = append(counts, prose.Count(len(group), kindOf(group[0])))
 	}
-	if last := len(counts) - 1; last > 1 {
+	last := len(counts) - 1
+	if last > 1 {
 		return strings.Join(counts[:last], ", ") + " and " + counts[last]
 	}
 	return strings.Join(counts, " and ")
@@ -66,7 +67,8 @@ func countSubjects(findings verify.Findings) string {
 
 // nameSubjects names the findings' subjects if there are one or two, and counts them if there are more.
 func nameSubjects(findings verify.Findings) string {
-	switch distinct := bySubject(findings); len(distinct) {
+	distinct := bySubject(findings)
+	switch len(distinct) {
 	case 0:
 		return ""
 	case 1:
@@ -79,8 +81,8 @@ func nameSubjects(findings verify.Findings) string {
 	return countSubjects(findings)
 }
 
-// prefix puts a label, if there is one, before a text.
-func prefix(label, text string) string { return strings.TrimPrefix(label+": "+text, ": ") }
+// withLabel puts a label, if there is one, before a text.
+func withLabel(label, text string) string { return strings.TrimPrefix(label+": "+text, ": ") }
 
 // groupBy groups items by a key. The groups are in the order of their first items, and each group keeps the order of
 // its items.

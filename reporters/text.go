@@ -51,13 +51,13 @@ func Text(w io.Writer, report verify.Report, style Style) error {
 	t := &textWriter{Style: style}
 	if report.ChangesNothing() && !style.Verbose {
 		t.line("%s  %s", t.title(report), noChangeLine(report))
-		_, err := io.WriteString(w, inert(t.String()))
+		_, err := io.WriteString(w, escapeLogCommands(t.String()))
 		return err
 	}
 	l := arrange(report, style.Verbose)
 	t.heading(report)
-	if l.extent != "" {
-		t.line("  %s\n", t.paint(l.extent, color.Bold))
+	if l.subjectCounts != "" {
+		t.line("  %s\n", t.paint(l.subjectCounts, color.Bold))
 	}
 	for _, caveat := range l.caveats {
 		t.prose("  ", caveat)
@@ -83,7 +83,7 @@ func Text(w io.Writer, report verify.Report, style Style) error {
 	if style.Verbose {
 		t.exemptions(report.Findings)
 	}
-	_, err := io.WriteString(w, inert(t.String()))
+	_, err := io.WriteString(w, escapeLogCommands(t.String()))
 	return err
 }
 
@@ -103,8 +103,10 @@ func (t *textWriter) line(format string, args ...any) {
 // prose writes wrapped text. The later lines of a note or of a numbered item are indented to line up with its first
 // word.
 func (t *textWriter) prose(indent, text string) {
+	isNote := strings.HasPrefix(text, "note: ")
+	isNumbered := len(text) > 2 && text[1:3] == ". "
 	for i, line := range strings.Split(wordwrap.WrapString(text, uint(textWidth-len(indent))), "\n") {
-		if i == 1 && (strings.HasPrefix(text, "note: ") || len(text) > 2 && text[1:3] == ". ") {
+		if i == 1 && (isNote || isNumbered) {
 			indent += strings.Repeat(" ", strings.Index(text, " ")+1)
 		}
 		t.line("%s%s", indent, line)
@@ -126,7 +128,7 @@ func (t *textWriter) mark(verdict verify.Verdict) string {
 }
 
 func (t *textWriter) heading(report verify.Report) {
-	t.line("%s  %s\n", t.title(report), strings.Join(scope(report), ", "))
+	t.line("%s  %s\n", t.title(report), strings.Join(scopeParts(report), ", "))
 }
 
 func (t *textWriter) title(report verify.Report) string {
@@ -140,18 +142,18 @@ func (t *textWriter) title(report verify.Report) string {
 	return title
 }
 
-func (t *textWriter) chain(links []link) {
-	for _, k := range links {
-		mark, summary := t.mark(k.verdict), k.summary
+func (t *textWriter) chain(rows []chainRow) {
+	for _, row := range rows {
+		mark, summary := t.mark(row.verdict), row.summary
 		switch {
-		case k.first:
-			summary += t.paint("  ← first broken link", marks[k.verdict].colour, color.Bold)
-		case k.follows:
-			mark = t.paint("↳", marks[k.verdict].colour)
-		case k.verdict == verify.Skipped:
+		case row.first:
+			summary += t.paint("  ← first broken link", marks[row.verdict].colour, color.Bold)
+		case row.follows:
+			mark = t.paint("↳", marks[row.verdict].colour)
+		case row.verdict == verify.Skipped:
 			summary = t.paint(summary, color.Faint)
 		}
-		t.line("  %s %-8s  %s", mark, k.check, summary)
+		t.line("  %s %-8s  %s", mark, row.check, summary)
 	}
 }
 
@@ -162,15 +164,15 @@ func (t *textWriter) problem(p problem) {
 	}
 	title := t.paint(strings.TrimSpace(string(p.Check)+" "+p.subjects()), color.Bold)
 	t.line("\n%s %s%s", t.mark(p.Verdict), title, t.paint("  "+p.Code+where, color.Faint))
-	t.finding(p.Finding, p.Summary, findingsOf(p.alike))
-	groups := p.effectGroups(t.Verbose)
-	for i, effects := range groups {
+	t.finding(p.Finding, p.Summary, findingsOf(p.similar))
+	groups := p.consequenceGroups(t.Verbose)
+	for i, consequences := range groups {
 		if !t.Verbose && i == shownChanges {
 			t.line("\n  ↳ and %d more; --verbose lists them", len(groups)-i)
 			break
 		}
 		t.line("")
-		t.finding(effects[0], "↳ "+p.effectSummary(effects[0]), effects[1:])
+		t.finding(consequences[0], "↳ "+p.consequenceSummary(consequences[0]), consequences[1:])
 	}
 	for i, b := range p.remedy() {
 		if i == 0 {
@@ -192,12 +194,13 @@ func (t *textWriter) block(b block) {
 	for _, line := range slices.Concat(b.lines, shown) {
 		t.line("      %s", t.paint(line, color.FgCyan))
 	}
-	if left := len(b.others) - len(shown); left > 0 {
+	left := len(b.others) - len(shown)
+	if left > 0 {
 		t.line("      %s", t.paint(fmt.Sprintf("# and %d more; --verbose prints them", left), color.Faint))
 	}
 }
 
-func (t *textWriter) finding(f verify.Finding, summary string, alike verify.Findings) {
+func (t *textWriter) finding(f verify.Finding, summary string, similar verify.Findings) {
 	t.prose("  ", summary+".")
 	for _, detail := range f.Details {
 		t.prose("    ", detail)
@@ -213,7 +216,8 @@ func (t *textWriter) finding(f verify.Finding, summary string, alike verify.Find
 	for _, note := range f.Notes {
 		t.prose("    ", "note: "+note)
 	}
-	if others := alsoIn(f, alike, shownNames); others != "" {
+	others := similarSentence(f, similar, shownNames)
+	if others != "" {
 		t.prose("    ", others)
 	}
 }

@@ -53,7 +53,8 @@ func (s *settings) loadConfig(dir string, branch *sources.BaseBranch) (found boo
 	origin := config.TrustedFile
 	if useBranch {
 		var nameOnBranch string
-		if data, nameOnBranch, err = branch.Config(name); err != nil {
+		data, nameOnBranch, err = branch.Config(name)
+		if err != nil {
 			err = fmt.Errorf("%s: %w", nameOnBranch, err)
 		}
 		if s.Sources.Untrusted {

@@ -76,18 +76,19 @@ func (s *settings) refreshGates(ctx context.Context, g *gate.Gate, c *console) e
 	if err == nil {
 		_, err = fmt.Fprintf(c.out, "Refreshed the gates of %s.\n", used.Branch)
 	}
-	s.endRefresh(c, left, err, c.jobReporter().SetOutput("posted", err == nil && len(left.LeftOpen) == 0 && !left.Unconfirmed))
+	posted := err == nil && len(left.LeftOpen) == 0 && !left.Unconfirmed
+	s.endRefresh(c, left, err, c.jobReporter().SetOutput("posted", posted))
 	return nil
 }
 
 // endRefresh logs the gates that were left wrong, and sets the exit code.
-func (s *settings) endRefresh(c *console, left evidence.GateRefresh, undelivered ...error) {
+func (s *settings) endRefresh(c *console, left evidence.GateRefresh, outputErrors ...error) {
 	left.Tokens = s.Policy.Tokens
 	report := verify.Report{Verdict: verify.Pass}.WithGateRefresh(left)
 	for _, finding := range report.Findings {
 		c.log("%s. %s", finding.Summary, finding.Remedy)
 	}
-	s.setExitCode(c, report, undelivered...)
+	s.setExitCode(c, report, outputErrors...)
 }
 
 // newGate returns a gate that posts to GitHub, and reads branches from the git remote that the settings name.
@@ -117,7 +118,9 @@ func (s *settings) newGate(c *console) (*gate.Gate, error) {
 }
 
 func gateSettings(s config.Settings) gate.Settings {
-	return gate.Settings{Policy: s.Policy, Branch: s.Sources.Branch, ConfigFile: s.ConfigFile, Paths: s.GatePaths, Variables: s.Variables()}
+	return gate.Settings{
+		Policy: s.Policy, Branch: s.Sources.Branch, ConfigFile: s.ConfigFile, Paths: s.GatePaths, Variables: s.Variables(),
+	}
 }
 
 // configureFromBase returns the function with which `rollcall gate` applies the base branch's configuration file. Each
@@ -137,7 +140,8 @@ func configureRules(into *gate.Settings, file string, data []byte) error {
 	rules.Policy.Name = into.Policy.Name
 	rules, err := withFile(rules, file, data, config.RefreshBase)
 	if err == nil {
-		into.Policy.Ignore, into.Policy.WarnOnly, into.Policy.GateGrace = rules.Policy.Ignore, rules.Policy.WarnOnly, rules.Policy.GateGrace
+		into.Policy.Ignore, into.Policy.WarnOnly = rules.Policy.Ignore, rules.Policy.WarnOnly
+		into.Policy.GateGrace = rules.Policy.GateGrace
 		into.Paths, into.Variables = rules.GatePaths, rules.Variables()
 	}
 	return err

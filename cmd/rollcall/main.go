@@ -84,7 +84,8 @@ func run(ctx context.Context, args []string, c *console) (exit int) {
 	}
 	root.SetVersionTemplate("rollcall {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(verifyCommand(c), previewCommand(c), gateCommand(c), recordCommand(c), serveCommand(c), rendererCommand(c), &cobra.Command{
+	root.AddCommand(verifyCommand(c), previewCommand(c), gateCommand(c), recordCommand(c), serveCommand(c), rendererCommand(c))
+	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { _, _ = fmt.Fprintln(c.out, "rollcall", root.Version) },
 	})
@@ -99,7 +100,8 @@ func run(ctx context.Context, args []string, c *console) (exit int) {
 }
 
 func currentVersion() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok {
+	info, ok := debug.ReadBuildInfo()
+	if version == "" && ok {
 		return info.Main.Version
 	}
 	return version

@@ -89,9 +89,9 @@ func (c *console) jobReporter() reporters.Job {
 
 // setExitCode sets the exit code from the report's verdict, and prints any errors from writing or posting the report.
 // Such an error turns a success into unknown. With --report-only the exit code is always 0.
-func (s *settings) setExitCode(c *console, report verify.Report, undelivered ...error) {
+func (s *settings) setExitCode(c *console, report verify.Report, outputErrors ...error) {
 	c.exit = report.Verdict.ExitCode()
-	for _, err := range undelivered {
+	for _, err := range outputErrors {
 		if err != nil {
 			c.printError(err)
 			if c.exit == 0 {

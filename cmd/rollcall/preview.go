@@ -25,10 +25,11 @@ func previewCommand(c *console) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "preview",
 		Short: "Say before the merge what the apply will really do",
-		Long: `Say what applying a commit would do to the cluster, and whether that is what it asks for.
+		Long: `Say what applying a commit would do to the cluster, and whether that matches its configuration.
 
-The commit is the pull request as it would merge, or else HEAD. It is not trusted: settings come from
-the base branch, and its templates and expressions see no secret. Flags and exit codes are as verify's.`,
+The commit is the pull request as it would merge, or else HEAD. The commit is not trusted: settings come
+from the base branch, and the commit's templates and expressions are never given a secret.
+The flags and exit codes are the same as those of verify.`,
 		Example: `  rollcall preview                                      # in a Terraform root with a cloud block
   rollcall preview --pr 42
   terraform state pull | rollcall preview --state -`,
@@ -69,7 +70,8 @@ func (s *settings) preview(ctx context.Context, c *console) error {
 	// Whoever opens a pull request chooses its base, which may be a branch that they wrote themselves.
 	if s.Sources.Branch == "" && !base.IsDefault() {
 		s.Sources.Untrusted = true
-		c.log("the base branch is not the default one, so it may not choose hosts or credentials; if it is deployed, name it with --branch")
+		c.log("the base branch is not the default one, so its files are not allowed to choose hosts or credentials; " +
+			"if it is the deployed branch, name it with --branch")
 	}
 	s.Sources.Preview, s.Sources.Renderer = &sources.Previewing{Base: base}, renderer
 	if s.Sources.RootFiles, err = base.PreviewRoot(); err != nil {
@@ -106,9 +108,10 @@ func (s *settings) baseOptions(c *console) sources.Options {
 // refuseFilesOfCommit returns an error if the previewed commit has written the kubeconfig or the CA bundle. A
 // kubeconfig can name a program to run, and a certificate authority lets one server impersonate another.
 func (s *settings) refuseFilesOfCommit(base *sources.BaseBranch, vars env.Vars) error {
-	for _, file := range append(filepath.SplitList(cmp.Or(s.Sources.Kubeconfig, vars["KUBECONFIG"])), s.CAFile, vars["SSL_CERT_FILE"]) {
+	kubeconfigs := filepath.SplitList(cmp.Or(s.Sources.Kubeconfig, vars["KUBECONFIG"]))
+	for _, file := range append(kubeconfigs, s.CAFile, vars["SSL_CERT_FILE"]) {
 		if file != "" && !base.IsTrusted(file) {
-			return fmt.Errorf("%s is not as %s has it, and a preview takes no setting from the commit", file, base.Name())
+			return fmt.Errorf("%s differs from the version on %s, and a preview takes no setting from the commit", file, base.Name())
 		}
 	}
 	return nil

@@ -11,11 +11,11 @@ import (
 )
 
 // quietPeriod is how long a run stays silent before it prints what it is doing. Most runs are over by then.
-const quietFor = 2 * time.Second
+const quietPeriod = 2 * time.Second
 
 // countOrAge matches a count or an age. Those keep changing while the cause of a wait stays the same, so they are
 // ignored in deciding whether there is anything new to print.
-var amount = regexp.MustCompile(`(\d+[a-z]?)+`)
+var countOrAge = regexp.MustCompile(`(\d+[a-z]?)+`)
 
 // progress tells the user what a verification is reading, or waiting for.
 type progress struct {
@@ -32,8 +32,8 @@ type progress struct {
 func (p *progress) reading(stage string) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	slow := time.Since(p.started) > quietFor
-	if p.verbose || slow && p.waitingFor == "" {
+	slow := time.Since(p.started) > quietPeriod
+	if p.verbose || (slow && p.waitingFor == "") {
 		p.console.log("%s", stage)
 	}
 }
@@ -48,7 +48,7 @@ func (p *progress) waiting(pending verify.Findings) {
 	if len(first.Details) > 0 {
 		cause = ": " + first.Details[0]
 	}
-	state := fmt.Sprint(first.Code, first.Subject, first.Object, len(pending), amount.ReplaceAllString(cause, ""))
+	state := fmt.Sprint(first.Code, first.Subject, first.Object, len(pending), countOrAge.ReplaceAllString(cause, ""))
 	if state == p.waitingFor {
 		return
 	}

@@ -20,7 +20,8 @@ func recordCommand(c *console) *cobra.Command {
 		Long: `Record how the pipeline's apply of a commit ended, as the status rollcall/apply, and bring the gates up to date.
 
 A success proves to any later verification that the commit was applied. A failure stands until a later
-success is recorded. "started" closes the gates, and has verifications wait. It needs no cluster and no state.`,
+success is recorded. "started" closes the gates, and makes verifications wait for the result.
+This command needs no access to the cluster or to the state.`,
 		Example: `  rollcall record --dir infra --apply-result started    # before the apply
   rollcall record --dir infra --apply-result success    # after it, where the cluster cannot be reached`,
 		Args: onlyFlags("--apply-result RESULT"),
@@ -46,9 +47,10 @@ func (s *settings) record(ctx context.Context, c *console) error {
 	} else if err != nil {
 		return err
 	}
-	switch err := s.check(); {
-	case err != nil:
+	if err := s.check(); err != nil {
 		return err
+	}
+	switch {
 	case s.Sources.ApplyResult == "":
 		return errors.New("give --apply-result: started, success, failure, cancelled or skipped")
 	case !s.GitHub:

@@ -71,13 +71,14 @@ func targetSettings(target config.Target, dir string, vars env.Vars) (config.Set
 func checkTarget(s config.Settings) error {
 	where := s.Sources
 	needsGit := cmp.Or(where.Workspace, where.Dir, where.Branch, where.Commit, s.ConfigFile) != ""
+	findsStateInGit := where.State == "" && len(where.Releases) == 0
 	switch {
-	case where.Repo == "" && (needsGit || where.State == "" && len(where.Releases) == 0):
-		return errors.New("it needs a repo, since the service has no checkout")
+	case where.Repo == "" && (needsGit || findsStateInGit):
+		return errors.New("it needs a repo key, since the service has no checkout")
 	case where.State == "-":
 		return errors.New("the service has no standard input to read the state from")
 	case !filepath.IsLocal(cmp.Or(where.Dir, ".")) || !filepath.IsLocal(cmp.Or(s.ConfigFile, ".")):
-		return errors.New("dir and config are paths within the repository")
+		return errors.New("dir and config must be relative paths within the repository")
 	}
 	return sources.CheckWorkspace(where.Workspace, where.Address)
 }

@@ -27,7 +27,7 @@ func TestABadTargetsFileIsRefusedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"# nothing":                            "line 1: the file lists no targets",
 		"version: 2\n" + good:                  "line 1: this rollcall reads version 1",
-		good + "poll: 0":                       "line 4: it must be above 0",
+		good + "poll: 0":                       "line 4: the duration must be above 0",
 		good + "interval: 10":                  `line 4: "10" is not a duration`,
 		"version: 1: 2\n" + good:               "line 1: mapping values",
 		"\t" + good:                            "line 1: found character",
@@ -47,8 +47,8 @@ func TestABadTargetsFileIsRefusedWithItsLine(t *testing.T) {
 		good + "  workspace: b":                "line 2: target a: --workspace must be ORG/NAME",
 		good + "  tfcAddress: http://a.test":   "line 2: target a: the address of HCP Terraform cannot be used",
 		good + "  state: '-'":                  "line 2: target a: the service has no standard input",
-		good + "  dir: ../infra":               "line 2: target a: dir and config are paths within the repository",
-		good + "  config: /etc/rollcall.yaml":  "line 2: target a: dir and config are paths within the repository",
+		good + "  dir: ../infra":               "line 2: target a: dir and config must be relative paths within the repository",
+		good + "  config: /etc/rollcall.yaml":  "line 2: target a: dir and config must be relative paths within the repository",
 		good + "  ignore: [{path: spec.name}]": "line 4: an ignore rule needs a reason",
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), "targets.yaml: "+want) {

@@ -15,7 +15,8 @@ func explainFlagError(command *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
 		var names []string
 		command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-		if meant := spelling.Nearest(unknown.GetSpecifiedName(), names); meant != "" {
+		meant := spelling.Nearest(unknown.GetSpecifiedName(), names)
+		if meant != "" {
 			return fmt.Errorf("%w; did you mean --%s?", err, meant)
 		}
 	}

@@ -55,7 +55,8 @@ func (s *settings) verify(ctx context.Context, c *console) error {
 	result := verification.Run(ctx)
 	laterErr := verification.RecheckLater(ctx, result)
 	report, publishErr := verification.Publish(ctx, result)
-	s.setExitCode(c, report, s.writeReport(c, report), publishErr, laterErr)
+	writeErr := s.writeReport(c, report)
+	s.setExitCode(c, report, writeErr, publishErr, laterErr)
 	return nil
 }
 

@@ -18,7 +18,7 @@ type comment struct {
 // result. The comment is a hidden marker followed by v.Summary.Markdown. This method chooses the body, and
 // commentWriter writes it.
 func (p Poster) comment(ctx context.Context, number int, v Verification, statusResult Posted) error {
-	ours := marker{
+	own := marker{
 		name:    v.Report.Name,
 		commit:  v.Report.Commit,
 		verdict: v.Report.Verdict.String(),
@@ -28,8 +28,8 @@ func (p Poster) comment(ctx context.Context, number int, v Verification, statusR
 	choose := func(posted []forge.Comment) (_ string, err error) {
 		// If the status could not be posted, what GitHub shows is out of date, and must not decide the comment.
 		var status Status
-		if !statusResult.Unsafe {
-			if status, err = p.VerifyStatus(ctx, ours.commit); err != nil {
+		if !statusResult.MayShowBetter {
+			if status, err = p.VerifyStatus(ctx, own.commit); err != nil {
 				return "", err
 			}
 		}
@@ -37,14 +37,14 @@ func (p Poster) comment(ctx context.Context, number int, v Verification, statusR
 		for _, each := range posted {
 			candidates = append(candidates, comment{marker: parseMarker(each.Body), body: each.Body})
 		}
-		candidates = append(candidates, comment{marker: ours, body: ours.String() + v.Summary.Markdown})
+		candidates = append(candidates, comment{marker: own, body: own.String() + v.Summary.Markdown})
 		best := p.newestComment(candidates, v, status)
 		if len(posted) > 0 && best.saysSame(candidates[0].marker) {
 			return "", nil
 		}
 		return best.body, nil
 	}
-	w := commentWriter{poster: p, marker: markerPattern, commit: ours.commit, baseContext: verifyContext}
+	w := commentWriter{poster: p, marker: markerPattern, commit: own.commit, baseContext: verifyContext}
 	return w.converge(ctx, func() (bool, error) { return w.round(ctx, number, choose) })
 }
 
@@ -73,7 +73,7 @@ func (p Poster) newestComment(candidates []comment, v Verification, status Statu
 // placeholder's time is zero, so any real comment that agrees with the status replaces it.
 func (p Poster) placeholderComment(v Verification, status Status) comment {
 	m := marker{name: v.Report.Name, commit: v.Report.Commit, verdict: status.Verdict.String(), digest: "0"}
-	const format = "### rollcall: %s\n\nTwo runs verified %s at once. Its status `%s` links to the one that counts.\n"
+	const format = "### rollcall: %s\n\nTwo runs verified %s at once. Its status `%s` links to the run whose result counts.\n"
 	text := fmt.Sprintf(format, m.verdict, evidence.Short(m.commit), contextFor(verifyContext, p.Name))
 	return comment{marker: m, body: m.String() + text}
 }

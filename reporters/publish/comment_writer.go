@@ -55,7 +55,7 @@ func (w *commentWriter) round(ctx context.Context, number int, choose chooseBody
 	case err != nil:
 		return false, err
 	case len(posted) == 0 && w.wrote:
-		return false, nil // the list lags, or somebody has deleted the comment
+		return false, nil // GitHub does not list the new comment yet, or somebody has deleted the comment
 	case body != "" && len(posted) == 0:
 		err = w.poster.Forge.CreateComment(ctx, number, body)
 	case body != "":
@@ -76,7 +76,7 @@ func (w *commentWriter) list(ctx context.Context, number int) ([]forge.Comment, 
 	if err != nil {
 		return nil, err
 	}
-	var ours []forge.Comment
+	var own []forge.Comment
 	var login string
 	for _, comment := range all {
 		match := w.marker.FindStringSubmatch(comment.Body)
@@ -91,8 +91,8 @@ func (w *commentWriter) list(ctx context.Context, number int) ([]forge.Comment, 
 		}
 		// Check the author too, because anyone can paste the marker into a comment.
 		if strings.EqualFold(comment.Author, login) {
-			ours = append(ours, comment)
+			own = append(own, comment)
 		}
 	}
-	return ours, nil
+	return own, nil
 }

@@ -12,7 +12,7 @@ import (
 // pauses that a run with no such conflict can need.
 const maxRounds = 50
 
-var errUnsettled = errors.New("what GitHub holds keeps changing, perhaps because two runs have different settings")
+var errNotConverging = errors.New("the statuses or comments on GitHub keep changing, perhaps because two runs have different settings")
 
 // Round reads the forge and writes what differs. It asks for another round if it wrote anything that a concurrent run
 // may have made wrong, even if it also returns an error.
@@ -45,5 +45,5 @@ func Converge(ctx context.Context, retry httpx.Retry, round Round) error {
 		}
 		_ = httpx.Sleep(ctx, retry.Clock, retry.Backoff(failures)) // an ended ctx only shortens the pause
 	}
-	return errUnsettled
+	return errNotConverging
 }

@@ -91,7 +91,8 @@ var evidenceSuffix = regexp.MustCompile(` \[with((?: [^ \]]+)+)\]$`)
 
 // foundWith returns the names in the "[with ...]" ending of the status's description.
 func (s Status) foundWith() []string {
-	if match := evidenceSuffix.FindStringSubmatch(s.Description); match != nil {
+	match := evidenceSuffix.FindStringSubmatch(s.Description)
+	if match != nil {
 		return strings.Fields(match[1])
 	}
 	return nil
@@ -126,7 +127,8 @@ func (p Poster) newRecordStatus(record evidence.Record) forge.Status {
 	if record.Earlier != "" {
 		applied = "the earlier commit " + evidence.Short(record.Earlier)
 	}
-	return p.newStatus(applyContext, words.verdict, words.headline+": "+fmt.Sprintf(words.text, applied), "", cmp.Or(record.URL, p.RunURL))
+	description := words.headline + ": " + fmt.Sprintf(words.text, applied)
+	return p.newStatus(applyContext, words.verdict, description, "", cmp.Or(record.URL, p.RunURL))
 }
 
 var earlierCommit = regexp.MustCompile(`the earlier commit ([0-9a-f]+)$`)
@@ -137,7 +139,8 @@ func (s Status) record(commit string) evidence.Record {
 		return evidence.Record{}
 	}
 	record := evidence.Record{Commit: commit, Result: s.applyResult(), URL: s.URL}
-	if match := earlierCommit.FindStringSubmatch(s.text); match != nil {
+	match := earlierCommit.FindStringSubmatch(s.text)
+	if match != nil {
 		record.Earlier = match[1]
 	}
 	return record
@@ -218,7 +221,8 @@ func parseStatus(posted *forge.Status) Status {
 	}
 	status := Status{Posted: true, Status: *posted, Verdict: verdictsByState[posted.State]}
 	description := posted.Description
-	if match := reportOnlyPrefix.FindStringSubmatch(description); match != nil {
+	match := reportOnlyPrefix.FindStringSubmatch(description)
+	if match != nil {
 		description = description[len(match[0]):]
 		if status.Verdict.UnmarshalText([]byte(match[1])) != nil {
 			status.Verdict = verify.Unknown
@@ -245,7 +249,8 @@ func (p Poster) newStatus(baseContext string, verdict verify.Verdict, descriptio
 	}
 	// GitHub refuses characters outside the Basic Multilingual Plane.
 	runes := []rune(strings.Map(func(r rune) rune { return min(r, '\uFFFD') }, description))
-	if room := maxDescription - len(ending); len(runes) > room {
+	room := maxDescription - len(ending)
+	if len(runes) > room {
 		runes = append(runes[:room-1], '…')
 	}
 	status.Description = string(runes) + ending
@@ -263,20 +268,22 @@ func isWebAddress(link string) bool {
 // matches reports whether posting next would say nothing new.
 func (s Status) matches(next forge.Status) bool {
 	other := parseStatus(&next)
-	return s.Posted && s.State == other.State && s.Verdict == other.Verdict && s.headline == other.headline && s.claim() == other.claim()
+	sameVerdict := s.State == other.State && s.Verdict == other.Verdict
+	sameWords := s.headline == other.headline && s.comparableText() == other.comparableText()
+	return s.Posted && sameVerdict && sameWords
 }
 
 // volatileText matches what may differ between two descriptions of the same result: counts, ages, and the later commit
 // that the result was verified with.
-var incidental = regexp.MustCompile(` \(verified with \w+\)|\b\d+[smhd]?(?:\d+[smh])*\b`)
+var volatileText = regexp.MustCompile(` \(verified with \w+\)|\b\d+[smhd]?(?:\d+[smh])*\b`)
 
 // comparableText returns the text after a verification's headline, without the parts that change over time. It returns
 // "" for any other status, such as a gate's, for which comparing the headline is enough.
-func (s Status) claim() string {
+func (s Status) comparableText() string {
 	if !strings.HasPrefix(strings.ToLower(s.Context), verifyContext) {
 		return ""
 	}
-	return incidental.ReplaceAllString(s.text, "")
+	return volatileText.ReplaceAllString(s.text, "")
 }
 
 // IsResult reports whether a verification's status is final.

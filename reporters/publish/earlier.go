@@ -61,7 +61,7 @@ func (p Poster) waitingCommits(ctx context.Context, v Verification) ([]waitingCo
 		}
 		waiting = append(waiting, unverified...)
 		unverified = nil
-		keepsFailure := current.IsResult() && (v.Report.Verdict.Blocks() || v.yieldsTo(current))
+		keepsFailure := current.IsResult() && (v.Report.Verdict.Blocks() || v.isOutrankedBy(current))
 		if current.Verdict == verify.Pass || keepsFailure {
 			break
 		}

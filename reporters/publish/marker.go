@@ -55,6 +55,6 @@ func (m marker) saysSame(other marker) bool {
 // agree.
 func (m marker) agreesWith(status Status) bool {
 	var verdict verify.Verdict
-	_ = verdict.UnmarshalText([]byte(m.verdict)) // one that we do not know stays Unknown
-	return verdict == status.Verdict || !verdict.Blocks() && !status.Verdict.Blocks()
+	_ = verdict.UnmarshalText([]byte(m.verdict)) // a verdict that this version does not know stays Unknown
+	return verdict == status.Verdict || (!verdict.Blocks() && !status.Verdict.Blocks())
 }

@@ -41,7 +41,7 @@ func (p Poster) VerifyStatus(ctx context.Context, commit string) (Status, error)
 // walk returns a walk that reads, for each of the commits, this environment's status in one context.
 func (p Poster) walk(commits []string, baseContext string) *forge.StatusWalk[Status] {
 	read := func(ctx context.Context, commits []string) ([]Status, error) {
-		return p.readFirst(ctx, commits, baseContext)
+		return p.readBatch(ctx, commits, baseContext)
 	}
 	return &forge.StatusWalk[Status]{Read: read, Commits: commits}
 }
@@ -66,7 +66,7 @@ func (p Poster) history(ctx context.Context, commit, baseContext string) (Histor
 	statuses, err := p.Forge.StatusHistory(ctx, commit, contextFor(baseContext, p.Name))
 	var history History
 	for _, status := range statuses {
-		if believes(status, baseContext) {
+		if isTrusted(status, baseContext) {
 			history = append(history, parseStatus(&status))
 		}
 	}
@@ -76,7 +76,7 @@ func (p Poster) history(ctx context.Context, commit, baseContext string) (Histor
 // isTrusted reports whether rollcall may rely on a status. A workflow on any branch can post a status, so when rollcall
 // runs as a GitHub App, it trusts only the verdicts and gates that it posted itself. Records of an apply are trusted
 // from any author, because the pipeline posts them.
-func believes(status forge.Status, baseContext string) bool {
+func isTrusted(status forge.Status, baseContext string) bool {
 	return !status.Foreign || baseContext == applyContext
 }
 
@@ -136,33 +136,34 @@ func (p Poster) newGateStatus(decision verify.GateDecision, watched evidence.Pat
 }
 
 func (p Poster) read(ctx context.Context, commit, baseContext string) (Status, error) {
-	statuses, err := p.readFirst(ctx, []string{commit}, baseContext)
+	statuses, err := p.readBatch(ctx, []string{commit}, baseContext)
 	if err != nil {
 		return Status{}, err
 	}
 	return statuses[0], nil
 }
 
-func (p Poster) readFirst(ctx context.Context, commits []string, baseContext string) ([]Status, error) {
+// readBatch reads this environment's status in one context, for as many of the first commits as one request can cover.
+func (p Poster) readBatch(ctx context.Context, commits []string, baseContext string) ([]Status, error) {
 	posted, err := p.Forge.Statuses(ctx, commits)
 	statuses := make([]Status, len(posted))
 	for i := 0; err == nil && i < len(posted); i++ {
-		statuses[i], err = p.pick(ctx, commits[i], posted[i], baseContext)
+		statuses[i], err = p.selectStatus(ctx, commits[i], posted[i], baseContext)
 	}
 	return statuses, err
 }
 
 // selectStatus returns this environment's status in one context. newest holds the commit's newest status in every
 // context. If the newest status is not trusted, it returns the newest trusted one, or for a gate, none.
-func (p Poster) pick(ctx context.Context, commit string, newest []forge.Status, baseContext string) (Status, error) {
+func (p Poster) selectStatus(ctx context.Context, commit string, newest []forge.Status, baseContext string) (Status, error) {
 	at := slices.IndexFunc(newest, func(s forge.Status) bool { return strings.EqualFold(s.Context, contextFor(baseContext, p.Name)) })
 	switch {
 	case at < 0:
 		return Status{}, nil
-	case believes(newest[at], baseContext):
+	case isTrusted(newest[at], baseContext):
 		return parseStatus(&newest[at]), nil
 	case baseContext == gateContext:
-		return Status{}, nil // so that ours is posted over it
+		return Status{}, nil // so that rollcall's own gate is posted over it
 	}
 	history, err := p.history(ctx, commit, baseContext)
 	return history.Current(), err

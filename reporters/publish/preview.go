@@ -31,7 +31,7 @@ func (p Poster) PostPreview(ctx context.Context, report verify.Report, summary r
 	next := p.newStatus(previewContext, report.Verdict, description, "", p.RunURL)
 	statusErr := Converge(ctx, p.Retry, func() (bool, error) {
 		current, err := p.read(ctx, report.Commit, previewContext)
-		if err != nil || current.State == next.State && current.Description == next.Description {
+		if err != nil || (current.State == next.State && current.Description == next.Description) {
 			return false, err
 		}
 		return false, p.Forge.CreateStatus(ctx, report.Commit, next)
@@ -52,14 +52,14 @@ func (p Poster) commentPreview(ctx context.Context, report verify.Report, summar
 	return w.converge(ctx, func() (bool, error) {
 		pull, err := p.previewedPullRequest(ctx, report)
 		// If the pull request has a newer head, the run for that head writes the comment.
-		if err != nil || pull == nil || pull.Open && pull.Head != report.Commit {
+		if err != nil || pull == nil || (pull.Open && pull.Head != report.Commit) {
 			return false, err
 		}
 		return w.round(ctx, pull.Number, func(posted []forge.Comment) (string, error) {
 			// One edit is enough. A list of comments that lags behind, or another run for the same commit, must not
 			// cause a second one.
 			isCurrent := len(posted) > 0 && (w.edited || strings.HasPrefix(posted[0].Body, marker))
-			if isCurrent || len(posted) == 0 && report.ChangesNothing() {
+			if isCurrent || (len(posted) == 0 && report.ChangesNothing()) {
 				return "", nil
 			}
 			return marker + "\n" + summary.Markdown, nil
@@ -68,7 +68,8 @@ func (p Poster) commentPreview(ctx context.Context, report verify.Report, summar
 }
 
 func (p Poster) previewedPullRequest(ctx context.Context, report verify.Report) (*evidence.PullRequest, error) {
-	if number := report.Preview.PullRequest; number != 0 {
+	number := report.Preview.PullRequest
+	if number != 0 {
 		return p.Forge.PullRequest(ctx, number)
 	}
 	return p.Forge.PullRequestOf(ctx, report.Commit, report.Branch)

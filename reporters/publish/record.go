@@ -31,7 +31,8 @@ func (p Poster) PostRecord(ctx context.Context, record evidence.Record) error {
 // lastEnded returns the newest record of an apply that ran and has ended, or the zero Status.
 func (h History) lastEnded() Status {
 	for _, status := range h {
-		if result := status.applyResult(); result.Counts() && result != evidence.ApplyStarted {
+		result := status.applyResult()
+		if result.Counts() && result != evidence.ApplyStarted {
 			return status
 		}
 	}
@@ -56,8 +57,8 @@ func (p Poster) BranchStatuses(ctx context.Context, commits []string) ([]CommitS
 	posted, err := p.Forge.Statuses(ctx, commits)
 	all := make([]CommitStatuses, len(posted))
 	for i := 0; err == nil && i < len(posted); i++ {
-		if all[i].Verification, err = p.pick(ctx, commits[i], posted[i], verifyContext); err == nil {
-			all[i].Apply, err = p.pick(ctx, commits[i], posted[i], applyContext)
+		if all[i].Verification, err = p.selectStatus(ctx, commits[i], posted[i], verifyContext); err == nil {
+			all[i].Apply, err = p.selectStatus(ctx, commits[i], posted[i], applyContext)
 		}
 	}
 	return all, err

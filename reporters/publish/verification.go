@@ -22,7 +22,7 @@ type Verification struct {
 	ReadAt time.Time
 	// StatusesBeforeRead is how many of the commit's statuses are known to be older than the read. ReadAt alone is not
 	// enough, because GitHub's timestamps are too coarse to order events within a second or two.
-	Predates int
+	StatusesBeforeRead int
 }
 
 // Posted is the outcome of PostStatus.
@@ -37,15 +37,15 @@ type Posted struct {
 	First bool
 	// MayShowBetter means that GitHub may show a better result than Verdict, such as an old pass. It is set only
 	// together with an error.
-	Unsafe bool
+	MayShowBetter bool
 }
 
 // PostStatus posts a verification's status on its commit, unless a result that outranks it is already there (see
 // isOutrankedBy). If such a result arrives between the read and the write, and is overwritten, PostStatus posts that
 // result again.
 func (p Poster) PostStatus(ctx context.Context, v Verification) (Posted, error) {
-	s := statusWrite{poster: p, v: v, ours: parseStatus(new(p.newVerifyStatus(v, "")))}
-	s.Posted = Posted{Verdict: v.Report.Verdict, Unsafe: v.Report.Verdict.Blocks()}
+	s := statusWrite{poster: p, verification: v, own: parseStatus(new(p.newVerifyStatus(v, "")))}
+	s.Posted = Posted{Verdict: v.Report.Verdict, MayShowBetter: v.Report.Verdict.Blocks()}
 	err := Converge(ctx, p.Retry, func() (bool, error) { return s.round(ctx) })
 	return s.Posted, err
 }
@@ -53,67 +53,69 @@ func (p Poster) PostStatus(ctx context.Context, v Verification) (Posted, error) 
 // statusWrite holds the state of PostStatus between its rounds.
 type statusWrite struct {
 	Posted
-	poster Poster
-	v      Verification
-	ours   Status
+	poster       Poster
+	verification Verification
+	own          Status
 	// minHistory is how many statuses the commit must have once GitHub shows this run's write. It is 0 until a write
 	// has succeeded.
-	expected int
+	minHistory int
 }
 
 var errLagging = errors.New("GitHub does not show the status that was just posted")
 
 // round reads the commit's statuses, chooses the status that should be current, and posts it if it is not.
 func (s *statusWrite) round(ctx context.Context) (again bool, err error) {
-	history, err := s.poster.VerifyHistory(ctx, s.v.Report.Commit)
+	history, err := s.poster.VerifyHistory(ctx, s.verification.Report.Commit)
 	if err != nil {
 		return false, err
 	}
-	if len(history) < s.expected {
+	if len(history) < s.minHistory {
 		return false, errLagging
 	}
 	current := history.Current()
 	if !s.Sent {
 		s.First = !current.IsResult()
 	}
-	rival, outranked := s.findRival(history)
-	want := s.ours
+	outranking, outranked := s.findOutranking(history)
+	want := s.own
 	switch {
-	case outranked && rival.Verdict.Blocks() && s.hides(current):
-		want = rival
-	case current.IsResult() && (outranked || s.expected > 0), s.v.knowsLessThan(current):
+	case outranked && outranking.Verdict.Blocks() && s.hidesOutranking(current):
+		// Put back the blocking result that was hidden.
+		want = outranking
+	case current.IsResult() && (outranked || s.minHistory > 0), s.verification.cannotClear(current):
+		// The current result outranks this run's, was posted after this run's write, or is a failure that must stay.
 		want = current
 	}
-	s.Verdict, s.Superseded = want.Verdict, !want.matches(s.ours.Status)
+	s.Verdict, s.Superseded = want.Verdict, !want.matches(s.own.Status)
 	if current.matches(want.Status) {
-		s.Unsafe = false
+		s.MayShowBetter = false
 		return false, nil
 	}
-	err = s.poster.Forge.CreateStatus(ctx, s.v.Report.Commit, want.Status)
+	err = s.poster.Forge.CreateStatus(ctx, s.verification.Report.Commit, want.Status)
 	s.Sent = s.Sent || forge.MayHaveWritten(err)
 	if err == nil {
-		s.expected = len(history) + 1
+		s.minHistory = len(history) + 1
 	}
 	if want.Verdict == verify.Fail && err == nil {
-		s.Unsafe = false
-		return false, nil // nothing outranks it, and the gates are waiting
+		s.MayShowBetter = false
+		return false, nil // nothing outranks a failure, so go on to close the gates without reading again
 	}
-	s.Unsafe = want.Verdict.Blocks() || s.Sent
+	s.MayShowBetter = want.Verdict.Blocks() || s.Sent
 	return err == nil, err
 }
 
 // hidesOutranking reports whether the current status merely hides a result that outranks this run's, instead of being a
 // newer result. That is so if the current status is pending, or is this run's own write.
-func (s *statusWrite) hides(current Status) bool {
-	return !current.IsResult() || s.Sent && current.matches(s.ours.Status)
+func (s *statusWrite) hidesOutranking(current Status) bool {
+	return !current.IsResult() || (s.Sent && current.matches(s.own.Status))
 }
 
 // findOutranking returns the newest result that was posted after this run began to read, and that outranks this run's
 // result.
-func (s *statusWrite) findRival(history History) (Status, bool) {
-	sinceRead := history[:max(len(history)-s.v.Predates, 0)]
+func (s *statusWrite) findOutranking(history History) (Status, bool) {
+	sinceRead := history[:max(len(history)-s.verification.StatusesBeforeRead, 0)]
 	at := slices.IndexFunc(sinceRead, func(other Status) bool {
-		return s.v.yieldsTo(other) && !other.matches(s.ours.Status)
+		return s.verification.isOutrankedBy(other) && !other.matches(s.own.Status)
 	})
 	if at < 0 {
 		return Status{}, false
@@ -123,20 +125,21 @@ func (s *statusWrite) findRival(history History) (Status, bool) {
 
 // cannotClear reports whether a status is a failure that must stay, because this verification is unknown, and so cannot
 // tell whether the failure is over.
-func (v Verification) knowsLessThan(other Status) bool {
+func (v Verification) cannotClear(other Status) bool {
 	return other.Verdict == verify.Fail && v.Report.Verdict == verify.Unknown
 }
 
 // isOutrankedBy reports whether another run's status takes precedence over this verification. A status does not say
 // when its evidence was read, so when two runs overlap, either may have the newer evidence. A failure then wins: a
 // wrong failure costs one more run, but a wrong pass lets a change merge onto a broken deployment.
-func (v Verification) yieldsTo(other Status) bool {
+func (v Verification) isOutrankedBy(other Status) bool {
 	overlaps := other.IsResult() && other.CreatedAt.After(v.ReadAt)
-	switch ours := v.Report.Verdict; {
-	case !overlaps || ours == verify.Fail:
+	own := v.Report.Verdict
+	switch {
+	case !overlaps || own == verify.Fail:
 		return false
-	case ours.Blocks():
-		return true // ours is only a lack of evidence
+	case own.Blocks():
+		return true // this run's verdict is unknown or pending, and any result knows more
 	}
 	return other.Verdict.Blocks()
 }

@@ -31,10 +31,10 @@ func (f *File) readEnvironments(node *yaml.Node) error {
 	f.Environments = map[string]File{}
 	return eachPair(node, func(name, keys *yaml.Node) error {
 		if !validName(name.Value) {
-			return fmt.Errorf("line %d: %q cannot be a --name, which has %s", name.Line, name.Value, nameSyntax)
+			return fmt.Errorf("line %d: %q cannot be a --name: a name may have %s", name.Line, name.Value, nameSyntax)
 		}
 		if _, taken := f.Environments[environmentKey(name.Value)]; taken {
-			return fmt.Errorf("line %d: environment %q is given twice; case does not tell names apart", name.Line, name.Value)
+			return fmt.Errorf("line %d: environment %q is given twice; names are not case-sensitive", name.Line, name.Value)
 		}
 		environment := File{Flags: map[string]Entry{}}
 		readers := environment.readers(fileSettings())
@@ -47,7 +47,8 @@ func (f *File) readEnvironments(node *yaml.Node) error {
 
 // name returns the value of the file's "name" key, or "" if it has none.
 func (f File) name() string {
-	if values := f.Flags["name"].Values; len(values) > 0 {
+	values := f.Flags["name"].Values
+	if len(values) > 0 {
 		return values[0]
 	}
 	return ""
@@ -58,7 +59,7 @@ func (f File) name() string {
 // environment's "state" replaces a shared "workspace".
 func (f File) forEnvironment(name string) File {
 	own := f.Environments[environmentKey(name)]
-	merged := File{Flags: map[string]Entry{}, Rules: own.over(f.Rules)}
+	merged := File{Flags: map[string]Entry{}, Rules: own.mergedOver(f.Rules)}
 	setByEnvironment := func(flag string) bool { return len(own.Flags[flag].Values) > 0 }
 	for flag, entry := range f.Flags {
 		if !slices.ContainsFunc(lookUp(flag).alternatives, setByEnvironment) {
@@ -72,7 +73,7 @@ func (f File) forEnvironment(name string) File {
 // mergedOver combines r with rules of lower precedence. Where both set a key, r wins. The exceptions are ignore rules
 // and watched paths, which add up, so that giving an environment a rule of its own does not silently drop the shared
 // rules.
-func (r Rules) over(weaker Rules) Rules {
+func (r Rules) mergedOver(weaker Rules) Rules {
 	merged := weaker
 	merged.Ignore, merged.Gate.Paths = slices.Concat(weaker.Ignore, r.Ignore), slices.Concat(weaker.Gate.Paths, r.Gate.Paths)
 	if r.WarnOnly != nil {

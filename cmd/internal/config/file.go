@@ -79,7 +79,8 @@ var nameLine = regexp.MustCompile(`(?m)^name:[ \t]*["']?([\w./-]+)["']?[ \t]*(#.
 // nameIn finds the top-level "name" key without parsing the YAML, so that it works on a broken file too. It returns ""
 // if there is no such key.
 func nameIn(data []byte) string {
-	if match := nameLine.FindSubmatch(textfile.UTF8(data)); match != nil {
+	match := nameLine.FindSubmatch(textfile.UTF8(data))
+	if match != nil {
 		return string(match[1])
 	}
 	return ""
@@ -88,7 +89,7 @@ func nameIn(data []byte) string {
 // Parse parses the content of a .rollcall.yaml. Every error names the line that caused it.
 func Parse(data []byte) (File, error) {
 	file := File{Flags: map[string]Entry{}}
-	root, err := soleDocument(data)
+	root, err := singleDocument(data)
 	if root == nil {
 		return file, err
 	}
@@ -100,12 +101,12 @@ func Parse(data []byte) (File, error) {
 
 // singleDocument parses data that must hold at most one YAML document, and returns the document's root node. For an
 // empty file it returns no node and no error.
-func soleDocument(data []byte) (*yaml.Node, error) {
+func singleDocument(data []byte) (*yaml.Node, error) {
 	data = textfile.UTF8(data)
 	first, second, err := decodeTwo(data)
 	switch {
 	case err != nil:
-		return nil, withLine(data, err)
+		return nil, syntaxErrorWithLine(data, err)
 	case second.Kind != 0 && !isNull(second.Content[0]):
 		return nil, fmt.Errorf("line %d: the file must hold one YAML document", second.Line)
 	case first.Kind == 0:
@@ -129,17 +130,17 @@ func decodeTwo(data []byte) (first, second yaml.Node, err error) {
 // syntaxErrorWithLine makes sure that a YAML syntax error starts with a line number. The parser gives no number for an
 // error on the first line, nor for a bad character or anchor. In those cases this function searches for the shortest
 // beginning of the file that gives the same error, and names its last line.
-func withLine(data []byte, err error) error {
+func syntaxErrorWithLine(data []byte, err error) error {
 	text := strings.TrimPrefix(err.Error(), "yaml: ")
 	if strings.HasPrefix(text, "line ") {
 		return errors.New(text)
 	}
 	lines := slices.Collect(bytes.Lines(data))
-	sound := sort.Search(len(lines), func(last int) bool {
+	validLines := sort.Search(len(lines), func(last int) bool {
 		_, _, found := decodeTwo(bytes.Join(lines[:last+1], nil))
 		return found != nil && found.Error() == err.Error()
 	})
-	return fmt.Errorf("line %d: %s", sound+1, text)
+	return fmt.Errorf("line %d: %s", validLines+1, text)
 }
 
 // fileSettings returns the settings that have a key in .rollcall.yaml.
@@ -222,7 +223,8 @@ func glob(keep func(string)) reader {
 // duration returns a reader that stores a duration of zero or more.
 func duration(into *time.Duration) reader {
 	return scalar(func(value string) (err error) {
-		if *into, err = time.ParseDuration(value); err != nil || *into < 0 {
+		*into, err = time.ParseDuration(value)
+		if err != nil || *into < 0 {
 			return fmt.Errorf("%q is not a duration such as 90s or 15m", value)
 		}
 		return nil

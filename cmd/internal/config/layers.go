@@ -37,7 +37,7 @@ func (s Settings) WithVariables(vars env.Vars) (Settings, error) {
 		}
 		entries[setting.flag] = Entry{Values: values}
 	}
-	return s.with(layer{File: File{Flags: entries}, origin: operator})
+	return s.withLayer(layer{File: File{Flags: entries}, origin: operator})
 }
 
 // WithFile returns s with the settings that it does not have yet filled in from a .rollcall.yaml. The file's origin
@@ -63,7 +63,7 @@ func (s Settings) WithFile(name string, data []byte, origin Origin) (Settings, e
 	if origin == ServedRepository && slices.ContainsFunc(varFiles.Values, isAbsolute) {
 		return s, fmt.Errorf("%s: line %d: varFile must name a file in the repository", name, varFiles.Line)
 	}
-	filled, err := s.with(layer{File: file, origin: origin, dir: filepath.Dir(name)})
+	filled, err := s.withLayer(layer{File: file, origin: origin, dir: filepath.Dir(name)})
 	if filled.given["tfc-address"] && !s.given["tfc-address"] {
 		filled.Sources.AddressInRepository = s.ConfigFile == ""
 	}
@@ -78,17 +78,19 @@ func isAbsolute(name string) bool { return filepath.IsAbs(name) || path.IsAbs(na
 // withLayer returns s with its unset settings filled in from a source of lower precedence. Every source except the
 // command line is added by this method. An invalid value does not keep the valid values from being set, and only the
 // first error is returned.
-func (s Settings) with(weaker layer) (Settings, error) {
+func (s Settings) withLayer(weaker layer) (Settings, error) {
 	stronger := s.given
 	s.given, s.IgnoredKeys = maps.Clone(stronger), nil
 	var firstErr error
 	for _, setting := range s.settingsOfCommand() {
 		entry := weaker.Flags[setting.flag]
+		hasAlternative := slices.ContainsFunc(setting.alternatives, func(flag string) bool { return stronger[flag] })
 		switch {
 		case len(entry.Values) == 0 || stronger[setting.flag]:
+			// The layer has no value, or the setting already has one.
 		case !setting.mayBeSetBy(weaker.origin):
 			s.IgnoredKeys = append(s.IgnoredKeys, setting.key())
-		case !slices.ContainsFunc(setting.alternatives, func(flag string) bool { return stronger[flag] }):
+		case !hasAlternative:
 			s.given[setting.flag] = true
 			firstErr = cmp.Or(firstErr, weaker.set(setting, entry))
 		}
@@ -103,7 +105,7 @@ func (s Settings) with(weaker layer) (Settings, error) {
 	if firstErr != nil {
 		return s, firstErr
 	}
-	s.rules = s.rules.over(weaker.Rules)
+	s.rules = s.rules.mergedOver(weaker.Rules)
 	s.Policy.Ignore, s.Policy.WarnOnly, s.Policy.GateGrace = s.rules.Ignore, s.rules.WarnOnly, s.rules.Gate.Grace
 	s.GatePaths, s.Sources.Contexts = s.rules.Gate.Paths, s.rules.Contexts
 	return s, nil

@@ -89,7 +89,7 @@ func (s Settings) Validate() error {
 	case s.Policy.Name != "" && !validName(s.Policy.Name):
 		return errors.New("--name may have " + nameSyntax)
 	case s.GitHub && len(s.Sources.Releases) > 0 && s.Policy.Name == "":
-		return errors.New("--github with --release needs a --name, so that a partial result cannot pass for the whole")
+		return errors.New("--github with --release needs a --name, so that a partial result is not mistaken for a complete one")
 	case s.Timeout < 0 || s.RequestTimeout <= 0 || s.Policy.Settle < 0 || s.Policy.NodeGrace < 0 || s.Sources.PullRequest < 0:
 		return errors.New("--timeout, --settle, --node-grace and --pr cannot be negative, and --request-timeout must be above 0")
 	case !slices.Contains(applyResults, s.Sources.ApplyResult):

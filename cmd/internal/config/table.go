@@ -93,26 +93,26 @@ func (s *Settings) table() []setting {
 			"(default: the backend block in --dir)",
 	}, {
 		flag: "plan", value: textValue(&s.Sources.Plan), isPath: true, commands: Verify | Preview, files: TrustedFile,
-		help: "a `file` of show -json output for a plan of the commit, in place of our own evaluation",
+		help: "a `file` of show -json output for a plan of the commit, to use instead of rollcall's own evaluation",
 	}, {
 		flag: "apply-result", value: textValue(&s.Sources.ApplyResult),
 		commands: Verify | Preview | Record, unusedBy: Preview, files: TrustedFile,
 		help: "the `result` of this job's apply of the commit: success, failure, cancelled or skipped",
 	}, {
 		flag: "job-status", value: textValue(&s.JobStatus), commands: Verify | Preview, unusedBy: Preview, files: TrustedFile,
-		help: "the `status` of this job so far; anything but success needs --apply-result success to pass",
+		help: "the `status` of this job so far; if it is not success, a pass needs --apply-result success",
 	}, {
 		flag: "commit", value: textValue(&s.Sources.Commit), commands: verifying | Record, files: TrustedFile, alternatives: []string{"pr"},
 		help: "the `SHA` or tag that should be deployed (default: the Actions event, else HEAD)",
 	}, {
 		flag: "kubeconfig", value: textValue(&s.Sources.Kubeconfig), isPath: true, commands: verifying, files: TrustedFile,
-		help: "the kubeconfig `file` (default: as kubectl)",
+		help: "the kubeconfig `file` (default: the one that kubectl uses)",
 	}, {
 		flag: "context", value: textValue(&s.Sources.Context), commands: verifying, files: TrustedFile,
 		help: "the kube `context`",
 	}, {
 		flag: "release", value: commaListValue(&s.Sources.Releases), commands: verifying, files: TrustedFile,
-		help: "check only `NS/NAME`, a glob; repeatable, and enough without a workspace or state",
+		help: "check only the Helm releases that match the glob `NS/NAME`; repeatable, and works without a workspace or state",
 	}, {
 		flag: "expect-rollout", value: commaListValue(&s.Policy.ExpectRollout),
 		commands: verifying, unusedBy: Preview, files: TrustedFile | ServedRepository,
@@ -130,10 +130,11 @@ func (s *Settings) table() []setting {
 	}, {
 		flag: "settle", value: durationValue(&s.Policy.Settle), initial: "30s",
 		commands: verifying, unusedBy: Preview, files: TrustedFile | ServedRepository,
-		help: "how long new pods must stay up without a restart, or longer if a liveness probe takes longer to fail; 0 waits for neither",
+		help: "how long new pods must stay up without a restart, extended if a liveness probe takes longer to fail; " +
+			"0 turns this wait off",
 	}, {
 		flag: "aws", value: boolValue(&s.Sources.AWS), commands: verifying, unusedBy: Preview, files: TrustedFile,
-		help: "also ask the EKS API",
+		help: "also read add-ons and node groups from the EKS API",
 	}, {
 		flag: "rancher-kubeconfig", value: textValue(&s.Sources.RancherKubeconfig), isPath: true,
 		commands: verifying, unusedBy: Preview, files: TrustedFile,
@@ -147,7 +148,7 @@ func (s *Settings) table() []setting {
 	}, {
 		flag: "node-grace", value: durationValue(&s.Policy.NodeGrace), initial: "15m",
 		commands: verifying, unusedBy: Preview, files: TrustedFile | ServedRepository,
-		help: "how long nodes and machines may be in flux before that fails",
+		help: "how long nodes and machines may stay unready or changing before that counts as a failure",
 	}, {
 		flag: "pr", value: intValue(&s.Sources.PullRequest), commands: oneRun, files: TrustedFile, alternatives: []string{"commit"},
 		help: "the pull request `number` (default: from the Actions event)",
@@ -194,7 +195,7 @@ func (s *Settings) table() []setting {
 	}, {
 		flag: "hide-values", value: boolValue(&s.Policy.HideValues),
 		commands: allButServe, unusedBy: Record, files: TrustedFile | ServedRepository,
-		help: "show paths and never values (default: true in a public repository)",
+		help: "show which fields differ, but never their values (default: true in a public repository)",
 	}, {
 		flag: "targets", value: textValue(&s.Service.TargetsFile), commands: Serve,
 		help: "the `file` that lists what to verify",
@@ -206,7 +207,7 @@ func (s *Settings) table() []setting {
 		help: "verify each target once, print a table, and exit",
 	}, {
 		flag: "secrets-dir", value: textValue(&s.Service.SecretsDir), commands: Serve,
-		help: "a `directory` with a file for each variable, such as GITHUB_TOKEN, read at every use",
+		help: "a `directory` with a file for each variable, such as GITHUB_TOKEN, read again at every use",
 	}, {
 		flag: "verbose", value: boolValue(&s.Verbose), commands: oneRun | Serve, unusedBy: Record, files: TrustedFile,
 		help: "show every check, note, finding and exemption, whole values, and progress",
@@ -221,7 +222,7 @@ func (s *Settings) table() []setting {
 		help: "a `file` of more certificate authorities to trust for HCP Terraform, state backends, git, modules, charts and GitHub",
 	}, {
 		flag: "request-timeout", value: durationValue(&s.RequestTimeout), initial: "30s", commands: allButServe, files: TrustedFile,
-		help: "how long a server may stay silent",
+		help: "how long to wait for a server that sends nothing",
 	}}
 }
 

@@ -37,12 +37,12 @@ var repositoryPattern = regexp.MustCompile(`^[\w-]+/[\w.-]+$`)
 // ParseTargets parses the content of the targets file. Every error names the line that caused it.
 func ParseTargets(data []byte) (Targets, error) {
 	file := Targets{Poll: defaultPoll, Interval: defaultInterval}
-	root, err := soleDocument(data)
+	root, err := singleDocument(data)
 	if err == nil && root != nil {
 		err = fields(map[string]reader{
 			"version":  checkVersion,
-			"poll":     period(&file.Poll),
-			"interval": period(&file.Interval),
+			"poll":     positiveDuration(&file.Poll),
+			"interval": positiveDuration(&file.Interval),
 			"targets":  eachItem(file.addTarget),
 		})(root)
 	}
@@ -52,11 +52,11 @@ func ParseTargets(data []byte) (Targets, error) {
 	return file, err
 }
 
-func period(into *time.Duration) reader {
+func positiveDuration(into *time.Duration) reader {
 	return func(node *yaml.Node) error {
 		err := duration(into)(node)
 		if err == nil && *into == 0 {
-			return fmt.Errorf("line %d: it must be above 0", node.Line)
+			return fmt.Errorf("line %d: the duration must be above 0", node.Line)
 		}
 		return err
 	}
@@ -92,7 +92,7 @@ func (t *Targets) addTarget(node *yaml.Node) error {
 // Settings returns the settings that the operator has given a target: the target's own keys, with the ROLLCALL_*
 // variables as defaults. dir is the directory of the targets file, which relative paths start from.
 func (t Target) Settings(dir string, vars env.Vars) (Settings, error) {
-	s, err := Defaults(serveTarget).with(layer{File: t.File, origin: operator, dir: dir})
+	s, err := Defaults(serveTarget).withLayer(layer{File: t.File, origin: operator, dir: dir})
 	if err != nil {
 		return s, err
 	}

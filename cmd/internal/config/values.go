@@ -24,7 +24,7 @@ type value struct {
 // setAll sets all the values that one variable or one key has. Only a repeatable setting may have more than one.
 func (v value) setAll(texts []string) error {
 	if len(texts) > 1 && !v.repeatable {
-		return errors.New("it takes one value")
+		return errors.New("only one value is allowed")
 	}
 	for _, text := range texts {
 		if v.set(text) != nil {

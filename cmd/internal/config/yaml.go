@@ -17,7 +17,8 @@ type reader func(*yaml.Node) error
 
 func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }
 
-func resolve(node *yaml.Node) *yaml.Node {
+// resolveAlias returns the node that an alias such as *defaults refers to. Any other node is returned unchanged.
+func resolveAlias(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
 	}
@@ -40,7 +41,7 @@ func eachPair(node *yaml.Node, visit func(key, value *yaml.Node) error) error {
 			return fmt.Errorf("line %d: key %q is given twice", key.Line, key.Value)
 		}
 		seen[key.Value] = true
-		if err := visit(key, resolve(pair[1])); err != nil {
+		if err := visit(key, resolveAlias(pair[1])); err != nil {
 			return err
 		}
 	}
@@ -65,7 +66,8 @@ func fields(readers map[string]reader) reader {
 }
 
 func unknownKey(key *yaml.Node, known []string) error {
-	if meant := spelling.Nearest(key.Value, known); meant != "" {
+	meant := spelling.Nearest(key.Value, known)
+	if meant != "" {
 		return fmt.Errorf("line %d: unknown key %q; did you mean %q?", key.Line, key.Value, meant)
 	}
 	return fmt.Errorf("line %d: unknown key %q; the keys here are %s", key.Line, key.Value, strings.Join(known, ", "))
@@ -78,7 +80,7 @@ func eachItem(read reader) reader {
 			return read(node)
 		}
 		for _, item := range node.Content {
-			if err := read(resolve(item)); err != nil {
+			if err := read(resolveAlias(item)); err != nil {
 				return err
 			}
 		}

@@ -43,13 +43,13 @@ type Request struct {
 
 // Verification is a request that is ready to run. Run it once, and close it.
 type Verification struct {
-	request   Request
-	reader    *sources.Reader
+	request Request
+	reader  *sources.Reader
 	// publisher is nil when the request has no gate.
 	publisher *gate.Publisher
 	started   time.Time
 	// initial is the snapshot that the first read starts from. It is empty unless Root has already read something.
-	first sources.Snapshot
+	initial sources.Snapshot
 	// workspace is the HCP Terraform workspace as it was last read. It is atomic because the publisher uses it from its
 	// own goroutines.
 	workspace atomic.Pointer[evidence.Workspace]
@@ -88,7 +88,7 @@ func (r Request) statuses() sources.Statuses {
 		return publish.Poster{Forge: r.Gate.Forge, Name: r.Policy.Name}
 	}
 	network := r.Sources.Network
-	network.Outages = nil // it does not wait for them
+	network.Outages = nil // without a gate, an outage of GitHub is not worth waiting for
 	client, err := github.New(r.Sources.Env, network)
 	if err != nil || r.Sources.Untrusted {
 		return nil
@@ -119,7 +119,7 @@ func (v *Verification) Root(ctx context.Context) string {
 	w := v.newWaiter(v.deadline())
 	for {
 		dir, first, err := v.reader.Root(ctx)
-		v.first = first
+		v.initial = first
 		pause, again := w.retries.next(err != nil)
 		if !again || w.timeLeft() <= 0 || w.sleep(ctx, pause) != nil {
 			return dir
@@ -143,7 +143,7 @@ func (v *Verification) Publish(ctx context.Context, result Result) (verify.Repor
 	}
 	// The result is dated at the start of the verification, and not at its last read. So if another run posted a
 	// failure at any time during the wait, that failure stands until a later run has passed.
-	return v.publisher.End(ctx, v.request.published(result, v.started))
+	return v.publisher.End(ctx, v.request.gateResult(result, v.started))
 }
 
 // PublishProblem posts an unknown verdict for a request that could not be run, so that the gates do not stay open on a
@@ -153,12 +153,14 @@ func PublishProblem(ctx context.Context, request Request, problem *evidence.Prob
 		return nil
 	}
 	request.Sources.Network = request.Sources.Network.WithDefaults()
-	result := Result{Report: request.unread(problem)}
-	_, err := request.Gate.NewPublisher(request.Sources.ApplyResult).End(ctx, request.published(result, request.Sources.Network.Clock.Now()))
+	result := Result{Report: request.unreadReport(problem)}
+	publisher := request.Gate.NewPublisher(request.Sources.ApplyResult)
+	_, err := publisher.End(ctx, request.gateResult(result, request.Sources.Network.Clock.Now()))
 	return err
 }
 
-func (r Request) published(result Result, readAt time.Time) gate.Result {
+// gateResult converts a result to the form that package gate publishes.
+func (r Request) gateResult(result Result, readAt time.Time) gate.Result {
 	published := gate.Result{Report: result.Report, ReadAt: readAt}
 	if r.Sources.PullRequest == 0 {
 		published.RequestedCommit = cmp.Or(r.Sources.Commit, r.Sources.Job.Event.Commit)
@@ -170,7 +172,7 @@ func (r Request) published(result Result, readAt time.Time) gate.Result {
 }
 
 // unreadReport returns the report for a read that produced no evidence at all, because of the given problem.
-func (r Request) unread(problem *evidence.Problem) verify.Report {
+func (r Request) unreadReport(problem *evidence.Problem) verify.Report {
 	none := evidence.ReadStatus{Skipped: "reading did not finish"}
 	return verify.Judge(&evidence.Evidence{
 		Now:     r.Sources.Network.Clock.Now(),

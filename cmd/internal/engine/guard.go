@@ -61,7 +61,7 @@ func Guard[T any](ctx context.Context, clock clock.Clock, work func() T, discard
 }
 
 // problemOfGuardError turns an error from Guard into the problem that the report shows.
-func (v *Verification) guardProblem(err error) *evidence.Problem {
+func (v *Verification) problemOfGuardError(err error) *evidence.Problem {
 	panicked, isPanic := errors.AsType[PanicError](err)
 	if !isPanic {
 		return &evidence.Problem{Summary: "A source did not answer"}

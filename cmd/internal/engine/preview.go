@@ -14,10 +14,10 @@ func (v *Verification) Preview(ctx context.Context) verify.Report {
 	reading, cancel := v.limitReading(ctx, v.deadline().Sub(v.now()))
 	defer cancel()
 	report, err := Guard(reading, v.request.Sources.Network.Clock, func() verify.Report {
-		return verify.JudgePreview(v.reader.Preview(reading, v.first), v.request.Policy)
+		return verify.JudgePreview(v.reader.Preview(reading, v.initial), v.request.Policy)
 	}, nil)
 	if err != nil {
-		report = UnreadPreview(v.request, v.guardProblem(err))
+		report = UnreadPreview(v.request, v.problemOfGuardError(err))
 	}
 	if reading.Err() != nil {
 		return interrupted(reading, Result{Report: report}).Report

@@ -20,7 +20,7 @@ var errTimedOut = errors.New("timed out while reading")
 // waits, so the request's timeout only tells the checks whether the caller will. The caller must then call Publish or
 // Postpone.
 func (v *Verification) ReadOnce(ctx context.Context) Result {
-	return v.readOnce(ctx, v.first, evidence.Everything())
+	return v.readOnce(ctx, v.initial, evidence.Everything())
 }
 
 // ReadClustersAgain reads the clusters again, and takes the rest of the evidence from an earlier result, so it does not
@@ -62,31 +62,33 @@ func interrupted(ctx context.Context, result Result) Result {
 // reading limits the read. ctx is the caller's context, and limits the work that the publisher does in the background.
 func (v *Verification) readAndJudge(ctx, reading context.Context, previous sources.Snapshot, scope evidence.Scope) Result {
 	result, err := Guard(reading, v.request.Sources.Network.Clock, func() Result {
-		snapshot := v.reader.Read(reading, v.announce(ctx, reading, previous), scope)
+		snapshot := v.reader.Read(reading, v.beginPublishing(ctx, reading, previous), scope)
 		report := verify.Judge(snapshot.Evidence(), v.request.Policy)
 		// Tracing where secret values ended up in a chart's output takes extra renders, so it is done only when the
 		// report has values to print.
-		if untraced := report.Untraced(); len(untraced.Units) > 0 {
+		untraced := report.Untraced()
+		if len(untraced.Units) > 0 {
 			snapshot = snapshot.Trace(reading, untraced)
 			report = verify.Judge(snapshot.Evidence(), v.request.Policy)
 		}
 		return Result{Report: report, snapshot: &snapshot}
 	}, nil)
 	if err != nil {
-		result.Report = v.request.unread(v.guardProblem(err))
+		result.Report = v.request.unreadReport(v.problemOfGuardError(err))
 	}
 	return result
 }
 
 // beginPublishing finds the commit before anything else is read, and gives it to the publisher. The publisher marks the
 // commit as pending, so that the gates are closed for as long as the verification takes.
-func (v *Verification) announce(ctx, reading context.Context, previous sources.Snapshot) sources.Snapshot {
+func (v *Verification) beginPublishing(ctx, reading context.Context, previous sources.Snapshot) sources.Snapshot {
 	if v.publisher == nil {
 		return previous
 	}
 	located := v.reader.Locate(reading, previous)
 	v.workspace.Store(new(located.Workspace()))
-	if commit, branch, found := located.Commit(); found {
+	commit, branch, found := located.Commit()
+	if found {
 		v.publisher.Begin(ctx, commit, branch)
 	}
 	return located
@@ -103,8 +105,8 @@ func (v *Verification) Postpone() {
 	}
 }
 
-// Unread returns the report of a request that could not be run.
-func Unread(request Request, problem *evidence.Problem) verify.Report {
+// UnreadReport returns the report of a request that could not be run.
+func UnreadReport(request Request, problem *evidence.Problem) verify.Report {
 	request.Sources.Network = request.Sources.Network.WithDefaults()
-	return request.unread(problem)
+	return request.unreadReport(problem)
 }

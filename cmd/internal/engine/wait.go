@@ -35,10 +35,11 @@ const (
 // Run reads and judges until nothing is worth waiting for, the timeout has passed, or ctx ends. Pods that became
 // ready in time are then given the rest of their settle time, since they have neither failed nor passed.
 func (v *Verification) Run(ctx context.Context) Result {
-	result := v.wait(ctx, v.first, v.deadline())
+	result := v.wait(ctx, v.initial, v.deadline())
 	settlesAt := result.Report.SettlesAt()
 	isSettling := result.Report.Verdict == verify.Pending && result.Report.Awaited().OnlyRollouts && !settlesAt.IsZero()
-	if !isSettling || settlesAt.Sub(v.deadline()) > maxOvertime || v.request.Timeout == 0 || ctx.Err() != nil {
+	mayWaitLonger := v.request.Timeout != 0 && ctx.Err() == nil && settlesAt.Sub(v.deadline()) <= maxOvertime
+	if !isSettling || !mayWaitLonger {
 		return result
 	}
 	return v.wait(ctx, *result.snapshot, settlesAt)

@@ -17,7 +17,7 @@ import (
 func (g *Gate) RefreshAfter(ctx context.Context, event forge.Event) (Settings, evidence.GateRefresh, error) {
 	refreshing, stopRefreshing := context.WithTimeout(ctx, refreshTimeout)
 	defer stopRefreshing()
-	working, stopWorking := g.outlive(refreshing, closingGrace)
+	working, stopWorking := g.withGracePeriod(refreshing, closingGrace)
 	defer stopWorking()
 
 	pushed, isBranch := strings.CutPrefix(event.Ref, "refs/heads/")

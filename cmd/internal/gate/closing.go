@@ -24,27 +24,28 @@ var errInternal = errors.New("rollcall had an internal error while closing a gat
 func (r *refresh) closeGates(ctx context.Context) (bool, error) {
 	// Pull requests that are known to be affected go first. For the others the files must be listed, which is slow, and
 	// most of them turn out not to be affected.
-	var certain, doubtful []*target
-	for _, t := range r.targets {
-		switch _, known := r.affected(t); {
-		case !r.mustClose(t):
+	var knownAffected, maybeAffected []*gatedCommit
+	for _, gated := range r.commits {
+		_, known := r.affected(gated)
+		switch {
+		case !r.mustClose(gated):
 		case known:
-			certain = append(certain, t)
+			knownAffected = append(knownAffected, gated)
 		default:
-			doubtful = append(doubtful, t)
+			maybeAffected = append(maybeAffected, gated)
 		}
 	}
-	open := slices.Concat(certain, doubtful)
+	open := slices.Concat(knownAffected, maybeAffected)
 	// If the rate limit is too low to close every gate, the last few requests are better spent on a comment that says
 	// which gates are still open.
-	savesForComment := r.willComment && !r.gate.Forge.HasQuota(len(certain)-1)
+	savesForComment := r.willComment && !r.gate.Forge.HasQuota(len(knownAffected)-1)
 	var closed atomic.Bool
 	var group errgroup.Group
 	group.SetLimit(closingsAtOnce)
 	if savesForComment {
-		group.SetLimit(1) // so that each sees what the one before has left
+		group.SetLimit(1) // so that each write sees how many requests the previous one has left
 	}
-	for _, t := range open {
+	for _, gated := range open {
 		group.Go(func() (err error) {
 			// Nothing else can recover a panic in this goroutine, and it would end the process with every gate in it.
 			defer func() {
@@ -55,12 +56,13 @@ func (r *refresh) closeGates(ctx context.Context) (bool, error) {
 			if savesForComment && !r.gate.Forge.HasQuota(commentCost) {
 				return errQuotaReserved
 			}
-			decision, err := r.decide(ctx, t)
+			decision, err := r.decide(ctx, gated)
 			if err != nil || !r.blocks(decision) {
 				return err
 			}
 			// A status that cannot be read must not ask for another round, or it would be written again in every round.
-			if err = r.post(ctx, t, decision); err == nil && t.readErr == nil {
+			err = r.post(ctx, gated, decision)
+			if err == nil && gated.readErr == nil {
 				closed.Store(true)
 			}
 			return err

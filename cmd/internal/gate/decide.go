@@ -25,7 +25,7 @@ func (g *Gate) Decide(ctx context.Context, number int, event forge.Event) (verif
 	}
 	defer r.closeBase()
 	r.readPullRequest(ctx)
-	return r.only.decision.Report, nil
+	return r.single.decision.Report, nil
 }
 
 // Enforce decides as Decide does, and also posts the decision on the pull request's head and on its entry in the merge
@@ -36,32 +36,32 @@ func (g *Gate) Enforce(ctx context.Context, number int, event forge.Event) (veri
 	if err != nil {
 		return verify.Report{}, err
 	}
-	working, cancel := g.outlive(ctx, closingGrace)
+	working, cancel := g.withGracePeriod(ctx, closingGrace)
 	defer cancel()
 	left, err := r.converge(ctx, working)
 	if ctx.Err() != nil && len(left.Outdated) > 0 {
 		err = cmp.Or(err, errCancelled)
 	}
 	if err == nil {
-		return r.only.decision.Report, nil
+		return r.single.decision.Report, nil
 	}
 	// The error already says that the status was not posted. The report only adds whether the gate was left open as a
 	// result.
 	unsafe := evidence.GateRefresh{LeftOpen: left.LeftOpen, Problem: evidence.AsProblem(err)}
 	unsafe.Unconfirmed = left.Unconfirmed && len(left.LeftOpen) == 0
-	return g.withRefresh(r.only.decision.Report, unsafe), err
+	return g.withRefresh(r.single.decision.Report, unsafe), err
 }
 
 // newRefreshOf returns a refresh that is limited to one pull request.
 func (g *Gate) newRefreshOf(number int, event forge.Event) (*refresh, error) {
 	if number != 0 {
-		event = forge.Event{} // it may be about another pull request
+		event = forge.Event{} // the event may be about another pull request
 	}
 	number = cmp.Or(number, event.PullRequestNumber())
 	if number == 0 {
 		return nil, ErrNoPullRequest
 	}
 	r := g.newRefresh("", 0)
-	r.only = &onePullRequest{number: number, event: event, settings: g.Settings}
+	r.single = &onePullRequest{number: number, event: event, settings: g.Settings}
 	return r, nil
 }

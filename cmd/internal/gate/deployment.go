@@ -22,7 +22,7 @@ const (
 
 // deploymentSearch works out the state of a branch's deployment from the statuses on its commits: the newest
 // verification, the newest record of an apply, and the commits that have landed since.
-type search struct {
+type deploymentSearch struct {
 	poster publish.Poster
 	base   Base
 	// unposted is a verdict whose status may not have reached the forge, or nil. It overrides that commit's status.
@@ -31,7 +31,7 @@ type search struct {
 
 // find walks the branch from its tip back to the newest commit whose verification has ended, and adds each commit on
 // the way to the deployment.
-func (s search) find(ctx context.Context, deployment evidence.Deployment) (evidence.Deployment, error) {
+func (s deploymentSearch) find(ctx context.Context, deployment evidence.Deployment) (evidence.Deployment, error) {
 	var commits []evidence.Commit
 	next := s.base.Tip()
 	// The verdict is usually on the tip, so the first request asks for the tip alone.
@@ -57,7 +57,7 @@ func (s search) find(ctx context.Context, deployment evidence.Deployment) (evide
 }
 
 // add adds the next older commit to a deployment.
-func (s search) add(deployment *evidence.Deployment, commit evidence.Commit, statuses publish.CommitStatuses) {
+func (s deploymentSearch) add(deployment *evidence.Deployment, commit evidence.Commit, statuses publish.CommitStatuses) {
 	status, record := statuses.Verification, statuses.Record(commit.SHA)
 	// A verification can pass after a failed apply only if one of the user's rules excuses the failure. Such a pass is
 	// not a proof, and the failed apply is then left out of the deployment.
@@ -89,7 +89,7 @@ func verificationOf(commit evidence.Commit, status publish.Status) *evidence.Ver
 
 // read returns the deployment as the gate's rules need it. It calls find, and then checks that a grace period, if one
 // would open the gates, is not hiding a failure.
-func (s search) read(
+func (s deploymentSearch) read(
 	ctx context.Context, deployment evidence.Deployment, policy verify.Policy,
 ) (evidence.Deployment, error) {
 	deployment, err := s.find(ctx, deployment)

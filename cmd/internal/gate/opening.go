@@ -17,11 +17,11 @@ const maxFailures = 5
 // missing or out of date. It asks for another round if it wrote anything, or found that the rules have changed.
 func (r *refresh) updateGates(ctx, working context.Context) (again bool, err error) {
 	var failures []error
-	for _, t := range r.targets {
-		if r.mustClose(t) || !r.outdated(t) {
+	for _, gated := range r.commits {
+		if r.mustClose(gated) || !r.outdated(gated) {
 			continue
 		}
-		wrote, err := r.update(ctx, working, t, again || len(failures) > 0)
+		wrote, err := r.update(ctx, working, gated, again || len(failures) > 0)
 		again = again || wrote
 		switch {
 		case err == nil:
@@ -36,7 +36,7 @@ func (r *refresh) updateGates(ctx, working context.Context) (again bool, err err
 		failures = append(failures, err)
 		// A failed write may still have opened a gate. If no further round is due anyway, stop here, so that the gates
 		// are read again before anything else is written.
-		if len(failures) == maxFailures || r.unconfirmed && !again {
+		if len(failures) == maxFailures || (r.unconfirmed && !again) {
 			break
 		}
 	}
@@ -47,29 +47,29 @@ var errRulesChanged = errors.New("the deployment or a label has changed")
 
 // update brings one gate up to date. stale means that time has passed since the gates and their rules were read, so the
 // rules must be confirmed before a gate is opened.
-func (r *refresh) update(ctx, working context.Context, t *target, stale bool) (wrote bool, err error) {
-	if err := cmp.Or(t.readErr, r.roomToWrite(ctx)); err != nil {
+func (r *refresh) update(ctx, working context.Context, gated *gatedCommit, stale bool) (wrote bool, err error) {
+	if err := cmp.Or(gated.readErr, r.checkOptionalWrite(ctx)); err != nil {
 		return false, err
 	}
-	_, known := r.affected(t)
-	decision, err := r.decide(working, t)
-	if err != nil || !r.outdated(t) {
+	_, known := r.affected(gated)
+	decision, err := r.decide(working, gated)
+	if err != nil || !r.outdated(gated) {
 		return false, err
 	}
 	if r.blocks(decision) {
-		err = r.post(working, t, decision)
+		err = r.post(working, gated, decision)
 		return err == nil, err
 	}
-	if r.only == nil && (stale || !known) {
-		if err := cmp.Or(r.confirm(working, t, decision), ctx.Err()); err != nil {
+	if r.single == nil && (stale || !known) {
+		if err := cmp.Or(r.confirm(working, gated, decision), ctx.Err()); err != nil {
 			return false, err
 		}
 	}
 	// Do not abandon this write when ctx ends. An abandoned write could open the gate after the read that was meant to
 	// check it.
-	opening, cancel := r.gate.outlive(ctx, closingGrace)
+	opening, cancel := r.gate.withGracePeriod(ctx, closingGrace)
 	defer cancel()
-	err = r.post(opening, t, decision)
+	err = r.post(opening, gated, decision)
 	r.unconfirmed = r.unconfirmed || forge.MayHaveWritten(err)
 	return err == nil, err
 }
@@ -77,9 +77,9 @@ func (r *refresh) update(ctx, working context.Context, t *target, stale bool) (w
 // checkOptionalWrite returns an error if a write that is not urgent should not be made now. A branch may have hundreds
 // of gates, so the refresh of a branch leaves part of the rate limit for more urgent writes. The refresh of one pull
 // request makes few writes, and need not hold back.
-func (r *refresh) roomToWrite(ctx context.Context) error {
+func (r *refresh) checkOptionalWrite(ctx context.Context) error {
 	switch {
-	case r.only != nil:
+	case r.single != nil:
 		return ctx.Err()
 	case !r.gate.Forge.HasQuota(r.reserve):
 		return errQuotaReserved
@@ -90,21 +90,21 @@ func (r *refresh) roomToWrite(ctx context.Context) error {
 // confirm is called just before a gate is opened. It reads again what the decision rests on, and returns
 // errRulesChanged if that has changed. This also checks the previous gate that was opened, so a run whose information
 // has gone out of date stops after at most one wrong write.
-func (r *refresh) confirm(ctx context.Context, t *target, decision verify.GateDecision) error {
+func (r *refresh) confirm(ctx context.Context, gated *gatedCommit, decision verify.GateDecision) error {
 	if err := r.base.Update(ctx); err != nil {
 		return err
 	}
 	if decision.Reason == verify.CodeOverridden {
-		pull, err := r.gate.Forge.PullRequest(ctx, t.pull.Number)
+		pull, err := r.gate.Forge.PullRequest(ctx, gated.pull.Number)
 		if err != nil {
 			return err
 		}
-		if len(common(t.pull.Labels, pull.Labels)) < len(t.pull.Labels) {
+		if len(intersection(gated.pull.Labels, pull.Labels)) < len(gated.pull.Labels) {
 			return errRulesChanged
 		}
 	}
 	latest, err := r.readRules(ctx)
-	if err == nil && !latest.decideAlike(r.rules) {
+	if err == nil && !latest.givesSameDecisions(r.rules) {
 		return errRulesChanged
 	}
 	return err

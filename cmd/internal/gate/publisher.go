@@ -71,8 +71,8 @@ type Publisher struct {
 	recorded    bool
 	// statusesBefore is how many verification statuses the commit had before Begin. hadNoStatus means that Begin ran
 	// and found none.
-	predates int
-	first    bool
+	statusesBefore int
+	hadNoStatus    bool
 	// firstRefresh is the refresh that Begin runs in the background. stopRefresh cancels it, and refreshed is closed
 	// when it has ended. All three are nil if Begin started no refresh.
 	firstRefresh *refresh
@@ -115,7 +115,7 @@ func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	_ = p.record(ctx, commit)
 	// After an error the commit counts as having had no status. The pending status may have been written all the same,
 	// and End must not leave it there for good.
-	p.predates, p.first = len(before), len(before) == 0
+	p.statusesBefore, p.hadNoStatus = len(before), len(before) == 0
 	hasResult := err == nil && before.Current().IsResult()
 	if hasResult && p.applyResult == "" {
 		return
@@ -129,7 +129,7 @@ func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	p.refreshed = make(chan struct{})
 	go func() {
 		defer close(p.refreshed)
-		defer func() { _ = recover() }() // the next refresh meets it again, where it can be reported
+		defer func() { _ = recover() }() // the final refresh runs into the same panic, and can report it
 		_, _ = p.firstRefresh.run(ctx, ctx)
 	}()
 }
@@ -151,11 +151,11 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.started = true
-	commenting, stopCommenting := p.gate.outlive(ctx, commentGrace)
+	commenting, stopCommenting := p.gate.withGracePeriod(ctx, commentGrace)
 	defer stopCommenting()
 	refreshing, stopRefreshing := context.WithTimeout(ctx, refreshTimeout)
 	defer stopRefreshing()
-	working, stopWorking := p.gate.outlive(refreshing, closingGrace)
+	working, stopWorking := p.gate.withGracePeriod(refreshing, closingGrace)
 	defer stopWorking()
 
 	p.finishFirstRefresh()
@@ -171,7 +171,7 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 			refresh.recorded = &evidence.Record{Commit: v.Report.Commit, Result: p.applyResult}
 		}
 	}
-	if inconclusive && !p.first {
+	if inconclusive && !p.hadNoStatus {
 		left, err := p.finalRefresh(refreshing, working, refresh)
 		return p.gate.withRefresh(result.Report, left), cmp.Or(recordErr, err)
 	}
@@ -186,26 +186,27 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	// The status is posted before the gates are refreshed, because it is what keeps other runs from opening them again.
 	posted, statusErr := p.poster.PostStatus(working, v)
 	if posted.Superseded {
-		p.gate.Warn(fmt.Errorf("%w %s for this commit, which stands", ErrSuperseded, posted.Verdict))
+		p.gate.Warn(fmt.Errorf("%w %s for this commit, and that result takes precedence", ErrSuperseded, posted.Verdict))
 	}
 	refresh.willComment = !posted.Superseded
-	if posted.Unsafe {
-		refresh.unposted = unposted(v.Report.Commit, posted.Verdict)
+	if posted.MayShowBetter {
+		refresh.unposted = unpostedVerification(v.Report.Commit, posted.Verdict)
 	}
 	left, refreshErr := p.finalRefresh(refreshing, working, refresh)
-	if posted.Unsafe && !p.poster.ReportOnly {
+	if posted.MayShowBetter && !p.poster.ReportOnly {
 		left.Unconfirmed, left.Problem = true, evidence.AsProblem(statusErr)
 	}
 
 	report := p.gate.withRefresh(result.Report, left)
 	// Render the comment again, so that it names the gates that were left wrong.
 	v.Summary = p.verification(result, report).Summary
-	return report, cmp.Or(statusErr, recordErr, refreshErr, p.comment(commenting, v, posted, result))
+	commentErr := p.comment(commenting, v, posted, result)
+	return report, cmp.Or(statusErr, recordErr, refreshErr, commentErr)
 }
 
 // unpostedVerification returns what the gates are decided by when a verdict's status could not be posted. A pass counts
 // as unknown, because its status could not be checked, and may have overwritten another run's failure.
-func unposted(commit string, verdict verify.Verdict) *evidence.Verification {
+func unpostedVerification(commit string, verdict verify.Verdict) *evidence.Verification {
 	if !verdict.Blocks() {
 		verdict = verify.Unknown
 	}
@@ -217,16 +218,18 @@ func unposted(commit string, verdict verify.Verdict) *evidence.Verification {
 func (p *Publisher) verification(result Result, report verify.Report) publish.Verification {
 	report.Commit = p.commit
 	// A failure of the branch check means that the remote does not have the commit.
-	notOnRemote := slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return f.Check == verify.CheckBranch && f.Verdict == verify.Fail })
+	notOnRemote := slices.ContainsFunc(report.Findings, func(f verify.Finding) bool {
+		return f.Check == verify.CheckBranch && f.Verdict == verify.Fail
+	})
 	if report.Commit == "" && !notOnRemote {
 		report.Commit = result.RequestedCommit
 	}
 	return publish.Verification{
-		Report:   report,
-		Summary:  reporters.Summarize(report, p.gate.Links, publish.MaxComment),
-		Lineage:  evidence.Lineage{Branch: p.branch},
-		ReadAt:   result.ReadAt,
-		Predates: p.predates,
+		Report:             report,
+		Summary:            reporters.Summarize(report, p.gate.Links, publish.MaxComment),
+		Lineage:            evidence.Lineage{Branch: p.branch},
+		ReadAt:             result.ReadAt,
+		StatusesBeforeRead: p.statusesBefore,
 	}
 }
 

@@ -10,7 +10,9 @@ import (
 
 // placeInQueue fills in what the merge queue says of a pull request. Queued is set if the pull request has an entry.
 // Behind is set only if pull.Head is the head of a queue entry, and not the pull request's own head.
-func (r *refresh) placeInQueue(ctx context.Context, pull evidence.GatedPullRequest, entries []forge.QueueEntry) evidence.GatedPullRequest {
+func (r *refresh) placeInQueue(
+	ctx context.Context, pull evidence.GatedPullRequest, entries []forge.QueueEntry,
+) evidence.GatedPullRequest {
 	for _, entry := range entries {
 		pull.Queued = pull.Queued || entry.PullRequest == pull.Number
 		if entry.Head == pull.Head {

@@ -15,14 +15,14 @@ func (g *Gate) Record(ctx context.Context, record evidence.Record, branch string
 	refreshing, stopRefreshing := context.WithTimeout(ctx, refreshTimeout)
 	defer stopRefreshing()
 	// A job that is being cancelled must still record the cancellation, and has only seconds to do so.
-	working, stopWorking := g.outlive(refreshing, closingGrace)
+	working, stopWorking := g.withGracePeriod(refreshing, closingGrace)
 	defer stopWorking()
 
 	refresh := g.newRefresh(branch, finalRefreshReserve)
 	refresh.recorded = &record
 	recordErr := refresh.poster.PostRecord(working, record)
 	if recordErr != nil {
-		refresh.unposted = unposted(record.Commit, verify.Unknown)
+		refresh.unposted = unpostedVerification(record.Commit, verify.Unknown)
 	}
 	left, err := refresh.run(refreshing, working)
 	if errors.Is(err, ErrNothingWatched) {

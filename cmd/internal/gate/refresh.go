@@ -23,7 +23,7 @@ var errQuotaReserved = forge.LimitError{Forge: "GitHub"}
 // are left, or when ctx ends, and stopping early in that way is not an error. Closing goes on for a few seconds after
 // ctx has ended.
 func (g *Gate) Refresh(ctx context.Context, branch string, reserve int) (evidence.GateRefresh, error) {
-	working, cancel := g.outlive(ctx, closingGrace)
+	working, cancel := g.withGracePeriod(ctx, closingGrace)
 	defer cancel()
 	r := g.newRefresh(branch, reserve)
 	r.unposted = g.Unposted
@@ -37,13 +37,13 @@ func (g *Gate) Refresh(ctx context.Context, branch string, reserve int) (evidenc
 // Many of its methods take two contexts. ctx is the caller's, and limits waiting and the writes that are not urgent.
 // working ends a few seconds after ctx, and limits reading and closing gates.
 type refresh struct {
-	gate    *Gate
-	poster  publish.Poster
-	branch  string
+	gate   *Gate
+	poster publish.Poster
+	branch string
 	// reserve is how many requests of the rate limit may be spent only on closing gates.
 	reserve int
 	// single is the one pull request to refresh, or nil for the whole branch.
-	only *onePullRequest
+	single *onePullRequest
 	// unposted is this run's verdict if its status could not be posted, so that the forge may show a better verdict.
 	unposted *evidence.Verification
 	// recorded is the record of an apply that this run has posted, or nil. It is cleared once repeatRecord has dealt
@@ -62,7 +62,7 @@ type refresh struct {
 	// rules and commits are from the latest read. The commits' statuses also reflect what this refresh has written
 	// since.
 	rules   rules
-	targets []*target
+	commits []*gatedCommit
 	// unconfirmed means that the gates have not been read yet, or not since a write that may have opened one.
 	unconfirmed bool
 }
@@ -76,7 +76,7 @@ func (g *Gate) newRefresh(branch string, reserve int) *refresh {
 func (r *refresh) converge(ctx, working context.Context) (evidence.GateRefresh, error) {
 	defer r.closeBase()
 	err := publish.Converge(ctx, r.gate.Retry, func() (bool, error) { return r.round(ctx, working) })
-	left := r.left()
+	left := r.wrongGates()
 	left.Problem = evidence.AsProblem(err)
 	return left, err
 }
@@ -90,7 +90,7 @@ func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error
 	if safe && ranOut {
 		err = nil
 	}
-	return left, cmp.Or(err, r.rules.unwatched)
+	return left, cmp.Or(err, r.rules.watchedErr)
 }
 
 // round reads the gates once, and writes what differs. If it closed any gate, it leaves the other writes to the next
@@ -98,15 +98,16 @@ func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error
 func (r *refresh) round(ctx, working context.Context) (again bool, err error) {
 	var repeatErr error
 	if r.recorded != nil {
-		if repeatErr = r.repeatRecord(working, *r.recorded); repeatErr == nil {
+		repeatErr = r.repeatRecord(working, *r.recorded)
+		if repeatErr == nil {
 			r.recorded = nil
 		}
 	}
-	survey := r.surveyBranch
-	if r.only != nil {
-		survey = r.surveyOne
+	readGates := r.readBranchGates
+	if r.single != nil {
+		readGates = r.readPullRequestGates
 	}
-	if err := survey(working); err != nil {
+	if err := readGates(working); err != nil {
 		return false, err
 	}
 	closed, closeErr := r.closeGates(working)
@@ -123,38 +124,39 @@ func (r *refresh) round(ctx, working context.Context) (again bool, err error) {
 }
 
 // affected reports whether a commit's pull request touches a watched file, if that is known without a request.
-func (r *refresh) affected(t *target) (affected, known bool) {
-	if r.only != nil {
-		return t.pull.Affected, true // surveyOne has listed its files, if they matter
+func (r *refresh) affected(gated *gatedCommit) (affected, known bool) {
+	if r.single != nil {
+		return gated.pull.Affected, true // readPullRequestGates has listed its files, if they matter
 	}
 	watched := r.rules.deployment.Watched
-	if affected, known = r.files.lookUp(t.pull, watched); known {
+	affected, known = r.files.lookUp(gated.pull, watched)
+	if known {
 		return affected, true
 	}
-	return t.current.Affected(watched)
+	return gated.current.Affected(watched)
 }
 
 // assumedDecision returns the decision for a commit without making a request. The pull request counts as affected
 // unless it is known not to be.
-func (r *refresh) assume(t *target) verify.GateDecision {
-	if t.assumed == nil {
-		affected, known := r.affected(t)
-		t.pull.Affected = affected || !known
-		t.assumed = new(verify.Gate(r.rules.deployment, t.pull, r.rules.policy))
+func (r *refresh) assumedDecision(gated *gatedCommit) verify.GateDecision {
+	if gated.assumed == nil {
+		affected, known := r.affected(gated)
+		gated.pull.Affected = affected || !known
+		gated.assumed = new(verify.Gate(r.rules.deployment, gated.pull, r.rules.policy))
 	}
-	return *t.assumed
+	return *gated.assumed
 }
 
 // decide returns the decision for a commit. It first lists the pull request's files, if it is not known whether they
 // are watched.
-func (r *refresh) decide(ctx context.Context, t *target) (verify.GateDecision, error) {
-	if _, known := r.affected(t); !known {
-		if _, err := r.files.affects(ctx, r.gate.Forge, t.pull, r.rules.deployment.Watched); err != nil {
+func (r *refresh) decide(ctx context.Context, gated *gatedCommit) (verify.GateDecision, error) {
+	if _, known := r.affected(gated); !known {
+		if _, err := r.files.affects(ctx, r.gate.Forge, gated.pull, r.rules.deployment.Watched); err != nil {
 			return verify.GateDecision{}, err
 		}
-		t.assumed = nil
+		gated.assumed = nil
 	}
-	return r.assume(t), nil
+	return r.assumedDecision(gated), nil
 }
 
 // blocks reports whether a decision is posted as a closed gate.
@@ -162,46 +164,49 @@ func (r *refresh) blocks(decision verify.GateDecision) bool {
 	return decision.Verdict.Blocks() && !r.poster.ReportOnly
 }
 
-func (r *refresh) wronglyOpen(t *target) bool { return t.current.Open() && r.blocks(r.assume(t)) }
+func (r *refresh) wronglyOpen(gated *gatedCommit) bool {
+	return gated.current.Open() && r.blocks(r.assumedDecision(gated))
+}
 
 // mustClose reports whether a write is urgent. Closing a gate that is wrongly open always is. The run for a single pull
 // request also posts a blocking decision at once if the status is missing, unreadable, or closed for another reason,
 // since giving that answer is the purpose of the run.
-func (r *refresh) mustClose(t *target) bool {
-	return r.wronglyOpen(t) || r.only != nil && r.blocks(r.assume(t)) && r.outdated(t)
+func (r *refresh) mustClose(gated *gatedCommit) bool {
+	return r.wronglyOpen(gated) || (r.single != nil && r.blocks(r.assumedDecision(gated)) && r.outdated(gated))
 }
 
 // outdated reports whether a commit's status differs from the decision, or may differ.
-func (r *refresh) outdated(t *target) bool {
-	if _, known := r.affected(t); !known {
+func (r *refresh) outdated(gated *gatedCommit) bool {
+	if _, known := r.affected(gated); !known {
 		return true
 	}
-	decision := r.assume(t)
+	decision := r.assumedDecision(gated)
 	// Report-only mode posts a blocking verdict as a success. The refresh of a branch must not use that to open a gate
 	// which an enforcing run has closed.
-	if r.only == nil && r.poster.ReportOnly && decision.Verdict.Blocks() && t.current.Closed() {
+	if r.single == nil && r.poster.ReportOnly && decision.Verdict.Blocks() && gated.current.Closed() {
 		return false
 	}
-	return r.poster.GateChanges(t.current, decision, r.rules.deployment.Watched)
+	return r.poster.GateChanges(gated.current, decision, r.rules.deployment.Watched)
 }
 
-func (r *refresh) post(ctx context.Context, t *target, decision verify.GateDecision) error {
+func (r *refresh) post(ctx context.Context, gated *gatedCommit, decision verify.GateDecision) error {
 	watched := r.rules.deployment.Watched
-	err := r.poster.PostGate(ctx, t.current, decision, watched)
+	err := r.poster.PostGate(ctx, gated.current, decision, watched)
 	if err == nil {
-		t.current = r.poster.GateStatusFor(decision, watched)
+		gated.current = r.poster.GateStatusFor(decision, watched)
 	}
 	return err
 }
 
-func (r *refresh) left() evidence.GateRefresh {
+// wrongGates returns the pull requests whose gate is not as it should be.
+func (r *refresh) wrongGates() evidence.GateRefresh {
 	left := evidence.GateRefresh{Unconfirmed: r.unconfirmed && !r.poster.ReportOnly}
-	for _, t := range r.targets {
+	for _, gated := range r.commits {
 		switch {
-		case r.wronglyOpen(t):
-			left.LeftOpen = append(left.LeftOpen, t.pull.Number)
-		case r.outdated(t):
-			left.Outdated = append(left.Outdated, t.pull.Number)
+		case r.wronglyOpen(gated):
+			left.LeftOpen = append(left.LeftOpen, gated.pull.Number)
+		case r.outdated(gated):
+			left.Outdated = append(left.Outdated, gated.pull.Number)
 		}
 	}
 	// A pull request and its entry in the merge queue have the same number, so remove duplicates.

@@ -24,7 +24,8 @@ func (r *refresh) repeatRecord(ctx context.Context, record evidence.Record) erro
 	}
 	// If the watched files are not known, any change may matter.
 	watched := evidence.Paths{"."}
-	if _, deployment, unwatched := r.readSettings(ctx); unwatched == nil {
+	_, deployment, watchedErr := r.readSettings(ctx)
+	if watchedErr == nil {
 		watched = deployment.Watched
 	}
 	later, err := r.commitsAfter(ctx, record.Commit, watched)
@@ -33,11 +34,12 @@ func (r *refresh) repeatRecord(ctx context.Context, record evidence.Record) erro
 	}
 	at, current, err := r.newestApplied(ctx, later)
 	isApplying := current.Result == evidence.ApplyStarted && current.Earlier == "" && !record.Result.Failed()
-	if err != nil || at < 0 || isApplying && record.Result != evidence.ApplySucceeded {
+	if err != nil || at < 0 || (isApplying && record.Result != evidence.ApplySucceeded) {
 		return err
 	}
 	repeated := evidence.Record{Commit: later[at].SHA, Result: record.Result, Earlier: record.Commit}
-	switch changed := slices.ContainsFunc(later[at:], func(c evidence.Commit) bool { return len(c.Watched) > 0 }); {
+	changed := slices.ContainsFunc(later[at:], func(c evidence.Commit) bool { return len(c.Watched) > 0 })
+	switch {
 	case record.Result == evidence.ApplySkipped && current.Result != evidence.ApplyStarted:
 		return nil
 	case isApplying && !changed:
@@ -52,7 +54,8 @@ func (r *refresh) repeatRecord(ctx context.Context, record evidence.Record) erro
 		repeated = current
 	case record.Result == evidence.ApplySucceeded && changed:
 		repeated.Result = evidence.ApplyUndone
-		r.gate.Warn(fmt.Errorf("this apply has undone the later commit %s; run the pipeline of the newest commit again", evidence.Short(repeated.Commit)))
+		r.gate.Warn(fmt.Errorf("this apply has undone the later commit %s; run the pipeline of the newest commit again",
+			evidence.Short(repeated.Commit)))
 	}
 	return r.poster.PostRecord(ctx, repeated)
 }
@@ -77,7 +80,9 @@ func (r *refresh) commitsAfter(ctx context.Context, sha string, watched evidence
 // result. The index is negative if none of the commits was applied, that is, if none has a record or a pass.
 func (r *refresh) newestApplied(ctx context.Context, commits []evidence.Commit) (at int, current evidence.Record, err error) {
 	at = -1
-	walk := forge.StatusWalk[publish.CommitStatuses]{Read: r.poster.BranchStatuses, Commits: evidence.SHAs(commits), MaxRequests: maxRequests}
+	walk := forge.StatusWalk[publish.CommitStatuses]{
+		Read: r.poster.BranchStatuses, Commits: evidence.SHAs(commits), MaxRequests: maxRequests,
+	}
 	for i, statuses := range walk.All(ctx) {
 		record := statuses.Record(commits[i].SHA)
 		if at < 0 && (record.Result.Counts() || statuses.Verification.IsResult()) {

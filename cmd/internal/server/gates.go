@@ -17,7 +17,7 @@ import (
 const quotaReserve = 100
 
 // newGate returns the gate of a target, for the location where the target was last found.
-func (s *Server) newGate(t *target, options sources.Options, at place) *gate.Gate {
+func (s *Server) newGate(t *target, options sources.Options, at location) *gate.Gate {
 	settings := func(rules Rules) gate.Settings {
 		rules.Policy.Tokens = s.tokens(t)
 		return gate.Settings{
@@ -25,11 +25,11 @@ func (s *Server) newGate(t *target, options sources.Options, at place) *gate.Gat
 		}
 	}
 	return &gate.Gate{
-		Forge: notingForge{Forge: s.hub.Client(t.GitHubRepository, options.Network), target: t},
+		Forge: pullRecordingForge{Forge: s.hub.Client(t.GitHubRepository, options.Network), target: t},
 		OpenBase: func(ctx context.Context, branch string) (gate.Base, error) {
 			base := options
 			base.Branch = cmp.Or(branch, options.Branch)
-			return sources.OpenBaseBranch(ctx, base, at.settings)
+			return sources.OpenBaseBranch(ctx, base, at.workspaceSettings)
 		},
 		Configure: func(into *gate.Settings, file string, data []byte) error {
 			rules, err := t.Configure(file, data)
@@ -42,18 +42,18 @@ func (s *Server) newGate(t *target, options sources.Options, at place) *gate.Gat
 		Links:    reporters.Links{Server: github.WebAddress(options.Env), Repository: t.GitHubRepository},
 		Clock:    options.Network.Clock,
 		Retry:    options.Network.Retry(),
-		Warn:     func(err error) { t.log.Warn(s.describe(t, err)) },
+		Warn:     func(err error) { t.log.Warn(s.redactError(t, err)) },
 	}
 }
 
 // pullRecordingForge is a forge that records each list of open pull requests that the gates are decided by. The next
 // poll compares that list with its own, because a label may be added and removed again between two polls.
-type notingForge struct {
+type pullRecordingForge struct {
 	forge.Forge
 	target *target
 }
 
-func (f notingForge) OpenPullRequests(ctx context.Context, base string) ([]evidence.PullRequest, error) {
+func (f pullRecordingForge) OpenPullRequests(ctx context.Context, base string) ([]evidence.PullRequest, error) {
 	pulls, err := f.Forge.OpenPullRequests(ctx, base)
 	if err == nil {
 		f.target.gatedPulls.Store(new(describePulls(pulls)))
@@ -63,7 +63,7 @@ func (f notingForge) OpenPullRequests(ctx context.Context, base string) ([]evide
 
 // postedStatus returns the status that a verification has left on a commit. A status that cannot be read counts as
 // none.
-func (s *Server) postedOn(ctx context.Context, t *target, commit string) publish.Status {
+func (s *Server) postedStatus(ctx context.Context, t *target, commit string) publish.Status {
 	ctx, cancel := context.WithTimeout(ctx, s.readLimit(t))
 	defer cancel()
 	poster := publish.Poster{Forge: s.hub.Client(t.GitHubRepository, s.network(t)), Name: t.Name}
@@ -83,13 +83,13 @@ func (s *Server) isPrivate(ctx context.Context, t *target) bool {
 // needs neither the workspace nor the cluster, so an override label works while those are down.
 func (s *Server) refreshGates(ctx context.Context, t *target) {
 	self := job{t, refreshGates}
-	if t.lastPlace().tip == "" {
+	if t.lastLocation().tip == "" {
 		return
 	}
 	t.writing.Lock()
 	defer t.writing.Unlock()
-	defer s.takeSlot(ctx, t)()
-	at := t.lastPlace()
+	defer s.gateSlots.take(ctx)()
+	at := t.lastLocation()
 	refreshing, cancel := context.WithTimeout(ctx, publishLimit)
 	defer cancel()
 	options, err := s.sourceOptions(refreshing, t)

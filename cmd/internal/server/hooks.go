@@ -93,7 +93,7 @@ func (s *Server) serveTerraformHook(w http.ResponseWriter, r *http.Request) {
 	}
 	_ = json.Unmarshal(body.Bytes(), &payload) // without a name, every workspace is polled
 	for _, t := range s.targets {
-		_, name, hasWorkspace := strings.Cut(t.lastPlace().workspace, "/")
+		_, name, hasWorkspace := strings.Cut(t.lastLocation().workspace, "/")
 		if hasWorkspace && (payload.Workspace == "" || strings.EqualFold(payload.Workspace, name)) {
 			s.queue.AddAfter(job{t, pollState}, hookPause)
 		}

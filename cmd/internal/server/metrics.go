@@ -36,8 +36,9 @@ func newMetrics(s *Server) *metrics {
 		server: s, registry: prometheus.NewRegistry(), started: s.Clock.Now(),
 
 		verifications: counter("rollcall_verifications_total", "Verifications that have ended.", "target", "verdict"),
-		requests:      counter("rollcall_api_requests_total", "Requests to GitHub and HCP Terraform. Code 0 is no answer.", "api", "code"),
-		postErrors:    counter("rollcall_post_errors_total", "Failed attempts to bring GitHub up to date.", "target"),
+		requests: counter("rollcall_api_requests_total",
+			"Requests to GitHub and HCP Terraform. Code 0 means no answer.", "api", "code"),
+		postErrors: counter("rollcall_post_errors_total", "Failed attempts to bring GitHub up to date.", "target"),
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "rollcall_verification_duration_seconds", Help: "How long a verification took to read and judge.",
 			Buckets: []float64{0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120},
@@ -45,12 +46,13 @@ func newMetrics(s *Server) *metrics {
 
 		verdict: gauge("rollcall_target_verdict", "1 for the target's verdict, and 0 for the others.", "target", "verdict"),
 		age:     gauge("rollcall_target_age_seconds", "Time since the last verification ended, or else since the start.", "target"),
-		budget:  gauge("rollcall_api_budget_remaining", "Requests left of GitHub's hour, or run lists of HCP Terraform's minute.", "api", "account"),
+		budget: gauge("rollcall_api_budget_remaining",
+			"Requests left in GitHub's hourly rate limit, or run lists left in HCP Terraform's limit per minute.", "api", "account"),
 	}
 	m.registry.MustRegister(m, m.verifications, m.requests, m.postErrors, m.duration,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	for _, t := range s.targets {
-		m.postErrors.WithLabelValues(t.Name) // an increase from nothing would not show
+		m.postErrors.WithLabelValues(t.Name) // start at 0, or increase() would miss the first error
 	}
 	return m
 }

@@ -21,8 +21,8 @@ func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error
 	var running sync.WaitGroup
 	for _, t := range s.targets {
 		running.Go(func() {
-			if err := s.catch(t, func() { s.verifyOnce(ctx, t) }); err != nil {
-				s.record(t, t.unread(s, err), 0)
+			if err := s.recoverPanic(t, func() { s.verifyOnce(ctx, t) }); err != nil {
+				s.saveReport(t, t.unreadReport(s, err), 0)
 			}
 		})
 	}
@@ -52,22 +52,23 @@ func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error
 func (s *Server) verifyOnce(ctx context.Context, t *target) {
 	release := s.slotsFor(t).take(ctx)
 	defer func() { release() }()
-	n := s.open(ctx, t)
-	defer n.close()
-	if n.problem == nil {
+	sess := s.openSession(ctx, t)
+	defer sess.close()
+	if sess.problem == nil {
 		release()
-		_ = n.site.Admit(ctx) // if ctx has ended, the report says so
+		_ = sess.source.Admit(ctx) // if ctx has ended, the report says so
 		release = s.slotsFor(t).take(ctx)
 	}
 	started := s.Clock.Now()
 	var result engine.Result
-	if n.begin(); n.problem == nil {
-		result = n.verification.Run(ctx)
+	sess.createVerification()
+	if sess.problem == nil {
+		result = sess.verification.Run(ctx)
 	} else {
-		result.Report = t.unread(s, n.problem)
+		result.Report = t.unreadReport(s, sess.problem)
 	}
-	s.record(t, result.Report, s.Clock.Since(started))
-	gatesLeft, err := n.publish(ctx, result)
+	s.saveReport(t, result.Report, s.Clock.Since(started))
+	gatesLeft, err := sess.publish(ctx, result)
 	if err == nil && gatesLeft {
 		t.log.Warn("some gates could not be brought up to date")
 	}

@@ -65,7 +65,7 @@ type row struct {
 	Open    bool
 	Notes   []string
 	Report  template.HTML
-	Changes []change
+	Changes []verdictChange
 }
 
 func (s *Server) servePage(w http.ResponseWriter, _ *http.Request) {
@@ -76,7 +76,7 @@ func (s *Server) servePage(w http.ResponseWriter, _ *http.Request) {
 		p.Rows = append(p.Rows, newRow(s.view(t), links, p.Now))
 	}
 	slices.SortStableFunc(p.Rows, func(a, b row) int { return slices.Index(verdicts, a.Verdict) - slices.Index(verdicts, b.Verdict) })
-	p.conclude()
+	p.fillHeader()
 	var body bytes.Buffer
 	if err := pageTemplate.Execute(&body, p); err != nil {
 		s.Log.Error("the page cannot be rendered", "error", err.Error())
@@ -86,12 +86,12 @@ func (s *Server) servePage(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", pagePolicy())
 	w.Header().Set("Referrer-Policy", "no-referrer")
-	_, _ = body.WriteTo(w) // the client has gone
+	_, _ = body.WriteTo(w) // this fails only if the client has gone
 }
 
 // fillHeader fills in the page's overall verdict, its heading, and the count of each verdict. The rows must be sorted
 // worst first.
-func (p *page) conclude() {
+func (p *page) fillHeader() {
 	p.Verdict = p.Rows[0].Verdict
 	// Expand a report only if it is the only one. Otherwise it would push the list of targets off the screen.
 	p.Rows[0].Open = len(p.Rows) == 1
@@ -107,8 +107,9 @@ func (p *page) conclude() {
 	}
 	var counts []string
 	for _, verdict := range verdicts {
-		if others := slices.DeleteFunc(slices.Clone(p.Rows), func(r row) bool { return r.Verdict == verdict }); len(others) < len(p.Rows) {
-			counts = append(counts, fmt.Sprintf("%d %s", len(p.Rows)-len(others), verdict))
+		matching := slices.DeleteFunc(slices.Clone(p.Rows), func(r row) bool { return r.Verdict != verdict })
+		if len(matching) > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", len(matching), verdict))
 		}
 	}
 	p.Counts = strings.Join(counts, " · ")
@@ -129,10 +130,12 @@ func newRow(v View, links reporters.Links, now time.Time) row {
 		}
 	}
 	if v.postDue.After(now) {
-		r.Notes = append(r.Notes, "GitHub gets this result in "+duration.HumanDuration(v.postDue.Sub(now))+", if it lasts.")
+		wait := duration.HumanDuration(v.postDue.Sub(now))
+		r.Notes = append(r.Notes, "GitHub gets this result in "+wait+", unless the result changes first.")
 	}
 	if len(v.rules.Ignored) > 0 {
-		r.Notes = append(r.Notes, "Only the targets file may set "+strings.Join(v.rules.Ignored, ", ")+", so the repository's value is ignored.")
+		keys := strings.Join(v.rules.Ignored, ", ")
+		r.Notes = append(r.Notes, "Only the targets file may set "+keys+", so the repository's value is ignored.")
 	}
 	return r
 }

@@ -22,29 +22,29 @@ const unreadable = "unreadable"
 type statePoll struct {
 	// source is the opened target. It is reused until the variables, the branch or the state change. vars are the
 	// variables that it was opened with.
-	site *sources.Target
-	vars env.Vars
+	source *sources.Target
+	vars   env.Vars
 	// activity is the last text from readActivity, or nil before the first poll.
 	activity *string
 }
 
-func (p *statePoll) closeSite() {
-	if p.site != nil {
-		p.site.Close()
-		p.site = nil
+func (p *statePoll) closeSource() {
+	if p.source != nil {
+		p.source.Close()
+		p.source = nil
 	}
 }
 
 // pollState queues a verification of the target when its state or its Terraform run has changed. The first poll also
 // starts the first verification, so that no change can slip in between the two.
 func (s *Server) pollState(ctx context.Context, t *target) {
-	p, activity := &t.polled, unreadable
+	p, activity := &t.statePoll, unreadable
 	first := p.activity == nil
 	defer func() {
 		if first || *p.activity != activity {
 			s.queue.Add(job{t, verifyTarget})
 			if !first {
-				p.closeSite() // the workspace may follow another branch now
+				p.closeSource() // the workspace may follow another branch now
 			}
 		}
 		p.activity = &activity
@@ -53,36 +53,36 @@ func (s *Server) pollState(ctx context.Context, t *target) {
 	defer cancel()
 	found, err := s.readActivity(ctx, t)
 	if err != nil {
-		p.closeSite()
-		return // the verification says why
+		p.closeSource()
+		return // the verification that this triggers reports the error
 	}
 	activity = found
 }
 
 // readActivity returns a text that changes whenever the target's state or run does.
 func (s *Server) readActivity(ctx context.Context, t *target) (string, error) {
-	p := &t.polled
+	p := &t.statePoll
 	options, err := s.sourceOptions(ctx, t)
 	if err != nil {
 		return "", err
 	}
-	tip := t.lastPlace().tip
-	if p.site != nil && (!maps.Equal(p.vars, options.Env) || tip != "" && tip != p.site.Tip) {
-		p.closeSite()
+	tip := t.lastLocation().tip
+	if p.source != nil && (!maps.Equal(p.vars, options.Env) || (tip != "" && tip != p.source.Tip)) {
+		p.closeSource()
 	}
-	if p.site == nil {
+	if p.source == nil {
 		p.vars = options.Env
-		if p.site, err = s.openSite(ctx, t, options); err != nil {
+		if p.source, err = s.openSource(ctx, t, options); err != nil {
 			return "", err
 		}
 	}
-	return p.site.Activity(ctx)
+	return p.source.Activity(ctx)
 }
 
 // repositoryPoll is what pollRepository remembers of a target between polls.
 type repositoryPoll struct {
 	failed bool
-	// pinned is what the target's fixed commit or tag last resolved to, if the target has one.
+	// pinned is where the target's "commit" key last pointed, if that key names a tag or a branch.
 	pinned string
 	// gates describes the branch, the merge queue, the pull requests and the record as they were when a refresh of the
 	// gates was last queued.
@@ -94,7 +94,7 @@ type repositoryPoll struct {
 // pollRepository queues a verification of the target when its branch has moved or an apply has been recorded. It queues
 // a refresh of the gates when a pull request, a label or the merge queue has changed too.
 func (s *Server) pollRepository(ctx context.Context, t *target) {
-	p, at := &t.repository, t.lastPlace()
+	p, at := &t.repositoryPoll, t.lastLocation()
 	if at.tip == "" {
 		return // there is no repository, or the first verification has yet to find the branch
 	}
@@ -107,7 +107,8 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 	if err == nil {
 		refs, err = s.shared.Refs(ctx, options, since)
 	}
-	if failed := err != nil; failed != p.failed {
+	failed := err != nil
+	if failed != p.failed {
 		p.failed = failed
 		s.queue.Add(job{t, verifyTarget})
 	}
@@ -117,12 +118,12 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 	if refs.Tip != at.tip || refs.Pinned != p.pinned {
 		t.update(func() {
 			// If a verification has begun in the meantime, its tip is newer than the one that this poll read.
-			if t.place.tip == at.tip {
+			if t.location.tip == at.tip {
 				t.status.tip = refs.Tip
 			}
 		})
 		if p.pinned != "" && refs.Pinned != p.pinned {
-			s.noteLanding(t)
+			s.noteNewCommit(t)
 		}
 		p.pinned = refs.Pinned
 		s.queue.Add(job{t, verifyTarget})
@@ -140,7 +141,7 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 	decidedBy := t.gatedPulls.Swap(nil)
 	pulls := s.openPulls(ctx, t, at.branch, since)
 	gates := fmt.Sprint(refs.Tip, refs.Queue, pulls, record)
-	outdated := gates != p.gates || decidedBy != nil && *decidedBy != pulls
+	outdated := gates != p.gates || (decidedBy != nil && *decidedBy != pulls)
 	// No event announces the end of a grace period, so keep refreshing the gates while one may be running.
 	mayRunOut := at.rules.Policy.GateGrace > 0 && s.view(t).Verdict.Blocks()
 	if outdated || mayRunOut {
@@ -156,7 +157,7 @@ func (s *Server) pollRecord(ctx context.Context, t *target, commit string) strin
 		return ""
 	}
 	poster := publish.Poster{Forge: s.hub.Client(t.GitHubRepository, s.network(t)), Name: t.Name}
-	history, _ := poster.RecordHistory(ctx, commit) // a verification that is waiting for one reads it too
+	history, _ := poster.RecordHistory(ctx, commit) // a verification that waits for a record reads it too, and reports any error
 	return history.Current().Description
 }
 
@@ -192,6 +193,6 @@ func describePulls(pulls []evidence.PullRequest) string {
 	for i, pull := range pulls {
 		lines[i] = fmt.Sprintf("%d %s %q", pull.Number, pull.Head, pull.Labels)
 	}
-	slices.Sort(lines) // any comment changes their order
+	slices.Sort(lines) // GitHub lists them in an order that any new comment changes
 	return strings.Join(lines, "\n")
 }

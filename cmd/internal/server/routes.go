@@ -23,9 +23,9 @@ const apiTokenVariable = "ROLLCALL_API_TOKEN"
 
 func (s *Server) newHTTPServer() *http.Server {
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /{$}", s.guarded(s.servePage))
-	routes.HandleFunc("GET /api/v1/targets", s.guarded(s.serveTargets))
-	routes.HandleFunc("GET /api/v1/targets/{name...}", s.guarded(s.serveReport))
+	routes.HandleFunc("GET /{$}", s.requireToken(s.servePage))
+	routes.HandleFunc("GET /api/v1/targets", s.requireToken(s.serveTargets))
+	routes.HandleFunc("GET /api/v1/targets/{name...}", s.requireToken(s.serveReport))
 	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /healthz", s.serveProbe)
 	routes.HandleFunc("GET /readyz", s.serveProbe)
@@ -45,7 +45,8 @@ func (s *Server) newHTTPServer() *http.Server {
 // targets' verdicts. A restart would not fix a target, and a pod that is not ready could not show what is wrong with
 // one.
 func (s *Server) serveProbe(w http.ResponseWriter, _ *http.Request) {
-	if at := s.tickedAt.Load(); at == nil || s.Clock.Since(*at) > s.Poll+time.Minute {
+	at := s.tickedAt.Load()
+	if at == nil || s.Clock.Since(*at) > s.Poll+time.Minute {
 		http.Error(w, "The targets are not being polled.", http.StatusServiceUnavailable)
 		return
 	}
@@ -65,7 +66,7 @@ func (s *Server) secret(w http.ResponseWriter, name string) (value string, ok bo
 
 // requireToken wraps a handler so that it requires the API token. If no token is configured, the handler serves only
 // requests from this machine.
-func (s *Server) guarded(next http.HandlerFunc) http.HandlerFunc {
+func (s *Server) requireToken(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -88,7 +89,8 @@ func offeredToken(r *http.Request) string {
 	if _, password, isBasic := r.BasicAuth(); isBasic {
 		return password
 	}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") {
 		return token
 	}
 	return ""
@@ -112,7 +114,7 @@ func isLocal(r *http.Request) bool {
 
 func (s *Server) serveTargets(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(map[string][]View{"targets": s.Views()}) // the client has gone
+	_ = json.NewEncoder(w).Encode(map[string][]View{"targets": s.Views()}) // this fails only if the client has gone
 }
 
 func (s *Server) serveReport(w http.ResponseWriter, r *http.Request) {
@@ -122,5 +124,5 @@ func (s *Server) serveReport(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = reporters.JSON(w, *s.view(s.targets[at]).report) // the client has gone
+	_ = reporters.JSON(w, *s.view(s.targets[at]).report) // this fails only if the client has gone
 }

@@ -65,8 +65,8 @@ type Server struct {
 	// was requested after that time.
 	lastPollAt atomic.Pointer[time.Time]
 	// tickedAt is the time of the latest tick, for the probes. It is nil unless the server is running.
-	tickedAt  atomic.Pointer[time.Time]
-	followers sync.WaitGroup
+	tickedAt atomic.Pointer[time.Time]
+	watchers sync.WaitGroup
 }
 
 // job is an item of the work queue. The queue never runs the same job twice at once.
@@ -164,7 +164,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		_ = web.Close()
 	}
 	running.Wait()
-	s.followers.Wait()
+	s.watchers.Wait()
 	s.close(ctx)
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
@@ -174,7 +174,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 
 func (s *Server) close(ctx context.Context) {
 	for _, t := range s.targets {
-		t.polled.closeSite()
+		t.statePoll.closeSource()
 	}
 	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
@@ -213,9 +213,9 @@ func (s *Server) workOnNext(ctx context.Context) (more bool) {
 	if ctx.Err() != nil {
 		return true
 	}
-	if err := s.catch(j.target, func() { s.work(ctx, j) }); err != nil {
+	if err := s.recoverPanic(j.target, func() { s.work(ctx, j) }); err != nil {
 		if j.task == verifyTarget {
-			s.giveUp(ctx, j.target, err)
+			s.reportPanic(ctx, j.target, err)
 		}
 		s.queue.AddRateLimited(j)
 	}
@@ -239,7 +239,7 @@ var errInternal = errors.New("rollcall had an internal error, which is in its lo
 
 // recoverPanic runs work, and turns a panic into a logged error, so that one target's panic does not end the other
 // targets.
-func (s *Server) catch(t *target, work func()) (err error) {
+func (s *Server) recoverPanic(t *target, work func()) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = s.logPanic(t, fmt.Sprintf("%v\n%s", cause, debug.Stack()))

@@ -56,9 +56,9 @@ func TestAPassIsShownOnlyWhileItIsFreshAndOfTheTip(t *testing.T) {
 		}
 	}
 	expect(verify.Unknown, "")
-	prod.place.tip, prod.status.tip = "a", "a"
+	prod.location.tip, prod.status.tip = "a", "a"
 	passed := verify.Findings{{Check: "live", Verdict: verify.Pass}}
-	s.record(prod, verify.Report{Verdict: verify.Pass, Commit: "a", CheckedAt: clock.Now(), Findings: passed}, 0)
+	s.saveReport(prod, verify.Report{Verdict: verify.Pass, Commit: "a", CheckedAt: clock.Now(), Findings: passed}, 0)
 	clock.Step(2 * options.Interval)
 	expect(verify.Pass, "a")
 	prod.status.tip = "b"
@@ -176,17 +176,17 @@ func TestFurtherMergesDoNotExtendTheWaitForAnApply(t *testing.T) {
 	s, err := New(options)
 	lab.Must(t, err)
 	prod, first := s.targets[0], clock.Now()
-	s.noteLanding(prod)
+	s.noteNewCommit(prod)
 	unapplied := evidencetest.Healthy()
 	unapplied.Run.Runs = nil
-	s.record(prod, verify.Judge(unapplied.Evidence, verify.Policy{}), 0)
+	s.saveReport(prod, verify.Judge(unapplied.Evidence, verify.Policy{}), 0)
 	prod.status.report.CheckedAt = first
 	clock.Step(time.Minute)
-	if s.noteLanding(prod); !prod.landed.Equal(first) {
-		t.Errorf("the wait began again at %s", prod.landed)
+	if s.noteNewCommit(prod); !prod.newCommitAt.Equal(first) {
+		t.Errorf("the wait began again at %s", prod.newCommitAt)
 	}
-	s.record(prod, verify.Report{Verdict: verify.Fail, CheckedAt: clock.Now()}, 0)
-	if s.noteLanding(prod); !prod.landed.Equal(clock.Now()) {
+	s.saveReport(prod, verify.Report{Verdict: verify.Fail, CheckedAt: clock.Now()}, 0)
+	if s.noteNewCommit(prod); !prod.newCommitAt.Equal(clock.Now()) {
 		t.Error("a commit after a failure got no time for its apply")
 	}
 }

@@ -63,8 +63,3 @@ func (s *Server) slotsFor(t *target) slots {
 	}
 	return s.verifySlots
 }
-
-// takeSlot waits for a slot in which to refresh a target's gates.
-func (s *Server) takeSlot(ctx context.Context, _ *target) (release func()) {
-	return s.gateSlots.take(ctx)
-}

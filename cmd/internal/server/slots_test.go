@@ -37,7 +37,7 @@ func TestSlowVerificationsAreBoundedAndAFewHoldUpNoOther(t *testing.T) {
 		s, err := New(optionsFor(&lab.Log{}, nil, Target{Name: "hung", Configure: noRules}, Target{Name: "sound", Configure: noRules}))
 		lab.Must(t, err)
 		hung, sound := s.targets[0], s.targets[1]
-		s.record(hung, verify.Report{Verdict: verify.Unknown}, time.Minute)
+		s.saveReport(hung, verify.Report{Verdict: verify.Unknown}, time.Minute)
 		if started := hang(t, s.slotsFor(hung), 100); started != busyAtOnce {
 			t.Errorf("%d verifications of targets that have hung before are running", started)
 		}

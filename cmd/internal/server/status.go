@@ -23,7 +23,7 @@ type status struct {
 	tip, reportTip string
 	// changes is newest first. The slice is replaced and never modified, so a copy of the status can be read without a
 	// lock.
-	changes []change
+	changes []verdictChange
 	// unsettledSince is when the nodes or Rancher began to hold up the verdict, or zero.
 	unsettledSince time.Time
 	// postDue is when a result that is being held back will be posted, or zero.
@@ -34,7 +34,7 @@ type status struct {
 }
 
 // verdictChange is an entry in a target's history: its verdict or its commit has changed.
-type change struct {
+type verdictChange struct {
 	At              time.Time
 	Verdict         verify.Verdict
 	Commit, Summary string
@@ -42,19 +42,19 @@ type change struct {
 
 // saveReport stores a report as the target's newest, and logs and counts it. It returns the report with the commit
 // filled in.
-func (s *Server) record(t *target, report verify.Report, took time.Duration) verify.Report {
+func (s *Server) saveReport(t *target, report verify.Report, took time.Duration) verify.Report {
 	summary := summarize(report)
 	changed := false
 	t.update(func() {
-		report.Commit = cmp.Or(report.Commit, t.place.commit)
-		t.place.commit = report.Commit
+		report.Commit = cmp.Or(report.Commit, t.location.commit)
+		t.location.commit = report.Commit
 		last := t.status.report
 		changed = last == nil || last.Verdict != report.Verdict || last.Commit != report.Commit
 		if changed {
-			newest := change{At: report.CheckedAt, Verdict: report.Verdict, Commit: report.Commit, Summary: summary}
-			t.status.changes = slices.Concat([]change{newest}, t.status.changes[:min(len(t.status.changes), keptChanges-1)])
+			newest := verdictChange{At: report.CheckedAt, Verdict: report.Verdict, Commit: report.Commit, Summary: summary}
+			t.status.changes = slices.Concat([]verdictChange{newest}, t.status.changes[:min(len(t.status.changes), keptChanges-1)])
 		}
-		t.status.report, t.status.reportTip = &report, t.place.tip
+		t.status.report, t.status.reportTip = &report, t.location.tip
 		t.status.unsettledSince = unsettledSince(t.status.unsettledSince, report)
 		t.hung = report.Verdict == verify.Unknown && took > slowAfter
 	})
@@ -63,7 +63,8 @@ func (s *Server) record(t *target, report verify.Report, took time.Duration) ver
 	if changed {
 		log = t.log.Info
 	}
-	log("verified", "verdict", report.Verdict.String(), "commit", report.Commit, "summary", summary, "seconds", took.Round(time.Millisecond).Seconds())
+	log("verified", "verdict", report.Verdict.String(), "commit", report.Commit, "summary", summary,
+		"seconds", took.Round(time.Millisecond).Seconds())
 	return report
 }
 
@@ -110,16 +111,16 @@ type View struct {
 // it holds even if the workers are stuck.
 func (s *Server) view(t *target) View {
 	v := View{Name: t.Name}
-	t.update(func() { v.status, v.rules = t.status, t.place.rules })
+	t.update(func() { v.status, v.rules = t.status, t.location.rules })
 	if v.report == nil {
 		v.caveat = "It has not been verified yet"
-		v.report = new(t.unread(s, &evidence.Problem{Summary: v.caveat}))
+		v.report = new(t.unreadReport(s, &evidence.Problem{Summary: v.caveat}))
 		return v
 	}
 	v.Verdict, v.Commit, v.CheckedAt = v.report.Verdict, v.report.Commit, &v.report.CheckedAt
 	switch {
 	case s.Clock.Since(v.report.CheckedAt) > 2*s.Interval+s.Poll:
-		v.caveat = "The verdict could not be renewed in time"
+		v.caveat = "The target could not be verified again in time"
 		v.report = new(v.report.Interrupted(v.caveat))
 		v.Verdict = v.report.Verdict
 	case v.tip != v.reportTip && !v.Verdict.Blocks() && t.Sources.Commit == "":

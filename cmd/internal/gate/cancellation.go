@@ -15,7 +15,7 @@ const (
 )
 
 // withGracePeriod returns a context that does not end together with ctx, but the given time after it.
-func (g *Gate) outlive(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+func (g *Gate) withGracePeriod(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
 		defer cancel()

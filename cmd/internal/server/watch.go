@@ -13,7 +13,7 @@ import (
 
 const (
 	// changeInterval is the least time between two reads of a cluster that keeps changing.
-	changePace = 5 * time.Second
+	changeInterval = 5 * time.Second
 	// burstPause is the least pause after a change, so that a command which makes several edits can finish before they
 	// are read.
 	burstPause = 500 * time.Millisecond
@@ -25,24 +25,25 @@ const (
 // With keepOpen it takes over the session, and closes it when done. After a change it then reads only the clusters
 // again, and queues a verification only if the result differs. That way a harmless change, such as an autoscaler's
 // status or a renewed lease, uses none of GitHub's or HCP Terraform's rate limit.
-func (s *Server) follow(ctx context.Context, t *target, n *session, result engine.Result, keepOpen bool) {
-	ctx, t.stopFollowing = context.WithCancel(ctx)
-	f := &follower{Server: s, target: t, watch: result.Watch(), readAt: s.Clock.Now()}
+func (s *Server) watchCluster(ctx context.Context, t *target, sess *session, result engine.Result, keepOpen bool) {
+	ctx, t.stopWatching = context.WithCancel(ctx)
+	w := &clusterWatcher{Server: s, target: t, watch: result.Watch(), readAt: s.Clock.Now()}
 	if keepOpen {
-		f.session, f.last = n, result
+		w.session, w.last = sess, result
 	}
-	s.followers.Go(func() {
-		if f.session != nil {
-			defer f.session.close()
+	s.watchers.Go(func() {
+		if w.session != nil {
+			defer w.session.close()
 		}
-		_ = s.catch(t, func() { f.awaitRelevantChange(ctx) }) // a verification follows either way
+		_ = s.recoverPanic(t, func() { w.awaitRelevantChange(ctx) }) // a verification follows either way
 		if ctx.Err() == nil {
 			s.queue.Add(job{t, verifyTarget})
 		}
 	})
 }
 
-type follower struct {
+// clusterWatcher waits for a change in the clusters of one target.
+type clusterWatcher struct {
 	*Server
 	target *target
 	watch  *sources.Watch
@@ -53,35 +54,39 @@ type follower struct {
 }
 
 // awaitRelevantChange returns when the target should be verified again, or when ctx ends.
-func (f *follower) awaitRelevantChange(ctx context.Context) {
+func (w *clusterWatcher) awaitRelevantChange(ctx context.Context) {
 	for {
-		change, err := f.watch.Wait(ctx)
+		change, err := w.watch.Wait(ctx)
 		if err != nil {
 			return
 		}
-		f.target.update(func() { f.target.clusterChanged = true })
-		f.target.log.Debug("the cluster changed", "object", change.Object.String())
-		pause := max(min(burstPause, f.Poll), min(changePace, f.Poll)-f.Clock.Since(f.readAt))
-		if httpx.Sleep(ctx, f.network(f.target).Retry().Clock, pause) != nil || f.session == nil || f.readAgain(ctx) {
+		w.target.update(func() { w.target.clusterChanged = true })
+		w.target.log.Debug("the cluster changed", "object", change.Object.String())
+		pause := max(min(burstPause, w.Poll), min(changeInterval, w.Poll)-w.Clock.Since(w.readAt))
+		if httpx.Sleep(ctx, w.network(w.target).Retry().Clock, pause) != nil {
+			return
+		}
+		if w.session == nil || w.readAgain(ctx) {
 			return
 		}
 	}
 }
 
 // readAgain reads the clusters again, and reports whether the result differs from the last one.
-func (f *follower) readAgain(ctx context.Context) (differs bool) {
-	defer f.slotsFor(f.target).take(ctx)()
-	before := f.last.Report
-	f.last = f.session.verification.ReadClustersAgain(ctx, f.last)
-	f.watch, f.readAt = f.last.Watch(), f.Clock.Now()
-	after := f.last.Report
+func (w *clusterWatcher) readAgain(ctx context.Context) (differs bool) {
+	defer w.slotsFor(w.target).take(ctx)()
+	before := w.last.Report
+	w.last = w.session.verification.ReadClustersAgain(ctx, w.last)
+	w.watch, w.readAt = w.last.Watch(), w.Clock.Now()
+	after := w.last.Report
 	if before.Verdict != verify.Pending || after.Verdict != verify.Pending {
 		return outcomeOf(before) != outcomeOf(after)
 	}
 	// The rollout is still pending. Its findings change at every step, which is not worth a full verification. Only
 	// schedule one for when the pods will have settled.
-	if at := f.last.Next().SettlesAt; !at.IsZero() && ctx.Err() == nil {
-		f.queue.AddAfter(job{f.target, verifyTarget}, at.Sub(f.Clock.Now()))
+	at := w.last.Next().SettlesAt
+	if !at.IsZero() && ctx.Err() == nil {
+		w.queue.AddAfter(job{w.target, verifyTarget}, at.Sub(w.Clock.Now()))
 	}
 	return false
 }

@@ -16,7 +16,7 @@ import (
 var ErrNothingWatched = errors.New("the gate was not refreshed")
 
 // gatedCommit is a commit that gets a gate's status: the head of a pull request, or of an entry in the merge queue.
-type target struct {
+type gatedCommit struct {
 	pull    evidence.GatedPullRequest
 	current publish.Status
 	// readErr says why current could not be read. Only a refresh of one pull request goes on without it.
@@ -30,48 +30,48 @@ type rules struct {
 	policy     verify.Policy
 	deployment evidence.Deployment
 	// ifAffected is the decision for a pull request that is affected and has no override label.
-	affected verify.GateDecision
+	ifAffected verify.GateDecision
 	// watchedErr says why the watched files are not known, or is nil.
-	unwatched error
+	watchedErr error
 }
 
-func (r rules) decideAlike(other rules) bool {
-	return r.affected.Reason == other.affected.Reason && slices.Equal(r.deployment.Watched, other.deployment.Watched)
+func (r rules) givesSameDecisions(other rules) bool {
+	return r.ifAffected.Reason == other.ifAffected.Reason && slices.Equal(r.deployment.Watched, other.deployment.Watched)
 }
 
 // readBranchGates reads every gate on the branch, and then the rules. The rules are read last so that they are at least
 // as new as any status that they may overwrite.
-func (r *refresh) surveyBranch(ctx context.Context) error {
+func (r *refresh) readBranchGates(ctx context.Context) error {
 	if err := r.openBase(ctx); err != nil {
 		return err
 	}
-	targets, err := r.readTargets(ctx)
+	commits, err := r.readGatedCommits(ctx)
 	if err != nil {
 		return err
 	}
-	if len(targets) > 0 {
+	if len(commits) > 0 {
 		rules, err := r.readRules(ctx)
 		if err != nil {
 			return err
 		}
 		r.rules = rules
 	}
-	for _, t := range targets {
-		t.pull = r.placeInQueue(ctx, t.pull, r.base.QueueEntries())
+	for _, gated := range commits {
+		gated.pull = r.placeInQueue(ctx, gated.pull, r.base.QueueEntries())
 	}
-	if r.rules.unwatched != nil {
-		targets = slices.DeleteFunc(targets, func(t *target) bool { return !r.closesUnwatched(t) })
+	if r.rules.watchedErr != nil {
+		commits = slices.DeleteFunc(commits, func(gated *gatedCommit) bool { return !r.closesWithoutWatchedFiles(gated) })
 	}
-	r.targets, r.unconfirmed = targets, false
+	r.commits, r.unconfirmed = commits, false
 	return nil
 }
 
 // closesWithoutWatchedFiles reports whether to close a gate although the watched files are not known. It does so if the
 // gate's own status says that the pull request is affected, and the deployment did not pass. A deployment that is only
 // pending closes no gate, since this refresh could not open the gate again.
-func (r *refresh) closesUnwatched(t *target) bool {
-	affected, known := r.affected(t)
-	return affected && known && r.rules.affected.Verdict != verify.Pending && r.wronglyOpen(t)
+func (r *refresh) closesWithoutWatchedFiles(gated *gatedCommit) bool {
+	affected, known := r.affected(gated)
+	return affected && known && r.rules.ifAffected.Verdict != verify.Pending && r.wronglyOpen(gated)
 }
 
 // openBase opens the base branch, or updates it to its present tip if it is open already.
@@ -95,43 +95,44 @@ func (r *refresh) closeBase() {
 
 // readGatedCommits lists the commits that get a gate, with their present statuses. The entries of the merge queue come
 // first, because they merge automatically, with nobody looking.
-func (r *refresh) readTargets(ctx context.Context) ([]*target, error) {
+func (r *refresh) readGatedCommits(ctx context.Context) ([]*gatedCommit, error) {
 	pulls, err := r.gate.Forge.OpenPullRequests(ctx, r.base.Name())
 	if err != nil {
 		return nil, err
 	}
-	var gated []evidence.GatedPullRequest
+	var candidates []evidence.GatedPullRequest
 	for _, entry := range r.base.QueueEntries() {
 		at := slices.IndexFunc(pulls, func(p evidence.PullRequest) bool { return p.Number == entry.PullRequest })
 		if at >= 0 {
 			queued := pulls[at].Gated()
 			queued.Head = entry.Head
-			gated = append(gated, queued)
+			candidates = append(candidates, queued)
 		}
 	}
 	for _, pull := range pulls {
-		gated = append(gated, pull.Gated())
+		candidates = append(candidates, pull.Gated())
 	}
-	var targets []*target
+	var commits []*gatedCommit
 	var heads []string
-	byHead := map[string]*target{}
-	for _, pull := range gated {
+	byHead := map[string]*gatedCommit{}
+	for _, pull := range candidates {
 		// Pull requests with the same head share its status, so a label may open the gate only if all of them have it.
-		if sameHead := byHead[pull.Head]; sameHead != nil {
-			sameHead.pull.Labels = common(sameHead.pull.Labels, pull.Labels)
+		sameHead := byHead[pull.Head]
+		if sameHead != nil {
+			sameHead.pull.Labels = intersection(sameHead.pull.Labels, pull.Labels)
 			continue
 		}
-		byHead[pull.Head] = &target{pull: pull}
-		targets, heads = append(targets, byHead[pull.Head]), append(heads, pull.Head)
+		byHead[pull.Head] = &gatedCommit{pull: pull}
+		commits, heads = append(commits, byHead[pull.Head]), append(heads, pull.Head)
 	}
 	statuses, err := r.poster.GateStatuses(ctx, heads)
 	for i, status := range statuses {
-		targets[i].current = status
+		commits[i].current = status
 	}
-	return targets, err
+	return commits, err
 }
 
-func common(a, b []string) []string {
+func intersection(a, b []string) []string {
 	return slices.DeleteFunc(slices.Clone(a), func(label string) bool { return !slices.Contains(b, label) })
 }
 
@@ -147,7 +148,8 @@ func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.Deployme
 	// The override label must be that of the environment whose statuses this refresh writes.
 	settings.Policy.Name = r.poster.Name
 	var err error
-	if deployment.Watched, err = r.base.Watched(ctx, settings.Paths, settings.Variables); errors.Is(err, evidence.ErrNoRoot) {
+	deployment.Watched, err = r.base.Watched(ctx, settings.Paths, settings.Variables)
+	if errors.Is(err, evidence.ErrNoRoot) {
 		err = fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(err))
 	}
 	return settings, deployment, err
@@ -155,16 +157,16 @@ func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.Deployme
 
 // readRules reads the branch's settings and the state of its deployment.
 func (r *refresh) readRules(ctx context.Context) (_ rules, err error) {
-	settings, deployment, unwatched := r.readSettings(ctx)
+	settings, deployment, watchedErr := r.readSettings(ctx)
 	if r.needsRoot && deployment.Problem == nil {
-		deployment.Problem = evidence.AsProblem(unwatched)
+		deployment.Problem = evidence.AsProblem(watchedErr)
 	}
 	// A broken configuration is not an error of the refresh. It makes every gate unknown, so no statuses need to be
 	// read.
 	if deployment.Problem == nil {
-		verifications := search{poster: r.poster, base: r.base, unposted: r.unposted}
+		verifications := deploymentSearch{poster: r.poster, base: r.base, unposted: r.unposted}
 		deployment, err = verifications.read(ctx, deployment, settings.Policy)
 	}
 	affected := decideAffected(deployment, settings.Policy)
-	return rules{policy: settings.Policy, deployment: deployment, affected: affected, unwatched: unwatched}, err
+	return rules{policy: settings.Policy, deployment: deployment, ifAffected: affected, watchedErr: watchedErr}, err
 }

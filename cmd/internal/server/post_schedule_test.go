@@ -11,7 +11,7 @@ const timeout = 5 * time.Minute
 
 // timeline gives a posting one result every few seconds.
 type timeline struct {
-	posting
+	postSchedule
 	now    time.Time
 	writes int
 }
@@ -22,7 +22,7 @@ func (l *timeline) hold(found outcome, length time.Duration) time.Duration {
 	took := time.Duration(-1)
 	for passed := time.Duration(0); passed < length; passed, l.now = passed+step, l.now.Add(step) {
 		if !l.due(l.now, found, timeout).After(l.now) && found != l.posted {
-			l.sent(l.now, found)
+			l.notePosted(l.now, found)
 			l.writes, took = l.writes+1, passed
 		}
 	}

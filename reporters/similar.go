@@ -13,40 +13,42 @@ import (
 
 // mergeSimilar merges problems that differ only in names, revisions and ages, so that each kind is shown once. The
 // first problem of each kind holds the others in its field similar.
-func foldAlike(problems []problem) []problem {
-	var folded []problem
-	for _, alike := range groupBy(problems, shapeOf) {
-		alike[0].alike = alike[1:]
-		folded = append(folded, alike[0])
+func mergeSimilar(problems []problem) []problem {
+	var merged []problem
+	for _, similar := range groupBy(problems, problemKey) {
+		similar[0].similar = similar[1:]
+		merged = append(merged, similar[0])
 	}
-	return folded
+	return merged
 }
 
-func shapeOf(p problem) string {
-	shape := fmt.Sprint(len(p.grants), shapeOfFinding(p.Finding))
+// problemKey returns a key that is the same for problems which can be shown as one.
+func problemKey(p problem) string {
+	key := fmt.Sprint(len(p.grants), findingKey(p.Finding))
 	for _, block := range remedyBlocks(p.Remedy) {
 		// The prose of the remedies must match. Their commands may differ, because each problem's commands are shown,
 		// under the shared prose.
-		if shape += "\n" + block.language; block.language == "" {
-			shape += withoutNames(p.Finding, block.lines[0])
+		key += "\n" + block.language
+		if block.language == "" {
+			key += withoutNames(p.Finding, block.lines[0])
 		}
 	}
-	for _, effect := range p.effects {
-		shape += "\n" + shapeOfFinding(effect)
+	for _, consequence := range p.consequences {
+		key += "\n" + findingKey(consequence)
 	}
-	return shape
+	return key
 }
 
 // findingKey returns a key that is the same for findings which can be shown as one. It ignores names but keeps values
 // exact, so that one diff is true of all the findings with the same key.
-func shapeOfFinding(f verify.Finding) string {
+func findingKey(f verify.Finding) string {
 	kind, _, _ := strings.Cut(f.Object, "/")
 	parts := []string{string(f.Check), f.Code, f.Verdict.String(), f.Cluster, kind, fmt.Sprint(f.Table)}
 	for _, text := range slices.Concat([]string{f.Summary}, f.Details, f.Notes) {
 		parts = append(parts, withoutNames(f, text))
 	}
 	for _, c := range f.Changes {
-		parts = append(parts, withoutNames(f, c.Path), c.Kind, c.Manager, compact(c.Want), compact(c.Got))
+		parts = append(parts, withoutNames(f, c.Path), c.Kind, c.Manager, compactJSON(c.Want), compactJSON(c.Got))
 	}
 	return strings.Join(parts, "\x00")
 }
@@ -77,7 +79,7 @@ func withoutNames(f verify.Finding, text string) string {
 
 // similarSentence says which subject a finding is about, and names up to limit others that have the same finding. It
 // returns "" if there are no others.
-func alsoIn(shown verify.Finding, others verify.Findings, limit int) string {
+func similarSentence(shown verify.Finding, others verify.Findings, limit int) string {
 	if len(others) == 0 {
 		return ""
 	}
@@ -90,26 +92,26 @@ func alsoIn(shown verify.Finding, others verify.Findings, limit int) string {
 			names = append(names, f.Object)
 		}
 	}
-	likewise := "Likewise: " + prose.ListUpTo(names, limit) + "."
+	sentence := "The same applies to " + prose.ListUpTo(names, limit) + "."
 	if shown.Subject == "" {
-		return likewise
+		return sentence
 	}
-	return "That is in " + shown.Subject + ". " + likewise
+	return "This example is from " + shown.Subject + ". " + sentence
 }
 
 // consequenceGroups returns a problem's consequences, with similar ones in one group unless verbose is set.
-func (p problem) effectGroups(verbose bool) []verify.Findings {
+func (p problem) consequenceGroups(verbose bool) []verify.Findings {
 	if verbose {
-		return slices.Collect(slices.Chunk(p.effects, 1))
+		return slices.Collect(slices.Chunk(p.consequences, 1))
 	}
-	return groupBy(p.effects, shapeOfFinding)
+	return groupBy(p.consequences, findingKey)
 }
 
 // consequenceSummary returns a consequence's summary. It adds the consequence's subject if neither the problem's title
 // nor the summary names it.
-func (p problem) effectSummary(effect verify.Finding) string {
-	if effect.Subject == p.Subject || effect.Object != "" || strings.Contains(effect.Summary, effect.Subject) {
-		return effect.Summary
+func (p problem) consequenceSummary(consequence verify.Finding) string {
+	if consequence.Subject == p.Subject || consequence.Object != "" || strings.Contains(consequence.Summary, consequence.Subject) {
+		return consequence.Summary
 	}
-	return prefix(effect.Subject, effect.Summary)
+	return withLabel(consequence.Subject, consequence.Summary)
 }

@@ -19,7 +19,7 @@ func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 	applied := v.request.Sources.ApplyResult
 	// If this job records its apply, the record already tells the gates what happened. The exception is an apply that
 	// succeeded and whose verification then failed.
-	isRecorded := applied.Failed() || applied.Counts() && result.Report.Verdict != verify.Fail
+	isRecorded := applied.Failed() || (applied.Counts() && result.Report.Verdict != verify.Fail)
 	if v.publisher == nil || result.snapshot == nil || isRecorded || ctx.Err() != nil {
 		return nil
 	}
@@ -28,7 +28,8 @@ func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 		return err
 	}
 	request := v.request
-	request.Sources, request.Timeout, request.Policy.ExpectRollout = result.snapshot.OptionsFor(commit, request.Sources), 0, nil
+	request.Sources = result.snapshot.OptionsFor(commit, request.Sources)
+	request.Timeout, request.Policy.ExpectRollout = 0, nil
 	later, err := New(request)
 	if err != nil {
 		return err
@@ -37,7 +38,7 @@ func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 	found := later.ReadOnce(ctx)
 	// This job may lack inputs that the later commit's own job was given, so any other failure could be a false alarm,
 	// and is not posted.
-	if !isUndoneOrFailsAlike(found.Report, result.Report) {
+	if !isUndoneOrSharesFailure(found.Report, result.Report) {
 		later.Postpone()
 		return nil
 	}
@@ -48,7 +49,7 @@ func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 
 // isUndoneOrSharesFailure reports whether a later commit is no longer applied, or has one of an earlier commit's
 // failures.
-func isUndoneOrFailsAlike(later, earlier verify.Report) bool {
+func isUndoneOrSharesFailure(later, earlier verify.Report) bool {
 	isFailure := func(f verify.Finding) bool { return f.Verdict == verify.Fail }
 	earlierFailures := earlier.Findings.Where(isFailure)
 	for _, failure := range later.Findings.Where(isFailure) {

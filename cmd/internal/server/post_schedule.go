@@ -15,10 +15,10 @@ const (
 	// These constants slow down the posting of a result that flaps. A commit's result may change toleratedChanges times
 	// within flapWindow with no delay. Each further change doubles the pause before the next one is posted, from
 	// firstFlapPause up to lastFlapPause.
-	calmChanges    = 4
-	flapMemory     = 2 * time.Hour
-	firstFlapPause = time.Minute
-	lastFlapPause  = 30 * time.Minute
+	toleratedChanges = 4
+	flapWindow       = 2 * time.Hour
+	firstFlapPause   = time.Minute
+	lastFlapPause    = 30 * time.Minute
 )
 
 // outcome identifies a report's result. Two reports that differ only by the passing of time have the same outcome.
@@ -34,10 +34,10 @@ func outcomeOf(report verify.Report) outcome {
 
 // postSchedule decides when a target's results are posted to GitHub. It holds back results that may be temporary, and
 // results that flap. It remembers only the newest commit.
-type posting struct {
+type postSchedule struct {
 	// latest is the latest result. Its verdict has been the same since verdictSince.
-	seen      outcome
-	seenSince time.Time
+	latest       outcome
+	verdictSince time.Time
 	// undecidedSince is when the verdict last changed from a decided one to pending or unknown. It is zero while the
 	// verdict is decided.
 	undecidedSince time.Time
@@ -49,8 +49,8 @@ type posting struct {
 
 // due is called with every result, and returns when the result may be posted if it stays the same until then. A pending
 // result is held back for the timeout, and an unknown result for outageGrace at most.
-func (p *posting) due(now time.Time, found outcome, timeout time.Duration) time.Time {
-	p.see(now, found)
+func (p *postSchedule) due(now time.Time, found outcome, timeout time.Duration) time.Time {
+	p.observe(now, found)
 	// Posting the same result again writes nothing, unless GitHub shows something else.
 	if found == p.posted {
 		return now
@@ -60,7 +60,7 @@ func (p *posting) due(now time.Time, found outcome, timeout time.Duration) time.
 	case verify.Pending:
 		due = p.undecidedSince.Add(timeout)
 	case verify.Unknown:
-		due = slices.MinFunc([]time.Time{p.seenSince.Add(outageGrace), p.undecidedSince.Add(timeout)}, time.Time.Compare)
+		due = slices.MinFunc([]time.Time{p.verdictSince.Add(outageGrace), p.undecidedSince.Add(timeout)}, time.Time.Compare)
 	default:
 	}
 	pause, closed := p.flapPause(now), p.posted.verdict.Blocks()
@@ -68,25 +68,27 @@ func (p *posting) due(now time.Time, found outcome, timeout time.Duration) time.
 	case pause == 0, found.verdict.Blocks() && !closed:
 		return due // closing the gates is never put off
 	case closed && !found.verdict.Blocks():
-		return p.seenSince.Add(pause) // what flaps stays failed until it has held still
+		return p.verdictSince.Add(pause) // a result that flaps stays failed until it has passed for a whole pause
 	}
 	return slices.MaxFunc([]time.Time{due, p.changes[len(p.changes)-1].Add(pause)}, time.Time.Compare)
 }
 
 // isOtherCommit reports whether the latest result was for a commit other than the given one.
-func (p *posting) movesTo(commit string) bool {
-	return p.seen.commit != "" && commit != "" && commit != p.seen.commit
+func (p *postSchedule) isOtherCommit(commit string) bool {
+	return p.latest.commit != "" && commit != "" && commit != p.latest.commit
 }
 
-func (p *posting) see(now time.Time, found outcome) {
-	if found.commit != p.seen.commit {
-		*p = posting{}
+// observe makes a result the latest one. A result for a new commit resets the schedule.
+func (p *postSchedule) observe(now time.Time, found outcome) {
+	if found.commit != p.latest.commit {
+		*p = postSchedule{}
 	}
-	if p.seenSince.IsZero() || found.verdict != p.seen.verdict {
-		p.seenSince = now
+	if p.verdictSince.IsZero() || found.verdict != p.latest.verdict {
+		p.verdictSince = now
 	}
-	p.seen = found
-	if undecided := found.verdict == verify.Pending || found.verdict == verify.Unknown; !undecided {
+	p.latest = found
+	undecided := found.verdict == verify.Pending || found.verdict == verify.Unknown
+	if !undecided {
 		p.undecidedSince = time.Time{}
 	} else if p.undecidedSince.IsZero() {
 		p.undecidedSince = now
@@ -94,16 +96,16 @@ func (p *posting) see(now time.Time, found outcome) {
 }
 
 // flapPause returns the pause that the recent changes of the posted result call for, which is 0 if they were few.
-func (p *posting) flapPause(now time.Time) time.Duration {
-	p.changes = slices.DeleteFunc(p.changes, func(at time.Time) bool { return now.Sub(at) > flapMemory })
-	if len(p.changes) <= calmChanges {
+func (p *postSchedule) flapPause(now time.Time) time.Duration {
+	p.changes = slices.DeleteFunc(p.changes, func(at time.Time) bool { return now.Sub(at) > flapWindow })
+	if len(p.changes) <= toleratedChanges {
 		return 0
 	}
 	const maxDoublings = 10
-	return min(firstFlapPause<<min(len(p.changes)-calmChanges-1, maxDoublings), lastFlapPause)
+	return min(firstFlapPause<<min(len(p.changes)-toleratedChanges-1, maxDoublings), lastFlapPause)
 }
 
-func (p *posting) sent(now time.Time, found outcome) {
+func (p *postSchedule) notePosted(now time.Time, found outcome) {
 	if found != p.posted {
 		p.posted, p.changes = found, append(p.changes, now)
 	}

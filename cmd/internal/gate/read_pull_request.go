@@ -31,22 +31,22 @@ func isAgainstOtherBranch(pull evidence.GatedPullRequest, settings Settings) boo
 }
 
 // readPullRequestGates reads the pull request's rules, and then the present status of each of its gates.
-func (r *refresh) surveyOne(ctx context.Context) error {
-	targets := r.readPullRequest(ctx)
-	r.targets, r.unconfirmed = nil, false
-	for _, t := range targets {
-		if t.pull.Head == "" {
+func (r *refresh) readPullRequestGates(ctx context.Context) error {
+	commits := r.readPullRequest(ctx)
+	r.commits, r.unconfirmed = nil, false
+	for _, gated := range commits {
+		if gated.pull.Head == "" {
 			r.unconfirmed = true
-			return t.pull.Problem
+			return gated.pull.Problem
 		}
-		t.current, t.readErr = r.poster.GateStatus(ctx, t.pull.Head)
-		r.unconfirmed = r.unconfirmed || t.readErr != nil && r.blocks(r.assume(t))
-		isShared, err := r.belongsToAnother(ctx, t)
+		gated.current, gated.readErr = r.poster.GateStatus(ctx, gated.pull.Head)
+		r.unconfirmed = r.unconfirmed || (gated.readErr != nil && r.blocks(r.assumedDecision(gated)))
+		isShared, err := r.statusBelongsToAnother(ctx, gated)
 		if err != nil {
 			return err
 		}
 		if !isShared {
-			r.targets = append(r.targets, t)
+			r.commits = append(r.commits, gated)
 		}
 	}
 	return nil
@@ -55,37 +55,37 @@ func (r *refresh) surveyOne(ctx context.Context) error {
 // statusBelongsToAnother reports whether a pull request against a branch that is not deployed must leave a status
 // alone. A status belongs to a commit, and the same commit may be the head of another pull request, against the
 // deployed branch.
-func (r *refresh) belongsToAnother(ctx context.Context, t *target) (bool, error) {
-	if !t.current.Posted || !isAgainstOtherBranch(t.pull, r.only.settings) || !r.outdated(t) {
+func (r *refresh) statusBelongsToAnother(ctx context.Context, gated *gatedCommit) (bool, error) {
+	if !gated.current.Posted || !isAgainstOtherBranch(gated.pull, r.single.settings) || !r.outdated(gated) {
 		return false, nil
 	}
-	if t.current.Open() {
-		return true, nil // either way it lets this one merge
+	if gated.current.Open() {
+		return true, nil // an open gate lets this pull request merge, whichever one it was posted for
 	}
-	pulls, err := r.gate.Forge.OpenPullRequests(ctx, r.only.settings.Branch)
-	return slices.ContainsFunc(pulls, func(pull evidence.PullRequest) bool { return pull.Head == t.pull.Head }), err
+	pulls, err := r.gate.Forge.OpenPullRequests(ctx, r.single.settings.Branch)
+	return slices.ContainsFunc(pulls, func(pull evidence.PullRequest) bool { return pull.Head == gated.pull.Head }), err
 }
 
 // readPullRequest reads everything that the pull request's decision depends on, and returns the commits that get its
 // status.
-func (r *refresh) readPullRequest(ctx context.Context) []*target {
+func (r *refresh) readPullRequest(ctx context.Context) []*gatedCommit {
 	if r.gate.DecisionTimeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, r.gate.DecisionTimeout)
 		defer cancel()
 	}
-	pull := r.only.fetch(ctx, r.gate.Forge)
+	pull := r.single.fetch(ctx, r.gate.Forge)
 	deployment := evidence.Deployment{Now: r.gate.Clock.Now()}
 	if pull.Problem == nil && !isAgainstOtherBranch(pull, r.gate.Settings) {
 		err := r.readRulesOf(ctx, &pull, &deployment)
 		deployment.Problem = evidence.AsProblem(err)
 	}
-	deployment.Branch = cmp.Or(r.only.settings.Branch, pull.Base)
-	r.rules = rules{policy: r.only.settings.Policy, deployment: deployment}
+	deployment.Branch = cmp.Or(r.single.settings.Branch, pull.Base)
+	r.rules = rules{policy: r.single.settings.Policy, deployment: deployment}
 	r.poster = r.gate.poster(r.rules.policy)
 
-	entries, head := r.targetsOf(ctx, pull)
-	r.only.decision = r.assume(head)
+	entries, head := r.gatedCommitsOf(ctx, pull)
+	r.single.decision = r.assumedDecision(head)
 	// Entries of the merge queue come first, because they merge automatically, with nobody looking.
 	return append(entries, head)
 }
@@ -125,7 +125,7 @@ func (r *refresh) readRulesOf(ctx context.Context, pull *evidence.GatedPullReque
 	if err != nil {
 		return err
 	}
-	settings := &r.only.settings
+	settings := &r.single.settings
 	*settings = r.gate.Settings
 	if err := r.gate.Configure(settings, file, data); err != nil || isAgainstOtherBranch(*pull, *settings) {
 		return err
@@ -139,27 +139,27 @@ func (r *refresh) readRulesOf(ctx context.Context, pull *evidence.GatedPullReque
 	if !pull.Affected {
 		return nil
 	}
-	*deployment, err = search{poster: r.gate.poster(settings.Policy), base: r.base}.read(ctx, *deployment, settings.Policy)
+	*deployment, err = deploymentSearch{poster: r.gate.poster(settings.Policy), base: r.base}.read(ctx, *deployment, settings.Policy)
 	return err
 }
 
 // gatedCommitsOf returns a pull request's entries in the merge queue, and its head. Changing a label triggers no event
 // for an entry, so the entries are decided together with the head. If the event is about an entry, only that entry is
 // returned, as the head.
-func (r *refresh) targetsOf(ctx context.Context, pull evidence.GatedPullRequest) (entries []*target, head *target) {
+func (r *refresh) gatedCommitsOf(ctx context.Context, pull evidence.GatedPullRequest) (entries []*gatedCommit, head *gatedCommit) {
 	if r.base == nil || r.base.Name() != pull.Base {
-		return nil, &target{pull: pull}
+		return nil, &gatedCommit{pull: pull}
 	}
-	queue, own := r.base.QueueEntries(), r.only.event.QueueEntry
+	queue, own := r.base.QueueEntries(), r.single.event.QueueEntry
 	if own != nil && own.Head == pull.Head {
-		return nil, &target{pull: r.placeInQueue(ctx, pull, append(slices.Clip(queue), *own))}
+		return nil, &gatedCommit{pull: r.placeInQueue(ctx, pull, append(slices.Clip(queue), *own))}
 	}
 	for _, entry := range queue {
 		if entry.PullRequest == pull.Number {
 			queued := pull
 			queued.Head = entry.Head
-			entries = append(entries, &target{pull: r.placeInQueue(ctx, queued, queue)})
+			entries = append(entries, &gatedCommit{pull: r.placeInQueue(ctx, queued, queue)})
 		}
 	}
-	return entries, &target{pull: r.placeInQueue(ctx, pull, queue)}
+	return entries, &gatedCommit{pull: r.placeInQueue(ctx, pull, queue)}
 }
