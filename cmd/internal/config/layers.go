@@ -100,6 +100,7 @@ func (s Settings) withLayer(weaker layer) (Settings, error) {
 		weaker.Contexts, s.IgnoredKeys = nil, append(s.IgnoredKeys, "contexts")
 	}
 	slices.Sort(s.IgnoredKeys)
+	// These two follow from other settings, so they are worked out again after each layer.
 	s.Policy.Narrowed = len(s.Sources.Releases) > 0
 	s.Sources.NeedsCommit = s.GitHub || len(s.Policy.ExpectRollout) > 0
 	if firstErr != nil {

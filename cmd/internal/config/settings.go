@@ -23,6 +23,7 @@ import (
 // Settings holds everything that flags, variables and files configure. Its With methods return a copy, so the same
 // flags can be combined with several versions of a file, one after another.
 type Settings struct {
+	// Sources says what to read, and Policy how to judge it.
 	Sources sources.Options
 	Policy  verify.Policy
 	Service Service
@@ -31,7 +32,11 @@ type Settings struct {
 	Timeout, RequestTimeout       time.Duration
 	Format                        string
 	Outputs                       []string
-	GitHub, Verbose               bool
+	Verbose                       bool
+
+	// GitHub is --github: post the result as a commit status and a comment on the pull request. For verify,
+	// settings.request in cmd/rollcall acts on it, by giving the engine a gate to post through.
+	GitHub bool
 	// GatePaths are extra files for the gate to watch, besides the files that the Terraform root uses.
 	GatePaths []string
 

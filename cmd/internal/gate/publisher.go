@@ -151,6 +151,7 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.started = true
+	// refreshing and working are the two contexts that a refresh takes. The comment has a context of its own.
 	commenting, stopCommenting := p.gate.withGracePeriod(ctx, commentGrace)
 	defer stopCommenting()
 	refreshing, stopRefreshing := context.WithTimeout(ctx, refreshTimeout)
@@ -167,7 +168,9 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	var recordErr error
 	if fullSHA.MatchString(v.Report.Commit) {
 		recordErr = p.record(working, v.Report.Commit)
-		if p.applyResult != "" && (p.firstRefresh == nil || p.firstRefresh.recorded != nil) {
+		// The record may have to be repeated on a later commit (rerun.go), unless the first refresh has seen to that.
+		needsRepeating := p.firstRefresh == nil || p.firstRefresh.recorded != nil
+		if p.applyResult != "" && needsRepeating {
 			refresh.recorded = &evidence.Record{Commit: v.Report.Commit, Result: p.applyResult}
 		}
 	}
@@ -259,7 +262,7 @@ func (p *Publisher) finalRefresh(ctx, working context.Context, refresh *refresh)
 	return left, err
 }
 
-// comment finds the commit's place in its branch, and has package publish write the comments.
+// comment finds the commit's place in its branch, and has publish.Poster.PostComments write the comments.
 func (p *Publisher) comment(ctx context.Context, v publish.Verification, posted publish.Posted, result Result) error {
 	ctx, cancel := context.WithTimeout(ctx, commentTimeout)
 	defer cancel()
