@@ -1,5 +1,9 @@
-// Package checks holds what every check is given. Each check is a package beneath it, with one
-// function, Check, that uses no network, disk or clock and changes nothing in its Input.
+// Package checks defines Input, which every check receives, and the helpers that several checks share.
+//
+// Each check is a package beneath this one. In the order in which a change travels, they are branch, run, release,
+// manifest, live and rollout, followed by nodes and rancher for the machines that the pods run on. Packages gate and
+// preview judge pull requests. Start reading a check at its function Check, which turns evidence into drafts of
+// findings. A check uses no network, disk or clock, and does not modify its Input.
 package checks
 
 import (
@@ -16,25 +20,30 @@ import (
 
 // Options is the part of the user's policy that the checks themselves need.
 type Options struct {
-	// Name is the environment's, and may be empty.
+	// Name is the name of the environment (--name). It may be empty.
 	Name string
-	// ExpectRollout holds globs of the units whose pods the commit must have replaced.
+	// ExpectRollout holds the globs of --expect-rollout. The commit must have replaced the pods of each unit that
+	// matches.
 	ExpectRollout []string
-	// NodeGrace is how long nodes and machines may be in flux before that is a failure.
+	// NodeGrace is how long nodes and machines may take to converge before that counts as a failure.
 	NodeGrace time.Duration
-	// Settle is how long new pods must stay up, unless Deadline is zero because nobody waits.
+	// Settle is how long new pods must stay up before their rollout passes.
 	Settle   time.Duration
+	// Deadline is when the caller stops waiting. It is zero if the caller does not wait, and Settle then delays no
+	// verdict.
 	Deadline time.Time
 }
 
-// Input is the evidence, with what is derived from it once for all checks.
+// Input is the evidence and the options, together with a few facts that are derived once for all checks.
 type Input struct {
 	*evidence.Evidence
 	Options
-	// Deployed is every unit that has desired objects.
+	// Deployed lists every unit that has a manifest to compare with the cluster.
 	Deployed []*evidence.Unit
+	// Identity says which units were read from a cluster that does not seem to be theirs.
 	Identity identity.Result
 
+	// resources indexes the units that are not Helm releases by their Terraform address.
 	resources map[string]*evidence.Unit
 }
 
@@ -48,7 +57,8 @@ func NewInput(ev *evidence.Evidence, options Options) Input {
 	return in
 }
 
-// EachUnit runs a check on each deployed unit that was read from its own cluster.
+// EachUnit runs a check on each deployed unit, and attributes the drafts to that unit. It skips a unit that was read
+// from the wrong cluster or that collides with another release. If there are no drafts, it returns one that says so.
 func (in Input) EachUnit(check func(Input, *evidence.Unit) []*finding.Draft) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, unit := range in.Deployed {
@@ -56,7 +66,8 @@ func (in Input) EachUnit(check func(Input, *evidence.Unit) []*finding.Draft) []*
 			continue
 		}
 		for _, d := range check(in, unit) {
-			// Rights that were granted for the releases need not reach the other resources' kinds.
+			// Permissions that were granted for the Helm releases may not cover the kinds that other resources write. A
+			// denied read of such a resource is therefore reported as a missing permission.
 			if d.Denied != nil && d.Is(finding.Unreadable) && in.resources[unit.Address] == unit {
 				d.Code, d.Verdict = finding.RightMissing, finding.RightMissing.Verdict
 			}
@@ -69,7 +80,7 @@ func (in Input) EachUnit(check func(Input, *evidence.Unit) []*finding.Draft) []*
 	return drafts
 }
 
-// ReleaseOf returns the release that state holds for a declaration, or nil.
+// ReleaseOf returns the release in state that belongs to a configured helm_release, or nil.
 func (in Input) ReleaseOf(declared *evidence.ConfiguredResource) *evidence.Release {
 	if at := slices.IndexFunc(in.Releases, func(r *evidence.Release) bool { return r.Configured == declared }); at >= 0 {
 		return in.Releases[at]
@@ -77,7 +88,7 @@ func (in Input) ReleaseOf(declared *evidence.ConfiguredResource) *evidence.Relea
 	return nil
 }
 
-// ResourceOf is ReleaseOf for any other declaration.
+// ResourceOf returns the unit in state that belongs to a configured resource other than a helm_release, or nil.
 func (in Input) ResourceOf(declared *evidence.ConfiguredResource) *evidence.Unit {
 	if declared.Type == "" {
 		return nil
@@ -85,7 +96,7 @@ func (in Input) ResourceOf(declared *evidence.ConfiguredResource) *evidence.Unit
 	return in.resources[declared.Address]
 }
 
-// FindRun returns the newest run that passes a test, or nil.
+// FindRun returns the newest HCP Terraform run for which test is true, or nil.
 func (in Input) FindRun(test func(*evidence.TerraformRun) bool) *evidence.TerraformRun {
 	if at := slices.IndexFunc(in.Run.Runs, test); at >= 0 {
 		return in.Run.Runs[at]
@@ -98,7 +109,7 @@ func (in Input) ConvergedRun() *evidence.TerraformRun {
 	return in.FindRun((*evidence.TerraformRun).Converged)
 }
 
-// Ago says how long before the evidence was read something happened.
+// Ago formats a time relative to when the evidence was read, as in "5m ago".
 func (in Input) Ago(t time.Time) string { return prose.Duration(in.Now.Sub(t)) + " ago" }
 
 // HasCommit reports whether a run's configuration contains the commit under test. The run may be nil.
@@ -106,8 +117,8 @@ func HasCommit(run *evidence.TerraformRun) bool {
 	return run != nil && run.Source != nil && run.Source.Contains
 }
 
-// Matches reports whether a user's glob takes in a name. An empty pattern is no condition. A name
-// always matches itself, since the brackets of a Terraform address would read as a glob.
+// Matches reports whether a name matches a user's glob. An empty pattern matches every name. A name always matches
+// itself, because the brackets in an address such as helm_release.app[0] would otherwise be read as glob syntax.
 func Matches(pattern, name string) bool {
 	if pattern == "" || pattern == name {
 		return true
@@ -116,7 +127,8 @@ func Matches(pattern, name string) bool {
 	return matched && name != ""
 }
 
-// OlderModuleNotes says which modules state has an older version of than the next init will take.
+// OlderModuleNotes returns a note for each module that was applied at an older version than the next `terraform init`
+// will download.
 func (in Input) OlderModuleNotes() []string {
 	var notes []string
 	for _, module := range in.Configuration.OlderModules {

@@ -1,4 +1,5 @@
-// Package branch checks that the commit is on the deployed branch.
+// Package branch checks that the commit is on the deployed branch. If it is not, the finding says where the commit is
+// instead, such as in an open pull request or only in the local checkout. Start at Check.
 package branch
 
 import (
@@ -9,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// Check says where the commit is, and warns of local work that the remote has not seen.
+// Check reports where the commit is, and warns about local changes that have not been committed or pushed.
 func Check(in checks.Input) []*finding.Draft {
 	b := in.Branch
 	if !b.WasRead() {
@@ -35,6 +36,8 @@ func localChanges(b evidence.Branch, kind string, files []string, fix string) *f
 		WithRemedy("A run from " + b.Name + " has never seen them. " + fix)
 }
 
+// locate returns the finding that says where the commit is. It passes if the commit is on the deployed branch, or in a
+// tag that the workspace deploys.
 func locate(b evidence.Branch) *finding.Draft {
 	commit, pull := evidence.Short(b.Commit), b.PullRequest
 	switch {

@@ -1,7 +1,8 @@
-// Package gate checks that a pull request's base branch is deployed.
+// Package gate decides whether a pull request may merge. The gate is open when every change to the watched files on the
+// base branch has been deployed and verified. Start at Check.
 //
-// Commit statuses are built from its summaries, which are therefore a released format. Each starts
-// with a headline and a colon.
+// Commit statuses are built from the summaries in this package and are parsed again later, so the summaries are a
+// public format. Each starts with a headline and a colon, as in "Stale deploy: ...".
 package gate
 
 import (
@@ -16,11 +17,12 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
+// overrideLabel is the pull request label that opens a closed gate.
 const overrideLabel = "rollcall-override"
 
 // Options is the gate's part of the user's policy.
 type Options struct {
-	// Name tells environments apart.
+	// Name is the name of the environment (--name). It may be empty.
 	Name string
 	// Grace is how long a merged change may stay undeployed.
 	Grace time.Duration
@@ -31,6 +33,8 @@ func Check(deployment evidence.Deployment, pull evidence.GatedPullRequest, optio
 	return decide(deployment, pull, options).On(fmt.Sprintf("#%d", pull.Number))
 }
 
+// decide judges the deployment, and then applies what is particular to the pull request: whether it changes a watched
+// file, its position in the merge queue, and its override labels.
 func decide(deployment evidence.Deployment, pull evidence.GatedPullRequest, options Options) *finding.Draft {
 	switch {
 	case pull.Problem != nil:
@@ -54,8 +58,9 @@ func decide(deployment evidence.Deployment, pull evidence.GatedPullRequest, opti
 	return d
 }
 
-// inQueue has a pull request wait in the merge queue, which throws out an entry that fails and merges
-// all that pass at once.
+// adjustForMergeQueue makes a pull request in the merge queue wait, where it would otherwise fail or pass too early.
+// The queue removes an entry whose status fails, so a stale deploy becomes pending. The queue also merges all passing
+// entries at once, so without a grace period an entry waits until the affected entry ahead of it is deployed.
 func inQueue(d *finding.Draft, pull evidence.GatedPullRequest, options Options) *finding.Draft {
 	switch {
 	case pull.Queued && d.Is(finding.DeployStale):
@@ -76,6 +81,7 @@ func overrideLabels(options Options) []string {
 	return []string{overrideLabel + "/" + options.Name, overrideLabel}
 }
 
+// judgeDeployment decides whether the base branch is deployed. The result is the same for every pull request.
 func judgeDeployment(deployment evidence.Deployment, options Options) *finding.Draft {
 	if deployment.Problem != nil {
 		return finding.FromProblem(deployment.Problem)
@@ -121,13 +127,16 @@ func judgeDeployment(deployment evidence.Deployment, options Options) *finding.D
 	return d
 }
 
-// isWithinGrace follows a pass, and runs from the first change since, so no later merge restarts it.
+// isWithinGrace reports whether undeployed changes are still within the grace period. There is a grace period only if
+// the last finished verification passed. It is timed from the oldest undeployed change, so a later merge does not
+// restart it.
 func isWithinGrace(deployment evidence.Deployment, oldest evidence.Commit, options Options) bool {
 	passed := deployment.Settled != nil && deployment.Settled.Verdict == finding.Pass.String()
 	return passed && options.Grace > 0 && deployment.Now.Sub(oldest.Time) < options.Grace
 }
 
-// unfinishedApply reports an apply that is recorded as started or as failed, or that has been undone. It may be nil.
+// unfinishedApply reports an apply that is recorded as started or failed, or that a later apply of an older commit has
+// undone. It returns nil for any other record.
 func unfinishedApply(deployment evidence.Deployment) *finding.Draft {
 	record, commit := deployment.Apply, deployment.Apply.Applied()
 	switch {
@@ -144,8 +153,8 @@ func unfinishedApply(deployment evidence.Deployment) *finding.Draft {
 	return nil
 }
 
-// firstUndeployed returns the oldest commit that changed a watched file since the last settled
-// verification, and all such files. Without one, it returns the verified commit.
+// firstUndeployed looks at the commits since the last finished verification. It returns the oldest commit that changed
+// a watched file, and all the watched files that changed. If none changed, it returns the verified commit.
 func firstUndeployed(deployment evidence.Deployment) (oldest evidence.Commit, files []string) {
 	oldest = deployment.Verified.Commit
 	for _, commit := range deployment.Since {
@@ -156,7 +165,7 @@ func firstUndeployed(deployment evidence.Deployment) (oldest evidence.Commit, fi
 	return oldest, files
 }
 
-// notPassed reports a verification that keeps the gate closed, or is nil.
+// notPassed reports a verification whose verdict keeps the gate closed. It returns nil if the verification passed.
 func notPassed(verified *evidence.Verification, branch string) *finding.Draft {
 	commit := evidence.Short(verified.Commit.SHA)
 	switch verified.Verdict {

@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// CheckRefresh reports the gates that a run had to leave wrong.
+// CheckRefresh reports the pull requests whose gate status rollcall needed to update and could not.
 func CheckRefresh(refresh evidence.GateRefresh) []*finding.Draft {
 	var drafts []*finding.Draft
 	if len(refresh.LeftOpen) > 0 {
@@ -36,7 +36,7 @@ func CheckRefresh(refresh evidence.GateRefresh) []*finding.Draft {
 	return drafts
 }
 
-// naming gives a draft the first few pull requests as its subject, and all of them as details.
+// withPullRequests sets a draft's subject to the first few pull requests, and lists all of them in its details.
 func naming(d *finding.Draft, numbers []int) *finding.Draft {
 	const perLine = 50 // a longer detail would be cut short
 	var names []string

@@ -11,15 +11,18 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// addonJudgement collects what is found of an EKS add-on, which has no manifest to compare with.
+// addonJudgement collects the findings about one EKS add-on. EKS publishes no manifest, so the add-on's objects are
+// judged by which of their fields EKS still owns.
 type addonJudgement struct {
 	unit       *evidence.Unit
 	drafts     []*finding.Draft
 	exemptions []finding.Exemption
-	// overriders are the managers that have rightly taken a field from EKS, or may have.
+	// overriders are the field managers that have taken a field from EKS, where that was exempt from being reported as
+	// drift.
 	overriders []string
 }
 
+// judgeAddon checks that an add-on's objects exist, and that nobody has changed what EKS wrote.
 func judgeAddon(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	j, newest := &addonJudgement{unit: unit}, unit.Newest()
 	for _, ref := range newest.Objects.Refs() {
@@ -40,7 +43,8 @@ func judgeAddon(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	return j.drafts
 }
 
-// addonCaveats says what a pass leaves open. That holds for all add-ons of a cluster, so only the first says it.
+// addonCaveats returns notes on what a pass does not prove. The notes are the same for all add-ons of a cluster, so
+// only the first add-on gets them.
 func addonCaveats(in checks.Input, unit *evidence.Unit) (notes []string) {
 	name := unit.Addon.Terraform.Cluster
 	first := slices.IndexFunc(in.Deployed, func(other *evidence.Unit) bool {
@@ -52,7 +56,7 @@ func addonCaveats(in checks.Input, unit *evidence.Unit) (notes []string) {
 	if aws := unit.Addon.AWS; !aws.Done && aws.Problem == nil {
 		notes = append(notes, "The add-ons of EKS cluster "+name+" were not compared with AWS; --aws does that.")
 	}
-	// Releases and other resources have their own ways to show which cluster they are in.
+	// If state has a release or another resource in this cluster, that unit is used to identify the cluster.
 	isNeighbour := func(other *evidence.Unit) bool { return other.Addon == nil && other.Cluster == unit.Cluster }
 	if unit.Addon.ClusterAssumed && !slices.ContainsFunc(in.Deployed, isNeighbour) {
 		notes = append(notes, "Nothing in state shows that this is EKS cluster "+name+
@@ -61,12 +65,13 @@ func addonCaveats(in checks.Input, unit *evidence.Unit) (notes []string) {
 	return notes
 }
 
-// addonOrigin is what the drifts of one finding have in common.
+// addonOrigin groups the drifts of an add-on's object. Drifts with the same addonOrigin share one finding.
 type addonOrigin struct {
 	origin
 	doubtful bool
 }
 
+// judgeObject adds the findings and exemptions for one of the add-on's objects.
 func (j *addonJudgement) judgeObject(a addonObject) {
 	if !a.signed {
 		j.addRewritten(finding.FieldChanged.New("%s was replaced, and EKS owns none of its fields", a.ref), a.ref, "")
@@ -93,6 +98,7 @@ func (j *addonJudgement) judgeObject(a addonObject) {
 	}
 }
 
+// addDrifts adds one finding, with its verdict and remedy, for drifts that have the same origin.
 func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []drift.Drift) {
 	var d *finding.Draft
 	switch from.cause {
@@ -101,7 +107,7 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 	case drift.Labelled:
 		d = finding.MetadataAdded.New("%s has labels or annotations that EKS does not own", a.ref)
 	default:
-		// AWS itself tells people to add variables to aws-node.
+		// This is only a warning, because AWS's own documentation tells users to add environment variables to aws-node.
 		d = finding.FieldAdded.New("%s has fields that EKS does not own", a.ref)
 		d.Verdict = finding.Warn
 	}
@@ -123,7 +129,8 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 		j.addRewritten(d, a.ref, keep)
 		return
 	case from.doubtful:
-		// Removing a field that EKS had set would leave the add-on without it.
+		// The remedy offers no patch. If EKS had set one of these fields, removing it would leave the add-on without
+		// that field.
 		d.WithNotes("EKS may have had values of its own for these fields.")
 		d.Undo = func(left []drift.Drift, _ bool) string {
 			return keep + "Or add this to .rollcall.yaml:\n" + ignoreRules(a.ref, left)
@@ -143,8 +150,9 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 	j.drafts = append(j.drafts, d.WithObject(a.ref))
 }
 
-// addRewritten adds a finding that EKS must write the add-on again to cure. Its remedy is written
-// last, since it depends on all of the add-on's objects.
+// addNeedingUpdate adds a finding that is fixed by having EKS write the add-on again. The remedy is built lazily,
+// because it depends on the overriders of all of the add-on's objects. lead is a sentence to put before the advice, or
+// "".
 func (j *addonJudgement) addRewritten(d *finding.Draft, ref evidence.Ref, lead string) {
 	d.Undo = func([]drift.Drift, bool) string {
 		text := "Terraform's plan will not show this. " + lead

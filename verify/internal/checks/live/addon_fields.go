@@ -11,15 +11,17 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// An edit takes its field from EKS, so a changed field looks like an added one. This file tells them apart.
+// When someone edits a field of an add-on, EKS stops being the field's manager. A changed field therefore looks the
+// same as an added one: EKS owns neither. The code in this file tells the two apart.
 
 var (
-	// essentialFields are those that EKS must have set, if it owns what holds them.
+	// essentialFields are fields that EKS must have set if it owns their parent. For example, every container has an
+	// image.
 	essentialFields = parsePaths(
 		"spec.selector", "spec.template.spec.*.*.image",
 		"spec.template.spec.*.*.env.*.value", "spec.template.spec.*.*.env.*.valueFrom",
 	)
-	// usualFields are taken to be EKS's, unless its own revision shows otherwise.
+	// usualFields are assumed to have been set by EKS, unless the pod template that EKS wrote shows otherwise.
 	usualFields = parsePaths("spec.template.spec.*.*.command", "spec.template.spec.*.*.args")
 
 	podSpec      = fieldpath.MustParse("spec.template.spec")
@@ -38,32 +40,36 @@ func anyCovers(paths []fieldpath.Path, path fieldpath.Path) bool {
 	return slices.ContainsFunc(paths, func(each fieldpath.Path) bool { return each.Covers(path) })
 }
 
-// addonDrift is a drift on an add-on's object, with how sure we are of its cause.
+// addonDrift is a drift on an add-on's object, together with how certain its cause is.
 type addonDrift struct {
 	drift.Drift
-	// taken means that EKS had set the field, even if the drift is exempt.
+	// takenFromEKS means that EKS had set the field before someone changed it. It is set even if the drift is exempt.
 	taken bool
-	// doubtful means that it may be of the other kind: an addition a change, or a change harmless.
+	// uncertain means that the classification may be wrong: what looks like an addition may be a change to a value of
+	// EKS's, and what looks like a change may only have undone an earlier edit.
 	doubtful bool
 }
 
-// addonObject is one object of an add-on. Its declared body is the fields that EKS still owns.
+// addonObject is one object of an add-on.
 type addonObject struct {
 	object
+	// live is the object in the cluster, and owned is the part of it that EKS still owns.
 	owned, live map[string]any
-	// signed means that EKS owns some field. written is when it last changed one, and is zero if it
-	// only took over what was there.
+	// ownedByEKS means that EKS owns at least one field. written is when EKS last changed a field. It is zero if EKS
+	// only took over values that were already there.
 	signed  bool
 	written time.Time
 	// foreign holds the outermost fields that EKS does not own.
 	foreign []drift.Difference
 
-	// hasRevision means that a workload's history has the pod template as EKS last left it, and
-	// sinceEKS is then what has changed. pristine means that nobody had written it before EKS.
+	// hasRevision means that the workload's rollout history still has the pod template as EKS last wrote it. sinceEKS
+	// then holds the changes made to that template since. pristine means that it is the workload's first template, so
+	// that nobody had edited the workload before EKS wrote it.
 	hasRevision, pristine bool
 	sinceEKS              []drift.Difference
 }
 
+// newAddonObject works out which fields EKS owns, and looks in the rollout history for the pod template that EKS wrote.
 func newAddonObject(o object) addonObject {
 	live := o.unit.Live[o.ref]
 	a := addonObject{object: o, owned: o.unit.Newest().Objects.Body(o.ref), live: live.Body}
@@ -88,7 +94,7 @@ func newAddonObject(o object) addonObject {
 	return a
 }
 
-// drifts returns what others have done to the object.
+// drifts returns the changes that anyone other than EKS has made to the object.
 func (a addonObject) drifts() []addonDrift {
 	var found []addonDrift
 	for _, d := range drift.Live(a.unit, a.ref, a.in.State.PartialResources) {
@@ -98,18 +104,19 @@ func (a addonObject) drifts() []addonDrift {
 		}
 		found = append(found, each)
 	}
-	// A removal leaves no field manager, and a change to the default value looks like no value.
+	// The rollout history reveals two more kinds of edit: a removed field, which leaves no field manager behind, and a
+	// field set to its default value, which looks the same as an unset field.
 	for _, d := range a.sinceEKS {
 		explained := slices.ContainsFunc(found, func(other addonDrift) bool { return other.Path.Covers(d.Path) })
 		if d.Kind != drift.Added && podSpec.Covers(d.Path) && !explained {
-			// Someone may have removed what they had added themselves.
+			// Unless the template was pristine, the user may only have removed a field that they had added earlier.
 			found = append(found, addonDrift{Drift: drift.Drift{Difference: d, Cause: drift.Edited}, taken: true, doubtful: !a.pristine})
 		}
 	}
 	return found
 }
 
-// classify turns an addition into a change if EKS had set the field.
+// classify decides whether a field that EKS does not own was added, or was set by EKS and then changed.
 func (a addonObject) classify(d drift.Drift) addonDrift {
 	found := addonDrift{Drift: d, taken: d.Kind != drift.Added}
 	if found.taken || d.Cause == drift.Labelled || a.inForeignItem(d.Path) {
@@ -122,7 +129,7 @@ func (a addonObject) classify(d drift.Drift) addonDrift {
 	switch {
 	case anyCovers(essentialFields, d.Path):
 		found.taken = true
-		// As after `kubectl rollout undo`: the value is back, and EKS does not own it.
+		// After `kubectl rollout undo`, for example, the field has EKS's value again although EKS does not own it.
 		found.doubtful = a.hasRevision && len(within) == 0 && !isNew && a.pristine
 	case isNew:
 	case len(within) > 0, anyCovers(usualFields, d.Path):
@@ -130,7 +137,7 @@ func (a addonObject) classify(d drift.Drift) addonDrift {
 	case replicaCount.Covers(d.Path):
 		found.taken, found.doubtful = d.Got == int64(0), d.Got != int64(0)
 	case dataKey.Covers(d.Path) && len(nested.Map(a.owned, "data")) == 0:
-		// EKS does not make a ConfigMap with no data.
+		// EKS never creates an empty ConfigMap, so if it owns no key, someone has overwritten its keys.
 		found.taken = true
 	default:
 		found.doubtful = true
@@ -146,8 +153,8 @@ func (a addonObject) classify(d drift.Drift) addonDrift {
 	return found
 }
 
-// inForeignItem reports whether a field is, or is in, an item that EKS does not have in a keyed list.
-// EKS would still own the item's key.
+// inForeignItem reports whether a path leads to or into a list item that someone else added, such as an extra
+// container. If EKS had created the item, it would still own the item's key, even after an edit.
 func (a addonObject) inForeignItem(path fieldpath.Path) bool {
 	isItem := func(step fieldpath.Step) bool { return step.Kind == fieldpath.Item }
 	return slices.ContainsFunc(a.foreign, func(outer drift.Difference) bool {
@@ -155,10 +162,10 @@ func (a addonObject) inForeignItem(path fieldpath.Path) bool {
 	})
 }
 
-// installerNames are the managers with which a new EKS cluster gets its self-managed add-ons.
+// installerNames are the field managers under which a new EKS cluster installs its default, self-managed add-ons.
 var installerNames = []string{"kubectl", "kubectl-client-side-apply", "kubectl-create", "before-first-apply"}
 
-// exemption says why a drift is not for the add-on to answer for, or is empty.
+// exemption returns the reason why a drift on an add-on's object is expected, or "" if it is not.
 func (a addonObject) exemption(d drift.Drift) string {
 	if replicaCount.Covers(d.Path) && a.unit.Addon.Autoscaled() && d.Got != int64(0) {
 		return "EKS sets the replicas"

@@ -21,13 +21,14 @@ const revisionLag = 10 * time.Second
 type revision struct {
 	created metav1.Time
 	number  int64
-	// first means that the workload has no earlier one.
+	// first means that the workload has no earlier revision.
 	first    bool
 	template map[string]any
 }
 
-// revisionsSince returns the revisions that were made right after a write, oldest first. An older one
-// may be of an earlier version of the add-on, or of an earlier edit. workload may be nil.
+// revisionsSince returns the revisions that were created within revisionLag after a write, oldest first. An older
+// revision is of no use, because it may come from an earlier version of the add-on or from an earlier edit. workload
+// may be nil.
 func revisionsSince(workload *evidence.Workload, written time.Time) []revision {
 	if workload == nil {
 		return nil

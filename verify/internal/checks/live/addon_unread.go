@@ -10,10 +10,10 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// unreadAddons reports what kept the objects of an EKS add-on from being found.
+// unreadAddons reports each EKS add-on whose objects could not be found or read.
 func unreadAddons(in checks.Input) []*finding.Draft {
 	var drafts []*finding.Draft
-	// What keeps us from seeing one add-on usually does so for all of a cluster's.
+	// The same problem usually affects all of a cluster's add-ons, so each problem is reported once.
 	reported := map[string]bool{}
 	for _, unit := range in.Resources {
 		if unit.Addon == nil || unit.Problem != nil || in.Identity.Misplaced(unit) {
@@ -29,6 +29,8 @@ func unreadAddons(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
+// whyUnread explains why some or all of an add-on's objects were not read. It returns nothing if they were read, or if
+// AWS reports the add-on as missing or still changing, which the release check covers.
 func whyUnread(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	addon := unit.Addon
 	if addon.WrongCluster != nil {
@@ -53,7 +55,8 @@ func whyUnread(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 			remedy.Kubectl(unit.Cluster, addon.Namespace, "get", "deployments,daemonsets,statefulsets")))
 }
 
-// addonElsewhere only warns if there is anything else to verify, which may rightly be in the cluster that we reach.
+// addonElsewhere reports that an add-on's EKS cluster is not the cluster that rollcall reached. This is only a warning
+// if state has anything else to verify, because the cluster may be the right one for those resources.
 func addonElsewhere(in checks.Input, addon *evidence.Addon) *finding.Draft {
 	code, name := finding.WrongCluster, addon.Terraform.Cluster
 	if len(in.Releases) > 0 || slices.ContainsFunc(in.Resources, (*evidence.Unit).Direct) || checksInfrastructure(in) {
@@ -64,6 +67,7 @@ func addonElsewhere(in checks.Input, addon *evidence.Addon) *finding.Draft {
 		WithRemedy("Point --context at it, or name it in .rollcall.yaml: contexts: {" + name + ": KUBE_CONTEXT}.")
 }
 
+// whyWrongCluster returns a sentence with the evidence that the kube context does not lead to the add-on's cluster.
 func whyWrongCluster(addon *evidence.Addon) string {
 	mismatch, cluster := addon.WrongCluster, addon.WrongCluster.Cluster
 	switch mismatch.Reason {

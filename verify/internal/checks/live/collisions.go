@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// collisions finds the resources that claim an object which a release or an earlier resource claims too.
+// collisions reports each resource that manages an object which a release or an earlier resource also manages.
 func collisions(in checks.Input) []*finding.Draft {
 	if len(in.Resources) == 0 {
 		return nil
@@ -22,7 +22,7 @@ func collisions(in checks.Input) []*finding.Draft {
 	claimants := map[target][]*evidence.Unit{}
 	var drafts []*finding.Draft
 	for _, unit := range in.Deployed {
-		// An add-on's objects are found by what EKS wrote, so it claims none.
+		// An add-on declares no objects. rollcall only finds them by the fields that EKS wrote.
 		if unit.Addon != nil || in.Identity.Misplaced(unit) {
 			continue
 		}
@@ -37,7 +37,9 @@ func collisions(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
-// collision returns the first clash between a resource's claim and another unit's, or nil.
+// collision returns the first conflict between a resource and the other units that manage the same object, or nil.
+// Resources that each set a part of the object, such as kubernetes_labels, conflict only if they share a field manager
+// or disagree on a value.
 func collision(o object, others []*evidence.Unit) *finding.Draft {
 	if !o.unit.Direct() {
 		return nil
@@ -61,6 +63,7 @@ func collision(o object, others []*evidence.Unit) *finding.Draft {
 	return nil
 }
 
+// declaredTwice reports two units that both declare a whole object. It is only a warning while they agree.
 func declaredTwice(o object, other *evidence.Unit) *finding.Draft {
 	d := finding.ObjectCollision.New("%s and %s both declare %s", other.Address, o.unit.Address, o.ref)
 	if o.contradicts(other) {
@@ -75,7 +78,7 @@ func declaredTwice(o object, other *evidence.Unit) *finding.Draft {
 		remedy.State(o.in.Terraform(), "state", "rm", o.unit.Address))
 }
 
-// contradicts reports whether another unit gives one of the object's fields another value.
+// contradicts reports whether another unit sets one of the object's fields to a different value.
 func (o object) contradicts(other *evidence.Unit) bool {
 	form := func(unit *evidence.Unit) map[string]any {
 		return drift.Comparable(o.ref, unit.Newest().Objects.Body(o.ref))

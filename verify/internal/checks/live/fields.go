@@ -11,14 +11,15 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// object is one of a unit's objects.
+// object identifies one Kubernetes object of a unit, together with the input that is needed to judge it.
 type object struct {
 	in   checks.Input
 	unit *evidence.Unit
 	ref  evidence.Ref
 }
 
-// driftFindings gives each cause of drift its finding. A summary takes the object and the version.
+// driftFindings maps each cause of drift to its finding, in the order of the report. Each summary is a format that
+// takes the object and the name of the unit's manifest, such as "revision 3".
 var driftFindings = []struct {
 	cause   drift.Cause
 	code    finding.Code
@@ -34,14 +35,17 @@ var driftFindings = []struct {
 	},
 }
 
-// origin is what the drifts of one finding have in common, so that one verdict and one remedy fit all.
+// origin groups the drifts of an object. Drifts with the same origin share one finding, with one verdict and one
+// remedy.
 type origin struct {
 	cause  drift.Cause
 	author drift.Author
-	// manager is empty for edits by hand, which one patch undoes whoever made them.
+	// manager is the field manager. It is empty for edits by hand, because one patch undoes them all, whoever made
+	// them.
 	manager              string
 	resource, controller string
-	// tolerated means a warning, where the cause would fail.
+	// tolerated means that software made the change, and that it does not alter what runs. The finding is then only a
+	// warning.
 	tolerated bool
 }
 
@@ -54,6 +58,7 @@ func originOf(d drift.Drift) origin {
 	return from
 }
 
+// judgeFields compares an object that exists with its manifest, and returns one finding for each origin of drift.
 func judgeFields(o object) (drafts []*finding.Draft, exemptions []finding.Exemption) {
 	autoscaler := o.unit.Live[o.ref].Autoscaler
 	var origins []origin
@@ -83,7 +88,7 @@ func judgeFields(o object) (drafts []*finding.Draft, exemptions []finding.Exempt
 	return drafts, exemptions
 }
 
-// explain gives a finding its drifts, its remedy, and notes on what could not be ruled out.
+// explain adds the drifts and the remedy to a finding, with notes on the innocent causes that could not be ruled out.
 func (o object) explain(d *finding.Draft, from origin, drifts []drift.Drift) *finding.Draft {
 	d.Drifts, d.Undo, d.Patch = drifts, o.remedy, o.patch
 	if from.tolerated {
@@ -95,7 +100,8 @@ func (o object) explain(d *finding.Draft, from origin, drifts []drift.Drift) *fi
 	case mutators.Problem != nil:
 		return finding.FromProblem(mutators.Problem)
 	default:
-		// Rights to one namespace never include listing webhooks, and must still catch a removed field.
+		// A role that is limited to one namespace can never list webhooks. rollcall must still catch a removed field
+		// with such a role, so this is a note and does not change the verdict.
 		d.WithNotes("Admission webhooks were not listed, so one of them may have made this change.")
 	}
 	if at := slices.IndexFunc(drifts, func(each drift.Drift) bool { return each.Abandoned }); at >= 0 {

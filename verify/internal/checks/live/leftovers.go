@@ -12,7 +12,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// leftovers finds objects that only earlier versions declare, and that are still there.
+// leftovers reports objects that are still in the cluster although only earlier versions of the unit declare them.
 func leftovers(in checks.Input, unit *evidence.Unit) (drafts []*finding.Draft, exemptions []finding.Exemption) {
 	newest, tool := unit.Newest(), unit.Tool
 	dropped, lastIn := evidence.Objects{}, map[evidence.Ref]string{}
@@ -43,13 +43,14 @@ func leftovers(in checks.Input, unit *evidence.Unit) (drafts []*finding.Draft, e
 	return drafts, exemptions
 }
 
-// stillOwns reports whether nothing else has taken over an object that a unit wrote.
+// stillOwns reports whether an object that a unit once wrote still belongs to it, and has not been taken over by
+// another.
 func stillOwns(in checks.Input, unit *evidence.Unit, ref evidence.Ref) bool {
 	body := unit.Live[ref].Body
 	if len(unit.Tool.Annotations) > 0 {
 		return unit.Tool.Marked(body)
 	}
-	// A field manager is shared by all of a tool's units, so the object may have moved between them.
+	// All units of one tool share a field manager, so check too that the object has not moved to another unit.
 	declaresIt := func(other *evidence.Unit) bool {
 		return other.Cluster == unit.Cluster && other.Newest().Objects[ref] != nil
 	}

@@ -1,4 +1,8 @@
-// Package live checks that the cluster's objects are as each unit declares them.
+// Package live checks that the objects in the cluster match the manifest of each unit. It reports objects that are
+// missing or left over and fields that have drifted, says who changed them, and gives a command that undoes the change.
+//
+// Start at Check. Package drift finds the differences and their causes, and this package turns them into findings and
+// remedies. EKS add-ons have no manifest, and are judged in the files addon*.go.
 package live
 
 import (
@@ -13,7 +17,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// Check compares each unit's newest version with the cluster.
+// Check compares each unit's newest manifest with the cluster.
 func Check(in checks.Input) []*finding.Draft {
 	drafts, unread := in.EachUnit(judge), slices.Concat(unreadResources(in), unreadAddons(in))
 	if len(unread) > 0 && drafts[0].Is(finding.NotChecked) {
@@ -23,6 +27,7 @@ func Check(in checks.Input) []*finding.Draft {
 	return slices.Concat(drafts, collisions(in), finding.List(nothingReadable(in, drafts)))
 }
 
+// judge compares one unit with the cluster. If nothing blocks, the first draft is the unit's pass.
 func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	if unit.Addon != nil {
 		return judgeAddon(in, unit)
@@ -66,10 +71,12 @@ func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	return drafts
 }
 
+// deletesItself reports whether an object is a Job that Kubernetes deletes some time after it has finished.
 func deletesItself(ref evidence.Ref, declared map[string]any) bool {
 	return ref.Is("batch", "Job") && nested.Value(declared, "spec", "ttlSecondsAfterFinished") != nil
 }
 
+// missing reports an object that is in the unit's manifest and not in the cluster.
 func missing(o object) *finding.Draft {
 	fix := o.reapply()
 	switch {

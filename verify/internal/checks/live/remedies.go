@@ -9,8 +9,9 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// remedy is for drifts that have one origin. It has a patch only where nothing would write the
-// fields again, since undoing software's work can break what depends on it.
+// remedy returns the remedy for drifts that have the same origin. It offers a patch only if no controller would write
+// the fields again, because undoing a controller's work can break whatever depends on it. redacted means that a patch
+// would show a secret.
 func (o object) remedy(drifts []drift.Drift, redacted bool) string {
 	switch from := originOf(drifts[0]); {
 	case from.cause == drift.Dropped:
@@ -30,7 +31,7 @@ func (o object) remedy(drifts []drift.Drift, redacted bool) string {
 	return o.undo(drifts, redacted)
 }
 
-// settle is the remedy for fields that another program writes.
+// otherWriterRemedy returns the remedy for fields that another program writes: stop the program, or ignore the fields.
 func (o object) settle(from origin, drifts []drift.Drift) string {
 	source := o.unit.Tool.Source
 	stop := "If " + from.manager + " should not write them, stop it, or it will write them again."
@@ -44,15 +45,16 @@ func (o object) settle(from origin, drifts []drift.Drift) string {
 	return stop + " If it is meant to write them, add this to .rollcall.yaml:\n" + ignoreRules(o.ref, drifts)
 }
 
-// maxPatch keeps a command far below the 128 KiB that Linux allows one argument, and lets several
-// fit in one comment.
+// maxPatch is the length of the longest patch command that is printed. It is far below the 128 KiB that Linux allows
+// for one argument, and lets several commands fit in one pull request comment.
 const maxPatch = 8 << 10
 
+// patch returns the kubectl command that undoes the drifts.
 func (o object) patch(drifts []drift.Drift) string {
 	return o.kubectl("patch", "--type=json", "-p", drift.Patch(o.unit.Live[o.ref].Body, drifts))
 }
 
-// whyNoPatch is a sentence that says why a patch cannot be printed, or empty if it can.
+// whyNoPatch returns a sentence that says why a patch cannot be printed, or "" if it can.
 func (o object) whyNoPatch(drifts []drift.Drift, redacted bool) string {
 	switch {
 	case redacted:
@@ -63,12 +65,12 @@ func (o object) whyNoPatch(drifts []drift.Drift, redacted bool) string {
 	return ""
 }
 
-// undo is the remedy for edits by hand, and for leftovers.
+// undo returns the remedy for edits by hand, and for fields that an earlier version left behind.
 func (o object) undo(drifts []drift.Drift, redacted bool) string {
 	tool, cause, noPatch := o.unit.Tool, drifts[0].Cause, o.whyNoPatch(drifts, redacted)
 	toKeep := "If the change should stay, make it in " + tool.Source + ". "
 	switch {
-	// A patch would leave the fields with a manager that the tool's next apply conflicts with.
+	// After a patch, kubectl would own the fields, and the tool's next server-side apply would conflict with it.
 	case cause == drift.Edited && tool.ServerSide:
 		return toKeep + o.reapply()
 	case noPatch != "" && cause == drift.Edited && o.reapplyRestores() && len(o.overriders()) == 0:
@@ -88,10 +90,11 @@ func (o object) undo(drifts []drift.Drift, redacted bool) string {
 	return lead + "\n" + o.patch(drifts)
 }
 
-// reapplyRestores reports whether writing the same version again puts declared fields back. A
-// client-side apply may leave a custom resource alone when its manifest has not changed.
+// reapplyRestores reports whether deploying the same manifest again restores the fields that it declares. A client-side
+// apply may leave a custom resource alone when its manifest has not changed.
 func (o object) reapplyRestores() bool { return o.unit.Tool.ServerSide || !o.unit.Live[o.ref].Custom }
 
+// reapply returns the remedy that deploys the unit's newest manifest again.
 func (o object) reapply() string {
 	if o.unit.Direct() {
 		return o.applyAgain()
@@ -103,7 +106,8 @@ func (o object) reapply() string {
 	return lead + ":\n" + remedy.Reapply(o.in.Terraform(), o.unit)
 }
 
-// overriders names the managers that have rightly changed a declared field anywhere in the unit.
+// overriders names the field managers that have changed a declared field of any of the unit's objects, where the change
+// is exempt or tolerated. Deploying the unit again would undo their changes too.
 func (o object) overriders() []string {
 	var names []string
 	for ref := range o.unit.Newest().Objects {
@@ -119,6 +123,7 @@ func (o object) overriders() []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
+// editByHand returns the remedy for when no patch can be printed. why is the sentence from whyNoPatch.
 func (o object) editByHand(why string) string {
 	lines := []string{why + " Compare the object with " + o.unit.Newest().Name + ", and put the fields back:"}
 	if o.unit.HelmRevision != nil {

@@ -9,11 +9,12 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// undoInResource is undo for an object that Terraform writes itself. It prefers a patch, since each
-// provider's plan misses some differences.
+// undoInResource returns the remedy for edits by hand to an object that Terraform writes directly, without Helm. It
+// prefers a patch to an apply, because each provider's plan misses some differences.
 func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
 	cause, noPatch := drifts[0].Cause, o.whyNoPatch(drifts, redacted)
-	// A refresh shows the plan what a refused update left. Other resources' state keeps the update.
+	// When the API server rejects an update, some resources still store the update in state, so the plan shows nothing.
+	// That does not apply to a resource whose refresh reads the object back from the cluster.
 	refused := o.unit.Newest().Objects[o.ref].Refreshed == nil &&
 		slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Outdated })
 	replace := remedy.Apply(o.in.Terraform(), o.unit.Address)
@@ -46,13 +47,14 @@ func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
 	return strings.Join(lines, "\n")
 }
 
-// frozen reports whether some drifts are in a part of the object that can no longer be updated.
+// isImmutable reports whether any of the drifts is in the data of a ConfigMap or Secret that has immutable: true.
 func (o object) frozen(drifts []drift.Drift) bool {
 	isConfig := o.ref.Is("", "ConfigMap") || o.ref.Is("", "Secret")
 	return isConfig && nested.Value(o.unit.Live[o.ref].Body, "immutable") == true &&
 		slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Path[0].Name != "metadata" })
 }
 
+// applyAgain returns the remedy that has Terraform write the object again, forcing conflicts where that is needed.
 func (o object) applyAgain() string {
 	lead := "To have Terraform write it again"
 	if force := o.unit.Tool.Force; force != "" && o.unit.Live[o.ref].Body != nil {

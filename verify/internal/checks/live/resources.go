@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// unreadResources reports each resource of which we cannot tell what it asks for. A cluster that
-// cannot be reached is reported once, by the release check if it has a release.
+// unreadResources reports each resource whose object could not be determined or looked up. An unreachable cluster is
+// reported only once, and is left to the release check if the cluster has a release.
 func unreadResources(in checks.Input) []*finding.Draft {
 	reported := map[*evidence.Cluster]bool{}
 	for _, release := range in.Releases {
@@ -31,7 +31,9 @@ func unreadResources(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
-// nothingReadable keeps a run from succeeding on warnings alone, when it could read none of what there is.
+// nothingReadable returns a blocking finding if rollcall could read none of the objects and has nothing else to verify.
+// Each unreadable resource is only a warning, so the verification would otherwise pass without having verified
+// anything.
 func nothingReadable(in checks.Input, drafts []*finding.Draft) *finding.Draft {
 	wasRead := func(d *finding.Draft) bool { return !d.Is(finding.RightMissing, finding.AddonNotVerified) }
 	hasOtherChecks := len(in.Releases) > 0 || checksInfrastructure(in) || slices.ContainsFunc(in.Resources, describedByAWS)
@@ -42,11 +44,12 @@ func nothingReadable(in checks.Input, drafts []*finding.Draft) *finding.Draft {
 		WithRemedy("The other findings say what is missing.")
 }
 
+// checksInfrastructure reports whether the nodes check or the rancher check has anything to verify.
 func checksInfrastructure(in checks.Input) bool {
 	return in.Nodes.Skipped == "" || in.Rancher.Skipped == ""
 }
 
-// resourceFaults finds what is wrong with a resource itself, whatever its object is like.
+// resourceFaults reports problems with a Terraform resource itself, which do not depend on the live object.
 func resourceFaults(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	ref, declared := unit.SoleObject()
 	if declared == nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// ignoreRules returns the YAML that ignores one manager's drifts, and nothing else. It is indented
-// as a command is, so that reports print it verbatim.
+// ignoreRules returns the YAML for .rollcall.yaml that ignores exactly these drifts, and only from their field manager.
+// The YAML is indented like a command, so that reports print it verbatim.
 func ignoreRules(ref evidence.Ref, drifts []drift.Drift) string {
 	lines := []string{"  ignore:"}
 	for _, d := range drifts {
@@ -24,4 +24,5 @@ func ignoreRules(ref evidence.Ref, drifts []drift.Drift) string {
 
 var globSyntax = regexp.MustCompile(`[*?\[\]{}\\]`)
 
+// literalGlob escapes a name so that, as a glob, it matches only itself.
 func literalGlob(name string) string { return globSyntax.ReplaceAllString(name, `\$0`) }

@@ -10,17 +10,20 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// comparison is one object's differences, sorted by what explains them.
+// comparison holds the differences between rollcall's render of one object and Helm's manifest, grouped by their cause.
 type comparison struct {
-	// edited comes from the chart or its values, and fromCluster from lookup or the cluster's capabilities.
+	// edited holds the differences that a change to the chart or its values causes. fromCluster holds those that come
+	// from the template function lookup, or from the cluster's version and APIs.
 	edited, fromCluster differences
-	// exemptions is what differs by chance.
+	// exemptions lists the fields that differ in every render, such as random passwords.
 	exemptions []finding.Exemption
-	// checksumSettles means that a checksum was taken of generated data, which lookup now finds.
+	// checksumWillChange means that Helm's manifest has a checksum of data that the chart generated at install. lookup
+	// finds the stored data from then on, so the next upgrade changes the checksum once.
 	checksumSettles bool
 }
 
-// differences that are found with no changes mean that the object exists on one side only.
+// differences is one group of differences. If found is set and changes is empty, the whole object exists on only one
+// side.
 type differences struct {
 	found   bool
 	changes []drift.Difference
@@ -30,6 +33,10 @@ func (d *differences) add(change drift.Difference) {
 	d.found, d.changes = true, append(d.changes, change)
 }
 
+// compare finds the differences in one object, and works out the cause of each from the extra renders in
+// evidence.Render. For example, a field that differs between two renders of the same chart is random, and a field that
+// differs between the chart and Helm's stored copy of the chart was edited. A difference with no other explanation
+// counts as an edit.
 func compare(release *evidence.Release, ref evidence.Ref) comparison {
 	render := release.Render
 	if render.After[ref] == render.Before[ref] {
@@ -66,8 +73,9 @@ func compare(release *evidence.Release, ref evidence.Ref) comparison {
 	return c
 }
 
-// isGeneratedChecksum reports whether a change is to a checksum that is random while lookup finds
-// nothing. A chart that generates a secret once, and sums its own template of it, has one.
+// isGeneratedChecksum reports whether a difference is in a checksum that is random as long as lookup finds nothing.
+// This happens in a chart that generates a Secret at install, reads it back with lookup afterwards, and puts a checksum
+// of the Secret's template in a pod annotation.
 func isGeneratedChecksum(object change.Object, ref evidence.Ref, withoutLookups []evidence.Objects, d drift.Difference) bool {
 	if len(withoutLookups) < 2 || withoutLookups[0][ref] == nil || withoutLookups[1][ref] == nil {
 		return false
@@ -79,13 +87,14 @@ func isGeneratedChecksum(object change.Object, ref evidence.Ref, withoutLookups 
 	return slices.ContainsFunc(generated, func(other drift.Difference) bool { return other.Path.Covers(d.Path) })
 }
 
-// storedIsComplete reports whether Helm's copy of the chart would show every edit. Helm keeps no
-// subcharts, so with them only a probe can clear a difference.
+// storedIsComplete reports whether comparing with Helm's stored copy of the chart would reveal every edit. Helm does
+// not store subcharts. For a chart that has some, only a render for another cluster can show that a difference is not
+// an edit.
 func storedIsComplete(render evidence.Render) bool {
 	if render.OfStoredChart == nil || render.HasSubcharts {
 		return false
 	}
-	// The chart may have had some when Helm rendered it.
+	// The chart may have had subcharts when Helm rendered it, even though it has none at this commit.
 	for _, object := range render.Before {
 		if object.Subchart() != "" {
 			return false
@@ -94,8 +103,8 @@ func storedIsComplete(render evidence.Render) bool {
 	return true
 }
 
-// commitExplains reports whether Helm has an object as it was before the commit, and the chart
-// renders it as it is after. That shows the deletion of a subchart which made no object of its own.
+// commitExplains reports whether Helm has an object as the chart rendered it before the commit, while the current
+// render is the object after the commit. This detects the deletion of a subchart that created no object of its own.
 func commitExplains(release *evidence.Release, ref evidence.Ref) bool {
 	if release.Configured == nil || release.Configured.Effect == nil {
 		return false
@@ -105,8 +114,8 @@ func commitExplains(release *evidence.Release, ref evidence.Ref) bool {
 	return len(effect.Files) > 0 && effect.After != nil && same(effect.Before, render.Before) && same(effect.After, render.After)
 }
 
-// wasFixed reports whether Helm's copy of the chart reproduces the stored value, which was then
-// not random even if an edit has made it so.
+// wasDeterministic reports whether Helm's stored copy of the chart reproduces the value in Helm's manifest. If it does,
+// the value was not random when it was deployed, so a random value in the current render is the result of an edit.
 func wasFixed(change drift.Difference, stored, random []drift.Difference) bool {
 	// A shorter value may be reproduced by chance.
 	const minLength = 5
@@ -117,7 +126,7 @@ func wasFixed(change drift.Difference, stored, random []drift.Difference) bool {
 		slices.ContainsFunc(stored, same) && !slices.ContainsFunc(random, same)
 }
 
-// comparePresence judges an object that only one of the two manifests has.
+// comparePresence judges an object that is either in the render or in Helm's manifest, but not in both.
 func comparePresence(release *evidence.Release, ref evidence.Ref) comparison {
 	render := release.Render
 	if change.RandomlyNamed(render.Renders, ref) {

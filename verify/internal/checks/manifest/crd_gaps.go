@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// servedVersions returns the schema of each version that a definition serves.
+// servedVersions returns the schema of each version that a CRD serves, by the version's name.
 func servedVersions(crd map[string]any) map[string]map[string]any {
 	schemas := map[string]map[string]any{}
 	for _, v := range nested.List(crd, "spec", "versions") {
@@ -22,7 +22,7 @@ func servedVersions(crd map[string]any) map[string]map[string]any {
 	return schemas
 }
 
-// gaps names the versions and fields that one definition has and another lacks.
+// missingFrom names the versions and fields that the CRD has defines, and the CRD other lacks.
 func gaps(has, other map[string]any) []string {
 	wanted, served := servedVersions(has), servedVersions(other)
 	var found []string
@@ -39,7 +39,8 @@ func gaps(has, other map[string]any) []string {
 	return found
 }
 
-// prunedFields returns the fields of one schema that the API server would discard under another.
+// prunedFields returns the fields of the schema want that the API server would discard under the schema have. at is the
+// path of the two schemas, and is empty at the root.
 func prunedFields(at string, want, have map[string]any) []string {
 	var pruned []string
 	properties := nested.Map(want, "properties")
@@ -63,11 +64,11 @@ func prunedFields(at string, want, have map[string]any) []string {
 	return pruned
 }
 
-// isAhead reports whether a definition serves a later version than any that another does.
+// isAhead reports whether crd serves a newer version than any that other serves.
 func isAhead(crd, other map[string]any) bool {
 	latest := func(crd map[string]any) string {
 		names := append(slices.Collect(maps.Keys(servedVersions(crd))), "")
-		// Kubernetes ranks v1 above v2beta1, but for age the major version decides.
+		// Kubernetes ranks v1 above v2beta1 because it is more stable, but v2beta1 is the newer of the two.
 		return slices.MaxFunc(names, compareAge)
 	}
 	return compareAge(latest(crd), latest(other)) > 0
@@ -75,6 +76,7 @@ func isAhead(crd, other map[string]any) bool {
 
 var majorVersion = regexp.MustCompile(`^v\d+`)
 
+// compareAge orders API versions from oldest to newest: by major version first, and then alpha, beta and stable.
 func compareAge(a, b string) int {
 	return cmp.Or(
 		version.CompareKubeAwareVersionStrings(majorVersion.FindString(a), majorVersion.FindString(b)),

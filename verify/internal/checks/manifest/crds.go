@@ -11,7 +11,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// judgeCRDs compares the definitions in a chart's crds/ with the cluster's.
+// judgeCRDs compares the CRDs in a chart's crds/ directory with those in the cluster. Helm installs such CRDs once and
+// never upgrades them, so they can fall behind the chart.
 func judgeCRDs(release *evidence.Release) (drafts []*finding.Draft, notes []string) {
 	var unread []string
 	for _, crd := range release.Render.CRDs {
@@ -41,9 +42,10 @@ func judgeCRDs(release *evidence.Release) (drafts []*finding.Draft, notes []stri
 	return drafts, notes
 }
 
+// updateCRD returns the remedy for a CRD that is missing or out of date.
 func updateCRD(release *evidence.Release, crd evidence.CRD) []string {
 	const lead = "Helm installs crds/ once, and never upgrades them. "
-	// A file is applied whole, so each definition in it must be safe to apply.
+	// kubectl applies a whole file, so every CRD in the file must be safe to apply.
 	for _, other := range release.Render.CRDs {
 		if risk := riskOfApplying(release, other); other.File == crd.File && risk != "" {
 			return []string{lead + risk}
@@ -60,7 +62,7 @@ func updateCRD(release *evidence.Release, crd evidence.CRD) []string {
 	}
 }
 
-// riskOfApplying says why the chart's definition should not simply be applied, or is empty.
+// riskOfApplying says why it is not safe to apply the chart's copy of a CRD. It returns "" if that is safe.
 func riskOfApplying(release *evidence.Release, crd evidence.CRD) string {
 	live := crd.Live.Value
 	if owner := otherOwner(release, live); owner != "" {
@@ -76,7 +78,8 @@ func riskOfApplying(release *evidence.Release, crd evidence.CRD) string {
 	return ""
 }
 
-// otherOwner names what keeps a definition up to date, if that is more than an install or kubectl.
+// otherOwner names another release or a controller that manages a CRD. It returns "" if only Helm's install and kubectl
+// have written the CRD's versions.
 func otherOwner(release *evidence.Release, live map[string]any) string {
 	tool := release.Unit().Tool
 	if name := nested.String(live, "metadata", "annotations", tool.Signature); name != "" && !tool.Marked(live) {

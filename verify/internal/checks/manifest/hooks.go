@@ -41,7 +41,8 @@ func judgeHooks(release *evidence.Release) (drafts []*finding.Draft, notes []str
 	return drafts, notes
 }
 
-// staleFields returns where a hook's object lacks what the chart has come to ask for.
+// staleFields returns the fields in which a hook's live object differs from the current render because the chart or its
+// values have changed. It leaves out random fields, and fields that others have changed.
 func staleFields(release *evidence.Release, ref evidence.Ref) []drift.Difference {
 	hooks := release.Render.Hooks
 	want, live := hooks.Want[ref], hooks.Live[ref].Value
@@ -60,7 +61,8 @@ func staleFields(release *evidence.Release, ref evidence.Ref) []drift.Difference
 		earlier = append(earlier, against(revision.Hooks.Body(ref))...)
 		installKnown = installKnown || revision.Install && revision.Hooks[ref] != nil
 	}
-	// With no record of how it was created, an object that only Helm has written still shows that.
+	// Helm may have pruned the revision that installed the hook. If only Helm has written the live object, the object
+	// itself still shows what it was created with.
 	asCreated := !installKnown && !writtenByOthers(release, live)
 	return slices.DeleteFunc(against(live), func(change drift.Difference) bool {
 		chartMoved := slices.ContainsFunc(earlier, func(d drift.Difference) bool { return d.Overlaps(change.Path) })
@@ -71,7 +73,8 @@ func staleFields(release *evidence.Release, ref evidence.Ref) []drift.Difference
 	})
 }
 
-// contentOf leaves out labels, which carry the chart's version, and Helm's own annotations.
+// contentOf returns the part of a hook's object that is compared. It leaves out labels, which often contain the chart's
+// version, and Helm's own annotations.
 func contentOf(ref evidence.Ref, body map[string]any) map[string]any {
 	content := drift.Comparable(ref, body)
 	annotations := map[string]any{}
@@ -81,6 +84,8 @@ func contentOf(ref evidence.Ref, body map[string]any) map[string]any {
 	return content
 }
 
+// writtenByOthers reports whether any field manager other than Helm has written an object, not counting its
+// subresources.
 func writtenByOthers(release *evidence.Release, live map[string]any) bool {
 	tool := release.Unit().Tool
 	return slices.ContainsFunc(nested.List(live, "metadata", "managedFields"), func(entry any) bool {
@@ -88,7 +93,8 @@ func writtenByOthers(release *evidence.Release, live map[string]any) bool {
 	})
 }
 
-// servesOnlyHooks reports whether the pods of a hook refer to an object, and nothing in the manifest does.
+// servesOnlyHooks reports whether the spec of some hook refers to an object by name, and no spec in the release's
+// manifest does.
 func servesOnlyHooks(revision *evidence.Revision, ref evidence.Ref) bool {
 	refersTo := func(objects evidence.Objects) bool {
 		for _, object := range objects {
@@ -101,6 +107,7 @@ func servesOnlyHooks(revision *evidence.Revision, ref evidence.Ref) bool {
 	return refersTo(revision.Hooks) && !refersTo(revision.Objects)
 }
 
+// updateHook returns the remedy for a hook's object that is out of date.
 func updateHook(release *evidence.Release, ref evidence.Ref, changes []drift.Difference) []string {
 	if release.Render.Hooks.Want[ref].RunsOn("upgrade") {
 		return []string{remedy.Upgrade(release, "Helm writes it again only in an upgrade. "+

@@ -1,4 +1,7 @@
-// Package manifest checks that each release's chart, with Terraform's values, renders to what Helm stored.
+// Package manifest checks that each release's chart, rendered with Terraform's values, gives the manifest that Helm
+// stored. This catches a chart that was edited without a new version, which Terraform's plan does not notice. The
+// package also compares the chart's CRDs and hooks with the cluster, because Helm does not keep those up to date. Start
+// at Check.
 package manifest
 
 import (
@@ -35,7 +38,7 @@ func Check(in checks.Input) []*finding.Draft {
 
 func judge(terraform evidence.Terraform, release *evidence.Release) []*finding.Draft {
 	drafts := judgeManifest(terraform, release)
-	// Until the release is as Terraform asks, it is not known which chart the rest should be from.
+	// While the release does not match state, it is not clear which chart its CRDs and hooks should come from.
 	newest := release.Newest()
 	if release.InState == nil || newest.Status != "deployed" || !releasediff.Matches(release, newest) {
 		return drafts
@@ -46,6 +49,7 @@ func judge(terraform evidence.Terraform, release *evidence.Release) []*finding.D
 	return slices.Concat(drafts, crds, hooks)
 }
 
+// judgeManifest compares the render with Helm's manifest, object by object. It always returns at least one draft.
 func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*finding.Draft {
 	render := release.Render
 	if !render.WasRead() {
@@ -83,6 +87,8 @@ func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*f
 	return drafts
 }
 
+// noDifference returns the finding for a release in which no object differs. It is a pass only if the release matches
+// state and the real chart was rendered, rather than Helm's stored copy.
 func noDifference(release *evidence.Release) *finding.Draft {
 	switch {
 	case release.InState == nil || !releasediff.Matches(release, release.Newest()):
@@ -99,6 +105,7 @@ func noDifference(release *evidence.Release) *finding.Draft {
 	return finding.RendersTheSame.New("%s renders to what Helm stored", chartName(release.Render))
 }
 
+// differs returns the finding for an object that renders differently because the chart or its values changed.
 func differs(terraform evidence.Terraform, release *evidence.Release, ref evidence.Ref) *finding.Draft {
 	render := release.Render
 	effect := "change"
@@ -119,18 +126,21 @@ func differs(terraform evidence.Terraform, release *evidence.Release, ref eviden
 	return d.WithRemedy(deployChart(terraform, release)...)
 }
 
-// reusedDefaults reports whether the newest revision took its defaults from an earlier one.
+// reusedDefaults reports whether reuse_values made the newest revision take the chart's defaults from an earlier
+// revision.
 func reusedDefaults(release *evidence.Release) bool {
 	return release.InState.Reuses() && !release.Newest().Install
 }
 
-// inputsDiffer reports whether other values, or another version of a published chart, were rendered.
+// inputsDiffer reports whether the render used other values than Helm's newest revision, or another version of a
+// published chart.
 func inputsDiffer(release *evidence.Release) bool {
 	newest := release.Newest()
 	otherChart := release.Render.Origin == evidence.FromRepository && !releasediff.ChartMatches(release, newest)
 	return otherChart || len(releasediff.ValueChanges(release, newest)) > 0
 }
 
+// dependsOnCluster returns the finding for an object that renders differently only because the cluster has changed.
 func dependsOnCluster(render evidence.Render, ref evidence.Ref) *finding.Draft {
 	if render.LookupProblem != nil {
 		return finding.FromProblem(render.LookupProblem)
@@ -140,7 +150,7 @@ func dependsOnCluster(render evidence.Render, ref evidence.Ref) *finding.Draft {
 		WithRemedy("Nothing in git is behind. The release's next upgrade will make this change.")
 }
 
-// deployChart says how to deploy a chart that changed under the same version.
+// deployChart returns the remedy for a chart whose content changed while its version did not.
 func deployChart(terraform evidence.Terraform, release *evidence.Release) []string {
 	var fix string
 	switch {

@@ -1,4 +1,5 @@
-// Package nodes checks that Terraform, AWS and the cluster's Nodes agree on each EKS node group.
+// Package nodes checks each EKS managed node group in state. The group's Nodes must be ready, within its bounds and on
+// its Kubernetes version. With --aws, the group in AWS must also be healthy and match state. Start at Check.
 package nodes
 
 import (
@@ -48,7 +49,8 @@ func Check(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
-// wrongCluster says why a group's Nodes cannot be judged, or is nil.
+// wrongCluster reports that rollcall did not reach the group's EKS cluster, so that its Nodes cannot be judged.
+// Otherwise it returns nil.
 func wrongCluster(in checks.Input, group *evidence.NodeGroup) *finding.Draft {
 	name, cluster := group.Terraform.Cluster, group.Cluster
 	if cluster == nil {
@@ -66,7 +68,9 @@ func wrongCluster(in checks.Input, group *evidence.NodeGroup) *finding.Draft {
 	return nil
 }
 
-// mayBeProxy reports whether a cluster at another address than state's may still be the right one.
+// mayBeProxy reports whether a cluster whose address differs from the endpoint in state may be the right cluster behind
+// a proxy. The address must not be an EKS endpoint, and the Nodes, if they were read, must include some from a group in
+// state.
 func mayBeProxy(in checks.Input, cluster *evidence.Cluster) bool {
 	hasMembers := slices.ContainsFunc(in.Nodes.Groups, func(group *evidence.NodeGroup) bool {
 		return group.Cluster == cluster && len(nodegroup.Members(group)) > 0
@@ -74,7 +78,8 @@ func mayBeProxy(in checks.Input, cluster *evidence.Cluster) bool {
 	return !cluster.OnEKS() && (hasMembers || !cluster.Nodes.Done)
 }
 
-// judgeAWS reports a fault in the group as AWS has it, or is nil.
+// judgeAWS reports a group that AWS lacks, reports as unhealthy, or has with other settings than state. It returns nil
+// if the group is fine or AWS was not asked.
 func judgeAWS(in checks.Input, view nodegroup.View) *finding.Draft {
 	want, aws := view.Intended(view.AWS), view.AWS
 	if view.AWSMissing {
@@ -108,8 +113,9 @@ func judgeAWS(in checks.Input, view nodegroup.View) *finding.Draft {
 	return nil
 }
 
-// restore says how to undo a change in AWS. Bounds may have been moved on purpose, by a schedule
-// that another state holds, and an apply would then start or stop Nodes.
+// restore returns the remedy for a group that was changed in AWS. If the minimum or maximum size differs, it adds a
+// caution: scheduled scaling that this state does not declare may have changed them, and an apply would then start or
+// stop Nodes.
 func restore(in checks.Input, want, aws evidence.NodeGroupSpec) string {
 	apply := remedy.ApplyDifference(in.Terraform())
 	if nodegroup.Differences(want, evidence.NodeGroupSpec{Min: aws.Min, Max: aws.Max}) == "" {
@@ -119,6 +125,7 @@ func restore(in checks.Input, want, aws evidence.NodeGroupSpec) string {
 		"and do not apply while it is in force. Otherwise, " + apply
 }
 
+// judgeNodes compares the group's Nodes with the size and version that the group should have.
 func judgeNodes(in checks.Input, view nodegroup.View) *finding.Draft {
 	want := view.Terraform
 	if !view.NodesRead {
@@ -153,7 +160,8 @@ func hasCustomAMI(view nodegroup.View) bool {
 	return view.Terraform.CustomAMI || view.AWS != nil && view.AWS.CustomAMI
 }
 
-// nodesMismatch says how the ready Nodes differ from what is wanted, or is empty.
+// nodesMismatch returns a phrase that says how the ready Nodes differ from what the group should have, or "" if they do
+// not.
 func nodesMismatch(view nodegroup.View) string {
 	minimum, maximum := view.Bounds()
 	version, ready := view.Terraform.Version, len(view.Ready)
@@ -175,8 +183,8 @@ func nodesMismatch(view nodegroup.View) string {
 	return ""
 }
 
-// mismatchSince is when the Nodes came to be as they are. A Node that is absent has left no date,
-// and neither has a smaller size in AWS.
+// mismatchSince returns when the mismatch began, or the zero time if that is not known. A missing Node leaves no
+// timestamp. Neither does a reduction of the desired size in AWS, for which the latest possible time is used.
 func mismatchSince(view nodegroup.View) time.Time {
 	wanted, _ := view.Bounds()
 	if view.AWS != nil {

@@ -13,6 +13,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/forecast"
 )
 
+// overwritten warns about edits in the cluster that the apply will overwrite. If the apply would conflict with the
+// edits instead, conflict reports them.
 func overwritten(o *forecast.Outcome) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, object := range o.Objects {
@@ -33,7 +35,7 @@ func overwritten(o *forecast.Outcome) []*finding.Draft {
 	return drafts
 }
 
-// takenAlong says what goes with an object of a kind when that is deleted.
+// deletedWith says, for each kind whose deletion loses data, what is deleted along with the object.
 var takenAlong = map[string]string{
 	"PersistentVolumeClaim":    "with its data",
 	"PersistentVolume":         "with its data",
@@ -41,6 +43,7 @@ var takenAlong = map[string]string{
 	"CustomResourceDefinition": "with every object of that kind",
 }
 
+// deletions warns that the apply will delete or replace an object whose deletion loses data. Otherwise it returns nil.
 func deletions(o *forecast.Outcome) *finding.Draft {
 	var lost []string
 	for _, object := range o.Objects {
@@ -58,6 +61,8 @@ func deletions(o *forecast.Outcome) *finding.Draft {
 	return finding.DataDeleted.New("The apply will delete %s", prose.List(lost)).WithRemedy(fix)
 }
 
+// podFaults reports pods that the apply will not replace, will leave with old configuration, or will leave
+// unschedulable.
 func podFaults(in Input, o *forecast.Outcome) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, object := range o.Objects {
@@ -71,7 +76,8 @@ func podFaults(in Input, o *forecast.Outcome) []*finding.Draft {
 	return drafts
 }
 
-// notRestarted finds the pods, of any unit, that would go on with the old data of a ConfigMap or Secret.
+// notRestarted reports the workloads, in any unit, whose pods will keep running with the old data of a ConfigMap or
+// Secret that the apply changes. It returns nil if there are none.
 func notRestarted(in Input, o *forecast.Outcome, config forecast.Object) *finding.Draft {
 	var keys []string
 	for _, field := range config.Fields {
@@ -110,7 +116,8 @@ func notRestarted(in Input, o *forecast.Outcome, config forecast.Object) *findin
 		WithRemedy("Put a checksum of the data in an annotation of the pod template, or restart them after the apply.")
 }
 
-// isReloaded reports whether a workload asks Reloader or Wave to restart it.
+// isReloaded reports whether a workload has an annotation that asks Reloader or Wave to restart it when its
+// configuration changes.
 func isReloaded(workload map[string]any) bool {
 	for name, value := range nested.Map(workload, "metadata", "annotations") {
 		if (strings.Contains(name, "reloader.stakater.com/") || strings.HasPrefix(name, "wave.pusher.com/")) && value != "false" {
@@ -120,7 +127,8 @@ func isReloaded(workload map[string]any) bool {
 	return false
 }
 
-// getsNewPods is also true of held pods, which have a finding of their own.
+// getsNewPods reports whether the apply affects a workload's pods. That includes pods that will stay on the old
+// template, as with the OnDelete strategy, because podFaults already reports those.
 func getsNewPods(in Input, cluster *evidence.Cluster, ref evidence.Ref) bool {
 	return slices.ContainsFunc(in.Outcomes, func(o *forecast.Outcome) bool {
 		return o.Unit.Cluster == cluster &&

@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// losses reports what the commit asks for and the apply would not do.
+// losses reports the changes that the commit asks for and that the apply will silently not make.
 func losses(in Input, o *forecast.Outcome) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, loss := range o.Lost {
@@ -31,12 +31,15 @@ func losses(in Input, o *forecast.Outcome) []*finding.Draft {
 	return drafts
 }
 
-// lostObject is an object in which the apply falls short. It has no differences if it is lost whole.
+// lostObject is an object that the apply will not leave as the commit asks. differences is empty if the object as a
+// whole will be missing, or will remain when it should be deleted.
 type lostObject struct {
 	ref         evidence.Ref
 	differences []drift.Difference
 }
 
+// lostIn compares what the apply will write with what it would write without the obstacle, and returns the objects that
+// differ.
 func lostIn(o *forecast.Outcome, loss evidence.Loss) []lostObject {
 	if loss.Intended == nil {
 		return nil
@@ -51,7 +54,8 @@ func lostIn(o *forecast.Outcome, loss evidence.Loss) []lostObject {
 			lost = append(lost, lostObject{ref: ref})
 			continue
 		}
-		// Leaving the replicas to an autoscaler is what deleting them is for.
+		// People remove replicas from the configuration to leave the number to an autoscaler, so keeping it is what
+		// they want.
 		differences := slices.DeleteFunc(o.Differences(ref, loss.Intended, got), func(d drift.Difference) bool {
 			return loss.Obstacle == evidence.KeptByProvider && d.Path.String() == "spec.replicas"
 		})
@@ -62,7 +66,7 @@ func lostIn(o *forecast.Outcome, loss evidence.Loss) []lostObject {
 	return lost
 }
 
-// withLost shows the differences in one object, and names the others.
+// withLost adds the differences of the first object that has any to a finding, and names the other objects in a note.
 func withLost(d *finding.Draft, lost []lostObject) *finding.Draft {
 	var others []string
 	for _, object := range lost {
@@ -78,7 +82,8 @@ func withLost(d *finding.Draft, lost []lostObject) *finding.Draft {
 	return d
 }
 
-// describeLoss returns nil for one that makes no difference.
+// describeLoss returns the finding for one loss, or nil if the loss makes no difference. showsInObjects means that at
+// least one object is affected by it.
 func describeLoss(in Input, o *forecast.Outcome, loss evidence.Loss, showsInObjects bool) *finding.Draft {
 	names, address := prose.List(loss.Names), o.Unit.Address
 	switch loss.Obstacle {
@@ -126,6 +131,7 @@ func describeLoss(in Input, o *forecast.Outcome, loss evidence.Loss, showsInObje
 	return nil
 }
 
+// unusedValues warns about values that the commit sets and that will change no object, such as a misspelled key.
 func idle(o *forecast.Outcome) *finding.Draft {
 	if len(o.UnusedValues) == 0 {
 		return nil
@@ -137,7 +143,8 @@ func idle(o *forecast.Outcome) *finding.Draft {
 	return finding.ChangeHadNoEffect.New("The commit sets %s, which will change no object", prose.List(names)).WithRemedy(reasons...)
 }
 
-// outdatedCRDs is for definitions that the commit changes. Helm writes those only at an install.
+// outdatedCRDs reports CRDs in the chart's crds/ directory that the commit changes and the cluster will not get. Helm
+// creates such CRDs only at an install, and only if they do not exist.
 func outdatedCRDs(o *forecast.Outcome) *finding.Draft {
 	var names, files []string
 	for _, crd := range o.CRDs {
@@ -155,6 +162,7 @@ func outdatedCRDs(o *forecast.Outcome) *finding.Draft {
 			"or manage the definitions as resources of their own.")
 }
 
+// installs reports whether the apply will install the release from scratch, rather than upgrade it.
 func installs(o *forecast.Outcome) bool {
 	return o.Action == evidence.Create || o.Action == evidence.Replace
 }

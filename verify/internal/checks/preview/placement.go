@@ -16,6 +16,9 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/tolerations"
 )
 
+// noNodeFits reports a workload whose new node selector, affinity or tolerations match no Node and no Karpenter
+// NodePool. It returns nil if those fields are unchanged or depend on a secret or unknown value, or if the Nodes or
+// NodePools were not read.
 func noNodeFits(in Input, o *forecast.Outcome, object forecast.Object) *finding.Draft {
 	placement, nodes, pools := placementOf(o.After.Body(object.Ref)), o.Unit.Cluster.Nodes, in.Preview.Pools[o.Unit.Cluster]
 	isNew := object.Kind == drift.Added || !reflect.DeepEqual(placement, placementOf(o.Deployed().Body(object.Ref)))
@@ -61,12 +64,14 @@ func placementOf(workload map[string]any) map[string]any {
 	return placement
 }
 
-// host is a Node, or a NodePool, which may give a new Node any labels that its requirements allow.
+// host is somewhere that a pod could run: an existing Node, or a Karpenter NodePool. A NodePool can create a Node with
+// any labels that its requirements allow.
 type host struct {
 	evidence.NodePool
 	isPool bool
 }
 
+// isSelectedBy reports whether the host satisfies a pod's nodeSelector and its required node affinity.
 func (h host) isSelectedBy(pod corev1.PodSpec) bool {
 	for key, value := range pod.NodeSelector {
 		if !h.meets(corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}) {
@@ -81,6 +86,7 @@ func (h host) isSelectedBy(pod corev1.PodSpec) bool {
 	})
 }
 
+// meets reports whether the host has, or as a NodePool could create, a Node whose labels satisfy a requirement.
 func (h host) meets(wanted corev1.NodeSelectorRequirement) bool {
 	if value, has := h.Labels[wanted.Key]; has || !h.isPool {
 		return allows(wanted, value, has)
@@ -88,7 +94,7 @@ func (h host) meets(wanted corev1.NodeSelectorRequirement) bool {
 	at := slices.IndexFunc(h.Requirements, func(r corev1.NodeSelectorRequirement) bool { return r.Key == wanted.Key })
 	switch {
 	case at < 0:
-		// Karpenter knows these labels of every instance type.
+		// Karpenter sets these well-known labels itself, even if the NodePool does not mention them.
 		isWellKnown := strings.Contains(wanted.Key, "kubernetes.io/") || strings.Contains(wanted.Key, "karpenter.") || strings.Contains(wanted.Key, "eks.amazonaws.com/")
 		return isWellKnown || allows(wanted, "", false)
 	case wanted.Operator == corev1.NodeSelectorOpIn:
@@ -99,7 +105,8 @@ func (h host) meets(wanted corev1.NodeSelectorRequirement) bool {
 	return true
 }
 
-// allows gives a comparison of numbers the benefit of the doubt.
+// allows reports whether a label satisfies a requirement. has says whether the label is set. The numeric operators Gt
+// and Lt are assumed to hold for any label that is set.
 func allows(r corev1.NodeSelectorRequirement, value string, has bool) bool {
 	switch r.Operator {
 	case corev1.NodeSelectorOpIn:
@@ -113,7 +120,8 @@ func allows(r corev1.NodeSelectorRequirement, value string, has bool) bool {
 	}
 }
 
-// isToleratedBy passes over the taints that Kubernetes itself sets for a while, as on a Node that is not ready.
+// isToleratedBy reports whether a pod's tolerations cover the host's taints. It ignores the temporary taints that
+// Kubernetes sets itself, such as the one on a Node that is not ready.
 func (h host) isToleratedBy(all []any) bool {
 	return !slices.ContainsFunc(h.Taints, func(taint corev1.Taint) bool {
 		repels := taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")

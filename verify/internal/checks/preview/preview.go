@@ -1,4 +1,7 @@
-// Package preview judges what applying a commit would do. Its findings belong to several checks.
+// Package preview judges what applying a commit will do, before the commit is merged. It reports an apply that will
+// fail (refusals.go), changes that the apply will silently not make (losses.go), and harmful side effects (hazards.go
+// and placement.go). Each finding is filed under the check that would report the problem after the apply. Start at
+// Check.
 package preview
 
 import (
@@ -11,12 +14,13 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/forecast"
 )
 
-// Input is a check's input, with the outcome of each forecast.
+// Input is the input of the other checks, together with the predicted outcome for each resource.
 type Input struct {
 	checks.Input
 	Outcomes []*forecast.Outcome
 }
 
+// under files the drafts that are not nil under a check, and returns them.
 func under(check finding.Check, drafts ...*finding.Draft) []*finding.Draft {
 	drafts = finding.List(drafts...)
 	for _, d := range drafts {
@@ -25,8 +29,8 @@ func under(check finding.Check, drafts ...*finding.Draft) []*finding.Draft {
 	return drafts
 }
 
-// Check returns what there is to say against the commit. What the base would do by itself does no more
-// than warn, and is left out if the commit has nothing to do with the cluster.
+// Check returns the problems that applying the commit will cause. A problem that applying the base branch would cause
+// too is only a warning, and is left out altogether if the commit changes nothing in the cluster.
 func Check(in Input) []*finding.Draft {
 	if problem := in.Preview.Problem; problem != nil {
 		return under(finding.CheckRelease, finding.FromProblem(problem))
@@ -41,7 +45,8 @@ func Check(in Input) []*finding.Draft {
 			same := func(other *finding.Draft) bool {
 				return other.Code == d.Code && other.Ref == d.Ref && other.Summary == d.Summary
 			}
-			// Nothing excuses not knowing what the commit does.
+			// If rollcall cannot tell what the commit does, that counts against the commit even when the base has the
+			// same finding.
 			if o.ChangedByCommit && (d.Verdict == finding.Unknown || d.Is(finding.NotPreviewed) || !slices.ContainsFunc(inBase, same)) {
 				own = append(own, d)
 			} else {
@@ -55,6 +60,7 @@ func Check(in Input) []*finding.Draft {
 	return slices.Concat(under(finding.CheckBranch, uncommitted(in.Preview)), own)
 }
 
+// asInherited turns a finding into a warning, because the base branch has the same problem.
 func asInherited(in Input, d *finding.Draft) *finding.Draft {
 	d.Verdict = finding.Warn
 	return d.WithNotes("This problem is already on " + in.Branch.Name + ". The commit did not cause it.")
@@ -68,6 +74,7 @@ func uncommitted(preview *evidence.Preview) *finding.Draft {
 		WithDetails(prose.List(preview.Uncommitted)).WithRemedy("Commit them, and preview again.")
 }
 
+// judge returns every finding about the outcome for one resource.
 func judge(in Input, o *forecast.Outcome) []*finding.Draft {
 	var drafts []*finding.Draft
 	if problem := unread(in, o); problem != nil {
@@ -89,7 +96,7 @@ func judge(in Input, o *forecast.Outcome) []*finding.Draft {
 	return drafts
 }
 
-// unread says why the effect on a resource cannot be told, or is nil.
+// unread returns the problem that keeps rollcall from predicting the effect on a resource, or nil.
 func unread(in Input, o *forecast.Outcome) *evidence.Problem {
 	if o.Problem != nil {
 		return o.Problem
@@ -111,6 +118,8 @@ func unread(in Input, o *forecast.Outcome) *evidence.Problem {
 	return nil
 }
 
+// notPreviewed reports the parts of the apply that could not be predicted, or returns nil. The verdict is unknown if
+// none of the resource's objects could be predicted, unless the resource is of a type that can never be previewed.
 func notPreviewed(o *forecast.Outcome) *finding.Draft {
 	reasons := slices.Compact(slices.Clone(o.NotPreviewed))
 	for _, ref := range o.After.Refs() {

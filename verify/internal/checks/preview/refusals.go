@@ -30,7 +30,7 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 			drafts = append(drafts, d.WithObject(ref))
 		}
 	}
-	// A resource that has nothing to change sends nothing.
+	// The provider sends no request for a resource that has no changes, so an unserved kind would not fail the apply.
 	if !o.Unit.Direct() || len(o.Objects) > 0 || o.ChangedByCommit {
 		for _, ref := range o.Unserved {
 			add(ref, unserved(in, o, ref))
@@ -73,7 +73,8 @@ func brokenChart(refusal *evidence.Refusal) *finding.Draft {
 	return d.WithDetails(refusal.Detail).WithRemedy("Correct the chart, or its values.")
 }
 
-// refusedPlan reports why Terraform or a provider would stop before writing any object. It leaves a broken chart to brokenChart.
+// refusedPlan reports why Terraform or a provider will stop before writing any object, or returns nil. A chart that
+// does not load or render is reported by brokenChart instead.
 func refusedPlan(o *forecast.Outcome) *finding.Draft {
 	refusal := o.Refusal
 	if refusal == nil {
@@ -107,6 +108,7 @@ func paths(fields []forecast.Field) string {
 	return prose.List(names)
 }
 
+// immutableChange reports a change to fields that the API server does not allow to change, or returns nil.
 func immutableChange(o *forecast.Outcome, object forecast.Object) *finding.Draft {
 	if len(object.Immutable) == 0 {
 		return nil
@@ -121,7 +123,8 @@ func immutableChange(o *forecast.Outcome, object forecast.Object) *finding.Draft
 	return finding.FieldImmutable.New("The API server will refuse to change %s of %s", paths(object.Immutable), object.Ref).WithRemedy(fix)
 }
 
-// conflict is for a server-side apply, which does not take a field from another manager unless forced.
+// conflict reports fields that another field manager has taken over, or returns nil. A server-side apply fails on such
+// fields unless it is forced.
 func conflict(o *forecast.Outcome, object forecast.Object) *finding.Draft {
 	edited := slices.DeleteFunc(slices.Clone(object.Fields), func(f forecast.Field) bool { return f.Overwrites == nil || f.Kind == drift.Removed })
 	if !conflicts(o) || len(edited) == 0 {
@@ -132,9 +135,11 @@ func conflict(o *forecast.Outcome, object forecast.Object) *finding.Draft {
 		WithRemedy("Give the resource " + o.Unit.Tool.Force + ".")
 }
 
+// conflicts reports whether a resource uses server-side apply without forcing conflicts.
 func conflicts(o *forecast.Outcome) bool { return o.Unit.Direct() && o.Unit.Tool.Force != "" }
 
-// unserved allows for a definition that the same apply brings in time.
+// unserved reports an object whose kind or API version the cluster does not serve. It returns nil if the same apply
+// installs the CRD early enough.
 func unserved(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 	apiVersion := o.After[ref].APIVersion
 	defines := func(crd map[string]any) bool {
@@ -143,7 +148,7 @@ func unserved(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 				return nested.String(crd, "spec", "group")+"/"+nested.String(version, "name") == apiVersion
 			})
 	}
-	// This provider asks for the kind's schema when it plans.
+	// kubernetes_manifest fetches the kind's schema at plan time, so a CRD from the same apply comes too late.
 	needsItNow := o.Unit.Direct() && o.Unit.Resource.Type == "kubernetes_manifest"
 	mayBeBrought := false
 	for _, other := range in.Outcomes {
@@ -157,7 +162,7 @@ func unserved(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 	}
 	d := finding.KindNotServed.New("The cluster does not serve %s at %s", ref.Kind, apiVersion).
 		WithRemedy("Correct the API version, or install the kind's definition in an earlier change. `kubectl api-resources` lists what is served.")
-	// An operator may install its own definitions once it runs.
+	// A resource that could not be previewed may install the CRD, as some operators do once they run.
 	if mayBeBrought {
 		d.Verdict = finding.Warn
 		d.WithNotes("Something that is not previewed may bring it.")
@@ -165,6 +170,7 @@ func unserved(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 	return d
 }
 
+// lacksNamespace reports whether a namespace is known not to exist, and nothing in the apply could create it.
 func lacksNamespace(in Input, o *forecast.Outcome, name string) bool {
 	ref := evidence.Ref{Kind: "Namespace", Name: name}
 	if live := o.Live[ref]; live == nil || live.Body != nil || live.Problem != nil {
@@ -176,7 +182,8 @@ func lacksNamespace(in Input, o *forecast.Outcome, name string) bool {
 	})
 }
 
-// taken is for an object that is new to a resource, and that the cluster or the commit already has.
+// alreadyOwned reports an object that a resource is about to create, although another resource declares it or it
+// already exists in the cluster. It returns nil if the resource may adopt the object.
 func taken(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 	if o.Deployed()[ref] != nil {
 		return nil

@@ -14,9 +14,13 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/nodegroup"
 )
 
-// missedRefreshes is how many intervals may pass without a refresh before refreshing counts as stopped.
+// missedRefreshes is how many refresh intervals may pass without a refresh before Rancher is considered to have stopped
+// refreshing.
 const missedRefreshes = 2
 
+// judgeEKS checks both of Rancher's copies of an EKS cluster's node groups. The cache is what Rancher last read from
+// AWS, and the spec is what Rancher enforces in AWS. A stale spec is dangerous, because Rancher will change AWS to
+// match it.
 func judgeEKS(in checks.Input) []*finding.Draft {
 	eks := in.Rancher.EKS
 	syncFailure := syncError(in.Rancher)
@@ -24,7 +28,8 @@ func judgeEKS(in checks.Input) []*finding.Draft {
 	views := groupViews(in)
 	for _, view := range views {
 		stale, threat := staleCache(in, view), specThreat(in, view)
-		// While Rancher has nothing of its own to apply, a refresh copies AWS into the spec as well.
+		// When Rancher has no change of its own to apply, a refresh also copies AWS's values into the spec. The refresh
+		// that the cache is waiting for will then correct the spec too.
 		awaitsRefresh := stale != nil && stale.Verdict == finding.Pending
 		if threat != nil && awaitsRefresh && eks.Settled {
 			threat.Verdict, threat.CausedBy = finding.Pending, stale.Code
@@ -45,6 +50,7 @@ func judgeEKS(in checks.Input) []*finding.Draft {
 	return finding.List(cmp.Or(updating, eksAgrees(eks, len(known))))
 }
 
+// eksAgrees returns the passing finding. groups is the number of node groups that were compared.
 func eksAgrees(eks *evidence.RancherEKS, groups int) *finding.Draft {
 	if groups == 0 {
 		return finding.RancherAgrees.New("Rancher reports no error for %s", eks.Name).
@@ -58,6 +64,7 @@ func eksAgrees(eks *evidence.RancherEKS, groups int) *finding.Draft {
 	return d
 }
 
+// syncError reports an error from Rancher's last refresh from AWS, or returns nil.
 func syncError(r evidence.Rancher) *finding.Draft {
 	updated := r.EKS.Updated
 	switch {
@@ -72,7 +79,8 @@ func syncError(r evidence.Rancher) *finding.Draft {
 		WithDetails(updated.Message).WithRemedy("Fix what the error names; Rancher clears it at its next refresh.")
 }
 
-// groupViews covers the groups of state and of Rancher's spec and, with --aws, those of AWS and Rancher's cache.
+// groupViews returns a view of each node group that is in state or in Rancher's spec. With --aws, it includes the
+// groups that are only in AWS or in Rancher's cache.
 func groupViews(in checks.Input) []nodegroup.View {
 	eks := in.Rancher.EKS
 	var views []nodegroup.View
@@ -107,7 +115,8 @@ func isKnown(view nodegroup.View) bool {
 	return view.AWS != nil || view.Terraform.Address != "" && !view.AWSMissing
 }
 
-// actual returns the group as it is, and who says so.
+// actual returns the best available description of the real node group, and the name of its source for messages.
+// Without --aws, the description is made from state and from the number of ready Nodes.
 func actual(view nodegroup.View) (spec evidence.NodeGroupSpec, source string) {
 	if view.AWS != nil {
 		return *view.AWS, "AWS"
@@ -119,6 +128,8 @@ func actual(view nodegroup.View) (spec evidence.NodeGroupSpec, source string) {
 	return spec, "the cluster"
 }
 
+// staleCache reports a group in which Rancher's cache differs from the real group, or returns nil. The finding is
+// pending as long as Rancher's next refresh may correct the cache.
 func staleCache(in checks.Input, view nodegroup.View) *finding.Draft {
 	eks, name := in.Rancher.EKS, view.Terraform.Name
 	truth, source := actual(view)
@@ -148,8 +159,8 @@ func staleCache(in checks.Input, view nodegroup.View) *finding.Draft {
 	return d.WithRemedy(refreshCache(in.Rancher)...)
 }
 
-// staleSince is when the group came to be as it is. State dates its settings and new Nodes date
-// its growth. Any other change has left no date.
+// staleSince estimates when the real group changed, which is when the cache became stale. A change of settings is dated
+// by state, and growth by the new Nodes. Any other change leaves no timestamp, so the latest possible time is used.
 func staleSince(in checks.Input, view nodegroup.View, truth evidence.NodeGroupSpec) time.Time {
 	asInState := view.Terraform.Address != "" && nodegroup.Differences(view.Intended(nil), truth) == ""
 	nodesShowSize := truth.Desired == nil || *truth.Desired == len(view.Ready)
@@ -159,7 +170,8 @@ func staleSince(in checks.Input, view nodegroup.View, truth evidence.NodeGroupSp
 	return view.ChangedBy
 }
 
-// refreshIsDue reports whether Rancher's next refresh may yet pick up a change that was made at some time.
+// refreshIsDue reports whether Rancher is still refreshing, and its next refresh may be the first since the given
+// change.
 func refreshIsDue(in checks.Input, changed time.Time) bool {
 	eks := in.Rancher.EKS
 	stopped := !eks.Refreshed.IsZero() && in.Now.Sub(eks.Refreshed) > missedRefreshes*eks.Interval

@@ -9,7 +9,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/nodegroup"
 )
 
-// specThreat finds what Rancher would do to a group at its next reconcile, or is nil.
+// harmFromSpec reports a node group that Rancher would delete, recreate or revert at its next reconcile, because its
+// spec is out of date. Otherwise it returns nil.
 func specThreat(in checks.Input, view nodegroup.View) *finding.Draft {
 	eks, name := in.Rancher.EKS, view.Terraform.Name
 	switch {
@@ -31,10 +32,11 @@ func specThreat(in checks.Input, view nodegroup.View) *finding.Draft {
 	return nil
 }
 
-// enforcedSpec leaves out of Rancher's spec of a group what its operator never sends to AWS.
+// enforcedSpec returns Rancher's spec of a group, without the fields that Rancher's EKS operator never sends to AWS.
 func enforcedSpec(eks *evidence.RancherEKS, view nodegroup.View) evidence.NodeGroupSpec {
 	spec, template := *view.RancherSpec, view.Terraform.Template
-	// In any other launch template, the template's own version decides that of Kubernetes.
+	// Rancher sets the Kubernetes version only for a group that uses Rancher's own launch template. With any other
+	// launch template, the version of the template decides the Kubernetes version.
 	usesRanchersTemplate := spec.Template == "" && template != "" && template == eks.ManagedTemplate
 	if !usesRanchersTemplate {
 		spec.Version = ""
@@ -42,7 +44,7 @@ func enforcedSpec(eks *evidence.RancherEKS, view nodegroup.View) evidence.NodeGr
 	return spec
 }
 
-// wouldRecreate reports a group that is in Rancher's spec and exists nowhere else, or is nil.
+// wouldRecreate reports a group that exists only in Rancher's spec. Otherwise it returns nil.
 func wouldRecreate(in checks.Input, view nodegroup.View) *finding.Draft {
 	if view.RancherSpec == nil || mayExist(in, view) {
 		return nil
@@ -64,7 +66,9 @@ func wouldRecreate(in checks.Input, view nodegroup.View) *finding.Draft {
 	return d
 }
 
-// mayExist reports whether a group that is not in state may be in AWS all the same.
+// mayExist reports whether a group that is not in state may still exist in AWS. Without --aws, a group with no Nodes is
+// taken not to exist if Rancher's cache lacks it too, or if the cache says that it should have Nodes and the right
+// cluster was read.
 func mayExist(in checks.Input, view nodegroup.View) bool {
 	if in.Rancher.EKS.AWSRead {
 		return view.AWS != nil
@@ -80,7 +84,7 @@ func mayExist(in checks.Input, view nodegroup.View) bool {
 	return !shouldHaveNodes || !nodesAreDownstream(in)
 }
 
-// nodesAreDownstream reports whether the Nodes that were read are known to be this cluster's.
+// nodesAreDownstream reports whether the Nodes that were read are known to belong to the cluster that Rancher manages.
 func nodesAreDownstream(in checks.Input) bool {
 	cluster := in.Rancher.Downstream
 	return cluster != nil && !in.Identity.Doubts(cluster) &&

@@ -19,6 +19,8 @@ const (
 	readProvisioningLog = "Read the cluster's provisioning log in Rancher."
 )
 
+// judgeRKE checks a cluster that Rancher provisions with RKE2 or K3s. Each machine must have a Node and have applied
+// its plan. A machine whose Node is gone is called a ghost, as in the finding's code.
 func judgeRKE(in checks.Input) []*finding.Draft {
 	r := in.Rancher
 	drafts := finding.List(nodesUnusable(r))
@@ -56,7 +58,8 @@ func judgeRKE(in checks.Input) []*finding.Draft {
 		prose.Count(len(r.RKE.Machines), "machine")))
 }
 
-// nodesUnusable says why machines cannot be compared with the Nodes, or is nil.
+// nodesUnusable reports why the machines cannot be compared with the Nodes: the Nodes could not be read, or belong to
+// another cluster. Otherwise it returns nil.
 func nodesUnusable(r evidence.Rancher) *finding.Draft {
 	if r.NodesProblem != nil {
 		return finding.FromProblem(r.NodesProblem)
@@ -71,7 +74,8 @@ func nodesUnusable(r evidence.Rancher) *finding.Draft {
 	return nil
 }
 
-// hasNode finds a machine's Node as Cluster API does: by provider ID, and by name only without one.
+// hasNode reports whether a machine's Node exists. Like Cluster API, it matches by provider ID, and by name only if
+// either has no ID.
 func hasNode(machine evidence.Machine, nodes []evidence.Node) bool {
 	return slices.ContainsFunc(nodes, func(node evidence.Node) bool {
 		if machine.ProviderID == "" || node.ProviderID == "" {
@@ -81,7 +85,8 @@ func hasNode(machine evidence.Machine, nodes []evidence.Node) bool {
 	})
 }
 
-// instance drops the zone from an AWS provider ID, which may be written with or without it.
+// instance reduces an AWS provider ID to the instance ID, because the same ID may be written with or without the
+// availability zone. It returns any other provider ID unchanged.
 func instance(providerID string) string {
 	if strings.HasPrefix(providerID, "aws://") {
 		return providerID[strings.LastIndex(providerID, "/")+1:]
@@ -89,7 +94,8 @@ func instance(providerID string) string {
 	return providerID
 }
 
-// ghost reports a machine whose Node is gone, or is nil.
+// ghostMachine reports a machine whose Node is gone, or returns nil. nodesKnown means that the right cluster's Nodes
+// were read.
 func ghost(in checks.Input, machine evidence.Machine, nodesKnown bool) *finding.Draft {
 	r, health := in.Rancher, machine.NodeHealthy
 	reportedGone := health.Status == "False" && (health.Reason == "NodeNotFound" || health.Reason == "NodeDeleted")
@@ -103,7 +109,7 @@ func ghost(in checks.Input, machine evidence.Machine, nodesKnown bool) *finding.
 			WithRemedy("Do not delete this machine yet: that could drain the live Node. " +
 				"Replace that Node under another name first.")
 	}
-	// Until Cluster API notices, nothing says when the Node went.
+	// Until Cluster API notices that the Node is gone, nothing records when it disappeared.
 	since := in.Started
 	if machine.Deleting {
 		since = machine.Since
@@ -116,6 +122,7 @@ func ghost(in checks.Input, machine evidence.Machine, nodesKnown bool) *finding.
 	return in.WithGrace(d, since, finding.RancherConverging)
 }
 
+// removeGhost returns the remedy for a machine whose Node is gone.
 func removeGhost(r evidence.Rancher, machine evidence.Machine, nodesKnown bool) []string {
 	lead, verb := "Delete it, in Rancher's management cluster:", "delete"
 	switch {
@@ -134,7 +141,8 @@ func removeGhost(r evidence.Rancher, machine evidence.Machine, nodesKnown bool) 
 	return lines
 }
 
-// wrongProviderID reports a Node that did not get its provider ID from AWS, or is nil.
+// wrongProviderID reports a Node that did not get its provider ID from the AWS cloud provider. Otherwise it returns
+// nil.
 func wrongProviderID(in checks.Input, node evidence.Node) *finding.Draft {
 	const register = "A Node's provider ID cannot be changed. " +
 		"Correct the cloud provider's settings, then delete the Node and register it again."

@@ -15,7 +15,10 @@ const agentDirectory = "/var/lib/rancher/agent"
 
 var agentLog = remedy.Command("journalctl", "-u", "rancher-system-agent")
 
-// judgePlans names the machine that holds up Rancher's planner. Ghosts are reported elsewhere, but still block.
+// judgePlans checks each machine's plan, which is the list of steps that Rancher gives the agent on the machine.
+// Rancher's planner works through the machines in order, so the first machine that has not applied its plan blocks
+// those behind it. ghosts names the machines whose Node is gone. They get no finding here, but can still be what blocks
+// the others.
 func judgePlans(in checks.Input, ghosts []string) []*finding.Draft {
 	rke := in.Rancher.RKE
 	machines := inPlannerOrder(rke.Machines)
@@ -52,7 +55,8 @@ func judgePlans(in checks.Input, ghosts []string) []*finding.Draft {
 	return drafts
 }
 
-// inPlannerOrder returns the machines that the planner works on, in the order in which it does.
+// inPlannerOrder returns the machines that are not being deleted, in the order in which Rancher's planner works on
+// them.
 func inPlannerOrder(all []evidence.Machine) []evidence.Machine {
 	machines := slices.DeleteFunc(slices.Clone(all), func(m evidence.Machine) bool { return m.Deleting })
 	tier := func(m evidence.Machine) evidence.Tier {
@@ -69,10 +73,12 @@ func inPlannerOrder(all []evidence.Machine) []evidence.Machine {
 
 func hasPlan(machine evidence.Machine) bool { return machine.Plan != nil && machine.Plan.Written }
 
+// failingProbes reports a machine whose plan has health probes that fail.
 func failingProbes(in checks.Input, machine evidence.Machine) *finding.Draft {
 	plan, updated := machine.Plan, in.Rancher.RKE.Updated
 	since := plan.Updated
-	// An applied plan may be weeks older than the failure, which only the cluster's condition dates.
+	// A plan may have been applied weeks before its probes began to fail. Only the cluster's Updated condition says
+	// when they did.
 	if plan.InSync && updated.Status == "True" {
 		since = in.Started
 	} else if plan.InSync {
@@ -85,6 +91,7 @@ func failingProbes(in checks.Input, machine evidence.Machine) *finding.Draft {
 	return in.WithGrace(d, since, finding.RancherConverging)
 }
 
+// blockedPlan explains why a machine has not applied its plan.
 func blockedPlan(in checks.Input, machine evidence.Machine) *finding.Draft {
 	plan := machine.Plan
 	var d *finding.Draft
@@ -109,6 +116,7 @@ func blockedPlan(in checks.Input, machine evidence.Machine) *finding.Draft {
 	return in.WithGrace(d, plan.Updated, finding.RancherConverging)
 }
 
+// recoverAgent returns the remedy for an agent that does not pick up its plan.
 func recoverAgent(r evidence.Rancher, machine evidence.Machine) []string {
 	lines := []string{
 		"The likely cause is an empty rancher2_connection_info.json, on which the agent exits. " +

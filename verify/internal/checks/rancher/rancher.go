@@ -1,4 +1,6 @@
-// Package rancher checks that Rancher's view of the cluster is true, and that Rancher is not stuck.
+// Package rancher checks that Rancher's view of the cluster is accurate, and that Rancher is not stuck. For an EKS
+// cluster it compares Rancher's copies of the node groups with the real ones (eks.go). For a cluster that Rancher
+// provisions it checks the machines and their plans (machines.go and plans.go). Start at Check.
 package rancher
 
 import (
@@ -38,7 +40,8 @@ func isUpdating(updated evidence.Condition) bool {
 	return updated.Status != "" && updated.Status != "True"
 }
 
-// stillUpdating reports a cluster whose Updated condition is not true, or is nil.
+// stillUpdating reports a cluster whose Updated condition is not True, or returns nil. The finding is pending until
+// --node-grace has passed. failure is Rancher's own failure message, which may be empty.
 func stillUpdating(in checks.Input, updated evidence.Condition, failure string, fix ...string) *finding.Draft {
 	if !isUpdating(updated) {
 		return nil

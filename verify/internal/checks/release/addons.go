@@ -13,10 +13,10 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// addons judges AWS's record of each EKS add-on.
+// addons compares each EKS add-on in state with what the AWS API reports.
 func addons(in checks.Input) []*finding.Draft {
 	var drafts []*finding.Draft
-	// What keeps AWS from answering for one add-on usually does so for all of a cluster's.
+	// An error from AWS usually affects all of a cluster's add-ons, so each error is reported once.
 	reported := map[string]bool{}
 	for _, unit := range in.Resources {
 		if unit.Addon == nil {
@@ -32,7 +32,8 @@ func addons(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
-// addonInAWS is nil unless AWS was asked.
+// addonInAWS judges one add-on by what AWS reports. It returns nil if AWS was not asked, which is the case without
+// --aws.
 func addonInAWS(in checks.Input, addon *evidence.Addon) *finding.Draft {
 	want, got := addon.Terraform, addon.AWS.Value
 	switch problem := addon.AWS.Problem; {
@@ -58,6 +59,7 @@ func addonInAWS(in checks.Input, addon *evidence.Addon) *finding.Draft {
 	return finding.AddonActive.New("%s %s is active in AWS with Terraform's configuration", want.Name, got.Version)
 }
 
+// addonUnhealthy reports an add-on that is not active or has health issues, or returns nil.
 func addonUnhealthy(in checks.Input, want evidence.AddonSpec, got *evidence.AddonSpec) *finding.Draft {
 	if got.Status == "ACTIVE" && len(got.Issues) == 0 {
 		return nil
@@ -79,6 +81,8 @@ func addonUnhealthy(in checks.Input, want evidence.AddonSpec, got *evidence.Addo
 	return d
 }
 
+// addonDiffers reports where AWS differs from state in an add-on's version, role, pod identities or configuration. It
+// returns nil if they agree.
 func addonDiffers(in checks.Input, want evidence.AddonSpec, got *evidence.AddonSpec) *finding.Draft {
 	var parts, details []string
 	compare := func(part, inState, inAWS string) {
@@ -103,7 +107,7 @@ func addonDiffers(in checks.Input, want evidence.AddonSpec, got *evidence.AddonS
 		WithDetails(details...).
 		WithRemedy("An apply restores what the resource sets, and accepts AWS's version or configuration where it sets none:",
 			remedy.Apply(in.Terraform()))
-	// State marks the whole text, so a key that only AWS has may be as secret as the rest.
+	// State marks configuration_values as sensitive as a whole, so even a key that only AWS has may be a secret.
 	if !want.Sensitive {
 		d.OfValues = true
 		d.WithDifferences(values)

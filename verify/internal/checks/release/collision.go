@@ -10,7 +10,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// collision reports several resources of one provider that make the same release.
+// collision reports several helm_release resources that manage the same release through the same provider. The remedy
+// keeps the resource whose chart and values are deployed.
 func collision(terraform evidence.Terraform, releases []*evidence.Release) *finding.Draft {
 	var addresses []string
 	for _, release := range releases {

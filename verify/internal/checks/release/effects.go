@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// noEffect warns of what the commit changed and ignore_changes keeps from being applied.
+// ignoredChanges warns about changes in the commit that Terraform did not apply because of ignore_changes.
 func noEffect(in checks.Input, release *evidence.Release) *finding.Draft {
 	if release.Configured == nil {
 		return nil
@@ -33,7 +33,8 @@ func noEffect(in checks.Input, release *evidence.Release) *finding.Draft {
 	return releasediff.Describe(d, swallowed, "before it had")
 }
 
-// overridden warns of values that have changed in vain, because a set has the last word.
+// overridden warns about a change to the argument values that has no effect, because a set block overrides the same
+// key.
 func overridden(in checks.Input, release *evidence.Release) *finding.Draft {
 	if release.Configured == nil || len(release.Configured.Overridden) == 0 || release.Configured.Reverted {
 		return nil
@@ -49,7 +50,8 @@ func overridden(in checks.Input, release *evidence.Release) *finding.Draft {
 	return d.WithRemedy("Change the value in " + first.Argument + ", or take " + names[0] + " out of it, and apply.")
 }
 
-// reusedValues reports the values that the configuration has stopped setting, and that reuse_values has kept in force.
+// reusedValues reports values that were removed from the configuration, but that Helm still has because of
+// reuse_values.
 func reusedValues(release *evidence.Release) *finding.Draft {
 	if release.Configured == nil {
 		return nil
@@ -70,7 +72,8 @@ func reusedValues(release *evidence.Release) *finding.Draft {
 		remedy.Upgrade(release, "2. Replace reuse_values with reset_values = true. That also drops any value that was set by hand."))
 }
 
-// orphans warns of releases that left the configuration and the state, but not the cluster.
+// orphans warns about releases that are gone from the configuration and from state, but are still installed in the
+// cluster.
 func orphans(in checks.Input) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, orphan := range in.Configuration.Orphans {

@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
-// idleValues warns of the values that the commit set and that alter no object. It names them and
-// quotes none: a secret under a mistyped key reaches no Secret that would mark it as one.
+// unusedValues warns about values that the commit set and that change no object. It shows their keys and never their
+// contents: a secret under a mistyped key reaches no Secret, so nothing would mark it for redaction.
 func idleValues(in checks.Input, release *evidence.Release) *finding.Draft {
 	declared := release.Configured
 	if declared == nil || declared.Effect == nil || len(declared.Effect.UnusedValues) == 0 || declared.Reverted {

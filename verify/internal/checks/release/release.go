@@ -1,4 +1,6 @@
-// Package release checks that Helm's newest revision of each release is what Terraform asks for.
+// Package release checks that Helm's newest revision of each release is deployed, and has the chart and values that
+// Terraform's state records. With --aws, it also compares each EKS add-on in state with what AWS reports. Start at
+// Check, and then judge.
 package release
 
 import (
@@ -14,7 +16,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
-// Check judges each release, and reports what in the state was not verified.
+// Check judges each release and add-on, and lists the resources in state that rollcall does not verify.
 func Check(in checks.Input) []*finding.Draft {
 	switch problem := in.State.Problem; {
 	case problem != nil && problem == in.Run.Problem:
@@ -47,6 +49,7 @@ func Check(in checks.Input) []*finding.Draft {
 	return slices.Concat(drafts, addons(in), orphans(in), notCovered(in))
 }
 
+// wrongCluster reports that the kubeconfig does not seem to lead to the cluster that the state manages.
 func wrongCluster(state evidence.State, mismatch identity.Mismatch) *finding.Draft {
 	fix := "Point --kubeconfig or --context at the cluster that this state manages."
 	if mismatch.Alias != "" {
@@ -60,7 +63,8 @@ func wrongCluster(state evidence.State, mismatch identity.Mismatch) *finding.Dra
 		WithRemedy(fix + " If it is the right one and was rebuilt, apply so that the state catches up.")
 }
 
-// notCovered reports what was asked for, or is in state, and has no release to judge.
+// notCovered reports what was not verified: a --release pattern that matches nothing, a state without releases, and
+// resources that reach the cluster but are of a type that rollcall does not verify.
 func notCovered(in checks.Input) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, pattern := range in.Unmatched {
@@ -77,6 +81,8 @@ func notCovered(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
+// noReleases judges a state that has no helm_release. That is fine if the commit removed the last one or there is
+// something else to verify. Otherwise the state is probably the wrong one.
 func noReleases(in checks.Input) *finding.Draft {
 	removesLast := slices.ContainsFunc(in.Configuration.All(), func(d *evidence.ConfiguredResource) bool {
 		return slices.ContainsFunc(d.Changes, func(c evidence.Change) bool { return c.Whole() && c.WantAbsent })
@@ -88,6 +94,7 @@ func noReleases(in checks.Input) *finding.Draft {
 		WithRemedy("Check that this is the right workspace or state file.")
 }
 
+// judge returns the first thing that is wrong with a release. If nothing is, it returns a pass and any warnings.
 func judge(in checks.Input, release *evidence.Release) []*finding.Draft {
 	switch {
 	case release.Problem != nil:
@@ -107,6 +114,7 @@ func judge(in checks.Input, release *evidence.Release) []*finding.Draft {
 		noEffect(in, release), overridden(in, release), idleValues(in, release))
 }
 
+// deployed returns the passing finding for a release, with notes on what could not be verified.
 func deployed(release *evidence.Release) *finding.Draft {
 	newest, wanted := release.Newest(), release.InState
 	d := finding.Deployed.New("revision %d of %s %s is deployed", newest.Number, newest.Chart, newest.ChartVersion)

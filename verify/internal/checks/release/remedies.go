@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// onResource names the resource whose argument is to be changed.
+// onResource returns the phrase of a remedy that says where to change an argument, such as "on helm_release.app".
 func onResource(resource *evidence.ReleaseInState) string {
 	if len(resource.Module) > 0 {
 		return "on " + resource.Address + ", through its module's input"
@@ -18,6 +18,7 @@ func onResource(resource *evidence.ReleaseInState) string {
 	return "on " + resource.Address
 }
 
+// dropCarriedValues returns the remedy for values that Helm kept because an upgrade passed no values.
 func dropCarriedValues(in checks.Input, release *evidence.Release) []string {
 	return []string{
 		"Helm keeps the previous values when an upgrade passes none. Fixes, safest first:",
@@ -27,6 +28,7 @@ func dropCarriedValues(in checks.Input, release *evidence.Release) []string {
 	}
 }
 
+// resendWriteOnly returns the remedy for values of set_wo that Helm lacks.
 func resendWriteOnly(resource *evidence.ReleaseInState) string {
 	if !resource.WriteOnly {
 		return fmt.Sprintf("The provider ignores set_wo without a revision. Set set_wo_revision = 1 %s, and apply.",
@@ -36,8 +38,8 @@ func resendWriteOnly(resource *evidence.ReleaseInState) string {
 		"Raise set_wo_revision %s, and apply. Raise it with every later change to this release too.", onResource(resource))
 }
 
-// rollBack is the command that restores the last revision that is as Terraform asks, or is empty.
-// One that Terraform made comes first, since another may differ in values that state cannot show.
+// rollBack returns the command that restores the newest earlier revision that matches state, or "" if there is none. It
+// prefers a revision that Terraform made, because any other revision may differ in values that state does not show.
 func rollBack(release *evidence.Release) string {
 	var target *evidence.Revision
 	for _, revision := range release.Revisions[1:] {
@@ -54,8 +56,8 @@ func rollBack(release *evidence.Release) string {
 	return remedy.Helm(release, "rollback", strconv.Itoa(target.Number))
 }
 
-// restore says how to get back to what Terraform asked for, which an empty plan will not do. It
-// never rolls back a revision that Terraform made.
+// restore returns the remedy that brings a release back to what Terraform asks for. A plain apply would not do that,
+// because the plan is empty. The remedy never suggests rolling back a revision that Terraform made.
 func restore(in checks.Input, release *evidence.Release) string {
 	const emptyPlan = "Terraform's plan will not show this. "
 	if back := rollBack(release); back != "" && !release.Newest().ByTerraform() {
@@ -65,7 +67,8 @@ func restore(in checks.Input, release *evidence.Release) string {
 		"As a last resort, replace the release. " + remedy.ReplaceRelease(in.Terraform(), release)
 }
 
-// forceUpgrade names a change that makes Terraform upgrade the release to all that it asks for.
+// forceUpgrade suggests a change to the configuration that makes Terraform upgrade the release, and so send its chart
+// and values again.
 func forceUpgrade(release *evidence.Release) string {
 	resource := release.InState
 	switch {
@@ -79,10 +82,10 @@ func forceUpgrade(release *evidence.Release) string {
 	return "Set reset_values = true " + onResource(resource) + ", or change any value, and apply."
 }
 
-// restoreChart says how to get the chart that Terraform asks for. A plain apply would keep the
-// other chart's defaults with reuse_values, and would drop the values of set_wo.
+// restoreChart returns the remedy for a release that has the wrong chart. A plain apply is not always enough: with
+// reuse_values it keeps the wrong chart's defaults, and it drops the values of set_wo.
 func restoreChart(in checks.Input, release *evidence.Release) string {
-	// A plan compares the version alone, and not the chart's name.
+	// Terraform's plan notices a different chart version, but not a different chart name.
 	inPlan := !releasediff.VersionMatches(release, release.Newest())
 	if inPlan && !release.InState.Reuses() && !release.InState.WriteOnly {
 		return remedy.ApplyDifference(in.Terraform())

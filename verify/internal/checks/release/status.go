@@ -14,13 +14,14 @@ import (
 )
 
 const (
-	// defaultTimeout is that of Helm and of its provider.
+	// defaultTimeout is the default timeout of both Helm and its Terraform provider.
 	defaultTimeout = 5 * time.Minute
-	// timeoutsPerOperation is how often one operation may spend its timeout: on the hooks before,
-	// on the wait, and on the hooks after.
+	// timeoutsPerOperation is how many times one Helm operation can use up its timeout: once for the hooks that run
+	// before it, once waiting for the objects, and once for the hooks that run after it.
 	timeoutsPerOperation = 3
 )
 
+// missing reports a release that is in state and is not installed.
 func missing(in checks.Input, release *evidence.Release) *finding.Draft {
 	d := finding.ReleaseMissing.New("Terraform's state has this release, but Helm has none in cluster %s",
 		release.Cluster.Name)
@@ -33,7 +34,8 @@ func missing(in checks.Input, release *evidence.Release) *finding.Draft {
 		remedy.Apply(in.Terraform()))
 }
 
-// unfinished judges a release whose newest revision is not deployed.
+// unfinished judges a release whose newest revision does not have the status "deployed". The revision has failed, is in
+// progress, or is stuck because it has been pending for longer than Helm could still be working on it.
 func unfinished(in checks.Input, release *evidence.Release) *finding.Draft {
 	newest := release.Newest()
 	timeout := defaultTimeout
@@ -56,6 +58,7 @@ func unfinished(in checks.Input, release *evidence.Release) *finding.Draft {
 	return d.WithRemedy(afterInterruption(in, release)...)
 }
 
+// afterFailure returns the remedy for a revision that failed.
 func afterFailure(release *evidence.Release) string {
 	if release.InState != nil && release.Newest().OutsideTerraform() {
 		if back := rollBack(release); back != "" {
@@ -66,12 +69,14 @@ func afterFailure(release *evidence.Release) string {
 		" Until then the cluster may hold parts of two revisions."
 }
 
+// afterInterruption returns the remedy for a revision that is stuck because Helm was interrupted.
 func afterInterruption(in checks.Input, release *evidence.Release) []string {
 	newest := release.Newest()
 	reinstall := []string{remedy.Helm(release, "uninstall"), remedy.Apply(in.Terraform())}
 	complete := release.Before(newest)
 	switch {
-	// An uninstall marks the deployed revision itself, so the one before it is out of date.
+	// An uninstall changes the status of the deployed revision instead of adding a new one, so rolling back to the
+	// revision before it would deploy an outdated version.
 	case newest.Status == "uninstalling":
 		return slices.Insert(reinstall, 0, "An uninstall was interrupted. Finish it, then install the release again:")
 	case complete == nil || newest.Install:

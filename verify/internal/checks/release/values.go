@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
-// notAsIntended says why the newest revision lacks the chart or values that Terraform asks for.
+// explainMismatch reports why Helm's newest revision does not have the chart or values in state.
 func notAsIntended(in checks.Input, release *evidence.Release) *finding.Draft {
 	newest, version := release.Newest(), releasediff.ChartVersion(release)
 	changes := releasediff.ValueChanges(release, newest)
@@ -53,14 +53,15 @@ func newerThanState(release *evidence.Release) bool {
 	return release.InState.Revision > 0 && release.Newest().Number > release.InState.Revision
 }
 
-// madeByHand goes by who wrote the newest record, and where that is not known, by state's revision.
+// madeByHand reports whether the newest revision was made outside Terraform. It goes by the field manager that wrote
+// Helm's record. If that is not known, a revision that is newer than the one in state counts as made by hand.
 func madeByHand(release *evidence.Release) bool {
 	newest := release.Newest()
 	return newest.OutsideTerraform() || !newest.ByTerraform() && newerThanState(release)
 }
 
-// valuesCarriedOver recognises Helm's rule that an upgrade which passes no values at all, and does
-// not reset them, keeps those of the previous revision.
+// valuesCarriedOver reports whether the newest revision is explained by this rule of Helm's: an upgrade that passes no
+// values at all, and does not reset them, keeps the values of the previous revision.
 func valuesCarriedOver(release *evidence.Release) bool {
 	newest := release.Newest()
 	previous := release.Before(newest)
@@ -69,8 +70,8 @@ func valuesCarriedOver(release *evidence.Release) bool {
 	return release.InState.ValuesRule() == helmvalues.CarryOver && upgradedByTerraform && keptPrevious
 }
 
-// upgradedByHand allows for a record with no known writer and a state that was refreshed, after
-// which only the previous revision shows what Terraform applied.
+// upgradedByHand is like madeByHand, and also covers a revision whose writer is not known and whose number a refresh
+// has already copied into state. The only remaining sign is then that the previous revision matches state.
 func upgradedByHand(release *evidence.Release) bool {
 	if madeByHand(release) {
 		return true
@@ -79,6 +80,7 @@ func upgradedByHand(release *evidence.Release) bool {
 	return !release.Newest().ByTerraform() && previous != nil && releasediff.Matches(release, previous)
 }
 
+// valuesDiffer returns the finding for values that differ from state for no reason that rollcall recognises.
 func valuesDiffer(in checks.Input, release *evidence.Release) *finding.Draft {
 	newest := release.Newest()
 	d := finding.ValuesDiffer.New("Revision %d does not have the values that Terraform's state records", newest.Number)

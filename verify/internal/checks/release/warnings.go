@@ -6,12 +6,14 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
+// upgradeReverted warns that the last upgrade failed and was rolled back, as happens with atomic = true. Otherwise it
+// returns nil.
 func upgradeReverted(release *evidence.Release) *finding.Draft {
 	revisions := release.Revisions
 	if len(revisions) < 2 || release.Restored(revisions[0]) == 0 || revisions[1].Status != "failed" {
 		return nil
 	}
-	// An upgrade by hand that failed was never Terraform's to deploy.
+	// If the failed upgrade was made by hand, no change of Terraform's was lost.
 	if revisions[1].OutsideTerraform() {
 		return nil
 	}
@@ -21,6 +23,7 @@ func upgradeReverted(release *evidence.Release) *finding.Draft {
 		WithRemedy(remedy.Upgrade(release, "Fix the cause in the configuration, then apply again."))
 }
 
+// tainted warns that the next apply will replace a release because state marks it as tainted. Otherwise it returns nil.
 func tainted(terraform evidence.Terraform, resource *evidence.ReleaseInState) *finding.Draft {
 	if !resource.Tainted {
 		return nil

@@ -11,13 +11,15 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// provisioningFailure matches the reasons that load balancer controllers give: the cloud providers',
-// AWS's, GKE's, MetalLB's and NGINX's. Others, such as cert-manager, warn about these objects too.
+// provisioningFailure matches the event reasons with which load balancer controllers report a failure: those of the
+// cloud providers, the AWS Load Balancer Controller, GKE, MetalLB and NGINX. Other controllers, such as cert-manager,
+// also emit warnings about Services and Ingresses, and those do not explain a missing address.
 var provisioningFailure = regexp.MustCompile(
 	`LoadBalancer|^Failed(Build|Deploy|Apply)Model$|^FailedLoadGroupID$|^(Sync|Translate|AllocationFailed|Rejected)$`)
 
-// missingAddress judges a LoadBalancer Service or an Ingress that has no address. By itself that only
-// warns: provisioning can take minutes, and some ingress controllers never publish an address.
+// missingAddress judges a LoadBalancer Service or an Ingress that has no address. It fails only if a load balancer
+// controller reports an error, because provisioning can take minutes, and some ingress controllers never publish an
+// address.
 func missingAddress(in checks.Input, unit *evidence.Unit, ref evidence.Ref) *finding.Draft {
 	live := unit.Live[ref]
 	written := lastWrite(live.Body, unit.Tool.Manages)
@@ -30,7 +32,7 @@ func missingAddress(in checks.Input, unit *evidence.Unit, ref evidence.Ref) *fin
 	})
 	var d *finding.Draft
 	switch until, waiting := controllerGrace(in, unit, live.Body); {
-	// A controller's first attempt often fails, as when an Ingress comes before its Service.
+	// A controller's first attempt often fails, for example when an Ingress is created before its Service.
 	case waiting:
 		d = finding.ObjectNotReady.New("%s has no address yet", ref)
 		d.Until = until

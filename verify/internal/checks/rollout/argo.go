@@ -10,8 +10,8 @@ import (
 
 func isArgoRollout(ref evidence.Ref) bool { return ref.Is("argoproj.io", "Rollout") }
 
-// argoProgress says what keeps an Argo Rollout from being promoted, or is nil. Its conditions will
-// not do: after an abort it is Available, on the previous version's pods.
+// argoProgress reports why an Argo Rollout is not fully promoted, or returns nil. It reads the phase, because the
+// conditions mislead: an aborted Rollout is still Available, with the pods of the previous version.
 func argoProgress(ref evidence.Ref, body map[string]any) *finding.Draft {
 	phase := nested.String(body, "status", "phase")
 	var d *finding.Draft
@@ -30,7 +30,8 @@ func argoProgress(ref evidence.Ref, body map[string]any) *finding.Draft {
 	return d.WithDetails(nested.String(body, "status", "message"))
 }
 
-// ofCurrentArgoStep leaves out the pods of other versions, which Argo keeps for a while after a promotion.
+// isCurrentArgoPod reports whether a pod belongs to an Argo Rollout's current version. Argo keeps the pods of earlier
+// versions for a while after a promotion.
 func ofCurrentArgoStep(rollout map[string]any, pod *corev1.Pod) bool {
 	return pod.Labels["rollouts-pod-template-hash"] == nested.String(rollout, "status", "currentPodHash")
 }

@@ -14,14 +14,16 @@ import (
 
 const skipReconcileAnnotation = "argocd.argoproj.io/skip-reconcile"
 
-// application is an Argo CD Application. It has no observedGeneration. Instead its status repeats
-// the sources that were last compared, and those that were last synced.
+// application is an Argo CD Application. An Application has no observedGeneration. To tell whether its status is
+// current, rollcall compares the spec with the sources that the status says were last compared and last synced.
 type application struct{ delivery }
 
 func (a application) spec() map[string]any { return nested.Map(a.body, "spec") }
 
 func (a application) status(keys ...string) any { return nested.Value(a.body["status"], keys...) }
 
+// judge returns what is wrong with the Application, or nil. If the status proves nothing either way, whyUnverified says
+// why.
 func (a application) judge() (d *finding.Draft, whyUnverified string) {
 	if nested.Value(a.body, "metadata", "annotations", skipReconcileAnnotation) == "true" {
 		d := finding.SyncSuspended.New("Argo CD is told to skip %s, so its status may be out of date", a.ref)
@@ -52,9 +54,10 @@ func (a application) judge() (d *finding.Draft, whyUnverified string) {
 	return nil, ""
 }
 
-// comparisonFault says why the status tells nothing yet about the current spec, or is nil.
+// comparisonFault reports that Argo CD cannot compare the current spec with the cluster, or has not yet done so. In
+// both cases the rest of the status is out of date. Otherwise it returns nil.
 func (a application) comparisonFault() *finding.Draft {
-	// An invalid spec is never compared, so this comes first.
+	// Check for errors first. Argo CD never compares an invalid spec, so waiting for the comparison would never end.
 	for _, kind := range []string{"InvalidSpecError", "ComparisonError", "UnknownError"} {
 		if c := findCondition(a.body, kind); c != nil {
 			summary := fmt.Sprintf("Argo CD cannot compare %s with its source", a.ref)
@@ -70,7 +73,7 @@ func (a application) comparisonFault() *finding.Draft {
 	return nil
 }
 
-// syncFault reports a sync that is under way, or one of the current spec that failed.
+// syncFault reports a sync that is in progress, or a failed sync of the current spec. Otherwise it returns nil.
 func (a application) syncFault() *finding.Draft {
 	const retryAdvice = "Argo CD does not try the same revision again. Fix the cause, then sync it. To see the cause:"
 	last := a.lastSync()
@@ -92,7 +95,8 @@ func (a application) syncFault() *finding.Draft {
 	return nil
 }
 
-// lastSync returns the state of the last operation. It is nil if that was only a dry run.
+// lastSync returns status.operationState, which describes the last sync. It returns nil if that sync was only a dry
+// run.
 func (a application) lastSync() map[string]any {
 	last := nested.Map(a.status("operationState"))
 	if nested.Value(last, "operation", "sync", "dryRun") == true {
@@ -101,11 +105,13 @@ func (a application) lastSync() map[string]any {
 	return last
 }
 
-// lastSyncIsCurrent reports whether the last sync was of the sources and revisions that are now asked for.
+// lastSyncIsCurrent reports whether the last sync used the sources and revisions that the Application currently asks
+// for.
 func (a application) lastSyncIsCurrent() bool {
 	result := nested.Map(a.lastSync(), "syncResult")
 	if result == nil {
-		// It ended before it had anything to sync, so only its time can tell.
+		// The sync ended before it recorded its sources, so only its start time can show that it was for the current
+		// spec.
 		return !timeAt(a.lastSync(), "startedAt").Before(a.written()) && a.status("sync", "status") != "Synced"
 	}
 	if revisions := nested.List(a.status("sync"), "revisions"); len(revisions) > 0 {
@@ -114,7 +120,8 @@ func (a application) lastSyncIsCurrent() bool {
 	return sameSources(a.spec(), result) && a.status("sync", "revision") == result["revision"]
 }
 
-// outOfSync is pending if Argo CD is going to sync, and a warning if it is not. It is nil when in sync.
+// outOfSync reports an Application that is not synced, or returns nil. The finding is pending if Argo CD is going to
+// sync the Application by itself, and a warning if it is not.
 func (a application) outOfSync() *finding.Draft {
 	if a.status("sync", "status") == "Synced" {
 		return nil
@@ -129,7 +136,7 @@ func (a application) outOfSync() *finding.Draft {
 	return a.advise(d, "Review the difference in Argo CD, and sync it there. To see its objects:")
 }
 
-// whyNoSyncIsDue follows the rules of Argo CD's automated sync. It is empty if that will run.
+// whyNoSyncIsDue returns the reason why Argo CD's automated sync will not run, or "" if it will.
 func (a application) whyNoSyncIsDue() string {
 	automated := nested.Map(a.spec(), "syncPolicy", "automated")
 	resources := nested.List(a.status(), "resources")
@@ -167,12 +174,13 @@ func (a application) healthFault() *finding.Draft {
 	return d.WithDetails(nested.String(a.status("health"), "message"), a.resourcesWithHealth(health))
 }
 
-// resourcesWithHealth is empty from Argo CD 3 on, which by default keeps their health elsewhere.
+// resourcesWithHealth names the Application's objects that have the given health. From Argo CD 3 on the result is
+// usually empty, because by default their health is not stored in the Application.
 func (a application) resourcesWithHealth(health string) string {
 	return a.resources(func(resource any) bool { return nested.Value(resource, "health", "status") == health })
 }
 
-// resources names the deployed objects that pass a test.
+// resources names the Application's objects for which test is true.
 func (a application) resources(test func(resource any) bool) string {
 	var names []string
 	for _, resource := range nested.List(a.status(), "resources") {
@@ -183,7 +191,8 @@ func (a application) resources(test func(resource any) bool) string {
 	return prose.List(names)
 }
 
-// hasDeclaredSources is false after a change that the live check reports, or that a rule lets pass.
+// hasDeclaredSources reports whether the live Application has the sources that the unit declares. If it does not,
+// someone has edited the Application, which the live check reports unless an ignore rule covers it.
 func (a application) hasDeclaredSources() bool {
 	declared := nested.Map(a.unit.Newest().Objects.Body(a.ref), "spec")
 	return sameSources(declared, a.spec())

@@ -7,12 +7,14 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// sameSources compares two of an Application's spec, its comparedTo and its syncResult.
+// sameSources reports whether two parts of an Application name the same sources. Each part may be the spec,
+// status.sync.comparedTo or status.operationState.syncResult.
 func sameSources(a, b any) bool {
 	return reflect.DeepEqual(withoutEmpty(sourcesOf(a), false), withoutEmpty(sourcesOf(b), false))
 }
 
-// sourcesOf returns what Argo CD syncs from. A hydrator overrides sources, which override source.
+// sourcesOf returns the sources that Argo CD syncs from. The field sourceHydrator takes precedence over sources, and
+// sources over source.
 func sourcesOf(holder any) []any {
 	if hydrator := nested.Map(holder, "sourceHydrator"); hydrator != nil {
 		from := hydrator["syncSource"]
@@ -28,7 +30,8 @@ func sourcesOf(holder any) []any {
 	return []any{nested.Value(holder, "source")}
 }
 
-// sameDestination allows for a status that has the cluster's name and its address, of which a spec gives one.
+// sameDestination reports whether the spec and the status name the same destination. The status may have both the
+// cluster's name and its address, while a spec gives only one of the two.
 func sameDestination(spec, compared any) bool {
 	for _, field := range []string{"server", "name", "namespace"} {
 		want, got := nested.String(spec, "destination", field), nested.String(compared, "destination", field)
@@ -39,8 +42,9 @@ func sameDestination(spec, compared any) bool {
 	return true
 }
 
-// withoutEmpty drops what is lost on the way into the status, through Go types and a merge patch.
-// Helm values have no Go type, so a false, a zero or an empty string stays there, and counts.
+// withoutEmpty removes empty values, which Argo CD loses when it copies the spec into the status through Go types and a
+// merge patch. Helm values under valuesObject have no Go type, so false and "" survive there and are kept. inValues
+// means that the value is under valuesObject.
 func withoutEmpty(value any, inValues bool) any {
 	switch value := value.(type) {
 	case map[string]any:
@@ -64,7 +68,7 @@ func withoutEmpty(value any, inValues bool) any {
 		}
 		return items
 	case int64:
-		// A declared number may have been read as either type.
+		// The same number may have been decoded as an int64 on one side and as a float64 on the other.
 		return float64(value)
 	}
 	if !inValues && (value == "" || value == false) {

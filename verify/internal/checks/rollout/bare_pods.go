@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// judgeBarePod judges a Pod that the unit declares itself. kstatus is content with one that has
-// failed, and knows nothing of restarts.
+// judgeBarePod judges a Pod that the unit declares directly, with no controller. The kstatus library is not enough for
+// this, because it accepts a failed Pod and ignores restarts.
 func (j *judgement) judgeBarePod(live *evidence.LiveObject) {
 	var pod corev1.Pod
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Body, &pod)

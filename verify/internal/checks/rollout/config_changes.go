@@ -17,22 +17,25 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/managed"
 )
 
-// consumed is a ConfigMap or Secret that was written after a container started.
+// usedConfig is a ConfigMap or Secret that a container uses, and that was written after the container started. Its
+// methods work out whether that write changed the data which the container reads.
 type consumed struct {
 	use     evidence.ConfigUse
 	started time.Time
 	meta    metav1.ObjectMeta
-	// owners are the units that declare it, or some of its keys.
+	// owners are the units that declare the object, or some of its keys.
 	owners []*evidence.Unit
 }
 
+// ownersOf returns the units that declare a ConfigMap or Secret in the given cluster.
 func ownersOf(units []*evidence.Unit, cluster *evidence.Cluster, ref evidence.Ref) []*evidence.Unit {
 	return slices.DeleteFunc(slices.Clone(units), func(unit *evidence.Unit) bool {
 		return unit.Cluster != cluster || unit.Newest().Config(ref) == nil
 	})
 }
 
-// change says who is sure to have changed the data in use since the container started, or is empty.
+// change returns a sentence that says who changed the data in use since the container started. It returns "" unless the
+// change is certain.
 func (c consumed) change() string {
 	for _, owner := range c.owners {
 		if change := cmp.Or(c.recordedChange(owner), c.unrecordedChange(owner)); change != "" {
@@ -42,8 +45,9 @@ func (c consumed) change() string {
 	return ""
 }
 
-// versionAtStart returns the index in an owner's history of what the container read. If it is older
-// than every version, a change among those that remain is still certain.
+// versionAtStart returns the index, in an owner's history, of the version that the container read when it started. If
+// the container is older than the whole history, it returns the oldest version, since any change after that is still
+// certain.
 func (c consumed) versionAtStart(owner *evidence.Unit) int {
 	at := slices.IndexFunc(owner.History, func(v *evidence.Manifest) bool {
 		return v.Wrote(c.use.Ref) && !v.Created.After(c.started)
@@ -54,10 +58,12 @@ func (c consumed) versionAtStart(owner *evidence.Unit) int {
 	return at
 }
 
-// recordedChange goes by the owner's history, since a field manager has one time for all of its fields.
+// recordedChange looks for a change in the owner's history of manifests. managedFields could not show which keys
+// changed, because it has one timestamp for all of a manager's fields.
 func (c consumed) recordedChange(owner *evidence.Unit) string {
 	history, atStart := owner.History, c.versionAtStart(owner)
-	// The last write may then have been of something else, long after the newest version was applied.
+	// The newest version was committed before the container started, and the history does not show every write. The
+	// later write may have changed something else, long after that version was applied.
 	if owner.Unrecorded && history[0].Committed.Before(c.started) {
 		return ""
 	}
@@ -76,10 +82,11 @@ func (c consumed) recordedChange(owner *evidence.Unit) string {
 	return fmt.Sprintf("%s changed %s in %s", writer, prose.List(keys), c.use.Ref)
 }
 
+// changedKeys returns the keys that the container reads and that differ between two versions of the unit.
 func (c consumed) changedKeys(now, then *evidence.Manifest) []string {
 	ref := c.use.Ref
 	before := drift.Comparable(ref, then.Config(ref))
-	// Data that the unit did not yet hold came from somewhere that we cannot see.
+	// If the earlier version did not declare the object, rollcall cannot know what data the container read.
 	if before == nil {
 		return nil
 	}
@@ -93,10 +100,11 @@ func (c consumed) changedKeys(now, then *evidence.Manifest) []string {
 	return keys
 }
 
-// unrecordedChange is for data that git does not hold, such as a rotated password. A manager's time
-// moves only when it changes a field, so the change is certain if the container takes all that it could be.
+// unrecordedChange looks for a change to data that is not in git, such as a rotated password. A field manager's
+// timestamp moves only when it changes a field. So if Terraform's timestamp moved, the metadata stayed the same, and
+// the container reads every key that Terraform owns, then a key that the container reads has changed.
 func (c consumed) unrecordedChange(owner *evidence.Unit) string {
-	// An object that was replaced may hold what it held before.
+	// An object that was recreated has new timestamps, but may have the same data as before.
 	if !owner.Direct() || !owner.Unrecorded || c.meta.CreationTimestamp.After(c.started) || c.metadataMayHaveChanged(owner) {
 		return ""
 	}
@@ -112,6 +120,8 @@ func (c consumed) unrecordedChange(owner *evidence.Unit) string {
 	return ""
 }
 
+// metadataMayHaveChanged reports whether the owner's write could have been to labels or annotations, rather than to the
+// data.
 func (c consumed) metadataMayHaveChanged(owner *evidence.Unit) bool {
 	metadata := func(v *evidence.Manifest) map[string]any {
 		return nested.Map(drift.Comparable(c.use.Ref, v.Config(c.use.Ref)), "metadata")
@@ -125,8 +135,9 @@ func (c consumed) metadataMayHaveChanged(owner *evidence.Unit) bool {
 	})
 }
 
-// lastWriter returns the manager that owns some of the data in use and last wrote the object, if it
-// did so after the container started. It leaves out a tool whose history shows that it changed nothing.
+// lastWriter returns the field manager that most recently wrote the object after the container started, among those
+// that own some of the data in use. It skips a tool whose history is complete, because change would have found what
+// that tool changed. manager is "" if there is none.
 func (c consumed) lastWriter() (manager string, at time.Time) {
 	at = c.started
 	for _, entry := range c.meta.ManagedFields {
@@ -141,7 +152,8 @@ func (c consumed) lastWriter() (manager string, at time.Time) {
 	return manager, at
 }
 
-// coveredBy reports whether an owner's history holds all that it has written since the container started.
+// coveredBy reports whether an owner's history includes everything that the owner has written since the container
+// started.
 func (c consumed) coveredBy(owner *evidence.Unit) bool {
 	return !owner.Unrecorded && slices.ContainsFunc(owner.History, func(v *evidence.Manifest) bool {
 		since := cmp.Or(v.Committed, v.Created)

@@ -17,7 +17,7 @@ type container struct {
 	pod *corev1.Pod
 }
 
-// containersOf returns the pods' containers, init containers among them.
+// containersOf returns the pods' containers, including init containers.
 func containersOf(pods ...*corev1.Pod) []container {
 	var all []container
 	for _, pod := range pods {
@@ -28,14 +28,15 @@ func containersOf(pods ...*corev1.Pod) []container {
 	return all
 }
 
-// waiting says why the container is not running, or is zero.
+// waiting returns the container's Waiting state, or the zero value if it is not waiting.
 func (c container) waiting() corev1.ContainerStateWaiting {
 	return ptr.Deref(c.State.Waiting, corev1.ContainerStateWaiting{})
 }
 
-// whyWaiting is the kubelet's reason and message, or empty.
+// whyWaiting returns the kubelet's reason and message for a waiting container, or "".
 func (c container) whyWaiting() string { return explained(c.waiting().Reason, c.waiting().Message) }
 
+// withReason joins a reason and a message as "reason: message". Either may be empty.
 func explained(reason, message string) string {
 	if reason == "" || message == "" {
 		return reason + message
@@ -43,8 +44,8 @@ func explained(reason, message string) string {
 	return reason + ": " + message
 }
 
-// startingSince returns when the kubelet began its attempts to start the container: when the pod reached a node, and
-// again when its init containers or the container's last run had finished.
+// startingSince returns when the kubelet began trying to start the container. That is the latest of these times: the
+// pod was scheduled, an init container finished, or the container's previous run ended.
 func (c container) startingSince() time.Time {
 	since := checks.Latest(
 		c.pod.CreationTimestamp.Time,
@@ -60,7 +61,7 @@ func (c container) startingSince() time.Time {
 	return since
 }
 
-// events returns the warnings about the container or its whole pod that pass a test, oldest first.
+// events returns the warning events about the container or its whole pod for which test is true, oldest first.
 func (c container) events(w *workload, test func(corev1.Event) bool) []corev1.Event {
 	var found []corev1.Event
 	for _, event := range w.Events.Value {
@@ -72,7 +73,7 @@ func (c container) events(w *workload, test func(corev1.Event) bool) []corev1.Ev
 	return found
 }
 
-// podCondition returns one of a pod's conditions, which is zero if the pod lacks it.
+// podCondition returns one of a pod's conditions, or the zero value if the pod lacks it.
 func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == kind {
@@ -82,7 +83,8 @@ func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondi
 	return corev1.PodCondition{}
 }
 
-// ready looks at the containers too, because the condition follows them with a delay.
+// ready reports whether a pod is Ready and none of its containers has stopped. The containers are checked too, because
+// the Ready condition lags behind them.
 func ready(pod *corev1.Pod) bool {
 	stopped := func(status corev1.ContainerStatus) bool {
 		return status.State.Waiting != nil || status.State.Terminated != nil

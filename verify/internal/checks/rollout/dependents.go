@@ -13,7 +13,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// judgeResource judges an object that is no workload by its own status, and by the pods behind it.
+// judgeResource judges an object that is not a built-in workload, such as a custom resource. It uses the object's own
+// status, and the pods that a controller runs for the object.
 func (j *judgement) judgeResource(live *evidence.LiveObject) {
 	own, whyUnverified := readiness(j.in, j.unit, j.ref)
 	firstDraft, firstWorkload := len(j.drafts), len(j.workloads)
@@ -41,6 +42,7 @@ func (j *judgement) judgeResource(live *evidence.LiveObject) {
 	}
 }
 
+// judgeDependents judges the workloads and pods that a custom resource owns.
 func (j *judgement) judgeDependents(live *evidence.LiveObject) {
 	if problem := live.Dependents.Problem; problem != nil {
 		j.add(finding.FromProblem(problem))
@@ -65,23 +67,25 @@ func (j *judgement) judgeDependents(live *evidence.LiveObject) {
 	}
 }
 
-// directPods makes a workload of the pods that a resource runs itself. Only its status can say how
-// many there should be, and whether they are current.
+// directPods builds a workload from the pods that a custom resource owns directly, with no Deployment or StatefulSet
+// between. Only the resource's own status could say how many pods there should be and which are current, so the pods
+// that exist are taken to be the right ones.
 func (j *judgement) directPods(live *evidence.LiveObject, pods *evidence.Workload) *workload {
 	w := j.newWorkload(j.ref, live, pods)
 	w.operated = true
 	w.sortPods(func(pod *corev1.Pod) bool { return !isArgoRollout(j.ref) || ofCurrentArgoStep(live.Body, pod) })
 	w.old = nil
 	w.wanted, w.enough = len(w.current), len(w.current)
-	// Such pods may come and go, and a resource that vouches for itself has counted those that it needs.
+	// Such pods may come and go. If the resource reports that it is ready, its controller has the pods that it needs.
 	if vouchesForItself(j.ref, live.Body) {
 		w.enough = 0
 	}
 	return w
 }
 
-// awaitController gives a controller the settle time to act on a write, where nothing shows that it has.
-// Until then, the status and the pods may be those of the previous version.
+// awaitController returns a pending finding for an object that was just written and has no observedGeneration. Its
+// controller gets the --settle time to react, because until then the status and the pods may be those of the previous
+// version.
 func (j *judgement) awaitController(live *evidence.LiveObject, hasPods bool) *finding.Draft {
 	_, acknowledges := observedGeneration(live.Body)
 	statusIsDue := live.Dependents.Done && hasStatus(live) && len(nested.Map(live.Body, "status")) == 0

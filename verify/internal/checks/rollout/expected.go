@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// unmatchedExpectations reports each --expect-rollout that names no unit.
+// unmatchedExpectations reports each --expect-rollout pattern that matches no unit.
 func unmatchedExpectations(in checks.Input) []*finding.Draft {
 	if in.State.Problem != nil || len(in.ExpectRollout) == 0 {
 		return nil
@@ -64,6 +64,7 @@ func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
 	return d.WithDetails(prose.Capitalize(newest.Name) + " was made after it, and left every pod template as it was.")
 }
 
+// replacedPods reports whether a version of the unit replaced the pods of any of its objects.
 func replacedPods(unit *evidence.Unit, version *evidence.Manifest) bool {
 	before := unit.Before(version)
 	for ref, live := range unit.Live {
@@ -73,7 +74,7 @@ func replacedPods(unit *evidence.Unit, version *evidence.Manifest) bool {
 		if before != nil && live.Workload != nil && templateChanged(unit, version, before, ref) {
 			return true
 		}
-		// With no templates to compare, the pods' ages must do.
+		// A first version or a custom resource has no pod templates to compare, so go by the age of the pods.
 		byAge := before == nil || live.Custom && mayReplacePods(unit, version, before, ref)
 		renewed := func(w *evidence.Workload) bool { return allCreatedSince(w.Pods, version.Created) }
 		if byAge && slices.ContainsFunc(workloadsBehind(live), renewed) {
@@ -83,7 +84,8 @@ func replacedPods(unit *evidence.Unit, version *evidence.Manifest) bool {
 	return false
 }
 
-// workloadsBehind returns whatever holds an object's pods.
+// workloadsBehind returns every workload that runs pods for an object: the object itself, Flagger's primary copy of it,
+// and the workloads and pods that it owns.
 func workloadsBehind(live *evidence.LiveObject) []*evidence.Workload {
 	all := []*evidence.Workload{live.Workload}
 	if canary := live.Canary.Value; canary != nil && canary.Primary != nil {
@@ -98,6 +100,7 @@ func workloadsBehind(live *evidence.LiveObject) []*evidence.Workload {
 	return slices.DeleteFunc(all, func(w *evidence.Workload) bool { return w == nil })
 }
 
+// allCreatedSince reports whether there are pods, and all that are not terminating were created at or after t.
 func allCreatedSince(pods []corev1.Pod, t time.Time) bool {
 	return len(pods) > 0 && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 		return pod.DeletionTimestamp == nil && pod.CreationTimestamp.Time.Before(t)

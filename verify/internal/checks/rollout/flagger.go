@@ -16,11 +16,12 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// restingPhases are those of a Canary that is trying no change.
+// restingPhases are the phases of a Canary in which no analysis or promotion is in progress.
 var restingPhases = []string{"Initialized", "Succeeded", "Failed"}
 
-// judgeCanary judges a workload that Flagger has taken over. Its own pods only try a change, which
-// has arrived when the primary has it and the primary's pods are ready.
+// judgeCanary judges a workload that Flagger manages, which Flagger calls the target. Flagger serves traffic from a
+// copy, the primary, and runs the target's pods only to test a change. A change is therefore rolled out when the
+// primary has it and the primary's pods are ready.
 func (j *judgement) judgeCanary(target *workload, canary *evidence.Canary) {
 	j.add(progress(j.in, target))
 	if canary.Primary == nil {
@@ -32,7 +33,8 @@ func (j *judgement) judgeCanary(target *workload, canary *evidence.Canary) {
 	if primary == nil {
 		return
 	}
-	// Until it is promoted the primary runs the previous version, whose faults this one may fix.
+	// Before the promotion the primary runs the previous version. Its pods are not judged, because the new version may
+	// be the fix for whatever is wrong with them.
 	if d := promotion(j.in, target, primary, canary); d != nil {
 		j.add(d)
 		return
@@ -45,7 +47,8 @@ func (j *judgement) judgeCanary(target *workload, canary *evidence.Canary) {
 	}
 }
 
-// promotion says why the primary does not yet count as having the target's version, or is nil.
+// promotion reports that Flagger has not yet promoted the target's version to the primary, or has rolled it back. It
+// returns nil once the promotion is complete.
 func promotion(in checks.Input, target, primary *workload, canary *evidence.Canary) *finding.Draft {
 	phase := nested.String(canary.Body, "status", "phase")
 	promoted := conditionOf(canary.Body, "Promoted")
@@ -66,19 +69,21 @@ func promotion(in checks.Input, target, primary *workload, canary *evidence.Cana
 		WithRemedy(describeCanary(target, canary)...)
 }
 
-// changedAfter reports whether the unit has changed since a time, so that a verdict of then is out of date.
+// changedAfter reports whether the unit's objects have changed since t. An analysis that failed at t was then of an
+// earlier version.
 func changedAfter(unit *evidence.Unit, t time.Time) bool {
 	newest := unit.Newest()
 	before := unit.Before(newest)
 	return !t.IsZero() && newest.Created.After(t) && (before == nil || changedObjects(unit, newest, before) > 0)
 }
 
-// unpromotedFields compares the pod templates, since Flagger's own hash of one cannot be reproduced.
+// unpromotedFields returns a sentence that lists where the pod templates of the target and the primary differ, or nil.
+// The templates are compared directly, because rollcall cannot reproduce the hash that Flagger stores.
 func unpromotedFields(target, primary *workload) []string {
 	node := target.live.Schema.Field("spec").Field("template")
 	var paths []string
 	want, got := comparableTemplate(target), comparableTemplate(primary)
-	// Software that restarts the primary leaves an annotation that the target never has.
+	// A tool that restarts the primary, such as Reloader, leaves an annotation that the target never has.
 	maps.DeleteFunc(nested.Map(got, "metadata", "annotations"), func(key string, _ any) bool {
 		return writers.IsRestartAnnotation(key) && nested.Value(want, "metadata", "annotations", key) == nil
 	})
@@ -91,15 +96,17 @@ func unpromotedFields(target, primary *workload) []string {
 	return []string{"Their pod templates differ at " + prose.List(paths) + "."}
 }
 
-// ownKeys are those that a target and its primary differ in by design, or after a restart.
+// ignoredTemplateKeys are the keys in which the templates of a target and its primary differ by design, or after a
+// restart.
 var ownKeys = []string{"flagger-id", "flagger.app/scale-to-zero", "kubectl.kubernetes.io/restartedAt"}
 
 func comparableTemplate(w *workload) map[string]any {
 	return nested.Map(withoutFlagger(nested.Value(w.live.Body, "spec", "template")))
 }
 
-// withoutFlagger copies a value without ownKeys, without the maps that this empties, and without
-// the suffix that Flagger gives to labels and to the names of configuration.
+// withoutFlagger copies a part of a pod template, and removes what Flagger changes in the primary: ignoredTemplateKeys,
+// any map that had only those keys, and the suffix "-primary" on label values and on the names of ConfigMaps and
+// Secrets.
 func withoutFlagger(value any) any {
 	switch value := value.(type) {
 	case string:
@@ -128,7 +135,7 @@ func withoutFlagger(value any) any {
 	return value
 }
 
-// unpromotedConfig finds data that has changed since Flagger last copied it for the primary.
+// unpromotedConfig describes each ConfigMap or Secret that has changed since Flagger last copied it for the primary.
 func unpromotedConfig(in checks.Input, target, primary *workload) []string {
 	var changes []string
 	for _, use := range target.Uses {
@@ -156,7 +163,8 @@ func describeCanary(target *workload, canary *evidence.Canary) []string {
 	return []string{"See how its analysis went:", target.kubectl("describe", "canary.flagger.app/"+canary.Name)}
 }
 
-// judgedAsCanary reports whether an object is a Canary whose target the unit holds.
+// judgedAsCanary reports whether an object is a Canary whose target is in the same unit. Such a Canary is judged along
+// with its target.
 func judgedAsCanary(unit *evidence.Unit, ref evidence.Ref) bool {
 	if !ref.Is("flagger.app", "Canary") {
 		return false

@@ -11,22 +11,26 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// Reasons for which Flux says that an object is not ready.
+// The reasons that Flux gives for a Ready condition that is False.
 var (
-	// waitingReasons are faults of another object, which has a status of its own.
+	// waitingReasons mean that Flux is waiting, usually for another object, which reports any failure in its own
+	// status.
 	waitingReasons = []string{"DependencyNotReady", "Progressing", "HealthCheckCanceled"}
-	// releaseReasons end an attempt at a Helm release. A rollback that succeeds follows a failure.
+	// releaseReasons mean that an attempt to install or upgrade a HelmRelease has failed. RollbackSucceeded and
+	// UninstallSucceeded are among them, because Flux does either only after a failure.
 	releaseReasons = []string{
 		"InstallFailed", "UpgradeFailed", "TestFailed",
 		"RollbackSucceeded", "RollbackFailed", "UninstallSucceeded", "UninstallFailed",
 	}
-	// applyReasons end an attempt at a Kustomization. Each new attempt resets the condition's time.
+	// applyReasons mean that an attempt to apply a Kustomization has failed. Each new attempt resets the condition's
+	// timestamp, so the timestamp does not show how long the failure has lasted.
 	applyReasons = []string{"BuildFailed", "ReconciliationFailed", "PruneFailed"}
 )
 
 // fluxObject is a HelmRelease or a Kustomization.
 type fluxObject struct{ delivery }
 
+// judge returns what the Flux object's conditions say is wrong, or nil.
 func (f fluxObject) judge() *finding.Draft {
 	ready, stalled := f.current("Ready"), f.current("Stalled")
 	switch {
@@ -52,8 +56,8 @@ func (f fluxObject) judge() *finding.Draft {
 	return nil
 }
 
-// current returns a condition if it is of the newest spec, and is otherwise zero. The status's own
-// observedGeneration stays behind while a spec fails, so it serves only a condition that has none.
+// current returns a condition if it describes the newest spec, and the zero value otherwise. It prefers the condition's
+// own observedGeneration, because Flux does not advance status.observedGeneration while a spec keeps failing.
 func (f fluxObject) current(kind string) condition {
 	observed, known := nested.Value(findCondition(f.body, kind), "observedGeneration").(int64)
 	if !known {
@@ -67,6 +71,7 @@ func (f fluxObject) current(kind string) condition {
 
 func (f fluxObject) reconciling() bool { return f.current("Reconciling").status == "True" }
 
+// gaveUp returns the failure for an object that Flux has stopped retrying.
 func (f fluxObject) gaveUp() *finding.Draft {
 	d := finding.ObjectFailed.New("Flux has given up on %s", f.ref)
 	if f.current("Remediated").reason == "RollbackSucceeded" {
@@ -75,6 +80,7 @@ func (f fluxObject) gaveUp() *finding.Draft {
 	return f.advise(d, "Fix the cause; Flux tries again when the spec or its source changes. To see the cause:")
 }
 
+// notReady decides from the reason of a False Ready condition whether to wait or to fail.
 func (f fluxObject) notReady(ready condition) *finding.Draft {
 	switch {
 	case slices.Contains(waitingReasons, ready.reason):

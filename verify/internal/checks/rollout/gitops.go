@@ -10,12 +10,12 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// retryPatience is how long a fault may last that Argo CD or Flux would retry for ever. It outlasts
-// Argo CD's refresh interval of three minutes, and ends within the default --timeout.
+// maxRetryWait is how long an error that Argo CD or Flux would retry for ever stays pending before it fails. It is
+// longer than Argo CD's refresh interval of three minutes, and shorter than the default --timeout.
 const retryPatience = 4 * time.Minute
 
-// delivery is an object that has a GitOps controller deploy something. The controller's own account
-// is all that is judged: what it deploys is not rendered, and may be in another cluster.
+// gitOpsObject is an object that tells Argo CD or Flux to deploy something. rollcall judges only the status that the
+// controller reports. It does not render what the object deploys, which may even be in another cluster.
 type delivery struct {
 	in   checks.Input
 	unit *evidence.Unit
@@ -23,8 +23,8 @@ type delivery struct {
 	body map[string]any
 }
 
-// judgeDelivery is readiness for Argo CD's and Flux's objects. ok is false for any other object, and
-// for one that is being deleted.
+// judgeGitOps judges the readiness of an Argo CD or Flux object. ok is false for any other object, and for an object
+// that is being deleted.
 func judgeDelivery(in checks.Input, unit *evidence.Unit, ref evidence.Ref) (d *finding.Draft, whyUnverified string, ok bool) {
 	o := delivery{in: in, unit: unit, ref: ref, body: unit.Live[ref].Body}
 	switch {
@@ -43,6 +43,7 @@ func judgeDelivery(in checks.Input, unit *evidence.Unit, ref evidence.Ref) (d *f
 	return d, whyUnverified, true
 }
 
+// advise sets a finding's remedy to the advice, followed by the command that describes the object.
 func (o delivery) advise(d *finding.Draft, advice string) *finding.Draft {
 	return d.WithRemedy(advice, describeObject(o.unit, o.ref))
 }
@@ -50,8 +51,8 @@ func (o delivery) advise(d *finding.Draft, advice string) *finding.Draft {
 // written returns when the unit's tool last changed the object.
 func (o delivery) written() time.Time { return lastWrite(o.body, o.unit.Tool.Manages) }
 
-// retried is the finding for a fault that the controller tries again and again to get past. It is
-// timed from the write of the spec, or from when it began if that is later.
+// retried returns the finding for an error that the controller keeps retrying. It is pending for maxRetryWait, and then
+// fails. The wait starts when the spec was written or when the error began, whichever is later.
 func (o delivery) retried(summary string, began time.Time) *finding.Draft {
 	if o.in.Now.Sub(checks.Latest(began, o.written())) >= retryPatience {
 		return finding.ObjectFailed.New("%s", summary)
@@ -60,7 +61,7 @@ func (o delivery) retried(summary string, began time.Time) *finding.Draft {
 		WithNotes("It is being retried, and fails once it has lasted for " + prose.Duration(retryPatience) + ".")
 }
 
-// timeAt returns a timestamp in an object, or the zero time.
+// timeAt returns the timestamp at a path in an object, or the zero time if there is none.
 func timeAt(value any, keys ...string) time.Time {
 	at, _ := time.Parse(time.RFC3339, nested.String(value, keys...))
 	return at

@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	// pullGrace covers the kubelet's first three attempts, and a pull secret that is still being synced.
+	// pullGrace is how long an image pull may keep failing. It covers the kubelet's first three attempts, and a pull
+	// secret that is still being synced.
 	pullGrace = time.Minute
-	// throttledPullGrace is longer, because a new node may have many images to pull in turn.
+	// throttledPullGrace replaces pullGrace when pulls are rate-limited. A new node may have many images to pull, one
+	// after another.
 	throttledPullGrace = 5 * time.Minute
 )
 
@@ -23,11 +25,12 @@ var (
 	retriedPullReasons = []string{"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable"}
 	finalPullReasons   = []string{"InvalidImageName", "ErrImageNeverPull"}
 
-	// How containerd, CRI-O and Docker say that the registry answered, and has no such image.
+	// imageAbsent matches how containerd, CRI-O and Docker say that the registry answered, and has no such image.
 	imageAbsent = regexp.MustCompile(
 		`(?i)(manifest|name) unknown|code = NotFound|: not found|no match for platform|no matching manifest`)
 	pullThrottled = regexp.MustCompile(`(?i)QPS exceeded|too ?many ?requests|rate (limit|exceeded)`)
-	// containerd also says "not found" of what is missing from the node's own store, which a retry may mend.
+	// layerLost matches containerd's errors about content missing from the node's own store. They also say "not found",
+	// but a retry may succeed.
 	layerLost = regexp.MustCompile(`content digest \S+ not found|snapshot \S+ does not exist`)
 )
 
@@ -44,10 +47,13 @@ func failedPull(w *workload) *finding.Draft {
 	return nil
 }
 
+// pullPersists reports whether a failing pull should count as a failure. It does at once if the registry has no such
+// image, and otherwise after a grace period.
 func pullPersists(w *workload, c container) bool {
 	since := c.startingSince()
 	why := c.waiting().Message
-	// During a back-off, only the events may hold the registry's answer. They also date the first failure.
+	// During a back-off, the registry's answer may be only in the events. The events also say when the first attempt
+	// failed.
 	failures := c.events(w, func(event corev1.Event) bool { return strings.HasPrefix(event.Message, "Failed to pull image") })
 	if len(failures) > 0 {
 		why += "\n" + failures[len(failures)-1].Message

@@ -13,7 +13,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/managed"
 )
 
-// editedPods finds images that a person changed on the pod itself. Admission may rightly change them too.
+// editedPods reports pods whose image a person changed on the pod itself. A different image alone is not reported,
+// because an admission webhook may rewrite images.
 func editedPods(w *workload) *finding.Draft {
 	var edited []*corev1.Pod
 	for _, pod := range w.current {
@@ -29,6 +30,8 @@ func editedPods(w *workload) *finding.Draft {
 		WithDetails(w.ages(edited)).WithRemedy(w.deletePods(edited)...)
 }
 
+// imageSetByHand reports whether a pod's container has another image than its template, and a tool such as kubectl set
+// that image.
 func imageSetByHand(pod *corev1.Pod, want corev1.Container) bool {
 	differs := func(got corev1.Container) bool { return got.Name == want.Name && got.Image != want.Image }
 	setByHand := func(entry metav1.ManagedFieldsEntry) bool {
@@ -42,7 +45,8 @@ func mixedDigests(w *workload) *finding.Draft {
 	for _, declared := range w.template.Spec.Containers {
 		var different []container
 		for _, c := range containersOf(w.current...) {
-			// An ID without a repository is the local image's, which differs between architectures.
+			// An image ID without a repository digest identifies the node's local image, which differs between
+			// architectures.
 			isComparable := c.Name == declared.Name && strings.Contains(c.ImageID, "@") && !strings.Contains(declared.Image, "@")
 			if isComparable && !slices.ContainsFunc(different, func(other container) bool { return mayRunOneImage(w, c, other) }) {
 				different = append(different, c)
@@ -60,8 +64,9 @@ func mixedDigests(w *workload) *finding.Draft {
 	return nil
 }
 
-// mayRunOneImage reports whether two containers' IDs can be of one image. A node that already has an image reports the
-// name and digest that it first pulled it by, and some runtimes report the digest of their own architecture.
+// mayBeSameImage reports whether two containers may run the same image. Different image IDs do not rule that out: a
+// node that already has an image reports the name and digest by which it first pulled the image, and some runtimes
+// report the digest for their own architecture.
 func mayRunOneImage(w *workload, a, b container) bool {
 	nodeOf := func(c container) evidence.Node {
 		nodes := w.unit.Cluster.Nodes.Value
@@ -75,7 +80,8 @@ func mayRunOneImage(w *workload, a, b container) bool {
 	}
 	nodeA, nodeB := nodeOf(a), nodeOf(b)
 	digestsA, digestsB := nodeA.DigestsOf(a.ImageID), nodeB.DigestsOf(b.ImageID)
-	// A node lists an image some seconds after it has pulled it, unless its list is full.
+	// A node's status lists an image only some seconds after the pull. If the list is full, it may never list the
+	// image.
 	const longestList = 50
 	lags := func(node evidence.Node, digests []string) bool {
 		return digests == nil && len(node.Images) > 0 && len(node.Images) < longestList

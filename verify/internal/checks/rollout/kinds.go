@@ -18,6 +18,8 @@ import (
 
 func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }
 
+// readDeployment fills in a workload from a Deployment. A pod is current if its ReplicaSet has the Deployment's pod
+// template.
 func readDeployment(w *workload, d *appsv1.Deployment) {
 	w.template, w.unobserved = d.Spec.Template, d.Status.ObservedGeneration < d.Generation
 	w.wanted = int(ptr.Deref(d.Spec.Replicas, 1))
@@ -35,7 +37,8 @@ func readDeployment(w *workload, d *appsv1.Deployment) {
 	})
 	w.paused = d.Spec.Paused && (len(w.old) > 0 || len(current) == 0 && w.wanted > 0)
 	for _, condition := range d.Status.Conditions {
-		// The condition outlives its rollout, so it counts only if it names the current ReplicaSet.
+		// The Progressing condition remains after its rollout has ended, so it counts only if it names the current
+		// ReplicaSet.
 		isCurrent := len(current) > 0 && strings.Contains(condition.Message, strconv.Quote(current[0].Name))
 		if condition.Type != appsv1.DeploymentProgressing || !isCurrent {
 			continue
@@ -44,7 +47,8 @@ func readDeployment(w *workload, d *appsv1.Deployment) {
 		case "ProgressDeadlineExceeded":
 			w.deadlineMessage = condition.Message
 		case "NewReplicaSetAvailable":
-			// Scaling leaves this condition alone. A pod that cannot be created is not starting.
+			// Scaling does not update this condition, so its time is when the rollout ended. With a ReplicaFailure, the
+			// missing pods are not merely starting: they cannot be created.
 			if conditionOf(w.live.Body, string(appsv1.DeploymentReplicaFailure)).status != "True" {
 				allowScaleUp(w, condition.LastUpdateTime.Time)
 			}
@@ -52,6 +56,7 @@ func readDeployment(w *workload, d *appsv1.Deployment) {
 	}
 }
 
+// readStatefulSet fills in a workload from a StatefulSet. A pod is current if it has the update revision.
 func readStatefulSet(w *workload, set *appsv1.StatefulSet) {
 	w.template, w.unobserved = set.Spec.Template, set.Status.ObservedGeneration < set.Generation
 	w.wanted = int(ptr.Deref(set.Spec.Replicas, 1))
@@ -79,7 +84,8 @@ func readStatefulSet(w *workload, set *appsv1.StatefulSet) {
 	}
 }
 
-// firstReady stands in for the end of a StatefulSet's rollout, which its status does not date.
+// firstReady returns the earliest time at which one of the ready pods became ready. It approximates the end of a
+// StatefulSet's rollout, which the status does not record.
 func firstReady(pods []*corev1.Pod) (since time.Time, found bool) {
 	for _, pod := range pods {
 		if at := podCondition(pod, corev1.PodReady).LastTransitionTime.Time; ready(pod) && (!found || at.Before(since)) {
@@ -89,6 +95,8 @@ func firstReady(pods []*corev1.Pod) (since time.Time, found bool) {
 	return since, found
 }
 
+// readDaemonSet fills in a workload from a DaemonSet. A pod is current if it has the newest ControllerRevision. Pods on
+// nodes that have just joined do not have to be ready yet, but at least one pod must be.
 func readDaemonSet(w *workload, set *appsv1.DaemonSet) {
 	w.template, w.unobserved = set.Spec.Template, set.Status.ObservedGeneration < set.Generation
 	w.wanted = int(set.Status.DesiredNumberScheduled)
@@ -114,7 +122,8 @@ func readDaemonSet(w *workload, set *appsv1.DaemonSet) {
 	}
 }
 
-// onJoiningNode reports whether a pod's node is known to have joined just now, after the rollout.
+// onJoiningNode reports whether a pod's node is known to have joined the cluster after the rollout, and within
+// startupTime.
 func onJoiningNode(w *workload, pod *corev1.Pod) bool {
 	name := targetNode(pod)
 	return slices.ContainsFunc(w.unit.Cluster.Nodes.Value, func(node evidence.Node) bool {
@@ -122,7 +131,8 @@ func onJoiningNode(w *workload, pod *corev1.Pod) bool {
 	})
 }
 
-// targetNode is where a DaemonSet's pod runs, or is pinned to run once it is scheduled.
+// targetNode returns the node that a DaemonSet's pod runs on or, before it is scheduled, the node that its affinity
+// pins it to.
 func targetNode(pod *corev1.Pod) string {
 	affinity := pod.Spec.Affinity
 	if pod.Spec.NodeName != "" || affinity == nil || affinity.NodeAffinity == nil {
@@ -137,6 +147,7 @@ func targetNode(pod *corev1.Pod) string {
 	return ""
 }
 
+// readJob fills in a workload from a Job. All of its pods are current, because a Job's template cannot change.
 func readJob(w *workload, job *batchv1.Job) {
 	w.template, w.job = job.Spec.Template, job
 	w.sortPods(func(*corev1.Pod) bool { return true })

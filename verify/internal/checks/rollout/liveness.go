@@ -14,17 +14,20 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// A container that fails its liveness probe stays ready until it has stopped, which can take its whole grace period.
-// Only the kubelet's events tell of it earlier.
+// A container that fails its liveness probe stays ready until it has stopped, which can take its whole termination
+// grace period. Only the kubelet's events show the failure earlier. The code in this file uses those events, so that
+// rollcall neither passes such a container nor waits longer than necessary.
 
 const (
-	// laterProbes is how long more probes than the first are waited for, when an event would tell of a failure.
+	// laterProbesWait limits the wait for further probes after the first, when events would show a failed probe.
 	laterProbes = 20 * time.Second
-	// eventBurst is how many warnings the kubelet is sure to send about one pod. It allows 25 events, then one in five minutes.
+	// eventBurst is how many warning events the kubelet is sure to send about one pod. Its rate limit allows 25 events
+	// of any type, and then one every five minutes.
 	eventBurst = 20
-	// longestStop bounds the grace period that is waited for. It keeps that wait within the time in which events are read.
+	// longestStop limits how much of a termination grace period is waited for. It keeps the wait within the period in
+	// which rollcall reads a pod's events.
 	longestStop = 5 * time.Minute
-	// loopKills is how often a probe must have killed a container for that to be a failure.
+	// loopKills is how many times a liveness probe must have killed a container for that to count as a crash loop.
 	loopKills = 2
 )
 
@@ -37,13 +40,15 @@ func (c container) spec() corev1.Container {
 	return corev1.Container{}
 }
 
-// timeToStop is how long a container may run on once its probe has failed for the last time.
+// timeToStop returns how long a container may keep running after the kubelet has decided to kill it for failing a
+// probe.
 func (c container) timeToStop(probe *corev1.Probe) time.Duration {
 	ofPod := ptr.Deref(c.pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	return time.Duration(ptr.Deref(probe.TerminationGracePeriodSeconds, ofPod)) * time.Second
 }
 
-// timeToFailProbe is how long after a running container's start we would know that its liveness probe never succeeds.
+// timeToFailProbe returns how long after a container's start rollcall would notice a liveness probe that never
+// succeeds. It is zero if the container has no liveness probe.
 func (c container) timeToFailProbe(w *workload) time.Duration {
 	declared := c.spec()
 	probe := declared.LivenessProbe
@@ -52,7 +57,8 @@ func (c container) timeToFailProbe(w *workload) time.Duration {
 	}
 	delay := seconds(probe.InitialDelaySeconds)
 	if declared.StartupProbe != nil {
-		// The liveness probe waits for that one, which had succeeded by the time that the pod became ready.
+		// The liveness probe begins only after the startup probe has succeeded, which it had by the time the pod became
+		// ready.
 		started := podCondition(c.pod, corev1.PodReady).LastTransitionTime.Sub(c.upSince())
 		delay = max(delay, min(started, evidence.TimeToKill(declared.StartupProbe)))
 	}
@@ -62,7 +68,8 @@ func (c container) timeToFailProbe(w *workload) time.Duration {
 	return delay + evidence.TimeToProbe(probe, probe.FailureThreshold) + min(c.timeToStop(probe), longestStop)
 }
 
-// eventsWouldTell reports whether a failed probe would show. A slow start can use up the events that a pod is allowed.
+// eventsShowFailures reports whether a failed probe would appear in the events. It would not if the events were not
+// read, or if a slow start has used up the pod's rate limit.
 func (c container) eventsWouldTell(w *workload) bool {
 	var sent int32
 	for _, event := range w.Events.Value {
@@ -73,14 +80,15 @@ func (c container) eventsWouldTell(w *workload) bool {
 	return w.Events.Done && sent < eventBurst
 }
 
-// livenessFailures returns the events that tell of the container's failed probes since a time, oldest first.
+// livenessFailures returns the events about the container's failed liveness probes since the given time, oldest first.
 func (c container) livenessFailures(w *workload, since time.Time) []corev1.Event {
 	return c.events(w, func(event corev1.Event) bool {
 		return strings.Contains(event.Message, "Liveness probe failed") && !evidence.LastSeen(event).Before(since)
 	})
 }
 
-// killedByProbe reports whether a container's runs keep ending as soon as its liveness probe allows.
+// killedByProbe reports whether the liveness probe keeps killing a container. The container must have restarted
+// repeatedly, and its last run must have had a failed probe and lasted about as long as the probe takes to kill it.
 func (c container) killedByProbe(w *workload) bool {
 	declared := c.spec()
 	probe := declared.LivenessProbe
@@ -89,7 +97,8 @@ func (c container) killedByProbe(w *workload) bool {
 		c.lastRunLength() >= seconds(probe.InitialDelaySeconds+(probe.FailureThreshold-1)*probe.PeriodSeconds)-evidence.ProbeReportDelay
 }
 
-// failingProbe reports the first new container whose liveness probe has failed, until it would have failed again or
+// failingProbe returns a pending finding for the first recently started container whose liveness probe has failed, or
+// nil. The finding lasts until the next probe would have failed too or, once the failure threshold is reached, until
 // the container would have been stopped.
 func failingProbe(w *workload) *finding.Draft {
 	for _, c := range containersOf(w.current...) {

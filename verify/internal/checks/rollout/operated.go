@@ -15,9 +15,11 @@ import (
 )
 
 const (
-	// rolloutGroupLabel has Grafana's rollout-operator roll OnDelete StatefulSets, one of a group at a time.
+	// rolloutGroupLabel marks the OnDelete StatefulSets that Grafana's rollout-operator updates. It updates the
+	// StatefulSets of a group one at a time.
 	rolloutGroupLabel = "rollout-group"
-	// operatorDeadline is how long an operator may replace no pod. It is a Deployment's default deadline.
+	// operatorDeadline is how long an operator may go without replacing a pod. It equals a Deployment's default
+	// progress deadline.
 	operatorDeadline = 10 * time.Minute
 )
 
@@ -25,7 +27,7 @@ func rolloutGroup(live *evidence.LiveObject) string {
 	return nested.String(live.Body, "metadata", "labels", rolloutGroupLabel)
 }
 
-// awaitsOperator reports whether old pods are for an operator to replace, and not for a person.
+// awaitsOperator reports whether it is up to an operator, rather than a person, to replace the workload's old pods.
 func (w *workload) awaitsOperator() bool {
 	waitsForDeletes := w.onDelete && len(w.old) > 0
 	if w.operated {
@@ -34,8 +36,8 @@ func (w *workload) awaitsOperator() bool {
 	return waitsForDeletes && rolloutGroup(w.live) != ""
 }
 
-// operatorProgress waits for as long as the operator makes progress. It never offers to delete pods,
-// because the operator's order is what keeps a quorum.
+// operatorProgress returns a pending finding while the operator makes progress, and a failure once it has stalled. The
+// remedy never suggests deleting pods, because the operator replaces them in an order that keeps a quorum.
 func operatorProgress(in checks.Input, w *workload) *finding.Draft {
 	old := slices.Concat(w.old, w.heldBack)
 	last, busy := lastActivity(rolledTogether(in, w))
@@ -49,7 +51,7 @@ func operatorProgress(in checks.Input, w *workload) *finding.Draft {
 		WithRemedy("Check that the operator is running and is not paused, and read its log for what it waits on.")
 }
 
-// rolledTogether returns the workload and those that its operator may be busy with first.
+// rolledTogether returns the workload, and the other workloads that its operator may update before it.
 func rolledTogether(in checks.Input, w *workload) []*evidence.LiveObject {
 	together := []*evidence.LiveObject{w.live}
 	if dependents := w.unit.Live[w.declared].Dependents.Value; dependents != nil {
@@ -69,8 +71,8 @@ func rolledTogether(in checks.Input, w *workload) []*evidence.LiveObject {
 	return together
 }
 
-// lastActivity returns when the workloads last changed or gained a ready pod. busy means that one
-// of their pods is going or coming, which an operator waits for.
+// lastActivity returns when any of the workloads was last written, or one of their pods was created or changed
+// readiness. busy means that a pod is terminating or not ready, which an operator waits for.
 func lastActivity(workloads []*evidence.LiveObject) (last time.Time, busy bool) {
 	for _, live := range workloads {
 		last = checks.Latest(last, lastWrite(live.Body, func(string) bool { return true }))

@@ -15,7 +15,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// progress says what keeps a workload from being rolled out, or is nil.
+// progress returns the main reason why a workload has not finished rolling out, or nil if it has.
 func progress(in checks.Input, w *workload) *finding.Draft {
 	switch {
 	case w.unobserved:
@@ -30,7 +30,7 @@ func progress(in checks.Input, w *workload) *finding.Draft {
 		return finding.RestartNeeded.New("%s updates only on delete, and has %s on an old template",
 			w.ref, prose.Count(len(w.old), "pod")).
 			WithDetails(w.ages(w.old)).WithRemedy(w.deletePods(w.old)...)
-	// A Job's pod may crash and be retried, so only the Job can say that it failed.
+	// A Job retries pods that crash, so crashes are not reported here. Only the Job's status can say that it failed.
 	case w.job != nil:
 		return cmp.Or(failedPull(w), cannotStart(w), jobProgress(w))
 	}
@@ -47,6 +47,8 @@ func progress(in checks.Input, w *workload) *finding.Draft {
 	return waiting(w, fmt.Sprintf("%s has %s", w.ref, w.state()))
 }
 
+// jobProgress reports a Job that is still running or has failed. It returns nil for a Job that has succeeded or is
+// suspended.
 func jobProgress(w *workload) *finding.Draft {
 	switch result := jobResult(w.job); {
 	case result == nil && !ptr.Deref(w.job.Spec.Suspend, false):
@@ -59,7 +61,7 @@ func jobProgress(w *workload) *finding.Draft {
 	return nil
 }
 
-// jobResult returns the condition that says how a Job ends, or nil while that is open.
+// jobResult returns the condition that says whether a Job succeeded or failed, or nil while that is undecided.
 func jobResult(job *batchv1.Job) *batchv1.JobCondition {
 	final := []batchv1.JobConditionType{
 		batchv1.JobComplete, batchv1.JobSuccessCriteriaMet, batchv1.JobFailed, batchv1.JobFailureTarget,
@@ -72,6 +74,7 @@ func jobResult(job *batchv1.Job) *batchv1.JobCondition {
 	return nil
 }
 
+// stillRollingOut returns the pending finding for an unfinished rollout, with whatever explains the delay.
 func waiting(w *workload, summary string) *finding.Draft {
 	if pods, reason := unscheduled(w.current); pods > 0 {
 		return finding.PodsUnschedulable.New("%s; %s cannot be scheduled", summary, prose.Count(pods, "pod")).
@@ -83,6 +86,7 @@ func waiting(w *workload, summary string) *finding.Draft {
 		WithRemedy(describe(w)...)
 }
 
+// describe returns the remedy that describes the first unready pod, or the workload if no pod is unready.
 func describe(w *workload) []string {
 	target := w.ref.Resource()
 	if at := slices.IndexFunc(w.current, func(pod *corev1.Pod) bool { return !ready(pod) }); at >= 0 {
@@ -91,6 +95,7 @@ func describe(w *workload) []string {
 	return []string{"See what is blocking it:", w.kubectl("describe", target)}
 }
 
+// unscheduled counts the pods that cannot be scheduled, and returns the scheduler's message for the last of them.
 func unscheduled(pods []*corev1.Pod) (n int, reason string) {
 	for _, pod := range pods {
 		for _, condition := range pod.Status.Conditions {
@@ -102,6 +107,8 @@ func unscheduled(pods []*corev1.Pod) (n int, reason string) {
 	return n, reason
 }
 
+// partition warns about pods that a StatefulSet's partition keeps on the old template, unless an operator manages the
+// partition.
 func partition(w *workload) *finding.Draft {
 	if len(w.heldBack) == 0 || w.operated {
 		return nil

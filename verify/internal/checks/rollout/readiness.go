@@ -14,8 +14,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// readiness judges an object that is not one of the four workloads by its status. whyUnverified
-// is set when that says nothing either way.
+// readiness judges an object by its status. It is for any object other than a Deployment, StatefulSet, DaemonSet or
+// Job. The draft is nil if nothing is wrong. If the status proves nothing either way, whyUnverified says why.
 func readiness(in checks.Input, unit *evidence.Unit, ref evidence.Ref) (d *finding.Draft, whyUnverified string) {
 	if d, whyUnverified, ok := judgeDelivery(in, unit, ref); ok {
 		return d, whyUnverified
@@ -38,8 +38,9 @@ func readiness(in checks.Input, unit *evidence.Unit, ref evidence.Ref) (d *findi
 	return nil, ""
 }
 
-// statusFault returns what an object's status says is wrong. kstatus calls whatever it does not
-// know "current", so more is asked first.
+// statusFault returns what an object's status says is wrong, or nil. The kstatus library calls any status that it does
+// not understand "current", so this function makes checks of its own as well. readable is false if kstatus could not
+// parse the status.
 func statusFault(ref evidence.Ref, body map[string]any) (d *finding.Draft, readable bool) {
 	object := &unstructured.Unstructured{Object: body}
 	if observed, known := observedGeneration(body); known && observed < object.GetGeneration() {
@@ -58,7 +59,8 @@ func statusFault(ref evidence.Ref, body map[string]any) (d *finding.Draft, reada
 	default:
 		return finding.ObjectNotReady.New("%s is not ready", ref).WithDetails(result.Message), true
 	}
-	// An operator that cannot reconcile a new spec leaves the previous one available.
+	// When an operator cannot reconcile a new spec, the previous version stays Available, so check every one of these
+	// conditions.
 	for _, kind := range []string{"Ready", "Available", "Reconciled"} {
 		// kstatus has its own rules for a Pod, which is not Ready once it has completed.
 		if c := conditionOf(body, kind); c.status != "" && c.status != "True" && !ref.Is("", "Pod") {
@@ -66,7 +68,7 @@ func statusFault(ref evidence.Ref, body map[string]any) (d *finding.Draft, reada
 			return d.WithDetails(explained(kind+" is "+c.status, explained(c.reason, c.message))), true
 		}
 	}
-	// Sealed Secrets and Crossplane say this of a spec that they could not carry out.
+	// Sealed Secrets and Crossplane set Synced to False when they could not carry out a spec.
 	if c := conditionOf(body, "Synced"); c.status == "False" && c.reason != "ReconcilePaused" {
 		d := finding.ObjectNotReady.New("%s is not ready", ref)
 		return d.WithDetails(explained("Synced is False", explained(c.reason, c.message))), true
@@ -88,11 +90,12 @@ func observedGeneration(body map[string]any) (generation int64, known bool) {
 	return generation, generation > 0
 }
 
+// hasStatus reports whether an object has a status, or its schema defines one.
 func hasStatus(live *evidence.LiveObject) bool {
 	return live.Body["status"] != nil || live.Schema.Field("status") != nil
 }
 
-// vouchesForItself reports whether an object's status says that it is ready.
+// reportsReady reports whether an object's status explicitly says that it is ready.
 func vouchesForItself(ref evidence.Ref, body map[string]any) bool {
 	if isArgoRollout(ref) {
 		return nested.String(body, "status", "phase") == "Healthy"
@@ -100,13 +103,13 @@ func vouchesForItself(ref evidence.Ref, body map[string]any) bool {
 	return conditionOf(body, "Ready").status == "True" || conditionOf(body, "Available").status == "True"
 }
 
-// condition is an entry of status.conditions, in any kind.
+// condition is an entry of status.conditions, for an object of any kind.
 type condition struct {
 	status, reason, message string
 	updated                 time.Time
 }
 
-// conditionOf returns an object's condition, which is zero if the object lacks it.
+// conditionOf returns the object's condition of the given type, or the zero value if the object lacks it.
 func conditionOf(body map[string]any, kind string) condition {
 	found := findCondition(body, kind)
 	field := func(name string) string { return nested.String(found, name) }
@@ -116,7 +119,7 @@ func conditionOf(body map[string]any, kind string) condition {
 	}
 }
 
-// findCondition returns an entry of status.conditions as it is, or nil.
+// findCondition returns the raw entry of status.conditions that has the given type, or nil.
 func findCondition(body map[string]any, kind string) map[string]any {
 	for _, c := range nested.List(body, "status", "conditions") {
 		if nested.String(c, "type") == kind {

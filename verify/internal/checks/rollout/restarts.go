@@ -13,23 +13,26 @@ import (
 )
 
 const (
-	// loopRestarts lets a container restart twice, as many do while what they need is starting.
+	// loopRestarts is the number of restarts that counts as a crash loop. Many containers restart once or twice while a
+	// dependency is starting.
 	loopRestarts = 3
-	// longBackOff is more than the kubelet waits before any of those restarts.
+	// longBackOff is longer than the kubelet's back-off before any of the first loopRestarts restarts.
 	longBackOff = time.Minute
-	// stableRun is how long the kubelet wants a container to run before it forgets earlier crashes.
+	// stableRun is how long a container must run before the kubelet resets its back-off.
 	stableRun = 10 * time.Minute
-	// Each restart after the first adds proofPerRestart, up to maxProof, to how long a container must stay up.
+	// Each restart after the first adds uptimePerRestart to how long a container must stay up, to at most
+	// maxExtraUptime.
 	proofPerRestart = 30 * time.Second
 	maxProof        = 2 * time.Minute
 )
 
-// lastRun returns how the container last ended, which is zero if it never has.
+// lastRun returns how the container last terminated, or the zero value if it never has.
 func (c container) lastRun() corev1.ContainerStateTerminated {
 	return *cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated, &corev1.ContainerStateTerminated{})
 }
 
-// lastRunLength is zero when it is not known, or the container could not even start.
+// lastRunLength returns how long the container's last run lasted. It is zero if that is not known, or if the container
+// could not start.
 func (c container) lastRunLength() time.Duration {
 	last := c.lastRun()
 	if last.StartedAt.Unix() <= 0 {
@@ -43,7 +46,8 @@ func (c container) upSince() time.Time {
 	return checks.Latest(c.State.Running.StartedAt.Time, c.lastRun().FinishedAt.Time)
 }
 
-// looping tells a run of crashes from restarts that an old pod has collected one at a time.
+// looping reports whether a container crashes again and again. An old pod that has collected its restarts over a long
+// time, with long runs between them, is not looping.
 func (c container) looping() bool {
 	return c.RestartCount >= loopRestarts && c.lastRunLength() < stableRun
 }
@@ -56,8 +60,8 @@ func (c container) crashed() bool {
 	return c.backingOff() || c.State.Terminated != nil && c.State.Terminated.ExitCode != 0
 }
 
-// uptimeNeeded is how long a container that has restarted must stay up to be believed. One that
-// has done so repeatedly must outlive its last run, whatever the settle time.
+// uptimeNeeded returns how long a container that has restarted must stay up to count as healthy. After several
+// restarts, it must outlast its previous run by a margin, however short --settle is.
 func (c container) uptimeNeeded(w *workload) time.Duration {
 	settle := c.settleTime(w)
 	if c.RestartCount <= 1 {
@@ -70,7 +74,8 @@ func (c container) uptimeNeeded(w *workload) time.Duration {
 	return max(settle, needed)
 }
 
-// unproven reports whether a container is running again, and not yet for long enough.
+// needsMoreUptime reports whether a container is running again after a restart, but not yet for long enough to count as
+// healthy.
 func (c container) unproven(w *workload) bool {
 	return c.State.Running != nil && c.RestartCount > 0 && w.now.Sub(c.upSince()) < c.uptimeNeeded(w)
 }
@@ -78,7 +83,8 @@ func (c container) unproven(w *workload) bool {
 // crashLoop reports the first container that keeps crashing.
 func crashLoop(w *workload) *finding.Draft {
 	for _, c := range containersOf(w.current...) {
-		// A container may crash until what it needs has started, but waiting gives it no more memory.
+		// A crash may stop once a dependency has started, but waiting gives a container no more memory. A container
+		// that was killed for lack of memory therefore counts as crashed even while it is running again.
 		outOfMemory := c.lastRun().Reason == "OOMKilled" && c.unproven(w)
 		downFor := w.now.Sub(checks.Latest(c.lastRun().FinishedAt.Time, c.pod.CreationTimestamp.Time))
 		staysDown := c.backingOff() && downFor >= longBackOff
@@ -87,7 +93,8 @@ func crashLoop(w *workload) *finding.Draft {
 			d := finding.CrashLoop.New("Container %s of pod %s keeps being killed by its liveness probe (%s)", c.Name, c.pod.Name, c.restarts())
 			return withLastRun(d, w, c).WithRemedy("Check the probe, and that its delay lets the container start. To read the log:", c.logs(w))
 		case c.lastRun().Reason == "StartError" && (staysDown || c.looping() && c.crashed()):
-			// It has no log. Any other message of a container that has ended may be the end of its log, which is not ours to show.
+			// The container never ran, so it has no log, and the message is the runtime's. For any other reason the
+			// message is not shown, because it may be the end of the container's log, which can hold secrets.
 			return finding.CrashLoop.New("The command of container %s of pod %s cannot be run (%s)", c.Name, c.pod.Name, c.restarts()).
 				WithDetails(c.lastRun().Message).
 				WithRemedy("Correct its command, or its image. To see the pod:", w.kubectl("describe", "pod/"+c.pod.Name))
@@ -99,8 +106,8 @@ func crashLoop(w *workload) *finding.Draft {
 	return nil
 }
 
-// recentRestart reports the first container that is between crashes, for all that is known yet.
-// Unlike the settle time, it holds for a caller that does not wait.
+// recentRestart returns a pending finding for the first container that has restarted and may be about to crash again,
+// or nil. Unlike the wait for --settle, this applies even with --timeout 0.
 func recentRestart(w *workload) *finding.Draft {
 	for _, c := range containersOf(w.current...) {
 		if c.unproven(w) {
@@ -114,8 +121,9 @@ func recentRestart(w *workload) *finding.Draft {
 	return nil
 }
 
-// logs returns the command that prints the log of the container's last run. Once a container has ended, the kubelet
-// removes the one before it, which --previous then asks for.
+// logs returns the command that prints the log of the container's last finished run. That needs --previous only while
+// the container is running again. For a container that is down, --previous would ask for the run before, which the
+// kubelet has removed.
 func (c container) logs(w *workload) string {
 	if c.State.Running != nil {
 		return w.kubectl("logs", c.pod.Name, "-c", c.Name, "--previous")
@@ -125,6 +133,7 @@ func (c container) logs(w *workload) string {
 
 func (c container) restarts() string { return prose.Count(int(c.RestartCount), "restart") }
 
+// withLastRun adds the container's last exit code and the workload's recent events to a finding.
 func withLastRun(d *finding.Draft, w *workload, c container) *finding.Draft {
 	if last := c.lastRun(); last.Reason != "" || last.ExitCode != 0 {
 		d.WithDetails(fmt.Sprintf("It last ended with exit code %d (%s).", last.ExitCode, last.Reason))
@@ -132,7 +141,7 @@ func withLastRun(d *finding.Draft, w *workload, c container) *finding.Draft {
 	return d.WithDetails(w.recentEvents()...)
 }
 
-// restartNote mentions a container that passed, although the kubelet still counts its crashes.
+// restartNote returns a note about the first container that passed although it restarted within stableRun, or nil.
 func restartNote(w *workload) []string {
 	for _, c := range containersOf(w.current...) {
 		if c.State.Running != nil && c.RestartCount > 0 && w.now.Sub(c.upSince()) < stableRun {

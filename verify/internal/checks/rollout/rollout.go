@@ -1,4 +1,9 @@
-// Package rollout checks that each unit's pods are current and ready, and its other objects ready.
+// Package rollout checks that each unit's pods run the current template and configuration, are ready, and stay up. It
+// also checks that the unit's other objects are ready, including custom resources and the objects of Argo CD, Flux and
+// Flagger.
+//
+// Start at Check. judgeObject picks the rules for each object. workload.go and kinds.go reduce the four kinds of
+// workload to one type, and progress.go decides whether such a workload has rolled out.
 package rollout
 
 import (
@@ -22,20 +27,22 @@ func Check(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
-// judgement collects what is found of one unit, object by object.
+// judgement collects the findings about one unit, object by object.
 type judgement struct {
 	in   checks.Input
 	unit *evidence.Unit
-	// ref is the declared object that is being judged. Findings are about it, whatever runs its pods.
+	// ref is the object of the unit's manifest that is being judged. Findings are attributed to it, even if another
+	// workload runs its pods.
 	ref evidence.Ref
 
 	drafts []*finding.Draft
-	// The rest is for the unit's summary, if it passes.
+	// The remaining fields go into the unit's passing finding.
 	workloads  []*workload
 	exemptions []finding.Exemption
 	notes      []string
 }
 
+// judge checks every object of one unit. If nothing blocks, the first draft says what the newest version did.
 func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	if !answersForReadiness(in, unit) {
 		return finding.List(expectRollout(in, unit))
@@ -61,8 +68,10 @@ func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	return slices.Insert(drafts, 0, rolledOut(in, unit, j.workloads, j.exemptions).WithNotes(j.notes...))
 }
 
-// answersForReadiness is false for a resource whose object was not seen, which the live check reports,
-// and for one that only adds to an object, unless it alone changes that object's pods.
+// isResponsibleForReadiness reports whether an object's readiness is judged as part of this unit. It is false for a
+// resource whose object was not found, which the live check reports. For a resource that sets only some fields of an
+// object, such as kubernetes_env, it is true only if the resource changes the spec and no other unit declares the whole
+// object.
 func answersForReadiness(in checks.Input, unit *evidence.Unit) bool {
 	ref, declared := unit.SoleObject()
 	switch {
@@ -78,6 +87,7 @@ func answersForReadiness(in checks.Input, unit *evidence.Unit) bool {
 	return declared.Body["spec"] != nil && !slices.ContainsFunc(in.Deployed, declaresAll)
 }
 
+// judgeObject judges the object j.ref by the rules for its kind.
 func (j *judgement) judgeObject(live *evidence.LiveObject) {
 	switch {
 	case judgedAsCanary(j.unit, j.ref):
@@ -100,23 +110,26 @@ func (j *judgement) judgeObject(live *evidence.LiveObject) {
 	}
 }
 
+// judgePods checks that a workload has rolled out, and that its pods have the right images and configuration.
 func (j *judgement) judgePods(w *workload) {
 	j.workloads = append(j.workloads, w)
 	unfinished := cmp.Or(scaledToZero(w), progress(j.in, w), settling(j.in, w))
 	j.add(unfinished, editedPods(w), partition(w), mixedDigests(w), staleConfig(j.in, w))
 }
 
-// add takes the drafts that are not nil.
+// add attributes the drafts that are not nil to the current object, and collects them.
 func (j *judgement) add(drafts ...*finding.Draft) {
 	for _, d := range finding.List(drafts...) {
 		j.drafts = append(j.drafts, d.WithObject(j.ref))
 	}
 }
 
+// unverified records why the current object's readiness could not be verified.
 func (j *judgement) unverified(reason string) {
 	j.exemptions = append(j.exemptions, finding.Exemption{Object: j.ref.String(), Reason: reason})
 }
 
+// runsTags reports whether any of the unit's containers names its image without a digest.
 func runsTags(unit *evidence.Unit) bool {
 	for _, live := range unit.Live {
 		for _, container := range nested.List(evidence.PodSpec(live.Body), "containers") {

@@ -17,15 +17,17 @@ import (
 // startupTime is how long a new node or pod counts as still starting.
 const startupTime = 10 * time.Minute
 
-// allowScaleUp accepts that pods which an autoscaler added after the rollout ended are still
-// starting. Unless an autoscaler was found, such pods are waited for.
+// allowScaleUp lowers the number of pods that must be ready, so that a finished rollout passes while an autoscaler is
+// adding pods. rolledOut is when the rollout ended. If the workload has no known autoscaler, all of its pods must be
+// ready.
 func allowScaleUp(w *workload, rolledOut time.Time) {
 	autoscaler := w.live.Autoscaler.Value
 	if autoscaler == nil || len(w.old) > 0 {
 		return
 	}
 	for _, pod := range w.current {
-		// Times are in whole seconds, but a pod that has not started cannot have been ready at the end.
+		// Timestamps are in whole seconds. A pod from the same second that is still Pending cannot have been part of
+		// the finished rollout, so it was added afterwards.
 		created := pod.CreationTimestamp.Time
 		if created.After(rolledOut) || created.Equal(rolledOut) && pod.Status.Phase == corev1.PodPending {
 			w.added = append(w.added, pod)
@@ -35,7 +37,8 @@ func allowScaleUp(w *workload, rolledOut time.Time) {
 	running := countPods(w.added, func(pod *corev1.Pod) bool {
 		return w.starting(pod) && pod.Status.Phase == corev1.PodRunning
 	})
-	// When most of the running pods fail their probes, that looks more like an outage than like growth.
+	// If more of the new pods are running and unready than there are available pods, that looks like an outage and not
+	// like growth.
 	if running > w.availablePods() {
 		return
 	}
@@ -44,7 +47,8 @@ func allowScaleUp(w *workload, rolledOut time.Time) {
 	w.enough = min(w.wanted, max(w.wanted-starting-notCreated, autoscaler.Min, declared, 1))
 }
 
-// starting reports whether a pod is young, is on its way to being available, and has had no setback.
+// starting reports whether a pod is starting normally: it is young and not yet available, and none of its containers
+// has crashed, lost readiness or failed to be created.
 func (w *workload) starting(pod *corev1.Pod) bool {
 	readiness := podCondition(pod, corev1.PodReady)
 	setback := func(c container) bool {
@@ -57,14 +61,14 @@ func (w *workload) starting(pod *corev1.Pod) bool {
 	return young && !w.available(pod) && !slices.ContainsFunc(containersOf(pod), setback)
 }
 
-// declaredReplicas returns the size that the unit gives the workload, if it gives one.
+// declaredReplicas returns spec.replicas from the unit's manifest. declared is false if the manifest does not set it.
 func (w *workload) declaredReplicas() (replicas int, declared bool) {
 	size, declared := nested.Value(w.unit.Newest().Objects.Body(w.ref), "spec", "replicas").(int64)
 	return int(size), declared
 }
 
-// scaledToZero reports a workload that was stopped although its autoscaler would keep pods running.
-// Where the unit declares a size, the live check reports the difference.
+// scaledToZero reports a workload that was scaled to zero although its autoscaler's minimum is higher, or returns nil.
+// If the manifest sets spec.replicas, the live check reports the difference instead.
 func scaledToZero(w *workload) *finding.Draft {
 	autoscaler := w.live.Autoscaler.Value
 	_, declared := w.declaredReplicas()
@@ -78,8 +82,8 @@ func scaledToZero(w *workload) *finding.Draft {
 			w.kubectl("scale", w.ref.Resource(), "--replicas="+strconv.Itoa(autoscaler.Min)))
 }
 
-// stoppedPrimary reports a canary's primary that was scaled to zero by hand and has no autoscaler.
-// No unit declares it, so the live check does not see that.
+// stoppedPrimary reports a Flagger primary that has no autoscaler and was scaled to zero by hand, or returns nil. The
+// live check cannot notice this, because the primary is in no unit's manifest.
 func stoppedPrimary(target, primary *workload) *finding.Draft {
 	autoscaler := primary.live.Autoscaler
 	stopped := primary.ref.Kind == "Deployment" && primary.wanted == 0 && autoscaler.Done && autoscaler.Value == nil
@@ -92,8 +96,9 @@ func stoppedPrimary(target, primary *workload) *finding.Draft {
 			primary.kubectl("scale", primary.ref.Resource(), "--replicas="+strconv.Itoa(max(size, 1))))
 }
 
-// scaledBySoftware reports whether something like a night-time downscaler set the size, whose work
-// a remedy must not undo. A HorizontalPodAutoscaler never sets a size below its own minimum.
+// scaledBySoftware reports whether a program such as a night-time downscaler set the number of replicas. A remedy must
+// not undo that. kube-controller-manager does not count, because a HorizontalPodAutoscaler never scales below its own
+// minimum.
 func scaledBySoftware(w *workload) bool {
 	return slices.ContainsFunc(managed.Managers(w.live.Body, w.unit.Tool), func(m managed.Manager) bool {
 		software := !m.Role.ByHand() && m.Role != writers.Tool && m.Name != "kube-controller-manager"

@@ -16,11 +16,11 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// canSettle reports whether the caller waits at all.
+// canSettle reports whether the caller is willing to wait. It is false with --timeout 0.
 func canSettle(in checks.Input) bool { return !in.Deadline.IsZero() }
 
-// settleTime is how long a running container must stay up: the settle time, and until its liveness probe has had
-// time to kill it. It is zero if the user wants no settle time.
+// settleTime returns how long a running container must stay up: --settle, or the time that its liveness probe needs to
+// fail, whichever is longer. It is zero if --settle is zero.
 func (c container) settleTime(w *workload) time.Duration {
 	if w.settle == 0 {
 		return 0
@@ -28,9 +28,11 @@ func (c container) settleTime(w *workload) time.Duration {
 	return max(w.settle, c.timeToFailProbe(w))
 }
 
-// leastSettled returns the container whose settle time ends last, if that has not ended.
+// leastSettled returns the container whose settle time ends last, and when it ends. waiting means that it has not yet
+// ended.
 func leastSettled(w *workload) (last container, until time.Time, waiting bool) {
-	// An autoscaler or new nodes could add pods for ever, so the pods of the rollout itself speak for those.
+	// An autoscaler or new nodes could keep adding pods for ever, so wait only for the pods of the rollout itself, if
+	// any are left.
 	pods := slices.DeleteFunc(slices.Clone(w.current), func(pod *corev1.Pod) bool { return slices.Contains(w.added, pod) })
 	if len(pods) == 0 {
 		pods = w.current
@@ -46,7 +48,8 @@ func leastSettled(w *workload) (last container, until time.Time, waiting bool) {
 	return last, until, w.job == nil && w.settle > 0 && w.now.Before(until)
 }
 
-// settling holds back a workload that has rolled out, since a pod with no probe is ready until it dies.
+// settling keeps a workload pending until its new pods have stayed up for their settle time. Being ready is not enough,
+// because a pod without a readiness probe is ready right up to the moment when it crashes.
 func settling(in checks.Input, w *workload) *finding.Draft {
 	c, until, waiting := leastSettled(w)
 	if !waiting || !canSettle(in) {
@@ -61,7 +64,7 @@ func settling(in checks.Input, w *workload) *finding.Draft {
 	return d.WithRemedy("Wait, or lower --settle.")
 }
 
-// unsettledNote says that a unit passed before its pods had settled.
+// unsettledNote returns a note that names the workloads which passed before their pods had settled, or nil.
 func unsettledNote(workloads []*workload) []string {
 	var young []string
 	for _, w := range workloads {
@@ -75,14 +78,15 @@ func unsettledNote(workloads []*workload) []string {
 	return []string{"With --timeout 0, the pods of " + prose.List(young) + " were not given time to settle."}
 }
 
-// controllerGrace returns until when an object's controller may still be about to act on the
-// unit's last write, and whether that is to be waited for.
+// controllerGrace gives an object's controller the --settle time to react to the unit's last write. It returns when
+// that time ends, and whether rollcall should still wait.
 func controllerGrace(in checks.Input, unit *evidence.Unit, body map[string]any) (until time.Time, waiting bool) {
 	until = lastWrite(body, unit.Tool.Manages).Add(in.Settle)
 	return until, in.Settle > 0 && in.Now.Before(until) && canSettle(in)
 }
 
-// lastWrite returns when an object was created or, if later, when one of some managers last changed it.
+// lastWrite returns when an object was last changed by a field manager for which counts is true, or else when it was
+// created.
 func lastWrite(body map[string]any, counts func(manager string) bool) time.Time {
 	object := unstructured.Unstructured{Object: body}
 	last := object.GetCreationTimestamp().Time
@@ -94,6 +98,8 @@ func lastWrite(body map[string]any, counts func(manager string) bool) time.Time 
 	return last
 }
 
+// isSpecWrite reports whether a managedFields entry has a timestamp and is for the object itself, not for a subresource
+// such as status.
 func isSpecWrite(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Time != nil && entry.Subresource == ""
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// staleness collects the pods that started before some data changed, and what that data was.
+// staleness collects the pods that started before their configuration changed, and sentences that describe the changes.
 type staleness struct {
 	pods  []*corev1.Pod
 	facts []string
@@ -26,8 +26,9 @@ func (s *staleness) add(pod *corev1.Pod, fact string) {
 	}
 }
 
-// staleConfig finds containers that started before the data that they consume changed. That data
-// may belong to any unit, or to none.
+// staleConfig reports containers that started before a ConfigMap or Secret which they use was changed. The object may
+// belong to any unit, or to none. The pods are certainly stale if a key changed that they read through env or subPath.
+// Otherwise they may have reloaded the data, and the finding is only a warning.
 func staleConfig(in checks.Input, w *workload) *finding.Draft {
 	if w.job != nil {
 		return nil
@@ -69,6 +70,7 @@ func staleConfig(in checks.Input, w *workload) *finding.Draft {
 	return nil
 }
 
+// restart returns the remedy that restarts pods with stale configuration.
 func restart(w *workload, pods []*corev1.Pod) []string {
 	const prevent = "To prevent this, put a checksum of the data in an annotation of the pod template, " +
 		"so that each change replaces the pods."

@@ -16,18 +16,21 @@ import (
 const (
 	// startGrace is how long a pod may wait for a Secret or a ConfigMap that a controller has yet to write.
 	startGrace = time.Minute
-	// slowMountGrace is for a disk that is still being moved from another node, or a new node's storage driver.
+	// slowMountGrace is how long a mount may keep timing out. A disk may still be moving from another node, or the CSI
+	// driver of a new node may still be starting.
 	slowMountGrace = 5 * time.Minute
-	// longestEventGap is how seldom the kubelet repeats an event once it has sent many.
+	// longestEventGap is the longest interval at which the kubelet repeats an event once it is rate-limited.
 	longestEventGap = 6 * time.Minute
 )
 
+// slowMount matches the mount errors that get slowMountGrace instead of startGrace.
 var slowMount = regexp.MustCompile(`timed out waiting|registered CSI drivers|deadline exceeded|DeadlineExceeded|already exists|in progress`)
 
-// broken reports the first current pod that waiting will not mend.
+// broken reports the first current pod with a problem that waiting will not fix, or returns nil.
 func broken(w *workload) *finding.Draft { return cmp.Or(failedPull(w), cannotStart(w), crashLoop(w)) }
 
-// cannotStart reports the first container that the kubelet has failed to create for long enough.
+// cannotStart reports the first container that has a configuration error or a failed mount, once that has outlasted its
+// grace period.
 func cannotStart(w *workload) *finding.Draft {
 	for _, c := range containersOf(w.current...) {
 		reason, mount := c.waiting().Reason, c.failedMount(w)
@@ -46,9 +49,11 @@ func cannotStart(w *workload) *finding.Draft {
 	return nil
 }
 
-// failedMount returns the event about a volume that still keeps a container from being created, or nil. The pod's status
-// is the same while an image is pulled, so a failure counts only until the next attempt would have failed too. The
-// kubelet doubles its pause each time, so that is no longer than the failures have lasted.
+// failedMount returns the FailedMount event that still keeps a container from being created, or nil.
+//
+// A pod's status looks the same while its image is being pulled, so the status cannot show that the mount has since
+// succeeded. An event therefore counts only until the next attempt should have repeated it. The kubelet doubles its
+// delay after each attempt, so that delay is no longer than the failures have lasted so far.
 func (c container) failedMount(w *workload) *corev1.Event {
 	if !slices.Contains([]string{"ContainerCreating", "PodInitializing"}, c.waiting().Reason) {
 		return nil
@@ -68,6 +73,7 @@ func lasted(event corev1.Event) time.Duration {
 	return evidence.LastSeen(event).Sub(cmp.Or(event.FirstTimestamp.Time, evidence.LastSeen(event)))
 }
 
+// mountPersists reports whether a mount has been failing for longer than its grace period.
 func mountPersists(failure corev1.Event) bool {
 	if slowMount.MatchString(failure.Message) {
 		return lasted(failure) >= slowMountGrace
@@ -75,7 +81,7 @@ func mountPersists(failure corev1.Event) bool {
 	return lasted(failure) >= startGrace
 }
 
-// whyNotStarted is what the kubelet says of the first container that it has not been able to start, or empty.
+// whyNotStarted returns the kubelet's explanation for the first container that it has not been able to start, or "".
 func whyNotStarted(w *workload) string {
 	for _, c := range containersOf(w.current...) {
 		if c.waiting().Message != "" {
@@ -87,8 +93,8 @@ func whyNotStarted(w *workload) string {
 	return ""
 }
 
-// blockedByOldPod reports a StatefulSet that was corrected while one of its pods was broken. Its controller waits
-// for that pod to be ready before it replaces any.
+// blockedByOldPod reports a StatefulSet whose template was corrected while one of its pods was broken, or returns nil.
+// The controller replaces no pod until that old pod is ready, so someone has to delete the pod.
 func blockedByOldPod(w *workload) *finding.Draft {
 	for _, pod := range w.old {
 		alone := *w

@@ -16,7 +16,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/tolerations"
 )
 
-// rolledOut is the one finding that a passing unit gets.
+// rolledOut returns the passing finding for a unit, with notes on anything that was unusual or not verified.
 func rolledOut(in checks.Input, unit *evidence.Unit, workloads []*workload, unverified []finding.Exemption) *finding.Draft {
 	d := finding.RolledOut.New("%s", summarize(in, unit, workloads))
 	d.Exemptions = unverified
@@ -55,7 +55,7 @@ func caveats(w *workload) []string {
 	return nil
 }
 
-// summarize says what the newest version did.
+// summarize says what the unit's newest version did, as in "revision 3 replaced 2 pods, 5m ago".
 func summarize(in checks.Input, unit *evidence.Unit, workloads []*workload) string {
 	newest := unit.Newest()
 	before := unit.Before(newest)
@@ -94,7 +94,7 @@ func summarize(in checks.Input, unit *evidence.Unit, workloads []*workload) stri
 	return fmt.Sprintf("%s %s, %s", newest.Name, did, in.Ago(newest.Created))
 }
 
-// resizes describes each object whose declared number of replicas a version changed.
+// resizes describes each object whose spec.replicas differs between two versions.
 func resizes(version, before *evidence.Manifest) (resized []string) {
 	size := func(of *evidence.Manifest, ref evidence.Ref) string {
 		if replicas := nested.Value(of.Objects.Body(ref), "spec", "replicas"); replicas != nil {
@@ -129,8 +129,8 @@ func changedObjects(unit *evidence.Unit, version, before *evidence.Manifest) (ch
 	return changed
 }
 
-// mayReplacePods reports whether a version changed what an object's pods are made from. For a custom
-// resource that could be any part of its spec.
+// mayReplacePods reports whether a version changed an object in a way that can replace its pods. For a built-in
+// workload that is a change to the pod template, and for a custom resource any change to the spec.
 func mayReplacePods(unit *evidence.Unit, version, before *evidence.Manifest, ref evidence.Ref) bool {
 	if !unit.Live[ref].Custom {
 		return templateChanged(unit, version, before, ref)
@@ -138,7 +138,7 @@ func mayReplacePods(unit *evidence.Unit, version, before *evidence.Manifest, ref
 	return !reflect.DeepEqual(version.Objects.Body(ref)["spec"], before.Objects.Body(ref)["spec"])
 }
 
-// templateChanged reports whether a version gave a workload a pod template that the one before lacked.
+// templateChanged reports whether a workload's pod template differs between two versions.
 func templateChanged(unit *evidence.Unit, version, before *evidence.Manifest, ref evidence.Ref) bool {
 	object := version.Objects[ref]
 	if nested.Map(object.Body, "spec", "template", "spec") == nil || object == before.Objects[ref] {

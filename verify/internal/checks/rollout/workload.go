@@ -15,40 +15,44 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// workload is a Deployment, StatefulSet, DaemonSet or Job, with its pods sorted by the template
-// that they were made from. Age cannot do that: a young pod can be of an old template.
+// workload is a Deployment, StatefulSet, DaemonSet or Job, with its pods divided into current and old by the template
+// that they were created from. A pod's age would not show that, because a young pod can come from an old template.
 type workload struct {
 	*evidence.Workload
 	unit *evidence.Unit
 	live *evidence.LiveObject
-	// ref names the workload, and declared the unit's object that it runs for, which is usually itself.
+	// ref names the workload. declared names the object in the unit's manifest that the workload runs for. The two are
+	// the same, unless an operator or Flagger created the workload.
 	ref, declared evidence.Ref
-	// operated means that a controller runs it for a custom resource.
+	// operated means that an operator runs the workload for a custom resource.
 	operated bool
 	// now is when its pods were read.
 	now time.Time
-	// settle is how long its new pods must stay up, and minReady how long they must be ready to count.
+	// settle is how long new pods must stay up (--settle). minReady is the workload's minReadySeconds.
 	settle, minReady time.Duration
 	template         corev1.PodTemplateSpec
 
+	// current are the pods that were created from the newest template, and old the pods from any earlier template.
 	current, old []*corev1.Pod
-	// heldBack are old pods that a partition keeps as they are.
+	// heldBack are the pods that a StatefulSet's partition keeps on an old template. They are not in old.
 	heldBack []*corev1.Pod
 	// added are current pods that an autoscaler or a new node added after the rollout.
 	added []*corev1.Pod
-	// wanted is how many pods there should be, and enough how many of them must be ready.
+	// wanted is how many pods there should be. enough is how many must be available for a pass, which is fewer during a
+	// scale-up.
 	wanted, enough int
 	// unobserved means that the controller has not yet seen the newest spec.
 	unobserved bool
-	// paused means that a rollout is due and will not go on until it is resumed.
+	// paused means that the Deployment is paused in the middle of a rollout, or before one.
 	paused bool
 	// onDelete means that the controller replaces only pods that someone deletes.
 	onDelete bool
-	// ordered means that it replaces no pod while any is not ready.
+	// ordered means that the controller replaces no pod while any pod is not ready, as a StatefulSet does by default.
 	ordered bool
-	// deadlineMessage is set when the controller has given up on the current rollout.
+	// deadlineMessage is the controller's message when the current rollout has exceeded its progress deadline, and is
+	// otherwise empty.
 	deadlineMessage string
-	// job is set for a Job, which is judged by its end and not by readiness.
+	// job is set for a Job, which is judged by whether it completes and not by readiness.
 	job *batchv1.Job
 }
 
@@ -59,7 +63,8 @@ func (j *judgement) newWorkload(ref evidence.Ref, live *evidence.LiveObject, pod
 	}
 }
 
-// readWorkload returns nil, and adds a finding, for a workload that cannot be judged.
+// readWorkload builds the workload for a live object. If the object cannot be judged, it adds a finding and returns
+// nil.
 func (j *judgement) readWorkload(ref evidence.Ref, live *evidence.LiveObject) *workload {
 	if problem := live.Workload.Problem; problem != nil {
 		j.add(finding.FromProblem(problem))
@@ -84,6 +89,7 @@ func (j *judgement) readWorkload(ref evidence.Ref, live *evidence.LiveObject) *w
 	return w
 }
 
+// readAs converts the workload's live object to its Go type, and passes that to read.
 func readAs[T any](w *workload, read func(*workload, *T)) error {
 	var typed T
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(w.live.Body, &typed); err != nil {
@@ -93,7 +99,8 @@ func readAs[T any](w *workload, read func(*workload, *T)) error {
 	return nil
 }
 
-// sortPods leaves out pods that are terminating, evicted or finished; their replacements are judged.
+// sortPods divides the pods into current and old. It leaves out pods that are terminating, evicted or finished, because
+// their replacements are judged instead.
 func (w *workload) sortPods(isCurrent func(*corev1.Pod) bool) {
 	for i := range w.Pods {
 		pod := &w.Pods[i]
@@ -123,7 +130,7 @@ func (w *workload) availablePods() int {
 
 func (w *workload) readyPods() int { return countPods(w.current, ready) + countPods(w.heldBack, ready) }
 
-// state counts the pods for a message.
+// state describes the pods for a message, as in "2 of 3 pods current and ready, and 1 on an old template".
 func (w *workload) state() string {
 	state := fmt.Sprintf("%d of %s current and ready", w.readyPods(), prose.Count(w.wanted, "pod"))
 	if early := w.readyPods() - w.availablePods(); early > 0 {
@@ -144,7 +151,8 @@ func (w *workload) ages(pods []*corev1.Pod) string {
 	return prose.List(names)
 }
 
-// recentEvents returns the last few warnings. They only explain, so there are none unless they were read.
+// recentEvents describes the last few warning events. They only add detail to a finding, so it is no problem if they
+// were not read.
 func (w *workload) recentEvents() []string { return describeEvents(w.Events.Value) }
 
 func describeEvents(events []corev1.Event) []string {
@@ -160,7 +168,8 @@ func (w *workload) kubectl(args ...string) string {
 	return remedy.Kubectl(w.unit.Cluster, w.ref.Namespace, args...)
 }
 
-// deletePods gives one command to a pod, since such workloads seldom survive losing all at once.
+// deletePods returns a remedy with a separate command for each pod, because workloads whose pods must be deleted by
+// hand seldom survive losing all of them at once.
 func (w *workload) deletePods(pods []*corev1.Pod) []string {
 	lines := []string{"Delete them one at a time, letting each come back before the next:"}
 	for _, pod := range pods {

@@ -9,11 +9,13 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// isKeptConfiguration reports whether state has an add-on's configuration_values, and the commit has none.
-// The provider takes that to mean "leave them as they are", so no apply changes it.
+// isKeptConfiguration reports whether state has configuration_values for an EKS add-on although the commit sets none.
+// The AWS provider takes a missing argument to mean "leave the values as they are", so no apply removes them.
 func isKeptConfiguration(m evidence.Mismatch) bool { return m.Argument == evidence.AddonConfiguration }
 
-// keptConfiguration reports values that are in force in an add-on that declares none, or returns nil.
+// keptConfiguration reports an add-on that still uses configuration_values although its resource sets none. It returns
+// nil if ignore_changes covers the argument, or if the values may simply come from an input that rollcall was not
+// given.
 func (c comparison) keptConfiguration(s subject) *finding.Draft {
 	at := slices.IndexFunc(s.differing, isKeptConfiguration)
 	if at < 0 || s.differing[at].Ignored {

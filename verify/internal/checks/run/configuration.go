@@ -10,12 +10,14 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// comparison judges whether state holds what the commit's configuration asks for. docs/checks.md has its rule as a table.
+// comparison judges whether Terraform's state matches the commit's configuration. The table in docs/checks.md gives the
+// rule that it follows.
 type comparison struct {
 	checks.Input
 	config   evidence.Configuration
 	subjects []subject
-	// run is the source of the run that HCP Terraform has shown to be of the commit, or nil.
+	// run describes the configuration of the HCP Terraform run that applied the commit. It is nil if no run proves the
+	// apply.
 	run *evidence.RunSource
 }
 
@@ -32,14 +34,15 @@ func newComparison(in checks.Input) comparison {
 
 func (c comparison) commit() string { return evidence.Short(c.Branch.Commit) }
 
+// isRecorded reports whether the pipeline has recorded a successful apply that covers the commit.
 func (c comparison) isRecorded() bool {
 	return c.Pipeline.Record.Result == evidence.ApplySucceeded && c.Branch.Commit != ""
 }
 
-// isApplied reports whether a run or the pipeline's record proves the apply, so that state need not.
+// isApplied reports whether a run or the pipeline's record proves the apply. State then does not have to prove it.
 func (c comparison) isApplied() bool { return c.run != nil || c.isRecorded() }
 
-// judge returns what there is to say against the commit being applied.
+// judge compares state with the configuration, and returns a finding for each problem. It returns no passing finding.
 func (c comparison) judge() []*finding.Draft {
 	switch {
 	case c.config.Problem != nil && !c.isApplied():
@@ -59,7 +62,8 @@ func (c comparison) judge() []*finding.Draft {
 	return finding.List(append(drafts, c.judgeLeftOut(c.config.Gaps, "the root"), c.reverted())...)
 }
 
-// wrongRoot is not settled by a record, since without the root nothing says what the commit changed.
+// wrongRoot reports a --dir that is not the Terraform root of this state, or returns nil. A recorded apply does not
+// clear this finding, because without the root rollcall cannot tell what the commit changed.
 func (c comparison) wrongRoot() *finding.Draft {
 	const fix = "Point --dir at the Terraform root or Terragrunt unit that this state belongs to."
 	switch {
@@ -75,7 +79,8 @@ func (c comparison) wrongRoot() *finding.Draft {
 	return nil
 }
 
-// tally counts what state was compared in.
+// tally counts the values that match state, the values that could not be compared, and the releases and other resources
+// in which anything was compared.
 type tally struct{ values, leftOut, releases, resources int }
 
 func (c comparison) count() tally {
@@ -106,7 +111,8 @@ func (t tally) String() string {
 	return text
 }
 
-// held is the finding for a state that has no run or record to vouch for it, and in which nothing is amiss.
+// provenByState returns the finding for a commit that has no run or record, and whose comparison with state found no
+// problem. The finding passes, unless nothing at all could be evaluated and no commit is known to have been applied.
 func (c comparison) held() *finding.Draft {
 	counted := c.count()
 	if counted.values == 0 && counted.leftOut > 0 && !c.Pipeline.Baseline.IsKnown() && !c.Pipeline.AlreadyProven {
@@ -128,6 +134,7 @@ func (c comparison) held() *finding.Draft {
 	return c.withContext(finding.CommitInState.New("state holds what %s asks for: %s", asker, counted))
 }
 
+// unevaluatedReasons returns the distinct reasons why parts of the configuration could not be evaluated.
 func (c comparison) reasonsLeftOut() []string {
 	var reasons []string
 	for _, gap := range c.config.Gaps {
@@ -141,7 +148,8 @@ func (c comparison) reasonsLeftOut() []string {
 	return distinct(reasons)
 }
 
-// withContext adds to a passing finding what was left out, and where the branch is now.
+// withContext adds notes to a passing finding: how far the branch has moved on and, if state is the only proof, which
+// parts of the configuration could not be compared.
 func (c comparison) withContext(d *finding.Draft) *finding.Draft {
 	if c.config.Later > 0 {
 		d.WithNotes(fmt.Sprintf("The branch %s has moved on by %s, to %s. This verdict is about %s alone.",
@@ -194,6 +202,8 @@ func (c comparison) sinceBaseline() string {
 	}
 }
 
+// reverted reports that later commits on the branch undid the commit, or its changes to some resources. Otherwise it
+// returns nil.
 func (c comparison) reverted() *finding.Draft {
 	var names []string
 	for _, s := range c.subjects {
@@ -213,4 +223,5 @@ func (c comparison) reverted() *finding.Draft {
 		WithRemedy("To see what is deployed now, verify " + evidence.Short(c.Branch.Tip) + ".")
 }
 
+// distinct returns the names in sorted order, without duplicates.
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -12,25 +12,27 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// subject is a declaration, with what state holds for it.
+// subject is one resource of the configuration, paired with its counterpart in state.
 type subject struct {
 	*evidence.ConfiguredResource
-	// unit is nil if state lacks it, and release unless it is one.
+	// unit is nil if state lacks the resource. release is nil unless the resource is a helm_release that state has.
 	unit    *evidence.Unit
 	release *evidence.Release
-	// differing leaves out the mismatches that say nothing of the apply.
+	// differing holds the resource's mismatches, except those that a refresh copied from the cluster into state.
 	differing mismatches
-	// byName means that its mismatches are shown without their values.
+	// namesOnly means that findings name the differing arguments and do not show their values, which may be secrets.
 	byName bool
 }
 
+// subjectOf pairs a configured release, object or add-on with its counterpart in state.
 func (c comparison) subjectOf(declared *evidence.ConfiguredResource) subject {
 	s := subject{ConfiguredResource: declared, release: c.ReleaseOf(declared), unit: c.ResourceOf(declared), differing: declared.Mismatches}
 	switch {
 	case s.release != nil:
 		s.unit = s.release.Unit()
 	case declared.Type != "" && declared.Object == nil && len(declared.Mismatches) > 0 && s.unit != nil:
-		// An add-on's mismatches quote the commit's values, and its unit knows only state's.
+		// This is an add-on. Its mismatches quote the commit's values, but its unit holds only the values in state.
+		// Findings get a copy of the unit that holds both, so that secrets are redacted on both sides.
 		inState := s.unit.Inputs
 		s.unit = new(*s.unit)
 		s.unit.Inputs = declared.Inputs
@@ -42,7 +44,8 @@ func (c comparison) subjectOf(declared *evidence.ConfiguredResource) subject {
 	return s
 }
 
-// otherSubject is subjectOf for one of Configuration.Others, which may be more of a release or an object.
+// otherSubject builds the subject for an entry of Configuration.Others, such as a node group or a provider. The entry
+// may also hold further arguments of a release or an object, and is then paired with that unit.
 func (c comparison) otherSubject(declared *evidence.ConfiguredResource) subject {
 	s := subject{ConfiguredResource: declared, unit: c.ResourceOf(declared), differing: declared.Mismatches, byName: true}
 	if at := slices.IndexFunc(c.Releases, func(r *evidence.Release) bool { return r.InState != nil && r.InState.Address == declared.Address }); at >= 0 {
@@ -51,7 +54,7 @@ func (c comparison) otherSubject(declared *evidence.ConfiguredResource) subject 
 	return s
 }
 
-// judgeDeclared compares one resource's declaration with state.
+// judgeResource compares one resource's configuration with state. It returns the most important finding, or nil.
 func (c comparison) judgeDeclared(s subject) *finding.Draft {
 	if change := s.TypeChange; change != nil && c.run == nil {
 		d := finding.CommitNotApplied.New("Commit %s declares this resource as %s, but that was never applied", c.commit(), change.To)
@@ -74,7 +77,7 @@ func (c comparison) judgeDeclared(s subject) *finding.Draft {
 	return s.place(d)
 }
 
-// place says what a finding is about.
+// attribute marks a finding as being about this resource, and gives it the resource's location if it has none.
 func (s subject) place(d *finding.Draft) *finding.Draft {
 	if s.unit != nil {
 		return d.About(s.unit)
@@ -85,10 +88,14 @@ func (s subject) place(d *finding.Draft) *finding.Draft {
 
 type mismatches []evidence.Mismatch
 
+// where returns the mismatches for which test is true.
 func (all mismatches) where(test func(evidence.Mismatch) bool) mismatches {
 	return slices.DeleteFunc(slices.Clone(all), func(m evidence.Mismatch) bool { return !test(m) })
 }
 
+// judgeMismatches decides what a resource's differences from state mean. It considers three groups in turn: differences
+// that are certain, differences that leave the apply unproven, and differences that arose after the apply. It returns
+// nil if no difference needs to be reported.
 func (c comparison) judgeMismatches(s subject) *finding.Draft {
 	unapplied := s.differing.where(func(m evidence.Mismatch) bool {
 		return !m.Ignored && !copiedFromCluster(m, s.release) && !isKeptConfiguration(m) && !c.isRunsOwnInput(m)
@@ -99,13 +106,13 @@ func (c comparison) judgeMismatches(s subject) *finding.Draft {
 	} else if len(established) > 0 {
 		return c.differsThoughApplied(s, established)
 	}
-	// What is left may be explained by an input that we were not given.
+	// The remaining differences could be explained by an input that Terraform had and rollcall was not given.
 	if unproven := unapplied.where(func(m evidence.Mismatch) bool {
 		return !c.isApplied() && !c.Pipeline.AlreadyProven && (m.Changed || !c.Pipeline.Baseline.IsKnown())
 	}); len(unproven) > 0 {
 		return c.mayBeUnapplied(s, unproven)
 	}
-	// These do not affect the proof, but the next apply will change them.
+	// These differences do not affect the proof, but they are worth a warning because the next apply will act on them.
 	if moved := unapplied.where(func(m evidence.Mismatch) bool {
 		return m.FromState || c.run != nil && m.InputSource == evidence.Explicit
 	}); len(moved) > 0 {
@@ -114,21 +121,26 @@ func (c comparison) judgeMismatches(s subject) *finding.Draft {
 	return nil
 }
 
-// isRunsOwnInput reports whether a value depends on a variable that the run which applied the commit was given itself.
+// dependsOnRunVariable reports whether a value depends on a variable that was passed to the proving run alone, as with
+// -var.
 func (c comparison) isRunsOwnInput(m evidence.Mismatch) bool {
 	return c.run != nil && slices.ContainsFunc(m.Variables, func(name string) bool { return slices.Contains(c.ConvergedRun().Variables, name) })
 }
 
-// disprovesApply reports whether a difference fails. It is either one that no input could explain, or one in
-// which state has what an earlier commit asked for.
+// disprovesApply reports whether a certain difference shows that the commit was not applied. A difference is certain if
+// no input could explain it, or if state has the value of an earlier commit. With a recorded apply, only the first kind
+// counts.
 func (c comparison) disprovesApply(m evidence.Mismatch) bool {
 	if c.run != nil {
-		// Our own evaluation has less to go on than the run had.
+		// The run knew more than rollcall's evaluation does, so the run is believed for every file that its proof
+		// covers.
 		return c.escapesRun(m)
 	}
 	return m.InputSource == evidence.FromCommit || !c.isRecorded()
 }
 
+// mayBeUnapplied returns the finding for differences that mean either that the commit was not applied, or that the
+// apply had inputs which rollcall was not given.
 func (c comparison) mayBeUnapplied(s subject, all mismatches) *finding.Draft {
 	var inputs []string
 	for _, m := range all {
@@ -143,18 +155,21 @@ func (c comparison) mayBeUnapplied(s subject, all mismatches) *finding.Draft {
 		" If there were none, the commit is not applied.")
 }
 
-// copiedFromCluster reports whether state's version is one that a refresh took from a revision made by
-// hand. The release check has the better diagnosis for that.
+// copiedFromCluster reports whether state has another chart version only because a refresh copied it from a Helm
+// revision that was made outside Terraform. The release check explains that case better.
 func copiedFromCluster(m evidence.Mismatch, release *evidence.Release) bool {
 	return m.Argument == "version" && release != nil && release.Installed() && release.Newest().OutsideTerraform() &&
 		!releasediff.ChartMatches(release, release.Newest())
 }
 
-// escapesRun reports whether a value comes from a file of which the run's proof says nothing.
+// isOutsideRunProof reports whether a value comes from a file that the run is not proven to have used, such as a file
+// outside the uploaded directory.
 func (c comparison) escapesRun(m evidence.Mismatch) bool {
 	return (c.run.Proof != evidence.ByVCS || !c.run.Contains) && slices.ContainsFunc(m.Files, evidence.Paths(c.run.Unproven).Has)
 }
 
+// notApplied returns the failure for mismatches which show that a commit was not applied. It names the commit that made
+// the change, if that is known.
 func (c comparison) notApplied(s subject, all mismatches) *finding.Draft {
 	asker := evidence.Short(cmp.Or(s.AskedBy, c.Branch.Commit))
 	var d *finding.Draft
@@ -178,18 +193,21 @@ func (c comparison) notApplied(s subject, all mismatches) *finding.Draft {
 		d.WithNotes("No recent commit of " + c.Branch.Name + " asked for what state holds. " +
 			"It may have been applied from another branch, or from files that were never committed.")
 	}
-	// One difference that needs no variable shows the failure to any run.
+	// Record the variables that were needed to find the failure. If any one difference depends on no variable, every
+	// verification will find the failure, so there are none to record.
 	if !slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return len(m.Variables) == 0 }) {
 		d.Variables = all[0].Variables
 	}
 	return s.describe(d, all)
 }
 
-// neverUpdated reports whether the provider would not send the change that one of some mismatches needs.
+// neverUpdated reports whether any of the mismatches is in a field that the provider never updates, so that applying
+// again would not help.
 func (s subject) neverUpdated(all mismatches) bool {
 	return s.unit != nil && s.release == nil && slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return inContent(m) && s.unit.NeverUpdates(m.Path) })
 }
 
+// howToApply returns the remedy that gets the mismatched values applied.
 func (c comparison) howToApply(s subject, all mismatches) []string {
 	if s.neverUpdated(all) {
 		return []string{remedy.Recreate(c.Terraform(), s.unit)}
@@ -202,6 +220,8 @@ func (c comparison) howToApply(s subject, all mismatches) []string {
 	return []string{fix, remedy.Apply(c.Terraform())}
 }
 
+// differsThoughApplied returns the finding for a state that differs from the configuration although the commit was
+// applied. It is a warning, unless the state was replaced after the run.
 func (c comparison) differsThoughApplied(s subject, all mismatches) *finding.Draft {
 	d := finding.StateDiffers.New("Commit %s was applied, yet state differs from what the configuration asks for now", c.commit())
 	why := "The apply may have had inputs that rollcall was not given. If not, apply again:"
@@ -218,6 +238,7 @@ func (c comparison) differsThoughApplied(s subject, all mismatches) *finding.Dra
 	return s.describe(d, all).WithRemedy(why, remedy.Apply(c.Terraform()))
 }
 
+// describe adds the mismatches to a finding, with the location of the first mismatch that has one.
 func (s subject) describe(d *finding.Draft, all mismatches) *finding.Draft {
 	for _, m := range all {
 		d.Location = cmp.Or(d.Location, m.Location)
@@ -249,4 +270,5 @@ func dependencies(m evidence.Mismatch) []string {
 	return names
 }
 
+// passAllInputs is the advice for a value that may depend on inputs which rollcall was not given.
 const nameTheInputs = "Give every input that Terraform had with --var-file and --var, or pass --plan."

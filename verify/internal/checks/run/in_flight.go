@@ -9,7 +9,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// approvalStatuses are those in which a run waits for a person, even if our token cannot confirm it.
+// approvalStatuses are the statuses in which a run waits for a person, even if rollcall's token is not allowed to
+// confirm it.
 var approvalStatuses = []string{
 	"policy_override", "tf_policy_override", "planned_and_saved",
 	"pre_plan_awaiting_decision", "post_plan_awaiting_decision",
@@ -19,7 +20,8 @@ func needsApproval(run *evidence.TerraformRun) bool {
 	return !run.Finished() && (run.Confirmable || slices.Contains(approvalStatuses, run.Status))
 }
 
-// queued points at an older run that needs approval, if there is one, since it holds up all later ones.
+// queued reports a run that is going to apply the commit. If the run is queued behind another run that needs approval,
+// the finding is about that other run, because it holds up all later runs.
 func queued(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 	blocker := in.FindRun(func(other *evidence.TerraformRun) bool {
 		return needsApproval(other) && !other.SavedPlan && !other.Speculative
@@ -30,6 +32,7 @@ func queued(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 	return inFlight(run)
 }
 
+// inFlight returns the pending finding for a run that has not finished.
 func inFlight(run *evidence.TerraformRun) *finding.Draft {
 	if needsApproval(run) {
 		return finding.RunNeedsApproval.New("Run %s is waiting for a person to confirm it (%s)", run.ID, run.Status).

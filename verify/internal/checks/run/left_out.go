@@ -10,19 +10,21 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// needsProof reports whether a part that cannot be evaluated keeps state from proving the commit.
+// needsProof reports whether a part of the configuration that cannot be evaluated keeps state from proving the commit.
+// In general it does if the part was edited since the baseline, and no run or record shows that the edit was applied.
 func (c comparison) needsProof(part evidence.Unevaluated) bool {
 	switch {
 	case c.isApplied() || c.Pipeline.AlreadyProven || part.Ignored:
 		return false
 	case part.Needs == evidence.NeedsFix && !c.Pipeline.Baseline.IsKnown():
-		// No apply may ever have succeeded with it.
+		// Terraform may reject this part too, and no apply is known to have succeeded with it.
 		return true
 	}
 	return part.Changed && !part.Added
 }
 
-// judgeLeftOut reports the parts that need a proof, or returns nil. It calls what is unknown as a whole by the given name.
+// judgeUnevaluated reports the parts that cannot be evaluated and need a proof, or returns nil. whole is the name to
+// use when an entire resource or root cannot be evaluated, such as "this release".
 func (c comparison) judgeLeftOut(parts []evidence.Unevaluated, whole string) *finding.Draft {
 	parts = slices.DeleteFunc(slices.Clone(parts), func(part evidence.Unevaluated) bool { return !c.needsProof(part) })
 	if len(parts) == 0 {
@@ -31,7 +33,7 @@ func (c comparison) judgeLeftOut(parts []evidence.Unevaluated, whole string) *fi
 	var names, details []string
 	for _, each := range parts {
 		name := cmp.Or(each.Address, each.String(), whole)
-		// A map is unknown because of the value in it that is.
+		// If both a map and a value inside it are unknown, the value is the cause, so name only the value.
 		if !slices.ContainsFunc(parts, func(other evidence.Unevaluated) bool {
 			return len(other.Path) > len(each.Path) && other.Overlaps(each.Field)
 		}) {
@@ -46,7 +48,8 @@ func (c comparison) judgeLeftOut(parts []evidence.Unevaluated, whole string) *fi
 	return d.WithDetails(distinct(details)...).WithRemedy(howToProve(parts))
 }
 
-// changer is the subject of a sentence about a change since the baseline.
+// changingCommit returns the subject of a sentence about a change: "Commit abc1234", or "A commit since def5678" if
+// several commits have landed since the baseline.
 func (c comparison) changer() string {
 	if baseline := c.Pipeline.Baseline; baseline.Distance > 1 && baseline.Commit != "" {
 		return "A commit since " + evidence.Short(baseline.Commit)
@@ -54,7 +57,8 @@ func (c comparison) changer() string {
 	return "Commit " + c.commit()
 }
 
-// howToProve names the one step that would settle all the parts.
+// howToProve returns the one step that would prove all the parts. If they need different inputs, that step is to record
+// the apply.
 func howToProve(parts []evidence.Unevaluated) string {
 	needs := parts[0].Needs
 	var variables []string
@@ -79,7 +83,8 @@ func howToProve(parts []evidence.Unevaluated) string {
 	return "To prove it, " + orRecord
 }
 
-// unsent reports the write-only arguments that no apply has sent, whatever a run or a record says.
+// unsent reports a write-only argument that was changed without raising its revision, or returns nil. Terraform never
+// sends such a change, so a successful run or a recorded apply does not clear the finding.
 func (c comparison) unsent(s subject) *finding.Draft {
 	if len(s.Unsent) == 0 || c.Pipeline.AlreadyProven {
 		return nil
@@ -94,7 +99,8 @@ func (c comparison) unsent(s subject) *finding.Draft {
 	return s.place(d.WithRemedy("Raise the revision or version that goes with " + first.Argument + ", and apply."))
 }
 
-// ignoredUnknowns warns of changes that cannot be evaluated and that ignore_changes keeps from being applied.
+// ignoredUnknowns warns about changes that cannot be evaluated, and that Terraform will not apply because of
+// ignore_changes.
 func (c comparison) ignoredUnknowns(s subject) *finding.Draft {
 	var names []string
 	for _, part := range s.Unevaluated {

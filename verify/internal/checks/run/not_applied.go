@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// stopped explains a run that does not leave the commit applied.
+// stopped explains why a run did not leave the commit applied: for example, it errored, was discarded, or used -target.
 func stopped(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 	commit := evidence.Short(in.Branch.Commit)
 	fix := "Start a full run of " + commit + " or a later commit, and apply it."
@@ -39,8 +39,8 @@ func stopped(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 	return d.WithRemedy(fix).WithURL(run.URL)
 }
 
-// notApplied explains why no run has applied the commit, given that none is on its way. The
-// converged run may be nil.
+// notApplied explains why no run has applied the commit. The caller has established that no such run is in progress.
+// converged is the last run that left the workspace matching its configuration, and may be nil.
 func notApplied(in checks.Input, converged *evidence.TerraformRun) *finding.Draft {
 	commit := evidence.Short(in.Branch.Commit)
 	undone := in.FindRun(func(run *evidence.TerraformRun) bool { return run.Converged() && checks.HasCommit(run) })
@@ -68,6 +68,7 @@ func notApplied(in checks.Input, converged *evidence.TerraformRun) *finding.Draf
 	return notStarted(in, converged).WithURL(in.Run.Workspace.URL())
 }
 
+// workspacePosition returns a sentence that says which commit the workspace last applied.
 func workspacePosition(converged *evidence.TerraformRun) string {
 	if converged == nil || converged.Source == nil || converged.Source.Commit == "" {
 		return "The workspace has applied nothing yet."
@@ -75,7 +76,8 @@ func workspacePosition(converged *evidence.TerraformRun) string {
 	return "The workspace is at " + evidence.Short(converged.Source.Commit) + ", from " + converged.ID + "."
 }
 
-// notStarted tells a commit that will never start a run from one whose run is late.
+// notStarted explains why the commit has no run in a VCS workspace. It distinguishes a commit that the workspace's
+// triggers will never start a run for from a commit whose run is only late.
 func notStarted(in checks.Input, converged *evidence.TerraformRun) *finding.Draft {
 	workspace, source := in.Run.Workspace, converged.Source
 	ours, theirs := evidence.Short(in.Branch.Commit), evidence.Short(source.Commit)
@@ -101,14 +103,15 @@ func notStarted(in checks.Input, converged *evidence.TerraformRun) *finding.Draf
 		WithRemedy("If none appears, the VCS webhook was lost. " + pushAgain(in))
 }
 
-// pushAgain is how to get a run of a commit that the workspace has not taken in. HCP Terraform ignores
-// a second webhook for the same commit.
+// pushAgain returns the remedy for a commit that the workspace has not fetched. It asks for a new commit, because HCP
+// Terraform ignores a second webhook for the same commit.
 func pushAgain(in checks.Input) string {
 	return "Push a commit to " + in.Branch.Name + " that touches a file which starts runs. " +
 		"A run started by hand would apply the configuration that the workspace already has."
 }
 
-// otherConfiguration explains a finished run that was not of the commit.
+// otherConfiguration explains a finished run that applied something other than the commit, or that cannot be tied to
+// any commit.
 func otherConfiguration(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 	source, commit := run.Source, evidence.Short(in.Branch.Commit)
 	apply := "Apply again from a clean checkout of " + commit + "."

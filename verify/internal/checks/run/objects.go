@@ -10,15 +10,17 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
+// namingFields are the fields that identify a Kubernetes object.
 var namingFields = []string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}
 
-// inContent reports whether a mismatch is in what an object holds, and not in which object it is.
+// inContent reports whether a mismatch is in an object's content, rather than in the fields that identify the object.
 func inContent(m evidence.Mismatch) bool {
 	return m.Argument == evidence.ValuesArgument && !slices.Contains(namingFields, m.Path.String())
 }
 
-// withoutRefreshed leaves out the mismatches that a refresh copied from the cluster into state. They
-// are the work of a controller, of admission or of a person, all of which the live check judges.
+// withoutRefreshed returns a resource's mismatches, except those that a refresh copied from the cluster into state.
+// Those were caused by a controller, an admission webhook or a person, and not by a missing apply, so the live check
+// judges them.
 func (c comparison) withoutRefreshed(s subject) mismatches {
 	ref, object := s.unit.SoleObject()
 	if len(s.differing) == 0 || object == nil || object.Refreshed == nil || object.Refreshed.Configured == nil {
@@ -30,12 +32,14 @@ func (c comparison) withoutRefreshed(s subject) mismatches {
 	drifts := drift.Asked(s.unit, ref, c.State.PartialResources)
 	return s.differing.where(func(m evidence.Mismatch) bool {
 		path := s.pathOf(m)
-		// The live check lets pass an item that admission may have added, but state shows it to be an earlier commit's.
+		// The live check accepts an extra list item, because an admission webhook may have added it. Here state shows
+		// that an earlier commit asked for the item, so its removal was not applied.
 		if m.Outdated && !slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Overlaps(path) }) && s.hasOtherItems(path) {
 			return true
 		}
 		return !inContent(m) || slices.ContainsFunc(drifts, func(d drift.Drift) bool {
-			// Admission may have changed a value, but hardly to just the one that an earlier commit had.
+			// An admission webhook may change a value, but it is unlikely to choose exactly the value of an earlier
+			// commit.
 			excused := d.Cause == drift.Exempt && (!m.Outdated || d.Rescaled())
 			return d.Overlaps(path) && !overwrittenSince(d, m) && !excused
 		})
@@ -54,18 +58,20 @@ func (s subject) hasOtherItems(path fieldpath.Path) bool {
 	})
 }
 
-// overwrittenSince reports whether another manager may have changed a value after it was applied.
-// Managers also own values that Terraform has yet to replace, as on an object that was imported.
+// overwrittenSince reports whether another field manager may have changed a value after Terraform applied it. Ownership
+// alone does not show that: on an imported object, other managers own values that Terraform has yet to replace.
 func overwrittenSince(d drift.Drift, m evidence.Mismatch) bool {
 	if d.Manager == "" || !m.Outdated {
 		return d.Manager != ""
 	}
-	// A manager has one time for all of its fields, so that of busy software says nothing of this one.
+	// managedFields has one timestamp for all of a manager's fields. A controller may write other fields at any time,
+	// so its timestamp does not say when it wrote this field.
 	mayBeBusy := d.Author == drift.Software && !d.Rescaled()
 	return !mayBeBusy && !d.Time.Before(m.LastEdit.Time)
 }
 
-// pathOf spells the place of a mismatch as the live check would.
+// pathOf converts the path of a mismatch to the form that the live check uses, in which list items are named by their
+// keys and a Secret's stringData is under data.
 func (s subject) pathOf(m evidence.Mismatch) fieldpath.Path {
 	ref, _ := s.unit.SoleObject()
 	path := drift.Keyed(m.Path, s.Object.Configured, s.unit.Live[ref].Schema)
@@ -75,7 +81,8 @@ func (s subject) pathOf(m evidence.Mismatch) fieldpath.Path {
 	return path
 }
 
-// describeObject shows mismatches as differences in the object, so that they are named and redacted as drift is.
+// describeObject adds mismatches to a finding as differences in the Kubernetes object, so that they are displayed and
+// redacted in the same way as drift.
 func (s subject) describeObject(d *finding.Draft, all mismatches) *finding.Draft {
 	var differences []drift.Difference
 	if s.unit != nil && s.Object.Configured != nil {

@@ -7,10 +7,12 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// orRecord ends each remedy for what state cannot prove. A record proves it whatever the cause.
+// orRecord ends every remedy for a change that state cannot prove. A recorded apply proves the change, whatever the
+// cause.
 const orRecord = "give the apply's outcome with --apply-result."
 
-// againstTheApply returns what the pipeline says against the commit being applied, or nil.
+// judgePipeline returns a finding if the pipeline shows that the apply failed, is still running or was undone, or if
+// its required records could not be read. Otherwise it returns nil.
 func againstTheApply(in checks.Input) *finding.Draft {
 	pipeline, record := in.Pipeline, in.Pipeline.Record
 	apply := "The apply"
@@ -48,7 +50,7 @@ func recordCommand(in checks.Input) string {
 	return remedy.Command(words...)
 }
 
-// recorded is the passing finding for a commit that the pipeline says it has applied.
+// recorded returns the passing finding for a commit whose apply the pipeline recorded as a success.
 func (c comparison) recorded() *finding.Draft {
 	record := c.Pipeline.Record
 	d := finding.ApplyRecorded.New("the pipeline has applied %s", c.commit())

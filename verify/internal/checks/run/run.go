@@ -1,5 +1,8 @@
-// Package run checks that the commit was applied. That is proved by a run of HCP Terraform, by the pipeline's
-// record of its apply, or by a state that holds what the commit asks for.
+// Package run checks that Terraform applied the commit. Any one of three things proves that: a run of HCP Terraform,
+// the pipeline's record of its apply, or a state that matches the commit's configuration.
+//
+// Start at Check. The runs are judged in run.go, in_flight.go and not_applied.go, and the pipeline's record in
+// record.go. The comparison with state begins in configuration.go.
 package run
 
 import (
@@ -11,7 +14,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// Check looks for one of the three proofs, and compares state with the commit in any case.
+// Check looks for one of the three proofs. It compares state with the commit even when a run or a record is the proof.
 func Check(in checks.Input) []*finding.Draft {
 	c, against := newComparison(in), againstTheApply(in)
 	switch {
@@ -25,6 +28,7 @@ func Check(in checks.Input) []*finding.Draft {
 	return withoutRuns(c)
 }
 
+// withRuns judges a commit that HCP Terraform deploys. pipelineFault is the result of judgePipeline, and may be nil.
 func withRuns(c comparison, against *finding.Draft) []*finding.Draft {
 	run, outside := judgeRuns(c.Input), outsideTriggers(c.Run)
 	for _, d := range finding.List(run, outside) {
@@ -37,7 +41,7 @@ func withRuns(c comparison, against *finding.Draft) []*finding.Draft {
 		c.run = c.ConvergedRun().Source
 		return append(finding.List(c.withContext(run), outside), c.judge()...)
 	case run.Is(finding.CommitClaimed), run.Is(finding.CommitUnproven) && c.isRecorded():
-		// The run cannot be tied to the commit, but another proof may do.
+		// The run cannot be tied to the commit, but the pipeline's record or the state may still prove the apply.
 		if drafts := withoutRuns(c); drafts[0].Is(finding.ApplyRecorded, finding.CommitInState) {
 			drafts[0].URL = run.URL
 			return finding.List(append(drafts, outside)...)
@@ -46,6 +50,8 @@ func withRuns(c comparison, against *finding.Draft) []*finding.Draft {
 	return append(finding.List(run, outside), leftUnapplied(c, run)...)
 }
 
+// withoutRuns judges a commit by the pipeline's record and by state alone. If it passes, the first draft names the
+// proof.
 func withoutRuns(c comparison) []*finding.Draft {
 	drafts := c.judge()
 	switch {
@@ -61,7 +67,8 @@ func withoutRuns(c comparison) []*finding.Draft {
 	return finding.List(finding.FromLink(c.Run.ReadStatus))
 }
 
-// leftUnapplied shows what state lacks, beside a run that has failed or cannot be tied to the commit.
+// leftUnapplied lists the changes that state lacks. They accompany the finding about a run or an apply that failed or
+// cannot be tied to the commit. If it failed, they are marked as its consequences and share its remedy.
 func leftUnapplied(c comparison, run *finding.Draft) []*finding.Draft {
 	if run.Verdict == finding.Pending || run.Verdict == finding.Skipped {
 		return nil
@@ -75,6 +82,8 @@ func leftUnapplied(c comparison, run *finding.Draft) []*finding.Draft {
 	return drafts
 }
 
+// outsideTriggers warns about paths that the configuration uses and that the workspace's VCS triggers do not cover. A
+// change to such a path starts no run.
 func outsideTriggers(run evidence.Run) *finding.Draft {
 	outside := slices.DeleteFunc(run.Watched.Roots(), func(path string) bool {
 		// A watched path may be a file, a module or a chart, so try a typical file of each.
@@ -89,6 +98,8 @@ func outsideTriggers(run evidence.Run) *finding.Draft {
 		WithRemedy("Add them to the workspace's trigger paths, under Settings, Version Control.")
 }
 
+// judgeRuns decides from the workspace's runs whether the commit was applied, is about to be applied, or was not
+// applied.
 func judgeRuns(in checks.Input) *finding.Draft {
 	converged := in.ConvergedRun()
 	if !mayBeDeployed(in.Branch) {
@@ -108,7 +119,7 @@ func judgeRuns(in checks.Input) *finding.Draft {
 			return otherConfiguration(in, asked)
 		}
 	}
-	// Unless a later run spoiled what it applied, this is the converged run.
+	// last is the converged run, unless a newer run has undone some of what that run applied.
 	last := in.FindRun(func(run *evidence.TerraformRun) bool { return run == converged || spoils(in, run) })
 	if converged != nil && last == converged && upToDate(in, converged) {
 		return applied(in, converged)
@@ -123,15 +134,17 @@ func judgeRuns(in checks.Input) *finding.Draft {
 	return notApplied(in, converged)
 }
 
-// mayBeDeployed reports whether the commit is where runs start from, or git was not asked.
+// mayBeDeployed reports whether the commit is on the branch or in a tag that starts runs. It is also true if the branch
+// check was skipped.
 func mayBeDeployed(b evidence.Branch) bool {
 	return b.Problem == nil && (b.OnBranch || b.Tag != "" || b.Skipped != "")
 }
 
 func unsuccessful(run *evidence.TerraformRun) bool { return run.Finished() && !run.Succeeded() }
 
-// upToDate reports whether a run's configuration is the commit's in everything that matters. An
-// earlier commit's is, if no file that the workspace uses or is triggered by has changed since.
+// upToDate reports whether a run's configuration is equivalent to the commit's. That holds for a run that contains the
+// commit. It also holds for a run of an earlier commit, if no file has changed since that the configuration uses or
+// that triggers a run.
 func upToDate(in checks.Input, run *evidence.TerraformRun) bool {
 	source := run.Source
 	isEarlierCommit := source != nil && source.Proof == evidence.ByVCS && !source.Contains && !source.Diverged
@@ -144,12 +157,13 @@ func upToDate(in checks.Input, run *evidence.TerraformRun) bool {
 	})
 }
 
-// spoils reports whether a run has changed resources into something that the commit does not ask for.
+// undoesCommit reports whether a finished run left resources in a state that the commit does not ask for: it destroyed
+// them, failed part-way, or applied another configuration.
 func spoils(in checks.Input, run *evidence.TerraformRun) bool {
 	return run.Wrote() && run.Finished() && (run.Destroy || !run.Succeeded() || !upToDate(in, run))
 }
 
-// mayApplyCommit reports whether a run is worth waiting for.
+// mayApplyCommit reports whether an unfinished run may still apply the commit, and so is worth waiting for.
 func mayApplyCommit(in checks.Input, run *evidence.TerraformRun) bool {
 	// A saved plan waits outside the queue, and may never be applied.
 	shelved := run.SavedPlan && !run.Wrote() && !checks.HasCommit(run)
@@ -157,6 +171,8 @@ func mayApplyCommit(in checks.Input, run *evidence.TerraformRun) bool {
 	return !run.Finished() && run.Whole() && !shelved && !ofOtherCommit
 }
 
+// applied returns the finding for a successful run that is up to date. It passes, unless only the run's message ties
+// the run to the commit.
 func applied(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 	source := run.Source
 	ours, theirs := evidence.Short(in.Branch.Commit), evidence.Short(source.Commit)
