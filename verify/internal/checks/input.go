@@ -28,7 +28,7 @@ type Options struct {
 	// NodeGrace is how long nodes and machines may take to converge before that counts as a failure.
 	NodeGrace time.Duration
 	// Settle is how long new pods must stay up before their rollout passes.
-	Settle   time.Duration
+	Settle time.Duration
 	// Deadline is when the caller stops waiting. It is zero if the caller does not wait, and Settle then delays no
 	// verdict.
 	Deadline time.Time
@@ -81,19 +81,19 @@ func (in Input) EachUnit(check func(Input, *evidence.Unit) []*finding.Draft) []*
 }
 
 // ReleaseOf returns the release in state that belongs to a configured helm_release, or nil.
-func (in Input) ReleaseOf(declared *evidence.ConfiguredResource) *evidence.Release {
-	if at := slices.IndexFunc(in.Releases, func(r *evidence.Release) bool { return r.Configured == declared }); at >= 0 {
+func (in Input) ReleaseOf(configured *evidence.ConfiguredResource) *evidence.Release {
+	if at := slices.IndexFunc(in.Releases, func(r *evidence.Release) bool { return r.Configured == configured }); at >= 0 {
 		return in.Releases[at]
 	}
 	return nil
 }
 
 // ResourceOf returns the unit in state that belongs to a configured resource other than a helm_release, or nil.
-func (in Input) ResourceOf(declared *evidence.ConfiguredResource) *evidence.Unit {
-	if declared.Type == "" {
+func (in Input) ResourceOf(configured *evidence.ConfiguredResource) *evidence.Unit {
+	if configured.Type == "" {
 		return nil
 	}
-	return in.resources[declared.Address]
+	return in.resources[configured.Address]
 }
 
 // FindRun returns the newest HCP Terraform run for which test is true, or nil.

@@ -33,7 +33,7 @@ func localChanges(b evidence.Branch, kind string, files []string, fix string) *f
 	}
 	return finding.LocalChanges.New("The checkout has %s changes under the Terraform root, which were not verified", kind).
 		WithDetails(prose.List(files)).
-		WithRemedy("A run from " + b.Name + " has never seen them. " + fix)
+		WithRemedy("An apply of " + b.Name + " does not include them. " + fix)
 }
 
 // locate returns the finding that says where the commit is. It passes if the commit is on the deployed branch, or in a

@@ -42,7 +42,7 @@ func decide(deployment evidence.Deployment, pull evidence.GatedPullRequest, opti
 	case deployment.Problem == nil && (pull.Base != deployment.Branch || !pull.Affected):
 		return finding.NotAffected.New("Not affected: changes no watched file of %s", deployment.Branch)
 	}
-	d := inQueue(judgeDeployment(deployment, options), pull, options)
+	d := adjustForMergeQueue(judgeDeployment(deployment, options), pull, options)
 	if !d.Verdict.Blocks() {
 		return d
 	}
@@ -61,14 +61,14 @@ func decide(deployment evidence.Deployment, pull evidence.GatedPullRequest, opti
 // adjustForMergeQueue makes a pull request in the merge queue wait, where it would otherwise fail or pass too early.
 // The queue removes an entry whose status fails, so a stale deploy becomes pending. The queue also merges all passing
 // entries at once, so without a grace period an entry waits until the affected entry ahead of it is deployed.
-func inQueue(d *finding.Draft, pull evidence.GatedPullRequest, options Options) *finding.Draft {
+func adjustForMergeQueue(d *finding.Draft, pull evidence.GatedPullRequest, options Options) *finding.Draft {
 	switch {
 	case pull.Queued && d.Is(finding.DeployStale):
 		_, why, _ := strings.Cut(d.Summary, ": ")
 		return finding.DeployPending.New("Deploying: %s", why).WithDetails(d.Details...).WithRemedy(d.Remedy).WithURL(d.URL)
 	case pull.Behind != 0 && d.Is(finding.GateOpen) && options.Grace == 0:
 		return finding.QueuedBehind.New("Queued: #%d is ahead in the merge queue, and has to be deployed first", pull.Behind).
-			WithRemedy("Wait for it.")
+			WithRemedy("Wait until that pull request is merged and deployed.")
 	}
 	return d
 }
@@ -93,7 +93,7 @@ func judgeDeployment(deployment evidence.Deployment, options Options) *finding.D
 			WithRemedy("Run this on "+branch+", with credentials for the cluster:", verifyCommand(options))
 	}
 	oldest, files := firstUndeployed(deployment)
-	d, culprit := notPassed(verified, branch), verified.Commit
+	d, blamed := notPassed(verified, branch), verified.Commit
 	if apply := unfinishedApply(deployment); apply != nil && (d == nil || d.Is(finding.DeployPending)) {
 		if !apply.Is(finding.DeployPending) || !isWithinGrace(deployment, oldest, options) {
 			return apply
@@ -103,20 +103,20 @@ func judgeDeployment(deployment evidence.Deployment, options Options) *finding.D
 	switch {
 	case d != nil:
 	case len(files) > 0:
-		culprit = oldest
+		blamed = oldest
 		d = finding.DeployStale.New("Stale deploy: %s changed %s, and is not verified",
-			evidence.Short(culprit.SHA), culprit.Watched[0]).
+			evidence.Short(blamed.SHA), blamed.Watched[0]).
 			WithRemedy("Apply "+branch+", then verify it:", verifyCommand(options))
 	default:
 		return finding.GateOpen.New("Open: %s is verified, and no watched file has changed since",
-			evidence.Short(culprit.SHA)).WithURL(verified.URL)
+			evidence.Short(blamed.SHA)).WithURL(verified.URL)
 	}
 	if isWithinGrace(deployment, oldest, options) {
 		d = finding.WithinGrace.New("Within grace: %s may take %s to deploy",
-			evidence.Short(culprit.SHA), prose.Duration(options.Grace))
+			evidence.Short(blamed.SHA), prose.Duration(options.Grace))
 	}
-	d.Summary += fmt.Sprintf(" (merged %s ago)", prose.Duration(deployment.Now.Sub(culprit.Time)))
-	files = append(files, culprit.Watched...)
+	d.Summary += fmt.Sprintf(" (merged %s ago)", prose.Duration(deployment.Now.Sub(blamed.Time)))
+	files = append(files, blamed.Watched...)
 	if len(files) > 0 {
 		slices.Sort(files)
 		d.WithDetails("Changed: " + prose.List(slices.Compact(files)))
@@ -148,7 +148,7 @@ func unfinishedApply(deployment evidence.Deployment) *finding.Draft {
 			WithRemedy("Fix the cause, and run its pipeline again.").WithURL(record.URL)
 	case record.Result == evidence.ApplyStarted:
 		return finding.DeployPending.New("Deploying: %s on %s is being applied", commit, deployment.Branch).
-			WithRemedy("Wait for it. If its job has died, run that again.").WithURL(record.URL)
+			WithRemedy("Wait for the apply. If its CI job has died, run the job again.").WithURL(record.URL)
 	}
 	return nil
 }
@@ -177,7 +177,7 @@ func notPassed(verified *evidence.Verification, branch string) *finding.Draft {
 			WithRemedy("Fix what its verification could not read, and verify again.")
 	case finding.Pending.String():
 		return finding.DeployPending.New("Deploying: %s on %s is still being verified", commit, branch).
-			WithRemedy("Wait for it. If it timed out, verify again.")
+			WithRemedy("Wait for the verification. If it timed out, verify again.")
 	}
 	return nil
 }

@@ -16,8 +16,8 @@ func CheckRefresh(refresh evidence.GateRefresh) []*finding.Draft {
 	if len(refresh.LeftOpen) > 0 {
 		open := finding.GateNotClosed.New("The gate should be closed on %s, and is still open",
 			prose.Count(len(refresh.LeftOpen), "pull request"))
-		drafts = append(drafts, naming(open, refresh.LeftOpen).
-			WithRemedy("Do not merge these. Run rollcall again, which closes them."))
+		drafts = append(drafts, withPullRequests(open, refresh.LeftOpen).
+			WithRemedy("Do not merge these pull requests. Run rollcall again to close their gates."))
 	}
 	if refresh.Unconfirmed {
 		drafts = append(drafts, finding.GateNotClosed.New("Gates that should be closed may still be open").
@@ -26,7 +26,8 @@ func CheckRefresh(refresh evidence.GateRefresh) []*finding.Draft {
 	if len(refresh.Outdated) > 0 {
 		outdated := finding.GateNotRefreshed.New("The gate was not brought up to date on %s",
 			prose.Count(len(refresh.Outdated), "pull request"))
-		drafts = append(drafts, naming(outdated, refresh.Outdated).WithRemedy("The next run retries these."))
+		drafts = append(drafts, withPullRequests(outdated, refresh.Outdated).
+			WithRemedy("The next run of rollcall will try these pull requests again."))
 	}
 	if refresh.Problem != nil {
 		for _, d := range drafts {
@@ -37,7 +38,7 @@ func CheckRefresh(refresh evidence.GateRefresh) []*finding.Draft {
 }
 
 // withPullRequests sets a draft's subject to the first few pull requests, and lists all of them in its details.
-func naming(d *finding.Draft, numbers []int) *finding.Draft {
+func withPullRequests(d *finding.Draft, numbers []int) *finding.Draft {
 	const perLine = 50 // a longer detail would be cut short
 	var names []string
 	for _, number := range numbers {

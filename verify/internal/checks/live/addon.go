@@ -26,11 +26,12 @@ type addonJudgement struct {
 func judgeAddon(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	j, newest := &addonJudgement{unit: unit}, unit.Newest()
 	for _, ref := range newest.Objects.Refs() {
-		switch live := unit.Live[ref]; {
+		live := unit.Live[ref]
+		switch {
 		case live.Problem != nil:
 			j.drafts = append(j.drafts, finding.FromProblem(live.Problem).WithObject(ref))
 		case live.Body == nil:
-			j.addRewritten(finding.ObjectMissing.New("%s is part of %s, but is not in the cluster", ref, newest.Name), ref, "")
+			j.addNeedingUpdate(finding.ObjectMissing.New("%s is part of %s, but is not in the cluster", ref, newest.Name), ref, "")
 		default:
 			j.judgeObject(newAddonObject(object{in: in, unit: unit, ref: ref}))
 		}
@@ -60,7 +61,7 @@ func addonCaveats(in checks.Input, unit *evidence.Unit) (notes []string) {
 	isNeighbour := func(other *evidence.Unit) bool { return other.Addon == nil && other.Cluster == unit.Cluster }
 	if unit.Addon.ClusterAssumed && !slices.ContainsFunc(in.Deployed, isNeighbour) {
 		notes = append(notes, "Nothing in state shows that this is EKS cluster "+name+
-			". To say so, add this to .rollcall.yaml: contexts: {"+name+": KUBE_CONTEXT}.")
+			". To confirm that it is, add this to .rollcall.yaml: contexts: {"+name+": KUBE_CONTEXT}.")
 	}
 	return notes
 }
@@ -68,13 +69,13 @@ func addonCaveats(in checks.Input, unit *evidence.Unit) (notes []string) {
 // addonOrigin groups the drifts of an add-on's object. Drifts with the same addonOrigin share one finding.
 type addonOrigin struct {
 	origin
-	doubtful bool
+	uncertain bool
 }
 
 // judgeObject adds the findings and exemptions for one of the add-on's objects.
 func (j *addonJudgement) judgeObject(a addonObject) {
-	if !a.signed {
-		j.addRewritten(finding.FieldChanged.New("%s was replaced, and EKS owns none of its fields", a.ref), a.ref, "")
+	if !a.ownedByEKS {
+		j.addNeedingUpdate(finding.FieldChanged.New("%s was replaced, and EKS owns none of its fields", a.ref), a.ref, "")
 		return
 	}
 	var origins []addonOrigin
@@ -82,12 +83,12 @@ func (j *addonJudgement) judgeObject(a addonObject) {
 	for _, d := range a.drifts() {
 		if d.Cause == drift.Exempt {
 			j.exemptions = append(j.exemptions, finding.Exemption{Object: a.ref.String(), Path: d.Path.String(), Reason: d.Reason})
-			if d.taken && d.Manager != "" && !slices.Contains(installerNames, d.Manager) {
+			if d.takenFromEKS && d.Manager != "" && !slices.Contains(installerNames, d.Manager) {
 				j.overriders = append(j.overriders, d.Manager)
 			}
 			continue
 		}
-		from := addonOrigin{origin: originOf(d.Drift), doubtful: d.doubtful}
+		from := addonOrigin{origin: originOf(d.Drift), uncertain: d.uncertain}
 		if byOrigin[from] == nil {
 			origins = append(origins, from)
 		}
@@ -111,7 +112,7 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 		d = finding.FieldAdded.New("%s has fields that EKS does not own", a.ref)
 		d.Verdict = finding.Warn
 	}
-	if from.tolerated || from.doubtful {
+	if from.tolerated || from.uncertain {
 		d.Verdict = finding.Warn
 	}
 	d.Drifts = drifts
@@ -119,16 +120,16 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 	switch {
 	case from.author != drift.Hand:
 		d.Undo = func(left []drift.Drift, _ bool) string {
-			return "If " + from.manager + " should not write them, stop it. If it is meant to, add this to .rollcall.yaml:\n" +
+			return "If " + from.manager + " should not write these fields, stop it. If it is meant to, add this to .rollcall.yaml:\n" +
 				ignoreRules(a.ref, left)
 		}
 	case from.cause == drift.Edited:
-		if from.doubtful {
-			d.WithNotes("This is harmless if it only undid an earlier edit, which the workload's history does not rule out.")
+		if from.uncertain {
+			d.WithNotes("This change is harmless if it only undid an earlier edit. The workload's history does not rule that out.")
 		}
-		j.addRewritten(d, a.ref, keep)
+		j.addNeedingUpdate(d, a.ref, keep)
 		return
-	case from.doubtful:
+	case from.uncertain:
 		// The remedy offers no patch. If EKS had set one of these fields, removing it would leave the add-on without
 		// that field.
 		d.WithNotes("EKS may have had values of its own for these fields.")
@@ -144,7 +145,7 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 			if redacted || len(command) > maxPatch {
 				command = a.kubectl("edit")
 			}
-			return keep + "Or give it an ignore rule. If nothing needs it, remove it:\n" + command
+			return keep + "Or add an ignore rule for it. If nothing needs it, remove it:\n" + command
 		}
 	}
 	j.drafts = append(j.drafts, d.WithObject(a.ref))
@@ -153,10 +154,11 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 // addNeedingUpdate adds a finding that is fixed by having EKS write the add-on again. The remedy is built lazily,
 // because it depends on the overriders of all of the add-on's objects. lead is a sentence to put before the advice, or
 // "".
-func (j *addonJudgement) addRewritten(d *finding.Draft, ref evidence.Ref, lead string) {
+func (j *addonJudgement) addNeedingUpdate(d *finding.Draft, ref evidence.Ref, lead string) {
 	d.Undo = func([]drift.Drift, bool) string {
 		text := "Terraform's plan will not show this. " + lead
-		if others := slices.Compact(slices.Sorted(slices.Values(j.overriders))); len(others) > 0 {
+		others := slices.Compact(slices.Sorted(slices.Values(j.overriders)))
+		if len(others) > 0 {
 			return text + "Updating the add-on with --resolve-conflicts OVERWRITE puts EKS's values back, but would also undo what " +
 				prose.List(others) + " set. Move that into configuration_values first."
 		}

@@ -44,10 +44,10 @@ func anyCovers(paths []fieldpath.Path, path fieldpath.Path) bool {
 type addonDrift struct {
 	drift.Drift
 	// takenFromEKS means that EKS had set the field before someone changed it. It is set even if the drift is exempt.
-	taken bool
+	takenFromEKS bool
 	// uncertain means that the classification may be wrong: what looks like an addition may be a change to a value of
 	// EKS's, and what looks like a change may only have undone an earlier edit.
-	doubtful bool
+	uncertain bool
 }
 
 // addonObject is one object of an add-on.
@@ -57,8 +57,8 @@ type addonObject struct {
 	owned, live map[string]any
 	// ownedByEKS means that EKS owns at least one field. written is when EKS last changed a field. It is zero if EKS
 	// only took over values that were already there.
-	signed  bool
-	written time.Time
+	ownedByEKS bool
+	written    time.Time
 	// foreign holds the outermost fields that EKS does not own.
 	foreign []drift.Difference
 
@@ -75,7 +75,7 @@ func newAddonObject(o object) addonObject {
 	a := addonObject{object: o, owned: o.unit.Newest().Objects.Body(o.ref), live: live.Body}
 	for _, writer := range writers.Of(a.live, o.unit.Tool) {
 		if writer.Role == writers.Tool {
-			a.signed, a.written = true, checks.Latest(a.written, writer.Time)
+			a.ownedByEKS, a.written = true, checks.Latest(a.written, writer.Time)
 		}
 	}
 	a.foreign = drift.Objects(drift.Comparable(o.ref, a.owned), drift.Comparable(o.ref, a.live), live.Schema)
@@ -110,7 +110,8 @@ func (a addonObject) drifts() []addonDrift {
 		explained := slices.ContainsFunc(found, func(other addonDrift) bool { return other.Path.Covers(d.Path) })
 		if d.Kind != drift.Added && podSpec.Covers(d.Path) && !explained {
 			// Unless the template was pristine, the user may only have removed a field that they had added earlier.
-			found = append(found, addonDrift{Drift: drift.Drift{Difference: d, Cause: drift.Edited}, taken: true, doubtful: !a.pristine})
+			edit := drift.Drift{Difference: d, Cause: drift.Edited}
+			found = append(found, addonDrift{Drift: edit, takenFromEKS: true, uncertain: !a.pristine})
 		}
 	}
 	return found
@@ -118,8 +119,8 @@ func (a addonObject) drifts() []addonDrift {
 
 // classify decides whether a field that EKS does not own was added, or was set by EKS and then changed.
 func (a addonObject) classify(d drift.Drift) addonDrift {
-	found := addonDrift{Drift: d, taken: d.Kind != drift.Added}
-	if found.taken || d.Cause == drift.Labelled || a.inForeignItem(d.Path) {
+	found := addonDrift{Drift: d, takenFromEKS: d.Kind != drift.Added}
+	if found.takenFromEKS || d.Cause == drift.Labelled || a.inForeignItem(d.Path) {
 		return found
 	}
 	within := slices.DeleteFunc(slices.Clone(a.sinceEKS), func(since drift.Difference) bool { return !d.Path.Covers(since.Path) })
@@ -128,21 +129,21 @@ func (a addonObject) classify(d drift.Drift) addonDrift {
 	})
 	switch {
 	case anyCovers(essentialFields, d.Path):
-		found.taken = true
+		found.takenFromEKS = true
 		// After `kubectl rollout undo`, for example, the field has EKS's value again although EKS does not own it.
-		found.doubtful = a.hasRevision && len(within) == 0 && !isNew && a.pristine
+		found.uncertain = a.hasRevision && len(within) == 0 && !isNew && a.pristine
 	case isNew:
 	case len(within) > 0, anyCovers(usualFields, d.Path):
-		found.taken = true
+		found.takenFromEKS = true
 	case replicaCount.Covers(d.Path):
-		found.taken, found.doubtful = d.Got == int64(0), d.Got != int64(0)
+		found.takenFromEKS, found.uncertain = d.Got == int64(0), d.Got != int64(0)
 	case dataKey.Covers(d.Path) && len(nested.Map(a.owned, "data")) == 0:
 		// EKS never creates an empty ConfigMap, so if it owns no key, someone has overwritten its keys.
-		found.taken = true
+		found.takenFromEKS = true
 	default:
-		found.doubtful = true
+		found.uncertain = true
 	}
-	if found.taken && d.Cause != drift.Exempt {
+	if found.takenFromEKS && d.Cause != drift.Exempt {
 		found.Cause = drift.Edited
 		if len(within) == 1 && within[0].Kind == drift.Changed {
 			found.Difference = within[0]

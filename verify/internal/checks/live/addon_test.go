@@ -54,7 +54,8 @@ func TestEditsToAnAddon(t *testing.T) {
 		Want: expect.Findings{expect.Pass("in-sync").On(et.AddonAddress).Says("2 objects", "not compared with AWS")},
 	}, {
 		Name: "an image", Given: editAddon("kubectl-set", newImage, noImage, true),
-		Want: expect.Findings{expect.Fail("field-changed").At(container+".image").Shows("dns:1", "dns:2").By("kubectl-set").Command(rewrite)},
+		Want: expect.Findings{expect.Fail("field-changed").At(container+".image").Shows("dns:1", "dns:2").
+			By("kubectl-set").Command(rewrite)},
 	}, {
 		Name: "an image, with no history", Given: editAddon("kubectl-set", newImage, noImage, false),
 		Want: expect.Findings{expect.Fail("field-changed").At(container + ".image")},
@@ -65,9 +66,10 @@ func TestEditsToAnAddon(t *testing.T) {
 		Name: "an image that was put back", Given: editAddon("kubectl-rollout", addonContainer("image: 'dns:1'"), noImage, true),
 		Want: expect.Findings{inSync, expect.Warn("field-changed").Says("only undid")},
 	}, {
-		Name:  "a variable of EKS's",
-		Given: editAddon("kubectl-set", addonContainer("env: [{name: LEVEL, value: debug}]"), addonContainer("env: [{name: LEVEL, value: null}]"), false),
-		Want:  expect.Findings{expect.Fail("field-changed").At(container + ".env[name=LEVEL].value")},
+		Name: "a variable of EKS's",
+		Given: editAddon("kubectl-set", addonContainer("env: [{name: LEVEL, value: debug}]"),
+			addonContainer("env: [{name: LEVEL, value: null}]"), false),
+		Want: expect.Findings{expect.Fail("field-changed").At(container + ".env[name=LEVEL].value")},
 	}, {
 		Name: "a new variable", Given: editAddon("kubectl-set", addonContainer("env: [{name: WARM, value: '1'}]"), "", false),
 		Want: expect.Findings{inSync, expect.Warn("field-added").At(container + ".env[name=WARM]").Says("kubectl patch")},
@@ -105,8 +107,9 @@ func TestEditsToAnAddon(t *testing.T) {
 		},
 		Want: expect.Findings{inSync, expect.Warn("metadata-added").Says("kubectl edit").Omits("kubectl patch", et.Password)},
 	}, {
-		Name: "a field that the history shows to be EKS's", Given: editAddon("kubectl-edit", addonPod("priorityClassName: low"), noPriority, true),
-		Want: expect.Findings{expect.Fail("field-changed").Shows("critical", "low")},
+		Name:  "a field that the history shows to be EKS's",
+		Given: editAddon("kubectl-edit", addonPod("priorityClassName: low"), noPriority, true),
+		Want:  expect.Findings{expect.Fail("field-changed").Shows("critical", "low")},
 	}, {
 		Name: "the same with no history", Given: editAddon("kubectl-edit", addonPod("priorityClassName: low"), noPriority, false),
 		Want: expect.Findings{inSync, expect.Warn("field-added").Says("values of its own").Omits("kubectl patch")},
@@ -133,7 +136,8 @@ func TestEditsToAnAddon(t *testing.T) {
 		Want: expect.Findings{expect.Fail("field-changed")},
 	}, {
 		Name: "a restart", Want: expect.Findings{inSync},
-		Given: editAddon("kubectl-rollout", "spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}", "", true),
+		Given: editAddon("kubectl-rollout",
+			"spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}", "", true),
 	}, {
 		Name: "deleted", Want: expect.Findings{expect.Fail("object-missing").Command(rewrite)},
 		Given: func(w *et.World) {
@@ -164,14 +168,15 @@ func TestEditsToAnAddon(t *testing.T) {
 		},
 	}, {
 		Name: "an edit, beside a field that another resource took",
-		Want: expect.Findings{expect.Fail("field-changed").At(container + ".image").Says("would also undo what HashiCorp set").Omits(rewrite), inSync},
+		Want: expect.Findings{expect.Fail("field-changed").At(container + ".image").
+			Says("would also undo what HashiCorp set").Omits(rewrite), inSync},
 		Given: func(w *et.World) {
 			editAddon("kubectl-set", newImage, addonContainer("image: null, args: null"), true)(w)
 			w.Edit(addonRef, et.ResourceManager, addonContainer("args: [b]"))
 			other := w.Create("kubectl_manifest.args", et.SettingsYAML)
 			declared := et.YAML(addonContainer("args: [b]"))
 			other.Newest().Objects = evidence.Objects{addonRef: {APIVersion: "apps/v1", Body: declared}}
-			// Only what it declares is its business.
+			// The resource is responsible only for the fields that it declares.
 			live := *w.Live(addonRef)
 			live.Body = declared
 			other.Live[addonRef] = &live

@@ -50,8 +50,8 @@ func whyUnread(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	}
 	return finding.List(finding.AddonNotVerified.New(
 		"No object of add-on %s was found in namespace %s, so its pods were not verified", addon.Terraform.Name, addon.Namespace).
-		WithRemedy("If it runs in another namespace, apply with a current AWS provider or pass --aws, either of which "+
-			"tells rollcall where. To see what is in this one:",
+		WithRemedy("If it runs in another namespace, apply with a current AWS provider or pass --aws. Either one "+
+			"tells rollcall the namespace. To see what is in this namespace:",
 			remedy.Kubectl(unit.Cluster, addon.Namespace, "get", "deployments,daemonsets,statefulsets")))
 }
 
@@ -72,15 +72,15 @@ func whyWrongCluster(addon *evidence.Addon) string {
 	mismatch, cluster := addon.WrongCluster, addon.WrongCluster.Cluster
 	switch mismatch.Reason {
 	case evidence.OtherEndpoint:
-		return fmt.Sprintf("State has it at %s, but cluster %s is at %s.", mismatch.Endpoint, cluster.Name, cluster.Server)
+		return fmt.Sprintf("State has its endpoint as %s, but cluster %s is at %s.", mismatch.Endpoint, cluster.Name, cluster.Server)
 	case evidence.OtherARN:
 		return fmt.Sprintf("The kube context %s is named after another cluster.", cluster.Name)
 	case evidence.OtherRegion:
 		return fmt.Sprintf("It is in %s, but cluster %s is at %s.", addon.Terraform.Region, cluster.Name, cluster.Server)
 	case evidence.NoObjectsOfEKS:
-		return fmt.Sprintf("Cluster %s has nothing that EKS wrote where its add-ons would be.", cluster.Name)
+		return fmt.Sprintf("Cluster %s has nothing that EKS wrote in the namespaces where the add-ons should be.", cluster.Name)
 	default:
-		return "No kube context is known to lead there."
+		return "No kube context is known to point at that cluster."
 	}
 }
 

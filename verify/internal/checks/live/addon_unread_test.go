@@ -30,7 +30,11 @@ func TestAddonsThatCannotBeSeen(t *testing.T) {
 		{Name: "no object, and nothing else", Given: alone(func(*evidence.Unit) {}), Want: expect.Findings{notFound, nothing}},
 		{Name: "no right", Given: besideRelease(refused), Want: expect.Findings{rightMissing}},
 		{Name: "no right, and nothing else", Given: alone(refused), Want: expect.Findings{rightMissing, nothing}},
-		{Name: "another cluster", Given: besideRelease(elsewhere), Want: expect.Findings{expect.Warn("addon-not-verified").Says("elsewhere")}},
+		{
+			Name:  "another cluster",
+			Given: besideRelease(elsewhere),
+			Want:  expect.Findings{expect.Warn("addon-not-verified").Says("EKS cluster prod was not found")},
+		},
 		{
 			Name: "another cluster, and nothing else", Given: alone(elsewhere),
 			Want: expect.Findings{expect.Unknown("wrong-cluster").Says("contexts: {prod:")},

@@ -52,7 +52,7 @@ func collision(o object, others []*evidence.Unit) *finding.Draft {
 		case !ours.Partial && !theirs.Partial:
 			return declaredTwice(o, other)
 		case sameManager:
-			return finding.ObjectCollision.New("%s and %s both apply to %s as %s, so each erases the other's fields",
+			return finding.ObjectCollision.New("%s and %s both write %s as field manager %s, so each erases the other's fields",
 				other.Address, o.unit.Address, o.ref, o.unit.Tool.Manager).
 				WithRemedy("Give each a field_manager of its own, and apply:", remedy.Apply(o.in.Terraform()))
 		case ours.Partial && theirs.Partial && o.contradicts(other):
@@ -67,14 +67,14 @@ func collision(o object, others []*evidence.Unit) *finding.Draft {
 func declaredTwice(o object, other *evidence.Unit) *finding.Draft {
 	d := finding.ObjectCollision.New("%s and %s both declare %s", other.Address, o.unit.Address, o.ref)
 	if o.contradicts(other) {
-		d.Summary += ", and each apply of one overwrites the other"
+		d.Summary += ", so applying one overwrites the other"
 	} else {
 		d.Verdict = finding.Warn
-		d.WithNotes("They agree for now.")
+		d.WithNotes("The two declarations agree for now.")
 	}
 	return d.WithRemedy(
-		"Terraform would delete the object along with either. To keep "+other.Address+
-			", make Terraform forget the other, then delete its block:",
+		"Deleting either resource would make Terraform delete the object. To keep "+other.Address+
+			", remove the other resource from state, then delete its block:",
 		remedy.State(o.in.Terraform(), "state", "rm", o.unit.Address))
 }
 

@@ -64,7 +64,8 @@ func judgeFields(o object) (drafts []*finding.Draft, exemptions []finding.Exempt
 	var origins []origin
 	byOrigin := map[origin][]drift.Drift{}
 	for _, found := range drift.Live(o.unit, o.ref, o.in.State.PartialResources) {
-		switch from := originOf(found); {
+		from := originOf(found)
+		switch {
 		case found.Cause == drift.Exempt:
 			exemptions = append(exemptions,
 				finding.Exemption{Object: o.ref.String(), Path: found.Path.String(), Reason: found.Reason})
@@ -104,15 +105,16 @@ func (o object) explain(d *finding.Draft, from origin, drifts []drift.Drift) *fi
 		// with such a role, so this is a note and does not change the verdict.
 		d.WithNotes("Admission webhooks were not listed, so one of them may have made this change.")
 	}
-	if at := slices.IndexFunc(drifts, func(each drift.Drift) bool { return each.Abandoned }); at >= 0 {
-		d.WithNotes(drifts[at].Manager + " wrote this for an autoscaler or a canary, and none asks for it now.")
+	at := slices.IndexFunc(drifts, func(each drift.Drift) bool { return each.Abandoned })
+	if at >= 0 {
+		d.WithNotes(drifts[at].Manager + " wrote this for an autoscaler or a canary that no longer asks for it.")
 	}
 	if problem := o.unit.Live[o.ref].ControllingResources[from.manager].Problem; problem != nil {
 		d.WithNotes(strings.TrimSpace(
-			problem.Summary + ", and one of them may put " + from.manager + " in charge. " + problem.Hint))
+			problem.Summary + ", and one of them may put " + from.manager + " in charge of these fields. " + problem.Hint))
 	}
 	if writers.IsTerraform(from.manager) && !o.in.State.WasRead() {
-		d.WithNotes("No state was read, so a resource in it, such as kubernetes_env, may manage these fields.")
+		d.WithNotes("No state was read, so a Terraform resource such as kubernetes_env may be what manages these fields.")
 	}
 	return d
 }

@@ -56,7 +56,7 @@ func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 		}
 		if declared := newest.Objects[ref]; declared.DuplicateKeys {
 			drafts = append(drafts,
-				finding.DuplicateKey.New("%s is declared with a key twice; %s keeps the last", ref, unit.Tool.Name).
+				finding.DuplicateKey.New("%s has a duplicate YAML key; %s keeps the last value", ref, unit.Tool.Name).
 					WithObject(ref).
 					WithRemedy("Remove the repeated key from "+cmp.Or(declared.Template, unit.Tool.Source)+"."))
 		}
@@ -82,12 +82,15 @@ func missing(o object) *finding.Draft {
 	switch {
 	case o.unit.Live[o.ref].Resource == "":
 		var release *evidence.Release
-		if at := slices.IndexFunc(o.in.Releases, func(r *evidence.Release) bool { return r.Installed() && r.Unit().Key() == o.unit.Key() }); at >= 0 {
+		at := slices.IndexFunc(o.in.Releases, func(r *evidence.Release) bool {
+			return r.Installed() && r.Unit().Key() == o.unit.Key()
+		})
+		if at >= 0 {
 			release = o.in.Releases[at]
 		}
 		fix = remedy.Unserved(o.in.Terraform(), o.unit, release, o.ref, fix)
 	case o.unit.Newest().Objects[o.ref].Partial:
-		fix = "This resource only adds to an object that something else makes, so restore that first. " + fix
+		fix = "This resource only adds fields to an object that something else creates, so restore that object first. " + fix
 	case o.unit.HelmRevision != nil || o.unit.Addon != nil:
 		fix = "Terraform's plan will not show this. " + fix
 	}

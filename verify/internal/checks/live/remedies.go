@@ -13,7 +13,8 @@ import (
 // the fields again, because undoing a controller's work can break whatever depends on it. redacted means that a patch
 // would show a secret.
 func (o object) remedy(drifts []drift.Drift, redacted bool) string {
-	switch from := originOf(drifts[0]); {
+	from := originOf(drifts[0])
+	switch {
 	case from.cause == drift.Dropped:
 		return "The API server discarded them, so they have no effect. " +
 			"Correct their spelling or indentation, or upgrade the CRD and run rollcall again to put them back."
@@ -22,9 +23,9 @@ func (o object) remedy(drifts []drift.Drift, redacted bool) string {
 			"Set force = true on it, so that it can take them back, and apply:\n" + remedy.Apply(o.in.Terraform())
 	case from.controller != "":
 		return from.controller + " is in charge of these fields, and puts its own values back. " +
-			"If they stay as they are, check that it is running."
+			"If it does not, check that it is running."
 	case from.author != drift.Hand:
-		return o.settle(from, drifts)
+		return o.otherWriterRemedy(from, drifts)
 	case o.unit.Direct():
 		return o.undoInResource(drifts, redacted)
 	}
@@ -32,14 +33,14 @@ func (o object) remedy(drifts []drift.Drift, redacted bool) string {
 }
 
 // otherWriterRemedy returns the remedy for fields that another program writes: stop the program, or ignore the fields.
-func (o object) settle(from origin, drifts []drift.Drift) string {
+func (o object) otherWriterRemedy(from origin, drifts []drift.Drift) string {
 	source := o.unit.Tool.Source
-	stop := "If " + from.manager + " should not write them, stop it, or it will write them again."
+	stop := "If " + from.manager + " should not write these fields, stop it first, or it will write them again."
 	if from.author == drift.Deployer {
 		stop = from.manager + " deploys to this object too. Let only one of the two set these fields."
 	}
 	if from.cause == drift.Edited && !from.tolerated && o.reapplyRestores() {
-		return stop + " If its values should stay, put them in " + source + ", or give them an ignore rule. " +
+		return stop + " If its values should stay, put them in " + source + ", or add an ignore rule for them. " +
 			o.reapply()
 	}
 	return stop + " If it is meant to write them, add this to .rollcall.yaml:\n" + ignoreRules(o.ref, drifts)
@@ -82,9 +83,9 @@ func (o object) undo(drifts []drift.Drift, redacted bool) string {
 	switch cause {
 	case drift.Inserted, drift.Labelled:
 		lead = "Applying again will not remove an added field. " +
-			"Declare it in " + tool.Source + ", give it an ignore rule, or remove it:"
+			"Declare it in " + tool.Source + ", add an ignore rule for it, or remove it:"
 	case drift.Leftover:
-		lead = tool.Name + " will not remove them. To do so:"
+		lead = tool.Name + " will not remove these fields. To remove them:"
 	default:
 	}
 	return lead + "\n" + o.patch(drifts)

@@ -20,25 +20,27 @@ func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
 	replace := remedy.Apply(o.in.Terraform(), o.unit.Address)
 	lead := "If the change should stay, make it in the configuration. To undo it:"
 	switch {
-	case o.frozen(drifts) && !o.unit.Newest().Objects[o.ref].Partial:
+	case o.isImmutable(drifts) && !o.unit.Newest().Objects[o.ref].Partial:
 		return "The object is immutable, so the API server refuses any update of its data. Replace it:\n" + replace
 	case slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Manager == "" && o.unit.NeverUpdates(d.Path) }):
 		return remedy.Recreate(o.in.Terraform(), o.unit)
 	case noPatch != "" && refused:
-		return "State holds an update that the cluster never took, so the plan shows nothing. " +
-			noPatch + " This deletes the object, and makes it anew:\n" + replace
+		return "State records an update that the cluster never accepted, so the plan shows nothing. " +
+			noPatch + " This deletes the object and recreates it:\n" + replace
 	case noPatch != "" && cause != drift.Edited:
 		return o.editByHand(noPatch)
 	case noPatch != "":
 		return "If the change should stay, make it in the configuration. " + o.applyAgain()
 	case refused:
-		lead = "State holds an update that the cluster never took, so the plan shows nothing. " +
+		lead = "State records an update that the cluster never accepted, so the plan shows nothing. " +
 			"If the API server refuses this patch too, correct the configuration, or apply with -replace:"
 	case cause == drift.Leftover:
 		lead = "If the newest commit is not yet applied, apply it. " +
-			"The provider keeps some arguments that are deleted, and its plan then shows nothing. To remove them:"
+			"The provider keeps some arguments after they are deleted from the configuration, and its plan then shows nothing. " +
+			"To remove them:"
 	case cause != drift.Edited:
-		lead = "Applying again may not remove an added field. Declare it in the configuration, give it an ignore rule, or remove it:"
+		lead = "Applying again may not remove an added field. " +
+			"Declare it in the configuration, add an ignore rule for it, or remove it:"
 	}
 	lines := []string{lead, o.patch(drifts)}
 	if force := o.unit.Tool.Force; force != "" && cause == drift.Edited {
@@ -48,7 +50,7 @@ func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
 }
 
 // isImmutable reports whether any of the drifts is in the data of a ConfigMap or Secret that has immutable: true.
-func (o object) frozen(drifts []drift.Drift) bool {
+func (o object) isImmutable(drifts []drift.Drift) bool {
 	isConfig := o.ref.Is("", "ConfigMap") || o.ref.Is("", "Secret")
 	return isConfig && nested.Value(o.unit.Live[o.ref].Body, "immutable") == true &&
 		slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Path[0].Name != "metadata" })

@@ -31,9 +31,9 @@ func unreadResources(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
-// nothingReadable returns a blocking finding if rollcall could read none of the objects and has nothing else to verify.
-// Each unreadable resource is only a warning, so the verification would otherwise pass without having verified
-// anything.
+// nothingReadable returns a blocking finding if rollcall could read none of the objects and has nothing else to
+// verify. An add-on that was not found is only a warning, so the verification could otherwise pass without having
+// verified anything.
 func nothingReadable(in checks.Input, drafts []*finding.Draft) *finding.Draft {
 	wasRead := func(d *finding.Draft) bool { return !d.Is(finding.RightMissing, finding.AddonNotVerified) }
 	hasOtherChecks := len(in.Releases) > 0 || checksInfrastructure(in) || slices.ContainsFunc(in.Resources, describedByAWS)
@@ -62,7 +62,7 @@ func resourceFaults(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 			WithObject(ref).
 			WithDetails("Not applied: "+prose.List(dropped)+".").
 			WithRemedy("Give each document a kubectl_manifest of its own. "+
-				"The data source kubectl_file_documents splits a text, for use in for_each."))
+				"The data source kubectl_file_documents splits multi-document YAML for use in for_each."))
 	}
 	if unit.Resource.Tainted {
 		drafts = append(drafts, finding.ResourceTainted.New("%s is tainted, so the next apply will replace it", unit.Address).

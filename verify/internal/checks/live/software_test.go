@@ -22,7 +22,7 @@ const (
 
 func inWebhook(fields string) string { return "webhooks: [{name: a, " + fields + "}]" }
 
-// Each write passes from the software, and is an alarm from a person.
+// Each write passes when the software makes it, and is reported when a person makes it.
 func TestDocumentedJobs(t *testing.T) {
 	newCA := inWebhook("clientConfig: {caBundle: bmV3}")
 	annotation := func(key string) string { return "metadata: {annotations: {" + key + ": a}}" }
@@ -208,7 +208,7 @@ func TestFlagger(t *testing.T) {
 	}, {
 		Name:  "its Canary was deleted, and the primary with it",
 		Given: scaledDown(et.WebYAML, evidence.ControllingResource{NoneExist: true}),
-		Want: expect.Findings{expect.Fail("field-changed").Says("none asks for it now").
+		Want: expect.Findings{expect.Fail("field-changed").Says("no longer asks for it").
 			Command(patchWeb(`[{"op":"replace","path":"/spec/replicas","value":2}]`))},
 	}, {
 		Name:  "without the right to list Canaries",

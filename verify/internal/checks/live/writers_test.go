@@ -192,7 +192,7 @@ func TestSoftwareInCharge(t *testing.T) {
 			w.WriteStatus(et.Web, "kube-controller-manager", "{replicas: 6}")
 			w.Edit(et.Web, "kube-controller-manager", "spec: {replicas: 6}")
 		},
-		Want: expect.Findings{expect.Fail("field-changed").Says("none asks for it now", noPatch)},
+		Want: expect.Findings{expect.Fail("field-changed").Says("no longer asks for it", noPatch)},
 	}})
 }
 

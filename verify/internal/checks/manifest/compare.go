@@ -19,7 +19,7 @@ type comparison struct {
 	exemptions []finding.Exemption
 	// checksumWillChange means that Helm's manifest has a checksum of data that the chart generated at install. lookup
 	// finds the stored data from then on, so the next upgrade changes the checksum once.
-	checksumSettles bool
+	checksumWillChange bool
 }
 
 // differences is one group of differences. If found is set and changes is empty, the whole object exists on only one
@@ -47,14 +47,16 @@ func compare(release *evidence.Release, ref evidence.Ref) comparison {
 	}
 	object := change.Of(render.Renders, ref, release.Live[ref])
 	object.ComparesAPIVersion = true
-	random, stored, inOtherClusters := object.Random(), object.Against(render.OfStoredChart), object.Against(render.ForOtherClusters...)
+	random := object.Random()
+	stored := object.Against(render.OfStoredChart)
+	inOtherClusters := object.Against(render.ForOtherClusters...)
 	edits := slices.DeleteFunc(slices.Clone(stored), func(d drift.Difference) bool { return drift.Volatile(d, random) })
 	newInChart := render.OfStoredChart != nil && render.OfStoredChart[ref] == nil
 	byCommit := commitExplains(release, ref)
 	var c comparison
 	for _, d := range object.Against(render.Before) {
 		switch {
-		case render.Edited && wasFixed(d, stored, random):
+		case render.Edited && wasDeterministic(d, stored, random):
 			c.edited.add(d)
 		case drift.Volatile(d, random):
 			c.exemptions = append(c.exemptions, finding.Exemption{
@@ -63,7 +65,7 @@ func compare(release *evidence.Release, ref evidence.Ref) comparison {
 		case newInChart, byCommit, change.AnyOverlaps(edits, d.Path):
 			c.edited.add(d)
 		case isGeneratedChecksum(object, ref, render.WithoutLookups, d):
-			c.checksumSettles = true
+			c.checksumWillChange = true
 		case storedIsComplete(render), drift.Volatile(d, inOtherClusters):
 			c.fromCluster.add(d)
 		default:
@@ -116,7 +118,7 @@ func commitExplains(release *evidence.Release, ref evidence.Ref) bool {
 
 // wasDeterministic reports whether Helm's stored copy of the chart reproduces the value in Helm's manifest. If it does,
 // the value was not random when it was deployed, so a random value in the current render is the result of an edit.
-func wasFixed(change drift.Difference, stored, random []drift.Difference) bool {
+func wasDeterministic(change drift.Difference, stored, random []drift.Difference) bool {
 	// A shorter value may be reproduced by chance.
 	const minLength = 5
 	same := func(d drift.Difference) bool {

@@ -18,7 +18,8 @@ func judgeCRDs(release *evidence.Release) (drafts []*finding.Draft, notes []stri
 	for _, crd := range release.Render.CRDs {
 		live := crd.Live.Value
 		var d *finding.Draft
-		switch lacking := gaps(crd.Want, live); {
+		lacking := missingFrom(crd.Want, live)
+		switch {
 		case crd.Live.Problem != nil:
 			drafts = append(drafts, finding.FromProblem(crd.Live.Problem).WithObject(crd.Ref))
 		case !crd.Live.Done:
@@ -29,14 +30,14 @@ func judgeCRDs(release *evidence.Release) (drafts []*finding.Draft, notes []stri
 		case isAhead(live, crd.Want):
 			notes = append(notes, "The cluster has a newer "+crd.Ref.Name+" than the chart, without "+prose.List(lacking)+".")
 		default:
-			d = finding.CRDOutdated.New("%s lacks %s, which the chart's has", crd.Ref, prose.List(lacking))
+			d = finding.CRDOutdated.New("%s lacks %s, which the chart's CRD has", crd.Ref, prose.List(lacking))
 		}
 		if d != nil {
 			drafts = append(drafts, d.WithObject(crd.Ref).WithRemedy(updateCRD(release, crd)...))
 		}
 	}
 	if len(unread) > 0 {
-		notes = append(notes, "Without the right to get customresourcedefinitions, the chart's crds/ were not compared: "+
+		notes = append(notes, "rollcall lacks permission to get customresourcedefinitions, so the chart's crds/ were not compared: "+
 			prose.List(unread)+".")
 	}
 	return drafts, notes
@@ -47,7 +48,8 @@ func updateCRD(release *evidence.Release, crd evidence.CRD) []string {
 	const lead = "Helm installs crds/ once, and never upgrades them. "
 	// kubectl applies a whole file, so every CRD in the file must be safe to apply.
 	for _, other := range release.Render.CRDs {
-		if risk := riskOfApplying(release, other); other.File == crd.File && risk != "" {
+		risk := riskOfApplying(release, other)
+		if other.File == crd.File && risk != "" {
 			return []string{lead + risk}
 		}
 	}
@@ -57,8 +59,8 @@ func updateCRD(release *evidence.Release, crd evidence.CRD) []string {
 			" with `kubectl apply --server-side --force-conflicts`."}
 	}
 	return []string{
-		lead + "Apply the chart's:", command,
-		"The API server has discarded any such field that was already written, so write those objects again.",
+		lead + "Apply the chart's copy:", command,
+		"The API server discarded the missing fields from any custom resources that set them, so apply those resources again.",
 	}
 }
 
@@ -71,7 +73,7 @@ func riskOfApplying(release *evidence.Release, crd evidence.CRD) string {
 	if release.InState.SkipCRDs {
 		return "This release has skip_crds, so upgrade " + crd.Ref.Name + " where it is installed from."
 	}
-	if lost := gaps(live, crd.Want); len(lost) > 0 {
+	if lost := missingFrom(live, crd.Want); len(lost) > 0 {
 		return "Applying the chart's " + crd.File + " would also remove " + prose.List(lost) + " from " + crd.Ref.Name +
 			". Follow the chart's upgrade notes, and apply that file once nothing uses them."
 	}
@@ -82,7 +84,8 @@ func riskOfApplying(release *evidence.Release, crd evidence.CRD) string {
 // have written the CRD's versions.
 func otherOwner(release *evidence.Release, live map[string]any) string {
 	tool := release.Unit().Tool
-	if name := nested.String(live, "metadata", "annotations", tool.Signature); name != "" && !tool.Marked(live) {
+	name := nested.String(live, "metadata", "annotations", tool.Signature)
+	if name != "" && !tool.Marked(live) {
 		return "release " + name
 	}
 	entries := nested.List(live, "metadata", "managedFields")

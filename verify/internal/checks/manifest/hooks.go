@@ -25,16 +25,16 @@ func judgeHooks(release *evidence.Release) (drafts []*finding.Draft, notes []str
 		case live.Problem != nil:
 			drafts = append(drafts, finding.FromProblem(live.Problem).WithObject(ref))
 		case !live.Done:
-			notes = append(notes, "Without the right to get it, the hook "+ref.String()+" was not compared.")
+			notes = append(notes, "rollcall lacks permission to get the hook "+ref.String()+", so it was not compared.")
 		case len(changes) == 0:
 		case !canTellRandom:
-			notes = append(notes, "The hook "+ref.String()+" is not as Helm last rendered it, which may be by chance. "+
-				"Only the chart itself would tell.")
+			notes = append(notes, "The hook "+ref.String()+" differs from what Helm last rendered, possibly in random values. "+
+				"rollcall needs the chart's source to tell.")
 		case servesOnlyHooks(release.Newest(), ref):
 			notes = append(notes, "The hook "+ref.String()+" is out of date, but only other hooks use it.")
 		default:
 			drafts = append(drafts, finding.HookOutdated.New(
-				"%s is a hook that keeps what it was created with, and the chart now renders it differently", ref).
+				"%s is a Helm hook that still has its original content, but the chart now renders it differently", ref).
 				WithObject(ref).WithDifferences(changes).WithRemedy(updateHook(release, ref, changes)...))
 		}
 	}
@@ -65,10 +65,10 @@ func staleFields(release *evidence.Release, ref evidence.Ref) []drift.Difference
 	// itself still shows what it was created with.
 	asCreated := !installKnown && !writtenByOthers(release, live)
 	return slices.DeleteFunc(against(live), func(change drift.Difference) bool {
-		chartMoved := slices.ContainsFunc(earlier, func(d drift.Difference) bool { return d.Overlaps(change.Path) })
+		chartChanged := slices.ContainsFunc(earlier, func(d drift.Difference) bool { return d.Overlaps(change.Path) })
 		// The API server and controllers add fields, and fill those that a chart leaves blank.
 		declared := change.Kind != drift.Added && change.Want != ""
-		stale := chartMoved || asCreated && declared
+		stale := chartChanged || asCreated && declared
 		return !stale || drift.Volatile(change, random)
 	})
 }
@@ -121,6 +121,6 @@ func updateHook(release *evidence.Release, ref evidence.Ref, changes []drift.Dif
 		"Helm writes it only at an install. Set " + prose.List(paths) +
 			" in the object by hand, and restart the pods that read it.",
 		remedy.Upgrade(release, "Or add pre-upgrade to its helm.sh/hook annotation, under a new chart version. "+
-			"Helm then creates it anew in every upgrade, with new values for whatever the chart generates in it."),
+			"Helm then recreates it in every upgrade, with new values for whatever the chart generates in it."),
 	}
 }

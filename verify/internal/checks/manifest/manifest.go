@@ -57,7 +57,7 @@ func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*f
 	}
 	var drafts []*finding.Draft
 	var exemptions []finding.Exemption
-	var settling []string
+	var changingChecksums []string
 	if len(render.EditedFiles) > 0 {
 		drafts = append(drafts, finding.ChartChanged.New("Files of %s differ from Helm's copy", chartName(render)).
 			WithDetails(prose.List(render.EditedFiles)).WithRemedy(deployChart(terraform, release)...))
@@ -65,8 +65,8 @@ func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*f
 	for _, ref := range change.Refs(render.Before, render.After) {
 		c := compare(release, ref)
 		exemptions = append(exemptions, c.exemptions...)
-		if c.checksumSettles {
-			settling = append(settling, ref.String())
+		if c.checksumWillChange {
+			changingChecksums = append(changingChecksums, ref.String())
 		}
 		if c.edited.found {
 			drafts = append(drafts, differs(terraform, release, ref).WithObject(ref).WithDifferences(c.edited.changes))
@@ -80,8 +80,8 @@ func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*f
 	}
 	drafts[0].Exemptions = exemptions
 	drafts[0].WithNotes(render.Limits...)
-	if len(settling) > 0 {
-		drafts[0].WithNotes("The next upgrade will change a checksum of generated data in " + prose.List(settling) +
+	if len(changingChecksums) > 0 {
+		drafts[0].WithNotes("The next upgrade will change a checksum of generated data in " + prose.List(changingChecksums) +
 			", and so may replace pods once.")
 	}
 	return drafts
@@ -93,12 +93,12 @@ func noDifference(release *evidence.Release) *finding.Draft {
 	switch {
 	case release.InState == nil || !releasediff.Matches(release, release.Newest()):
 		return finding.NotChecked.New(
-			"the release is not as Terraform asks, and no effect of that on its objects was found")
+			"the release differs from what Terraform asks for, but no difference in its objects was found")
 	case release.Render.NotRendered != "" || release.Render.Origin == evidence.FromRecord:
 		d := finding.NotChecked.New("%s", cmp.Or(release.Render.NotRendered, "the chart is not in git, and --pull-charts is false"))
 		if reusedDefaults(release) {
 			d.WithNotes("With reuse_values, Helm keeps the defaults of the chart that was first installed. " +
-				"Only the chart itself shows whether this version has others.")
+				"rollcall needs the chart's source to tell whether this version has different defaults.")
 		}
 		return d
 	}
@@ -119,7 +119,8 @@ func differs(terraform evidence.Terraform, release *evidence.Release, ref eviden
 			WithNotes(tolerations.IdleNotes(release.Cluster, render.After.Body(ref), render.Before.Body(ref))...)
 	}
 	d := finding.ChartChanged.New("The chart %s would %s %s, but Helm has an older copy", chartName(render), effect, ref)
-	if nulls := releasediff.DroppedNulls(release); len(nulls) > 0 && !render.Edited {
+	nulls := releasediff.DroppedNulls(release)
+	if len(nulls) > 0 && !render.Edited {
 		d = finding.RenderDiffers.New("The null at %s would %s %s, but Helm dropped it and kept the earlier value",
 			prose.List(nulls), effect, ref)
 	}
@@ -146,8 +147,8 @@ func dependsOnCluster(render evidence.Render, ref evidence.Ref) *finding.Draft {
 		return finding.FromProblem(render.LookupProblem)
 	}
 	return finding.RenderDependsOnCluster.New(
-		"%s would render differently now, because of lookup or a change in the cluster", ref).
-		WithRemedy("Nothing in git is behind. The release's next upgrade will make this change.")
+		"%s would render differently now, because of the chart's lookup calls or a change in the cluster", ref).
+		WithRemedy("No change in git is waiting to be deployed. The release's next upgrade will make this change.")
 }
 
 // deployChart returns the remedy for a chart whose content changed while its version did not.
@@ -160,7 +161,7 @@ func deployChart(terraform evidence.Terraform, release *evidence.Release) []stri
 		fix = remedy.Upgrade(release, "This version was published again with other content. "+
 			"Publish the change under a new version, and set that on "+release.InState.Address+".")
 	default:
-		fix = remedy.Upgrade(release, "Terraform does not look inside a chart. "+
+		fix = remedy.Upgrade(release, "Terraform does not notice changes to a chart's files. "+
 			"Raise the version in Chart.yaml, and in the resource's version if it has one, and apply.")
 	}
 	return []string{fix, "Or replace the release. " + remedy.ReplaceRelease(terraform, release)}

@@ -87,13 +87,20 @@ func TestManifest(t *testing.T) {
 	}, {
 		Name: "an edit beside a random value",
 		Given: rendered(evidence.Render{
-			Renders: evidence.Renders{After: settings("{level: Ab12c, color: blue}"), Repeats: []evidence.Objects{settings("{level: Xk29a, color: blue}")}},
+			Renders: evidence.Renders{
+				After:   settings("{level: Ab12c, color: blue}"),
+				Repeats: []evidence.Objects{settings("{level: Xk29a, color: blue}")},
+			},
 		}),
 		Want: expect.Findings{expect.Fail("chart-changed").At("data.color")},
 	}, {
 		Name: "a fixed value was made random",
 		Given: rendered(evidence.Render{
-			Renders:       evidence.Renders{After: settings("{level: Ab12c}"), Repeats: []evidence.Objects{settings("{level: Xk29a}")}, Before: debug},
+			Renders: evidence.Renders{
+				Before:  debug,
+				After:   settings("{level: Ab12c}"),
+				Repeats: []evidence.Objects{settings("{level: Xk29a}")},
+			},
 			OfStoredChart: debug,
 			Edited:        true,
 		}),

@@ -91,7 +91,7 @@ func TestCRDs(t *testing.T) {
 		}),
 		Want: expect.Findings{same, outdated.Says("managed by argocd-controller").Omits("kubectl")},
 	}, {
-		Name:  "we may not read it",
+		Name:  "rollcall lacks permission to read it",
 		Given: given(widgets(large, "v1"), evidence.Current{}),
 		Want:  expect.Findings{same.Says("customresourcedefinitions")},
 	}, {
@@ -140,7 +140,7 @@ func TestHooksThatStay(t *testing.T) {
 		{
 			Name:  "its template cannot be rendered again",
 			Given: given(second, nil, first),
-			Want:  expect.Findings{same.Says("Only the chart itself")},
+			Want:  expect.Findings{same.Says("needs the chart's source")},
 		}, {
 			Name:  "only another hook reads it",
 			Given: given(second, second, first, readByAHook),
@@ -152,9 +152,9 @@ func TestHooksThatStay(t *testing.T) {
 			}),
 			Want: stale,
 		}, {
-			Name:  "we may not read it",
+			Name:  "rollcall lacks permission to read it",
 			Given: given(second, nil, nil, func(w *et.World) { clear(w.App.Render.Hooks.Live) }),
-			Want:  expect.Findings{same.Says("Without the right")},
+			Want:  expect.Findings{same.Says("lacks permission")},
 		},
 	})
 }

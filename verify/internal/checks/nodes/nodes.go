@@ -54,7 +54,7 @@ func Check(in checks.Input) []*finding.Draft {
 func wrongCluster(in checks.Input, group *evidence.NodeGroup) *finding.Draft {
 	name, cluster := group.Terraform.Cluster, group.Cluster
 	if cluster == nil {
-		return finding.WrongCluster.New("No kube context is known to lead to EKS cluster %s", name).
+		return finding.WrongCluster.New("No kube context is known to point at EKS cluster %s", name).
 			WithRemedy("Name it in .rollcall.yaml: contexts: {" + name + ": KUBE_CONTEXT}.")
 	}
 	at := slices.IndexFunc(in.State.EKS, func(eks evidence.EKSCluster) bool { return eks.Name == name })
@@ -91,7 +91,8 @@ func judgeAWS(in checks.Input, view nodegroup.View) *finding.Draft {
 	}
 	describe := remedy.Command("aws", "eks", "describe-nodegroup",
 		"--cluster-name", want.Cluster, "--nodegroup-name", want.Name)
-	switch differences := nodegroup.Differences(want, *aws); {
+	differences := nodegroup.Differences(want, *aws)
+	switch {
 	case len(aws.Issues) > 0 || aws.Status == "DEGRADED" || strings.HasSuffix(aws.Status, "_FAILED"):
 		return finding.NodeGroupUnhealthy.New("AWS reports node group %s as %s, with %s",
 			want.Name, aws.Status, prose.Count(len(aws.Issues), "health issue")).
@@ -121,7 +122,7 @@ func restore(in checks.Input, want, aws evidence.NodeGroupSpec) string {
 	if nodegroup.Differences(want, evidence.NodeGroupSpec{Min: aws.Min, Max: aws.Max}) == "" {
 		return apply
 	}
-	return "If scheduled scaling moves the bounds, declare it in this state as aws_autoscaling_schedule, " +
+	return "If scheduled scaling changes the minimum or maximum size, declare it in this state as aws_autoscaling_schedule, " +
 		"and do not apply while it is in force. Otherwise, " + apply
 }
 
@@ -144,10 +145,10 @@ func judgeNodes(in checks.Input, view nodegroup.View) *finding.Draft {
 	d := finding.NodeGroupAgrees.New("%s, within %s to %s",
 		prose.Count(len(view.Ready), "ready node"), nodegroup.Size(minimum), nodegroup.Size(maximum))
 	if view.AWS != nil {
-		d.Summary += ", as AWS has it"
+		d.Summary += ", matching AWS"
 	}
 	if schedules := view.MovingSchedules(); len(schedules) > 0 {
-		d.WithNotes("The bounds allow for " + prose.List(schedules) + ".")
+		d.WithNotes("The bounds take into account " + prose.List(schedules) + ".")
 	}
 	if hasCustomAMI(view) && len(view.Versions) > 0 {
 		d.WithNotes("Its custom AMI decides the version of Kubernetes, so the Nodes' " + view.Versions[0] +

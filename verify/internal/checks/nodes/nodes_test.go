@@ -35,7 +35,7 @@ func TestNodes(t *testing.T) {
 	}, {
 		Name:  "all agree",
 		Given: func(w *et.World) { w.AddNodeGroup() },
-		Want:  expect.Findings{expect.Pass("node-group-agrees").On("eks/general").Says("2 ready nodes", "as AWS has it")},
+		Want:  expect.Findings{expect.Pass("node-group-agrees").On("eks/general").Says("2 ready nodes", "matching AWS")},
 	}, {
 		Name:  "an autoscaler moved the desired size",
 		Given: group(func(_ *et.World, g *evidence.NodeGroup) { g.Terraform.Desired = new(1) }),
@@ -98,7 +98,7 @@ func TestNodes(t *testing.T) {
 	}, {
 		Name:  "AWS cannot be read",
 		Given: group(func(_ *et.World, g *evidence.NodeGroup) { g.AWS, g.AWSProblem = nil, et.Forbidden("EKS") }),
-		Want:  expect.Findings{expect.Pass("node-group-agrees").Omits("as AWS has it"), expect.Unknown("unreadable")},
+		Want:  expect.Findings{expect.Pass("node-group-agrees").Omits("matching AWS"), expect.Unknown("unreadable")},
 	}, {
 		Name:  "no context leads to the cluster",
 		Given: group(func(_ *et.World, g *evidence.NodeGroup) { g.Cluster = nil }),

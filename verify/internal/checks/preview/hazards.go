@@ -36,10 +36,10 @@ func overwritten(o *forecast.Outcome) []*finding.Draft {
 }
 
 // deletedWith says, for each kind whose deletion loses data, what is deleted along with the object.
-var takenAlong = map[string]string{
+var deletedWith = map[string]string{
 	"PersistentVolumeClaim":    "with its data",
 	"PersistentVolume":         "with its data",
-	"Namespace":                "with all that is in it",
+	"Namespace":                "with everything in it",
 	"CustomResourceDefinition": "with every object of that kind",
 }
 
@@ -47,7 +47,8 @@ var takenAlong = map[string]string{
 func deletions(o *forecast.Outcome) *finding.Draft {
 	var lost []string
 	for _, object := range o.Objects {
-		if along := takenAlong[object.Ref.Kind]; along != "" && (object.Kind == drift.Removed || object.Kind == forecast.Replaced) {
+		along := deletedWith[object.Ref.Kind]
+		if along != "" && (object.Kind == drift.Removed || object.Kind == forecast.Replaced) {
 			lost = append(lost, object.Ref.String()+" "+along)
 		}
 	}
@@ -56,7 +57,7 @@ func deletions(o *forecast.Outcome) *finding.Draft {
 	}
 	fix := "To keep it, annotate it with helm.sh/resource-policy: keep in an earlier change."
 	if o.Unit.Direct() {
-		fix = "To keep it, leave the resource as it is, or replace that with a removed block that has destroy = false."
+		fix = "To keep it, leave the resource as it is, or replace the resource with a removed block that has destroy = false."
 	}
 	return finding.DataDeleted.New("The apply will delete %s", prose.List(lost)).WithRemedy(fix)
 }
@@ -81,7 +82,8 @@ func podFaults(in Input, o *forecast.Outcome) []*finding.Draft {
 func notRestarted(in Input, o *forecast.Outcome, config forecast.Object) *finding.Draft {
 	var keys []string
 	for _, field := range config.Fields {
-		if section := field.Path[0].Name; len(field.Path) == 2 && (section == "data" || section == "binaryData") {
+		section := field.Path[0].Name
+		if len(field.Path) == 2 && (section == "data" || section == "binaryData") {
 			keys = append(keys, field.Path[1].Name)
 		}
 	}
@@ -92,7 +94,8 @@ func notRestarted(in Input, o *forecast.Outcome, config forecast.Object) *findin
 	for _, unit := range in.Deployed {
 		for _, ref := range unit.Newest().Objects.Refs() {
 			live := unit.Live[ref]
-			if unit.Cluster != o.Unit.Cluster || live == nil || live.Workload == nil || len(live.Workload.Pods) == 0 || ref.Kind == "Job" {
+			hasPods := live != nil && live.Workload != nil && len(live.Workload.Pods) > 0
+			if unit.Cluster != o.Unit.Cluster || !hasPods || ref.Kind == "Job" {
 				continue
 			}
 			takes := func(use evidence.ConfigUse) bool {

@@ -24,8 +24,11 @@ func losses(in Input, o *forecast.Outcome) []*finding.Draft {
 	}
 	for _, ref := range o.After.Refs() {
 		if keys := o.KeptKeys[ref]; len(keys) > 0 {
-			drafts = append(drafts, finding.FieldLeftOver.New("%s will keep %s, since deleting a key from stringData leaves it in data", ref, prose.List(keys)).
-				WithObject(ref).WithRemedy("Once nothing needs it, delete it from the Secret by hand. Keys that are declared under data go by themselves."))
+			drafts = append(drafts, finding.FieldLeftOver.New("%s will keep %s, since deleting a key from stringData leaves it in data",
+				ref, prose.List(keys)).
+				WithObject(ref).
+				WithRemedy("Once nothing needs it, delete it from the Secret by hand. "+
+					"Keys that are declared under data are removed automatically."))
 		}
 	}
 	return drafts
@@ -71,13 +74,14 @@ func withLost(d *finding.Draft, lost []lostObject) *finding.Draft {
 	var others []string
 	for _, object := range lost {
 		if len(d.Drifts) == 0 && len(object.differences) > 0 {
-			d.WithObject(object.ref).WithDifferences(object.differences).WithDetails(object.ref.String() + " will not be as the commit asks.")
+			d.WithObject(object.ref).WithDifferences(object.differences).
+				WithDetails(object.ref.String() + " will differ from what the commit asks for.")
 		} else {
 			others = append(others, object.ref.String())
 		}
 	}
 	if len(others) > 0 {
-		d.WithNotes("It also matters to " + prose.List(others) + ".")
+		d.WithNotes("This also affects " + prose.List(others) + ".")
 	}
 	return d
 }
@@ -91,7 +95,8 @@ func describeLoss(in Input, o *forecast.Outcome, loss evidence.Loss, showsInObje
 		return finding.ValuesCarriedOver.New("Helm will keep %s, because the upgrade passes no values at all", names).
 			WithRemedy("Set reset_values = true on " + address + " in this change, or set any harmless value, such as a pod label.")
 	case evidence.Reused:
-		fix := "Replace reuse_values with reset_values = true on " + address + ". First set any value that only Helm holds."
+		fix := "Replace reuse_values with reset_values = true on " + address + ". " +
+			"First add to the configuration any value that is set only in Helm."
 		if len(loss.Names) > 0 {
 			return finding.ValuesCarriedOver.New("With reuse_values, Helm will keep %s", names).WithRemedy(fix)
 		} else if showsInObjects {
@@ -99,7 +104,8 @@ func describeLoss(in Input, o *forecast.Outcome, loss evidence.Loss, showsInObje
 		}
 	case evidence.SameVersion:
 		if showsInObjects || loss.Intended == nil {
-			return finding.ChartChanged.New("The commit edits %s and not the chart's version, so Terraform will not upgrade the release", names).
+			return finding.ChartChanged.New(
+				"The commit edits %s but not the chart's version, so Terraform will not upgrade the release", names).
 				WithRemedy("Raise version in Chart.yaml in this change.")
 		}
 	case evidence.WriteOnlyDropped:
@@ -117,7 +123,8 @@ func describeLoss(in Input, o *forecast.Outcome, loss evidence.Loss, showsInObje
 				WithRemedy(`Set it to "{}" instead.`)
 		} else if showsInObjects {
 			return finding.ChangeNotSeen.New("The provider will keep the values of arguments that the commit deletes").
-				WithRemedy("Give each its new value instead, such as limits = {} and requests = {} for resources.")
+				WithRemedy("Set each argument to its new value instead of deleting it, " +
+					"such as limits = {} and requests = {} for resources.")
 		}
 	case evidence.NeverUpdated:
 		if showsInObjects {
@@ -132,7 +139,7 @@ func describeLoss(in Input, o *forecast.Outcome, loss evidence.Loss, showsInObje
 }
 
 // unusedValues warns about values that the commit sets and that will change no object, such as a misspelled key.
-func idle(o *forecast.Outcome) *finding.Draft {
+func unusedValues(o *forecast.Outcome) *finding.Draft {
 	if len(o.UnusedValues) == 0 {
 		return nil
 	}
@@ -150,7 +157,8 @@ func outdatedCRDs(o *forecast.Outcome) *finding.Draft {
 	for _, crd := range o.CRDs {
 		lacking := func(d drift.Difference) bool { return d.Kind != drift.Added && d.Path[0].Name == "spec" }
 		differs := slices.ContainsFunc(drift.Objects(crd.Want, crd.Live.Value, nil), lacking)
-		if willBeCreated := installs(o) && crd.Live.Value == nil; differs && !willBeCreated {
+		willBeCreated := installs(o) && crd.Live.Value == nil
+		if differs && !willBeCreated {
 			names, files = append(names, crd.Ref.Name), append(files, crd.File)
 		}
 	}
@@ -159,7 +167,7 @@ func outdatedCRDs(o *forecast.Outcome) *finding.Draft {
 	}
 	return finding.CRDOutdated.New("Helm does not upgrade crds/, so the cluster will not get the chart's %s", prose.List(names)).
 		WithRemedy("Apply " + prose.List(slices.Compact(files)) + " before this change, with kubectl apply --server-side, " +
-			"or manage the definitions as resources of their own.")
+			"or manage the CRDs as separate Terraform resources.")
 }
 
 // installs reports whether the apply will install the release from scratch, rather than upgrade it.

@@ -48,7 +48,7 @@ func noNodeFits(in Input, o *forecast.Outcome, object forecast.Object) *finding.
 		return nil
 	}
 	return finding.NoNodeFits.New("No Node or NodePool fits %s, given %s", object.Ref, what).WithObject(object.Ref).
-		WithRemedy("Correct them, or add such Nodes first. A node group that is scaled to zero cannot be seen from here.")
+		WithRemedy("Correct those settings, or add matching Nodes first. rollcall cannot see a node group that is scaled to zero.")
 }
 
 // placementOf returns the part of a workload that says where its pods may run, or nil if it has no pods.
@@ -78,24 +78,31 @@ func (h host) isSelectedBy(pod corev1.PodSpec) bool {
 			return false
 		}
 	}
-	if pod.Affinity == nil || pod.Affinity.NodeAffinity == nil || pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+	if pod.Affinity == nil || pod.Affinity.NodeAffinity == nil {
 		return true
 	}
-	return slices.ContainsFunc(pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
+	required := pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil {
+		return true
+	}
+	return slices.ContainsFunc(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
 		return !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return !h.meets(r) })
 	})
 }
 
 // meets reports whether the host has, or as a NodePool could create, a Node whose labels satisfy a requirement.
 func (h host) meets(wanted corev1.NodeSelectorRequirement) bool {
-	if value, has := h.Labels[wanted.Key]; has || !h.isPool {
+	value, has := h.Labels[wanted.Key]
+	if has || !h.isPool {
 		return allows(wanted, value, has)
 	}
 	at := slices.IndexFunc(h.Requirements, func(r corev1.NodeSelectorRequirement) bool { return r.Key == wanted.Key })
 	switch {
 	case at < 0:
 		// Karpenter sets these well-known labels itself, even if the NodePool does not mention them.
-		isWellKnown := strings.Contains(wanted.Key, "kubernetes.io/") || strings.Contains(wanted.Key, "karpenter.") || strings.Contains(wanted.Key, "eks.amazonaws.com/")
+		isWellKnown := strings.Contains(wanted.Key, "kubernetes.io/") ||
+			strings.Contains(wanted.Key, "karpenter.") ||
+			strings.Contains(wanted.Key, "eks.amazonaws.com/")
 		return isWellKnown || allows(wanted, "", false)
 	case wanted.Operator == corev1.NodeSelectorOpIn:
 		return slices.ContainsFunc(wanted.Values, func(value string) bool { return allows(h.Requirements[at], value, true) })

@@ -47,7 +47,8 @@ func Check(in Input) []*finding.Draft {
 			}
 			// If rollcall cannot tell what the commit does, that counts against the commit even when the base has the
 			// same finding.
-			if o.ChangedByCommit && (d.Verdict == finding.Unknown || d.Is(finding.NotPreviewed) || !slices.ContainsFunc(inBase, same)) {
+			unpredictable := d.Verdict == finding.Unknown || d.Is(finding.NotPreviewed)
+			if o.ChangedByCommit && (unpredictable || !slices.ContainsFunc(inBase, same)) {
 				own = append(own, d)
 			} else {
 				inherited = append(inherited, asInherited(in, d))
@@ -82,7 +83,7 @@ func judge(in Input, o *forecast.Outcome) []*finding.Draft {
 	} else {
 		drafts = slices.Concat(
 			under(finding.CheckRelease, losses(in, o)...),
-			under(finding.CheckRelease, idle(o), notPreviewed(o)),
+			under(finding.CheckRelease, unusedValues(o), notPreviewed(o)),
 			under(finding.CheckManifest, brokenChart(o.Refusal), outdatedCRDs(o)),
 			under(finding.CheckLive, refusals(in, o)...),
 			under(finding.CheckLive, overwritten(o)...),

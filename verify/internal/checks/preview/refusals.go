@@ -19,10 +19,13 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 	if d := refusedPlan(o); d != nil {
 		return finding.List(d)
 	}
-	recreatesObject := o.Unit.Direct() && slices.ContainsFunc(o.Objects, func(object forecast.Object) bool { return object.Kind == forecast.Replaced })
+	recreatesObject := o.Unit.Direct() && slices.ContainsFunc(o.Objects, func(object forecast.Object) bool {
+		return object.Kind == forecast.Replaced
+	})
 	if o.Protected && (o.Action == evidence.Delete || o.Action == evidence.Replace || recreatesObject) {
-		return finding.List(finding.ApplyRefused.New("Terraform will refuse a plan that destroys this %s, since it has prevent_destroy", o.Unit.Noun).
-			WithRemedy("Take back the change that replaces or removes it. If that is what you mean, remove prevent_destroy."))
+		return finding.List(finding.ApplyRefused.New(
+			"Terraform will refuse a plan that destroys this %s, since it has prevent_destroy", o.Unit.Noun).
+			WithRemedy("Revert the change that replaces or removes it. If you do mean to destroy it, remove prevent_destroy."))
 	}
 	var drafts []*finding.Draft
 	add := func(ref evidence.Ref, found ...*finding.Draft) {
@@ -38,7 +41,8 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 	}
 	lacking := map[string]bool{}
 	for _, object := range o.Objects {
-		switch ref := object.Ref; {
+		ref := object.Ref
+		switch {
 		case slices.Contains(o.Unserved, ref):
 		case object.Kind == drift.Added && lacksNamespace(in, o, ref.Namespace):
 			if !lacking[ref.Namespace] {
@@ -47,9 +51,9 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 			}
 			lacking[ref.Namespace] = true
 		case object.Kind == drift.Added:
-			add(ref, taken(in, o, ref))
+			add(ref, alreadyOwned(in, o, ref))
 		case o.Deployed()[ref] == nil && !o.After[ref].Partial:
-			add(ref, taken(in, o, ref), immutableChange(o, object))
+			add(ref, alreadyOwned(in, o, ref), immutableChange(o, object))
 		default:
 			add(ref, immutableChange(o, object), conflict(o, object))
 		}
@@ -82,15 +86,17 @@ func refusedPlan(o *forecast.Outcome) *finding.Draft {
 	}
 	switch refusal.Reason {
 	case evidence.InvalidValues:
-		return finding.ApplyRefused.New("The provider will refuse its values").WithDetails(refusal.Detail).WithRemedy("Correct them.")
+		return finding.ApplyRefused.New("The provider will reject this release's values").
+			WithDetails(refusal.Detail).WithRemedy("Correct the values.")
 	case evidence.ChartVersionDiffers:
-		return finding.ApplyRefused.New("The chart %s has version %s, and the provider refuses a plan in which version says otherwise",
-			refusal.Name, refusal.Detail).WithRemedy("Give version the same value, or remove it.")
+		return finding.ApplyRefused.New("The chart %s has version %s, and the provider refuses a plan whose version argument differs",
+			refusal.Name, refusal.Detail).WithRemedy("Set the version argument to the chart's version, or remove the argument.")
 	case evidence.ReleaseNameTaken:
 		return finding.ApplyRefused.New("Helm already has a release %s, so the install will be refused", refusal.Name).
 			WithRemedy("Import it with an import block, or choose another name.")
 	case evidence.RenamedWithoutMove:
-		return finding.ApplyRefused.New("The commit renames it to %s with no moved block, so Terraform will delete it and create it at once",
+		return finding.ApplyRefused.New(
+			"The commit renames this resource to %s with no moved block, so Terraform will delete and create it at the same time",
 			refusal.Name).WithRemedy("Add a moved block, with from = " + o.Unit.Address + " and to = " + refusal.Name + ".")
 	case evidence.TypeChanged:
 		change := *refusal.TypeChange
@@ -113,20 +119,23 @@ func immutableChange(o *forecast.Outcome, object forecast.Object) *finding.Draft
 	if len(object.Immutable) == 0 {
 		return nil
 	}
-	fix := "Leave it as it is, give the object another name, or delete the object just before the apply."
+	fix := "Revert the change, give the object another name, or delete the object just before the apply."
 	switch {
 	case object.Ref.Kind == "StatefulSet":
 		fix += " kubectl delete --cascade=orphan leaves its pods running."
 	case o.Unit.Direct() && o.Unit.Resource.Type == "kubectl_manifest":
 		fix += " With force_new = true, the provider replaces it by itself."
 	}
-	return finding.FieldImmutable.New("The API server will refuse to change %s of %s", paths(object.Immutable), object.Ref).WithRemedy(fix)
+	return finding.FieldImmutable.New("The API server will refuse to change %s of %s", paths(object.Immutable), object.Ref).
+		WithRemedy(fix)
 }
 
 // conflict reports fields that another field manager has taken over, or returns nil. A server-side apply fails on such
 // fields unless it is forced.
 func conflict(o *forecast.Outcome, object forecast.Object) *finding.Draft {
-	edited := slices.DeleteFunc(slices.Clone(object.Fields), func(f forecast.Field) bool { return f.Overwrites == nil || f.Kind == drift.Removed })
+	edited := slices.DeleteFunc(slices.Clone(object.Fields), func(f forecast.Field) bool {
+		return f.Overwrites == nil || f.Kind == drift.Removed
+	})
 	if !conflicts(o) || len(edited) == 0 {
 		return nil
 	}
@@ -149,23 +158,26 @@ func unserved(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 			})
 	}
 	// kubernetes_manifest fetches the kind's schema at plan time, so a CRD from the same apply comes too late.
-	needsItNow := o.Unit.Direct() && o.Unit.Resource.Type == "kubernetes_manifest"
-	mayBeBrought := false
+	neededAtPlan := o.Unit.Direct() && o.Unit.Resource.Type == "kubernetes_manifest"
+	mayBeInstalled := false
 	for _, other := range in.Outcomes {
 		isSame := other.Unit == o.Unit
 		inCRDs := installs(other) && slices.ContainsFunc(other.CRDs, func(crd evidence.CRD) bool { return defines(crd.Want) })
-		inManifest := !isSame && slices.ContainsFunc(other.After.Refs(), func(at evidence.Ref) bool { return defines(other.After.Body(at)) })
-		if (inCRDs || inManifest) && !needsItNow {
+		inManifest := !isSame && slices.ContainsFunc(other.After.Refs(), func(at evidence.Ref) bool {
+			return defines(other.After.Body(at))
+		})
+		if (inCRDs || inManifest) && !neededAtPlan {
 			return nil
 		}
-		mayBeBrought = mayBeBrought || len(other.NotPreviewed) > 0 && !needsItNow
+		mayBeInstalled = mayBeInstalled || len(other.NotPreviewed) > 0 && !neededAtPlan
 	}
 	d := finding.KindNotServed.New("The cluster does not serve %s at %s", ref.Kind, apiVersion).
-		WithRemedy("Correct the API version, or install the kind's definition in an earlier change. `kubectl api-resources` lists what is served.")
+		WithRemedy("Correct the API version, or install the CRD in an earlier change. " +
+			"`kubectl api-resources` lists what is served.")
 	// A resource that could not be previewed may install the CRD, as some operators do once they run.
-	if mayBeBrought {
+	if mayBeInstalled {
 		d.Verdict = finding.Warn
-		d.WithNotes("Something that is not previewed may bring it.")
+		d.WithNotes("A resource that could not be previewed may install the CRD.")
 	}
 	return d
 }
@@ -178,19 +190,22 @@ func lacksNamespace(in Input, o *forecast.Outcome, name string) bool {
 	}
 	return !slices.ContainsFunc(in.Outcomes, func(other *forecast.Outcome) bool {
 		isItsOwn := other.MakesNamespace && strings.HasPrefix(other.Unit.ID, name+"/")
-		return isItsOwn || other.After[ref] != nil || len(other.NotPreviewed) > 0 || other.MakesNamespace && other.Action == evidence.Replace
+		mayCreateIt := len(other.NotPreviewed) > 0 || other.MakesNamespace && other.Action == evidence.Replace
+		return isItsOwn || other.After[ref] != nil || mayCreateIt
 	})
 }
 
 // alreadyOwned reports an object that a resource is about to create, although another resource declares it or it
 // already exists in the cluster. It returns nil if the resource may adopt the object.
-func taken(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
+func alreadyOwned(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 	if o.Deployed()[ref] != nil {
 		return nil
 	}
 	for _, other := range in.Outcomes {
-		if theirs := other.After[ref]; other.Unit != o.Unit && other.Unit.Cluster == o.Unit.Cluster && theirs != nil && !theirs.Partial {
-			return finding.ObjectTaken.New("%s is also declared by %s", ref, other.Unit.Address).WithRemedy("Declare it in only one of them.")
+		theirs := other.After[ref]
+		if other.Unit != o.Unit && other.Unit.Cluster == o.Unit.Cluster && theirs != nil && !theirs.Partial {
+			return finding.ObjectTaken.New("%s is also declared by %s", ref, other.Unit.Address).
+				WithRemedy("Declare it in only one of them.")
 		}
 	}
 	live := o.LiveObject(ref).Body
@@ -198,16 +213,17 @@ func taken(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 		return nested.String(live, "metadata", "annotations", "meta.helm.sh/"+name)
 	}
 	owner := annotation("release-namespace") + "/" + annotation("release-name")
-	isAnothers := annotation("release-name") != "" && owner != o.Unit.ID
+	inOtherRelease := annotation("release-name") != "" && owner != o.Unit.ID
 	switch {
-	case live == nil, annotation("release-name") != "" && !isAnothers, o.Adopts && (!o.Unit.Direct() || !isAnothers):
+	case live == nil, annotation("release-name") != "" && !inOtherRelease, o.Adopts && (!o.Unit.Direct() || !inOtherRelease):
 		return nil
-	case isAnothers:
+	case inOtherRelease:
 		return finding.ObjectTaken.New("%s belongs to the release %s", ref, owner).
 			WithRemedy("Give it another name. To move it, take it out of that release in an earlier change.")
 	case o.Unit.Direct():
-		return finding.ObjectTaken.New("%s already exists, so creating it will fail", ref).WithRemedy("Import it with an import block, or give it another name.")
+		return finding.ObjectTaken.New("%s already exists, so creating it will fail", ref).
+			WithRemedy("Import it with an import block, or give it another name.")
 	}
-	return finding.ObjectTaken.New("%s already exists and is no release's, so Helm will refuse it", ref).
+	return finding.ObjectTaken.New("%s already exists and belongs to no release, so Helm will refuse it", ref).
 		WithRemedy("Give it another name, delete it first, or give the release take_ownership = true.")
 }

@@ -27,17 +27,17 @@ func judgeEKS(in checks.Input) []*finding.Draft {
 	drafts := finding.List(syncFailure)
 	views := groupViews(in)
 	for _, view := range views {
-		stale, threat := staleCache(in, view), specThreat(in, view)
+		stale, harm := staleCache(in, view), harmFromSpec(in, view)
 		// When Rancher has no change of its own to apply, a refresh also copies AWS's values into the spec. The refresh
 		// that the cache is waiting for will then correct the spec too.
 		awaitsRefresh := stale != nil && stale.Verdict == finding.Pending
-		if threat != nil && awaitsRefresh && eks.Settled {
-			threat.Verdict, threat.CausedBy = finding.Pending, stale.Code
+		if harm != nil && awaitsRefresh && eks.Settled {
+			harm.Verdict, harm.CausedBy = finding.Pending, stale.Code
 		}
 		if stale != nil && syncFailure != nil {
 			stale.CausedBy = syncFailure.Code
 		}
-		for _, d := range finding.List(stale, threat) {
+		for _, d := range finding.List(stale, harm) {
 			d.Table = view.Table()
 			drafts = append(drafts, d.On(eks.Name+"/"+view.Terraform.Name))
 		}
@@ -56,7 +56,7 @@ func eksAgrees(eks *evidence.RancherEKS, groups int) *finding.Draft {
 		return finding.RancherAgrees.New("Rancher reports no error for %s", eks.Name).
 			WithNotes("No node group was compared: the state has none. Add --aws to compare Rancher's view with AWS.")
 	}
-	d := finding.RancherAgrees.New("Rancher's view of %s is true", prose.Count(groups, "node group"))
+	d := finding.RancherAgrees.New("Rancher's view of %s is accurate", prose.Count(groups, "node group"))
 	if !eks.AWSRead {
 		d.WithNotes("Without --aws, Rancher's cache was compared " +
 			"with Terraform's state and the cluster's Nodes, not with AWS.")
@@ -150,7 +150,7 @@ func staleCache(in checks.Input, view nodegroup.View) *finding.Draft {
 			source, differences, name)
 	}
 	if !eks.Refreshed.IsZero() {
-		d.WithDetails(fmt.Sprintf("Rancher last tried to refresh %s, and does so every %s.",
+		d.WithDetails(fmt.Sprintf("Rancher last tried to refresh %s, and refreshes every %s.",
 			in.Ago(eks.Refreshed), prose.Duration(eks.Interval)))
 	}
 	if refreshIsDue(in, staleSince(in, view, truth)) {

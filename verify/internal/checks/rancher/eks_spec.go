@@ -11,7 +11,7 @@ import (
 
 // harmFromSpec reports a node group that Rancher would delete, recreate or revert at its next reconcile, because its
 // spec is out of date. Otherwise it returns nil.
-func specThreat(in checks.Input, view nodegroup.View) *finding.Draft {
+func harmFromSpec(in checks.Input, view nodegroup.View) *finding.Draft {
 	eks, name := in.Rancher.EKS, view.Terraform.Name
 	switch {
 	case !eks.Managed:
@@ -24,9 +24,10 @@ func specThreat(in checks.Input, view nodegroup.View) *finding.Draft {
 			WithRemedy(correctSpec(in.Rancher)...)
 	}
 	enforced := enforcedSpec(eks, view)
-	if differences := nodegroup.Differences(view.Intended(&enforced), enforced); differences != "" {
+	differences := nodegroup.Differences(view.Intended(&enforced), enforced)
+	if differences != "" {
 		return finding.RancherWouldRevert.New(
-			"Rancher's spec has another %s for node group %s, so its next update would undo Terraform's change",
+			"Rancher's spec has a different %s for node group %s, so its next update would undo Terraform's change",
 			differences, name).WithRemedy(correctSpec(in.Rancher)...)
 	}
 	return nil
@@ -54,7 +55,7 @@ func wouldRecreate(in checks.Input, view nodegroup.View) *finding.Draft {
 		"Only Rancher's spec has node group %s, so its next update would create that group", view.Terraform.Name).
 		WithRemedy(correctSpec(in.Rancher)...)
 	if !eks.AWSRead {
-		d.WithNotes("It is not in state and has no Nodes. With --aws, AWS is asked whether it exists.")
+		d.WithNotes("It is not in state and has no Nodes. Add --aws to check whether it exists in AWS.")
 	}
 	// Someone may have just added the group in Rancher, which is then creating it.
 	if isUpdating(eks.Updated) && !eks.Settled {

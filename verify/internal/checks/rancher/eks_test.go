@@ -124,7 +124,7 @@ func TestAnOlderVersionInTheSpec(t *testing.T) {
 	expect.Check(t, "rancher", []expect.Row{{
 		Name:  "the group uses Rancher's launch template",
 		Given: older("lt-rancher", ""),
-		Want:  expect.Findings{expect.Fail("rancher-would-revert").Says("another version")},
+		Want:  expect.Findings{expect.Fail("rancher-would-revert").Says("a different version")},
 	}, {
 		Name:  "the group has its own",
 		Given: older("lt-own", "lt-own"),

@@ -27,7 +27,7 @@ func judgeRKE(in checks.Input) []*finding.Draft {
 	nodesKnown := len(drafts) == 0
 	var ghosts []string
 	for _, machine := range r.RKE.Machines {
-		d := ghost(in, machine, nodesKnown)
+		d := ghostMachine(in, machine, nodesKnown)
 		if d == nil {
 			continue
 		}
@@ -64,9 +64,9 @@ func nodesUnusable(r evidence.Rancher) *finding.Draft {
 	if r.NodesProblem != nil {
 		return finding.FromProblem(r.NodesProblem)
 	}
-	weSeeNode := func(machine evidence.Machine) bool { return hasNode(machine, r.Nodes) }
+	nodeWasFound := func(machine evidence.Machine) bool { return hasNode(machine, r.Nodes) }
 	rancherSeesNode := func(machine evidence.Machine) bool { return machine.NodeHealthy.Status == "True" }
-	if slices.ContainsFunc(r.RKE.Machines, rancherSeesNode) && !slices.ContainsFunc(r.RKE.Machines, weSeeNode) {
+	if slices.ContainsFunc(r.RKE.Machines, rancherSeesNode) && !slices.ContainsFunc(r.RKE.Machines, nodeWasFound) {
 		return finding.WrongCluster.New("Cluster %s has none of the Nodes of Rancher's cluster %s",
 			r.Downstream.Name, r.Name).
 			WithRemedy("Point --kubeconfig or --context at the downstream cluster, not at Rancher's own.")
@@ -96,7 +96,7 @@ func instance(providerID string) string {
 
 // ghostMachine reports a machine whose Node is gone, or returns nil. nodesKnown means that the right cluster's Nodes
 // were read.
-func ghost(in checks.Input, machine evidence.Machine, nodesKnown bool) *finding.Draft {
+func ghostMachine(in checks.Input, machine evidence.Machine, nodesKnown bool) *finding.Draft {
 	r, health := in.Rancher, machine.NodeHealthy
 	reportedGone := health.Status == "False" && (health.Reason == "NodeNotFound" || health.Reason == "NodeDeleted")
 	seenGone := nodesKnown && !hasNode(machine, r.Nodes)
@@ -147,10 +147,11 @@ func wrongProviderID(in checks.Input, node evidence.Node) *finding.Draft {
 	const register = "A Node's provider ID cannot be changed. " +
 		"Correct the cloud provider's settings, then delete the Node and register it again."
 	var d *finding.Draft
-	switch id := node.ProviderID; {
+	id := node.ProviderID
+	switch {
 	case strings.HasPrefix(id, "rke2://") || strings.HasPrefix(id, "k3s://"):
 		return finding.WrongProviderID.New(
-			"Node %s has the built-in provider ID %s, so it will stay behind when its instance ends", node.Name, id).
+			"Node %s has the built-in provider ID %s, so it will stay behind when its instance is terminated", node.Name, id).
 			WithRemedy(register)
 	case id == "":
 		d = finding.WrongProviderID.New("Node %s has had no provider ID", node.Name).WithRemedy(register)

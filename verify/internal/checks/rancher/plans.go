@@ -119,7 +119,7 @@ func blockedPlan(in checks.Input, machine evidence.Machine) *finding.Draft {
 // recoverAgent returns the remedy for an agent that does not pick up its plan.
 func recoverAgent(r evidence.Rancher, machine evidence.Machine) []string {
 	lines := []string{
-		"The likely cause is an empty rancher2_connection_info.json, on which the agent exits. " +
+		"The likely cause is an empty rancher2_connection_info.json, which makes the agent exit. " +
 			"To confirm, on node " + cmp.Or(machine.NodeName, machine.Name) + ":",
 		agentLog,
 		remedy.Command("wc", "-c", agentDirectory+"/rancher2_connection_info.json"),

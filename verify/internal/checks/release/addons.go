@@ -36,7 +36,8 @@ func addons(in checks.Input) []*finding.Draft {
 // --aws.
 func addonInAWS(in checks.Input, addon *evidence.Addon) *finding.Draft {
 	want, got := addon.Terraform, addon.AWS.Value
-	switch problem := addon.AWS.Problem; {
+	problem := addon.AWS.Problem
+	switch {
 	case addon.AWSDenied:
 		return finding.AddonNotVerified.New("%s, so its add-ons were not compared with AWS", problem.Summary).WithRemedy(problem.Hint)
 	case problem != nil:
@@ -68,13 +69,15 @@ func addonUnhealthy(in checks.Input, want evidence.AddonSpec, got *evidence.Addo
 	if want.Region != "" {
 		describe = append(describe, "--region", want.Region)
 	}
-	d := finding.AddonUnhealthy.New("AWS reports add-on %s as %s, with %s", want.Name, got.Status, prose.Count(len(got.Issues), "health issue")).
+	d := finding.AddonUnhealthy.New("AWS reports add-on %s as %s, with %s",
+		want.Name, got.Status, prose.Count(len(got.Issues), "health issue")).
 		WithRemedy("Fix what AWS reports:", remedy.Command(append(describe, "--query", "addon.health")...))
 	for _, issue := range got.Issues {
 		d.WithDetails(issue.Code + ": " + issue.Message)
 	}
 	isOther := func(issue evidence.AddonIssue) bool { return issue.Code != "InsufficientNumberOfReplicas" }
-	if got.Status == "DEGRADED" && len(got.Issues) > 0 && !slices.ContainsFunc(got.Issues, isOther) && !in.Overdue(got.Modified) {
+	onlyLacksReplicas := got.Status == "DEGRADED" && len(got.Issues) > 0 && !slices.ContainsFunc(got.Issues, isOther)
+	if onlyLacksReplicas && !in.Overdue(got.Modified) {
 		// The pods of a new add-on may be waiting for nodes.
 		return in.WithGrace(d, got.Modified, finding.AddonInProgress)
 	}
@@ -105,7 +108,7 @@ func addonDiffers(in checks.Input, want evidence.AddonSpec, got *evidence.AddonS
 	}
 	d := finding.AddonDiffers.New("AWS and Terraform disagree on the %s of add-on %s", strings.Join(parts, " and "), want.Name).
 		WithDetails(details...).
-		WithRemedy("An apply restores what the resource sets, and accepts AWS's version or configuration where it sets none:",
+		WithRemedy("An apply restores what the resource sets. If it sets no version or configuration, the apply keeps AWS's:",
 			remedy.Apply(in.Terraform()))
 	// State marks configuration_values as sensitive as a whole, so even a key that only AWS has may be a secret.
 	if !want.Sensitive {

@@ -34,7 +34,11 @@ func TestAddonsInAWS(t *testing.T) {
 	}
 	patient := verify.Policy{NodeGrace: 15 * time.Minute}
 	expect.Check(t, "release", []expect.Row{
-		{Name: "active", Given: reports("ACTIVE"), Want: expect.Findings{expect.Pass("addon-active").On(et.AddonAddress), expect.Skipped("skipped")}},
+		{
+			Name:  "active",
+			Given: reports("ACTIVE"),
+			Want:  expect.Findings{expect.Pass("addon-active").On(et.AddonAddress), expect.Skipped("skipped")},
+		},
 	})
 	expect.Alarms(t, []expect.Row{{
 		Name: "AWS was not asked", Given: func(w *et.World) { w.InstallAddon(et.WebYAML) },
@@ -52,15 +56,18 @@ func TestAddonsInAWS(t *testing.T) {
 	}, {
 		Name: "short of pods for too long", Given: reports("DEGRADED", fewReplicas), Want: expect.Findings{expect.Fail("addon-unhealthy")},
 	}, {
-		Name: "another version and role", Want: expect.Findings{expect.Fail("addon-differs").Says("version and role", "State has v2, and AWS has v1", "no role")},
+		Name:  "another version and role",
+		Want:  expect.Findings{expect.Fail("addon-differs").Says("version and role", "State has v2, and AWS has v1", "no role")},
 		Given: addonInAWS(func(_, aws *evidence.AddonSpec) { aws.Version, aws.Role = "v1", "arn:role" }),
 	}, {
 		Name: "a lost pod identity", Want: expect.Findings{expect.Fail("addon-differs").Says("0 associations")},
 		Given: addonInAWS(func(state, aws *evidence.AddonSpec) { state.Identities, aws.Identities = new(1), new(0) }),
 	}, {
-		Name: "a pod identity that the provider cannot see", Given: addonInAWS(func(_, aws *evidence.AddonSpec) { aws.Identities = new(1) }),
+		Name:  "a pod identity that the provider cannot see",
+		Given: addonInAWS(func(_, aws *evidence.AddonSpec) { aws.Identities = new(1) }),
 	}, {
-		Name: "no configuration, spelled two ways", Given: addonInAWS(func(_, aws *evidence.AddonSpec) { aws.Configuration = map[string]any{} }),
+		Name:  "no configuration, spelled two ways",
+		Given: addonInAWS(func(_, aws *evidence.AddonSpec) { aws.Configuration = map[string]any{} }),
 	}, {
 		Name: "other values", Given: configured("replicaCount: 2", "replicaCount: 3", false),
 		Want: expect.Findings{expect.Fail("addon-differs").At("replicaCount").Shows("2", "3")},

@@ -21,7 +21,7 @@ func collision(terraform evidence.Terraform, releases []*evidence.Release) *find
 		return release.Installed() && releasediff.Matches(release, release.Newest())
 	})
 	kept := max(inForce, 0)
-	d := finding.ReleaseCollision.New("%s make the same release, so each apply of one overwrites the other",
+	d := finding.ReleaseCollision.New("%s manage the same Helm release, so applying one overwrites the other",
 		strings.Join(addresses, " and ")).About(releases[kept].Unit())
 	if inForce >= 0 {
 		d.WithNotes("The release now has the chart and values of " + addresses[kept] + ".")
@@ -29,6 +29,6 @@ func collision(terraform evidence.Terraform, releases []*evidence.Release) *find
 	others := slices.Delete(slices.Clone(addresses), kept, kept+1)
 	return d.WithRemedy(
 		"Terraform would uninstall the release if one were simply deleted or renamed. "+
-			"To keep "+addresses[kept]+", make Terraform forget the rest, then delete or rename them:",
+			"To keep "+addresses[kept]+", remove the other resources from state, then delete or rename them:",
 		remedy.State(terraform, append([]string{"state", "rm"}, others...)...))
 }

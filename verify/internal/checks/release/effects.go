@@ -14,23 +14,23 @@ import (
 )
 
 // ignoredChanges warns about changes in the commit that Terraform did not apply because of ignore_changes.
-func noEffect(in checks.Input, release *evidence.Release) *finding.Draft {
+func ignoredChanges(in checks.Input, release *evidence.Release) *finding.Draft {
 	if release.Configured == nil {
 		return nil
 	}
-	var swallowed []evidence.Mismatch
+	var ignored []evidence.Mismatch
 	for _, change := range release.Configured.Changes {
 		if change.Ignored && !change.InState {
-			swallowed = append(swallowed, change.Mismatch)
+			ignored = append(ignored, change.Mismatch)
 		}
 	}
-	if len(swallowed) == 0 || release.Configured.Reverted {
+	if len(ignored) == 0 || release.Configured.Reverted {
 		return nil
 	}
 	d := finding.ChangeHadNoEffect.New("Commit %s changed this release, but ignore_changes keeps Terraform from applying that",
 		evidence.Short(in.Branch.Commit)).
 		WithRemedy("Take the argument out of ignore_changes in the release's lifecycle block, and apply.")
-	return releasediff.Describe(d, swallowed, "before it had")
+	return releasediff.Describe(d, ignored, "before it had")
 }
 
 // overridden warns about a change to the argument values that has no effect, because a set block overrides the same
@@ -68,7 +68,8 @@ func reusedValues(release *evidence.Release) *finding.Draft {
 		return nil
 	}
 	return d.WithRemedy("With reuse_values, Helm keeps every value that it has ever been given. Fixes, safest first:",
-		remedy.Upgrade(release, "1. Give each of them the value that it should have, such as [] for a list. A null does not do."),
+		remedy.Upgrade(release, "1. Give each of them the value that it should have, such as [] for a list. "+
+			"Setting it to null does not work."),
 		remedy.Upgrade(release, "2. Replace reuse_values with reset_values = true. That also drops any value that was set by hand."))
 }
 
@@ -85,8 +86,8 @@ func orphans(in checks.Input) []*finding.Draft {
 			"Commit %s stopped declaring %s, and state no longer has it, but the release is still installed",
 			evidence.Short(orphan.DroppedBy), orphan.Address).
 			On(release.ID()).In(release.Cluster).
-			WithRemedy("If another root or tool has taken it over, say so with a removed block that has destroy = false. Otherwise import it again, "+
-				"or uninstall it, which deletes its objects:", remedy.Helm(release, "uninstall")))
+			WithRemedy("If another root or tool has taken it over, say so with a removed block that has destroy = false. "+
+				"Otherwise import it again, or uninstall it, which deletes its objects:", remedy.Helm(release, "uninstall")))
 	}
 	return drafts
 }

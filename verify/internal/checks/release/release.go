@@ -18,7 +18,8 @@ import (
 
 // Check judges each release and add-on, and lists the resources in state that rollcall does not verify.
 func Check(in checks.Input) []*finding.Draft {
-	switch problem := in.State.Problem; {
+	problem := in.State.Problem
+	switch {
 	case problem != nil && problem == in.Run.Problem:
 		return finding.List(finding.NotChecked.New("the workspace could not be read"))
 	case problem != nil:
@@ -60,7 +61,7 @@ func wrongCluster(state evidence.State, mismatch identity.Mismatch) *finding.Dra
 	}
 	return finding.WrongCluster.New("Cluster %s does not look like the one that this state manages", mismatch.Cluster.Name).
 		In(mismatch.Cluster).WithDetails(mismatch.Reason).
-		WithRemedy(fix + " If it is the right one and was rebuilt, apply so that the state catches up.")
+		WithRemedy(fix + " If this is the right cluster and it was rebuilt, apply so that the state catches up.")
 }
 
 // notCovered reports what was not verified: a --release pattern that matches nothing, a state without releases, and
@@ -108,35 +109,41 @@ func judge(in checks.Input, release *evidence.Release) []*finding.Draft {
 	case release.InState.ValuesProblem != nil:
 		return finding.List(finding.FromProblem(release.InState.ValuesProblem))
 	case !releasediff.Matches(release, release.Newest()):
-		return finding.List(notAsIntended(in, release))
+		return finding.List(explainMismatch(in, release))
 	}
-	return finding.List(cmp.Or(reusedValues(release), deployed(release)), upgradeReverted(release), tainted(in.Terraform(), release.InState),
-		noEffect(in, release), overridden(in, release), idleValues(in, release))
+	return finding.List(
+		cmp.Or(reusedValues(release), deployed(release)),
+		upgradeReverted(release),
+		tainted(in.Terraform(), release.InState),
+		ignoredChanges(in, release),
+		overridden(in, release),
+		unusedValues(in, release),
+	)
 }
 
 // deployed returns the passing finding for a release, with notes on what could not be verified.
 func deployed(release *evidence.Release) *finding.Draft {
-	newest, wanted := release.Newest(), release.InState
+	newest, inState := release.Newest(), release.InState
 	d := finding.Deployed.New("revision %d of %s %s is deployed", newest.Number, newest.Chart, newest.ChartVersion)
-	if wanted == nil {
+	if inState == nil {
 		d.Summary += "; there is no state to compare it with"
 		return d
 	}
 	d.Summary += " with Terraform's values"
 	if release.WriteOnlyUnnamed() {
 		d.WithNotes("Values from set_wo are not in state, so they and any other extra values were not verified.")
-	} else if wanted.WriteOnly {
-		d.WithNotes("Values from set_wo are not in state. Helm has each of them, but what they hold was not verified.")
+	} else if inState.WriteOnly {
+		d.WithNotes("Values from set_wo are not in state. Helm has each of them, but their contents were not verified.")
 	}
-	if wanted.Reuses() {
+	if inState.Reuses() {
 		d.WithNotes("With reuse_values, state does not show all the values, so extra ones were not verified.")
 	}
 	if madeByHand(release) {
 		d.WithNotes(fmt.Sprintf(
 			"Revision %d was made outside Terraform, but has the chart and values that Terraform asks for.", newest.Number))
 	}
-	if wanted.Deposed {
-		d.WithNotes("State also holds a deposed copy of " + wanted.Address + ", which was not judged.")
+	if inState.Deposed {
+		d.WithNotes("State also holds a deposed copy of " + inState.Address + ", which was not checked.")
 	}
 	return d
 }

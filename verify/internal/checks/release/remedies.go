@@ -60,8 +60,9 @@ func rollBack(release *evidence.Release) string {
 // because the plan is empty. The remedy never suggests rolling back a revision that Terraform made.
 func restore(in checks.Input, release *evidence.Release) string {
 	const emptyPlan = "Terraform's plan will not show this. "
-	if back := rollBack(release); back != "" && !release.Newest().ByTerraform() {
-		return emptyPlan + "To go back to what it applied:\n" + back
+	back := rollBack(release)
+	if back != "" && !release.Newest().ByTerraform() {
+		return emptyPlan + "To go back to what Terraform applied:\n" + back
 	}
 	return emptyPlan + forceUpgrade(release) + "\n" +
 		"As a last resort, replace the release. " + remedy.ReplaceRelease(in.Terraform(), release)
@@ -90,7 +91,8 @@ func restoreChart(in checks.Input, release *evidence.Release) string {
 	if inPlan && !release.InState.Reuses() && !release.InState.WriteOnly {
 		return remedy.ApplyDifference(in.Terraform())
 	}
-	if back := rollBack(release); back != "" && madeByHand(release) {
+	back := rollBack(release)
+	if back != "" && madeByHand(release) {
 		return "To go back to what Terraform applied:\n" + back
 	}
 	return forceUpgrade(release)

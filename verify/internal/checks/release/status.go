@@ -26,8 +26,8 @@ func missing(in checks.Input, release *evidence.Release) *finding.Draft {
 	d := finding.ReleaseMissing.New("Terraform's state has this release, but Helm has none in cluster %s",
 		release.Cluster.Name)
 	if release.Newest() != nil {
-		return d.WithRemedy("The release was uninstalled, and its history kept. "+
-			"Terraform cannot upgrade that, so remove the history and install it again:",
+		return d.WithRemedy("The release was uninstalled with --keep-history. "+
+			"Terraform cannot upgrade such a release, so remove the history and install it again:",
 			remedy.Helm(release, "uninstall"), remedy.Apply(in.Terraform()))
 	}
 	return d.WithRemedy("If this is the right cluster, the release was uninstalled. Terraform will install it again:",

@@ -14,11 +14,12 @@ import (
 )
 
 // explainMismatch reports why Helm's newest revision does not have the chart or values in state.
-func notAsIntended(in checks.Input, release *evidence.Release) *finding.Draft {
+func explainMismatch(in checks.Input, release *evidence.Release) *finding.Draft {
 	newest, version := release.Newest(), releasediff.ChartVersion(release)
 	changes := releasediff.ValueChanges(release, newest)
 	var d *finding.Draft
-	switch restored := release.Restored(newest); {
+	restored := release.Restored(newest)
+	switch {
 	case restored > 0:
 		d = finding.RolledBack.New("Revision %d rolled the release back to revision %d, %s, undoing what Terraform applied",
 			newest.Number, restored, in.Ago(newest.Created)).
@@ -85,11 +86,11 @@ func valuesDiffer(in checks.Input, release *evidence.Release) *finding.Draft {
 	newest := release.Newest()
 	d := finding.ValuesDiffer.New("Revision %d does not have the values that Terraform's state records", newest.Number)
 	if release.WriteOnlyUnnamed() {
-		d.WithNotes("set_wo may be what overrides them. Its names are read from the configuration, which --dir points at.")
+		d.WithNotes("set_wo may be overriding them. Point --dir at the configuration, so that rollcall can read which keys it sets.")
 	}
 	if newest.ByTerraform() && newerThanState(release) {
-		return d.WithRemedy("A Terraform run that this state does not record made that revision. " +
-			"Check that the state is the newest, and that no other configuration has this release. If so, apply again.")
+		return d.WithRemedy("That revision was made by a Terraform run that this state does not record. " +
+			"Check that the state is the newest, and that no other configuration manages this release. Then apply again.")
 	}
 	return d.WithRemedy("An apply failed after writing state, or something else changed the release. " +
 		restore(in, release))

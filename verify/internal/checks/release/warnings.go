@@ -29,6 +29,6 @@ func tainted(terraform evidence.Terraform, resource *evidence.ReleaseInState) *f
 		return nil
 	}
 	return finding.ReleaseTainted.New("%s is tainted, so the next apply will uninstall and reinstall it", resource.Address).
-		WithRemedy("The release is as Terraform asks. To keep it:",
+		WithRemedy("The release already has the right chart and values. To keep it:",
 			remedy.State(terraform, "untaint", resource.Address))
 }

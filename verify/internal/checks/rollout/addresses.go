@@ -31,16 +31,17 @@ func missingAddress(in checks.Input, unit *evidence.Unit, ref evidence.Ref) *fin
 		return !provisioningFailure.MatchString(event.Reason)
 	})
 	var d *finding.Draft
-	switch until, waiting := controllerGrace(in, unit, live.Body); {
+	until, waiting := controllerGrace(in, unit, live.Body)
+	switch {
 	// A controller's first attempt often fails, for example when an Ingress is created before its Service.
 	case waiting:
 		d = finding.ObjectNotReady.New("%s has no address yet", ref)
 		d.Until = until
 	case len(failures) > 0:
-		d, warnings = finding.ObjectFailed.New("%s has no address, and its controller says why", ref), failures
+		d, warnings = finding.ObjectFailed.New("%s has no address, and its controller reports an error", ref), failures
 	default:
 		d = finding.NoAddress.New("%s has no address, so it may not be reachable", ref)
 	}
 	return d.WithDetails(describeEvents(warnings)...).
-		WithRemedy("Check that a controller serves its class, and what that reports:", describeObject(unit, ref))
+		WithRemedy("Check that a controller serves its class, and see what the controller reports:", describeObject(unit, ref))
 }

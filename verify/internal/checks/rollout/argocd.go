@@ -16,7 +16,7 @@ const skipReconcileAnnotation = "argocd.argoproj.io/skip-reconcile"
 
 // application is an Argo CD Application. An Application has no observedGeneration. To tell whether its status is
 // current, rollcall compares the spec with the sources that the status says were last compared and last synced.
-type application struct{ delivery }
+type application struct{ gitOpsObject }
 
 func (a application) spec() map[string]any { return nested.Map(a.body, "spec") }
 
@@ -40,16 +40,18 @@ func (a application) judge() (d *finding.Draft, whyUnverified string) {
 	if d := cmp.Or(a.healthFault(), outOfSync); d != nil {
 		return d, ""
 	}
-	switch health := a.status("health", "status"); {
+	health := a.status("health", "status")
+	switch {
 	case health == "Suspended":
 		d := finding.SyncSuspended.New("%s is synced, and something that it deploys is suspended or paused", a.ref)
-		return a.advise(d.WithDetails(a.resourcesWithHealth("Suspended")), "Resume it, unless that is meant. To see which:"), ""
+		return a.advise(d.WithDetails(a.resourcesWithHealth("Suspended")),
+			"Resume it, unless the pause is intended. To see which object it is:"), ""
 	case health == "Missing":
 		return finding.ObjectNotReady.New("%s is synced, and its objects are missing", a.ref), ""
 	case health != "Healthy":
 		return nil, "it is synced, and Argo CD does not know its health"
 	case !a.hasDeclaredSources():
-		return nil, "it is synced and healthy, for other sources than the declared ones"
+		return nil, "it is synced and healthy, but its sources differ from the declared ones"
 	}
 	return nil, ""
 }
@@ -62,7 +64,7 @@ func (a application) comparisonFault() *finding.Draft {
 		if c := findCondition(a.body, kind); c != nil {
 			summary := fmt.Sprintf("Argo CD cannot compare %s with its source", a.ref)
 			return a.retried(summary, timeAt(c, "lastTransitionTime")).
-				WithDetails(explained(kind, nested.String(c, "message")))
+				WithDetails(withReason(kind, nested.String(c, "message")))
 		}
 	}
 	compared, sync := a.status("sync", "comparedTo"), a.status("sync", "status")
@@ -78,7 +80,8 @@ func (a application) syncFault() *finding.Draft {
 	const retryAdvice = "Argo CD does not try the same revision again. Fix the cause, then sync it. To see the cause:"
 	last := a.lastSync()
 	message := nested.String(last, "message")
-	switch phase := last["phase"]; {
+	phase := last["phase"]
+	switch {
 	case phase == "Running", phase == "Terminating":
 		return finding.ObjectNotReady.New("Argo CD is syncing %s", a.ref).WithDetails(message)
 	case a.body["operation"] != nil:
@@ -155,7 +158,7 @@ func (a application) whyNoSyncIsDue() string {
 	case alreadySynced && automated["selfHeal"] != true:
 		return "its automated sync does not self-heal"
 	case alreadySynced && alreadyHealed:
-		return "self-healing has not cured that"
+		return "self-healing has not fixed it"
 	}
 	return ""
 }
@@ -184,7 +187,8 @@ func (a application) resourcesWithHealth(health string) string {
 func (a application) resources(test func(resource any) bool) string {
 	var names []string
 	for _, resource := range nested.List(a.status(), "resources") {
-		if field := func(name string) string { return nested.String(resource, name) }; test(resource) {
+		field := func(name string) string { return nested.String(resource, name) }
+		if test(resource) {
 			names = append(names, evidence.Ref{Kind: field("kind"), Namespace: field("namespace"), Name: field("name")}.String())
 		}
 	}

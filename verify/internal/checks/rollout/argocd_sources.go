@@ -50,7 +50,8 @@ func withoutEmpty(value any, inValues bool) any {
 	case map[string]any:
 		kept := map[string]any{}
 		for name, child := range value {
-			if child = withoutEmpty(child, inValues || name == "valuesObject"); child != nil {
+			child = withoutEmpty(child, inValues || name == "valuesObject")
+			if child != nil {
 				kept[name] = child
 			}
 		}

@@ -15,10 +15,10 @@ func (j *judgement) judgeBarePod(live *evidence.LiveObject) {
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Body, &pod)
 	switch {
 	case err != nil:
-		j.add(finding.Unreadable.New("%s could not be read as its kind", j.ref).WithDetails(err.Error()))
+		j.add(finding.Unreadable.New("%s could not be parsed as a valid object of its kind", j.ref).WithDetails(err.Error()))
 	case pod.Status.Phase == corev1.PodFailed:
 		j.add(finding.ObjectFailed.New("%s has failed, and nothing replaces it", j.ref).
-			WithDetails(explained(pod.Status.Reason, pod.Status.Message)).
+			WithDetails(withReason(pod.Status.Reason, pod.Status.Message)).
 			WithRemedy("See how it ended:", describeObject(j.unit, j.ref)))
 	case pod.Spec.RestartPolicy != corev1.RestartPolicyAlways, pod.DeletionTimestamp != nil, finished(&pod):
 		j.judgeResource(live)

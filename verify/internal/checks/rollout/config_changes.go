@@ -19,7 +19,7 @@ import (
 
 // usedConfig is a ConfigMap or Secret that a container uses, and that was written after the container started. Its
 // methods work out whether that write changed the data which the container reads.
-type consumed struct {
+type usedConfig struct {
 	use     evidence.ConfigUse
 	started time.Time
 	meta    metav1.ObjectMeta
@@ -36,7 +36,7 @@ func ownersOf(units []*evidence.Unit, cluster *evidence.Cluster, ref evidence.Re
 
 // change returns a sentence that says who changed the data in use since the container started. It returns "" unless the
 // change is certain.
-func (c consumed) change() string {
+func (c usedConfig) change() string {
 	for _, owner := range c.owners {
 		if change := cmp.Or(c.recordedChange(owner), c.unrecordedChange(owner)); change != "" {
 			return change
@@ -48,7 +48,7 @@ func (c consumed) change() string {
 // versionAtStart returns the index, in an owner's history, of the version that the container read when it started. If
 // the container is older than the whole history, it returns the oldest version, since any change after that is still
 // certain.
-func (c consumed) versionAtStart(owner *evidence.Unit) int {
+func (c usedConfig) versionAtStart(owner *evidence.Unit) int {
 	at := slices.IndexFunc(owner.History, func(v *evidence.Manifest) bool {
 		return v.Wrote(c.use.Ref) && !v.Created.After(c.started)
 	})
@@ -60,7 +60,7 @@ func (c consumed) versionAtStart(owner *evidence.Unit) int {
 
 // recordedChange looks for a change in the owner's history of manifests. managedFields could not show which keys
 // changed, because it has one timestamp for all of a manager's fields.
-func (c consumed) recordedChange(owner *evidence.Unit) string {
+func (c usedConfig) recordedChange(owner *evidence.Unit) string {
 	history, atStart := owner.History, c.versionAtStart(owner)
 	// The newest version was committed before the container started, and the history does not show every write. The
 	// later write may have changed something else, long after that version was applied.
@@ -71,11 +71,11 @@ func (c consumed) recordedChange(owner *evidence.Unit) string {
 	if len(keys) == 0 {
 		return ""
 	}
-	culprit := 0
-	for culprit+1 < atStart && len(c.changedKeys(history[0], history[culprit+1])) == 0 {
-		culprit++
+	changedIn := 0
+	for changedIn+1 < atStart && len(c.changedKeys(history[0], history[changedIn+1])) == 0 {
+		changedIn++
 	}
-	writer := prose.Capitalize(history[culprit].Name)
+	writer := prose.Capitalize(history[changedIn].Name)
 	if owner.Direct() {
 		writer = owner.Address
 	}
@@ -83,7 +83,7 @@ func (c consumed) recordedChange(owner *evidence.Unit) string {
 }
 
 // changedKeys returns the keys that the container reads and that differ between two versions of the unit.
-func (c consumed) changedKeys(now, then *evidence.Manifest) []string {
+func (c usedConfig) changedKeys(now, then *evidence.Manifest) []string {
 	ref := c.use.Ref
 	before := drift.Comparable(ref, then.Config(ref))
 	// If the earlier version did not declare the object, rollcall cannot know what data the container read.
@@ -103,7 +103,7 @@ func (c consumed) changedKeys(now, then *evidence.Manifest) []string {
 // unrecordedChange looks for a change to data that is not in git, such as a rotated password. A field manager's
 // timestamp moves only when it changes a field. So if Terraform's timestamp moved, the metadata stayed the same, and
 // the container reads every key that Terraform owns, then a key that the container reads has changed.
-func (c consumed) unrecordedChange(owner *evidence.Unit) string {
+func (c usedConfig) unrecordedChange(owner *evidence.Unit) string {
 	// An object that was recreated has new timestamps, but may have the same data as before.
 	if !owner.Direct() || !owner.Unrecorded || c.meta.CreationTimestamp.After(c.started) || c.metadataMayHaveChanged(owner) {
 		return ""
@@ -122,7 +122,7 @@ func (c consumed) unrecordedChange(owner *evidence.Unit) string {
 
 // metadataMayHaveChanged reports whether the owner's write could have been to labels or annotations, rather than to the
 // data.
-func (c consumed) metadataMayHaveChanged(owner *evidence.Unit) bool {
+func (c usedConfig) metadataMayHaveChanged(owner *evidence.Unit) bool {
 	metadata := func(v *evidence.Manifest) map[string]any {
 		return nested.Map(drift.Comparable(c.use.Ref, v.Config(c.use.Ref)), "metadata")
 	}
@@ -138,14 +138,14 @@ func (c consumed) metadataMayHaveChanged(owner *evidence.Unit) bool {
 // lastWriter returns the field manager that most recently wrote the object after the container started, among those
 // that own some of the data in use. It skips a tool whose history is complete, because change would have found what
 // that tool changed. manager is "" if there is none.
-func (c consumed) lastWriter() (manager string, at time.Time) {
+func (c usedConfig) lastWriter() (manager string, at time.Time) {
 	at = c.started
 	for _, entry := range c.meta.ManagedFields {
 		isLater := entry.Time != nil && entry.Time.After(at)
-		cleared := slices.ContainsFunc(c.owners, func(owner *evidence.Unit) bool {
+		ruledOut := slices.ContainsFunc(c.owners, func(owner *evidence.Unit) bool {
 			return owner.Tool.Manages(entry.Manager) && c.coveredBy(owner)
 		})
-		if isLater && !cleared && managed.OwnsData(entry, c.use.Keys) {
+		if isLater && !ruledOut && managed.OwnsData(entry, c.use.Keys) {
 			manager, at = entry.Manager, entry.Time.Time
 		}
 	}
@@ -154,7 +154,7 @@ func (c consumed) lastWriter() (manager string, at time.Time) {
 
 // coveredBy reports whether an owner's history includes everything that the owner has written since the container
 // started.
-func (c consumed) coveredBy(owner *evidence.Unit) bool {
+func (c usedConfig) coveredBy(owner *evidence.Unit) bool {
 	return !owner.Unrecorded && slices.ContainsFunc(owner.History, func(v *evidence.Manifest) bool {
 		since := cmp.Or(v.Committed, v.Created)
 		return v.First || !since.IsZero() && !since.After(c.started)

@@ -34,10 +34,10 @@ func (c container) waiting() corev1.ContainerStateWaiting {
 }
 
 // whyWaiting returns the kubelet's reason and message for a waiting container, or "".
-func (c container) whyWaiting() string { return explained(c.waiting().Reason, c.waiting().Message) }
+func (c container) whyWaiting() string { return withReason(c.waiting().Reason, c.waiting().Message) }
 
 // withReason joins a reason and a message as "reason: message". Either may be empty.
-func explained(reason, message string) string {
+func withReason(reason, message string) string {
 	if reason == "" || message == "" {
 		return reason + message
 	}
@@ -66,7 +66,8 @@ func (c container) events(w *workload, test func(corev1.Event) bool) []corev1.Ev
 	var found []corev1.Event
 	for _, event := range w.Events.Value {
 		about := event.InvolvedObject
-		if about.Name == c.pod.Name && (about.FieldPath == "" || strings.HasSuffix(about.FieldPath, "{"+c.Name+"}")) && test(event) {
+		concernsContainer := about.FieldPath == "" || strings.HasSuffix(about.FieldPath, "{"+c.Name+"}")
+		if about.Name == c.pod.Name && concernsContainer && test(event) {
 			found = append(found, event)
 		}
 	}

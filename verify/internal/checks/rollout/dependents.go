@@ -33,10 +33,12 @@ func (j *judgement) judgeResource(live *evidence.LiveObject) {
 		own = j.awaitController(live, hasPods)
 	}
 	j.add(own)
-	switch dependents := live.Dependents.Value; {
+	dependents := live.Dependents.Value
+	switch {
 	case hasPods:
 	case dependents != nil && dependents.Partial && (whyUnverified != "" || !hasStatus(live)):
-		j.unverified(cmp.Or(whyUnverified, "it has no status") + ", and we may not read all that it could own")
+		j.unverified(cmp.Or(whyUnverified, "it has no status") +
+			", and rollcall lacks permission to list some kinds of workload that it could own")
 	case whyUnverified != "":
 		j.unverified(whyUnverified)
 	}
@@ -60,7 +62,7 @@ func (j *judgement) judgeDependents(live *evidence.LiveObject) {
 		}
 	}
 	for _, d := range j.drafts[first:] {
-		d.WithNotes(fmt.Sprintf("A controller runs this workload for %s, so make any change there.", j.ref))
+		d.WithNotes(fmt.Sprintf("A controller runs this workload for %s, so make any change in that resource.", j.ref))
 	}
 	if dependents.Direct != nil {
 		j.judgePods(j.directPods(live, dependents.Direct))
@@ -73,11 +75,11 @@ func (j *judgement) judgeDependents(live *evidence.LiveObject) {
 func (j *judgement) directPods(live *evidence.LiveObject, pods *evidence.Workload) *workload {
 	w := j.newWorkload(j.ref, live, pods)
 	w.operated = true
-	w.sortPods(func(pod *corev1.Pod) bool { return !isArgoRollout(j.ref) || ofCurrentArgoStep(live.Body, pod) })
+	w.sortPods(func(pod *corev1.Pod) bool { return !isArgoRollout(j.ref) || isCurrentArgoPod(live.Body, pod) })
 	w.old = nil
 	w.wanted, w.enough = len(w.current), len(w.current)
 	// Such pods may come and go. If the resource reports that it is ready, its controller has the pods that it needs.
-	if vouchesForItself(j.ref, live.Body) {
+	if reportsReady(j.ref, live.Body) {
 		w.enough = 0
 	}
 	return w

@@ -35,7 +35,7 @@ func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
 		return nil
 	}
 	if ref, declared := unit.SoleObject(); declared != nil && unit.Live[ref].Body == nil {
-		return finding.NothingVerified.New("%s was not seen, so --expect-rollout cannot be met", ref).
+		return finding.NothingVerified.New("%s was not found or could not be read, so --expect-rollout cannot be met", ref).
 			WithRemedy("The live check says why.")
 	}
 	landed := in.Branch.Landed
@@ -61,7 +61,7 @@ func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
 		return d.WithDetails(fmt.Sprintf("The commit landed %s, and the newest version, %s, was made %s.",
 			in.Ago(landed), newest.Name, in.Ago(newest.Created)))
 	}
-	return d.WithDetails(prose.Capitalize(newest.Name) + " was made after it, and left every pod template as it was.")
+	return d.WithDetails(prose.Capitalize(newest.Name) + " was made after the commit landed, but changed no pod template.")
 }
 
 // replacedPods reports whether a version of the unit replaced the pods of any of its objects.

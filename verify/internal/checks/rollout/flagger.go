@@ -25,7 +25,7 @@ var restingPhases = []string{"Initialized", "Succeeded", "Failed"}
 func (j *judgement) judgeCanary(target *workload, canary *evidence.Canary) {
 	j.add(progress(j.in, target))
 	if canary.Primary == nil {
-		d := finding.RolloutInProgress.New("Flagger has not yet made the primary of %s", target.ref)
+		d := finding.RolloutInProgress.New("Flagger has not yet created the primary copy of %s", target.ref)
 		j.add(d.WithRemedy(describeCanary(target, canary)...))
 		return
 	}
@@ -41,7 +41,7 @@ func (j *judgement) judgeCanary(target *workload, canary *evidence.Canary) {
 	}
 	j.add(stoppedPrimary(target, primary))
 	j.judgePods(primary)
-	j.notes = append(j.notes, fmt.Sprintf("Flagger serves %s from %s, whose pods were judged.", target.ref, primary.ref))
+	j.notes = append(j.notes, fmt.Sprintf("Flagger serves %s from %s, whose pods were checked.", target.ref, primary.ref))
 	if nested.String(canary.Body, "status", "phase") == "Failed" {
 		j.notes = append(j.notes, fmt.Sprintf("The last analysis of Canary %s failed.", canary.Name))
 	}
@@ -65,7 +65,7 @@ func promotion(in checks.Input, target, primary *workload, canary *evidence.Cana
 	default:
 		return nil
 	}
-	return d.WithDetails(explained(phase, promoted.message)).WithDetails(lacks...).
+	return d.WithDetails(withReason(phase, promoted.message)).WithDetails(lacks...).
 		WithRemedy(describeCanary(target, canary)...)
 }
 
@@ -98,7 +98,7 @@ func unpromotedFields(target, primary *workload) []string {
 
 // ignoredTemplateKeys are the keys in which the templates of a target and its primary differ by design, or after a
 // restart.
-var ownKeys = []string{"flagger-id", "flagger.app/scale-to-zero", "kubectl.kubernetes.io/restartedAt"}
+var ignoredTemplateKeys = []string{"flagger-id", "flagger.app/scale-to-zero", "kubectl.kubernetes.io/restartedAt"}
 
 func comparableTemplate(w *workload) map[string]any {
 	return nested.Map(withoutFlagger(nested.Value(w.live.Body, "spec", "template")))
@@ -123,7 +123,7 @@ func withoutFlagger(value any) any {
 	case map[string]any:
 		fields := map[string]any{}
 		for name, field := range value {
-			if kept := withoutFlagger(field); kept != nil && !slices.Contains(ownKeys, name) {
+			if kept := withoutFlagger(field); kept != nil && !slices.Contains(ignoredTemplateKeys, name) {
 				fields[name] = kept
 			}
 		}
@@ -149,7 +149,7 @@ func unpromotedConfig(in checks.Input, target, primary *workload) []string {
 				copiedAt = checks.Latest(copiedAt, entry.Time.Time)
 			}
 		}
-		original := consumed{
+		original := usedConfig{
 			use: use, started: copiedAt, meta: target.Config[use.Ref], owners: ownersOf(in.Deployed, target.unit.Cluster, use.Ref),
 		}
 		if change := original.change(); change != "" {

@@ -28,7 +28,7 @@ var (
 )
 
 // fluxObject is a HelmRelease or a Kustomization.
-type fluxObject struct{ delivery }
+type fluxObject struct{ gitOpsObject }
 
 // judge returns what the Flux object's conditions say is wrong, or nil.
 func (f fluxObject) judge() *finding.Draft {
@@ -38,12 +38,12 @@ func (f fluxObject) judge() *finding.Draft {
 		return finding.SyncSuspended.New("%s is suspended, so Flux does not act on its spec", f.ref).
 			WithRemedy("Remove spec.suspend when it should be reconciled again.")
 	case stalled.status == "True":
-		return f.gaveUp().WithDetails(stalled.explained(), ready.explained())
+		return f.gaveUp().WithDetails(stalled.describe(), ready.describe())
 	case ready.status == "":
 		d := finding.ObjectNotReady.New("Flux has not yet reconciled the newest spec of %s", f.ref)
 		return f.advise(d, "If this lasts, check that Flux is running, and watches this namespace:")
 	case ready.status == "False":
-		return f.notReady(ready).WithDetails(ready.explained())
+		return f.notReady(ready).WithDetails(ready.describe())
 	case ready.status != "True":
 		return finding.ObjectNotReady.New("Flux is reconciling %s", f.ref).WithDetails(ready.message)
 	case f.reconciling():
@@ -100,4 +100,5 @@ func (f fluxObject) notReady(ready condition) *finding.Draft {
 	return f.retried(fmt.Sprintf("Flux cannot reconcile %s", f.ref), began)
 }
 
-func (c condition) explained() string { return explained(c.reason, c.message) }
+// describe returns the condition's reason and message, for the details of a finding.
+func (c condition) describe() string { return withReason(c.reason, c.message) }

@@ -62,7 +62,8 @@ func pullPersists(w *workload, c container) bool {
 		})
 		since = checks.Latest(since, first.FirstTimestamp.Time)
 	}
-	switch lasted := w.now.Sub(since); {
+	lasted := w.now.Sub(since)
+	switch {
 	case pullThrottled.MatchString(why):
 		return lasted >= throttledPullGrace
 	case imageAbsent.MatchString(why) && !layerLost.MatchString(why):

@@ -48,18 +48,20 @@ func mixedDigests(w *workload) *finding.Draft {
 			// An image ID without a repository digest identifies the node's local image, which differs between
 			// architectures.
 			isComparable := c.Name == declared.Name && strings.Contains(c.ImageID, "@") && !strings.Contains(declared.Image, "@")
-			if isComparable && !slices.ContainsFunc(different, func(other container) bool { return mayRunOneImage(w, c, other) }) {
+			if isComparable && !slices.ContainsFunc(different, func(other container) bool { return mayBeSameImage(w, c, other) }) {
 				different = append(different, c)
 			}
 		}
 		if len(different) < 2 {
 			continue
 		}
-		d := finding.MixedDigests.New("The pods of %s report %d different digests for one tag, in container %s", w.ref, len(different), declared.Name)
+		d := finding.MixedDigests.New("The pods of %s report %d different digests for one tag, in container %s",
+			w.ref, len(different), declared.Name)
 		for _, c := range different {
 			d.WithDetails(c.pod.Name + " runs " + evidence.DigestOf(c.ImageID))
 		}
-		return d.WithRemedy("If the tag has moved, they run different code. Pin the image by digest, or give each build a new tag.")
+		return d.WithRemedy("If the tag has moved, the pods run different code. " +
+			"Pin the image by digest, or give each build a new tag.")
 	}
 	return nil
 }
@@ -67,10 +69,11 @@ func mixedDigests(w *workload) *finding.Draft {
 // mayBeSameImage reports whether two containers may run the same image. Different image IDs do not rule that out: a
 // node that already has an image reports the name and digest by which it first pulled the image, and some runtimes
 // report the digest for their own architecture.
-func mayRunOneImage(w *workload, a, b container) bool {
+func mayBeSameImage(w *workload, a, b container) bool {
 	nodeOf := func(c container) evidence.Node {
 		nodes := w.unit.Cluster.Nodes.Value
-		if at := slices.IndexFunc(nodes, func(node evidence.Node) bool { return node.Name == c.pod.Spec.NodeName }); at >= 0 {
+		at := slices.IndexFunc(nodes, func(node evidence.Node) bool { return node.Name == c.pod.Spec.NodeName })
+		if at >= 0 {
 			return nodes[at]
 		}
 		return evidence.Node{}
@@ -86,9 +89,11 @@ func mayRunOneImage(w *workload, a, b container) bool {
 	lags := func(node evidence.Node, digests []string) bool {
 		return digests == nil && len(node.Images) > 0 && len(node.Images) < longestList
 	}
-	if nodeA.Labels[corev1.LabelArchStable] != nodeB.Labels[corev1.LabelArchStable] || lags(nodeA, digestsA) || lags(nodeB, digestsB) {
+	otherArchitecture := nodeA.Labels[corev1.LabelArchStable] != nodeB.Labels[corev1.LabelArchStable]
+	if otherArchitecture || lags(nodeA, digestsA) || lags(nodeB, digestsB) {
 		return true
-	} else if digestsA != nil && digestsB != nil {
+	}
+	if digestsA != nil && digestsB != nil {
 		return slices.ContainsFunc(digestsA, func(digest string) bool { return slices.Contains(digestsB, digest) })
 	}
 	repositoryA, _, _ := strings.Cut(a.ImageID, "@")

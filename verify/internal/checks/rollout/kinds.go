@@ -88,7 +88,8 @@ func readStatefulSet(w *workload, set *appsv1.StatefulSet) {
 // StatefulSet's rollout, which the status does not record.
 func firstReady(pods []*corev1.Pod) (since time.Time, found bool) {
 	for _, pod := range pods {
-		if at := podCondition(pod, corev1.PodReady).LastTransitionTime.Time; ready(pod) && (!found || at.Before(since)) {
+		at := podCondition(pod, corev1.PodReady).LastTransitionTime.Time
+		if ready(pod) && (!found || at.Before(since)) {
 			since, found = at, true
 		}
 	}

@@ -20,7 +20,7 @@ import (
 
 const (
 	// laterProbesWait limits the wait for further probes after the first, when events would show a failed probe.
-	laterProbes = 20 * time.Second
+	laterProbesWait = 20 * time.Second
 	// eventBurst is how many warning events the kubelet is sure to send about one pod. Its rate limit allows 25 events
 	// of any type, and then one every five minutes.
 	eventBurst = 20
@@ -62,15 +62,15 @@ func (c container) timeToFailProbe(w *workload) time.Duration {
 		started := podCondition(c.pod, corev1.PodReady).LastTransitionTime.Sub(c.upSince())
 		delay = max(delay, min(started, evidence.TimeToKill(declared.StartupProbe)))
 	}
-	if c.eventsWouldTell(w) {
-		return delay + min(evidence.TimeToProbe(probe, probe.FailureThreshold), evidence.TimeToProbe(probe, 1)+laterProbes)
+	if c.eventsShowFailures(w) {
+		return delay + min(evidence.TimeToProbe(probe, probe.FailureThreshold), evidence.TimeToProbe(probe, 1)+laterProbesWait)
 	}
 	return delay + evidence.TimeToProbe(probe, probe.FailureThreshold) + min(c.timeToStop(probe), longestStop)
 }
 
 // eventsShowFailures reports whether a failed probe would appear in the events. It would not if the events were not
 // read, or if a slow start has used up the pod's rate limit.
-func (c container) eventsWouldTell(w *workload) bool {
+func (c container) eventsShowFailures(w *workload) bool {
 	var sent int32
 	for _, event := range w.Events.Value {
 		if event.InvolvedObject.Name == c.pod.Name {
@@ -92,9 +92,12 @@ func (c container) livenessFailures(w *workload, since time.Time) []corev1.Event
 func (c container) killedByProbe(w *workload) bool {
 	declared := c.spec()
 	probe := declared.LivenessProbe
-	return probe != nil && c.RestartCount >= loopKills && len(c.livenessFailures(w, c.lastRun().StartedAt.Time)) > 0 &&
-		c.lastRunLength() <= evidence.TimeToKill(declared.StartupProbe)+evidence.TimeToKill(probe)+c.timeToStop(probe) &&
-		c.lastRunLength() >= seconds(probe.InitialDelaySeconds+(probe.FailureThreshold-1)*probe.PeriodSeconds)-evidence.ProbeReportDelay
+	if probe == nil || c.RestartCount < loopKills || len(c.livenessFailures(w, c.lastRun().StartedAt.Time)) == 0 {
+		return false
+	}
+	shortest := seconds(probe.InitialDelaySeconds+(probe.FailureThreshold-1)*probe.PeriodSeconds) - evidence.ProbeReportDelay
+	longest := evidence.TimeToKill(declared.StartupProbe) + evidence.TimeToKill(probe) + c.timeToStop(probe)
+	return shortest <= c.lastRunLength() && c.lastRunLength() <= longest
 }
 
 // failingProbe returns a pending finding for the first recently started container whose liveness probe has failed, or

@@ -27,14 +27,15 @@ func progress(in checks.Input, w *workload) *finding.Draft {
 		return finding.RolloutPaused.New("%s is paused, with %s on an old template", w.ref, prose.Count(len(w.old), "pod")).
 			WithDetails(w.ages(w.old)).WithRemedy("Resume it:", w.kubectl("rollout", "resume", w.ref.Resource()))
 	case w.onDelete && len(w.old) > 0:
-		return finding.RestartNeeded.New("%s updates only on delete, and has %s on an old template",
+		return finding.RestartNeeded.New("%s uses the OnDelete update strategy, and has %s on an old template",
 			w.ref, prose.Count(len(w.old), "pod")).
 			WithDetails(w.ages(w.old)).WithRemedy(w.deletePods(w.old)...)
 	// A Job retries pods that crash, so crashes are not reported here. Only the Job's status can say that it failed.
 	case w.job != nil:
 		return cmp.Or(failedPull(w), cannotStart(w), jobProgress(w))
 	}
-	switch fault := cmp.Or(broken(w), blockedByOldPod(w)); {
+	fault := cmp.Or(broken(w), blockedByOldPod(w))
+	switch {
 	case fault != nil:
 		return fault
 	case len(w.old) == 0 && w.availablePods() >= w.enough:
@@ -44,15 +45,16 @@ func progress(in checks.Input, w *workload) *finding.Draft {
 		return finding.DeadlineExceeded.New("%s passed its progress deadline with %s", w.ref, w.state()).
 			WithDetails(w.deadlineMessage, reason).WithDetails(w.recentEvents()...).WithRemedy(describe(w)...)
 	}
-	return waiting(w, fmt.Sprintf("%s has %s", w.ref, w.state()))
+	return stillRollingOut(w, fmt.Sprintf("%s has %s", w.ref, w.state()))
 }
 
 // jobProgress reports a Job that is still running or has failed. It returns nil for a Job that has succeeded or is
 // suspended.
 func jobProgress(w *workload) *finding.Draft {
-	switch result := jobResult(w.job); {
+	result := jobResult(w.job)
+	switch {
 	case result == nil && !ptr.Deref(w.job.Spec.Suspend, false):
-		return waiting(w, fmt.Sprintf("%s has not finished", w.ref))
+		return stillRollingOut(w, fmt.Sprintf("%s has not finished", w.ref))
 	case result != nil && (result.Type == batchv1.JobFailed || result.Type == batchv1.JobFailureTarget):
 		return finding.JobFailed.New("%s has failed", w.ref).
 			WithDetails(result.Reason+": "+result.Message).WithDetails(w.recentEvents()...).
@@ -75,7 +77,7 @@ func jobResult(job *batchv1.Job) *batchv1.JobCondition {
 }
 
 // stillRollingOut returns the pending finding for an unfinished rollout, with whatever explains the delay.
-func waiting(w *workload, summary string) *finding.Draft {
+func stillRollingOut(w *workload, summary string) *finding.Draft {
 	if pods, reason := unscheduled(w.current); pods > 0 {
 		return finding.PodsUnschedulable.New("%s; %s cannot be scheduled", summary, prose.Count(pods, "pod")).
 			WithDetails(reason).
@@ -116,5 +118,5 @@ func partition(w *workload) *finding.Draft {
 	return finding.RolloutPartitioned.New("The partition of %s holds %s on an old template",
 		w.ref, prose.Count(len(w.heldBack), "pod")).
 		WithDetails(w.ages(w.heldBack)).
-		WithRemedy("Lower the partition in " + w.unit.Tool.Source + " when the rest should follow.")
+		WithRemedy("Lower the partition in " + w.unit.Tool.Source + " when the remaining pods should be updated.")
 }

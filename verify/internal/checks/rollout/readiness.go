@@ -17,7 +17,7 @@ import (
 // readiness judges an object by its status. It is for any object other than a Deployment, StatefulSet, DaemonSet or
 // Job. The draft is nil if nothing is wrong. If the status proves nothing either way, whyUnverified says why.
 func readiness(in checks.Input, unit *evidence.Unit, ref evidence.Ref) (d *finding.Draft, whyUnverified string) {
-	if d, whyUnverified, ok := judgeDelivery(in, unit, ref); ok {
+	if d, whyUnverified, ok := judgeGitOps(in, unit, ref); ok {
 		return d, whyUnverified
 	}
 	live := unit.Live[ref]
@@ -28,7 +28,7 @@ func readiness(in checks.Input, unit *evidence.Unit, ref evidence.Ref) (d *findi
 	switch {
 	case d != nil:
 		return d.WithRemedy("See what is blocking it:", describeObject(unit, ref)), ""
-	case vouchesForItself(ref, live.Body):
+	case reportsReady(ref, live.Body):
 		return nil, ""
 	case !readable:
 		return nil, "its status is not in a form that can be read"
@@ -63,15 +63,16 @@ func statusFault(ref evidence.Ref, body map[string]any) (d *finding.Draft, reada
 	// conditions.
 	for _, kind := range []string{"Ready", "Available", "Reconciled"} {
 		// kstatus has its own rules for a Pod, which is not Ready once it has completed.
-		if c := conditionOf(body, kind); c.status != "" && c.status != "True" && !ref.Is("", "Pod") {
+		c := conditionOf(body, kind)
+		if c.status != "" && c.status != "True" && !ref.Is("", "Pod") {
 			d := finding.ObjectNotReady.New("%s is not ready", ref)
-			return d.WithDetails(explained(kind+" is "+c.status, explained(c.reason, c.message))), true
+			return d.WithDetails(withReason(kind+" is "+c.status, withReason(c.reason, c.message))), true
 		}
 	}
 	// Sealed Secrets and Crossplane set Synced to False when they could not carry out a spec.
 	if c := conditionOf(body, "Synced"); c.status == "False" && c.reason != "ReconcilePaused" {
 		d := finding.ObjectNotReady.New("%s is not ready", ref)
-		return d.WithDetails(explained("Synced is False", explained(c.reason, c.message))), true
+		return d.WithDetails(withReason("Synced is False", withReason(c.reason, c.message))), true
 	}
 	return nil, err == nil
 }
@@ -96,7 +97,7 @@ func hasStatus(live *evidence.LiveObject) bool {
 }
 
 // reportsReady reports whether an object's status explicitly says that it is ready.
-func vouchesForItself(ref evidence.Ref, body map[string]any) bool {
+func reportsReady(ref evidence.Ref, body map[string]any) bool {
 	if isArgoRollout(ref) {
 		return nested.String(body, "status", "phase") == "Healthy"
 	}

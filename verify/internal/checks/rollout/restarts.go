@@ -22,8 +22,8 @@ const (
 	stableRun = 10 * time.Minute
 	// Each restart after the first adds uptimePerRestart to how long a container must stay up, to at most
 	// maxExtraUptime.
-	proofPerRestart = 30 * time.Second
-	maxProof        = 2 * time.Minute
+	uptimePerRestart = 30 * time.Second
+	maxExtraUptime   = 2 * time.Minute
 )
 
 // lastRun returns how the container last terminated, or the zero value if it never has.
@@ -67,7 +67,7 @@ func (c container) uptimeNeeded(w *workload) time.Duration {
 	if c.RestartCount <= 1 {
 		return settle
 	}
-	needed := min(time.Duration(c.RestartCount-1)*proofPerRestart, maxProof)
+	needed := min(time.Duration(c.RestartCount-1)*uptimePerRestart, maxExtraUptime)
 	if length := c.lastRunLength(); length < stableRun {
 		needed += length
 	}
@@ -76,7 +76,7 @@ func (c container) uptimeNeeded(w *workload) time.Duration {
 
 // needsMoreUptime reports whether a container is running again after a restart, but not yet for long enough to count as
 // healthy.
-func (c container) unproven(w *workload) bool {
+func (c container) needsMoreUptime(w *workload) bool {
 	return c.State.Running != nil && c.RestartCount > 0 && w.now.Sub(c.upSince()) < c.uptimeNeeded(w)
 }
 
@@ -85,17 +85,20 @@ func crashLoop(w *workload) *finding.Draft {
 	for _, c := range containersOf(w.current...) {
 		// A crash may stop once a dependency has started, but waiting gives a container no more memory. A container
 		// that was killed for lack of memory therefore counts as crashed even while it is running again.
-		outOfMemory := c.lastRun().Reason == "OOMKilled" && c.unproven(w)
+		outOfMemory := c.lastRun().Reason == "OOMKilled" && c.needsMoreUptime(w)
 		downFor := w.now.Sub(checks.Latest(c.lastRun().FinishedAt.Time, c.pod.CreationTimestamp.Time))
 		staysDown := c.backingOff() && downFor >= longBackOff
 		switch {
-		case c.killedByProbe(w) && (c.State.Running == nil || len(c.livenessFailures(w, c.upSince())) > 0 && c.unproven(w)):
-			d := finding.CrashLoop.New("Container %s of pod %s keeps being killed by its liveness probe (%s)", c.Name, c.pod.Name, c.restarts())
-			return withLastRun(d, w, c).WithRemedy("Check the probe, and that its delay lets the container start. To read the log:", c.logs(w))
+		case c.killedByProbe(w) && (c.State.Running == nil || len(c.livenessFailures(w, c.upSince())) > 0 && c.needsMoreUptime(w)):
+			d := finding.CrashLoop.New("Container %s of pod %s keeps being killed by its liveness probe (%s)",
+				c.Name, c.pod.Name, c.restarts())
+			return withLastRun(d, w, c).
+				WithRemedy("Check the probe, and that its delay lets the container start. To read the log:", c.logs(w))
 		case c.lastRun().Reason == "StartError" && (staysDown || c.looping() && c.crashed()):
 			// The container never ran, so it has no log, and the message is the runtime's. For any other reason the
 			// message is not shown, because it may be the end of the container's log, which can hold secrets.
-			return finding.CrashLoop.New("The command of container %s of pod %s cannot be run (%s)", c.Name, c.pod.Name, c.restarts()).
+			return finding.CrashLoop.New("The command of container %s of pod %s cannot be run (%s)",
+				c.Name, c.pod.Name, c.restarts()).
 				WithDetails(c.lastRun().Message).
 				WithRemedy("Correct its command, or its image. To see the pod:", w.kubectl("describe", "pod/"+c.pod.Name))
 		case staysDown || c.looping() && (c.crashed() || outOfMemory):
@@ -110,7 +113,7 @@ func crashLoop(w *workload) *finding.Draft {
 // or nil. Unlike the wait for --settle, this applies even with --timeout 0.
 func recentRestart(w *workload) *finding.Draft {
 	for _, c := range containersOf(w.current...) {
-		if c.unproven(w) {
+		if c.needsMoreUptime(w) {
 			needed := c.uptimeNeeded(w)
 			d := finding.PodsRestarting.New("Container %s of pod %s restarted %s ago (%s), and must stay up for %s",
 				c.Name, c.pod.Name, prose.Duration(w.now.Sub(c.upSince())), c.restarts(), prose.Duration(needed))

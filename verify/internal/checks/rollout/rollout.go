@@ -44,7 +44,7 @@ type judgement struct {
 
 // judge checks every object of one unit. If nothing blocks, the first draft says what the newest version did.
 func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
-	if !answersForReadiness(in, unit) {
+	if !isResponsibleForReadiness(in, unit) {
 		return finding.List(expectRollout(in, unit))
 	}
 	j := &judgement{in: in, unit: unit}
@@ -63,7 +63,7 @@ func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 	case finding.AnyBlocks(drafts):
 		return drafts
 	case len(unseen) > 0 && len(j.workloads) == 0:
-		return append(drafts, finding.NotChecked.New("%s was not seen, so there are no pods to judge", unseen[0]))
+		return append(drafts, finding.NotChecked.New("%s was not found or could not be read, so there are no pods to check", unseen[0]))
 	}
 	return slices.Insert(drafts, 0, rolledOut(in, unit, j.workloads, j.exemptions).WithNotes(j.notes...))
 }
@@ -72,7 +72,7 @@ func judge(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 // resource whose object was not found, which the live check reports. For a resource that sets only some fields of an
 // object, such as kubernetes_env, it is true only if the resource changes the spec and no other unit declares the whole
 // object.
-func answersForReadiness(in checks.Input, unit *evidence.Unit) bool {
+func isResponsibleForReadiness(in checks.Input, unit *evidence.Unit) bool {
 	ref, declared := unit.SoleObject()
 	switch {
 	case declared == nil:
@@ -100,7 +100,8 @@ func (j *judgement) judgeObject(live *evidence.LiveObject) {
 	case live.Canary.Problem != nil:
 		j.add(finding.FromProblem(live.Canary.Problem))
 	default:
-		switch w := j.readWorkload(j.ref, live); {
+		w := j.readWorkload(j.ref, live)
+		switch {
 		case w == nil:
 		case live.Canary.Value != nil:
 			j.judgeCanary(w, live.Canary.Value)

@@ -118,7 +118,7 @@ func TestDeployment(t *testing.T) {
 	}, {
 		Name:  "it is not in the form of its kind",
 		Given: func(w *et.World) { w.Mutate(et.Web, "status: {replicas: many}") },
-		Want:  expect.Findings{expect.Unknown("unreadable").Says("could not be read as its kind")},
+		Want:  expect.Findings{expect.Unknown("unreadable").Says("could not be parsed")},
 	}, {
 		Name:  "it is missing, which the live check reports",
 		Given: func(w *et.World) { w.Delete(et.Web) },
@@ -319,7 +319,7 @@ func TestExpectRollout(t *testing.T) {
 		Name:   "a revision left the template alone",
 		Policy: policy,
 		Given:  func(w *et.World) { upgradeWeb(w, "{}") },
-		Want:   expect.Findings{expect.Fail("rollout-expected").Says("left every pod template")},
+		Want:   expect.Findings{expect.Fail("rollout-expected").Says("changed no pod template")},
 	}, {
 		Name:   "nothing says when the commit landed",
 		Policy: policy,

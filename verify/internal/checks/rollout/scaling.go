@@ -78,7 +78,7 @@ func scaledToZero(w *workload) *finding.Draft {
 	}
 	return finding.ScaledToZero.New("%s is scaled to zero, although the minimum of %s is %d",
 		w.ref, autoscaler.Name, autoscaler.Min).
-		WithRemedy("Applying again will not start it, since its size is not declared. To start it:",
+		WithRemedy("Applying again will not start it, since spec.replicas is not declared. To start it:",
 			w.kubectl("scale", w.ref.Resource(), "--replicas="+strconv.Itoa(autoscaler.Min)))
 }
 

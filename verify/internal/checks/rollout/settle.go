@@ -41,7 +41,8 @@ func leastSettled(w *workload) (last container, until time.Time, waiting bool) {
 		if c.State.Running == nil {
 			continue
 		}
-		if settled := c.upSince().Add(c.settleTime(w)); settled.After(until) {
+		settled := c.upSince().Add(c.settleTime(w))
+		if settled.After(until) {
 			last, until = c, settled
 		}
 	}

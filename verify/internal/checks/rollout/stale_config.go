@@ -40,10 +40,11 @@ func staleConfig(in checks.Input, w *workload) *finding.Draft {
 			if !outdated {
 				continue
 			}
-			config := consumed{
+			config := usedConfig{
 				use: use, started: started, meta: w.Config[use.Ref], owners: ownersOf(in.Deployed, w.unit.Cluster, use.Ref),
 			}
-			switch change := config.change(); {
+			change := config.change()
+			switch {
 			case change != "" && use.Frozen:
 				certain.add(pod, change+", which container "+use.Container+" reads only when it starts.")
 			case change != "":

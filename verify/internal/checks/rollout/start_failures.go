@@ -24,7 +24,8 @@ const (
 )
 
 // slowMount matches the mount errors that get slowMountGrace instead of startGrace.
-var slowMount = regexp.MustCompile(`timed out waiting|registered CSI drivers|deadline exceeded|DeadlineExceeded|already exists|in progress`)
+var slowMount = regexp.MustCompile(
+	`timed out waiting|registered CSI drivers|deadline exceeded|DeadlineExceeded|already exists|in progress`)
 
 // broken reports the first current pod with a problem that waiting will not fix, or returns nil.
 func broken(w *workload) *finding.Draft { return cmp.Or(failedPull(w), cannotStart(w), crashLoop(w)) }
@@ -34,16 +35,19 @@ func broken(w *workload) *finding.Draft { return cmp.Or(failedPull(w), cannotSta
 func cannotStart(w *workload) *finding.Draft {
 	for _, c := range containersOf(w.current...) {
 		reason, mount := c.waiting().Reason, c.failedMount(w)
+		createFailed := reason == "CreateContainerConfigError" || reason == "CreateContainerError"
 		var d *finding.Draft
 		switch {
-		case (reason == "CreateContainerConfigError" || reason == "CreateContainerError") && w.now.Sub(c.startingSince()) >= startGrace:
+		case createFailed && w.now.Sub(c.startingSince()) >= startGrace:
 			d = finding.PodCannotStart.New("Container %s of pod %s cannot be created", c.Name, c.pod.Name).WithDetails(c.whyWaiting())
 		case mount != nil && mountPersists(*mount):
-			d = finding.PodCannotStart.New("Pod %s cannot mount a volume", c.pod.Name).WithDetails(explained(mount.Reason, mount.Message))
+			d = finding.PodCannotStart.New("Pod %s cannot mount a volume", c.pod.Name).
+				WithDetails(withReason(mount.Reason, mount.Message))
 		default:
 			continue
 		}
-		return d.WithRemedy("Create what is missing, or correct the pod's template in "+w.unit.Tool.Source+". The kubelet keeps trying. To see its attempts:",
+		return d.WithRemedy("Create what is missing, or correct the pod's template in "+w.unit.Tool.Source+
+			". The kubelet keeps trying. To see its attempts:",
 			w.kubectl("describe", "pod/"+c.pod.Name))
 	}
 	return nil
@@ -86,8 +90,9 @@ func whyNotStarted(w *workload) string {
 	for _, c := range containersOf(w.current...) {
 		if c.waiting().Message != "" {
 			return c.pod.Name + ", container " + c.Name + ": " + c.whyWaiting()
-		} else if mount := c.failedMount(w); mount != nil {
-			return c.pod.Name + ": " + explained(mount.Reason, mount.Message)
+		}
+		if mount := c.failedMount(w); mount != nil {
+			return c.pod.Name + ": " + withReason(mount.Reason, mount.Message)
 		}
 	}
 	return ""
@@ -99,8 +104,10 @@ func blockedByOldPod(w *workload) *finding.Draft {
 	for _, pod := range w.old {
 		alone := *w
 		alone.current = []*corev1.Pod{pod}
-		if fault := broken(&alone); w.ordered && fault != nil && !ready(pod) {
-			return finding.RestartNeeded.New("%s waits for pod %s, which is on an old template and is not going to be ready", w.ref, pod.Name).
+		fault := broken(&alone)
+		if w.ordered && fault != nil && !ready(pod) {
+			return finding.RestartNeeded.New("%s waits for pod %s, which is on an old template and is not going to be ready",
+				w.ref, pod.Name).
 				WithDetails(prose.Capitalize(fault.Summary) + ".").WithRemedy(w.deletePods(alone.current)...)
 		}
 	}

@@ -36,7 +36,8 @@ func TestLivenessProbes(t *testing.T) {
 	failed := func(count int32, last time.Duration) corev1.Event {
 		return repeated("Unhealthy", "Liveness probe failed: connection refused", count, time.Hour, last)
 	}
-	passes, failing := expect.Findings{expect.Pass("rolled-out")}, expect.Findings{expect.Pending("pods-settling").Says("connection refused")}
+	passes := expect.Findings{expect.Pass("rolled-out")}
+	failing := expect.Findings{expect.Pending("pods-settling").Says("connection refused")}
 	expect.Check(t, "rollout", []expect.Row{
 		{Name: "the defaults add three seconds", Policy: waits, Given: probed(0, 3, restart{up: 33 * second}), Want: passes},
 		{
@@ -76,7 +77,12 @@ func TestLivenessProbes(t *testing.T) {
 		{Name: "it is failing", Policy: waits, Given: probed(0, 60, restart{up: time.Minute}, failed(6, 5*second)), Want: failing},
 		{Name: "it is failing, and nobody waits", Given: probed(0, 3, restart{up: 15 * second}, failed(1, 5*second)), Want: failing},
 		{Name: "it is being stopped", Policy: waits, Given: probed(0, 3, restart{up: 55 * second}, failed(3, 25*second)), Want: failing},
-		{Name: "it failed once at the start", Policy: waits, Given: probed(0, 3, restart{up: 33 * second}, failed(1, 25*second)), Want: passes},
+		{
+			Name:   "it failed once at the start",
+			Policy: waits,
+			Given:  probed(0, 3, restart{up: 33 * second}, failed(1, 25*second)),
+			Want:   passes,
+		},
 		{
 			Name: "it has killed the container twice, and fails again", Policy: waits,
 			Given: probed(0, 3, restart{count: 2, lastRun: time.Minute, up: 12 * second}, failed(7, 2*second)),
@@ -111,8 +117,16 @@ func TestPodsThatCannotStart(t *testing.T) {
 		}
 	}
 	expect.Check(t, "rollout", []expect.Row{
-		{Name: "a Secret may be on its way", Given: waiting(59*second, "CreateContainerConfigError", missing), Want: expect.Findings{pending.Says(missing)}},
-		{Name: "it has not come", Given: waiting(minute, "CreateContainerConfigError", missing), Want: expect.Findings{fails.Says(missing)}},
+		{
+			Name:  "a Secret may be on its way",
+			Given: waiting(59*second, "CreateContainerConfigError", missing),
+			Want:  expect.Findings{pending.Says(missing)},
+		},
+		{
+			Name:  "it has not come",
+			Given: waiting(minute, "CreateContainerConfigError", missing),
+			Want:  expect.Findings{fails.Says(missing)},
+		},
 		{Name: "a mount has just failed", Given: mount(missing, 32*second, 0), Want: expect.Findings{pending.Says(missing)}},
 		{Name: "a mount keeps failing", Given: mount(missing, 64*second, 0), Want: expect.Findings{fails.Says(missing)}},
 		{Name: "it was mounted, and the image is slow to come", Given: mount(missing, 4*minute, 3*minute), Want: expect.Findings{pending}},
@@ -138,7 +152,11 @@ func TestOneImageUnderTwoDigests(t *testing.T) {
 	}
 	// Each node is named after the ID that it reports.
 	node := func(architecture string, names ...string) evidence.Node {
-		return evidence.Node{Name: names[0], Labels: map[string]string{corev1.LabelArchStable: architecture}, Images: []corev1.ContainerImage{{Names: names}}}
+		return evidence.Node{
+			Name:   names[0],
+			Labels: map[string]string{corev1.LabelArchStable: architecture},
+			Images: []corev1.ContainerImage{{Names: names}},
+		}
 	}
 	const a, b, mirrored = "web@sha256:a", "web@sha256:b", "mirror/web@sha256:a"
 	rolledOut, tags := expect.Pass("rolled-out"), expect.Pass("tags-not-resolved")
@@ -147,6 +165,10 @@ func TestOneImageUnderTwoDigests(t *testing.T) {
 		{Name: "a node has both", Given: running(a, b, node("amd64", a, b), node("amd64", b)), Want: passes},
 		{Name: "two architectures", Given: running(a, b, node("amd64", a), node("arm64", b)), Want: passes},
 		{Name: "another repository, and no nodes to ask", Given: running(mirrored, b), Want: passes},
-		{Name: "another repository, and another image", Given: running(mirrored, b, node("amd64", mirrored), node("amd64", b)), Want: warns},
+		{
+			Name:  "another repository, and another image",
+			Given: running(mirrored, b, node("amd64", mirrored), node("amd64", b)),
+			Want:  warns,
+		},
 	})
 }

@@ -100,10 +100,11 @@ func resizes(version, before *evidence.Manifest) (resized []string) {
 		if replicas := nested.Value(of.Objects.Body(ref), "spec", "replicas"); replicas != nil {
 			return fmt.Sprint(replicas)
 		}
-		return "an undeclared size"
+		return "an unset number of replicas"
 	}
 	for _, ref := range version.Objects.Refs() {
-		if from, to := size(before, ref), size(version, ref); before.Objects[ref] != nil && from != to {
+		from, to := size(before, ref), size(version, ref)
+		if before.Objects[ref] != nil && from != to {
 			resized = append(resized, fmt.Sprintf("%s from %s to %s", ref, from, to))
 		}
 	}

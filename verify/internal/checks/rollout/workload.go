@@ -83,7 +83,7 @@ func (j *judgement) readWorkload(ref evidence.Ref, live *evidence.LiveObject) *w
 		err = readAs(w, readJob)
 	}
 	if err != nil {
-		j.add(finding.Unreadable.New("%s could not be read as its kind", ref).WithDetails(err.Error()))
+		j.add(finding.Unreadable.New("%s could not be parsed as a valid object of its kind", ref).WithDetails(err.Error()))
 		return nil
 	}
 	return w

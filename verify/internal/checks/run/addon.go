@@ -30,14 +30,14 @@ func (c comparison) keptConfiguration(s subject) *finding.Draft {
 	case m.Outdated:
 		d = finding.ConfigurationUndeclared.New(
 			"configuration_values seems to have been deleted from %s, but the old values are still in force", s.Address).
-			WithNotes("The apply may have had inputs that set them. " + nameTheInputs)
+			WithNotes("The apply may have had inputs that set them. " + passAllInputs)
 	case inputsKnown:
-		d = finding.ConfigurationUndeclared.New("%s sets no configuration_values, but the add-on has some", s.Address)
+		d = finding.ConfigurationUndeclared.New("%s sets no configuration_values, but the add-on still has values set", s.Address)
 	default:
 		return nil
 	}
 	d.WithRemedy(`Terraform's plan will not show this. Declare the values to keep them, or set configuration_values = "{}" `+
 		"to go back to the defaults. Then apply:", remedy.Apply(c.Terraform()))
 	d.Location = cmp.Or(m.Location, s.Block)
-	return s.place(d)
+	return s.attribute(d)
 }

@@ -23,11 +23,11 @@ type comparison struct {
 
 func newComparison(in checks.Input) comparison {
 	c := comparison{Input: in, config: in.Configuration}
-	for _, declared := range c.config.All() {
-		c.subjects = append(c.subjects, c.subjectOf(declared))
+	for _, configured := range c.config.All() {
+		c.subjects = append(c.subjects, c.subjectOf(configured))
 	}
-	for _, declared := range c.config.Others {
-		c.subjects = append(c.subjects, c.otherSubject(declared))
+	for _, configured := range c.config.Others {
+		c.subjects = append(c.subjects, c.otherSubject(configured))
 	}
 	return c
 }
@@ -57,9 +57,9 @@ func (c comparison) judge() []*finding.Draft {
 	}
 	var drafts []*finding.Draft
 	for _, s := range c.subjects {
-		drafts = append(drafts, c.judgeDeclared(s), c.keptConfiguration(s), c.unsent(s), c.ignoredUnknowns(s))
+		drafts = append(drafts, c.judgeResource(s), c.keptConfiguration(s), c.unsent(s), c.ignoredUnknowns(s))
 	}
-	return finding.List(append(drafts, c.judgeLeftOut(c.config.Gaps, "the root"), c.reverted())...)
+	return finding.List(append(drafts, c.judgeUnevaluated(c.config.Gaps, "the root"), c.reverted())...)
 }
 
 // wrongRoot reports a --dir that is not the Terraform root of this state, or returns nil. A recorded apply does not
@@ -81,12 +81,12 @@ func (c comparison) wrongRoot() *finding.Draft {
 
 // tally counts the values that match state, the values that could not be compared, and the releases and other resources
 // in which anything was compared.
-type tally struct{ values, leftOut, releases, resources int }
+type tally struct{ values, notCompared, releases, resources int }
 
 func (c comparison) count() tally {
-	t := tally{leftOut: len(c.config.Gaps)}
+	t := tally{notCompared: len(c.config.Gaps)}
 	for _, s := range c.subjects {
-		t.leftOut += len(s.Unevaluated) + len(s.differing)
+		t.notCompared += len(s.Unevaluated) + len(s.differing)
 		switch {
 		case s.Compared == 0:
 			continue
@@ -105,37 +105,39 @@ func (t tally) String() string {
 	if t.releases+t.resources > 0 {
 		text += " in " + prose.Units(t.releases, t.resources)
 	}
-	if t.leftOut > 0 {
-		text += fmt.Sprintf("; %d more could not be compared", t.leftOut)
+	if t.notCompared > 0 {
+		text += fmt.Sprintf("; %d more could not be compared", t.notCompared)
 	}
 	return text
 }
 
 // provenByState returns the finding for a commit that has no run or record, and whose comparison with state found no
 // problem. The finding passes, unless nothing at all could be evaluated and no commit is known to have been applied.
-func (c comparison) held() *finding.Draft {
+func (c comparison) provenByState() *finding.Draft {
 	counted := c.count()
-	if counted.values == 0 && counted.leftOut > 0 && !c.Pipeline.Baseline.IsKnown() && !c.Pipeline.AlreadyProven {
+	if counted.values == 0 && counted.notCompared > 0 && !c.Pipeline.Baseline.IsKnown() && !c.Pipeline.AlreadyProven {
 		parts := slices.Clone(c.config.Gaps)
 		for _, s := range c.subjects {
 			parts = append(parts, s.Unevaluated...)
 		}
-		d := finding.ChangeNotProven.New("Nothing that %s deploys could be evaluated, so nothing shows that %s was applied", c.config.Dir, c.commit())
+		d := finding.ChangeNotProven.New("Nothing that %s deploys could be evaluated, so nothing shows that %s was applied",
+			c.config.Dir, c.commit())
 		if len(parts) > 0 {
-			return d.WithDetails(c.reasonsLeftOut()...).WithRemedy(howToProve(parts))
+			return d.WithDetails(c.unevaluatedReasons()...).WithRemedy(howToProve(parts))
 		}
 	}
-	asker := c.commit()
-	if at := slices.IndexFunc(c.subjects, func(s subject) bool { return s.Later != "" }); at >= 0 {
-		asker = evidence.Short(c.subjects[at].Later) + ", which contains " + asker + ","
+	source := c.commit()
+	at := slices.IndexFunc(c.subjects, func(s subject) bool { return s.Later != "" })
+	if at >= 0 {
+		source = evidence.Short(c.subjects[at].Later) + ", which contains " + source + ","
 	} else if c.config.Planned {
-		asker = "the plan of " + asker
+		source = "the plan of " + source
 	}
-	return c.withContext(finding.CommitInState.New("state holds what %s asks for: %s", asker, counted))
+	return c.withContext(finding.CommitInState.New("state holds what %s asks for: %s", source, counted))
 }
 
 // unevaluatedReasons returns the distinct reasons why parts of the configuration could not be evaluated.
-func (c comparison) reasonsLeftOut() []string {
+func (c comparison) unevaluatedReasons() []string {
 	var reasons []string
 	for _, gap := range c.config.Gaps {
 		reasons = append(reasons, gap.Reasons...)
@@ -157,7 +159,7 @@ func (c comparison) withContext(d *finding.Draft) *finding.Draft {
 	}
 	d.WithNotes(c.OlderModuleNotes()...)
 	if problem := c.Pipeline.Problem; problem != nil {
-		d.WithNotes(problem.Summary + ", so no record of an apply was looked for.")
+		d.WithNotes(problem.Summary + ", so rollcall could not look for a record of the apply.")
 	}
 	if c.isApplied() {
 		return d
@@ -172,33 +174,35 @@ func (c comparison) withContext(d *finding.Draft) *finding.Draft {
 			}
 		}
 	}
-	reasons := c.reasonsLeftOut()
+	reasons := c.unevaluatedReasons()
 	if len(reasons) > 0 {
 		d.WithNotes("Not evaluated: " + prose.List(reasons) + ". " + c.sinceBaseline())
 	}
 	if len(variables) > 0 {
 		d.WithNotes("State differs in values that depend on " + prose.List(distinct(variables)) +
-			", which the apply may have had other inputs for. " + c.sinceBaseline())
+			". The apply may have been given other inputs than rollcall. " + c.sinceBaseline())
 	}
 	if len(ignored) > 0 {
-		d.WithNotes("State differs in what ignore_changes covers, in " + prose.List(distinct(ignored)) + ".")
+		d.WithNotes("State differs in arguments that ignore_changes covers, in " + prose.List(distinct(ignored)) + ".")
 	}
 	return d
 }
 
 // sinceBaseline says why the parts that could not be compared do not affect the verdict.
 func (c comparison) sinceBaseline() string {
-	switch baseline := c.Pipeline.Baseline; {
+	baseline := c.Pipeline.Baseline
+	switch {
 	case c.Pipeline.AlreadyProven:
 		return "An earlier verification has proved this commit."
 	case baseline.Applied != "":
-		return "Those parts are new, or as they were at " + evidence.Short(baseline.Applied) + ", which was applied."
+		return "Those parts are new, or unchanged since " + evidence.Short(baseline.Applied) + ", which was applied."
 	case baseline.Commit == "":
-		return "Those parts are as they were first written."
+		return "Those parts have not changed since they were added."
 	case baseline.Proven:
-		return "Those parts are new, or as they were at " + evidence.Short(baseline.Commit) + ", which is proven."
+		return "Those parts are new, or unchanged since " + evidence.Short(baseline.Commit) + ", which is proven."
 	default:
-		return "Those parts are new, or as they were at " + evidence.Short(baseline.Commit) + ". No earlier commit is known to be proven."
+		return "Those parts are new, or unchanged since " + evidence.Short(baseline.Commit) +
+			". No earlier commit is known to be proven."
 	}
 }
 

@@ -78,7 +78,9 @@ func TestStateAgainstTheCommit(t *testing.T) {
 		Given: withState(both(differs(evidence.FromCommit, et.Earlier), func(w *et.World, d *evidence.ConfiguredResource) {
 			w.Configuration.OpenTofu, w.Configuration.Vars = true, []string{"image-tag"}
 			d.Unevaluated = []evidence.Unevaluated{{Needs: evidence.NeedsRecord}}
-			d.Mismatches = append(d.Mismatches, evidence.Mismatch{Field: valueAt("size"), InputSource: evidence.MayBeOverridden, Variables: []string{"size"}})
+			d.Mismatches = append(d.Mismatches, evidence.Mismatch{
+				Field: valueAt("size"), InputSource: evidence.MayBeOverridden, Variables: []string{"size"},
+			})
 		})),
 		Want: expect.Findings{expect.Fail("commit-not-applied").
 			Command(`tofu apply -var image-tag="${TF_VAR_image_tag:?}" -var size="${TF_VAR_size:?}"`)},
@@ -111,9 +113,11 @@ func TestStateAgainstTheCommit(t *testing.T) {
 		Given: withState(func(w *et.World, _ *evidence.ConfiguredResource) { w.Configuration.Unrelated = true }),
 		Want:  expect.Findings{expect.Unknown("change-not-proven").Says("--dir")},
 	}, {
-		Name:  "the directory is another root, whatever the pipeline says",
-		Given: withState(both(record(evidence.ApplySucceeded), func(w *et.World, _ *evidence.ConfiguredResource) { w.Configuration.Empty = true })),
-		Want:  expect.Findings{expect.Unknown("change-not-proven").Says("--dir")},
+		Name: "the directory is another root, whatever the pipeline says",
+		Given: withState(both(record(evidence.ApplySucceeded), func(w *et.World, _ *evidence.ConfiguredResource) {
+			w.Configuration.Empty = true
+		})),
+		Want: expect.Findings{expect.Unknown("change-not-proven").Says("--dir")},
 	}, {
 		Name: "the configuration cannot be evaluated",
 		Given: withState(func(w *et.World, _ *evidence.ConfiguredResource) {
@@ -138,9 +142,11 @@ func TestStateAgainstAProvedRun(t *testing.T) {
 		Given: withRun(differs(evidence.Explicit, "")),
 		Want:  expect.Findings{expect.Pass("applied"), expect.Warn("state-differs").At("replicas")},
 	}, {
-		Name:  "the state was replaced by hand after the run",
-		Given: withRun(both(differs(evidence.FromCommit, et.Earlier), func(w *et.World, _ *evidence.ConfiguredResource) { w.Run.StateEdited = true })),
-		Want:  expect.Findings{expect.Pass("applied"), expect.Fail("state-differs")},
+		Name: "the state was replaced by hand after the run",
+		Given: withRun(both(differs(evidence.FromCommit, et.Earlier), func(w *et.World, _ *evidence.ConfiguredResource) {
+			w.Run.StateEdited = true
+		})),
+		Want: expect.Findings{expect.Pass("applied"), expect.Fail("state-differs")},
 	}, {
 		Name:  "the run had a variable of its own",
 		Given: withRun(differs(evidence.MayBeOverridden, "")),
@@ -176,6 +182,6 @@ func TestStateAgainstAProvedRun(t *testing.T) {
 		Name: "the state is not yet the run's",
 		Given: then(et.Earlier, et.Run("run-2", "post_apply_running", et.Commit),
 			func(r *evidence.TerraformRun) { r.ApplyStarted, r.StatePending = true, true }),
-		Want: expect.Findings{expect.Pending("run-in-progress").Says("not yet its own")},
+		Want: expect.Findings{expect.Pending("run-in-progress").Says("does not have the new state yet")},
 	}})
 }

@@ -41,7 +41,7 @@ func inFlight(run *evidence.TerraformRun) *finding.Draft {
 				remedy.Command("rollcall", "verify", "--run", run.ID))
 	}
 	if run.StatePending {
-		return finding.RunInProgress.New("Run %s has applied, but the workspace's state is not yet its own (%s)", run.ID, run.Status).
+		return finding.RunInProgress.New("Run %s has applied, but the workspace does not have the new state yet (%s)", run.ID, run.Status).
 			WithURL(run.URL).WithRemedy(remedy.Wait)
 	}
 	return finding.RunInProgress.New("Run %s has not finished (%s)", run.ID, run.Status).

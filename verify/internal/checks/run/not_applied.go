@@ -60,7 +60,7 @@ func notApplied(in checks.Input, converged *evidence.TerraformRun) *finding.Draf
 		return stopped(in, tried).WithDetails(workspacePosition(converged))
 	case converged == nil:
 		return finding.RunNotStarted.New("No run has applied %s, or anything else", commit).
-			WithRemedy("Start the workspace's first run by hand; until then, pushes start none.").
+			WithRemedy("Start the workspace's first run by hand. Until then, pushes do not start runs.").
 			WithURL(in.Run.Workspace.URL())
 	case converged.Source == nil || converged.Source.Proof != evidence.ByVCS:
 		return otherConfiguration(in, converged)
@@ -80,33 +80,34 @@ func workspacePosition(converged *evidence.TerraformRun) string {
 // triggers will never start a run for from a commit whose run is only late.
 func notStarted(in checks.Input, converged *evidence.TerraformRun) *finding.Draft {
 	workspace, source := in.Run.Workspace, converged.Source
-	ours, theirs := evidence.Short(in.Branch.Commit), evidence.Short(source.Commit)
+	commit, workspaceCommit := evidence.Short(in.Branch.Commit), evidence.Short(source.Commit)
 	switch {
 	case workspace.TagsRegex != "" && in.Branch.Tag == "":
 		return finding.RunNotTriggered.New(
-			"The workspace is at %s, and runs only for tags; none that matches %s contains %s",
-			theirs, workspace.TagsRegex, ours).
+			"The workspace is at %s, and runs only for tags; no tag that matches %s contains %s",
+			workspaceCommit, workspace.TagsRegex, commit).
 			WithRemedy("Tag the commit and push the tag.")
 	case !source.Diverged && !slices.ContainsFunc(source.Differing, workspace.Triggers):
 		return finding.RunNotTriggered.New(
-			"The workspace is at %s, and %s starts no run because its changes are outside the trigger paths", theirs, ours).
+			"The workspace is at %s, and %s starts no run because its changes are outside the trigger paths", workspaceCommit, commit).
 			WithDetails(prose.List(in.Run.Watched.Filter(source.Differing))).
 			WithRemedy("Add those paths to the workspace's triggers. " + pushAgain(in))
 	}
-	if refresh := in.FindRun(func(run *evidence.TerraformRun) bool { return run.RefreshOnly && checks.HasCommit(run) }); refresh != nil {
+	refresh := in.FindRun(func(run *evidence.TerraformRun) bool { return run.RefreshOnly && checks.HasCommit(run) })
+	if refresh != nil {
 		return finding.RunNotStarted.New("The workspace is at %s (%s); run %s of %s only refreshed the state",
-			theirs, converged.ID, refresh.ID, ours).
+			workspaceCommit, converged.ID, refresh.ID, commit).
 			WithRemedy("Start a full run:", remedy.Apply(in.Terraform()))
 	}
 	return finding.RunNotStarted.New("The workspace is at %s (%s), and no run for %s has appeared",
-		theirs, converged.ID, ours).
-		WithRemedy("If none appears, the VCS webhook was lost. " + pushAgain(in))
+		workspaceCommit, converged.ID, commit).
+		WithRemedy("If no run appears, the VCS webhook was lost. " + pushAgain(in))
 }
 
 // pushAgain returns the remedy for a commit that the workspace has not fetched. It asks for a new commit, because HCP
 // Terraform ignores a second webhook for the same commit.
 func pushAgain(in checks.Input) string {
-	return "Push a commit to " + in.Branch.Name + " that touches a file which starts runs. " +
+	return "Push a commit to " + in.Branch.Name + " that changes a file in the workspace's trigger paths. " +
 		"A run started by hand would apply the configuration that the workspace already has."
 }
 
@@ -123,8 +124,7 @@ func otherConfiguration(in checks.Input, run *evidence.TerraformRun) *finding.Dr
 	case source == nil || source.Proof == evidence.NoProof:
 		d = finding.CommitUnproven.New(
 			"Run %s records no commit, and its configuration could not be downloaded to compare with %s", run.ID, commit).
-			WithRemedy("Give the token the right to download configuration versions, " +
-				"or " + orRecord)
+			WithRemedy("Give the HCP Terraform token permission to download configuration versions, or " + orRecord)
 	case source.Unmerged:
 		d = finding.ConfigurationDiffers.New("Run %s applied %s, which comes after %s but was never merged into %s",
 			run.ID, evidence.Short(source.Commit), commit, in.Branch.Name).

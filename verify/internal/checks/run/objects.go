@@ -88,8 +88,8 @@ func (s subject) describeObject(d *finding.Draft, all mismatches) *finding.Draft
 	if s.unit != nil && s.Object.Configured != nil {
 		if ref, object := s.unit.SoleObject(); object != nil {
 			d.Ref = ref
-			asked, held := drift.Comparable(ref, s.Object.Configured), drift.Comparable(ref, s.Object.InState)
-			differences = slices.DeleteFunc(drift.Objects(asked, held, s.unit.Live[ref].Schema), drift.Difference.OnlyDefaults)
+			configured, inState := drift.Comparable(ref, s.Object.Configured), drift.Comparable(ref, s.Object.InState)
+			differences = slices.DeleteFunc(drift.Objects(configured, inState, s.unit.Live[ref].Schema), drift.Difference.OnlyDefaults)
 		}
 	}
 	shown := make([]bool, len(differences))

@@ -45,7 +45,13 @@ func TestWhatProvesACommit(t *testing.T) {
 	}{
 		{"is what state has", nothing, expect.Findings{inState}, expect.Findings{inState}, expect.Findings{recorded}},
 		{"differs whatever the inputs", differs(evidence.FromCommit, ""), failed, failed, failed},
-		{"is an earlier commit's", differs(evidence.MayBeOverridden, et.Earlier), failed, failed, expect.Findings{recorded, expect.Warn("state-differs")}},
+		{
+			"is an earlier commit's",
+			differs(evidence.MayBeOverridden, et.Earlier),
+			failed,
+			failed,
+			expect.Findings{recorded, expect.Warn("state-differs")},
+		},
 		{
 			"may be overridden", differs(evidence.MayBeOverridden, ""),
 			expect.Findings{unproven.Says("var.replicas", "--var-file", "--apply-result")}, counted, countedBesideRecord,
@@ -56,19 +62,35 @@ func TestWhatProvesACommit(t *testing.T) {
 		},
 		{
 			"is unknown as it was", leftOut(evidence.Unevaluated{Needs: evidence.NeedsVariable}),
-			expect.Findings{inState.Says("var.token has no value")}, expect.Findings{inState.Says("aaaaaaa, which is proven")}, countedBesideRecord,
+			expect.Findings{inState.Says("var.token has no value")},
+			expect.Findings{inState.Says("aaaaaaa, which is proven")},
+			countedBesideRecord,
 		},
 		{"is unknown and new", leftOut(evidence.Unevaluated{Changed: true, Added: true}), counted, counted, countedBesideRecord},
 		{
 			"is unknown and has changed", leftOut(evidence.Unevaluated{Needs: evidence.NeedsVariable, Changed: true}),
 			expect.Findings{unproven.Says("give token with --var", "--apply-result")}, expect.Findings{unproven}, countedBesideRecord,
 		},
-		{"is not valid", leftOut(evidence.Unevaluated{Needs: evidence.NeedsFix}), expect.Findings{unproven.Says("refuse")}, counted, countedBesideRecord},
+		{
+			"is not valid",
+			leftOut(evidence.Unevaluated{Needs: evidence.NeedsFix}),
+			expect.Findings{unproven.Says("refuse")},
+			counted,
+			countedBesideRecord,
+		},
 	} {
 		rows = append(rows,
 			expect.Row{Name: "a part " + part.name, Given: withState(part.given), Want: part.alone},
-			expect.Row{Name: "after a proven commit, a part " + part.name, Given: withState(both(part.given, provenBaseline)), Want: part.afterProven},
-			expect.Row{Name: "with a record, a part " + part.name, Given: withState(both(part.given, record(evidence.ApplySucceeded))), Want: part.withRecord},
+			expect.Row{
+				Name:  "after a proven commit, a part " + part.name,
+				Given: withState(both(part.given, provenBaseline)),
+				Want:  part.afterProven,
+			},
+			expect.Row{
+				Name:  "with a record, a part " + part.name,
+				Given: withState(both(part.given, record(evidence.ApplySucceeded))),
+				Want:  part.withRecord,
+			},
 		)
 	}
 	expect.Check(t, "run", rows)
@@ -115,7 +137,7 @@ func TestWhatThePipelineSays(t *testing.T) {
 	}, {
 		Name:  "a job that posts nothing may not read statuses",
 		Given: withState(unreadable(false)),
-		Want:  expect.Findings{expect.Pass("commit-in-state").Says("no record")},
+		Want:  expect.Findings{expect.Pass("commit-in-state").Says("could not look for a record")},
 	}, {
 		Name:  "only a run's message names the commit, and state holds it",
 		Given: withRun(claimed),
@@ -134,9 +156,10 @@ func TestWhatThePipelineSays(t *testing.T) {
 		Want: expect.Findings{expect.Fail("change-not-seen").On("apps/web").Says("revision")},
 	}, {
 		Name: "nothing could be evaluated",
-		Given: withState(both(leftOut(evidence.Unevaluated{Needs: evidence.NeedsModules}), func(_ *et.World, d *evidence.ConfiguredResource) {
-			d.Compared = 0
-		})),
+		Given: withState(both(leftOut(evidence.Unevaluated{Needs: evidence.NeedsModules}),
+			func(_ *et.World, d *evidence.ConfiguredResource) {
+				d.Compared = 0
+			})),
 		Want: expect.Findings{expect.Unknown("change-not-proven").Says("the access that `init` has")},
 	}})
 }

@@ -16,33 +16,34 @@ import (
 
 // Check looks for one of the three proofs. It compares state with the commit even when a run or a record is the proof.
 func Check(in checks.Input) []*finding.Draft {
-	c, against := newComparison(in), againstTheApply(in)
+	c, pipelineFault := newComparison(in), judgePipeline(in)
 	switch {
 	case in.Run.Problem != nil:
-		return finding.List(finding.FromProblem(in.Run.Problem), against)
+		return finding.List(finding.FromProblem(in.Run.Problem), pipelineFault)
 	case in.Run.Skipped == "":
-		return withRuns(c, against)
-	case against != nil:
-		return append(finding.List(against), leftUnapplied(c, against)...)
+		return withRuns(c, pipelineFault)
+	case pipelineFault != nil:
+		return append(finding.List(pipelineFault), leftUnapplied(c, pipelineFault)...)
 	}
 	return withoutRuns(c)
 }
 
 // withRuns judges a commit that HCP Terraform deploys. pipelineFault is the result of judgePipeline, and may be nil.
-func withRuns(c comparison, against *finding.Draft) []*finding.Draft {
+func withRuns(c comparison, pipelineFault *finding.Draft) []*finding.Draft {
 	run, outside := judgeRuns(c.Input), outsideTriggers(c.Run)
 	for _, d := range finding.List(run, outside) {
 		d.On(c.Run.Workspace.Organization + "/" + c.Run.Workspace.Name)
 	}
 	switch {
-	case against != nil && run.Verdict != finding.Fail:
-		return append(finding.List(against, outside), leftUnapplied(c, against)...)
+	case pipelineFault != nil && run.Verdict != finding.Fail:
+		return append(finding.List(pipelineFault, outside), leftUnapplied(c, pipelineFault)...)
 	case run.Verdict == finding.Pass:
 		c.run = c.ConvergedRun().Source
 		return append(finding.List(c.withContext(run), outside), c.judge()...)
 	case run.Is(finding.CommitClaimed), run.Is(finding.CommitUnproven) && c.isRecorded():
 		// The run cannot be tied to the commit, but the pipeline's record or the state may still prove the apply.
-		if drafts := withoutRuns(c); drafts[0].Is(finding.ApplyRecorded, finding.CommitInState) {
+		drafts := withoutRuns(c)
+		if drafts[0].Is(finding.ApplyRecorded, finding.CommitInState) {
 			drafts[0].URL = run.URL
 			return finding.List(append(drafts, outside)...)
 		}
@@ -60,7 +61,7 @@ func withoutRuns(c comparison) []*finding.Draft {
 	case c.isRecorded() && c.config.Skipped == "":
 		return append(finding.List(c.recorded()), drafts...)
 	case c.config.Compared():
-		return append(finding.List(c.held()), drafts...)
+		return append(finding.List(c.provenByState()), drafts...)
 	case c.config.Skipped != "" && c.State.WasRead():
 		return finding.List(finding.NotChecked.New("state was not compared with a commit, because %s", c.config.Skipped))
 	}
@@ -93,7 +94,7 @@ func outsideTriggers(run evidence.Run) *finding.Draft {
 	if len(outside) == 0 {
 		return nil
 	}
-	return finding.OutsideTriggers.New("Changes to %s start no run, although the configuration uses them",
+	return finding.OutsideTriggers.New("Changes to %s do not start a run, although the configuration uses them",
 		prose.List(outside)).
 		WithRemedy("Add them to the workspace's trigger paths, under Settings, Version Control.")
 }
@@ -109,18 +110,18 @@ func judgeRuns(in checks.Input) *finding.Draft {
 		}
 		return d
 	}
-	if asked := in.Run.Asked; asked != nil {
+	if requested := in.Run.Asked; requested != nil {
 		switch {
-		case !asked.Whole() || unsuccessful(asked):
-			return stopped(in, asked)
-		case !asked.Finished():
-			return inFlight(asked)
-		case !upToDate(in, asked):
-			return otherConfiguration(in, asked)
+		case !requested.Whole() || unsuccessful(requested):
+			return stopped(in, requested)
+		case !requested.Finished():
+			return inFlight(requested)
+		case !upToDate(in, requested):
+			return otherConfiguration(in, requested)
 		}
 	}
 	// last is the converged run, unless a newer run has undone some of what that run applied.
-	last := in.FindRun(func(run *evidence.TerraformRun) bool { return run == converged || spoils(in, run) })
+	last := in.FindRun(func(run *evidence.TerraformRun) bool { return run == converged || undoesCommit(in, run) })
 	if converged != nil && last == converged && upToDate(in, converged) {
 		return applied(in, converged)
 	}
@@ -159,23 +160,23 @@ func upToDate(in checks.Input, run *evidence.TerraformRun) bool {
 
 // undoesCommit reports whether a finished run left resources in a state that the commit does not ask for: it destroyed
 // them, failed part-way, or applied another configuration.
-func spoils(in checks.Input, run *evidence.TerraformRun) bool {
+func undoesCommit(in checks.Input, run *evidence.TerraformRun) bool {
 	return run.Wrote() && run.Finished() && (run.Destroy || !run.Succeeded() || !upToDate(in, run))
 }
 
 // mayApplyCommit reports whether an unfinished run may still apply the commit, and so is worth waiting for.
 func mayApplyCommit(in checks.Input, run *evidence.TerraformRun) bool {
 	// A saved plan waits outside the queue, and may never be applied.
-	shelved := run.SavedPlan && !run.Wrote() && !checks.HasCommit(run)
+	unappliedSavedPlan := run.SavedPlan && !run.Wrote() && !checks.HasCommit(run)
 	ofOtherCommit := run.Commit != "" && !upToDate(in, run)
-	return !run.Finished() && run.Whole() && !shelved && !ofOtherCommit
+	return !run.Finished() && run.Whole() && !unappliedSavedPlan && !ofOtherCommit
 }
 
 // applied returns the finding for a successful run that is up to date. It passes, unless only the run's message ties
 // the run to the commit.
 func applied(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 	source := run.Source
-	ours, theirs := evidence.Short(in.Branch.Commit), evidence.Short(source.Commit)
+	commit, runCommit := evidence.Short(in.Branch.Commit), evidence.Short(source.Commit)
 	did := "applied"
 	if run.Status == "planned_and_finished" {
 		did = "found nothing to change for"
@@ -185,20 +186,20 @@ func applied(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 	case source.Proof == evidence.ByMessage:
 		d = finding.CommitClaimed.New(
 			"Run %s says in its message that it applied %s, but its configuration could not be read to prove that",
-			run.ID, theirs).
-			WithRemedy("Give the token the right to download the workspace's configuration versions, or " + orRecord)
+			run.ID, runCommit).
+			WithRemedy("Give the HCP Terraform token permission to download configuration versions, or " + orRecord)
 	case !source.Contains:
-		d = finding.RunNotNeeded.New("%s changes nothing that the workspace uses; %s %s %s", ours, run.ID, did, theirs)
+		d = finding.RunNotNeeded.New("%s changes nothing that the workspace uses; %s %s %s", commit, run.ID, did, runCommit)
 	case source.Commit != in.Branch.Commit:
-		d = finding.Applied.New("%s %s %s, which contains %s, %s", run.ID, did, theirs, ours, in.Ago(run.At))
+		d = finding.Applied.New("%s %s %s, which contains %s, %s", run.ID, did, runCommit, commit, in.Ago(run.At))
 	default:
-		d = finding.Applied.New("%s %s %s, %s", run.ID, did, ours, in.Ago(run.At))
+		d = finding.Applied.New("%s %s %s, %s", run.ID, did, commit, in.Ago(run.At))
 	}
 	if source.Proof == evidence.ByContent {
 		d.Summary += " (proved by its uploaded files)"
 	}
 	if len(source.Noted) > 0 {
-		d.WithNotes("The run's upload also holds files that are not as git has them: " + prose.List(source.Noted) + ".")
+		d.WithNotes("The run's upload also contains files that differ from git: " + prose.List(source.Noted) + ".")
 	}
 	return d.WithURL(run.URL)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/expect"
 )
 
-// earlier is a run that applied the commit before ours.
+// earlier is a run that applied the commit before the one under test.
 func earlier() *evidence.TerraformRun { return et.Run("run-1", "applied", et.Earlier) }
 
 // then puts a newer run after a run that applied the given commit.

@@ -42,13 +42,13 @@ func operatorProgress(in checks.Input, w *workload) *finding.Draft {
 	old := slices.Concat(w.old, w.heldBack)
 	last, busy := lastActivity(rolledTogether(in, w))
 	if busy || w.now.Sub(last) < operatorDeadline {
-		return waiting(w, fmt.Sprintf("An operator is rolling %s, which has %s on an old template",
+		return stillRollingOut(w, fmt.Sprintf("An operator is rolling %s, which has %s on an old template",
 			w.ref, prose.Count(len(old), "pod")))
 	}
 	return finding.RestartNeeded.New("%s has %s on an old template, and its operator has replaced none for %s",
 		w.ref, prose.Count(len(old), "pod"), prose.Duration(w.now.Sub(last))).
 		WithDetails(w.ages(old)).
-		WithRemedy("Check that the operator is running and is not paused, and read its log for what it waits on.")
+		WithRemedy("Check that the operator is running and is not paused, and read its log to see what it is waiting for.")
 }
 
 // rolledTogether returns the workload, and the other workloads that its operator may update before it.

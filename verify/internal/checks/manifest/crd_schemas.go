@@ -22,9 +22,9 @@ func servedVersions(crd map[string]any) map[string]map[string]any {
 	return schemas
 }
 
-// missingFrom names the versions and fields that the CRD has defines, and the CRD other lacks.
-func gaps(has, other map[string]any) []string {
-	wanted, served := servedVersions(has), servedVersions(other)
+// missingFrom names the versions and fields that crd defines and other lacks.
+func missingFrom(crd, other map[string]any) []string {
+	wanted, served := servedVersions(crd), servedVersions(other)
 	var found []string
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		schema, isServed := served[name]
@@ -48,7 +48,8 @@ func prunedFields(at string, want, have map[string]any) []string {
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		// The API server keeps these whether or not a schema has them.
 		implicit := at == "" && slices.Contains([]string{"apiVersion", "kind", "metadata"}, name)
-		switch known := nested.Map(have, "properties", name); {
+		known := nested.Map(have, "properties", name)
+		switch {
 		case implicit:
 		case known != nil:
 			pruned = append(pruned, prunedFields(at+"."+name, nested.Map(properties, name), known)...)
@@ -57,7 +58,8 @@ func prunedFields(at string, want, have map[string]any) []string {
 		}
 	}
 	for _, each := range []string{"items", "additionalProperties"} {
-		if wanted, known := nested.Map(want, each), nested.Map(have, each); wanted != nil && known != nil {
+		wanted, known := nested.Map(want, each), nested.Map(have, each)
+		if wanted != nil && known != nil {
 			pruned = append(pruned, prunedFields(at+"[*]", wanted, known)...)
 		}
 	}

@@ -181,8 +181,8 @@ func TestTheWorkloadsOfACustomResource(t *testing.T) {
 		Given: justWritten(read("{}", evidence.Found(&evidence.Dependents{}))),
 		Want:  expect.Findings{expect.Pending("object-not-ready")},
 	}, {
-		Name: "we may not list workloads", Given: read("{phase: Up}", evidence.Found(&evidence.Dependents{Partial: true})),
-		Want: expect.Findings{expect.Pass("rolled-out").Says("not verified", "may not read all that it could own")},
+		Name: "no permission to list workloads", Given: read("{phase: Up}", evidence.Found(&evidence.Dependents{Partial: true})),
+		Want: expect.Findings{expect.Pass("rolled-out").Says("not verified", "lacks permission to list some kinds of workload")},
 	}, {
 		Name:  "listing them failed",
 		Given: read(ready, evidence.Fetched[*evidence.Dependents]{Problem: &evidence.Problem{Summary: "503"}}),
@@ -316,9 +316,9 @@ func TestFlagger(t *testing.T) {
 		{
 			Name:  "there is no primary yet",
 			Given: then(serving(first, "{}"), func(_ *et.World, canary *evidence.Canary) { canary.Primary = nil }),
-			Want:  pending("has not yet made the primary"),
+			Want:  pending("has not yet created the primary"),
 		},
-		{Name: "promoted, and we may not read Canaries", Given: then(serving(second, "{}"), forbidden), Want: passes},
+		{Name: "promoted, with no permission to read Canaries", Given: then(serving(second, "{}"), forbidden), Want: passes},
 		{Name: "not promoted, likewise", Given: then(serving(first, "{}"), forbidden), Want: unpromoted},
 		{Name: "changed configuration was copied", Given: configCopied(et.Edited), Want: passes},
 		{Name: "changed configuration was not", Given: configCopied(et.Installed), Want: pending("changed level")},

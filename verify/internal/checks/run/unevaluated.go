@@ -25,7 +25,7 @@ func (c comparison) needsProof(part evidence.Unevaluated) bool {
 
 // judgeUnevaluated reports the parts that cannot be evaluated and need a proof, or returns nil. whole is the name to
 // use when an entire resource or root cannot be evaluated, such as "this release".
-func (c comparison) judgeLeftOut(parts []evidence.Unevaluated, whole string) *finding.Draft {
+func (c comparison) judgeUnevaluated(parts []evidence.Unevaluated, whole string) *finding.Draft {
 	parts = slices.DeleteFunc(slices.Clone(parts), func(part evidence.Unevaluated) bool { return !c.needsProof(part) })
 	if len(parts) == 0 {
 		return nil
@@ -40,9 +40,11 @@ func (c comparison) judgeLeftOut(parts []evidence.Unevaluated, whole string) *fi
 			names, details = append(names, name), append(details, fmt.Sprintf("%s: %s", name, prose.List(each.Reasons)))
 		}
 	}
-	d := finding.ChangeNotProven.New("%s changed %s, and state cannot show whether that was applied", c.changer(), prose.List(distinct(names)))
+	d := finding.ChangeNotProven.New("%s changed %s, and state cannot show whether that was applied",
+		c.changingCommit(), prose.List(distinct(names)))
 	if !parts[0].Changed {
-		d = finding.ChangeNotProven.New("Nothing shows that %s was applied, since %s cannot be evaluated", c.commit(), prose.List(distinct(names)))
+		d = finding.ChangeNotProven.New("Nothing shows that %s was applied, since %s cannot be evaluated",
+			c.commit(), prose.List(distinct(names)))
 	}
 	d.Location = parts[0].Location
 	return d.WithDetails(distinct(details)...).WithRemedy(howToProve(parts))
@@ -50,7 +52,7 @@ func (c comparison) judgeLeftOut(parts []evidence.Unevaluated, whole string) *fi
 
 // changingCommit returns the subject of a sentence about a change: "Commit abc1234", or "A commit since def5678" if
 // several commits have landed since the baseline.
-func (c comparison) changer() string {
+func (c comparison) changingCommit() string {
 	if baseline := c.Pipeline.Baseline; baseline.Distance > 1 && baseline.Commit != "" {
 		return "A commit since " + evidence.Short(baseline.Commit)
 	}
@@ -63,13 +65,14 @@ func howToProve(parts []evidence.Unevaluated) string {
 	needs := parts[0].Needs
 	var variables []string
 	for _, part := range parts {
-		if variables = append(variables, part.Variables...); part.Needs != needs && needs != evidence.NeedsFix {
+		variables = append(variables, part.Variables...)
+		if part.Needs != needs && needs != evidence.NeedsFix {
 			needs = evidence.NeedsRecord
 		}
 	}
 	switch needs {
 	case evidence.NeedsFix:
-		return "Terraform may refuse this too: check that with a plan, and fix it. If it applies, " + orRecord
+		return "Terraform may refuse this too. Run a plan to check, and fix any error. If Terraform does apply it, " + orRecord
 	case evidence.NeedsVariable:
 		return "To prove it, give " + prose.List(distinct(variables)) + " with --var or --var-file, or " + orRecord
 	case evidence.NeedsVarFile:
@@ -96,7 +99,7 @@ func (c comparison) unsent(s subject) *finding.Draft {
 	d := code.New("Commit %s changed %s of %s but not its revision, so Terraform does not send it",
 		evidence.Short(first.Commit), first.Argument, s.Address)
 	d.Location = first.Location
-	return s.place(d.WithRemedy("Raise the revision or version that goes with " + first.Argument + ", and apply."))
+	return s.attribute(d.WithRemedy("Increase the revision or version argument that goes with " + first.Argument + ", and apply."))
 }
 
 // ignoredUnknowns warns about changes that cannot be evaluated, and that Terraform will not apply because of
@@ -111,6 +114,7 @@ func (c comparison) ignoredUnknowns(s subject) *finding.Draft {
 	if len(names) == 0 {
 		return nil
 	}
-	return s.place(finding.ChangeHadNoEffect.New("%s changed %s, but ignore_changes keeps Terraform from applying that", c.changer(), prose.List(distinct(names))).
+	return s.attribute(finding.ChangeHadNoEffect.New("%s changed %s, but ignore_changes keeps Terraform from applying that",
+		c.changingCommit(), prose.List(distinct(names))).
 		WithRemedy("Take the argument out of ignore_changes in the lifecycle block, and apply."))
 }

@@ -10,16 +10,16 @@ import (
 
 // unusedValues warns about values that the commit set and that change no object. It shows their keys and never their
 // contents: a secret under a mistyped key reaches no Secret, so nothing would mark it for redaction.
-func idleValues(in checks.Input, release *evidence.Release) *finding.Draft {
-	declared := release.Configured
-	if declared == nil || declared.Effect == nil || len(declared.Effect.UnusedValues) == 0 || declared.Reverted {
+func unusedValues(in checks.Input, release *evidence.Release) *finding.Draft {
+	configured := release.Configured
+	if configured == nil || configured.Effect == nil || len(configured.Effect.UnusedValues) == 0 || configured.Reverted {
 		return nil
 	}
 	var names, reasons []string
 	var location *evidence.Block
-	for _, value := range declared.Effect.UnusedValues {
+	for _, value := range configured.Effect.UnusedValues {
 		names, reasons = append(names, value.Path.String()), append(reasons, releasediff.WhyUnused(value))
-		for _, change := range declared.Changes {
+		for _, change := range configured.Changes {
 			if location == nil && change.Overlaps(evidence.Field{Argument: evidence.ValuesArgument, Path: value.Path}) {
 				location = change.Location
 			}

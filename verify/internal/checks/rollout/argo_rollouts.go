@@ -32,6 +32,6 @@ func argoProgress(ref evidence.Ref, body map[string]any) *finding.Draft {
 
 // isCurrentArgoPod reports whether a pod belongs to an Argo Rollout's current version. Argo keeps the pods of earlier
 // versions for a while after a promotion.
-func ofCurrentArgoStep(rollout map[string]any, pod *corev1.Pod) bool {
+func isCurrentArgoPod(rollout map[string]any, pod *corev1.Pod) bool {
 	return pod.Labels["rollouts-pod-template-hash"] == nested.String(rollout, "status", "currentPodHash")
 }

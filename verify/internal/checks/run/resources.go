@@ -21,23 +21,28 @@ type subject struct {
 	// differing holds the resource's mismatches, except those that a refresh copied from the cluster into state.
 	differing mismatches
 	// namesOnly means that findings name the differing arguments and do not show their values, which may be secrets.
-	byName bool
+	namesOnly bool
 }
 
 // subjectOf pairs a configured release, object or add-on with its counterpart in state.
-func (c comparison) subjectOf(declared *evidence.ConfiguredResource) subject {
-	s := subject{ConfiguredResource: declared, release: c.ReleaseOf(declared), unit: c.ResourceOf(declared), differing: declared.Mismatches}
+func (c comparison) subjectOf(configured *evidence.ConfiguredResource) subject {
+	s := subject{
+		ConfiguredResource: configured,
+		release:            c.ReleaseOf(configured),
+		unit:               c.ResourceOf(configured),
+		differing:          configured.Mismatches,
+	}
 	switch {
 	case s.release != nil:
 		s.unit = s.release.Unit()
-	case declared.Type != "" && declared.Object == nil && len(declared.Mismatches) > 0 && s.unit != nil:
+	case configured.Type != "" && configured.Object == nil && len(configured.Mismatches) > 0 && s.unit != nil:
 		// This is an add-on. Its mismatches quote the commit's values, but its unit holds only the values in state.
 		// Findings get a copy of the unit that holds both, so that secrets are redacted on both sides.
 		inState := s.unit.Inputs
 		s.unit = new(*s.unit)
-		s.unit.Inputs = declared.Inputs
-		s.unit.Inputs.Values = slices.Concat(declared.Inputs.Values, inState.Values)
-		s.unit.Inputs.Sensitive = secrecy.MergeMarks(declared.Inputs.Sensitive, inState.Sensitive)
+		s.unit.Inputs = configured.Inputs
+		s.unit.Inputs.Values = slices.Concat(configured.Inputs.Values, inState.Values)
+		s.unit.Inputs.Sensitive = secrecy.MergeMarks(configured.Inputs.Sensitive, inState.Sensitive)
 	case s.unit != nil:
 		s.differing = c.withoutRefreshed(s)
 	}
@@ -46,39 +51,43 @@ func (c comparison) subjectOf(declared *evidence.ConfiguredResource) subject {
 
 // otherSubject builds the subject for an entry of Configuration.Others, such as a node group or a provider. The entry
 // may also hold further arguments of a release or an object, and is then paired with that unit.
-func (c comparison) otherSubject(declared *evidence.ConfiguredResource) subject {
-	s := subject{ConfiguredResource: declared, unit: c.ResourceOf(declared), differing: declared.Mismatches, byName: true}
-	if at := slices.IndexFunc(c.Releases, func(r *evidence.Release) bool { return r.InState != nil && r.InState.Address == declared.Address }); at >= 0 {
+func (c comparison) otherSubject(configured *evidence.ConfiguredResource) subject {
+	s := subject{ConfiguredResource: configured, unit: c.ResourceOf(configured), differing: configured.Mismatches, namesOnly: true}
+	at := slices.IndexFunc(c.Releases, func(r *evidence.Release) bool {
+		return r.InState != nil && r.InState.Address == configured.Address
+	})
+	if at >= 0 {
 		s.release, s.unit = c.Releases[at], c.Releases[at].Unit()
 	}
 	return s
 }
 
 // judgeResource compares one resource's configuration with state. It returns the most important finding, or nil.
-func (c comparison) judgeDeclared(s subject) *finding.Draft {
+func (c comparison) judgeResource(s subject) *finding.Draft {
 	if change := s.TypeChange; change != nil && c.run == nil {
 		d := finding.CommitNotApplied.New("Commit %s declares this resource as %s, but that was never applied", c.commit(), change.To)
 		if change.Imported {
-			return s.place(d.WithRemedy(c.howToApply(s, nil)...))
+			return s.attribute(d.WithRemedy(c.howToApply(s, nil)...))
 		}
-		return s.place(d.WithDetails(remedy.TypeChangeOutcome(*change) + ".").WithRemedy(remedy.ChangeType(*change)))
+		return s.attribute(d.WithDetails(remedy.TypeChangeOutcome(*change) + ".").WithRemedy(remedy.ChangeType(*change)))
 	}
 	d := c.judgeMismatches(s)
 	if d == nil && s.Tainted && !c.isApplied() {
-		d = finding.CommitNotApplied.New("State marks %s as tainted, so the apply of %s failed on it", s.Address, evidence.Short(s.AskedBy)).
+		d = finding.CommitNotApplied.New("State marks %s as tainted, so the apply of %s failed on it",
+			s.Address, evidence.Short(s.AskedBy)).
 			WithRemedy("Fix the cause, and apply again.", remedy.Apply(c.Terraform()))
 	}
 	if d == nil || !d.Verdict.Blocks() {
-		d = cmp.Or(c.judgeLeftOut(s.Unevaluated, "this "+s.Noun()), d)
+		d = cmp.Or(c.judgeUnevaluated(s.Unevaluated, "this "+s.Noun()), d)
 	}
 	if d == nil {
 		return nil
 	}
-	return s.place(d)
+	return s.attribute(d)
 }
 
 // attribute marks a finding as being about this resource, and gives it the resource's location if it has none.
-func (s subject) place(d *finding.Draft) *finding.Draft {
+func (s subject) attribute(d *finding.Draft) *finding.Draft {
 	if s.unit != nil {
 		return d.About(s.unit)
 	}
@@ -98,33 +107,38 @@ func (all mismatches) where(test func(evidence.Mismatch) bool) mismatches {
 // nil if no difference needs to be reported.
 func (c comparison) judgeMismatches(s subject) *finding.Draft {
 	unapplied := s.differing.where(func(m evidence.Mismatch) bool {
-		return !m.Ignored && !copiedFromCluster(m, s.release) && !isKeptConfiguration(m) && !c.isRunsOwnInput(m)
+		return !m.Ignored && !copiedFromCluster(m, s.release) && !isKeptConfiguration(m) && !c.dependsOnRunVariable(m)
 	})
-	established := unapplied.where(func(m evidence.Mismatch) bool { return m.InputSource == evidence.FromCommit || m.Outdated })
-	if slices.ContainsFunc(established, c.disprovesApply) {
-		return c.notApplied(s, established).WithRemedy(c.howToApply(s, established)...)
-	} else if len(established) > 0 {
-		return c.differsThoughApplied(s, established)
+	certain := unapplied.where(func(m evidence.Mismatch) bool { return m.InputSource == evidence.FromCommit || m.Outdated })
+	if slices.ContainsFunc(certain, c.disprovesApply) {
+		return c.notApplied(s, certain).WithRemedy(c.howToApply(s, certain)...)
+	}
+	if len(certain) > 0 {
+		return c.differsThoughApplied(s, certain)
 	}
 	// The remaining differences could be explained by an input that Terraform had and rollcall was not given.
-	if unproven := unapplied.where(func(m evidence.Mismatch) bool {
+	unproven := unapplied.where(func(m evidence.Mismatch) bool {
 		return !c.isApplied() && !c.Pipeline.AlreadyProven && (m.Changed || !c.Pipeline.Baseline.IsKnown())
-	}); len(unproven) > 0 {
+	})
+	if len(unproven) > 0 {
 		return c.mayBeUnapplied(s, unproven)
 	}
 	// These differences do not affect the proof, but they are worth a warning because the next apply will act on them.
-	if moved := unapplied.where(func(m evidence.Mismatch) bool {
+	changedSinceApply := unapplied.where(func(m evidence.Mismatch) bool {
 		return m.FromState || c.run != nil && m.InputSource == evidence.Explicit
-	}); len(moved) > 0 {
-		return c.differsThoughApplied(s, moved)
+	})
+	if len(changedSinceApply) > 0 {
+		return c.differsThoughApplied(s, changedSinceApply)
 	}
 	return nil
 }
 
 // dependsOnRunVariable reports whether a value depends on a variable that was passed to the proving run alone, as with
 // -var.
-func (c comparison) isRunsOwnInput(m evidence.Mismatch) bool {
-	return c.run != nil && slices.ContainsFunc(m.Variables, func(name string) bool { return slices.Contains(c.ConvergedRun().Variables, name) })
+func (c comparison) dependsOnRunVariable(m evidence.Mismatch) bool {
+	return c.run != nil && slices.ContainsFunc(m.Variables, func(name string) bool {
+		return slices.Contains(c.ConvergedRun().Variables, name)
+	})
 }
 
 // disprovesApply reports whether a certain difference shows that the commit was not applied. A difference is certain if
@@ -134,7 +148,7 @@ func (c comparison) disprovesApply(m evidence.Mismatch) bool {
 	if c.run != nil {
 		// The run knew more than rollcall's evaluation does, so the run is believed for every file that its proof
 		// covers.
-		return c.escapesRun(m)
+		return c.isOutsideRunProof(m)
 	}
 	return m.InputSource == evidence.FromCommit || !c.isRecorded()
 }
@@ -146,13 +160,14 @@ func (c comparison) mayBeUnapplied(s subject, all mismatches) *finding.Draft {
 	for _, m := range all {
 		inputs = append(inputs, dependencies(m)...)
 	}
-	d := finding.ChangeNotProven.New("State differs from what %s asks for, but that depends on %s, so the apply may have had other inputs",
+	d := finding.ChangeNotProven.New(
+		"State differs from what %s asks for, but that depends on %s, so the apply may have had other inputs",
 		c.commit(), prose.List(distinct(inputs)))
 	if slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return len(m.Variables) == 0 || m.FromState }) {
-		return s.describe(d, all).WithRemedy("Apply, if that has not been done. To prove it, " + orRecord)
+		return s.describe(d, all).WithRemedy("Apply the commit if it has not been applied. To prove it, " + orRecord)
 	}
-	return s.describe(d, all).WithRemedy("Give every input that Terraform had with --var-file and --var, or " + orRecord +
-		" If there were none, the commit is not applied.")
+	return s.describe(d, all).WithRemedy("Pass rollcall the same --var-file and --var arguments that Terraform had, or " + orRecord +
+		" If Terraform had no such inputs, the commit was not applied.")
 }
 
 // copiedFromCluster reports whether state has another chart version only because a refresh copied it from a Helm
@@ -164,28 +179,29 @@ func copiedFromCluster(m evidence.Mismatch, release *evidence.Release) bool {
 
 // isOutsideRunProof reports whether a value comes from a file that the run is not proven to have used, such as a file
 // outside the uploaded directory.
-func (c comparison) escapesRun(m evidence.Mismatch) bool {
+func (c comparison) isOutsideRunProof(m evidence.Mismatch) bool {
 	return (c.run.Proof != evidence.ByVCS || !c.run.Contains) && slices.ContainsFunc(m.Files, evidence.Paths(c.run.Unproven).Has)
 }
 
 // notApplied returns the failure for mismatches which show that a commit was not applied. It names the commit that made
 // the change, if that is known.
 func (c comparison) notApplied(s subject, all mismatches) *finding.Draft {
-	asker := evidence.Short(cmp.Or(s.AskedBy, c.Branch.Commit))
+	commit := evidence.Short(cmp.Or(s.AskedBy, c.Branch.Commit))
 	var d *finding.Draft
-	switch first := all[0]; {
+	first := all[0]
+	switch {
 	case first.Whole() && first.GotAbsent:
 		d = finding.CommitNotApplied.New("Commit %s declares this %s, but it was never applied: state has no %s",
-			asker, s.Noun(), s.Address)
+			commit, s.Noun(), s.Address)
 	case first.Whole() && s.AskedBy != "":
 		d = finding.CommitNotApplied.New("Commit %s removes this %s, but that was never applied: state still has %s",
-			asker, s.Noun(), s.Address)
+			commit, s.Noun(), s.Address)
 	case first.Whole():
-		d = finding.CommitNotApplied.New("State has %s, which %s does not declare", s.Address, asker)
+		d = finding.CommitNotApplied.New("State has %s, which %s does not declare", s.Address, commit)
 	case s.AskedBy != "":
-		d = finding.CommitNotApplied.New("Commit %s changes this %s, but that was never applied", asker, s.Noun())
+		d = finding.CommitNotApplied.New("Commit %s changes this %s, but that was never applied", commit, s.Noun())
 	default:
-		d = finding.CommitNotApplied.New("State does not hold what %s asks for", asker)
+		d = finding.CommitNotApplied.New("State does not hold what %s asks for", commit)
 	}
 	if s.Earlier != "" {
 		d.WithNotes("State holds what " + evidence.Short(s.Earlier) + " asked for.")
@@ -204,7 +220,8 @@ func (c comparison) notApplied(s subject, all mismatches) *finding.Draft {
 // neverUpdated reports whether any of the mismatches is in a field that the provider never updates, so that applying
 // again would not help.
 func (s subject) neverUpdated(all mismatches) bool {
-	return s.unit != nil && s.release == nil && slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return inContent(m) && s.unit.NeverUpdates(m.Path) })
+	isNeverUpdated := func(m evidence.Mismatch) bool { return inContent(m) && s.unit.NeverUpdates(m.Path) }
+	return s.unit != nil && s.release == nil && slices.ContainsFunc(all, isNeverUpdated)
 }
 
 // howToApply returns the remedy that gets the mismatched values applied.
@@ -229,9 +246,9 @@ func (c comparison) differsThoughApplied(s subject, all mismatches) *finding.Dra
 	case s.neverUpdated(all):
 		return s.describe(d, all).WithRemedy(c.howToApply(s, all)...)
 	case c.Run.StateEdited && slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return m.InputSource == evidence.FromCommit }):
-		d.Verdict, why = finding.Fail, "The state was replaced after that run, as by `state rm` or a rollback. Start a run:"
+		d.Verdict, why = finding.Fail, "The state was replaced after that run, for example by `state rm` or a rollback. Start a run:"
 	case !slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return !m.FromState }):
-		why = "Another resource, a data source or a dependency's output has changed since. To take that in, apply again:"
+		why = "Another resource, a data source or a dependency's output has changed since. To pick up that change, apply again:"
 	case c.run != nil:
 		why = "A workspace variable may have been edited since. If so, start a run to apply it:"
 	}
@@ -243,7 +260,7 @@ func (s subject) describe(d *finding.Draft, all mismatches) *finding.Draft {
 	for _, m := range all {
 		d.Location = cmp.Or(d.Location, m.Location)
 	}
-	if s.byName {
+	if s.namesOnly {
 		for _, m := range all.where(func(m evidence.Mismatch) bool { return !m.Whole() }) {
 			d.WithDetails("State has an earlier value of " + m.String() + ".")
 		}
@@ -271,4 +288,4 @@ func dependencies(m evidence.Mismatch) []string {
 }
 
 // passAllInputs is the advice for a value that may depend on inputs which rollcall was not given.
-const nameTheInputs = "Give every input that Terraform had with --var-file and --var, or pass --plan."
+const passAllInputs = "Pass rollcall the same --var-file and --var arguments that Terraform had, or pass --plan."
