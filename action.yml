@@ -20,11 +20,11 @@ inputs:
   state:
     description: "A file of raw state or of `terraform show -json` output, `s3://BUCKET/KEY` or an https URL. Default: the root's backend."
   plan:
-    description: "A file of `terraform show -json` output for a plan of the commit, in place of rollcall's own evaluation."
+    description: "A file of `terraform show -json` output for a plan of the commit, to use instead of rollcall's own evaluation."
   apply-result:
     description: "The outcome of this job's apply step: success, failure, cancelled or skipped. For record, also started."
   job-status:
-    description: "The status of this job so far. One that has failed is green only with an apply-result of success."
+    description: "The status of this job so far. If it is not success, a pass needs an apply-result of success."
     default: ${{ job.status }}
   var-file:
     description: "The var files that Terraform was given, relative to dir, one to a line."
@@ -41,7 +41,7 @@ inputs:
   branch:
     description: "The deployed branch. Default: the workspace's, else the remote's."
   kubeconfig:
-    description: "The kubeconfig file. Default: as kubectl."
+    description: "The kubeconfig file. Default: the one that kubectl uses."
   context:
     description: "The kube context."
   release:
@@ -57,11 +57,11 @@ inputs:
   cache-dir:
     description: "The directory that keeps modules, charts and indexes between runs. Default: rollcall in the user's cache."
   timeout:
-    description: "How long to wait while anything is pending. 0 looks once. Default: 5m."
+    description: "How long to wait while anything is pending. 0 reads once. Default: 5m."
   settle:
     description: "How long new pods must stay up without a restart, or longer if a liveness probe takes longer to fail. Default: 30s."
   aws:
-    description: "true to also ask the EKS API."
+    description: "true to also read add-ons and node groups from the EKS API."
   rancher-kubeconfig:
     description: "The kubeconfig file of Rancher's management cluster."
   rancher-context:
@@ -69,7 +69,7 @@ inputs:
   rancher-cluster:
     description: "The cluster's display name or id in Rancher. Default: from state."
   node-grace:
-    description: "How long nodes and machines may be in flux before that fails. Default: 15m."
+    description: "How long nodes and machines may stay unready or changing before that counts as a failure. Default: 15m."
   github:
     description: "false to post no comment and no status. Default: true."
   name:
@@ -85,13 +85,13 @@ inputs:
   strict:
     description: "true to fail on warnings."
   hide-values:
-    description: "true to show paths and never values. The default is true in a public repository."
+    description: "true to show which fields differ, but never their values. The default is true in a public repository."
   verbose:
     description: "true to show exemptions, whole values and progress."
   ca-file:
     description: "A file of more certificate authorities to trust for HCP Terraform, state backends, git, modules, charts and GitHub."
   request-timeout:
-    description: "How long a server may stay silent. Default: 30s."
+    description: "How long to wait for a server that sends nothing. Default: 30s."
 
 outputs:
   verdict:

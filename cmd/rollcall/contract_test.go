@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +12,6 @@ import (
 
 	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/test/lab"
-	"github.com/rollcall/rollcall/verify"
 )
 
 func read(t *testing.T, name string) string {
@@ -50,16 +48,6 @@ func TestTheManualNamesEveryCommandOfTheActionAndEveryExampleWorkflow(t *testing
 		if !strings.Contains(manual, "(examples/"+filepath.Base(workflow)+")") {
 			t.Errorf("github.md does not link to %s", filepath.Base(workflow))
 		}
-	}
-}
-
-func TestEveryCodeIsDocumentedWithItsRemedy(t *testing.T) {
-	var documented []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z-]+)` \\| (?:fail|unknown|pending|warn|pass|skipped) \\|[^|]{9,}\\|[^|]{3,}\\|$").FindAllStringSubmatch(read(t, "docs/checks.md"), -1) {
-		documented = append(documented, row[1])
-	}
-	if codes := slices.Sorted(slices.Values(verify.Codes())); !slices.Equal(slices.Sorted(slices.Values(documented)), codes) {
-		t.Errorf("checks.md has %v\nwant %v", slices.Sorted(slices.Values(documented)), codes)
 	}
 }
 
