@@ -13,7 +13,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// metaArguments steer Terraform, and never reach a provider or a module.
+// metaArguments holds the arguments and blocks that Terraform itself interprets. They never reach a provider or a
+// module.
 var metaArguments = map[string]bool{
 	"count": true, "for_each": true, "depends_on": true, "provider": true, "providers": true,
 	"lifecycle": true, "provisioner": true, "connection": true,
@@ -23,7 +24,7 @@ func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys
 
 func locate(block *hclsyntax.Block) value.Location { return expr.Locate(block.TypeRange) }
 
-// argument returns an argument's expression, or nil. block may be nil.
+// argument returns the expression of a block's argument, or nil if the argument is not set. block may be nil.
 func argument(block *hclsyntax.Block, name string) hclsyntax.Expression {
 	if block == nil || block.Body.Attributes[name] == nil {
 		return nil
@@ -48,20 +49,24 @@ func (e *evaluation) evalOrNull(x hclsyntax.Expression, s expr.Scope) value.Valu
 	return e.Value(x, s)
 }
 
-// literal returns a constant argument as a string, or "".
-func (e *evaluation) literal(block *hclsyntax.Block, name string) string {
+// stringArgument returns the value of a constant argument as a string. It returns "" if the argument is not set or not
+// constant.
+func (e *evaluation) stringArgument(block *hclsyntax.Block, name string) string {
 	text, _ := e.evalOrNull(argument(block, name), expr.Scope{}).Text()
 	return text
 }
 
-func (e *evaluation) flag(block *hclsyntax.Block, name string, fallback bool) bool {
-	if text := e.literal(block, name); text != "" {
+// boolArgument returns the value of a constant bool argument. It returns fallback if the argument is not set or not
+// constant.
+func (e *evaluation) boolArgument(block *hclsyntax.Block, name string, fallback bool) bool {
+	if text := e.stringArgument(block, name); text != "" {
 		return text == "true"
 	}
 	return fallback
 }
 
-// arguments evaluates a body, apart from the names in skip.
+// arguments evaluates the arguments and nested blocks of a body, except those named in skip. All the nested blocks of
+// one type become a single Argument.
 func (e *evaluation) arguments(body *hclsyntax.Body, s expr.Scope, skip map[string]bool) map[string]Argument {
 	arguments := make(map[string]Argument, len(body.Attributes))
 	for _, name := range sortedKeys(body.Attributes) {
@@ -70,9 +75,9 @@ func (e *evaluation) arguments(body *hclsyntax.Body, s expr.Scope, skip map[stri
 		}
 	}
 	type group struct {
-		items []value.Value
-		shape value.Provenance
-		at    value.Location
+		items     []value.Value
+		decidedBy value.Provenance
+		at        value.Location
 	}
 	groups := map[string]*group{}
 	for _, block := range body.Blocks {
@@ -83,12 +88,12 @@ func (e *evaluation) arguments(body *hclsyntax.Body, s expr.Scope, skip map[stri
 		if groups[name] == nil {
 			groups[name] = &group{at: locate(block)}
 		}
-		items, shape := e.blockItems(block, s)
+		items, decidedBy := e.blockItems(block, s)
 		groups[name].items = append(groups[name].items, items...)
-		groups[name].shape = groups[name].shape.Union(shape.Influence())
+		groups[name].decidedBy = groups[name].decidedBy.Union(decidedBy.Influence())
 	}
 	for name, g := range groups {
-		arguments[name] = Argument{Value: value.Tuple(g.items).With(g.shape).At(g.at), Location: g.at, Blocks: true}
+		arguments[name] = Argument{Value: value.Tuple(g.items).With(g.decidedBy).At(g.at), Location: g.at, Blocks: true}
 	}
 	return arguments
 }
@@ -101,7 +106,8 @@ func objectOf(arguments map[string]Argument) value.Value {
 	return value.Object(fields)
 }
 
-// blockItems returns the objects that a nested block yields, and what decided their number.
+// blockItems evaluates a nested block. An ordinary block gives one object, and a dynamic block gives one for each
+// element. It also returns the provenance of whatever decided the number of objects.
 func (e *evaluation) blockItems(block *hclsyntax.Block, s expr.Scope) ([]value.Value, value.Provenance) {
 	at, content := locate(block), nestedBlock(block, "content")
 	if block.Type != "dynamic" || content == nil {
@@ -112,7 +118,7 @@ func (e *evaluation) blockItems(block *hclsyntax.Block, s expr.Scope) ([]value.V
 		iterator = hcl.ExprAsKeyword(x)
 	}
 	generate := func(element expr.Element) value.Value {
-		return objectOf(e.arguments(content.Body, s.Bind(iterator, pair(element)), nil)).At(at)
+		return objectOf(e.arguments(content.Body, s.Bind(iterator, keyValueObject(element)), nil)).At(at)
 	}
 	collection := e.evalOrNull(argument(block, "for_each"), s)
 	if !collection.IsSequence() && !collection.IsMapping() {
@@ -127,10 +133,12 @@ func (e *evaluation) blockItems(block *hclsyntax.Block, s expr.Scope) ([]value.V
 	return items, collection.Own()
 }
 
-func pair(element expr.Element) value.Value {
+// keyValueObject returns the value of `each`, or of a dynamic block's iterator, for one element.
+func keyValueObject(element expr.Element) value.Value {
 	return value.Object(map[string]value.Value{"key": element.Key, "value": element.Value})
 }
 
+// ignoredPaths returns the paths in a resource's ignore_changes. For `all` it returns one empty path.
 func ignoredPaths(block *hclsyntax.Block) [][]string {
 	x := argument(nestedBlock(block, "lifecycle"), "ignore_changes")
 	if x == nil {
@@ -142,7 +150,7 @@ func ignoredPaths(block *hclsyntax.Block) [][]string {
 	}
 	var paths [][]string
 	for _, item := range list.Exprs {
-		// Terraform still accepts the quoted references of 0.11.
+		// Terraform still accepts references in quotes, as version 0.11 wrote them.
 		if quoted, ok := item.(*hclsyntax.TemplateExpr); ok && quoted.IsStringLiteral() {
 			if text, _ := quoted.Value(nil); text.Type() == cty.String {
 				item, _ = tfconfig.Expression("", text.AsString())
@@ -153,7 +161,8 @@ func ignoredPaths(block *hclsyntax.Block) [][]string {
 	return paths
 }
 
-// pathOf returns the steps of a reference. What is not one has none, and so covers everything.
+// pathOf returns the steps of a reference. For any other expression it returns an empty path, which covers every
+// argument.
 func pathOf(x hclsyntax.Expression) []string {
 	reference, ok := x.(*hclsyntax.ScopeTraversalExpr)
 	if !ok {

@@ -1,5 +1,13 @@
-// Package tfeval evaluates a Terraform configuration without running Terraform. It reads no
-// credentials, no environment and no clock. What it cannot evaluate is an unknown value with a reason.
+// Package tfeval evaluates a Terraform configuration without running Terraform, to find out what a commit configures. It
+// reads no credentials, environment variables or clock. Whatever it cannot evaluate becomes an unknown value with a
+// reason. docs/internals/evaluation.md lists what is supported.
+//
+// Start with Evaluate, which takes an Input and returns a Result. Evaluate reads the Terragrunt unit if there is one
+// (terragrunt.go), assigns the root variables (variables.go), loads the tree of modules (modules.go), and then evaluates
+// the wanted resources in each module instance (instance.go).
+//
+// Among the packages below this one, value defines the values, internal/expr evaluates expressions, desired compares the
+// evaluated resources with state, and plan builds a Result from a saved plan.
 package tfeval
 
 import (
@@ -22,10 +30,10 @@ import (
 // ErrNoConfiguration means that the directory has neither Terraform files nor a terragrunt.hcl.
 var ErrNoConfiguration = tfconfig.ErrNoFiles
 
-// ErrInternal stands for a panic. It hides what the panic carried, which may be a secret.
+// ErrInternal is returned when the evaluator panics. It does not include the panic's value, which may hold a secret.
 var ErrInternal = errors.New("internal error in the Terraform evaluator")
 
-// evaluation is one call of Evaluate.
+// evaluation holds the working state of one call of Evaluate.
 type evaluation struct {
 	*expr.Evaluator
 	ctx    context.Context
@@ -33,26 +41,30 @@ type evaluation struct {
 	files  *files
 	loader *loader
 	result *Result
-	// assigned holds the winning value of each root variable.
+	// assigned holds the assignment with the highest precedence for each root variable.
 	assigned map[string]assignment
-	// moved holds the instances of state that moved blocks give another address, by that one.
+	// moved holds the instances in state that moved blocks give a new address, by the new address. It is built on first
+	// use.
 	moved map[string]*tfstate.Instance
-	// referred is nil unless the resources that are referred to are being noted, by their addresses.
+	// referred collects the resources that the evaluated resources refer to, by address. It is nil while they are not
+	// being collected.
 	referred map[string]*Resource
-	// placeholders holds the parts of Terragrunt's generated code that are not plain text.
+	// placeholders holds the values that were replaced by placeholders in code that Terragrunt generates. See
+	// withPlaceholders.
 	placeholders []value.Value
 }
 
-// Evaluate evaluates the wanted resources and what they depend on.
+// Evaluate evaluates the wanted resources and everything that they depend on.
 //
-// It fails if the root module, a Terragrunt file or a var file cannot be read or parsed, if the work
-// passes its limit, or if ctx ends. Every other problem is an unknown value or a Gap.
+// It returns an error if the root module, a Terragrunt file or a var file cannot be read or parsed, if the evaluation
+// exceeds its limit of steps, or if ctx ends. Every other problem appears in the result as an unknown value or a Gap.
 func Evaluate(ctx context.Context, in Input) (*Result, error) {
-	return guarded(ctx, func() (*Result, error) { return evaluate(ctx, in) })
+	return runCancellable(ctx, func() (*Result, error) { return evaluate(ctx, in) })
 }
 
-// guarded runs work in a goroutine, so that ctx ends the wait even during one long call into a library.
-func guarded[T any](ctx context.Context, work func() (*T, error)) (*T, error) {
+// runCancellable runs work in a goroutine, so that it can return as soon as ctx ends, even during one long call into a
+// library. It turns a panic into ErrInternal.
+func runCancellable[T any](ctx context.Context, work func() (*T, error)) (*T, error) {
 	type outcome struct {
 		result *T
 		err    error
@@ -93,7 +105,7 @@ func evaluate(ctx context.Context, in Input) (*Result, error) {
 	if err := cmp.Or(e.run(), e.Err(), e.files.err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	e.result.Root, e.result.Used, e.result.Files = e.files.root, e.files.sorted(), e.files.tree
+	e.result.Root, e.result.Used, e.result.Files = e.files.root, e.files.usedFiles(), e.files.tree
 	e.result.Secrets = e.Secrets(e.isInRepository)
 	for _, list := range [][]*Resource{e.result.Resources, e.result.Others} {
 		slices.SortFunc(list, func(a, b *Resource) int { return strings.Compare(a.Address, b.Address) })
@@ -101,13 +113,14 @@ func evaluate(ctx context.Context, in Input) (*Result, error) {
 	return e.result, nil
 }
 
-// isInRepository reports whether the code, or a file that it has read, spells a text.
+// isInRepository reports whether a text occurs in the Terraform code, or in a file that the code has read.
 func (e *evaluation) isInRepository(text string) bool {
-	spells := func(data []byte) bool { return bytes.Contains(data, []byte(text)) }
-	return slices.ContainsFunc(e.result.Code, func(file *tfconfig.File) bool { return spells(file.Bytes) }) ||
-		slices.ContainsFunc(slices.Collect(maps.Values(e.files.contents)), spells)
+	containsText := func(data []byte) bool { return bytes.Contains(data, []byte(text)) }
+	return slices.ContainsFunc(e.result.Code, func(file *tfconfig.File) bool { return containsText(file.Bytes) }) ||
+		slices.ContainsFunc(slices.Collect(maps.Values(e.files.contents)), containsText)
 }
 
+// run performs the evaluation and fills in e.result.
 func (e *evaluation) run() error {
 	unit, err := e.readUnit()
 	if err != nil {
@@ -141,38 +154,41 @@ func (e *evaluation) run() error {
 		e.referred = map[string]*Resource{}
 	}
 	top.collect(e.result)
-	e.result.Others, e.referred = slices.AppendSeq(e.result.Others, maps.Values(e.referred)), nil
+	e.result.Others = slices.AppendSeq(e.result.Others, maps.Values(e.referred))
+	e.referred = nil
 	top.readImports()
-	top.touchFiles()
+	top.watchUnevaluatedFiles()
 	return nil
 }
 
-// stored returns an instance's attributes in state, and its type there, which a moved block may have changed.
-func (e *evaluation) stored(address string) (attributes value.Value, resourceType string, exists bool) {
-	stored := cmp.Or(e.instanceAt(address), e.instanceAt(countTwin(address)))
-	if stored == nil {
+// stateAttributes returns an instance's attributes in state. It also returns the instance's type in state, which may
+// differ from the configured type if a moved block changes it.
+func (e *evaluation) stateAttributes(address string) (attributes value.Value, resourceType string, exists bool) {
+	inState := cmp.Or(e.instanceAt(address), e.instanceAt(withCountToggled(address)))
+	if inState == nil {
 		return value.Value{}, "", false
 	}
-	v := value.FromJSON(stored.Attributes(), stored.Sensitive)
-	e.Handle(v)
-	return v.With(value.FromState).Doubting(value.CollectionKind), stored.Type, true
+	v := value.FromJSON(inState.Attributes(), inState.Sensitive)
+	e.SpendOn(v)
+	return v.With(value.FromState).WithUncertainType(value.MaybeOtherCollection), inState.Type, true
 }
 
-// instanceAt returns the instance of state that has an address once the moves are made, or nil.
+// instanceAt returns the instance in state that has the given address after the moved blocks are applied, or nil.
 func (e *evaluation) instanceAt(address string) *tfstate.Instance {
 	moves := e.result.Moves
-	at, found := slices.BinarySearchFunc(e.in.State, address, func(stored *tfstate.Instance, address string) int {
-		return cmp.Compare(stored.Address, address)
+	at, found := slices.BinarySearchFunc(e.in.State, address, func(inState *tfstate.Instance, address string) int {
+		return cmp.Compare(inState.Address, address)
 	})
-	// A move is skipped when its destination is taken.
+	// Terraform skips a move whose destination is already in state, so an instance that stays at the address comes
+	// first.
 	if found && moves.Apply(address) == address {
 		return e.in.State[at]
 	}
 	if e.moved == nil && len(moves) > 0 {
 		e.moved = map[string]*tfstate.Instance{}
-		for _, stored := range e.in.State {
-			if to := moves.Apply(stored.Address); to != stored.Address && e.moved[to] == nil {
-				e.moved[to] = stored
+		for _, inState := range e.in.State {
+			if to := moves.Apply(inState.Address); to != inState.Address && e.moved[to] == nil {
+				e.moved[to] = inState
 			}
 		}
 	}

@@ -13,10 +13,11 @@ import (
 const (
 	// maxInstances bounds the count or for_each of one block.
 	maxInstances = 10_000
-	// instanceSteps is what one instance costs, beside its expressions.
+	// instanceSteps is the cost in steps of one instance, in addition to the cost of its expressions.
 	instanceSteps = 20
 )
 
+// repeat says which meta-argument, if any, decides the instances of a block.
 type repeat int
 
 const (
@@ -26,48 +27,54 @@ const (
 	ifEnabled // OpenTofu's lifecycle.enabled
 )
 
-// expansion is the instances of a block.
+// expansion lists the instances that a resource, module or import block expands to.
 type expansion struct {
 	repeat      repeat
 	repetitions []repetition
-	// by is the count or for_each.
-	by value.Value
-	// failed means that the instances cannot be listed, and that by is unknown.
-	failed bool
+	// countOrForEach is the value of count, for_each or lifecycle.enabled. It is null if the block has none of them.
+	countOrForEach value.Value
+	// unknown means that the instances cannot be listed. countOrForEach is then an unknown value that says why.
+	unknown bool
 }
 
+// repetition is one instance of a block.
 type repetition struct {
-	// key is the for_each key or the index, and suffix spells it for an address.
+	// key is the for_each key or the count index. suffix is the same key as it appears in an address, such as [0].
 	key, suffix string
-	scope       expr.Scope
+	// scope is the scope of the block's arguments, in which each or count is defined.
+	scope expr.Scope
 }
 
+// expand evaluates a block's count, for_each or lifecycle.enabled, and lists the block's instances.
 func (i *instance) expand(block *hclsyntax.Block) expansion {
 	x := expansion{repetitions: []repetition{{scope: i.scope()}}}
 	ok := true
 	if count := argument(block, "count"); count != nil {
-		x.repeat, x.by = byCount, i.Value(count, i.scope())
-		x.repetitions, ok = i.counted(x.by)
+		x.repeat, x.countOrForEach = byCount, i.Value(count, i.scope())
+		x.repetitions, ok = i.countRepetitions(x.countOrForEach)
 	} else if forEach := argument(block, "for_each"); forEach != nil {
-		x.repeat, x.by = byKey, i.Value(forEach, i.scope())
-		x.repetitions, ok = i.keyed(x.by, block.Type == "import")
+		x.repeat, x.countOrForEach = byKey, i.Value(forEach, i.scope())
+		x.repetitions, ok = i.forEachRepetitions(x.countOrForEach, block.Type == "import")
 	} else if enabled := argument(nestedBlock(block, "lifecycle"), "enabled"); enabled != nil {
-		x.repeat, x.by = ifEnabled, i.Value(enabled, i.scope())
+		x.repeat, x.countOrForEach = ifEnabled, i.Value(enabled, i.scope())
 		var text string
-		if text, ok = x.by.Text(); text != "true" {
+		text, ok = x.countOrForEach.Text()
+		if text != "true" {
 			x.repetitions = nil
 		}
 	}
 	if ok && i.Spend(instanceSteps*len(x.repetitions)) {
 		return x
 	}
-	if x.by.Known() {
-		x.by = expr.Limited("count or for_each is not valid, or makes more than 10000 instances", locate(block), x.by)
+	if x.countOrForEach.Known() {
+		const message = "count or for_each is not valid, or makes more than 10000 instances"
+		x.countOrForEach = expr.BeyondLimit(message, locate(block), x.countOrForEach)
 	}
-	return expansion{repeat: x.repeat, by: value.Derive("instances", x.by), failed: true}
+	return expansion{repeat: x.repeat, countOrForEach: value.Derive("instances", x.countOrForEach), unknown: true}
 }
 
-func (i *instance) counted(count value.Value) ([]repetition, bool) {
+// countRepetitions lists the instances for a count. It reports false if the count is unknown, invalid or too large.
+func (i *instance) countRepetitions(count value.Value) ([]repetition, bool) {
 	number, _ := count.Convert(cty.Number)
 	text, _ := number.Text()
 	n, err := strconv.Atoi(text)
@@ -83,10 +90,13 @@ func (i *instance) counted(count value.Value) ([]repetition, bool) {
 	return repetitions, true
 }
 
-func (i *instance) keyed(collection value.Value, anySequence bool) ([]repetition, bool) {
-	// A sequence from state can only be a set, or Terraform would refuse it.
-	set := collection.IsSequence() && (collection.Type().IsSetType() || collection.TypeDoubt() != 0)
-	if !set && !collection.IsMapping() && (!anySequence || !collection.IsSequence()) || collection.Len() > maxInstances {
+// forEachRepetitions lists the instances for a for_each. It reports false if the keys are unknown, invalid or too many.
+// anySequence is set for an import block, whose for_each may be a list as well as a map or a set.
+func (i *instance) forEachRepetitions(collection value.Value, anySequence bool) ([]repetition, bool) {
+	// State does not say whether a sequence is a set. Here it must be, because Terraform would reject a list.
+	set := collection.IsSequence() && (collection.Type().IsSetType() || collection.TypeUncertainty() != 0)
+	isAccepted := set || collection.IsMapping() || anySequence && collection.IsSequence()
+	if !isAccepted || collection.Len() > maxInstances {
 		return nil, false
 	}
 	var repetitions []repetition
@@ -96,45 +106,48 @@ func (i *instance) keyed(collection value.Value, anySequence bool) ([]repetition
 		}
 		key, ok := element.Key.Text()
 		// Terraform refuses a sensitive key, which would be shown in an address.
-		if (!ok || element.Key.Provenance().Sensitive() || collection.Own().Sensitive()) && !anySequence {
+		isSensitive := element.Key.Provenance().Sensitive() || collection.Own().Sensitive()
+		if (!ok || isSensitive) && !anySequence {
 			return nil, false
 		}
-		scope := i.scope().Bind("each", pair(element))
+		scope := i.scope().Bind("each", keyValueObject(element))
 		repetitions = append(repetitions, repetition{key: key, suffix: keySuffix(value.String(key)), scope: scope})
 	}
 	return repetitions, true
 }
 
-// anyInstance is the key in the address of anyRepetition.
-const anyInstance = "[*]"
+// placeholderKey is the instance key in the address of a placeholderRepetition.
+const placeholderKey = "[*]"
 
-// anyRepetition stands for every instance of a block, listed or not.
-func (i *instance) anyRepetition(by value.Value) repetition {
-	element := expr.AnyElement(by)
+// placeholderRepetition returns a repetition that represents any instance of a block: `each` and `count` are unknown in
+// its scope. It lets a block be evaluated once when its instances cannot be listed.
+func (i *instance) placeholderRepetition(countOrForEach value.Value) repetition {
+	element := expr.AnyElement(countOrForEach)
 	count := value.Object(map[string]value.Value{"index": element.Key.Typed(cty.Number)})
-	return repetition{suffix: anyInstance, scope: i.scope().Bind("each", pair(element)).Bind("count", count)}
+	return repetition{suffix: placeholderKey, scope: i.scope().Bind("each", keyValueObject(element)).Bind("count", count)}
 }
 
-// shape is what decided the instances.
-func (x expansion) shape() value.Provenance { return x.by.Own().Influence() }
+// provenance returns what decided which instances the block has.
+func (x expansion) provenance() value.Provenance { return x.countOrForEach.Own().Influence() }
 
-// gather returns the value of a reference to the whole block, given that of each instance.
-func (x expansion) gather(of func(n int) value.Value) value.Value {
+// blockValue returns the value of a reference to the whole block: a tuple for count, an object for for_each, and
+// otherwise the single instance, or null if it is disabled. instanceValue returns the value of the nth instance.
+func (x expansion) blockValue(instanceValue func(n int) value.Value) value.Value {
 	items := make([]value.Value, len(x.repetitions))
 	for n := range items {
-		items[n] = of(n)
+		items[n] = instanceValue(n)
 	}
 	switch {
 	case x.repeat == byCount:
-		return value.Tuple(items).With(x.shape())
+		return value.Tuple(items).With(x.provenance())
 	case x.repeat == byKey:
 		fields := make(map[string]value.Value, len(items))
 		for n, r := range x.repetitions {
 			fields[r.key] = items[n]
 		}
-		return value.Object(fields).With(x.shape())
+		return value.Object(fields).With(x.provenance())
 	case len(items) == 0:
-		return value.Null().With(x.shape())
+		return value.Null().With(x.provenance())
 	}
-	return items[0].With(x.shape())
+	return items[0].With(x.provenance())
 }

@@ -21,27 +21,30 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// files implements expr.Files, and records what is used.
+// files implements expr.Files on the working tree, and records which files the configuration uses.
 type files struct {
 	tree      *WorkingTree
 	untracked Untracked
 	cache     *tfconfig.Cache
 	spend     func(steps int) bool
-	// root is the root module, and base where a relative path starts.
+	// root is the directory of the root module. base is the directory that relative paths start from, which differs from
+	// root while a Terragrunt file is evaluated.
 	root, base string
-	// unknownContents holds the files that Terragrunt generates from something that is not plain text.
+	// unknownContents holds the contents of the files that Terragrunt generates from something unknown, sensitive or
+	// read from state, by path. These files are empty in the working tree.
 	unknownContents map[string]value.Value
 
+	// These maps cache the results of readUsed, candidateFiles and localChart.
 	contents map[string][]byte
 	matching map[string]value.Value
 	charts   map[string]bool
 	used     Used
-	// err is a failure to read a file that exists.
+	// err is set if a file exists but could not be read. It fails the whole evaluation.
 	err error
 }
 
 const (
-	// entrySteps is what visiting one directory entry costs.
+	// entrySteps is the cost in steps of visiting one directory entry.
 	entrySteps = 5
 	// hashedPerStep is how many bytes can be hashed for one step.
 	hashedPerStep = 1024
@@ -59,8 +62,10 @@ func newFiles(in Input) *files {
 
 func (f *files) setRoot(dir string) { f.root, f.base, f.tree.root = dir, dir, dir }
 
+// installDir returns the directory that `terraform init` downloads remote modules into.
 func (f *files) installDir() string { return path.Join(f.root, ".terraform/modules") }
 
+// readUsed reads a file and records it as used.
 func (f *files) readUsed(name string) ([]byte, error) {
 	if data, ok := f.contents[name]; ok {
 		return data, nil
@@ -73,8 +78,9 @@ func (f *files) readUsed(name string) ([]byte, error) {
 	return data, err
 }
 
-// locate resolves a path. A file of a Terragrunt unit keeps its own name, though it hides one of the source.
-func (f *files) locate(v value.Value) repoPath {
+// resolve converts a path in the configuration to a path in the working tree. If a Terragrunt unit has its own file that
+// hides a file of the unit's source, the result is the path of the unit's file.
+func (f *files) resolve(v value.Value) repoPath {
 	p := resolvePath(f.base, v)
 	if origin := f.tree.origin(p.name); p.exact && origin != p.name {
 		if entries, _ := f.tree.List(p.name); len(entries) == 0 {
@@ -84,18 +90,21 @@ func (f *files) locate(v value.Value) repoPath {
 	return p
 }
 
-// unreachable returns the unknown for a path that cannot be followed, or reports false.
+// unreachable reports whether a path cannot be followed, and if so returns the unknown value for its content. That is
+// the case for a path that has holes, leaves the repository, leads into a submodule that could not be fetched, or names
+// a file that is not in git but that the real apply may have had. v is the value that p was resolved from.
 func (f *files) unreachable(p repoPath, v value.Value, at value.Location) (value.Value, bool) {
-	f.used.Anywhere = f.used.Anywhere || f.isLeftToVariable(p, v)
+	f.used.Anywhere = f.used.Anywhere || f.dependsOnMissingVariable(p, v)
 	switch {
 	case !p.exact && outside(p.name):
 		return value.Derive("file", v), true
 	case !p.exact:
-		return value.Derive("file", v, f.candidates(p.name)), true
+		return value.Derive("file", v, f.candidateFiles(p.name)), true
 	case outside(p.name):
 		return unreadableFile(p.name, v, at), true
 	}
-	switch _, err := f.tree.Resolve(p.name); {
+	_, err := f.tree.Resolve(p.name)
+	switch {
 	case errors.As(err, new(*tree.UnreachableError)):
 		f.watch(&f.used.Paths, p.name)
 		return unreachableSubmodule(err, at, v), true
@@ -106,15 +115,17 @@ func (f *files) unreachable(p repoPath, v value.Value, at value.Location) (value
 	return value.Value{}, false
 }
 
-// isLeftToVariable reports whether a path is all in a variable that we do not have, apart from a module's directory.
-func (f *files) isLeftToVariable(p repoPath, v value.Value) bool {
+// dependsOnMissingVariable reports whether a path could name any file, because it comes from a variable whose value
+// rollcall lacks. Examples are var.path and "${path.module}/${var.path}".
+func (f *files) dependsOnMissingVariable(p repoPath, v value.Value) bool {
 	isOpen := p.name == "/" || path.Base(p.name) == "*" && slices.Contains(f.used.Modules, path.Dir(p.name))
 	return !p.exact && isOpen && slices.ContainsFunc(v.Unknown().Reasons, func(reason value.Reason) bool {
 		return reason.Cause == value.UnsetVariable || reason.Cause == value.UnreadableVariable
 	})
 }
 
-// unreachableSubmodule has the error in its fingerprint. That names the commit, so a bump shows as a change.
+// unreachableSubmodule returns the unknown value for a file in a git submodule that could not be fetched. The error
+// names the submodule's commit and goes into the fingerprint, so an update of the submodule shows as a change.
 func unreachableSubmodule(err error, at value.Location, inputs ...value.Value) value.Value {
 	return value.NewUnknown(value.Reason{Cause: value.Module, Name: err.Error(), At: at}, inputs...)
 }
@@ -123,6 +134,7 @@ func unreadableFile(name string, path value.Value, at value.Location, inputs ...
 	return value.NewUnknown(value.Reason{Cause: value.File, Name: displayName(name, path), At: at}, append(inputs, path)...)
 }
 
+// displayName returns a file's name for a message, unless its path is sensitive.
 func displayName(name string, path value.Value) string {
 	if path.Provenance().Sensitive() {
 		return "at a sensitive path"
@@ -130,9 +142,9 @@ func displayName(name string, path value.Value) string {
 	return name
 }
 
-// candidates watches a partly computed path. It returns the files that may be meant, so that an edit
-// to one of them changes the fingerprint.
-func (f *files) candidates(pattern string) value.Value {
+// candidateFiles watches a path that has holes, given as a pattern with a * for each hole. It returns a hash of each
+// file that the path could name, so that an edit to any of those files changes the fingerprint of the result.
+func (f *files) candidateFiles(pattern string) value.Value {
 	if contents, ok := f.matching[pattern]; ok {
 		return contents
 	}
@@ -154,8 +166,8 @@ func (f *files) candidates(pattern string) value.Value {
 	return f.matching[pattern]
 }
 
-// walk lists the files below a directory, down to a number of levels. A missing directory has no files. The
-// error is for a submodule that could not be fetched.
+// walk lists the files below a directory, down to a number of levels. A missing directory has no files. It returns an
+// error only for a git submodule that could not be fetched.
 func (f *files) walk(dir string, levels int) ([]string, error) {
 	var names []string
 	err := tree.Walk(f.tree, dir, func(relative string, entry tree.Entry) error {
@@ -177,7 +189,7 @@ func (f *files) walk(dir string, levels int) ([]string, error) {
 
 // Read implements expr.Files.
 func (f *files) Read(v value.Value, at value.Location) (*expr.File, value.Value) {
-	p := f.locate(v)
+	p := f.resolve(v)
 	if _, seen := f.contents[p.name]; !seen || !p.exact {
 		if unknown, ok := f.unreachable(p, v, at); ok {
 			return nil, unknown
@@ -203,7 +215,7 @@ func (f *files) Read(v value.Value, at value.Location) (*expr.File, value.Value)
 
 // Exists implements expr.Files.
 func (f *files) Exists(v value.Value, at value.Location) value.Value {
-	p := f.locate(v)
+	p := f.resolve(v)
 	if unknown, ok := f.unreachable(p, v, at); ok {
 		return unknown
 	}
@@ -216,7 +228,7 @@ func (f *files) Exists(v value.Value, at value.Location) value.Value {
 
 // Glob implements expr.Files.
 func (f *files) Glob(dir, pattern value.Value, at value.Location) value.Value {
-	p := f.locate(dir)
+	p := f.resolve(dir)
 	text, ok := pattern.Text()
 	if !ok || !p.exact {
 		unknown, _ := f.unreachable(repoPath{name: path.Join(p.name, "*")}, dir, at)
@@ -232,7 +244,7 @@ func (f *files) Glob(dir, pattern value.Value, at value.Location) value.Value {
 	}
 	f.Watch(dir, pattern)
 	if f.untracked != nil && !Downloaded(glob) && f.untracked.MayMatch(glob) {
-		return unreadableFile(p.name, dir, at, pattern, f.candidates(path.Join(start, "*")))
+		return unreadableFile(p.name, dir, at, pattern, f.candidateFiles(path.Join(start, "*")))
 	}
 	levels := strings.Count(below, "/") + 1
 	if strings.Contains(below, "**") {

@@ -10,14 +10,16 @@ import (
 
 // Input is everything that an evaluation may depend on. Evaluate does not modify it.
 type Input struct {
-	// Files is the repository, and Dir the root module or Terragrunt unit in it.
+	// Files is the repository. Dir is the directory of the root module or Terragrunt unit in it.
 	Files tree.Tree
 	Dir   string
-	// Wanted picks the resource types to evaluate. Nil picks helm_release.
+	// Wanted selects the resource types to evaluate for Result.Resources. If it is nil, only helm_release is selected.
 	Wanted func(resourceType string) bool
-	// Others picks further types, for Result.Others. If it is nil, that and Result.Providers stay empty.
+	// Others selects further resource types, for Result.Others. If it is nil, Result.Others and Result.Providers stay
+	// empty.
 	Others func(resourceType string) bool
-	// InstancesFromState has the instances that state holds evaluated where count or for_each is unknown.
+	// InstancesFromState applies to a block whose count or for_each is unknown. If it is set, the instances that state
+	// has for the block are evaluated.
 	InstancesFromState bool
 
 	// Environment holds the TF_VAR_ values, by the variable's name without that prefix.
@@ -25,44 +27,48 @@ type Input struct {
 	// VarFiles and then Vars are applied in order, as -var-file and -var NAME=VALUE.
 	VarFiles []VarFile
 	Vars     []string
-	// Overridden names root variables that the real run had other values for. They are unknown.
+	// Overridden names the root variables for which the real apply is known to have had other values. They evaluate to
+	// unknown.
 	Overridden []string
-	// Sensitive names root variables that are sensitive whatever their blocks say.
+	// Sensitive names root variables that are treated as sensitive even if their variable blocks do not say so.
 	Sensitive []string
-	// WorkspaceVariables are those of an HCP Terraform workspace and its variable sets, in any order.
+	// WorkspaceVariables holds the variables of an HCP Terraform workspace and of its variable sets, in any order.
 	WorkspaceVariables []WorkspaceVariable
-	// Workspace is terraform.workspace, which is unknown if this is empty.
+	// Workspace is the value of terraform.workspace. If it is empty, terraform.workspace is unknown.
 	Workspace string
 
-	// State comes from tfstate.Read, which sorts it by address.
+	// State holds the instances in state. It must be sorted by address, as tfstate.Read returns it.
 	State []*tfstate.Instance
-	// Withhold is nil unless the configuration is not trusted.
+	// Withhold keeps secrets from a configuration that is not trusted. It is nil for a trusted configuration.
 	Withhold *Withholding
-	// Untracked may be nil, if the run had only the repository's own files.
+	// Untracked describes the files that the real apply may have had besides those in git. It is nil if there were none.
 	Untracked Untracked
-	// Modules may be nil. Versions says which version to take where a call allows several, and may be nil too.
+	// Modules downloads remote modules. If it is nil, they are not read. Versions says which version to use for a call
+	// that allows several, and may be nil too.
 	Modules  tfconfig.Modules
 	Versions map[CallKey]Selection
-	// Outputs returns those in the state of another Terragrunt unit, by its directory. It may be nil.
+	// Outputs returns the outputs in the state of another Terragrunt unit, given that unit's directory. It may be nil.
 	Outputs func(ctx context.Context, dir string) (map[string]tfstate.Output, error)
-	// Machine answers the Terragrunt functions that ask about the machine that it runs on, such as get_env.
-	// It may be nil, and reports false for what it does not know.
+	// Machine evaluates the Terragrunt functions that depend on the machine that Terragrunt runs on, such as get_env. It
+	// reports false if it does not know the result. It may be nil.
 	Machine func(function string, arguments []string) (string, bool)
-	// Cache may be nil, or shared by concurrent evaluations of any commits.
+	// Cache holds parsed files. It may be nil. Concurrent evaluations may share it, even if they are of different
+	// commits.
 	Cache *tfconfig.Cache
 }
 
-// CallKey is a call of a remote module. It is the same at every commit that gives the call the same source.
+// CallKey identifies a call of a remote module. It is the same at every commit in which the call has the same source.
 type CallKey struct {
-	// Address has no instance keys. It is empty for the source of a Terragrunt unit.
+	// Address is the call's address without instance keys. It is empty for the source of a Terragrunt unit.
 	Address string
 	Source  tfconfig.RemoteSource
 }
 
-// Selection is the version to take for a call. The zero Selection is what a fresh init would take.
+// Selection is the module version to use for a call. The zero Selection uses the version that a fresh `terraform init`
+// would.
 type Selection struct {
 	Version string
-	// Certain means that the call's code counts as if its version were pinned.
+	// Certain means that the call is treated as if its version were pinned.
 	Certain bool
 }
 
@@ -80,29 +86,32 @@ type WorkspaceVariable struct {
 	HCL        bool
 	// Sensitive means that the API withheld Value.
 	Sensitive bool
-	// Environment is the category env. Only keys that start with TF_VAR_ count there.
+	// Environment means that the variable's category is env. It sets a Terraform variable only if Key starts with
+	// TF_VAR_.
 	Environment bool
 	Scope       Scope
-	// Set is the name of the variable set, and Priority its flag of that name.
+	// Set is the name of the variable set that the variable belongs to. Priority means that the set is a priority set.
 	Set      string
 	Priority bool
 }
 
-// Scope is what a workspace variable is attached to, and who owns its set.
+// Scope says what a workspace variable or its variable set is attached to, and who owns the set. It decides precedence.
 type Scope int
 
 // The scopes, narrowest first.
 const (
 	OnWorkspace Scope = iota
+	// A project owns the sets of the next two scopes.
 	ProjectsWorkspaceSet
 	ProjectsProjectSet
-	// The organization owns these.
+	// The organization owns the sets of the remaining scopes.
 	WorkspaceSet
 	ProjectSet
 	GlobalSet
 )
 
-// Untracked knows of files that git lacks and that the real run may have had. Their absence proves nothing.
+// Untracked describes the files that are not in git but that the real apply may have had, such as files that git
+// ignores. Such a file is unknown instead of missing.
 type Untracked interface {
 	MayExist(name string) bool
 	MayMatch(glob string) bool

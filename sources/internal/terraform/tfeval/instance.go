@@ -14,57 +14,28 @@ import (
 type instance struct {
 	*evaluation
 	module *module
-	// prefix starts the address of everything in it.
+	// prefix is the start of the address of everything in the instance, such as `module.a["east"].`. It is empty for the
+	// root.
 	prefix string
 	// parent is nil for the root.
 	parent *instance
-	// caller is the scope of the module block's arguments.
-	caller    expr.Scope
+	// caller is the scope in which the arguments of the calling module block are evaluated.
+	caller expr.Scope
+	// existence is the provenance of whatever decides that this instance exists.
 	existence value.Provenance
-	// onlyConstants is set for evaluating a module's source, before the tree of modules is known.
+	// onlyConstants is set while the source and version of module calls are evaluated. The tree of modules is not known
+	// yet at that point, so references to resources and modules are not allowed.
 	onlyConstants bool
 
 	values memo[value.Value]
 	calls  memo[*call]
 }
 
-// memo computes each entry once, and detects cycles.
-type memo[T any] struct{ entries map[memoKey]*T }
-
-type memoKey struct{ kind, name string }
-
-// get reports false if the entry is being computed.
-func (m *memo[T]) get(kind, name string, compute func() T) (T, bool) {
-	key := memoKey{kind: kind, name: name}
-	entry, seen := m.entries[key]
-	switch {
-	case entry != nil:
-		return *entry, true
-	case seen:
-		var zero T
-		return zero, false
-	case m.entries == nil:
-		m.entries = map[memoKey]*T{}
-	}
-	m.entries[key] = nil
-	computed := compute()
-	m.entries[key] = &computed
-	return computed, true
-}
-
-func named(m *memo[value.Value], kind, name string, at value.Location, compute func() value.Value) value.Value {
-	v, ok := m.get(kind, name, compute)
-	if !ok {
-		return expr.Limited(kind+" "+name+" depends on itself", at)
-	}
-	return v
-}
-
 func (i *instance) scope() expr.Scope { return expr.Scope{Names: i, Functions: i.function} }
 
-// undeclared is not a failure, since try does not catch a reference to nothing.
+// undeclared returns the unknown value for a reference to something that is not declared. try cannot catch that error.
 func undeclared(reference string, at value.Location) value.Value {
-	return value.Fail("the reference to "+reference, at).Settled()
+	return value.Fail("the reference to "+reference, at).Uncatchable()
 }
 
 // Resolve implements expr.Names.
@@ -79,11 +50,11 @@ func (i *instance) Resolve(root string, keys []value.Value, at value.Location) (
 	switch root {
 	case "var":
 		if block := i.module.Variables[name]; block != nil {
-			return named(&i.values, "variable", name, at, func() value.Value { return i.variable(block) }), 1
+			return memoized(&i.values, "variable", name, at, func() value.Value { return i.variable(block) }), 1
 		}
 	case "local":
 		if local := i.module.Locals[name]; local != nil {
-			return named(&i.values, "local", name, at, func() value.Value { return i.Value(local.Expr, i.scope()) }), 1
+			return memoized(&i.values, "local", name, at, func() value.Value { return i.Value(local.Expr, i.scope()) }), 1
 		}
 	case "module":
 		if i.module.Calls[name] != nil {
@@ -112,6 +83,7 @@ func (i *instance) Resolve(root string, keys []value.Value, at value.Location) (
 	return undeclared(root+"."+name, at), 1
 }
 
+// path returns the value of path.module, path.root or path.cwd.
 func (i *instance) path(name string, at value.Location) value.Value {
 	switch name {
 	case "module":
@@ -132,33 +104,34 @@ func (i *instance) collect(result *Result) {
 		}
 	}
 	for _, name := range sortedKeys(i.module.children) {
-		if i.module.children[name].relevant && i.Err() == nil {
+		if i.module.children[name].mayHoldWanted && i.Err() == nil {
 			i.collectCall(result, name)
 		}
 	}
 }
 
+// collectResource adds each instance of a resource block to a result. It adds a gap if the instances are unknown.
 func (i *instance) collectResource(result *Result, name string) {
 	block := i.module.Resources[name]
 	x := i.expand(block)
-	template := i.template(block, x.shape())
-	if i.flag(nestedBlock(block, "lifecycle"), "prevent_destroy", false) {
+	common := i.commonFields(block, x.provenance())
+	if i.boolArgument(nestedBlock(block, "lifecycle"), "prevent_destroy", false) {
 		result.Protected = append(result.Protected, WithoutKeys(i.prefix+name))
 	}
-	if x.failed {
-		arguments := i.arguments(block.Body, i.anyRepetition(x.by).scope, metaArguments)
-		i.files.chart(arguments)
-		gap := Gap{Address: i.prefix + name, Type: template.Type, Location: template.Location, Calls: template.Calls}
+	if x.unknown {
+		arguments := i.arguments(block.Body, i.placeholderRepetition(x.countOrForEach).scope, metaArguments)
+		i.files.localChart(arguments)
+		gap := Gap{Address: i.prefix + name, Type: common.Type, Location: common.Location, Calls: common.Calls}
 		x.repetitions = i.listInstances(&gap, x)
-		result.addGap(gap, x.by, objectOf(arguments))
+		result.addGap(gap, x.countOrForEach, objectOf(arguments))
 	} else {
-		result.addExpansion(x, i.prefix+name, template.Location)
+		result.addExpansion(x, i.prefix+name, common.Location)
 	}
 	for _, r := range x.repetitions {
-		resource := template
+		resource := common
 		resource.Address = i.prefix + name + r.suffix
-		resource.Arguments = i.withCode(i.arguments(block.Body, r.scope, metaArguments))
-		resource.LocalChart = i.files.chart(resource.Arguments)
+		resource.Arguments = i.withModuleProvenance(i.arguments(block.Body, r.scope, metaArguments))
+		resource.LocalChart = i.files.localChart(resource.Arguments)
 		resource.Triggers = i.triggers(block, r.scope)
 		if i.in.Wanted(resource.Type) {
 			i.noteProvider(block)
@@ -169,25 +142,27 @@ func (i *instance) collectResource(result *Result, name string) {
 	}
 }
 
-// template returns what all the instances of a block have in common. shape is what decided them.
-func (i *instance) template(block *hclsyntax.Block, shape value.Provenance) Resource {
+// commonFields returns a Resource with the fields that all the instances of a block share. decidedBy is the provenance
+// of the block's count or for_each.
+func (i *instance) commonFields(block *hclsyntax.Block, decidedBy value.Provenance) Resource {
 	return Resource{
 		Type: block.Labels[0], Name: block.Labels[1], Alias: i.alias(block), Location: locate(block),
-		Calls: i.module.calls, IgnoreChanges: ignoredPaths(block), Existence: i.existence.Union(shape),
+		Calls: i.module.calls, IgnoreChanges: ignoredPaths(block), Existence: i.existence.Union(decidedBy),
 	}
 }
 
-// withCode makes arguments depend on what decided their module's code.
-func (i *instance) withCode(arguments map[string]Argument) map[string]Argument {
+// withModuleProvenance adds to each argument the provenance of the module's code, such as an unpinned version. It
+// modifies the map.
+func (i *instance) withModuleProvenance(arguments map[string]Argument) map[string]Argument {
 	for name, a := range arguments {
-		i.Handle(a.Value)
+		i.SpendOn(a.Value)
 		a.Value = a.Value.With(i.module.provenance)
 		arguments[name] = a
 	}
 	return arguments
 }
 
-// triggers evaluates replace_triggered_by.
+// triggers evaluates replace_triggered_by, for Resource.Triggers.
 func (i *instance) triggers(block *hclsyntax.Block, scope expr.Scope) map[string]string {
 	list, ok := argument(nestedBlock(block, "lifecycle"), "replace_triggered_by").(*hclsyntax.TupleConsExpr)
 	if !ok {
@@ -206,7 +181,7 @@ func (i *instance) triggers(block *hclsyntax.Block, scope expr.Scope) map[string
 	return fingerprints
 }
 
-// addGap records a gap whose reasons are cause's, and whose fingerprint covers inputs too.
+// addGap records a gap. The gap's reasons come from cause, and its fingerprint covers both cause and inputs.
 func (r *Result) addGap(gap Gap, cause value.Value, inputs ...value.Value) {
 	whole := value.Derive("gap", slices.Concat([]value.Value{cause}, inputs)...)
 	gap.Unknown = &value.Unknown{Reasons: cause.Unknown().Reasons, Fingerprint: whole.Unknown().Fingerprint}
@@ -216,27 +191,28 @@ func (r *Result) addGap(gap Gap, cause value.Value, inputs ...value.Value) {
 
 func (r *Result) addExpansion(x expansion, address string, at value.Location) {
 	if x.repeat != once {
-		r.Expansions = append(r.Expansions, Expansion{Address: address, Location: at, Provenance: x.shape()})
+		r.Expansions = append(r.Expansions, Expansion{Address: address, Location: at, Provenance: x.provenance()})
 	}
 }
 
-// touchFiles records the files that are named by what was not evaluated, such as other resources.
-func (i *instance) touchFiles() {
+// watchUnevaluatedFiles records as used the files that are named in code which was not evaluated, such as resources of
+// other types.
+func (i *instance) watchUnevaluatedFiles() {
 	unlisted := value.Derive("instances")
-	scope := i.anyRepetition(unlisted).scope
+	scope := i.placeholderRepetition(unlisted).scope
 	for _, file := range i.module.Files {
 		for _, x := range file.Calls {
 			if expr.ReadsFiles(x.Name) {
-				i.Touch(x, scope)
+				i.WatchPaths(x, scope)
 			}
 		}
 	}
 	for _, name := range sortedKeys(i.module.Resources) {
-		i.touchKubectlSource(i.module.Resources[name], scope)
+		i.watchKubectlSource(i.module.Resources[name], scope)
 	}
 	for _, name := range sortedKeys(i.module.children) {
 		if child := i.module.children[name]; child.problem == "" && i.Err() == nil {
-			i.child(child, i.anyRepetition(unlisted), value.Provenance{}).touchFiles()
+			i.child(child, i.placeholderRepetition(unlisted), value.Provenance{}).watchUnevaluatedFiles()
 		}
 	}
 }

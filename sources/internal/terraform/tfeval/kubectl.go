@@ -13,8 +13,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// The kubectl provider's data sources that only read the configuration's own files. State has them
-// as of the last apply, which would hide an edit to a file since then.
+// These data sources of the kubectl provider only read the configuration's own files, so rollcall evaluates them itself.
+// State holds their results from the last apply, which would hide any later edit to a file.
 const (
 	fileDocuments = "kubectl_file_documents"
 	pathDocuments = "kubectl_path_documents"
@@ -25,7 +25,7 @@ func isKubectlSource(block *hclsyntax.Block) bool {
 	return block.Type == "data" && slices.Contains([]string{fileDocuments, pathDocuments, filenameList}, block.Labels[0])
 }
 
-// kubectlSource evaluates one instance of such a data source.
+// kubectlSource evaluates one instance of a data source for which isKubectlSource is true.
 func (i *instance) kubectlSource(address string, block *hclsyntax.Block, arguments map[string]Argument) value.Value {
 	at, fields := locate(block), map[string]value.Value{}
 	for name, a := range arguments {
@@ -49,8 +49,9 @@ func (i *instance) kubectlSource(address string, block *hclsyntax.Block, argumen
 	return value.Open(value.NewUnknown(reason, value.Object(fields)), fields)
 }
 
-// touchKubectlSource records the files that a data source names, even if nothing evaluated uses it.
-func (i *instance) touchKubectlSource(block *hclsyntax.Block, s expr.Scope) {
+// watchKubectlSource records as used the files that a kubectl data source names, even if no evaluated resource refers to
+// it.
+func (i *instance) watchKubectlSource(block *hclsyntax.Block, s expr.Scope) {
 	if pattern := argument(block, "pattern"); pattern != nil && isKubectlSource(block) {
 		i.files.match(i.Value(pattern, s), locate(block))
 	}
@@ -60,7 +61,8 @@ func (i *instance) touchKubectlSource(block *hclsyntax.Block, s expr.Scope) {
 func (i *instance) renderMatches(fields map[string]value.Value, at value.Location) value.Value {
 	variables, disabled := templateVariables(fields["vars"], fields["sensitive_vars"]), fields["disable_template"]
 	return i.mapItems(i.files.match(fields["pattern"], at), func(name value.Value) value.Value {
-		switch text, known := disabled.Text(); {
+		text, known := disabled.Text()
+		switch {
 		case text == "true":
 			return i.Call("file", i.scope(), at, name).With(disabled.Provenance())
 		case known || disabled.IsNull():
@@ -70,7 +72,8 @@ func (i *instance) renderMatches(fields map[string]value.Value, at value.Locatio
 	})
 }
 
-// templateVariables lays maps over each other. The provider's schema makes every value a string.
+// templateVariables merges maps of variables, and a later map wins. It converts every value to a string, as the
+// provider's schema does.
 func templateVariables(layers ...value.Value) value.Value {
 	merged := map[string]value.Value{}
 	for _, layer := range layers {
@@ -87,7 +90,7 @@ func templateVariables(layers ...value.Value) value.Value {
 	return value.Object(merged)
 }
 
-// mapItems transforms each item of a list that may be unknown.
+// mapItems transforms each item of a list. It returns an unknown list unchanged.
 func (e *evaluation) mapItems(list value.Value, transform func(value.Value) value.Value) value.Value {
 	if !list.IsSequence() {
 		return list
@@ -96,22 +99,24 @@ func (e *evaluation) mapItems(list value.Value, transform func(value.Value) valu
 	for n, item := range items {
 		items[n] = transform(item)
 	}
-	return value.Tuple(items).With(list.Own()).Doubting(value.CollectionKind)
+	return value.Tuple(items).With(list.Own()).WithUncertainType(value.MaybeOtherCollection)
 }
 
-// goGlob spells a pattern of Go's filepath.Glob for fileset, which has more syntax.
+// goGlob converts a pattern of Go's filepath.Glob to a pattern of fileset, by disabling the syntax that only fileset
+// has.
 var goGlob = strings.NewReplacer("{", `\{`, "}", `\}`, "[!", `[\!`, "**", "*")
 
-// match is filepath.Glob, sorted: the files and directories that a pattern names, spelled as it spells them.
+// match does what the provider does with filepath.Glob. It returns the files and directories that match a pattern,
+// sorted. Each path starts as the pattern does, so it is absolute if the pattern is absolute.
 func (f *files) match(pattern value.Value, at value.Location) value.Value {
 	if pattern.IsNull() {
-		return value.Fail("a missing pattern", at).Settled()
+		return value.Fail("a missing pattern", at).Uncatchable()
 	}
 	if p := resolvePath(f.base, pattern); !p.exact || outside(p.name) {
 		unknown, _ := f.unreachable(p, pattern, at)
 		return unknown
 	}
-	// Only the path of the checkout can be a hole here, and it comes first.
+	// The only hole that the pattern can have at this point is the checkout's absolute path, at its start.
 	text := flatten(pattern)
 	wildcard := strings.IndexAny(text.flat, `*?[\`)
 	fixed := text.flat
@@ -121,10 +126,10 @@ func (f *files) match(pattern value.Value, at value.Location) value.Value {
 	split := strings.LastIndex(fixed, "/") + 1
 	dir, rest := value.Concat(text.slice(0, split)), text.flat[split:]
 	if files := f.Glob(dir, value.String(goGlob.Replace(rest)), at); !files.Known() {
-		return files.Settled().With(pattern.Provenance())
+		return files.Uncatchable().With(pattern.Provenance())
 	}
 
-	start := f.locate(dir)
+	start := f.resolve(dir)
 	var matches []value.Value
 	for _, name := range f.entriesMatching(start.name, rest) {
 		switch {
@@ -136,7 +141,7 @@ func (f *files) match(pattern value.Value, at value.Location) value.Value {
 			matches = append(matches, value.String(path.Join(text.flat[:split], name)))
 		}
 	}
-	return value.Tuple(matches).With(pattern.Provenance()).Doubting(value.CollectionKind)
+	return value.Tuple(matches).With(pattern.Provenance()).WithUncertainType(value.MaybeOtherCollection)
 }
 
 // entriesMatching returns the files and directories that match a pattern below dir, relative to it.

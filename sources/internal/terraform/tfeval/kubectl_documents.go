@@ -13,25 +13,28 @@ import (
 )
 
 const (
-	// documentSeparator ends a document for the kubectl provider, along with the rest of its line.
+	// documentSeparator is where the kubectl provider ends a document. The provider discards the rest of the separator's
+	// line.
 	documentSeparator = "\n---"
-	// holeMark stands for a hole in flat text, where YAML allows no such character, and holeWord in
-	// text that is parsed.
+	// holeMark takes the place of a hole in spannedText.flat. YAML does not allow this character, so it cannot be
+	// confused with real text. holeWord takes the place of a hole in text that is given to the YAML parser.
 	holeMark = "\x00"
 	holeWord = "rollcall-unknown"
 )
 
 var (
-	// identityLines take in the fields that a manifest's key is made of, and some others.
+	// identityLines matches the lines with the fields that a manifest's key is built from. It also matches other fields
+	// of the same names, such as a container's name.
 	identityLines = regexp.MustCompile(`\b(apiVersion|kind|name|namespace|selfLink)["']?\s*:.*`)
-	// leadingHoles stand for whole lines, and not for a value.
+	// leadingHoles matches holes at the start of a line, which are taken to be whole lines instead of values.
 	leadingHoles = regexp.MustCompile(`(?m)^([ \t]*)\x00+`)
 )
 
-// spannedText is a string that can be cut by offset, and keeps its holes and provenance.
+// spannedText is a string that can be sliced by offset without losing its holes and provenance.
 type spannedText struct {
 	spans []value.Span
-	flat  string
+	// flat is the text with a holeMark for each hole. Offsets refer to it.
+	flat string
 }
 
 func flatten(v value.Value) spannedText { return textOf(v.Spans()) }
@@ -40,7 +43,7 @@ func textOf(spans []value.Span) spannedText {
 	return spannedText{spans: spans, flat: strings.Join(value.Literals(spans), holeMark)}
 }
 
-// slice returns the spans between two offsets, with the empty ones at either end.
+// slice returns the spans between two offsets, including any empty spans at either end.
 func (t spannedText) slice(from, to int) []value.Span {
 	var spans []value.Span
 	end := 0
@@ -67,67 +70,70 @@ func (t spannedText) slice(from, to int) []value.Span {
 	return spans
 }
 
-// influence returns what could have made a stretch of the text different.
+// influence returns what could have changed the text between two offsets.
 func (t spannedText) influence(from, to int) value.Provenance {
 	return value.Concat(t.slice(from, to)).Provenance().Influence()
 }
 
-// splitDocuments returns the attributes documents and manifests for a list of texts. A manifest is
-// its document as it was written, where the provider would write the same YAML in its own layout.
+// splitDocuments computes a data source's documents and manifests attributes from a list of YAML texts. Each manifest
+// keeps the layout in which it was written, whereas the provider would reformat the same YAML.
 func (e *evaluation) splitDocuments(texts value.Value, at value.Location) (documents, manifests value.Value) {
 	unknown := func(what string) value.Value {
 		if texts.Known() {
-			return value.Fail(what, at, texts).Settled()
+			return value.Fail(what, at, texts).Uncatchable()
 		}
 		return value.Derive(what, texts)
 	}
-	if !e.Handle(texts) || !texts.IsSequence() {
+	if !e.SpendOn(texts) || !texts.IsSequence() {
 		return unknown("the list of documents"), unknown("the map of manifests")
 	}
-	s := splitter{shape: texts.Own().Influence(), manifests: map[string]value.Value{}}
+	s := documentSplitter{countProvenance: texts.Own().Influence(), manifests: map[string]value.Value{}}
 	for _, text := range texts.Items() {
 		if !s.split(text) {
 			return unknown("the list of documents"), unknown("the map of manifests")
 		}
 	}
-	documents = value.Tuple(s.documents).With(s.shape).Doubting(value.CollectionKind)
+	documents = value.Tuple(s.documents).With(s.countProvenance).WithUncertainType(value.MaybeOtherCollection)
 	if len(s.manifests) < len(s.documents) {
 		return documents, unknown("the map of manifests")
 	}
-	return documents, value.Object(s.manifests).With(s.shape.Union(s.naming)).Doubting(value.CollectionKind)
+	return documents, value.Object(s.manifests).With(s.countProvenance.Union(s.keyProvenance)).WithUncertainType(value.MaybeOtherCollection)
 }
 
-// splitter collects the documents of some texts.
-type splitter struct {
+// documentSplitter splits YAML texts into documents as the kubectl provider does, and collects the documents.
+type documentSplitter struct {
 	documents []value.Value
-	// manifests lacks a document whose key is unknown or taken.
+	// manifests holds the documents by their manifestKey. It has fewer entries than documents if a key is unknown or
+	// repeated.
 	manifests map[string]value.Value
-	// shape is what decided the number of documents, and naming their keys.
-	shape, naming value.Provenance
+	// countProvenance is what decided the number of documents, and keyProvenance is what decided their keys.
+	countProvenance, keyProvenance value.Provenance
 }
 
-// split adds a text's documents. It reports false if they cannot be counted.
-func (s *splitter) split(v value.Value) bool {
+// split adds the documents of one text. It reports false if the number of documents cannot be determined.
+func (s *documentSplitter) split(v value.Value) bool {
 	text := flatten(v)
 	if v.IsNull() || v.IsSequence() || v.IsMapping() || text.mayHideDocuments() {
 		return false
 	}
-	s.shape = s.shape.Union(v.Own().Influence())
+	s.countProvenance = s.countProvenance.Union(v.Own().Influence())
 	for _, span := range text.spans {
-		// A condition that wrote nothing might have written a document.
+		// An empty span comes from a condition that produced no text. With other inputs it might have produced a
+		// document.
 		if span.Text == "" && span.Hole == nil {
-			s.shape = s.shape.Union(span.Provenance.Influence())
+			s.countProvenance = s.countProvenance.Union(span.Provenance.Influence())
 		}
 	}
 	for from := 0; from < len(text.flat); {
 		document, after, _ := strings.Cut(text.flat[from:], documentSeparator)
 		_, rest, lineEnds := strings.Cut(after, "\n")
 		if after != "" && !lineEnds {
-			// The provider loses the document before a last line such as "--- # end".
+			// If the last line is a separator with more text and no line break, such as "--- # end", the provider drops
+			// the document before it.
 			return true
 		}
 		to, next := from+len(document), len(text.flat)-len(rest)
-		s.shape = s.shape.Union(text.influence(to, next))
+		s.countProvenance = s.countProvenance.Union(text.influence(to, next))
 		start := to - len(strings.TrimLeftFunc(document, unicode.IsSpace))
 		if !s.add(textOf(text.slice(start, start+len(strings.TrimSpace(document))))) {
 			return false
@@ -137,16 +143,18 @@ func (s *splitter) split(v value.Value) bool {
 	return true
 }
 
-// add takes one document, unless it is empty. It reports false if that cannot be told.
-func (s *splitter) add(text spannedText) bool {
+// add adds one document, unless it is empty. It reports false if the document is not valid YAML, or if a hole decides
+// whether it is empty.
+func (s *documentSplitter) add(text spannedText) bool {
 	document := value.Concat(text.spans)
 	parseable := strings.ReplaceAll(leadingHoles.ReplaceAllString(text.flat, "$1"), holeMark, holeWord)
 	var fields map[string]any
-	switch err := yaml.Unmarshal([]byte(parseable), &fields); {
+	err := yaml.Unmarshal([]byte(parseable), &fields)
+	switch {
 	case err != nil && document.Known():
 		return false
 	case err == nil && len(fields) == 0:
-		s.shape = s.shape.Union(document.Provenance().Influence())
+		s.countProvenance = s.countProvenance.Union(document.Provenance().Influence())
 		return !leadingHoles.MatchString(text.flat)
 	}
 	s.documents = append(s.documents, document)
@@ -154,13 +162,13 @@ func (s *splitter) add(text spannedText) bool {
 		s.manifests[key] = document
 	}
 	for _, line := range identityLines.FindAllStringIndex(text.flat, -1) {
-		s.naming = s.naming.Union(text.influence(line[0], line[1]))
+		s.keyProvenance = s.keyProvenance.Union(text.influence(line[0], line[1]))
 	}
 	return true
 }
 
-// mayHideDocuments reports whether a hole may hold a separator. One in a value, or on an indented
-// line, is taken not to.
+// mayHideDocuments reports whether a hole may contain a document separator. A hole that is in a value, or on an indented
+// line, is assumed not to contain one.
 func (t spannedText) mayHideDocuments() bool {
 	before := "\n"
 	for _, span := range t.spans {
@@ -175,7 +183,8 @@ func (t spannedText) mayHideDocuments() bool {
 	return t.anyChoiceHas("---")
 }
 
-// anyChoiceHas reports whether some branch of an undecided condition or loop has a piece of text.
+// anyChoiceHas reports whether a piece of text occurs in any branch of a conditional or loop that could not be
+// evaluated.
 func (t spannedText) anyChoiceHas(piece string) bool {
 	return slices.ContainsFunc(t.spans, func(span value.Span) bool {
 		return span.Hole != nil && slices.ContainsFunc(span.Hole.Choices, func(choice []value.Span) bool {
@@ -185,7 +194,8 @@ func (t spannedText) anyChoiceHas(piece string) bool {
 	})
 }
 
-// manifestKey is the provider's key for a manifest: an API path, with its guess at the kind's plural.
+// manifestKey returns the key that the provider gives a manifest. The key is an API path, and uses the provider's simple
+// rule for the plural of a kind.
 func manifestKey(fields map[string]any) (key string, known bool) {
 	apiVersion, kind := nested.String(fields, "apiVersion"), nested.String(fields, "kind")
 	name, namespace := nested.String(fields, "metadata", "name"), nested.String(fields, "metadata", "namespace")

@@ -24,26 +24,28 @@ const (
 	maxRemoteSources = 300
 )
 
-// module is a module's code at one place in the tree of calls.
+// module is a module's code at one position in the tree of module calls. A module that is called from two blocks appears
+// twice. count and for_each are not expanded here; see instance.
 type module struct {
 	*tfconfig.Declarations
 	dir    string
 	parent *module
 	call   *hclsyntax.Block
-	// path and calls lead here from the root.
+	// path holds the names of the module calls that lead here from the root. calls holds the same calls with their
+	// locations.
 	path     []string
 	calls    []Call
 	children map[string]*module
-	// problem says why the code could not be read.
+	// problem says why the module's code could not be read. It is empty if the code was read.
 	problem string
-	// relevant means that it may hold a wanted resource, at any depth.
-	relevant bool
-	// provenance is what decides which code it has: the versions that are not pinned, and the variables
-	// in a source or a version, of this call and of those that lead to it.
+	// mayHoldWanted means that the module, or a module below it, may have a resource of a type that is collected.
+	mayHoldWanted bool
+	// provenance is what decides which code the module has: any unpinned version, and any variable in a source or
+	// version. It covers this call and the calls that lead to it.
 	provenance value.Provenance
 }
 
-// prefix starts an address in the module, without instance keys.
+// prefix returns the start of the addresses in the module, without instance keys, such as "module.a.module.b.".
 func (m *module) prefix() string {
 	if m.parent == nil {
 		return ""
@@ -51,15 +53,16 @@ func (m *module) prefix() string {
 	return m.parent.prefix() + "module." + m.call.Labels[0] + "."
 }
 
-// address is that of the call, without instance keys.
+// address returns the address of the module's call, without instance keys.
 func (m *module) address() string { return strings.TrimSuffix(m.prefix(), ".") }
 
 // loader reads the tree of modules.
 type loader struct {
 	*evaluation
 	// tofu means that .tofu files are read.
-	tofu    bool
-	byDir   map[string]*tfconfig.Declarations
+	tofu  bool
+	byDir map[string]*tfconfig.Declarations
+	// count and sources track the module calls and remote sources so far, for the limits.
 	count   int
 	sources map[tfconfig.RemoteSource]bool
 }
@@ -76,6 +79,7 @@ func newLoader(e *evaluation) *loader {
 	return l
 }
 
+// declarations parses the Terraform files in a directory, once for each evaluation.
 func (l *loader) declarations(dir string) (*tfconfig.Declarations, error) {
 	if d := l.byDir[dir]; d != nil {
 		return d, nil
@@ -84,7 +88,8 @@ func (l *loader) declarations(dir string) (*tfconfig.Declarations, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The files of a Terragrunt unit may lie over those of its source.
+	// A remote module's files can be cached by its package ID. That is not safe with Terragrunt, because a unit's own
+	// files may replace files of its source.
 	if id := l.files.tree.PackageID(dir); id != "" && !l.result.Terragrunt {
 		l.byDir[dir], err = l.in.Cache.PackageDeclarations(id, l.files.tree, names)
 	} else {
@@ -105,15 +110,15 @@ type pendingCall struct {
 	err     error
 }
 
-// loadChildren loads the modules that a module calls, and theirs. constants is an instance of the module
-// in which only variables and locals are known, which is all that a source or a version may use.
+// loadChildren loads the modules that m calls, recursively. constants is an instance of m in which only variables and
+// locals can be evaluated, which is all that a source or a version may refer to.
 func (l *loader) loadChildren(m *module, constants *instance) {
 	if m.provenance != (value.Provenance{}) {
 		l.result.moduleCode = append(l.result.moduleCode, Expansion{Address: m.address(), Provenance: m.provenance})
 	}
 	m.children = make(map[string]*module, len(m.Calls))
 	for _, block := range m.Resources {
-		m.relevant = m.relevant || block.Type == "resource" && l.in.collects(block.Labels[0])
+		m.mayHoldWanted = m.mayHoldWanted || block.Type == "resource" && l.in.collects(block.Labels[0])
 	}
 	var calls []*pendingCall
 	for _, name := range sortedKeys(m.Calls) {
@@ -136,22 +141,24 @@ func (l *loader) loadChildren(m *module, constants *instance) {
 		}
 		if call.err != nil {
 			call.problem = fmt.Sprintf("%s %v", call.address(), call.err)
-			call.Declarations, call.relevant = &tfconfig.Declarations{}, true
+			call.Declarations, call.mayHoldWanted = &tfconfig.Declarations{}, true
 		}
-		m.relevant = m.relevant || call.relevant
+		m.mayHoldWanted = m.mayHoldWanted || call.mayHoldWanted
 	}
 }
 
-// problem completes a sentence that starts with a module's address. It never quotes a source, which
-// may hold a token.
-type problem string
+// moduleError says why a module could not be loaded. Its text completes a sentence that starts with the module's
+// address. It never quotes the module's source, which may contain a token.
+type moduleError string
 
-func (p problem) Error() string { return string(p) }
+func (p moduleError) Error() string { return string(p) }
 
+// readSource evaluates a call's source and version. It sets call.dir for a local module, and call.remote for a remote
+// module.
 func (l *loader) readSource(call *pendingCall, constants *instance) error {
 	l.count++
 	if len(call.path) > maxModuleDepth || l.count > maxModules || !l.Spend(instanceSteps) {
-		return problem("is beyond the limit of 32 levels or 5000 module calls")
+		return moduleError("is beyond the limit of 32 levels or 5000 module calls")
 	}
 	source := l.evalOrNull(argument(call.call, "source"), constants.scope())
 	version := l.evalOrNull(argument(call.call, "version"), constants.scope())
@@ -159,11 +166,12 @@ func (l *loader) readSource(call *pendingCall, constants *instance) error {
 	address, _ := source.Text()
 	constraint, _ := version.Text()
 	call.provenance = call.provenance.Union(both.Provenance().Influence())
-	switch local := strings.ReplaceAll(address, `\`, "/"); {
+	local := strings.ReplaceAll(address, `\`, "/")
+	switch {
 	case !both.Known():
-		return problem("has a source or a version that is not known: " + both.Unknown().Reasons[0].String())
+		return moduleError("has a source or a version that is not known: " + both.Unknown().Reasons[0].String())
 	case both.Provenance().Sensitive():
-		return problem("has a sensitive source or version, which Terraform refuses")
+		return moduleError("has a sensitive source or version, which Terraform refuses")
 	case strings.HasPrefix(local, "./") || strings.HasPrefix(local, "../"):
 		call.dir = path.Join(call.parent.dir, local)
 		return nil
@@ -172,21 +180,22 @@ func (l *loader) readSource(call *pendingCall, constants *instance) error {
 		Address: call.address(),
 		Source:  tfconfig.RemoteSource{Address: address, Constraint: constraint, OpenTofu: l.result.OpenTofu},
 	}
-	if l.sources[call.remote.Source] = true; len(l.sources) > maxRemoteSources {
-		return problem("is beyond the limit of 300 remote sources")
+	l.sources[call.remote.Source] = true
+	if len(l.sources) > maxRemoteSources {
+		return moduleError("is beyond the limit of 300 remote sources")
 	}
 	return nil
 }
 
-// fetch may be called from several goroutines.
+// fetch downloads a remote module. It may be called from several goroutines.
 func (e *evaluation) fetch(call CallKey) (*tfconfig.RemoteModule, error) {
 	if e.in.Modules == nil {
-		return nil, problem("is remote, and remote modules are not read")
+		return nil, moduleError("is remote, and remote modules are not read")
 	}
 	return e.in.Modules.Load(e.ctx, call.Source, e.in.Versions[call].Version)
 }
 
-// useRemote records a remote call, and returns the provenance of the code that it brings.
+// useRemote records a call of a remote module in the result, and returns the provenance of the module's code.
 func (e *evaluation) useRemote(call RemoteCall, fetched *tfconfig.RemoteModule) value.Provenance {
 	call.Version, call.Range = fetched.Version, fetched.Range
 	call.Pinned = fetched.Pinned || e.in.Versions[call.CallKey].Certain
@@ -197,13 +206,14 @@ func (e *evaluation) useRemote(call RemoteCall, fetched *tfconfig.RemoteModule) 
 	return value.FromUnpinned(call.Address)
 }
 
+// load parses the code of a call whose source has been read and fetched, and then loads the modules that it calls.
 func (l *loader) load(call *pendingCall, constants *instance) (err error) {
 	m := call.module
 	if call.fetched != nil {
 		m.dir = l.files.tree.mount(path.Join(l.files.installDir(), strings.Join(m.path, ".")), call.fetched)
 	}
 	if outside(m.dir) {
-		return problem("is outside the repository")
+		return moduleError("is outside the repository")
 	}
 	if m.Declarations, err = l.declarations(m.dir); err != nil {
 		l.result.Unparsed = l.result.Unparsed || !Downloaded(m.dir) && !errors.As(err, new(*tree.UnreachableError))
@@ -213,17 +223,17 @@ func (l *loader) load(call *pendingCall, constants *instance) (err error) {
 		return fmt.Errorf("cannot be read: %w", err)
 	}
 	if len(m.Files) == 0 {
-		return problem("has no Terraform files")
+		return moduleError("has no Terraform files")
 	}
 	if call.fetched != nil {
 		remote := RemoteCall{CallKey: call.remote, Depth: len(m.path), Refused: !declaresArguments(m)}
 		m.provenance = m.provenance.Union(l.useRemote(remote, call.fetched))
 	}
-	l.loadChildren(m, constants.child(m, constants.anyRepetition(value.Derive("instances")), value.Provenance{}))
+	l.loadChildren(m, constants.child(m, constants.placeholderRepetition(value.Derive("instances")), value.Provenance{}))
 	return nil
 }
 
-// declaresArguments reports whether a module has a variable for each argument that its call gives it.
+// declaresArguments reports whether a module declares a variable for each argument that its call sets.
 func declaresArguments(m *module) bool {
 	for name := range m.call.Body.Attributes {
 		if !metaArguments[name] && name != "source" && name != "version" && m.Variables[name] == nil {

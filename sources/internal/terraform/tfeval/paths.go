@@ -11,11 +11,12 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// checkout is the absolute path of the repository on the machine that applied, which we cannot know.
-// A path that starts with it can still be followed.
+// checkout is the absolute path of the repository on the machine that ran the apply, which rollcall cannot know. It is a
+// hole, but a path that starts with this hole can still be followed within the repository.
 var checkout = value.NewUnknown(value.Reason{Cause: value.Checkout, Name: "an absolute path"}).
 	AsHole(value.Hole{Shape: value.Word})
 
+// absolute returns the absolute path of a file in the repository. The path starts with the checkout hole.
 func absolute(name string) value.Value {
 	if name == "." {
 		return checkout
@@ -32,6 +33,8 @@ func relative(dir, name string) string {
 	return filepath.ToSlash(rel)
 }
 
+// outside reports whether a cleaned path leads out of the directory that it is relative to, which is usually the top of
+// the repository.
 func outside(name string) bool {
 	return name == ".." || strings.HasPrefix(name, "../") || path.IsAbs(name) || strings.HasPrefix(name, "~")
 }
@@ -40,11 +43,12 @@ func outside(name string) bool {
 type repoPath struct {
 	// name has a * for each hole.
 	name string
-	// exact means that it has no holes, and anchored that it was absolute.
+	// exact means that the path has no holes. anchored means that it started with the checkout's absolute path.
 	exact, anchored bool
 }
 
-// resolvePath follows a path from the directory base.
+// resolvePath converts a path that is relative to the directory base, or absolute, to a repoPath. A path that starts
+// with any hole other than checkout could lead anywhere, and gets the name "/".
 func resolvePath(base string, v value.Value) repoPath {
 	spans := slices.DeleteFunc(v.Spans(), func(s value.Span) bool { return s.Text == "" && s.Hole == nil })
 	var p repoPath
@@ -65,7 +69,8 @@ func resolvePath(base string, v value.Value) repoPath {
 	return p
 }
 
-// pathFunction evaluates dirname and basename of an absolute path, as far as it is in the repository.
+// pathFunction evaluates dirname or basename of an absolute path within the repository. It reports false for any other
+// call.
 func (f *files) pathFunction(name string, args []value.Value, _ value.Location) (value.Value, bool) {
 	if name != "dirname" && name != "basename" || len(args) != 1 || args[0].Known() {
 		return value.Value{}, false
@@ -81,7 +86,8 @@ func (f *files) pathFunction(name string, args []value.Value, _ value.Location) 
 	return value.String(path.Base(p.name)).With(args[0].Provenance()), true
 }
 
-// matchesPattern leaves out documentation, which a pattern such as ${path.module}/* would take in.
+// matchesPattern reports whether a file matches a pattern in which * matches any text. A Markdown file matches only if
+// the pattern ends in .md, because a pattern such as ${path.module}/* would otherwise match a module's documentation.
 func matchesPattern(pattern, name string) bool {
 	documentation := strings.HasSuffix(name, ".md") && !strings.HasSuffix(pattern, ".md")
 	return !documentation && value.Matches(strings.Split(pattern, "*"), name)
@@ -92,4 +98,5 @@ func matchesGlob(glob, name string) bool {
 	return ok
 }
 
+// globEscapes escapes the characters in a path that have a meaning in a glob.
 var globEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)

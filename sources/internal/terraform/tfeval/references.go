@@ -1,9 +1,7 @@
 package tfeval
 
 import (
-	"encoding/json"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -20,26 +18,30 @@ func (i *instance) resourceReference(name string, at value.Location) value.Value
 	case block == nil:
 		return undeclared(name, at)
 	}
-	return named(&i.values, "resource", name, at, func() value.Value {
+	return memoized(&i.values, "resource", name, at, func() value.Value {
 		x := i.expand(block)
-		if x.failed {
-			return value.Derive("instances", x.by, i.resourceObject(name, block, i.anyRepetition(x.by), x.shape()))
+		if x.unknown {
+			placeholder := i.resourceObject(name, block, i.placeholderRepetition(x.countOrForEach), x.provenance())
+			return value.Derive("instances", x.countOrForEach, placeholder)
 		}
-		return x.gather(func(n int) value.Value { return i.resourceObject(name, block, x.repetitions[n], x.shape()) })
+		return x.blockValue(func(n int) value.Value { return i.resourceObject(name, block, x.repetitions[n], x.provenance()) })
 	})
 }
 
-// resourceObject lays an instance's configuration over its state. State is behind the configuration
-// until an apply, so an argument comes from the configuration. Once an argument has changed, so may
-// anything that the provider computes.
-func (i *instance) resourceObject(name string, block *hclsyntax.Block, r repetition, shape value.Provenance) value.Value {
+// resourceObject returns the value of a reference to one resource instance, by combining its configuration with its
+// state.
+//
+// State lags behind the configuration until the next apply, so arguments come from the configuration. The other
+// attributes come from state, but only if state agrees with every argument. Once an argument has changed, anything that
+// the provider computes may change too, so those attributes are then unknown.
+func (i *instance) resourceObject(name string, block *hclsyntax.Block, r repetition, decidedBy value.Provenance) value.Value {
 	address := i.prefix + name + r.suffix
 	arguments := i.arguments(block.Body, r.scope, metaArguments)
 	if isKubectlSource(block) {
 		return i.kubectlSource(address, block, arguments)
 	}
-	i.noteReference(address, block, arguments, shape)
-	stored, storedType, exists := i.stored(address)
+	i.noteReference(address, block, arguments, decidedBy)
+	inState, typeInState, exists := i.stateAttributes(address)
 	if exists {
 		ignored := Resource{IgnoreChanges: ignoredPaths(block)}
 		for name := range arguments {
@@ -49,17 +51,17 @@ func (i *instance) resourceObject(name string, block *hclsyntax.Block, r repetit
 		}
 	}
 	configured := objectOf(arguments)
-	i.Handle(configured)
+	i.SpendOn(configured)
 	reason := value.Reason{Cause: value.Resource, Name: address, At: locate(block)}
-	o := overlay{unknown: value.NewUnknown(reason, configured).With(value.FromState), current: exists}
+	o := stateOverlay{unknown: value.NewUnknown(reason, configured).With(value.FromState), upToDate: exists}
 	for _, name := range configured.Keys() {
-		attribute, _ := stored.Field(name)
-		o.current = o.current && (attribute.IsNull() || agrees(arguments[name].Value, attribute, i.Spend))
+		attribute, _ := inState.Field(name)
+		o.upToDate = o.upToDate && (attribute.IsNull() || agrees(arguments[name].Value, attribute, i.Spend))
 	}
-	stored = i.in.Withhold.attributes(address, storedType, stored)
-	fields := o.fields(stored)
+	inState = i.in.Withhold.attributes(address, typeInState, inState)
+	fields := o.fields(inState)
 	for name, a := range arguments {
-		attribute, _ := stored.Field(name)
+		attribute, _ := inState.Field(name)
 		switch {
 		case a.Blocks:
 			fields[name] = o.blocks(a.Value, attribute)
@@ -70,58 +72,62 @@ func (i *instance) resourceObject(name string, block *hclsyntax.Block, r repetit
 	return value.Open(o.unknown, fields)
 }
 
-type overlay struct {
-	// unknown stands for whatever neither the configuration nor state says.
+// stateOverlay combines the configured arguments of one instance with its attributes in state.
+type stateOverlay struct {
+	// unknown is the value of whatever neither the configuration nor state provides.
 	unknown value.Value
-	// current means that state agrees with the configuration.
-	current bool
+	// upToDate means that the instance is in state, and that state agrees with the configuration.
+	upToDate bool
 }
 
-// fields returns the stored attributes that still hold.
-func (o overlay) fields(stored value.Value) map[string]value.Value {
+// fields returns the attributes in state, or none if state is out of date.
+func (o stateOverlay) fields(inState value.Value) map[string]value.Value {
 	fields := map[string]value.Value{}
-	if o.current {
-		for _, name := range stored.Keys() {
-			fields[name], _ = stored.Field(name)
+	if o.upToDate {
+		for _, name := range inState.Keys() {
+			fields[name], _ = inState.Field(name)
 		}
 	}
 	return fields
 }
 
-func (o overlay) argument(configured, stored value.Value) value.Value {
-	if stored.Provenance().Sensitive() {
+// argument returns the value of one configured argument. The provider's schema is not available, so the attribute in
+// state is used to learn the argument's type and whether the provider marks it as sensitive.
+func (o stateOverlay) argument(configured, inState value.Value) value.Value {
+	if inState.Provenance().Sensitive() {
 		configured = configured.With(value.Sensitive)
 	}
 	want, primitive := configured.Text()
-	got, ok := stored.Text()
+	got, ok := inState.Text()
 	switch {
 	case primitive && ok && want == got:
-		return configured.Retype(stored.Cty())
-	case configured.Known() && reflect.DeepEqual(configured.Go(), stored.Go()):
-		return configured.Doubting(value.CollectionKind)
-	case o.current && configured.Known() && !stored.IsNull():
+		return configured.Retype(inState.Cty())
+	case configured.Known() && reflect.DeepEqual(configured.Go(), inState.Go()):
+		return configured.WithUncertainType(value.MaybeOtherCollection)
+	case o.upToDate && configured.Known() && !inState.IsNull():
 		// The provider normalised the value, or filled in defaults.
-		return stored.With(configured.Provenance())
+		return inState.With(configured.Provenance())
 	}
-	return configured.With(value.FromState).Doubting(value.CollectionKind | value.MaybeString)
+	return configured.With(value.FromState).WithUncertainType(value.MaybeOtherCollection | value.MaybeString)
 }
 
-// blocks overlays a single nested block. Several may be a set, which state orders in its own way.
-func (o overlay) blocks(configured, stored value.Value) value.Value {
-	if configured.Len() != 1 || !configured.Item(0).IsMapping() || stored.IsSequence() && stored.Len() > 1 {
-		if o.current && configured.Known() && !stored.IsNull() {
-			return stored.With(configured.Provenance())
+// blocks returns the value of the nested blocks of one type. A single block is combined with state field by field.
+// Several blocks may be a set, which state orders differently, so they are either taken whole from state or unknown.
+func (o stateOverlay) blocks(configured, inState value.Value) value.Value {
+	if configured.Len() != 1 || !configured.Item(0).IsMapping() || inState.IsSequence() && inState.Len() > 1 {
+		if o.upToDate && configured.Known() && !inState.IsNull() {
+			return inState.With(configured.Provenance())
 		}
 		return value.Derive("blocks", o.unknown, configured)
 	}
-	block, storedBlock := configured.Item(0), stored
-	if stored.IsSequence() && stored.Len() == 1 {
-		storedBlock = stored.Item(0)
+	block, blockInState := configured.Item(0), inState
+	if inState.IsSequence() && inState.Len() == 1 {
+		blockInState = inState.Item(0)
 	}
-	fields := o.fields(storedBlock)
+	fields := o.fields(blockInState)
 	for _, name := range block.Keys() {
 		field, _ := block.Field(name)
-		attribute, _ := storedBlock.Field(name)
+		attribute, _ := blockInState.Field(name)
 		switch {
 		case field.IsSequence() && field.Len() > 0 && field.Item(0).IsMapping():
 			fields[name] = o.blocks(field, attribute)
@@ -131,52 +137,16 @@ func (o overlay) blocks(configured, stored value.Value) value.Value {
 	}
 	object := value.Open(o.unknown, fields)
 	switch {
-	case stored.IsMapping():
+	case inState.IsMapping():
 		return object
-	case stored.IsSequence():
-		return value.Tuple([]value.Value{object}).Doubting(value.CollectionKind)
+	case inState.IsSequence():
+		return value.Tuple([]value.Value{object}).WithUncertainType(value.MaybeOtherCollection)
 	}
-	// Without state, the block may be an object or a list of one.
+	// Without state it is not known whether the block is an object or a list of one object, so both block.name and
+	// block[0].name are made to work.
 	either := map[string]value.Value{"0": object}
 	for name, field := range fields {
 		either[name] = field
 	}
 	return value.Open(o.unknown, either)
-}
-
-// Agrees reports whether state holds all that is known of a configured value. It allows for what providers do:
-// they fill in defaults, reorder sets and reformat JSON.
-func Agrees(configured, stored value.Value) bool {
-	return agrees(configured, stored, func(int) bool { return true })
-}
-
-// agrees gives up, and reports true, once spend refuses a step.
-func agrees(configured, stored value.Value, spend func(steps int) bool) bool {
-	switch {
-	case !spend(1) || !configured.ShapeKnown() || configured.IsNull():
-		return true
-	case configured.IsMapping():
-		return !slices.ContainsFunc(configured.Keys(), func(key string) bool {
-			want, _ := configured.Field(key)
-			got, _ := stored.Field(key)
-			return !agrees(want, got, spend)
-		})
-	case configured.IsSequence() && stored.IsMapping():
-		return configured.Len() == 1 && agrees(configured.Item(0), stored, spend)
-	case configured.IsSequence():
-		candidates := stored.Items()
-		missing := slices.ContainsFunc(configured.Items(), func(want value.Value) bool {
-			return !slices.ContainsFunc(candidates, func(got value.Value) bool { return agrees(want, got, spend) })
-		})
-		return !missing && (len(candidates) <= configured.Len() || !configured.Known())
-	}
-	want, _ := configured.Text()
-	got, _ := stored.Text()
-	return want == got || sameJSON(want, got)
-}
-
-// sameJSON allows for providers that reformat documents such as policies.
-func sameJSON(a, b string) bool {
-	var x, y any
-	return json.Unmarshal([]byte(a), &x) == nil && json.Unmarshal([]byte(b), &y) == nil && reflect.DeepEqual(x, y)
 }

@@ -2,7 +2,6 @@ package tfeval
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 
@@ -10,65 +9,72 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// Result is what a configuration asks for.
+// Result is an evaluated configuration.
 type Result struct {
 	// Resources holds every instance of the wanted types, sorted by address.
 	Resources []*Resource
-	// Others holds the instances of the types that Input.Others picks, and of any type that a listed resource
-	// or its provider refers to. It is sorted too.
+	// Others holds the instances of the types that Input.Others selects. It also holds any other managed resource that a
+	// collected resource or its provider refers to. It is sorted by address.
 	Others []*Resource
-	// Providers holds the provider configurations of Resources, with addresses such as provider.helm.east.
+	// Providers holds the provider configurations that Resources use, with addresses such as provider.helm.east.
 	Providers []*Resource
 	// Gaps holds the blocks and module calls whose instances could not be listed.
 	Gaps    []Gap
 	Moves   Moves
 	Removed []Removal
 	Imports []Import
-	// Protected holds the blocks that have prevent_destroy, by their addresses with no instance keys.
+	// Protected holds the addresses, without instance keys, of the blocks that have prevent_destroy.
 	Protected []string
-	// Expansions holds the blocks and calls that have count or for_each, with what decided their instances.
-	// It explains an instance that state has and Resources has not; see Existence.
+	// Expansions holds the resource blocks and module calls that have count or for_each, with what decided their
+	// instances. It explains why an instance may be in state but not in Resources; see Existence.
 	Expansions []Expansion
 	Used       Used
-	// Variables says of each root variable whether it is sensitive.
+	// Variables has an entry for each root variable. The entry is true if the variable is sensitive.
 	Variables map[string]bool
-	// Secrets holds the strings of the sensitive variables that were used, and those given to sensitive().
+	// Secrets holds the strings in the sensitive variables that were used, and the strings that were passed to
+	// sensitive().
 	Secrets []string
-	// Unset names the root variables that no flag, environment variable, named var file or workspace gives a value.
+	// Unset names the root variables that got no value from a flag, an environment variable, a -var-file or the
+	// workspace.
 	Unset []string
 	// Root is the directory of the root module. It differs from Input.Dir for a Terragrunt unit with a source.
 	Root string
-	// OpenTofu means that the root has a .tofu file, or a lock file that OpenTofu wrote.
+	// Terragrunt means that Input.Dir is a Terragrunt unit. OpenTofu means that the root has a .tofu file, or a lock
+	// file that OpenTofu wrote.
 	Terragrunt, OpenTofu bool
 
-	// Files is the repository with its remote modules, and Code the Terraform files of every module.
+	// Files is the repository together with its remote modules. Code holds the parsed Terraform files of every module.
 	Files *WorkingTree
 	Code  []*tfconfig.File
 	// Unparsed means that a module in the repository has a file that cannot be parsed.
 	Unparsed bool
-	// Remote holds the calls of remote modules that could be fetched, each before those within it.
+	// Remote holds the calls of the remote modules that could be fetched. Each call comes before the calls within its
+	// module.
 	Remote []RemoteCall
-	// moduleCode says what decides which code some modules have. Its addresses have no instance keys.
+	// moduleCode holds the module calls whose code depends on a variable or an unpinned version, with that provenance.
+	// The addresses have no instance keys.
 	moduleCode []Expansion
 }
 
 // RemoteCall is a call of a remote module.
 type RemoteCall struct {
 	CallKey
-	// Depth counts the calls that lead to it, with itself.
+	// Depth counts the module calls from the root to this call, including this call.
 	Depth int
-	// These are as tfconfig.RemoteModule has them.
+	// Version, Pinned and Range have the same meaning as in tfconfig.RemoteModule.
 	Version       string
 	Pinned, Range bool
-	// Refused means that Terraform would not apply this version: it cannot be parsed, or lacks a variable that the call sets.
+	// Refused means that Terraform would reject this version of the module: it cannot be parsed, or it lacks a variable
+	// that the call sets.
 	Refused bool
 }
 
 // Resource is one instance of a managed resource.
 type Resource struct {
-	// Address is spelled as in state.
+	// Address has the same format as an address in state.
 	Address, Type, Name string
-	// Alias is the provider configuration, spelled as evidence.Intent's: "", east or module.a.east.
+	// Alias names the provider configuration, in the same format as evidence.ReleaseInState.Alias: "", east or
+	// module.a.east.
 	Alias    string
 	Location value.Location
 	// Calls are the module calls that lead to the block, outermost first.
@@ -77,13 +83,14 @@ type Resource struct {
 	Arguments map[string]Argument
 	// IgnoreChanges holds the paths in ignore_changes. For `all` it holds one empty path.
 	IgnoreChanges [][]string
-	// Triggers holds a fingerprint of each item of replace_triggered_by, by the resource that it names.
+	// Triggers holds a fingerprint of the items of replace_triggered_by, keyed by the resource that they refer to.
 	Triggers map[string]string
-	// Existence is what the count and for_each of the block and of its calls depend on.
+	// Existence is what decides that the instance exists: the provenance of the count and for_each of its block and of
+	// the module calls that lead to it.
 	Existence value.Provenance
-	// LocalChart is the directory in the repository that the argument chart names, if any.
+	// LocalChart is the path in the repository that the chart argument names. It is empty if the chart is not local.
 	LocalChart string
-	// Planned means that Arguments are a plan's, and so include what the provider fills in.
+	// Planned means that Arguments come from a plan, and so include the values that the provider fills in.
 	Planned bool
 }
 
@@ -107,27 +114,32 @@ type Argument struct {
 	// which an unknown element stands for a dynamic block that could not be expanded.
 	Value    value.Value
 	Location value.Location
-	Blocks   bool
+	// Blocks means that the argument was written as nested blocks.
+	Blocks bool
 }
 
-// Gap is a resource block or module call that may have any instances.
+// Gap is a resource block or module call whose resources could not be listed, so it may have any instances. The usual
+// causes are an unknown count or for_each, and a module that could not be read.
 type Gap struct {
-	// Address has no final key. It is empty for a gap over a whole Terragrunt unit.
+	// Address is the address of the block or call, with no instance key at its end. It is empty if the gap covers a
+	// whole Terragrunt unit.
 	Address string
 	// Type is empty for a module call.
 	Type     string
 	Location value.Location
 	Calls    []Call
-	// Unknown's fingerprint covers the block's arguments, and what a local module would make of them.
+	// Unknown says why there is a gap. Its fingerprint covers the block's arguments and, for a module whose code was
+	// read, the resources that the module would create from them.
 	Unknown    *value.Unknown
 	Provenance value.Provenance
-	// These are for Input.InstancesFromState. Listed holds the addresses of the instances that were taken from
-	// state, which the gap does not cover. Instances is a fingerprint of the count or for_each alone.
-	Listed    []string
+	// Listed holds the addresses of the instances that were taken from state, which the gap does not cover. It is set
+	// only with Input.InstancesFromState.
+	Listed []string
+	// Instances is a fingerprint of only the count or for_each. It is set only with Input.InstancesFromState.
 	Instances string
 }
 
-// Expansion is a block or call with count or for_each.
+// Expansion is a resource block or module call that has count or for_each. Provenance is what decided its instances.
 type Expansion struct {
 	Address    string
 	Location   value.Location
@@ -152,7 +164,7 @@ type Import struct {
 // Resource returns the instance of Resources at an address, or nil.
 func (r *Result) Resource(address string) *Resource { return findResource(r.Resources, address) }
 
-// Instance is Resource for Others too.
+// Instance returns the instance at an address from either Resources or Others, or nil.
 func (r *Result) Instance(address string) *Resource {
 	return cmp.Or(r.Resource(address), findResource(r.Others, address))
 }
@@ -171,13 +183,13 @@ func findResource(sorted []*Resource, address string) *Resource {
 // moved blocks, and the move that Terraform implies when count is added or removed.
 func (r *Result) Current(stateAddress string) string {
 	address := r.Moves.Apply(stateAddress)
-	if twin := countTwin(address); r.Instance(address) == nil && r.Instance(twin) != nil {
-		return twin
+	if toggled := withCountToggled(address); r.Instance(address) == nil && r.Instance(toggled) != nil {
+		return toggled
 	}
 	return address
 }
 
-// GapOver returns the gap that may hold an address, or nil.
+// GapOver returns the gap that covers an address, or nil.
 func (r *Result) GapOver(address string) *Gap {
 	for i, gap := range r.Gaps {
 		isListed := func(instance string) bool { return Within(address, instance) }
@@ -188,16 +200,18 @@ func (r *Result) GapOver(address string) *Gap {
 	return nil
 }
 
-// Existence returns what decides whether an address exists, even if it does not.
+// Existence returns what decides whether the configuration has an instance at an address. It also works for an address
+// that is not in the result.
 func (r *Result) Existence(address string) value.Provenance {
 	return provenanceOver(address, r.Expansions).Union(r.CodeOf(address))
 }
 
-// CodeOf returns what decides which code the modules that lead to an address have.
+// CodeOf returns what decides the code of the modules that lead to an address, such as an unpinned version.
 func (r *Result) CodeOf(address string) value.Provenance {
 	return provenanceOver(WithoutKeys(address), r.moduleCode)
 }
 
+// provenanceOver returns the combined provenance of the expansions that contain an address.
 func provenanceOver(address string, all []Expansion) value.Provenance {
 	var p value.Provenance
 	for _, each := range all {
@@ -217,37 +231,4 @@ func (r *Result) Removal(address string) *Removal {
 		}
 	}
 	return nil
-}
-
-// Used is the files that the configuration uses, or would use if they existed. Paths are relative to
-// the top of the repository, and each list is sorted.
-type Used struct {
-	// Modules holds the directories whose Terraform files count. Their other files do not.
-	Modules []string
-	// Paths holds files, and directories of which everything counts.
-	Paths []string
-	// Patterns holds the paths that are partly computed. A * matches any text, even a slash.
-	Patterns []string
-	// Globs holds patterns in the syntax of fileset.
-	Globs []string
-	// Anywhere means that a file is read by a path that is left to a variable which we do not have.
-	Anywhere bool
-}
-
-// Has reports whether a change to a file may change the result. A submodule counts as one file.
-func (u Used) Has(name string) bool {
-	inside := func(dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
-	matches := func(pattern string) bool { return matchesPattern(pattern, name) }
-	globs := func(glob string) bool { return matchesGlob(glob, name) }
-	return tfconfig.IsSource(name) && slices.Contains(u.Modules, path.Dir(name)) ||
-		slices.ContainsFunc(u.Paths, inside) || slices.ContainsFunc(u.Patterns, matches) ||
-		slices.ContainsFunc(u.Globs, globs) || u.LeadsInto(name)
-}
-
-// LeadsInto reports whether something that is used lies in a directory, such as a submodule.
-func (u Used) LeadsInto(dir string) bool {
-	within := func(entry string) bool { return strings.HasPrefix(entry+"/", dir+"/") }
-	return slices.ContainsFunc([][]string{u.Modules, u.Paths, u.Patterns, u.Globs}, func(list []string) bool {
-		return slices.ContainsFunc(list, within)
-	})
 }

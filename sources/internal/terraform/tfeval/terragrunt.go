@@ -18,29 +18,30 @@ import (
 
 const unitFile = "terragrunt.hcl"
 
-// unit is a Terragrunt unit with its includes merged in.
-type unit struct {
+// terragruntUnit holds the settings of a Terragrunt unit, which is a directory with a terragrunt.hcl.
+type terragruntUnit struct {
 	source, inputs, remoteState, iamRole value.Value
 	varFiles                             []string
 	// generated holds the generate blocks, by name.
 	generated map[string]value.Value
 
-	// provenance is that of the source's code. unreadSource says why that could not be read, if it could not.
+	// provenance is the provenance of the code that source names. unreadSource says why that code could not be read, and
+	// is empty if it was read.
 	provenance   value.Provenance
 	unreadSource string
 }
 
-// readUnit makes the working tree that Terragrunt would run Terraform in. For a plain root, it returns a
-// unit that sets nothing.
-func (e *evaluation) readUnit() (unit, error) {
+// readUnit reads the Terragrunt unit in Input.Dir, and sets up the working tree that Terragrunt would run Terraform in.
+// For a plain Terraform root, it returns a unit that sets nothing.
+func (e *evaluation) readUnit() (terragruntUnit, error) {
 	if !IsUnit(e.files.tree, e.in.Dir) {
-		return unit{inputs: value.Object(nil)}, nil
+		return terragruntUnit{inputs: value.Object(nil)}, nil
 	}
 	e.result.Terragrunt = true
-	reader := &gruntReader{evaluation: e}
-	u := reader.open(path.Join(e.in.Dir, unitFile), e.in.Dir, nil).merged()
+	reader := &terragruntReader{evaluation: e}
+	u := reader.open(path.Join(e.in.Dir, unitFile), e.in.Dir, nil).withIncludes()
 	if reader.err != nil {
-		return unit{}, reader.err
+		return terragruntUnit{}, reader.err
 	}
 	if root := e.readUnitSource(&u); root != e.in.Dir {
 		e.files.setRoot(root)
@@ -50,8 +51,9 @@ func (e *evaluation) readUnit() (unit, error) {
 	return u, nil
 }
 
-// readUnitSource returns the directory of the unit's root module.
-func (e *evaluation) readUnitSource(u *unit) string {
+// readUnitSource finds or downloads the unit's source, and returns the directory of the root module. If it cannot, it
+// sets u.unreadSource and returns the unit's own directory.
+func (e *evaluation) readUnitSource(u *terragruntUnit) string {
 	p := resolvePath(e.in.Dir, u.source)
 	address, isText := u.source.Text()
 	switch {
@@ -80,8 +82,8 @@ func (e *evaluation) readUnitSource(u *unit) string {
 	return e.files.tree.mount(path.Join(e.in.Dir, terragruntCache, "source"), fetched)
 }
 
-// addUnitGap stands for a unit whose source could not be read.
-func (e *evaluation) addUnitGap(u unit) {
+// addUnitGap adds a gap that covers the whole unit, for a unit whose source could not be read.
+func (e *evaluation) addUnitGap(u terragruntUnit) {
 	inputs := []value.Value{u.source, u.inputs, value.Object(u.generated)}
 	for _, file := range append(e.files.autoVarFiles(), u.varFiles...) {
 		data, _ := e.files.readUsed(file)
@@ -94,18 +96,20 @@ func (e *evaluation) addUnitGap(u unit) {
 	e.result.addGap(Gap{Location: at}, cause, inputs...)
 }
 
-// merged evaluates the file and lays it over its includes.
-func (c *gruntFile) merged() unit {
-	u := c.own()
+// withIncludes evaluates the file and merges it with the files that it includes. The file's own settings win.
+func (f *terragruntFile) withIncludes() terragruntUnit {
+	u := f.withoutIncludes()
 	// A later include wins over an earlier one.
-	for n := len(c.includes) - 1; n >= 0; n-- {
-		include := c.includes[n]
-		strategy := c.literal(include.block, "merge_strategy")
+	for n := len(f.includes) - 1; n >= 0; n-- {
+		include := f.includes[n]
+		strategy := f.stringArgument(include.block, "merge_strategy")
 		if strategy == "no_merge" {
 			continue
 		}
-		base := include.file.own()
-		u.source, u.remoteState, u.iamRole = orElse(u.source, base.source), orElse(u.remoteState, base.remoteState), orElse(u.iamRole, base.iamRole)
+		base := include.file.withoutIncludes()
+		u.source = orElse(u.source, base.source)
+		u.remoteState = orElse(u.remoteState, base.remoteState)
+		u.iamRole = orElse(u.iamRole, base.iamRole)
 		maps.Copy(base.generated, u.generated)
 		u.generated = base.generated
 		u.inputs = mergeInputs(base.inputs, u.inputs, strategy == "deep")
@@ -121,31 +125,31 @@ func orElse(v, fallback value.Value) value.Value {
 	return v
 }
 
-// own evaluates the file without its includes.
-func (c *gruntFile) own() unit {
-	u := unit{
-		inputs:      orElse(c.attribute("inputs").With(value.FromFile(c.name)), value.Object(nil)),
-		remoteState: c.attribute("remote_state"), iamRole: c.attribute("iam_role"), generated: map[string]value.Value{},
+// withoutIncludes evaluates only the file's own settings.
+func (f *terragruntFile) withoutIncludes() terragruntUnit {
+	u := terragruntUnit{
+		inputs:      orElse(f.attribute("inputs").With(value.FromFile(f.name)), value.Object(nil)),
+		remoteState: f.attribute("remote_state"), iamRole: f.attribute("iam_role"), generated: map[string]value.Value{},
 	}
-	generated := c.attribute("generate")
+	generated := f.attribute("generate")
 	for _, name := range generated.Keys() {
 		u.generated[name], _ = generated.Field(name)
 	}
 	if !generated.ShapeKnown() {
-		u.generated["in "+c.name] = generated
+		u.generated["in "+f.name] = generated
 	}
-	for _, block := range c.body.Blocks {
+	for _, block := range f.body.Blocks {
 		switch block.Type {
 		case "remote_state":
-			u.remoteState = c.block(block)
+			u.remoteState = f.block(block)
 		case "generate":
-			u.generated[strings.Join(block.Labels, ".")] = c.block(block)
+			u.generated[strings.Join(block.Labels, ".")] = f.block(block)
 		case "terraform":
-			u.source = named(&c.values, "source", "", locate(block), func() value.Value {
-				return c.eval(argument(block, "source"))
+			u.source = memoized(&f.values, "source", "", locate(block), func() value.Value {
+				return f.eval(argument(block, "source"))
 			})
 			for _, extra := range block.Body.Blocks {
-				u.varFiles = append(u.varFiles, c.varFiles(extra)...)
+				u.varFiles = append(u.varFiles, f.varFiles(extra)...)
 			}
 		}
 	}
@@ -153,49 +157,50 @@ func (c *gruntFile) own() unit {
 }
 
 // attribute evaluates one of the file's own attributes, which is null if it is missing.
-func (c *gruntFile) attribute(name string) value.Value {
-	attribute := c.body.Attributes[name]
+func (f *terragruntFile) attribute(name string) value.Value {
+	attribute := f.body.Attributes[name]
 	if attribute == nil {
 		return value.Null()
 	}
-	return named(&c.values, name, "", expr.Locate(attribute.NameRange), func() value.Value { return c.eval(attribute.Expr) })
+	return memoized(&f.values, name, "", expr.Locate(attribute.NameRange), func() value.Value { return f.eval(attribute.Expr) })
 }
 
 // block evaluates a block's attributes, as one object.
-func (c *gruntFile) block(block *hclsyntax.Block) value.Value {
-	return named(&c.values, block.Type, strings.Join(block.Labels, "."), locate(block), func() value.Value {
+func (f *terragruntFile) block(block *hclsyntax.Block) value.Value {
+	return memoized(&f.values, block.Type, strings.Join(block.Labels, "."), locate(block), func() value.Value {
 		fields := map[string]value.Value{}
 		for _, name := range sortedKeys(block.Body.Attributes) {
-			fields[name] = c.eval(argument(block, name))
+			fields[name] = f.eval(argument(block, name))
 		}
 		return value.Object(fields).At(locate(block))
 	})
 }
 
-// varFiles returns those that an extra_arguments block names.
-func (c *gruntFile) varFiles(block *hclsyntax.Block) []string {
+// varFiles returns the var files that an extra_arguments block names.
+func (f *terragruntFile) varFiles(block *hclsyntax.Block) []string {
 	var paths []value.Value
-	for _, item := range c.eval(argument(block, "arguments")).Items() {
+	for _, item := range f.eval(argument(block, "arguments")).Items() {
 		spans := item.Spans()
 		if rest, ok := strings.CutPrefix(spans[0].Text, "-var-file="); ok {
 			spans[0].Text = rest
 			paths = append(paths, value.Concat(spans))
 		}
 	}
-	paths = append(paths, c.eval(argument(block, "required_var_files")).Items()...)
-	paths = append(paths, c.eval(argument(block, "optional_var_files")).Items()...)
+	paths = append(paths, f.eval(argument(block, "required_var_files")).Items()...)
+	paths = append(paths, f.eval(argument(block, "optional_var_files")).Items()...)
 	var names []string
 	for _, v := range paths {
-		if p := resolvePath(c.dir, v); p.exact && !outside(p.name) {
+		if p := resolvePath(f.dir, v); p.exact && !outside(p.name) {
 			names = append(names, p.name)
 		} else {
-			c.files.Watch(v, value.Null())
+			f.files.Watch(v, value.Null())
 		}
 	}
 	return names
 }
 
-// mergeInputs follows merge_strategy. A deep merge joins maps and concatenates lists.
+// mergeInputs merges the inputs over into the inputs base, as merge_strategy says. A deep merge also merges nested maps
+// and concatenates lists.
 func mergeInputs(base, over value.Value, deep bool) value.Value {
 	fields := map[string]value.Value{}
 	if over.ShapeKnown() {
@@ -223,7 +228,8 @@ func mergeInputs(base, over value.Value, deep bool) value.Value {
 	return value.Object(fields)
 }
 
-// assignInputs passes inputs as Terragrunt does: as TF_VAR_ values, in JSON unless they are strings.
+// assignInputs passes a unit's inputs to the root variables as Terragrunt does: as TF_VAR_ values, which are encoded as
+// JSON unless they are strings.
 func (e *evaluation) assignInputs(root *module, inputs value.Value) {
 	for name, block := range root.Variables {
 		input, found := inputs.Field(name)
@@ -242,7 +248,7 @@ func (e *evaluation) assignInputs(root *module, inputs value.Value) {
 			case input.Type() == cty.String && isText && !takesText(block):
 				return e.parseValue(name, text, true).With(input.Provenance())
 			case input.Type() == cty.String || !takesText(block):
-				return input.Doubting(value.CollectionKind)
+				return input.WithUncertainType(value.MaybeOtherCollection)
 			case !input.Known():
 				return value.Derive("jsonencode", input)
 			}

@@ -9,14 +9,14 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// dependency returns the value of dependency.NAME. Its outputs come from that unit's state, and never from
-// mock_outputs: those are for planning before the other unit exists, and say nothing of what was applied.
-func (c *gruntFile) dependency(name string, at value.Location) value.Value {
+// dependency returns the value of dependency.NAME. The outputs come from the other unit's state. They never come from
+// mock_outputs, which are for planning before the other unit exists and say nothing about what was applied.
+func (f *terragruntFile) dependency(name string, at value.Location) value.Value {
 	unknown := func(why string, inputs ...value.Value) value.Value {
 		return value.NewUnknown(value.Reason{Cause: value.Dependency, Name: "dependency." + name + " " + why, At: at}, inputs...)
 	}
-	arguments := c.dependencyArguments(name)
-	target := resolvePath(c.dir, arguments["config_path"])
+	arguments := f.dependencyArguments(name)
+	target := resolvePath(f.dir, arguments["config_path"])
 	if path.Base(target.name) == unitFile {
 		target.name = path.Dir(target.name)
 	}
@@ -24,26 +24,28 @@ func (c *gruntFile) dependency(name string, at value.Location) value.Value {
 		text, _ := arguments[argument].Text()
 		return text == off || !arguments[argument].Known()
 	}
-	switch all := value.Object(arguments); {
+	all := value.Object(arguments)
+	switch {
 	case arguments["config_path"].IsNull() || !target.exact || outside(target.name):
 		return unknown("does not name a unit of the repository", all)
 	case isOff("enabled", "false") || isOff("skip_outputs", "true"):
-		return unknown("is not read by Terragrunt, which may use its mock outputs", all)
-	case c.in.Outputs == nil:
+		return unknown("may be disabled or have skip_outputs set, so Terragrunt may use its mock outputs", all)
+	case f.in.Outputs == nil:
 		return unknown("belongs to another Terragrunt unit", value.String(target.name))
 	}
-	outputs, err := c.in.Outputs(c.ctx, target.name)
+	outputs, err := f.in.Outputs(f.ctx, target.name)
 	if err != nil {
 		return unknown("has a state that cannot be read: "+err.Error(), value.String(target.name))
 	}
 	fields := map[string]value.Value{}
 	for key, output := range outputs {
 		fields[key] = value.FromJSON(output.Value(), nil)
-		if c.Handle(fields[key]); output.Sensitive {
+		f.SpendOn(fields[key])
+		if output.Sensitive {
 			fields[key] = fields[key].With(value.Sensitive)
 		}
 	}
-	known := c.in.Withhold.attributes("dependency."+name+".outputs", "", value.Object(fields))
+	known := f.in.Withhold.attributes("dependency."+name+".outputs", "", value.Object(fields))
 	for _, key := range known.Keys() {
 		fields[key], _ = known.Field(key)
 	}
@@ -51,15 +53,16 @@ func (c *gruntFile) dependency(name string, at value.Location) value.Value {
 	return value.Open(missing, map[string]value.Value{"outputs": value.Open(missing, fields)}).With(value.FromState)
 }
 
-// dependencyArguments merges the blocks of one name in the unit's file and in those that it includes.
-func (c *gruntFile) dependencyArguments(name string) map[string]value.Value {
-	top := c
-	if c.includer != nil {
-		top = c.includer
+// dependencyArguments returns the arguments of the named dependency block, merged from the unit's file and the files
+// that it includes.
+func (f *terragruntFile) dependencyArguments(name string) map[string]value.Value {
+	top := f
+	if f.includer != nil {
+		top = f.includer
 	}
-	var files []*gruntFile
+	var files []*terragruntFile
 	for _, include := range top.includes {
-		if c.literal(include.block, "merge_strategy") != "no_merge" {
+		if f.stringArgument(include.block, "merge_strategy") != "no_merge" {
 			files = append(files, include.file)
 		}
 	}

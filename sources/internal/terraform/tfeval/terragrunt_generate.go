@@ -15,8 +15,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// generate lays the files of a unit's generate blocks over its root. A Terraform file that cannot be made
-// becomes a gap over the whole unit, since it may declare anything.
+// generate adds the files of a unit's generate blocks to the root module in the working tree. A Terraform file that
+// cannot be generated becomes a gap that covers the whole unit, because the file may declare anything.
 func (e *evaluation) generate(blocks map[string]value.Value) {
 	generated, dir := tree.Memory{}, path.Join(e.in.Dir, terragruntCache, "generated")
 	for _, label := range sortedKeys(blocks) {
@@ -32,7 +32,8 @@ func (e *evaluation) generate(blocks map[string]value.Value) {
 			continue
 		}
 		name = path.Clean(name)
-		contents, isDecided := field("contents"), block.ShapeKnown() && field("path").Known() && field("disable").Known()
+		contents := field("contents")
+		isDecided := block.ShapeKnown() && field("path").Known() && field("disable").Known()
 		text, isPlain := contents.Text()
 		switch {
 		case isDecided && !tfconfig.IsSource(name) && isPlain && isPlainText(contents.Provenance()):
@@ -45,7 +46,8 @@ func (e *evaluation) generate(blocks map[string]value.Value) {
 				generated[name] = text
 				continue
 			}
-			reason := value.Reason{Cause: value.Unsupported, Name: "the generate block " + label + " cannot be evaluated", At: block.Location()}
+			message := "the generate block " + label + " cannot be evaluated"
+			reason := value.Reason{Cause: value.Unsupported, Name: message, At: block.Location()}
 			e.result.addGap(Gap{Location: block.Location()}, value.NewUnknown(reason), block)
 		}
 	}
@@ -55,17 +57,20 @@ func (e *evaluation) generate(blocks map[string]value.Value) {
 	}
 }
 
-// isPlainText reports whether text can be written into a file without losing what must be known about it.
+// isPlainText reports whether text with this provenance can be written into a generated file as it is. Sensitive text
+// and text from state cannot, because a file would lose those marks.
 func isPlainText(p value.Provenance) bool { return !p.Sensitive() && !p.State() }
 
-// placeholderFunction stands in generated code for a part that is unknown, secret, or another unit's output.
-// Its argument is an index into evaluation.placeholders.
+// placeholderFunction is the name of a function that rollcall writes into generated code, in place of a part that is
+// unknown, sensitive or another unit's output. Its argument is an index into evaluation.placeholders.
 const placeholderFunction = "rollcall_generated"
 
+// placeholderMark matches the temporary marks that withPlaceholders writes before it turns them into calls.
 var placeholderMark = regexp.MustCompile(placeholderFunction + `_(\d+)_`)
 
-// withPlaceholders returns generated code in which each such part is a call of placeholderFunction. Most
-// are in a provider's settings, so the rest of the file can still be evaluated.
+// withPlaceholders returns generated code in which each part that is unknown, sensitive or another unit's output is
+// replaced by a call of placeholderFunction. Most such parts are in a provider's settings, so the rest of the file can
+// still be evaluated.
 func (e *evaluation) withPlaceholders(contents value.Value) string {
 	var marked strings.Builder
 	var pending []value.Span
@@ -100,11 +105,14 @@ func (e *evaluation) withPlaceholders(contents value.Value) string {
 	return code.String()
 }
 
+// placeholderCall returns the code that calls placeholderFunction for one placeholder.
 func (e *evaluation) placeholderCall(number string, inString bool) string {
-	// Terraform reads the text as code, which is the text itself only within a string and without escapes.
+	// Terraform parses the replaced text as code. The code's value equals the text only if the text is inside a string
+	// and has no quotes, backslashes or braces. In every other case the value is unknown.
 	if index, err := strconv.Atoi(number); err == nil && index < len(e.placeholders) {
 		if text, known := e.placeholders[index].Text(); known && (!inString || strings.ContainsAny(text, `"\{`)) {
-			reason := value.Reason{Cause: value.Unsupported, Name: "generated code that holds a secret or another unit's output is not evaluated"}
+			const message = "generated code that holds a secret or another unit's output is not evaluated"
+			reason := value.Reason{Cause: value.Unsupported, Name: message}
 			e.placeholders[index] = value.NewUnknown(reason, e.placeholders[index])
 		} else if !inString {
 			e.placeholders[index] = value.Derive("generated code", e.placeholders[index])
@@ -116,7 +124,8 @@ func (e *evaluation) placeholderCall(number string, inString bool) string {
 	return placeholderFunction + "(" + number + ")"
 }
 
-// function evaluates the functions of a module's code that expr does not know.
+// function evaluates the functions in a module's code that package expr cannot: placeholderFunction, and dirname and
+// basename of an absolute path.
 func (e *evaluation) function(name string, args []value.Value, at value.Location) (value.Value, bool) {
 	if name == placeholderFunction && len(args) == 1 {
 		number, _ := args[0].Text()

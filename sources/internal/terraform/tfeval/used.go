@@ -11,7 +11,41 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// watch records a path, and where it leads if it is a link.
+// Used lists the files that the configuration uses, or would use if they existed. Paths are relative to the top of the
+// repository, and each list is sorted.
+type Used struct {
+	// Modules holds the directories of modules. The Terraform files in them count as used, but their other files do not.
+	Modules []string
+	// Paths holds files and directories. Everything in such a directory counts as used.
+	Paths []string
+	// Patterns holds the paths that are partly unknown, with a * for each hole. A * matches any text, even a slash.
+	Patterns []string
+	// Globs holds patterns in the syntax of fileset.
+	Globs []string
+	// Anywhere means that any file may be used, because the path of a file comes from a variable whose value rollcall
+	// lacks.
+	Anywhere bool
+}
+
+// Has reports whether a change to a file may change the result. A git submodule counts as one file.
+func (u Used) Has(name string) bool {
+	inside := func(dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
+	matches := func(pattern string) bool { return matchesPattern(pattern, name) }
+	globs := func(glob string) bool { return matchesGlob(glob, name) }
+	return tfconfig.IsSource(name) && slices.Contains(u.Modules, path.Dir(name)) ||
+		slices.ContainsFunc(u.Paths, inside) || slices.ContainsFunc(u.Patterns, matches) ||
+		slices.ContainsFunc(u.Globs, globs) || u.LeadsInto(name)
+}
+
+// LeadsInto reports whether anything that is used lies within a directory, such as a git submodule.
+func (u Used) LeadsInto(dir string) bool {
+	within := func(entry string) bool { return strings.HasPrefix(entry+"/", dir+"/") }
+	return slices.ContainsFunc([][]string{u.Modules, u.Paths, u.Patterns, u.Globs}, func(list []string) bool {
+		return slices.ContainsFunc(list, within)
+	})
+}
+
+// watch adds a path to one of the lists in Used. If the path is a symbolic link, it adds the link's target too.
 func (f *files) watch(list *[]string, name string) {
 	for _, layer := range f.inRepository(name) {
 		*list = append(*list, layer)
@@ -21,18 +55,20 @@ func (f *files) watch(list *[]string, name string) {
 	}
 }
 
+// watchPattern adds a path or pattern to one of the lists in Used, without following symbolic links.
 func (f *files) watchPattern(list *[]string, pattern string) {
 	*list = append(*list, f.inRepository(pattern)...)
 }
 
-// inRepository returns the paths of the repository that a path of the working tree may stand for.
+// inRepository returns the paths in the repository that a path in the working tree may refer to. It leaves out
+// downloaded files.
 func (f *files) inRepository(name string) []string {
 	return slices.DeleteFunc(f.tree.layers(name), func(layer string) bool { return outside(layer) || Downloaded(layer) })
 }
 
 // Watch implements expr.Files.
 func (f *files) Watch(v, pattern value.Value) {
-	p := f.locate(v)
+	p := f.resolve(v)
 	text, known := pattern.Text()
 	if !pattern.IsNull() && (!known || !p.exact) {
 		p = repoPath{name: path.Join(p.name, "*")}
@@ -48,7 +84,8 @@ func (f *files) Watch(v, pattern value.Value) {
 	}
 }
 
-func (f *files) sorted() Used {
+// usedFiles returns the files that were recorded as used, sorted and without duplicates.
+func (f *files) usedFiles() Used {
 	tidy := func(list []string) []string {
 		slices.Sort(list)
 		return slices.Compact(list)
@@ -65,7 +102,8 @@ func (f *files) watchGlob(dir, pattern string) {
 	}
 }
 
-// sourceFiles returns a module's Terraform files, each by the name that it has where it comes from.
+// sourceFiles returns a module's Terraform files, and records them as used. A file that comes from a Terragrunt unit is
+// named by its path in the unit, and not by its path in the unit's source.
 func (f *files) sourceFiles(dir string, tofu bool) ([]string, error) {
 	f.watch(&f.used.Modules, dir)
 	names, err := tfconfig.SourceFiles(f.tree, dir, tofu)
@@ -76,13 +114,14 @@ func (f *files) sourceFiles(dir string, tofu bool) ([]string, error) {
 	return names, err
 }
 
-// autoVarFiles lists the var files that Terraform loads unasked, in its order.
+// autoVarFiles lists the var files that Terraform loads automatically, in the order in which it loads them.
 func (f *files) autoVarFiles() []string {
 	var standard, auto []string
 	f.watchGlob(f.root, "{terraform,*.auto}.tfvars{,.json}")
 	entries, _ := f.tree.List(f.root) // reading the root's code has reported any error
 	for _, entry := range entries {
-		switch stem := strings.TrimSuffix(entry.Name, ".json"); {
+		stem := strings.TrimSuffix(entry.Name, ".json")
+		switch {
 		case entry.Dir:
 		case stem == "terraform.tfvars":
 			standard = append(standard, path.Join(f.root, entry.Name))
@@ -99,16 +138,17 @@ func (f *files) autoVarFiles() []string {
 	return names
 }
 
-// chart watches the local chart that a resource's arguments name, and returns its path.
-func (f *files) chart(arguments map[string]Argument) string {
+// localChart returns the path of the local chart that a resource's arguments name, and records the chart's files as
+// used. It returns "" if the chart is not local or its path is unknown.
+func (f *files) localChart(arguments map[string]Argument) string {
 	chart, ok := arguments["chart"]
 	if !ok || chart.Value.IsNull() {
 		return ""
 	}
-	p := f.locate(chart.Value)
+	p := f.resolve(chart.Value)
 	if repository := arguments["repository"].Value; !repository.IsNull() {
 		name, known := chart.Value.Text()
-		if dir := f.locate(repository); known && dir.exact && tree.Exists(f.tree, path.Join(dir.name, name)) {
+		if dir := f.resolve(repository); known && dir.exact && tree.Exists(f.tree, path.Join(dir.name, name)) {
 			p.name = path.Join(dir.name, name)
 		}
 	}

@@ -23,13 +23,15 @@ import (
 // assignment is a value given to a root variable.
 type assignment struct {
 	origin value.Origin
-	value  func() value.Value
+	// value is a function, so that only the variables that are used are evaluated.
+	value func() value.Value
 	// committed means that the value is in the repository.
 	committed bool
 }
 
-// assignVariables applies every source of root variables, the weakest first.
-func (e *evaluation) assignVariables(root *module, unit unit) error {
+// assignVariables applies every source of root variables in order of precedence, so that a later source replaces an
+// earlier one.
+func (e *evaluation) assignVariables(root *module, unit terragruntUnit) error {
 	e.assignInputs(root, unit.inputs)
 	e.assignWorkspace(root, func(v WorkspaceVariable) bool { return v.Environment })
 	for _, name := range append(e.files.autoVarFiles(), unit.varFiles...) {
@@ -37,7 +39,8 @@ func (e *evaluation) assignVariables(root *module, unit unit) error {
 			return err
 		}
 	}
-	// The CLI sends a TF_VAR_ along with a run, where it beats the workspace's, unless one of those files has beaten it.
+	// When the Terraform CLI starts a run in HCP Terraform, it sends the TF_VAR_ values along, and they override the
+	// workspace's variables. A TF_VAR_ value that one of the auto var files has overridden is not sent.
 	environment := maps.Clone(e.in.Environment)
 	maps.DeleteFunc(environment, func(name, _ string) bool { return e.assigned[name].origin == value.AutoFile })
 	e.assignWorkspace(root, func(v WorkspaceVariable) bool { return !v.Environment && !v.Priority })
@@ -64,6 +67,7 @@ func (e *evaluation) assignVariables(root *module, unit unit) error {
 	return nil
 }
 
+// assignFile applies a var file. If data is nil, the file is read from the repository.
 func (e *evaluation) assignFile(name string, data []byte, origin value.Origin) error {
 	committed := data == nil
 	if committed {
@@ -87,12 +91,14 @@ func (e *evaluation) assignFile(name string, data []byte, origin value.Origin) e
 	return nil
 }
 
-// takesText reports whether a -var or TF_VAR_ is taken literally, and not as an expression.
+// takesText reports whether Terraform takes a -var or TF_VAR_ value for the variable as a literal string, instead of
+// parsing it as an expression.
 func takesText(variable *hclsyntax.Block) bool {
 	t, _ := typeOf(variable)
 	return argument(variable, "type") == nil || t.IsPrimitiveType()
 }
 
+// assignText applies a -var or TF_VAR_ value.
 func (e *evaluation) assignText(root *module, name, text string, origin value.Origin) {
 	e.assigned[name] = assignment{origin: origin, value: func() value.Value {
 		return e.parseValue(name, text, !takesText(root.Variables[name]))
@@ -105,23 +111,26 @@ func (e *evaluation) parseValue(name, text string, isHCL bool) value.Value {
 	}
 	x, err := tfconfig.Expression("", text)
 	if err != nil {
-		return value.Fail("the value of variable "+name, value.Location{}, value.String(text)).Settled()
+		return value.Fail("the value of variable "+name, value.Location{}, value.String(text)).Uncatchable()
 	}
 	return e.inputValue(name, x)
 }
 
-// inputValue evaluates what was given to a root variable. The reason for a failure would quote it, as the name of
-// a reference if a password has lost its quotes, so only the variable is named.
+// inputValue evaluates the expression that was given to a root variable. If that fails, the reason names only the
+// variable, because the original reason could reveal a secret. For example, a password without its quotes would be
+// reported as an invalid reference.
 func (e *evaluation) inputValue(name string, x hclsyntax.Expression) value.Value {
 	v := e.Value(x, expr.Scope{})
-	if unknown := v.Unknown(); unknown != nil && slices.ContainsFunc(unknown.Reasons, func(r value.Reason) bool { return r.Cause != value.Limit }) {
-		return value.Fail("the value of variable "+name, value.Location{}, v).Settled()
+	mayQuoteInput := func(r value.Reason) bool { return r.Cause != value.Limit }
+	if unknown := v.Unknown(); unknown != nil && slices.ContainsFunc(unknown.Reasons, mayQuoteInput) {
+		return value.Fail("the value of variable "+name, value.Location{}, v).Uncatchable()
 	}
 	return v
 }
 
-// byPrecedence puts the weakest first. The narrowest scope wins, but among priority sets the widest.
-// Between sets of one scope, the first by name wins.
+// byPrecedence sorts workspace variables from the lowest precedence to the highest. The narrowest scope wins, except
+// among priority sets, where the widest scope wins. Between two sets of the same scope, the set whose name sorts first
+// wins.
 func byPrecedence(a, b WorkspaceVariable) int {
 	rank := func(v WorkspaceVariable) int {
 		if v.Priority {
@@ -132,6 +141,7 @@ func byPrecedence(a, b WorkspaceVariable) int {
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.Set, a.Set))
 }
 
+// assignWorkspace applies the workspace variables that include selects.
 func (e *evaluation) assignWorkspace(root *module, include func(WorkspaceVariable) bool) {
 	for _, v := range slices.SortedStableFunc(slices.Values(e.in.WorkspaceVariables), byPrecedence) {
 		name, isVariable := v.variable()
@@ -150,7 +160,8 @@ func (e *evaluation) assignWorkspace(root *module, include func(WorkspaceVariabl
 	}
 }
 
-// typeOf returns a block's type constraint, which is any if it has none that we can read.
+// typeOf returns a block's type constraint and the defaults of its optional attributes. The type is `any` if the block
+// has no constraint, or a constraint that cannot be read.
 func typeOf(block *hclsyntax.Block) (cty.Type, *typeexpr.Defaults) {
 	x := argument(block, "type")
 	if x == nil {
@@ -169,8 +180,9 @@ func typeOf(block *hclsyntax.Block) (cty.Type, *typeexpr.Defaults) {
 	return t, defaults
 }
 
-// given returns what the caller, or for the root the user, gave a variable.
-func (i *instance) given(name string) (value.Value, value.Origin) {
+// assignedValue returns the value that was given to a variable: by the calling module block, or by the user for a root
+// variable. The origin is Unset if no value was given.
+func (i *instance) assignedValue(name string) (value.Value, value.Origin) {
 	if i.module.parent == nil {
 		if a, ok := i.assigned[name]; ok {
 			return a.value(), a.origin
@@ -181,11 +193,13 @@ func (i *instance) given(name string) (value.Value, value.Origin) {
 	return value.Value{}, value.Unset
 }
 
+// variable evaluates a variable: it takes the assigned value or the default, converts it to the variable's type, and
+// marks it if it is sensitive.
 func (i *instance) variable(block *hclsyntax.Block) value.Value {
 	name, at := block.Labels[0], locate(block)
-	v, origin := i.given(name)
+	v, origin := i.assignedValue(name)
 	fallback := argument(block, "default")
-	nullable := i.flag(block, "nullable", true)
+	nullable := i.boolArgument(block, "nullable", true)
 	switch {
 	case origin == value.Unset && fallback == nil:
 		v = value.NewUnknown(value.Reason{Cause: value.UnsetVariable, Name: i.prefix + name, At: at})
@@ -199,7 +213,7 @@ func (i *instance) variable(block *hclsyntax.Block) value.Value {
 	if i.module.parent == nil && slices.Contains(i.in.Overridden, name) {
 		v, origin = value.NewUnknown(value.Reason{Cause: value.UnsetVariable, Name: name, At: at}, v), value.Unset
 	}
-	v = i.conform(v, block)
+	v = i.convertToVariableType(v, block)
 	if i.module.parent == nil {
 		v = i.in.Withhold.variable(name, v, i.assigned[name]).With(value.FromVariable(name, origin))
 	}
@@ -209,8 +223,8 @@ func (i *instance) variable(block *hclsyntax.Block) value.Value {
 	return v
 }
 
-// isSensitiveInput reports whether a root variable is marked outside its block. The workspace's mark holds whichever
-// source gives the value, since a job often has the same secret.
+// isSensitiveInput reports whether a root variable is marked as sensitive somewhere other than in its block. A sensitive
+// workspace variable counts even if another source provides the value, because a CI job often has the same secret.
 func (e *evaluation) isSensitiveInput(name string) bool {
 	return slices.Contains(e.in.Sensitive, name) || slices.ContainsFunc(e.in.WorkspaceVariables, func(v WorkspaceVariable) bool {
 		variable, isVariable := v.variable()
@@ -218,7 +232,7 @@ func (e *evaluation) isSensitiveInput(name string) bool {
 	})
 }
 
-// variable returns the name of the Terraform variable that a workspace's variable sets, if it sets one.
+// variable returns the name of the Terraform variable that a workspace variable sets. It reports false if it sets none.
 func (v WorkspaceVariable) variable() (string, bool) {
 	if v.Environment {
 		return strings.CutPrefix(v.Key, "TF_VAR_")
@@ -227,13 +241,14 @@ func (v WorkspaceVariable) variable() (string, bool) {
 }
 
 func (i *instance) isSensitive(variable *hclsyntax.Block) bool {
-	return i.flag(variable, "sensitive", false) || i.flag(variable, "ephemeral", false)
+	return i.boolArgument(variable, "sensitive", false) || i.boolArgument(variable, "ephemeral", false)
 }
 
-// conform fills in optional attributes and converts a value to its variable's type.
-func (i *instance) conform(v value.Value, block *hclsyntax.Block) value.Value {
+// convertToVariableType fills in the defaults of optional attributes, and converts a value to the type of a variable
+// block.
+func (i *instance) convertToVariableType(v value.Value, block *hclsyntax.Block) value.Value {
 	t, defaults := typeOf(block)
-	if t == cty.DynamicPseudoType || !i.Handle(v) {
+	if t == cty.DynamicPseudoType || !i.SpendOn(v) {
 		return v
 	}
 	if defaults != nil {
@@ -241,7 +256,7 @@ func (i *instance) conform(v value.Value, block *hclsyntax.Block) value.Value {
 	}
 	converted, ok := v.Convert(t)
 	if !ok {
-		return value.Fail("the value of variable "+block.Labels[0], locate(block), v).Settled()
+		return value.Fail("the value of variable "+block.Labels[0], locate(block), v).Uncatchable()
 	}
 	return converted
 }
@@ -253,7 +268,8 @@ func withDefaults(v value.Value, defaults *typeexpr.Defaults) value.Value {
 	return v.Retype(defaults.Apply(v.Cty()))
 }
 
-// dependOnDefaults makes the defaults part of the fingerprint of each unknown that they may fill in.
+// dependOnDefaults adds the defaults of optional attributes to the fingerprint of each unknown value that they may fill
+// in, so that an edit to a default shows as a change.
 func dependOnDefaults(v value.Value, defaults *typeexpr.Defaults) value.Value {
 	switch {
 	case v.Known() || defaults == nil:
@@ -277,6 +293,7 @@ func dependOnDefaults(v value.Value, defaults *typeexpr.Defaults) value.Value {
 	return value.Tuple(items).With(v.Own())
 }
 
+// defaultValues returns all the defaults of a type as one value, for use in a fingerprint.
 func defaultValues(defaults *typeexpr.Defaults) value.Value {
 	fields := map[string]value.Value{}
 	for name, child := range defaults.Children {

@@ -45,7 +45,7 @@ func TestEachSourceOfAVariableBeatsThoseBeforeIt(t *testing.T) {
 			t.Errorf("got %s from %v, want %s", got, v.Provenance().Variables(), step.want)
 		}
 		if v.Provenance().Certain() != step.origin.IsExplicit() {
-			t.Errorf("%s: only a value that we were told is certain", step.want)
+			t.Errorf("%s: only an explicit value is certain", step.want)
 		}
 	}
 }

@@ -7,20 +7,24 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// Withholding keeps secrets from a configuration that is not trusted, by making them unknown. Marking
-// them would not do, since it can remove a mark, or spell a secret in the names of its resources.
+// Withholding keeps secrets from a configuration that is not trusted, such as a pull request's, by making them unknown.
+// Marking them as sensitive would not be enough: the configuration could remove the mark, or put a secret in the names
+// of its resources.
 type Withholding struct {
-	// Secret says of each variable that the trusted configuration declares whether it may be a secret.
+	// Secret has an entry for each variable that the trusted configuration declares. The entry is true if the variable
+	// may be a secret.
 	Secret map[string]bool
 }
 
-// variable returns what may be known of a root variable's value. The receiver may be nil.
+// variable returns a root variable's value, or an unknown value if it must be withheld. It withholds a variable that may
+// be a secret. It also withholds a variable that the trusted configuration does not declare, if the value comes from
+// outside the repository, such as from TF_VAR_. The receiver may be nil.
 func (w *Withholding) variable(name string, v value.Value, given assignment) value.Value {
 	if w == nil {
 		return v
 	}
 	secret, declared := w.Secret[name]
-	// The workspace withholds its own secrets, and the commit can read its own files.
+	// HCP Terraform already withholds a workspace's secrets, and a commit can read the repository's files anyway.
 	fromProcess := given.value != nil && !given.committed && given.origin != value.Workspace && given.origin != value.TerragruntInput
 	if secret || !declared && fromProcess {
 		return withheld("variable "+name, v)
@@ -28,21 +32,22 @@ func (w *Withholding) variable(name string, v value.Value, given assignment) val
 	return v
 }
 
-// identifier matches the attributes that name or locate a thing. State does not mark every secret,
-// so all others are withheld.
+// identifier matches the names of the attributes that only identify or locate something. State does not mark every
+// secret as sensitive, so all other attributes are withheld.
 var identifier = regexp.MustCompile(
 	`(^|_)(ids?|arns?|names?|namespace|region|partition|suffix|endpoint|fqdn|bucket|version|cidr_block|issuer|port)$`)
 
-// attributes returns what may be known of an instance in state. The receiver may be nil.
-func (w *Withholding) attributes(address, resourceType string, stored value.Value) value.Value {
-	if w == nil || !stored.IsMapping() {
-		return stored
+// attributes returns an instance's attributes in state, with an unknown value for each attribute that must be withheld.
+// The receiver may be nil.
+func (w *Withholding) attributes(address, resourceType string, inState value.Value) value.Value {
+	if w == nil || !inState.IsMapping() {
+		return inState
 	}
-	// What these providers generate is their id.
+	// A random_* resource has the value that it generates as its id, so its identifiers are withheld too.
 	generated := strings.HasPrefix(resourceType, "random_")
 	fields := map[string]value.Value{}
-	for _, name := range stored.Keys() {
-		attribute, _ := stored.Field(name)
+	for _, name := range inState.Keys() {
+		attribute, _ := inState.Field(name)
 		switch {
 		case attribute.IsNull(), identifier.MatchString(name) && !generated && !attribute.Provenance().Sensitive():
 		case name == "metadata" && attribute.IsSequence() && attribute.Len() == 1:
@@ -54,10 +59,11 @@ func (w *Withholding) attributes(address, resourceType string, stored value.Valu
 		}
 		fields[name] = attribute
 	}
-	return value.Object(fields).With(stored.Own())
+	return value.Object(fields).With(inState.Own())
 }
 
-// withheld has the value in its fingerprint, so that a change to it still shows.
+// withheld returns the unknown value that replaces v. v goes into the fingerprint, so a change to v can still be
+// detected.
 func withheld(name string, v value.Value) value.Value {
 	return value.NewUnknown(value.Reason{Cause: value.Withheld, Name: name}, v)
 }

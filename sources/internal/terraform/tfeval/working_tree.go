@@ -12,7 +12,8 @@ import (
 // terragruntCache is where Terragrunt runs Terraform, in a directory whose name it derives from the source.
 const terragruntCache = ".terragrunt-cache"
 
-// Downloaded reports whether a file was put beside the repository's own by `terraform init` or by Terragrunt.
+// Downloaded reports whether a path is in a directory that `terraform init` or Terragrunt fills, instead of being one of
+// the repository's own files.
 func Downloaded(name string) bool {
 	name = "/" + name + "/"
 	return strings.Contains(name, "/.terraform/") || strings.Contains(name, "/"+terragruntCache+"/")
@@ -26,25 +27,28 @@ func DisplayPath(name string) string {
 	return name
 }
 
-// WorkingTree is the files that Terraform sees: the repository, with each remote module where init puts
-// it. For a Terragrunt unit, the unit's own and generated files lie over those of its source. No path leads
-// out of it.
+// WorkingTree is the set of files that Terraform sees: the repository, with each remote module where `terraform init`
+// would put it. For a Terragrunt unit, the unit's own files and its generated files are overlaid on the files of its
+// source. Nothing outside these files can be read through it.
 type WorkingTree struct {
 	repository tree.Tree
-	// mounts holds the packages, and Terragrunt's generated files, by directory.
+	// mounts holds the downloaded module packages and Terragrunt's generated files, by the directory in which they
+	// appear.
 	mounts map[string]*tfconfig.RemoteModule
-	// root is the directory of the root module, and overlays those whose files lie over it, the winning one first.
+	// root is the directory of the root module. overlays holds the directories whose files are overlaid on root, highest
+	// precedence first.
 	root     string
 	overlays []string
 }
 
-// mount adds a package at a directory, and returns the directory of its module.
+// mount makes a module package appear at a directory, and returns the directory of the module within the package.
 func (w *WorkingTree) mount(dir string, module *tfconfig.RemoteModule) string {
 	w.mounts[dir] = module
 	return path.Join(dir, module.Dir)
 }
 
-// route returns the tree that holds a path, and the path within it. id is empty for the repository.
+// route returns the tree that holds a path, the path within that tree, and the ID of the module package. The ID is empty
+// for the repository.
 func (w *WorkingTree) route(name string) (files tree.Tree, inner, id string) {
 	if outside(name) {
 		return tree.Memory{}, name, ""
@@ -57,7 +61,8 @@ func (w *WorkingTree) route(name string) (files tree.Tree, inner, id string) {
 	return w.repository, name, ""
 }
 
-// layers returns the places that a path may stand for, the winning one first.
+// layers returns every location that a path may refer to, highest precedence first: the path in each overlay, and then
+// the path itself.
 func (w *WorkingTree) layers(name string) []string {
 	var layers []string
 	if len(w.overlays) > 0 {
@@ -70,7 +75,8 @@ func (w *WorkingTree) layers(name string) []string {
 	return append(layers, name)
 }
 
-// origin returns the first layer that has a path, or the path itself.
+// origin returns the location that a path really refers to: the first overlay that has the path, or else the path
+// itself.
 func (w *WorkingTree) origin(name string) string {
 	layers := w.layers(name)
 	for _, layer := range layers[:len(layers)-1] {
@@ -118,11 +124,11 @@ func (w *WorkingTree) List(dir string) (entries []tree.Entry, err error) {
 	return nil, err
 }
 
-// IsOverlaid reports whether a Terragrunt unit has files of its own over a directory of its source.
+// IsOverlaid reports whether a Terragrunt unit overlays files of its own on a directory of its source.
 func (w *WorkingTree) IsOverlaid(dir string) bool { return w.origin(dir) != dir }
 
-// PackageID identifies a directory of a remote module by its content. It is empty for one that is in the
-// repository, or that has the files of a Terragrunt unit over it.
+// PackageID identifies a directory of a remote module by its content. It returns "" for a directory that is in the
+// repository, or on which a Terragrunt unit overlays its files.
 func (w *WorkingTree) PackageID(dir string) string {
 	if _, inner, id := w.route(dir); id != "" && !w.IsOverlaid(dir) {
 		return id + "/" + inner

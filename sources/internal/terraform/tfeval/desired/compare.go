@@ -12,58 +12,60 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// Comparison is how two intents differ.
+// Comparison lists how two Specs differ.
 type Comparison struct {
-	// Differences holds only those that no unknown could explain.
+	// Differences holds the differences that remain whatever the unknown parts turn out to be.
 	Differences []Difference
 	// LeftOut holds what could not be compared.
 	LeftOut []Omission
-	// Surplus holds the fields that only a refreshed state has. Most are the API server's defaults.
+	// Surplus holds the fields that are in state but not in the configuration, for a resource whose state is refreshed
+	// from the cluster. Most of them are defaults that the API server added.
 	Surplus []Difference
 }
 
 // Difference is an argument or a Helm value that differs. Want and Got may be secrets.
 type Difference struct {
-	// Argument is the resource's argument, where values stands for every kind of set too.
+	// Argument is the name of the resource's argument. "values" also covers set, set_list and set_sensitive.
 	Argument string
-	// Path is set for values.
+	// Path is the path within the values. It is set only if Argument is "values".
 	Path                  fieldpath.Path
 	Want, Got             any
 	WantAbsent, GotAbsent bool
-	// WantIsPartial and GotIsPartial mean that the value is a string of which some parts could not be evaluated.
-	// It has unknownText in their places, so it is fit only for showing.
+	// WantIsPartial and GotIsPartial mean that the value is a string in which some parts could not be evaluated. Those
+	// parts are replaced by unknownText, so the string is suitable only for display.
 	WantIsPartial, GotIsPartial bool
-	// Provenance covers both sides, and Location is in want's configuration.
+	// Provenance covers both sides. Location is in the configuration of the want side.
 	Provenance value.Provenance
 	Location   value.Location
-	// Ignored means that want's ignore_changes may be why Terraform has not applied it.
+	// Ignored means that ignore_changes on the want side may be the reason why Terraform has not applied the value.
 	Ignored bool
 }
 
-// unknownText stands for a part of a string that could not be evaluated.
+// unknownText is shown in place of a part of a string that could not be evaluated.
 const unknownText = "(unknown)"
 
-// Omission is something that is unknown on at least one side.
+// Omission is an argument or value that could not be compared, because it is unknown on at least one side.
 type Omission struct {
 	Argument string
 	Path     fieldpath.Path
 	Unknown  *value.Unknown
 	Location value.Location
-	// Changed means that the two sides do not compute it in the same way. It is for two commits, and
-	// always true against state.
+	// Changed means that the two sides do not compute the value in the same way. It is meaningful only between two
+	// commits, and is always true in a comparison with state.
 	Changed bool
-	// Ignored is as for a Difference.
+	// Ignored has the same meaning as Difference.Ignored.
 	Ignored bool
 }
 
-// Compare compares a commit's intent with one from FromState or from another commit.
+// Compare compares want, the Spec of a commit, with got, which comes from state or from another commit.
 func Compare(want, got *Spec) Comparison {
-	if want.other != nil {
+	if want.nonRelease != nil {
 		return compareResources(want, got)
 	}
 	c := &comparer{want: want, got: got}
 	compareField(c, "name", want.Name, got.Name)
-	// With no namespace the provider reads HELM_NAMESPACE, which we cannot see.
+	// If no namespace is configured, the provider reads the environment variable HELM_NAMESPACE, which rollcall cannot
+	// see.
 	if want.Namespace.Set || got.Resource != nil || got.Namespace.Value == want.Namespace.Value {
 		compareField(c, "namespace", want.Namespace, got.Namespace)
 	} else {
@@ -78,15 +80,16 @@ func Compare(want, got *Spec) Comparison {
 	compareField(c, "reset_values", want.ResetValues, got.ResetValues)
 	compareField(c, "reuse_values", want.ReuseValues, got.ReuseValues)
 	compareField(c, "postrender", want.PostRenderer, got.PostRenderer)
-	// Upgrading the provider gives state a revision that the configuration need not have.
+	// Upgrading the provider may put a set_wo_revision in state even though the configuration sets none.
 	if want.WriteOnlyRevision.Set {
 		compareField(c, "set_wo_revision", want.WriteOnlyRevision, got.WriteOnlyRevision)
 	}
-	c.nodes(nil, want.root, got.root)
+	c.compareNodes(nil, want.root, got.root)
 	return c.Comparison
 }
 
-// allowsVersion is for state, which holds the version that was installed and not the one asked for.
+// allowsVersion reports whether the configured chart version, which may be a range or empty, allows the version in
+// state. State holds the version that was installed, and not the constraint that was configured.
 func allowsVersion(want *Spec, installed string) bool {
 	if want.Version.Unknown != nil {
 		return false
@@ -100,10 +103,11 @@ func allowsVersion(want *Spec, installed string) bool {
 	return constraintErr == nil && versionErr == nil && constraint.Check(version)
 }
 
+// comparer builds the Comparison of two Specs.
 type comparer struct {
 	Comparison
 	want, got *Spec
-	// refreshed means that got is a copy of the cluster's object.
+	// refreshed means that got comes from state that is refreshed from the cluster, so it is a copy of the live object.
 	refreshed bool
 	// ignored holds the paths in want's object that ignore_changes covers.
 	ignored []fieldpath.Path
@@ -118,16 +122,19 @@ func (c *comparer) isIgnored(argument string, path fieldpath.Path) bool {
 	switch {
 	case argument != "values" || c.want.Resource == nil:
 		return c.ignores(argument)
-	case c.want.other != nil:
+	case c.want.nonRelease != nil:
 		return c.ignoresInResource(path)
 	case len(c.want.Resource.IgnoreChanges) == 0:
 		return false
 	}
-	// State may keep an old item of the value's own argument, or of one that is applied after it.
+	// The arguments are merged in order, so an old value stays in force if ignore_changes covers the argument that sets
+	// the value, or any argument that is merged after it.
 	from := max(slices.Index(valueArguments, c.want.Source(path).Argument), 0)
 	return c.ignores(valueArguments[from:]...)
 }
 
+// omit records something that could not be compared. want and got are the unknowns of the two sides, and one of them may
+// be nil.
 func (c *comparer) omit(argument string, path fieldpath.Path, want, got *value.Unknown, at value.Location) {
 	c.LeftOut = append(c.LeftOut, Omission{
 		Argument: argument, Path: slices.Clone(path), Unknown: cmp.Or(want, got), Location: at,
@@ -144,7 +151,7 @@ func compareField[T comparable](c *comparer, name string, want, got Field[T]) {
 	case want.Unknown == nil && got.Unknown == nil && want.Value == got.Value:
 		return
 	case want.Unknown == nil && got.Unknown == nil:
-	case got.Unknown == nil && name != "version" && cannotSpell(want.literals, d.Got):
+	case got.Unknown == nil && name != "version" && cannotMatch(want.literals, d.Got):
 		d.Want, d.WantIsPartial = strings.Join(want.literals, unknownText), true
 	default:
 		c.omit(name, nil, want.Unknown, got.Unknown, want.Location)
@@ -153,9 +160,9 @@ func compareField[T comparable](c *comparer, name string, want, got Field[T]) {
 	c.Differences = append(c.Differences, d)
 }
 
-// cannotSpell reports whether data is a string that no filling of the holes would give. White space
-// does not count, since YAML folds and trims it around a hole.
-func cannotSpell(literals []string, data any) bool {
+// cannotMatch reports whether data is a string that differs from a text with holes, however the holes are filled.
+// literals is the known text around the holes. White space is ignored, because YAML folds and trims it around a hole.
+func cannotMatch(literals []string, data any) bool {
 	text, ok := data.(string)
 	if !ok || literals == nil {
 		return false
@@ -175,28 +182,29 @@ func unknownIn(n *node) *value.Unknown {
 	return n.unknown
 }
 
-func (c *comparer) nodes(path fieldpath.Path, want, got *node) {
+// compareNodes compares the values at one path. A nil node is an absent value.
+func (c *comparer) compareNodes(path fieldpath.Path, want, got *node) {
 	switch {
-	case want != nil && got != nil && (cannotSpell(want.literals, got.scalar) || cannotSpell(got.literals, want.scalar)):
-		c.differ(path, want, got)
+	case want != nil && got != nil && (cannotMatch(want.literals, got.scalar) || cannotMatch(got.literals, want.scalar)):
+		c.addDifference(path, want, got)
 	case want == nil && got.literals != nil, got == nil && want.literals != nil:
-		c.differ(path, want, got)
+		c.addDifference(path, want, got)
 	case unknownIn(want) != nil || unknownIn(got) != nil:
 		c.omit("values", path, unknownIn(want), unknownIn(got), c.want.Source(path).Location)
 	case want == nil || got == nil:
-		c.differ(path, want, got)
+		c.addDifference(path, want, got)
 	case want.fields != nil && got.fields != nil:
-		c.maps(path, want, got)
+		c.compareMaps(path, want, got)
 	case want.items != nil && got.items != nil:
-		c.lists(path, want, got)
+		c.compareLists(path, want, got)
 	case want.fields != nil || got.fields != nil || want.items != nil || got.items != nil:
-		c.differ(path, want, got)
+		c.addDifference(path, want, got)
 	case !sameScalar(want.scalar, got.scalar):
-		c.differ(path, want, got)
+		c.addDifference(path, want, got)
 	}
 }
 
-func (c *comparer) maps(path fieldpath.Path, want, got *node) {
+func (c *comparer) compareMaps(path fieldpath.Path, want, got *node) {
 	if want.open != nil || got.open != nil {
 		c.omit("values", path, want.open, got.open, want.source.Location)
 	}
@@ -211,29 +219,33 @@ func (c *comparer) maps(path fieldpath.Path, want, got *node) {
 		case b == nil && got.open != nil:
 			c.omit("values", below, nil, got.open, a.source.Location)
 		default:
-			c.nodes(below, a, b)
+			c.compareNodes(below, a, b)
 		}
 	}
 }
 
-func (c *comparer) lists(path fieldpath.Path, want, got *node) {
+// compareLists compares two lists item by item if they have the same length. Lists of different lengths differ, unless
+// the shorter list may have more items.
+func (c *comparer) compareLists(path fieldpath.Path, want, got *node) {
 	if want.open != nil || got.open != nil {
 		c.omit("values", path, want.open, got.open, want.source.Location)
 	}
-	switch surplus := len(got.items) - len(want.items); {
+	surplus := len(got.items) - len(want.items)
+	switch {
 	case surplus == 0 && (want.open == nil || got.open == nil || want.open.Fingerprint == got.open.Fingerprint):
 		for i := range want.items {
 			below := append(slices.Clip(path), fieldpath.Step{Kind: fieldpath.Index, Index: i})
-			c.nodes(below, want.items[i], got.items[i])
+			c.compareNodes(below, want.items[i], got.items[i])
 		}
 	case surplus > 0 && want.open == nil, surplus < 0 && got.open == nil:
-		c.differ(path, want, got)
+		c.addDifference(path, want, got)
 	case want.open != nil && got.open != nil:
 		c.LeftOut[len(c.LeftOut)-1].Changed = true
 	}
 }
 
-// sameScalar compares numbers by value: set gives integers, and YAML gives floats.
+// sameScalar reports whether two scalars are equal. It compares numbers by value, because set produces integers and YAML
+// produces floats.
 func sameScalar(a, b any) bool {
 	if n, ok := a.(int64); ok && reflect.TypeOf(b) != reflect.TypeOf(a) {
 		a = float64(n)
@@ -243,10 +255,11 @@ func sameScalar(a, b any) bool {
 	return a == b
 }
 
-func (c *comparer) differ(path fieldpath.Path, want, got *node) {
+// addDifference records that the values at a path differ.
+func (c *comparer) addDifference(path fieldpath.Path, want, got *node) {
 	source := c.want.Source(path)
 	d := Difference{
-		Argument: "values", Path: slices.Clone(path), Want: want.shown(), Got: got.shown(),
+		Argument: "values", Path: slices.Clone(path), Want: want.displayValue(), Got: got.displayValue(),
 		WantIsPartial: want.isPartial(), GotIsPartial: got.isPartial(),
 		WantAbsent: want == nil, GotAbsent: got == nil, Ignored: c.isIgnored("values", path),
 		Provenance: source.Provenance.Union(c.got.Source(path).Provenance), Location: source.Location,
@@ -261,7 +274,7 @@ func (c *comparer) differ(path fieldpath.Path, want, got *node) {
 // isPartial reports whether the node is a string of which only some parts are known.
 func (n *node) isPartial() bool { return n != nil && n.literals != nil }
 
-func (n *node) shown() any {
+func (n *node) displayValue() any {
 	if n.isPartial() {
 		return strings.Join(n.literals, unknownText)
 	}

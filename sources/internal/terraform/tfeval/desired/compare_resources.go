@@ -15,39 +15,42 @@ func compareResources(want, got *Spec) Comparison {
 		want, got = aligned(want, got)
 	}
 	c := &comparer{want: want, got: got, ignored: want.IgnoredPaths(), refreshed: againstState && want.Refreshed()}
-	for _, name := range slices.Sorted(maps.Keys(want.other.arguments)) {
-		asked := want.other.arguments[name]
-		// What the configuration leaves out, the provider fills in.
-		if held, found := got.other.arguments[name]; found && (asked.Set || !againstState) {
-			compareField(c, name, asked, held)
+	for _, name := range slices.Sorted(maps.Keys(want.nonRelease.arguments)) {
+		configured := want.nonRelease.arguments[name]
+		// The provider fills in an argument that the configuration does not set, so such an argument is not compared
+		// with state.
+		if other, found := got.nonRelease.arguments[name]; found && (configured.Set || !againstState) {
+			compareField(c, name, configured, other)
 		}
 	}
-	if againstState && want.other.unconfigured && len(got.root.fields) > 0 {
+	if againstState && want.nonRelease.unconfigured && len(got.root.fields) > 0 {
 		c.Differences = append(c.Differences, Difference{
 			Argument: AddonConfiguration, WantAbsent: true, Provenance: want.root.provenance(),
 			Location: want.Resource.Location, Ignored: c.ignores(AddonConfiguration),
 		})
 		return c.Comparison
 	}
-	c.nodes(nil, want.root, got.root)
+	c.compareNodes(nil, want.root, got.root)
 	return c.Comparison
 }
 
-// aligned returns copies of a declaration and of what state holds, spelled alike.
-func aligned(want, held *Spec) (*Spec, *Spec) {
-	if !want.Refreshed() || !held.Refreshed() {
-		return want, held
+// aligned returns copies of a configured Spec and a Spec from state in which equivalent values are written the same way,
+// so that they can be compared. It returns the Specs unchanged unless their state is refreshed from the cluster.
+func aligned(want, inState *Spec) (*Spec, *Spec) {
+	if !want.Refreshed() || !inState.Refreshed() {
+		return want, inState
 	}
-	a, b := want.other.mapping.Align(want.other.object, held.other.object)
-	asked, stored := *want, *held
-	asked.root, stored.root = fromValue(a), fromValue(b)
+	a, b := want.nonRelease.mapping.Align(want.nonRelease.object, inState.nonRelease.object)
+	configured, alignedState := *want, *inState
+	configured.root, alignedState.root = fromValue(a), fromValue(b)
 
-	metadata := asked.root.child(fieldpath.Step{Name: "metadata"})
-	if held.Namespace.Value != "" && metadata != nil && metadata.fields != nil && metadata.fields["namespace"] == nil {
-		// A partial resource's state has the namespace only if its configuration does.
+	metadata := configured.root.child(fieldpath.Step{Name: "metadata"})
+	if inState.Namespace.Value != "" && metadata != nil && metadata.fields != nil && metadata.fields["namespace"] == nil {
+		// The state of a partial resource, such as kubernetes_labels, has a namespace only if the applied configuration
+		// had one.
 		metadata.fields["namespace"] = &node{scalar: "default", source: metadata.source}
 	}
-	return &asked, &stored
+	return &configured, &alignedState
 }
 
 // ignoresInResource reports whether ignore_changes covers a path of the values.
@@ -65,17 +68,19 @@ func (c *comparer) ignoresInResource(path fieldpath.Path) bool {
 	return slices.ContainsFunc(c.ignored, func(ignored fieldpath.Path) bool { return ignored.Covers(path) })
 }
 
+// overlaps reports whether one path is a prefix of the other.
 func overlaps(a, b []string) bool {
 	shared := min(len(a), len(b))
 	return slices.Equal(a[:shared], b[:shared])
 }
 
-// KnownArguments counts the arguments besides the values that could be evaluated, of a resource that is not a release.
-func (in *Spec) KnownArguments() (count int) {
-	if in.other == nil {
+// KnownArguments counts the arguments, other than the values, that are set and could be evaluated. It returns 0 for a
+// helm_release.
+func (spec *Spec) KnownArguments() (count int) {
+	if spec.nonRelease == nil {
 		return 0
 	}
-	for _, argument := range in.other.arguments {
+	for _, argument := range spec.nonRelease.arguments {
 		if argument.Set && argument.Unknown == nil {
 			count++
 		}
@@ -84,14 +89,15 @@ func (in *Spec) KnownArguments() (count int) {
 }
 
 // Declares reports whether the values have something at a path.
-func (in *Spec) Declares(path fieldpath.Path) bool { return in.root.find(path) != nil }
+func (spec *Spec) Declares(path fieldpath.Path) bool { return spec.root.find(path) != nil }
 
-// Literal reports whether the commit alone decides everything under some top-level keys.
-func (in *Spec) Literal(keys ...string) bool {
+// Literal reports whether everything under the given top-level keys is decided by the commit alone, without any root
+// variable, state or unpinned module.
+func (spec *Spec) Literal(keys ...string) bool {
 	return !slices.ContainsFunc(keys, func(key string) bool {
 		path := fieldpath.Path{{Name: key}}
-		p := in.Source(path).Provenance
-		return !in.root.find(path).known() || in.root.unknown != nil || !p.Certain() || len(p.Variables()) > 0
+		p := spec.Source(path).Provenance
+		return !spec.root.find(path).known() || spec.root.unknown != nil || !p.Certain() || len(p.Variables()) > 0
 	})
 }
 

@@ -12,8 +12,9 @@ import (
 
 const fingerprintBytes = 16
 
-// combine returns an unknown that changes when either does. Each may be nil.
-func combine(a, b *value.Unknown) *value.Unknown {
+// combineUnknowns returns an unknown that has the reasons of both a and b, and whose fingerprint changes when either of
+// theirs does. Either may be nil.
+func combineUnknowns(a, b *value.Unknown) *value.Unknown {
 	switch {
 	case a == nil:
 		return b
@@ -30,7 +31,8 @@ func combine(a, b *value.Unknown) *value.Unknown {
 	return both
 }
 
-// digest returns a fingerprint of the node's content, with no reasons.
+// digest returns an Unknown that carries a fingerprint of the node's content. It has no reasons, unless the node itself
+// is unknown.
 func (n *node) digest() *value.Unknown {
 	if n.unknown != nil {
 		return n.unknown
@@ -41,7 +43,7 @@ func (n *node) digest() *value.Unknown {
 }
 
 func (n *node) write(w io.Writer) {
-	if unknown := combine(n.unknown, n.open); unknown != nil {
+	if unknown := combineUnknowns(n.unknown, n.open); unknown != nil {
 		_, _ = io.WriteString(w, unknown.Fingerprint)
 	}
 	_, _ = fmt.Fprintf(w, "%#v %t %t %d %q", n.scalar, n.fields != nil, n.items != nil, len(n.items), n.keys())

@@ -11,15 +11,17 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// A token is a plain word to YAML wherever it stands.
+// tokenStart is the start of every token. A token is the placeholder that is written into YAML text in place of a hole.
+// YAML reads it as a plain word wherever it appears, and it contains the index of the hole's span.
 const tokenStart = "rollcallHole"
 
 var tokens = regexp.MustCompile(tokenStart + `(\d+)x`)
 
 func token(span int) string { return tokenStart + strconv.Itoa(span) + "x" }
 
-// holesIn splits parsed text at its tokens.
-func (t *text) holesIn(s string) (literals []string, holes []value.Span) {
+// holesIn splits a parsed key or string at its tokens, into the known text and the holes. It finds no holes if there are
+// no tokens.
+func (t *yamlText) holesIn(s string) (literals []string, holes []value.Span) {
 	if !strings.Contains(s, tokenStart) {
 		return nil, nil
 	}
@@ -33,7 +35,7 @@ func (t *text) holesIn(s string) (literals []string, holes []value.Span) {
 	return append(literals, s[done:]), holes
 }
 
-// unknownOf sums up holes and the text around them.
+// unknownOf returns the unknown and the provenance of a string that consists of literals with holes between them.
 func unknownOf(literals []string, holes []value.Span) (*value.Unknown, value.Provenance) {
 	spans := []value.Span{{Text: literals[0]}}
 	for i, hole := range holes {
@@ -43,7 +45,7 @@ func unknownOf(literals []string, holes []value.Span) (*value.Unknown, value.Pro
 	return v.Unknown(), v.Provenance()
 }
 
-// mayBreakLine reports whether a hole may hold a line break.
+// mayBreakLine reports whether a span contains a line break, or is a hole that may contain one.
 func mayBreakLine(span value.Span) bool {
 	if span.Hole == nil {
 		return strings.Contains(span.Text, "\n")
@@ -58,7 +60,9 @@ func mayBreakLine(span value.Span) bool {
 	return span.Hole.Shape == value.AnyText && span.Hole.Choices == nil
 }
 
-func (t *text) buildString(n *node, s string, syntax *yaml.Node) {
+// buildString fills in the node for a YAML string. A string with holes is unknown, but the node keeps the known text
+// around the holes if the value is certain to be a single scalar.
+func (t *yamlText) buildString(n *node, s string, syntax *yaml.Node) {
 	literals, holes := t.holesIn(s)
 	if len(holes) == 0 {
 		n.scalar = s
@@ -78,36 +82,39 @@ func (t *text) buildString(n *node, s string, syntax *yaml.Node) {
 	}
 	for _, hole := range holes {
 		if !quoted && mayBreakLine(hole) {
-			t.spill[n] = combine(t.spill[n], hole.Hole.Unknown)
+			t.multiline[n] = combineUnknowns(t.multiline[n], hole.Hole.Unknown)
 		}
 	}
 }
 
-// unknownKey removes an entry whose key has holes. It may be any key that fits, even one that is there.
-func (t *text) unknownKey(n *node, key string, literals []string, holes []value.Span) {
+// unknownKey removes a map entry whose key has holes, and marks the map as open. The real key may be any key that
+// matches the known text, so every existing entry with a matching key becomes unknown too.
+func (t *yamlText) unknownKey(n *node, key string, literals []string, holes []value.Span) {
 	unknown, provenance := unknownOf(literals, holes)
 	entry := n.fields[key]
-	unknown, provenance = combine(unknown, entry.digest()), provenance.Union(entry.provenance())
+	unknown, provenance = combineUnknowns(unknown, entry.digest()), provenance.Union(entry.provenance())
 	delete(n.fields, key)
-	// A hole that starts the line may be whole lines of its own.
+	// A hole at the start of a line may expand to whole lines, which could set any key.
 	anyKey := literals[0] == "" && mayBreakLine(holes[0])
 	for name, field := range n.fields {
 		if anyKey || value.Matches(literals, name) {
-			field.blur(unknown, provenance)
+			field.makeUnknown(unknown, provenance)
 		}
 	}
-	n.open, n.overrides = combine(n.open, unknown), true
-	n.context = n.context.Union(provenance.Influence())
+	n.open, n.overrides = combineUnknowns(n.open, unknown), true
+	n.influence = n.influence.Union(provenance.Influence())
 }
 
-// insertLines allows for a hole that has a line to itself. Its lines belong to the collection that
-// is open at its column. There they may add keys, repeat earlier ones, or extend the last value.
-func (t *text) insertLines(n *node, syntax *yaml.Node, hole lineHole) {
+// insertLines accounts for a hole that is alone on its line, and so may expand to any number of lines. Those lines
+// belong to the map or list that is open at the hole's column. They may add keys to it, repeat and so replace earlier
+// keys, or continue the previous value.
+func (t *yamlText) insertLines(n *node, syntax *yaml.Node, hole lineHole) {
 	unknown := hole.Hole.Unknown
 	if syntax == nil || n.unknown != nil || len(syntax.Content) == 0 || syntax.Style&yaml.FlowStyle != 0 {
-		n.blur(unknown, hole.Provenance)
+		n.makeUnknown(unknown, hole.Provenance)
 		return
 	}
+	// In a map's syntax node, keys and values alternate.
 	stride := 1
 	if n.fields != nil {
 		stride = 2
@@ -116,20 +123,22 @@ func (t *text) insertLines(n *node, syntax *yaml.Node, hole lineHole) {
 	for before < len(syntax.Content) && syntax.Content[before].Line < hole.line {
 		before += stride
 	}
-	switch column := syntax.Column - 1; {
+	column := syntax.Column - 1
+	switch {
 	case column == hole.column && n.fields != nil:
 		for i := 0; i < before; i += stride {
 			if field := n.fields[syntax.Content[i].Value]; field != nil {
-				field.blur(unknown, hole.Provenance)
+				field.makeUnknown(unknown, hole.Provenance)
 			}
 		}
-		n.open, n.overrides = combine(n.open, unknown), true
+		n.open, n.overrides = combineUnknowns(n.open, unknown), true
 	case column >= hole.column || before == 0:
-		n.blur(unknown, hole.Provenance)
+		n.makeUnknown(unknown, hole.Provenance)
 	default:
-		// Its later lines may be indented less than its first.
+		// The hole is indented further than this collection, so it starts within the previous entry. Its later lines may
+		// be indented less than its first line, and may then add entries to this collection.
 		if column >= hole.Hole.Indent {
-			n.open = combine(n.open, unknown)
+			n.open = combineUnknowns(n.open, unknown)
 		}
 		last := n.fields[syntax.Content[before-stride].Value]
 		if n.fields == nil && before <= len(n.items) {

@@ -13,9 +13,12 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-func (in *Spec) readKubectl(r *tfeval.Resource, fromProvider bool) (*node, error) {
+// readKubectl returns the object that a kubectl_manifest applies. fromProvider means that the arguments come from state
+// or from a plan.
+func (spec *Spec) readKubectl(r *tfeval.Resource, fromProvider bool) (*node, error) {
 	body := r.Arguments["yaml_body"].Value.At(r.Location)
-	// The provider marks every body, and shows it all the same, but for sensitive_fields.
+	// The provider marks every yaml_body as sensitive, but still shows it in plans, except for sensitive_fields. Its
+	// mark therefore does not mean that the body is a secret.
 	if fromProvider {
 		body = body.Nonsensitive()
 	}
@@ -34,16 +37,17 @@ func (in *Spec) readKubectl(r *tfeval.Resource, fromProvider bool) (*node, error
 		root.markDotted(path)
 	}
 	if text, known := body.Text(); known {
-		in.other.unapplied = laterDocuments(text)
-		in.other.arguments["documents in yaml_body"] = Field[string]{
-			Value: strconv.Itoa(1 + len(in.other.unapplied)), Set: true,
+		spec.nonRelease.unapplied = laterDocuments(text)
+		spec.nonRelease.arguments["documents in yaml_body"] = Field[string]{
+			Value: strconv.Itoa(1 + len(spec.nonRelease.unapplied)), Set: true,
 			Provenance: body.Provenance().Influence(), Location: body.Location(),
 		}
 	}
 	return root, nil
 }
 
-// markDotted marks a field as sensitive. A key may hold dots of its own.
+// markDotted marks the field at a dotted path, such as data.password, as sensitive. A key in the path may itself contain
+// dots.
 func (n *node) markDotted(path string) {
 	for key, field := range n.fields {
 		if key == path {
@@ -54,7 +58,8 @@ func (n *node) markDotted(path string) {
 	}
 }
 
-// laterDocuments names each document after the first that is not empty.
+// laterDocuments returns a name for each YAML document after the first, such as ConfigMap/settings. It skips empty
+// documents.
 func laterDocuments(text string) []string {
 	if !strings.Contains(text, "\n---") {
 		return nil

@@ -10,98 +10,101 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// Body is an object with nothing unknown in it.
+// Body is a Kubernetes object that has no unknown parts.
 type Body struct {
 	Object map[string]any
-	// Masked is Object with other text for whatever is sensitive. It is nil if nothing is.
+	// Masked is a copy of Object with a placeholder for each sensitive value. It is nil if nothing is sensitive.
 	Masked map[string]any
 }
 
-// Trust says which of a configuration's values are taken over state's.
+// Trust says which configured values are used when a configured object is overlaid on the object in state.
 type Trust int
 
-// The degrees of trust.
+// The values of Trust, from the fewest configured values to the most.
 const (
-	// TrustNone takes only the configuration's marks of what is sensitive.
+	// TrustNone uses no configured values. The configuration only marks which values are sensitive.
 	TrustNone Trust = iota
-	// TrustCertain takes what no other input to the apply could have changed.
+	// TrustCertain uses the configured values that no other input to the apply could have changed.
 	TrustCertain
-	// TrustKnown takes all that could be evaluated.
+	// TrustKnown uses every configured value that could be evaluated.
 	TrustKnown
 )
 
 // Body returns the known part of the object.
-func (in *Spec) Body() Body { return bodyOf(in.root) }
+func (spec *Spec) Body() Body { return bodyOf(spec.root) }
 
-// Over lays a declaration over what state holds, which supplies the rest.
-func (in *Spec) Over(held *Spec, trust Trust) Body {
-	want, got := aligned(in, held)
+// Over overlays the configured object on the object in state. trust selects the configured values to use, and state
+// supplies the rest.
+func (spec *Spec) Over(inState *Spec, trust Trust) Body {
+	want, got := aligned(spec, inState)
 	return bodyOf(trust.overlay(want.root, got.root, value.Provenance{}))
 }
 
-func (t Trust) takes(p value.Provenance) bool {
+// accepts reports whether a configured value with this provenance is used in place of the value in state.
+func (t Trust) accepts(p value.Provenance) bool {
 	overridable := slices.ContainsFunc(p.Variables(), func(v value.Variable) bool { return v.Origin != value.Flag })
 	return t == TrustKnown || t == TrustCertain && p.Certain() && !overridable
 }
 
-// overlay returns nil for a field that is to be absent. context is what could have changed want's parents.
-func (t Trust) overlay(want, got *node, context value.Provenance) *node {
+// overlay combines a configured node, want, with the node in state, got. It returns nil if the field should be absent.
+// influence is what could have changed want's parents.
+func (t Trust) overlay(want, got *node, influence value.Provenance) *node {
 	if want == nil {
-		if t.takes(context) {
+		if t.accepts(influence) {
 			return nil
 		}
 		return got
 	}
-	context = context.Union(want.context)
+	influence = influence.Union(want.influence)
 	switch {
 	case want.fields != nil && got != nil && got.fields != nil:
-		return t.overlayMaps(want, got, context)
+		return t.overlayMaps(want, got, influence)
 	case want.items != nil && got != nil && got.items != nil && len(want.items) == len(got.items) && want.open == nil:
-		return t.overlayLists(want, got, context)
+		return t.overlayLists(want, got, influence)
 	}
 	usable := want.known() || t == TrustKnown && want.unknown == nil && want.open == nil
-	if usable && t.takes(want.provenance().Union(context)) {
-		return markedLike(want, got)
+	if usable && t.accepts(want.provenance().Union(influence)) {
+		return keepSensitive(want, got)
 	}
-	return markedLike(got, want)
+	return keepSensitive(got, want)
 }
 
-func (t Trust) overlayMaps(want, got *node, context value.Provenance) *node {
-	laid := emptyMap(want.source)
+func (t Trust) overlayMaps(want, got *node, influence value.Provenance) *node {
+	combined := emptyMap(want.source)
 	for _, key := range slices.Concat(want.keys(), got.keys()) {
 		field := got.fields[key]
 		switch {
-		case laid.fields[key] != nil:
+		case combined.fields[key] != nil:
 			continue
 		case want.fields[key] != nil || want.open == nil:
-			field = t.overlay(want.fields[key], field, context)
+			field = t.overlay(want.fields[key], field, influence)
 		case want.provenance().Sensitive():
 			field = sensitiveCopy(field)
 		}
 		if field != nil {
-			laid.fields[key] = field
+			combined.fields[key] = field
 		}
 	}
-	return laid
+	return combined
 }
 
-func (t Trust) overlayLists(want, got *node, context value.Provenance) *node {
-	laid := &node{items: []*node{}, source: want.source}
+func (t Trust) overlayLists(want, got *node, influence value.Provenance) *node {
+	combined := &node{items: []*node{}, source: want.source}
 	for i, item := range want.items {
 		// A refresh may have put named items in another order.
-		held, name := got.items[i], item.text("name")
-		if name != "" && held.text("name") != name {
+		inState, name := got.items[i], item.text("name")
+		if name != "" && inState.text("name") != name {
 			if at := slices.IndexFunc(got.items, func(other *node) bool { return other.text("name") == name }); at >= 0 {
-				held = got.items[at]
+				inState = got.items[at]
 			}
 		}
-		laid.items = append(laid.items, t.overlay(item, held, context))
+		combined.items = append(combined.items, t.overlay(item, inState, influence))
 	}
-	return laid
+	return combined
 }
 
-// markedLike returns a node, marked as sensitive if the one that it replaces holds anything that is.
-func markedLike(n, replaced *node) *node {
+// keepSensitive returns n, marked as sensitive if the node that it replaces has anything sensitive in it.
+func keepSensitive(n, replaced *node) *node {
 	if n == nil || !replaced.provenance().Sensitive() {
 		return n
 	}
@@ -116,9 +119,9 @@ func sensitiveCopy(n *node) *node {
 
 func bodyOf(root *node) Body {
 	var body Body
-	body.Object = nested.Map(root.plain(nil, false))
+	body.Object = nested.Map(root.jsonData(nil, false))
 	if root.holdsSecret() {
-		body.Masked = nested.Map(root.plain(secrecy.NewMask(), false))
+		body.Masked = nested.Map(root.jsonData(secrecy.NewMask(), false))
 	}
 	return body
 }
@@ -129,9 +132,9 @@ func (n *node) holdsSecret() bool {
 		slices.ContainsFunc(slices.Collect(maps.Values(n.fields)), (*node).holdsSecret))
 }
 
-// plain returns the node's data, with whole numbers typed as in the API server's JSON. Unless mask is nil, it puts a
-// placeholder in place of each secret. secret says whether a parent of the node is sensitive as a whole.
-func (n *node) plain(mask *secrecy.Mask, secret bool) any {
+// jsonData returns the node's data, with whole numbers as int64, as they are in objects from the API server. If mask is
+// not nil, each secret is replaced by a placeholder. secret says whether a parent of the node is sensitive as a whole.
+func (n *node) jsonData(mask *secrecy.Mask, secret bool) any {
 	if n == nil {
 		return nil
 	}
@@ -140,16 +143,17 @@ func (n *node) plain(mask *secrecy.Mask, secret bool) any {
 	case n.fields != nil:
 		fields := make(map[string]any, len(n.fields))
 		for key, field := range n.fields {
-			// A secret that cannot be evaluated is only in the masked copy, which marks its place all the same.
+			// An unknown field is left out. The masked copy still gets a placeholder for an unknown secret, to show
+			// where it is.
 			if field.unknown == nil || mask != nil && field.holdsSecret() {
-				fields[key] = field.plain(mask, secret)
+				fields[key] = field.jsonData(mask, secret)
 			}
 		}
 		return fields
 	case n.items != nil:
 		items := make([]any, len(n.items))
 		for i, item := range n.items {
-			items[i] = item.plain(mask, secret)
+			items[i] = item.jsonData(mask, secret)
 		}
 		return items
 	case mask != nil && (secret || n.source.Provenance.Sensitive()):

@@ -8,17 +8,18 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 )
 
-// Override is a Helm value in the argument values, and the set that takes its place.
+// Override is a Helm value in a release's values argument that a set, set_list or set_sensitive overrides. By is the
+// source of that setting.
 type Override struct {
 	Path fieldpath.Path
 	By   Source
 }
 
-// OverriddenChanges returns what a commit changes in a release's values argument in vain, because a set that it
-// leaves alone has the last word.
+// OverriddenChanges returns the changes to a release's values argument that have no effect, because an unchanged set
+// overrides them. For example, a commit edits image.tag in values.yaml while the release also has a set for image.tag.
 func OverriddenChanges(now, before *Spec) []Override {
-	valuesOf := func(in *Spec) string { return in.Resource.Arguments["values"].Value.Fingerprint() }
-	if now.other != nil || valuesOf(now) == valuesOf(before) {
+	valuesOf := func(spec *Spec) string { return spec.Resource.Arguments["values"].Value.Fingerprint() }
+	if now.nonRelease != nil || valuesOf(now) == valuesOf(before) {
 		return nil
 	}
 	effective := Compare(now, before).Differences
@@ -30,9 +31,14 @@ func OverriddenChanges(now, before *Spec) []Override {
 		changed := &Spec{root: fromData(d.Want, Source{})}
 		for _, leaf := range changed.Leaves() {
 			path := slices.Concat(d.Path, leaf.Path)
-			takesEffect := slices.ContainsFunc(effective, func(other Difference) bool { return other.Argument == "values" && other.Path.Covers(path) })
-			// Moving a set's own value into values is a step towards removing the set.
-			if n := now.root.find(path); n != nil && !takesEffect && !sameScalar(n.scalar, leaf.Value) && slices.Contains(valueArguments[1:], n.source.Argument) {
+			takesEffect := slices.ContainsFunc(effective, func(other Difference) bool {
+				return other.Argument == "values" && other.Path.Covers(path)
+			})
+			n := now.root.find(path)
+			comesFromSet := n != nil && slices.Contains(valueArguments[1:], n.source.Argument)
+			// Copying a set's value into the values argument is not reported, because it is the first step in removing
+			// the set.
+			if comesFromSet && !takesEffect && !sameScalar(n.scalar, leaf.Value) {
 				overrides = append(overrides, Override{Path: path, By: n.source})
 			}
 		}

@@ -12,102 +12,108 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// other is the part of an Intent that only resources other than helm_release have. Their values are
-// the object that they write or, for an add-on, its configuration.
-type other struct {
-	// arguments holds what is compared besides the values.
+// nonRelease is the part of a Spec that only resources other than helm_release have. The values of such a resource are
+// the object that it writes or, for an EKS add-on, its configuration.
+type nonRelease struct {
+	// arguments holds the arguments that are compared in addition to the values.
 	arguments map[string]Field[string]
-	// mapping is set for a resource whose state is refreshed from the cluster, and object is what it gave.
+	// mapping converts the resource's arguments to a Kubernetes object, and object is the result. They are set only for
+	// a resource whose state is refreshed from the cluster.
 	mapping provider.Mapping
 	object  value.Value
 	// unapplied names the documents of a kubectl_manifest after the first.
 	unapplied []string
-	// unconfigured means an add-on with no configuration_values, not even empty ones.
+	// unconfigured means that the resource is an add-on whose configuration_values is unset or "", as opposed to an
+	// empty map.
 	unconfigured bool
 }
 
-// Of returns the intent of an instance of any type that reaches a cluster.
+// Of returns the Spec of a configured instance of any resource type that writes to a cluster.
 func Of(r *tfeval.Resource) *Spec {
 	if r.Type == provider.HelmRelease {
 		return New(r)
 	}
-	in := newOther(r, r.Planned)
-	in.Resource = r
-	return in
+	spec := newNonRelease(r, r.Planned)
+	spec.Resource = r
+	return spec
 }
 
-// FromAttributes returns what state holds of a resource that is not a helm_release.
+// FromAttributes returns the Spec of a resource in state that is not a helm_release.
 func FromAttributes(resourceType string, attributes value.Value) *Spec {
 	r := &tfeval.Resource{Type: resourceType, Arguments: map[string]tfeval.Argument{}}
 	for _, name := range attributes.Keys() {
 		attribute, _ := attributes.Field(name)
 		r.Arguments[name] = tfeval.Argument{Value: attribute}
 	}
-	in := newOther(r, true)
-	if in.Problem == nil && provider.WritesObject(r.Type) && (in.Name.Value == "" || in.Kind == "") {
-		in.Problem = errors.New("they name no object")
-		in.root, in.other = unreadable(r, in.Problem), &other{}
+	spec := newNonRelease(r, true)
+	if spec.Problem == nil && provider.WritesObject(r.Type) && (spec.Name.Value == "" || spec.Kind == "") {
+		spec.Problem = errors.New("they name no object")
+		spec.root, spec.nonRelease = unreadable(r, spec.Problem), &nonRelease{}
 	}
-	return in
+	return spec
 }
 
-// newOther takes fromProvider for attributes that have been through the provider, in state or in a plan.
-func newOther(r *tfeval.Resource, fromProvider bool) *Spec {
-	in := &Spec{Type: r.Type, other: &other{arguments: map[string]Field[string]{}}}
+// newNonRelease returns the Spec of a resource that is not a helm_release. fromProvider means that the arguments have
+// passed through the provider, because they come from state or from a plan.
+func newNonRelease(r *tfeval.Resource, fromProvider bool) *Spec {
+	spec := &Spec{Type: r.Type, nonRelease: &nonRelease{arguments: map[string]Field[string]{}}}
 	arguments := r.Object().At(r.Location)
 	var root *node
-	switch mapping, isMapped := provider.MappingOf(r.Type, arguments); {
+	mapping, isMapped := provider.MappingOf(r.Type, arguments)
+	switch {
 	case r.Type == provider.Kubectl:
-		root, in.Problem = in.readKubectl(r, fromProvider)
+		root, spec.Problem = spec.readKubectl(r, fromProvider)
 	case r.Type == provider.Manifest:
 		root = fromValue(r.Arguments["manifest"].Value.At(r.Location))
 	case r.Type == provider.Addon:
-		root, in.Problem = in.readAddon(r)
+		root, spec.Problem = spec.readAddon(r)
 	case !isMapped:
-		in.Problem = provider.ErrUnmapped
+		spec.Problem = provider.ErrUnmapped
 	default:
 		convert := mapping.FromConfiguration
 		if fromProvider {
 			convert = mapping.FromState
 		}
-		if in.other.object, in.Problem = convert(arguments); in.Problem == nil {
-			in.other.mapping, root = mapping, fromValue(in.other.object)
+		spec.nonRelease.object, spec.Problem = convert(arguments)
+		if spec.Problem == nil {
+			spec.nonRelease.mapping, root = mapping, fromValue(spec.nonRelease.object)
 		}
 	}
-	if in.Problem != nil {
-		root = unreadable(r, in.Problem)
+	if spec.Problem != nil {
+		root = unreadable(r, spec.Problem)
 	}
-	in.root = root
+	spec.root = root
 	if provider.WritesObject(r.Type) {
-		in.Kind = root.text("kind")
-		in.Name.Value, in.Namespace.Value = root.text("metadata", "name"), root.text("metadata", "namespace")
+		spec.Kind = root.text("kind")
+		spec.Name.Value, spec.Namespace.Value = root.text("metadata", "name"), root.text("metadata", "namespace")
 	} else {
-		in.Values, _ = root.data().(map[string]any)
+		spec.Values, _ = root.data().(map[string]any)
 	}
-	return in
+	return spec
 }
 
-// unreadable stands for values of which nothing can be compared.
+// unreadable returns a wholly unknown tree, for a resource whose values cannot be compared at all.
 func unreadable(r *tfeval.Resource, problem error) *node {
 	reason := value.Reason{Cause: value.Unsupported, Name: problem.Error(), At: r.Location}
 	unknown := value.NewUnknown(reason, r.Object().At(r.Location))
 	return unknownNode(unknown.Unknown(), Source{Location: r.Location, Provenance: unknown.Provenance()})
 }
 
-// Refreshed reports whether a refresh overwrites what state holds of the object with what the cluster has.
-func (in *Spec) Refreshed() bool { return in.other != nil && in.other.mapping != nil }
+// Refreshed reports whether a Terraform refresh overwrites the object in state with the live object from the cluster.
+func (spec *Spec) Refreshed() bool { return spec.nonRelease != nil && spec.nonRelease.mapping != nil }
 
-// UnappliedDocuments names what a kubectl_manifest holds after its first document, which is all that it applies.
-func (in *Spec) UnappliedDocuments() []string { return in.other.unapplied }
+// UnappliedDocuments names the documents in a kubectl_manifest after the first. The provider applies only the first
+// document.
+func (spec *Spec) UnappliedDocuments() []string { return spec.nonRelease.unapplied }
 
 // IgnoredPaths returns the fields of a refreshed resource's object that ignore_changes covers.
-func (in *Spec) IgnoredPaths() []fieldpath.Path {
-	if !in.Refreshed() || in.Resource == nil {
+func (spec *Spec) IgnoredPaths() []fieldpath.Path {
+	if !spec.Refreshed() || spec.Resource == nil {
 		return nil
 	}
 	var paths []fieldpath.Path
-	for _, attribute := range in.Resource.IgnoreChanges {
-		if path, ok := in.other.mapping.Path(attribute); ok || len(attribute) == 0 {
+	for _, attribute := range spec.Resource.IgnoreChanges {
+		if path, ok := spec.nonRelease.mapping.Path(attribute); ok || len(attribute) == 0 {
 			paths = append(paths, path)
 		}
 	}
@@ -117,17 +123,19 @@ func (in *Spec) IgnoredPaths() []fieldpath.Path {
 // AddonConfiguration is the argument that holds an add-on's values.
 const AddonConfiguration = evidence.AddonConfiguration
 
-func (in *Spec) readAddon(r *tfeval.Resource) (*node, error) {
+// readAddon records the arguments of an aws_eks_addon, and returns its configuration.
+func (spec *Spec) readAddon(r *tfeval.Resource) (*node, error) {
 	for _, name := range []string{"cluster_name", "addon_name", "addon_version"} {
-		in.other.arguments[name] = stringField(r, name)
+		spec.nonRelease.arguments[name] = stringField(r, name)
 	}
-	// Unlike the version, the role is not left to the provider when there is none.
+	// The provider fills in a version that is not configured, but not a role. An unset role is therefore compared with
+	// state too.
 	const roleArgument = "service_account_role_arn"
 	role := stringField(r, roleArgument)
 	role.Set = true
-	in.other.arguments[roleArgument] = role
+	spec.nonRelease.arguments[roleArgument] = role
 	configuration := stringField(r, AddonConfiguration)
-	in.other.unconfigured = configuration.Unknown == nil && configuration.Value == ""
+	spec.nonRelease.unconfigured = configuration.Unknown == nil && configuration.Value == ""
 	root, err := parseItem(r.Arguments[AddonConfiguration].Value.At(r.Location))
 	if err != nil {
 		return nil, errors.New(AddonConfiguration + " " + err.Error())
@@ -135,14 +143,15 @@ func (in *Spec) readAddon(r *tfeval.Resource) (*node, error) {
 	return root, nil
 }
 
-// fromValue wraps a Terraform value. A null in a map is left out, as the providers leave it out.
+// fromValue converts a Terraform value to a node. A null in a map is left out, because the providers leave it out.
 func fromValue(v value.Value) *node {
-	n := &node{source: Source{Location: v.Location(), Provenance: v.Own()}, context: v.Own().Influence()}
+	n := &node{source: Source{Location: v.Location(), Provenance: v.Own()}, influence: v.Own().Influence()}
 	switch {
 	case v.IsSequence():
 		n.items = []*node{}
 		for _, item := range v.Items() {
-			// An unknown item may stand for a dynamic block, which makes any number of them.
+			// An unknown item may represent a dynamic block, which can produce any number of items, so the whole list is
+			// unknown.
 			if !item.ShapeKnown() && item.Len() == 0 && !item.Type().IsPrimitiveType() {
 				return unknownNode(v.Unknown(), Source{Location: v.Location(), Provenance: v.Provenance()})
 			}
@@ -155,7 +164,7 @@ func fromValue(v value.Value) *node {
 		}
 		for _, key := range v.Keys() {
 			if field, _ := v.Field(key); field.IsNull() {
-				n.context = n.context.Union(field.Provenance().Influence())
+				n.influence = n.influence.Union(field.Provenance().Influence())
 			} else {
 				n.fields[key] = fromValue(field)
 			}
@@ -171,6 +180,7 @@ func fromValue(v value.Value) *node {
 	return n
 }
 
+// scalarOf converts a known primitive value to nil, a string, a bool, an int64 or a float64.
 func scalarOf(v value.Value) any {
 	switch scalar := v.Go().(type) {
 	case nil, string, bool:

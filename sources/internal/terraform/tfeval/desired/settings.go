@@ -17,7 +17,7 @@ var errNotSetSyntax = errors.New("is not in Helm's --set syntax")
 // setting is one item of set, set_list or set_sensitive.
 type setting struct {
 	tfstate.Setting
-	// item is the whole object, name its name and content its value.
+	// item is the whole evaluated object. name and content are its name and value fields.
 	item, name, content value.Value
 	source              Source
 }
@@ -31,6 +31,7 @@ func itemsOf(argument tfeval.Argument) []value.Value {
 	return argument.Value.Items()
 }
 
+// field returns a field of an item. If the item is unknown, its field is unknown too.
 func field(item value.Value, name string) value.Value {
 	v, ok := item.Field(name)
 	if !ok && !item.ShapeKnown() {
@@ -39,6 +40,7 @@ func field(item value.Value, name string) value.Value {
 	return v
 }
 
+// readSetting reads one item of the named argument. provider2 means version 2.x of the Helm provider.
 func readSetting(argument string, item value.Value, provider2 bool) setting {
 	s := setting{item: item, name: field(item, "name"), content: field(item, "value")}
 	s.source = Source{Argument: argument, Location: s.content.Location(), Provenance: item.Provenance()}
@@ -60,9 +62,10 @@ func readSetting(argument string, item value.Value, provider2 bool) setting {
 	return s
 }
 
-// ordered sorts settings as the provider does. A checksum of something unknown may sort anywhere,
-// so such a setting goes last, where it hides the most.
-func ordered(settings []setting, hashed bool) []setting {
+// inProviderOrder sorts settings into the order in which the provider applies them. hashed means that the provider sorts
+// them by a checksum, as version 2.x does. The checksum of a partly unknown setting could sort anywhere, so such a
+// setting goes last, where it makes the most values unknown.
+func inProviderOrder(settings []setting, hashed bool) []setting {
 	plain := make([]tfstate.Setting, len(settings))
 	for i, s := range settings {
 		plain[i] = s.Setting
@@ -76,24 +79,26 @@ func ordered(settings []setting, hashed bool) []setting {
 		}
 	}
 	for i := range unknown {
-		rivals := 0
+		sameName := 0
 		for _, other := range settings {
 			if other.Name == unknown[i].Name {
-				rivals++
+				sameName++
 			}
 		}
-		// It may lose to another of the same name, so not even its known text is sure.
-		if rivals > 1 {
+		// Another setting of the same name may override this setting, so even the known text around its holes is
+		// uncertain.
+		if sameName > 1 {
 			unknown[i].content = value.Derive("order", unknown[i].item)
 		}
 	}
 	return append(sorted, unknown...)
 }
 
-// pathOf returns where a name leads, by letting Helm's parser set it.
-func pathOf(name, kind string) (fieldpath.Path, bool) {
+// pathOf returns the path in the values that a setting's name refers to. It finds the path by letting Helm's parser set
+// a probe value. It reports false unless the name sets exactly one path. settingType is the setting's type argument.
+func pathOf(name, settingType string) (fieldpath.Path, bool) {
 	probe := map[string]any{}
-	if (tfstate.Setting{Name: name, Value: "x", Type: kind}).Into(probe) != nil {
+	if (tfstate.Setting{Name: name, Value: "x", Type: settingType}).Into(probe) != nil {
 		return nil, false
 	}
 	var path fieldpath.Path
@@ -119,9 +124,9 @@ func pathOf(name, kind string) (fieldpath.Path, bool) {
 	return nil, false
 }
 
-// apply sets one value below root, and returns the new root.
+// apply applies the setting to a tree of values, and returns the new root.
 func (s setting) apply(root *node) (*node, error) {
-	root.context = root.context.Union(s.name.Provenance().Influence())
+	root.influence = root.influence.Union(s.name.Provenance().Influence())
 	if !s.name.Known() || !field(s.item, "type").Known() {
 		return s.applyAnywhere(root), nil
 	}
@@ -132,7 +137,9 @@ func (s setting) apply(root *node) (*node, error) {
 		}
 		leaf := unknownNode(s.item.Unknown(), s.source)
 		literals := value.Literals(s.content.Spans())
-		if known := strings.Join(literals, ""); known != "" && !strings.ContainsAny(known, `,\{`) && s.Type != "literal" {
+		known := strings.Join(literals, "")
+		hasSetSyntax := strings.ContainsAny(known, `,\{`)
+		if known != "" && !hasSetSyntax && s.Type != "literal" {
 			leaf.literals = literals
 		}
 		return s.put(root, path, func(*node) *node { return leaf }), nil
@@ -145,7 +152,8 @@ func (s setting) apply(root *node) (*node, error) {
 	if leaf := written.find(path); plain && leaf != nil && written.onlyHolds(path) {
 		return s.put(root, path, func(*node) *node { return leaf }), nil
 	}
-	// A comma made several assignments of it. They merge like a file, unless they index a list.
+	// A comma in the setting turned it into several assignments, as in a=1,b=2. They can be merged like a values file,
+	// unless they index into a list.
 	if strings.Contains(s.Name+s.Value, "[") {
 		reason := value.Reason{Cause: value.Unsupported, Name: "one setting assigns to several list items", At: s.source.Location}
 		for key := range written.fields {
@@ -155,7 +163,8 @@ func (s setting) apply(root *node) (*node, error) {
 	return merge(root, written), nil
 }
 
-// applyAnywhere blurs all that a setting with an unknown name may reach: what its known prefix names.
+// applyAnywhere applies a setting whose path is not known, by making unknown everything that it could set. The known
+// start of the name limits that: a setting named "image.${var.x}" affects only the values under image.
 func (s setting) applyAnywhere(root *node) *node {
 	prefix := value.Literals(s.name.Spans())[0]
 	var path fieldpath.Path
@@ -168,7 +177,7 @@ func (s setting) applyAnywhere(root *node) *node {
 	return s.put(root, path, func(old *node) *node { return merge(old, unknownNode(s.item.Unknown(), s.source)) })
 }
 
-// put replaces the node at a path, and makes the maps and lists on the way as Helm's parser does.
+// put replaces the node at a path, and creates the maps and lists on the way to it as Helm's parser does.
 func (s setting) put(n *node, path fieldpath.Path, replace func(old *node) *node) *node {
 	if len(path) == 0 {
 		return replace(n)
@@ -176,58 +185,39 @@ func (s setting) put(n *node, path fieldpath.Path, replace func(old *node) *node
 	step := path[0]
 	if step.Kind == fieldpath.Index {
 		if n != nil && (n.unknown != nil || n.open != nil) {
-			n.blur(combine(n.open, s.put(nil, path, replace).digest()), s.source.Provenance)
+			n.makeUnknown(combineUnknowns(n.open, s.put(nil, path, replace).digest()), s.source.Provenance)
 			return n
 		}
 		if n == nil || n.items == nil {
-			n = &node{source: s.container()}
+			n = &node{source: s.containerSource()}
 		}
 		for len(n.items) <= step.Index {
-			n.items = append(n.items, &node{source: s.container()})
+			n.items = append(n.items, &node{source: s.containerSource()})
 		}
 		n.items[step.Index] = s.put(n.items[step.Index], path[1:], replace)
 		return n
 	}
 	if n == nil || n.fields == nil {
-		fresh := emptyMap(s.container())
+		fresh := emptyMap(s.containerSource())
 		if n != nil {
-			fresh.open, fresh.context = n.unknown, n.provenance().Influence()
+			fresh.open, fresh.influence = n.unknown, n.provenance().Influence()
 		}
 		n = fresh
 	}
 	child := n.fields[step.Name]
 	if child == nil && n.open != nil {
-		child = unknownNode(n.open, s.container())
+		child = unknownNode(n.open, s.containerSource())
 	}
 	n.fields[step.Name] = s.put(child, path[1:], replace)
 	return n
 }
 
-// container is the source of a map or list that the setting made on its way.
-func (s setting) container() Source {
+// containerSource returns the source of a map or list that the setting creates on the way to its value.
+func (s setting) containerSource() Source {
 	return Source{Argument: s.source.Argument, Location: s.source.Location, Provenance: s.name.Provenance()}
 }
 
-func (n *node) child(step fieldpath.Step) *node {
-	switch {
-	case n == nil:
-		return nil
-	case step.Kind != fieldpath.Index:
-		return n.fields[step.Name]
-	case step.Index >= 0 && step.Index < len(n.items):
-		return n.items[step.Index]
-	}
-	return nil
-}
-
-func (n *node) find(path fieldpath.Path) *node {
-	for _, step := range path {
-		n = n.child(step)
-	}
-	return n
-}
-
-// onlyHolds reports whether nothing branches off a path that exists.
+// onlyHolds reports whether the tree has nothing in it but the value at path. The path must exist.
 func (n *node) onlyHolds(path fieldpath.Path) bool {
 	for _, step := range path {
 		next := n.child(step)

@@ -9,32 +9,36 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// text is a YAML document with a token in place of each hole, and a map back to its spans.
-type text struct {
+// yamlText is a YAML document in which each hole is replaced by a token, so that it can be parsed. It maps positions in
+// the text back to the spans that they came from.
+type yamlText struct {
 	yaml  string
 	spans []value.Span
-	// starts holds the offset of each span and then the end. lines holds that of each line,
-	// and characters that of each character.
+	// These are byte offsets into yaml. starts holds the offset of each span, followed by the length of the text. lines
+	// holds the offset of each line, and characters holds the offset of each character.
 	starts, lines, characters []int
-	// lineHoles are the holes that have a line to themselves. They get no token.
+	// lineHoles holds the holes that are alone on their lines. They get no token; see insertLines.
 	lineHoles []lineHole
-	// structure is what decided which lines there are.
+	// structure is what decided which lines the document has.
 	structure value.Provenance
 
+	// whole is the source of the whole document.
 	whole Source
-	// spill holds the scalars with a hole that may run on to further lines.
-	spill map[*node]*value.Unknown
-	// irregular means that some value could not be traced to its place in the text.
-	irregular bool
+	// multiline holds the unquoted scalars with a hole that may continue on further lines, and so add entries to the
+	// parent.
+	multiline map[*node]*value.Unknown
+	// untraceable means that some value could not be traced to its position in the text.
+	untraceable bool
 }
 
+// lineHole is a hole that is alone on its line. line counts from 1, and column from 0.
 type lineHole struct {
 	value.Span
 	line, column int
 }
 
-func newText(spans []value.Span) *text {
-	t := &text{spans: spans, lines: []int{0}, spill: map[*node]*value.Unknown{}}
+func newYAMLText(spans []value.Span) *yamlText {
+	t := &yamlText{spans: spans, lines: []int{0}, multiline: map[*node]*value.Unknown{}}
 	var out strings.Builder
 	// blank means that the current line has only indentation so far.
 	blank := true
@@ -83,11 +87,13 @@ func endsLine(trail string, rest []value.Span) bool {
 	return true
 }
 
-func (t *text) offset(syntax *yaml.Node) int {
+// offset returns the byte offset at which a syntax node starts.
+func (t *yamlText) offset(syntax *yaml.Node) int {
 	if syntax.Line < 1 || syntax.Line > len(t.lines) {
 		return len(t.yaml)
 	}
-	// Columns count characters, and one line of JSON may be the whole document.
+	// The parser counts columns in characters. A table avoids scanning the line each time, which would be slow for a
+	// document that is one long line of JSON.
 	if t.characters == nil {
 		for offset := range t.yaml {
 			t.characters = append(t.characters, offset)
@@ -99,8 +105,8 @@ func (t *text) offset(syntax *yaml.Node) int {
 	return len(t.yaml)
 }
 
-// next returns where the entry before child i of a collection ends.
-func (t *text) next(collection *yaml.Node, i, end int) int {
+// entryEnd returns the offset at which the entry before child i of a collection ends. end is where the collection ends.
+func (t *yamlText) entryEnd(collection *yaml.Node, i, end int) int {
 	if i >= len(collection.Content) {
 		return end
 	}
@@ -112,8 +118,8 @@ func (t *text) next(collection *yaml.Node, i, end int) int {
 	return offset
 }
 
-// source returns the place of the text at start, and the provenance of all the text up to end.
-func (t *text) source(start, end int) Source {
+// source returns the file and line of the text at start, and the provenance of all the text from start to end.
+func (t *yamlText) source(start, end int) Source {
 	source := Source{Argument: "values"}
 	first := sort.Search(len(t.spans), func(i int) bool { return t.starts[i+1] >= start })
 	for i := first; i < len(t.spans) && t.starts[i] <= end; i++ {
@@ -135,4 +141,4 @@ func (t *text) source(start, end int) Source {
 	return source
 }
 
-func (t *text) lineOf(offset int) int { return sort.SearchInts(t.lines, offset+1) }
+func (t *yamlText) lineOf(offset int) int { return sort.SearchInts(t.lines, offset+1) }

@@ -7,13 +7,13 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// HasUnknown reports whether the values have this very unknown at a path, or in a map above it. It may be in
-// another item of a list.
-func (in *Spec) HasUnknown(path fieldpath.Path, unknown *value.Unknown) (found bool) {
+// HasUnknown reports whether the values have an unknown with the same fingerprint at a path, or at one of the path's
+// parents. List indexes are ignored, so the unknown may be in another item of the same list.
+func (spec *Spec) HasUnknown(path fieldpath.Path, unknown *value.Unknown) (found bool) {
 	sameStep := func(a, b fieldpath.Step) bool {
 		return a.Kind == b.Kind && a.Name == b.Name
 	}
-	in.walk(func(at fieldpath.Path, n *node, _ Source) {
+	spec.walk(func(at fieldpath.Path, n *node, _ Source) {
 		if len(at) > len(path) || !slices.EqualFunc(at, path[:len(at)], sameStep) {
 			return
 		}
@@ -24,15 +24,16 @@ func (in *Spec) HasUnknown(path fieldpath.Path, unknown *value.Unknown) (found b
 	return found
 }
 
-// IsOpen reports whether a path is that of a known map or list which may have more entries.
-func (in *Spec) IsOpen(path fieldpath.Path) bool {
-	n := in.root.find(path)
+// IsOpen reports whether the value at a path is a known map or list that may have more entries.
+func (spec *Spec) IsOpen(path fieldpath.Path) bool {
+	n := spec.root.find(path)
 	return n != nil && n.unknown == nil && n.open != nil
 }
 
-// MayDeclare is Declares, and also true of a path within something that is wholly unknown.
-func (in *Spec) MayDeclare(path fieldpath.Path) bool {
-	n := in.root
+// MayDeclare reports whether the values have something at a path, or may have because a parent of the path is wholly
+// unknown.
+func (spec *Spec) MayDeclare(path fieldpath.Path) bool {
+	n := spec.root
 	for _, step := range path {
 		if n == nil || n.unknown != nil {
 			break
@@ -42,8 +43,8 @@ func (in *Spec) MayDeclare(path fieldpath.Path) bool {
 	return n != nil
 }
 
-// HasLiterals reports whether a path is that of a text with holes, of which the rest is known.
-func (in *Spec) HasLiterals(path fieldpath.Path) bool {
-	n := in.root.find(path)
+// HasLiterals reports whether the value at a path is a string with holes whose other text is known.
+func (spec *Spec) HasLiterals(path fieldpath.Path) bool {
+	n := spec.root.find(path)
 	return n != nil && n.literals != nil
 }

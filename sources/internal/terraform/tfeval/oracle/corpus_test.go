@@ -174,13 +174,13 @@ func (c *tally) add(t *testing.T, result *tfeval.Result) {
 				c.needState++
 			}
 		}
-		intent := desired.New(resource)
-		c.leaves += len(intent.Leaves())
-		c.unknownPaths += len(intent.Unknown)
-		if intent.Problem != nil {
-			report(resource.Address, intent.Problem)
-		} else if len(intent.Unknown) > 0 && len(intent.Unknown[0].Path) == 0 && !intent.Unknown[0].Open {
-			report(resource.Address+" has no known values", intent.Unknown[0].Unknown.Reasons)
+		spec := desired.New(resource)
+		c.leaves += len(spec.Leaves())
+		c.unknownPaths += len(spec.Unknown)
+		if spec.Problem != nil {
+			report(resource.Address, spec.Problem)
+		} else if len(spec.Unknown) > 0 && len(spec.Unknown[0].Path) == 0 && !spec.Unknown[0].Open {
+			report(resource.Address+" has no known values", spec.Unknown[0].Unknown.Reasons)
 		}
 	}
 }

@@ -41,7 +41,7 @@ func inputs(result *tfeval.Result) (values []value.Value) {
 	return values
 }
 
-// Terraform always has every variable. What we claim with some of them hidden must hold all the same.
+// Terraform always has every variable. What the evaluator claims with some of them hidden must still be true.
 func TestExpressionsAgainstTerraform(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(seed(), 1))

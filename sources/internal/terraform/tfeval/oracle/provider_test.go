@@ -62,12 +62,12 @@ func TestValuesAgainstTheProvider(t *testing.T) {
 			s.Terraform("plan", "-out=saved.plan")
 			planned, err := plan.Read(strings.NewReader(s.Terraform("show", "-json", "saved.plan")), nil)
 			lab.Must(t, err)
-			for name, intent := range map[string]*desired.Spec{
+			for name, spec := range map[string]*desired.Spec{
 				"the configuration": desired.New(evaluated.Resources[0]),
 				"the plan":          desired.New(planned.Resources[0]),
 				"state":             desired.FromState(state.Releases[0]),
 			} {
-				if c := desired.Compare(intent, desired.FromState(truth)); len(c.Differences)+len(c.LeftOut) > 0 {
+				if c := desired.Compare(spec, desired.FromState(truth)); len(c.Differences)+len(c.LeftOut) > 0 {
 					t.Errorf("%s differs from Helm's record: %+v", name, c)
 				}
 			}

@@ -101,7 +101,7 @@ func contradiction(ours, theirs value.Value) string {
 	case ours.Known() && ours.Type() == cty.Number && theirs.Type() == cty.Number:
 		// A plan stores -0 as 0.
 		ok = ours.Cty().Equals(theirs.Cty()).True() || ours.Go() == theirs.Go()
-	case ours.Known() && ours.TypeDoubt()&value.MaybeString != 0:
+	case ours.Known() && ours.TypeUncertainty()&value.MaybeString != 0:
 		a, _ := ours.Text()
 		b, _ := theirs.Text()
 		ok = a == b

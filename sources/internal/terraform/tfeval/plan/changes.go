@@ -13,18 +13,20 @@ import (
 
 // block is a managed resource in the plan's configuration.
 type block struct {
-	kind, alias string
-	// repeated means that it or a call on its way has count or for_each, so it may have no instance.
+	resourceType, alias string
+	// repeated means that the block, or a module call that leads to it, has count or for_each. Such a block may have no
+	// instances.
 	repeated bool
 }
 
+// blocks adds the managed resources of a module, and of the modules that it calls, to a map by address.
 func (doc *document) blocks(m configModule, prefix string, repeated bool, into map[string]block) {
 	for _, r := range m.Resources {
 		if r.Mode == "managed" {
 			provider := doc.Configuration.Providers[r.Provider]
 			alias := strings.Trim(provider.Module+"."+provider.Alias, ".")
 			own := bool(r.Count || r.ForEach)
-			into[prefix+r.Address] = block{kind: r.Type, alias: alias, repeated: repeated || own}
+			into[prefix+r.Address] = block{resourceType: r.Type, alias: alias, repeated: repeated || own}
 		}
 	}
 	for name, call := range m.Calls {
@@ -32,6 +34,8 @@ func (doc *document) blocks(m configModule, prefix string, repeated bool, into m
 	}
 }
 
+// read fills in the plan's resources from the document, and adds a gap for each wanted resource that the plan leaves
+// out.
 func (p *Plan) read(doc *document, wanted func(string) bool) {
 	blocks := map[string]block{}
 	doc.blocks(doc.Configuration.Root, "", false, blocks)
@@ -45,16 +49,17 @@ func (p *Plan) read(doc *document, wanted func(string) bool) {
 			p.addGap(strings.TrimSuffix(c.Address, "[*]"), c.Type)
 		}
 	}
-	// A whole plan has a change, if only a no-op, for all that is in state or sure to be configured.
+	// A complete plan lists a change, even if it is a no-op, for every instance in state and for every block that is
+	// certain to have an instance. Anything without a change was skipped.
 	skipped := map[string]string{}
-	doc.PriorState.Values.Root.visit(func(address, kind string) {
+	doc.PriorState.Values.Root.visit(func(address, resourceType string) {
 		if !planned[address] {
-			skipped[address] = kind
+			skipped[address] = resourceType
 		}
 	})
 	for address, b := range blocks {
 		if !planned[address] && !b.repeated {
-			skipped[address] = b.kind
+			skipped[address] = b.resourceType
 		}
 	}
 	explained := doc.Errored || len(doc.DeferredChanges) > 0
@@ -67,7 +72,8 @@ func (p *Plan) read(doc *document, wanted func(string) bool) {
 	}
 }
 
-func (m stateModule) visit(managed func(address, kind string)) {
+// visit calls a function for each managed resource in a module of the prior state, and in the modules within it.
+func (m stateModule) visit(managed func(address, resourceType string)) {
 	for _, r := range m.Resources {
 		if r.Mode == "managed" {
 			managed(r.Address, r.Type)
@@ -78,11 +84,12 @@ func (m stateModule) visit(managed func(address, kind string)) {
 	}
 }
 
-func (p *Plan) addGap(address, kind string) {
+func (p *Plan) addGap(address, resourceType string) {
 	unknown := value.NewUnknown(value.Reason{Cause: value.Unsupported, Name: "the plan leaves out " + address}).Unknown()
-	p.Gaps = append(p.Gaps, tfeval.Gap{Address: address, Type: kind, Unknown: unknown})
+	p.Gaps = append(p.Gaps, tfeval.Gap{Address: address, Type: resourceType, Unknown: unknown})
 }
 
+// addChange records a change's actions, move and import, and the resource as it will be after the apply.
 func (p *Plan) addChange(c *change, alias string) {
 	p.Actions[c.Address] = c.Change.Actions
 	if c.Previous != "" {
@@ -114,12 +121,15 @@ func (p *Plan) addChange(c *change, alias string) {
 	p.Resources = append(p.Resources, r)
 }
 
-// isCompared leaves out what Helm's provider copies from the release, which may be very large.
+// isCompared reports whether an attribute is needed for comparison. It leaves out the attributes that Helm's provider
+// copies from the release, which may be very large.
 func (c *change) isCompared(attribute string) bool {
 	return c.Type != "helm_release" || attribute != "metadata" && attribute != "manifest" && attribute != "resources"
 }
 
-// withUnknowns puts an unknown wherever the mask is true. The plan has null there, or nothing.
+// withUnknowns returns v with an unknown value wherever mask, the plan's after_unknown, is true. In the plan's "after"
+// object such a value is null or absent. sensitive is the matching part of after_sensitive, and name is v's path, for
+// messages.
 func withUnknowns(v value.Value, mask, sensitive any, name string) value.Value {
 	switch mask := mask.(type) {
 	case bool:
@@ -159,21 +169,21 @@ func withUnknowns(v value.Value, mask, sensitive any, name string) value.Value {
 	return v
 }
 
-// Annotate adds what a plan does not record, from an evaluation of the same commit: locations,
-// ignore_changes, local charts and the used files.
+// Annotate copies what a plan does not record from an evaluation of the same commit: locations, ignore_changes, local
+// charts and the used files.
 func (p *Plan) Annotate(evaluated *tfeval.Result) {
 	p.Used, p.Root, p.Terragrunt = evaluated.Used, evaluated.Root, evaluated.Terragrunt
 	for _, r := range p.Resources {
-		twin := evaluated.Resource(r.Address)
-		if twin == nil {
+		configured := evaluated.Resource(r.Address)
+		if configured == nil {
 			if gap := evaluated.GapOver(r.Address); gap != nil {
 				r.Location = gap.Location
 			}
 			continue
 		}
-		r.Location, r.Calls = twin.Location, twin.Calls
-		r.IgnoreChanges, r.LocalChart = twin.IgnoreChanges, twin.LocalChart
-		for name, written := range twin.Arguments {
+		r.Location, r.Calls = configured.Location, configured.Calls
+		r.IgnoreChanges, r.LocalChart = configured.IgnoreChanges, configured.LocalChart
+		for name, written := range configured.Arguments {
 			if planned, ok := r.Arguments[name]; ok {
 				r.Arguments[name] = tfeval.Argument{Value: planned.Value.At(written.Location), Location: written.Location}
 			}

@@ -1,4 +1,5 @@
-// Package plan reads `terraform show -json PLAN` into the result that tfeval would have computed.
+// Package plan reads the output of `terraform show -json PLAN` into a tfeval.Result, so that a saved plan can be used in
+// place of rollcall's own evaluation of the configuration. Start with Read.
 package plan
 
 import (
@@ -20,27 +21,29 @@ import (
 
 // Plan is Terraform's own evaluation of a configuration.
 type Plan struct {
-	// Result has no locations, ignore_changes or used files until Annotate adds them. Its arguments
-	// include what the provider computes or defaults.
+	// Result has no locations, ignore_changes or used files until Annotate adds them. The arguments of its resources
+	// include the values that the provider computes or defaults.
 	*tfeval.Result
 	// Time is when the plan was made. It is zero before Terraform 1.5.
 	Time time.Time
-	// Errored means that planning failed part of the way.
+	// Errored means that planning failed before it was finished.
 	Errored bool
-	// Incomplete means that another plan is needed after this one: it was targeted, or deferred changes.
+	// Incomplete means that another plan is needed after this one, because this plan was targeted or deferred some
+	// changes.
 	Incomplete bool
-	// Targeted means that the plan skipped part of the configuration, as -target and -exclude do. The
-	// format has no flag for it, so it is inferred.
+	// Targeted means that the plan skipped part of the configuration, as it does with -target or -exclude. The JSON
+	// format does not record this, so it is inferred from the resources that the plan leaves out.
 	Targeted bool
 	// Actions holds the planned actions of each wanted instance, such as no-op, update or delete.
 	Actions map[string][]string
 	// Unchanged holds the addresses, of any type, that the plan leaves as they are.
 	Unchanged map[string]bool
-	// after holds the planned attributes of the others, of any type.
+	// after holds the planned attributes of the instances that the plan changes, of any type.
 	after map[string]tfjson.Text
 }
 
-// After returns the known attributes that a plan gives an instance which it changes, or null.
+// After returns the known attributes that an instance will have after the apply, all marked as sensitive. It returns
+// null if the plan does not change the instance.
 func (p *Plan) After(address string) value.Value {
 	after, changes := p.after[address]
 	if !changes {
@@ -49,6 +52,7 @@ func (p *Plan) After(address string) value.Value {
 	return value.FromJSON(after.Decode(), nil).With(value.Sensitive)
 }
 
+// document holds the parts of the plan's JSON that rollcall reads.
 type document struct {
 	FormatVersion string
 	Timestamp     string
@@ -73,23 +77,26 @@ type document struct {
 		Root configModule `json:"root_module"`
 	}
 
-	// These tell other kinds of file.
+	// Lineage and Type are not part of a plan. They identify a state file or a JSON log that was passed by mistake.
 	Lineage string
 	Type    string
 
-	// changes holds those of the wanted types, and planned the addresses of all.
+	// changes holds the changes to resources of the wanted types. planned holds the addresses of all changes, of any
+	// type.
 	changes []*change
 	planned map[string]bool
-	// These are for the Plan's fields of the same names.
+	// unchanged and after become Plan.Unchanged and Plan.after.
 	unchanged map[string]bool
 	after     map[string]tfjson.Text
 }
 
+// newDocument returns a document that processes each resource change as it is decoded, and keeps only what is needed.
 func newDocument(wanted func(resourceType string) bool) *document {
 	doc := &document{planned: map[string]bool{}, unchanged: map[string]bool{}, after: map[string]tfjson.Text{}}
 	doc.ResourceChanges = func(decoder *jsontext.Decoder) error {
 		c := &change{}
-		// Terraform writes the type first, but a tool that sorts keys does not.
+		// Terraform writes the type before the change, but a tool that sorts keys does not. If the type has not been
+		// read yet, the whole change is decoded.
 		c.Change.isWanted = func() bool { return c.Type == "" || wanted(c.Type) }
 		if err := json.UnmarshalDecode(decoder, c); err != nil {
 			return err
@@ -120,6 +127,7 @@ func (doc *document) fields() tfjson.Fields {
 	}
 }
 
+// change is one item of the plan's resource_changes.
 type change struct {
 	Address, Mode, Type, Name, Deposed string
 	Module                             string `json:"module_address"`
@@ -127,7 +135,8 @@ type change struct {
 	Change                             changeDetails
 }
 
-// changeDetails are passed over for a type that is not wanted, apart from what it is to become.
+// changeDetails is the "change" object of a resource change. For a wanted type it is decoded into details. For any other
+// type only the actions and the planned attributes are decoded, into brief.
 type changeDetails struct {
 	details
 	brief struct {
@@ -171,8 +180,8 @@ type configModule struct {
 	} `json:"module_calls"`
 }
 
-// Read reads a plan. wanted picks the resource types, and nil picks helm_release. Errors never quote
-// the input, which holds secrets, and it is never held whole.
+// Read reads a plan. wanted selects the resource types; if it is nil, only helm_release is selected. The input is
+// streamed, and never held in memory as a whole. Errors never quote the input, because it holds secrets.
 func Read(input io.Reader, wanted func(resourceType string) bool) (*Plan, error) {
 	if wanted == nil {
 		wanted = func(resourceType string) bool { return resourceType == "helm_release" }
@@ -195,7 +204,8 @@ func Read(input io.Reader, wanted func(resourceType string) bool) (*Plan, error)
 	return p, nil
 }
 
-// findPlan skips the log lines, and the prefixes, that wrappers such as Terragrunt print around the JSON.
+// findPlan finds and decodes the one plan in the input. It skips the log lines and prefixes that wrappers such as
+// Terragrunt print around the JSON.
 func findPlan(reader *tfjson.Reader, wanted func(string) bool) (*document, error) {
 	switch {
 	case reader.HasPrefix("PK\x03\x04"):
@@ -219,7 +229,7 @@ func findPlan(reader *tfjson.Reader, wanted func(string) bool) (*document, error
 		case isPlan && err != nil:
 			return nil, errFormat
 		case err != nil || doc.PlannedValues == nil && !doc.Errored:
-			problem = doc.mistake(problem)
+			problem = doc.wrongFileError(problem)
 		case !strings.HasPrefix(doc.FormatVersion, "1.") && !strings.HasPrefix(doc.FormatVersion, "0."):
 			return nil, errFormat
 		case found == nil:
@@ -227,7 +237,8 @@ func findPlan(reader *tfjson.Reader, wanted func(string) bool) (*document, error
 		case digest != reader.Digest():
 			return nil, errors.New("it holds more than one plan; show the plan of one root or unit")
 		}
-		// A log line with an open brace ends in a fault on a later line, which may be the plan's.
+		// A log line with an unclosed brace causes a syntax error on a later line. The plan may be on that later line,
+		// so it must not be skipped.
 		if !notJSON || reader.Line() == firstLine {
 			reader.SkipLine()
 		}
@@ -240,16 +251,17 @@ func findPlan(reader *tfjson.Reader, wanted func(string) bool) (*document, error
 
 var errFormat = errors.New("it is not in a `show -json` format that this rollcall reads")
 
-// planStart finds a plan after a wrapper's prefix.
+// planStart is how a plan's JSON starts. It is used to find a plan that follows a wrapper's prefix on the same line.
 const planStart = `{"format_version"`
 
-// mistake names the kind of file that was passed for a plan, or returns otherwise.
-func (doc *document) mistake(otherwise error) error {
+// wrongFileError returns an error that says what kind of file was passed instead of a plan. If it does not recognise the
+// file, it returns fallback.
+func (doc *document) wrongFileError(fallback error) error {
 	switch {
 	case doc.FormatVersion != "" || doc.Lineage != "":
 		return errors.New("it is a state, not a plan; run `terraform show -json` with a plan file")
 	case doc.Type == "version":
 		return errors.New("it is the log of `plan -json`; save the plan with -out, and pass `terraform show -json` of it")
 	}
-	return otherwise
+	return fallback
 }

@@ -44,11 +44,11 @@ func TestPlannedRelease(t *testing.T) {
 	if p.Current("helm_release.old") != address || p.Removal("helm_release.kept") == nil || p.Time.Year() != 2026 {
 		t.Errorf("got %+v", p)
 	}
-	intent := desired.New(r)
-	if !reflect.DeepEqual(intent.Values, map[string]any{"a": 1.0, "pw": "canary"}) || intent.Version.Unknown == nil {
-		t.Errorf("got %+v", intent)
+	spec := desired.New(r)
+	if !reflect.DeepEqual(spec.Values, map[string]any{"a": 1.0, "pw": "canary"}) || spec.Version.Unknown == nil {
+		t.Errorf("got %+v", spec)
 	}
-	for _, leaf := range intent.Leaves() {
+	for _, leaf := range spec.Leaves() {
 		if leaf.Provenance.Sensitive() != (leaf.Value == "canary") {
 			t.Errorf("the sensitivity of %s is wrong", leaf.Path)
 		}
@@ -143,8 +143,8 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		for _, r := range p.Resources {
-			intent := desired.New(r)
-			if found := desired.Compare(intent, intent).Differences; len(found) > 0 {
+			spec := desired.New(r)
+			if found := desired.Compare(spec, spec).Differences; len(found) > 0 {
 				t.Errorf("a release differs from itself: %+v", found)
 			}
 		}

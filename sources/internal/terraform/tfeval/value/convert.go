@@ -15,7 +15,8 @@ const maxExponent = 4096
 // FromCty wraps a wholly known value.
 func FromCty(raw cty.Value) Value { return Value{}.Retype(raw) }
 
-// Retype returns raw, which is v after a conversion, with the provenance and holes of v's parts.
+// Retype wraps raw, which is the result of converting v to another type. cty does the conversion and knows nothing of
+// provenance or holes, so Retype copies those from the matching parts of v.
 func (v Value) Retype(raw cty.Value) Value {
 	t := raw.Type()
 	switch {
@@ -24,7 +25,7 @@ func (v Value) Retype(raw cty.Value) Value {
 	case !raw.IsKnown() && v.unknown != nil && v.fields == nil:
 		return v.Typed(t)
 	case !raw.IsKnown(), t.IsSetType() && !raw.IsWhollyKnown():
-		// Unknown members of a set may be equal, so even its length is unknown.
+		// Two unknown members of a set may turn out to be equal, so even the set's length is unknown.
 		return Derive("conversion", v).Typed(t)
 	case raw.IsNull():
 		return Value{raw: raw, size: 1, at: v.at}.With(v.all)
@@ -35,7 +36,7 @@ func (v Value) Retype(raw cty.Value) Value {
 	case t == cty.Number && tooLarge(raw):
 		return NewUnknown(Reason{Cause: Limit, Name: "a number is out of range", At: v.at}, v).Typed(t)
 	case t.IsPrimitiveType():
-		return Value{raw: raw, size: 1, at: v.at, doubt: v.doubt}.With(v.all)
+		return Value{raw: raw, size: 1, at: v.at, uncertainty: v.uncertainty}.With(v.all)
 	}
 	return v.retypeCollection(raw)
 }
@@ -48,12 +49,12 @@ func tooLarge(number cty.Value) bool {
 
 func (v Value) retypeCollection(raw cty.Value) Value {
 	t := raw.Type()
-	out := Value{raw: raw, size: 1, at: v.at, doubt: v.doubt}.With(v.own)
+	out := Value{raw: raw, size: 1, at: v.at, uncertainty: v.uncertainty}.With(v.own)
 	keyed := t.IsMapType() || t.IsObjectType()
 	if keyed {
 		out.fields = make(map[string]Value, raw.LengthInt())
 	}
-	// Converting to a set reorders the elements, so they can no longer be told apart.
+	// Converting to a set reorders the elements, so they cannot be matched with v's items by position.
 	aligned := !t.IsSetType() && len(v.items) == raw.LengthInt()
 	if !keyed && !aligned {
 		out = out.With(v.all)
@@ -71,21 +72,22 @@ func (v Value) retypeCollection(raw cty.Value) Value {
 			child = FromCty(element)
 			out.items = append(out.items, child)
 		}
+		// A number that is out of range makes the whole collection unknown.
 		if element.IsKnown() && !child.ShapeKnown() && child.Type() == cty.Number {
 			return child
 		}
-		out.include(child)
+		out.addChild(child)
 	}
 	return out
 }
 
-// Convert converts v to a type constraint. It reports false if Terraform would refuse.
+// Convert converts v to a type constraint. It reports false if Terraform would reject the conversion.
 func (v Value) Convert(t cty.Type) (Value, bool) {
-	if t == cty.DynamicPseudoType || v.doubt == 0 && v.Type().Equals(t) {
+	if t == cty.DynamicPseudoType || v.uncertainty == 0 && v.Type().Equals(t) {
 		return v, true
 	}
 	if t.IsObjectType() && v.fields != nil && !v.ShapeKnown() {
-		v = v.closed(t)
+		v = v.withAttributesOf(t)
 	}
 	raw, err := convert.Convert(v.Cty(), t)
 	if err != nil {
@@ -94,15 +96,16 @@ func (v Value) Convert(t cty.Type) (Value, bool) {
 	out := v.Retype(raw)
 	switch {
 	case !t.HasDynamicTypes():
-		return out.withoutDoubt(), true
+		return out.withCertainType(), true
 	case v.partial && v.Type().HasDynamicTypes():
-		out.doubt |= MaybeString
+		out.uncertainty |= MaybeString
 	}
 	return out, true
 }
 
-// closed returns the attributes of an open object that a type keeps.
-func (v Value) closed(t cty.Type) Value {
+// withAttributesOf turns an open object into an ordinary object that has exactly the attributes of the type t. An
+// attribute that cannot be read from v is unknown.
+func (v Value) withAttributesOf(t cty.Type) Value {
 	fields := map[string]Value{}
 	for name := range t.AttributeTypes() {
 		field, ok := v.Field(name)
@@ -114,33 +117,34 @@ func (v Value) closed(t cty.Type) Value {
 	return Object(fields)
 }
 
-// withoutDoubt clears doubts in place, so v must come straight from Retype.
-func (v Value) withoutDoubt() Value {
-	v.doubt = 0
+// withCertainType clears the type uncertainty of v and of its elements. It modifies the elements in place, so v must be
+// a new value that Retype has just returned.
+func (v Value) withCertainType() Value {
+	v.uncertainty = 0
 	for i, item := range v.items {
-		v.items[i] = item.withoutDoubt()
+		v.items[i] = item.withCertainType()
 	}
 	if v.ShapeKnown() {
 		for key, field := range v.fields {
-			v.fields[key] = field.withoutDoubt()
+			v.fields[key] = field.withCertainType()
 		}
 	}
 	return v
 }
 
-// AnyDoubt returns the doubts about the type of any part of v.
-func (v Value) AnyDoubt() TypeDoubt {
-	doubt := v.doubt
+// AnyTypeUncertainty returns the type uncertainty of v together with that of everything in it.
+func (v Value) AnyTypeUncertainty() TypeUncertainty {
+	uncertainty := v.uncertainty
 	for _, item := range v.items {
-		doubt |= item.AnyDoubt()
+		uncertainty |= item.AnyTypeUncertainty()
 	}
 	for _, field := range v.fields {
-		doubt |= field.AnyDoubt()
+		uncertainty |= field.AnyTypeUncertainty()
 	}
-	return doubt
+	return uncertainty
 }
 
-// FromJSON wraps what encoding/json decoded with UseNumber. sensitive holds the paths to mark.
+// FromJSON wraps data that encoding/json decoded with UseNumber. It marks the parts at the given paths as sensitive.
 func FromJSON(data any, sensitive [][]string) Value {
 	var v Value
 	switch data := data.(type) {
@@ -157,13 +161,13 @@ func FromJSON(data any, sensitive [][]string) Value {
 	case []any:
 		items := make([]Value, len(data))
 		for i, item := range data {
-			items[i] = FromJSON(item, below(sensitive, strconv.Itoa(i)))
+			items[i] = FromJSON(item, pathsBelow(sensitive, strconv.Itoa(i)))
 		}
 		v = Tuple(items)
 	case map[string]any:
 		fields := make(map[string]Value, len(data))
 		for key, field := range data {
-			fields[key] = FromJSON(field, below(sensitive, key))
+			fields[key] = FromJSON(field, pathsBelow(sensitive, key))
 		}
 		v = Object(fields)
 	default:
@@ -175,7 +179,8 @@ func FromJSON(data any, sensitive [][]string) Value {
 	return v
 }
 
-// endsPath reports whether a path ends at v. One that cannot be followed, as into a set, ends too.
+// endsPath reports whether a sensitive path ends at v. A path that cannot be followed any further, such as a path into a
+// set, also ends at v, so that the whole of v is marked.
 func (v Value) endsPath(path []string) bool {
 	if len(path) == 0 || v.fields == nil && !v.IsSequence() {
 		return true
@@ -184,7 +189,8 @@ func (v Value) endsPath(path []string) bool {
 	return v.IsSequence() && err != nil
 }
 
-func below(paths [][]string, step string) [][]string {
+// pathsBelow returns the paths that start with step, with that first step removed.
+func pathsBelow(paths [][]string, step string) [][]string {
 	var rest [][]string
 	for _, path := range paths {
 		if len(path) > 0 && path[0] == step {
@@ -194,7 +200,7 @@ func below(paths [][]string, step string) [][]string {
 	return rest
 }
 
-// Go returns v as maps, slices, strings, bools and json.Numbers. What is unknown is nil.
+// Go returns v as Go maps, slices, strings, bools and json.Numbers. An unknown part becomes nil.
 func (v Value) Go() any {
 	switch {
 	case !v.ShapeKnown() || v.IsNull():

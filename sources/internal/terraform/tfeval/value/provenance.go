@@ -29,8 +29,8 @@ const (
 	Workspace       // a workspace variable or a variable set
 )
 
-// IsExplicit reports whether the caller supplied the value. Any other value may have been overridden by
-// a -var or -var-file that the caller did not mention.
+// IsExplicit reports whether rollcall was explicitly given the value. A value of any other origin may have been
+// overridden by a -var or -var-file that the real apply had and rollcall was not given.
 func (o Origin) IsExplicit() bool { return o >= Environment }
 
 // Variable is a root variable, and how it got its value.
@@ -39,12 +39,14 @@ type Variable struct {
 	Origin Origin
 }
 
-// Provenance is what a value depends on. It is immutable, and its zero value is a plain literal's.
+// Provenance records what a value depends on (root variables, files, state and unpinned modules) and whether the value
+// is sensitive. It is immutable. The zero Provenance describes a plain literal.
 type Provenance struct {
 	flags   uint8
 	sources *sources
 }
 
+// sources holds the named things that a value depends on. Each list is sorted and has no duplicates.
 type sources struct {
 	variables []Variable
 	files     []string
@@ -57,7 +59,7 @@ const (
 	fromState
 )
 
-// The provenances that name nothing.
+// Sensitive marks a value that must not be shown, and FromState marks a value that depends on Terraform state.
 var (
 	Sensitive = Provenance{flags: sensitive}
 	FromState = Provenance{flags: fromState}
@@ -73,7 +75,7 @@ func FromFile(name string) Provenance {
 	return Provenance{sources: &sources{files: []string{name}}}
 }
 
-// FromUnpinned is the provenance of the code of a module call whose version is a range or a branch.
+// FromUnpinned is the provenance of a module's code when the call's version is a range or a branch.
 func FromUnpinned(call string) Provenance {
 	return Provenance{sources: &sources{modules: []string{call}}}
 }
@@ -85,8 +87,8 @@ func (p Provenance) Sensitive() bool { return p.flags&sensitive != 0 }
 // since the value was applied.
 func (p Provenance) State() bool { return p.flags&fromState != 0 }
 
-// Unpinned returns the remote module calls that the value depends on and whose version is a range or a
-// branch, so that the apply may have used other code. Do not modify the result.
+// Unpinned returns the addresses of the unpinned module calls that the value depends on. The version of such a call is a
+// range or a branch, so the apply may have used different code. Do not modify the result.
 func (p Provenance) Unpinned() []string {
 	if p.sources == nil {
 		return nil
@@ -94,7 +96,7 @@ func (p Provenance) Unpinned() []string {
 	return p.sources.modules
 }
 
-// Variables returns the root variables that the value depends on, by name. Do not modify the result.
+// Variables returns the root variables that the value depends on, sorted by name. Do not modify the result.
 func (p Provenance) Variables() []Variable {
 	if p.sources == nil {
 		return nil
@@ -102,7 +104,8 @@ func (p Provenance) Variables() []Variable {
 	return p.sources.variables
 }
 
-// Files returns the var files and the files that functions read, sorted. Do not modify the result.
+// Files returns the files that the value depends on, sorted: var files, and files that functions read. Do not modify the
+// result.
 func (p Provenance) Files() []string {
 	if p.sources == nil {
 		return nil
@@ -110,17 +113,22 @@ func (p Provenance) Files() []string {
 	return p.sources.files
 }
 
-// Overridable returns the variables that an unseen -var or -var-file may have overridden.
+// Overridable returns those of the value's variables that the real apply may have overridden with a -var or -var-file
+// that rollcall was not given.
 func (p Provenance) Overridable() []Variable {
 	return slices.DeleteFunc(slices.Clone(p.Variables()), func(v Variable) bool { return v.Origin.IsExplicit() })
 }
 
-// Certain reports whether the commit and the caller's inputs alone decide the value.
+// Certain reports whether the value is decided only by the commit and by the inputs that rollcall was given.
 func (p Provenance) Certain() bool {
 	return !p.State() && len(p.Unpinned()) == 0 && len(p.Overridable()) == 0
 }
 
-// Influence keeps what could have made a value different, and drops what describes its content.
+// Influence returns the part of p that could have changed a value: its variables, state and unpinned modules. It drops
+// the sensitive mark and the files, which describe the value's content.
+//
+// Use it when one value decides something about another without becoming part of it. For example, a count decides which
+// instances exist, but its content is not in their arguments.
 func (p Provenance) Influence() Provenance {
 	p = p.nonsensitive()
 	if len(p.Files()) > 0 {
@@ -134,7 +142,7 @@ func (p Provenance) nonsensitive() Provenance {
 	return p
 }
 
-// Union returns the provenance of a value that depends on both.
+// Union returns the provenance of a value that depends on both p and other.
 func (p Provenance) Union(other Provenance) Provenance {
 	p.flags |= other.flags
 	a, b := p.sources, other.sources
@@ -155,7 +163,8 @@ func (p Provenance) Union(other Provenance) Provenance {
 	return p
 }
 
-// mergeSorted returns the union of two sorted sets, and shares a when b adds nothing.
+// mergeSorted returns the union of two sorted sets. If the shorter set adds nothing, it returns the longer set without
+// copying it.
 func mergeSorted[T any](a, b []T, compare func(T, T) int) []T {
 	if len(a) < len(b) {
 		a, b = b, a

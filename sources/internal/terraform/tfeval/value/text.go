@@ -7,48 +7,52 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Span is a stretch of a string: known text, or a hole. An empty one records what could have put
-// text in its place.
+// Span is one part of a string: either known text or a hole. A span with neither is kept for its provenance, which
+// records what could have put text at that position, such as a condition that was false.
 type Span struct {
 	Text       string
 	Hole       *Hole
 	Provenance Provenance
 	At         Location
-	// Verbatim means that each line break in Text is one in At.File too.
+	// Verbatim means that each line break in Text is also a line break in At.File, so that a position in Text can be
+	// traced to its line in the file.
 	Verbatim bool
-	// Encoded means that yamlencode or jsonencode wrote the span, for one key or element.
+	// Encoded means that yamlencode or jsonencode wrote the span, for one key or element of the encoded value.
 	Encoded bool
-	// Secret is the element, if that is a string with something sensitive in it. Its own spans say which part.
+	// Secret is the encoded element, if that element is a string with something sensitive in it. The element's own spans
+	// say which part is sensitive.
 	Secret *Value
 }
 
-// Shape is what a hole may hold.
-type Shape int
+// HoleShape says what kind of text a hole may hold.
+type HoleShape int
 
 // The shapes of a hole.
 const (
-	AnyText Shape = iota
-	Word          // no white space and no syntax: a number, a bool, a hash, a time
-	Node          // one whole YAML or JSON value
+	AnyText HoleShape = iota
+	Word              // no white space and no syntax: a number, a bool, a hash, a time
+	Node              // one whole YAML or JSON value
 )
 
-// Hole is unknown text.
+// Hole is a part of a string that could not be evaluated, such as ${var.x} in "a-${var.x}-b" when var.x has no value.
 type Hole struct {
 	Unknown *Unknown
-	Shape   Shape
-	// Lead and Trail are white space that the hole took in, because it is there unless the hole is blank.
+	Shape   HoleShape
+	// Lead and Trail are white space before and after the hole that counts as part of it, because it is not always
+	// there. For example, trimspace removes the white space next to a hole only if the hole is blank.
 	Lead, Trail string
-	// Indent is the least indentation of any line after its first.
+	// Indent is the minimum indentation of every line of the hole after the first.
 	Indent int
-	// Encodes is the value that a Node stands for.
+	// Encodes is the value that was being encoded, for a hole whose shape is Node.
 	Encodes *Value
-	// Choices holds the branches of an undecided condition. For a loop it holds no pass and one pass.
+	// Choices holds the text of each branch, if the hole is a conditional whose condition is unknown. If the hole is a
+	// loop over an unknown collection, it holds the text for zero iterations and for one iteration.
 	Choices [][]Span
 }
 
 var unknownString = cty.UnknownVal(cty.String).RefineNotNull()
 
-// Concat returns the string that spans spell. It keeps spans.
+// Concat joins spans into a string. It keeps the slice, so the caller must not modify spans afterwards.
 func Concat(spans []Span) Value {
 	v := Value{spans: spans, size: 1}
 	var text strings.Builder
@@ -66,7 +70,8 @@ func Concat(spans []Span) Value {
 		return v
 	}
 	v.raw = cty.StringVal(text.String())
-	// Unicode normalisation may join characters across spans.
+	// cty applies Unicode normalisation, which may join characters from different spans. The spans then do not match the
+	// text, so their provenance is applied to the whole string instead.
 	if v.raw.AsString() != text.String() {
 		v.spans, v.own = nil, v.all
 	}
@@ -87,25 +92,26 @@ func (h *Hole) size() int {
 	return size
 }
 
-// Lazy returns a known string whose spans are costly to find. p covers all of them.
-func Lazy(text string, p Provenance, split func() []Span) Value {
+// LazyString returns a known string whose spans are expensive to compute, so findSpans is called only when they are
+// needed. p must cover the provenance of all the spans.
+func LazyString(text string, p Provenance, findSpans func() []Span) Value {
 	v := String(text)
-	v.all, v.split = p, split
+	v.all, v.findSpans = p, findSpans
 	return v
 }
 
-// AsHole returns the unknown value v as a string that is one hole.
+// AsHole turns the unknown value v into a string that consists of one hole.
 func (v Value) AsHole(hole Hole) Value {
 	hole.Unknown = v.Unknown()
 	return Concat([]Span{{Hole: &hole, Provenance: v.all, At: v.at}}).At(v.at)
 }
 
-// Spans returns a new slice with the parts of v, as a template would interpolate it.
+// Spans returns the parts of v as a template would interpolate it. The slice is new, so the caller may modify it.
 func (v Value) Spans() []Span {
 	var spans []Span
 	switch {
-	case v.split != nil:
-		spans = v.split()
+	case v.findSpans != nil:
+		spans = v.findSpans()
 	case len(v.spans) > 0:
 		spans = slices.Clone(v.spans)
 	case v.partial:
@@ -130,7 +136,8 @@ func (v Value) Spans() []Span {
 	return spans
 }
 
-// Literals returns the known text around the holes: one item more than there are holes.
+// Literals returns the known text before, between and after the holes. The result always has one more item than there
+// are holes: for "a-${var.x}" it is "a-" and "".
 func Literals(spans []Span) []string {
 	var literals []string
 	var text strings.Builder
@@ -144,7 +151,7 @@ func Literals(spans []Span) []string {
 	return append(literals, text.String())
 }
 
-// Matches reports whether some text between the literals would spell text.
+// Matches reports whether the holes between the literals could be filled so as to give text.
 func Matches(literals []string, text string) bool {
 	last := len(literals) - 1
 	if last == 0 {

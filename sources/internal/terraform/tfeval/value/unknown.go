@@ -21,17 +21,18 @@ const (
 	Function                        // impure, or not implemented
 	Resource                        // absent from state, or out of date there
 	Module                          // a module or a submodule that cannot be fetched or read
-	File                            // outside the repository, or not stored in clear
+	File                            // outside the repository, or behind a git filter such as git-crypt
 	Checkout                        // the absolute path of the checkout
-	WorkspaceName                   // terraform.workspace, when the caller did not say
+	WorkspaceName                   // terraform.workspace, when no workspace was given
 	Dependency                      // another Terragrunt unit's output
 	AfterApply                      // left unknown by a plan
-	Invalid                         // an expression that Terraform would refuse
+	Invalid                         // an expression that Terraform would reject
 	Limit                           // a cycle, or something too deep or too large
-	Unsupported                     // valid, but beyond what we can follow
-	Withheld                        // known, but kept from a commit that is not trusted
+	Unsupported                     // valid, but not supported by rollcall
+	Withheld                        // known, but hidden from a commit that is not trusted
 )
 
+// causeFormats holds the message for each cause. The %s is a Reason's Name.
 var causeFormats = map[Cause]string{
 	UnsetVariable:      "variable %s has no value",
 	UnreadableVariable: "workspace variable %s is sensitive and cannot be read",
@@ -49,10 +50,10 @@ var causeFormats = map[Cause]string{
 	Withheld:           "%s may be a secret, and is withheld from the commit",
 }
 
-// Reason is one thing that could not be evaluated. It never holds a value.
+// Reason names one thing that could not be evaluated. It never contains a value, so it is safe to show.
 type Reason struct {
 	Cause Cause
-	// Name is the variable, function, address or file.
+	// Name is the variable, function, address or file. For a cause whose format is only "%s", it is the whole message.
 	Name string
 	At   Location
 }
@@ -63,15 +64,16 @@ func (r Reason) String() string { return fmt.Sprintf(causeFormats[r.Cause], r.Na
 type Unknown struct {
 	// Reasons has at least one item, and at most maxReasons.
 	Reasons []Reason
-	// Fingerprint is a hash of the operations and inputs behind the value. Comments, layout and the
-	// names of locals do not affect it. Secrets do, so compare it but do not print it.
+	// Fingerprint is a hash of the operations and inputs that the value is computed from, so comparing it between two
+	// commits shows whether the value may have changed. Comments, layout and the names of locals do not affect it.
+	// Secrets do affect it, so never print it.
 	Fingerprint string
 }
 
 const maxReasons = 8
 
-// NewUnknown returns a value of any type that is unknown for a reason of its own. inputs are what
-// its real value would be computed from.
+// NewUnknown returns an unknown value of any type, with reason as its only reason. inputs are the values that the real
+// value would be computed from, and they go into its fingerprint and provenance.
 func NewUnknown(reason Reason, inputs ...Value) Value {
 	v := Derive(strconv.Itoa(int(reason.Cause))+reason.Name, inputs...)
 	v.unknown.Reasons = []Reason{reason}
@@ -79,9 +81,10 @@ func NewUnknown(reason Reason, inputs ...Value) Value {
 	return v
 }
 
-// Derive returns the unknown result of an operation on operands, of which some are not known.
+// Derive returns the unknown result of an operation that has at least one unknown operand. The result inherits the
+// reasons of its operands, and its fingerprint covers the operation and all the operands.
 func Derive(operation string, operands ...Value) Value {
-	d := digest{hash: sha256.New()}
+	d := fingerprinter{hash: sha256.New()}
 	d.text('o', operation)
 	v := Value{raw: cty.DynamicVal, partial: true, size: 1}
 	for _, operand := range operands {
@@ -99,7 +102,7 @@ func Derive(operation string, operands ...Value) Value {
 	return v
 }
 
-// Fail returns the result of an operation that Terraform is sure to refuse.
+// Fail returns the result of an operation that Terraform is certain to reject with an error.
 func Fail(what string, at Location, operands ...Value) Value {
 	v := NewUnknown(Reason{Cause: Invalid, Name: what, At: at}, operands...)
 	v.failed = true
@@ -109,14 +112,15 @@ func Fail(what string, at Location, operands ...Value) Value {
 // Failed reports whether evaluating v is an error that try and can would catch.
 func (v Value) Failed() bool { return v.failed }
 
-// Settled turns a failure into a plain unknown. try does not catch an error in a value that it
-// only refers to.
-func (v Value) Settled() Value {
+// Uncatchable turns a failure into an ordinary unknown value, which the functions try and can do not catch. In
+// Terraform, try catches an error in its own argument, but not an error in a local or other value that the argument
+// refers to.
+func (v Value) Uncatchable() Value {
 	v.failed = false
 	return v
 }
 
-// Unknown sums up every unknown part of v. It is nil if v is wholly known.
+// Unknown returns one Unknown that covers every unknown part of v. It returns nil if v is wholly known.
 func (v Value) Unknown() *Unknown {
 	switch {
 	case !v.partial:
@@ -127,23 +131,25 @@ func (v Value) Unknown() *Unknown {
 	return Derive("", v).unknown
 }
 
-// Fingerprint is a hash of v: of its content where that is known, and of what is behind the rest.
+// Fingerprint returns a hash of v. It covers the content of the known parts and the fingerprints of the unknown parts.
 func (v Value) Fingerprint() string { return Derive("", v).unknown.Fingerprint }
 
-type digest struct {
+// fingerprinter hashes values, and collects the reasons of the unknown parts that it meets.
+type fingerprinter struct {
 	hash    hash.Hash
 	reasons []Reason
 }
 
-func (d *digest) sum() string { return hex.EncodeToString(d.hash.Sum(nil)[:16]) }
+func (d *fingerprinter) sum() string { return hex.EncodeToString(d.hash.Sum(nil)[:16]) }
 
-func (d *digest) text(tag byte, text string) {
+// text hashes a text with a tag and its length in front, so that different sequences of texts never give the same bytes.
+func (d *fingerprinter) text(tag byte, text string) {
 	header := strconv.AppendInt([]byte{tag}, int64(len(text)), 10)
 	d.hash.Write(append(header, ':'))
 	d.hash.Write([]byte(text))
 }
 
-func (d *digest) unknown(u *Unknown) {
+func (d *fingerprinter) unknown(u *Unknown) {
 	d.text('?', u.Fingerprint)
 	for _, reason := range u.Reasons {
 		same := func(other Reason) bool { return other.Cause == reason.Cause && other.Name == reason.Name }
@@ -153,7 +159,7 @@ func (d *digest) unknown(u *Unknown) {
 	}
 }
 
-func (d *digest) value(v Value) {
+func (d *fingerprinter) value(v Value) {
 	if v.unknown != nil {
 		d.unknown(v.unknown)
 	}

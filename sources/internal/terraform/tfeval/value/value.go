@@ -1,5 +1,12 @@
-// Package value is a Terraform value that may be partly unknown, and that knows where each of its
-// parts came from.
+// Package value represents a Terraform value that may be partly unknown, and records where each part of it came from.
+// The evaluator in tfeval computes with these values.
+//
+// Start with Value. Three ideas go with it:
+//   - An Unknown (unknown.go) says why a value could not be evaluated. Its fingerprint shows whether the code behind
+//     the value differs between two commits.
+//   - A string is a list of Spans (text.go). An unknown part of a string is a Hole, and the text around it stays
+//     known.
+//   - A Provenance (provenance.go) says what a value depends on, and whether it is sensitive.
 package value
 
 import (
@@ -10,33 +17,41 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Value is immutable. Its zero value is null.
+// Value is a Terraform value that may be partly or wholly unknown. It is immutable, and its zero value is null.
 type Value struct {
-	// raw has no marks. A string with holes, and an object with unknown keys, are unknown in it.
+	// raw is the value in Terraform's type system, without any cty marks. A string with holes and an object with unknown
+	// keys are both wholly unknown here.
 	raw cty.Value
-	// own holds for the value and everything in it; all adds what holds only for some part.
+	// own is the provenance that applies to the whole value and to everything in it. all also includes the provenance
+	// that applies only to some part.
 	own, all Provenance
-	unknown  *Unknown
-	spans    []Span
-	// split finds a known string's spans on demand.
-	split  func() []Span
-	items  []Value
-	fields map[string]Value
-	at     Location
-	size   int
+	// unknown is set if the value itself is unknown. It is nil for a collection or a string that only has unknown parts.
+	unknown *Unknown
+	// spans holds the parts of a string that was built with Concat.
+	spans []Span
+	// findSpans computes the spans of a known string on demand. See LazyString.
+	findSpans func() []Span
+	items     []Value
+	fields    map[string]Value
+	at        Location
+	size      int
 
+	// partial means that some part of the value is unknown. For failed, see Failed.
 	partial, failed bool
-	doubt           TypeDoubt
+	uncertainty     TypeUncertainty
 }
 
-// TypeDoubt says how a value's type may differ from the one that Terraform would give it.
-type TypeDoubt uint8
+// TypeUncertainty is a set of flags that say how a value's type may differ from the type that Terraform would give it.
+// The type matters to operations such as ==, for_each and yamlencode.
+type TypeUncertainty uint8
 
-// The doubts about a type. They hold for everything in the value.
+// The ways in which a type may be uncertain. A flag on a collection applies to everything in the collection.
 const (
-	// CollectionKind means that a tuple may be a list or a set, and an object a map. State does not say.
-	CollectionKind TypeDoubt = 1 << iota
-	// MaybeString means that a number or bool may have been converted to match an unknown string.
+	// MaybeOtherCollection means that a tuple may really be a list or a set, and an object may really be a map. State is
+	// JSON, which does not tell these apart.
+	MaybeOtherCollection TypeUncertainty = 1 << iota
+	// MaybeString means that Terraform may have converted a number or bool to a string. For example, `true ? 1 : var.x`
+	// is "1" if the unknown var.x turns out to be a string.
 	MaybeString
 )
 
@@ -52,19 +67,19 @@ func Int(n int) Value { return Value{raw: cty.NumberIntVal(int64(n)), size: 1} }
 // Null returns a null of no particular type.
 func Null() Value { return Value{raw: cty.NullVal(cty.DynamicPseudoType), size: 1} }
 
-// Tuple returns a sequence. It keeps items.
+// Tuple returns a sequence. It keeps the slice, so the caller must not modify items afterwards.
 func Tuple(items []Value) Value {
 	v := Value{items: items, size: 1}
 	raws := make([]cty.Value, len(items))
 	for i, item := range items {
 		raws[i] = item.Cty()
-		v.include(item)
+		v.addChild(item)
 	}
 	v.raw = cty.TupleVal(raws)
 	return v
 }
 
-// Object returns an object. It keeps fields.
+// Object returns an object. It keeps the map, so the caller must not modify fields afterwards.
 func Object(fields map[string]Value) Value {
 	if fields == nil {
 		fields = map[string]Value{}
@@ -73,33 +88,35 @@ func Object(fields map[string]Value) Value {
 	raws := make(map[string]cty.Value, len(fields))
 	for key, field := range fields {
 		raws[key] = field.Cty()
-		v.include(field)
+		v.addChild(field)
 		v.size += len(key)
 	}
 	v.raw = cty.ObjectVal(raws)
 	return v
 }
 
-// Open returns the unknown value rest, of which only some fields can be read.
+// Open returns an open object: the given fields can be read, but the object may have other fields too. rest is an
+// unknown value that says why the other fields are not known.
 func Open(rest Value, fields map[string]Value) Value {
 	v := Value{raw: cty.DynamicVal, unknown: rest.Unknown(), fields: fields, at: rest.at, size: 1, partial: true}
 	for _, field := range fields {
-		v.include(field)
+		v.addChild(field)
 	}
 	v.all = v.all.Union(rest.all)
 	return v
 }
 
-// nodeSize is what an element adds to Size, beside its text.
+// nodeSize is what each element adds to Size, in addition to the length of its text.
 const nodeSize = 16
 
-func (v *Value) include(child Value) {
+// addChild updates a collection's provenance, size and partial flag for one of its elements.
+func (v *Value) addChild(child Value) {
 	v.all = v.all.Union(child.all)
 	v.partial = v.partial || child.partial
 	v.size += nodeSize + child.size
 }
 
-// Cty returns v without provenance. A string with holes is an unknown string there.
+// Cty returns v as a cty value, without provenance. A string with holes becomes an unknown string.
 func (v Value) Cty() cty.Value {
 	if v.raw.Type() == cty.NilType {
 		return cty.NullVal(cty.DynamicPseudoType)
@@ -152,23 +169,25 @@ func (v Value) Items() []Value {
 }
 
 // Item returns one element of a sequence.
-func (v Value) Item(i int) Value { return v.child(v.items[i]) }
+func (v Value) Item(i int) Value { return v.passDown(v.items[i]) }
 
 // Keys returns the names of the readable fields, sorted.
 func (v Value) Keys() []string { return slices.Sorted(maps.Keys(v.fields)) }
 
-// Field returns one field. An absent one is null, which is not conclusive unless IsMapping.
+// Field returns one field, and reports whether it was found. An absent field is returned as null. Unless IsMapping is
+// true, a field that was not found may still exist in the real value.
 func (v Value) Field(key string) (Value, bool) {
 	field, ok := v.fields[key]
-	return v.child(field), ok
+	return v.passDown(field), ok
 }
 
-func (v Value) child(c Value) Value {
-	c.doubt |= v.doubt
+// passDown returns an element of v with what it inherits from v: type uncertainty, provenance and location.
+func (v Value) passDown(c Value) Value {
+	c.uncertainty |= v.uncertainty
 	return c.With(v.own).At(v.at)
 }
 
-// Text returns a known string, number or bool as Terraform converts it to a string.
+// Text converts a known string, number or bool to a string, as Terraform does. It reports false for any other value.
 func (v Value) Text() (string, bool) {
 	switch {
 	case v.partial || v.IsNull():
@@ -188,25 +207,26 @@ func (v Value) Text() (string, bool) {
 	return "", false
 }
 
-// Provenance returns what any part of v depends on.
+// Provenance returns everything that any part of v depends on.
 func (v Value) Provenance() Provenance { return v.all }
 
-// Own returns what v as a whole depends on, such as the condition that chose it or its set of keys.
+// Own returns what v depends on as a whole, such as the condition that chose it or whatever decided its set of keys.
+// Unlike Provenance, it leaves out what only individual elements depend on.
 func (v Value) Own() Provenance { return v.own }
 
 // Location returns where v was written, if it was written in one place.
 func (v Value) Location() Location { return v.at }
 
-// TypeDoubt returns how v's type may be wrong.
-func (v Value) TypeDoubt() TypeDoubt { return v.doubt }
+// TypeUncertainty returns how v's type may differ from the type that Terraform would give it.
+func (v Value) TypeUncertainty() TypeUncertainty { return v.uncertainty }
 
-// With returns v, depending on p as well.
+// With returns v with p added to its provenance.
 func (v Value) With(p Provenance) Value {
 	v.own, v.all = v.own.Union(p), v.all.Union(p)
 	return v
 }
 
-// At gives v a location, unless it has one.
+// At returns v with the given location, unless v already has a location.
 func (v Value) At(at Location) Value {
 	if v.at.File == "" {
 		v.at = at
@@ -214,13 +234,13 @@ func (v Value) At(at Location) Value {
 	return v
 }
 
-// Doubting returns v with a doubt about its type.
-func (v Value) Doubting(doubt TypeDoubt) Value {
-	v.doubt |= doubt
+// WithUncertainType returns v with more flags added to its TypeUncertainty.
+func (v Value) WithUncertainType(uncertainty TypeUncertainty) Value {
+	v.uncertainty |= uncertainty
 	return v
 }
 
-// Typed gives an unknown value a type.
+// Typed returns v with the type t if v is wholly unknown. It returns any other value unchanged.
 func (v Value) Typed(t cty.Type) Value {
 	if v.unknown != nil && v.fields == nil {
 		v.raw = cty.UnknownVal(t.WithoutOptionalAttributesDeep())
@@ -228,7 +248,8 @@ func (v Value) Typed(t cty.Type) Value {
 	return v
 }
 
-// Nonsensitive returns v without the sensitivity of the whole. A collection's elements keep their own.
+// Nonsensitive implements Terraform's nonsensitive function. It removes the sensitive mark from v as a whole, but the
+// elements of a collection keep their own marks.
 func (v Value) Nonsensitive() Value {
 	if v.Type() == cty.String && !v.IsNull() && v.unknown == nil {
 		spans := v.Spans()

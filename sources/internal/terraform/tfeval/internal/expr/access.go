@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// access evaluates a chain such as module.a[each.key].b. The scope sees the whole chain, so that it
-// can evaluate one output and not the whole module.
+// access evaluates a chain of attributes and indexes, such as module.a[each.key].b. The scope is given the whole chain,
+// so that it can evaluate a single output instead of the whole module.
 func (e *Evaluator) access(x hclsyntax.Expression, s Scope, at value.Location) value.Value {
 	source, keys := e.chain(x, s)
 	if failure, ok := firstFailure(keys...); ok {
@@ -79,8 +79,10 @@ func (e *Evaluator) Index(v, key value.Value, at value.Location) value.Value {
 	if field, ok := v.Field(name); ok && named {
 		return field.With(key.Provenance())
 	}
-	switch t := v.Type(); {
+	t := v.Type()
+	switch {
 	case !key.Known() || !v.ShapeKnown():
+		// The element is unknown, but the collection's type may still give its type.
 		element := e.derive("index", v, key)
 		if t.IsListType() || t.IsMapType() {
 			return element.Typed(t.ElementType())
@@ -99,6 +101,7 @@ func (e *Evaluator) Index(v, key value.Value, at value.Location) value.Value {
 	return value.Fail("an index or attribute", at, key).With(v.Own())
 }
 
+// splat evaluates an expression such as list[*].name.
 func (e *Evaluator) splat(x *hclsyntax.SplatExpr, s Scope, at value.Location) value.Value {
 	source := e.eval(x.Source, s)
 	each := func(item value.Value) value.Value {
@@ -127,10 +130,10 @@ func (e *Evaluator) splat(x *hclsyntax.SplatExpr, s Scope, at value.Location) va
 	}
 	result := tupleOf(items).With(source.Own())
 	if !listed || result.Failed() {
-		return result.Doubting(source.TypeDoubt())
+		return result.WithUncertainType(source.TypeUncertainty())
 	}
 	if list, ok := result.Convert(cty.List(cty.DynamicPseudoType)); ok && len(items) > 0 && list.ShapeKnown() {
 		return list
 	}
-	return result.Doubting(value.CollectionKind)
+	return result.WithUncertainType(value.MaybeOtherCollection)
 }

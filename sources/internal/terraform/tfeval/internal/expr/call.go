@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// invocation is a call whose arguments have been evaluated.
+// invocation is a function call whose arguments have been evaluated.
 type invocation struct {
 	*Evaluator
 	name  string
@@ -36,6 +36,7 @@ func (c invocation) known() bool {
 	return !slices.ContainsFunc(c.args, func(arg value.Value) bool { return !arg.Known() })
 }
 
+// call evaluates a function call, including the expansion of a last argument that is followed by "...".
 func (e *Evaluator) call(x *hclsyntax.FunctionCallExpr, s Scope, at value.Location) value.Value {
 	name := strings.TrimPrefix(x.Name, "core::")
 	if (name == "try" || name == "can" && len(x.Args) == 1) && !x.ExpandFinal {
@@ -62,31 +63,31 @@ func (e *Evaluator) call(x *hclsyntax.FunctionCallExpr, s Scope, at value.Locati
 	return c.run().With(last.Own())
 }
 
-// Call calls a function on values. As with Value, an error in it is an unknown.
+// Call calls a function on values that are already evaluated. As with Value, an error gives an unknown value.
 func (e *Evaluator) Call(name string, s Scope, at value.Location, args ...value.Value) value.Value {
-	risks := e.risks
+	before := e.possibleFailures
 	v := invocation{Evaluator: e, name: name, args: args, scope: s, at: at}.run()
-	e.risks = risks
-	return v.Settled()
+	e.possibleFailures = before
+	return v.Uncatchable()
 }
 
-// try evaluates try and can. An argument that did anything with an unknown value may yet fail, so
-// it decides nothing.
+// try evaluates the functions try and can. An argument that operated on an unknown value may still fail in the real
+// apply, so such an argument makes the result unknown, unless it is the last argument of try.
 func (e *Evaluator) try(name string, args []hclsyntax.Expression, s Scope, at value.Location) value.Value {
 	var skipped value.Provenance
 	for i, arg := range args {
-		risks := e.risks
+		before := e.possibleFailures
 		v := e.eval(arg, s)
-		risky := e.risks != risks
+		mayFail := e.possibleFailures != before
 		switch {
 		case v.Failed():
-			e.risks = risks
+			e.possibleFailures = before
 			skipped = skipped.Union(v.Provenance())
-		case name == "can" && risky:
+		case name == "can" && mayFail:
 			return e.derive(name, v).Typed(cty.Bool)
 		case name == "can":
 			return value.Bool(true).With(v.Provenance())
-		case risky && i < len(args)-1:
+		case mayFail && i < len(args)-1:
 			return e.derive(name, append([]value.Value{v}, e.evalAll(args[i+1:], s)...)...).With(skipped)
 		default:
 			return v.With(skipped)
@@ -98,28 +99,30 @@ func (e *Evaluator) try(name string, args []hclsyntax.Expression, s Scope, at va
 	return value.Fail("every argument of try", at).With(skipped)
 }
 
+// run calls the function. It looks in the scope's functions first, then in the special cases, then in the table of
+// functions.
 func (c invocation) run() value.Value {
 	if c.scope.Functions != nil {
 		if v, ok := c.scope.Functions(c.name, c.args, c.at); ok {
 			return v
 		}
 	}
-	if v, ok := c.special(); ok {
+	if v, ok := c.specialFunction(); ok {
 		return v
 	}
 	fn, ok := functions[c.name]
 	if !ok {
 		return c.unsupported()
 	}
-	if !c.Handle(c.args...) {
+	if !c.SpendOn(c.args...) {
 		return c.unknown()
 	}
 	if !c.convertArguments(fn) {
 		return c.fail()
 	}
 	if c.tooCostly() {
-		c.risks++
-		return Limited("the result of "+c.name+" is too large", c.at, c.args...)
+		c.possibleFailures++
+		return BeyondLimit("the result of "+c.name+" is too large", c.at, c.args...)
 	}
 	raws := make([]cty.Value, len(c.args))
 	for i, arg := range c.args {
@@ -135,15 +138,18 @@ func (c invocation) run() value.Value {
 	return c.result(raw)
 }
 
+// unsupported returns the unknown result of a function that rollcall does not evaluate.
 func (c invocation) unsupported() value.Value {
 	v := value.NewUnknown(value.Reason{Cause: value.Function, Name: c.name, At: c.at}, c.args...)
 	if wordFunctions[c.name] {
 		return v.AsHole(value.Hole{Shape: value.Word})
 	}
-	c.risks++
+	c.possibleFailures++
 	return v
 }
 
+// convertArguments converts the arguments in place to the types of the function's parameters. It reports false if
+// Terraform would reject them.
 func (c invocation) convertArguments(fn function.Function) bool {
 	parameters, variadic := fn.Params(), fn.VarParam()
 	if len(c.args) < len(parameters) || variadic == nil && len(c.args) > len(parameters) {
@@ -163,47 +169,50 @@ func (c invocation) convertArguments(fn function.Function) bool {
 	return true
 }
 
-// result gives what cty computed the provenance and the holes of the arguments.
+// result wraps the result that cty computed, and restores the provenance and the holes of the arguments, which cty does
+// not track.
 func (c invocation) result(raw cty.Value) value.Value {
-	if v, ok := c.rearranged(raw); ok {
+	if v, ok := c.rearrangeElements(raw); ok {
 		return v
 	}
 	if !c.known() {
-		c.risks++
+		c.possibleFailures++
 	}
-	if v, ok := c.edited(); ok && (!raw.IsKnown() || v.Cty().RawEquals(raw)) {
+	if v, ok := c.editString(); ok && (!raw.IsKnown() || v.Cty().RawEquals(raw)) {
 		return v
 	}
-	var doubt value.TypeDoubt
+	var uncertainty value.TypeUncertainty
 	for _, arg := range c.args {
-		doubt |= arg.AnyDoubt()
+		uncertainty |= arg.AnyTypeUncertainty()
 	}
 	switch {
 	case !raw.IsWhollyKnown() && wordFunctions[c.name]:
 		return c.unknown().AsHole(value.Hole{Shape: value.Word})
-	case !raw.IsWhollyKnown() || c.name == "contains" && containsIsUnsure(c.args):
+	case !raw.IsWhollyKnown() || c.name == "contains" && containsIsUncertain(c.args):
 		return c.unknown().Typed(raw.Type())
 	case raw.Type().IsPrimitiveType():
-		doubt = 0
+		uncertainty = 0
 	}
-	return value.FromCty(raw).With(c.provenance()).Doubting(doubt)
+	return value.FromCty(raw).With(c.provenance()).WithUncertainType(uncertainty)
 }
 
-// containsIsUnsure allows for types in doubt, and for null, which only some versions of Terraform accept.
-func containsIsUnsure(args []value.Value) bool {
+// containsIsUncertain reports whether the result of contains cannot be relied on. That is the case if an argument may
+// really be a string, or if the value to find is null, which only some versions of Terraform accept.
+func containsIsUncertain(args []value.Value) bool {
 	return args[1].IsNull() || slices.ContainsFunc(args, mayBeString)
 }
 
-// mayBeString reports whether v is or lists a number or bool that may really be a string.
+// mayBeString reports whether v, or any item in it, is a number or bool that may really be a string.
 func mayBeString(v value.Value) bool {
 	if v.Type() == cty.Number || v.Type() == cty.Bool {
-		return v.TypeDoubt()&value.MaybeString != 0
+		return v.TypeUncertainty()&value.MaybeString != 0
 	}
 	return slices.ContainsFunc(v.Items(), mayBeString)
 }
 
-// special evaluates the functions that need more than their arguments' plain values.
-func (c invocation) special() (value.Value, bool) {
+// specialFunction evaluates the functions that need more than the plain cty values of their arguments, such as files,
+// sensitive marks or holes. It reports false for any other function.
+func (c invocation) specialFunction() (value.Value, bool) {
 	if ReadsFiles(c.name) {
 		return c.fileFunction(), true
 	}
@@ -218,7 +227,8 @@ func (c invocation) special() (value.Value, bool) {
 	if len(c.args) != 1 {
 		return value.Value{}, false
 	}
-	switch arg := c.args[0]; c.name {
+	arg := c.args[0]
+	switch c.name {
 	case "sensitive":
 		return c.MarkSensitive(arg), true
 	case "nonsensitive":

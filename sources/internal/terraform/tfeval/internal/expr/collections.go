@@ -11,20 +11,21 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// rearranged repeats a function that only moves elements about, so that each element keeps its own
-// provenance and holes. raw is what cty computed, and decides the types.
-func (c invocation) rearranged(raw cty.Value) (value.Value, bool) {
-	var shape value.Provenance
-	var doubt value.TypeDoubt
+// rearrangeElements evaluates a function that only moves elements around, such as merge or concat, a second time on
+// value.Values, so that each element keeps its own provenance and holes. raw is the result that cty computed, and it
+// decides the types. rearrangeElements reports false for any other function, or if it cannot tell where the elements go.
+func (c invocation) rearrangeElements(raw cty.Value) (value.Value, bool) {
+	var decidedBy value.Provenance
+	var uncertainty value.TypeUncertainty
 	for _, arg := range c.args {
-		shape = shape.Union(arg.Own())
-		doubt |= arg.TypeDoubt()
+		decidedBy = decidedBy.Union(arg.Own())
+		uncertainty |= arg.TypeUncertainty()
 	}
 	if c.name == "merge" {
-		return c.merge(raw).With(shape).Doubting(doubt & value.CollectionKind), true
+		return c.merge(raw).With(decidedBy).WithUncertainType(uncertainty & value.MaybeOtherCollection), true
 	}
 	if len(c.args) == 0 || slices.ContainsFunc(c.args, func(arg value.Value) bool { return !arg.ShapeKnown() }) {
-		return c.sameString()
+		return c.tostringOfString()
 	}
 	v, ok := c.moveElements()
 	switch {
@@ -33,22 +34,25 @@ func (c invocation) rearranged(raw cty.Value) (value.Value, bool) {
 	case raw.IsKnown():
 		v = v.Retype(raw)
 	default:
-		doubt |= value.CollectionKind
+		uncertainty |= value.MaybeOtherCollection
 	}
 	if strings.HasPrefix(c.name, "to") && !v.Known() && c.args[0].Type().HasDynamicTypes() {
-		c.risks++
-		doubt |= value.MaybeString
+		c.possibleFailures++
+		uncertainty |= value.MaybeString
 	}
-	return v.With(shape).Doubting(doubt), true
+	return v.With(decidedBy).WithUncertainType(uncertainty), true
 }
 
-func (c invocation) sameString() (value.Value, bool) {
+// tostringOfString handles tostring of a value that is already a string, so that the string keeps its holes.
+func (c invocation) tostringOfString() (value.Value, bool) {
 	if c.name == "tostring" && c.args[0].Type() == cty.String {
 		return c.args[0], true
 	}
 	return value.Value{}, false
 }
 
+// moveElements computes the function's result from arguments whose keys or lengths are known. It reports false if it
+// cannot.
 func (c invocation) moveElements() (value.Value, bool) {
 	first := c.args[0]
 	var items []value.Value
@@ -127,13 +131,14 @@ func (c invocation) merge(raw cty.Value) value.Value {
 	case open:
 		return value.Open(c.unknown(), fields)
 	case !raw.IsKnown():
-		return value.Object(fields).Doubting(value.CollectionKind)
+		return value.Object(fields).WithUncertainType(value.MaybeOtherCollection)
 	case raw.Type().IsObjectType() && !raw.IsNull():
 		return value.Object(fields)
 	}
 	return value.Object(fields).Retype(raw)
 }
 
+// zip evaluates zipmap. It reports false unless all the keys are known and there is one value for each.
 func zip(keys, values value.Value) (value.Value, bool) {
 	if !keys.Known() || keys.Len() != values.Len() {
 		return keys, false
@@ -146,8 +151,9 @@ func zip(keys, values value.Value) (value.Value, bool) {
 	return value.Object(fields).With(keys.Provenance()), true
 }
 
-// blank reports whether v is null or the empty string.
-func blank(v value.Value) (isBlank, decided bool) {
+// checkBlank reports whether v is null or the empty string. decided is false if the answer depends on an unknown part of
+// v.
+func checkBlank(v value.Value) (isBlank, decided bool) {
 	if v.Known() {
 		text, ok := v.Text()
 		return v.IsNull() || ok && text == "", true
@@ -162,7 +168,8 @@ func compact(list value.Value) (value.Value, bool) {
 	var kept []value.Value
 	var dropped value.Provenance
 	for _, item := range list.Items() {
-		switch isBlank, decided := blank(item); {
+		isBlank, decided := checkBlank(item)
+		switch {
 		case !decided:
 			return list, false
 		case isBlank:
@@ -176,7 +183,7 @@ func compact(list value.Value) (value.Value, bool) {
 
 func flatten(list value.Value) (value.Value, bool) {
 	var items []value.Value
-	shape := list.Own()
+	decidedBy := list.Own()
 	for _, item := range list.Items() {
 		switch {
 		case item.IsSequence():
@@ -185,16 +192,17 @@ func flatten(list value.Value) (value.Value, bool) {
 				return list, false
 			}
 			items = append(items, inner.Items()...)
-			shape = shape.Union(inner.Own().Influence())
+			decidedBy = decidedBy.Union(inner.Own().Influence())
 		case !item.ShapeKnown() && !item.Type().IsPrimitiveType():
 			return list, false
 		default:
 			items = append(items, item)
 		}
 	}
-	return value.Tuple(items).With(shape), true
+	return value.Tuple(items).With(decidedBy), true
 }
 
+// allDifferent reports whether the items of a list are certain to differ from each other.
 func allDifferent(list value.Value) bool {
 	items := list.Items()
 	for i, a := range items {
@@ -211,7 +219,7 @@ func (c invocation) lookup() value.Value {
 	if len(c.args) != 2 && len(c.args) != 3 {
 		return c.fail()
 	}
-	mapping, key := c.args[0], require(c.args[1], cty.String, c.at)
+	mapping, key := c.args[0], convertOperand(c.args[1], cty.String, c.at)
 	var fallback value.Value
 	if len(c.args) == 3 {
 		fallback = c.args[2]
@@ -219,10 +227,11 @@ func (c invocation) lookup() value.Value {
 	// The default must fit a map's elements, even when it is not needed.
 	if t := mapping.Type(); t.IsMapType() {
 		if !fallback.Known() {
-			c.risks++
+			c.possibleFailures++
 		}
 		var ok bool
-		if fallback, ok = fallback.Convert(t.ElementType()); !ok {
+		fallback, ok = fallback.Convert(t.ElementType())
+		if !ok {
 			return c.fail()
 		}
 	}
@@ -238,26 +247,26 @@ func (c invocation) lookup() value.Value {
 	case !mapping.IsMapping() || len(c.args) == 2:
 		return c.fail()
 	}
-	// A map would have converted the default to the type of its elements.
-	if mapping.TypeDoubt() != 0 {
-		fallback = fallback.Doubting(value.CollectionKind | value.MaybeString)
+	// If the object is really a map, Terraform converts the default to the type of the map's elements.
+	if mapping.TypeUncertainty() != 0 {
+		fallback = fallback.WithUncertainType(value.MaybeOtherCollection | value.MaybeString)
 	}
 	return fallback.With(mapping.Own()).With(key.Provenance())
 }
 
 func (c invocation) coalesce() value.Value {
 	var types []cty.Type
-	var doubt value.TypeDoubt
+	var uncertainty value.TypeUncertainty
 	for _, arg := range c.args {
-		doubt |= arg.TypeDoubt()
+		uncertainty |= arg.TypeUncertainty()
 		if !arg.Known() && arg.Type().HasDynamicTypes() {
-			doubt |= value.CollectionKind | value.MaybeString
-			c.risks++
+			uncertainty |= value.MaybeOtherCollection | value.MaybeString
+			c.possibleFailures++
 			continue
 		}
 		types = append(types, arg.Type())
 	}
-	if len(types) == 0 || !c.Handle(c.args...) {
+	if len(types) == 0 || !c.SpendOn(c.args...) {
 		return c.unknown()
 	}
 	t, _ := convert.UnifyUnsafe(types)
@@ -266,7 +275,7 @@ func (c invocation) coalesce() value.Value {
 	}
 	var skipped value.Provenance
 	for _, arg := range c.args {
-		isBlank, decided := blank(arg)
+		isBlank, decided := checkBlank(arg)
 		if !decided {
 			return c.unknown()
 		}
@@ -276,13 +285,13 @@ func (c invocation) coalesce() value.Value {
 			continue
 		}
 		if len(types) < len(c.args) {
-			return arg.With(skipped).Doubting(doubt)
+			return arg.With(skipped).WithUncertainType(uncertainty)
 		}
 		converted, ok := arg.Convert(t)
 		if !ok {
 			return c.unknown()
 		}
-		return converted.With(skipped).Doubting(doubt)
+		return converted.With(skipped).WithUncertainType(uncertainty)
 	}
 	return c.fail()
 }

@@ -7,10 +7,10 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxNesting bounds decoded JSON and YAML, on which cty takes quadratic time.
+// maxNesting limits the depth of the JSON and YAML that is decoded, because cty takes quadratic time in the depth.
 const maxNesting = 500
 
-// hugeNumber finds a format's width, or a number's exponent, of five digits or more.
+// hugeNumber matches a width in a format string, or an exponent in a number, that has five digits or more.
 var hugeNumber = regexp.MustCompile(`%[-+# 0]*(\d*\.)?\d{5}|^[-+]?[\d.]+[eE][-+]?\d{5,}$`)
 
 // tooCostly reports whether a call could take far more time or memory than its arguments' size suggests.
@@ -55,14 +55,15 @@ func (c invocation) tooCostly() bool {
 	case "distinct", "tolist", "toset", "tomap", "matchkeys":
 		return !c.Spend(c.args[0].Len() * c.args[0].Len() / 8)
 	case "jsondecode":
-		return nesting(text(0)) > maxNesting
+		return nestingDepth(text(0)) > maxNesting
 	case "yamldecode":
 		return yamlTooLarge(text(0))
 	}
 	return false
 }
 
-func nesting(text string) int {
+// nestingDepth estimates the depth of a JSON or YAML text by counting brackets, without parsing it.
+func nestingDepth(text string) int {
 	depth, deepest := 0, 0
 	for i := range len(text) {
 		switch text[i] {
@@ -76,10 +77,10 @@ func nesting(text string) int {
 	return deepest
 }
 
-// yamlTooLarge measures a document with its aliases expanded.
+// yamlTooLarge reports whether a YAML document is too large or too deep once its aliases are expanded.
 func yamlTooLarge(text string) bool {
 	var document yaml.Node
-	if nesting(text) > maxNesting {
+	if nestingDepth(text) > maxNesting {
 		return true
 	}
 	if !strings.Contains(text, "*") || yaml.Unmarshal([]byte(text), &document) != nil {

@@ -11,12 +11,12 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// encodable reports whether the text for v itself, apart from its elements, is known.
+// encodable reports whether it is known how v itself is encoded. The elements of a collection are not considered.
 func encodable(v value.Value) bool {
 	return v.ShapeKnown() && (v.IsSequence() || !mayBeString(v))
 }
 
-// nodeHole is the span for an element that cannot be encoded.
+// nodeHole returns the hole that takes the place of an element which cannot be encoded. name is the encoding function.
 func nodeHole(name string, v value.Value, lead string) value.Span {
 	if v.Known() {
 		reason := value.Reason{Cause: value.Resource, Name: "the type of a conditional's result", At: v.Location()}
@@ -26,6 +26,8 @@ func nodeHole(name string, v value.Value, lead string) value.Span {
 	return value.Span{Hole: hole, Provenance: v.Provenance(), At: v.Location(), Encoded: true, Secret: secretString(v)}
 }
 
+// encodedSpan returns the span for text that was written for v. The text of a collection, such as a bracket, does not
+// depend on the collection's elements.
 func encodedSpan(text string, v value.Value) value.Span {
 	provenance := v.Provenance()
 	if v.Len() > 0 {
@@ -34,6 +36,7 @@ func encodedSpan(text string, v value.Value) value.Span {
 	return value.Span{Text: text, Provenance: provenance, At: v.Location(), Encoded: true, Secret: secretString(v)}
 }
 
+// secretString returns v if it is a string with something sensitive in it, and nil otherwise.
 func secretString(v value.Value) *value.Value {
 	if v.Type() != cty.String || !v.Provenance().Sensitive() {
 		return nil
@@ -41,8 +44,9 @@ func secretString(v value.Value) *value.Value {
 	return new(v)
 }
 
+// jsonEncode evaluates jsonencode. Each element gets its own span, and an unknown element becomes a hole.
 func (c invocation) jsonEncode(root value.Value) value.Value {
-	if !c.Handle(root) {
+	if !c.SpendOn(root) {
 		return c.unknown()
 	}
 	var spans []value.Span
@@ -85,11 +89,13 @@ func (c invocation) jsonEncode(root value.Value) value.Value {
 	return value.Concat(spans).With(root.Own())
 }
 
-// placeholder stands for an unknown element while the rest is encoded.
+// placeholder takes the place of an unknown element while the rest of a value is encoded as YAML.
 const placeholder = "rollcall-unknown-element"
 
+// yamlEncode evaluates yamlencode. It encodes the value with a placeholder for each unknown element, and then turns the
+// placeholders in the text into holes.
 func (c invocation) yamlEncode(root value.Value) value.Value {
-	if !c.Handle(root) || !encodable(root) {
+	if !c.SpendOn(root) || !encodable(root) {
 		return c.unknown().AsHole(value.Hole{})
 	}
 	raw, holes := withPlaceholders(root)
@@ -99,13 +105,13 @@ func (c invocation) yamlEncode(root value.Value) value.Value {
 	}
 	text := string(encoded)
 	if holes == 0 {
-		split := func() []value.Span {
+		findSpans := func() []value.Span {
 			if spans, ok := splitYAML(text, root); ok {
 				return spans
 			}
 			return []value.Span{{Text: text, Provenance: root.Provenance()}}
 		}
-		return value.Lazy(text, root.Provenance(), split).With(root.Own())
+		return value.LazyString(text, root.Provenance(), findSpans).With(root.Own())
 	}
 	spans, ok := splitYAML(text, root)
 	if !ok || strings.Count(text, placeholder) != holes {
@@ -114,11 +120,12 @@ func (c invocation) yamlEncode(root value.Value) value.Value {
 	return value.Concat(spans).With(root.Own())
 }
 
+// withPlaceholders returns v with a placeholder for each element that cannot be encoded, and the number of placeholders.
 func withPlaceholders(v value.Value) (raw cty.Value, holes int) {
 	switch {
 	case !encodable(v):
 		return cty.StringVal(placeholder), 1
-	case v.Len() == 0 || v.Known() && v.AnyDoubt()&value.MaybeString == 0:
+	case v.Len() == 0 || v.Known() && v.AnyTypeUncertainty()&value.MaybeString == 0:
 		return v.Cty(), 0
 	}
 	var items []cty.Value
@@ -136,10 +143,11 @@ func withPlaceholders(v value.Value) (raw cty.Value, holes int) {
 	return cty.TupleVal(items), holes
 }
 
-// splitYAML cuts encoded text at the line where each element starts, and turns placeholders into holes.
+// splitYAML splits encoded text into one span for each line, with the provenance of the element that the line belongs
+// to, and turns placeholders into holes. It reports false if it cannot match the lines with the elements.
 func splitYAML(text string, root value.Value) ([]value.Span, bool) {
 	var document yaml.Node
-	// The parser counts these as line breaks too.
+	// The YAML parser counts these characters as line breaks too, so its line numbers would not match the lines below.
 	if strings.ContainsAny(text, "\r\u0085\u2028\u2029") {
 		return nil, false
 	}
@@ -169,7 +177,8 @@ func splitYAML(text string, root value.Value) ([]value.Span, bool) {
 	return spans, true
 }
 
-// findOwners records the innermost element that starts on each line.
+// findOwners records the innermost element that starts on each line. It reports false if the YAML does not have v's
+// structure.
 func findOwners(node *yaml.Node, v value.Value, owners map[int]value.Value) bool {
 	if !v.ShapeKnown() || v.Len() == 0 {
 		owners[node.Line] = v

@@ -1,7 +1,8 @@
-// Package expr evaluates HCL expressions as Terraform does.
+// Package expr evaluates HCL expressions as Terraform does, on values that may be partly unknown. Start with
+// Evaluator.Value. The caller resolves references through Names, and gives access to files through Files.
 //
-// It walks HCL's syntax tree itself. HCL's own evaluation makes a whole template unknown for one
-// unknown part, and cannot tell an error from something that we were unable to evaluate.
+// The package walks HCL's syntax tree itself, for two reasons. HCL's own evaluator makes a whole template unknown if one
+// part of it is unknown. It also cannot tell a real error from something that rollcall was unable to evaluate.
 package expr
 
 import (
@@ -16,14 +17,14 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// Limits on one evaluation.
+// Limits on one evaluation. Work is counted in steps, and evaluating one expression costs one step.
 const (
 	maxSteps = 5_000_000
 	maxDepth = 2_000
 	maxSize  = 16 * textfile.MiB
-	// passSteps is what one pass of a loop costs, beside its expressions.
-	passSteps = 10
-	// bytesPerStep turns the size of the data that an operation handles into steps.
+	// iterationSteps is the cost of one iteration of a loop, in addition to the cost of its expressions.
+	iterationSteps = 10
+	// bytesPerStep is how many bytes of data an operation may process for one step.
 	bytesPerStep = 64
 )
 
@@ -32,42 +33,50 @@ var ErrTooCostly = errors.New("the configuration takes more than the limit of 5 
 
 // Names resolves the references of a module.
 type Names interface {
-	// Resolve returns the value of root and of as many keys after it as it used.
+	// Resolve returns the value of a reference that starts with root and continues with keys, and how many of the keys
+	// it used. For var.a.b, root is "var", and Resolve returns the variable a and 1. The evaluator applies the remaining
+	// keys.
 	Resolve(root string, keys []value.Value, at value.Location) (v value.Value, used int)
 }
 
-// Scope is where an expression is evaluated. In the zero Scope every reference is an error.
+// Scope holds the names and functions that an expression can use. In the zero Scope every reference is an error.
 type Scope struct {
 	Names Names
-	// Functions is tried before Terraform's own. It may be nil.
+	// Functions is tried before Terraform's built-in functions, and reports false for a call that it does not handle. It
+	// may be nil.
 	Functions func(name string, args []value.Value, at value.Location) (value.Value, bool)
 	bound     *binding
 }
 
+// binding is a name that is defined locally, such as a loop variable or each. Bindings form a list, innermost first.
 type binding struct {
 	name  string
 	value value.Value
 	outer *binding
 }
 
-// Bind returns the scope with one more name.
+// Bind returns a copy of the scope in which name has the value v.
 func (s Scope) Bind(name string, v value.Value) Scope {
 	s.bound = &binding{name: name, value: v, outer: s.bound}
 	return s
 }
 
-// Evaluator holds the budget of one evaluation. It is not safe for concurrent use.
+// Evaluator evaluates expressions, and counts the steps that one evaluation has used. It is not safe for concurrent use.
 type Evaluator struct {
 	ctx   context.Context
 	files Files
 	err   error
 
 	steps, depth int
-	// risks counts operations on unknown values, any of which might fail once they are known.
-	risks int
+	// possibleFailures counts the operations on unknown values, any of which might fail once the values are known. The
+	// functions try and can compare the count before and after an argument, to learn whether the argument is certain to
+	// succeed.
+	possibleFailures int
 	// splatItems holds the current element of each splat that is being evaluated.
 	splatItems map[*hclsyntax.AnonSymbolExpr]value.Value
-	fileCalls  map[*hclsyntax.FunctionCallExpr]bool
+	// fileCalls holds the calls of file functions that have been evaluated.
+	fileCalls map[*hclsyntax.FunctionCallExpr]bool
+	// secrets holds the strings that were marked as sensitive, and secretKeys holds the keys of sensitive maps.
 	secrets    map[string]bool
 	secretKeys map[string]bool
 }
@@ -82,10 +91,10 @@ func New(ctx context.Context, files Files) *Evaluator {
 	}
 }
 
-// Err says why evaluation stopped. Every value since then is unknown.
+// Err returns the error that stopped the evaluation, or nil. Every value that is evaluated after that error is unknown.
 func (e *Evaluator) Err() error { return e.err }
 
-// Spend uses steps, and reports whether evaluation may go on.
+// Spend counts steps against the limit, and reports whether the evaluation may continue.
 func (e *Evaluator) Spend(steps int) bool {
 	const checkEvery = 1024
 	before := e.steps
@@ -100,8 +109,8 @@ func (e *Evaluator) Spend(steps int) bool {
 	return e.err == nil
 }
 
-// Handle spends the steps for reading all of the values.
-func (e *Evaluator) Handle(values ...value.Value) bool {
+// SpendOn spends the steps that it costs to read all of the values, and reports whether the evaluation may continue.
+func (e *Evaluator) SpendOn(values ...value.Value) bool {
 	size := 0
 	for _, v := range values {
 		size += v.Size()
@@ -112,31 +121,33 @@ func (e *Evaluator) Handle(values ...value.Value) bool {
 // Locate returns where a range starts.
 func Locate(r hcl.Range) value.Location { return value.Location{File: r.Filename, Line: r.Start.Line} }
 
-// Limited returns the unknown that stands for something beyond a limit.
-func Limited(what string, at value.Location, inputs ...value.Value) value.Value {
+// BeyondLimit returns the unknown value for something that exceeds one of the evaluator's limits.
+func BeyondLimit(what string, at value.Location, inputs ...value.Value) value.Value {
 	return value.NewUnknown(value.Reason{Cause: value.Limit, Name: what, At: at}, inputs...)
 }
 
-// Value evaluates the whole expression of an argument, local or output. An error in it is an unknown.
+// Value evaluates the whole expression of an argument, local or output. An error in the expression gives an unknown
+// value, which a try in another expression cannot catch.
 func (e *Evaluator) Value(x hclsyntax.Expression, s Scope) value.Value {
-	risks := e.risks
+	before := e.possibleFailures
 	v := e.eval(x, s)
-	e.risks = risks
-	return v.Settled()
+	e.possibleFailures = before
+	return v.Uncatchable()
 }
 
+// eval evaluates an expression within the limits. Unlike Value, it returns an error as a failure that try can catch.
 func (e *Evaluator) eval(x hclsyntax.Expression, s Scope) value.Value {
 	if !e.Spend(1) || e.depth >= maxDepth {
-		e.risks++
-		return Limited("expressions and references are nested too deeply", value.Location{})
+		e.possibleFailures++
+		return BeyondLimit("expressions and references are nested too deeply", value.Location{})
 	}
 	at := Locate(x.StartRange())
 	e.depth++
 	v := e.dispatch(x, s, at)
 	e.depth--
 	if v.Size() > maxSize {
-		e.Handle(v)
-		return Limited("a value is larger than 16 MiB", at, v)
+		e.SpendOn(v)
+		return BeyondLimit("a value is larger than 16 MiB", at, v)
 	}
 	return v.At(at)
 }
@@ -162,14 +173,14 @@ func (e *Evaluator) dispatch(x hclsyntax.Expression, s Scope, at value.Location)
 	case *hclsyntax.TupleConsExpr:
 		return tupleOf(e.evalAll(x.Exprs, s))
 	case *hclsyntax.ObjectConsExpr:
-		return e.keepKeys(e.object(x, s, at))
+		return e.recordSecretKeys(e.object(x, s, at))
 	case *hclsyntax.ObjectConsKeyExpr:
 		if name := hcl.ExprAsKeyword(x.Wrapped); name != "" && !x.ForceNonLiteral {
 			return value.String(name)
 		}
 		return e.eval(x.Wrapped, s)
 	case *hclsyntax.ForExpr:
-		return e.keepKeys(e.loop(x, s, at))
+		return e.recordSecretKeys(e.loop(x, s, at))
 	case *hclsyntax.ConditionalExpr:
 		return e.conditional(x, s, at)
 	case *hclsyntax.BinaryOpExpr:
@@ -181,9 +192,9 @@ func (e *Evaluator) dispatch(x hclsyntax.Expression, s Scope, at value.Location)
 		if v.Failed() {
 			return v.Typed(cty.DynamicPseudoType)
 		}
-		return e.keepKeys(v)
+		return e.recordSecretKeys(v)
 	}
-	return value.Fail("an expression", at).Settled()
+	return value.Fail("an expression", at).Uncatchable()
 }
 
 func (e *Evaluator) evalAll(xs []hclsyntax.Expression, s Scope) []value.Value {
@@ -194,10 +205,10 @@ func (e *Evaluator) evalAll(xs []hclsyntax.Expression, s Scope) []value.Value {
 	return values
 }
 
-// derive returns the result of an operation on unknown operands.
+// derive returns the unknown result of an operation on unknown operands, and notes that the operation might fail.
 func (e *Evaluator) derive(operation string, operands ...value.Value) value.Value {
-	e.risks++
-	if !e.Handle(operands...) {
+	e.possibleFailures++
+	if !e.SpendOn(operands...) {
 		return value.Derive(operation)
 	}
 	return value.Derive(operation, operands...)
@@ -212,7 +223,8 @@ func firstFailure(values ...value.Value) (value.Value, bool) {
 	return value.Value{}, false
 }
 
-// tupleOf keeps the type of a tuple that failed, since a conditional's other branch is converted to it.
+// tupleOf returns a tuple of the items, or the first failure among them. The failure gets the tuple's type, because a
+// conditional converts its other branch to that type.
 func tupleOf(items []value.Value) value.Value {
 	tuple := value.Tuple(items)
 	if failure, ok := firstFailure(items...); ok {

@@ -16,15 +16,21 @@ type File struct {
 	Data []byte
 }
 
-// Files is what the file functions see. A path is a string that may have holes.
+// Files gives the file functions access to the repository. Each path is a string that may have holes.
 type Files interface {
-	// Read returns the file, or else nil and the failure or unknown to yield.
+	// Read returns the file. If it cannot, it returns nil and the failure or unknown value that the function should
+	// return.
 	Read(path value.Value, at value.Location) (*File, value.Value)
+	// Exists evaluates fileexists.
 	Exists(path value.Value, at value.Location) value.Value
+	// Glob evaluates fileset.
 	Glob(dir, pattern value.Value, at value.Location) value.Value
-	// Watch records a path, or with a pattern a fileset, without reading it.
+	// Watch records that the configuration uses a path, without reading it. If pattern is not null, it records the files
+	// that fileset(path, pattern) would match.
 	Watch(path, pattern value.Value)
+	// Absolute evaluates abspath.
 	Absolute(path value.Value, at value.Location) value.Value
+	// Template parses a file as a template.
 	Template(file *File) (hclsyntax.Expression, error)
 }
 
@@ -35,7 +41,8 @@ func ReadsFiles(name string) bool {
 		ok && (encoding == "" || encoding == "exists" || encoding == "set" || fileEncoder(encoding) != nil)
 }
 
-// fileEncoder returns what filebase64, filemd5 and their kin do with a file's bytes.
+// fileEncoder returns the encoding that a function such as filebase64 or filemd5 applies to a file's bytes, or nil.
+// encoding is the function's name without "file".
 func fileEncoder(encoding string) func([]byte) string {
 	if encoding == "base64" {
 		return encoders["base64encode"]
@@ -43,8 +50,9 @@ func fileEncoder(encoding string) func([]byte) string {
 	return encoders[encoding]
 }
 
-// Touch evaluates only the paths of a file function that has not been called, so that Files hears of them.
-func (e *Evaluator) Touch(x *hclsyntax.FunctionCallExpr, s Scope) {
+// WatchPaths passes the path of a file function's call to Files.Watch, without calling the function. It does nothing if
+// the call has already been evaluated.
+func (e *Evaluator) WatchPaths(x *hclsyntax.FunctionCallExpr, s Scope) {
 	if e.fileCalls[x] || len(x.Args) == 0 {
 		return
 	}
@@ -63,7 +71,7 @@ func (c invocation) fileFunction() value.Value {
 	if len(c.args) != arity {
 		return c.fail()
 	}
-	path := require(c.args[0], cty.String, c.at)
+	path := convertOperand(c.args[0], cty.String, c.at)
 	var result value.Value
 	switch {
 	case path.Failed():
@@ -74,7 +82,8 @@ func (c invocation) fileFunction() value.Value {
 		result = c.files.Glob(path, c.args[1], c.at).With(c.args[1].Provenance())
 	default:
 		var file *File
-		if file, result = c.files.Read(path, c.at); file != nil {
+		file, result = c.files.Read(path, c.at)
+		if file != nil {
 			return c.content(file).With(value.FromFile(file.Name)).With(path.Provenance())
 		}
 	}
@@ -84,6 +93,7 @@ func (c invocation) fileFunction() value.Value {
 	return result.With(path.Provenance())
 }
 
+// content returns what the function makes of a file that it has read.
 func (c invocation) content(file *File) value.Value {
 	c.Spend(len(file.Data) / bytesPerStep)
 	if encode := fileEncoder(strings.TrimPrefix(c.name, "file")); encode != nil {
@@ -110,18 +120,20 @@ func (c invocation) templateString() value.Value {
 	return c.render(&File{Data: []byte(text)}).With(c.args[0].Provenance())
 }
 
+// render evaluates a file as a template, with the call's second argument as its variables.
 func (c invocation) render(file *File) value.Value {
 	template, err := c.files.Template(file)
 	variables := c.args[1]
 	if err != nil || variables.ShapeKnown() && !variables.IsMapping() {
-		// Not a failure for try to catch: the template may only be beyond this parser.
-		c.risks++
-		return value.Fail("the template", c.at, value.String(string(file.Data)), variables).Settled()
+		// try must not catch this failure, because Terraform may accept a template that this parser rejects.
+		c.possibleFailures++
+		return value.Fail("the template", c.at, value.String(string(file.Data)), variables).Uncatchable()
 	}
 	names := templateNames{Evaluator: c.Evaluator, variables: variables}
 	return c.eval(template, Scope{Names: names, Functions: c.scope.Functions})
 }
 
+// templateNames resolves the references in a template to the variables that the template was given.
 type templateNames struct {
 	*Evaluator
 	variables value.Value

@@ -23,10 +23,12 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 )
 
-// errArgument is every error of our own functions. Errors are never shown, as they may quote a secret.
+// errArgument is the only error that the functions in this package need. The errors of functions are never shown,
+// because they may quote a secret.
 var errArgument = errors.New("invalid argument")
 
-// functions holds the pure functions. Any other, such as timestamp or a provider's, yields an unknown.
+// functions holds the pure functions that rollcall evaluates. Any other function, such as timestamp or a provider's
+// function, returns an unknown value.
 var functions = withEncoders(map[string]function.Function{
 	"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 	"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
@@ -66,13 +68,15 @@ var functions = withEncoders(map[string]function.Function{
 	"cidrsubnet": cidr.SubnetFunc, "cidrsubnets": cidr.SubnetsFunc,
 })
 
-// wordFunctions return text with no white space or YAML syntax, whatever their arguments.
+// wordFunctions holds the functions whose result never has white space or YAML syntax in it, whatever the arguments are.
+// An unknown result of such a function cannot change the structure of the YAML around it.
 var wordFunctions = map[string]bool{
 	"timestamp": true, "plantimestamp": true, "timeadd": true, "uuid": true, "uuidv5": true, "bcrypt": true,
 	"base64encode": true, "base64gzip": true, "base64sha256": true, "base64sha512": true, "urlencode": true,
 	"md5": true, "sha1": true, "sha256": true, "sha512": true,
 }
 
+// encoders holds the functions that encode or hash bytes. They are shared with the file functions, such as filesha256.
 var encoders = map[string]func([]byte) string{
 	"base64encode": base64.StdEncoding.EncodeToString,
 	"md5":          hashed(md5.New, hex.EncodeToString),
@@ -98,6 +102,7 @@ func withEncoders(table map[string]function.Function) map[string]function.Functi
 	return table
 }
 
+// stringFunc returns a function that takes arity strings.
 func stringFunc(arity int, result cty.Type, impl func(args []string) (cty.Value, error)) function.Function {
 	parameters := make([]function.Parameter, arity)
 	for i := range parameters {

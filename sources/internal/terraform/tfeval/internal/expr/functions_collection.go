@@ -9,7 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 )
 
-// whenKnown returns a function that is unknown unless its arguments are wholly known.
+// whenKnown returns a function whose result is unknown unless all its arguments are wholly known.
 func whenKnown(result cty.Type, impl func(args []cty.Value) (cty.Value, error), types ...cty.Type) function.Function {
 	parameters := make([]function.Parameter, len(types))
 	for i, t := range types {
@@ -34,7 +34,7 @@ func isSequence(v cty.Value) bool {
 	return v.Type().IsListType() || v.Type().IsTupleType() || v.Type().IsSetType()
 }
 
-// lengthFunc is reached only for what is not a collection of known length.
+// lengthFunc returns the length of a string. specialFunction handles collections of known length before this is reached.
 var lengthFunc = whenKnown(cty.Number, func(args []cty.Value) (cty.Value, error) {
 	return stdlib.Strlen(args[0])
 }, cty.DynamicPseudoType)
@@ -54,7 +54,8 @@ var sumFunc = whenKnown(cty.Number, func(args []cty.Value) (cty.Value, error) {
 	return total, nil
 }, cty.DynamicPseudoType)
 
-// quantifier returns anytrue or alltrue: the first element equal to deciding is the result.
+// quantifier returns anytrue if deciding is true, and alltrue if it is false. The function's result is deciding if any
+// element equals deciding, and the opposite otherwise.
 func quantifier(deciding bool) function.Function {
 	return whenKnown(cty.Bool, func(args []cty.Value) (cty.Value, error) {
 		found := slices.ContainsFunc(args[0].AsValueSlice(), func(item cty.Value) bool {
@@ -78,7 +79,8 @@ var indexFunc = whenKnown(cty.Number, func(args []cty.Value) (cty.Value, error) 
 }, cty.DynamicPseudoType, cty.DynamicPseudoType)
 
 var oneFunc = whenKnown(cty.DynamicPseudoType, func(args []cty.Value) (cty.Value, error) {
-	switch list := args[0]; {
+	list := args[0]
+	switch {
 	case !isSequence(list) || list.LengthInt() > 1:
 		return cty.NilVal, errArgument
 	case list.LengthInt() == 1:

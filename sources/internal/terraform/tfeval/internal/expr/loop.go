@@ -10,10 +10,10 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// Element is one pass of a loop.
+// Element is the key and value that one iteration of a loop is given.
 type Element struct{ Key, Value value.Value }
 
-// Elements returns the passes over a sequence or mapping.
+// Elements returns the keys and values of a sequence or mapping, in the order in which a loop visits them.
 func Elements(collection value.Value) []Element {
 	elements := make([]Element, 0, collection.Len())
 	for _, key := range collection.Keys() {
@@ -34,9 +34,11 @@ func Elements(collection value.Value) []Element {
 	return elements
 }
 
-// mayBeSet reports whether a tuple from state may be a set, whose keys are its elements and not positions.
+// mayBeSet reports whether a tuple from state may really be a set. That matters in a loop, where the keys of a set are
+// its elements instead of their positions. State stores a set's strings in sorted order, so an unsorted tuple is not a
+// set.
 func mayBeSet(v value.Value) bool {
-	if v.TypeDoubt()&value.CollectionKind == 0 || !v.Type().IsTupleType() {
+	if v.TypeUncertainty()&value.MaybeOtherCollection == 0 || !v.Type().IsTupleType() {
 		return false
 	}
 	var texts []string
@@ -48,35 +50,36 @@ func mayBeSet(v value.Value) bool {
 	return slices.IsSorted(texts)
 }
 
-// AnyElement stands for every pass over a collection that cannot be listed.
+// AnyElement returns an unknown element that represents every element of an unknown collection.
 func AnyElement(collection value.Value) Element {
 	return Element{Key: value.Derive("key", collection), Value: value.Derive("element", collection)}
 }
 
-// pass is what one pass of a for expression or one item of an object yields.
-type pass struct{ condition, key, value value.Value }
+// iteration is the result of one iteration of a for expression.
+type iteration struct{ condition, key, value value.Value }
 
-func (e *Evaluator) runPass(x *hclsyntax.ForExpr, s Scope, element Element, at value.Location) (p pass, keep bool) {
-	e.Spend(passSteps)
+// runIteration evaluates the body of a for expression for one element. keep is false if the condition is false or fails.
+func (e *Evaluator) runIteration(x *hclsyntax.ForExpr, s Scope, element Element, at value.Location) (p iteration, keep bool) {
+	e.Spend(iterationSteps)
 	if x.KeyVar != "" {
 		s = s.Bind(x.KeyVar, element.Key)
 	}
 	s = s.Bind(x.ValVar, element.Value)
 	if x.CondExpr != nil {
-		p.condition = require(e.eval(x.CondExpr, s), cty.Bool, at)
+		p.condition = convertOperand(e.eval(x.CondExpr, s), cty.Bool, at)
 		if p.condition.Failed() || p.condition.Known() && p.condition.Cty().False() {
 			return p, false
 		}
 	}
 	if x.KeyExpr != nil {
-		p.key = require(e.eval(x.KeyExpr, s), cty.String, at)
+		p.key = convertOperand(e.eval(x.KeyExpr, s), cty.String, at)
 	}
 	p.value = e.eval(x.ValExpr, s)
 	return p, true
 }
 
-// require converts an operand that must not be null.
-func require(v value.Value, t cty.Type, at value.Location) value.Value {
+// convertOperand converts an operand to a type. It returns a failure if the operand is null or cannot be converted.
+func convertOperand(v value.Value, t cty.Type, at value.Location) value.Value {
 	if v.Failed() {
 		return v
 	}
@@ -91,60 +94,63 @@ func (e *Evaluator) loop(x *hclsyntax.ForExpr, s Scope, at value.Location) value
 	return e.loopOver(e.eval(x.CollExpr, s), x, s, at)
 }
 
+// loopOver evaluates a for expression over a collection that has already been evaluated.
 func (e *Evaluator) loopOver(collection value.Value, x *hclsyntax.ForExpr, s Scope, at value.Location) value.Value {
 	operation := fmt.Sprint("for", x.Group)
 	switch {
 	case collection.Failed():
 		return collection.Typed(cty.DynamicPseudoType)
 	case !collection.ShapeKnown():
-		e.Handle(collection)
-		p, _ := e.runPass(x, s, AnyElement(collection), at)
+		e.SpendOn(collection)
+		// The result is unknown. The body is still evaluated once, so that an edit to it changes the fingerprint.
+		p, _ := e.runIteration(x, s, AnyElement(collection), at)
 		return e.derive(operation, collection, p.condition, p.key, p.value)
 	case !collection.IsSequence() && !collection.IsMapping():
 		return value.Fail("the collection of a for expression", at, collection)
 	}
-	shape, decided, size := collection.Own(), true, 0
-	passes := make([]pass, 0, collection.Len())
+	decidedBy, decided, size := collection.Own(), true, 0
+	iterations := make([]iteration, 0, collection.Len())
 	for _, element := range Elements(collection) {
-		p, keep := e.runPass(x, s, element, at)
-		shape = shape.Union(p.condition.Provenance()).Union(p.key.Provenance())
-		// An error behind an unknown condition may never happen.
+		p, keep := e.runIteration(x, s, element, at)
+		decidedBy = decidedBy.Union(p.condition.Provenance()).Union(p.key.Provenance())
+		// If the condition is unknown, the real apply may skip this element and never meet an error in its key or value.
 		if failure, ok := firstFailure(p.condition, p.key, p.value); ok && (p.condition.Known() || !keep) {
-			return failure.Typed(cty.DynamicPseudoType).With(shape)
+			return failure.Typed(cty.DynamicPseudoType).With(decidedBy)
 		}
 		if keep {
-			passes = append(passes, p)
+			iterations = append(iterations, p)
 			decided = decided && p.condition.Known() && p.key.Known()
 			size += p.value.Size()
 		}
 		if size > maxSize || e.err != nil {
-			return Limited("a value is larger than 16 MiB", at, collection, p.value)
+			return BeyondLimit("a value is larger than 16 MiB", at, collection, p.value)
 		}
 	}
 	if !decided {
-		return e.derivePasses(operation, passes).With(shape)
+		return e.deriveIterations(operation, iterations).With(decidedBy)
 	}
-	return collect(x, passes, at).With(shape)
+	return collectIterations(x, iterations, at).With(decidedBy)
 }
 
-func (e *Evaluator) derivePasses(operation string, passes []pass) value.Value {
+func (e *Evaluator) deriveIterations(operation string, iterations []iteration) value.Value {
 	var operands []value.Value
-	for _, p := range passes {
+	for _, p := range iterations {
 		operands = append(operands, p.condition, p.key, p.value)
 	}
 	return e.derive(operation, operands...)
 }
 
-func collect(x *hclsyntax.ForExpr, passes []pass, at value.Location) value.Value {
+// collectIterations builds the tuple or object that a for expression returns. Every condition and key must be known.
+func collectIterations(x *hclsyntax.ForExpr, iterations []iteration, at value.Location) value.Value {
 	if x.KeyExpr == nil {
-		items := make([]value.Value, len(passes))
-		for i, p := range passes {
+		items := make([]value.Value, len(iterations))
+		for i, p := range iterations {
 			items[i] = p.value
 		}
 		return value.Tuple(items)
 	}
 	groups := map[string][]value.Value{}
-	for _, p := range passes {
+	for _, p := range iterations {
 		key, _ := p.key.Text()
 		groups[key] = append(groups[key], p.value)
 	}
@@ -162,13 +168,14 @@ func collect(x *hclsyntax.ForExpr, passes []pass, at value.Location) value.Value
 	return value.Object(fields)
 }
 
+// object evaluates an object constructor such as { a = 1, (var.key) = 2 }.
 func (e *Evaluator) object(x *hclsyntax.ObjectConsExpr, s Scope, at value.Location) value.Value {
 	fields := make(map[string]value.Value, len(x.Items))
-	var shape value.Provenance
+	var decidedBy value.Provenance
 	var failure value.Value
 	var undecided []value.Value
 	for _, item := range x.Items {
-		key := require(e.eval(item.KeyExpr, s), cty.String, at)
+		key := convertOperand(e.eval(item.KeyExpr, s), cty.String, at)
 		field := e.eval(item.ValueExpr, s)
 		if key.Failed() {
 			return key.Typed(cty.DynamicPseudoType)
@@ -176,7 +183,7 @@ func (e *Evaluator) object(x *hclsyntax.ObjectConsExpr, s Scope, at value.Locati
 		if field.Failed() {
 			failure = field
 		}
-		shape = shape.Union(key.Provenance())
+		decidedBy = decidedBy.Union(key.Provenance())
 		if name, ok := key.Text(); ok {
 			fields[name] = field
 			continue
@@ -192,5 +199,5 @@ func (e *Evaluator) object(x *hclsyntax.ObjectConsExpr, s Scope, at value.Locati
 	if failure.Failed() {
 		return failure.Typed(object.Type())
 	}
-	return object.With(shape)
+	return object.With(decidedBy)
 }

@@ -21,13 +21,14 @@ func (e *Evaluator) binary(x *hclsyntax.BinaryOpExpr, s Scope, at value.Location
 	left, right := e.eval(x.LHS, s), e.eval(x.RHS, s)
 	switch x.Op {
 	case hclsyntax.OpLogicalAnd, hclsyntax.OpLogicalOr:
-		left, right = require(left, cty.Bool, at), require(right, cty.Bool, at)
+		left, right = convertOperand(left, cty.Bool, at), convertOperand(right, cty.Bool, at)
+		// One known operand may decide the result: true for ||, and false for &&.
 		deciding := x.Op == hclsyntax.OpLogicalOr
 		for _, operand := range []value.Value{left, right} {
 			if operand.Known() && operand.Cty().True() == deciding {
 				// Only recent versions of Terraform ignore an error in the other operand.
 				if left.Failed() || right.Failed() {
-					e.risks++
+					e.possibleFailures++
 				}
 				return value.Bool(deciding).With(operand.Provenance())
 			}
@@ -39,7 +40,7 @@ func (e *Evaluator) binary(x *hclsyntax.BinaryOpExpr, s Scope, at value.Location
 		if failure, ok := firstFailure(left, right); ok {
 			return failure.Typed(cty.Bool)
 		}
-		e.Handle(left, right)
+		e.SpendOn(left, right)
 		equal, decided := equals(left, right)
 		if !decided {
 			return e.derive(operatorNames[x.Op], left, right).Typed(cty.Bool)
@@ -49,6 +50,7 @@ func (e *Evaluator) binary(x *hclsyntax.BinaryOpExpr, s Scope, at value.Location
 	return e.operate(x.Op, at, left, right)
 }
 
+// equals evaluates a == b. decided is false if the answer depends on an unknown part or on an uncertain type.
 func equals(a, b value.Value) (equal, decided bool) {
 	if !a.Known() || b.IsNull() {
 		a, b = b, a
@@ -61,26 +63,28 @@ func equals(a, b value.Value) (equal, decided bool) {
 	case !b.Known():
 		text, _ := a.Text()
 		return false, a.Type() == cty.String && b.Type() == cty.String && !value.Matches(value.Literals(b.Spans()), text)
-	case typeInDoubt(a) || typeInDoubt(b):
+	case hasUncertainType(a) || hasUncertainType(b):
 		return false, a.Len() != b.Len()
 	}
 	return a.Cty().Equals(b.Cty()).True(), true
 }
 
-// typeInDoubt reports whether a doubt about v's type matters to ==, which compares types too.
-func typeInDoubt(v value.Value) bool {
+// hasUncertainType reports whether v's type is uncertain in a way that matters to ==, which compares types as well as
+// values.
+func hasUncertainType(v value.Value) bool {
 	if v.Type().IsPrimitiveType() {
-		return v.Type() != cty.String && v.TypeDoubt()&value.MaybeString != 0
+		return v.Type() != cty.String && v.TypeUncertainty()&value.MaybeString != 0
 	}
-	return v.AnyDoubt() != 0
+	return v.AnyTypeUncertainty() != 0
 }
 
+// operate evaluates a unary or binary operator with HCL's own implementation of it.
 func (e *Evaluator) operate(op *hclsyntax.Operation, at value.Location, operands ...value.Value) value.Value {
 	raws := make([]cty.Value, len(operands))
 	var provenance value.Provenance
 	known := true
 	for i, parameter := range op.Impl.Params() {
-		operands[i] = require(operands[i], parameter.Type, at)
+		operands[i] = convertOperand(operands[i], parameter.Type, at)
 		raws[i] = operands[i].Cty()
 		provenance = provenance.Union(operands[i].Provenance())
 		known = known && operands[i].Known()
@@ -99,24 +103,24 @@ func (e *Evaluator) operate(op *hclsyntax.Operation, at value.Location, operands
 }
 
 func (e *Evaluator) conditional(x *hclsyntax.ConditionalExpr, s Scope, at value.Location) value.Value {
-	condition := require(e.eval(x.Condition, s), cty.Bool, at)
+	condition := convertOperand(e.eval(x.Condition, s), cty.Bool, at)
 	if condition.Failed() {
 		return condition.Typed(cty.DynamicPseudoType)
 	}
 	if !condition.Known() {
-		return e.undecided(condition, e.eval(x.TrueResult, s), e.eval(x.FalseResult, s))
+		return e.unknownConditional(condition, e.eval(x.TrueResult, s), e.eval(x.FalseResult, s))
 	}
 	taken, skipped := x.TrueResult, x.FalseResult
 	if condition.Cty().False() {
 		taken, skipped = skipped, taken
 	}
-	// The other branch lends the result its type and its sensitivity, but not its errors.
-	risks := e.risks
+	// The branch that is not taken affects the type and the sensitivity of the result, but its errors are ignored.
+	before := e.possibleFailures
 	other := e.eval(skipped, s)
-	mayFail := e.risks != risks
-	e.risks = risks
+	mayFail := e.possibleFailures != before
+	e.possibleFailures = before
 	v := e.eval(taken, s)
-	// A branch that fails has no type to lend.
+	// If the other branch fails in the real apply, its type does not affect the result, so its type cannot be relied on.
 	if mayFail && !other.Known() && !other.Type().Equals(v.Type()) && v.Type() != cty.String {
 		if other.Type().IsSetType() && v.Len() > 1 {
 			return e.derive("?", condition, v, other)
@@ -130,20 +134,20 @@ func (e *Evaluator) conditional(x *hclsyntax.ConditionalExpr, s Scope, at value.
 	return result
 }
 
-// unify converts the branch that was taken to the type that both branches share.
+// unify converts v, the branch of a conditional that was taken, to the type that it has in common with the other branch.
 func (e *Evaluator) unify(v, other value.Value, at value.Location) value.Value {
-	const anyDoubt = value.CollectionKind | value.MaybeString
+	const anyUncertainty = value.MaybeOtherCollection | value.MaybeString
 	untyped := func(v value.Value) bool { return !v.Known() && !v.Failed() && v.Type().HasDynamicTypes() }
 	switch {
 	case v.Failed(), v.Type() == cty.String && other.Type() == cty.String, isUntypedNull(other):
 		return v
 	case untyped(v) || untyped(other):
 		// The types may yet turn out not to match.
-		e.risks++
+		e.possibleFailures++
 		if !v.ShapeKnown() && v.Type() != cty.String {
 			return v.Typed(cty.DynamicPseudoType)
 		}
-		return v.Doubting(anyDoubt)
+		return v.WithUncertainType(anyUncertainty)
 	case other.Type() == cty.DynamicPseudoType:
 		return v
 	case v.Type() == cty.DynamicPseudoType:
@@ -151,30 +155,32 @@ func (e *Evaluator) unify(v, other value.Value, at value.Location) value.Value {
 	}
 	// Unifying sorts the element types, which takes quadratic time.
 	elements := v.Len() + other.Len()
-	if !e.Handle(v, other) || !e.Spend(elements*elements/bytesPerStep) {
+	if !e.SpendOn(v, other) || !e.Spend(elements*elements/bytesPerStep) {
 		return v
 	}
-	doubt := other.AnyDoubt()
+	uncertainty := other.AnyTypeUncertainty()
 	t, conversions := convert.UnifyUnsafe([]cty.Type{v.Type(), other.Type()})
 	switch {
-	case t == cty.NilType && (doubt|v.AnyDoubt() != 0 || other.Failed()):
-		e.risks++
-		return v.Doubting(anyDoubt)
+	case t == cty.NilType && (uncertainty|v.AnyTypeUncertainty() != 0 || other.Failed()):
+		e.possibleFailures++
+		return v.WithUncertainType(anyUncertainty)
 	case t == cty.NilType:
 		return value.Fail("a conditional with branches of different types", at, v, other)
 	case conversions[0] == nil:
-		return v.Doubting(doubt)
+		return v.WithUncertainType(uncertainty)
 	}
 	raw, err := conversions[0](v.Cty())
 	if err != nil {
 		return value.Fail("a conditional with branches of different types", at, v, other)
 	}
-	return v.Retype(raw).Doubting(doubt)
+	return v.Retype(raw).WithUncertainType(uncertainty)
 }
 
 func isUntypedNull(v value.Value) bool { return v.IsNull() && v.Type() == cty.DynamicPseudoType }
 
-func (e *Evaluator) undecided(condition, yes, no value.Value) value.Value {
+// unknownConditional returns the result of a conditional whose condition is unknown. If both branches are strings, the
+// result is a hole that keeps the text of each.
+func (e *Evaluator) unknownConditional(condition, yes, no value.Value) value.Value {
 	result := e.derive("?", condition, yes, no)
 	if !yes.Type().IsPrimitiveType() || !yes.Type().Equals(no.Type()) {
 		return result

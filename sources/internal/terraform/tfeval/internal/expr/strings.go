@@ -9,9 +9,9 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// edited repeats a string function span by span, so that the text around a hole stays known and
-// each part keeps its provenance.
-func (c invocation) edited() (value.Value, bool) {
+// editString evaluates a string function a second time, span by span, so that the text around a hole stays known and
+// each part keeps its provenance. It reports false for a function or arguments that it cannot handle.
+func (c invocation) editString() (value.Value, bool) {
 	switch c.name {
 	case "join":
 		return c.join()
@@ -34,14 +34,15 @@ func (c invocation) edited() (value.Value, bool) {
 	return value.Value{}, false
 }
 
-// changed returns the hole that a function leaves of another.
-func changed(hole value.Hole, operation string) *value.Hole {
+// changedHole returns a copy of a hole whose fingerprint records that an operation was applied to it.
+func changedHole(hole value.Hole, operation string) *value.Hole {
 	before := value.Concat([]value.Span{{Hole: &hole}})
 	after := hole
 	after.Unknown = value.Derive(operation, before).Unknown()
 	return &after
 }
 
+// indent replaces each line break in the spans with lineBreak, which is a line break followed by spaces.
 func indent(spans []value.Span, lineBreak string) []value.Span {
 	spans = slices.Clone(spans)
 	for i, span := range spans {
@@ -49,7 +50,7 @@ func indent(spans []value.Span, lineBreak string) []value.Span {
 		if span.Hole == nil {
 			continue
 		}
-		hole := changed(*span.Hole, "indent"+lineBreak)
+		hole := changedHole(*span.Hole, "indent"+lineBreak)
 		hole.Lead = strings.ReplaceAll(hole.Lead, "\n", lineBreak)
 		hole.Trail = strings.ReplaceAll(hole.Trail, "\n", lineBreak)
 		hole.Indent += len(lineBreak) - 1
@@ -74,7 +75,7 @@ func (c invocation) replace() (value.Value, bool) {
 		spans[i].Text = strings.ReplaceAll(span.Text, old, replacement)
 		spans[i].Verbatim = span.Verbatim && !strings.Contains(old+replacement, "\n")
 		if span.Hole != nil {
-			spans[i].Hole = changed(value.Hole{Unknown: span.Hole.Unknown}, "replace"+old+"\x00"+replacement)
+			spans[i].Hole = changedHole(value.Hole{Unknown: span.Hole.Unknown}, "replace"+old+"\x00"+replacement)
 		}
 		if span.Hole != nil || spans[i].Text != span.Text {
 			spans[i].Provenance = span.Provenance.Union(c.args[2].Provenance())
@@ -93,8 +94,9 @@ func (c invocation) trim(v value.Value, both bool, cut func(rune) bool) value.Va
 	return value.Concat(spans).With(v.Own())
 }
 
-// trimEdge works inward from one end. A hole there may be blank, and then the trimming goes on past
-// it, so the hole takes in the white space on its inner side.
+// trimEdge trims one end of the spans in place: the start if start is set, and otherwise the end. A hole at that end may
+// be blank, in which case the real trimming continues past it. The white space on the hole's inner side is therefore
+// moved into the hole's Lead or Trail.
 func (c invocation) trimEdge(spans []value.Span, start bool, cut func(rune) bool) {
 	var hole *value.Hole
 	for n := range spans {
@@ -103,7 +105,7 @@ func (c invocation) trimEdge(spans []value.Span, start bool, cut func(rune) bool
 			span = &spans[n]
 		}
 		if span.Hole != nil {
-			hole = changed(*span.Hole, c.name)
+			hole = changedHole(*span.Hole, c.name)
 			span.Hole = hole
 			continue
 		}
@@ -132,12 +134,12 @@ func (c invocation) trimEdge(spans []value.Span, start bool, cut func(rune) bool
 func (c invocation) join() (value.Value, bool) {
 	separator := c.args[0]
 	var parts []value.Value
-	var shape value.Provenance
+	var decidedBy value.Provenance
 	for _, list := range c.args[1:] {
 		if !list.IsSequence() {
 			return list, false
 		}
-		shape = shape.Union(list.Own())
+		decidedBy = decidedBy.Union(list.Own())
 		for _, item := range list.Items() {
 			if len(parts) > 0 {
 				parts = append(parts, separator)
@@ -146,10 +148,10 @@ func (c invocation) join() (value.Value, bool) {
 		}
 	}
 	v := c.interpolate(parts, c.at)
-	return v.With(shape), !v.Failed()
+	return v.With(decidedBy), !v.Failed()
 }
 
-// format handles a format whose only verbs are a plain %s and %%.
+// format evaluates the format function if the only verbs are a plain %s and %%. It reports false otherwise.
 func (c invocation) format() (value.Value, bool) {
 	rest, ok := c.args[0].Text()
 	if !ok {

@@ -7,9 +7,10 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
+// template evaluates a quoted string or a heredoc.
 func (e *Evaluator) template(x *hclsyntax.TemplateExpr, s Scope, at value.Location) value.Value {
 	if x.IsStringLiteral() && x.SrcRange.Start.Line == x.SrcRange.End.Line {
-		return require(e.eval(x.Parts[0], s), cty.String, at)
+		return convertOperand(e.eval(x.Parts[0], s), cty.String, at)
 	}
 	parts := make([]value.Value, len(x.Parts))
 	for i, part := range x.Parts {
@@ -31,7 +32,7 @@ func literalSpan(x *hclsyntax.LiteralValueExpr) value.Span {
 
 // interpolate joins values into a string, with a hole for each that is unknown.
 func (e *Evaluator) interpolate(parts []value.Value, at value.Location) value.Value {
-	if !e.Handle(parts...) {
+	if !e.SpendOn(parts...) {
 		return e.derive("template")
 	}
 	spans := make([]value.Span, 0, len(parts))
@@ -42,10 +43,10 @@ func (e *Evaluator) interpolate(parts []value.Value, at value.Location) value.Va
 		case part.IsNull() || part.IsSequence() || part.IsMapping():
 			return value.Fail("an interpolation", at, part).Typed(cty.String)
 		case !part.NotNull() || !part.Type().IsPrimitiveType():
-			e.risks++
+			e.possibleFailures++
 		}
 		inner := part.Spans()
-		// What decided the part as a whole also decided what it does not say.
+		// Whatever decided an encoded value as a whole also decided which keys it lacks. An empty span records that.
 		if len(inner) > 0 && inner[0].Encoded {
 			spans = append(spans, value.Span{Provenance: part.Own().Influence()})
 		}
@@ -62,13 +63,13 @@ func (e *Evaluator) templateLoop(x *hclsyntax.TemplateJoinExpr, s Scope, at valu
 	}
 	collection := e.eval(loop.CollExpr, s)
 	if !collection.ShapeKnown() && !collection.Failed() {
-		p, _ := e.runPass(loop, s, AnyElement(collection), at)
+		p, _ := e.runIteration(loop, s, AnyElement(collection), at)
 		hole := value.Hole{Choices: [][]value.Span{nil, p.value.Spans()}}
 		return e.derive("template", collection, p.value).AsHole(hole)
 	}
-	passes := e.loopOver(collection, loop, s, at)
-	if !passes.IsSequence() {
-		return passes.Typed(cty.String)
+	iterations := e.loopOver(collection, loop, s, at)
+	if !iterations.IsSequence() {
+		return iterations.Typed(cty.String)
 	}
-	return e.interpolate(passes.Items(), at).With(passes.Own())
+	return e.interpolate(iterations.Items(), at).With(iterations.Own())
 }

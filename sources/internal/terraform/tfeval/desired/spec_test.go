@@ -20,8 +20,8 @@ variable "secret" {
   sensitive = true
 }`
 
-// intentOf evaluates a release. template is the file values.yaml, which local.file renders.
-func intentOf(t testing.TB, body, template string) *Spec {
+// specOf evaluates a release. template is the file values.yaml, which local.file renders.
+func specOf(t testing.TB, body, template string) *Spec {
 	t.Helper()
 	result, err := tfeval.Evaluate(t.Context(), tfeval.Input{Files: tree.Memory{
 		"variables.tf": variables + "\n" +
@@ -99,7 +99,7 @@ func TestCompareWithState(t *testing.T) {
 		{`reset_values = true`, "", "{}", "reset_values:"},
 		{`namespace = "team-${var.u}"`, "", "{}", "namespace:"},
 	} {
-		if got := differences(Compare(intentOf(t, c.body, c.template), stored(t, c.state))); got != c.want {
+		if got := differences(Compare(specOf(t, c.body, c.template), stored(t, c.state))); got != c.want {
 			t.Errorf("%s\n%s\nagainst\n%s\ndiffers at %q, want %q", c.body, c.template, c.state, got, c.want)
 		}
 	}
@@ -110,7 +110,7 @@ func TestVersionAgainstState(t *testing.T) {
 	for body, want := range map[string]string{
 		``: "", `version = "1.2.3"`: "", `version = "~1.2"`: "", `version = var.u`: "", `version = "1.2.4"`: "version:",
 	} {
-		if got := differences(Compare(intentOf(t, body, ""), installed)); got != want {
+		if got := differences(Compare(specOf(t, body, ""), installed)); got != want {
 			t.Errorf("%s differs at %q, want %q", body, got, want)
 		}
 	}
@@ -132,7 +132,7 @@ func TestDifferencesSayWhereAndOnWhatTheyDepend(t *testing.T) {
 			"pw main.tf:9 [] sensitive",
 	} {
 		var got []string
-		for _, d := range Compare(intentOf(t, body, template), stored(t, "image: {}")).Differences {
+		for _, d := range Compare(specOf(t, body, template), stored(t, "image: {}")).Differences {
 			var names []string
 			for _, variable := range d.Provenance.Overridable() {
 				names = append(names, variable.Name)
@@ -157,7 +157,7 @@ func TestAKeyThatOnlyStateHasDependsOnWhatCouldAddIt(t *testing.T) {
 		`values = [yamlencode({m = merge({a = 1}, var.tag == "" ? {k = 1} : {})})]`:            false,
 		"values = [\"m: {a: 1}\"]\nset = var.tag == \"\" ? [{name = \"m.k\", value = 1}] : []": false,
 	} {
-		found := Compare(intentOf(t, body, ""), stored(t, "m: {a: 1, k: 1}")).Differences
+		found := Compare(specOf(t, body, ""), stored(t, "m: {a: 1, k: 1}")).Differences
 		if len(found) != 1 || !found[0].WantAbsent || found[0].Provenance.Certain() != certain {
 			t.Errorf("%s: got %+v", body, found)
 		}
@@ -166,7 +166,7 @@ func TestAKeyThatOnlyStateHasDependsOnWhatCouldAddIt(t *testing.T) {
 
 func TestIgnoreChanges(t *testing.T) {
 	const body = "values = [\"a: 1\"]\nset = [{name = \"b\", value = 1}]\nlifecycle { ignore_changes = [values] }"
-	found := Compare(intentOf(t, body, ""), stored(t, "a: 2\nb: 2")).Differences
+	found := Compare(specOf(t, body, ""), stored(t, "a: 2\nb: 2")).Differences
 	if len(found) != 2 || !found[0].Ignored || found[1].Ignored {
 		t.Errorf("got %+v", found)
 	}
@@ -184,7 +184,7 @@ func TestCompareTwoCommits(t *testing.T) {
 		{"a: 1\n${u}\n", "a: 2\n${u}\n", "", true},
 		{"%{ if b }a: 1%{ endif }", "%{ if b }a: 2%{ endif }", "", true},
 	} {
-		comparison := Compare(intentOf(t, fromFile, c.after), intentOf(t, fromFile, c.before))
+		comparison := Compare(specOf(t, fromFile, c.after), specOf(t, fromFile, c.before))
 		changed := false
 		for _, omission := range comparison.LeftOut {
 			changed = changed || omission.Changed
@@ -197,9 +197,9 @@ func TestCompareTwoCommits(t *testing.T) {
 
 func TestValuesThatTheProviderWouldRefuse(t *testing.T) {
 	for _, body := range []string{`values = ["canary: ["]`, `set = [{name = "a", value = "x,canary"}]`} {
-		in := intentOf(t, body, "")
-		if in.Problem == nil || strings.Contains(in.Problem.Error(), "canary") || len(in.Unknown) != 1 {
-			t.Errorf("%s: got %v and %+v", body, in.Problem, in.Unknown)
+		spec := specOf(t, body, "")
+		if spec.Problem == nil || strings.Contains(spec.Problem.Error(), "canary") || len(spec.Unknown) != 1 {
+			t.Errorf("%s: got %v and %+v", body, spec.Problem, spec.Unknown)
 		}
 	}
 }
@@ -209,8 +209,8 @@ func FuzzHoles(f *testing.F) {
 	f.Add("a: 1\nm:\n  pw: ${u}\n  l: [x, \"${u}\"]\n", true)
 	f.Add("a: &x {b: 1}\nc: *x\n%{ if b }d: ${u}\n%{ endif }f: |\n  ${u}\n", false)
 	f.Fuzz(func(t *testing.T, template string, b bool) {
-		partial := intentOf(t, fromFile, template)
-		filled := intentOf(t, fmt.Sprintf(`values = [templatefile("values.yaml", {u = "word", b = %v})]`, b), template)
+		partial := specOf(t, fromFile, template)
+		filled := specOf(t, fmt.Sprintf(`values = [templatefile("values.yaml", {u = "word", b = %v})]`, b), template)
 		if filled.Problem == nil && len(filled.Unknown) == 0 {
 			if got := Compare(partial, filled); len(got.Differences) > 0 {
 				t.Errorf("it differs from itself: %+v", got.Differences)
