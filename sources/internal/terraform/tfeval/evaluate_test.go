@@ -184,3 +184,14 @@ func TestErrorsNameTheCauseAndQuoteNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestFilesOfUnevaluatedResourcesAreUsed(t *testing.T) {
+	for _, call := range []string{
+		`file("data/a.txt")`, `core::file("data/a.txt")`, `fileset("data", "*.txt")`, `core::fileset("data", "*.txt")`,
+	} {
+		used := mustEvaluate(t, oneFile("resource \"other\" \"r\" {\n  v = "+call+"\n}\n")).Used
+		if !used.Has("data/a.txt") || used.Has("data/a.json") {
+			t.Errorf("%s: only data/a.txt should be used, got %+v", call, used)
+		}
+	}
+}

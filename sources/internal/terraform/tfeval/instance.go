@@ -202,7 +202,7 @@ func (i *instance) watchUnevaluatedFiles() {
 	scope := i.placeholderRepetition(unlisted).scope
 	for _, file := range i.module.Files {
 		for _, x := range file.Calls {
-			if expr.ReadsFiles(x.Name) {
+			if expr.ReadsFiles(expr.FunctionName(x)) {
 				i.WatchPaths(x, scope)
 			}
 		}

@@ -36,9 +36,13 @@ func (c invocation) known() bool {
 	return !slices.ContainsFunc(c.args, func(arg value.Value) bool { return !arg.Known() })
 }
 
+// FunctionName returns the name of the function that x calls, without the optional prefix of Terraform's built-in
+// functions. core::file and file are the same function.
+func FunctionName(x *hclsyntax.FunctionCallExpr) string { return strings.TrimPrefix(x.Name, "core::") }
+
 // call evaluates a function call, including the expansion of a last argument that is followed by "...".
 func (e *Evaluator) call(x *hclsyntax.FunctionCallExpr, s Scope, at value.Location) value.Value {
-	name := strings.TrimPrefix(x.Name, "core::")
+	name := FunctionName(x)
 	if (name == "try" || name == "can" && len(x.Args) == 1) && !x.ExpandFinal {
 		return e.try(name, x.Args, s, at)
 	}

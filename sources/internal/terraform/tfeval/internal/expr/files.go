@@ -57,7 +57,7 @@ func (e *Evaluator) WatchPaths(x *hclsyntax.FunctionCallExpr, s Scope) {
 		return
 	}
 	var pattern value.Value
-	if x.Name == "fileset" && len(x.Args) == 2 {
+	if FunctionName(x) == "fileset" && len(x.Args) == 2 {
 		pattern = e.Value(x.Args[1], s)
 	}
 	e.files.Watch(e.Value(x.Args[0], s), pattern)
