@@ -27,8 +27,10 @@ type addonsInput struct {
 
 // readAddons reads each add-on from AWS, and its objects and pods from its cluster. The add-ons of a
 // namespace share their requests, so all are read again if scope names one.
-func readAddons(ctx context.Context, options Options, in addonsInput, previous addons, scope evidence.Scope) addons {
-	if !options.verifiesResources() || len(in.state.Addons) == 0 {
+func readAddons(
+	ctx context.Context, filter resourceFilter, aws awsSettings, in addonsInput, previous addons, scope evidence.Scope,
+) addons {
+	if !filter.verifiesResources() || len(in.state.Addons) == 0 {
 		return addons{}
 	}
 	isTransient := func(problem *evidence.Problem) bool { return problem.Denied == nil }
@@ -52,10 +54,10 @@ func readAddons(ctx context.Context, options Options, in addonsInput, previous a
 		return evidence.EKSCluster{Name: unit.Addon.Terraform.Cluster, Region: unit.Addon.Terraform.Region}
 	})
 	for _, sameCluster := range byCluster {
-		if options.AWS {
-			describeAddons(ctx, options, sameCluster)
+		if aws.enabled {
+			describeAddons(ctx, aws, sameCluster)
 		}
-		if client := in.readObjects(ctx, options, sameCluster); client != nil {
+		if client := in.readObjects(ctx, sameCluster); client != nil {
 			found.clients = append(found.clients, client)
 			if !scope.IsEverything() {
 				previous.lendControllingResources(sameCluster)
@@ -95,13 +97,13 @@ func newAddonUnit(spec evidence.AddonSpec) *evidence.Unit {
 	return unit
 }
 
-func describeAddons(ctx context.Context, options Options, sameCluster []*evidence.Unit) {
+func describeAddons(ctx context.Context, aws awsSettings, sameCluster []*evidence.Unit) {
 	var facts []*evidence.Addon
 	for _, unit := range sameCluster {
 		facts = append(facts, unit.Addon)
 	}
-	options.Progress("asking AWS about the add-ons of " + facts[0].Terraform.Cluster)
-	eks.DescribeAddons(ctx, options.AWSConfig, facts, options.Network)
+	aws.progress("asking AWS about the add-ons of " + facts[0].Terraform.Cluster)
+	eks.DescribeAddons(ctx, aws.awsConfig, facts, aws.network)
 	for _, unit := range sameCluster {
 		if inAWS := unit.Addon.AWS.Value; inAWS != nil {
 			unit.Inputs.Values = append(unit.Inputs.Values, inAWS.Configuration)

@@ -12,10 +12,9 @@ import (
 )
 
 // readObjects gives the add-ons of one EKS cluster their objects. It returns the client that it used, or nil.
-func (in addonsInput) readObjects(ctx context.Context, options Options, units []*evidence.Unit) *kube.Client {
+func (in addonsInput) readObjects(ctx context.Context, units []*evidence.Unit) *kube.Client {
 	spec := units[0].Addon.Terraform
-	source := &nodeSource{options: options, connections: in.clusters, clients: in.known}
-	connection := connectionTo(spec.Cluster, isOnlyCluster(spec.Cluster, in.state), source, in.state)
+	connection := in.clusters.forEKSCluster(spec.Cluster, isOnlyCluster(spec.Cluster, in.state), in.known, in.state.EKS)
 	if connection == nil {
 		for _, unit := range units {
 			unit.Addon.WrongCluster = &evidence.ClusterMismatch{Reason: evidence.NoKubeContext}
@@ -25,7 +24,7 @@ func (in addonsInput) readObjects(ctx context.Context, options Options, units []
 	client := in.clusters.discover(ctx, connection)
 	cluster := *client.Cluster
 	named, mismatch := addon.Identify(&cluster, spec, in.state.EKS)
-	assumed := !named && options.Contexts[spec.Cluster] == ""
+	assumed := !named && in.clusters.settings.contexts[spec.Cluster] == ""
 	for _, unit := range units {
 		unit.Cluster, unit.Addon.Namespace = &cluster, addon.Namespace(unit.Addon)
 		unit.Addon.WrongCluster, unit.Addon.ClusterAssumed = mismatch, assumed

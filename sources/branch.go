@@ -10,8 +10,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/forge"
-	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
 
@@ -42,35 +40,30 @@ func (b *branch) incomplete() *evidence.Problem {
 	return evidence.AsProblem(b.repo.Incomplete())
 }
 
-func readBranch(ctx context.Context, options Options, workspace workspace, caches *gitCaches, client *fetch.Client) branch {
-	place := locate(options, workspace.Workspace)
-	b := branch{Branch: evidence.Branch{Remote: cmp.Or(place.remote, git.Display(place.address))}}
-	asked := options.Commit != "" || options.PullRequest != 0 || options.Repo != "" || options.Branch != "" || options.Preview != nil
+func readBranch(ctx context.Context, repository repoSettings, wanted commitSettings, workspace workspace, histories *historyFactory) branch {
+	location := locate(repository, workspace.Workspace)
+	b := branch{Branch: evidence.Branch{Remote: cmp.Or(location.remote, git.Display(location.address))}}
+	asked := wanted.commit != "" || wanted.pullRequest != 0 || repository.repo != "" || repository.branch != "" || wanted.isPreview
 	switch {
-	case !asked && !options.NeedsCommit && options.State == "" && !workspace.named && workspace.backend == nil:
+	case !asked && !wanted.required && !workspace.named && workspace.backend == nil:
 		b.Skipped = "no commit was given"
 	case workspace.unreadable():
 		// Only the workspace says which branch is deployed.
 		b.Skipped = "the workspace could not be read"
 		return b
-	case place.address == "" && (asked || workspace.VCS):
+	case location.address == "" && (asked || workspace.VCS):
 		b.Problem = &evidence.Problem{
 			Summary: "There is no git remote to ask",
 			Hint:    "Run rollcall in a checkout that has a remote, or name one with --repo.",
 		}
-	case place.address == "":
+	case location.address == "":
 		b.Skipped = "there is no git checkout with a remote, and no --repo"
 	default:
-		options.Progress("asking " + b.Remote)
-		repo, err := options.openRepo(ctx, place)
+		repository.progress("asking " + b.Remote)
+		repo, err := openRepo(ctx, repository, location)
 		if err == nil {
-			b.history = &history{
-				place: place, repo: repo, inputs: terraformInputs(options, workspace, place),
-				downloads: newDownloads(options, client, place, workspace, installedModules(options, place)),
-			}
-			b.inputs.Outputs = newDependencyStates(options, &b, client).outputs
-			caches.replace(b.history)
-			err = b.placeCommit(ctx, options, workspace.Workspace)
+			histories.attach(&b, location, repo, workspace)
+			err = b.placeCommit(ctx, wanted, repository.branch, workspace.Workspace)
 		}
 		b.Problem = evidence.AsProblem(err)
 	}
@@ -78,15 +71,14 @@ func readBranch(ctx context.Context, options Options, workspace workspace, cache
 	return b
 }
 
-func (b *branch) placeCommit(ctx context.Context, options Options, workspace evidence.Workspace) error {
-	if err := b.readTip(ctx, cmp.Or(options.Branch, workspace.Branch)); err != nil {
+func (b *branch) placeCommit(ctx context.Context, wanted commitSettings, branchName string, workspace evidence.Workspace) error {
+	if err := b.readTip(ctx, cmp.Or(branchName, workspace.Branch)); err != nil {
 		return err
 	}
-	if options.Preview != nil {
-		return b.placeProposal(ctx, options)
+	if wanted.isPreview {
+		return b.placeProposal(ctx, wanted)
 	}
-	event := options.Job.Event
-	revision, err := b.revision(ctx, options, event)
+	revision, err := b.revision(ctx, wanted)
 	if err != nil {
 		return err
 	}
@@ -94,7 +86,7 @@ func (b *branch) placeCommit(ctx context.Context, options Options, workspace evi
 		return err
 	}
 	if !b.OnBranch {
-		if err := b.findElsewhere(ctx, options, event, workspace.TagsRegex); err != nil {
+		if err := b.findElsewhere(ctx, wanted, workspace.TagsRegex); err != nil {
 			return err
 		}
 	}
@@ -111,24 +103,27 @@ func (b *branch) placeCommit(ctx context.Context, options Options, workspace evi
 		}
 	}
 	// A job's checkout holds what its earlier steps made, which nobody means to commit.
-	if b.checkout == nil || options.Job.InCI {
+	if b.checkout == nil || wanted.job.InCI {
 		return nil
 	}
 	return b.findLocalChanges(ctx)
 }
 
-// FindCommit returns the full SHA of the commit that a verification with the same options would be of. One that is
-// given in full is taken as it is, so that nothing has to be asked.
+// FindCommit returns the full SHA of the commit that a verification with the same options would verify. A SHA that is
+// given in full is returned as it is, without contacting the remote.
 func FindCommit(ctx context.Context, options Options) (string, error) {
-	options = options.withDefaults()
-	where := locate(options, evidence.Workspace{})
-	if named := cmp.Or(options.Commit, options.Job.Event.Commit, where.checkout.Ref("HEAD")); plumbing.IsHash(named) && options.PullRequest == 0 {
+	options.NeedsCommit = true
+	settings := newSettings(options.withDefaults())
+	checkout := locate(settings.repository, evidence.Workspace{}).checkout
+	named := cmp.Or(options.Commit, options.Job.Event.Commit, checkout.Ref("HEAD"))
+	if plumbing.IsHash(named) && options.PullRequest == 0 {
 		return strings.ToLower(named), nil
 	}
-	options.NeedsCommit = true
-	caches := &gitCaches{}
-	defer caches.close()
-	switch b := readBranch(ctx, options, workspace{}, caches, newFetchClient(options)); {
+	client := newFetchClient(settings.downloads)
+	histories := &historyFactory{inputs: settings.inputs, downloads: settings.downloads, state: settings.state, client: client}
+	defer histories.close()
+	b := readBranch(ctx, settings.repository, settings.commit, workspace{}, histories)
+	switch {
 	case b.Problem != nil:
 		return "", b.Problem
 	case !b.onRemote:
@@ -148,8 +143,9 @@ func (b *branch) readTip(ctx context.Context, name string) (err error) {
 }
 
 // revision says what should be deployed: a flag's commit or pull request, the event's, HEAD, or the tip.
-func (b *branch) revision(ctx context.Context, options Options, event forge.Event) (string, error) {
-	if options.PullRequest == 0 && options.Commit == "" {
+func (b *branch) revision(ctx context.Context, wanted commitSettings) (string, error) {
+	event := wanted.job.Event
+	if wanted.pullRequest == 0 && wanted.commit == "" {
 		// A schedule always runs on the default branch, which says nothing of what is deployed.
 		if event.ScheduledOn != "" && event.ScheduledOn != b.Name {
 			return b.Tip, nil
@@ -161,17 +157,17 @@ func (b *branch) revision(ctx context.Context, options Options, event forge.Even
 		head, err := b.checkout.Head()
 		return cmp.Or(head, b.Tip), err
 	}
-	if options.PullRequest == 0 {
-		return options.Commit, nil
+	if wanted.pullRequest == 0 {
+		return wanted.commit, nil
 	}
-	host, err := options.Forge()
+	host, err := wanted.forge()
 	if err != nil {
-		return b.mergeOf(ctx, options.PullRequest, &evidence.Problem{Summary: "--pr needs GitHub's API, and " + err.Error()})
+		return b.mergeOf(ctx, wanted.pullRequest, &evidence.Problem{Summary: "--pr needs GitHub's API, and " + err.Error()})
 	}
-	if b.PullRequest, err = host.PullRequest(ctx, options.PullRequest); err != nil {
+	if b.PullRequest, err = host.PullRequest(ctx, wanted.pullRequest); err != nil {
 		return "", err
 	}
-	return cmp.Or(options.Commit, b.PullRequest.Commit, b.PullRequest.Head), nil
+	return cmp.Or(wanted.commit, b.PullRequest.Commit, b.PullRequest.Head), nil
 }
 
 // mergeOf finds a pull request's merge without the API. That works only for a true merge, which

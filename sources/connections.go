@@ -3,6 +3,8 @@ package sources
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -12,7 +14,7 @@ import (
 
 // connections opens each kube context once, so that its credential plugin runs once too.
 type connections struct {
-	options Options
+	settings clusterSettings
 
 	mutex     sync.Mutex
 	byContext map[string]*kube.Connection
@@ -22,11 +24,11 @@ type connections struct {
 func (c *connections) get(name string) *kube.Connection {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	name = cmp.Or(name, c.options.Context)
+	name = cmp.Or(name, c.settings.context)
 	if known := c.byContext[name]; known != nil {
 		return known
 	}
-	connection := kube.Open(c.options.Kubeconfig, name, c.options.Network, c.options.Env)
+	connection := kube.Open(c.settings.kubeconfig, name, c.settings.network, c.settings.env)
 	// The current context can be reached both by its name and by none.
 	for _, other := range c.byContext {
 		if other.Identity.Name == connection.Identity.Name {
@@ -38,6 +40,16 @@ func (c *connections) get(name string) *kube.Connection {
 	}
 	c.byContext[name] = connection
 	return connection
+}
+
+// forAlias returns the connection for the Helm provider with the given alias, which is "" for the default provider.
+func (c *connections) forAlias(alias string) *kube.Connection {
+	return c.get(c.settings.contexts[alias])
+}
+
+// forResource returns the connection for a resource's provider.
+func (c *connections) forResource(r *evidence.Resource) *kube.Connection {
+	return c.get(c.settings.contexts.of(r))
 }
 
 // discoveries asks each cluster once what every stage of one read needs to know of it.
@@ -59,4 +71,45 @@ func (d *discoveries) discover(ctx context.Context, connection *kube.Connection)
 func (d *discoveries) mutators(ctx context.Context, client *kube.Client) evidence.Fetched[[]evidence.Mutator] {
 	found, _ := d.admission.Get(client, func() (evidence.Fetched[[]evidence.Mutator], error) { return client.Mutators(ctx), nil })
 	return found
+}
+
+// forEKSCluster finds the kube context of an EKS cluster, or returns nil. isOnly means that state
+// has resources of no other.
+func (c *connections) forEKSCluster(name string, isOnly bool, known []*kube.Client, inState []evidence.EKSCluster) *kube.Connection {
+	if context := c.settings.contexts[name]; context != "" {
+		return c.get(context)
+	}
+	var candidates []*kube.Connection
+	for _, client := range known {
+		candidates = append(candidates, client.Connection)
+	}
+	if len(candidates) == 0 {
+		candidates = append(candidates, c.get(""))
+	}
+	if isOnly && len(candidates) == 1 {
+		return candidates[0]
+	}
+	for _, connection := range candidates {
+		atEndpoint := slices.ContainsFunc(inState, func(eks evidence.EKSCluster) bool {
+			return eks.Name == name && connection.Identity.At(eks.Endpoint)
+		})
+		// The AWS CLI names a context after its cluster's ARN.
+		if atEndpoint || strings.HasSuffix("/"+connection.Identity.Name, "/"+name) {
+			return connection
+		}
+	}
+	return nil
+}
+
+// kubeContexts maps provider aliases, and the names of EKS clusters, to kube contexts.
+type kubeContexts map[string]string
+
+// of returns the kube context of a resource's provider. An entry for that provider alone, such
+// as kubernetes.east, comes before one for every provider with its alias.
+func (c kubeContexts) of(r *evidence.Resource) string {
+	own := r.Provider()
+	if r.Alias != "" {
+		own += "." + r.Alias
+	}
+	return cmp.Or(c[own], c[r.Alias])
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/forge/github"
-
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/git"
 	"github.com/rollcall/rollcall/sources/internal/terraform/modules"
@@ -15,17 +14,17 @@ import (
 
 // newFetchClient returns the client for modules, charts and submodules. It trusts the hosts that the
 // operator has named.
-func newFetchClient(options Options) *fetch.Client {
-	cacheDir := options.CacheDir
+func newFetchClient(settings downloadSettings) *fetch.Client {
+	cacheDir := settings.cacheDir
 	// A pull request could commit entries of its own making to a cache in the checkout.
-	if cacheDir != "" && !options.trustsOnDisk(".", cacheDir) {
+	if cacheDir != "" && !settings.trustsOnDisk(".", cacheDir) {
 		cacheDir = ""
 	}
-	client := fetch.New(options.Network, options.Env, cacheDir, options.Progress)
-	client.Trust(options.TrustedHosts...)
+	client := fetch.New(settings.network, settings.env, cacheDir, settings.progress)
+	client.Trust(settings.trustedHosts...)
 	client.Trust(client.CLI.Hosts()...)
-	client.Trust(options.Address, options.Env["TG_TF_DEFAULT_REGISTRY_HOST"])
-	codeHost := github.GitHost(options.Env)
+	client.Trust(settings.hcpAddress, settings.env["TG_TF_DEFAULT_REGISTRY_HOST"])
+	codeHost := github.GitHost(settings.env)
 	if codeHost.Token != "" {
 		client.Trust(codeHost.Address.String())
 	}
@@ -46,22 +45,22 @@ type access struct {
 }
 
 // newDownloads takes the modules that `terraform init` has installed, which may be nil.
-func newDownloads(options Options, client *fetch.Client, where place, workspace workspace, installed tree.Tree) *downloads {
-	if own, err := git.ParseAddress(where.address); err == nil && !strings.EqualFold(own.Scheme, "file") {
+func newDownloads(settings downloadSettings, client *fetch.Client, location repoLocation, workspace workspace, installed tree.Tree) *downloads {
+	if own, err := git.ParseAddress(location.address); err == nil && !strings.EqualFold(own.Scheme, "file") {
 		client.Note(own)
 	}
 	if workspace.address != nil {
 		client.Note(workspace.address)
 	}
-	if options.Untrusted {
+	if settings.untrusted {
 		client = client.Restricted()
 	}
-	d := &downloads{git: &git.Downloads{Own: where.address, Checkout: where.checkout}}
+	d := &downloads{git: &git.Downloads{Own: location.address, Checkout: location.checkout}}
 	loader := &modules.Loader{Access: modules.Access{
 		Git: d.git, CLI: client.CLI, Workspace: workspace.address, WorkspaceToken: workspace.token,
-		LoadAWS: options.AWSConfig, Installed: installed,
+		LoadAWS: settings.awsConfig, Installed: installed,
 	}}
-	if options.FetchModules {
+	if settings.fetchModules {
 		loader.Client = client
 	}
 	d.deployed = access{client: client, modules: loader}

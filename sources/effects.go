@@ -4,13 +4,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
-	"github.com/rollcall/rollcall/sources/internal/predict"
-
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/secrecy"
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/sources/internal/predict"
 )
 
 // maxUnusedValueSearches bounds the releases that are searched for changed values which have no effect. That takes many
@@ -59,8 +58,8 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 			}
 			options := predict.EffectOptions{EditedFiles: t.files, Landed: r.branch.Landed, FindUnusedValues: i < maxUnusedValueSearches}
 			t.revision, t.effect = revision, predict.Effect(r.mergedChange(ctx, t.declared, target), renderer, options)
-			if target != nil && target.intent.WriteOnly {
-				t.writeOnly = markValuesNotInState(target.records.Newest().Values, target.intent.Values)
+			if target != nil && target.inState.WriteOnly {
+				t.writeOnly = markValuesNotInState(target.records.Newest().Values, target.inState.Values)
 			}
 		})
 	}
@@ -95,9 +94,9 @@ func markValuesNotInState(helm, state map[string]any) map[string]any {
 }
 
 // installed returns the release of an intent and its newest revision, or nil if Helm has none.
-func (all releases) installed(intent *evidence.ReleaseInState) (*release, int) {
+func (all releases) installed(inState *evidence.ReleaseInState) (*release, int) {
 	for i, r := range all {
-		if intent != nil && r.intent == intent && r.records.Installed() {
+		if inState != nil && r.inState == inState && r.records.Installed() {
 			return &all[i], r.records.Newest().Number
 		}
 	}

@@ -19,21 +19,29 @@ type infrastructure struct {
 	rancherSecrets []string
 }
 
-// readInfrastructure reads node groups and Rancher. known holds the clusters that other stages have read.
+// infrastructureInput holds the results of earlier stages that readInfrastructure needs.
+type infrastructureInput struct {
+	state    evidence.State
+	clusters *discoveries
+	// known holds the clusters that other stages have read.
+	known []*kube.Client
+}
+
+// readInfrastructure reads the EKS node groups and Rancher.
 func readInfrastructure(
-	ctx context.Context, options Options, state evidence.State, clusters *discoveries, known []*kube.Client,
+	ctx context.Context, filter resourceFilter, aws awsSettings, rancher rancherSettings, in infrastructureInput,
 ) infrastructure {
-	nodes := &nodeSource{options: options, connections: clusters, clients: slices.Clone(known), inState: state.NodeGroups}
+	nodes := &nodeSource{aws: aws, connections: in.clusters, clients: slices.Clone(in.known), inState: in.state.NodeGroups}
 	var found infrastructure
-	found.nodes = readNodeGroups(ctx, nodes, state)
-	found.rancher, found.rancherSecrets = readRancher(ctx, nodes, state, found.nodes)
+	found.nodes = readNodeGroups(ctx, filter, nodes, in.state)
+	found.rancher, found.rancherSecrets = readRancher(ctx, rancher, nodes, in.state, found.nodes)
 	found.clients = nodes.clients
 	return found
 }
 
 // nodeSource reads each cluster's Nodes once for both of their users, and each EKS cluster's groups once for each.
 type nodeSource struct {
-	options     Options
+	aws         awsSettings
 	connections *discoveries
 	clients     []*kube.Client
 	inState     []evidence.NodeGroupSpec
@@ -53,8 +61,8 @@ func (s *nodeSource) awsGroups(ctx context.Context, query groupsQuery) ([]eviden
 		return query.all || slices.ContainsFunc(s.inState, func(g evidence.NodeGroupSpec) bool { return g.Cluster == query.cluster && g.Name == name })
 	}
 	return s.groups.Get(query, func() ([]evidence.NodeGroupSpec, error) {
-		s.options.Progress("asking AWS about " + query.cluster)
-		return eks.Groups(ctx, s.options.AWSConfig, query.cluster, query.region, wanted, s.options.Network)
+		s.aws.progress("asking AWS about " + query.cluster)
+		return eks.Groups(ctx, s.aws.awsConfig, query.cluster, query.region, wanted, s.aws.network)
 	})
 }
 

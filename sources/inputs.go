@@ -29,20 +29,21 @@ type inputs struct {
 }
 
 // terraformInputs collects the flags, the environment and the workspace's variables.
-func terraformInputs(options Options, workspace workspace, where place) inputs {
+func terraformInputs(settings inputSettings, workspace workspace, location repoLocation) inputs {
 	in := inputs{Input: tfeval.Input{
-		Dir: where.dir, Environment: map[string]string{}, WorkspaceVariables: workspace.variables.Value,
-		Workspace: cmp.Or(workspace.terraformName(), options.root().Selected()), Cache: new(tfconfig.Cache), Wanted: options.evaluates,
+		Dir: location.dir, Environment: map[string]string{}, WorkspaceVariables: workspace.variables.Value,
+		Workspace: cmp.Or(workspace.terraformName(), settings.root.open().Selected()),
+		Cache:     new(tfconfig.Cache), Wanted: settings.filter.evaluates,
 	}}
-	if options.Preview == nil {
+	if settings.root.preview == nil {
 		in.InstancesFromState = true
 		in.Others = func(resourceType string) bool {
-			return options.verifiesResources() && provider.ShapesCluster(resourceType)
+			return settings.filter.verifiesResources() && provider.ShapesCluster(resourceType)
 		}
 	}
 	runEnv := env.Vars{}
 	if workspace.seesEnvironment() {
-		maps.Copy(runEnv, options.Env)
+		maps.Copy(runEnv, settings.root.env)
 	}
 	for name, value := range runEnv {
 		if variable, isInput := strings.CutPrefix(name, "TF_VAR_"); isInput {
@@ -58,17 +59,17 @@ func terraformInputs(options Options, workspace workspace, where place) inputs {
 	// An apply that makes its own plan takes the same arguments under its own name.
 	implied := runEnv["TF_CLI_ARGS"] + " " + cmp.Or(runEnv["TF_CLI_ARGS_plan"], runEnv["TF_CLI_ARGS_apply"])
 	names, vars := variableArguments(implied)
-	in.Vars = slices.Concat(vars, options.Vars)
+	in.Vars = slices.Concat(vars, settings.vars)
 
-	root := where.rootOnDisk(options)
-	for i, name := range slices.Concat(names, options.VarFiles) {
-		if options.NoCheckout && !filepath.IsAbs(name) {
+	root := location.rootOnDisk
+	for i, name := range slices.Concat(names, settings.varFiles) {
+		if settings.root.noCheckout && !filepath.IsAbs(name) {
 			in.varFiles = append(in.varFiles, tfcompare.VarFile{Name: filepath.ToSlash(name)})
 			continue
 		}
-		file := varFile(root, name, where)
+		file := varFile(root, name, location)
 		// The block may have chosen the workspace whose variables name the file.
-		if options.Untrusted && i < len(names) || !options.trustsOnDisk(root, name) {
+		if settings.root.untrusted && i < len(names) || !settings.root.trustsOnDisk(root, name) {
 			file.OnDisk = nil
 		}
 		in.varFiles = append(in.varFiles, file)
@@ -77,14 +78,6 @@ func terraformInputs(options Options, workspace workspace, where place) inputs {
 	in.allVarFiles = knowsTheRun || len(in.varFiles) > 0
 	in.fromPush = workspace.VCS
 	return in
-}
-
-// trustsOnDisk is false for a file, named from a directory, that the commit of a preview has put there.
-func (o Options) trustsOnDisk(dir, name string) bool {
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(dir, name)
-	}
-	return o.Preview == nil || o.Preview.Base.IsTrusted(name)
 }
 
 // withoutDisk leaves out what was read from the checkout, which may be a pull request's.
@@ -130,13 +123,13 @@ func variableArguments(line string) (files, vars []string) {
 }
 
 // varFile names a file in the checkout relative to the root, so that it is read at the commit.
-func varFile(root, name string, where place) tfcompare.VarFile {
+func varFile(root, name string, location repoLocation) tfcompare.VarFile {
 	onDisk := name
 	if !filepath.IsAbs(name) {
 		onDisk = filepath.Join(root, name)
-	} else if where.checkout != nil {
-		if inCheckout, err := filepath.Rel(where.checkout.Root, name); err == nil && filepath.IsLocal(inCheckout) {
-			name, _ = filepath.Rel(filepath.FromSlash(where.dir), inCheckout) // both are relative to the checkout
+	} else if location.checkout != nil {
+		if inCheckout, err := filepath.Rel(location.checkout.Root, name); err == nil && filepath.IsLocal(inCheckout) {
+			name, _ = filepath.Rel(filepath.FromSlash(location.dir), inCheckout) // both are relative to the checkout
 		}
 	}
 	// A file that cannot be read here is reported if the commit lacks it too.
@@ -145,12 +138,12 @@ func varFile(root, name string, where place) tfcompare.VarFile {
 }
 
 // installedModules returns the modules that `terraform init` downloaded, or nil.
-func installedModules(options Options, where place) tree.Tree {
-	dir := filepath.Join(cmp.Or(options.Env["TF_DATA_DIR"], ".terraform"), "modules")
+func installedModules(root rootSettings, location repoLocation) tree.Tree {
+	dir := filepath.Join(cmp.Or(root.env["TF_DATA_DIR"], ".terraform"), "modules")
 	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(where.rootOnDisk(options), dir)
+		dir = filepath.Join(location.rootOnDisk, dir)
 	}
-	if _, err := os.Stat(dir); err != nil || options.NoCheckout || !options.trustsOnDisk(".", dir) {
+	if _, err := os.Stat(dir); err != nil || root.noCheckout || !root.trustsOnDisk(".", dir) {
 		return nil
 	}
 	return tree.Confined(dir)

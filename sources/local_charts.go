@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
-
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
@@ -63,8 +62,8 @@ func (c localChart) identified(commit, contentID string) localChart {
 }
 
 // chartInGit finds the chart that an intent names, from the root module's directory.
-func (h *history) chartInGit(ctx context.Context, commit, root string, intent *evidence.ReleaseInState, stored map[string][]byte) (localChart, error) {
-	dir, _ := helmchart.AddressOf(intent).LocalPath()
+func (h *history) chartInGit(ctx context.Context, commit, root string, inState *evidence.ReleaseInState, stored map[string][]byte) (localChart, error) {
+	dir, _ := helmchart.AddressOf(inState).LocalPath()
 	if dir == "" || commit == "" {
 		return localChart{}, nil
 	}

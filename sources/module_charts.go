@@ -3,9 +3,8 @@ package sources
 import (
 	"context"
 
-	"github.com/rollcall/rollcall/sources/internal/predict"
-
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/predict"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 )
 
@@ -38,12 +37,12 @@ func (r *rendering) renderAndCompare(ctx context.Context, renderer *predict.Rele
 // orFromOlderModule replaces a render that Helm's record contradicts, if Helm has the chart of another version
 // of a module that is not pinned. That proves nothing of a commit which moves the module away from such a chart.
 func (r *rendering) orFromOlderModule(ctx context.Context, renderer *predict.Release, target release, render evidence.Render) evidence.Render {
-	stored := target.intent
-	if !r.isFoundByEvaluation(stored) || render.Origin != evidence.FromGit || renderer.Reproduces(render) || !r.comparison.HasUnpinnedChart(ctx, stored) {
+	inState := target.inState
+	if !r.isFoundByEvaluation(inState) || render.Origin != evidence.FromGit || renderer.Reproduces(render) || !r.comparison.HasUnpinnedChart(ctx, inState) {
 		return render
 	}
 	likenessAt := func(commit string) likeness {
-		local, _ := r.chartAt(ctx, commit, stored, stored, nil) // evaluation finds it, which gives no error
+		local, _ := r.chartAt(ctx, commit, inState, inState, nil) // evaluation finds it, which gives no error
 		_, found := r.renderAndCompare(ctx, renderer, local, &target)
 		return found
 	}
@@ -51,14 +50,14 @@ func (r *rendering) orFromOlderModule(ctx context.Context, renderer *predict.Rel
 		return r.renderAndCompare(ctx, renderer, r.branch.evaluatedChart(other.Module.Applied, other.Files, other.Dir), &target)
 	}
 	toBeat := likenessAt(render.Commit)
-	if r.comparison.ChangesChartModule(ctx, stored) {
+	if r.comparison.ChangesChartModule(ctx, inState) {
 		toBeat = max(toBeat, likenessAt(r.comparison.baseline))
-		for other := range r.comparison.OtherCharts(ctx, r.comparison.baseline, stored) {
+		for other := range r.comparison.OtherCharts(ctx, r.comparison.baseline, inState) {
 			_, found := renderOther(other)
 			toBeat = max(toBeat, found)
 		}
 	}
-	for other := range r.comparison.OtherCharts(ctx, r.branch.Commit, stored) {
+	for other := range r.comparison.OtherCharts(ctx, r.branch.Commit, inState) {
 		if older, found := renderOther(other); found > toBeat {
 			older.Origin, older.Commit = evidence.FromGit, r.branch.Commit
 			older.Limits = append(older.Limits, other.Module.String())

@@ -9,15 +9,15 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/forge"
 )
 
 // maxRefs bounds the branches or tags that are searched for a commit.
 const maxRefs = 200
 
 // findElsewhere finds where a commit is, given that the branch does not have it.
-func (b *branch) findElsewhere(ctx context.Context, options Options, event forge.Event, tagPattern string) error {
-	if host, unavailable := options.Forge(); unavailable == nil && b.PullRequest == nil {
+func (b *branch) findElsewhere(ctx context.Context, wanted commitSettings, tagPattern string) error {
+	event := wanted.job.Event
+	if host, unavailable := wanted.forge(); unavailable == nil && b.PullRequest == nil {
 		pull, err := host.PullRequestOf(ctx, b.Commit, b.Name)
 		if err != nil {
 			return err

@@ -27,26 +27,26 @@ type pipeline struct {
 }
 
 // readPipeline returns previous, unless the branch has moved or again is set.
-func readPipeline(ctx context.Context, options Options, b *branch, previous pipeline, again bool) pipeline {
+func readPipeline(ctx context.Context, settings pipelineSettings, b branch, previous pipeline, again bool) pipeline {
 	if b.history != nil && previous.commit == b.Commit && previous.tip == b.Tip && previous.Problem == nil && !again {
 		return previous
 	}
 	found := pipeline{commit: b.Commit, tip: b.Tip}
-	found.JobFailed, found.Required = options.JobFailed, options.StatusesRequired
-	if options.ApplyResult.Counts() {
-		found.Record = evidence.Record{Commit: b.Commit, Result: options.ApplyResult}
+	found.JobFailed, found.Required = settings.jobFailed, settings.statusesRequired
+	if settings.applyResult.Counts() {
+		found.Record = evidence.Record{Commit: b.Commit, Result: settings.applyResult}
 	}
 	if b.parent != "" {
 		found.Baseline = evidence.Baseline{Commit: b.parent, Distance: 1}
 	}
-	if options.Statuses == nil || options.Preview != nil || !b.WasRead() || !b.OnBranch {
+	if settings.statuses == nil || !b.WasRead() || !b.OnBranch {
 		return found
 	}
-	options.Progress("reading the branch's statuses")
-	search, read := newStatusSearch(options, b), found
+	settings.progress("reading the branch's statuses")
+	search, read := newStatusSearch(settings, b), found
 	err := read.findBaseline(ctx, search)
 	if err == nil && read.Record.Result == "" {
-		err = read.findRecord(ctx, search, options.ApplyResult)
+		err = read.findRecord(ctx, search, settings.applyResult)
 	}
 	if err != nil {
 		found.Problem = evidence.AsProblem(err)
@@ -126,7 +126,7 @@ func (p *pipeline) findRecord(ctx context.Context, s *statusSearch, given eviden
 }
 
 // withBaselineOfRuns takes the commit of an earlier run for the baseline, if no status has shown one.
-func (p pipeline) withBaselineOfRuns(ctx context.Context, b *branch, listed []*evidence.TerraformRun) pipeline {
+func (p pipeline) withBaselineOfRuns(ctx context.Context, b branch, listed []*evidence.TerraformRun) pipeline {
 	at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool {
 		return run.Converged() && run.Commit != "" && run.Commit != b.Commit && !slices.Contains(b.ancestry.Later, run.Commit)
 	})

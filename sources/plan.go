@@ -12,12 +12,11 @@ import (
 const planRemedy = "Make a full plan in a checkout of the commit, and pass the output of `terraform show -json` for it."
 
 // readPlan reads --plan, and refuses one that cannot speak for a commit made at the given time.
-func readPlan(options Options, commit string, committed time.Time) (*plan.Plan, error) {
-	name := options.Plan
+func readPlan(name string, filter resourceFilter, commit string, committed time.Time) (*plan.Plan, error) {
 	refuse := func(format string, args ...any) error {
 		return &evidence.Problem{Summary: "The plan " + name + " " + fmt.Sprintf(format, args...), Hint: planRemedy}
 	}
-	found, err := parsePlan(name, options.evaluates)
+	found, err := parsePlan(name, filter.evaluates)
 	switch {
 	case err != nil:
 		return nil, refuse("cannot be read: %v", withoutPath(err))

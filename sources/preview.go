@@ -1,12 +1,12 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"io"
 
-	"github.com/rollcall/rollcall/sources/internal/helm/sandbox"
-
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/helm/sandbox"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/plan"
 )
@@ -24,8 +24,8 @@ func ServeRenders(in io.Reader, out io.Writer) error { return sandbox.Serve(in, 
 // Preview reads what is deployed, and what applying the commit would do to it. The reader's options
 // must have Preview and Renderer set.
 func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence {
-	start.workspace = readWorkspace(ctx, r.options, r.origin, start.workspace)
-	if ev := r.options.Preview.Base.unaffected(ctx, r.options, start.workspace); ev != nil {
+	start.workspace = readWorkspace(ctx, r.settings.state, r.stateSource, start.workspace)
+	if ev := r.previewIfUnaffected(ctx, start.workspace); ev != nil {
 		return ev
 	}
 	s := r.Read(ctx, start, evidence.Everything())
@@ -56,23 +56,51 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 		ev.Preview.Problem, ev.Preview.Forecasts = problem, nil
 	}
 	ev.Tokens = r.tokens(s) // the commit may have named more
-	ev.Now = r.options.Network.Clock.Now()
+	ev.Now = r.settings.network.Clock.Now()
 	return ev
 }
 
-func propose(ctx context.Context, options Options, s Snapshot) (*tfcompare.Proposals, error) {
+func propose(ctx context.Context, settings comparisonSettings, s Snapshot) (*tfcompare.Proposals, error) {
 	b := s.branch
-	request := tfcompare.Request{Commit: b.proposal.merged, State: s.state.State, Selects: options.maySelect}
+	request := tfcompare.Request{Commit: b.proposal.merged, State: s.state.State, Selects: settings.filter.maySelect}
 	request.Watches = b.watches(ctx)
-	if options.verifiesResources() {
+	if settings.filter.verifiesResources() {
 		request.Resources = s.state.held()
 	}
 	var planned *plan.Plan
-	if options.Plan != "" {
+	if settings.planFile != "" {
 		var err error
-		if planned, err = readPlan(options, b.proposal.head, b.repo.CommitTime(b.proposal.head)); err != nil {
+		if planned, err = readPlan(settings.planFile, settings.filter, b.proposal.head, b.repo.CommitTime(b.proposal.head)); err != nil {
 			return nil, err
 		}
 	}
 	return b.evaluator(b.Tip, s.state.instances).Propose(ctx, request, &s.comparison.Result, b.proposal.base, planned, b.downloads.proposed.modules)
+}
+
+// previewIfUnaffected returns the evidence for a pull request that changes no file which the Terraform root uses.
+// Finding that out needs no state, no cluster and no credential except git's, although the workspace's variables are
+// used if they could be read. It returns nil for any other preview, and when it cannot tell.
+func (r *Reader) previewIfUnaffected(ctx context.Context, workspace workspace) *evidence.Evidence {
+	base, wanted, repository := r.settings.preview.Base, r.settings.commit, r.settings.repository
+	isPullRequest := wanted.pullRequest != 0 || wanted.job.Event.PullRequestNumber() != 0
+	if r.settings.comparison.planFile != "" || !isPullRequest {
+		return nil
+	}
+	// The workspace or the settings may name another root or branch than the one that the base was opened with.
+	sameRoot := locate(repository, workspace.Workspace).dir == base.history.dir
+	if !sameRoot || cmp.Or(repository.branch, workspace.Branch, base.name) != base.name {
+		return nil
+	}
+	variables := evidence.Variables{Files: r.settings.inputs.varFiles, Assignments: r.settings.inputs.vars}
+	b, unaffected := base.isUnaffectedBy(ctx, wanted, workspace, variables)
+	if !unaffected {
+		return nil
+	}
+	ev := &evidence.Evidence{
+		Now: r.settings.network.Clock.Now(), Branch: b.Branch, Preview: &evidence.Preview{Commit: b.proposal.head, Base: base.tip},
+	}
+	if b.PullRequest != nil {
+		ev.Preview.PullRequest = b.PullRequest.Number
+	}
+	return ev
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
-
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/sources/internal/helm/chartrepo"
@@ -19,6 +17,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 )
 
 // forecasts gathers what package predict needs for each resource of one preview. It works on one resource at a time.
@@ -41,19 +40,19 @@ type forecasts struct {
 func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence) *evidence.Problem {
 	b := s.branch
 	b.Commit = b.proposal.head
-	proposals, err := propose(ctx, r.options, s)
+	proposals, err := propose(ctx, r.settings.comparison, s)
 	if err != nil {
 		return evaluationProblem(err, &b)
 	}
 	ev.Configuration.Secrets = slices.Concat(ev.Configuration.Secrets, proposals.Secrets)
 	f := &forecasts{
-		forecaster: predict.NewForecaster(), snapshot: s, ev: ev, proposals: proposals, contexts: r.options.Contexts,
+		forecaster: predict.NewForecaster(), snapshot: s, ev: ev, proposals: proposals, contexts: r.settings.clusters.contexts,
 		clusters: &discoveries{connections: r.clusters}, clients: map[*evidence.Cluster]*kube.Client{},
-		sandbox: &sandbox.Sandbox{Command: r.options.Renderer},
+		sandbox: &sandbox.Sandbox{Command: r.settings.charts.renderer},
 	}
 	defer f.sandbox.Close()
 	downloads := r.fetch
-	if r.options.Untrusted {
+	if r.settings.charts.untrusted {
 		downloads = downloads.Restricted()
 	}
 	for _, p := range proposals.All {
@@ -61,7 +60,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 			trustChartHosts(downloads, []*evidence.ReleaseInState{{Repository: p.Base.Repository.Value, Chart: p.Base.Chart.Value}})
 		}
 	}
-	if r.options.PullCharts {
+	if r.settings.charts.pullCharts {
 		f.basePuller = chartrepo.NewPuller(downloads)
 		f.puller = f.basePuller.Restricted()
 	}
@@ -82,7 +81,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 		ev.Preview.Forecasts = append(ev.Preview.Forecasts, predict.DoubtfulVarFile(name, b.dir))
 	}
 	f.readTargets(ctx)
-	ev.Preview.Uncommitted = b.uncommitted(ctx, r.options)
+	ev.Preview.Uncommitted = b.uncommitted(ctx, r.settings.commit.job.InCI)
 	return nil
 }
 
@@ -125,7 +124,7 @@ func (f *forecasts) proposedRelease(ctx context.Context, p tfcompare.Proposal) p
 	}
 	var client *kube.Client
 	var records *storage.Release
-	if at := slices.IndexFunc(f.snapshot.releases, func(each release) bool { return p.Release != nil && each.intent == p.Release }); at < 0 {
+	if at := slices.IndexFunc(f.snapshot.releases, func(each release) bool { return p.Release != nil && each.inState == p.Release }); at < 0 {
 		proposed.Unit = &evidence.Unit{ID: predict.NewReleaseID(p), Address: p.Address, Noun: "release"}
 		client, proposed.Unit.Cluster = f.connect(ctx, f.contexts[p.Alias])
 		proposed.Problem = client.Cluster.Problem

@@ -16,17 +16,18 @@ import (
 )
 
 // readRancher returns Rancher's view of the cluster, and the credentials that reading it took.
-func readRancher(ctx context.Context, source *nodeSource, state evidence.State, nodes evidence.Nodes) (evidence.Rancher, []string) {
-	options := source.options
-	wanted := rancher.Wanted{Name: options.RancherCluster, IDs: state.Rancher, EKS: slices.Clone(state.EKS)}
+func readRancher(
+	ctx context.Context, settings rancherSettings, source *nodeSource, state evidence.State, nodes evidence.Nodes,
+) (evidence.Rancher, []string) {
+	wanted := rancher.Wanted{Name: settings.cluster, IDs: state.Rancher, EKS: slices.Clone(state.EKS)}
 	for _, group := range state.NodeGroups {
 		wanted.EKS = append(wanted.EKS, evidence.EKSCluster{Name: group.Cluster, Region: group.Region})
 	}
-	if link := rancherAskedFor(options, state, wanted); !link.WasRead() {
+	if link := rancherAskedFor(settings, state, wanted); !link.WasRead() {
 		return evidence.Rancher{ReadStatus: link}, nil
 	}
-	options.Progress("reading Rancher")
-	management := managementCluster(options)
+	settings.progress("reading Rancher")
+	management := managementCluster(settings, source.connections.settings.kubeconfig)
 	view, err := rancher.Read(ctx, source.connections.discover(ctx, management), wanted)
 	switch {
 	case err != nil:
@@ -34,30 +35,30 @@ func readRancher(ctx context.Context, source *nodeSource, state evidence.State, 
 		if at := slices.IndexFunc(nodes.Groups, func(g *evidence.NodeGroup) bool { return g.Terraform.Cluster == view.EKS.Name }); at >= 0 {
 			view.Downstream = nodes.Groups[at].Cluster
 		}
-		if options.AWS {
+		if source.aws.enabled {
 			view.EKS.AWS, err = source.awsGroups(ctx, groupsQuery{cluster: view.EKS.Name, region: view.EKS.Region, all: true})
 			view.EKS.AWSRead = true
 		}
 	case view.RKE != nil:
-		view.Downstream = source.withNodes(ctx, downstreamCluster(source, view))
+		view.Downstream = source.withNodes(ctx, downstreamCluster(settings, source, view))
 		view.Nodes, view.NodesProblem = view.Downstream.Nodes.Value, view.Downstream.Nodes.Problem
 	}
 	view.Problem = evidence.AsProblem(err)
 	return view, management.Secrets()
 }
 
-func hasRancherKubeconfig(options Options) bool {
-	return options.RancherKubeconfig != "" || options.RancherContext != ""
+func (s rancherSettings) hasKubeconfig() bool {
+	return s.kubeconfig != "" || s.context != ""
 }
 
 // hasRancherToken looks at the variables of Rancher's Terraform provider.
-func hasRancherToken(options Options) bool {
-	return options.Env["RANCHER_URL"] != "" && options.Env["RANCHER_TOKEN_KEY"] != ""
+func (s rancherSettings) hasToken() bool {
+	return s.env["RANCHER_URL"] != "" && s.env["RANCHER_TOKEN_KEY"] != ""
 }
 
 // rancherAskedFor says why Rancher is not to be read, if it is not.
-func rancherAskedFor(options Options, state evidence.State, wanted rancher.Wanted) evidence.ReadStatus {
-	reachable := hasRancherKubeconfig(options) || hasRancherToken(options)
+func rancherAskedFor(settings rancherSettings, state evidence.State, wanted rancher.Wanted) evidence.ReadStatus {
+	reachable := settings.hasKubeconfig() || settings.hasToken()
 	named := wanted.Name != "" || len(wanted.IDs)+len(wanted.EKS) > 0
 	switch {
 	case !reachable && wanted.Name == "":
@@ -67,7 +68,7 @@ func rancherAskedFor(options Options, state evidence.State, wanted rancher.Wante
 			Summary: "--rancher-cluster needs a way to reach Rancher",
 			Hint:    "Give --rancher-kubeconfig, or RANCHER_URL and RANCHER_TOKEN_KEY.",
 		}}
-	case !named && (!hasRancherKubeconfig(options) || state.Problem != nil):
+	case !named && (!settings.hasKubeconfig() || state.Problem != nil):
 		return evidence.ReadStatus{Skipped: "no state names a Rancher or EKS cluster"}
 	case !named:
 		return evidence.ReadStatus{Problem: &evidence.Problem{Summary: "The state names no Rancher or EKS cluster", Hint: "Give --rancher-cluster."}}
@@ -75,22 +76,22 @@ func rancherAskedFor(options Options, state evidence.State, wanted rancher.Wante
 	return evidence.ReadStatus{}
 }
 
-func managementCluster(options Options) *kube.Connection {
-	if hasRancherKubeconfig(options) {
-		return kube.Open(cmp.Or(options.RancherKubeconfig, options.Kubeconfig), options.RancherContext, options.Network, options.Env)
+func managementCluster(settings rancherSettings, defaultKubeconfig string) *kube.Connection {
+	if settings.hasKubeconfig() {
+		return kube.Open(cmp.Or(settings.kubeconfig, defaultKubeconfig), settings.context, settings.network, settings.env)
 	}
-	return throughRancher("local", options)
+	return throughRancher("local", settings)
 }
 
 // downstreamCluster goes through Rancher's proxy when nothing else says how to reach the cluster.
-func downstreamCluster(source *nodeSource, view evidence.Rancher) *kube.Connection {
-	options := source.options
-	context := options.Contexts[view.Name]
-	if !hasRancherToken(options) || cmp.Or(context, options.Kubeconfig, options.Context, options.Env["KUBECONFIG"]) != "" {
+func downstreamCluster(settings rancherSettings, source *nodeSource, view evidence.Rancher) *kube.Connection {
+	clusters := source.connections.settings
+	context := clusters.contexts[view.Name]
+	if !settings.hasToken() || cmp.Or(context, clusters.kubeconfig, clusters.context, settings.env["KUBECONFIG"]) != "" {
 		return source.connections.get(context)
 	}
 	if len(source.clients) == 0 {
-		return throughRancher(view.ID, options)
+		return throughRancher(view.ID, settings)
 	}
 	if first := source.clients[0]; first.Cluster.Name == proxyPrefix+view.ID {
 		return first.Connection // an earlier read opened it
@@ -101,8 +102,8 @@ func downstreamCluster(source *nodeSource, view evidence.Rancher) *kube.Connecti
 // proxyPrefix starts the name of a cluster that is reached through Rancher's proxy.
 const proxyPrefix = "rancher/"
 
-func throughRancher(id string, options Options) *kube.Connection {
-	name, vars := proxyPrefix+id, options.Env
+func throughRancher(id string, settings rancherSettings) *kube.Connection {
+	name, vars := proxyPrefix+id, settings.env
 	address, err := httpx.ParseService(strings.TrimSuffix(strings.TrimRight(vars["RANCHER_URL"], "/"), "/v3"))
 	if err != nil {
 		return kube.Unreachable(name, &evidence.Problem{Summary: "RANCHER_URL cannot be used: " + err.Error()})
@@ -112,5 +113,5 @@ func throughRancher(id string, options Options) *kube.Connection {
 	if !config.Insecure {
 		config.CAData = []byte(vars["RANCHER_CA_CERTS"])
 	}
-	return kube.New(name, config, options.Network)
+	return kube.New(name, config, settings.network)
 }

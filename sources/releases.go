@@ -125,7 +125,7 @@ func readCluster(ctx context.Context, clusters *discoveries, sameCluster []*rele
 	client := clusters.discover(ctx, sameCluster[0].connection)
 	cluster := *client.Cluster
 	for _, r := range sameCluster {
-		r.client, r.cluster, r.records = client, &cluster, storage.NewRelease(client, r.namespace, r.name, r.intent)
+		r.client, r.cluster, r.records = client, &cluster, storage.NewRelease(client, r.namespace, r.name, r.inState)
 		r.records.Problem = cluster.Problem
 	}
 	if cluster.Problem != nil {

@@ -2,6 +2,7 @@ package sources
 
 import (
 	"cmp"
+	"context"
 	"path"
 	"path/filepath"
 	"strings"
@@ -10,48 +11,46 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
 
-// place is where the configuration lives in git.
-type place struct {
+// repoLocation is where the configuration lives in git.
+type repoLocation struct {
 	// checkout is nil when there is none, or when it is of another repository.
 	checkout *git.Checkout
 	// remote is the name that the checkout has for address, if any.
 	remote, address string
 	// dir is the Terraform root within the repository.
 	dir string
+	// rootOnDisk is the Terraform root on this machine. It need not exist.
+	rootOnDisk string
 }
 
-func locate(options Options, workspace evidence.Workspace) place {
-	var p place
-	if !options.NoCheckout {
-		p.checkout = git.FindCheckout(options.Dir, options.Env)
+func locate(settings repoSettings, workspace evidence.Workspace) repoLocation {
+	var location repoLocation
+	if !settings.noCheckout {
+		location.checkout = git.FindCheckout(settings.dir, settings.env)
 	}
-	remotes := p.checkout.Remotes()
-	p.remote = cmp.Or(options.Repo, p.checkout.DefaultRemote())
+	remotes := location.checkout.Remotes()
+	location.remote = cmp.Or(settings.repo, location.checkout.DefaultRemote())
 	// Without origin, the workspace or the job knows better than the checkout's other remotes do.
-	named := options.Repo != "" || p.remote == "origin" || cmp.Or(workspace.RepoURL, options.Job.CloneURL()) == ""
-	if named && remotes[p.remote] != "" {
-		p.address = remotes[p.remote]
+	named := settings.repo != "" || location.remote == "origin" || cmp.Or(workspace.RepoURL, settings.jobCloneURL) == ""
+	if named && remotes[location.remote] != "" {
+		location.address = remotes[location.remote]
 	} else {
-		p.remote, p.address = "", cmp.Or(options.Repo, workspace.RepoURL, options.Job.CloneURL())
+		location.remote, location.address = "", cmp.Or(settings.repo, workspace.RepoURL, settings.jobCloneURL)
 		for name, address := range remotes {
-			if strings.EqualFold(git.Slug(address), git.Slug(p.address)) && (p.remote == "" || name == "origin") {
-				p.remote = name
+			if strings.EqualFold(git.Slug(address), git.Slug(location.address)) && (location.remote == "" || name == "origin") {
+				location.remote = name
 			}
 		}
-		if p.remote == "" && p.address != "" && len(remotes) > 0 {
-			p.checkout = nil
+		if location.remote == "" && location.address != "" && len(remotes) > 0 {
+			location.checkout = nil
 		}
 	}
-	p.dir = rootIn(p.checkout, options.Dir, workspace)
-	return p
-}
-
-// rootOnDisk returns the Terraform root on this machine. It need not exist.
-func (p place) rootOnDisk(options Options) string {
-	if p.checkout == nil {
-		return options.Dir
+	location.dir = rootIn(location.checkout, settings.dir, workspace)
+	location.rootOnDisk = settings.dir
+	if location.checkout != nil {
+		location.rootOnDisk = filepath.Join(location.checkout.Root, filepath.FromSlash(location.dir))
 	}
-	return filepath.Join(p.checkout.Root, filepath.FromSlash(p.dir))
+	return location
 }
 
 func rootIn(checkout *git.Checkout, dir string, workspace evidence.Workspace) string {
@@ -72,4 +71,17 @@ func rootIn(checkout *git.Checkout, dir string, workspace evidence.Workspace) st
 		return here
 	}
 	return path.Join(here, working)
+}
+
+// openRepo starts from what the checkout or the remote's mirror holds, if there is one.
+func openRepo(ctx context.Context, settings repoSettings, location repoLocation) (*git.Repo, error) {
+	repo, err := git.Open(location.address, location.checkout, settings.network, settings.env)
+	if err != nil {
+		return nil, err
+	}
+	if settings.shared != nil {
+		settings.shared.mirror(location.address).Lend(ctx, repo)
+	}
+	repo.FetchFilesOnDemand()
+	return repo, nil
 }

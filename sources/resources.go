@@ -1,7 +1,6 @@
 package sources
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
-	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
 // resource is what the stages have read of a resource that writes one object itself.
@@ -37,34 +35,11 @@ type resourcesInput struct {
 	clusters   *discoveries
 }
 
-// verifiesResources is false when --release narrows the run to releases.
-func (o Options) verifiesResources() bool { return len(o.Releases) == 0 }
-
-// evaluates reports whether a type's blocks are compared with state.
-func (o Options) evaluates(resourceType string) bool {
-	// A preview must not say of a change to the nodes that it changes nothing.
-	isOther := tfstate.ReachesCluster(resourceType) || o.Preview != nil && provider.ShapesCluster(resourceType)
-	return resourceType == provider.HelmRelease || o.verifiesResources() && isOther
-}
-
-// kubeContexts maps provider aliases, and the names of EKS clusters, to kube contexts.
-type kubeContexts map[string]string
-
-// of returns the kube context of a resource's provider. An entry for that provider alone, such
-// as kubernetes.east, comes before one for every provider with its alias.
-func (c kubeContexts) of(r *evidence.Resource) string {
-	own := r.Provider()
-	if r.Alias != "" {
-		own += "." + r.Alias
-	}
-	return cmp.Or(c[own], c[r.Alias])
-}
-
 // readResources reads each resource's object, and its pods. What scope does not name is taken from
 // previous, if that was made from the same comparison.
-func readResources(ctx context.Context, options Options, in resourcesInput, previous resources, scope evidence.Scope) resources {
+func readResources(ctx context.Context, filter resourceFilter, in resourcesInput, previous resources, scope evidence.Scope) resources {
 	found := resources{comparison: in.comparison}
-	if !options.verifiesResources() || aliasProblem(options, in.state.State) != nil {
+	if !filter.verifiesResources() || aliasProblem(filter, in.clusters.settings.contexts, in.state.State) != nil {
 		return found
 	}
 	for _, held := range in.state.held() {
@@ -87,9 +62,7 @@ func readResources(ctx context.Context, options Options, in resourcesInput, prev
 		stale = append(stale, r)
 	}
 
-	connectionOf := func(r *resource) *kube.Connection {
-		return in.clusters.get(kubeContexts(options.Contexts).of(r.Resource))
-	}
+	connectionOf := func(r *resource) *kube.Connection { return in.clusters.forResource(r.Resource) }
 	parallel.Each(parallel.Group(stale, connectionOf), func(sameCluster []*resource) {
 		in.readCluster(ctx, connectionOf(sameCluster[0]), sameCluster)
 	})

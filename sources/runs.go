@@ -28,18 +28,18 @@ type runsInput struct {
 }
 
 // readRuns also returns the branch, about which the runs may tell more.
-func readRuns(ctx context.Context, options Options, in runsInput, previous runs) (runs, branch) {
+func readRuns(ctx context.Context, process environment, askedRunID string, in runsInput, previous runs) (runs, branch) {
 	found := runs{Run: evidence.Run{ReadStatus: in.workspace.link, Workspace: in.workspace.Workspace}, proofs: map[string]*evidence.RunSource{}}
 	maps.Copy(found.proofs, previous.proofs)
 	if !found.WasRead() {
 		return found, in.branch
 	}
-	options.Progress("reading the workspace's runs")
+	process.progress("reading the workspace's runs")
 	var err error
-	now := options.Network.Clock.Now()
+	now := process.network.Clock.Now()
 	listed := previous.unmoved(ctx, in.workspace, now)
 	if found.listedAt = previous.listedAt; listed == nil {
-		listed, err = listRuns(ctx, in.workspace, options.Run, in.state.RunID)
+		listed, err = listRuns(ctx, in.workspace, askedRunID, in.state.RunID)
 		found.listedAt = now
 	}
 	if err != nil {
@@ -52,7 +52,7 @@ func readRuns(ctx context.Context, options Options, in runsInput, previous runs)
 	if newest := slices.IndexFunc(listed, (*evidence.TerraformRun).Wrote); newest >= 0 {
 		listed[newest].StatePending = statePending(listed[newest], in.state, now)
 	}
-	if at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool { return run.ID == options.Run }); at >= 0 {
+	if at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool { return run.ID == askedRunID }); at >= 0 {
 		found.Asked = listed[at]
 	}
 	switch {
@@ -127,97 +127,4 @@ func statePending(run *evidence.TerraformRun, state hcp.StateVersion, now time.T
 		return older && state.RunID != "" && now.Sub(run.At) < promotionTime
 	}
 	return false
-}
-
-// noteForcePush looks for a run that took the commit from the branch, which no longer has it.
-func noteForcePush(b *branch, listed []*evidence.TerraformRun) {
-	for _, run := range listed {
-		if run.Commit == b.Commit && run.Branch == b.Name && !run.Speculative {
-			b.WasThere = "Run " + run.ID + " took it from there."
-			return
-		}
-	}
-}
-
-// relate ties to the commit every run that could decide the verdict.
-func (r *runs) relate(ctx context.Context, in *runsInput) error {
-	b := &in.branch
-	config, err := b.configAt(ctx, b.Commit)
-	if err != nil {
-		return err
-	}
-	r.Watched = config.watched
-	superseded := false
-	for _, run := range r.Runs {
-		switch {
-		case run.Speculative || run.Destroy, run.SavedPlan && run.Finished() && !run.Wrote() && run != r.Asked:
-		case run.RefreshOnly:
-			run.Source = b.knownSource(run)
-		case superseded && run != r.Asked:
-			run.Source = b.knownSource(run)
-		case run.Commit != "" || run.Finished() || run.SavedPlan:
-			if run.Source, err = r.sourceOf(ctx, in, run); err != nil {
-				return err
-			}
-		}
-		superseded = superseded || run.Converged()
-	}
-	return r.findEmptyPlan(ctx, in)
-}
-
-// findEmptyPlan looks for a saved plan which shows that the commit had nothing to apply, unless a run has applied it.
-func (r *runs) findEmptyPlan(ctx context.Context, in *runsInput) (err error) {
-	hasCommit := func(run *evidence.TerraformRun) bool { return run.Source != nil && run.Source.Contains }
-	end := slices.IndexFunc(r.Runs, func(run *evidence.TerraformRun) bool { return run.Wrote() || run.Converged() })
-	// State may have been pushed, as when it is migrated.
-	written := in.state.Created
-	if end < 0 {
-		end = len(r.Runs)
-	} else if last := r.Runs[end]; !last.Finished() || last.Converged() && hasCommit(last) {
-		return nil
-	} else {
-		written = last.At
-	}
-	for _, run := range r.Runs[:end] {
-		if !run.SavedPlan || !run.Whole() || !run.Succeeded() || run.Created.Before(written) {
-			continue
-		}
-		if run.Source, err = r.sourceOf(ctx, in, run); err != nil {
-			return err
-		}
-		if run.StillEmpty = hasCommit(run); run.StillEmpty {
-			break
-		}
-	}
-	return nil
-}
-
-func (r *runs) sourceOf(ctx context.Context, in *runsInput, run *evidence.TerraformRun) (source *evidence.RunSource, err error) {
-	if known := r.proofs[run.ID]; known != nil {
-		return known, nil
-	}
-	b := &in.branch
-	if run.Commit == "" && b.OnBranch && run.At.After(in.started) {
-		if err := b.catchUp(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if run.Commit == "" {
-		source, err = proveUpload(ctx, in.workspace, b, run)
-	} else {
-		source, err = relateCommit(ctx, b, run.Commit, in.workspace.TagsRegex)
-	}
-	// An unmerged commit may yet be merged.
-	if err == nil && !source.Unmerged && (source.Proof == evidence.ByVCS || source.Proof == evidence.ByContent) {
-		r.proofs[run.ID] = source
-	}
-	return source, err
-}
-
-// catchUp takes in the commits that were pushed since the branch was read.
-func (b *branch) catchUp(ctx context.Context) error {
-	if err := b.readTip(ctx, b.Name); err != nil {
-		return err
-	}
-	return b.follow(ctx, b.Commit)
 }

@@ -3,7 +3,6 @@ package sources
 import (
 	"cmp"
 	"context"
-	"path"
 	"slices"
 	"strings"
 
@@ -27,65 +26,47 @@ type selection struct {
 type releaseRef struct {
 	connection      *kube.Connection
 	namespace, name string
-	intent          *evidence.ReleaseInState
+	inState         *evidence.ReleaseInState
 }
 
 func (r releaseRef) id() string { return r.namespace + "/" + r.name }
 
-func selects(pattern, id string) bool {
-	matched, _ := path.Match(pattern, id)
-	return matched
-}
-
-// selects reports whether --release leaves a release in.
-func (o Options) selects(id string) bool {
-	return len(o.Releases) == 0 || slices.ContainsFunc(o.Releases, func(pattern string) bool { return selects(pattern, id) })
-}
-
-// maySelect is selects for a release of which a part is not known, and so is empty.
-func (o Options) maySelect(namespace, name string) bool {
-	return len(o.Releases) == 0 || slices.ContainsFunc(o.Releases, func(pattern string) bool {
-		namespaces, names, _ := strings.Cut(pattern, "/")
-		return (namespace == "" || selects(namespaces, namespace)) && (name == "" || selects(names, name))
-	})
-}
-
 // selectReleases takes the state's releases or, with no state, the cluster's.
-func selectReleases(ctx context.Context, options Options, state evidence.State, clusters *discoveries) selection {
+func selectReleases(ctx context.Context, filter resourceFilter, state evidence.State, clusters *discoveries) selection {
 	var found selection
 	if state.Skipped != "" {
-		found = searchCluster(ctx, clusters.discover(ctx, clusters.get("")), options.Releases)
+		found = searchCluster(ctx, clusters.discover(ctx, clusters.get("")), filter.releasePatterns)
 	} else {
-		found = selectFromState(options, state, clusters.connections)
+		found = selectFromState(filter, state, clusters.connections)
 	}
 	slices.SortStableFunc(found.releases, func(a, b releaseRef) int { return cmp.Compare(a.id(), b.id()) })
-	found.unmatched = slices.DeleteFunc(slices.Clone(options.Releases), func(pattern string) bool {
+	found.unmatched = slices.DeleteFunc(slices.Clone(filter.releasePatterns), func(pattern string) bool {
 		return slices.ContainsFunc(found.releases, func(r releaseRef) bool { return selects(pattern, r.id()) })
 	})
 	return found
 }
 
-func selectFromState(options Options, state evidence.State, clusters *connections) selection {
+func selectFromState(filter resourceFilter, state evidence.State, clusters *connections) selection {
 	var found selection
-	for _, intent := range state.Releases {
-		r := releaseRef{namespace: intent.Namespace, name: intent.Name, intent: intent}
-		if options.selects(r.id()) {
-			r.connection = clusters.get(options.Contexts[intent.Alias])
+	for _, inState := range state.Releases {
+		r := releaseRef{namespace: inState.Namespace, name: inState.Name, inState: inState}
+		if filter.selects(r.id()) {
+			r.connection = clusters.forAlias(inState.Alias)
 			found.releases = append(found.releases, r)
 		}
 	}
-	if problem := aliasProblem(options, state); problem != nil {
+	if problem := aliasProblem(filter, clusters.settings.contexts, state); problem != nil {
 		return selection{problem: problem}
 	}
 	return found
 }
 
 // aliasProblem is nil unless some resources cannot be placed in their clusters.
-func aliasProblem(options Options, state evidence.State) *evidence.Problem {
-	anyRelease := slices.ContainsFunc(state.Releases, func(i *evidence.ReleaseInState) bool { return options.selects(i.Namespace + "/" + i.Name) })
-	anyObject := options.verifiesResources() &&
+func aliasProblem(filter resourceFilter, contexts kubeContexts, state evidence.State) *evidence.Problem {
+	anyRelease := slices.ContainsFunc(state.Releases, func(i *evidence.ReleaseInState) bool { return filter.selects(i.Namespace + "/" + i.Name) })
+	anyObject := filter.verifiesResources() &&
 		slices.ContainsFunc(state.Resources, func(r *evidence.Resource) bool { return provider.WritesObject(r.Type) })
-	if !state.NoAliases || len(options.Contexts) == 0 || !anyRelease && !anyObject {
+	if !state.NoAliases || len(contexts) == 0 || !anyRelease && !anyObject {
 		return nil
 	}
 	return &evidence.Problem{

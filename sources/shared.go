@@ -72,22 +72,10 @@ func (s *Shared) Refs(ctx context.Context, options Options, since time.Time) (Re
 	}, nil
 }
 
-func (o Options) hcpLimits() *hcp.Limits {
-	if o.Shared == nil {
+// hcpLimits returns the shared rate limits, or nil if s is nil.
+func (s *Shared) hcpLimits() *hcp.Limits {
+	if s == nil {
 		return nil
 	}
-	return &o.Shared.limits
-}
-
-// openRepo starts from what the checkout or the remote's mirror holds, if there is one.
-func (o Options) openRepo(ctx context.Context, where place) (*git.Repo, error) {
-	repo, err := git.Open(where.address, where.checkout, o.Network, o.Env)
-	if err != nil {
-		return nil, err
-	}
-	if o.Shared != nil {
-		o.Shared.mirror(where.address).Lend(ctx, repo)
-	}
-	repo.FetchFilesOnDemand()
-	return repo, nil
+	return &s.limits
 }

@@ -11,13 +11,8 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/textfile"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/backend"
 	"github.com/rollcall/rollcall/sources/internal/terraform/hcp"
-	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
-	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
-	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
-	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
@@ -43,22 +38,22 @@ func (s *state) withProblem(problem *evidence.Problem) *state {
 }
 
 // readState returns previous itself, which may be nil at first, when there is no newer state.
-func readState(ctx context.Context, options Options, workspace workspace, previous *state) *state {
+func readState(ctx context.Context, settings stateSettings, workspace workspace, previous *state) *state {
 	switch {
 	case workspace.unreadable():
 		return new(state).withProblem(workspace.link.Problem)
 	case workspace.named:
-		return downloadState(ctx, options, workspace, previous)
+		return downloadState(ctx, settings.progress, workspace, previous)
 	case workspace.backend != nil:
-		return readBackend(ctx, options, workspace.backend, previous)
+		return readBackend(ctx, settings.progress, workspace.backend, previous)
 	case previous != nil:
 		return previous
-	case options.State == "-" && options.piped != nil:
-		return options.piped
-	case options.State == "-":
-		return parseState("on standard input", options.Stdin)
-	case options.State != "":
-		return readStateFile(options.State)
+	case settings.location == "-" && settings.piped != nil:
+		return settings.piped
+	case settings.location == "-":
+		return parseState("on standard input", settings.stdin)
+	case settings.location != "":
+		return readStateFile(settings.location)
 	}
 	return &state{State: evidence.State{ReadStatus: evidence.ReadStatus{Skipped: "no workspace or state was given"}}}
 }
@@ -84,40 +79,6 @@ func parseState(name string, input io.Reader) *state {
 	return &state{State: parsed.State, instances: parsed.Instances, outputs: parsed.Outputs, resources: resources}
 }
 
-// heldResource is a resource's attributes, read.
-type heldResource struct {
-	intent *desired.Spec
-	writer provider.Writer
-}
-
-func readHeld(resources []*evidence.Resource, instances []*tfstate.Instance) map[*evidence.Resource]heldResource {
-	byAddress := make(map[string]*tfstate.Instance, len(resources))
-	for _, instance := range instances {
-		if tfstate.ReachesCluster(instance.Type) {
-			byAddress[instance.Address] = instance
-		}
-	}
-	found := make(map[*evidence.Resource]heldResource, len(resources))
-	for i, each := range parallel.Map(resources, func(r *evidence.Resource) heldResource {
-		instance := byAddress[r.Address]
-		attributes := value.FromJSON(instance.Attributes(), instance.Sensitive)
-		return heldResource{intent: desired.FromAttributes(r.Type, attributes), writer: provider.WriterOf(r.Type, attributes)}
-	}) {
-		found[resources[i]] = each
-	}
-	return found
-}
-
-func (s *state) held() []tfcompare.ResourceInState {
-	var all []tfcompare.ResourceInState
-	for _, r := range s.Resources {
-		all = append(all, tfcompare.ResourceInState{Resource: r, Spec: s.resources()[r].intent})
-	}
-	return all
-}
-
-func (s *state) writerOf(r *evidence.Resource) provider.Writer { return s.resources()[r].writer }
-
 func unusableState(name string, err error) *state {
 	problem := &evidence.Problem{Summary: fmt.Sprintf("The state %s cannot be read: %v", name, withoutPath(err))}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, tfstate.ErrEmpty) {
@@ -135,7 +96,7 @@ func withoutPath(err error) error {
 	return err
 }
 
-func downloadState(ctx context.Context, options Options, workspace workspace, previous *state) *state {
+func downloadState(ctx context.Context, progress func(string), workspace workspace, previous *state) *state {
 	version, err := workspace.client.CurrentState(ctx, workspace.Workspace)
 	if err == nil && previous != nil && previous.Problem == nil && version.Same(previous.version) {
 		return previous
@@ -143,7 +104,7 @@ func downloadState(ctx context.Context, options Options, workspace workspace, pr
 	name := "of workspace " + workspace.Name
 	found := unusableState(name, tfstate.ErrEmpty)
 	if err == nil {
-		options.Progress("downloading the state")
+		progress("downloading the state")
 		err = workspace.client.State(ctx, version, func(body io.Reader) { found = parseState(name, body) })
 	}
 	if err != nil {

@@ -18,7 +18,7 @@ const (
 
 // statusSearch reads the statuses of the branch from its tip backwards, as far as it is asked to.
 type statusSearch struct {
-	*branch
+	branch
 	statuses Statuses
 	// limit is how many commits before the one under test may be read.
 	limit int
@@ -40,9 +40,9 @@ type postedOn struct {
 	distance int
 }
 
-func newStatusSearch(options Options, b *branch) *statusSearch {
-	s := &statusSearch{branch: b, statuses: options.Statuses, limit: maxSearchedUnposted, line: []string{b.ancestry.Landing}}
-	if options.StatusesRequired {
+func newStatusSearch(settings pipelineSettings, b branch) *statusSearch {
+	s := &statusSearch{branch: b, statuses: settings.statuses, limit: maxSearchedUnposted, line: []string{b.ancestry.Landing}}
+	if settings.statusesRequired {
 		s.limit = maxSearched
 	}
 	s.walk = forge.StatusWalk[evidence.Posted]{

@@ -20,42 +20,45 @@ type Target struct {
 	// Tip is empty if there is no repository, or if it is not known which branch is deployed.
 	Tip string
 
-	base   *BaseBranch
-	origin origin
-	client *hcp.Client
+	// given holds the options as the caller gave them, plus the workspace once that is known.
+	given       Options
+	base        *BaseBranch
+	stateSource stateSource
+	client      *hcp.Client
 }
 
 // OpenTarget needs Options.Shared. Even with an error it returns what it has found, which must be closed.
 func OpenTarget(ctx context.Context, options Options) (*Target, error) {
 	options.NoCheckout, options.Untrusted = true, true
-	s := &Target{Options: options.withDefaults()}
-	err := s.openBase(ctx, options, evidence.Workspace{})
+	t := &Target{Options: options.withDefaults(), given: options}
+	err := t.openBase(ctx, evidence.Workspace{})
 	if err == nil {
-		s.origin, err = findOrigin(s.Options)
+		t.stateSource, err = findStateSource(newSettings(t.Options).state)
 	}
 	switch {
 	case err != nil:
-		return s, err
-	case s.origin.refused != nil:
-		return s, s.origin.refused
-	case !s.hasWorkspace():
-		return s, nil
+		return t, err
+	case t.stateSource.refused != nil:
+		return t, t.stateSource.refused
+	case !t.hasWorkspace():
+		return t, nil
 	}
-	options.Address, options.Workspace = s.origin.hcp.Address.String(), s.origin.hcp.Organization+"/"+s.origin.hcp.Name
-	s.Options.Address, s.Options.Workspace = options.Address, options.Workspace
-	if s.base == nil || options.Branch != "" && options.Dir != "" {
-		return s, nil
+	found := t.stateSource.hcp
+	t.given.Address, t.given.Workspace = found.Address.String(), found.Organization+"/"+found.Name
+	t.Options.Address, t.Options.Workspace = t.given.Address, t.given.Workspace
+	if t.base == nil || options.Branch != "" && options.Dir != "" {
+		return t, nil
 	}
-	return s, s.followWorkspace(ctx, options)
+	return t, t.followWorkspace(ctx)
 }
 
 // Presumed returns the branch that the options name, else the remote's default, and its tip. It is for when
 // the workspace cannot be asked which is deployed. Both are empty if git could not be read.
-func (s *Target) Presumed() (branch, tip string) {
-	if s.base == nil {
+func (t *Target) Presumed() (branch, tip string) {
+	if t.base == nil {
 		return "", ""
 	}
-	return s.base.name, s.base.tip
+	return t.base.name, t.base.tip
 }
 
 // CheckWorkspace returns the error of usage, if any, in Options.Workspace and Options.Address.
@@ -64,83 +67,84 @@ func CheckWorkspace(workspace, address string) error {
 	return err
 }
 
-func (s *Target) hasWorkspace() bool { return namesWorkspace(s.Options, s.origin.hcp) }
+func (t *Target) hasWorkspace() bool { return namesWorkspace(t.stateSource.hcp, t.Options.Run) }
 
 // followWorkspace moves to the workspace's branch and root, where the options name none.
-func (s *Target) followWorkspace(ctx context.Context, options Options) error {
-	var settings evidence.Workspace
-	err := s.connect(ctx)
+func (t *Target) followWorkspace(ctx context.Context) error {
+	var workspace evidence.Workspace
+	err := t.connect(ctx)
 	if err == nil {
-		settings, err = s.client.Workspace(ctx, "")
+		workspace, err = t.client.Workspace(ctx, "")
 	}
 	if err != nil {
-		s.Tip = ""
+		t.Tip = ""
 		return err
 	}
-	otherBranch := options.Branch == "" && settings.Branch != "" && settings.Branch != s.base.name
-	if !otherBranch && locate(options, settings).dir == s.base.history.dir {
+	otherBranch := t.given.Branch == "" && workspace.Branch != "" && workspace.Branch != t.base.name
+	if !otherBranch && locate(newSettings(t.given).repository, workspace).dir == t.base.history.dir {
 		return nil
 	}
-	s.Close()
-	return s.openBase(ctx, options, settings)
+	t.Close()
+	return t.openBase(ctx, workspace)
 }
 
-func (s *Target) openBase(ctx context.Context, options Options, settings evidence.Workspace) (err error) {
-	s.Options, s.Tip = options.withDefaults(), ""
+func (t *Target) openBase(ctx context.Context, workspace evidence.Workspace) (err error) {
+	options := t.given
+	t.Options, t.Tip = options.withDefaults(), ""
 	if options.Repo == "" {
 		return nil
 	}
 	if options.Branch == "" {
-		options.Branch = settings.Branch
+		options.Branch = workspace.Branch
 	}
 	// This only fills the mirror. The branch is asked for itself, and reports any error.
 	_, _ = options.Shared.Refs(ctx, options, time.Time{})
-	if s.base, err = OpenBaseBranch(ctx, options, settings); err != nil {
+	if t.base, err = OpenBaseBranch(ctx, options, workspace); err != nil {
 		return err
 	}
-	s.Tip, s.Options.Branch, s.Options.Dir = s.base.tip, s.base.name, s.base.history.dir
-	s.Options.RootFiles, err = s.base.RootFiles()
+	t.Tip, t.Options.Branch, t.Options.Dir = t.base.tip, t.base.name, t.base.history.dir
+	t.Options.RootFiles, err = t.base.RootFiles()
 	return err
 }
 
-func (s *Target) connect(ctx context.Context) (err error) {
-	if s.client == nil {
-		target := s.origin.hcp
-		s.client, err = hcp.Connect(ctx, target, target.Token(ctx), s.Options.Network, s.Options.hcpLimits())
+func (t *Target) connect(ctx context.Context) (err error) {
+	if t.client == nil {
+		target := t.stateSource.hcp
+		t.client, err = hcp.Connect(ctx, target, target.Token(ctx), t.Options.Network, t.Options.Shared.hcpLimits())
 	}
 	return err
 }
 
 // Config is BaseBranch.Config. Without a repository there is no file.
-func (s *Target) Config(name string) (data []byte, file string, err error) {
-	if s.base == nil {
+func (t *Target) Config(name string) (data []byte, file string, err error) {
+	if t.base == nil {
 		return nil, "", nil
 	}
-	return s.base.Config(name)
+	return t.base.Config(name)
 }
 
 // Admit waits until HCP Terraform's rate limit has room for a verification of the site.
-func (s *Target) Admit(ctx context.Context) error {
-	if !s.hasWorkspace() {
+func (t *Target) Admit(ctx context.Context) error {
+	if !t.hasWorkspace() {
 		return nil
 	}
-	return s.Options.Shared.limits.Admit(ctx, s.origin.hcp, s.Options.Network.Retry())
+	return t.Options.Shared.limits.Admit(ctx, t.stateSource.hcp, t.Options.Network.Retry())
 }
 
 // Activity returns a text that changes when the state does, or when a run starts or moves on. It is cheap.
-func (s *Target) Activity(ctx context.Context) (string, error) {
+func (t *Target) Activity(ctx context.Context) (string, error) {
 	switch {
-	case s.hasWorkspace():
-		if err := s.connect(ctx); err != nil {
+	case t.hasWorkspace():
+		if err := t.connect(ctx); err != nil {
 			return "", err
 		}
-		return s.client.Activity(ctx)
-	case s.origin.backend != nil:
-		version, err := s.origin.backend.Current(ctx)
+		return t.client.Activity(ctx)
+	case t.stateSource.backend != nil:
+		version, err := t.stateSource.backend.Current(ctx)
 		version.Written = time.Time{} // only the content counts
 		return fmt.Sprint(version), err
-	case s.Options.State != "":
-		info, err := os.Stat(s.Options.State)
+	case t.Options.State != "":
+		info, err := os.Stat(t.Options.State)
 		if err != nil {
 			return "", err
 		}
@@ -150,9 +154,9 @@ func (s *Target) Activity(ctx context.Context) (string, error) {
 }
 
 // Close removes the git cache.
-func (s *Target) Close() {
-	if s.base != nil {
-		s.base.Close()
-		s.base = nil
+func (t *Target) Close() {
+	if t.base != nil {
+		t.base.Close()
+		t.base = nil
 	}
 }

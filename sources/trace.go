@@ -4,13 +4,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
-	"github.com/rollcall/rollcall/sources/internal/helm/storage"
-	"github.com/rollcall/rollcall/sources/internal/predict"
-
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/secrecy"
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
+	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/sources/internal/predict"
 )
 
 // Trace returns a snapshot that also knows where the secrets of some releases went. Until it does, a
@@ -25,7 +24,7 @@ func (s Snapshot) Trace(ctx context.Context, scope evidence.Scope) Snapshot {
 	var renders []func()
 	for i := range s.releases {
 		target := &s.releases[i]
-		if target.trace != nil || target.intent == nil || !target.records.Installed() || !scope.HasUnit(target.id()) {
+		if target.trace != nil || target.inState == nil || !target.records.Installed() || !scope.HasUnit(target.id()) {
 			continue
 		}
 		// History is read for one release at a time, since they share its commits.
@@ -72,11 +71,11 @@ func (r *rendering) sourceOf(ctx context.Context, target release) (*helmchart.Ch
 	case render.Where == "":
 		return nil, nil //nolint:nilnil // the renderer takes nil for Helm's copy
 	case render.Origin == evidence.FromRepository:
-		return r.puller.Pull(ctx, helmchart.AddressOf(target.intent))
+		return r.puller.Pull(ctx, helmchart.AddressOf(target.inState))
 	case render.Origin == evidence.FromDisk:
-		return r.charts.load(ctx, r.chartOnDisk(target.intent), r.dependenciesOf(&target))
+		return r.charts.load(ctx, r.chartOnDisk(target.inState), r.dependenciesOf(&target))
 	}
-	local, err := r.chartAt(ctx, render.Commit, target.intent, target.intent, nil)
+	local, err := r.chartAt(ctx, render.Commit, target.inState, target.inState, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -35,36 +35,36 @@ type workspace struct {
 // hcpWorkspace stands for a workspace of which only the settings are known.
 func hcpWorkspace(settings evidence.Workspace) workspace { return workspace{Workspace: settings} }
 
-func namesWorkspace(options Options, target hcp.Target) bool {
-	return target.Address != nil && (target.Name != "" || options.Run != "")
+func namesWorkspace(target hcp.Target, runID string) bool {
+	return target.Address != nil && (target.Name != "" || runID != "")
 }
 
-func readWorkspace(ctx context.Context, options Options, from origin, previous workspace) workspace {
+func readWorkspace(ctx context.Context, settings stateSettings, from stateSource, previous workspace) workspace {
 	target := from.hcp
 	switch {
 	case previous.final:
 		return previous
 	case from.refused != nil:
 		return workspace{link: evidence.ReadStatus{Problem: from.refused}, named: true, final: true}
-	case options.State != "":
+	case settings.location != "":
 		return workspace{link: evidence.ReadStatus{Skipped: "the state came from --state, which has no runs"}, backend: from.backend, final: true}
 	case from.backend != nil:
 		return workspace{link: evidence.ReadStatus{Skipped: "the state came from a backend that has no runs"}, backend: from.backend, final: true}
-	case !namesWorkspace(options, target):
+	case !namesWorkspace(target, settings.run):
 		return workspace{link: evidence.ReadStatus{Skipped: "no workspace was given"}, final: true}
 	}
-	options.Progress("reading the workspace")
+	settings.progress("reading the workspace")
 	found := workspace{named: true, address: target.Address, token: target.Token(ctx), block: target.Block}
-	client, err := hcp.Connect(ctx, target, found.token, options.Network, options.hcpLimits())
+	client, err := hcp.Connect(ctx, target, found.token, settings.network, settings.hcpLimits)
 	if err == nil {
-		found.Workspace, err = client.Workspace(ctx, options.Run)
+		found.Workspace, err = client.Workspace(ctx, settings.run)
 	}
 	if err != nil {
 		found.link.Problem = evidence.AsProblem(err)
 		return found
 	}
 	found.client, found.final = client, true
-	if options.Untrusted {
+	if settings.root.untrusted {
 		// The block may have chosen the workspace, and git sends its credentials to the remote's host.
 		found.RepoURL = ""
 	}

@@ -22,7 +22,9 @@ import (
 type BaseBranch struct {
 	history   history
 	name, tip string
-	options   Options
+	// inputs and downloads are used to evaluate the Terraform root at the tip.
+	inputs    inputSettings
+	downloads downloadSettings
 	workspace evidence.Workspace
 	// root is what Watched last found, or nil.
 	root *configuration
@@ -31,21 +33,23 @@ type BaseBranch struct {
 // OpenBaseBranch asks the remote for the branch that options name, else the workspace's, else the
 // remote's default. The workspace may be zero. The caller must close the result.
 func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Workspace) (*BaseBranch, error) {
-	where := locate(options, workspace)
-	if where.address == "" {
+	repository := newSettings(options).repository
+	location := locate(repository, workspace)
+	if location.address == "" {
 		return nil, &evidence.Problem{
 			Summary: "There is no git remote to read the base branch from",
 			Hint:    "Run in a checkout that has a remote, or name one with --repo. In a job with no checkout, set GITHUB_SERVER_URL.",
 		}
 	}
-	repo, err := options.openRepo(ctx, where)
+	repo, err := openRepo(ctx, repository, location)
 	if err != nil {
 		return nil, err
 	}
-	base := &BaseBranch{
-		history: history{place: where, repo: repo}, name: cmp.Or(options.Branch, workspace.Branch),
-		options: options, workspace: workspace,
-	}
+	base := &BaseBranch{history: history{repoLocation: location, repo: repo}, name: cmp.Or(options.Branch, workspace.Branch), workspace: workspace}
+	// The checkout may hold a pull request, so its files and any cache in it get no more trust than in a preview.
+	options.Preview = &Previewing{Base: base}
+	settings := newSettings(options.withDefaults())
+	base.inputs, base.downloads = settings.inputs, settings.downloads
 	if err := base.Update(ctx); err != nil {
 		base.Close()
 		return nil, err
@@ -57,8 +61,9 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 // else, and if the job's repository cannot be read.
 func OpenIfNotOnDisk(ctx context.Context, options Options) *BaseBranch {
 	options = options.withDefaults()
-	where, root := locate(options, evidence.Workspace{}), options.root()
-	isOwn := where.address != "" && strings.EqualFold(git.Slug(where.address), options.Job.Repository)
+	settings := newSettings(options)
+	location, root := locate(settings.repository, evidence.Workspace{}), settings.state.root.open()
+	isOwn := location.address != "" && strings.EqualFold(git.Slug(location.address), options.Job.Repository)
 	if !isOwn || git.FindCheckout(options.Dir, options.Env) != nil || isRoot(root.Files, root.Dir) {
 		return nil
 	}
@@ -136,19 +141,17 @@ func (b *BaseBranch) Watched(ctx context.Context, extra []string, variables evid
 }
 
 func (b *BaseBranch) rootAtTip(ctx context.Context, workspace workspace, variables evidence.Variables) (*configuration, error) {
-	options := b.options.withDefaults()
-	if len(options.VarFiles) == 0 {
-		options.VarFiles = variables.Files
+	inputs := b.inputs
+	if len(inputs.varFiles) == 0 {
+		inputs.varFiles = variables.Files
 	}
-	if len(options.Vars) == 0 {
-		options.Vars = variables.Assignments
+	if len(inputs.vars) == 0 {
+		inputs.vars = variables.Assignments
 	}
-	where := b.history.place
-	// The checkout may be a pull request's, and so may a cache in it.
-	options.Preview = &Previewing{Base: b}
+	location := b.history.repoLocation
 	commits := &history{
-		place: where, repo: b.history.repo, inputs: terraformInputs(options, workspace, where).withoutDisk(),
-		downloads: newDownloads(options, newFetchClient(options), where, workspace, nil),
+		repoLocation: location, repo: b.history.repo, inputs: terraformInputs(inputs, workspace, location).withoutDisk(),
+		downloads: newDownloads(b.downloads, newFetchClient(b.downloads), location, workspace, nil),
 	}
 	defer commits.downloads.close()
 	return commits.configAt(ctx, b.tip)

@@ -61,7 +61,7 @@ func (c *comparison) forNextRead() *comparison {
 }
 
 // compareConfiguration returns previous itself, which may be nil at first, if nothing has changed.
-func compareConfiguration(ctx context.Context, options Options, in comparisonInput, previous *comparison) *comparison {
+func compareConfiguration(ctx context.Context, settings comparisonSettings, in comparisonInput, previous *comparison) *comparison {
 	b := &in.branch
 	found := &comparison{state: in.state, commit: b.Commit, later: in.later(), baseline: in.pipeline.Baseline.Commit}
 	found.lastApplied = in.pipeline.Baseline.Applied
@@ -81,29 +81,29 @@ func compareConfiguration(ctx context.Context, options Options, in comparisonInp
 	case b.Problem != nil || !b.deployable():
 		found.Skipped, found.commit = "the commit was not found on the deployed branch", ""
 	default:
-		options.Progress("evaluating the configuration")
-		found.Problem = evaluationProblem(found.compare(ctx, options, in), b)
+		settings.progress("evaluating the configuration")
+		found.Problem = evaluationProblem(found.compare(ctx, settings, in), b)
 	}
 	return found
 }
 
-func (c *comparison) compare(ctx context.Context, options Options, in comparisonInput) error {
+func (c *comparison) compare(ctx context.Context, settings comparisonSettings, in comparisonInput) error {
 	b := &in.branch
 	b.downloads.retry()
 	// A preview's plan is of another commit than this one, its base.
-	if options.Plan != "" && c.plan == nil && options.Preview == nil {
+	if settings.planFile != "" && c.plan == nil && !settings.isPreview {
 		var err error
-		if c.plan, err = readPlan(options, b.Commit, b.repo.CommitTime(b.Commit)); err != nil {
+		if c.plan, err = readPlan(settings.planFile, settings.filter, b.Commit, b.repo.CommitTime(b.Commit)); err != nil {
 			return err
 		}
 	}
 	request := tfcompare.Request{
 		Commit: b.Commit, Landing: b.ancestry.Landing, Baseline: in.pipeline.Baseline, Later: c.later,
 		Proven: in.hasRuns || in.pipeline.Baseline.IsKnown() || in.pipeline.AlreadyProven || in.pipeline.Record.Result == evidence.ApplySucceeded,
-		State:  in.state.State, Plan: c.plan, Selects: options.maySelect, OnlyReleases: !options.verifiesResources(),
-		Watches: b.watches(ctx), NextApply: options.Preview != nil,
+		State:  in.state.State, Plan: c.plan, Selects: settings.filter.maySelect, OnlyReleases: !settings.filter.verifiesResources(),
+		Watches: b.watches(ctx), NextApply: settings.isPreview,
 	}
-	if options.verifiesResources() {
+	if settings.filter.verifiesResources() {
 		request.Resources = in.state.held()
 	}
 	request.Addresses = make([]string, len(in.state.instances))
@@ -118,11 +118,11 @@ func (c *comparison) compare(ctx context.Context, options Options, in comparison
 		return err
 	}
 	c.Result = *result
-	for _, assignment := range options.Vars {
+	for _, assignment := range settings.vars {
 		name, _, _ := strings.Cut(assignment, "=")
 		c.Vars = append(c.Vars, name)
 	}
-	c.Orphans = findOrphans(ctx, options, in.clusters, result.Dropped)
+	c.Orphans = findOrphans(ctx, in.clusters, result.Dropped)
 	c.Reverted, err = b.reverted(ctx)
 	return err
 }
@@ -183,9 +183,9 @@ func (b *branch) reverted(ctx context.Context) (bool, error) {
 
 // findOrphans keeps the dropped releases that are still installed. One whose records we may not
 // read is passed over: nobody asked for its namespace to be verified.
-func findOrphans(ctx context.Context, options Options, clusters *connections, dropped []tfcompare.Dropped) []evidence.Orphan {
+func findOrphans(ctx context.Context, clusters *connections, dropped []tfcompare.Dropped) []evidence.Orphan {
 	orphans := parallel.Map(dropped, func(each tfcompare.Dropped) evidence.Orphan {
-		client := clusters.get(options.Contexts[each.Alias]).Discover(ctx)
+		client := clusters.forAlias(each.Alias).Discover(ctx)
 		if client.Cluster.Problem != nil {
 			return evidence.Orphan{}
 		}

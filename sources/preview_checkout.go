@@ -1,0 +1,85 @@
+package sources
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// uncommitted lists the edits on disk that someone who previews HEAD may expect to be included.
+func (b *branch) uncommitted(ctx context.Context, inCI bool) []string {
+	if b.checkout == nil || inCI || b.checkout.Ref("HEAD") != b.proposal.head {
+		return nil
+	}
+	config, err := b.configAt(ctx, b.Commit)
+	if err != nil {
+		return nil
+	}
+	return b.uncommittedAmong(ctx, config.watched)
+}
+
+// PreviewRoot is RootFiles with the files that the job itself has made in the checkout, such as a local
+// state and Terraform's record of the selected workspace.
+func (b *BaseBranch) PreviewRoot() (*RootFiles, error) {
+	root, err := b.RootFiles()
+	if err == nil && b.history.checkout != nil {
+		root.files = withUntracked{Tree: root.files, base: b}
+	}
+	return root, err
+}
+
+// withUntracked reads those files by name. It lists none, so they are no part of the configuration.
+type withUntracked struct {
+	tree.Tree
+	base *BaseBranch
+}
+
+func (w withUntracked) Read(name string) ([]byte, error) {
+	checkout := w.base.history.checkout.Root
+	if !tree.Exists(w.Tree, name) && w.base.IsTrusted(filepath.Join(checkout, filepath.FromSlash(name))) {
+		return tree.Confined(checkout).Read(name)
+	}
+	return w.Tree.Read(name)
+}
+
+// InCheckout reports whether a path on this machine lies in the repository's checkout.
+func (b *BaseBranch) InCheckout(name string) bool { return b.inCheckout(name) != "" }
+
+func (b *BaseBranch) inCheckout(name string) string {
+	absolute, err := filepath.Abs(name)
+	if b.history.checkout == nil || err != nil {
+		return ""
+	}
+	relative, err := filepath.Rel(b.history.checkout.Root, absolute)
+	if err != nil || !filepath.IsLocal(relative) {
+		return ""
+	}
+	return relative
+}
+
+// IsTrusted reports whether a file or a directory on this machine is not the work of the commit that is
+// checked out: it lies outside the checkout, git does not track it, or the branch has the same.
+func (b *BaseBranch) IsTrusted(name string) bool {
+	relative := b.inCheckout(name)
+	if relative == "" {
+		return true
+	}
+	checkout, repo := b.history.checkout, b.history.repo
+	root, rootErr := filepath.EvalSymlinks(checkout.Root)
+	resolved, err := filepath.EvalSymlinks(filepath.Join(checkout.Root, relative))
+	if rootErr != nil || err != nil {
+		return true // there is nothing to read
+	}
+	head, headErr := repo.Snapshot(checkout.Ref("HEAD"))
+	tip, tipErr := repo.Snapshot(b.tip)
+	if headErr != nil || tipErr != nil {
+		return false
+	}
+	hash := head.Hash(filepath.ToSlash(relative))
+	if hash == "" {
+		// A link that leads out of the repository is not found in it either.
+		return resolved == filepath.Join(root, relative)
+	}
+	return hash == tip.Hash(filepath.ToSlash(relative))
+}

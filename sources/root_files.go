@@ -1,0 +1,45 @@
+package sources
+
+import (
+	"cmp"
+	"path/filepath"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/git"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// RootFiles is a Terraform root as a commit has it.
+type RootFiles struct {
+	files tree.Tree
+	dir   string
+}
+
+// RootFiles returns the Terraform root at the branch's tip, for Options.RootFiles. The branch must
+// stay open until Open has returned.
+func (b *BaseBranch) RootFiles() (*RootFiles, error) {
+	files, err := b.history.repo.Snapshot(b.tip)
+	if err != nil {
+		return nil, err
+	}
+	return &RootFiles{files: files, dir: b.history.dir}, nil
+}
+
+// open returns the files whose cloud or backend block says where the state is.
+func (s rootSettings) open() tfconfig.Root {
+	root := tfconfig.Root{Files: tree.Disk(s.dir), Dir: ".", Vars: s.env, Untrusted: s.untrusted, TrustedHosts: s.trustedHosts}
+	root.Previewed = s.preview != nil
+	switch {
+	case s.rootFiles != nil:
+		root.Files, root.Dir = s.rootFiles.files, s.rootFiles.dir
+	case s.noCheckout:
+		root.Files = tree.Memory{}
+	case s.untrusted:
+		root.Files = tree.Confined(filepath.Clean(s.dir))
+		if checkout := git.FindCheckout(s.dir, s.env); checkout != nil {
+			root.Files, root.Dir = tree.Confined(checkout.Root), rootIn(checkout, cmp.Or(s.dir, "."), evidence.Workspace{})
+		}
+	}
+	return root
+}

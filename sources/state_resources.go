@@ -1,0 +1,45 @@
+package sources
+
+import (
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
+)
+
+// heldResource is a resource's attributes, read.
+type heldResource struct {
+	spec   *desired.Spec
+	writer provider.Writer
+}
+
+func readHeld(resources []*evidence.Resource, instances []*tfstate.Instance) map[*evidence.Resource]heldResource {
+	byAddress := make(map[string]*tfstate.Instance, len(resources))
+	for _, instance := range instances {
+		if tfstate.ReachesCluster(instance.Type) {
+			byAddress[instance.Address] = instance
+		}
+	}
+	found := make(map[*evidence.Resource]heldResource, len(resources))
+	for i, each := range parallel.Map(resources, func(r *evidence.Resource) heldResource {
+		instance := byAddress[r.Address]
+		attributes := value.FromJSON(instance.Attributes(), instance.Sensitive)
+		return heldResource{spec: desired.FromAttributes(r.Type, attributes), writer: provider.WriterOf(r.Type, attributes)}
+	}) {
+		found[resources[i]] = each
+	}
+	return found
+}
+
+func (s *state) held() []tfcompare.ResourceInState {
+	var all []tfcompare.ResourceInState
+	for _, r := range s.Resources {
+		all = append(all, tfcompare.ResourceInState{Resource: r, Spec: s.resources()[r].spec})
+	}
+	return all
+}
+
+func (s *state) writerOf(r *evidence.Resource) provider.Writer { return s.resources()[r].writer }

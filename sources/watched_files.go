@@ -1,0 +1,134 @@
+package sources
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/git"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
+	"github.com/rollcall/rollcall/sources/internal/tree"
+)
+
+// configuration is the Terraform root at one commit.
+type configuration struct {
+	files git.Snapshot
+	// watched holds the files that the root uses.
+	watched evidence.Paths
+	// varFiles holds the var files that nobody named, and may be nil. Those that set a variable of the root are watched too.
+	varFiles *tfcompare.UnnamedVarFiles
+	// modules holds the directories of the root and of its modules, as far as they could be read.
+	modules []string
+}
+
+// configAt evaluates every type of resource, with no state, to see which files they read.
+func (h *history) configAt(ctx context.Context, commit string) (*configuration, error) {
+	h.configs.ForgetErrors() // an earlier caller's time may have run out
+	return h.configs.Get(commit, func() (*configuration, error) {
+		files, err := h.repo.Snapshot(commit)
+		if err != nil {
+			return nil, err
+		}
+		evaluator := h.evaluator(commit, nil)
+		evaluator.Input.Modules, evaluator.VarFiles = h.accessOf(commit).modules, orEmpty(evaluator.VarFiles)
+		evaluator.Input.Wanted, evaluator.Input.Others, evaluator.Input.Outputs = func(string) bool { return true }, nil, nil
+		config := &configuration{files: files, watched: evidence.Paths{h.dir}, modules: []string{h.dir}}
+		switch version, err := evaluator.At(ctx, commit); {
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case errors.Is(err, tfeval.ErrNoConfiguration):
+		case err != nil || version.Unparsed:
+			// What a file that we cannot parse uses is not known, so anything may be.
+			config.watched = evidence.Paths{"."}
+		default:
+			config.watched, config.modules = h.watchedBy(version, files), version.Used.Modules
+			config.varFiles = evaluator.UnnamedVarFiles(version, config.watched)
+			all, err := files.Named(tfcompare.IsVarFile)
+			if err != nil {
+				return nil, err
+			}
+			all = slices.DeleteFunc(all, func(file string) bool { return !config.varFiles.Has(file) || config.varFiles.SetsOnlyOthers(file) })
+			config.watched = slices.Concat(config.watched, all)
+		}
+		return config, h.repo.Incomplete()
+	})
+}
+
+// watchedBy joins the paths that a version's code names with those that its evaluation reads.
+func (h *history) watchedBy(version *tfcompare.Version, files git.Snapshot) evidence.Paths {
+	code := slices.DeleteFunc(slices.Clone(version.Code), func(file *tfconfig.File) bool { return tfeval.Downloaded(file.Path) })
+	named := append(tfconfig.NamedPaths(files, version.Root, code), h.dir)
+	named = slices.DeleteFunc(named, tfeval.Downloaded)
+	watched := version.Watched(named, h.inputs.allVarFiles)
+	for _, file := range h.inputs.varFiles {
+		if name := path.Join(h.dir, file.Name); !path.IsAbs(file.Name) && fs.ValidPath(name) && !watched.Has(name) {
+			watched = append(watched, name) // the commit lacks it
+		}
+	}
+	// Any change within a submodule shows in git as a change to its link.
+	for _, link := range files.Submodules() {
+		if version.Used.LeadsInto(link) {
+			watched = append(watched, link)
+		}
+	}
+	return watched
+}
+
+// watchedChanges returns the files that a root uses, and in which two commits differ. The earlier may be "".
+func (h *history) watchedChanges(root *configuration, earlier, later string) ([]string, error) {
+	changed, err := h.repo.Changed(earlier, later)
+	if err != nil || earlier == "" || !slices.ContainsFunc(changed, root.varFiles.Has) {
+		return root.watched.Filter(changed), err
+	}
+	before, beforeErr := h.repo.Snapshot(earlier)
+	after, afterErr := h.repo.Snapshot(later)
+	if err := cmp.Or(beforeErr, afterErr); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(changed), func(file string) bool {
+		if root.varFiles.Has(file) {
+			return root.varFiles.Alike(file, before, after)
+		}
+		return !root.watched.Has(file)
+	}), nil
+}
+
+// leavesWatchedFiles reports whether two commits are alike in every file that the root uses at a third, and in
+// every file that it used at the earlier one and that has been deleted since.
+func (h *history) leavesWatchedFiles(ctx context.Context, earlier, later, root string) (bool, error) {
+	config, err := h.configAt(ctx, root)
+	if err != nil {
+		return false, err
+	}
+	if changed, err := h.watchedChanges(config, earlier, later); err != nil || len(changed) > 0 {
+		return false, err
+	}
+	changed, err := h.repo.Changed(earlier, later)
+	if earlier == "" || !slices.ContainsFunc(changed, func(file string) bool { return config.files.Hash(file) == "" }) {
+		return err == nil, err
+	}
+	before, err := h.configAt(ctx, earlier)
+	if err == nil {
+		changed, err = h.watchedChanges(before, earlier, later)
+	}
+	return err == nil && len(changed) == 0, err
+}
+
+// isRoot reports whether a directory holds a root module or a Terragrunt unit.
+func isRoot(files tree.Tree, dir string) bool {
+	names, _ := tfconfig.SourceFiles(files, dir, true) // a directory that cannot be listed is none
+	return len(names) > 0 || tfeval.IsUnit(files, dir)
+}
+
+func (c *configuration) isRoot(dir string) bool { return isRoot(c.files, dir) }
+
+// isModule reports whether git itself holds the files of one of the root's modules in a directory.
+func (c *configuration) isModule(dir string) bool {
+	return slices.Contains(c.modules, dir) && c.isRoot(dir)
+}
