@@ -57,10 +57,11 @@ func readAddons(
 		if aws.enabled {
 			describeAddons(ctx, aws, sameCluster)
 		}
-		if client := in.readObjects(ctx, sameCluster); client != nil {
+		client := in.readObjects(ctx, sameCluster)
+		if client != nil {
 			found.clients = append(found.clients, client)
 			if !scope.IsEverything() {
-				previous.lendControllingResources(sameCluster)
+				previous.copyControllingResourcesTo(sameCluster)
 			}
 			client.ReadControllingResources(ctx, withObjects(sameCluster))
 		}
@@ -68,10 +69,11 @@ func readAddons(
 	return found
 }
 
-// lendControllingResources spares a partial read the search for them.
-func (found addons) lendControllingResources(units []*evidence.Unit) {
+// copyControllingResourcesTo spares a partial read the search for them.
+func (found addons) copyControllingResourcesTo(units []*evidence.Unit) {
 	for _, before := range found.units {
-		if at := slices.IndexFunc(units, func(unit *evidence.Unit) bool { return unit.ID == before.ID }); at >= 0 {
+		at := slices.IndexFunc(units, func(unit *evidence.Unit) bool { return unit.ID == before.ID })
+		if at >= 0 {
 			kube.KeepControllingResources(before.Live, units[at].Live)
 		}
 	}
@@ -105,7 +107,8 @@ func describeAddons(ctx context.Context, aws awsSettings, sameCluster []*evidenc
 	aws.progress("asking AWS about the add-ons of " + facts[0].Terraform.Cluster)
 	eks.DescribeAddons(ctx, aws.awsConfig, facts, aws.network)
 	for _, unit := range sameCluster {
-		if inAWS := unit.Addon.AWS.Value; inAWS != nil {
+		inAWS := unit.Addon.AWS.Value
+		if inAWS != nil {
 			unit.Inputs.Values = append(unit.Inputs.Values, inAWS.Configuration)
 		}
 	}
@@ -116,9 +119,10 @@ func (found addons) addTo(ev *evidence.Evidence, clusters *clusterSet) {
 	for _, read := range found.units {
 		unit := *read
 		unit.Cluster = clusters.add(unit.Cluster)
-		declared := ev.Configuration.Resources
-		if at := slices.IndexFunc(declared, func(d *evidence.ConfiguredResource) bool { return d.Address == unit.Address }); at >= 0 {
-			unit.Block = declared[at].Block
+		configured := ev.Configuration.Resources
+		at := slices.IndexFunc(configured, func(d *evidence.ConfiguredResource) bool { return d.Address == unit.Address })
+		if at >= 0 {
+			unit.Block = configured[at].Block
 		}
 		ev.Resources = append(ev.Resources, &unit)
 	}

@@ -40,7 +40,7 @@ func (in addonsInput) readObjects(ctx context.Context, units []*evidence.Unit) *
 	surveys := parallel.Map(byNamespace, func(same []*evidence.Unit) kube.Survey {
 		return client.Survey(ctx, same[0].Addon.Namespace)
 	})
-	mayHoldAddons := func(survey kube.Survey) bool { return len(survey.Unread) > 0 || addon.AnyByEKS(survey) }
+	mayHoldAddons := func(survey kube.Survey) bool { return len(survey.Unread) > 0 || addon.HasObjectsOfEKS(survey) }
 	if assumed && !slices.ContainsFunc(surveys, mayHoldAddons) {
 		for _, unit := range units {
 			unit.Addon.WrongCluster = &evidence.ClusterMismatch{Reason: evidence.NoObjectsOfEKS, Cluster: &cluster}

@@ -20,17 +20,17 @@ func readBackend(ctx context.Context, progress func(string), from *backend.Backe
 	if err != nil {
 		return new(state).withProblem(evidence.AsProblem(err))
 	}
-	found.stored, found.Written, found.Workspace = version, version.Written, from.Workspace
+	found.backendVersion, found.Written, found.Workspace = version, version.Written, from.Workspace
 	return found
 }
 
-// confirmStored returns the state itself if its backend still has it.
-func confirmStored(ctx context.Context, from *backend.Backend, s *state) *state {
+// confirmBackendState returns the state itself if its backend still has it.
+func confirmBackendState(ctx context.Context, from *backend.Backend, s *state) *state {
 	version, err := from.Current(ctx)
 	if err != nil {
 		return s.withProblem(evidence.AsProblem(err))
 	}
-	if version.Same(s.stored) {
+	if version.Same(s.backendVersion) {
 		return s
 	}
 	copied := *s

@@ -45,7 +45,11 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 	if err != nil {
 		return nil, err
 	}
-	base := &BaseBranch{history: history{repoLocation: location, repo: repo}, name: cmp.Or(options.Branch, workspace.Branch), workspace: workspace}
+	base := &BaseBranch{
+		history:   history{repoLocation: location, repo: repo},
+		name:      cmp.Or(options.Branch, workspace.Branch),
+		workspace: workspace,
+	}
 	// The checkout may hold a pull request, so its files and any cache in it get no more trust than in a preview.
 	options.Preview = &Previewing{Base: base}
 	settings := newSettings(options.withDefaults())
@@ -125,7 +129,8 @@ func (b *BaseBranch) Config(name string) (data []byte, file string, err error) {
 // where the options that the branch was opened with have none. If there is no root, the error matches
 // evidence.ErrNoRoot.
 func (b *BaseBranch) Watched(ctx context.Context, extra []string, variables evidence.Variables) (_ evidence.Paths, err error) {
-	switch b.root, err = b.rootAtTip(ctx, hcpWorkspace(b.workspace), variables); {
+	b.root, err = b.rootAtTip(ctx, workspaceFromSettings(b.workspace), variables)
+	switch {
 	case err != nil:
 		return nil, err
 	case b.root.isRoot(b.history.dir):

@@ -40,18 +40,21 @@ func (b *branch) incomplete() *evidence.Problem {
 	return evidence.AsProblem(b.repo.Incomplete())
 }
 
-func readBranch(ctx context.Context, repository repoSettings, wanted commitSettings, workspace workspace, histories *historyFactory) branch {
+func readBranch(
+	ctx context.Context, repository repoSettings, wanted commitSettings, workspace workspace, histories *historyFactory,
+) branch {
 	location := locate(repository, workspace.Workspace)
 	b := branch{Branch: evidence.Branch{Remote: cmp.Or(location.remote, git.Display(location.address))}}
-	asked := wanted.commit != "" || wanted.pullRequest != 0 || repository.repo != "" || repository.branch != "" || wanted.isPreview
+	isRequested := wanted.commit != "" || wanted.pullRequest != 0 || repository.repo != "" || repository.branch != "" || wanted.isPreview
+	hasState := workspace.named || workspace.backend != nil
 	switch {
-	case !asked && !wanted.required && !workspace.named && workspace.backend == nil:
+	case !isRequested && !wanted.required && !hasState:
 		b.Skipped = "no commit was given"
 	case workspace.unreadable():
 		// Only the workspace says which branch is deployed.
 		b.Skipped = "the workspace could not be read"
 		return b
-	case location.address == "" && (asked || workspace.VCS):
+	case location.address == "" && (isRequested || workspace.VCS):
 		b.Problem = &evidence.Problem{
 			Summary: "There is no git remote to ask",
 			Hint:    "Run rollcall in a checkout that has a remote, or name one with --repo.",
@@ -63,7 +66,7 @@ func readBranch(ctx context.Context, repository repoSettings, wanted commitSetti
 		repo, err := openRepo(ctx, repository, location)
 		if err == nil {
 			histories.attach(&b, location, repo, workspace)
-			err = b.placeCommit(ctx, wanted, repository.branch, workspace.Workspace)
+			err = b.locateCommit(ctx, wanted, repository.branch, workspace.Workspace)
 		}
 		b.Problem = evidence.AsProblem(err)
 	}
@@ -71,18 +74,18 @@ func readBranch(ctx context.Context, repository repoSettings, wanted commitSetti
 	return b
 }
 
-func (b *branch) placeCommit(ctx context.Context, wanted commitSettings, branchName string, workspace evidence.Workspace) error {
+func (b *branch) locateCommit(ctx context.Context, wanted commitSettings, branchName string, workspace evidence.Workspace) error {
 	if err := b.readTip(ctx, cmp.Or(branchName, workspace.Branch)); err != nil {
 		return err
 	}
 	if wanted.isPreview {
-		return b.placeProposal(ctx, wanted)
+		return b.locateProposal(ctx, wanted)
 	}
 	revision, err := b.revision(ctx, wanted)
 	if err != nil {
 		return err
 	}
-	if err := b.follow(ctx, revision); err != nil {
+	if err := b.setCommit(ctx, revision); err != nil {
 		return err
 	}
 	if !b.OnBranch {
@@ -127,7 +130,10 @@ func FindCommit(ctx context.Context, options Options) (string, error) {
 	case b.Problem != nil:
 		return "", b.Problem
 	case !b.onRemote:
-		return "", &evidence.Problem{Summary: "The commit was not found on the remote", Hint: "Name it with --commit, or run in its checkout."}
+		return "", &evidence.Problem{
+			Summary: "The commit was not found on the remote",
+			Hint:    "Name it with --commit, or run in its checkout.",
+		}
 	default:
 		return b.Commit, nil
 	}
@@ -177,7 +183,7 @@ func (b *branch) mergeOf(ctx context.Context, number int, otherwise error) (stri
 	if head == "" {
 		return "", otherwise
 	}
-	if err := b.follow(ctx, head); err != nil || b.OnBranch {
+	if err := b.setCommit(ctx, head); err != nil || b.OnBranch {
 		return b.ancestry.Landing, err
 	}
 	b.Commit = ""
@@ -185,7 +191,7 @@ func (b *branch) mergeOf(ctx context.Context, number int, otherwise error) (stri
 }
 
 // follow resolves a revision and asks whether the branch has it.
-func (b *branch) follow(ctx context.Context, revision string) (err error) {
+func (b *branch) setCommit(ctx context.Context, revision string) (err error) {
 	b.Commit, err = b.repo.Resolve(ctx, revision, b.Tip)
 	if errors.Is(err, git.ErrNoCommit) {
 		return nil

@@ -39,8 +39,9 @@ func newChartSource(settings chartSettings, client *fetch.Client) chartSource {
 // trustChartHosts lets any commit pull from the hosts that the releases in state were pulled from.
 func trustChartHosts(client *fetch.Client, releases []*evidence.ReleaseInState) {
 	for _, inState := range releases {
-		if link := helmchart.AddressOf(inState).URL(); link != nil {
-			client.Note(link)
+		address := helmchart.AddressOf(inState).URL()
+		if address != nil {
+			client.Note(address)
 		}
 	}
 }

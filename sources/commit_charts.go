@@ -65,8 +65,8 @@ func (c commitCharts) EditsDirectory(dir string) bool {
 // originOf returns the schemes and hosts in a release's repository and chart arguments. Either may be a URL.
 func originOf(release *evidence.ReleaseInState) string {
 	var origin string
-	for _, link := range []string{release.Repository, release.Chart} {
-		if parsed, err := url.Parse(link); err == nil && parsed.Host != "" {
+	for _, address := range []string{release.Repository, release.Chart} {
+		if parsed, err := url.Parse(address); err == nil && parsed.Host != "" {
 			origin += parsed.Scheme + "://" + strings.ToLower(parsed.Host) + " "
 		}
 	}

@@ -45,7 +45,8 @@ type comparisonInput struct {
 func (in comparisonInput) later() []string {
 	later := in.branch.ancestry.Later
 	for _, run := range slices.Backward(in.runs.Runs) {
-		if source := run.Source; run.Wrote() && source != nil && source.Contains && !in.branch.isOrPrecedes(source.Commit) {
+		source := run.Source
+		if run.Wrote() && source != nil && source.Contains && !in.branch.isSameOrLater(source.Commit) {
 			later = append(slices.Clip(later), source.Commit)
 		}
 	}
@@ -66,9 +67,9 @@ func compareConfiguration(ctx context.Context, settings comparisonSettings, in c
 	found := &comparison{state: in.state, commit: b.Commit, later: in.later(), baseline: in.pipeline.Baseline.Commit}
 	found.lastApplied = in.pipeline.Baseline.Applied
 	if previous != nil {
-		sameCommits := previous.commit == found.commit && previous.baseline == found.baseline && previous.lastApplied == found.lastApplied &&
-			slices.Equal(previous.later, found.later)
-		if previous.state == found.state && sameCommits {
+		sameCommits := previous.commit == found.commit && slices.Equal(previous.later, found.later)
+		sameBaseline := previous.baseline == found.baseline && previous.lastApplied == found.lastApplied
+		if previous.state == found.state && sameCommits && sameBaseline {
 			return previous
 		}
 		found.plan = previous.plan
@@ -97,14 +98,15 @@ func (c *comparison) compare(ctx context.Context, settings comparisonSettings, i
 			return err
 		}
 	}
+	hasProof := in.hasRuns || in.pipeline.Baseline.IsKnown() || in.pipeline.AlreadyProven ||
+		in.pipeline.Record.Result == evidence.ApplySucceeded
 	request := tfcompare.Request{
-		Commit: b.Commit, Landing: b.ancestry.Landing, Baseline: in.pipeline.Baseline, Later: c.later,
-		Proven: in.hasRuns || in.pipeline.Baseline.IsKnown() || in.pipeline.AlreadyProven || in.pipeline.Record.Result == evidence.ApplySucceeded,
-		State:  in.state.State, Plan: c.plan, Selects: settings.filter.maySelect, OnlyReleases: !settings.filter.verifiesResources(),
+		Commit: b.Commit, Landing: b.ancestry.Landing, Baseline: in.pipeline.Baseline, Later: c.later, Proven: hasProof,
+		State: in.state.State, Plan: c.plan, Selects: settings.filter.maySelect, OnlyReleases: !settings.filter.verifiesResources(),
 		Watches: b.watches(ctx), NextApply: settings.isPreview,
 	}
 	if settings.filter.verifiesResources() {
-		request.Resources = in.state.held()
+		request.Resources = in.state.resourcesInState()
 	}
 	request.Addresses = make([]string, len(in.state.instances))
 	for i, instance := range in.state.instances {
@@ -191,7 +193,8 @@ func findOrphans(ctx context.Context, clusters *connections, dropped []tfcompare
 		}
 		release := &evidence.Release{Namespace: each.Namespace, Name: each.Name, Cluster: client.Cluster}
 		index, _ := storage.ReadIndex(ctx, client, each.Namespace, []string{each.Name}, false)
-		if records := index[release.ID()]; len(records) == 0 || records[0].Status == "uninstalled" {
+		records := index[release.ID()]
+		if len(records) == 0 || records[0].Status == "uninstalled" {
 			return evidence.Orphan{}
 		}
 		return evidence.Orphan{Release: release, Address: each.Address, DroppedBy: each.By}

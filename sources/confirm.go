@@ -28,10 +28,10 @@ func (c changes) giveUp(s Snapshot) Snapshot {
 	const remedy = "Verify again when nothing is being applied."
 	s.releases = slices.Clone(s.releases)
 	for _, at := range c.releases {
-		s.releases[at].problem = &evidence.Problem{Summary: "Helm kept making revisions while we read the cluster", Hint: remedy}
+		s.releases[at].problem = &evidence.Problem{Summary: "Helm kept making new revisions while rollcall was reading the cluster", Hint: remedy}
 	}
 	if c.state {
-		s.state = s.state.withProblem(&evidence.Problem{Summary: "The state kept changing while we read the cluster", Hint: remedy})
+		s.state = s.state.withProblem(&evidence.Problem{Summary: "The state kept changing while rollcall was reading the cluster", Hint: remedy})
 	}
 	return s
 }
@@ -60,7 +60,7 @@ func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
 		changed.state = err == nil && !version.Same(s.state.version)
 	}
 	if s.workspace.backend != nil && s.state.WasRead() {
-		s.state = confirmStored(ctx, s.workspace.backend, s.state)
+		s.state = confirmBackendState(ctx, s.workspace.backend, s.state)
 		changed.state = s.state.replaced
 	}
 	return s, changed

@@ -25,7 +25,8 @@ func (c *connections) get(name string) *kube.Connection {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	name = cmp.Or(name, c.settings.context)
-	if known := c.byContext[name]; known != nil {
+	known := c.byContext[name]
+	if known != nil {
 		return known
 	}
 	connection := kube.Open(c.settings.kubeconfig, name, c.settings.network, c.settings.env)
@@ -76,7 +77,8 @@ func (d *discoveries) mutators(ctx context.Context, client *kube.Client) evidenc
 // forEKSCluster finds the kube context of an EKS cluster, or returns nil. isOnly means that state
 // has resources of no other.
 func (c *connections) forEKSCluster(name string, isOnly bool, known []*kube.Client, inState []evidence.EKSCluster) *kube.Connection {
-	if context := c.settings.contexts[name]; context != "" {
+	context := c.settings.contexts[name]
+	if context != "" {
 		return c.get(context)
 	}
 	var candidates []*kube.Connection

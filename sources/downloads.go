@@ -45,7 +45,9 @@ type access struct {
 }
 
 // newDownloads takes the modules that `terraform init` has installed, which may be nil.
-func newDownloads(settings downloadSettings, client *fetch.Client, location repoLocation, workspace workspace, installed tree.Tree) *downloads {
+func newDownloads(
+	settings downloadSettings, client *fetch.Client, location repoLocation, workspace workspace, installed tree.Tree,
+) *downloads {
 	if own, err := git.ParseAddress(location.address); err == nil && !strings.EqualFold(own.Scheme, "file") {
 		client.Note(own)
 	}

@@ -21,12 +21,12 @@ type effects struct {
 	// comparison is what it was made from.
 	comparison *comparison
 	reach      evidence.Reach
-	touched    []touched
+	changed    []changedRelease
 }
 
 // touched is a release that the commit changed.
-type touched struct {
-	declared *evidence.ConfiguredResource
+type changedRelease struct {
+	configured *evidence.ConfiguredResource
 	// files lists what the commit changed in its local chart.
 	files []string
 	// revision is Helm's newest when effect was made, or 0.
@@ -41,14 +41,14 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 	found := previous
 	if previous.comparison != r.comparison {
 		found = effects{comparison: r.comparison}
-		found.reach, found.touched = r.findTouched(ctx, all)
+		found.reach, found.changed = r.findChangedReleases(ctx, all)
 	}
-	found.touched = slices.Clone(found.touched)
+	found.changed = slices.Clone(found.changed)
 	var tasks []func()
-	for i := range found.touched {
-		t := &found.touched[i]
-		target, revision := all.installed(t.declared.InState)
-		if t.effect != nil && t.revision == revision {
+	for i := range found.changed {
+		change := &found.changed[i]
+		target, revision := all.installed(change.configured.InState)
+		if change.effect != nil && change.revision == revision {
 			continue
 		}
 		tasks = append(tasks, func() {
@@ -56,10 +56,10 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 			if target != nil {
 				renderer = r.rendererOf(ctx, *target, target.evidence(target.cluster))
 			}
-			options := predict.EffectOptions{EditedFiles: t.files, Landed: r.branch.Landed, FindUnusedValues: i < maxUnusedValueSearches}
-			t.revision, t.effect = revision, predict.Effect(r.mergedChange(ctx, t.declared, target), renderer, options)
+			options := predict.EffectOptions{EditedFiles: change.files, Landed: r.branch.Landed, FindUnusedValues: i < maxUnusedValueSearches}
+			change.revision, change.effect = revision, predict.Effect(r.mergedChange(ctx, change.configured, target), renderer, options)
 			if target != nil && target.inState.WriteOnly {
-				t.writeOnly = markValuesNotInState(target.records.Newest().Values, target.inState.Values)
+				change.writeOnly = markValuesNotInState(target.records.Newest().Values, target.inState.Values)
 			}
 		})
 	}
@@ -103,26 +103,27 @@ func (all releases) installed(inState *evidence.ReleaseInState) (*release, int) 
 	return nil, 0
 }
 
-// findTouched lists the releases that the commit changed, with those that it added or removed last.
-func (r *rendering) findTouched(ctx context.Context, all releases) (evidence.Reach, []touched) {
+// findChangedReleases lists the releases that the commit changed, with those that it added or removed last.
+func (r *rendering) findChangedReleases(ctx context.Context, all releases) (evidence.Reach, []changedRelease) {
 	if !r.comparison.Compared() || r.comparison.baseline == "" {
 		return evidence.ReachUnknown, nil
 	}
-	var edited, whole []touched
-	for _, declared := range r.comparison.Releases {
-		t := touched{declared: declared}
-		target, _ := all.installed(declared.InState)
-		change := r.mergedChange(ctx, declared, target)
-		if change.AddsOrRemovesRelease() {
-			whole = append(whole, t)
+	var edited, addedOrRemoved []changedRelease
+	for _, configured := range r.comparison.Releases {
+		change := changedRelease{configured: configured}
+		target, _ := all.installed(configured.InState)
+		merged := r.mergedChange(ctx, configured, target)
+		if merged.AddsOrRemovesRelease() {
+			addedOrRemoved = append(addedOrRemoved, change)
 			continue
 		}
-		t.files = change.EditedFiles()
-		if declared.Touched() || len(t.files) > 0 {
-			edited = append(edited, t)
+		change.files = merged.EditedFiles()
+		if configured.Touched() || len(change.files) > 0 {
+			edited = append(edited, change)
 		}
 	}
-	if found := slices.Concat(edited, whole); len(found) > 0 || slices.ContainsFunc(r.comparison.Resources, (*evidence.ConfiguredResource).Touched) {
+	found := slices.Concat(edited, addedOrRemoved)
+	if len(found) > 0 || slices.ContainsFunc(r.comparison.Resources, (*evidence.ConfiguredResource).Touched) {
 		return evidence.ReachesRoot, found
 	}
 	return r.reachOf(ctx), nil
@@ -132,7 +133,8 @@ func (r *rendering) findTouched(ctx context.Context, all releases) (evidence.Rea
 // both of its sides can be evaluated.
 func (r *rendering) reachOf(ctx context.Context) evidence.Reach {
 	b := &r.branch
-	switch same, err := b.leavesWatchedFiles(ctx, r.comparison.baseline, b.ancestry.Landing, b.ancestry.Landing); {
+	same, err := b.haveSameWatchedFiles(ctx, r.comparison.baseline, b.ancestry.Landing, b.ancestry.Landing)
+	switch {
 	case err != nil:
 		return evidence.ReachUnknown
 	case same:
@@ -150,13 +152,14 @@ func (r *rendering) reachOf(ctx context.Context) evidence.Reach {
 // addTo returns the configuration with copies of the touched releases, since snapshots share the originals.
 func (e effects) addTo(c evidence.Configuration) evidence.Configuration {
 	c.Reach, c.Releases = e.reach, slices.Clone(c.Releases)
-	for _, t := range e.touched {
-		if at := slices.Index(c.Releases, t.declared); at >= 0 {
-			copied := *t.declared
-			copied.Effect = t.effect
-			sides := []evidence.Objects{t.effect.Before, t.effect.After}
-			copied.Inputs.Rendered = slices.Concat(copied.Inputs.Rendered, sides, t.effect.Repeats)
-			copied.Inputs.Sensitive = secrecy.MergeMarks(copied.Inputs.Sensitive, t.writeOnly)
+	for _, change := range e.changed {
+		at := slices.Index(c.Releases, change.configured)
+		if at >= 0 {
+			copied := *change.configured
+			copied.Effect = change.effect
+			sides := []evidence.Objects{change.effect.Before, change.effect.After}
+			copied.Inputs.Rendered = slices.Concat(copied.Inputs.Rendered, sides, change.effect.Repeats)
+			copied.Inputs.Sensitive = secrecy.MergeMarks(copied.Inputs.Sensitive, change.writeOnly)
 			c.Releases[at] = &copied
 		}
 	}

@@ -28,18 +28,20 @@ func (f resourceFilter) evaluates(resourceType string) bool {
 
 // selects reports whether --release leaves a release in.
 func (f resourceFilter) selects(id string) bool {
-	return len(f.releasePatterns) == 0 || slices.ContainsFunc(f.releasePatterns, func(pattern string) bool { return selects(pattern, id) })
+	return len(f.releasePatterns) == 0 || slices.ContainsFunc(f.releasePatterns, func(pattern string) bool {
+		return matchesPattern(pattern, id)
+	})
 }
 
 // maySelect is selects for a release of which a part is not known, and so is empty.
 func (f resourceFilter) maySelect(namespace, name string) bool {
 	return len(f.releasePatterns) == 0 || slices.ContainsFunc(f.releasePatterns, func(pattern string) bool {
 		namespaces, names, _ := strings.Cut(pattern, "/")
-		return (namespace == "" || selects(namespaces, namespace)) && (name == "" || selects(names, name))
+		return (namespace == "" || matchesPattern(namespaces, namespace)) && (name == "" || matchesPattern(names, name))
 	})
 }
 
-func selects(pattern, id string) bool {
+func matchesPattern(pattern, id string) bool {
 	matched, _ := path.Match(pattern, id)
 	return matched
 }

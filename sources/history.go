@@ -40,7 +40,7 @@ func (h *history) evaluator(tip string, state []*tfstate.Instance) *tfcompare.Ev
 	input := h.inputs.Input
 	input.State, input.Modules = state, h.downloads.deployed.modules
 	return &tfcompare.Evaluator{
-		History: commitsOf{h, tip}, Input: input, VarFiles: h.inputs.varFiles, AllVarFiles: h.inputs.allVarFiles, Checkout: h.runCheckout(),
+		History: evaluatorHistory{h, tip}, Input: input, VarFiles: h.inputs.varFiles, AllVarFiles: h.inputs.allVarFiles, Checkout: h.runCheckout(),
 	}
 }
 
@@ -57,21 +57,21 @@ func (h *history) runCheckout() *tfcompare.Checkout {
 	return &tfcompare.Checkout{}
 }
 
-// commitsOf is the history that leads to a commit which the remote advertises.
-type commitsOf struct {
+// evaluatorHistory is the history that leads to a commit which the remote advertises.
+type evaluatorHistory struct {
 	*history
 	tip string
 }
 
-func (c commitsOf) Files(ctx context.Context, commit string) (tree.Tree, error) {
+func (c evaluatorHistory) Files(ctx context.Context, commit string) (tree.Tree, error) {
 	return c.filesAt(ctx, commit)
 }
 
-func (c commitsOf) Changed(from, to string) ([]string, error) { return c.repo.Changed(from, to) }
+func (c evaluatorHistory) Changed(from, to string) ([]string, error) { return c.repo.Changed(from, to) }
 
-func (c commitsOf) Time(commit string) time.Time { return c.repo.CommitTime(commit) }
+func (c evaluatorHistory) Time(commit string) time.Time { return c.repo.CommitTime(commit) }
 
-func (c commitsOf) Parent(ctx context.Context, commit string, fetch bool) (string, error) {
+func (c evaluatorHistory) Parent(ctx context.Context, commit string, fetch bool) (string, error) {
 	if fetch {
 		return c.repo.Parent(ctx, commit, c.tip)
 	}
@@ -81,8 +81,12 @@ func (c commitsOf) Parent(ctx context.Context, commit string, fetch bool) (strin
 // deployedBranch returns a branch, by default the remote's, with its tip at hand.
 func deployedBranch(ctx context.Context, repo *git.Repo, name, remote string) (branch, tip string, err error) {
 	branch = cmp.Or(name, repo.DefaultBranch())
-	if tip = repo.Refs("refs/heads/")[branch]; tip == "" {
-		return branch, "", &evidence.Problem{Summary: fmt.Sprintf("The remote %s has no branch %q", remote, branch), Hint: "Name the deployed branch with --branch."}
+	tip = repo.Refs("refs/heads/")[branch]
+	if tip == "" {
+		return branch, "", &evidence.Problem{
+			Summary: fmt.Sprintf("The remote %s has no branch %q", remote, branch),
+			Hint:    "Name the deployed branch with --branch.",
+		}
 	}
 	return branch, tip, repo.Fetch(ctx, tip)
 }

@@ -58,7 +58,8 @@ type groupsQuery struct {
 
 func (s *nodeSource) awsGroups(ctx context.Context, query groupsQuery) ([]evidence.NodeGroupSpec, error) {
 	wanted := func(name string) bool {
-		return query.all || slices.ContainsFunc(s.inState, func(g evidence.NodeGroupSpec) bool { return g.Cluster == query.cluster && g.Name == name })
+		isThisGroup := func(g evidence.NodeGroupSpec) bool { return g.Cluster == query.cluster && g.Name == name }
+		return query.all || slices.ContainsFunc(s.inState, isThisGroup)
 	}
 	return s.groups.Get(query, func() ([]evidence.NodeGroupSpec, error) {
 		s.aws.progress("asking AWS about " + query.cluster)

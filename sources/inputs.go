@@ -69,7 +69,8 @@ func terraformInputs(settings inputSettings, workspace workspace, location repoL
 		}
 		file := varFile(root, name, location)
 		// The block may have chosen the workspace whose variables name the file.
-		if settings.root.untrusted && i < len(names) || !settings.root.trustsOnDisk(root, name) {
+		isFromEnvironment := i < len(names)
+		if settings.root.untrusted && isFromEnvironment || !settings.root.trustsOnDisk(root, name) {
 			file.OnDisk = nil
 		}
 		in.varFiles = append(in.varFiles, file)
@@ -90,8 +91,8 @@ func (in inputs) withoutDisk() inputs {
 	return in
 }
 
-// orEmpty has a var file that is neither in a commit nor on disk set nothing.
-func orEmpty(files []tfcompare.VarFile) []tfcompare.VarFile {
+// emptyIfMissing has a var file that is neither in a commit nor on disk set nothing.
+func emptyIfMissing(files []tfcompare.VarFile) []tfcompare.VarFile {
 	files = slices.Clone(files)
 	for i, file := range files {
 		if file.OnDisk == nil {
@@ -106,7 +107,8 @@ func variableArguments(line string) (files, vars []string) {
 	words, _ := shellwords.Parse(line) // Terraform would not have run with a line that does not parse
 	for i := 0; i < len(words); i++ {
 		flag, value, joined := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
-		if flag != "var" && flag != "var-file" || !joined && i+1 == len(words) {
+		lacksValue := !joined && i+1 == len(words)
+		if flag != "var" && flag != "var-file" || lacksValue {
 			continue
 		}
 		if !joined {

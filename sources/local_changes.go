@@ -12,17 +12,20 @@ import (
 )
 
 // generated reports whether a file is one that Terraform or a pipeline writes beside a configuration.
-func generated(file string) bool {
+func isGenerated(file string) bool {
 	name := path.Base(file)
-	return name == ".terraform.lock.hcl" || name == ConfigFileName || strings.Contains(name, ".tfstate") || strings.Contains("/"+file, "/.terraform/")
+	isState, inDataDir := strings.Contains(name, ".tfstate"), strings.Contains("/"+file, "/.terraform/")
+	return name == ".terraform.lock.hcl" || name == ConfigFileName || isState || inDataDir
 }
 
 // uncommittedAmong lists the watched files that the checkout has changed since its last commit. Of the files that git
 // does not track, only Terraform's sources and charts' templates count.
 func (b *branch) uncommittedAmong(ctx context.Context, watched evidence.Paths) []string {
 	changed, untracked := b.checkout.Uncommitted(ctx, watched.Roots())
-	untracked = slices.DeleteFunc(untracked, func(file string) bool { return !tfconfig.IsSource(file) && !strings.Contains(file, "/templates/") })
-	return slices.DeleteFunc(watched.Filter(slices.Concat(changed, untracked)), generated)
+	untracked = slices.DeleteFunc(untracked, func(file string) bool {
+		return !tfconfig.IsSource(file) && !strings.Contains(file, "/templates/")
+	})
+	return slices.DeleteFunc(watched.Filter(slices.Concat(changed, untracked)), isGenerated)
 }
 
 // findLocalChanges lists what a laptop's checkout has and the remote has not seen.
@@ -49,6 +52,6 @@ func (b *branch) findLocalChanges(ctx context.Context) error {
 		}
 		b.Unpushed = append(b.Unpushed, commit.Watched...)
 	}
-	b.Unpushed = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(b.Unpushed))), generated)
+	b.Unpushed = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(b.Unpushed))), isGenerated)
 	return nil
 }

@@ -49,7 +49,7 @@ type localChart struct {
 func (c localChart) found() bool { return c.dir != "" }
 
 // identified gives the chart an id. contentID is that of its own directory, or "" if that is not known.
-func (c localChart) identified(commit, contentID string) localChart {
+func (c localChart) withID(commit, contentID string) localChart {
 	takesOtherDirectories := slices.ContainsFunc([]string{"Chart.yaml", "requirements.yaml"}, func(name string) bool {
 		text, _ := c.files.Read(path.Join(c.dir, name)) // either may be missing
 		return bytes.Contains(text, []byte("file://"))
@@ -62,7 +62,9 @@ func (c localChart) identified(commit, contentID string) localChart {
 }
 
 // chartInGit finds the chart that an intent names, from the root module's directory.
-func (h *history) chartInGit(ctx context.Context, commit, root string, inState *evidence.ReleaseInState, stored map[string][]byte) (localChart, error) {
+func (h *history) chartInGit(
+	ctx context.Context, commit, root string, inState *evidence.ReleaseInState, stored map[string][]byte,
+) (localChart, error) {
 	dir, _ := helmchart.AddressOf(inState).LocalPath()
 	if dir == "" || commit == "" {
 		return localChart{}, nil
@@ -71,10 +73,11 @@ func (h *history) chartInGit(ctx context.Context, commit, root string, inState *
 	if err != nil {
 		return localChart{}, err
 	}
-	if dir = inRepository(files, root, dir); dir == "" {
+	dir = inRepository(files, root, dir)
+	if dir == "" {
 		return localChart{}, nil
 	}
-	return localChart{files: files.Expecting(dir, stored), dir: dir}.identified(commit, files.Hash(dir)), nil
+	return localChart{files: files.Expecting(dir, stored), dir: dir}.withID(commit, files.Hash(dir)), nil
 }
 
 // evaluatedChart is the chart that evaluating a commit has found in dir, which may be empty.
@@ -86,7 +89,7 @@ func (h *history) evaluatedChart(commit string, files *tfeval.WorkingTree, dir s
 	if snapshot, err := h.repo.Snapshot(commit); err == nil && contentID == "" && !files.IsOverlaid(dir) {
 		contentID = snapshot.Hash(dir)
 	}
-	return localChart{files: files, dir: dir}.identified(commit, contentID)
+	return localChart{files: files, dir: dir}.withID(commit, contentID)
 }
 
 // chartLoads decodes each local chart once.

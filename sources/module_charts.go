@@ -9,49 +9,57 @@ import (
 )
 
 // likeness is how close a chart is to the one in Helm's newest revision.
-type likeness int
+type similarity int
 
 const (
-	unlike likeness = iota
+	different similarity = iota
 	// sameFiles is as close as a chart with random values gets. Helm's copy has no subcharts to compare.
 	sameFiles
 	sameRender
 )
 
-func (r *rendering) renderAndCompare(ctx context.Context, renderer *predict.Release, local localChart, target *release) (evidence.Render, likeness) {
+func (r *rendering) renderAndCompare(
+	ctx context.Context, renderer *predict.Release, local localChart, target *release,
+) (evidence.Render, similarity) {
 	if !local.found() {
-		return evidence.Render{}, unlike
+		return evidence.Render{}, different
 	}
-	switch render, chart := r.fromFiles(ctx, renderer, local, target); {
+	render, chart := r.renderChartFiles(ctx, renderer, local, target)
+	switch {
 	case chart == nil || render.ChartVersion != target.records.Newest().ChartVersion:
-		return render, unlike
+		return render, different
 	case renderer.Reproduces(render):
 		return render, sameRender
 	case len(renderer.EditedFiles(chart)) == 0:
 		return render, sameFiles
 	default:
-		return render, unlike
+		return render, different
 	}
 }
 
 // orFromOlderModule replaces a render that Helm's record contradicts, if Helm has the chart of another version
 // of a module that is not pinned. That proves nothing of a commit which moves the module away from such a chart.
-func (r *rendering) orFromOlderModule(ctx context.Context, renderer *predict.Release, target release, render evidence.Render) evidence.Render {
+func (r *rendering) orFromOlderModule(
+	ctx context.Context, renderer *predict.Release, target release, render evidence.Render,
+) evidence.Render {
 	inState := target.inState
-	if !r.isFoundByEvaluation(inState) || render.Origin != evidence.FromGit || renderer.Reproduces(render) || !r.comparison.HasUnpinnedChart(ctx, inState) {
+	if !r.isFoundByEvaluation(inState) || render.Origin != evidence.FromGit {
 		return render
 	}
-	likenessAt := func(commit string) likeness {
+	if renderer.Reproduces(render) || !r.comparison.HasUnpinnedChart(ctx, inState) {
+		return render
+	}
+	similarityAt := func(commit string) similarity {
 		local, _ := r.chartAt(ctx, commit, inState, inState, nil) // evaluation finds it, which gives no error
 		_, found := r.renderAndCompare(ctx, renderer, local, &target)
 		return found
 	}
-	renderOther := func(other tfcompare.ModuleChart) (evidence.Render, likeness) {
+	renderOther := func(other tfcompare.ModuleChart) (evidence.Render, similarity) {
 		return r.renderAndCompare(ctx, renderer, r.branch.evaluatedChart(other.Module.Applied, other.Files, other.Dir), &target)
 	}
-	toBeat := likenessAt(render.Commit)
+	toBeat := similarityAt(render.Commit)
 	if r.comparison.ChangesChartModule(ctx, inState) {
-		toBeat = max(toBeat, likenessAt(r.comparison.baseline))
+		toBeat = max(toBeat, similarityAt(r.comparison.baseline))
 		for other := range r.comparison.OtherCharts(ctx, r.comparison.baseline, inState) {
 			_, found := renderOther(other)
 			toBeat = max(toBeat, found)

@@ -22,7 +22,8 @@ func readNodeGroups(ctx context.Context, filter resourceFilter, source *nodeSour
 		group := &evidence.NodeGroup{Terraform: spec}
 		found.Groups = append(found.Groups, group)
 		isOnly := !slices.ContainsFunc(state.NodeGroups, func(other evidence.NodeGroupSpec) bool { return other.Cluster != spec.Cluster })
-		if connection := source.connections.forEKSCluster(spec.Cluster, isOnly, source.clients, state.EKS); connection != nil {
+		connection := source.connections.forEKSCluster(spec.Cluster, isOnly, source.clients, state.EKS)
+		if connection != nil {
 			group.Cluster = source.withNodes(ctx, connection)
 			found.Problem = cmp.Or(group.Cluster.Nodes.Problem, found.Problem)
 		}
@@ -30,7 +31,8 @@ func readNodeGroups(ctx context.Context, filter resourceFilter, source *nodeSour
 			continue
 		}
 		groups, err := source.awsGroups(ctx, groupsQuery{cluster: spec.Cluster, region: spec.Region})
-		if at := slices.IndexFunc(groups, func(other evidence.NodeGroupSpec) bool { return other.Name == spec.Name }); at >= 0 {
+		at := slices.IndexFunc(groups, func(other evidence.NodeGroupSpec) bool { return other.Name == spec.Name })
+		if at >= 0 {
 			group.AWS = &groups[at]
 		}
 		group.AWSProblem = evidence.AsProblem(err)

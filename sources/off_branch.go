@@ -25,8 +25,9 @@ func (b *branch) findElsewhere(ctx context.Context, wanted commitSettings, tagPa
 		b.PullRequest = pull
 	}
 	// A squash or a rebase lands the change as another commit.
-	if pull := b.PullRequest; pull != nil && pull.Commit != "" && pull.Base == b.Name {
-		if err := b.follow(ctx, pull.Commit); err != nil || b.OnBranch {
+	pull := b.PullRequest
+	if pull != nil && pull.Commit != "" && pull.Base == b.Name {
+		if err := b.setCommit(ctx, pull.Commit); err != nil || b.OnBranch {
 			return err
 		}
 		b.WasThere = "Pull request #" + strconv.Itoa(pull.Number) + " was merged as this commit."
@@ -40,7 +41,8 @@ func (b *branch) findElsewhere(ctx context.Context, wanted commitSettings, tagPa
 	if err := b.findTag(ctx, tagPattern); err != nil || b.Tag != "" {
 		return err
 	}
-	if tracking := b.checkout.Ref("refs/remotes/" + b.remote + "/" + b.Name); tracking != "" && b.repo.Has(tracking) {
+	tracking := b.checkout.Ref("refs/remotes/" + b.remote + "/" + b.Name)
+	if tracking != "" && b.repo.Has(tracking) {
 		if was, err := b.repo.Contains(ctx, tracking, b.Commit, b.Tip); err == nil && was.Contains {
 			b.WasThere = "This checkout's " + b.remote + "/" + b.Name + " still has it."
 		}
@@ -102,7 +104,7 @@ func (b *branch) findTag(ctx context.Context, expression string) error {
 	}
 	pattern, err := regexp.Compile(expression)
 	if err != nil {
-		return &evidence.Problem{Summary: "The workspace's tag pattern is not one that we can read", Detail: err.Error()}
+		return &evidence.Problem{Summary: "rollcall cannot parse the workspace's tag pattern", Detail: err.Error()}
 	}
 	tags := b.repo.Refs("refs/tags/")
 	maps.DeleteFunc(tags, func(name, _ string) bool { return !pattern.MatchString(name) })

@@ -27,12 +27,12 @@ func readOlderRevisions(ctx context.Context, all releases, others resources) rel
 			}
 		}
 	}
-	for _, user := range all.fresh() {
-		noteStarts(user.connection, user.records.Live)
+	for _, consumer := range all.fresh() {
+		noteStarts(consumer.connection, consumer.records.Live)
 	}
-	for _, user := range others.all {
-		if user.fresh {
-			noteStarts(user.client.Connection, user.unit.Live)
+	for _, consumer := range others.all {
+		if consumer.fresh {
+			noteStarts(consumer.client.Connection, consumer.unit.Live)
 		}
 	}
 

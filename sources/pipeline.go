@@ -27,8 +27,8 @@ type pipeline struct {
 }
 
 // readPipeline returns previous, unless the branch has moved or again is set.
-func readPipeline(ctx context.Context, settings pipelineSettings, b branch, previous pipeline, again bool) pipeline {
-	if b.history != nil && previous.commit == b.Commit && previous.tip == b.Tip && previous.Problem == nil && !again {
+func readPipeline(ctx context.Context, settings pipelineSettings, b branch, previous pipeline, force bool) pipeline {
+	if b.history != nil && previous.commit == b.Commit && previous.tip == b.Tip && previous.Problem == nil && !force {
 		return previous
 	}
 	found := pipeline{commit: b.Commit, tip: b.Tip}
@@ -57,41 +57,41 @@ func readPipeline(ctx context.Context, settings pipelineSettings, b branch, prev
 
 // findBaseline goes back to the newest commit that a verification has proven.
 func (p *pipeline) findBaseline(ctx context.Context, s *statusSearch) error {
-	var recorded *postedOn
-	hasFailed, hasResult := false, false
-	err := s.each(ctx, func(on postedOn) (bool, error) {
-		if on.distance < 0 {
-			p.AlreadyProven = p.AlreadyProven || on.Verdict.Proven
+	var recorded *commitStatuses
+	hasFailed, foundVerdict := false, false
+	err := s.each(ctx, func(posted commitStatuses) (bool, error) {
+		if posted.distance < 0 {
+			p.AlreadyProven = p.AlreadyProven || posted.Verdict.Proven
 			return false, nil
 		}
-		wasProven, failure, err := s.lookBehind(ctx, on)
-		if failure != nil && !hasFailed && s.hasSameFiles(ctx, on.distance) {
+		wasProven, failure, err := s.readVerdictHistory(ctx, posted)
+		if failure != nil && !hasFailed && s.hasSameFiles(ctx, posted.distance) {
 			p.Failure = failure
 		}
 		hasFailed = hasFailed || failure != nil
-		if on.distance == 0 {
+		if posted.distance == 0 {
 			// The changes of a commit that has been proven itself are counted from its parent.
 			p.AlreadyProven = p.AlreadyProven || wasProven
 			return p.AlreadyProven, err
 		}
-		if recorded == nil && on.Record.Result == evidence.ApplySucceeded {
-			recorded = &on
+		if recorded == nil && posted.Record.Result == evidence.ApplySucceeded {
+			recorded = &posted
 		}
 		switch {
 		case err != nil:
 		case wasProven:
-			p.Baseline, hasResult = evidence.Baseline{Commit: on.commit, Proven: true, Distance: on.distance}, true
-		case on.Verdict.Blocks:
+			p.Baseline, foundVerdict = evidence.Baseline{Commit: posted.commit, Proven: true, Distance: posted.distance}, true
+		case posted.Verdict.Blocks:
 			// Until an older commit turns out to be proven, what this one changed is still to be accounted for.
-			p.Baseline, hasResult = evidence.Baseline{Distance: on.distance + 1}, true
-			p.Baseline.Commit, err = s.repo.Parent(ctx, on.commit, s.Tip)
+			p.Baseline, foundVerdict = evidence.Baseline{Distance: posted.distance + 1}, true
+			p.Baseline.Commit, err = s.repo.Parent(ctx, posted.commit, s.Tip)
 		}
 		return wasProven, err
 	})
 	// A record shows that a commit was applied, and not that it was live.
 	switch {
 	case recorded == nil:
-	case !hasResult:
+	case !foundVerdict:
 		p.Baseline = evidence.Baseline{Commit: recorded.commit, Proven: true, Distance: recorded.distance}
 	case recorded.distance < p.Baseline.Distance:
 		p.Baseline.Applied = recorded.commit
@@ -100,21 +100,22 @@ func (p *pipeline) findBaseline(ctx context.Context, s *statusSearch) error {
 }
 
 // findRecord looks for the newest record. given is this job's result, which says nothing of the deployment.
-func (p *pipeline) findRecord(ctx context.Context, s *statusSearch, given evidence.ApplyResult) error {
-	var newest *postedOn
-	err := s.each(ctx, func(on postedOn) (done bool, err error) {
-		p.usesRecords = p.usesRecords || on.Record.Result != ""
+func (p *pipeline) findRecord(ctx context.Context, s *statusSearch, jobResult evidence.ApplyResult) error {
+	var newest *commitStatuses
+	err := s.each(ctx, func(posted commitStatuses) (done bool, err error) {
+		p.usesRecords = p.usesRecords || posted.Record.Result != ""
 		// This job says that the apply which it announced never ran.
-		if on.distance == 0 && on.Record.Result == evidence.ApplyStarted && given == evidence.ApplySkipped {
-			on.Record, err = s.statuses.LastResult(ctx, on.commit)
+		if posted.distance == 0 && posted.Record.Result == evidence.ApplyStarted && jobResult == evidence.ApplySkipped {
+			posted.Record, err = s.statuses.LastResult(ctx, posted.commit)
 		}
-		if on.Record.Result.Counts() {
-			newest = &on
+		if posted.Record.Result.Counts() {
+			newest = &posted
 			return true, err
 		}
 		// Beyond a proven commit a failure has been dealt with, and a success counts only for the same files.
-		isProven := p.AlreadyProven && on.distance >= 0 || p.Baseline.Proven && on.distance >= p.Baseline.Distance
-		return isProven && !s.hasSameFiles(ctx, on.distance+1), err
+		reachedBaseline := p.Baseline.Proven && posted.distance >= p.Baseline.Distance
+		reachedProven := reachedBaseline || p.AlreadyProven && posted.distance >= 0
+		return reachedProven && !s.hasSameFiles(ctx, posted.distance+1), err
 	})
 	if newest == nil || err != nil {
 		return err
@@ -134,7 +135,7 @@ func (p pipeline) withBaselineOfRuns(ctx context.Context, b branch, listed []*ev
 		return p
 	}
 	commit := b.parent
-	for distance := 1; commit != "" && distance <= maxSearchedUnposted; distance++ {
+	for distance := 1; commit != "" && distance <= maxCommitsSearchedIfOptional; distance++ {
 		if commit == listed[at].Commit {
 			p.Baseline = evidence.Baseline{Commit: commit, Proven: true, Distance: distance}
 			break

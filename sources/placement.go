@@ -41,7 +41,8 @@ func readResourcePlacement(ctx context.Context, found resources) resources {
 	}
 	found.all = slices.Clone(found.all)
 	for i, r := range found.all {
-		if cluster := placed[r.unit.Cluster]; cluster != nil {
+		cluster := placed[r.unit.Cluster]
+		if cluster != nil {
 			unit := *r.unit
 			unit.Cluster = cluster
 			found.all[i].unit = &unit
@@ -62,7 +63,8 @@ func withPlacement(ctx context.Context, client *kube.Client, cluster evidence.Cl
 func needsNodes(unit *evidence.Unit) bool {
 	newest := unit.Newest()
 	others := slices.DeleteFunc(slices.Clone(unit.Inputs.Rendered), func(objects evidence.Objects) bool { return objects == nil })
-	if before := unit.Before(newest); before != nil {
+	before := unit.Before(newest)
+	if before != nil {
 		others = append(others, before.Objects)
 	}
 	for ref, object := range newest.Objects {

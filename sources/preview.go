@@ -25,8 +25,9 @@ func ServeRenders(in io.Reader, out io.Writer) error { return sandbox.Serve(in, 
 // must have Preview and Renderer set.
 func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence {
 	start.workspace = readWorkspace(ctx, r.settings.state, r.stateSource, start.workspace)
-	if ev := r.previewIfUnaffected(ctx, start.workspace); ev != nil {
-		return ev
+	unaffected := r.previewIfUnaffected(ctx, start.workspace)
+	if unaffected != nil {
+		return unaffected
 	}
 	s := r.Read(ctx, start, evidence.Everything())
 	ev := s.Evidence()
@@ -52,7 +53,8 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 	default:
 		ev.Preview.Problem = r.forecast(ctx, s, ev)
 	}
-	if problem := b.incomplete(); problem != nil {
+	problem := b.incomplete()
+	if problem != nil {
 		ev.Preview.Problem, ev.Preview.Forecasts = problem, nil
 	}
 	ev.Tokens = r.tokens(s) // the commit may have named more
@@ -65,7 +67,7 @@ func propose(ctx context.Context, settings comparisonSettings, s Snapshot) (*tfc
 	request := tfcompare.Request{Commit: b.proposal.merged, State: s.state.State, Selects: settings.filter.maySelect}
 	request.Watches = b.watches(ctx)
 	if settings.filter.verifiesResources() {
-		request.Resources = s.state.held()
+		request.Resources = s.state.resourcesInState()
 	}
 	var planned *plan.Plan
 	if settings.planFile != "" {
@@ -74,7 +76,8 @@ func propose(ctx context.Context, settings comparisonSettings, s Snapshot) (*tfc
 			return nil, err
 		}
 	}
-	return b.evaluator(b.Tip, s.state.instances).Propose(ctx, request, &s.comparison.Result, b.proposal.base, planned, b.downloads.proposed.modules)
+	evaluator := b.evaluator(b.Tip, s.state.instances)
+	return evaluator.Propose(ctx, request, &s.comparison.Result, b.proposal.base, planned, b.downloads.proposed.modules)
 }
 
 // previewIfUnaffected returns the evidence for a pull request that changes no file which the Terraform root uses.

@@ -19,8 +19,8 @@ type proposal struct {
 	base string
 }
 
-// placeProposal finds the commit to preview, and leaves the branch at its base.
-func (b *branch) placeProposal(ctx context.Context, wanted commitSettings) error {
+// locateProposal finds the commit to preview, and leaves the branch at its base.
+func (b *branch) locateProposal(ctx context.Context, wanted commitSettings) error {
 	conflicts, err := b.findProposal(ctx, wanted)
 	b.proposed = []string{b.proposal.head, b.proposal.merged}
 	if err == nil && len(conflicts) > 0 {
@@ -29,7 +29,7 @@ func (b *branch) placeProposal(ctx context.Context, wanted commitSettings) error
 	if err != nil || b.proposal.base == "" {
 		return err
 	}
-	return b.follow(ctx, b.proposal.base)
+	return b.setCommit(ctx, b.proposal.base)
 }
 
 // findProposal merges the commit to preview into the branch, and returns the files in which the two conflict.
@@ -40,7 +40,7 @@ func (b *branch) findProposal(ctx context.Context, wanted commitSettings) (confl
 		revision, err = head, nil
 	}
 	if err == nil {
-		err = b.follow(ctx, revision)
+		err = b.setCommit(ctx, revision)
 	}
 	if err != nil {
 		return nil, err
@@ -62,11 +62,13 @@ func (b *branch) checkConflicts(ctx context.Context, conflicts []string) error {
 	if err != nil {
 		return err
 	}
-	if used := config.watched.Filter(conflicts); len(used) > 0 {
+	used := config.watched.Filter(conflicts)
+	if len(used) > 0 {
 		return &evidence.Problem{
-			Summary: fmt.Sprintf("Commit %s conflicts with %s, so what it would merge as is not known", evidence.Short(b.proposal.head), b.Name),
-			Detail:  strings.Join(used, ", "),
-			Hint:    "Merge " + b.Name + " into it, or rebase it.",
+			Summary: fmt.Sprintf("Commit %s conflicts with %s, so the result of merging it is not known",
+				evidence.Short(b.proposal.head), b.Name),
+			Detail: strings.Join(used, ", "),
+			Hint:   "Merge " + b.Name + " into it, or rebase it.",
 		}
 	}
 	return nil

@@ -69,7 +69,8 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 	}
 
 	for _, p := range proposals.All {
-		if forecast := f.forResource(ctx, p); forecast != nil {
+		forecast := f.forResource(ctx, p)
+		if forecast != nil {
 			forecast.Protected = p.Protected
 			ev.Preview.Forecasts = append(ev.Preview.Forecasts, forecast)
 		}
@@ -124,7 +125,8 @@ func (f *forecasts) proposedRelease(ctx context.Context, p tfcompare.Proposal) p
 	}
 	var client *kube.Client
 	var records *storage.Release
-	if at := slices.IndexFunc(f.snapshot.releases, func(each release) bool { return p.Release != nil && each.inState == p.Release }); at < 0 {
+	at := slices.IndexFunc(f.snapshot.releases, func(each release) bool { return p.Release != nil && each.inState == p.Release })
+	if at < 0 {
 		proposed.Unit = &evidence.Unit{ID: predict.NewReleaseID(p), Address: p.Address, Noun: "release"}
 		client, proposed.Unit.Cluster = f.connect(ctx, f.contexts[p.Alias])
 		proposed.Problem = client.Cluster.Problem
@@ -162,7 +164,9 @@ func (f *forecasts) chartsOf(ctx context.Context, p tfcompare.Proposal, records 
 			return b.chartInGit(ctx, commit, f.proposals.Root, arguments, nil)
 		}
 		dependencies := func(arguments *evidence.ReleaseInState) helmchart.Dependencies {
-			return helmchart.Dependencies{Pull: puller.Func(), Deployed: records.DeployedLock(), Updates: arguments.DependencyUpdate, Next: true}
+			return helmchart.Dependencies{
+				Pull: puller.Func(), Deployed: records.DeployedLock(), Updates: arguments.DependencyUpdate, Next: true,
+			}
 		}
 		return commitSide{commit: commit, find: find, dependencies: dependencies}
 	}

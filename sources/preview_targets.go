@@ -21,7 +21,7 @@ func (f *forecasts) readTargets(ctx context.Context) {
 		for _, own := range preview.Forecasts {
 			for _, forecast := range []*evidence.Forecast{own, own.WithoutCommit} {
 				if forecast != nil && forecast.Unit.Cluster == cluster && len(forecast.After) > 0 {
-					forecasts, wanted = append(forecasts, forecast), append(wanted, unreadOf(forecast, client))
+					forecasts, wanted = append(forecasts, forecast), append(wanted, objectsToRead(forecast, client))
 				}
 			}
 		}
@@ -34,8 +34,8 @@ func (f *forecasts) readTargets(ctx context.Context) {
 	}
 }
 
-// unreadOf returns a unit of the objects to read for a forecast, and tells that which are not served.
-func unreadOf(forecast *evidence.Forecast, client *kube.Client) *evidence.Unit {
+// objectsToRead returns a unit of the objects to read for a forecast, and tells that which are not served.
+func objectsToRead(forecast *evidence.Forecast, client *kube.Client) *evidence.Unit {
 	unread := evidence.Objects{}
 	for _, ref := range forecast.After.Refs() {
 		object := forecast.After[ref]

@@ -23,8 +23,9 @@ func readRancher(
 	for _, group := range state.NodeGroups {
 		wanted.EKS = append(wanted.EKS, evidence.EKSCluster{Name: group.Cluster, Region: group.Region})
 	}
-	if link := rancherAskedFor(settings, state, wanted); !link.WasRead() {
-		return evidence.Rancher{ReadStatus: link}, nil
+	status := rancherReadStatus(settings, state, wanted)
+	if !status.WasRead() {
+		return evidence.Rancher{ReadStatus: status}, nil
 	}
 	settings.progress("reading Rancher")
 	management := managementCluster(settings, source.connections.settings.kubeconfig)
@@ -32,7 +33,8 @@ func readRancher(
 	switch {
 	case err != nil:
 	case view.EKS != nil:
-		if at := slices.IndexFunc(nodes.Groups, func(g *evidence.NodeGroup) bool { return g.Terraform.Cluster == view.EKS.Name }); at >= 0 {
+		at := slices.IndexFunc(nodes.Groups, func(g *evidence.NodeGroup) bool { return g.Terraform.Cluster == view.EKS.Name })
+		if at >= 0 {
 			view.Downstream = nodes.Groups[at].Cluster
 		}
 		if source.aws.enabled {
@@ -56,8 +58,8 @@ func (s rancherSettings) hasToken() bool {
 	return s.env["RANCHER_URL"] != "" && s.env["RANCHER_TOKEN_KEY"] != ""
 }
 
-// rancherAskedFor says why Rancher is not to be read, if it is not.
-func rancherAskedFor(settings rancherSettings, state evidence.State, wanted rancher.Wanted) evidence.ReadStatus {
+// rancherReadStatus says why Rancher is not to be read, if it is not.
+func rancherReadStatus(settings rancherSettings, state evidence.State, wanted rancher.Wanted) evidence.ReadStatus {
 	reachable := settings.hasKubeconfig() || settings.hasToken()
 	named := wanted.Name != "" || len(wanted.IDs)+len(wanted.EKS) > 0
 	switch {
@@ -71,7 +73,10 @@ func rancherAskedFor(settings rancherSettings, state evidence.State, wanted ranc
 	case !named && (!settings.hasKubeconfig() || state.Problem != nil):
 		return evidence.ReadStatus{Skipped: "no state names a Rancher or EKS cluster"}
 	case !named:
-		return evidence.ReadStatus{Problem: &evidence.Problem{Summary: "The state names no Rancher or EKS cluster", Hint: "Give --rancher-cluster."}}
+		return evidence.ReadStatus{Problem: &evidence.Problem{
+			Summary: "The state names no Rancher or EKS cluster",
+			Hint:    "Give --rancher-cluster.",
+		}}
 	}
 	return evidence.ReadStatus{}
 }
@@ -93,7 +98,8 @@ func downstreamCluster(settings rancherSettings, source *nodeSource, view eviden
 	if len(source.clients) == 0 {
 		return throughRancher(view.ID, settings)
 	}
-	if first := source.clients[0]; first.Cluster.Name == proxyPrefix+view.ID {
+	first := source.clients[0]
+	if first.Cluster.Name == proxyPrefix+view.ID {
 		return first.Connection // an earlier read opened it
 	}
 	return source.connections.get("")

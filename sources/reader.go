@@ -61,8 +61,8 @@ func (r *Reader) Root(ctx context.Context) (string, Snapshot, error) {
 	workspace := readWorkspace(ctx, r.settings.state, r.stateSource, workspace{})
 	workspace.final = true
 	snapshot := Snapshot{workspace: workspace}
-	if workspace.link.Problem != nil {
-		return r.settings.repository.dir, snapshot, workspace.link.Problem
+	if workspace.status.Problem != nil {
+		return r.settings.repository.dir, snapshot, workspace.status.Problem
 	}
 	return locate(r.settings.repository, workspace.Workspace).rootOnDisk, snapshot, nil
 }
@@ -92,7 +92,8 @@ func (r *Reader) Read(ctx context.Context, previous Snapshot, scope evidence.Sco
 	for round := 1; ; round++ {
 		next = r.readStages(ctx, next, scope, charts)
 		// What was worked out from the commit may have missed a file, so it is done again without the commit.
-		if problem := next.branch.incomplete(); problem != nil {
+		problem := next.branch.incomplete()
+		if problem != nil {
 			next.branch.Problem, next.branch.final, next.justLocated = problem, false, true
 			next.comparison = &comparison{plan: next.comparison.plan}
 			next = r.readStages(ctx, next, scope, charts)

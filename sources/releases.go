@@ -78,11 +78,11 @@ func (all releases) byCluster(test func(release) bool) [][]*release {
 
 func isFresh(r release) bool { return r.fresh }
 
-// keepRecords takes the records and the render from the previous read, if Helm has written nothing since.
-func (r *release) keepRecords() bool {
+// reuseRecords takes the records and the render from the previous read, if Helm has written nothing since.
+func (r *release) reuseRecords() bool {
 	earlier := r.earlier
-	if earlier == nil || earlier.failure() != nil || earlier.render.Problem != nil || r.records.Problem != nil ||
-		storage.Moved(earlier.records.Entries, r.records.Entries) {
+	isUsable := earlier != nil && earlier.failure() == nil && earlier.render.Problem == nil
+	if !isUsable || r.records.Problem != nil || storage.Moved(earlier.records.Entries, r.records.Entries) {
 		return false
 	}
 	r.records, r.sameRecords = earlier.records.Clone(), true
@@ -153,7 +153,7 @@ func readRecords(ctx context.Context, client *kube.Client, sameCluster []*releas
 	for i, entries := range readEntries(ctx, client, sameCluster, reuse.serverCache) {
 		r := sameCluster[i]
 		r.records.Entries, r.records.Problem = entries.Value, entries.Problem
-		if reuse.unchanged && r.keepRecords() {
+		if reuse.unchanged && r.reuseRecords() {
 			continue
 		}
 		for _, entry := range storage.Recent(entries.Value) {
@@ -180,7 +180,8 @@ func readEntries(ctx context.Context, client *kube.Client, sameCluster []*releas
 	entries := make([]evidence.Fetched[[]storage.Entry], len(sameCluster))
 	for i, r := range sameCluster {
 		// An error matters only to a release that the index lacks.
-		if found := byNamespace[r.namespace]; found.Index[r.id()] != nil {
+		found := byNamespace[r.namespace]
+		if found.Index[r.id()] != nil {
 			entries[i] = evidence.Found(found.Index[r.id()])
 		} else {
 			entries[i] = evidence.Fetch[[]storage.Entry](nil, found.Err)
@@ -197,7 +198,8 @@ func readObjects(ctx context.Context, client *kube.Client, sameCluster []*releas
 	}
 	for i, live := range client.ReadLive(ctx, units) {
 		installed[i].records.Live = live
-		if earlier := installed[i].earlier; earlier != nil {
+		earlier := installed[i].earlier
+		if earlier != nil {
 			kube.KeepControllingResources(earlier.records.Live, live)
 		}
 	}

@@ -31,7 +31,7 @@ func renderCharts(ctx context.Context, r *rendering, all releases, everyRelease 
 			return each
 		}
 		if each.inState == nil {
-			each.render = skipRender("there is no Terraform state to say which chart and values are meant")
+			each.render = skipRender("there is no Terraform state to say which chart and values to use")
 			return each
 		}
 		each = withDeclaration(each, r.comparison.Applied[each.inState])
@@ -45,7 +45,8 @@ func renderCharts(ctx context.Context, r *rendering, all releases, everyRelease 
 		return each
 	})
 	// Chance decides which renders came before the one that stopped the sandbox, so none is kept.
-	if problem := r.sandbox.Problem(); problem != nil {
+	problem := r.sandbox.Problem()
+	if problem != nil {
 		for i, each := range all {
 			if isDue(each) && each.records.Installed() {
 				all[i].render = unrendered(problem)
@@ -77,7 +78,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	renderer := r.rendererOf(ctx, target, target.evidence(target.cluster))
 	dir, certainlyLocal := helmchart.AddressOf(inState).LocalPath()
 	if dir != "" {
-		if render, found := r.fromLocal(ctx, renderer, target); found {
+		if render, found := r.renderFromLocalChart(ctx, renderer, target); found {
 			return r.orFromOlderModule(ctx, renderer, target, render)
 		}
 	}
@@ -87,15 +88,16 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	}
 	switch {
 	case certainlyLocal && (tfeval.Downloaded(dir) || r.inUnreadModule(inState)):
-		return fromRecord(renderer, "the chart is part of a remote module, which was not read")
+		return renderFromStoredChart(renderer, "the chart is part of a remote module, which was not read")
 	case certainlyLocal && r.branch.Problem != nil:
 		return skipRender("the chart " + name + " is in git, which could not be read")
 	case certainlyLocal && len(r.commits) == 0:
 		return skipRender("the chart " + name + " is local, and there is no checkout to read it from")
 	case certainlyLocal:
 		return unrendered(&evidence.Problem{
-			Summary: fmt.Sprintf("The chart %s is not in git at %s, relative to the directory %q", name, evidence.Short(r.commits[0]), r.root()),
-			Hint:    "Point --dir at the Terraform root.",
+			Summary: fmt.Sprintf("The chart %s is not in git at %s, relative to the directory %q",
+				name, evidence.Short(r.commits[0]), r.root()),
+			Hint: "Point --dir at the Terraform root.",
 		})
 	case r.puller == nil:
 		return renderer.CompareWithStoredChart()
@@ -103,7 +105,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	address := helmchart.AddressOf(inState)
 	chart, err := r.puller.Pull(ctx, address)
 	if err != nil {
-		render := fromRecord(renderer, "the chart could not be pulled, so Helm's copy of it was used")
+		render := renderFromStoredChart(renderer, "the chart could not be pulled, so Helm's copy of it was used")
 		render.Limits = append(render.Limits, fmt.Sprintf("The chart %s could not be pulled: %v.", address, err))
 		return render
 	}
@@ -118,8 +120,8 @@ func (r *rendering) inUnreadModule(inState *evidence.ReleaseInState) bool {
 	return compared && declaration.Spec == nil && (len(inState.Module) > 0 || r.comparison.Terragrunt)
 }
 
-// fromRecord judges a release by Helm's copy of its chart, and says why.
-func fromRecord(renderer *predict.Release, why string) evidence.Render {
+// renderFromStoredChart judges a release by Helm's copy of its chart, and says why.
+func renderFromStoredChart(renderer *predict.Release, why string) evidence.Render {
 	render := renderer.CompareWithStoredChart()
 	render.NotRendered = why
 	return render

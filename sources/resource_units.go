@@ -20,50 +20,50 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/typed"
 )
 
-// resourceVersion is what messages call any version of a resource's object, which nothing numbers.
-const resourceVersion = "Terraform"
+// manifestName is what messages call any version of a resource's object, which nothing numbers.
+const manifestName = "Terraform"
 
 // newUnit returns what a resource asks of its cluster.
-func (in resourcesInput) newUnit(held tfcompare.ResourceInState, client *kube.Client) *evidence.Unit {
-	declaration := in.comparison.Written[held.Resource]
+func (in resourcesInput) newUnit(inState tfcompare.ResourceInState, client *kube.Client) *evidence.Unit {
+	declaration := in.comparison.Written[inState.Resource]
 	unit := &evidence.Unit{
-		ID: held.Address, Address: held.Address, Noun: "resource", Resource: held.Resource,
+		ID: inState.Address, Address: inState.Address, Noun: "resource", Resource: inState.Resource,
 		Block: declaration.Block, Problem: client.Cluster.Problem, Unrecorded: true,
 	}
-	if unit.Problem == nil && held.Spec.Problem != nil {
-		unit.Problem = unreadableResource(held)
+	if unit.Problem == nil && inState.Spec.Problem != nil {
+		unit.Problem = unreadableResource(inState)
 	}
 	if unit.Problem != nil {
 		return unit
 	}
 
-	writer := in.state.writerOf(held.Resource)
-	stored := held.Spec.Body()
+	writer := in.state.writerOf(inState.Resource)
+	stateBody := inState.Spec.Body()
 	object := &evidence.Object{
-		APIVersion: nested.String(stored.Object, "apiVersion"), Body: stored.Object, Partial: provider.IsPartial(held.Type),
-		UID: writer.UID, Ignored: writer.Ignored, WriteOnly: writer.WriteOnly, Unapplied: held.Spec.UnappliedDocuments(),
+		APIVersion: nested.String(stateBody.Object, "apiVersion"), Body: stateBody.Object, Partial: provider.IsPartial(inState.Type),
+		UID: writer.UID, Ignored: writer.Ignored, WriteOnly: writer.WriteOnly, Unapplied: inState.Spec.UnappliedDocuments(),
 	}
-	if held.Spec.Refreshed() {
-		object.Refreshed = &evidence.Refreshed{InState: stored.Object}
-		if mapping, isTyped := typed.Lookup(held.Type); isTyped {
+	if inState.Spec.Refreshed() {
+		object.Refreshed = &evidence.Refreshed{InState: stateBody.Object}
+		if mapping, isTyped := typed.Lookup(inState.Type); isTyped {
 			object.Refreshed.NeverUpdates = mapping.NeverUpdates
 		}
 	}
-	bodies := append([]desired.Body{stored}, declaration.Sensitive...)
+	bodies := append([]desired.Body{stateBody}, declaration.Sensitive...)
 	if declaration.Spec != nil {
-		bodies = append(bodies, applyDeclaration(object, declaration.Spec, held.Spec)...)
+		bodies = append(bodies, applyDeclaration(object, declaration.Spec, inState.Spec)...)
 	}
 
-	ref := evidence.Ref{Group: kube.GroupOf(object.APIVersion), Kind: held.Spec.Kind, Name: held.Spec.Name.Value}
+	ref := evidence.Ref{Group: kube.GroupOf(object.APIVersion), Kind: inState.Spec.Kind, Name: inState.Spec.Name.Value}
 	if client.Namespaced(object.APIVersion, ref.Kind) {
-		ref.Namespace = cmp.Or(held.Spec.Namespace.Value, "default")
+		ref.Namespace = cmp.Or(inState.Spec.Namespace.Value, "default")
 	}
-	object.Partial = object.Partial || writer.Tool.ServerSide && onlyPatches(ref, stored.Object)
+	object.Partial = object.Partial || writer.Tool.ServerSide && onlyPatches(ref, stateBody.Object)
 	only := func(body map[string]any) evidence.Objects {
 		return evidence.Objects{ref: {APIVersion: object.APIVersion, Body: body}}
 	}
 	unit.Tool = writer.Tool
-	unit.History = []*evidence.Manifest{{Name: resourceVersion, Applied: true, Objects: evidence.Objects{ref: object}}}
+	unit.History = []*evidence.Manifest{{Name: manifestName, Applied: true, Objects: evidence.Objects{ref: object}}}
 
 	if len(declaration.Past) > 0 {
 		unit.History[0].Committed = declaration.Past[0].Since
@@ -71,16 +71,16 @@ func (in resourcesInput) newUnit(held tfcompare.ResourceInState, client *kube.Cl
 			return !past.Spec.Literal("data", "binaryData", "stringData")
 		})
 		for _, past := range declaration.Past[1:] {
-			body := past.Spec.Over(held.Spec, desired.TrustKnown)
+			body := past.Spec.Over(inState.Spec, desired.TrustKnown)
 			// State has lost a field that was since removed, while the cluster may not have.
 			bodies = append(bodies, body, past.Spec.Body())
 			unit.History = append(unit.History, &evidence.Manifest{
-				Name: resourceVersion, Applied: true, Created: past.Since, Committed: past.Since, Objects: only(body.Object),
+				Name: manifestName, Applied: true, Created: past.Since, Committed: past.Since, Objects: only(body.Object),
 			})
 		}
 	}
 	// The provider marks every yaml_body, so only the configuration can tell which part holds a secret.
-	unit.Inputs.Opaque = held.Type == provider.Kubectl && !declaration.Evaluated
+	unit.Inputs.Opaque = inState.Type == provider.Kubectl && !declaration.Evaluated
 	for _, body := range bodies {
 		if body.Masked != nil {
 			unit.Inputs.Masked = append(unit.Inputs.Masked, evidence.MaskedRender{Original: only(body.Object), Masked: only(body.Masked)})
@@ -96,17 +96,17 @@ func onlyPatches(ref evidence.Ref, body map[string]any) bool {
 }
 
 // applyDeclaration puts back what a refresh may have overwritten. It returns the forms that it made.
-func applyDeclaration(object *evidence.Object, asked, held *desired.Spec) []desired.Body {
+func applyDeclaration(object *evidence.Object, configured, inState *desired.Spec) []desired.Body {
 	if object.Refreshed == nil {
 		// Only ignore_changes = all is about the cluster. A list of arguments is about the configuration.
-		if slices.ContainsFunc(asked.Resource.IgnoreChanges, func(path []string) bool { return len(path) == 0 }) {
+		if slices.ContainsFunc(configured.Resource.IgnoreChanges, func(path []string) bool { return len(path) == 0 }) {
 			object.Ignored = append(object.Ignored, evidence.IgnoredField{By: "ignore_changes"})
 		}
-		return []desired.Body{asked.Over(held, desired.TrustNone)}
+		return []desired.Body{configured.Over(inState, desired.TrustNone)}
 	}
-	certain, known := asked.Over(held, desired.TrustCertain), asked.Over(held, desired.TrustKnown)
+	certain, known := configured.Over(inState, desired.TrustCertain), configured.Over(inState, desired.TrustKnown)
 	object.Body, object.Refreshed.Configured = certain.Object, known.Object
-	for _, path := range asked.IgnoredPaths() {
+	for _, path := range configured.IgnoredPaths() {
 		object.Ignored = append(object.Ignored, evidence.IgnoredField{Path: strings.Join(path.Keys(), "."), By: "ignore_changes"})
 	}
 	return []desired.Body{certain, known}
@@ -122,7 +122,8 @@ func completeFromLive(unit *evidence.Unit) {
 	created, _ := time.Parse(time.RFC3339, nested.String(live, "metadata", "creationTimestamp"))
 	newest.Created = created
 	all := writers.Of(live, unit.Tool)
-	if own := slices.IndexFunc(all, func(w writers.Writer) bool { return w.Role == writers.Tool }); own >= 0 && all[own].Time.After(created) {
+	own := slices.IndexFunc(all, func(w writers.Writer) bool { return w.Role == writers.Tool })
+	if own >= 0 && all[own].Time.After(created) {
 		newest.Created = all[own].Time
 	}
 	// An object that was replaced may have held anything before.
@@ -139,7 +140,7 @@ func completeFromLive(unit *evidence.Unit) {
 		annotation := nested.String(live, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 		if !unit.Tool.ServerSide && kubejson.Unmarshal([]byte(annotation), &accepted) == nil && !reflect.DeepEqual(accepted, object.Body) {
 			unit.History = append(unit.History, &evidence.Manifest{
-				Name: resourceVersion, Aborted: true, Objects: evidence.Objects{ref: {APIVersion: object.APIVersion, Body: accepted}},
+				Name: manifestName, Aborted: true, Objects: evidence.Objects{ref: {APIVersion: object.APIVersion, Body: accepted}},
 			})
 		}
 	}

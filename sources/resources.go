@@ -42,9 +42,9 @@ func readResources(ctx context.Context, filter resourceFilter, in resourcesInput
 	if !filter.verifiesResources() || aliasProblem(filter, in.clusters.settings.contexts, in.state.State) != nil {
 		return found
 	}
-	for _, held := range in.state.held() {
-		if provider.WritesObject(held.Type) {
-			found.all = append(found.all, resource{ResourceInState: held, fresh: true})
+	for _, inState := range in.state.resourcesInState() {
+		if provider.WritesObject(inState.Type) {
+			found.all = append(found.all, resource{ResourceInState: inState, fresh: true})
 		}
 	}
 	same := previous.comparison == in.comparison && len(previous.all) == len(found.all)
@@ -99,10 +99,10 @@ func (in resourcesInput) readCluster(ctx context.Context, connection *kube.Conne
 
 func isPartial(unit *evidence.Unit) bool { return provider.IsPartial(unit.Resource.Type) }
 
-func unreadableResource(held tfcompare.ResourceInState) *evidence.Problem {
+func unreadableResource(inState tfcompare.ResourceInState) *evidence.Problem {
 	return &evidence.Problem{
-		Summary: fmt.Sprintf("The attributes of %s are not those that rollcall knows for a %s", held.Address, held.Type),
-		Detail:  held.Spec.Problem.Error(),
+		Summary: fmt.Sprintf("The attributes of %s are not those that rollcall knows for a %s", inState.Address, inState.Type),
+		Detail:  inState.Spec.Problem.Error(),
 		Hint:    "Its provider may be newer than rollcall. Upgrade rollcall, or verify only the releases with --release '*/*'.",
 	}
 }

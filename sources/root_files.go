@@ -37,7 +37,8 @@ func (s rootSettings) open() tfconfig.Root {
 		root.Files = tree.Memory{}
 	case s.untrusted:
 		root.Files = tree.Confined(filepath.Clean(s.dir))
-		if checkout := git.FindCheckout(s.dir, s.env); checkout != nil {
+		checkout := git.FindCheckout(s.dir, s.env)
+		if checkout != nil {
 			root.Files, root.Dir = tree.Confined(checkout.Root), rootIn(checkout, cmp.Or(s.dir, "."), evidence.Workspace{})
 		}
 	}

@@ -11,20 +11,20 @@ import (
 
 // knownSource ties a run to the commit where that takes no request, and is otherwise nil.
 func (b *branch) knownSource(run *evidence.TerraformRun) *evidence.RunSource {
-	if !b.isOrPrecedes(run.Commit) {
+	if !b.isSameOrLater(run.Commit) {
 		return nil
 	}
 	return &evidence.RunSource{Proof: evidence.ByVCS, Commit: run.Commit, Contains: true}
 }
 
-// isOrPrecedes reports whether another commit is ours, or a later one of the branch.
-func (b *branch) isOrPrecedes(commit string) bool {
+// isSameOrLater reports whether another commit is ours, or a later one of the branch.
+func (b *branch) isSameOrLater(commit string) bool {
 	return commit == b.Commit || slices.Contains(b.ancestry.Later, commit)
 }
 
 // relateCommit places a run's commit before ours, after it, or on another line of history.
 func relateCommit(ctx context.Context, b *branch, commit, tagPattern string) (*evidence.RunSource, error) {
-	source := &evidence.RunSource{Proof: evidence.ByVCS, Commit: commit, Contains: b.isOrPrecedes(commit)}
+	source := &evidence.RunSource{Proof: evidence.ByVCS, Commit: commit, Contains: b.isSameOrLater(commit)}
 	if source.Contains {
 		return source, nil
 	}
@@ -64,7 +64,7 @@ func (b *branch) deploys(ctx context.Context, commit, tagPattern string) (bool, 
 	other := branch{Branch: evidence.Branch{Remote: b.Remote}, history: b.history}
 	err := other.readTip(ctx, b.Name)
 	if err == nil {
-		err = other.follow(ctx, commit)
+		err = other.setCommit(ctx, commit)
 	}
 	if err == nil && !other.OnBranch {
 		err = other.findTag(ctx, tagPattern)
@@ -78,7 +78,8 @@ func deployedCommits(b branch, r runs) []string {
 	if b.history == nil || !b.WasRead() {
 		return nil
 	}
-	if at := slices.IndexFunc(r.Runs, (*evidence.TerraformRun).Converged); at >= 0 {
+	at := slices.IndexFunc(r.Runs, (*evidence.TerraformRun).Converged)
+	if at >= 0 {
 		run := r.Runs[at]
 		if run.Source != nil && b.repo.Has(run.Source.Commit) {
 			return []string{run.Source.Commit}
@@ -112,8 +113,10 @@ func (r *runs) relate(ctx context.Context, in *runsInput) error {
 	r.Watched = config.watched
 	superseded := false
 	for _, run := range r.Runs {
+		isUnappliedPlan := run.SavedPlan && run.Finished() && !run.Wrote()
 		switch {
-		case run.Speculative || run.Destroy, run.SavedPlan && run.Finished() && !run.Wrote() && run != r.Asked:
+		case run.Speculative || run.Destroy, isUnappliedPlan && run != r.Asked:
+			// Such a run deployed no commit.
 		case run.RefreshOnly:
 			run.Source = b.knownSource(run)
 		case superseded && run != r.Asked:
@@ -136,9 +139,11 @@ func (r *runs) findEmptyPlan(ctx context.Context, in *runsInput) (err error) {
 	written := in.state.Created
 	if end < 0 {
 		end = len(r.Runs)
-	} else if last := r.Runs[end]; !last.Finished() || last.Converged() && hasCommit(last) {
-		return nil
 	} else {
+		last := r.Runs[end]
+		if !last.Finished() || last.Converged() && hasCommit(last) {
+			return nil
+		}
 		written = last.At
 	}
 	for _, run := range r.Runs[:end] {
@@ -148,7 +153,8 @@ func (r *runs) findEmptyPlan(ctx context.Context, in *runsInput) (err error) {
 		if run.Source, err = r.sourceOf(ctx, in, run); err != nil {
 			return err
 		}
-		if run.StillEmpty = hasCommit(run); run.StillEmpty {
+		run.StillEmpty = hasCommit(run)
+		if run.StillEmpty {
 			break
 		}
 	}
@@ -156,7 +162,8 @@ func (r *runs) findEmptyPlan(ctx context.Context, in *runsInput) (err error) {
 }
 
 func (r *runs) sourceOf(ctx context.Context, in *runsInput, run *evidence.TerraformRun) (source *evidence.RunSource, err error) {
-	if known := r.proofs[run.ID]; known != nil {
+	known := r.proofs[run.ID]
+	if known != nil {
 		return known, nil
 	}
 	b := &in.branch
@@ -166,7 +173,7 @@ func (r *runs) sourceOf(ctx context.Context, in *runsInput, run *evidence.Terraf
 		}
 	}
 	if run.Commit == "" {
-		source, err = proveUpload(ctx, in.workspace, b, run)
+		source, err = sourceOfUpload(ctx, in.workspace, b, run)
 	} else {
 		source, err = relateCommit(ctx, b, run.Commit, in.workspace.TagsRegex)
 	}
@@ -182,5 +189,5 @@ func (b *branch) catchUp(ctx context.Context) error {
 	if err := b.readTip(ctx, b.Name); err != nil {
 		return err
 	}
-	return b.follow(ctx, b.Commit)
+	return b.setCommit(ctx, b.Commit)
 }

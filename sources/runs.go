@@ -29,7 +29,10 @@ type runsInput struct {
 
 // readRuns also returns the branch, about which the runs may tell more.
 func readRuns(ctx context.Context, process environment, askedRunID string, in runsInput, previous runs) (runs, branch) {
-	found := runs{Run: evidence.Run{ReadStatus: in.workspace.link, Workspace: in.workspace.Workspace}, proofs: map[string]*evidence.RunSource{}}
+	found := runs{
+		Run:    evidence.Run{ReadStatus: in.workspace.status, Workspace: in.workspace.Workspace},
+		proofs: map[string]*evidence.RunSource{},
+	}
 	maps.Copy(found.proofs, previous.proofs)
 	if !found.WasRead() {
 		return found, in.branch
@@ -37,8 +40,9 @@ func readRuns(ctx context.Context, process environment, askedRunID string, in ru
 	process.progress("reading the workspace's runs")
 	var err error
 	now := process.network.Clock.Now()
-	listed := previous.unmoved(ctx, in.workspace, now)
-	if found.listedAt = previous.listedAt; listed == nil {
+	listed := previous.reuseIfQueueUnchanged(ctx, in.workspace, now)
+	found.listedAt = previous.listedAt
+	if listed == nil {
 		listed, err = listRuns(ctx, in.workspace, askedRunID, in.state.RunID)
 		found.listedAt = now
 	}
@@ -49,10 +53,12 @@ func readRuns(ctx context.Context, process environment, askedRunID string, in ru
 		return found, in.branch
 	}
 	found.Runs = listed
-	if newest := slices.IndexFunc(listed, (*evidence.TerraformRun).Wrote); newest >= 0 {
+	newest := slices.IndexFunc(listed, (*evidence.TerraformRun).Wrote)
+	if newest >= 0 {
 		listed[newest].StatePending = statePending(listed[newest], in.state, now)
 	}
-	if at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool { return run.ID == askedRunID }); at >= 0 {
+	at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool { return run.ID == askedRunID })
+	if at >= 0 {
 		found.Asked = listed[at]
 	}
 	switch {
@@ -62,18 +68,19 @@ func readRuns(ctx context.Context, process environment, askedRunID string, in ru
 	default:
 		noteForcePush(&in.branch, listed)
 	}
-	if at := slices.IndexFunc(listed, (*evidence.TerraformRun).Converged); at >= 0 {
-		found.StateEdited = in.state.RunID == "" && in.state.Created.After(listed[at].At)
+	converged := slices.IndexFunc(listed, (*evidence.TerraformRun).Converged)
+	if converged >= 0 {
+		found.StateEdited = in.state.RunID == "" && in.state.Created.After(listed[converged].At)
 	}
 	return found, in.branch
 }
 
-// listAge is how long a list of runs may stand while the run at the head of the queue does not move.
-const listAge = 30 * time.Second
+// maxRunListAge is how long a list of runs may stand while the run at the head of the queue does not move.
+const maxRunListAge = 30 * time.Second
 
 // unmoved returns a copy of the earlier runs if no other can have applied since, and otherwise nil. A user may list
 // runs 30 times a minute, in all jobs together, and read one run far more often.
-func (r runs) unmoved(ctx context.Context, workspace workspace, now time.Time) (copies []*evidence.TerraformRun) {
+func (r runs) reuseIfQueueUnchanged(ctx context.Context, workspace workspace, now time.Time) (copies []*evidence.TerraformRun) {
 	var head *evidence.TerraformRun
 	for _, run := range r.Runs {
 		copies = append(copies, new(*run))
@@ -81,12 +88,17 @@ func (r runs) unmoved(ctx context.Context, workspace workspace, now time.Time) (
 			head = run
 		}
 	}
-	if head == nil || r.Problem != nil || now.Sub(r.listedAt) > listAge {
+	if head == nil || r.Problem != nil || now.Sub(r.listedAt) > maxRunListAge {
 		return nil
 	}
-	again, err := workspace.client.Run(ctx, workspace.Workspace, head.ID)
-	// A run that is pending does not hold the workspace's lock.
-	if err != nil || again.Status != head.Status || again.Confirmable != head.Confirmable || again.Finished() || again.Status == "pending" {
+	current, err := workspace.client.Run(ctx, workspace.Workspace, head.ID)
+	if err != nil {
+		return nil
+	}
+	hasMoved := current.Status != head.Status || current.Confirmable != head.Confirmable
+	// A pending run does not hold the workspace's lock yet, so it does not keep other runs from applying.
+	holdsLock := !current.Finished() && current.Status != "pending"
+	if hasMoved || !holdsLock {
 		return nil
 	}
 	return copies
@@ -113,8 +125,8 @@ func listRuns(ctx context.Context, workspace workspace, ids ...string) ([]*evide
 	return listed, nil
 }
 
-// promotionTime bounds the wait for a finished run's state, since an apply need not write one.
-const promotionTime = 2 * time.Minute
+// maxStateDelay bounds the wait for a finished run's state, since an apply need not write one.
+const maxStateDelay = 2 * time.Minute
 
 // statePending reports whether a run has applied while the current state is still an earlier one.
 // A run's state becomes current only when the workspace unlocks, after any post-apply tasks.
@@ -124,7 +136,7 @@ func statePending(run *evidence.TerraformRun, state hcp.StateVersion, now time.T
 	case "post_apply_running", "post_apply_completed":
 		return older
 	case "applied":
-		return older && state.RunID != "" && now.Sub(run.At) < promotionTime
+		return older && state.RunID != "" && now.Sub(run.At) < maxStateDelay
 	}
 	return false
 }

@@ -41,7 +41,7 @@ func selectReleases(ctx context.Context, filter resourceFilter, state evidence.S
 	}
 	slices.SortStableFunc(found.releases, func(a, b releaseRef) int { return cmp.Compare(a.id(), b.id()) })
 	found.unmatched = slices.DeleteFunc(slices.Clone(filter.releasePatterns), func(pattern string) bool {
-		return slices.ContainsFunc(found.releases, func(r releaseRef) bool { return selects(pattern, r.id()) })
+		return slices.ContainsFunc(found.releases, func(r releaseRef) bool { return matchesPattern(pattern, r.id()) })
 	})
 	return found
 }
@@ -55,7 +55,8 @@ func selectFromState(filter resourceFilter, state evidence.State, clusters *conn
 			found.releases = append(found.releases, r)
 		}
 	}
-	if problem := aliasProblem(filter, clusters.settings.contexts, state); problem != nil {
+	problem := aliasProblem(filter, clusters.settings.contexts, state)
+	if problem != nil {
 		return selection{problem: problem}
 	}
 	return found
@@ -63,7 +64,9 @@ func selectFromState(filter resourceFilter, state evidence.State, clusters *conn
 
 // aliasProblem is nil unless some resources cannot be placed in their clusters.
 func aliasProblem(filter resourceFilter, contexts kubeContexts, state evidence.State) *evidence.Problem {
-	anyRelease := slices.ContainsFunc(state.Releases, func(i *evidence.ReleaseInState) bool { return filter.selects(i.Namespace + "/" + i.Name) })
+	anyRelease := slices.ContainsFunc(state.Releases, func(i *evidence.ReleaseInState) bool {
+		return filter.selects(i.Namespace + "/" + i.Name)
+	})
 	anyObject := filter.verifiesResources() &&
 		slices.ContainsFunc(state.Resources, func(r *evidence.Resource) bool { return provider.WritesObject(r.Type) })
 	if !state.NoAliases || len(contexts) == 0 || !anyRelease && !anyObject {
@@ -83,7 +86,7 @@ func searchCluster(ctx context.Context, client *kube.Client, patterns []string) 
 	seen := map[string]bool{}
 	searches := make([]storage.Search, len(patterns))
 	for i, pattern := range patterns {
-		searches[i].Namespace, searches[i].Names = narrowest(pattern)
+		searches[i].Namespace, searches[i].Names = literalParts(pattern)
 	}
 	for i, result := range storage.ReadIndexes(ctx, client, searches, false) {
 		pattern, names, index, err := patterns[i], searches[i].Names, result.Index, result.Err
@@ -103,9 +106,11 @@ func searchCluster(ctx context.Context, client *kube.Client, patterns []string) 
 		}
 		for id, entries := range index {
 			newest := entries[0]
-			if selects(pattern, id) && newest.Status != "uninstalled" && !seen[id] {
+			if matchesPattern(pattern, id) && newest.Status != "uninstalled" && !seen[id] {
 				seen[id] = true
-				found.releases = append(found.releases, releaseRef{connection: client.Connection, namespace: newest.Namespace, name: newest.Release})
+				found.releases = append(found.releases, releaseRef{
+					connection: client.Connection, namespace: newest.Namespace, name: newest.Release,
+				})
 			}
 		}
 	}
@@ -113,7 +118,7 @@ func searchCluster(ctx context.Context, client *kube.Client, patterns []string) 
 }
 
 // narrowest returns the parts of a pattern that are not globs, and so can narrow a request.
-func narrowest(pattern string) (namespace string, names []string) {
+func literalParts(pattern string) (namespace string, names []string) {
 	const globs = `*?[\`
 	namespace, name, _ := strings.Cut(pattern, "/")
 	switch {

@@ -132,7 +132,7 @@ func (s Snapshot) terraformState() evidence.State {
 
 func (s Snapshot) comparisonInput(clusters *connections) comparisonInput {
 	return comparisonInput{
-		branch: s.branch, state: s.state, runs: s.runs, pipeline: s.pipeline, hasRuns: s.workspace.link.WasRead(), clusters: clusters,
+		branch: s.branch, state: s.state, runs: s.runs, pipeline: s.pipeline, hasRuns: s.workspace.status.WasRead(), clusters: clusters,
 	}
 }
 

@@ -23,12 +23,12 @@ type state struct {
 	instances []*tfstate.Instance
 	outputs   map[string]tfstate.Output
 	// resources returns what state holds of those that reach a cluster, besides the releases.
-	resources func() map[*evidence.Resource]heldResource
+	resources func() map[*evidence.Resource]decodedResource
 	// version is set for a workspace's state.
 	version hcp.StateVersion
 	// stored is set for another backend's, and replaced once that backend has been seen to have a newer.
-	stored   backend.Version
-	replaced bool
+	backendVersion backend.Version
+	replaced       bool
 }
 
 func (s *state) withProblem(problem *evidence.Problem) *state {
@@ -41,7 +41,7 @@ func (s *state) withProblem(problem *evidence.Problem) *state {
 func readState(ctx context.Context, settings stateSettings, workspace workspace, previous *state) *state {
 	switch {
 	case workspace.unreadable():
-		return new(state).withProblem(workspace.link.Problem)
+		return new(state).withProblem(workspace.status.Problem)
 	case workspace.named:
 		return downloadState(ctx, settings.progress, workspace, previous)
 	case workspace.backend != nil:
@@ -75,14 +75,16 @@ func parseState(name string, input io.Reader) *state {
 	if err != nil {
 		return unusableState(name, err)
 	}
-	resources := sync.OnceValue(func() map[*evidence.Resource]heldResource { return readHeld(parsed.Resources, parsed.Instances) })
+	resources := sync.OnceValue(func() map[*evidence.Resource]decodedResource {
+		return decodeResources(parsed.Resources, parsed.Instances)
+	})
 	return &state{State: parsed.State, instances: parsed.Instances, outputs: parsed.Outputs, resources: resources}
 }
 
 func unusableState(name string, err error) *state {
 	problem := &evidence.Problem{Summary: fmt.Sprintf("The state %s cannot be read: %v", name, withoutPath(err))}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, tfstate.ErrEmpty) {
-		problem.Hint = "See that `terraform state pull` prints a state in the root. There is none before the first apply."
+		problem.Hint = "Check that `terraform state pull` prints a state in the Terraform root. There is none before the first apply."
 	}
 	return new(state).withProblem(problem)
 }

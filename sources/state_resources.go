@@ -10,31 +10,32 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
-// heldResource is a resource's attributes, read.
-type heldResource struct {
+// decodedResource is a resource's attributes, read.
+type decodedResource struct {
 	spec   *desired.Spec
 	writer provider.Writer
 }
 
-func readHeld(resources []*evidence.Resource, instances []*tfstate.Instance) map[*evidence.Resource]heldResource {
+func decodeResources(resources []*evidence.Resource, instances []*tfstate.Instance) map[*evidence.Resource]decodedResource {
 	byAddress := make(map[string]*tfstate.Instance, len(resources))
 	for _, instance := range instances {
 		if tfstate.ReachesCluster(instance.Type) {
 			byAddress[instance.Address] = instance
 		}
 	}
-	found := make(map[*evidence.Resource]heldResource, len(resources))
-	for i, each := range parallel.Map(resources, func(r *evidence.Resource) heldResource {
+	decoded := parallel.Map(resources, func(r *evidence.Resource) decodedResource {
 		instance := byAddress[r.Address]
 		attributes := value.FromJSON(instance.Attributes(), instance.Sensitive)
-		return heldResource{spec: desired.FromAttributes(r.Type, attributes), writer: provider.WriterOf(r.Type, attributes)}
-	}) {
+		return decodedResource{spec: desired.FromAttributes(r.Type, attributes), writer: provider.WriterOf(r.Type, attributes)}
+	})
+	found := make(map[*evidence.Resource]decodedResource, len(resources))
+	for i, each := range decoded {
 		found[resources[i]] = each
 	}
 	return found
 }
 
-func (s *state) held() []tfcompare.ResourceInState {
+func (s *state) resourcesInState() []tfcompare.ResourceInState {
 	var all []tfcompare.ResourceInState
 	for _, r := range s.Resources {
 		all = append(all, tfcompare.ResourceInState{Resource: r, Spec: s.resources()[r].spec})

@@ -68,7 +68,8 @@ func findStateSource(settings stateSettings) (stateSource, error) {
 	case configErr != nil && !errors.Is(configErr, tfconfig.ErrNoFiles):
 		return stateSource{}, errors.Join(errNothingToVerify, configErr)
 	default:
-		if found := backend.Default(access); configErr == nil && found != nil {
+		found := backend.Default(access)
+		if configErr == nil && found != nil {
 			return stateSource{backend: found}, nil
 		}
 		return stateSource{}, explainNoBackend(settings.root, isUnit, configErr == nil)

@@ -11,7 +11,7 @@ import (
 // The search for a baseline takes in as many commits as the gate's for a verdict. A job that posts nothing would
 // pay for that on every run, and is unlikely to find one.
 const (
-	maxSearched, maxSearchedUnposted = 4000, 300
+	maxCommitsSearched, maxCommitsSearchedIfOptional = 4000, 300
 	// maxStatusRequests binds only where the forge answers for one commit at a time, or after as many failed commits.
 	maxStatusRequests = 120
 )
@@ -25,15 +25,15 @@ type statusSearch struct {
 
 	walk forge.StatusWalk[evidence.Posted]
 	// line holds the commit that landed, and those before it that have been listed.
-	line []string
+	firstParents []string
 	// unchanged counts the commits, from the one under test backwards, that are known to change no watched
 	// file. With changeFound, the next one does.
 	unchanged   int
 	changeFound bool
 }
 
-// postedOn is the statuses of one commit.
-type postedOn struct {
+// commitStatuses is the statuses of one commit.
+type commitStatuses struct {
 	evidence.Posted
 	commit string
 	// distance is 0 for the commit under test, 1 for its parent, and negative for a later one.
@@ -41,9 +41,9 @@ type postedOn struct {
 }
 
 func newStatusSearch(settings pipelineSettings, b branch) *statusSearch {
-	s := &statusSearch{branch: b, statuses: settings.statuses, limit: maxSearchedUnposted, line: []string{b.ancestry.Landing}}
+	s := &statusSearch{branch: b, statuses: settings.statuses, limit: maxCommitsSearchedIfOptional, firstParents: []string{b.ancestry.Landing}}
 	if settings.statusesRequired {
-		s.limit = maxSearched
+		s.limit = maxCommitsSearched
 	}
 	s.walk = forge.StatusWalk[evidence.Posted]{
 		Read: s.statuses.Posted, Commits: slices.Concat([]string{b.Commit}, b.ancestry.Later), Next: s.olderCommit,
@@ -56,20 +56,20 @@ func newStatusSearch(settings pipelineSettings, b branch) *statusSearch {
 
 // olderCommit adds the parent of the oldest commit to line, and returns it. It is "" at the limit or the first commit.
 func (s *statusSearch) olderCommit(ctx context.Context) (string, error) {
-	if len(s.line) > s.limit {
+	if len(s.firstParents) > s.limit {
 		return "", nil
 	}
-	parent, err := s.repo.Parent(ctx, s.line[len(s.line)-1], s.Tip)
+	parent, err := s.repo.Parent(ctx, s.firstParents[len(s.firstParents)-1], s.Tip)
 	if err == nil && parent != "" {
-		s.line = append(s.line, parent)
+		s.firstParents = append(s.firstParents, parent)
 	}
 	return parent, err
 }
 
 // each visits the commits from the tip backwards, until visit is done or there are no more.
-func (s *statusSearch) each(ctx context.Context, visit func(postedOn) (done bool, err error)) error {
-	for i, posted := range s.walk.All(ctx) {
-		done, err := visit(postedOn{Posted: posted, commit: s.walk.Commits[i], distance: i - len(s.ancestry.Later)})
+func (s *statusSearch) each(ctx context.Context, visit func(commitStatuses) (done bool, err error)) error {
+	for i, statuses := range s.walk.All(ctx) {
+		done, err := visit(commitStatuses{Posted: statuses, commit: s.walk.Commits[i], distance: i - len(s.ancestry.Later)})
 		if done || err != nil {
 			return err
 		}
@@ -77,13 +77,15 @@ func (s *statusSearch) each(ctx context.Context, visit func(postedOn) (done bool
 	return s.walk.Err()
 }
 
-// lookBehind reports whether a commit has ever been proven, and returns a failure of it that no proof has followed.
+// readVerdictHistory reports whether a commit has ever been proven, and returns a failure of it that no proof has followed.
 // Drift may have failed it since it was proven, and a timeout may have replaced a failure.
-func (s *statusSearch) lookBehind(ctx context.Context, on postedOn) (wasProven bool, _ *evidence.FailedVerification, err error) {
-	history := []evidence.PostedVerdict{on.Verdict}
-	if on.Verdict.Blocks && !on.Verdict.First && s.walk.HasBudget() {
+func (s *statusSearch) readVerdictHistory(
+	ctx context.Context, posted commitStatuses,
+) (wasProven bool, _ *evidence.FailedVerification, err error) {
+	history := []evidence.PostedVerdict{posted.Verdict}
+	if posted.Verdict.Blocks && !posted.Verdict.First && s.walk.HasBudget() {
 		s.walk.Requests++
-		if history, err = s.statuses.Verdicts(ctx, on.commit); err != nil {
+		if history, err = s.statuses.Verdicts(ctx, posted.commit); err != nil {
 			return false, nil, err
 		}
 	}
@@ -99,11 +101,11 @@ func (s *statusSearch) lookBehind(ctx context.Context, on postedOn) (wasProven b
 // What cannot be read counts as changed.
 func (s *statusSearch) hasSameFiles(ctx context.Context, distance int) bool {
 	for !s.changeFound && s.unchanged < distance {
-		commit := s.line[s.unchanged]
+		commit := s.firstParents[s.unchanged]
 		parent, err := s.repo.Parent(ctx, commit, s.Tip)
 		same := false
 		if err == nil {
-			same, _ = s.leavesWatchedFiles(ctx, parent, commit, s.Commit)
+			same, _ = s.haveSameWatchedFiles(ctx, parent, commit, s.Commit)
 		}
 		s.changeFound = !same
 		if same {

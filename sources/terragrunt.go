@@ -24,7 +24,8 @@ func withParentDirectories(unit tfconfig.Root) tfconfig.Root {
 		return unit
 	}
 	top := filepath.VolumeName(absolute) + string(filepath.Separator)
-	if checkout := git.FindCheckout(absolute, unit.Vars); checkout != nil {
+	checkout := git.FindCheckout(absolute, unit.Vars)
+	if checkout != nil {
 		top = checkout.Root
 	}
 	dir, _ := filepath.Rel(top, absolute) // top is above it
@@ -54,9 +55,10 @@ func unitBackend(process environment, unit tfconfig.Root) (*tfconfig.BackendBloc
 	block, err := tfeval.UnitBackend(ctx, in)
 	if err != nil {
 		return nil, &evidence.Problem{
-			Summary: "Where the Terragrunt unit keeps its state is not known",
+			Summary: "rollcall cannot work out where the Terragrunt unit keeps its state",
 			Detail:  err.Error(),
-			Hint:    "Give rollcall the variables and the AWS credentials that Terragrunt has, or run `terragrunt state pull | rollcall verify --state -`.",
+			Hint: "Give rollcall the variables and the AWS credentials that Terragrunt has, " +
+				"or run `terragrunt state pull | rollcall verify --state -`.",
 		}
 	}
 	return block, nil

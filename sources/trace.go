@@ -39,8 +39,8 @@ func (s Snapshot) Trace(ctx context.Context, scope evidence.Scope) Snapshot {
 // classifiedInputs looks in earlier commits for those of Helm's values that nothing accounts for yet.
 func (s Snapshot) classifiedInputs(ctx context.Context, facts *evidence.Release) evidence.Inputs {
 	inputs := facts.Unit().Inputs
-	enough := func(accounts secrecy.Clearances) bool {
-		inputs.Clearances = accounts
+	enough := func(clearances secrecy.Clearances) bool {
+		inputs.Clearances = clearances
 		// Where state is behind the commit, what it has marked may be an earlier commit's harmless value.
 		isBehind := facts.Configured != nil && len(facts.Configured.Mismatches) > 0
 		if isBehind && inputs.HighestLevel(inputs.InState) != secrecy.Harmless {
@@ -55,7 +55,7 @@ func (s Snapshot) classifiedInputs(ctx context.Context, facts *evidence.Release)
 func (r *rendering) trace(ctx context.Context, target release, facts *evidence.Release, inputs evidence.Inputs) *evidence.Trace {
 	// If a chart cannot be loaded again, Helm's copy is used. That reproduces less, so a report hides more.
 	var charts predict.TracedCharts
-	charts.Source, _ = r.sourceOf(ctx, target)
+	charts.Source, _ = r.sourceChart(ctx, target)
 	if facts.RenderedEffect() != nil {
 		change := r.mergedChange(ctx, facts.Configured, &target)
 		charts.Before, _ = change.Chart(predict.BeforeCommit)
@@ -64,8 +64,8 @@ func (r *rendering) trace(ctx context.Context, target release, facts *evidence.R
 	return r.rendererOf(ctx, target, facts).Trace(inputs, charts)
 }
 
-// sourceOf returns the chart that a release was rendered from, or nil for Helm's copy.
-func (r *rendering) sourceOf(ctx context.Context, target release) (*helmchart.Chart, error) {
+// sourceChart returns the chart that a release was rendered from, or nil for Helm's copy.
+func (r *rendering) sourceChart(ctx context.Context, target release) (*helmchart.Chart, error) {
 	render := target.render
 	switch {
 	case render.Where == "":

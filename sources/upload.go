@@ -23,15 +23,15 @@ import (
 // maxDescendants bounds the later commits that an upload is compared with.
 const maxDescendants = 200
 
-// proveUpload ties a run that has no commit to one, by what it uploaded.
-func proveUpload(ctx context.Context, workspace workspace, b *branch, run *evidence.TerraformRun) (*evidence.RunSource, error) {
+// sourceOfUpload ties a run that has no commit to one, by what it uploaded.
+func sourceOfUpload(ctx context.Context, workspace workspace, b *branch, run *evidence.TerraformRun) (*evidence.RunSource, error) {
 	upload, err := workspace.client.Upload(ctx, run.ConfigurationID)
 	if err != nil && !errors.Is(err, hcp.ErrNoUpload) {
 		return nil, err
 	}
 	commits := append([]string{b.Commit}, b.ancestry.Later[:min(len(b.ancestry.Later), maxDescendants)]...)
 	if upload == nil {
-		return claimedBy(ctx, b, run.Message, commits), nil
+		return sourceFromMessage(ctx, b, run.Message, commits), nil
 	}
 	var first *evidence.RunSource
 	for _, commit := range commits {
@@ -61,10 +61,12 @@ func proveUpload(ctx context.Context, workspace workspace, b *branch, run *evide
 
 // deletedBefore returns the extra files that git itself had a few commits earlier. Those were not
 // generated: the upload is from before their deletion.
-func deletedBefore(ctx context.Context, b *branch, commit string, extra []string, uploaded func(string) hcp.UploadedFile) (deleted []string, err error) {
+func deletedBefore(
+	ctx context.Context, b *branch, commit string, extra []string, uploaded func(string) hcp.UploadedFile,
+) (deleted []string, err error) {
 	const generations = 30
 	repo := b.repo
-	extra = slices.DeleteFunc(slices.Clone(extra), generated)
+	extra = slices.DeleteFunc(slices.Clone(extra), isGenerated)
 	if len(extra) == 0 {
 		return nil, nil
 	}
@@ -86,16 +88,17 @@ func deletedBefore(ctx context.Context, b *branch, commit string, extra []string
 
 var shaInText = regexp.MustCompile(`\b[0-9a-f]{7,40}\b`)
 
-// claimedBy falls back on a SHA in the run's message.
-func claimedBy(ctx context.Context, b *branch, message string, commits []string) *evidence.RunSource {
-	claims := shaInText.FindAllString(message, -1)
-	for _, claim := range claims {
-		if at := slices.IndexFunc(commits, func(commit string) bool { return strings.HasPrefix(commit, claim) }); at >= 0 {
+// sourceFromMessage falls back on a SHA in the run's message.
+func sourceFromMessage(ctx context.Context, b *branch, message string, commits []string) *evidence.RunSource {
+	mentioned := shaInText.FindAllString(message, -1)
+	for _, sha := range mentioned {
+		at := slices.IndexFunc(commits, func(commit string) bool { return strings.HasPrefix(commit, sha) })
+		if at >= 0 {
 			return &evidence.RunSource{Proof: evidence.ByMessage, Commit: commits[at], Contains: true}
 		}
 	}
-	if len(claims) > 0 {
-		if other, err := b.repo.Resolve(ctx, claims[0], b.Tip); err == nil {
+	if len(mentioned) > 0 {
+		if other, err := b.repo.Resolve(ctx, mentioned[0], b.Tip); err == nil {
 			return &evidence.RunSource{Proof: evidence.ByMessage, Commit: other}
 		}
 	}
@@ -105,7 +108,8 @@ func claimedBy(ctx context.Context, b *branch, message string, commits []string)
 // archiveRoot is where in the repository an upload starts: far enough above the Terraform root
 // for the workspace's working directory to lead to it.
 func archiveRoot(dir, working string) string {
-	if working = strings.Trim(path.Clean("/"+working), "/"); working == "" {
+	working = strings.Trim(path.Clean("/"+working), "/")
+	if working == "" {
 		return dir
 	}
 	return path.Clean("./" + strings.Trim(strings.TrimSuffix("/"+dir, "/"+working), "/"))
@@ -117,18 +121,23 @@ func compareUpload(upload hcp.Upload, config *configuration, root string) (*evid
 	tracked := map[string]bool{}
 	err := tree.Walk(config.files, root, func(name string, entry tree.Entry) error {
 		file := path.Join(root, name)
-		leadsToWatched := slices.ContainsFunc(config.watched.Roots(), func(watched string) bool { return strings.HasPrefix(watched, file+"/") })
+		leadsToWatched := slices.ContainsFunc(config.watched.Roots(), func(watched string) bool {
+			return strings.HasPrefix(watched, file+"/")
+		})
 		uploaded, present := upload[name]
 		tracked[name] = true
 		switch {
 		case uploaded.Link, !config.watched.Has(file) && !leadsToWatched:
 			return fs.SkipDir
-		case entry.Dir, uploaded.Is(config.files.Hash(file)), !present && ignored(string(textfile.UTF8(rules)), name):
-		case generated(file):
+		case entry.Dir, uploaded.Is(config.files.Hash(file)), !present && isIgnored(string(textfile.UTF8(rules)), name):
+			// There is nothing to compare, the file matches, or .terraformignore left it out.
+		case isGenerated(file):
 			source.Noted = append(source.Noted, file)
 		default:
-			switch filter := filterOf(config.files, file); {
+			filter := filterOf(config.files, file)
+			switch {
 			case present && filter.SHA256 == uploaded.SHA256:
+				// Git holds a pointer to exactly the content that was uploaded, as Git LFS does.
 			case present && filter.Encrypted && filter.Size == uploaded.Size:
 				source.Unproven = append(source.Unproven, file)
 			default:
@@ -142,9 +151,12 @@ func compareUpload(upload hcp.Upload, config *configuration, root string) (*evid
 			source.Unproven = append(source.Unproven, watched)
 		}
 	}
+	// The upload may also have files that git lacks.
 	for _, name := range slices.Sorted(maps.Keys(upload)) {
-		switch file := path.Join(root, name); {
-		case tracked[name] || !config.watched.Has(file) || strings.Contains("/"+name, "/.terraform/") || strings.Contains("/"+name, "/.git/"):
+		file := path.Join(root, name)
+		inToolDirectory := strings.Contains("/"+name, "/.terraform/") || strings.Contains("/"+name, "/.git/")
+		switch {
+		case tracked[name] || !config.watched.Has(file) || inToolDirectory:
 		case tfconfig.IsSource(name) && config.isModule(path.Dir(file)):
 			source.Differing = append(source.Differing, file)
 		default:
@@ -162,7 +174,7 @@ func filterOf(files tree.Tree, name string) git.Filtered {
 }
 
 // ignored applies .terraformignore, whose patterns match at any depth unless they start with a slash.
-func ignored(rules, name string) bool {
+func isIgnored(rules, name string) bool {
 	excluded := false
 	for line := range strings.Lines(".terraform/\n.git/\n" + rules) {
 		pattern, negated := strings.CutPrefix(strings.TrimSpace(line), "!")

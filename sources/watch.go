@@ -29,7 +29,8 @@ func (s Snapshot) WatchPending(units evidence.Scope, awaitedKinds []string) *Wat
 		}
 		for ref, live := range unit.Live {
 			namespaces.Insert(ref.Namespace)
-			if dependents := live.Dependents.Value; dependents != nil {
+			dependents := live.Dependents.Value
+			if dependents != nil {
 				for workload := range dependents.Workloads {
 					namespaces.Insert(workload.Namespace)
 				}

@@ -36,10 +36,11 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 			return nil, err
 		}
 		evaluator := h.evaluator(commit, nil)
-		evaluator.Input.Modules, evaluator.VarFiles = h.accessOf(commit).modules, orEmpty(evaluator.VarFiles)
+		evaluator.Input.Modules, evaluator.VarFiles = h.accessOf(commit).modules, emptyIfMissing(evaluator.VarFiles)
 		evaluator.Input.Wanted, evaluator.Input.Others, evaluator.Input.Outputs = func(string) bool { return true }, nil, nil
 		config := &configuration{files: files, watched: evidence.Paths{h.dir}, modules: []string{h.dir}}
-		switch version, err := evaluator.At(ctx, commit); {
+		version, err := evaluator.At(ctx, commit)
+		switch {
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
 		case errors.Is(err, tfeval.ErrNoConfiguration):
@@ -49,12 +50,14 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 		default:
 			config.watched, config.modules = h.watchedBy(version, files), version.Used.Modules
 			config.varFiles = evaluator.UnnamedVarFiles(version, config.watched)
-			all, err := files.Named(tfcompare.IsVarFile)
+			varFiles, err := files.Named(tfcompare.IsVarFile)
 			if err != nil {
 				return nil, err
 			}
-			all = slices.DeleteFunc(all, func(file string) bool { return !config.varFiles.Has(file) || config.varFiles.SetsOnlyOthers(file) })
-			config.watched = slices.Concat(config.watched, all)
+			varFiles = slices.DeleteFunc(varFiles, func(file string) bool {
+				return !config.varFiles.Has(file) || config.varFiles.SetsOnlyOthers(file)
+			})
+			config.watched = slices.Concat(config.watched, varFiles)
 		}
 		return config, h.repo.Incomplete()
 	})
@@ -67,14 +70,15 @@ func (h *history) watchedBy(version *tfcompare.Version, files git.Snapshot) evid
 	named = slices.DeleteFunc(named, tfeval.Downloaded)
 	watched := version.Watched(named, h.inputs.allVarFiles)
 	for _, file := range h.inputs.varFiles {
-		if name := path.Join(h.dir, file.Name); !path.IsAbs(file.Name) && fs.ValidPath(name) && !watched.Has(name) {
+		name := path.Join(h.dir, file.Name)
+		if !path.IsAbs(file.Name) && fs.ValidPath(name) && !watched.Has(name) {
 			watched = append(watched, name) // the commit lacks it
 		}
 	}
 	// Any change within a submodule shows in git as a change to its link.
-	for _, link := range files.Submodules() {
-		if version.Used.LeadsInto(link) {
-			watched = append(watched, link)
+	for _, submodule := range files.Submodules() {
+		if version.Used.LeadsInto(submodule) {
+			watched = append(watched, submodule)
 		}
 	}
 	return watched
@@ -99,9 +103,9 @@ func (h *history) watchedChanges(root *configuration, earlier, later string) ([]
 	}), nil
 }
 
-// leavesWatchedFiles reports whether two commits are alike in every file that the root uses at a third, and in
+// haveSameWatchedFiles reports whether two commits are alike in every file that the root uses at a third, and in
 // every file that it used at the earlier one and that has been deleted since.
-func (h *history) leavesWatchedFiles(ctx context.Context, earlier, later, root string) (bool, error) {
+func (h *history) haveSameWatchedFiles(ctx context.Context, earlier, later, root string) (bool, error) {
 	config, err := h.configAt(ctx, root)
 	if err != nil {
 		return false, err

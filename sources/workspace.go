@@ -16,7 +16,7 @@ import (
 type workspace struct {
 	evidence.Workspace
 	// link says why the workspace has no runs to read, if it has none.
-	link evidence.ReadStatus
+	status evidence.ReadStatus
 	// named means that the options name a workspace. client is nil unless it could be read.
 	named  bool
 	client *hcp.Client
@@ -32,8 +32,10 @@ type workspace struct {
 	final bool
 }
 
-// hcpWorkspace stands for a workspace of which only the settings are known.
-func hcpWorkspace(settings evidence.Workspace) workspace { return workspace{Workspace: settings} }
+// workspaceFromSettings stands for a workspace of which only the settings are known.
+func workspaceFromSettings(settings evidence.Workspace) workspace {
+	return workspace{Workspace: settings}
+}
 
 func namesWorkspace(target hcp.Target, runID string) bool {
 	return target.Address != nil && (target.Name != "" || runID != "")
@@ -45,13 +47,13 @@ func readWorkspace(ctx context.Context, settings stateSettings, from stateSource
 	case previous.final:
 		return previous
 	case from.refused != nil:
-		return workspace{link: evidence.ReadStatus{Problem: from.refused}, named: true, final: true}
+		return workspace{status: evidence.ReadStatus{Problem: from.refused}, named: true, final: true}
 	case settings.location != "":
-		return workspace{link: evidence.ReadStatus{Skipped: "the state came from --state, which has no runs"}, backend: from.backend, final: true}
+		return withoutRuns("the state came from --state, which has no runs", from.backend)
 	case from.backend != nil:
-		return workspace{link: evidence.ReadStatus{Skipped: "the state came from a backend that has no runs"}, backend: from.backend, final: true}
+		return withoutRuns("the state came from a backend that has no runs", from.backend)
 	case !namesWorkspace(target, settings.run):
-		return workspace{link: evidence.ReadStatus{Skipped: "no workspace was given"}, final: true}
+		return withoutRuns("no workspace was given", nil)
 	}
 	settings.progress("reading the workspace")
 	found := workspace{named: true, address: target.Address, token: target.Token(ctx), block: target.Block}
@@ -60,7 +62,7 @@ func readWorkspace(ctx context.Context, settings stateSettings, from stateSource
 		found.Workspace, err = client.Workspace(ctx, settings.run)
 	}
 	if err != nil {
-		found.link.Problem = evidence.AsProblem(err)
+		found.status.Problem = evidence.AsProblem(err)
 		return found
 	}
 	found.client, found.final = client, true
@@ -69,11 +71,16 @@ func readWorkspace(ctx context.Context, settings stateSettings, from stateSource
 		found.RepoURL = ""
 	}
 	if found.Local {
-		found.link.Skipped = "the workspace is in local execution mode, so it has state but no runs"
+		found.status.Skipped = "the workspace is in local execution mode, so it has state but no runs"
 	} else {
 		found.variables = evidence.Fetch(client.Variables(ctx, found.Workspace))
 	}
 	return found
+}
+
+// withoutRuns is the result when there is no workspace to read. from is the backend that holds the state, or nil.
+func withoutRuns(reason string, from *backend.Backend) workspace {
+	return workspace{status: evidence.ReadStatus{Skipped: reason}, backend: from, final: true}
 }
 
 // unreadable reports whether a workspace was asked for and could not be read.

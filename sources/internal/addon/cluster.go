@@ -9,7 +9,9 @@ import (
 
 // Identify reports whether a cluster's address or name shows it to be an add-on's, or else says why it
 // is not. It may be neither: sibling clusters run the same add-ons, and an unknown address may be a proxy.
-func Identify(cluster *evidence.Cluster, spec evidence.AddonSpec, inState []evidence.EKSCluster) (shown bool, mismatch *evidence.ClusterMismatch) {
+func Identify(
+	cluster *evidence.Cluster, spec evidence.AddonSpec, inState []evidence.EKSCluster,
+) (identified bool, mismatch *evidence.ClusterMismatch) {
 	at := slices.IndexFunc(inState, func(eks evidence.EKSCluster) bool {
 		return eks.Name == spec.Cluster && (eks.Region == spec.Region || eks.Region == "" || spec.Region == "")
 	})

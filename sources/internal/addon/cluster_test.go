@@ -25,25 +25,25 @@ func TestWhichClusterIsTheAddons(t *testing.T) {
 	for name, row := range map[string]struct {
 		context, server string
 		inState         []evidence.EKSCluster
-		shown           bool
+		identified      bool
 		mismatch        *evidence.ClusterMismatch
 	}{
-		"at state's endpoint":     {context: "x", server: own, inState: inState, shown: true},
+		"at state's endpoint":     {context: "x", server: own, inState: inState, identified: true},
 		"at another endpoint":     {context: arn, server: sibling, inState: inState, mismatch: otherEndpoint},
 		"the same name in state":  {context: "x", server: abroad, inState: inState, mismatch: otherEndpoint},
 		"behind a proxy":          {context: "x", server: proxy, inState: inState},
-		"named by its ARN":        {context: arn, server: proxy, shown: true},
+		"named by its ARN":        {context: arn, server: proxy, identified: true},
 		"another cluster's ARN":   {context: arn + "2", server: proxy, mismatch: otherARN},
 		"another account's ARN":   {context: strings.ReplaceAll(arn, "111", "222"), server: sibling, mismatch: otherARN},
 		"in another region":       {context: "x", server: abroad, mismatch: &evidence.ClusterMismatch{Reason: evidence.OtherRegion}},
 		"one in the right region": {context: "x", server: sibling},
 	} {
-		shown, mismatch := Identify(&evidence.Cluster{Name: row.context, Server: row.server}, spec, row.inState)
+		identified, mismatch := Identify(&evidence.Cluster{Name: row.context, Server: row.server}, spec, row.inState)
 		if mismatch != nil {
 			mismatch.Cluster = nil
 		}
-		if shown != row.shown || !reflect.DeepEqual(mismatch, row.mismatch) {
-			t.Errorf("%s: got %v and %+v, want %v and %+v", name, shown, mismatch, row.shown, row.mismatch)
+		if identified != row.identified || !reflect.DeepEqual(mismatch, row.mismatch) {
+			t.Errorf("%s: got %v and %+v, want %v and %+v", name, identified, mismatch, row.identified, row.mismatch)
 		}
 	}
 }

@@ -18,17 +18,17 @@ import (
 func ownedByEKS(body map[string]any) (fields map[string]any, written time.Time) {
 	for _, writer := range writers.Of(body, evidence.Tool{}) {
 		// EKS may have patched the object as well, which makes a second, smaller entry.
-		if writer.Name == evidence.AddonManager && size(writer.Fields) > size(fields) {
+		if writer.Name == evidence.AddonManager && countFields(writer.Fields) > countFields(fields) {
 			fields, written = writer.Fields, writer.Time
 		}
 	}
 	return fields, written
 }
 
-func size(fields map[string]any) int {
+func countFields(fields map[string]any) int {
 	total := len(fields)
 	for _, inner := range fields {
-		total += size(nested.Map(inner))
+		total += countFields(nested.Map(inner))
 	}
 	return total
 }
@@ -71,7 +71,8 @@ func extractItem(item any, fields map[string]any) (part any, owned bool) {
 		if form == "v" && reflect.DeepEqual(selector, item) {
 			return item, true
 		}
-		if keys := nested.Map(selector); form == "k" && hasAll(item, keys) {
+		keys := nested.Map(selector)
+		if form == "k" && hasAll(item, keys) {
 			kept := maps.Clone(nested.Map(extract(item, nested.Map(inner))))
 			maps.Copy(kept, keys)
 			return kept, true

@@ -13,29 +13,29 @@ import (
 const defaultNamespace = "kube-system"
 
 // known is what we know of an add-on beforehand.
-type known struct {
+type addonFacts struct {
 	// namespace is empty for the default.
 	namespace string
 	// workloads are those that it always has, unless its configuration has one of the switches.
-	workloads, switches []string
+	workloads, optOutKeys []string
 	// others are its objects that neither their labels nor a workload need lead to.
-	others []string
+	otherObjects []string
 }
 
 // Objects are written as KIND/NAME.
-var wellKnown = map[string]known{
+var wellKnown = map[string]addonFacts{
 	"kube-proxy": {workloads: []string{"DaemonSet/kube-proxy"}},
-	"vpc-cni":    {workloads: []string{"DaemonSet/aws-node"}, others: []string{"ConfigMap/amazon-vpc-cni"}},
-	"coredns":    {workloads: []string{"Deployment/coredns"}, others: []string{"Service/kube-dns"}},
+	"vpc-cni":    {workloads: []string{"DaemonSet/aws-node"}, otherObjects: []string{"ConfigMap/amazon-vpc-cni"}},
+	"coredns":    {workloads: []string{"Deployment/coredns"}, otherObjects: []string{"Service/kube-dns"}},
 	"eks-pod-identity-agent": {
-		workloads: []string{"DaemonSet/eks-pod-identity-agent"}, switches: []string{"daemonsets", "nameOverride"},
+		workloads: []string{"DaemonSet/eks-pod-identity-agent"}, optOutKeys: []string{"daemonsets", "nameOverride"},
 	},
 	"aws-ebs-csi-driver": {
-		workloads: []string{"Deployment/ebs-csi-controller", "DaemonSet/ebs-csi-node"},
-		switches:  []string{"nodeComponentOnly", "enableLinux"},
+		workloads:  []string{"Deployment/ebs-csi-controller", "DaemonSet/ebs-csi-node"},
+		optOutKeys: []string{"nodeComponentOnly", "enableLinux"},
 	},
 	"aws-efs-csi-driver": {
-		workloads: []string{"Deployment/efs-csi-controller", "DaemonSet/efs-csi-node"}, switches: []string{"create"},
+		workloads: []string{"Deployment/efs-csi-controller", "DaemonSet/efs-csi-node"}, optOutKeys: []string{"create"},
 	},
 	"aws-mountpoint-s3-csi-driver": {workloads: []string{"DaemonSet/s3-csi-node"}},
 	"snapshot-controller":          {workloads: []string{"Deployment/snapshot-controller"}},
@@ -59,7 +59,7 @@ func Namespace(addon *evidence.Addon) string {
 // requiredWorkloads returns the workloads without which an add-on is broken.
 func requiredWorkloads(addon *evidence.Addon) []evidence.Ref {
 	facts := wellKnown[addon.Terraform.Name]
-	if addon.Gone() || addon.AWS.Value.InFlux() || hasKey(addon.Terraform.Configuration, facts.switches) {
+	if addon.Gone() || addon.AWS.Value.InFlux() || hasKey(addon.Terraform.Configuration, facts.optOutKeys) {
 		return nil
 	}
 	var refs []evidence.Ref

@@ -22,7 +22,8 @@ var nameLabels = []string{
 func Assign(units []*evidence.Unit, survey kube.Survey) {
 	unclaimed := evidence.Objects{}
 	for ref, live := range survey.Objects {
-		if fields, _ := ownedByEKS(live.Body); fields != nil {
+		fields, _ := ownedByEKS(live.Body)
+		if fields != nil {
 			unclaimed[ref] = &evidence.Object{Body: live.Body}
 		}
 	}
@@ -47,10 +48,11 @@ func Assign(units []*evidence.Unit, survey kube.Survey) {
 	}
 }
 
-// AnyByEKS reports whether EKS has written to a namespace.
-func AnyByEKS(survey kube.Survey) bool {
+// HasObjectsOfEKS reports whether EKS has written to a namespace.
+func HasObjectsOfEKS(survey kube.Survey) bool {
 	for _, live := range survey.Objects {
-		if fields, _ := ownedByEKS(live.Body); fields != nil {
+		fields, _ := ownedByEKS(live.Body)
+		if fields != nil {
 			return true
 		}
 	}
@@ -59,7 +61,7 @@ func AnyByEKS(survey kube.Survey) bool {
 
 func isListed(unit *evidence.Unit, ref evidence.Ref, _ map[string]any) bool {
 	facts := wellKnown[unit.Addon.Terraform.Name]
-	return slices.Contains(slices.Concat(facts.workloads, facts.others), ref.Kind+"/"+ref.Name)
+	return slices.Contains(slices.Concat(facts.workloads, facts.otherObjects), ref.Kind+"/"+ref.Name)
 }
 
 func isLabelled(unit *evidence.Unit, _ evidence.Ref, body map[string]any) bool {
@@ -94,14 +96,14 @@ func sharesOwnNamespace(addons int) func(*evidence.Unit, evidence.Ref, map[strin
 // addRequired adds the workloads that the add-on must have, and that are gone or were replaced.
 func addRequired(unit *evidence.Unit, survey kube.Survey) {
 	// If none of its objects bears EKS's name, the lack of it on one says nothing.
-	signed := len(unit.Live) > 0
+	foundObjectsOfEKS := len(unit.Live) > 0
 	for _, ref := range requiredWorkloads(unit.Addon) {
 		live := survey.Objects[ref]
 		switch {
 		case survey.Unread[ref.Kind] != nil:
 		case live == nil:
 			unit.Live[ref] = &evidence.LiveObject{Resource: strings.ToLower(ref.Kind) + "s"}
-		case signed:
+		case foundObjectsOfEKS:
 			unit.Live[ref] = live
 		}
 	}
@@ -141,7 +143,8 @@ func keepConfiguredSize(ref evidence.Ref, body map[string]any, addon *evidence.A
 	if ref.Kind != "Deployment" || !isOnlyWorkload || !configured || addon.Autoscaled() {
 		return
 	}
-	if spec := nested.Map(body, "spec"); spec != nil && spec["replicas"] == nil {
+	spec := nested.Map(body, "spec")
+	if spec != nil && spec["replicas"] == nil {
 		spec["replicas"] = int64(size)
 	}
 }

@@ -55,7 +55,7 @@ func Groups(
 			err = errNotEKS
 		}
 		if err != nil {
-			return nil, problem(err, cluster, "eks:ListNodegroups")
+			return nil, nodeGroupProblem(err, cluster, "eks:ListNodegroups")
 		}
 		names = append(names, page.Nodegroups...)
 	}
@@ -66,17 +66,18 @@ func Groups(
 		err   error
 	}
 	var groups []evidence.NodeGroupSpec
-	for _, d := range parallel.Map(names, func(name string) described {
+	results := parallel.Map(names, func(name string) described {
 		out, err := client.DescribeNodegroup(ctx, &awseks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
 		if err != nil || out.Nodegroup == nil {
 			return described{err: err}
 		}
 		return described{group: out.Nodegroup, since: statusSince(ctx, client, cluster, out.Nodegroup)}
-	}) {
+	})
+	for _, d := range results {
 		if d.group == nil {
-			return nil, problem(cmp.Or(d.err, errNotEKS), cluster, "eks:DescribeNodegroup")
+			return nil, nodeGroupProblem(cmp.Or(d.err, errNotEKS), cluster, "eks:DescribeNodegroup")
 		}
-		spec := convert(d.group)
+		spec := toNodeGroupSpec(d.group)
 		spec.StatusSince = d.since
 		groups = append(groups, spec)
 	}
@@ -85,25 +86,32 @@ func Groups(
 
 var errNotEKS = errors.New("the reply is not what EKS sends")
 
-func problem(err error, cluster, action string) *evidence.Problem {
+func nodeGroupProblem(err error, cluster, action string) *evidence.Problem {
 	var response *awshttp.ResponseError
 	switch {
 	case isDenied(err):
-		return &evidence.Problem{Summary: fmt.Sprintf("AWS denied %s on cluster %s", action, cluster), Hint: "Allow eks:ListNodegroups and eks:DescribeNodegroup to the role that runs rollcall."}
+		return &evidence.Problem{
+			Summary: fmt.Sprintf("AWS denied %s on cluster %s", action, cluster),
+			Hint:    "Allow eks:ListNodegroups and eks:DescribeNodegroup to the role that runs rollcall.",
+		}
 	case errors.As(err, &response) && response.HTTPStatusCode() == http.StatusNotFound:
-		return &evidence.Problem{Summary: fmt.Sprintf("AWS did not find cluster %s, or one of its node groups", cluster), Hint: "Check that the credentials are for the cluster's account."}
+		return &evidence.Problem{
+			Summary: fmt.Sprintf("AWS did not find cluster %s, or one of its node groups", cluster),
+			Hint:    "Check that the credentials are for the cluster's account.",
+		}
 	}
 	return evidence.RequestProblem("AWS could not be asked for the node groups of cluster "+cluster, err)
 }
 
-func convert(group *types.Nodegroup) evidence.NodeGroupSpec {
+func toNodeGroupSpec(group *types.Nodegroup) evidence.NodeGroupSpec {
 	size := func(n *int32) *int {
 		if n == nil {
 			return nil
 		}
 		return new(int(*n))
 	}
-	scaling, template := cmp.Or(group.ScalingConfig, &types.NodegroupScalingConfig{}), cmp.Or(group.LaunchTemplate, &types.LaunchTemplateSpecification{})
+	scaling := cmp.Or(group.ScalingConfig, &types.NodegroupScalingConfig{})
+	template := cmp.Or(group.LaunchTemplate, &types.LaunchTemplateSpecification{})
 	spec := evidence.NodeGroupSpec{
 		Cluster: aws.ToString(group.ClusterName), Name: aws.ToString(group.NodegroupName), Version: aws.ToString(group.Version),
 		Min: size(scaling.MinSize), Desired: size(scaling.DesiredSize), Max: size(scaling.MaxSize),
@@ -111,7 +119,8 @@ func convert(group *types.Nodegroup) evidence.NodeGroupSpec {
 		Status: string(group.Status), Modified: aws.ToTime(group.ModifiedAt), CustomAMI: group.AmiType == types.AMITypesCustom,
 	}
 	for _, issue := range cmp.Or(group.Health, &types.NodegroupHealth{}).Issues {
-		spec.Issues = append(spec.Issues, strings.TrimSuffix(fmt.Sprintf("%s: %s (%s)", issue.Code, aws.ToString(issue.Message), strings.Join(issue.ResourceIds, ", ")), " ()"))
+		text := fmt.Sprintf("%s: %s (%s)", issue.Code, aws.ToString(issue.Message), strings.Join(issue.ResourceIds, ", "))
+		spec.Issues = append(spec.Issues, strings.TrimSuffix(text, " ()"))
 	}
 	return spec
 }

@@ -33,7 +33,9 @@ func TestWhenAGroupTookItsStatus(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			group := standin.NodeGroup("main", 1, 2, 3)
 			group["status"], group["createdAt"] = c.status, created
-			service := &standin.EKS{Groups: []standin.Object{group, standin.NodeGroup("theirs", 1, 1, 1)}, DeniedGroup: "theirs", Updates: c.updates}
+			service := &standin.EKS{
+				Groups: []standin.Object{group, standin.NodeGroup("theirs", 1, 1, 1)}, DeniedGroup: "theirs", Updates: c.updates,
+			}
 			server := httptest.NewServer(service)
 			defer server.Close()
 			keys := aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
@@ -42,7 +44,8 @@ func TestWhenAGroupTookItsStatus(t *testing.T) {
 			load := func(context.Context, ...func(*config.LoadOptions) error) (aws.Config, error) {
 				return aws.Config{Region: "eu-west-1", BaseEndpoint: &server.URL, Credentials: keys}, nil
 			}
-			groups, err := Groups(t.Context(), load, "prod", "eu-west-1", func(name string) bool { return name == "main" }, httpx.Network{}.WithDefaults())
+			isMain := func(name string) bool { return name == "main" }
+			groups, err := Groups(t.Context(), load, "prod", "eu-west-1", isMain, httpx.Network{}.WithDefaults())
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -25,15 +25,16 @@ func statusSince(ctx context.Context, client *awseks.Client, cluster string, gro
 	if err != nil {
 		return time.Time{}
 	}
-	var since time.Time
-	for _, began := range parallel.Map(list.UpdateIds, func(id string) time.Time {
+	starts := parallel.Map(list.UpdateIds, func(id string) time.Time {
 		input := &awseks.DescribeUpdateInput{Name: &cluster, NodegroupName: group.NodegroupName, UpdateId: &id}
 		out, err := client.DescribeUpdate(ctx, input)
 		if err != nil || out.Update == nil || out.Update.Status != types.UpdateStatusInProgress {
 			return time.Time{}
 		}
 		return aws.ToTime(out.Update.CreatedAt)
-	}) {
+	})
+	var since time.Time
+	for _, began := range starts {
 		if began.After(since) {
 			since = began
 		}

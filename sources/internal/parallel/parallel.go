@@ -9,7 +9,7 @@ import (
 )
 
 // width bounds the goroutines of one call, and with them the requests in flight.
-const width = 32
+const maxGoroutines = 32
 
 // Each calls work for every item and waits. A panic is raised again in the caller, which can
 // report it as `unknown`.
@@ -17,10 +17,11 @@ func Each[T any](items []T, work func(T)) {
 	var group sync.WaitGroup
 	var next atomic.Int64
 	var panicked atomic.Value
-	for range min(width, len(items)) {
+	for range min(maxGoroutines, len(items)) {
 		group.Go(func() {
 			defer func() {
-				if cause := recover(); cause != nil {
+				cause := recover()
+				if cause != nil {
 					panicked.Store(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
 				}
 			}()
@@ -30,7 +31,8 @@ func Each[T any](items []T, work func(T)) {
 		})
 	}
 	group.Wait()
-	if cause := panicked.Load(); cause != nil {
+	cause := panicked.Load()
+	if cause != nil {
 		panic(cause)
 	}
 }

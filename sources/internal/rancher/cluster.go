@@ -26,7 +26,7 @@ type condition struct {
 	LastUpdateTime     string `json:"lastUpdateTime"`
 }
 
-func find(conditions []condition, kind string) evidence.Condition {
+func findCondition(conditions []condition, kind string) evidence.Condition {
 	for _, c := range conditions {
 		if c.Type == kind {
 			since, _ := time.Parse(time.RFC3339, cmp.Or(c.LastTransitionTime, c.LastUpdateTime))
@@ -86,14 +86,18 @@ func Read(ctx context.Context, client *kube.Client, wanted Wanted) (evidence.Ran
 	}
 	clusters, err := list[managementCluster](ctx, client, "management.cattle.io/v3", "Cluster", kube.Query{})
 	if errors.Is(err, kube.ErrNotServed) {
-		return view, &evidence.Problem{Summary: "Cluster " + client.Cluster.Name + " is not a Rancher management cluster", Hint: "Check --rancher-kubeconfig and --rancher-context."}
+		return view, &evidence.Problem{
+			Summary: "Cluster " + client.Cluster.Name + " is not a Rancher management cluster",
+			Hint:    "Check --rancher-kubeconfig and --rancher-context.",
+		}
 	} else if err != nil {
 		return view, err
 	}
 	clusters = slices.DeleteFunc(clusters, func(cluster managementCluster) bool { return !wanted.matches(cluster) })
 	if len(clusters) != 1 {
+		name := cmp.Or(wanted.Name, strings.Join(wanted.IDs, ", "), "the state's EKS cluster")
 		return view, &evidence.Problem{
-			Summary: fmt.Sprintf("Rancher has %d clusters that match %s", len(clusters), cmp.Or(wanted.Name, strings.Join(wanted.IDs, ", "), "the state's EKS cluster")),
+			Summary: fmt.Sprintf("Rancher has %d clusters that match %s", len(clusters), name),
 			Hint:    "Name one with --rancher-cluster, by its id or its display name.",
 		}
 	}

@@ -56,7 +56,7 @@ func readEKS(ctx context.Context, client *kube.Client, cluster managementCluster
 	view := &evidence.RancherEKS{
 		Name: spec.DisplayName, Region: spec.Region, Imported: spec.Imported, Managed: spec.NodeGroups != nil,
 		Spec: spec.groups(), Cache: cluster.Status.EKS.Upstream.groups(), Settled: reflect.DeepEqual(spec, cluster.Status.Applied.EKS),
-		Updated: find(cluster.Status.Conditions, "Updated"), Interval: defaultRefresh,
+		Updated: findCondition(cluster.Status.Conditions, "Updated"), Interval: defaultRefresh,
 	}
 	if seconds, err := strconv.ParseInt(cluster.Metadata.Annotations[evidence.RancherRefreshAnnotation], 10, 64); err == nil {
 		view.Refreshed = time.Unix(seconds, 0)

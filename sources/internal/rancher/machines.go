@@ -52,7 +52,8 @@ type machine struct {
 
 // readRKE returns nil for a cluster that Rancher does not provision.
 func readRKE(ctx context.Context, client *kube.Client, management managementCluster) (*evidence.RancherRKE, error) {
-	clusters, err := list[provisioningCluster](ctx, client, "provisioning.cattle.io/v1", "Cluster", kube.Query{Namespace: management.Spec.Workspace})
+	inWorkspace := kube.Query{Namespace: management.Spec.Workspace}
+	clusters, err := list[provisioningCluster](ctx, client, "provisioning.cattle.io/v1", "Cluster", inWorkspace)
 	if errors.Is(err, kube.ErrNotServed) {
 		err = nil
 	}
@@ -64,25 +65,30 @@ func readRKE(ctx context.Context, client *kube.Client, management managementClus
 	}
 	cluster := clusters[at]
 	view := &evidence.RancherRKE{
-		Namespace: cluster.Metadata.Namespace, Name: cluster.Metadata.Name, Updated: find(cluster.Status.Conditions, "Updated"),
+		Namespace: cluster.Metadata.Namespace, Name: cluster.Metadata.Name, Updated: findCondition(cluster.Status.Conditions, "Updated"),
 		CleansUp:      cluster.Metadata.Annotations["rke.cattle.io/delete-missing-custom-machines-after"] != "",
 		CloudProvider: cloudProvider(cluster),
 	}
-	machines, err := list[machine](ctx, client, "cluster.x-k8s.io/v1beta2", "Machine", kube.Query{Namespace: view.Namespace, Labels: "cluster.x-k8s.io/cluster-name=" + view.Name})
+	ofCluster := kube.Query{Namespace: view.Namespace, Labels: "cluster.x-k8s.io/cluster-name=" + view.Name}
+	machines, err := list[machine](ctx, client, "cluster.x-k8s.io/v1beta2", "Machine", ofCluster)
 	if err != nil {
 		return nil, err
 	}
 	// The type keeps the bootstrap Secrets, which share these labels, from ever being sent to us.
 	plans, err := kube.List[corev1.Secret](ctx, client, kube.Query{
-		Resource: kube.Secrets, Namespace: view.Namespace, Labels: "rke.cattle.io/cluster-name=" + view.Name, Fields: "type=rke.cattle.io/machine-plan",
+		Resource: kube.Secrets, Namespace: view.Namespace,
+		Labels: "rke.cattle.io/cluster-name=" + view.Name, Fields: "type=rke.cattle.io/machine-plan",
 	})
 	for _, m := range machines {
 		converted := evidence.Machine{
-			Name: m.Metadata.Name, ProviderID: m.Spec.ProviderID, NodeName: m.Status.Node.Name, BootstrapSecret: m.Spec.Bootstrap.DataSecretName,
-			Custom: m.Spec.Infrastructure.Kind == "CustomMachine", Deleting: m.Metadata.DeletionTimestamp != nil,
-			Since: cmp.Or(m.Metadata.DeletionTimestamp, &m.Metadata.CreationTimestamp).Time, NodeHealthy: find(m.Status.Conditions, "NodeHealthy"),
+			Name: m.Metadata.Name, ProviderID: m.Spec.ProviderID, NodeName: m.Status.Node.Name,
+			BootstrapSecret: m.Spec.Bootstrap.DataSecretName,
+			Custom:          m.Spec.Infrastructure.Kind == "CustomMachine", Deleting: m.Metadata.DeletionTimestamp != nil,
+			Since:       cmp.Or(m.Metadata.DeletionTimestamp, &m.Metadata.CreationTimestamp).Time,
+			NodeHealthy: findCondition(m.Status.Conditions, "NodeHealthy"),
 		}
-		if at := slices.IndexFunc(plans, func(s corev1.Secret) bool { return s.Labels["rke.cattle.io/machine-name"] == converted.Name }); at >= 0 {
+		at := slices.IndexFunc(plans, func(s corev1.Secret) bool { return s.Labels["rke.cattle.io/machine-name"] == converted.Name })
+		if at >= 0 {
 			converted.Plan = readPlan(&plans[at], m.Metadata.Labels)
 		}
 		view.Machines = append(view.Machines, converted)
@@ -96,7 +102,8 @@ func cloudProvider(cluster provisioningCluster) string {
 		configs = append(configs, selected.Config)
 	}
 	for _, config := range configs {
-		if name := nested.String(config, "cloud-provider-name"); name != "" {
+		name := nested.String(config, "cloud-provider-name")
+		if name != "" {
 			return name
 		}
 	}
