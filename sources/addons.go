@@ -11,13 +11,13 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// addons is the result of reading the state's EKS add-ons.
+// addons is the result of reading the EKS add-ons that are in state.
 type addons struct {
 	units   []*evidence.Unit
 	clients []*kube.Client
 }
 
-// addonsInput is what earlier stages have found.
+// addonsInput holds the results of earlier stages that readAddons needs.
 type addonsInput struct {
 	state    evidence.State
 	clusters *discoveries
@@ -25,8 +25,8 @@ type addonsInput struct {
 	known []*kube.Client
 }
 
-// readAddons reads each add-on from AWS, and its objects and pods from its cluster. The add-ons of a
-// namespace share their requests, so all are read again if scope names one.
+// readAddons reads each add-on's objects and pods from its cluster and, with --aws, its status from AWS. The add-ons of
+// a namespace share their requests, so all add-ons are read again if scope names any of them.
 func readAddons(
 	ctx context.Context, filter resourceFilter, aws awsSettings, in addonsInput, previous addons, scope evidence.Scope,
 ) addons {
@@ -69,7 +69,8 @@ func readAddons(
 	return found
 }
 
-// copyControllingResourcesTo spares a partial read the search for them.
+// copyControllingResourcesTo gives newly read units the controlling resources that were found for them before, so that
+// a partial read does not have to search for those again.
 func (found addons) copyControllingResourcesTo(units []*evidence.Unit) {
 	for _, before := range found.units {
 		at := slices.IndexFunc(units, func(unit *evidence.Unit) bool { return unit.ID == before.ID })
@@ -79,10 +80,12 @@ func (found addons) copyControllingResourcesTo(units []*evidence.Unit) {
 	}
 }
 
+// withObjects returns the add-on units for which any objects were found.
 func withObjects(units []*evidence.Unit) []*evidence.Unit {
 	return slices.DeleteFunc(slices.Clone(units), func(unit *evidence.Unit) bool { return len(unit.History) == 0 })
 }
 
+// addonManagers matches the field manager that EKS writes add-ons as.
 var addonManagers = regexp.MustCompile("^" + evidence.AddonManager + "$")
 
 func newAddonUnit(spec evidence.AddonSpec) *evidence.Unit {
@@ -99,6 +102,7 @@ func newAddonUnit(spec evidence.AddonSpec) *evidence.Unit {
 	return unit
 }
 
+// describeAddons adds what AWS reports to the add-ons of one cluster.
 func describeAddons(ctx context.Context, aws awsSettings, sameCluster []*evidence.Unit) {
 	var facts []*evidence.Addon
 	for _, unit := range sameCluster {
@@ -114,7 +118,7 @@ func describeAddons(ctx context.Context, aws awsSettings, sameCluster []*evidenc
 	}
 }
 
-// addTo puts the add-ons in the evidence, once that has the configuration.
+// addTo adds the add-ons to the evidence. ev.Configuration must already be set.
 func (found addons) addTo(ev *evidence.Evidence, clusters *clusterSet) {
 	for _, read := range found.units {
 		unit := *read

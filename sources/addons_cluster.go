@@ -11,7 +11,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// readObjects gives the add-ons of one EKS cluster their objects. It returns the client that it used, or nil.
+// readObjects finds the objects of the add-ons of one EKS cluster, or records that the kube context leads to a
+// different cluster. It returns the client that it used, or nil if there is no kube context for the cluster.
 func (in addonsInput) readObjects(ctx context.Context, units []*evidence.Unit) *kube.Client {
 	spec := units[0].Addon.Terraform
 	connection := in.clusters.forEKSCluster(spec.Cluster, isOnlyCluster(spec.Cluster, in.state), in.known, in.state.EKS)
@@ -40,6 +41,7 @@ func (in addonsInput) readObjects(ctx context.Context, units []*evidence.Unit) *
 	surveys := parallel.Map(byNamespace, func(same []*evidence.Unit) kube.Survey {
 		return client.Survey(ctx, same[0].Addon.Namespace)
 	})
+	// If the cluster's identity is only assumed and EKS has written nothing there, it is probably the wrong cluster.
 	mayHoldAddons := func(survey kube.Survey) bool { return len(survey.Unread) > 0 || addon.HasObjectsOfEKS(survey) }
 	if assumed && !slices.ContainsFunc(surveys, mayHoldAddons) {
 		for _, unit := range units {
@@ -56,7 +58,7 @@ func (in addonsInput) readObjects(ctx context.Context, units []*evidence.Unit) *
 		addon.Assign(sameNamespace, surveys[i])
 		client.ReadPods(ctx, withObjects(sameNamespace))
 	}
-	// A Node that has just joined excuses the pod that a DaemonSet is starting on it.
+	// The checks need the Nodes to excuse a DaemonSet's pod that is still starting on a Node that has just joined.
 	if slices.ContainsFunc(withObjects(units), needsNodes) {
 		cluster = *withPlacement(ctx, client, cluster)
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
-// readBackend keeps a state until confirm has found it replaced, so that a poll asks the backend once.
+// readBackend reads the state from a backend other than HCP Terraform. It returns previous until confirm finds that the
+// backend has a newer state, so that each poll makes only one request to the backend.
 func readBackend(ctx context.Context, progress func(string), from *backend.Backend, previous *state) *state {
 	if previous != nil && previous.Problem == nil && !previous.replaced {
 		return previous
@@ -24,7 +25,8 @@ func readBackend(ctx context.Context, progress func(string), from *backend.Backe
 	return found
 }
 
-// confirmBackendState returns the state itself if its backend still has it.
+// confirmBackendState returns s itself if it is still the backend's current state. Otherwise it returns a copy that is
+// marked as replaced, or that has the problem with asking.
 func confirmBackendState(ctx context.Context, from *backend.Backend, s *state) *state {
 	version, err := from.Current(ctx)
 	if err != nil {

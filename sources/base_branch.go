@@ -17,8 +17,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
 
-// BaseBranch is a branch that pull requests merge into. It is read from the git remote, and never
-// from a checkout's files, which may be a pull request's.
+// BaseBranch is a branch that pull requests merge into. It is read from the git remote, and never from the files of a
+// checkout, because those may belong to a pull request.
 type BaseBranch struct {
 	history   history
 	name, tip string
@@ -26,12 +26,12 @@ type BaseBranch struct {
 	inputs    inputSettings
 	downloads downloadSettings
 	workspace evidence.Workspace
-	// root is what Watched last found, or nil.
+	// root is the Terraform root as the last call of Watched found it, or nil.
 	root *configuration
 }
 
-// OpenBaseBranch asks the remote for the branch that options name, else the workspace's, else the
-// remote's default. The workspace may be zero. The caller must close the result.
+// OpenBaseBranch reads a branch from the remote: the one that the options name, or else the workspace's branch, or else
+// the remote's default. The workspace may be zero. The caller must close the result.
 func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Workspace) (*BaseBranch, error) {
 	repository := newSettings(options).repository
 	location := locate(repository, workspace)
@@ -61,8 +61,8 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 	return base, nil
 }
 
-// OpenIfNotOnDisk is OpenBaseBranch for a CI job that has neither a checkout nor a copy of the root. It is nil anywhere
-// else, and if the job's repository cannot be read.
+// OpenIfNotOnDisk opens the base branch for a CI job that has neither a checkout nor a copy of the Terraform root. It
+// returns nil in any other situation, and if the job's repository cannot be read.
 func OpenIfNotOnDisk(ctx context.Context, options Options) *BaseBranch {
 	options = options.withDefaults()
 	settings := newSettings(options)
@@ -78,13 +78,13 @@ func OpenIfNotOnDisk(ctx context.Context, options Options) *BaseBranch {
 // Name returns the branch's name.
 func (b *BaseBranch) Name() string { return b.name }
 
-// IsDefault reports whether it is the remote's default branch.
+// IsDefault reports whether the branch is the remote's default branch.
 func (b *BaseBranch) IsDefault() bool { return b.name == b.history.repo.DefaultBranch() }
 
 // Tip returns the commit that the branch was at when the remote was last asked.
 func (b *BaseBranch) Tip() string { return b.tip }
 
-// Update asks the remote again.
+// Update asks the remote for the branch's current tip.
 func (b *BaseBranch) Update(ctx context.Context) error {
 	repo := b.history.repo
 	if err := repo.Ask(ctx); err != nil {
@@ -102,14 +102,14 @@ func (b *BaseBranch) QueueEntries() []forge.QueueEntry {
 	return github.QueueEntries(b.history.repo.Refs("refs/heads/"), b.name)
 }
 
-// FetchError returns the error with which a file of the branch could not be fetched, or nil.
+// FetchError returns the reason why a file of the branch could not be fetched, or nil if all could be.
 func (b *BaseBranch) FetchError() error { return b.history.repo.Incomplete() }
 
 // Close removes the git cache.
 func (b *BaseBranch) Close() { b.history.repo.Close() }
 
-// Config returns the branch's copy of a configuration file, and a name for it to use in errors. An
-// empty name means the Terraform root's file, which need not exist.
+// Config returns the branch's copy of a rollcall configuration file, and a description of the file to use in errors. An
+// empty name means the file in the Terraform root, which need not exist.
 func (b *BaseBranch) Config(name string) (data []byte, file string, err error) {
 	file = path.Join(b.history.dir, ConfigFileName)
 	if name != "" {
@@ -125,9 +125,9 @@ func (b *BaseBranch) Config(name string) (data []byte, file string, err error) {
 	return data, file + " on " + b.name, cmp.Or(b.history.repo.Incomplete(), err)
 }
 
-// Watched returns the files that the Terraform root uses, followed by extra. The variables count
-// where the options that the branch was opened with have none. If there is no root, the error matches
-// evidence.ErrNoRoot.
+// Watched returns the files that the Terraform root uses at the tip, followed by extra. It uses the given var files and
+// assignments only if the options that the branch was opened with have none. If there is no Terraform root and no extra
+// path, the error matches evidence.ErrNoRoot.
 func (b *BaseBranch) Watched(ctx context.Context, extra []string, variables evidence.Variables) (_ evidence.Paths, err error) {
 	b.root, err = b.rootAtTip(ctx, workspaceFromSettings(b.workspace), variables)
 	switch {
@@ -138,13 +138,14 @@ func (b *BaseBranch) Watched(ctx context.Context, extra []string, variables evid
 	case len(extra) > 0:
 		return extra, nil
 	}
-	// With a wrong --dir every pull request would pass as not affected.
+	// This must be an error. Otherwise, with a wrong --dir, every pull request would pass as not affected.
 	return nil, fmt.Errorf("%w: %w", evidence.ErrNoRoot, &evidence.Problem{
 		Summary: fmt.Sprintf("There is no Terraform file in %s on %s", b.history.dir, b.name),
 		Hint:    "Point --dir at the Terraform root.",
 	})
 }
 
+// rootAtTip finds the files that the Terraform root uses at the tip, without using any file of the checkout.
 func (b *BaseBranch) rootAtTip(ctx context.Context, workspace workspace, variables evidence.Variables) (*configuration, error) {
 	inputs := b.inputs
 	if len(inputs.varFiles) == 0 {
@@ -162,8 +163,9 @@ func (b *BaseBranch) rootAtTip(ctx context.Context, workspace workspace, variabl
 	return commits.configAt(ctx, b.tip)
 }
 
-// Describe returns a commit of the branch with the watched files that it changed, and its first parent.
-// Of the var files that nobody named, those count in which it changed a variable of the root that Watched last found.
+// Describe returns a commit of the branch with the watched files that it changed, and its first parent. A var file that
+// nobody named counts as changed if the commit changed a value in it for one of the root's variables. That needs an
+// earlier call of Watched.
 func (b *BaseBranch) Describe(ctx context.Context, sha string, watched evidence.Paths) (evidence.Commit, string, error) {
 	root := configuration{watched: watched}
 	if b.root != nil {

@@ -13,26 +13,26 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
 
-// branch is the result of placing the commit on the deployed branch.
+// branch is the result of looking for the commit under test on the deployed branch.
 type branch struct {
 	evidence.Branch
-	// history is nil when git was not asked.
+	// history is nil if the repository was not opened.
 	*history
 	ancestry git.Ancestry
-	// parent is the branch as it was before the commit landed.
+	// parent is the commit that the branch was at just before the commit under test landed on it.
 	parent string
-	// proposal is set for a preview, in which Commit is its base.
+	// proposal is set only for a preview. Commit is then the proposal's base, and not the previewed commit.
 	proposal proposal
 	// onRemote means that the remote is known to have the commit, on this branch or not.
 	onRemote bool
-	// final means that asking again would not help.
+	// final means that reading the branch again would not give a better answer.
 	final bool
 }
 
-// deployable reports whether the workspace would deploy the commit.
+// deployable reports whether Terraform would deploy the commit: it is on the branch, or in a tag that starts runs.
 func (b *branch) deployable() bool { return b.OnBranch || b.Tag != "" }
 
-// incomplete says why a file of the repository could not be fetched, or is nil.
+// incomplete returns the reason why a file of the repository could not be fetched, or nil if all could be.
 func (b *branch) incomplete() *evidence.Problem {
 	if b.history == nil {
 		return nil
@@ -40,6 +40,7 @@ func (b *branch) incomplete() *evidence.Problem {
 	return evidence.AsProblem(b.repo.Incomplete())
 }
 
+// readBranch opens the repository, decides which commit is meant, and looks for it on the deployed branch.
 func readBranch(
 	ctx context.Context, repository repoSettings, wanted commitSettings, workspace workspace, histories *historyFactory,
 ) branch {
@@ -74,6 +75,8 @@ func readBranch(
 	return b
 }
 
+// locateCommit fills in the commit and where it is: on the branch, in a tag, or somewhere else. An empty branchName
+// means the workspace's branch, or else the remote's default.
 func (b *branch) locateCommit(ctx context.Context, wanted commitSettings, branchName string, workspace evidence.Workspace) error {
 	if err := b.readTip(ctx, cmp.Or(branchName, workspace.Branch)); err != nil {
 		return err
@@ -105,7 +108,8 @@ func (b *branch) locateCommit(ctx context.Context, wanted commitSettings, branch
 			return err
 		}
 	}
-	// A job's checkout holds what its earlier steps made, which nobody means to commit.
+	// Local changes are reported only outside CI. A job's checkout holds files made by its earlier steps, which nobody
+	// means to commit.
 	if b.checkout == nil || wanted.job.InCI {
 		return nil
 	}
@@ -139,7 +143,7 @@ func FindCommit(ctx context.Context, options Options) (string, error) {
 	}
 }
 
-// readTip asks the remote for a branch, by default its own.
+// readTip asks the remote for the tip of a branch. An empty name means the remote's default branch.
 func (b *branch) readTip(ctx context.Context, name string) (err error) {
 	if err := b.repo.Ask(ctx); err != nil {
 		return err
@@ -148,11 +152,13 @@ func (b *branch) readTip(ctx context.Context, name string) (err error) {
 	return err
 }
 
-// revision says what should be deployed: a flag's commit or pull request, the event's, HEAD, or the tip.
+// revision returns the revision that should be deployed. In order of preference, that comes from --commit or --pr, the
+// CI event, the checkout's HEAD, or the branch's tip.
 func (b *branch) revision(ctx context.Context, wanted commitSettings) (string, error) {
 	event := wanted.job.Event
 	if wanted.pullRequest == 0 && wanted.commit == "" {
-		// A schedule always runs on the default branch, which says nothing of what is deployed.
+		// A scheduled workflow always runs on the default branch, so its commit says nothing about another deployed
+		// branch.
 		if event.ScheduledOn != "" && event.ScheduledOn != b.Name {
 			return b.Tip, nil
 		}
@@ -176,8 +182,8 @@ func (b *branch) revision(ctx context.Context, wanted commitSettings) (string, e
 	return cmp.Or(wanted.commit, b.PullRequest.Commit, b.PullRequest.Head), nil
 }
 
-// mergeOf finds a pull request's merge without the API. That works only for a true merge, which
-// puts the pull request's head on the branch.
+// mergeOf finds the commit that merged a pull request, using only git. That works only for a true merge, which puts the
+// pull request's head on the branch. After a squash or a rebase it returns the error otherwise.
 func (b *branch) mergeOf(ctx context.Context, number int, otherwise error) (string, error) {
 	head := b.repo.Refs("refs/pull/")[strconv.Itoa(number)+"/head"]
 	if head == "" {
@@ -190,7 +196,8 @@ func (b *branch) mergeOf(ctx context.Context, number int, otherwise error) (stri
 	return "", otherwise
 }
 
-// follow resolves a revision and asks whether the branch has it.
+// setCommit resolves a revision, makes it the commit under test, and finds out whether the branch contains it. A commit
+// that does not exist is not an error: it is simply not on the branch.
 func (b *branch) setCommit(ctx context.Context, revision string) (err error) {
 	b.Commit, err = b.repo.Resolve(ctx, revision, b.Tip)
 	if errors.Is(err, git.ErrNoCommit) {
@@ -203,6 +210,7 @@ func (b *branch) setCommit(ctx context.Context, revision string) (err error) {
 	return err
 }
 
+// lineage lists the commits after the commit under test, and some before it with the watched files that each changed.
 func (b *branch) lineage(ctx context.Context) (evidence.Lineage, error) {
 	const earlierCommits = 30
 	lineage := evidence.Lineage{Branch: b.Name}

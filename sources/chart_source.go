@@ -8,9 +8,11 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/sandbox"
 )
 
-// chartSource is where charts that are not in git come from.
+// chartSource provides the charts that are not in git, from disk or from a chart repository, and the sandbox that
+// renders charts.
 type chartSource struct {
-	// onlyFromGit keeps a state that the repository chose from naming any directory of this machine.
+	// onlyFromGit forbids reading charts from disk. An untrusted repository can choose the state, and a chart's path in
+	// that state could name any directory on this machine.
 	onlyFromGit bool
 	dir         string
 	// puller is nil if charts are not pulled.
@@ -19,14 +21,15 @@ type chartSource struct {
 	sandbox *sandbox.Sandbox
 }
 
-// newChartSource lasts for one read, so that a chart that was published again is seen by the next.
+// newChartSource returns a source for one read. Each read has its own, so that it notices a chart that was published
+// again under the same version.
 func newChartSource(settings chartSettings, client *fetch.Client) chartSource {
 	source := chartSource{dir: settings.dir, onlyFromGit: settings.untrusted || settings.noCheckout}
 	if settings.untrusted {
 		client = client.Restricted()
 	}
 	if settings.pullCharts {
-		// Helm's copy of a chart will do, so a silent server is not worth the whole request timeout.
+		// Helm's stored copy of the chart is a good fallback, so do not wait the whole timeout for a silent server.
 		const timeoutsPerRequest = 4
 		source.puller = chartrepo.NewPuller(client.WithIdleTimeout(settings.idleTimeout / timeoutsPerRequest))
 	}

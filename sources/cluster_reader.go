@@ -40,7 +40,8 @@ func (c *clusterReader) Lookup(query render.Query) ([]map[string]any, error) {
 	objects, err := c.client.Lookup(c.ctx, query.APIVersion, query.Kind, query.Namespace, query.Name)
 	switch {
 	case errors.Is(err, kube.ErrNotServed):
-		// The cluster has answered. It is the chart that asks for a kind which does not exist.
+		// This is not a failure to read the cluster: the chart asked for a kind that does not exist. Return a plain
+		// error, so that it is reported as the chart's.
 		return nil, errors.New(err.Error())
 	case err != nil:
 		return nil, evidence.AsProblem(err)
@@ -71,7 +72,7 @@ func (c *clusterReader) HasRelease(namespace, name string) bool {
 	if !kube.IsName(namespace) {
 		return false
 	}
-	// If the namespace may not be read, that is reported when the release's objects are read.
+	// A permission error is ignored here. It is reported when the release's objects are read.
 	index, _ := storage.ReadIndex(c.ctx, c.client, namespace, []string{name}, false)
 	records := index[namespace+"/"+name]
 	return len(records) > 0 && records[0].Status != "uninstalled"

@@ -6,11 +6,11 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// clusterSet joins what several stages have read of each cluster. The checks tell clusters apart
-// by their pointers, so there must be one for each.
+// clusterSet merges what several stages have read about each cluster. The checks compare clusters by pointer, so the
+// evidence must have exactly one value for each cluster.
 type clusterSet []*evidence.Cluster
 
-// add returns the one value that stands for a cluster, or nil for nil.
+// add merges a cluster into the set, and returns the set's value for it. It returns nil for nil.
 func (set *clusterSet) add(cluster *evidence.Cluster) *evidence.Cluster {
 	if cluster == nil {
 		return nil

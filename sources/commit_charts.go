@@ -11,13 +11,13 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/predict"
 )
 
-// commitCharts finds the charts of one release on either side of a commit, which may be merged or proposed.
-// It implements predict.Charts.
+// commitCharts finds the charts of one release before and after a commit, which may be merged or only proposed. It
+// implements predict.Charts.
 type commitCharts struct {
 	ctx    context.Context
 	branch *branch
 	loads  *chartLoads
-	// before and after are the two sides of the commit.
+	// before and after say how to find a local chart without the commit and with it.
 	before, after commitSide
 	// puller is nil if charts are not pulled.
 	puller *chartrepo.Puller
@@ -42,7 +42,8 @@ func (c commitCharts) Local(side predict.Side, arguments *evidence.ReleaseInStat
 	return predict.LocalChart{Dir: local.dir, ID: local.id, Load: load}, err
 }
 
-// Pull sends a login only to the scheme and host that state has it for, since a commit may name any other.
+// Pull downloads a release's chart. It sends a username and password only to the scheme and host that state has them
+// for, because a commit could point the release at any other host.
 func (c commitCharts) Pull(arguments *evidence.ReleaseInState) (*helmchart.Chart, error) {
 	if c.puller == nil {
 		return nil, helmchart.ErrNotPulled
@@ -57,6 +58,7 @@ func (c commitCharts) Pull(arguments *evidence.ReleaseInState) (*helmchart.Chart
 	return c.puller.Pull(c.ctx, address)
 }
 
+// EditsDirectory reports whether the commit changes a file in a directory. It reports true if it cannot tell.
 func (c commitCharts) EditsDirectory(dir string) bool {
 	changed, err := c.branch.repo.Changed(c.before.commit, c.after.commit)
 	return err != nil || len(evidence.Paths{dir}.Filter(changed)) > 0

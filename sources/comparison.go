@@ -18,18 +18,18 @@ import (
 // comparison is the result of comparing state with the commit's configuration.
 type comparison struct {
 	tfcompare.Result
-	// state, commit, later and baseline are what it was made from.
+	// The inputs of the comparison are kept, to tell whether it has to be made again.
 	state    *state
 	commit   string
 	later    []string
 	baseline string
-	// lastApplied is the baseline's Applied.
+	// lastApplied is the newest commit since the baseline whose apply is recorded as a success, or "".
 	lastApplied string
-	// plan is kept, since --plan may name a pipe.
+	// plan is kept for later comparisons, because --plan may name a pipe that can be read only once.
 	plan *plan.Plan
 }
 
-// comparisonInput is what earlier stages have found.
+// comparisonInput holds the results of earlier stages that compareConfiguration needs.
 type comparisonInput struct {
 	branch   branch
 	state    *state
@@ -40,8 +40,8 @@ type comparisonInput struct {
 	clusters *connections
 }
 
-// later returns the commits after ours that may have been applied. A run may be of one that was
-// pushed after the branch was read.
+// later returns the commits after the commit under test that may have been applied. It includes the commits of runs,
+// since one may have been pushed after the branch was read.
 func (in comparisonInput) later() []string {
 	later := in.branch.ancestry.Later
 	for _, run := range slices.Backward(in.runs.Runs) {
@@ -53,7 +53,8 @@ func (in comparisonInput) later() []string {
 	return later
 }
 
-// forNextRead makes the next read try again what failed in this one.
+// forNextRead returns the comparison for the next read to start from. A failed comparison is dropped, so that it is
+// tried again.
 func (c *comparison) forNextRead() *comparison {
 	if c == nil || c.Problem == nil {
 		return c
@@ -61,7 +62,8 @@ func (c *comparison) forNextRead() *comparison {
 	return &comparison{plan: c.plan}
 }
 
-// compareConfiguration returns previous itself, which may be nil at first, if nothing has changed.
+// compareConfiguration evaluates the commit's configuration and compares it with state. If none of its inputs has
+// changed it returns previous itself, so callers can compare the pointers. previous is nil on the first read.
 func compareConfiguration(ctx context.Context, settings comparisonSettings, in comparisonInput, previous *comparison) *comparison {
 	b := &in.branch
 	found := &comparison{state: in.state, commit: b.Commit, later: in.later(), baseline: in.pipeline.Baseline.Commit}
@@ -88,10 +90,12 @@ func compareConfiguration(ctx context.Context, settings comparisonSettings, in c
 	return found
 }
 
+// compare runs the comparison and fills in c.Result.
 func (c *comparison) compare(ctx context.Context, settings comparisonSettings, in comparisonInput) error {
 	b := &in.branch
 	b.downloads.retry()
-	// A preview's plan is of another commit than this one, its base.
+	// In a preview this comparison is of the base, while the plan is of the previewed commit. So the plan is not used
+	// here.
 	if settings.planFile != "" && c.plan == nil && !settings.isPreview {
 		var err error
 		if c.plan, err = readPlan(settings.planFile, settings.filter, b.Commit, b.repo.CommitTime(b.Commit)); err != nil {
@@ -129,6 +133,8 @@ func (c *comparison) compare(ctx context.Context, settings comparisonSettings, i
 	return err
 }
 
+// evaluationProblem turns an error from evaluating the configuration into a problem with a hint. It returns nil for
+// nil.
 func evaluationProblem(err error, b *branch) *evidence.Problem {
 	var problem *evidence.Problem
 	var missing tfcompare.MissingVarFileError
@@ -154,8 +160,8 @@ func evaluationProblem(err error, b *branch) *evidence.Problem {
 	}
 }
 
-// watches returns a test for the files that the commit's root may use. It evaluates the root when it is
-// first called, which a healthy deployment does not need.
+// watches returns a function that reports whether the root may use a file at the commit under test. Finding out takes
+// another evaluation, which a healthy deployment does not need, so that happens only on the first call.
 func (b *branch) watches(ctx context.Context) func(file string) bool {
 	commit, commits := b.Commit, b.history
 	return func(file string) bool {
@@ -164,7 +170,8 @@ func (b *branch) watches(ctx context.Context) func(file string) bool {
 	}
 }
 
-// reverted reports whether the tip has each watched file that the commit changed as it was before.
+// reverted reports whether later commits have undone the commit: every watched file that it changed is the same at the
+// tip as it was before the commit.
 func (b *branch) reverted(ctx context.Context) (bool, error) {
 	if len(b.ancestry.Later) == 0 || b.parent == "" {
 		return false, nil
@@ -183,8 +190,9 @@ func (b *branch) reverted(ctx context.Context) (bool, error) {
 	return len(changed) > 0 && undone, err
 }
 
-// findOrphans keeps the dropped releases that are still installed. One whose records we may not
-// read is passed over: nobody asked for its namespace to be verified.
+// findOrphans returns the releases that were removed from the configuration and from state, but are still installed. It
+// skips a release whose Helm records rollcall lacks permission to read, because nobody asked for that namespace to be
+// verified.
 func findOrphans(ctx context.Context, clusters *connections, dropped []tfcompare.Dropped) []evidence.Orphan {
 	orphans := parallel.Map(dropped, func(each tfcompare.Dropped) evidence.Orphan {
 		client := clusters.forAlias(each.Alias).Discover(ctx)

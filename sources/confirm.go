@@ -10,34 +10,42 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// changes is what was replaced while it was being read.
+// changes lists what was replaced while it was being read.
 type changes struct {
 	state bool
-	// releases holds positions in the snapshot's releases, and ids their IDs.
+	// releases holds indexes into the snapshot's releases, and ids holds the IDs of the same releases.
 	releases []int
 	ids      []string
 }
 
 func (c changes) none() bool { return !c.state && len(c.releases) == 0 }
 
-// scope is what to read again. A new state has everything read again without being asked.
+// scope returns what to read again. It need not mention the state, because a new state makes readStages read
+// everything.
 func (c changes) scope() evidence.Scope { return evidence.Scope{Units: c.ids} }
 
-// giveUp marks what keeps changing as unreadable.
+// giveUp returns a snapshot in which whatever keeps changing is marked as unreadable.
 func (c changes) giveUp(s Snapshot) Snapshot {
 	const remedy = "Verify again when nothing is being applied."
 	s.releases = slices.Clone(s.releases)
 	for _, at := range c.releases {
-		s.releases[at].problem = &evidence.Problem{Summary: "Helm kept making new revisions while rollcall was reading the cluster", Hint: remedy}
+		s.releases[at].problem = &evidence.Problem{
+			Summary: "Helm kept making new revisions while rollcall was reading the cluster",
+			Hint:    remedy,
+		}
 	}
 	if c.state {
-		s.state = s.state.withProblem(&evidence.Problem{Summary: "The state kept changing while rollcall was reading the cluster", Hint: remedy})
+		s.state = s.state.withProblem(&evidence.Problem{
+			Summary: "The state kept changing while rollcall was reading the cluster",
+			Hint:    remedy,
+		})
 	}
 	return s
 }
 
-// confirm asks whether the state, and the newest record of each release that was read afresh, are still
-// the ones in the snapshot. What cannot be confirmed has a problem in the snapshot that it returns.
+// confirm checks that the snapshot is consistent: the state, and the newest Helm record of each release that was just
+// read, must still be the current ones. It returns those that are not. Anything that could not be checked has a problem
+// in the returned snapshot.
 func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
 	var changed changes
 	s.releases = slices.Clone(s.releases)
@@ -66,7 +74,8 @@ func confirm(ctx context.Context, s Snapshot) (Snapshot, changes) {
 	return s, changed
 }
 
-// newestRecords lists the revisions of each release that passes a test, past any cache.
+// newestRecords lists the Helm records of each release that passes the test, bypassing the API server's cache. The
+// result has the same order as all.
 func newestRecords(ctx context.Context, all releases, test func(release) bool) []evidence.Fetched[[]storage.Entry] {
 	found := make([]evidence.Fetched[[]storage.Entry], len(all))
 	var picked []int

@@ -12,7 +12,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// connections opens each kube context once, so that its credential plugin runs once too.
+// connections opens each kube context only once, so that the context's credential plugin also runs only once.
 type connections struct {
 	settings clusterSettings
 
@@ -20,7 +20,8 @@ type connections struct {
 	byContext map[string]*kube.Connection
 }
 
-// get returns the connection for a kube context; "" is the one that --context names.
+// get returns the connection for a kube context. An empty name means the context of --context, or else the kubeconfig's
+// current context.
 func (c *connections) get(name string) *kube.Connection {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -30,7 +31,7 @@ func (c *connections) get(name string) *kube.Connection {
 		return known
 	}
 	connection := kube.Open(c.settings.kubeconfig, name, c.settings.network, c.settings.env)
-	// The current context can be reached both by its name and by none.
+	// The current context may already be open under its own name, or under the empty name.
 	for _, other := range c.byContext {
 		if other.Identity.Name == connection.Identity.Name {
 			connection = other
@@ -53,7 +54,8 @@ func (c *connections) forResource(r *evidence.Resource) *kube.Connection {
 	return c.get(c.settings.contexts.of(r))
 }
 
-// discoveries asks each cluster once what every stage of one read needs to know of it.
+// discoveries caches, for the length of one read, what all stages need to know about each cluster: its API discovery,
+// and what mutates objects on admission.
 type discoveries struct {
 	*connections
 	// session records the requests of the clients that are handed out. It is nil if nothing will be watched.
@@ -74,8 +76,11 @@ func (d *discoveries) mutators(ctx context.Context, client *kube.Client) evidenc
 	return found
 }
 
-// forEKSCluster finds the kube context of an EKS cluster, or returns nil. isOnly means that state
-// has resources of no other.
+// forEKSCluster returns the connection to the EKS cluster with the given name, or nil if none can be identified.
+//
+// An explicit mapping to a kube context wins. Otherwise the candidates are the known clusters, which other stages have
+// read, or else the default context. A candidate is chosen by its endpoint or its name. isOnly means that state refers
+// to no other EKS cluster, in which case a single candidate is assumed to be the right one.
 func (c *connections) forEKSCluster(name string, isOnly bool, known []*kube.Client, inState []evidence.EKSCluster) *kube.Connection {
 	context := c.settings.contexts[name]
 	if context != "" {
@@ -106,8 +111,8 @@ func (c *connections) forEKSCluster(name string, isOnly bool, known []*kube.Clie
 // kubeContexts maps provider aliases, and the names of EKS clusters, to kube contexts.
 type kubeContexts map[string]string
 
-// of returns the kube context of a resource's provider. An entry for that provider alone, such
-// as kubernetes.east, comes before one for every provider with its alias.
+// of returns the kube context of a resource's provider. An entry for one provider, such as "kubernetes.east", takes
+// precedence over an entry for the alias alone, such as "east".
 func (c kubeContexts) of(r *evidence.Resource) string {
 	own := r.Provider()
 	if r.Alias != "" {

@@ -12,11 +12,11 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// newFetchClient returns the client for modules, charts and submodules. It trusts the hosts that the
+// newFetchClient returns the client that downloads modules, charts and submodules. It trusts the hosts that the
 // operator has named.
 func newFetchClient(settings downloadSettings) *fetch.Client {
 	cacheDir := settings.cacheDir
-	// A pull request could commit entries of its own making to a cache in the checkout.
+	// A pull request could commit forged entries to a cache that lies inside the checkout.
 	if cacheDir != "" && !settings.trustsOnDisk(".", cacheDir) {
 		cacheDir = ""
 	}
@@ -34,17 +34,19 @@ func newFetchClient(settings downloadSettings) *fetch.Client {
 // downloads fetches the modules and submodules of one repository's commits. Close it when done.
 type downloads struct {
 	git *git.Downloads
-	// deployed is for the commits of the deployed branch, and proposed for the commit of a preview.
+	// deployed is used for the commits of the deployed branch. proposed is used for the commit of a preview, and is
+	// restricted.
 	deployed, proposed access
 }
 
-// access is what one kind of commit may fetch.
+// access holds the client and the module loader for one kind of commit. They decide which hosts it may download from.
 type access struct {
 	client  *fetch.Client
 	modules *modules.Loader
 }
 
-// newDownloads takes the modules that `terraform init` has installed, which may be nil.
+// newDownloads sets up the downloads for one repository, and lets them use the repository's own host and the
+// workspace's. installed holds the modules that `terraform init` has installed, and may be nil.
 func newDownloads(
 	settings downloadSettings, client *fetch.Client, location repoLocation, workspace workspace, installed tree.Tree,
 ) *downloads {
@@ -70,7 +72,7 @@ func newDownloads(
 	return d
 }
 
-// retry has what could not be downloaded tried again.
+// retry forgets failed downloads, so that they are tried again when next needed.
 func (d *downloads) retry() {
 	d.git.Retry()
 	d.deployed.modules.Retry()
@@ -78,7 +80,7 @@ func (d *downloads) retry() {
 
 func (d *downloads) close() { d.git.Close() }
 
-// accessOf says what a commit may fetch.
+// accessOf returns the access that a commit has, which depends on whether it is being previewed.
 func (h *history) accessOf(commit string) access {
 	if slices.Contains(h.proposed, commit) {
 		return h.downloads.proposed
@@ -86,7 +88,7 @@ func (h *history) accessOf(commit string) access {
 	return h.downloads.deployed
 }
 
-// filesAt returns a commit's files as a recursive clone has them.
+// filesAt returns a commit's files, including those of its submodules.
 func (h *history) filesAt(ctx context.Context, commit string) (git.Snapshot, error) {
 	client := h.accessOf(commit).client
 	files, err := h.repo.Snapshot(commit)

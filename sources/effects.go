@@ -12,13 +12,13 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/predict"
 )
 
-// maxUnusedValueSearches bounds the releases that are searched for changed values which have no effect. That takes many
-// renders, and can lead only to a warning.
+// maxUnusedValueSearches limits how many releases are searched for changed values that the chart does not use. That
+// search takes many renders, and can lead only to a warning.
 const maxUnusedValueSearches = 10
 
 // effects is the result of working out what the commit does to each release's objects.
 type effects struct {
-	// comparison is what it was made from.
+	// comparison is the comparison that the effects were worked out from.
 	comparison *comparison
 	reach      evidence.Reach
 	changed    []changedRelease
@@ -29,14 +29,16 @@ type changedRelease struct {
 	configured *evidence.ConfiguredResource
 	// files lists what the commit changed in its local chart.
 	files []string
-	// revision is Helm's newest when effect was made, or 0.
+	// revision is the number of Helm's newest revision when effect was worked out, or 0 if the release was not
+	// installed.
 	revision int
 	effect   *evidence.Effect
 	// writeOnly marks the values that may have come from set_wo.
 	writeOnly map[string]any
 }
 
-// readEffects keeps from previous what neither the comparison nor a new revision has outdated.
+// readEffects works out the effect of the commit on each release that it changed. It keeps an effect from previous
+// unless the comparison has changed or the release has a new revision.
 func readEffects(ctx context.Context, r *rendering, all releases, previous effects) effects {
 	found := previous
 	if previous.comparison != r.comparison {
@@ -56,7 +58,9 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 			if target != nil {
 				renderer = r.rendererOf(ctx, *target, target.evidence(target.cluster))
 			}
-			options := predict.EffectOptions{EditedFiles: change.files, Landed: r.branch.Landed, FindUnusedValues: i < maxUnusedValueSearches}
+			options := predict.EffectOptions{
+				EditedFiles: change.files, Landed: r.branch.Landed, FindUnusedValues: i < maxUnusedValueSearches,
+			}
 			change.revision, change.effect = revision, predict.Effect(r.mergedChange(ctx, change.configured, target), renderer, options)
 			if target != nil && target.inState.WriteOnly {
 				change.writeOnly = markValuesNotInState(target.records.Newest().Values, target.inState.Values)
@@ -67,7 +71,8 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 	return found
 }
 
-// mergedChange returns what the commit changed in a release, with the charts on either side. target is nil unless it is installed.
+// mergedChange returns what the commit changed in a release, with access to the charts before and after it. target is
+// nil unless the release is installed.
 func (r *rendering) mergedChange(ctx context.Context, configured *evidence.ConfiguredResource, target *release) predict.MergedChange {
 	find := func(commit string, arguments *evidence.ReleaseInState) (localChart, error) {
 		return r.chartAt(ctx, commit, configured.InState, arguments, nil)
@@ -93,7 +98,8 @@ func markValuesNotInState(helm, state map[string]any) map[string]any {
 	return marks
 }
 
-// installed returns the release of an intent and its newest revision, or nil if Helm has none.
+// installed finds a release from state among those that were read, and returns it with the number of its newest
+// revision. It returns nil if the release is not installed.
 func (all releases) installed(inState *evidence.ReleaseInState) (*release, int) {
 	for i, r := range all {
 		if inState != nil && r.inState == inState && r.records.Installed() {
@@ -103,7 +109,8 @@ func (all releases) installed(inState *evidence.ReleaseInState) (*release, int) 
 	return nil, 0
 }
 
-// findChangedReleases lists the releases that the commit changed, with those that it added or removed last.
+// findChangedReleases lists the releases that the commit changed, and says whether it changed the Terraform root at
+// all. Releases that it added or removed come last.
 func (r *rendering) findChangedReleases(ctx context.Context, all releases) (evidence.Reach, []changedRelease) {
 	if !r.comparison.Compared() || r.comparison.baseline == "" {
 		return evidence.ReachUnknown, nil
@@ -129,8 +136,9 @@ func (r *rendering) findChangedReleases(ctx context.Context, all releases) (evid
 	return r.reachOf(ctx), nil
 }
 
-// reachOf is for a commit in which no release was seen to change. That shows something only if
-// both of its sides can be evaluated.
+// reachOf says whether a commit in which no release was seen to change affects the Terraform root at all. If watched
+// files did change, seeing no changed release means something only if the configuration can be evaluated both before
+// and after the commit.
 func (r *rendering) reachOf(ctx context.Context) evidence.Reach {
 	b := &r.branch
 	same, err := b.haveSameWatchedFiles(ctx, r.comparison.baseline, b.ancestry.Landing, b.ancestry.Landing)
@@ -149,7 +157,8 @@ func (r *rendering) reachOf(ctx context.Context) evidence.Reach {
 	return evidence.ReachesRoot
 }
 
-// addTo returns the configuration with copies of the touched releases, since snapshots share the originals.
+// addTo returns the configuration with the effects added. It copies the changed releases, because several snapshots
+// share the originals.
 func (e effects) addTo(c evidence.Configuration) evidence.Configuration {
 	c.Reach, c.Releases = e.reach, slices.Clone(c.Releases)
 	for _, change := range e.changed {

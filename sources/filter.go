@@ -16,24 +16,27 @@ type resourceFilter struct {
 	isPreview       bool
 }
 
-// verifiesResources is false when --release narrows the run to releases.
+// verifiesResources reports whether resources other than Helm releases are verified. They are not when --release is
+// given.
 func (f resourceFilter) verifiesResources() bool { return len(f.releasePatterns) == 0 }
 
-// evaluates reports whether a type's blocks are compared with state.
+// evaluates reports whether the resource blocks of a type are evaluated and compared with state.
 func (f resourceFilter) evaluates(resourceType string) bool {
-	// A preview must not say of a change to the nodes that it changes nothing.
+	// A preview also covers the types that make clusters and nodes. Otherwise it would report a change to the nodes as
+	// changing nothing.
 	isOther := tfstate.ReachesCluster(resourceType) || f.isPreview && provider.ShapesCluster(resourceType)
 	return resourceType == provider.HelmRelease || f.verifiesResources() && isOther
 }
 
-// selects reports whether --release leaves a release in.
+// selects reports whether the release with the ID NAMESPACE/NAME is to be verified.
 func (f resourceFilter) selects(id string) bool {
 	return len(f.releasePatterns) == 0 || slices.ContainsFunc(f.releasePatterns, func(pattern string) bool {
 		return matchesPattern(pattern, id)
 	})
 }
 
-// maySelect is selects for a release of which a part is not known, and so is empty.
+// maySelect is like selects, for a release whose namespace or name could not be evaluated. An empty part matches any
+// pattern.
 func (f resourceFilter) maySelect(namespace, name string) bool {
 	return len(f.releasePatterns) == 0 || slices.ContainsFunc(f.releasePatterns, func(pattern string) bool {
 		namespaces, names, _ := strings.Cut(pattern, "/")

@@ -14,18 +14,20 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// history reads the repository at any commit, and works out once which files each commit's root uses.
+// history gives access to the repository at any commit, and can evaluate the Terraform root there. It caches which
+// files the root uses at each commit.
 type history struct {
 	repoLocation
 	repo      *git.Repo
 	downloads *downloads
 	inputs    inputs
-	// proposed holds the commit of a preview, and that commit as it would merge. They are not trusted.
+	// proposed holds the commit of a preview, and the result of merging it. Neither is trusted.
 	proposed []string
 	configs  parallel.Memo[string, *configuration]
 }
 
-// describe returns a commit that leads to tip, with the root's files that it changed, and its first parent.
+// describe returns a commit with the watched files that it changed, and its first parent. The commit must be an
+// ancestor of tip.
 func (h *history) describe(ctx context.Context, sha, tip string, root *configuration) (evidence.Commit, string, error) {
 	parent, err := h.repo.Parent(ctx, sha, tip)
 	if err != nil {
@@ -35,16 +37,19 @@ func (h *history) describe(ctx context.Context, sha, tip string, root *configura
 	return evidence.Commit{SHA: sha, Time: h.repo.CommitTime(sha), Watched: changed}, parent, err
 }
 
-// evaluator evaluates the root against a state, at the commits that lead to tip.
+// evaluator returns what evaluates the Terraform root at tip or at any ancestor of it. References to other resources
+// are resolved from state, which may be nil.
 func (h *history) evaluator(tip string, state []*tfstate.Instance) *tfcompare.Evaluator {
 	input := h.inputs.Input
 	input.State, input.Modules = state, h.downloads.deployed.modules
 	return &tfcompare.Evaluator{
-		History: evaluatorHistory{h, tip}, Input: input, VarFiles: h.inputs.varFiles, AllVarFiles: h.inputs.allVarFiles, Checkout: h.runCheckout(),
+		History: evaluatorHistory{h, tip}, Input: input,
+		VarFiles: h.inputs.varFiles, AllVarFiles: h.inputs.allVarFiles, Checkout: h.runCheckout(),
 	}
 }
 
-// runCheckout returns what we know of the working copy that Terraform ran in, or nil if it had none.
+// runCheckout returns what is known about the working copy that Terraform ran in, which may have had files that git
+// lacks. It returns nil if a push started the run, because such a run has only the commit.
 func (h *history) runCheckout() *tfcompare.Checkout {
 	if h.inputs.fromPush {
 		return nil
@@ -57,7 +62,8 @@ func (h *history) runCheckout() *tfcompare.Checkout {
 	return &tfcompare.Checkout{}
 }
 
-// evaluatorHistory is the history that leads to a commit which the remote advertises.
+// evaluatorHistory gives package tfcompare the commits that lead to tip, which must be a commit that the remote
+// advertises.
 type evaluatorHistory struct {
 	*history
 	tip string
@@ -78,7 +84,8 @@ func (c evaluatorHistory) Parent(ctx context.Context, commit string, fetch bool)
 	return c.repo.ParentAtHand(commit)
 }
 
-// deployedBranch returns a branch, by default the remote's, with its tip at hand.
+// deployedBranch returns the name and the tip of a branch, and fetches the tip. An empty name means the remote's
+// default branch. remote is used only in the error.
 func deployedBranch(ctx context.Context, repo *git.Repo, name, remote string) (branch, tip string, err error) {
 	branch = cmp.Or(name, repo.DefaultBranch())
 	tip = repo.Refs("refs/heads/")[branch]

@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// infrastructure is the result of reading what the pods run on.
+// infrastructure is the result of reading what the pods run on: EKS node groups, and Rancher's view of the cluster.
 type infrastructure struct {
 	nodes   evidence.Nodes
 	rancher evidence.Rancher
@@ -39,7 +39,8 @@ func readInfrastructure(
 	return found
 }
 
-// nodeSource reads each cluster's Nodes once for both of their users, and each EKS cluster's groups once for each.
+// nodeSource caches what both the node groups and Rancher need: the Nodes of each cluster, and the node groups that AWS
+// reports.
 type nodeSource struct {
 	aws         awsSettings
 	connections *discoveries
@@ -50,7 +51,7 @@ type nodeSource struct {
 	groups   parallel.Memo[groupsQuery, []evidence.NodeGroupSpec]
 }
 
-// groupsQuery asks for all of a cluster's node groups, or else for those in state.
+// groupsQuery asks AWS for the node groups of one EKS cluster: all of them, or only those that are in state.
 type groupsQuery struct {
 	cluster, region string
 	all             bool
@@ -67,7 +68,7 @@ func (s *nodeSource) awsGroups(ctx context.Context, query groupsQuery) ([]eviden
 	})
 }
 
-// withNodes returns a cluster with its Nodes, or with why they could not be read.
+// withNodes returns a copy of a cluster that has its Nodes, or the reason why they could not be read.
 func (s *nodeSource) withNodes(ctx context.Context, connection *kube.Connection) *evidence.Cluster {
 	cluster, _ := s.clusters.Get(connection, func() (*evidence.Cluster, error) {
 		client := s.client(ctx, connection)
@@ -78,7 +79,8 @@ func (s *nodeSource) withNodes(ctx context.Context, connection *kube.Connection)
 	return cluster
 }
 
-// client reuses an earlier discovery, unless that failed.
+// client returns a client for a cluster. It reuses the client of an earlier stage, unless that client's API discovery
+// failed.
 func (s *nodeSource) client(ctx context.Context, connection *kube.Connection) *kube.Client {
 	at := slices.IndexFunc(s.clients, func(client *kube.Client) bool { return client.Connection == connection })
 	if at < 0 {
@@ -87,5 +89,5 @@ func (s *nodeSource) client(ctx context.Context, connection *kube.Connection) *k
 	} else if s.clients[at].Cluster.Problem != nil {
 		s.clients[at] = s.connections.discover(ctx, connection)
 	}
-	return s.clients[at].WithSession(s.connections.session) // an earlier read may have made it
+	return s.clients[at].WithSession(s.connections.session) // the client may belong to an earlier read's session
 }

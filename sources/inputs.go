@@ -18,17 +18,19 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// inputs is what Terraform was given besides the repository, as far as we know it.
+// inputs holds what Terraform was given besides the repository, such as variables and var files, as far as rollcall
+// knows.
 type inputs struct {
 	tfeval.Input
 	varFiles []tfcompare.VarFile
-	// allVarFiles means that the real run has no var file beyond these.
+	// allVarFiles means that the real run used no var files other than those in varFiles.
 	allVarFiles bool
-	// fromPush means that the run has nothing but the commit, and noDisk that we may not read the checkout.
+	// fromPush means that a push starts the run, so the run has no files but the commit's. noDisk means that rollcall
+	// must not read the checkout.
 	fromPush, noDisk bool
 }
 
-// terraformInputs collects the flags, the environment and the workspace's variables.
+// terraformInputs collects Terraform's inputs from rollcall's flags, the environment and the workspace's variables.
 func terraformInputs(settings inputSettings, workspace workspace, location repoLocation) inputs {
 	in := inputs{Input: tfeval.Input{
 		Dir: location.dir, Environment: map[string]string{}, WorkspaceVariables: workspace.variables.Value,
@@ -56,7 +58,7 @@ func terraformInputs(settings inputSettings, workspace workspace, location repoL
 			runEnv[variable.Key], hiddenArguments = variable.Value, hiddenArguments || variable.Sensitive
 		}
 	}
-	// An apply that makes its own plan takes the same arguments under its own name.
+	// An apply without a saved plan makes its own, and then takes these arguments from TF_CLI_ARGS_apply.
 	implied := runEnv["TF_CLI_ARGS"] + " " + cmp.Or(runEnv["TF_CLI_ARGS_plan"], runEnv["TF_CLI_ARGS_apply"])
 	names, vars := variableArguments(implied)
 	in.Vars = slices.Concat(vars, settings.vars)
@@ -68,7 +70,8 @@ func terraformInputs(settings inputSettings, workspace workspace, location repoL
 			continue
 		}
 		file := varFile(root, name, location)
-		// The block may have chosen the workspace whose variables name the file.
+		// An untrusted cloud block may have chosen the workspace whose TF_CLI_ARGS names this file, so such a file is
+		// read only from git.
 		isFromEnvironment := i < len(names)
 		if settings.root.untrusted && isFromEnvironment || !settings.root.trustsOnDisk(root, name) {
 			file.OnDisk = nil
@@ -81,7 +84,7 @@ func terraformInputs(settings inputSettings, workspace workspace, location repoL
 	return in
 }
 
-// withoutDisk leaves out what was read from the checkout, which may be a pull request's.
+// withoutDisk returns the inputs without anything that was read from the checkout, which may belong to a pull request.
 func (in inputs) withoutDisk() inputs {
 	named := in.varFiles
 	in.varFiles, in.noDisk = nil, true
@@ -91,7 +94,8 @@ func (in inputs) withoutDisk() inputs {
 	return in
 }
 
-// emptyIfMissing has a var file that is neither in a commit nor on disk set nothing.
+// emptyIfMissing returns the var files with an empty fallback for each that is not on disk. If the commit lacks such a
+// file too, it then sets no variables instead of causing an error.
 func emptyIfMissing(files []tfcompare.VarFile) []tfcompare.VarFile {
 	files = slices.Clone(files)
 	for i, file := range files {
@@ -124,7 +128,8 @@ func variableArguments(line string) (files, vars []string) {
 	return files, vars
 }
 
-// varFile names a file in the checkout relative to the root, so that it is read at the commit.
+// varFile reads a var file from disk, as a fallback for when the commit lacks it. An absolute name inside the checkout
+// is made relative to the root, so that the file can be found in the commit.
 func varFile(root, name string, location repoLocation) tfcompare.VarFile {
 	onDisk := name
 	if !filepath.IsAbs(name) {

@@ -11,15 +11,15 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 )
 
-// generated reports whether a file is one that Terraform or a pipeline writes beside a configuration.
+// isGenerated reports whether a file is one that Terraform or a pipeline writes next to the configuration.
 func isGenerated(file string) bool {
 	name := path.Base(file)
 	isState, inDataDir := strings.Contains(name, ".tfstate"), strings.Contains("/"+file, "/.terraform/")
 	return name == ".terraform.lock.hcl" || name == ConfigFileName || isState || inDataDir
 }
 
-// uncommittedAmong lists the watched files that the checkout has changed since its last commit. Of the files that git
-// does not track, only Terraform's sources and charts' templates count.
+// uncommittedAmong lists the watched files that have uncommitted changes in the checkout. An untracked file counts only
+// if it is a Terraform source file or a chart's template.
 func (b *branch) uncommittedAmong(ctx context.Context, watched evidence.Paths) []string {
 	changed, untracked := b.checkout.Uncommitted(ctx, watched.Roots())
 	untracked = slices.DeleteFunc(untracked, func(file string) bool {
@@ -28,7 +28,8 @@ func (b *branch) uncommittedAmong(ctx context.Context, watched evidence.Paths) [
 	return slices.DeleteFunc(watched.Filter(slices.Concat(changed, untracked)), isGenerated)
 }
 
-// findLocalChanges lists what a laptop's checkout has and the remote has not seen.
+// findLocalChanges lists the watched files that a developer has changed in the checkout, but not yet committed or not
+// yet pushed.
 func (b *branch) findLocalChanges(ctx context.Context) error {
 	const maxUnpushed = 20
 	config, err := b.configAt(ctx, b.Commit)

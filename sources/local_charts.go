@@ -15,8 +15,9 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// inRepository finds a chart's path in a commit. An absolute path is from the machine that ran
-// Terraform, so its longest ending that names a chart is taken.
+// inRepository returns the path of a chart within the repository, or "" if there is no chart there. A relative dir is
+// relative to root. An absolute dir comes from the machine that ran Terraform, so the longest suffix of it that names a
+// chart is used. For example, /home/ci/repo/charts/app is found as charts/app.
 func inRepository(files tree.Tree, root, dir string) string {
 	candidates := []string{path.Join(root, dir)}
 	if path.IsAbs(dir) || filepath.VolumeName(dir) != "" {
@@ -32,23 +33,26 @@ func inRepository(files tree.Tree, root, dir string) string {
 	return candidates[at]
 }
 
+// isChart reports whether a path is a chart's directory or archive, or may be one whose files are not known.
 func isChart(files tree.Tree, name string) bool {
 	_, err := files.Resolve(path.Join(name, "Chart.yaml"))
 	return err == nil || helmchart.IsUnknownContent(err) || strings.HasSuffix(name, "gz") && tree.Exists(files, name)
 }
 
-// localChart is a chart that Terraform reads from a directory or an archive: one of the repository, of a
-// submodule, or of a remote module. The zero localChart is none.
+// localChart is a chart that Terraform reads from a directory or an archive, in the repository, a submodule or a remote
+// module. The zero value means that there is no chart.
 type localChart struct {
 	files tree.Tree
 	dir   string
-	// id is the same for two with the same content, at whichever commits.
+	// id identifies the chart's content, so that the same chart at two commits is loaded only once.
 	id string
 }
 
 func (c localChart) found() bool { return c.dir != "" }
 
-// identified gives the chart an id. contentID is that of its own directory, or "" if that is not known.
+// withID returns the chart with its id set. contentID identifies the content of the chart's own directory, or is "" if
+// that is not known. The commit is used instead in that case, and when the chart has file:// dependencies in other
+// directories.
 func (c localChart) withID(commit, contentID string) localChart {
 	takesOtherDirectories := slices.ContainsFunc([]string{"Chart.yaml", "requirements.yaml"}, func(name string) bool {
 		text, _ := c.files.Read(path.Join(c.dir, name)) // either may be missing
@@ -61,7 +65,8 @@ func (c localChart) withID(commit, contentID string) localChart {
 	return c
 }
 
-// chartInGit finds the chart that an intent names, from the root module's directory.
+// chartInGit finds, at a commit, the chart that a release's chart argument names relative to the root module's
+// directory. stored holds Helm's copy of the chart's files. It may be nil, and only saves time.
 func (h *history) chartInGit(
 	ctx context.Context, commit, root string, inState *evidence.ReleaseInState, stored map[string][]byte,
 ) (localChart, error) {
@@ -80,7 +85,8 @@ func (h *history) chartInGit(
 	return localChart{files: files.Expecting(dir, stored), dir: dir}.withID(commit, files.Hash(dir)), nil
 }
 
-// evaluatedChart is the chart that evaluating a commit has found in dir, which may be empty.
+// evaluatedChart returns the chart in dir, which was found by evaluating a commit. An empty dir means that there is no
+// chart.
 func (h *history) evaluatedChart(commit string, files *tfeval.WorkingTree, dir string) localChart {
 	if dir == "" {
 		return localChart{}
@@ -92,7 +98,7 @@ func (h *history) evaluatedChart(commit string, files *tfeval.WorkingTree, dir s
 	return localChart{files: files, dir: dir}.withID(commit, contentID)
 }
 
-// chartLoads decodes each local chart once.
+// chartLoads is a cache, so that each local chart is loaded only once.
 type chartLoads struct {
 	loaded parallel.Memo[string, *helmchart.Chart]
 }

@@ -8,12 +8,13 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 )
 
-// likeness is how close a chart is to the one in Helm's newest revision.
+// similarity is how close a chart is to the one in Helm's newest revision. A greater value is closer.
 type similarity int
 
 const (
 	different similarity = iota
-	// sameFiles is as close as a chart with random values gets. Helm's copy has no subcharts to compare.
+	// sameFiles means that the chart's files match Helm's copy, but its render does not. A chart that generates random
+	// values can get no closer. This is weaker than sameRender because Helm's copy has no subcharts to compare.
 	sameFiles
 	sameRender
 )
@@ -37,8 +38,12 @@ func (r *rendering) renderAndCompare(
 	}
 }
 
-// orFromOlderModule replaces a render that Helm's record contradicts, if Helm has the chart of another version
-// of a module that is not pinned. That proves nothing of a commit which moves the module away from such a chart.
+// orFromOlderModule handles a chart inside a remote module whose version is not pinned. The apply may have used another
+// version of the module than rollcall downloaded. So if render does not match Helm's record, and the chart of another
+// allowed version matches better, that version's render is returned instead.
+//
+// If the commit itself changes the module's source or version range, the other version must also match better than any
+// chart that the baseline allowed. Otherwise a commit that was never applied would pass.
 func (r *rendering) orFromOlderModule(
 	ctx context.Context, renderer *predict.Release, target release, render evidence.Render,
 ) evidence.Render {
@@ -50,7 +55,7 @@ func (r *rendering) orFromOlderModule(
 		return render
 	}
 	similarityAt := func(commit string) similarity {
-		local, _ := r.chartAt(ctx, commit, inState, inState, nil) // evaluation finds it, which gives no error
+		local, _ := r.chartAt(ctx, commit, inState, inState, nil) // a chart that is found by evaluation never gives an error
 		_, found := r.renderAndCompare(ctx, renderer, local, &target)
 		return found
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
+// readNodeGroups gathers, for each EKS managed node group in state, its cluster's Nodes and, with --aws, what AWS
+// reports about it.
 func readNodeGroups(ctx context.Context, filter resourceFilter, source *nodeSource, state evidence.State) evidence.Nodes {
 	switch {
 	case state.Problem != nil:

@@ -11,10 +11,11 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// maxRefs bounds the branches or tags that are searched for a commit.
+// maxRefs limits how many branches or tags are searched for a commit.
 const maxRefs = 200
 
-// findElsewhere finds where a commit is, given that the branch does not have it.
+// findElsewhere explains a commit that is not on the deployed branch. It looks for the commit's pull request, for tags
+// and other branches that contain the commit, and for signs that a force push removed it.
 func (b *branch) findElsewhere(ctx context.Context, wanted commitSettings, tagPattern string) error {
 	event := wanted.job.Event
 	if host, unavailable := wanted.forge(); unavailable == nil && b.PullRequest == nil {
@@ -24,7 +25,7 @@ func (b *branch) findElsewhere(ctx context.Context, wanted commitSettings, tagPa
 		}
 		b.PullRequest = pull
 	}
-	// A squash or a rebase lands the change as another commit.
+	// A squash or a rebase puts the change on the branch as a different commit, so verify that commit instead.
 	pull := b.PullRequest
 	if pull != nil && pull.Commit != "" && pull.Base == b.Name {
 		if err := b.setCommit(ctx, pull.Commit); err != nil || b.OnBranch {
@@ -56,7 +57,7 @@ func (b *branch) findElsewhere(ctx context.Context, wanted commitSettings, tagPa
 	return err
 }
 
-// refsWith returns the names of the refs that contain a commit.
+// refsWith returns the names of the refs that point at a commit or, if none does, of the refs that contain it.
 func (h *history) refsWith(ctx context.Context, commit string, refs map[string]string) ([]string, error) {
 	names := slices.Sorted(maps.Keys(refs))
 	at := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return refs[name] != commit })
@@ -83,7 +84,8 @@ func (h *history) refsWith(ctx context.Context, commit string, refs map[string]s
 	return found, nil
 }
 
-// pullRequestFromRefs needs no API: GitHub keeps a merge ref only while a pull request is open.
+// pullRequestFromRefs finds the commit's pull request using only git. It can tell whether the pull request is open,
+// because GitHub keeps refs/pull/N/merge only until it closes.
 func (b *branch) pullRequestFromRefs() *evidence.PullRequest {
 	pulls, heads := b.repo.Refs("refs/pull/"), b.repo.Refs("refs/heads/")
 	for _, name := range slices.Sorted(maps.Keys(pulls)) {
@@ -97,7 +99,7 @@ func (b *branch) pullRequestFromRefs() *evidence.PullRequest {
 	return nil
 }
 
-// findTag looks for a tag that starts runs and contains the commit.
+// findTag looks for a tag that contains the commit and matches the workspace's pattern for tags that start runs.
 func (b *branch) findTag(ctx context.Context, expression string) error {
 	if expression == "" || b.Tag != "" {
 		return nil

@@ -11,8 +11,11 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// readOlderRevisions adds the revisions that were in force when running containers started, if
-// their configuration has been written since. Only those show whether its data changed.
+// readOlderRevisions reads the extra Helm revisions that are needed to tell whether running containers have stale
+// configuration.
+//
+// If a ConfigMap or a Secret was written after a container that uses it started, its data may or may not have changed.
+// Only the revision that was current when the container started can show which.
 func readOlderRevisions(ctx context.Context, all releases, others resources) releases {
 	starts := make([][]time.Time, len(all))
 	noteStarts := func(connection *kube.Connection, objects map[evidence.Ref]*evidence.LiveObject) {
@@ -47,8 +50,8 @@ func readOlderRevisions(ctx context.Context, all releases, others resources) rel
 	return extended
 }
 
-// startedBeforeWrite returns, for each ConfigMap and Secret, the starts of the containers that are
-// older than its last write.
+// startedBeforeWrite returns, for each ConfigMap and Secret that a workload uses, the start times of the containers
+// that started before it was last written.
 func startedBeforeWrite(workload *evidence.Workload) map[evidence.Ref][]time.Time {
 	if workload == nil {
 		return nil
@@ -64,7 +67,8 @@ func startedBeforeWrite(workload *evidence.Workload) map[evidence.Ref][]time.Tim
 	return found
 }
 
-// withRevisionsInForce returns a copy of a release's records that also has the revision that was in force at each start.
+// withRevisionsInForce returns a copy of a release's records that also has the revision that was current at each of the
+// given times.
 func withRevisionsInForce(ctx context.Context, owner release, starts []time.Time) *storage.Release {
 	records := owner.records.Clone()
 	index, err := storage.ReadHistory(ctx, owner.client, owner.namespace, []string{owner.name})

@@ -1,7 +1,3 @@
-// Package sources reads git, Terraform, clusters, EKS and Rancher into evidence. It gives no verdicts.
-//
-// Reading is a series of stages. Each is a function that takes the results of earlier stages and
-// returns its own, and a Snapshot holds them all.
 package sources
 
 import (
@@ -21,40 +17,42 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/eks"
 )
 
-// ConfigFileName is the name of rollcall's own file in a Terraform root.
+// ConfigFileName is the name of rollcall's configuration file in a Terraform root.
 const ConfigFileName = ".rollcall.yaml"
 
-// Options says what to read, and how to reach it. The first groups of fields are the flags of the
-// same names. Every field may be left out.
+// Options says what to read, and how to reach it. A field with no comment holds the command-line flag of the same name.
+// Every field is optional.
 type Options struct {
 	Workspace, Address, Run string
-	// AddressInRepository means that Address is from a file of the repository, so it is not sent a token that names no host.
+	// AddressInRepository means that Address came from a file in the repository, and not from the operator. Such an
+	// address is never sent a token that is not tied to a host, such as TFE_TOKEN.
 	AddressInRepository bool
 	State               string
 	Stdin               io.Reader
-	// piped stands in for Stdin once that has been read.
+	// piped is the state that an earlier reader parsed from Stdin, which can be read only once.
 	piped *state
 
 	Commit            string
 	PullRequest       int
 	Dir, Repo, Branch string
-	// NeedsCommit asks for the branch even when there is no workspace or state.
+	// NeedsCommit makes the reader look up the commit on the branch even when there is no workspace or state.
 	NeedsCommit bool
 
-	// ApplyResult is how this job's apply of the commit ended, if it has said.
+	// ApplyResult is how this job's apply of the commit ended. It is empty if the job did not say.
 	ApplyResult evidence.ApplyResult
 	// JobFailed means that an earlier step of this job has failed.
 	JobFailed bool
-	// Statuses is nil if the branch's statuses are not to be read. With StatusesRequired, nothing is proven without them.
+	// Statuses reads the commit statuses on the deployed branch. If it is nil, they are not read. StatusesRequired
+	// means that no commit can be proven while they are unreadable.
 	Statuses         Statuses
 	StatusesRequired bool
 
-	// VarFiles and Vars are as Terraform's -var-file and -var.
+	// VarFiles and Vars have the same meaning as Terraform's -var-file and -var.
 	VarFiles, Vars []string
 	Plan           string
 
 	Kubeconfig, Context string
-	// Contexts maps provider aliases, and EKS clusters' names, to kube contexts.
+	// Contexts maps provider aliases, and the names of EKS clusters, to kube contexts.
 	Contexts map[string]string
 	Releases []string
 
@@ -65,25 +63,27 @@ type Options struct {
 	AWS                                               bool
 	RancherKubeconfig, RancherContext, RancherCluster string
 
-	// Untrusted means that the repository may not choose a host, a profile of AWS, or a file outside
-	// itself. The other options are still believed, so none of them may come from the repository.
+	// Untrusted means that the repository may not choose a host, an AWS profile, or a file outside itself. The other
+	// options are still trusted, so none of them may come from the repository.
 	Untrusted bool
-	// TrustedHosts are those that an untrusted cloud or backend block may name, besides AWS's, HCP
-	// Terraform's and those in Env. An untrusted repository or a previewed commit may also fetch modules
-	// and charts from them, with this machine's credentials. Each is HOST[:PORT] for https, or SCHEME://HOST[:PORT].
+	// TrustedHosts lists the hosts that an untrusted cloud or backend block may name, in addition to those of AWS,
+	// those of HCP Terraform and those named in Env. An untrusted repository or a previewed commit may also download
+	// modules and charts from these hosts, with this machine's credentials. Each entry is HOST[:PORT] for https, or
+	// SCHEME://HOST[:PORT].
 	TrustedHosts []string
-	// RootFiles is where to look for that block. By default it is looked for on disk, in Dir.
+	// RootFiles is where to look for the root's cloud or backend block. By default rollcall looks on disk, in Dir.
 	RootFiles *RootFiles
-	// Preview is nil for a verification.
+	// Preview is set to preview a commit, and nil to verify one.
 	Preview *Previewing
-	// Renderer is a command that calls ServeRenders, to run charts' templates within limits of time and
-	// memory. A preview needs one. By default they run in this process.
+	// Renderer is a command that calls ServeRenders. It runs chart templates in a separate process, within limits of
+	// time and memory. A preview needs one. By default templates run in this process.
 	Renderer []string
 	// NoCheckout means that the working directory has nothing to do with the deployment. Dir and
 	// relative VarFiles are then paths in Repo, and are never looked for on disk.
 	NoCheckout bool
-	// UnsettledSince is when an earlier reader first saw the nodes or Rancher in trouble that has lasted.
-	// A fault that has no date is timed from then, and by default from when the reader was opened.
+	// UnsettledSince is when an earlier reader first saw a problem with the nodes or Rancher that still persists. A
+	// problem that has no timestamp of its own is timed from then. By default it is timed from when the reader was
+	// opened.
 	UnsettledSince time.Time
 	// Shared is set by a process that runs many verifications.
 	Shared *Shared
@@ -92,23 +92,23 @@ type Options struct {
 	Job forge.Job
 
 	Network httpx.Network
-	// Env holds the environment variables to use, credentials among them.
+	// Env holds the environment variables to use, including credentials.
 	Env env.Vars
-	// Forge connects to the service that has the pull requests. By default that is the GitHub
-	// repository that Env names.
+	// Forge connects to the service that hosts the pull requests. By default that is the GitHub repository that Env
+	// names.
 	Forge func() (forge.Forge, error)
-	// AWSConfig finds AWS credentials. By default the SDK does, from the process's environment.
+	// AWSConfig finds AWS credentials. By default the AWS SDK finds them in the process's environment.
 	AWSConfig eks.LoadConfig
-	// Progress is told what is being read, possibly from several goroutines.
+	// Progress is called with a description of what is being read, possibly from several goroutines.
 	Progress func(stage string)
 }
 
-// tokenVariable matches the variables that hold a credential of ours, or of Terraform's.
+// tokenVariable matches the names of environment variables that hold a credential for rollcall or for Terraform.
 var tokenVariable = regexp.MustCompile(
 	`^(GITHUB_TOKEN|RANCHER_TOKEN_KEY|AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|` +
 		`TFE_TOKEN|TF_API_TOKEN|TF_HTTP_PASSWORD|TG_TF_REGISTRY_TOKEN|TF_TOKEN_.+|ROLLCALL_.*(TOKEN|SECRET))$`)
 
-// Tokens lists the credentials that are known before anything is read, so that no output shows one.
+// Tokens lists the credentials that are known before anything is read, so that they can be redacted from all output.
 func (o Options) Tokens() []string {
 	var tokens []string
 	for name, value := range o.Env {

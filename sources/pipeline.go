@@ -9,24 +9,27 @@ import (
 
 // Statuses reads what has been posted on the commits of the deployed branch.
 type Statuses interface {
-	// Posted answers for as many of the first commits as one request can, which is at least one.
+	// Posted returns the statuses of the first few of the given commits: as many as one request can cover, and at least
+	// one.
 	Posted(ctx context.Context, commits []string) ([]evidence.Posted, error)
-	// LastResult returns a commit's newest record of an apply that has ended.
+	// LastResult returns the newest record on a commit of an apply that has ended.
 	LastResult(ctx context.Context, commit string) (evidence.Record, error)
-	// Verdicts returns all that one commit has had, newest first.
+	// Verdicts returns every verdict that has been posted on a commit, newest first.
 	Verdicts(ctx context.Context, commit string) ([]evidence.PostedVerdict, error)
 }
 
-// pipeline is the result of reading the records of applies, and the verdicts of earlier verifications.
+// pipeline is the result of reading the commit statuses on the branch, which hold the records of applies and the
+// verdicts of earlier verifications.
 type pipeline struct {
 	evidence.Pipeline
-	// commit and tip are what it was read for.
+	// commit and tip are the commit under test and the branch's tip at the time of reading.
 	commit, tip string
-	// usesRecords means that one was seen, even if it says nothing of the commit.
+	// usesRecords means that the branch has a record of some apply, even if that record says nothing about this commit.
 	usesRecords bool
 }
 
-// readPipeline returns previous, unless the branch has moved or again is set.
+// readPipeline finds the baseline and the record of the commit's apply. It returns previous if that was read without a
+// problem and the branch has not moved, unless force is set.
 func readPipeline(ctx context.Context, settings pipelineSettings, b branch, previous pipeline, force bool) pipeline {
 	if b.history != nil && previous.commit == b.Commit && previous.tip == b.Tip && previous.Problem == nil && !force {
 		return previous
@@ -55,7 +58,8 @@ func readPipeline(ctx context.Context, settings pipelineSettings, b branch, prev
 	return read
 }
 
-// findBaseline goes back to the newest commit that a verification has proven.
+// findBaseline walks back from the tip to the newest commit that a verification has proven. On the way it notes whether
+// the commit under test is already proven, and whether the same watched files have failed a verification.
 func (p *pipeline) findBaseline(ctx context.Context, s *statusSearch) error {
 	var recorded *commitStatuses
 	hasFailed, foundVerdict := false, false
@@ -70,7 +74,7 @@ func (p *pipeline) findBaseline(ctx context.Context, s *statusSearch) error {
 		}
 		hasFailed = hasFailed || failure != nil
 		if posted.distance == 0 {
-			// The changes of a commit that has been proven itself are counted from its parent.
+			// If the commit under test is already proven, stop here. Its parent stays the baseline.
 			p.AlreadyProven = p.AlreadyProven || wasProven
 			return p.AlreadyProven, err
 		}
@@ -82,13 +86,15 @@ func (p *pipeline) findBaseline(ctx context.Context, s *statusSearch) error {
 		case wasProven:
 			p.Baseline, foundVerdict = evidence.Baseline{Commit: posted.commit, Proven: true, Distance: posted.distance}, true
 		case posted.Verdict.Blocks:
-			// Until an older commit turns out to be proven, what this one changed is still to be accounted for.
+			// This commit did not pass, so its changes still need a proof. Its parent is the baseline unless an older
+			// commit turns out to be proven.
 			p.Baseline, foundVerdict = evidence.Baseline{Distance: posted.distance + 1}, true
 			p.Baseline.Commit, err = s.repo.Parent(ctx, posted.commit, s.Tip)
 		}
 		return wasProven, err
 	})
-	// A record shows that a commit was applied, and not that it was live.
+	// A record shows that a commit was applied, but not that it was live. So a recorded commit becomes the baseline
+	// only if no verdict was found.
 	switch {
 	case recorded == nil:
 	case !foundVerdict:
@@ -99,12 +105,13 @@ func (p *pipeline) findBaseline(ctx context.Context, s *statusSearch) error {
 	return err
 }
 
-// findRecord looks for the newest record. given is this job's result, which says nothing of the deployment.
+// findRecord looks for the newest record of an apply on the branch. It is called only when jobResult, this job's own
+// result, says nothing about the deployment: it is empty or "skipped".
 func (p *pipeline) findRecord(ctx context.Context, s *statusSearch, jobResult evidence.ApplyResult) error {
 	var newest *commitStatuses
 	err := s.each(ctx, func(posted commitStatuses) (done bool, err error) {
 		p.usesRecords = p.usesRecords || posted.Record.Result != ""
-		// This job says that the apply which it announced never ran.
+		// This job recorded that an apply had started, and then skipped it. Use the record from before that.
 		if posted.distance == 0 && posted.Record.Result == evidence.ApplyStarted && jobResult == evidence.ApplySkipped {
 			posted.Record, err = s.statuses.LastResult(ctx, posted.commit)
 		}
@@ -112,7 +119,8 @@ func (p *pipeline) findRecord(ctx context.Context, s *statusSearch, jobResult ev
 			newest = &posted
 			return true, err
 		}
-		// Beyond a proven commit a failure has been dealt with, and a success counts only for the same files.
+		// Records older than a proven commit rarely matter: a failure there has been fixed since, and a success counts
+		// only if no watched file has changed. So stop at the first change to a watched file.
 		reachedBaseline := p.Baseline.Proven && posted.distance >= p.Baseline.Distance
 		reachedProven := reachedBaseline || p.AlreadyProven && posted.distance >= 0
 		return reachedProven && !s.hasSameFiles(ctx, posted.distance+1), err
@@ -126,7 +134,8 @@ func (p *pipeline) findRecord(ctx context.Context, s *statusSearch, jobResult ev
 	return nil
 }
 
-// withBaselineOfRuns takes the commit of an earlier run for the baseline, if no status has shown one.
+// withBaselineOfRuns makes the commit of an earlier successful HCP Terraform run the baseline, if the commit statuses
+// did not give one.
 func (p pipeline) withBaselineOfRuns(ctx context.Context, b branch, listed []*evidence.TerraformRun) pipeline {
 	at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool {
 		return run.Converged() && run.Commit != "" && run.Commit != b.Commit && !slices.Contains(b.ancestry.Later, run.Commit)

@@ -13,7 +13,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
-// readPlacement adds Nodes and Karpenter's taints to each cluster in which they would explain something.
+// readPlacement reads the Nodes, and the taints of Karpenter's node pools, for each cluster in which a release needs
+// them. Listing Nodes is expensive, so other clusters are left alone.
 func readPlacement(ctx context.Context, all releases) releases {
 	all = slices.Clone(all)
 	for _, sameCluster := range all.byCluster(isFresh) {
@@ -31,7 +32,7 @@ func readPlacement(ctx context.Context, all releases) releases {
 	return all
 }
 
-// readResourcePlacement is readPlacement for the other resources.
+// readResourcePlacement does the same as readPlacement for the resources that Terraform writes directly.
 func readResourcePlacement(ctx context.Context, found resources) resources {
 	placed := map[*evidence.Cluster]*evidence.Cluster{}
 	for _, r := range found.all {
@@ -58,8 +59,8 @@ func withPlacement(ctx context.Context, client *kube.Client, cluster evidence.Cl
 	return &cluster
 }
 
-// needsNodes reports whether Nodes would explain a changed toleration, a DaemonSet's unready pods, or replicas
-// that report different images.
+// needsNodes reports whether the checks need the cluster's Nodes to judge a unit. They do if a toleration has changed,
+// a DaemonSet has unavailable pods, or replicas report different digests for one image.
 func needsNodes(unit *evidence.Unit) bool {
 	newest := unit.Newest()
 	others := slices.DeleteFunc(slices.Clone(unit.Inputs.Rendered), func(objects evidence.Objects) bool { return objects == nil })
@@ -79,6 +80,7 @@ func needsNodes(unit *evidence.Unit) bool {
 	return false
 }
 
+// hasMixedImages reports whether a workload's containers run different digests of the same image reference.
 func hasMixedImages(workload *evidence.Workload) bool {
 	if workload == nil {
 		return false

@@ -11,7 +11,8 @@ import (
 
 const planRemedy = "Make a full plan in a checkout of the commit, and pass the output of `terraform show -json` for it."
 
-// readPlan reads --plan, and refuses one that cannot speak for a commit made at the given time.
+// readPlan reads the file that --plan names. It refuses a plan that cannot be evidence for the commit: one that failed,
+// covers only part of the configuration, or was made before the commit was.
 func readPlan(name string, filter resourceFilter, commit string, committed time.Time) (*plan.Plan, error) {
 	refuse := func(format string, args ...any) error {
 		return &evidence.Problem{Summary: "The plan " + name + " " + fmt.Sprintf(format, args...), Hint: planRemedy}

@@ -11,14 +11,15 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/plan"
 )
 
-// Previewing turns a Reader to what a commit would do. That commit is not trusted, and nor is the
-// checkout, which may hold it.
+// Previewing makes a Reader preview what a commit would do, instead of verifying it. That commit is not trusted, and
+// nor is the checkout, which may hold it.
 type Previewing struct {
-	// Base is where the settings come from.
+	// Base is the branch that the commit would merge into. The settings come from there, and not from the commit.
 	Base *BaseBranch
 }
 
-// ServeRenders runs charts' templates for Options.Renderer. The process must exit when it returns.
+// ServeRenders runs chart templates on behalf of another rollcall process. The command in Options.Renderer calls it,
+// and must exit when it returns.
 func ServeRenders(in io.Reader, out io.Writer) error { return sandbox.Serve(in, out) }
 
 // Preview reads what is deployed, and what applying the commit would do to it. The reader's options
@@ -57,11 +58,13 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 	if problem != nil {
 		ev.Preview.Problem, ev.Preview.Forecasts = problem, nil
 	}
-	ev.Tokens = r.tokens(s) // the commit may have named more
+	ev.Tokens = r.tokens(s) // evaluating the commit may have used more credentials
 	ev.Now = r.settings.network.Clock.Now()
 	return ev
 }
 
+// propose evaluates the configuration as it would be after the merge, and returns what an apply would do to each
+// resource.
 func propose(ctx context.Context, settings comparisonSettings, s Snapshot) (*tfcompare.Proposals, error) {
 	b := s.branch
 	request := tfcompare.Request{Commit: b.proposal.merged, State: s.state.State, Selects: settings.filter.maySelect}

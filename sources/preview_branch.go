@@ -11,15 +11,16 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 )
 
-// proposal is the commit of a preview.
+// proposal identifies the commit that is being previewed.
 type proposal struct {
-	// head is the commit that was asked about, and merged the branch once it has that.
+	// head is the commit that the user asked about, and merged is the result of merging it into the branch.
 	head, merged string
-	// base is the branch without it. It is empty for a repository's first commit.
+	// base is the branch without the commit. It is empty for a repository's first commit.
 	base string
 }
 
-// locateProposal finds the commit to preview, and leaves the branch at its base.
+// locateProposal finds the commit to preview. It leaves b.Commit at the proposal's base, because the other stages read
+// what is deployed without the commit.
 func (b *branch) locateProposal(ctx context.Context, wanted commitSettings) error {
 	conflicts, err := b.findProposal(ctx, wanted)
 	b.proposed = []string{b.proposal.head, b.proposal.merged}
@@ -57,6 +58,8 @@ func (b *branch) findProposal(ctx context.Context, wanted commitSettings) (confl
 	return conflicts, err
 }
 
+// checkConflicts returns a problem if any of the merge conflicts is in a watched file. Conflicts in other files do not
+// affect the preview.
 func (b *branch) checkConflicts(ctx context.Context, conflicts []string) error {
 	config, err := b.configAt(ctx, b.Tip)
 	if err != nil {

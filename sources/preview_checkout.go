@@ -7,7 +7,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// uncommitted lists the edits on disk that someone who previews HEAD may expect to be included.
+// uncommitted lists the watched files with uncommitted changes, when a developer previews HEAD. The preview does not
+// include those changes, which may be a surprise.
 func (b *branch) uncommitted(ctx context.Context, inCI bool) []string {
 	if b.checkout == nil || inCI || b.checkout.Ref("HEAD") != b.proposal.head {
 		return nil
@@ -19,8 +20,8 @@ func (b *branch) uncommitted(ctx context.Context, inCI bool) []string {
 	return b.uncommittedAmong(ctx, config.watched)
 }
 
-// PreviewRoot is RootFiles with the files that the job itself has made in the checkout, such as a local
-// state and Terraform's record of the selected workspace.
+// PreviewRoot is like RootFiles, but also gives access to the files that the job itself has made in the checkout, such
+// as a local state and Terraform's record of the selected workspace.
 func (b *BaseBranch) PreviewRoot() (*RootFiles, error) {
 	root, err := b.RootFiles()
 	if err == nil && b.history.checkout != nil {
@@ -29,7 +30,8 @@ func (b *BaseBranch) PreviewRoot() (*RootFiles, error) {
 	return root, err
 }
 
-// withUntracked reads those files by name. It lists none, so they are no part of the configuration.
+// withUntracked is the base branch's tree, plus the untracked files of the checkout. Those can be read by name but are
+// never listed, so they cannot become part of the configuration.
 type withUntracked struct {
 	tree.Tree
 	base *BaseBranch
@@ -46,6 +48,7 @@ func (w withUntracked) Read(name string) ([]byte, error) {
 // InCheckout reports whether a path on this machine lies in the repository's checkout.
 func (b *BaseBranch) InCheckout(name string) bool { return b.inCheckout(name) != "" }
 
+// inCheckout returns a path relative to the checkout, or "" if it lies outside.
 func (b *BaseBranch) inCheckout(name string) string {
 	absolute, err := filepath.Abs(name)
 	if b.history.checkout == nil || err != nil {
@@ -58,8 +61,8 @@ func (b *BaseBranch) inCheckout(name string) string {
 	return relative
 }
 
-// IsTrusted reports whether a file or a directory on this machine is not the work of the commit that is
-// checked out: it lies outside the checkout, git does not track it, or the branch has the same.
+// IsTrusted reports whether a file or a directory on this machine is safe from the commit that is checked out. That is
+// so if it lies outside the checkout, if git does not track it, or if the base branch has the same content.
 func (b *BaseBranch) IsTrusted(name string) bool {
 	relative := b.inCheckout(name)
 	if relative == "" {
@@ -78,7 +81,8 @@ func (b *BaseBranch) IsTrusted(name string) bool {
 	}
 	hash := head.Hash(filepath.ToSlash(relative))
 	if hash == "" {
-		// A link that leads out of the repository is not found in it either.
+		// The commit does not seem to have this path. But a path through a symlink that leads out of the repository
+		// looks the same, so require that no link is involved.
 		return resolved == filepath.Join(root, relative)
 	}
 	return hash == tip.Hash(filepath.ToSlash(relative))

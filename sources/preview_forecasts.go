@@ -86,7 +86,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 	return nil
 }
 
-// forResource returns nil for a resource that the apply would leave alone.
+// forResource returns the forecast for one resource, or nil if the apply would leave the resource alone.
 func (f *forecasts) forResource(ctx context.Context, p tfcompare.Proposal) *evidence.Forecast {
 	switch {
 	case p.ExistenceUnknown:
@@ -101,6 +101,7 @@ func (f *forecasts) forResource(ctx context.Context, p tfcompare.Proposal) *evid
 	return f.forecaster.Object(f.proposedObject(ctx, p))
 }
 
+// proposedObject gathers what is needed to forecast a resource that writes one object directly.
 func (f *forecasts) proposedObject(ctx context.Context, p tfcompare.Proposal) predict.ProposedObject {
 	object := predict.ProposedObject{Proposal: p}
 	var client *kube.Client
@@ -118,6 +119,7 @@ func (f *forecasts) proposedObject(ctx context.Context, p tfcompare.Proposal) pr
 	return object
 }
 
+// proposedRelease gathers what is needed to forecast a Helm release, whether or not it is in state yet.
 func (f *forecasts) proposedRelease(ctx context.Context, p tfcompare.Proposal) predict.ProposedRelease {
 	proposed := predict.ProposedRelease{Proposal: p, Engine: f.sandbox.Engine(ctx)}
 	for _, inState := range f.snapshot.state.Releases {
@@ -153,7 +155,8 @@ func (f *forecasts) attributesInState(address string) map[string]any {
 	return nil
 }
 
-// chartsOf returns the charts of a release on the base branch and at the commit. records is nil unless it is installed.
+// chartsOf returns the charts of a release on the base branch and after the merge. records is nil unless the release is
+// installed.
 func (f *forecasts) chartsOf(ctx context.Context, p tfcompare.Proposal, records *storage.Release) commitCharts {
 	b := &f.snapshot.branch
 	side := func(commit string, files *tfeval.WorkingTree, configured *desired.Spec, puller *chartrepo.Puller) commitSide {
@@ -177,7 +180,7 @@ func (f *forecasts) chartsOf(ctx context.Context, p tfcompare.Proposal, records 
 	}
 }
 
-// clusterOf returns the one value that stands for a client's cluster in the evidence.
+// clusterOf returns the evidence's value for a client's cluster, and adds the cluster to the evidence if it is new.
 func (f *forecasts) clusterOf(client *kube.Client) *evidence.Cluster {
 	at := slices.IndexFunc(f.ev.Clusters, func(known *evidence.Cluster) bool { return known.Name == client.Cluster.Name })
 	if at < 0 {
@@ -186,7 +189,7 @@ func (f *forecasts) clusterOf(client *kube.Client) *evidence.Cluster {
 	return f.ev.Clusters[at]
 }
 
-// connect returns the client and the cluster for a resource that state lacks.
+// connect returns the client and the cluster of a kube context. It is used for a resource that is not in state yet.
 func (f *forecasts) connect(ctx context.Context, kubeContext string) (*kube.Client, *evidence.Cluster) {
 	connection := f.clusters.get(kubeContext)
 	for cluster, client := range f.clients {

@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
-// readTargets reads what the apply would write to and is not yet read: new objects, their namespaces,
-// and the Nodes that their pods would need.
+// readTargets reads the parts of the clusters that the apply would write to and that no stage has read yet: new
+// objects, their namespaces, and the Nodes that their pods would need.
 func (f *forecasts) readTargets(ctx context.Context) {
 	preview := f.ev.Preview
 	preview.Pools = map[*evidence.Cluster]evidence.Fetched[[]evidence.NodePool]{}
@@ -34,7 +34,8 @@ func (f *forecasts) readTargets(ctx context.Context) {
 	}
 }
 
-// objectsToRead returns a unit of the objects to read for a forecast, and tells that which are not served.
+// objectsToRead returns a unit that holds the objects which still have to be read for a forecast. It also records in
+// the forecast which objects have an API version that the cluster does not serve.
 func objectsToRead(forecast *evidence.Forecast, client *kube.Client) *evidence.Unit {
 	unread := evidence.Objects{}
 	for _, ref := range forecast.After.Refs() {
@@ -54,6 +55,7 @@ func objectsToRead(forecast *evidence.Forecast, client *kube.Client) *evidence.U
 	return &evidence.Unit{History: []*evidence.Manifest{{Objects: unread}}}
 }
 
+// deploysTo reports whether a unit has a live object in a namespace, which shows that the namespace exists.
 func deploysTo(unit *evidence.Unit, namespace string) bool {
 	for ref, live := range unit.Live {
 		if ref.Namespace == namespace && live.Body != nil {

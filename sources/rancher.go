@@ -15,7 +15,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/rancher"
 )
 
-// readRancher returns Rancher's view of the cluster, and the credentials that reading it took.
+// readRancher returns Rancher's view of the cluster, and the credentials that were used to read it.
 func readRancher(
 	ctx context.Context, settings rancherSettings, source *nodeSource, state evidence.State, nodes evidence.Nodes,
 ) (evidence.Rancher, []string) {
@@ -53,12 +53,14 @@ func (s rancherSettings) hasKubeconfig() bool {
 	return s.kubeconfig != "" || s.context != ""
 }
 
-// hasRancherToken looks at the variables of Rancher's Terraform provider.
+// hasToken reports whether the environment has a URL and a token in the variables that Rancher's Terraform provider
+// uses.
 func (s rancherSettings) hasToken() bool {
 	return s.env["RANCHER_URL"] != "" && s.env["RANCHER_TOKEN_KEY"] != ""
 }
 
-// rancherReadStatus says why Rancher is not to be read, if it is not.
+// rancherReadStatus decides whether to read Rancher. It returns the zero status if so, and otherwise the reason for
+// skipping Rancher or the problem with the options.
 func rancherReadStatus(settings rancherSettings, state evidence.State, wanted rancher.Wanted) evidence.ReadStatus {
 	reachable := settings.hasKubeconfig() || settings.hasToken()
 	named := wanted.Name != "" || len(wanted.IDs)+len(wanted.EKS) > 0
@@ -81,6 +83,8 @@ func rancherReadStatus(settings rancherSettings, state evidence.State, wanted ra
 	return evidence.ReadStatus{}
 }
 
+// managementCluster connects to the cluster that Rancher itself runs in, through a kubeconfig if one was given and
+// otherwise through Rancher's API.
 func managementCluster(settings rancherSettings, defaultKubeconfig string) *kube.Connection {
 	if settings.hasKubeconfig() {
 		return kube.Open(cmp.Or(settings.kubeconfig, defaultKubeconfig), settings.context, settings.network, settings.env)
@@ -88,7 +92,8 @@ func managementCluster(settings rancherSettings, defaultKubeconfig string) *kube
 	return throughRancher("local", settings)
 }
 
-// downstreamCluster goes through Rancher's proxy when nothing else says how to reach the cluster.
+// downstreamCluster connects to the cluster that Rancher manages. It goes through Rancher's proxy only when nothing
+// else says how to reach the cluster.
 func downstreamCluster(settings rancherSettings, source *nodeSource, view evidence.Rancher) *kube.Connection {
 	clusters := source.connections.settings
 	context := clusters.contexts[view.Name]
@@ -108,6 +113,7 @@ func downstreamCluster(settings rancherSettings, source *nodeSource, view eviden
 // proxyPrefix starts the name of a cluster that is reached through Rancher's proxy.
 const proxyPrefix = "rancher/"
 
+// throughRancher connects to the cluster with the given Rancher ID through Rancher's proxy.
 func throughRancher(id string, settings rancherSettings) *kube.Connection {
 	name, vars := proxyPrefix+id, settings.env
 	address, err := httpx.ParseService(strings.TrimSuffix(strings.TrimRight(vars["RANCHER_URL"], "/"), "/v3"))

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
-// Reader reads one deployment, as often as it is asked to. It keeps connections and git caches.
-// What it reads is in the snapshots that it returns.
+// Reader reads one deployment, as often as it is asked to. It keeps only connections and git caches between reads.
+// Everything that it reads is in the snapshots that it returns.
 type Reader struct {
 	settings    settings
 	stateSource stateSource
@@ -26,11 +26,12 @@ type Reader struct {
 	fetch *fetch.Client
 }
 
-// Open checks the options and reads what is on disk. Its errors are errors of usage. Close the
-// reader when done.
+// Open checks the options and works out from the Terraform root's files where the state is kept. Any error that it
+// returns is a usage error. Close the reader when done.
 func Open(options Options) (*Reader, error) {
 	options = options.withDefaults()
 	if options.Preview != nil {
+		// A preview is not about a particular run, and does not query EKS or use the Rancher kubeconfig.
 		options.Run, options.AWS, options.RancherKubeconfig, options.RancherContext = "", false, "", ""
 	}
 	settings := newSettings(options)
@@ -54,9 +55,11 @@ func Open(options Options) (*Reader, error) {
 // Close removes the git cache.
 func (r *Reader) Close() { r.histories.close() }
 
-// Root returns the Terraform root on disk, which only the workspace may know, and a snapshot to
-// read on from. If the workspace cannot be read, reads from that snapshot do not try it again:
-// they would be judged without the root's configuration.
+// Root returns the directory of the Terraform root on disk, and a snapshot to pass to the first Read. It reads the HCP
+// Terraform workspace, whose working directory may be the only thing that says where the root is.
+//
+// If the workspace cannot be read, later reads from that snapshot do not try again. The caller could not load the
+// root's configuration file, so a read that did succeed would be judged with the wrong settings.
 func (r *Reader) Root(ctx context.Context) (string, Snapshot, error) {
 	workspace := readWorkspace(ctx, r.settings.state, r.stateSource, workspace{})
 	workspace.final = true
@@ -67,7 +70,7 @@ func (r *Reader) Root(ctx context.Context) (string, Snapshot, error) {
 	return locate(r.settings.repository, workspace.Workspace).rootOnDisk, snapshot, nil
 }
 
-// Locate reads only the workspace and the branch, for a caller that wants the commit before the rest.
+// Locate reads only the workspace and the branch, for a caller that needs to know the commit before the rest is read.
 func (r *Reader) Locate(ctx context.Context, previous Snapshot) Snapshot {
 	if previous.branch.final {
 		return previous
@@ -79,19 +82,22 @@ func (r *Reader) Locate(ctx context.Context, previous Snapshot) Snapshot {
 	return next
 }
 
-// maxRounds bounds how often one read starts over because something changed under it.
+// maxRounds limits how often one read starts over because the state or a release changed while it was being read.
 const maxRounds = 4
 
-// Read returns a new snapshot, in which the parts that scope names are read afresh and the rest
-// is taken from previous. It then confirms that neither the state nor any release that it read was
-// replaced meanwhile. The zero Snapshot is the previous one of a first read.
+// Read returns a new snapshot. The parts that scope names are read again, and the rest is taken from previous. For the
+// first read, pass the zero Snapshot as previous.
+//
+// At the end Read confirms that neither the state nor any release was replaced while it was reading. If one was, it
+// reads that part again.
 func (r *Reader) Read(ctx context.Context, previous Snapshot, scope evidence.Scope) Snapshot {
 	next, charts := previous, newChartSource(r.settings.charts, r.fetch)
 	defer charts.sandbox.Close()
 	next.scope, next.session = evidence.Scope{}, &kube.Session{}
 	for round := 1; ; round++ {
 		next = r.readStages(ctx, next, scope, charts)
-		// What was worked out from the commit may have missed a file, so it is done again without the commit.
+		// If a file of the repository could not be fetched, whatever was worked out from the commit may be wrong. Mark
+		// the branch as unreadable and run the stages again without it.
 		problem := next.branch.incomplete()
 		if problem != nil {
 			next.branch.Problem, next.branch.final, next.justLocated = problem, false, true
@@ -117,7 +123,7 @@ func (r *Reader) Read(ctx context.Context, previous Snapshot, scope evidence.Sco
 	return next
 }
 
-// tokens lists every credential in use, so that no report shows one.
+// tokens lists every credential that was used for a snapshot, so that reports can redact them.
 func (r *Reader) tokens(s Snapshot) []string {
 	tokens := slices.Concat(r.knownTokens(), r.fetch.Secrets(), []string{s.workspace.token})
 	if r.stateSource.backend != nil {

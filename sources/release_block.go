@@ -8,7 +8,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 )
 
-// withDeclaration adds to a release what the configuration knows and state does not.
+// withDeclaration adds to a release the facts that only the configuration has: its resource block, the names of its
+// write-only values, and its pinned chart version.
 func withDeclaration(r release, declaration tfcompare.Declaration) release {
 	r.block, r.writeOnly = nil, evidence.Fetched[[]string]{}
 	if declaration.Block != nil {
@@ -24,9 +25,11 @@ func withDeclaration(r release, declaration tfcompare.Declaration) release {
 	return r
 }
 
-// pinnedVersion returns the chart version that the configuration asks for, or "" if it cannot be
-// trusted over state's. One that comes from a variable may have been overridden, so it is trusted
-// only against a revision that Terraform did not make, and only if Terraform's own last one agrees.
+// pinnedVersion returns the chart version that the configuration asks for, or "" if that cannot be trusted more than
+// the version in state.
+//
+// A version that comes from a variable may have been overridden at apply time. It is trusted only if the newest
+// revision was made outside Terraform, and Terraform's own last revision, if there is one, has that version.
 func pinnedVersion(declaration tfcompare.Declaration, revisions []*evidence.Revision) string {
 	version := declaration.Spec.Version
 	provenance := version.Provenance

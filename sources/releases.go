@@ -15,28 +15,32 @@ import (
 type release struct {
 	releaseRef
 	client *kube.Client
-	// cluster is the client's, with what was read of it for this release.
+	// cluster is a copy of the client's cluster, plus whatever else was read about it for this release, such as its
+	// Nodes.
 	cluster *evidence.Cluster
 	// records holds Helm's revisions and their live objects.
 	records *storage.Release
-	// fresh means that this read got them, and did not take them from the previous snapshot.
+	// fresh means that the release was read for this snapshot, and not copied from the previous one.
 	fresh bool
-	// earlier is the release as the previous read had it, unless this read is a full one.
+	// earlier is the release in the previous snapshot. It is set only while a partial read is in progress.
 	earlier *release
-	// sameRecords means that only its objects were read again, so that its render still stands.
+	// sameRecords means that only the live objects were read again. Helm's records are unchanged, so the render is
+	// still valid.
 	sameRecords bool
 
+	// block is where the configuration declares the release, and writeOnly names the values that it sets with set_wo.
 	block     *evidence.Block
 	writeOnly evidence.Fetched[[]string]
 	render    evidence.Render
-	// trace is nil until a report has needed it.
+	// trace says where the release's sensitive values ended up. It is nil until a report needs it.
 	trace *evidence.Trace
-	// problem says why the records could not be confirmed.
+	// problem says why confirm could not establish that the records are still current.
 	problem *evidence.Problem
 }
 
 func (r release) failure() *evidence.Problem { return cmp.Or(r.problem, r.records.Problem) }
 
+// evidence returns the facts about the release, as belonging to the given cluster.
 func (r release) evidence(cluster *evidence.Cluster) *evidence.Release {
 	facts := *r.records.Release
 	facts.Cluster, facts.Block, facts.Render, facts.Problem = cluster, r.block, r.render, r.failure()
@@ -44,28 +48,28 @@ func (r release) evidence(cluster *evidence.Cluster) *evidence.Release {
 	return &facts
 }
 
-// facts is the release's evidence, with what a configuration declares of it.
+// facts is like evidence, and also links the release to its resource in the configuration.
 func (r release) facts(configuration evidence.Configuration) *evidence.Release {
 	facts := r.evidence(r.cluster)
 	facts.Configured = configuration.ResourceOf(facts)
 	return facts
 }
 
-// releases is in the order of the selection.
+// releases holds the selected releases, in the order of the selection.
 type releases []release
 
 func (all releases) fresh() releases {
 	return slices.DeleteFunc(slices.Clone(all), func(r release) bool { return !r.fresh })
 }
 
-// upgradedSince reports whether any release has another newest record than it had.
+// upgradedSince reports whether the newest Helm record of any release differs from the one in previous.
 func (all releases) upgradedSince(previous releases) bool {
 	return !slices.EqualFunc(all, previous, func(now, then release) bool {
 		return !storage.Moved(then.records.Entries, now.records.Entries)
 	})
 }
 
-// byCluster groups pointers to the releases that pass a test.
+// byCluster returns pointers to the releases that pass the test, grouped by cluster.
 func (all releases) byCluster(test func(release) bool) [][]*release {
 	var picked []*release
 	for i := range all {
@@ -78,7 +82,8 @@ func (all releases) byCluster(test func(release) bool) [][]*release {
 
 func isFresh(r release) bool { return r.fresh }
 
-// reuseRecords takes the records and the render from the previous read, if Helm has written nothing since.
+// reuseRecords takes the records and the render from the previous read if Helm has written nothing since, and reports
+// whether it did.
 func (r *release) reuseRecords() bool {
 	earlier := r.earlier
 	isUsable := earlier != nil && earlier.failure() == nil && earlier.render.Problem == nil
@@ -90,8 +95,9 @@ func (r *release) reuseRecords() bool {
 	return true
 }
 
-// readReleases reads Helm's records, their objects and their pods. previous is nil, or the result
-// for the same selection; what scope does not name is taken from it.
+// readReleases reads Helm's records, the live objects and the pods of each selected release. previous is nil, or an
+// earlier result for the same selection. A release is copied from previous unless scope names it or it could not be
+// read then.
 func readReleases(ctx context.Context, clusters *discoveries, selected []releaseRef, previous releases, scope evidence.Scope) releases {
 	all := make(releases, len(selected))
 	for i, ref := range selected {
@@ -108,19 +114,22 @@ func readReleases(ctx context.Context, clusters *discoveries, selected []release
 	reuse := recordReuse{serverCache: previous == nil, unchanged: !scope.AllUnits}
 	parallel.Each(all.byCluster(isFresh), func(sameCluster []*release) { readCluster(ctx, clusters, sameCluster, reuse) })
 	for i := range all {
-		all[i].earlier = nil // or each snapshot would keep all those before it alive
+		all[i].earlier = nil // otherwise each snapshot would keep all earlier ones in memory
 	}
 	return all
 }
 
 // recordReuse says which shortcuts a read of Helm's records may take.
 type recordReuse struct {
-	// serverCache lets a first read list them from the API server's cache, because confirm checks that.
+	// serverCache allows listing the records from the API server's cache, which may be stale. That is safe on a first
+	// read, because confirm lists them again without the cache.
 	serverCache bool
-	// unchanged lets a wait keep the records and the render of a release that Helm has not written since.
+	// unchanged allows keeping the records and the render of a release that Helm has not written since the previous
+	// read. It is used while waiting for a rollout.
 	unchanged bool
 }
 
+// readCluster fills in the records and the live objects of the releases in one cluster.
 func readCluster(ctx context.Context, clusters *discoveries, sameCluster []*release, reuse recordReuse) {
 	client := clusters.discover(ctx, sameCluster[0].connection)
 	cluster := *client.Cluster
@@ -148,6 +157,7 @@ func installedUnits(all []*release) []*evidence.Unit {
 	return units
 }
 
+// readRecords lists the Helm records of one cluster's releases, and decodes the recent revisions.
 func readRecords(ctx context.Context, client *kube.Client, sameCluster []*release, reuse recordReuse) {
 	var wants []storage.Want
 	for i, entries := range readEntries(ctx, client, sameCluster, reuse.serverCache) {
@@ -163,7 +173,8 @@ func readRecords(ctx context.Context, client *kube.Client, sameCluster []*releas
 	storage.ReadRevisions(ctx, client, wants)
 }
 
-// readEntries lists the revisions of each of one cluster's releases.
+// readEntries lists the Helm records of one cluster's releases, without decoding them. The result has the same order as
+// sameCluster.
 func readEntries(ctx context.Context, client *kube.Client, sameCluster []*release, cached bool) []evidence.Fetched[[]storage.Entry] {
 	var searches []storage.Search
 	for _, sameNamespace := range parallel.Group(sameCluster, func(r *release) string { return r.namespace }) {
@@ -179,7 +190,7 @@ func readEntries(ctx context.Context, client *kube.Client, sameCluster []*releas
 	}
 	entries := make([]evidence.Fetched[[]storage.Entry], len(sameCluster))
 	for i, r := range sameCluster {
-		// An error matters only to a release that the index lacks.
+		// A listing may fail halfway. The error matters only for a release that was not found.
 		found := byNamespace[r.namespace]
 		if found.Index[r.id()] != nil {
 			entries[i] = evidence.Found(found.Index[r.id()])

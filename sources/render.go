@@ -12,18 +12,18 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 )
 
-// rendering is what the renders of one stage share.
+// rendering holds what all chart renders of one read share.
 type rendering struct {
 	chartSource
 	branch branch
-	// commits are those whose charts Helm may hold, likeliest first.
+	// commits lists the commits whose charts may be the ones that Helm installed, most likely first.
 	commits    []string
 	comparison *comparison
 	charts     chartLoads
 }
 
-// renderCharts adds to each fresh release its place in the configuration, and what its chart makes
-// of Terraform's values. With everyRelease it does so for the others too.
+// renderCharts renders the chart of each release with Terraform's values, and links the release to its block in the
+// configuration. It skips a release whose Helm records were not read again, unless everyRelease is set.
 func renderCharts(ctx context.Context, r *rendering, all releases, everyRelease bool) releases {
 	isDue := func(each release) bool { return everyRelease || each.fresh && !each.sameRecords }
 	all = parallel.Map(all, func(each release) release {
@@ -44,7 +44,8 @@ func renderCharts(ctx context.Context, r *rendering, all releases, everyRelease 
 		}
 		return each
 	})
-	// Chance decides which renders came before the one that stopped the sandbox, so none is kept.
+	// If one render stopped the sandbox, it is a matter of timing which other renders had finished. Discard them all,
+	// so that the result is repeatable.
 	problem := r.sandbox.Problem()
 	if problem != nil {
 		for i, each := range all {
@@ -73,6 +74,8 @@ func (r *rendering) inputsOf(target *release) func() evidence.Inputs {
 	return func() evidence.Inputs { return target.facts(r.comparison.Configuration).Unit().Inputs }
 }
 
+// renderRelease finds a release's chart, renders it, and compares the result with Helm's manifest. It tries a local
+// chart first, then the chart repository, and falls back on the copy of the chart that Helm stored.
 func (r *rendering) renderRelease(ctx context.Context, target release) evidence.Render {
 	inState := target.inState
 	renderer := r.rendererOf(ctx, target, target.evidence(target.cluster))
@@ -114,13 +117,14 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	return render
 }
 
-// inUnreadModule reports whether a release is declared in a module whose code we do not have.
+// inUnreadModule reports whether a release is declared in a module whose code rollcall could not get.
 func (r *rendering) inUnreadModule(inState *evidence.ReleaseInState) bool {
 	declaration, compared := r.comparison.Applied[inState]
 	return compared && declaration.Spec == nil && (len(inState.Module) > 0 || r.comparison.Terragrunt)
 }
 
-// renderFromStoredChart judges a release by Helm's copy of its chart, and says why.
+// renderFromStoredChart renders the copy of the chart that Helm stored with the release, and records why the chart's
+// source was not used.
 func renderFromStoredChart(renderer *predict.Release, why string) evidence.Render {
 	render := renderer.CompareWithStoredChart()
 	render.NotRendered = why

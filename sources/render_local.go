@@ -12,8 +12,9 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// isFoundByEvaluation reports whether the path in state leads to a release's chart only on the machine that
-// applied: into a downloaded module, or into the directory that Terragrunt ran Terraform in.
+// isFoundByEvaluation reports whether a release's chart has to be found by evaluating the configuration, because the
+// path in state is valid only on the machine that ran the apply. Such a path leads into a downloaded module, or into
+// the directory that Terragrunt ran Terraform in.
 func (r *rendering) isFoundByEvaluation(inState *evidence.ReleaseInState) bool {
 	configured := r.comparison.Applied[inState].Spec
 	if configured == nil || configured.Resource.LocalChart == "" {
@@ -22,8 +23,8 @@ func (r *rendering) isFoundByEvaluation(inState *evidence.ReleaseInState) bool {
 	return r.comparison.Terragrunt || tfeval.Downloaded(configured.Resource.LocalChart)
 }
 
-// chartAt finds the local chart of a release at a commit. intent is stored, or what that commit makes of it.
-// storedFiles may be nil, and only saves time.
+// chartAt finds the local chart of a release at a commit. arguments holds the release's arguments at that commit, and
+// may be inState itself. storedFiles holds Helm's copy of the chart's files. It may be nil, and only saves time.
 func (r *rendering) chartAt(
 	ctx context.Context, commit string, inState, arguments *evidence.ReleaseInState, storedFiles map[string][]byte,
 ) (localChart, error) {
@@ -34,7 +35,8 @@ func (r *rendering) chartAt(
 	return r.branch.chartInGit(ctx, commit, r.root(), arguments, storedFiles)
 }
 
-// dependenciesOf says which versions of its dependencies a release's local chart was deployed with.
+// dependenciesOf says which versions of its dependencies a release's local chart was deployed with. target is nil if
+// the release is not installed.
 func (r *rendering) dependenciesOf(target *release) helmchart.Dependencies {
 	if target == nil {
 		return helmchart.Dependencies{Pull: r.puller.Func()}
@@ -42,9 +44,13 @@ func (r *rendering) dependenciesOf(target *release) helmchart.Dependencies {
 	return helmchart.Dependencies{Pull: r.puller.Func(), Deployed: target.records.DeployedLock(), Updates: target.inState.DependencyUpdate}
 }
 
-// maxChartVersions bounds the states of one chart that are tried when several commits may be deployed.
+// maxChartVersions limits how many different versions of one local chart are rendered when several commits may be
+// deployed.
 const maxChartVersions = 5
 
+// renderFromLocalChart renders a release's local chart at each commit that may be deployed, until a render reproduces
+// Helm's manifest. If none does, it prefers the first chart whose files match Helm's copy. If git has no such chart, it
+// tries the disk. found is false if there is no chart in either place.
 func (r *rendering) renderFromLocalChart(
 	ctx context.Context, renderer *predict.Release, target release,
 ) (best evidence.Render, found bool) {
@@ -92,6 +98,7 @@ func (r *rendering) chartOnDisk(inState *evidence.ReleaseInState) localChart {
 	return localChart{files: tree.Disk(r.dir), dir: dir, id: dir}
 }
 
+// renderChartFiles loads a local chart and renders it. The chart that it returns is nil if it could not be loaded.
 func (r *rendering) renderChartFiles(
 	ctx context.Context, renderer *predict.Release, local localChart, target *release,
 ) (evidence.Render, *helmchart.Chart) {

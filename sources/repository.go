@@ -11,11 +11,12 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
 
-// repoLocation is where the configuration lives in git.
+// repoLocation says where the Terraform configuration is: in which repository, and in which directory of it.
 type repoLocation struct {
-	// checkout is nil when there is none, or when it is of another repository.
+	// checkout is nil when there is no checkout, or when the checkout is of another repository.
 	checkout *git.Checkout
-	// remote is the name that the checkout has for address, if any.
+	// address is the repository's URL or path. remote is the checkout's name for it, such as "origin", or "" if it has
+	// none.
 	remote, address string
 	// dir is the Terraform root within the repository.
 	dir string
@@ -23,6 +24,8 @@ type repoLocation struct {
 	rootOnDisk string
 }
 
+// locate works out the repository and the Terraform root. The repository is the one that --repo names, or else the
+// checkout's origin, the workspace's repository, the CI job's, or another remote of the checkout, in that order.
 func locate(settings repoSettings, workspace evidence.Workspace) repoLocation {
 	var location repoLocation
 	if !settings.noCheckout {
@@ -30,7 +33,7 @@ func locate(settings repoSettings, workspace evidence.Workspace) repoLocation {
 	}
 	remotes := location.checkout.Remotes()
 	location.remote = cmp.Or(settings.repo, location.checkout.DefaultRemote())
-	// Without origin, the workspace or the job knows better than the checkout's other remotes do.
+	// If the checkout has no origin, the workspace or the job is a better guide than the checkout's other remotes.
 	named := settings.repo != "" || location.remote == "origin" || cmp.Or(workspace.RepoURL, settings.jobCloneURL) == ""
 	if named && remotes[location.remote] != "" {
 		location.address = remotes[location.remote]
@@ -53,10 +56,12 @@ func locate(settings repoSettings, workspace evidence.Workspace) repoLocation {
 	return location
 }
 
+// rootIn returns the Terraform root as a path within the repository. dir is the value of --dir, which wins if it is
+// inside the repository. Otherwise the workspace's working directory is used.
 func rootIn(checkout *git.Checkout, dir string, workspace evidence.Workspace) string {
 	here := filepath.Clean(dir)
 	if absolute, err := filepath.Abs(dir); err == nil && checkout != nil {
-		here, _ = filepath.Rel(checkout.Root, absolute) // FindCheckout found Root above it
+		here, _ = filepath.Rel(checkout.Root, absolute) // cannot fail, since the checkout contains dir
 	}
 	here = filepath.ToSlash(here)
 	working := path.Clean("./" + strings.Trim(workspace.WorkingDirectory, "/"))
@@ -66,14 +71,16 @@ func rootIn(checkout *git.Checkout, dir string, workspace evidence.Workspace) st
 		return here
 	case workspace.VCS, !inRepository:
 		return working
-	// For an upload, the working directory is relative to wherever the archive starts.
+	// A workspace that is not connected to a repository gets its code as an uploaded archive, and its working directory
+	// is relative to the top of that archive. The current directory may be either that top or the root itself.
 	case working == "." || strings.HasSuffix("/"+here, "/"+working):
 		return here
 	}
 	return path.Join(here, working)
 }
 
-// openRepo starts from what the checkout or the remote's mirror holds, if there is one.
+// openRepo opens the repository without fetching anything. It reuses the objects of the checkout and of the remote's
+// mirror, where those exist.
 func openRepo(ctx context.Context, settings repoSettings, location repoLocation) (*git.Repo, error) {
 	repo, err := git.Open(location.address, location.checkout, settings.network, settings.env)
 	if err != nil {

@@ -20,10 +20,12 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/typed"
 )
 
-// manifestName is what messages call any version of a resource's object, which nothing numbers.
+// manifestName is what messages call any version of a resource's object. Unlike Helm revisions, these versions have no
+// numbers.
 const manifestName = "Terraform"
 
-// newUnit returns what a resource asks of its cluster.
+// newUnit builds the unit for a resource: the object that it should have written, and the versions of that object in
+// earlier commits. It does not read the live object.
 func (in resourcesInput) newUnit(inState tfcompare.ResourceInState, client *kube.Client) *evidence.Unit {
 	declaration := in.comparison.Written[inState.Resource]
 	unit := &evidence.Unit{
@@ -72,14 +74,16 @@ func (in resourcesInput) newUnit(inState tfcompare.ResourceInState, client *kube
 		})
 		for _, past := range declaration.Past[1:] {
 			body := past.Spec.Over(inState.Spec, desired.TrustKnown)
-			// State has lost a field that was since removed, while the cluster may not have.
+			// A field that has since been removed is no longer in state, but may still be in the cluster. So keep the
+			// earlier commit's own body too.
 			bodies = append(bodies, body, past.Spec.Body())
 			unit.History = append(unit.History, &evidence.Manifest{
 				Name: manifestName, Applied: true, Created: past.Since, Committed: past.Since, Objects: only(body.Object),
 			})
 		}
 	}
-	// The provider marks every yaml_body, so only the configuration can tell which part holds a secret.
+	// The kubectl provider marks every yaml_body as sensitive, so only the configuration can tell which part holds a
+	// secret.
 	unit.Inputs.Opaque = inState.Type == provider.Kubectl && !declaration.Evaluated
 	for _, body := range bodies {
 		if body.Masked != nil {
@@ -89,16 +93,20 @@ func (in resourcesInput) newUnit(inState tfcompare.ResourceInState, client *kube
 	return unit
 }
 
-// onlyPatches reports whether a manifest cannot have created its object, since a workload needs a selector.
+// onlyPatches reports whether a manifest can only be a patch to an existing workload. A workload cannot be created
+// without a selector.
 func onlyPatches(ref evidence.Ref, body map[string]any) bool {
 	isWorkload := ref.Is("apps", "Deployment") || ref.Is("apps", "DaemonSet") || ref.Is("apps", "StatefulSet")
 	return isWorkload && nested.Value(body, "spec", "selector") == nil
 }
 
-// applyDeclaration puts back what a refresh may have overwritten. It returns the forms that it made.
+// applyDeclaration updates an object from state with what the configuration says. For some resource types a refresh
+// copies the live object into state, drift included, so the configured values are put back. It also adds the fields of
+// ignore_changes. It returns every body that it built, so that their sensitive values can be masked.
 func applyDeclaration(object *evidence.Object, configured, inState *desired.Spec) []desired.Body {
 	if object.Refreshed == nil {
-		// Only ignore_changes = all is about the cluster. A list of arguments is about the configuration.
+		// This resource's state is not refreshed from the cluster. So only ignore_changes = all tolerates drift. A list
+		// of arguments just ignores changes to the configuration.
 		if slices.ContainsFunc(configured.Resource.IgnoreChanges, func(path []string) bool { return len(path) == 0 }) {
 			object.Ignored = append(object.Ignored, evidence.IgnoredField{By: "ignore_changes"})
 		}
@@ -112,7 +120,7 @@ func applyDeclaration(object *evidence.Object, configured, inState *desired.Spec
 	return []desired.Body{certain, known}
 }
 
-// completeFromLive adds to a unit what only the object itself records.
+// completeFromLive adds to a unit what only the live object can tell, such as when Terraform last wrote it.
 func completeFromLive(unit *evidence.Unit) {
 	ref, _ := unit.SoleObject()
 	newest, live := unit.Newest(), unit.Live[ref].Body
@@ -126,7 +134,7 @@ func completeFromLive(unit *evidence.Unit) {
 	if own >= 0 && all[own].Time.After(created) {
 		newest.Created = all[own].Time
 	}
-	// An object that was replaced may have held anything before.
+	// An object that looks newly created may have replaced another, whose data is not recorded anywhere.
 	newest.First = newest.Created.Equal(created) && len(unit.History) == 1
 	unit.Unrecorded = unit.Unrecorded || newest.First
 
@@ -135,7 +143,8 @@ func completeFromLive(unit *evidence.Unit) {
 	case provider.Manifest:
 		object.Body, _ = provider.TypedLike(object.Body, live).(map[string]any)
 	case provider.Kubectl:
-		// State keeps an update that the API server refused. This annotation has the last that it accepted.
+		// The kubectl provider stores an update in state even if the API server refused it. The last-applied annotation
+		// has the last version that the server accepted.
 		var accepted map[string]any
 		annotation := nested.String(live, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 		if !unit.Tool.ServerSide && kubejson.Unmarshal([]byte(annotation), &accepted) == nil && !reflect.DeepEqual(accepted, object.Body) {

@@ -12,31 +12,32 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 )
 
-// resource is what the stages have read of a resource that writes one object itself.
+// resource is what the stages have read about a Terraform resource that writes one Kubernetes object directly, such as
+// a kubernetes_manifest.
 type resource struct {
 	tfcompare.ResourceInState
 	client *kube.Client
 	unit   *evidence.Unit
-	// fresh means that this read got it, and did not take it from the previous snapshot.
+	// fresh means that the resource was read for this snapshot, and not copied from the previous one.
 	fresh bool
 }
 
-// resources is the result of reading them all, in the order of state.
+// resources is the result of reading all such resources. They are in the same order as in state.
 type resources struct {
-	// comparison is what their desired objects were made from.
+	// comparison is the comparison that the resources' desired objects were built from.
 	comparison *comparison
 	all        []resource
 }
 
-// resourcesInput is what earlier stages have found.
+// resourcesInput holds the results of earlier stages that readResources needs.
 type resourcesInput struct {
 	state      *state
 	comparison *comparison
 	clusters   *discoveries
 }
 
-// readResources reads each resource's object, and its pods. What scope does not name is taken from
-// previous, if that was made from the same comparison.
+// readResources reads each resource's live object, and its pods. A resource that scope does not name is copied from
+// previous, provided that previous was built from the same comparison.
 func readResources(ctx context.Context, filter resourceFilter, in resourcesInput, previous resources, scope evidence.Scope) resources {
 	found := resources{comparison: in.comparison}
 	if !filter.verifiesResources() || aliasProblem(filter, in.clusters.settings.contexts, in.state.State) != nil {
@@ -69,7 +70,8 @@ func readResources(ctx context.Context, filter resourceFilter, in resourcesInput
 	return found
 }
 
-// readCluster replaces the unit of each resource. One that has a unit already is being read again during a wait.
+// readCluster gives each resource in one cluster a new unit with its live object. A resource that already has a unit is
+// being polled, and keeps the controlling resources that were found for it.
 func (in resourcesInput) readCluster(ctx context.Context, connection *kube.Connection, sameCluster []*resource) {
 	client := in.clusters.discover(ctx, connection)
 	cluster := *client.Cluster
@@ -107,7 +109,8 @@ func unreadableResource(inState tfcompare.ResourceInState) *evidence.Problem {
 	}
 }
 
-// addTo puts the resources in the evidence, and names those that are left unverified.
+// addTo adds the resources to the evidence, and lists the resources in state that are not verified. The add-ons must
+// have been added first.
 func (found resources) addTo(ev *evidence.Evidence, clusters *clusterSet) {
 	clusterOf := map[string]*evidence.Cluster{}
 	for _, r := range found.all {

@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// RootFiles is a Terraform root as a commit has it.
+// RootFiles is a Terraform root together with the rest of the repository's files, usually at one commit.
 type RootFiles struct {
 	files tree.Tree
 	dir   string
@@ -26,7 +26,8 @@ func (b *BaseBranch) RootFiles() (*RootFiles, error) {
 	return &RootFiles{files: files, dir: b.history.dir}, nil
 }
 
-// open returns the files whose cloud or backend block says where the state is.
+// open returns the Terraform root whose cloud or backend block says where the state is kept. For an untrusted
+// repository, reads cannot leave the checkout.
 func (s rootSettings) open() tfconfig.Root {
 	root := tfconfig.Root{Files: tree.Disk(s.dir), Dir: ".", Vars: s.env, Untrusted: s.untrusted, TrustedHosts: s.trustedHosts}
 	root.Previewed = s.preview != nil

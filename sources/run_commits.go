@@ -9,7 +9,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
 
-// knownSource ties a run to the commit where that takes no request, and is otherwise nil.
+// knownSource returns the source of a run that is of the commit under test or a later commit of the branch. It makes no
+// request, and returns nil for any other run.
 func (b *branch) knownSource(run *evidence.TerraformRun) *evidence.RunSource {
 	if !b.isSameOrLater(run.Commit) {
 		return nil
@@ -17,12 +18,13 @@ func (b *branch) knownSource(run *evidence.TerraformRun) *evidence.RunSource {
 	return &evidence.RunSource{Proof: evidence.ByVCS, Commit: run.Commit, Contains: true}
 }
 
-// isSameOrLater reports whether another commit is ours, or a later one of the branch.
+// isSameOrLater reports whether a commit is the commit under test, or a later commit of the branch.
 func (b *branch) isSameOrLater(commit string) bool {
 	return commit == b.Commit || slices.Contains(b.ancestry.Later, commit)
 }
 
-// relateCommit places a run's commit before ours, after it, or on another line of history.
+// relateCommit works out whether a run's commit comes before the commit under test, contains it, or is on another line
+// of history.
 func relateCommit(ctx context.Context, b *branch, commit, tagPattern string) (*evidence.RunSource, error) {
 	source := &evidence.RunSource{Proof: evidence.ByVCS, Commit: commit, Contains: b.isSameOrLater(commit)}
 	if source.Contains {
@@ -30,7 +32,7 @@ func relateCommit(ctx context.Context, b *branch, commit, tagPattern string) (*e
 	}
 	repo, tip := b.repo, b.Tip
 	if !repo.Has(commit) {
-		// It may have been pushed since we asked.
+		// The commit may have been pushed after the remote's refs were listed.
 		if err := repo.Ask(ctx); err != nil {
 			return nil, err
 		}
@@ -59,7 +61,7 @@ func relateCommit(ctx context.Context, b *branch, commit, tagPattern string) (*e
 	return source, err
 }
 
-// deploys asks the remote afresh whether a commit is on the branch, or in a tag that starts runs.
+// deploys asks the remote again whether a commit is on the branch, or in a tag that starts runs.
 func (b *branch) deploys(ctx context.Context, commit, tagPattern string) (bool, error) {
 	other := branch{Branch: evidence.Branch{Remote: b.Remote}, history: b.history}
 	err := other.readTip(ctx, b.Name)
@@ -72,8 +74,8 @@ func (b *branch) deploys(ctx context.Context, commit, tagPattern string) (bool, 
 	return other.deployable(), err
 }
 
-// deployedCommits returns the commits whose charts Helm may hold, likeliest first. A run names
-// one; without runs, the state may be of the commit or of any after it.
+// deployedCommits returns the commits whose charts Helm may have installed, most likely first. A successful run
+// identifies exactly one. Without runs, the state may come from the commit under test or from any later one.
 func deployedCommits(b branch, r runs) []string {
 	if b.history == nil || !b.WasRead() {
 		return nil
@@ -93,7 +95,8 @@ func deployedCommits(b branch, r runs) []string {
 	return append([]string{b.Commit}, b.ancestry.Later...)
 }
 
-// noteForcePush looks for a run that took the commit from the branch, which no longer has it.
+// noteForcePush is called when the branch lacks the commit. If a run once took the commit from that branch, it notes
+// the run as evidence of a force push.
 func noteForcePush(b *branch, listed []*evidence.TerraformRun) {
 	for _, run := range listed {
 		if run.Commit == b.Commit && run.Branch == b.Name && !run.Speculative {
@@ -103,7 +106,8 @@ func noteForcePush(b *branch, listed []*evidence.TerraformRun) {
 	}
 }
 
-// relate ties to the commit every run that could decide the verdict.
+// relate sets the source of every run that could decide the verdict. Runs older than the newest successful one are not
+// worth any requests, unless --run names them.
 func (r *runs) relate(ctx context.Context, in *runsInput) error {
 	b := &in.branch
 	config, err := b.configAt(ctx, b.Commit)
@@ -131,11 +135,12 @@ func (r *runs) relate(ctx context.Context, in *runsInput) error {
 	return r.findEmptyPlan(ctx, in)
 }
 
-// findEmptyPlan looks for a saved plan which shows that the commit had nothing to apply, unless a run has applied it.
+// findEmptyPlan looks for a saved plan of the commit that found nothing to change. Such a plan cannot be applied, but
+// it is proof all the same if nothing has written state since. It is not needed if a run has applied the commit.
 func (r *runs) findEmptyPlan(ctx context.Context, in *runsInput) (err error) {
 	hasCommit := func(run *evidence.TerraformRun) bool { return run.Source != nil && run.Source.Contains }
 	end := slices.IndexFunc(r.Runs, func(run *evidence.TerraformRun) bool { return run.Wrote() || run.Converged() })
-	// State may have been pushed, as when it is migrated.
+	// If no run has written state, it may have been pushed from elsewhere, as in a migration.
 	written := in.state.Created
 	if end < 0 {
 		end = len(r.Runs)
@@ -161,6 +166,8 @@ func (r *runs) findEmptyPlan(ctx context.Context, in *runsInput) (err error) {
 	return nil
 }
 
+// sourceOf works out which commit a run was of: from the run's own commit if it has one, and otherwise from the files
+// that it uploaded.
 func (r *runs) sourceOf(ctx context.Context, in *runsInput, run *evidence.TerraformRun) (source *evidence.RunSource, err error) {
 	known := r.proofs[run.ID]
 	if known != nil {
@@ -177,14 +184,14 @@ func (r *runs) sourceOf(ctx context.Context, in *runsInput, run *evidence.Terraf
 	} else {
 		source, err = relateCommit(ctx, b, run.Commit, in.workspace.TagsRegex)
 	}
-	// An unmerged commit may yet be merged.
+	// Cache only a firm answer. An unmerged commit may yet be merged.
 	if err == nil && !source.Unmerged && (source.Proof == evidence.ByVCS || source.Proof == evidence.ByContent) {
 		r.proofs[run.ID] = source
 	}
 	return source, err
 }
 
-// catchUp takes in the commits that were pushed since the branch was read.
+// catchUp updates the branch with the commits that were pushed since it was read.
 func (b *branch) catchUp(ctx context.Context) error {
 	if err := b.readTip(ctx, b.Name); err != nil {
 		return err

@@ -13,21 +13,23 @@ import (
 // runs is the result of reading the workspace's runs.
 type runs struct {
 	evidence.Run
-	// proofs holds, by run ID, the ties to a commit that no later read could change.
+	// proofs caches, by run ID, which commit a run was of. It holds only answers that a later read could not change.
 	proofs   map[string]*evidence.RunSource
 	listedAt time.Time
 }
 
-// runsInput is what earlier stages have found.
+// runsInput holds the results of earlier stages that readRuns needs.
 type runsInput struct {
 	workspace workspace
 	branch    branch
 	state     hcp.StateVersion
-	// started is when the verification began. A run after that may be of a commit that we have not seen.
+	// started is when the verification began. A run after that may be of a commit that was pushed after the branch was
+	// read.
 	started time.Time
 }
 
-// readRuns also returns the branch, about which the runs may tell more.
+// readRuns lists the workspace's runs and works out which commit each was of. askedRunID is the value of --run. It also
+// returns an updated copy of the branch, because the runs can reveal a force push or newer commits.
 func readRuns(ctx context.Context, process environment, askedRunID string, in runsInput, previous runs) (runs, branch) {
 	found := runs{
 		Run:    evidence.Run{ReadStatus: in.workspace.status, Workspace: in.workspace.Workspace},
@@ -47,7 +49,7 @@ func readRuns(ctx context.Context, process environment, askedRunID string, in ru
 		found.listedAt = now
 	}
 	if err != nil {
-		// The runs as last seen still say which commit's charts to render.
+		// Keep the runs from the previous read, because they still say which commit's charts to render.
 		found.Runs, found.Asked, found.Watched = previous.Runs, previous.Asked, previous.Watched
 		found.Problem = evidence.AsProblem(err)
 		return found, in.branch
@@ -75,11 +77,14 @@ func readRuns(ctx context.Context, process environment, askedRunID string, in ru
 	return found, in.branch
 }
 
-// maxRunListAge is how long a list of runs may stand while the run at the head of the queue does not move.
+// maxRunListAge is how long a list of runs may be reused while the run at the head of the queue makes no progress.
 const maxRunListAge = 30 * time.Second
 
-// unmoved returns a copy of the earlier runs if no other can have applied since, and otherwise nil. A user may list
-// runs 30 times a minute, in all jobs together, and read one run far more often.
+// reuseIfQueueUnchanged returns a copy of the runs if the run at the head of the queue still holds the workspace in the
+// same status, so that no other run can have applied. Otherwise it returns nil.
+//
+// This saves requests. HCP Terraform lets a user list runs only 30 times a minute, across all jobs, but read a single
+// run far more often.
 func (r runs) reuseIfQueueUnchanged(ctx context.Context, workspace workspace, now time.Time) (copies []*evidence.TerraformRun) {
 	var head *evidence.TerraformRun
 	for _, run := range r.Runs {
@@ -104,8 +109,8 @@ func (r runs) reuseIfQueueUnchanged(ctx context.Context, workspace workspace, no
 	return copies
 }
 
-// listRuns returns the recent runs and those with the given IDs, newest first. A saved plan can be
-// applied long after the runs that follow it in the list.
+// listRuns returns the recent runs, plus the runs with the given IDs, newest first. The IDs are needed because a saved
+// plan can be applied long after it has dropped out of the recent runs.
 func listRuns(ctx context.Context, workspace workspace, ids ...string) ([]*evidence.TerraformRun, error) {
 	listed, err := workspace.client.Runs(ctx, workspace.Workspace)
 	if err != nil {
@@ -125,7 +130,8 @@ func listRuns(ctx context.Context, workspace workspace, ids ...string) ([]*evide
 	return listed, nil
 }
 
-// maxStateDelay bounds the wait for a finished run's state, since an apply need not write one.
+// maxStateDelay limits how long to wait for a finished run's state to become current. There has to be a limit, because
+// an apply need not write a new state.
 const maxStateDelay = 2 * time.Minute
 
 // statePending reports whether a run has applied while the current state is still an earlier one.

@@ -17,12 +17,12 @@ type selection struct {
 	releases []releaseRef
 	// unmatched lists the --release patterns that selected nothing.
 	unmatched []string
-	// searched holds the cluster in which releases were looked for, when there is no state.
+	// searched holds the cluster that was searched for releases. It is set only when there is no state.
 	searched []*kube.Client
 	problem  *evidence.Problem
 }
 
-// releaseRef says where to find a release. intent is nil when there is no state.
+// releaseRef says where to find a release. inState is nil when there is no state.
 type releaseRef struct {
 	connection      *kube.Connection
 	namespace, name string
@@ -31,7 +31,8 @@ type releaseRef struct {
 
 func (r releaseRef) id() string { return r.namespace + "/" + r.name }
 
-// selectReleases takes the state's releases or, with no state, the cluster's.
+// selectReleases decides which releases to verify. It takes them from state or, if there is no state, searches the
+// cluster for releases that match --release.
 func selectReleases(ctx context.Context, filter resourceFilter, state evidence.State, clusters *discoveries) selection {
 	var found selection
 	if state.Skipped != "" {
@@ -62,7 +63,8 @@ func selectFromState(filter resourceFilter, state evidence.State, clusters *conn
 	return found
 }
 
-// aliasProblem is nil unless some resources cannot be placed in their clusters.
+// aliasProblem returns a problem if the cluster of some resources cannot be determined. That happens when provider
+// aliases are mapped to kube contexts, but the state is in a format that does not record aliases.
 func aliasProblem(filter resourceFilter, contexts kubeContexts, state evidence.State) *evidence.Problem {
 	anyRelease := slices.ContainsFunc(state.Releases, func(i *evidence.ReleaseInState) bool {
 		return filter.selects(i.Namespace + "/" + i.Name)
@@ -78,6 +80,7 @@ func aliasProblem(filter resourceFilter, contexts kubeContexts, state evidence.S
 	}
 }
 
+// searchCluster finds the installed releases that match the patterns, from Helm's records in the cluster.
 func searchCluster(ctx context.Context, client *kube.Client, patterns []string) selection {
 	found := selection{searched: []*kube.Client{client}, problem: client.Cluster.Problem}
 	if found.problem != nil {
@@ -91,7 +94,8 @@ func searchCluster(ctx context.Context, client *kube.Client, patterns []string) 
 	for i, result := range storage.ReadIndexes(ctx, client, searches, false) {
 		pattern, names, index, err := patterns[i], searches[i].Names, result.Index, result.Err
 		if err != nil && (names == nil || len(index) == 0) {
-			// After a refusal the other namespaces are still asked, so that one grant covers them all.
+			// After a permission error, go on to the other namespaces, so that the report can list every missing
+			// permission at once.
 			problem := evidence.AsProblem(err)
 			switch {
 			case problem.Denied == nil:
@@ -117,7 +121,7 @@ func searchCluster(ctx context.Context, client *kube.Client, patterns []string) 
 	return found
 }
 
-// narrowest returns the parts of a pattern that are not globs, and so can narrow a request.
+// literalParts returns the parts of a --release pattern that have no wildcards, which can be used to narrow a request.
 func literalParts(pattern string) (namespace string, names []string) {
 	const globs = `*?[\`
 	namespace, name, _ := strings.Cut(pattern, "/")

@@ -14,8 +14,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/hcp"
 )
 
-// Shared is what the readers of one long-lived process have in common: HCP Terraform's rate limits,
-// and a mirror of each git remote. Its zero value is usable. Close it when done.
+// Shared is what the readers of one long-lived process have in common: HCP Terraform's rate limits, and a mirror of
+// each git remote. Its zero value is ready to use. Close it when done.
 type Shared struct {
 	limits hcp.Limits
 
@@ -35,7 +35,7 @@ func (s *Shared) mirror(address string) *git.Mirror {
 	return s.mirrors[address]
 }
 
-// Close removes the mirrors. It leaves one that is still in use when ctx ends.
+// Close removes the mirrors. It waits for any that are in use, and leaves them in place if ctx ends first.
 func (s *Shared) Close(ctx context.Context) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -44,18 +44,21 @@ func (s *Shared) Close(ctx context.Context) {
 	}
 }
 
-// RunListsLeft returns, by host of HCP Terraform, how many run lists may be read without a wait.
+// RunListsLeft returns, for each HCP Terraform host, how many more times runs may be listed before the rate limit
+// forces a wait.
 func (s *Shared) RunListsLeft(now time.Time) map[string]int { return s.limits.RunListsLeft(now) }
 
-// Refs is what a git remote says of a deployed branch.
+// Refs holds the refs of a git remote that matter to one deployed branch.
 type Refs struct {
 	Tip string
-	// Pinned is where the tag or branch in Options.Commit points, if that is one.
+	// Pinned is the commit that Options.Commit points to, if that names a tag or a branch.
 	Pinned string
-	Queue  []forge.QueueEntry
+	// Queue lists the entries of the branch's merge queue.
+	Queue []forge.QueueEntry
 }
 
-// Refs asks the remote that the options name. Callers share an answer that was asked for at since or later.
+// Refs lists the refs of the remote that the options name. It reuses another caller's answer if that was requested at
+// since or later.
 func (s *Shared) Refs(ctx context.Context, options Options, since time.Time) (Refs, error) {
 	heads, err := s.mirror(options.Repo).Sync(ctx, options.Branch, since, options.Network.WithDefaults(), options.Env)
 	if err != nil {

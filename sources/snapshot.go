@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
-// Snapshot is the result of every stage. A later read never changes it.
+// Snapshot holds the result of every stage of a read. A later read never changes it.
 type Snapshot struct {
 	workspace      workspace
 	state          *state
@@ -26,11 +26,13 @@ type Snapshot struct {
 	runs           runs
 	infrastructure infrastructure
 
-	// scope is what the snapshot's own read covered, and session what that read saw of the clusters.
+	// scope is what was read for this snapshot, as opposed to copied from the previous one. session records the cluster
+	// requests of that read, so that they can be watched.
 	scope   evidence.Scope
 	session *kube.Session
 
-	// justLocated spares the next read from asking again for what Locate has just failed to get.
+	// justLocated means that Locate made this snapshot. The next read then does not repeat the requests for the
+	// workspace and the branch, even if they failed.
 	justLocated       bool
 	started, finished time.Time
 	tokens            []string
@@ -38,10 +40,12 @@ type Snapshot struct {
 	defaultCluster evidence.Cluster
 }
 
-// Scope returns the parts that were read afresh for this snapshot. After a new state that is everything, whatever was asked for.
+// Scope returns the parts that were read for this snapshot, as opposed to copied from the previous one. When the state
+// has changed that is everything, whatever scope the caller passed.
 func (s Snapshot) Scope() evidence.Scope { return s.scope }
 
-// Commit returns the commit under test and the deployed branch, once the remote is known to have it.
+// Commit returns the commit under test and the deployed branch. found is false until the remote is known to have the
+// commit.
 func (s Snapshot) Commit() (commit, branch string, found bool) {
 	if !s.branch.onRemote {
 		return "", "", false
@@ -52,7 +56,8 @@ func (s Snapshot) Commit() (commit, branch string, found bool) {
 // Later lists the commits of the branch that follow the one under test, oldest first.
 func (s Snapshot) Later() []string { return s.branch.ancestry.Later }
 
-// OptionsFor turns the options that the snapshot was read with to another commit of the same deployment.
+// OptionsFor takes the options that the snapshot was read with, and returns options for verifying another commit of the
+// same deployment. It drops whatever applied only to the original commit, such as the plan and this job's result.
 func (s Snapshot) OptionsFor(commit string, options Options) Options {
 	options.Commit, options.PullRequest, options.Run, options.Plan = commit, 0, "", ""
 	options.ApplyResult, options.JobFailed, options.piped = "", false, s.state
@@ -62,7 +67,8 @@ func (s Snapshot) OptionsFor(commit string, options Options) Options {
 // Workspace returns the HCP Terraform workspace, which is zero if none was read.
 func (s Snapshot) Workspace() evidence.Workspace { return s.workspace.Workspace }
 
-// Lineage places the commit among its neighbours. The snapshot's reader must still be open.
+// Lineage returns the commits that come before and after the commit under test on the branch. The snapshot's reader
+// must still be open.
 func (s Snapshot) Lineage(ctx context.Context) (evidence.Lineage, error) {
 	return s.branch.lineage(ctx)
 }
@@ -85,7 +91,8 @@ func (s Snapshot) Evidence() *evidence.Evidence {
 		ev.Configuration = s.effects.addTo(s.comparison.Configuration)
 	}
 	var clusters clusterSet
-	// A cluster that was read again is described as that read found it.
+	// The first description of a cluster wins, so start with those from this read, and not those copied from an earlier
+	// one.
 	for _, r := range s.releases.fresh() {
 		clusters.add(r.cluster)
 	}
@@ -106,7 +113,7 @@ func (s Snapshot) Evidence() *evidence.Evidence {
 		copied := *group
 		copied.Cluster = clusters.add(group.Cluster)
 		if group.Cluster != nil {
-			copied.Cluster.Nodes = group.Cluster.Nodes // these were read last
+			copied.Cluster.Nodes = group.Cluster.Nodes // the Nodes that were read for the group are the newest
 		}
 		ev.Nodes.Groups = append(ev.Nodes.Groups, &copied)
 	}
@@ -120,7 +127,8 @@ func (s Snapshot) Evidence() *evidence.Evidence {
 	return ev
 }
 
-// terraformState counts a failure to tell which releases are meant as a failure to read the state.
+// terraformState returns the evidence about the state. A failure to select the releases is reported as a problem with
+// the state.
 func (s Snapshot) terraformState() evidence.State {
 	if s.state == nil {
 		return evidence.State{}

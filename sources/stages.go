@@ -8,7 +8,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// readStages runs each stage whose input has changed, or that scope names.
+// readStages runs the stages in order, and returns the new snapshot. A stage does its work again only if its input has
+// changed or scope names it.
 func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope evidence.Scope, charts chartSource) Snapshot {
 	settings, next := &r.settings, previous
 	if !previous.justLocated {
@@ -26,17 +27,19 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	addons := addonsInput{state: next.state.State, clusters: pass.discoveries, known: next.clients()}
 	next.addons = readAddons(ctx, settings.filter, settings.aws, addons, previous.addons, scope)
 
-	// The runs are read after the cluster, so that an apply which began meanwhile is among them.
+	// The runs are read after the cluster, so that they include any apply that started while the cluster was being
+	// read.
 	if scope.Runs || next.releases.upgradedSince(previous.releases) {
 		next = pass.readRunsAndRecord(ctx, next)
 	}
 
-	// The runs may have told of a later commit, or of the baseline.
+	// Compare again, because the runs may have revealed a later commit or a better baseline.
 	next.comparison = compareConfiguration(ctx, settings.comparison, next.comparisonInput(r.clusters), next.comparison)
 	if next.comparison != next.resources.comparison {
 		next.resources = readResources(ctx, settings.filter, next.resourcesInput(pass.discoveries), next.resources, scope)
 	}
-	// What follows is about the deployed commit, and may render a chart from the checkout.
+	// A preview stops here. The remaining stages verify the deployed commit, and they may render a chart from the
+	// checkout, which a preview does not trust.
 	if settings.preview != nil {
 		return next
 	}
@@ -60,7 +63,8 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	return next
 }
 
-// stages is what the steps of one call of readStages share. Each step takes a snapshot by value, and returns its results.
+// stages holds what the steps of one call of readStages share. Each step takes a snapshot by value, and returns its
+// results.
 type stages struct {
 	*Reader
 	previous    Snapshot
@@ -68,7 +72,7 @@ type stages struct {
 	discoveries *discoveries
 }
 
-// readCommitAndReleases reads the two side by side, since neither needs the other.
+// readCommitAndReleases reads the commit and the Helm releases concurrently, since neither depends on the other.
 func (s stages) readCommitAndReleases(ctx context.Context, from Snapshot) Snapshot {
 	var next Snapshot
 	var selected selection
@@ -81,7 +85,8 @@ func (s stages) readCommitAndReleases(ctx context.Context, from Snapshot) Snapsh
 	return next
 }
 
-// readCommit places the commit on the branch, evaluates its configuration, and reads the objects that this declares outside Helm.
+// readCommit finds the commit on the branch, reads the pipeline's records, and compares the commit's configuration with
+// state. It then reads the objects that Terraform writes directly, without Helm.
 func (s stages) readCommit(ctx context.Context, next Snapshot) Snapshot {
 	settings, previous := &s.settings, s.previous
 	if !previous.branch.final && !previous.justLocated {
@@ -93,7 +98,8 @@ func (s stages) readCommit(ctx context.Context, next Snapshot) Snapshot {
 	return next
 }
 
-// readSelectedReleases decides which releases to verify, unless an earlier read of the same state has, and reads them.
+// readSelectedReleases decides which releases to verify and reads them. It keeps the previous selection if the state
+// has not changed.
 func (s stages) readSelectedReleases(ctx context.Context, from Snapshot) (selection, releases) {
 	selected, earlier := from.selection, from.releases
 	if from.state != s.previous.state || selected.problem != nil {
@@ -103,8 +109,8 @@ func (s stages) readSelectedReleases(ctx context.Context, from Snapshot) (select
 	return selected, readReleases(ctx, s.discoveries, selected.releases, earlier, s.scope)
 }
 
-// readRunsAndRecord reads what tells of applies: the workspace's runs and, if the pipeline keeps one and this job
-// has not given its own, the pipeline's record.
+// readRunsAndRecord reads the evidence of applies. It always reads the workspace's runs. It also reads the pipeline's
+// record again, if the pipeline keeps records and this job has not reported a result of its own.
 func (s stages) readRunsAndRecord(ctx context.Context, next Snapshot) Snapshot {
 	next.runs, next.branch = readRuns(ctx, s.settings.environment, s.settings.state.run, next.runsInput(s.started), s.previous.runs)
 	if next.pipeline.usesRecords && s.settings.pipeline.applyResult == "" {

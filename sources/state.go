@@ -19,14 +19,16 @@ import (
 // state is the result of reading Terraform's state.
 type state struct {
 	evidence.State
-	// instances holds every resource, for the references in the configuration.
+	// instances holds every resource in state, so that references in the configuration can be resolved.
 	instances []*tfstate.Instance
 	outputs   map[string]tfstate.Output
-	// resources returns what state holds of those that reach a cluster, besides the releases.
+	// resources returns the decoded attributes of the resources that write to a cluster, other than Helm releases. It
+	// decodes them on first use.
 	resources func() map[*evidence.Resource]decodedResource
-	// version is set for a workspace's state.
+	// version is set if the state came from an HCP Terraform workspace.
 	version hcp.StateVersion
-	// stored is set for another backend's, and replaced once that backend has been seen to have a newer.
+	// backendVersion is set if the state came from another backend. replaced means that the backend has since been seen
+	// to hold a newer state.
 	backendVersion backend.Version
 	replaced       bool
 }
@@ -37,7 +39,8 @@ func (s *state) withProblem(problem *evidence.Problem) *state {
 	return &copied
 }
 
-// readState returns previous itself, which may be nil at first, when there is no newer state.
+// readState reads the state from the workspace, the backend, stdin or a file. If there is no newer state it returns
+// previous itself, so callers can compare the pointers. previous is nil on the first read.
 func readState(ctx context.Context, settings stateSettings, workspace workspace, previous *state) *state {
 	switch {
 	case workspace.unreadable():
@@ -81,6 +84,7 @@ func parseState(name string, input io.Reader) *state {
 	return &state{State: parsed.State, instances: parsed.Instances, outputs: parsed.Outputs, resources: resources}
 }
 
+// unusableState returns a state whose problem is that it could not be read or parsed.
 func unusableState(name string, err error) *state {
 	problem := &evidence.Problem{Summary: fmt.Sprintf("The state %s cannot be read: %v", name, withoutPath(err))}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, tfstate.ErrEmpty) {
@@ -89,7 +93,7 @@ func unusableState(name string, err error) *state {
 	return new(state).withProblem(problem)
 }
 
-// withoutPath is for a message that names the file already.
+// withoutPath strips the file's name from an error, for a message that names the file already.
 func withoutPath(err error) error {
 	var onPath *fs.PathError
 	if errors.As(err, &onPath) {
@@ -98,6 +102,7 @@ func withoutPath(err error) error {
 	return err
 }
 
+// downloadState downloads the workspace's current state, unless previous already holds that version.
 func downloadState(ctx context.Context, progress func(string), workspace workspace, previous *state) *state {
 	version, err := workspace.client.CurrentState(ctx, workspace.Workspace)
 	if err == nil && previous != nil && previous.Problem == nil && version.Same(previous.version) {

@@ -10,7 +10,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
-// decodedResource is a resource's attributes, read.
+// decodedResource is what the attributes of a resource in state say: which object it wants, and how its provider writes
+// that object.
 type decodedResource struct {
 	spec   *desired.Spec
 	writer provider.Writer
@@ -35,6 +36,8 @@ func decodeResources(resources []*evidence.Resource, instances []*tfstate.Instan
 	return found
 }
 
+// resourcesInState lists the resources that write to a cluster, other than Helm releases, each with its decoded
+// attributes.
 func (s *state) resourcesInState() []tfcompare.ResourceInState {
 	var all []tfcompare.ResourceInState
 	for _, r := range s.Resources {

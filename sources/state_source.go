@@ -13,10 +13,11 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 )
 
-// stateSource is where the state is kept: a workspace, another backend, or neither.
+// stateSource says where the state is kept: in an HCP Terraform workspace or in another backend. It is zero if the
+// state comes from a file or from stdin.
 type stateSource struct {
 	hcp hcp.Target
-	// refused is why the workspace that the configuration names may not be asked.
+	// refused is the reason why rollcall will not contact the workspace that the configuration names, or nil.
 	refused *evidence.Problem
 	backend *backend.Backend
 }
@@ -27,7 +28,8 @@ func IsStateURL(state string) bool { return backend.IsURL(state) }
 // DisplayState returns a value of Options.State without the credentials that a URL may hold.
 func DisplayState(state string) string { return backend.Display(state) }
 
-// findStateSource works out from the options and the root's files which state is meant, if any.
+// findStateSource works out which state to read, if any. --state comes first, then an HCP Terraform workspace, then the
+// root's backend block, and last a local terraform.tfstate. It returns an error if there is nothing to verify.
 func findStateSource(settings stateSettings) (stateSource, error) {
 	if settings.location != "" && !IsStateURL(settings.location) {
 		return stateSource{}, nil
@@ -39,7 +41,7 @@ func findStateSource(settings stateSettings) (stateSource, error) {
 	if settings.location != "" {
 		return stateSource{backend: backend.FromURL(settings.location, access)}, nil
 	}
-	// A file that does not parse matters only if the backend block is in it, which shows below.
+	// A parse error matters only if no backend block is found, so configErr is checked further down.
 	block, configErr := tfconfig.ReadBackend(root.Files, root.Dir)
 	isUnit := tfeval.IsUnit(root.Files, root.Dir)
 	if isUnit {
@@ -57,7 +59,7 @@ func findStateSource(settings stateSettings) (stateSource, error) {
 	if err != nil && settings.run == "" {
 		return stateSource{}, err
 	}
-	// --release is enough by itself, and then asks for nothing but a kubeconfig.
+	// With --release and no workspace, the backend is not read. That mode needs nothing but a kubeconfig.
 	if namesWorkspace(target, settings.run) || settings.optional {
 		return stateSource{hcp: target}, nil
 	}
@@ -85,7 +87,8 @@ func findStateSource(settings stateSettings) (stateSource, error) {
 var errNothingToVerify = errors.New("there is nothing to verify: give --workspace, --state or --release, " +
 	"or run in a Terraform root or a Terragrunt unit")
 
-// explainNoBackend tells a wrong directory from a root that does not say where its state is.
+// explainNoBackend returns the error for when no state was found. It distinguishes a directory that is not a Terraform
+// root from a root that does not say where its state is.
 func explainNoBackend(settings rootSettings, isUnit, isRoot bool) error {
 	if settings.noCheckout && settings.rootFiles == nil {
 		return errNothingToVerify

@@ -8,15 +8,17 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// The search for a baseline takes in as many commits as the gate's for a verdict. A job that posts nothing would
-// pay for that on every run, and is unlikely to find one.
+// These limit the search for a baseline. When statuses are required, the search goes back as far as the gate's search
+// for a verdict. A job that posts no statuses searches less far, because it would pay for the whole search on every run
+// and is unlikely to find a baseline.
 const (
 	maxCommitsSearched, maxCommitsSearchedIfOptional = 4000, 300
-	// maxStatusRequests binds only where the forge answers for one commit at a time, or after as many failed commits.
+	// maxStatusRequests is reached only if the forge answers for one commit at a time, or after that many failed
+	// commits.
 	maxStatusRequests = 120
 )
 
-// statusSearch reads the statuses of the branch from its tip backwards, as far as it is asked to.
+// statusSearch reads the commit statuses of the branch from its tip backwards. It fetches them only as they are needed.
 type statusSearch struct {
 	branch
 	statuses Statuses
@@ -24,15 +26,16 @@ type statusSearch struct {
 	limit int
 
 	walk forge.StatusWalk[evidence.Posted]
-	// line holds the commit that landed, and those before it that have been listed.
+	// firstParents starts with the commit that brought the commit under test onto the branch, followed by the ancestors
+	// that have been listed so far.
 	firstParents []string
-	// unchanged counts the commits, from the one under test backwards, that are known to change no watched
-	// file. With changeFound, the next one does.
+	// unchanged counts the commits, from the one under test backwards, that are known to change no watched file.
+	// changeFound means that the commit before those does change one.
 	unchanged   int
 	changeFound bool
 }
 
-// commitStatuses is the statuses of one commit.
+// commitStatuses holds the statuses of one commit, and its position on the branch.
 type commitStatuses struct {
 	evidence.Posted
 	commit string
@@ -41,20 +44,23 @@ type commitStatuses struct {
 }
 
 func newStatusSearch(settings pipelineSettings, b branch) *statusSearch {
-	s := &statusSearch{branch: b, statuses: settings.statuses, limit: maxCommitsSearchedIfOptional, firstParents: []string{b.ancestry.Landing}}
+	s := &statusSearch{
+		branch: b, statuses: settings.statuses, limit: maxCommitsSearchedIfOptional, firstParents: []string{b.ancestry.Landing},
+	}
 	if settings.statusesRequired {
 		s.limit = maxCommitsSearched
 	}
 	s.walk = forge.StatusWalk[evidence.Posted]{
 		Read: s.statuses.Posted, Commits: slices.Concat([]string{b.Commit}, b.ancestry.Later), Next: s.olderCommit,
-		// The first batch is the commits that come with the parent when git fetches that.
+		// The first batch is limited to the commits that git has already fetched along with the parent.
 		BatchSizes: []int{7, 25, 97, 100}, MaxRequests: maxStatusRequests,
 	}
 	slices.Reverse(s.walk.Commits)
 	return s
 }
 
-// olderCommit adds the parent of the oldest commit to line, and returns it. It is "" at the limit or the first commit.
+// olderCommit appends the next older commit to firstParents, and returns it. It returns "" at the search's limit, and
+// at the start of history.
 func (s *statusSearch) olderCommit(ctx context.Context) (string, error) {
 	if len(s.firstParents) > s.limit {
 		return "", nil
@@ -77,8 +83,11 @@ func (s *statusSearch) each(ctx context.Context, visit func(commitStatuses) (don
 	return s.walk.Err()
 }
 
-// readVerdictHistory reports whether a commit has ever been proven, and returns a failure of it that no proof has followed.
-// Drift may have failed it since it was proven, and a timeout may have replaced a failure.
+// readVerdictHistory reports whether a commit has ever been proven. It also returns the commit's newest failure, unless
+// a proof came after that failure.
+//
+// The current status is not enough for either answer: a proven commit may have failed later because of drift, and a
+// timeout may have replaced a failure.
 func (s *statusSearch) readVerdictHistory(
 	ctx context.Context, posted commitStatuses,
 ) (wasProven bool, _ *evidence.FailedVerification, err error) {
@@ -97,8 +106,8 @@ func (s *statusSearch) readVerdictHistory(
 	return proven >= 0, history[failed].Failure, nil
 }
 
-// hasSameFiles reports whether no watched file has changed in the last so many commits, up to the one under test.
-// What cannot be read counts as changed.
+// hasSameFiles reports whether the watched files are the same at the commit under test as they were distance commits
+// earlier, with no change in between. A commit that cannot be read counts as a change.
 func (s *statusSearch) hasSameFiles(ctx context.Context, distance int) bool {
 	for !s.changeFound && s.unchanged < distance {
 		commit := s.firstParents[s.unchanged]

@@ -11,13 +11,14 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 )
 
-// Target is a deployment as a process with no checkout finds it: by the remote's branch, which it does
-// not trust, and by the workspace. It is not safe for concurrent use.
+// Target is a deployment as seen by a process that has no checkout, such as the service. It is found from the branch on
+// the git remote, whose files are not trusted, and from the workspace. It is not safe for concurrent use.
 type Target struct {
-	// Options are the given ones, with the branch, the root and the workspace filled in. A Reader that
-	// is opened with them must be closed before the site is.
+	// Options holds the options that the target was opened with, with the branch, the root and the workspace filled in.
+	// A Reader that is opened with them must be closed before the target is.
 	Options Options
-	// Tip is empty if there is no repository, or if it is not known which branch is deployed.
+	// Tip is the deployed branch's newest commit. It is empty if there is no repository, or if it is not known which
+	// branch is deployed.
 	Tip string
 
 	// given holds the options as the caller gave them, plus the workspace once that is known.
@@ -27,7 +28,8 @@ type Target struct {
 	client      *hcp.Client
 }
 
-// OpenTarget needs Options.Shared. Even with an error it returns what it has found, which must be closed.
+// OpenTarget finds a deployment's branch, Terraform root and state. Options.Shared must be set. Even with an error it
+// returns a target with what it has found so far, which must be closed.
 func OpenTarget(ctx context.Context, options Options) (*Target, error) {
 	options.NoCheckout, options.Untrusted = true, true
 	t := &Target{Options: options.withDefaults(), given: options}
@@ -52,8 +54,8 @@ func OpenTarget(ctx context.Context, options Options) (*Target, error) {
 	return t, t.followWorkspace(ctx)
 }
 
-// Presumed returns the branch that the options name, else the remote's default, and its tip. It is for when
-// the workspace cannot be asked which is deployed. Both are empty if git could not be read.
+// Presumed returns the branch that the options name, or else the remote's default branch, and its tip. It is the best
+// guess when the workspace cannot be asked which branch is deployed. Both are empty if git could not be read.
 func (t *Target) Presumed() (branch, tip string) {
 	if t.base == nil {
 		return "", ""
@@ -61,7 +63,7 @@ func (t *Target) Presumed() (branch, tip string) {
 	return t.base.name, t.base.tip
 }
 
-// CheckWorkspace returns the error of usage, if any, in Options.Workspace and Options.Address.
+// CheckWorkspace returns a usage error if the values for Options.Workspace and Options.Address are not valid.
 func CheckWorkspace(workspace, address string) error {
 	_, err := hcp.Find(hcp.Request{Workspace: workspace, Address: address}, nil, tfconfig.Root{})
 	return err
@@ -69,7 +71,8 @@ func CheckWorkspace(workspace, address string) error {
 
 func (t *Target) hasWorkspace() bool { return namesWorkspace(t.stateSource.hcp, t.Options.Run) }
 
-// followWorkspace moves to the workspace's branch and root, where the options name none.
+// followWorkspace switches to the branch and the working directory that the workspace is set to, unless the options
+// name their own.
 func (t *Target) followWorkspace(ctx context.Context) error {
 	var workspace evidence.Workspace
 	err := t.connect(ctx)
@@ -88,6 +91,7 @@ func (t *Target) followWorkspace(ctx context.Context) error {
 	return t.openBase(ctx, workspace)
 }
 
+// openBase opens the deployed branch, and fills in t.Options from it. workspace may be zero.
 func (t *Target) openBase(ctx context.Context, workspace evidence.Workspace) (err error) {
 	options := t.given
 	t.Options, t.Tip = options.withDefaults(), ""
@@ -97,7 +101,7 @@ func (t *Target) openBase(ctx context.Context, workspace evidence.Workspace) (er
 	if options.Branch == "" {
 		options.Branch = workspace.Branch
 	}
-	// This only fills the mirror. The branch is asked for itself, and reports any error.
+	// This call only fills the mirror. OpenBaseBranch asks the remote again, and reports any error.
 	_, _ = options.Shared.Refs(ctx, options, time.Time{})
 	if t.base, err = OpenBaseBranch(ctx, options, workspace); err != nil {
 		return err
@@ -115,7 +119,8 @@ func (t *Target) connect(ctx context.Context) (err error) {
 	return err
 }
 
-// Config is BaseBranch.Config. Without a repository there is no file.
+// Config returns the branch's copy of a configuration file, as BaseBranch.Config does. It returns nothing if there is
+// no repository.
 func (t *Target) Config(name string) (data []byte, file string, err error) {
 	if t.base == nil {
 		return nil, "", nil
@@ -123,7 +128,7 @@ func (t *Target) Config(name string) (data []byte, file string, err error) {
 	return t.base.Config(name)
 }
 
-// Admit waits until HCP Terraform's rate limit has room for a verification of the site.
+// Admit waits until HCP Terraform's rate limit has room for a verification of the target.
 func (t *Target) Admit(ctx context.Context) error {
 	if !t.hasWorkspace() {
 		return nil
@@ -131,7 +136,8 @@ func (t *Target) Admit(ctx context.Context) error {
 	return t.Options.Shared.limits.Admit(ctx, t.stateSource.hcp, t.Options.Network.Retry())
 }
 
-// Activity returns a text that changes when the state does, or when a run starts or moves on. It is cheap.
+// Activity returns an opaque string that changes when the state changes, or when a run starts or makes progress. It is
+// cheap enough to poll.
 func (t *Target) Activity(ctx context.Context) (string, error) {
 	switch {
 	case t.hasWorkspace():

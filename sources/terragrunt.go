@@ -15,8 +15,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// withParentDirectories returns a unit on disk as a directory of its repository, since it includes files
-// from above itself.
+// withParentDirectories widens the files of a Terragrunt unit on disk to its whole checkout, or to the whole disk if
+// there is no checkout. A unit usually includes files from the directories above it.
 func withParentDirectories(unit tfconfig.Root) tfconfig.Root {
 	disk, onDisk := unit.Files.(tree.Disk)
 	absolute, err := filepath.Abs(filepath.Join(string(disk), unit.Dir))
@@ -28,7 +28,7 @@ func withParentDirectories(unit tfconfig.Root) tfconfig.Root {
 	if checkout != nil {
 		top = checkout.Root
 	}
-	dir, _ := filepath.Rel(top, absolute) // top is above it
+	dir, _ := filepath.Rel(top, absolute) // cannot fail, since top contains the unit
 	unit.Files, unit.Dir = tree.Disk(top), filepath.ToSlash(dir)
 	return unit
 }
@@ -39,12 +39,13 @@ func unitBackend(process environment, unit tfconfig.Root) (*tfconfig.BackendBloc
 	defer cancel()
 	in := tfeval.Input{Files: unit.Files, Dir: unit.Dir}
 	account := sync.OnceValue(func() string { return awsAccount(ctx, process) })
-	// Many units name their bucket after a variable or the AWS account.
+	// Many units name their state bucket after an environment variable or the AWS account.
 	in.Machine = func(function string, arguments []string) (string, bool) {
 		switch {
 		case function == "get_aws_account_id":
 			return account(), account() != ""
-		// The variables of the service hold its secrets, which a repository could put into an address.
+		// The service's environment holds its secrets. An untrusted repository could leak one by putting it into an
+		// address.
 		case function != "get_env" || len(arguments) == 0 || unit.Untrusted:
 			return "", false
 		case process.env[arguments[0]] == "" && len(arguments) > 1:
@@ -64,7 +65,7 @@ func unitBackend(process environment, unit tfconfig.Root) (*tfconfig.BackendBloc
 	return block, nil
 }
 
-// awsAccount returns the account of this machine's AWS credentials, or "".
+// awsAccount returns the ID of the account that this machine's AWS credentials belong to, or "" if that is not known.
 func awsAccount(ctx context.Context, process environment) string {
 	config, err := process.awsConfig(ctx)
 	if err != nil {

@@ -12,14 +12,14 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// dependencyStates reads the outputs of the Terragrunt units that the root depends on.
+// dependencyStates reads the outputs of the Terragrunt units that the root depends on, from their states.
 //
-// Where a unit keeps its state is read from the same files as for the root itself. So a pull request can
-// name only the states of units that its base has.
+// A dependency's backend is read from the same files as the root's own backend, which in a preview are the base
+// branch's. So a pull request can reach only the states of units that its base branch already has.
 type dependencyStates struct {
 	settings stateSettings
 	files    func() (tree.Tree, error)
-	// client collects the credentials that are used.
+	// client collects the credentials that are used, so that reports can redact them.
 	client *fetch.Client
 	byUnit parallel.Memo[string, map[string]tfstate.Output]
 }
@@ -36,12 +36,12 @@ func newDependencyStates(settings stateSettings, b *branch, client *fetch.Client
 		}
 		return b.repo.Snapshot(b.Tip)
 	}
-	// These name the root's own state.
+	// These settings name the root's own state, so they must not apply to its dependencies.
 	settings.location, settings.hcp.Workspace, settings.run, settings.optional = "", "", "", false
 	return &dependencyStates{settings: settings, files: files, client: client}
 }
 
-// outputs is for tfeval.Input.Outputs.
+// outputs returns the outputs in the state of the unit in a directory. It is used as tfeval.Input.Outputs.
 func (d *dependencyStates) outputs(ctx context.Context, unit string) (map[string]tfstate.Output, error) {
 	return d.byUnit.Get(unit, func() (map[string]tfstate.Output, error) {
 		files, err := d.files()

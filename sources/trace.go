@@ -12,8 +12,9 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/predict"
 )
 
-// Trace returns a snapshot that also knows where the secrets of some releases went. Until it does, a
-// report hides all that they may have reached. The snapshot's reader must still be open.
+// Trace returns a snapshot that also knows where the sensitive values of the releases in scope ended up in their
+// objects. Without a trace, a report hides everything that those values may have reached. Tracing takes extra renders,
+// so it is done only on request. The snapshot's reader must still be open.
 func (s Snapshot) Trace(ctx context.Context, scope evidence.Scope) Snapshot {
 	if s.rendering == nil {
 		return s
@@ -27,7 +28,8 @@ func (s Snapshot) Trace(ctx context.Context, scope evidence.Scope) Snapshot {
 		if target.trace != nil || target.inState == nil || !target.records.Installed() || !scope.HasUnit(target.id()) {
 			continue
 		}
-		// History is read for one release at a time, since they share its commits.
+		// Git history is read for one release at a time, because the releases share its commits. Only the renders run
+		// in parallel.
 		facts := target.facts(configuration)
 		inputs := s.classifiedInputs(ctx, facts)
 		renders = append(renders, func() { target.trace = s.rendering.trace(ctx, *target, facts, inputs) })
@@ -36,12 +38,14 @@ func (s Snapshot) Trace(ctx context.Context, scope evidence.Scope) Snapshot {
 	return s
 }
 
-// classifiedInputs looks in earlier commits for those of Helm's values that nothing accounts for yet.
+// classifiedInputs returns a release's inputs, with clearances for the values that are known to be safe to show. It
+// searches earlier commits until every one of Helm's values is explained, or the search ends.
 func (s Snapshot) classifiedInputs(ctx context.Context, facts *evidence.Release) evidence.Inputs {
 	inputs := facts.Unit().Inputs
 	enough := func(clearances secrecy.Clearances) bool {
 		inputs.Clearances = clearances
-		// Where state is behind the commit, what it has marked may be an earlier commit's harmless value.
+		// If state is behind the commit, a value that state marks as sensitive may be a harmless value from an earlier
+		// commit. Keep searching.
 		isBehind := facts.Configured != nil && len(facts.Configured.Mismatches) > 0
 		if isBehind && inputs.HighestLevel(inputs.InState) != secrecy.Harmless {
 			return false
@@ -52,8 +56,10 @@ func (s Snapshot) classifiedInputs(ctx context.Context, facts *evidence.Release)
 	return inputs
 }
 
+// trace renders a release with placeholders for its sensitive values, to see which fields those values reach.
 func (r *rendering) trace(ctx context.Context, target release, facts *evidence.Release, inputs evidence.Inputs) *evidence.Trace {
-	// If a chart cannot be loaded again, Helm's copy is used. That reproduces less, so a report hides more.
+	// If a chart cannot be loaded again, Helm's copy is used. That copy reproduces less of the manifest, so the report
+	// hides more.
 	var charts predict.TracedCharts
 	charts.Source, _ = r.sourceChart(ctx, target)
 	if facts.RenderedEffect() != nil {
@@ -82,8 +88,8 @@ func (r *rendering) sourceChart(ctx context.Context, target release) (*helmchart
 	return r.charts.load(ctx, local, r.dependenciesOf(&target))
 }
 
-// keepTraces leaves each release the trace of the previous read if that still covers its objects, so
-// that polling renders no twins.
+// keepTraces returns the releases of next, each with its trace from the previous read if that trace is still valid.
+// This saves repeating the masked renders on every poll.
 func keepTraces(next, previous Snapshot) releases {
 	all := slices.Clone(next.releases)
 	same := next.comparison == previous.comparison && len(all) == len(previous.releases)
@@ -96,7 +102,8 @@ func keepTraces(next, previous Snapshot) releases {
 		then := previous.releases[i]
 		sameRecords := now.id() == then.id() && !storage.Moved(then.records.Entries, now.records.Entries) &&
 			len(now.records.Revisions) == len(then.records.Revisions)
-		// A render that differs from Helm's manifest may have other random values each time.
+		// A render that differs from Helm's manifest may have new random values each time, which the old trace would
+		// not cover.
 		hasOwnObjects := len(now.render.After)+len(now.render.Hooks.Want) > 0
 		if sameRecords && !hasOwnObjects {
 			now.trace = then.trace

@@ -7,15 +7,16 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
-// Watch waits for a change to what a read has seen in the clusters. It resumes from that read's resource
-// versions, and needs neither the snapshot nor an open reader.
+// Watch waits for a change to the objects that a read saw in the clusters. It resumes from that read's resource
+// versions, so it misses nothing in between. It needs neither the snapshot nor an open reader.
 type Watch = kube.Watch
 
-// WatchAll returns a watch on all that the snapshot's own read saw. What that took from an earlier snapshot is left out.
+// WatchAll returns a watch on everything that was read for this snapshot. Parts that were copied from an earlier
+// snapshot are not watched.
 func (s Snapshot) WatchAll() *Watch { return s.session.WatchAll() }
 
-// WatchPending is WatchAll for only the namespaces of some units. awaitedKinds are those of the objects that are
-// pending, which are listed most often if they cannot be watched.
+// WatchPending is like WatchAll, but watches only the namespaces of the given units. awaitedKinds are the kinds of the
+// pending objects. If they cannot be watched, they are polled more often than other kinds.
 func (s Snapshot) WatchPending(units evidence.Scope, awaitedKinds []string) *Watch {
 	namespaces := sets.New[string]()
 	for _, r := range s.releases {

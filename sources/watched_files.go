@@ -16,20 +16,22 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// configuration is the Terraform root at one commit.
+// configuration describes which files the Terraform root uses at one commit.
 type configuration struct {
 	files git.Snapshot
 	// watched holds the files that the root uses.
 	watched evidence.Paths
-	// varFiles holds the var files that nobody named, and may be nil. Those that set a variable of the root are watched too.
+	// varFiles holds the repository's var files that no flag or variable named, and may be nil. Terraform may have been
+	// given any of them, so those that set one of the root's variables are watched too.
 	varFiles *tfcompare.UnnamedVarFiles
 	// modules holds the directories of the root and of its modules, as far as they could be read.
 	modules []string
 }
 
-// configAt evaluates every type of resource, with no state, to see which files they read.
+// configAt finds the files that the root uses at a commit. It evaluates every type of resource, without state, and
+// notes which files the evaluation reads. The result is cached.
 func (h *history) configAt(ctx context.Context, commit string) (*configuration, error) {
-	h.configs.ForgetErrors() // an earlier caller's time may have run out
+	h.configs.ForgetErrors() // an earlier call may have failed only because its context ended
 	return h.configs.Get(commit, func() (*configuration, error) {
 		files, err := h.repo.Snapshot(commit)
 		if err != nil {
@@ -45,7 +47,7 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 			return nil, context.Cause(ctx)
 		case errors.Is(err, tfeval.ErrNoConfiguration):
 		case err != nil || version.Unparsed:
-			// What a file that we cannot parse uses is not known, so anything may be.
+			// There is no telling what a file that cannot be parsed refers to, so watch the whole repository.
 			config.watched = evidence.Paths{"."}
 		default:
 			config.watched, config.modules = h.watchedBy(version, files), version.Used.Modules
@@ -63,7 +65,8 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 	})
 }
 
-// watchedBy joins the paths that a version's code names with those that its evaluation reads.
+// watchedBy returns the watched files for one version of the configuration: the paths that its code mentions, the files
+// that its evaluation read, and the var files.
 func (h *history) watchedBy(version *tfcompare.Version, files git.Snapshot) evidence.Paths {
 	code := slices.DeleteFunc(slices.Clone(version.Code), func(file *tfconfig.File) bool { return tfeval.Downloaded(file.Path) })
 	named := append(tfconfig.NamedPaths(files, version.Root, code), h.dir)
@@ -72,10 +75,10 @@ func (h *history) watchedBy(version *tfcompare.Version, files git.Snapshot) evid
 	for _, file := range h.inputs.varFiles {
 		name := path.Join(h.dir, file.Name)
 		if !path.IsAbs(file.Name) && fs.ValidPath(name) && !watched.Has(name) {
-			watched = append(watched, name) // the commit lacks it
+			watched = append(watched, name) // watch it even though the commit lacks it
 		}
 	}
-	// Any change within a submodule shows in git as a change to its link.
+	// Git shows any change within a submodule as a change to the submodule's own path.
 	for _, submodule := range files.Submodules() {
 		if version.Used.LeadsInto(submodule) {
 			watched = append(watched, submodule)
@@ -84,7 +87,8 @@ func (h *history) watchedBy(version *tfcompare.Version, files git.Snapshot) evid
 	return watched
 }
 
-// watchedChanges returns the files that a root uses, and in which two commits differ. The earlier may be "".
+// watchedChanges returns the watched files that differ between two commits. earlier is "" if later is the first commit.
+// A var file that nobody named counts only if the values that it gives the root's variables differ.
 func (h *history) watchedChanges(root *configuration, earlier, later string) ([]string, error) {
 	changed, err := h.repo.Changed(earlier, later)
 	if err != nil || earlier == "" || !slices.ContainsFunc(changed, root.varFiles.Has) {
@@ -103,8 +107,9 @@ func (h *history) watchedChanges(root *configuration, earlier, later string) ([]
 	}), nil
 }
 
-// haveSameWatchedFiles reports whether two commits are alike in every file that the root uses at a third, and in
-// every file that it used at the earlier one and that has been deleted since.
+// haveSameWatchedFiles reports whether the commits earlier and later agree in every file that the Terraform root uses
+// at the commit root. If files have been deleted, it also checks those that were in use at earlier, because a deleted
+// file is no longer among the watched ones.
 func (h *history) haveSameWatchedFiles(ctx context.Context, earlier, later, root string) (bool, error) {
 	config, err := h.configAt(ctx, root)
 	if err != nil {
@@ -126,13 +131,13 @@ func (h *history) haveSameWatchedFiles(ctx context.Context, earlier, later, root
 
 // isRoot reports whether a directory holds a root module or a Terragrunt unit.
 func isRoot(files tree.Tree, dir string) bool {
-	names, _ := tfconfig.SourceFiles(files, dir, true) // a directory that cannot be listed is none
+	names, _ := tfconfig.SourceFiles(files, dir, true) // a directory that cannot be listed is not a root
 	return len(names) > 0 || tfeval.IsUnit(files, dir)
 }
 
 func (c *configuration) isRoot(dir string) bool { return isRoot(c.files, dir) }
 
-// isModule reports whether git itself holds the files of one of the root's modules in a directory.
+// isModule reports whether a directory holds the root or one of its modules, with source files that are tracked in git.
 func (c *configuration) isModule(dir string) bool {
 	return slices.Contains(c.modules, dir) && c.isRoot(dir)
 }

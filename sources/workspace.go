@@ -12,35 +12,38 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 )
 
-// workspace is the result of reading the HCP Terraform workspace.
+// workspace is the result of reading the HCP Terraform workspace. When the state is kept elsewhere, it says so instead.
 type workspace struct {
 	evidence.Workspace
-	// link says why the workspace has no runs to read, if it has none.
+	// status says why the workspace's runs cannot be read, if they cannot.
 	status evidence.ReadStatus
-	// named means that the options name a workspace. client is nil unless it could be read.
+	// named means that the options or the configuration name a workspace. client is nil unless that workspace could be
+	// read.
 	named  bool
 	client *hcp.Client
-	// token is for address, which is nil unless a workspace is named.
+	// address is the HCP Terraform host, and token the credential for it. address is nil unless a workspace is named.
 	address *url.URL
 	token   string
 	block   tfconfig.Backend
 	// backend is set when the state is in a backend that has no runs.
 	backend *backend.Backend
-	// variables are not read for a workspace that makes no runs. We can do without them.
+	// variables holds the workspace's variables. They are optional, and are not read in local execution mode.
 	variables evidence.Fetched[[]tfeval.WorkspaceVariable]
-	// final means that reading it again would not help.
+	// final means that reading the workspace again would not give a better answer.
 	final bool
 }
 
-// workspaceFromSettings stands for a workspace of which only the settings are known.
+// workspaceFromSettings returns a workspace with only its settings: it has no client and no variables.
 func workspaceFromSettings(settings evidence.Workspace) workspace {
 	return workspace{Workspace: settings}
 }
 
+// namesWorkspace reports whether a workspace is identified, either by its name or by one of its runs.
 func namesWorkspace(target hcp.Target, runID string) bool {
 	return target.Address != nil && (target.Name != "" || runID != "")
 }
 
+// readWorkspace reads the workspace's settings and variables. It returns previous if that is final.
 func readWorkspace(ctx context.Context, settings stateSettings, from stateSource, previous workspace) workspace {
 	target := from.hcp
 	switch {
@@ -67,7 +70,8 @@ func readWorkspace(ctx context.Context, settings stateSettings, from stateSource
 	}
 	found.client, found.final = client, true
 	if settings.root.untrusted {
-		// The block may have chosen the workspace, and git sends its credentials to the remote's host.
+		// An untrusted cloud block may have chosen this workspace. Ignore the workspace's repository URL, because git
+		// would send this machine's credentials to that host.
 		found.RepoURL = ""
 	}
 	if found.Local {
@@ -86,12 +90,13 @@ func withoutRuns(reason string, from *backend.Backend) workspace {
 // unreadable reports whether a workspace was asked for and could not be read.
 func (w workspace) unreadable() bool { return w.named && w.client == nil }
 
-// terraformName is terraform.workspace, or "" if neither the workspace nor the backend tells it.
+// terraformName returns the value of terraform.workspace, or "" if neither the workspace nor the backend determines it.
 func (w workspace) terraformName() string {
 	switch {
 	case w.backend != nil:
 		return w.backend.Workspace
-	// The remote backend has local names for its workspaces, which a run on this machine sees.
+	// In local execution mode, the remote backend shows Terraform a short name: "default", or the name without the
+	// prefix.
 	case w.Local && w.block.Remote && w.block.Prefix == "":
 		return "default"
 	case w.Local && w.block.Remote:
@@ -100,5 +105,6 @@ func (w workspace) terraformName() string {
 	return w.Name
 }
 
-// seesEnvironment is false for a run that a push started, and for one that the remote backend sent no variables with.
+// seesEnvironment reports whether Terraform's run sees this machine's TF_VAR_* and TF_CLI_ARGS variables. A run that a
+// push started does not, and nor does a remote run of the remote backend, which sends no variables.
 func (w workspace) seesEnvironment() bool { return !w.VCS && (w.Local || !w.block.Remote) }

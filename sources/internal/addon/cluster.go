@@ -7,8 +7,11 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// Identify reports whether a cluster's address or name shows it to be an add-on's, or else says why it
-// is not. It may be neither: sibling clusters run the same add-ons, and an unknown address may be a proxy.
+// Identify checks whether a cluster is the EKS cluster that an add-on belongs to, going by its address and its
+// context's name. It reports identified if it is, and returns a mismatch if it is not.
+//
+// The answer may be neither, because an unfamiliar address may be a proxy for the right cluster. The objects in the
+// cluster cannot settle it, since similar clusters run the same add-ons.
 func Identify(
 	cluster *evidence.Cluster, spec evidence.AddonSpec, inState []evidence.EKSCluster,
 ) (identified bool, mismatch *evidence.ClusterMismatch) {

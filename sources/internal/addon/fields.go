@@ -13,11 +13,12 @@ import (
 	"github.com/rollcall/rollcall/internal/writers"
 )
 
-// ownedByEKS returns the fieldsV1 of what EKS applied to an object, and when it last did. It is nil
-// if EKS owns nothing there.
+// ownedByEKS returns the fields of an object that EKS manages, in the fieldsV1 format of managedFields, and when EKS
+// last wrote them. fields is nil if EKS manages none.
 func ownedByEKS(body map[string]any) (fields map[string]any, written time.Time) {
 	for _, writer := range writers.Of(body, evidence.Tool{}) {
-		// EKS may have patched the object as well, which makes a second, smaller entry.
+		// EKS may have patched the object as well as applied it, which makes a second, smaller entry. Take the larger
+		// one.
 		if writer.Name == evidence.AddonManager && countFields(writer.Fields) > countFields(fields) {
 			fields, written = writer.Fields, writer.Time
 		}
@@ -33,8 +34,8 @@ func countFields(fields map[string]any) int {
 	return total
 }
 
-// extract returns the part of a value that a fieldsV1 names. client-go does this only for its Go
-// types, which would drop the fields of a newer server.
+// extract returns the part of a value that a fieldsV1 set names. client-go can do this only for its own Go types, which
+// would drop the fields of a newer server.
 func extract(value any, fields map[string]any) any {
 	if len(fields) == 0 {
 		return value
@@ -60,7 +61,8 @@ func extract(value any, fields map[string]any) any {
 	return value
 }
 
-// extractItem finds a list's item by its keys, as in k:{"name":"a"}, or by its value, as in v:"a".
+// extractItem returns the part of a list item that a fieldsV1 set names. The set identifies an item by its keys, as in
+// k:{"name":"a"}, or by its value, as in v:"a".
 func extractItem(item any, fields map[string]any) (part any, owned bool) {
 	for element, inner := range fields {
 		form, text, _ := strings.Cut(element, ":")

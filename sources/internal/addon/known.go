@@ -1,4 +1,8 @@
-// Package addon finds the objects of EKS add-ons, for which EKS publishes no manifest.
+// Package addon finds the Kubernetes objects of EKS add-ons.
+//
+// EKS publishes no manifest for an add-on, so there is nothing to render. Instead, this package takes the objects that
+// have fields owned by EKS's field manager, and works out which add-on each belongs to. Start with Assign. Identify
+// checks beforehand that a kube context leads to the right EKS cluster.
 package addon
 
 import (
@@ -12,17 +16,19 @@ import (
 
 const defaultNamespace = "kube-system"
 
-// known is what we know of an add-on beforehand.
+// addonFacts is what rollcall knows in advance about a well-known add-on.
 type addonFacts struct {
-	// namespace is empty for the default.
+	// namespace is where the add-on installs. Empty means kube-system.
 	namespace string
-	// workloads are those that it always has, unless its configuration has one of the switches.
+	// workloads lists the workloads that the add-on always has, unless its configuration sets one of optOutKeys, which
+	// can turn a workload off or rename it.
 	workloads, optOutKeys []string
-	// others are its objects that neither their labels nor a workload need lead to.
+	// otherObjects lists objects of the add-on that may not be recognisable from their labels or from a workload's
+	// references.
 	otherObjects []string
 }
 
-// Objects are written as KIND/NAME.
+// wellKnown holds the facts by the add-on's name. Objects are written as KIND/NAME.
 var wellKnown = map[string]addonFacts{
 	"kube-proxy": {workloads: []string{"DaemonSet/kube-proxy"}},
 	"vpc-cni":    {workloads: []string{"DaemonSet/aws-node"}, otherObjects: []string{"ConfigMap/amazon-vpc-cni"}},
@@ -50,13 +56,14 @@ var wellKnown = map[string]addonFacts{
 	"prometheus-node-exporter":        {namespace: "prometheus-node-exporter"},
 }
 
-// Namespace returns where an add-on's objects are.
+// Namespace returns the namespace of an add-on's objects.
 func Namespace(addon *evidence.Addon) string {
 	inAWS := cmp.Or(addon.AWS.Value, &evidence.AddonSpec{})
 	return cmp.Or(addon.Terraform.Namespace, inAWS.Namespace, wellKnown[addon.Terraform.Name].namespace, defaultNamespace)
 }
 
-// requiredWorkloads returns the workloads without which an add-on is broken.
+// requiredWorkloads returns the workloads without which an add-on is broken. It returns none if the add-on is gone or
+// being changed, or if its configuration may have turned one off.
 func requiredWorkloads(addon *evidence.Addon) []evidence.Ref {
 	facts := wellKnown[addon.Terraform.Name]
 	if addon.Gone() || addon.AWS.Value.InFlux() || hasKey(addon.Terraform.Configuration, facts.optOutKeys) {
@@ -70,7 +77,7 @@ func requiredWorkloads(addon *evidence.Addon) []evidence.Ref {
 	return refs
 }
 
-// hasKey reports whether some map in the values has one of the keys.
+// hasKey reports whether the values have one of the keys, at any depth.
 func hasKey(values map[string]any, keys []string) bool {
 	for key, child := range values {
 		if slices.Contains(keys, key) || hasKey(nested.Map(child), keys) {

@@ -10,15 +10,15 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
-// nameLabels are where an add-on's chart puts its name.
+// nameLabels lists the labels in which an add-on's chart may put the add-on's name.
 var nameLabels = []string{
 	"app.kubernetes.io/instance", "app.kubernetes.io/name", "app.kubernetes.io/part-of",
 	"eks.amazonaws.com/component", "k8s-app",
 }
 
-// Assign gives the units of one namespace's add-ons their objects. A unit of which nothing is found
-// keeps an empty history. An object goes to one unit at most, and what EKS wrote for itself, or for
-// an add-on of another state, goes to none.
+// Assign distributes the objects of one namespace among the units of the add-ons in that namespace. Each object goes to
+// at most one unit. Objects that EKS wrote for its own use, or for an add-on in another Terraform state, go to none. A
+// unit for which no object is found keeps an empty history.
 func Assign(units []*evidence.Unit, survey kube.Survey) {
 	unclaimed := evidence.Objects{}
 	for ref, live := range survey.Objects {
@@ -30,7 +30,7 @@ func Assign(units []*evidence.Unit, survey kube.Survey) {
 	for _, unit := range units {
 		unit.Live = map[evidence.Ref]*evidence.LiveObject{}
 	}
-	// The surer signs come first.
+	// The rules are tried in order, the most reliable first.
 	for _, belongs := range []func(*evidence.Unit, evidence.Ref, map[string]any) bool{
 		isListed, isLabelled, servesWorkload, isNamedAfter, sharesOwnNamespace(len(units)),
 	} {
@@ -48,7 +48,7 @@ func Assign(units []*evidence.Unit, survey kube.Survey) {
 	}
 }
 
-// HasObjectsOfEKS reports whether EKS has written to a namespace.
+// HasObjectsOfEKS reports whether EKS manages any field of any object in a namespace.
 func HasObjectsOfEKS(survey kube.Survey) bool {
 	for _, live := range survey.Objects {
 		fields, _ := ownedByEKS(live.Body)
@@ -59,6 +59,7 @@ func HasObjectsOfEKS(survey kube.Survey) bool {
 	return false
 }
 
+// isListed reports whether wellKnown lists an object for the unit's add-on.
 func isListed(unit *evidence.Unit, ref evidence.Ref, _ map[string]any) bool {
 	facts := wellKnown[unit.Addon.Terraform.Name]
 	return slices.Contains(slices.Concat(facts.workloads, facts.otherObjects), ref.Kind+"/"+ref.Name)
@@ -70,7 +71,8 @@ func isLabelled(unit *evidence.Unit, _ evidence.Ref, body map[string]any) bool {
 	})
 }
 
-// servesWorkload recognises the configuration and the service account of one of the unit's workloads.
+// servesWorkload reports whether an object is a ConfigMap, Secret or ServiceAccount that one of the unit's workloads
+// uses.
 func servesWorkload(unit *evidence.Unit, ref evidence.Ref, _ map[string]any) bool {
 	for _, live := range unit.Live {
 		pod := evidence.PodSpec(live.Body)
@@ -86,16 +88,17 @@ func isNamedAfter(unit *evidence.Unit, ref evidence.Ref, _ map[string]any) bool 
 	return strings.HasPrefix(ref.Name+"-", unit.Addon.Terraform.Name+"-")
 }
 
-// sharesOwnNamespace gives all that is left to an add-on that has a namespace to itself.
+// sharesOwnNamespace returns a rule that gives all remaining objects to an add-on that is alone in its namespace,
+// unless that namespace is kube-system. addons is the number of add-ons in the namespace.
 func sharesOwnNamespace(addons int) func(*evidence.Unit, evidence.Ref, map[string]any) bool {
 	return func(_ *evidence.Unit, ref evidence.Ref, _ map[string]any) bool {
 		return addons == 1 && ref.Namespace != defaultNamespace
 	}
 }
 
-// addRequired adds the workloads that the add-on must have, and that are gone or were replaced.
+// addRequired adds the workloads that the add-on must have, and that are either missing or no longer managed by EKS.
 func addRequired(unit *evidence.Unit, survey kube.Survey) {
-	// If none of its objects bears EKS's name, the lack of it on one says nothing.
+	// A workload that EKS does not manage counts as replaced only if EKS does manage some other object of the add-on.
 	foundObjectsOfEKS := len(unit.Live) > 0
 	for _, ref := range requiredWorkloads(unit.Addon) {
 		live := survey.Objects[ref]
@@ -109,12 +112,13 @@ func addRequired(unit *evidence.Unit, survey kube.Survey) {
 	}
 }
 
+// setHistory gives a unit a manifest, built from the fields that EKS manages in its live objects.
 func setHistory(unit *evidence.Unit) {
 	if len(unit.Live) == 0 {
 		return
 	}
 	spec := unit.Addon.Terraform
-	// Nothing says what the add-on was before, which is how a first version looks too.
+	// Nothing records what the add-on looked like before, so treat this as its first version.
 	version := &evidence.Manifest{
 		Name: strings.TrimSpace(spec.Name + " " + spec.Version), First: true, Applied: true, Objects: evidence.Objects{},
 	}
@@ -122,21 +126,25 @@ func setHistory(unit *evidence.Unit) {
 		fields, written := ownedByEKS(live.Body)
 		body := nested.Map(extract(live.Body, fields))
 		if fields == nil {
-			// This is a required workload. An empty template has it judged as one.
+			// This is a required workload that EKS does not manage. An empty pod template makes the checks treat it as
+			// a workload.
 			body = map[string]any{"spec": map[string]any{"template": map[string]any{"spec": map[string]any{}}}}
 		}
 		keepConfiguredSize(ref, body, unit.Addon)
 		version.Objects[ref] = &evidence.Object{APIVersion: nested.String(live.Body, "apiVersion"), Body: body}
-		// Taking over an object without changing it leaves no time.
+		// If EKS took over an object without changing it, managedFields has no timestamp. So the creation time counts
+		// too.
 		created, _ := time.Parse(time.RFC3339, nested.String(live.Body, "metadata", "creationTimestamp"))
 		version.Created = slices.MaxFunc([]time.Time{version.Created, written, created}, time.Time.Compare)
 	}
-	// Without a configuration, its ConfigMaps change only with its version, which replaces the pods.
+	// With no configuration values, the add-on's ConfigMaps change only when its version does, and that replaces the
+	// pods.
 	unit.Unrecorded = spec.Configuration != nil
 	unit.History = []*evidence.Manifest{version}
 }
 
-// keepConfiguredSize declares a size that the configuration gives, once someone has taken the field from EKS.
+// keepConfiguredSize puts the configured replicaCount into a Deployment's expected body. Scaling by hand takes
+// spec.replicas away from EKS's field manager, so the change would otherwise go unnoticed.
 func keepConfiguredSize(ref evidence.Ref, body map[string]any, addon *evidence.Addon) {
 	size, configured := addon.Terraform.Configuration["replicaCount"].(float64)
 	isOnlyWorkload := slices.Equal(wellKnown[addon.Terraform.Name].workloads, []string{"Deployment/" + ref.Name})

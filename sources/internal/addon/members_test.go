@@ -17,7 +17,8 @@ func surveyOf(namespace string, objects ...surveyed) kube.Survey {
 	survey := kube.Survey{Objects: map[evidence.Ref]*evidence.LiveObject{}}
 	for _, o := range objects {
 		ref := evidence.Ref{Kind: o.kind, Namespace: namespace, Name: o.name}
-		body := et.YAML(fmt.Sprintf(`metadata: {labels: {%s}, managedFields: [{manager: %s, fieldsV1: {"f:spec": {}}}]}`, o.labels, o.manager))
+		const format = `metadata: {labels: {%s}, managedFields: [{manager: %s, fieldsV1: {"f:spec": {}}}]}`
+		body := et.YAML(fmt.Sprintf(format, o.labels, o.manager))
 		if o.kind == "Deployment" || o.kind == "DaemonSet" {
 			ref.Group, body["spec"] = "apps", et.YAML("template: {spec: {"+o.pod+"}}")
 		}
@@ -50,7 +51,8 @@ func assigned(survey kube.Survey, namespace string, specs ...evidence.AddonSpec)
 func TestObjectsGoToTheirAddon(t *testing.T) {
 	named := func(name string) evidence.AddonSpec { return evidence.AddonSpec{Name: name} }
 	system := surveyOf(defaultNamespace,
-		surveyed{"eks", "DaemonSet", "aws-node", "", "serviceAccountName: cni, containers: [{envFrom: [{configMapRef: {name: settings}}]}]"},
+		surveyed{"eks", "DaemonSet", "aws-node", "",
+			"serviceAccountName: cni, containers: [{envFrom: [{configMapRef: {name: settings}}]}]"},
 		surveyed{"eks", "ServiceAccount", "cni", "", ""},
 		surveyed{"eks", "ConfigMap", "settings", "", ""},
 		surveyed{"eks", "ConfigMap", "of-the-control-plane", "", ""},

@@ -17,7 +17,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// DescribeAddons sets what AWS says of some add-ons of one cluster. EKS has no call that describes several.
+// DescribeAddons sets the AWS field of each add-on to what EKS reports about it. All the add-ons must be in one
+// cluster. It makes one request for each, because EKS has no call that describes several.
 func DescribeAddons(ctx context.Context, load LoadConfig, addons []*evidence.Addon, network httpx.Network) {
 	cluster := addons[0].Terraform.Cluster
 	client, connectErr := connect(ctx, load, addons[0].Terraform.Region, network)
@@ -48,7 +49,8 @@ func DescribeAddons(ctx context.Context, load LoadConfig, addons []*evidence.Add
 	})
 }
 
-// lacksCluster tells a missing cluster from a missing add-on, for which EKS has one kind of error.
+// lacksCluster reports whether the cluster itself does not exist. EKS returns the same error for a missing cluster as
+// for a missing add-on, so that takes another request.
 func lacksCluster(ctx context.Context, client *awseks.Client, cluster string) bool {
 	_, err := client.ListAddons(ctx, &awseks.ListAddonsInput{ClusterName: &cluster})
 	return isNotFound(err)
@@ -71,7 +73,7 @@ func describeAddon(ctx context.Context, client *awseks.Client, cluster, name str
 	for _, issue := range cmp.Or(addon.Health, &types.AddonHealth{}).Issues {
 		spec.Issues = append(spec.Issues, evidence.AddonIssue{Code: string(issue.Code), Message: aws.ToString(issue.Message)})
 	}
-	// The parser's error would quote the values.
+	// The parser's error is left out, because it would quote values that may be sensitive.
 	if yaml.Unmarshal([]byte(aws.ToString(addon.ConfigurationValues)), &spec.Configuration) != nil {
 		return nil, fmt.Errorf("the configuration of %s is neither JSON nor YAML", name)
 	}
@@ -83,7 +85,7 @@ func isDenied(err error) bool {
 	return errors.As(err, &refusal) && refusal.ErrorCode() == "AccessDeniedException"
 }
 
-// isNotFound takes only EKS's own word, since any other 404 may be a proxy's.
+// isNotFound reports whether EKS itself said that something does not exist. Any other 404 may come from a proxy.
 func isNotFound(err error) bool {
 	var notFound *types.ResourceNotFoundException
 	return errors.As(err, &notFound)

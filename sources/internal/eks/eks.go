@@ -1,4 +1,5 @@
-// Package eks reads managed node groups and add-ons from the EKS API.
+// Package eks reads managed node groups and add-ons from the EKS API. Groups reads the former, and DescribeAddons the
+// latter. It is used only with --aws.
 package eks
 
 import (
@@ -25,9 +26,9 @@ import (
 // LoadConfig finds AWS credentials and endpoints. config.LoadDefaultConfig is one.
 type LoadConfig func(context.Context, ...func(*config.LoadOptions) error) (aws.Config, error)
 
-// connect replaces the SDK's retries with our own policy.
+// connect returns an EKS client that follows rollcall's retry policy instead of the SDK's.
 func connect(ctx context.Context, load LoadConfig, region string, network httpx.Network) (*awseks.Client, error) {
-	// The SDK can add AWS_CA_BUNDLE only to a client of its own kind.
+	// The SDK can apply AWS_CA_BUNDLE only to an HTTP client of its own type.
 	direct := awshttp.NewBuildableClient().WithTimeout(network.IdleTimeout)
 	settings, err := load(ctx, config.WithRegion(region), config.WithHTTPClient(direct))
 	if err != nil {
@@ -40,7 +41,8 @@ func connect(ctx context.Context, load LoadConfig, region string, network httpx.
 	}), nil
 }
 
-// Groups reads the managed node groups of a cluster that wanted picks. IAM may deny us those of other teams.
+// Groups reads those managed node groups of a cluster for which wanted reports true. It does not describe the others,
+// because IAM may deny access to the groups of other teams.
 func Groups(
 	ctx context.Context, load LoadConfig, cluster, region string, wanted func(name string) bool, network httpx.Network,
 ) ([]evidence.NodeGroupSpec, error) {
@@ -84,6 +86,7 @@ func Groups(
 	return groups, nil
 }
 
+// errNotEKS is for a successful response that lacks what EKS always includes, as one from a proxy might.
 var errNotEKS = errors.New("the reply is not what EKS sends")
 
 func nodeGroupProblem(err error, cluster, action string) *evidence.Problem {

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
-// statusSince returns when a group began to be created or updated, or the zero time. The rights
-// to read updates are optional, so a failure only leaves the date unknown.
+// statusSince returns when the creation or update of a node group began, or the zero time if none is in progress.
+// Permission to read updates is optional, so a failed request only leaves the time unknown.
 func statusSince(ctx context.Context, client *awseks.Client, cluster string, group *types.Nodegroup) time.Time {
 	if group.Status == types.NodegroupStatusCreating {
 		return aws.ToTime(group.CreatedAt)
@@ -20,7 +20,7 @@ func statusSince(ctx context.Context, client *awseks.Client, cluster string, gro
 	if group.Status != types.NodegroupStatusUpdating {
 		return time.Time{}
 	}
-	// One page bounds the cost of a group with years of updates.
+	// Read only one page, to limit the cost for a group with years of updates.
 	list, err := client.ListUpdates(ctx, &awseks.ListUpdatesInput{Name: &cluster, NodegroupName: group.NodegroupName})
 	if err != nil {
 		return time.Time{}

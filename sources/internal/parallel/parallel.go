@@ -1,4 +1,5 @@
-// Package parallel runs work side by side without losing a panic.
+// Package parallel runs work concurrently, and passes any panic on to the caller instead of crashing the process. Each,
+// Map and Do run the work, and Memo shares results between goroutines.
 package parallel
 
 import (
@@ -8,11 +9,11 @@ import (
 	"sync/atomic"
 )
 
-// width bounds the goroutines of one call, and with them the requests in flight.
+// maxGoroutines limits the goroutines of one call, and so the number of requests in flight.
 const maxGoroutines = 32
 
-// Each calls work for every item and waits. A panic is raised again in the caller, which can
-// report it as `unknown`.
+// Each calls work for every item concurrently, and waits for all calls to return. A panic in work is raised again in
+// the caller's goroutine, where it can be recovered and reported as `unknown`.
 func Each[T any](items []T, work func(T)) {
 	var group sync.WaitGroup
 	var next atomic.Int64
@@ -37,7 +38,7 @@ func Each[T any](items []T, work func(T)) {
 	}
 }
 
-// Map returns what convert makes of each item, in their order.
+// Map calls convert for every item concurrently, and returns the results in the order of the items.
 func Map[In, Out any](items []In, convert func(In) Out) []Out {
 	results := make([]Out, len(items))
 	positions := make([]int, len(items))
@@ -48,10 +49,10 @@ func Map[In, Out any](items []In, convert func(In) Out) []Out {
 	return results
 }
 
-// Do runs the tasks and waits.
+// Do runs the tasks concurrently, and waits for all of them.
 func Do(tasks ...func()) { Each(tasks, func(task func()) { task() }) }
 
-// Group sorts items by key, keeping the order in which keys first appear.
+// Group splits items into groups with the same key. The groups are in the order in which their keys first appear.
 func Group[T any, K comparable](items []T, key func(T) K) [][]T {
 	var groups [][]T
 	index := map[K]int{}
@@ -69,7 +70,8 @@ func Group[T any, K comparable](items []T, key func(T) K) [][]T {
 // Memo computes each key's value once, however many goroutines ask.
 type Memo[K comparable, V any] struct{ values, failed sync.Map }
 
-// Get returns the key's value, calling compute if nobody has.
+// Get returns the key's value. The first call for a key runs compute, and the others wait for its result. Errors are
+// cached too.
 func (m *Memo[K, V]) Get(key K, compute func() (V, error)) (V, error) {
 	once, _ := m.values.LoadOrStore(key, sync.OnceValues(func() (V, error) {
 		value, err := compute()
@@ -81,7 +83,7 @@ func (m *Memo[K, V]) Get(key K, compute func() (V, error)) (V, error) {
 	return once.(func() (V, error))()
 }
 
-// ForgetErrors has the values that ended in an error computed again when they are next asked for.
+// ForgetErrors drops the cached errors, so that those keys are computed again when they are next asked for.
 func (m *Memo[K, V]) ForgetErrors() {
 	for key := range m.failed.Range {
 		m.failed.Delete(key)

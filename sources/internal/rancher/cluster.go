@@ -1,4 +1,7 @@
-// Package rancher reads Rancher's view of a cluster from its management cluster.
+// Package rancher reads Rancher's view of a downstream cluster from the objects in Rancher's management cluster.
+//
+// Start with Read. For an EKS cluster it reads the node groups that Rancher wants and those that it last saw in AWS.
+// For a cluster that Rancher provisions, it reads the Machines and the progress of their plans.
 package rancher
 
 import (
@@ -21,7 +24,7 @@ type condition struct {
 	Status  string `json:"status"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
-	// Rancher writes these as free strings, and sometimes leaves them empty.
+	// These are strings because Rancher does not validate them, and sometimes leaves them empty.
 	LastTransitionTime string `json:"lastTransitionTime"`
 	LastUpdateTime     string `json:"lastUpdateTime"`
 }
@@ -36,6 +39,7 @@ func findCondition(conditions []condition, kind string) evidence.Condition {
 	return evidence.Condition{}
 }
 
+// managementCluster holds the fields that rollcall uses of a management.cattle.io Cluster.
 type managementCluster struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
@@ -78,7 +82,8 @@ func (w Wanted) matches(cluster managementCluster) bool {
 	}
 }
 
-// Read finds the cluster and reads what Rancher holds for it.
+// Read finds the wanted downstream cluster, and reads what Rancher knows about it. client must be for the management
+// cluster.
 func Read(ctx context.Context, client *kube.Client, wanted Wanted) (evidence.Rancher, error) {
 	view := evidence.Rancher{Management: client.Cluster}
 	if client.Cluster.Problem != nil {
@@ -118,7 +123,7 @@ func list[T any](ctx context.Context, client *kube.Client, apiVersion, kind stri
 	return kube.List[T](ctx, client, query)
 }
 
-// get returns the zero value when the object or its kind does not exist.
+// get reads one object. It returns the zero value if the object or its kind does not exist.
 func get[T any](ctx context.Context, client *kube.Client, apiVersion, kind, namespace, name string) (object T, err error) {
 	resource, err := client.Resource(apiVersion, kind)
 	var found *T

@@ -12,14 +12,18 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
+// defaultRefresh is how often Rancher reads an EKS cluster from AWS, unless its eks-refresh setting says otherwise.
 const defaultRefresh = 300 * time.Second
 
+// eksConfig is Rancher's description of an EKS cluster. It has the same form for the desired spec, the applied spec and
+// the copy from AWS.
 type eksConfig struct {
 	DisplayName string `json:"displayName"`
 	Region      string `json:"region"`
 	Imported    bool   `json:"imported"`
 	Version     string `json:"kubernetesVersion"`
-	// NodeGroups is nil when Rancher does not manage them. An empty list means that it wants none.
+	// NodeGroups is nil when Rancher does not manage the node groups. An empty list means that Rancher wants there to
+	// be none.
 	NodeGroups []struct {
 		Name     string  `json:"nodegroupName"`
 		Min      *int    `json:"minSize"`
@@ -39,7 +43,7 @@ func (c *eksConfig) groups() []evidence.NodeGroupSpec {
 		spec := evidence.NodeGroupSpec{
 			Name: group.Name, Min: group.Min, Desired: group.Desired, Max: group.Max, Template: group.Template.ID,
 		}
-		// A null version is not enforced, and an empty one follows the control plane's.
+		// Rancher does not enforce a null version. An empty version means the control plane's version.
 		if group.Version != nil {
 			spec.Version = cmp.Or(*group.Version, c.Version)
 		}
@@ -51,6 +55,7 @@ func (c *eksConfig) groups() []evidence.NodeGroupSpec {
 	return groups
 }
 
+// readEKS reads Rancher's view of an EKS cluster, and any failure that Rancher's EKS operator reports.
 func readEKS(ctx context.Context, client *kube.Client, cluster managementCluster) (*evidence.RancherEKS, error) {
 	spec := cluster.Spec.EKS
 	view := &evidence.RancherEKS{

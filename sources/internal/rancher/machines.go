@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
+// provisioningCluster holds the fields that rollcall uses of a provisioning.cattle.io Cluster.
 type provisioningCluster struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
@@ -30,7 +31,7 @@ type provisioningCluster struct {
 	} `json:"status"`
 }
 
-// machine has the fields that v1beta1 and v1beta2 share.
+// machine holds the fields of a Cluster API Machine that are the same in v1beta1 and v1beta2.
 type machine struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
@@ -50,7 +51,8 @@ type machine struct {
 	} `json:"status"`
 }
 
-// readRKE returns nil for a cluster that Rancher does not provision.
+// readRKE reads the Machines of a cluster that Rancher provisions, with their plans. It returns nil for any other
+// cluster.
 func readRKE(ctx context.Context, client *kube.Client, management managementCluster) (*evidence.RancherRKE, error) {
 	inWorkspace := kube.Query{Namespace: management.Spec.Workspace}
 	clusters, err := list[provisioningCluster](ctx, client, "provisioning.cattle.io/v1", "Cluster", inWorkspace)
@@ -74,7 +76,7 @@ func readRKE(ctx context.Context, client *kube.Client, management managementClus
 	if err != nil {
 		return nil, err
 	}
-	// The type keeps the bootstrap Secrets, which share these labels, from ever being sent to us.
+	// The bootstrap Secrets have the same labels. Selecting by type ensures that they are never sent to rollcall.
 	plans, err := kube.List[corev1.Secret](ctx, client, kube.Query{
 		Resource: kube.Secrets, Namespace: view.Namespace,
 		Labels: "rke.cattle.io/cluster-name=" + view.Name, Fields: "type=rke.cattle.io/machine-plan",

@@ -14,7 +14,8 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// readPlan applies the planner's rules to a plan Secret, and keeps none of its content.
+// readPlan works out the progress of a machine's plan from its plan Secret, by the same rules as Rancher's planner. A
+// plan is the set of files and commands that Rancher's agent applies to the machine. None of its content is kept.
 func readPlan(secret *corev1.Secret, machineLabels map[string]string) *evidence.Plan {
 	text := func(key string) string { return string(secret.Data[key]) }
 	content := secret.Data["plan"]
@@ -32,7 +33,7 @@ func readPlan(secret *corev1.Secret, machineLabels map[string]string) *evidence.
 		}
 		plan.Failed = plan.Failures > 0 && threshold != -1 && plan.Failures >= threshold
 	}
-	// From Rancher 2.15 the agent's own word comes first.
+	// From Rancher 2.15 the agent reports the plan's state itself, and that takes precedence.
 	switch text("plan-state") {
 	case "succeeded":
 		plan.InSync, plan.Failed = true, false
@@ -42,7 +43,7 @@ func readPlan(secret *corev1.Secret, machineLabels map[string]string) *evidence.
 		plan.InSync, plan.Failed, plan.Running = false, false, true
 	}
 	var probes map[string]struct{ Healthy bool }
-	_ = json.Unmarshal(secret.Data["probe-statuses"], &probes) // absent statuses pass
+	_ = json.Unmarshal(secret.Data["probe-statuses"], &probes) // with no probe statuses, no probe is unhealthy
 	for name, probe := range probes {
 		if !probe.Healthy {
 			plan.UnhealthyProbes = append(plan.UnhealthyProbes, name)
@@ -52,6 +53,7 @@ func readPlan(secret *corev1.Secret, machineLabels map[string]string) *evidence.
 	return plan
 }
 
+// tierOf returns the group of machines with which Rancher updates this one. Rancher updates one tier after another.
 func tierOf(labels, machineLabels map[string]string) evidence.Tier {
 	has := func(name string) bool { return labels["rke.cattle.io/"+name] == "true" }
 	switch {
