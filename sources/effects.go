@@ -24,7 +24,7 @@ type effects struct {
 	changed    []changedRelease
 }
 
-// touched is a release that the commit changed.
+// changedRelease is a release that the commit changed.
 type changedRelease struct {
 	configured *evidence.ConfiguredResource
 	// files lists what the commit changed in its local chart.
