@@ -7,14 +7,14 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// ShapesCluster reports whether a type makes a cluster or its nodes.
+// ShapesCluster reports whether a resource type creates a cluster or its nodes.
 func ShapesCluster(resourceType string) bool {
 	return resourceType == "aws_eks_node_group" || resourceType == "aws_eks_cluster" || strings.HasPrefix(resourceType, "rancher2_cluster")
 }
 
-// intentArguments holds, for the types that write no object from their blocks, the arguments that are
-// compared as what they ask of Helm, of EKS or of the cluster.
-var intentArguments = map[string][]string{
+// specArguments lists, by resource type, the arguments that make up a resource's spec: what it asks of Helm, EKS or the
+// cluster. Typed and partial resources are not listed, because nearly all of their arguments describe their object.
+var specArguments = map[string][]string{
 	HelmRelease: {
 		"name", "namespace", "chart", "repository", "version", "reset_values", "reuse_values", "postrender",
 		"values", "set", "set_list", "set_sensitive", "set_wo_revision",
@@ -24,20 +24,22 @@ var intentArguments = map[string][]string{
 	Addon:    {"cluster_name", "addon_name", "addon_version", "service_account_role_arn", "configuration_values"},
 }
 
-// IsIntent reports whether an argument is part of what a resource asks of Helm, of EKS or of the cluster.
-// Any other can only be compared with the attribute of the same name in state.
-func IsIntent(resourceType, argument string) bool {
-	if names, listed := intentArguments[resourceType]; listed || !WritesObject(resourceType) {
+// IsSpecArgument reports whether an argument is compared as part of a resource's spec (see desired.Spec). Any other
+// argument can only be compared with the attribute of the same name in state.
+func IsSpecArgument(resourceType, argument string) bool {
+	if names, listed := specArguments[resourceType]; listed || !WritesObject(resourceType) {
 		return slices.Contains(names, argument)
 	}
-	steersProvider := strings.HasPrefix(argument, "wait_") || slices.Contains([]string{"timeouts", "force", "field_manager"}, argument)
-	return !steersProvider && !IsWriteOnly(strings.TrimSuffix(argument, "_revision"))
+	isProviderOption := strings.HasPrefix(argument, "wait_") || slices.Contains([]string{"timeouts", "force", "field_manager"}, argument)
+	return !isProviderOption && !IsWriteOnly(strings.TrimSuffix(argument, "_revision"))
 }
 
-// IsWriteOnly reports whether state never holds an argument. Providers name those alike.
+// IsWriteOnly reports whether an argument is write-only, so that state never holds it. By convention, the names of such
+// arguments end in _wo.
 func IsWriteOnly(argument string) bool { return strings.HasSuffix(argument, "_wo") }
 
-// RevisionsOf returns the names that the argument may have which makes a provider send a write-only one.
+// RevisionsOf returns the possible names of a write-only argument's revision argument. A provider sends the write-only
+// value only when that argument changes.
 func RevisionsOf(writeOnly string) []string {
 	return []string{writeOnly + "_revision", writeOnly + "_version"}
 }
@@ -52,13 +54,13 @@ var helmDefaults = map[string]value.Value{
 	"skip_crds": value.Bool(false), "verify": value.Bool(false), "wait_for_jobs": value.Bool(false),
 }
 
-// randomDefaults holds those of a random_password and of a random_string.
+// randomDefaults holds the defaults of random_password and random_string.
 var randomDefaults = map[string]value.Value{
 	"upper": value.Bool(true), "lower": value.Bool(true), "special": value.Bool(true),
 	"min_upper": value.Int(0), "min_lower": value.Int(0), "min_special": value.Int(0), "min_numeric": value.Int(0),
 }
 
-// Default returns what state holds for an argument that is not set, or null if we do not know that.
+// Default returns what state holds for an argument that is not set, or null if rollcall does not know the default.
 func Default(resourceType, argument string) value.Value {
 	switch {
 	case resourceType == HelmRelease:
@@ -71,14 +73,16 @@ func Default(resourceType, argument string) value.Value {
 	return value.Null()
 }
 
-// keptArguments holds those whose value stays as it is when they are removed, so that no apply is due.
+// keptArguments lists, by resource type, the arguments that keep their value when they are removed from the
+// configuration.
 var keptArguments = map[string][]string{
 	HelmRelease:          {"description"},
 	"aws_eks_node_group": {"version", "release_version", "ami_type", "capacity_type", "disk_size", "instance_types"},
 	"aws_eks_cluster":    {"version"},
 }
 
-// KeepsRemoved reports whether an argument is known to be such a one.
+// KeepsRemoved reports whether an argument is known to keep its value when it is removed, so that its removal needs no
+// apply.
 func KeepsRemoved(resourceType, argument string) bool {
 	return slices.Contains(keptArguments[resourceType], argument)
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/typed"
 )
 
-// partialHosts gives, for each type that owns only some keys, a typed resource that has those keys too.
+// partialHosts maps each partial resource type to its host: a typed resource that has the same fields, and whose
+// mapping can therefore be reused.
 var partialHosts = map[string]string{
 	"kubernetes_labels":             "kubernetes_deployment_v1",
 	"kubernetes_annotations":        "kubernetes_deployment_v1",
@@ -17,15 +18,17 @@ var partialHosts = map[string]string{
 	"kubernetes_secret_v1_data":     "kubernetes_secret_v1",
 }
 
-// IsPartial reports whether a type owns only some keys of an object that something else makes.
+// IsPartial reports whether a resource type manages only some fields of an object that something else creates, as
+// kubernetes_labels does.
 func IsPartial(resourceType string) bool { return partialHosts[resourceType] != "" }
 
-// partial maps a partial resource by writing its attributes as those of a typed one.
+// partial is the Mapping of a partial resource. It rewrites the resource's attributes as those of its host, and then
+// uses the host's mapping.
 type partial struct {
 	host typed.Type
 	// template is the chain of blocks that leads to a pod template.
 	template []string
-	// containers is the block that env belongs to.
+	// containers is the block that holds env: container or init_container.
 	containers string
 }
 
@@ -52,8 +55,8 @@ func (p partial) FromState(attributes value.Value) (value.Value, error) {
 	return withKind(object, attributes), err
 }
 
-func (p partial) Align(asked, held value.Value) (value.Value, value.Value) {
-	return p.host.Align(asked, held)
+func (p partial) Align(configured, inState value.Value) (value.Value, value.Value) {
+	return p.host.Align(configured, inState)
 }
 
 func (p partial) Path(path []string) (fieldpath.Path, bool) {
@@ -75,7 +78,8 @@ func (p partial) Path(path []string) (fieldpath.Path, bool) {
 		inHost = append(inHost, block, "0")
 	}
 	inHost = append(inHost, blocks[len(blocks)-1])
-	// A position in env is not one in the container, so all the variables are left alone.
+	// An index in the resource's env is not the same index in the container's, so the path covers the whole list of
+	// containers.
 	if path[0] != "env" {
 		inHost = append(inHost, path[1:]...)
 	}
@@ -86,6 +90,7 @@ type fields = map[string]value.Value
 
 func block(content fields) value.Value { return value.Tuple([]value.Value{value.Object(content)}) }
 
+// asHost rewrites a partial resource's attributes in the shape of its host's attributes.
 func (p partial) asHost(attributes value.Value) value.Value {
 	of := func(names ...string) value.Value { return attribute(attributes, names...) }
 	isEmpty := func(v value.Value) bool { return v.Known() && v.Len() == 0 }
@@ -113,7 +118,8 @@ func (p partial) asHost(attributes value.Value) value.Value {
 	return value.Object(host)
 }
 
-// withKind gives an object the kind that the resource names, if it names one, in place of its host's.
+// withKind replaces the host's apiVersion and kind in an object with those that the partial resource names, if it names
+// any.
 func withKind(object, attributes value.Value) value.Value {
 	if attribute(attributes, "kind").IsNull() || !object.IsMapping() {
 		return object

@@ -2,7 +2,8 @@ package provider
 
 import "github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 
-// OnlyAsWritten returns a planned value without the attributes that the configuration is sure not to set.
+// OnlyAsWritten returns a planned value without the attributes that the configuration certainly does not set. written
+// is the same value as the configuration has it.
 func OnlyAsWritten(planned, written value.Value) value.Value {
 	if !written.Own().Certain() || len(written.Own().Variables()) > 0 {
 		return planned
@@ -20,7 +21,8 @@ func OnlyAsWritten(planned, written value.Value) value.Value {
 	case planned.IsSequence() && written.IsSequence() && planned.Len() == written.Len():
 		items := planned.Items()
 		for i, item := range items {
-			// A plan orders a set in its own way, so only names show that two blocks are the same.
+			// A plan may order the blocks of a set differently, so two blocks are paired only if they have the same
+			// name or are the only ones.
 			if name := text(item, "name"); len(items) == 1 || name != "" && name == text(written.Item(i), "name") {
 				items[i] = OnlyAsWritten(item, written.Item(i))
 			}

@@ -1,5 +1,9 @@
-// Package provider knows the resources, other than helm_release, that write to a cluster: which
-// object each one makes, and how its provider writes that.
+// Package provider describes how Terraform providers behave, mainly for the resources that write a Kubernetes object:
+// which object a resource creates, and how the provider writes it.
+//
+// Such resources come in three families. kubectl_manifest and kubernetes_manifest hold a whole manifest. A typed
+// resource, such as kubernetes_deployment_v1, describes its object in Terraform blocks. A partial resource, such as
+// kubernetes_labels, manages only some fields of an object. Start at [MappingOf] and [WriterOf].
 package provider
 
 import (
@@ -11,7 +15,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/typed"
 )
 
-// The types that are a family of their own.
+// The resource types that each need handling of their own.
 const (
 	HelmRelease = "helm_release"
 	Kubectl     = "kubectl_manifest"
@@ -19,22 +23,22 @@ const (
 	Addon       = "aws_eks_addon"
 )
 
-// ErrUnmapped is for a type of which we cannot tell what it writes.
+// ErrUnmapped means that rollcall cannot tell which object a resource type writes.
 var ErrUnmapped = errors.New("rollcall cannot verify resources of this type")
 
-// Mapping turns the attributes of a resource that keeps no manifest into its object. A refresh
-// overwrites those attributes in state with what the cluster has.
+// Mapping converts the attributes of a typed or partial resource to its Kubernetes object. A refresh overwrites those
+// attributes in state with the values of the live object.
 type Mapping interface {
 	FromConfiguration(arguments value.Value) (value.Value, error)
 	FromState(attributes value.Value) (value.Value, error)
-	// Align respells the results of those two, so that only real differences remain.
-	Align(asked, held value.Value) (value.Value, value.Value)
-	// Path turns a path of ignore_changes into one in the object.
+	// Align normalizes the results of FromConfiguration and FromState, so that only real differences remain.
+	Align(configured, inState value.Value) (value.Value, value.Value)
+	// Path converts a path in ignore_changes to the matching path in the object.
 	Path(attribute []string) (fieldpath.Path, bool)
 }
 
-// MappingOf returns the mapping of a typed or a partial resource. attributes may be of state or of
-// the configuration.
+// MappingOf returns the mapping of a typed or a partial resource. attributes may come from state or from the
+// configuration.
 func MappingOf(resourceType string, attributes value.Value) (Mapping, bool) {
 	if IsPartial(resourceType) {
 		return newPartial(resourceType, attributes), true
@@ -42,20 +46,21 @@ func MappingOf(resourceType string, attributes value.Value) (Mapping, bool) {
 	return typed.Lookup(resourceType)
 }
 
-// WritesObject reports whether we can tell the one object that a type writes.
+// WritesObject reports whether a resource type writes one Kubernetes object that rollcall can work out.
 func WritesObject(resourceType string) bool {
 	_, isTyped := typed.Lookup(resourceType)
 	return isTyped || IsPartial(resourceType) || resourceType == Kubectl || resourceType == Manifest
 }
 
-// Interchangeable reports whether two types are names for one thing, as those with and without _v1 are.
+// Interchangeable reports whether two resource types are names for the same thing, such as kubernetes_secret and
+// kubernetes_secret_v1.
 func Interchangeable(a, b string) bool {
 	stem := strings.NewReplacer("_v1", "", "_", "")
 	return stem.Replace(a) == stem.Replace(b)
 }
 
-// attribute follows a chain of names, stepping into a block that is a list of one. What lies within
-// an unknown is that unknown.
+// attribute returns the value at a chain of names. It steps into a single nested block, which is a list of one item. If
+// it meets an unknown value on the way, it returns that value.
 func attribute(v value.Value, names ...string) value.Value {
 	for _, name := range names {
 		if v.IsSequence() && v.Len() == 1 {

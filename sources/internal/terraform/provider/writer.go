@@ -12,25 +12,25 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// Writer is what a resource's attributes in state say of how it writes its object.
+// Writer describes how a resource writes its object, according to its attributes in state.
 type Writer struct {
 	Tool evidence.Tool
-	// UID is the object's, as of the last apply or refresh. Not every provider keeps it.
+	// UID is the object's UID at the last apply or refresh. It is empty if the provider does not record it.
 	UID     string
 	Ignored []evidence.IgnoredField
-	// WriteOnly means a Secret with data_wo or binary_data_wo.
+	// WriteOnly means that the object is a Secret with data_wo or binary_data_wo, whose data state does not hold.
 	WriteOnly bool
 }
 
-// userAgent is the manager of a provider's writes that are not server-side applies.
+// userAgent is the field manager that the API server records for a provider's writes other than server-side applies.
 const userAgent = "HashiCorp"
 
-// WriterOf reads the attributes of a resource for which WritesObject holds.
+// WriterOf returns the Writer of a resource. WritesObject must be true for its type.
 func WriterOf(resourceType string, attributes value.Value) Writer {
 	w := Writer{Tool: evidence.Tool{Name: "Terraform", Source: "the configuration", Managers: userAgentOnly}}
 	applyAs := func(manager string, forced bool, force string) {
 		w.Tool.ServerSide, w.Tool.Manager = true, manager
-		// An object that was imported, or once applied client-side, has fields under the other name.
+		// An object that was imported, or was once applied client-side, also has fields that the user agent manages.
 		w.Tool.Managers = regexp.MustCompile("^(" + userAgent + "|" + regexp.QuoteMeta(manager) + ")$")
 		if !forced {
 			w.Tool.Force = force
@@ -50,7 +50,8 @@ func WriterOf(resourceType string, attributes value.Value) Writer {
 	case resourceType == Manifest:
 		applyAs(cmp.Or(text(attributes, "field_manager", "name"), "Terraform"),
 			isOn("field_manager", "force_conflicts"), "field_manager { force_conflicts = true }")
-		// The default, all labels and annotations, is no one's choice. It is how the plan misses edits to them.
+		// Only a computed_fields that the user set is honored. The provider's default covers all labels and
+		// annotations, which is why a plan misses edits to them, and rollcall should report those edits.
 		for _, path := range texts(attributes, "computed_fields") {
 			if dotted, ok := dottedTraversal(path); ok {
 				w.ignore(dotted, "computed_fields")
@@ -58,7 +59,8 @@ func WriterOf(resourceType string, attributes value.Value) Writer {
 		}
 	case IsPartial(resourceType):
 		applyAs(cmp.Or(text(attributes, "field_manager"), "Terraform"), isOn("force"), "force = true")
-		// The object may well be a typed resource's, whose fields are not this one's.
+		// The rest of the object may belong to a typed resource, whose fields the user agent manages. They are not this
+		// resource's.
 		w.Tool.Managers = regexp.MustCompile("^" + regexp.QuoteMeta(w.Tool.Manager) + "$")
 	default:
 		w.UID = text(attributes, "metadata", "uid")
@@ -82,7 +84,8 @@ func (w *Writer) ignore(path, by string) {
 	}
 }
 
-// dottedTraversal respells a path such as metadata.labels["a/b"] or spec.ports[0].
+// dottedTraversal converts a path such as metadata.labels["a/b"] or spec.ports[0] to one whose steps are joined by
+// dots.
 func dottedTraversal(path string) (string, bool) {
 	traversal, diagnostics := hclsyntax.ParseTraversalAbs([]byte(path), "", hcl.InitialPos)
 	if diagnostics.HasErrors() {

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Dropped is a release that the root once declared.
+// Dropped is a release that an earlier commit declared, and that neither the commit nor state has.
 type Dropped struct {
 	Address, Alias  string
 	Namespace, Name string
@@ -13,28 +13,28 @@ type Dropped struct {
 	By string
 }
 
-// dropped looks through the commits at hand for releases that neither the commit nor state has.
+// dropped finds the dropped releases in the recent commits that are available without a fetch.
 func (c *comparison) dropped(ctx context.Context) ([]Dropped, error) {
-	if c.ours == nil {
+	if c.evaluated == nil {
 		return nil, nil
 	}
 	known := map[string]bool{}
-	for _, stored := range c.State.Releases {
-		known[stored.Namespace+"/"+stored.Name] = true
+	for _, release := range c.State.Releases {
+		known[release.Namespace+"/"+release.Name] = true
 	}
-	for _, s := range c.asked.releases() {
+	for _, s := range c.configured.releases() {
 		known[s.namespace+"/"+s.name] = true
 	}
 	editsTerraform := func(changed []string) bool {
-		return slices.ContainsFunc(changed, func(file string) bool { return isTerraformFile(file) && c.ours.Used.Has(file) })
+		return slices.ContainsFunc(changed, func(file string) bool { return isTerraformFile(file) && c.evaluated.Used.Has(file) })
 	}
 	var all []Dropped
-	w := atHand
+	w := localHistory
 	w.matters = editsTerraform
-	err := c.earlier(ctx, c.Commit, w, func(at step) bool {
+	err := c.walkBack(ctx, c.Commit, w, func(at historyStep) bool {
 		for _, s := range at.before.releases() {
 			id := s.namespace + "/" + s.name
-			mayBeDeclared := c.asked.GapOver(c.asked.Current(s.address)) != nil
+			mayBeDeclared := c.configured.GapOver(c.configured.Current(s.address)) != nil
 			if s.namespace == "" || s.name == "" || known[id] || mayBeDeclared || !c.Selects(s.namespace, s.name) {
 				continue
 			}

@@ -9,40 +9,45 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 )
 
-// edit is a recent commit with the versions on either side of it.
+// edit is a recent commit that changed the configuration, with the versions before and after it.
 type edit struct {
-	step
+	historyStep
 	evidence.Edit
 	after *Version
 }
 
-// editsWithin returns the commits that changed a file which the root uses, newest first.
-func (c *comparison) editsWithin(ctx context.Context, w walk) ([]*edit, error) {
+// editsWithin returns the commits within the walk's limits that changed a file which the root uses, newest first.
+func (c *comparison) editsWithin(ctx context.Context, w historyWalk) ([]*edit, error) {
 	edits, after := []*edit{}, c.landed
 	w.matters = func(changed []string) bool { return after.uses(changed) }
-	err := c.earlier(ctx, c.Landing, w, func(at step) bool {
-		edits = append(edits, &edit{step: at, Edit: evidence.Edit{Commit: at.commit, Time: c.History.Time(at.commit)}, after: after})
+	err := c.walkBack(ctx, c.Landing, w, func(at historyStep) bool {
+		edits = append(edits, &edit{
+			historyStep: at, Edit: evidence.Edit{Commit: at.commit, Time: c.History.Time(at.commit)}, after: after,
+		})
 		after = at.before
 		return true
 	})
 	return edits, err
 }
 
-// readBaseline evaluates the baseline, and each version of the configuration since.
+// readBaseline evaluates the baseline and each version of the configuration since then, and sets the fields of the
+// comparison that describe the change.
 func (c *comparison) readBaseline(ctx context.Context) (err error) {
 	c.lastApplied, c.before = newVersion("", &tfeval.Result{}, nil), nil
 	c.sinceBaseline, c.sinceApplied, c.edits = nil, nil, nil
 	if c.Baseline.Commit == "" {
 		return nil
 	}
-	if c.landed, _ = c.At(ctx, c.Landing); c.landed == nil {
+	c.landed, _ = c.At(ctx, c.Landing)
+	if c.landed == nil {
 		c.lastApplied = nil
 		return ctx.Err()
 	}
-	if c.sinceBaseline, err = c.editsWithin(ctx, walk{}); err != nil {
+	if c.sinceBaseline, err = c.editsWithin(ctx, historyWalk{}); err != nil {
 		return err
 	}
-	if c.before, c.changed, err = c.versionBefore(ctx, c.Baseline.Commit); err != nil && !errors.Is(err, tfeval.ErrNoConfiguration) {
+	c.before, c.changed, err = c.versionBefore(ctx, c.Baseline.Commit)
+	if err != nil && !errors.Is(err, tfeval.ErrNoConfiguration) {
 		c.lastApplied = nil
 	} else if c.before != nil {
 		c.lastApplied = c.before
@@ -64,8 +69,8 @@ func (c *comparison) readBaseline(ctx context.Context) (err error) {
 	return ctx.Err()
 }
 
-// versionBefore returns an earlier commit's version, and the files that have changed since. It is the version
-// that landed if none of those matters.
+// versionBefore returns the version at an earlier commit, and the files that have changed since that commit. If the
+// root uses none of those files, it returns c.landed without evaluating anything.
 func (c *comparison) versionBefore(ctx context.Context, commit string) (*Version, []string, error) {
 	changed, err := c.History.Changed(commit, c.Landing)
 	if err != nil {
@@ -77,18 +82,18 @@ func (c *comparison) versionBefore(ctx context.Context, commit string) (*Version
 	return version, changed, err
 }
 
-// atHand is small because most verifications pay for it.
-var atHand = walk{commits: 200, versions: 10}
+// localHistory is a walk that fetches nothing. Its limits are low because most verifications run it.
+var localHistory = historyWalk{commits: 200, versions: 10}
 
-// recentEdits is sinceBaseline, followed by a few more that need no fetch.
+// recentEdits returns the edits since the baseline, followed by a few older ones that are available without a fetch.
 func (c *comparison) recentEdits(ctx context.Context) (_ []*edit, err error) {
 	if c.edits == nil && c.landed != nil {
-		c.edits, err = c.editsWithin(ctx, atHand)
+		c.edits, err = c.editsWithin(ctx, localHistory)
 	}
 	return c.edits, err
 }
 
-// dateMismatches finds the last edit to each field of an object in which state is out of date.
+// dateMismatches sets, on each mismatch of a Kubernetes object, the last commit that edited the field.
 func (c *comparison) dateMismatches(ctx context.Context, s subject, d *evidence.ConfiguredResource) error {
 	if s.isRelease() || len(d.Mismatches) == 0 {
 		return nil
@@ -105,24 +110,25 @@ func (c *comparison) dateMismatches(ctx context.Context, s subject, d *evidence.
 	return err
 }
 
-// removedValues lists the values that a release with reuse_values once had, and no longer has. Helm keeps those.
+// removedValues lists the values that a release with reuse_values once set and does not set any more. Helm keeps such
+// values on every upgrade.
 func (c *comparison) removedValues(ctx context.Context, s subject, best outcome) (removed []evidence.Mismatch, err error) {
-	if s.stored == nil || !s.stored.Reuses() || c.ours == nil {
+	if s.release == nil || !s.release.Reuses() || c.evaluated == nil {
 		return nil, nil
 	}
-	w := walk{matters: c.ours.uses}
+	w := historyWalk{matters: c.evaluated.uses}
 	if !c.Baseline.Proven {
 		w = c.recentHistory()
 	}
 	now := best.version
-	if now == c.asked {
-		now = c.ours
+	if now == c.configured {
+		now = c.evaluated
 	}
-	err = c.earlier(ctx, c.Commit, w, func(at step) bool {
+	err = c.walkBack(ctx, c.Commit, w, func(at historyStep) bool {
 		change := now.against(at.before, s)
 		for _, d := range change.Differences {
 			isKnown := slices.ContainsFunc(removed, func(m evidence.Mismatch) bool { return m.Overlaps(fieldOf(d)) })
-			if d.WantAbsent && d.Argument == evidence.ValuesArgument && !isKnown && !s.held.Declares(d.Path) {
+			if d.WantAbsent && d.Argument == evidence.ValuesArgument && !isKnown && !s.inState.Declares(d.Path) {
 				m := change.mismatch(d, s, &at)
 				m.LastEdit.Commit = at.commit
 				removed = append(removed, m)

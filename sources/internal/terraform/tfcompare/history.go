@@ -7,31 +7,35 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 )
 
-// step is a commit that changed the configuration, and the version that it replaced.
-type step struct {
+// historyStep is a commit that changed the configuration, with the files that it changed and the version before it.
+type historyStep struct {
 	commit  string
 	changed []string
 	before  *Version
 }
 
-// walk says how far to go back beyond the baseline. Up to there, every commit is fetched and visited.
+// historyWalk says how far to go back in history beyond the baseline. The commits since the baseline are always fetched
+// and visited.
 //
-// What lies beyond can show that state is out of date, but never that it is not. So reaching a bound proves nothing.
-type walk struct {
+// An older commit can show that state is out of date, but never that state is current. So reaching a limit proves
+// nothing.
+type historyWalk struct {
+	// commits limits the number of commits to read, and versions the number of them to evaluate.
 	commits, versions int
-	// fetch allows commits that are not at hand.
+	// fetch allows fetching the commits that the local clone lacks.
 	fetch bool
-	// matters picks the commits to stop at, by the files that they changed.
+	// matters reports whether a commit should be visited, given the files that it changed.
 	matters func(changed []string) bool
 }
 
-// recentHistory is for what most verifications of a root would pay for, if it went further.
-func (c *comparison) recentHistory() walk {
-	return walk{commits: 200, versions: 20, fetch: true, matters: c.ours.uses}
+// recentHistory returns the usual walk. Its limits are low because most verifications of a root may run it.
+func (c *comparison) recentHistory() historyWalk {
+	return historyWalk{commits: 200, versions: 20, fetch: true, matters: c.evaluated.uses}
 }
 
-// searchableHistory goes further if nothing else can tell a failure from an unknown.
-func (c *comparison) searchableHistory() walk {
+// searchableHistory returns a much longer walk if history is the only evidence that can tell a failure from an unknown.
+// Otherwise it returns recentHistory.
+func (c *comparison) searchableHistory() historyWalk {
 	w := c.recentHistory()
 	if !c.Proven && !c.NextApply {
 		w.commits, w.versions = 2000, 100
@@ -39,14 +43,15 @@ func (c *comparison) searchableHistory() walk {
 	return w
 }
 
-// earlier calls visit with each step of first-parent history that ends at a commit, newest first,
-// until it returns false. A version that cannot be evaluated is passed over.
-func (c *comparison) earlier(ctx context.Context, commit string, w walk, visit func(step) bool) error {
-	return c.earlierWith(ctx, c.Evaluator, commit, w, visit)
+// walkBack follows first parents back from a commit and calls visit for each commit that matters, until visit returns
+// false. It skips a commit if the version before it cannot be evaluated.
+func (c *comparison) walkBack(ctx context.Context, commit string, w historyWalk, visit func(historyStep) bool) error {
+	return c.walkBackWith(ctx, c.Evaluator, commit, w, visit)
 }
 
-func (c *comparison) earlierWith(ctx context.Context, e *Evaluator, commit string, w walk, visit func(step) bool) error {
-	// A commit that was merged from a side branch may not lead to the baseline at all.
+// walkBackWith is like walkBack, but evaluates the commits with the given evaluator.
+func (c *comparison) walkBackWith(ctx context.Context, e *Evaluator, commit string, w historyWalk, visit func(historyStep) bool) error {
+	// Count down the distance to the baseline, because a commit that was merged from a side branch may never reach it.
 	for toBaseline := c.Baseline.Distance + len(c.Later); ; toBaseline-- {
 		if commit == c.Baseline.Commit {
 			toBaseline = 0
@@ -65,12 +70,13 @@ func (c *comparison) earlierWith(ctx context.Context, e *Evaluator, commit strin
 		}
 		matters := w.matters(changed)
 		if isBeyond {
-			if w.commits--; matters {
+			w.commits--
+			if matters {
 				w.versions--
 			}
 		}
 		if matters {
-			if before, err := e.At(ctx, parent); err == nil && !visit(step{commit, changed, before}) {
+			if before, err := e.At(ctx, parent); err == nil && !visit(historyStep{commit, changed, before}) {
 				return nil
 			}
 		}
@@ -78,8 +84,8 @@ func (c *comparison) earlierWith(ctx context.Context, e *Evaluator, commit strin
 	}
 }
 
-// later returns the versions that some later commits declare, in the same order.
-func (e *Evaluator) later(ctx context.Context, from *Version, commits []string) ([]*Version, error) {
+// versionsAfter evaluates those of the given later commits that change the configuration, and returns them in order.
+func (e *Evaluator) versionsAfter(ctx context.Context, from *Version, commits []string) ([]*Version, error) {
 	var versions []*Version
 	newest := from
 	for _, commit := range commits {
@@ -97,7 +103,8 @@ func (e *Evaluator) later(ctx context.Context, from *Version, commits []string) 
 	return versions, ctx.Err()
 }
 
-// isTerraformFile reports whether a file is one of those in which releases are added and removed.
+// isTerraformFile reports whether a file holds Terraform code, variables or Terragrunt code. These are the files in
+// which releases are added and removed.
 func isTerraformFile(file string) bool {
 	return tfconfig.IsSource(file) || IsVarFile(file) || path.Ext(file) == ".hcl"
 }

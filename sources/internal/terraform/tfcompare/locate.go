@@ -12,22 +12,23 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// block returns where a version declares a release, or nil.
+// block returns the place in the code where a version declares a resource, or nil.
 func (v *Version) block(s subject) *evidence.Block {
 	if r := v.instance(s); r != nil {
-		return v.route(r.Calls, r.Location)
+		return v.declaringBlock(r.Calls, r.Location)
 	}
 	if gap := v.GapOver(v.Current(s.address)); gap != nil && gap.Type == "" {
-		return v.route(append(slices.Clone(gap.Calls), tfeval.Call{Location: gap.Location}), gap.Location)
+		return v.declaringBlock(append(slices.Clone(gap.Calls), tfeval.Call{Location: gap.Location}), gap.Location)
 	} else if gap != nil {
-		return v.route(gap.Calls, gap.Location)
+		return v.declaringBlock(gap.Calls, gap.Location)
 	}
 	return nil
 }
 
-// route picks the block that is a release's own: the innermost module call that no other call leads
-// to. The resource in a wrapper is shared by every caller.
-func (v *Version) route(calls []tfeval.Call, own value.Location) *evidence.Block {
+// declaringBlock picks the block that a report should point to for a resource. If the resource is in a module, that is
+// the innermost module call which belongs to this resource alone. The resource block of a wrapper module would be of
+// little use, because every caller of the module shares it.
+func (v *Version) declaringBlock(calls []tfeval.Call, own value.Location) *evidence.Block {
 	at := own
 	for depth, call := range calls {
 		if depth > 0 && (tfeval.Downloaded(call.Location.File) || v.sharesCall(calls[:depth+1])) {
@@ -38,7 +39,7 @@ func (v *Version) route(calls []tfeval.Call, own value.Location) *evidence.Block
 	return blockAt(at)
 }
 
-// sharesCall reports whether another release reaches the last call of a route by another way.
+// sharesCall reports whether another resource reaches the last module call of a route through different calls.
 func (v *Version) sharesCall(route []tfeval.Call) bool {
 	last := route[len(route)-1]
 	return slices.ContainsFunc(v.Resources, func(other *tfeval.Resource) bool {
@@ -47,6 +48,7 @@ func (v *Version) sharesCall(route []tfeval.Call) bool {
 	})
 }
 
+// blockAt converts a location to evidence. It returns nil if the location is not in the repository.
 func blockAt(at value.Location) *evidence.Block {
 	if at.File == "" || tfeval.Downloaded(at.File) {
 		return nil
@@ -56,9 +58,9 @@ func blockAt(at value.Location) *evidence.Block {
 
 func (v *Version) has(file string) bool { return v.files != nil && tree.Exists(v.files, file) }
 
-// locate finds the line that asks for a difference. With a cause, that is a line in a file which the
-// commit edited: the value's own, a var file, or a call on the way.
-func (o outcome) locate(d desired.Difference, s subject, cause *step) *evidence.Block {
+// locate finds the line that configures a differing value. If cause is set, it prefers a line in a file which that
+// commit edited: the value's own line, a var file, or a module call that leads to the resource.
+func (o outcome) locate(d desired.Difference, s subject, cause *historyStep) *evidence.Block {
 	own, block := blockAt(d.Location), o.version.block(s)
 	if cause == nil {
 		if own != nil && (!isTerraformFile(own.File) || block != nil && own.File == block.File) {
@@ -82,7 +84,7 @@ func (o outcome) locate(d desired.Difference, s subject, cause *step) *evidence.
 		return o.firstEdit(former.File, cause)
 	}
 	for _, file := range cause.changed {
-		// A release may come of a file that fileset finds.
+		// Any file may add or remove a resource, since a for_each may loop over fileset().
 		if (isTerraformFile(file) || fieldOf(d).Whole()) && o.version.Used.Has(file) && o.version.has(file) {
 			return o.firstEdit(file, cause)
 		}
@@ -90,9 +92,9 @@ func (o outcome) locate(d desired.Difference, s subject, cause *step) *evidence.
 	return cmp.Or(block, own, cause.before.block(s))
 }
 
-// firstEdit returns the first line in which a file differs from what it was before a commit.
-func (o outcome) firstEdit(file string, cause *step) *evidence.Block {
-	// A file that one side lacks differs from its first line.
+// firstEdit returns the first line in which a file differs from its content before a commit.
+func (o outcome) firstEdit(file string, cause *historyStep) *evidence.Block {
+	// A file that is missing on one side reads as empty, and so differs from its first line.
 	then, _ := cause.before.files.Read(file)
 	var now []byte
 	if o.version.files != nil {

@@ -11,18 +11,20 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 )
 
-// moduleVersions is the versions of remote modules to judge state by. State does not record which version of
-// a range was applied, or which commit of a branch, so the allowed ones are tried until state agrees with one.
+// moduleVersions holds the versions of remote modules with which to compare state. State does not record which version
+// of a range, or which commit of a branch, was applied. So rollcall tries the allowed versions until state agrees with
+// one.
 type moduleVersions struct {
 	selected map[tfeval.CallKey]tfeval.Selection
-	// older lists the commit's calls for which state agrees with an older version than init would take now.
+	// older lists the commit's module calls for which state agrees with an older version than a fresh init would
+	// install.
 	older []evidence.ModuleVersion
-	// ambiguous holds the addresses of the calls for which state agrees both with an older version, and with
-	// a newer version at an earlier commit. Nothing then says whether the commit was applied.
+	// ambiguous lists the addresses of the calls for which state has two explanations: this commit with an older module
+	// version, or an earlier commit with a newer module version. State then cannot show whether the commit was applied.
 	ambiguous []string
 }
 
-// newest keeps what is certain, and takes the versions that a fresh init would.
+// newest returns selections that take the versions a fresh init would install. Each keeps its Certain flag.
 func (m moduleVersions) newest() map[tfeval.CallKey]tfeval.Selection {
 	newest := map[tfeval.CallKey]tfeval.Selection{}
 	for call, selection := range m.selected {
@@ -35,36 +37,38 @@ func (m moduleVersions) isAmbiguous(d desired.Difference) bool {
 	return slices.ContainsFunc(d.Provenance.Unpinned(), func(call string) bool { return slices.Contains(m.ambiguous, call) })
 }
 
-// withVersions returns an evaluator that takes other versions of modules.
+// withVersions returns an evaluator that uses the given module versions.
 func (e *Evaluator) withVersions(selected map[tfeval.CallKey]tfeval.Selection) *Evaluator {
-	other := e.with(e.VarFiles...)
+	other := e.withVarFiles(e.VarFiles...)
 	other.Input.Versions = maps.Clone(selected)
 	return other
 }
 
-// chooseModuleVersions downloads nothing more unless state differs from what a module that is not pinned asks for.
+// chooseModuleVersions finds the versions of unpinned modules that explain state best. It downloads other versions only
+// if state differs in something that depends on an unpinned module.
 func (c *comparison) chooseModuleVersions(ctx context.Context) moduleVersions {
 	chosen := moduleVersions{selected: map[tfeval.CallKey]tfeval.Selection{}}
 	if c.Plan != nil {
 		return chosen
 	}
-	// State may be of a later commit or of the parent, whose calls may have other ranges than this commit's.
-	for _, version := range slices.Concat([]*Version{c.ours}, c.laterVersions, []*Version{c.before}) {
+	// State may come from a later commit or from the baseline, whose calls may have other ranges than this commit's.
+	for _, version := range slices.Concat([]*Version{c.evaluated}, c.laterVersions, []*Version{c.before}) {
 		if version == nil || !slices.ContainsFunc(version.Remote, func(call tfeval.RemoteCall) bool { return !call.Pinned }) {
 			continue
 		}
-		if len(c.differences(c.ours)) == 0 && !slices.ContainsFunc(version.Remote, func(call tfeval.RemoteCall) bool { return call.Refused }) {
+		hasRefusedModule := slices.ContainsFunc(version.Remote, func(call tfeval.RemoteCall) bool { return call.Refused })
+		if len(c.differences(c.evaluated)) == 0 && !hasRefusedModule {
 			break
 		}
-		if c.chooseAt(ctx, version.Commit, &chosen) && version == c.ours {
+		if c.chooseAt(ctx, version.Commit, &chosen) && version == c.evaluated {
 			break
 		}
 	}
 	return chosen
 }
 
-// chooseAt settles one commit's calls from the outermost inwards, since the version of a module decides
-// which calls it makes. It reports whether state then agrees with the commit.
+// chooseAt chooses versions for one commit's module calls. It works from the outermost call inwards, because the
+// version of a module decides which calls it makes. It reports whether state then agrees with the commit.
 func (c *comparison) chooseAt(ctx context.Context, commit string, chosen *moduleVersions) bool {
 	evaluator := c.Evaluator
 	if len(chosen.selected) > 0 {
@@ -87,16 +91,19 @@ func (c *comparison) chooseAt(ctx context.Context, commit string, chosen *module
 	}
 }
 
-// versionSearch is the search for one call's version.
+// versionSearch is the search for the version of one module call.
 type versionSearch struct {
 	tfeval.RemoteCall
-	// versions begins with "", which stands for the newest. complete means that init can have taken no other.
+	// versions lists the candidates, starting with "", which stands for the newest. complete means that init cannot
+	// have installed any other version.
 	versions []string
 	complete bool
-	// best is the index of the newest version with the fewest differences from state.
+	// best is the index of the newest version with the fewest differences from state, and differences is their number.
 	best, differences int
 }
 
+// searchesAt starts a search for each unpinned call at one depth that has no version chosen yet, and that either
+// contributes to a difference from state or cannot have been applied in its newest version.
 func (c *comparison) searchesAt(ctx context.Context, current *Version, depth int, chosen *moduleVersions) []*versionSearch {
 	var searches []*versionSearch
 	var differences []stateDifference
@@ -121,14 +128,16 @@ func (c *comparison) searchesAt(ctx context.Context, current *Version, depth int
 	return searches
 }
 
-// tryAlternatives moves every search on by one version for each evaluation.
+// tryAlternatives runs the searches side by side: each evaluation tries the next version of every call.
 func (c *comparison) tryAlternatives(ctx context.Context, current *Version, searches []*versionSearch, chosen *moduleVersions) {
 	if len(searches) == 0 {
 		return
 	}
 	original := c.differences(current)
 	for round := 1; ctx.Err() == nil; round++ {
-		searches = slices.DeleteFunc(slices.Clone(searches), func(s *versionSearch) bool { return s.differences == 0 || round >= len(s.versions) })
+		searches = slices.DeleteFunc(slices.Clone(searches), func(s *versionSearch) bool {
+			return s.differences == 0 || round >= len(s.versions)
+		})
 		if len(searches) == 0 {
 			return
 		}
@@ -139,7 +148,7 @@ func (c *comparison) tryAlternatives(ctx context.Context, current *Version, sear
 		trial, err := c.withVersions(selected).At(ctx, current.Commit)
 		var remaining []stateDifference
 		if err == nil {
-			// A version that makes a field unknown has not explained it.
+			// A difference still counts if the trial version only makes the field unknown.
 			remaining = slices.Concat(c.differences(trial), slices.DeleteFunc(slices.Clone(original), func(d stateDifference) bool {
 				return !trial.againstState(d.subject).leavesOut(fieldOf(d.Difference))
 			}))
@@ -154,9 +163,9 @@ func (c *comparison) tryAlternatives(ctx context.Context, current *Version, sear
 	}
 }
 
-// conclude records the outcome of a search. An old version may agree with state only because it ignores an
-// input that a commit changed, or because it is like the one that the commit moves away from. So it does not
-// count if state is as well explained by that change never having been applied.
+// conclude records the result of a search. An old module version may agree with state only because it ignores an input
+// that a commit changed, or because it resembles the version that the commit moves away from. So the old version is not
+// accepted if state is explained equally well by that commit never having been applied.
 func (c *comparison) conclude(ctx context.Context, commit string, s *versionSearch, chosen *moduleVersions) {
 	for _, newer := range s.versions[:s.best] {
 		chosen.selected[s.CallKey] = tfeval.Selection{Version: newer}
@@ -173,38 +182,39 @@ func (c *comparison) conclude(ctx context.Context, commit string, s *versionSear
 	}
 }
 
-// agreesEarlier reports whether a recent commit asked for what state has, where a call now asks for something else.
+// agreesEarlier reports whether a recent commit matches state in all the fields in which the call differs from state.
 func (c *comparison) agreesEarlier(ctx context.Context, e *Evaluator, commit string, s *versionSearch) (agrees bool) {
 	now, err := e.At(ctx, commit)
 	if err != nil {
 		return false
 	}
 	differences := dependingOn(s.Address, c.differences(now))
-	// History that cannot be read shows no such commit.
+	// If history cannot be read, no such commit is found.
 	w := c.recentHistory()
 	w.matters = now.uses
-	_ = c.earlierWith(ctx, e, commit, w, func(at step) bool {
+	_ = c.walkBackWith(ctx, e, commit, w, func(at historyStep) bool {
 		sameSource := at.before.call(s.CallKey) != nil
 		if !sameSource && (!c.isSinceBaseline(at.commit) || s.allowsVersionOf(at.before)) {
 			return false
 		}
 		agrees = len(differences) > 0 && !slices.ContainsFunc(differences, func(d stateDifference) bool {
-			return !at.before.againstState(d.subject).settles([]desired.Difference{d.Difference})
+			return !at.before.againstState(d.subject).agreesOn([]desired.Difference{d.Difference})
 		})
 		return !agrees && sameSource
 	})
 	return agrees
 }
 
-// allowsVersionOf reports whether the call's range allows the version that another commit gives it. A change
-// to such a range is in effect as it is.
+// allowsVersionOf reports whether the call's range allows the version that the call has in another commit. If it does,
+// changing to this range needs no apply to take effect.
 func (s *versionSearch) allowsVersionOf(other *Version) bool {
 	return s.Range && slices.ContainsFunc(other.Remote, func(call tfeval.RemoteCall) bool {
 		return call.Address == s.Address && call.Source.Address == s.Source.Address && slices.Contains(s.versions, call.Version)
 	})
 }
 
-// call returns a call whose module could be fetched, or nil.
+// call returns the remote module call with the given key. It returns nil if there is none or its module could not be
+// fetched.
 func (v *Version) call(key tfeval.CallKey) *tfeval.RemoteCall {
 	if at := slices.IndexFunc(v.Remote, func(call tfeval.RemoteCall) bool { return call.CallKey == key }); at >= 0 {
 		return &v.Remote[at]
@@ -217,10 +227,10 @@ type stateDifference struct {
 	subject subject
 }
 
-// differences lists where state departs from a version, other than by being that of a later commit.
+// differences lists where state differs from a version. It leaves out a resource whose state matches a later commit.
 func (c *comparison) differences(v *Version) []stateDifference {
 	var all []stateDifference
-	for _, s := range slices.Concat(c.inState, v.beyond(c.inState, addressesOf(c.inState))) {
+	for _, s := range slices.Concat(c.inState, v.subjectsNotIn(c.inState, addressesOf(c.inState))) {
 		unapplied := v.againstState(s).unapplied()
 		agreesLater := func(later *Version) bool { return len(later.againstState(s).unapplied()) == 0 }
 		if len(unapplied) == 0 || s.isRelease() && !c.Selects(s.namespace, s.name) || slices.ContainsFunc(c.laterVersions, agreesLater) {
@@ -233,6 +243,7 @@ func (c *comparison) differences(v *Version) []stateDifference {
 	return all
 }
 
+// dependingOn returns the differences that depend on the code of an unpinned module call.
 func dependingOn(call string, all []stateDifference) []stateDifference {
 	return slices.DeleteFunc(slices.Clone(all), func(d stateDifference) bool { return !slices.Contains(d.Provenance.Unpinned(), call) })
 }

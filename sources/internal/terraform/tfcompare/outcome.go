@@ -11,94 +11,102 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// outcome is how one version of a release compares with state, or with another version. A difference
-// or an omission with no argument is about whether the release exists.
+// outcome is how one version of a resource compares with state, or with another version. A difference or an omission
+// with an empty Argument is about whether the resource exists.
 type outcome struct {
 	desired.Comparison
 	version *Version
-	// intent is nil if the version does not declare the resource, or is known not to have changed it.
-	intent *desired.Spec
+	// spec is nil if the version does not declare the resource, or is known not to have changed it.
+	spec *desired.Spec
 }
 
-// againstState compares a version with state.
+// againstState compares a resource in this version with the same resource in state.
 func (v *Version) againstState(s subject) outcome {
-	o := outcome{version: v, intent: v.find(s)}
+	o := outcome{version: v, spec: v.specOf(s)}
 	address := v.Current(s.address)
 	gap, removal := v.GapOver(address), v.Removal(address)
 	switch {
-	case o.intent != nil && s.held != nil:
-		o.Comparison = desired.Compare(o.intent, s.held)
+	case o.spec != nil && s.inState != nil:
+		o.Comparison = desired.Compare(o.spec, s.inState)
 		if s.isRelease() {
-			o.forgiveChartPath(v.Root, path.Join(v.Root, s.stored.Chart))
+			o.ignoreEquivalentChartPath(v.Root, path.Join(v.Root, s.release.Chart))
 		}
-		if s.alias != anyAlias && s.alias != o.intent.Resource.Alias {
+		if s.alias != anyAlias && s.alias != o.spec.Resource.Alias {
 			o.LeftOut = append(o.LeftOut, otherProvider)
 		}
-		// Even an argument that the block does not set is decided by the version of its module.
-		code := v.CodeOf(o.intent.Resource.Address)
+		// Every argument depends on the version of the resource's module, even one that the block does not set.
+		code := v.CodeOf(o.spec.Resource.Address)
 		for i := range o.Differences {
 			o.Differences[i].Provenance = o.Differences[i].Provenance.Union(code)
 		}
-	case o.intent != nil:
-		o.Differences = []desired.Difference{existence(o.intent.Resource, false)}
+	case o.spec != nil:
+		o.Differences = []desired.Difference{existence(o.spec.Resource, false)}
 	case gap != nil:
 		o.LeftOut = []desired.Omission{{Unknown: gap.Unknown, Location: gap.Location}}
-	case s.held == nil:
+	case s.inState == nil:
 	case removal != nil && !removal.Destroy:
-		// Applying this would change nothing in the cluster.
+		// A removed block with destroy = false only forgets the resource, so applying it changes nothing in the
+		// cluster.
 	default:
 		o.Differences = []desired.Difference{{WantAbsent: true, Provenance: v.Existence(address)}}
 	}
 	return o
 }
 
-// against compares a version with an earlier one.
+// against compares a resource in this version with the same resource in an earlier version.
 func (v *Version) against(before *Version, s subject) outcome {
-	if now, then := v.instance(s), before.instance(s); !s.isRelease() && now != nil && then != nil && sameArguments(now, then) {
+	now, then := v.instance(s), before.instance(s)
+	if !s.isRelease() && now != nil && then != nil && sameArguments(now, then) {
 		return outcome{version: v}
 	}
-	o := outcome{version: v, intent: v.find(s)}
-	old := before.find(s)
+	o := outcome{version: v, spec: v.specOf(s)}
+	old := before.specOf(s)
 	gap, oldGap := v.GapOver(v.Current(s.address)), before.GapOver(before.Current(s.address))
 	switch {
-	case o.intent != nil && old != nil:
-		o.Comparison = desired.Compare(o.intent, old)
-		o.forgiveChartPath(v.Root, old.Resource.LocalChart)
-		if old.Resource.Alias != o.intent.Resource.Alias {
+	case o.spec != nil && old != nil:
+		o.Comparison = desired.Compare(o.spec, old)
+		o.ignoreEquivalentChartPath(v.Root, old.Resource.LocalChart)
+		if old.Resource.Alias != o.spec.Resource.Alias {
 			o.LeftOut = append(o.LeftOut, otherProvider)
 		}
-	case o.intent == nil && gap != nil:
+	case o.spec == nil && gap != nil:
 		o.LeftOut = []desired.Omission{{Unknown: gap.Unknown, Location: gap.Location, Changed: !sameGap(gap, oldGap)}}
 	case old == nil && oldGap != nil:
 		o.LeftOut = []desired.Omission{{Unknown: oldGap.Unknown, Location: oldGap.Location, Changed: true}}
-	case o.intent != nil:
-		o.Differences = []desired.Difference{existence(o.intent.Resource, false)}
+	case o.spec != nil:
+		o.Differences = []desired.Difference{existence(o.spec.Resource, false)}
 	case old != nil:
 		o.Differences = []desired.Difference{existence(old.Resource, true)}
 	}
 	return o
 }
 
-// otherProvider is no difference for certain, since two provider configurations may be of one cluster.
+// otherProvider records that a resource has another provider configuration. It is an omission rather than a difference,
+// because both configurations may point to the same cluster.
 var otherProvider = desired.Omission{Argument: "provider", Unknown: &value.Unknown{}, Changed: true}
 
+// existence returns the difference that says that a resource was added or removed.
 func existence(resource *tfeval.Resource, removed bool) desired.Difference {
 	return desired.Difference{WantAbsent: removed, GotAbsent: !removed, Provenance: resource.Existence}
 }
 
+// sameGap reports whether two gaps both exist and are computed in the same way.
 func sameGap(a, b *tfeval.Gap) bool {
 	return a != nil && b != nil && a.Unknown.Fingerprint == b.Unknown.Fingerprint
 }
 
-// forgiveChartPath drops the difference between two spellings of the path to one chart. Where
-// downloaded modules are kept depends on TF_DATA_DIR, and where Terragrunt runs Terraform on a hash.
-func (o *outcome) forgiveChartPath(root, other string) {
-	chart := o.intent.Resource.LocalChart
+// ignoreEquivalentChartPath drops the difference in the chart argument if both sides are paths to the same chart. The
+// paths may differ because TF_DATA_DIR decides where downloaded modules are kept, and because Terragrunt runs Terraform
+// in a cache directory that is named after a hash.
+func (o *outcome) ignoreEquivalentChartPath(root, other string) {
+	chart := o.spec.Resource.LocalChart
 	_, inModule, isDownloaded := strings.Cut(chart, ".terraform/modules/")
 	inRoot, isInRoot := strings.CutPrefix(chart, root+"/")
 	inTerragruntCache := isInRoot && strings.Count(other, "/.terragrunt-cache/") > strings.Count(root, "/.terragrunt-cache/")
-	if chart != "" && chart == other || isDownloaded && strings.HasSuffix(other, "/modules/"+inModule) ||
-		inTerragruntCache && strings.HasSuffix(other, "/"+inRoot) {
+	isSamePath := chart != "" && chart == other
+	isSameInModule := isDownloaded && strings.HasSuffix(other, "/modules/"+inModule)
+	isSameInCache := inTerragruntCache && strings.HasSuffix(other, "/"+inRoot)
+	if isSamePath || isSameInModule || isSameInCache {
 		o.Differences = slices.DeleteFunc(o.Differences, func(d desired.Difference) bool { return d.Argument == "chart" })
 	}
 }
@@ -108,15 +116,16 @@ func (o outcome) unapplied() []desired.Difference {
 	return slices.DeleteFunc(slices.Clone(o.Differences), func(d desired.Difference) bool { return d.Ignored })
 }
 
-// certain returns the unapplied differences that no other input could explain.
+// certain returns the unapplied differences that cannot be explained by an input that rollcall was not given.
 func (o outcome) certain() []desired.Difference {
-	return slices.DeleteFunc(o.unapplied(), func(d desired.Difference) bool { return doubtOf(d.Provenance) != evidence.FromCommit })
+	return slices.DeleteFunc(o.unapplied(), func(d desired.Difference) bool { return inputSourceOf(d.Provenance) != evidence.FromCommit })
 }
 
+// differsIn reports whether the outcome has a difference in a field, or in something above or below it.
 func (o outcome) differsIn(field evidence.Field) bool {
-	// Surplus within a field is no more than its defaults.
+	// A surplus field counts only if it is the field or contains it. Surplus fields below it are just defaults.
 	isSurplus := func(d desired.Difference) bool { return !field.Whole() && d.Path.Covers(field.Path) }
-	// An add-on whose configuration was deleted has lost none of its values.
+	// When an add-on's configuration_values is removed, the add-on keeps all of its values, so each of them differs.
 	keepsValues := func(d desired.Difference) bool {
 		return d.Argument == evidence.AddonConfiguration && field.Argument == evidence.ValuesArgument
 	}
@@ -124,25 +133,27 @@ func (o outcome) differsIn(field evidence.Field) bool {
 		slices.ContainsFunc(o.Differences, func(d desired.Difference) bool { return fieldOf(d).Overlaps(field) })
 }
 
+// leavesOut reports whether any part of a field could not be compared.
 func (o outcome) leavesOut(field evidence.Field) bool {
 	return slices.ContainsFunc(o.LeftOut, func(each desired.Omission) bool { return omittedField(each).Overlaps(field) })
 }
 
-// settles reports whether the outcome shows agreement in every field in which another has differences.
-func (o outcome) settles(differences []desired.Difference) bool {
+// agreesOn reports whether this outcome shows agreement in every field in which another outcome has the given
+// differences. A field that could not be compared is not in agreement.
+func (o outcome) agreesOn(differences []desired.Difference) bool {
 	return !slices.ContainsFunc(differences, func(d desired.Difference) bool {
 		if field := fieldOf(d); !field.Whole() {
-			// Of a text with holes only the rest is known, so one that may spell state's is as good as it gets.
-			hasHoles := d.WantIsPartial && o.intent != nil && o.intent.HasLiterals(d.Path)
+			// For a string with holes, it is enough that its known parts fit the value in state. No more can be known.
+			hasHoles := d.WantIsPartial && o.spec != nil && o.spec.HasLiterals(d.Path)
 			return o.differsIn(field) || o.leavesOut(field) && !hasHoles
 		}
-		// Whether a release exists is a question apart from what it holds.
+		// This difference is about whether the resource exists, so differences in its fields do not count.
 		return slices.ContainsFunc(o.Differences, func(other desired.Difference) bool { return fieldOf(other).Whole() }) ||
 			slices.ContainsFunc(o.LeftOut, func(other desired.Omission) bool { return omittedField(other).Whole() })
 	})
 }
 
-// touches reports whether a comparison of two versions has changed a field, knowably or not.
+// touches reports whether a field has changed between two versions, or is unknown and computed differently in each.
 func (o outcome) touches(field evidence.Field) bool {
 	return o.differsIn(field) || slices.ContainsFunc(o.LeftOut, func(each desired.Omission) bool {
 		return each.Changed && omittedField(each).Overlaps(field)
@@ -157,16 +168,19 @@ func omittedField(o desired.Omission) evidence.Field {
 	return evidence.Field{Argument: o.Argument, Path: o.Path}
 }
 
-// withValues returns the variables that have given a value its known parts. One with no value gives only
-// holes, and a difference is one that no filling of the holes would explain.
-func withValues(p value.Provenance) []value.Variable {
+// variablesWithValues returns the variables that supplied the known parts of a value. A variable with no value only
+// leaves holes. It cannot be the reason for a difference, because a difference is reported only if no content of the
+// holes could explain it.
+func variablesWithValues(p value.Provenance) []value.Variable {
 	return slices.DeleteFunc(slices.Clone(p.Variables()), func(v value.Variable) bool { return v.Origin == value.Unset })
 }
 
-func doubtOf(p value.Provenance) evidence.InputSource {
-	variables := withValues(p)
+// inputSourceOf classifies a value by how likely it is that the real apply had another input for it than rollcall had.
+func inputSourceOf(p value.Provenance) evidence.InputSource {
+	variables := variablesWithValues(p)
+	isImplicit := func(v value.Variable) bool { return !v.Origin.IsExplicit() }
 	switch {
-	case p.State() || len(p.Unpinned()) > 0 || slices.ContainsFunc(variables, func(v value.Variable) bool { return !v.Origin.IsExplicit() }):
+	case p.State() || len(p.Unpinned()) > 0 || slices.ContainsFunc(variables, isImplicit):
 		return evidence.MayBeOverridden
 	case slices.ContainsFunc(variables, func(v value.Variable) bool { return v.Origin != value.Flag }):
 		return evidence.Explicit

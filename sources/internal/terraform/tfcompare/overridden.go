@@ -7,8 +7,9 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// addHiddenByOverrides compares again without the variables that state shows to be overridden. With the value
-// that we took for one, a count or a condition may have kept us from the code that the real apply runs.
+// addHiddenByOverrides compares a second time, treating as unknown each variable that the real apply seems to have
+// overridden. With the wrong value for such a variable, a count or a condition may have made rollcall skip code that
+// the real apply runs.
 func (c *comparison) addHiddenByOverrides(ctx context.Context, result *Result) error {
 	var overridden []string
 	for _, d := range result.All() {
@@ -21,7 +22,7 @@ func (c *comparison) addHiddenByOverrides(ctx context.Context, result *Result) e
 	if len(overridden) == 0 || len(c.Input.Overridden) > 0 || c.NextApply || c.Plan != nil {
 		return nil
 	}
-	without := c.with(c.VarFiles...)
+	without := c.withVarFiles(c.VarFiles...)
 	without.Input.Overridden = overridden
 	second, err := without.Compare(ctx, c.Request)
 	if err != nil {
@@ -29,7 +30,7 @@ func (c *comparison) addHiddenByOverrides(ctx context.Context, result *Result) e
 	}
 	first := slices.Concat(result.All(), result.Others)
 	for _, d := range slices.Concat(second.All(), second.Others) {
-		if hidden := beyond(d, first); len(hidden.Mismatches)+len(hidden.Unevaluated)+len(hidden.Unsent) > 0 {
+		if hidden := withoutKnown(d, first); len(hidden.Mismatches)+len(hidden.Unevaluated)+len(hidden.Unsent) > 0 {
 			result.Others = append(result.Others, hidden)
 		}
 	}
@@ -41,8 +42,8 @@ func (c *comparison) addHiddenByOverrides(ctx context.Context, result *Result) e
 	return nil
 }
 
-// beyond returns what speaks against a resource being applied, and is not among what is known of it already.
-func beyond(d *evidence.ConfiguredResource, known []*evidence.ConfiguredResource) *evidence.ConfiguredResource {
+// withoutKnown returns a copy of d with only its evidence of a missing apply that is not already in known.
+func withoutKnown(d *evidence.ConfiguredResource, known []*evidence.ConfiguredResource) *evidence.ConfiguredResource {
 	var differing, changed []evidence.Field
 	hidden := &evidence.ConfiguredResource{Address: d.Address, Type: d.Type, Block: d.Block, AskedBy: d.AskedBy, Unsent: d.Unsent}
 	for _, other := range known {

@@ -14,12 +14,13 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/plan"
 )
 
-// Proposal is what a commit that is not trusted asks of one resource, beside what its base does.
-// Both were evaluated without any secret.
+// Proposal is what an untrusted commit, such as a pull request, configures for one resource, together with what its
+// base commit configures. Both commits were evaluated without access to any secret.
 type Proposal struct {
 	Address, Type, Alias string
 	Block                *evidence.Block
-	// InState is nil if state lacks the resource. Otherwise Stored is set for a release, and Resource for any other.
+	// InState is nil if state lacks the resource. Otherwise Release is set for a Helm release, and Resource for any
+	// other type.
 	InState  *desired.Spec
 	Release  *evidence.ReleaseInState
 	Resource *evidence.Resource
@@ -28,42 +29,47 @@ type Proposal struct {
 
 	// Base and Commit are nil where the resource is not declared, or is in a part that cannot be evaluated.
 	Base, Commit *desired.Spec
-	// InGap means that the commit may declare it in such a part.
+	// InGap means that the commit may declare the resource in a part that cannot be evaluated.
 	InGap bool
-	// ExistenceUnknown means that inputs which we lack decide whether it exists, and that the commit may change it.
+	// ExistenceUnknown means that the commit may change the resource, but whether the resource exists depends on inputs
+	// that rollcall was not given.
 	ExistenceUnknown bool
-	// Changed lists the arguments that the commit changes, and Ignored those that it changes in vain.
+	// Changed lists the arguments that the commit changes. Ignored lists those whose change has no effect because of
+	// ignore_changes.
 	Changed, Ignored []string
 	// NoLongerIgnored lists the fields in which state differs, and that the commit takes out of ignore_changes.
 	NoLongerIgnored []evidence.Field
-	// Replaced means that replace_triggered_by, or the plan, has it deleted and made anew.
+	// Replaced means that the resource will be destroyed and created again, according to replace_triggered_by or the
+	// plan.
 	Replaced bool
 	// Protected means that the commit gives its block prevent_destroy.
 	Protected bool
-	// Renamed is the commit's address for it, if no moved block leads there.
+	// Renamed is the resource's new address, if the commit gives it one without a moved block.
 	Renamed string
 	// TypeChange is nil unless the commit declares its object as another type than state has.
 	TypeChange *evidence.TypeChange
 	// Forgotten means that a removed block leaves it in the cluster, and Imported that an import block adopts it.
 	Forgotten, Imported bool
 
-	// Planned is what a plan has for it, and Actions what that plan would do. Both are nil without a plan.
+	// Planned is the resource as the plan has it, and Actions is what the plan would do to it. Both are nil without a
+	// plan.
 	Planned *desired.Spec
 	Actions []string
 }
 
 // Touched reports whether the commit changes the declaration.
 func (p Proposal) Touched() bool {
-	return (p.Base == nil) != (p.Commit == nil) && !p.InGap || len(p.Changed)+len(p.Ignored) > 0 || p.Renamed != "" ||
+	addedOrRemoved := (p.Base == nil) != (p.Commit == nil) && !p.InGap
+	return addedOrRemoved || len(p.Changed)+len(p.Ignored) > 0 || p.Renamed != "" ||
 		p.TypeChange != nil && p.Base != nil && p.Base.Resource.Type != p.Commit.Resource.Type
 }
 
-// Proposals is what a commit asks for.
+// Proposals is everything that an untrusted commit configures.
 type Proposals struct {
 	All []Proposal
 	// Gaps are the parts that the commit changed and that cannot be evaluated.
 	Gaps []tfeval.Gap
-	// VarFiles lists those that the commit changes to some effect, and that the apply may or may not be given.
+	// VarFiles lists the var files whose change in the commit would have an effect, if the apply is given them.
 	VarFiles []string
 	// Secrets holds the strings that the commit marks as sensitive.
 	Secrets []string
@@ -74,14 +80,16 @@ type Proposals struct {
 	BaseFiles, CommitFiles *tfeval.WorkingTree
 }
 
-// Propose evaluates a commit beside its base, which compared is the result for. base is empty if the
-// commit has none, and planned may be nil. restricted supplies the modules that the commit calls.
+// Propose evaluates an untrusted commit and its base, and says what the commit changes. compared is the result of
+// comparing the base with state. base is empty if the commit has none, and planned may be nil. restricted loads the
+// remote modules, within the limits on what an untrusted commit may fetch.
 func (e *Evaluator) Propose(
 	ctx context.Context, request Request, compared *Result, base string, planned *plan.Plan, restricted tfconfig.Modules,
 ) (*Proposals, error) {
 	untrusted := &Evaluator{History: e.History, Input: e.Input, VarFiles: e.VarFiles, AllVarFiles: e.AllVarFiles}
 	if e.Checkout != nil {
-		// The checkout's untracked files are as secret as the process's variables.
+		// The checkout's untracked files may hold secrets, just as environment variables may, so the commit must not
+		// see them.
 		untrusted.Checkout = &Checkout{}
 	}
 	trusted, err := e.atOrEmpty(ctx, base)
@@ -103,12 +111,14 @@ func (e *Evaluator) Propose(
 		}
 	}
 	var inUse string
-	if inUse, p.varFiles = untrusted.proposedVarFiles(ctx, p); inUse != "" {
-		given := e.with(VarFile{Name: inUse})
+	inUse, p.varFiles = untrusted.proposedVarFiles(ctx, p)
+	if inUse != "" {
+		given := e.withVarFiles(VarFile{Name: inUse})
 		given.AllVarFiles = true
 		return given.Propose(ctx, request, compared, base, planned, restricted)
 	}
-	if p.plan = planned; planned != nil {
+	p.plan = planned
+	if planned != nil {
 		planned.Root = e.Input.Dir
 		planned.Annotate(p.commit.Result)
 		withoutKeptValues(planned.Result, p.commit.Result)
@@ -117,7 +127,7 @@ func (e *Evaluator) Propose(
 	return p.propose(), nil
 }
 
-// atOrEmpty is At for a base, which may be from before the root existed.
+// atOrEmpty is like At, but returns an empty version if there is no commit or the root did not exist in it.
 func (e *Evaluator) atOrEmpty(ctx context.Context, commit string) (*Version, error) {
 	if commit != "" {
 		if version, err := e.At(ctx, commit); !errors.Is(err, tfeval.ErrNoConfiguration) {
@@ -127,25 +137,28 @@ func (e *Evaluator) atOrEmpty(ctx context.Context, commit string) (*Version, err
 	return newVersion(commit, &tfeval.Result{}, nil), nil
 }
 
-// secretVariables goes by each variable's declaration, and by where a value from outside git is put.
+// secretVariables says for each root variable whether it is a secret. A variable is a secret if it is declared
+// sensitive, or if its value was supplied explicitly and is used in a place that holds secrets.
 func (v *Version) secretVariables() map[string]bool {
 	secret := map[string]bool{}
 	maps.Copy(secret, v.Variables)
 	for _, r := range v.Resources {
-		for _, variable := range v.intent(r).SecretVariables() {
+		for _, variable := range v.spec(r).SecretVariables() {
 			secret[variable.Name] = secret[variable.Name] || variable.Origin.IsExplicit()
 		}
 	}
 	return secret
 }
 
+// proposer holds what one call of Propose works with.
 type proposer struct {
 	Request
 	compared     *Result
 	base, commit *Version
 	plan         *plan.Plan
 	planned      *Version
-	// changed holds the files that the commit changes, and varFiles the doubtful ones.
+	// changed lists the files that the commit changes. varFiles lists the changed var files that the apply may be
+	// given.
 	changed, varFiles []string
 }
 
@@ -154,14 +167,16 @@ func (p proposer) propose() *Proposals {
 	taken := addressesOf(subjects)
 	for _, version := range []*Version{p.planned, p.commit, p.base} {
 		if version != nil {
-			subjects = append(subjects, version.beyond(subjects, taken)...)
+			subjects = append(subjects, version.subjectsNotIn(subjects, taken)...)
 		}
 	}
 	declarations := map[string]*evidence.ConfiguredResource{}
 	for _, d := range p.compared.All() {
 		declarations[d.Address] = d
 	}
-	found := &Proposals{Root: p.commit.Root, Used: p.commit.Used, BaseFiles: p.base.Files, CommitFiles: p.commit.Files, Secrets: p.commit.Secrets}
+	found := &Proposals{
+		Root: p.commit.Root, Used: p.commit.Used, BaseFiles: p.base.Files, CommitFiles: p.commit.Files, Secrets: p.commit.Secrets,
+	}
 	for _, s := range subjects {
 		if !s.isRelease() || p.Selects(s.namespace, s.name) {
 			found.All = append(found.All, p.proposalFor(s, declarations[s.address]))
@@ -169,24 +184,25 @@ func (p proposer) propose() *Proposals {
 	}
 	if p.plan == nil {
 		found.VarFiles = p.varFiles
-		found.Gaps = slices.Concat(changedGaps(p.commit, p.base), slices.DeleteFunc(changedGaps(p.base, p.commit), func(gap tfeval.Gap) bool {
+		removedGaps := slices.DeleteFunc(changedGaps(p.base, p.commit), func(gap tfeval.Gap) bool {
 			return p.commit.GapOver(gap.Address) != nil
-		}))
+		})
+		found.Gaps = slices.Concat(changedGaps(p.commit, p.base), removedGaps)
 	}
 	return found
 }
 
-// changedGaps returns a version's gaps that another lacks, or has otherwise.
+// changedGaps returns the gaps of a version that the other version lacks or computes differently.
 func changedGaps(v, other *Version) []tfeval.Gap {
 	return slices.DeleteFunc(slices.Clone(v.Gaps), func(gap tfeval.Gap) bool { return sameGap(&gap, other.GapOver(gap.Address)) })
 }
 
-func (p proposer) proposalFor(s subject, declared *evidence.ConfiguredResource) Proposal {
+func (p proposer) proposalFor(s subject, configured *evidence.ConfiguredResource) Proposal {
 	current := p.commit.Current(s.address)
 	removal := p.commit.Removal(current)
 	proposal := Proposal{
-		Address: s.address, Type: s.resourceType, Alias: s.alias, InState: s.held, Release: s.stored, Resource: s.resource,
-		Comparison: declared, Base: p.base.find(s), Commit: p.commit.find(s), Block: p.commit.block(s),
+		Address: s.address, Type: s.resourceType, Alias: s.alias, InState: s.inState, Release: s.release, Resource: s.resource,
+		Comparison: configured, Base: p.base.specOf(s), Commit: p.commit.specOf(s), Block: p.commit.block(s),
 		Protected: slices.Contains(p.commit.Protected, tfeval.WithoutKeys(current)),
 		Forgotten: removal != nil && !removal.Destroy,
 		Imported:  slices.ContainsFunc(p.commit.Imports, func(each tfeval.Import) bool { return each.To == current }),
@@ -197,16 +213,17 @@ func (p proposer) proposalFor(s subject, declared *evidence.ConfiguredResource) 
 		proposal.Alias = ""
 	}
 	if p.plan != nil {
-		proposal.Planned, proposal.Actions = p.planned.find(s), p.plan.Actions[current]
+		proposal.Planned, proposal.Actions = p.planned.specOf(s), p.plan.Actions[current]
 	}
 	if proposal.Commit != nil {
 		proposal.compareDeclarations(current)
-		if proposal.TypeChange = p.commit.typeChange(s); proposal.Forgotten && p.commit.imports(proposal.Renamed, s) {
+		proposal.TypeChange = p.commit.typeChange(s)
+		if proposal.Forgotten && p.commit.imports(proposal.Renamed, s) {
 			proposal.Renamed = ""
 		}
 	}
-	// Only the plan sees into a gap or knows the var files, so all that it does there is put down to a
-	// commit that changed them.
+	// Only a plan can see inside a gap, or knows which var files are used. So if the commit changed the gap or a var
+	// file, whatever the plan does to the resource is attributed to the commit.
 	acts := slices.ContainsFunc(proposal.Actions, func(action string) bool { return action != "no-op" })
 	switch {
 	case proposal.InGap && acts && !sameGap(gap, baseGap):
@@ -219,7 +236,7 @@ func (p proposer) proposalFor(s subject, declared *evidence.ConfiguredResource) 
 	if p.plan != nil {
 		proposal.Replaced = slices.Contains(proposal.Actions, "delete") && slices.Contains(proposal.Actions, "create")
 	} else if proposal.existsByOtherInputs() {
-		// With no instance to compare, any edit to the configuration may be to its block.
+		// If there is no instance to compare, any edit to the configuration may be an edit to this resource's block.
 		proposal.ExistenceUnknown = proposal.Touched() || proposal.Commit == nil && p.commit.uses(p.changed)
 	}
 	return proposal
@@ -228,13 +245,13 @@ func (p proposer) proposalFor(s subject, declared *evidence.ConfiguredResource) 
 // existsByOtherInputs reports whether state disagrees with both commits on whether the resource exists,
 // and a variable may be why.
 func (p Proposal) existsByOtherInputs() bool {
-	isHeld := p.InState != nil
-	return p.Comparison != nil && !p.InGap && isHeld == (p.Base == nil) && isHeld == (p.Commit == nil) &&
+	isInState := p.InState != nil
+	return p.Comparison != nil && !p.InGap && isInState == (p.Base == nil) && isInState == (p.Commit == nil) &&
 		slices.ContainsFunc(p.Comparison.Mismatches, func(m evidence.Mismatch) bool { return m.Whole() && !m.Established() })
 }
 
-// compareDeclarations finds what the commit changes in a resource that it declares. current is where
-// its moved blocks leave that.
+// compareDeclarations finds what the commit changes in a resource that it declares. current is the resource's address
+// after the commit's moved blocks are applied.
 func (p *Proposal) compareDeclarations(current string) {
 	now := p.Commit.Resource
 	if now.Address != current && p.InState != nil {
@@ -264,7 +281,8 @@ func (p *Proposal) compareDeclarations(current string) {
 			p.NoLongerIgnored = append(p.NoLongerIgnored, m.Field)
 		}
 	}
-	// The cluster may have an edit that state will show only after its next refresh.
+	// Lifting ignore_changes counts even if state does not differ: the live object may have an edit that state will
+	// show only after its next refresh.
 	isLifted := func(path fieldpath.Path) bool {
 		return !slices.ContainsFunc(p.Commit.IgnoredPaths(), func(still fieldpath.Path) bool { return still.Covers(path) })
 	}
@@ -273,6 +291,8 @@ func (p *Proposal) compareDeclarations(current string) {
 	}
 }
 
+// changedArguments returns the names of the arguments that differ between two declarations. Those that ignore_changes
+// covers completely are returned in ignored.
 func changedArguments(now, then *tfeval.Resource) (changed, ignored []string) {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(now.Arguments)), maps.Keys(then.Arguments))
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {

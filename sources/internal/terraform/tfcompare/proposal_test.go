@@ -120,15 +120,15 @@ func TestATypedResourceThatStopsIgnoringAFieldIsChanged(t *testing.T) {
 	}
 	input := tfeval.Input{Dir: "infra", Wanted: func(string) bool { return true }}
 	evaluator := &Evaluator{History: branchOf(settings("data"), settings(""), settings("data, immutable")), Input: input}
-	intentAt := func(commit string) *desired.Spec {
+	specAt := func(commit string) *desired.Spec {
 		version, err := evaluator.At(t.Context(), commit)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return version.intent(version.Resources[0])
+		return version.spec(version.Resources[0])
 	}
 	for commit, want := range map[string]bool{"1": true, "2": false} {
-		p := Proposal{InState: intentAt("0"), Base: intentAt("0"), Commit: intentAt(commit), Comparison: &evidence.ConfiguredResource{}}
+		p := Proposal{InState: specAt("0"), Base: specAt("0"), Commit: specAt(commit), Comparison: &evidence.ConfiguredResource{}}
 		if p.compareDeclarations("kubernetes_config_map_v1.a"); p.Touched() != want {
 			t.Errorf("commit %s changes %v", commit, p.Changed)
 		}

@@ -13,29 +13,33 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 )
 
-// ResourceInState is a resource in state that is not a helm_release, with what state holds of it.
+// ResourceInState is a resource in state that is not a helm_release, with its spec as state records it.
 type ResourceInState struct {
 	*evidence.Resource
 	Spec *desired.Spec
 }
 
-// EarlierSpec is what the branch asked of a resource, from some time until the next change.
+// EarlierSpec is what the branch configured for a resource, from Since until the next change.
 type EarlierSpec struct {
 	Spec  *desired.Spec
 	Since time.Time
 }
 
-// sameArguments reports whether two instances ask for the same, without parsing what they hold.
+// sameArguments reports whether two instances have the same provider and arguments. It compares fingerprints, so it
+// need not parse any values or manifests.
 func sameArguments(a, b *tfeval.Resource) bool {
 	return a == b || a.Alias == b.Alias && a.Object().Fingerprint() == b.Object().Fingerprint()
 }
 
-// closerThan compares two outcomes for a state that is a copy of the cluster. Hand edits may keep
-// it from matching any commit, and a field that a later commit added is only surplus to an earlier one.
+// closerThan reports whether this outcome matches a refreshed state, which is a copy of the live object, better than
+// another outcome does. Manual edits may keep such a state from matching any commit exactly, so the differences are
+// counted. The surplus breaks a tie: a field that a later commit added is not a difference from an earlier commit, only
+// a surplus field.
 func (o outcome) closerThan(other outcome) bool {
 	return cmp.Or(cmp.Compare(len(o.unapplied()), len(other.unapplied())), cmp.Compare(o.surplusSize(), other.surplusSize())) < 0
 }
 
+// surplusSize counts the fields that only state has, including all that is nested in them.
 func (o outcome) surplusSize() int {
 	var size func(any) int
 	size = func(data any) int {
@@ -55,20 +59,20 @@ func (o outcome) surplusSize() int {
 	return total
 }
 
-// withDoubtfulRemovals counts as differences the surplus fields that a recent commit asked for, and
-// that other inputs than ours could still ask for. The live check has those that are certain.
-func (c *comparison) withDoubtfulRemovals(ctx context.Context, s subject, o outcome) (outcome, error) {
-	doubtful := slices.DeleteFunc(slices.Clone(o.Surplus), func(d desired.Difference) bool {
-		return doubtOf(d.Provenance) == evidence.FromCommit
+// withUncertainRemovals turns a surplus field into a difference if a recent commit configured the field, and an input
+// that rollcall was not given could still configure it. Fields that were certainly removed are left to the live check.
+func (c *comparison) withUncertainRemovals(ctx context.Context, s subject, o outcome) (outcome, error) {
+	uncertain := slices.DeleteFunc(slices.Clone(o.Surplus), func(d desired.Difference) bool {
+		return inputSourceOf(d.Provenance) == evidence.FromCommit
 	})
-	if len(doubtful) == 0 {
+	if len(uncertain) == 0 {
 		return o, nil
 	}
 	edits, err := c.recentEdits(ctx)
-	for _, d := range doubtful {
+	for _, d := range uncertain {
 		if slices.ContainsFunc(edits, func(e *edit) bool {
-			before := e.before.find(s)
-			return before != nil && before.Declares(d.Path) && !o.intent.Declares(d.Path)
+			before := e.before.specOf(s)
+			return before != nil && before.Declares(d.Path) && !o.spec.Declares(d.Path)
 		}) {
 			o.Differences = append(slices.Clip(o.Differences), d)
 		}
@@ -76,14 +80,15 @@ func (c *comparison) withDoubtfulRemovals(ctx context.Context, s subject, o outc
 	return o, err
 }
 
-// pastOf returns what recent commits asked of a resource, newest first, beginning with what state matches.
+// pastOf returns what recent commits configured for a resource, newest first, starting with the spec that state
+// matches.
 func (c *comparison) pastOf(ctx context.Context, s subject, best outcome) ([]EarlierSpec, error) {
-	if best.intent == nil || s.held == nil || len(best.unapplied()) > 0 {
+	if best.spec == nil || s.inState == nil || len(best.unapplied()) > 0 {
 		return nil, nil
 	}
 	edits, err := c.recentEdits(ctx)
-	past := []EarlierSpec{{Spec: best.intent, Since: c.History.Time(best.version.Commit)}}
-	// note reports false once the resource did not yet exist.
+	past := []EarlierSpec{{Spec: best.spec, Since: c.History.Time(best.version.Commit)}}
+	// note adds a version to the list. It returns false if the resource did not exist yet in that version.
 	note := func(v *Version, since time.Time) bool {
 		r := v.instance(s)
 		if r == nil {
@@ -92,7 +97,7 @@ func (c *comparison) pastOf(ctx context.Context, s subject, best outcome) ([]Ear
 		if last := &past[len(past)-1]; sameArguments(last.Spec.Resource, r) {
 			last.Since = since
 		} else {
-			past = append(past, EarlierSpec{Spec: v.intent(r), Since: since})
+			past = append(past, EarlierSpec{Spec: v.spec(r), Since: since})
 		}
 		return true
 	}
@@ -105,26 +110,27 @@ func (c *comparison) pastOf(ctx context.Context, s subject, best outcome) ([]Ear
 	return past, err
 }
 
-// describeObject adds the objects that a resource's mismatches and changes are between. It returns
-// each version in which something is sensitive, since state may hold the secret of any of them.
-func (c *comparison) describeObject(d *evidence.ConfiguredResource, s subject, best outcome, cause *step) (secret []desired.Body) {
+// describeObject adds to d the versions of the Kubernetes object that its mismatches and changes compare. It returns
+// each version that has a sensitive part, because state may hold the secret of any of them.
+func (c *comparison) describeObject(d *evidence.ConfiguredResource, s subject, best outcome, cause *historyStep) (secret []desired.Body) {
 	d.Object = &evidence.ConfiguredObject{}
 	objectIn := func(v *Version) map[string]any {
 		var body desired.Body
-		switch intent := v.find(s); {
-		case intent == nil:
-		case s.held == nil:
-			body = intent.Body()
+		spec := v.specOf(s)
+		switch {
+		case spec == nil:
+		case s.inState == nil:
+			body = spec.Body()
 		default:
-			body = intent.Over(s.held, desired.TrustKnown)
+			body = spec.Over(s.inState, desired.TrustKnown)
 		}
 		if body.Masked != nil {
 			secret = append(secret, body)
 		}
 		return body.Object
 	}
-	if len(d.Mismatches) > 0 && s.held != nil {
-		d.Object.Configured, d.Object.InState = objectIn(best.version), s.held.Body().Object
+	if len(d.Mismatches) > 0 && s.inState != nil {
+		d.Object.Configured, d.Object.InState = objectIn(best.version), s.inState.Body().Object
 	}
 	if len(d.Changes) > 0 {
 		d.Object.Before, d.Object.After = objectIn(c.before), objectIn(c.landed)
@@ -132,37 +138,38 @@ func (c *comparison) describeObject(d *evidence.ConfiguredResource, s subject, b
 	if cause != nil {
 		objectIn(cause.before)
 	}
-	// A plan does not say which part of a yaml_body is sensitive.
-	if c.Plan != nil && c.ours != nil {
-		objectIn(c.ours)
+	// A plan does not say which part of a yaml_body is sensitive, so collect that from rollcall's own evaluation.
+	if c.Plan != nil && c.evaluated != nil {
+		objectIn(c.evaluated)
 	}
 	return secret
 }
 
-// evaluated reports whether our own evaluation has a resource's object. applied may be a plan's.
-func (c *comparison) evaluated(s subject, applied *desired.Spec) bool {
-	if c.ours == nil || s.isRelease() {
+// hasEvaluatedObject reports whether rollcall's own evaluation produced a resource's object. If there is a plan,
+// applied may come from the plan and is ignored.
+func (c *comparison) hasEvaluatedObject(s subject, applied *desired.Spec) bool {
+	if c.evaluated == nil || s.isRelease() {
 		return false
 	}
 	if c.Plan != nil {
-		applied = c.ours.find(s)
+		applied = c.evaluated.specOf(s)
 	}
 	return applied != nil && applied.Kind != ""
 }
 
-// withoutKeptValues takes out of a plan's typed resources and add-ons what the configuration does not set. The
-// provider plans to keep some of that, which would make it look wanted.
-func withoutKeptValues(planned, ours *tfeval.Result) {
+// withoutKeptValues removes from a plan's typed resources and add-ons the values that the configuration does not set.
+// The provider plans to keep some old values, which would otherwise look as if they were configured.
+func withoutKeptValues(planned, evaluated *tfeval.Result) {
 	for _, r := range planned.Resources {
-		twin := ours.Resource(r.Address)
-		if r.Type == provider.Addon && twin != nil && lacksConfiguration(twin) {
+		declaration := evaluated.Resource(r.Address)
+		if r.Type == provider.Addon && declaration != nil && lacksConfiguration(declaration) {
 			delete(r.Arguments, evidence.AddonConfiguration)
 		}
-		if _, isMapped := provider.MappingOf(r.Type, r.Object()); !isMapped || twin == nil {
+		if _, isMapped := provider.MappingOf(r.Type, r.Object()); !isMapped || declaration == nil {
 			continue
 		}
 		for name, argument := range r.Arguments {
-			if written, isWritten := twin.Arguments[name]; isWritten {
+			if written, isWritten := declaration.Arguments[name]; isWritten {
 				argument.Value = provider.OnlyAsWritten(argument.Value, written.Value)
 				r.Arguments[name] = argument
 			}
@@ -170,9 +177,9 @@ func withoutKeptValues(planned, ours *tfeval.Result) {
 	}
 }
 
-// lacksConfiguration reports whether an add-on has no configuration_values, whatever the inputs.
+// lacksConfiguration reports whether an add-on has no configuration_values, whatever inputs the apply is given.
 func lacksConfiguration(addon *tfeval.Resource) bool {
 	written := addon.Arguments[evidence.AddonConfiguration].Value
 	text, _ := written.Text()
-	return written.Known() && text == "" && doubtOf(written.Provenance()) == evidence.FromCommit
+	return written.Known() && text == "" && inputSourceOf(written.Provenance()) == evidence.FromCommit
 }

@@ -12,43 +12,45 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/typed"
 )
 
-// subject is a resource, followed through commits that may give it other addresses.
+// subject is one resource that is being compared. It is followed through commits, which may give it other addresses.
 type subject struct {
 	address, alias, resourceType string
-	// These name its release or its object.
+	// kind, namespace and name identify the resource's Helm release or Kubernetes object.
 	kind, namespace, name string
-	// held is nil if state lacks it. Otherwise stored is set for a release, and resource for any other.
-	held     *desired.Spec
-	stored   *evidence.ReleaseInState
+	// inState is nil if state lacks the resource. Otherwise release is set for a Helm release, and resource for any
+	// other type.
+	inState  *desired.Spec
+	release  *evidence.ReleaseInState
 	resource *evidence.Resource
-	// taken holds the addresses in state.
+	// taken lists all the addresses in state. A declaration at one of them belongs to that resource, so it cannot be
+	// this resource under a new name.
 	taken []string
 }
 
 func (s subject) isRelease() bool { return s.resourceType == provider.HelmRelease }
 
-// anyAlias is for state that does not record provider aliases.
+// anyAlias matches every provider alias. It is used if the format of the state does not record aliases.
 const anyAlias = "*"
 
-func subjectOf(intent *desired.Spec, taken []string) subject {
+func subjectOf(spec *desired.Spec, taken []string) subject {
 	return subject{
-		address: intent.Resource.Address, alias: intent.Resource.Alias, resourceType: intent.Type,
-		kind: intent.Kind, namespace: intent.Namespace.Value, name: intent.Name.Value, taken: taken,
+		address: spec.Resource.Address, alias: spec.Resource.Alias, resourceType: spec.Type,
+		kind: spec.Kind, namespace: spec.Namespace.Value, name: spec.Name.Value, taken: taken,
 	}
 }
 
-// subjectsInState returns the releases, and then the other resources.
+// subjectsInState returns a subject for each release in state, followed by one for each other resource.
 func (r Request) subjectsInState() []subject {
 	var subjects []subject
-	for _, stored := range r.State.Releases {
+	for _, release := range r.State.Releases {
 		subjects = append(subjects, subject{
-			address: stored.Address, alias: stored.Alias, resourceType: provider.HelmRelease,
-			namespace: stored.Namespace, name: stored.Name, stored: stored, held: desired.FromState(stored),
+			address: release.Address, alias: release.Alias, resourceType: provider.HelmRelease,
+			namespace: release.Namespace, name: release.Name, release: release, inState: desired.FromState(release),
 		})
 	}
 	for _, each := range r.Resources {
 		subjects = append(subjects, subject{
-			address: each.Address, alias: each.Alias, resourceType: each.Type, resource: each.Resource, held: each.Spec,
+			address: each.Address, alias: each.Alias, resourceType: each.Type, resource: each.Resource, inState: each.Spec,
 			kind: each.Spec.Kind, namespace: each.Spec.Namespace.Value, name: each.Spec.Name.Value,
 		})
 	}
@@ -70,8 +72,8 @@ func addressesOf(subjects []subject) []string {
 	return addresses
 }
 
-// instance returns a subject's declaration, or nil. One that was renamed with no moved block still
-// makes the same release or object.
+// instance returns the version's declaration of a subject, or nil. It looks by address first, and then by the name of
+// the release or object, because a resource that was renamed without a moved block still manages the same thing.
 func (v *Version) instance(s subject) *tfeval.Resource {
 	if r := v.Resource(v.Current(s.address)); r != nil && (r.Type == provider.HelmRelease) == s.isRelease() {
 		return r
@@ -83,8 +85,8 @@ func (v *Version) instance(s subject) *tfeval.Resource {
 		if s.alias != anyAlias && s.alias != r.Alias || !provider.Interchangeable(r.Type, s.resourceType) {
 			continue
 		}
-		intent := v.intent(r)
-		sameTarget := intent.Name.Value == s.name && intent.Namespace.Value == s.namespace && intent.Kind == s.kind
+		spec := v.spec(r)
+		sameTarget := spec.Name.Value == s.name && spec.Namespace.Value == s.namespace && spec.Kind == s.kind
 		if sameTarget && !slices.ContainsFunc(s.taken, func(address string) bool { return v.Current(address) == r.Address }) {
 			return r
 		}
@@ -92,14 +94,16 @@ func (v *Version) instance(s subject) *tfeval.Resource {
 	return nil
 }
 
-// typeChange returns nil unless a version declares the object of a resource in state as another type.
+// typeChange describes how a version declares an object in state with another resource type, such as
+// kubernetes_manifest in place of kubectl_manifest. It returns nil if the type is the same.
 func (v *Version) typeChange(s subject) *evidence.TypeChange {
 	r, current := v.instance(s), v.Current(s.address)
-	if r == nil || s.held == nil || r.Type == s.resourceType {
+	if r == nil || s.inState == nil || r.Type == s.resourceType {
 		return nil
 	}
 	change := &evidence.TypeChange{
-		From: s.address, To: r.Address, Block: tfeval.WithoutKeys(s.address), ID: path.Join(s.namespace, s.name), Moved: current == r.Address,
+		From: s.address, To: r.Address, Block: tfeval.WithoutKeys(s.address), ID: path.Join(s.namespace, s.name),
+		Moved: current == r.Address,
 	}
 	removal := v.Removal(current)
 	change.Forgotten = !change.Moved && removal != nil && !removal.Destroy
@@ -107,21 +111,21 @@ func (v *Version) typeChange(s subject) *evidence.TypeChange {
 	return change
 }
 
-// imports reports whether an import block may give a subject's object to a resource.
+// imports reports whether an import block may import a subject's object to the given address.
 func (v *Version) imports(address string, s subject) bool {
 	return slices.ContainsFunc(v.Imports, func(each tfeval.Import) bool {
 		id, known := each.ID.Text()
-		// Other types than the typed ones have IDs of their own shapes, which all hold the name.
+		// The ID of a typed resource is NAMESPACE/NAME. Other types have their own formats, which all contain the name.
 		_, isTyped := typed.Lookup(s.resourceType)
 		return each.To == address && (!known || id == path.Join(s.namespace, s.name) || !isTyped && strings.Contains(id, s.name))
 	})
 }
 
-// find returns what a version asks of a subject, or nil.
-func (v *Version) find(s subject) *desired.Spec { return v.intent(v.instance(s)) }
+// specOf returns what a version configures for a subject, or nil.
+func (v *Version) specOf(s subject) *desired.Spec { return v.spec(v.instance(s)) }
 
-// beyond returns the version's resources that are none of the known subjects.
-func (v *Version) beyond(known []subject, taken []string) []subject {
+// subjectsNotIn returns a subject for each of the version's resources that is not one of the known subjects.
+func (v *Version) subjectsNotIn(known []subject, taken []string) []subject {
 	claimed := map[*tfeval.Resource]bool{}
 	for _, s := range known {
 		claimed[v.instance(s)] = true
@@ -129,7 +133,7 @@ func (v *Version) beyond(known []subject, taken []string) []subject {
 	var others []subject
 	for _, r := range v.Resources {
 		if !claimed[r] {
-			others = append(others, subjectOf(v.intent(r), taken))
+			others = append(others, subjectOf(v.spec(r), taken))
 		}
 	}
 	return others
@@ -140,7 +144,7 @@ func (v *Version) releases() []subject {
 	var all []subject
 	for _, r := range v.Resources {
 		if r.Type == provider.HelmRelease {
-			all = append(all, subjectOf(v.intent(r), nil))
+			all = append(all, subjectOf(v.spec(r), nil))
 		}
 	}
 	return all

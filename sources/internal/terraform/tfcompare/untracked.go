@@ -14,7 +14,7 @@ import (
 
 // Checkout is a working copy in which Terraform may have run. Both trees are nil if there is none.
 type Checkout struct {
-	// Disk is its files, and Head the commit that it has checked out.
+	// Disk is the working copy's files, and Head is the files of the commit that it has checked out.
 	Disk, Head tree.Tree
 }
 
@@ -23,7 +23,8 @@ func (c Checkout) has(name string) bool {
 	return c.Disk != nil && tree.Exists(c.Disk, name) && !tree.Exists(c.Head, name)
 }
 
-// untracked knows of the files that a pipeline may write before it runs Terraform.
+// untracked says which files outside git may exist when Terraform runs, because a pipeline may write them first. These
+// are the checkout's untracked files, and any file that a .gitignore covers.
 type untracked struct {
 	commit   tree.Tree
 	checkout Checkout
@@ -51,6 +52,7 @@ func (u untracked) MayMatch(glob string) bool {
 	return found
 }
 
+// ignored reports whether one of the commit's .gitignore files covers a path.
 func (u untracked) ignored(name string) bool {
 	parts := strings.Split(name, "/")
 	var patterns []gitignore.Pattern
@@ -65,7 +67,8 @@ func (u untracked) ignored(name string) bool {
 	return gitignore.NewMatcher(patterns).Match(parts, false)
 }
 
-// withAutoVarFiles adds to a commit the untracked var files that Terraform would load from the root.
+// withAutoVarFiles is a commit's files, plus the untracked var files in the checkout that Terraform loads
+// automatically.
 type withAutoVarFiles struct {
 	tree.Tree
 	checkout Checkout
@@ -73,7 +76,7 @@ type withAutoVarFiles struct {
 }
 
 func (w withAutoVarFiles) fromDisk(name string) bool {
-	return path.Dir(name) == w.root && loadedUnasked(name) && !tree.Exists(w.Tree, name) && w.checkout.has(name)
+	return path.Dir(name) == w.root && isAutoLoaded(name) && !tree.Exists(w.Tree, name) && w.checkout.has(name)
 }
 
 func (w withAutoVarFiles) Read(name string) ([]byte, error) {
@@ -88,7 +91,7 @@ func (w withAutoVarFiles) List(dir string) ([]tree.Entry, error) {
 	if err != nil || dir != w.root || w.checkout.Disk == nil {
 		return entries, err
 	}
-	onDisk, _ := w.checkout.Disk.List(dir) // the checkout may be of another commit
+	onDisk, _ := w.checkout.Disk.List(dir) // the checkout may be at a commit that lacks the directory
 	onDisk = slices.DeleteFunc(onDisk, func(entry tree.Entry) bool { return !w.fromDisk(path.Join(dir, entry.Name)) })
 	all := slices.Concat(entries, onDisk)
 	slices.SortFunc(all, func(a, b tree.Entry) int { return strings.Compare(a.Name, b.Name) })

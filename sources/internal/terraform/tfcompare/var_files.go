@@ -11,26 +11,28 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// VarFile is a -var-file.
+// VarFile is a file that Terraform is given with -var-file.
 type VarFile struct {
 	// Name is relative to the root.
 	Name string
-	// OnDisk is the file's content on this machine, or nil. It counts only if the commit lacks the file.
+	// OnDisk is the file's content on this machine, or nil. It is used only if the commit lacks the file.
 	OnDisk []byte
 }
 
-// MissingVarFileError is a var file that is neither in the commit nor on disk.
+// MissingVarFileError means that a var file is neither in the commit nor on disk.
 type MissingVarFileError struct{ Name string }
 
 func (e MissingVarFileError) Error() string {
 	return fmt.Sprintf("the var file %s is neither in git nor on disk", e.Name)
 }
 
+// resolveVarFiles decides for each var file whether to read it from the commit or to use its content on disk.
 func resolveVarFiles(files tree.Tree, dir string, named []VarFile) ([]tfeval.VarFile, error) {
 	resolved := make([]tfeval.VarFile, len(named))
 	for i, file := range named {
 		resolved[i].Name = file.Name
-		switch inCommit := !path.IsAbs(file.Name) && tree.Exists(files, path.Join(dir, file.Name)); {
+		inCommit := !path.IsAbs(file.Name) && tree.Exists(files, path.Join(dir, file.Name))
+		switch {
 		case inCommit:
 		case file.OnDisk == nil:
 			return nil, MissingVarFileError{file.Name}
@@ -41,26 +43,27 @@ func resolveVarFiles(files tree.Tree, dir string, named []VarFile) ([]tfeval.Var
 	return resolved, nil
 }
 
-// IsVarFile goes by the name.
+// IsVarFile reports whether a file name ends in .tfvars or .tfvars.json.
 func IsVarFile(name string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars")
 }
 
-// loadedUnasked reports whether Terraform reads a var file in the root without -var-file.
-func loadedUnasked(name string) bool {
+// isAutoLoaded reports whether Terraform loads a var file in the root automatically, without -var-file.
+func isAutoLoaded(name string) bool {
 	stem := strings.TrimSuffix(path.Base(name), ".json")
 	return stem == "terraform.tfvars" || strings.HasSuffix(stem, ".auto.tfvars")
 }
 
-// clearFiles reads a var file that git keeps behind a filter as one that sets nothing. Its variables are
-// then like any others that we were not told of.
-type clearFiles struct {
+// commitFiles is a commit's files. It reads a var file that is stored behind a git filter, such as git-crypt, as an
+// empty file, and remembers its name. The file's variables are then treated like any others that rollcall was not
+// given.
+type commitFiles struct {
 	tree.Tree
 	mutex     sync.Mutex
 	encrypted []string
 }
 
-func (c *clearFiles) Read(name string) ([]byte, error) {
+func (c *commitFiles) Read(name string) ([]byte, error) {
 	data, err := c.Tree.Read(name)
 	if !tree.IsFiltered(err) || !IsVarFile(name) {
 		return data, err
@@ -71,7 +74,7 @@ func (c *clearFiles) Read(name string) ([]byte, error) {
 	return EmptyVarFile(name), nil
 }
 
-// EmptyVarFile returns content that sets nothing, in the syntax that a file's name calls for.
+// EmptyVarFile returns the content of a var file that sets nothing, as JSON or HCL according to the file's name.
 func EmptyVarFile(name string) []byte {
 	if strings.HasSuffix(name, ".json") {
 		return []byte("{}")
@@ -79,7 +82,8 @@ func EmptyVarFile(name string) []byte {
 	return []byte("\n")
 }
 
-func (c *clearFiles) unreadable() []string {
+// unreadable lists the var files that were read as empty because they are behind a git filter.
+func (c *commitFiles) unreadable() []string {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return slices.Compact(slices.Sorted(slices.Values(c.encrypted)))

@@ -1,5 +1,12 @@
-// Package tfcompare compares the resources that commits declare with those that state holds. It
-// records how they differ and what each difference depends on, and leaves the verdict to the checks.
+// Package tfcompare compares the resources that a commit configures with the resources in Terraform state. It records
+// how they differ and what each difference depends on, and leaves the verdict to the checks.
+//
+// An [Evaluator] evaluates one root at any commit, which gives a [Version]. Start at [Evaluator.Compare], which gathers
+// the evidence on whether a commit was applied. [Evaluator.Propose] says what a pull request would change.
+//
+// A difference from state does not always mean that an apply is missing. The apply may have had variables or module
+// versions that rollcall does not know, or state may come from a later commit. So much of this package evaluates other
+// commits, var files and module versions, to find which of them explains state.
 package tfcompare
 
 import (
@@ -13,34 +20,35 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// History is a repository.
+// History gives access to the commits of a git repository.
 type History interface {
-	// Files includes the submodules, which are downloaded when they are first read.
+	// Files returns a commit's files. That includes its submodules, which are downloaded when they are first read.
 	Files(ctx context.Context, commit string) (tree.Tree, error)
+	// Changed lists the files that differ between two commits.
 	Changed(from, to string) ([]string, error)
 	// Time returns when a commit was made, by the committer's clock.
 	Time(commit string) time.Time
-	// Parent returns the first parent, or "" if there is none. Unless fetch is set, a parent that is
-	// not at hand counts as none.
+	// Parent returns the first parent, or "" if there is none. Unless fetch is set, a parent that the local clone lacks
+	// counts as none.
 	Parent(ctx context.Context, commit string, fetch bool) (string, error)
 }
 
 // Evaluator evaluates one root, with the same inputs and state, at any commit.
 type Evaluator struct {
 	History History
-	// Input lacks Files, and the var files, which may be in the commit.
+	// Input is the input of every evaluation. Its Files and VarFiles are filled in for each commit.
 	Input    tfeval.Input
 	VarFiles []VarFile
-	// AllVarFiles means that the real run has no var file beyond those.
+	// AllVarFiles means that the real apply is given no var files other than VarFiles.
 	AllVarFiles bool
-	// Checkout is nil if the run had only the repository's own files.
+	// Checkout is nil if the apply had only the files that are in git.
 	Checkout *Checkout
 
 	versions parallel.Memo[string, *Version]
 }
 
-// with returns an evaluator that has other var files.
-func (e *Evaluator) with(files ...VarFile) *Evaluator {
+// withVarFiles returns a new evaluator that uses the given var files in place of e.VarFiles.
+func (e *Evaluator) withVarFiles(files ...VarFile) *Evaluator {
 	return &Evaluator{History: e.History, Input: e.Input, VarFiles: files, AllVarFiles: e.AllVarFiles, Checkout: e.Checkout}
 }
 
@@ -48,25 +56,25 @@ func (e *Evaluator) with(files ...VarFile) *Evaluator {
 type Version struct {
 	Commit string
 	*tfeval.Result
-	files *clearFiles
-	// intents is filled on demand, since few resources matter in an earlier commit.
-	intents parallel.Memo[*tfeval.Resource, *desired.Spec]
+	files *commitFiles
+	// specs is filled on demand, because only a few resources of an earlier commit are ever looked at.
+	specs parallel.Memo[*tfeval.Resource, *desired.Spec]
 }
 
-// At evaluates a commit, once.
+// At evaluates the root at a commit, and caches the result.
 func (e *Evaluator) At(ctx context.Context, commit string) (*Version, error) {
 	return e.versions.Get(commit, func() (*Version, error) {
-		stored, err := e.History.Files(ctx, commit)
+		inGit, err := e.History.Files(ctx, commit)
 		if err != nil {
 			return nil, err
 		}
-		files, in := &clearFiles{Tree: stored}, e.Input
+		files, in := &commitFiles{Tree: inGit}, e.Input
 		in.Files = files
 		if e.Checkout != nil {
 			in.Files = withAutoVarFiles{Tree: files, checkout: *e.Checkout, root: in.Dir}
-			in.Untracked = untracked{commit: stored, checkout: *e.Checkout}
+			in.Untracked = untracked{commit: inGit, checkout: *e.Checkout}
 		}
-		if in.VarFiles, err = resolveVarFiles(stored, in.Dir, e.VarFiles); err != nil {
+		if in.VarFiles, err = resolveVarFiles(inGit, in.Dir, e.VarFiles); err != nil {
 			return nil, err
 		}
 		result, err := tfeval.Evaluate(ctx, in)
@@ -77,17 +85,17 @@ func (e *Evaluator) At(ctx context.Context, commit string) (*Version, error) {
 	})
 }
 
-func newVersion(commit string, result *tfeval.Result, files *clearFiles) *Version {
+func newVersion(commit string, result *tfeval.Result, files *commitFiles) *Version {
 	return &Version{Commit: commit, Result: result, files: files}
 }
 
-// intent returns what one of the version's resources asks for, or nil for nil.
-func (v *Version) intent(r *tfeval.Resource) *desired.Spec {
+// spec returns what one of the version's resources configures. It returns nil if r is nil.
+func (v *Version) spec(r *tfeval.Resource) *desired.Spec {
 	if r == nil {
 		return nil
 	}
-	intent, _ := v.intents.Get(r, func() (*desired.Spec, error) { return desired.Of(r), nil })
-	return intent
+	spec, _ := v.specs.Get(r, func() (*desired.Spec, error) { return desired.Of(r), nil })
+	return spec
 }
 
 // uses reports whether a change to any of the files may change what the version declares.

@@ -11,19 +11,21 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// documents are not watched unless the configuration reads them, or a chart holds them.
+// documents excludes documentation from the watched files. A document is still watched if the configuration reads it or
+// a chart contains it.
 var documents = []string{
 	"!**/*.{md,markdown,rst,adoc,png,jpg,jpeg,gif,svg,drawio,pdf}",
 	"!**/{README,LICENSE,CHANGELOG,NOTICE,CODEOWNERS}{,.txt}",
 	"!**/{doc,docs}/**/*.{txt,html}",
 }
 
-// dataFiles is every file that a variable may name: all but Terraform's own, and the hidden ones of other tools.
+// dataFiles matches every file that a path in a variable may refer to. That is all files except Terraform's own code
+// and var files, and the hidden files of other tools.
 var dataFiles = evidence.Paths{".", "!**/*.{tf,tofu,tfvars}{,.json}", "!**/.*", "!**/.*/**"}
 
-// Watched returns the files that a version uses. named is what a scan of its code finds, which
-// covers the paths that other inputs than ours would select. With allVarFiles, the evaluation was
-// given every var file that the real run has, so the others belong to other environments.
+// Watched returns the files whose change may affect what a version deploys. named holds the paths that a scan of the
+// code found, which include those that would be used with other inputs than rollcall's. allVarFiles means that rollcall
+// was given every var file that the real apply has, so any other var file belongs to another environment.
 func (v *Version) Watched(named evidence.Paths, allVarFiles bool) evidence.Paths {
 	watched := slices.Concat(named, v.Used.Modules, documents)
 	if v.Used.Anywhere {
@@ -45,14 +47,15 @@ func (v *Version) Watched(named evidence.Paths, allVarFiles bool) evidence.Paths
 	return watched
 }
 
-// expand turns a partly computed path into entries of evidence.Paths.
+// expand turns a path that is only partly known, with * for the unknown parts, into entries of evidence.Paths.
 func (v *Version) expand(pattern string) []string {
 	fixed, _, _ := strings.Cut(pattern, "*")
 	dir, ending := path.Dir(fixed+"x"), pattern[strings.LastIndex(pattern, "*")+1:]
 	if ending != "" {
 		return []string{path.Join(dir, "**", "*"+ending)}
 	}
-	// With no fixed ending it is a chart or a file of any name. The scan has a directory of such files.
+	// A path with no known ending may be a chart or a file of any name. Only charts are collected here, because the
+	// scan of the code already covers a directory of such files.
 	var charts []string
 	_ = tree.Walk(v.files, dir, func(relative string, entry tree.Entry) error { // it need not exist
 		name := path.Join(dir, relative)

@@ -8,11 +8,11 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-func TestWhatHistoryAccountsFor(t *testing.T) {
+func TestWhichValuesHistoryClears(t *testing.T) {
 	const secretVariable = `variable "key" { sensitive = true }`
 	for name, row := range map[string]struct {
 		commits line
-		// want is the account of tag = "old", without and with a search of history.
+		// want is the clearance of tag = "old", without and with a search of history.
 		recent, want secrecy.Clearance
 	}{
 		"the parent has it":     {branchOf(root(`"old"`), root(`"new"`)), secrecy.KnownHarmless, secrecy.KnownHarmless},
@@ -67,7 +67,7 @@ func TestTheHarmlessLinesOfAFileAreCleared(t *testing.T) {
 func TestNoLineIsClearedOfAFileThatIsSensitiveAsAWhole(t *testing.T) {
 	files := root(`"a\n${sensitive("b")}"`)
 	files["infra/main.tf"] = strings.NewReplacer("[yamlencode(", "[sensitive(yamlencode(", "})]", "}))]").Replace(files["infra/main.tf"])
-	if accounts := compareAt(t, branchOf(files), 0, stateWith("a\nb")).Releases[0].Inputs.Clearances; len(accounts) > 0 {
-		t.Errorf("got %v", accounts)
+	if clearances := compareAt(t, branchOf(files), 0, stateWith("a\nb")).Releases[0].Inputs.Clearances; len(clearances) > 0 {
+		t.Errorf("got %v", clearances)
 	}
 }
