@@ -22,7 +22,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// azureCloud is one value of the backend's environment.
+// azureCloud holds the endpoints of one Azure cloud. The backend's environment argument selects it.
 type azureCloud struct {
 	login                          cloud.Configuration
 	storageSuffix, resourceManager string
@@ -34,12 +34,14 @@ var azureClouds = map[string]azureCloud{
 	"china":        {cloud.AzureChina, "core.chinacloudapi.cn", "https://management.chinacloudapi.cn"},
 }
 
-// storageAccount keeps the name, which is part of a host's, from choosing another host.
+// storageAccount matches a valid account name. The name becomes part of a host name, so any other text could redirect
+// the request to another host.
 var storageAccount = regexp.MustCompile(`^[a-z0-9]{3,24}$`)
 
-// blobAPI is a version of the Blob service that takes Entra ID's tokens.
+// blobAPI is a version of the Blob service's API that accepts Entra ID tokens.
 const blobAPI = "2021-08-06"
 
+// azureStore reads the state of an azurerm backend from Blob Storage.
 type azureStore struct {
 	cloudObject
 	settings settings
@@ -49,7 +51,7 @@ type azureStore struct {
 
 	mutex      sync.Mutex
 	credential azcore.TokenCredential
-	// accountKey is the block's, or one that was listed.
+	// accountKey is the configured access key, or a key that listKey obtained.
 	accountKey string
 }
 
@@ -65,13 +67,22 @@ func newAzure(b *Backend, s settings, access Access) (store, error) {
 		blob += "env:" + b.Workspace
 	}
 	var known bool
-	if a.cloud, known = azureClouds[cmp.Or(a.setting("environment"), "public")]; !known || a.setting("metadata_host") != "" {
-		return nil, &evidence.Problem{Summary: "The azurerm backend names a cloud other than public, usgovernment or china", Hint: pullRemedy}
+	a.cloud, known = azureClouds[cmp.Or(a.setting("environment"), "public")]
+	if !known || a.setting("metadata_host") != "" {
+		return nil, &evidence.Problem{
+			Summary: "The azurerm backend names a cloud other than public, usgovernment or china",
+			Hint:    pullRemedy,
+		}
 	}
 	if !storageAccount.MatchString(a.account) {
-		return nil, &evidence.Problem{Summary: "The azurerm backend's storage_account_name is not the name of an account", Hint: "Give the name alone."}
+		return nil, &evidence.Problem{
+			Summary: "The azurerm backend's storage_account_name is not the name of an account",
+			Hint:    "Give the name alone.",
+		}
 	}
-	address := &url.URL{Scheme: "https", Host: a.account + ".blob." + a.cloud.storageSuffix, Path: "/" + s.text("container_name") + "/" + blob}
+	address := &url.URL{
+		Scheme: "https", Host: a.account + ".blob." + a.cloud.storageSuffix, Path: "/" + s.text("container_name") + "/" + blob,
+	}
 	b.Name, a.accountKey = Display(address.String()), a.setting("access_key")
 	a.cloudObject = cloudObject{
 		backend: b, address: address, network: access.Network,
@@ -81,11 +92,12 @@ func newAzure(b *Backend, s settings, access Access) (store, error) {
 	return a, nil
 }
 
-// untrustedAzureArguments is all that an untrusted block may say of how to sign in. The rest would choose
+// untrustedAzureArguments matches the only sign-in arguments that an untrusted block may set. The others could choose
 // among the operator's credentials, or name a file or a host.
-var untrustedAzureArguments = regexp.MustCompile(`^(environment|metadata_host|access_key|sas_token|use_azuread_auth|subscription_id|resource_group_name)$`)
+var untrustedAzureArguments = regexp.MustCompile(
+	`^(environment|metadata_host|access_key|sas_token|use_azuread_auth|subscription_id|resource_group_name)$`)
 
-// setting returns an argument of the block, or else its ARM_ variable.
+// setting returns an argument of the block, or else the matching ARM_ environment variable.
 func (a *azureStore) setting(name string) string {
 	variable := a.access.Root.Vars["ARM_"+strings.ToUpper(strings.TrimSuffix(name, "_auth"))]
 	if a.access.Root.Untrusted && !untrustedAzureArguments.MatchString(name) {
@@ -96,8 +108,9 @@ func (a *azureStore) setting(name string) string {
 
 func (a *azureStore) isOn(name string) bool { return settings{name: a.setting(name)}.flag(name) }
 
-// get signs in as Terraform does, but for one thing. With no key or SAS token, Terraform lists the account's
-// keys unless it is told to use Entra ID. Such a key can write, so we list them only if Entra ID is refused.
+// get signs in as Terraform does, with one exception. Without a key or a SAS token, Terraform lists the account's keys
+// unless it is told to use Entra ID. Such a key also allows writing, so rollcall tries Entra ID first and lists the
+// keys only if that is denied.
 func (a *azureStore) get(ctx context.Context, known stamp, consume func(io.Reader)) (stamp, error) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
@@ -109,7 +122,9 @@ func (a *azureStore) get(ctx context.Context, known stamp, consume func(io.Reade
 	if !errors.Is(err, errDenied) || a.credential == nil || a.accountKey != "" || a.isOn("use_azuread_auth") {
 		return found, err
 	}
-	if a.accountKey, _ = a.listKey(ctx); a.accountKey == "" { // the first refusal has the better remedy
+	// If the keys cannot be listed either, report the first error, whose remedy is more useful.
+	a.accountKey, _ = a.listKey(ctx)
+	if a.accountKey == "" {
 		return found, err
 	}
 	if sign, err = a.signer(ctx); err != nil {
@@ -118,14 +133,19 @@ func (a *azureStore) get(ctx context.Context, known stamp, consume func(io.Reade
 	return a.download(ctx, sign, known, consume)
 }
 
+// signer returns a signer that uses the first available of the account key, a SAS token and an Entra ID token.
 func (a *azureStore) signer(ctx context.Context) (signer, error) {
 	var authorize signer
-	switch sas := strings.TrimPrefix(a.setting("sas_token"), "?"); {
+	sas := strings.TrimPrefix(a.setting("sas_token"), "?")
+	switch {
 	case a.accountKey != "":
 		a.backend.addSecrets(a.accountKey)
 		key, err := base64.StdEncoding.DecodeString(a.accountKey)
 		if err != nil {
-			return nil, &evidence.Problem{Summary: "The storage account's key is not in base64", Hint: "Correct access_key or ARM_ACCESS_KEY."}
+			return nil, &evidence.Problem{
+				Summary: "The storage account's key is not in base64",
+				Hint:    "Correct access_key or ARM_ACCESS_KEY.",
+			}
 		}
 		authorize = func(req *http.Request) { req.Header.Set("Authorization", sharedKey(a.account, key, req)) }
 	case sas != "":
@@ -135,7 +155,8 @@ func (a *azureStore) signer(ctx context.Context) (signer, error) {
 	default:
 		token, err := a.token(ctx, "https://storage.azure.com")
 		if err != nil {
-			return nil, noCredentials("Azure", a.backend.Name, "Give rollcall the ARM_ variables that Terraform has, or run `az login`.", err)
+			const remedy = "Give rollcall the ARM_ variables that Terraform has, or run `az login`."
+			return nil, noCredentials("Azure", a.backend.Name, remedy, err)
 		}
 		authorize = func(req *http.Request) { req.Header.Set("Authorization", "Bearer "+token) }
 	}
@@ -146,8 +167,8 @@ func (a *azureStore) signer(ctx context.Context) (signer, error) {
 	}, nil
 }
 
-// sharedKey signs a GET that has no query. The lines are those that the Blob service defines, of which
-// the empty ones are for headers that such a request does not have.
+// sharedKey returns the Authorization header for a GET request without a query. The Blob service defines the lines to
+// sign. The empty lines are for headers that such a request does not have.
 func sharedKey(account string, key []byte, req *http.Request) string {
 	header := req.Header
 	lines := []string{
@@ -160,7 +181,7 @@ func sharedKey(account string, key []byte, req *http.Request) string {
 	return "SharedKey " + account + ":" + base64.StdEncoding.EncodeToString(signature.Sum(nil))
 }
 
-// listKey asks Resource Manager for one of the account's keys. That is a POST, which changes nothing.
+// listKey asks Azure Resource Manager for one of the account's keys. The request is a POST, but it changes nothing.
 func (a *azureStore) listKey(ctx context.Context) (string, error) {
 	subscription, group := a.setting("subscription_id"), a.setting("resource_group_name")
 	if subscription == "" || group == "" {
@@ -170,7 +191,8 @@ func (a *azureStore) listKey(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	address := fmt.Sprintf("%s/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Storage/storageAccounts/%s/listKeys?api-version=2023-01-01",
+	address := fmt.Sprintf(
+		"%s/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Storage/storageAccounts/%s/listKeys?api-version=2023-01-01",
 		a.cloud.resourceManager, url.PathEscape(subscription), url.PathEscape(group), a.account)
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, nil)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// token returns a token of Entra ID for a service. The credential keeps it until it expires.
+// token returns an Entra ID token for a service. The credential caches the token until it expires.
 func (a *azureStore) token(ctx context.Context, service string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, signInLimit(a.network))
 	defer cancel()
@@ -31,7 +31,8 @@ func (a *azureStore) token(ctx context.Context, service string) (string, error) 
 	return token.Token, err
 }
 
-// inlineOrFile returns a setting, or else the content of the file that another names.
+// inlineOrFile returns the setting named inline or, if that is empty, the content of the file that the setting named
+// file points to.
 func (a *azureStore) inlineOrFile(inline, file string) (string, error) {
 	if text := a.setting(inline); text != "" || a.setting(file) == "" {
 		return text, nil
@@ -40,7 +41,7 @@ func (a *azureStore) inlineOrFile(inline, file string) (string, error) {
 	return strings.TrimSpace(string(data)), err
 }
 
-// newCredential picks a way to sign in, in Terraform's order.
+// newCredential picks a way to sign in, with the same precedence as Terraform.
 func (a *azureStore) newCredential() (azcore.TokenCredential, error) {
 	vars := a.access.Root.Vars
 	options := azcore.ClientOptions{Cloud: a.cloud.login, Transport: &http.Client{Transport: a.network.Transport()}}
@@ -60,9 +61,11 @@ func (a *azureStore) newCredential() (azcore.TokenCredential, error) {
 	case a.setting("client_certificate")+a.setting("client_certificate_path") != "":
 		return a.certificateCredential(tenant, client, options)
 	case secret != "":
-		return azidentity.NewClientSecretCredential(tenant, client, secret, &azidentity.ClientSecretCredentialOptions{ClientOptions: options})
+		return azidentity.NewClientSecretCredential(tenant, client, secret,
+			&azidentity.ClientSecretCredentialOptions{ClientOptions: options})
 	case a.isOn("use_oidc") || a.isOn("use_aks_workload_identity"):
-		return azidentity.NewClientAssertionCredential(tenant, client, a.assertion, &azidentity.ClientAssertionCredentialOptions{ClientOptions: options})
+		return azidentity.NewClientAssertionCredential(tenant, client, a.assertion,
+			&azidentity.ClientAssertionCredentialOptions{ClientOptions: options})
 	case a.isOn("use_msi"):
 		managed := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: options}
 		if client != "" {
@@ -89,8 +92,8 @@ func (a *azureStore) certificateCredential(tenant, client string, options azcore
 		&azidentity.ClientCertificateCredentialOptions{ClientOptions: options})
 }
 
-// assertion returns the OIDC token that Entra ID takes in place of a secret: a given one, that of a pod
-// with workload identity, or one from GitHub Actions.
+// assertion returns the OIDC token that Entra ID accepts in place of a client secret. That is the configured token, or
+// else the pod's workload identity token, or else a token from GitHub Actions.
 func (a *azureStore) assertion(ctx context.Context) (string, error) {
 	vars := a.access.Root.Vars
 	token, err := a.inlineOrFile("oidc_token", "oidc_token_file_path")
@@ -106,11 +109,13 @@ func (a *azureStore) assertion(ctx context.Context) (string, error) {
 	return token, err
 }
 
+// jobToken asks GitHub Actions, or the service at oidc_request_url, for an OIDC token for the running job.
 func (a *azureStore) jobToken(ctx context.Context) (string, error) {
 	vars := a.access.Root.Vars
 	address := cmp.Or(a.setting("oidc_request_url"), vars["ACTIONS_ID_TOKEN_REQUEST_URL"])
 	if address == "" {
-		return "", errors.New("use_oidc is set, and there is no OIDC token; in GitHub Actions, the job needs the permission id-token: write")
+		return "", errors.New("use_oidc is set, and there is no OIDC token; " +
+			"in GitHub Actions, the job needs the permission id-token: write")
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {

@@ -1,5 +1,9 @@
-// Package backend reads state from Terraform's s3, gcs, azurerm, kubernetes, http and local backends. It
-// takes no lock, and writes nothing.
+// Package backend reads state from Terraform's s3, gcs, azurerm, kubernetes, http and local backends. It takes no lock
+// and writes nothing.
+//
+// Start at [FromBlock], which builds a [Backend] from a root's backend block, or at [FromURL], for a URL given with
+// --state. Each type of backend implements the store interface in a file of its own. Package hcp reads the state of
+// cloud and remote blocks.
 package backend
 
 import (
@@ -15,7 +19,7 @@ import (
 
 // Backend is where one state is kept. It is safe for concurrent use.
 type Backend struct {
-	// Name says where, and holds no credential.
+	// Name describes the location for messages. It never contains a credential.
 	Name string
 	// Workspace is terraform.workspace, or "" if that is not known.
 	Workspace string
@@ -23,7 +27,7 @@ type Backend struct {
 	store store
 
 	mutex sync.Mutex
-	// latest is what the store last gave.
+	// latest describes the last state that was downloaded.
 	latest struct {
 		stamp   stamp
 		version Version
@@ -31,20 +35,20 @@ type Backend struct {
 	secrets []string
 }
 
-// store is one type of backend. Its errors are Problems.
+// store is implemented by each type of backend. Its errors are, or wrap, an *evidence.Problem.
 type store interface {
-	// get gives the state to consume, unless it still has the known stamp, which may be zero. It
-	// calls consume again if a download breaks.
+	// get streams the state to consume, unless the state still has the known stamp. A zero stamp always downloads. If a
+	// download breaks, get calls consume again from the start.
 	get(ctx context.Context, known stamp, consume func(io.Reader)) (stamp, error)
 }
 
-// stamp is what a store says of its state, without the content.
+// stamp is the metadata by which a store can tell that its state has changed, without downloading it.
 type stamp struct {
-	// tag changes whenever the content does. It is empty if the store has no such thing.
+	// tag changes whenever the content does, like an ETag. It is empty if the store has no such value.
 	tag string
-	// written is zero if the store does not say.
+	// written is when the state was stored. It is zero if the store does not say.
 	written time.Time
-	// settled means that any later write will have a later date, so that written can stand in for a tag.
+	// settled means that any later write will have a later time, so written can be used in place of a tag.
 	settled bool
 }
 
@@ -55,16 +59,16 @@ type Version struct {
 	digest  [sha256.Size]byte
 }
 
-// Same reports whether two versions have one content.
+// Same reports whether two versions have the same content.
 func (v Version) Same(other Version) bool { return v.digest == other.digest }
 
-// Read gives the state to read as it arrives, and again from its start if the download breaks.
+// Read streams the state to read. If the download breaks, it calls read again from the start.
 func (b *Backend) Read(ctx context.Context, read func(io.Reader)) (Version, error) {
 	return b.get(ctx, stamp{}, Version{}, read)
 }
 
-// Current returns the version that the backend has now. It downloads nothing if the backend can tell
-// that this is the one that it last gave.
+// Current returns the version of the state that the backend has at present. It downloads nothing if the backend can
+// tell that the state has not changed since the last download.
 func (b *Backend) Current(ctx context.Context) (Version, error) {
 	b.mutex.Lock()
 	latest := b.latest
@@ -91,7 +95,7 @@ func (b *Backend) get(ctx context.Context, known stamp, version Version, read fu
 	return version, nil
 }
 
-// Secrets lists the credentials that have been used, so that no report shows one.
+// Secrets lists the credentials that have been used, so that they can be redacted from reports.
 func (b *Backend) Secrets() []string {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
@@ -108,8 +112,8 @@ func (b *Backend) addSecrets(secrets ...string) {
 	}
 }
 
-// unusable is a store whose settings are wrong. They are reported as a failure to read, and not as
-// bad usage, so that a merge which breaks them closes the gate.
+// unusable is a store whose settings are wrong. The error is reported as a failure to read state rather than as a usage
+// error, so that merging a broken backend block closes the gate.
 type unusable struct{ err error }
 
 func (u unusable) get(context.Context, stamp, func(io.Reader)) (stamp, error) { return stamp{}, u.err }

@@ -16,16 +16,16 @@ import (
 // signer adds a credential to a request for the state.
 type signer func(*http.Request)
 
-// cloudObject is a state in a cloud's object storage, which serves it to a GET with a credential.
+// cloudObject is a state in a cloud's object storage that can be downloaded with one signed GET request.
 type cloudObject struct {
 	backend *Backend
 	address *url.URL
 	network httpx.Network
-	// denied and missing are the remedies for those two answers.
+	// denied is the remedy to show if access is denied, and missing is the remedy if the object does not exist.
 	denied, missing string
 }
 
-// download sends the credential to the object's own host alone.
+// download gets the object. It sends the credential only to the object's own host, and not after a redirect to another.
 func (o cloudObject) download(ctx context.Context, sign signer, known stamp, consume func(io.Reader)) (stamp, error) {
 	store := httpStore{
 		name: o.backend.Name, address: o.address, atOrigin: o.network, elsewhere: o.network, sign: sign,
@@ -34,7 +34,7 @@ func (o cloudObject) download(ctx context.Context, sign signer, known stamp, con
 	return store.get(ctx, known, consume)
 }
 
-// signInLimit is how long finding a credential may take. That can be several requests, or a program.
+// signInLimit is the time allowed for obtaining a credential, which may take several requests or run a program.
 func signInLimit(network httpx.Network) time.Duration {
 	return 2 * httpx.Attempts * network.WithDefaults().IdleTimeout
 }
@@ -47,7 +47,7 @@ func noCredentials(cloud, state, remedy string, cause error) *evidence.Problem {
 	}
 }
 
-// askForJSON sends a request whose answer holds a credential, so its errors never quote that.
+// askForJSON sends a request and decodes the JSON response. The response holds a credential, so errors never quote it.
 func askForJSON(client *http.Client, req *http.Request, answer any) error {
 	resp, err := client.Do(req)
 	if err != nil {

@@ -24,13 +24,14 @@ const (
 	pullRemedy       = "Pass the output of `terraform state pull` with --state."
 )
 
-// Access is how backends are reached.
+// Access holds what is needed to reach a backend.
 type Access struct {
 	Root    tfconfig.Root
 	Network httpx.Network
-	// LoadAWS finds AWS credentials and endpoints. config.LoadDefaultConfig is one.
+	// LoadAWS finds AWS credentials and endpoints. It is normally config.LoadDefaultConfig.
 	LoadAWS func(context.Context, ...func(*config.LoadOptions) error) (aws.Config, error)
-	// Kubeconfig and Context are rollcall's own, for a kubernetes backend whose own are not on this machine.
+	// Kubeconfig and Context are rollcall's own settings. A kubernetes backend falls back on them if the kubeconfig
+	// that it names is not on this machine.
 	Kubeconfig, Context string
 }
 
@@ -55,12 +56,13 @@ func Display(state string) string {
 	return scheme + address.Host + address.EscapedPath()
 }
 
-// FromURL returns the backend that --state names. The URL is the operator's, so it is trusted.
+// FromURL returns the backend that --state names. The URL comes from the operator, so it is trusted.
 func FromURL(state string, access Access) *Backend {
 	access.Root.Untrusted, access.Root.Previewed = false, false
 	b := &Backend{Name: Display(state)}
 	var err error
-	switch scheme, rest, _ := strings.Cut(state, "://"); strings.ToLower(scheme) {
+	scheme, rest, _ := strings.Cut(state, "://")
+	switch strings.ToLower(scheme) {
 	case "http", "https":
 		b.store, err = newHTTP(b, settings{"address": state}, access)
 	case "s3":
@@ -69,7 +71,7 @@ func FromURL(state string, access Access) *Backend {
 			err = &evidence.Problem{Summary: "--state does not name an object in S3", Hint: "Give it as s3://BUCKET/KEY."}
 			break
 		}
-		// AWS takes either style, and most other servers only this one.
+		// AWS accepts both URL styles, but most other S3 servers accept only the path style.
 		b.store, err = newS3(b, settings{"bucket": bucket, "key": key, pathStyleIfCustom: true}, access)
 	default:
 		err = &evidence.Problem{
@@ -84,7 +86,8 @@ var stores = map[string]func(*Backend, settings, Access) (store, error){
 	"s3": newS3, "gcs": newGCS, "azurerm": newAzure, "kubernetes": newKubernetes, "http": newHTTP, "local": newLocal,
 }
 
-// Default returns the backend of a root that has no block, or nil if that has no state here.
+// Default returns the local backend that Terraform uses for a root without a backend block. It returns nil if the state
+// file does not exist.
 func Default(access Access) *Backend {
 	b := FromBlock(&tfconfig.BackendBlock{Type: "local"}, access)
 	_, err := b.store.get(context.Background(), stamp{}, func(io.Reader) {}) // a local store only opens the file
@@ -99,7 +102,7 @@ func Unusable(name string, problem error) *Backend {
 	return (&Backend{Name: name}).failingWith(problem)
 }
 
-// FromBlock returns the backend of a root, or nil if we do not read its type.
+// FromBlock returns the backend that a root's backend block describes, or nil if rollcall does not support its type.
 func FromBlock(block *tfconfig.BackendBlock, access Access) *Backend {
 	newStore := stores[block.Type]
 	if newStore == nil {

@@ -33,6 +33,7 @@ const (
 	gcpSignIn     = "Give rollcall Google credentials as you give them to Terraform, such as with GOOGLE_APPLICATION_CREDENTIALS."
 )
 
+// gcsStore reads the state of a gcs backend from Google Cloud Storage.
 type gcsStore struct {
 	cloudObject
 	settings settings
@@ -59,11 +60,12 @@ func newGCS(b *Backend, s settings, access Access) (store, error) {
 	case !access.Root.MaySendCredentials(endpoint, named, gcsEndpoint):
 		return nil, hostNotNamed(endpoint)
 	case access.Root.Untrusted:
-		// A credentials file can name a program to run, and a host to send another file to.
+		// A credentials file can name a program to run, or a local file to send to any host. So an untrusted block may
+		// not supply one.
 		s = maps.Clone(s)
 		delete(s, "credentials")
 	}
-	// The endpoint is documented both with and without the /b that follows it.
+	// The endpoint is documented both with and without a trailing /b.
 	address := *endpoint
 	address.Path = strings.TrimSuffix(cmp.Or(address.Path, "/storage/v1"), "/b")
 	address.RawPath = address.Path + "/b/" + url.PathEscape(bucket) + "/o/" + url.PathEscape(object)
@@ -77,9 +79,11 @@ func newGCS(b *Backend, s settings, access Access) (store, error) {
 	return store, err
 }
 
+// gcsEncryption returns the request headers for a customer-supplied encryption key, which may be empty.
 func gcsEncryption(b *Backend, encoded string) (http.Header, error) {
 	const keyBytes = 32
-	if encoded = strings.TrimSpace(encoded); encoded == "" {
+	encoded = strings.TrimSpace(encoded)
+	if encoded == "" {
 		return http.Header{}, nil
 	}
 	b.addSecrets(encoded)
@@ -98,7 +102,8 @@ func gcsEncryption(b *Backend, encoded string) (http.Header, error) {
 	}, nil
 }
 
-// pathOrContents reads a setting that Terraform takes as either. An untrusted block may name no file.
+// pathOrContents resolves a setting that Terraform accepts either as a file name or as the content itself. An untrusted
+// block's setting is never treated as a file name.
 func (g *gcsStore) pathOrContents(setting string) string {
 	if g.access.Root.Untrusted && setting == g.settings.text("encryption_key") {
 		return setting
@@ -120,7 +125,7 @@ func (g *gcsStore) get(ctx context.Context, known stamp, consume func(io.Reader)
 	}, known, consume)
 }
 
-// accessToken signs in when there is no token, or when it is about to expire.
+// accessToken returns the cached token. It signs in if there is none, or if the token is about to expire.
 func (g *gcsStore) accessToken(ctx context.Context) (*oauth2.Token, error) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
@@ -149,14 +154,15 @@ func (g *gcsStore) accessToken(ctx context.Context) (*oauth2.Token, error) {
 	return g.token, err
 }
 
-// tokenSource finds credentials in Terraform's order.
+// tokenSource finds credentials, with the same precedence as Terraform.
 func (g *gcsStore) tokenSource(ctx context.Context, scope string) (oauth2.TokenSource, error) {
 	vars := g.access.Root.Vars
 	if token := cmp.Or(g.settings.text("access_token"), vars["GOOGLE_OAUTH_ACCESS_TOKEN"]); token != "" {
 		g.backend.addSecrets(token)
 		return oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}), nil
 	}
-	named := cmp.Or(g.settings.text("credentials"), vars["GOOGLE_BACKEND_CREDENTIALS"], vars["GOOGLE_CREDENTIALS"], vars["GOOGLE_APPLICATION_CREDENTIALS"])
+	named := cmp.Or(g.settings.text("credentials"),
+		vars["GOOGLE_BACKEND_CREDENTIALS"], vars["GOOGLE_CREDENTIALS"], vars["GOOGLE_APPLICATION_CREDENTIALS"])
 	if named == "" {
 		return google.DefaultTokenSource(ctx, scope)
 	}
@@ -172,7 +178,7 @@ func (g *gcsStore) tokenSource(ctx context.Context, scope string) (oauth2.TokenS
 	return credentials.TokenSource, nil
 }
 
-// impersonate asks for a token of a service account that may only read storage.
+// impersonate obtains a token for a service account. The token's scope allows only reading storage.
 func impersonate(ctx context.Context, source oauth2.TokenSource, account string, delegates []string) (*oauth2.Token, error) {
 	const accounts = "projects/-/serviceAccounts/"
 	for i, delegate := range delegates {

@@ -18,23 +18,26 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
+// httpStore downloads state with a GET request. It serves the http backend, and the gcs and azurerm backends use it
+// too.
 type httpStore struct {
 	name    string
 	address *url.URL
-	// atOrigin and sign are for requests to the origin of address. A redirect to another origin uses elsewhere, unsigned.
+	// atOrigin and sign are used for requests to the origin of address. After a redirect to another origin, the request
+	// goes through elsewhere and is not signed.
 	atOrigin, elsewhere httpx.Network
 	sign                signer
-	// signIn is the remedy for a refusal, and missing for a state that is not there.
+	// signIn is the remedy to show if access is denied, and missing is the remedy if the state does not exist.
 	signIn, missing string
 }
 
 func newHTTP(b *Backend, s settings, access Access) (store, error) {
 	vars := access.Root.Vars
-	spelled := cmp.Or(s.text("address"), vars["TF_HTTP_ADDRESS"])
-	if spelled == "" {
+	rawAddress := cmp.Or(s.text("address"), vars["TF_HTTP_ADDRESS"])
+	if rawAddress == "" {
 		return nil, missingArgument("http", "address")
 	}
-	address, err := url.Parse(spelled)
+	address, err := url.Parse(rawAddress)
 	switch {
 	case err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https":
 		return nil, &evidence.Problem{
@@ -49,12 +52,14 @@ func newHTTP(b *Backend, s settings, access Access) (store, error) {
 	case !access.Root.MayChoose(address, vars["TF_HTTP_ADDRESS"]):
 		return nil, hostNotNamed(address)
 	}
-	b.Name = Display(spelled)
+	b.Name = Display(rawAddress)
 	h := &httpStore{name: b.Name, address: address}
 	h.signIn = "Set TF_HTTP_USERNAME and TF_HTTP_PASSWORD to an account that may read the state."
-	h.missing = "Check the address, and that Terraform has applied. Some servers answer so to an account that may not read the state."
+	h.missing = "Check the address, and that Terraform has applied. " +
+		"Some servers give the same answer to an account that lacks permission to read the state."
 
-	// TF_HTTP_ADDRESS says which host the other variables are for.
+	// The credentials in the other TF_HTTP_ variables are meant for the host of TF_HTTP_ADDRESS, so send them nowhere
+	// else.
 	if named, err := url.Parse(vars["TF_HTTP_ADDRESS"]); err == nil && named.Host != "" && !httpx.SameOrigin(named, address) {
 		vars = nil
 		h.signIn = "The credentials in TF_HTTP_ variables were not sent, since TF_HTTP_ADDRESS names another host. Correct or unset it."
@@ -72,7 +77,7 @@ func newHTTP(b *Backend, s settings, access Access) (store, error) {
 		}
 	}
 	if access.Root.Untrusted {
-		// Either would let another server pose as the host that the operator named.
+		// Either setting would let another server pose as the host that the operator named.
 		s = maps.Clone(s)
 		delete(s, "skip_cert_verification")
 		delete(s, "client_ca_certificate_pem")
@@ -86,7 +91,8 @@ func newHTTP(b *Backend, s settings, access Access) (store, error) {
 	return h, nil
 }
 
-// credentialHeaders also takes the user and password out of the address.
+// credentialHeaders returns the headers that authenticate a request. It also removes the user and password from
+// address.
 func credentialHeaders(b *Backend, address *url.URL, argument func(string) string, extra settings) http.Header {
 	headers := http.Header{}
 	for name := range extra {
@@ -123,7 +129,10 @@ func originNetwork(network httpx.Network, skipVerification bool, argument func(s
 	if authority != "" {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM([]byte(authority)) {
-			return network, &evidence.Problem{Summary: "The http backend's client_ca_certificate_pem holds no certificate", Hint: remedy}
+			return network, &evidence.Problem{
+				Summary: "The http backend's client_ca_certificate_pem holds no certificate",
+				Hint:    remedy,
+			}
 		}
 	}
 	if certificate+key != "" {
@@ -142,7 +151,8 @@ func originNetwork(network httpx.Network, skipVerification bool, argument func(s
 	return network, nil
 }
 
-// tlsConfigOf returns a copy of the network's, which has the authorities of --ca-file.
+// tlsConfigOf returns a new TLS configuration that trusts the network's certificate authorities, including those of
+// --ca-file.
 func tlsConfigOf(network httpx.Network) *tls.Config {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if base, ok := network.Base.(*http.Transport); ok && base.TLSClientConfig != nil && base.TLSClientConfig.RootCAs != nil {
@@ -151,7 +161,7 @@ func tlsConfigOf(network httpx.Network) *tls.Config {
 	return config
 }
 
-// client gives the state to consume as it arrives.
+// client returns an HTTP client that streams the response body to consume.
 func (h *httpStore) client(consume func(io.Reader)) *http.Client {
 	return &http.Client{Transport: httpx.Func(func(req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
@@ -190,21 +200,23 @@ func (h *httpStore) get(ctx context.Context, known stamp, consume func(io.Reader
 		return known, nil
 	}
 	if resp.StatusCode != http.StatusOK {
-		return stamp{}, h.refusal(resp.StatusCode)
+		return stamp{}, h.statusProblem(resp.StatusCode)
 	}
 	written, _ := http.ParseTime(resp.Header.Get("Last-Modified")) // either may be missing
 	sent, _ := http.ParseTime(resp.Header.Get("Date"))
-	// Dates are in whole seconds, so a second write within one would have the same.
+	// HTTP dates are in whole seconds, so a second write in the same second would have the same date.
 	settled := !written.IsZero() && sent.After(written.Add(time.Second))
 	return stamp{tag: resp.Header.Get("ETag"), written: written, settled: settled}, nil
 }
 
-// errDenied is in the chain of an error that another credential might get past.
+// errDenied marks an error that another credential might avoid.
 var errDenied = errors.New("access was denied")
 
-// refusal never quotes the reply, which may be anything.
-func (h *httpStore) refusal(status int) error {
-	problem := &evidence.Problem{Summary: fmt.Sprintf("The server answered %d %s for the state %s", status, http.StatusText(status), h.name)}
+// statusProblem explains an unsuccessful HTTP status. It never quotes the response body, which could contain anything.
+func (h *httpStore) statusProblem(status int) error {
+	problem := &evidence.Problem{
+		Summary: fmt.Sprintf("The server answered %d %s for the state %s", status, http.StatusText(status), h.name),
+	}
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		problem.Hint = h.signIn

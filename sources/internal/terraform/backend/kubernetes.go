@@ -28,8 +28,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
-// secretStore is a state in Kubernetes Secrets. Terraform compresses it, and puts what does not fit in the
-// first Secret into NAME-part-1, NAME-part-2 and so on.
+// secretStore reads the state of a kubernetes backend from Secrets. Terraform compresses the state, and puts what does
+// not fit in the first Secret into NAME-part-1, NAME-part-2 and so on.
 type secretStore struct {
 	backend         *Backend
 	namespace, name string
@@ -51,9 +51,9 @@ func newKubernetes(b *Backend, s settings, access Access) (store, error) {
 	return store, nil
 }
 
-// connectToStateCluster reaches the cluster as the block says, where that is possible on this machine.
-// Otherwise the state is looked for in the cluster that rollcall has been given. An untrusted block has no
-// say, since a kubeconfig or an exec block names a program to run.
+// connectToStateCluster connects to the cluster that the block describes. If the block names no server and no
+// kubeconfig that exists on this machine, it uses rollcall's own kubeconfig. The connection settings of an untrusted
+// block are ignored, because a kubeconfig or an exec block can name a program to run.
 func connectToStateCluster(s settings, access Access) *kube.Connection {
 	vars := access.Root.Vars
 	if access.Root.Untrusted {
@@ -81,7 +81,7 @@ func connectToStateCluster(s settings, access Access) *kube.Connection {
 	return kube.Open("", context, access.Network, vars)
 }
 
-// restConfig returns nil unless the block, or its variables, name a server.
+// restConfig builds a client configuration from the block and the KUBE_ variables. It returns nil if they name no host.
 func restConfig(s settings, vars map[string]string) *rest.Config {
 	setting := func(name, variable string) string { return cmp.Or(s.text(name), vars[variable]) }
 	if setting("host", "KUBE_HOST") == "" {
@@ -103,13 +103,15 @@ func restConfig(s settings, vars map[string]string) *rest.Config {
 			InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
 		}
 		for name := range exec.object("env") {
-			config.ExecProvider.Env = append(config.ExecProvider.Env, clientcmdapi.ExecEnvVar{Name: name, Value: exec.object("env").text(name)})
+			variable := clientcmdapi.ExecEnvVar{Name: name, Value: exec.object("env").text(name)}
+			config.ExecProvider.Env = append(config.ExecProvider.Env, variable)
 		}
 	}
 	return config
 }
 
-var errTorn = errors.New("its parts do not make up one compressed state")
+// errInconsistentParts means that the Secrets do not decompress as one state.
+var errInconsistentParts = errors.New("its parts do not make up one compressed state")
 
 func (k *secretStore) get(ctx context.Context, known stamp, consume func(io.Reader)) (stamp, error) {
 	connection := k.connection()
@@ -126,26 +128,27 @@ func (k *secretStore) get(ctx context.Context, known stamp, consume func(io.Read
 			return known, nil
 		}
 	}
-	// The parts are written one by one, so a read during an apply can find those of two states.
+	// Terraform writes the parts one by one, so a read during an apply can mix the parts of two states. Retry if so.
 	var found stamp
 	var readErr error
-	torn := k.retry.Do(ctx, func() error {
+	partsErr := k.retry.Do(ctx, func() error {
 		found, readErr = k.read(ctx, client, consume)
-		if errors.Is(readErr, errTorn) {
+		if errors.Is(readErr, errInconsistentParts) {
 			return readErr
 		}
 		return nil // any other error has been retried already
 	})
-	if torn != nil {
+	if partsErr != nil {
 		return stamp{}, &evidence.Problem{
-			Summary: fmt.Sprintf("The state %s cannot be read: %v", k.backend.Name, torn),
+			Summary: fmt.Sprintf("The state %s cannot be read: %v", k.backend.Name, partsErr),
 			Hint:    "If an apply is under way, verify again once it has ended.",
 		}
 	}
 	return found, readErr
 }
 
-// read asks for a further part only while the compressed stream goes on, so it needs no right to list Secrets.
+// read streams the state to consume, after checking that it decompresses. It gets the next Secret only when the
+// compressed stream needs more data, so it needs no permission to list Secrets.
 func (k *secretStore) read(ctx context.Context, client *kube.Client, consume func(io.Reader)) (stamp, error) {
 	parts := &secretParts{get: func(number int) (*corev1.Secret, error) {
 		name := k.name
@@ -169,17 +172,17 @@ func (k *secretStore) read(ctx context.Context, client *kube.Client, consume fun
 			Hint:    "Check the namespace, the workspace, which TF_WORKSPACE selects, and that Terraform has applied.",
 		}
 	case err != nil && !errors.As(err, new(*http.MaxBytesError)):
-		return stamp{}, errTorn
+		return stamp{}, errInconsistentParts
 	}
 	if err := unpacked.Reset(&whole); err != nil {
-		return stamp{}, errTorn
+		return stamp{}, errInconsistentParts
 	}
 	unpacked.Multistream(false)
 	consume(unpacked)
 	return stamp{tag: parts.firstVersion}, nil
 }
 
-// secretParts reads the parts of a state as one stream, which ends at the first that is missing.
+// secretParts reads the parts of a state as one stream, which ends at the first part that is missing.
 type secretParts struct {
 	get          func(number int) (*corev1.Secret, error)
 	next         int
@@ -191,7 +194,8 @@ type secretParts struct {
 func (p *secretParts) Read(into []byte) (int, error) {
 	if len(p.rest) == 0 {
 		var secret *corev1.Secret
-		if secret, p.err = p.get(p.next); secret == nil || len(secret.Data["tfstate"]) == 0 {
+		secret, p.err = p.get(p.next)
+		if secret == nil || len(secret.Data["tfstate"]) == 0 {
 			return 0, io.EOF
 		}
 		p.next, p.rest, p.firstVersion = p.next+1, secret.Data["tfstate"], cmp.Or(p.firstVersion, secret.ResourceVersion)

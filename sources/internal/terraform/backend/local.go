@@ -16,6 +16,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
+// newLocal returns the store of a local backend. If the root is read from git or from a confined directory, a relative
+// path must stay inside the repository. An absolute path is allowed only if the root is trusted.
 func newLocal(b *Backend, s settings, access Access) (store, error) {
 	const usualName = "terraform.tfstate"
 	name := cmp.Or(s.text("path"), usualName)
@@ -24,7 +26,8 @@ func newLocal(b *Backend, s settings, access Access) (store, error) {
 	}
 	b.Name = name
 	root := access.Root
-	if disk, unconfined := root.Files.(tree.Disk); unconfined || filepath.IsAbs(name) && !root.Untrusted {
+	disk, unconfined := root.Files.(tree.Disk)
+	if unconfined || filepath.IsAbs(name) && !root.Untrusted {
 		if !filepath.IsAbs(name) {
 			name = filepath.Join(string(disk), root.Dir, name)
 		}
@@ -45,10 +48,11 @@ func newLocal(b *Backend, s settings, access Access) (store, error) {
 	return committedFile(data), localProblem(b.Name, err)
 }
 
-// localFile has no date to give: that of a file which git checked out is not the apply's.
+// localFile is a state file on disk. It reports no time of writing, because the time of a file that git checked out is
+// not the time of the apply.
 type localFile struct {
 	name, path string
-	// within, if set, is what path is relative to, and may not lead out of.
+	// within is optional. If it is set, path is relative to that directory and may not lead out of it.
 	within tree.Confined
 }
 

@@ -22,7 +22,8 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// pathStyleIfCustom is a setting of our own, for --state, which has no way to say use_path_style.
+// pathStyleIfCustom is an internal setting that turns on path-style URLs if a custom endpoint is in use. It exists
+// because an s3:// URL in --state has no way to set use_path_style.
 const pathStyleIfCustom = "path style if the endpoint is custom"
 
 var (
@@ -30,6 +31,7 @@ var (
 	awsRegion  = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+$`)
 )
 
+// s3Store reads the state of an s3 backend.
 type s3Store struct {
 	backend  *Backend
 	settings settings
@@ -37,10 +39,10 @@ type s3Store struct {
 	// object is the request for the state.
 	object s3.GetObjectInput
 
-	// mutex lets one request at a time connect, or move to the bucket's region.
+	// mutex serializes requests, because a request may create the client or move it to the bucket's region.
 	mutex  sync.Mutex
 	client *s3.Client
-	// transport is copied for each download, to give it a consumer.
+	// transport is copied for each download, so that each copy can stream to its own consumer.
 	transport *httpx.Transport
 }
 
@@ -120,7 +122,7 @@ func statusOf(err error) int {
 	return 0
 }
 
-// regionIn returns the bucket's region if a refusal gives it, as S3's does when asked in another.
+// regionIn returns the bucket's region if an error response names it. S3 does so when it is asked in the wrong region.
 func regionIn(err error) string {
 	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
 		if region := reply.Response.Header.Get("X-Amz-Bucket-Region"); awsRegion.MatchString(region) {

@@ -26,27 +26,27 @@ func endpointOf(s settings, service string) string {
 }
 
 func badEndpoint(service string) error {
-	return &evidence.Problem{Summary: fmt.Sprintf("The endpoint for %s is not a URL", service), Hint: "Spell it as https://HOST."}
+	return &evidence.Problem{Summary: fmt.Sprintf("The endpoint for %s is not a URL", service), Hint: "Write it as https://HOST."}
 }
 
-// endpoint returns nil if it is for the SDK to choose.
+// endpoint returns the custom endpoint for s3 or sts, or nil to let the SDK choose.
 func (s *s3Store) endpoint(service string) (*string, error) {
 	vars, upper := s.access.Root.Vars, strings.ToUpper(service)
-	spelled := cmp.Or(endpointOf(s.settings, service), vars["AWS_ENDPOINT_URL_"+upper], vars["AWS_"+upper+"_ENDPOINT"])
-	if spelled == "" {
-		return nil, nil //nolint:nilnil // as the SDK's options take it
+	rawAddress := cmp.Or(endpointOf(s.settings, service), vars["AWS_ENDPOINT_URL_"+upper], vars["AWS_"+upper+"_ENDPOINT"])
+	if rawAddress == "" {
+		return nil, nil //nolint:nilnil // the SDK's options use nil for the default endpoint
 	}
-	address, err := httpx.ParseHost(spelled)
+	address, err := httpx.ParseHost(rawAddress)
 	if err != nil || address.Host == "" || address.User != nil {
 		return nil, badEndpoint(service)
 	}
 	return new(address.String()), nil
 }
 
-// connect replaces the SDK's retries with our own policy.
+// connect creates the S3 client. It replaces the SDK's retries with rollcall's own retry policy.
 func (s *s3Store) connect(ctx context.Context) error {
 	network := s.access.Network.WithDefaults()
-	// The SDK can add a CA bundle only to a client of its own kind.
+	// The SDK can add a CA bundle only to its own BuildableClient.
 	direct := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 		t.TLSClientConfig, t.ResponseHeaderTimeout = tlsConfigOf(network), network.IdleTimeout
 		t.TLSClientConfig.InsecureSkipVerify = s.settings.flag("insecure")
@@ -61,7 +61,7 @@ func (s *s3Store) connect(ctx context.Context) error {
 		problem.Hint = "Provide the profile and the files that the backend block names, or do without them: --state " + s.backend.Name
 		return problem
 	}
-	// S3 answers in any region with the bucket's own.
+	// Any region will do as a default, because S3 answers a request in the wrong region by naming the right one.
 	loaded.Region = cmp.Or(s.settings.text("region"), loaded.Region, "us-east-1")
 	if loaded.Credentials, err = s.credentials(loaded); err != nil {
 		return err
@@ -77,13 +77,14 @@ func (s *s3Store) connect(ctx context.Context) error {
 		o.BaseEndpoint = cmp.Or(endpoint, o.BaseEndpoint)
 		o.UsePathStyle = s.settings.flag("use_path_style") || s.settings.flag("force_path_style") ||
 			s.settings.flag(pathStyleIfCustom) && o.BaseEndpoint != nil
-		// The SDK never sees the body, which is parsed as it arrives.
+		// The body is parsed as it arrives and never reaches the SDK, so the SDK cannot validate its checksum.
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	})
 	return nil
 }
 
-// withoutRedirects keeps a session token and a customer key from following a redirect to another host.
+// withoutRedirects returns a transport that follows no redirects, so that a session token or a customer key is never
+// sent to another host.
 func withoutRedirects(client aws.HTTPClient) http.RoundTripper {
 	if buildable, ok := client.(*awshttp.BuildableClient); ok {
 		return buildable.GetTransport()
@@ -91,10 +92,12 @@ func withoutRedirects(client aws.HTTPClient) http.RoundTripper {
 	return httpx.Func(client.Do)
 }
 
+// transportClient adapts a RoundTripper to the SDK's HTTPClient interface.
 type transportClient struct{ http.RoundTripper }
 
 func (c transportClient) Do(req *http.Request) (*http.Response, error) { return c.RoundTrip(req) }
 
+// loadOptions translates the block's arguments into options for loading the AWS configuration.
 func (s *s3Store) loadOptions() ([]func(*config.LoadOptions) error, error) {
 	block := s.settings
 	options := []func(*config.LoadOptions) error{

@@ -19,7 +19,8 @@ import (
 
 const awsSignIn = "Give rollcall AWS credentials as you give them to Terraform, such as with AWS_PROFILE or AWS_ACCESS_KEY_ID."
 
-// signIn connects if need be, and gets the credentials, so that a failure to is told from a refusal by S3.
+// signIn creates the client if needed, and gets the credentials. Doing that before the request lets rollcall tell
+// missing credentials from a request that S3 denied.
 func (s *s3Store) signIn(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, signInLimit(s.access.Network))
 	defer cancel()
@@ -46,7 +47,7 @@ func (s *s3Store) signIn(ctx context.Context) error {
 	return missing
 }
 
-// role returns assume_role, whose arguments stood in the block itself before Terraform 1.6.
+// role returns the assume_role settings. Before Terraform 1.6, they were arguments of the backend block itself.
 func (s *s3Store) role() settings {
 	if role := s.settings.object("assume_role"); role != nil {
 		return role
@@ -56,12 +57,14 @@ func (s *s3Store) role() settings {
 
 func (s *s3Store) webIdentity() settings { return s.settings.object("assume_role_with_web_identity") }
 
-// credentials lays the block's own over those that the SDK found.
+// credentials returns the credentials to use: the block's keys, or else those that the SDK found, followed by any role
+// that the block says to assume.
 func (s *s3Store) credentials(loaded aws.Config) (aws.CredentialsProvider, error) {
 	block := s.settings
 	if block.text("access_key") != "" {
 		s.backend.addSecrets(block.text("secret_key"), block.text("token"))
-		loaded.Credentials = credentials.NewStaticCredentialsProvider(block.text("access_key"), block.text("secret_key"), block.text("token"))
+		loaded.Credentials = credentials.NewStaticCredentialsProvider(
+			block.text("access_key"), block.text("secret_key"), block.text("token"))
 	}
 	endpoint, err := s.endpoint("sts")
 	if err != nil {
@@ -98,7 +101,8 @@ type identityToken string
 
 func (t identityToken) GetIdentityToken() ([]byte, error) { return []byte(t), nil }
 
-// describeSession passes on all that a role's trust policy may ask for, and what narrows its rights.
+// describeSession sets the options for assuming a role. It passes on everything that the role's trust policy may
+// require, and the policies that restrict the session.
 func (s settings) describeSession(o *stscreds.AssumeRoleOptions) {
 	optional := func(name string) *string {
 		if s.text(name) == "" {

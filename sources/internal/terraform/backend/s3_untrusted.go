@@ -9,8 +9,8 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// untrustedArguments is all that an untrusted block may say. The rest would choose among the operator's
-// credentials, name a file, which may name a program to run, or weaken TLS.
+// untrustedArguments lists the only arguments that an untrusted s3 block may set. The others could choose among the
+// operator's credentials, weaken TLS, or name a file, which in turn can name a program to run.
 var untrustedArguments = []string{
 	"bucket", "key", "region", "sts_region", "endpoint", "sts_endpoint", "endpoints", "use_fips_endpoint", "use_dualstack_endpoint",
 	"access_key", "secret_key", "token", "sse_customer_key", "skip_metadata_api_check",
@@ -19,11 +19,13 @@ var untrustedArguments = []string{
 
 var (
 	hostLabel = regexp.MustCompile(`^[\w-]*$`)
-	errRegion = &evidence.Problem{Summary: "The backend block's region is not one of AWS's", Hint: "Spell it as in eu-west-1."}
+	errRegion = &evidence.Problem{Summary: "The backend block's region is not one of AWS's", Hint: "Use a name such as eu-west-1."}
 )
 
+// restrictS3 returns only the settings that an untrusted block may set.
 func restrictS3(all settings) settings {
-	// In the other style, the bucket's name would choose a host beside the operator's.
+	// With virtual-hosted URLs the bucket's name is part of the host name, so it could select a host that the operator
+	// did not name.
 	s := settings{pathStyleIfCustom: true}
 	for _, name := range untrustedArguments {
 		s[name] = all[name]
@@ -31,11 +33,11 @@ func restrictS3(all settings) settings {
 	return s
 }
 
-// checkS3Hosts refuses settings that lead anywhere but to AWS, and to the hosts that the operator has named.
+// checkS3Hosts rejects settings that lead to any host other than AWS and the hosts that the operator has named.
 func checkS3Hosts(s settings, access Access) error {
 	vars := access.Root.Vars
 	for service, region := range map[string]string{"s3": s.text("region"), "sts": s.text("sts_region")} {
-		// Whatever S3's endpoint is, the region also names the host that is asked for credentials.
+		// Even with a custom S3 endpoint, the region is part of the name of the host that issues credentials.
 		if !hostLabel.MatchString(region) {
 			return errRegion
 		}
@@ -50,7 +52,7 @@ func checkS3Hosts(s settings, access Access) error {
 				return hostNotNamed(address)
 			}
 		} else if region != "" && cmp.Or(named...) == "" && !awsRegion.MatchString(region) {
-			// The region is a part of the host's name.
+			// With no custom endpoint, the region is part of the host name.
 			return errRegion
 		}
 	}

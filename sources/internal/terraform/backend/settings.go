@@ -19,8 +19,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// settings holds a backend's arguments as JSON data. Terraform turns strings, numbers and booleans
-// into one another, and so do the methods.
+// settings holds a backend's arguments as decoded JSON. Its methods convert between strings, numbers and booleans, as
+// Terraform does.
 type settings map[string]any
 
 func scalar(value any) string {
@@ -62,39 +62,44 @@ func (s settings) list(name string) []string {
 	return texts
 }
 
-// record is what `terraform init` keeps of the backend: the block, with -backend-config laid over it.
-type record struct {
+// initRecord is what `terraform init` saves about the backend in .terraform/terraform.tfstate: the block's arguments,
+// merged with those from -backend-config.
+type initRecord struct {
 	Type   string
 	Config settings
-	// Hash is of the block alone.
+	// Hash is a hash of the block alone, without -backend-config.
 	Hash int64
 }
 
 const initAgain = "Run `terraform init -reconfigure` in this directory, or give the state's URL with --state."
 
-// readRecord returns an empty record if there is none for this type of backend.
-func readRecord(root tfconfig.Root, backendType string) (record, error) {
-	var file struct{ Backend record }
+// readInitRecord reads what `terraform init` saved. It returns an empty record if there is none for this type of
+// backend.
+func readInitRecord(root tfconfig.Root, backendType string) (initRecord, error) {
+	var file struct{ Backend initRecord }
 	data, err := root.Recorded("terraform.tfstate")
 	if errors.Is(err, fs.ErrNotExist) {
-		return record{}, nil
+		return initRecord{}, nil
 	}
 	if err != nil || json.Unmarshal(data, &file) != nil {
-		return record{}, &evidence.Problem{Summary: "What `terraform init` recorded of the backend cannot be read", Hint: initAgain}
+		return initRecord{}, &evidence.Problem{
+			Summary: "What `terraform init` recorded of the backend cannot be read",
+			Hint:    initAgain,
+		}
 	}
 	if file.Backend.Type != backendType {
-		return record{}, nil
+		return initRecord{}, nil
 	}
 	return file.Backend, nil
 }
 
-// settingsOf returns what Terraform would use in this directory.
+// settingsOf returns the backend settings that Terraform would use in the root's directory.
 func settingsOf(block *tfconfig.BackendBlock, root tfconfig.Root) (settings, error) {
-	recorded, err := readRecord(root, block.Type)
+	recorded, err := readInitRecord(root, block.Type)
 	if err != nil {
 		return nil, err
 	}
-	declared := settings{}
+	configured := settings{}
 	for _, name := range slices.Sorted(maps.Keys(block.Arguments)) {
 		value, isConstant := dataOf(block.Arguments[name])
 		if !isConstant && recorded.Config == nil {
@@ -106,13 +111,14 @@ func settingsOf(block *tfconfig.BackendBlock, root tfconfig.Root) (settings, err
 		if !isConstant {
 			value = recorded.Config[name]
 		}
-		declared[name] = value
+		configured[name] = value
 	}
 	if recorded.Config == nil {
-		return declared, nil
+		return configured, nil
 	}
-	// Where they differ, either -backend-config has replaced an argument or the block has been edited since.
-	if name := firstDifference(declared, recorded.Config); name != "" && !recorded.isOf(declared) {
+	// If the block and the record differ, either -backend-config replaced an argument, or the block was edited after
+	// init. The hash tells the two cases apart.
+	if name := firstDifference(configured, recorded.Config); name != "" && !recorded.isOf(configured) {
 		return nil, &evidence.Problem{
 			Summary: fmt.Sprintf("The backend block's %s has changed since `terraform init`, so which state is meant is ambiguous", name),
 			Hint:    initAgain,
@@ -121,6 +127,7 @@ func settingsOf(block *tfconfig.BackendBlock, root tfconfig.Root) (settings, err
 	return recorded.Config, nil
 }
 
+// dataOf converts a value to decoded JSON. isConstant is false if the value is not known.
 func dataOf(value cty.Value) (data any, isConstant bool) {
 	if value.IsNull() {
 		return nil, true
@@ -129,51 +136,52 @@ func dataOf(value cty.Value) (data any, isConstant bool) {
 	return data, err == nil && json.Unmarshal(text, &data) == nil
 }
 
-// firstDifference names an argument that the block sets, and for which the record has another value.
-func firstDifference(declared, recorded settings) string {
+// firstDifference returns the name of an argument that the block sets to another value than the record has, or "".
+func firstDifference(configured, recorded settings) string {
 	asSet := func(s settings, name string) []string {
 		return slices.Compact(slices.Sorted(slices.Values(s.list(name))))
 	}
-	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		same := declared.text(name) == recorded.text(name) && slices.Equal(asSet(declared, name), asSet(recorded, name)) &&
-			firstDifference(declared.object(name), recorded.object(name)) == ""
-		if declared[name] != nil && !same {
+	for _, name := range slices.Sorted(maps.Keys(configured)) {
+		same := configured.text(name) == recorded.text(name) && slices.Equal(asSet(configured, name), asSet(recorded, name)) &&
+			firstDifference(configured.object(name), recorded.object(name)) == ""
+		if configured[name] != nil && !same {
 			return name
 		}
 	}
 	return ""
 }
 
-// isOf reports whether the record was made from a block with these arguments. Terraform hashes the
-// block as a value of the backend's schema, whose shape the record shows.
-func (r record) isOf(declared settings) bool {
-	block := shaped("", map[string]any(declared), map[string]any(r.Config))
+// isOf reports whether the record was made from a block with these arguments. Terraform hashes the block as a value of
+// the backend's schema. rollcall does not have that schema, so it takes the types from the record.
+func (r initRecord) isOf(configured settings) bool {
+	block := withRecordedType("", map[string]any(configured), map[string]any(r.Config))
 	return int64(cty.TupleVal([]cty.Value{cty.StringVal(r.Type), block}).Hash()) == r.Hash
 }
 
-// shaped converts a declared argument to the type of the recorded one.
-func shaped(name string, declared, recorded any) cty.Value {
+// withRecordedType converts a configured argument to the type of the recorded one.
+func withRecordedType(name string, configured, recorded any) cty.Value {
 	null := cty.NullVal(cty.String)
-	switch declared := declared.(type) {
+	switch configured := configured.(type) {
 	case nil:
 		return null
 	case []any:
 		items := cty.NewValueSet(cty.String)
-		for _, item := range declared {
+		for _, item := range configured {
 			items.Add(cty.StringVal(scalar(item)))
 		}
 		return cty.SetValFromValueSet(items)
 	case map[string]any:
 		fields := map[string]cty.Value{}
-		if isMap := name == "tags" || name == "headers"; isMap && len(declared) > 0 {
-			for key, item := range declared {
+		isMap := name == "tags" || name == "headers"
+		if isMap && len(configured) > 0 {
+			for key, item := range configured {
 				fields[key] = cty.StringVal(scalar(item))
 			}
 			return cty.MapVal(fields)
 		}
 		schema, _ := recorded.(map[string]any)
 		for key := range schema {
-			fields[key] = shaped(key, declared[key], schema[key])
+			fields[key] = withRecordedType(key, configured[key], schema[key])
 		}
 		return cty.ObjectVal(fields)
 	}
@@ -184,13 +192,13 @@ func shaped(name string, declared, recorded any) cty.Value {
 	case float64:
 		wanted = cty.Number
 	}
-	if value, err := convert.Convert(cty.StringVal(scalar(declared)), wanted); err == nil {
+	if value, err := convert.Convert(cty.StringVal(scalar(configured)), wanted); err == nil {
 		return value
 	}
 	return null
 }
 
-// onDisk returns where a file that the block names is, or "" for "".
+// onDisk returns the path on this machine of a file that the block names. It returns "" for an empty name.
 func onDisk(root tfconfig.Root, name string) string {
 	name = tree.ExpandHome(name, root.Vars.Home())
 	if name == "" || filepath.IsAbs(name) {

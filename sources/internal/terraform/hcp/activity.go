@@ -7,8 +7,9 @@ import (
 	tfe "github.com/hashicorp/go-tfe"
 )
 
-// Activity returns a text that changes when the workspace gets a run or a state, when its run moves
-// on, or when it follows another branch or directory. It costs one request, and no run list.
+// Activity returns a string that changes when the workspace gets a new run or state, when its current run changes
+// status, or when it follows another branch or directory. It is cheap to poll: it makes one request, and does not use
+// the tightly rate-limited list of runs.
 func (c *Client) Activity(ctx context.Context) (string, error) {
 	options := &tfe.WorkspaceReadOptions{Include: []tfe.WSIncludeOpt{tfe.WSCurrentRun}}
 	found, err := c.api.Workspaces.ReadWithOptions(ctx, c.target.Organization, c.target.Name, options)

@@ -24,20 +24,21 @@ type Client struct {
 	network httpx.Network
 	api     *tfe.Client
 	retry   httpx.Retry
-	// runList keeps under the run list's limit of 30 requests a minute.
+	// runList keeps this client under the API's limit of 30 requests a minute for listing runs.
 	runList *rate.Limiter
-	// shared is nil unless other clients use the same limits.
+	// shared holds the limits that this client shares with others in the process, or is nil.
 	shared *hostLimits
 }
 
-// Connect makes a client. ctx also bounds go-tfe's first request, which takes no context.
-// limits is nil for a process with one client.
+// Connect creates a client. ctx also applies to go-tfe's first request, which takes no context of its own. limits may
+// be nil if the process has only one client.
 func Connect(ctx context.Context, target Target, token string, network httpx.Network, limits *Limits) (*Client, error) {
 	if token == "" {
 		return nil, &evidence.Problem{
 			Summary: "No token was found for " + target.Address.Host,
-			Hint: "Set " + tfcli.Variable(target.Address.Host) + ", or run `terraform login`. If TFE_TOKEN is for this host, set TFE_ADDRESS=" +
-				target.Address.String() + ". A team token with read access to the workspace is enough.",
+			Hint: "Set " + tfcli.Variable(target.Address.Host) + ", or run `terraform login`. " +
+				"If TFE_TOKEN is for this host, set TFE_ADDRESS=" + target.Address.String() + ". " +
+				"A team token with read access to the workspace is enough.",
 		}
 	}
 	c := &Client{
@@ -58,12 +59,13 @@ func Connect(ctx context.Context, target Target, token string, network httpx.Net
 	return c, nil
 }
 
-// httpClient sends the token only to the target's host. go-tfe would send it to whatever host a download link names.
+// httpClient returns a client that sends the token only to the target's host. Left to itself, go-tfe would send the
+// token to any host that a download link names.
 func (c *Client) httpClient(ctx context.Context, transport *httpx.Transport) *http.Client {
 	return &http.Client{Transport: httpx.Authorize(c.withinRateLimit(ctx, transport), c.target.Address, "Bearer "+c.token)}
 }
 
-// discoverAPI asks a host where its API is, as Terraform does. The path is empty where the usual one holds.
+// discoverAPI asks a host for the path of its API, as Terraform does. It returns "" if the default path applies.
 func discoverAPI(ctx context.Context, target Target, client *http.Client) (path string, err error) {
 	if target.servedBy(defaultHost) || target.servedBy(europeanHost) {
 		return "", nil
@@ -81,15 +83,15 @@ func discoverAPI(ctx context.Context, target Target, client *http.Client) (path 
 	var services struct {
 		API string `json:"tfe.v2"`
 	}
-	_ = json.NewDecoder(resp.Body).Decode(&services) // a proxy before the host may not serve the document
+	_ = json.NewDecoder(resp.Body).Decode(&services) // a proxy in front of the host may not serve the document
 	if api, err := document.Parse(services.API); err == nil && services.API != "" && httpx.SameOrigin(api, target.Address) {
 		path = api.Path
 	}
 	return path, nil
 }
 
-// withinRateLimit keeps every 429 from go-tfe, which would try 30 times, and which exits the
-// process when a rate limit header is not a number.
+// withinRateLimit returns a transport that handles rate limits itself and hides them from go-tfe. go-tfe would retry a
+// 429 response 30 times, and it exits the process if a rate limit header is not a number.
 func (c *Client) withinRateLimit(session context.Context, next *httpx.Transport) http.RoundTripper {
 	const smallestUsableLimit = 4
 	next.RateLimit = func(resp *http.Response) (time.Duration, bool) {
@@ -119,22 +121,27 @@ func (c *Client) withinRateLimit(session context.Context, next *httpx.Transport)
 	})
 }
 
-// problem explains a failure to read something, which needs the given workspace permission.
+// problem explains a failed request. what names the thing that was requested, and permission is the workspace
+// permission that the request needs.
 func (c *Client) problem(err error, what, permission string) *evidence.Problem {
 	host := c.target.Address.Host
 	switch {
 	case errors.Is(err, tfe.ErrUnauthorized):
-		return &evidence.Problem{Summary: host + " rejected the token", Hint: "It is wrong, has expired, or is for another host. Set " + tfcli.Variable(c.target.Address.Host) + " or TFE_TOKEN."}
+		return &evidence.Problem{
+			Summary: host + " rejected the token",
+			Hint:    "It is wrong, has expired, or is for another host. Set " + tfcli.Variable(c.target.Address.Host) + " or TFE_TOKEN.",
+		}
 	case errors.Is(err, tfe.ErrResourceNotFound):
 		return &evidence.Problem{
-			Summary: fmt.Sprintf("%s answered 404 for %s, which means that it does not exist or that the token may not read it", host, what),
-			Hint:    fmt.Sprintf("Check the name, and give the token's team the permission %q on the workspace.", permission),
+			Summary: fmt.Sprintf(
+				"%s answered 404 for %s, which means that it does not exist or that the token lacks permission to read it", host, what),
+			Hint: fmt.Sprintf("Check the name, and give the token's team the permission %q on the workspace.", permission),
 		}
 	}
 	return evidence.RequestProblem(fmt.Sprintf("%s could not be asked for %s", host, what), err)
 }
 
-// Workspace reads the target's workspace or, if the target names none, that of a run.
+// Workspace reads the target's workspace. If the target names none, it reads the workspace of the given run.
 func (c *Client) Workspace(ctx context.Context, runID string) (evidence.Workspace, error) {
 	var found *tfe.Workspace
 	var err error

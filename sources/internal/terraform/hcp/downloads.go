@@ -32,7 +32,7 @@ type StateVersion struct {
 	link      string
 }
 
-// Same reports whether two state versions are one.
+// Same reports whether two values describe the same state version.
 func (v StateVersion) Same(other StateVersion) bool {
 	return v.ID == other.ID && v.Serial == other.Serial
 }
@@ -48,12 +48,15 @@ func (c *Client) CurrentState(ctx context.Context, workspace evidence.Workspace)
 		current.RunID = version.Run.ID
 	}
 	if current.link == "" && version.EncryptedStateDownloadURL != nil {
-		return current, &evidence.Problem{Summary: "The workspace's state is encrypted with a customer key", Hint: "Pass the output of `terraform state pull` with --state."}
+		return current, &evidence.Problem{
+			Summary: "The workspace's state is encrypted with a customer key",
+			Hint:    "Pass the output of `terraform state pull` with --state.",
+		}
 	}
 	return current, nil
 }
 
-// State gives a state version to read as it arrives, and again from its start if the download breaks.
+// State streams a state version to read. If the download breaks, it calls read again from the start.
 func (c *Client) State(ctx context.Context, version StateVersion, read func(io.Reader)) error {
 	if err := c.download(ctx, version.link, read); err != nil {
 		return c.problem(err, "the content of the workspace's state", readState)
@@ -61,7 +64,7 @@ func (c *Client) State(ctx context.Context, version StateVersion, read func(io.R
 	return nil
 }
 
-// download does without go-tfe, which would hold the whole reply in memory.
+// download streams a link to read. It bypasses go-tfe, which would hold the whole response in memory.
 func (c *Client) download(ctx context.Context, link string, read func(io.Reader)) error {
 	address, err := c.target.Address.Parse(link)
 	if err != nil || link == "" {
@@ -90,16 +93,18 @@ func (c *Client) download(ctx context.Context, link string, read func(io.Reader)
 	return nil
 }
 
-// MaxUpload bounds a configuration version once it is unpacked.
+// MaxUpload is the largest size that a configuration version may have when it is unpacked.
 const MaxUpload = 1024 * textfile.MiB
 
-// Upload is the files of a configuration version.
+// Upload holds the files of a configuration version, by path. A configuration version is the archive of code that was
+// uploaded for a run.
 type Upload map[string]UploadedFile
 
-// UploadedFile holds a file's git blob ids: as it is, and with the line endings that git stores.
+// UploadedFile identifies the content of a file, so that it can be compared with a file in git.
 type UploadedFile struct {
+	// Hash is the file's git blob ID. HashLF is its blob ID with CRLF converted to LF, or "" if it has no CRLF.
 	Hash, HashLF string
-	// SHA256 and Size are what Git LFS and git-crypt keep of a file.
+	// SHA256 and Size are for comparing with a file that git stores through Git LFS or git-crypt.
 	SHA256 string
 	Size   int64
 	Link   bool
@@ -108,7 +113,7 @@ type UploadedFile struct {
 // Is reports whether the file has the content of a git blob.
 func (f UploadedFile) Is(blob string) bool { return blob != "" && (f.Hash == blob || f.HashLF == blob) }
 
-// ErrNoUpload means that a configuration version is gone, or that the token may not download it.
+// ErrNoUpload means that a configuration version is gone, or that the token lacks permission to download it.
 var ErrNoUpload = errors.New("the configuration version cannot be downloaded")
 
 // Upload downloads a configuration version.
@@ -130,6 +135,7 @@ func (c *Client) Upload(ctx context.Context, id string) (Upload, error) {
 	return upload, nil
 }
 
+// readUpload hashes each file of a gzipped tar archive. Every entry counts towards MaxUpload, even an empty one.
 func readUpload(archive []byte) (Upload, error) {
 	const largestText, costOfEntry = 16 * textfile.MiB, 1024
 	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
@@ -145,7 +151,8 @@ func readUpload(archive []byte) (Upload, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("the archive is damaged: %w", err)
 		}
-		if room -= costOfEntry; header.Size > room {
+		room -= costOfEntry
+		if header.Size > room {
 			return nil, textfile.TooLargeError{Limit: MaxUpload}
 		}
 		room -= header.Size

@@ -9,11 +9,12 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// HCP Terraform allows a user 30 requests a second, and 30 run lists a minute. We leave some to others.
+// HCP Terraform allows each user 30 requests a second, and 30 run lists a minute. rollcall stays below both limits, to
+// leave room for other clients.
 const (
 	requestsPerSecond = 20
 	runListsPerMinute = 28
-	// verificationsPerMinute leaves room for those that list the runs twice.
+	// verificationsPerMinute is lower than runListsPerMinute because some verifications list the runs twice.
 	verificationsPerMinute = 24
 )
 
@@ -42,13 +43,13 @@ func (l *Limits) of(target Target) *hostLimits {
 	return l.byHost[host]
 }
 
-// Admit waits until there is room for a verification's run list. That is read last, and waiting
-// there would age the rest of the evidence.
+// Admit waits until a verification can start without exceeding the limit on run lists. The run list is read last, so
+// waiting at that point would let the rest of the evidence go stale.
 func (l *Limits) Admit(ctx context.Context, target Target, retry httpx.Retry) error {
 	return l.of(target).verifications.wait(ctx, retry)
 }
 
-// RunListsLeft returns, by host, how many run lists may be read without a wait.
+// RunListsLeft returns, for each host, how many run lists can be read without waiting.
 func (l *Limits) RunListsLeft(now time.Time) map[string]int {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -59,13 +60,14 @@ func (l *Limits) RunListsLeft(now time.Time) map[string]int {
 	return left
 }
 
-// window allows a number of events in any stretch of time of one length, in the order that they ask.
+// window is a sliding-window rate limiter. It allows limit events in any period of the given length, first come, first
+// served.
 type window struct {
 	limit  int
 	length time.Duration
 
 	mutex sync.Mutex
-	// turns holds the times of the newest events, some of which may lie ahead.
+	// turns holds the times of the newest events. A time in the future is a reservation.
 	turns []time.Time
 }
 
@@ -74,6 +76,7 @@ func (w *window) wait(ctx context.Context, retry httpx.Retry) error {
 	return httpx.Sleep(ctx, retry.Clock, w.reserve(now).Sub(now))
 }
 
+// reserve books the earliest time at which another event is allowed, and returns that time.
 func (w *window) reserve(now time.Time) time.Time {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()

@@ -21,7 +21,7 @@ const (
 
 var runIncludes = []tfe.RunIncludeOpt{tfe.RunConfigVer, tfe.RunConfigVerIngress}
 
-// Runs lists the workspace's runs as far back as one that converged.
+// Runs lists the workspace's runs, newest page first, until it reaches a run that applied the whole configuration.
 func (c *Client) Runs(ctx context.Context, workspace evidence.Workspace) ([]*evidence.TerraformRun, error) {
 	var runs []*evidence.TerraformRun
 	page, step := 1, 1
@@ -29,7 +29,9 @@ func (c *Client) Runs(ctx context.Context, workspace evidence.Workspace) ([]*evi
 		err := c.awaitRunList(ctx)
 		var list *tfe.RunList
 		if err == nil {
-			list, err = c.api.Runs.List(ctx, workspace.ID, &tfe.RunListOptions{ListOptions: tfe.ListOptions{PageNumber: page, PageSize: runsPerPage}, Include: runIncludes})
+			list, err = c.api.Runs.List(ctx, workspace.ID, &tfe.RunListOptions{
+				ListOptions: tfe.ListOptions{PageNumber: page, PageSize: runsPerPage}, Include: runIncludes,
+			})
 		}
 		if err == nil && list.Pagination == nil {
 			err = errNotJSONAPI
@@ -38,7 +40,9 @@ func (c *Client) Runs(ctx context.Context, workspace evidence.Workspace) ([]*evi
 			return nil, c.problem(err, "the workspace's runs", "Read runs")
 		}
 		// The list's order is not documented. If it is oldest first, read it from the other end.
-		if items := list.Items; page == 1 && step == 1 && list.TotalPages > 1 && len(items) > 1 && items[0].CreatedAt.Before(items[len(items)-1].CreatedAt) {
+		items := list.Items
+		isOldestFirst := len(items) > 1 && items[0].CreatedAt.Before(items[len(items)-1].CreatedAt)
+		if page == 1 && step == 1 && list.TotalPages > 1 && isOldestFirst {
 			page, step = list.TotalPages, -1
 			continue
 		}
@@ -46,11 +50,15 @@ func (c *Client) Runs(ctx context.Context, workspace evidence.Workspace) ([]*evi
 			runs = append(runs, convert(run, workspace))
 		}
 		more := step == 1 && list.NextPage > page || step == -1 && page > 1
-		if page += step; !more || slices.ContainsFunc(runs, (*evidence.TerraformRun).Converged) {
+		page += step
+		if !more || slices.ContainsFunc(runs, (*evidence.TerraformRun).Converged) {
 			return runs, nil
 		}
 	}
-	return nil, &evidence.Problem{Summary: fmt.Sprintf("None of the workspace's newest %d runs applied a whole configuration", len(runs)), Hint: "Start a full run."}
+	return nil, &evidence.Problem{
+		Summary: fmt.Sprintf("None of the workspace's newest %d runs applied a whole configuration", len(runs)),
+		Hint:    "Start a full run.",
+	}
 }
 
 func (c *Client) awaitRunList(ctx context.Context) error {
@@ -75,9 +83,10 @@ func (c *Client) Run(ctx context.Context, workspace evidence.Workspace, id strin
 
 func convert(run *tfe.Run, workspace evidence.Workspace) *evidence.TerraformRun {
 	stamps := cmp.Or(run.StatusTimestamps, &tfe.RunStatusTimestamps{})
+	times := []time.Time{run.CreatedAt, stamps.PlannedAndFinishedAt, stamps.ApplyingAt, stamps.AppliedAt}
 	converted := &evidence.TerraformRun{
 		ID: run.ID, URL: workspace.URL() + "/runs/" + run.ID, Status: string(run.Status), Message: run.Message,
-		At:             slices.MaxFunc([]time.Time{run.CreatedAt, stamps.PlannedAndFinishedAt, stamps.ApplyingAt, stamps.AppliedAt}, time.Time.Compare),
+		At:             slices.MaxFunc(times, time.Time.Compare),
 		Created:        run.CreatedAt,
 		ApplyStartedAt: stamps.ApplyingAt,
 		ApplyStarted:   !stamps.ApplyingAt.IsZero(),

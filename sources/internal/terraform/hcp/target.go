@@ -1,4 +1,7 @@
-// Package hcp reads a workspace of HCP Terraform or Terraform Enterprise.
+// Package hcp reads the runs, state and variables of a workspace in HCP Terraform or Terraform Enterprise.
+//
+// Start at [Find], which works out the workspace and its host. [Target.Token] finds the token for that host, and
+// [Connect] returns the [Client] that does the reading.
 package hcp
 
 import (
@@ -24,25 +27,26 @@ const (
 type Target struct {
 	Address            *url.URL
 	Organization, Name string
-	// Block is what the configuration says, or is zero.
+	// Block holds the settings of the root's cloud or remote block. It is zero if there is none.
 	Block tfconfig.Backend
 	// blockToken is the token written in the configuration, if that is for this address.
 	blockToken string
-	// ownsBareToken means that TFE_TOKEN and TF_API_TOKEN, which name no host, were given for this address.
+	// ownsBareToken means that TFE_TOKEN and TF_API_TOKEN may be sent to this address. They are called bare tokens
+	// because, unlike TF_TOKEN_ variables, their names do not say which host they are for.
 	ownsBareToken bool
 	vars          env.Vars
 }
 
-// Request is what the flags say of a workspace. Either may be empty.
+// Request holds the workspace and the address that the user asked for. Either may be empty.
 type Request struct {
 	Workspace, Address string
-	// AddressInRepository means that Address is from a file of the repository, and not the operator's own word.
+	// AddressInRepository means that Address comes from a file in the repository rather than from the operator.
 	AddressInRepository bool
 }
 
-// Find works out the workspace from flags, the root's backend block and Terraform's variables.
-// backend may be nil. Organization and Name are empty when nothing names a workspace. The error is
-// a Problem if an untrusted block names a host that the operator has not.
+// Find works out the workspace from the request, the root's backend block and Terraform's environment variables.
+// backend may be nil. The target's Organization and Name are empty if nothing names a workspace. The error is an
+// *evidence.Problem if an untrusted block names a host that the operator has not named.
 func Find(request Request, backend *tfconfig.Backend, root tfconfig.Root) (Target, error) {
 	workspace, address, vars := request.Workspace, request.Address, root.Vars
 	block := cmp.Or(backend, &tfconfig.Backend{})
@@ -63,7 +67,8 @@ func Find(request Request, backend *tfconfig.Backend, root tfconfig.Root) (Targe
 	if request.AddressInRepository {
 		address = ""
 	}
-	switch operatorsHost := cmp.Or(hostOfBareToken(vars), address, vars["TF_CLOUD_HOSTNAME"]); {
+	operatorsHost := cmp.Or(hostOfBareToken(vars), address, vars["TF_CLOUD_HOSTNAME"])
+	switch {
 	case operatorsHost != "":
 		target.ownsBareToken = target.servedBy(operatorsHost)
 	case !block.Partial:
@@ -74,7 +79,8 @@ func Find(request Request, backend *tfconfig.Backend, root tfconfig.Root) (Targe
 	}
 	if workspace != "" {
 		var ok bool
-		if target.Organization, target.Name, ok = strings.Cut(workspace, "/"); !ok || target.Organization == "" || target.Name == "" || strings.Contains(target.Name, "/") {
+		target.Organization, target.Name, ok = strings.Cut(workspace, "/")
+		if !ok || target.Organization == "" || target.Name == "" || strings.Contains(target.Name, "/") {
 			return target, fmt.Errorf("--workspace must be ORG/NAME, not %q", workspace)
 		}
 		return target, nil
@@ -90,12 +96,14 @@ func Find(request Request, backend *tfconfig.Backend, root tfconfig.Root) (Targe
 	case backend.Workspace != "":
 		target.Name = backend.Workspace
 	default:
-		if selected = root.Selected(); selected != "" {
+		selected = root.Selected()
+		if selected != "" {
 			target.Name = backend.Prefix + selected
 		}
 	}
 	if target.Organization == "" || target.Name == "" {
-		return target, errors.New("the configuration does not name one workspace; give --workspace ORG/NAME, or set TF_CLOUD_ORGANIZATION and TF_WORKSPACE")
+		return target, errors.New("the configuration does not name one workspace; " +
+			"give --workspace ORG/NAME, or set TF_CLOUD_ORGANIZATION and TF_WORKSPACE")
 	}
 	return target, nil
 }
@@ -105,7 +113,7 @@ func namedHosts(vars env.Vars) []string {
 	return append(tfcli.HostsWithVariables(vars), defaultHost, europeanHost, vars["TF_CLOUD_HOSTNAME"], hostOfBareToken(vars))
 }
 
-// hostOfBareToken is the host that TFE_TOKEN and TF_API_TOKEN are said to be for, or "".
+// hostOfBareToken returns the host that the environment says TFE_TOKEN and TF_API_TOKEN are for, or "".
 func hostOfBareToken(vars env.Vars) string {
 	return cmp.Or(vars["TFE_ADDRESS"], vars["TFE_HOSTNAME"], vars["TF_HOSTNAME"])
 }

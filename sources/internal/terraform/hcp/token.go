@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcli"
 )
 
-// Token finds the token for the target's host in Terraform's order, then in the variables of
-// go-tfe and of HashiCorp's actions.
+// Token finds the token for the target's host. It looks where Terraform does, in the same order, and then in the
+// variables that go-tfe and HashiCorp's GitHub Actions use.
 func (t Target) Token(ctx context.Context) string {
 	if t.blockToken != "" {
 		return strings.TrimSpace(t.blockToken)

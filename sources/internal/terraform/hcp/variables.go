@@ -56,9 +56,11 @@ func joinVariables(own []*tfe.Variable, sets []*tfe.VariableSet, workspaceID str
 	return all
 }
 
+// scopeOf says who owns a variable set and what it is attached to, which decides its precedence.
 func scopeOf(set *tfe.VariableSet, workspaceID string) tfeval.Scope {
 	onWorkspace := slices.ContainsFunc(set.Workspaces, func(w *tfe.Workspace) bool { return w.ID == workspaceID })
-	switch ofProject := set.Parent != nil && set.Parent.Project != nil; {
+	ofProject := set.Parent != nil && set.Parent.Project != nil
+	switch {
 	case set.Global:
 		return tfeval.GlobalSet
 	case ofProject && onWorkspace:

@@ -14,7 +14,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/git"
 )
 
-// kind is how a package is downloaded.
+// kind is the way in which a package is downloaded. A package is the repository or archive that contains a module.
 type kind string
 
 const (
@@ -29,30 +29,31 @@ const (
 // address is a module's source, with its shorthands expanded.
 type address struct {
 	location
-	// dir is the module's directory in the package, or a glob for it. It is "." for the top.
+	// dir is the module's directory within the package, or a glob that matches it. It is "." for the top directory.
 	dir string
 }
 
-// location names a package. It can be compared, so that calls of one package share a download.
+// location identifies a package. It is comparable, so that module calls which use the same package share one download.
 type location struct {
 	kind kind
-	// url is for every kind but a registry. It may hold credentials.
+	// url is set for every kind except a registry. It may contain credentials.
 	url string
-	// These are for a registry. host is empty for the default one, and module is NAMESPACE/NAME/SYSTEM.
+	// host and module are set for a registry. host is empty for the default registry, and module is
+	// NAMESPACE/NAME/SYSTEM.
 	host, module string
-	// constraint is the version in a Terragrunt source.
+	// constraint is the version constraint of a registry module. A Terragrunt source has it in its URL.
 	constraint string
 	terragrunt bool
 }
 
 var (
-	forcedKind  = regexp.MustCompile(`^([A-Za-z0-9]+)::(.+)$`)
-	scpAddress  = regexp.MustCompile(`^[\w.-]+@[\w.-]+:`)
-	errAddress  = errors.New("its source is not a module address")
-	errClimbsUp = errors.New("the subdirectory in its source leads out of the package")
+	forcedKind        = regexp.MustCompile(`^([A-Za-z0-9]+)::(.+)$`)
+	scpAddress        = regexp.MustCompile(`^[\w.-]+@[\w.-]+:`)
+	errAddress        = errors.New("its source is not a module address")
+	errOutsidePackage = errors.New("the subdirectory in its source leads out of the package")
 )
 
-// parseAddress reads a source that is not a local path, as Terraform, OpenTofu and Terragrunt do.
+// parseAddress parses a module source that is not a local path, in the way that Terraform, OpenTofu and Terragrunt do.
 func parseAddress(source string) (address, error) {
 	var forced kind
 	if match := forcedKind.FindStringSubmatch(source); match != nil {
@@ -60,13 +61,14 @@ func parseAddress(source string) (address, error) {
 	}
 	source, dir := splitSubdirectory(source)
 	found, implied, err := parseLocation(source, forced)
-	if dir = path.Join(".", implied, dir); err == nil && !fs.ValidPath(dir) {
-		err = errClimbsUp
+	dir = path.Join(".", implied, dir)
+	if err == nil && !fs.ValidPath(dir) {
+		err = errOutsidePackage
 	}
 	return address{location: found, dir: dir}, err
 }
 
-// splitSubdirectory takes the //DIR out of a source, and leaves its query.
+// splitSubdirectory splits the //DIR part off a source. Any query stays with the rest of the source.
 func splitSubdirectory(source string) (rest, dir string) {
 	source, query, hasQuery := strings.Cut(source, "?")
 	start := 0
@@ -74,13 +76,15 @@ func splitSubdirectory(source string) (rest, dir string) {
 		start = scheme + len("://")
 	}
 	rest, dir, _ = strings.Cut(source[start:], "//")
-	if rest = source[:start] + rest; hasQuery {
+	rest = source[:start] + rest
+	if hasQuery {
 		rest += "?" + query
 	}
 	return rest, dir
 }
 
-// parseLocation also returns the directory that a shorthand implies, as github.com/OWNER/NAME/DIR does.
+// parseLocation parses a source that has no //DIR part. forced is the kind from a prefix such as git::, or "". It also
+// returns the directory that a shorthand such as github.com/OWNER/NAME/DIR implies.
 func parseLocation(source string, forced kind) (found location, dir string, err error) {
 	if module, err := tfaddr.ParseModuleSource(source); err == nil && forced == "" {
 		found = location{kind: kindRegistry, module: module.Package.ForRegistryProtocol()}
@@ -113,6 +117,7 @@ func parseLocation(source string, forced kind) (found location, dir string, err 
 	return found, dir, err
 }
 
+// expandShorthand turns a source into a URL, and returns the kind of download that the source's form implies.
 func expandShorthand(source string) (parsed *url.URL, implied kind, dir string, err error) {
 	host, _, _ := strings.Cut(source, "/")
 	switch {
@@ -147,7 +152,8 @@ func expandShorthand(source string) (parsed *url.URL, implied kind, dir string, 
 	return parsed, implied, dir, nil
 }
 
-// takeParameters removes from an address the parameters that are for the downloader and not for the server.
+// takeParameters removes the named query parameters from an address and returns them. They are instructions for the
+// downloader, and are not meant for the server.
 func takeParameters(address *url.URL, names ...string) url.Values {
 	query, taken := address.Query(), url.Values{}
 	for _, name := range names {
@@ -156,13 +162,13 @@ func takeParameters(address *url.URL, names ...string) url.Values {
 			query.Del(name)
 		}
 	}
-	// Encoding sorts the rest, which could break a signature.
+	// Encoding sorts the remaining parameters, which could break a signed URL, so do it only if something was removed.
 	if len(taken) > 0 {
 		address.RawQuery = query.Encode()
 	}
 	return taken
 }
 
-// releaseName matches a tag or a file that is named after one release, such as v1.2.3. Publishers move the
-// others, such as v1 or latest.
+// releaseName matches a tag or a file name that identifies one release, such as v1.2.3. Other names, such as v1 or
+// latest, do not count as pinned, because publishers move them.
 var releaseName = regexp.MustCompile(`\d+\.\d+`)

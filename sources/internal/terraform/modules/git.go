@@ -13,7 +13,7 @@ import (
 // gitSource splits a git address into the repository and the ref.
 func (l *Loader) gitSource(link *url.URL) (source git.Source, ref string, err error) {
 	parameters := takeParameters(link, "ref", "depth", "sshkey")
-	// A + in a query reads as a space, and people paste the key without escaping it.
+	// A + in a query is decoded as a space, and people often paste the key without escaping it.
 	key, err := base64.StdEncoding.DecodeString(strings.ReplaceAll(parameters.Get("sshkey"), " ", "+"))
 	if err != nil {
 		return git.Source{}, "", errors.New("the sshkey in its source is not in base64")
@@ -21,7 +21,7 @@ func (l *Loader) gitSource(link *url.URL) (source git.Source, ref string, err er
 	return git.Source{Client: l.Client, Address: link.String(), SSHKey: string(key)}, parameters.Get("ref"), nil
 }
 
-// fromGit downloads a commit, by default the one that the address's ref stands for now.
+// fromGit downloads a commit. If commit is empty, it downloads the commit that the address's ref currently points to.
 func (l *Loader) fromGit(ctx context.Context, link *url.URL, commit string) (download, error) {
 	source, ref, err := l.gitSource(link)
 	if err != nil {
@@ -50,14 +50,14 @@ func pinsCommit(ref string) bool {
 	return releaseName.MatchString(ref) || len(ref) >= shortestSHA && strings.Trim(ref, "0123456789abcdef") == ""
 }
 
-// earlierCommits returns where a branch or a moving tag may have been before, newest first.
+// earlierCommits returns the commits that a branch or a moving tag may have pointed to before, newest first.
 func (l *Loader) earlierCommits(ctx context.Context, from location) []string {
 	current, err := l.download(ctx, from, "")
 	link, parseErr := url.Parse(from.url)
 	if err != nil || parseErr != nil {
 		return nil
 	}
-	source, _, _ := l.gitSource(link)                                            // the download has read the same address
-	commits, _ := l.Git.Ancestors(ctx, source, current.version, maxAlternatives) // as far as they can be read
+	source, _, _ := l.gitSource(link)                                            // cannot fail, since the download succeeded
+	commits, _ := l.Git.Ancestors(ctx, source, current.version, maxAlternatives) // use as many as can be read
 	return commits
 }

@@ -15,15 +15,16 @@ import (
 )
 
 const (
-	// redirectHeader is where a server names a module's real source.
+	// redirectHeader is the response header in which a server gives a module's real source.
 	redirectHeader = "X-Terraform-Get"
-	// maxRedirects is how many of those Terraform follows.
+	// maxRedirects is the number of such redirects that Terraform follows.
 	maxRedirects = 10
 )
 
 var archiveExtension = regexp.MustCompile(`\.(zip|tar|tar\.gz|tgz|tar\.bz2|tbz2|tar\.xz|txz)$`)
 
-// fromHTTP downloads an archive, or asks any other address where the module is.
+// fromHTTP downloads the URL if it names an archive. Otherwise it asks the server for the module's real source, and
+// follows that.
 func (l *Loader) fromHTTP(ctx context.Context, link *url.URL, redirects int) (download, error) {
 	format := takeParameters(link, "archive", "checksum").Get("archive")
 	isArchive := format != "false" && (format != "" || archiveExtension.MatchString(link.Path))
@@ -46,7 +47,7 @@ func (l *Loader) fromHTTP(ctx context.Context, link *url.URL, redirects int) (do
 	case redirects == 0:
 		return download{}, errors.New(link.Host + " redirects it too many times")
 	}
-	// The server may answer with another source tomorrow.
+	// A redirected module is never pinned, because the server may give another source next time.
 	found, err := l.follow(ctx, source, reply.URL, redirects-1)
 	found.pinned = false
 	return found, err

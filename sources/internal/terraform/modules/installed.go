@@ -17,7 +17,8 @@ import (
 // installedModule is an entry of .terraform/modules/modules.json.
 type installedModule struct{ Key, Source, Version, Dir string }
 
-// installed returns a module that `terraform init` left on disk and that a source allows, or nil.
+// installed returns a module that `terraform init` left on disk and that matches the source and its version constraint,
+// or nil.
 func (l *Loader) installed(source tfconfig.RemoteSource) *tfconfig.RemoteModule {
 	if l.Installed == nil {
 		return nil
@@ -28,7 +29,7 @@ func (l *Loader) installed(source tfconfig.RemoteSource) *tfconfig.RemoteModule 
 		return nil
 	}
 	for _, entry := range manifest.Modules {
-		// The directory is relative to the root, and TF_DATA_DIR may have moved it.
+		// entry.Dir is relative to the root and depends on TF_DATA_DIR, so use only the part after modules/KEY/.
 		_, dir, found := strings.Cut(strings.ReplaceAll(entry.Dir, `\`, "/")+"/", "modules/"+entry.Key+"/")
 		if !found || !sameSource(entry.Source, source.Address) || !tree.Exists(l.Installed, path.Join(entry.Key, dir)) {
 			continue
@@ -57,12 +58,13 @@ func refIn(source string) string {
 	return parameters.Get("ref")
 }
 
-// sameSource allows for the shorthands and the default registry, which init expands before it records a source.
-func sameSource(recorded, declared string) bool {
+// sameSource reports whether a source in modules.json is the configured source. Init expands shorthands and adds the
+// default registry's host before it records a source, so the two may be written differently.
+func sameSource(recorded, configured string) bool {
 	a, errA := parseAddress(recorded)
-	b, errB := parseAddress(declared)
+	b, errB := parseAddress(configured)
 	if errA != nil || errB != nil {
-		return recorded == declared
+		return recorded == configured
 	}
 	if a.host == terraformRegistry || a.host == openTofuRegistry {
 		b.host = cmp.Or(b.host, a.host)

@@ -1,4 +1,7 @@
 // Package modules downloads the remote modules of a Terraform configuration, as `terraform init` does.
+//
+// Start at [Loader.Load]. address.go parses a module's source, and each way of downloading a module (registry, git,
+// HTTP, S3 and OCI) has a file of its own.
 package modules
 
 import (
@@ -24,26 +27,27 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// Access is how modules are reached.
+// Access holds the clients and credentials with which modules are downloaded.
 type Access struct {
 	// Client is nil if nothing may be downloaded.
 	Client *fetch.Client
 	Git    *git.Downloads
 	CLI    *tfcli.Config
-	// Workspace is the HCP Terraform that holds the state, or nil. Its registry takes WorkspaceToken.
+	// Workspace is the address of the HCP Terraform host that holds the state, or nil. WorkspaceToken is also used for
+	// that host's private module registry.
 	Workspace      *url.URL
 	WorkspaceToken string
 	LoadAWS        func(context.Context, ...func(*config.LoadOptions) error) (aws.Config, error)
-	// Installed is the directory .terraform/modules, or nil. It is used for what cannot be downloaded.
+	// Installed is the directory .terraform/modules, or nil. It is the fallback for a module that cannot be downloaded.
 	Installed tree.Tree
 }
 
 // Loader implements tfconfig.Modules. It downloads each package once, however many calls and commits use it.
 type Loader struct {
 	Access
-	// trusted is set for the loader of a commit under preview. It is that of the base.
+	// trusted is set only in the loader for a commit under preview. It is the loader of that commit's base.
 	trusted *Loader
-	// named holds the sources that the loader has been asked for.
+	// named is the set of sources that the loader has been asked for.
 	named sync.Map
 
 	packages   parallel.Memo[packageKey, download]
@@ -56,11 +60,11 @@ type packageKey struct {
 	version string
 }
 
-// download is a package.
+// download is a package that has been downloaded.
 type download struct {
 	files tree.Tree
 	id    string
-	// dir is the directory that a registry or a redirect points to within it.
+	// dir is the directory within the package that a registry or a redirect pointed to.
 	dir     string
 	version string
 	pinned  bool
@@ -70,8 +74,8 @@ func fromArchive(archive *tree.Archive, pinned bool) download {
 	return download{files: archive, id: archive.ID, pinned: pinned}
 }
 
-// Restricted returns a loader for a commit that is not trusted. A source that this loader has been asked
-// for comes from this one, so it is not downloaded twice.
+// Restricted returns a loader for a commit that is not trusted. For a source that l has already been asked for, the new
+// loader delegates to l, so that the source is not downloaded twice.
 func (l *Loader) Restricted() *Loader {
 	restricted := &Loader{Access: l.Access, trusted: l}
 	if l.Client != nil {
@@ -80,13 +84,15 @@ func (l *Loader) Restricted() *Loader {
 	return restricted
 }
 
-// Retry forgets the downloads that failed.
+// Retry forgets the downloads that failed, so that the next Load tries them again.
 func (l *Loader) Retry() {
 	l.packages.ForgetErrors()
 	l.registries.ForgetErrors()
 	l.listings.ForgetErrors()
 }
 
+// loaderOf returns the trusted loader if that has already been asked for a source. Otherwise it returns l, and
+// remembers the source.
 func (l *Loader) loaderOf(source tfconfig.RemoteSource) *Loader {
 	if l.trusted != nil {
 		if _, known := l.trusted.named.Load(source); known {
@@ -132,7 +138,7 @@ func (l *Loader) fetch(ctx context.Context, source tfconfig.RemoteSource, versio
 	}, nil
 }
 
-// parse completes a registry's address with its host and its constraint.
+// parse parses a source. For a registry module, it fills in the host and the version constraint.
 func (l *Loader) parse(source tfconfig.RemoteSource) (address, error) {
 	named, err := parseAddress(source.Address)
 	if err == nil && named.kind == kindRegistry {
@@ -148,7 +154,8 @@ func (l *Loader) download(ctx context.Context, from location, version string) (d
 	return l.packages.Get(packageKey{from, version}, func() (download, error) { return l.fromURL(ctx, from, version, maxRedirects) })
 }
 
-// fromURL downloads any kind of package but a registry's. redirects is how many more sources may name another.
+// fromURL downloads a package from anywhere but a registry. redirects is the number of redirects that may still be
+// followed.
 func (l *Loader) fromURL(ctx context.Context, from location, version string, redirects int) (download, error) {
 	link, err := url.Parse(from.url)
 	if err != nil {
@@ -172,7 +179,7 @@ func (l *Loader) fromURL(ctx context.Context, from location, version string, red
 	}
 }
 
-// follow downloads the source that a registry or a web server has answered with.
+// follow downloads the source that a web server redirected to.
 func (l *Loader) follow(ctx context.Context, source string, answeredAt *url.URL, redirects int) (download, error) {
 	target, err := parseAnswer(source, answeredAt)
 	if err != nil {
@@ -183,6 +190,8 @@ func (l *Loader) follow(ctx context.Context, source string, answeredAt *url.URL,
 	return found, err
 }
 
+// parseAnswer parses the source that a registry or a web server answered with, which may be relative to the request's
+// URL. A server may not point to a registry or to a local file.
 func parseAnswer(source string, answeredAt *url.URL) (address, error) {
 	if strings.HasPrefix(source, "/") || strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../") {
 		if absolute, err := answeredAt.Parse(source); err == nil {
@@ -196,8 +205,8 @@ func parseAnswer(source string, answeredAt *url.URL) (address, error) {
 	return target, nil
 }
 
-// findDirectory expands a glob, which must match one directory. That is how a source names the top
-// directory of one of GitHub's archives.
+// findDirectory expands a glob that must match exactly one directory. Sources use a glob for the top directory of a
+// GitHub archive, whose name varies.
 func findDirectory(files tree.Tree, pattern string) (string, error) {
 	dir := "."
 	for part := range strings.SplitSeq(path.Clean(pattern), "/") {
@@ -217,7 +226,7 @@ func findDirectory(files tree.Tree, pattern string) (string, error) {
 	return dir, nil
 }
 
-// maxAlternatives bounds the versions of one module that are tried against state.
+// maxAlternatives limits how many versions of one module are compared with state.
 const maxAlternatives = 30
 
 // Alternatives implements tfconfig.Modules.
@@ -240,7 +249,7 @@ func (l *Loader) Alternatives(ctx context.Context, source tfconfig.RemoteSource)
 		return nil, false
 	}
 	versions = allowed[1:]
-	// What init installed here is the likeliest to have been applied.
+	// The version that init installed on this machine is the most likely to have been applied, so put it first.
 	if installed := l.installed(source); installed != nil && slices.Contains(versions, installed.Version) {
 		others := slices.DeleteFunc(slices.Clone(versions), func(version string) bool { return version == installed.Version })
 		versions = append([]string{installed.Version}, others...)

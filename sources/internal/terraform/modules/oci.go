@@ -8,7 +8,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 )
 
-// fromOCI downloads one of OpenTofu's module packages from an OCI registry.
+// fromOCI downloads a module package from an OCI registry, which only OpenTofu supports.
 func (l *Loader) fromOCI(ctx context.Context, link *url.URL) (download, error) {
 	tag, digest := link.Query().Get("tag"), link.Query().Get("digest")
 	defer l.Client.Announce("a module from " + link.Host)()

@@ -23,11 +23,11 @@ import (
 const (
 	terraformRegistry = "registry.terraform.io"
 	openTofuRegistry  = "registry.opentofu.org"
-	// workspaceAlias stands for the HCP Terraform that runs the configuration.
+	// workspaceAlias is the host name that stands for whichever HCP Terraform host runs the configuration.
 	workspaceAlias = "localterraform.com"
 )
 
-// registryHost returns the host that a registry address means.
+// registryHost returns the host of a registry address, which may leave it out or use workspaceAlias.
 func (l *Loader) registryHost(named location, openTofu bool) string {
 	switch {
 	case named.host == workspaceAlias && l.Workspace != nil:
@@ -36,7 +36,7 @@ func (l *Loader) registryHost(named location, openTofu bool) string {
 		return named.host
 	case named.terragrunt && l.Client.Vars["TG_TF_DEFAULT_REGISTRY_HOST"] != "":
 		return l.Client.Vars["TG_TF_DEFAULT_REGISTRY_HOST"]
-	// Without a lock file, the CLI configuration may be all that shows which program is used.
+	// Without a lock file, the CLI configuration may be the only sign that OpenTofu is in use.
 	case openTofu, l.CLI.ModuleRegistry(openTofuRegistry) != "" && l.CLI.ModuleRegistry(terraformRegistry) == "":
 		return openTofuRegistry
 	}
@@ -46,7 +46,7 @@ func (l *Loader) registryHost(named location, openTofu bool) string {
 // registry is the module service of one host.
 type registry struct {
 	client *fetch.Client
-	// host is the one that sources name, and service where its modules are.
+	// host is the host that module sources name, and service is the URL of its module API.
 	host, service *url.URL
 	authorization string
 }
@@ -59,8 +59,8 @@ func (l *Loader) hostURL(host string) *url.URL {
 	return &url.URL{Scheme: "https", Host: host}
 }
 
-// registryOf finds a host's module service. svchost's own discovery takes no context, has retries of its
-// own, and writes to the process's log.
+// registryOf discovers a host's module API. It does not use the discovery in HashiCorp's svchost library, which takes
+// no context, does its own retries, and writes to the process's log.
 func (l *Loader) registryOf(ctx context.Context, named location) (*registry, error) {
 	return l.registries.Get(named.host, func() (*registry, error) {
 		r := &registry{client: l.Client, host: l.hostURL(named.host)}
@@ -89,6 +89,7 @@ func (l *Loader) registryOf(ctx context.Context, named location) (*registry, err
 	})
 }
 
+// tokenFor returns the token for a registry, or "". A host that is not trusted is never given a token.
 func (l *Loader) tokenFor(ctx context.Context, host *url.URL, terragrunt bool) string {
 	if !l.Client.Trusts(host) {
 		return ""
@@ -105,7 +106,8 @@ func (l *Loader) tokenFor(ctx context.Context, host *url.URL, terragrunt bool) s
 
 func (r *registry) get(ctx context.Context, address *url.URL) (fetch.Reply, error) {
 	reply, err := r.client.Get(ctx, address, fetch.Authorized(r.authorization))
-	signIn := fmt.Sprintf("set %s to a token that may read its modules, or run `terraform login %s`", tfcli.Variable(r.host.Host), r.host.Host)
+	signIn := fmt.Sprintf("set %s to a token that may read its modules, or run `terraform login %s`",
+		tfcli.Variable(r.host.Host), r.host.Host)
 	return reply, r.client.WithSignIn(err, r.host, signIn)
 }
 
@@ -115,7 +117,8 @@ func exactVersion(constraint string) *version.Version {
 	return exact
 }
 
-// allows reports whether init may take a version. It takes a prerelease only if that is asked for exactly.
+// allows reports whether a constraint lets init install a version. Init installs a prerelease only if the constraint
+// names it exactly.
 func allows(constraint string, candidate *version.Version) bool {
 	if exact := exactVersion(constraint); exact != nil {
 		return exact.Equal(candidate)
@@ -124,7 +127,8 @@ func allows(constraint string, candidate *version.Version) bool {
 	return err == nil && candidate.Prerelease() == "" && constraints.Check(candidate)
 }
 
-// allowedVersions returns at least one version, and the newest first.
+// allowedVersions returns the published versions that meet the constraint, newest first. It is an error if there are
+// none.
 func (l *Loader) allowedVersions(ctx context.Context, named location) ([]string, error) {
 	published, err := l.publishedVersions(ctx, named)
 	if err != nil {
@@ -147,7 +151,8 @@ func (l *Loader) allowedVersions(ctx context.Context, named location) ([]string,
 	return versions, nil
 }
 
-// publishedVersions asks the registry. If that fails, the answer is its last one, where the cache has that.
+// publishedVersions asks the registry for a module's versions. If that fails, it returns the last list that was cached,
+// if any.
 func (l *Loader) publishedVersions(ctx context.Context, named location) ([]string, error) {
 	named.constraint = ""
 	return l.listings.Get(named, func() ([]string, error) {
@@ -184,7 +189,8 @@ func (l *Loader) listVersions(ctx context.Context, named location) ([]string, er
 	return versions, nil
 }
 
-// fromRegistry downloads one version, by default the newest that is allowed.
+// fromRegistry downloads the selected version of a module. If selected is empty, it downloads the newest allowed
+// version.
 func (l *Loader) fromRegistry(ctx context.Context, named location, selected string) (download, error) {
 	l.Client.Note(l.hostURL(named.host))
 	exact := exactVersion(named.constraint)
@@ -203,8 +209,8 @@ func (l *Loader) fromRegistry(ctx context.Context, named location, selected stri
 	return found, err
 }
 
-// release downloads the version that an exact constraint names. A registry does not replace a version, so
-// one that is in the cache needs no request at all.
+// release downloads the version that an exact constraint names. A published version never changes, so a cached version
+// needs no request at all.
 func (l *Loader) release(ctx context.Context, named location) (download, error) {
 	host, key := l.hostURL(named.host), "module "+named.module+" "+named.constraint
 	if entry, found := l.Client.Cached(host, key); found {
@@ -214,7 +220,7 @@ func (l *Loader) release(ctx context.Context, named location) (download, error) 
 		}
 	}
 	defer l.Client.Announce("a module from " + named.host)()
-	listed, err := l.allowedVersions(ctx, named) // the registry may spell the version with a v
+	listed, err := l.allowedVersions(ctx, named) // the registry may list the version with a v prefix
 	if err != nil {
 		return download{}, err
 	}
@@ -229,12 +235,13 @@ func (l *Loader) release(ctx context.Context, named location) (download, error) 
 	return found, err
 }
 
+// downloadRelease asks a registry where a version's package is, and downloads it from there.
 func (l *Loader) downloadRelease(ctx context.Context, r *registry, link *url.URL) (download, error) {
 	reply, err := r.get(ctx, link)
 	if err != nil {
 		return download{}, err
 	}
-	// OpenTofu's registry answers in the body, and Terraform's in a header.
+	// OpenTofu's registry gives the package's location in the body, and Terraform's gives it in a header.
 	var answer struct {
 		Location       string
 		UseCredentials *bool `json:"use_registry_credentials"`
@@ -244,8 +251,8 @@ func (l *Loader) downloadRelease(ctx context.Context, r *registry, link *url.URL
 	if err != nil {
 		return download{}, err
 	}
-	packageURL, _ := url.Parse(target.url) // parseAnswer has printed it
-	// A private registry often keeps its packages on another private host.
+	packageURL, _ := url.Parse(target.url) // cannot fail: parseAnswer built it from a parsed URL
+	// A private registry often keeps its packages on another private host, so extend the registry's trust to that host.
 	following := &Loader{Access: l.Access}
 	following.Client = l.Client.Following(r.host, packageURL)
 	var found download

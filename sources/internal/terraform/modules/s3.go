@@ -19,14 +19,15 @@ import (
 	"github.com/aws/smithy-go/encoding/httpbinding"
 )
 
-// s3Host matches AWS's hosts for S3, and captures the bucket and the region where the host has them.
+// s3Host matches the host names of AWS S3. It captures the bucket and the region, if the name includes them.
 var s3Host = regexp.MustCompile(`^(?:(.+)\.)?s3(?:[.-]([a-z]{2,4}(?:-[a-z]+)+-\d+))?\.amazonaws\.com(?:\.cn)?$`)
 
 // fromS3 downloads an archive from S3, or from a server that is compatible with it.
 func (l *Loader) fromS3(ctx context.Context, link *url.URL) (download, error) {
 	parameters := link.Query()
 	object, region := url.URL{Scheme: link.Scheme, Host: link.Host, Path: link.Path}, parameters.Get("region")
-	// owner is what must be trusted. One of AWS's hosts serves every bucket, so there it is the bucket's own.
+	// owner is the address that must be trusted before credentials are used. A regional AWS host serves everyone's
+	// buckets, so on AWS the owner is the bucket's own host name.
 	owner := &object
 	if match := s3Host.FindStringSubmatch(link.Host); match != nil {
 		bucket, key := match[1], strings.TrimPrefix(link.Path, "/")
@@ -34,7 +35,8 @@ func (l *Loader) fromS3(ctx context.Context, link *url.URL) (download, error) {
 			bucket, key, _ = strings.Cut(key, "/")
 		}
 		region, owner = cmp.Or(match[2], region), &url.URL{Scheme: "https", Host: bucket + ".s3.amazonaws.com"}
-		if endpoint, err := url.Parse(cmp.Or(l.Client.Vars["AWS_ENDPOINT_URL_S3"], l.Client.Vars["AWS_ENDPOINT_URL"])); err == nil && endpoint.Host != "" {
+		customEndpoint := cmp.Or(l.Client.Vars["AWS_ENDPOINT_URL_S3"], l.Client.Vars["AWS_ENDPOINT_URL"])
+		if endpoint, err := url.Parse(customEndpoint); err == nil && endpoint.Host != "" {
 			object = url.URL{Scheme: endpoint.Scheme, Host: endpoint.Host, Path: path.Join("/", endpoint.Path, bucket, key)}
 			l.Client.Trust(endpoint.String())
 		}
@@ -55,11 +57,11 @@ func (l *Loader) fromS3(ctx context.Context, link *url.URL) (download, error) {
 	return unpack(reply.Body, parameters.Has("version") || releaseName.MatchString(link.Path))
 }
 
-// emptyPayload is the SHA-256 of no bytes, which a signed GET must state.
+// emptyPayload is the SHA-256 of an empty body, which a signed GET request must include.
 const emptyPayload = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
-// signForS3 returns the headers that sign a request. It uses the keys in the address, else the machine's if
-// the bucket is trusted, and else none.
+// signForS3 returns the headers that sign a request. It uses the keys in the source's query if there are any, and
+// otherwise this machine's AWS credentials if the bucket is trusted. With no keys, the request is not signed.
 func (l *Loader) signForS3(ctx context.Context, object *url.URL, region string, parameters url.Values, trusted bool) (http.Header, error) {
 	keys := aws.Credentials{
 		AccessKeyID:     parameters.Get("aws_access_key_id"),
@@ -72,7 +74,7 @@ func (l *Loader) signForS3(ctx context.Context, object *url.URL, region string, 
 			return nil, errors.New("the AWS configuration cannot be used: " + evidence.RequestProblem("", err).Detail)
 		}
 		if loaded.Credentials != nil {
-			keys, _ = loaded.Credentials.Retrieve(ctx) // the object may be public, and a refusal asks for credentials
+			keys, _ = loaded.Credentials.Retrieve(ctx) // go on without keys, since the object may be public
 		}
 	}
 	req := &http.Request{Method: http.MethodGet, URL: object, Header: http.Header{}}
@@ -82,6 +84,6 @@ func (l *Loader) signForS3(ctx context.Context, object *url.URL, region string, 
 	l.Client.AddSecrets(keys.SecretAccessKey, keys.SessionToken)
 	req.Header.Set("X-Amz-Content-Sha256", emptyPayload)
 	signer := v4.NewSigner(func(options *v4.SignerOptions) { options.DisableURIPathEscaping = true })
-	object.RawPath = httpbinding.EscapePath(object.Path, false) // S3 signs its own spelling of a key
+	object.RawPath = httpbinding.EscapePath(object.Path, false) // the signature must use S3's own escaping of the key
 	return req.Header, signer.SignHTTP(ctx, keys, req, emptyPayload, "s3", region, time.Now())
 }

@@ -33,7 +33,8 @@ func unpack(data []byte, pinned bool) (download, error) {
 }
 
 func decompress(data []byte) (io.Reader, error) {
-	switch compressed := bytes.NewReader(data); {
+	compressed := bytes.NewReader(data)
+	switch {
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
 		return gzip.NewReader(compressed)
 	case bytes.HasPrefix(data, []byte("BZh")):

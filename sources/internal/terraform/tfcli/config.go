@@ -1,5 +1,5 @@
-// Package tfcli reads the CLI configuration of Terraform and OpenTofu: the tokens for hosts, and the host
-// blocks that take the place of service discovery.
+// Package tfcli reads the CLI configuration of Terraform and OpenTofu, such as ~/.terraformrc: the tokens for hosts,
+// and the host blocks that override service discovery. Start at [Load].
 package tfcli
 
 import (
@@ -22,18 +22,19 @@ import (
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// Config is the user's variables and files. Its hosts are HOST or HOST:PORT.
+// Config is the CLI configuration from the user's environment variables and files. A host is written as HOST or
+// HOST:PORT.
 type Config struct {
 	vars env.Vars
-	// tokens and registries are by host.
+	// tokens and registries are keyed by host.
 	tokens, registries map[string]string
-	// ociLogins is by a registry's host, with any prefix of its repositories.
+	// ociLogins is keyed by a registry's host, optionally followed by a repository prefix.
 	ociLogins map[string]OCILogin
 	// helper is the command of a credentials helper, or nil.
 	helper []string
 }
 
-// file is one file of the configuration, which is still in the first version of HCL.
+// file is one file of the CLI configuration. These files use version 1 of HCL.
 type file struct {
 	Credentials map[string]map[string]any `hcl:"credentials"`
 	Helpers     map[string]*struct {
@@ -48,8 +49,8 @@ type file struct {
 // OCILogin is one of OpenTofu's oci_credentials blocks.
 type OCILogin struct{ Username, Password string }
 
-// Load reads the configuration. Where two files have a setting for one host, the first wins. A file that
-// cannot be read is left out, as a missing one is.
+// Load reads the CLI configuration. If two files have a setting for the same host, the first file wins. A file that
+// cannot be read or parsed is skipped.
 func Load(vars env.Vars) *Config {
 	c := &Config{vars: vars, tokens: map[string]string{}, registries: map[string]string{}, ociLogins: map[string]OCILogin{}}
 	names, dir := filesOf(vars)
@@ -60,12 +61,12 @@ func Load(vars env.Vars) *Config {
 		}
 		for host, credentials := range parsed.Credentials {
 			if token, _ := credentials["token"].(string); token != "" {
-				c.tokens[normal(host)] = token
+				c.tokens[normalizeHost(host)] = token
 			}
 		}
 		for host, block := range parsed.Hosts {
 			if block != nil {
-				c.registries[normal(host)], _ = block.Services["modules.v1"].(string)
+				c.registries[normalizeHost(host)], _ = block.Services["modules.v1"].(string)
 			}
 		}
 		for prefix, login := range parsed.OCI {
@@ -88,7 +89,8 @@ func filesOf(vars env.Vars) (names []string, dir string) {
 	home := vars.Home()
 	names, dir = []string{filepath.Join(home, ".terraformrc"), filepath.Join(home, ".tofurc")}, filepath.Join(home, ".terraform.d")
 	if appData := vars["APPDATA"]; runtime.GOOS == "windows" {
-		names, dir = []string{filepath.Join(appData, "terraform.rc"), filepath.Join(appData, "tofu.rc")}, filepath.Join(appData, "terraform.d")
+		names = []string{filepath.Join(appData, "terraform.rc"), filepath.Join(appData, "tofu.rc")}
+		dir = filepath.Join(appData, "terraform.d")
 	}
 	if named := vars["TF_CLI_CONFIG_FILE"]; named != "" {
 		names = []string{named}
@@ -100,15 +102,15 @@ func filesOf(vars env.Vars) (names []string, dir string) {
 	return names, dir
 }
 
-func normal(host string) string { return strings.TrimSuffix(strings.ToLower(host), ":443") }
+func normalizeHost(host string) string { return strings.TrimSuffix(strings.ToLower(host), ":443") }
 
-// Token returns the token for a host in Terraform's order: its variable, the files, and then the
-// credentials helper, which may be slow or ask a person.
+// Token returns the token for a host, or "". Like Terraform, it tries the host's TF_TOKEN_ variable, then the files,
+// and last the credentials helper, which may be slow or prompt the user.
 func (c *Config) Token(ctx context.Context, host string) string {
 	variables := tokenVariables(c.vars)
-	// A shell cannot put a port in a variable's name, so the bare host serves every port.
-	withoutPort := (&url.URL{Host: normal(host)}).Hostname()
-	token := cmp.Or(variables[normal(host)], variables[withoutPort], c.tokens[normal(host)])
+	// A variable's name cannot contain a port in a shell, so a variable for the bare host applies to every port.
+	withoutPort := (&url.URL{Host: normalizeHost(host)}).Hostname()
+	token := cmp.Or(variables[normalizeHost(host)], variables[withoutPort], c.tokens[normalizeHost(host)])
 	if token == "" && c.helper != nil {
 		var answer struct{ Token string }
 		command := exec.CommandContext(ctx, c.helper[0], slices.Concat(c.helper[1:], []string{"get", host})...)
@@ -121,9 +123,10 @@ func (c *Config) Token(ctx context.Context, host string) string {
 }
 
 // ModuleRegistry returns the URL that a host block gives for a host's modules, or "".
-func (c *Config) ModuleRegistry(host string) string { return c.registries[normal(host)] }
+func (c *Config) ModuleRegistry(host string) string { return c.registries[normalizeHost(host)] }
 
-// OCILogin returns the login of the block that names the longest prefix of a repository, which is zero if none does.
+// OCILogin returns the login of the oci_credentials block with the longest prefix that matches a repository. It returns
+// the zero value if no block matches.
 func (c *Config) OCILogin(repository *url.URL) OCILogin {
 	for prefix := repository.Host + repository.Path; prefix != "." && prefix != "/"; prefix = path.Dir(prefix) {
 		if login, found := c.ociLogins[prefix]; found {
@@ -153,11 +156,13 @@ func Variable(host string) string {
 	return "TF_TOKEN_" + strings.NewReplacer("-", "__", ".", "_").Replace((&url.URL{Host: host}).Hostname())
 }
 
+// tokenVariables returns the tokens in TF_TOKEN_ variables, by host. In a variable's name, _ stands for a dot and __
+// for a hyphen.
 func tokenVariables(vars env.Vars) map[string]string {
-	spelled, byHost := vars.WithPrefix("TF_TOKEN_"), map[string]string{}
-	for _, encoded := range slices.Sorted(maps.Keys(spelled)) {
-		host := normal(strings.NewReplacer("__", "-", "_", ".").Replace(encoded))
-		byHost[host] = cmp.Or(byHost[host], spelled[encoded])
+	bySuffix, byHost := vars.WithPrefix("TF_TOKEN_"), map[string]string{}
+	for _, encoded := range slices.Sorted(maps.Keys(bySuffix)) {
+		host := normalizeHost(strings.NewReplacer("__", "-", "_", ".").Replace(encoded))
+		byHost[host] = cmp.Or(byHost[host], bySuffix[encoded])
 	}
 	return byHost
 }

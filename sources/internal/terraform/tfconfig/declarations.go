@@ -29,7 +29,8 @@ func IsSource(name string) bool {
 	return (strings.HasSuffix(name, ".tf") || strings.HasSuffix(name, ".tofu")) && !strings.HasPrefix(name, ".")
 }
 
-// SourceFiles lists a module's files. OpenTofu reads x.tofu in place of x.tf; Terraform ignores it.
+// SourceFiles lists a module's code files. If tofu is set, x.tofu is read in place of x.tf, as in OpenTofu. Otherwise
+// .tofu files are ignored, as in Terraform.
 func SourceFiles(files tree.Tree, dir string, tofu bool) ([]string, error) {
 	entries, err := files.List(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -39,13 +40,13 @@ func SourceFiles(files tree.Tree, dir string, tofu bool) ([]string, error) {
 	for _, entry := range entries {
 		stem, isJSON := strings.CutSuffix(entry.Name, ".json")
 		stem, isTerraform := strings.CutSuffix(stem, ".tf")
-		twin := tree.Entry{Name: stem + ".tofu"}
+		tofuFile := tree.Entry{Name: stem + ".tofu"}
 		if isJSON {
-			twin.Name += ".json"
+			tofuFile.Name += ".json"
 		}
 		switch {
 		case entry.Dir || !IsSource(entry.Name):
-		case isTerraform && tofu && slices.Contains(entries, twin):
+		case isTerraform && tofu && slices.Contains(entries, tofuFile):
 		case isTerraform || tofu:
 			names = append(names, path.Join(dir, entry.Name))
 		}
@@ -86,7 +87,7 @@ func (c *Cache) Declarations(files tree.Tree, names []string) (*Declarations, er
 	return d, nil
 }
 
-// PackageDeclarations is Declarations for files that an id stands for, which it reads only once.
+// PackageDeclarations is like Declarations, but caches the result. id must identify the content of the files.
 func (c *Cache) PackageDeclarations(id string, files tree.Tree, names []string) (*Declarations, error) {
 	return cached(&c.modules, id, []byte(strings.Join(names, "\n")), func() (*Declarations, error) { return c.Declarations(files, names) })
 }
@@ -128,7 +129,8 @@ func (d *Declarations) add(block *hclsyntax.Block, overrides bool) error {
 	case "module":
 		table = d.Calls
 	}
-	switch base := table[name]; {
+	base := table[name]
+	switch {
 	case table == nil:
 	case base == nil:
 		table[name] = block
@@ -140,8 +142,8 @@ func (d *Declarations) add(block *hclsyntax.Block, overrides bool) error {
 	return nil
 }
 
-// override replaces arguments one by one, and all the nested blocks of a type together. Only
-// lifecycle is merged.
+// override applies a block from an override file to its base block. Arguments are replaced one by one, and all nested
+// blocks of one type are replaced together. Only a lifecycle block is merged.
 func override(base, over *hclsyntax.Block) *hclsyntax.Block {
 	merged := *base
 	merged.Body = &hclsyntax.Body{Attributes: maps.Clone(base.Body.Attributes), SrcRange: base.Body.SrcRange}

@@ -10,7 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// blockLabels holds the number of labels of each top-level block.
+// blockLabels holds the number of labels that each type of top-level block takes.
 var blockLabels = map[string]int{
 	"resource": 2, "data": 2, "module": 1, "variable": 1, "output": 1, "provider": 1,
 	"terraform": 0, "locals": 0, "moved": 0, "import": 0, "removed": 0,
@@ -25,7 +25,7 @@ const (
 	asExpression
 )
 
-// stringModes holds the arguments, as BLOCK.NAME, whose strings are not templates.
+// stringModes lists the arguments, as BLOCK.NAME, whose JSON strings are not read as templates.
 var stringModes = map[string]jsonString{
 	"variable.default": asLiteral, "variable.type": asExpression, "module.providers": asExpression,
 	"resource.provider": asExpression, "data.provider": asExpression, "lifecycle.ignore_changes": asExpression,
@@ -33,8 +33,8 @@ var stringModes = map[string]jsonString{
 	"dynamic.iterator": asExpression,
 }
 
-// fromJSON translates a valid JSON file into native syntax. A provider's nested blocks cannot be
-// told from arguments without its schema, so they become arguments.
+// fromJSON translates a valid JSON file into native syntax. Without a provider's schema, its nested blocks cannot be
+// told from arguments, so they become arguments.
 func fromJSON(name string, data []byte) *hclsyntax.Body {
 	root, _ := hcljson.ParseExpression(data, name)
 	body := &hclsyntax.Body{Attributes: hclsyntax.Attributes{}}
@@ -49,7 +49,7 @@ func fromJSON(name string, data []byte) *hclsyntax.Body {
 	return body
 }
 
-// properties returns those of an object, or of each object in an array.
+// properties returns the properties of a JSON object, or of each object in an array.
 func properties(x hcl.Expression) []hcl.KeyValuePair {
 	pairs, _ := hcl.ExprMap(x)
 	items, _ := hcl.ExprList(x)
@@ -64,6 +64,8 @@ func keyOf(property hcl.KeyValuePair) string {
 	return key.AsString()
 }
 
+// jsonBlocks translates a JSON property into blocks. Each label is one level of nesting in JSON: labels holds the
+// labels read so far, and more is the number still to read.
 func jsonBlocks(kind string, labels []string, more int, property hcl.KeyValuePair) hclsyntax.Blocks {
 	var blocks hclsyntax.Blocks
 	if more > 0 {
@@ -88,11 +90,14 @@ func jsonBody(kind string, x hcl.Expression) *hclsyntax.Body {
 	body := &hclsyntax.Body{Attributes: hclsyntax.Attributes{}, SrcRange: x.Range()}
 	nests := kind != "locals" && kind != "module"
 	for _, property := range properties(x) {
-		switch key := keyOf(property); {
+		key := keyOf(property)
+		switch {
 		case key == "//":
 		case nests && key == "dynamic", kind == "terraform" && key == "backend":
 			body.Blocks = append(body.Blocks, jsonBlocks(key, nil, 1, property)...)
-		case nests && (key == "lifecycle" || key == "provisioner"), kind == "dynamic" && key == "content", kind == "terraform" && key == "cloud":
+		case nests && (key == "lifecycle" || key == "provisioner"),
+			kind == "dynamic" && key == "content",
+			kind == "terraform" && key == "cloud":
 			body.Blocks = append(body.Blocks, jsonBlocks(key, nil, 0, property)...)
 		default:
 			body.Attributes[key] = jsonAttribute(property, stringModes[kind+"."+key])

@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// maxSource bounds a file that is parsed.
+// maxSource is the size of the largest file that is parsed.
 const maxSource = 16 * textfile.MiB
 
 // File is a parsed file. It is shared, so it must not be modified.
@@ -26,8 +26,8 @@ type File struct {
 	Calls []*hclsyntax.FunctionCallExpr
 }
 
-// Cache keeps parsed files by path and content, so that it can serve many commits. It is safe for
-// concurrent use. The zero Cache is ready, and a nil one keeps nothing.
+// Cache keeps parsed files by path and content, so that a file which is the same in many commits is parsed once. It is
+// safe for concurrent use. The zero Cache is ready to use, and a nil *Cache parses without caching.
 type Cache struct {
 	files, templates, modules sync.Map
 }
@@ -39,7 +39,8 @@ func cached[T any](store *sync.Map, name string, data []byte, parse func() (T, e
 	return entry.(func() (T, error))()
 }
 
-// Parse reads configuration or variables, as JSON if the name says so. Its errors quote no value.
+// Parse parses a code file or a var file, as JSON if the name ends in .json. Its errors never quote a value, which
+// could be a secret.
 func (c *Cache) Parse(name string, data []byte) (*File, error) {
 	if c == nil {
 		return parseFile(name, data)
@@ -47,7 +48,7 @@ func (c *Cache) Parse(name string, data []byte) (*File, error) {
 	return cached(&c.files, name, data, func() (*File, error) { return parseFile(name, data) })
 }
 
-// Template parses a file for templatefile.
+// Template parses a file for the templatefile function.
 func (c *Cache) Template(name string, data []byte) (hclsyntax.Expression, error) {
 	parse := func() (hclsyntax.Expression, error) {
 		if err := checkLimits(name, data, hclsyntax.LexTemplate); err != nil {
@@ -87,7 +88,8 @@ func parseFile(name string, data []byte) (*File, error) {
 		return nil, err
 	}
 	var native bool
-	if f.Syntax, native = f.Body.(*hclsyntax.Body); !native {
+	f.Syntax, native = f.Body.(*hclsyntax.Body)
+	if !native {
 		f.Syntax = fromJSON(name, data)
 	}
 	_ = hclsyntax.VisitAll(f.Syntax, func(node hclsyntax.Node) hcl.Diagnostics {
@@ -117,12 +119,12 @@ func checkLimits(name string, data []byte, lex lexer) error {
 	if len(data) > maxSource {
 		return fmt.Errorf("%s: %w", name, textfile.TooLargeError{Limit: maxSource})
 	}
-	// Lexing costs as much as parsing, so skip it for a file that cannot be too deep.
-	nesters := 0
+	// Lexing costs as much as parsing, so skip it if the file has too few nesting characters to exceed the limit.
+	nestingChars := 0
 	for _, char := range []byte("([{?!-*") {
-		nesters += bytes.Count(data, []byte{char})
+		nestingChars += bytes.Count(data, []byte{char})
 	}
-	if nesters <= maxNesting {
+	if nestingChars <= maxNesting {
 		return nil
 	}
 	if tokens, _ := lex(data, name, hcl.InitialPos); tooDeep(tokens) {
@@ -131,7 +133,8 @@ func checkLimits(name string, data []byte, lex lexer) error {
 	return nil
 }
 
-// tooDeep estimates the parser's recursion: brackets, template directives, and chains of operators.
+// tooDeep reports whether the parser would recurse deeper than maxNesting. It estimates the depth from brackets,
+// template directives and chains of operators.
 func tooDeep(tokens hclsyntax.Tokens) bool {
 	var outer []int
 	base, depth, directives := 0, 0, 0

@@ -14,16 +14,17 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// Root is where a root module's files are, and how far they are believed.
+// Root says where a root module's files are, and how far they are trusted.
 type Root struct {
 	Files tree.Tree
 	Dir   string
 	Vars  env.Vars
-	// Untrusted means that the files may not choose a host. Files must then be confined to the repository.
+	// Untrusted means that the files may not choose which hosts rollcall contacts. Files must then be confined to the
+	// repository.
 	Untrusted bool
-	// Previewed means that they may choose a host, and that it is not sent this machine's credentials for that.
+	// Previewed means that the files may choose a host, but that the host is not sent this machine's credentials.
 	Previewed bool
-	// TrustedHosts are those that they may choose all the same.
+	// TrustedHosts lists the hosts that are exempt from both restrictions.
 	TrustedHosts []string
 }
 
@@ -37,19 +38,21 @@ func (r Root) Recorded(name string) ([]byte, error) {
 	return textfile.UTF8(data), err
 }
 
-// Selected returns TF_WORKSPACE, else the workspace that `terraform workspace select` chose, else "".
+// Selected returns the selected workspace: TF_WORKSPACE, or else the choice of `terraform workspace select`, or else
+// "".
 func (r Root) Selected() string {
 	remembered, _ := r.Recorded("environment") // there is no file until one is selected
 	return cmp.Or(r.Vars["TF_WORKSPACE"], strings.TrimSpace(string(remembered)))
 }
 
-// MayChoose reports whether the files may send us to an address. named holds the hosts or URLs that
-// the operator has given for this one purpose. A bare host means https.
+// MayChoose reports whether the root's files may make rollcall contact an address. named lists further hosts or URLs
+// that the operator has given for this purpose. A host without a scheme means https.
 func (r Root) MayChoose(address *url.URL, named ...string) bool {
 	return !r.Untrusted || r.isNamed(address, named)
 }
 
-// MaySendCredentials is MayChoose for a request with credentials that are not tied to a host.
+// MaySendCredentials is like MayChoose, for a request that carries credentials which are not tied to one host, such as
+// AWS keys. It also restricts a root that is being previewed.
 func (r Root) MaySendCredentials(address *url.URL, named ...string) bool {
 	return !r.Untrusted && !r.Previewed || r.isNamed(address, named)
 }

@@ -1,5 +1,8 @@
-// Package tfconfig reads a Terraform configuration without evaluating it: which files it has, what they
-// declare, and where it keeps its state.
+// Package tfconfig reads a Terraform configuration without evaluating it: which files it has, what they declare, and
+// where it keeps its state.
+//
+// Start at [Cache.Declarations], which parses one module, or at [ReadBackend]. Package tfeval evaluates what this
+// package parses.
 package tfconfig
 
 import (
@@ -15,18 +18,18 @@ import (
 // BackendBlock is a `backend` block of any type, or a `cloud` block, whose Type is "cloud".
 type BackendBlock struct {
 	Type string
-	// Arguments has an unknown for each that is not a constant, which OpenTofu allows. A nested block is a
-	// tuple of objects.
+	// Arguments holds the block's arguments. One that is not a constant, which OpenTofu allows, is an unknown value. A
+	// nested block is a tuple of objects.
 	Arguments map[string]cty.Value
 }
 
-// Backend is what a `cloud` or `backend "remote"` block says.
+// Backend holds the settings of a `cloud` or `backend "remote"` block.
 type Backend struct {
 	Hostname, Organization, Token string
 	Workspace, Prefix             string
-	// Partial means that the block leaves its host and organization to -backend-config, so the host may be any.
+	// Partial means that the block leaves its host and organization to -backend-config, so it may be for any host.
 	Partial bool
-	// Remote means `backend "remote"`.
+	// Remote means that the block is `backend "remote"` rather than `cloud`.
 	Remote bool
 }
 
@@ -46,7 +49,8 @@ func (b *BackendBlock) HCP() *Backend {
 	return &Backend{
 		Hostname: textOf(b.Arguments["hostname"]), Organization: textOf(b.Arguments["organization"]), Token: textOf(b.Arguments["token"]),
 		Workspace: textOf(selector["name"]), Prefix: textOf(selector["prefix"]),
-		Remote: b.Type == "remote", Partial: b.Type == "remote" && textOf(b.Arguments["hostname"]) == "" && textOf(b.Arguments["organization"]) == "",
+		Remote:  b.Type == "remote",
+		Partial: b.Type == "remote" && textOf(b.Arguments["hostname"]) == "" && textOf(b.Arguments["organization"]) == "",
 	}
 }
 
@@ -62,8 +66,8 @@ func textOf(v cty.Value) string {
 // ErrNoFiles means that a directory has no Terraform files.
 var ErrNoFiles = errors.New("no Terraform files")
 
-// ReadBackend returns the block of the root in dir, or nil. Beside an error, which is for a file that cannot
-// be parsed, it returns the block if another file has that.
+// ReadBackend returns the backend or cloud block of the root in dir, or nil. If a file cannot be parsed, it returns an
+// error, together with the block if that is in another file.
 func ReadBackend(files tree.Tree, dir string) (*BackendBlock, error) {
 	names, err := SourceFiles(files, dir, true)
 	if err == nil && len(names) == 0 {
@@ -84,8 +88,8 @@ func ReadBackend(files tree.Tree, dir string) (*BackendBlock, error) {
 	return &BackendBlock{Type: backendType, Arguments: constantsIn(body)}, err
 }
 
-// FindBackend returns the type and the body of a root's backend or cloud block. The body is nil if it has
-// neither. One in an override file replaces the other.
+// FindBackend returns the type and the body of a root's backend or cloud block. The body is nil if the root has
+// neither. A block in an override file takes precedence.
 func FindBackend(files []*File) (backendType string, body *hclsyntax.Body) {
 	for _, file := range files {
 		for _, settings := range file.Syntax.Blocks {

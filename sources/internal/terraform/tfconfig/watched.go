@@ -16,14 +16,14 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 
-// NamedPaths returns the directories of a root and of its local modules, and the charts and files that
-// their code names. code holds the files of those modules.
+// NamedPaths returns the directories of a root and of its local modules, and the charts and files that their code
+// names. code holds the files of those modules.
 //
-// A chart's path often passes through variables, locals and for_each before it reaches a release, and
-// other inputs than ours may select another. So every string that spells an existing path counts,
-// wherever it stands.
+// A chart's path often passes through variables, locals and for_each before it reaches a release, and the real apply
+// may have inputs that select another chart than rollcall's inputs do. So every string that names an existing path
+// counts, wherever it is in the code.
 func NamedPaths(files tree.Tree, root string, code []*File) evidence.Paths {
-	w := watcher{files: files, root: root, seen: map[string]bool{}, paths: []string{root}}
+	w := pathCollector{files: files, root: root, seen: map[string]bool{}, paths: []string{root}}
 	w.add(root)
 	for _, f := range code {
 		dir := path.Dir(f.Path)
@@ -43,21 +43,22 @@ func NamedPaths(files tree.Tree, root string, code []*File) evidence.Paths {
 	return outermost
 }
 
-// ChartPaths returns a local chart's directory, with the links and file:// dependencies that it uses.
+// ChartPaths returns a local chart's directory, with the targets of its symbolic links and its file:// dependencies.
 func ChartPaths(files tree.Tree, dir string) []string {
-	w := watcher{files: files, seen: map[string]bool{}}
+	w := pathCollector{files: files, seen: map[string]bool{}}
 	w.add(dir)
 	return w.paths
 }
 
-type watcher struct {
+// pathCollector collects existing paths, following symbolic links and the local dependencies of charts.
+type pathCollector struct {
 	files tree.Tree
 	root  string
 	seen  map[string]bool
 	paths []string
 }
 
-func (w *watcher) add(name string) {
+func (w *pathCollector) add(name string) {
 	resolved, err := w.files.Resolve(name)
 	if err != nil || w.seen[name] {
 		return
@@ -75,7 +76,7 @@ func (w *watcher) add(name string) {
 	})
 }
 
-func (w *watcher) addDependencies(chartFile string) {
+func (w *pathCollector) addDependencies(chartFile string) {
 	var metadata chart.Metadata
 	data, err := w.files.Read(chartFile)
 	if err != nil || !strings.Contains(string(data), "file:") || yaml.Unmarshal(data, &metadata) != nil {
@@ -88,10 +89,12 @@ func (w *watcher) addDependencies(chartFile string) {
 	}
 }
 
-// rooted starts a path that is relative to the repository and not to the root module.
+// rooted is a prefix that marks a path as relative to the top of the repository, and not to the root module.
 const rooted = "\x00"
 
-func (w *watcher) addNamed(dir string, template *hclsyntax.TemplateExpr) {
+// addNamed adds the path that a string in the code of dir names. A string counts as a path if it starts with
+// path.module, path.root or path.cwd, or if it contains "../".
+func (w *pathCollector) addNamed(dir string, template *hclsyntax.TemplateExpr) {
 	scope := &hcl.EvalContext{Variables: map[string]cty.Value{"path": cty.ObjectVal(map[string]cty.Value{
 		"module": cty.StringVal(rooted + dir), "root": cty.StringVal(rooted + w.root), "cwd": cty.StringVal(rooted + w.root),
 	})}}
@@ -99,7 +102,7 @@ func (w *watcher) addNamed(dir string, template *hclsyntax.TemplateExpr) {
 	for _, part := range template.Parts {
 		value, diagnostics := part.Value(scope)
 		if diagnostics.HasErrors() || value.Type() != cty.String || !value.IsKnown() || value.IsNull() {
-			// The rest is computed, so the whole directory is in play.
+			// The rest of the path is computed, so any file in the directory may be meant.
 			text = text[:strings.LastIndex(text, "/")+1]
 			break
 		}
@@ -115,12 +118,14 @@ func (w *watcher) addNamed(dir string, template *hclsyntax.TemplateExpr) {
 		}
 		name = path.Join(w.root, text)
 	}
-	// A path that only climbs says nothing about what is used.
-	if name = path.Clean(name); !(evidence.Paths{name}).Has(dir) && !(evidence.Paths{name}).Has(w.root) {
+	// Skip a path that only leads up to a parent directory, such as "../", since it does not say which files are used.
+	name = path.Clean(name)
+	if !(evidence.Paths{name}).Has(dir) && !(evidence.Paths{name}).Has(w.root) {
 		w.add(name)
 	}
 }
 
+// templates returns every string in a file, parsed as a template.
 func templates(f *File) []*hclsyntax.TemplateExpr {
 	var found []*hclsyntax.TemplateExpr
 	collect := func(root hclsyntax.Node) {

@@ -21,7 +21,8 @@ func addonsOf(resources []resource) []evidence.AddonSpec {
 	return addons
 }
 
-// addonOf keeps attributes of an unknown shape as a problem of this one resource.
+// addonOf reads an aws_eks_addon. If its attributes have an unexpected shape, the result holds a problem for this one
+// add-on, so that the rest of the state stays readable.
 func addonOf(r resource) evidence.AddonSpec {
 	var a struct {
 		Arn           string

@@ -1,4 +1,8 @@
-// Package tfstate reads Terraform's intent out of raw state or `show -json`.
+// Package tfstate reads Terraform state, either as raw state or as the output of `terraform show -json`. Start at
+// [Read].
+//
+// It turns releases, add-ons, node groups and clusters into evidence. It also keeps the attributes of every resource,
+// against which a configuration is evaluated, and collects the secrets that reports must not show.
 package tfstate
 
 import (
@@ -13,13 +17,14 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfjson"
 )
 
-// MaxSize bounds a state.
+// MaxSize is the size of the largest state that is read.
 const MaxSize = 256 * textfile.MiB
 
-// ErrEmpty means that there is nothing but white space to read.
+// ErrEmpty means that the input is empty or only white space.
 var ErrEmpty = errors.New("it is empty")
 
-// document holds the top-level keys of every kind of file that people pass as state.
+// document holds the top-level keys of every kind of file that people pass as state, so that a file of the wrong kind
+// gets a helpful error.
 type document struct {
 	Version   json.Number
 	Resources rawResources
@@ -34,7 +39,8 @@ type document struct {
 
 	PlannedValues, EncryptedData, Sops, Backend tfjson.Present
 
-	// raw and shown take the resources as they arrive, which may be before the format is known.
+	// raw collects the resources of raw state, and shown those of `terraform show -json`. Both are needed because
+	// resources may be read before the format is known.
 	raw, shown inventory
 }
 
@@ -52,6 +58,7 @@ func (doc *document) fields() tfjson.Fields {
 	}
 }
 
+// isShown reports whether the document is the output of `terraform show -json`.
 func (doc *document) isShown() bool { return doc.FormatVersion != nil }
 
 // Contents is a state, with what is needed to evaluate a configuration against it.
@@ -62,11 +69,12 @@ type Contents struct {
 	Outputs   map[string]Output
 }
 
-// Read reads a state as it arrives. Its errors never quote the input, which holds secrets.
+// Read parses a state as a stream. Its errors never quote the input, which holds secrets.
 func Read(input io.Reader) (Contents, error) {
 	reader := tfjson.NewReader(input, MaxSize)
 	doc, err := findDocument(reader)
-	if err = cmp.Or(reader.Err(), err); err != nil {
+	err = cmp.Or(reader.Err(), err)
+	if err != nil {
 		return Contents{}, err
 	}
 	version, _ := doc.Version.Float64()
@@ -100,7 +108,8 @@ func Read(input io.Reader) (Contents, error) {
 	return Contents{State: state, Instances: found.instances, Outputs: found.outputs}, err
 }
 
-// findDocument skips the lines that wrappers such as setup-terraform and Terragrunt print around the JSON.
+// findDocument finds the state in the input. It skips the lines that wrappers such as setup-terraform and Terragrunt
+// print around the JSON.
 func findDocument(reader *tfjson.Reader) (*document, error) {
 	switch {
 	case reader.HasPrefix("PK\x03\x04"):
@@ -118,7 +127,7 @@ func findDocument(reader *tfjson.Reader) (*document, error) {
 		doc := newDocument()
 		err := reader.Decode(doc.fields())
 		mistyped, _ := errors.AsType[tfjson.TypeError](err)
-		// Only `show -json` gives this key a meaning. A log line may use it too.
+		// The key "values" has a fixed type only in `show -json`. A JSON log line may use it for something else.
 		if mistyped.Field == "values" && !doc.isShown() {
 			err = nil
 		}

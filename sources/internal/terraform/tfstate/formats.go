@@ -39,7 +39,7 @@ type rawInstance struct {
 	Sensitive                 [][]struct{ Value any } `json:"sensitive_attributes"`
 }
 
-// rawResources tells an empty list from none.
+// rawResources reads the resources of raw state. listed tells an empty list from a missing one.
 type rawResources struct {
 	listed bool
 	each   tfjson.Each
@@ -56,7 +56,7 @@ func (in *inventory) readRaw(decoder *jsontext.Decoder) error {
 		return err
 	}
 	for i, instance := range block.Instances {
-		// One block may be most of the state, which is not to be held twice.
+		// Release each instance once it is read. One block may be most of the state, and should not be in memory twice.
 		block.Instances[i] = nil
 		if instance == nil {
 			continue
@@ -81,7 +81,7 @@ func (r *rawResource) address(indexKey any) string {
 		return address + InstanceKey(key)
 	}
 	if indexKey != nil {
-		return address + "[" + spell(indexKey) + "]"
+		return address + "[" + formatKey(indexKey) + "]"
 	}
 	return address
 }
@@ -94,15 +94,15 @@ func (i *rawInstance) sensitivePaths() [][]string {
 			if index, typed := step.Value.(map[string]any); typed {
 				step.Value = index["value"]
 			}
-			path = append(path, spell(step.Value))
+			path = append(path, formatKey(step.Value))
 		}
 		paths = append(paths, path)
 	}
 	return paths
 }
 
-// spell writes a key or a position, which a tool that rewrote the state may have given as 1.0.
-func spell(step any) string {
+// formatKey formats a map key or a list index. A tool that rewrote the state may have written the index 1 as 1.0.
+func formatKey(step any) string {
 	if number, isNumber := step.(json.Number); isNumber {
 		return strings.TrimSuffix(number.String(), ".0")
 	}
@@ -116,6 +116,7 @@ func aliasOf(provider string) string {
 	return strings.Trim(module+strings.TrimPrefix(alias, "."), ".")
 }
 
+// shownModule is a module in the output of `terraform show -json`.
 type shownModule struct {
 	Address   string
 	Resources tfjson.Each
@@ -130,11 +131,12 @@ type shownResource struct {
 	Sensitive                 markedPaths `json:"sensitive_values"`
 }
 
-// markedPaths is read from a mask of `show -json`.
+// markedPaths holds the sensitive paths of a resource. It is read from sensitive_values, which has the shape of the
+// resource's attributes with true at each sensitive one.
 type markedPaths [][]string
 
 func (m *markedPaths) UnmarshalJSON(data []byte) error {
-	// Most masks mark nothing, and they are as large as what they describe.
+	// Skip decoding if nothing is marked. That is the usual case, and the mask is as large as the attributes.
 	if !bytes.Contains(data, []byte("true")) {
 		return nil
 	}
@@ -147,8 +149,8 @@ func (m *markedPaths) UnmarshalJSON(data []byte) error {
 var shownFormats = version.MustConstraints(version.NewConstraint(">= 0.1, < 2.0"))
 
 func checkShownFormat(formatVersion any) error {
-	spelled, _ := formatVersion.(string)
-	if format, err := version.NewVersion(spelled); err != nil || !shownFormats.Check(format) {
+	text, _ := formatVersion.(string)
+	if format, err := version.NewVersion(text); err != nil || !shownFormats.Check(format) {
 		return errors.New("it is not in a `show -json` format that this rollcall reads")
 	}
 	return nil
@@ -174,14 +176,15 @@ func (in *inventory) readShown(decoder *jsontext.Decoder) error {
 func (in *inventory) readChild(decoder *jsontext.Decoder) error {
 	module, first := in.newModule(), len(in.resources)
 	err := jsonv2.UnmarshalDecode(decoder, &module)
-	// Terraform writes a module's address after its resources. Those of its children have theirs by now.
+	// Terraform writes a module's address after its resources, so fill it in afterwards. The resources of child modules
+	// already have their own.
 	for i := first; i < len(in.resources); i++ {
 		in.resources[i].module = cmp.Or(in.resources[i].module, module.Address)
 	}
 	return err
 }
 
-// children returns the entries of a map or a list, by key or position.
+// children returns the entries of a map by key, or the items of a list by index.
 func children(value any) map[string]any {
 	if items, ok := value.([]any); ok {
 		byPosition := make(map[string]any, len(items))
@@ -194,7 +197,8 @@ func children(value any) map[string]any {
 	return fields
 }
 
-// MarkedPaths returns the paths below path that are true in a mask of `show -json`.
+// MarkedPaths returns the paths that are true in a mask of `show -json`, such as sensitive_values. Each result starts
+// with path.
 func MarkedPaths(path []string, mask any) [][]string {
 	if mask == true {
 		return [][]string{append([]string(nil), path...)}

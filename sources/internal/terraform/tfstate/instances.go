@@ -10,27 +10,27 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfjson"
 )
 
-// Instance is the current object of one resource or data source instance. It is safe for concurrent use.
+// Instance is one instance of a resource or data source in state, never a deposed one. It is safe for concurrent use.
 type Instance struct {
 	Address, Type string
 	// Sensitive holds the paths of the sensitive attributes.
 	Sensitive [][]string
-	// Tainted means that its creation failed part of the way, so that the next apply replaces it.
+	// Tainted means that the instance's creation failed partway, so the next apply replaces it.
 	Tainted bool
 
 	attributes tfjson.Text
 	raw        bool
 }
 
-// IsData reports whether it is of a data source.
+// IsData reports whether the instance belongs to a data source.
 func (i *Instance) IsData() bool { return strings.Contains("."+i.Address, ".data."+i.Type+".") }
 
 var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
 
-// InstanceKey spells a for_each key as it ends an address.
+// InstanceKey formats a for_each key as it appears at the end of an address, such as ["east"].
 func InstanceKey(key string) string { return "[" + templateEscapes.Replace(strconv.Quote(key)) + "]" }
 
-// Attributes decodes the attributes, with numbers as json.Number. The instance does not keep the result.
+// Attributes decodes the attributes, with numbers as json.Number. The result is not cached.
 func (i *Instance) Attributes() map[string]any {
 	attributes, _ := i.attributes.Decode().(map[string]any)
 	if !i.raw {
@@ -42,7 +42,8 @@ func (i *Instance) Attributes() map[string]any {
 	return attributes
 }
 
-// unwrapDynamic undoes how raw state stores an attribute of any type: as its value beside its type.
+// unwrapDynamic returns the value of a dynamically typed attribute, which raw state stores as {"value": ..., "type":
+// ...}. It returns any other attribute unchanged.
 func unwrapDynamic(attribute any) any {
 	wrapper, _ := attribute.(map[string]any)
 	inner, ok := wrapper["value"]

@@ -38,8 +38,8 @@ func TestAShownReleaseKnowsItsModule(t *testing.T) {
 	state := parse(t, `{"format_version": "1.0", "values": {"root_module": {"child_modules": [{
 		"child_modules": [{`+release("c")+`, "address": "module.b.module.c"}], `+release("b")+`, "address": "module.b"}], `+release("a")+`}}}`)
 	var got [][]string
-	for _, intent := range state.Releases {
-		got = append(got, intent.Module)
+	for _, release := range state.Releases {
+		got = append(got, release.Module)
 	}
 	if want := [][]string{nil, {"b"}, {"b", "c"}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfjson"
 )
 
-// resource is one instance, from either format.
+// resource is one resource instance, read from either raw state or `show -json`.
 type resource struct {
 	address, module  string
 	kind, name       string
@@ -17,7 +17,7 @@ type resource struct {
 	alias            string
 	tainted, deposed bool
 	attributes       tfjson.Text
-	// raw means that the attributes are spelled as in raw state.
+	// raw means that the attributes are encoded as in raw state.
 	raw bool
 	// sensitive holds the paths of the sensitive attributes.
 	sensitive [][]string
@@ -32,10 +32,10 @@ func (r resource) decode(target any) error {
 	return r.attributes.DecodeInto(target)
 }
 
-// inventory is what we keep of a state.
+// inventory collects what rollcall keeps of a state while the state is being read.
 type inventory struct {
 	instances []*Instance
-	// resources holds only those that may give evidence.
+	// resources holds only the resources whose type passes givesEvidence.
 	resources []resource
 	secrets   []string
 	outputs   outputs
@@ -44,26 +44,28 @@ type inventory struct {
 func (in *inventory) add(r resource) {
 	r.kind = unique.Make(r.kind).Value()
 	if !r.deposed {
-		instance := &Instance{Address: r.address, Type: r.kind, Sensitive: r.sensitive, Tainted: r.tainted, attributes: r.attributes, raw: r.raw}
+		instance := &Instance{
+			Address: r.address, Type: r.kind, Sensitive: r.sensitive, Tainted: r.tainted, attributes: r.attributes, raw: r.raw,
+		}
 		in.instances = append(in.instances, instance)
 	}
 	if givesEvidence(r.kind) {
 		in.resources = append(in.resources, r)
 	}
-	// A release's secrets are found as its values are merged.
+	// The secrets of a release are collected by addRelease instead.
 	if r.kind != "helm_release" {
 		in.secrets = append(in.secrets, r.secrets()...)
 	}
 }
 
-// givesEvidence reports whether collect is to see the resources of a type.
+// givesEvidence reports whether collect needs the resources of a type.
 func givesEvidence(kind string) bool {
 	return ReachesCluster(kind) || kind == "aws_autoscaling_schedule" ||
 		strings.HasPrefix(kind, "aws_eks_") || strings.HasPrefix(kind, "rancher2_")
 }
 
-// longestSecret is the API server's limit on a request. No object can hold a longer string, so there
-// is no point in looking for one.
+// longestSecret is the API server's limit on the size of a request. No object can hold a longer string, so a longer
+// secret need not be kept for redaction.
 const longestSecret = 3 * textfile.MiB
 
 func (in *inventory) addOutputs(all outputs) {
@@ -75,6 +77,7 @@ func (in *inventory) addOutputs(all outputs) {
 	}
 }
 
+// secrets returns the strings in the resource's sensitive attributes.
 func (r resource) secrets() []string {
 	if len(r.sensitive) == 0 {
 		return nil
@@ -84,7 +87,7 @@ func (r resource) secrets() []string {
 	for _, path := range r.sensitive {
 		value := attributes
 		for _, step := range path {
-			// Where the path cannot be followed, as into a set, all that is left counts as sensitive.
+			// If the path cannot be followed further, as into a set, the whole value at this point counts as sensitive.
 			if child, ok := children(value)[step]; ok {
 				value = child
 			}
@@ -94,7 +97,8 @@ func (r resource) secrets() []string {
 	return secrets
 }
 
-// markedAttributes decodes the attributes in which a sensitive path starts, or all if one starts in none.
+// markedAttributes decodes only the attributes that contain a sensitive path. If some path does not start at an
+// existing attribute, it decodes them all.
 func (r resource) markedAttributes() any {
 	marked := r.attributes.DecodePart(func(name string) bool {
 		return slices.ContainsFunc(r.sensitive, func(path []string) bool { return len(path) > 0 && path[0] == name })

@@ -6,7 +6,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// addNodeGroup adds a managed node group, with the schedules that other resources give it.
+// addNodeGroup adds an EKS managed node group, with any aws_autoscaling_schedule resources that resize it.
 func addNodeGroup(state *evidence.State, r resource, all []resource) error {
 	var attributes struct {
 		Arn, Version string

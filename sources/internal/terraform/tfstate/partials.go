@@ -12,8 +12,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfjson"
 )
 
-// partialKinds gives the types that own only some fields of an object, each with the object's kind
-// where the type implies it.
+// partialKinds lists the resource types that manage only some fields of an object. Each maps to the object's kind, or
+// to "" if the resource names the kind itself.
 var partialKinds = map[string]string{
 	"kubernetes_annotations":        "",
 	"kubernetes_labels":             "",
@@ -22,7 +22,7 @@ var partialKinds = map[string]string{
 	"kubernetes_secret_v1_data":     "Secret",
 }
 
-// partialAttributes holds the attributes of all those types. Only the keys of the maps are used.
+// partialAttributes holds the attributes of every type in partialKinds. Only the keys of the maps are used.
 type partialAttributes struct {
 	APIVersion   string `json:"api_version"`
 	Kind         string
@@ -37,8 +37,9 @@ type partialAttributes struct {
 	Env           []struct{ Name string }
 }
 
-// partialsOf leaves out a resource whose attributes have a shape that we do not know. Its fields
-// are then judged as another deploy tool's, which does not make the whole state unreadable.
+// partialsOf lists the partial resources and the fields that each manages. It skips a resource whose attributes have an
+// unexpected shape, so that the rest of the state stays readable. The fields of that resource are then treated as if
+// another deploy tool had written them.
 func partialsOf(resources []resource) []evidence.PartialResource {
 	var partials []evidence.PartialResource
 	for _, r := range resources {

@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
+// helmRelease holds the attributes of a helm_release, in version 2 or 3 of the provider.
 type helmRelease struct {
 	Name, Namespace, Chart, Repository, Version string
 
@@ -80,50 +81,52 @@ func addRelease(state *evidence.State, r resource) error {
 		return errors.New("no name")
 	}
 	metadata := release.Metadata.content()
-	intent := &evidence.ReleaseInState{
+	inState := &evidence.ReleaseInState{
 		Address: r.address, Alias: r.alias, Tainted: r.tainted, Deposed: r.deposed,
 		Namespace: cmp.Or(release.Namespace, "default"), Name: release.Name,
 		Chart: strings.TrimSpace(release.Chart), Repository: release.Repository, Version: strings.TrimSpace(release.Version),
-		SensitiveChart: r.marks("chart", 0) || r.marks("version", 0), SensitiveRepository: r.marks("repository", 0),
+		SensitiveChart: r.isSensitive("chart", 0) || r.isSensitive("version", 0), SensitiveRepository: r.isSensitive("repository", 0),
 		Username: release.Username, Password: release.Password,
 		ResetValues: release.ResetValues, ReuseValues: release.ReuseValues, WriteOnly: release.WriteOnly > 0,
 		PostRender: release.PostRender.content().Binary != "", Timeout: time.Duration(release.Timeout) * time.Second,
 		ChartName: metadata.Chart, Revision: int(metadata.Revision), SkipCRDs: release.SkipCRDs, DependencyUpdate: release.Update,
 	}
 	renderer := release.PostRender.content()
-	intent.PostRenderer = strings.Join(strings.Fields(renderer.Binary+" "+strings.Join(renderer.Args, " ")), " ")
-	intent.WriteOnlyRevision = int(release.WriteOnly)
+	inState.PostRenderer = strings.Join(strings.Fields(renderer.Binary+" "+strings.Join(renderer.Args, " ")), " ")
+	inState.WriteOnlyRevision = int(release.WriteOnly)
 	if metadata.FirstDeployed > 0 {
-		intent.FirstDeployed = time.Unix(int64(metadata.FirstDeployed), 0)
+		inState.FirstDeployed = time.Unix(int64(metadata.FirstDeployed), 0)
 	}
 	for _, call := range moduleCall.FindAllStringSubmatch(r.module, -1) {
-		intent.Module = append(intent.Module, call[1])
+		inState.Module = append(inState.Module, call[1])
 	}
 	var err error
-	if intent.Values, err = release.merge(func(string, int) bool { return true }); err != nil {
-		intent.ValuesProblem = &evidence.Problem{
+	inState.Values, err = release.merge(func(string, int) bool { return true })
+	if err != nil {
+		inState.ValuesProblem = &evidence.Problem{
 			Summary: fmt.Sprintf("The values of %s cannot be merged: %v", r.address, err),
 			Hint:    "Helm's provider reads them the same way, so the state may have been edited. Apply again.",
 		}
 	}
-	intent.Sensitive, _ = release.merge(r.marks)
+	inState.Sensitive, _ = release.merge(r.isSensitive)
 	state.Secrets = append(state.Secrets, release.Password)
 	for _, set := range release.SetSensitive {
 		state.Secrets = append(state.Secrets, set.Value)
 	}
-	// In these a mark covers a whole file of values, most of which is harmless. In any other argument it covers a secret.
+	// In the attributes that hold Helm values, a sensitive mark may cover a whole values file, most of which is
+	// harmless. So collect secrets only from the marks on other attributes.
 	r.sensitive = slices.DeleteFunc(slices.Clone(r.sensitive), func(path []string) bool {
-		return len(path) == 0 || slices.Contains(holdsValues, path[0])
+		return len(path) == 0 || slices.Contains(valueAttributes, path[0])
 	})
 	state.Secrets = append(state.Secrets, r.secrets()...)
-	state.Releases = append(state.Releases, intent)
+	state.Releases = append(state.Releases, inState)
 	return nil
 }
 
-var holdsValues = []string{"values", "set", "set_list", "set_sensitive", "metadata", "manifest", "resources"}
+var valueAttributes = []string{"values", "set", "set_list", "set_sensitive", "metadata", "manifest", "resources"}
 
-// marks reports whether item i of an input is sensitive.
-func (r resource) marks(input string, i int) bool {
+// isSensitive reports whether item i of an argument, such as values or set, is sensitive.
+func (r resource) isSensitive(input string, i int) bool {
 	return input == "set_sensitive" || slices.ContainsFunc(r.sensitive, func(path []string) bool {
 		if len(path) < 2 {
 			return len(path) == 0 || path[0] == input

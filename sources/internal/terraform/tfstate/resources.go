@@ -15,6 +15,7 @@ func ReachesCluster(resourceType string) bool {
 		resourceType == "kubectl_manifest" || strings.HasPrefix(resourceType, "kubernetes_")
 }
 
+// collect turns the resources of a state into evidence.
 func collect(resources []resource) (evidence.State, error) {
 	var state evidence.State
 	slices.SortStableFunc(resources, func(a, b resource) int { return cmp.Compare(a.address, b.address) })
@@ -39,13 +40,15 @@ func collect(resources []resource) (evidence.State, error) {
 			return evidence.State{}, fmt.Errorf("the attributes of %s are not those of a %s", r.address, r.kind)
 		}
 	}
-	// A deposed object is the one that a replacement is about to delete, and is not intent.
-	current := slices.DeleteFunc(slices.Clone(state.Releases), func(intent *evidence.ReleaseInState) bool { return intent.Deposed })
-	for _, intent := range state.Releases {
-		if at := slices.IndexFunc(current, func(other *evidence.ReleaseInState) bool { return intent.Deposed && other.Address == intent.Address }); at >= 0 {
+	// A deposed object is an old one that a replacement is about to delete, so it does not say what should be deployed.
+	// Only note it on the current release with the same address, or list it as unverified if there is none.
+	current := slices.DeleteFunc(slices.Clone(state.Releases), func(release *evidence.ReleaseInState) bool { return release.Deposed })
+	for _, release := range state.Releases {
+		replacesIt := func(other *evidence.ReleaseInState) bool { return release.Deposed && other.Address == release.Address }
+		if at := slices.IndexFunc(current, replacesIt); at >= 0 {
 			current[at].Deposed = true
-		} else if intent.Deposed {
-			state.Unverified = append(state.Unverified, intent.Address+" (deposed)")
+		} else if release.Deposed {
+			state.Unverified = append(state.Unverified, release.Address+" (deposed)")
 		}
 	}
 	state.Releases = current

@@ -39,7 +39,7 @@ func parse(t *testing.T, text string) evidence.State {
 	return state.State
 }
 
-func TestIntent(t *testing.T) {
+func TestWhatIsReadOfARelease(t *testing.T) {
 	state := parse(t, raw)
 	want := []*evidence.ReleaseInState{{
 		Address: `module.a["x.module.y"].module.b[0].helm_release.this["é"]`, Module: []string{"a", "b"}, Alias: "west",
@@ -129,9 +129,9 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		state, _ := Read(strings.NewReader(text))
-		for _, intent := range state.Releases {
-			if intent.Name == "" || intent.Namespace == "" || (intent.Values == nil) == (intent.ValuesProblem == nil) {
-				t.Fatalf("an incomplete release was read: %+v", intent)
+		for _, release := range state.Releases {
+			if release.Name == "" || release.Namespace == "" || (release.Values == nil) == (release.ValuesProblem == nil) {
+				t.Fatalf("an incomplete release was read: %+v", release)
 			}
 		}
 	})

@@ -17,8 +17,8 @@ import (
 // Setting is one item of set or set_sensitive.
 type Setting struct{ Name, Value, Type string }
 
-// merge builds the values in the provider's order, from the items that include accepts. Its errors
-// name the item and never quote it.
+// merge merges a release's values in the provider's order, using only the items that include accepts. Its errors name
+// the item but never quote it.
 func (h helmRelease) merge(include func(input string, i int) bool) (map[string]any, error) {
 	values := map[string]any{}
 	for i, text := range h.Values {
@@ -59,10 +59,10 @@ func ParseValues(text string) (map[string]any, error) {
 	return values, err
 }
 
-// Order returns the positions of settings in the order in which the provider applies them.
+// Order returns the indexes of settings in the order in which the provider applies them.
 //
-// In provider 2.x set and set_sensitive are sets, so neither the configuration's order nor state's
-// counts. The plugin SDK sorts them by the decimal text of a checksum.
+// hashed is for version 2 of the provider, where set and set_sensitive are unordered sets. Neither the order in the
+// configuration nor the order in state matters there: the plugin SDK sorts the items by the decimal text of a checksum.
 func Order(settings []Setting, hashed bool) []int {
 	positions := make([]int, len(settings))
 	for i := range positions {
@@ -79,7 +79,7 @@ func (s Setting) hash() string {
 	return strconv.FormatUint(uint64(sum), 10)
 }
 
-// ListSetting returns the setting that an item of set_list stands for.
+// ListSetting converts an item of set_list to the equivalent setting, such as name={a,b}.
 func ListSetting(name string, list []*string, provider2 bool) Setting {
 	var items []string
 	for _, item := range list {

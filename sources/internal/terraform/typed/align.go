@@ -10,67 +10,69 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// Align takes the results of FromConfiguration and FromState, and removes the differences between them
-// that are only spelling. asked also gains the provider's defaults, for the fields that held has.
-func (t Type) Align(asked, held value.Value) (value.Value, value.Value) {
-	return align(t.root(), asked, held)
+// Align takes the results of FromConfiguration and FromState, and removes the differences between them that are only in
+// how a value is written, such as 1Gi and 1073741824. It also adds the provider's defaults to configured, for the
+// fields that inState has.
+func (t Type) Align(configured, inState value.Value) (value.Value, value.Value) {
+	return align(t.root(), configured, inState)
 }
 
-// align works on one field. Null stands for an absent field, in the arguments and in the results.
-func align(f field, asked, held value.Value) (value.Value, value.Value) {
+// align aligns one field. A null value stands for an absent field, both in the arguments and in the results.
+func align(f field, configured, inState value.Value) (value.Value, value.Value) {
 	switch {
 	case isBlock(f.goType):
-		return alignObjects(f, asked, held)
+		return alignObjects(f, configured, inState)
 	case isList(f.goType):
-		return alignLists(f, asked, held)
+		return alignLists(f, configured, inState)
 	case f.goType.Kind() == reflect.Map && f.goType.Elem() == quantityType:
-		return alignQuantities(asked, held), held
+		return alignQuantities(configured, inState), inState
 	case f.goType == quantityType:
-		return alignQuantity(asked, held), held
+		return alignQuantity(configured, inState), inState
 	}
-	return asked, held
+	return configured, inState
 }
 
-func alignObjects(parent field, asked, held value.Value) (value.Value, value.Value) {
+func alignObjects(parent field, configured, inState value.Value) (value.Value, value.Value) {
 	s := structureOf(parent.goType)
-	askedFields, heldFields := fieldsOf(asked), fieldsOf(held)
+	configuredFields, stateFields := fieldsOf(configured), fieldsOf(inState)
 	var absences value.Provenance
-	names := slices.Concat(asked.Keys(), held.Keys())
+	names := slices.Concat(configured.Keys(), inState.Keys())
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		f, a, h := parent.child(s.byName[name]), askedFields[name], heldFields[name]
-		if a.IsNull() && asked.IsMapping() && !f.byDefault().IsNull() {
-			a = f.byDefault()
+		f, want, got := parent.child(s.byName[name]), configuredFields[name], stateFields[name]
+		if want.IsNull() && configured.IsMapping() && !f.byDefault().IsNull() {
+			want = f.byDefault()
 		}
-		before := a
-		a, h = align(f, a, h)
-		// State may have the same zero, and cannot say so.
-		hiddenZero := isZero(a) && h.IsNull() && hidesZero(f)
+		before := want
+		want, got = align(f, want, got)
+		// FromState drops the zero of some fields, so state may have this same zero even though the field is absent
+		// there.
+		hiddenZero := isZero(want) && got.IsNull() && hidesZero(f)
 		switch {
-		case hiddenZero && meaningfulZeros[f.id] && !a.IsNull():
-			if held.IsMapping() {
-				h = value.FromCty(a.Cty())
+		case hiddenZero && meaningfulZeros[f.id] && !want.IsNull():
+			if inState.IsMapping() {
+				got = value.FromCty(want.Cty())
 			}
-		case hiddenZero, saysNothing(f, a):
+		case hiddenZero, isSameAsUnset(f, want):
 			absences = absences.Union(before.Provenance().Influence())
-			a = value.Null()
+			want = value.Null()
 		}
-		if saysNothing(f, h) {
-			h = value.Null()
+		if isSameAsUnset(f, got) {
+			got = value.Null()
 		}
-		put(askedFields, name, a)
-		put(heldFields, name, h)
+		put(configuredFields, name, want)
+		put(stateFields, name, got)
 	}
-	if !asked.IsNull() {
-		asked = withFields(asked, askedFields).With(absences)
+	if !configured.IsNull() {
+		configured = withFields(configured, configuredFields).With(absences)
 	}
-	if !held.IsNull() {
-		held = withFields(held, heldFields)
+	if !inState.IsNull() {
+		inState = withFields(inState, stateFields)
 	}
 	if derive, ok := derivations[s.name]; ok {
-		asked = derive(asked, held)
+		configured = derive(configured, inState)
 	}
-	return asked, held
+	return configured, inState
 }
 
 // hidesZero reports whether FromState leaves out a field that is false or 0.
@@ -79,8 +81,8 @@ func hidesZero(f field) bool {
 	return !isBlock(f.goType) && !isString && f.byDefault().IsNull()
 }
 
-// saysNothing reports whether a value is the same as leaving its field out.
-func saysNothing(f field, v value.Value) bool {
+// isSameAsUnset reports whether setting a field to a value is the same as leaving the field out.
+func isSameAsUnset(f field, v value.Value) bool {
 	if isBlock(f.goType) {
 		emptyCounts := f.pointer && meaningfulWhenEmpty[f.goType.Name()]
 		return isZero(v) && !emptyCounts
@@ -96,43 +98,43 @@ func put(fields map[string]value.Value, name string, v value.Value) {
 	}
 }
 
-func alignLists(f field, asked, held value.Value) (value.Value, value.Value) {
-	askedItems, heldItems := asked.Items(), held.Items()
-	if schema.IsSet(f.id) && asked.Known() {
-		askedItems = inOrderOf(f.element(), askedItems, heldItems)
+func alignLists(f field, configured, inState value.Value) (value.Value, value.Value) {
+	configuredItems, stateItems := configured.Items(), inState.Items()
+	if schema.IsSet(f.id) && configured.Known() {
+		configuredItems = inOrderOf(f.element(), configuredItems, stateItems)
 	}
-	paired := make([]bool, len(heldItems))
-	for i, item := range askedItems {
-		if j := partner(item, i, heldItems, paired); j >= 0 {
-			askedItems[i], heldItems[j] = align(f.element(), item, heldItems[j])
+	paired := make([]bool, len(stateItems))
+	for i, item := range configuredItems {
+		if j := matchingIndex(item, i, stateItems, paired); j >= 0 {
+			configuredItems[i], stateItems[j] = align(f.element(), item, stateItems[j])
 			paired[j] = true
 		} else {
-			askedItems[i], _ = align(f.element(), item, value.Null())
+			configuredItems[i], _ = align(f.element(), item, value.Null())
 		}
 	}
-	if asked.IsSequence() {
-		asked = like(asked, value.Tuple(askedItems))
+	if configured.IsSequence() {
+		configured = like(configured, value.Tuple(configuredItems))
 	}
-	if held.IsSequence() {
-		held = like(held, value.Tuple(heldItems))
+	if inState.IsSequence() {
+		inState = like(inState, value.Tuple(stateItems))
 	}
-	return asked, held
+	return configured, inState
 }
 
-// partner returns the position of the held item that an asked one stands for, or -1. An item that is
-// added in the middle moves the rest, so a name counts for more than a position.
-func partner(item value.Value, position int, held []value.Value, paired []bool) int {
+// matchingIndex returns the index of the item in state that corresponds to a configured item, or -1. It matches by name
+// before position, because an item that is inserted in the middle shifts the rest.
+func matchingIndex(item value.Value, position int, inState []value.Value, paired []bool) int {
 	if name := nameOf(item); name != "" {
-		for j, candidate := range held {
+		for j, candidate := range inState {
 			if !paired[j] && nameOf(candidate) == name {
 				return j
 			}
 		}
-		if position < len(held) && nameOf(held[position]) != "" {
+		if position < len(inState) && nameOf(inState[position]) != "" {
 			return -1
 		}
 	}
-	if position < len(held) && !paired[position] && item.ShapeKnown() {
+	if position < len(inState) && !paired[position] && item.ShapeKnown() {
 		return position
 	}
 	return -1
@@ -144,39 +146,41 @@ func nameOf(item value.Value) string {
 	return text
 }
 
-// inOrderOf returns the members of the asked set: first those that held has, in its order.
-func inOrderOf(f field, asked, held []value.Value) []value.Value {
+// inOrderOf reorders the members of a configured set. Those that state has come first, in the order that they have in
+// state.
+func inOrderOf(f field, configured, inState []value.Value) []value.Value {
 	var ordered []value.Value
-	for _, member := range held {
+	for _, member := range inState {
 		isMember := func(candidate value.Value) bool { return same(align(f, candidate, member)) }
-		if i := slices.IndexFunc(asked, isMember); i >= 0 {
-			ordered = append(ordered, asked[i])
-			asked = slices.DeleteFunc(asked, isMember)
+		if i := slices.IndexFunc(configured, isMember); i >= 0 {
+			ordered = append(ordered, configured[i])
+			configured = slices.DeleteFunc(configured, isMember)
 		}
 	}
-	return append(ordered, asked...)
+	return append(ordered, configured...)
 }
 
-func alignQuantities(asked, held value.Value) value.Value {
-	if asked.Len() == 0 {
-		return asked
+func alignQuantities(configured, inState value.Value) value.Value {
+	if configured.Len() == 0 {
+		return configured
 	}
-	quantities := fieldsOf(asked)
+	quantities := fieldsOf(configured)
 	for name, quantity := range quantities {
-		other, _ := held.Field(name)
+		other, _ := inState.Field(name)
 		quantities[name] = alignQuantity(quantity, other)
 	}
-	return withFields(asked, quantities)
+	return withFields(configured, quantities)
 }
 
-// alignQuantity respells 1073741824 as 1Gi. The provider plans no change between the two.
-func alignQuantity(asked, held value.Value) value.Value {
-	askedText, _ := asked.Text()
-	heldText, _ := held.Text()
-	a, askedErr := resource.ParseQuantity(askedText)
-	h, heldErr := resource.ParseQuantity(heldText)
-	if askedErr != nil || heldErr != nil || a.Cmp(h) != 0 {
-		return asked
+// alignQuantity returns the configured quantity as state writes it, if the two are equal. For example, 1073741824
+// becomes 1Gi. The provider plans no change between the two.
+func alignQuantity(configured, inState value.Value) value.Value {
+	configuredText, _ := configured.Text()
+	stateText, _ := inState.Text()
+	want, configuredErr := resource.ParseQuantity(configuredText)
+	got, stateErr := resource.ParseQuantity(stateText)
+	if configuredErr != nil || stateErr != nil || want.Cmp(got) != 0 {
+		return configured
 	}
-	return like(asked, value.String(heldText))
+	return like(configured, value.String(stateText))
 }

@@ -14,18 +14,22 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// behaviour is what the real provider was seen to do. TestTheTableIsWhatTheProviderDoes generates it.
+// behaviour records what the real provider was observed to do. TestTheTableIsWhatTheProviderDoes generates it as
+// behaviour.json.
 //
-// A field is named by its kind and the fields that lead to it, as in Job.spec.template.spec.restartPolicy. A key is the
-// shortest end of such a name for which every field behaves alike.
+// A field's full name is its kind followed by its path, as in Job.spec.template.spec.restartPolicy. A key in these
+// tables is the shortest suffix of such a name for which all matching fields behave alike.
 type behaviour struct {
-	// Defaults holds what is sent for an argument that is left out, unless that is a zero.
+	// Defaults holds the value that the provider sends for an argument that is left out. Zero values are not listed.
 	Defaults map[string]string
-	// Kept holds the arguments and blocks that keep their value in the plan once they are deleted.
+	// Kept lists the arguments and blocks that keep their value in the plan after they are deleted from the
+	// configuration.
 	Kept map[string]bool
-	// ForcesReplacement holds the arguments of which any change, and the blocks of which adding or deleting one, does that.
+	// ForcesReplacement lists the arguments that force a replacement when they change, and the blocks that force one
+	// when they are added or deleted.
 	ForcesReplacement map[string]bool
-	// NeverUpdated holds whole names. A change within one is planned and applied without an error, and never sent.
+	// NeverUpdated lists, by full name, the fields whose changes are planned and applied without an error but never
+	// sent to the cluster.
 	NeverUpdated map[string]bool
 }
 
@@ -33,11 +37,11 @@ type behaviour struct {
 var behaviourJSON []byte
 
 var provider = sync.OnceValue(func() (b behaviour) {
-	_ = json.Unmarshal(behaviourJSON, &b) // a test reads it too
+	_ = json.Unmarshal(behaviourJSON, &b) // the tests fail if the embedded file is invalid
 	return b
 })
 
-// lookUp finds the entry for a field.
+// lookUp finds a table's entry for a field, trying its full name and then each shorter suffix.
 func lookUp[V any](table map[string]V, name string) (entry V, found bool) {
 	for more := true; more && !found; _, name, more = strings.Cut(name, ".") {
 		entry, found = table[name]
@@ -59,7 +63,7 @@ func (f field) byDefault() value.Value {
 	return value.Null()
 }
 
-// leadsInto reports whether a path leads to a field in a table, or into one.
+// leadsInto reports whether a path leads to a field that a table lists, or to something inside such a field.
 func (t Type) leadsInto(table map[string]bool, path fieldpath.Path) bool {
 	f := t.root()
 	return slices.ContainsFunc(path, func(step fieldpath.Step) bool {
@@ -70,15 +74,15 @@ func (t Type) leadsInto(table map[string]bool, path fieldpath.Path) bool {
 	})
 }
 
-// Keeps reports whether a field keeps its value once its argument is deleted.
+// Keeps reports whether a field keeps its value after its argument is deleted from the configuration.
 func (t Type) Keeps(path fieldpath.Path) bool { return t.leadsInto(provider().Kept, path) }
 
-// NeverUpdates reports whether the provider leaves an argument as it is, whatever the configuration asks for. That is not
-// so for one that forces a replacement, or for a whole block, which may hold one.
+// NeverUpdates reports whether the provider never sends a change to an argument. It returns false for an argument that
+// forces a replacement, and for a whole block, which may contain such an argument.
 func (t Type) NeverUpdates(path fieldpath.Path) bool {
 	f := t.root()
 	if len(path) > 0 && len(path.Last().Keys) > 0 {
-		// An item that comes or goes under its key may be one whose key has changed.
+		// A list item that seems to be added or removed may be an item whose key has changed, so check the key's field.
 		path = slices.Clip(path).Child(path.Last().Keys[0].Name)
 	}
 	for _, step := range path {
@@ -101,26 +105,31 @@ func (f field) inner(name string) (field, bool) {
 	return f.child(inner), known
 }
 
-// WithKept returns the object that is asked for, with the fields of the current one that the provider would keep.
-func (t Type) WithKept(asked, current map[string]any) map[string]any {
-	return withCurrent(t.root(), asked, current, func(f field, isAsked bool) bool { return !isAsked && isIn(provider().Kept, f) })
+// WithKept returns the configured object, plus those fields of the current object that the provider would keep.
+func (t Type) WithKept(configured, current map[string]any) map[string]any {
+	return withCurrent(t.root(), configured, current, func(f field, isConfigured bool) bool {
+		return !isConfigured && isIn(provider().Kept, f)
+	})
 }
 
-// WithoutUpdates returns the object that is asked for, with the current one's fields where no update would be sent.
-func (t Type) WithoutUpdates(asked, current map[string]any) map[string]any {
+// WithoutUpdates returns the configured object, but with the current value in each field that the provider never
+// updates.
+func (t Type) WithoutUpdates(configured, current map[string]any) map[string]any {
 	if current == nil {
-		return asked
+		return configured
 	}
-	return withCurrent(t.root(), asked, current, func(f field, _ bool) bool { return isIn(provider().NeverUpdated, f) })
+	return withCurrent(t.root(), configured, current, func(f field, _ bool) bool { return isIn(provider().NeverUpdated, f) })
 }
 
-func withCurrent(parent field, asked, current map[string]any, stays func(f field, isAsked bool) bool) map[string]any {
-	fields := maps.Clone(asked)
-	for _, name := range keysOfBoth(asked, current) {
+// withCurrent returns a copy of configured in which each field that stays selects has its value from current.
+func withCurrent(parent field, configured, current map[string]any, stays func(f field, isConfigured bool) bool) map[string]any {
+	fields := maps.Clone(configured)
+	for _, name := range keysOfBoth(configured, current) {
 		f := parent.child(field{name: name})
-		own, isAsked := asked[name]
-		if stays(f, isAsked) {
-			if fields[name] = current[name]; current[name] == nil {
+		own, isConfigured := configured[name]
+		if stays(f, isConfigured) {
+			fields[name] = current[name]
+			if current[name] == nil {
 				delete(fields, name)
 			}
 			continue
@@ -147,7 +156,8 @@ func keysOfBoth(a, b map[string]any) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))))
 }
 
-// counterpart returns the current item that has an item's name, or else the one at its position if neither has a name.
+// counterpart returns the current item that has the same name as item. If item has no name, it returns the unnamed item
+// at the same position.
 func counterpart(item map[string]any, i int, current []any) map[string]any {
 	for j := range current {
 		if other := objectAt(current, j); reflect.DeepEqual(other["name"], item["name"]) && (item["name"] != nil || i == j) {
@@ -157,7 +167,7 @@ func counterpart(item map[string]any, i int, current []any) map[string]any {
 	return nil
 }
 
-// objectAt returns an item of a list of objects, or nil. Terraform pairs the blocks of a list by their positions.
+// objectAt returns item i of a list of objects, or nil if there is none.
 func objectAt(items []any, i int) map[string]any {
 	if i >= len(items) {
 		return nil
@@ -166,22 +176,25 @@ func objectAt(items []any, i int) map[string]any {
 	return object
 }
 
-// Replaces reports whether the provider would delete the current object to make the one that is asked for.
-func (t Type) Replaces(asked, current map[string]any) bool { return replaces(t.root(), asked, current) }
+// Replaces reports whether the provider would delete the current object in order to create the configured one.
+func (t Type) Replaces(configured, current map[string]any) bool {
+	return replaces(t.root(), configured, current)
+}
 
-func replaces(f field, asked, current any) bool {
+func replaces(f field, configured, current any) bool {
 	forces := isIn(provider().ForcesReplacement, f)
 	switch {
 	case isBlock(f.goType):
-		a, _ := asked.(map[string]any)
+		a, _ := configured.(map[string]any)
 		b, _ := current.(map[string]any)
 		return forces && (len(a) == 0) != (len(b) == 0) || slices.ContainsFunc(keysOfBoth(a, b), func(name string) bool {
 			inner, known := f.inner(name)
 			return known && replaces(inner, a[name], b[name])
 		})
 	case isList(f.goType) && isBlock(f.goType.Elem()):
-		a, _ := asked.([]any)
+		a, _ := configured.([]any)
 		b, _ := current.([]any)
+		// Terraform pairs the blocks of a list by their positions.
 		for i := range max(len(a), len(b)) {
 			if replaces(f.element(), objectAt(a, i), objectAt(b, i)) {
 				return true
@@ -189,5 +202,5 @@ func replaces(f field, asked, current any) bool {
 		}
 		return false
 	}
-	return forces && fmt.Sprint(asked) != fmt.Sprint(current)
+	return forces && fmt.Sprint(configured) != fmt.Sprint(current)
 }

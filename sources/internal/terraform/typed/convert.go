@@ -12,8 +12,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// FromConfiguration returns the object that a resource block asks for. arguments is an object in which
-// nested blocks are tuples, and an unknown element stands for any number of blocks.
+// FromConfiguration returns the Kubernetes object that a resource block configures. arguments is an object in which
+// nested blocks are tuples. An unknown element of such a tuple stands for any number of blocks.
 func (t Type) FromConfiguration(arguments value.Value) (value.Value, error) {
 	return t.convert(converter{}, arguments)
 }
@@ -35,13 +35,14 @@ func (t Type) convert(c converter, attributes value.Value) (value.Value, error) 
 	return merge(object, value.Object(header)), nil
 }
 
-// converter turns attributes into fields. Its methods return null for what is unset.
+// converter turns Terraform attributes into the fields of a Kubernetes object. Its methods return null for a field that
+// is not set.
 type converter struct {
-	// zeroIsUnset holds for state, where the provider writes a zero for whatever is not set.
+	// zeroIsUnset is set when converting state, where the provider writes a zero value for whatever is not set.
 	zeroIsUnset bool
 }
 
-// attributePath names an attribute in errors. It never holds a key of a map, which may be secret.
+// attributePath names an attribute in errors. It never includes a map's key, which may be a secret.
 type attributePath []string
 
 func (p attributePath) child(step string) attributePath { return append(slices.Clip(p), step) }
@@ -63,20 +64,23 @@ func (c converter) convert(f field, v value.Value, path attributePath) (value.Va
 	case c.zeroIsUnset && isZero(v) && !zeroIsChosen(f, v):
 		return value.Null().With(v.Provenance()), nil
 	}
-	// The provider prints a nil pointer for a metric's target that lacks the quantity of its type.
+	// The provider writes the text "<nil>" for an autoscaler metric's target that lacks the quantity which its type
+	// calls for.
 	text, known := v.Text()
-	if isNil := text == "<nil>" && f.goType == quantityType; known && (text == "" || isNil) {
+	isNil := text == "<nil>" && f.goType == quantityType
+	if known && (text == "" || isNil) {
 		return value.Null().With(v.Provenance()), nil
 	}
 	return scalar(f, v, path)
 }
 
-// zeroIsChosen reports whether a zero in state must have been asked for, since the default is another value.
+// zeroIsChosen reports whether a zero in state must have been configured, because the field's default is not zero.
 func zeroIsChosen(f field, zero value.Value) bool {
 	return f.pointer && zero.Type() != cty.String && !f.byDefault().IsNull()
 }
 
-// block converts a block that stands for one struct. Where the provider lets it be repeated, it reads the first.
+// block converts a nested block that corresponds to one struct. If the block is repeated, only the first counts, as in
+// the provider.
 func (c converter) block(f field, blocks value.Value, path attributePath) (value.Value, error) {
 	switch {
 	case !blocks.ShapeKnown():
@@ -99,7 +103,7 @@ func (c converter) object(parent field, block value.Value, path attributePath) (
 	s := structureOf(parent.goType)
 	fields := map[string]value.Value{}
 	var inlined []value.Value
-	// absences is what decided that a field is not there.
+	// absences is the provenance of the fields that turned out to be null. With other inputs they might be set.
 	var absences value.Provenance
 	for _, name := range block.Keys() {
 		attribute, _ := block.Field(name)
@@ -145,7 +149,8 @@ func (c converter) object(parent field, block value.Value, path attributePath) (
 	return object, nil
 }
 
-// dropLoadBalancerFields removes what the provider sends only for a Service of that type.
+// dropLoadBalancerFields removes from a Service's spec the fields that the provider sends only if its type is
+// LoadBalancer.
 func dropLoadBalancerFields(spec map[string]value.Value) {
 	serviceType, known := spec["type"].Text()
 	for _, name := range []string{"allocateLoadBalancerNodePorts", "loadBalancerClass"} {
@@ -162,6 +167,8 @@ func dropLoadBalancerFields(spec map[string]value.Value) {
 	}
 }
 
+// unreadableData returns a map with unknown entries. It stands for a Secret's write-only data, which state does not
+// hold.
 func unreadableData(name string, attribute value.Value) value.Value {
 	reason := value.Reason{Cause: value.Resource, Name: "the write-only " + strings.TrimSuffix(name, "_revision"), At: attribute.Location()}
 	return value.Open(value.NewUnknown(reason), map[string]value.Value{})
@@ -203,7 +210,7 @@ func (c converter) item(f field, item value.Value, path attributePath) (value.Va
 	return scalar(f, item, path)
 }
 
-// projections splits a `sources` block into blocks that hold one source each.
+// projections splits a projected volume's `sources` block into blocks that hold one source each.
 func projections(sources value.Value) []value.Value {
 	if !sources.IsMapping() {
 		return []value.Value{sources}

@@ -6,76 +6,80 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// derivations holds, by Go type, the defaults that the API server copies from another field. It records
-// them as the provider's own, so they would look like something that a configuration once had.
-// Each adds to asked only what held has too.
-var derivations = map[string]func(asked, held value.Value) value.Value{
+// derivations handles, by Go type, the fields that the API server defaults by copying another field, such as a
+// container's requests from its limits. The API server records the provider as their field manager, so they would look
+// like fields that the configuration once set. Each function adds such a field to configured, but only if inState has
+// it too.
+var derivations = map[string]func(configured, inState value.Value) value.Value{
 	"Job":                   labelsFromTemplate,
 	"ReplicationController": labelsFromTemplate,
 	"PodSpec":               hostPortsFromContainerPorts,
-	"ResourceRequirements": func(asked, held value.Value) value.Value {
-		return inherit(asked, held, "requests", dig(asked, "limits"))
+	"ResourceRequirements": func(configured, inState value.Value) value.Value {
+		return inherit(configured, inState, "requests", dig(configured, "limits"))
 	},
-	"LimitRangeItem": func(asked, held value.Value) value.Value {
-		asked = inherit(asked, held, "default", dig(asked, "max"))
-		asked = inherit(asked, held, "defaultRequest", dig(asked, "default"))
-		return inherit(asked, held, "defaultRequest", dig(asked, "min"))
+	"LimitRangeItem": func(configured, inState value.Value) value.Value {
+		configured = inherit(configured, inState, "default", dig(configured, "max"))
+		configured = inherit(configured, inState, "defaultRequest", dig(configured, "default"))
+		return inherit(configured, inState, "defaultRequest", dig(configured, "min"))
 	},
 }
 
-func labelsFromTemplate(asked, held value.Value) value.Value {
-	metadata := inherit(dig(asked, "metadata"), dig(held, "metadata"), "labels", dig(asked, "spec", "template", "metadata", "labels"))
-	return withField(asked, "metadata", metadata)
+func labelsFromTemplate(configured, inState value.Value) value.Value {
+	templateLabels := dig(configured, "spec", "template", "metadata", "labels")
+	metadata := inherit(dig(configured, "metadata"), dig(inState, "metadata"), "labels", templateLabels)
+	return withField(configured, "metadata", metadata)
 }
 
-func hostPortsFromContainerPorts(asked, held value.Value) value.Value {
-	if isZero(dig(asked, "hostNetwork")) {
-		return asked
+func hostPortsFromContainerPorts(configured, inState value.Value) value.Value {
+	if isZero(dig(configured, "hostNetwork")) {
+		return configured
 	}
-	addHostPort := func(port, heldPort value.Value) value.Value {
-		if dig(port, "hostPort").IsNull() && same(dig(port, "containerPort"), dig(heldPort, "hostPort")) {
+	addHostPort := func(port, statePort value.Value) value.Value {
+		if dig(port, "hostPort").IsNull() && same(dig(port, "containerPort"), dig(statePort, "hostPort")) {
 			return withField(port, "hostPort", dig(port, "containerPort"))
 		}
 		return port
 	}
-	addHostPorts := func(container, heldContainer value.Value) value.Value {
-		return withEach(container, heldContainer, "ports", addHostPort)
+	addHostPorts := func(container, stateContainer value.Value) value.Value {
+		return withEach(container, stateContainer, "ports", addHostPort)
 	}
-	return withEach(withEach(asked, held, "containers", addHostPorts), held, "initContainers", addHostPorts)
+	return withEach(withEach(configured, inState, "containers", addHostPorts), inState, "initContainers", addHostPorts)
 }
 
-// inherit adds the entries of source to the map in a field of asked, if it lacks them and held has them.
-func inherit(asked, held value.Value, name string, source value.Value) value.Value {
-	own := dig(asked, name)
+// inherit copies entries of source into the named map of configured. It copies only the entries that configured lacks
+// and that inState has with the same value.
+func inherit(configured, inState value.Value, name string, source value.Value) value.Value {
+	own := dig(configured, name)
 	entries := map[string]value.Value{}
 	for key, entry := range fieldsOf(source) {
-		heldEntry := dig(held, name, key)
-		if same(entry, heldEntry) || !entry.Known() && !heldEntry.IsNull() {
+		stateEntry := dig(inState, name, key)
+		if same(entry, stateEntry) || !entry.Known() && !stateEntry.IsNull() {
 			entries[key] = entry
 		}
 	}
 	switch {
 	case !own.ShapeKnown():
-		return asked
-	case !source.ShapeKnown() && !dig(held, name).IsNull():
+		return configured
+	case !source.ShapeKnown() && !dig(inState, name).IsNull():
 		maps.Copy(entries, fieldsOf(own))
-		return withField(asked, name, like(own, value.Open(source, entries)))
+		return withField(configured, name, like(own, value.Open(source, entries)))
 	case len(entries) == 0:
-		return asked
+		return configured
 	}
 	maps.Copy(entries, fieldsOf(own))
-	return withField(asked, name, withFields(own, entries))
+	return withField(configured, name, withFields(own, entries))
 }
 
-// withEach replaces each item of a list in asked, given the item at the same position in held.
-func withEach(asked, held value.Value, name string, change func(asked, held value.Value) value.Value) value.Value {
-	list, heldItems := dig(asked, name), dig(held, name).Items()
+// withEach applies change to each item of the named list in configured, together with the item at the same position in
+// inState.
+func withEach(configured, inState value.Value, name string, change func(configured, inState value.Value) value.Value) value.Value {
+	list, stateItems := dig(configured, name), dig(inState, name).Items()
 	if !list.IsSequence() {
-		return asked
+		return configured
 	}
 	items := list.Items()
-	for i := range min(len(items), len(heldItems)) {
-		items[i] = change(items[i], heldItems[i])
+	for i := range min(len(items), len(stateItems)) {
+		items[i] = change(items[i], stateItems[i])
 	}
-	return withField(asked, name, like(list, value.Tuple(items)))
+	return withField(configured, name, like(list, value.Tuple(items)))
 }

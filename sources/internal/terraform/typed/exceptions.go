@@ -1,9 +1,9 @@
 package typed
 
-// The tables here say where the provider departs from the API. A key is a Go type of k8s.io/api, and
-// then an attribute (in snake case) or a field (in camel case).
+// The tables in this file list where the provider departs from the Kubernetes API. A key is the name of a Go type in
+// k8s.io/api, followed by a Terraform attribute (in snake case) or an API field (in camel case).
 
-// renames holds the attributes that are not named after their field.
+// renames maps each attribute that is not named after its field to that field.
 var renames = map[string]string{
 	"AzureDiskVolumeSource.data_disk_uri":            "diskURI",
 	"Endpoint.condition":                             "conditions",
@@ -22,7 +22,7 @@ var renames = map[string]string{
 	"DaemonSetSpec.strategy":                         "updateStrategy",
 }
 
-// bookkeeping holds the top-level attributes that steer the provider or report back, as wait_* do.
+// bookkeeping lists the top-level attributes that, like wait_*, only control the provider or report a result.
 var bookkeeping = []string{"id", "status", "timeouts"}
 
 // notSent holds the other attributes that never reach the object.
@@ -32,8 +32,8 @@ var notSent = setOf(
 	"ServiceAccount.default_secret_name",
 )
 
-// shared holds the attributes of a block that the provider uses for two types. It drops them for the
-// type that has no such field, as a pod's volume has no `local`.
+// shared lists attributes of a block that the provider uses for two API types. The provider drops the attribute for the
+// type that has no such field. For example, a PersistentVolume has `local`, but a pod's volume does not.
 var shared = setOf(
 	"AzureFileVolumeSource.secret_namespace", "LocalObjectReference.namespace", "Volume.local",
 	"HorizontalPodAutoscalerSpec.target_cpu_utilization_percentage",
@@ -54,11 +54,11 @@ var projectionOrder = []string{"secret", "config_map", "downward_api", "service_
 
 const projectionsField = "ProjectedVolumeSource.sources"
 
-// meaningfulWhenEmpty holds the types of which an empty one is not the same as none.
+// meaningfulWhenEmpty lists the types for which an empty value is not the same as no value.
 var meaningfulWhenEmpty = setOf("LabelSelector", "EmptyDirVolumeSource")
 
-// numbersAsStrings holds the optional numbers that the provider takes as strings, so that its state can
-// tell 0 from unset. File modes and fields that may be a percentage are among them too.
+// numbersAsStrings lists the optional numbers that the provider takes as strings, so that state can tell 0 from unset.
+// File modes and fields that may be a percentage are also strings, and need not be listed.
 var numbersAsStrings = setOf(
 	"DeploymentSpec.replicas", "StatefulSetSpec.replicas", "JobSpec.ttlSecondsAfterFinished", "Toleration.tolerationSeconds",
 	"EndpointPort.port",
@@ -66,8 +66,8 @@ var numbersAsStrings = setOf(
 	"SecurityContext.runAsGroup", "SecurityContext.runAsUser",
 )
 
-// meaningfulZeros holds the fields without a default for which the provider sends a zero that is not
-// the same as unset.
+// meaningfulZeros lists the fields that have no default, and for which the provider sends a zero that is not the same
+// as unset.
 var meaningfulZeros = setOf(
 	"CSIDriverSpec.attachRequired", "SecurityContext.runAsNonRoot",
 	"EndpointConditions.ready", "EndpointConditions.serving",

@@ -14,21 +14,22 @@ import (
 type field struct {
 	// name is the key in JSON. An inlined struct has none.
 	name string
-	// id is the declaring type and the name, such as Container.image. The tables are keyed by it.
+	// id is the declaring type and the name, such as Container.image. The tables in exceptions.go are keyed by it.
 	id string
-	// at is the kind and the fields that lead to it, such as Job.spec.parallelism. It is set on the way down from the root.
+	// at is the kind and the path to the field, such as Job.spec.parallelism. The method child sets it on the way down
+	// from the root.
 	at string
-	// goType has no pointer.
+	// goType is the field's type, or the type that it points to.
 	goType reflect.Type
 	// pointer means that the API can tell a zero from an unset field.
 	pointer bool
 }
 
-// structure is the fields of a struct, with those of the structs that it inlines.
+// structure holds the fields of a struct, including those of the structs that it inlines.
 type structure struct {
 	name   string
 	byName map[string]field
-	// byWord is keyed by the name in lower case, which is an attribute's name without its underscores.
+	// byWord is keyed by the field's name in lower case, which equals the attribute's name without its underscores.
 	byWord map[string]field
 }
 
@@ -51,9 +52,9 @@ func structureOf(t reflect.Type) *structure {
 }
 
 func (s *structure) addFields(t reflect.Type) {
-	for declared := range t.Fields() {
-		name, _, _ := strings.Cut(declared.Tag.Get("json"), ",")
-		f := field{name: name, id: t.Name() + "." + name, goType: declared.Type}
+	for goField := range t.Fields() {
+		name, _, _ := strings.Cut(goField.Tag.Get("json"), ",")
+		f := field{name: name, id: t.Name() + "." + name, goType: goField.Type}
 		if f.goType.Kind() == reflect.Pointer {
 			f.goType, f.pointer = f.goType.Elem(), true
 		}
@@ -61,9 +62,9 @@ func (s *structure) addFields(t reflect.Type) {
 		case name != "":
 			s.byName[name] = f
 			s.byWord[strings.ToLower(name)] = f
-		case declared.Anonymous:
+		case goField.Anonymous:
 			// The provider gives one inlined struct a block of its own: persistent_volume_source.
-			s.byWord[strings.ToLower(declared.Name)] = f
+			s.byWord[strings.ToLower(goField.Name)] = f
 			s.addFields(f.goType)
 		}
 	}
@@ -79,7 +80,7 @@ func (s *structure) attribute(name string) (field, bool) {
 	if f, ok := s.byWord[word]; ok {
 		return f, true
 	}
-	// A block that may be repeated has its list's name in the singular.
+	// A block that may be repeated is named in the singular: the block container sets the field containers.
 	for _, plural := range []string{word + "s", word + "es", strings.TrimSuffix(word, "y") + "ies"} {
 		if f, ok := s.byWord[plural]; ok && isList(f.goType) {
 			return f, true
@@ -88,7 +89,7 @@ func (s *structure) attribute(name string) (field, bool) {
 	return field{}, false
 }
 
-// providerOnly reports whether an attribute asks nothing of the object.
+// providerOnly reports whether an attribute is only for the provider, and sets nothing in the object.
 func (s *structure) providerOnly(attribute string) bool {
 	_, isObject := s.byName["kind"]
 	_, hasMetadata := s.byName["metadata"]
@@ -110,14 +111,15 @@ func isBlock(t reflect.Type) bool {
 
 func isList(t reflect.Type) bool { return t.Kind() == reflect.Slice && t != bytesType }
 
-// element stands for an item of a list, or a value of a map.
+// element returns the field that describes an item of this list, or a value of this map.
 func (f field) element() field {
 	return field{name: f.name, id: f.id, at: f.at, goType: f.goType.Elem()}
 }
 
-// child places a field within this one.
+// child returns inner with its path set to lie within this field.
 func (f field) child(inner field) field {
-	if inner.at = f.at; inner.name != "" {
+	inner.at = f.at
+	if inner.name != "" {
 		inner.at += "." + inner.name
 	}
 	return inner

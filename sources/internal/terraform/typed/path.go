@@ -8,9 +8,9 @@ import (
 	"github.com/rollcall/rollcall/internal/schema"
 )
 
-// Path returns the field that an attribute sets, given as in ignore_changes: [spec 0 replicas].
-// It reports false if there is none. An item of a list whose positions differ in the object stands
-// for the whole list.
+// Path returns the path of the field that an attribute sets. The attribute is given as in ignore_changes, such as [spec
+// 0 replicas]. Path reports false if there is no such field. If the items of a list have other positions in the object
+// than in Terraform, the path of an item is that of the whole list.
 func (t Type) Path(attribute []string) (fieldpath.Path, bool) {
 	path := fieldpath.Path{}
 	f := field{goType: t.goType}
@@ -24,7 +24,8 @@ func (t Type) Path(attribute []string) (fieldpath.Path, bool) {
 			if !mapped || s.providerOnly(step) {
 				return nil, false
 			}
-			if f = child; f.name != "" {
+			f = child
+			if f.name != "" {
 				path = path.Child(f.name)
 			}
 			if isBlock(f.goType) && len(attribute) > 0 && attribute[0] == "0" {

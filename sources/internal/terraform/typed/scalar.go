@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// scalar converts a string, number or bool to the type of a field. Terraform converts freely between
-// the three, and the provider takes many numbers as strings, so only the text counts.
+// scalar converts a string, number or bool to the type of a field. Terraform converts freely between the three, and the
+// provider takes many numbers as strings, so the conversion goes by the value's text alone.
 func scalar(f field, v value.Value, path attributePath) (value.Value, error) {
 	text, known := v.Text()
 	switch {
@@ -20,7 +20,8 @@ func scalar(f field, v value.Value, path attributePath) (value.Value, error) {
 	case !known && f.goType.Kind() == reflect.String:
 		return v, nil
 	case !known:
-		// The known parts of a string say nothing about it once it is encoded or parsed.
+		// Once a partly known string is encoded or parsed, its known parts no longer apply, so the result is wholly
+		// unknown.
 		return value.Derive("convert", v).At(v.Location()), nil
 	}
 	converted, expected := parse(f, text)
@@ -30,9 +31,11 @@ func scalar(f field, v value.Value, path attributePath) (value.Value, error) {
 	return converted.With(v.Provenance()).At(v.Location()), nil
 }
 
-// parse returns text as the API writes it in a field, or else null and what the field takes.
+// parse converts text to the value that the API has in a field. If it cannot, it returns null and a description of what
+// the field accepts.
 func parse(f field, text string) (parsed value.Value, expected string) {
-	switch kind := f.goType.Kind(); {
+	kind := f.goType.Kind()
+	switch {
 	case kind == reflect.String:
 		return value.String(text), ""
 	case f.goType == bytesType:

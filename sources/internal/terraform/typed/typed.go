@@ -1,8 +1,9 @@
-// Package typed turns the typed resources of the kubernetes provider, such as
-// kubernetes_deployment_v1, into the Kubernetes objects that they stand for.
+// Package typed turns the typed resources of the kubernetes provider, such as kubernetes_deployment_v1, into the
+// Kubernetes objects that they manage. Start at [Lookup] and [Type.FromConfiguration].
 //
-// The provider names its attributes after the fields of the Kubernetes API. So one walk over the
-// API's Go types serves every kind, and exceptions.go lists where the provider departs from them.
+// The provider names its attributes after the fields of the Kubernetes API, so one walk over the API's Go types serves
+// every kind. exceptions.go lists where the provider departs from those types, and behaviour.go describes its defaults
+// and what it does on an update.
 package typed
 
 import (
@@ -74,7 +75,8 @@ var types = func() map[string]Type {
 	add(storage, storagev1.CSIDriver{}, "csi_driver_v1")
 	add(admission, admissionv1.MutatingWebhookConfiguration{}, "mutating_webhook_configuration", "mutating_webhook_configuration_v1")
 	add(admission, admissionv1.ValidatingWebhookConfiguration{}, "validating_webhook_configuration", "validating_webhook_configuration_v1")
-	add(autoscalingv1.SchemeGroupVersion, autoscalingv1.HorizontalPodAutoscaler{}, "horizontal_pod_autoscaler", "horizontal_pod_autoscaler_v1")
+	add(autoscalingv1.SchemeGroupVersion, autoscalingv1.HorizontalPodAutoscaler{},
+		"horizontal_pod_autoscaler", "horizontal_pod_autoscaler_v1")
 	add(autoscalingv2.SchemeGroupVersion, autoscalingv2.HorizontalPodAutoscaler{}, "horizontal_pod_autoscaler_v2")
 	add(discoveryv1.SchemeGroupVersion, discoveryv1.EndpointSlice{}, "endpoint_slice_v1")
 	add(nodev1.SchemeGroupVersion, nodev1.RuntimeClass{}, "runtime_class_v1")

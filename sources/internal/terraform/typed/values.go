@@ -21,7 +21,7 @@ func isZero(v value.Value) bool {
 	return v.IsNull() || text == "0" || text == "false"
 }
 
-// like gives a value that was made from original the provenance and location of original as a whole.
+// like gives made, a value that was derived from original, the provenance and location of original itself.
 func like(original, made value.Value) value.Value {
 	return made.With(original.Own()).At(original.Location())
 }
@@ -34,7 +34,7 @@ func fieldsOf(object value.Value) map[string]value.Value {
 	return fields
 }
 
-// withFields returns object with other fields. If it may have more keys, so may the result.
+// withFields returns object with its fields replaced. If object may have further unknown keys, so may the result.
 func withFields(object value.Value, fields map[string]value.Value) value.Value {
 	switch {
 	case object.ShapeKnown():
@@ -45,7 +45,7 @@ func withFields(object value.Value, fields map[string]value.Value) value.Value {
 	return like(object, value.Open(object, fields))
 }
 
-// merge joins two objects, of which the first may be null. The second's fields win.
+// merge joins two objects, of which the first may be null. If both have a field, the second one wins.
 func merge(first, second value.Value) value.Value {
 	if first.IsNull() {
 		return second
@@ -58,7 +58,7 @@ func merge(first, second value.Value) value.Value {
 	return withFields(first, fields).With(second.Own().Influence())
 }
 
-// withField sets a field of an object whose keys are known. Null leaves it as it is.
+// withField sets a field of an object whose keys are known. If v is null, it returns the object unchanged.
 func withField(object value.Value, name string, v value.Value) value.Value {
 	if !object.IsMapping() || v.IsNull() {
 		return object
