@@ -333,7 +333,7 @@ func TestWhatACommitUnderPreviewMayFetch(t *testing.T) {
 	delete(w.Env, "AWS_ENDPOINT_URL")
 	base := newLoader(w, "")
 	expect(t, base, map[string]string{"https://private-of-base.test/a.zip": "inside"})
-	const refused = "was not asked, since it is neither a trusted host nor a public address with https"
+	const refused = "was not contacted, because it is neither a trusted host nor a public address with https"
 	repository := filepath.Join(w.Home, lab.GitHost, "terraform-helm-net.git")
 	w.Internet.Requests()
 	expect(t, base.Restricted(), map[string]string{
