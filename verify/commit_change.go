@@ -47,8 +47,8 @@ type ChangedPart struct {
 // maxParts keeps a new version of a large chart from filling the report.
 const maxParts = 100
 
-// publishChange is to the commit's change what publish is to findings. It is nil if that is not known.
-func publishChange(in checks.Input, releases []effect.Release, common *redact.Redactor) *CommitChange {
+// redactChange is to the commit's change what publish is to findings. It is nil if that is not known.
+func redactChange(in checks.Input, releases []effect.Release, common *redact.Redactor) *CommitChange {
 	if in.Configuration.Reach == evidence.ReachUnknown {
 		return nil
 	}

@@ -3,6 +3,8 @@ package verify
 import (
 	"slices"
 
+	"github.com/rollcall/rollcall/verify/internal/finding"
+
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks/gate"
@@ -21,15 +23,15 @@ type GateDecision struct {
 func Gate(deployment evidence.Deployment, pull evidence.GatedPullRequest, policy Policy) GateDecision {
 	d := gate.Check(deployment, pull, gate.Options{Name: policy.Name, Grace: policy.GateGrace})
 	d.Check = CheckGate
-	shown := redactDraft(d, newRedactor(&evidence.Evidence{}, policy))
+	findings := redactFindings(newRedactor(&evidence.Evidence{}, policy), finding.List(d))
 	report := Report{
 		Commit:    pull.Head,
 		Branch:    prose.Sanitize(deployment.Branch),
 		CheckedAt: deployment.Now.UTC(),
-		Findings:  Findings{shown},
+		Findings:  findings,
 	}
 	report.applyPolicy(policy)
-	return GateDecision{Report: report, Reason: d.Code, Summary: shown.Summary, URL: shown.URL}
+	return GateDecision{Report: report, Reason: d.Code, Summary: findings[0].Summary, URL: findings[0].URL}
 }
 
 // IsOfGate reports whether the report is a decision of the gate, and not a verification or a preview.

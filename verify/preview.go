@@ -22,7 +22,7 @@ func JudgePreview(ev *evidence.Evidence, policy Policy) Report {
 	report := newReport(in.Input)
 	report.Commit, report.RunURL = ev.Preview.Commit, ""
 	secrets := newRedactor(ev, policy)
-	report.Preview = publishPreview(in, secrets)
+	report.Preview = redactPreview(in, secrets)
 
 	drafts := preview.Check(in)
 	if ev.Preview.Problem == nil {

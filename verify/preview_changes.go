@@ -62,8 +62,8 @@ var actionNames = map[evidence.Action]string{
 	evidence.Keep: "update", evidence.Create: "create", evidence.Update: "update", evidence.Replace: "replace", evidence.Delete: "delete",
 }
 
-// publishPreview is to the outcomes what publish is to findings.
-func publishPreview(in preview.Input, common *redact.Redactor) *Preview {
+// redactPreview is to the outcomes what publish is to findings.
+func redactPreview(in preview.Input, common *redact.Redactor) *Preview {
 	p := &Preview{Base: in.Preview.Base, PullRequest: in.Preview.PullRequest}
 	for _, o := range in.Outcomes {
 		if len(o.Objects)+len(o.Hooks) == 0 || in.Identity.Misplaced(o.Unit) {

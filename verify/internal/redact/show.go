@@ -102,6 +102,9 @@ func (r *Redactor) Path(path fieldpath.Path) string {
 	return r.Own(shown.String())
 }
 
+// HidesPartOfPath reports whether Path would mask anything in a path.
+func (r *Redactor) HidesPartOfPath(path fieldpath.Path) bool { return r.Path(path) != path.String() }
+
 var (
 	word       = regexp.MustCompile(`[\w+/.~@!$%^*-]{8,}`)
 	quotedText = regexp.MustCompile(`"[^"]+"`)
@@ -154,6 +157,9 @@ func (r *Redactor) Own(text string) string {
 	r.hid = r.hid || len(found) > 0
 	return mask(text, found)
 }
+
+// HidesPartOf reports whether Own would mask anything in a text.
+func (r *Redactor) HidesPartOf(text string) bool { return r.Own(text) != text }
 
 // proseWord matches a word of a sentence, or a small number, with the punctuation around it.
 var proseWord = regexp.MustCompile(`^[(\[]?([A-Za-z][a-z]{0,11}|-?\d{1,3})[)\]]?[.,:;]?$`)

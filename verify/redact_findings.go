@@ -2,7 +2,6 @@ package verify
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/prose"
@@ -16,14 +15,18 @@ const maxDetail = 600
 
 // redactFindings turns drafts into findings. It is their only way into a report, so that all are redacted.
 func redactFindings(common *redact.Redactor, drafts []*finding.Draft) Findings {
-	findings := make(Findings, len(drafts))
+	findings, remedies := make(Findings, len(drafts)), make([]redactedRemedy, len(drafts))
 	for i, d := range drafts {
 		secrets := common
 		// Collecting a unit's secrets is the costly part, and a pass with only names needs none.
 		if d.Unit != nil && (len(d.Drifts)+len(d.Details) > 0 || d.Verdict.Worse(Pass)) {
 			secrets = common.For(d.Unit)
 		}
-		findings[i] = redactDraft(d, secrets)
+		findings[i], remedies[i] = redactDraft(d, secrets)
+	}
+	mergePatches(remedies, drafts)
+	for i, remedy := range remedies {
+		findings[i].Remedy = remedy.String()
 	}
 	return findings
 }
@@ -32,7 +35,8 @@ func newRedactor(ev *evidence.Evidence, policy Policy) *redact.Redactor {
 	return redact.New(ev, redact.Options{HideValues: policy.HideValues, Tokens: policy.Tokens})
 }
 
-func redactDraft(d *finding.Draft, secrets *redact.Redactor) Finding {
+// redactDraft returns a finding that has no remedy yet, and the parts of its remedy.
+func redactDraft(d *finding.Draft, secrets *redact.Redactor) (Finding, redactedRemedy) {
 	own := func(text string) string { return prose.Sanitize(secrets.Own(text)) }
 	foreign := func(text string) string { return prose.Truncate(prose.Sanitize(secrets.Foreign(text)), maxDetail) }
 	f := Finding{
@@ -65,23 +69,16 @@ func redactDraft(d *finding.Draft, secrets *redact.Redactor) Finding {
 	patchShowsSecret := false
 	for _, each := range d.Drifts {
 		change, holdsSecret := redactDrift(d, each, secrets)
-		// A patch removes an added field without quoting it.
-		patchShowsSecret = patchShowsSecret || holdsSecret && each.Kind != drift.Added || strings.Contains(change.Path, redact.Mask)
+		// A patch removes an added field without quoting its value, but it always quotes the path.
+		quotesSecretValue := holdsSecret && each.Kind != drift.Added
+		patchShowsSecret = patchShowsSecret || quotesSecretValue || secrets.HidesPartOfPath(each.Path)
 		f.Changes = append(f.Changes, change)
 	}
 	isHidden := func(change Change) bool { return change.Redacted }
 	if d.Unit != nil && d.Unit.Inputs.Opaque && !secrets.HidesAll() && slices.ContainsFunc(f.Changes, isHidden) {
 		f.Notes = append(f.Notes, "State marks all of a yaml_body as sensitive, and this resource's configuration was not evaluated.")
 	}
-	lines := d.Remedy
-	if d.Undo != nil {
-		// A patch with a mask in it would write the mask.
-		if lines = d.Undo(d.Drifts, patchShowsSecret); !patchShowsSecret && secrets.Own(lines) != lines {
-			lines = d.Undo(d.Drifts, true)
-		}
-	}
-	f.Remedy = strings.Join(mapSlice(strings.Split(lines, "\n"), own), "\n")
-	return f
+	return f, redactRemedy(d, secrets, patchShowsSecret)
 }
 
 // redactDrift also reports whether the field holds a secret, which it may although its other lines are shown.
