@@ -8,27 +8,30 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// beforeApply is what a sound commit shows between its merge and its apply.
+// expectedBeforeApply lists the findings that even a correct commit has between its merge and its apply.
 var beforeApply = []finding.Code{
 	finding.CommitNotApplied, finding.ChangeNotProven, finding.ChartChanged, finding.RolloutExpected, finding.ChangeNotLive,
 	finding.ConfigurationDiffers,
 }
 
-// awaitApply gives an apply its time where no run or record says whether one is coming. Once that is over, each
-// finding has its own verdict again.
+// allowTimeForApply makes the findings of an unapplied commit pending until Policy.ApplyGrace has passed since the merge.
+// It does so only if no run or record shows that the apply has begun. After the grace period, the findings keep their own
+// verdicts.
 func awaitApply(in checks.Input, policy Policy, drafts []*finding.Draft) {
 	due := cmp.Or(policy.Landed, in.Branch.Landed).Add(policy.ApplyGrace)
-	// A workspace that follows a branch starts its run at once, and one that the CLI drives only when the job gets there.
-	hasBegun := in.Run.Workspace.VCS && in.Run.Skipped == "" || in.Pipeline.Record.Commit == in.Branch.Commit && in.Branch.Commit != ""
+	// A VCS-driven workspace starts its run at once. A CLI-driven workspace starts it only when the CI job reaches that step.
+	runStartsAtOnce := in.Run.Workspace.VCS && in.Run.Skipped == ""
+	isRecorded := in.Branch.Commit != "" && in.Pipeline.Record.Commit == in.Branch.Commit
 	hasFailed := in.Pipeline.Failure != nil && in.Pipeline.Failure.Commit == in.Branch.Commit
-	if policy.ApplyGrace == 0 || hasBegun || hasFailed || !in.Now.Before(due) {
+	if policy.ApplyGrace == 0 || runStartsAtOnce || isRecorded || hasFailed || !in.Now.Before(due) {
 		return
 	}
 	for _, d := range drafts {
-		// The commit may be the fix for an earlier apply that failed.
-		if d.Verdict.Blocks() && (d.Is(beforeApply...) || d.Is(finding.ApplyErrored) && !checks.HasCommit(in.FindRun((*evidence.TerraformRun).Wrote))) {
+		// The commit may be the fix for an earlier commit whose apply failed.
+		earlierApplyErrored := d.Is(finding.ApplyErrored) && !checks.HasCommit(in.FindRun((*evidence.TerraformRun).Wrote))
+		if d.Verdict.Blocks() && (d.Is(beforeApply...) || earlierApplyErrored) {
 			d.Verdict, d.Until = Pending, due
-			d.WithNotes("The commit has only just landed, so its apply may be yet to come.")
+			d.WithNotes("The commit was merged only recently, so its apply may not have run yet.")
 		}
 	}
 }

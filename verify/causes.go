@@ -11,12 +11,12 @@ import (
 )
 
 var (
-	// effectsOfErroredApply is what an apply that stopped part-way may leave behind.
+	// effectsOfErroredApply lists the findings that an apply can leave behind when it stops part-way.
 	effectsOfErroredApply = []finding.Code{
 		finding.ReleaseFailed, finding.ReleaseStuck, finding.UpgradeReverted, finding.RolledBack,
 		finding.ValuesDiffer, finding.ChartChanged, finding.RolloutExpected,
 	}
-	// missingCapacity is what may leave pods with no node to run on.
+	// missingCapacity lists the findings that can leave pods with no node to run on.
 	missingCapacity = []finding.Code{
 		finding.NodesDiffer, finding.NodeGroupUnhealthy, finding.NodeGroupMissing, finding.NodeGroupConverging,
 		finding.GhostMachine, finding.WrongProviderID,
@@ -24,40 +24,40 @@ var (
 	}
 )
 
-// linkCauses files each consequence under its cause, so that one fault raises one alarm.
+// linkCauses marks each blocking finding that follows from another with its cause, so that one fault raises one alarm.
 func linkCauses(in checks.Input, drafts []*finding.Draft) {
-	broken := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !d.Verdict.Blocks() })
-	for _, effect := range broken {
-		at := slices.IndexFunc(broken, func(cause *finding.Draft) bool {
+	blocking := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !d.Verdict.Blocks() })
+	for _, effect := range blocking {
+		at := slices.IndexFunc(blocking, func(cause *finding.Draft) bool {
 			return cause != effect && explains(cause, effect)
 		})
 		if at < 0 || effect.CausedBy.Name != "" {
 			continue
 		}
-		effect.CausedBy, effect.Cause = broken[at].Code, broken[at]
-		if broken[at].Is(finding.ReleaseInProgress) && effect.Verdict == Fail {
+		effect.CausedBy, effect.Cause = blocking[at].Code, blocking[at]
+		if blocking[at].Is(finding.ReleaseInProgress) && effect.Verdict == Fail {
 			effect.Verdict = Pending
 		}
 	}
-	fileDoubts(drafts, broken)
-	deferToRun(in, broken)
+	fileDoubts(drafts, blocking)
+	deferToRun(in, blocking)
 }
 
-// fileDoubts puts a warning that state is not the commit's under a finding that the release is not
-// state's either. Both come of one apply that went wrong.
-func fileDoubts(drafts, broken []*finding.Draft) {
-	for _, doubt := range drafts {
-		if !doubt.Is(finding.StateDiffers) || doubt.Unit == nil {
+// linkStateWarnings handles a unit whose state differs from the commit and whose Helm release also has a blocking finding.
+// Both come from one apply that went wrong, so the warning about state is listed under the release's finding.
+func fileDoubts(drafts, blocking []*finding.Draft) {
+	for _, warning := range drafts {
+		if !warning.Is(finding.StateDiffers) || warning.Unit == nil {
 			continue
 		}
-		if at := slices.IndexFunc(broken, func(d *finding.Draft) bool {
-			return d.Check == CheckRelease && d.Unit != nil && d.Unit.Key() == doubt.Unit.Key()
-		}); at >= 0 {
-			doubt.CausedBy = broken[at].Code
+		at := slices.IndexFunc(blocking, func(d *finding.Draft) bool { return d.Check == CheckRelease && sameUnit(d, warning) })
+		if at >= 0 {
+			warning.CausedBy = blocking[at].Code
 		}
 	}
 }
 
+// explains reports whether one blocking finding is a likely consequence of another.
 func explains(cause, effect *finding.Draft) bool {
 	switch {
 	case cause.Is(finding.ApplyErrored):
@@ -77,12 +77,14 @@ func explains(cause, effect *finding.Draft) bool {
 	return false
 }
 
+// explainsWithinUnit reports whether one finding is a likely consequence of another finding about the same unit.
 func explainsWithinUnit(cause, effect *finding.Draft) bool {
 	switch {
 	case cause.Is(finding.ReleaseFailed, finding.ReleaseInProgress, finding.ReleaseStuck):
 		return effect.Check != CheckRelease && !editedByOthers(effect)
 	case cause.Is(finding.CommitNotApplied) && effect.Is(finding.FieldChanged, finding.FieldLeftOver):
-		// Such a resource's object is compared with the commit, since state keeps no intent.
+		// For some resources, a refresh overwrites state with the live object. Their objects are compared with the commit
+		// instead of with state, so a commit that is not applied also shows up as drift.
 		_, object := cause.Unit.SoleObject()
 		return object != nil && object.Refreshed != nil && !editedByOthers(effect)
 	case cause.Is(finding.CommitNotApplied):
@@ -99,7 +101,8 @@ func explainsWithinUnit(cause, effect *finding.Draft) bool {
 	return false
 }
 
-// editedByOthers reports whether another field manager is to blame, which no fault upstream explains.
+// editedByOthers reports whether a field manager other than the deploying tool wrote one of a finding's drifts. No fault
+// in an earlier check can explain such an edit.
 func editedByOthers(d *finding.Draft) bool {
 	return slices.ContainsFunc(d.Drifts, func(each drift.Drift) bool { return each.Manager != "" })
 }
@@ -108,18 +111,18 @@ func editedByHand(d *finding.Draft) bool {
 	return slices.ContainsFunc(d.Drifts, func(each drift.Drift) bool { return each.Manager != "" && each.Author == drift.Hand })
 }
 
-// deferToRun makes failures downstream pending while a run may yet change what they are about.
-// Otherwise the commit that fixes a fault would fail on that fault before its run had started.
-func deferToRun(in checks.Input, broken []*finding.Draft) {
-	awaited := slices.IndexFunc(broken, func(d *finding.Draft) bool { return d.Check == CheckRun && d.Verdict == Pending })
+// waitForRun turns failures of the checks after the run check into pending, while a Terraform run may still change what
+// they report. Otherwise a commit that fixes a fault would fail on that same fault before its run had started.
+func deferToRun(in checks.Input, blocking []*finding.Draft) {
+	awaited := slices.IndexFunc(blocking, func(d *finding.Draft) bool { return d.Check == CheckRun && d.Verdict == Pending })
 	applying := in.FindRun(func(run *evidence.TerraformRun) bool { return run.Wrote() && !run.Finished() })
-	for _, d := range broken {
+	for _, d := range blocking {
 		if d.Verdict != Fail || d.Check == CheckBranch || d.Check == CheckRun {
 			continue
 		}
 		switch {
 		case awaited >= 0:
-			d.Verdict, d.CausedBy = Pending, cmp.Or(d.CausedBy, broken[awaited].Code)
+			d.Verdict, d.CausedBy = Pending, cmp.Or(d.CausedBy, blocking[awaited].Code)
 		case applying != nil:
 			d.Verdict = Pending
 			d.WithNotes("Run " + applying.ID + " is applying, and may be changing this.")

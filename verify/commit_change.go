@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/redact"
 )
 
-// CommitChange is what has changed since the baseline, which is usually the commit's parent, and whether each
-// part is live. A part that is not live has a finding.
+// CommitChange lists what has changed since the baseline, and says whether each part is live in the cluster. The baseline
+// is usually the commit's parent. A part that is not live also has a finding.
 type CommitChange struct {
 	Summary  string           `json:"summary"`
 	Releases []ChangedRelease `json:"releases,omitempty"`
@@ -22,17 +22,17 @@ type ChangedRelease struct {
 	Subject string `json:"subject"`
 	Cluster string `json:"cluster,omitempty"`
 	Kind    string `json:"kind"`
-	// Status is the least settled of its parts': not-live, unknown, applied, superseded or live.
-	// It is no-effect when no object changes.
+	// Status is the worst status among the parts. From worst to best: not-live, unknown, applied, superseded and live. It
+	// is no-effect when no object changes.
 	Status string `json:"status"`
-	// Parts has first those that are not live. Omitted counts those beyond maxParts.
+	// Parts is sorted by status, worst first. Omitted counts the parts that were left out to stay within maxParts.
 	Parts   []ChangedPart `json:"parts,omitempty"`
 	Omitted int           `json:"omitted,omitempty"`
 	Notes   []string      `json:"notes,omitempty"`
 }
 
-// ChangedPart is an object or a field of one. Where those are not known it is an argument of the
-// helm_release, and Path is within the values.
+// ChangedPart is a Kubernetes object or one of its fields. If the objects are not known, it is an argument of the
+// helm_release instead, and Path is a path within the Helm values.
 type ChangedPart struct {
 	Object   string `json:"object,omitempty"`
 	Argument string `json:"argument,omitempty"`
@@ -47,7 +47,8 @@ type ChangedPart struct {
 // maxParts keeps a new version of a large chart from filling the report.
 const maxParts = 100
 
-// redactChange is to the commit's change what publish is to findings. It is nil if that is not known.
+// redactChange returns the report's description of what the commit changed, without secrets. It returns nil if the commit
+// could not be compared with the baseline. common is the redactor that is not specific to any unit.
 func redactChange(in checks.Input, releases []effect.Release, common *redact.Redactor) *CommitChange {
 	if in.Configuration.Reach == evidence.ReachUnknown {
 		return nil
@@ -60,6 +61,7 @@ func redactChange(in checks.Input, releases []effect.Release, common *redact.Red
 	return change
 }
 
+// summarizeChange says in one line what the commit changes, such as "af590ab changes 2 releases".
 func summarizeChange(in checks.Input, touched []effect.Release) string {
 	resources := 0
 	for _, each := range touched {
@@ -92,28 +94,29 @@ func summarizeChange(in checks.Input, touched []effect.Release) string {
 	return commit + " changes no release or object that was checked"
 }
 
+// redactRelease returns the change to one release or other resource, without secrets.
 func redactRelease(r effect.Release, secrets *redact.Redactor) ChangedRelease {
 	out := ChangedRelease{Subject: prose.Sanitize(r.Declared.ID()), Kind: string(r.Kind), Status: r.Status.String()}
 	unit := &evidence.Unit{Inputs: r.Declared.Inputs}
 	if r.Installed != nil {
 		out.Cluster = prose.Sanitize(r.Installed.Cluster.Name)
-		// An add-on's unit knows nothing of the commit's values.
+		// An EKS add-on's unit does not hold the commit's values, so the secrets must come from the configured inputs.
 		if r.Declared.Type == "" || r.Declared.Object != nil {
 			unit = r.Installed
 		}
 	}
-	// Collecting a unit's secrets is the costly part, and a list of objects quotes only their names.
+	// Collecting a unit's secrets is slow. It is not needed if the parts only name objects and quote no values.
 	if slices.ContainsFunc(r.Parts, func(p effect.Part) bool { return p.Want != nil || p.Got != nil }) {
 		secrets = secrets.For(unit)
 	}
-	own := func(text string) string { return prose.Sanitize(secrets.Own(text)) }
-	out.Notes = mapSlice(r.Notes, own)
+	safe := func(text string) string { return prose.Sanitize(secrets.Own(text)) }
+	out.Notes = mapSlice(r.Notes, safe)
 	slices.SortStableFunc(r.Parts, func(a, b effect.Part) int { return int(b.Status - a.Status) })
 	out.Omitted = max(len(r.Parts)-maxParts, 0)
 	for _, p := range r.Parts[:len(r.Parts)-out.Omitted] {
 		part := ChangedPart{Argument: p.Input, Path: prose.Sanitize(secrets.Path(p.Path)), Kind: string(p.Kind), Status: p.Status.String()}
 		if p.Input == "" {
-			part.Object = own(p.Ref.String())
+			part.Object = safe(p.Ref.String())
 		}
 		if p.Input == evidence.ValuesArgument {
 			part.Redacted = p.Sensitive || secrets.HidesValue(p.Difference)

@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/expect"
 )
 
-// A fact that sources read only on demand must not count as absent when they did not.
+// Package sources reads some facts only on demand. A fact that was not read must not count as absent.
 func TestFactsThatWereNotRead(t *testing.T) {
 	type autoscaler = evidence.Fetched[*evidence.Autoscaler]
 	rescaled := func(fact autoscaler) func(*et.World) {

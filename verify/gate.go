@@ -10,16 +10,17 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/checks/gate"
 )
 
-// GateDecision says whether one commit of a pull request may merge. The Report has the commit and the verdict.
+// GateDecision says whether the head commit of a pull request may merge. The embedded Report holds that commit and the
+// verdict.
 type GateDecision struct {
 	Report
-	// Reason is the rule that decided. If something could not be read, it is the code of that problem.
+	// Reason is the code of the rule that decided. If something could not be read, it is the code of that problem.
 	Reason Code
-	// Summary says why in one line, and URL links to the evidence if there is any. Neither holds a secret.
+	// Summary gives the reason in one line, and URL links to the evidence if there is any. Neither holds a secret.
 	Summary, URL string
 }
 
-// Gate decides whether a pull request may merge into a branch whose deployment is as given.
+// Gate decides whether a pull request may merge, given the state of its base branch's deployment.
 func Gate(deployment evidence.Deployment, pull evidence.GatedPullRequest, policy Policy) GateDecision {
 	d := gate.Check(deployment, pull, gate.Options{Name: policy.Name, Grace: policy.GateGrace})
 	d.Check = CheckGate
@@ -34,13 +35,14 @@ func Gate(deployment evidence.Deployment, pull evidence.GatedPullRequest, policy
 	return GateDecision{Report: report, Reason: d.Code, Summary: findings[0].Summary, URL: findings[0].URL}
 }
 
-// IsOfGate reports whether the report is a decision of the gate, and not a verification or a preview.
+// IsOfGate reports whether the report is a gate decision, rather than a verification or a preview.
 func (r Report) IsOfGate() bool {
 	return len(r.Findings) > 0 && !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Check != CheckGate })
 }
 
-// WithGateRefresh adds the gates that publishing the report left wrong. No policy applies to them:
-// they say nothing of the deployment, and a gate that is wrongly open must not be ignored.
+// WithGateRefresh adds findings for the gates that could not be updated when the report was published. The user's policy
+// does not apply to these findings: they are not about the deployment, and a gate that is wrongly open must not be
+// ignored.
 func (r Report) WithGateRefresh(refresh evidence.GateRefresh) Report {
 	drafts := gate.CheckRefresh(refresh)
 	for _, d := range drafts {

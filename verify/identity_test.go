@@ -9,7 +9,7 @@ import (
 )
 
 func TestClusterIdentity(t *testing.T) {
-	// sibling is another cluster's copy of the release, in which nothing must be judged.
+	// sibling makes the release another cluster's copy, which rollcall must not judge.
 	sibling := func(w *et.World) {
 		w.App.Newest().FirstDeployed = et.Applied
 		w.Edit(et.Settings, "kubectl", "data: {level: debug}")

@@ -11,10 +11,14 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// Judge runs every check on the evidence.
+// Judge runs every check on the evidence, applies the user's policy to the findings, and returns a report without secrets.
 func Judge(ev *evidence.Evidence, policy Policy) Report {
 	in := checks.NewInput(ev, checks.Options{
-		Name: policy.Name, ExpectRollout: policy.ExpectRollout, NodeGrace: policy.NodeGrace, Settle: policy.Settle, Deadline: policy.Deadline,
+		Name:          policy.Name,
+		ExpectRollout: policy.ExpectRollout,
+		NodeGrace:     policy.NodeGrace,
+		Settle:        policy.Settle,
+		Deadline:      policy.Deadline,
 	})
 	var drafts []*finding.Draft
 	for _, c := range chain {
@@ -23,8 +27,11 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 			drafts = append(drafts, d)
 		}
 	}
+
+	// Adjust the drafts by the rules that need to see the findings of all checks together.
 	report, changes := newReport(in), effect.Releases(in)
-	drafts, report.Ignored = applyRules(ev, policy, requireLive(in, changes, drafts))
+	drafts = requireLive(in, changes, drafts)
+	drafts, report.Ignored = applyRules(ev, policy, drafts)
 	drafts = finding.List(append(drafts, standingFailure(in, drafts))...)
 	awaitApply(in, policy, drafts)
 	outwaitNodes(in, drafts)
@@ -32,6 +39,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	slices.SortStableFunc(drafts, func(a, b *finding.Draft) int {
 		return cmp.Compare(position(a.Check), position(b.Check))
 	})
+
 	secrets := newRedactor(ev, policy)
 	report.Findings = redactFindings(secrets, drafts)
 	addContext(report.Findings, drafts)
@@ -67,7 +75,8 @@ func newReport(in checks.Input) Report {
 	return report
 }
 
-// Interrupted marks a report as cut short. What was found so far holds, but it cannot pass.
+// Interrupted returns the report with an added finding that says why the verification stopped early. The findings so far
+// are still valid, but the report cannot pass.
 func (r Report) Interrupted(why string) Report {
 	stopped := Finding{
 		Check:   CheckRollout,
@@ -76,8 +85,9 @@ func (r Report) Interrupted(why string) Report {
 		Summary: why + ", so this report is partial",
 		Remedy:  "Run rollcall again.",
 	}
-	if open := r.Findings.Where(func(f Finding) bool { return f.Verdict.Blocks() }); len(open) > 0 {
-		stopped.Check = open[0].Check
+	blocking := r.Findings.Where(func(f Finding) bool { return f.Verdict.Blocks() })
+	if len(blocking) > 0 {
+		stopped.Check = blocking[0].Check
 	}
 	at := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.Check == stopped.Check })
 	r.Findings = slices.Insert(slices.Clone(r.Findings), max(at, 0), stopped)

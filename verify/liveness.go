@@ -12,20 +12,20 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// requireLive makes what has changed since the baseline decide the verdict. A finding that only warns of
-// other fields fails for one that has changed, and a change that is not live always has a finding. It may
-// correct the statuses in changes.
+// requireLive enforces that everything which changed since the baseline is live in the cluster. A warning about a field
+// becomes a failure if that field changed, and a change that is not live gets a finding if it has none. requireLive may
+// also set statuses in changes to unknown.
 func requireLive(in checks.Input, changes []effect.Release, drafts []*finding.Draft) []*finding.Draft {
 	for i := range changes {
 		change := &changes[i]
-		own := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !isAbout(d, change) })
-		for _, d := range own {
+		related := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !isAbout(d, change) })
+		for _, d := range related {
 			raise(d, change)
 		}
 		if change.Status != effect.NotLive || slices.ContainsFunc(drafts, holdsUpEverything) {
 			continue
 		}
-		if d := unexplained(in, change, own); d != nil {
+		if d := unexplained(in, change, related); d != nil {
 			d.Check, drafts = CheckLive, append(drafts, d)
 		}
 	}
@@ -39,14 +39,14 @@ func isAbout(d *finding.Draft, change *effect.Release) bool {
 	return d.Subject == change.Declared.ID()
 }
 
-// holdsUpEverything reports whether a finding says that the commit as a whole is not known to be applied.
+// blocksWholeCommit reports whether a finding says that the commit as a whole is not known to be applied.
 func holdsUpEverything(d *finding.Draft) bool {
 	return d.Check == CheckRun && d.Verdict.Blocks() && d.Unit == nil && !d.Is(finding.CommitNotApplied, finding.ChangeNotSeen)
 }
 
 var specField = fieldpath.MustParse("spec")
 
-// raise makes a warning block if it is about something that has changed.
+// escalate turns a warning into a blocking finding if it is about something that has changed since the baseline.
 func raise(d *finding.Draft, change *effect.Release) {
 	touches := func(test func(effect.Part) bool) bool {
 		return slices.ContainsFunc(change.Parts, func(part effect.Part) bool { return part.Ref == d.Ref && test(part) })
@@ -60,7 +60,8 @@ func raise(d *finding.Draft, change *effect.Release) {
 		}
 		d.Verdict = Fail
 	case d.Is(finding.OutOfSync, finding.SyncSuspended):
-		// The commit that suspends an object has done what it set out to do.
+		// A change to a GitOps object's spec has no effect until the object syncs. The exception is a change to
+		// spec.suspend: a commit that suspends the object has done what it was meant to do.
 		if !touches(func(part effect.Part) bool {
 			return specField.Covers(part.Path) && part.Path.Last().Name != "suspend" && part.Status == effect.Live
 		}) {
@@ -74,10 +75,11 @@ func raise(d *finding.Draft, change *effect.Release) {
 	default:
 		return
 	}
-	d.WithNotes("This would only warn, had it not changed since the last commit that is known to be deployed.")
+	d.WithNotes("This would only warn, but it has changed since the last commit that is known to be deployed.")
 }
 
-// isDriftOf reports whether a finding has a field that a part of the change sets. An added object sets all of its own.
+// isDriftOf reports whether one of a finding's drifts is in a field that a part of the change sets. A part that adds a
+// whole object sets every field of it, so any field that the API server dropped from that object counts.
 func isDriftOf(d *finding.Draft, part effect.Part) bool {
 	return slices.ContainsFunc(d.Drifts, func(each drift.Drift) bool {
 		if len(part.Path) == 0 {
@@ -87,42 +89,49 @@ func isDriftOf(d *finding.Draft, part effect.Part) bool {
 	})
 }
 
-// unexplained returns a finding for the parts of a change that are not live, and that no other finding accounts for.
-func unexplained(in checks.Input, change *effect.Release, own []*finding.Draft) *finding.Draft {
-	declared := change.Declared
+// notLiveFinding returns a finding for the parts of a change that are not live and that no blocking finding explains.
+// related holds the existing findings about the same unit. It returns nil if no further finding is needed.
+func unexplained(in checks.Input, change *effect.Release, related []*finding.Draft) *finding.Draft {
+	configured := change.Declared
 	var missing []*effect.Part
 	for i := range change.Parts {
 		part := &change.Parts[i]
-		if part.Status == effect.NotLive && !slices.ContainsFunc(own, func(d *finding.Draft) bool {
-			return d.Verdict.Blocks() && (d.Check != CheckLive && d.Check != CheckRollout || d.Ref == part.Ref)
-		}) {
+		// A finding of the live or rollout check explains only its own object. Any other finding explains the whole unit.
+		explainsPart := func(d *finding.Draft) bool {
+			isAboutUnit := d.Check != CheckLive && d.Check != CheckRollout
+			return d.Verdict.Blocks() && (isAboutUnit || d.Ref == part.Ref)
+		}
+		if part.Status == effect.NotLive && !slices.ContainsFunc(related, explainsPart) {
 			missing = append(missing, part)
 		}
 	}
-	if len(missing) == 0 && slices.ContainsFunc(own, func(d *finding.Draft) bool { return d.Verdict.Blocks() }) {
+	if len(missing) == 0 && finding.AnyBlocks(related) {
 		return nil
 	}
 	notInState := func(ignored bool) bool {
-		return slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool { return !c.InState && c.Ignored == ignored })
+		return slices.ContainsFunc(configured.Changes, func(c evidence.Change) bool { return !c.InState && c.Ignored == ignored })
 	}
+	ignoredByTerraform, unapplied := notInState(true), notInState(false)
 	var d *finding.Draft
 	switch {
-	case notInState(true) && slices.ContainsFunc(own, func(d *finding.Draft) bool { return d.Is(finding.ChangeHadNoEffect) }):
+	case ignoredByTerraform && slices.ContainsFunc(related, func(d *finding.Draft) bool { return d.Is(finding.ChangeHadNoEffect) }):
 		return nil
-	case notInState(true):
-		d = finding.ChangeHadNoEffect.New("This %s has changed, but ignore_changes keeps Terraform from applying that", declared.Noun()).
+	case ignoredByTerraform:
+		d = finding.ChangeHadNoEffect.New("This %s has changed, but ignore_changes keeps Terraform from applying that", configured.Noun()).
 			WithRemedy("Take the argument out of ignore_changes in its lifecycle block, and apply.")
-	case notInState(false) && declared.Object == nil || notInState(false) && !declared.IsCertain():
-		// The run check has accepted that the apply had other inputs than ours, so we do not know what it changed.
+	case unapplied && (configured.Object == nil || !configured.IsCertain()):
+		// The run check has accepted that the apply had inputs which rollcall was not given, so what it changed is not
+		// known.
 		change.Doubt(missing, "The apply had inputs that rollcall was not given.")
 		return nil
 	default:
-		d = finding.ChangeNotLive.New("The cluster lacks what has changed in this %s", declared.Noun()).
-			WithRemedy("Apply again. If the plan shows no change, something in the cluster undoes it, or Terraform does not see it:", remedy.Apply(in.Terraform()))
+		d = finding.ChangeNotLive.New("The change to this %s is missing from the cluster", configured.Noun()).
+			WithRemedy("Apply again. If the plan shows no change, something in the cluster undoes it, or Terraform does not see it:",
+				remedy.Apply(in.Terraform()))
 		for _, part := range missing {
 			if part.Input == "" && (d.Ref == evidence.Ref{} || d.Ref == part.Ref) {
 				d.Ref = part.Ref
-				// The change itself shows the values, as far as they may be shown.
+				// The values are left out here. Report.Change shows those that are not secret.
 				d.Drifts = append(d.Drifts, drift.Drift{Difference: drift.Difference{Path: part.Path, Kind: drift.Changed}})
 			}
 		}
@@ -130,6 +139,6 @@ func unexplained(in checks.Input, change *effect.Release, own []*finding.Draft) 
 	if change.Installed != nil {
 		return d.About(change.Installed)
 	}
-	d.Location = declared.Block
-	return d.On(declared.ID())
+	d.Location = configured.Block
+	return d.On(configured.ID())
 }

@@ -66,7 +66,7 @@ func TestAPassSaysWhatIsNotLive(t *testing.T) {
 	if got := judge(verify.Policy{}, notInState(true)).Headline(); got != "deployed, apart from what ignore_changes covers" || !verify.ClaimsProof(got) {
 		t.Errorf("the headline is %q", got)
 	}
-	// The run had an input that we lack, so what we took for the change was never asked of the cluster.
+	// The run had an input that rollcall was not given, so the change that rollcall expected was never sent to the cluster.
 	if report := judge(verify.Policy{}, notInState(false)); report.Verdict.Blocks() || report.Change.Releases[0].Status != "unknown" {
 		t.Errorf("got %s with %+v", report.Verdict, report.Change)
 	}

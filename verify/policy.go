@@ -9,24 +9,28 @@ import (
 
 // Policy is the user's settings for how evidence is judged.
 type Policy struct {
-	Name               string
+	// Name identifies the environment, if the repository deploys to several.
+	Name string
+	// Strict turns warnings into failures. ReportOnly is copied to the report, and changes no verdict.
 	Strict, ReportOnly bool
-	// Narrowed means that --release was given, so a rule for a state's other releases may match nothing.
-	Narrowed      bool
+	// Narrowed means that --release was given. An ignore rule for one of the other releases in state is then not reported as unused.
+	Narrowed bool
+	// ExpectRollout holds the patterns of --expect-rollout, which select the units whose pods the commit must have replaced.
 	ExpectRollout []string
-	// NodeGrace is how long nodes and machines may be in flux before that is a failure.
+	// NodeGrace is how long nodes and machines may keep changing before that is a failure.
 	NodeGrace time.Duration
 	// Settle is how long new pods must stay up without a restart.
 	Settle time.Duration
-	// Deadline is when the caller stops waiting. Zero means that it does not wait, and Settle is then not asked for.
+	// Deadline is when the caller stops waiting. It is zero if the caller does not wait, and Settle then does not apply.
 	Deadline time.Time
-	// ApplyGrace is how long after the commit landed its apply is waited for, where no run tells of one.
+	// ApplyGrace is how long after the merge rollcall waits for an apply, if no run shows that one is coming.
 	ApplyGrace time.Duration
-	// Landed is when the caller saw the commit land. If it is zero, the commit's own date is taken.
-	Landed   time.Time
-	Ignore   []IgnoreRule
+	// Landed is when the caller saw the commit arrive on the branch. If it is zero, the commit's own date is used.
+	Landed time.Time
+	Ignore []IgnoreRule
+	// WarnOnly lists the checks whose failures and pending findings become warnings.
 	WarnOnly []Check
-	// HideValues has the report show paths and never values.
+	// HideValues makes the report show only the paths of changed fields, and never their values.
 	HideValues bool
 	// Tokens are credentials that the report must not show, besides those in the evidence.
 	Tokens []string
@@ -34,8 +38,8 @@ type Policy struct {
 	GateGrace time.Duration
 }
 
-// applyPolicy gives the report its final verdicts. It notes first what is worth waiting for,
-// because a check that only warns should still get the time to pass.
+// applyPolicy gives the report its final verdicts. It records the pending findings before WarnOnly turns them into
+// warnings, because a check that only warns should still get the time to pass.
 func (r *Report) applyPolicy(policy Policy) {
 	r.SchemaVersion, r.Name, r.ReportOnly = SchemaVersion, policy.Name, policy.ReportOnly
 	warnsOnly := func(f Finding) bool { return slices.Contains(policy.WarnOnly, f.Check) }
@@ -44,7 +48,7 @@ func (r *Report) applyPolicy(policy Policy) {
 	}
 	for i := range r.Findings {
 		f := &r.Findings[i]
-		// Unknown is never lowered: that would pass what could not be read.
+		// Unknown never becomes a warning, because the report would then pass something that could not be read.
 		if warnsOnly(*f) && (f.Verdict == Fail || f.Verdict == Pending) {
 			f.Verdict = Warn
 		}
@@ -55,8 +59,10 @@ func (r *Report) applyPolicy(policy Policy) {
 	r.Verdict = r.Findings.Verdict()
 }
 
-// IgnoreRule ignores the findings or changes that match every part of it that is set.
+// IgnoreRule is one entry of `ignore` in .rollcall.yaml. It ignores the findings or drifts that match all of its fields
+// that are set.
 type IgnoreRule struct {
+	// Line is the rule's line in .rollcall.yaml.
 	Line int
 	// Release, Object and Manager are globs.
 	Release, Object, Manager string

@@ -33,7 +33,7 @@ func JudgePreview(ev *evidence.Evidence, policy Policy) Report {
 		drafts = append(drafts, summary)
 	}
 	drafts, report.Ignored = applyRules(ev, policy, drafts)
-	// Most rules are for what a verification finds.
+	// Most ignore rules are written for verifications, so it is normal for a preview not to use them.
 	drafts = slices.DeleteFunc(drafts, func(d *finding.Draft) bool { return d.Is(finding.IgnoreRuleUnused, finding.IgnoreRuleExpired) })
 	slices.SortStableFunc(drafts, func(a, b *finding.Draft) int { return cmp.Compare(position(a.Check), position(b.Check)) })
 	report.Findings = redactFindings(secrets, drafts)
@@ -43,10 +43,11 @@ func JudgePreview(ev *evidence.Evidence, policy Policy) Report {
 	return report
 }
 
-// summarizePreview is the one passing finding. It says what changes, and is skipped if that is not known.
+// summarizePreview returns the preview's only passing finding, which says what the apply will change. Its verdict is
+// skipped if that is not known. summarizePreview also copies the summary to p.
 func summarizePreview(p *Preview, others []*finding.Draft) *finding.Draft {
 	objects, certain, rollouts, hooks := 0, 0, 0, 0
-	// A value that is known only after the apply may turn out to be the one that is there.
+	// A value that is known only after the apply may turn out to equal the current value.
 	isCertain := func(f PredictedField) bool { return !f.Unknown || f.Kind != string(drift.Changed) }
 	for _, each := range p.Changes {
 		objects, hooks = objects+len(each.Objects), hooks+len(each.Hooks)
@@ -63,7 +64,8 @@ func summarizePreview(p *Preview, others []*finding.Draft) *finding.Draft {
 	var d *finding.Draft
 	switch {
 	case objects > 0 && rollouts > 0:
-		d = finding.WillChange.New("The apply will change %s, and replace the pods of %s", prose.Count(objects, "object"), prose.Count(rollouts, "workload"))
+		d = finding.WillChange.New("The apply will change %s, and replace the pods of %s",
+			prose.Count(objects, "object"), prose.Count(rollouts, "workload"))
 	case certain > 0:
 		d = finding.WillChange.New("The apply will change %s", prose.Count(objects, "object"))
 	case objects > 0:
@@ -79,7 +81,7 @@ func summarizePreview(p *Preview, others []*finding.Draft) *finding.Draft {
 	return d
 }
 
-// ChangesNothing reports whether a preview found no change and nothing to say.
+// ChangesNothing reports whether a preview found no change and no warning.
 func (r Report) ChangesNothing() bool {
 	return r.Verdict == Pass && slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Code == finding.NoChange.Name })
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/redact"
 )
 
-// Preview is what applying a commit would do to the cluster. It explains, and only findings decide the verdict.
+// Preview describes what applying a commit would do to the cluster. It is for information: only findings decide the
+// verdict.
 type Preview struct {
 	Summary string `json:"summary,omitempty"`
-	// Base is the commit that it is compared with.
+	// Base is the commit that the previewed commit is compared with.
 	Base        string `json:"base,omitempty"`
 	PullRequest int    `json:"pullRequest,omitempty"`
-	// Changes is what the commit does, and Unapplied what any apply of the base would do as well.
+	// Changes is what the commit itself does. Unapplied is what an apply would do even without the commit.
 	Changes   []Prediction `json:"changes,omitempty"`
 	Unapplied []Prediction `json:"unapplied,omitempty"`
 }
@@ -29,7 +30,7 @@ type Prediction struct {
 	// Action is create, update, replace or delete.
 	Action  string            `json:"action"`
 	Objects []PredictedObject `json:"objects,omitempty"`
-	// Hooks lists those that Helm runs.
+	// Hooks lists the Helm hooks that the apply runs.
 	Hooks []string `json:"hooks,omitempty"`
 	// Unknown names the values that are known only after the apply.
 	Unknown []string `json:"unknown,omitempty"`
@@ -40,9 +41,9 @@ type PredictedObject struct {
 	Object string           `json:"object"`
 	Kind   string           `json:"kind"`
 	Fields []PredictedField `json:"fields,omitempty"`
-	// Omitted counts the fields beyond maxParts.
+	// Omitted counts the fields that were left out to stay within maxParts.
 	Omitted int `json:"omitted,omitempty"`
-	// Pods is started, stopped, replaced, may-be-replaced or not-replaced. PodCount is how many it has now.
+	// Pods is started, stopped, replaced, may-be-replaced or not-replaced. PodCount is how many pods the workload has now.
 	Pods     string `json:"pods,omitempty"`
 	PodCount int    `json:"podCount,omitempty"`
 }
@@ -62,7 +63,8 @@ var actionNames = map[evidence.Action]string{
 	evidence.Keep: "update", evidence.Create: "create", evidence.Update: "update", evidence.Replace: "replace", evidence.Delete: "delete",
 }
 
-// redactPreview is to the outcomes what publish is to findings.
+// redactPreview returns the report's description of what the apply would do, without secrets. common is the redactor that
+// is not specific to any unit.
 func redactPreview(in preview.Input, common *redact.Redactor) *Preview {
 	p := &Preview{Base: in.Preview.Base, PullRequest: in.Preview.PullRequest}
 	for _, o := range in.Outcomes {
@@ -70,39 +72,44 @@ func redactPreview(in preview.Input, common *redact.Redactor) *Preview {
 			continue
 		}
 		w := predictionWriter{Outcome: o, cluster: common.For(o.Unit)}
-		// A release's renders have stand-ins for its secrets, so only the second net is left to apply.
-		if w.rendered = w.cluster; !o.Unit.Direct() {
+		w.rendered = w.cluster
+		// A Helm release was rendered with placeholders for its secret inputs, so those need no tracing. Its renders only
+		// have to be checked for secrets that are recognised by their value or their name.
+		if !o.Unit.Direct() {
 			w.rendered = common.For(&evidence.Unit{History: o.Unit.History, Live: o.Unit.Live})
 		}
-		own := w.prediction(false)
+		byCommit := w.prediction(false)
 		if o.ChangedByCommit {
-			own.Hooks = mapSlice(o.Hooks, func(ref evidence.Ref) string { return w.own(ref.String()) })
+			byCommit.Hooks = mapSlice(o.Hooks, func(ref evidence.Ref) string { return w.own(ref.String()) })
 		}
-		if len(own.Objects)+len(own.Hooks) > 0 {
-			own.Unknown = mapSlice(o.Unknown, w.own)
-			p.Changes = append(p.Changes, own)
+		if len(byCommit.Objects)+len(byCommit.Hooks) > 0 {
+			byCommit.Unknown = mapSlice(o.Unknown, w.own)
+			p.Changes = append(p.Changes, byCommit)
 		}
-		if merged := w.prediction(true); len(merged.Objects) > 0 {
-			p.Unapplied = append(p.Unapplied, merged)
+		unapplied := w.prediction(true)
+		if len(unapplied.Objects) > 0 {
+			p.Unapplied = append(p.Unapplied, unapplied)
 		}
 	}
 	return p
 }
 
+// predictionWriter turns the forecast for one resource into redacted predictions.
 type predictionWriter struct {
 	*forecast.Outcome
-	// cluster redacts what was read from live objects, and rendered the rest.
+	// cluster redacts values that were read from live objects. rendered redacts everything else.
 	cluster, rendered *redact.Redactor
 }
 
 func (w predictionWriter) own(text string) string { return prose.Sanitize(w.rendered.Own(text)) }
 
-// prediction has what is merged, or else what is the commit's own.
-func (w predictionWriter) prediction(merged bool) Prediction {
+// prediction returns the changes that the commit causes or, if fromBase is set, the changes that an apply would make even
+// without the commit.
+func (w predictionWriter) prediction(fromBase bool) Prediction {
 	p := Prediction{Subject: w.own(w.Unit.ID), Cluster: prose.Sanitize(w.Unit.Cluster.Name), Action: actionNames[w.Action]}
 	for _, object := range w.Objects {
-		fields := slices.DeleteFunc(slices.Clone(object.Fields), func(f forecast.Field) bool { return f.Merged != merged })
-		if len(fields) == 0 && (len(object.Fields) > 0 || object.Merged != merged) {
+		fields := slices.DeleteFunc(slices.Clone(object.Fields), func(f forecast.Field) bool { return f.Merged != fromBase })
+		if len(fields) == 0 && (len(object.Fields) > 0 || object.Merged != fromBase) {
 			continue
 		}
 		out := PredictedObject{Object: w.own(object.Ref.String()), Kind: string(object.Kind), Omitted: max(len(fields)-maxParts, 0)}
@@ -123,7 +130,11 @@ func (w predictionWriter) field(ref evidence.Ref, f forecast.Field) PredictedFie
 		secrets = w.cluster
 	}
 	out := PredictedField{Path: prose.Sanitize(secrets.Path(f.Path)), Kind: string(f.Kind), Unknown: f.Unknown}
-	if out.Redacted = !f.Unknown && (f.Hidden || secrets.HidesField(ref, f.Difference)); !out.Redacted && !f.Unknown {
+	if f.Unknown {
+		return out
+	}
+	out.Redacted = f.Hidden || secrets.HidesField(ref, f.Difference)
+	if !out.Redacted {
 		out.Before, out.After = f.Got, f.Want
 	}
 	return out

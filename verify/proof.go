@@ -9,8 +9,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// Unproven says why the report does not tie a commit to Terraform's state. It is empty if it does,
-// and only then may a pass be called the change reaching the cluster.
+// Unproven says why the report does not prove that the commit was applied. It is empty if there is a proof. Only then may
+// a passing report claim that the change reached the cluster.
 func (r Report) Unproven() string {
 	if r.Preview != nil {
 		return ""
@@ -21,8 +21,9 @@ func (r Report) Unproven() string {
 			return slices.ContainsFunc(codes, func(code finding.Code) bool { return code.Name == f.Code })
 		})
 	}
-	// A rule or warnOnly keeps a finding from blocking. It does not make the commit applied.
-	if at := first(finding.ChangeReverted, finding.CommitNotApplied, finding.ChangeNotSeen, finding.ConfigurationKept); at >= 0 {
+	// An ignore rule or warnOnly can keep one of these findings from blocking, but the commit is still not applied.
+	at := first(finding.ChangeReverted, finding.CommitNotApplied, finding.ChangeNotSeen, finding.ConfigurationKept)
+	if at >= 0 {
 		return run[at].Summary
 	}
 	if first(finding.Ignored) >= 0 {
@@ -38,7 +39,8 @@ func (r Report) Unproven() string {
 	return nothing + ": " + run[0].Summary
 }
 
-// A status repeats the headline, and later runs tell a proof by these words. They are a released format.
+// A commit status quotes the headline, and later verifications recognise a proven commit by these words. Existing statuses
+// contain them, so they must not change.
 const (
 	reachedHeadline  = "the change reached the cluster"
 	deployedHeadline = "deployed, "
@@ -49,13 +51,15 @@ func ClaimsProof(headline string) bool {
 	return strings.HasPrefix(headline, reachedHeadline) || strings.HasPrefix(headline, deployedHeadline)
 }
 
-// leftOut names what may be missing from the cluster, although it only warns.
+// leftOut names the things that may be missing from the cluster although their findings do not block. The headline lists
+// them after "deployed, apart from".
 func (r Report) leftOut() []string {
 	has := func(code finding.Code) bool {
 		return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Code == code.Name })
 	}
 	var names []string
-	if r.Change != nil && slices.ContainsFunc(r.Change.Releases, func(c ChangedRelease) bool { return c.Status == effect.NotLive.String() }) {
+	isNotLive := func(c ChangedRelease) bool { return c.Status == effect.NotLive.String() }
+	if r.Change != nil && slices.ContainsFunc(r.Change.Releases, isNotLive) {
 		switch {
 		case has(finding.ChangeHadNoEffect):
 			names = append(names, "what ignore_changes covers")
@@ -79,13 +83,13 @@ func (r Report) leftOut() []string {
 	return names
 }
 
-// Headline says what the verdict means, in words that follow it in a sentence.
+// Headline says what the verdict means. It starts in lower case, because reporters put it after the verdict.
 func (r Report) Headline() string {
 	if r.Preview != nil {
 		return r.previewHeadline()
 	}
-	proven := r.Unproven() == ""
-	if left := r.leftOut(); proven && len(left) > 0 && !r.Verdict.Blocks() {
+	proven, left := r.Unproven() == "", r.leftOut()
+	if proven && len(left) > 0 && !r.Verdict.Blocks() {
 		return deployedHeadline + "apart from " + prose.List(left)
 	}
 	switch r.Verdict {

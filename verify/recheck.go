@@ -8,7 +8,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// part is a part of the evidence that can be read again by itself.
+// evidencePart is a part of the evidence that can be read again without reading the rest.
 type part int
 
 const (
@@ -18,22 +18,23 @@ const (
 	infrastructure
 )
 
-// Unread returns the unknown findings that reading again may settle. No read makes up for a missing proof.
+// Unread returns the unknown findings that another read may resolve. It leaves out the findings about a missing proof,
+// because reading again does not produce one.
 func (r Report) Unread() Findings {
 	lacksProof := []string{finding.ChangeNotProven.Name, finding.CommitClaimed.Name, finding.FailureStands.Name}
 	return r.Findings.Where(func(f Finding) bool { return f.Verdict == Unknown && !slices.Contains(lacksProof, f.Code) })
 }
 
-// Awaited says what a report is waiting for. It is zero if nothing is pending, or if something has failed for good.
+// Awaited says what a report is waiting for. It is zero if nothing is pending, or if something has already failed.
 type Awaited struct {
-	// Watched holds the units whose wait ends with a change in the cluster, and Kinds the kinds of the objects that must change.
+	// Watched holds the units for which a Kubernetes watch can show that the wait is over. Kinds lists the kinds to watch.
 	Watched evidence.Scope
 	Kinds   []string
-	// Polled holds what no watch tells of: runs, node groups, Rancher, and what AWS says of an add-on.
+	// Polled holds what cannot be watched: Terraform runs, node groups, Rancher, and the status of an add-on in AWS.
 	Polled evidence.Scope
-	// State means that a pending finding is about no one object, so that a new Terraform state may settle it.
+	// State means that some pending finding is not about a particular object, so a new Terraform state may resolve it.
 	State bool
-	// OnlyRollouts means that every pending finding is one of the rollout check.
+	// OnlyRollouts means that every pending finding comes from the rollout check.
 	OnlyRollouts bool
 }
 
@@ -61,7 +62,7 @@ func awaitedBy(drafts []*finding.Draft) Awaited {
 		if hasObject {
 			awaited.Kinds = append(awaited.Kinds, d.Ref.Kind)
 		} else if d.Check == CheckRelease {
-			awaited.Kinds = append(awaited.Kinds, "Secret", "ConfigMap") // Helm's records
+			awaited.Kinds = append(awaited.Kinds, "Secret", "ConfigMap") // Helm stores its revisions in these.
 		}
 		awaited.State = awaited.State || !hasObject
 		awaited.OnlyRollouts = awaited.OnlyRollouts && d.Check == CheckRollout
@@ -69,12 +70,12 @@ func awaitedBy(drafts []*finding.Draft) Awaited {
 	return awaited
 }
 
-// Recheck returns the parts of the evidence that are behind a report's waiting and unknown findings.
+// Recheck returns the parts of the evidence to read again in order to resolve a report's pending and unknown findings.
 func Recheck(report Report) evidence.Scope {
 	return slices.Concat(report.Waiting(), report.Unread()).scope()
 }
 
-// Basis returns the parts of the evidence that the verdict rests on. For a verdict that does not block, that is everything.
+// Basis returns the parts of the evidence that the verdict depends on. A verdict that does not block depends on all of it.
 func (r Report) Basis() evidence.Scope {
 	if !r.Verdict.Blocks() {
 		return evidence.Everything()
@@ -87,7 +88,7 @@ func (r Report) InfrastructureUnsettled() bool {
 	return r.Findings.Where(func(f Finding) bool { return f.Verdict == Pending || f.Verdict == Fail }).scope().Infrastructure
 }
 
-// scope returns the parts of the evidence that are behind the findings.
+// scope returns the parts of the evidence that the findings were made from.
 func (f Findings) scope() evidence.Scope {
 	var scope evidence.Scope
 	for _, each := range f {
@@ -96,7 +97,7 @@ func (f Findings) scope() evidence.Scope {
 	return scope
 }
 
-// scopeOf returns the part of the evidence that is behind a check's finding about a subject.
+// scopeOf returns the part of the evidence that a check reads in order to judge a subject.
 func scopeOf(check Check, subject string) evidence.Scope {
 	at := position(check)
 	if at < 0 {
@@ -113,13 +114,14 @@ func scopeOf(check Check, subject string) evidence.Scope {
 		}
 		return evidence.Scope{Units: []string{subject}}
 	default:
-		// Nothing in git is waited for, and what could not be read is read again whatever the scope.
+		// rollcall never waits for a change in git. Evidence that could not be read is always read again, whatever the
+		// scope.
 		return evidence.Scope{}
 	}
 }
 
-// SettlesAt returns when the wait will be over if nothing changes. It is zero unless all that is
-// pending is the passing of the settle time.
+// SettlesAt returns when the wait will be over if nothing changes. It is zero unless every pending finding is only waiting
+// for time to pass, such as the settle time of new pods.
 func (r Report) SettlesAt() time.Time { return r.settlesAt }
 
 func settlesAt(drafts []*finding.Draft) time.Time {

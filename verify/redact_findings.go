@@ -10,15 +10,16 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/redact"
 )
 
-// maxDetail keeps one message from outside to a few lines of a screen.
+// maxDetail limits the length of a message from another system, so that it takes only a few lines of a screen.
 const maxDetail = 600
 
-// redactFindings turns drafts into findings. It is their only way into a report, so that all are redacted.
+// redactFindings turns drafts into findings, in the same order. Every draft must reach a report through this function, so
+// that all of them are redacted. common is the redactor that is not specific to any unit.
 func redactFindings(common *redact.Redactor, drafts []*finding.Draft) Findings {
 	findings, remedies := make(Findings, len(drafts)), make([]redactedRemedy, len(drafts))
 	for i, d := range drafts {
 		secrets := common
-		// Collecting a unit's secrets is the costly part, and a pass with only names needs none.
+		// Collecting a unit's secrets is slow. It is not needed for a passing finding that quotes only names.
 		if d.Unit != nil && (len(d.Drifts)+len(d.Details) > 0 || d.Verdict.Worse(Pass)) {
 			secrets = common.For(d.Unit)
 		}
@@ -37,8 +38,8 @@ func newRedactor(ev *evidence.Evidence, policy Policy) *redact.Redactor {
 
 // redactDraft returns a finding that has no remedy yet, and the parts of its remedy.
 func redactDraft(d *finding.Draft, secrets *redact.Redactor) (Finding, redactedRemedy) {
-	own := func(text string) string { return prose.Sanitize(secrets.Own(text)) }
-	foreign := func(text string) string { return prose.Truncate(prose.Sanitize(secrets.Foreign(text)), maxDetail) }
+	ownText := func(text string) string { return prose.Sanitize(secrets.Own(text)) }
+	externalText := func(text string) string { return prose.Truncate(prose.Sanitize(secrets.Foreign(text)), maxDetail) }
 	f := Finding{
 		Check:    d.Check,
 		Code:     d.Code.Name,
@@ -48,18 +49,18 @@ func redactDraft(d *finding.Draft, secrets *redact.Redactor) (Finding, redactedR
 		Object:   prose.Sanitize(d.Object()),
 		Cluster:  prose.Sanitize(d.Cluster),
 		URL:      prose.Sanitize(d.URL),
-		Summary:  own(d.Summary),
-		Details:  mapSlice(d.Details, foreign),
-		Notes:    mapSlice(d.Notes, own),
-		Table:    mapSlice(d.Table, func(row []string) []string { return mapSlice(row, own) }),
+		Summary:  ownText(d.Summary),
+		Details:  mapSlice(d.Details, externalText),
+		Notes:    mapSlice(d.Notes, ownText),
+		Table:    mapSlice(d.Table, func(row []string) []string { return mapSlice(row, ownText) }),
 		Exemptions: mapSlice(d.Exemptions, func(e finding.Exemption) Exemption {
-			return Exemption{Object: own(e.Object), Path: own(e.Path), Reason: own(e.Reason)}
+			return Exemption{Object: ownText(e.Object), Path: ownText(e.Path), Reason: ownText(e.Reason)}
 		}),
 	}
 	if d.Location != nil {
 		f.Location = &Location{File: prose.Sanitize(d.Location.File), Line: d.Location.Line}
 	}
-	// A problem's summary may be made from an error.
+	// The summary of a problem may quote another system's error.
 	if d.Is(finding.Unreadable) {
 		f.Summary = prose.Sanitize(secrets.Foreign(d.Summary))
 	}
@@ -76,12 +77,14 @@ func redactDraft(d *finding.Draft, secrets *redact.Redactor) (Finding, redactedR
 	}
 	isHidden := func(change Change) bool { return change.Redacted }
 	if d.Unit != nil && d.Unit.Inputs.Opaque && !secrets.HidesAll() && slices.ContainsFunc(f.Changes, isHidden) {
-		f.Notes = append(f.Notes, "State marks all of a yaml_body as sensitive, and this resource's configuration was not evaluated.")
+		f.Notes = append(f.Notes,
+			"Values are hidden because state marks the whole yaml_body as sensitive, and the resource's configuration was not evaluated.")
 	}
 	return f, redactRemedy(d, secrets, patchShowsSecret)
 }
 
-// redactDrift also reports whether the field holds a secret, which it may although its other lines are shown.
+// redactDrift returns a drift as the report shows it, and reports whether the field holds a secret. A multi-line value can
+// hold a secret and still be shown, with only its secret lines masked.
 func redactDrift(d *finding.Draft, each drift.Drift, secrets *redact.Redactor) (change Change, holdsSecret bool) {
 	change = Change{
 		Path: prose.Sanitize(secrets.Path(each.Path)), Kind: string(each.Kind),
@@ -102,8 +105,8 @@ func redactDrift(d *finding.Draft, each drift.Drift, secrets *redact.Redactor) (
 	return change, holdsSecret
 }
 
-// hideValues takes out the text from outside and the cells of a table, any of which may quote a value.
-// It leaves the reason why a system could not be reached, and the gate's, which knows no values.
+// hideValues implements --hide-values for a finding's details and table cells, any of which may quote a value. It keeps
+// the details that say why a system could not be reached, and the details of the gate, which never sees values.
 func hideValues(f *Finding, d *finding.Draft) {
 	aboutAccess := d.Is(finding.Unreadable) && d.Unit == nil
 	if len(f.Details) > 0 && !aboutAccess && d.Check != CheckGate {

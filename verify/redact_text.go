@@ -12,8 +12,8 @@ func Redact(text string, tokens []string) string {
 	return redact.New(&evidence.Evidence{}, redact.Options{Tokens: tokens}).Foreign(text)
 }
 
-// RedactPanic is Redact for a panic's message, followed by its stack. The message may quote
-// secrets that nobody had collected yet, so it keeps only plain words, unless Go's runtime wrote it.
+// RedactPanic redacts the text of a panic: a message followed by a stack trace. The message may quote secrets that had not
+// been collected yet, so only its plain words are kept. A message from Go's runtime is kept whole.
 func RedactPanic(text string, tokens []string) string {
 	message, stack := text, ""
 	if at := strings.Index(text, "\ngoroutine "); at >= 0 {
@@ -25,6 +25,6 @@ func RedactPanic(text string, tokens []string) string {
 	return redact.New(&evidence.Evidence{}, redact.Options{Tokens: tokens}).Unknown(message) + stack
 }
 
-// Untraced returns the units that the report would say more about if it were known where their
-// secrets went. Trace those, and judge again.
+// Untraced returns the units whose secrets should be traced through their charts, because the result could change what the
+// report shows. The caller should trace them and then call Judge again.
 func (r Report) Untraced() evidence.Scope { return evidence.Scope{Units: r.untraced} }

@@ -1,4 +1,9 @@
-// Package verify judges evidence. Its functions use no network, disk or clock.
+// Package verify turns evidence, which package sources collects, into a report. It uses no network, disk or clock, so the
+// same evidence always gives the same report.
+//
+// Start with Judge, which verifies a merged commit. It runs the checks in table.go, adjusts their draft findings by the
+// user's Policy, links consequences to their causes, and redacts secrets. JudgePreview does the same for a commit that is
+// not merged yet, and Gate decides whether a pull request may merge.
 package verify
 
 import (
@@ -14,7 +19,7 @@ type Report struct {
 	SchemaVersion int     `json:"schemaVersion"`
 	Verdict       Verdict `json:"verdict"`
 	Commit        string  `json:"commit,omitempty"`
-	// Name tells environments apart.
+	// Name identifies the environment, if the repository deploys to several.
 	Name       string    `json:"name,omitempty"`
 	Branch     string    `json:"branch,omitempty"`
 	Workspace  string    `json:"workspace,omitempty"`
@@ -24,14 +29,15 @@ type Report struct {
 	ReportOnly bool      `json:"reportOnly,omitempty"`
 	// Change is nil when the commit could not be compared with the baseline.
 	Change *CommitChange `json:"change,omitempty"`
-	// Preview is set for a report of what a commit would do, and nil for one of what it did.
+	// Preview is set in the report of a preview, and nil in the report of a verification.
 	Preview *Preview `json:"preview,omitempty"`
-	// Ignored counts the findings and changes that ignore rules took out.
+	// Ignored counts the findings and drifts that ignore rules removed.
 	Ignored  int      `json:"ignored,omitempty"`
 	Findings Findings `json:"findings"`
-	// Grants give the rights that the findings lack.
+	// Grants holds the RBAC manifests that would give rollcall the permissions it was denied.
 	Grants []Grant `json:"grants,omitempty"`
 
+	// The methods Waiting, Awaited, SettlesAt, Untraced and FoundWith return these fields.
 	waiting   Findings
 	awaited   Awaited
 	settlesAt time.Time
@@ -46,21 +52,21 @@ type Cluster struct {
 	Version string `json:"version,omitempty"`
 }
 
-// Grant is YAML for kubectl apply. It gives every right that one cluster refused, and those that the
-// refused reads lead to.
+// Grant is an RBAC manifest for kubectl apply. It gives every permission that one cluster denied, and the permissions that
+// rollcall would need next.
 type Grant struct {
 	Cluster  string `json:"cluster"`
 	Manifest string `json:"manifest"`
 }
 
-// Right is the right to get and list one kind. Namespace is empty for the whole cluster.
+// Right is the permission to get and list one resource type. Namespace is empty if the permission is cluster-wide.
 type Right struct {
 	Namespace string `json:"namespace,omitempty"`
 	Group     string `json:"group,omitempty"`
 	Resource  string `json:"resource"`
 }
 
-// Finding is one answer of one check.
+// Finding is one result of one check.
 type Finding struct {
 	Check   Check   `json:"check"`
 	Code    string  `json:"code"`
@@ -68,7 +74,8 @@ type Finding struct {
 	// Subject is what was checked: a release as NAMESPACE/NAME, another resource by its Terraform
 	// address, a commit, a workspace, a node group or a machine.
 	Subject string `json:"subject,omitempty"`
-	// SubjectKind is "release", "resource" or "add-on" where the subject is one, and Address its place in state.
+	// SubjectKind is "release", "resource" or "add-on" if the subject is one of those. Address is then its Terraform
+	// address.
 	SubjectKind string `json:"subjectKind,omitempty"`
 	Address     string `json:"address,omitempty"`
 	// Object is the Kubernetes object within the subject, as KIND/NAMESPACE/NAME.
@@ -78,18 +85,18 @@ type Finding struct {
 	// Details are further facts, often in another system's words.
 	Details []string `json:"details,omitempty"`
 	Changes []Change `json:"changes,omitempty"`
-	// Table sets views of one thing side by side. Its first row is the heading.
+	// Table compares what several systems say about one thing. Its first row is the heading.
 	Table [][]string `json:"table,omitempty"`
-	// Remedy is prose. A line that starts with two spaces is a shell command, or from a line
-	// "  ignore:" on, YAML for .rollcall.yaml.
+	// Remedy says how to fix the finding. A line that starts with two spaces is a shell command. If such a line is
+	// "ignore:", it and the lines after it are YAML for .rollcall.yaml instead.
 	Remedy string `json:"remedy,omitempty"`
-	// Denied is the right whose lack is the finding. The report's Grants give it.
+	// Denied is the missing permission that caused the finding. Report.Grants has a manifest that gives it.
 	Denied *Right `json:"denied,omitempty"`
 	// CausedBy is the code of the finding that this one follows from.
 	CausedBy string `json:"causedBy,omitempty"`
-	// CausedBySubject is that finding's subject, where it is another and the code may not tell.
+	// CausedBySubject is the subject of the causing finding. It is set only if that differs from this finding's subject.
 	CausedBySubject string `json:"causedBySubject,omitempty"`
-	// Notes say what the finding leaves out.
+	// Notes give caveats, such as what was not checked.
 	Notes      []string    `json:"notes,omitempty"`
 	Exemptions []Exemption `json:"exemptions,omitempty"`
 	Location   *Location   `json:"location,omitempty"`
@@ -107,7 +114,7 @@ type Change struct {
 	Time     time.Time `json:"time,omitzero"`
 }
 
-// Exemption is a difference that was seen and not counted.
+// Exemption is a difference that was seen but does not count as drift.
 type Exemption struct {
 	Object string `json:"object,omitempty"`
 	Path   string `json:"path,omitempty"`
@@ -120,10 +127,10 @@ type Location struct {
 	Line int    `json:"line"`
 }
 
-// Findings is in the order of the chain.
+// Findings is a list of findings, in the order in which the checks run.
 type Findings []Finding
 
-// Verdict is the worst of the findings' verdicts. Having none is Unknown.
+// Verdict returns the worst of the findings' verdicts, or Unknown if there are no findings.
 func (f Findings) Verdict() Verdict {
 	if len(f) == 0 {
 		return Unknown
@@ -142,7 +149,7 @@ func (f Findings) Where(test func(Finding) bool) Findings {
 	return slices.DeleteFunc(slices.Clone(f), func(finding Finding) bool { return !test(finding) })
 }
 
-// Waiting returns what a later read could settle. It is empty once something has failed for good.
+// Waiting returns the pending findings, which a later read could resolve. It is empty once something has failed.
 func (r Report) Waiting() Findings { return r.waiting }
 
 // LeftGatesWrong reports whether publishing a verification failed to bring some pull request's gate up to date.

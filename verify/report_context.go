@@ -5,7 +5,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// addContext gives each finding the names that relate it to others. The drafts are in the same order.
+// addContext gives each finding its Terraform address, the subject of its cause and its denied permission. Reporters use
+// these to group related findings. findings and drafts must be in the same order.
 func addContext(findings Findings, drafts []*finding.Draft) {
 	for i, d := range drafts {
 		f := &findings[i]

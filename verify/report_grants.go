@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/remedy"
 )
 
-// grants gathers the rights that the findings lack into one manifest for each cluster.
+// grants returns one RBAC manifest for each cluster that denied a read.
 func grants(drafts []*finding.Draft) []Grant {
 	byCluster := map[string][]evidence.Right{}
 	for _, d := range drafts {
@@ -29,21 +29,22 @@ func grants(drafts []*finding.Draft) []Grant {
 	return all
 }
 
-// Kinds as RESOURCE.GROUP. None of them holds secrets.
+// These lists name resource types as RESOURCE.GROUP. Secrets are deliberately in none of them.
 var (
 	workloadKinds = []string{"deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch", "cronjobs.batch"}
-	// behindWorkloads is what the checks read about any workload.
+	// readForWorkloads is what the checks read about any workload.
 	behindWorkloads = []string{
 		"pods", "events", "configmaps", "replicasets.apps", "controllerrevisions.apps", "horizontalpodautoscalers.autoscaling",
 	}
 	inMostCharts = slices.Concat(workloadKinds, []string{"services", "serviceaccounts"})
 )
 
-// withNextReads adds what the refused read would have led to. Otherwise each grant would only reveal
-// the next refusal, and an administrator would be asked five times.
+// withNextReads returns a denied permission together with those that rollcall would have needed next. Without them, each
+// grant would only reveal the next denial, and the user would have to ask an administrator several times.
 func withNextReads(refused evidence.Right, forHelmRecords bool) []evidence.Right {
 	var next []string
-	switch kind := strings.TrimSuffix(refused.Resource+"."+refused.Group, "."); {
+	kind := strings.TrimSuffix(refused.Resource+"."+refused.Group, ".")
+	switch {
 	case forHelmRecords:
 		next = slices.Concat(inMostCharts, behindWorkloads)
 	case slices.Contains(workloadKinds, kind), kind == "pods":

@@ -365,10 +365,10 @@ func TestTheClusterOfAResource(t *testing.T) {
 		Given: withoutHelm(func(w *et.World) { two(w); w.Delete(et.Login); w.Delete(et.Widget) }),
 		Want:  expect.Findings{expect.Unknown("wrong-cluster").Says("none of the 2 objects")},
 	}, {
-		Name:  "a release vouches for one object that was made anew",
+		Name:  "a release confirms the cluster of one object that was recreated",
 		Given: func(w *et.World) { w.Write("kubectl_manifest.login", et.LoginYAML); recreate(w, et.Login) },
 	}, {
-		Name:  "a release does not vouch for another provider's objects",
+		Name:  "a release does not confirm the cluster of another provider's objects",
 		Given: func(w *et.World) { two(w); recreate(w, et.Login); recreate(w, et.Widget) },
 		Want:  expect.Findings{expect.Unknown("wrong-cluster").Says("contexts: {kubectl: KUBE_CONTEXT}")},
 	}, {

@@ -20,7 +20,8 @@ type activeRule struct {
 	used bool
 }
 
-// applyRules takes out what the ignore rules cover, and warns of rules that no longer do anything.
+// applyRules removes what the user's ignore rules cover, and counts it. It adds a warning for each rule that has expired
+// or matches nothing.
 func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (all []*finding.Draft, ignored int) {
 	var active []*activeRule
 	var warnings []*finding.Draft
@@ -34,7 +35,7 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 			finding.IgnoreRuleExpired.New("The ignore rule on line %d expired after %s", rule.Line, lastDay).
 				WithDetails(rule.Reason).WithRemedy("Remove the rule, or give it a later date."))
 	}
-	// A rule may be meant for something that --release left out, or that could not be read.
+	// A rule is not reported as unused if it may be meant for something that --release left out or that could not be read.
 	incomplete := policy.Narrowed && ev.State.Skipped == ""
 	var causes []ignoredCause
 	for _, d := range drafts {
@@ -53,7 +54,7 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 	ignored += ignoreEffects(drafts, causes)
 	fix := "Remove the rule, or correct it: objects and paths are written as reports print them."
 	if policy.Name != "" {
-		fix += " If it is for another environment, move it under that name in environments."
+		fix += " If it is for another environment, move it under that environment's name in `environments`."
 	}
 	for _, rule := range active {
 		if !rule.used && !incomplete {
@@ -69,11 +70,12 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 	return drafts, ignored
 }
 
-// canBeIgnored leaves out unknown, since no rule can excuse what was not seen.
+// canBeIgnored reports whether a rule may apply to a finding. No rule applies to an unknown finding, because a rule cannot
+// accept something that rollcall did not see.
 func canBeIgnored(d *finding.Draft) bool { return d.Verdict.Worse(Pass) && d.Verdict != Unknown }
 
-// ignore turns the changes that rules cover into exemptions. It counts them, and returns the first
-// rule that it used. A draft with nothing left passes.
+// ignore turns the drifts that rules cover into exemptions. It returns their number and the first rule that it used. A
+// finding without drifts is ignored as a whole. A finding that has nothing left becomes a passing one.
 func ignore(d *finding.Draft, rules []*activeRule) (ignored int, first *activeRule) {
 	exempt := func(change *drift.Drift) bool {
 		rule := firstCovering(rules, d, change)
@@ -99,13 +101,14 @@ func ignore(d *finding.Draft, rules []*activeRule) (ignored int, first *activeRu
 	return ignored, first
 }
 
+// passAsIgnored replaces a draft with a passing finding that keeps its subject and its exemptions.
 func passAsIgnored(d *finding.Draft, differences int) {
 	passed := finding.Ignored.New("%s ignored by rule", prose.Count(differences, "difference")).On(d.Subject).WithObject(d.Ref)
 	passed.Check, passed.Cluster, passed.Unit, passed.Exemptions = d.Check, d.Cluster, d.Unit, d.Exemptions
 	*d = *passed
 }
 
-// firstCovering returns the first rule that covers a change, or nil, and marks all that do as used.
+// firstCovering returns the first rule that covers a drift, or nil. It marks every rule that covers the drift as used.
 func firstCovering(rules []*activeRule, d *finding.Draft, change *drift.Drift) *activeRule {
 	var first *activeRule
 	for _, rule := range rules {
@@ -117,8 +120,10 @@ func firstCovering(rules []*activeRule, d *finding.Draft, change *drift.Drift) *
 	return first
 }
 
+// coversFinding reports whether the rule's code, release and object match a finding. The rule's object may leave out the
+// namespace, as in Deployment/web.
 func (r *activeRule) coversFinding(d *finding.Draft) bool {
-	// A rule that names no code is about drift. It must not also hide that the object's pods crash.
+	// A rule without a code applies only to drift. It must not also hide that the object's pods are crashing.
 	isDrift := d.Check == CheckLive || d.Check == CheckManifest
 	codeMatches := r.Code == d.Code.Name || r.Code == "" && isDrift
 	if !codeMatches || !checks.Matches(r.Release, d.Subject) {
@@ -130,7 +135,8 @@ func (r *activeRule) coversFinding(d *finding.Draft) bool {
 		omitsNamespace && checks.Matches(r.Object, d.Ref.Kind+"/"+d.Ref.Name)
 }
 
-// coversChange takes nil for a finding that has no changes.
+// coversChange reports whether the rule's path and manager match a drift. change is nil for a finding without drifts,
+// which only a rule with neither a path nor a manager covers.
 func (r *activeRule) coversChange(change *drift.Drift) bool {
 	if change == nil {
 		return r.Path == nil && r.Manager == ""

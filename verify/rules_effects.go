@@ -9,15 +9,16 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// ignoredCause is a finding as it was before a rule took all of it out.
+// ignoredCause is a copy of a finding from before a rule ignored all of it.
 type ignoredCause struct {
 	*finding.Draft
 	rule *activeRule
 }
 
-// ignoreEffects takes out what follows from the ignored findings and from nothing else, and counts it.
+// ignoreEffects also ignores the findings whose only causes are ignored findings. It returns the number of differences
+// that it ignored.
 func ignoreEffects(drafts []*finding.Draft, causes []ignoredCause) (ignored int) {
-	// An effect may have effects of its own, or a second cause that a later round takes out.
+	// Repeat until nothing changes. An effect may have effects of its own, or a second cause that a later round ignores.
 	for progress := len(causes) > 0; progress; {
 		progress = false
 		for _, effect := range drafts {
@@ -46,9 +47,9 @@ func ignoreEffects(drafts []*finding.Draft, causes []ignoredCause) (ignored int)
 
 var replicasField = fieldpath.MustParse("spec.replicas")
 
-// onlyRestates reports whether a finding is another's fault, seen further down the chain. It is stricter
-// than explains, which only decides where a finding is shown: an edit may be why pods crash, but
-// whoever accepts the edit has not accepted the crash.
+// onlyRestates reports whether effect is the same fault as cause, seen by a later check. It is stricter than explains,
+// which only decides where a finding is shown. For example, an edit may explain why pods crash, but a user who ignores the
+// edit has not accepted the crash.
 func onlyRestates(effect, cause *finding.Draft) bool {
 	edits := func(field fieldpath.Path) bool {
 		return slices.ContainsFunc(cause.Drifts, func(each drift.Drift) bool { return field.Covers(each.Path) })
@@ -64,7 +65,8 @@ func onlyRestates(effect, cause *finding.Draft) bool {
 	case !explains(cause, effect):
 		return false
 	case cause.Check == CheckLive:
-		// Accepting a pause is not accepting that a change never reaches the pods.
+		// Ignoring an edit of the replicas accepts a workload that is scaled to zero. No other ignored edit accepts its
+		// consequence: for example, ignoring a pause does not accept that a change never reaches the pods.
 		stopped := effect.Is(finding.ScaledToZero) && edits(replicasField)
 		return sameUnit(cause, effect) && stopped
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// A status names the optional evidence that a failure was found with, so these words are a released format.
+// A failed commit status names the optional evidence that the failure was found with, and later verifications read these
+// words back. They must not change.
 const (
 	withAWS           = "--aws"
 	withPlan          = "--plan"
@@ -19,17 +20,20 @@ const (
 	withVariable      = "var."
 )
 
+// awsCodes lists the findings that can depend on what --aws reads.
 var codesOfAWS = []finding.Code{
 	finding.NodeGroupDiffers, finding.NodeGroupUnhealthy, finding.NodeGroupMissing,
 	finding.AddonDiffers, finding.AddonUnhealthy, finding.AddonMissing,
 }
 
-// FoundWith names the optional evidence without which a run might not see the report's failures.
+// FoundWith names the optional evidence, such as "--aws" or "var.region", that the report's failures were found with. A
+// later verification without that evidence might miss them.
 func (r Report) FoundWith() []string { return r.foundWith }
 
 func foundWith(in checks.Input, drafts []*finding.Draft) []string {
 	var names []string
 	for _, d := range drafts {
+		isPulledSubject := func(r *evidence.Release) bool { return r.ID() == d.Subject && isPulled(r) }
 		switch {
 		case d.Verdict != Fail:
 		case d.Is(codesOfAWS...) && askedAWS(in):
@@ -38,7 +42,7 @@ func foundWith(in checks.Input, drafts []*finding.Draft) []string {
 			names = append(names, withExpectRollout)
 		case d.Is(finding.CommitNotApplied) && in.Configuration.Planned:
 			names = append(names, withPlan)
-		case d.Check == CheckManifest && slices.ContainsFunc(in.Releases, func(r *evidence.Release) bool { return r.ID() == d.Subject && isPulled(r) }):
+		case d.Check == CheckManifest && slices.ContainsFunc(in.Releases, isPulledSubject):
 			names = append(names, withCharts)
 		default:
 			for _, variable := range d.Variables {
@@ -51,26 +55,31 @@ func foundWith(in checks.Input, drafts []*finding.Draft) []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
+// isPulled reports whether a release's chart was downloaded from a chart repository.
 func isPulled(release *evidence.Release) bool {
 	return release.Render.Origin == evidence.FromRepository
 }
 
+// queriedAWS reports whether this verification read any node group or add-on from AWS.
 func askedAWS(in checks.Input) bool {
 	return slices.ContainsFunc(in.Nodes.Groups, func(group *evidence.NodeGroup) bool { return group.AWS != nil || group.AWSMissing }) ||
 		slices.ContainsFunc(in.Resources, func(unit *evidence.Unit) bool { return unit.Addon != nil && unit.Addon.AWS.Done })
 }
 
-// hasEvidence reports whether this run has what a word of FoundWith names. It lacks any that it does not know.
+// hasEvidence reports whether this verification has the evidence that one name from FoundWith stands for. It returns false
+// for a name that it does not recognise.
 func hasEvidence(in checks.Input, name string) bool {
 	config := in.Configuration
-	switch variable, isVariable := strings.CutPrefix(name, withVariable); {
+	variable, isVariable := strings.CutPrefix(name, withVariable)
+	switch {
 	case isVariable:
 		return config.Planned || config.Compared() && !slices.Contains(config.Unset, variable)
 	case name == withAWS:
 		return askedAWS(in)
 	case name == withPlan:
-		return config.Planned || config.Compared() && len(config.Gaps) == 0 &&
-			!slices.ContainsFunc(config.All(), func(d *evidence.ConfiguredResource) bool { return len(d.Unevaluated)+len(d.Mismatches) > 0 })
+		// A configuration that was evaluated in full, and that matches state, shows as much as a plan would.
+		isUnsettled := func(r *evidence.ConfiguredResource) bool { return len(r.Unevaluated)+len(r.Mismatches) > 0 }
+		return config.Planned || config.Compared() && len(config.Gaps) == 0 && !slices.ContainsFunc(config.All(), isUnsettled)
 	case name == withCharts:
 		return slices.ContainsFunc(in.Releases, isPulled)
 	case name == withExpectRollout:
@@ -79,21 +88,23 @@ func hasEvidence(in checks.Input, name string) bool {
 	return false
 }
 
-// standingFailure keeps a run from passing what another has failed, if this one could not have seen that failure.
+// standingFailure keeps this verification from passing if an earlier one failed on evidence that this one lacks. For
+// example, a failure that was found with --aws is not cleared by a pass without --aws. It returns nil if no such failure
+// stands.
 func standingFailure(in checks.Input, drafts []*finding.Draft) *finding.Draft {
 	failure := in.Pipeline.Failure
 	if failure == nil || position(Check(failure.Check)) < 0 || finding.AnyBlocks(drafts) {
 		return nil
 	}
 	lacking := slices.DeleteFunc(slices.Clone(failure.FoundWith), func(name string) bool { return hasEvidence(in, name) })
-	d := finding.FailureStands.New("An earlier verification of %s failed at %s, and this one has less to go on", evidence.Short(failure.Commit), Check(failure.Check))
+	d := finding.FailureStands.New("An earlier verification of %s failed at %s, and this one has less evidence",
+		evidence.Short(failure.Commit), Check(failure.Check))
 	d.Check, d.URL = Check(failure.Check), failure.URL
+	checkRan := slices.ContainsFunc(drafts, func(other *finding.Draft) bool { return other.Check == d.Check && other.Verdict != Skipped })
 	switch {
 	case len(lacking) > 0:
 		return d.WithRemedy("Run that job again, or give this one what it had: " + prose.List(lacking) + ".")
-	case !slices.ContainsFunc(drafts, func(other *finding.Draft) bool {
-		return other.Check == Check(failure.Check) && other.Verdict != Skipped
-	}):
+	case !checkRan:
 		return d.WithRemedy("Run that job again, or give this one what the " + failure.Check + " check needs.")
 	}
 	return nil

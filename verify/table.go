@@ -31,15 +31,15 @@ const (
 	CheckGate     = finding.CheckGate
 )
 
-// check is one link of the chain.
+// check is one step on the way from a commit to the pods.
 type check struct {
 	name  Check
 	judge func(checks.Input) []*finding.Draft
-	// reads is the evidence to read again while one of its findings is pending or unknown.
+	// reads is the evidence to read again while one of the check's findings is pending or unknown.
 	reads part
 }
 
-// chain is the checks, in the order of the report.
+// chain lists the checks in the order in which a change travels from git to the pods. Reports use the same order.
 var chain = []check{
 	{name: CheckBranch, judge: branch.Check, reads: repository},
 	{name: CheckRun, judge: run.Check, reads: runs},

@@ -22,8 +22,8 @@ func Refs(before, after evidence.Objects) []evidence.Ref {
 	return all.Refs()
 }
 
-// RandomlyNamed reports whether an object that only one side has comes from a template which gives
-// an object of that kind a new name in every render.
+// RandomlyNamed reports whether an object that exists on only one side of the apply comes from a template that generates a
+// new name in every render, such as a Job with a random suffix.
 func RandomlyNamed(renders evidence.Renders, ref evidence.Ref) bool {
 	object := cmp.Or(renders.After[ref], renders.Before[ref])
 	for other, made := range renders.After {
@@ -35,10 +35,10 @@ func RandomlyNamed(renders evidence.Renders, ref evidence.Ref) bool {
 	return false
 }
 
-// Object is one object across an apply.
+// Object compares the versions of one object before and after an apply.
 type Object struct {
-	// ComparesAPIVersion makes another apiVersion count as a difference. It does not otherwise, since the API server
-	// serves one object at several versions.
+	// ComparesAPIVersion makes a change of apiVersion count as a difference. By default it does not count, because the API
+	// server serves the same object at several versions.
 	ComparesAPIVersion bool
 
 	ref     evidence.Ref
@@ -46,7 +46,8 @@ type Object struct {
 	schema  *schema.Node
 }
 
-// Of returns one object of some renders. live supplies the cluster's schema for its kind, and may be nil.
+// Of returns the comparison for one object of some renders. live supplies the cluster's schema for its kind, and may be
+// nil.
 func Of(renders evidence.Renders, ref evidence.Ref, live *evidence.LiveObject) Object {
 	o := Object{ref: ref, renders: renders}
 	object := cmp.Or(renders.After[ref], renders.Before[ref])
@@ -65,11 +66,12 @@ type Field struct {
 	drift.Difference
 	// Random means that the new value is different in every render.
 	Random bool
-	// FromSecret and FromUnknown mean that a secret, or a value that is known only after the apply, goes into the new value.
+	// FromSecret means that the new value is made from a secret. FromUnknown means that it is made from a value which is
+	// known only after the apply.
 	FromSecret, FromUnknown bool
 }
 
-// Fields returns the fields in which the object differs between the two sides.
+// Fields returns the fields of the object that the apply changes.
 func (o Object) Fields() []Field {
 	if o.renders.Before[o.ref] == o.renders.After[o.ref] {
 		return nil
@@ -87,13 +89,15 @@ func (o Object) Fields() []Field {
 	return fields
 }
 
-// Undo turns the way in which an object departs from a manifest into what writing that manifest does to the object.
+// Undo turns a difference from a manifest into the change that writing the manifest makes. For example, a field that was
+// added to the object becomes a field that is removed.
 func Undo(d drift.Difference) drift.Difference {
 	d.Kind = d.Kind.Reversed()
 	return d
 }
 
-// Between returns how the object in got departs from that in want. A manifest that lacks the object counts as having an empty one.
+// Between returns how the object in got differs from the object in want. If either side lacks the object, that side counts
+// as an empty object.
 func (o Object) Between(want, got evidence.Objects) []drift.Difference {
 	if want[o.ref] == got[o.ref] {
 		return nil
@@ -101,7 +105,8 @@ func (o Object) Between(want, got evidence.Objects) []drift.Difference {
 	return drift.Objects(o.comparable(want), o.comparable(got), o.schema)
 }
 
-// Against returns how the object departs from the later side in each of some other renders that has it.
+// Against returns how the object in each of the other renders differs from the object after the apply. It skips a render
+// that lacks the object.
 func (o Object) Against(others ...evidence.Objects) []drift.Difference {
 	var found []drift.Difference
 	for _, other := range others {
@@ -112,7 +117,7 @@ func (o Object) Against(others ...evidence.Objects) []drift.Difference {
 	return found
 }
 
-// Random returns the differences that arise by themselves from one render to the next.
+// Random returns the differences between repeated renders of the same inputs, such as generated passwords and timestamps.
 func (o Object) Random() []drift.Difference { return o.Against(o.renders.Repeats...) }
 
 func (o Object) comparable(objects evidence.Objects) map[string]any {
@@ -127,7 +132,7 @@ func (o Object) comparable(objects evidence.Objects) map[string]any {
 	return body
 }
 
-// AnyOverlaps reports whether any of some differences is at, above or within a path.
+// AnyOverlaps reports whether any of the differences is at a path, contains it or lies within it.
 func AnyOverlaps(differences []drift.Difference, path fieldpath.Path) bool {
 	return slices.ContainsFunc(differences, func(d drift.Difference) bool { return d.Overlaps(path) })
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// Pending is the way in which a live object departs from a manifest. It is what writing that manifest has yet to change.
+// Pending lists how a live object differs from a manifest, and so what writing that manifest would still change.
 type Pending []drift.Difference
 
 // Pending compares the body of a live object with the object in a manifest.
@@ -16,7 +16,7 @@ func (o Object) Pending(manifest evidence.Objects, live map[string]any) Pending 
 	return drift.Objects(o.comparable(manifest), drift.Comparable(o.ref, live), o.schema)
 }
 
-// Includes reports whether the live object has yet to get a change. The change's Kind is what the apply does.
+// Includes reports whether a change is still missing from the live object. The change's Kind says what the apply does.
 func (p Pending) Includes(change drift.Difference) bool {
 	if change.Kind == drift.Removed {
 		return p.hasExtra(change.Path)
@@ -29,8 +29,8 @@ func (p Pending) lacks(path fieldpath.Path) bool {
 	return slices.ContainsFunc(p, func(d drift.Difference) bool { return d.Kind != drift.Added && d.Overlaps(path) })
 }
 
-// hasExtra reports whether the live object has something at a path that is neither in the manifest nor a default.
-// A list item that has no key may be anywhere in its list.
+// hasExtra reports whether the live object has a value at a path that is neither in the manifest nor a default. For a list
+// item without a key it searches the whole list, because the item may have moved.
 func (p Pending) hasExtra(path fieldpath.Path) bool {
 	if path.Last().Kind == fieldpath.Index {
 		path = path[:len(path)-1]
@@ -38,10 +38,11 @@ func (p Pending) hasExtra(path fieldpath.Path) bool {
 	return slices.ContainsFunc(p, func(d drift.Difference) bool { return d.Kind == drift.Added && d.Overlaps(path) && !d.OnlyDefaults() })
 }
 
-// Position says whether a live object has a field as it was before the apply, or as it is after. It may have neither.
+// Position says whether a field of a live object has its value from before the apply, or from after it. It may have
+// neither.
 type Position struct{ Before, After bool }
 
-// Locate returns the position of a live object for each of some fields.
+// Locate returns a Position for each of the fields, in the same order.
 func (o Object) Locate(fields []Field, live map[string]any) []Position {
 	random := o.Random()
 	fromBefore, fromAfter := o.Pending(o.renders.Before, live), o.Pending(o.renders.After, live)

@@ -9,32 +9,33 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/managed"
 )
 
-// Author is the sort of writer that is behind a drift. It decides the verdict and the remedy.
+// Author is the sort of writer that caused a drift. It decides the verdict and the remedy.
 type Author int
 
 // The authors.
 const (
-	// Hand is a person or a script, or anything else that will not write the field again.
+	// Hand is a person, a script, or anything else that will not write the field again.
 	Hand Author = iota
 	// Deployer is another deploy tool.
 	Deployer
-	// Software has no reason to write the field that we know of.
+	// Software is a program that has no known reason to write the field.
 	Software
 )
 
-// owner is the manager that a field is put down to. Its zero value is nobody.
+// owner is the field manager that a difference is attributed to. The zero value means that there is none.
 type owner struct {
 	managed.Manager
 	claim managed.Claim
 }
 
-// foreign reports whether it is a manager other than the unit's tool.
+// foreign reports whether the owner is a manager other than the tool that deploys the unit.
 func (o owner) foreign() bool { return o.claim != managed.None && o.Role != writers.Tool }
 
-// automated reports whether it is foreign, and may be a program at work.
+// automated reports whether the owner is neither the deploying tool nor a client that only people use.
 func (o owner) automated() bool { return o.foreign() && o.Role != writers.Person }
 
-// readManagers adds what other resources show about the managers to what the object does.
+// readManagers reads the object's field managers. It marks a manager as in charge of the object if one of the manager's
+// own custom resources names the object.
 func (in *inspection) readManagers() {
 	in.managers = managed.Managers(in.live.Body, in.unit.Tool)
 	for i, m := range in.managers {
@@ -44,6 +45,7 @@ func (in *inspection) readManagers() {
 	}
 }
 
+// claimOf returns how much of a differing field a manager owns.
 func (in *inspection) claimOf(m managed.Manager, d Difference) managed.Claim {
 	if d.Kind == Removed && d.at.Last().Kind == fieldpath.Index {
 		return m.ClaimOnMissing(in.live.Body, d.at, d.Want)
@@ -51,7 +53,8 @@ func (in *inspection) claimOf(m managed.Manager, d Difference) managed.Claim {
 	return m.ClaimOn(in.live.Body, d.at)
 }
 
-// ownerOf returns the newest manager that owns a field, preferring any other to the unit's tool.
+// ownerOf returns the newest manager that owns a field. It returns the deploying tool only if no other manager owns the
+// field.
 func (in *inspection) ownerOf(d Difference) owner {
 	var found owner
 	for _, m := range in.managers {
@@ -66,7 +69,8 @@ func (in *inspection) ownerOf(d Difference) owner {
 	if found.claim == managed.None && d.Kind == Removed {
 		return in.removerOf(d)
 	}
-	// Whoever last wrote an atomic value owns all of it, even a key that software put there.
+	// Whoever last wrote an atomic list or map owns all of it, including entries that another program put there. If a
+	// manager is known to set exactly this field, the field is attributed to that manager instead.
 	if found.claim == managed.Enclosing {
 		if m, ok := in.managerWithJob(func(job writers.Job) bool { return job.SetsExactly(d.Path) }); ok {
 			found.Manager = m
@@ -75,7 +79,8 @@ func (in *inspection) ownerOf(d Difference) owner {
 	return found
 }
 
-// removerOf returns who replaced what held a field. Removing only the field leaves no record.
+// removerOf returns the manager that removed a field by replacing the list or map around it. Removing only the field
+// leaves no trace in managedFields, so the result is then the zero owner.
 func (in *inspection) removerOf(d Difference) owner {
 	if m, ok := in.managerWithJob(func(job writers.Job) bool { return job.Replaces(d.Path) }); ok {
 		return owner{Manager: m, claim: managed.Enclosing}
@@ -88,7 +93,7 @@ func (in *inspection) removerOf(d Difference) owner {
 	return owner{}
 }
 
-// ownsAtomically reports whether a manager owns, as one value, the map that a field is missing from.
+// ownsAtomically reports whether a manager owns the map that a field is missing from as one atomic value.
 func (in *inspection) ownsAtomically(m managed.Manager, d Difference) bool {
 	for name := range d.gotIn {
 		sibling := append(slices.Clone(d.at[:len(d.at)-1]), fieldpath.Step{Name: name})
@@ -103,6 +108,8 @@ func (in *inspection) ownsAtomically(m managed.Manager, d Difference) bool {
 	return len(d.gotIn) > 0
 }
 
+// managerWithJob returns the newest manager, other than the deploying tool, that has a job which passes the test. A job is
+// something that a well-known controller is documented to write; package writers lists them.
 func (in *inspection) managerWithJob(test func(writers.Job) bool) (managed.Manager, bool) {
 	for _, m := range in.managers {
 		if m.Role != writers.Tool && in.hasJob(m.Name, test) {
@@ -116,7 +123,7 @@ func (in *inspection) hasJob(manager string, test func(writers.Job) bool) bool {
 	return slices.ContainsFunc(writers.JobsOf(manager, in.ref), test)
 }
 
-// jobFor returns the owner's documented job that accounts for a difference.
+// jobFor returns the owner's documented job that explains a difference, if there is one.
 func (in *inspection) jobFor(d Difference, o owner) (writers.Job, bool) {
 	for _, job := range writers.JobsOf(o.Name, in.ref) {
 		if job.Sets(d.Path) || blank(d.Want) && job.Adds(d.Path) {
@@ -126,20 +133,22 @@ func (in *inspection) jobFor(d Difference, o owner) (writers.Job, bool) {
 	return writers.Job{}, false
 }
 
-// inherited reports whether software owns a difference only because it later wrote something else
-// into the same atomic value.
+// inherited reports whether a program owns a differing field only because it later added something else to the same atomic
+// list or map. The difference is then somebody else's edit.
 func (in *inspection) inherited(d Difference, o owner) bool {
 	_, isJob := in.jobFor(d, o)
 	return !isJob && in.hasJob(o.Name, func(job writers.Job) bool { return job.Preserves(d.Path) })
 }
 
-// scaledForAutoscaler reports whether only an autoscaler can excuse a difference. The control plane
-// writes every workload's status, which does not make any number of replicas right.
+// scaledForAutoscaler reports whether a difference is in replicas that a manager set on behalf of an autoscaler. Only an
+// existing autoscaler exempts such a difference. The control plane counts as in charge of every workload because it writes
+// the status, but that must not make every number of replicas acceptable.
 func scaledForAutoscaler(d Difference, o owner) bool {
 	return replicas.Covers(d.Path) && d.Want != nil && writers.IsAutoscaler(o.Name)
 }
 
-// softwareExemption says why a foreign owner had the right to write a field, or is empty.
+// softwareExemption says why a manager other than the deploying tool was entitled to write a field. It is empty if the
+// manager was not.
 func (in *inspection) softwareExemption(d Difference, o owner) string {
 	job, isJob := in.jobFor(d, o)
 	switch {
@@ -159,7 +168,7 @@ func isRestartAnnotation(path fieldpath.Path) bool {
 	return templateAnnotation.Ends(path) && writers.IsRestartAnnotation(path.Last().Name)
 }
 
-// blame returns a difference that nothing excuses as a drift, with who is behind it.
+// attribute turns a difference that is not exempt into a drift, and records who caused it.
 func (in *inspection) blame(d Difference, cause Cause, o owner) Drift {
 	drift := Drift{Difference: d, Cause: cause}
 	if partial := in.partialFor(d); partial != nil {
@@ -183,15 +192,16 @@ func (in *inspection) blame(d Difference, cause Cause, o owner) Drift {
 	return drift
 }
 
-// controllerOf names the software in charge that will write a field again, or is empty.
+// controllerOf names the controller that is in charge of a field and will write it again. It is empty if there is none.
 func (in *inspection) controllerOf(d Difference) string {
-	if m, ok := in.managerWithJob(func(job writers.Job) bool { return job.Replaces(d.Path) }); ok && m.InCharge != "" {
+	m, ok := in.managerWithJob(func(job writers.Job) bool { return job.Replaces(d.Path) })
+	if ok && m.InCharge != "" {
 		return m.Name
 	}
 	return ""
 }
 
-// partialFor returns the Terraform resource that owns a field, or nil.
+// partialFor returns the partial resource, such as kubernetes_labels or kubernetes_env, that manages a field, or nil.
 func (in *inspection) partialFor(d Difference) *evidence.PartialResource {
 	for i, partial := range in.partials {
 		if slices.ContainsFunc(partial.Paths, func(path fieldpath.Path) bool { return path.Covers(d.Path) }) {
@@ -201,8 +211,8 @@ func (in *inspection) partialFor(d Difference) *evidence.PartialResource {
 	return nil
 }
 
-// partialExemption covers a field that another resource manages. Unless that resource is judged
-// itself, it does so only for as long as the resource still owns the field.
+// partialExemption exempts a field that a partial resource manages. If that resource is verified as a unit of its own, the
+// field is always exempt here. Otherwise it is exempt only while the resource's field manager still owns it.
 func (in *inspection) partialExemption(d Difference) string {
 	partial := in.partialFor(d)
 	if partial == nil {
@@ -221,7 +231,7 @@ func (in *inspection) partialExemption(d Difference) string {
 var (
 	containerLists  = []string{"containers", "initContainers", "ephemeralContainers"}
 	containerFields = []string{"image", "command", "args", "env", "envFrom"}
-	// freeFormMaps may have a key of any name, which means nothing.
+	// freeFormMaps have keys that the user chooses, so a key named "image" in one of them is not a container's image.
 	freeFormMaps = []string{"labels", "annotations", "data", "binaryData", "selector", "nodeSelector"}
 )
 
@@ -232,12 +242,12 @@ func (d Difference) ChangesWhatRuns() bool {
 		if slices.Contains(freeFormMaps, step.Name) {
 			return false
 		}
-		// A custom resource names its container's image wherever it likes.
+		// A custom resource may have its image field anywhere.
 		if step.Name == "image" {
 			return true
 		}
 		if slices.Contains(containerLists, step.Name) {
-			const pastItem = 2
+			const pastItem = 2 // The path goes on with the list item, and then with the container's field.
 			return len(d.Path) <= i+pastItem || slices.Contains(containerFields, d.Path[i+pastItem].Name)
 		}
 	}

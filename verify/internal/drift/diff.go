@@ -1,4 +1,11 @@
-// Package drift compares objects and says who is behind each difference.
+// Package drift compares Kubernetes objects, and says who caused each difference.
+//
+// Objects and Values return the plain differences between a wanted value (want) and an actual value (got). Live builds on
+// them to compare a live object with its manifest: it uses managedFields to attribute each difference to a field manager,
+// and marks the harmless ones as exempt. Patch writes the JSON patch that undoes the rest.
+//
+// In this package, "declared" describes what the deployed manifest contains, and "the tool" is whatever deploys the unit,
+// such as Helm or a Terraform provider.
 package drift
 
 import (
@@ -9,7 +16,7 @@ import (
 	"github.com/rollcall/rollcall/internal/schema"
 )
 
-// Kind is how got departs from want.
+// Kind says how got differs from want. For example, Added means that only got has the field.
 type Kind string
 
 // The kinds of difference.
@@ -49,19 +56,21 @@ type Difference struct {
 	Kind      Kind
 	Want, Got any
 
-	// at is Path with list items given by their position in got.
+	// indexPath is Path with each list item given by its index in got, rather than by its key.
 	at     fieldpath.Path
 	schema *schema.Node
-	// wantIn and gotIn are the structures that hold the field.
+	// wantParent and gotParent are the maps that contain the field.
 	wantIn, gotIn map[string]any
 }
 
-// isDefault allows for a default that was derived from a sibling before someone changed that.
+// isDefault reports whether Got is the API server's default for the field. Some defaults depend on a sibling field, which
+// someone may have edited since, so both the actual and the wanted siblings are tried.
 func (d Difference) isDefault() bool {
 	return d.schema.IsDefault(d.Got, d.gotIn) || d.wantIn != nil && d.schema.IsDefault(d.Got, d.wantIn)
 }
 
-// Objects compares two forms of one object, allowing for what the API server normalises.
+// Objects compares two versions of one object. It ignores what the API server normalises, such as the spelling of a
+// quantity.
 func Objects(want, got map[string]any, node *schema.Node) []Difference {
 	var d differ
 	d.compare(Difference{Want: want, Got: got, schema: node})
@@ -75,16 +84,20 @@ func Values(want, got map[string]any) []Difference {
 	return d.found
 }
 
+// differ walks two values and collects their differences.
 type differ struct {
+	// exact turns off the allowances for what the API server normalises.
 	exact bool
 	found []Difference
-	// mismatch means that got lacks something that want declares. With untilMismatch, that ends the comparison.
+	// mismatch is set once got lacks something that want has. If untilMismatch is set, the comparison stops there and
+	// collects no differences.
 	mismatch, untilMismatch bool
 }
 
 func (d *differ) report(here Difference, kind Kind) {
 	here.Kind = kind
-	if d.mismatch = d.mismatch || d.exact || kind != Added; d.untilMismatch {
+	d.mismatch = d.mismatch || d.exact || kind != Added
+	if d.untilMismatch {
 		return
 	}
 	here.Path, here.at = slices.Clone(here.Path), slices.Clone(here.at)
@@ -114,7 +127,8 @@ func (d *differ) compare(here Difference) {
 	d.report(here, Changed)
 }
 
-// field shares its parent's slices; report copies them.
+// field returns the comparison for one field of a map. Its paths share memory with the parent's paths, so report copies
+// them.
 func (d Difference) field(name string, want, got map[string]any) Difference {
 	step := fieldpath.Step{Name: name}
 	return Difference{
@@ -140,7 +154,7 @@ func (d *differ) compareMaps(here Difference, want, got map[string]any) {
 		child := here.field(name, want, got)
 		_, wanted := want[name]
 		_, present := got[name]
-		// The server stores a null in a map as the zero value.
+		// The API server stores a null in a map as the zero value.
 		if !d.exact && wanted && child.Want == nil && here.schema.IsMap() && (child.Got == "" || child.Got == "0") {
 			continue
 		}
@@ -159,8 +173,8 @@ func (d *differ) compareMaps(here Difference, want, got map[string]any) {
 	}
 }
 
-// identical reports whether two values are the same with no allowance made. Most of an object is,
-// and this is much quicker than a comparison that keeps track of paths.
+// identical reports whether two values are exactly equal. Most of an object is unchanged, and this test is much faster
+// than a comparison that keeps track of paths.
 func identical(want, got any) bool {
 	switch want := want.(type) {
 	case map[string]any:
@@ -175,8 +189,8 @@ func identical(want, got any) bool {
 	return false
 }
 
-// oneSided reports a free-form map key by key, so that a label has one path whether or not it is
-// the only one.
+// oneSided reports a field that only one side has. It reports a free-form map key by key, so that a label has the same
+// path whether or not it is the object's only label.
 func (d *differ) oneSided(here Difference, kind Kind) {
 	want, isWantMap := here.Want.(map[string]any)
 	got, isGotMap := here.Got.(map[string]any)
@@ -213,6 +227,7 @@ func unset(value any, node *schema.Node) bool {
 	return node != nil && node.ZeroIsUnset && isZero(value)
 }
 
+// isZero reports whether a value is "", false, 0, or a map that holds only such values and unset ones.
 func isZero(value any) bool {
 	if fields, ok := value.(map[string]any); ok {
 		for _, child := range fields {
@@ -225,10 +240,10 @@ func isZero(value any) bool {
 	return value == "" || value == false || sameScalar(value, 0)
 }
 
-// Overlaps reports whether the difference is at, above or within a path.
+// Overlaps reports whether the difference is at a path, contains it or lies within it.
 func (d Difference) Overlaps(path fieldpath.Path) bool {
 	return d.Path.Covers(path) || path.Covers(d.Path)
 }
 
-// OnlyDefaults reports whether the difference is an addition of nothing but the API server's defaults.
+// OnlyDefaults reports whether the difference only adds values that are the API server's defaults.
 func (d Difference) OnlyDefaults() bool { return d.Kind == Added && d.allDefaults() }

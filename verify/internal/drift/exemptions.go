@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/managed"
 )
 
-// docs/checks.md lists these exemptions. Each covers one field.
+// These are the fields that the exemptions refer to. The documentation of the checks lists the exemptions.
 var (
 	replicas         = fieldpath.MustParse("spec.replicas")
 	roleRules        = fieldpath.MustParse("rules")
@@ -25,11 +25,11 @@ var (
 	affinityConfig   = fieldpath.MustParse("spec.sessionAffinityConfig")
 	rolloutRestart   = fieldpath.MustParse("spec.restartAt")
 	syncRequest      = fieldpath.MustParse("operation")
-	// This one ends a path, since a pod template is at another depth in a CronJob.
+	// This path is matched against the end of a field's path, because a CronJob has its pod template at a different depth.
 	templateAnnotation = fieldpath.MustParse("template.metadata.annotations.*")
 )
 
-// bookkeeping is annotations that tools write about an object without changing what it does.
+// bookkeeping maps the annotations that do not change what an object does to the reason why each is exempt.
 var bookkeeping = map[string]string{
 	"kubectl.kubernetes.io/restartedAt":                "a restart was asked for",
 	"cattle.io/timestamp":                              "a restart was asked for",
@@ -44,12 +44,14 @@ var bookkeeping = map[string]string{
 	"reconcile.fluxcd.io/resetAt":                      "a reconciliation was asked for",
 }
 
-// commonExemption covers fields that are exempt whether or not they are declared.
+// commonExemption says why a difference is exempt, by the rules that apply whether or not the manifest declares the field.
+// Like the other exemption functions, it returns "" if no rule applies.
 func (in *inspection) commonExemption(d Difference, owner owner) string {
 	if reason := cmp.Or(in.ignoredByResource(d), in.partialExemption(d)); reason != "" {
 		return reason
 	}
-	switch last := d.Path.Last().Name; {
+	last := d.Path.Last().Name
+	switch {
 	case replicas.Covers(d.Path) && canScaleTo(in.live.Autoscaler.Value, d.Got):
 		return in.live.Autoscaler.Value.Name + " sets the replicas"
 	case roleRules.Covers(d.Path) && in.ref.Kind == "ClusterRole" && in.declared["aggregationRule"] != nil:
@@ -62,7 +64,7 @@ func (in *inspection) commonExemption(d Difference, owner owner) string {
 	return ""
 }
 
-// ignoredByResource names the argument that leaves a field to others, or is empty.
+// ignoredByResource exempts a field that one of the resource's arguments, such as ignore_fields, leaves to other writers.
 func (in *inspection) ignoredByResource(d Difference) string {
 	for _, field := range in.object.Ignored {
 		if field.Covers(strings.Join(d.at.Keys(), ".")) {
@@ -72,10 +74,13 @@ func (in *inspection) ignoredByResource(d Difference) string {
 	return ""
 }
 
+// canScaleTo reports whether an autoscaler can explain a number of replicas. Zero needs an autoscaler whose minimum is
+// zero.
 func canScaleTo(autoscaler *evidence.Autoscaler, replicas any) bool {
 	return autoscaler != nil && (!isZero(replicas) || autoscaler.Min == 0)
 }
 
+// undeclaredExemption says why a field that the manifest does not declare is exempt.
 func (in *inspection) undeclaredExemption(d Difference, owner owner) string {
 	if reason := in.commonExemption(d, owner); reason != "" {
 		return reason
@@ -100,32 +105,35 @@ func (in *inspection) undeclaredExemption(d Difference, owner owner) string {
 	return in.softwareExemption(d, owner)
 }
 
-// madeObject reports whether a manager created an object that a resource then patched with a
-// server-side apply, and has changed nothing since.
+// createdObject reports whether a manager created the object before a Terraform resource patched it with a server-side
+// apply, and has changed nothing since.
 func (in *inspection) madeObject(o owner) bool {
 	created, err := time.Parse(time.RFC3339, nested.String(in.live.Body, "metadata", "creationTimestamp"))
 	patched := in.unit.Direct() && in.unit.Tool.ServerSide && in.unit.Newest().Created.After(created)
 	return err == nil && patched && o.foreign() && !o.Time.After(created)
 }
 
-// sharedStructure reports whether others have written inside what a manager added. Its parts are
-// then judged one by one, so that a controller's structure does not hide a person's edit.
+// sharedStructure reports whether other managers have written inside a map or list that one manager added. Its parts are
+// then judged one by one, so that a structure from a controller does not hide a person's edit inside it.
 func (in *inspection) sharedStructure(d Difference, manager string) bool {
 	return len(d.children()) > 0 && slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
 		return m.Name != manager && m.ClaimOn(in.live.Body, d.at) != managed.None
 	})
 }
 
+// declaredExemption says why a difference in a field that the manifest declares is exempt.
 func (in *inspection) declaredExemption(d Difference, owner owner) string {
 	if reason := cmp.Or(in.commonExemption(d, owner), in.softwareExemption(d, owner)); reason != "" {
 		return reason
 	}
-	if reason := pinnedImage(d); reason != "" && !owner.foreign() && in.mayBeMutated() && !in.earlier.has(d) {
-		return reason
+	pinned := pinnedImage(d)
+	if pinned != "" && !owner.foreign() && in.mayBeMutated() && !in.earlier.has(d) {
+		return pinned
 	}
-	// Ownership is settled before admission and storage, so what they change stays the tool's.
+	// The API server assigns ownership before admission and storage. A field that either of them changes is still owned by
+	// the tool.
 	writtenByTool := owner.claim != managed.None && !owner.foreign() && in.unit.Newest().Applied
-	onToolsWrite := writtenByTool && !replicas.Covers(d.Path) && !in.earlier.has(d)
+	changedOnWrite := writtenByTool && !replicas.Covers(d.Path) && !in.earlier.has(d)
 	hasAffinity := nested.Value(in.actual, "spec", "sessionAffinity") == "ClientIP"
 	tool := in.unit.Tool.Name
 	switch {
@@ -137,23 +145,26 @@ func (in *inspection) declaredExemption(d Difference, owner owner) string {
 		return "it is the same duration"
 	case in.live.Custom && d.Kind == Removed && isZero(d.Want) && in.rewrittenBySoftware():
 		return "the object's controller leaves out empty values when it writes"
-	case onToolsWrite && in.mutator() != "":
+	case changedOnWrite && in.mutator() != "":
 		return "it was changed as " + tool + " wrote it, which " + in.mutator() + " may do"
-	case onToolsWrite && d.Kind == Removed && owner.claim == managed.Whole:
+	case changedOnWrite && d.Kind == Removed && owner.claim == managed.Whole:
 		return "the API server dropped it as " + tool + " wrote it, as it does when a feature is off"
 	}
 	return ""
 }
 
+// rewrittenBySoftware reports whether any program other than the tool has written the object.
 func (in *inspection) rewrittenBySoftware() bool {
 	return slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
 		return m.Role != writers.Tool && m.Role != writers.Person
 	})
 }
 
-// blank takes in the base64 of a newline, which charts use as a placeholder.
+// blank reports whether a value is empty. That includes "Cg==", the base64 of a newline, which charts use as a
+// placeholder.
 func blank(value any) bool { return value == nil || value == "" || value == "Cg==" }
 
+// isDeclaredEmpty reports whether the object is a Secret or ConfigMap whose manifest has only blank data.
 func (in *inspection) isPlaceholder() bool {
 	for _, value := range nested.Map(in.declared, "data") {
 		if !blank(value) {
@@ -163,6 +174,7 @@ func (in *inspection) isPlaceholder() bool {
 	return in.ref.Is("", "Secret") || in.ref.Is("", "ConfigMap")
 }
 
+// requestsCAInjection reports whether the manifest has an annotation such as cert-manager.io/inject-ca-from.
 func (in *inspection) delegatesCA() bool {
 	for name := range nested.Map(in.declared, "metadata", "annotations") {
 		if strings.Contains(name, "/inject-") {
@@ -172,25 +184,27 @@ func (in *inspection) delegatesCA() bool {
 	return false
 }
 
-// mutator names an admission webhook or policy that sees this kind of object.
+// mutator names a mutating admission webhook or policy that applies to this kind of object. It is empty if none is known.
 func (in *inspection) mutator() string {
-	takes := func(list []string, name string) bool {
+	includes := func(list []string, name string) bool {
 		return slices.Contains(list, name) || slices.Contains(list, "*") || slices.Contains(list, "*/*")
 	}
 	for _, m := range in.unit.Cluster.Mutators.Value {
-		if takes(m.Groups, in.ref.Group) && takes(m.Resources, in.live.Resource) {
+		if includes(m.Groups, in.ref.Group) && includes(m.Resources, in.live.Resource) {
 			return m.Name
 		}
 	}
 	return ""
 }
 
-// mayBeMutated gives admission the benefit of the doubt where we have no right to list its webhooks.
+// mayBeMutated reports whether admission may have changed the object. It assumes so if rollcall lacks permission to list
+// the webhooks.
 func (in *inspection) mayBeMutated() bool {
 	mutators := in.unit.Cluster.Mutators
 	return in.mutator() != "" || !mutators.Done && mutators.Problem == nil
 }
 
+// pinnedImage exempts an image that is the declared image with a digest added, or with a digest in place of its tag.
 func pinnedImage(d Difference) string {
 	want, _ := d.Want.(string)
 	got, _ := d.Got.(string)

@@ -9,13 +9,14 @@ import (
 	"github.com/rollcall/rollcall/internal/schema"
 )
 
-// pastValues holds, by path, the values in which other versions of an object depart from the declared one.
+// pastValues holds the values in which other versions of an object differ from the declared version, by path.
 type pastValues struct {
 	byPath map[string][]any
 	root   *schema.Node
 }
 
-// keyOf leaves out the positions in sets, which state, the configuration and the cluster each order in their own way.
+// keyOf returns the key of a difference in byPath. It ignores indexes in unordered lists, because state, the configuration
+// and the cluster each order those differently.
 func (p pastValues) keyOf(d Difference) string {
 	path, node := slices.Clone(d.Path), p.root
 	for i, step := range path {
@@ -31,6 +32,7 @@ func (p pastValues) keyOf(d Difference) string {
 	return path.String()
 }
 
+// readHistory fills in.earlier from the unit's earlier versions, and in.inState from a state that a refresh has updated.
 func (in *inspection) readHistory(declared map[string]any) {
 	in.earlier = pastValues{byPath: map[string][]any{}, root: in.live.Schema}
 	in.held = pastValues{byPath: map[string][]any{}, root: in.live.Schema}
@@ -59,7 +61,7 @@ func (p pastValues) add(d Difference) {
 	}
 }
 
-// has reports whether the live value is one of them.
+// has reports whether the live value of a differing field is one of the past values.
 func (p pastValues) has(d Difference) bool {
 	if len(p.byPath) == 0 {
 		return false
@@ -71,8 +73,8 @@ func (p pastValues) has(d Difference) bool {
 	})
 }
 
-// within reports whether one of them may be at a field, or inside it. Asking this first spares a
-// healthy object the parsing of its managedFields.
+// within reports whether there may be a past value at a field or inside it. This test is cheap, and for a healthy object
+// it avoids parsing managedFields.
 func (p pastValues) within(d Difference) bool {
 	if len(p.byPath) == 0 {
 		return false

@@ -7,21 +7,25 @@ import (
 	"github.com/rollcall/rollcall/internal/schema"
 )
 
-// unpaired marks an item with no counterpart.
+// unpaired marks an item that has no counterpart in the other list.
 const unpaired = -1
 
-// maxAlignment bounds the pairs that aligning two lists may compare; longer lists go by position.
+// maxAlignment limits how many pairs of items pairInOrder may compare. Longer lists are paired by index.
 const maxAlignment = 250_000
 
-// list is two lists being compared.
+// list is the comparison of two lists. In its methods, i is an index in want and j is an index in got. A slice named pairs
+// holds the j for each i, or unpaired.
 type list struct {
 	differ    *differ
 	here      Difference
 	want, got []any
-	// keys is empty unless every item has the first key that the schema names.
+	// keys names the fields that identify an item, such as "name". It is empty unless the schema names such fields and
+	// every item has the first of them.
 	keys []string
 }
 
+// compareLists pairs the items of two lists and compares each pair. It pairs by key if the items have keys, by content if
+// the list is unordered, and otherwise by order.
 func (d *differ) compareLists(here Difference, want, got []any) {
 	l := list{differ: d, here: here, want: want, got: got}
 	isKeyed := here.schema != nil && len(here.schema.Keys) > 0
@@ -58,17 +62,19 @@ func (l *list) report(pairs []int) {
 			l.differ.report(l.item(unpaired, j), Added)
 		}
 	}
-	// Init containers are the one keyed list whose order decides what happens.
+	// initContainers is the only keyed list in which the order matters.
 	if l.here.Path.Last().Name == "initContainers" && !slices.Contains(pairs, unpaired) && !slices.IsSorted(pairs) {
 		l.differ.report(l.here, Changed)
 	}
 }
 
-// shadowed reports whether an item repeats the keys of one that was paired; a merge keeps only one.
+// shadowed reports whether want[i] has the same keys as an item that was paired. A merge keeps only one of the two, so the
+// other is not reported as removed.
 func (l *list) shadowed(i int, pairs []int) bool {
 	return len(l.keys) > 0 && slices.ContainsFunc(pairs, func(j int) bool { return j != unpaired && l.sameKeys(i, j) })
 }
 
+// item returns the comparison of want[i] with got[j]. Either index may be unpaired.
 func (l *list) item(i, j int) Difference {
 	child := Difference{Path: l.here.Path, at: l.here.at, schema: l.here.schema.Item()}
 	position, named, value := j, j, any(nil)
@@ -85,6 +91,8 @@ func (l *list) item(i, j int) Difference {
 	return child
 }
 
+// step returns the path step for an item: its keys if the list has keys, and otherwise its index. Keys after the first are
+// included only if the first is ambiguous.
 func (l *list) step(item any, index int) fieldpath.Step {
 	if len(l.keys) == 0 {
 		return fieldpath.Step{Kind: fieldpath.Index, Index: index}
@@ -102,7 +110,8 @@ func (l *list) step(item any, index int) fieldpath.Step {
 	return step
 }
 
-// Keyed respells a path whose list items are given by their positions in an object, as differences spell it.
+// Keyed rewrites a path that gives list items by index so that it gives them by key, as Difference.Path does. For example,
+// containers[0] becomes containers[name=web].
 func Keyed(path fieldpath.Path, object map[string]any, node *schema.Node) fieldpath.Path {
 	keyed, value := slices.Clone(path), any(object)
 	for i, step := range path {
@@ -111,7 +120,8 @@ func Keyed(path fieldpath.Path, object map[string]any, node *schema.Node) fieldp
 			value, node = key(value, step.Name), node.Field(step.Name)
 			continue
 		}
-		if value = items[step.Index]; node != nil && len(node.Keys) > 0 && allHave(items, node.Keys[0]) {
+		value = items[step.Index]
+		if node != nil && len(node.Keys) > 0 && allHave(items, node.Keys[0]) {
 			keyed[i] = (&list{want: items, keys: node.Keys}).step(value, step.Index)
 		}
 		node = node.Item()
@@ -128,7 +138,7 @@ func allHave(items []any, name string) bool {
 	return !slices.ContainsFunc(items, func(item any) bool { return key(item, name) == nil })
 }
 
-// ambiguous reports whether another item in either list has this item's first key.
+// ambiguous reports whether either list has two items with this item's first key, such as one port for both TCP and UDP.
 func (l *list) ambiguous(item any) bool {
 	same := func(other any) bool { return sameScalar(key(item, l.keys[0]), key(other, l.keys[0])) }
 	twice := func(items []any) bool {
@@ -138,6 +148,8 @@ func (l *list) ambiguous(item any) bool {
 	return twice(l.want) || twice(l.got)
 }
 
+// sameKeys reports whether want[i] and got[j] have the same keys. Keys after the first are compared only if the first is
+// ambiguous. A key that want leaves out matches the API server's default.
 func (l *list) sameKeys(i, j int) bool {
 	if !sameScalar(key(l.want[i], l.keys[0]), key(l.got[j], l.keys[0])) {
 		return false
@@ -161,7 +173,8 @@ func (l *list) matches(i, j int) bool {
 	return !trial.mismatch
 }
 
-// tryInOrder settles the usual case in one pass.
+// tryInOrder handles the usual case, in which two lists of equal length match item by item. It reports whether it
+// succeeded, and records nothing if it did not.
 func (l *list) tryInOrder() bool {
 	trial := differ{exact: l.differ.exact, untilMismatch: l.differ.untilMismatch}
 	for i := range l.want {
@@ -175,7 +188,7 @@ func (l *list) tryInOrder() bool {
 	return true
 }
 
-// pairGreedily pairs what it can by the first test, then by the next.
+// pairGreedily pairs the items that pass the first test, then the remaining items that pass the second, and so on.
 func (l *list) pairGreedily(tests ...func(i, j int) bool) []int {
 	pairs := slices.Repeat([]int{unpaired}, len(l.want))
 	taken := make([]bool, len(l.got))
@@ -191,10 +204,12 @@ func (l *list) pairGreedily(tests ...func(i, j int) bool) []int {
 	return pairs
 }
 
-// pairInOrder keeps the longest run of matching items, and pairs those between them by position.
+// pairInOrder pairs items as a text diff does. It finds the longest common subsequence of matching items, and pairs the
+// items in between by position.
 func (l *list) pairInOrder() []int {
 	n, m := len(l.want), len(l.got)
-	// score[i][j] is the best for want[i:] and got[j:]. A match outweighs any number of mere pairs.
+	// score[i][j] is the best total weight for want[i:] and got[j:]. One matching pair outweighs any number of pairs that
+	// differ.
 	weight := func(i, j int) int {
 		if l.matches(i, j) {
 			return n + m

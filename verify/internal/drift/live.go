@@ -12,41 +12,42 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/managed"
 )
 
-// Cause is what lies behind a difference between a manifest and a live object.
+// Cause classifies a difference between a manifest and a live object.
 type Cause int
 
 // The causes.
 const (
-	Edited   Cause = iota // a declared field differs
-	Inserted              // another manager added a field
-	Labelled              // another manager added a label or annotation to the object itself
-	Leftover              // an earlier version declared the field
-	Dropped               // the server does not know the field
-	Exempt
+	Edited   Cause = iota // A declared field has another value, or is missing.
+	Inserted              // Another manager added a field.
+	Labelled              // Another manager added a label or annotation to the object's own metadata.
+	Leftover              // Only an earlier version of the manifest declared the field.
+	Dropped               // The API server discarded a field that is not in its schema.
+	Exempt                // The difference is harmless, and Drift.Reason says why.
 )
 
 // Drift is a difference with its explanation.
 type Drift struct {
 	Difference
-	Cause   Cause
+	Cause Cause
+	// Manager is the field manager that wrote the field, and Time is when it last wrote to the object. Both are zero if the
+	// difference is not attributed to a manager other than the tool.
 	Manager string
 	Time    time.Time
 	Author  Author
-	// Abandoned means that Manager wrote it for an autoscaler or a canary that no longer asks for it.
+	// Abandoned means that Manager wrote the field for an autoscaler or a canary that no longer asks for it.
 	Abandoned bool
-	// Resource is the Terraform resource that should own the field, and Controller the software. With
-	// either, the manifest's value is not the one to restore.
+	// Resource is the Terraform resource that should own the field, and Controller is the controller that should. If
+	// either is set, restoring the manifest's value would be the wrong fix.
 	Resource, Controller string
-	// Unattributed means that no other manager accounts for it, so admission may.
+	// Unattributed means that no other manager explains the difference, so an admission webhook may have caused it.
 	Unattributed bool
-	// Outdated means that the tool's own, earlier value is still there.
+	// Outdated means that the field still has a value from an earlier version of the manifest.
 	Outdated bool
 	// Reason is why the difference is exempt.
 	Reason string
 }
 
-// Rescaled reports whether an object has another number of replicas than it was deployed with,
-// which an autoscaler would explain.
+// Rescaled reports whether the drift is a change to the number of replicas, which an autoscaler could explain.
 func (d Drift) Rescaled() bool {
 	const defaultReplicas = 1
 	_, isCount := d.Got.(int64)
@@ -54,18 +55,19 @@ func (d Drift) Rescaled() bool {
 	return isReplicas && isCount && (d.Want != nil || !sameScalar(d.Got, defaultReplicas))
 }
 
-// inspection is the comparison of one object.
+// inspection is the comparison of one live object with its manifest.
 type inspection struct {
-	unit             *evidence.Unit
-	ref              evidence.Ref
-	object           *evidence.Object
-	live             *evidence.LiveObject
+	unit   *evidence.Unit
+	ref    evidence.Ref
+	object *evidence.Object
+	live   *evidence.LiveObject
+	// declared and actual are the comparable parts of the manifest's object and of the live object.
 	declared, actual map[string]any
 	managers         []managed.Manager
-	// partials are the Terraform resources that own some of its fields.
+	// partials are the other Terraform resources that manage some of the object's fields.
 	partials []evidence.PartialResource
-	// earlier holds the values that earlier versions declared and the newest does not, and held those
-	// that a refreshed state has.
+	// earlier holds the values that earlier versions of the manifest declared and the newest does not. inState holds the
+	// values that a refreshed state has and the manifest does not.
 	earlier, held pastValues
 }
 
@@ -76,8 +78,9 @@ func Live(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialReso
 	if object.Refreshed == nil || object.Refreshed.Configured == nil || reflect.DeepEqual(object.Refreshed.Configured, object.Body) {
 		return found
 	}
-	// Body has state's value where the apply may have had other inputs than we do. If another manager
-	// wrote that value, it was a refresh that put it in state.
+	// Where the apply may have had inputs that rollcall was not given, Body holds the value from state. But if another
+	// manager wrote that value, it reached state through a refresh, and it is drift. Comparing with the configuration
+	// finds those cases.
 	for _, d := range Asked(unit, ref, partials) {
 		if d.Manager != "" && !slices.ContainsFunc(found, func(other Drift) bool { return other.Overlaps(d.Path) }) {
 			found = append(found, d)
@@ -86,7 +89,8 @@ func Live(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialReso
 	return found
 }
 
-// Asked is Live for all that the configuration of a refreshed resource asks for.
+// Asked compares a live object with everything that its resource's configuration asks for, whatever state has. The
+// object's Refreshed must be set.
 func Asked(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialResource) []Drift {
 	return inspect(unit, ref, partials, unit.Newest().Objects[ref].Refreshed.Configured)
 }
@@ -110,8 +114,10 @@ func inspect(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialR
 			continue
 		}
 		for _, d := range in.undeclared(difference) {
-			// The rest of a partial resource's object is not its business.
-			if isOwn := d.Cause == Leftover && !d.Unattributed; isOwn || !in.object.Partial {
+			// A partial resource is responsible only for its own fields, so the only additions that count are the ones it
+			// left over.
+			isOwn := d.Cause == Leftover && !d.Unattributed
+			if isOwn || !in.object.Partial {
 				found = append(found, d)
 			}
 		}
@@ -139,6 +145,7 @@ func (d Difference) children() []Difference {
 	return parts.found
 }
 
+// judgeDeclared explains a declared field that the live object lacks or has another value for.
 func (in *inspection) declaredDiffers(d Difference) Drift {
 	if d.Kind == Removed && in.dropped(d) {
 		return Drift{Difference: d, Cause: Dropped}
@@ -161,6 +168,7 @@ func exempt(d Difference, o owner, reason string) Drift {
 	return drift
 }
 
+// dropped reports whether the API server discards a field because the kind's schema does not have it.
 func (in *inspection) dropped(d Difference) bool {
 	node := in.live.Schema
 	for _, step := range d.Path {
@@ -176,20 +184,27 @@ func (in *inspection) dropped(d Difference) bool {
 	return false
 }
 
-// undeclared judges a field that the manifest lacks. Most are the server's defaults, and yield nothing.
+// judgeUndeclared explains a live field that the manifest lacks. Most such fields are the API server's defaults, and give
+// no drift.
 func (in *inspection) undeclared(d Difference) []Drift {
-	// Scaling to zero leaves no field manager, but the default is one.
+	// Scaling to zero leaves no field manager behind. It is still an edit, because the default is one replica.
 	if replicas.Covers(d.Path) && isZero(d.Got) && in.live.Autoscaler.Value == nil && !in.live.Custom {
-		if owner := in.ownerOf(d); in.softwareExemption(d, owner) == "" {
+		owner := in.ownerOf(d)
+		if in.softwareExemption(d, owner) == "" {
 			return []Drift{in.blame(d, Inserted, owner)}
 		}
 	}
 	touched := slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
 		return m.Role != writers.Tool && m.ClaimOn(in.live.Body, d.at) != managed.None
 	})
-	// Nothing defaults a Secret's keys, so one that the tool owns is left over however old its version is.
+	// A Secret's keys have no defaults. A key that the tool owns must therefore be left over from an earlier version, even
+	// if that version is too old to be in the history.
 	secretKey := in.ref.Is("", "Secret") && secretData.Ends(d.Path) && !in.object.WriteOnly
-	if d.isDefault() || !touched && !secretKey && !in.earlier.within(d) && !in.held.within(d) {
+	if d.isDefault() {
+		return nil
+	}
+	mayBeLeftover := secretKey || in.earlier.within(d) || in.held.within(d)
+	if !touched && !mayBeLeftover {
 		return nil
 	}
 	owner := in.ownerOf(d)
@@ -214,7 +229,7 @@ func (in *inspection) undeclared(d Difference) []Drift {
 	case secretKey && owner.claim == managed.Whole:
 		return []Drift{{Difference: d, Cause: Leftover}}
 	case in.held.has(d) && in.sentByTool(owner) && !isZero(d.Got) && !d.wasDefault():
-		// The provider keeps some arguments that are deleted from the configuration, however long ago.
+		// The provider keeps some arguments after they are deleted from the configuration, however long ago that was.
 		return []Drift{{Difference: d, Cause: Leftover}}
 	case in.earlier.has(d) && (owner.claim != managed.None || in.mutator() == ""):
 		return []Drift{{Difference: d, Cause: Leftover, Unattributed: owner.claim == managed.None}}
@@ -222,19 +237,22 @@ func (in *inspection) undeclared(d Difference) []Drift {
 	return nil
 }
 
-// wasDefault reports whether a value is the server's default for another image than the container now has.
+// mayBeOldDefault reports whether a value may be an imagePullPolicy that the API server chose for an earlier image. The
+// default depends on the image's tag, and is not updated when the image changes.
 func (d Difference) wasDefault() bool {
 	return d.Path.Last().Name == "imagePullPolicy" && (d.Got == "Always" || d.Got == "IfNotPresent")
 }
 
-// awaitsRemoval reports whether another manager's field is one that a commit has since removed from a
-// resource, and that its state still has. An object that was imported keeps its earlier managers.
+// awaitsRemoval reports whether a commit removed a field from the resource after another manager wrote it, and state still
+// has the field. This happens to an imported object, which keeps its earlier managers. The field is then a leftover, not
+// an edit.
 func (in *inspection) awaitsRemoval(d Difference, o owner) bool {
 	return o.foreign() && o.Time.Before(in.unit.Newest().Committed) && in.held.has(d) && in.earlier.has(d)
 }
 
-// sentByTool reports whether a field that no other manager owns was in the tool's own request. What
-// admission adds to an atomic or an empty value comes to be the tool's too, and it always acts on a Pod.
+// sentByTool reports whether a field that no other manager owns was in the tool's own request. The tool also comes to own
+// whatever admission adds to an atomic or empty value. Owning the enclosing value therefore proves nothing if admission
+// acts on the object, as it always does on a Pod.
 func (in *inspection) sentByTool(o owner) bool {
 	if o.claim == managed.Enclosing {
 		return !in.ref.Is("", "Pod") && in.mutator() == ""
@@ -242,8 +260,8 @@ func (in *inspection) sentByTool(o owner) bool {
 	return o.claim != managed.None
 }
 
-// composite reports an added structure as one change when all of it has one cause, because
-// removing only its fields would leave an invalid shell.
+// judgeAddedStructure explains an added map or list. It returns a single drift if all of its parts have the same cause,
+// because a patch that removed only the fields would leave an empty and invalid structure.
 func (in *inspection) composite(d Difference, children []Difference) []Drift {
 	var found []Drift
 	whole := true
@@ -253,7 +271,7 @@ func (in *inspection) composite(d Difference, children []Difference) []Drift {
 		whole = whole && (len(drifts) > 0 || child.allDefaults())
 	}
 	_, isList := d.Got.([]any)
-	// Labels and keyed items keep their own paths, which rules can name.
+	// Labels and keyed list items keep their own paths, so that ignore rules can name them.
 	hasNamedParts := d.schema.IsMap() && (!isList || len(d.schema.Keys) > 0)
 	if len(found) == 0 || !whole || hasNamedParts {
 		return found
@@ -271,6 +289,7 @@ func (d Drift) hasOriginOf(other Drift) bool {
 	return d.Cause == other.Cause && d.Manager == other.Manager && d.Resource == other.Resource
 }
 
+// allDefaults reports whether an added value is a default, or consists only of defaults.
 func (d Difference) allDefaults() bool {
 	if d.isDefault() {
 		return true

@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// Comparable returns the part of an object that a manifest can set and the server keeps as it was
-// sent. It shares the rest of its structure with body.
+// Comparable returns the part of an object that a manifest can set and that the API server stores as it was sent. It moves
+// a Secret's stringData into data, as the server does. The result shares nested maps and lists with body.
 func Comparable(ref evidence.Ref, body map[string]any) map[string]any {
 	if body == nil {
 		return nil
@@ -40,8 +40,9 @@ func Comparable(ref evidence.Ref, body map[string]any) map[string]any {
 	return kept
 }
 
-// withMarks adds the tool's labels, which it writes over whatever is declared. If the live object
-// has the tool's signature, that is expected to name this unit.
+// withToolMetadata adds the labels and the annotation that the tool writes over whatever the manifest declares. A label is
+// added only if the live object has the tool's value for it. If the live object has the tool's signature annotation, that
+// annotation is expected to name this unit.
 func withMarks(declared, live map[string]any, tool evidence.Tool) map[string]any {
 	metadata := nested.Map(declared, "metadata")
 	set := func(section, name, value string) {

@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
+// operation is one operation of a JSON patch.
 type operation struct {
 	Op    string `json:"op"`
 	Path  string `json:"path"`
@@ -31,9 +32,11 @@ func Patch(live map[string]any, drifts []Drift) string {
 		switch d.Kind {
 		case Added:
 			operations = append(operations, operation{Op: "remove", Path: pointer(d.at)})
-			// The server would copy the name back from its deprecated twin.
-			if twin, ok := strings.CutSuffix(pointer(d.at), "/serviceAccountName"); ok && d.gotIn["serviceAccount"] != nil {
-				operations = append(operations, operation{Op: "remove", Path: twin + "/serviceAccount"})
+			// The API server would restore serviceAccountName from the deprecated field serviceAccount, so that is removed
+			// too.
+			podSpec, ok := strings.CutSuffix(pointer(d.at), "/serviceAccountName")
+			if ok && d.gotIn["serviceAccount"] != nil {
+				operations = append(operations, operation{Op: "remove", Path: podSpec + "/serviceAccount"})
 			}
 		case Changed:
 			operations = append(operations, operation{Op: "replace", Path: pointer(d.at), Value: d.Want})
@@ -47,7 +50,7 @@ func Patch(live map[string]any, drifts []Drift) string {
 			operations = append(operations, operation{Op: "add", Path: pointer(d.at), Value: d.Want})
 		}
 	}
-	// Positions go stale, so the patch must fail on an object that has changed since.
+	// List indexes may be wrong once the object changes, so the patch starts with a test that makes it fail in that case.
 	if positional {
 		guard := "generation"
 		if nested.Value(live, "metadata", guard) == nil {
@@ -63,8 +66,8 @@ func Patch(live map[string]any, drifts []Drift) string {
 	return escapeFragile(strings.TrimSpace(text.String()))
 }
 
-// escapeFragile rewrites as JSON escapes the characters that a log, a page or a clipboard may alter.
-// Those beyond U+FFFF stay, since kubectl reads a patch as YAML, which refuses surrogate pairs.
+// escapeFragile uses JSON escapes for the characters that a log, a web page or a clipboard may alter. It leaves characters
+// above U+FFFF as they are, because kubectl reads a patch as YAML, which refuses surrogate pairs.
 func escapeFragile(patch string) string {
 	var b strings.Builder
 	for _, r := range patch {
@@ -77,8 +80,8 @@ func escapeFragile(patch string) string {
 	return strings.ReplaceAll(b.String(), "##[", `#\u0023[`)
 }
 
-// patchOrder keeps every position valid: deep before shallow, and within a list, replacements,
-// then removals from the end, then insertions from the start.
+// patchOrder sorts operations so that none shifts an index that a later one uses. Deeper paths come first. Within a list,
+// replacements come first, then removals from the end, then insertions from the start.
 func patchOrder(a, b Drift) int {
 	rank := map[Kind]int{Changed: 0, Added: 1, Removed: 2}
 	byIndex := cmp.Compare(a.at.Last().Index, b.at.Last().Index)
@@ -88,11 +91,16 @@ func patchOrder(a, b Drift) int {
 	return cmp.Or(cmp.Compare(len(b.at), len(a.at)), cmp.Compare(rank[a.Kind], rank[b.Kind]), byIndex)
 }
 
+// existingDepth returns how many leading steps of a path exist in a value.
 func existingDepth(value any, at fieldpath.Path) int {
 	for depth, step := range at {
-		if items, _ := value.([]any); step.Kind == fieldpath.Index && step.Index < len(items) {
+		items, _ := value.([]any)
+		if step.Kind == fieldpath.Index && step.Index < len(items) {
 			value = items[step.Index]
-		} else if value = nested.Value(value, step.Name); value == nil {
+			continue
+		}
+		value = nested.Value(value, step.Name)
+		if value == nil {
 			return depth
 		}
 	}
@@ -101,6 +109,7 @@ func existingDepth(value any, at fieldpath.Path) int {
 
 var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 
+// pointer returns a path as a JSON pointer. The path must give list items by index.
 func pointer(at fieldpath.Path) string {
 	var b strings.Builder
 	for _, step := range at {

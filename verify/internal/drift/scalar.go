@@ -27,7 +27,7 @@ func number(value any) (float64, bool) {
 	return 0, false
 }
 
-// Text spells a scalar the way a person would have typed it.
+// Text formats a scalar as a person would type it. For example, the float 1e6 becomes 1000000.
 func Text(value any) string {
 	if float, ok := value.(float64); ok {
 		return strconv.FormatFloat(float, 'f', -1, 64)
@@ -35,7 +35,7 @@ func Text(value any) string {
 	return fmt.Sprint(value)
 }
 
-// sameScalar compares numbers by value, because Helm's records turn integers into floats.
+// sameScalar reports whether two scalars are equal. It compares numbers by value, because Helm stores integers as floats.
 func sameScalar(a, b any) bool {
 	switch a := a.(type) {
 	case map[string]any, []any:
@@ -54,7 +54,7 @@ func sameScalar(a, b any) bool {
 
 var resourceAmounts = []fieldpath.Path{fieldpath.MustParse("limits.*"), fieldpath.MustParse("requests.*")}
 
-// equivalent reports whether two scalars are spellings of one value.
+// equivalent reports whether two scalars are different spellings of one value, such as the quantities 0.5 and 500m.
 func equivalent(d Difference) bool {
 	format := schema.Plain
 	if d.schema != nil {
@@ -81,7 +81,7 @@ func equivalent(d Difference) bool {
 	}
 }
 
-// respelledDuration reports whether got is how Go prints the duration in want, as 2160h0m0s is for 2160h.
+// respelledDuration reports whether got is the duration in want as Go prints it. For example, 2160h becomes 2160h0m0s.
 func respelledDuration(want, got any) bool {
 	text, _ := want.(string)
 	duration, err := time.ParseDuration(text)

@@ -9,9 +9,10 @@ import (
 	"github.com/rollcall/rollcall/internal/schema"
 )
 
-// Volatile reports whether d is no more than the difference between two renders of one chart.
-// random holds the differences between d's want and other renders of it. Within a string, only the
-// words that vary between renders are excused, so a random password hides no edit beside it.
+// Volatile reports whether a difference comes only from something that a chart regenerates in every render, such as a
+// random password or a timestamp. random holds the differences between the render that d.Want is from and its repeat
+// renders. Within a string, only the words that vary between those renders may differ, so a random password does not hide
+// an edit next to it.
 func Volatile(d Difference, random []Difference) bool {
 	var others []string
 	for _, repeat := range random {
@@ -30,12 +31,14 @@ func Volatile(d Difference, random []Difference) bool {
 	return fits(decoded(Text(d.Want), d.schema), others, decoded(Text(d.Got), d.schema))
 }
 
-// reordered reports whether both differences are items that moved within one list.
+// reordered reports whether both differences add or remove items of the same list, as happens when a chart orders the list
+// randomly.
 func reordered(repeat, d Difference) bool {
 	return repeat.Kind != Changed && d.Kind != Changed && len(d.Path) > 0 && d.Path.Last().Name == "" &&
 		len(repeat.Path) == len(d.Path) && repeat.Path[:len(repeat.Path)-1].Covers(d.Path)
 }
 
+// decoded returns the plain text of a field that the schema says is base64, and any other text as it is.
 func decoded(text string, node *schema.Node) string {
 	if node != nil && node.Format == schema.Base64 {
 		if plain, err := base64.StdEncoding.DecodeString(text); err == nil {
@@ -51,11 +54,14 @@ var (
 	token   = regexp.MustCompile(`[\pL\pN+/_.:$-]+=*|[^\pL\pN+/_.:$-]`)
 )
 
-// lines drops what varies in length from render to render: the body of a key, and a time's zone.
+// lines splits a text into lines. It first removes what varies in length between renders: the body of a PEM block, and the
+// zone of a Go timestamp.
 func lines(text string) []string {
 	return strings.Split(goZone.ReplaceAllString(pemBody.ReplaceAllString(text, "$1$2"), "$1"), "\n")
 }
 
+// differsOnlyWhereRandom reports whether got differs from want only in the places where the other renders differ from want
+// too.
 func fits(want string, others []string, got string) bool {
 	wantLines, gotLines := lines(want), lines(got)
 	if len(wantLines) != len(gotLines) {
@@ -77,9 +83,9 @@ func fits(want string, others []string, got string) bool {
 	return true
 }
 
-// lineFits matches got against the line with each stretch that varies made a wildcard.
+// lineMatches reports whether got matches line, if every part of line that differs in one of the variants is a wildcard.
 func lineFits(line string, variants []string, got string) bool {
-	// One mark for each byte, and one for the end of the line.
+	// varies has one entry for each byte, and one for the end of the line.
 	varies := make([]bool, len(line)+1)
 	for _, variant := range variants {
 		markVarying(line, variant, varies)
@@ -98,12 +104,14 @@ func lineFits(line string, variants []string, got string) bool {
 		start = end
 	}
 	matched, err := regexp.MatchString("^"+pattern.String()+"$", got)
-	// A line that is no valid pattern is binary, and has no words to tell apart.
+	// The pattern is invalid only if the line is binary data. Such a line has no words to compare, so it counts as
+	// matching.
 	return matched || err != nil
 }
 
-// markVarying goes token by token where the two lines have the same shape. randAscii can put
-// punctuation anywhere, so equal counts prove nothing unless the separators agree.
+// markVarying marks the bytes of line that differ in variant. It compares token by token if both lines have the same
+// separators, and otherwise treats each line as one token. The same number of tokens is not enough, because randAscii can
+// put punctuation anywhere.
 func markVarying(line, variant string, varies []bool) {
 	tokens, others := token.FindAllString(line, -1), token.FindAllString(variant, -1)
 	if !slices.EqualFunc(tokens, others, func(a, b string) bool { return a == b || len(a) > 1 && len(b) > 1 }) {
@@ -121,10 +129,10 @@ func markVarying(line, variant string, varies []bool) {
 	}
 }
 
-// differingWords returns the range of a that is left once the whole words that it shares with b
-// are taken off both ends.
+// differingWords returns the range of a that remains after removing the whole words that a and b share at the start and at
+// the end.
 func differingWords(a, b string) (start, end int) {
-	// In a long token, a slash is more likely base64's than a path's.
+	// In a long token, a slash is more likely part of base64 than a path separator.
 	separates := func(c byte) bool {
 		return strings.IndexByte(" \t-_.:,;@\"'()[]{}<>", c) >= 0 || c == '/' && len(a) < 64
 	}

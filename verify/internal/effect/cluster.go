@@ -10,18 +10,18 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
-// cluster says which parts of a unit's change are live.
+// cluster decides which parts of the change to one unit are live.
 type cluster struct {
 	declared *evidence.ConfiguredResource
-	// unit is nil if it could not be read, or state lacks it. release is set too if it is one.
+	// unit is nil if the unit could not be read, or is not in state. release is also set if the unit is a Helm release.
 	unit    *evidence.Unit
 	release *evidence.Release
-	// branchMoved means that there are later commits.
+	// branchMoved means that the branch has commits after the one being verified.
 	branchMoved bool
 	partials    []evidence.PartialResource
 }
 
-// compare returns the objects and fields in which the two sides differ.
+// compare returns a part for each object or field that differs between the renders before and after the commit.
 func (c cluster) compare(renders evidence.Renders) []Part {
 	var parts []Part
 	for _, ref := range change.Refs(renders.Before, renders.After) {
@@ -40,8 +40,8 @@ func (c cluster) compare(renders evidence.Renders) []Part {
 	return parts
 }
 
-// live returns an object as the cluster has it. Only those of recent revisions are read, so any
-// other counts as absent.
+// live returns an object as the cluster has it, and whether that is known. rollcall reads only the objects of recent
+// revisions, so any other object counts as absent.
 func (c cluster) live(ref evidence.Ref) (object *evidence.LiveObject, known bool) {
 	if c.unit == nil || len(c.unit.History) == 0 {
 		return nil, false
@@ -52,7 +52,7 @@ func (c cluster) live(ref evidence.Ref) (object *evidence.LiveObject, known bool
 	return object, object.Problem == nil
 }
 
-// laterApplied reports whether what the unit holds may be the work of a later commit.
+// laterApplied reports whether the deployed unit may come from a later commit than the one being verified.
 func (c cluster) laterApplied() bool {
 	unapplied := slices.ContainsFunc(c.declared.Changes, func(change evidence.Change) bool { return !change.InState })
 	chartIsLater := c.release != nil && c.release.Render.Origin == evidence.FromGit && c.release.Render.After == nil
@@ -60,23 +60,26 @@ func (c cluster) laterApplied() bool {
 	return c.declared.Later != "" || c.branchMoved && !unapplied && (!chartChanged || chartIsLater)
 }
 
+// presence returns the status of an object that the commit adds, if wanted is set, or otherwise removes.
 func (c cluster) presence(ref evidence.Ref, wanted bool) Status {
 	live, known := c.live(ref)
 	if !known {
 		return Unknown
 	}
-	exists, declared := live.Body != nil, c.unit.Newest().Objects.Body(ref)
+	exists, deployed := live.Body != nil, c.unit.Newest().Objects.Body(ref)
 	switch {
 	case exists == wanted:
 		return Live
-	case wanted && nested.Value(declared, "spec", "ttlSecondsAfterFinished") != nil:
-		return Applied // a Job that has deleted itself
-	case exists == (declared != nil) && c.laterApplied():
+	case wanted && nested.Value(deployed, "spec", "ttlSecondsAfterFinished") != nil:
+		return Applied // The object is a Job that deleted itself after it finished.
+	case exists == (deployed != nil) && c.laterApplied():
 		return Superseded
 	}
 	return NotLive
 }
 
+// fields returns a part for each field that the commit changes in one object. It leaves out fields that change in every
+// render.
 func (c cluster) fields(renders evidence.Renders, ref evidence.Ref) []Part {
 	live, known := c.live(ref)
 	object := change.Of(renders, ref, live)
@@ -85,9 +88,11 @@ func (c cluster) fields(renders evidence.Renders, ref evidence.Ref) []Part {
 	if known {
 		statuses = c.statuses(object, fields, ref, live)
 	}
-	// Without a render that has other secrets, nothing shows which fields a changed secret went into.
-	hidesAll := renders.OtherSecrets[ref] == nil && slices.ContainsFunc(c.declared.Changes, func(c evidence.Change) bool { return c.Sensitive })
-	// These renders hold the real secrets, and an item of a list may have moved. So one secret item hides its whole list.
+	// If a secret changed and there is no render with other secrets, any field may have been made from that secret.
+	changesSecret := slices.ContainsFunc(c.declared.Changes, func(c evidence.Change) bool { return c.Sensitive })
+	hidesAll := changesSecret && renders.OtherSecrets[ref] == nil
+	// These renders hold the real secrets, and list items may have moved between them. One secret item therefore hides its
+	// whole list.
 	secret := object.Against(renders.OtherSecrets)
 	var parts []Part
 	for i, field := range fields {
@@ -97,6 +102,7 @@ func (c cluster) fields(renders evidence.Renders, ref evidence.Ref) []Part {
 	return parts
 }
 
+// statuses returns the status of each changed field of an object that was read, in the same order as fields.
 func (c cluster) statuses(object change.Object, fields []change.Field, ref evidence.Ref, live *evidence.LiveObject) []Status {
 	if live.Body == nil {
 		return slices.Repeat([]Status{c.presence(ref, true)}, len(fields))
@@ -110,17 +116,21 @@ func (c cluster) statuses(object change.Object, fields []change.Field, ref evide
 	inUnit := object.Locate(fields, c.unit.Newest().Objects.Body(ref))
 	for i, d := range fields {
 		at := slices.IndexFunc(drifts, func(other drift.Drift) bool { return other.Overlaps(d.Path) })
+		// The unit deployed the new value, but a controller or an autoscaler has since changed it, as it is entitled to.
+		changedByController := at >= 0 && inUnit[i].After &&
+			(drifts[at].Cause == drift.Exempt || drifts[at].Rescaled() && live.Autoscaler.Value != nil)
 		status := NotLive
 		switch {
 		case positions[i].After:
 			status = Live
-		case at >= 0 && inUnit[i].After && (drifts[at].Cause == drift.Exempt || drifts[at].Rescaled() && live.Autoscaler.Value != nil):
+		case changedByController:
 			status = Superseded
 		case at >= 0:
+			// The field has drifted, so the change is not live.
 		case c.laterApplied():
 			status = Superseded
 		case !inUnit[i].Before && !slices.ContainsFunc(c.declared.Changes, func(c evidence.Change) bool { return !c.InState }):
-			// Helm has neither of our renders, so it rendered with something that we lack.
+			// Helm's manifest matches neither of rollcall's renders, so Helm had an input that rollcall lacks.
 			status = Unknown
 		}
 		statuses = append(statuses, status)
@@ -128,6 +138,8 @@ func (c cluster) statuses(object change.Object, fields []change.Field, ref evide
 	return statuses
 }
 
+// inputStatus returns the status of a changed argument or value, for a unit whose objects are not known. The best that
+// such a change can be is Applied.
 func (c cluster) inputStatus(change evidence.Change) Status {
 	unknown := slices.ContainsFunc(c.declared.Unevaluated, func(each evidence.Unevaluated) bool { return each.Overlaps(change.Field) })
 	differs := slices.ContainsFunc(c.declared.Mismatches, func(m evidence.Mismatch) bool { return m.Overlaps(change.Field) })

@@ -1,4 +1,5 @@
-// Package effect lists what the commit changed in each release or other resource, and says whether each part is live.
+// Package effect lists what the commit changed in each release or other resource, and says whether each part of that
+// change is live in the cluster. Start with Releases.
 package effect
 
 import (
@@ -11,17 +12,18 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// Status says whether the cluster has a part of the change. A later one outweighs an earlier.
+// Status says whether the cluster has a part of the change. The statuses go from best to worst, and a release has the
+// worst status of its parts.
 type Status int
 
 // The statuses.
 const (
-	// NoEffect means that there is nothing for the cluster to have.
+	// NoEffect means that the change alters nothing in the cluster.
 	NoEffect Status = iota
 	Live
-	// Superseded means that a later commit, or a controller that is in charge, has changed it again.
+	// Superseded means that a later commit, or a controller that is in charge of the field, has changed it again.
 	Superseded
-	// Applied means that state and Helm have it, and that its objects are not known.
+	// Applied means that state and Helm have the change, but the objects that it affects are not known.
 	Applied
 	Unknown
 	NotLive
@@ -34,7 +36,7 @@ func (s Status) String() string {
 // Release is what the commit did to one release or other resource. It may still hold secrets.
 type Release struct {
 	Declared *evidence.ConfiguredResource
-	// Installed is nil unless state has it.
+	// Installed is the deployed unit. It is nil unless state has the resource.
 	Installed *evidence.Unit
 	Kind      drift.Kind
 	Status    Status
@@ -42,7 +44,7 @@ type Release struct {
 	Notes     []string
 }
 
-// Part is an object, a field of one, or, where the objects are not known, an input.
+// Part is an object or a field that the commit changed. If the objects are not known, it is a changed input instead.
 type Part struct {
 	Ref evidence.Ref
 	// Input is the argument of the helm_release, for a part that has no Ref.
@@ -56,24 +58,24 @@ type Part struct {
 // Releases returns the releases, and then the other resources, that the commit touched.
 func Releases(in checks.Input) []Release {
 	var all []Release
-	for _, declared := range in.Configuration.Releases {
-		if declared.Effect != nil {
-			all = append(all, describe(in, declared))
+	for _, configured := range in.Configuration.Releases {
+		if configured.Effect != nil {
+			all = append(all, describe(in, configured))
 		}
 	}
-	for _, declared := range in.Configuration.Resources {
-		if declared.Touched() {
-			all = append(all, describeResource(in, declared))
+	for _, configured := range in.Configuration.Resources {
+		if configured.Touched() {
+			all = append(all, describeResource(in, configured))
 		}
 	}
 	return all
 }
 
-// begin returns a description with no parts yet, and what says whether they are live.
-func begin(in checks.Input, declared *evidence.ConfiguredResource) (Release, cluster) {
-	r := Release{Declared: declared, Installed: in.ResourceOf(declared), Kind: drift.Changed}
-	c := cluster{declared: declared, branchMoved: in.Configuration.Later > 0, partials: in.State.PartialResources}
-	release := in.ReleaseOf(declared)
+// newRelease returns a Release that has no parts yet, and the cluster to check its parts against.
+func begin(in checks.Input, configured *evidence.ConfiguredResource) (Release, cluster) {
+	r := Release{Declared: configured, Installed: in.ResourceOf(configured), Kind: drift.Changed}
+	c := cluster{declared: configured, branchMoved: in.Configuration.Later > 0, partials: in.State.PartialResources}
+	release := in.ReleaseOf(configured)
 	if release != nil {
 		r.Installed = release.Unit()
 	}
@@ -84,18 +86,20 @@ func begin(in checks.Input, declared *evidence.ConfiguredResource) (Release, clu
 	return r, c
 }
 
-func describe(in checks.Input, declared *evidence.ConfiguredResource) Release {
-	r, c := begin(in, declared)
-	effect := declared.Effect
-	switch whole := slices.IndexFunc(declared.Changes, func(c evidence.Change) bool { return c.Whole() }); {
+// describeRelease returns what the commit did to a Helm release.
+func describe(in checks.Input, configured *evidence.ConfiguredResource) Release {
+	r, c := begin(in, configured)
+	effect := configured.Effect
+	whole := slices.IndexFunc(configured.Changes, evidence.Change.Whole)
+	switch {
 	case whole >= 0:
-		r.describeWhole(in, c, declared.Changes[whole])
+		r.describeWhole(in, c, configured.Changes[whole])
 	case effect.After == nil:
 		r.describeInputs(c)
 	default:
 		r.Parts = c.compare(effect.Renders)
 		if effect.Revisions[1] > 0 {
-			r.Notes = append(r.Notes, fmt.Sprintf("From Helm's revisions %d and %d, which may hold other commits too.",
+			r.Notes = append(r.Notes, fmt.Sprintf("This compares Helm's revisions %d and %d, so it may include other commits too.",
 				effect.Revisions[0], effect.Revisions[1]))
 		}
 	}
@@ -109,7 +113,7 @@ func (r Release) withStatusOfParts() Release {
 	return r
 }
 
-// Doubt says that it is not known whether some parts are live after all, and why.
+// MarkUnknown sets the status of some parts to Unknown, and adds the reason to the notes.
 func (r *Release) Doubt(parts []*Part, why string) {
 	for _, part := range parts {
 		part.Status = Unknown
@@ -118,7 +122,7 @@ func (r *Release) Doubt(parts []*Part, why string) {
 	*r = r.withStatusOfParts()
 }
 
-// describeWhole is for a resource that was added or removed.
+// describeWhole sets the status and the parts of a resource that was added or removed as a whole.
 func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Change) {
 	r.Kind, r.Status = kindOf(change), NotLive
 	orphaned := slices.ContainsFunc(in.Configuration.Orphans, func(o evidence.Orphan) bool { return o.Release.ID() == r.Declared.ID() })
@@ -128,10 +132,10 @@ func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Chan
 	case r.Kind == drift.Removed && r.Declared.Forgotten:
 		r.Status = NoEffect
 	case r.Kind == drift.Removed && r.Installed == nil && !orphaned:
-		// The cluster is not asked about the objects of a release that state has dropped.
+		// rollcall does not look for the objects of a release that is no longer in state.
 		r.Status = Applied
 	case r.Installed == nil && r.Kind == drift.Added && change.InState:
-		// State has it, and its objects were not looked for.
+		// State has the resource, and rollcall did not look for its objects.
 		r.Status = Applied
 	case r.Installed == nil:
 	case r.Declared.Type != "" && r.Declared.Object == nil && change.InState:
@@ -148,7 +152,7 @@ func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Chan
 	}
 }
 
-// describeInputs lists the changed arguments and values, for want of the objects.
+// describeInputs lists the changed arguments and values of a release whose objects could not be rendered.
 func (r *Release) describeInputs(c cluster) {
 	effect := r.Declared.Effect
 	r.listInputs(c)
@@ -172,6 +176,8 @@ func (r *Release) listInputs(c cluster) {
 	}
 }
 
+// noteUnevaluated makes the status at best Unknown if a changed argument could not be evaluated, and names those
+// arguments.
 func (r *Release) noteUnevaluated() {
 	var unknown []string
 	for _, each := range r.Declared.UnevaluatedChanges() {

@@ -11,22 +11,23 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/checks"
 )
 
-// describeResource is describe for a resource that is not a Helm release.
-func describeResource(in checks.Input, declared *evidence.ConfiguredResource) Release {
-	r, c := begin(in, declared)
-	switch whole := slices.IndexFunc(declared.Changes, func(c evidence.Change) bool { return c.Whole() }); {
+// describeResource returns what the commit did to a resource that is not a Helm release.
+func describeResource(in checks.Input, configured *evidence.ConfiguredResource) Release {
+	r, c := begin(in, configured)
+	whole := slices.IndexFunc(configured.Changes, evidence.Change.Whole)
+	switch {
 	case whole >= 0:
-		r.describeWhole(in, c, declared.Changes[whole])
+		r.describeWhole(in, c, configured.Changes[whole])
 		return r.withStatusOfParts()
-	case declared.Object == nil:
+	case configured.Object == nil:
 		r.listInputs(c)
-	case len(declared.Changes) > 0:
-		r.Parts = c.compare(evidence.Renders{Before: c.objectsOf(declared.Object.Before), After: c.objectsOf(declared.Object.After)})
+	case len(configured.Changes) > 0:
+		r.Parts = c.compare(evidence.Renders{Before: c.objectsOf(configured.Object.Before), After: c.objectsOf(configured.Object.After)})
 		for i := range r.Parts {
-			// Only the unit knows where its secrets went.
+			// Without the unit, rollcall cannot tell which fields hold secrets, so it hides them all.
 			r.Parts[i].Sensitive = r.Parts[i].Sensitive || c.unit == nil
 		}
-		if len(r.Parts) == 0 && slices.ContainsFunc(declared.Changes, func(c evidence.Change) bool { return !c.InState }) {
+		if len(r.Parts) == 0 && slices.ContainsFunc(configured.Changes, func(c evidence.Change) bool { return !c.InState }) {
 			r.Status = NotLive
 		}
 	}
@@ -34,7 +35,8 @@ func describeResource(in checks.Input, declared *evidence.ConfiguredResource) Re
 	return r.withStatusOfParts()
 }
 
-// objectsOf names a version of a resource's object. Only the cluster knows whether its kind has namespaces.
+// objectsOf wraps one version of a resource's object in a manifest. The body does not say whether its kind is namespaced,
+// so objectsOf takes that from the deployed unit.
 func (c cluster) objectsOf(body map[string]any) evidence.Objects {
 	if body == nil {
 		return nil
@@ -46,9 +48,10 @@ func (c cluster) objectsOf(body map[string]any) evidence.Objects {
 		Namespace: nested.String(body, "metadata", "namespace"), Name: nested.String(body, "metadata", "name"),
 	}
 	if c.unit != nil {
-		switch own, _ := c.unit.SoleObject(); {
-		case !own.Is(ref.Group, ref.Kind):
-		case own.Namespace == "":
+		deployed, _ := c.unit.SoleObject()
+		switch {
+		case !deployed.Is(ref.Group, ref.Kind):
+		case deployed.Namespace == "":
 			ref.Namespace = ""
 		default:
 			ref.Namespace = cmp.Or(ref.Namespace, "default")

@@ -14,6 +14,7 @@ type Finding struct {
 	conditions []condition
 }
 
+// head holds the fields of a finding that every test compares.
 type head struct {
 	Code     string
 	Verdict  verify.Verdict
@@ -79,7 +80,7 @@ func (f Finding) At(paths ...string) Finding {
 	})
 }
 
-// By expects every change to be blamed on a field manager.
+// By expects every change to be attributed to a field manager.
 func (f Finding) By(manager string) Finding {
 	return f.everyChange("changes by "+manager, func(c verify.Change) bool { return c.Manager == manager })
 }

@@ -1,5 +1,6 @@
-// Package expect runs table tests of the checks. A row changes healthy evidence, and lists the
-// findings that must result. Rows go through verify.Judge, so they see what a user would.
+// Package expect runs table tests of the checks. Each row starts from the evidence of a healthy deployment, changes it,
+// and lists the findings that must result. Rows go through verify.Judge, so they see what a user would. Start with Check
+// and Alarms.
 package expect
 
 import (

@@ -1,4 +1,5 @@
-// Package finding holds what the checks return: verdicts, codes and drafts of findings.
+// Package finding holds what the checks return: verdicts, codes and drafts of findings. A check creates a Draft with
+// Code.New, and fills it in with the With methods.
 package finding
 
 import (
@@ -14,21 +15,23 @@ import (
 
 // Draft is a finding that may still hold secrets. Package verify redacts it for the report.
 //
-// Summary, Remedy and Notes are our own words and quote nothing but names. Text from outside goes
-// in Details, and values go in Drifts.
+// Redaction depends on where a text is put. Summary, Remedy and Notes must be rollcall's own words, and may quote only
+// names. Text from another system goes in Details, and values go in Drifts.
 type Draft struct {
-	// Check is filled in from the table of checks.
-	Check    Check
-	Code     Code
-	Verdict  Verdict
+	// Check is set by package verify, from its table of checks.
+	Check   Check
+	Code    Code
+	Verdict Verdict
+	// CausedBy is the code of the finding that this one follows from, or zero.
 	CausedBy Code
-	// Cause is the finding that CausedBy means, where that was found by comparing all findings.
+	// Cause is the finding that CausedBy refers to. It is set only if package verify found the cause by comparing all
+	// findings.
 	Cause *Draft
-	// Until is set on a pending finding that only waits for time to pass, and says when it will have.
+	// Until is set on a pending finding that is only waiting for time to pass. It is when the wait ends.
 	Until time.Time
 
 	Subject, Cluster string
-	// Unit is what the finding is about, or nil, and Ref the object within it, or zero.
+	// Unit is what the finding is about, or nil. Ref is the object within the unit, or zero.
 	Unit     *evidence.Unit
 	Ref      evidence.Ref
 	Location *evidence.Block
@@ -39,24 +42,26 @@ type Draft struct {
 	Table          [][]string
 	Exemptions     []Exemption
 	Drifts         []drift.Drift
-	// OfValues means that Drifts are in the unit's input values, not in an object.
+	// OfValues means that Drifts are in the unit's input values, rather than in an object.
 	OfValues bool
 
-	// Variables are the root variables without which it would not have been found.
+	// Variables names the Terraform root variables that rollcall needed in order to make this finding.
 	Variables []string
 
 	Remedy string
-	// Denied is the right that we lack, for a finding that more rights would cure.
+	// Denied is the permission that rollcall lacks, if that is the cause of the finding. AlsoDenied lists any further
+	// ones.
 	Denied     *evidence.Right
 	AlsoDenied []evidence.Right
-	// Undo, if set, writes the remedy for the drifts that no rule ignored. Redacted means that a
-	// patch would have to show a secret.
+	// Undo, if set, replaces Remedy. It is called after the ignore rules, with the drifts that are left. If redacted is
+	// true, a patch would reveal a secret, and the remedy must not include one.
 	Undo func(drifts []drift.Drift, redacted bool) string
-	// Patch, if set, writes the command that Undo gives when it patches the object.
+	// Patch, if set, returns the kubectl patch command for some drifts. If the text from Undo includes a patch, it must be
+	// exactly this command, on a line of its own after a line that introduces it.
 	Patch func(drifts []drift.Drift) string
 }
 
-// Exemption is a difference that was seen and not counted.
+// Exemption is a difference that was seen but does not count as drift.
 type Exemption struct{ Object, Path, Reason string }
 
 // New drafts a finding with the code's verdict and a summary.
@@ -64,22 +69,23 @@ func (c Code) New(format string, args ...any) *Draft {
 	return &Draft{Code: c, Verdict: c.Verdict, Summary: fmt.Sprintf(format, args...)}
 }
 
-// FromProblem reports something that could not be read.
+// FromProblem drafts a finding for something that could not be read.
 func FromProblem(problem *evidence.Problem) *Draft {
 	d := Unreadable.New("%s", problem.Summary).WithDetails(problem.Detail).WithRemedy(problem.Hint)
 	d.Denied, d.AlsoDenied = problem.Denied, problem.AlsoDenied
 	return d
 }
 
-// FromLink reports a link that was skipped or could not be read.
-func FromLink(link evidence.ReadStatus) *Draft {
-	if link.Problem != nil {
-		return FromProblem(link.Problem)
+// FromLink drafts a finding for a source of evidence that was skipped or could not be read.
+func FromLink(status evidence.ReadStatus) *Draft {
+	if status.Problem != nil {
+		return FromProblem(status.Problem)
 	}
-	return NotChecked.New("%s", link.Skipped)
+	return NotChecked.New("%s", status.Skipped)
 }
 
-// FromUnread reports that a verdict depends on a fact that was not read. What names the fact.
+// FromUnread drafts a finding for a verdict that depends on a fact which was not read. what names the fact in the plural,
+// as in "The autoscalers of Deployment/apps/web".
 func FromUnread[T any](fact evidence.Fetched[T], what string) *Draft {
 	if fact.Problem != nil {
 		return FromProblem(fact.Problem)
@@ -122,7 +128,8 @@ func (d *Draft) In(cluster *evidence.Cluster) *Draft {
 	return d
 }
 
-// About takes the subject, the cluster and, unless it is set, the location from a unit.
+// About sets the unit, and takes the subject and the cluster from it. It also takes the location, unless the draft has
+// one.
 func (d *Draft) About(unit *evidence.Unit) *Draft {
 	d.Unit, d.Location = unit, cmp.Or(d.Location, unit.Block)
 	return d.On(unit.ID).In(unit.Cluster)
@@ -156,13 +163,13 @@ func (d *Draft) WithNotes(notes ...string) *Draft {
 	return d
 }
 
-// WithRemedy sets the remedy, one line to an argument.
+// WithRemedy sets the remedy. Each argument becomes one line.
 func (d *Draft) WithRemedy(lines ...string) *Draft {
 	d.Remedy = strings.Join(lines, "\n")
 	return d
 }
 
-// WithDifferences adds differences for which no field manager is to blame.
+// WithDifferences adds differences that are not attributed to any field manager.
 func (d *Draft) WithDifferences(differences []drift.Difference) *Draft {
 	for _, difference := range differences {
 		d.Drifts = append(d.Drifts, drift.Drift{Difference: difference})

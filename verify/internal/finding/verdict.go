@@ -43,7 +43,7 @@ func (v Verdict) ExitCode() int { return [...]int{Fail: 1, Unknown: 2, Pending: 
 // Blocks reports whether the verdict stops a pipeline.
 func (v Verdict) Blocks() bool { return v.ExitCode() != 0 }
 
-// Worse reports whether v comes before other in deciding a report's verdict.
+// Worse reports whether v is more severe than other. A report takes the most severe verdict of its findings.
 func (v Verdict) Worse(other Verdict) bool {
 	rank := [...]int{Fail: 0, Unknown: 1, Pending: 2, Warn: 3, Pass: 4, Skipped: 5}
 	return rank[v] < rank[other]

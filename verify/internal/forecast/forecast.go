@@ -1,5 +1,5 @@
-// Package forecast works out what an apply would do to each object, from what it would write and what
-// the cluster has.
+// Package forecast works out what an apply would do to each object and its pods. It compares what the apply would write
+// with what is deployed and with the live objects. The preview is built from the result. Start with Of.
 package forecast
 
 import (
@@ -12,16 +12,16 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// Replaced is the kind of change of an object that is deleted and made anew.
+// Replaced is the kind of change for an object that is deleted and created again.
 const Replaced drift.Kind = "replaced"
 
-// Outcome is a forecast with its effects. It may still hold secrets.
+// Outcome is a forecast together with what it would do to each object. It may still hold secrets.
 type Outcome struct {
 	*evidence.Forecast
 	Objects []Object
 	// KeptKeys lists, for each Secret, the keys that leave its stringData and stay in its data.
 	KeptKeys map[evidence.Ref][]string
-	// Base is the outcome of the forecast's Without, or nil.
+	// Base is the outcome of Forecast.WithoutCommit, or nil.
 	Base *Outcome
 }
 
@@ -30,23 +30,26 @@ type Object struct {
 	Ref    evidence.Ref
 	Kind   drift.Kind
 	Fields []Field
-	// Immutable lists those of its changed fields that the API server does not let change.
+	// Immutable lists the changed fields that the API server would refuse to update.
 	Immutable []Field
 	Pods      Pods
-	// Merged means that an apply would do this without the commit too.
+	// FromBase means that an apply would make this change even without the commit.
 	Merged bool
 }
 
-// Field is a change to one field. Want is its value after the apply, Got that before, and Kind what happens.
+// Field is a change to one field. Got is its value before the apply, Want is its value after, and Kind says what the apply
+// does.
 type Field struct {
 	drift.Difference
-	// Hidden means that a secret goes into a value, and Unknown that the new one is known only after the apply.
+	// Hidden means that the old or new value may be made from a secret. Unknown means that the new value is known only
+	// after the apply.
 	Hidden, Unknown bool
 	// FromLive means that Got is the cluster's value, and not a manifest's.
 	FromLive bool
 	// Overwrites is another manager's edit that the change undoes, or nil.
 	Overwrites *drift.Drift
-	Merged     bool
+	// FromBase means that an apply would make this change even without the commit.
+	Merged bool
 }
 
 // Of returns the outcome of a forecast.
@@ -59,7 +62,8 @@ func Of(f *evidence.Forecast, partials []evidence.PartialResource) *Outcome {
 		return o
 	}
 	for _, ref := range change.Refs(f.Deployed(), f.After) {
-		if object, changes := o.objectAt(ref, partials); changes || o.deletesPodsOf(object) {
+		object, changes := o.objectAt(ref, partials)
+		if changes || o.deletesPodsOf(object) {
 			o.markMerged(&object)
 			object.Pods = o.podsOf(object)
 			o.Objects = append(o.Objects, object)
@@ -68,24 +72,26 @@ func Of(f *evidence.Forecast, partials []evidence.PartialResource) *Outcome {
 	return o
 }
 
-// change returns an object across the apply.
+// change returns the comparison of an object before and after the apply.
 func (o *Outcome) change(ref evidence.Ref) change.Object {
 	return change.Of(o.Renders, ref, o.LiveObject(ref))
 }
 
+// objectAt works out what the apply does to one object, and reports whether that changes anything.
 func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource) (object Object, changes bool) {
 	object = Object{Ref: ref, Kind: drift.Changed}
 	deployed, before, after, live := o.Deployed()[ref], o.Before[ref], o.After[ref], o.LiveObject(ref)
 	exists := live.Body != nil
 	switch {
 	case deployed != nil && before == nil && after == nil && !o.leavesByItself(ref):
-		// No render of ours makes it: it is a subchart's, or a post-renderer's.
+		// The object is deployed but is in neither of rollcall's renders, so a subchart or a post-renderer made it.
 		return object, false
 	case deployed == nil && before != nil && o.UpgradeWithoutChanges[ref] == nil:
-		// Likewise the other way round, or its name has a secret in it.
+		// rollcall renders the object from the deployed inputs, but it is not deployed. A post-renderer may remove it, or
+		// its name may be made from a secret.
 		return object, false
 	case after != nil && after.Partial || deployed != nil && deployed.Partial:
-		// Such a resource only ever changes an object.
+		// A partial resource, such as kubernetes_labels, changes fields of an object and never creates or deletes it.
 	case after == nil:
 		object.Kind = drift.Removed
 		return object, exists && !o.Unit.Tool.Keeps(deployed.Body) && !o.Unit.Tool.Keeps(live.Body)
@@ -93,10 +99,11 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource
 		object.Kind = drift.Added
 		return object, true
 	case deployed == nil:
-		// Nothing says which values of somebody else's object are secrets.
+		// The resource adopts an existing object. Nothing says which of that object's values are secrets, so all are
+		// hidden.
 		object.Fields = hidden(slices.DeleteFunc(o.pending(ref, o.After), func(d drift.Difference) bool { return d.Kind == drift.Added }))
 		object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !immutable(ref, live, f) })
-		// Helm labels what it takes over.
+		// Helm adds its labels to an object that it adopts, so that object always changes.
 		return object, len(object.Fields) > 0 || !o.Unit.Direct()
 	case o.Action == evidence.Replace && !o.Unit.Tool.Keeps(deployed.Body):
 		object.Kind = Replaced
@@ -105,7 +112,9 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource
 	if !exists {
 		return object, false
 	}
-	object.Fields = o.withResets(ref, o.withoutKeptKeys(ref, o.withRepeated(ref, o.planned(ref))), partials)
+	fields := o.withRepeated(ref, o.planned(ref))
+	fields = o.withoutKeptKeys(ref, fields)
+	object.Fields = o.withResets(ref, fields, partials)
 	object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !immutable(ref, live, f) })
 	if o.Recreates && len(object.Immutable) > 0 {
 		object.Kind, object.Immutable = Replaced, nil
@@ -113,14 +122,14 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource
 	return object, len(object.Fields) > 0
 }
 
-// adopts reports whether an object that is new to the resource is taken over as it exists.
+// adopts reports whether the resource takes over an object that already exists, instead of trying to create it.
 func (o *Outcome) adopts(live *evidence.LiveObject) bool {
-	isReleases := nested.Value(live.Body, "metadata", "annotations", "meta.helm.sh/release-name") != nil
-	takenFromARelease := o.Unit.Direct() && isReleases
+	belongsToRelease := nested.Value(live.Body, "metadata", "annotations", "meta.helm.sh/release-name") != nil
+	takenFromARelease := o.Unit.Direct() && belongsToRelease
 	return o.Adopts && !takenFromARelease
 }
 
-// pending returns how the cluster's object departs from the one in a manifest.
+// pending returns how the live object differs from the object in a manifest.
 func (o *Outcome) pending(ref evidence.Ref, manifest evidence.Objects) change.Pending {
 	return o.change(ref).Pending(manifest, o.LiveObject(ref).Body)
 }
@@ -134,14 +143,15 @@ func hidden(differences []drift.Difference) []Field {
 	return fields
 }
 
-// planned returns the changes between the two sides of the apply that the cluster does not have yet.
+// planned returns the differences between the renders before and after the apply that the live object does not have yet.
 func (o *Outcome) planned(ref evidence.Ref) []Field {
 	object := o.change(ref)
 	changes := object.Fields()
 	if len(changes) == 0 {
 		return nil
 	}
-	// Where the deployed object was rendered again with placeholders, what that changed was made from a secret.
+	// Before may be the deployed object rendered again with placeholders. A field that differs between the two was made
+	// from a secret.
 	deployedSecrets := object.Between(o.Before, o.Deployed())
 	pending := o.pending(ref, o.After)
 	var fields []Field
@@ -154,7 +164,8 @@ func (o *Outcome) planned(ref evidence.Ref) []Field {
 	return fields
 }
 
-// markMerged finds what the base would do by itself.
+// markFromBase sets FromBase on the object and on each of its fields that an apply of the base would change in the same
+// way.
 func (o *Outcome) markMerged(object *Object) {
 	var inBase *Object
 	if o.Base != nil {
@@ -176,19 +187,22 @@ func (o *Outcome) markMerged(object *Object) {
 	}
 }
 
-// Differences compares an object in two renders, leaving out what varies by itself and what is a default.
+// Differences compares an object in two renders. It leaves out values that change in every render, and the API server's
+// defaults.
 func (o *Outcome) Differences(ref evidence.Ref, want, got evidence.Objects) []drift.Difference {
 	renders := o.Renders
 	if renders.After == nil {
-		renders.After = want // the repeats are of what the commit asks for
+		renders.After = want // The repeat renders were made from the commit's inputs, so they must be compared with want.
 	}
 	object := change.Of(renders, ref, o.LiveObject(ref))
 	random := object.Random()
-	return slices.DeleteFunc(object.Between(want, got), func(d drift.Difference) bool { return d.OnlyDefaults() || drift.Volatile(d, random) })
+	return slices.DeleteFunc(object.Between(want, got), func(d drift.Difference) bool {
+		return d.OnlyDefaults() || drift.Volatile(d, random)
+	})
 }
 
-// Changes reports whether the commit itself makes the apply do anything to the resource, or may.
+// Changes reports whether the commit itself makes the apply do something to the resource, or may do so.
 func (o *Outcome) Changes() bool {
-	isOwn := func(object Object) bool { return !object.Merged }
-	return o.ChangedByCommit && (slices.ContainsFunc(o.Objects, isOwn) || len(o.Hooks)+len(o.NotPreviewed) > 0)
+	isFromCommit := func(object Object) bool { return !object.Merged }
+	return o.ChangedByCommit && (slices.ContainsFunc(o.Objects, isFromCommit) || len(o.Hooks)+len(o.NotPreviewed) > 0)
 }

@@ -11,9 +11,10 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// fixedFields says what the API server does not let change in a kind: some fields, but for some within them.
+// immutableFields lists the fields of one kind that cannot be updated, and the fields within them that can.
 type fixedFields struct{ fields, except []fieldpath.Path }
 
+// immutableExcept takes the immutable paths, separated by spaces, and then the exceptions to them.
 func fixed(fields string, except ...string) fixedFields {
 	parse := func(texts []string) (paths []fieldpath.Path) {
 		for _, text := range texts {
@@ -24,7 +25,7 @@ func fixed(fields string, except ...string) fixedFields {
 	return fixedFields{fields: parse(strings.Fields(fields)), except: parse(except)}
 }
 
-// builtinFixed is by kind. Trying the update would tell more, but even a dry run takes the right to write.
+// immutableByKind covers the built-in kinds. A server-side dry run would be more exact, but it needs permission to write.
 var builtinFixed = map[string]fixedFields{
 	"Deployment": fixed("spec.selector"),
 	"DaemonSet":  fixed("spec.selector"),
@@ -60,28 +61,31 @@ func (f fixedFields) has(path fieldpath.Path) bool {
 	return slices.ContainsFunc(f.fields, covers) && !slices.ContainsFunc(f.except, covers)
 }
 
-// immutable reports whether the API server refuses a change to an object that exists.
+// immutable reports whether the API server would refuse a change to an existing object.
 func immutable(ref evidence.Ref, live *evidence.LiveObject, f Field) bool {
-	isFrozen := (ref.Is("", "ConfigMap") || ref.Is("", "Secret")) && live.Body["immutable"] == true
+	isMarkedImmutable := (ref.Is("", "ConfigMap") || ref.Is("", "Secret")) && live.Body["immutable"] == true
 	switch {
 	case ref.Is("apiextensions.k8s.io", "CustomResourceDefinition"):
 		return fixedInCRD.has(f.Path)
 	case live.Custom:
 		return ruledImmutable(live, f)
-	case isFrozen:
+	case isMarkedImmutable:
 		return f.Path[0].Name != "metadata"
 	case ref.Kind == "PersistentVolumeClaim" && claimedSpace.Covers(f.Path):
+		// A claim can grow, but it cannot shrink.
 		before, beforeErr := resource.ParseQuantity(drift.Text(f.Got))
 		after, afterErr := resource.ParseQuantity(drift.Text(f.Want))
 		return beforeErr == nil && afterErr == nil && after.Cmp(before) < 0
 	case ref.Kind == "Service" && (f.Kind == drift.Removed || f.Want == ""):
-		// An address that is left out is kept, and a class goes with the type.
+		// The API server keeps a clusterIP that an update leaves out, and lets loadBalancerClass be removed along with the
+		// type.
 		return false
 	}
 	return builtinFixed[ref.Kind].has(f.Path)
 }
 
-// ruledImmutable goes by the kind's own rules. One that compares old and new holds only where both exist.
+// immutableInSchema reports whether the validation rules of a CRD forbid a change. A rule such as `self == oldSelf`
+// applies only if the field exists both before and after, so it does not forbid adding or removing that field itself.
 func ruledImmutable(live *evidence.LiveObject, f Field) bool {
 	node := live.Schema
 	for i, step := range f.Path {

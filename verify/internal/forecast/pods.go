@@ -11,25 +11,25 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// Fate is what becomes of a workload's pods.
+// Fate says what an apply does to a workload's pods.
 type Fate string
 
-// The fates. It is empty where nothing happens to any pod.
+// The possible fates. A Fate is empty if nothing happens to any pod.
 const (
 	Started      Fate = "started"
 	Stopped      Fate = "stopped"
 	PodsReplaced Fate = "replaced"
-	// MayBeReplaced is for a template in which only values change that are known after the apply.
+	// MayBeReplaced means that the only changes to the pod template are values that are known only after the apply.
 	MayBeReplaced Fate = "may-be-replaced"
-	// Held pods keep running on a template that has changed.
+	// Held means that the pod template changes, but the existing pods keep running.
 	Held Fate = "not-replaced"
 )
 
-// Pods is what becomes of an object's pods. Count is of those that it has now.
+// Pods says what an apply does to a workload's pods. Count is how many pods the workload has now.
 type Pods struct {
 	Fate  Fate
 	Count int
-	// HeldBy is the setting that holds them.
+	// HeldBy describes the setting that keeps the pods from being replaced, such as "it is paused".
 	HeldBy string
 }
 
@@ -49,12 +49,15 @@ func (o *Outcome) podsOf(object Object) Pods {
 	live := o.LiveObject(object.Ref)
 	var pods Pods
 	if live.Workload != nil {
-		pods.Count = len(slices.DeleteFunc(slices.Clone(live.Workload.Pods), func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }))
+		isTerminating := func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }
+		pods.Count = len(slices.DeleteFunc(slices.Clone(live.Workload.Pods), isTerminating))
 	}
 	changed := slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !f.InTemplate() })
-	// What varies from render to render is sure to differ, and an unknown value is not.
+	// A value that changes in every render is certain to differ. A value that is known only after the apply may stay the
+	// same.
 	isCertain := func(f Field) bool { return !f.Unknown || len(o.Unknown) == 0 || f.Kind != drift.Changed }
-	switch pods.HeldBy = heldBy(o.Deployed().Body(object.Ref), o.After.Body(object.Ref), live.Body); {
+	pods.HeldBy = heldBy(o.Deployed().Body(object.Ref), o.After.Body(object.Ref), live.Body)
+	switch {
 	case object.Kind == drift.Added:
 		return Pods{Fate: Started}
 	case object.Kind == drift.Removed:
@@ -73,16 +76,21 @@ func (o *Outcome) podsOf(object Object) Pods {
 	return pods
 }
 
-// deletesPodsOf reports whether Helm deletes a workload's pods after the upgrade, whether or not the workload changes.
+// deletesPodsOf reports whether recreate_pods makes Helm delete a workload's pods after the upgrade, whether or not the
+// workload changes.
 func (o *Outcome) deletesPodsOf(object Object) bool {
-	return o.DeletesPods && o.Action == evidence.Update && runsPods(object.Ref) && o.After[object.Ref] != nil && o.LiveObject(object.Ref).Body != nil
+	existsThroughout := o.After[object.Ref] != nil && o.LiveObject(object.Ref).Body != nil
+	return o.DeletesPods && o.Action == evidence.Update && runsPods(object.Ref) && existsThroughout
 }
 
-// heldBy names the setting with which a workload leaves its pods as they are, or is empty.
+// heldBy describes the setting that keeps a workload from replacing its pods after the apply. It is empty if there is
+// none.
 func heldBy(before, after, live map[string]any) string {
 	setting := func(keys ...string) any {
-		// One that is deleted from the manifest goes, and one that was set by hand stays.
-		if value := nested.Value(after, keys...); value != nil || nested.Value(before, keys...) != nil {
+		// The apply removes a setting that was deleted from the manifest. It keeps a setting that is only in the live
+		// object.
+		value := nested.Value(after, keys...)
+		if value != nil || nested.Value(before, keys...) != nil {
 			return value
 		}
 		return nested.Value(live, keys...)

@@ -10,7 +10,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// withResets adds to an object's planned changes those that only put back what the cluster has lost.
+// withResets adds the drifted fields that the apply would reset, although the commit does not change them. It also marks
+// each planned change that overwrites another manager's edit.
 func (o *Outcome) withResets(ref evidence.Ref, fields []Field, partials []evidence.PartialResource) []Field {
 	if o.Deployed()[ref] == nil || o.After[ref] == nil || o.Unit.Live[ref] == nil {
 		return fields
@@ -23,7 +24,8 @@ func (o *Outcome) withResets(ref evidence.Ref, fields []Field, partials []eviden
 		if d.Cause != drift.Exempt && d.Manager != "" {
 			edit = &d
 		}
-		switch at := slices.IndexFunc(fields, func(f Field) bool { return f.Overlaps(d.Path) }); {
+		at := slices.IndexFunc(fields, func(f Field) bool { return f.Overlaps(d.Path) })
+		switch {
 		case at >= 0:
 			fields[at].Overwrites = edit
 			if !fields[at].Hidden && fields[at].Kind == drift.Changed && d.Kind == drift.Changed && len(d.Path) == len(fields[at].Path) {
@@ -36,7 +38,7 @@ func (o *Outcome) withResets(ref evidence.Ref, fields []Field, partials []eviden
 	return fields
 }
 
-// planSees reports whether a drift by itself has the provider of a resource write its object.
+// planSees reports whether Terraform's plan shows a drift, so that the drift alone makes the provider write the object.
 func (o *Outcome) planSees(d drift.Drift) bool {
 	ref, deployed := o.Unit.SoleObject()
 	switch {
@@ -47,14 +49,14 @@ func (o *Outcome) planSees(d drift.Drift) bool {
 	case o.Unit.Resource.Type == "kubernetes_manifest":
 		return d.Path[0].Name != "metadata"
 	}
-	// State keeps an update that was refused.
+	// State also stores an update that the API server refused, so the plan does not see that the object is outdated.
 	return !d.Outdated && d.Kind != drift.Added
 }
 
 // resets reports whether writing an object again undoes a drift in a field that the commit leaves alone.
 func (o *Outcome) resets(ref evidence.Ref, d drift.Drift) bool {
 	live, deployed := o.Unit.Live[ref], o.Deployed()[ref]
-	// Helm patches these by what changed between two manifests, without a look at the object.
+	// Helm patches custom resources and CRDs with the difference between two manifests, and does not read the live object.
 	if !o.Unit.Direct() && (live.Custom || ref.Kind == "CustomResourceDefinition") {
 		return false
 	}
@@ -62,7 +64,7 @@ func (o *Outcome) resets(ref evidence.Ref, d drift.Drift) bool {
 	case drift.Edited:
 		return true
 	case drift.Exempt:
-		// An autoscaler's work is undone too, unless the provider was told to leave it.
+		// The apply also resets replicas that an autoscaler set, unless the resource is configured to ignore some fields.
 		return d.Rescaled() && d.Want != nil && len(deployed.Ignored) == 0
 	case drift.Inserted, drift.Labelled, drift.Leftover:
 		// A list whose items have no keys is written whole.
@@ -73,7 +75,8 @@ func (o *Outcome) resets(ref evidence.Ref, d drift.Drift) bool {
 	return false
 }
 
-// providerKeeps is for a field that a typed resource does not declare.
+// providerKeeps reports whether the provider of a typed resource, such as kubernetes_deployment, leaves a field in place
+// that the resource does not set.
 func (o *Outcome) providerKeeps(d drift.Drift) bool {
 	isInternalKey := d.Cause == drift.Labelled && strings.Contains(d.Path.Last().Name, "kubernetes.io/")
 	return isInternalKey || o.Keeps != nil && o.Keeps(d.Path)

@@ -11,10 +11,12 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// withRepeated adds what any upgrade would change in the fields that the commit leaves alone.
+// withChangesOfAnyUpgrade adds the fields that any Helm upgrade would change, even one with the same chart and values. An
+// example is a checksum of something that the chart reads with lookup. These fields come from real secrets, so they are
+// hidden.
 func (o *Outcome) withRepeated(ref evidence.Ref, fields []Field) []Field {
-	repeated, deployed := o.UpgradeWithoutChanges[ref], o.Deployed()[ref]
-	if repeated == nil || repeated == deployed {
+	upgraded, deployed := o.UpgradeWithoutChanges[ref], o.Deployed()[ref]
+	if upgraded == nil || upgraded == deployed {
 		return fields
 	}
 	object, pending := o.change(ref), o.pending(ref, o.UpgradeWithoutChanges)
@@ -25,13 +27,16 @@ func (o *Outcome) withRepeated(ref evidence.Ref, fields []Field) []Field {
 	return append(fields, hidden(differences)...)
 }
 
-// leavesByItself reports whether the deployed chart has stopped rendering an object, as one does that
-// makes a Secret only while lookup finds none. A subchart that no metadata lists is absent from any render.
+// removedByAnyUpgrade reports whether the deployed chart and values no longer render an object. For example, some charts
+// render a Secret only while lookup finds none. Objects of subcharts do not count, because a subchart that the chart's
+// metadata does not list is missing from all of rollcall's renders.
 func (o *Outcome) leavesByItself(ref evidence.Ref) bool {
-	return o.UpgradeWithoutChanges != nil && o.UpgradeWithoutChanges[ref] == nil && !strings.Contains(o.Deployed()[ref].Template, "/charts/")
+	isMissing := o.UpgradeWithoutChanges != nil && o.UpgradeWithoutChanges[ref] == nil
+	return isMissing && !strings.Contains(o.Deployed()[ref].Template, "/charts/")
 }
 
-// withoutKeptKeys allows for the API server, which copies stringData into data and never deletes from that.
+// withoutKeptKeys drops the removal of keys from a Secret's stringData, and records those keys in KeptKeys. The API server
+// copies stringData into data, so removing a key from stringData does not remove it from the Secret.
 func (o *Outcome) withoutKeptKeys(ref evidence.Ref, fields []Field) []Field {
 	if !ref.Is("", "Secret") {
 		return fields

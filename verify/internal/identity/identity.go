@@ -1,5 +1,6 @@
-// Package identity decides whether the clusters that were read are those that the state manages.
-// Sibling clusters run the same add-ons, so finding a release proves nothing.
+// Package identity decides whether the clusters that rollcall read are the ones that the Terraform state manages. Finding
+// a release of the right name does not prove that, because similar clusters, such as staging and production, run the same
+// charts. The package compares EKS endpoints, Helm's first-deployed times and object UIDs instead. Start with Resolve.
 package identity
 
 import (
@@ -12,40 +13,42 @@ import (
 	"github.com/rollcall/rollcall/internal/prose"
 )
 
-// Result says which units were read from a cluster that is not theirs.
+// Result says which units were read from the wrong cluster.
 type Result struct {
 	// Mismatches has an entry for each provider alias that leads to the wrong cluster.
 	Mismatches []Mismatch
-	// Collisions holds each set of resources that make one and the same release.
+	// Collisions holds each set of helm_release resources that install the same release in the same cluster.
 	Collisions [][]*evidence.Release
 	misplaced  map[evidence.UnitKey]bool
 }
 
-// Mismatch is a cluster that does not seem to be a provider's.
+// Mismatch is a cluster that does not seem to be the one that a provider deploys to.
 type Mismatch struct {
-	// Alias is the key of contexts that would map the provider. It is empty for the default provider.
+	// Alias is the key to add under `contexts` in .rollcall.yaml to map the provider. It is empty for the default
+	// provider.
 	Alias   string
 	Cluster *evidence.Cluster
 	Reason  string
 }
 
-// Misplaced reports whether what was read may not be a unit's own:
-// it is from the wrong cluster, or another resource makes the same release.
+// Misplaced reports whether the objects that were read may not belong to a unit, because they are from the wrong cluster
+// or because another resource installs the same release.
 func (r Result) Misplaced(unit *evidence.Unit) bool {
 	return unit != nil && r.misplaced[unit.Key()]
 }
 
-// Doubts reports whether any provider's units do not belong in a cluster.
+// Doubts reports whether a cluster seems to be the wrong one for any provider.
 func (r Result) Doubts(cluster *evidence.Cluster) bool {
 	return slices.ContainsFunc(r.Mismatches, func(m Mismatch) bool { return m.Cluster == cluster })
 }
 
-// Resolve checks each provider's cluster against what state knows of it.
+// Resolve checks each provider's cluster against what state records about it.
 func Resolve(ev *evidence.Evidence) Result {
 	result := resolveReleases(ev)
 	result.resolveResources(ev)
 	for _, unit := range ev.Resources {
-		// An add-on that has nothing of its own to show its cluster shares the doubts about the others'.
+		// If an add-on's cluster was only assumed, and is the wrong one for other units, it is taken to be wrong for the
+		// add-on too.
 		if unit.Addon != nil && unit.Addon.ClusterAssumed && result.Doubts(unit.Cluster) {
 			result.misplaced[unit.Key()] = true
 		}
@@ -53,6 +56,7 @@ func Resolve(ev *evidence.Evidence) Result {
 	return result
 }
 
+// resolveReleases checks the cluster of each alias of the Helm provider.
 func resolveReleases(ev *evidence.Evidence) Result {
 	var aliases []string
 	byAlias := map[string][]*evidence.Release{}
@@ -69,12 +73,12 @@ func resolveReleases(ev *evidence.Evidence) Result {
 	result := Result{misplaced: map[evidence.UnitKey]bool{}}
 	for _, alias := range aliases {
 		releases := byAlias[alias]
-		shared := namesakes(releases)
+		duplicates := namesakes(releases)
 		reason := cmp.Or(
-			mayBeElsewhere(ev.State, shared), contradiction(ev.State.EKS, releases), unmappedAlias(alias, byAlias))
+			mayBeElsewhere(ev.State, duplicates), contradiction(ev.State.EKS, releases), unmappedAlias(alias, byAlias))
 		if reason == "" {
-			result.Collisions = append(result.Collisions, shared...)
-			result.misplace(slices.Concat(shared...))
+			result.Collisions = append(result.Collisions, duplicates...)
+			result.misplace(slices.Concat(duplicates...))
 			continue
 		}
 		mismatch := Mismatch{Alias: alias, Cluster: releases[0].Cluster, Reason: reason}
@@ -90,7 +94,7 @@ func (r Result) misplace(releases []*evidence.Release) {
 	}
 }
 
-// namesakes returns each set of several releases that have one namespace and name.
+// sameNamed returns each set of two or more releases that have the same namespace and name.
 func namesakes(releases []*evidence.Release) [][]*evidence.Release {
 	byID := map[string][]*evidence.Release{}
 	for _, release := range releases {
@@ -105,18 +109,20 @@ func namesakes(releases []*evidence.Release) [][]*evidence.Release {
 	return sets
 }
 
-// mayBeElsewhere names two resources of one name, if state does not say that one provider has both.
-func mayBeElsewhere(state evidence.State, shared [][]*evidence.Release) string {
-	if !state.NoAliases || len(shared) == 0 {
+// mayBeInTwoClusters returns a reason to distrust the cluster if two resources install a release of the same name, and the
+// state does not record provider aliases. The two probably belong to different providers. Otherwise it returns "".
+func mayBeElsewhere(state evidence.State, duplicates [][]*evidence.Release) string {
+	if !state.NoAliases || len(duplicates) == 0 {
 		return ""
 	}
-	a, b := shared[0][0], shared[0][1]
+	a, b := duplicates[0][0], duplicates[0][1]
 	return fmt.Sprintf("%s and %s are both %s, so they cannot be in one cluster without overwriting each other.",
 		a.InState.Address, b.InState.Address, a.ID())
 }
 
-// contradiction says how the releases' cluster differs from the one in state, or is empty. The
-// state's only EKS endpoint proves a cluster, and so does one release's first-deployed time.
+// contradiction says how the cluster that the releases were read from differs from the one in state, or returns "". Either
+// of two things proves the cluster to be right: it is the only EKS cluster in state, or one release was first deployed at
+// the time that state records.
 func contradiction(endpoints []evidence.EKSCluster, releases []*evidence.Release) string {
 	cluster := releases[0].Cluster
 	inState := slices.ContainsFunc(endpoints, func(eks evidence.EKSCluster) bool { return cluster.At(eks.Endpoint) })
@@ -135,11 +141,11 @@ func contradiction(endpoints []evidence.EKSCluster, releases []*evidence.Release
 		case want.Unix() == got.Unix():
 			return ""
 		case otherTime == "":
-			otherTime = fmt.Sprintf("State says that %s was first deployed at %s, but here that was %s.",
+			otherTime = fmt.Sprintf("State says that %s was first deployed at %s, but in this cluster it was first deployed at %s.",
 				release.ID(), prose.Timestamp(want), prose.Timestamp(got))
 		}
 	}
-	// An address that is not EKS's may be a proxy for the right cluster.
+	// A server address that is not an EKS endpoint may be a proxy in front of the right cluster.
 	mayBeProxy := installed > 0 && !cluster.OnEKS()
 	switch {
 	case otherTime != "":
@@ -156,7 +162,8 @@ func otherEndpoint(eks evidence.EKSCluster, cluster *evidence.Cluster) string {
 	return fmt.Sprintf("State has EKS cluster %s at %s, but this one is at %s.", eks.Name, eks.Endpoint, cluster.Server)
 }
 
-// unmappedAlias recognises an alias that fell back to another provider's cluster and found nothing there.
+// unmappedAlias recognises a provider alias that is probably missing from `contexts`: it uses the same cluster as another
+// provider, and none of its releases is installed there. It returns the reason, or "".
 func unmappedAlias(alias string, byAlias map[string][]*evidence.Release) string {
 	releases := byAlias[alias]
 	if alias == "" || slices.ContainsFunc(releases, (*evidence.Release).Installed) {
@@ -164,7 +171,7 @@ func unmappedAlias(alias string, byAlias map[string][]*evidence.Release) string 
 	}
 	for other, theirs := range byAlias {
 		if other != alias && theirs[0].Cluster == releases[0].Cluster {
-			return "It has no release of provider " + alias + ", and another provider's releases are looked for in it too."
+			return "It has no release of provider " + alias + ", and rollcall uses the same cluster for another provider."
 		}
 	}
 	return ""

@@ -9,21 +9,24 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// provider is one configuration of the kubernetes or kubectl provider, with what was found of its objects.
+// provider is one configuration of the kubernetes or kubectl provider, with what the cluster shows about its objects.
 type provider struct {
 	name, alias string
 	cluster     *evidence.Cluster
 	units       []*evidence.Unit
-	// These hold the units whose objects have the UID that state has, have another, and do not exist.
+	// sameUID holds the units whose live object has the UID that state records, and otherUID those whose object has a
+	// different UID. missing holds the units whose object does not exist.
 	proving, recreated, missing []*evidence.Unit
-	found                       int
+	// withoutUID counts the objects that exist, but for which state records no UID.
+	found int
 }
 
+// providersOf groups the units that write one object each by their provider configuration.
 func providersOf(units []*evidence.Unit) []*provider {
 	var all []*provider
 	for _, unit := range units {
-		ref, declared := unit.SoleObject()
-		if declared == nil {
+		ref, object := unit.SoleObject()
+		if object == nil {
 			continue
 		}
 		name, alias := unit.Resource.Provider(), unit.Resource.Alias
@@ -31,57 +34,60 @@ func providersOf(units []*evidence.Unit) []*provider {
 		if at < 0 {
 			at, all = len(all), append(all, &provider{name: name, alias: alias, cluster: unit.Cluster})
 		}
-		all[at].add(unit, declared, unit.Live[ref])
+		all[at].add(unit, object, unit.Live[ref])
 	}
 	return all
 }
 
-func (p *provider) add(unit *evidence.Unit, declared *evidence.Object, live *evidence.LiveObject) {
+func (p *provider) add(unit *evidence.Unit, object *evidence.Object, live *evidence.LiveObject) {
 	p.units = append(p.units, unit)
 	switch {
 	case live.Problem != nil:
 	case live.Body == nil:
 		// A Job may have deleted itself.
-		if declared.Body["kind"] != "Job" {
+		if object.Body["kind"] != "Job" {
 			p.missing = append(p.missing, unit)
 		}
-	case declared.UID == "":
+	case object.UID == "":
 		p.found++
-	case declared.UID == nested.String(live.Body, "metadata", "uid"):
+	case object.UID == nested.String(live.Body, "metadata", "uid"):
 		p.proving = append(p.proving, unit)
 	default:
 		p.recreated = append(p.recreated, unit)
 	}
 }
 
-// resolveResources goes by UIDs, which no two clusters share. One match proves a provider's cluster.
+// resolveResources checks the cluster of each kubernetes and kubectl provider by the UIDs of its objects. No two clusters
+// share a UID, so one match proves the cluster to be right.
 func (r *Result) resolveResources(ev *evidence.Evidence) {
 	providers := providersOf(ev.Resources)
 	for _, p := range providers {
-		alreadyDoubted := slices.ContainsFunc(r.Mismatches, func(m Mismatch) bool { return m.Cluster == p.cluster && m.Alias == p.alias })
-		vouched := !alreadyDoubted && p.vouchedFor(ev, providers)
-		reason, strays := p.inTwoClusters(ev.State)
+		alreadyReported := slices.ContainsFunc(r.Mismatches, func(m Mismatch) bool { return m.Cluster == p.cluster && m.Alias == p.alias })
+		confirmed := !alreadyReported && p.vouchedFor(ev, providers)
+		reason, misplaced := p.inTwoClusters(ev.State)
 		if reason == "" && len(p.proving) == 0 {
-			if reason = p.contradiction(ev.State, providers, vouched); reason != "" || alreadyDoubted {
-				strays = p.units
+			reason = p.contradiction(ev.State, providers, confirmed)
+			if reason != "" || alreadyReported {
+				misplaced = p.units
 			}
 		}
-		for _, unit := range strays {
+		for _, unit := range misplaced {
 			r.misplaced[unit.Key()] = true
 		}
-		if reason == "" || alreadyDoubted {
+		if reason == "" || alreadyReported {
 			continue
 		}
 		mismatch := Mismatch{Alias: p.alias, Cluster: p.cluster, Reason: reason}
-		if vouched && !ev.State.NoAliases {
-			// The other providers of that alias are where they should be, so only this one is to be mapped.
+		if confirmed && !ev.State.NoAliases {
+			// Other providers with the same alias have the right cluster, so only this provider needs a mapping.
 			mismatch.Alias = strings.TrimSuffix(p.name+"."+p.alias, ".")
 		}
 		r.Mismatches = append(r.Mismatches, mismatch)
 	}
 }
 
-// vouchedFor reports whether something besides its own objects shows the cluster to be the alias's.
+// confirmedByOthers reports whether something other than the provider's own objects shows that the cluster is right for
+// its alias: the EKS endpoint, an installed Helm release, or a UID of another provider.
 func (p *provider) vouchedFor(ev *evidence.Evidence, providers []*provider) bool {
 	isOnlyEKS := len(ev.State.EKS) == 1 && p.cluster.At(ev.State.EKS[0].Endpoint)
 	hasRelease := slices.ContainsFunc(ev.Releases, func(release *evidence.Release) bool {
@@ -92,16 +98,16 @@ func (p *provider) vouchedFor(ev *evidence.Evidence, providers []*provider) bool
 	})
 }
 
-// contradiction says why a cluster that no UID proves is not the provider's, or is empty. Where
-// something else vouches for it, a lone object is likelier to have been deleted or made anew.
-func (p *provider) contradiction(state evidence.State, providers []*provider, vouched bool) string {
+// contradiction says why the cluster is wrong for a provider that has no matching UID, or returns "". If the cluster is
+// confirmed by other evidence, one object with a different UID was more likely deleted and created again.
+func (p *provider) contradiction(state evidence.State, providers []*provider, confirmed bool) string {
 	cluster := p.cluster
 	inState := slices.ContainsFunc(state.EKS, func(eks evidence.EKSCluster) bool { return cluster.At(eks.Endpoint) })
 	switch {
-	case len(p.recreated) > 1 || len(p.recreated) == 1 && !vouched:
+	case len(p.recreated) > 1 || len(p.recreated) == 1 && !confirmed:
 		ref, _ := p.recreated[0].SoleObject()
-		return fmt.Sprintf("%s has another UID here than in state, and no object of that provider has the same.", ref)
-	case vouched:
+		return fmt.Sprintf("%s has another UID here than in state, and no other object of that provider matches its UID in state.", ref)
+	case confirmed:
 		return ""
 	case len(state.EKS) > 0 && !inState && cluster.OnEKS():
 		return otherEndpoint(state.EKS[0], cluster)
@@ -113,7 +119,7 @@ func (p *provider) contradiction(state evidence.State, providers []*provider, vo
 	for _, other := range providers {
 		sharesCluster := other.alias != p.alias && other.cluster == cluster
 		if sharesCluster && (p.found == 0 && len(p.missing) > 0 || p.sharesObjectWith(other)) {
-			return "Nothing in it is known to be provider " + p.alias + "'s, and another provider's objects are looked for in it too."
+			return "Nothing in it is known to belong to provider " + p.alias + ", and rollcall uses the same cluster for another provider."
 		}
 	}
 	return ""
@@ -131,18 +137,19 @@ func (p *provider) sharesObjectWith(other *provider) bool {
 	})
 }
 
-// inTwoClusters names two resources of one object with different UIDs, if state does not say that one
-// provider has both. The strays are then all that no UID places here.
-func (p *provider) inTwoClusters(state evidence.State) (reason string, strays []*evidence.Unit) {
+// inTwoClusters handles a state that does not record provider aliases. If two resources describe an object of the same
+// name with different UIDs, they are in different clusters. It then returns that reason, and every unit whose UID does not
+// prove that it belongs in this cluster.
+func (p *provider) inTwoClusters(state evidence.State) (reason string, misplaced []*evidence.Unit) {
 	if !state.NoAliases {
 		return "", nil
 	}
-	for _, stray := range p.recreated {
-		ref, _ := stray.SoleObject()
+	for _, other := range p.recreated {
+		ref, _ := other.SoleObject()
 		at := slices.IndexFunc(p.proving, func(unit *evidence.Unit) bool { return unit.Newest().Objects[ref] != nil })
 		if at >= 0 {
 			reason = fmt.Sprintf("%s and %s are both %s, with different UIDs, so they are not in one cluster.",
-				p.proving[at].Address, stray.Address, ref)
+				p.proving[at].Address, other.Address, ref)
 			return reason, slices.DeleteFunc(slices.Clone(p.units), func(unit *evidence.Unit) bool {
 				return slices.Contains(p.proving, unit)
 			})

@@ -12,29 +12,30 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// Claim is how much of a field a manager owns.
+// Claim says how much of a field a field manager owns.
 type Claim int
 
 // The claims, weakest first.
 const (
 	None      Claim = iota
-	Inside          // something within the field
-	Enclosing       // an atomic list or map that holds the field
-	Whole
+	Inside          // The manager owns something within the field.
+	Enclosing       // The manager owns an atomic list or map that contains the field.
+	Whole           // The manager owns the field itself.
 )
 
-// parse reads a FieldsV1. The API server drops entries that are malformed, so an error is not
-// expected, and would only leave the manager owning less.
+// parse reads a FieldsV1. It ignores errors: the API server drops malformed entries, and an error would only make the
+// manager seem to own less.
 func parse(data []byte) *smd.Set {
 	set := smd.NewSet()
 	_ = set.FromJSON(bytes.NewReader(data))
 	return set
 }
 
-// ClaimOn returns the manager's claim on a position in the live object, whose list items are given by index.
+// ClaimOn returns the manager's claim on a field of the live object. The path must give list items by their index.
 func (m Manager) ClaimOn(live any, at fieldpath.Path) Claim { return m.claim(live, at, nil) }
 
-// ClaimOnMissing is ClaimOn for an item that a list lacks, and whose position another may have.
+// ClaimOnMissing returns the manager's claim on an item that is missing from a live list. It takes the item itself,
+// because a different item may now be at that index.
 func (m Manager) ClaimOnMissing(live any, at fieldpath.Path, item any) Claim {
 	return m.claim(live, at, item)
 }
@@ -57,7 +58,8 @@ func (m Manager) claim(live any, at fieldpath.Path, missing any) Claim {
 			return Whole
 		case hasChildren:
 			set = children
-		// A structure whose last field was removed looks the same as an atomic one.
+		// In managedFields, a structure whose last field was removed looks the same as an atomic structure. A field that
+		// does not exist therefore counts as not owned.
 		case !isMember, rest[0].Kind == fieldpath.Field && descend(live, rest...) == nil:
 			return None
 		default:
@@ -79,8 +81,8 @@ func descend(value any, steps ...fieldpath.Step) any {
 	return value
 }
 
-// elementFor returns the name that a set has for a step. Only the set knows a list's keys, so an
-// item is found by trying each of its elements.
+// elementFor finds the element of a field set that corresponds to one step of a path. Only the set knows which keys
+// identify a list's items, so elementFor tries each of the set's elements against the item.
 func elementFor(set *smd.Set, step fieldpath.Step, item any) (element smd.PathElement, found bool) {
 	if step.Kind == fieldpath.Field {
 		return smd.FieldNameElement(step.Name), true
@@ -95,6 +97,7 @@ func elementFor(set *smd.Set, step fieldpath.Step, item any) (element smd.PathEl
 	return element, found
 }
 
+// selects reports whether an element of a field set identifies a list item, either by its value or by its keys.
 func selects(element smd.PathElement, item any) bool {
 	switch {
 	case element.Value != nil:

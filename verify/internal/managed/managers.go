@@ -1,4 +1,5 @@
-// Package managed reads an object's managedFields: what each of its writers owns.
+// Package managed reads an object's metadata.managedFields, in order to tell which field manager owns which field. Start
+// with Managers and Manager.ClaimOn.
 package managed
 
 import (
@@ -11,14 +12,14 @@ import (
 	"github.com/rollcall/rollcall/internal/writers"
 )
 
-// Manager is a writer with the fields that it owns.
+// Manager is a field manager of one object, with the fields that it owns.
 type Manager struct {
 	writers.Writer
-	// fields is parsed on first use, which for the tool's own entry on a healthy object is never.
+	// fields is parsed on first use, because that is slow. The deploying tool's entry on a healthy object is never needed.
 	fields func() *smd.Set
 }
 
-// Managers returns the writers of anything but an object's status, newest first.
+// Managers returns an object's field managers, newest first. It leaves out the entries for the status subresource.
 func Managers(live map[string]any, tool evidence.Tool) []Manager {
 	var managers []Manager
 	for _, writer := range writers.Of(live, tool) {
@@ -30,5 +31,5 @@ func Managers(live map[string]any, tool evidence.Tool) []Manager {
 	return managers
 }
 
-// ByHand reports whether a field manager is a client that people or their scripts drive.
+// ByHand reports whether a field manager is a client that people or their scripts use, such as kubectl.
 func ByHand(manager string) bool { return writers.RoleOf(manager).ByHand() }

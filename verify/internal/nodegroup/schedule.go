@@ -4,9 +4,9 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// Intended is Terraform's spec, for comparison with another system's, which may be nil. It has no
-// desired size, which is an autoscaler's to change. Where the other has a bound that one of
-// Terraform's own schedules sets, that is the intended one.
+// Intended returns the spec in Terraform's state, adjusted for a comparison with another system's spec, which may be nil.
+// It leaves out the desired size, because an autoscaler may change that. If the other system has a minimum or maximum size
+// that one of Terraform's scaling schedules sets, that size counts as intended.
 func (v View) Intended(other *evidence.NodeGroupSpec) evidence.NodeGroupSpec {
 	spec := v.Terraform
 	spec.Desired = nil
@@ -26,8 +26,8 @@ func (v View) Intended(other *evidence.NodeGroupSpec) evidence.NodeGroupSpec {
 
 func sameSize(a, b *int) bool { return a != nil && b != nil && *a == *b }
 
-// Bounds returns how few and how many Nodes the group may have. Only AWS knows which schedule is
-// in force, so without it they span all of them.
+// Bounds returns the fewest and the most Nodes that the group may have. Only AWS knows which scaling schedule is in force,
+// so if AWS was not read, the bounds are wide enough for every schedule.
 func (v View) Bounds() (minimum, maximum *int) {
 	spec := v.Intended(v.AWS)
 	minimum, maximum = spec.Min, spec.Max
@@ -45,7 +45,7 @@ func (v View) Bounds() (minimum, maximum *int) {
 	return minimum, maximum
 }
 
-// MovingSchedules names the schedules that set other bounds than the group's own.
+// MovingSchedules returns the addresses of the scaling schedules that change the group's minimum or maximum size.
 func (v View) MovingSchedules() []string {
 	var addresses []string
 	for _, schedule := range v.Terraform.Schedules {

@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// unset is how a setting that a system does not have is shown.
+// unset is shown for a setting that a system does not have.
 const unset = "-"
 
 // Find returns the group with a name, or nil.
@@ -28,7 +28,8 @@ func Size(n *int) string {
 	return strconv.Itoa(*n)
 }
 
-// Differences names the settings that both specs have and disagree on, or is empty.
+// Differences names the settings that both specs have and that differ, such as "minimum size and version". It is empty if
+// there are none.
 func Differences(a, b evidence.NodeGroupSpec) string {
 	var names []string
 	add := func(name, x, y string) {

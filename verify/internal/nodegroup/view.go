@@ -1,4 +1,5 @@
-// Package nodegroup sets side by side what Terraform, AWS, the cluster and Rancher say of an EKS node group.
+// Package nodegroup compares what Terraform, AWS, the cluster and Rancher say about an EKS managed node group. The nodes
+// and rancher checks share it. Start with NewView.
 package nodegroup
 
 import (
@@ -12,26 +13,26 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/checks"
 )
 
-// Label is on the Nodes of managed groups only, not on Karpenter's, Auto Mode's or Fargate's.
+// Label names a Node's managed node group. Nodes from Karpenter, EKS Auto Mode and Fargate do not have it.
 const Label = "eks.amazonaws.com/nodegroup"
 
-// View is every system's idea of one node group.
+// View holds what each system says about one node group.
 type View struct {
 	*evidence.NodeGroup
-	// RancherCache and RancherSpec are nil where Rancher lacks the group.
+	// RancherCache and RancherSpec are nil if Rancher does not have the group.
 	RancherCache, RancherSpec *evidence.NodeGroupSpec
-	// NodesRead means that Ready, Unready and Versions say something.
+	// NodesRead means that the cluster's Nodes were read. Ready, Unready and Versions are empty otherwise.
 	NodesRead bool
-	// Ready and Unready name its Nodes, and Versions are the ready ones' minor versions.
+	// Ready and Unready name the group's Nodes. Versions lists the minor Kubernetes versions of the ready Nodes.
 	Ready, Unready, Versions []string
 	// Changed is when state or the group's Nodes last changed.
 	Changed time.Time
-	// ChangedBy also allows for a change that has left no date, such as a Node that is gone or a new
-	// size in AWS. The group has been as it is since then at the latest.
+	// ChangedBy is the latest time at which the group can have last changed. Unlike Changed, it allows for changes that
+	// leave no timestamp, such as a deleted Node or a new size in AWS.
 	ChangedBy time.Time
 }
 
-// NewView gathers the views of a group.
+// NewView collects what each system says about a group.
 func NewView(ev *evidence.Evidence, group *evidence.NodeGroup) View {
 	view := View{NodeGroup: group, Changed: ev.State.Written}
 	if eks := ev.Rancher.EKS; eks != nil && eks.Name == group.Terraform.Cluster {
@@ -41,7 +42,8 @@ func NewView(ev *evidence.Evidence, group *evidence.NodeGroup) View {
 	if view.NodesRead {
 		view.addNodes()
 	}
-	// AWS's own date advances by itself, so it counts only up to when the verification began.
+	// AWS advances its modification time even when nothing changes, so a time after the start of the verification is not
+	// used.
 	undated := ev.Started
 	if aws := group.AWS; aws != nil && !aws.Modified.IsZero() && aws.Modified.Before(undated) {
 		undated = aws.Modified
@@ -65,7 +67,7 @@ func (v *View) addNodes() {
 	slices.Sort(v.Versions)
 }
 
-// Members returns the Nodes of a group that has a cluster.
+// Members returns the Nodes of a group. The group's Cluster must not be nil.
 func Members(group *evidence.NodeGroup) []evidence.Node {
 	return slices.DeleteFunc(slices.Clone(group.Cluster.Nodes.Value), func(node evidence.Node) bool {
 		return node.Labels[Label] != group.Terraform.Name

@@ -8,23 +8,26 @@ import (
 )
 
 var (
+	// urlPassword matches the password in a URL, or in a MySQL address such as user:password@tcp(host).
 	urlPassword = regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|(?:^|[\s"'=])[\w.-]+:([^\s@/]+)@tcp\(`)
-	// A token may stand alone before a URL's host, after Bearer, or as the path of a chat webhook.
+	// bareToken matches a token before a URL's host, after "Bearer", or as the path of a chat webhook.
 	bareToken = regexp.MustCompile(`https?://([^/\s:@]{8,})@|\bBearer +([\w.~+/=-]{4,})` +
 		`|(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/([^\s"']+)`)
 	privateKey    = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`)
 	authorization = regexp.MustCompile(`(?i)authorization["']?[ \t:=,]+["']?(?:basic|token|apikey|digest) +([^\s"';]+)`)
 	basicLogin    = regexp.MustCompile(`\bBasic +([A-Za-z0-9+/]{4,}=*)`)
 	userFlag      = regexp.MustCompile(`^(-u|--user|--proxy-user)$`)
-	// curl takes -u among other short flags, and with its value attached.
+	// userArgument matches curl's login, including -u among other short flags and -u with its value attached.
 	userArgument = regexp.MustCompile(`(?:^|\s)(?:-[A-Za-z]*u[ \t]*|--(?:proxy-)?user[ \t=]+)(?:"([^"]+)"|'([^']+)'|([^\s"']+))`)
 	userAndGroup = regexp.MustCompile(`^\d+:\d+$|^root:root$|^nobody:no(body|group)$`)
 
+	// The next four patterns match a name with its value: `name value`, `<name>value</name>`, `name=value` and `--name
+	// value`.
 	directive  = regexp.MustCompile(`(?m)^[ \t]*([\w.-]+)[ \t]+([^\s=:]\S*)[ \t\r]*$`)
 	element    = regexp.MustCompile(`<([\w.:-]+)[^<>]*>([^<>\s][^<>]*)</`)
 	assignment = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
 	flagValue  = regexp.MustCompile(`(?:^|\s)(--[\w.-]+)[ \t]+`)
-	// A variable may be a pair of a name and a value, in either order, in YAML or JSON.
+	// These two match a variable that is written as a pair of name and value, in either order, in YAML or JSON.
 	nameThenValue = regexp.MustCompile(`\bname["']?[ \t]*[=:][ \t]*["']?([\w.-]+)["']?[\s,]+["']?value["']?[ \t]*[=:][ \t]*`)
 	valueThenName = regexp.MustCompile(
 		`\bvalue["']?[ \t]*[=:][ \t]*("[^"\n]*"|[^\s,]+)[\s,]+["']?name["']?[ \t]*[=:][ \t]*["']?([\w.-]+)`)
@@ -37,11 +40,11 @@ var (
 	unescape = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n", `\t`, "\t")
 )
 
-// maxEscapes bounds how deep in one another's strings documents are looked for.
+// maxEscapes limits how many levels of escaped strings are searched, as in JSON within a JSON string.
 const maxEscapes = 3
 
-// embedded returns the credentials inside a text: a URL's password, a private key, a login, or what
-// is assigned to a name like a credential's. It looks into JSON that stands in a string of JSON.
+// embeddedCredentials returns the credentials inside a text: a URL's password, a private key, a login, or a value that is
+// assigned to a name such as "password". It also searches documents that are escaped inside a JSON string.
 func embedded(text string) []string {
 	mayBeLogin := strings.Contains(text, ":") && strings.ContainsAny(text, "@-") || strings.Contains(text, "Basic ")
 	if !mayBeLogin && !hasStem(text) {
@@ -63,7 +66,7 @@ func embedded(text string) []string {
 	return found
 }
 
-// selfEvident finds what is a credential by its form.
+// credentialsByForm finds the credentials that can be recognised by their form alone, such as a private key.
 func selfEvident(text string) (found []string) {
 	for _, pattern := range []*regexp.Regexp{urlPassword, bareToken, privateKey, authorization} {
 		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
@@ -73,7 +76,7 @@ func selfEvident(text string) (found []string) {
 	return found
 }
 
-// assigned finds what follows a name like a credential's.
+// credentialsByName finds the values that are assigned to a name which suggests a credential.
 func assigned(text string) (found []string) {
 	if !hasStem(text) {
 		return nil
@@ -103,7 +106,7 @@ func assigned(text string) (found []string) {
 	return found
 }
 
-// logins finds a password that is joined to its user's name by a colon.
+// logins finds the passwords in USER:PASSWORD pairs, in a Basic authorization or after curl's -u.
 func logins(text string) (found []string) {
 	for _, match := range basicLogin.FindAllStringSubmatch(text, -1) {
 		if plain, err := base64.StdEncoding.DecodeString(match[1]); err == nil && isLogin(string(plain)) {
@@ -119,7 +122,8 @@ func logins(text string) (found []string) {
 	return found
 }
 
-// isLogin reports whether a text is USER:PASSWORD, and not a URL or the IDs that a process runs as.
+// isLogin reports whether a text is USER:PASSWORD, rather than a URL, a variable reference or a USER:GROUP such as
+// 1000:1000.
 func isLogin(text string) bool {
 	_, password, _ := strings.Cut(text, ":")
 	return password != "" && !strings.HasPrefix(password, "//") && !strings.HasPrefix(password, "$") && !userAndGroup.MatchString(text)

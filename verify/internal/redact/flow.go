@@ -12,59 +12,61 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// flow is where a unit's secrets went.
+// flow records which parts of a unit's objects were made from its secret inputs.
 type flow struct {
-	// fields holds the places that a sensitive value reaches, and texts what a secret made in each object.
+	// fields holds, for each object, the paths that a sensitive value reaches. texts holds the strings that were made from
+	// a secret.
 	fields map[evidence.Ref][]fieldpath.Path
 	texts  map[evidence.Ref]map[string]bool
-	// lines holds, for a text that is made from a secret in part, the lines that are.
+	// lines maps a multi-line string to those of its lines that were made from a secret.
 	lines map[string]map[string]bool
-	// keys holds the map keys and the names of list items that a secret made.
+	// keys holds the map keys and the names of list items that were made from a secret.
 	keys map[string]bool
-	// vocabulary holds the words that the unit has without its secrets.
+	// vocabulary holds the words that occur in the unit without its secrets. Any other word may come from a secret.
 	vocabulary map[string]bool
-	// pieced holds the secrets whose pieces have been added.
+	// fragmented holds the secrets that addWithFragments has already handled.
 	pieced map[string]bool
-	// hasSecretNumber means that even a small number may be made from a secret.
+	// hasSecretNumber means that a secret input is a number, so even a small number in an object may be secret.
 	hasSecretNumber bool
-	// untraced is the secrecy of the values for which twins are yet to be made.
+	// untraced is the highest level of secrecy among the values that have no masked render yet.
 	untraced secrecy.Level
 }
 
-// follow finds where the secrets of a unit, and of its ancestors, went.
+// traceSecrets fills r.flow, by comparing the current and earlier versions of a unit's objects with their masked renders.
 func (r *Redactor) follow(unit *evidence.Unit) {
 	r.flow = flow{
 		fields: map[evidence.Ref][]fieldpath.Path{}, texts: map[evidence.Ref]map[string]bool{},
 		lines: map[string]map[string]bool{}, keys: map[string]bool{}, vocabulary: map[string]bool{}, pieced: map[string]bool{},
 	}
 	in := unit.Inputs
-	concealments := slices.Clone(in.Masked)
+	maskedRenders := slices.Clone(in.Masked)
 	var harmless []evidence.Objects
 	for _, rendering := range in.Renderings {
-		switch level := in.HighestLevel(rendering.Values); {
+		level := in.HighestLevel(rendering.Values)
+		switch {
 		case level == secrecy.Harmless && rendering.Recorded:
 			harmless = append(harmless, rendering.Objects)
 		case level != secrecy.Harmless && !in.Traced:
 			r.untraced = max(r.untraced, level)
-			concealments = append(concealments, in.PairWithMasked(rendering, nil))
+			maskedRenders = append(maskedRenders, in.PairWithMasked(rendering, nil))
 		}
 	}
 	secrets := r.splitValues(in)
 	if in.Opaque {
 		r.suspectAllText(unit)
 	}
-	if len(concealments)+len(secrets) == 0 {
+	if len(maskedRenders)+len(secrets) == 0 {
 		return
 	}
-	r.learnVocabulary(unit, concealments, harmless)
+	r.learnVocabulary(unit, maskedRenders, harmless)
 	for _, secret := range secrets {
 		if secret.level == secrecy.Sensitive || r.hasNewWord(secret.text) {
 			r.addPieces(secret.text)
 		}
 	}
-	for _, c := range concealments {
-		for ref, original := range c.Original {
-			r.compare(c, ref, original)
+	for _, pair := range maskedRenders {
+		for ref, original := range pair.Original {
+			r.compare(pair, ref, original)
 		}
 	}
 }
@@ -74,13 +76,13 @@ type secretValue struct {
 	level secrecy.Level
 }
 
-// splitValues returns the secrets among the input values, and learns the words of the rest.
+// splitValues returns the secrets among the input values, and adds the words of all other values to the vocabulary.
 func (r *Redactor) splitValues(in evidence.Inputs) (secrets []secretValue) {
 	for _, values := range in.Values {
 		rest, _ := in.Replace(values, func(secret any, level secrecy.Level) any {
 			_, isString := secret.(string)
 			r.hasSecretNumber = r.hasSecretNumber || !isString
-			if text, substantial := secretText(secret); substantial {
+			if text, isCandidate := secretText(secret); isCandidate {
 				secrets = append(secrets, secretValue{text: text, level: level})
 			}
 			return ""
@@ -90,7 +92,9 @@ func (r *Redactor) splitValues(in evidence.Inputs) (secrets []secretValue) {
 	return secrets
 }
 
-func (r *Redactor) learnVocabulary(unit *evidence.Unit, concealments []evidence.MaskedRender, harmless []evidence.Objects) {
+// learnVocabulary adds the words that are known not to come from a secret: those in names, in the chart's templates, in
+// masked renders and in objects that were rendered from harmless values. It skips Secrets.
+func (r *Redactor) learnVocabulary(unit *evidence.Unit, maskedRenders []evidence.MaskedRender, harmless []evidence.Objects) {
 	r.learn(unit.ID + " " + unit.Inputs.Package)
 	for _, template := range unit.Inputs.Templates {
 		r.learn(template)
@@ -98,8 +102,8 @@ func (r *Redactor) learnVocabulary(unit *evidence.Unit, concealments []evidence.
 	for ref := range unit.Live {
 		r.learn(ref.String())
 	}
-	for _, c := range concealments {
-		harmless = append(harmless, c.Masked)
+	for _, pair := range maskedRenders {
+		harmless = append(harmless, pair.Masked)
 	}
 	seen := map[*evidence.Object]bool{}
 	for _, objects := range harmless {
@@ -135,20 +139,21 @@ func wordsOf(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
-// hasNewWord reports whether a text holds something that the unit does not have without its secrets.
+// hasNewWord reports whether a text has a word that is not in the vocabulary, and so may come from a secret. A text that
+// consists only of symbols counts too, unless it is very short.
 func (f *flow) hasNewWord(text string) bool {
 	words := wordsOf(text)
 	onlySymbols := len(words) == 0 && len(strings.TrimSpace(text)) >= shortestPart
 	return onlySymbols || slices.ContainsFunc(words, func(word string) bool { return !f.vocabulary[word] })
 }
 
-// compare notes what an object has that its twin lacks.
-func (r *Redactor) compare(c evidence.MaskedRender, ref evidence.Ref, original *evidence.Object) {
-	twin, body := c.Masked[ref], drift.Comparable(ref, original.Body)
-	if twin == original {
+// compareWithMasked records as secret whatever an object has that its masked render lacks.
+func (r *Redactor) compare(pair evidence.MaskedRender, ref evidence.Ref, original *evidence.Object) {
+	masked, body := pair.Masked[ref], drift.Comparable(ref, original.Body)
+	if masked == original {
 		return
 	}
-	if twin == nil {
+	if masked == nil {
 		r.suspectNewWords(ref, body)
 		return
 	}
@@ -156,45 +161,48 @@ func (r *Redactor) compare(c evidence.MaskedRender, ref evidence.Ref, original *
 	if live := r.unit.Live[ref]; live != nil && live.Schema != nil {
 		node = live.Schema
 	}
-	for _, d := range drift.Objects(body, drift.Comparable(ref, twin.Body), node) {
-		if !c.TextOnly {
+	for _, d := range drift.Objects(body, drift.Comparable(ref, masked.Body), node) {
+		if !pair.TextOnly {
 			r.fields[ref] = append(r.fields[ref], d.Path)
 		}
 		if d.Kind == drift.Removed {
 			r.addKeys(d.Path.Last())
 		}
 		text, isText := d.Want.(string)
-		twinText, twinIsText := d.Got.(string)
-		if isText && twinIsText && strings.Contains(text, "\n") {
-			r.addLines(ref, text, twinText)
+		maskedText, maskedIsText := d.Got.(string)
+		if isText && maskedIsText && strings.Contains(text, "\n") {
+			r.addLines(ref, text, maskedText)
 			continue
 		}
 		walk(nil, d.Want, func(path fieldpath.Path, leaf any) {
-			// A whole item may differ for one field's sake, and a number is known by its place.
-			text, substantial := secretText(leaf)
-			if substantial && (r.hasNewWord(text) || !c.TextOnly && len(path) == 0) {
+			// A whole list item may differ because of one field, so its other fields are secret only if they have a new
+			// word. A small number is hidden by its path, and is not recorded as a text.
+			text, isCandidate := secretText(leaf)
+			if isCandidate && (r.hasNewWord(text) || !pair.TextOnly && len(path) == 0) {
 				r.addText(ref, text)
 			}
 		})
 	}
 }
 
-// suspectNewWords is for an object that has no twin. All that the chart and its harmless values do
-// not spell may be made from a secret.
+// treatNewWordsAsSecret handles an object that has no masked render. Any value with a word that neither the chart nor its
+// harmless values contain may have been made from a secret.
 func (r *Redactor) suspectNewWords(ref evidence.Ref, body map[string]any) {
 	walk(nil, body, func(_ fieldpath.Path, leaf any) {
-		_, substantial := secretText(leaf)
-		mayBeSecret := substantial || r.hasSecretNumber && !secrecy.IsSwitch(leaf)
-		if text := drift.Text(leaf); mayBeSecret && r.hasNewWord(text) {
+		_, isCandidate := secretText(leaf)
+		mayBeSecret := isCandidate || r.hasSecretNumber && !secrecy.IsSwitch(leaf)
+		text := drift.Text(leaf)
+		if mayBeSecret && r.hasNewWord(text) {
 			r.addText(ref, text)
 		}
 	})
 }
 
-// namingFields hold what a report prints anyway, or what its reader most needs.
+// namingFields are never treated as secret by treatAllTextAsSecret. Reports print them anyway, or readers need them most.
 var namingFields = []string{"apiVersion", "kind", "name", "namespace", "image"}
 
-// suspectAllText is for a unit of which nothing says which parts are sensitive.
+// treatAllTextAsSecret handles a unit that may hold secrets anywhere, with nothing to say where. It records every string
+// in the unit's objects as secret, except for common words and namingFields.
 func (r *Redactor) suspectAllText(unit *evidence.Unit) {
 	for _, version := range unit.History {
 		for ref, object := range version.Objects {
@@ -212,6 +220,7 @@ func (r *Redactor) suspectAllText(unit *evidence.Unit) {
 	}
 }
 
+// addKeys records the map key or item name in a path step as secret, if it has a new word.
 func (r *Redactor) addKeys(step fieldpath.Step) {
 	names := []string{step.Name}
 	for _, key := range step.Keys {
@@ -225,6 +234,7 @@ func (r *Redactor) addKeys(step fieldpath.Step) {
 	}
 }
 
+// addText records a string of an object as secret. If the string has a new word, it is also masked in any other text.
 func (r *Redactor) addText(ref evidence.Ref, text string) {
 	r.noteText(ref, text)
 	if r.hasNewWord(text) && len(text) >= shortestPart {
@@ -239,18 +249,18 @@ func (f *flow) noteText(ref evidence.Ref, text string) {
 	f.texts[ref][text] = true
 }
 
-// addLines notes the lines of a text that its twin lacks.
-func (r *Redactor) addLines(ref evidence.Ref, text, twin string) {
-	inTwin := map[string]bool{}
-	for line := range strings.SplitSeq(twin, "\n") {
-		inTwin[line] = true
+// addLines records as secret the lines of a text that its masked render lacks.
+func (r *Redactor) addLines(ref evidence.Ref, text, masked string) {
+	inMasked := map[string]bool{}
+	for line := range strings.SplitSeq(masked, "\n") {
+		inMasked[line] = true
 	}
 	r.noteText(ref, text)
 	if r.lines[text] == nil {
 		r.lines[text] = map[string]bool{}
 	}
 	for line := range strings.SplitSeq(text, "\n") {
-		if !inTwin[line] && strings.TrimSpace(line) != "" {
+		if !inMasked[line] && strings.TrimSpace(line) != "" {
 			r.lines[text][line] = true
 			if r.hasNewWord(line) && len(strings.TrimSpace(line)) >= shortestPart {
 				r.addPieces(line)
@@ -259,7 +269,8 @@ func (r *Redactor) addLines(ref evidence.Ref, text, twin string) {
 	}
 }
 
-// addPieces makes a secret known, with each part of it that an error might quote by itself.
+// addWithFragments adds a secret to the unit's secrets, along with each line or word of it that an error might quote
+// alone.
 func (r *Redactor) addPieces(text string) {
 	if r.pieced[text] {
 		return
@@ -268,13 +279,14 @@ func (r *Redactor) addPieces(text string) {
 	r.own.add(text)
 	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'/:@=,;`, r) }
 	for _, piece := range slices.Concat(strings.Split(text, "\n"), strings.FieldsFunc(text, isSeparator), wordsOf(text)) {
-		if piece = strings.TrimSpace(piece); len(piece) >= shortestFragment && !r.own.is(piece) && !isCommonWord(piece) && r.hasNewWord(piece) {
+		piece = strings.TrimSpace(piece)
+		if len(piece) >= shortestFragment && !r.own.is(piece) && !isCommonWord(piece) && r.hasNewWord(piece) {
 			r.own.addSpelling(piece, piece)
 		}
 	}
 }
 
-// reaches reports whether a secret reaches either side of a difference.
+// reaches reports whether either value of a difference was made from a secret.
 func (f *flow) reaches(ref evidence.Ref, d drift.Difference) bool {
 	path := d.Path.List()
 	overlaps := func(field fieldpath.Path) bool { return field.Covers(path) || path.Covers(field) }

@@ -8,8 +8,9 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// MaskLines returns both sides of a hidden change to a file, with a Mask for each line that a secret
-// reaches. ok is false unless those lines are known and are not what changed.
+// MaskLines makes a hidden change to a multi-line string, such as a configuration file, safe to show. It returns both
+// sides with a Mask in place of each secret line. ok is false unless the secret lines are known and are the same on both
+// sides.
 func (r *Redactor) MaskLines(ref evidence.Ref, d drift.Difference) (want, got string, ok bool) {
 	want, wantIsText := d.Want.(string)
 	got, gotIsText := d.Got.(string)
@@ -28,7 +29,7 @@ func (r *Redactor) MaskLines(ref evidence.Ref, d drift.Difference) (want, got st
 		switch {
 		case r.lines[side.text] != nil:
 		case r.texts[ref][side.text]:
-			return "", "", false // a secret made it, and we cannot tell which lines
+			return "", "", false // The text was made from a secret, and it is not known which lines were.
 		case side.file.growsAtSecret(side.other):
 			return "", "", false
 		}
@@ -45,10 +46,11 @@ func (r *Redactor) anyLineIsSecret(lines []string) bool {
 	})
 }
 
-// file is a text, cut at its secret lines.
+// file is a multi-line text, split at its secret lines.
 type file struct {
 	secrets []string
-	// stretches holds the lines before, between and after them.
+	// sections holds the other lines. sections[i] comes before secrets[i], and the last section comes after the last
+	// secret.
 	stretches [][]string
 }
 
@@ -64,7 +66,8 @@ func splitFile(text string, isSecret func(line string) bool) file {
 	return f
 }
 
-// growsAtSecret reports whether the file has gained a line next to a secret one, which may be more of that secret.
+// growsAtSecret reports whether the file has gained a line next to a secret line. The new line may be a continuation of
+// the secret.
 func (f file) growsAtSecret(before file) bool {
 	for i, lines := range f.stretches {
 		old := before.stretches[i]
@@ -80,7 +83,7 @@ func (f file) growsAtSecret(before file) bool {
 	return false
 }
 
-// masked has one Mask for each run of secret lines, so that their number does not show.
+// masked returns the text with one Mask for each group of adjacent secret lines, so that their number is not revealed.
 func (f file) masked() string {
 	lines := slices.Clone(f.stretches[0])
 	for i, secret := range f.secrets {

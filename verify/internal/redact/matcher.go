@@ -9,27 +9,28 @@ import (
 	"strings"
 )
 
-// shortestPart is the shortest secret that is looked for inside other text.
+// minSecretLength is the length of the shortest secret that is searched for inside other text.
 const shortestPart = 4
 
 // matcher finds any of many secrets in a text, in a time that does not grow with their number.
 // Its zero value finds nothing.
 type matcher struct {
-	// secrets maps each spelling to the secret that it spells.
+	// secrets maps each spelling of a secret, such as its base64, to the secret itself.
 	secrets map[string]string
-	// encoded holds the secrets whose encodings are among those.
+	// encoded holds the secrets whose encodings have already been added.
 	encoded map[string]bool
-	// lengths holds, for the first bytes of each spelling, the lengths of all that begin so.
+	// lengths maps the first minSecretLength bytes of a spelling to the lengths of all spellings that start with those
+	// bytes.
 	lengths map[string][]int
 }
 
-// match is the place of one secret in a text.
+// match is the position of one secret in a text.
 type match struct {
 	start, end int
 	secret     string
 }
 
-// add takes a secret as it is, and as errors and manifests usually encode one.
+// add adds a secret, both as it is and in the encodings that errors and manifests usually use.
 func (m *matcher) add(secret string) {
 	secret = strings.TrimSpace(secret)
 	if secret == "" || m.encoded[secret] {
@@ -55,21 +56,23 @@ func (m *matcher) addSpelling(spelling, secret string) {
 	if len(spelling) < shortestPart {
 		return
 	}
-	if first := spelling[:shortestPart]; !slices.Contains(m.lengths[first], len(spelling)) {
+	first := spelling[:shortestPart]
+	if !slices.Contains(m.lengths[first], len(spelling)) {
 		m.lengths[first] = append(m.lengths[first], len(spelling))
 	}
 }
 
-// htmlSafe escapes what Go's JSON does, and its %q does not.
+// htmlSafe escapes the characters that Go's JSON encoder escapes and %q does not.
 var htmlSafe = strings.NewReplacer("&", `\u0026`, "<", `\u003c`, ">", `\u003e`)
 
+// encodings returns a secret in base64, and escaped for a URL, a Go string and JSON.
 func encodings(secret string) []string {
 	found := []string{base64.StdEncoding.EncodeToString([]byte(secret))}
 	if inQuery := url.QueryEscape(secret); inQuery != secret {
 		quoted := escaped(secret)
 		found = append(found, inQuery, quoted, escaped(quoted), htmlSafe.Replace(quoted))
 	}
-	// Within a longer text, base64 spells a secret in one of three ways, by where it starts.
+	// If a secret is part of a longer text, its base64 has one of three forms, depending on the offset at which it starts.
 	for offset := range min(3, len(secret)-5) {
 		whole := secret[offset:]
 		found = append(found, base64.StdEncoding.EncodeToString([]byte(whole[:len(whole)/3*3])))
@@ -105,7 +108,7 @@ func (m *matcher) matches(text string) iter.Seq[match] {
 	}
 }
 
-// mask puts one Mask in place of each stretch of a text that the matches cover.
+// mask replaces the matches in a text with Mask. Matches that overlap or touch share one Mask.
 func mask(text string, matches []match) string {
 	slices.SortFunc(matches, func(a, b match) int { return a.start - b.start })
 	var masked strings.Builder

@@ -10,13 +10,14 @@ import (
 
 var (
 	nameWord = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
-	// A credential word may be glued to others, as in PGPASSWORD or apikey.
+	// credentialWord matches a word that suggests a credential. It may be joined to other words, as in PGPASSWORD or
+	// apikey.
 	credentialWord = regexp.MustCompile(
 		`(password|passwd|passphrase|secret|token|credential|apikey|accesskey|privatekey|pass|pwd)s?\d*$` +
 			`|^(pw|creds|dsn|bearer|authorization|cookie|salt|htpasswd)$`)
-	// These end in "pass" without being a password.
+	// notPassword matches the names that end in "pass" but are not passwords.
 	passesOn = regexp.MustCompile(`^(by|com|proxy|fastcgi|grpc|uwsgi)pass$|bypass$`)
-	// These endings name where a credential is kept, or how it is used.
+	// A name that ends in one of settingWords says where a credential is kept or how it is used, as secretName does.
 	pointerWords = []string{
 		"name", "names", "ref", "refs", "file", "path", "dir", "namespace",
 		"type", "enabled", "ttl", "seconds", "length", "mode", "class",
@@ -24,20 +25,21 @@ var (
 		"expiry", "expiration", "timeout", "lifetime", "age", "interval", "count", "limit", "size", "budget",
 		"domain", "samesite", "region", "arn", "algorithm", "encoding", "format", "version",
 	}
-	// These endings say only how the thing before them is written, as in client-key-data.
+	// A name that ends in one of encodingWords is judged by the words before it, as in client-key-data.
 	contentWords = []string{"data", "pem", "base64", "b64"}
-	// Beside these, "tokens" is a quantity or a setting.
+	// In a name with one of tokenCountWords, "tokens" is a quantity or a setting, as in max_tokens.
 	countsTokens = []string{
 		"max", "min", "num", "total", "per", "input", "output", "prompt", "completion", "context", "server",
 	}
-	// These make "key" something other than a credential.
+	// After one of plainKeys, "key" is not a credential, as in topologyKey.
 	plainKeys = []string{
 		"topology", "label", "annotation", "public", "map", "taint",
 		"sort", "partition", "routing", "cache", "tag", "selector",
 	}
 )
 
-// stems has a part of every name, and of every form, that is a credential's. It spares most texts the patterns.
+// stems holds a substring of every name and form that suggests a credential. Most texts have none of them, and can skip
+// the slower regular expressions.
 var stems = []string{
 	"pass", "pw", "secret", "token", "cred", "key", "dsn", "bearer", "auth", "cookie", "salt", "connection", "hook",
 }
@@ -88,7 +90,8 @@ func credentialName(name string) bool {
 	return slices.ContainsFunc(words, credentialWord.MatchString)
 }
 
-// isCredential reports whether a value is named like a credential, and could be one.
+// isCredential reports whether a value is a login after a flag such as --user, or is named like a credential and is not a
+// mere on/off setting.
 func isCredential(path fieldpath.Path, text string) bool {
 	if keys := path.Last().Keys; len(keys) > 0 && userFlag.MatchString(keys[0].Value) && isLogin(text) {
 		return true
@@ -101,8 +104,8 @@ func isSetting(text string) bool {
 	return slices.Contains([]string{"true", "false", "on", "off", "yes", "no", "none", "null"}, strings.ToLower(text))
 }
 
-// namedLikeCredential looks at a value's own name. For `value` and list items, that is the name
-// of what holds it.
+// namedLikeCredential reports whether the value at a path has a name that suggests a credential. A list item, or a field
+// called `value`, takes the name of what contains it, such as the name of an environment variable.
 func namedLikeCredential(path fieldpath.Path) bool {
 	for _, step := range slices.Backward(path) {
 		switch {
@@ -115,7 +118,7 @@ func namedLikeCredential(path fieldpath.Path) bool {
 	return false
 }
 
-// inCredentialMap takes in the entries of a map such as `secrets` or `credentials`.
+// inCredentialMap reports whether a path leads to an entry of a map such as `secrets` or `credentials`.
 func inCredentialMap(path fieldpath.Path) bool {
 	parent := path[len(path)-2].Name
 	return strings.HasSuffix(parent, "s") && credentialName(parent) && !slices.Contains(pointerWords, path.Last().Name)

@@ -1,7 +1,9 @@
-// Package redact decides which values a report may show.
+// Package redact decides which values a report may show. New returns a Redactor for a whole report, Redactor.For extends
+// it with the secrets of one unit, and show.go has the methods that decide about a value or mask a text.
 //
-// It goes first by where a value came from: flow.go compares a unit's objects with twins that were
-// made without its secrets. The secrets that are known by value, and the rules by name, are a second net.
+// There are two defences. The first tracks where a value came from: flow.go compares a unit's objects with masked renders,
+// in which placeholders replace the secret inputs, and treats whatever differs as secret. The second searches for the text
+// of known secrets (matcher.go), and for values whose name or form suggests a credential (names.go and embedded.go).
 package redact
 
 import (
@@ -19,21 +21,25 @@ import (
 // Mask replaces a secret in a text.
 const Mask = secrecy.Redacted
 
-// Options is what the user and the caller add to the evidence.
+// Options holds the settings for redaction that are not part of the evidence.
 type Options struct {
 	// HideValues treats every value as a secret.
 	HideValues bool
-	// Tokens are credentials of our own.
+	// Tokens are the credentials that rollcall itself uses.
 	Tokens []string
 }
 
 // shared is what the redactors of one report have in common.
 type shared struct {
 	hideValues bool
-	// tokens are our own. stated is what the configuration marks, and state outside releases' files of values, and
-	// ofReleases what is sensitive in those.
-	tokens, stated, ofReleases matcher
-	// names is what reports print anyway. A user name in a Secret often equals one.
+	// tokens holds the credentials that rollcall itself uses.
+	tokens matcher
+	// markedSensitive holds the strings that the configuration or state marks as sensitive, apart from Helm values files.
+	stated matcher
+	// releaseSecrets holds the sensitive strings in the Helm values of all releases.
+	ofReleases matcher
+	// nameList holds the names that reports print anyway, and names is the same list as one string. These are never masked,
+	// although a user name in a Secret often equals one of them.
 	names    string
 	nameList []string
 	byUnit   map[evidence.UnitKey]*Redactor
@@ -43,19 +49,26 @@ type shared struct {
 // It is not safe for concurrent use.
 type Redactor struct {
 	*shared
-	// unit is nil for findings that are about none.
+	// unit is nil in the Redactor that New returns, which is for findings that are not about a unit.
 	unit *evidence.Unit
 	flow
-	// own holds the unit's secrets, and unused the strings that its values hold and no ordinary object shows.
-	own, unused matcher
-	// inSecrets and inObjects are the text of the unit's Secrets and of its other objects. declared
-	// is the part of inObjects that the unit asks for, and cleared what the configuration vouches for.
-	inSecrets, inObjects, declared, cleared strings.Builder
+	// unitSecrets holds the unit's secrets.
+	own matcher
+	// onlyInValues holds the strings that are in the unit's input values but in no object other than a Secret. They are masked
+	// in text from other systems.
+	unused matcher
+	// inSecrets is the text of the unit's Secrets, and inObjects is the text of its other objects.
+	inSecrets, inObjects strings.Builder
+	// inManifests is the part of inObjects that comes from the unit's deployed manifests.
+	declared strings.Builder
+	// knownHarmless is the text of the values that the configuration shows not to be sensitive.
+	cleared strings.Builder
 	// secretVariables names the environment variables that the unit takes from a Secret.
 	secretVariables map[string]bool
-	// searched holds the texts that the rules by name have been through.
+	// searched holds the texts that have already been searched for embedded credentials.
 	searched map[string]bool
-	// asked means that a value or a text from outside was judged, and hid that something was hidden.
+	// wasConsulted means that the Redactor has judged a value, or a text from another system. hidSomething means that it
+	// has hidden something. Untraced uses both.
 	asked, hid bool
 }
 
@@ -78,14 +91,16 @@ func New(ev *evidence.Evidence, options Options) *Redactor {
 	return &Redactor{shared: s}
 }
 
-// addSensitive lets one release's secrets be recognised where someone has pasted them into another.
+// addSensitive adds a release's sensitive values to releaseSecrets, so that they are recognised even if someone has pasted
+// them into another release.
 func (s *shared) addSensitive(inputs evidence.Inputs) {
 	if len(inputs.Sensitive) == 0 {
 		return
 	}
 	inputs.Replace(inputs.InState, func(secret any, _ secrecy.Level) any {
 		text, _ := secret.(string)
-		// Without a configuration, all that shares a file with a secret is marked.
+		// State marks a whole values file if any part of it is sensitive. Without the configuration to tell the parts
+		// apart, a value that looks ordinary is taken to be marked only because it shares a file with a secret.
 		onlyBesideSecret := inputs.Clearances == nil && isOrdinary(text)
 		if !isCommonWord(text) && !onlyBesideSecret {
 			s.ofReleases.add(text)
@@ -96,13 +111,13 @@ func (s *shared) addSensitive(inputs evidence.Inputs) {
 
 var (
 	plainWord = regexp.MustCompile(`^[A-Za-z][a-z]{0,15}\.?$`)
-	// joinedName matches a region, a port, or two words in lower case, such as orders-db. Three may be a passphrase.
+	// joinedName matches a region, a port, or two lower-case words such as orders-db. Three words may be a passphrase.
 	joinedName = regexp.MustCompile(`^[a-z]{2}(-[a-z]{1,12}){1,2}-\d[a-z]?$|^\d{4,5}$|^[a-z]{1,12}[-_][a-z]{1,12}$`)
 	// address matches a host, an image or a URL without a login or a query.
 	address = regexp.MustCompile(`^([a-z]+://)?[a-z0-9-]+([./:][a-z0-9_-]+)+/?$`)
 )
 
-// isCommonWord reports whether a text is one that turns up anywhere, such as "error".
+// isCommonWord reports whether a text is so short or plain that it could occur anywhere, such as "error".
 func isCommonWord(text string) bool {
 	return len(text) < shortestPart || len(text) < 2*shortestPart && plainWord.MatchString(text)
 }
@@ -110,9 +125,11 @@ func isCommonWord(text string) bool {
 // isOrdinary reports whether a text looks like a name, and not like something made to be hard to guess.
 func isOrdinary(text string) bool { return plainWord.MatchString(text) || address.MatchString(text) }
 
-// isName reports whether a text is of the kind that stands beside a password: a user, a database, a region or a port.
+// isName reports whether a text looks like something that is often stored next to a password: a user, a database, a region
+// or a port.
 func isName(text string) bool { return plainWord.MatchString(text) || joinedName.MatchString(text) }
 
+// namesIn returns the names that reports print anyway, such as those of the branch, clusters, units, objects and kinds.
 func namesIn(ev *evidence.Evidence, units []*evidence.Unit) []string {
 	names := []string{ev.Branch.Name, ev.Branch.Remote, ev.Run.Workspace.URL(), ev.Rancher.Name}
 	for _, cluster := range ev.Clusters {
@@ -126,7 +143,7 @@ func namesIn(ev *evidence.Evidence, units []*evidence.Unit) []string {
 		for ref := range unit.Live {
 			names = append(names, ref.Name, ref.Kind)
 		}
-		// Values may hold whole objects, with their kinds and versions.
+		// Helm values may hold whole objects, whose kinds and API versions must not be taken for secrets.
 		manifests := slices.Clone(unit.Inputs.Rendered)
 		for _, version := range unit.History {
 			manifests = append(manifests, version.Objects, version.Hooks)
@@ -146,28 +163,32 @@ func (r *Redactor) For(unit *evidence.Unit) *Redactor {
 	if known := r.byUnit[unit.Key()]; known != nil {
 		return known
 	}
-	wider := &Redactor{shared: r.shared, unit: unit, searched: map[string]bool{}, secretVariables: map[string]bool{}}
-	wider.collect(unit)
-	wider.follow(unit)
-	wider.collectUnused(unit.Inputs)
+	forUnit := &Redactor{shared: r.shared, unit: unit, searched: map[string]bool{}, secretVariables: map[string]bool{}}
+	forUnit.collect(unit)
+	forUnit.follow(unit)
+	forUnit.collectUnused(unit.Inputs)
 	if unit.ID != "" {
-		r.byUnit[unit.Key()] = wider
+		r.byUnit[unit.Key()] = forUnit
 	}
-	return wider
+	return forUnit
 }
 
-// Untraced lists the units of which less, or more, may be shown once it is known where their secrets went.
+// Untraced lists the units that have no masked renders yet, and for which masked renders could change what the report
+// shows.
 func (r *Redactor) Untraced() []string {
 	var ids []string
 	for _, each := range r.byUnit {
-		if !r.hideValues && (each.untraced == secrecy.Sensitive && each.asked || each.untraced != secrecy.Harmless && each.hid) {
+		mayShowTooMuch := each.untraced == secrecy.Sensitive && each.asked
+		mayHideTooMuch := each.untraced != secrecy.Harmless && each.hid
+		if !r.hideValues && (mayShowTooMuch || mayHideTooMuch) {
 			ids = append(ids, each.unit.ID)
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(ids)))
 }
 
-// collect gathers what the second net needs: a unit's Secrets, and what is named like a credential.
+// collect gathers the secrets that are recognised by their text: the data of a unit's Secrets, and the values that are
+// named like credentials. It also gathers the text of the unit's other objects.
 func (r *Redactor) collect(unit *evidence.Unit) {
 	for _, values := range unit.Inputs.Values {
 		r.collectNamed(values)
@@ -175,8 +196,8 @@ func (r *Redactor) collect(unit *evidence.Unit) {
 	for _, text := range unit.Inputs.Public {
 		r.inObjects.WriteString(text + "\n")
 	}
-	for leaf, account := range unit.Inputs.Clearances {
-		if account == secrecy.KnownHarmless {
+	for leaf, clearance := range unit.Inputs.Clearances {
+		if clearance == secrecy.KnownHarmless {
 			r.cleared.WriteString(leaf.Text + "\n")
 		}
 	}
@@ -213,8 +234,10 @@ func (r *Redactor) collectObject(ref evidence.Ref, body map[string]any) {
 	}
 	for key, encoded := range nested.Map(body, "data") {
 		plain := unbase64(drift.Text(encoded))
-		// A region in a Secret must not hide each image that is pulled from there.
-		if isHarmless := !credentialName(key) && isName(plain) && strings.Contains(r.declared.String(), plain); !isHarmless {
+		// A name in a Secret is not secret if the manifests also use it elsewhere. For example, a region in a Secret must
+		// not hide every image that is pulled from that region.
+		isHarmless := !credentialName(key) && isName(plain) && strings.Contains(r.declared.String(), plain)
+		if !isHarmless {
 			r.own.add(drift.Text(encoded))
 			r.own.add(plain)
 		}
@@ -225,7 +248,8 @@ func (r *Redactor) collectObject(ref evidence.Ref, body map[string]any) {
 
 func (r *Redactor) collectSecretVariables(body map[string]any) {
 	walk(nil, body, func(path fieldpath.Path, _ any) {
-		if name, rest := variableAt(path); len(rest) > 1 && rest[1].Name == "secretKeyRef" {
+		name, rest := variableAt(path)
+		if len(rest) > 1 && rest[1].Name == "secretKeyRef" {
 			r.secretVariables[name] = true
 		}
 	})
@@ -245,6 +269,7 @@ func writeLeaves(into *strings.Builder, root any) {
 	walk(nil, root, func(_ fieldpath.Path, leaf any) { into.WriteString(drift.Text(leaf) + "\n") })
 }
 
+// collectNamed adds the values that are named like credentials, and the credentials that are embedded in any string.
 func (r *Redactor) collectNamed(root any) {
 	walk(nil, root, func(path fieldpath.Path, leaf any) {
 		text, ok := secretText(leaf)
@@ -264,7 +289,8 @@ func (r *Redactor) collectEmbedded(text string) {
 	}
 }
 
-// collectUnused takes the strings that no ordinary object shows, since they may be for a Secret that we cannot see.
+// collectOnlyInValues fills r.onlyInValues. A string that no ordinary object shows may be meant for a Secret that rollcall
+// cannot see.
 func (r *Redactor) collectUnused(inputs evidence.Inputs) {
 	for _, values := range inputs.Values {
 		for text := range nested.Strings(values) {
@@ -275,13 +301,13 @@ func (r *Redactor) collectUnused(inputs evidence.Inputs) {
 	}
 }
 
-// matches returns the places of the secrets in a text. Another unit's secret is passed over where
-// this one is known to have the same text for a reason of its own.
+// matches returns the positions of the secrets in a text. It skips a secret from elsewhere in the configuration if this
+// unit is known to use the same text openly, and any secret that is part of a name which reports print anyway.
 func (r *Redactor) matches(text string) []match {
 	found := slices.AppendSeq(slices.Collect(r.tokens.matches(text)), r.own.matches(text))
 	for m := range r.stated.matches(text) {
-		declares := (isOrdinary(m.secret) || isName(m.secret)) && strings.Contains(r.declared.String(), m.secret)
-		if !declares && !strings.Contains(r.cleared.String(), m.secret) {
+		isUsedOpenly := (isOrdinary(m.secret) || isName(m.secret)) && strings.Contains(r.declared.String(), m.secret)
+		if !isUsedOpenly && !strings.Contains(r.cleared.String(), m.secret) {
 			found = append(found, m)
 		}
 	}

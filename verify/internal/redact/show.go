@@ -11,7 +11,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// shortestFragment is the shortest part of a secret, or of a Secret's data, that counts by itself.
+// minFragmentLength is the length of the shortest part of a secret, or of a Secret's data, that is masked when it occurs
+// alone.
 const shortestFragment = 6
 
 // HidesAll reports whether the user asked for no value to be shown.
@@ -28,29 +29,31 @@ func (r *Redactor) HidesField(ref evidence.Ref, d drift.Difference) bool {
 
 var copyAnnotation = regexp.MustCompile(`/(applied|last-applied|last-applied-configuration|original)$`)
 
-// isCopyOfObject reports whether a field is a tool's record of the whole object, which may be compressed.
+// isCopyOfObject reports whether a field is an annotation in which a tool keeps a copy of the whole object. The copy may
+// be compressed, so it cannot be searched for secrets.
 func isCopyOfObject(path fieldpath.Path, _ any) bool {
 	return copyAnnotation.MatchString(path.Last().Name)
 }
 
-// HidesValue is HidesField for a change to the unit's input values. A harmless string is shown only if
-// an object that is not a Secret shows it too, or git holds it in clear.
+// HidesValue reports whether a change to the unit's input values must be shown without its values. Even a string that is
+// not marked as sensitive is shown only if an object other than a Secret has it too, or if git holds it in clear text.
 func (r *Redactor) HidesValue(d drift.Difference) bool {
 	return r.hideValues || r.decided(anyLeaf(d, func(path fieldpath.Path, leaf any) bool {
-		text, substantial := secretText(leaf)
+		text, isCandidate := secretText(leaf)
 		_, isString := leaf.(string)
-		onlyInValues := isString && substantial && !strings.Contains(r.inObjects.String(), text) && !slices.Contains(r.nameList, text)
+		onlyInValues := isString && isCandidate && !strings.Contains(r.inObjects.String(), text) && !slices.Contains(r.nameList, text)
 		isSecretInput := r.unit != nil && r.unit.Inputs.LevelOf(path.Fields(), leaf) != secrecy.Harmless
 		return isSecretInput || onlyInValues || r.isSecret(path, leaf)
 	}))
 }
 
-// decided keeps an answer for Untraced, and returns it.
+// recordDecision notes for Untraced that something was judged, and whether it was hidden. It returns hidden.
 func (r *Redactor) decided(hidden bool) bool {
 	r.asked, r.hid = true, r.hid || hidden
 	return hidden
 }
 
+// anyLeaf reports whether any scalar on either side of a difference passes a test.
 func anyLeaf(d drift.Difference, test func(fieldpath.Path, any) bool) bool {
 	found := false
 	for _, value := range []any{d.Want, d.Got} {
@@ -61,6 +64,8 @@ func anyLeaf(d drift.Difference, test func(fieldpath.Path, any) bool) bool {
 	return found
 }
 
+// isSecret reports whether a scalar is secret by its name or its text. A literal value of an environment variable is also
+// secret if the manifest takes that variable from a Secret.
 func (r *Redactor) isSecret(path fieldpath.Path, leaf any) bool {
 	text, ok := secretText(leaf)
 	name, within := variableAt(path)
@@ -68,12 +73,14 @@ func (r *Redactor) isSecret(path fieldpath.Path, leaf any) bool {
 	return ok && (replacesReference || isCredential(path, text) || r.holdsSecret(text))
 }
 
+// holdsSecret reports whether a text, or its base64 decoding, is or contains a secret.
 func (r *Redactor) holdsSecret(text string) bool {
 	return slices.ContainsFunc(slices.Compact([]string{text, unbase64(text)}), func(text string) bool {
 		return r.own.is(text) || r.tokens.is(text) || len(r.matches(text)) > 0 || len(embedded(text)) > 0 || r.inSecret(text)
 	})
 }
 
+// inSecret reports whether a text is a recognisable part of the data in one of the unit's Secrets.
 func (r *Redactor) inSecret(text string) bool {
 	return strings.Contains(r.inSecrets.String(), text) && r.distinctive(text)
 }
@@ -83,9 +90,9 @@ func (r *Redactor) distinctive(text string) bool {
 	return len(text) >= shortestFragment && !strings.Contains(r.names, text)
 }
 
-// Path prints a path, with a Mask for each key that a secret made.
+// Path formats a path, with a Mask in place of each key that was made from a secret.
 func (r *Redactor) Path(path fieldpath.Path) string {
-	conceal := func(name string) string {
+	maskKey := func(name string) string {
 		if r.keys[name] || r.stated.is(name) && !strings.Contains(r.names, name) {
 			return Mask
 		}
@@ -94,9 +101,9 @@ func (r *Redactor) Path(path fieldpath.Path) string {
 	shown := slices.Clone(path)
 	for i := range shown {
 		step := &shown[i]
-		step.Name, step.Keys = conceal(step.Name), slices.Clone(step.Keys)
+		step.Name, step.Keys = maskKey(step.Name), slices.Clone(step.Keys)
 		for j := range step.Keys {
-			step.Keys[j].Value = conceal(step.Keys[j].Value)
+			step.Keys[j].Value = maskKey(step.Keys[j].Value)
 		}
 	}
 	return r.Own(shown.String())
@@ -110,7 +117,7 @@ var (
 	quotedText = regexp.MustCompile(`"[^"]+"`)
 )
 
-// Foreign masks the secrets in text that came from outside, such as an error or an event.
+// ExternalText masks the secrets in text that came from another system, such as an error or an event.
 func (r *Redactor) Foreign(text string) string {
 	var named matcher
 	for _, secret := range embedded(text) {
@@ -148,8 +155,9 @@ func maskWord(text, secret string) string {
 	return alone.ReplaceAllString(text, "${1}"+Mask+"${2}")
 }
 
-// Own is the last guard on our own sentences, which quote only names. It leaves plain words
-// alone, so that a password of "revision" does not garble them and thereby show itself.
+// OwnText masks secrets in rollcall's own sentences. This is only a safeguard, since those sentences should quote nothing
+// but names. It leaves short secrets and plain words alone. Otherwise a password such as "revision" would garble the
+// sentences, and the gaps would reveal it.
 func (r *Redactor) Own(text string) string {
 	found := slices.DeleteFunc(r.matches(text), func(m match) bool {
 		return m.end-m.start < 2*shortestPart || plainWord.MatchString(text[m.start:m.end])
@@ -158,14 +166,14 @@ func (r *Redactor) Own(text string) string {
 	return mask(text, found)
 }
 
-// HidesPartOf reports whether Own would mask anything in a text.
+// HidesPartOf reports whether OwnText would mask anything in a text.
 func (r *Redactor) HidesPartOf(text string) bool { return r.Own(text) != text }
 
 // proseWord matches a word of a sentence, or a small number, with the punctuation around it.
 var proseWord = regexp.MustCompile(`^[(\[]?([A-Za-z][a-z]{0,11}|-?\d{1,3})[)\]]?[.,:;]?$`)
 
-// Unknown is Foreign for text that may hold secrets which were never collected, as a panic's may.
-// It keeps only the words of a sentence.
+// PlainWordsOnly masks everything in a text but the ordinary words of a sentence. It is for text that may hold secrets
+// which were never collected, such as the message of a panic.
 func (r *Redactor) Unknown(text string) string {
 	words := strings.Fields(quotedText.ReplaceAllString(r.Foreign(text), Mask))
 	for i, each := range words {

@@ -13,7 +13,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// secretText leaves out what is too common to be a secret by its value: booleans and small numbers.
+// secretText returns a scalar as text, and reports whether that text could identify a secret. Booleans, empty strings and
+// small numbers are too common to do so.
 func secretText(leaf any) (string, bool) {
 	switch leaf := leaf.(type) {
 	case nil, bool:
@@ -25,7 +26,7 @@ func secretText(leaf any) (string, bool) {
 	return text, len(text) >= shortestPart
 }
 
-// walk visits every scalar. A list item's step carries its name, or the flag before it.
+// walk calls visit for every scalar in a value. The path step of a list item holds the name that itemName gives it.
 func walk(path fieldpath.Path, value any, visit func(fieldpath.Path, any)) {
 	switch value := value.(type) {
 	case map[string]any:
@@ -44,6 +45,8 @@ func walk(path fieldpath.Path, value any, visit func(fieldpath.Path, any)) {
 
 var loneFlag = regexp.MustCompile(`^--?[\w.-]+$`)
 
+// itemName returns the name of a list item. That is the flag before it, as in ["--password", "x"], or else its field
+// `name`.
 func itemName(items []any, i int) string {
 	if i > 0 {
 		flag, _ := items[i-1].(string)
@@ -54,6 +57,7 @@ func itemName(items []any, i int) string {
 	return nested.String(items[i], "name")
 }
 
+// unbase64 decodes a text that is the base64 of valid UTF-8, and returns any other text as it is.
 func unbase64(text string) string {
 	if plain, err := base64.StdEncoding.DecodeString(text); err == nil && utf8.Valid(plain) {
 		return string(plain)

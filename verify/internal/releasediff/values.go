@@ -9,7 +9,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// ValueChanges compares a revision's values with Terraform's, as far as they are known.
+// ValueChanges returns how a revision's values differ from Terraform's. It leaves out extra values in the revision if the
+// release may rightly hold values that state does not show.
 func ValueChanges(release *evidence.Release, revision *evidence.Revision) []drift.Difference {
 	changes := slices.DeleteFunc(differences(release, revision), func(d drift.Difference) bool {
 		return d.Kind == drift.Added && release.MayHoldMore() || isDroppedNull(release, d)
@@ -21,7 +22,8 @@ func differences(release *evidence.Release, revision *evidence.Revision) []drift
 	return drift.Values(release.WantedValues(revision), revision.Values)
 }
 
-// isDroppedNull recognises Helm's rule that with reuse_values a null removes its key and is not stored.
+// isDroppedNull reports whether a difference comes from Helm's rule that, with reuse_values, a null removes its key and is
+// not stored.
 func isDroppedNull(release *evidence.Release, d drift.Difference) bool {
 	return release.InState.Reuses() && d.Kind == drift.Removed && d.Want == nil && d.Path.Last().Kind == fieldpath.Field
 }
@@ -44,26 +46,27 @@ func OnlyInHelm(release *evidence.Release) []string {
 	})
 }
 
-// DroppedWriteOnly returns the values of set_wo that a revision lacks. The provider sends them only
-// with an install, and with an upgrade that raises set_wo_revision.
+// DroppedWriteOnly returns the set_wo values that a revision lacks. The provider sends them only with an install, or with
+// an upgrade that raises set_wo_revision. A value also counts as dropped if the revision has the ordinary value that
+// set_wo should have overridden.
 func DroppedWriteOnly(release *evidence.Release, revision *evidence.Revision) []drift.Difference {
 	sentAtInstall := revision.Install && release.InState.WriteOnly && !revision.OutsideTerraform()
 	var dropped []drift.Difference
 	for _, keys := range release.WriteOnlyPaths(revision) {
 		stored, isStored := nested.Lookup(revision.Values, keys)
-		placeholder, hasPlaceholder := nested.Lookup(release.InState.Values, keys)
-		isPlaceholder := hasPlaceholder && !sentAtInstall && sameValue(placeholder, stored)
-		if !isStored || isPlaceholder {
+		ordinary, hasOrdinary := nested.Lookup(release.InState.Values, keys)
+		isNotOverridden := hasOrdinary && !sentAtInstall && sameValue(ordinary, stored)
+		if !isStored || isNotOverridden {
 			dropped = append(dropped, drift.Difference{Path: pathOf(keys), Kind: drift.Removed, Want: unseenValue})
 		}
 	}
 	return dropped
 }
 
-// unseenValue stands for a write-only value, which nothing records.
+// unseenValue is shown in place of a write-only value, which Terraform does not record.
 const unseenValue = "(write-only)"
 
-// sameValue allows for the numbers that Helm's record turns into floats.
+// sameValue compares two Helm values. It allows for Helm storing integers as floats.
 func sameValue(a, b any) bool {
 	return len(drift.Values(map[string]any{"": a}, map[string]any{"": b})) == 0
 }

@@ -1,4 +1,5 @@
-// Package remedy writes the commands that findings tell people to run.
+// Package remedy writes the commands, YAML and advice that findings give as their fix. rollcall only prints the commands,
+// and never runs them. Start with Command, which quotes a command so that it is safe to paste into a shell.
 package remedy
 
 import (
@@ -18,7 +19,8 @@ const indent = "  "
 // Wait is the remedy for whatever is still in progress.
 const Wait = "Wait, or raise --timeout."
 
-// Command is a line to paste. No word can break out of it onto a line of its own.
+// Command returns a remedy line that holds a quoted shell command. It replaces newlines, so that no word can start a
+// second line.
 func Command(words ...string) string {
 	safe := make([]string, len(words))
 	for i, word := range words {
@@ -27,7 +29,7 @@ func Command(words ...string) string {
 	return indent + shell.Join(safe...)
 }
 
-// Kubectl is a command that reaches the same cluster as we did. The namespace may be empty.
+// Kubectl returns a kubectl command for the same kubeconfig and context that rollcall used. The namespace may be empty.
 func Kubectl(cluster *evidence.Cluster, namespace string, args ...string) string {
 	words := append([]string{"kubectl"}, args...)
 	addFlag := func(name, value string) {
@@ -43,8 +45,8 @@ func Kubectl(cluster *evidence.Cluster, namespace string, args ...string) string
 
 var notInShellNames = regexp.MustCompile(`\W`)
 
-// Apply applies, replacing the given resources. It uses the API for a VCS workspace, which refuses
-// `terraform apply`.
+// Apply returns the command that starts a Terraform apply and replaces the given resources. A VCS-driven workspace of HCP
+// Terraform refuses `terraform apply`, so for such a workspace the command calls the API with curl.
 func Apply(terraform evidence.Terraform, replace ...string) string {
 	if !terraform.VCS {
 		words := []string{terraform.Program, "apply"}
@@ -56,12 +58,13 @@ func Apply(terraform evidence.Terraform, replace ...string) string {
 		}
 		line := Command(words...)
 		for _, name := range terraform.Vars {
-			// The shell refuses the line until the user has set the variable.
+			// The value may be a secret, so it is not printed. With :? the shell refuses the command until the user sets
+			// the variable.
 			line += " -var " + shell.Quote(prose.Sanitize(name)) + `="${TF_VAR_` + notInShellNames.ReplaceAllString(name, "_") + `:?}"`
 		}
 		return line
 	}
-	// Strings always encode.
+	// Encoding strings cannot fail.
 	addresses, _ := json.Marshal(append([]string{}, replace...))
 	id, _ := json.Marshal(terraform.ID)
 	body := fmt.Sprintf(`{"data":{"type":"runs","attributes":{"replace-addrs":%s},`+
@@ -71,7 +74,8 @@ func Apply(terraform evidence.Terraform, replace ...string) string {
 		shell.Join("-H", "Content-Type: application/vnd.api+json", "-d", body, url)
 }
 
-// State is a command of the program that applies the root, for one that only edits state.
+// State returns a command that only edits state, such as `terraform state rm`. It uses the same program that applies the
+// root.
 func State(terraform evidence.Terraform, args ...string) string {
 	return Command(append([]string{terraform.Program}, args...)...)
 }
@@ -94,8 +98,10 @@ func Reapply(terraform evidence.Terraform, unit *evidence.Unit) string {
 
 // UpdateAddon returns the command that makes EKS write an add-on's objects again.
 func UpdateAddon(spec evidence.AddonSpec) string {
-	words := []string{"aws", "eks", "update-addon", "--cluster-name", spec.Cluster, "--addon-name", spec.Name, "--resolve-conflicts", "OVERWRITE"}
-	// An update keeps the version and the configuration if it does not name them, but it does not keep the role.
+	words := []string{
+		"aws", "eks", "update-addon", "--cluster-name", spec.Cluster, "--addon-name", spec.Name, "--resolve-conflicts", "OVERWRITE",
+	}
+	// EKS keeps the version and the configuration if an update leaves them out, but it drops the IAM role.
 	if spec.Role != "" {
 		words = append(words, "--service-account-role-arn", spec.Role)
 	}

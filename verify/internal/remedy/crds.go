@@ -8,10 +8,11 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// ApplyChartFile is a command that applies one file of a release's chart. It is empty if the file
-// cannot be reached by a path.
+// ApplyChartFile returns a command that applies one file of a release's chart, such as a CRD. It is empty if the chart is
+// a local archive, or has no address that may be shown.
 func ApplyChartFile(release *evidence.Release, file string) string {
-	// Whoever created the object owns its fields, and a large one does not fit kubectl's annotation.
+	// --force-conflicts takes the fields from whoever created the object. --server-side is needed because a large CRD does
+	// not fit in kubectl's last-applied-configuration annotation.
 	apply := Kubectl(release.Cluster, "", "apply", "--server-side", "--force-conflicts")
 	render, chart := release.Render, release.InState.Chart
 	pull := pullArguments(release)
@@ -30,9 +31,11 @@ func ApplyChartFile(release *evidence.Release, file string) string {
 	return ""
 }
 
+// quoteWords quotes words as Command does, for use in the middle of a line.
 func words(all ...string) string { return strings.TrimPrefix(Command(all...), indent) }
 
-// pullArguments says where `helm pull` finds the deployed chart, or is nil if it has no URL that may be shown.
+// pullArguments returns the arguments with which `helm pull` finds the deployed chart. It is nil if the chart has no URL
+// that may be shown.
 func pullArguments(release *evidence.Release) []string {
 	if release.InState.SensitiveChart || release.InState.SensitiveRepository {
 		return nil

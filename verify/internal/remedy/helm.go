@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
-// Helm is `helm VERB NAME ARGS`, for a release in its namespace and cluster.
+// Helm returns the command `helm VERB NAME ARGS` for a release, with its namespace and cluster.
 func Helm(release *evidence.Release, verb string, args ...string) string {
 	return helmCommand(release.Cluster, release.Namespace, slices.Concat(strings.Fields(verb), []string{release.Name}, args)...)
 }
@@ -71,7 +71,8 @@ func ReplaceRelease(terraform evidence.Terraform, release *evidence.Release) str
 	return cost + ":\n" + Apply(terraform, release.InState.Address)
 }
 
-// Upgrade is a remedy that ends in an upgrade by Terraform, with what else that change needs.
+// Upgrade completes a remedy that makes Terraform upgrade a release. If the release uses set_wo, it adds a warning that
+// the upgrade would drop those values.
 func Upgrade(release *evidence.Release, fix string) string {
 	if release.InState == nil || !release.InState.WriteOnly {
 		return fix
@@ -79,7 +80,7 @@ func Upgrade(release *evidence.Release, fix string) string {
 	return fix + " Raise set_wo_revision in the same change, or the provider drops the values of set_wo."
 }
 
-// StopReusing is the remedy for the defaults that reuse_values keeps, which no new version replaces.
+// StopReusing is the remedy for a release in which reuse_values has kept the default values of an older chart version.
 func StopReusing(release *evidence.Release) string {
 	fix := "With reuse_values, every upgrade keeps the old chart's defaults, whatever its version. " +
 		"Replace it with reset_values = true on " + release.InState.Address + ", and apply."

@@ -13,8 +13,8 @@ import (
 
 const rbacGroup = "rbac.authorization.k8s.io"
 
-// Grant returns the roles and bindings that give one cluster's user these rights and no others. It is
-// a single YAML document, so that it still applies when it is copied with a log's indentation.
+// Grant returns the roles and bindings that give rollcall's user in one cluster exactly these permissions. The result is a
+// single YAML document, so that it still applies when it is copied from a log with extra indentation.
 func Grant(rights []evidence.Right) string {
 	byNamespace := map[string][]evidence.Right{}
 	user := ""
@@ -39,12 +39,13 @@ func Grant(rights []evidence.Right) string {
 		namespacesOf[rules] = append(namespacesOf[rules], namespace)
 	}
 	for _, rules := range ruleSets {
-		// A namespace's own administrator can apply a Role. Several namespaces share one ClusterRole.
-		kind, home := "Role", namespacesOf[rules][0]
+		// A Role is preferred, because a namespace's administrator can apply it. Several namespaces with the same rules
+		// share a ClusterRole.
+		kind, roleNamespace := "Role", namespacesOf[rules][0]
 		if len(namespacesOf[rules]) > 1 {
-			kind, home = "ClusterRole", ""
+			kind, roleNamespace = "ClusterRole", ""
 		}
-		m.role(kind, home, rules)
+		m.role(kind, roleNamespace, rules)
 		for _, namespace := range namespacesOf[rules] {
 			m.binding("RoleBinding", namespace, kind, rules)
 		}
@@ -52,12 +53,14 @@ func Grant(rights []evidence.Right) string {
 	return strings.Join(m.lines, "\n")
 }
 
+// manifest builds the lines of an RBAC manifest for one subject.
 type manifest struct {
 	subject string
 	lines   []string
 }
 
-// name depends on all that is granted, so that applying a later manifest never takes back an earlier one.
+// name returns a role's name, which is a hash of everything that it grants. Applying a later manifest therefore never
+// overwrites a role from an earlier one.
 func (m *manifest) name(roleKind, rules string) string {
 	return fmt.Sprintf("rollcall-%08x", crc32.ChecksumIEEE([]byte(m.subject+roleKind+rules)))
 }
@@ -96,12 +99,13 @@ func rulesFor(rights []evidence.Right) string {
 	return strings.Join(rules, "\n")
 }
 
+// subjectOf returns the subjects of a binding for a Kubernetes user name, as YAML.
 func subjectOf(user string) string {
 	account, isServiceAccount := strings.CutPrefix(user, "system:serviceaccount:")
 	namespace, name, _ := strings.Cut(account, ":")
 	switch {
 	case user == "":
-		return "[{kind: Group, name: rollcall}] # the cluster did not say who we are; put that here"
+		return "[{kind: Group, name: rollcall}] # the cluster did not say who rollcall's user is; put that user here"
 	case isServiceAccount && name != "":
 		return fmt.Sprintf("[{kind: ServiceAccount, name: %s, namespace: %s}]", YAMLString(name), YAMLString(namespace))
 	case strings.Contains(user, ":assumed-role/"):

@@ -9,7 +9,7 @@ func TypeChangeOutcome(c evidence.TypeChange) string {
 	} else if c.Moved {
 		return "The provider cannot move " + c.From + " to another type, so Terraform refuses the moved block and applies nothing"
 	}
-	return "Terraform takes " + c.To + " for a new resource, so it deletes the object of " + c.From + " with all that is in it"
+	return "Terraform treats " + c.To + " as a new resource, so it deletes the object of " + c.From + " with all that is in it"
 }
 
 // ChangeType says how to change a resource's type and keep its object.

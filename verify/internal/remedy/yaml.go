@@ -13,9 +13,9 @@ var (
 	yamlKeywords = []string{"null", "true", "false", "yes", "no", "on", "off"}
 )
 
-// YAMLString writes text as a scalar that reads back exactly, from any log or page that shows it.
+// YAMLString writes text as a YAML scalar that keeps its exact value when it is copied from a log or a web page.
 func YAMLString(text string) string {
-	// Reports break up ##[, which a GitHub Actions runner would obey.
+	// A GitHub Actions runner treats ##[ as a command, so reporters alter it. An escape keeps the value intact.
 	needsEscapes := strings.Contains(text, "##[") || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) })
 	switch {
 	case plainYAML.MatchString(text) && !slices.Contains(yamlKeywords, strings.ToLower(text)):

@@ -12,8 +12,8 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// IdleNotes has a note for each toleration that one of two forms of a workload has and the other
-// lacks, if no taint in the cluster calls for it. Unless every taint was read, it has none.
+// IdleNotes returns a note for each toleration that was added to or removed from a workload, and that matches no taint in
+// the cluster. It returns none unless the taints of all Nodes and NodePools were read.
 func IdleNotes(cluster *evidence.Cluster, after, before map[string]any) []string {
 	if !cluster.Nodes.Done || !cluster.PoolTaints.Done {
 		return nil
@@ -33,7 +33,7 @@ func IdleNotes(cluster *evidence.Cluster, after, before map[string]any) []string
 	return notes
 }
 
-// idleKeys returns the keys of the tolerations that only workload has and that match no taint.
+// unmatchedKeys returns the keys of the tolerations that workload has, that other lacks, and that match no taint.
 func idleKeys(workload, other map[string]any, taints []corev1.Taint) []string {
 	var keys []string
 	others := nested.List(evidence.PodSpec(other), "tolerations")
@@ -47,7 +47,7 @@ func idleKeys(workload, other map[string]any, taints []corev1.Taint) []string {
 	return keys
 }
 
-// Tolerates reports whether an item of a pod's tolerations lets it run beside a taint.
+// Tolerates reports whether one of a pod's tolerations matches a taint.
 func Tolerates(toleration any, taint corev1.Taint) bool {
 	field := func(name string) string { return nested.String(toleration, name) }
 	byValue := field("operator") == "" || field("operator") == "Equal"

@@ -7,12 +7,14 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// outwaitNodes makes a warning of node groups that are still in flux when a wait ends, if nothing that has changed
-// is about them and no pod suffers. Nodes come and go all day, and no later run may come to open the gates.
+// downgradeConvergingNodes turns pending node groups into warnings once the wait has timed out, provided that the commit
+// changed no infrastructure and no other finding blocks. Autoscalers add and remove nodes all day, so a group may never
+// settle, and there may be no later verification to open the gates.
 func outwaitNodes(in checks.Input, drafts []*finding.Draft) {
 	hasWaited := in.Deadline.After(in.Started) && !in.Now.Before(in.Deadline)
 	blocksOtherwise := func(d *finding.Draft) bool { return d.Verdict.Blocks() && !d.Is(finding.NodeGroupConverging) }
-	if !hasWaited || !in.Configuration.Compared() || in.Configuration.ChangesInfrastructure || slices.ContainsFunc(drafts, blocksOtherwise) {
+	infrastructureUnchanged := in.Configuration.Compared() && !in.Configuration.ChangesInfrastructure
+	if !hasWaited || !infrastructureUnchanged || slices.ContainsFunc(drafts, blocksOtherwise) {
 		return
 	}
 	for _, d := range drafts {

@@ -1,5 +1,5 @@
-// Package releasediff compares a Helm revision with what Terraform asks for. Its functions need a
-// release that has an Intent.
+// Package releasediff compares the chart and values of a Helm revision with those that Terraform asks for. Start with
+// Matches. Every function that takes a release needs its InState to be set.
 package releasediff
 
 import (
@@ -13,7 +13,8 @@ func Matches(release *evidence.Release, revision *evidence.Revision) bool {
 	return ChartMatches(release, revision) && len(ValueChanges(release, revision)) == 0
 }
 
-// ChartVersion prefers the configuration to state, whose version a refresh copies from the cluster.
+// ChartVersion returns the chart version, or version constraint, that Terraform asks for. It prefers a local chart's own
+// version and then the configuration, because a refresh copies the deployed version into state.
 func ChartVersion(release *evidence.Release) string {
 	render := release.Render
 	isLocal := render.Origin == evidence.FromGit || render.Origin == evidence.FromDisk
@@ -32,7 +33,7 @@ func ChartMatches(release *evidence.Release, revision *evidence.Revision) bool {
 	return (name == "" || name == revision.Chart) && VersionMatches(release, revision)
 }
 
-// VersionMatches is ChartMatches for the version alone.
+// VersionMatches reports whether a revision's chart version is the wanted version, or is within the wanted constraint.
 func VersionMatches(release *evidence.Release, revision *evidence.Revision) bool {
 	wanted := ChartVersion(release)
 	if wanted == "" || wanted == revision.ChartVersion {
