@@ -9,7 +9,7 @@ import (
 )
 
 // expectedBeforeApply lists the findings that even a correct commit has between its merge and its apply.
-var beforeApply = []finding.Code{
+var expectedBeforeApply = []finding.Code{
 	finding.CommitNotApplied, finding.ChangeNotProven, finding.ChartChanged, finding.RolloutExpected, finding.ChangeNotLive,
 	finding.ConfigurationDiffers,
 }
@@ -17,7 +17,7 @@ var beforeApply = []finding.Code{
 // allowTimeForApply makes the findings of an unapplied commit pending until Policy.ApplyGrace has passed since the merge.
 // It does so only if no run or record shows that the apply has begun. After the grace period, the findings keep their own
 // verdicts.
-func awaitApply(in checks.Input, policy Policy, drafts []*finding.Draft) {
+func allowTimeForApply(in checks.Input, policy Policy, drafts []*finding.Draft) {
 	due := cmp.Or(policy.Landed, in.Branch.Landed).Add(policy.ApplyGrace)
 	// A VCS-driven workspace starts its run at once. A CLI-driven workspace starts it only when the CI job reaches that step.
 	runStartsAtOnce := in.Run.Workspace.VCS && in.Run.Skipped == ""
@@ -29,7 +29,7 @@ func awaitApply(in checks.Input, policy Policy, drafts []*finding.Draft) {
 	for _, d := range drafts {
 		// The commit may be the fix for an earlier commit whose apply failed.
 		earlierApplyErrored := d.Is(finding.ApplyErrored) && !checks.HasCommit(in.FindRun((*evidence.TerraformRun).Wrote))
-		if d.Verdict.Blocks() && (d.Is(beforeApply...) || earlierApplyErrored) {
+		if d.Verdict.Blocks() && (d.Is(expectedBeforeApply...) || earlierApplyErrored) {
 			d.Verdict, d.Until = Pending, due
 			d.WithNotes("The commit was merged only recently, so its apply may not have run yet.")
 		}

@@ -39,13 +39,13 @@ func linkCauses(in checks.Input, drafts []*finding.Draft) {
 			effect.Verdict = Pending
 		}
 	}
-	fileDoubts(drafts, blocking)
-	deferToRun(in, blocking)
+	linkStateWarnings(drafts, blocking)
+	waitForRun(in, blocking)
 }
 
 // linkStateWarnings handles a unit whose state differs from the commit and whose Helm release also has a blocking finding.
 // Both come from one apply that went wrong, so the warning about state is listed under the release's finding.
-func fileDoubts(drafts, blocking []*finding.Draft) {
+func linkStateWarnings(drafts, blocking []*finding.Draft) {
 	for _, warning := range drafts {
 		if !warning.Is(finding.StateDiffers) || warning.Unit == nil {
 			continue
@@ -113,7 +113,7 @@ func editedByHand(d *finding.Draft) bool {
 
 // waitForRun turns failures of the checks after the run check into pending, while a Terraform run may still change what
 // they report. Otherwise a commit that fixes a fault would fail on that same fault before its run had started.
-func deferToRun(in checks.Input, blocking []*finding.Draft) {
+func waitForRun(in checks.Input, blocking []*finding.Draft) {
 	awaited := slices.IndexFunc(blocking, func(d *finding.Draft) bool { return d.Check == CheckRun && d.Verdict == Pending })
 	applying := in.FindRun(func(run *evidence.TerraformRun) bool { return run.Wrote() && !run.Finished() })
 	for _, d := range blocking {

@@ -54,7 +54,7 @@ func redactChange(in checks.Input, releases []effect.Release, common *redact.Red
 		return nil
 	}
 	slices.SortStableFunc(releases, func(a, b effect.Release) int { return int(b.Status - a.Status) })
-	change := &CommitChange{Summary: prose.Sanitize(common.Own(summarizeChange(in, releases)))}
+	change := &CommitChange{Summary: prose.Sanitize(common.OwnText(summarizeChange(in, releases)))}
 	for _, release := range releases {
 		change.Releases = append(change.Releases, redactRelease(release, common))
 	}
@@ -65,7 +65,7 @@ func redactChange(in checks.Input, releases []effect.Release, common *redact.Red
 func summarizeChange(in checks.Input, touched []effect.Release) string {
 	resources := 0
 	for _, each := range touched {
-		if each.Declared.Type != "" {
+		if each.Configured.Type != "" {
 			resources++
 		}
 	}
@@ -96,12 +96,12 @@ func summarizeChange(in checks.Input, touched []effect.Release) string {
 
 // redactRelease returns the change to one release or other resource, without secrets.
 func redactRelease(r effect.Release, secrets *redact.Redactor) ChangedRelease {
-	out := ChangedRelease{Subject: prose.Sanitize(r.Declared.ID()), Kind: string(r.Kind), Status: r.Status.String()}
-	unit := &evidence.Unit{Inputs: r.Declared.Inputs}
+	out := ChangedRelease{Subject: prose.Sanitize(r.Configured.ID()), Kind: string(r.Kind), Status: r.Status.String()}
+	unit := &evidence.Unit{Inputs: r.Configured.Inputs}
 	if r.Installed != nil {
 		out.Cluster = prose.Sanitize(r.Installed.Cluster.Name)
 		// An EKS add-on's unit does not hold the commit's values, so the secrets must come from the configured inputs.
-		if r.Declared.Type == "" || r.Declared.Object != nil {
+		if r.Configured.Type == "" || r.Configured.Object != nil {
 			unit = r.Installed
 		}
 	}
@@ -109,7 +109,7 @@ func redactRelease(r effect.Release, secrets *redact.Redactor) ChangedRelease {
 	if slices.ContainsFunc(r.Parts, func(p effect.Part) bool { return p.Want != nil || p.Got != nil }) {
 		secrets = secrets.For(unit)
 	}
-	safe := func(text string) string { return prose.Sanitize(secrets.Own(text)) }
+	safe := func(text string) string { return prose.Sanitize(secrets.OwnText(text)) }
 	out.Notes = mapSlice(r.Notes, safe)
 	slices.SortStableFunc(r.Parts, func(a, b effect.Part) int { return int(b.Status - a.Status) })
 	out.Omitted = max(len(r.Parts)-maxParts, 0)

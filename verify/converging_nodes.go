@@ -10,7 +10,7 @@ import (
 // downgradeConvergingNodes turns pending node groups into warnings once the wait has timed out, provided that the commit
 // changed no infrastructure and no other finding blocks. Autoscalers add and remove nodes all day, so a group may never
 // settle, and there may be no later verification to open the gates.
-func outwaitNodes(in checks.Input, drafts []*finding.Draft) {
+func downgradeConvergingNodes(in checks.Input, drafts []*finding.Draft) {
 	hasWaited := in.Deadline.After(in.Started) && !in.Now.Before(in.Deadline)
 	blocksOtherwise := func(d *finding.Draft) bool { return d.Verdict.Blocks() && !d.Is(finding.NodeGroupConverging) }
 	infrastructureUnchanged := in.Configuration.Compared() && !in.Configuration.ChangesInfrastructure

@@ -33,8 +33,8 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	drafts = requireLive(in, changes, drafts)
 	drafts, report.Ignored = applyRules(ev, policy, drafts)
 	drafts = finding.List(append(drafts, standingFailure(in, drafts))...)
-	awaitApply(in, policy, drafts)
-	outwaitNodes(in, drafts)
+	allowTimeForApply(in, policy, drafts)
+	downgradeConvergingNodes(in, drafts)
 	linkCauses(in, drafts)
 	slices.SortStableFunc(drafts, func(a, b *finding.Draft) int {
 		return cmp.Compare(position(a.Check), position(b.Check))

@@ -20,12 +20,12 @@ func requireLive(in checks.Input, changes []effect.Release, drafts []*finding.Dr
 		change := &changes[i]
 		related := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !isAbout(d, change) })
 		for _, d := range related {
-			raise(d, change)
+			escalate(d, change)
 		}
-		if change.Status != effect.NotLive || slices.ContainsFunc(drafts, holdsUpEverything) {
+		if change.Status != effect.NotLive || slices.ContainsFunc(drafts, blocksWholeCommit) {
 			continue
 		}
-		if d := unexplained(in, change, related); d != nil {
+		if d := notLiveFinding(in, change, related); d != nil {
 			d.Check, drafts = CheckLive, append(drafts, d)
 		}
 	}
@@ -36,18 +36,18 @@ func isAbout(d *finding.Draft, change *effect.Release) bool {
 	if d.Unit != nil && change.Installed != nil {
 		return d.Unit.Key() == change.Installed.Key()
 	}
-	return d.Subject == change.Declared.ID()
+	return d.Subject == change.Configured.ID()
 }
 
 // blocksWholeCommit reports whether a finding says that the commit as a whole is not known to be applied.
-func holdsUpEverything(d *finding.Draft) bool {
+func blocksWholeCommit(d *finding.Draft) bool {
 	return d.Check == CheckRun && d.Verdict.Blocks() && d.Unit == nil && !d.Is(finding.CommitNotApplied, finding.ChangeNotSeen)
 }
 
 var specField = fieldpath.MustParse("spec")
 
 // escalate turns a warning into a blocking finding if it is about something that has changed since the baseline.
-func raise(d *finding.Draft, change *effect.Release) {
+func escalate(d *finding.Draft, change *effect.Release) {
 	touches := func(test func(effect.Part) bool) bool {
 		return slices.ContainsFunc(change.Parts, func(part effect.Part) bool { return part.Ref == d.Ref && test(part) })
 	}
@@ -91,8 +91,8 @@ func isDriftOf(d *finding.Draft, part effect.Part) bool {
 
 // notLiveFinding returns a finding for the parts of a change that are not live and that no blocking finding explains.
 // related holds the existing findings about the same unit. It returns nil if no further finding is needed.
-func unexplained(in checks.Input, change *effect.Release, related []*finding.Draft) *finding.Draft {
-	configured := change.Declared
+func notLiveFinding(in checks.Input, change *effect.Release, related []*finding.Draft) *finding.Draft {
+	configured := change.Configured
 	var missing []*effect.Part
 	for i := range change.Parts {
 		part := &change.Parts[i]
@@ -122,7 +122,7 @@ func unexplained(in checks.Input, change *effect.Release, related []*finding.Dra
 	case unapplied && (configured.Object == nil || !configured.IsCertain()):
 		// The run check has accepted that the apply had inputs which rollcall was not given, so what it changed is not
 		// known.
-		change.Doubt(missing, "The apply had inputs that rollcall was not given.")
+		change.MarkUnknown(missing, "The apply had inputs that rollcall was not given.")
 		return nil
 	default:
 		d = finding.ChangeNotLive.New("The change to this %s is missing from the cluster", configured.Noun()).

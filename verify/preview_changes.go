@@ -80,10 +80,10 @@ func redactPreview(in preview.Input, common *redact.Redactor) *Preview {
 		}
 		byCommit := w.prediction(false)
 		if o.ChangedByCommit {
-			byCommit.Hooks = mapSlice(o.Hooks, func(ref evidence.Ref) string { return w.own(ref.String()) })
+			byCommit.Hooks = mapSlice(o.Hooks, func(ref evidence.Ref) string { return w.safeText(ref.String()) })
 		}
 		if len(byCommit.Objects)+len(byCommit.Hooks) > 0 {
-			byCommit.Unknown = mapSlice(o.Unknown, w.own)
+			byCommit.Unknown = mapSlice(o.Unknown, w.safeText)
 			p.Changes = append(p.Changes, byCommit)
 		}
 		unapplied := w.prediction(true)
@@ -101,18 +101,20 @@ type predictionWriter struct {
 	cluster, rendered *redact.Redactor
 }
 
-func (w predictionWriter) own(text string) string { return prose.Sanitize(w.rendered.Own(text)) }
+func (w predictionWriter) safeText(text string) string {
+	return prose.Sanitize(w.rendered.OwnText(text))
+}
 
 // prediction returns the changes that the commit causes or, if fromBase is set, the changes that an apply would make even
 // without the commit.
 func (w predictionWriter) prediction(fromBase bool) Prediction {
-	p := Prediction{Subject: w.own(w.Unit.ID), Cluster: prose.Sanitize(w.Unit.Cluster.Name), Action: actionNames[w.Action]}
+	p := Prediction{Subject: w.safeText(w.Unit.ID), Cluster: prose.Sanitize(w.Unit.Cluster.Name), Action: actionNames[w.Action]}
 	for _, object := range w.Objects {
-		fields := slices.DeleteFunc(slices.Clone(object.Fields), func(f forecast.Field) bool { return f.Merged != fromBase })
-		if len(fields) == 0 && (len(object.Fields) > 0 || object.Merged != fromBase) {
+		fields := slices.DeleteFunc(slices.Clone(object.Fields), func(f forecast.Field) bool { return f.FromBase != fromBase })
+		if len(fields) == 0 && (len(object.Fields) > 0 || object.FromBase != fromBase) {
 			continue
 		}
-		out := PredictedObject{Object: w.own(object.Ref.String()), Kind: string(object.Kind), Omitted: max(len(fields)-maxParts, 0)}
+		out := PredictedObject{Object: w.safeText(object.Ref.String()), Kind: string(object.Kind), Omitted: max(len(fields)-maxParts, 0)}
 		if object.Kind != drift.Changed || w.DeletesPods || slices.ContainsFunc(fields, forecast.Field.InTemplate) {
 			out.Pods, out.PodCount = string(object.Pods.Fate), object.Pods.Count
 		}

@@ -8,11 +8,11 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// evidencePart is a part of the evidence that can be read again without reading the rest.
-type part int
+// evidencePart is a evidencePart of the evidence that can be read again without reading the rest.
+type evidencePart int
 
 const (
-	repository part = iota
+	repository evidencePart = iota
 	runs
 	units
 	infrastructure

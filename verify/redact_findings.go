@@ -38,8 +38,8 @@ func newRedactor(ev *evidence.Evidence, policy Policy) *redact.Redactor {
 
 // redactDraft returns a finding that has no remedy yet, and the parts of its remedy.
 func redactDraft(d *finding.Draft, secrets *redact.Redactor) (Finding, redactedRemedy) {
-	ownText := func(text string) string { return prose.Sanitize(secrets.Own(text)) }
-	externalText := func(text string) string { return prose.Truncate(prose.Sanitize(secrets.Foreign(text)), maxDetail) }
+	ownText := func(text string) string { return prose.Sanitize(secrets.OwnText(text)) }
+	externalText := func(text string) string { return prose.Truncate(prose.Sanitize(secrets.ExternalText(text)), maxDetail) }
 	f := Finding{
 		Check:    d.Check,
 		Code:     d.Code.Name,
@@ -62,7 +62,7 @@ func redactDraft(d *finding.Draft, secrets *redact.Redactor) (Finding, redactedR
 	}
 	// The summary of a problem may quote another system's error.
 	if d.Is(finding.Unreadable) {
-		f.Summary = prose.Sanitize(secrets.Foreign(d.Summary))
+		f.Summary = prose.Sanitize(secrets.ExternalText(d.Summary))
 	}
 	if secrets.HidesAll() {
 		hideValues(&f, d)
@@ -88,7 +88,7 @@ func redactDraft(d *finding.Draft, secrets *redact.Redactor) (Finding, redactedR
 func redactDrift(d *finding.Draft, each drift.Drift, secrets *redact.Redactor) (change Change, holdsSecret bool) {
 	change = Change{
 		Path: prose.Sanitize(secrets.Path(each.Path)), Kind: string(each.Kind),
-		Manager: prose.Sanitize(secrets.Own(each.Manager)), Time: each.Time,
+		Manager: prose.Sanitize(secrets.OwnText(each.Manager)), Time: each.Time,
 	}
 	if d.OfValues {
 		holdsSecret = secrets.HidesValue(each.Difference)

@@ -9,7 +9,7 @@ import (
 
 // Redact masks the tokens, and whatever looks like a credential, in an error that is not part of a report.
 func Redact(text string, tokens []string) string {
-	return redact.New(&evidence.Evidence{}, redact.Options{Tokens: tokens}).Foreign(text)
+	return redact.New(&evidence.Evidence{}, redact.Options{Tokens: tokens}).ExternalText(text)
 }
 
 // RedactPanic redacts the text of a panic: a message followed by a stack trace. The message may quote secrets that had not
@@ -22,7 +22,7 @@ func RedactPanic(text string, tokens []string) string {
 	if strings.HasPrefix(message, "runtime error: ") || strings.HasPrefix(message, "interface conversion: ") {
 		return text
 	}
-	return redact.New(&evidence.Evidence{}, redact.Options{Tokens: tokens}).Unknown(message) + stack
+	return redact.New(&evidence.Evidence{}, redact.Options{Tokens: tokens}).PlainWordsOnly(message) + stack
 }
 
 // Untraced returns the units whose secrets should be traced through their charts, because the result could change what the

@@ -35,7 +35,7 @@ func redactRemedy(d *finding.Draft, secrets *redact.Redactor, driftsHoldSecret b
 	if d.Undo != nil && !driftsHoldSecret && secrets.HidesPartOf(strings.Join(parts.Lines(), "\n")) {
 		parts = d.RemedyParts(true)
 	}
-	safe := func(line string) string { return prose.Sanitize(secrets.Own(line)) }
+	safe := func(line string) string { return prose.Sanitize(secrets.OwnText(line)) }
 	return redactedRemedy{intro: mapSlice(parts.Intro, safe), patch: safe(parts.Patch), outro: mapSlice(parts.Outro, safe)}
 }
 

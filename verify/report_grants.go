@@ -33,7 +33,7 @@ func grants(drafts []*finding.Draft) []Grant {
 var (
 	workloadKinds = []string{"deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch", "cronjobs.batch"}
 	// readForWorkloads is what the checks read about any workload.
-	behindWorkloads = []string{
+	readForWorkloads = []string{
 		"pods", "events", "configmaps", "replicasets.apps", "controllerrevisions.apps", "horizontalpodautoscalers.autoscaling",
 	}
 	inMostCharts = slices.Concat(workloadKinds, []string{"services", "serviceaccounts"})
@@ -46,9 +46,9 @@ func withNextReads(refused evidence.Right, forHelmRecords bool) []evidence.Right
 	kind := strings.TrimSuffix(refused.Resource+"."+refused.Group, ".")
 	switch {
 	case forHelmRecords:
-		next = slices.Concat(inMostCharts, behindWorkloads)
+		next = slices.Concat(inMostCharts, readForWorkloads)
 	case slices.Contains(workloadKinds, kind), kind == "pods":
-		next = behindWorkloads
+		next = readForWorkloads
 	}
 	rights := []evidence.Right{refused}
 	for _, kind := range next {

@@ -21,7 +21,7 @@ const (
 )
 
 // awsCodes lists the findings that can depend on what --aws reads.
-var codesOfAWS = []finding.Code{
+var awsCodes = []finding.Code{
 	finding.NodeGroupDiffers, finding.NodeGroupUnhealthy, finding.NodeGroupMissing,
 	finding.AddonDiffers, finding.AddonUnhealthy, finding.AddonMissing,
 }
@@ -36,7 +36,7 @@ func foundWith(in checks.Input, drafts []*finding.Draft) []string {
 		isPulledSubject := func(r *evidence.Release) bool { return r.ID() == d.Subject && isPulled(r) }
 		switch {
 		case d.Verdict != Fail:
-		case d.Is(codesOfAWS...) && askedAWS(in):
+		case d.Is(awsCodes...) && queriedAWS(in):
 			names = append(names, withAWS)
 		case d.Is(finding.RolloutExpected):
 			names = append(names, withExpectRollout)
@@ -61,7 +61,7 @@ func isPulled(release *evidence.Release) bool {
 }
 
 // queriedAWS reports whether this verification read any node group or add-on from AWS.
-func askedAWS(in checks.Input) bool {
+func queriedAWS(in checks.Input) bool {
 	return slices.ContainsFunc(in.Nodes.Groups, func(group *evidence.NodeGroup) bool { return group.AWS != nil || group.AWSMissing }) ||
 		slices.ContainsFunc(in.Resources, func(unit *evidence.Unit) bool { return unit.Addon != nil && unit.Addon.AWS.Done })
 }
@@ -75,7 +75,7 @@ func hasEvidence(in checks.Input, name string) bool {
 	case isVariable:
 		return config.Planned || config.Compared() && !slices.Contains(config.Unset, variable)
 	case name == withAWS:
-		return askedAWS(in)
+		return queriedAWS(in)
 	case name == withPlan:
 		// A configuration that was evaluated in full, and that matches state, shows as much as a plan would.
 		isUnsettled := func(r *evidence.ConfiguredResource) bool { return len(r.Unevaluated)+len(r.Mismatches) > 0 }

@@ -36,7 +36,7 @@ type check struct {
 	name  Check
 	judge func(checks.Input) []*finding.Draft
 	// reads is the evidence to read again while one of the check's findings is pending or unknown.
-	reads part
+	reads evidencePart
 }
 
 // chain lists the checks in the order in which a change travels from git to the pods. Reports use the same order.

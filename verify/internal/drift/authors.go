@@ -47,10 +47,10 @@ func (in *inspection) readManagers() {
 
 // claimOf returns how much of a differing field a manager owns.
 func (in *inspection) claimOf(m managed.Manager, d Difference) managed.Claim {
-	if d.Kind == Removed && d.at.Last().Kind == fieldpath.Index {
-		return m.ClaimOnMissing(in.live.Body, d.at, d.Want)
+	if d.Kind == Removed && d.indexPath.Last().Kind == fieldpath.Index {
+		return m.ClaimOnMissing(in.live.Body, d.indexPath, d.Want)
 	}
-	return m.ClaimOn(in.live.Body, d.at)
+	return m.ClaimOn(in.live.Body, d.indexPath)
 }
 
 // ownerOf returns the newest manager that owns a field. It returns the deploying tool only if no other manager owns the
@@ -95,8 +95,8 @@ func (in *inspection) removerOf(d Difference) owner {
 
 // ownsAtomically reports whether a manager owns the map that a field is missing from as one atomic value.
 func (in *inspection) ownsAtomically(m managed.Manager, d Difference) bool {
-	for name := range d.gotIn {
-		sibling := append(slices.Clone(d.at[:len(d.at)-1]), fieldpath.Step{Name: name})
+	for name := range d.gotParent {
+		sibling := append(slices.Clone(d.indexPath[:len(d.indexPath)-1]), fieldpath.Step{Name: name})
 		ownedSingly := slices.ContainsFunc(in.managers, func(other managed.Manager) bool {
 			claim := other.ClaimOn(in.live.Body, sibling)
 			return claim == managed.Whole || claim == managed.Inside
@@ -105,7 +105,7 @@ func (in *inspection) ownsAtomically(m managed.Manager, d Difference) bool {
 			return false
 		}
 	}
-	return len(d.gotIn) > 0
+	return len(d.gotParent) > 0
 }
 
 // managerWithJob returns the newest manager, other than the deploying tool, that has a job which passes the test. A job is
@@ -169,7 +169,7 @@ func isRestartAnnotation(path fieldpath.Path) bool {
 }
 
 // attribute turns a difference that is not exempt into a drift, and records who caused it.
-func (in *inspection) blame(d Difference, cause Cause, o owner) Drift {
+func (in *inspection) attribute(d Difference, cause Cause, o owner) Drift {
 	drift := Drift{Difference: d, Cause: cause}
 	if partial := in.partialFor(d); partial != nil {
 		drift.Resource = partial.Address

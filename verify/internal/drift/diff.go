@@ -57,16 +57,16 @@ type Difference struct {
 	Want, Got any
 
 	// indexPath is Path with each list item given by its index in got, rather than by its key.
-	at     fieldpath.Path
-	schema *schema.Node
+	indexPath fieldpath.Path
+	schema    *schema.Node
 	// wantParent and gotParent are the maps that contain the field.
-	wantIn, gotIn map[string]any
+	wantParent, gotParent map[string]any
 }
 
 // isDefault reports whether Got is the API server's default for the field. Some defaults depend on a sibling field, which
 // someone may have edited since, so both the actual and the wanted siblings are tried.
 func (d Difference) isDefault() bool {
-	return d.schema.IsDefault(d.Got, d.gotIn) || d.wantIn != nil && d.schema.IsDefault(d.Got, d.wantIn)
+	return d.schema.IsDefault(d.Got, d.gotParent) || d.wantParent != nil && d.schema.IsDefault(d.Got, d.wantParent)
 }
 
 // Objects compares two versions of one object. It ignores what the API server normalises, such as the spelling of a
@@ -100,7 +100,7 @@ func (d *differ) report(here Difference, kind Kind) {
 	if d.untilMismatch {
 		return
 	}
-	here.Path, here.at = slices.Clone(here.Path), slices.Clone(here.at)
+	here.Path, here.indexPath = slices.Clone(here.Path), slices.Clone(here.indexPath)
 	d.found = append(d.found, here)
 }
 
@@ -132,8 +132,8 @@ func (d *differ) compare(here Difference) {
 func (d Difference) field(name string, want, got map[string]any) Difference {
 	step := fieldpath.Step{Name: name}
 	return Difference{
-		Path: append(d.Path, step), at: append(d.at, step),
-		Want: want[name], Got: got[name], schema: d.schema.Field(name), wantIn: want, gotIn: got,
+		Path: append(d.Path, step), indexPath: append(d.indexPath, step),
+		Want: want[name], Got: got[name], schema: d.schema.Field(name), wantParent: want, gotParent: got,
 	}
 }
 

@@ -56,9 +56,9 @@ func (in *inspection) commonExemption(d Difference, owner owner) string {
 		return in.live.Autoscaler.Value.Name + " sets the replicas"
 	case roleRules.Covers(d.Path) && in.ref.Kind == "ClusterRole" && in.declared["aggregationRule"] != nil:
 		return "the control plane fills an aggregated role"
-	case last == "caBundle" && owner.automated() && (blank(d.Want) || in.delegatesCA()):
+	case last == "caBundle" && owner.automated() && (blank(d.Want) || in.requestsCAInjection()):
 		return owner.Name + " injects the CA bundle"
-	case secretData.Covers(d.Path) && owner.automated() && blank(d.Want) && in.isPlaceholder():
+	case secretData.Covers(d.Path) && owner.automated() && blank(d.Want) && in.isDeclaredEmpty():
 		return "the object is declared empty for " + owner.Name + " to fill"
 	}
 	return ""
@@ -67,7 +67,7 @@ func (in *inspection) commonExemption(d Difference, owner owner) string {
 // ignoredByResource exempts a field that one of the resource's arguments, such as ignore_fields, leaves to other writers.
 func (in *inspection) ignoredByResource(d Difference) string {
 	for _, field := range in.object.Ignored {
-		if field.Covers(strings.Join(d.at.Keys(), ".")) {
+		if field.Covers(strings.Join(d.indexPath.Keys(), ".")) {
 			return "the resource's " + field.By + " covers it"
 		}
 	}
@@ -99,7 +99,7 @@ func (in *inspection) undeclaredExemption(d Difference, owner owner) string {
 		return owner.Name + " tracks the object"
 	case in.sharedStructure(d, owner.Name):
 		return ""
-	case in.madeObject(owner) && !in.earlier.has(d):
+	case in.createdObject(owner) && !in.earlier.has(d):
 		return "the object was created with it, before " + tool.Name + " applied to the object"
 	}
 	return in.softwareExemption(d, owner)
@@ -107,7 +107,7 @@ func (in *inspection) undeclaredExemption(d Difference, owner owner) string {
 
 // createdObject reports whether a manager created the object before a Terraform resource patched it with a server-side
 // apply, and has changed nothing since.
-func (in *inspection) madeObject(o owner) bool {
+func (in *inspection) createdObject(o owner) bool {
 	created, err := time.Parse(time.RFC3339, nested.String(in.live.Body, "metadata", "creationTimestamp"))
 	patched := in.unit.Direct() && in.unit.Tool.ServerSide && in.unit.Newest().Created.After(created)
 	return err == nil && patched && o.foreign() && !o.Time.After(created)
@@ -117,7 +117,7 @@ func (in *inspection) madeObject(o owner) bool {
 // then judged one by one, so that a structure from a controller does not hide a person's edit inside it.
 func (in *inspection) sharedStructure(d Difference, manager string) bool {
 	return len(d.children()) > 0 && slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
-		return m.Name != manager && m.ClaimOn(in.live.Body, d.at) != managed.None
+		return m.Name != manager && m.ClaimOn(in.live.Body, d.indexPath) != managed.None
 	})
 }
 
@@ -165,7 +165,7 @@ func (in *inspection) rewrittenBySoftware() bool {
 func blank(value any) bool { return value == nil || value == "" || value == "Cg==" }
 
 // isDeclaredEmpty reports whether the object is a Secret or ConfigMap whose manifest has only blank data.
-func (in *inspection) isPlaceholder() bool {
+func (in *inspection) isDeclaredEmpty() bool {
 	for _, value := range nested.Map(in.declared, "data") {
 		if !blank(value) {
 			return false
@@ -175,7 +175,7 @@ func (in *inspection) isPlaceholder() bool {
 }
 
 // requestsCAInjection reports whether the manifest has an annotation such as cert-manager.io/inject-ca-from.
-func (in *inspection) delegatesCA() bool {
+func (in *inspection) requestsCAInjection() bool {
 	for name := range nested.Map(in.declared, "metadata", "annotations") {
 		if strings.Contains(name, "/inject-") {
 			return true

@@ -35,7 +35,7 @@ func (p pastValues) keyOf(d Difference) string {
 // readHistory fills in.earlier from the unit's earlier versions, and in.inState from a state that a refresh has updated.
 func (in *inspection) readHistory(declared map[string]any) {
 	in.earlier = pastValues{byPath: map[string][]any{}, root: in.live.Schema}
-	in.held = pastValues{byPath: map[string][]any{}, root: in.live.Schema}
+	in.inState = pastValues{byPath: map[string][]any{}, root: in.live.Schema}
 	remember := func(values pastValues, other map[string]any) {
 		for _, d := range Objects(Comparable(in.ref, declared), Comparable(in.ref, other), in.live.Schema) {
 			values.add(d)
@@ -49,7 +49,7 @@ func (in *inspection) readHistory(declared map[string]any) {
 		}
 	}
 	if refreshed := in.object.Refreshed; refreshed != nil {
-		remember(in.held, refreshed.InState)
+		remember(in.inState, refreshed.InState)
 	}
 }
 

@@ -76,7 +76,7 @@ func (l *list) shadowed(i int, pairs []int) bool {
 
 // item returns the comparison of want[i] with got[j]. Either index may be unpaired.
 func (l *list) item(i, j int) Difference {
-	child := Difference{Path: l.here.Path, at: l.here.at, schema: l.here.schema.Item()}
+	child := Difference{Path: l.here.Path, indexPath: l.here.indexPath, schema: l.here.schema.Item()}
 	position, named, value := j, j, any(nil)
 	if j != unpaired {
 		child.Got, value = l.got[j], l.got[j]
@@ -86,7 +86,7 @@ func (l *list) item(i, j int) Difference {
 	if i != unpaired {
 		child.Want, value, named = l.want[i], l.want[i], i
 	}
-	child.at = append(child.at, fieldpath.Step{Kind: fieldpath.Index, Index: position})
+	child.indexPath = append(child.indexPath, fieldpath.Step{Kind: fieldpath.Index, Index: position})
 	child.Path = append(child.Path, l.step(value, named))
 	return child
 }

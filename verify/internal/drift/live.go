@@ -68,7 +68,7 @@ type inspection struct {
 	partials []evidence.PartialResource
 	// earlier holds the values that earlier versions of the manifest declared and the newest does not. inState holds the
 	// values that a refreshed state has and the manifest does not.
-	earlier, held pastValues
+	earlier, inState pastValues
 }
 
 // Live compares an object that exists with what the unit's newest version declares for it.
@@ -98,7 +98,7 @@ func Asked(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialRes
 func inspect(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialResource, declared map[string]any) []Drift {
 	in := inspection{unit: unit, ref: ref, object: unit.Newest().Objects[ref], live: unit.Live[ref]}
 	in.actual = Comparable(ref, in.live.Body)
-	in.declared = withMarks(Comparable(ref, declared), in.live.Body, unit.Tool)
+	in.declared = withToolMetadata(Comparable(ref, declared), in.live.Body, unit.Tool)
 	for _, partial := range partials {
 		inCluster := partial.Cluster == nil || partial.Cluster == unit.Cluster
 		if partial.Targets(ref) && inCluster && !in.object.Partial {
@@ -110,10 +110,10 @@ func inspect(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialR
 	var found []Drift
 	for _, difference := range Objects(in.declared, in.actual, in.live.Schema) {
 		if difference.Kind != Added {
-			found = append(found, in.declaredDiffers(difference))
+			found = append(found, in.judgeDeclared(difference))
 			continue
 		}
-		for _, d := range in.undeclared(difference) {
+		for _, d := range in.judgeUndeclared(difference) {
 			// A partial resource is responsible only for its own fields, so the only additions that count are the ones it
 			// left over.
 			isOwn := d.Cause == Leftover && !d.Unattributed
@@ -131,7 +131,7 @@ func (d Difference) children() []Difference {
 		return nil
 	}
 	var parts differ
-	d.Path, d.at = slices.Clip(d.Path), slices.Clip(d.at)
+	d.Path, d.indexPath = slices.Clip(d.Path), slices.Clip(d.indexPath)
 	switch got := d.Got.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(got)) {
@@ -146,7 +146,7 @@ func (d Difference) children() []Difference {
 }
 
 // judgeDeclared explains a declared field that the live object lacks or has another value for.
-func (in *inspection) declaredDiffers(d Difference) Drift {
+func (in *inspection) judgeDeclared(d Difference) Drift {
 	if d.Kind == Removed && in.dropped(d) {
 		return Drift{Difference: d, Cause: Dropped}
 	}
@@ -154,7 +154,7 @@ func (in *inspection) declaredDiffers(d Difference) Drift {
 	if reason := in.declaredExemption(d, owner); reason != "" {
 		return exempt(d, owner, reason)
 	}
-	drift := in.blame(d, Edited, owner)
+	drift := in.attribute(d, Edited, owner)
 	drift.Unattributed = !owner.foreign()
 	drift.Outdated = drift.Unattributed && in.earlier.has(d)
 	return drift
@@ -186,16 +186,16 @@ func (in *inspection) dropped(d Difference) bool {
 
 // judgeUndeclared explains a live field that the manifest lacks. Most such fields are the API server's defaults, and give
 // no drift.
-func (in *inspection) undeclared(d Difference) []Drift {
+func (in *inspection) judgeUndeclared(d Difference) []Drift {
 	// Scaling to zero leaves no field manager behind. It is still an edit, because the default is one replica.
 	if replicas.Covers(d.Path) && isZero(d.Got) && in.live.Autoscaler.Value == nil && !in.live.Custom {
 		owner := in.ownerOf(d)
 		if in.softwareExemption(d, owner) == "" {
-			return []Drift{in.blame(d, Inserted, owner)}
+			return []Drift{in.attribute(d, Inserted, owner)}
 		}
 	}
 	touched := slices.ContainsFunc(in.managers, func(m managed.Manager) bool {
-		return m.Role != writers.Tool && m.ClaimOn(in.live.Body, d.at) != managed.None
+		return m.Role != writers.Tool && m.ClaimOn(in.live.Body, d.indexPath) != managed.None
 	})
 	// A Secret's keys have no defaults. A key that the tool owns must therefore be left over from an earlier version, even
 	// if that version is too old to be in the history.
@@ -203,7 +203,7 @@ func (in *inspection) undeclared(d Difference) []Drift {
 	if d.isDefault() {
 		return nil
 	}
-	mayBeLeftover := secretKey || in.earlier.within(d) || in.held.within(d)
+	mayBeLeftover := secretKey || in.earlier.within(d) || in.inState.within(d)
 	if !touched && !mayBeLeftover {
 		return nil
 	}
@@ -215,20 +215,20 @@ func (in *inspection) undeclared(d Difference) []Drift {
 		return []Drift{exempt(d, owner, reason)}
 	}
 	if children := d.children(); len(children) > 0 {
-		return in.composite(d, children)
+		return in.judgeAddedStructure(d, children)
 	}
 	switch {
 	case in.awaitsRemoval(d, owner):
 		return []Drift{{Difference: d, Cause: Leftover}}
 	case owner.foreign() && (objectLabel.Covers(d.Path) || objectAnnotation.Covers(d.Path)):
-		return []Drift{in.blame(d, Labelled, owner)}
+		return []Drift{in.attribute(d, Labelled, owner)}
 	case owner.foreign():
-		return []Drift{in.blame(d, Inserted, owner)}
+		return []Drift{in.attribute(d, Inserted, owner)}
 	case in.partialFor(d) != nil:
 		// The tool no longer declares the field, but another resource does.
 	case secretKey && owner.claim == managed.Whole:
 		return []Drift{{Difference: d, Cause: Leftover}}
-	case in.held.has(d) && in.sentByTool(owner) && !isZero(d.Got) && !d.wasDefault():
+	case in.inState.has(d) && in.sentByTool(owner) && !isZero(d.Got) && !d.mayBeOldDefault():
 		// The provider keeps some arguments after they are deleted from the configuration, however long ago that was.
 		return []Drift{{Difference: d, Cause: Leftover}}
 	case in.earlier.has(d) && (owner.claim != managed.None || in.mutator() == ""):
@@ -239,7 +239,7 @@ func (in *inspection) undeclared(d Difference) []Drift {
 
 // mayBeOldDefault reports whether a value may be an imagePullPolicy that the API server chose for an earlier image. The
 // default depends on the image's tag, and is not updated when the image changes.
-func (d Difference) wasDefault() bool {
+func (d Difference) mayBeOldDefault() bool {
 	return d.Path.Last().Name == "imagePullPolicy" && (d.Got == "Always" || d.Got == "IfNotPresent")
 }
 
@@ -247,7 +247,7 @@ func (d Difference) wasDefault() bool {
 // has the field. This happens to an imported object, which keeps its earlier managers. The field is then a leftover, not
 // an edit.
 func (in *inspection) awaitsRemoval(d Difference, o owner) bool {
-	return o.foreign() && o.Time.Before(in.unit.Newest().Committed) && in.held.has(d) && in.earlier.has(d)
+	return o.foreign() && o.Time.Before(in.unit.Newest().Committed) && in.inState.has(d) && in.earlier.has(d)
 }
 
 // sentByTool reports whether a field that no other manager owns was in the tool's own request. The tool also comes to own
@@ -262,11 +262,11 @@ func (in *inspection) sentByTool(o owner) bool {
 
 // judgeAddedStructure explains an added map or list. It returns a single drift if all of its parts have the same cause,
 // because a patch that removed only the fields would leave an empty and invalid structure.
-func (in *inspection) composite(d Difference, children []Difference) []Drift {
+func (in *inspection) judgeAddedStructure(d Difference, children []Difference) []Drift {
 	var found []Drift
 	whole := true
 	for _, child := range children {
-		drifts := in.undeclared(child)
+		drifts := in.judgeUndeclared(child)
 		found = append(found, drifts...)
 		whole = whole && (len(drifts) > 0 || child.allDefaults())
 	}

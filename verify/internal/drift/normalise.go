@@ -43,7 +43,7 @@ func Comparable(ref evidence.Ref, body map[string]any) map[string]any {
 // withToolMetadata adds the labels and the annotation that the tool writes over whatever the manifest declares. A label is
 // added only if the live object has the tool's value for it. If the live object has the tool's signature annotation, that
 // annotation is expected to name this unit.
-func withMarks(declared, live map[string]any, tool evidence.Tool) map[string]any {
+func withToolMetadata(declared, live map[string]any, tool evidence.Tool) map[string]any {
 	metadata := nested.Map(declared, "metadata")
 	set := func(section, name, value string) {
 		entries := map[string]any{}

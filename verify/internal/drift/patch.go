@@ -28,26 +28,26 @@ func Patch(live map[string]any, drifts []Drift) string {
 	positional := false
 	isIndex := func(step fieldpath.Step) bool { return step.Kind == fieldpath.Index }
 	for _, d := range slices.SortedStableFunc(slices.Values(drifts), patchOrder) {
-		positional = positional || slices.ContainsFunc(d.at, isIndex)
+		positional = positional || slices.ContainsFunc(d.indexPath, isIndex)
 		switch d.Kind {
 		case Added:
-			operations = append(operations, operation{Op: "remove", Path: pointer(d.at)})
+			operations = append(operations, operation{Op: "remove", Path: pointer(d.indexPath)})
 			// The API server would restore serviceAccountName from the deprecated field serviceAccount, so that is removed
 			// too.
-			podSpec, ok := strings.CutSuffix(pointer(d.at), "/serviceAccountName")
-			if ok && d.gotIn["serviceAccount"] != nil {
+			podSpec, ok := strings.CutSuffix(pointer(d.indexPath), "/serviceAccountName")
+			if ok && d.gotParent["serviceAccount"] != nil {
 				operations = append(operations, operation{Op: "remove", Path: podSpec + "/serviceAccount"})
 			}
 		case Changed:
-			operations = append(operations, operation{Op: "replace", Path: pointer(d.at), Value: d.Want})
+			operations = append(operations, operation{Op: "replace", Path: pointer(d.indexPath), Value: d.Want})
 		case Removed:
-			for depth := existingDepth(live, d.at) + 1; depth < len(d.at); depth++ {
-				if parent := pointer(d.at[:depth]); !created[parent] {
+			for depth := existingDepth(live, d.indexPath) + 1; depth < len(d.indexPath); depth++ {
+				if parent := pointer(d.indexPath[:depth]); !created[parent] {
 					created[parent] = true
 					operations = append(operations, operation{Op: "add", Path: parent, Value: map[string]any{}})
 				}
 			}
-			operations = append(operations, operation{Op: "add", Path: pointer(d.at), Value: d.Want})
+			operations = append(operations, operation{Op: "add", Path: pointer(d.indexPath), Value: d.Want})
 		}
 	}
 	// List indexes may be wrong once the object changes, so the patch starts with a test that makes it fail in that case.
@@ -84,11 +84,11 @@ func escapeFragile(patch string) string {
 // replacements come first, then removals from the end, then insertions from the start.
 func patchOrder(a, b Drift) int {
 	rank := map[Kind]int{Changed: 0, Added: 1, Removed: 2}
-	byIndex := cmp.Compare(a.at.Last().Index, b.at.Last().Index)
+	byIndex := cmp.Compare(a.indexPath.Last().Index, b.indexPath.Last().Index)
 	if a.Kind == Added {
 		byIndex = -byIndex
 	}
-	return cmp.Or(cmp.Compare(len(b.at), len(a.at)), cmp.Compare(rank[a.Kind], rank[b.Kind]), byIndex)
+	return cmp.Or(cmp.Compare(len(b.indexPath), len(a.indexPath)), cmp.Compare(rank[a.Kind], rank[b.Kind]), byIndex)
 }
 
 // existingDepth returns how many leading steps of a path exist in a value.

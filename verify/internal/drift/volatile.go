@@ -28,7 +28,7 @@ func Volatile(d Difference, random []Difference) bool {
 	if len(others) == 0 {
 		return false
 	}
-	return fits(decoded(Text(d.Want), d.schema), others, decoded(Text(d.Got), d.schema))
+	return differsOnlyWhereRandom(decoded(Text(d.Want), d.schema), others, decoded(Text(d.Got), d.schema))
 }
 
 // reordered reports whether both differences add or remove items of the same list, as happens when a chart orders the list
@@ -62,7 +62,7 @@ func lines(text string) []string {
 
 // differsOnlyWhereRandom reports whether got differs from want only in the places where the other renders differ from want
 // too.
-func fits(want string, others []string, got string) bool {
+func differsOnlyWhereRandom(want string, others []string, got string) bool {
 	wantLines, gotLines := lines(want), lines(got)
 	if len(wantLines) != len(gotLines) {
 		return slices.ContainsFunc(others, func(other string) bool { return len(lines(other)) != len(wantLines) })
@@ -76,7 +76,7 @@ func fits(want string, others []string, got string) bool {
 		}
 	}
 	for i, line := range wantLines {
-		if line != gotLines[i] && (variants[i] == nil || !lineFits(line, variants[i], gotLines[i])) {
+		if line != gotLines[i] && (variants[i] == nil || !lineMatches(line, variants[i], gotLines[i])) {
 			return false
 		}
 	}
@@ -84,7 +84,7 @@ func fits(want string, others []string, got string) bool {
 }
 
 // lineMatches reports whether got matches line, if every part of line that differs in one of the variants is a wildcard.
-func lineFits(line string, variants []string, got string) bool {
+func lineMatches(line string, variants []string, got string) bool {
 	// varies has one entry for each byte, and one for the end of the line.
 	varies := make([]bool, len(line)+1)
 	for _, variant := range variants {

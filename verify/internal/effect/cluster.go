@@ -12,7 +12,7 @@ import (
 
 // cluster decides which parts of the change to one unit are live.
 type cluster struct {
-	declared *evidence.ConfiguredResource
+	configured *evidence.ConfiguredResource
 	// unit is nil if the unit could not be read, or is not in state. release is also set if the unit is a Helm release.
 	unit    *evidence.Unit
 	release *evidence.Release
@@ -54,10 +54,10 @@ func (c cluster) live(ref evidence.Ref) (object *evidence.LiveObject, known bool
 
 // laterApplied reports whether the deployed unit may come from a later commit than the one being verified.
 func (c cluster) laterApplied() bool {
-	unapplied := slices.ContainsFunc(c.declared.Changes, func(change evidence.Change) bool { return !change.InState })
+	unapplied := slices.ContainsFunc(c.configured.Changes, func(change evidence.Change) bool { return !change.InState })
 	chartIsLater := c.release != nil && c.release.Render.Origin == evidence.FromGit && c.release.Render.After == nil
-	chartChanged := c.declared.Effect != nil && len(c.declared.Effect.Files) > 0
-	return c.declared.Later != "" || c.branchMoved && !unapplied && (!chartChanged || chartIsLater)
+	chartChanged := c.configured.Effect != nil && len(c.configured.Effect.Files) > 0
+	return c.configured.Later != "" || c.branchMoved && !unapplied && (!chartChanged || chartIsLater)
 }
 
 // presence returns the status of an object that the commit adds, if wanted is set, or otherwise removes.
@@ -89,7 +89,7 @@ func (c cluster) fields(renders evidence.Renders, ref evidence.Ref) []Part {
 		statuses = c.statuses(object, fields, ref, live)
 	}
 	// If a secret changed and there is no render with other secrets, any field may have been made from that secret.
-	changesSecret := slices.ContainsFunc(c.declared.Changes, func(c evidence.Change) bool { return c.Sensitive })
+	changesSecret := slices.ContainsFunc(c.configured.Changes, func(c evidence.Change) bool { return c.Sensitive })
 	hidesAll := changesSecret && renders.OtherSecrets[ref] == nil
 	// These renders hold the real secrets, and list items may have moved between them. One secret item therefore hides its
 	// whole list.
@@ -129,7 +129,7 @@ func (c cluster) statuses(object change.Object, fields []change.Field, ref evide
 			// The field has drifted, so the change is not live.
 		case c.laterApplied():
 			status = Superseded
-		case !inUnit[i].Before && !slices.ContainsFunc(c.declared.Changes, func(c evidence.Change) bool { return !c.InState }):
+		case !inUnit[i].Before && !slices.ContainsFunc(c.configured.Changes, func(c evidence.Change) bool { return !c.InState }):
 			// Helm's manifest matches neither of rollcall's renders, so Helm had an input that rollcall lacks.
 			status = Unknown
 		}
@@ -141,16 +141,16 @@ func (c cluster) statuses(object change.Object, fields []change.Field, ref evide
 // inputStatus returns the status of a changed argument or value, for a unit whose objects are not known. The best that
 // such a change can be is Applied.
 func (c cluster) inputStatus(change evidence.Change) Status {
-	unknown := slices.ContainsFunc(c.declared.Unevaluated, func(each evidence.Unevaluated) bool { return each.Overlaps(change.Field) })
-	differs := slices.ContainsFunc(c.declared.Mismatches, func(m evidence.Mismatch) bool { return m.Overlaps(change.Field) })
+	unknown := slices.ContainsFunc(c.configured.Unevaluated, func(each evidence.Unevaluated) bool { return each.Overlaps(change.Field) })
+	differs := slices.ContainsFunc(c.configured.Mismatches, func(m evidence.Mismatch) bool { return m.Overlaps(change.Field) })
 	switch {
 	case !change.InState && differs:
 		return NotLive
-	case !change.InState && c.declared.Later != "":
+	case !change.InState && c.configured.Later != "":
 		return Superseded
 	case !change.InState && !unknown:
 		return NotLive
-	case change.InState && c.declared.Type != "":
+	case change.InState && c.configured.Type != "":
 	case !change.InState || c.release == nil:
 		return Unknown
 	case !c.release.Installed() || !c.release.Newest().Applied() || !releasediff.Matches(c.release, c.release.Newest()):

@@ -35,7 +35,7 @@ func (s Status) String() string {
 
 // Release is what the commit did to one release or other resource. It may still hold secrets.
 type Release struct {
-	Declared *evidence.ConfiguredResource
+	Configured *evidence.ConfiguredResource
 	// Installed is the deployed unit. It is nil unless state has the resource.
 	Installed *evidence.Unit
 	Kind      drift.Kind
@@ -60,7 +60,7 @@ func Releases(in checks.Input) []Release {
 	var all []Release
 	for _, configured := range in.Configuration.Releases {
 		if configured.Effect != nil {
-			all = append(all, describe(in, configured))
+			all = append(all, describeRelease(in, configured))
 		}
 	}
 	for _, configured := range in.Configuration.Resources {
@@ -72,9 +72,9 @@ func Releases(in checks.Input) []Release {
 }
 
 // newRelease returns a Release that has no parts yet, and the cluster to check its parts against.
-func begin(in checks.Input, configured *evidence.ConfiguredResource) (Release, cluster) {
-	r := Release{Declared: configured, Installed: in.ResourceOf(configured), Kind: drift.Changed}
-	c := cluster{declared: configured, branchMoved: in.Configuration.Later > 0, partials: in.State.PartialResources}
+func newRelease(in checks.Input, configured *evidence.ConfiguredResource) (Release, cluster) {
+	r := Release{Configured: configured, Installed: in.ResourceOf(configured), Kind: drift.Changed}
+	c := cluster{configured: configured, branchMoved: in.Configuration.Later > 0, partials: in.State.PartialResources}
 	release := in.ReleaseOf(configured)
 	if release != nil {
 		r.Installed = release.Unit()
@@ -87,8 +87,8 @@ func begin(in checks.Input, configured *evidence.ConfiguredResource) (Release, c
 }
 
 // describeRelease returns what the commit did to a Helm release.
-func describe(in checks.Input, configured *evidence.ConfiguredResource) Release {
-	r, c := begin(in, configured)
+func describeRelease(in checks.Input, configured *evidence.ConfiguredResource) Release {
+	r, c := newRelease(in, configured)
 	effect := configured.Effect
 	whole := slices.IndexFunc(configured.Changes, evidence.Change.Whole)
 	switch {
@@ -114,7 +114,7 @@ func (r Release) withStatusOfParts() Release {
 }
 
 // MarkUnknown sets the status of some parts to Unknown, and adds the reason to the notes.
-func (r *Release) Doubt(parts []*Part, why string) {
+func (r *Release) MarkUnknown(parts []*Part, why string) {
 	for _, part := range parts {
 		part.Status = Unknown
 	}
@@ -125,11 +125,11 @@ func (r *Release) Doubt(parts []*Part, why string) {
 // describeWhole sets the status and the parts of a resource that was added or removed as a whole.
 func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Change) {
 	r.Kind, r.Status = kindOf(change), NotLive
-	orphaned := slices.ContainsFunc(in.Configuration.Orphans, func(o evidence.Orphan) bool { return o.Release.ID() == r.Declared.ID() })
+	orphaned := slices.ContainsFunc(in.Configuration.Orphans, func(o evidence.Orphan) bool { return o.Release.ID() == r.Configured.ID() })
 	switch {
-	case !change.InState && r.Declared.Reverted:
+	case !change.InState && r.Configured.Reverted:
 		r.Status = Superseded
-	case r.Kind == drift.Removed && r.Declared.Forgotten:
+	case r.Kind == drift.Removed && r.Configured.Forgotten:
 		r.Status = NoEffect
 	case r.Kind == drift.Removed && r.Installed == nil && !orphaned:
 		// rollcall does not look for the objects of a release that is no longer in state.
@@ -138,7 +138,7 @@ func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Chan
 		// State has the resource, and rollcall did not look for its objects.
 		r.Status = Applied
 	case r.Installed == nil:
-	case r.Declared.Type != "" && r.Declared.Object == nil && change.InState:
+	case r.Configured.Type != "" && r.Configured.Object == nil && change.InState:
 		r.Status = Applied
 	case c.unit == nil:
 		r.Status = Unknown
@@ -154,7 +154,7 @@ func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Chan
 
 // describeInputs lists the changed arguments and values of a release whose objects could not be rendered.
 func (r *Release) describeInputs(c cluster) {
-	effect := r.Declared.Effect
+	effect := r.Configured.Effect
 	r.listInputs(c)
 	r.Notes = append(r.Notes, "The objects are not shown: "+effect.Unrendered+".")
 	if len(effect.Files) > 0 {
@@ -168,7 +168,7 @@ func (r *Release) describeInputs(c cluster) {
 }
 
 func (r *Release) listInputs(c cluster) {
-	for _, change := range r.Declared.Changes {
+	for _, change := range r.Configured.Changes {
 		r.Parts = append(r.Parts, Part{
 			Input: change.Argument, Sensitive: change.Sensitive, Status: c.inputStatus(change),
 			Difference: drift.Difference{Path: change.Path, Kind: kindOf(change), Want: change.Want, Got: change.Got},
@@ -180,7 +180,7 @@ func (r *Release) listInputs(c cluster) {
 // arguments.
 func (r *Release) noteUnevaluated() {
 	var unknown []string
-	for _, each := range r.Declared.UnevaluatedChanges() {
+	for _, each := range r.Configured.UnevaluatedChanges() {
 		r.Status = max(r.Status, Unknown)
 		if !each.Whole() {
 			unknown = append(unknown, each.String())

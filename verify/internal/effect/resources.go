@@ -13,7 +13,7 @@ import (
 
 // describeResource returns what the commit did to a resource that is not a Helm release.
 func describeResource(in checks.Input, configured *evidence.ConfiguredResource) Release {
-	r, c := begin(in, configured)
+	r, c := newRelease(in, configured)
 	whole := slices.IndexFunc(configured.Changes, evidence.Change.Whole)
 	switch {
 	case whole >= 0:

@@ -34,7 +34,7 @@ type Object struct {
 	Immutable []Field
 	Pods      Pods
 	// FromBase means that an apply would make this change even without the commit.
-	Merged bool
+	FromBase bool
 }
 
 // Field is a change to one field. Got is its value before the apply, Want is its value after, and Kind says what the apply
@@ -49,7 +49,7 @@ type Field struct {
 	// Overwrites is another manager's edit that the change undoes, or nil.
 	Overwrites *drift.Drift
 	// FromBase means that an apply would make this change even without the commit.
-	Merged bool
+	FromBase bool
 }
 
 // Of returns the outcome of a forecast.
@@ -64,7 +64,7 @@ func Of(f *evidence.Forecast, partials []evidence.PartialResource) *Outcome {
 	for _, ref := range change.Refs(f.Deployed(), f.After) {
 		object, changes := o.objectAt(ref, partials)
 		if changes || o.deletesPodsOf(object) {
-			o.markMerged(&object)
+			o.markFromBase(&object)
 			object.Pods = o.podsOf(object)
 			o.Objects = append(o.Objects, object)
 		}
@@ -83,7 +83,7 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource
 	deployed, before, after, live := o.Deployed()[ref], o.Before[ref], o.After[ref], o.LiveObject(ref)
 	exists := live.Body != nil
 	switch {
-	case deployed != nil && before == nil && after == nil && !o.leavesByItself(ref):
+	case deployed != nil && before == nil && after == nil && !o.removedByAnyUpgrade(ref):
 		// The object is deployed but is in neither of rollcall's renders, so a subchart or a post-renderer made it.
 		return object, false
 	case deployed == nil && before != nil && o.UpgradeWithoutChanges[ref] == nil:
@@ -112,7 +112,7 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource
 	if !exists {
 		return object, false
 	}
-	fields := o.withRepeated(ref, o.planned(ref))
+	fields := o.withChangesOfAnyUpgrade(ref, o.planned(ref))
 	fields = o.withoutKeptKeys(ref, fields)
 	object.Fields = o.withResets(ref, fields, partials)
 	object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !immutable(ref, live, f) })
@@ -166,24 +166,24 @@ func (o *Outcome) planned(ref evidence.Ref) []Field {
 
 // markFromBase sets FromBase on the object and on each of its fields that an apply of the base would change in the same
 // way.
-func (o *Outcome) markMerged(object *Object) {
+func (o *Outcome) markFromBase(object *Object) {
 	var inBase *Object
 	if o.Base != nil {
 		if at := slices.IndexFunc(o.Base.Objects, func(other Object) bool { return other.Ref == object.Ref }); at >= 0 {
 			inBase = &o.Base.Objects[at]
 		}
 	}
-	object.Merged = !o.ChangedByCommit || inBase != nil && inBase.Kind == object.Kind
-	if o.ChangedByCommit && object.Merged && object.Kind == drift.Added {
-		object.Merged = len(o.Differences(object.Ref, o.After, o.Base.After)) == 0
+	object.FromBase = !o.ChangedByCommit || inBase != nil && inBase.Kind == object.Kind
+	if o.ChangedByCommit && object.FromBase && object.Kind == drift.Added {
+		object.FromBase = len(o.Differences(object.Ref, o.After, o.Base.After)) == 0
 	}
 	for i := range object.Fields {
 		field := &object.Fields[i]
-		field.Merged = !o.ChangedByCommit || inBase != nil && slices.ContainsFunc(inBase.Fields, func(other Field) bool {
+		field.FromBase = !o.ChangedByCommit || inBase != nil && slices.ContainsFunc(inBase.Fields, func(other Field) bool {
 			sameValue := field.Unknown && other.Unknown || reflect.DeepEqual(field.Want, other.Want)
 			return sameValue && field.Path.String() == other.Path.String()
 		})
-		object.Merged = object.Merged && field.Merged
+		object.FromBase = object.FromBase && field.FromBase
 	}
 }
 
@@ -203,6 +203,6 @@ func (o *Outcome) Differences(ref evidence.Ref, want, got evidence.Objects) []dr
 
 // Changes reports whether the commit itself makes the apply do something to the resource, or may do so.
 func (o *Outcome) Changes() bool {
-	isFromCommit := func(object Object) bool { return !object.Merged }
+	isFromCommit := func(object Object) bool { return !object.FromBase }
 	return o.ChangedByCommit && (slices.ContainsFunc(o.Objects, isFromCommit) || len(o.Hooks)+len(o.NotPreviewed) > 0)
 }

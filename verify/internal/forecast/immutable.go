@@ -12,51 +12,51 @@ import (
 )
 
 // immutableFields lists the fields of one kind that cannot be updated, and the fields within them that can.
-type fixedFields struct{ fields, except []fieldpath.Path }
+type immutableFields struct{ fields, except []fieldpath.Path }
 
 // immutableExcept takes the immutable paths, separated by spaces, and then the exceptions to them.
-func fixed(fields string, except ...string) fixedFields {
+func immutableExcept(fields string, except ...string) immutableFields {
 	parse := func(texts []string) (paths []fieldpath.Path) {
 		for _, text := range texts {
 			paths = append(paths, fieldpath.MustParse(text))
 		}
 		return paths
 	}
-	return fixedFields{fields: parse(strings.Fields(fields)), except: parse(except)}
+	return immutableFields{fields: parse(strings.Fields(fields)), except: parse(except)}
 }
 
 // immutableByKind covers the built-in kinds. A server-side dry run would be more exact, but it needs permission to write.
-var builtinFixed = map[string]fixedFields{
-	"Deployment": fixed("spec.selector"),
-	"DaemonSet":  fixed("spec.selector"),
-	"ReplicaSet": fixed("spec.selector"),
-	"StatefulSet": fixed("spec", "spec.replicas", "spec.ordinals", "spec.template", "spec.updateStrategy",
+var immutableByKind = map[string]immutableFields{
+	"Deployment": immutableExcept("spec.selector"),
+	"DaemonSet":  immutableExcept("spec.selector"),
+	"ReplicaSet": immutableExcept("spec.selector"),
+	"StatefulSet": immutableExcept("spec", "spec.replicas", "spec.ordinals", "spec.template", "spec.updateStrategy",
 		"spec.revisionHistoryLimit", "spec.persistentVolumeClaimRetentionPolicy", "spec.minReadySeconds"),
-	"Job": fixed("spec.template spec.selector spec.completions spec.completionMode spec.podFailurePolicy " +
+	"Job": immutableExcept("spec.template spec.selector spec.completions spec.completionMode spec.podFailurePolicy " +
 		"spec.backoffLimitPerIndex spec.managedBy spec.successPolicy"),
-	"Pod": fixed("spec", "spec.containers.*.image", "spec.initContainers.*.image", "spec.activeDeadlineSeconds",
+	"Pod": immutableExcept("spec", "spec.containers.*.image", "spec.initContainers.*.image", "spec.activeDeadlineSeconds",
 		"spec.tolerations", "spec.schedulingGates"),
-	"Service":               fixed("spec.clusterIP spec.loadBalancerClass"),
-	"Secret":                fixed("type"),
-	"PersistentVolumeClaim": fixed("spec", "spec.resources.requests", "spec.volumeAttributesClassName"),
-	"PersistentVolume":      fixed("spec.csi spec.nfs spec.hostPath spec.local spec.awsElasticBlockStore spec.volumeMode"),
-	"ResourceQuota":         fixed("spec.scopes"),
-	"RoleBinding":           fixed("roleRef"),
-	"ClusterRoleBinding":    fixed("roleRef"),
-	"StorageClass":          fixed("provisioner parameters reclaimPolicy volumeBindingMode"),
-	"PriorityClass":         fixed("value preemptionPolicy"),
-	"IngressClass":          fixed("spec.controller"),
-	"RuntimeClass":          fixed("handler"),
-	"CSIDriver":             fixed("spec.attachRequired spec.volumeLifecycleModes"),
-	"EndpointSlice":         fixed("addressType"),
+	"Service":               immutableExcept("spec.clusterIP spec.loadBalancerClass"),
+	"Secret":                immutableExcept("type"),
+	"PersistentVolumeClaim": immutableExcept("spec", "spec.resources.requests", "spec.volumeAttributesClassName"),
+	"PersistentVolume":      immutableExcept("spec.csi spec.nfs spec.hostPath spec.local spec.awsElasticBlockStore spec.volumeMode"),
+	"ResourceQuota":         immutableExcept("spec.scopes"),
+	"RoleBinding":           immutableExcept("roleRef"),
+	"ClusterRoleBinding":    immutableExcept("roleRef"),
+	"StorageClass":          immutableExcept("provisioner parameters reclaimPolicy volumeBindingMode"),
+	"PriorityClass":         immutableExcept("value preemptionPolicy"),
+	"IngressClass":          immutableExcept("spec.controller"),
+	"RuntimeClass":          immutableExcept("handler"),
+	"CSIDriver":             immutableExcept("spec.attachRequired spec.volumeLifecycleModes"),
+	"EndpointSlice":         immutableExcept("addressType"),
 }
 
 var (
-	fixedInCRD   = fixed("spec.scope spec.group spec.names.kind spec.names.plural")
-	claimedSpace = fieldpath.MustParse("spec.resources.requests.storage")
+	immutableInCRD   = immutableExcept("spec.scope spec.group spec.names.kind spec.names.plural")
+	requestedStorage = fieldpath.MustParse("spec.resources.requests.storage")
 )
 
-func (f fixedFields) has(path fieldpath.Path) bool {
+func (f immutableFields) has(path fieldpath.Path) bool {
 	covers := func(each fieldpath.Path) bool { return each.Covers(path) }
 	return slices.ContainsFunc(f.fields, covers) && !slices.ContainsFunc(f.except, covers)
 }
@@ -66,12 +66,12 @@ func immutable(ref evidence.Ref, live *evidence.LiveObject, f Field) bool {
 	isMarkedImmutable := (ref.Is("", "ConfigMap") || ref.Is("", "Secret")) && live.Body["immutable"] == true
 	switch {
 	case ref.Is("apiextensions.k8s.io", "CustomResourceDefinition"):
-		return fixedInCRD.has(f.Path)
+		return immutableInCRD.has(f.Path)
 	case live.Custom:
-		return ruledImmutable(live, f)
+		return immutableInSchema(live, f)
 	case isMarkedImmutable:
 		return f.Path[0].Name != "metadata"
-	case ref.Kind == "PersistentVolumeClaim" && claimedSpace.Covers(f.Path):
+	case ref.Kind == "PersistentVolumeClaim" && requestedStorage.Covers(f.Path):
 		// A claim can grow, but it cannot shrink.
 		before, beforeErr := resource.ParseQuantity(drift.Text(f.Got))
 		after, afterErr := resource.ParseQuantity(drift.Text(f.Want))
@@ -81,12 +81,12 @@ func immutable(ref evidence.Ref, live *evidence.LiveObject, f Field) bool {
 		// type.
 		return false
 	}
-	return builtinFixed[ref.Kind].has(f.Path)
+	return immutableByKind[ref.Kind].has(f.Path)
 }
 
 // immutableInSchema reports whether the validation rules of a CRD forbid a change. A rule such as `self == oldSelf`
 // applies only if the field exists both before and after, so it does not forbid adding or removing that field itself.
-func ruledImmutable(live *evidence.LiveObject, f Field) bool {
+func immutableInSchema(live *evidence.LiveObject, f Field) bool {
 	node := live.Schema
 	for i, step := range f.Path {
 		if step.Kind == fieldpath.Field {

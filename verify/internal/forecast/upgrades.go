@@ -14,7 +14,7 @@ import (
 // withChangesOfAnyUpgrade adds the fields that any Helm upgrade would change, even one with the same chart and values. An
 // example is a checksum of something that the chart reads with lookup. These fields come from real secrets, so they are
 // hidden.
-func (o *Outcome) withRepeated(ref evidence.Ref, fields []Field) []Field {
+func (o *Outcome) withChangesOfAnyUpgrade(ref evidence.Ref, fields []Field) []Field {
 	upgraded, deployed := o.UpgradeWithoutChanges[ref], o.Deployed()[ref]
 	if upgraded == nil || upgraded == deployed {
 		return fields
@@ -30,7 +30,7 @@ func (o *Outcome) withRepeated(ref evidence.Ref, fields []Field) []Field {
 // removedByAnyUpgrade reports whether the deployed chart and values no longer render an object. For example, some charts
 // render a Secret only while lookup finds none. Objects of subcharts do not count, because a subchart that the chart's
 // metadata does not list is missing from all of rollcall's renders.
-func (o *Outcome) leavesByItself(ref evidence.Ref) bool {
+func (o *Outcome) removedByAnyUpgrade(ref evidence.Ref) bool {
 	isMissing := o.UpgradeWithoutChanges != nil && o.UpgradeWithoutChanges[ref] == nil
 	return isMissing && !strings.Contains(o.Deployed()[ref].Template, "/charts/")
 }

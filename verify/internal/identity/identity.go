@@ -73,29 +73,29 @@ func resolveReleases(ev *evidence.Evidence) Result {
 	result := Result{misplaced: map[evidence.UnitKey]bool{}}
 	for _, alias := range aliases {
 		releases := byAlias[alias]
-		duplicates := namesakes(releases)
+		duplicates := sameNamed(releases)
 		reason := cmp.Or(
-			mayBeElsewhere(ev.State, duplicates), contradiction(ev.State.EKS, releases), unmappedAlias(alias, byAlias))
+			mayBeInTwoClusters(ev.State, duplicates), contradiction(ev.State.EKS, releases), unmappedAlias(alias, byAlias))
 		if reason == "" {
 			result.Collisions = append(result.Collisions, duplicates...)
-			result.misplace(slices.Concat(duplicates...))
+			result.markMisplaced(slices.Concat(duplicates...))
 			continue
 		}
 		mismatch := Mismatch{Alias: alias, Cluster: releases[0].Cluster, Reason: reason}
 		result.Mismatches = append(result.Mismatches, mismatch)
-		result.misplace(releases)
+		result.markMisplaced(releases)
 	}
 	return result
 }
 
-func (r Result) misplace(releases []*evidence.Release) {
+func (r Result) markMisplaced(releases []*evidence.Release) {
 	for _, release := range releases {
 		r.misplaced[release.Unit().Key()] = true
 	}
 }
 
 // sameNamed returns each set of two or more releases that have the same namespace and name.
-func namesakes(releases []*evidence.Release) [][]*evidence.Release {
+func sameNamed(releases []*evidence.Release) [][]*evidence.Release {
 	byID := map[string][]*evidence.Release{}
 	for _, release := range releases {
 		byID[release.ID()] = append(byID[release.ID()], release)
@@ -111,7 +111,7 @@ func namesakes(releases []*evidence.Release) [][]*evidence.Release {
 
 // mayBeInTwoClusters returns a reason to distrust the cluster if two resources install a release of the same name, and the
 // state does not record provider aliases. The two probably belong to different providers. Otherwise it returns "".
-func mayBeElsewhere(state evidence.State, duplicates [][]*evidence.Release) string {
+func mayBeInTwoClusters(state evidence.State, duplicates [][]*evidence.Release) string {
 	if !state.NoAliases || len(duplicates) == 0 {
 		return ""
 	}

@@ -16,9 +16,9 @@ type provider struct {
 	units       []*evidence.Unit
 	// sameUID holds the units whose live object has the UID that state records, and otherUID those whose object has a
 	// different UID. missing holds the units whose object does not exist.
-	proving, recreated, missing []*evidence.Unit
+	sameUID, otherUID, missing []*evidence.Unit
 	// withoutUID counts the objects that exist, but for which state records no UID.
-	found int
+	withoutUID int
 }
 
 // providersOf groups the units that write one object each by their provider configuration.
@@ -49,11 +49,11 @@ func (p *provider) add(unit *evidence.Unit, object *evidence.Object, live *evide
 			p.missing = append(p.missing, unit)
 		}
 	case object.UID == "":
-		p.found++
+		p.withoutUID++
 	case object.UID == nested.String(live.Body, "metadata", "uid"):
-		p.proving = append(p.proving, unit)
+		p.sameUID = append(p.sameUID, unit)
 	default:
-		p.recreated = append(p.recreated, unit)
+		p.otherUID = append(p.otherUID, unit)
 	}
 }
 
@@ -63,9 +63,9 @@ func (r *Result) resolveResources(ev *evidence.Evidence) {
 	providers := providersOf(ev.Resources)
 	for _, p := range providers {
 		alreadyReported := slices.ContainsFunc(r.Mismatches, func(m Mismatch) bool { return m.Cluster == p.cluster && m.Alias == p.alias })
-		confirmed := !alreadyReported && p.vouchedFor(ev, providers)
+		confirmed := !alreadyReported && p.confirmedByOthers(ev, providers)
 		reason, misplaced := p.inTwoClusters(ev.State)
-		if reason == "" && len(p.proving) == 0 {
+		if reason == "" && len(p.sameUID) == 0 {
 			reason = p.contradiction(ev.State, providers, confirmed)
 			if reason != "" || alreadyReported {
 				misplaced = p.units
@@ -88,13 +88,13 @@ func (r *Result) resolveResources(ev *evidence.Evidence) {
 
 // confirmedByOthers reports whether something other than the provider's own objects shows that the cluster is right for
 // its alias: the EKS endpoint, an installed Helm release, or a UID of another provider.
-func (p *provider) vouchedFor(ev *evidence.Evidence, providers []*provider) bool {
+func (p *provider) confirmedByOthers(ev *evidence.Evidence, providers []*provider) bool {
 	isOnlyEKS := len(ev.State.EKS) == 1 && p.cluster.At(ev.State.EKS[0].Endpoint)
 	hasRelease := slices.ContainsFunc(ev.Releases, func(release *evidence.Release) bool {
 		return release.InState != nil && release.InState.Alias == p.alias && release.Cluster == p.cluster && release.Installed()
 	})
 	return isOnlyEKS || hasRelease || slices.ContainsFunc(providers, func(other *provider) bool {
-		return other.alias == p.alias && other.cluster == p.cluster && len(other.proving) > 0
+		return other.alias == p.alias && other.cluster == p.cluster && len(other.sameUID) > 0
 	})
 }
 
@@ -104,21 +104,21 @@ func (p *provider) contradiction(state evidence.State, providers []*provider, co
 	cluster := p.cluster
 	inState := slices.ContainsFunc(state.EKS, func(eks evidence.EKSCluster) bool { return cluster.At(eks.Endpoint) })
 	switch {
-	case len(p.recreated) > 1 || len(p.recreated) == 1 && !confirmed:
-		ref, _ := p.recreated[0].SoleObject()
+	case len(p.otherUID) > 1 || len(p.otherUID) == 1 && !confirmed:
+		ref, _ := p.otherUID[0].SoleObject()
 		return fmt.Sprintf("%s has another UID here than in state, and no other object of that provider matches its UID in state.", ref)
 	case confirmed:
 		return ""
 	case len(state.EKS) > 0 && !inState && cluster.OnEKS():
 		return otherEndpoint(state.EKS[0], cluster)
-	case p.found == 0 && len(p.missing) > 1:
+	case p.withoutUID == 0 && len(p.missing) > 1:
 		return fmt.Sprintf("It has none of the %d objects of provider %s.", len(p.missing), p.name)
 	case p.alias == "":
 		return ""
 	}
 	for _, other := range providers {
 		sharesCluster := other.alias != p.alias && other.cluster == cluster
-		if sharesCluster && (p.found == 0 && len(p.missing) > 0 || p.sharesObjectWith(other)) {
+		if sharesCluster && (p.withoutUID == 0 && len(p.missing) > 0 || p.sharesObjectWith(other)) {
 			return "Nothing in it is known to belong to provider " + p.alias + ", and rollcall uses the same cluster for another provider."
 		}
 	}
@@ -144,14 +144,14 @@ func (p *provider) inTwoClusters(state evidence.State) (reason string, misplaced
 	if !state.NoAliases {
 		return "", nil
 	}
-	for _, other := range p.recreated {
+	for _, other := range p.otherUID {
 		ref, _ := other.SoleObject()
-		at := slices.IndexFunc(p.proving, func(unit *evidence.Unit) bool { return unit.Newest().Objects[ref] != nil })
+		at := slices.IndexFunc(p.sameUID, func(unit *evidence.Unit) bool { return unit.Newest().Objects[ref] != nil })
 		if at >= 0 {
 			reason = fmt.Sprintf("%s and %s are both %s, with different UIDs, so they are not in one cluster.",
-				p.proving[at].Address, other.Address, ref)
+				p.sameUID[at].Address, other.Address, ref)
 			return reason, slices.DeleteFunc(slices.Clone(p.units), func(unit *evidence.Unit) bool {
-				return slices.Contains(p.proving, unit)
+				return slices.Contains(p.sameUID, unit)
 			})
 		}
 	}

@@ -45,14 +45,14 @@ const maxEscapes = 3
 
 // embeddedCredentials returns the credentials inside a text: a URL's password, a private key, a login, or a value that is
 // assigned to a name such as "password". It also searches documents that are escaped inside a JSON string.
-func embedded(text string) []string {
+func embeddedCredentials(text string) []string {
 	mayBeLogin := strings.Contains(text, ":") && strings.ContainsAny(text, "@-") || strings.Contains(text, "Basic ")
 	if !mayBeLogin && !hasStem(text) {
 		return nil
 	}
 	var found []string
 	for range maxEscapes + 1 {
-		for _, secret := range slices.Concat(selfEvident(text), assigned(text), logins(text)) {
+		for _, secret := range slices.Concat(credentialsByForm(text), credentialsByName(text), logins(text)) {
 			isReference := reference.MatchString(secret) || strings.Contains(secret, Mask)
 			if strings.Trim(secret, `\`) != "" && !isSetting(secret) && !isReference && !slices.Contains(found, secret) {
 				found = append(found, secret)
@@ -67,7 +67,7 @@ func embedded(text string) []string {
 }
 
 // credentialsByForm finds the credentials that can be recognised by their form alone, such as a private key.
-func selfEvident(text string) (found []string) {
+func credentialsByForm(text string) (found []string) {
 	for _, pattern := range []*regexp.Regexp{urlPassword, bareToken, privateKey, authorization} {
 		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
 			found = append(found, match[1:]...)
@@ -76,8 +76,8 @@ func selfEvident(text string) (found []string) {
 	return found
 }
 
-// credentialsByName finds the values that are assigned to a name which suggests a credential.
-func assigned(text string) (found []string) {
+// credentialsByName finds the values that are credentialsByName to a name which suggests a credential.
+func credentialsByName(text string) (found []string) {
 	if !hasStem(text) {
 		return nil
 	}

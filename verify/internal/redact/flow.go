@@ -25,7 +25,7 @@ type flow struct {
 	// vocabulary holds the words that occur in the unit without its secrets. Any other word may come from a secret.
 	vocabulary map[string]bool
 	// fragmented holds the secrets that addWithFragments has already handled.
-	pieced map[string]bool
+	fragmented map[string]bool
 	// hasSecretNumber means that a secret input is a number, so even a small number in an object may be secret.
 	hasSecretNumber bool
 	// untraced is the highest level of secrecy among the values that have no masked render yet.
@@ -33,10 +33,10 @@ type flow struct {
 }
 
 // traceSecrets fills r.flow, by comparing the current and earlier versions of a unit's objects with their masked renders.
-func (r *Redactor) follow(unit *evidence.Unit) {
+func (r *Redactor) traceSecrets(unit *evidence.Unit) {
 	r.flow = flow{
 		fields: map[evidence.Ref][]fieldpath.Path{}, texts: map[evidence.Ref]map[string]bool{},
-		lines: map[string]map[string]bool{}, keys: map[string]bool{}, vocabulary: map[string]bool{}, pieced: map[string]bool{},
+		lines: map[string]map[string]bool{}, keys: map[string]bool{}, vocabulary: map[string]bool{}, fragmented: map[string]bool{},
 	}
 	in := unit.Inputs
 	maskedRenders := slices.Clone(in.Masked)
@@ -53,7 +53,7 @@ func (r *Redactor) follow(unit *evidence.Unit) {
 	}
 	secrets := r.splitValues(in)
 	if in.Opaque {
-		r.suspectAllText(unit)
+		r.treatAllTextAsSecret(unit)
 	}
 	if len(maskedRenders)+len(secrets) == 0 {
 		return
@@ -61,12 +61,12 @@ func (r *Redactor) follow(unit *evidence.Unit) {
 	r.learnVocabulary(unit, maskedRenders, harmless)
 	for _, secret := range secrets {
 		if secret.level == secrecy.Sensitive || r.hasNewWord(secret.text) {
-			r.addPieces(secret.text)
+			r.addWithFragments(secret.text)
 		}
 	}
 	for _, pair := range maskedRenders {
 		for ref, original := range pair.Original {
-			r.compare(pair, ref, original)
+			r.compareWithMasked(pair, ref, original)
 		}
 	}
 }
@@ -143,18 +143,18 @@ func wordsOf(text string) []string {
 // consists only of symbols counts too, unless it is very short.
 func (f *flow) hasNewWord(text string) bool {
 	words := wordsOf(text)
-	onlySymbols := len(words) == 0 && len(strings.TrimSpace(text)) >= shortestPart
+	onlySymbols := len(words) == 0 && len(strings.TrimSpace(text)) >= minSecretLength
 	return onlySymbols || slices.ContainsFunc(words, func(word string) bool { return !f.vocabulary[word] })
 }
 
 // compareWithMasked records as secret whatever an object has that its masked render lacks.
-func (r *Redactor) compare(pair evidence.MaskedRender, ref evidence.Ref, original *evidence.Object) {
+func (r *Redactor) compareWithMasked(pair evidence.MaskedRender, ref evidence.Ref, original *evidence.Object) {
 	masked, body := pair.Masked[ref], drift.Comparable(ref, original.Body)
 	if masked == original {
 		return
 	}
 	if masked == nil {
-		r.suspectNewWords(ref, body)
+		r.treatNewWordsAsSecret(ref, body)
 		return
 	}
 	node := schema.Builtin(original.APIVersion, ref.Kind)
@@ -187,7 +187,7 @@ func (r *Redactor) compare(pair evidence.MaskedRender, ref evidence.Ref, origina
 
 // treatNewWordsAsSecret handles an object that has no masked render. Any value with a word that neither the chart nor its
 // harmless values contain may have been made from a secret.
-func (r *Redactor) suspectNewWords(ref evidence.Ref, body map[string]any) {
+func (r *Redactor) treatNewWordsAsSecret(ref evidence.Ref, body map[string]any) {
 	walk(nil, body, func(_ fieldpath.Path, leaf any) {
 		_, isCandidate := secretText(leaf)
 		mayBeSecret := isCandidate || r.hasSecretNumber && !secrecy.IsSwitch(leaf)
@@ -203,7 +203,7 @@ var namingFields = []string{"apiVersion", "kind", "name", "namespace", "image"}
 
 // treatAllTextAsSecret handles a unit that may hold secrets anywhere, with nothing to say where. It records every string
 // in the unit's objects as secret, except for common words and namingFields.
-func (r *Redactor) suspectAllText(unit *evidence.Unit) {
+func (r *Redactor) treatAllTextAsSecret(unit *evidence.Unit) {
 	for _, version := range unit.History {
 		for ref, object := range version.Objects {
 			walk(nil, object.Body, func(path fieldpath.Path, leaf any) {
@@ -213,7 +213,7 @@ func (r *Redactor) suspectAllText(unit *evidence.Unit) {
 				}
 				r.noteText(ref, text)
 				if r.distinctive(text) && !isName(text) {
-					r.unused.add(text)
+					r.onlyInValues.add(text)
 				}
 			})
 		}
@@ -229,7 +229,7 @@ func (r *Redactor) addKeys(step fieldpath.Step) {
 	for _, name := range names {
 		if r.hasNewWord(name) {
 			r.keys[name] = true
-			r.addPieces(name)
+			r.addWithFragments(name)
 		}
 	}
 }
@@ -237,8 +237,8 @@ func (r *Redactor) addKeys(step fieldpath.Step) {
 // addText records a string of an object as secret. If the string has a new word, it is also masked in any other text.
 func (r *Redactor) addText(ref evidence.Ref, text string) {
 	r.noteText(ref, text)
-	if r.hasNewWord(text) && len(text) >= shortestPart {
-		r.addPieces(text)
+	if r.hasNewWord(text) && len(text) >= minSecretLength {
+		r.addWithFragments(text)
 	}
 }
 
@@ -262,8 +262,8 @@ func (r *Redactor) addLines(ref evidence.Ref, text, masked string) {
 	for line := range strings.SplitSeq(text, "\n") {
 		if !inMasked[line] && strings.TrimSpace(line) != "" {
 			r.lines[text][line] = true
-			if r.hasNewWord(line) && len(strings.TrimSpace(line)) >= shortestPart {
-				r.addPieces(line)
+			if r.hasNewWord(line) && len(strings.TrimSpace(line)) >= minSecretLength {
+				r.addWithFragments(line)
 			}
 		}
 	}
@@ -271,17 +271,17 @@ func (r *Redactor) addLines(ref evidence.Ref, text, masked string) {
 
 // addWithFragments adds a secret to the unit's secrets, along with each line or word of it that an error might quote
 // alone.
-func (r *Redactor) addPieces(text string) {
-	if r.pieced[text] {
+func (r *Redactor) addWithFragments(text string) {
+	if r.fragmented[text] {
 		return
 	}
-	r.pieced[text] = true
-	r.own.add(text)
+	r.fragmented[text] = true
+	r.unitSecrets.add(text)
 	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'/:@=,;`, r) }
 	for _, piece := range slices.Concat(strings.Split(text, "\n"), strings.FieldsFunc(text, isSeparator), wordsOf(text)) {
 		piece = strings.TrimSpace(piece)
-		if len(piece) >= shortestFragment && !r.own.is(piece) && !isCommonWord(piece) && r.hasNewWord(piece) {
-			r.own.addSpelling(piece, piece)
+		if len(piece) >= minFragmentLength && !r.unitSecrets.is(piece) && !isCommonWord(piece) && r.hasNewWord(piece) {
+			r.unitSecrets.addSpelling(piece, piece)
 		}
 	}
 }

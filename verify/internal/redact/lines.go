@@ -33,7 +33,7 @@ func (r *Redactor) MaskLines(ref evidence.Ref, d drift.Difference) (want, got st
 		case side.file.growsAtSecret(side.other):
 			return "", "", false
 		}
-		if slices.ContainsFunc(side.file.stretches, r.anyLineIsSecret) || len(embedded(side.file.masked())) > 0 {
+		if slices.ContainsFunc(side.file.sections, r.anyLineIsSecret) || len(embeddedCredentials(side.file.masked())) > 0 {
 			return "", "", false
 		}
 	}
@@ -51,16 +51,16 @@ type file struct {
 	secrets []string
 	// sections holds the other lines. sections[i] comes before secrets[i], and the last section comes after the last
 	// secret.
-	stretches [][]string
+	sections [][]string
 }
 
 func splitFile(text string, isSecret func(line string) bool) file {
-	f := file{stretches: [][]string{nil}}
+	f := file{sections: [][]string{nil}}
 	for line := range strings.SplitSeq(text, "\n") {
 		if isSecret(line) {
-			f.secrets, f.stretches = append(f.secrets, line), append(f.stretches, nil)
+			f.secrets, f.sections = append(f.secrets, line), append(f.sections, nil)
 		} else {
-			f.stretches[len(f.secrets)] = append(f.stretches[len(f.secrets)], line)
+			f.sections[len(f.secrets)] = append(f.sections[len(f.secrets)], line)
 		}
 	}
 	return f
@@ -69,8 +69,8 @@ func splitFile(text string, isSecret func(line string) bool) file {
 // growsAtSecret reports whether the file has gained a line next to a secret line. The new line may be a continuation of
 // the secret.
 func (f file) growsAtSecret(before file) bool {
-	for i, lines := range f.stretches {
-		old := before.stretches[i]
+	for i, lines := range f.sections {
+		old := before.sections[i]
 		if len(lines) <= len(old) {
 			continue
 		}
@@ -85,13 +85,13 @@ func (f file) growsAtSecret(before file) bool {
 
 // masked returns the text with one Mask for each group of adjacent secret lines, so that their number is not revealed.
 func (f file) masked() string {
-	lines := slices.Clone(f.stretches[0])
+	lines := slices.Clone(f.sections[0])
 	for i, secret := range f.secrets {
-		if i == 0 || len(f.stretches[i]) > 0 {
+		if i == 0 || len(f.sections[i]) > 0 {
 			indentation := secret[:len(secret)-len(strings.TrimLeft(secret, " \t"))]
 			lines = append(lines, indentation+Mask)
 		}
-		lines = append(lines, f.stretches[i+1]...)
+		lines = append(lines, f.sections[i+1]...)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // minSecretLength is the length of the shortest secret that is searched for inside other text.
-const shortestPart = 4
+const minSecretLength = 4
 
 // matcher finds any of many secrets in a text, in a time that does not grow with their number.
 // Its zero value finds nothing.
@@ -38,7 +38,7 @@ func (m *matcher) add(secret string) {
 	}
 	m.addSpelling(secret, secret)
 	m.encoded[secret] = true
-	if len(secret) >= shortestPart {
+	if len(secret) >= minSecretLength {
 		for _, spelling := range encodings(secret) {
 			m.addSpelling(spelling, secret)
 		}
@@ -53,10 +53,10 @@ func (m *matcher) addSpelling(spelling, secret string) {
 		m.secrets, m.encoded, m.lengths = map[string]string{}, map[string]bool{}, map[string][]int{}
 	}
 	m.secrets[spelling] = secret
-	if len(spelling) < shortestPart {
+	if len(spelling) < minSecretLength {
 		return
 	}
-	first := spelling[:shortestPart]
+	first := spelling[:minSecretLength]
 	if !slices.Contains(m.lengths[first], len(spelling)) {
 		m.lengths[first] = append(m.lengths[first], len(spelling))
 	}
@@ -94,8 +94,8 @@ func (m *matcher) is(text string) bool {
 // matches yields every occurrence of a secret. They may overlap.
 func (m *matcher) matches(text string) iter.Seq[match] {
 	return func(yield func(match) bool) {
-		for start := 0; m.lengths != nil && start+shortestPart <= len(text); start++ {
-			for _, length := range m.lengths[text[start:start+shortestPart]] {
+		for start := 0; m.lengths != nil && start+minSecretLength <= len(text); start++ {
+			for _, length := range m.lengths[text[start:start+minSecretLength]] {
 				if start+length > len(text) {
 					continue
 				}

@@ -16,9 +16,9 @@ var (
 		`(password|passwd|passphrase|secret|token|credential|apikey|accesskey|privatekey|pass|pwd)s?\d*$` +
 			`|^(pw|creds|dsn|bearer|authorization|cookie|salt|htpasswd)$`)
 	// notPassword matches the names that end in "pass" but are not passwords.
-	passesOn = regexp.MustCompile(`^(by|com|proxy|fastcgi|grpc|uwsgi)pass$|bypass$`)
+	notPassword = regexp.MustCompile(`^(by|com|proxy|fastcgi|grpc|uwsgi)pass$|bypass$`)
 	// A name that ends in one of settingWords says where a credential is kept or how it is used, as secretName does.
-	pointerWords = []string{
+	settingWords = []string{
 		"name", "names", "ref", "refs", "file", "path", "dir", "namespace",
 		"type", "enabled", "ttl", "seconds", "length", "mode", "class",
 		"url", "uri", "endpoint", "host", "port", "issuer", "audience", "provider", "method", "policy", "prefix",
@@ -26,9 +26,9 @@ var (
 		"domain", "samesite", "region", "arn", "algorithm", "encoding", "format", "version",
 	}
 	// A name that ends in one of encodingWords is judged by the words before it, as in client-key-data.
-	contentWords = []string{"data", "pem", "base64", "b64"}
+	encodingWords = []string{"data", "pem", "base64", "b64"}
 	// In a name with one of tokenCountWords, "tokens" is a quantity or a setting, as in max_tokens.
-	countsTokens = []string{
+	tokenCountWords = []string{
 		"max", "min", "num", "total", "per", "input", "output", "prompt", "completion", "context", "server",
 	}
 	// After one of plainKeys, "key" is not a credential, as in topologyKey.
@@ -61,19 +61,19 @@ func credentialName(name string) bool {
 	if len(words) == 0 {
 		return false
 	}
-	if len(words) > 2 && slices.Contains(contentWords, words[len(words)-1]) {
+	if len(words) > 2 && slices.Contains(encodingWords, words[len(words)-1]) {
 		words = words[:len(words)-1]
 	}
 	last := words[len(words)-1]
 	has := func(word string) bool { return slices.Contains(words, word) }
 	switch {
-	case passesOn.MatchString(strings.Join(words, "")):
+	case notPassword.MatchString(strings.Join(words, "")):
 		return false
 	case last == "url" && has("webhook"):
 		return true
-	case has("tokens") && slices.ContainsFunc(countsTokens, has):
+	case has("tokens") && slices.ContainsFunc(tokenCountWords, has):
 		return false
-	case slices.Contains(pointerWords, last), last == "secrets" && has("pull"):
+	case slices.Contains(settingWords, last), last == "secrets" && has("pull"):
 		return false
 	case words[0] == "existing", words[0] == "automount":
 		return false
@@ -121,5 +121,5 @@ func namedLikeCredential(path fieldpath.Path) bool {
 // inCredentialMap reports whether a path leads to an entry of a map such as `secrets` or `credentials`.
 func inCredentialMap(path fieldpath.Path) bool {
 	parent := path[len(path)-2].Name
-	return strings.HasSuffix(parent, "s") && credentialName(parent) && !slices.Contains(pointerWords, path.Last().Name)
+	return strings.HasSuffix(parent, "s") && credentialName(parent) && !slices.Contains(settingWords, path.Last().Name)
 }

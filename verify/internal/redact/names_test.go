@@ -57,7 +57,7 @@ func TestCredentialsInsideText(t *testing.T) {
 		"--password=$(FROM_ENV) --use-token=true":                               nil,
 		"example.test/app:1.0@sha256:abc":                                       nil,
 	} {
-		if got := embedded(text); !slices.Equal(got, want) {
+		if got := embeddedCredentials(text); !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
 	}

@@ -35,9 +35,9 @@ type shared struct {
 	// tokens holds the credentials that rollcall itself uses.
 	tokens matcher
 	// markedSensitive holds the strings that the configuration or state marks as sensitive, apart from Helm values files.
-	stated matcher
+	markedSensitive matcher
 	// releaseSecrets holds the sensitive strings in the Helm values of all releases.
-	ofReleases matcher
+	releaseSecrets matcher
 	// nameList holds the names that reports print anyway, and names is the same list as one string. These are never masked,
 	// although a user name in a Secret often equals one of them.
 	names    string
@@ -53,23 +53,23 @@ type Redactor struct {
 	unit *evidence.Unit
 	flow
 	// unitSecrets holds the unit's secrets.
-	own matcher
+	unitSecrets matcher
 	// onlyInValues holds the strings that are in the unit's input values but in no object other than a Secret. They are masked
 	// in text from other systems.
-	unused matcher
+	onlyInValues matcher
 	// inSecrets is the text of the unit's Secrets, and inObjects is the text of its other objects.
 	inSecrets, inObjects strings.Builder
 	// inManifests is the part of inObjects that comes from the unit's deployed manifests.
-	declared strings.Builder
+	inManifests strings.Builder
 	// knownHarmless is the text of the values that the configuration shows not to be sensitive.
-	cleared strings.Builder
+	knownHarmless strings.Builder
 	// secretVariables names the environment variables that the unit takes from a Secret.
 	secretVariables map[string]bool
 	// searched holds the texts that have already been searched for embedded credentials.
 	searched map[string]bool
 	// wasConsulted means that the Redactor has judged a value, or a text from another system. hidSomething means that it
 	// has hidden something. Untraced uses both.
-	asked, hid bool
+	wasConsulted, hidSomething bool
 }
 
 // New collects the secrets that could reach any finding.
@@ -82,7 +82,7 @@ func New(ev *evidence.Evidence, options Options) *Redactor {
 	}
 	for _, secret := range slices.Concat(ev.State.Secrets, ev.Configuration.Secrets) {
 		if !isCommonWord(secret) {
-			s.stated.add(secret)
+			s.markedSensitive.add(secret)
 		}
 	}
 	for _, unit := range units {
@@ -103,7 +103,7 @@ func (s *shared) addSensitive(inputs evidence.Inputs) {
 		// apart, a value that looks ordinary is taken to be marked only because it shares a file with a secret.
 		onlyBesideSecret := inputs.Clearances == nil && isOrdinary(text)
 		if !isCommonWord(text) && !onlyBesideSecret {
-			s.ofReleases.add(text)
+			s.releaseSecrets.add(text)
 		}
 		return secret
 	})
@@ -119,7 +119,7 @@ var (
 
 // isCommonWord reports whether a text is so short or plain that it could occur anywhere, such as "error".
 func isCommonWord(text string) bool {
-	return len(text) < shortestPart || len(text) < 2*shortestPart && plainWord.MatchString(text)
+	return len(text) < minSecretLength || len(text) < 2*minSecretLength && plainWord.MatchString(text)
 }
 
 // isOrdinary reports whether a text looks like a name, and not like something made to be hard to guess.
@@ -165,8 +165,8 @@ func (r *Redactor) For(unit *evidence.Unit) *Redactor {
 	}
 	forUnit := &Redactor{shared: r.shared, unit: unit, searched: map[string]bool{}, secretVariables: map[string]bool{}}
 	forUnit.collect(unit)
-	forUnit.follow(unit)
-	forUnit.collectUnused(unit.Inputs)
+	forUnit.traceSecrets(unit)
+	forUnit.collectOnlyInValues(unit.Inputs)
 	if unit.ID != "" {
 		r.byUnit[unit.Key()] = forUnit
 	}
@@ -178,8 +178,8 @@ func (r *Redactor) For(unit *evidence.Unit) *Redactor {
 func (r *Redactor) Untraced() []string {
 	var ids []string
 	for _, each := range r.byUnit {
-		mayShowTooMuch := each.untraced == secrecy.Sensitive && each.asked
-		mayHideTooMuch := each.untraced != secrecy.Harmless && each.hid
+		mayShowTooMuch := each.untraced == secrecy.Sensitive && each.wasConsulted
+		mayHideTooMuch := each.untraced != secrecy.Harmless && each.hidSomething
 		if !r.hideValues && (mayShowTooMuch || mayHideTooMuch) {
 			ids = append(ids, each.unit.ID)
 		}
@@ -198,7 +198,7 @@ func (r *Redactor) collect(unit *evidence.Unit) {
 	}
 	for leaf, clearance := range unit.Inputs.Clearances {
 		if clearance == secrecy.KnownHarmless {
-			r.cleared.WriteString(leaf.Text + "\n")
+			r.knownHarmless.WriteString(leaf.Text + "\n")
 		}
 	}
 	manifests := slices.Clone(unit.Inputs.Rendered)
@@ -206,7 +206,7 @@ func (r *Redactor) collect(unit *evidence.Unit) {
 		manifests = append(manifests, version.Objects, version.Hooks)
 		for ref, object := range version.Objects {
 			if !ref.Is("", "Secret") {
-				writeLeaves(&r.declared, object.Body)
+				writeLeaves(&r.inManifests, object.Body)
 				r.collectSecretVariables(object.Body)
 			}
 		}
@@ -236,10 +236,10 @@ func (r *Redactor) collectObject(ref evidence.Ref, body map[string]any) {
 		plain := unbase64(drift.Text(encoded))
 		// A name in a Secret is not secret if the manifests also use it elsewhere. For example, a region in a Secret must
 		// not hide every image that is pulled from that region.
-		isHarmless := !credentialName(key) && isName(plain) && strings.Contains(r.declared.String(), plain)
+		isHarmless := !credentialName(key) && isName(plain) && strings.Contains(r.inManifests.String(), plain)
 		if !isHarmless {
-			r.own.add(drift.Text(encoded))
-			r.own.add(plain)
+			r.unitSecrets.add(drift.Text(encoded))
+			r.unitSecrets.add(plain)
 		}
 		r.inSecrets.WriteString(plain + "\n")
 		r.collectEmbedded(plain)
@@ -273,8 +273,8 @@ func writeLeaves(into *strings.Builder, root any) {
 func (r *Redactor) collectNamed(root any) {
 	walk(nil, root, func(path fieldpath.Path, leaf any) {
 		text, ok := secretText(leaf)
-		if ok && !r.own.is(text) && isCredential(path, text) {
-			r.own.add(text)
+		if ok && !r.unitSecrets.is(text) && isCredential(path, text) {
+			r.unitSecrets.add(text)
 		}
 		r.collectEmbedded(text)
 	})
@@ -283,19 +283,19 @@ func (r *Redactor) collectNamed(root any) {
 func (r *Redactor) collectEmbedded(text string) {
 	if !r.searched[text] {
 		r.searched[text] = true
-		for _, secret := range embedded(text) {
-			r.own.add(secret)
+		for _, secret := range embeddedCredentials(text) {
+			r.unitSecrets.add(secret)
 		}
 	}
 }
 
 // collectOnlyInValues fills r.onlyInValues. A string that no ordinary object shows may be meant for a Secret that rollcall
 // cannot see.
-func (r *Redactor) collectUnused(inputs evidence.Inputs) {
+func (r *Redactor) collectOnlyInValues(inputs evidence.Inputs) {
 	for _, values := range inputs.Values {
 		for text := range nested.Strings(values) {
-			if !r.own.is(text) && !r.unused.is(text) && r.distinctive(text) && !strings.Contains(r.inObjects.String(), text) {
-				r.unused.add(text)
+			if !r.unitSecrets.is(text) && !r.onlyInValues.is(text) && r.distinctive(text) && !strings.Contains(r.inObjects.String(), text) {
+				r.onlyInValues.add(text)
 			}
 		}
 	}
@@ -304,15 +304,15 @@ func (r *Redactor) collectUnused(inputs evidence.Inputs) {
 // matches returns the positions of the secrets in a text. It skips a secret from elsewhere in the configuration if this
 // unit is known to use the same text openly, and any secret that is part of a name which reports print anyway.
 func (r *Redactor) matches(text string) []match {
-	found := slices.AppendSeq(slices.Collect(r.tokens.matches(text)), r.own.matches(text))
-	for m := range r.stated.matches(text) {
-		isUsedOpenly := (isOrdinary(m.secret) || isName(m.secret)) && strings.Contains(r.declared.String(), m.secret)
-		if !isUsedOpenly && !strings.Contains(r.cleared.String(), m.secret) {
+	found := slices.AppendSeq(slices.Collect(r.tokens.matches(text)), r.unitSecrets.matches(text))
+	for m := range r.markedSensitive.matches(text) {
+		isUsedOpenly := (isOrdinary(m.secret) || isName(m.secret)) && strings.Contains(r.inManifests.String(), m.secret)
+		if !isUsedOpenly && !strings.Contains(r.knownHarmless.String(), m.secret) {
 			found = append(found, m)
 		}
 	}
-	for m := range r.ofReleases.matches(text) {
-		if !strings.Contains(r.declared.String(), m.secret) && !strings.Contains(r.cleared.String(), m.secret) {
+	for m := range r.releaseSecrets.matches(text) {
+		if !strings.Contains(r.inManifests.String(), m.secret) && !strings.Contains(r.knownHarmless.String(), m.secret) {
 			found = append(found, m)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 // minFragmentLength is the length of the shortest part of a secret, or of a Secret's data, that is masked when it occurs
 // alone.
-const shortestFragment = 6
+const minFragmentLength = 6
 
 // HidesAll reports whether the user asked for no value to be shown.
 func (r *Redactor) HidesAll() bool { return r.hideValues }
@@ -24,7 +24,7 @@ func (r *Redactor) HidesField(ref evidence.Ref, d drift.Difference) bool {
 	if r.hideValues || ref.Is("", "Secret") && len(d.Path) > 0 && !slices.Contains(plainFields, d.Path[0].Name) {
 		return true
 	}
-	return r.decided(r.reaches(ref, d) || anyLeaf(d, r.isSecret) || anyLeaf(d, isCopyOfObject))
+	return r.recordDecision(r.reaches(ref, d) || anyLeaf(d, r.isSecret) || anyLeaf(d, isCopyOfObject))
 }
 
 var copyAnnotation = regexp.MustCompile(`/(applied|last-applied|last-applied-configuration|original)$`)
@@ -38,7 +38,7 @@ func isCopyOfObject(path fieldpath.Path, _ any) bool {
 // HidesValue reports whether a change to the unit's input values must be shown without its values. Even a string that is
 // not marked as sensitive is shown only if an object other than a Secret has it too, or if git holds it in clear text.
 func (r *Redactor) HidesValue(d drift.Difference) bool {
-	return r.hideValues || r.decided(anyLeaf(d, func(path fieldpath.Path, leaf any) bool {
+	return r.hideValues || r.recordDecision(anyLeaf(d, func(path fieldpath.Path, leaf any) bool {
 		text, isCandidate := secretText(leaf)
 		_, isString := leaf.(string)
 		onlyInValues := isString && isCandidate && !strings.Contains(r.inObjects.String(), text) && !slices.Contains(r.nameList, text)
@@ -48,8 +48,8 @@ func (r *Redactor) HidesValue(d drift.Difference) bool {
 }
 
 // recordDecision notes for Untraced that something was judged, and whether it was hidden. It returns hidden.
-func (r *Redactor) decided(hidden bool) bool {
-	r.asked, r.hid = true, r.hid || hidden
+func (r *Redactor) recordDecision(hidden bool) bool {
+	r.wasConsulted, r.hidSomething = true, r.hidSomething || hidden
 	return hidden
 }
 
@@ -76,7 +76,7 @@ func (r *Redactor) isSecret(path fieldpath.Path, leaf any) bool {
 // holdsSecret reports whether a text, or its base64 decoding, is or contains a secret.
 func (r *Redactor) holdsSecret(text string) bool {
 	return slices.ContainsFunc(slices.Compact([]string{text, unbase64(text)}), func(text string) bool {
-		return r.own.is(text) || r.tokens.is(text) || len(r.matches(text)) > 0 || len(embedded(text)) > 0 || r.inSecret(text)
+		return r.unitSecrets.is(text) || r.tokens.is(text) || len(r.matches(text)) > 0 || len(embeddedCredentials(text)) > 0 || r.inSecret(text)
 	})
 }
 
@@ -87,13 +87,13 @@ func (r *Redactor) inSecret(text string) bool {
 
 // distinctive reports whether a text is long enough to be recognised, and is not one of the names in reports.
 func (r *Redactor) distinctive(text string) bool {
-	return len(text) >= shortestFragment && !strings.Contains(r.names, text)
+	return len(text) >= minFragmentLength && !strings.Contains(r.names, text)
 }
 
 // Path formats a path, with a Mask in place of each key that was made from a secret.
 func (r *Redactor) Path(path fieldpath.Path) string {
 	maskKey := func(name string) string {
-		if r.keys[name] || r.stated.is(name) && !strings.Contains(r.names, name) {
+		if r.keys[name] || r.markedSensitive.is(name) && !strings.Contains(r.names, name) {
 			return Mask
 		}
 		return name
@@ -106,7 +106,7 @@ func (r *Redactor) Path(path fieldpath.Path) string {
 			step.Keys[j].Value = maskKey(step.Keys[j].Value)
 		}
 	}
-	return r.Own(shown.String())
+	return r.OwnText(shown.String())
 }
 
 // HidesPartOfPath reports whether Path would mask anything in a path.
@@ -118,23 +118,23 @@ var (
 )
 
 // ExternalText masks the secrets in text that came from another system, such as an error or an event.
-func (r *Redactor) Foreign(text string) string {
+func (r *Redactor) ExternalText(text string) string {
 	var named matcher
-	for _, secret := range embedded(text) {
+	for _, secret := range embeddedCredentials(text) {
 		// "token: Unauthorized" in an error is a sentence, not an assignment.
 		if !plainWord.MatchString(secret) || !strings.Contains(text, ": "+secret) {
 			named.add(secret)
 		}
 	}
-	found := slices.AppendSeq(slices.AppendSeq(r.matches(text), r.unused.matches(text)), named.matches(text))
+	found := slices.AppendSeq(slices.AppendSeq(r.matches(text), r.onlyInValues.matches(text)), named.matches(text))
 	masked := mask(text, found)
 	for secret := range named.secrets {
-		if len(secret) < shortestPart {
+		if len(secret) < minSecretLength {
 			masked = maskWord(masked, secret)
 		}
 	}
 	masked = quotedText.ReplaceAllStringFunc(masked, func(quoted string) string {
-		if inner := strings.Trim(quoted, `"`); r.own.is(inner) && !strings.Contains(r.names, inner) {
+		if inner := strings.Trim(quoted, `"`); r.unitSecrets.is(inner) && !strings.Contains(r.names, inner) {
 			return Mask
 		}
 		return quoted
@@ -145,7 +145,7 @@ func (r *Redactor) Foreign(text string) string {
 		}
 		return found
 	})
-	r.decided(masked != text)
+	r.recordDecision(masked != text)
 	return masked
 }
 
@@ -158,24 +158,24 @@ func maskWord(text, secret string) string {
 // OwnText masks secrets in rollcall's own sentences. This is only a safeguard, since those sentences should quote nothing
 // but names. It leaves short secrets and plain words alone. Otherwise a password such as "revision" would garble the
 // sentences, and the gaps would reveal it.
-func (r *Redactor) Own(text string) string {
+func (r *Redactor) OwnText(text string) string {
 	found := slices.DeleteFunc(r.matches(text), func(m match) bool {
-		return m.end-m.start < 2*shortestPart || plainWord.MatchString(text[m.start:m.end])
+		return m.end-m.start < 2*minSecretLength || plainWord.MatchString(text[m.start:m.end])
 	})
-	r.hid = r.hid || len(found) > 0
+	r.hidSomething = r.hidSomething || len(found) > 0
 	return mask(text, found)
 }
 
 // HidesPartOf reports whether OwnText would mask anything in a text.
-func (r *Redactor) HidesPartOf(text string) bool { return r.Own(text) != text }
+func (r *Redactor) HidesPartOf(text string) bool { return r.OwnText(text) != text }
 
 // proseWord matches a word of a sentence, or a small number, with the punctuation around it.
 var proseWord = regexp.MustCompile(`^[(\[]?([A-Za-z][a-z]{0,11}|-?\d{1,3})[)\]]?[.,:;]?$`)
 
 // PlainWordsOnly masks everything in a text but the ordinary words of a sentence. It is for text that may hold secrets
 // which were never collected, such as the message of a panic.
-func (r *Redactor) Unknown(text string) string {
-	words := strings.Fields(quotedText.ReplaceAllString(r.Foreign(text), Mask))
+func (r *Redactor) PlainWordsOnly(text string) string {
+	words := strings.Fields(quotedText.ReplaceAllString(r.ExternalText(text), Mask))
 	for i, each := range words {
 		if !proseWord.MatchString(each) {
 			words[i] = Mask

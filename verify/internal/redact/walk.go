@@ -23,7 +23,7 @@ func secretText(leaf any) (string, bool) {
 		return leaf, leaf != "" && leaf != "true" && leaf != "false"
 	}
 	text := drift.Text(leaf)
-	return text, len(text) >= shortestPart
+	return text, len(text) >= minSecretLength
 }
 
 // walk calls visit for every scalar in a value. The path step of a list item holds the name that itemName gives it.

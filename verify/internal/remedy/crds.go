@@ -18,21 +18,21 @@ func ApplyChartFile(release *evidence.Release, file string) string {
 	pull := pullArguments(release)
 	switch {
 	case pull != nil:
-		return indent + `dir=$(mktemp -d) && ` + words(append([]string{"helm", "pull"}, pull...)...) +
+		return indent + `dir=$(mktemp -d) && ` + quoteWords(append([]string{"helm", "pull"}, pull...)...) +
 			` --untar --untardir "$dir" && ` + strings.TrimSpace(apply) +
-			` -f "$dir"/` + words(path.Join(release.Newest().Chart, file))
+			` -f "$dir"/` + quoteWords(path.Join(release.Newest().Chart, file))
 	case strings.HasSuffix(chart, "gz"):
 		return ""
 	case render.Origin == evidence.FromGit:
-		return apply + ` -f "$(git rev-parse --show-toplevel)"/` + words(path.Join(render.Where, file))
+		return apply + ` -f "$(git rev-parse --show-toplevel)"/` + quoteWords(path.Join(render.Where, file))
 	case strings.HasPrefix(chart, "."):
-		return apply + " -f " + words(path.Join(chart, file))
+		return apply + " -f " + quoteWords(path.Join(chart, file))
 	}
 	return ""
 }
 
-// quoteWords quotes words as Command does, for use in the middle of a line.
-func words(all ...string) string { return strings.TrimPrefix(Command(all...), indent) }
+// quoteWords quotes quoteWords as Command does, for use in the middle of a line.
+func quoteWords(all ...string) string { return strings.TrimPrefix(Command(all...), indent) }
 
 // pullArguments returns the arguments with which `helm pull` finds the deployed chart. It is nil if the chart has no URL
 // that may be shown.

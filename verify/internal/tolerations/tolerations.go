@@ -24,17 +24,17 @@ func IdleNotes(cluster *evidence.Cluster, after, before map[string]any) []string
 	}
 	const note = "%s the toleration %s has no effect on placement: no Node or NodePool has a matching taint."
 	var notes []string
-	for _, key := range idleKeys(after, before, taints) {
+	for _, key := range unmatchedKeys(after, before, taints) {
 		notes = append(notes, fmt.Sprintf(note, "Adding", key))
 	}
-	for _, key := range idleKeys(before, after, taints) {
+	for _, key := range unmatchedKeys(before, after, taints) {
 		notes = append(notes, fmt.Sprintf(note, "Removing", key))
 	}
 	return notes
 }
 
 // unmatchedKeys returns the keys of the tolerations that workload has, that other lacks, and that match no taint.
-func idleKeys(workload, other map[string]any, taints []corev1.Taint) []string {
+func unmatchedKeys(workload, other map[string]any, taints []corev1.Taint) []string {
 	var keys []string
 	others := nested.List(evidence.PodSpec(other), "tolerations")
 	for _, toleration := range nested.List(evidence.PodSpec(workload), "tolerations") {
