@@ -71,7 +71,8 @@ func summarizeChange(in checks.Input, touched []effect.Release) string {
 	}
 	units := prose.Units(len(touched)-resources, resources)
 	commit := evidence.Short(in.Branch.Commit)
-	if baseline := in.Pipeline.Baseline; baseline.Distance > 1 && in.Configuration.Reach == evidence.ReachesRoot {
+	baseline := in.Pipeline.Baseline
+	if baseline.Distance > 1 && in.Configuration.Reach == evidence.ReachesRoot {
 		commit += ", with what was merged after " + evidence.Short(baseline.Commit) + ","
 	}
 	var gaps []string

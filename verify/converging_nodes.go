@@ -20,7 +20,8 @@ func downgradeConvergingNodes(in checks.Input, drafts []*finding.Draft) {
 	for _, d := range drafts {
 		if d.Verdict == Pending {
 			d.Verdict = Warn
-			d.WithNotes("Nothing that the nodes depend on has changed in git, and the pods are healthy, so this does not hold up the commit.")
+			d.WithNotes("Nothing that the nodes depend on has changed in git, and the pods are healthy, " +
+				"so this does not hold up the commit.")
 		}
 	}
 }

@@ -55,12 +55,14 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 // newReport returns a report that says what was verified, and has no findings yet.
 func newReport(in checks.Input) Report {
 	report := Report{Commit: in.Branch.Commit, Branch: prose.Sanitize(in.Branch.Name), CheckedAt: in.Now.UTC()}
-	if workspace := in.Run.Workspace; workspace.Name != "" {
+	workspace := in.Run.Workspace
+	if workspace.Name != "" {
 		report.Workspace = prose.Sanitize(workspace.Organization + "/" + workspace.Name)
 	} else {
 		report.Workspace = prose.Sanitize(in.State.Workspace)
 	}
-	if converged := in.ConvergedRun(); converged != nil {
+	converged := in.ConvergedRun()
+	if converged != nil {
 		report.RunURL = prose.Sanitize(converged.URL)
 	}
 	for _, cluster := range in.Clusters {

@@ -25,7 +25,8 @@ func requireLive(in checks.Input, changes []effect.Release, drafts []*finding.Dr
 		if change.Status != effect.NotLive || slices.ContainsFunc(drafts, blocksWholeCommit) {
 			continue
 		}
-		if d := notLiveFinding(in, change, related); d != nil {
+		d := notLiveFinding(in, change, related)
+		if d != nil {
 			d.Check, drafts = CheckLive, append(drafts, d)
 		}
 	}

@@ -16,7 +16,8 @@ func Redact(text string, tokens []string) string {
 // been collected yet, so only its plain words are kept. A message from Go's runtime is kept whole.
 func RedactPanic(text string, tokens []string) string {
 	message, stack := text, ""
-	if at := strings.Index(text, "\ngoroutine "); at >= 0 {
+	at := strings.Index(text, "\ngoroutine ")
+	if at >= 0 {
 		message, stack = text[:at], text[at:]
 	}
 	if strings.HasPrefix(message, "runtime error: ") || strings.HasPrefix(message, "interface conversion: ") {

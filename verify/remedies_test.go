@@ -54,6 +54,28 @@ func TestPatches(t *testing.T) {
 			expect.Warn("metadata-added"),
 		},
 	}, {
+		Name: "it leaves out a field whose value is a secret",
+		Given: func(w *et.World) {
+			declare(w, "'db://app:"+et.Password+"@db'")
+			editAndAdd(w)
+		},
+		Want: expect.Findings{
+			expect.Fail("field-changed").Redacted().Omits("kubectl patch", et.Password),
+			expect.Fail("field-added").Says("/data/extra", "/labels/by").Omits("/data/level", et.Password),
+			expect.Warn("metadata-added").Omits("kubectl patch"),
+		},
+	}, {
+		Name: "it leaves out a field whose key is a secret",
+		Given: func(w *et.World) {
+			w.State.Secrets = []string{et.Password}
+			w.Edit(et.Settings, "kubectl-edit", "{metadata: {labels: {by: hand}}, data: {level: debug, "+et.Password+": x}}")
+		},
+		Want: expect.Findings{
+			expect.Fail("field-changed").Says("/data/level", "/labels/by").Omits("field-added", et.Password),
+			expect.Fail("field-added").Says("kubectl edit").Omits("kubectl patch", pointer, et.Password),
+			expect.Warn("metadata-added").Says(pointer),
+		},
+	}, {
 		Name: "Helm would not remove added fields, however many",
 		Given: func(w *et.World) {
 			var keys []string

@@ -16,7 +16,8 @@ func addContext(findings Findings, drafts []*finding.Draft) {
 		if d.Cause != nil && d.Cause.Subject != d.Subject {
 			f.CausedBySubject = prose.Sanitize(d.Cause.Subject)
 		}
-		if right := d.Denied; right != nil {
+		right := d.Denied
+		if right != nil {
 			f.Denied = &Right{
 				Namespace: prose.Sanitize(right.Namespace),
 				Group:     prose.Sanitize(right.Group),

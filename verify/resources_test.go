@@ -83,7 +83,7 @@ func TestAManifestResource(t *testing.T) {
 			refused(et.SettingsYAML, et.With(et.SettingsYAML, "data: {level: debug}"))(w)
 			w.SetMutators(evidence.Mutator{Name: "webhook all", Groups: []string{"*"}, Resources: []string{"*"}})
 		},
-		Want: expect.Findings{expect.Fail("field-changed").Says("never took", "kubectl patch")},
+		Want: expect.Findings{expect.Fail("field-changed").Says("never accepted", "kubectl patch")},
 	}, {
 		Name: "a field that the resource ignores, and one that it does not",
 		Given: withoutHelm(func(w *et.World) {

@@ -81,7 +81,7 @@ func TestAUnitThatIsNotARelease(t *testing.T) {
 			unit.History = slices.Insert(unit.History, 0,
 				&evidence.Manifest{Name: "serial 3", Applied: true, Objects: et.Objects(et.WebYAML)})
 		}),
-		Want: aboutResource(expect.Fail("field-left-over").Says("Terraform will not remove them").
+		Want: aboutResource(expect.Fail("field-left-over").Says("Terraform will not remove these fields").
 			At("spec.template.spec.containers[name=app].resources.limits.cpu")),
 	}, {
 		Name:  "a missing object",

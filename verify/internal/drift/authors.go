@@ -39,7 +39,8 @@ func (o owner) automated() bool { return o.foreign() && o.Role != writers.Person
 func (in *inspection) readManagers() {
 	in.managers = managed.Managers(in.live.Body, in.unit.Tool)
 	for i, m := range in.managers {
-		if resource := in.live.ControllingResources[m.Name].Resource; resource != (evidence.Ref{}) {
+		resource := in.live.ControllingResources[m.Name].Resource
+		if resource != (evidence.Ref{}) {
 			in.managers[i].InCharge = "its " + resource.Kind + " " + resource.Name + " names the object"
 		}
 	}
@@ -62,7 +63,8 @@ func (in *inspection) ownerOf(d Difference) owner {
 		if !preferred {
 			continue
 		}
-		if claim := in.claimOf(m, d); claim > managed.Inside {
+		claim := in.claimOf(m, d)
+		if claim > managed.Inside {
 			found = owner{Manager: m, claim: claim}
 		}
 	}
@@ -171,7 +173,8 @@ func isRestartAnnotation(path fieldpath.Path) bool {
 // attribute turns a difference that is not exempt into a drift, and records who caused it.
 func (in *inspection) attribute(d Difference, cause Cause, o owner) Drift {
 	drift := Drift{Difference: d, Cause: cause}
-	if partial := in.partialFor(d); partial != nil {
+	partial := in.partialFor(d)
+	if partial != nil {
 		drift.Resource = partial.Address
 	}
 	if !o.foreign() || in.inherited(d, o) {

@@ -47,7 +47,8 @@ var bookkeeping = map[string]string{
 // commonExemption says why a difference is exempt, by the rules that apply whether or not the manifest declares the field.
 // Like the other exemption functions, it returns "" if no rule applies.
 func (in *inspection) commonExemption(d Difference, owner owner) string {
-	if reason := cmp.Or(in.ignoredByResource(d), in.partialExemption(d)); reason != "" {
+	reason := cmp.Or(in.ignoredByResource(d), in.partialExemption(d))
+	if reason != "" {
 		return reason
 	}
 	last := d.Path.Last().Name
@@ -82,7 +83,8 @@ func canScaleTo(autoscaler *evidence.Autoscaler, replicas any) bool {
 
 // undeclaredExemption says why a field that the manifest does not declare is exempt.
 func (in *inspection) undeclaredExemption(d Difference, owner owner) string {
-	if reason := in.commonExemption(d, owner); reason != "" {
+	reason := in.commonExemption(d, owner)
+	if reason != "" {
 		return reason
 	}
 	name, tool := d.Path.Last().Name, in.unit.Tool
@@ -123,7 +125,8 @@ func (in *inspection) sharedStructure(d Difference, manager string) bool {
 
 // declaredExemption says why a difference in a field that the manifest declares is exempt.
 func (in *inspection) declaredExemption(d Difference, owner owner) string {
-	if reason := cmp.Or(in.commonExemption(d, owner), in.softwareExemption(d, owner)); reason != "" {
+	reason := cmp.Or(in.commonExemption(d, owner), in.softwareExemption(d, owner))
+	if reason != "" {
 		return reason
 	}
 	pinned := pinnedImage(d)

@@ -43,12 +43,14 @@ func (in *inspection) readHistory(declared map[string]any) {
 	}
 	seen := []*evidence.Object{nil, in.object}
 	for _, version := range in.unit.History {
-		if object := version.Objects[in.ref]; !slices.Contains(seen, object) {
+		object := version.Objects[in.ref]
+		if !slices.Contains(seen, object) {
 			seen = append(seen, object)
 			remember(in.earlier, object.Body)
 		}
 	}
-	if refreshed := in.object.Refreshed; refreshed != nil {
+	refreshed := in.object.Refreshed
+	if refreshed != nil {
 		remember(in.inState, refreshed.InState)
 	}
 }

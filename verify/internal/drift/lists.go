@@ -103,7 +103,8 @@ func (l *list) step(item any, index int) fieldpath.Step {
 	}
 	step := fieldpath.Step{Kind: fieldpath.Item}
 	for _, name := range keys {
-		if value := key(item, name); value != nil {
+		value := key(item, name)
+		if value != nil {
 			step.Keys = append(step.Keys, fieldpath.Key{Name: name, Value: Text(value)})
 		}
 	}

@@ -135,7 +135,8 @@ func (d Difference) children() []Difference {
 	switch got := d.Got.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(got)) {
-			if child := d.field(name, nil, got); !unset(child.Got, child.schema) {
+			child := d.field(name, nil, got)
+			if !unset(child.Got, child.schema) {
 				parts.report(child, Added)
 			}
 		}
@@ -151,7 +152,8 @@ func (in *inspection) judgeDeclared(d Difference) Drift {
 		return Drift{Difference: d, Cause: Dropped}
 	}
 	owner := in.ownerOf(d)
-	if reason := in.declaredExemption(d, owner); reason != "" {
+	reason := in.declaredExemption(d, owner)
+	if reason != "" {
 		return exempt(d, owner, reason)
 	}
 	drift := in.attribute(d, Edited, owner)
@@ -208,13 +210,15 @@ func (in *inspection) judgeUndeclared(d Difference) []Drift {
 		return nil
 	}
 	owner := in.ownerOf(d)
-	if reason := in.undeclaredExemption(d, owner); reason != "" {
+	reason := in.undeclaredExemption(d, owner)
+	if reason != "" {
 		if !owner.foreign() {
 			return nil
 		}
 		return []Drift{exempt(d, owner, reason)}
 	}
-	if children := d.children(); len(children) > 0 {
+	children := d.children()
+	if len(children) > 0 {
 		return in.judgeAddedStructure(d, children)
 	}
 	switch {

@@ -20,12 +20,14 @@ func Comparable(ref evidence.Ref, body map[string]any) map[string]any {
 	delete(kept, "status")
 	metadata := map[string]any{}
 	for _, name := range []string{"labels", "annotations", "finalizers", "ownerReferences"} {
-		if value := nested.Value(body, "metadata", name); value != nil {
+		value := nested.Value(body, "metadata", name)
+		if value != nil {
 			metadata[name] = value
 		}
 	}
 	kept["metadata"] = metadata
-	if written := nested.Map(body, "stringData"); ref.Is("", "Secret") && written != nil {
+	written := nested.Map(body, "stringData")
+	if ref.Is("", "Secret") && written != nil {
 		data := map[string]any{}
 		maps.Copy(data, nested.Map(body, "data"))
 		for name, value := range written {

@@ -42,7 +42,8 @@ func Patch(live map[string]any, drifts []Drift) string {
 			operations = append(operations, operation{Op: "replace", Path: pointer(d.indexPath), Value: d.Want})
 		case Removed:
 			for depth := existingDepth(live, d.indexPath) + 1; depth < len(d.indexPath); depth++ {
-				if parent := pointer(d.indexPath[:depth]); !created[parent] {
+				parent := pointer(d.indexPath[:depth])
+				if !created[parent] {
 					created[parent] = true
 					operations = append(operations, operation{Op: "add", Path: parent, Value: map[string]any{}})
 				}

@@ -20,7 +20,8 @@ func Volatile(d Difference, random []Difference) bool {
 			continue
 		}
 		other, isText := repeat.Got.(string)
-		if _, gotText := d.Got.(string); !isText || !gotText || repeat.Kind != Changed || d.Kind != Changed {
+		_, gotText := d.Got.(string)
+		if !isText || !gotText || repeat.Kind != Changed || d.Kind != Changed {
 			return true
 		}
 		others = append(others, decoded(other, d.schema))

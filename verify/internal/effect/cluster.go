@@ -46,7 +46,8 @@ func (c cluster) live(ref evidence.Ref) (object *evidence.LiveObject, known bool
 	if c.unit == nil || len(c.unit.History) == 0 {
 		return nil, false
 	}
-	if object = c.unit.Live[ref]; object == nil {
+	object = c.unit.Live[ref]
+	if object == nil {
 		return &evidence.LiveObject{}, true
 	}
 	return object, object.Problem == nil

@@ -169,7 +169,8 @@ func (o *Outcome) planned(ref evidence.Ref) []Field {
 func (o *Outcome) markFromBase(object *Object) {
 	var inBase *Object
 	if o.Base != nil {
-		if at := slices.IndexFunc(o.Base.Objects, func(other Object) bool { return other.Ref == object.Ref }); at >= 0 {
+		at := slices.IndexFunc(o.Base.Objects, func(other Object) bool { return other.Ref == object.Ref })
+		if at >= 0 {
 			inBase = &o.Base.Objects[at]
 		}
 	}

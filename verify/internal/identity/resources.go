@@ -106,7 +106,7 @@ func (p *provider) contradiction(state evidence.State, providers []*provider, co
 	switch {
 	case len(p.otherUID) > 1 || len(p.otherUID) == 1 && !confirmed:
 		ref, _ := p.otherUID[0].SoleObject()
-		return fmt.Sprintf("%s has another UID here than in state, and no other object of that provider matches its UID in state.", ref)
+		return fmt.Sprintf("%s has another UID here than in state, and no object of that provider has the UID that state records.", ref)
 	case confirmed:
 		return ""
 	case len(state.EKS) > 0 && !inState && cluster.OnEKS():

@@ -72,7 +72,8 @@ func (m Manager) claim(live any, at fieldpath.Path, missing any) Claim {
 // descend returns the value at a position, or nil.
 func descend(value any, steps ...fieldpath.Step) any {
 	for _, step := range steps {
-		if items := nested.List(value); step.Kind == fieldpath.Index && step.Index < len(items) {
+		items := nested.List(value)
+		if step.Kind == fieldpath.Index && step.Index < len(items) {
 			value = items[step.Index]
 		} else {
 			value = nested.Value(value, step.Name)

@@ -14,7 +14,8 @@ const unset = "-"
 
 // Find returns the group with a name, or nil.
 func Find(groups []evidence.NodeGroupSpec, name string) *evidence.NodeGroupSpec {
-	if at := slices.IndexFunc(groups, func(group evidence.NodeGroupSpec) bool { return group.Name == name }); at >= 0 {
+	at := slices.IndexFunc(groups, func(group evidence.NodeGroupSpec) bool { return group.Name == name })
+	if at >= 0 {
 		return &groups[at]
 	}
 	return nil

@@ -35,7 +35,8 @@ type View struct {
 // NewView collects what each system says about a group.
 func NewView(ev *evidence.Evidence, group *evidence.NodeGroup) View {
 	view := View{NodeGroup: group, Changed: ev.State.Written}
-	if eks := ev.Rancher.EKS; eks != nil && eks.Name == group.Terraform.Cluster {
+	eks := ev.Rancher.EKS
+	if eks != nil && eks.Name == group.Terraform.Cluster {
 		view.RancherCache, view.RancherSpec = Find(eks.Cache, group.Terraform.Name), Find(eks.Spec, group.Terraform.Name)
 	}
 	view.NodesRead = group.Cluster != nil && group.Cluster.Nodes.Done
@@ -45,7 +46,8 @@ func NewView(ev *evidence.Evidence, group *evidence.NodeGroup) View {
 	// AWS advances its modification time even when nothing changes, so a time after the start of the verification is not
 	// used.
 	undated := ev.Started
-	if aws := group.AWS; aws != nil && !aws.Modified.IsZero() && aws.Modified.Before(undated) {
+	aws := group.AWS
+	if aws != nil && !aws.Modified.IsZero() && aws.Modified.Before(undated) {
 		undated = aws.Modified
 	}
 	view.ChangedBy = checks.Latest(view.Changed, undated)
@@ -60,7 +62,8 @@ func (v *View) addNodes() {
 			continue
 		}
 		v.Ready = append(v.Ready, node.Name)
-		if version := minorVersion(node.Version); version != "" && !slices.Contains(v.Versions, version) {
+		version := minorVersion(node.Version)
+		if version != "" && !slices.Contains(v.Versions, version) {
 			v.Versions = append(v.Versions, version)
 		}
 	}
@@ -75,7 +78,8 @@ func Members(group *evidence.NodeGroup) []evidence.Node {
 }
 
 func minorVersion(version string) string {
-	if parts := strings.Split(strings.TrimPrefix(version, "v"), "."); len(parts) >= 2 {
+	parts := strings.Split(strings.TrimPrefix(version, "v"), ".")
+	if len(parts) >= 2 {
 		return parts[0] + "." + parts[1]
 	}
 	return ""

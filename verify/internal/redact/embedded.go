@@ -86,7 +86,8 @@ func credentialsByName(text string) (found []string) {
 			if !credentialName(text[at[2]:at[3]]) {
 				continue
 			}
-			if match := value.FindStringSubmatch(text[at[1]:]); match != nil {
+			match := value.FindStringSubmatch(text[at[1]:])
+			if match != nil {
 				found = append(found, match[1:]...)
 			}
 		}
@@ -114,7 +115,8 @@ func logins(text string) (found []string) {
 		}
 	}
 	for _, match := range userArgument.FindAllStringSubmatch(text, -1) {
-		if login := match[1] + match[2] + match[3]; isLogin(login) {
+		login := match[1] + match[2] + match[3]
+		if isLogin(login) {
 			_, password, _ := strings.Cut(login, ":")
 			found = append(found, password)
 		}

@@ -158,7 +158,8 @@ func (r *Redactor) compareWithMasked(pair evidence.MaskedRender, ref evidence.Re
 		return
 	}
 	node := schema.Builtin(original.APIVersion, ref.Kind)
-	if live := r.unit.Live[ref]; live != nil && live.Schema != nil {
+	live := r.unit.Live[ref]
+	if live != nil && live.Schema != nil {
 		node = live.Schema
 	}
 	for _, d := range drift.Objects(body, drift.Comparable(ref, masked.Body), node) {

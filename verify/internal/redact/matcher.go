@@ -68,7 +68,8 @@ var htmlSafe = strings.NewReplacer("&", `\u0026`, "<", `\u003c`, ">", `\u003e`)
 // encodings returns a secret in base64, and escaped for a URL, a Go string and JSON.
 func encodings(secret string) []string {
 	found := []string{base64.StdEncoding.EncodeToString([]byte(secret))}
-	if inQuery := url.QueryEscape(secret); inQuery != secret {
+	inQuery := url.QueryEscape(secret)
+	if inQuery != secret {
 		quoted := escaped(secret)
 		found = append(found, inQuery, quoted, escaped(quoted), htmlSafe.Replace(quoted))
 	}

@@ -93,7 +93,8 @@ func credentialName(name string) bool {
 // isCredential reports whether a value is a login after a flag such as --user, or is named like a credential and is not a
 // mere on/off setting.
 func isCredential(path fieldpath.Path, text string) bool {
-	if keys := path.Last().Keys; len(keys) > 0 && userFlag.MatchString(keys[0].Value) && isLogin(text) {
+	keys := path.Last().Keys
+	if len(keys) > 0 && userFlag.MatchString(keys[0].Value) && isLogin(text) {
 		return true
 	}
 	return namedLikeCredential(path) && !isSetting(text)

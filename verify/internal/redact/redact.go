@@ -160,7 +160,8 @@ func namesIn(ev *evidence.Evidence, units []*evidence.Unit) []string {
 
 // For returns a Redactor that also knows the secrets of a unit.
 func (r *Redactor) For(unit *evidence.Unit) *Redactor {
-	if known := r.byUnit[unit.Key()]; known != nil {
+	known := r.byUnit[unit.Key()]
+	if known != nil {
 		return known
 	}
 	forUnit := &Redactor{shared: r.shared, unit: unit, searched: map[string]bool{}, secretVariables: map[string]bool{}}

@@ -76,7 +76,8 @@ func (r *Redactor) isSecret(path fieldpath.Path, leaf any) bool {
 // holdsSecret reports whether a text, or its base64 decoding, is or contains a secret.
 func (r *Redactor) holdsSecret(text string) bool {
 	return slices.ContainsFunc(slices.Compact([]string{text, unbase64(text)}), func(text string) bool {
-		return r.unitSecrets.is(text) || r.tokens.is(text) || len(r.matches(text)) > 0 || len(embeddedCredentials(text)) > 0 || r.inSecret(text)
+		isKnown := r.unitSecrets.is(text) || r.tokens.is(text) || len(r.matches(text)) > 0
+		return isKnown || len(embeddedCredentials(text)) > 0 || r.inSecret(text)
 	})
 }
 
@@ -134,7 +135,8 @@ func (r *Redactor) ExternalText(text string) string {
 		}
 	}
 	masked = quotedText.ReplaceAllStringFunc(masked, func(quoted string) string {
-		if inner := strings.Trim(quoted, `"`); r.unitSecrets.is(inner) && !strings.Contains(r.names, inner) {
+		inner := strings.Trim(quoted, `"`)
+		if r.unitSecrets.is(inner) && !strings.Contains(r.names, inner) {
 			return Mask
 		}
 		return quoted

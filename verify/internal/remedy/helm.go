@@ -65,7 +65,8 @@ func ReplaceRelease(terraform evidence.Terraform, release *evidence.Release) str
 	} else {
 		cost += " (no CRD or volume claim)"
 	}
-	if lost := releasediff.OnlyInHelm(release); release.InState.Reuses() && len(lost) > 0 {
+	lost := releasediff.OnlyInHelm(release)
+	if release.InState.Reuses() && len(lost) > 0 {
 		cost += ", and forgets the values that only Helm holds (" + prose.List(lost) + ")"
 	}
 	return cost + ":\n" + Apply(terraform, release.InState.Address)
@@ -84,7 +85,8 @@ func Upgrade(release *evidence.Release, fix string) string {
 func StopReusing(release *evidence.Release) string {
 	fix := "With reuse_values, every upgrade keeps the old chart's defaults, whatever its version. " +
 		"Replace it with reset_values = true on " + release.InState.Address + ", and apply."
-	if lost := releasediff.OnlyInHelm(release); len(lost) > 0 {
+	lost := releasediff.OnlyInHelm(release)
+	if len(lost) > 0 {
 		fix += " That forgets the values that only Helm holds, so first set those that you need: " + prose.List(lost) + "."
 	}
 	return Upgrade(release, fix)

@@ -32,5 +32,6 @@ func Unserved(terraform evidence.Terraform, unit *evidence.Unit, release *eviden
 		return fix + "Delete the resource from the configuration, and from state:\n" + State(terraform, "state", "rm", unit.Address)
 	}
 	return fix + "Helm refuses every upgrade while its stored manifest has such an object. " +
-		"Remove it from the stored manifest with the Helm plugin mapkubeapis, and then from " + unit.Tool.Source + ":\n" + Helm(release, "mapkubeapis")
+		"Remove it from the stored manifest with the Helm plugin mapkubeapis, and then from " + unit.Tool.Source + ":\n" +
+		Helm(release, "mapkubeapis")
 }

@@ -23,7 +23,8 @@ func Grant(rights []evidence.Right) string {
 		user = cmp.Or(user, right.User)
 	}
 	m := manifest{subject: subjectOf(user), lines: []string{"apiVersion: v1", "kind: List", "items:"}}
-	if everywhere := byNamespace[""]; everywhere != nil {
+	everywhere := byNamespace[""]
+	if everywhere != nil {
 		rules := rulesFor(everywhere)
 		m.role("ClusterRole", "", rules)
 		m.binding("ClusterRoleBinding", "", "ClusterRole", rules)

@@ -40,7 +40,8 @@ func unmatchedKeys(workload, other map[string]any, taints []corev1.Taint) []stri
 	for _, toleration := range nested.List(evidence.PodSpec(workload), "tolerations") {
 		shared := slices.ContainsFunc(others, func(theirs any) bool { return reflect.DeepEqual(toleration, theirs) })
 		needed := slices.ContainsFunc(taints, func(taint corev1.Taint) bool { return Tolerates(toleration, taint) })
-		if key := nested.String(toleration, "key"); key != "" && !shared && !needed {
+		key := nested.String(toleration, "key")
+		if key != "" && !shared && !needed {
 			keys = append(keys, key)
 		}
 	}
