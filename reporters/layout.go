@@ -51,7 +51,7 @@ func arrange(report verify.Report, verbose bool) layout {
 		l.problems = mergeSimilar(l.problems)
 	}
 	unproven := report.Unproven()
-	if unproven != "" && !report.Verdict.Blocks() && !report.IsOfGate() {
+	if unproven != "" && !report.Verdict.Blocks() && !report.IsGateDecision() {
 		l.caveats = append(l.caveats, "Not proven: "+unproven+".")
 	}
 	broken := brokenSubjects(report.Findings)

@@ -157,7 +157,7 @@ func (m *markdownWriter) heading(report verify.Report) {
 	}
 	title = strings.TrimSpace(title + escapeMarkdown(report.Name))
 	headline := ", " + report.Headline()
-	if report.IsOfGate() {
+	if report.IsGateDecision() {
 		headline = ""
 	}
 	m.printf("### %s %s: %s%s\n\n", emoji[report.Verdict], title, report.Verdict, headline)

@@ -51,7 +51,7 @@ func OpenBaseBranch(ctx context.Context, options Options, workspace evidence.Wor
 		workspace: workspace,
 	}
 	// The checkout may hold a pull request, so its files and any cache in it get no more trust than in a preview.
-	options.Preview = &Previewing{Base: base}
+	options.Preview = &PreviewOptions{Base: base}
 	settings := newSettings(options.withDefaults())
 	base.inputs, base.downloads = settings.inputs, settings.downloads
 	if err := base.Update(ctx); err != nil {
@@ -87,7 +87,7 @@ func (b *BaseBranch) Tip() string { return b.tip }
 // Update asks the remote for the branch's current tip.
 func (b *BaseBranch) Update(ctx context.Context) error {
 	repo := b.history.repo
-	if err := repo.Ask(ctx); err != nil {
+	if err := repo.ReadRefs(ctx); err != nil {
 		return err
 	}
 	name, tip, err := deployedBranch(ctx, repo, b.name, git.Display(b.history.address))

@@ -145,7 +145,7 @@ func FindCommit(ctx context.Context, options Options) (string, error) {
 
 // readTip asks the remote for the tip of a branch. An empty name means the remote's default branch.
 func (b *branch) readTip(ctx context.Context, name string) (err error) {
-	if err := b.repo.Ask(ctx); err != nil {
+	if err := b.repo.ReadRefs(ctx); err != nil {
 		return err
 	}
 	b.Name, b.Tip, err = deployedBranch(ctx, b.repo, name, b.Remote)

@@ -44,7 +44,7 @@ func trustChartHosts(client *fetch.Client, releases []*evidence.ReleaseInState) 
 	for _, inState := range releases {
 		address := helmchart.AddressOf(inState).URL()
 		if address != nil {
-			client.Note(address)
+			client.RecordAddress(address)
 		}
 	}
 }

@@ -51,10 +51,10 @@ func newDownloads(
 	settings downloadSettings, client *fetch.Client, location repoLocation, workspace workspace, installed tree.Tree,
 ) *downloads {
 	if own, err := git.ParseAddress(location.address); err == nil && !strings.EqualFold(own.Scheme, "file") {
-		client.Note(own)
+		client.RecordAddress(own)
 	}
 	if workspace.address != nil {
-		client.Note(workspace.address)
+		client.RecordAddress(workspace.address)
 	}
 	if settings.untrusted {
 		client = client.Restricted()

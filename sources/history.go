@@ -81,7 +81,7 @@ func (c evaluatorHistory) Parent(ctx context.Context, commit string, fetch bool)
 	if fetch {
 		return c.repo.Parent(ctx, commit, c.tip)
 	}
-	return c.repo.ParentAtHand(commit)
+	return c.repo.ParentIfFetched(commit)
 }
 
 // deployedBranch returns the name and the tip of a branch, and fetches the tip. An empty name means the remote's

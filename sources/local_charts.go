@@ -82,7 +82,7 @@ func (h *history) chartInGit(
 	if dir == "" {
 		return localChart{}, nil
 	}
-	return localChart{files: files.Expecting(dir, stored), dir: dir}.withID(commit, files.Hash(dir)), nil
+	return localChart{files: files.WithExpectedContent(dir, stored), dir: dir}.withID(commit, files.Hash(dir)), nil
 }
 
 // evaluatedChart returns the chart in dir, which was found by evaluating a commit. An empty dir means that there is no

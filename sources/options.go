@@ -74,7 +74,7 @@ type Options struct {
 	// RootFiles is where to look for the root's cloud or backend block. By default rollcall looks on disk, in Dir.
 	RootFiles *RootFiles
 	// Preview is set to preview a commit, and nil to verify one.
-	Preview *Previewing
+	Preview *PreviewOptions
 	// Renderer is a command that calls ServeRenders. It runs chart templates in a separate process, within limits of
 	// time and memory. A preview needs one. By default templates run in this process.
 	Renderer []string

@@ -11,9 +11,9 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/plan"
 )
 
-// Previewing makes a Reader preview what a commit would do, instead of verifying it. That commit is not trusted, and
+// PreviewOptions makes a Reader preview what a commit would do, instead of verifying it. That commit is not trusted, and
 // nor is the checkout, which may hold it.
-type Previewing struct {
+type PreviewOptions struct {
 	// Base is the branch that the commit would merge into. The settings come from there, and not from the commit.
 	Base *BaseBranch
 }
@@ -31,12 +31,7 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 		return unaffected
 	}
 	s := r.Read(ctx, start, evidence.Everything())
-	ev := s.Evidence()
-	b := &s.branch
-	ev.Preview = &evidence.Preview{Commit: b.proposal.head, Base: b.proposal.base}
-	if b.PullRequest != nil {
-		ev.Preview.PullRequest = b.PullRequest.Number
-	}
+	ev, b := s.previewEvidence(), &s.branch
 	switch {
 	case b.Problem != nil:
 		ev.Preview.Problem = b.Problem
@@ -52,7 +47,7 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 			Hint:    "Point --dir at the Terraform root that this state belongs to.",
 		}
 	default:
-		ev.Preview.Problem = r.forecast(ctx, s, ev)
+		ev = r.forecast(ctx, s)
 	}
 	problem := b.incomplete()
 	if problem != nil {
@@ -60,6 +55,16 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 	}
 	ev.Tokens = r.tokens(s) // evaluating the commit may have used more credentials
 	ev.Now = r.settings.network.Clock.Now()
+	return ev
+}
+
+// previewEvidence returns the evidence of what is deployed, with a preview that has no forecasts yet.
+func (s Snapshot) previewEvidence() *evidence.Evidence {
+	ev, b := s.Evidence(), s.branch
+	ev.Preview = &evidence.Preview{Commit: b.proposal.head, Base: b.proposal.base}
+	if b.PullRequest != nil {
+		ev.Preview.PullRequest = b.PullRequest.Number
+	}
 	return ev
 }
 

@@ -36,13 +36,14 @@ type forecasts struct {
 	loads              chartLoads
 }
 
-// forecast adds to the evidence what applying the commit would do. It returns why the commit could not be evaluated, or nil.
-func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence) *evidence.Problem {
-	b := s.branch
+// forecast returns the snapshot's evidence, with a forecast for each resource that applying the commit would write.
+func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
+	ev, b := s.previewEvidence(), s.branch
 	b.Commit = b.proposal.head
 	proposals, err := propose(ctx, r.settings.comparison, s)
 	if err != nil {
-		return evaluationProblem(err, &b)
+		ev.Preview.Problem = evaluationProblem(err, &b)
+		return ev
 	}
 	ev.Configuration.Secrets = slices.Concat(ev.Configuration.Secrets, proposals.Secrets)
 	f := &forecasts{
@@ -79,11 +80,11 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot, ev *evidence.Evidence
 		ev.Preview.Forecasts = append(ev.Preview.Forecasts, predict.Gap(gap, b.dir))
 	}
 	for _, name := range proposals.VarFiles {
-		ev.Preview.Forecasts = append(ev.Preview.Forecasts, predict.DoubtfulVarFile(name, b.dir))
+		ev.Preview.Forecasts = append(ev.Preview.Forecasts, predict.PossiblyUsedVarFile(name, b.dir))
 	}
 	f.readTargets(ctx)
 	ev.Preview.Uncommitted = b.uncommitted(ctx, r.settings.commit.job.InCI)
-	return nil
+	return ev
 }
 
 // forResource returns the forecast for one resource, or nil if the apply would leave the resource alone.

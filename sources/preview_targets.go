@@ -21,12 +21,12 @@ func (f *forecasts) readTargets(ctx context.Context) {
 		for _, own := range preview.Forecasts {
 			for _, forecast := range []*evidence.Forecast{own, own.WithoutCommit} {
 				if forecast != nil && forecast.Unit.Cluster == cluster && len(forecast.After) > 0 {
-					forecasts, wanted = append(forecasts, forecast), append(wanted, objectsToRead(forecast, client))
+					forecasts, wanted = append(forecasts, forecast), append(wanted, objectsToRead(forecast))
 				}
 			}
 		}
 		for i, live := range client.ReadLive(ctx, wanted) {
-			forecasts[i].Live = live
+			forecasts[i].Live, forecasts[i].Unserved = live, unserved(forecasts[i].After, client)
 		}
 		if slices.ContainsFunc(forecasts, placesPods) {
 			cluster.Nodes, preview.Pools[cluster] = evidence.Fetch(client.Nodes(ctx)), evidence.Fetch(client.Pools(ctx))
@@ -34,16 +34,19 @@ func (f *forecasts) readTargets(ctx context.Context) {
 	}
 }
 
-// objectsToRead returns a unit that holds the objects which still have to be read for a forecast. It also records in
-// the forecast which objects have an API version that the cluster does not serve.
-func objectsToRead(forecast *evidence.Forecast, client *kube.Client) *evidence.Unit {
+// unserved lists the objects whose kind or API version the cluster does not serve.
+func unserved(objects evidence.Objects, client *kube.Client) []evidence.Ref {
+	return slices.DeleteFunc(objects.Refs(), func(ref evidence.Ref) bool {
+		resource, err := client.Resource(objects[ref].APIVersion, ref.Kind)
+		isUnserved := errors.Is(err, kube.ErrNotServed) || err == nil && resource.APIVersion != objects[ref].APIVersion
+		return !isUnserved
+	})
+}
+
+// objectsToRead returns a unit that holds the objects which still have to be read for a forecast.
+func objectsToRead(forecast *evidence.Forecast) *evidence.Unit {
 	unread := evidence.Objects{}
-	for _, ref := range forecast.After.Refs() {
-		object := forecast.After[ref]
-		resource, err := client.Resource(object.APIVersion, ref.Kind)
-		if errors.Is(err, kube.ErrNotServed) || err == nil && resource.APIVersion != object.APIVersion {
-			forecast.Unserved = append(forecast.Unserved, ref)
-		}
+	for ref, object := range forecast.After {
 		if forecast.Unit.Live[ref] != nil || !kube.IsName(ref.Name) || !kube.IsName(ref.Namespace) {
 			continue
 		}

@@ -70,10 +70,10 @@ func (in resourcesInput) newUnit(inState tfcompare.ResourceInState, client *kube
 	if len(declaration.Past) > 0 {
 		unit.History[0].Committed = declaration.Past[0].Since
 		unit.Unrecorded = object.WriteOnly || slices.ContainsFunc(declaration.Past, func(past tfcompare.EarlierSpec) bool {
-			return !past.Spec.Literal("data", "binaryData", "stringData")
+			return !past.Spec.IsLiteral("data", "binaryData", "stringData")
 		})
 		for _, past := range declaration.Past[1:] {
-			body := past.Spec.Over(inState.Spec, desired.TrustKnown)
+			body := past.Spec.OverlayOn(inState.Spec, desired.TrustKnown)
 			// A field that has since been removed is no longer in state, but may still be in the cluster. So keep the
 			// earlier commit's own body too.
 			bodies = append(bodies, body, past.Spec.Body())
@@ -110,9 +110,9 @@ func applyDeclaration(object *evidence.Object, configured, inState *desired.Spec
 		if slices.ContainsFunc(configured.Resource.IgnoreChanges, func(path []string) bool { return len(path) == 0 }) {
 			object.Ignored = append(object.Ignored, evidence.IgnoredField{By: "ignore_changes"})
 		}
-		return []desired.Body{configured.Over(inState, desired.TrustNone)}
+		return []desired.Body{configured.OverlayOn(inState, desired.TrustNone)}
 	}
-	certain, known := configured.Over(inState, desired.TrustCertain), configured.Over(inState, desired.TrustKnown)
+	certain, known := configured.OverlayOn(inState, desired.TrustCertain), configured.OverlayOn(inState, desired.TrustKnown)
 	object.Body, object.Refreshed.Configured = certain.Object, known.Object
 	for _, path := range configured.IgnoredPaths() {
 		object.Ignored = append(object.Ignored, evidence.IgnoredField{Path: strings.Join(path.Keys(), "."), By: "ignore_changes"})

@@ -33,7 +33,7 @@ func relateCommit(ctx context.Context, b *branch, commit, tagPattern string) (*e
 	repo, tip := b.repo, b.Tip
 	if !repo.Has(commit) {
 		// The commit may have been pushed after the remote's refs were listed.
-		if err := repo.Ask(ctx); err != nil {
+		if err := repo.ReadRefs(ctx); err != nil {
 			return nil, err
 		}
 		tip = repo.Refs("refs/heads/")[b.Name]

@@ -32,7 +32,7 @@ type settings struct {
 	downloads  downloadSettings
 	charts     chartSettings
 	// preview is nil for a verification.
-	preview *Previewing
+	preview *PreviewOptions
 }
 
 // environment is what the process provides to any stage that talks to another system.
@@ -48,7 +48,7 @@ type trustPolicy struct {
 	untrusted    bool
 	trustedHosts []string
 	// preview is nil for a verification.
-	preview *Previewing
+	preview *PreviewOptions
 }
 
 // trustsOnDisk reports whether a file or directory on this machine may be used. In a preview it may not if the

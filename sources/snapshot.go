@@ -53,8 +53,8 @@ func (s Snapshot) Commit() (commit, branch string, found bool) {
 	return s.branch.Commit, s.branch.Name, true
 }
 
-// Later lists the commits of the branch that follow the one under test, oldest first.
-func (s Snapshot) Later() []string { return s.branch.ancestry.Later }
+// LaterCommits lists the commits of the branch that follow the one under test, oldest first.
+func (s Snapshot) LaterCommits() []string { return s.branch.ancestry.Later }
 
 // OptionsFor takes the options that the snapshot was read with, and returns options for verifying another commit of the
 // same deployment. It drops whatever applied only to the original commit, such as the plan and this job's result.

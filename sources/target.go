@@ -54,9 +54,9 @@ func OpenTarget(ctx context.Context, options Options) (*Target, error) {
 	return t, t.followWorkspace(ctx)
 }
 
-// Presumed returns the branch that the options name, or else the remote's default branch, and its tip. It is the best
+// AssumedBranch returns the branch that the options name, or else the remote's default branch, and its tip. It is the best
 // guess when the workspace cannot be asked which branch is deployed. Both are empty if git could not be read.
-func (t *Target) Presumed() (branch, tip string) {
+func (t *Target) AssumedBranch() (branch, tip string) {
 	if t.base == nil {
 		return "", ""
 	}
@@ -128,8 +128,8 @@ func (t *Target) Config(name string) (data []byte, file string, err error) {
 	return t.base.Config(name)
 }
 
-// Admit waits until HCP Terraform's rate limit has room for a verification of the target.
-func (t *Target) Admit(ctx context.Context) error {
+// WaitForRateLimit waits until HCP Terraform's rate limit has room for a verification of the target.
+func (t *Target) WaitForRateLimit(ctx context.Context) error {
 	if !t.hasWorkspace() {
 		return nil
 	}

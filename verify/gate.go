@@ -35,8 +35,8 @@ func Gate(deployment evidence.Deployment, pull evidence.GatedPullRequest, policy
 	return GateDecision{Report: report, Reason: d.Code, Summary: findings[0].Summary, URL: findings[0].URL}
 }
 
-// IsOfGate reports whether the report is a gate decision, rather than a verification or a preview.
-func (r Report) IsOfGate() bool {
+// IsGateDecision reports whether the report is a gate decision, rather than a verification or a preview.
+func (r Report) IsGateDecision() bool {
 	return len(r.Findings) > 0 && !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Check != CheckGate })
 }
 

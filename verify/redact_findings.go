@@ -90,14 +90,14 @@ func redactDrift(d *finding.Draft, each drift.Drift, secrets *redact.Redactor) (
 		Path: prose.Sanitize(secrets.Path(each.Path)), Kind: string(each.Kind),
 		Manager: prose.Sanitize(secrets.OwnText(each.Manager)), Time: each.Time,
 	}
-	if d.OfValues {
+	if d.DriftsInValues {
 		holdsSecret = secrets.HidesValue(each.Difference)
 	} else {
 		holdsSecret = secrets.HidesField(d.Ref, each.Difference)
 	}
 	if !holdsSecret {
 		change.Want, change.Got = each.Want, each.Got
-	} else if want, got, ok := secrets.MaskLines(d.Ref, each.Difference); ok && !d.OfValues {
+	} else if want, got, ok := secrets.MaskLines(d.Ref, each.Difference); ok && !d.DriftsInValues {
 		change.Want, change.Got = want, got
 	} else {
 		change.Redacted = true

@@ -73,7 +73,7 @@ func (s *settings) preview(ctx context.Context, c *console) error {
 		c.log("the base branch is not the default one, so its files are not allowed to choose hosts or credentials; " +
 			"if it is the deployed branch, name it with --branch")
 	}
-	s.Sources.Preview, s.Sources.Renderer = &sources.Previewing{Base: base}, renderer
+	s.Sources.Preview, s.Sources.Renderer = &sources.PreviewOptions{Base: base}, renderer
 	if s.Sources.RootFiles, err = base.PreviewRoot(); err != nil {
 		deliverUnread(err)
 		return nil

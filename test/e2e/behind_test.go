@@ -75,7 +75,7 @@ func podsBehindAChain(s *lab.Scenario) {
 	s.Check().Is(1, "crash-loop").Says("pod member")
 
 	asTenant(s, group, "databases")
-	s.Check().Is(0).Says("is not verified", "may not read all that it could own")
+	s.Check().Is(0).Says("is not verified", "lacks permission to list some kinds of workload")
 }
 
 func apiServiceWithNoBackend(s *lab.Scenario) {

@@ -114,7 +114,7 @@ func TestChangesToARepositoryChart(t *testing.T) {
 	inEveryFormat(s).Is(0, "change-had-no-effect").Says("Did you mean podLabels?", "/app: live", `"value":"one"`)
 
 	s.Land(release("1.1.0", "{replicas: 1, env: {A: two}, secret: {KEY: canary-key}}"))
-	inEveryFormat(s, "--pull-charts=false").Is(1, "commit-not-applied").Says(`version "1.0.0" → "1.1.0"`, "/app: not live", "not both pulled")
+	inEveryFormat(s, "--pull-charts=false").Is(1, "commit-not-applied").Says(`version "1.0.0" → "1.1.0"`, "/app: not live", "version of the chart was not pulled")
 	inEveryFormat(s).Is(1, "commit-not-applied").Says(`env[name=A].value: "one" → "two"`)
 	lab.Must(t, s.Apply())
 	s.Settle()

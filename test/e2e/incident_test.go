@@ -142,7 +142,7 @@ func TestWhatCannotBeReadIsUnknown(t *testing.T) {
 	lab.Must(t, err)
 	s.Chain("--kubeconfig", s.File("down", lab.Kubeconfig("down", "server: https://"+closed, "token: x")), "--timeout", "0").
 		Is(2, "unreadable").Says("Cluster down at https://"+closed+" could not be reached", "connection refused")
-	s.Chain("--kubeconfig", s.File("expired", cluster.Kubeconfig("lab", "token: expired"))).Is(2, "unreadable").Says("Cluster lab rejected our credentials")
+	s.Chain("--kubeconfig", s.File("expired", cluster.Kubeconfig("lab", "token: expired"))).Is(2, "unreadable").Says("Cluster lab rejected rollcall's credentials")
 	s.Verify("--state", s.File("cut.tfstate", string(s.State()[:900]))).Is(2, "unreadable").Says("it is cut short after 900 bytes")
 	s.Env["TFE_TOKEN"] = "expired"
 	s.Chain().Is(2, "unreadable").Says("rejected the token")

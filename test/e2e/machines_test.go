@@ -123,7 +123,7 @@ func throughRancher(r rke) {
 	})
 	job.Verify().Is(0).Says("cluster rancher/c-m-edge", "3 machines")
 	job.Env["RANCHER_TOKEN_KEY"] = "expired"
-	job.Verify().Is(2, "unreadable").Says("rancher/local rejected our credentials")
+	job.Verify().Is(2, "unreadable").Says("rancher/local rejected rollcall's credentials")
 }
 
 func ghostMachines(r rke) {

@@ -248,7 +248,7 @@ func TestAChartBehindALinkAndAnAbsolutePath(t *testing.T) {
 	lab.Write(t, s.Checkout, lab.Files{"shared/cm.yaml": configMap("linked", "  a: b"), "charts/app/templates/.keep": "\n"})
 	lab.Must(t, os.Symlink("../../../shared/cm.yaml", filepath.Join(chartDir(s), "templates", "linked.yaml")))
 	s.Deploy(lab.Files{"infra/main.tf": strings.Replace(lab.Release("")["infra/main.tf"], `"../charts/app"`, `abspath("${path.module}/../charts/app")`, 1)})
-	s.Chain().Is(0, "outside-triggers").Says("shared/cm.yaml start no run", "charts/app at")
+	s.Chain().Is(0, "outside-triggers").Says("shared/cm.yaml do not start a run", "charts/app at")
 	landQuietly(s, lab.Files{"shared/cm.yaml": configMap("linked", "  a: c")})
 	s.Chain().Is(1, "chart-changed", "outside-triggers").At("chart-changed", "data.a")
 }

@@ -64,10 +64,10 @@ func TestAPreviewedCommitSeesNoSecret(t *testing.T) {
 		names := `{{- range (lookup "v1" "Secret" ` + namespace + ` "").items }}` + "\n  {{ .metadata.name }}: found\n{{- end }}"
 		return with(chartVersion("1.0.1"), lab.Files{"charts/app/templates/config.yaml": head + names})
 	}
-	look(listing(`"`+elsewhere+`"`)).Is(0, "not-previewed", "pods-not-restarted").Says(`data.harmless: "shown"`, "a preview withholds")
+	look(listing(`"`+elsewhere+`"`)).Is(0, "not-previewed", "pods-not-restarted").Says(`data.harmless: "shown"`, "a preview does not give it")
 	look(with(listing(".Release.Namespace"), lab.Files{
 		"infra/more.tf": "resource \"helm_release\" \"more\" {\n name = \"more\"\n namespace = \"" + elsewhere + "\"\n chart = \"../charts/app\"\n}\n",
-	})).Says("a preview withholds")
+	})).Says("a preview does not give it")
 
 	look(lab.Files{
 		"infra/variables.tf": strings.Replace(variables, "sensitive = true", "", 1) + `variable "foreign" {}`,
@@ -132,14 +132,14 @@ func TestAPreviewedCommitChoosesNoSettingAndMeetsLimits(t *testing.T) {
 	lab.Must(t, err)
 	preview(lab.Files{"kubeconfig": string(kubeconfig)}, "--kubeconfig", filepath.Join(s.Checkout, "kubeconfig")).Is(2).Says("takes no setting from the commit")
 	s.Env["SSL_CERT_FILE"] = filepath.Join(s.Checkout, "ca.pem")
-	preview(lab.Files{"ca.pem": "The commit's own."}).Is(2).Says("ca.pem is not as")
+	preview(lab.Files{"ca.pem": "The commit's own."}).Is(2).Says("ca.pem differs from the version on")
 	delete(s.Env, "SSL_CERT_FILE")
 
 	runaway := func(text string) lab.Files {
 		return with(chartVersion("1.0.1"), lab.Files{"charts/app/templates/more.yaml": text})
 	}
-	preview(runaway(`{{ repeat 2000000000 "x" | len }}`)).Is(2, "unreadable").Says("met a limit")
-	preview(runaway(`{{ range 1000000000000 }}{{ end }}`)).Is(2, "unreadable").Says("met a limit")
+	preview(runaway(`{{ repeat 2000000000 "x" | len }}`)).Is(2, "unreadable").Says("exceeded a resource limit")
+	preview(runaway(`{{ range 1000000000000 }}{{ end }}`)).Is(2, "unreadable").Says("exceeded a resource limit")
 	doubled := "locals {\n a0 = \"0123456789\"\n"
 	for i := 'a'; i < 'z'; i++ {
 		doubled += " " + string(i+1) + "0 = \"${local." + string(i) + "0}${local." + string(i) + "0}\"\n"

@@ -181,7 +181,7 @@ func TestTheSecretsOfOtherResourcesAreHidden(t *testing.T) {
 	edited.Says("kubectl_manifest.a", "kubernetes_manifest.b", "kubernetes_config_map_v1.c")
 	// Without the configuration, nothing says which part of a yaml_body is sensitive.
 	s.Verify("--state", s.StateFile(), "--timeout", "0", "--verbose").
-		Says("all of a yaml_body", `"debug"`).Omits(secretForms...)
+		Says("the whole yaml_body", `"debug"`).Omits(secretForms...)
 	patchAll(`{"level": "info", "x": "CANARY-FIRST%26ONE"}`)
 
 	// Only state and an earlier commit know of the secret.

@@ -18,7 +18,7 @@ func TestTheDocumentedRoleIsEnoughInOneNamespace(t *testing.T) {
 	s.RunHelm("install", "app", filepath.Join(lab.Root(), "testdata", "charts", "fleet"))
 	lab.Must(t, cluster.GiveAddresses(s.Namespace))
 	s.Env["KUBECONFIG"] = s.File("tenant", cluster.Kubeconfig("lab", "token: lab-admin-token, as: tenant, as-groups: [rollcall]"))
-	s.Check().Is(2, "unreadable").Says(`does not let us list secrets in namespace ` + s.Namespace)
+	s.Check().Is(2, "unreadable").Says(`does not allow rollcall to list secrets in namespace ` + s.Namespace)
 	s.Kubectl("apply", "--server-side", "-f", filepath.Join(lab.Root(), "docs", "examples", "rbac.yaml"))
 	// The API server learns of a new binding a moment after it is stored.
 	lab.Must(t, lab.Eventually(func() error {

@@ -47,7 +47,7 @@ targets:
 		s.HCP.AddRun(standin.Run{Commit: merged, ApplyStarted: true})
 		return merged
 	}
-	service.Await("prod", verify.Unknown, applied(`{{ repeat 2000000000 "x" | len }}`), "A chart met a limit")
+	service.Await("prod", verify.Unknown, applied(`{{ repeat 2000000000 "x" | len }}`), "A chart exceeded a resource limit")
 	s.Kubectl("scale", "deployment/app", "--replicas", "5")
 	service.Await("other", verify.Fail, "spec.replicas")
 

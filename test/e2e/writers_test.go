@@ -146,7 +146,7 @@ func TestRemediesForWhatOtherProgramsChanged(t *testing.T) {
 		for _, c := range []struct{ manager, body, says string }{
 			{"argocd-controller", `{"spec":{"replicas":2}}`, "deploys to this object too"},
 			{"image-updater", inContainer(`"image":"other"`), "stop it"},
-			{"kube-controller-manager", `{"spec":{"replicas":3}}`, "none asks for it now"},
+			{"kube-controller-manager", `{"spec":{"replicas":3}}`, "no longer asks for it"},
 			{"OpenAPI-Generator", pinTo("a"), "@sha256"},
 		} {
 			writeAs(s, c.manager, "deployment/web", c.body)
@@ -278,7 +278,7 @@ func TestTheRealFlagger(t *testing.T) {
 	plain := workload("Deployment", "web", "replicas: 2,", "") + webService
 	s.Install(plain + flaggerCanary)
 	awaitCanary(s, "Initialized")
-	s.Check("--verbose").Is(0).Says("its Canary web names the object", "web-primary, whose pods were judged").
+	s.Check("--verbose").Is(0).Says("its Canary web names the object", "web-primary, whose pods were checked").
 		Omits("kubectl patch")
 
 	s.Install(plain+flaggerCanary, "--set", "image=example.test/app:2.0")

@@ -100,7 +100,7 @@ func TestWithNoCheckout(t *testing.T) {
 
 	// GitHub's token is for GitHub alone.
 	w.Env["GITHUB_SERVER_URL"] = "https://github.example.test"
-	w.Verify("--repo", w.Remote).Is(2, "unreadable").Says("refused our credentials")
+	w.Verify("--repo", w.Remote).Is(2, "unreadable").Says("refused rollcall's credentials")
 	w.Verify("--repo", strings.Replace(w.Remote, "://", "://me:"+standin.GitHubToken+"@", 1), "--verbose").Is(0).Omits(standin.GitHubToken)
 	w.Env["ROLLCALL_GIT_TOKEN"] = standin.GitHubToken
 	w.Verify("--repo", w.Remote).Is(0)

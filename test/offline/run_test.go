@@ -76,7 +76,7 @@ func TestPostApplyTasksHoldBackTheState(t *testing.T) {
 	w, _ := healthy(t)
 	lab.NextSecond()
 	ours := w.HCP.AddRun(run{Commit: w.Merge("ours", change("ours")).Merged, Status: "post_apply_running", ApplyStarted: true})
-	w.Verify().Is(3, "run-in-progress").Says("not yet its own")
+	w.Verify().Is(3, "run-in-progress").Says("does not have the new state yet")
 	w.HCP.Update(func() { w.HCP.StateRun = ours.ID })
 	w.Verify().Is(0)
 }
@@ -155,7 +155,7 @@ func TestTriggerPaths(t *testing.T) {
 	w.Verify().Is(3, "run-not-started")
 
 	settings(object{"trigger-prefixes": []string{}})
-	w.Verify().Is(0, "outside-triggers").Says("charts/app start no run")
+	w.Verify().Is(0, "outside-triggers").Says("charts/app do not start a run")
 	w.Merge("chart", lab.Files{"charts/app/README.md": "x"})
 	w.Verify().Is(1, "outside-triggers", "run-not-triggered").Says("charts/app/README.md")
 
@@ -332,7 +332,7 @@ func TestA404NamesThePermissionAndTheTokenStaysHome(t *testing.T) {
 	}
 	for denied, permission := range map[string]string{"state-version": "Read state versions", "/runs": "Read runs", "/organizations": "Read runs"} {
 		w.HCP.Update(func() { w.HCP.Denied = []string{denied} })
-		w.Verify().Is(2, "unreadable").Says("the token may not read it", permission)
+		w.Verify().Is(2, "unreadable").Says("the token lacks permission to read it", permission)
 	}
 }
 

@@ -23,7 +23,7 @@ func (v *Verification) RecheckLater(ctx context.Context, result Result) error {
 	if v.publisher == nil || result.snapshot == nil || isRecorded || ctx.Err() != nil {
 		return nil
 	}
-	commit, err := v.newestPass(ctx, result.snapshot.Later())
+	commit, err := v.newestPass(ctx, result.snapshot.LaterCommits())
 	if commit == "" {
 		return err
 	}

@@ -56,7 +56,7 @@ func (s *Server) verifyOnce(ctx context.Context, t *target) {
 	defer sess.close()
 	if sess.problem == nil {
 		release()
-		_ = sess.source.Admit(ctx) // if ctx has ended, the report says so
+		_ = sess.source.WaitForRateLimit(ctx) // if ctx has ended, the report says so
 		release = s.slotsFor(t).take(ctx)
 	}
 	started := s.Clock.Now()

@@ -46,7 +46,7 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 	if sess.problem == nil && !urgent {
 		release()
 		waitedFrom := s.Clock.Now()
-		_ = sess.source.Admit(ctx) // it fails only when ctx ends
+		_ = sess.source.WaitForRateLimit(ctx) // it fails only when ctx ends
 		release = s.slotsFor(t).take(ctx)
 		started = started.Add(s.Clock.Since(waitedFrom))
 	}

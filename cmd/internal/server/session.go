@@ -91,7 +91,7 @@ func (s *Server) noteNewCommit(t *target) {
 // started. A pass from before the start may still be keeping the gates open, so the problem must be posted somewhere.
 // It takes the tip of the configured branch, or the tip of the default branch if that has a verification's status.
 func (s *Server) guessCommit(ctx context.Context, t *target, sess *session) {
-	branch, tip := sess.source.Presumed()
+	branch, tip := sess.source.AssumedBranch()
 	if tip == "" || t.GitHubRepository == "" || t.Sources.Commit != "" {
 		return
 	}

@@ -29,10 +29,10 @@ func parse(t *testing.T, address string) *url.URL {
 func TestWhatARestrictedClientTrusts(t *testing.T) {
 	client := newClient("")
 	client.Trust("git.test", "http://plain.test:8080")
-	client.Note(parse(t, "oci://registry.test/charts/app"))
-	client.Note(parse(t, "file:///srv/modules.git"))
+	client.RecordAddress(parse(t, "oci://registry.test/charts/app"))
+	client.RecordAddress(parse(t, "file:///srv/modules.git"))
 	restricted := client.Restricted()
-	restricted.Note(parse(t, "https://own.test/"))
+	restricted.RecordAddress(parse(t, "https://own.test/"))
 	for address, want := range map[string]bool{
 		"https://GIT.test:443/a": true, "ssh://git@git.test:2222/a": true, "http://git.test/a": false, "git://git.test/a": false,
 		"https://git.test:8443/a": false, "https://git.test.other.test/a": false, "https://git.test@other.test/": false,
@@ -111,7 +111,7 @@ func TestCredentialsStayWithTheirHostAndOutOfErrors(t *testing.T) {
 	defer server.Close()
 	client := newClient("")
 	address := parse(t, strings.Replace(server.URL, "//", "//me:canary-password@", 1)+"/canary?token=canary-token&ref=v1.0.0-beta")
-	client.Note(address)
+	client.RecordAddress(address)
 	_, err := client.Get(t.Context(), address, http.Header{"Authorization": {"Bearer canary-bearer"}, "X-Token": {"canary"}})
 	if len(leaked) > 0 || !MayBeRefusal(err) || strings.Contains(err.Error(), "canary") {
 		t.Errorf("the other host got %q, and the error is %v", leaked, err)

@@ -38,10 +38,10 @@ func (c *Client) Following(server, answer *url.URL) *Client {
 	return &following
 }
 
-// Note records an address that a configuration names. Call it before downloading from the address. Any credentials in
+// RecordAddress records an address that a configuration names. Call it before downloading from the address. Any credentials in
 // the address are added to Secrets. If the client is not restricted, the address's host also becomes trusted. This is
 // why a pull request may use the hosts that its base branch names.
-func (c *Client) Note(address *url.URL) {
+func (c *Client) RecordAddress(address *url.URL) {
 	c.AddSecrets(secretsIn(address)...)
 	if !c.restricted {
 		c.trusted.add(originOf(address))

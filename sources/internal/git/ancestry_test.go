@@ -45,7 +45,7 @@ func TestContainsAgreesWithGit(t *testing.T) {
 		repo, err := Open(dir, nil, httpx.Network{}, nil)
 		if err == nil {
 			t.Cleanup(repo.Close)
-			err = repo.Ask(t.Context())
+			err = repo.ReadRefs(t.Context())
 		}
 		if err == nil {
 			err = repo.Fetch(t.Context(), onBranch[0])

@@ -220,9 +220,9 @@ func (r *Repo) CommitTime(sha string) time.Time {
 	return commit.Committer.When
 }
 
-// ParentAtHand returns a commit's first parent without contacting the remote. It returns "" if the commit has no parent
+// ParentIfFetched returns a commit's first parent without contacting the remote. It returns "" if the commit has no parent
 // or the parent has not been fetched.
-func (r *Repo) ParentAtHand(sha string) (string, error) {
+func (r *Repo) ParentIfFetched(sha string) (string, error) {
 	commit, err := r.commit(plumbing.NewHash(sha))
 	if err != nil || len(commit.ParentHashes) == 0 || !r.Has(commit.ParentHashes[0].String()) {
 		return "", err

@@ -110,7 +110,7 @@ func (d *Downloads) Ancestors(ctx context.Context, source Source, commit string,
 	err = remote.deepen(ctx, count+1, commit)
 	var ancestors []string
 	for err == nil && len(ancestors) < count {
-		commit, err = remote.ParentAtHand(commit)
+		commit, err = remote.ParentIfFetched(commit)
 		if commit == "" {
 			break
 		}
@@ -207,7 +207,7 @@ func (d *Downloads) open(address string, checkout *Checkout, client *fetch.Clien
 func noteAddress(source Source) (*url.URL, error) {
 	address, err := ParseAddress(source.Address)
 	if err == nil {
-		source.Client.Note(address)
+		source.Client.RecordAddress(address)
 	}
 	return address, err
 }

@@ -75,7 +75,7 @@ func (m *Mirror) Sync(ctx context.Context, branch string, since time.Time, netwo
 	if m.askedAt.IsZero() || m.askedAt.Before(since) || failedForOthers {
 		m.repo.network, m.repo.vars = network, vars
 		m.askedAt = network.Clock.Now()
-		m.err = m.repo.Ask(ctx)
+		m.err = m.repo.ReadRefs(ctx)
 	}
 	if m.err != nil {
 		return Heads{}, m.err

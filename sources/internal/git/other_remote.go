@@ -71,7 +71,7 @@ func (d *Downloads) connect(ctx context.Context, source Source, rawAddress strin
 	if err != nil {
 		return nil, err
 	}
-	client.Note(address)
+	client.RecordAddress(address)
 	if address.Scheme != "https" && !client.Trusts(address) {
 		return nil, fetch.Failure(address, httpx.ErrNotPublic)
 	}
@@ -86,7 +86,7 @@ func (d *Downloads) connect(ctx context.Context, source Source, rawAddress strin
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, httpx.Attempts*client.Network.IdleTimeout, httpx.ErrSilent)
 	defer cancel()
-	err = repo.Ask(ctx)
+	err = repo.ReadRefs(ctx)
 	client.AddSecrets(repo.Secrets()...)
 	return &otherRemote{Repo: repo, client: client, host: cmp.Or(address.Host, "a local path")}, err
 }

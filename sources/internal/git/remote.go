@@ -118,8 +118,8 @@ func (r *Repo) Close() {
 	_ = os.RemoveAll(r.cacheDir)
 }
 
-// Ask reads the remote's current refs. Call it before Refs or DefaultBranch.
-func (r *Repo) Ask(ctx context.Context) error {
+// ReadRefs reads the remote's current refs. Call it before Refs or DefaultBranch.
+func (r *Repo) ReadRefs(ctx context.Context) error {
 	r.stateless = nil
 	session, advertised, err := r.connect(ctx)
 	if err != nil {

@@ -188,10 +188,10 @@ func (s Snapshot) checkOut(file located, blob []byte) ([]byte, error) {
 	return attributes.checkOut(blob, file.Hash), nil
 }
 
-// Expecting returns a view of the snapshot that reads faster when the caller can guess the content of files. The keys
+// WithExpectedContent returns a view of the snapshot that reads faster when the caller can guess the content of files. The keys
 // of guesses are paths relative to dir. If a guess hashes to the file's object ID, Read uses the guess, which is much
 // quicker than unpacking the file. A wrong guess is ignored.
-func (s Snapshot) Expecting(dir string, guesses map[string][]byte) tree.Tree {
+func (s Snapshot) WithExpectedContent(dir string, guesses map[string][]byte) tree.Tree {
 	return expecting{Snapshot: s, prefix: dir + "/", guesses: guesses}
 }
 

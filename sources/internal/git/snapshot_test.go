@@ -33,7 +33,7 @@ func TestAGuessIsTakenOnlyIfItIsTheFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	guesses := map[string][]byte{"same": []byte("one"), "edited": []byte("old"), "deleted": []byte("old")}
-	files := snapshot.Expecting("app", guesses)
+	files := snapshot.WithExpectedContent("app", guesses)
 	for name, want := range map[string]string{"same": "one", "edited": "new", "empty": ""} {
 		if got, err := files.Read("app/" + name); err != nil || string(got) != want {
 			t.Errorf("%s: got %q, %v", name, got, err)

@@ -91,9 +91,9 @@ func Gap(gap tfeval.Gap, root string) *evidence.Forecast {
 	return forecast
 }
 
-// DoubtfulVarFile returns the forecast for a changed var file, when it is not known whether the apply is given that
+// PossiblyUsedVarFile returns the forecast for a changed var file, when it is not known whether the apply is given that
 // file.
-func DoubtfulVarFile(name, root string) *evidence.Forecast {
+func PossiblyUsedVarFile(name, root string) *evidence.Forecast {
 	return &evidence.Forecast{
 		ChangedByCommit: true, Unit: &evidence.Unit{ID: root, Noun: "root"},
 		NotPreviewed: []string{"The commit changes " + name + ", and it is not known whether the apply is given that file."},

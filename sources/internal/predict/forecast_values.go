@@ -51,7 +51,7 @@ func rebase(p tfcompare.Proposal, current map[string]any, with masks) desired.Re
 	if p.Resource != nil {
 		onto.InState = p.InState
 	}
-	return proposed(p).Onto(onto)
+	return proposed(p).RebaseOnto(onto)
 }
 
 // ignoredChanges returns the commit's changes that ignore_changes keeps from being applied.

@@ -81,7 +81,7 @@ func Live(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialReso
 	// Where the apply may have had inputs that rollcall was not given, Body holds the value from state. But if another
 	// manager wrote that value, it reached state through a refresh, and it is drift. Comparing with the configuration
 	// finds those cases.
-	for _, d := range Asked(unit, ref, partials) {
+	for _, d := range AgainstConfiguration(unit, ref, partials) {
 		if d.Manager != "" && !slices.ContainsFunc(found, func(other Drift) bool { return other.Overlaps(d.Path) }) {
 			found = append(found, d)
 		}
@@ -89,9 +89,9 @@ func Live(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialReso
 	return found
 }
 
-// Asked compares a live object with everything that its resource's configuration asks for, whatever state has. The
+// AgainstConfiguration compares a live object with everything that its resource's configuration asks for, whatever state has. The
 // object's Refreshed must be set.
-func Asked(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialResource) []Drift {
+func AgainstConfiguration(unit *evidence.Unit, ref evidence.Ref, partials []evidence.PartialResource) []Drift {
 	return inspect(unit, ref, partials, unit.Newest().Objects[ref].Refreshed.Configured)
 }
 

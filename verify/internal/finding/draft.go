@@ -42,8 +42,8 @@ type Draft struct {
 	Table          [][]string
 	Exemptions     []Exemption
 	Drifts         []drift.Drift
-	// OfValues means that Drifts are in the unit's input values, rather than in an object.
-	OfValues bool
+	// DriftsInValues means that Drifts are in the unit's input values, rather than in an object.
+	DriftsInValues bool
 
 	// Variables names the Terraform root variables that rollcall needed in order to make this finding.
 	Variables []string
@@ -55,9 +55,10 @@ type Draft struct {
 	AlsoDenied []evidence.Right
 	// Undo, if set, replaces Remedy. It is called after the ignore rules, with the drifts that are left. If redacted is
 	// true, a patch would reveal a secret, and the remedy must not include one.
-	Undo func(drifts []drift.Drift, redacted bool) string
-	// Patch, if set, returns the kubectl patch command for some drifts. If the text from Undo includes a patch, it must be
-	// exactly this command, on a line of its own after a line that introduces it.
+	Undo func(drifts []drift.Drift, redacted bool) RemedyParts
+
+	// Patch, if set, returns the kubectl patch command for some drifts. It is used to merge the patches of
+	// several findings about one object.
 	Patch func(drifts []drift.Drift) string
 }
 
@@ -76,8 +77,8 @@ func FromProblem(problem *evidence.Problem) *Draft {
 	return d
 }
 
-// FromLink drafts a finding for a source of evidence that was skipped or could not be read.
-func FromLink(status evidence.ReadStatus) *Draft {
+// FromReadStatus drafts a finding for a source of evidence that was skipped or could not be read.
+func FromReadStatus(status evidence.ReadStatus) *Draft {
 	if status.Problem != nil {
 		return FromProblem(status.Problem)
 	}

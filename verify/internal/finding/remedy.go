@@ -27,18 +27,16 @@ func (p RemedyParts) Lines() []string {
 // RemedyParts writes the remedy for the drifts that the draft still has. If hidePatch is set, the remedy suggests
 // another way to undo them and has no patch.
 func (d *Draft) RemedyParts(hidePatch bool) RemedyParts {
-	text := d.Remedy
 	if d.Undo != nil {
-		text = d.Undo(d.Drifts, hidePatch)
+		return d.Undo(d.Drifts, hidePatch)
 	}
-	lines := strings.Split(text, "\n")
-	if hidePatch || d.Patch == nil {
-		return RemedyParts{Intro: lines}
-	}
-	// Undo may choose another remedy even though a patch is allowed, for example because the patch is too long.
-	at := slices.Index(lines, d.Patch(d.Drifts))
-	if at < 0 {
-		return RemedyParts{Intro: lines}
-	}
-	return RemedyParts{Intro: lines[:at], Patch: lines[at], Outro: lines[at+1:]}
+	return WithoutPatch(d.Remedy)
+}
+
+// WithoutPatch returns the parts of a remedy that has no patch. The text may have several lines.
+func WithoutPatch(text string) RemedyParts { return RemedyParts{Intro: strings.Split(text, "\n")} }
+
+// WithPatch returns the parts of a remedy that is a patch command, after a sentence that introduces it.
+func WithPatch(intro, patch string) RemedyParts {
+	return RemedyParts{Intro: []string{intro}, Patch: patch}
 }

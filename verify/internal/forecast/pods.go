@@ -21,8 +21,8 @@ const (
 	PodsReplaced Fate = "replaced"
 	// MayBeReplaced means that the only changes to the pod template are values that are known only after the apply.
 	MayBeReplaced Fate = "may-be-replaced"
-	// Held means that the pod template changes, but the existing pods keep running.
-	Held Fate = "not-replaced"
+	// NotReplaced means that the pod template changes, but the existing pods keep running.
+	NotReplaced Fate = "not-replaced"
 )
 
 // Pods says what an apply does to a workload's pods. Count is how many pods the workload has now.
@@ -67,7 +67,7 @@ func (o *Outcome) podsOf(object Object) Pods {
 	case len(changed) == 0:
 		return Pods{}
 	case pods.HeldBy != "":
-		pods.Fate = Held
+		pods.Fate = NotReplaced
 	case slices.ContainsFunc(changed, isCertain):
 		pods.Fate = PodsReplaced
 	default:

@@ -37,8 +37,8 @@ func (r Result) Misplaced(unit *evidence.Unit) bool {
 	return unit != nil && r.misplaced[unit.Key()]
 }
 
-// Doubts reports whether a cluster seems to be the wrong one for any provider.
-func (r Result) Doubts(cluster *evidence.Cluster) bool {
+// IsWrongCluster reports whether a cluster seems to be the wrong one for any provider.
+func (r Result) IsWrongCluster(cluster *evidence.Cluster) bool {
 	return slices.ContainsFunc(r.Mismatches, func(m Mismatch) bool { return m.Cluster == cluster })
 }
 
@@ -49,7 +49,7 @@ func Resolve(ev *evidence.Evidence) Result {
 	for _, unit := range ev.Resources {
 		// If an add-on's cluster was only assumed, and is the wrong one for other units, it is taken to be wrong for the
 		// add-on too.
-		if unit.Addon != nil && unit.Addon.ClusterAssumed && result.Doubts(unit.Cluster) {
+		if unit.Addon != nil && unit.Addon.ClusterAssumed && result.IsWrongCluster(unit.Cluster) {
 			result.misplaced[unit.Key()] = true
 		}
 	}

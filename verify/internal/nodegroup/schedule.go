@@ -45,8 +45,8 @@ func (v View) Bounds() (minimum, maximum *int) {
 	return minimum, maximum
 }
 
-// MovingSchedules returns the addresses of the scaling schedules that change the group's minimum or maximum size.
-func (v View) MovingSchedules() []string {
+// SchedulesChangingBounds returns the addresses of the scaling schedules that change the group's minimum or maximum size.
+func (v View) SchedulesChangingBounds() []string {
 	var addresses []string
 	for _, schedule := range v.Terraform.Schedules {
 		if Differences(v.Terraform, evidence.NodeGroupSpec{Min: schedule.Min, Max: schedule.Max}) != "" {

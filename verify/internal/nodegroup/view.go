@@ -27,9 +27,9 @@ type View struct {
 	Ready, Unready, Versions []string
 	// Changed is when state or the group's Nodes last changed.
 	Changed time.Time
-	// ChangedBy is the latest time at which the group can have last changed. Unlike Changed, it allows for changes that
+	// ChangedAtLatest is the latest time at which the group can have last changed. Unlike Changed, it allows for changes that
 	// leave no timestamp, such as a deleted Node or a new size in AWS.
-	ChangedBy time.Time
+	ChangedAtLatest time.Time
 }
 
 // NewView collects what each system says about a group.
@@ -50,7 +50,7 @@ func NewView(ev *evidence.Evidence, group *evidence.NodeGroup) View {
 	if aws != nil && !aws.Modified.IsZero() && aws.Modified.Before(undated) {
 		undated = aws.Modified
 	}
-	view.ChangedBy = checks.Latest(view.Changed, undated)
+	view.ChangedAtLatest = checks.Latest(view.Changed, undated)
 	return view
 }
 

@@ -15,7 +15,7 @@ func Describe(d *finding.Draft, mismatches []evidence.Mismatch, has string) *fin
 		switch {
 		case m.Whole():
 		case m.Argument == evidence.ValuesArgument:
-			d.OfValues = true
+			d.DriftsInValues = true
 			d.WithDifferences([]drift.Difference{{Path: m.Path, Kind: drift.KindOf(m.WantAbsent, m.GotAbsent), Want: m.Want, Got: m.Got}})
 		case m.Sensitive || m.Argument == "postrender": // A post-renderer's arguments may hold secrets.
 			d.WithDetails(m.Argument + " differs")

@@ -12,9 +12,9 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// IdleNotes returns a note for each toleration that was added to or removed from a workload, and that matches no taint in
+// NoEffectNotes returns a note for each toleration that was added to or removed from a workload, and that matches no taint in
 // the cluster. It returns none unless the taints of all Nodes and NodePools were read.
-func IdleNotes(cluster *evidence.Cluster, after, before map[string]any) []string {
+func NoEffectNotes(cluster *evidence.Cluster, after, before map[string]any) []string {
 	if !cluster.Nodes.Done || !cluster.PoolTaints.Done {
 		return nil
 	}

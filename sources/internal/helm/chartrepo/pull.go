@@ -69,7 +69,7 @@ func (p *Puller) download(ctx context.Context, address helmchart.Address) ([]byt
 	if link == nil {
 		return nil, errors.New("it has no URL, and Helm on this machine has no repository of that name")
 	}
-	p.client.Note(link)
+	p.client.RecordAddress(link)
 	p.client.AddSecrets(address.Password)
 	defer p.client.Announce("the chart " + address.String())()
 	switch {

@@ -161,7 +161,7 @@ func (l *Loader) fromURL(ctx context.Context, from location, version string, red
 	if err != nil {
 		return download{}, errAddress
 	}
-	l.Client.Note(link)
+	l.Client.RecordAddress(link)
 	switch from.kind {
 	case kindGit:
 		return l.fromGit(ctx, link, version)

@@ -192,7 +192,7 @@ func (l *Loader) listVersions(ctx context.Context, named location) ([]string, er
 // fromRegistry downloads the selected version of a module. If selected is empty, it downloads the newest allowed
 // version.
 func (l *Loader) fromRegistry(ctx context.Context, named location, selected string) (download, error) {
-	l.Client.Note(l.hostURL(named.host))
+	l.Client.RecordAddress(l.hostURL(named.host))
 	exact := exactVersion(named.constraint)
 	if exact != nil {
 		selected = exact.String()

@@ -41,7 +41,7 @@ func (l *Loader) fromS3(ctx context.Context, link *url.URL) (download, error) {
 			l.Client.Trust(endpoint.String())
 		}
 	}
-	l.Client.Note(owner)
+	l.Client.RecordAddress(owner)
 	if version := parameters.Get("version"); version != "" {
 		object.RawQuery = url.Values{"versionId": {version}}.Encode()
 	}

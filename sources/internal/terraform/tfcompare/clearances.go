@@ -129,7 +129,7 @@ func (b *clearanceBuilder) add(v *Version, clearanceOf func(value.Provenance) se
 			b.clearances.Add(key, clearanceOf(leaf.Provenance))
 		}
 	}
-	for _, line := range spec.ClearLines() {
+	for _, line := range spec.NonSensitiveLines() {
 		if clearanceOf(line.Provenance) == secrecy.KnownHarmless && !b.wasSensitive(v, line.Path, line.Provenance) {
 			b.clearances.Add(secrecy.NewLeaf(line.Path.Fields(), line.Value), secrecy.KnownHarmless)
 		}

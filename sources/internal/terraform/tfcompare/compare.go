@@ -265,8 +265,8 @@ func (c *comparison) unrelated(ctx context.Context) (bool, error) {
 // declaresBlockOf reports whether the version has the block that a resource comes from, even if the block's count or
 // for_each does not produce that instance.
 func (v *Version) declaresBlockOf(s subject) bool {
-	address := v.Current(s.address)
+	address := v.AddressAfterMoves(s.address)
 	block := tfeval.WithoutKeys(address)
-	return v.Instance(address) != nil || v.GapOver(address) != nil || v.Removal(address) != nil ||
+	return v.Instance(address) != nil || v.GapCovering(address) != nil || v.Removal(address) != nil ||
 		slices.ContainsFunc(v.Expansions, func(e tfeval.Expansion) bool { return within(block, tfeval.WithoutKeys(e.Address)) })
 }

@@ -100,7 +100,7 @@ func (c *comparison) describeValues(d *evidence.ConfiguredResource, s subject, b
 // bestMatch returns the given outcome, or the outcome of a later commit if state matches that commit better.
 func (c *comparison) bestMatch(s subject, best outcome) outcome {
 	for _, version := range c.laterVersions {
-		if len(best.unapplied())+len(best.Surplus) == 0 {
+		if len(best.unapplied())+len(best.OnlyInState) == 0 {
 			break
 		}
 		later := version.againstState(s)
@@ -128,7 +128,7 @@ func (c *comparison) addChanges(d *evidence.ConfiguredResource, s subject, chang
 			})
 		}
 	}
-	if removal := c.landed.Removal(c.landed.Current(s.address)); removal != nil {
+	if removal := c.landed.Removal(c.landed.AddressAfterMoves(s.address)); removal != nil {
 		d.Forgotten = !removal.Destroy
 	}
 	if len(change.Differences) == 0 {

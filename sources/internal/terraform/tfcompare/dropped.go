@@ -34,7 +34,7 @@ func (c *comparison) dropped(ctx context.Context) ([]Dropped, error) {
 	err := c.walkBack(ctx, c.Commit, w, func(at historyStep) bool {
 		for _, s := range at.before.releases() {
 			id := s.namespace + "/" + s.name
-			mayBeDeclared := c.configured.GapOver(c.configured.Current(s.address)) != nil
+			mayBeDeclared := c.configured.GapCovering(c.configured.AddressAfterMoves(s.address)) != nil
 			if s.namespace == "" || s.name == "" || known[id] || mayBeDeclared || !c.Selects(s.namespace, s.name) {
 				continue
 			}

@@ -128,7 +128,7 @@ func (c *comparison) removedValues(ctx context.Context, s subject, best outcome)
 		change := now.against(at.before, s)
 		for _, d := range change.Differences {
 			isKnown := slices.ContainsFunc(removed, func(m evidence.Mismatch) bool { return m.Overlaps(fieldOf(d)) })
-			if d.WantAbsent && d.Argument == evidence.ValuesArgument && !isKnown && !s.inState.Declares(d.Path) {
+			if d.WantAbsent && d.Argument == evidence.ValuesArgument && !isKnown && !s.inState.HasPath(d.Path) {
 				m := change.mismatch(d, s, &at)
 				m.LastEdit.Commit = at.commit
 				removed = append(removed, m)

@@ -17,7 +17,9 @@ func (c *comparison) gaps() []evidence.Unevaluated {
 	var all []evidence.Unevaluated
 	for i := range c.configured.Gaps {
 		gap := &c.configured.Gaps[i]
-		covers := func(address string) bool { return c.configured.GapOver(c.configured.Current(address)) == gap }
+		covers := func(address string) bool {
+			return c.configured.GapCovering(c.configured.AddressAfterMoves(address)) == gap
+		}
 		fact := unevaluatedOf(gap.Unknown)
 		fact.Address, fact.Location = gap.Address, c.configured.declaringBlock(gap.Calls, gap.Location)
 		unread := c.changedAndUnread()
@@ -48,7 +50,7 @@ func (c *comparison) gaps() []evidence.Unevaluated {
 // sameInstances is like sameGap, but also accepts two gaps whose count or for_each is the same. It is for a gap whose
 // instances in state are all compared individually. The arguments of instances that do not exist make no difference.
 func sameInstances(now, then *tfeval.Gap) bool {
-	return sameGap(now, then) || then != nil && now.Instances != "" && now.Instances == then.Instances
+	return sameGap(now, then) || then != nil && now.CountFingerprint != "" && now.CountFingerprint == then.CountFingerprint
 }
 
 // isNewGap reports whether a block was added since the last apply and not edited again, and state has a resource from

@@ -17,7 +17,7 @@ func (v *Version) block(s subject) *evidence.Block {
 	if r := v.instance(s); r != nil {
 		return v.declaringBlock(r.Calls, r.Location)
 	}
-	if gap := v.GapOver(v.Current(s.address)); gap != nil && gap.Type == "" {
+	if gap := v.GapCovering(v.AddressAfterMoves(s.address)); gap != nil && gap.Type == "" {
 		return v.declaringBlock(append(slices.Clone(gap.Calls), tfeval.Call{Location: gap.Location}), gap.Location)
 	} else if gap != nil {
 		return v.declaringBlock(gap.Calls, gap.Location)

@@ -85,10 +85,10 @@ func (o otherComparison) addUndecided(ctx context.Context, d *evidence.Configure
 	o.edits = o.edits[:len(o.sinceApplied)]
 	baseline := o.edits[len(o.edits)-1].before
 	// A new instance was created by the commit that added it or by a later one, so compare with its first version.
-	for i := len(o.edits) - 2; i >= 0 && r.in(baseline) == nil && baseline.GapOver(r.Address) == nil; i-- {
+	for i := len(o.edits) - 2; i >= 0 && r.in(baseline) == nil && baseline.GapCovering(r.Address) == nil; i-- {
 		baseline = o.edits[i].before
 	}
-	if r.in(baseline) == nil && baseline.GapOver(r.Address) == nil {
+	if r.in(baseline) == nil && baseline.GapCovering(r.Address) == nil {
 		return
 	}
 	for _, change := range argumentChanges(r.Resource, r.in(baseline), inState) {

@@ -24,7 +24,7 @@ type otherResource struct {
 // in returns the resource as another version declares it, or nil.
 func (o otherResource) in(v *Version) *tfeval.Resource {
 	if o.inState != nil {
-		return v.Instance(v.Current(o.inState.Address))
+		return v.Instance(v.AddressAfterMoves(o.inState.Address))
 	}
 	return v.Instance(o.Address)
 }
@@ -109,7 +109,7 @@ func (c *comparison) withEveryType(ctx context.Context) otherComparison {
 func (e *Evaluator) withState(v *Version) []otherResource {
 	byAddress := map[string]*tfstate.Instance{}
 	for _, instance := range e.Input.State {
-		if address := v.Current(instance.Address); byAddress[address] == nil || address == instance.Address {
+		if address := v.AddressAfterMoves(instance.Address); byAddress[address] == nil || address == instance.Address {
 			byAddress[address] = instance
 		}
 	}
@@ -153,7 +153,7 @@ func (o otherComparison) anyLater(ctx context.Context, test func(*Version) bool)
 func (o otherComparison) compareAbsent(ctx context.Context, d *evidence.ConfiguredResource, r otherResource) {
 	m := mismatchOf(evidence.Field{}, r.Existence)
 	m.GotAbsent, m.Location = true, d.Block
-	addsResource := func(e *edit) bool { return r.in(e.before) == nil && e.before.GapOver(r.Address) == nil }
+	addsResource := func(e *edit) bool { return r.in(e.before) == nil && e.before.GapCovering(r.Address) == nil }
 	if at := slices.IndexFunc(o.edits, addsResource); at >= 0 {
 		m.Changed, m.Outdated, d.AskedBy = true, true, o.edits[at].commit
 	}
@@ -177,11 +177,11 @@ func (o otherComparison) removed(ctx context.Context) []*evidence.ConfiguredReso
 			}
 			seen[r.inState], r.reachesCluster = true, o.Input.Others(r.Type)
 			mayKeep := func(v *Version) bool {
-				address := v.Current(r.inState.Address)
+				address := v.AddressAfterMoves(r.inState.Address)
 				removal := v.Removal(address)
-				return r.in(v) != nil || v.GapOver(address) != nil || removal != nil && !removal.Destroy
+				return r.in(v) != nil || v.GapCovering(address) != nil || removal != nil && !removal.Destroy
 			}
-			m := mismatchOf(evidence.Field{}, o.now.Existence(o.now.Current(r.inState.Address)))
+			m := mismatchOf(evidence.Field{}, o.now.Existence(o.now.AddressAfterMoves(r.inState.Address)))
 			m.WantAbsent, m.Changed, m.Outdated = true, true, true
 			if !mayKeep(o.now) && r.affectsVerdict(m) && !o.anyLater(ctx, mayKeep) {
 				found = append(found, &evidence.ConfiguredResource{

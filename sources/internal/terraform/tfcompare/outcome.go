@@ -23,8 +23,8 @@ type outcome struct {
 // againstState compares a resource in this version with the same resource in state.
 func (v *Version) againstState(s subject) outcome {
 	o := outcome{version: v, spec: v.specOf(s)}
-	address := v.Current(s.address)
-	gap, removal := v.GapOver(address), v.Removal(address)
+	address := v.AddressAfterMoves(s.address)
+	gap, removal := v.GapCovering(address), v.Removal(address)
 	switch {
 	case o.spec != nil && s.inState != nil:
 		o.Comparison = desired.Compare(o.spec, s.inState)
@@ -35,7 +35,7 @@ func (v *Version) againstState(s subject) outcome {
 			o.LeftOut = append(o.LeftOut, otherProvider)
 		}
 		// Every argument depends on the version of the resource's module, even one that the block does not set.
-		code := v.CodeOf(o.spec.Resource.Address)
+		code := v.ModuleCodeProvenance(o.spec.Resource.Address)
 		for i := range o.Differences {
 			o.Differences[i].Provenance = o.Differences[i].Provenance.Union(code)
 		}
@@ -61,7 +61,7 @@ func (v *Version) against(before *Version, s subject) outcome {
 	}
 	o := outcome{version: v, spec: v.specOf(s)}
 	old := before.specOf(s)
-	gap, oldGap := v.GapOver(v.Current(s.address)), before.GapOver(before.Current(s.address))
+	gap, oldGap := v.GapCovering(v.AddressAfterMoves(s.address)), before.GapCovering(before.AddressAfterMoves(s.address))
 	switch {
 	case o.spec != nil && old != nil:
 		o.Comparison = desired.Compare(o.spec, old)
@@ -129,7 +129,7 @@ func (o outcome) differsIn(field evidence.Field) bool {
 	keepsValues := func(d desired.Difference) bool {
 		return d.Argument == evidence.AddonConfiguration && field.Argument == evidence.ValuesArgument
 	}
-	return slices.ContainsFunc(o.Surplus, isSurplus) || slices.ContainsFunc(o.Differences, keepsValues) ||
+	return slices.ContainsFunc(o.OnlyInState, isSurplus) || slices.ContainsFunc(o.Differences, keepsValues) ||
 		slices.ContainsFunc(o.Differences, func(d desired.Difference) bool { return fieldOf(d).Overlaps(field) })
 }
 

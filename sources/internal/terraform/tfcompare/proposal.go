@@ -185,7 +185,7 @@ func (p proposer) propose() *Proposals {
 	if p.plan == nil {
 		found.VarFiles = p.varFiles
 		removedGaps := slices.DeleteFunc(changedGaps(p.base, p.commit), func(gap tfeval.Gap) bool {
-			return p.commit.GapOver(gap.Address) != nil
+			return p.commit.GapCovering(gap.Address) != nil
 		})
 		found.Gaps = slices.Concat(changedGaps(p.commit, p.base), removedGaps)
 	}
@@ -194,11 +194,11 @@ func (p proposer) propose() *Proposals {
 
 // changedGaps returns the gaps of a version that the other version lacks or computes differently.
 func changedGaps(v, other *Version) []tfeval.Gap {
-	return slices.DeleteFunc(slices.Clone(v.Gaps), func(gap tfeval.Gap) bool { return sameGap(&gap, other.GapOver(gap.Address)) })
+	return slices.DeleteFunc(slices.Clone(v.Gaps), func(gap tfeval.Gap) bool { return sameGap(&gap, other.GapCovering(gap.Address)) })
 }
 
 func (p proposer) proposalFor(s subject, configured *evidence.ConfiguredResource) Proposal {
-	current := p.commit.Current(s.address)
+	current := p.commit.AddressAfterMoves(s.address)
 	removal := p.commit.Removal(current)
 	proposal := Proposal{
 		Address: s.address, Type: s.resourceType, Alias: s.alias, InState: s.inState, Release: s.release, Resource: s.resource,
@@ -207,7 +207,7 @@ func (p proposer) proposalFor(s subject, configured *evidence.ConfiguredResource
 		Forgotten: removal != nil && !removal.Destroy,
 		Imported:  slices.ContainsFunc(p.commit.Imports, func(each tfeval.Import) bool { return each.To == current }),
 	}
-	gap, baseGap := p.commit.GapOver(current), p.base.GapOver(p.base.Current(s.address))
+	gap, baseGap := p.commit.GapCovering(current), p.base.GapCovering(p.base.AddressAfterMoves(s.address))
 	proposal.InGap = proposal.Commit == nil && gap != nil
 	if s.alias == anyAlias {
 		proposal.Alias = ""
@@ -275,7 +275,7 @@ func (p *Proposal) compareDeclarations(current string) {
 		return
 	}
 	wanted := outcome{Comparison: desired.Compare(p.Commit, p.InState)}
-	wanted.Differences, wanted.Surplus = wanted.unapplied(), nil
+	wanted.Differences, wanted.OnlyInState = wanted.unapplied(), nil
 	for _, m := range p.Comparison.Mismatches {
 		if m.Ignored && wanted.differsIn(m.Field) {
 			p.NoLongerIgnored = append(p.NoLongerIgnored, m.Field)

@@ -96,7 +96,7 @@ func TestWhatACommitProposes(t *testing.T) {
 			p := found.All[0]
 			var values map[string]any
 			if p.Commit != nil {
-				values = p.Commit.Onto(desired.Rebase{
+				values = p.Commit.RebaseOnto(desired.Rebase{
 					Base: p.Base, Current: p.Release.Values, Secret: func(any) any { return "secret" }, Unknown: func(any) any { return "unknown" },
 				}).Values
 			}

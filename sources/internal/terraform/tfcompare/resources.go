@@ -53,7 +53,7 @@ func (o outcome) surplusSize() int {
 		return total
 	}
 	total := 0
-	for _, d := range o.Surplus {
+	for _, d := range o.OnlyInState {
 		total += size(d.Got)
 	}
 	return total
@@ -62,7 +62,7 @@ func (o outcome) surplusSize() int {
 // withUncertainRemovals turns a surplus field into a difference if a recent commit configured the field, and an input
 // that rollcall was not given could still configure it. Fields that were certainly removed are left to the live check.
 func (c *comparison) withUncertainRemovals(ctx context.Context, s subject, o outcome) (outcome, error) {
-	uncertain := slices.DeleteFunc(slices.Clone(o.Surplus), func(d desired.Difference) bool {
+	uncertain := slices.DeleteFunc(slices.Clone(o.OnlyInState), func(d desired.Difference) bool {
 		return inputSourceOf(d.Provenance) == evidence.FromCommit
 	})
 	if len(uncertain) == 0 {
@@ -72,7 +72,7 @@ func (c *comparison) withUncertainRemovals(ctx context.Context, s subject, o out
 	for _, d := range uncertain {
 		if slices.ContainsFunc(edits, func(e *edit) bool {
 			before := e.before.specOf(s)
-			return before != nil && before.Declares(d.Path) && !o.spec.Declares(d.Path)
+			return before != nil && before.HasPath(d.Path) && !o.spec.HasPath(d.Path)
 		}) {
 			o.Differences = append(slices.Clip(o.Differences), d)
 		}
@@ -122,7 +122,7 @@ func (c *comparison) describeObject(d *evidence.ConfiguredResource, s subject, b
 		case s.inState == nil:
 			body = spec.Body()
 		default:
-			body = spec.Over(s.inState, desired.TrustKnown)
+			body = spec.OverlayOn(s.inState, desired.TrustKnown)
 		}
 		if body.Masked != nil {
 			secret = append(secret, body)

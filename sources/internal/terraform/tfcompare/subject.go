@@ -75,7 +75,7 @@ func addressesOf(subjects []subject) []string {
 // instance returns the version's declaration of a subject, or nil. It looks by address first, and then by the name of
 // the release or object, because a resource that was renamed without a moved block still manages the same thing.
 func (v *Version) instance(s subject) *tfeval.Resource {
-	if r := v.Resource(v.Current(s.address)); r != nil && (r.Type == provider.HelmRelease) == s.isRelease() {
+	if r := v.Resource(v.AddressAfterMoves(s.address)); r != nil && (r.Type == provider.HelmRelease) == s.isRelease() {
 		return r
 	}
 	if s.name == "" {
@@ -87,7 +87,7 @@ func (v *Version) instance(s subject) *tfeval.Resource {
 		}
 		spec := v.spec(r)
 		sameTarget := spec.Name.Value == s.name && spec.Namespace.Value == s.namespace && spec.Kind == s.kind
-		if sameTarget && !slices.ContainsFunc(s.taken, func(address string) bool { return v.Current(address) == r.Address }) {
+		if sameTarget && !slices.ContainsFunc(s.taken, func(address string) bool { return v.AddressAfterMoves(address) == r.Address }) {
 			return r
 		}
 	}
@@ -97,7 +97,7 @@ func (v *Version) instance(s subject) *tfeval.Resource {
 // typeChange describes how a version declares an object in state with another resource type, such as
 // kubernetes_manifest in place of kubectl_manifest. It returns nil if the type is the same.
 func (v *Version) typeChange(s subject) *evidence.TypeChange {
-	r, current := v.instance(s), v.Current(s.address)
+	r, current := v.instance(s), v.AddressAfterMoves(s.address)
 	if r == nil || s.inState == nil || r.Type == s.resourceType {
 		return nil
 	}

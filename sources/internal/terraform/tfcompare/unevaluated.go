@@ -36,7 +36,7 @@ func (c *comparison) unevaluatedParts(s subject, best, atCommit outcome, block *
 		}
 		// An expression that fails hides which files it would have read, and so does a path that is not known. In both
 		// cases the part may depend on something that has changed.
-		mayReadChange := c.evaluated != nil && c.evaluated.Used.Anywhere &&
+		mayReadChange := c.evaluated != nil && c.evaluated.Used.HasUnknownPath &&
 			each.Needs == evidence.NeedsVariable && c.changedAndUnread() != ""
 		if each.Needs == evidence.NeedsFix && len(c.sinceApplied) > 0 || mayReadChange {
 			each.Changed, each.Added = true, false
@@ -148,14 +148,14 @@ func (h *subjectHistory) isNewSince(before *Version, omission desired.Omission) 
 	then := before.specOf(s)
 	switch {
 	case then == nil:
-		return before.GapOver(before.Current(s.address)) == nil
-	case omission.Argument != evidence.ValuesArgument || !s.inState.Declares(path) || !h.evaluated.specOf(s).Declares(path):
+		return before.GapCovering(before.AddressAfterMoves(s.address)) == nil
+	case omission.Argument != evidence.ValuesArgument || !s.inState.HasPath(path) || !h.evaluated.specOf(s).HasPath(path):
 		return false
 	}
 	isInNewPart := slices.ContainsFunc(h.changeSince(before).Differences, func(d desired.Difference) bool {
 		return d.Argument == evidence.ValuesArgument && len(d.Path) < len(path) && d.Path.Covers(path)
 	})
-	if isInNewPart || !then.MayDeclare(path) {
+	if isInNewPart || !then.MayHavePath(path) {
 		return isInNewPart || !s.inState.Refreshed() || !mayBeDefaulted(path)
 	}
 	// An unknown value that is inserted into YAML without quotes may also add keys to the map around it, so the map

@@ -28,7 +28,7 @@ var dataFiles = evidence.Paths{".", "!**/*.{tf,tofu,tfvars}{,.json}", "!**/.*", 
 // was given every var file that the real apply has, so any other var file belongs to another environment.
 func (v *Version) Watched(named evidence.Paths, allVarFiles bool) evidence.Paths {
 	watched := slices.Concat(named, v.Used.Modules, documents)
-	if v.Used.Anywhere {
+	if v.Used.HasUnknownPath {
 		watched = slices.Concat(dataFiles, watched)
 	}
 	if allVarFiles {

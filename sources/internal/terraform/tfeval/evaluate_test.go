@@ -118,7 +118,7 @@ func TestRefactorings(t *testing.T) {
 		"x.a[3]": "x.c[3]", "x.ab": "x.ab", "x.one": `x.many["k"]`, "x.one[1]": "x.one[1]",
 		"module.old[1].y.a": "module.m[1].y.b", "helm_release.r": "helm_release.r[0]",
 	} {
-		if got := result.Current(from); got != want {
+		if got := result.AddressAfterMoves(from); got != want {
 			t.Errorf("%s moves to %s, want %s", from, got, want)
 		}
 	}

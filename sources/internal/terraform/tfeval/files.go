@@ -94,7 +94,7 @@ func (f *files) resolve(v value.Value) repoPath {
 // the case for a path that has holes, leaves the repository, leads into a submodule that could not be fetched, or names
 // a file that is not in git but that the real apply may have had. v is the value that p was resolved from.
 func (f *files) unreachable(p repoPath, v value.Value, at value.Location) (value.Value, bool) {
-	f.used.Anywhere = f.used.Anywhere || f.dependsOnMissingVariable(p, v)
+	f.used.HasUnknownPath = f.used.HasUnknownPath || f.dependsOnMissingVariable(p, v)
 	switch {
 	case !p.exact && outside(p.name):
 		return value.Derive("file", v), true

@@ -75,7 +75,7 @@ func (i *instance) listInstances(gap *Gap, x expansion) []repetition {
 		gap.Listed = append(gap.Listed, gap.Address+r.suffix)
 	}
 	if i.in.InstancesFromState {
-		gap.Instances = x.countOrForEach.Fingerprint()
+		gap.CountFingerprint = x.countOrForEach.Fingerprint()
 	}
 	return inState
 }

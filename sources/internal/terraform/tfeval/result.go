@@ -135,8 +135,8 @@ type Gap struct {
 	// Listed holds the addresses of the instances that were taken from state, which the gap does not cover. It is set
 	// only with Input.InstancesFromState.
 	Listed []string
-	// Instances is a fingerprint of only the count or for_each. It is set only with Input.InstancesFromState.
-	Instances string
+	// CountFingerprint is a fingerprint of only the count or for_each. It is set only with Input.InstancesFromState.
+	CountFingerprint string
 }
 
 // Expansion is a resource block or module call that has count or for_each. Provenance is what decided its instances.
@@ -179,9 +179,9 @@ func findResource(sorted []*Resource, address string) *Resource {
 	return sorted[i]
 }
 
-// Current returns the address that an instance in state has once the commit is applied. It follows
+// AddressAfterMoves returns the address that an instance in state has once the commit is applied. It follows
 // moved blocks, and the move that Terraform implies when count is added or removed.
-func (r *Result) Current(stateAddress string) string {
+func (r *Result) AddressAfterMoves(stateAddress string) string {
 	address := r.Moves.Apply(stateAddress)
 	if toggled := withCountToggled(address); r.Instance(address) == nil && r.Instance(toggled) != nil {
 		return toggled
@@ -189,8 +189,8 @@ func (r *Result) Current(stateAddress string) string {
 	return address
 }
 
-// GapOver returns the gap that covers an address, or nil.
-func (r *Result) GapOver(address string) *Gap {
+// GapCovering returns the gap that covers an address, or nil.
+func (r *Result) GapCovering(address string) *Gap {
 	for i, gap := range r.Gaps {
 		isListed := func(instance string) bool { return Within(address, instance) }
 		if Within(address, gap.Address) && !slices.ContainsFunc(gap.Listed, isListed) {
@@ -203,11 +203,11 @@ func (r *Result) GapOver(address string) *Gap {
 // Existence returns what decides whether the configuration has an instance at an address. It also works for an address
 // that is not in the result.
 func (r *Result) Existence(address string) value.Provenance {
-	return provenanceOver(address, r.Expansions).Union(r.CodeOf(address))
+	return provenanceOver(address, r.Expansions).Union(r.ModuleCodeProvenance(address))
 }
 
-// CodeOf returns what decides the code of the modules that lead to an address, such as an unpinned version.
-func (r *Result) CodeOf(address string) value.Provenance {
+// ModuleCodeProvenance returns what decides the code of the modules that lead to an address, such as an unpinned version.
+func (r *Result) ModuleCodeProvenance(address string) value.Provenance {
 	return provenanceOver(WithoutKeys(address), r.moduleCode)
 }
 

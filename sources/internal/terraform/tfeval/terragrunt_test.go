@@ -73,7 +73,7 @@ func TestATerragruntSourceThatCannotBeFetchedIsOneGap(t *testing.T) {
 		files := liveRepository(source)
 		files["live/prod/env.hcl"] = env
 		result := mustEvaluate(t, Input{Files: files, Dir: "live/prod/app"})
-		if result.GapOver("helm_release.r") == nil || !result.Used.Has("live/root.hcl") {
+		if result.GapCovering("helm_release.r") == nil || !result.Used.Has("live/root.hcl") {
 			t.Fatalf("got %+v", result)
 		}
 		return result.Gaps[0].Unknown.Fingerprint
@@ -142,7 +142,7 @@ func TestTerragruntDependenciesAndGeneratedFiles(t *testing.T) {
 		}
 	}
 	anything := mustEvaluate(t, unitWith(t, generate("g.tf", "", `${run_cmd("blocks")}`), "1"))
-	if anything.GapOver("helm_release.other") == nil {
+	if anything.GapCovering("helm_release.other") == nil {
 		t.Error("a file that may declare anything made no gap")
 	}
 	untrusted := unitWith(t, `inputs = { x = nonsensitive(dependency.db.outputs.password) }`, "var.x")

@@ -22,9 +22,9 @@ type Used struct {
 	Patterns []string
 	// Globs holds patterns in the syntax of fileset.
 	Globs []string
-	// Anywhere means that any file may be used, because the path of a file comes from a variable whose value rollcall
+	// HasUnknownPath means that any file may be used, because the path of a file comes from a variable whose value rollcall
 	// lacks.
-	Anywhere bool
+	HasUnknownPath bool
 }
 
 // Has reports whether a change to a file may change the result. A git submodule counts as one file.
@@ -92,7 +92,7 @@ func (f *files) usedFiles() Used {
 	}
 	return Used{
 		Modules: tidy(f.used.Modules), Paths: tidy(f.used.Paths),
-		Patterns: tidy(f.used.Patterns), Globs: tidy(f.used.Globs), Anywhere: f.used.Anywhere,
+		Patterns: tidy(f.used.Patterns), Globs: tidy(f.used.Globs), HasUnknownPath: f.used.HasUnknownPath,
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 func Check(in checks.Input) []*finding.Draft {
 	b := in.Branch
 	if !b.WasRead() {
-		return finding.List(finding.FromLink(b.ReadStatus))
+		return finding.List(finding.FromReadStatus(b.ReadStatus))
 	}
 	drafts := finding.List(
 		locate(b),

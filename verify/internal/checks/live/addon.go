@@ -119,9 +119,9 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 	const keep = "If the change should stay, make it in configuration_values. "
 	switch {
 	case from.author != drift.Hand:
-		d.Undo = func(left []drift.Drift, _ bool) string {
-			return "If " + from.manager + " should not write these fields, stop it. If it is meant to, add this to .rollcall.yaml:\n" +
-				ignoreRules(a.ref, left)
+		d.Undo = func(left []drift.Drift, _ bool) finding.RemedyParts {
+			return finding.WithoutPatch("If " + from.manager + " should not write these fields, stop it. If it is meant to, add this to .rollcall.yaml:\n" +
+				ignoreRules(a.ref, left))
 		}
 	case from.cause == drift.Edited:
 		if from.uncertain {
@@ -133,19 +133,19 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 		// The remedy offers no patch. If EKS had set one of these fields, removing it would leave the add-on without
 		// that field.
 		d.WithNotes("EKS may have had values of its own for these fields.")
-		d.Undo = func(left []drift.Drift, _ bool) string {
-			return keep + "Or add this to .rollcall.yaml:\n" + ignoreRules(a.ref, left)
+		d.Undo = func(left []drift.Drift, _ bool) finding.RemedyParts {
+			return finding.WithoutPatch(keep + "Or add this to .rollcall.yaml:\n" + ignoreRules(a.ref, left))
 		}
 	default:
 		d.Patch = func(left []drift.Drift) string {
 			return a.kubectl("patch", "--type=json", "-p", drift.Patch(a.live, left))
 		}
-		d.Undo = func(left []drift.Drift, redacted bool) string {
-			command := d.Patch(left)
-			if redacted || len(command) > maxPatch {
-				command = a.kubectl("edit")
+		d.Undo = func(left []drift.Drift, redacted bool) finding.RemedyParts {
+			const intro = keep + "Or add an ignore rule for it. If nothing needs it, remove it:"
+			if redacted || len(d.Patch(left)) > maxPatch {
+				return finding.WithoutPatch(intro + "\n" + a.kubectl("edit"))
 			}
-			return keep + "Or add an ignore rule for it. If nothing needs it, remove it:\n" + command
+			return finding.WithPatch(intro, d.Patch(left))
 		}
 	}
 	j.drafts = append(j.drafts, d.WithObject(a.ref))
@@ -155,15 +155,15 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 // because it depends on the overriders of all of the add-on's objects. lead is a sentence to put before the advice, or
 // "".
 func (j *addonJudgement) addNeedingUpdate(d *finding.Draft, ref evidence.Ref, lead string) {
-	d.Undo = func([]drift.Drift, bool) string {
+	d.Undo = func([]drift.Drift, bool) finding.RemedyParts {
 		text := "Terraform's plan will not show this. " + lead
 		others := slices.Compact(slices.Sorted(slices.Values(j.overriders)))
 		if len(others) > 0 {
-			return text + "Updating the add-on with --resolve-conflicts OVERWRITE puts EKS's values back, but would also undo what " +
-				prose.List(others) + " set. Move that into configuration_values first."
+			return finding.WithoutPatch(text + "Updating the add-on with --resolve-conflicts OVERWRITE puts EKS's values back, but would also undo what " +
+				prose.List(others) + " set. Move that into configuration_values first.")
 		}
-		return text + "To have EKS write the add-on again, which resets each of its fields that was edited, on all of its objects:\n" +
-			remedy.UpdateAddon(j.unit.Addon.Terraform)
+		return finding.WithoutPatch(text + "To have EKS write the add-on again, which resets each of its fields that was edited, on all of its objects:\n" +
+			remedy.UpdateAddon(j.unit.Addon.Terraform))
 	}
 	j.drafts = append(j.drafts, d.WithObject(ref))
 }

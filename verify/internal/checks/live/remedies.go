@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/verify/internal/finding"
+
 	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
@@ -12,20 +14,20 @@ import (
 // remedy returns the remedy for drifts that have the same origin. It offers a patch only if no controller would write
 // the fields again, because undoing a controller's work can break whatever depends on it. redacted means that a patch
 // would show a secret.
-func (o object) remedy(drifts []drift.Drift, redacted bool) string {
+func (o object) remedy(drifts []drift.Drift, redacted bool) finding.RemedyParts {
 	from := originOf(drifts[0])
 	switch {
 	case from.cause == drift.Dropped:
-		return "The API server discarded them, so they have no effect. " +
-			"Correct their spelling or indentation, or upgrade the CRD and run rollcall again to put them back."
+		return finding.WithoutPatch("The API server discarded them, so they have no effect. " +
+			"Correct their spelling or indentation, or upgrade the CRD and run rollcall again to put them back.")
 	case from.resource != "":
-		return from.resource + " manages these fields, and its plan shows the difference. " +
-			"Set force = true on it, so that it can take them back, and apply:\n" + remedy.Apply(o.in.Terraform())
+		return finding.WithoutPatch(from.resource + " manages these fields, and its plan shows the difference. " +
+			"Set force = true on it, so that it can take them back, and apply:\n" + remedy.Apply(o.in.Terraform()))
 	case from.controller != "":
-		return from.controller + " is in charge of these fields, and puts its own values back. " +
-			"If it does not, check that it is running."
+		return finding.WithoutPatch(from.controller + " is in charge of these fields, and puts its own values back. " +
+			"If it does not, check that it is running.")
 	case from.author != drift.Hand:
-		return o.otherWriterRemedy(from, drifts)
+		return finding.WithoutPatch(o.otherWriterRemedy(from, drifts))
 	case o.unit.Direct():
 		return o.undoInResource(drifts, redacted)
 	}
@@ -67,17 +69,17 @@ func (o object) whyNoPatch(drifts []drift.Drift, redacted bool) string {
 }
 
 // undo returns the remedy for edits by hand, and for fields that an earlier version left behind.
-func (o object) undo(drifts []drift.Drift, redacted bool) string {
+func (o object) undo(drifts []drift.Drift, redacted bool) finding.RemedyParts {
 	tool, cause, noPatch := o.unit.Tool, drifts[0].Cause, o.whyNoPatch(drifts, redacted)
 	toKeep := "If the change should stay, make it in " + tool.Source + ". "
 	switch {
 	// After a patch, kubectl would own the fields, and the tool's next server-side apply would conflict with it.
 	case cause == drift.Edited && tool.ServerSide:
-		return toKeep + o.reapply()
+		return finding.WithoutPatch(toKeep + o.reapply())
 	case noPatch != "" && cause == drift.Edited && o.reapplyRestores() && len(o.overriders()) == 0:
-		return toKeep + o.reapply()
+		return finding.WithoutPatch(toKeep + o.reapply())
 	case noPatch != "":
-		return o.editByHand(noPatch)
+		return finding.WithoutPatch(o.editByHand(noPatch))
 	}
 	lead := toKeep + "To undo it:"
 	switch cause {
@@ -88,7 +90,7 @@ func (o object) undo(drifts []drift.Drift, redacted bool) string {
 		lead = tool.Name + " will not remove these fields. To remove them:"
 	default:
 	}
-	return lead + "\n" + o.patch(drifts)
+	return finding.WithPatch(lead, o.patch(drifts))
 }
 
 // reapplyRestores reports whether deploying the same manifest again restores the fields that it declares. A client-side

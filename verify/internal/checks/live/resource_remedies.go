@@ -2,7 +2,8 @@ package live
 
 import (
 	"slices"
-	"strings"
+
+	"github.com/rollcall/rollcall/verify/internal/finding"
 
 	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
@@ -11,7 +12,7 @@ import (
 
 // undoInResource returns the remedy for edits by hand to an object that Terraform writes directly, without Helm. It
 // prefers a patch to an apply, because each provider's plan misses some differences.
-func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
+func (o object) undoInResource(drifts []drift.Drift, redacted bool) finding.RemedyParts {
 	cause, noPatch := drifts[0].Cause, o.whyNoPatch(drifts, redacted)
 	// When the API server rejects an update, some resources still store the update in state, so the plan shows nothing.
 	// That does not apply to a resource whose refresh reads the object back from the cluster.
@@ -21,16 +22,16 @@ func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
 	lead := "If the change should stay, make it in the configuration. To undo it:"
 	switch {
 	case o.isImmutable(drifts) && !o.unit.Newest().Objects[o.ref].Partial:
-		return "The object is immutable, so the API server refuses any update of its data. Replace it:\n" + replace
+		return finding.WithoutPatch("The object is immutable, so the API server refuses any update of its data. Replace it:\n" + replace)
 	case slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Manager == "" && o.unit.NeverUpdates(d.Path) }):
-		return remedy.Recreate(o.in.Terraform(), o.unit)
+		return finding.WithoutPatch(remedy.Recreate(o.in.Terraform(), o.unit))
 	case noPatch != "" && refused:
-		return "State records an update that the cluster never accepted, so the plan shows nothing. " +
-			noPatch + " This deletes the object and recreates it:\n" + replace
+		return finding.WithoutPatch("State records an update that the cluster never accepted, so the plan shows nothing. " +
+			noPatch + " This deletes the object and recreates it:\n" + replace)
 	case noPatch != "" && cause != drift.Edited:
-		return o.editByHand(noPatch)
+		return finding.WithoutPatch(o.editByHand(noPatch))
 	case noPatch != "":
-		return "If the change should stay, make it in the configuration. " + o.applyAgain()
+		return finding.WithoutPatch("If the change should stay, make it in the configuration. " + o.applyAgain())
 	case refused:
 		lead = "State records an update that the cluster never accepted, so the plan shows nothing. " +
 			"If the API server refuses this patch too, correct the configuration, or apply with -replace:"
@@ -42,11 +43,11 @@ func (o object) undoInResource(drifts []drift.Drift, redacted bool) string {
 		lead = "Applying again may not remove an added field. " +
 			"Declare it in the configuration, add an ignore rule for it, or remove it:"
 	}
-	lines := []string{lead, o.patch(drifts)}
+	parts := finding.WithPatch(lead, o.patch(drifts))
 	if force := o.unit.Tool.Force; force != "" && cause == drift.Edited {
-		lines = append(lines, "Terraform's next change to these fields will conflict, unless the resource has "+force+".")
+		parts.Outro = []string{"Terraform's next change to these fields will conflict, unless the resource has " + force + "."}
 	}
-	return strings.Join(lines, "\n")
+	return parts
 }
 
 // isImmutable reports whether any of the drifts is in the data of a ConfigMap or Secret that has immutable: true.

@@ -53,7 +53,7 @@ func judge(terraform evidence.Terraform, release *evidence.Release) []*finding.D
 func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*finding.Draft {
 	render := release.Render
 	if !render.WasRead() {
-		return finding.List(finding.FromLink(render.ReadStatus))
+		return finding.List(finding.FromReadStatus(render.ReadStatus))
 	}
 	var drafts []*finding.Draft
 	var exemptions []finding.Exemption
@@ -116,7 +116,7 @@ func differs(terraform evidence.Terraform, release *evidence.Release, ref eviden
 	}
 	if inputsDiffer(release) {
 		return finding.RenderDiffers.New("What Terraform asks for would %s %s", effect, ref).
-			WithNotes(tolerations.IdleNotes(release.Cluster, render.After.Body(ref), render.Before.Body(ref))...)
+			WithNotes(tolerations.NoEffectNotes(release.Cluster, render.After.Body(ref), render.Before.Body(ref))...)
 	}
 	d := finding.ChartChanged.New("The chart %s would %s %s, but Helm has an older copy", chartName(render), effect, ref)
 	nulls := releasediff.DroppedNulls(release)

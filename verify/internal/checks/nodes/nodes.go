@@ -19,7 +19,7 @@ import (
 // Check judges each node group in state.
 func Check(in checks.Input) []*finding.Draft {
 	if !in.Nodes.WasRead() {
-		return finding.List(finding.FromLink(in.Nodes.ReadStatus))
+		return finding.List(finding.FromReadStatus(in.Nodes.ReadStatus))
 	}
 	var drafts []*finding.Draft
 	reported := map[string]bool{}
@@ -61,7 +61,7 @@ func wrongCluster(in checks.Input, group *evidence.NodeGroup) *finding.Draft {
 	if at >= 0 && cluster.At(in.State.EKS[at].Endpoint) {
 		return nil
 	}
-	if in.Identity.Doubts(cluster) || at >= 0 && !mayBeProxy(in, cluster) {
+	if in.Identity.IsWrongCluster(cluster) || at >= 0 && !mayBeProxy(in, cluster) {
 		return finding.WrongCluster.New("Cluster %s does not look like EKS cluster %s", cluster.Name, name).
 			WithRemedy("Point --kubeconfig or --context at the cluster that this state manages.")
 	}
@@ -100,7 +100,7 @@ func judgeAWS(in checks.Input, view nodegroup.View) *finding.Draft {
 	case aws.Status != "ACTIVE":
 		d := finding.NodeGroupUnhealthy.New("AWS reports node group %s as %s", want.Name, aws.Status).
 			WithRemedy("See what it is doing:", describe)
-		since := view.ChangedBy
+		since := view.ChangedAtLatest
 		if !aws.StatusSince.IsZero() {
 			// An update that is still replacing Nodes is not stuck.
 			since = checks.Latest(aws.StatusSince, view.Changed)
@@ -147,7 +147,7 @@ func judgeNodes(in checks.Input, view nodegroup.View) *finding.Draft {
 	if view.AWS != nil {
 		d.Summary += ", matching AWS"
 	}
-	if schedules := view.MovingSchedules(); len(schedules) > 0 {
+	if schedules := view.SchedulesChangingBounds(); len(schedules) > 0 {
 		d.WithNotes("The bounds take into account " + prose.List(schedules) + ".")
 	}
 	if hasCustomAMI(view) && len(view.Versions) > 0 {
@@ -195,7 +195,7 @@ func mismatchSince(view nodegroup.View) time.Time {
 	case wanted != nil && len(view.Ready)+len(view.Unready) < *wanted:
 		return time.Time{}
 	case wanted != nil && view.AWS != nil && len(view.Ready) > *wanted:
-		return view.ChangedBy
+		return view.ChangedAtLatest
 	}
 	return view.Changed
 }

@@ -67,7 +67,7 @@ func deletions(o *forecast.Outcome) *finding.Draft {
 func podFaults(in Input, o *forecast.Outcome) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, object := range o.Objects {
-		if pods := object.Pods; pods.Fate == forecast.Held && pods.Count > 0 {
+		if pods := object.Pods; pods.Fate == forecast.NotReplaced && pods.Count > 0 {
 			drafts = append(drafts, finding.PodsNotReplaced.New("%s will keep its %s on the old template, because %s",
 				object.Ref, prose.Count(pods.Count, "pod"), pods.HeldBy).
 				WithObject(object.Ref).WithRemedy("After the apply, `rollcall verify` prints the commands that replace them."))

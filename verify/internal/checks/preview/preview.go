@@ -102,7 +102,7 @@ func unread(in Input, o *forecast.Outcome) *evidence.Problem {
 	if o.Problem != nil {
 		return o.Problem
 	}
-	if in.Identity.Misplaced(o.Unit) || len(o.Unit.History) == 0 && o.Unit.Cluster != nil && in.Identity.Doubts(o.Unit.Cluster) {
+	if in.Identity.Misplaced(o.Unit) || len(o.Unit.History) == 0 && o.Unit.Cluster != nil && in.Identity.IsWrongCluster(o.Unit.Cluster) {
 		return &evidence.Problem{
 			Summary: "Cluster " + o.Unit.Cluster.Name + " does not look like the one that this state manages",
 			Hint:    "`rollcall verify` says why. Check --context, and contexts in .rollcall.yaml.",

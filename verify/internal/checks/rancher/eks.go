@@ -167,7 +167,7 @@ func staleSince(in checks.Input, view nodegroup.View, truth evidence.NodeGroupSp
 	if view.AWSMissing || asInState && nodesShowSize && !isSmaller(truth, view.RancherCache) {
 		return cmp.Or(view.Changed, in.Started)
 	}
-	return view.ChangedBy
+	return view.ChangedAtLatest
 }
 
 // refreshIsDue reports whether Rancher is still refreshing, and its next refresh may be the first since the given

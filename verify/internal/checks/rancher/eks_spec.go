@@ -88,7 +88,7 @@ func mayExist(in checks.Input, view nodegroup.View) bool {
 // nodesAreDownstream reports whether the Nodes that were read are known to belong to the cluster that Rancher manages.
 func nodesAreDownstream(in checks.Input) bool {
 	cluster := in.Rancher.Downstream
-	return cluster != nil && !in.Identity.Doubts(cluster) &&
+	return cluster != nil && !in.Identity.IsWrongCluster(cluster) &&
 		slices.ContainsFunc(in.Nodes.Groups, func(group *evidence.NodeGroup) bool {
 			return group.Cluster == cluster && len(nodegroup.Members(group)) > 0
 		})

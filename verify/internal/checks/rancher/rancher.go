@@ -15,7 +15,7 @@ import (
 func Check(in checks.Input) []*finding.Draft {
 	r := in.Rancher
 	if !r.WasRead() {
-		return finding.List(finding.FromLink(r.ReadStatus))
+		return finding.List(finding.FromReadStatus(r.ReadStatus))
 	}
 	var drafts []*finding.Draft
 	switch {

@@ -112,7 +112,7 @@ func addonDiffers(in checks.Input, want evidence.AddonSpec, got *evidence.AddonS
 			remedy.Apply(in.Terraform()))
 	// State marks configuration_values as sensitive as a whole, so even a key that only AWS has may be a secret.
 	if !want.Sensitive {
-		d.OfValues = true
+		d.DriftsInValues = true
 		d.WithDifferences(values)
 	}
 	return d

@@ -60,7 +60,7 @@ func reusedValues(release *evidence.Release) *finding.Draft {
 	d := finding.ValuesCarriedOver.New("Revision %d still has values that Terraform no longer sets", newest.Number)
 	for _, removed := range release.Configured.Removed {
 		if kept, found := removed.Path.Get(newest.Values); found && kept != nil {
-			d.OfValues, d.Location = true, cmp.Or(d.Location, removed.Location)
+			d.DriftsInValues, d.Location = true, cmp.Or(d.Location, removed.Location)
 			d.WithDifferences([]drift.Difference{{Path: removed.Path, Kind: drift.Added, Got: kept}})
 		}
 	}

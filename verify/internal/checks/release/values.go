@@ -45,7 +45,7 @@ func explainMismatch(in checks.Input, release *evidence.Release) *finding.Draft 
 		d.WithDetails(fmt.Sprintf("Its chart is %s %s, where Terraform asks for %s.",
 			newest.Chart, newest.ChartVersion, version))
 	}
-	d.OfValues = true
+	d.DriftsInValues = true
 	return d.WithDifferences(changes)
 }
 

@@ -33,7 +33,7 @@ func rolledOut(in checks.Input, unit *evidence.Unit, workloads []*workload, unve
 	if before := unit.Before(newest); before != nil {
 		for _, ref := range newest.Objects.Refs() {
 			if earlier := before.Objects[ref]; earlier != nil && earlier != newest.Objects[ref] {
-				d.WithNotes(tolerations.IdleNotes(unit.Cluster, newest.Objects.Body(ref), earlier.Body)...)
+				d.WithNotes(tolerations.NoEffectNotes(unit.Cluster, newest.Objects.Body(ref), earlier.Body)...)
 			}
 		}
 	}

@@ -29,7 +29,7 @@ func (c comparison) withoutRefreshed(s subject) mismatches {
 	if s.unit.Live[ref].Body == nil || c.Identity.Misplaced(s.unit) {
 		return s.differing.where(func(m evidence.Mismatch) bool { return !inContent(m) || m.Outdated || m.Changed })
 	}
-	drifts := drift.Asked(s.unit, ref, c.State.PartialResources)
+	drifts := drift.AgainstConfiguration(s.unit, ref, c.State.PartialResources)
 	return s.differing.where(func(m evidence.Mismatch) bool {
 		path := s.pathOf(m)
 		// The live check accepts an extra list item, because an admission webhook may have added it. Here state shows

@@ -65,7 +65,7 @@ func withoutRuns(c comparison) []*finding.Draft {
 	case c.config.Skipped != "" && c.State.WasRead():
 		return finding.List(finding.NotChecked.New("state was not compared with a commit, because %s", c.config.Skipped))
 	}
-	return finding.List(finding.FromLink(c.Run.ReadStatus))
+	return finding.List(finding.FromReadStatus(c.Run.ReadStatus))
 }
 
 // leftUnapplied lists the changes that state lacks. They accompany the finding about a run or an apply that failed or

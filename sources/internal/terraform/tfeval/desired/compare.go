@@ -18,9 +18,9 @@ type Comparison struct {
 	Differences []Difference
 	// LeftOut holds what could not be compared.
 	LeftOut []Omission
-	// Surplus holds the fields that are in state but not in the configuration, for a resource whose state is refreshed
+	// OnlyInState holds the fields that are in state but not in the configuration, for a resource whose state is refreshed
 	// from the cluster. Most of them are defaults that the API server added.
-	Surplus []Difference
+	OnlyInState []Difference
 }
 
 // Difference is an argument or a Helm value that differs. Want and Got may be secrets.
@@ -265,7 +265,7 @@ func (c *comparer) addDifference(path fieldpath.Path, want, got *node) {
 		Provenance: source.Provenance.Union(c.got.Source(path).Provenance), Location: source.Location,
 	}
 	if c.refreshed && d.WantAbsent {
-		c.Surplus = append(c.Surplus, d)
+		c.OnlyInState = append(c.OnlyInState, d)
 	} else {
 		c.Differences = append(c.Differences, d)
 	}

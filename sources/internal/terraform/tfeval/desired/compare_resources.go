@@ -88,12 +88,12 @@ func (spec *Spec) KnownArguments() (count int) {
 	return count
 }
 
-// Declares reports whether the values have something at a path.
-func (spec *Spec) Declares(path fieldpath.Path) bool { return spec.root.find(path) != nil }
+// HasPath reports whether the values have something at a path.
+func (spec *Spec) HasPath(path fieldpath.Path) bool { return spec.root.find(path) != nil }
 
-// Literal reports whether everything under the given top-level keys is decided by the commit alone, without any root
+// IsLiteral reports whether everything under the given top-level keys is decided by the commit alone, without any root
 // variable, state or unpinned module.
-func (spec *Spec) Literal(keys ...string) bool {
+func (spec *Spec) IsLiteral(keys ...string) bool {
 	return !slices.ContainsFunc(keys, func(key string) bool {
 		path := fieldpath.Path{{Name: key}}
 		p := spec.Source(path).Provenance

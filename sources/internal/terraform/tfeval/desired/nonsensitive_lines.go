@@ -46,9 +46,9 @@ func (t *yamlText) nonSensitiveLinesBetween(start, end int) []nonSensitiveLine {
 	return lines
 }
 
-// ClearLines returns the non-sensitive lines of each string value that is only partly sensitive, such as a configuration
+// NonSensitiveLines returns the non-sensitive lines of each string value that is only partly sensitive, such as a configuration
 // file with a password on one line.
-func (spec *Spec) ClearLines() []Leaf {
+func (spec *Spec) NonSensitiveLines() []Leaf {
 	var leaves []Leaf
 	spec.walk(func(path fieldpath.Path, n *node, _ Source) {
 		for _, line := range n.nonSensitiveLines {

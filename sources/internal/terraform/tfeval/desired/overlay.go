@@ -33,9 +33,9 @@ const (
 // Body returns the known part of the object.
 func (spec *Spec) Body() Body { return bodyOf(spec.root) }
 
-// Over overlays the configured object on the object in state. trust selects the configured values to use, and state
+// OverlayOn overlays the configured object on the object in state. trust selects the configured values to use, and state
 // supplies the rest.
-func (spec *Spec) Over(inState *Spec, trust Trust) Body {
+func (spec *Spec) OverlayOn(inState *Spec, trust Trust) Body {
 	want, got := aligned(spec, inState)
 	return bodyOf(trust.overlay(want.root, got.root, value.Provenance{}))
 }

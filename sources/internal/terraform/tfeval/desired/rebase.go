@@ -38,8 +38,8 @@ type Rebased struct {
 	Placeholders, Opaque []UnknownPath
 }
 
-// Onto applies the differences between r.Base and this Spec to the current values.
-func (spec *Spec) Onto(r Rebase) Rebased {
+// RebaseOnto applies the differences between r.Base and this Spec to the current values.
+func (spec *Spec) RebaseOnto(r Rebase) Rebased {
 	root := func(spec *Spec) *node {
 		if spec == nil {
 			return nil

@@ -32,7 +32,7 @@ func TestACommitIsLaidOverTheCurrentValues(t *testing.T) {
 	}} {
 		t.Run(row.name, func(t *testing.T) {
 			const body = "values = [local.file]"
-			got := specOf(t, body, row.commit).Onto(Rebase{
+			got := specOf(t, body, row.commit).RebaseOnto(Rebase{
 				Base: specOf(t, body, row.base), Current: stored(t, row.current).Values,
 				Secret:  func(secret any) any { return fmt.Sprint("secret ", len(fmt.Sprint(secret))) },
 				Unknown: func(path any) any { return fmt.Sprint("unknown ", path) },

@@ -30,9 +30,9 @@ func (spec *Spec) IsOpen(path fieldpath.Path) bool {
 	return n != nil && n.unknown == nil && n.open != nil
 }
 
-// MayDeclare reports whether the values have something at a path, or may have because a parent of the path is wholly
+// MayHavePath reports whether the values have something at a path, or may have because a parent of the path is wholly
 // unknown.
-func (spec *Spec) MayDeclare(path fieldpath.Path) bool {
+func (spec *Spec) MayHavePath(path fieldpath.Path) bool {
 	n := spec.root
 	for _, step := range path {
 		if n == nil || n.unknown != nil {

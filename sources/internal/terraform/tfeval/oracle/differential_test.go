@@ -165,7 +165,7 @@ func TestConfigurationsAgainstTerraformAndOpenTofu(t *testing.T) {
 				t.Errorf("we have %d instances, the plan has %d", len(informed.Resources), len(planned.Resources))
 			}
 			for _, move := range planned.Moves {
-				if got := informed.Current(move.From); got != move.To {
+				if got := informed.AddressAfterMoves(move.From); got != move.To {
 					t.Errorf("%s moves to %s, not to %s", move.From, move.To, got)
 				}
 			}
@@ -184,7 +184,7 @@ func compareInstances(t *testing.T, ours, planned *tfeval.Result, leastKnown flo
 	for _, theirs := range planned.Resources {
 		resource := ours.Resource(theirs.Address)
 		if resource == nil {
-			if ours.GapOver(theirs.Address) == nil {
+			if ours.GapCovering(theirs.Address) == nil {
 				t.Errorf("%s is missing", theirs.Address)
 			}
 			continue

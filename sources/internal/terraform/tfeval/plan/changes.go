@@ -66,7 +66,7 @@ func (p *Plan) read(doc *document, wanted func(string) bool) {
 	p.Targeted = !explained && (p.Incomplete || len(skipped) > 0)
 	p.Incomplete = p.Incomplete || p.Targeted
 	for _, address := range slices.Sorted(maps.Keys(skipped)) {
-		if wanted(skipped[address]) && p.GapOver(address) == nil {
+		if wanted(skipped[address]) && p.GapCovering(address) == nil {
 			p.addGap(address, skipped[address])
 		}
 	}
@@ -176,7 +176,7 @@ func (p *Plan) Annotate(evaluated *tfeval.Result) {
 	for _, r := range p.Resources {
 		configured := evaluated.Resource(r.Address)
 		if configured == nil {
-			if gap := evaluated.GapOver(r.Address); gap != nil {
+			if gap := evaluated.GapCovering(r.Address); gap != nil {
 				r.Location = gap.Location
 			}
 			continue

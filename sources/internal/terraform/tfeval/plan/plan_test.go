@@ -41,7 +41,7 @@ func TestPlannedRelease(t *testing.T) {
 	if len(p.Resources) != 1 || r == nil || r.Alias != "east" || len(r.Calls) != 1 || r.Calls[0].Name != "m" {
 		t.Fatalf("got %+v", p.Resources)
 	}
-	if p.Current("helm_release.old") != address || p.Removal("helm_release.kept") == nil || p.Time.Year() != 2026 {
+	if p.AddressAfterMoves("helm_release.old") != address || p.Removal("helm_release.kept") == nil || p.Time.Year() != 2026 {
 		t.Errorf("got %+v", p)
 	}
 	spec := desired.New(r)
@@ -87,7 +87,7 @@ func TestPartialPlans(t *testing.T) {
 		"errored":  {old: `"complete":true`, replacement: `"errored":true`, errored: true},
 	} {
 		p := read(t, strings.Replace(shown, c.old, c.replacement, 1))
-		gap := p.GapOver("helm_release.x") != nil
+		gap := p.GapCovering("helm_release.x") != nil
 		if p.Targeted != c.targeted || p.Incomplete != c.incomplete || p.Errored != c.errored || gap != c.gap {
 			t.Errorf("%s: got %+v", name, p)
 		}
