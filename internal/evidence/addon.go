@@ -9,34 +9,39 @@ import (
 // AddonManager is the field manager under which EKS applies an add-on's objects.
 const AddonManager = "eks"
 
-// AddonConfiguration is the argument that holds an add-on's values. A Mismatch has it as its Argument
-// when the configuration sets none, and state has some.
+// AddonConfiguration is the argument of aws_eks_addon that holds the add-on's values. It is used as the Argument of a
+// Mismatch when state has values and the Terraform configuration sets none.
 const AddonConfiguration = "configuration_values"
 
 // AddonSpec is an EKS add-on as Terraform's state or AWS describes it.
 type AddonSpec struct {
-	Address               string
+	// Address is the address of the Terraform resource.
+	Address string
+	// Cluster and Region identify the EKS cluster. Name is the add-on's name, such as coredns.
 	Cluster, Region, Name string
-	Version, Role         string
-	// ClusterARN is taken from the add-on's own ARN, and is empty without that.
+	// Version is the add-on's version, and Role is the ARN of its service account's IAM role.
+	Version, Role string
+	// ClusterARN is derived from the add-on's own ARN. It is empty if that ARN is not known.
 	ClusterARN string
 	// Namespace is empty unless AWS has said where the add-on runs.
 	Namespace string
-	// Configuration is configuration_values, parsed. Sensitive means that state marks it so.
+	// Configuration is the parsed content of configuration_values.
 	Configuration map[string]any
-	Sensitive     bool
-	// Identities counts its pod identity associations. It is nil if the provider is older than they are.
+	// Sensitive means that state marks configuration_values as sensitive.
+	Sensitive bool
+	// Identities is the number of the add-on's pod identity associations. It is nil if state was written by a version
+	// of the AWS provider that does not support them.
 	Identities *int
-	// Problem says why state's attributes could not be read.
+	// Problem says why the resource's attributes in state could not be read.
 	Problem *Problem
 
-	// Only AWS has the rest.
+	// Status, Issues and Modified are set only in a description that came from AWS.
 	Status   string
 	Issues   []AddonIssue
 	Modified time.Time
 }
 
-// InFlux reports whether EKS is creating or updating the add-on. The spec may be nil.
+// InFlux reports whether EKS is creating or updating the add-on. It returns false for a nil spec.
 func (s *AddonSpec) InFlux() bool {
 	return s != nil && (s.Status == "CREATING" || s.Status == "UPDATING")
 }
@@ -44,39 +49,44 @@ func (s *AddonSpec) InFlux() bool {
 // AddonIssue is one of the health issues that AWS reports.
 type AddonIssue struct{ Code, Message string }
 
-// Addon is what is known of an aws_eks_addon beside its objects. EKS publishes no manifest, so its
-// unit's desired objects are the fields of the live ones that EKS still owns.
+// Addon is what rollcall knows about an aws_eks_addon, apart from its Kubernetes objects. EKS does not publish an
+// add-on's manifests. The manifest of the add-on's unit is therefore rebuilt from the live objects, using the fields
+// that the field manager AddonManager still owns.
 type Addon struct {
+	// Terraform is the add-on as state describes it.
 	Terraform AddonSpec
-	// AWS is read only with --aws. Its value is nil when AWS has no such add-on.
+	// AWS is the add-on as the EKS API describes it, and is read only with --aws. Its value is nil when AWS has no such
+	// add-on.
 	AWS Fetched[*AddonSpec]
-	// AWSDenied means that AWS.Problem is for lack of a right.
+	// AWSDenied means that the cause of AWS.Problem is a missing IAM permission.
 	AWSDenied bool
 
-	// Namespace is where its objects were looked for.
+	// Namespace is where rollcall looked for the add-on's objects.
 	Namespace string
-	// WrongCluster is nil unless no cluster that rollcall reaches can be taken for the add-on's.
+	// WrongCluster is set if rollcall has no kube context that leads to the add-on's EKS cluster.
 	WrongCluster *ClusterMismatch
-	// ClusterAssumed means that nothing contradicts its cluster, and nothing but its add-ons speaks for it.
+	// ClusterAssumed means that rollcall assumes that its kube context leads to the add-on's EKS cluster. Nothing
+	// contradicts that, but neither the kubeconfig nor the user has confirmed it.
 	ClusterAssumed bool
-	// Problems are the lists of its namespace that failed. It may have more objects than were found.
+	// Problems holds the list requests in the namespace that failed. If there are any, the add-on may have more objects
+	// than rollcall found.
 	Problems []*Problem
 }
 
 // Gone reports whether AWS has said that there is no such add-on.
 func (a *Addon) Gone() bool { return a.AWS.Done && a.AWS.Value == nil }
 
-// Autoscaled reports whether the configuration leaves the number of replicas to EKS.
+// Autoscaled reports whether configuration_values turns on autoscaling, so that EKS chooses the number of replicas.
 func (a *Addon) Autoscaled() bool {
 	return nested.Value(a.Terraform.Configuration, "autoScaling", "enabled") == true
 }
 
-// ClusterMismatch is the sign that a kube context does not lead to an add-on's EKS cluster.
+// ClusterMismatch explains why rollcall concluded that a kube context does not lead to an add-on's EKS cluster.
 type ClusterMismatch struct {
 	Reason MismatchReason
 	// Cluster is where the kube context leads. It is nil for NoKubeContext.
 	Cluster *Cluster
-	// Endpoint is the one that state has for the EKS cluster. It is set for OtherEndpoint.
+	// Endpoint is the API server address that state records for the EKS cluster. It is set for OtherEndpoint.
 	Endpoint string
 }
 
@@ -86,7 +96,7 @@ type MismatchReason int
 const (
 	// NoKubeContext means that no kube context is known for the EKS cluster.
 	NoKubeContext MismatchReason = iota
-	// OtherEndpoint means that the context's server is an EKS endpoint, and not the one in state.
+	// OtherEndpoint means that the context's server is an EKS endpoint, but not the endpoint that state records.
 	OtherEndpoint
 	// OtherARN means that the context is named after the ARN of another cluster.
 	OtherARN

@@ -9,58 +9,70 @@ import (
 	"github.com/rollcall/rollcall/internal/fieldpath"
 )
 
-// Configuration is how state compares with what the commit's Terraform configuration asks for.
+// Configuration is the result of evaluating the Terraform code at the commit, and comparing it with state. It shows
+// whether the commit was applied, and what the commit changed.
 type Configuration struct {
 	ReadStatus
-	// Dir is the root in the repository.
+	// Dir is the path of the Terraform root within the repository.
 	Dir string
-	// Empty means that Dir holds no configuration, and Unrelated that it has never declared any of
-	// the state's resources. Nothing is compared in either case.
-	Empty, Unrelated bool
-	// Planned means that a plan stood in for our own evaluation.
+	// Empty means that Dir holds no Terraform files, so nothing was compared.
+	Empty bool
+	// Unrelated means that no recent version of Dir declares any of the resources in state. The state probably belongs
+	// to another root, so nothing was compared.
+	Unrelated bool
+	// Planned means that the configured values were taken from a Terraform plan that the user supplied, and not from
+	// rollcall's own evaluation of the code.
 	Planned bool
-	// Terragrunt and OpenTofu say which program applies it.
+	// Terragrunt and OpenTofu mean that the configuration is applied with that program.
 	Terragrunt, OpenTofu bool
-	// Vars holds the names that --var was given.
+	// Vars holds the names of the variables that were set with --var.
 	Vars []string
 	// VarFiles names the var files that were used, relative to the root.
 	VarFiles []string
-	// Unset names the root variables that we were given no value for, whether or not they have a default.
+	// Unset names the root variables for which rollcall was given no value, whether or not they have a default.
 	Unset []string
 	// Secrets holds the strings that the configuration marks as sensitive.
 	Secrets []string
 
-	// Resources are the others that reach a cluster.
+	// Releases holds the helm_release resources. Resources holds the other resources that write to a cluster.
 	Releases, Resources []*ConfiguredResource
-	// Others holds the node groups, and what else speaks against the commit being applied: the resources that those
-	// refer to, their providers and their further arguments. Its values are never shown, since nothing says which are secrets.
+	// Others holds the comparisons of everything else: node groups, the resources that releases and objects refer to,
+	// provider configurations, and the arguments that Releases and Resources do not cover. A difference here also shows
+	// that the commit was not applied. Reports never print these values, because rollcall cannot tell which of them are
+	// secrets.
 	Others []*ConfiguredResource
 	// ChangesInfrastructure means that a node group, or another resource that the cluster depends on, has changed since the baseline.
 	ChangesInfrastructure bool
-	// Gaps are the blocks and files that could not be evaluated and lead to nothing in state.
+	// Gaps lists the blocks and var files that could not be evaluated, and that no resource in state belongs to. If a
+	// resource in state does belong to such a block, the block is listed in that resource's Unevaluated instead.
 	Gaps []Unevaluated
-	// Orphans were declared by an earlier commit, are not in state, and are still installed.
+	// Orphans lists the releases that an earlier commit declared, and that are still installed although state does not
+	// have them.
 	Orphans []Orphan
-	// OlderModules are the calls for which state agrees with another version than the next init will take.
+	// OlderModules lists the module calls for which state matches an older version of the module than the next
+	// `terraform init` will download.
 	OlderModules []ModuleVersion
 
-	// Later counts the branch's commits after this one. Reverted means that they undo all that it
-	// did to the watched files.
-	Later    int
+	// Later is the number of commits on the branch after the commit.
+	Later int
+	// Reverted means that those later commits undo all of the commit's changes to the watched files.
 	Reverted bool
-	Reach    Reach
+	// Reach says whether the commit changed any file that the root uses.
+	Reach Reach
 }
 
 // Compared reports whether state was compared with a configuration.
 func (c Configuration) Compared() bool { return c.WasRead() && c.Dir != "" && !c.Empty && !c.Unrelated }
 
-// ModuleVersion is a call of a remote module that allows several versions.
+// ModuleVersion describes a call of a remote module whose version is not pinned, such as one with the constraint "~>
+// 1.0" or with a git branch as its ref.
 type ModuleVersion struct {
-	// Call is its address. It is empty for the source of a Terragrunt unit.
+	// Call is the address of the module call. It is empty for the source of a Terragrunt unit.
 	Call string
-	// Applied is the version that state agrees with, and Newest the one that a fresh init takes.
+	// Applied is the version that state matches. Newest is the version that `terraform init` would download in a fresh
+	// checkout.
 	Applied, Newest string
-	// Commits means that these are commits of a git repository, and not a registry's versions.
+	// Commits means that Applied and Newest are git commits, and not version numbers from a registry.
 	Commits bool
 }
 
@@ -70,73 +82,89 @@ func (m ModuleVersion) String() string {
 	if m.Commits {
 		noun, applied, newest = "commit", Short(applied), Short(newest)
 	}
-	return fmt.Sprintf("State agrees with %s %s of %s. The next `init` in a fresh checkout will take %s, and the apply after it will differ.",
+	return fmt.Sprintf(
+		"State agrees with %s %s of %s. The next `init` in a fresh checkout will take %s, and the apply after it will differ.",
 		noun, applied, cmp.Or(m.Call, "the unit's source"), newest)
 }
 
-// ConfiguredResource is a resource that the commit, the baseline or state has.
+// ConfiguredResource compares one Terraform resource in the configuration with the same resource in state. There is one
+// for each resource that appears at the commit, at the baseline or in state.
 type ConfiguredResource struct {
 	Address string
 	// Type is empty for a helm_release.
 	Type string
-	// Object is nil unless the resource writes an object itself. That is then what its values are.
+	// Object is set for a resource that writes a Kubernetes object directly, such as a kubectl_manifest. The paths in
+	// Mismatches and Changes then lead into that object, and not into Helm values.
 	Object *ConfiguredObject
-	// Namespace and Name are state's, or else the configuration's. They are empty if unknown.
+	// Namespace and Name come from state, or else from the configuration. They are empty if neither gives them.
 	Namespace, Name string
-	// Block is nil unless the commit declares the release.
+	// Block is where the resource is declared. It is nil if the commit does not declare the resource.
 	Block *Block
-	// InState is nil unless state has the release.
+	// InState is nil unless the resource is a helm_release that state has.
 	InState *ReleaseInState
 
-	// Compared counts the arguments and values that could be evaluated.
+	// Compared is the number of arguments and values that could be evaluated and compared.
 	Compared int
-	// Mismatches is where state departs from the commit, or from Later if that is set.
-	Mismatches  []Mismatch
+	// Mismatches lists the fields in which state differs from the configuration. If Later is set, the configuration is
+	// that of the later commit.
+	Mismatches []Mismatch
+	// Unevaluated lists the fields that rollcall could not evaluate, and so could not compare.
 	Unevaluated []Unevaluated
-	// Later is a later commit of the branch that state matches better.
+	// Later is set if state matches a later commit of the branch better than the commit. It is that commit's SHA.
 	Later string
-	// Earlier is an earlier commit that state matches in full.
+	// Earlier is set if state matches an earlier commit in every field. It is that commit's SHA.
 	Earlier string
-	// AskedBy is the commit that asked for what state lacks, if a recent one did.
+	// AskedBy is the SHA of the commit that made the change which state lacks. It is empty if no recent commit did.
 	AskedBy string
 
-	// Changes is what has changed since the baseline. Got is what the branch asked for then.
+	// Changes lists the fields whose configured value has changed since the baseline.
 	Changes []Change
-	// Overridden lists the values that have changed to no effect, and Unsent the write-only arguments.
+	// Overridden lists the Helm values whose change has no effect, because a set block overrides them.
 	Overridden []Override
-	Unsent     []Unsent
-	// Removed lists the values that a release with reuse_values no longer sets. Got is what each once was.
+	// Unsent lists the write-only arguments whose change the provider will not send.
+	Unsent []Unsent
+	// Removed is set only for a release with reuse_values. It lists the values that were deleted from the
+	// configuration, which Helm keeps nevertheless. Each entry's Got is the value before the deletion.
 	Removed []Mismatch
-	// Tainted means that it has changed since the baseline, and that state marks its creation as failed.
+	// Tainted means that the resource has changed since the baseline, and that state marks it as tainted. Terraform
+	// does that when creating a resource fails.
 	Tainted bool
-	// Forgotten means that a removed block leaves it in the cluster.
+	// Forgotten means that a removed block with destroy = false takes the resource out of state, and leaves it in the
+	// cluster.
 	Forgotten bool
-	// TypeChange is nil unless the commit declares the object as another type than state has.
+	// TypeChange is set if the commit declares the same Kubernetes object with a different resource type than state
+	// has.
 	TypeChange *TypeChange
 	// Reverted means that later commits undo all of Changes.
 	Reverted bool
-	// Effect is nil unless the commit touched the release.
+	// Effect is what the commit does to the resource's Kubernetes objects. It is nil if the commit did not change the
+	// resource.
 	Effect *Effect
-	// Inputs holds the configuration's values, from which Mismatches and Changes quote.
+	// Inputs holds the configured values that Mismatches and Changes quote, so that the secrets among them can be
+	// redacted.
 	Inputs Inputs
 }
 
-// Override is a Helm value that has changed in the argument values, and the set that takes its place.
+// Override is a change to a Helm value that has no effect. The value was edited in the argument "values", but a set
+// block, which has precedence, sets the same value.
 type Override struct {
-	Path     fieldpath.Path
+	Path fieldpath.Path
+	// Argument is the argument that overrides the value, such as "set", and Location is where it is written.
 	Argument string
 	Location *Block
 }
 
-// Unsent is a write-only argument that a commit changed without raising its revision.
+// Unsent is a write-only argument, such as set_wo, that a commit changed without also raising its revision argument,
+// such as set_wo_revision. Terraform does not store write-only values, so the provider does not notice the change.
 type Unsent struct {
 	Argument, Commit string
-	// Known means that it could be evaluated on both sides, so that its value has surely changed.
+	// Known means that rollcall could evaluate the argument both before and after the commit, so the value has
+	// certainly changed. Otherwise only the expression is known to have changed.
 	Known    bool
 	Location *Block
 }
 
-// Noun is what messages call it.
+// Noun returns the word that messages use for the resource.
 func (d *ConfiguredResource) Noun() string {
 	if d.Type == "" || d.Type == "helm_release" {
 		return "release"
@@ -144,7 +172,8 @@ func (d *ConfiguredResource) Noun() string {
 	return "resource"
 }
 
-// ID is a release's NAMESPACE/NAME, if those are known, and otherwise the address.
+// ID returns NAMESPACE/NAME for a release whose namespace and name are known. Otherwise it returns the Terraform
+// address.
 func (d *ConfiguredResource) ID() string {
 	if d.Type != "" || d.Namespace == "" || d.Name == "" {
 		return d.Address
@@ -152,21 +181,24 @@ func (d *ConfiguredResource) ID() string {
 	return d.Namespace + "/" + d.Name
 }
 
-// Field is a part of a resource. The zero Field is the resource as a whole.
+// Field identifies an argument of a Terraform resource, or a value inside an argument. The zero Field is the resource
+// as a whole.
 type Field struct {
-	// Argument is the resource's argument, where ValuesArgument stands for every source of values.
+	// Argument is the name of the argument. For a Helm value it is ValuesArgument, whether the value comes from
+	// "values" or from a set block.
 	Argument string
-	// Path is within the values.
+	// Path leads to a Helm value, or to a field of the resource's object. It is empty for the whole argument.
 	Path fieldpath.Path
 }
 
 // ValuesArgument is the Argument of a Helm value.
 const ValuesArgument = "values"
 
-// Whole reports whether the field is the release itself.
+// Whole reports whether the field is the resource as a whole. A mismatch in that field means that the resource exists
+// on one side only.
 func (f Field) Whole() bool { return f.Argument == "" }
 
-// Overlaps reports whether one field is, or lies within, the other.
+// Overlaps reports whether two fields are the same, or one contains the other.
 func (f Field) Overlaps(other Field) bool {
 	nested := f.Path.Covers(other.Path) || other.Path.Covers(f.Path)
 	return f.Whole() || other.Whole() || f.Argument == other.Argument && nested
@@ -179,103 +211,120 @@ func (f Field) String() string {
 	return f.Argument
 }
 
-// InputSource says how far the real apply may have had other inputs than our evaluation.
+// InputSource says where the inputs of an evaluated value came from. That decides how sure rollcall can be that the
+// real apply computed the same value.
 type InputSource int
 
-// The degrees of doubt.
+// The input sources, from the most certain to the least.
 const (
-	// FromCommit values follow from the commit and from --var alone.
+	// FromCommit values depend only on the files of the commit and on --var.
 	FromCommit InputSource = iota
-	// Explicit values come from a named var file, TF_VAR_ or the workspace.
+	// Explicit values depend on a var file that the user named, a TF_VAR_ variable or a workspace variable.
 	Explicit
-	// MayBeOverridden values come from a default or an auto var file that may have been overridden, from
-	// another resource, or from a module whose version is not pinned.
+	// MayBeOverridden values depend on something that may have been different in the real apply: a variable's default,
+	// an auto-loaded var file, another resource, or a module whose version is not pinned.
 	MayBeOverridden
 )
 
-// Mismatch is a field in which two versions of a release differ.
+// Mismatch is a field in which two versions of a resource differ. Usually these are the configuration (Want) and state
+// (Got).
 type Mismatch struct {
 	Field
-	// Want and Got are nil if absent. They may be secrets.
-	Want, Got             any
+	// Want and Got are the two values. Either may be a secret.
+	Want, Got any
+	// WantAbsent and GotAbsent mean that the field does not exist on that side. The value is then nil.
 	WantAbsent, GotAbsent bool
-	Sensitive             bool
+	// Sensitive means that Terraform treats the value as sensitive.
+	Sensitive bool
 	// PartlyUnknown means that Want or Got is a string of which some parts could not be evaluated.
 	PartlyUnknown bool
 
+	// InputSource says how certain it is that the real apply computed Want too.
 	InputSource InputSource
 	// Variables and Files are the root variables and the files that Want depends on.
 	Variables, Files []string
-	// FromState means that it also depends on another resource, or on another Terragrunt unit's output.
+	// FromState means that Want also depends on an attribute of another resource, or on the output of another
+	// Terragrunt unit.
 	FromState bool
-	// Modules holds the calls that it depends on, and whose version is not pinned.
+	// Modules lists the module calls that Want depends on and whose version is not pinned.
 	Modules []string
-	// Location is the line that asks for Want, or nil.
+	// Location is the line of the configuration that sets Want, or nil.
 	Location *Block
-	// Ignored means that ignore_changes keeps Terraform from applying it.
+	// Ignored means that ignore_changes keeps Terraform from applying this field.
 	Ignored bool
-	// Changed means that the field has changed since the baseline. LastEdit is the last commit that changed an object's.
-	Changed  bool
+	// Changed means that the field's configured value has changed since the baseline.
+	Changed bool
+	// LastEdit is the last commit that changed the field. It is looked up only for the fields of a Kubernetes object,
+	// and for ConfiguredResource.Removed.
 	LastEdit Edit
-	// Outdated means that state has what an earlier commit asked for, and no override is a likelier reason.
+	// Outdated means that state has the value which an earlier commit configured. A missed apply then explains the
+	// mismatch better than an input that rollcall was not given.
 	Outdated bool
 }
 
-// Edit is a recent commit. It is zero if none was found.
+// Edit identifies the commit that changed a field. It is the zero value if no recent commit did.
 type Edit struct {
 	Commit string
 	Time   time.Time
 }
 
-// Change is a field that the commit changed.
+// Change is a field whose configured value has changed since the baseline. Want is the new value, and Got is the value
+// at the baseline.
 type Change struct {
 	Mismatch
 	// InState means that state has the new value.
 	InState bool
 }
 
-// Unevaluated is something that could not be evaluated.
+// Unevaluated is a field, a block or a file of the configuration that rollcall could not evaluate.
 type Unevaluated struct {
 	Field
-	// Address is set for a gap.
+	// Address identifies the block. It is set only in Configuration.Gaps.
 	Address string
-	// Reasons say what is unknown, in our own words.
+	// Reasons say why the value is unknown. They are rollcall's own words, and are safe to show.
 	Reasons []string
-	// Needs is what would make it known.
+	// Needs is what the user could supply to settle the question.
 	Needs Need
-	// Variables are those that are missing, for NeedsVariable.
+	// Variables names the variables that have no value, when Needs is NeedsVariable.
 	Variables []string
 	Location  *Block
-	// Changed means that it is not computed as it was at the baseline. Added means that the one commit which
-	// changed it added it, and that state has a value there.
-	Changed, Added bool
-	// Ignored means that ignore_changes keeps Terraform from applying it.
+	// Changed means that the expression, or something that it depends on, has changed since the baseline.
+	Changed bool
+	// Added means that the field was added since the baseline, has not been edited again, and has a value in state.
+	// Only an apply of the addition can have put that value there.
+	Added bool
+	// Ignored means that ignore_changes keeps Terraform from applying this field.
 	Ignored bool
 }
 
-// Need is what the user could supply to make an unknown value known.
+// Need is what the user could supply so that a value which rollcall cannot evaluate does not block the proof.
 type Need int
 
-// The record of an apply answers everything, and the others may be closer at hand.
+// A record of the apply settles every case. The other needs name something that may be easier to supply.
 const (
+	// NeedsRecord means that only a record of the apply, such as --apply-result, would help.
 	NeedsRecord Need = iota
+	// NeedsVariable means that a root variable has no value.
 	NeedsVariable
+	// NeedsVarFile means that the commit changed a var file, and that rollcall was not told whether the apply uses it.
 	NeedsVarFile
+	// NeedsModules means that the source of a module could not be read.
 	NeedsModules
+	// NeedsWorkspaceName means that the value depends on terraform.workspace, which is not known.
 	NeedsWorkspaceName
-	// NeedsFix is for an expression that Terraform would refuse, or that is beyond our limits.
+	// NeedsFix means that Terraform would reject the expression, or that it exceeds the limits of rollcall's evaluator.
 	NeedsFix
 )
 
-// Orphan is a release that Terraform no longer manages.
+// Orphan is a Helm release that is still installed, although it is in neither the configuration nor state.
 type Orphan struct {
 	Release *Release
 	Address string
-	// DroppedBy is the commit that stopped declaring it.
+	// DroppedBy is the SHA of the commit that removed the release from the configuration.
 	DroppedBy string
 }
 
-// ResourceOf returns what the configuration says of a release, or nil.
+// ResourceOf returns the entry of Releases that belongs to a release, or nil.
 func (c Configuration) ResourceOf(release *Release) *ConfiguredResource {
 	at := slices.IndexFunc(c.Releases, func(d *ConfiguredResource) bool { return d.InState != nil && d.InState == release.InState })
 	if at < 0 {

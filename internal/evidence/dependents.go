@@ -9,30 +9,32 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// Dependents is what a controller runs for a custom resource, found by owner references.
+// Dependents holds the workloads and pods that an operator runs for a custom resource. rollcall finds them by following
+// owner references.
 type Dependents struct {
-	// Workloads holds its Deployments, StatefulSets and DaemonSets.
+	// Workloads holds the Deployments, StatefulSets and DaemonSets that the custom resource owns.
 	Workloads map[Ref]*LiveObject
-	// Direct holds the long-running pods that belong to none of those. It is nil when there are none.
+	// Direct holds the long-running pods that belong to the custom resource but to none of Workloads. It is nil when
+	// there are none.
 	Direct *Workload
-	// Partial means that we lack the right to list some of the kinds, so there may be more.
+	// Partial means that rollcall lacks permission to list some kinds, so there may be more dependents than it found.
 	Partial bool
 }
 
-// Canary is Flagger's hold on a workload. Flagger serves from a copy, the primary, and runs the
-// workload itself only while it tries a change.
+// Canary describes a workload that Flagger has taken over. Flagger serves traffic from a copy of the workload, which it
+// calls the primary. It scales the original up only while it tests a change.
 type Canary struct {
 	Name string
-	// Body is the Canary object. It is nil when we lack the right to read it.
+	// Body is Flagger's Canary object. It is nil when rollcall lacks permission to read that object.
 	Body map[string]any
-	// Primary is nil until Flagger has made it.
+	// Primary is Flagger's copy of the workload. It is nil until Flagger has created the copy.
 	Primary *LiveObject
 }
 
 // PrimarySuffix ends the name of each copy that Flagger makes.
 const PrimarySuffix = "-primary"
 
-// Primary names Flagger's copy of an object.
+// Primary returns the reference of the copy that Flagger makes of an object.
 func (r Ref) Primary() Ref {
 	r.Name += PrimarySuffix
 	return r
@@ -45,7 +47,7 @@ func LacksAddress(ref Ref, body map[string]any) bool {
 	return body != nil && needsOne && len(nested.List(body, "status", "loadBalancer", "ingress")) == 0
 }
 
-// LastSeen returns when an event last happened. Which field says so depends on the API that wrote it.
+// LastSeen returns when an event last occurred. The core API and events.k8s.io record that time in different fields.
 func LastSeen(event corev1.Event) time.Time {
 	if event.Series != nil {
 		return event.Series.LastObservedTime.Time

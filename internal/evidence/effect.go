@@ -6,48 +6,52 @@ import (
 	"github.com/rollcall/rollcall/internal/fieldpath"
 )
 
-// Reach is how much of the configuration the commit changed.
+// Reach says whether the commit changed any file that the Terraform root uses.
 type Reach int
 
-// The extents of a commit.
+// The values of Reach.
 const (
-	// ReachUnknown means that the two sides of the commit could not be compared.
+	// ReachUnknown means that the configuration before the commit could not be compared with the one after it.
 	ReachUnknown Reach = iota
-	// ReachesNothing means that it changed no file that the root uses.
+	// ReachesNothing means that the commit changed no file that the root uses.
 	ReachesNothing
-	// ReachesRoot means that it changed some, and each release that it touched has an Effect.
+	// ReachesRoot means that the commit changed such a file. Each release that it changed has an Effect.
 	ReachesRoot
 )
 
-// Effect is what the commit does to the objects of one release.
+// Effect is how a merged commit changes the Kubernetes objects of one release.
 type Effect struct {
-	// Renders has the objects on either side of the commit. After is nil if they are not known. OtherSecrets is rendered
-	// with the values that the secrets had before the commit, which also shows what a sensitive boolean has changed.
+	// Renders holds the objects before and after the commit. After is nil if the objects are not known. OtherSecrets is
+	// rendered with the values that the secrets had before the commit, so it also shows which fields changed because of
+	// a sensitive boolean.
 	Renders
-	// BeforeValues and AfterValues are what the two sides were rendered with.
+	// BeforeValues and AfterValues are the Helm values that Before and After were rendered with.
 	BeforeValues, AfterValues map[string]any
-	// Revisions is set when Before and After are Helm's records, and holds their numbers.
+	// Revisions is set when Before and After were not rendered, but taken from two revisions that Helm stored. It holds
+	// the numbers of those revisions.
 	Revisions [2]int
-	// Unrendered says why the two sides were not rendered.
+	// Unrendered says why rollcall could not render Before and After.
 	Unrendered string
 	// Files lists the files of a local chart that the commit changed.
 	Files []string
-	// UnusedValues lists the changed values without which the chart renders the same text.
+	// UnusedValues lists the values that the commit changed, and that make no difference to what the chart renders.
 	UnusedValues []UnusedValue
 }
 
-// UnusedValue is a changed value that makes no difference, with what the chart says of its key.
+// UnusedValue is a changed Helm value that makes no difference to what the chart renders, with the likely reason.
 type UnusedValue struct {
 	Path fieldpath.Path
-	// Unread means that the chart has no such key.
+	// Unread means that the chart has no such key, which suggests a typing mistake.
 	Unread bool
 	// Nearest is the chart's most similar key, if one is close.
 	Nearest fieldpath.Path
-	// Switch is a value such as ingress.enabled that is false, and stands above Path.
+	// Switch is the path of a false value that probably turns this one off. For example, ingress.enabled turns off
+	// ingress.host.
 	Switch fieldpath.Path
 }
 
-// UnevaluatedChanges returns what the commit changed in the release in a way that is not known.
+// UnevaluatedChanges returns the fields that have changed since the baseline, but whose new value rollcall could not
+// evaluate. It leaves out the fields that Changes already covers.
 func (d *ConfiguredResource) UnevaluatedChanges() []Unevaluated {
 	return slices.DeleteFunc(slices.Clone(d.Unevaluated), func(each Unevaluated) bool {
 		return !each.Changed || slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Overlaps(each.Field) })

@@ -1,4 +1,17 @@
-// Package evidence holds the facts that sources gather and checks judge, as plain types.
+// Package evidence defines the facts that rollcall gathers about a deployment. Package sources fills these types in by
+// reading git, Terraform, Helm and the clusters, and package verify judges them. This package does no I/O.
+//
+// Start with Evidence, which holds everything else, and then read Unit.
+//
+// A change passes through four places on its way to the pods, and the names in this package say which one is meant:
+//   - "configured" is what the Terraform code in git evaluates to (Configuration, ConfiguredResource).
+//   - "in state" is what Terraform's state file records (State, ReleaseInState).
+//   - "in Helm" is what Helm stored for a revision of a release (Release, Revision).
+//   - "live" is what the cluster's API server returns (LiveObject, Workload).
+//
+// In the comments, "the commit" is the commit that is being verified or previewed, "the branch" is the branch that is
+// deployed, and "the root" is the directory of the Terraform root module. docs/internals/glossary.md defines the other
+// terms.
 package evidence
 
 import (
@@ -8,21 +21,26 @@ import (
 	"time"
 )
 
-// Evidence is one look at the whole chain.
+// Evidence is everything that rollcall has read about a deployment, from the git branch down to the pods and nodes.
 type Evidence struct {
-	// Started is when the first look began, and Now when this one ended.
+	// Started is when rollcall began to read. It stays the same while rollcall waits and reads again. Now is when the
+	// latest read ended, and the checks use it as the current time.
 	Started, Now time.Time
 
+	// Branch says whether the commit is on the deployed branch.
 	Branch Branch
-	Run    Run
-	// Pipeline may show that the commit was applied, and says what its changes are counted from.
+	// Run holds the runs of the HCP Terraform workspace, if there is one.
+	Run Run
+	// Pipeline holds what CI jobs have recorded about applies. It also holds the baseline, which is the earlier commit
+	// that changes are counted from.
 	Pipeline Pipeline
-	State    State
-	// Configuration compares State with the commit.
+	// State is the content of Terraform's state.
+	State State
+	// Configuration is the result of comparing State with the Terraform code at the commit.
 	Configuration Configuration
 	Clusters      []*Cluster
 	Releases      []*Release
-	// Resources are the units that are not Helm releases.
+	// Resources holds the units that are not Helm releases, such as a kubectl_manifest or an EKS add-on.
 	Resources []*Unit
 	Nodes     Nodes
 	Rancher   Rancher
@@ -32,28 +50,30 @@ type Evidence struct {
 
 	// Unmatched lists the --release patterns that selected nothing.
 	Unmatched []string
-	// Tokens are our own credentials, which no report may show.
+	// Tokens holds the credentials that rollcall itself used. They are here so that reports can redact them.
 	Tokens []string
 }
 
-// ErrNoRoot means that a branch has no Terraform root where one was said to be.
+// ErrNoRoot means that, on the branch, the directory that should hold the Terraform root has no Terraform files.
 var ErrNoRoot = errors.New("no Terraform root")
 
-// Problem says why something that was asked for could not be read.
+// Problem explains why rollcall could not read something that it needed. It is an error, and it is also kept in the
+// evidence so that a check can report it.
 type Problem struct {
-	// Summary is one sentence in our own words.
+	// Summary is one sentence that rollcall wrote, and is safe to show.
 	Summary string
-	// Detail is text from outside, which may hold a secret.
+	// Detail is text from elsewhere, such as a server's error message. It may contain a secret.
 	Detail string
-	Hint   string
-	// Denied is set when a cluster refused the read for lack of this right.
+	// Hint tells the user what to do about the problem.
+	Hint string
+	// Denied is the missing permission, if a cluster refused the read. Otherwise it is nil.
 	Denied *Right
-	// AlsoDenied holds the rights of later refusals that this problem stands for too.
+	// AlsoDenied holds other missing permissions, when several refusals are reported as this one problem.
 	AlsoDenied []Right
 }
 
-// Right is the right to get and list one kind. Namespace is empty for the whole cluster.
-// User is who the cluster took us for, if it said.
+// Right is the RBAC permission to get and list one kind of resource. Namespace is empty for a cluster-wide permission.
+// User is the identity that the cluster saw, if its refusal named one.
 type Right struct{ Cluster, Namespace, Group, Resource, User string }
 
 func (p *Problem) Error() string {
@@ -63,20 +83,22 @@ func (p *Problem) Error() string {
 	return p.Summary + ": " + p.Detail
 }
 
-// ReadStatus is what every source can say about a link without having read it.
+// ReadStatus says whether a part of the evidence was read. If it was not, either rollcall had no reason to read it
+// (Skipped) or the read failed (Problem).
 type ReadStatus struct {
-	// Skipped is the reason why the link was not asked for.
+	// Skipped explains why rollcall did not try, as in "the state holds no node group".
 	Skipped string
 	Problem *Problem
 }
 
-// WasRead reports whether the link was asked for and could be read.
+// WasRead reports whether rollcall tried to read this part of the evidence, and succeeded.
 func (l ReadStatus) WasRead() bool { return l.Skipped == "" && l.Problem == nil }
 
 // Short abbreviates a commit's SHA.
 func Short(sha string) string { return sha[:min(len(sha), 7)] }
 
-// AsProblem returns the Problem in an error's chain, or makes one of the error. It is nil for nil.
+// AsProblem returns the Problem that an error wraps. If the error wraps none, its text becomes the summary of a new
+// Problem. AsProblem returns nil for a nil error.
 func AsProblem(err error) *Problem {
 	var problem *Problem
 	if err != nil && !errors.As(err, &problem) {

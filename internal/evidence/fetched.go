@@ -1,19 +1,20 @@
 package evidence
 
-// Fetched is a fact that is read only when it may matter. Its zero value is "not read", which a
-// check must not take for "absent".
+// Fetched holds a fact that rollcall reads only when the verdict may depend on it. The zero value means "not read". A
+// check must not mistake that for "does not exist".
 type Fetched[T any] struct {
 	// Value is complete only when Done is set.
 	Value T
-	Done  bool
-	// Problem says why a read that was tried failed.
+	// Done means that the read was made, and succeeded.
+	Done bool
+	// Problem is set if the read was made, and failed.
 	Problem *Problem
 }
 
-// Found is a fact that was read.
+// Found wraps a value that was read successfully.
 func Found[T any](value T) Fetched[T] { return Fetched[T]{Value: value, Done: true} }
 
-// Fetch is the outcome of a read.
+// Fetch wraps the two results of a function that reads something.
 func Fetch[T any](value T, err error) Fetched[T] {
 	if err != nil {
 		return Fetched[T]{Problem: AsProblem(err)}

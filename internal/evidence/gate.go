@@ -2,69 +2,75 @@ package evidence
 
 import "time"
 
-// Deployment is how far verification has followed a base branch.
+// Deployment says how much of a branch has been deployed and verified, according to the statuses on its commits. The
+// gate uses it to decide whether pull requests may merge into the branch. It is not a Kubernetes Deployment.
 type Deployment struct {
 	Problem *Problem
 	Now     time.Time
 	Branch  string
+	// Watched is the set of files whose changes have to be deployed.
 	Watched Paths
-	// Verified is the newest commit that has a verification status, and Settled the newest whose
-	// status is not pending. Either may be nil.
+	// Verified is the newest verification on the branch, which may still be pending. Settled is the newest one that has
+	// finished. Either may be nil.
 	Verified, Settled *Verification
-	// Since is the commits after Settled, newest first; without it, all that were searched.
+	// Since holds the commits after Settled, newest first. If Settled is nil, it holds every commit that was searched.
 	Since []Commit
-	// Apply is the newest record.
+	// Apply is the newest record of an apply on the branch.
 	Apply Record
 }
 
 // Verification is a status that `verify --github` left on a commit.
 type Verification struct {
 	Commit Commit
-	// Verdict is the verdict's name, even where --report-only posted it as a success.
+	// Verdict is the name of the real verdict, even if --report-only made the status a success.
 	Verdict string
 	URL     string
 }
 
-// GatedPullRequest is a pull request as the gate sees it.
+// GatedPullRequest holds what the gate needs to know about a pull request.
 type GatedPullRequest struct {
 	Problem *Problem
 	Number  int
-	// Head is the commit that takes the gate's status.
+	// Head is the commit on which the gate's status is posted.
 	Head   string
 	Base   string
 	Labels []string
-	// Affected means that it touches a watched file, or has too many files to tell.
+	// Affected means that the pull request changes a watched file, or has too many files for rollcall to tell.
 	Affected bool
-	// Queued means that it is in the merge queue. For its entry there, Behind is the nearest affected pull request
-	// ahead of it, or 0.
+	// Queued means that the pull request is in the merge queue.
 	Queued bool
+	// Behind is set for an entry of the merge queue. It is the number of the nearest affected pull request ahead of the
+	// entry, or 0 if there is none.
 	Behind int
 }
 
-// Gated returns what the gate needs of a pull request. Whether it is affected is yet to be found.
+// Gated converts a pull request to a GatedPullRequest. The caller still has to set Affected.
 func (p PullRequest) Gated() GatedPullRequest {
 	return GatedPullRequest{Number: p.Number, Head: p.Head, Base: p.Base, Labels: p.Labels}
 }
 
-// Lineage places a verified commit in its branch, so that its result reaches the right pull requests.
+// Lineage lists the commits before and after a verified commit. rollcall uses it to post the result on the right pull
+// requests, and to avoid overwriting the result of a later commit.
 type Lineage struct {
 	Branch      string
 	PullRequest int
 	// Earlier is the first-parent history before the commit, newest first.
 	Earlier []Commit
-	// Later holds the commits on the branch that contain it.
+	// Later holds the SHAs of the commits on the branch that descend from the commit.
 	Later []string
 }
 
-// GateRefresh is what a run could not put right when it brought the gates up to date.
+// GateRefresh lists the gates that are still wrong after rollcall has tried to update the gate of every open pull
+// request. An open gate lets a pull request merge, and a closed gate blocks it.
 type GateRefresh struct {
 	// LeftOpen lists the pull requests whose gate is open and should be closed.
 	LeftOpen []int
-	// Unconfirmed means that further gates may be, because the run could not check.
+	// Unconfirmed means that rollcall could not check every gate, so others may be wrongly open too.
 	Unconfirmed bool
-	// Outdated lists the pull requests whose gate is wrong in a way that lets nothing merge unsafely.
+	// Outdated lists the pull requests whose gate is out of date, but does not allow an unsafe merge.
 	Outdated []int
-	// Problem is what stopped the run, if that is known. It may quote one of Tokens.
+	// Problem is what stopped the update, if that is known. Its text may contain one of Tokens.
 	Problem *Problem
-	Tokens  []string
+	// Tokens holds rollcall's own credentials, so that they can be redacted.
+	Tokens []string
 }

@@ -8,26 +8,34 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// Branch is what the remote says about the commit.
+// Branch says where the commit is on the git remote, and above all whether it is on the deployed branch.
 type Branch struct {
 	ReadStatus
 	Remote string
-	Name   string
-	Tip    string
+	// Name is the name of the deployed branch, and Tip is its newest commit.
+	Name string
+	Tip  string
+	// Commit is the SHA of the commit that is being verified.
 	Commit string
-	// Landed is when the commit reached the branch, by the committer's clock.
+	// Landed is when the commit reached the branch. It is a committer date, so it depends on the committer's clock.
 	Landed   time.Time
 	OnBranch bool
-	// Tag is a tag that starts runs and contains the commit.
+	// Tag is set for an HCP Terraform workspace whose runs are started by tags. It is such a tag that contains the
+	// commit.
 	Tag         string
 	PullRequest *PullRequest
 
-	// These say where a commit is when it is not on the branch.
-	Elsewhere []string
-	WasThere  string // how we know that the branch once had it
-	Local     bool   // the checkout has it
+	// The next three fields are set only when the commit is not on the branch.
 
-	// These list files under the Terraform root that the remote has not seen.
+	// Elsewhere lists the other branches of the remote that have the commit.
+	Elsewhere []string
+	// WasThere is a sentence that says how rollcall knows that the branch once had the commit, as it did before a force
+	// push. It is empty if nothing shows that.
+	WasThere string
+	// Local means that the local checkout has the commit.
+	Local bool
+
+	// Uncommitted and Unpushed list the watched files that have changes in the local checkout which the remote lacks.
 	Uncommitted, Unpushed []string
 }
 
@@ -35,20 +43,22 @@ type Branch struct {
 type PullRequest struct {
 	Number int
 	Open   bool
-	// Base is the branch that it lands on. For a layer of a stack, that is the trunk.
+	// Base is the branch that the pull request is merged into. For one of a stack of pull requests, it is the branch
+	// that the whole stack is merged into.
 	Base string
 	Head string
-	// Commit is what merging put on the base branch.
+	// Commit is the commit that the merge added to the base branch. It is empty until the pull request is merged.
 	Commit string
 	URL    string
 	Labels []string
 }
 
-// Paths is a set of repository paths. Each entry is a file, a directory or a glob. One that starts
-// with ! takes files out again, and the last entry that matches a file decides.
+// Paths is a set of files in a repository. Each entry is a file, a directory or a glob, and an entry that starts with !
+// excludes files. The last entry that matches a file decides. For example, {"infra", "!infra/docs"} has infra/main.tf
+// but not infra/docs/a.md.
 type Paths []string
 
-// Has reports whether the set takes in a file.
+// Has reports whether a file is in the set.
 func (p Paths) Has(file string) bool {
 	for _, entry := range slices.Backward(p) {
 		entry, excluded := strings.CutPrefix(entry, "!")
@@ -59,6 +69,7 @@ func (p Paths) Has(file string) bool {
 	return false
 }
 
+// covers reports whether an entry is the file itself, a directory above it, or a glob that matches it.
 func covers(entry, file string) bool {
 	if entry == "." || entry == "" || file == entry || strings.HasPrefix(file, entry+"/") {
 		return true
@@ -67,7 +78,7 @@ func covers(entry, file string) bool {
 	return matched
 }
 
-// Roots returns the outermost entries that take files in.
+// Roots returns the entries that include files, leaving out each one that lies inside another.
 func (p Paths) Roots() Paths {
 	var roots Paths
 	for _, entry := range slices.Sorted(slices.Values(p)) {
@@ -78,7 +89,7 @@ func (p Paths) Roots() Paths {
 	return roots
 }
 
-// Filter returns the files that the set takes in.
+// Filter returns the files that are in the set.
 func (p Paths) Filter(files []string) []string {
 	var kept []string
 	for _, file := range files {
@@ -89,7 +100,7 @@ func (p Paths) Filter(files []string) []string {
 	return kept
 }
 
-// Commit is one step of a branch's first-parent history.
+// Commit is one commit of a branch's first-parent history.
 type Commit struct {
 	SHA  string
 	Time time.Time
@@ -97,7 +108,7 @@ type Commit struct {
 	Watched []string
 }
 
-// SHAs returns those of some commits.
+// SHAs returns the SHA of each commit.
 func SHAs(commits []Commit) []string {
 	shas := make([]string, len(commits))
 	for i, commit := range commits {

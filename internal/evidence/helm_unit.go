@@ -11,14 +11,17 @@ import (
 
 const helmReleaseAnnotation = "meta.helm.sh/release-name"
 
-// before-first-apply is who the API server says wrote an object from before it kept track.
+// helmManagers matches the field managers that Helm writes as. The API server uses the name before-first-apply for the
+// fields that an object had before it tracked field managers.
 var helmManagers = regexp.MustCompile(`(?i)^(helm\d*(\.exe)?|terraform-provider-helm.*|before-first-apply)$`)
 
-// Unit returns the release as a unit of verification. It has a history only if the release is installed.
+// Unit converts the release to a Unit, which is what the checks of live objects and pods work on. The unit has a
+// History only if the release is installed.
 func (r *Release) Unit() *Unit {
 	unit := &Unit{ID: r.ID(), Noun: "release", Cluster: r.Cluster, Block: r.Block, Live: r.Live}
 	if r.Installed() {
-		unit.Tool, unit.HelmRevision = r.tool(), &HelmRevision{Namespace: r.Namespace, Name: r.Name, Number: r.Newest().Number}
+		unit.Tool = r.tool()
+		unit.HelmRevision = &HelmRevision{Namespace: r.Namespace, Name: r.Name, Number: r.Newest().Number}
 		for _, revision := range r.Revisions {
 			unit.History = append(unit.History, revision.manifest())
 		}
@@ -30,25 +33,28 @@ func (r *Release) Unit() *Unit {
 		unit.Address, unit.Inputs.Package = r.InState.Address, r.InState.Chart
 		unit.Inputs.Values = append(unit.Inputs.Values, r.InState.Values)
 		unit.Inputs.Sensitive = secrecy.MergeMarks(r.writeOnlyValues(), r.InState.Sensitive)
-		if unit.Inputs.InState = r.InState.Values; r.InState.Values == nil {
+		unit.Inputs.InState = r.InState.Values
+		if unit.Inputs.InState == nil {
+			// A nil map would mean that there is no state.
 			unit.Inputs.InState = map[string]any{}
 		}
 		unit.Inputs.Renderings = r.renderings()
 	}
 	unit.Inputs.Rendered = slices.Concat([]Objects{r.Render.After, r.Render.Before}, r.Render.Repeats, r.Render.Hooks.objects())
 	if r.Configured != nil {
-		declared := r.Configured.Inputs
-		unit.Inputs.Values = append(unit.Inputs.Values, declared.Values...)
-		unit.Inputs.Rendered = append(unit.Inputs.Rendered, declared.Rendered...)
-		unit.Inputs.Sensitive, unit.Inputs.Public = secrecy.MergeMarks(unit.Inputs.Sensitive, declared.Sensitive), declared.Public
-		unit.Inputs.Clearances = declared.Clearances
+		configured := r.Configured.Inputs
+		unit.Inputs.Values = append(unit.Inputs.Values, configured.Values...)
+		unit.Inputs.Rendered = append(unit.Inputs.Rendered, configured.Rendered...)
+		unit.Inputs.Sensitive = secrecy.MergeMarks(unit.Inputs.Sensitive, configured.Sensitive)
+		unit.Inputs.Public = configured.Public
+		unit.Inputs.Clearances = configured.Clearances
 	}
 	if trace := r.Trace; trace != nil {
 		unit.Inputs.Traced, unit.Inputs.Clearances = true, trace.Clearances
 		unit.Inputs.Masked, unit.Inputs.Templates = trace.Masked, trace.ChartText
 	}
 	if !r.Installed() {
-		// What could be read of its revisions may still hold secrets.
+		// The unit has no History, but the revisions that could be read may still contain secrets.
 		for _, revision := range r.Revisions {
 			unit.Inputs.Rendered = append(unit.Inputs.Rendered, revision.Objects, revision.Hooks)
 		}
@@ -56,11 +62,12 @@ func (r *Release) Unit() *Unit {
 	return unit
 }
 
+// tool describes Helm as the writer of the release's objects.
 func (r *Release) tool() Tool {
 	return Tool{
 		Name:   "Helm",
 		Source: "the chart or its values",
-		// Helm's manager is named after whatever program embeds it, so the name alone is not enough.
+		// Helm's field manager is named after whichever program embeds Helm, so Signature is needed as well.
 		Managers:       helmManagers,
 		Signature:      helmReleaseAnnotation,
 		Labels:         map[string]string{"app.kubernetes.io/managed-by": "Helm"},
@@ -70,20 +77,23 @@ func (r *Release) tool() Tool {
 	}
 }
 
+// manifest converts the revision to a Manifest. For a revision that failed, it works out from Helm's description which
+// objects were written.
 func (r *Revision) manifest() *Manifest {
-	desired := &Manifest{
+	manifest := &Manifest{
 		Name: "revision " + strconv.Itoa(r.Number), Created: r.Created, First: r.Install,
 		Objects: r.Objects, Hooks: r.Hooks, Applied: r.Applied(),
 	}
-	if desired.Applied {
-		return desired
+	if manifest.Applied {
+		return manifest
 	}
-	// Helm goes on past an object that is refused, and names it. Only a failed hook stops it early.
-	desired.Aborted = strings.Contains(r.Description, "pre-upgrade")
+	// When the API server rejects an object, Helm names it in the description and still writes the others. Only a
+	// failed pre-upgrade hook stops Helm before it writes anything.
+	manifest.Aborted = strings.Contains(r.Description, "pre-upgrade")
 	for _, ref := range slices.Concat(r.Objects.Refs(), r.Hooks.Refs()) {
 		if strings.Contains(r.Description, ref.Kind+" "+strconv.Quote(ref.Name)) {
-			desired.Rejected = append(desired.Rejected, ref)
+			manifest.Rejected = append(manifest.Rejected, ref)
 		}
 	}
-	return desired
+	return manifest
 }

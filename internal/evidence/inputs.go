@@ -7,43 +7,47 @@ import (
 	"github.com/rollcall/rollcall/internal/secrecy"
 )
 
-// Inputs is what a unit's objects were made from. Redaction uses it to find where secrets went.
+// Inputs holds the values and templates that a unit's objects were made from. Redaction uses it to work out which
+// fields of the objects contain secrets.
 type Inputs struct {
 	// Classifier tells which of the values are secrets.
 	secrecy.Classifier
 	// Package names what was rendered, such as a chart. Reports print it, so it is not a secret.
 	Package string
-	// Values holds each known set of input values.
+	// Values holds every known set of input values, such as those in state and those of each Helm revision.
 	Values []map[string]any
 	// Public holds values that are committed to git in clear text. They may be shown even if no object has them.
 	Public []string
 	// Rendered holds the objects that rollcall rendered from the values, in order to compare them.
 	Rendered []Objects
-	// Renderings says which values made which objects.
+	// Renderings says which set of values produced which objects.
 	Renderings []Rendering
-	// Masked pairs objects with what they would be without their secrets. It covers Renderings only if Traced is set.
+	// Masked pairs objects with the same objects rendered with placeholders in place of secrets.
 	Masked []MaskedRender
+	// Traced means that the release has a Trace, so Masked has an entry for each of Renderings that used a secret.
 	Traced bool
-	// Opaque means that any text in the objects may be sensitive, and that nothing says which.
+	// Opaque means that any text in the objects may be a secret, and that rollcall cannot tell which. That happens for
+	// a kubectl_manifest whose configuration was not evaluated, because state marks all of yaml_body as sensitive.
 	Opaque bool
-	// Templates is the text that the objects were rendered from. It is set only if Traced is.
+	// Templates is the text of the chart's templates and default values. It is set only if Traced is.
 	Templates []string
 }
 
-// Rendering is some objects, with the values that they were made from.
+// Rendering is a set of objects, with the values that they were rendered from.
 type Rendering struct {
 	Values  map[string]any
 	Objects Objects
 	// Past means that the objects are of an earlier version of the unit.
 	Past bool
-	// Recorded means that Helm rendered the objects. When rollcall renders Helm's copy of a chart, the chart's
-	// stored defaults may add a secret that Values lacks.
+	// Recorded means that the objects come from a revision that Helm stored, so they were made from Values and the
+	// chart alone. When rollcall renders Helm's copy of a chart itself, that copy's defaults may add a secret which
+	// Values lacks.
 	Recorded bool
 }
 
-// MaskedRender shows where secrets went, however a chart transformed them on the way. Masked is Original rendered with
-// a placeholder for every secret, so whatever differs between the two was made from a secret.
-// If Masked lacks an object, any part of that object may have been.
+// MaskedRender shows which fields contain secrets, even if the chart encoded or hashed them. Masked is the same render
+// as Original, but with a placeholder for every secret, so any field that differs between the two was made from a
+// secret. If Masked lacks an object, any field of that object may contain a secret.
 type MaskedRender struct {
 	Original, Masked Objects
 	// TextOnly means that only the text which Original has in the differing fields is secret. Another value in the same
@@ -51,22 +55,24 @@ type MaskedRender struct {
 	TextOnly bool
 }
 
-// Trace records where the secrets of a release went. Finding that out takes renders, so it is done only for a
-// release about which a report has something to print.
+// Trace records which fields of a release's objects were made from secrets. Finding that out takes extra renders, so
+// rollcall does it only when a report has something to print about the release.
 type Trace struct {
-	// Clearances also covers the values of earlier commits, which those of ConfiguredResource do not.
+	// Clearances says which values the configuration shows to be harmless. Unlike the clearances in
+	// ConfiguredResource.Inputs, it also covers the values of earlier commits.
 	Clearances secrecy.Clearances
 	Masked     []MaskedRender
 	// ChartText is the chart's templates and default values.
 	ChartText []string
 }
 
-// PairWithMasked pairs a rendering with its masked render, which is nil if the chart refused the placeholders.
+// PairWithMasked pairs a rendering with its masked render. masked is nil if there is no such render, as when the chart
+// rejects the placeholders.
 func (in Inputs) PairWithMasked(r Rendering, masked Objects) MaskedRender {
 	return MaskedRender{Original: r.Objects, Masked: masked, TextOnly: r.Past || in.HighestLevel(r.Values) < secrecy.Sensitive}
 }
 
-// renderings lists what Helm made of the release's values, and what we did.
+// renderings lists every set of objects that Helm or rollcall has rendered for the release, each with its values.
 func (r *Release) renderings() []Rendering {
 	var all []Rendering
 	for i, revision := range r.Revisions {
@@ -94,7 +100,8 @@ func (r Render) BeforeIsRendered(newest *Revision) bool {
 	return len(r.Before) > 0 && !maps.Equal(r.Before, newest.Objects)
 }
 
-// RenderedEffect returns what the commit does to the release, if we rendered both sides of that.
+// RenderedEffect returns the commit's effect on the release, if rollcall rendered the objects before and after the
+// commit itself. Otherwise it returns nil.
 func (r *Release) RenderedEffect() *Effect {
 	if r.Configured == nil || r.Configured.Effect == nil || r.Configured.Effect.AfterValues == nil {
 		return nil

@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// Ref names an object, whichever API version it is read at.
+// Ref identifies a Kubernetes object. It has no API version, because an object is the same at every version.
 type Ref struct{ Group, Kind, Namespace, Name string }
 
 // String is KIND/NAMESPACE/NAME, or KIND/NAME for a cluster-scoped object.
@@ -24,33 +24,38 @@ func (r Ref) String() string {
 // Is reports whether the object is of the given API group and kind.
 func (r Ref) Is(group, kind string) bool { return r.Group == group && r.Kind == kind }
 
-// Resource is the object's name for kubectl.
+// Resource returns the object's name in the form that kubectl takes, such as deployment.apps/web.
 func (r Ref) Resource() string {
 	return strings.TrimSuffix(strings.ToLower(r.Kind)+"."+r.Group, ".") + "/" + r.Name
 }
 
-// Object is one document of a manifest.
+// Object is one Kubernetes object as a chart or a Terraform resource defines it. LiveObject is its counterpart in the
+// cluster.
 type Object struct {
 	APIVersion string
 	Body       map[string]any
-	// Template is the chart file that made it.
+	// Template is the path of the chart's template that produced the object.
 	Template string
-	// DuplicateKeys means that the document repeats a key, of which Helm keeps the last.
+	// DuplicateKeys means that the YAML document repeats a key. Helm uses the last occurrence.
 	DuplicateKeys bool
 
-	// The rest is only for an object that Terraform writes itself.
+	// The remaining fields are set only for an object that a Terraform resource writes directly, without Helm.
 
-	// Partial means that Body has only some keys of an object that something else makes.
+	// Partial means that Body holds only some fields of an object that something else creates, as with
+	// kubernetes_labels.
 	Partial bool
-	// Refreshed is set when state is a copy of the cluster. Body then has the configuration's values
-	// where those are certain, and state's for the rest.
+	// Refreshed is set for a resource whose state Terraform overwrites from the cluster on each refresh. Body then has
+	// the configured value for each field where that value is certain, and the value in state for the others.
 	Refreshed *Refreshed
-	Ignored   []IgnoredField
-	// WriteOnly means that the resource has written data which neither state nor Body shows.
+	// Ignored lists the fields that the resource is configured not to manage.
+	Ignored []IgnoredField
+	// WriteOnly means that the resource has written data through a write-only argument. Neither state nor Body shows
+	// that data.
 	WriteOnly bool
-	// UID is the one that state has, if it has one.
+	// UID is the object's UID as state records it, or empty if state has none.
 	UID string
-	// Unapplied names the documents that follow it in one text, and that the provider never reads.
+	// Unapplied names the YAML documents that follow this object in a kubectl_manifest's yaml_body. The provider
+	// applies only the first document, and silently drops these.
 	Unapplied []string
 }
 
@@ -64,17 +69,22 @@ func (o *Object) Subchart() string {
 	return ""
 }
 
-// Objects is a manifest.
+// Objects is a set of objects, such as everything that a chart renders.
 type Objects map[Ref]*Object
 
-// Refs returns the manifest's objects in a fixed order.
+// Refs returns the references of all the objects, sorted by kind, namespace and name.
 func (o Objects) Refs() []Ref {
 	return slices.SortedFunc(maps.Keys(o), func(a, b Ref) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Group, b.Group))
+		return cmp.Or(
+			cmp.Compare(a.Kind, b.Kind),
+			cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.Group, b.Group),
+		)
 	})
 }
 
-// Body returns an object's content, or nil when the manifest lacks it.
+// Body returns an object's content, or nil if the set does not have the object.
 func (o Objects) Body(ref Ref) map[string]any {
 	if object := o[ref]; object != nil {
 		return object.Body
@@ -82,7 +92,7 @@ func (o Objects) Body(ref Ref) map[string]any {
 	return nil
 }
 
-// PodSpec returns the pod template's spec of a workload, or nil.
+// PodSpec returns the spec in the pod template of a workload or a CronJob, or nil if the object has none.
 func PodSpec(body map[string]any) map[string]any {
 	if spec := nested.Map(body, "spec", "template", "spec"); spec != nil {
 		return spec

@@ -6,24 +6,26 @@ import (
 	"github.com/rollcall/rollcall/internal/fieldpath"
 )
 
-// Preview is what applying a commit would do. The rest of the evidence is of what is deployed, and of
-// the base: the deployed branch without the commit.
+// Preview predicts what applying a commit would do. During a preview, the rest of the Evidence describes what is
+// deployed, and the base, which is the deployed branch without the commit.
 type Preview struct {
 	Problem *Problem
-	// Commit is the one that was asked about, and Base what it is compared with.
+	// Commit is the SHA of the commit that is previewed, and Base is the SHA that it is compared with.
 	Commit, Base string
-	// PullRequest is 0 if the commit is not known to be one's.
+	// PullRequest is the number of the commit's pull request, or 0 if none is known.
 	PullRequest int
 	// Uncommitted lists the checkout's changes to files that the root uses. They are not previewed.
 	Uncommitted []string
 
-	// Forecasts has the resources that the commit changes, and those that any apply would write.
+	// Forecasts has an entry for each resource that the commit changes, and for each one that the next apply would
+	// write even without the commit.
 	Forecasts []*Forecast
-	// Pools holds, for each cluster in which pods would be placed anew, what Karpenter can add to it.
+	// Pools holds the Karpenter NodePools of each cluster in which the apply would have pods scheduled. They show which
+	// Nodes could be added for those pods.
 	Pools map[*Cluster]Fetched[[]NodePool]
 }
 
-// NodePool is a Karpenter NodePool, reduced to what decides which pods it takes.
+// NodePool holds the parts of a Karpenter NodePool that decide which pods its Nodes can run.
 type NodePool struct {
 	Labels       map[string]string
 	Requirements []corev1.NodeSelectorRequirement
@@ -38,14 +40,14 @@ const (
 	Keep Action = iota
 	Create
 	Update
-	// Replace deletes all that the resource has, and makes it anew.
+	// Replace deletes all of the resource's objects, and creates them again.
 	Replace
 	Delete
 )
 
 // Forecast is what an apply would do to one resource.
 type Forecast struct {
-	// Unit is the resource as it is deployed. It has no history if it is not.
+	// Unit is the resource as it is deployed. Its History is empty if the resource is not deployed.
 	Unit   *Unit
 	Action Action
 	// ChangedByCommit means that the commit changes the resource or its chart.
@@ -53,45 +55,56 @@ type Forecast struct {
 	// WithoutCommit is what an apply of the base would do to the resource. It is nil if the commit does not change it.
 	WithoutCommit *Forecast
 
-	// Renders has the objects that the apply would write as After, which is nil if they are not known. A release is rendered
-	// with placeholders for its secrets. Before is the deployed objects, rendered in the same way if that makes a difference.
+	// Renders has the deployed objects as Before, and the objects that the apply would write as After. After is nil if
+	// they are not known. A release is rendered with placeholders for its secrets. Where that changes the output,
+	// Before is rendered with placeholders too, so that the two can be compared.
 	Renders
-	// UpgradeWithoutChanges is what the deployed chart and values render now, with the real secrets. It shows what
-	// comparing Before and After hides, such as a checksum of what lookup has found since. It may be nil.
+	// UpgradeWithoutChanges is what the deployed chart and values would render today, with the real secrets. It shows
+	// changes that any upgrade would make, and that comparing Before with After cannot show. An example is the checksum
+	// of a Secret that the chart reads with lookup. It may be nil.
 	UpgradeWithoutChanges Objects
-	// Hooks are those that Helm would run.
+	// Hooks lists the hooks that Helm would run.
 	Hooks []Ref
-	// Live holds the objects of After that the unit does not have, and the namespaces that they need.
+	// Live holds the cluster's copy of each object in After that the unit does not have yet, and of the namespaces that
+	// those objects need.
 	Live map[Ref]*LiveObject
-	// Unserved lists the objects of After whose kind or version the cluster does not serve.
+	// Unserved lists the objects in After whose kind or API version the cluster does not serve.
 	Unserved []Ref
 
-	// Lost is what the commit asks for and the apply would not do.
+	// Lost lists the changes that the commit asks for and that the apply would not make.
 	Lost         []Loss
 	UnusedValues []UnusedValue
-	// CRDs are those in the chart's crds/ that an install would create, or that the commit changes.
+	// CRDs lists the definitions in the chart's crds/ directory that an install would create, or that the commit
+	// changes.
 	CRDs []CRD
 	// Refusal says why the apply would fail before it wrote anything. It is nil if no reason is known.
 	Refusal *Refusal
-	// Unknown names the values that are known only after the apply, and NotPreviewed says why some or
-	// all of the objects are not known.
-	Unknown, NotPreviewed []string
-	// Notes say what stood in for something that was not at hand.
+	// Unknown names the values that are known only after the apply.
+	Unknown []string
+	// NotPreviewed says why some or all of the objects could not be predicted.
+	NotPreviewed []string
+	// Notes are remarks for the report, such as what rollcall used in place of an input that it did not have.
 	Notes   []string
 	Problem *Problem
 
-	// Keeps, which is set for a typed resource, reports whether its provider leaves a field that is not declared.
+	// Keeps reports whether the provider leaves a field as it is when the configuration does not set it. It is set only
+	// for a typed resource, such as kubernetes_deployment_v1.
 	Keeps func(fieldpath.Path) bool
-	// Adopts means that the resource takes over an object that exists, and Recreates that it replaces an
-	// object which cannot be updated. MakesNamespace means that it creates a missing namespace.
-	Adopts, Recreates, MakesNamespace bool
-	// Protected means prevent_destroy, and DeletesPods a release's recreate_pods.
-	Protected, DeletesPods bool
-	// Unmapped means a type whose effect on the cluster no preview can tell.
+	// Adopts means that the resource takes over an object that already exists, instead of failing.
+	Adopts bool
+	// Recreates means that the provider deletes and recreates the object when an immutable field changes.
+	Recreates bool
+	// MakesNamespace means that the release creates its namespace if that does not exist.
+	MakesNamespace bool
+	// Protected means that the resource has prevent_destroy.
+	Protected bool
+	// DeletesPods means that the release has recreate_pods, with which Helm deletes all of its pods after an upgrade.
+	DeletesPods bool
+	// Unmapped means that rollcall cannot predict what a resource of this type does to the cluster.
 	Unmapped bool
 }
 
-// NewForecast returns the forecast of an apply that leaves a unit as it is.
+// NewForecast returns a forecast in which the apply leaves the unit unchanged. Callers then fill in the changes.
 func NewForecast(unit *Unit) *Forecast {
 	forecast := &Forecast{Unit: unit}
 	forecast.Before = forecast.Deployed()
@@ -101,7 +114,7 @@ func NewForecast(unit *Unit) *Forecast {
 // Refusal is a reason for which Terraform, a provider or Helm would refuse an apply.
 type Refusal struct {
 	Reason RefusalReason
-	// Name is that of the chart or the release. For RenamedWithoutMove it is the resource's new address.
+	// Name is the name of the chart or of the release. For RenamedWithoutMove it is the resource's new address.
 	Name string
 	// Detail is the text of the error, which may hold a secret. For ChartVersionDiffers it is the chart's version.
 	Detail string
@@ -119,45 +132,53 @@ const (
 	ChartDoesNotLoad
 	// ChartDoesNotRender means that a template fails, or that the values do not fit the chart's schema.
 	ChartDoesNotRender
-	// ChartVersionDiffers means that the argument version names another version than the local chart has.
+	// ChartVersionDiffers means that the argument "version" differs from the version of the local chart.
 	ChartVersionDiffers
-	// ReleaseNameTaken means that Helm already has a release of that name, and state does not.
+	// ReleaseNameTaken means that Helm already has a release of that name, which state does not know about.
 	ReleaseNameTaken
-	// RenamedWithoutMove means that the resource has a new address, and no moved block leads there.
+	// RenamedWithoutMove means that the resource has a new address, and that no moved block maps the old address to it.
 	RenamedWithoutMove
-	// TypeChanged means that the object is declared as another type of resource, and is not imported.
+	// TypeChanged means that the object is declared with a different resource type, and that no import block takes it
+	// over.
 	TypeChanged
 )
 
-// Obstacle is why an apply would not do something.
+// Obstacle is the reason why an apply would not make a change that the commit asks for.
 type Obstacle int
 
 // The obstacles.
 const (
-	// CarriedOver is Helm's rule that an upgrade with no values keeps the last ones, and Reused is reuse_values.
+	// CarriedOver means that the upgrade passes no values at all, so Helm keeps the previous ones.
 	CarriedOver Obstacle = iota
+	// Reused means that reuse_values makes Helm keep deleted values and the old chart's defaults.
 	Reused
+	// SameVersion means that a local chart was edited without a new version, so Terraform sees no change.
 	SameVersion
+	// WriteOnlyDropped means that the upgrade would lose the values of set_wo, because the provider sends them only
+	// when set_wo_revision changes.
 	WriteOnlyDropped
+	// WriteOnlyUnsent means that set_wo has changed and set_wo_revision has not, so the provider sees no change.
 	WriteOnlyUnsent
+	// IgnoreChanges means that the argument is listed in the resource's ignore_changes.
 	IgnoreChanges
-	// KeptByProvider is an argument that keeps its value once it is deleted.
+	// KeptByProvider means that the provider keeps an argument's value when the argument is deleted.
 	KeptByProvider
-	// NeverUpdated is an argument of which the provider plans a change, and never sends it.
+	// NeverUpdated means that the provider plans a change to the argument, but never sends it to the cluster.
 	NeverUpdated
+	// LaterDocuments means that yaml_body has several documents, and the provider applies only the first.
 	LaterDocuments
 )
 
-// Loss is a part of a commit that an apply would not deliver.
+// Loss is a change that the commit asks for and that an apply would not make.
 type Loss struct {
 	Obstacle Obstacle
-	// Names are of the values, files, arguments or documents.
+	// Names lists the values, files, arguments or documents that are affected.
 	Names []string
-	// Intended is the objects as they would be without the obstacle, if that is known.
+	// Intended holds the objects as they would be without the obstacle. It is nil if they are not known.
 	Intended Objects
 }
 
-// Deployed returns the objects that are deployed.
+// Deployed returns the objects of the unit's newest version, or nil if the unit is not deployed.
 func (f *Forecast) Deployed() Objects {
 	if len(f.Unit.History) == 0 {
 		return nil
@@ -165,7 +186,8 @@ func (f *Forecast) Deployed() Objects {
 	return f.Unit.Newest().Objects
 }
 
-// LiveObject returns an object of either side as the cluster has it. One that was not read is absent.
+// LiveObject returns the cluster's copy of an object in Before or After. An object that was not read is returned as one
+// that does not exist.
 func (f *Forecast) LiveObject(ref Ref) *LiveObject {
 	for _, objects := range []map[Ref]*LiveObject{f.Unit.Live, f.Live} {
 		if objects[ref] != nil {
@@ -175,11 +197,11 @@ func (f *Forecast) LiveObject(ref Ref) *LiveObject {
 	return &LiveObject{}
 }
 
-// Established reports whether the difference is one that an apply would remove, whatever inputs it has
-// that we were not told of.
+// Established reports whether the next apply is sure to remove the mismatch, even if that apply has inputs which
+// rollcall was not given.
 func (m Mismatch) Established() bool {
 	return !m.Ignored && (m.InputSource != MayBeOverridden || m.Outdated)
 }
 
-// PlacementFields are those of a pod's spec that say which Nodes it may run on.
+// PlacementFields lists the fields of a pod's spec that decide which Nodes the pod may run on.
 var PlacementFields = []string{"nodeSelector", "affinity", "tolerations"}

@@ -15,17 +15,18 @@ func (i *ReleaseInState) ValuesRule() helmvalues.Rule {
 	return helmvalues.RuleFor(i.ResetValues, i.ReuseValues, i.Values)
 }
 
-// WriteOnlyUnnamed reports whether set_wo may set values whose names are not known. A revision with
-// no names suggests that they come from a variable that was set elsewhere.
+// WriteOnlyUnnamed reports whether set_wo may set values whose names rollcall does not know. That includes the case in
+// which state has a set_wo_revision and the configuration shows no names: they probably come from a variable that
+// rollcall was not given.
 func (r *Release) WriteOnlyUnnamed() bool {
 	names := r.WriteOnly.Value
 	return r.InState.WriteOnly && (len(names) == 0 || slices.Contains(names, ""))
 }
 
-// MayHoldMore reports whether Helm may rightly hold values that Terraform is not known to set.
+// MayHoldMore reports whether it is normal for Helm to have values that Terraform is not known to set.
 func (r *Release) MayHoldMore() bool { return r.InState.Reuses() || r.WriteOnlyUnnamed() }
 
-// WriteOnlyPaths returns where each known name in set_wo puts its value, among a revision's values.
+// WriteOnlyPaths returns, for each known name in set_wo, the keys that lead to its value in a revision's values.
 func (r *Release) WriteOnlyPaths(revision *Revision) [][]string {
 	var paths [][]string
 	for _, name := range r.WriteOnly.Value {
@@ -39,7 +40,8 @@ func (r *Release) WriteOnlyPaths(revision *Revision) [][]string {
 	return paths
 }
 
-// WantedValues returns Terraform's values, with those that state cannot show taken from a revision.
+// WantedValues returns the values that Helm should have. These are the values in state, plus those that state cannot
+// show because of set_wo or reuse_values, which are taken from the given revision.
 func (r *Release) WantedValues(revision *Revision) map[string]any {
 	wanted := r.InState.Values
 	if r.MayHoldMore() {
@@ -48,7 +50,7 @@ func (r *Release) WantedValues(revision *Revision) map[string]any {
 	return nested.Merge(wanted, helmvalues.Pick(revision.Values, r.WriteOnlyPaths(revision)))
 }
 
-// writeOnlyValues returns the values that came, or may have come, from set_wo, which are secrets.
+// writeOnlyValues returns the values that came from set_wo, or may have. They are treated as secrets.
 func (r *Release) writeOnlyValues() map[string]any {
 	found := map[string]any{}
 	for _, revision := range r.Revisions {
@@ -57,7 +59,8 @@ func (r *Release) writeOnlyValues() map[string]any {
 	if !r.InState.WriteOnly || len(r.Revisions) == 0 {
 		return found
 	}
-	// A name may be unknown, or have left the configuration since Terraform's last revision.
+	// A name in set_wo may be unknown, or may have been deleted from the configuration. So any value of Terraform's
+	// last revision that state lacks is included too.
 	last := slices.IndexFunc(r.Revisions, func(revision *Revision) bool { return !revision.OutsideTerraform() })
 	return nested.Merge(found, helmvalues.NotIn(r.Revisions[max(last, 0)].Values, r.InState.Values))
 }

@@ -8,7 +8,8 @@ import (
 
 var urlInText = regexp.MustCompile(`(?:Get|Post|Patch|Head) "[^"]*": |read tcp \S+: `)
 
-// RequestProblem describes a failed exchange. It leaves out the URL, which may be a signed one.
+// RequestProblem turns the error of an HTTP request into a Problem with the given summary, unless the error already
+// wraps a Problem. It removes the URL from the error's text, because a signed URL is a credential.
 func RequestProblem(summary string, err error) *Problem {
 	var known *Problem
 	if errors.As(err, &known) {

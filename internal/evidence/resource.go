@@ -7,61 +7,65 @@ import (
 	"github.com/rollcall/rollcall/internal/fieldpath"
 )
 
-// Resource is an instance in state, other than a helm_release, that writes to a cluster.
+// Resource is a resource instance in state, other than a helm_release, that writes to a cluster.
 type Resource struct {
 	Address, Type string
-	// Alias is the provider configuration, spelled as an Intent's.
+	// Alias identifies the provider configuration, in the same form as ReleaseInState.Alias.
 	Alias   string
 	Tainted bool
 }
 
-// Provider is the name that begins the resource's type, such as kubectl.
+// Provider returns the first word of the resource's type, such as "kubectl" for kubectl_manifest.
 func (r *Resource) Provider() string {
 	name, _, _ := strings.Cut(r.Type, "_")
 	return name
 }
 
-// Refreshed is what there is to know of an object whose resource keeps no intent, because each
-// refresh copies the cluster into state.
+// Refreshed describes the object of a resource such as kubernetes_deployment_v1, for which each refresh copies the live
+// object into state. The state of such a resource does not show what Terraform applied, because it includes any drift.
 type Refreshed struct {
 	// InState is the object as state has it.
 	InState map[string]any
-	// Configured is Held with all that the configuration is known to ask for, even where the apply may
-	// have had other inputs. It is nil without a configuration.
+	// Configured is InState with every value that could be evaluated from the configuration laid over it. Unlike
+	// Object.Body, it includes values for which the real apply may have had other inputs. It is nil if there is no
+	// configuration.
 	Configured map[string]any
-	// NeverUpdates, which is set for a typed resource, reports whether its provider never sends a change to a field.
+	// NeverUpdates reports whether the provider never sends a change to a field. It is set only for a typed resource,
+	// which is one that has an argument for each field of its kind.
 	NeverUpdates func(fieldpath.Path) bool
 }
 
-// NeverUpdates reports whether no apply would change a field of a resource's object.
+// NeverUpdates reports whether the provider never sends a change to the given field of the unit's object.
 func (u *Unit) NeverUpdates(path fieldpath.Path) bool {
 	_, object := u.SoleObject()
 	return object != nil && object.Refreshed != nil && object.Refreshed.NeverUpdates != nil && object.Refreshed.NeverUpdates(path)
 }
 
-// IgnoredField is a field that a resource is told to leave to others, with all that is beneath it.
+// IgnoredField is a field that a resource is configured not to manage, along with everything inside that field.
 type IgnoredField struct {
-	// Path has the keys and positions that lead to it, joined by dots. It is empty for the whole object.
+	// Path is the map keys and list positions that lead to the field, joined by dots, as in spec.ports.0.name. It is
+	// empty for the whole object.
 	Path string
-	// By is the argument that says so.
+	// By is the argument that lists the field, such as ignore_changes.
 	By string
 }
 
-// Covers reports whether a path in the same form leads to the field, or into it.
+// Covers reports whether a dotted path leads to the field, or to something inside it.
 func (f IgnoredField) Covers(path string) bool {
 	return f.Path == "" || path == f.Path || strings.HasPrefix(path, f.Path+".")
 }
 
-// ConfiguredObject is the object of a resource, in the versions that its Declared compares. Each is
-// nil if there is none, and has state's values where the configuration's are not known.
+// ConfiguredObject holds the versions of a Kubernetes object that a ConfiguredResource compares. A version that does
+// not exist is nil. Where a configured value could not be evaluated, the value in state is used.
 type ConfiguredObject struct {
 	// Configured is what the configuration asks for, and InState what state has.
 	Configured, InState map[string]any
-	// Before and After are on either side of the commit, if that changed it.
+	// Before and After are the configured object before and after the commit. They are set only if the commit changed
+	// it.
 	Before, After map[string]any
 }
 
-// Touched reports whether the commit changed the resource, knowably or not.
+// Touched reports whether the commit changed the resource, even in a way that could not be evaluated.
 func (d *ConfiguredResource) Touched() bool {
 	return len(d.Changes) > 0 || slices.ContainsFunc(d.Unevaluated, func(each Unevaluated) bool { return each.Changed })
 }
@@ -72,7 +76,8 @@ func (c Configuration) All() []*ConfiguredResource { return slices.Concat(c.Rele
 // Direct reports whether Terraform writes the unit's one object itself, and not through Helm or EKS.
 func (u *Unit) Direct() bool { return u.Resource != nil }
 
-// SoleObject returns the object of a direct unit. It is nil for any other, and for one that could not be read.
+// SoleObject returns the one object of a unit for which Direct is true. The object is nil for any other unit, and for a
+// unit that could not be read.
 func (u *Unit) SoleObject() (Ref, *Object) {
 	if u.Direct() && len(u.History) > 0 {
 		for ref, object := range u.Newest().Objects {
@@ -82,7 +87,7 @@ func (u *Unit) SoleObject() (Ref, *Object) {
 	return Ref{}, nil
 }
 
-// IsCertain reports whether what has changed in it follows from the commit and from --var alone.
+// IsCertain reports whether all of the resource's Changes depend only on the files of the commit and on --var.
 func (d *ConfiguredResource) IsCertain() bool {
 	return !slices.ContainsFunc(d.Changes, func(c Change) bool { return c.InputSource != FromCommit })
 }

@@ -7,47 +7,53 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// Run is what HCP Terraform says about the workspace.
+// Run is what HCP Terraform says about the workspace and its runs.
 type Run struct {
 	ReadStatus
 	Workspace Workspace
-	// Runs is newest first, and reaches back to the run that the workspace converged on.
+	// Runs is newest first. It goes back as far as the last run that left the workspace matching its configuration, as
+	// TerraformRun.Converged defines that.
 	Runs []*TerraformRun
-	// Asked is the run that --run named.
+	// Asked is the run that the user named with --run, or nil.
 	Asked *TerraformRun
-	// StateEdited means that the state was replaced after the converged run by something that was no run.
+	// StateEdited means that something other than a run, such as `terraform state push`, replaced the state after that
+	// last converged run.
 	StateEdited bool
-	// Watched is the Terraform root with the local modules and charts that it uses.
+	// Watched is the watched files: the Terraform root, and the local modules and charts that it uses.
 	Watched Paths
 }
 
 // Workspace is an HCP Terraform workspace.
 type Workspace struct {
 	ID, Organization, Name string
-	Address                string
-	Local                  bool
-	VCS                    bool
-	RepoURL                string
-	Branch                 string
-	WorkingDirectory       string
-	FileTriggers           bool
-	TriggerPrefixes        []string
-	TriggerPatterns        []string
-	TagsRegex              string
+	// Address is the URL of the HCP Terraform or Terraform Enterprise server.
+	Address string
+	// Local means that the execution mode is local, so the workspace stores state and has no runs.
+	Local bool
+	// VCS means that the workspace is connected to a repository. RepoURL and Branch say which.
+	VCS              bool
+	RepoURL          string
+	Branch           string
+	WorkingDirectory string
+	// FileTriggers and the fields after it are the workspace's settings for which pushes start a run.
+	FileTriggers    bool
+	TriggerPrefixes []string
+	TriggerPatterns []string
+	TagsRegex       string
 }
 
-// URL is the workspace's page.
+// URL returns the address of the workspace's web page.
 func (w Workspace) URL() string {
 	return w.Address + "/app/" + w.Organization + "/workspaces/" + w.Name
 }
 
-// FiltersFiles reports whether some pushes start no run because of the paths that they touch.
+// FiltersFiles reports whether the workspace starts a run only for pushes that change certain paths.
 func (w Workspace) FiltersFiles() bool {
 	return w.VCS && w.FileTriggers && w.TagsRegex == "" &&
 		(len(w.TriggerPatterns) > 0 || len(w.TriggerPrefixes) > 0 || w.WorkingDirectory != "")
 }
 
-// Triggers reports whether a change to file passes the workspace's path filter.
+// Triggers reports whether a change to the file passes the workspace's path filter, and so can start a run.
 func (w Workspace) Triggers(file string) bool {
 	if !w.FiltersFiles() {
 		return true
@@ -74,25 +80,30 @@ type TerraformRun struct {
 	Created        time.Time
 	ApplyStarted   bool
 	ApplyStartedAt time.Time
-	Confirmable    bool
-	// StatePending means that it has applied, and that the workspace's current state is not yet its own.
+	// Confirmable means that the run is waiting for someone to confirm its plan.
+	Confirmable bool
+	// StatePending means that the run has applied, but the state that it wrote is not yet the workspace's current
+	// state.
 	StatePending bool
 
+	// These fields say what kind of run it is. Targeted means that it used -target.
 	Speculative, RefreshOnly, Destroy, Targeted, SavedPlan bool
 
-	// StillEmpty means a saved plan of the commit that found nothing to change, with nothing written since it began.
+	// StillEmpty means that the run is a saved plan of the commit which found nothing to change, and that no run has
+	// changed anything since the plan began.
 	StillEmpty bool
-	// Variables names those that the run itself was given, as by -var.
+	// Variables names the variables that were set for this run only, as with -var.
 	Variables []string
 
+	// ConfigurationID is the ID of the configuration version, which is the archive of Terraform code that the run used.
 	ConfigurationID string
 	// Commit and Branch are set for a run from a VCS connection.
 	Commit, Branch string
-	// Source says how the run's configuration relates to the commit. It is set where it matters.
+	// Source says how the run's code relates to the commit. It is set only for the runs that the verdict depends on.
 	Source *RunSource
 }
 
-// Finished reports whether the run can no longer change anything. An unknown status is not final.
+// Finished reports whether the run has ended. A status that rollcall does not know counts as still running.
 func (r *TerraformRun) Finished() bool {
 	switch r.Status {
 	case "errored", "discarded", "canceled", "force_canceled", "policy_soft_failed":
@@ -110,13 +121,14 @@ func (r *TerraformRun) Succeeded() bool {
 	return false
 }
 
-// Whole reports whether the run sets out to make everything match its configuration.
+// Whole reports whether the run is an ordinary one, which tries to make every resource match the configuration.
 func (r *TerraformRun) Whole() bool {
 	return !r.Speculative && !r.RefreshOnly && !r.Destroy && !r.Targeted
 }
 
-// Converged reports whether the run left the workspace matching its configuration.
-// A saved plan is made outside the queue, of any configuration. It counts once it is applied, which an empty one cannot be.
+// Converged reports whether the run left the workspace matching the run's configuration. A saved plan is made outside
+// the workspace's queue, and can be of any configuration, so it counts only once it has been applied. A saved plan with
+// no changes cannot be applied, so it counts while StillEmpty is true.
 func (r *TerraformRun) Converged() bool {
 	return r.Whole() && r.Succeeded() && (!r.SavedPlan || r.Wrote() || r.StillEmpty)
 }
@@ -126,32 +138,38 @@ func (r *TerraformRun) Wrote() bool {
 	return !r.Speculative && !r.RefreshOnly && (r.ApplyStarted || r.Status == "applied" || r.Status == "applying")
 }
 
-// Proof is how a run was tied to a commit.
+// Proof says how rollcall found out which commit a run used.
 type Proof int
 
 // The kinds of proof.
 const (
+	// NoProof means that the run could not be tied to any commit.
 	NoProof Proof = iota
+	// ByVCS means that a VCS connection started the run, so HCP Terraform knows the commit.
 	ByVCS
+	// ByContent means that rollcall compared the files that were uploaded for the run with git.
 	ByContent
+	// ByMessage means that the upload is not available, and that the run's message mentions the commit's SHA.
 	ByMessage
 )
 
-// RunSource relates a run's configuration to the commit under test.
+// RunSource says how the code that a run used relates to the commit that is being verified.
 type RunSource struct {
 	Proof Proof
 	// Commit is the commit that the run used, if that is known.
-	Commit   string
+	Commit string
+	// Contains means that the run's code includes the verified commit's changes.
 	Contains bool
-	// Unmerged means that the run's commit comes after ours, on a branch that is not deployed.
+	// Unmerged means that the run's commit descends from the verified commit, but is not on the deployed branch.
 	Unmerged bool
-	// Diverged means that the run's commit is neither before nor after ours.
+	// Diverged means that the run's commit is neither an ancestor nor a descendant of the verified commit.
 	Diverged bool
-	// Differing lists the files in which the run's configuration is not the commit's.
+	// Differing lists the files that differ between the run's code and the verified commit.
 	Differing []string
-	// Noted lists uploaded files that git lacks and that are expected to be generated.
+	// Noted lists the uploaded files that git lacks or has with other content, and that are probably generated. The
+	// report mentions them, but they do not count against the run.
 	Noted []string
-	// Unproven lists the watched files of which the upload says nothing: those outside it, and
-	// those that git keeps encrypted.
+	// Unproven lists the watched files that could not be compared with the upload, because they lie outside the
+	// uploaded directory or git stores them encrypted.
 	Unproven []string
 }

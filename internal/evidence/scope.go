@@ -2,40 +2,45 @@ package evidence
 
 import "slices"
 
-// Scope names the parts of the evidence to read again. A part that could not be read, or whose
-// input has changed, is read again whatever the scope says.
+// Scope says which parts of the evidence to read again while rollcall waits for a deployment. A part is also read
+// again, whatever the scope says, if its last read failed or its inputs have changed.
 type Scope struct {
-	// Runs is the workspace's runs.
+	// Runs selects the runs of the HCP Terraform workspace.
 	Runs bool
-	// Infrastructure is node groups and Rancher.
+	// Infrastructure selects the node groups and Rancher.
 	Infrastructure bool
-	// AllUnits is every unit with its objects and pods, and Units only those with these IDs.
+	// AllUnits selects every unit, with its objects and pods. Units selects only the units with these IDs.
 	AllUnits bool
 	Units    []string
 }
 
-// Everything is the scope of a full read.
+// Everything returns the scope of a full read.
 func Everything() Scope { return Scope{Runs: true, Infrastructure: true, AllUnits: true} }
 
 // IsEverything reports whether the scope is that of a full read.
 func (s Scope) IsEverything() bool { return s.Runs && s.Infrastructure && s.AllUnits }
 
-// HasUnit reports whether the scope takes in a unit.
+// HasUnit reports whether the scope includes the unit with the given ID.
 func (s Scope) HasUnit(id string) bool { return s.AllUnits || slices.Contains(s.Units, id) }
 
-// HasUnits reports whether the scope takes in any unit.
+// HasUnits reports whether the scope includes any unit.
 func (s Scope) HasUnits() bool { return s.AllUnits || len(s.Units) > 0 }
 
-// Covers reports whether the scope takes in all that another does.
+// Covers reports whether the scope includes everything that the other scope does.
 func (s Scope) Covers(other Scope) bool {
 	lacksUnit := slices.ContainsFunc(other.Units, func(id string) bool { return !s.HasUnit(id) })
-	return (s.Runs || !other.Runs) && (s.Infrastructure || !other.Infrastructure) && (s.AllUnits || !other.AllUnits) && !lacksUnit
+	lacksRuns := other.Runs && !s.Runs
+	lacksInfrastructure := other.Infrastructure && !s.Infrastructure
+	lacksAllUnits := other.AllUnits && !s.AllUnits
+	return !lacksUnit && !lacksRuns && !lacksInfrastructure && !lacksAllUnits
 }
 
-// With returns the scope that takes in both.
+// With returns the union of two scopes.
 func (s Scope) With(other Scope) Scope {
 	return Scope{
-		Runs: s.Runs || other.Runs, Infrastructure: s.Infrastructure || other.Infrastructure, AllUnits: s.AllUnits || other.AllUnits,
-		Units: slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Units, other.Units)))),
+		Runs:           s.Runs || other.Runs,
+		Infrastructure: s.Infrastructure || other.Infrastructure,
+		AllUnits:       s.AllUnits || other.AllUnits,
+		Units:          slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Units, other.Units)))),
 	}
 }

@@ -2,18 +2,19 @@ package evidence
 
 import "slices"
 
-// Terraform is how to apply the configuration again.
+// Terraform holds what a remedy needs in order to tell the user how to apply the configuration again.
 type Terraform struct {
 	Workspace
 	// Program is terraform, tofu or terragrunt.
 	Program  string
 	VarFiles []string
-	// Vars names the variables that an apply must be given, whose values we may not print or do not know.
+	// Vars names the variables that the apply must be given. Their values are left out, because rollcall either does
+	// not know them or must not print them.
 	Vars []string
 }
 
-// Terraform says how the configuration was applied, as far as the evidence shows. An apply with fewer
-// inputs could undo what they set, or destroy what they turn on.
+// Terraform returns the program and the inputs that the configuration was applied with, as far as the evidence shows. A
+// suggested command must name every input, because an apply without one could undo a setting or destroy a resource.
 func (e *Evidence) Terraform() Terraform {
 	config := e.Configuration
 	t := Terraform{Workspace: e.Run.Workspace, Program: "terraform", VarFiles: config.VarFiles, Vars: slices.Clone(config.Vars)}
@@ -28,9 +29,12 @@ func (e *Evidence) Terraform() Terraform {
 			continue
 		}
 		for _, m := range release.Configured.Mismatches {
-			// Where the configuration's version is trusted, state's was copied from the cluster.
-			copied := m.Argument == "version" && release.Block != nil && release.Block.Version != ""
-			if overridden := m.InputSource == MayBeOverridden && !m.Outdated && !m.Ignored && !m.FromState && !copied; overridden {
+			// If the block pins the chart version, a different version in state came from a refresh, and not from a
+			// variable.
+			refreshed := m.Argument == "version" && release.Block != nil && release.Block.Version != ""
+			hasOtherCause := m.Outdated || m.Ignored || m.FromState || refreshed
+			// With no other cause, the mismatch suggests that the apply was given other values for these variables.
+			if m.InputSource == MayBeOverridden && !hasOtherCause {
 				t.Vars = append(t.Vars, m.Variables...)
 			}
 		}
@@ -40,5 +44,5 @@ func (e *Evidence) Terraform() Terraform {
 	return t
 }
 
-// Variables is what --var-file and --var say.
+// Variables holds the values of the flags --var-file and --var.
 type Variables struct{ Files, Assignments []string }

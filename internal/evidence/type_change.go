@@ -3,9 +3,15 @@ package evidence
 // TypeChange is a resource in state whose object the configuration declares as another type, as when
 // kubernetes_namespace becomes kubernetes_namespace_v1.
 type TypeChange struct {
-	// From and To are addresses. Block is From without the keys of its instance, and ID what imports the object.
-	From, To, Block, ID string
-	// Moved means that a moved block leads from one to the other. Forgotten means that a removed block leaves the object
-	// in place, and Imported that an import block then takes it over, as it should.
-	Moved, Forgotten, Imported bool
+	// From is the resource's address in state, and To is its address in the configuration.
+	From, To string
+	// Block is From without any count or for_each keys, which is the form that a removed block takes.
+	Block string
+	// ID is the ID with which an import block would import the object.
+	ID string
+	// Moved means that a moved block maps From to To.
+	Moved bool
+	// Forgotten means that a removed block takes From out of state and leaves the object in the cluster. Imported means
+	// that an import block then takes the object over as To. Together they are the safe way to change the type.
+	Forgotten, Imported bool
 }

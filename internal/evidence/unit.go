@@ -9,37 +9,41 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// Unit is anything that Terraform deploys as a set of objects. The checks of live objects and of
-// pods work on units, and do not know which kind of resource is behind one.
+// Unit is one thing that Terraform deploys as a set of Kubernetes objects: a Helm release, an EKS add-on, or a resource
+// that writes a single object. The checks of live objects and of pods work on units, so they do not need to know which
+// kind of Terraform resource is behind one.
 type Unit struct {
-	// ID is the subject of its findings: NAMESPACE/NAME for a Helm release, else its Terraform address.
+	// ID is the name by which findings refer to the unit. It is NAMESPACE/NAME for a Helm release, and otherwise the
+	// Terraform address.
 	ID string
-	// Address is the Terraform resource behind it. It is empty when there is no state.
+	// Address is the address of the Terraform resource. It is empty when rollcall runs without a state.
 	Address string
-	// Resource is set for a resource that writes one object itself. Problem says why its object, or an
-	// add-on's, cannot be looked for.
+	// Resource is set for a resource that writes one object directly, such as a kubectl_manifest.
 	Resource *Resource
-	Problem  *Problem
-	// Noun is what messages call it, such as "release".
+	// Problem says why rollcall could not look for the objects of such a resource or of an add-on.
+	Problem *Problem
+	// Noun is the word that messages use for the unit, such as "release".
 	Noun    string
 	Cluster *Cluster
-	// Block is where the configuration declares it, or nil.
+	// Block is where the configuration declares the unit, or nil.
 	Block *Block
 
+	// Tool describes the program that writes the unit's objects.
 	Tool Tool
-	// History is what the unit has asked for, newest first. It is empty only for a unit that
-	// is not deployed or could not be read, which Units leaves out.
+	// History holds the recent versions of the unit's objects, newest first. For a Helm release these are its
+	// revisions. It is empty only if the unit is not deployed or could not be read, and Evidence.Units leaves out such
+	// a unit.
 	History []*Manifest
-	// Unrecorded means that the tool may have written other data than History shows, as it does when
-	// that comes from a variable.
+	// Unrecorded means that History may be incomplete: the tool may have written ConfigMap or Secret data that History
+	// does not show. That happens, for example, when the data comes from a variable, whose past values are not in git.
 	Unrecorded bool
-	// Live holds the objects of the recent history, as the cluster has them.
+	// Live holds the cluster's copy of each object in History.
 	Live map[Ref]*LiveObject
-	// Inputs is what its objects were made from, which may hold secrets.
+	// Inputs holds the values that the objects were made from, which may include secrets.
 	Inputs Inputs
 	// HelmRevision is set for an installed Helm release, and identifies its newest revision.
 	HelmRevision *HelmRevision
-	// Addon is set for an EKS add-on. Its Cluster is nil if no kube context leads there.
+	// Addon is set for an EKS add-on. The unit's Cluster is nil if no kube context leads to the add-on's cluster.
 	Addon *Addon
 }
 
@@ -49,54 +53,64 @@ type HelmRevision struct {
 	Number          int
 }
 
-// UnitKey identifies a unit. Pointers do not, since a release's unit is made anew on each call.
+// UnitKey identifies a unit, and can be used as a map key. A *Unit cannot, because Release.Unit returns a new one on
+// each call.
 type UnitKey struct {
 	Cluster     *Cluster
 	ID, Address string
 }
 
-// Manifest is one version of the objects that a unit asks for.
+// Manifest is one version of the objects that a unit should have in the cluster, such as one Helm revision.
 type Manifest struct {
-	// Name is what messages call it, such as "revision 3".
+	// Name is what messages call the version, such as "revision 3".
 	Name string
-	// Created is by the API server's clock, and so compares with pods' times.
+	// Created is when the version was written. It comes from the API server's clock where possible, so it can be
+	// compared with the creation times of pods.
 	Created time.Time
-	// Committed is when git first asked for it, if it was taken from there.
+	// Committed is the time of the commit that introduced the version. It is zero unless the version was found in git.
 	Committed time.Time
 	// First means that the unit did not exist before this version.
 	First   bool
 	Objects Objects
-	// Hooks are written along with Objects, and are not kept in step with the cluster.
+	// Hooks holds Helm's hook objects. Helm creates them during an install or upgrade, but does not keep them up to
+	// date.
 	Hooks Objects
 
-	// Applied means that all of it was written. Otherwise it wrote all but what is Rejected,
-	// unless it Aborted before writing anything.
+	// Applied means that every object was written. Aborted means that the tool stopped before it wrote any. If neither
+	// is set, the tool wrote every object except those in Rejected.
 	Applied, Aborted bool
 	Rejected         []Ref
 }
 
-// Tool is what writes a unit's objects.
+// Tool describes the program that writes a unit's objects: Helm, a Terraform provider or EKS.
 type Tool struct {
-	// Name is what messages call it, such as "Helm", and Source where to make a lasting change.
+	// Name is what messages call the tool, such as "Helm". Source tells the user where to make a change that will last,
+	// such as "the chart or its values".
 	Name, Source string
-	// Managers matches the names of its field managers.
+	// Managers matches the names of the tool's field managers.
 	Managers *regexp.Regexp
-	// Signature is an annotation that only this tool writes, so that whoever owns it is the tool.
+	// Signature is an annotation that only this tool writes. A field manager that owns the annotation is taken to be
+	// the tool, whatever its name.
 	Signature string
-	// Labels and Annotations are what it puts on every object, over anything that is declared.
+	// Labels and Annotations are added by the tool to every object, and override those in the manifest.
 	Labels, Annotations map[string]string
-	// KeepAnnotation, set to "keep", has it leave an object that the unit no longer asks for.
+	// KeepAnnotation is the annotation that, with the value "keep", stops the tool from deleting an object which was
+	// removed from the manifest.
 	KeepAnnotation string
-	// ServerSide means server-side apply, with which a patch by hand would conflict.
+	// ServerSide means that the tool uses server-side apply. A field that someone patches by hand can then cause a
+	// conflict at the next apply.
 	ServerSide bool
-	// Manager is the name that a resource applies under, and Force the argument that it lacks to win a conflict.
-	Manager, Force string
+	// Manager is the field manager that a Terraform resource uses for server-side apply.
+	Manager string
+	// Force is the setting that the resource would need in order to override such a conflict, such as "force = true".
+	// It is empty if the resource already has that setting.
+	Force string
 }
 
 // Key returns the unit's identity.
 func (u *Unit) Key() UnitKey { return UnitKey{Cluster: u.Cluster, ID: u.ID, Address: u.Address} }
 
-// Newest returns the version that the cluster should have.
+// Newest returns the version that the cluster should have. History must not be empty.
 func (u *Unit) Newest() *Manifest { return u.History[0] }
 
 // Before returns the last version before the given one that was applied in full, or nil.
@@ -109,7 +123,7 @@ func (u *Unit) Before(version *Manifest) *Manifest {
 	return nil
 }
 
-// Config returns a ConfigMap or Secret of the version, which may be a hook, or nil.
+// Config returns the content of a ConfigMap or Secret among the version's objects or hooks, or nil.
 func (d *Manifest) Config(ref Ref) map[string]any {
 	if body := d.Objects.Body(ref); body != nil {
 		return body
@@ -117,12 +131,12 @@ func (d *Manifest) Config(ref Ref) map[string]any {
 	return d.Hooks.Body(ref)
 }
 
-// Wrote reports whether the version got as far as writing an object.
+// Wrote reports whether the tool wrote the given object when it applied this version.
 func (d *Manifest) Wrote(ref Ref) bool {
 	return d.Applied || !d.Aborted && !slices.Contains(d.Rejected, ref)
 }
 
-// Manages reports whether a field manager has one of the tool's names.
+// Manages reports whether the name of a field manager is one of the tool's.
 func (t Tool) Manages(manager string) bool {
 	return t.Managers != nil && t.Managers.MatchString(manager)
 }
@@ -137,13 +151,13 @@ func (t Tool) Marked(body map[string]any) bool {
 	return true
 }
 
-// Keeps reports whether the tool leaves an object in the cluster once it is no longer asked for.
+// Keeps reports whether the tool would leave an object in the cluster after it is removed from the manifest.
 func (t Tool) Keeps(body map[string]any) bool {
 	policy := nested.String(body, "metadata", "annotations", t.KeepAnnotation)
 	return strings.EqualFold(strings.TrimSpace(policy), "keep")
 }
 
-// AllUnits returns every unit, deployed or not. Each call makes the releases' units anew.
+// AllUnits returns every unit, deployed or not. Each call builds new Unit values for the releases.
 func (e *Evidence) AllUnits() []*Unit {
 	var units []*Unit
 	for _, release := range e.Releases {
@@ -152,7 +166,7 @@ func (e *Evidence) AllUnits() []*Unit {
 	return append(units, e.Resources...)
 }
 
-// Units returns every unit that has desired objects.
+// Units returns the units that are deployed and could be read, which are those that have a History.
 func (e *Evidence) Units() []*Unit {
 	return slices.DeleteFunc(e.AllUnits(), func(unit *Unit) bool { return len(unit.History) == 0 })
 }

@@ -7,29 +7,33 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// Current is an object as the cluster has it. Its value is nil when the object does not exist.
-// Without the right to read it, it is not read and has no problem.
+// Current is the cluster's copy of a CRD or a hook. Its value is nil when the object does not exist. If rollcall lacks
+// permission to read the object, it is left as "not read", with no Problem.
 type Current = Fetched[map[string]any]
 
-// CRD is a definition in a chart's crds/, which Helm creates at an install and never changes.
+// CRD is a CustomResourceDefinition in a chart's crds/ directory. Helm creates it at an install, and never upgrades it.
 type CRD struct {
 	Ref Ref
-	// File is its path within the chart. Packed means that it lies in a dependency, and not at that path.
-	File   string
+	// File is the definition's path within the chart.
+	File string
+	// Packed means that the file is inside one of the chart's dependencies, so a command cannot refer to it by that
+	// path.
 	Packed bool
-	Want   map[string]any
-	Live   Current
+	// Want is the definition as the chart has it.
+	Want map[string]any
+	Live Current
 }
 
-// KeptHooks are hook objects that stay in the cluster after they have run, and may be out of date.
+// KeptHooks holds the hook objects that stay in the cluster after they have run, and so can become out of date.
 type KeptHooks struct {
-	// Want is what the chart renders now. Twins repeat it with other random numbers and another time.
-	Want    Objects
+	// Want is the hooks as the chart renders them.
+	Want Objects
+	// Repeats is Want rendered again with different random numbers and at a different time.
 	Repeats []Objects
 	Live    map[Ref]Current
 }
 
-// objects returns everything that may hold a secret.
+// objects returns the rendered hooks and the live ones, since either may contain a secret.
 func (h KeptHooks) objects() []Objects {
 	if len(h.Want) == 0 {
 		return nil
@@ -52,6 +56,7 @@ func (o *Object) DeletedAfterRun() bool {
 	return slices.Contains(o.annotationList("helm.sh/hook-delete-policy"), "hook-succeeded")
 }
 
+// annotationList returns the items of an annotation whose value is a comma-separated list, in lower case.
 func (o *Object) annotationList(name string) []string {
 	text := strings.ToLower(nested.String(o.Body, "metadata", "annotations", name))
 	return strings.Fields(strings.ReplaceAll(text, ",", " "))
