@@ -1,5 +1,5 @@
-// Package env holds environment variables as a value. The command takes them once from the
-// process and passes them down, so that two verifications in one process can have their own.
+// Package env holds environment variables in an ordinary map. The command reads the process's environment once and
+// passes the map down, so that two verifications in one process can each have their own variables.
 package env
 
 import (
@@ -25,8 +25,8 @@ func Parse(entries []string) Vars {
 	return vars
 }
 
-// List returns NAME=VALUE entries for a child process. It is never nil, which to os/exec would
-// mean this process's own environment.
+// List returns NAME=VALUE entries for a child process. The result is never nil, because os/exec takes nil to mean
+// "inherit this process's environment".
 func (v Vars) List() []string {
 	entries := make([]string, 0, len(v))
 	for _, name := range slices.Sorted(maps.Keys(v)) {
@@ -35,7 +35,7 @@ func (v Vars) List() []string {
 	return entries
 }
 
-// WithPrefix returns the variables whose names start with prefix, by the rest of their names.
+// WithPrefix returns the variables whose names start with prefix, with the prefix removed from each name.
 func (v Vars) WithPrefix(prefix string) map[string]string {
 	found := map[string]string{}
 	for name, value := range v {
@@ -54,7 +54,8 @@ func (v Vars) Home() string {
 	return v["HOME"]
 }
 
-// CacheHome returns the directory for the user's caches, or "". It is os.UserCacheDir for these variables.
+// CacheHome returns the directory for the user's caches, or "". It is like os.UserCacheDir, but reads these variables
+// and not the process's.
 func (v Vars) CacheHome() string {
 	switch {
 	case runtime.GOOS == "windows":

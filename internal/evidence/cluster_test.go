@@ -10,13 +10,15 @@ import (
 
 func TestWithinOneSecondTheOrderOfWritesDecides(t *testing.T) {
 	second := metav1.NewTime(time.Unix(1_800_000_000, 0))
+	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: second}}
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{ResourceVersion: "100"},
-		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: second}}}}},
+		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "app", State: running}}},
 	}
 	use := ConfigUse{Ref: Ref{Kind: "ConfigMap", Name: "conf"}, Container: "app"}
 	for version, want := range map[string]bool{"99": false, "101": true, "opaque": false} {
-		workload := Workload{Config: map[Ref]metav1.ObjectMeta{use.Ref: {ResourceVersion: version, ManagedFields: []metav1.ManagedFieldsEntry{{Time: &second}}}}}
+		config := metav1.ObjectMeta{ResourceVersion: version, ManagedFields: []metav1.ManagedFieldsEntry{{Time: &second}}}
+		workload := Workload{Config: map[Ref]metav1.ObjectMeta{use.Ref: config}}
 		if _, got := workload.StartedBeforeWrite(pod, use); got != want {
 			t.Errorf("a write at version %s: got %v", version, got)
 		}

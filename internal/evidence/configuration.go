@@ -165,8 +165,8 @@ type Unsent struct {
 }
 
 // Noun returns the word that messages use for the resource.
-func (d *ConfiguredResource) Noun() string {
-	if d.Type == "" || d.Type == "helm_release" {
+func (r *ConfiguredResource) Noun() string {
+	if r.Type == "" || r.Type == "helm_release" {
 		return "release"
 	}
 	return "resource"
@@ -174,11 +174,11 @@ func (d *ConfiguredResource) Noun() string {
 
 // ID returns NAMESPACE/NAME for a release whose namespace and name are known. Otherwise it returns the Terraform
 // address.
-func (d *ConfiguredResource) ID() string {
-	if d.Type != "" || d.Namespace == "" || d.Name == "" {
-		return d.Address
+func (r *ConfiguredResource) ID() string {
+	if r.Type != "" || r.Namespace == "" || r.Name == "" {
+		return r.Address
 	}
-	return d.Namespace + "/" + d.Name
+	return r.Namespace + "/" + r.Name
 }
 
 // Field identifies an argument of a Terraform resource, or a value inside an argument. The zero Field is the resource
@@ -326,7 +326,7 @@ type Orphan struct {
 
 // ResourceOf returns the entry of Releases that belongs to a release, or nil.
 func (c Configuration) ResourceOf(release *Release) *ConfiguredResource {
-	at := slices.IndexFunc(c.Releases, func(d *ConfiguredResource) bool { return d.InState != nil && d.InState == release.InState })
+	at := slices.IndexFunc(c.Releases, func(r *ConfiguredResource) bool { return r.InState != nil && r.InState == release.InState })
 	if at < 0 {
 		return nil
 	}

@@ -52,8 +52,8 @@ type UnusedValue struct {
 
 // UnevaluatedChanges returns the fields that have changed since the baseline, but whose new value rollcall could not
 // evaluate. It leaves out the fields that Changes already covers.
-func (d *ConfiguredResource) UnevaluatedChanges() []Unevaluated {
-	return slices.DeleteFunc(slices.Clone(d.Unevaluated), func(each Unevaluated) bool {
-		return !each.Changed || slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Overlaps(each.Field) })
+func (r *ConfiguredResource) UnevaluatedChanges() []Unevaluated {
+	return slices.DeleteFunc(slices.Clone(r.Unevaluated), func(each Unevaluated) bool {
+		return !each.Changed || slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Overlaps(each.Field) })
 	})
 }

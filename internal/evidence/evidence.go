@@ -92,7 +92,7 @@ type ReadStatus struct {
 }
 
 // WasRead reports whether rollcall tried to read this part of the evidence, and succeeded.
-func (l ReadStatus) WasRead() bool { return l.Skipped == "" && l.Problem == nil }
+func (s ReadStatus) WasRead() bool { return s.Skipped == "" && s.Problem == nil }
 
 // Short abbreviates a commit's SHA.
 func Short(sha string) string { return sha[:min(len(sha), 7)] }

@@ -3,7 +3,7 @@ package evidence
 import "time"
 
 // Deployment says how much of a branch has been deployed and verified, according to the statuses on its commits. The
-// gate uses it to decide whether pull requests may merge into the branch. It is not a Kubernetes Deployment.
+// gate uses it to decide whether pull requests may merge into the branch.
 type Deployment struct {
 	Problem *Problem
 	Now     time.Time

@@ -8,11 +8,11 @@ import (
 )
 
 // Reuses reports whether each upgrade starts from the previous revision's values and chart defaults.
-func (i *ReleaseInState) Reuses() bool { return i.ValuesRule() == helmvalues.Reuse }
+func (r *ReleaseInState) Reuses() bool { return r.ValuesRule() == helmvalues.Reuse }
 
 // ValuesRule returns what Helm does with the previous revision's values when Terraform upgrades the release.
-func (i *ReleaseInState) ValuesRule() helmvalues.Rule {
-	return helmvalues.RuleFor(i.ResetValues, i.ReuseValues, i.Values)
+func (r *ReleaseInState) ValuesRule() helmvalues.Rule {
+	return helmvalues.RuleFor(r.ResetValues, r.ReuseValues, r.Values)
 }
 
 // WriteOnlyUnnamed reports whether set_wo may set values whose names rollcall does not know. That includes the case in

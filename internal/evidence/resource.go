@@ -66,8 +66,8 @@ type ConfiguredObject struct {
 }
 
 // Touched reports whether the commit changed the resource, even in a way that could not be evaluated.
-func (d *ConfiguredResource) Touched() bool {
-	return len(d.Changes) > 0 || slices.ContainsFunc(d.Unevaluated, func(each Unevaluated) bool { return each.Changed })
+func (r *ConfiguredResource) Touched() bool {
+	return len(r.Changes) > 0 || slices.ContainsFunc(r.Unevaluated, func(each Unevaluated) bool { return each.Changed })
 }
 
 // All returns the releases, and then the other resources.
@@ -76,7 +76,7 @@ func (c Configuration) All() []*ConfiguredResource { return slices.Concat(c.Rele
 // Direct reports whether Terraform writes the unit's one object itself, and not through Helm or EKS.
 func (u *Unit) Direct() bool { return u.Resource != nil }
 
-// SoleObject returns the one object of a unit for which Direct is true. The object is nil for any other unit, and for a
+// SoleObject returns the one object of a unit that Terraform writes directly. The object is nil for any other unit, and for a
 // unit that could not be read.
 func (u *Unit) SoleObject() (Ref, *Object) {
 	if u.Direct() && len(u.History) > 0 {
@@ -88,6 +88,6 @@ func (u *Unit) SoleObject() (Ref, *Object) {
 }
 
 // IsCertain reports whether all of the resource's Changes depend only on the files of the commit and on --var.
-func (d *ConfiguredResource) IsCertain() bool {
-	return !slices.ContainsFunc(d.Changes, func(c Change) bool { return c.InputSource != FromCommit })
+func (r *ConfiguredResource) IsCertain() bool {
+	return !slices.ContainsFunc(r.Changes, func(c Change) bool { return c.InputSource != FromCommit })
 }

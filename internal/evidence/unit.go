@@ -124,16 +124,16 @@ func (u *Unit) Before(version *Manifest) *Manifest {
 }
 
 // Config returns the content of a ConfigMap or Secret among the version's objects or hooks, or nil.
-func (d *Manifest) Config(ref Ref) map[string]any {
-	if body := d.Objects.Body(ref); body != nil {
+func (m *Manifest) Config(ref Ref) map[string]any {
+	if body := m.Objects.Body(ref); body != nil {
 		return body
 	}
-	return d.Hooks.Body(ref)
+	return m.Hooks.Body(ref)
 }
 
 // Wrote reports whether the tool wrote the given object when it applied this version.
-func (d *Manifest) Wrote(ref Ref) bool {
-	return d.Applied || !d.Aborted && !slices.Contains(d.Rejected, ref)
+func (m *Manifest) Wrote(ref Ref) bool {
+	return m.Applied || !m.Aborted && !slices.Contains(m.Rejected, ref)
 }
 
 // Manages reports whether the name of a field manager is one of the tool's.

@@ -21,7 +21,7 @@ var (
 	itemKey    = regexp.MustCompile(keyPair)
 )
 
-// Parse reads a path as String writes it.
+// Parse parses a path in the syntax that Path.String produces.
 func Parse(text string) (Path, error) {
 	if text == "" {
 		return nil, errors.New("the field path is empty")
@@ -30,14 +30,15 @@ func Parse(text string) (Path, error) {
 	for rest := text; rest != ""; {
 		step, length, ok := parseStep(rest, len(path) == 0)
 		if !ok {
-			return nil, fmt.Errorf(`field path %q cannot be read from %q on; write steps as a.b, a[0], a[name=x] or a["b.c/d"]`, text, rest)
+			return nil, fmt.Errorf(
+				`field path %q is not valid at %q; write steps as a.b, a[0], a[name=x] or a["b.c/d"]`, text, rest)
 		}
 		path, rest = append(path, step), rest[length:]
 	}
 	return path, nil
 }
 
-// MustParse is Parse for paths that are written in the source.
+// MustParse is like Parse, but panics on an error. It is for paths that are constants in the code.
 func MustParse(text string) Path {
 	path, err := Parse(text)
 	if err != nil {
@@ -46,6 +47,8 @@ func MustParse(text string) Path {
 	return path
 }
 
+// parseStep parses the step at the start of text, and returns its length in bytes. A name needs a dot before it, unless
+// it is the first step.
 func parseStep(text string, first bool) (step Step, length int, ok bool) {
 	if text[0] == '[' {
 		return parseBracket(text)

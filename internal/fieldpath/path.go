@@ -1,4 +1,6 @@
-// Package fieldpath names one field of an object, the same way in reports and in ignore rules.
+// Package fieldpath identifies a field of a Kubernetes object or of Helm values by a path, such as
+// spec.template.spec.containers[name=app].image. Reports print paths in the same syntax that ignore rules use, so a
+// user can copy one into a rule. Start with Path and Parse.
 package fieldpath
 
 import (
@@ -16,13 +18,13 @@ const (
 	Field    Kind = iota // a map key: .name or ["a.b/c"]
 	Index                // a list position: [0]
 	Item                 // a list item by its keys: [name=app]
-	Wildcard             // any one step, in rules only: *
+	Wildcard             // any one step, in ignore rules and other patterns: *
 )
 
-// Key is one key of a list item.
+// Key is a field that identifies a list item, with its value, as in name=app.
 type Key struct{ Name, Value string }
 
-// Step is one move from a value to its child.
+// Step is one element of a Path. Kind says which of Name, Index and Keys is set.
 type Step struct {
 	Kind  Kind
 	Name  string
@@ -57,16 +59,18 @@ func (p Path) Fields() []string {
 	return names
 }
 
-// Covers reports whether other is the field that p names, or lies inside it.
+// Covers reports whether other is the field that p names, or lies inside that field. p may have wildcards.
 func (p Path) Covers(other Path) bool {
 	return len(p) <= len(other) && slices.EqualFunc(p, other[:len(p)], Step.selects)
 }
 
-// Ends reports whether the last steps of other are those of p.
+// Ends reports whether p matches the last steps of other.
 func (p Path) Ends(other Path) bool {
 	return len(p) <= len(other) && p.Covers(other[len(other)-len(p):])
 }
 
+// selects reports whether s, taken as a pattern, matches another step. The step [port=53] matches
+// [port=53,protocol=UDP], but not the other way round.
 func (s Step) selects(other Step) bool {
 	if s.Kind == Wildcard {
 		return true

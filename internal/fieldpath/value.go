@@ -6,10 +6,10 @@ import (
 	"strconv"
 )
 
-// Child returns the path of a map's key. It shares nothing with p.
+// Child returns a new path that is p followed by a map key. It does not modify p.
 func (p Path) Child(name string) Path { return append(slices.Clip(p), Step{Name: name}) }
 
-// Keys returns each step's key or position.
+// Keys returns the map key or the list position of each step, as strings.
 func (p Path) Keys() []string {
 	keys := make([]string, len(p))
 	for i, step := range p {
@@ -21,7 +21,9 @@ func (p Path) Keys() []string {
 	return keys
 }
 
-// List cuts a path before its first position, since positions do not carry over from one list to another.
+// List returns the part of a path before its first list position, which is the path of the outermost list. It is for
+// comparing two versions of a list, in which the same position may hold different items. A path with no position is
+// returned whole.
 func (p Path) List() Path {
 	if at := slices.IndexFunc(p, func(step Step) bool { return step.Kind == Index }); at >= 0 {
 		return p[:at]
@@ -29,13 +31,15 @@ func (p Path) List() Path {
 	return p
 }
 
-// Get returns what a path of keys and positions leads to.
+// Get returns the value that the path leads to. It follows only map keys and list positions, so it finds nothing for a
+// path with an Item or Wildcard step.
 func (p Path) Get(root any) (value any, found bool) {
 	value = root
 	for _, step := range p {
 		fields, _ := value.(map[string]any)
 		items, _ := value.([]any)
-		switch child, has := fields[step.Name]; {
+		child, has := fields[step.Name]
+		switch {
 		case step.Kind == Field && has:
 			value = child
 		case step.Kind == Index && step.Index < len(items):
@@ -47,8 +51,8 @@ func (p Path) Get(root any) (value any, found bool) {
 	return value, true
 }
 
-// Set returns a copy of root with a value at the path, or with no such key if absent is set. It
-// makes the maps on the way, and fails if a list is too short.
+// Set returns a copy of root that has the value at the path. If absent is true, it deletes the path's last key instead.
+// It creates any missing maps on the way, and fails if a list is too short.
 func (p Path) Set(root, value any, absent bool) (changed any, ok bool) {
 	if len(p) == 0 {
 		return value, true

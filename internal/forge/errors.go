@@ -9,19 +9,19 @@ import (
 )
 
 var (
-	// ErrRefused is in the error of a request that is known to have changed nothing. After any other
-	// error, a write may have taken effect.
+	// ErrRefused is wrapped by the error of a request that is known to have changed nothing. After any other error, a
+	// write may have taken effect.
 	ErrRefused = errors.New("the request was refused")
-	// ErrLocked is in the error of a comment on a pull request whose conversation is locked.
+	// ErrLocked is wrapped by the error of an attempt to comment on a pull request whose conversation is locked.
 	ErrLocked = errors.New("the conversation is locked")
 )
 
-// LimitError means that a rate limit leaves no room for a request. It is a Problem to a report, and
-// httpx.ErrRateLimited to the retry policy.
+// LimitError means that the forge's rate limit does not allow a request. It wraps an *evidence.Problem for the report,
+// httpx.ErrRateLimited for the retry policy, and ErrRefused.
 type LimitError struct {
 	// Forge is the service's name.
 	Forge string
-	// Wait is how long until there is room, or 0 if that is too long to wait.
+	// Wait is how long until a request is allowed again. It is 0 if that is too long to be worth waiting for.
 	Wait time.Duration
 }
 

@@ -1,5 +1,6 @@
-// Package forge describes what rollcall needs from the service that hosts a repository's pull
-// requests. Package github implements it.
+// Package forge defines what rollcall needs from a forge, which is a service such as GitHub that hosts a repository and
+// its pull requests. Start with the interface Forge, which package github implements. Job describes the CI job that
+// rollcall runs in.
 package forge
 
 import (
@@ -9,19 +10,20 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// Forge is one repository on a code host. It is safe for concurrent use. Each error wraps an
-// *evidence.Problem that says what failed.
+// Forge gives access to one repository on a forge. It is safe for concurrent use. Each error wraps an *evidence.Problem
+// that says what failed.
 //
-// A write never waits for a rate limit, since what it says may not be true afterwards. It fails with
-// a LimitError, and the caller waits and decides again.
+// A write never waits for a rate limit, because the status or comment may be out of date when the wait is over. It
+// fails with a LimitError instead, so that the caller can wait and then decide again what to write.
 type Forge interface {
 	PullRequests
 	Statuses
 	Comments
 
-	// HasQuota reports whether more than reserve requests are left of the rate limit.
+	// HasQuota reports whether the rate limit still allows more than reserve requests.
 	HasQuota(reserve int) bool
-	// SpareWrite returns a LimitError unless a write now would leave room for more urgent ones.
+	// SpareWrite checks whether the rate limit has room for a write that is not urgent. It returns a LimitError if the
+	// remaining writes should be saved for urgent ones, such as closing a gate.
 	SpareWrite() error
 }
 
@@ -29,11 +31,11 @@ type Forge interface {
 type PullRequests interface {
 	// PullRequest returns the pull request with the given number.
 	PullRequest(ctx context.Context, number int) (*evidence.PullRequest, error)
-	// PullRequestOf returns the merged pull request that brought a commit to a branch, else an open
-	// one that has the commit, else nil. An empty branch matches any. For a few seconds after a
-	// merge the answer may still be nil.
+	// PullRequestOf returns the merged pull request that brought a commit onto a branch. If there is none, it returns
+	// an open pull request that contains the commit, or nil. An empty branch matches any branch. For a few seconds
+	// after a merge, the result may still be nil.
 	PullRequestOf(ctx context.Context, commit, branch string) (*evidence.PullRequest, error)
-	// OpenPullRequests lists the open pull requests that land on a branch, most recently updated first.
+	// OpenPullRequests lists the open pull requests that would be merged into a branch, most recently updated first.
 	OpenPullRequests(ctx context.Context, branch string) ([]evidence.PullRequest, error)
 	// ChangedFiles lists the files that a pull request touches.
 	ChangedFiles(ctx context.Context, number int) (ChangedFiles, error)
@@ -41,11 +43,11 @@ type PullRequests interface {
 
 // Statuses reads and writes commit statuses.
 type Statuses interface {
-	// Statuses returns the newest status in each context, for as many of the first commits as one request can
-	// read. That is at least one. Contexts ignore case.
+	// Statuses returns, for each commit, the newest status in each context. It makes one request, so it may cover only
+	// the first few commits, but always at least one. Contexts are not case-sensitive.
 	Statuses(ctx context.Context, commits []string) ([][]Status, error)
-	// StatusHistory returns all of a commit's statuses in a context, newest first. Each CreatedAt is by
-	// our own clock, and no earlier than the true time.
+	// StatusHistory returns all of a commit's statuses in a context, newest first. Each CreatedAt is converted to the
+	// local clock, and is never earlier than the true time.
 	StatusHistory(ctx context.Context, commit, statusContext string) ([]Status, error)
 	// CreateStatus adds a status to a commit.
 	CreateStatus(ctx context.Context, commit string, status Status) error
@@ -59,10 +61,10 @@ type Comments interface {
 	CreateComment(ctx context.Context, number int, body string) error
 	// UpdateComment replaces the body of one of a pull request's comments.
 	UpdateComment(ctx context.Context, number int, id int64, body string) error
-	// DeleteComment removes one of a pull request's comments, unless it is gone already.
+	// DeleteComment removes one of a pull request's comments. It is not an error if the comment is already gone.
 	DeleteComment(ctx context.Context, number int, id int64) error
-	// Login returns the account that we post as. Not every credential may ask that directly, so the
-	// caller names a commit and a context in which we have posted a status.
+	// Login returns the name of the account that rollcall posts as. Some credentials are not allowed to ask for it, so
+	// the caller names a commit and a context in which rollcall has posted a status. That status shows the account.
 	Login(ctx context.Context, commit, statusContext string) (string, error)
 }
 
@@ -85,7 +87,7 @@ type Status struct {
 	URL         string
 	// CreatedAt is set by the forge.
 	CreatedAt time.Time
-	// Foreign means that we post as an App, and that another account posted this.
+	// Foreign means that another account posted the status. It is only ever set when rollcall runs as a GitHub App.
 	Foreign bool
 }
 

@@ -2,13 +2,14 @@ package forge
 
 import "net/url"
 
-// GitHost says where the forge serves git, and with which token.
+// GitHost says at which address the forge serves git repositories, and which token to use there.
 type GitHost struct {
-	// Name and TokenVariable are for messages that tell the user what to set.
+	// Name is the forge's name, and TokenVariable is the environment variable for its token. Messages use them to tell
+	// the user what to set.
 	Name, TokenVariable string
-	// Address is where the service serves git. It is empty if the environment gives one that is not a URL.
+	// Address is the base URL of the forge's git remotes. It is an empty URL if the environment gives an invalid one.
 	Address *url.URL
-	// IsExplicit means that the environment gives the address, as it does in a CI job. Otherwise it is the default one.
+	// IsExplicit means that the environment sets the address, as it does in a CI job. Otherwise Address is the default.
 	IsExplicit bool
 	// Token may be sent only to Address.
 	Token string

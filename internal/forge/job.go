@@ -2,9 +2,10 @@ package forge
 
 import "github.com/rollcall/rollcall/internal/evidence"
 
-// Job is the CI job that rollcall runs in. The command reads it once, and passes it down. It is zero outside a job.
+// Job describes the CI job that rollcall runs in. The command reads it once from the environment, and passes it down.
+// It is the zero value outside a CI job.
 type Job struct {
-	// InCI is true in any CI job, whatever else is known of it.
+	// InCI is true in a CI job, even if nothing else is known about the job.
 	InCI  bool
 	Event Event
 	// Server is the address of the forge's web pages, and Repository is OWNER/NAME.
@@ -13,7 +14,8 @@ type Job struct {
 	RunURL string
 	// TakesAnnotations means that the runner turns annotations in the log into comments on the code.
 	TakesAnnotations bool
-	// SummaryFile and OutputFile take the step's summary and outputs. TempDir lasts as long as the job.
+	// SummaryFile and OutputFile are the files to which the step writes its summary and its outputs. TempDir is a
+	// directory that lasts as long as the job.
 	SummaryFile, OutputFile, TempDir string
 }
 
@@ -25,16 +27,17 @@ func (j Job) CloneURL() string {
 	return j.Server + "/" + j.Repository + ".git"
 }
 
-// Event is what started a CI job. It is zero outside one.
+// Event is what started a CI job. It is the zero value outside a CI job.
 type Event struct {
-	// Commit is what the event is about. For a pull request that is the commit that merged it, else
-	// its head, and never a trial merge.
+	// Commit is the commit that the event is about. For a merged pull request it is the merge commit, and for an open
+	// one it is the head. It is never the temporary merge commit that the forge creates for testing.
 	Commit string
 	// Ref and After are the ref that a push moved, and the commit that it moved to.
 	Ref, After string
-	// OfBranch means a push, a schedule or a dispatch, none of which is about a pull request.
+	// OfBranch means that the event is a push, a schedule or a manual dispatch, and so is not about a pull request.
 	OfBranch bool
-	// ScheduledOn is the branch that a schedule ran on. Commit is its tip, whichever branch is deployed.
+	// ScheduledOn is the branch that a scheduled job ran on. Commit is then the tip of that branch, which may not be
+	// the deployed branch.
 	ScheduledOn string
 	PullRequest *evidence.PullRequest
 	// QueueEntry is set when a merge queue asks for its checks.
@@ -47,9 +50,10 @@ type Event struct {
 type QueueEntry struct {
 	// PullRequest is the number of the pull request that the entry was made for, or 0 if unknown.
 	PullRequest int
-	// Head is the commit that the queue built, which needs statuses of its own.
+	// Head is the temporary commit that the queue built for the entry. The required statuses have to be posted on it
+	// too.
 	Head string
-	// Parent is what it was built on: the head of the entry ahead of it, or else a commit of the branch.
+	// Parent is the commit that Head was built on: the head of the entry ahead of it, or else a commit of the branch.
 	Parent string
 }
 

@@ -6,21 +6,22 @@ import (
 )
 
 // StatusWalk reads the statuses of a series of commits, usually a branch from its tip backwards. It sends a request
-// only when the caller gets to a commit that has not been read, and it remembers the answers. S is what is read
-// of one commit.
+// only when the caller reaches a commit that has not been read, and it caches the results. S is the type that holds the
+// statuses of one commit.
 type StatusWalk[S any] struct {
-	// Read answers for as many of the first commits as one request can, which is at least one.
+	// Read makes one request, and returns the statuses of the first commits in the list. It must cover at least one.
 	Read func(ctx context.Context, commits []string) ([]S, error)
 	// Commits holds the commits that are known so far.
 	Commits []string
 	// Next, if set, returns the commit that follows the last of Commits, or "" at the end.
 	Next func(ctx context.Context) (string, error)
-	// BatchSizes says how many commits Next should have ready for the first request, the second, and so on. The last
-	// size repeats. Most walks end early, and listing older commits may take a fetch from git.
+	// BatchSizes says how many commits to collect from Next for the first request, for the second, and so on. The last
+	// size repeats. Small first batches save work, because most walks end early and listing older commits may need a
+	// git fetch.
 	BatchSizes []int
-	// Skip, if set, reports whether the commit at an index is not worth a request. It then gets the zero S.
+	// Skip, if set, reports whether the commit at an index is not worth a request. The zero S is then yielded for it.
 	Skip func(index int) bool
-	// MaxRequests ends the walk when Requests gets there. 0 is no limit.
+	// MaxRequests ends the walk when Requests reaches it. 0 means no limit.
 	MaxRequests int
 	// Requests counts the calls of Read. A caller may add requests of its own, so that both share the limit.
 	Requests int
@@ -50,6 +51,7 @@ func (w *StatusWalk[S]) Err() error { return w.err }
 // HasBudget reports whether another request is allowed.
 func (w *StatusWalk[S]) HasBudget() bool { return w.MaxRequests == 0 || w.Requests < w.MaxRequests }
 
+// readMore collects the next batch of commits, and makes at most one request for their statuses.
 func (w *StatusWalk[S]) readMore(ctx context.Context) error {
 	first := len(w.answers)
 	for w.Next != nil && len(w.Commits)-first < w.BatchSizes[min(w.batches, len(w.BatchSizes)-1)] {

@@ -8,7 +8,8 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// KeysOf splits a name in Helm's --set syntax. It stops at an index, since set_wo replaces a list whole.
+// KeysOf splits a name in Helm's --set syntax into map keys. It stops at the first list index, because set_wo replaces
+// a list as a whole. For example, a.b[0].c gives a and b.
 func KeysOf(name string) []string {
 	var keys []string
 	var key strings.Builder
@@ -32,7 +33,7 @@ func KeysOf(name string) []string {
 	return append(keys, key.String())
 }
 
-// Pick returns the part of some values that lies at the given paths.
+// Pick returns only the values at the given paths, nested as they were.
 func Pick(values map[string]any, paths [][]string) map[string]any {
 	picked := map[string]any{}
 	for _, path := range paths {
@@ -48,7 +49,7 @@ func Pick(values map[string]any, paths [][]string) map[string]any {
 	return picked
 }
 
-// NotIn returns the part of some values that known lacks, or has with another value.
+// NotIn returns the values that known lacks or has with a different value, nested as they were.
 func NotIn(values, known map[string]any) map[string]any {
 	rest := map[string]any{}
 	for name, value := range values {

@@ -14,15 +14,16 @@ import (
 )
 
 const (
-	// A page of 100 pull requests is about 2 MiB.
+	// maxKeptReply limits the size of one cached body. A page of 100 pull requests is about 2 MiB.
 	maxKeptReply = 4 * textfile.MiB
+	// maxKeptBytes and maxKept limit the total size and the number of cached replies.
 	maxKeptBytes = 32 * textfile.MiB
 	maxKept      = 4096
 )
 
-// Replies keeps the answers of hosted APIs, so that a request can be sent again with If-None-Match.
-// No answer is reused without asking, so none is stale, and none reaches a credential that the server
-// would refuse.
+// Replies caches the replies of APIs such as GitHub's, so that a request can be repeated with If-None-Match. Every
+// request still goes to the server, and a cached reply is used only if the server answers 304. So a reply is never
+// stale, and is never given to a credential that the server would refuse.
 type Replies struct {
 	observe func(api string, statusCode int)
 
@@ -36,27 +37,31 @@ type keptReply struct {
 	body   []byte
 }
 
-// NewReplies tells observe of every exchange. A request that got no answer has the status 0.
+// NewReplies returns an empty cache. observe is called after every request, with the status 0 if there was no reply.
 func NewReplies(observe func(api string, statusCode int)) *Replies {
 	r := &Replies{observe: observe}
 	r.kept = lru.NewWithEvictionFunc(maxKept, func(_ lru.Key, reply any) { r.bytes -= len(reply.(keptReply).body) })
 	return r
 }
 
-// Conditional returns the network for the named API. Its reads are conditional if the network has Replies.
+// Conditional returns a copy of the network that sends conditional GET requests through its Replies cache, if it has
+// one. api is the name that the cache's observer is given.
 func (n Network) Conditional(api string) Network {
-	if replies, next := n.Replies, n.WithDefaults().Base; replies != nil {
+	replies, next := n.Replies, n.WithDefaults().Base
+	if replies != nil {
 		n.Base = Func(func(req *http.Request) (*http.Response, error) { return replies.exchange(api, next, req) })
 	}
 	return n
 }
 
+// exchange sends a request, with If-None-Match if an earlier reply is cached, and caches the new reply if it can.
 func (r *Replies) exchange(api string, next http.RoundTripper, req *http.Request) (*http.Response, error) {
-	// What needs no credential is a download from a signed link.
-	keeps := req.Method == http.MethodGet && req.Header.Get("Authorization") != ""
+	// A GET with no credential is a download from a signed URL, which is not worth caching.
+	cacheable := req.Method == http.MethodGet && req.Header.Get("Authorization") != ""
 	key := req.URL.String() + " " + req.Header.Get("Accept")
 	earlier, known := r.get(key)
-	if known = known && keeps; known {
+	known = known && cacheable
+	if known {
 		req = req.Clone(req.Context())
 		req.Header.Set("If-None-Match", earlier.header.Get("ETag"))
 	}
@@ -70,13 +75,14 @@ func (r *Replies) exchange(api string, next http.RoundTripper, req *http.Request
 	switch {
 	case known && resp.StatusCode == http.StatusNotModified:
 		return earlier.renewedBy(resp), nil
-	case keeps && resp.StatusCode == http.StatusOK && resp.Header.Get("ETag") != "" && isJSON:
+	case cacheable && resp.StatusCode == http.StatusOK && resp.Header.Get("ETag") != "" && isJSON:
 		return r.keep(key, resp)
 	}
 	return resp, nil
 }
 
-// renewedBy turns a 304 into the answer that it stands for, with its own date and rate limit.
+// renewedBy turns a 304 into a 200 with the cached body. The headers of the 304, such as its date and rate limit,
+// replace the cached ones.
 func (k keptReply) renewedBy(resp *http.Response) *http.Response {
 	_ = resp.Body.Close()
 	header := k.header.Clone()
@@ -87,6 +93,7 @@ func (k keptReply) renewedBy(resp *http.Response) *http.Response {
 	return resp
 }
 
+// keep caches a reply unless it is too large, and returns it with a body that can still be read from the start.
 func (r *Replies) keep(key string, resp *http.Response) (*http.Response, error) {
 	start, err := io.ReadAll(io.LimitReader(resp.Body, maxKeptReply))
 	if err != nil {
@@ -116,7 +123,8 @@ func (r *Replies) put(key string, reply keptReply) {
 	defer r.mutex.Unlock()
 	r.kept.Remove(key)
 	r.kept.Add(key, reply)
-	for r.bytes += len(reply.body); r.bytes > maxKeptBytes; {
+	r.bytes += len(reply.body)
+	for r.bytes > maxKeptBytes {
 		r.kept.RemoveOldest()
 	}
 }

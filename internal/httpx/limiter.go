@@ -7,40 +7,42 @@ import (
 	"time"
 )
 
-// holdAfterCut is how long the limit stays down. An API server asks for ever longer pauses while it
-// keeps having to refuse requests, so its seats must not be probed often.
+// holdAfterCut is how long the limit stays low after it was halved. A Kubernetes API server asks for longer and longer
+// pauses while it keeps having to refuse requests, so the limiter must not test its capacity often.
 const holdAfterCut = 10 * time.Second
 
-// Limiter bounds the requests in flight to one server, and finds out how many that server will
-// take: it halves the bound at a 429, and later raises it by one after each round of other replies.
-// A nil Limiter bounds nothing.
+// Limiter limits the number of concurrent requests to one server, and adapts the limit to what the server accepts. It
+// halves the limit when the server answers 429. After holdAfterCut, it raises the limit by one each time that as many
+// requests as the limit allows have completed without a 429. A nil Limiter imposes no limit.
 type Limiter struct {
 	mutex                    sync.Mutex
 	ceiling, limit, inFlight int
 	// accepted counts the replies since the limit last changed.
 	accepted int
-	// cuts counts how often the limit was halved, which was last at cutAt.
-	cutAt   time.Time
-	cuts    int
-	waiting []chan seat
+	// cutAt is when the limit was last halved, and cuts is how many times it has been halved.
+	cutAt time.Time
+	cuts  int
+	// waiting has a channel for each request that is waiting for a slot, oldest first.
+	waiting []chan slot
 }
 
-// seat is the right to have one request in flight.
-type seat struct {
-	// cuts is the limiter's count when the request was sent.
+// slot is the permission to have one request in flight.
+type slot struct {
+	// cuts is the value of Limiter.cuts when the request was sent.
 	cuts int
-	// shared means that other requests were in flight then.
+	// shared means that other requests were in flight when this one was sent.
 	shared bool
 }
 
-// NewLimiter starts at a ceiling, which it never exceeds.
+// NewLimiter returns a limiter whose limit starts at ceiling, and never exceeds it.
 func NewLimiter(ceiling int) *Limiter { return &Limiter{ceiling: ceiling, limit: ceiling} }
 
-func (l *Limiter) acquire(ctx context.Context) (seat, error) {
+// acquire waits until a slot is free or ctx ends.
+func (l *Limiter) acquire(ctx context.Context) (slot, error) {
 	if l == nil {
-		return seat{}, nil
+		return slot{}, nil
 	}
-	turn := make(chan seat, 1)
+	turn := make(chan slot, 1)
 	l.mutex.Lock()
 	l.waiting = append(l.waiting, turn)
 	l.admit()
@@ -55,34 +57,36 @@ func (l *Limiter) acquire(ctx context.Context) (seat, error) {
 	if at := slices.Index(l.waiting, turn); at >= 0 {
 		l.waiting = slices.Delete(l.waiting, at, at+1)
 	} else {
-		l.inFlight-- // its turn came at the same moment
+		l.inFlight-- // it was given a slot just as ctx ended
 		l.admit()
 	}
-	return seat{}, context.Cause(ctx)
+	return slot{}, context.Cause(ctx)
 }
 
-// admit hands out the free seats, to whoever has waited longest.
+// admit gives the free slots to the requests that have waited longest. The caller holds the mutex.
 func (l *Limiter) admit() {
 	for len(l.waiting) > 0 && l.inFlight < l.limit {
-		l.waiting[0] <- seat{cuts: l.cuts, shared: l.inFlight > 0}
+		l.waiting[0] <- slot{cuts: l.cuts, shared: l.inFlight > 0}
 		l.waiting, l.inFlight = l.waiting[1:], l.inFlight+1
 	}
 }
 
-// release gives a seat back. crowded means that our own other requests may have caused its 429.
-func (l *Limiter) release(taken seat, throttled bool) (crowded bool) {
+// release frees a slot and adjusts the limit. throttled means that the reply was a 429. selfInflicted means that other
+// requests of this limiter were in flight, and so may have caused the 429.
+func (l *Limiter) release(taken slot, throttled bool) (selfInflicted bool) {
 	if l == nil {
 		return false
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	crowded = throttled && (taken.shared || l.inFlight > 1)
-	// A request that was sent before the last cut says nothing about the present limit.
-	switch current := taken.cuts == l.cuts; {
-	case current && throttled:
+	selfInflicted = throttled && (taken.shared || l.inFlight > 1)
+	// A request that was sent before the limit was last halved says nothing about the present limit.
+	sentAtThisLimit := taken.cuts == l.cuts
+	switch {
+	case sentAtThisLimit && throttled:
 		l.limit, l.accepted, l.cuts = max(l.limit/2, 1), 0, l.cuts+1
 		l.cutAt = time.Now()
-	case current && time.Since(l.cutAt) >= holdAfterCut:
+	case sentAtThisLimit && time.Since(l.cutAt) >= holdAfterCut:
 		l.accepted++
 	}
 	if l.accepted >= l.limit {
@@ -90,5 +94,5 @@ func (l *Limiter) release(taken seat, throttled bool) (crowded bool) {
 	}
 	l.inFlight--
 	l.admit()
-	return crowded
+	return selfInflicted
 }

@@ -9,24 +9,24 @@ import (
 	"time"
 )
 
-// seatedServer takes 80 ms over a request, and refuses those beyond its seats as an API server does.
-type seatedServer struct {
-	mutex                         sync.Mutex
-	seats, busy, busiest, refused int
+// limitedServer takes 80 ms for each request. Like an API server, it refuses the requests that exceed its capacity.
+type limitedServer struct {
+	mutex                            sync.Mutex
+	capacity, busy, busiest, refused int
 }
 
-func (s *seatedServer) RoundTrip(*http.Request) (*http.Response, error) {
+func (s *limitedServer) RoundTrip(*http.Request) (*http.Response, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	seated := s.busy < s.seats
-	if seated {
+	accepted := s.busy < s.capacity
+	if accepted {
 		s.busy++
 		s.busiest = max(s.busiest, s.busy)
 	}
 	s.mutex.Unlock()
 	time.Sleep(80 * time.Millisecond)
 	s.mutex.Lock()
-	if !seated {
+	if !accepted {
 		s.refused++
 		return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"1"}}, Body: http.NoBody}, nil
 	}
@@ -50,33 +50,34 @@ func sendAtOnce(ctx context.Context, transport *Transport, requests int) int {
 	return len(succeeded)
 }
 
-func limited(server *seatedServer) *Transport {
+func limited(server *limitedServer) *Transport {
 	transport := Network{Base: server}.Transport()
 	transport.Limiter = NewLimiter(32)
 	return transport
 }
 
-func TestConcurrencyAdaptsToTheServersSeats(t *testing.T) {
+func TestConcurrencyAdaptsToTheServersCapacity(t *testing.T) {
 	const requests = 1000
-	for seats, maxRefused := range map[int]int{100: 0, 10: 40, 3: 60} {
+	for capacity, maxRefused := range map[int]int{100: 0, 10: 40, 3: 60} {
 		synctest.Test(t, func(t *testing.T) {
-			server := &seatedServer{seats: seats}
+			server := &limitedServer{capacity: capacity}
 			succeeded := sendAtOnce(t.Context(), limited(server), requests)
-			if succeeded != requests || server.refused > maxRefused || server.busiest != min(seats, 32) {
-				t.Errorf("with %d seats: %d succeeded, %d were refused, %d ran at once", seats, succeeded, server.refused, server.busiest)
+			if succeeded != requests || server.refused > maxRefused || server.busiest != min(capacity, 32) {
+				t.Errorf("with a capacity of %d: %d succeeded, %d were refused, %d ran at once",
+					capacity, succeeded, server.refused, server.busiest)
 			}
 		})
 	}
 }
 
-func TestAServerWithNoSeatIsGivenUpOnAndLaterUsedInFull(t *testing.T) {
+func TestAServerWithNoCapacityIsGivenUpOnAndLaterUsedInFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server := &seatedServer{}
+		server := &limitedServer{}
 		transport := limited(server)
 		if succeeded := sendAtOnce(t.Context(), transport, 50); succeeded != 0 || server.refused > 50*2*Attempts {
 			t.Errorf("%d succeeded after %d refusals", succeeded, server.refused)
 		}
-		server.seats = 100
+		server.capacity = 100
 		time.Sleep(holdAfterCut)
 		if succeeded := sendAtOnce(t.Context(), transport, 1000); succeeded != 1000 || server.busiest != 32 {
 			t.Errorf("afterwards %d succeeded, %d at once", succeeded, server.busiest)
@@ -84,9 +85,9 @@ func TestAServerWithNoSeatIsGivenUpOnAndLaterUsedInFull(t *testing.T) {
 	})
 }
 
-func TestACancelledRequestKeepsNoSeat(t *testing.T) {
+func TestACancelledRequestKeepsNoSlot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		transport := limited(&seatedServer{seats: 100})
+		transport := limited(&limitedServer{capacity: 100})
 		ctx, cancel := context.WithTimeout(t.Context(), 80*time.Millisecond)
 		defer cancel()
 		succeeded := sendAtOnce(ctx, transport, 500)

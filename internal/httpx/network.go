@@ -20,25 +20,27 @@ import (
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// DefaultIdleTimeout is how long a server may stay silent, unless the network says otherwise.
+// DefaultIdleTimeout is the value of Network.IdleTimeout when that is not set.
 const DefaultIdleTimeout = 30 * time.Second
 
-// Network is the settings that all clients share. Its zero value is usable.
+// Network holds the settings that all of rollcall's HTTP clients share. Its zero value is usable.
 type Network struct {
+	// Base is the underlying transport. The default is http.DefaultTransport.
 	Base http.RoundTripper
 	// IdleTimeout is how long a server may stay silent.
 	IdleTimeout time.Duration
-	// Clock dates evidence and times the pauses between attempts.
+	// Clock gives the current time for the evidence, and times the pauses between attempts.
 	Clock clock.Clock
-	// Outages, if set, is told of the faults that outlast a request's attempts.
+	// Outages, if set, records the requests that still failed after all their attempts.
 	Outages *Outages
-	// Replies, if set, makes the reads of hosted APIs conditional.
+	// Replies, if set, is the cache that Conditional uses.
 	Replies *Replies
-	// Resolver looks up the hosts that must be public. By default the system's does.
+	// Resolver looks up host names for PublicOnly. The default is the system's resolver.
 	Resolver Resolver
 }
 
-// NewNetwork trusts the system's certificate authorities and those in caFile, if it is named.
+// NewNetwork returns a network that trusts the system's certificate authorities, and also those in caFile if that is
+// not empty.
 func NewNetwork(caFile string, idleTimeout time.Duration) (Network, error) {
 	base := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
 	if caFile != "" {
@@ -73,8 +75,8 @@ func (n Network) WithDefaults() Network {
 	return n
 }
 
-// Retry returns the network's retry policy, which scales with its idle timeout. By default the
-// first pause is 0.3 s, and a server may ask for 90 s, which outlasts a per-minute rate limit.
+// Retry returns the network's retry policy, whose times are proportional to the idle timeout. By default the first
+// pause is 0.3 s, and a server may ask for a wait of up to 90 s, which is enough for a per-minute rate limit to reset.
 func (n Network) Retry() Retry {
 	const pausesPerTimeout, timeoutsPerWait = 100, 3
 	n = n.WithDefaults()
@@ -85,13 +87,14 @@ func (n Network) Retry() Retry {
 	}
 }
 
-// Transport returns a buffering Transport on this network.
+// Transport returns a new Transport with the network's settings.
 func (n Network) Transport() *Transport {
 	n = n.WithDefaults()
 	return &Transport{Base: n.Base, IdleTimeout: n.IdleTimeout, Retry: n.Retry(), Outages: n.Outages}
 }
 
-// Authorize sends a credential to origin alone. A redirect or a link to anywhere else gets none.
+// Authorize returns a transport that adds an Authorization header to the requests for origin, and removes it from all
+// others. A redirect or a link to another host therefore never receives the credential.
 func Authorize(next http.RoundTripper, origin *url.URL, authorization string) http.RoundTripper {
 	return Func(func(req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
@@ -108,7 +111,7 @@ func Basic(user, password string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
-// SameOrigin reports whether two URLs have one scheme, host and port.
+// SameOrigin reports whether two URLs have the same scheme, host and port.
 func SameOrigin(a, b *url.URL) bool {
 	host := func(u *url.URL) string { return strings.TrimSuffix(strings.ToLower(u.Host), ":443") }
 	return a.Scheme == b.Scheme && host(a) == host(b)
@@ -117,7 +120,7 @@ func SameOrigin(a, b *url.URL) bool {
 // Loopback reports whether a host name is this machine.
 func Loopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-// ParseHost reads a URL. A bare host means https.
+// ParseHost parses a URL. An address with no scheme is taken to use https.
 func ParseHost(address string) (*url.URL, error) {
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
@@ -125,7 +128,8 @@ func ParseHost(address string) (*url.URL, error) {
 	return url.Parse(address)
 }
 
-// ParseService reads the address of a service that will be sent a token. A bare host means https.
+// ParseService parses the address of a service that rollcall will send a token to. An address with no scheme is taken
+// to use https. Plain http is allowed only for loopback.
 func ParseService(address string) (*url.URL, error) {
 	parsed, err := ParseHost(address)
 	switch {
@@ -138,7 +142,7 @@ func ParseService(address string) (*url.URL, error) {
 	return nil, fmt.Errorf("%s is not https, and plain http is for loopback only", parsed)
 }
 
-// transient reports whether trying again might get past err.
+// transient reports whether a request that failed with err might succeed if it were sent again.
 func transient(err error) bool {
 	var certificate *tls.CertificateVerificationError
 	var large textfile.TooLargeError
@@ -149,7 +153,7 @@ func transient(err error) bool {
 // IsPlainHTTP reports whether a request with https failed because the server does not speak TLS.
 func IsPlainHTTP(err error) bool { return errors.As(err, &tls.RecordHeaderError{}) }
 
-// TransientStatus reports whether an HTTP status asks to be tried again.
+// TransientStatus reports whether a request that got this HTTP status is worth retrying.
 func TransientStatus(code int) bool {
 	return code == http.StatusTooManyRequests || code == http.StatusRequestTimeout || code >= 500 && code != http.StatusNotImplemented
 }

@@ -5,18 +5,19 @@ import (
 	"time"
 )
 
-// Outages collects the transient faults that outlasted a request's attempts, so that a caller with
-// time to spare can tell an outage from a lasting error, whichever library reported it.
+// Outages records that requests failed with a transient error on all of their attempts. A caller that has time to wait
+// uses it to tell a temporary outage from a permanent error. The error itself often does not show which it is, because
+// it has passed through a client library.
 type Outages struct {
 	mutex sync.Mutex
-	// known holds the hosts that have answered, if only with an error.
+	// known is the set of hosts that have replied at least once, even if only with an error status.
 	known   map[string]bool
 	seen    bool
 	retryAt time.Time
 }
 
-// Take reports whether there was an outage since the last call, and the latest time that a server
-// asked us to stay away until.
+// Take reports whether there was an outage since the last call, and clears it. retryAt is the time before which the
+// servers asked not to be tried again.
 func (o *Outages) Take() (retryAt time.Time, seen bool) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
@@ -25,6 +26,7 @@ func (o *Outages) Take() (retryAt time.Time, seen bool) {
 	return retryAt, seen
 }
 
+// answered records that a host has replied.
 func (o *Outages) answered(host string) {
 	if o == nil {
 		return
@@ -37,7 +39,8 @@ func (o *Outages) answered(host string) {
 	o.known[host] = true
 }
 
-// gaveUp leaves out a host that has never answered, which is more likely a wrong address or a firewall.
+// gaveUp records an outage. It ignores a host that has never replied, because the likelier cause is then a wrong
+// address or a firewall.
 func (o *Outages) gaveUp(host string, retryAt time.Time) {
 	if o == nil {
 		return

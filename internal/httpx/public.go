@@ -9,16 +9,18 @@ import (
 	"slices"
 )
 
-// ErrNotPublic means that a request was not sent, because it was not for a public address over TLS.
-var ErrNotPublic = errors.New("it is not a public address with https")
+// ErrNotPublic means that PublicOnly refused a request, because it did not use https or its host is not public.
+var ErrNotPublic = errors.New("it is not a public https address")
 
-// Resolver looks up host names. *net.Resolver is one.
+// Resolver looks up host names. *net.Resolver implements it.
 type Resolver interface {
 	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// PublicOnly returns a transport for addresses that someone we do not trust has chosen. It sends requests
-// only over TLS, and only to public addresses. A redirect is a new request, so it is checked too.
+// PublicOnly returns a transport for URLs that someone untrusted has chosen, such as the author of a pull request. It
+// sends requests only over TLS and only to public IP addresses, so they cannot reach the private network that rollcall
+// runs in. A redirect is a new request, so it is checked too. If base is not an *http.Transport, its connections cannot
+// be checked, and every request is refused.
 func PublicOnly(base http.RoundTripper, resolver Resolver) http.RoundTripper {
 	proxied, ok := base.(*http.Transport)
 	if !ok {
@@ -30,9 +32,9 @@ func PublicOnly(base http.RoundTripper, resolver Resolver) http.RoundTripper {
 	}
 	direct := proxied.Clone()
 	direct.Proxy = nil
-	// The address that was checked is the one that is dialled, so a second answer from DNS cannot replace it.
+	// Dial the IP address that was checked, and not the name. A second DNS lookup could return a private address.
 	direct.DialContext = func(ctx context.Context, network, address string) (connection net.Conn, err error) {
-		host, port, _ := net.SplitHostPort(address) // the transport has joined them
+		host, port, _ := net.SplitHostPort(address) // cannot fail, since the transport built the address
 		addresses, err := publicAddresses(ctx, resolver, host)
 		for _, each := range addresses {
 			if connection, err = dial(ctx, network, net.JoinHostPort(each.String(), port)); err == nil {
@@ -48,8 +50,8 @@ func PublicOnly(base http.RoundTripper, resolver Resolver) http.RoundTripper {
 		if !usesProxy(proxied, req) {
 			return direct.RoundTrip(req)
 		}
-		// The proxy does the dialling. Many networks with a proxy resolve only their own names, so a
-		// name that has no address here is left to it.
+		// With a proxy, rollcall does not make the connection itself. Many networks that have a proxy can resolve only
+		// internal names, so a name that does not resolve here is passed on to the proxy.
 		if _, err := publicAddresses(req.Context(), resolver, req.URL.Hostname()); errors.Is(err, ErrNotPublic) {
 			return nil, err
 		}
@@ -72,14 +74,15 @@ func publicAddresses(ctx context.Context, resolver Resolver, host string) ([]net
 		return nil, err
 	}
 	for i := range addresses {
-		if addresses[i] = addresses[i].Unmap(); !isPublic(addresses[i]) {
+		addresses[i] = addresses[i].Unmap()
+		if !isPublic(addresses[i]) {
 			return nil, ErrNotPublic
 		}
 	}
 	return addresses, nil
 }
 
-// reserved holds the ranges that netip calls global, and that lead into a private network or nowhere.
+// reserved lists the ranges that netip counts as global, although they lead into a private network or are not routed.
 var reserved = []netip.Prefix{
 	netip.MustParsePrefix("0.0.0.0/8"),
 	netip.MustParsePrefix("100.64.0.0/10"),    // shared address space, which many clusters give their pods
@@ -92,7 +95,8 @@ var reserved = []netip.Prefix{
 	netip.MustParsePrefix("fec0::/10"),
 }
 
-// nat64 is how an IPv6-only network reaches IPv4 addresses, each of which is the last four bytes.
+// nat64 is the prefix through which an IPv6-only network reaches IPv4 addresses. The last four bytes are the IPv4
+// address.
 var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
 func isPublic(address netip.Addr) bool {

@@ -77,7 +77,8 @@ func TestAProxyIsAskedOnlyForNamesThatAreNotKnownToBePrivate(t *testing.T) {
 	}))
 	defer proxy.Close()
 	address, _ := url.Parse(proxy.URL)
-	transport := PublicOnly(&http.Transport{Proxy: http.ProxyURL(address)}, fixedDNS{"inside.test": {"10.0.0.1"}, "outside.test": {"203.0.113.7"}})
+	dns := fixedDNS{"inside.test": {"10.0.0.1"}, "outside.test": {"203.0.113.7"}}
+	transport := PublicOnly(&http.Transport{Proxy: http.ProxyURL(address)}, dns)
 	for _, host := range []string{"inside.test", "outside.test", "unresolved.test"} {
 		req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+host, nil)
 		if resp, err := transport.RoundTrip(req); err == nil {

@@ -8,28 +8,30 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// Attempts is how often a request, or an operation made of requests, is tried.
+// Attempts is how many times a request, or an operation that consists of requests, is tried.
 const Attempts = 3
 
 // ErrRateLimited means that a service asks for a longer wait than the policy allows.
 var ErrRateLimited = errors.New("its rate limit is used up")
 
-// Retry is the one policy for trying again. Transport applies it to a request that met a transient
-// fault. Callers apply it to a whole operation, for faults that no single reply shows to be transient.
+// Retry is the retry policy that all of rollcall uses. Transport applies it to a single request that failed with a
+// transient error. Callers apply it to a whole operation with Do, for failures that do not look transient in any single
+// reply.
 type Retry struct {
 	Clock clock.Clock
 	// FirstPause is the pause after the first attempt.
 	FirstPause time.Duration
-	// MaxWait is the longest that a server may ask us to wait.
+	// MaxWait is the longest pause that rollcall accepts. If a server asks for more, the request fails instead.
 	MaxWait time.Duration
 }
 
-// Backoff returns the pause after a number of attempts.
+// Backoff returns how long to pause after the given number of failed attempts.
 func (r Retry) Backoff(attempts int) time.Duration {
 	return r.FirstPause * time.Duration(attempts*attempts)
 }
 
-// Do runs an operation until it succeeds. A rate limit is final, since Transport has already waited.
+// Do runs an operation until it succeeds, at most Attempts times. It does not retry after ErrRateLimited, because
+// Transport has already waited as long as the policy allows.
 func (r Retry) Do(ctx context.Context, operation func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := operation()

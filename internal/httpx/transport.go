@@ -1,5 +1,8 @@
-// Package httpx makes every service's HTTP behave alike under faults: no request hangs, transient
-// faults are retried, and no reply is larger than its limit.
+// Package httpx gives all of rollcall's HTTP clients the same behaviour when something goes wrong: no request hangs,
+// transient failures are retried, and no reply can exceed a size limit. It also keeps credentials from being sent to
+// the wrong host.
+//
+// Start with Network, which holds the shared settings and creates a Transport.
 package httpx
 
 import (
@@ -15,15 +18,15 @@ import (
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// MaxReply bounds one buffered reply.
+// MaxReply is the size of the largest reply that Transport reads into memory.
 const MaxReply = 256 * textfile.MiB
 
-// ErrSilent means that a server stopped sending.
+// ErrSilent means that a server sent nothing for longer than the idle timeout.
 var ErrSilent = errors.New("the server stopped answering")
 
-// Transport retries reads and gives up on silence. It reads each reply whole before returning it,
-// which is what lets it retry a connection that breaks in mid-body; retrying clients that hand the
-// body to their caller cannot.
+// Transport is an http.RoundTripper that retries GET requests, and gives up on a server that stops sending. It reads
+// each reply to the end before returning it, so it can also retry when a connection breaks in the middle of the body.
+// Retrying clients that hand an unread body to their caller cannot do that.
 type Transport struct {
 	Base http.RoundTripper
 	// IdleTimeout is how long a server may stay silent.
@@ -32,21 +35,24 @@ type Transport struct {
 	// Outages and Limiter may be nil.
 	Outages *Outages
 	Limiter *Limiter
-	// RateLimit, if set, recognises the service's refusals and says how long each asks us to wait.
-	// A refused request is sent again whatever its method, and in the end gives ErrRateLimited.
+	// RateLimit, if set, recognises a reply that reports the service's rate limit, and returns how long it asks the
+	// client to wait. Such a request had no effect, so it is retried whatever its method. If it is still refused, the
+	// error is ErrRateLimited.
 	RateLimit func(*http.Response) (wait time.Duration, limited bool)
-	// Stream passes replies through unread and unbounded, for git's packs.
+	// Stream returns each body unread and with no size limit. It is for git's pack files.
 	Stream bool
-	// Consume, if set, is for a reply that is too large to hold. It is given the body of a 200 reply, and the caller
-	// gets an empty body. If the body breaks, the request is retried and Consume is called again from the start.
+	// Consume, if set, processes a reply that is too large to keep in memory. It is given the body of a 200 reply, and
+	// the caller gets an empty body. If the connection breaks, the request is retried and Consume is called again with
+	// the whole body.
 	Consume func(body io.Reader)
 }
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	for attempt := 1; ; {
-		resp, crowded, err := t.seated(req)
-		pause, retry := t.Retry.Backoff(attempt), req.Method == http.MethodGet && worthRetrying(resp, err)
+		resp, selfInflicted, err := t.sendWithinLimit(req)
+		pause := t.Retry.Backoff(attempt)
+		retry := req.Method == http.MethodGet && worthRetrying(resp, err)
 		var wait time.Duration
 		if err == nil {
 			t.Outages.answered(req.URL.Host)
@@ -58,7 +64,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 				resp, err, retry = nil, ErrRateLimited, true
 			}
 		}
-		if !retry || attempt == Attempts && !crowded || !t.Retry.canWait(req.Context(), pause) {
+		outOfAttempts := attempt == Attempts && !selfInflicted
+		if !retry || outOfAttempts || !t.Retry.canWait(req.Context(), pause) {
 			if retry || errors.Is(err, ErrSilent) {
 				t.Outages.gaveUp(req.URL.Host, t.Retry.Clock.Now().Add(wait))
 			}
@@ -73,25 +80,28 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if req, err = rewind(req); err != nil {
 			return nil, err
 		}
-		// A refusal that our own requests brought about is no failed attempt: the limiter now sends fewer.
-		if !crowded {
+		// A 429 that rollcall's own concurrent requests caused does not count as an attempt, because the limiter has
+		// since lowered the concurrency.
+		if !selfInflicted {
 			attempt++
 		}
 	}
 }
 
-// seated sends a request once, when the limiter has a seat for it.
-func (t *Transport) seated(req *http.Request) (resp *http.Response, crowded bool, err error) {
-	seat, err := t.Limiter.acquire(req.Context())
+// sendWithinLimit waits for a slot from the limiter, and sends the request once. selfInflicted means that the reply is
+// a 429 which rollcall's other requests may have caused.
+func (t *Transport) sendWithinLimit(req *http.Request) (resp *http.Response, selfInflicted bool, err error) {
+	taken, err := t.Limiter.acquire(req.Context())
 	if err != nil {
 		return nil, false, err
 	}
-	resp, err = t.once(req)
+	resp, err = t.sendOnce(req)
 	throttled := err == nil && resp.StatusCode == http.StatusTooManyRequests
-	return resp, t.Limiter.release(seat, throttled), err
+	return resp, t.Limiter.release(taken, throttled), err
 }
 
-// worthRetrying leaves silence to the caller, because retrying it here would multiply the wait.
+// worthRetrying reports whether a failure is transient. A silent server is not retried here, because every attempt
+// would wait for the whole idle timeout again.
 func worthRetrying(resp *http.Response, err error) bool {
 	if err != nil {
 		return transient(err) && !errors.Is(err, ErrSilent)
@@ -99,6 +109,7 @@ func worthRetrying(resp *http.Response, err error) bool {
 	return TransientStatus(resp.StatusCode)
 }
 
+// requestedWait returns how long a reply asks the client to wait, and whether RateLimit recognised it as a rate limit.
 func (t *Transport) requestedWait(resp *http.Response) (wait time.Duration, limited bool) {
 	if t.RateLimit != nil {
 		wait, limited = t.RateLimit(resp)
@@ -112,7 +123,7 @@ func (t *Transport) requestedWait(resp *http.Response) (wait time.Duration, limi
 		return time.Duration(seconds) * time.Second, false
 	}
 	if until, err := http.ParseTime(retryAfter); err == nil {
-		now, err := http.ParseTime(resp.Header.Get("Date")) // the server's clock may differ from ours
+		now, err := http.ParseTime(resp.Header.Get("Date")) // the server's clock may differ from the local one
 		if err != nil {
 			now = t.Retry.Clock.Now()
 		}
@@ -121,7 +132,7 @@ func (t *Transport) requestedWait(resp *http.Response) (wait time.Duration, limi
 	return wait, false
 }
 
-// rewind returns a request whose body can be sent again.
+// rewind returns a copy of the request with a fresh body, so that it can be sent again.
 func rewind(req *http.Request) (*http.Request, error) {
 	if req.GetBody == nil {
 		return req, nil
@@ -132,7 +143,8 @@ func rewind(req *http.Request) (*http.Request, error) {
 	return req, err
 }
 
-func (t *Transport) once(req *http.Request) (*http.Response, error) {
+// sendOnce sends a request with no retry, and cancels it if the server sends nothing for IdleTimeout.
+func (t *Transport) sendOnce(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	watchdog := time.AfterFunc(t.IdleTimeout, func() { cancel(fmt.Errorf("%w for %s", ErrSilent, t.IdleTimeout)) })
 	body := &watchedBody{
@@ -174,11 +186,15 @@ func (t *Transport) once(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
+// watchedBody is a response body that restarts the idle timer on every read.
 type watchedBody struct {
-	failure           error
-	source            io.ReadCloser
+	// failure is the last read error other than io.EOF.
+	failure error
+	source  io.ReadCloser
+	// progress restarts the idle timer. release stops it, and frees the request's context.
 	progress, release func()
-	explain           func(error) error
+	// explain replaces an error with the reason why the request was cancelled, if it was.
+	explain func(error) error
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {

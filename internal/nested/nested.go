@@ -15,35 +15,37 @@ func Value(value any, keys ...string) any {
 	return value
 }
 
-// String is Value for a string.
+// String returns the string under a chain of map keys, or "" if there is no string there.
 func String(value any, keys ...string) string {
 	text, _ := Value(value, keys...).(string)
 	return text
 }
 
-// List is Value for a list.
+// List returns the list under a chain of map keys, or nil if there is no list there.
 func List(value any, keys ...string) []any {
 	list, _ := Value(value, keys...).([]any)
 	return list
 }
 
-// Map is Value for a map.
+// Map returns the map under a chain of map keys, or nil if there is no map there.
 func Map(value any, keys ...string) map[string]any {
 	fields, _ := Value(value, keys...).(map[string]any)
 	return fields
 }
 
-// Lookup returns the value under a chain of keys, which may be null, and whether there is one.
+// Lookup returns the value under a chain of map keys, and whether the last key exists. Unlike Value, it distinguishes a
+// null from a missing key. keys must not be empty.
 func Lookup(values map[string]any, keys []string) (value any, found bool) {
 	last := len(keys) - 1
 	value, found = Map(values, keys[:last]...)[keys[last]]
 	return value, found
 }
 
-// MaxDepth bounds the nesting of values and manifests. The deepest real CRDs reach about 50.
+// MaxDepth is the deepest nesting that rollcall accepts in values and manifests. The deepest real CRDs have about 50
+// levels.
 const MaxDepth = 200
 
-// CheckDepth refuses a value that is nested more than MaxDepth deep.
+// CheckDepth returns an error if a value is nested more than MaxDepth levels deep.
 func CheckDepth(value any) error {
 	if tooDeep(value, MaxDepth) {
 		return fmt.Errorf("it is nested more than %d levels deep", MaxDepth)
@@ -51,17 +53,17 @@ func CheckDepth(value any) error {
 	return nil
 }
 
-func tooDeep(value any, room int) bool {
+func tooDeep(value any, levelsLeft int) bool {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, child := range value {
-			if room == 0 || tooDeep(child, room-1) {
+			if levelsLeft == 0 || tooDeep(child, levelsLeft-1) {
 				return true
 			}
 		}
 	case []any:
 		for _, child := range value {
-			if room == 0 || tooDeep(child, room-1) {
+			if levelsLeft == 0 || tooDeep(child, levelsLeft-1) {
 				return true
 			}
 		}
@@ -69,7 +71,8 @@ func tooDeep(value any, room int) bool {
 	return false
 }
 
-// Merge lays over on top of base as Helm merges values files: maps deeply, all else whole.
+// Merge merges two maps as Helm merges values files. Nested maps are merged key by key, and any other value in over
+// replaces the one in base. Neither argument is modified.
 func Merge(base, over map[string]any) map[string]any {
 	merged := make(map[string]any, len(base)+len(over))
 	for name, value := range base {
@@ -110,7 +113,8 @@ func yieldStrings(value any, yield func(string) bool) bool {
 	return true
 }
 
-// MapStrings returns a deep copy of a value in which each string is what edit makes of it.
+// MapStrings returns a deep copy of a value in which each string is replaced by the result of edit. Map keys are not
+// edited.
 func MapStrings(value any, edit func(string) string) any {
 	switch value := value.(type) {
 	case map[string]any:

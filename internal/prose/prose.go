@@ -16,10 +16,10 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// List names the first five, and counts the rest.
+// List joins the first five names with commas, and counts the rest, as in "a, b, c, d, e and 2 more".
 func List(names []string) string { return ListUpTo(names, 5) }
 
-// ListUpTo names as many as the limit allows, and counts the rest.
+// ListUpTo is like List, but shows up to limit names.
 func ListUpTo(names []string, limit int) string {
 	if len(names) > limit {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
@@ -27,7 +27,7 @@ func ListUpTo(names []string, limit int) string {
 	return strings.Join(names, ", ")
 }
 
-// Duration rounds down to one unit, as in "90m" or "3d".
+// Duration formats a duration with a single unit, rounded down, as in "90m" or "3d".
 func Duration(d time.Duration) string {
 	const day = 24 * time.Hour
 	switch {
@@ -44,7 +44,7 @@ func Duration(d time.Duration) string {
 // Timestamp returns a time in UTC, to the second.
 func Timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
-// Capitalize makes text fit to start a sentence.
+// Capitalize puts the first letter of a text in upper case.
 func Capitalize(text string) string {
 	for _, first := range text {
 		return string(unicode.ToUpper(first)) + strings.TrimPrefix(text, string(first))
@@ -52,7 +52,7 @@ func Capitalize(text string) string {
 	return ""
 }
 
-// Truncate cuts text to at most limit characters. A limit of 0 means that there is none.
+// Truncate shortens a text to at most limit characters, ending it with "…". A limit of 0 means no limit.
 func Truncate(text string, limit int) string {
 	if runes := []rune(text); limit > 0 && len(runes) > limit {
 		return string(runes[:limit-1]) + "…"
@@ -60,7 +60,8 @@ func Truncate(text string, limit int) string {
 	return text
 }
 
-// Sanitize makes text one line with nothing that a terminal would obey.
+// Sanitize makes untrusted text safe to print on one line of a terminal. It turns line breaks and tabs into spaces, and
+// replaces control characters and those that change the direction of text.
 func Sanitize(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
@@ -73,7 +74,8 @@ func Sanitize(text string) string {
 	}, text)
 }
 
-// Units counts releases and other resources, leaving out whichever there are none of.
+// Units returns a phrase such as "2 releases and 1 other resource". It leaves out a count that is zero, unless both
+// are.
 func Units(releases, resources int) string {
 	switch {
 	case resources == 0:

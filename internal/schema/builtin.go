@@ -13,14 +13,15 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// The Go types say more than the published OpenAPI, such as which zero values the server drops,
-// and cost no download.
+// builtins caches the schemas of built-in types. They are derived from client-go's Go types and not from the cluster's
+// OpenAPI document. The Go types need no download and say more, such as which zero values the server drops.
 var builtins = struct {
 	sync.Mutex
 	structs map[reflect.Type]*Node
 }{structs: map[reflect.Type]*Node{}}
 
-// secondKeys completes the keys of lists whose patch key alone is not unique.
+// secondKeys maps a list's patch merge key to a second key, for the lists in which the merge key alone is not unique.
+// For example, a Service can have port 53 for both TCP and UDP.
 var secondKeys = map[string]string{"port": "protocol", "containerPort": "protocol", "topologyKey": "whenUnsatisfiable"}
 
 // Builtin returns the schema of a kind that Kubernetes itself defines, or nil.
@@ -35,7 +36,7 @@ func Builtin(apiVersion, kind string) *Node {
 	return nil
 }
 
-// Schemaless describes an object of which only the metadata is known.
+// Schemaless returns the schema of an unknown kind, which describes only the metadata.
 func Schemaless() *Node {
 	return &Node{Fields: map[string]*Node{"metadata": ofType(reflect.TypeFor[metav1.ObjectMeta]())}}
 }
@@ -46,6 +47,7 @@ func ofType(t reflect.Type) *Node {
 	return describe(t)
 }
 
+// describe builds the schema of a Go type. The caller holds the lock of builtins.
 func describe(t reflect.Type) *Node {
 	switch t {
 	case reflect.TypeFor[resource.Quantity]():
@@ -55,7 +57,8 @@ func describe(t reflect.Type) *Node {
 	case reflect.TypeFor[apiextensions.JSONSchemaPropsOrArray](), reflect.TypeFor[apiextensions.JSONSchemaPropsOrBool]():
 		return describe(reflect.TypeFor[apiextensions.JSONSchemaProps]())
 	}
-	switch kind := t.Kind(); {
+	kind := t.Kind()
+	switch {
 	case kind == reflect.Pointer:
 		return describe(t.Elem())
 	case kind == reflect.Slice || kind == reflect.Map:
@@ -72,6 +75,7 @@ func describe(t reflect.Type) *Node {
 	return node
 }
 
+// addFields adds the JSON fields of a Go struct to node, including those of embedded structs.
 func addFields(node *Node, t reflect.Type) {
 	for goField := range t.Fields() {
 		name, _, _ := strings.Cut(goField.Tag.Get("json"), ",")

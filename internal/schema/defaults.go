@@ -7,10 +7,12 @@ import (
 	"strings"
 )
 
+// recogniser reports whether a value is the server's default for a field. It is the type of Node.Default.
 type recogniser = func(value any, siblings map[string]any) bool
 
-// serverDefaults is keyed by Go type and field. A manager that updates an object also comes to own
-// what the server defaults on that write, so ownership alone would blame it for these values.
+// serverDefaults lists the values that the API server fills in, keyed by Go type and JSON field. A field manager that
+// updates an object also becomes the owner of any defaults that the server adds during that write. Without this table,
+// rollcall would blame the manager for those values.
 var serverDefaults = map[string]recogniser{
 	"Container.imagePullPolicy":          pullPolicy,
 	"Container.resources":                is(`{}`),
@@ -147,8 +149,8 @@ var serverDefaults = map[string]recogniser{
 	"Rule.scope":                                  is(`"*"`),
 	"ServiceReference.port":                       is(`443`),
 
-	// These mean the same as unset. Terraform's kubernetes provider writes them unasked, and whoever
-	// edits the list that holds one comes to own it.
+	// These are not server defaults, but they mean the same as a missing field. Terraform's kubernetes provider writes
+	// them even when the configuration does not, and whoever later edits a list that contains one becomes its owner.
 	"ConfigMap.immutable":                       is(`false`),
 	"Secret.immutable":                          is(`false`),
 	"ConfigMapEnvSource.optional":               is(`false`),
@@ -179,13 +181,15 @@ func is(defaults ...string) recogniser {
 	}
 }
 
-// allocated is for values that the server picks and then keeps.
+// allocated accepts any value. It is for fields whose value the server chooses, such as a Service's clusterIP.
 func allocated(any, map[string]any) bool { return true }
 
+// sameAs recognises a default that is copied from another field of the same structure.
 func sameAs(sibling string) recogniser {
 	return func(value any, siblings map[string]any) bool { return reflect.DeepEqual(value, siblings[sibling]) }
 }
 
+// fromKind recognises a name in a CRD that the server derives from the CRD's kind.
 func fromKind(derive func(string) string) recogniser {
 	return func(value any, siblings map[string]any) bool {
 		kind, _ := siblings["kind"].(string)
@@ -193,6 +197,8 @@ func fromKind(derive func(string) string) recogniser {
 	}
 }
 
+// pullPolicy recognises the default imagePullPolicy. It is Always for the tag "latest" and for an image with neither a
+// tag nor a digest, and otherwise IfNotPresent.
 func pullPolicy(value any, container map[string]any) bool {
 	image, _ := container["image"].(string)
 	name, _, pinned := strings.Cut(image[strings.LastIndex(image, "/")+1:], "@")
@@ -202,6 +208,7 @@ func pullPolicy(value any, container map[string]any) bool {
 	return value == "IfNotPresent"
 }
 
+// policyTypes recognises the default policyTypes of a NetworkPolicy, which include Egress only if it has egress rules.
 func policyTypes(value any, spec map[string]any) bool {
 	if spec["egress"] != nil {
 		return is(`["Ingress","Egress"]`)(value, spec)

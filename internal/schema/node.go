@@ -1,33 +1,40 @@
-// Package schema says what the API server does to each field of an object: how it tells list
-// items apart, what it normalises, and what it fills in.
+// Package schema describes what the API server does to each field of an object: how it identifies list items, which
+// values it normalises, and which defaults it fills in. rollcall needs that to compare a manifest with a live object
+// without reporting the server's own changes as drift.
+//
+// Start with Node. Builtin returns the schema of a built-in kind, and ParseOpenAPI reads those of custom kinds.
 package schema
 
-// Format is a kind of scalar that has more than one spelling.
+// Format identifies a type of scalar in which one value can be written in several ways, such as the quantities 0.5 and
+// 500m.
 type Format int
 
-// The formats that the API server rewrites.
+// The formats. The API server rewrites a Quantity or a Base64 value in its canonical form.
 const (
 	Plain Format = iota
 	Quantity
 	Base64
 )
 
-// Node describes one field. A nil Node describes a field about which nothing is known.
+// Node is the schema of one field. A nil Node means that nothing is known about the field, and its methods still work.
 type Node struct {
 	// Fields is set for a structure, and Elem for a list or a map.
 	Fields map[string]*Node
 	Elem   *Node
 	// Closed means that the server drops any field that Fields lacks.
 	Closed bool
-	// Keys identify the items of a list. The first is enough unless two items share it.
-	Keys      []string
+	// Keys names the fields that identify an item of a list. The first key is enough unless two items have the same
+	// value for it.
+	Keys []string
+	// Unordered means that the order of a list's items does not matter.
 	Unordered bool
 	Format    Format
-	// ZeroIsUnset means that the server cannot tell false, 0, "" or {} from absent.
+	// ZeroIsUnset means that the server treats false, 0, "" and {} the same as a missing field.
 	ZeroIsUnset bool
-	// Immutable means that a custom resource's rules refuse any change to the field.
+	// Immutable means that a validation rule in the CRD rejects any change to the field.
 	Immutable bool
-	// Default recognises a value that the server fills in; siblings is the enclosing structure.
+	// Default reports whether a value is one that the server fills in by itself. siblings is the structure that
+	// contains the field.
 	Default func(value any, siblings map[string]any) bool
 }
 

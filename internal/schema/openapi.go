@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Document is the part of a cluster's OpenAPI v3 page that describes one API group and version.
+// Document is a cluster's OpenAPI v3 document for one API group and version, reduced to the schemas.
 type Document struct {
 	Components struct {
 		Schemas map[string]*definition `json:"schemas"`
@@ -33,7 +33,7 @@ type definition struct {
 	} `json:"x-kubernetes-group-version-kind"`
 }
 
-// ParseOpenAPI reads a page from under /openapi/v3.
+// ParseOpenAPI parses a document that the API server serves under /openapi/v3.
 func ParseOpenAPI(data []byte) (*Document, error) {
 	var doc Document
 	if err := json.Unmarshal(data, &doc); err != nil {
@@ -42,7 +42,7 @@ func ParseOpenAPI(data []byte) (*Document, error) {
 	return &doc, nil
 }
 
-// Kind returns the schema of one of the document's kinds. A kind that it lacks is schemaless.
+// Kind returns the schema of a kind. If the document does not describe the kind, it returns Schemaless.
 func (d *Document) Kind(kind string) *Node {
 	for _, def := range d.Components.Schemas {
 		if def == nil || len(def.Kinds) != 1 || def.Kinds[0].Kind != kind || def.Properties == nil {
@@ -56,9 +56,11 @@ func (d *Document) Kind(kind string) *Node {
 	return Schemaless()
 }
 
-// maxReferences ends the expansion of a recursive type. Custom resources use no references.
+// maxReferences limits how many nested $ref links are followed, so that a recursive type is not expanded forever. The
+// limit does not affect custom resources, whose schemas have no references.
 const maxReferences = 6
 
+// convert turns an OpenAPI schema into a Node. references is the number of $ref links that were followed to reach it.
 func (d *Document) convert(def *definition, references int) *Node {
 	switch {
 	case def == nil || references > maxReferences:

@@ -2,8 +2,8 @@ package schema
 
 import "slices"
 
-// sets holds, by Go type and field, the lists whose order means nothing though their Go types do not say
-// so. Terraform's kubernetes provider keeps each as a set, and sends it in the order of a hash.
+// sets lists, by Go type and JSON field, the lists whose order does not matter although their Go types do not say so.
+// Terraform's kubernetes provider stores each of them as a set, and sends the items in the order of their hashes.
 var sets = []string{
 	"LabelSelectorRequirement.values", "NodeSelectorRequirement.values", "ScopedResourceSelectorRequirement.values",
 	"TopologySelectorLabelRequirement.values", "TopologySpreadConstraint.matchLabelKeys", "PodAffinityTerm.namespaces",
@@ -18,5 +18,6 @@ var sets = []string{
 	"RBDVolumeSource.monitors", "RBDPersistentVolumeSource.monitors", "FCVolumeSource.targetWWNs",
 }
 
-// IsSet reports whether a list, such as PolicyRule.verbs, is one of those.
+// IsSet reports whether a list, named as in "PolicyRule.verbs", is one whose items Terraform's kubernetes provider may
+// reorder.
 func IsSet(typeAndField string) bool { return slices.Contains(sets, typeAndField) }

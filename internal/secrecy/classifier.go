@@ -1,4 +1,8 @@
-// Package secrecy decides which input values are secrets, and makes the placeholders that replace them.
+// Package secrecy decides which input values, such as Helm values, are secrets, and makes the placeholders that replace
+// them. Rendering a chart once with the real values and once with placeholders shows which fields were made from a
+// secret, so that a report can hide those fields and show the rest.
+//
+// Classifier decides what is a secret, and Mask makes the placeholders.
 package secrecy
 
 import (
@@ -17,29 +21,32 @@ type Level int
 const (
 	// Harmless values may be shown.
 	Harmless Level = iota
-	// UnknownOrigin values are in neither state nor a recent commit. They may once have been marked as sensitive.
+	// UnknownOrigin values are in neither state nor a recent commit, as after a `helm upgrade` by hand. They are
+	// hidden, because nothing shows that they are not secrets.
 	UnknownOrigin
-	// Sensitive values are marked so in state or in the configuration.
+	// Sensitive values are marked as sensitive in state or in the configuration.
 	Sensitive
 )
 
-// Clearance is what the Terraform configuration shows about a value. The clearances are in order, from the weakest to the strongest.
+// Clearance says how far the Terraform configuration shows a value to be safe to print. The clearances are in order,
+// from the weakest to the strongest.
 type Clearance int
 
 const (
 	// NotCleared values were not found in the configuration.
 	NotCleared Clearance = iota
-	// NotMarked values are not sensitive as far as the configuration shows. If state marks one, state is believed.
+	// NotMarked values are not sensitive as far as the configuration shows. If state marks one as sensitive, state
+	// wins.
 	NotMarked
-	// KnownHarmless values were traced to inputs of which none is sensitive. That outweighs a mark in state, because
-	// state marks a whole values file when any part of it is sensitive.
+	// KnownHarmless values were traced back to their inputs, and none of those is sensitive. That outweighs a mark in
+	// state, because state marks a whole values file when any part of it is sensitive.
 	KnownHarmless
 )
 
-// Leaf identifies one scalar among some values, or one line of a multi-line string.
-// Positions in lists are not part of it, because they shift when an item is added.
+// Leaf identifies one scalar within nested values, or one line of a multi-line string, by its keys and its text. List
+// positions are left out, because they shift when an item is added.
 type Leaf struct {
-	// Keys is the map keys that lead to the scalar, each followed by a NUL.
+	// Keys is the map keys that lead to the scalar, each followed by a NUL. Text is the scalar as a string.
 	Keys, Text string
 }
 
@@ -64,16 +71,17 @@ type Clearances map[Leaf]Clearance
 // Add records a clearance, unless the leaf already has a stronger one.
 func (c Clearances) Add(leaf Leaf, clearance Clearance) { c[leaf] = max(c[leaf], clearance) }
 
-// Classifier tells the secrets among the input values of one release or resource from the harmless ones.
+// Classifier decides which of the input values of one release or resource are secrets.
 type Classifier struct {
 	// Sensitive has the shape of the values, with an entry for each part that is marked as sensitive.
 	Sensitive map[string]any
-	// InState is the values that Terraform's state has. It is nil when there is no state, and then only marks count.
+	// InState holds the values in Terraform's state. It is nil when there is no state, and then only the values that
+	// Sensitive marks are secrets.
 	InState    map[string]any
 	Clearances Clearances
 }
 
-// shortestSecretNumber is the fewest digits with which an unmarked number is taken for a possible secret.
+// shortestSecretNumber is the number of digits from which a number of unknown origin may be a secret, such as a PIN.
 const shortestSecretNumber = 4
 
 // LevelOf classifies one scalar of the input values, given the map keys that lead to it.
@@ -83,9 +91,9 @@ func (c Classifier) LevelOf(keys []string, scalar any) Level {
 	switch {
 	case clearance == KnownHarmless:
 		return Harmless
-	case marks(c.Sensitive, keys):
+	case isMarked(c.Sensitive, keys):
 		return Sensitive
-	case clearance == NotMarked, c.InState == nil, holds(c.InState, keys, leaf.Text):
+	case clearance == NotMarked, c.InState == nil, hasScalarAt(c.InState, keys, leaf.Text):
 		return Harmless
 	case IsSwitch(scalar), c.isQuantity(keys, scalar), isImage(keys, leaf.Text):
 		return Harmless
@@ -93,7 +101,8 @@ func (c Classifier) LevelOf(keys []string, scalar any) Level {
 	return UnknownOrigin
 }
 
-// isQuantity reports whether a scalar is a small number, or one in place of a number in state.
+// isQuantity reports whether a scalar is a number that is unlikely to be a secret. That is so if it is short, or if
+// state also has a number under the same keys.
 func (c Classifier) isQuantity(keys []string, scalar any) bool {
 	isNumber := func(value any) bool {
 		switch value.(type) {
@@ -110,8 +119,8 @@ var (
 	imageReference = regexp.MustCompile(`^[\w./:-]+(@sha256:[0-9a-f]+)?$`)
 )
 
-// isImage reports whether a value names an image. That is what an upgrade by hand most often changes,
-// and what its reader most needs to see.
+// isImage reports whether a value names a container image. Images are shown even when their origin is unknown, because
+// the image is what an upgrade by hand most often changes, and what the report's reader most needs to see.
 func isImage(keys []string, text string) bool {
 	return imageKey.MatchString(strings.Join(keys, ".")) && imageReference.MatchString(text)
 }
@@ -121,8 +130,9 @@ func IsSwitch(scalar any) bool {
 	return scalar == nil || scalar == true || scalar == false || scalar == "" || scalar == "true" || scalar == "false"
 }
 
-// marks reports whether a chain of keys leads into the part of some values that is marked.
-func marks(sensitive map[string]any, keys []string) bool {
+// isMarked reports whether a chain of keys leads to a part of the values that is marked as sensitive, or into such a
+// part.
+func isMarked(sensitive map[string]any, keys []string) bool {
 	var marked any = sensitive
 	for _, key := range keys {
 		fields, isMap := marked.(map[string]any)
@@ -134,34 +144,36 @@ func marks(sensitive map[string]any, keys []string) bool {
 	return len(sensitive) > 0 && marked != nil
 }
 
-// holds reports whether a chain of keys leads to a scalar, through any items of the lists on the way.
-func holds(value any, keys []string, text string) bool {
+// hasScalarAt reports whether a chain of keys leads to a scalar with the given text. Where there is a list on the way,
+// any of its items may match.
+func hasScalarAt(value any, keys []string, text string) bool {
 	switch value := value.(type) {
 	case []any:
-		return slices.ContainsFunc(value, func(item any) bool { return holds(item, keys, text) })
+		return slices.ContainsFunc(value, func(item any) bool { return hasScalarAt(item, keys, text) })
 	case map[string]any:
-		return len(keys) > 0 && holds(value[keys[0]], keys[1:], text)
+		return len(keys) > 0 && hasScalarAt(value[keys[0]], keys[1:], text)
 	}
 	return value != nil && len(keys) == 0 && scalarText(value) == text
 }
 
-// Masked returns a copy of some values with a mask's placeholder for each secret.
+// Masked returns a copy of the values in which each secret is replaced by a placeholder from the mask.
 func (c Classifier) Masked(values map[string]any, mask *Mask) map[string]any {
 	masked, _ := c.Replace(values, func(secret any, _ Level) any { return mask.Value(secret) })
 	return masked
 }
 
-// Replace returns a copy of some values in which each secret is what replace makes of it. It also returns the highest
-// level that it met. In a multi-line string of which some lines are known to be harmless, only the other lines are replaced.
-// Switches are kept, because a chart would render other objects with another setting.
+// Replace returns a copy of the values in which each secret is replaced by the result of replace, and the highest level
+// among those secrets. If some lines of a multi-line string are known to be harmless, only the other lines are
+// replaced. Booleans and other switches (see IsSwitch) are kept, because changing one could make a chart render
+// different objects.
 func (c Classifier) Replace(values map[string]any, replace func(secret any, level Level) any) (map[string]any, Level) {
-	worst := Harmless
+	highest := Harmless
 	replaced := mapScalars(nil, values, func(keys []string, scalar any) any {
 		level := c.LevelOf(keys, scalar)
 		if level == Harmless || IsSwitch(scalar) {
 			return scalar
 		}
-		worst = max(worst, level)
+		highest = max(highest, level)
 		text, _ := scalar.(string)
 		lines := strings.Split(text, "\n")
 		cleared := func(line string) bool { return c.Clearances[NewLeaf(keys, strings.TrimSpace(line))] == KnownHarmless }
@@ -169,32 +181,35 @@ func (c Classifier) Replace(values map[string]any, replace func(secret any, leve
 			return replace(scalar, level)
 		}
 		for i, line := range lines {
-			if content := strings.TrimSpace(line); content != "" && !cleared(line) {
+			content := strings.TrimSpace(line)
+			if content != "" && !cleared(line) {
 				lines[i] = strings.Replace(line, content, scalarText(replace(content, level)), 1)
 			}
 		}
 		return strings.Join(lines, "\n")
 	})
-	return nested.Map(replaced), worst
+	return nested.Map(replaced), highest
 }
 
-// HighestLevel returns the level of the most secret of some values.
+// HighestLevel returns the highest level that any of the values has, not counting switches.
 func (c Classifier) HighestLevel(values map[string]any) Level {
-	_, worst := c.Replace(values, func(secret any, _ Level) any { return secret })
-	return worst
+	_, highest := c.Replace(values, func(secret any, _ Level) any { return secret })
+	return highest
 }
 
-// LacksClearance reports whether some values hold one that may not be shown, and that state no longer has.
-// An earlier commit may show that it is harmless.
+// LacksClearance reports whether any of the values has to be hidden, and is not in state. It is then worth evaluating
+// earlier commits, because one of them may show that the value is harmless.
 func (c Classifier) LacksClearance(values map[string]any) bool {
 	lacks := false
 	mapScalars(nil, values, func(keys []string, scalar any) any {
-		lacks = lacks || c.LevelOf(keys, scalar) != Harmless && !holds(c.InState, keys, scalarText(scalar))
+		lacks = lacks || c.LevelOf(keys, scalar) != Harmless && !hasScalarAt(c.InState, keys, scalarText(scalar))
 		return nil
 	})
 	return lacks
 }
 
+// mapScalars returns a deep copy of a value in which each scalar is replaced by the result of convert. convert is given
+// the map keys that lead to the scalar.
 func mapScalars(keys []string, value any, convert func([]string, any) any) any {
 	switch value := value.(type) {
 	case map[string]any:
@@ -213,7 +228,8 @@ func mapScalars(keys []string, value any, convert func([]string, any) any) any {
 	return convert(keys, value)
 }
 
-// MergeMarks joins two maps that mark parts of some values. A mark on a whole map outlasts marks within it.
+// MergeMarks returns the union of two maps in the form of Classifier.Sensitive. If one marks a whole map and the other
+// only some keys inside it, the whole map stays marked.
 func MergeMarks(a, b map[string]any) map[string]any {
 	merged := nested.Merge(a, nil)
 	for name, mark := range b {

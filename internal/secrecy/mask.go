@@ -14,21 +14,21 @@ import (
 // Redacted is what a message shows in place of a secret.
 const Redacted = "[redacted]"
 
-// Mask makes the placeholders that a chart is rendered with in place of secrets. Two placeholders of one mask are equal
-// if their secrets are. They reveal nothing else, because the mask's key is random and their length is fixed.
-// A Mask is safe for concurrent use.
+// Mask makes the placeholders that a chart is rendered with in place of secrets. One mask gives equal placeholders for
+// equal secrets. The placeholders of NewMask reveal nothing else, because the mask's key is random and their length is
+// fixed. A Mask is safe for concurrent use.
 type Mask struct {
 	key []byte
 	// keepsFormat is set by NewFormatKeepingMask.
 	keepsFormat bool
-	// made is the set of the opaque strings that the mask has returned.
+	// made is the set of the fixed-length placeholder strings that the mask has returned.
 	made sync.Map
 }
 
-// NewMask returns a mask whose placeholders have nothing in common with those of any other.
+// NewMask returns a mask with a new random key, so its placeholders are unrelated to those of any other mask.
 func NewMask() *Mask { return &Mask{key: []byte(rand.Text())} }
 
-// NewFormatKeepingMask returns a mask for a chart that takes a secret apart, or checks its format. Its placeholders keep
+// NewFormatKeepingMask returns a mask for a chart that parses a secret, or checks its format. Its placeholders reveal
 // the length and the punctuation of a string, so they must not be given to templates that are not trusted.
 func NewFormatKeepingMask() *Mask {
 	mask := NewMask()
@@ -36,8 +36,9 @@ func NewFormatKeepingMask() *Mask {
 	return mask
 }
 
-// Value returns the placeholder for a scalar, which has the same type. A switch is returned as it is, because a chart
-// would render other objects with another setting. So is a string that the mask made, so that masking twice is harmless.
+// Value returns the placeholder for a scalar: a number for a number, and a string for a string. A switch (see IsSwitch)
+// is returned unchanged, because changing it could make a chart render different objects. A placeholder that this mask
+// made is also returned unchanged, so masking twice is harmless.
 func (m *Mask) Value(secret any) any {
 	if _, isPlaceholder := m.made.Load(secret); isPlaceholder || IsSwitch(secret) {
 		return secret
@@ -51,13 +52,14 @@ func (m *Mask) Value(secret any) any {
 	return m.Text(secret)
 }
 
-// Text returns a string in place of any scalar, even a switch.
+// Text returns a placeholder string for any scalar, even for a switch.
 func (m *Mask) Text(secret any) string {
 	text := scalarText(secret)
 	if m.keepsFormat && scramble(text) != text {
 		return scramble(text)
 	}
-	// The result is a plain word to YAML, and so is what it decodes to as base64.
+	// The placeholder needs no quoting in YAML. It is also valid base64, for charts that decode the secret, and the
+	// decoded text needs no quoting either.
 	word := m.digest(text)[:24]
 	for i := range word {
 		word[i] = 'a' + word[i]%8
@@ -67,7 +69,7 @@ func (m *Mask) Text(secret any) string {
 	return placeholder
 }
 
-// number returns another number than the secret, and one that is valid as a port.
+// number returns a placeholder that differs from the secret, and is valid as a port number.
 func (m *Mask) number(secret float64) int64 {
 	number := 1024 + int64(binary.BigEndian.Uint16(m.digest(scalarText(secret))))%60000
 	if float64(number) == secret {
@@ -82,7 +84,7 @@ func (m *Mask) digest(text string) []byte {
 	return mac.Sum(nil)
 }
 
-// Redact returns a message with Redacted in place of each opaque string that the mask has made.
+// Redact replaces each of the mask's fixed-length placeholders in a message with Redacted.
 func (m *Mask) Redact(message string) string {
 	for placeholder := range m.made.Range {
 		message = strings.ReplaceAll(message, scalarText(placeholder), Redacted)

@@ -10,8 +10,9 @@ import (
 
 var plain = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
 
-// Quote makes word one argument with no meaning to the shell. The result survives being printed in a
-// log or a page, and copied: the shell itself puts back whatever those would alter or hide.
+// Quote quotes a word so that a shell reads it as one literal argument. The result still works after it has been
+// printed in a log or on a web page and copied from there: unprintable characters are written as printf escapes, which
+// the shell turns back into the characters.
 func Quote(word string) string {
 	if plain.MatchString(word) {
 		return word
@@ -21,7 +22,7 @@ func Quote(word string) string {
 		switch {
 		case r == '\'':
 			quoted.WriteString(`'\''`)
-		// A command substitution would drop a newline.
+		// A newline is written as it is, because a command substitution would strip it.
 		case unicode.IsPrint(r), r == '\n':
 			quoted.WriteRune(r)
 		default:
@@ -32,7 +33,8 @@ func Quote(word string) string {
 			quoted.WriteString(`')"'`)
 		}
 	}
-	// Reports break up ##[, which a GitHub Actions runner would obey.
+	// A GitHub Actions runner treats ##[ in a log as a command, so reports alter that sequence wherever it occurs.
+	// Splitting it with empty quotes here keeps them from altering the argument.
 	return "'" + strings.ReplaceAll(quoted.String(), "##[", "#''#[") + "'"
 }
 

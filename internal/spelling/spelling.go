@@ -1,4 +1,4 @@
-// Package spelling finds the name that a mistyped one was meant to be.
+// Package spelling suggests the name that a user probably meant when they mistyped one.
 package spelling
 
 import (
@@ -7,10 +7,10 @@ import (
 	"github.com/agext/levenshtein"
 )
 
-// Flags, keys and variables write the same words with different separators.
+// Separators are ignored, because a flag, a key and a variable write the same name with different ones.
 var separators = strings.NewReplacer("-", "", "_", "")
 
-// Nearest returns the first of the names that are closest to typed, or "" if none is close.
+// Nearest returns the name that is most similar to typed, or "" if none is similar. On a tie it returns the first.
 func Nearest(typed string, names []string) string {
 	typed = fold(typed)
 	// Two edits would turn one short word into almost any other.

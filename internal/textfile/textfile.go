@@ -1,4 +1,4 @@
-// Package textfile reads text the way people save it, within a size limit.
+// Package textfile reads input with a size limit, and converts text that has a byte order mark to plain UTF-8.
 package textfile
 
 import (
@@ -14,7 +14,7 @@ import (
 // MiB is the unit of the size limits.
 const MiB = 1 << 20
 
-// TooLargeError says that input passed its limit.
+// TooLargeError means that some input is larger than its limit.
 type TooLargeError struct{ Limit int64 }
 
 func (e TooLargeError) Error() string {
@@ -34,7 +34,7 @@ func ExplainLimit(err error) error {
 	return err
 }
 
-// ReadAll reads r to its end, and refuses to hold more than limit bytes.
+// ReadAll reads r to its end. It returns a TooLargeError if r has more than limit bytes.
 func ReadAll(r io.Reader, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(Limit(r, limit))
 	if err != nil {
@@ -43,13 +43,14 @@ func ReadAll(r io.Reader, limit int64) ([]byte, error) {
 	return data, nil
 }
 
-// UTF8 drops a byte order mark. If the mark is that of UTF-16, which PowerShell's > writes, it converts the text too.
+// UTF8 removes a byte order mark. If the mark shows that the text is UTF-16, which is what PowerShell's > operator
+// writes, it also converts the text to UTF-8.
 func UTF8(data []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // invalid UTF-16 is replaced, and is no error
 	return text
 }
 
-// NewReader is Limit and UTF8 for a text that is too large to hold.
+// NewReader combines Limit and UTF8 in a stream, for a text that is too large to keep in memory.
 func NewReader(r io.Reader, limit int64) io.Reader {
 	return transform.NewReader(Limit(r, limit), unicode.BOMOverride(transform.Nop))
 }

@@ -9,30 +9,34 @@ import (
 	"github.com/rollcall/rollcall/internal/fieldpath"
 )
 
-// Job is what a piece of software is documented to write on other people's objects.
+// Job describes the fields that a well-known controller is documented to write on objects that it did not create. For
+// example, cert-manager sets the caBundle of webhooks. A write that is part of a job is not drift.
 type Job struct {
+	// managers matches the names of the controller's field managers.
 	managers *regexp.Regexp
-	// kinds is empty for every kind.
+	// kinds lists the kinds of object that the job applies to. If it is empty, the job applies to every kind.
 	kinds []string
 
-	// adds is where it adds fields, and sets where it also changes declared ones.
+	// adds lists where the controller may add fields. sets lists where it may also change fields that the manifest
+	// sets.
 	adds, sets pathSet
-	// replaces is what it writes whole, dropping whatever else was there.
+	// replaces lists the fields that the controller overwrites as a whole, dropping whatever was in them.
 	replaces pathSet
-	// preserves is an atomic value that it adds to and otherwise leaves as it was. It becomes the
-	// owner of all of it, and so of any edit that someone made before.
+	// preserves lists the atomic maps and lists that the controller adds to, without changing the rest of them. The API
+	// server then records it as the owner of the whole value, so it must not be blamed for someone's earlier edit.
 	preserves pathSet
-	// domains are those of the labels and annotations that it adds to the object.
+	// domains lists the domains of the labels and annotations that the controller adds to the object.
 	domains []string
 
-	// NeedsControllingResource means that it does the job only while a resource of its own names the object.
+	// NeedsControllingResource means that the job applies only while one of the controller's custom resources refers to
+	// the object.
 	NeedsControllingResource bool
 }
 
 var (
-	anything  = paths("*")
-	ownLabels = paths("metadata.labels.*", "metadata.annotations.*")
-	caBundles = paths(
+	anything             = paths("*")
+	labelsAndAnnotations = paths("metadata.labels.*", "metadata.annotations.*")
+	caBundles            = paths(
 		"webhooks.*.clientConfig.caBundle", "spec.conversion.webhook.clientConfig.caBundle", "spec.caBundle",
 	)
 	failurePolicies = paths("webhooks.*.failurePolicy")
@@ -40,8 +44,9 @@ var (
 	services        = []string{"Service"}
 )
 
-// jobs lists what the cluster cannot show. Software that writes the object's status, or has a
-// resource that names the object, needs no entry. docs/checks.md lists these.
+// jobs lists the controllers whose right to write cannot be seen in the cluster. A controller needs no entry if it
+// writes the object's status, or has a custom resource that refers to the object. docs/checks.md has the same list for
+// users.
 var jobs = []Job{
 	// Kubernetes and its distributions.
 	{
@@ -68,7 +73,7 @@ var jobs = []Job{
 	{managers: anyOf(`cainjector`, `cert-manager.*`), sets: caBundles},
 	{
 		managers: anyOf(`cert-manager-certificates-.*`), kinds: secrets,
-		adds: ownLabels, sets: paths("data"),
+		adds: labelsAndAnnotations, sets: paths("data"),
 	},
 	{
 		managers: anyOf(`cert-manager-challenges`), kinds: []string{"Ingress"},
@@ -77,7 +82,7 @@ var jobs = []Job{
 	{managers: anyOf(`pilot-discovery`, `kube-webhook-certgen`), sets: slices.Concat(caBundles, failurePolicies)},
 	{
 		managers: anyOf(`externalsecrets\.external-secrets\.io/.*`), kinds: secrets,
-		adds: ownLabels, sets: paths("data"),
+		adds: labelsAndAnnotations, sets: paths("data"),
 	},
 	{
 		managers: anyOf(`external-secrets`),
@@ -115,7 +120,7 @@ var jobs = []Job{
 	{managers: anyOf(`argocd-application-controller`), kinds: []string{"Application"}, replaces: paths("operation")},
 }
 
-// JobsOf returns a manager's jobs on an object.
+// JobsOf returns the jobs that a field manager has on an object of the given kind.
 func JobsOf(manager string, ref evidence.Ref) []Job {
 	var found []Job
 	for _, job := range jobs {
@@ -126,28 +131,30 @@ func JobsOf(manager string, ref evidence.Ref) []Job {
 	return found
 }
 
-// Adds reports whether it is the job to add a field.
+// Adds reports whether the job includes adding the field.
 func (j Job) Adds(path fieldpath.Path) bool {
-	return j.Sets(path) || j.adds.covers(path) || ownLabels.covers(path) && j.hasKey(path.Last().Name)
+	return j.Sets(path) || j.adds.covers(path) || labelsAndAnnotations.covers(path) && j.isInOwnDomain(path.Last().Name)
 }
 
-// Sets reports whether it is the job to change a declared field.
+// Sets reports whether the job includes changing the field, even if the manifest sets it.
 func (j Job) Sets(path fieldpath.Path) bool { return j.sets.covers(path) || j.Replaces(path) }
 
-// Replaces reports whether the job rewrites all of what holds a field.
+// Replaces reports whether the field lies in something that the job overwrites as a whole.
 func (j Job) Replaces(path fieldpath.Path) bool { return j.replaces.covers(path) }
 
-// Preserves reports whether a field is one that the job takes over without changing it.
+// Preserves reports whether the controller becomes the owner of the field without changing it.
 func (j Job) Preserves(path fieldpath.Path) bool { return j.preserves.covers(path) }
 
-// SetsExactly reports whether the job is to set this very field, and not just something around it.
+// SetsExactly reports whether the job names exactly this field, and not merely a field that contains it.
 func (j Job) SetsExactly(path fieldpath.Path) bool {
 	return slices.ContainsFunc(j.sets, func(set fieldpath.Path) bool {
 		return len(set) == len(path) && set.Covers(path)
 	})
 }
 
-func (j Job) hasKey(key string) bool {
+// isInOwnDomain reports whether the key of a label or annotation has one of the job's domains, or a subdomain, as its
+// prefix.
+func (j Job) isInOwnDomain(key string) bool {
 	prefix, _, _ := strings.Cut(key, "/")
 	return slices.ContainsFunc(j.domains, func(domain string) bool { return strings.HasSuffix("."+prefix, "."+domain) })
 }

@@ -1,5 +1,9 @@
-// Package writers tells an object's field managers apart: people, deploy tools, and software with
-// or without a reason to write it. Sources use it to decide what more to read, and checks to judge.
+// Package writers classifies the field managers in an object's metadata.managedFields. A manager may be the tool that
+// deploys the object, a person, another deploy tool, or software such as a controller, which may or may not have a
+// reason to write to the object. Package sources uses the result to decide what else to read, and package verify to
+// decide whether a changed field is drift.
+//
+// Start with Of. The table in jobs.go lists what well-known controllers are expected to write.
 package writers
 
 import (
@@ -7,16 +11,22 @@ import (
 	"strings"
 )
 
-// Role is what kind of writer a field manager is.
+// Role is the kind of client that is behind a field manager.
 type Role int
 
 // The roles.
 const (
+	// Software is a controller, an operator or any other program. It is the role of every name that is not recognised.
 	Software Role = iota
-	Tool          // what rightly writes the unit's objects
-	Person        // a client that only people and their scripts drive
-	Script        // a name that scripts share with software, such as a library's default
-	Deployer      // another deploy tool
+	// Tool is the program that deploys the unit, such as Helm.
+	Tool
+	// Person is a client that only people and their scripts use, such as kubectl.
+	Person
+	// Script is a generic name, such as the default of a client library. Scripts use such names, but so does some
+	// software.
+	Script
+	// Deployer is a deploy tool other than the unit's own, such as Argo CD.
+	Deployer
 )
 
 // A manager's name is the client's user agent up to the first slash, unless the client sets one.
@@ -40,15 +50,17 @@ var (
 		terraformNames.String(),
 	)
 	terraformNames = anyOf(`Terraform`, `HashiCorp`, `terraform-provider-.*`)
-	// autoscalerNames act for a HorizontalPodAutoscaler or a ScaledObject when they set replicas.
+	// autoscalerNames matches the managers that set replicas on behalf of a HorizontalPodAutoscaler or a ScaledObject.
 	autoscalerNames = anyOf(`kube-controller-manager`, `k3s`, `rke2`, `keda.*`)
 )
 
+// anyOf returns an expression that matches a whole name against any of the patterns.
 func anyOf(patterns ...string) *regexp.Regexp {
 	return regexp.MustCompile("^(?:" + strings.Join(patterns, "|") + ")$")
 }
 
-// RoleOf returns the role that a name suggests. It is never Tool, which depends on the unit.
+// RoleOf returns the role that a field manager's name suggests. It never returns Tool, because that depends on the
+// unit.
 func RoleOf(manager string) Role {
 	switch {
 	case personNames.MatchString(manager):
@@ -64,7 +76,7 @@ func RoleOf(manager string) Role {
 // ByHand reports whether the role is that of a person or a script.
 func (r Role) ByHand() bool { return r == Person || r == Script }
 
-// IsTerraform reports whether a name is one that Terraform's providers write under.
+// IsTerraform reports whether a field manager's name is one that Terraform's providers use.
 func IsTerraform(manager string) bool { return terraformNames.MatchString(manager) }
 
 // IsAutoscaler reports whether a manager sets replicas only on behalf of an autoscaler.
@@ -73,6 +85,6 @@ func IsAutoscaler(manager string) bool { return autoscalerNames.MatchString(mana
 var restartAnnotation = regexp.MustCompile(
 	`(?i)(restarted|reloaded|redeployed|last[-_.]?restart|restart[-_.]?(at|time|timestamp|date)$|config[-_]?hash$)`)
 
-// IsRestartAnnotation reports whether a key is of the sort that software sets on a pod template
-// only to have its pods replaced.
+// IsRestartAnnotation reports whether an annotation's key looks like one that software sets on a pod template only in
+// order to restart the pods.
 func IsRestartAnnotation(key string) bool { return restartAnnotation.MatchString(key) }

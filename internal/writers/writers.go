@@ -17,11 +17,13 @@ type Writer struct {
 	Time time.Time
 	// Fields is the entry's fieldsV1.
 	Fields map[string]any
-	// InCharge says what shows that the writer is the object's controller, or is empty.
+	// InCharge is empty unless the writer is the object's controller. It is then a phrase for messages that says how
+	// rollcall knows, such as "it writes the object's status".
 	InCharge string
 }
 
-// Of returns the writers of anything but an object's status subresource, newest first.
+// Of returns the writers of an object, newest first, given the tool that deploys it. It leaves out the entries for the
+// status subresource.
 func Of(body map[string]any, tool evidence.Tool) []Writer {
 	var all []Writer
 	for _, entry := range entriesOf(body) {
@@ -35,7 +37,7 @@ func Of(body map[string]any, tool evidence.Tool) []Writer {
 		case w.Role == Tool, w.Role == Person:
 		case WritesStatus(body, w.Name):
 			w.InCharge = "it writes the object's status"
-		case w.adopted(body):
+		case w.addedControllingOwner(body):
 			w.InCharge = "it gave the object its controlling owner"
 		}
 		all = append(all, w)
@@ -46,14 +48,15 @@ func Of(body map[string]any, tool evidence.Tool) []Writer {
 
 func entriesOf(body map[string]any) []any { return nested.List(body, "metadata", "managedFields") }
 
+// roleFor returns the writer's role on an object that the given tool deploys.
 func (w Writer) roleFor(tool evidence.Tool) Role {
-	// A tool may go by a name that people's clients use too, such as kubectl.
+	// The tool's names are checked first, because a tool may use the same name as a person's client, such as kubectl.
 	if tool.Manages(w.Name) {
 		return Tool
 	}
 	role := RoleOf(w.Name)
-	signed := tool.Signature != "" && nested.Value(w.Fields, "f:metadata", "f:annotations", "f:"+tool.Signature) != nil
-	if signed && role != Person {
+	ownsSignature := tool.Signature != "" && nested.Value(w.Fields, "f:metadata", "f:annotations", "f:"+tool.Signature) != nil
+	if ownsSignature && role != Person {
 		return Tool
 	}
 	return role
@@ -66,14 +69,14 @@ func WritesStatus(body map[string]any, manager string) bool {
 		if nested.String(entry, "manager") != manager {
 			return false
 		}
-		// A client that sends an empty status owns the field, and nothing in it.
+		// A client that sends an empty status owns the field "status" but nothing inside it, which does not count.
 		return nested.String(entry, "subresource") == "status" ||
 			len(nested.Map(entry, "fieldsV1", "f:status")) > 0
 	})
 }
 
-// adopted reports whether the writer added the owner reference that names the object's controller.
-func (w Writer) adopted(body map[string]any) bool {
+// addedControllingOwner reports whether the writer added the owner reference that has controller: true.
+func (w Writer) addedControllingOwner(body map[string]any) bool {
 	owned := nested.Map(w.Fields, "f:metadata", "f:ownerReferences")
 	references := nested.List(body, "metadata", "ownerReferences")
 	return owned != nil && slices.ContainsFunc(references, func(reference any) bool {
@@ -82,24 +85,26 @@ func (w Writer) adopted(body map[string]any) bool {
 	})
 }
 
-// NeedsControllingResource reports whether the verdict on a writer's fields may depend on a resource of its own
-// that names the object. Looking for one costs requests, which no other writer is worth.
+// NeedsControllingResource reports whether the verdict on a writer's fields may depend on finding a custom resource
+// that entitles it to write them (see evidence.ControllingResource). That search takes extra requests, so rollcall
+// makes it only for such writers.
 func (w Writer) NeedsControllingResource(ref evidence.Ref) bool {
-	if w.Role != Software || w.InCharge != "" || onlyRoutine(w.Fields) {
+	if w.Role != Software || w.InCharge != "" || onlyRoutineFields(w.Fields) {
 		return false
 	}
 	jobs := JobsOf(w.Name, ref)
 	return len(jobs) == 0 || slices.ContainsFunc(jobs, func(job Job) bool { return job.NeedsControllingResource })
 }
 
-// onlyRoutine reports whether a set of fields holds nothing but what any software may write.
-func onlyRoutine(fields map[string]any) bool {
+// onlyRoutineFields reports whether a fieldsV1 set has only fields that any software may write: finalizers, owner
+// references, CA bundles and restart annotations.
+func onlyRoutineFields(fields map[string]any) bool {
 	for key, value := range fields {
 		name, inside := strings.TrimPrefix(key, "f:"), nested.Map(value)
 		switch {
 		case key == ".", name == "finalizers", name == "ownerReferences", name == "caBundle":
 		case len(inside) == 0 && IsRestartAnnotation(name):
-		case len(inside) == 0, !onlyRoutine(inside):
+		case len(inside) == 0, !onlyRoutineFields(inside):
 			return false
 		}
 	}

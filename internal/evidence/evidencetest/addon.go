@@ -9,7 +9,7 @@ import (
 // AddonAddress is the resource of the add-on that InstallAddon adds.
 const AddonAddress = "aws_eks_addon.web"
 
-// InstallAddon replaces the releases with the EKS add-on web, whose objects EKS wrote from manifests.
+// InstallAddon removes the releases, and adds an EKS add-on named web whose objects are the given manifests.
 func (w *World) InstallAddon(manifests ...string) *evidence.Unit {
 	w.RemoveReleases()
 	spec := evidence.AddonSpec{Address: AddonAddress, Cluster: "prod", Region: "eu-west-1", Name: "web", Version: "v2"}

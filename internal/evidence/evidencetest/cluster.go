@@ -21,12 +21,13 @@ func (w *World) Live(ref evidence.Ref) *evidence.LiveObject { return w.live[ref]
 // Delete removes an object from the cluster.
 func (w *World) Delete(ref evidence.Ref) { w.live[ref].Body, w.live[ref].Workload = nil, nil }
 
-// Edit has a field manager patch an object, and take over the fields that it changes.
+// Edit patches a live object as the given field manager, which becomes the owner of the fields in the patch.
 func (w *World) Edit(ref evidence.Ref, manager, patch string) {
 	live := w.live[ref]
 	before, patched := live.Body, YAML(patch)
 	live.Body = merge(before, patched)
-	// A patch names list items in order to reach into them, which does not take them over.
+	// A patch has to name a list item in order to change a field inside it. That does not make the manager the item's
+	// owner.
 	touched := fieldpath.NewSet()
 	for path := range fieldsOf(patched).All() {
 		isItemKey := path[len(path)-1].Key != nil || strings.HasSuffix(path.String(), "].name")
@@ -46,13 +47,13 @@ func (w *World) Edit(ref evidence.Ref, manager, patch string) {
 	setManagedFields(live, entries)
 }
 
-// Mutate patches an object without changing who owns its fields, as admission and defaulting do.
-// It also serves to set a status.
+// Mutate patches a live object without changing who owns its fields, as an admission webhook or the server's defaulting
+// does. Tests also use it to set a status.
 func (w *World) Mutate(ref evidence.Ref, patch string) {
 	w.live[ref].Body = merge(w.live[ref].Body, YAML(patch))
 }
 
-// WriteStatus has a controller set an object's status through the status subresource.
+// WriteStatus sets an object's status through the status subresource, as the given field manager.
 func (w *World) WriteStatus(ref evidence.Ref, manager, status string) {
 	patch := "{status: " + status + "}"
 	w.Mutate(ref, patch)
@@ -104,7 +105,8 @@ func (w *World) write(
 	previous := live.Body
 	live.Body = merge(body, YAML("metadata: {generation: 1}"))
 	setManagedFields(live, []metav1.ManagedFieldsEntry{managedFields(manager, at, fieldsOf(body))})
-	switch template := nested.Value(body, "spec", "template"); {
+	template := nested.Value(body, "spec", "template")
+	switch {
 	case template == nil:
 	case reflect.DeepEqual(template, nested.Value(previous, "spec", "template")):
 		live.Body["status"] = previous["status"]

@@ -2,7 +2,7 @@ package evidencetest
 
 import "github.com/rollcall/rollcall/internal/evidence"
 
-// Declare records that the commit's configuration was evaluated, and asks for a release as state has it.
+// Declare adds a release to the commit's configuration, with no difference from state.
 func (w *World) Declare(release *evidence.Release) *evidence.ConfiguredResource {
 	release.Configured = &evidence.ConfiguredResource{
 		Address: release.InState.Address, Namespace: release.Namespace, Name: release.Name,
@@ -13,17 +13,17 @@ func (w *World) Declare(release *evidence.Release) *evidence.ConfiguredResource 
 	return release.Configured
 }
 
-// DeclareResource is Declare for a resource that writes an object itself.
+// DeclareResource is like Declare, for a resource that writes an object directly.
 func (w *World) DeclareResource(unit *evidence.Unit) *evidence.ConfiguredResource {
 	_, object := unit.SoleObject()
-	declared := &evidence.ConfiguredResource{
+	configured := &evidence.ConfiguredResource{
 		Address: unit.Address, Type: unit.Resource.Type, Block: unit.Block, Compared: 4,
 		Object: &evidence.ConfiguredObject{Configured: object.Body, InState: object.Body},
 	}
 	if object.Refreshed != nil {
-		declared.Object.Configured, declared.Object.InState = object.Refreshed.Configured, object.Refreshed.InState
+		configured.Object.Configured, configured.Object.InState = object.Refreshed.Configured, object.Refreshed.InState
 	}
 	w.Configuration.Dir = "infra"
-	w.Configuration.Resources = append(w.Configuration.Resources, declared)
-	return declared
+	w.Configuration.Resources = append(w.Configuration.Resources, configured)
+	return configured
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 )
 
-// Operate has an operator run a workload for a custom resource, and returns the workload.
+// Operate adds a workload that an operator runs for the custom resource owner, and returns the workload's reference.
 func (w *World) Operate(owner evidence.Ref, manifest string, at time.Time) evidence.Ref {
 	dependents := &w.live[owner].Dependents
 	if dependents.Value == nil {
@@ -17,8 +17,8 @@ func (w *World) Operate(owner evidence.Ref, manifest string, at time.Time) evide
 	return ref
 }
 
-// TakeOver has Flagger scale a Deployment to zero and serve from a primary, which is made from
-// manifest at the given time. status is that of its Canary.
+// TakeOver simulates Flagger: it scales a Deployment to zero, and creates its primary from manifest at the given time.
+// status is the status of the Canary, in YAML.
 func (w *World) TakeOver(target evidence.Ref, manifest, status string, at time.Time) *evidence.Canary {
 	w.Mutate(target, "spec: {replicas: 0}")
 	w.live[target].Workload.Pods = nil

@@ -28,8 +28,8 @@ func (w *World) Install(name string, manifests ...string) *evidence.Release {
 	return release
 }
 
-// Upgrade has Terraform upgrade a release to the given manifests. As in Helm, objects that they
-// leave out are deleted.
+// Upgrade simulates Terraform upgrading a release to the given manifests. As in Helm, the objects that the new
+// manifests leave out are deleted.
 func (w *World) Upgrade(release *evidence.Release, manifests ...string) *evidence.Revision {
 	previous := release.Newest()
 	previous.Status = "superseded"
@@ -42,8 +42,8 @@ func (w *World) Upgrade(release *evidence.Release, manifests ...string) *evidenc
 	return revision
 }
 
-// Revise adds a revision to App that has the given values and changes no object. State does not
-// know of it, as after `helm upgrade` by hand.
+// Revise adds a revision to App that has the given values and changes no object. State does not know about the
+// revision, as after a `helm upgrade` by hand.
 func (w *World) Revise(values string) *evidence.Revision {
 	revision := *w.App.Newest()
 	w.App.Newest().Status = "superseded"
@@ -53,6 +53,7 @@ func (w *World) Revise(values string) *evidence.Revision {
 	return &revision
 }
 
+// record adds a deployed revision to a release, and writes its objects to the cluster.
 func (w *World) record(release *evidence.Release, at time.Time, manifests []string) *evidence.Revision {
 	revision := &evidence.Revision{
 		Number: len(release.Revisions) + 1, Status: "deployed", Created: at, FirstDeployed: Installed,

@@ -15,7 +15,7 @@ func Node(name string) evidence.Node {
 	}
 }
 
-// GroupSpec returns the node group "general": two nodes, within one to three.
+// GroupSpec returns the node group "general", with a desired size of 2, a minimum of 1 and a maximum of 3.
 func GroupSpec() evidence.NodeGroupSpec {
 	return evidence.NodeGroupSpec{
 		Cluster: "eks", Name: "general", Min: new(1), Desired: new(2), Max: new(3), Version: "1.33", Status: "ACTIVE",

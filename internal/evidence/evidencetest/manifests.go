@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// Manifests for tests to deploy, as they are or through With.
+// Manifests for tests to deploy, either unchanged or patched by With.
 const (
 	WebYAML = `
 apiVersion: apps/v1
@@ -30,7 +30,7 @@ spec:
 // Password is the secret in LoginYAML.
 const Password = "hunter2-canary"
 
-// The objects of the manifests above.
+// The references of the objects in the manifests above.
 var (
 	Web      = RefOf(WebYAML)
 	Settings = RefOf(SettingsYAML)
@@ -54,7 +54,7 @@ func Container(fields string) string {
 	return "{spec: {template: {spec: {containers: [{name: app, " + fields + "}]}}}}"
 }
 
-// RefOf names a manifest's object.
+// RefOf returns the reference of a manifest's object, in Namespace.
 func RefOf(manifest string) evidence.Ref {
 	body := YAML(manifest)
 	kind := schema.FromAPIVersionAndKind(nested.String(body, "apiVersion"), nested.String(body, "kind"))

@@ -16,7 +16,8 @@ func merge(base, patch map[string]any) map[string]any {
 	maps.Copy(merged, base)
 	for name, value := range patch {
 		fields, isMap := value.(map[string]any)
-		switch items := namedItems(value); {
+		items := namedItems(value)
+		switch {
 		case value == nil:
 			delete(merged, name)
 		case isMap:

@@ -24,7 +24,7 @@ var settledStatus = map[string]string{
 	"Job":         `status: {conditions: [{type: Complete, status: "True"}]}`,
 }
 
-// rollOut does a controller's work: it gives a workload two ready pods, NAME-0 and NAME-1.
+// rollOut simulates a finished rollout: it gives a workload two ready pods, NAME-0 and NAME-1.
 func (w *World) rollOut(ref evidence.Ref, at time.Time) {
 	const pods = 2
 	live := w.live[ref]
@@ -73,7 +73,8 @@ func (w *World) Pod(ref evidence.Ref, index int) *corev1.Pod {
 	return &w.live[ref].Workload.Pods[index]
 }
 
-// Consume has a workload's container "app" read a ConfigMap or Secret, as that object is now.
+// Consume records that a workload's container "app" reads a ConfigMap or Secret. It copies that object's current
+// metadata, so call it after any edit to the object.
 func (w *World) Consume(ref evidence.Ref, use evidence.ConfigUse) {
 	workload := w.live[ref].Workload
 	use.Container = "app"
@@ -81,7 +82,7 @@ func (w *World) Consume(ref evidence.Ref, use evidence.ConfigUse) {
 	workload.Config[use.Ref] = w.metadata(use.Ref)
 }
 
-// Outdate makes a pod one of an earlier template.
+// Outdate makes a pod belong to an earlier revision of its workload.
 func Outdate(pod *corev1.Pod) { pod.Labels, pod.OwnerReferences = revisionLabel("old"), nil }
 
 // Unready makes a pod fail its readiness probe.
@@ -94,14 +95,14 @@ func Unschedulable(pod *corev1.Pod) {
 	}}
 }
 
-// Waiting has a pod's first container wait for the given reason.
+// Waiting puts a pod's first container into the waiting state, with the given reason.
 func Waiting(pod *corev1.Pod, reason, message string) {
 	Unready(pod)
 	waiting := &corev1.ContainerStateWaiting{Reason: reason, Message: message}
 	pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Waiting: waiting}
 }
 
-// CrashLoop has a pod's first container back off after its fourth restart.
+// CrashLoop puts a pod's first container into CrashLoopBackOff, after four restarts.
 func CrashLoop(pod *corev1.Pod) {
 	Waiting(pod, "CrashLoopBackOff", "back-off 40s")
 	status := &pod.Status.ContainerStatuses[0]

@@ -19,8 +19,8 @@ func (w *World) RemoveReleases() {
 	clear(w.live)
 }
 
-// Create adds a unit that is not a Helm release. Terraform writes it directly, and puts no mark on
-// its objects.
+// Create adds a unit that is not a Helm release. Terraform writes its objects directly, and adds no labels or
+// annotations to them.
 func (w *World) Create(address string, manifests ...string) *evidence.Unit {
 	unit := &evidence.Unit{
 		ID: address, Address: address, Noun: "resource", Cluster: w.Cluster,
@@ -35,8 +35,8 @@ func (w *World) Create(address string, manifests ...string) *evidence.Unit {
 	return unit
 }
 
-// Write is Create for a resource of the kubernetes or kubectl provider, which has one object. State
-// and the cluster agree on its UID.
+// Write is like Create, for a resource of the kubernetes or kubectl provider, which has one object. State and the
+// cluster have the same UID for the object.
 func (w *World) Write(address, manifest string) *evidence.Unit {
 	unit := w.Create(address, manifest)
 	resourceType, _, _ := strings.Cut(address, ".")
@@ -47,17 +47,18 @@ func (w *World) Write(address, manifest string) *evidence.Unit {
 	return unit
 }
 
-// WriteTyped is Write for a resource whose state is refreshed from the cluster. State and the cluster
-// have held, and the configuration is certain to ask for asked.
-func (w *World) WriteTyped(address, held, asked string) *evidence.Unit {
-	unit := w.Write(address, held)
+// WriteTyped is like Write, for a resource whose state is refreshed from the cluster. State and the cluster have the
+// manifest inState, and the configuration evaluates with certainty to the manifest configured.
+func (w *World) WriteTyped(address, inState, configured string) *evidence.Unit {
+	unit := w.Write(address, inState)
 	_, object := unit.SoleObject()
-	object.Refreshed = &evidence.Refreshed{InState: object.Body, Configured: YAML(asked)}
-	object.Body = YAML(asked)
+	object.Refreshed = &evidence.Refreshed{InState: object.Body, Configured: YAML(configured)}
+	object.Body = YAML(configured)
 	return unit
 }
 
-// WritePartial adds a resource that has applied some keys of an existing object, as a field manager.
+// WritePartial adds a resource such as kubernetes_labels, which has applied some fields of an existing object as the
+// given field manager. keys holds those fields, in YAML.
 func (w *World) WritePartial(address, manager string, ref evidence.Ref, keys string) *evidence.Unit {
 	w.Edit(ref, manager, keys)
 	resourceType, _, _ := strings.Cut(address, ".")
@@ -77,7 +78,7 @@ func (w *World) WritePartial(address, manager string, ref evidence.Ref, keys str
 	return unit
 }
 
-// Update has Terraform write a new version of such a unit. It deletes no object.
+// Update simulates Terraform writing a new version of a unit that Create or Write added. It deletes no object.
 func (w *World) Update(unit *evidence.Unit, manifests ...string) { w.apply(unit, Applied, manifests) }
 
 func (w *World) apply(unit *evidence.Unit, at time.Time, manifests []string) {

@@ -1,5 +1,5 @@
-// Package evidencetest builds evidence for tests. A test starts from a healthy deployment and
-// changes the one fact that it is about.
+// Package evidencetest builds evidence for tests, with no cluster or repository. A test starts from Healthy, which
+// passes every check, and uses the methods of World to change the one fact that the test is about.
 package evidencetest
 
 import (
@@ -34,7 +34,7 @@ var (
 // Ago returns the time d before Now.
 func Ago(d time.Duration) time.Time { return Now.Add(-d) }
 
-// World is evidence under construction.
+// World is the evidence of a simulated deployment, with methods that change it as Terraform, Helm or a person would.
 type World struct {
 	*evidence.Evidence
 	// Cluster is the only cluster. Commands reach it with --context prod.
@@ -86,7 +86,7 @@ func Run(id, status, commit string) *evidence.TerraformRun {
 // SetRuns replaces the workspace's runs. The newest comes first.
 func (w *World) SetRuns(runs ...*evidence.TerraformRun) { w.Run.Runs = runs }
 
-// Forbidden returns the problem of a read that was refused.
+// Forbidden returns the Problem of a read that failed for lack of permission.
 func Forbidden(what string) *evidence.Problem {
 	return &evidence.Problem{Summary: "We may not read " + what, Hint: "Grant the right to read " + what + "."}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/rollcall/rollcall/internal/fieldpath"
 )
 
-// EditAtomic is Edit for a patch to a map that the API server treats as one value, such as a
-// Service's selector. The manager comes to own all of it.
+// EditAtomic is like Edit, for a patch to a map that the API server treats as one value, such as a Service's selector.
+// atomic is the path of that map, and the manager becomes the owner of all of it.
 func (w *World) EditAtomic(ref evidence.Ref, manager, patch string, atomic ...any) {
 	w.Mutate(ref, patch)
 	whole := smd.NewSet(smd.MakePathOrDie(atomic...))
@@ -23,9 +23,9 @@ func (w *World) EditAtomic(ref evidence.Ref, manager, patch string, atomic ...an
 	setManagedFields(w.live[ref], append(entries, managedFields(manager, Edited, whole)))
 }
 
-// SetMandate records the outcome of looking for a manager's resource that names an object.
-func (w *World) SetMandate(ref evidence.Ref, manager string, mandate evidence.ControllingResource) {
-	w.live[ref].ControllingResources = map[string]evidence.ControllingResource{manager: mandate}
+// SetMandate records the result of looking for a custom resource that entitles a field manager to write to an object.
+func (w *World) SetMandate(ref evidence.Ref, manager string, found evidence.ControllingResource) {
+	w.live[ref].ControllingResources = map[string]evidence.ControllingResource{manager: found}
 }
 
 // AddPartial adds to the state a resource that owns one field of an object.

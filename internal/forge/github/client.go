@@ -1,4 +1,8 @@
-// Package github implements forge.Forge on GitHub's API, within GitHub's rate limits.
+// Package github implements forge.Forge with GitHub's API, and keeps within GitHub's rate limits. It also reads the
+// variables and the event of a GitHub Actions job.
+//
+// New makes the Client for a single run of the command. A long-running service gets its clients from a Hub, which can
+// also authenticate as a GitHub App.
 package github
 
 import (
@@ -23,22 +27,22 @@ const (
 	defaultAddress = "https://api.github.com"
 	userAgent      = "rollcall"
 	apiName        = "github"
-	// pageSize is the most that GitHub puts on a page.
+	// pageSize is the largest page that GitHub allows.
 	pageSize = 100
 )
 
-// Client reaches one repository.
+// Client is a forge.Forge for one GitHub repository.
 type Client struct {
 	api         *gogithub.Client
 	owner, repo string
 	limits      *limiter
 	graphQL     *graphQL
 	clock       clock.PassiveClock
-	// login is the account that our token posts as, once it is known.
+	// login is the account that the token posts as. It is nil until that is known.
 	login atomic.Pointer[string]
-	// isApp means that the token may not ask for its account.
+	// isApp means that GitHub refused to name the token's account, as it does for the token of an App or a workflow.
 	isApp atomic.Bool
-	// appSlug is nil unless we have the App's own key.
+	// appSlug points to the App's name. It is nil unless rollcall authenticates with the private key of an App.
 	appSlug *atomic.Pointer[string]
 }
 
@@ -96,19 +100,22 @@ func newAPI(address url.URL, transport http.RoundTripper) *gogithub.Client {
 	return api
 }
 
-// HasQuota implements forge.Forge. It is true unless a reply since the last reset has said otherwise.
+// HasQuota implements forge.Forge. It goes by the rate limit headers of the latest reply, and is true if there has been
+// no reply since the limit was reset.
 func (c *Client) HasQuota(reserve int) bool { return c.limits.hasQuota(reserve) }
 
-// SpareWrite implements forge.Forge. It knows of no writes but this process's.
+// SpareWrite implements forge.Forge. It counts only the writes that this process has made.
 func (c *Client) SpareWrite() error { return c.limits.spareWrite() }
 
-// IsPrivate reports whether GitHub says that the repository is private. One that cannot be asked about may be public.
+// IsPrivate reports whether GitHub says that the repository is private. It returns false if the request fails, because
+// the repository may then be public.
 func (c *Client) IsPrivate(ctx context.Context) bool {
 	repository, _, err := c.api.Repositories.Get(ctx, c.owner, c.repo)
 	return err == nil && repository.GetPrivate()
 }
 
-// get reads a path of the repository, for a reply that the library has no whole type for.
+// get requests a path under the repository's API address, and decodes the reply. It is for replies with fields that
+// go-github's types lack.
 func (c *Client) get(ctx context.Context, path string, into any) (*gogithub.Response, error) {
 	request, err := c.api.NewRequest(http.MethodGet, "repos/"+c.owner+"/"+c.repo+path, nil)
 	if err != nil {

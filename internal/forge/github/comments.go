@@ -51,7 +51,8 @@ func (c *Client) DeleteComment(ctx context.Context, number int, id int64) error 
 	return explainComment(err, number)
 }
 
-// isLocked recognises the refusal by its message, since a missing permission is a 403 too.
+// isLocked reports whether GitHub refused a comment because the conversation is locked. It goes by the message, because
+// a missing permission has the same status, 403.
 func isLocked(err error) bool {
 	failure, ok := errors.AsType[*gogithub.ErrorResponse](err)
 	return ok && strings.Contains(failure.Message, "is locked")
@@ -62,7 +63,7 @@ func explainComment(err error, number int) error {
 		return nil
 	}
 	if isLocked(err) {
-		problem := &evidence.Problem{Summary: fmt.Sprintf("Pull request #%d is locked, so it has no comment", number)}
+		problem := &evidence.Problem{Summary: fmt.Sprintf("Pull request #%d is locked, so rollcall cannot comment on it", number)}
 		return refusalError{problem: problem, kind: forge.ErrLocked}
 	}
 	return explain(err, fmt.Sprintf("comment on pull request #%d", number), writePullRequests)

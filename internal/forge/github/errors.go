@@ -18,7 +18,8 @@ const (
 	writeStatuses     = "statuses: write"
 )
 
-// refusalError is a problem together with the forge's name for its kind.
+// refusalError is the error of a request that GitHub refused. It wraps the Problem for the report, and kind, which is
+// an error of package forge that callers can test for.
 type refusalError struct {
 	problem *evidence.Problem
 	kind    error
@@ -35,7 +36,8 @@ func statusCode(err error) int {
 	return 0
 }
 
-// explain describes the failure of an action that needs the given workflow permission.
+// explain turns the error of a request into one that wraps an *evidence.Problem. action completes the phrase
+// "permission to …", and permission is the workflow permission that the request needs.
 func explain(err error, action, permission string) error {
 	if errors.Is(err, httpx.ErrRateLimited) {
 		return limitError(forge.WaitFor(err))

@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// eventPayload is the parts of an Actions event's JSON that we use.
+// eventPayload holds the fields that rollcall uses from the JSON of an Actions event.
 type eventPayload struct {
 	Ref         string       `json:"ref"`
 	After       string       `json:"after"`
@@ -31,7 +31,7 @@ type eventPayload struct {
 func readEvent(vars env.Vars) forge.Event {
 	var payload eventPayload
 	if data, err := os.ReadFile(vars["GITHUB_EVENT_PATH"]); err == nil {
-		_ = json.Unmarshal(data, &payload) // GITHUB_SHA still names the commit
+		_ = json.Unmarshal(data, &payload) // without a payload, GITHUB_SHA still names the commit
 	}
 	event := forge.Event{
 		Commit:  cmp.Or(payload.WorkflowRun.HeadSHA, vars["GITHUB_SHA"], payload.After),
@@ -47,7 +47,7 @@ func readEvent(vars env.Vars) forge.Event {
 	}
 	if payload.PullRequest != nil {
 		event.PullRequest = convertPullRequest(payload.PullRequest)
-		// For a pull request, GITHUB_SHA is only a trial merge.
+		// For a pull request, GITHUB_SHA may be a temporary merge commit that is on no branch.
 		event.Commit = cmp.Or(event.PullRequest.Commit, event.PullRequest.Head)
 	}
 	if group := payload.MergeGroup; group != nil {

@@ -19,12 +19,16 @@ import (
 
 const (
 	commitsPerQuery = 100
-	// graphQLPause is how long GraphQL is left alone after it has failed.
+	// graphQLPause is how long rollcall avoids GraphQL, and uses only REST, after a GraphQL request has failed.
 	graphQLPause = time.Minute
+
+	// statusesFragment selects the fields of graphQLCommit.
+	statusesFragment = "fragment statuses on Commit { oid status { contexts { " +
+		"context state description targetUrl createdAt creator { login type: __typename } } } }"
 )
 
-// graphQL reads the statuses of many commits in one request, which REST cannot. It has an hourly
-// limit of its own, so it also leaves all of REST's for closing gates.
+// graphQL reads the statuses of many commits in one request, which the REST API cannot do. GraphQL has its own hourly
+// rate limit, so using it also saves the REST limit for closing gates.
 type graphQL struct {
 	client  *http.Client
 	address string
@@ -55,7 +59,8 @@ type graphQLCommit struct {
 	Status struct{ Contexts []graphQLStatus }
 }
 
-// statuses answers for as many of the first commits as it can, which is none after any failure.
+// statuses returns the statuses of as many of the first commits as one query covers. It returns nil if the query fails
+// or one has failed recently, and the caller then uses REST.
 func (g *graphQL) statuses(ctx context.Context, owner, repo string, commits []string, isForeign foreignTest) [][]forge.Status {
 	if failedAt := g.failedAt.Load(); failedAt != nil && g.clock.Now().Sub(*failedAt) < graphQLPause {
 		return nil
@@ -71,7 +76,7 @@ func (g *graphQL) statuses(ctx context.Context, owner, repo string, commits []st
 	var statuses [][]forge.Status
 	for i, sha := range commits {
 		commit := answers[commitAlias(i)]
-		// A commit that the reply lacks is not a commit without statuses.
+		// Stop at a commit that the reply lacks, so that it is not mistaken for a commit with no statuses.
 		if commit.OID != sha {
 			break
 		}
@@ -80,7 +85,7 @@ func (g *graphQL) statuses(ctx context.Context, owner, repo string, commits []st
 	return statuses
 }
 
-// foreignTest is Client.isForeign.
+// foreignTest reports whether an account is not rollcall's own. Client.isForeign implements it.
 type foreignTest func(login, accountType string) bool
 
 func (c graphQLCommit) statuses(isForeign foreignTest) []forge.Status {
@@ -100,7 +105,7 @@ func (c graphQLCommit) statuses(isForeign foreignTest) []forge.Status {
 
 func commitAlias(i int) string { return fmt.Sprint("c", i) }
 
-// query returns the commits by alias.
+// query requests the statuses of the commits. The keys of the result are the commitAlias of each commit's index.
 func (g *graphQL) query(ctx context.Context, owner, repo string, commits []string) (map[string]graphQLCommit, error) {
 	variables := map[string]string{"owner": owner, "repo": repo}
 	var parameters, fields strings.Builder
@@ -111,8 +116,7 @@ func (g *graphQL) query(ctx context.Context, owner, repo string, commits []strin
 		fmt.Fprintf(&fields, "%s: object(oid: $%[1]s) { ...statuses } ", alias)
 	}
 	query := fmt.Sprintf(`query($owner: String!, $repo: String!%s) { repository(owner: $owner, name: $repo) { %s} }
-fragment statuses on Commit { oid status { contexts { context state description targetUrl createdAt creator { login type: __typename } } } }`,
-		&parameters, &fields)
+%s`, &parameters, &fields, statusesFragment)
 	body, err := json.Marshal(map[string]any{"query": query, "variables": variables})
 	if err != nil {
 		return nil, err
@@ -135,7 +139,8 @@ fragment statuses on Commit { oid status { contexts { context state description 
 	if err := json.NewDecoder(resp.Body).Decode(&reply); err != nil {
 		return nil, err
 	}
-	// A field that we may not read comes back as null, beside an error, in a 200.
+	// If the token lacks permission for a field, GitHub still answers 200, with null for the field and an entry in
+	// errors.
 	if len(reply.Errors) > 0 || reply.Data.Repository == nil {
 		return nil, fmt.Errorf("GraphQL gave %s with %d errors", resp.Status, len(reply.Errors))
 	}

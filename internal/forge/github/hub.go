@@ -21,18 +21,18 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 )
 
-// The variables that make rollcall a GitHub App.
+// The environment variables with which rollcall authenticates as a GitHub App.
 const (
 	AppIDVariable  = "ROLLCALL_GITHUB_APP_ID"
 	AppKeyVariable = "ROLLCALL_GITHUB_APP_PRIVATE_KEY"
 )
 
-// tokenMargin is how long an installation's token must have left when it is handed out, since git
-// keeps it for a whole verification.
+// tokenMargin is how long an installation token must still be valid when it is handed out. It is generous because git
+// uses the same token for a whole verification.
 const tokenMargin = 15 * time.Minute
 
-// Hub makes the clients of a process that runs for long. They share a rate limit wherever GitHub
-// does, and each request takes the newest credential.
+// Hub creates the clients of a long-running process. Clients that count against the same GitHub rate limit share one
+// record of it. Each request uses the newest credential, so tokens can be rotated without a restart.
 type Hub struct {
 	vars    func() (env.Vars, error)
 	address url.URL
@@ -42,19 +42,21 @@ type Hub struct {
 	accounts map[string]*account
 }
 
-// account is what GitHub keeps one rate limit for: a token, or the App's installation for one owner.
+// account is something that has its own GitHub rate limit: a token, or the App's installation for one owner.
 type account struct {
 	budget *budget
 
-	// busy is held while a token is made. It is a channel so that a caller can give up.
+	// busy is a lock for token and expires, which is held while a token is requested. It is a channel so that a caller
+	// can stop waiting when its context ends.
 	busy    chan struct{}
 	token   string
 	expires time.Time
-	// slug is the App's name in logins. It is known once there has been a token.
+	// slug is the App's name as it appears in logins. It is nil until the first token has been requested.
 	slug atomic.Pointer[string]
 }
 
-// NewHub sends no request. vars is called for each credential, and so may return a rotated one.
+// NewHub checks the credentials' form and returns a Hub. It sends no request. vars is called whenever a credential is
+// needed, so it can return one that has been rotated.
 func NewHub(vars func() (env.Vars, error)) (*Hub, error) {
 	first, err := vars()
 	if err != nil {
@@ -97,7 +99,7 @@ func (h *Hub) Client(repository string, network httpx.Network) *Client {
 	return client
 }
 
-// Token returns the credential for a repository, which is also good for git.
+// Token returns the token for a repository, which works for both the API and git.
 func (h *Hub) Token(ctx context.Context, repository string, network httpx.Network) (string, error) {
 	if !h.isApp {
 		vars, err := h.vars()
@@ -115,7 +117,7 @@ func (h *Hub) Token(ctx context.Context, repository string, network httpx.Networ
 	}
 	token, expires, err := h.newToken(ctx, repository, network)
 	if err != nil {
-		problem := evidence.RequestProblem("GitHub gave the App no token for "+repository, err)
+		problem := evidence.RequestProblem("The GitHub App could not get a token for "+repository, err)
 		problem.Hint = cmp.Or(problem.Hint, "Check the App's ID and key, and that it is installed on the repository.")
 		return "", problem
 	}
@@ -123,7 +125,8 @@ func (h *Hub) Token(ctx context.Context, repository string, network httpx.Networ
 	return token, nil
 }
 
-// newToken looks the installation up each time, since installing the App again changes its ID.
+// newToken requests an installation token, and returns it with its expiry. It looks up the installation every time,
+// because reinstalling the App changes the installation's ID.
 func (h *Hub) newToken(ctx context.Context, repository string, network httpx.Network) (string, time.Time, error) {
 	vars, err := h.vars()
 	if err != nil {
@@ -144,7 +147,8 @@ func (h *Hub) newToken(ctx context.Context, repository string, network httpx.Net
 	return token.GetToken(), token.GetExpiresAt().Time, appRefusal(err)
 }
 
-// appRefusal keeps only the words of a refusal, so that it is not mistaken for the answer to the request that needed the token.
+// appRefusal reduces GitHub's error response to plain text. Otherwise its status code would be mistaken for the reply
+// to the request that needed the token.
 func appRefusal(err error) error {
 	failure, refused := errors.AsType[*gogithub.ErrorResponse](err)
 	if refused {
@@ -153,8 +157,8 @@ func appRefusal(err error) error {
 	return err
 }
 
-// signAsApp returns the JSON web token with which the App asks for an installation's token. GitHub refuses one that
-// is dated in the future or lasts over ten minutes, so both times leave room for a clock that is off.
+// signAsApp returns the JSON web token with which the App requests an installation token. GitHub rejects one that was
+// issued in the future or lasts more than ten minutes, so both times allow for a clock that is slightly wrong.
 func signAsApp(vars env.Vars) (string, error) {
 	id, err := strconv.ParseInt(vars[AppIDVariable], 10, 64)
 	if err != nil {
@@ -171,7 +175,7 @@ func signAsApp(vars env.Vars) (string, error) {
 	}).SignedString(key)
 }
 
-// forget drops a token that GitHub has revoked.
+// forget marks a token that GitHub has rejected as expired, so that the next request gets a new one.
 func (a *account) forget(ctx context.Context, token string) {
 	select {
 	case a.busy <- struct{}{}:
@@ -183,6 +187,7 @@ func (a *account) forget(ctx context.Context, token string) {
 	}
 }
 
+// account returns the account that a repository's requests count against, and creates it on first use.
 func (h *Hub) account(repository string) *account {
 	name := "token"
 	if h.isApp {
@@ -196,8 +201,8 @@ func (h *Hub) account(repository string) *account {
 	return h.accounts[name]
 }
 
-// Remaining returns what GitHub last said is left of each hourly limit. The key is an installation's
-// owner, or "token".
+// Remaining returns how many requests are left of each hourly limit, as GitHub last reported. The key is the owner of
+// an installation, or "token" if rollcall is not an App.
 func (h *Hub) Remaining() map[string]int {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()

@@ -73,7 +73,7 @@ func TestAnAppsTokenIsRenewedEarlyAndWhenItIsRevoked(t *testing.T) {
 	host.Update(func() { host.Token = "another" })
 	expect(2, "rejected")
 	vars[github.AppIDVariable] = "1"
-	expect(2, "GitHub gave the App no token for acme/infra")
+	expect(2, "The GitHub App could not get a token for acme/infra")
 	vars[github.AppIDVariable] = standin.AppID
 	expect(3, "")
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// ReadJob reads the GitHub Actions job that has the given variables. Outside Actions it returns the zero Job.
+// ReadJob describes the GitHub Actions job from its environment variables. Outside Actions it returns the zero Job.
 func ReadJob(vars env.Vars) forge.Job {
 	job := forge.Job{
 		InCI:             vars["GITHUB_ACTIONS"] != "",
@@ -29,7 +29,7 @@ func ReadJob(vars env.Vars) forge.Job {
 // Repository returns the OWNER/NAME that the variables name, or "".
 func Repository(vars env.Vars) string { return vars["GITHUB_REPOSITORY"] }
 
-// WebAddress returns the address of GitHub's pages and git remotes, with no slash at its end.
+// WebAddress returns the base URL of GitHub's web pages and git remotes, with no trailing slash.
 func WebAddress(vars env.Vars) string {
 	return strings.TrimRight(cmp.Or(vars["GITHUB_SERVER_URL"], "https://github.com"), "/")
 }

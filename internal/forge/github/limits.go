@@ -15,37 +15,38 @@ import (
 )
 
 const (
-	// GitHub allows 80 writes a minute; the rest is left for the job's other steps.
+	// GitHub allows 80 writes a minute. rollcall leaves a few of them for the job's other steps.
 	writesPerMinute = 75
-	// GitHub also allows 500 an hour, and says of neither limit how much is left. Writes that can wait
-	// stop short of both, so that there is room to close a gate.
+	// GitHub also allows only 500 writes an hour, and does not report how much of either limit is left. Writes that are
+	// not urgent stop well before both limits, so that rollcall can always close a gate.
 	spareWritesPerMinute = 60
 	spareWritesPerHour   = 450
 
-	// secondaryLimitWait is the least that GitHub asks for when a refusal names no time.
+	// secondaryLimitWait is how long GitHub's documentation says to wait when a refusal does not give a time.
 	secondaryLimitWait = time.Minute
 
 	remainingHeader = "X-RateLimit-Remaining"
 	resetHeader     = "X-RateLimit-Reset"
 )
 
-// errLimitUsedUp is a limit that is not worth waiting for.
+// errLimitUsedUp is the error for a rate limit that resets too late to be worth waiting for.
 var errLimitUsedUp = limitError(0)
 
 func limitError(wait time.Duration) error { return forge.LimitError{Forge: "GitHub", Wait: wait} }
 
-// limiter keeps count of the REST API's limits. A read waits out a refusal. A write never waits,
-// since what it says may not be true afterwards: it fails with the time to wait.
+// limiter is an http.RoundTripper that tracks the rate limits of the REST API. A read that hits a limit waits, and is
+// sent again. A write never waits, because its content may be out of date afterwards. It fails with a forge.LimitError
+// that says how long to wait.
 type limiter struct {
 	reading, writing http.RoundTripper
 	retry            httpx.Retry
 	*budget
 }
 
-// budget is what one account has spent. All of its clients share it.
+// budget records how much of its rate limits one account has used. All clients of the account share it.
 type budget struct {
 	mutex sync.Mutex
-	// remaining is what is left of the hourly limit. It holds until reset.
+	// remaining is the number of requests that are left of the hourly limit, and reset is when that limit starts again.
 	remaining int
 	reset     time.Time
 	// refusedUntil is the end of the wait that the latest refusal asked for.
@@ -54,7 +55,7 @@ type budget struct {
 	writes []time.Time
 }
 
-// left returns the remainder of the hourly limit, if any reply has told it.
+// left returns the number of requests that are left of the hourly limit, and whether any reply has reported it.
 func (b *budget) left() (remaining int, known bool) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
@@ -83,12 +84,12 @@ func (l *limiter) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// admitWrite counts a write, if there is room for it.
+// admitWrite records a write, or returns a forge.LimitError if the limits do not allow one.
 func (l *limiter) admitWrite() error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	now := l.retry.Clock.Now()
-	if err := l.room(now, writesPerMinute); err != nil {
+	if err := l.checkWrite(now, writesPerMinute); err != nil {
 		return err
 	}
 	l.writes = slices.DeleteFunc(l.writes, func(at time.Time) bool { return now.Sub(at) >= time.Hour })
@@ -103,21 +104,21 @@ func (l *limiter) spareWrite() error {
 	if l.untilFewer(now, spareWritesPerHour, time.Hour) > 0 {
 		return errLimitUsedUp
 	}
-	return l.room(now, spareWritesPerMinute)
+	return l.checkWrite(now, spareWritesPerMinute)
 }
 
-// refusal is the error of a write that GitHub has just refused.
+// refusal returns the error for a write that GitHub has just refused because of a rate limit.
 func (l *limiter) refusal() error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if err := l.room(l.retry.Clock.Now(), writesPerMinute); err != nil {
+	if err := l.checkWrite(l.retry.Clock.Now(), writesPerMinute); err != nil {
 		return err
 	}
-	return limitError(time.Second) // it asked for no wait at all
+	return limitError(time.Second) // the refusal asked for no wait, and 0 would mean "do not wait"
 }
 
-// room returns nil if a write may be sent now. The caller holds the mutex.
-func (l *limiter) room(now time.Time, perMinute int) error {
+// checkWrite returns nil if a write may be sent now, and otherwise a forge.LimitError. The caller holds the mutex.
+func (l *limiter) checkWrite(now time.Time, perMinute int) error {
 	refusedFor := l.refusedUntil.Sub(now)
 	if refusedFor > l.retry.MaxWait {
 		return errLimitUsedUp
@@ -128,7 +129,8 @@ func (l *limiter) room(now time.Time, perMinute int) error {
 	return nil
 }
 
-// untilFewer returns how long until the window holds fewer than limit writes.
+// untilFewer returns how long it takes until fewer than limit writes lie within the last window of time. The result is
+// zero or negative if that is already so.
 func (l *limiter) untilFewer(now time.Time, limit int, window time.Duration) time.Duration {
 	if len(l.writes) < limit {
 		return 0
@@ -142,19 +144,20 @@ func (l *limiter) hasQuota(reserve int) bool {
 	return l.remaining > reserve || !l.retry.Clock.Now().Before(l.reset)
 }
 
-// observe records the quota that a reply shows, and says how long it asks us to wait if it is a refusal.
+// observe records the rate limit headers of a reply. If the reply is a refusal because of a rate limit, it also returns
+// how long to wait.
 func (l *limiter) observe(resp *http.Response) (wait time.Duration, limited bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	now := l.retry.Clock.Now()
 	remaining, err := strconv.Atoi(resp.Header.Get(remainingHeader))
 	if err == nil {
-		seconds, _ := strconv.ParseInt(resp.Header.Get(resetHeader), 10, 64) // without it, the reset has passed
+		seconds, _ := strconv.ParseInt(resp.Header.Get(resetHeader), 10, 64) // a missing header gives a time in the past
 		reset := time.Unix(seconds+1, 0)                                     // the header is rounded down
 		l.remaining, l.reset = remaining, reset
 	}
 	exhausted := err == nil && remaining == 0
-	// With these headers go-github would refuse later requests by itself, without waiting.
+	// Hide these headers from go-github, which would otherwise fail later requests itself instead of letting them wait.
 	resp.Header.Del(remainingHeader)
 	resp.Header.Del(resetHeader)
 
@@ -176,9 +179,10 @@ func (l *limiter) observe(resp *http.Response) (wait time.Duration, limited bool
 	return wait, true
 }
 
-// mentionsRateLimit tells a secondary limit's 403 from a missing permission's.
+// mentionsRateLimit reports whether the body of a 403 blames a rate limit. GitHub uses that status both for its
+// secondary rate limits and for a missing permission.
 func mentionsRateLimit(resp *http.Response) bool {
-	body, _ := io.ReadAll(resp.Body) // already in memory
+	body, _ := io.ReadAll(resp.Body) // cannot fail, since the body is already in memory
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 	return bytes.Contains(body, []byte("rate limit"))
 }

@@ -11,7 +11,8 @@ import (
 // actionsLogin is the account behind a workflow's GITHUB_TOKEN.
 const actionsLogin = "github-actions[bot]"
 
-// Login implements forge.Comments. It remembers only what GitHub has said of our own token.
+// Login implements forge.Comments. It caches a name only when GitHub has confirmed it for this token, and never one
+// that was inferred from a status.
 func (c *Client) Login(ctx context.Context, commit, statusContext string) (string, error) {
 	if c.login.Load() == nil && !c.isApp.Load() {
 		user, _, err := c.api.Users.Get(ctx, "")
@@ -19,7 +20,7 @@ func (c *Client) Login(ctx context.Context, commit, statusContext string) (strin
 		case err == nil:
 			c.rememberLogin(user)
 		case statusCode(err) == http.StatusForbidden:
-			c.isApp.Store(true) // only a person's token may ask who it is
+			c.isApp.Store(true) // GitHub answers this request only for a user's token
 		default:
 			return "", explain(err, "find the token's account", writePullRequests)
 		}
@@ -27,7 +28,8 @@ func (c *Client) Login(ctx context.Context, commit, statusContext string) (strin
 	if login := c.login.Load(); login != nil {
 		return *login, nil
 	}
-	// An App shows on the statuses that it has posted. With none, a workflow's token is the likeliest.
+	// An App's name appears on the statuses that it has posted. If there is no such status, the token is most likely
+	// that of a workflow.
 	firstPage := &gogithub.ListOptions{PerPage: pageSize}
 	statuses, _, err := c.api.Repositories.ListStatuses(ctx, c.owner, c.repo, commit, firstPage)
 	if err != nil {
@@ -47,7 +49,8 @@ func (c *Client) rememberLogin(user *gogithub.User) {
 	}
 }
 
-// isForeign reports whether we are an App, and an account is not ours. GraphQL spells a bot's login without its suffix.
+// isForeign reports whether an account is not the App that rollcall runs as. It is always false if rollcall is not an
+// App. The suffix [bot] is optional, because REST includes it in a login and GraphQL does not.
 func (c *Client) isForeign(login, accountType string) bool {
 	if c.appSlug == nil {
 		return false

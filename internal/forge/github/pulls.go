@@ -19,20 +19,20 @@ import (
 // maxListedFiles is the most files that GitHub lists for a pull request.
 const maxListedFiles = 3000
 
-// pullRequest adds what the library's type lacks.
+// pullRequest is go-github's type with the field "stack", which that library lacks.
 type pullRequest struct {
 	gogithub.PullRequest
-	// Stack is set on each layer of a stack of pull requests. Its base is the stack's trunk.
+	// Stack is set on each pull request in a stack. Its Base is the branch that the whole stack is merged into.
 	Stack struct {
 		Base *gogithub.PullRequestBranch `json:"base"`
 	} `json:"stack"`
 }
 
-// target returns the branch that the pull request lands on. The layers of a stack merge into the trunk together,
-// and the trunk's required checks apply to each.
+// target returns the branch that the pull request's changes end up on. The pull requests of a stack are merged into the
+// stack's base together, and that branch's required checks apply to each of them.
 func (p *pullRequest) target() string { return cmp.Or(p.Stack.Base.GetRef(), p.GetBase().GetRef()) }
 
-// listPullRequests reads every page of a list.
+// listPullRequests reads every page of a list of pull requests.
 func (c *Client) listPullRequests(ctx context.Context, path string, query url.Values) ([]*pullRequest, error) {
 	return allPages(func(page gogithub.ListOptions) (pulls []*pullRequest, _ *gogithub.Response, _ error) {
 		query.Set("per_page", strconv.Itoa(page.PerPage))
@@ -77,8 +77,9 @@ func (c *Client) PullRequestOf(ctx context.Context, commit, branch string) (*evi
 
 // OpenPullRequests implements forge.PullRequests.
 func (c *Client) OpenPullRequests(ctx context.Context, branch string) ([]evidence.PullRequest, error) {
-	// GitHub's filter by base leaves out the upper layers of a stack. In its order of last update, a pull request
-	// that is updated between two pages would be on neither.
+	// The list is filtered and sorted here, and not by GitHub. GitHub's filter by base branch leaves out the upper pull
+	// requests of a stack. If GitHub sorted by update time, a pull request that is updated between two page requests
+	// could be missed.
 	pulls, err := c.listPullRequests(ctx, "/pulls", url.Values{"state": {"open"}, "sort": {"created"}, "direction": {"asc"}})
 	if err != nil {
 		return nil, explain(err, "list the open pull requests", writePullRequests)
@@ -118,7 +119,7 @@ func convertPullRequest(pull *pullRequest) *evidence.PullRequest {
 		Base:   pull.target(),
 		URL:    pull.GetHTMLURL(),
 	}
-	// Until a pull request is merged, its merge commit is a trial that lands nowhere.
+	// Until a pull request is merged, merge_commit_sha is a temporary commit that never reaches the branch.
 	if pull.GetMerged() || !pull.GetMergedAt().IsZero() {
 		converted.Commit = pull.GetMergeCommitSHA()
 	}

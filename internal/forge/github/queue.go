@@ -9,10 +9,12 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// queueBranch matches a merge queue's branch. Only its name says which pull request it was made for, and on which commit.
+// queueBranch matches the name of a temporary branch of a merge queue. That name is the only place that says which pull
+// request the branch is for, and which commit it was built on.
 var queueBranch = regexp.MustCompile(`^(?:refs/heads/)?gh-readonly-queue/(.+)/pr-(\d+)-([0-9a-f]+)$`)
 
-// parseQueueBranch returns the base that a branch at head is queued for, or "", and its entry.
+// parseQueueBranch takes the name and the head commit of a merge queue's branch, and returns the base branch and the
+// entry. base is empty if the name is not that of a queue's branch.
 func parseQueueBranch(name, head string) (base string, entry forge.QueueEntry) {
 	match := queueBranch.FindStringSubmatch(name)
 	if match == nil {
@@ -22,11 +24,13 @@ func parseQueueBranch(name, head string) (base string, entry forge.QueueEntry) {
 	return match[1], forge.QueueEntry{PullRequest: number, Head: head, Parent: match[3]}
 }
 
-// QueueEntries finds the entries of a branch's merge queue, given the commit of every branch by name.
+// QueueEntries returns the entries in the merge queue of the branch base. branches maps the name of every branch on the
+// remote to its head commit.
 func QueueEntries(branches map[string]string, base string) []forge.QueueEntry {
 	var entries []forge.QueueEntry
 	for _, name := range slices.Sorted(maps.Keys(branches)) {
-		if queuedFor, entry := parseQueueBranch(name, branches[name]); entry.PullRequest != 0 && queuedFor == base {
+		queuedFor, entry := parseQueueBranch(name, branches[name])
+		if entry.PullRequest != 0 && queuedFor == base {
 			entries = append(entries, entry)
 		}
 	}

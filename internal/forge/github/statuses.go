@@ -17,7 +17,8 @@ const readStatuses = "read commit statuses"
 
 var errNotGitHub = errors.New("the reply is not what GitHub sends")
 
-// Statuses implements forge.Statuses. REST answers for a single commit, and when GraphQL cannot.
+// Statuses implements forge.Statuses. It uses GraphQL for several commits. For a single commit, or if GraphQL fails, it
+// uses REST and reads only the first commit.
 func (c *Client) Statuses(ctx context.Context, commits []string) ([][]forge.Status, error) {
 	if len(commits) > 1 {
 		if statuses := c.graphQL.statuses(ctx, c.owner, c.repo, commits, c.isForeign); len(statuses) > 0 {
@@ -35,13 +36,14 @@ func (c *Client) Statuses(ctx context.Context, commits []string) ([][]forge.Stat
 	return [][]forge.Status{statuses}, nil
 }
 
+// combinedStatus returns a commit's newest status in each context, without the accounts that posted them.
 func (c *Client) combinedStatus(ctx context.Context, commit string) ([]forge.Status, error) {
 	statuses, err := allPages(func(page gogithub.ListOptions) ([]*gogithub.RepoStatus, *gogithub.Response, error) {
 		combined, resp, err := c.api.Repositories.GetCombinedStatus(ctx, c.owner, c.repo, commit, &page)
 		if err != nil {
 			return nil, nil, err
 		}
-		// An empty reply from a proxy must not read as a commit without statuses.
+		// An empty reply from a proxy must not be mistaken for a commit with no statuses.
 		if combined.State == nil {
 			return nil, nil, errNotGitHub
 		}
@@ -57,6 +59,7 @@ func (c *Client) combinedStatus(ctx context.Context, commit string) ([]forge.Sta
 	return converted, nil
 }
 
+// newestStatuses is like combinedStatus, but reads the commit's full list of statuses, which says who posted each one.
 func (c *Client) newestStatuses(ctx context.Context, commit string) ([]forge.Status, error) {
 	all, _, err := c.allStatuses(ctx, commit)
 	var newest []forge.Status
@@ -68,7 +71,8 @@ func (c *Client) newestStatuses(ctx context.Context, commit string) ([]forge.Sta
 	return newest, err
 }
 
-// allStatuses lists a commit's statuses, newest first. ahead is how far our clock is ahead of GitHub's, at most.
+// allStatuses lists a commit's statuses, newest first. ahead is the most by which the local clock can be ahead of
+// GitHub's.
 func (c *Client) allStatuses(ctx context.Context, commit string) (statuses []*gogithub.RepoStatus, ahead time.Duration, err error) {
 	statuses, err = allPages(func(page gogithub.ListOptions) ([]*gogithub.RepoStatus, *gogithub.Response, error) {
 		statuses, resp, err := c.api.Repositories.ListStatuses(ctx, c.owner, c.repo, commit, &page)

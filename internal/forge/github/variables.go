@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// TokenVariable holds the token for GitHub's API and for its git remotes.
+// TokenVariable is the environment variable that holds the token for GitHub's API and git remotes.
 const TokenVariable = "GITHUB_TOKEN"
 
 // GitHost returns the GitHub server that the variables name. By default that is github.com.
@@ -25,9 +25,10 @@ func GitHost(vars env.Vars) forge.GitHost {
 	}
 }
 
-// WithoutJob returns a copy of the variables for a service that happens to run in an Actions job. It has only those of
-// GitHub's variables that name the server and the token, and it lacks the App's key. It always names the server,
-// so that a remote such as git@github.com:OWNER/NAME is read with the token where there is no SSH key.
+// WithoutJob returns a copy of the variables for `rollcall serve`, which must ignore any Actions job that it happens to
+// run in. Of the GITHUB_ variables it keeps only the token and the server's addresses, and it removes the App's ID and
+// key. It always sets GITHUB_SERVER_URL, so that a remote such as git@github.com:OWNER/NAME is read with the token when
+// there is no SSH key.
 func WithoutJob(vars env.Vars) env.Vars {
 	kept := env.Vars{}
 	for name, value := range vars {
@@ -40,7 +41,7 @@ func WithoutJob(vars env.Vars) env.Vars {
 	return kept
 }
 
-// WithRepository returns a copy of the variables that names the repository OWNER/NAME.
+// WithRepository returns a copy of the variables in which GITHUB_REPOSITORY is the given OWNER/NAME.
 func WithRepository(vars env.Vars, repository string) env.Vars {
 	copied := env.Vars{"GITHUB_REPOSITORY": repository}
 	for name, value := range vars {

@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/test/standin"
 )
 
-// Connect returns a client for the stand-in's repository whose requests go to handler.
+// Connect returns a client for the repository of the stand-in GitHub server. Its requests go straight to handler.
 func Connect(t testing.TB, handler http.Handler) *github.Client {
 	t.Helper()
 	network := httpx.Network{Base: httpx.Func(func(req *http.Request) (*http.Response, error) {
@@ -34,7 +34,7 @@ func Connect(t testing.TB, handler http.Handler) *github.Client {
 	return client
 }
 
-// Vars returns the variables that lead a client to the stand-in at address.
+// Vars returns the environment variables that point a client at the stand-in GitHub server at address.
 func Vars(address string) env.Vars {
 	return env.Vars{
 		"GITHUB_API_URL":    address,

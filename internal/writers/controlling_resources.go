@@ -10,13 +10,14 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 )
 
-// projects names the project of a manager whose own name does not.
+// projects maps a field manager to its project, for the managers whose name does not mention the project.
 var projects = map[string]string{"background-controller": "kyverno"}
 
-// NamedAfter reports whether a manager is named after a kind or its API group, as kyverno is after
-// kyverno.io, and rollouts-controller after Rollout.
+// NamedAfter reports whether a field manager is named after a kind or its API group. For example, kyverno is named
+// after the group kyverno.io, and rollouts-controller after the kind Rollout.
 func NamedAfter(manager, group, kind string) bool {
-	// Flagger's other kinds name no object, so lacking the right to list them leaves no doubt.
+	// Of Flagger's kinds, only Canary refers to other objects. Leaving out the rest means that rollcall needs no
+	// permission to list them.
 	if manager == "flagger" {
 		return group == "flagger.app" && kind == "Canary"
 	}
@@ -28,10 +29,11 @@ func NamedAfter(manager, group, kind string) bool {
 	return name == project || strings.EqualFold(strings.TrimSuffix(name, "s"), kind)
 }
 
-// routingKinds are those that a canary's controller names after the workload that it is given.
+// routingKinds lists the kinds of object that a canary controller creates with the same name as its target workload. A
+// reference to the workload counts as a reference to those objects too.
 var routingKinds = []string{"Service", "VirtualService", "HTTPRoute", "HTTPProxy"}
 
-// refersToAnyKind matches the fields whose name leaves the kind of their object open.
+// refersToAnyKind matches the names of fields that can refer to an object of any kind, such as targetRef.
 var refersToAnyKind = regexp.MustCompile(`(?i)target|(workload|object|resource)Refs?$`)
 
 // Names reports whether a custom resource is an owner of an object, or refers to it in its spec.
@@ -47,15 +49,16 @@ func Names(resource map[string]any, ref evidence.Ref, object map[string]any) boo
 // referenceSearch looks for references to one object.
 type referenceSearch struct {
 	ref evidence.Ref
-	// namespace is where a reference points unless it says otherwise. It is empty for anywhere.
+	// namespace is the namespace of a reference that does not name one. It is empty for a cluster-scoped custom
+	// resource, whose references can point into any namespace.
 	namespace string
 }
 
-// finds reports whether the value of a field holds a reference.
+// finds reports whether the value of a field contains a reference to the object, at any depth.
 func (s referenceSearch) finds(field string, value any) bool {
 	switch value := value.(type) {
 	case string:
-		return value == s.ref.Name && s.mentionsKind(field) && s.reaches(s.namespace)
+		return value == s.ref.Name && s.mentionsKind(field) && s.matchesNamespace(s.namespace)
 	case []any:
 		return slices.ContainsFunc(value, func(item any) bool { return s.finds(field, item) })
 	case map[string]any:
@@ -71,14 +74,16 @@ func (s referenceSearch) finds(field string, value any) bool {
 	return false
 }
 
-// isReference recognises {kind, name, namespace}, of which only the name is needed.
+// isReference reports whether a map of the form {kind, name, namespace} refers to the object. The kind and the
+// namespace are optional.
 func (s referenceSearch) isReference(field string, value map[string]any) bool {
-	if value["name"] != s.ref.Name || !s.reaches(cmp.Or(nested.String(value, "namespace"), s.namespace)) {
+	if value["name"] != s.ref.Name || !s.matchesNamespace(cmp.Or(nested.String(value, "namespace"), s.namespace)) {
 		return false
 	}
 	switch kind := nested.String(value, "kind"); kind {
 	case "":
-		// A container, a port or the Secret of a secretRef may have the same name.
+		// A matching name is not enough, since a container, a port or a Secret may have the same name. The name of the
+		// field has to fit the object's kind too.
 		return s.mentionsKind(field) || refersToAnyKind.MatchString(field)
 	case "Deployment", "DaemonSet":
 		return kind == s.ref.Kind || slices.Contains(routingKinds, s.ref.Kind)
@@ -87,11 +92,12 @@ func (s referenceSearch) isReference(field string, value map[string]any) bool {
 	}
 }
 
-// mentionsKind recognises fields such as activeService and secretName.
+// mentionsKind reports whether a field's name contains the object's kind, as activeService and secretName do.
 func (s referenceSearch) mentionsKind(field string) bool {
 	return strings.Contains(strings.ToLower(field), strings.ToLower(s.ref.Kind))
 }
 
-func (s referenceSearch) reaches(namespace string) bool {
+// matchesNamespace reports whether a reference into the given namespace can point to the object.
+func (s referenceSearch) matchesNamespace(namespace string) bool {
 	return namespace == "" || s.ref.Namespace == "" || namespace == s.ref.Namespace
 }
