@@ -208,7 +208,7 @@ func TestMissingRightsAreOneBlockOfYAML(t *testing.T) {
 	w := et.Healthy()
 	for i := range 30 {
 		release, ref := install(w, fmt.Sprint("svc", i))
-		right := &evidence.Right{Cluster: "prod", Namespace: fmt.Sprint("team", i%3), Group: "apps", Resource: "deployments", User: "ci"}
+		right := &evidence.Permission{Cluster: "prod", Namespace: fmt.Sprint("team", i%3), Group: "apps", Resource: "deployments", User: "ci"}
 		release.Live[ref].Body = nil
 		release.Live[ref].Problem = &evidence.Problem{Summary: "No in " + right.Namespace, Hint: "Add this rule", Denied: right}
 	}
@@ -231,7 +231,7 @@ func TestMissingRightsAreOneBlockOfYAML(t *testing.T) {
 func TestAResourceThatWasNotReadIsNotCountedAsPassing(t *testing.T) {
 	w := et.Healthy()
 	for _, ref := range createResources(w, 10)[:3] {
-		right := &evidence.Right{Cluster: "prod", Namespace: ref.Namespace, Resource: "configmaps", User: "ci"}
+		right := &evidence.Permission{Cluster: "prod", Namespace: ref.Namespace, Resource: "configmaps", User: "ci"}
 		w.Live(ref).Body, w.Live(ref).Problem = nil, &evidence.Problem{Summary: "Refused", Denied: right}
 	}
 	occurs(t, textOf(t, judged(w), Style{}), map[string]int{

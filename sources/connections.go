@@ -98,7 +98,7 @@ func (c *connections) forEKSCluster(name string, isOnly bool, known []*kube.Clie
 	}
 	for _, connection := range candidates {
 		atEndpoint := slices.ContainsFunc(inState, func(eks evidence.EKSCluster) bool {
-			return eks.Name == name && connection.Identity.At(eks.Endpoint)
+			return eks.Name == name && connection.Identity.HasEndpoint(eks.Endpoint)
 		})
 		// The AWS CLI names a context after its cluster's ARN.
 		if atEndpoint || strings.HasSuffix("/"+connection.Identity.Name, "/"+name) {

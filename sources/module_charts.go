@@ -73,7 +73,7 @@ func (r *rendering) orFromOlderModule(
 	for other := range r.comparison.OtherCharts(ctx, r.branch.Commit, inState) {
 		if older, found := renderOther(other); found > toBeat {
 			older.Origin, older.Commit = evidence.FromGit, r.branch.Commit
-			older.Limits = append(older.Limits, other.Module.String())
+			older.Caveats = append(older.Caveats, other.Module.String())
 			return older
 		}
 	}

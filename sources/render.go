@@ -109,7 +109,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 	chart, err := r.puller.Pull(ctx, address)
 	if err != nil {
 		render := renderFromStoredChart(renderer, "the chart could not be pulled, so Helm's copy of it was used")
-		render.Limits = append(render.Limits, fmt.Sprintf("The chart %s could not be pulled: %v.", address, err))
+		render.Caveats = append(render.Caveats, fmt.Sprintf("The chart %s could not be pulled: %v.", address, err))
 		return render
 	}
 	render := renderer.CompareWithChart(chart, r.inputsOf(&target))
@@ -127,7 +127,7 @@ func (r *rendering) inUnreadModule(inState *evidence.ReleaseInState) bool {
 // source was not used.
 func renderFromStoredChart(renderer *predict.Release, why string) evidence.Render {
 	render := renderer.CompareWithStoredChart()
-	render.NotRendered = why
+	render.WhyNotRendered = why
 	return render
 }
 

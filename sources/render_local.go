@@ -88,7 +88,7 @@ func (r *rendering) renderFromLocalChart(
 	best, _ = r.renderChartFiles(ctx, renderer, onDisk, &target)
 	best.Origin = evidence.FromDisk
 	if len(r.commits) > 0 {
-		best.Limits = append(best.Limits, "The chart is not in git, so it was read from disk.")
+		best.Caveats = append(best.Caveats, "The chart is not in git, so it was read from disk.")
 	}
 	return best, true
 }
@@ -105,7 +105,7 @@ func (r *rendering) renderChartFiles(
 	chart, err := r.charts.load(ctx, local, r.dependenciesOf(target))
 	if helmchart.IsUnknownContent(err) {
 		render := renderFromStoredChart(renderer, "the chart's files are not all known, so Helm's copy of it was used")
-		render.Limits = append(render.Limits, fmt.Sprintf("The chart %s cannot be read: %v.", tfeval.DisplayPath(local.dir), err))
+		render.Caveats = append(render.Caveats, fmt.Sprintf("The chart %s cannot be read: %v.", tfeval.DisplayPath(local.dir), err))
 		return render, nil
 	} else if err != nil {
 		return unrendered(evidence.RequestProblem("The chart "+tfeval.DisplayPath(local.dir)+" cannot be loaded", err)), nil

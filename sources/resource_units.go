@@ -30,7 +30,7 @@ func (in resourcesInput) newUnit(inState tfcompare.ResourceInState, client *kube
 	declaration := in.comparison.Written[inState.Resource]
 	unit := &evidence.Unit{
 		ID: inState.Address, Address: inState.Address, Noun: "resource", Resource: inState.Resource,
-		Block: declaration.Block, Problem: client.Cluster.Problem, Unrecorded: true,
+		Block: declaration.Block, Problem: client.Cluster.Problem, HistoryMayBeIncomplete: true,
 	}
 	if unit.Problem == nil && inState.Spec.Problem != nil {
 		unit.Problem = unreadableResource(inState)
@@ -43,7 +43,7 @@ func (in resourcesInput) newUnit(inState tfcompare.ResourceInState, client *kube
 	stateBody := inState.Spec.Body()
 	object := &evidence.Object{
 		APIVersion: nested.String(stateBody.Object, "apiVersion"), Body: stateBody.Object, Partial: provider.IsPartial(inState.Type),
-		UID: writer.UID, Ignored: writer.Ignored, WriteOnly: writer.WriteOnly, Unapplied: inState.Spec.UnappliedDocuments(),
+		UID: writer.UID, Ignored: writer.Ignored, WriteOnly: writer.WriteOnly, DroppedDocuments: inState.Spec.UnappliedDocuments(),
 	}
 	if inState.Spec.Refreshed() {
 		object.Refreshed = &evidence.Refreshed{InState: stateBody.Object}
@@ -69,7 +69,7 @@ func (in resourcesInput) newUnit(inState tfcompare.ResourceInState, client *kube
 
 	if len(declaration.Past) > 0 {
 		unit.History[0].Committed = declaration.Past[0].Since
-		unit.Unrecorded = object.WriteOnly || slices.ContainsFunc(declaration.Past, func(past tfcompare.EarlierSpec) bool {
+		unit.HistoryMayBeIncomplete = object.WriteOnly || slices.ContainsFunc(declaration.Past, func(past tfcompare.EarlierSpec) bool {
 			return !past.Spec.IsLiteral("data", "binaryData", "stringData")
 		})
 		for _, past := range declaration.Past[1:] {
@@ -136,7 +136,7 @@ func completeFromLive(unit *evidence.Unit) {
 	}
 	// An object that looks newly created may have replaced another, whose data is not recorded anywhere.
 	newest.First = newest.Created.Equal(created) && len(unit.History) == 1
-	unit.Unrecorded = unit.Unrecorded || newest.First
+	unit.HistoryMayBeIncomplete = unit.HistoryMayBeIncomplete || newest.First
 
 	object := newest.Objects[ref]
 	switch unit.Resource.Type {

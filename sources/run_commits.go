@@ -119,11 +119,11 @@ func (r *runs) relate(ctx context.Context, in *runsInput) error {
 	for _, run := range r.Runs {
 		isUnappliedPlan := run.SavedPlan && run.Finished() && !run.Wrote()
 		switch {
-		case run.Speculative || run.Destroy, isUnappliedPlan && run != r.Asked:
+		case run.Speculative || run.Destroy, isUnappliedPlan && run != r.Requested:
 			// Such a run deployed no commit.
 		case run.RefreshOnly:
 			run.Source = b.knownSource(run)
-		case superseded && run != r.Asked:
+		case superseded && run != r.Requested:
 			run.Source = b.knownSource(run)
 		case run.Commit != "" || run.Finished() || run.SavedPlan:
 			if run.Source, err = r.sourceOf(ctx, in, run); err != nil {
@@ -152,7 +152,7 @@ func (r *runs) findEmptyPlan(ctx context.Context, in *runsInput) (err error) {
 		written = last.At
 	}
 	for _, run := range r.Runs[:end] {
-		if !run.SavedPlan || !run.Whole() || !run.Succeeded() || run.Created.Before(written) {
+		if !run.SavedPlan || !run.IsFullApply() || !run.Succeeded() || run.Created.Before(written) {
 			continue
 		}
 		if run.Source, err = r.sourceOf(ctx, in, run); err != nil {

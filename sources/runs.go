@@ -50,7 +50,7 @@ func readRuns(ctx context.Context, process environment, askedRunID string, in ru
 	}
 	if err != nil {
 		// Keep the runs from the previous read, because they still say which commit's charts to render.
-		found.Runs, found.Asked, found.Watched = previous.Runs, previous.Asked, previous.Watched
+		found.Runs, found.Requested, found.Watched = previous.Runs, previous.Requested, previous.Watched
 		found.Problem = evidence.AsProblem(err)
 		return found, in.branch
 	}
@@ -61,7 +61,7 @@ func readRuns(ctx context.Context, process environment, askedRunID string, in ru
 	}
 	at := slices.IndexFunc(listed, func(run *evidence.TerraformRun) bool { return run.ID == askedRunID })
 	if at >= 0 {
-		found.Asked = listed[at]
+		found.Requested = listed[at]
 	}
 	switch {
 	case !in.branch.WasRead():

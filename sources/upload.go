@@ -45,7 +45,7 @@ func sourceOfUpload(ctx context.Context, workspace workspace, b *branch, run *ev
 		source, err := compareUpload(upload, config, root)
 		if err == nil && len(source.Differing) == 0 {
 			uploaded := func(file string) hcp.UploadedFile { return upload[strings.TrimPrefix(file, root+"/")] }
-			source.Differing, err = deletedBefore(ctx, b, commit, source.Noted, uploaded)
+			source.Differing, err = deletedBefore(ctx, b, commit, source.Generated, uploaded)
 		}
 		if err != nil {
 			return nil, err
@@ -137,7 +137,7 @@ func compareUpload(upload hcp.Upload, config *configuration, root string) (*evid
 		case entry.Dir, uploaded.Is(config.files.Hash(file)), !present && isIgnored(string(textfile.UTF8(rules)), name):
 			// There is nothing to compare, the file matches, or .terraformignore left it out.
 		case isGenerated(file):
-			source.Noted = append(source.Noted, file)
+			source.Generated = append(source.Generated, file)
 		default:
 			filter := filterOf(config.files, file)
 			switch {
@@ -165,7 +165,7 @@ func compareUpload(upload hcp.Upload, config *configuration, root string) (*evid
 		case tfconfig.IsSource(name) && config.isModule(path.Dir(file)):
 			source.Differing = append(source.Differing, file)
 		default:
-			source.Noted = append(source.Noted, file)
+			source.Generated = append(source.Generated, file)
 		}
 	}
 	return source, err

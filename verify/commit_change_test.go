@@ -121,7 +121,7 @@ func TestWhatTheCommitChanged(t *testing.T) {
 		name: "without the objects, the inputs are listed",
 		given: func(w *et.World) {
 			declared := changing(w, nil, nil)
-			declared.Effect = &evidence.Effect{Unrendered: "the chart is not in git"}
+			declared.Effect = &evidence.Effect{WhyNotRendered: "the chart is not in git"}
 			declared.Changes = []evidence.Change{input("version", "", "0.9.0", "1.0.0"), input("values", "db.dsn", "x", "canary")}
 		},
 		want: []string{"applied", "version  changed 0.9.0 1.0.0 applied", "values db.dsn changed <nil> <nil> applied"},

@@ -21,7 +21,7 @@ type GateDecision struct {
 }
 
 // Gate decides whether a pull request may merge, given the state of its base branch's deployment.
-func Gate(deployment evidence.Deployment, pull evidence.GatedPullRequest, policy Policy) GateDecision {
+func Gate(deployment evidence.BranchDeployment, pull evidence.GatedPullRequest, policy Policy) GateDecision {
 	d := gate.Check(deployment, pull, gate.Options{Name: policy.Name, Grace: policy.GateGrace})
 	d.Check = CheckGate
 	findings := redactFindings(newRedactor(&evidence.Evidence{}, policy), finding.List(d))

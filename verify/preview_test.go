@@ -217,7 +217,7 @@ func TestWhatAPreviewSaysWillNotArrive(t *testing.T) {
 	}, {
 		Name: "a value that nothing reads",
 		Given: func(w *et.World) {
-			edited(w, "{}").UnusedValues = []evidence.UnusedValue{{Path: fieldpath.MustParse("a"), Unread: true}}
+			edited(w, "{}").UnusedValues = []evidence.UnusedValue{{Path: fieldpath.MustParse("a"), NotInChart: true}}
 		},
 		Want: expect.Findings{expect.Warn("change-had-no-effect"), expect.Pass("no-change")},
 	}, {
@@ -312,7 +312,7 @@ func TestWhatAPreviewWarnsOf(t *testing.T) {
 	debug := et.With(et.SettingsYAML, "data: {level: debug}")
 	consuming := func(web string, keys ...string) func(*et.World) {
 		return func(w *et.World) {
-			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Settings, Keys: keys, Frozen: true})
+			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Settings, Keys: keys, FixedAtStart: true})
 			upgrade(w, web, debug)
 		}
 	}

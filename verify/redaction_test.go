@@ -221,7 +221,7 @@ func TestRedaction(t *testing.T) {
 func TestTheGateShowsNoToken(t *testing.T) {
 	tokens := []string{et.Password}
 	problem := &evidence.Problem{Summary: "GitHub refused " + et.Password, Detail: "bad " + et.Password}
-	report := verify.Gate(evidence.Deployment{Problem: problem}, evidence.GatedPullRequest{Affected: true}, verify.Policy{Tokens: tokens}).
+	report := verify.Gate(evidence.BranchDeployment{Problem: problem}, evidence.GatedPullRequest{Affected: true}, verify.Policy{Tokens: tokens}).
 		WithGateRefresh(evidence.GateRefresh{LeftOpen: []int{1}, Problem: problem, Tokens: tokens})
 	for _, f := range report.Findings {
 		if text := fmt.Sprint(f); strings.Contains(text, et.Password) || !strings.Contains(text, "[redacted]") {

@@ -13,12 +13,12 @@ import (
 
 // grants returns one RBAC manifest for each cluster that denied a read.
 func grants(drafts []*finding.Draft) []Grant {
-	byCluster := map[string][]evidence.Right{}
+	byCluster := map[string][]evidence.Permission{}
 	for _, d := range drafts {
 		if d.Denied == nil {
 			continue
 		}
-		for _, right := range append([]evidence.Right{*d.Denied}, d.AlsoDenied...) {
+		for _, right := range append([]evidence.Permission{*d.Denied}, d.AlsoDenied...) {
 			byCluster[right.Cluster] = append(byCluster[right.Cluster], withNextReads(right, d.Check == CheckRelease)...)
 		}
 	}
@@ -41,7 +41,7 @@ var (
 
 // withNextReads returns a denied permission together with those that rollcall would have needed next. Without them, each
 // grant would only reveal the next denial, and the user would have to ask an administrator several times.
-func withNextReads(refused evidence.Right, forHelmRecords bool) []evidence.Right {
+func withNextReads(refused evidence.Permission, forHelmRecords bool) []evidence.Permission {
 	var next []string
 	kind := strings.TrimSuffix(refused.Resource+"."+refused.Group, ".")
 	switch {
@@ -50,7 +50,7 @@ func withNextReads(refused evidence.Right, forHelmRecords bool) []evidence.Right
 	case slices.Contains(workloadKinds, kind), kind == "pods":
 		next = readForWorkloads
 	}
-	rights := []evidence.Right{refused}
+	rights := []evidence.Permission{refused}
 	for _, kind := range next {
 		right := refused
 		right.Resource, right.Group, _ = strings.Cut(kind, ".")

@@ -68,9 +68,11 @@ func TestAManifestResource(t *testing.T) {
 		Given: patched(et.Installed),
 		Want:  expect.Findings{expect.Fail("field-added").At("data.theirs")},
 	}, {
-		Name:  "a second document",
-		Given: withoutHelm(func(w *et.World) { objectOf(w.Write(appliedMap, et.SettingsYAML)).Unapplied = []string{"Secret/login"} }),
-		Want:  expect.Findings{expect.Fail("documents-dropped").On(appliedMap).Says("holds 2 documents", "Secret/login")},
+		Name: "a second document",
+		Given: withoutHelm(func(w *et.World) {
+			objectOf(w.Write(appliedMap, et.SettingsYAML)).DroppedDocuments = []string{"Secret/login"}
+		}),
+		Want: expect.Findings{expect.Fail("documents-dropped").On(appliedMap).Says("holds 2 documents", "Secret/login")},
 	}, {
 		Name:  "a refused update of an immutable object",
 		Given: refused(immutable, et.With(immutable, "data: {level: debug}")),
@@ -95,7 +97,7 @@ func TestAManifestResource(t *testing.T) {
 		Name: "a hand edit under server-side apply",
 		Given: withoutHelm(func(w *et.World) {
 			tool := &w.Write(appliedMap, et.SettingsYAML).Tool
-			tool.ServerSide, tool.Force = true, "force_conflicts = true"
+			tool.ServerSide, tool.MissingForceSetting = true, "force_conflicts = true"
 			w.Edit(et.Settings, "kubectl-edit", "data: {level: debug}")
 		}),
 		Want: expect.Findings{expect.Fail("field-changed").Says("kubectl patch", "unless the resource has force_conflicts = true")},
@@ -211,7 +213,7 @@ func TestATypedResource(t *testing.T) {
 		Want:  expect.Findings{expect.Warn("metadata-added")},
 	}, {
 		Name:  "a commit that was never applied raises one alarm",
-		Given: withoutHelm(func(w *et.World) { unapplied(w).AskedBy = et.Commit }),
+		Given: withoutHelm(func(w *et.World) { unapplied(w).IntroducedBy = et.Commit }),
 		Want: expect.Findings{
 			expect.Fail("commit-not-applied").On(typedWeb).At(imagePath).Shows("web@sha256:2", "web@sha256:1").Says("changes this resource"),
 			expect.Fail("field-changed").CausedBy("commit-not-applied"),
@@ -395,7 +397,7 @@ func TestAResourceThatMayNotBeRead(t *testing.T) {
 		w.Write("kubectl_manifest.widget", et.WidgetYAML)
 		w.Delete(et.Widget)
 		w.Live(et.Widget).Problem = et.Forbidden("widgets")
-		w.Live(et.Widget).Problem.Denied = &evidence.Right{Cluster: "prod", Group: "example.test", Resource: "widgets"}
+		w.Live(et.Widget).Problem.Denied = &evidence.Permission{Cluster: "prod", Group: "example.test", Resource: "widgets"}
 	}
 	expect.Alarms(t, []expect.Row{{
 		Name: "beside a release", Given: deny, Want: expect.Findings{expect.Unknown("right-missing")},
@@ -414,8 +416,8 @@ func TestAResourceChangesWhatAReleaseConsumes(t *testing.T) {
 		return func(w *et.World) {
 			unit := w.Write(secret, manifest)
 			w.Update(unit, manifest)
-			unit.History, unit.Unrecorded = unit.History[:1], true
-			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Login, Keys: keys, Frozen: true})
+			unit.History, unit.HistoryMayBeIncomplete = unit.History[:1], true
+			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Login, Keys: keys, FixedAtStart: true})
 		}
 	}
 	changed := func(change func(*evidence.Unit)) func(*et.World) {
@@ -423,7 +425,7 @@ func TestAResourceChangesWhatAReleaseConsumes(t *testing.T) {
 			unit := w.Write(secret, twoKeys)
 			w.Update(unit, et.With(twoKeys, "data: {password: bmV3}"))
 			change(unit)
-			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Login, Keys: []string{"password"}, Frozen: true})
+			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Login, Keys: []string{"password"}, FixedAtStart: true})
 		}
 	}
 	expect.Alarms(t, []expect.Row{{
@@ -433,7 +435,7 @@ func TestAResourceChangesWhatAReleaseConsumes(t *testing.T) {
 	}, {
 		Name: "a commit from before the pods changed the key, and a variable may have changed another",
 		Given: changed(func(unit *evidence.Unit) {
-			unit.Unrecorded, unit.Newest().Committed = true, et.Installed.AddDate(0, -1, 0)
+			unit.HistoryMayBeIncomplete, unit.Newest().Committed = true, et.Installed.AddDate(0, -1, 0)
 		}),
 		Want: expect.Findings{expect.Warn("config-may-be-stale")},
 	}, {

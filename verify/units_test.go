@@ -116,20 +116,20 @@ func TestAUnitThatIsNotARelease(t *testing.T) {
 		Name: "its Secret changed under a release's pods",
 		Given: func(w *et.World) {
 			w.Update(w.Create("kubernetes_secret_v1.login", et.LoginYAML), et.With(et.LoginYAML, "data: {password: bmV3}"))
-			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Login, Frozen: true})
+			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Login, FixedAtStart: true})
 		},
 		Want: expect.Findings{expect.Fail("stale-config").On("apps/web").Says("Serial 2 changed password")},
 	}, {
 		Name: "its Secret was written again unchanged",
 		Given: func(w *et.World) {
 			w.Update(w.Create("kubernetes_secret_v1.login", et.LoginYAML), et.LoginYAML)
-			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Login, Frozen: true})
+			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Login, FixedAtStart: true})
 		},
 	}, {
 		Name: "a release's ConfigMap changed under its pods",
 		Given: onlyResource(func(w *et.World, _ *evidence.Unit) {
 			w.Upgrade(w.Install("settings", et.SettingsYAML), et.With(et.SettingsYAML, "data: {level: debug}"))
-			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Settings, Frozen: true})
+			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Settings, FixedAtStart: true})
 		}),
 		Want: expect.Findings{expect.Fail("stale-config").On(webAddress).Says("Revision 2 changed level")},
 	}, {

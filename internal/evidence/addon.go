@@ -41,8 +41,8 @@ type AddonSpec struct {
 	Modified time.Time
 }
 
-// InFlux reports whether EKS is creating or updating the add-on. It returns false for a nil spec.
-func (s *AddonSpec) InFlux() bool {
+// IsChanging reports whether EKS is creating or updating the add-on. It returns false for a nil spec.
+func (s *AddonSpec) IsChanging() bool {
 	return s != nil && (s.Status == "CREATING" || s.Status == "UPDATING")
 }
 

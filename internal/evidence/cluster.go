@@ -37,8 +37,8 @@ type Cluster struct {
 	PoolTaints Fetched[[]corev1.Taint]
 }
 
-// At reports whether endpoint is the address of the cluster's API server.
-func (c *Cluster) At(endpoint string) bool {
+// HasEndpoint reports whether endpoint is the address of the cluster's API server.
+func (c *Cluster) HasEndpoint(endpoint string) bool {
 	return endpoint != "" && hostOf(endpoint) == hostOf(c.Server)
 }
 
@@ -184,13 +184,13 @@ type ConfigUse struct {
 	// Keys lists the keys that the container reads. It is empty when the container reads all of them, as with envFrom.
 	// Overridden then lists the keys that are hidden by the container's own env entries.
 	Keys, Overridden []string
-	// Frozen means that the data reaches the container through environment variables or a subPath mount. Kubernetes
+	// FixedAtStart means that the data reaches the container through environment variables or a subPath mount. Kubernetes
 	// never updates either in a running container.
-	Frozen bool
+	FixedAtStart bool
 }
 
-// Takes reports whether the container reads the given key of the ConfigMap or Secret.
-func (u ConfigUse) Takes(key string) bool {
+// ReadsKey reports whether the container reads the given key of the ConfigMap or Secret.
+func (u ConfigUse) ReadsKey(key string) bool {
 	return slices.Contains(u.Keys, key) || len(u.Keys) == 0 && !slices.Contains(u.Overridden, key)
 }
 

@@ -114,8 +114,8 @@ type ConfiguredResource struct {
 	Later string
 	// Earlier is set if state matches an earlier commit in every field. It is that commit's SHA.
 	Earlier string
-	// AskedBy is the SHA of the commit that made the change which state lacks. It is empty if no recent commit did.
-	AskedBy string
+	// IntroducedBy is the SHA of the commit that made the change which state lacks. It is empty if no recent commit did.
+	IntroducedBy string
 
 	// Changes lists the fields whose configured value has changed since the baseline.
 	Changes []Change
@@ -194,14 +194,14 @@ type Field struct {
 // ValuesArgument is the Argument of a Helm value.
 const ValuesArgument = "values"
 
-// Whole reports whether the field is the resource as a whole. A mismatch in that field means that the resource exists
+// IsWholeResource reports whether the field is the resource as a whole. A mismatch in that field means that the resource exists
 // on one side only.
-func (f Field) Whole() bool { return f.Argument == "" }
+func (f Field) IsWholeResource() bool { return f.Argument == "" }
 
 // Overlaps reports whether two fields are the same, or one contains the other.
 func (f Field) Overlaps(other Field) bool {
 	nested := f.Path.Covers(other.Path) || other.Path.Covers(f.Path)
-	return f.Whole() || other.Whole() || f.Argument == other.Argument && nested
+	return f.IsWholeResource() || other.IsWholeResource() || f.Argument == other.Argument && nested
 }
 
 func (f Field) String() string {

@@ -30,8 +30,8 @@ type Effect struct {
 	// Revisions is set when Before and After were not rendered, but taken from two revisions that Helm stored. It holds
 	// the numbers of those revisions.
 	Revisions [2]int
-	// Unrendered says why rollcall could not render Before and After.
-	Unrendered string
+	// WhyNotRendered says why rollcall could not render Before and After.
+	WhyNotRendered string
 	// Files lists the files of a local chart that the commit changed.
 	Files []string
 	// UnusedValues lists the values that the commit changed, and that make no difference to what the chart renders.
@@ -41,8 +41,8 @@ type Effect struct {
 // UnusedValue is a changed Helm value that makes no difference to what the chart renders, with the likely reason.
 type UnusedValue struct {
 	Path fieldpath.Path
-	// Unread means that the chart has no such key, which suggests a typing mistake.
-	Unread bool
+	// NotInChart means that the chart has no such key, which suggests a typing mistake.
+	NotInChart bool
 	// Nearest is the chart's most similar key, if one is close.
 	Nearest fieldpath.Path
 	// Switch is the path of a false value that probably turns this one off. For example, ingress.enabled turns off

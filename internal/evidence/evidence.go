@@ -67,14 +67,14 @@ type Problem struct {
 	// Hint tells the user what to do about the problem.
 	Hint string
 	// Denied is the missing permission, if a cluster refused the read. Otherwise it is nil.
-	Denied *Right
+	Denied *Permission
 	// AlsoDenied holds other missing permissions, when several refusals are reported as this one problem.
-	AlsoDenied []Right
+	AlsoDenied []Permission
 }
 
-// Right is the RBAC permission to get and list one kind of resource. Namespace is empty for a cluster-wide permission.
+// Permission is the RBAC permission to get and list one kind of resource. Namespace is empty for a cluster-wide permission.
 // User is the identity that the cluster saw, if its refusal named one.
-type Right struct{ Cluster, Namespace, Group, Resource, User string }
+type Permission struct{ Cluster, Namespace, Group, Resource, User string }
 
 func (p *Problem) Error() string {
 	if p.Detail == "" {

@@ -2,9 +2,9 @@ package evidence
 
 import "time"
 
-// Deployment says how much of a branch has been deployed and verified, according to the statuses on its commits. The
+// BranchDeployment says how much of a branch has been deployed and verified, according to the statuses on its commits. The
 // gate uses it to decide whether pull requests may merge into the branch.
-type Deployment struct {
+type BranchDeployment struct {
 	Problem *Problem
 	Now     time.Time
 	Branch  string
@@ -39,9 +39,9 @@ type GatedPullRequest struct {
 	Affected bool
 	// Queued means that the pull request is in the merge queue.
 	Queued bool
-	// Behind is set for an entry of the merge queue. It is the number of the nearest affected pull request ahead of the
+	// QueuedBehind is set for an entry of the merge queue. It is the number of the nearest affected pull request ahead of the
 	// entry, or 0 if there is none.
-	Behind int
+	QueuedBehind int
 }
 
 // Gated converts a pull request to a GatedPullRequest. The caller still has to set Affected.

@@ -16,9 +16,9 @@ type CRD struct {
 	Ref Ref
 	// File is the definition's path within the chart.
 	File string
-	// Packed means that the file is inside one of the chart's dependencies, so a command cannot refer to it by that
+	// InDependency means that the file is inside one of the chart's dependencies, so a command cannot refer to it by that
 	// path.
-	Packed bool
+	InDependency bool
 	// Want is the definition as the chart has it.
 	Want map[string]any
 	Live Current

@@ -98,9 +98,9 @@ type RancherEKS struct {
 type RancherRKE struct {
 	Namespace, Name string
 	CloudProvider   string
-	// CleansUp means that the cluster has the annotation rke.cattle.io/delete-missing-custom-machines-after, with which
+	// DeletesMissingMachines means that the cluster has the annotation rke.cattle.io/delete-missing-custom-machines-after, with which
 	// Rancher deletes a custom machine whose Node is gone.
-	CleansUp bool
+	DeletesMissingMachines bool
 	// Updated is the condition of that name on Rancher's Cluster object.
 	Updated  Condition
 	Machines []Machine
@@ -122,7 +122,7 @@ type Machine struct {
 	// Since is when the machine was created or, if it is being deleted, when the deletion began.
 	Since       time.Time
 	NodeHealthy Condition
-	Plan        *Plan
+	Plan        *MachinePlan
 }
 
 // Tier is the group of machines that a machine is updated with. Rancher updates the tiers one after another.
@@ -141,9 +141,9 @@ func (t Tier) String() string {
 	return [...]string{"bootstrap", "etcd", "control plane", "worker", "Windows worker"}[t]
 }
 
-// Plan is the progress of a Rancher machine plan, which is the list of files and commands that Rancher's agent applies
+// MachinePlan is the progress of a Rancher machine plan, which is the list of files and commands that Rancher's agent applies
 // on one machine. The plan's content holds credentials, so rollcall does not keep it.
-type Plan struct {
+type MachinePlan struct {
 	Tier Tier
 	// Written means that Rancher has written a plan for the machine. It is false until the machine's turn comes.
 	Written bool

@@ -54,9 +54,9 @@ type Object struct {
 	WriteOnly bool
 	// UID is the object's UID as state records it, or empty if state has none.
 	UID string
-	// Unapplied names the YAML documents that follow this object in a kubectl_manifest's yaml_body. The provider
+	// DroppedDocuments names the YAML documents that follow this object in a kubectl_manifest's yaml_body. The provider
 	// applies only the first document, and silently drops these.
-	Unapplied []string
+	DroppedDocuments []string
 }
 
 var subchartTemplate = regexp.MustCompile(`^[^/]+/charts/([^/]+)/`)

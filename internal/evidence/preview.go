@@ -100,8 +100,8 @@ type Forecast struct {
 	Protected bool
 	// DeletesPods means that the release has recreate_pods, with which Helm deletes all of its pods after an upgrade.
 	DeletesPods bool
-	// Unmapped means that rollcall cannot predict what a resource of this type does to the cluster.
-	Unmapped bool
+	// UnsupportedType means that rollcall cannot predict what a resource of this type does to the cluster.
+	UnsupportedType bool
 }
 
 // NewForecast returns a forecast in which the apply leaves the unit unchanged. Callers then fill in the changes.
@@ -197,9 +197,9 @@ func (f *Forecast) LiveObject(ref Ref) *LiveObject {
 	return &LiveObject{}
 }
 
-// Established reports whether the next apply is sure to remove the mismatch, even if that apply has inputs which
+// WillBeApplied reports whether the next apply is sure to remove the mismatch, even if that apply has inputs which
 // rollcall was not given.
-func (m Mismatch) Established() bool {
+func (m Mismatch) WillBeApplied() bool {
 	return !m.Ignored && (m.InputSource != MayBeOverridden || m.Outdated)
 }
 

@@ -23,8 +23,8 @@ func (r *Release) WriteOnlyUnnamed() bool {
 	return r.InState.WriteOnly && (len(names) == 0 || slices.Contains(names, ""))
 }
 
-// MayHoldMore reports whether it is normal for Helm to have values that Terraform is not known to set.
-func (r *Release) MayHoldMore() bool { return r.InState.Reuses() || r.WriteOnlyUnnamed() }
+// MayHaveExtraValues reports whether it is normal for Helm to have values that Terraform is not known to set.
+func (r *Release) MayHaveExtraValues() bool { return r.InState.Reuses() || r.WriteOnlyUnnamed() }
 
 // WriteOnlyPaths returns, for each known name in set_wo, the keys that lead to its value in a revision's values.
 func (r *Release) WriteOnlyPaths(revision *Revision) [][]string {
@@ -44,7 +44,7 @@ func (r *Release) WriteOnlyPaths(revision *Revision) [][]string {
 // show because of set_wo or reuse_values, which are taken from the given revision.
 func (r *Release) WantedValues(revision *Revision) map[string]any {
 	wanted := r.InState.Values
-	if r.MayHoldMore() {
+	if r.MayHaveExtraValues() {
 		wanted = nested.Merge(revision.Values, wanted)
 	}
 	return nested.Merge(wanted, helmvalues.Pick(revision.Values, r.WriteOnlyPaths(revision)))

@@ -46,11 +46,11 @@ type Render struct {
 	// Where is the chart's path or address, and Commit the commit that it was read at.
 	Where, Commit string
 	ChartVersion  string
-	// Limits holds sentences for the report that say what the comparison could not cover.
-	Limits []string
-	// NotRendered says why the chart could not be rendered from its source, so that only Helm's copy was used. It is
+	// Caveats holds sentences for the report that say what the comparison could not cover.
+	Caveats []string
+	// WhyNotRendered says why the chart could not be rendered from its source, so that only Helm's copy was used. It is
 	// empty if the reason is that --pull-charts is false.
-	NotRendered string
+	WhyNotRendered string
 
 	// Edited means that the chart's own files, not counting subcharts, differ from Helm's copy of them.
 	Edited       bool

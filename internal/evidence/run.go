@@ -14,8 +14,8 @@ type Run struct {
 	// Runs is newest first. It goes back as far as the last run that left the workspace matching its configuration, as
 	// TerraformRun.Converged defines that.
 	Runs []*TerraformRun
-	// Asked is the run that the user named with --run, or nil.
-	Asked *TerraformRun
+	// Requested is the run that the user named with --run, or nil.
+	Requested *TerraformRun
 	// StateEdited means that something other than a run, such as `terraform state push`, replaced the state after that
 	// last converged run.
 	StateEdited bool
@@ -121,8 +121,8 @@ func (r *TerraformRun) Succeeded() bool {
 	return false
 }
 
-// Whole reports whether the run is an ordinary one, which tries to make every resource match the configuration.
-func (r *TerraformRun) Whole() bool {
+// IsFullApply reports whether the run is an ordinary one, which tries to make every resource match the configuration.
+func (r *TerraformRun) IsFullApply() bool {
 	return !r.Speculative && !r.RefreshOnly && !r.Destroy && !r.Targeted
 }
 
@@ -130,7 +130,7 @@ func (r *TerraformRun) Whole() bool {
 // the workspace's queue, and can be of any configuration, so it counts only once it has been applied. A saved plan with
 // no changes cannot be applied, so it counts while StillEmpty is true.
 func (r *TerraformRun) Converged() bool {
-	return r.Whole() && r.Succeeded() && (!r.SavedPlan || r.Wrote() || r.StillEmpty)
+	return r.IsFullApply() && r.Succeeded() && (!r.SavedPlan || r.Wrote() || r.StillEmpty)
 }
 
 // Wrote reports whether the run has changed real resources, or may have.
@@ -166,9 +166,9 @@ type RunSource struct {
 	Diverged bool
 	// Differing lists the files that differ between the run's code and the verified commit.
 	Differing []string
-	// Noted lists the uploaded files that git lacks or has with other content, and that are probably generated. The
+	// Generated lists the uploaded files that git lacks or has with other content, and that are probably generated. The
 	// report mentions them, but they do not count against the run.
-	Noted []string
+	Generated []string
 	// Unproven lists the watched files that could not be compared with the upload, because they lie outside the
 	// uploaded directory or git stores them encrypted.
 	Unproven []string

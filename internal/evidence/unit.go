@@ -34,9 +34,9 @@ type Unit struct {
 	// revisions. It is empty only if the unit is not deployed or could not be read, and Evidence.Units leaves out such
 	// a unit.
 	History []*Manifest
-	// Unrecorded means that History may be incomplete: the tool may have written ConfigMap or Secret data that History
+	// HistoryMayBeIncomplete means that History may be incomplete: the tool may have written ConfigMap or Secret data that History
 	// does not show. That happens, for example, when the data comes from a variable, whose past values are not in git.
-	Unrecorded bool
+	HistoryMayBeIncomplete bool
 	// Live holds the cluster's copy of each object in History.
 	Live map[Ref]*LiveObject
 	// Inputs holds the values that the objects were made from, which may include secrets.
@@ -102,9 +102,9 @@ type Tool struct {
 	ServerSide bool
 	// Manager is the field manager that a Terraform resource uses for server-side apply.
 	Manager string
-	// Force is the setting that the resource would need in order to override such a conflict, such as "force = true".
+	// MissingForceSetting is the setting that the resource would need in order to override such a conflict, such as "force = true".
 	// It is empty if the resource already has that setting.
-	Force string
+	MissingForceSetting string
 }
 
 // Key returns the unit's identity.

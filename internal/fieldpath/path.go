@@ -64,8 +64,8 @@ func (p Path) Covers(other Path) bool {
 	return len(p) <= len(other) && slices.EqualFunc(p, other[:len(p)], Step.selects)
 }
 
-// Ends reports whether p matches the last steps of other.
-func (p Path) Ends(other Path) bool {
+// IsSuffixOf reports whether p matches the last steps of other.
+func (p Path) IsSuffixOf(other Path) bool {
 	return len(p) <= len(other) && p.Covers(other[len(other)-len(p):])
 }
 

@@ -21,10 +21,10 @@ func (p Path) Keys() []string {
 	return keys
 }
 
-// List returns the part of a path before its first list position, which is the path of the outermost list. It is for
+// OutermostList returns the part of a path before its first list position, which is the path of the outermost list. It is for
 // comparing two versions of a list, in which the same position may hold different items. A path with no position is
 // returned whole.
-func (p Path) List() Path {
+func (p Path) OutermostList() Path {
 	if at := slices.IndexFunc(p, func(step Step) bool { return step.Kind == Index }); at >= 0 {
 		return p[:at]
 	}

@@ -36,8 +36,8 @@ var routingKinds = []string{"Service", "VirtualService", "HTTPRoute", "HTTPProxy
 // refersToAnyKind matches the names of fields that can refer to an object of any kind, such as targetRef.
 var refersToAnyKind = regexp.MustCompile(`(?i)target|(workload|object|resource)Refs?$`)
 
-// Names reports whether a custom resource is an owner of an object, or refers to it in its spec.
-func Names(resource map[string]any, ref evidence.Ref, object map[string]any) bool {
+// RefersTo reports whether a custom resource is an owner of an object, or refers to it in its spec.
+func RefersTo(resource map[string]any, ref evidence.Ref, object map[string]any) bool {
 	uid := nested.String(resource, "metadata", "uid")
 	isOwner := slices.ContainsFunc(nested.List(object, "metadata", "ownerReferences"), func(owner any) bool {
 		return uid != "" && nested.String(owner, "uid") == uid

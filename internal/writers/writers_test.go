@@ -137,7 +137,7 @@ func TestNames(t *testing.T) {
 		{metadata: "uid: stranger", ref: et.Web},
 	} {
 		resource := et.YAML("{metadata: {" + c.metadata + "}, spec: {" + c.spec + "}}")
-		if got := writers.Names(resource, c.ref, object); got != c.want {
+		if got := writers.RefersTo(resource, c.ref, object); got != c.want {
 			t.Errorf("%v naming %s: got %v", resource, c.ref, got)
 		}
 	}

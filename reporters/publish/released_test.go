@@ -85,9 +85,9 @@ type modeTest func(t *testing.T, server *standin.GitHub, poster publish.Poster, 
 // decisions returns a real decision of the gate for each code.
 func decisions() map[string]verify.GateDecision {
 	merged := evidence.Commit{SHA: strings.Repeat("b", 40), Time: now, Watched: []string{"infra/main.tf"}}
-	after := func(verdict string, since ...evidence.Commit) evidence.Deployment {
+	after := func(verdict string, since ...evidence.Commit) evidence.BranchDeployment {
 		verified := &evidence.Verification{Commit: evidence.Commit{SHA: commit, Time: now}, Verdict: verdict}
-		return evidence.Deployment{Now: now, Branch: "main", Verified: verified, Settled: verified, Since: since}
+		return evidence.BranchDeployment{Now: now, Branch: "main", Verified: verified, Settled: verified, Since: since}
 	}
 	affected := evidence.GatedPullRequest{Head: commit, Base: "main", Affected: true}
 	unaffected, labelled, unreadable := affected, affected, affected
@@ -104,7 +104,7 @@ func decisions() map[string]verify.GateDecision {
 		verify.Gate(after("pass", merged), affected, verify.Policy{}),
 		verify.Gate(after("fail"), affected, verify.Policy{}),
 		verify.Gate(after("unknown"), affected, verify.Policy{}),
-		verify.Gate(evidence.Deployment{Now: now, Branch: "main"}, affected, verify.Policy{}),
+		verify.Gate(evidence.BranchDeployment{Now: now, Branch: "main"}, affected, verify.Policy{}),
 		verify.Gate(after("pass"), unreadable, verify.Policy{}),
 	} {
 		byCode[decision.Reason.Name] = decision

@@ -31,7 +31,7 @@ type deploymentSearch struct {
 
 // find walks the branch from its tip back to the newest commit whose verification has ended, and adds each commit on
 // the way to the deployment.
-func (s deploymentSearch) find(ctx context.Context, deployment evidence.Deployment) (evidence.Deployment, error) {
+func (s deploymentSearch) find(ctx context.Context, deployment evidence.BranchDeployment) (evidence.BranchDeployment, error) {
 	var commits []evidence.Commit
 	next := s.base.Tip()
 	// The verdict is usually on the tip, so the first request asks for the tip alone.
@@ -57,7 +57,7 @@ func (s deploymentSearch) find(ctx context.Context, deployment evidence.Deployme
 }
 
 // add adds the next older commit to a deployment.
-func (s deploymentSearch) add(deployment *evidence.Deployment, commit evidence.Commit, statuses publish.CommitStatuses) {
+func (s deploymentSearch) add(deployment *evidence.BranchDeployment, commit evidence.Commit, statuses publish.CommitStatuses) {
 	status, record := statuses.Verification, statuses.Record(commit.SHA)
 	// A verification can pass after a failed apply only if one of the user's rules excuses the failure. Such a pass is
 	// not a proof, and the failed apply is then left out of the deployment.
@@ -90,8 +90,8 @@ func verificationOf(commit evidence.Commit, status publish.Status) *evidence.Ver
 // read returns the deployment as the gate's rules need it. It calls find, and then checks that a grace period, if one
 // would open the gates, is not hiding a failure.
 func (s deploymentSearch) read(
-	ctx context.Context, deployment evidence.Deployment, policy verify.Policy,
-) (evidence.Deployment, error) {
+	ctx context.Context, deployment evidence.BranchDeployment, policy verify.Policy,
+) (evidence.BranchDeployment, error) {
 	deployment, err := s.find(ctx, deployment)
 	if err != nil || policy.GateGrace == 0 || decideAffected(deployment, policy).Reason != verify.CodeWithinGrace {
 		return deployment, err
@@ -119,6 +119,6 @@ func (s deploymentSearch) read(
 }
 
 // decideAffected returns the decision for a pull request that changes a watched file and has no override label.
-func decideAffected(deployment evidence.Deployment, policy verify.Policy) verify.GateDecision {
+func decideAffected(deployment evidence.BranchDeployment, policy verify.Policy) verify.GateDecision {
 	return verify.Gate(deployment, evidence.GatedPullRequest{Base: deployment.Branch, Affected: true}, policy)
 }

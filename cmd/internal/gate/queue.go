@@ -16,7 +16,7 @@ func (r *refresh) placeInQueue(
 	for _, entry := range entries {
 		pull.Queued = pull.Queued || entry.PullRequest == pull.Number
 		if entry.Head == pull.Head {
-			pull.Behind = r.affectedAhead(ctx, entry, entries)
+			pull.QueuedBehind = r.affectedAhead(ctx, entry, entries)
 		}
 	}
 	return pull

@@ -28,7 +28,7 @@ type gatedCommit struct {
 // rules holds everything that decides the gates of a branch, apart from the pull requests themselves.
 type rules struct {
 	policy     verify.Policy
-	deployment evidence.Deployment
+	deployment evidence.BranchDeployment
 	// ifAffected is the decision for a pull request that is affected and has no override label.
 	ifAffected verify.GateDecision
 	// watchedErr says why the watched files are not known, or is nil.
@@ -138,9 +138,9 @@ func intersection(a, b []string) []string {
 
 // readSettings reads the settings and the watched files from the base branch's own configuration. Its error says why
 // the watched files are not known, and matches ErrNothingWatched if the branch has no Terraform root.
-func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.Deployment, error) {
+func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.BranchDeployment, error) {
 	settings := r.gate.Settings
-	deployment := evidence.Deployment{Branch: r.base.Name(), Now: r.gate.Clock.Now()}
+	deployment := evidence.BranchDeployment{Branch: r.base.Name(), Now: r.gate.Clock.Now()}
 	// If the configuration file is not in the repository, this run's own settings are used.
 	if data, file, err := r.base.Config(settings.ConfigFile); err == nil {
 		deployment.Problem = evidence.AsProblem(r.gate.Configure(&settings, file, data))

@@ -75,7 +75,7 @@ func (r *refresh) readPullRequest(ctx context.Context) []*gatedCommit {
 		defer cancel()
 	}
 	pull := r.single.fetch(ctx, r.gate.Forge)
-	deployment := evidence.Deployment{Now: r.gate.Clock.Now()}
+	deployment := evidence.BranchDeployment{Now: r.gate.Clock.Now()}
 	if pull.Problem == nil && !isAgainstOtherBranch(pull, r.gate.Settings) {
 		err := r.readRulesOf(ctx, &pull, &deployment)
 		deployment.Problem = evidence.AsProblem(err)
@@ -113,7 +113,7 @@ func (o *onePullRequest) fetch(ctx context.Context, pulls forge.PullRequests) ev
 // readRulesOf fills in the settings, the deployment, and whether the pull request is affected. The settings come from
 // the base branch, so that a pull request cannot loosen its own gate. Reading stops as soon as the pull request is
 // known not to be affected.
-func (r *refresh) readRulesOf(ctx context.Context, pull *evidence.GatedPullRequest, deployment *evidence.Deployment) error {
+func (r *refresh) readRulesOf(ctx context.Context, pull *evidence.GatedPullRequest, deployment *evidence.BranchDeployment) error {
 	if r.branch != pull.Base {
 		r.closeBase()
 		r.branch = pull.Base

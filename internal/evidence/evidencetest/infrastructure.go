@@ -51,7 +51,7 @@ func (w *World) ProvisionRKE() *evidence.RancherRKE {
 		return evidence.Machine{
 			Name: name, NodeName: name, ProviderID: Node(name).ProviderID, BootstrapSecret: name + "-bootstrap",
 			Custom: true, Since: Installed, NodeHealthy: evidence.Condition{Status: "True"},
-			Plan: &evidence.Plan{Tier: tier, Written: true, InSync: true, Updated: Installed},
+			Plan: &evidence.MachinePlan{Tier: tier, Written: true, InSync: true, Updated: Installed},
 		}
 	}
 	w.Rancher.Nodes = []evidence.Node{Node("etcd"), Node("worker")}

@@ -67,7 +67,7 @@ func (w *World) WritePartial(address, manager string, ref evidence.Ref, keys str
 		Resource: &evidence.Resource{Address: address, Type: resourceType},
 		Tool: evidence.Tool{
 			Name: "Terraform", Source: "the configuration", Managers: regexp.MustCompile("^" + manager + "$"),
-			ServerSide: true, Manager: manager, Force: "force = true",
+			ServerSide: true, Manager: manager, MissingForceSetting: "force = true",
 		},
 		History: []*evidence.Manifest{{
 			Name: "Terraform", Created: Edited, Applied: true, Objects: evidence.Objects{ref: {Body: YAML(keys), Partial: true}},

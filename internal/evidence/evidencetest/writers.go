@@ -23,8 +23,8 @@ func (w *World) EditAtomic(ref evidence.Ref, manager, patch string, atomic ...an
 	setManagedFields(w.live[ref], append(entries, managedFields(manager, Edited, whole)))
 }
 
-// SetMandate records the result of looking for a custom resource that entitles a field manager to write to an object.
-func (w *World) SetMandate(ref evidence.Ref, manager string, found evidence.ControllingResource) {
+// SetControllingResource records the result of looking for a custom resource that entitles a field manager to write to an object.
+func (w *World) SetControllingResource(ref evidence.Ref, manager string, found evidence.ControllingResource) {
 	w.live[ref].ControllingResources = map[string]evidence.ControllingResource{manager: found}
 }
 

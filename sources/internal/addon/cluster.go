@@ -22,7 +22,7 @@ func Identify(
 	_, nameInARN, isARN := strings.Cut(cluster.Name, ":cluster/")
 	otherARN := nameInARN != spec.Cluster || spec.ClusterARN != "" && spec.ClusterARN != cluster.Name
 	switch {
-	case at >= 0 && cluster.At(inState[at].Endpoint):
+	case at >= 0 && cluster.HasEndpoint(inState[at].Endpoint):
 		return true, nil
 	case at >= 0 && cluster.OnEKS():
 		return false, &evidence.ClusterMismatch{Reason: evidence.OtherEndpoint, Cluster: cluster, Endpoint: inState[at].Endpoint}

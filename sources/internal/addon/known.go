@@ -66,7 +66,7 @@ func Namespace(addon *evidence.Addon) string {
 // being changed, or if its configuration may have turned one off.
 func requiredWorkloads(addon *evidence.Addon) []evidence.Ref {
 	facts := wellKnown[addon.Terraform.Name]
-	if addon.Gone() || addon.AWS.Value.InFlux() || hasKey(addon.Terraform.Configuration, facts.optOutKeys) {
+	if addon.Gone() || addon.AWS.Value.IsChanging() || hasKey(addon.Terraform.Configuration, facts.optOutKeys) {
 		return nil
 	}
 	var refs []evidence.Ref

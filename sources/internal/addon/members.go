@@ -139,7 +139,7 @@ func setHistory(unit *evidence.Unit) {
 	}
 	// With no configuration values, the add-on's ConfigMaps change only when its version does, and that replaces the
 	// pods.
-	unit.Unrecorded = spec.Configuration != nil
+	unit.HistoryMayBeIncomplete = spec.Configuration != nil
 	unit.History = []*evidence.Manifest{version}
 }
 

@@ -99,7 +99,7 @@ func configUses(namespace string, spec *corev1.PodSpec) []evidence.ConfigUse {
 		use := func(kind, name string, frozen bool, keys ...string) {
 			if name != "" {
 				ref := evidence.Ref{Kind: kind, Namespace: namespace, Name: name}
-				uses = append(uses, evidence.ConfigUse{Ref: ref, Container: container.Name, Keys: keys, Frozen: frozen})
+				uses = append(uses, evidence.ConfigUse{Ref: ref, Container: container.Name, Keys: keys, FixedAtStart: frozen})
 			}
 		}
 		for _, from := range container.EnvFrom {

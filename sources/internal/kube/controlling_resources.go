@@ -162,7 +162,7 @@ func (m *unknownManager) consider(found listing) {
 		m.controlling.Problem = cmp.Or(m.controlling.Problem, evidence.AsProblem(found.failed[m.ref.Namespace]))
 	}
 	for _, resource := range found.resources {
-		if (isNamedAfterKind || writers.WritesStatus(resource, m.manager)) && writers.Names(resource, m.ref, m.live.Body) {
+		if (isNamedAfterKind || writers.WritesStatus(resource, m.manager)) && writers.RefersTo(resource, m.ref, m.live.Body) {
 			m.controlling = evidence.ControllingResource{Resource: evidence.Ref{
 				Group: found.kind.Group(), Kind: found.kind.Kind,
 				Namespace: nested.String(resource, "metadata", "namespace"),

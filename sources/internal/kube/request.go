@@ -233,7 +233,7 @@ func refusedUser(err error) string {
 // rule to add.
 func (c *Connection) explain(err error, verb string, q Query) error {
 	what, where, role := q.Resource.Plural, "across the cluster", "a ClusterRole"
-	right := evidence.Right{Cluster: c.Identity.Name, Group: q.Resource.Group(), Resource: what, User: refusedUser(err)}
+	right := evidence.Permission{Cluster: c.Identity.Name, Group: q.Resource.Group(), Resource: what, User: refusedUser(err)}
 	if q.Resource.Namespaced && q.Namespace != "" {
 		right.Namespace = q.Namespace
 		where, role = "in namespace "+q.Namespace, "a Role in that namespace"

@@ -89,7 +89,7 @@ func TestARefusalNamesTheUserUnlessThatIsEveryone(t *testing.T) {
 		_, err := List[int](t.Context(), client, Query{Resource: pods, Namespace: "apps"})
 		return evidence.AsProblem(err)
 	}
-	want := evidence.Right{Cluster: "test", Namespace: "apps", Resource: "pods", User: `CORP\ann "b"`}
+	want := evidence.Permission{Cluster: "test", Namespace: "apps", Resource: "pods", User: `CORP\ann "b"`}
 	if got := refuse(want.User).Denied; got == nil || *got != want {
 		t.Errorf("got %+v", got)
 	}

@@ -63,7 +63,7 @@ func (c MergedChange) EditedFiles() []string {
 
 // AddsOrRemovesRelease reports whether the commit added or removed the whole release.
 func (c MergedChange) AddsOrRemovesRelease() bool {
-	return slices.ContainsFunc(c.Configured.Changes, func(change evidence.Change) bool { return change.Whole() })
+	return slices.ContainsFunc(c.Configured.Changes, func(change evidence.Change) bool { return change.IsWholeResource() })
 }
 
 func (c MergedChange) changesArgument(names ...string) bool {
@@ -87,9 +87,9 @@ func Effect(change MergedChange, release *Release, options EffectOptions) *evide
 	var effect evidence.Effect
 	switch {
 	case release == nil:
-		effect.Unrendered = "no Helm record of the release was read"
+		effect.WhyNotRendered = "no Helm record of the release was read"
 	case release.facts.InState.ValuesProblem != nil:
-		effect.Unrendered = "Terraform's values could not be read"
+		effect.WhyNotRendered = "Terraform's values could not be read"
 	case !change.AddsOrRemovesRelease() || options.FindUnusedValues:
 		effect = release.renderEffect(change, options)
 	}
@@ -114,7 +114,7 @@ func (r *Release) renderEffect(change MergedChange, options EffectOptions) evide
 		newOutline, err = r.outlineOf(after)
 	}
 	if err != nil {
-		return evidence.Effect{Unrendered: "the chart cannot be loaded"}
+		return evidence.Effect{WhyNotRendered: "the chart cannot be loaded"}
 	}
 	if change.AddsOrRemovesRelease() {
 		first := configured.Changes[0]
@@ -135,17 +135,17 @@ func (r *Release) renderEffect(change MergedChange, options EffectOptions) evide
 	var effect evidence.Effect
 	switch {
 	case !valuesAreKnown:
-		effect.Unrendered = "a changed value cannot be evaluated"
+		effect.WhyNotRendered = "a changed value cannot be evaluated"
 	case change.changesArgument("name", "namespace", "reset_values", "reuse_values"):
-		effect.Unrendered = "the commit also changes name, namespace, reset_values or reuse_values"
+		effect.WhyNotRendered = "the commit also changes name, namespace, reset_values or reuse_values"
 	case r.facts.InState.PostRender, change.changesArgument("postrender"):
-		effect.Unrendered = "the release has a post-renderer, which rollcall does not run"
+		effect.WhyNotRendered = "the release has a post-renderer, which rollcall does not run"
 	case err != nil:
-		effect.Unrendered = "the chart from before the commit cannot be loaded"
+		effect.WhyNotRendered = "the chart from before the commit cannot be loaded"
 	case changesChart && (before.chart == nil || after.chart == nil):
-		effect.Unrendered = "the old or the new version of the chart was not pulled"
+		effect.WhyNotRendered = "the old or the new version of the chart was not pulled"
 	case mayBeForSubchart || changesChart && (newOutline.lacksSubcharts() || !before.chart.IsComplete()):
-		effect.Unrendered = "the change may affect subcharts that were not pulled"
+		effect.WhyNotRendered = "the change may affect subcharts that were not pulled"
 	default:
 		effect = r.renderBothSides(before, after, configured.Changes)
 	}
@@ -166,7 +166,7 @@ func (r *Release) renderBothSides(before, after apply, changes []evidence.Change
 	newObjects, newErr := r.renderManifest(r.requestFor(after))
 	if errors.Join(oldErr, newErr) != nil {
 		// The error may quote a secret, and the comparison with Helm's manifest already reports a chart that is broken.
-		return evidence.Effect{Unrendered: "the chart fails to render before or after the commit"}
+		return evidence.Effect{WhyNotRendered: "the chart fails to render before or after the commit"}
 	}
 	effect := evidence.Effect{
 		Renders: r.beforeAndAfter(oldObjects, newObjects, r.requestFor(after)), BeforeValues: before.values, AfterValues: after.values,

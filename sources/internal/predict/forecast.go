@@ -44,7 +44,7 @@ func IsAbsent(p tfcompare.Proposal) bool {
 // existence reports whether a resource would exist after an apply of the base branch, and after an apply of the commit.
 func existence(p tfcompare.Proposal) (withBase, withCommit bool) {
 	withBase = p.InState != nil
-	addsOrRemoves := func(m evidence.Mismatch) bool { return m.Whole() && m.Established() }
+	addsOrRemoves := func(m evidence.Mismatch) bool { return m.IsWholeResource() && m.WillBeApplied() }
 	if p.Comparison != nil && slices.ContainsFunc(p.Comparison.Mismatches, addsOrRemoves) {
 		withBase = !withBase
 	}
@@ -106,7 +106,7 @@ func OtherResource(p tfcompare.Proposal) *evidence.Forecast {
 	if !p.Touched() {
 		return nil
 	}
-	forecast := &evidence.Forecast{Unit: unitOf(p), ChangedByCommit: true, Action: evidence.Update, Unmapped: true}
+	forecast := &evidence.Forecast{Unit: unitOf(p), ChangedByCommit: true, Action: evidence.Update, UnsupportedType: true}
 	what := "The commit changes " + strings.Join(p.Changed, ", ")
 	switch {
 	case p.InGap:

@@ -183,9 +183,9 @@ func (o objectForecaster) addHowItIsWritten(forecast *evidence.Forecast, ref evi
 	case forecast.After[ref] == nil, o.Resource.Tainted, o.Replaced, isTrue(wanted, "force_new") && slices.Contains(o.Changed, "yaml_body"):
 		forecast.Action = evidence.Replace
 	}
-	if deployed != nil && o.unit.Tool.Force != "" && slices.ContainsFunc(o.Changed, decidesConflicts) {
+	if deployed != nil && o.unit.Tool.MissingForceSetting != "" && slices.ContainsFunc(o.Changed, decidesConflicts) {
 		// The commit may be what lets the provider win a conflict with another field manager.
-		o.unit.Tool.Force = provider.WriterOf(o.Type, wanted.Resource.Object()).Tool.Force
+		o.unit.Tool.MissingForceSetting = provider.WriterOf(o.Type, wanted.Resource.Object()).Tool.MissingForceSetting
 	}
 }
 

@@ -145,7 +145,7 @@ func (n *nextRevision) render(edited []string) {
 	if len(edited) > 0 && n.deployed != nil {
 		// Many roots get a chart's edits applied by putting a hash of its files in a value that nothing reads.
 		forecast.UnusedValues = slices.DeleteFunc(forecast.UnusedValues, func(v evidence.UnusedValue) bool {
-			return v.Unread && v.Nearest == nil
+			return v.NotInChart && v.Nearest == nil
 		})
 	}
 }

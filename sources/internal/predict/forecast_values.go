@@ -20,7 +20,7 @@ func unapplied(p tfcompare.Proposal) []evidence.Mismatch {
 	}
 	return slices.DeleteFunc(slices.Clone(p.Comparison.Mismatches), func(m evidence.Mismatch) bool {
 		noLongerIgnored := m.Ignored && slices.ContainsFunc(p.NoLongerIgnored, m.Overlaps)
-		return !m.Established() && !noLongerIgnored || m.Whole()
+		return !m.WillBeApplied() && !noLongerIgnored || m.IsWholeResource()
 	})
 }
 

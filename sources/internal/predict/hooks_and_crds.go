@@ -70,7 +70,7 @@ func (r *Release) crds(files []chart.CRD, source *helmchart.Chart) []evidence.CR
 			inManifest := r.facts.Newest() != nil && r.facts.Newest().Objects[ref] != nil
 			if ref.Kind == "CustomResourceDefinition" && objects[ref].APIVersion == apiVersion && !inManifest {
 				inDependency := source != nil && !source.HasOwnFile(name)
-				crds = append(crds, evidence.CRD{Ref: ref, File: name, Packed: inDependency, Want: objects[ref].Body})
+				crds = append(crds, evidence.CRD{Ref: ref, File: name, InDependency: inDependency, Want: objects[ref].Body})
 			}
 		}
 	}

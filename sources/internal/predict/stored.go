@@ -82,14 +82,14 @@ func (r *Release) CompareWithChart(source *helmchart.Chart, inputs func() eviden
 	}
 	before := r.facts.Newest().Objects
 	if r.facts.InState.PostRender {
-		result.Limits = []string{"The post-renderer was not run. Helm's copy of the chart was compared instead, " +
+		result.Caveats = []string{"The post-renderer was not run. Helm's copy of the chart was compared instead, " +
 			"which leaves out changes to the post-renderer and to subcharts."}
 		if before, err = renderStored(); err != nil {
 			result.EditedFiles, before = r.EditedFiles(source), output.manifest
 		}
 	}
 	if maps.Equal(before, output.manifest) {
-		result.Limits = append(result.Limits, r.editsThatMayChangeHooks(source)...)
+		result.Caveats = append(result.Caveats, r.editsThatMayChangeHooks(source)...)
 		return result
 	}
 	result.Renders, result.Edited = r.beforeAndAfter(before, output.manifest, wanted), len(r.EditedFiles(source)) > 0
@@ -105,8 +105,8 @@ func (r *Release) CompareWithChart(source *helmchart.Chart, inputs func() eviden
 func (r *Release) compareOwnFiles(source *helmchart.Chart) evidence.Render {
 	result := r.CompareWithStoredChart()
 	result.ChartVersion, result.EditedFiles, result.Skipped = source.Version, r.EditedFiles(source), ""
-	result.NotRendered = "the chart's dependencies are not vendored; its own files match Helm's copy"
-	result.Limits = []string{fmt.Sprintf(
+	result.WhyNotRendered = "the chart's dependencies are not vendored; its own files match Helm's copy"
+	result.Caveats = []string{fmt.Sprintf(
 		"Its dependencies %s are not vendored, and %v. So only the chart's own templates and defaults were compared.",
 		strings.Join(source.Missing, ", "), source.WhyMissing)}
 	return result

@@ -293,7 +293,7 @@ func TestReusedValuesVouchForNoSecret(t *testing.T) {
 			// The commit removes the value, and Helm's copy of the chart renders it all the same.
 			effect := d.renderer().renderBothSides(apply{values: values}, apply{values: map[string]any{"neighbour": "harmless"}}, nil)
 			if effect.After == nil {
-				t.Fatal(effect.Unrendered)
+				t.Fatal(effect.WhyNotRendered)
 			}
 			facts.Configured = cmp.Or(facts.Configured, &evidence.ConfiguredResource{})
 			facts.Configured.Effect = &effect

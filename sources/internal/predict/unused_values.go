@@ -57,13 +57,13 @@ func (r *Release) unusedValues(o *outline, before map[string]any, edits []valueE
 		if !withEdits.staysTheSameWith(e.path, e.from, e.added) {
 			continue
 		}
-		value := evidence.UnusedValue{Path: e.path, Unread: o.keys.Unread(e.path), Nearest: o.keys.Nearest(e.path)}
-		if value.Unread && value.Nearest != nil {
+		value := evidence.UnusedValue{Path: e.path, NotInChart: o.keys.Unread(e.path), Nearest: o.keys.Nearest(e.path)}
+		if value.NotInChart && value.Nearest != nil {
 			unused = append(unused, value)
 			continue
 		}
 		value.Switch = switchAbove(e.path, nested.Merge(defaults, o.apply.values))
-		if (value.Unread || value.Switch != nil || conclusive) && r.isUnusedAlone(request, before, e) {
+		if (value.NotInChart || value.Switch != nil || conclusive) && r.isUnusedAlone(request, before, e) {
 			unused = append(unused, value)
 		}
 	}

@@ -68,8 +68,8 @@ func readRKE(ctx context.Context, client *kube.Client, management managementClus
 	cluster := clusters[at]
 	view := &evidence.RancherRKE{
 		Namespace: cluster.Metadata.Namespace, Name: cluster.Metadata.Name, Updated: findCondition(cluster.Status.Conditions, "Updated"),
-		CleansUp:      cluster.Metadata.Annotations["rke.cattle.io/delete-missing-custom-machines-after"] != "",
-		CloudProvider: cloudProvider(cluster),
+		DeletesMissingMachines: cluster.Metadata.Annotations["rke.cattle.io/delete-missing-custom-machines-after"] != "",
+		CloudProvider:          cloudProvider(cluster),
 	}
 	ofCluster := kube.Query{Namespace: view.Namespace, Labels: "cluster.x-k8s.io/cluster-name=" + view.Name}
 	machines, err := list[machine](ctx, client, "cluster.x-k8s.io/v1beta2", "Machine", ofCluster)

@@ -16,11 +16,11 @@ import (
 
 // readPlan works out the progress of a machine's plan from its plan Secret, by the same rules as Rancher's planner. A
 // plan is the set of files and commands that Rancher's agent applies to the machine. None of its content is kept.
-func readPlan(secret *corev1.Secret, machineLabels map[string]string) *evidence.Plan {
+func readPlan(secret *corev1.Secret, machineLabels map[string]string) *evidence.MachinePlan {
 	text := func(key string) string { return string(secret.Data[key]) }
 	content := secret.Data["plan"]
 	sum := sha256.Sum256(content)
-	plan := &evidence.Plan{
+	plan := &evidence.MachinePlan{
 		Tier: tierOf(secret.Labels, machineLabels), Written: len(content) > 0,
 		InSync: len(content) > 0 && bytes.Equal(content, secret.Data["appliedPlan"]),
 	}

@@ -167,7 +167,7 @@ func (in *inspection) softwareExemption(d Difference, o owner) string {
 }
 
 func isRestartAnnotation(path fieldpath.Path) bool {
-	return templateAnnotation.Ends(path) && writers.IsRestartAnnotation(path.Last().Name)
+	return templateAnnotation.IsSuffixOf(path) && writers.IsRestartAnnotation(path.Last().Name)
 }
 
 // attribute turns a difference that is not exempt into a drift, and records who caused it.

@@ -201,7 +201,7 @@ func (in *inspection) judgeUndeclared(d Difference) []Drift {
 	})
 	// A Secret's keys have no defaults. A key that the tool owns must therefore be left over from an earlier version, even
 	// if that version is too old to be in the history.
-	secretKey := in.ref.Is("", "Secret") && secretData.Ends(d.Path) && !in.object.WriteOnly
+	secretKey := in.ref.Is("", "Secret") && secretData.IsSuffixOf(d.Path) && !in.object.WriteOnly
 	if d.isDefault() {
 		return nil
 	}

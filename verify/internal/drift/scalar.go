@@ -61,7 +61,7 @@ func equivalent(d Difference) bool {
 		format = d.schema.Format
 	}
 	// Schemas of custom resources often do not say which fields are quantities.
-	if resourceAmounts[0].Ends(d.Path) || resourceAmounts[1].Ends(d.Path) {
+	if resourceAmounts[0].IsSuffixOf(d.Path) || resourceAmounts[1].IsSuffixOf(d.Path) {
 		format = schema.Quantity
 	}
 	switch format {

@@ -97,7 +97,7 @@ func (c cluster) fields(renders evidence.Renders, ref evidence.Ref) []Part {
 	secret := object.Against(renders.OtherSecrets)
 	var parts []Part
 	for i, field := range fields {
-		sensitive := hidesAll || change.AnyOverlaps(secret, field.Path.List())
+		sensitive := hidesAll || change.AnyOverlaps(secret, field.Path.OutermostList())
 		parts = append(parts, Part{Ref: ref, Difference: field.Difference, Sensitive: sensitive, Status: statuses[i]})
 	}
 	return parts

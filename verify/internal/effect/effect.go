@@ -90,7 +90,7 @@ func newRelease(in checks.Input, configured *evidence.ConfiguredResource) (Relea
 func describeRelease(in checks.Input, configured *evidence.ConfiguredResource) Release {
 	r, c := newRelease(in, configured)
 	effect := configured.Effect
-	whole := slices.IndexFunc(configured.Changes, evidence.Change.Whole)
+	whole := slices.IndexFunc(configured.Changes, evidence.Change.IsWholeResource)
 	switch {
 	case whole >= 0:
 		r.describeWhole(in, c, configured.Changes[whole])
@@ -156,7 +156,7 @@ func (r *Release) describeWhole(in checks.Input, c cluster, change evidence.Chan
 func (r *Release) describeInputs(c cluster) {
 	effect := r.Configured.Effect
 	r.listInputs(c)
-	r.Notes = append(r.Notes, "The objects are not shown: "+effect.Unrendered+".")
+	r.Notes = append(r.Notes, "The objects are not shown: "+effect.WhyNotRendered+".")
 	if len(effect.Files) > 0 {
 		r.Status = Unknown
 		if c.release != nil && len(c.release.Render.EditedFiles) > 0 && !c.branchMoved {
@@ -182,7 +182,7 @@ func (r *Release) noteUnevaluated() {
 	var unknown []string
 	for _, each := range r.Configured.UnevaluatedChanges() {
 		r.Status = max(r.Status, Unknown)
-		if !each.Whole() {
+		if !each.IsWholeResource() {
 			unknown = append(unknown, each.String())
 		}
 	}

@@ -14,7 +14,7 @@ import (
 // describeResource returns what the commit did to a resource that is not a Helm release.
 func describeResource(in checks.Input, configured *evidence.ConfiguredResource) Release {
 	r, c := newRelease(in, configured)
-	whole := slices.IndexFunc(configured.Changes, evidence.Change.Whole)
+	whole := slices.IndexFunc(configured.Changes, evidence.Change.IsWholeResource)
 	switch {
 	case whole >= 0:
 		r.describeWhole(in, c, configured.Changes[whole])

@@ -51,8 +51,8 @@ type Draft struct {
 	Remedy string
 	// Denied is the permission that rollcall lacks, if that is the cause of the finding. AlsoDenied lists any further
 	// ones.
-	Denied     *evidence.Right
-	AlsoDenied []evidence.Right
+	Denied     *evidence.Permission
+	AlsoDenied []evidence.Permission
 	// Undo, if set, replaces Remedy. It is called after the ignore rules, with the drifts that are left. If redacted is
 	// true, a patch would reveal a secret, and the remedy must not include one.
 	Undo func(drifts []drift.Drift, redacted bool) RemedyParts

@@ -125,7 +125,7 @@ func mayBeInTwoClusters(state evidence.State, duplicates [][]*evidence.Release) 
 // the time that state records.
 func contradiction(endpoints []evidence.EKSCluster, releases []*evidence.Release) string {
 	cluster := releases[0].Cluster
-	inState := slices.ContainsFunc(endpoints, func(eks evidence.EKSCluster) bool { return cluster.At(eks.Endpoint) })
+	inState := slices.ContainsFunc(endpoints, func(eks evidence.EKSCluster) bool { return cluster.HasEndpoint(eks.Endpoint) })
 	if inState && len(endpoints) == 1 {
 		return ""
 	}

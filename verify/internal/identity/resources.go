@@ -89,7 +89,7 @@ func (r *Result) resolveResources(ev *evidence.Evidence) {
 // confirmedByOthers reports whether something other than the provider's own objects shows that the cluster is right for
 // its alias: the EKS endpoint, an installed Helm release, or a UID of another provider.
 func (p *provider) confirmedByOthers(ev *evidence.Evidence, providers []*provider) bool {
-	isOnlyEKS := len(ev.State.EKS) == 1 && p.cluster.At(ev.State.EKS[0].Endpoint)
+	isOnlyEKS := len(ev.State.EKS) == 1 && p.cluster.HasEndpoint(ev.State.EKS[0].Endpoint)
 	hasRelease := slices.ContainsFunc(ev.Releases, func(release *evidence.Release) bool {
 		return release.InState != nil && release.InState.Alias == p.alias && release.Cluster == p.cluster && release.Installed()
 	})
@@ -102,7 +102,7 @@ func (p *provider) confirmedByOthers(ev *evidence.Evidence, providers []*provide
 // confirmed by other evidence, one object with a different UID was more likely deleted and created again.
 func (p *provider) contradiction(state evidence.State, providers []*provider, confirmed bool) string {
 	cluster := p.cluster
-	inState := slices.ContainsFunc(state.EKS, func(eks evidence.EKSCluster) bool { return cluster.At(eks.Endpoint) })
+	inState := slices.ContainsFunc(state.EKS, func(eks evidence.EKSCluster) bool { return cluster.HasEndpoint(eks.Endpoint) })
 	switch {
 	case len(p.otherUID) > 1 || len(p.otherUID) == 1 && !confirmed:
 		ref, _ := p.otherUID[0].SoleObject()

@@ -289,7 +289,7 @@ func (r *Redactor) addWithFragments(text string) {
 
 // reaches reports whether either value of a difference was made from a secret.
 func (f *flow) reaches(ref evidence.Ref, d drift.Difference) bool {
-	path := d.Path.List()
+	path := d.Path.OutermostList()
 	overlaps := func(field fieldpath.Path) bool { return field.Covers(path) || path.Covers(field) }
 	return slices.ContainsFunc(f.fields[ref], overlaps) ||
 		anyLeaf(d, func(_ fieldpath.Path, leaf any) bool { return f.texts[ref][drift.Text(leaf)] })

@@ -13,7 +13,7 @@ import (
 func Describe(d *finding.Draft, mismatches []evidence.Mismatch, has string) *finding.Draft {
 	for _, m := range mismatches {
 		switch {
-		case m.Whole():
+		case m.IsWholeResource():
 		case m.Argument == evidence.ValuesArgument:
 			d.DriftsInValues = true
 			d.WithDifferences([]drift.Difference{{Path: m.Path, Kind: drift.KindOf(m.WantAbsent, m.GotAbsent), Want: m.Want, Got: m.Got}})

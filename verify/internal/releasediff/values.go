@@ -13,7 +13,7 @@ import (
 // release may rightly hold values that state does not show.
 func ValueChanges(release *evidence.Release, revision *evidence.Revision) []drift.Difference {
 	changes := slices.DeleteFunc(differences(release, revision), func(d drift.Difference) bool {
-		return d.Kind == drift.Added && release.MayHoldMore() || isDroppedNull(release, d)
+		return d.Kind == drift.Added && release.MayHaveExtraValues() || isDroppedNull(release, d)
 	})
 	return append(changes, DroppedWriteOnly(release, revision)...)
 }

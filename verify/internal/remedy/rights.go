@@ -15,8 +15,8 @@ const rbacGroup = "rbac.authorization.k8s.io"
 
 // Grant returns the roles and bindings that give rollcall's user in one cluster exactly these permissions. The result is a
 // single YAML document, so that it still applies when it is copied from a log with extra indentation.
-func Grant(rights []evidence.Right) string {
-	byNamespace := map[string][]evidence.Right{}
+func Grant(rights []evidence.Permission) string {
+	byNamespace := map[string][]evidence.Permission{}
 	user := ""
 	for _, right := range rights {
 		byNamespace[right.Namespace] = append(byNamespace[right.Namespace], right)
@@ -86,7 +86,7 @@ func (m *manifest) binding(kind, namespace, roleKind, rules string) {
 }
 
 // rulesFor returns one line for each API group.
-func rulesFor(rights []evidence.Right) string {
+func rulesFor(rights []evidence.Permission) string {
 	byGroup := map[string][]string{}
 	for _, right := range rights {
 		byGroup[right.Group] = append(byGroup[right.Group], YAMLString(right.Resource))

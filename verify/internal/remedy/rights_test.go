@@ -42,7 +42,7 @@ func granted(t *testing.T, manifest string) (rights, names []string) {
 
 func TestAGrantIsExactlyWhatWasRefused(t *testing.T) {
 	const user = "system:serviceaccount:ci:no"
-	got, names := granted(t, Grant([]evidence.Right{
+	got, names := granted(t, Grant([]evidence.Permission{
 		{User: user, Namespace: "a", Resource: "secrets"}, {User: user, Namespace: "a", Resource: "secrets"},
 		{User: user, Namespace: "123", Resource: "secrets"},
 		{User: user, Namespace: "c", Resource: "pods"}, {User: user, Namespace: "c", Group: "apps", Resource: "replicasets"},
@@ -58,7 +58,7 @@ func TestAGrantIsExactlyWhatWasRefused(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got\n%s", strings.Join(got, "\n"))
 	}
-	_, later := granted(t, Grant([]evidence.Right{{User: user, Namespace: "c", Resource: "services"}}))
+	_, later := granted(t, Grant([]evidence.Permission{{User: user, Namespace: "c", Resource: "services"}}))
 	if slices.Contains(names, later[0]) {
 		t.Errorf("a later grant would replace %s", later[0])
 	}
@@ -66,7 +66,7 @@ func TestAGrantIsExactlyWhatWasRefused(t *testing.T) {
 
 func TestAUsersNameStaysOneValue(t *testing.T) {
 	for _, user := range []string{"ann@example.test", "x'}]\n- kind: Other", "##[a]\u00a0", "arn:aws:sts::1:assumed-role/ci/run"} {
-		manifest := Grant([]evidence.Right{{User: user, Resource: "nodes"}})
+		manifest := Grant([]evidence.Permission{{User: user, Resource: "nodes"}})
 		got, _ := granted(t, manifest)
 		if !slices.Equal(got, []string{"User::" + user + " in  [] [nodes] [get list]"}) || strings.Contains(manifest, "##[") {
 			t.Errorf("%q gives\n%s", user, manifest)

@@ -33,7 +33,7 @@ func WriterOf(resourceType string, attributes value.Value) Writer {
 		// An object that was imported, or was once applied client-side, also has fields that the user agent manages.
 		w.Tool.Managers = regexp.MustCompile("^(" + userAgent + "|" + regexp.QuoteMeta(manager) + ")$")
 		if !forced {
-			w.Tool.Force = force
+			w.Tool.MissingForceSetting = force
 		}
 	}
 	isOn := func(names ...string) bool { return text(attributes, names...) == "true" }

@@ -48,7 +48,7 @@ func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.C
 	}
 	d.Earlier = found.earlier
 	if found.cause != nil {
-		d.AskedBy = found.cause.commit
+		d.IntroducedBy = found.cause.commit
 	}
 	for _, difference := range best.Differences {
 		mismatch := best.mismatch(difference, s, found.cause)

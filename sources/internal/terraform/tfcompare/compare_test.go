@@ -123,7 +123,7 @@ func facts(result *Result) string {
 			add(true, "%s:%s/overridden", name, each.Path)
 		}
 		add(d.Earlier != "", "earlier=%s", d.Earlier)
-		add(d.AskedBy != "", "asked=%s", d.AskedBy)
+		add(d.IntroducedBy != "", "asked=%s", d.IntroducedBy)
 		add(d.Later != "", "later=%s", d.Later)
 		add(d.Reverted, "reverted")
 	}

@@ -85,7 +85,7 @@ func (o outcome) locate(d desired.Difference, s subject, cause *historyStep) *ev
 	}
 	for _, file := range cause.changed {
 		// Any file may add or remove a resource, since a for_each may loop over fileset().
-		if (isTerraformFile(file) || fieldOf(d).Whole()) && o.version.Used.Has(file) && o.version.has(file) {
+		if (isTerraformFile(file) || fieldOf(d).IsWholeResource()) && o.version.Used.Has(file) && o.version.has(file) {
 			return o.firstEdit(file, cause)
 		}
 	}

@@ -106,7 +106,7 @@ func TestWhichVersionOfAModuleStateIsJudgedBy(t *testing.T) {
 			mismatches = append(mismatches, declared.Mismatches...)
 		}
 		got := "agrees"
-		if slices.ContainsFunc(mismatches, evidence.Mismatch.Established) {
+		if slices.ContainsFunc(mismatches, evidence.Mismatch.WillBeApplied) {
 			got = "fails"
 		} else if len(mismatches) > 0 {
 			got = "is not proven"

@@ -29,7 +29,7 @@ func (o otherComparison) compareArguments(ctx context.Context, d *evidence.Confi
 		o.addUnsent(d, r)
 		// A tainted release or object is reported by a finding of its own.
 		if r.inState.Tainted && !o.Input.Wanted(r.Type) {
-			d.Tainted, d.AskedBy = true, o.edits[0].commit
+			d.Tainted, d.IntroducedBy = true, o.edits[0].commit
 		}
 	}
 	if !searchesHistory || len(d.Mismatches) > 0 || !differsFromState(r.Resource, inState) {
@@ -72,7 +72,7 @@ func (o otherComparison) addOutdated(
 		if change.status() != outdated || isKnown || !r.affectsVerdict(m) || o.isOfLaterCommit(ctx, r, inState, change) {
 			continue
 		}
-		d.Mismatches, d.AskedBy = append(d.Mismatches, m), at.commit
+		d.Mismatches, d.IntroducedBy = append(d.Mismatches, m), at.commit
 	}
 }
 

@@ -155,7 +155,7 @@ func (o otherComparison) compareAbsent(ctx context.Context, d *evidence.Configur
 	m.GotAbsent, m.Location = true, d.Block
 	addsResource := func(e *edit) bool { return r.in(e.before) == nil && e.before.GapCovering(r.Address) == nil }
 	if at := slices.IndexFunc(o.edits, addsResource); at >= 0 {
-		m.Changed, m.Outdated, d.AskedBy = true, true, o.edits[at].commit
+		m.Changed, m.Outdated, d.IntroducedBy = true, true, o.edits[at].commit
 	}
 	isDue := m.Changed || r.reachesCluster && m.InputSource == evidence.FromCommit
 	isGoneLater := func(later *Version) bool { return r.in(later) == nil }
@@ -185,7 +185,7 @@ func (o otherComparison) removed(ctx context.Context) []*evidence.ConfiguredReso
 			m.WantAbsent, m.Changed, m.Outdated = true, true, true
 			if !mayKeep(o.now) && r.affectsVerdict(m) && !o.anyLater(ctx, mayKeep) {
 				found = append(found, &evidence.ConfiguredResource{
-					Address: r.inState.Address, Type: r.Type, AskedBy: e.commit, Mismatches: []evidence.Mismatch{m},
+					Address: r.inState.Address, Type: r.Type, IntroducedBy: e.commit, Mismatches: []evidence.Mismatch{m},
 				})
 			}
 		}

@@ -124,7 +124,7 @@ func (o outcome) certain() []desired.Difference {
 // differsIn reports whether the outcome has a difference in a field, or in something above or below it.
 func (o outcome) differsIn(field evidence.Field) bool {
 	// A surplus field counts only if it is the field or contains it. Surplus fields below it are just defaults.
-	isSurplus := func(d desired.Difference) bool { return !field.Whole() && d.Path.Covers(field.Path) }
+	isSurplus := func(d desired.Difference) bool { return !field.IsWholeResource() && d.Path.Covers(field.Path) }
 	// When an add-on's configuration_values is removed, the add-on keeps all of its values, so each of them differs.
 	keepsValues := func(d desired.Difference) bool {
 		return d.Argument == evidence.AddonConfiguration && field.Argument == evidence.ValuesArgument
@@ -142,14 +142,14 @@ func (o outcome) leavesOut(field evidence.Field) bool {
 // differences. A field that could not be compared is not in agreement.
 func (o outcome) agreesOn(differences []desired.Difference) bool {
 	return !slices.ContainsFunc(differences, func(d desired.Difference) bool {
-		if field := fieldOf(d); !field.Whole() {
+		if field := fieldOf(d); !field.IsWholeResource() {
 			// For a string with holes, it is enough that its known parts fit the value in state. No more can be known.
 			hasHoles := d.WantIsPartial && o.spec != nil && o.spec.HasLiterals(d.Path)
 			return o.differsIn(field) || o.leavesOut(field) && !hasHoles
 		}
 		// This difference is about whether the resource exists, so differences in its fields do not count.
-		return slices.ContainsFunc(o.Differences, func(other desired.Difference) bool { return fieldOf(other).Whole() }) ||
-			slices.ContainsFunc(o.LeftOut, func(other desired.Omission) bool { return omittedField(other).Whole() })
+		return slices.ContainsFunc(o.Differences, func(other desired.Difference) bool { return fieldOf(other).IsWholeResource() }) ||
+			slices.ContainsFunc(o.LeftOut, func(other desired.Omission) bool { return omittedField(other).IsWholeResource() })
 	})
 }
 

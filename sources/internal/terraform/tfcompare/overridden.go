@@ -45,7 +45,7 @@ func (c *comparison) addHiddenByOverrides(ctx context.Context, result *Result) e
 // withoutKnown returns a copy of d with only its evidence of a missing apply that is not already in known.
 func withoutKnown(d *evidence.ConfiguredResource, known []*evidence.ConfiguredResource) *evidence.ConfiguredResource {
 	var differing, changed []evidence.Field
-	hidden := &evidence.ConfiguredResource{Address: d.Address, Type: d.Type, Block: d.Block, AskedBy: d.AskedBy, Unsent: d.Unsent}
+	hidden := &evidence.ConfiguredResource{Address: d.Address, Type: d.Type, Block: d.Block, IntroducedBy: d.IntroducedBy, Unsent: d.Unsent}
 	for _, other := range known {
 		if other.Address != d.Address {
 			continue

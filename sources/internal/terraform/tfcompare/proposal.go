@@ -247,7 +247,7 @@ func (p proposer) proposalFor(s subject, configured *evidence.ConfiguredResource
 func (p Proposal) existsByOtherInputs() bool {
 	isInState := p.InState != nil
 	return p.Comparison != nil && !p.InGap && isInState == (p.Base == nil) && isInState == (p.Commit == nil) &&
-		slices.ContainsFunc(p.Comparison.Mismatches, func(m evidence.Mismatch) bool { return m.Whole() && !m.Established() })
+		slices.ContainsFunc(p.Comparison.Mismatches, func(m evidence.Mismatch) bool { return m.IsWholeResource() && !m.WillBeApplied() })
 }
 
 // compareDeclarations finds what the commit changes in a resource that it declares. current is the resource's address

@@ -88,7 +88,7 @@ func (e *Evaluator) mayBeBehind(request Request, now, then *Version) bool {
 		if slices.ContainsFunc(change.LeftOut, func(each desired.Omission) bool { return each.Changed }) ||
 			slices.ContainsFunc(change.Differences, func(d desired.Difference) bool {
 				field := fieldOf(d)
-				if field.Whole() {
+				if field.IsWholeResource() {
 					return !againstNow.agreesOn([]desired.Difference{d})
 				}
 				return !againstNow.agreesOn([]desired.Difference{d}) && !againstThen.differsIn(field)

@@ -29,13 +29,13 @@ type Options struct {
 }
 
 // Check decides whether a pull request may merge.
-func Check(deployment evidence.Deployment, pull evidence.GatedPullRequest, options Options) *finding.Draft {
+func Check(deployment evidence.BranchDeployment, pull evidence.GatedPullRequest, options Options) *finding.Draft {
 	return decide(deployment, pull, options).On(fmt.Sprintf("#%d", pull.Number))
 }
 
 // decide judges the deployment, and then applies what is particular to the pull request: whether it changes a watched
 // file, its position in the merge queue, and its override labels.
-func decide(deployment evidence.Deployment, pull evidence.GatedPullRequest, options Options) *finding.Draft {
+func decide(deployment evidence.BranchDeployment, pull evidence.GatedPullRequest, options Options) *finding.Draft {
 	switch {
 	case pull.Problem != nil:
 		return finding.FromProblem(pull.Problem)
@@ -66,8 +66,8 @@ func adjustForMergeQueue(d *finding.Draft, pull evidence.GatedPullRequest, optio
 	case pull.Queued && d.Is(finding.DeployStale):
 		_, why, _ := strings.Cut(d.Summary, ": ")
 		return finding.DeployPending.New("Deploying: %s", why).WithDetails(d.Details...).WithRemedy(d.Remedy).WithURL(d.URL)
-	case pull.Behind != 0 && d.Is(finding.GateOpen) && options.Grace == 0:
-		return finding.QueuedBehind.New("Queued: #%d is ahead in the merge queue, and has to be deployed first", pull.Behind).
+	case pull.QueuedBehind != 0 && d.Is(finding.GateOpen) && options.Grace == 0:
+		return finding.QueuedBehind.New("Queued: #%d is ahead in the merge queue, and has to be deployed first", pull.QueuedBehind).
 			WithRemedy("Wait until that pull request is merged and deployed.")
 	}
 	return d
@@ -82,7 +82,7 @@ func overrideLabels(options Options) []string {
 }
 
 // judgeDeployment decides whether the base branch is deployed. The result is the same for every pull request.
-func judgeDeployment(deployment evidence.Deployment, options Options) *finding.Draft {
+func judgeDeployment(deployment evidence.BranchDeployment, options Options) *finding.Draft {
 	if deployment.Problem != nil {
 		return finding.FromProblem(deployment.Problem)
 	}
@@ -130,14 +130,14 @@ func judgeDeployment(deployment evidence.Deployment, options Options) *finding.D
 // isWithinGrace reports whether undeployed changes are still within the grace period. There is a grace period only if
 // the last finished verification passed. It is timed from the oldest undeployed change, so a later merge does not
 // restart it.
-func isWithinGrace(deployment evidence.Deployment, oldest evidence.Commit, options Options) bool {
+func isWithinGrace(deployment evidence.BranchDeployment, oldest evidence.Commit, options Options) bool {
 	passed := deployment.Settled != nil && deployment.Settled.Verdict == finding.Pass.String()
 	return passed && options.Grace > 0 && deployment.Now.Sub(oldest.Time) < options.Grace
 }
 
 // unfinishedApply reports an apply that is recorded as started or failed, or that a later apply of an older commit has
 // undone. It returns nil for any other record.
-func unfinishedApply(deployment evidence.Deployment) *finding.Draft {
+func unfinishedApply(deployment evidence.BranchDeployment) *finding.Draft {
 	record, commit := deployment.Apply, deployment.Apply.Applied()
 	switch {
 	case record.Result == evidence.ApplyUndone:
@@ -155,7 +155,7 @@ func unfinishedApply(deployment evidence.Deployment) *finding.Draft {
 
 // firstUndeployed looks at the commits since the last finished verification. It returns the oldest commit that changed
 // a watched file, and all the watched files that changed. If none changed, it returns the verified commit.
-func firstUndeployed(deployment evidence.Deployment) (oldest evidence.Commit, files []string) {
+func firstUndeployed(deployment evidence.BranchDeployment) (oldest evidence.Commit, files []string) {
 	oldest = deployment.Verified.Commit
 	for _, commit := range deployment.Since {
 		if len(commit.Watched) > 0 {

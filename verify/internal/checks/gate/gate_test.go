@@ -11,13 +11,13 @@ import (
 )
 
 // verified returns the branch main, whose newest verification has a verdict.
-func verified(verdict string, since ...evidence.Commit) evidence.Deployment {
+func verified(verdict string, since ...evidence.Commit) evidence.BranchDeployment {
 	verification := &evidence.Verification{
 		Commit:  evidence.Commit{SHA: et.Commit, Time: et.Landed},
 		Verdict: verdict,
 		URL:     "https://example.test/runs/1",
 	}
-	return evidence.Deployment{Now: et.Now, Branch: "main", Verified: verification, Settled: verification, Since: since}
+	return evidence.BranchDeployment{Now: et.Now, Branch: "main", Verified: verification, Settled: verification, Since: since}
 }
 
 func merged(sha string, age time.Duration, watched ...string) evidence.Commit {
@@ -31,7 +31,7 @@ func TestGate(t *testing.T) {
 	}
 	for _, row := range []struct {
 		name       string
-		deployment evidence.Deployment
+		deployment evidence.BranchDeployment
 		pull       func(*evidence.GatedPullRequest)
 		policy     verify.Policy
 		want       expect.Finding
@@ -55,7 +55,7 @@ func TestGate(t *testing.T) {
 	}, {
 		name:       "an affected entry is ahead in the merge queue",
 		deployment: verified("pass"),
-		pull:       func(pull *evidence.GatedPullRequest) { pull.Queued, pull.Behind = true, 6 },
+		pull:       func(pull *evidence.GatedPullRequest) { pull.Queued, pull.QueuedBehind = true, 6 },
 		want:       expect.Pending("queued-behind").Says("Queued: #6 is ahead"),
 	}, {
 		name:       "the same, within the grace",
@@ -82,7 +82,7 @@ func TestGate(t *testing.T) {
 		want:       expect.Unknown("deploy-unknown").Says("Deploy unknown: ccccccc on main could not be verified"),
 	}, {
 		name:       "nothing was ever verified",
-		deployment: evidence.Deployment{Branch: "main", Since: []evidence.Commit{undeployed}},
+		deployment: evidence.BranchDeployment{Branch: "main", Since: []evidence.Commit{undeployed}},
 		want:       expect.Unknown("never-verified").Says("Never verified: ").Command("rollcall verify --github"),
 	}, {
 		name:       "the pull request touches no watched file",
@@ -107,7 +107,7 @@ func TestGate(t *testing.T) {
 		want:       expect.Fail("deploy-failed"),
 	}, {
 		name:       "the branch cannot be read",
-		deployment: evidence.Deployment{Problem: et.Forbidden("statuses")},
+		deployment: evidence.BranchDeployment{Problem: et.Forbidden("statuses")},
 		want:       expect.Unknown("unreadable").Omits("rollcall-override"),
 	}, {
 		name:       "the pull request cannot be read",

@@ -44,7 +44,7 @@ func whyUnread(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 		}
 		drafts = append(drafts, d)
 	}
-	explainedByAWS := addon.Gone() || addon.AWS.Value.InFlux()
+	explainedByAWS := addon.Gone() || addon.AWS.Value.IsChanging()
 	if len(drafts) > 0 || len(unit.History) > 0 || explainedByAWS {
 		return drafts
 	}

@@ -18,7 +18,7 @@ func TestAddonsThatCannotBeSeen(t *testing.T) {
 			w.Install("web", et.WebYAML)
 		}
 	}
-	denial := &evidence.Problem{Summary: "No right", Hint: "Add this rule", Denied: &evidence.Right{Group: "apps", Resource: "daemonsets"}}
+	denial := &evidence.Problem{Summary: "No right", Hint: "Add this rule", Denied: &evidence.Permission{Group: "apps", Resource: "daemonsets"}}
 	refused := func(unit *evidence.Unit) { unit.Addon.Problems = []*evidence.Problem{denial} }
 	elsewhere := func(unit *evidence.Unit) {
 		unit.Addon.WrongCluster = &evidence.ClusterMismatch{Reason: evidence.NoKubeContext}

@@ -44,7 +44,7 @@ func (o object) undoInResource(drifts []drift.Drift, redacted bool) finding.Reme
 			"Declare it in the configuration, add an ignore rule for it, or remove it:"
 	}
 	parts := finding.WithPatch(lead, o.patch(drifts))
-	if force := o.unit.Tool.Force; force != "" && cause == drift.Edited {
+	if force := o.unit.Tool.MissingForceSetting; force != "" && cause == drift.Edited {
 		parts.Outro = []string{"Terraform's next change to these fields will conflict, unless the resource has " + force + "."}
 	}
 	return parts
@@ -60,7 +60,7 @@ func (o object) isImmutable(drifts []drift.Drift) bool {
 // applyAgain returns the remedy that has Terraform write the object again, forcing conflicts where that is needed.
 func (o object) applyAgain() string {
 	lead := "To have Terraform write it again"
-	if force := o.unit.Tool.Force; force != "" && o.unit.Live[o.ref].Body != nil {
+	if force := o.unit.Tool.MissingForceSetting; force != "" && o.unit.Live[o.ref].Body != nil {
 		lead += ", give the resource " + force + ", and apply"
 	}
 	return lead + ":\n" + remedy.Apply(o.in.Terraform())

@@ -56,7 +56,7 @@ func resourceFaults(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 		return nil
 	}
 	var drafts []*finding.Draft
-	if dropped := declared.Unapplied; len(dropped) > 0 {
+	if dropped := declared.DroppedDocuments; len(dropped) > 0 {
 		drafts = append(drafts, finding.DocumentsDropped.New(
 			"yaml_body holds %s, and the provider applies only the first", prose.Count(1+len(dropped), "document")).
 			WithObject(ref).

@@ -120,7 +120,7 @@ func TestWritersThatWorkThroughAdmissionOrStatus(t *testing.T) {
 		Name: "Kyverno changes an existing object that a policy names",
 		Given: func(w *et.World) {
 			w.Edit(et.Settings, "background-controller", "data: {level: warn}")
-			w.SetMandate(et.Settings, "background-controller",
+			w.SetControllingResource(et.Settings, "background-controller",
 				evidence.ControllingResource{Resource: evidence.Ref{Kind: "ClusterPolicy", Name: "levels"}})
 		},
 		Want: expect.Findings{inSync.Says("its ClusterPolicy levels names the object")},
@@ -187,14 +187,14 @@ func TestFlagger(t *testing.T) {
 	scaledDown := func(manifest string, mandate evidence.ControllingResource) func(*et.World) {
 		return deploying(manifest, func(w *et.World, ref evidence.Ref) {
 			w.Edit(ref, "flagger", "spec: {replicas: 0}")
-			w.SetMandate(ref, "flagger", mandate)
+			w.SetControllingResource(ref, "flagger", mandate)
 		})
 	}
 	repoint := func(w *et.World, ref evidence.Ref) {
 		w.Edit(ref, "flagger", "{metadata: {annotations: {a: b}}, spec: {ports: null}}")
 		w.Edit(ref, "flagger", "spec: {ports: [{name: http, port: 9898}]}")
 		w.EditAtomic(ref, "flagger", "spec: {selector: {app: web-primary, tier: null}}", "spec", "selector")
-		w.SetMandate(ref, "flagger", canary)
+		w.SetControllingResource(ref, "flagger", canary)
 	}
 	named := expect.Findings{inSync.Says("its Canary web names the object")}
 	expect.Check(t, "live", []expect.Row{{

@@ -176,14 +176,14 @@ func TestSoftwareInCharge(t *testing.T) {
 		Name: "a resource of its own names the object",
 		Given: func(w *et.World) {
 			w.Edit(et.Web, "manager", addVariable)
-			w.SetMandate(et.Web, "manager", plan)
+			w.SetControllingResource(et.Web, "manager", plan)
 		},
 		Want: expect.Findings{inSync.Says("its Plan nightly names the object")},
 	}, {
 		Name: "a resource of another's does",
 		Given: func(w *et.World) {
 			w.Edit(et.Web, "manager", addVariable)
-			w.SetMandate(et.Web, "planner", plan)
+			w.SetControllingResource(et.Web, "planner", plan)
 		},
 		Want: expect.Findings{expect.Fail("field-added")},
 	}, {

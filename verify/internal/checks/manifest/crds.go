@@ -54,7 +54,7 @@ func updateCRD(release *evidence.Release, crd evidence.CRD) []string {
 		}
 	}
 	command := remedy.ApplyChartFile(release, crd.File)
-	if command == "" || crd.Packed {
+	if command == "" || crd.InDependency {
 		return []string{lead + "Unpack the chart, and apply its " + crd.File +
 			" with `kubectl apply --server-side --force-conflicts`."}
 	}

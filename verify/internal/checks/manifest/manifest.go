@@ -79,7 +79,7 @@ func judgeManifest(terraform evidence.Terraform, release *evidence.Release) []*f
 		drafts = append(drafts, noDifference(release))
 	}
 	drafts[0].Exemptions = exemptions
-	drafts[0].WithNotes(render.Limits...)
+	drafts[0].WithNotes(render.Caveats...)
 	if len(changingChecksums) > 0 {
 		drafts[0].WithNotes("The next upgrade will change a checksum of generated data in " + prose.List(changingChecksums) +
 			", and so may replace pods once.")
@@ -94,8 +94,8 @@ func noDifference(release *evidence.Release) *finding.Draft {
 	case release.InState == nil || !releasediff.Matches(release, release.Newest()):
 		return finding.NotChecked.New(
 			"the release differs from what Terraform asks for, but no difference in its objects was found")
-	case release.Render.NotRendered != "" || release.Render.Origin == evidence.FromRecord:
-		d := finding.NotChecked.New("%s", cmp.Or(release.Render.NotRendered, "the chart is not in git, and --pull-charts is false"))
+	case release.Render.WhyNotRendered != "" || release.Render.Origin == evidence.FromRecord:
+		d := finding.NotChecked.New("%s", cmp.Or(release.Render.WhyNotRendered, "the chart is not in git, and --pull-charts is false"))
 		if reusedDefaults(release) {
 			d.WithNotes("With reuse_values, Helm keeps the defaults of the chart that was first installed. " +
 				"rollcall needs the chart's source to tell whether this version has different defaults.")

@@ -33,11 +33,11 @@ func TestManifest(t *testing.T) {
 	}
 	expect.Check(t, "manifest", []expect.Row{{
 		Name:  "the chart renders to what Helm stored",
-		Given: rendered(evidence.Render{Limits: []string{"Hooks are not compared."}}),
+		Given: rendered(evidence.Render{Caveats: []string{"Hooks are not compared."}}),
 		Want:  expect.Findings{expect.Pass("renders-the-same").Says("charts/web at ccccccc", "Hooks are not compared.")},
 	}, {
 		Name:  "a chart that was not rendered gets no tick",
-		Given: func(w *et.World) { w.App.Render.NotRendered = "its dependencies are not vendored" },
+		Given: func(w *et.World) { w.App.Render.WhyNotRendered = "its dependencies are not vendored" },
 		Want:  expect.Findings{expect.Skipped("skipped").Says("not vendored")},
 	}, {
 		Name:  "a template was edited under the same version",

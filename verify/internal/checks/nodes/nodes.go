@@ -58,7 +58,7 @@ func wrongCluster(in checks.Input, group *evidence.NodeGroup) *finding.Draft {
 			WithRemedy("Name it in .rollcall.yaml: contexts: {" + name + ": KUBE_CONTEXT}.")
 	}
 	at := slices.IndexFunc(in.State.EKS, func(eks evidence.EKSCluster) bool { return eks.Name == name })
-	if at >= 0 && cluster.At(in.State.EKS[at].Endpoint) {
+	if at >= 0 && cluster.HasEndpoint(in.State.EKS[at].Endpoint) {
 		return nil
 	}
 	if in.Identity.IsWrongCluster(cluster) || at >= 0 && !mayBeProxy(in, cluster) {

@@ -99,9 +99,9 @@ func notRestarted(in Input, o *forecast.Outcome, config forecast.Object) *findin
 				continue
 			}
 			takes := func(use evidence.ConfigUse) bool {
-				return use.Ref == config.Ref && slices.ContainsFunc(keys, use.Takes)
+				return use.Ref == config.Ref && slices.ContainsFunc(keys, use.ReadsKey)
 			}
-			at := slices.IndexFunc(live.Workload.Uses, func(use evidence.ConfigUse) bool { return takes(use) && use.Frozen })
+			at := slices.IndexFunc(live.Workload.Uses, func(use evidence.ConfigUse) bool { return takes(use) && use.FixedAtStart })
 			switch {
 			case !slices.ContainsFunc(live.Workload.Uses, takes), isReloaded(live.Body), getsNewPods(in, unit.Cluster, ref):
 			case at >= 0:

@@ -137,7 +137,7 @@ func notPreviewed(o *forecast.Outcome) *finding.Draft {
 	}
 	d := finding.NotPreviewed.New(summary, o.Unit.Noun).WithNotes(reasons...).
 		WithRemedy("Read Terraform's plan for it. Where a value is not known, --var, --var-file or --plan may supply it.")
-	if o.After == nil && !o.Unmapped {
+	if o.After == nil && !o.UnsupportedType {
 		d.Verdict = finding.Unknown
 	}
 	return d

@@ -141,11 +141,13 @@ func conflict(o *forecast.Outcome, object forecast.Object) *finding.Draft {
 	}
 	return finding.ApplyRefused.New("The apply will conflict with %s, which has taken %s of %s",
 		edited[0].Overwrites.Manager, paths(edited), object.Ref).
-		WithRemedy("Give the resource " + o.Unit.Tool.Force + ".")
+		WithRemedy("Give the resource " + o.Unit.Tool.MissingForceSetting + ".")
 }
 
 // conflicts reports whether a resource uses server-side apply without forcing conflicts.
-func conflicts(o *forecast.Outcome) bool { return o.Unit.Direct() && o.Unit.Tool.Force != "" }
+func conflicts(o *forecast.Outcome) bool {
+	return o.Unit.Direct() && o.Unit.Tool.MissingForceSetting != ""
+}
 
 // unserved reports an object whose kind or API version the cluster does not serve. It returns nil if the same apply
 // installs the CRD early enough.

@@ -133,7 +133,7 @@ func removeGhost(r evidence.Rancher, machine evidence.Machine, nodesKnown bool) 
 		lead, verb = "It is already being deleted. See which finalizer or hook holds it:", "describe"
 	}
 	lines := []string{lead, remedy.Kubectl(r.Management, r.RKE.Namespace, verb, "machine", machine.Name)}
-	if machine.Custom && !r.RKE.CleansUp {
+	if machine.Custom && !r.RKE.DeletesMissingMachines {
 		lines = append(lines, "To have Rancher delete such machines from now on:",
 			remedy.Kubectl(r.Management, r.RKE.Namespace,
 				"annotate", "clusters.provisioning.cattle.io", r.RKE.Name, cleanUpAnnotation+"=10m"))

@@ -174,7 +174,7 @@ func TestMachines(t *testing.T) {
 }
 
 func TestPlans(t *testing.T) {
-	etcdPlan := func(plan evidence.Plan) func(*et.World) {
+	etcdPlan := func(plan evidence.MachinePlan) func(*et.World) {
 		return provisioned(func(_ *et.World, rke *evidence.RancherRKE) {
 			plan.Tier, plan.Written, plan.Updated = evidence.TierEtcd, true, cmp.Or(plan.Updated, et.Installed)
 			rke.Machines[0].Plan = &plan
@@ -183,7 +183,7 @@ func TestPlans(t *testing.T) {
 	expect.Check(t, "rancher", []expect.Row{{
 		Name: "an agent has not picked up its plan, and holds up the next machine",
 		Given: func(w *et.World) {
-			etcdPlan(evidence.Plan{})(w)
+			etcdPlan(evidence.MachinePlan{})(w)
 			w.Rancher.RKE.Machines[1].Plan.InSync = false
 		},
 		Want: expect.Findings{
@@ -194,24 +194,24 @@ func TestPlans(t *testing.T) {
 	}, {
 		Name:   "a plan was written just now",
 		Policy: grace,
-		Given:  etcdPlan(evidence.Plan{Updated: et.Ago(time.Minute)}),
+		Given:  etcdPlan(evidence.MachinePlan{Updated: et.Ago(time.Minute)}),
 		Want:   expect.Findings{expect.Pending("rancher-converging").Omits("bootstrap.sh")},
 	}, {
 		Name:  "a plan failed",
-		Given: etcdPlan(evidence.Plan{Failed: true, Failures: 3}),
+		Given: etcdPlan(evidence.MachinePlan{Failed: true, Failures: 3}),
 		Want:  expect.Findings{expect.Fail("plan-failing").Says("3 times")},
 	}, {
 		Name:  "a plan never ends",
-		Given: etcdPlan(evidence.Plan{Running: true}),
+		Given: etcdPlan(evidence.MachinePlan{Running: true}),
 		Want:  expect.Findings{expect.Fail("plan-failing").Says("without success")},
 	}, {
 		Name:  "a plan's probes fail",
-		Given: etcdPlan(evidence.Plan{UnhealthyProbes: []string{"kubelet"}}),
+		Given: etcdPlan(evidence.MachinePlan{UnhealthyProbes: []string{"kubelet"}}),
 		Want:  expect.Findings{expect.Fail("plan-probes-failing").Says("kubelet")},
 	}, {
 		Name:   "the probes of an old, applied plan began to fail",
 		Policy: grace,
-		Given:  etcdPlan(evidence.Plan{InSync: true, UnhealthyProbes: []string{"kubelet"}}),
+		Given:  etcdPlan(evidence.MachinePlan{InSync: true, UnhealthyProbes: []string{"kubelet"}}),
 		Want:   expect.Findings{expect.Pending("rancher-converging")},
 	}, {
 		Name:  "a machine never got a plan",

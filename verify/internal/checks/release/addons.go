@@ -47,7 +47,7 @@ func addonInAWS(in checks.Input, addon *evidence.Addon) *finding.Draft {
 	case got == nil:
 		return finding.AddonMissing.New("AWS has no add-on %s in cluster %s", want.Name, want.Cluster).
 			WithRemedy(remedy.ApplyDifference(in.Terraform()))
-	case got.InFlux():
+	case got.IsChanging():
 		return finding.AddonInProgress.New("AWS reports add-on %s as %s", want.Name, got.Status).WithRemedy(remedy.Wait)
 	}
 	unhealthy, differs := addonUnhealthy(in, want, got), addonDiffers(in, want, got)

@@ -86,7 +86,7 @@ func notCovered(in checks.Input) []*finding.Draft {
 // something else to verify. Otherwise the state is probably the wrong one.
 func noReleases(in checks.Input) *finding.Draft {
 	removesLast := slices.ContainsFunc(in.Configuration.All(), func(d *evidence.ConfiguredResource) bool {
-		return slices.ContainsFunc(d.Changes, func(c evidence.Change) bool { return c.Whole() && c.WantAbsent })
+		return slices.ContainsFunc(d.Changes, func(c evidence.Change) bool { return c.IsWholeResource() && c.WantAbsent })
 	})
 	if removesLast || len(in.Resources) > 0 || in.Nodes.Skipped == "" || in.Rancher.Skipped == "" {
 		return finding.NotChecked.New("the state holds no helm_release")

@@ -21,7 +21,7 @@ func TestValuesThatAlterNoObject(t *testing.T) {
 			}}}
 		}
 	}
-	typo := evidence.UnusedValue{Path: path("resorces"), Unread: true, Nearest: path("resources")}
+	typo := evidence.UnusedValue{Path: path("resorces"), NotInChart: true, Nearest: path("resources")}
 	deployed, warning := expect.Pass("deployed"), expect.Warn("change-had-no-effect")
 	expect.Check(t, "release", []expect.Row{{
 		Name:  "every value did something",

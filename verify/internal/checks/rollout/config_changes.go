@@ -64,7 +64,7 @@ func (c usedConfig) recordedChange(owner *evidence.Unit) string {
 	history, atStart := owner.History, c.versionAtStart(owner)
 	// The newest version was committed before the container started, and the history does not show every write. The
 	// later write may have changed something else, long after that version was applied.
-	if owner.Unrecorded && history[0].Committed.Before(c.started) {
+	if owner.HistoryMayBeIncomplete && history[0].Committed.Before(c.started) {
 		return ""
 	}
 	keys := c.changedKeys(history[0], history[atStart])
@@ -93,7 +93,7 @@ func (c usedConfig) changedKeys(now, then *evidence.Manifest) []string {
 	var keys []string
 	for _, d := range drift.Objects(drift.Comparable(ref, now.Config(ref)), before, schema.Builtin("v1", ref.Kind)) {
 		isKey := len(d.Path) == 2 && (d.Path[0].Name == "data" || d.Path[0].Name == "binaryData")
-		if isKey && c.use.Takes(d.Path[1].Name) {
+		if isKey && c.use.ReadsKey(d.Path[1].Name) {
 			keys = append(keys, d.Path[1].Name)
 		}
 	}
@@ -105,7 +105,7 @@ func (c usedConfig) changedKeys(now, then *evidence.Manifest) []string {
 // the container reads every key that Terraform owns, then a key that the container reads has changed.
 func (c usedConfig) unrecordedChange(owner *evidence.Unit) string {
 	// An object that was recreated has new timestamps, but may have the same data as before.
-	if !owner.Direct() || !owner.Unrecorded || c.meta.CreationTimestamp.After(c.started) || c.metadataMayHaveChanged(owner) {
+	if !owner.Direct() || !owner.HistoryMayBeIncomplete || c.meta.CreationTimestamp.After(c.started) || c.metadataMayHaveChanged(owner) {
 		return ""
 	}
 	for _, entry := range c.meta.ManagedFields {
@@ -113,7 +113,7 @@ func (c usedConfig) unrecordedChange(owner *evidence.Unit) string {
 			continue
 		}
 		keys := managed.DataKeys(entry)
-		if len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool { return !c.use.Takes(key) }) {
+		if len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool { return !c.use.ReadsKey(key) }) {
 			return fmt.Sprintf("%s changed the data of %s", owner.Address, c.use.Ref)
 		}
 	}
@@ -155,7 +155,7 @@ func (c usedConfig) lastWriter() (manager string, at time.Time) {
 // coveredBy reports whether an owner's history includes everything that the owner has written since the container
 // started.
 func (c usedConfig) coveredBy(owner *evidence.Unit) bool {
-	return !owner.Unrecorded && slices.ContainsFunc(owner.History, func(v *evidence.Manifest) bool {
+	return !owner.HistoryMayBeIncomplete && slices.ContainsFunc(owner.History, func(v *evidence.Manifest) bool {
 		since := cmp.Or(v.Committed, v.Created)
 		return v.First || !since.IsZero() && !since.After(c.started)
 	})

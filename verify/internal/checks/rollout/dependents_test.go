@@ -252,7 +252,7 @@ func TestFlagger(t *testing.T) {
 		return func(w *et.World) {
 			consumer := et.With(first, et.Container("envFrom: [{configMapRef: {name: settings}}]"))
 			w.Upgrade(w.App, consumer, et.With(et.SettingsYAML, "data: {level: debug}"))
-			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Settings, Frozen: true})
+			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Settings, FixedAtStart: true})
 			renamed := et.With(first, et.Container("envFrom: [{configMapRef: {name: settings-primary}}]"))
 			primary := w.TakeOver(et.Web, renamed, succeeded, at).Primary.Workload
 			primary.Config[et.Settings.Primary()] = primary.Pods[0].ObjectMeta
@@ -262,7 +262,7 @@ func TestFlagger(t *testing.T) {
 		return func(w *et.World) {
 			primary := w.TakeOver(et.Web, et.WebYAML, succeeded, et.Edited).Primary
 			w.Edit(et.Web, "flagger", "spec: {replicas: 0}")
-			w.SetMandate(et.Web, "flagger", evidence.ControllingResource{Resource: evidence.Ref{Kind: "Canary", Name: "web"}})
+			w.SetControllingResource(et.Web, "flagger", evidence.ControllingResource{Resource: evidence.Ref{Kind: "Canary", Name: "web"}})
 			w.Edit(et.Web.Primary(), "kubectl", "spec: {replicas: 0}")
 			primary.Workload.Pods, primary.Autoscaler = nil, evidence.Found[*evidence.Autoscaler](nil)
 			change(w)

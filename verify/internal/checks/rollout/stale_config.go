@@ -45,7 +45,7 @@ func staleConfig(in checks.Input, w *workload) *finding.Draft {
 			}
 			change := config.change()
 			switch {
-			case change != "" && use.Frozen:
+			case change != "" && use.FixedAtStart:
 				certain.add(pod, change+", which container "+use.Container+" reads only when it starts.")
 			case change != "":
 				possible.add(pod, change+", which container "+use.Container+" uses.")

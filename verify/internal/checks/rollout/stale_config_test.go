@@ -11,8 +11,8 @@ import (
 const restartWeb = "kubectl rollout restart deployment.apps/web -n apps --context prod"
 
 var (
-	levelAsEnv = evidence.ConfigUse{Ref: et.Settings, Keys: []string{"level"}, Frozen: true}
-	allAsEnv   = evidence.ConfigUse{Ref: et.Settings, Frozen: true}
+	levelAsEnv = evidence.ConfigUse{Ref: et.Settings, Keys: []string{"level"}, FixedAtStart: true}
+	allAsEnv   = evidence.ConfigUse{Ref: et.Settings, FixedAtStart: true}
 	allMounted = evidence.ConfigUse{Ref: et.Settings}
 )
 
@@ -42,7 +42,7 @@ func TestStaleConfiguration(t *testing.T) {
 	}, {
 		Name: "a key that the container overrides changed",
 		Given: upgraded("{level: debug}",
-			evidence.ConfigUse{Ref: et.Settings, Overridden: []string{"level"}, Frozen: true}),
+			evidence.ConfigUse{Ref: et.Settings, Overridden: []string{"level"}, FixedAtStart: true}),
 		Want: expect.Findings{expect.Pass("rolled-out")},
 	}, {
 		Name:  "mounted data changed",
@@ -67,7 +67,7 @@ func TestStaleConfiguration(t *testing.T) {
 		Name: "another release changed the data",
 		Given: func(w *et.World) {
 			w.Upgrade(w.Install("secrets", et.LoginYAML), et.With(et.LoginYAML, "data: {password: bmV3}"))
-			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Login, Frozen: true})
+			w.Consume(et.Web, evidence.ConfigUse{Ref: et.Login, FixedAtStart: true})
 		},
 		Want: expect.Findings{
 			expect.Fail("stale-config").On("apps/web").Says("changed password"), expect.Pass("rolled-out"),

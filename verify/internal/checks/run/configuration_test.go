@@ -40,7 +40,7 @@ func differs(doubt evidence.InputSource, earlier string) func(*et.World, *eviden
 	return func(_ *et.World, d *evidence.ConfiguredResource) {
 		d.Mismatches, d.Earlier = []evidence.Mismatch{replicas(doubt)}, earlier
 		if earlier != "" {
-			d.AskedBy, d.Mismatches[0].Outdated = et.Commit, true
+			d.IntroducedBy, d.Mismatches[0].Outdated = et.Commit, true
 		}
 	}
 }
@@ -105,7 +105,7 @@ func TestStateAgainstTheCommit(t *testing.T) {
 	}, {
 		Name: "a removal was never applied",
 		Given: withState(func(_ *et.World, d *evidence.ConfiguredResource) {
-			d.Mismatches, d.AskedBy = []evidence.Mismatch{{WantAbsent: true}}, et.Commit
+			d.Mismatches, d.IntroducedBy = []evidence.Mismatch{{WantAbsent: true}}, et.Commit
 		}),
 		Want: expect.Findings{expect.Fail("commit-not-applied").Says("removes this release")},
 	}, {

@@ -25,12 +25,12 @@ func stopped(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 		fix = "Read the run's log, fix the cause, and apply again."
 	case run.Wrote() && run.Destroy:
 		d = finding.RunUndone.New("Run %s destroyed the workspace's resources", run.ID)
-	case run.Wrote() && run != in.Run.Asked && !checks.HasCommit(run):
+	case run.Wrote() && run != in.Run.Requested && !checks.HasCommit(run):
 		d = finding.RunUndone.New("Run %s applied part of another configuration, with -target", run.ID)
 	case run.Targeted && !run.Speculative && !run.Destroy:
 		d = finding.RunNotApplied.New("Run %s was targeted, so it does not show that all of %s was applied",
 			run.ID, commit)
-	case !run.Whole():
+	case !run.IsFullApply():
 		d = finding.RunNotApplied.New(
 			"Run %s is a speculative, refresh-only or destroy run, which does not deploy a commit", run.ID)
 	default:
@@ -46,7 +46,7 @@ func notApplied(in checks.Input, converged *evidence.TerraformRun) *finding.Draf
 	undone := in.FindRun(func(run *evidence.TerraformRun) bool { return run.Converged() && checks.HasCommit(run) })
 	tried := in.FindRun(func(run *evidence.TerraformRun) bool {
 		partial := run.Targeted && !run.Speculative && run.Finished()
-		return (partial || run.Whole() && unsuccessful(run)) && checks.HasCommit(run)
+		return (partial || run.IsFullApply() && unsuccessful(run)) && checks.HasCommit(run)
 	})
 	switch {
 	case converged != nil && converged.Source != nil && converged.Source.Unmerged:

@@ -74,7 +74,7 @@ func (c comparison) judgeResource(s subject) *finding.Draft {
 	d := c.judgeMismatches(s)
 	if d == nil && s.Tainted && !c.isApplied() {
 		d = finding.CommitNotApplied.New("State marks %s as tainted, so the apply of %s failed on it",
-			s.Address, evidence.Short(s.AskedBy)).
+			s.Address, evidence.Short(s.IntroducedBy)).
 			WithRemedy("Fix the cause, and apply again.", remedy.Apply(c.Terraform()))
 	}
 	if d == nil || !d.Verdict.Blocks() {
@@ -186,26 +186,26 @@ func (c comparison) isOutsideRunProof(m evidence.Mismatch) bool {
 // notApplied returns the failure for mismatches which show that a commit was not applied. It names the commit that made
 // the change, if that is known.
 func (c comparison) notApplied(s subject, all mismatches) *finding.Draft {
-	commit := evidence.Short(cmp.Or(s.AskedBy, c.Branch.Commit))
+	commit := evidence.Short(cmp.Or(s.IntroducedBy, c.Branch.Commit))
 	var d *finding.Draft
 	first := all[0]
 	switch {
-	case first.Whole() && first.GotAbsent:
+	case first.IsWholeResource() && first.GotAbsent:
 		d = finding.CommitNotApplied.New("Commit %s declares this %s, but it was never applied: state has no %s",
 			commit, s.Noun(), s.Address)
-	case first.Whole() && s.AskedBy != "":
+	case first.IsWholeResource() && s.IntroducedBy != "":
 		d = finding.CommitNotApplied.New("Commit %s removes this %s, but that was never applied: state still has %s",
 			commit, s.Noun(), s.Address)
-	case first.Whole():
+	case first.IsWholeResource():
 		d = finding.CommitNotApplied.New("State has %s, which %s does not declare", s.Address, commit)
-	case s.AskedBy != "":
+	case s.IntroducedBy != "":
 		d = finding.CommitNotApplied.New("Commit %s changes this %s, but that was never applied", commit, s.Noun())
 	default:
 		d = finding.CommitNotApplied.New("State does not hold what %s asks for", commit)
 	}
 	if s.Earlier != "" {
 		d.WithNotes("State holds what " + evidence.Short(s.Earlier) + " asked for.")
-	} else if s.AskedBy == "" {
+	} else if s.IntroducedBy == "" {
 		d.WithNotes("No recent commit of " + c.Branch.Name + " asked for what state holds. " +
 			"It may have been applied from another branch, or from files that were never committed.")
 	}
@@ -230,7 +230,7 @@ func (c comparison) howToApply(s subject, all mismatches) []string {
 		return []string{remedy.Recreate(c.Terraform(), s.unit)}
 	}
 	fix := "Apply from an up-to-date checkout of " + c.Branch.Name + ", without -target."
-	coversWriteOnly := slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return m.Whole() || m.Argument == "set_wo_revision" })
+	coversWriteOnly := slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return m.IsWholeResource() || m.Argument == "set_wo_revision" })
 	if s.release != nil && !coversWriteOnly {
 		fix = remedy.Upgrade(s.release, fix)
 	}
@@ -261,7 +261,7 @@ func (s subject) describe(d *finding.Draft, all mismatches) *finding.Draft {
 		d.Location = cmp.Or(d.Location, m.Location)
 	}
 	if s.namesOnly {
-		for _, m := range all.where(func(m evidence.Mismatch) bool { return !m.Whole() }) {
+		for _, m := range all.where(func(m evidence.Mismatch) bool { return !m.IsWholeResource() }) {
 			d.WithDetails("State has an earlier value of " + m.String() + ".")
 		}
 		return d

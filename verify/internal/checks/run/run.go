@@ -110,9 +110,9 @@ func judgeRuns(in checks.Input) *finding.Draft {
 		}
 		return d
 	}
-	if requested := in.Run.Asked; requested != nil {
+	if requested := in.Run.Requested; requested != nil {
 		switch {
-		case !requested.Whole() || unsuccessful(requested):
+		case !requested.IsFullApply() || unsuccessful(requested):
 			return stopped(in, requested)
 		case !requested.Finished():
 			return inFlight(requested)
@@ -169,7 +169,7 @@ func mayApplyCommit(in checks.Input, run *evidence.TerraformRun) bool {
 	// A saved plan waits outside the queue, and may never be applied.
 	unappliedSavedPlan := run.SavedPlan && !run.Wrote() && !checks.HasCommit(run)
 	ofOtherCommit := run.Commit != "" && !upToDate(in, run)
-	return !run.Finished() && run.Whole() && !unappliedSavedPlan && !ofOtherCommit
+	return !run.Finished() && run.IsFullApply() && !unappliedSavedPlan && !ofOtherCommit
 }
 
 // applied returns the finding for a successful run that is up to date. It passes, unless only the run's message ties
@@ -198,8 +198,8 @@ func applied(in checks.Input, run *evidence.TerraformRun) *finding.Draft {
 	if source.Proof == evidence.ByContent {
 		d.Summary += " (proved by its uploaded files)"
 	}
-	if len(source.Noted) > 0 {
-		d.WithNotes("The run's upload also contains files that differ from git: " + prose.List(source.Noted) + ".")
+	if len(source.Generated) > 0 {
+		d.WithNotes("The run's upload also contains files that differ from git: " + prose.List(source.Generated) + ".")
 	}
 	return d.WithURL(run.URL)
 }

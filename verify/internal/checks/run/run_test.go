@@ -63,7 +63,7 @@ func TestApplied(t *testing.T) {
 	}, {
 		Name: "an upload matches the commit",
 		Given: uploaded(evidence.RunSource{
-			Proof: evidence.ByContent, Commit: et.Commit, Contains: true, Noted: []string{"infra/tfplan"},
+			Proof: evidence.ByContent, Commit: et.Commit, Contains: true, Generated: []string{"infra/tfplan"},
 		}),
 		Want: expect.Findings{expect.Pass("applied").Says("proved by its uploaded files", "infra/tfplan")},
 	}, {
@@ -105,7 +105,7 @@ func TestNotYetApplied(t *testing.T) {
 		},
 	}, {
 		Name:  "the run that was asked for is planning",
-		Given: func(w *et.World) { w.Run.Asked = et.Run("run-2", "planning", et.Later) },
+		Given: func(w *et.World) { w.Run.Requested = et.Run("run-2", "planning", et.Later) },
 		Want:  expect.Findings{expect.Pending("run-in-progress").Says("run-2")},
 	}})
 }
@@ -131,13 +131,13 @@ func TestNotApplied(t *testing.T) {
 	}, {
 		Name: "the run that was asked for is targeted",
 		Given: func(w *et.World) {
-			w.Run.Asked = et.Run("run-2", "applied", et.Commit)
-			w.Run.Asked.Targeted = true
+			w.Run.Requested = et.Run("run-2", "applied", et.Commit)
+			w.Run.Requested.Targeted = true
 		},
 		Want: expect.Findings{expect.Fail("run-not-applied").Says("targeted")},
 	}, {
 		Name:  "the run that was asked for applied an earlier commit",
-		Given: func(w *et.World) { w.Run.Asked = earlier() },
+		Given: func(w *et.World) { w.Run.Requested = earlier() },
 		Want:  expect.Findings{expect.Fail("configuration-differs").Says("does not contain ccccccc")},
 	}, {
 		Name: "an apply stopped part-way",
