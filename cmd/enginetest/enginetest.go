@@ -43,11 +43,11 @@ func (c *Clock) NewTimer(d time.Duration) clock.Timer {
 // Skipped is the sum of the pauses so far.
 func (c *Clock) Skipped() time.Duration { return time.Duration(c.skipped.Load()) }
 
-// The engine is internal to the command, so tests elsewhere name its types through these aliases.
-type (
-	Request = engine.Request
-	Result  = engine.Result
-)
+// Request is the engine's request. The engine is internal to the command, so tests elsewhere name it through this alias.
+type Request = engine.Request
+
+// Result is the engine's result.
+type Result = engine.Result
 
 // NewRequest returns the request that the command would build from the world's environment variables. The request has
 // no timeout, so it reads once and does not wait.

@@ -202,7 +202,7 @@ func (f *File) readContexts(node *yaml.Node) error {
 func oneOf[Name ~string](what string, known []Name, keep func(Name)) reader {
 	return scalar(func(value string) error {
 		if !slices.Contains(known, Name(value)) {
-			return fmt.Errorf("there is no %s named %q; docs/checks.md lists them", what, value)
+			return fmt.Errorf("there is no %s named %q; docs/findings.md lists them", what, value)
 		}
 		keep(Name(value))
 		return nil

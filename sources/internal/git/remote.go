@@ -59,7 +59,7 @@ type Repo struct {
 	authorization string
 	// stateless is the HTTP session, which can be reused for many requests. It is nil for other protocols.
 	stateless transport.UploadPackSession
-	// advertised holds the remote's refs and capabilities. It is nil until Ask has succeeded.
+	// advertised holds the remote's refs and capabilities. It is nil until ReadRefs has succeeded.
 	advertised *packp.AdvRefs
 	// mayBePartial allows a fetch to leave out files. incomplete is the error if such a file could not be fetched
 	// later.

@@ -281,7 +281,7 @@ func TestAKeyThatASecretMadeIsMasked(t *testing.T) {
 }
 
 // With reuse_values, Helm stores the values of the revision before as the defaults of the chart.
-func TestReusedValuesVouchForNoSecret(t *testing.T) {
+func TestSecretsThatReuseValuesStoredAsDefaultsStayHidden(t *testing.T) {
 	for name, route := range routes {
 		for _, pipeline := range []string{".Values.x", ".Values.x | upper"} {
 			w, values := et.Healthy(), map[string]any{"x": "Zq81kkTw", "neighbour": "harmless"}

@@ -86,8 +86,8 @@ func TestLive(t *testing.T) {
 
 func TestOnlyTheWordsThatVaryAreVolatile(t *testing.T) {
 	for _, c := range []struct {
-		want, twin, stored string
-		volatile           bool
+		want, repeat, stored string
+		volatile             bool
 	}{
 		{"url=db://app:Abc123@host/db", "url=db://app:Xyz789@host/db", "url=db://app:Qrs456@host/db", true},
 		{"url=db://app:Abc123@host/db", "url=db://app:Xyz789@host/db", "url=db://app:Qrs456@other/db", false},
@@ -103,7 +103,7 @@ func TestOnlyTheWordsThatVaryAreVolatile(t *testing.T) {
 		{"key=Abc123\n", "key=Xyz789\n", "key=Qrs456\ndebug=true\n", false},
 	} {
 		changed := func(got string) Difference { return Difference{Kind: Changed, Want: c.want, Got: got} }
-		if got := Volatile(changed(c.stored), []Difference{changed(c.twin)}); got != c.volatile {
+		if got := Volatile(changed(c.stored), []Difference{changed(c.repeat)}); got != c.volatile {
 			t.Errorf("%q for %q: got %v", c.stored, c.want, got)
 		}
 	}

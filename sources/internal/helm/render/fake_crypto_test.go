@@ -46,7 +46,7 @@ func TestFakesHaveTheFormOfWhatSprigMakes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	genuine, fake, twin := []byte(files[onlyTemplate]), []byte(renderWithFakes(t, template)), renderWithFakes(t, template)
+	genuine, fake, repeat := []byte(files[onlyTemplate]), []byte(renderWithFakes(t, template)), renderWithFakes(t, template)
 	for i := range 6 {
 		var want, got *pem.Block
 		want, genuine = pem.Decode(genuine)
@@ -57,7 +57,7 @@ func TestFakesHaveTheFormOfWhatSprigMakes(t *testing.T) {
 		if gap := len(got.Bytes) - len(want.Bytes); got.Type != want.Type || max(gap, -gap) > 6 {
 			t.Errorf("block %d is a %s of %d bytes, want a %s of %d", i, got.Type, len(got.Bytes), want.Type, len(want.Bytes))
 		}
-		if strings.Contains(twin, string(pem.EncodeToMemory(got))) {
+		if strings.Contains(repeat, string(pem.EncodeToMemory(got))) {
 			t.Errorf("block %d is the same in another render", i)
 		}
 	}

@@ -107,7 +107,7 @@ func facts(result *Result) string {
 	for _, d := range slices.Concat(result.Releases, result.Others) {
 		name := cmp.Or(d.Name, d.Address)
 		for _, m := range d.Mismatches {
-			add(true, "%s:%s/%s", name, m.Field, []string{"certain", "told", "untold"}[m.InputSource])
+			add(true, "%s:%s/%s", name, m.Field, []string{"certain", "explicit", "overridable"}[m.InputSource])
 			add(m.Changed, "changed")
 			add(m.Outdated && d.Earlier == "", "outdated")
 		}
@@ -173,13 +173,13 @@ func TestCompare(t *testing.T) {
 		},
 		{
 			"an earlier unknown is no match", branchOf(root("timestamp()", variable("1")), root("var.tag", variable("2"))), 1, "1",
-			"app:tag/untold changed",
+			"app:tag/overridable changed",
 		},
 		{
 			"a default was not applied", branchOf(root("var.tag", variable("1")), root("var.tag", variable("2"))), 1, "1",
-			"app:tag/untold changed earlier=0 asked=1",
+			"app:tag/overridable changed earlier=0 asked=1",
 		},
-		{"a default was overridden", branchOf(root("var.tag", variable("1")), readme), 1, "9", "app:tag/untold"},
+		{"a default was overridden", branchOf(root("var.tag", variable("1")), readme), 1, "9", "app:tag/overridable"},
 		{"an unknown that did not change", branchOf(root("timestamp()"), root("timestamp()", "# Now.")), 1, "9", "app:tag/unknown"},
 		{"a new release", branchOf(root(`"1"`), second), 1, "1", "web:/certain changed earlier=0 asked=1"},
 		{"a dropped release", branchOf(root(`"1"`), second, tree.Memory{"infra/web.tf": ""}, readme), 3, "1", "dropped=web@2"},
@@ -199,19 +199,19 @@ func TestCompare(t *testing.T) {
 		{
 			"a var file that was not named turns the release on",
 			branchOf(optional, tree.Memory{"envs/prod.tfvars": "on = true"}, tree.Memory{"infra/a.yaml": `tag: "2"`}), 2, "1",
-			"app:/untold helm_release.app:tag/certain changed outdated asked=2",
+			"app:/overridable helm_release.app:tag/certain changed outdated asked=2",
 		},
-		{"a -var turns the release on", branchOf(optional, tree.Memory{"infra/a.yaml": `tag: "2"`}), 1, "1", "app:/untold helm_release.app:tag/certain changed outdated asked=1"},
+		{"a -var turns the release on", branchOf(optional, tree.Memory{"infra/a.yaml": `tag: "2"`}), 1, "1", "app:/overridable helm_release.app:tag/certain changed outdated asked=1"},
 		{
 			"a variable picks the file",
 			branchOf(root(`file("${var.tag}.txt")`, variable("dev")), tree.Memory{"infra/dev.txt": "5"}, tree.Memory{"infra/prod.txt": "2"}),
-			2, "1", "app:tag/untold helm_release.app:tag/unknown changed",
+			2, "1", "app:tag/overridable helm_release.app:tag/unknown changed",
 		},
 		{
 			"an auto var file beside an override",
 			branchOf(root(`var.tag, other = var.other`, variable("1"), `variable "other" { default = 1 }`),
 				tree.Memory{"infra/terraform.tfvars": `tag = "2"`}), 1, "1",
-			"app:other/untold app:tag/untold changed outdated asked=1",
+			"app:other/overridable app:tag/overridable changed outdated asked=1",
 		},
 		{
 			"a file that the pipeline writes",

@@ -123,7 +123,7 @@ func (o outcome) certain() []desired.Difference {
 
 // differsIn reports whether the outcome has a difference in a field, or in something above or below it.
 func (o outcome) differsIn(field evidence.Field) bool {
-	// A surplus field counts only if it is the field or contains it. Surplus fields below it are just defaults.
+	// A field that only state has counts if it is this field or contains it. Such fields below it are just defaults.
 	isSurplus := func(d desired.Difference) bool { return !field.IsWholeResource() && d.Path.Covers(field.Path) }
 	// When an add-on's configuration_values is removed, the add-on keeps all of its values, so each of them differs.
 	keepsValues := func(d desired.Difference) bool {

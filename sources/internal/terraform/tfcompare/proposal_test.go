@@ -73,7 +73,7 @@ func TestWhatACommitProposes(t *testing.T) {
 		want: "[] map[tag:v1] []",
 	}, {
 		name: "a block that only the apply's variables switch on", address: "helm_release.app[0]", base: switched(`"v1"`), commit: switched(`"v2"`),
-		want: "[] map[] [] untold",
+		want: "[] map[] [] may-not-exist",
 	}, {
 		name: "and a commit that is not to the root", address: "helm_release.app[0]", base: switched(`"v1"`), commit: tree.Memory{"README": "Words."},
 		want: "[] map[] []",
@@ -102,7 +102,7 @@ func TestWhatACommitProposes(t *testing.T) {
 			}
 			got := fmt.Sprint(p.Changed, values, found.VarFiles)
 			if p.ExistenceUnknown {
-				got += " untold"
+				got += " may-not-exist"
 			}
 			if got != row.want {
 				t.Errorf("got %s, want %s", got, row.want)

@@ -184,10 +184,10 @@ func TestArgoRollouts(t *testing.T) {
 
 func TestFlagger(t *testing.T) {
 	canary := evidence.ControllingResource{Resource: evidence.Ref{Kind: "Canary", Name: "web"}}
-	scaledDown := func(manifest string, mandate evidence.ControllingResource) func(*et.World) {
+	scaledDown := func(manifest string, controlling evidence.ControllingResource) func(*et.World) {
 		return deploying(manifest, func(w *et.World, ref evidence.Ref) {
 			w.Edit(ref, "flagger", "spec: {replicas: 0}")
-			w.SetControllingResource(ref, "flagger", mandate)
+			w.SetControllingResource(ref, "flagger", controlling)
 		})
 	}
 	repoint := func(w *et.World, ref evidence.Ref) {

@@ -107,12 +107,12 @@ func TestHooksThatStay(t *testing.T) {
 	}
 	first, second, third := hook("{}"), hook("stringData: {password: Xk29aQ}"), hook("stringData: {password: Zp71bR}")
 	// given has the install make the first hook, and an upgrade render want.
-	given := func(want, twin, live evidence.Objects, more ...func(*et.World)) func(*et.World) {
+	given := func(want, repeat, live evidence.Objects, more ...func(*et.World)) func(*et.World) {
 		return func(w *et.World) {
 			w.App.Newest().Hooks = first
 			w.Revise("replicas: 2").Hooks = want
 			rendered(evidence.Render{Hooks: evidence.KeptHooks{
-				Want: want, Repeats: []evidence.Objects{twin},
+				Want: want, Repeats: []evidence.Objects{repeat},
 				Live: map[evidence.Ref]evidence.Current{et.Login: evidence.Found(live.Body(et.Login))},
 			}})(w)
 			for _, change := range more {
