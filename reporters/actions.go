@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/prose"
-
 	"github.com/rollcall/rollcall/verify"
 )
 
@@ -22,12 +21,12 @@ const (
 
 // Job writes a report to the GitHub Actions job that rollcall runs in. The zero Job writes nothing.
 type Job struct {
-	// Annotate writes findings to the log as workflow commands.
+	// Annotate makes Write print workflow commands such as ::error, which GitHub shows as annotations on the run's page.
 	Annotate bool
 	// SummaryFile and OutputFile are the runner's files for the step's summary and outputs.
 	SummaryFile, OutputFile string
-	// TempDir is where the JSON report is saved, whose path is one of the outputs. Empty means the system's temporary
-	// directory.
+	// TempDir is where the JSON report is saved. The step's output `report` holds the file's path. Empty means the
+	// system's temporary directory.
 	TempDir string
 	Links   Links
 }
@@ -40,7 +39,8 @@ func (j Job) SetOutput(name string, value bool) error {
 	return appendTo(j.OutputFile, fmt.Sprintf("%s=%t\n", name, value))
 }
 
-// Write writes the report as annotations to log, and as the step's summary and outputs.
+// Write prints the report's annotations to log, and appends to the step's summary and outputs. It skips each of the
+// three that the Job does not ask for.
 func (j Job) Write(log io.Writer, report verify.Report) error {
 	var errs []error
 	if j.Annotate {
@@ -48,6 +48,7 @@ func (j Job) Write(log io.Writer, report verify.Report) error {
 		errs = append(errs, err)
 	}
 	if j.SummaryFile != "" {
+		// The limit is for the whole file, including what the step has already written to it.
 		room := maxSummary - len("\n")
 		if info, err := os.Stat(j.SummaryFile); err == nil {
 			room -= int(info.Size())
@@ -92,8 +93,8 @@ func annotations(report verify.Report) string {
 	var out strings.Builder
 	counts := map[string]int{}
 	problems := mergePermissionProblems(problemsOf(report.Findings), report.Grants)
-	// Similar problems are merged only if there are too many to show. Otherwise each is shown at its own line of the
-	// configuration.
+	// Merge similar problems, such as the same finding in several releases, only if there are too many to show.
+	// Otherwise each annotation can point to its own line of the Terraform files.
 	if len(problems) > maxAnnotations {
 		problems = mergeSimilar(problems)
 	}
@@ -120,21 +121,16 @@ func annotations(report verify.Report) string {
 // annotationText returns the message of a problem's annotation. A remedy that does not fit is left out instead of being
 // cut, since part of a command could do something different from the whole.
 func annotationText(p problem) string {
-	const elsewhere = "\nThe log has the remedy."
-	facts := p.Finding
-	facts.Remedy = ""
-	text := strings.TrimSpace(plainText(facts) + "\n" + similarSentence(facts, findingsOf(p.similar), shownNames))
-	whole := text
+	const seeLog = "\nThe log has the remedy."
+	withoutRemedy := p.Finding
+	withoutRemedy.Remedy = ""
+	text := strings.TrimSpace(plainText(withoutRemedy) + "\n" + similarSentence(withoutRemedy, findingsOf(p.similar), shownNames))
+	withRemedy := text
 	for _, b := range p.remedy() {
-		whole += "\n" + strings.Join(b.lines, "\n")
+		withRemedy += "\n" + strings.Join(b.lines, "\n")
 	}
-	if len(whole) <= maxAnnotation {
-		return whole
+	if len(withRemedy) <= maxAnnotation {
+		return withRemedy
 	}
-	return prose.Truncate(text, maxAnnotation-len(elsewhere)) + elsewhere
-}
-
-// Line makes text safe to print as one line of a log.
-func Line(text string) string {
-	return escapeLogCommands(escapeUnprintable(strings.Join(strings.Fields(text), " ")))
+	return prose.Truncate(text, maxAnnotation-len(seeLog)) + seeLog
 }

@@ -105,3 +105,8 @@ func hyperlink(label, target string) string {
 	}
 	return "[" + label + "](" + urlEscapes.Replace(parsed.String()) + ")"
 }
+
+// Line makes text safe to print as one line of a log.
+func Line(text string) string {
+	return escapeLogCommands(escapeUnprintable(strings.Join(strings.Fields(text), " ")))
+}

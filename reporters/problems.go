@@ -10,7 +10,8 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// problem is a finding that needs attention, together with the findings that it caused.
+// problem is a finding that needs attention, together with the findings that it caused. It is not an
+// evidence.Problem, which says why something could not be read.
 type problem struct {
 	verify.Finding
 	consequences verify.Findings

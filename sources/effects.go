@@ -49,21 +49,21 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 	var tasks []func()
 	for i := range found.changed {
 		change := &found.changed[i]
-		target, revision := all.installed(change.configured.InState)
+		rel, revision := all.installed(change.configured.InState)
 		if change.effect != nil && change.revision == revision {
 			continue
 		}
 		tasks = append(tasks, func() {
 			var renderer *predict.Release
-			if target != nil {
-				renderer = r.rendererOf(ctx, *target, target.evidence(target.cluster))
+			if rel != nil {
+				renderer = r.rendererOf(ctx, *rel, rel.evidence(rel.cluster))
 			}
 			options := predict.EffectOptions{
 				EditedFiles: change.files, Landed: r.branch.Landed, FindUnusedValues: i < maxUnusedValueSearches,
 			}
-			change.revision, change.effect = revision, predict.Effect(r.mergedChange(ctx, change.configured, target), renderer, options)
-			if target != nil && target.inState.WriteOnly {
-				change.writeOnly = markValuesNotInState(target.records.Newest().Values, target.inState.Values)
+			change.revision, change.effect = revision, predict.Effect(r.mergedChange(ctx, change.configured, rel), renderer, options)
+			if rel != nil && rel.inState.WriteOnly {
+				change.writeOnly = markValuesNotInState(rel.records.Newest().Values, rel.inState.Values)
 			}
 		})
 	}
@@ -71,13 +71,13 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 	return found
 }
 
-// mergedChange returns what the commit changed in a release, with access to the charts before and after it. target is
+// mergedChange returns what the commit changed in a release, with access to the charts before and after it. rel is
 // nil unless the release is installed.
-func (r *rendering) mergedChange(ctx context.Context, configured *evidence.ConfiguredResource, target *release) predict.MergedChange {
+func (r *rendering) mergedChange(ctx context.Context, configured *evidence.ConfiguredResource, rel *release) predict.MergedChange {
 	find := func(commit string, arguments *evidence.ReleaseInState) (localChart, error) {
 		return r.chartAt(ctx, commit, configured.InState, arguments, nil)
 	}
-	dependencies := func(*evidence.ReleaseInState) helmchart.Dependencies { return r.dependenciesOf(target) }
+	dependencies := func(*evidence.ReleaseInState) helmchart.Dependencies { return r.dependenciesOf(rel) }
 	return predict.MergedChange{Configured: configured, Charts: commitCharts{
 		ctx: ctx, branch: &r.branch, loads: &r.charts, puller: r.puller, logins: []*evidence.ReleaseInState{configured.InState},
 		before: commitSide{commit: r.comparison.baseline, find: find, dependencies: dependencies},
@@ -118,8 +118,8 @@ func (r *rendering) findChangedReleases(ctx context.Context, all releases) (evid
 	var edited, addedOrRemoved []changedRelease
 	for _, configured := range r.comparison.Releases {
 		change := changedRelease{configured: configured}
-		target, _ := all.installed(configured.InState)
-		merged := r.mergedChange(ctx, configured, target)
+		rel, _ := all.installed(configured.InState)
+		merged := r.mergedChange(ctx, configured, rel)
 		if merged.AddsOrRemovesRelease() {
 			addedOrRemoved = append(addedOrRemoved, change)
 			continue

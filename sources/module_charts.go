@@ -20,14 +20,14 @@ const (
 )
 
 func (r *rendering) renderAndCompare(
-	ctx context.Context, renderer *predict.Release, local localChart, target *release,
+	ctx context.Context, renderer *predict.Release, local localChart, rel *release,
 ) (evidence.Render, similarity) {
 	if !local.found() {
 		return evidence.Render{}, different
 	}
-	render, chart := r.renderChartFiles(ctx, renderer, local, target)
+	render, chart := r.renderChartFiles(ctx, renderer, local, rel)
 	switch {
-	case chart == nil || render.ChartVersion != target.records.Newest().ChartVersion:
+	case chart == nil || render.ChartVersion != rel.records.Newest().ChartVersion:
 		return render, different
 	case renderer.Reproduces(render):
 		return render, sameRender
@@ -45,9 +45,9 @@ func (r *rendering) renderAndCompare(
 // If the commit itself changes the module's source or version range, the other version must also match better than any
 // chart that the baseline allowed. Otherwise a commit that was never applied would pass.
 func (r *rendering) orFromOlderModule(
-	ctx context.Context, renderer *predict.Release, target release, render evidence.Render,
+	ctx context.Context, renderer *predict.Release, rel release, render evidence.Render,
 ) evidence.Render {
-	inState := target.inState
+	inState := rel.inState
 	if !r.isFoundByEvaluation(inState) || render.Origin != evidence.FromGit {
 		return render
 	}
@@ -56,11 +56,11 @@ func (r *rendering) orFromOlderModule(
 	}
 	similarityAt := func(commit string) similarity {
 		local, _ := r.chartAt(ctx, commit, inState, inState, nil) // a chart that is found by evaluation never gives an error
-		_, found := r.renderAndCompare(ctx, renderer, local, &target)
+		_, found := r.renderAndCompare(ctx, renderer, local, &rel)
 		return found
 	}
 	renderOther := func(other tfcompare.ModuleChart) (evidence.Render, similarity) {
-		return r.renderAndCompare(ctx, renderer, r.branch.evaluatedChart(other.Module.Applied, other.Files, other.Dir), &target)
+		return r.renderAndCompare(ctx, renderer, r.branch.evaluatedChart(other.Module.Applied, other.Files, other.Dir), &rel)
 	}
 	toBeat := similarityAt(render.Commit)
 	if r.comparison.ChangesChartModule(ctx, inState) {

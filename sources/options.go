@@ -20,8 +20,8 @@ import (
 // ConfigFileName is the name of rollcall's configuration file in a Terraform root.
 const ConfigFileName = ".rollcall.yaml"
 
-// Options says what to read, and how to reach it. A field with no comment holds the command-line flag of the same name.
-// Every field is optional.
+// Options says what to read, and how to reach it. Most fields with no comment hold a command-line flag, usually of the
+// same name. cmd/internal/config/table.go shows which flag fills which field. Every field is optional.
 type Options struct {
 	Workspace, Address, Run string
 	// AddressInRepository means that Address came from a file in the repository, and not from the operator. Such an

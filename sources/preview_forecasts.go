@@ -82,7 +82,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
 	for _, name := range proposals.VarFiles {
 		ev.Preview.Forecasts = append(ev.Preview.Forecasts, predict.PossiblyUsedVarFile(name, b.dir))
 	}
-	f.readTargets(ctx)
+	f.readClusters(ctx)
 	ev.Preview.Uncommitted = b.uncommitted(ctx, r.settings.commit.job.InCI)
 	return ev
 }
@@ -134,10 +134,10 @@ func (f *forecasts) proposedRelease(ctx context.Context, p tfcompare.Proposal) p
 		client, proposed.Unit.Cluster = f.connect(ctx, f.contexts[p.Alias])
 		proposed.Problem = client.Cluster.Problem
 	} else {
-		target, facts := f.snapshot.releases[at], f.ev.Releases[at]
-		client, proposed.Unit, proposed.Problem = target.client, facts.Unit(), cmp.Or(facts.Problem, p.Release.ValuesProblem)
+		rel, facts := f.snapshot.releases[at], f.ev.Releases[at]
+		client, proposed.Unit, proposed.Problem = rel.client, facts.Unit(), cmp.Or(facts.Problem, p.Release.ValuesProblem)
 		if facts.Installed() {
-			records = target.records
+			records = rel.records
 			proposed.Installed, proposed.Records = records.Release, records
 		}
 		proposed.Classifier = sync.OnceValue(func() secrecy.Classifier { return f.snapshot.classifiedInputs(ctx, facts).Classifier })

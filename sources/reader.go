@@ -52,7 +52,7 @@ func Open(options Options) (*Reader, error) {
 	}, nil
 }
 
-// Close removes the git cache.
+// Close removes the temporary directories that git objects were fetched into.
 func (r *Reader) Close() { r.histories.close() }
 
 // Root returns the directory of the Terraform root on disk, and a snapshot to pass to the first Read. It reads the HCP

@@ -65,24 +65,24 @@ func skipRender(reason string) evidence.Render {
 func (r *rendering) root() string { return cmp.Or(r.comparison.Root, r.branch.dir) }
 
 // rendererOf returns what renders an installed release.
-func (r *rendering) rendererOf(ctx context.Context, target release, facts *evidence.Release) *predict.Release {
-	return predict.NewRelease(facts, target.records, newClusterReader(ctx, target.client), r.sandbox.Engine(ctx))
+func (r *rendering) rendererOf(ctx context.Context, rel release, facts *evidence.Release) *predict.Release {
+	return predict.NewRelease(facts, rel.records, newClusterReader(ctx, rel.client), r.sandbox.Engine(ctx))
 }
 
 // inputsOf returns a function that says which of a release's values are secret.
-func (r *rendering) inputsOf(target *release) func() evidence.Inputs {
-	return func() evidence.Inputs { return target.facts(r.comparison.Configuration).Unit().Inputs }
+func (r *rendering) inputsOf(rel *release) func() evidence.Inputs {
+	return func() evidence.Inputs { return rel.facts(r.comparison.Configuration).Unit().Inputs }
 }
 
 // renderRelease finds a release's chart, renders it, and compares the result with Helm's manifest. It tries a local
 // chart first, then the chart repository, and falls back on the copy of the chart that Helm stored.
-func (r *rendering) renderRelease(ctx context.Context, target release) evidence.Render {
-	inState := target.inState
-	renderer := r.rendererOf(ctx, target, target.evidence(target.cluster))
+func (r *rendering) renderRelease(ctx context.Context, rel release) evidence.Render {
+	inState := rel.inState
+	renderer := r.rendererOf(ctx, rel, rel.evidence(rel.cluster))
 	dir, certainlyLocal := helmchart.AddressOf(inState).LocalPath()
 	if dir != "" {
-		if render, found := r.renderFromLocalChart(ctx, renderer, target); found {
-			return r.orFromOlderModule(ctx, renderer, target, render)
+		if render, found := r.renderFromLocalChart(ctx, renderer, rel); found {
+			return r.orFromOlderModule(ctx, renderer, rel, render)
 		}
 	}
 	name := dir
@@ -112,7 +112,7 @@ func (r *rendering) renderRelease(ctx context.Context, target release) evidence.
 		render.Caveats = append(render.Caveats, fmt.Sprintf("The chart %s could not be pulled: %v.", address, err))
 		return render
 	}
-	render := renderer.CompareWithChart(chart, r.inputsOf(&target))
+	render := renderer.CompareWithChart(chart, r.inputsOf(&rel))
 	render.Origin, render.Where = evidence.FromRepository, address.String()
 	return render
 }

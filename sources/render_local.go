@@ -35,13 +35,13 @@ func (r *rendering) chartAt(
 	return r.branch.chartInGit(ctx, commit, r.root(), arguments, storedFiles)
 }
 
-// dependenciesOf says which versions of its dependencies a release's local chart was deployed with. target is nil if
+// dependenciesOf says which versions of its dependencies a release's local chart was deployed with. rel is nil if
 // the release is not installed.
-func (r *rendering) dependenciesOf(target *release) helmchart.Dependencies {
-	if target == nil {
+func (r *rendering) dependenciesOf(rel *release) helmchart.Dependencies {
+	if rel == nil {
 		return helmchart.Dependencies{Pull: r.puller.Func()}
 	}
-	return helmchart.Dependencies{Pull: r.puller.Func(), Deployed: target.records.DeployedLock(), Updates: target.inState.DependencyUpdate}
+	return helmchart.Dependencies{Pull: r.puller.Func(), Deployed: rel.records.DeployedLock(), Updates: rel.inState.DependencyUpdate}
 }
 
 // maxChartVersions limits how many different versions of one local chart are rendered when several commits may be
@@ -52,22 +52,22 @@ const maxChartVersions = 5
 // Helm's manifest. If none does, it prefers the first chart whose files match Helm's copy. If git has no such chart, it
 // tries the disk. found is false if there is no chart in either place.
 func (r *rendering) renderFromLocalChart(
-	ctx context.Context, renderer *predict.Release, target release,
+	ctx context.Context, renderer *predict.Release, rel release,
 ) (best evidence.Render, found bool) {
 	var tried []string
 	bestEdited := false
 	for i, commit := range r.commits {
-		if i > 0 && r.isFoundByEvaluation(target.inState) && !r.comparison.ChangesConfiguration(commit) {
+		if i > 0 && r.isFoundByEvaluation(rel.inState) && !r.comparison.ChangesConfiguration(commit) {
 			continue
 		}
-		local, err := r.chartAt(ctx, commit, target.inState, target.inState, renderer.StoredFiles())
+		local, err := r.chartAt(ctx, commit, rel.inState, rel.inState, renderer.StoredFiles())
 		if err != nil {
 			return unrendered(evidence.AsProblem(err)), true
 		}
 		if !local.found() || slices.Contains(tried, local.id) {
 			continue
 		}
-		render, chart := r.renderChartFiles(ctx, renderer, local, &target)
+		render, chart := r.renderChartFiles(ctx, renderer, local, &rel)
 		render.Origin, render.Commit = evidence.FromGit, commit
 		if len(r.commits) == 1 || chart == nil || renderer.Reproduces(render) {
 			return render, true
@@ -81,11 +81,11 @@ func (r *rendering) renderFromLocalChart(
 			break
 		}
 	}
-	onDisk := r.chartOnDisk(target.inState)
+	onDisk := r.chartOnDisk(rel.inState)
 	if found || r.onlyFromGit || r.branch.Problem != nil || !isChart(onDisk.files, onDisk.dir) {
 		return best, found
 	}
-	best, _ = r.renderChartFiles(ctx, renderer, onDisk, &target)
+	best, _ = r.renderChartFiles(ctx, renderer, onDisk, &rel)
 	best.Origin = evidence.FromDisk
 	if len(r.commits) > 0 {
 		best.Caveats = append(best.Caveats, "The chart is not in git, so it was read from disk.")
@@ -100,9 +100,9 @@ func (r *rendering) chartOnDisk(inState *evidence.ReleaseInState) localChart {
 
 // renderChartFiles loads a local chart and renders it. The chart that it returns is nil if it could not be loaded.
 func (r *rendering) renderChartFiles(
-	ctx context.Context, renderer *predict.Release, local localChart, target *release,
+	ctx context.Context, renderer *predict.Release, local localChart, rel *release,
 ) (evidence.Render, *helmchart.Chart) {
-	chart, err := r.charts.load(ctx, local, r.dependenciesOf(target))
+	chart, err := r.charts.load(ctx, local, r.dependenciesOf(rel))
 	if helmchart.IsUnknownContent(err) {
 		render := renderFromStoredChart(renderer, "the chart's files are not all known, so Helm's copy of it was used")
 		render.Caveats = append(render.Caveats, fmt.Sprintf("The chart %s cannot be read: %v.", tfeval.DisplayPath(local.dir), err))
@@ -110,7 +110,7 @@ func (r *rendering) renderChartFiles(
 	} else if err != nil {
 		return unrendered(evidence.RequestProblem("The chart "+tfeval.DisplayPath(local.dir)+" cannot be loaded", err)), nil
 	}
-	render := renderer.CompareWithChart(chart, r.inputsOf(target))
+	render := renderer.CompareWithChart(chart, r.inputsOf(rel))
 	render.Where = tfeval.DisplayPath(local.dir)
 	return render, chart
 }

@@ -24,15 +24,15 @@ func (s Snapshot) Trace(ctx context.Context, scope evidence.Scope) Snapshot {
 	s.releases = slices.Clone(s.releases)
 	var renders []func()
 	for i := range s.releases {
-		target := &s.releases[i]
-		if target.trace != nil || target.inState == nil || !target.records.Installed() || !scope.HasUnit(target.id()) {
+		rel := &s.releases[i]
+		if rel.trace != nil || rel.inState == nil || !rel.records.Installed() || !scope.HasUnit(rel.id()) {
 			continue
 		}
 		// Git history is read for one release at a time, because the releases share its commits. Only the renders run
 		// in parallel.
-		facts := target.facts(configuration)
+		facts := rel.facts(configuration)
 		inputs := s.classifiedInputs(ctx, facts)
-		renders = append(renders, func() { target.trace = s.rendering.trace(ctx, *target, facts, inputs) })
+		renders = append(renders, func() { rel.trace = s.rendering.trace(ctx, *rel, facts, inputs) })
 	}
 	parallel.Do(renders...)
 	return s
@@ -57,35 +57,35 @@ func (s Snapshot) classifiedInputs(ctx context.Context, facts *evidence.Release)
 }
 
 // trace renders a release with placeholders for its sensitive values, to see which fields those values reach.
-func (r *rendering) trace(ctx context.Context, target release, facts *evidence.Release, inputs evidence.Inputs) *evidence.Trace {
+func (r *rendering) trace(ctx context.Context, rel release, facts *evidence.Release, inputs evidence.Inputs) *evidence.Trace {
 	// If a chart cannot be loaded again, Helm's copy is used. That copy reproduces less of the manifest, so the report
 	// hides more.
 	var charts predict.TracedCharts
-	charts.Source, _ = r.sourceChart(ctx, target)
+	charts.Source, _ = r.sourceChart(ctx, rel)
 	if facts.RenderedEffect() != nil {
-		change := r.mergedChange(ctx, facts.Configured, &target)
+		change := r.mergedChange(ctx, facts.Configured, &rel)
 		charts.Before, _ = change.Chart(predict.BeforeCommit)
 		charts.After, _ = change.Chart(predict.AfterCommit)
 	}
-	return r.rendererOf(ctx, target, facts).Trace(inputs, charts)
+	return r.rendererOf(ctx, rel, facts).Trace(inputs, charts)
 }
 
 // sourceChart returns the chart that a release was rendered from, or nil for Helm's copy.
-func (r *rendering) sourceChart(ctx context.Context, target release) (*helmchart.Chart, error) {
-	render := target.render
+func (r *rendering) sourceChart(ctx context.Context, rel release) (*helmchart.Chart, error) {
+	render := rel.render
 	switch {
 	case render.Where == "":
 		return nil, nil //nolint:nilnil // the renderer takes nil for Helm's copy
 	case render.Origin == evidence.FromRepository:
-		return r.puller.Pull(ctx, helmchart.AddressOf(target.inState))
+		return r.puller.Pull(ctx, helmchart.AddressOf(rel.inState))
 	case render.Origin == evidence.FromDisk:
-		return r.charts.load(ctx, r.chartOnDisk(target.inState), r.dependenciesOf(&target))
+		return r.charts.load(ctx, r.chartOnDisk(rel.inState), r.dependenciesOf(&rel))
 	}
-	local, err := r.chartAt(ctx, render.Commit, target.inState, target.inState, nil)
+	local, err := r.chartAt(ctx, render.Commit, rel.inState, rel.inState, nil)
 	if err != nil {
 		return nil, err
 	}
-	return r.charts.load(ctx, local, r.dependenciesOf(&target))
+	return r.charts.load(ctx, local, r.dependenciesOf(&rel))
 }
 
 // keepTraces returns the releases of next, each with its trace from the previous read if that trace is still valid.

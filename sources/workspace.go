@@ -24,7 +24,7 @@ type workspace struct {
 	// address is the HCP Terraform host, and token the credential for it. address is nil unless a workspace is named.
 	address *url.URL
 	token   string
-	block   tfconfig.Backend
+	block   tfconfig.HCPSettings
 	// backend is set when the state is in a backend that has no runs.
 	backend *backend.Backend
 	// variables holds the workspace's variables. They are optional, and are not read in local execution mode.

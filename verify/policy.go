@@ -13,8 +13,9 @@ type Policy struct {
 	Name string
 	// Strict turns warnings into failures. ReportOnly is copied to the report, and changes no verdict.
 	Strict, ReportOnly bool
-	// Narrowed means that --release was given. An ignore rule for one of the other releases in state is then not reported as unused.
-	Narrowed bool
+	// OnlySomeReleases means that --release was given. An ignore rule for one of the other releases in state is then
+	// not reported as unused.
+	OnlySomeReleases bool
 	// ExpectRollout holds the patterns of --expect-rollout, which select the units whose pods the commit must have replaced.
 	ExpectRollout []string
 	// NodeGrace is how long nodes and machines may keep changing before that is a failure.
@@ -25,7 +26,8 @@ type Policy struct {
 	Deadline time.Time
 	// ApplyGrace is how long after the merge rollcall waits for an apply, if no run shows that one is coming.
 	ApplyGrace time.Duration
-	// Landed is when the caller saw the commit arrive on the branch. If it is zero, the commit's own date is used.
+	// Landed is when the caller saw the commit arrive on the branch. ApplyGrace counts from then, or from Branch.Landed in
+	// the evidence if this is zero. --expect-rollout always uses Branch.Landed.
 	Landed time.Time
 	Ignore []IgnoreRule
 	// WarnOnly lists the checks whose failures and pending findings become warnings.

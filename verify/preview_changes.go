@@ -75,7 +75,7 @@ func redactPreview(in preview.Input, common *redact.Redactor) *Preview {
 		w.rendered = w.cluster
 		// A Helm release was rendered with placeholders for its secret inputs, so those need no tracing. Its renders only
 		// have to be checked for secrets that are recognised by their value or their name.
-		if !o.Unit.Direct() {
+		if !o.Unit.WrittenDirectly() {
 			w.rendered = common.For(&evidence.Unit{History: o.Unit.History, Live: o.Unit.Live})
 		}
 		byCommit := w.prediction(false)

@@ -8,7 +8,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// evidencePart is a evidencePart of the evidence that can be read again without reading the rest.
+// evidencePart is a part of the evidence that can be read again without reading the rest.
 type evidencePart int
 
 const (

@@ -36,7 +36,7 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 				WithDetails(rule.Reason).WithRemedy("Remove the rule, or give it a later date."))
 	}
 	// A rule is not reported as unused if it may be meant for something that --release left out or that could not be read.
-	incomplete := policy.Narrowed && ev.State.Skipped == ""
+	incomplete := policy.OnlySomeReleases && ev.State.Skipped == ""
 	var causes []ignoredCause
 	for _, d := range drafts {
 		incomplete = incomplete || d.Verdict == Unknown

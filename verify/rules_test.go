@@ -67,7 +67,7 @@ func TestIgnoreRules(t *testing.T) {
 		Want:   expect.Findings{expect.Unknown("unreadable")},
 	}, {
 		Name:   "a rule for a release that --release left out",
-		Policy: verify.Policy{Narrowed: true, Ignore: []verify.IgnoreRule{{Release: "apps/other"}}},
+		Policy: verify.Policy{OnlySomeReleases: true, Ignore: []verify.IgnoreRule{{Release: "apps/other"}}},
 	}, {
 		Name:   "a rule that expires tomorrow",
 		Policy: ignoring(verify.IgnoreRule{Object: "ConfigMap/settings", Expires: et.Now.AddDate(0, 0, 1)}),

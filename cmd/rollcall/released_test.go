@@ -25,7 +25,7 @@ func TestTheReleasedConfigurationIsReadWhole(t *testing.T) {
 		RancherKubeconfig: "/etc/rancher.yaml", RancherContext: "rancher", RancherCluster: "production",
 	}
 	wantPolicy := verify.Policy{
-		Name: "eu/prod", Strict: true, ReportOnly: true, Narrowed: true, ExpectRollout: []string{"apps/web"},
+		Name: "eu/prod", Strict: true, ReportOnly: true, OnlySomeReleases: true, ExpectRollout: []string{"apps/web"},
 		NodeGrace: 20 * time.Minute, Settle: 30 * time.Second, GateGrace: 15 * time.Minute, WarnOnly: []verify.Check{"nodes"},
 		Ignore: []verify.IgnoreRule{{
 			Line: 37, Object: "Deployment/apps/web", Release: "apps/*", Manager: "kubectl*", Code: "field-added",

@@ -29,9 +29,9 @@ type AddonSpec struct {
 	Configuration map[string]any
 	// Sensitive means that state marks configuration_values as sensitive.
 	Sensitive bool
-	// Identities is the number of the add-on's pod identity associations. It is nil if state was written by a version
+	// PodIdentityCount is the number of the add-on's pod identity associations. It is nil if state was written by a version
 	// of the AWS provider that does not support them.
-	Identities *int
+	PodIdentityCount *int
 	// Problem says why the resource's attributes in state could not be read.
 	Problem *Problem
 

@@ -23,8 +23,9 @@ import (
 
 // Evidence is everything that rollcall has read about a deployment, from the git branch down to the pods and nodes.
 type Evidence struct {
-	// Started is when rollcall began to read. It stays the same while rollcall waits and reads again. Now is when the
-	// latest read ended, and the checks use it as the current time.
+	// Started is when rollcall began to read. It stays the same while rollcall waits and reads again. If an earlier
+	// verification saw a problem with the nodes or Rancher that persists, the service sets it to when that problem was
+	// first seen. Now is when the latest read ended, and the checks use it as the current time.
 	Started, Now time.Time
 
 	// Branch says whether the commit is on the deployed branch.

@@ -52,7 +52,8 @@ type Forecast struct {
 	Action Action
 	// ChangedByCommit means that the commit changes the resource or its chart.
 	ChangedByCommit bool
-	// WithoutCommit is what an apply of the base would do to the resource. It is nil if the commit does not change it.
+	// WithoutCommit is what an apply of the base would do to the resource. It is nil if the commit does not change the
+	// resource, or if the resource is in neither the base nor the state.
 	WithoutCommit *Forecast
 
 	// Renders has the deployed objects as Before, and the objects that the apply would write as After. After is nil if

@@ -73,13 +73,13 @@ func (r *ConfiguredResource) Touched() bool {
 // All returns the releases, and then the other resources.
 func (c Configuration) All() []*ConfiguredResource { return slices.Concat(c.Releases, c.Resources) }
 
-// Direct reports whether Terraform writes the unit's one object itself, and not through Helm or EKS.
-func (u *Unit) Direct() bool { return u.Resource != nil }
+// WrittenDirectly reports whether Terraform writes the unit's one object itself, and not through Helm or EKS.
+func (u *Unit) WrittenDirectly() bool { return u.Resource != nil }
 
 // SoleObject returns the one object of a unit that Terraform writes directly. The object is nil for any other unit, and for a
 // unit that could not be read.
 func (u *Unit) SoleObject() (Ref, *Object) {
-	if u.Direct() && len(u.History) > 0 {
+	if u.WrittenDirectly() && len(u.History) > 0 {
 		for ref, object := range u.Newest().Objects {
 			return ref, object
 		}

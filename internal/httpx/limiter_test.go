@@ -78,7 +78,7 @@ func TestAServerWithNoCapacityIsGivenUpOnAndLaterUsedInFull(t *testing.T) {
 			t.Errorf("%d succeeded after %d refusals", succeeded, server.refused)
 		}
 		server.capacity = 100
-		time.Sleep(holdAfterCut)
+		time.Sleep(holdAfterHalving)
 		if succeeded := sendAtOnce(t.Context(), transport, 1000); succeeded != 1000 || server.busiest != 32 {
 			t.Errorf("afterwards %d succeeded, %d at once", succeeded, server.busiest)
 		}

@@ -101,7 +101,8 @@ func (s Settings) withLayer(weaker layer) (Settings, error) {
 	}
 	slices.Sort(s.IgnoredKeys)
 	// These two follow from other settings, so they are worked out again after each layer.
-	s.Policy.Narrowed = len(s.Sources.Releases) > 0
+	s.Policy.OnlySomeReleases = len(s.Sources.Releases) > 0
+	// --github posts on the commit, and --expect-rollout needs to know when the commit reached the branch.
 	s.Sources.NeedsCommit = s.GitHub || len(s.Policy.ExpectRollout) > 0
 	if firstErr != nil {
 		return s, firstErr

@@ -109,7 +109,7 @@ func (v *Verification) now() time.Time { return v.request.Sources.Network.Clock.
 // deadline returns when the wait ends. Without a timeout, the wait ends as soon as it starts.
 func (v *Verification) deadline() time.Time { return cmp.Or(v.request.Policy.Deadline, v.started) }
 
-// Close removes the git cache.
+// Close removes the temporary directories that git objects were fetched into.
 func (v *Verification) Close() { v.reader.Close() }
 
 // Root returns the directory of the Terraform root on disk. Sometimes only the HCP Terraform workspace knows that

@@ -4,9 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/httpx"
-
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -162,7 +161,7 @@ func (w *waiter) pause(ctx context.Context, last Result, s step) (evidence.Scope
 	if last.snapshot.Scope().Covers(awaited.Watched) {
 		w.startWatching(ctx, last.snapshot.WatchPending(awaited.Watched, awaited.Kinds), awaited.Watched)
 	}
-	// | Without a watch that can be relied on, poll the pending units instead.
+	// Without a watch that can be relied on, poll the pending units instead.
 	if w.watch == nil || !w.watch.units.Covers(awaited.Watched) || w.now().Sub(w.watch.started) > maxWatchAge {
 		return last.Next().Scope, w.sleep(ctx, min(s.pause, pollInterval))
 	}

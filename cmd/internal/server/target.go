@@ -71,7 +71,7 @@ type target struct {
 	newCommitAt time.Time
 	// clusterChanged is set by the watch, and cleared by the next verification.
 	clusterChanged bool
-	// hung means that the last read was slow and gave no answer.
+	// hung means that the last read took longer than slowAfter, and ended with the verdict unknown.
 	hung bool
 	// token is the newest GitHub token that the target has used. It is kept for redaction, since a GitHub App's token
 	// is not in any variable.

@@ -17,8 +17,8 @@ import (
 // last wrote them. fields is nil if EKS manages none.
 func ownedByEKS(body map[string]any) (fields map[string]any, written time.Time) {
 	for _, writer := range writers.Of(body, evidence.Tool{}) {
-		// EKS may have patched the object as well as applied it, which makes a second, smaller entry. Take the larger
-		// one.
+		// EKS may have patched the object as well as applied it, which makes a second, smaller entry in
+		// managedFields. Take the entry with the most fields.
 		if writer.Name == evidence.AddonManager && countFields(writer.Fields) > countFields(fields) {
 			fields, written = writer.Fields, writer.Time
 		}
@@ -26,6 +26,7 @@ func ownedByEKS(body map[string]any) (fields map[string]any, written time.Time) 
 	return fields, written
 }
 
+// countFields counts the keys of a fieldsV1 set at every depth.
 func countFields(fields map[string]any) int {
 	total := len(fields)
 	for _, inner := range fields {
@@ -34,8 +35,11 @@ func countFields(fields map[string]any) int {
 	return total
 }
 
-// extract returns the part of a value that a fieldsV1 set names. client-go can do this only for its own Go types, which
-// would drop the fields of a newer server.
+// extract returns the part of a value that a fieldsV1 set names. For example, the set {"f:spec": {"f:replicas": {}}}
+// keeps only spec.replicas of an object. An empty set keeps the whole value.
+//
+// client-go's extractors need either the server's OpenAPI schema or client-go's own Go types, and those types would
+// drop the fields of a newer server.
 func extract(value any, fields map[string]any) any {
 	if len(fields) == 0 {
 		return value
@@ -65,16 +69,16 @@ func extract(value any, fields map[string]any) any {
 // k:{"name":"a"}, or by its value, as in v:"a".
 func extractItem(item any, fields map[string]any) (part any, owned bool) {
 	for element, inner := range fields {
-		form, text, _ := strings.Cut(element, ":")
+		prefix, text, _ := strings.Cut(element, ":")
 		var selector any
 		if kubejson.Unmarshal([]byte(text), &selector) != nil {
 			continue
 		}
-		if form == "v" && reflect.DeepEqual(selector, item) {
+		if prefix == "v" && reflect.DeepEqual(selector, item) {
 			return item, true
 		}
 		keys := nested.Map(selector)
-		if form == "k" && hasAll(item, keys) {
+		if prefix == "k" && hasKeys(item, keys) {
 			kept := maps.Clone(nested.Map(extract(item, nested.Map(inner))))
 			maps.Copy(kept, keys)
 			return kept, true
@@ -83,7 +87,8 @@ func extractItem(item any, fields map[string]any) (part any, owned bool) {
 	return nil, false
 }
 
-func hasAll(item any, keys map[string]any) bool {
+// hasKeys reports whether a list item has all of the given keys, with the given values. It is false if there are none.
+func hasKeys(item any, keys map[string]any) bool {
 	for name, value := range keys {
 		if !reflect.DeepEqual(nested.Value(item, name), value) {
 			return false

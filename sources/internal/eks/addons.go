@@ -64,7 +64,7 @@ func describeAddon(ctx context.Context, client *awseks.Client, cluster, name str
 	addon := out.Addon
 	spec := &evidence.AddonSpec{
 		Cluster: cluster, Name: name, Version: aws.ToString(addon.AddonVersion),
-		Role: aws.ToString(addon.ServiceAccountRoleArn), Identities: new(len(addon.PodIdentityAssociations)),
+		Role: aws.ToString(addon.ServiceAccountRoleArn), PodIdentityCount: new(len(addon.PodIdentityAssociations)),
 		Status: string(addon.Status), Modified: aws.ToTime(addon.ModifiedAt),
 	}
 	if addon.NamespaceConfig != nil {

@@ -10,18 +10,19 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
-// Overdue reports whether a condition that began at the given time has lasted for longer than --node-grace. A zero time
-// means that the beginning is not known, and the condition is then timed from the start of the verification.
-func (in Input) Overdue(since time.Time) bool {
+// NodeGraceExpired reports whether a condition that began at the given time has lasted for --node-grace or longer. A
+// zero time means that the beginning is not known, and the condition is then timed from Evidence.Started.
+func (in Input) NodeGraceExpired(since time.Time) bool {
 	return in.Now.Sub(cmp.Or(since, in.Started)) >= in.NodeGrace
 }
 
-// WithGrace gives a failure time to clear by itself. Until --node-grace has passed, it replaces the draft's code with
-// the pending code. After that the draft still fails, and its summary gains a suffix such as ", for 20m" if the start
-// is known, so the summary must read well with and without that suffix.
-func (in Input) WithGrace(d *finding.Draft, since time.Time, pending finding.Code) *finding.Draft {
+// WithNodeGrace gives a failure time to clear by itself, as when a node is still joining. d is the failing draft, and
+// since is when its condition began. Until --node-grace has passed, the draft gets the code pending, and that code's
+// verdict. After that it keeps its own code, and its summary gains a suffix such as ", for 20m" if since is not zero.
+// So the summary must read well with and without that suffix.
+func (in Input) WithNodeGrace(d *finding.Draft, since time.Time, pending finding.Code) *finding.Draft {
 	switch {
-	case !in.Overdue(since):
+	case !in.NodeGraceExpired(since):
 		d.Code, d.Verdict = pending, pending.Verdict
 		d.WithNotes(fmt.Sprintf("This fails once it has lasted for %s (--node-grace).", prose.Duration(in.NodeGrace)))
 	case !since.IsZero():

@@ -25,7 +25,8 @@ type Options struct {
 	// ExpectRollout holds the globs of --expect-rollout. The commit must have replaced the pods of each unit that
 	// matches.
 	ExpectRollout []string
-	// NodeGrace is how long nodes and machines may take to converge before that counts as a failure.
+	// NodeGrace is how long nodes and machines may take to converge before that counts as a failure. It also applies to
+	// an EKS add-on that only lacks replicas.
 	NodeGrace time.Duration
 	// Settle is how long new pods must stay up before their rollout passes.
 	Settle time.Duration

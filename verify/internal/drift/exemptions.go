@@ -111,7 +111,7 @@ func (in *inspection) undeclaredExemption(d Difference, owner owner) string {
 // apply, and has changed nothing since.
 func (in *inspection) createdObject(o owner) bool {
 	created, err := time.Parse(time.RFC3339, nested.String(in.live.Body, "metadata", "creationTimestamp"))
-	patched := in.unit.Direct() && in.unit.Tool.ServerSide && in.unit.Newest().Created.After(created)
+	patched := in.unit.WrittenDirectly() && in.unit.Tool.ServerSide && in.unit.Newest().Created.After(created)
 	return err == nil && patched && o.foreign() && !o.Time.After(created)
 }
 

@@ -104,7 +104,7 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource
 		object.Fields = hidden(slices.DeleteFunc(o.pending(ref, o.After), func(d drift.Difference) bool { return d.Kind == drift.Added }))
 		object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !immutable(ref, live, f) })
 		// Helm adds its labels to an object that it adopts, so that object always changes.
-		return object, len(object.Fields) > 0 || !o.Unit.Direct()
+		return object, len(object.Fields) > 0 || !o.Unit.WrittenDirectly()
 	case o.Action == evidence.Replace && !o.Unit.Tool.Keeps(deployed.Body):
 		object.Kind = Replaced
 		return object, true
@@ -125,7 +125,7 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource
 // adopts reports whether the resource takes over an object that already exists, instead of trying to create it.
 func (o *Outcome) adopts(live *evidence.LiveObject) bool {
 	belongsToRelease := nested.Value(live.Body, "metadata", "annotations", "meta.helm.sh/release-name") != nil
-	takenFromARelease := o.Unit.Direct() && belongsToRelease
+	takenFromARelease := o.Unit.WrittenDirectly() && belongsToRelease
 	return o.Adopts && !takenFromARelease
 }
 

@@ -17,7 +17,7 @@ func (o *Outcome) withResets(ref evidence.Ref, fields []Field, partials []eviden
 		return fields
 	}
 	drifts := drift.Live(o.Unit, ref, partials)
-	writes := !o.Unit.Direct() || len(fields) > 0 || slices.ContainsFunc(drifts, o.planSees)
+	writes := !o.Unit.WrittenDirectly() || len(fields) > 0 || slices.ContainsFunc(drifts, o.planSees)
 	pending := o.pending(ref, o.After)
 	for _, d := range drifts {
 		var edit *drift.Drift
@@ -57,7 +57,7 @@ func (o *Outcome) planSees(d drift.Drift) bool {
 func (o *Outcome) resets(ref evidence.Ref, d drift.Drift) bool {
 	live, deployed := o.Unit.Live[ref], o.Deployed()[ref]
 	// Helm patches custom resources and CRDs with the difference between two manifests, and does not read the live object.
-	if !o.Unit.Direct() && (live.Custom || ref.Kind == "CustomResourceDefinition") {
+	if !o.Unit.WrittenDirectly() && (live.Custom || ref.Kind == "CustomResourceDefinition") {
 		return false
 	}
 	switch d.Cause {

@@ -76,7 +76,7 @@ func credentialsByForm(text string) (found []string) {
 	return found
 }
 
-// credentialsByName finds the values that are credentialsByName to a name which suggests a credential.
+// credentialsByName finds the values that are assigned to a name which suggests a credential.
 func credentialsByName(text string) (found []string) {
 	if !hasStem(text) {
 		return nil

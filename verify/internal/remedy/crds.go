@@ -31,7 +31,7 @@ func ApplyChartFile(release *evidence.Release, file string) string {
 	return ""
 }
 
-// quoteWords quotes quoteWords as Command does, for use in the middle of a line.
+// quoteWords quotes words as Command does, for use in the middle of a line.
 func quoteWords(all ...string) string { return strings.TrimPrefix(Command(all...), indent) }
 
 // pullArguments returns the arguments with which `helm pull` finds the deployed chart. It is nil if the chart has no URL

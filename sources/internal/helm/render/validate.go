@@ -16,7 +16,9 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 )
 
-// validate makes the checks that Helm does before it renders.
+// validate makes the checks that Helm does before it renders: of the chart's type, its kubeVersion and its
+// values.schema.json. Unlike Helm, it does not check against a schema that refers to another document. It removes such
+// a schema from the chart.
 func validate(loaded *chart.Chart, values map[string]any, capabilities *chartutil.Capabilities) error {
 	if loaded.Metadata.Type == "library" {
 		return errors.New("a library chart cannot be installed")
@@ -25,7 +27,8 @@ func validate(loaded *chart.Chart, values map[string]any, capabilities *chartuti
 	if wanted != "" && !chartutil.IsCompatibleRange(wanted, version) {
 		return fmt.Errorf("the chart needs Kubernetes %s, and the cluster has %s", wanted, version)
 	}
-	// The validator would fetch what a schema refers to, from the network or from this machine's disk.
+	// Drop each schema that refers to another document, because the validator would fetch that document from the network
+	// or from this machine's disk. Drop a schema that is not JSON too.
 	helmchart.Each(loaded, func(c *chart.Chart) {
 		var schema any
 		if json.Unmarshal(c.Schema, &schema) != nil || !selfContained(schema) {
@@ -45,13 +48,14 @@ func validate(loaded *chart.Chart, values map[string]any, capabilities *chartuti
 // SchemaError means that the values do not fit the chart's values.schema.json.
 type SchemaError struct {
 	Message string
-	// Paths holds the keys that lead to each value that the schema refuses.
+	// Paths holds the path of each value that the schema refuses, such as ["image", "tag"].
 	Paths [][]string
 }
 
 func (e *SchemaError) Error() string { return "the values do not fit the chart's schema: " + e.Message }
 
-// refusedPaths validates values again, because Helm's own error has only text.
+// refusedPaths returns the path of each value that the schema of a chart or of its subcharts refuses. It validates the
+// values a second time, because Helm's own error has only text.
 func refusedPaths(c *chart.Chart, values map[string]any) [][]string {
 	const location = "file:///values.schema.json"
 	var paths [][]string
@@ -72,6 +76,8 @@ func refusedPaths(c *chart.Chart, values map[string]any) [][]string {
 	return paths
 }
 
+// innermostPaths returns the paths of the values that caused an error. The validator's errors form a tree, whose leaves
+// name those values.
 func innermostPaths(invalid *jsonschema.ValidationError) [][]string {
 	if len(invalid.Causes) == 0 {
 		return [][]string{invalid.InstanceLocation}
@@ -83,8 +89,8 @@ func innermostPaths(invalid *jsonschema.ValidationError) [][]string {
 	return paths
 }
 
-// builtInDraft matches the dialects that the validator knows without fetching them.
-var builtInDraft = regexp.MustCompile(`^https?://json-schema\.org/((draft-0[467]|draft/20(19-09|20-12))/)?schema#?$`)
+// builtInDialect matches the values of $schema that the validator knows without fetching them.
+var builtInDialect = regexp.MustCompile(`^https?://json-schema\.org/((draft-0[467]|draft/20(19-09|20-12))/)?schema#?$`)
 
 // selfContained reports whether a JSON schema can be used without fetching any other document.
 func selfContained(schema any) bool {
@@ -99,8 +105,8 @@ func selfContained(schema any) bool {
 		for key, field := range schema {
 			text, isText := field.(string)
 			isReference := key == "$ref" || key == "$dynamicRef" || key == "$recursiveRef"
-			leadsOut := isReference && !strings.HasPrefix(text, "#") || key == "$schema" && !builtInDraft.MatchString(text)
-			if isText && leadsOut || !selfContained(field) {
+			needsFetch := isReference && !strings.HasPrefix(text, "#") || key == "$schema" && !builtInDialect.MatchString(text)
+			if isText && needsFetch || !selfContained(field) {
 				return false
 			}
 		}

@@ -8,7 +8,7 @@ import (
 
 // HCP returns the settings of a cloud or remote block, or nil for any other type. Settings that a remote block leaves
 // to -backend-config are taken from what `terraform init` recorded. A cloud block does not accept -backend-config.
-func HCP(block *tfconfig.BackendBlock, root tfconfig.Root) (*tfconfig.Backend, error) {
+func HCP(block *tfconfig.BackendBlock, root tfconfig.Root) (*tfconfig.HCPSettings, error) {
 	configured := block.HCP()
 	if configured == nil || block.Type != "remote" {
 		return configured, nil

@@ -28,7 +28,7 @@ type Target struct {
 	Address            *url.URL
 	Organization, Name string
 	// Block holds the settings of the root's cloud or remote block. It is zero if there is none.
-	Block tfconfig.Backend
+	Block tfconfig.HCPSettings
 	// blockToken is the token written in the configuration, if that is for this address.
 	blockToken string
 	// ownsBareToken means that TFE_TOKEN and TF_API_TOKEN may be sent to this address. They are called bare tokens
@@ -47,9 +47,9 @@ type Request struct {
 // Find works out the workspace from the request, the root's backend block and Terraform's environment variables.
 // backend may be nil. The target's Organization and Name are empty if nothing names a workspace. The error is an
 // *evidence.Problem if an untrusted block names a host that the operator has not named.
-func Find(request Request, backend *tfconfig.Backend, root tfconfig.Root) (Target, error) {
+func Find(request Request, backend *tfconfig.HCPSettings, root tfconfig.Root) (Target, error) {
 	workspace, address, vars := request.Workspace, request.Address, root.Vars
-	block := cmp.Or(backend, &tfconfig.Backend{})
+	block := cmp.Or(backend, &tfconfig.HCPSettings{})
 	blockHost := cmp.Or(block.Hostname, vars["TF_CLOUD_HOSTNAME"])
 	parsed, err := httpx.ParseService(cmp.Or(address, blockHost, hostOfBareToken(vars), defaultHost))
 	if err != nil {

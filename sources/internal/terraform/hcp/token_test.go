@@ -40,19 +40,19 @@ func TestAHelperRunsOnlyIfNothingBeforeItHasTheToken(t *testing.T) {
 func TestATokenThatNamesNoHostGoesOnlyWhereItWasGivenFor(t *testing.T) {
 	const enterprise = "tfe.example.test"
 	for name, test := range map[string]struct {
-		block   tfconfig.Backend
+		block   tfconfig.HCPSettings
 		address string
 		vars    env.Vars
 		sent    bool
 	}{
 		"HCP Terraform":                        {sent: true},
-		"HCP Terraform in Europe":              {block: tfconfig.Backend{Hostname: europeanHost}, sent: true},
-		"a host that only the block names":     {block: tfconfig.Backend{Hostname: enterprise}},
-		"a host that TFE_ADDRESS names too":    {block: tfconfig.Backend{Hostname: enterprise}, vars: env.Vars{"TFE_ADDRESS": "https://" + enterprise}, sent: true},
+		"HCP Terraform in Europe":              {block: tfconfig.HCPSettings{Hostname: europeanHost}, sent: true},
+		"a host that only the block names":     {block: tfconfig.HCPSettings{Hostname: enterprise}},
+		"a host that TFE_ADDRESS names too":    {block: tfconfig.HCPSettings{Hostname: enterprise}, vars: env.Vars{"TFE_ADDRESS": "https://" + enterprise}, sent: true},
 		"a host that the flag names":           {address: enterprise, sent: true},
 		"a host that TF_CLOUD_HOSTNAME names":  {vars: env.Vars{"TF_CLOUD_HOSTNAME": enterprise}, sent: true},
-		"HashiCorp, with another host's token": {block: tfconfig.Backend{Hostname: defaultHost}, vars: env.Vars{"TF_CLOUD_HOSTNAME": enterprise}},
-		"a block that leaves its host to init": {block: tfconfig.Backend{Partial: true}},
+		"HashiCorp, with another host's token": {block: tfconfig.HCPSettings{Hostname: defaultHost}, vars: env.Vars{"TF_CLOUD_HOSTNAME": enterprise}},
+		"a block that leaves its host to init": {block: tfconfig.HCPSettings{Partial: true}},
 	} {
 		vars := env.Vars{"HOME": t.TempDir(), "TFE_TOKEN": "bare"}
 		maps.Copy(vars, test.vars)

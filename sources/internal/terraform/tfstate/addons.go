@@ -53,7 +53,7 @@ func addonOf(r resource) evidence.AddonSpec {
 		addon.ClusterARN = account + ":cluster/" + a.Cluster
 	}
 	if a.Identities != nil {
-		addon.Identities = new(len(a.Identities))
+		addon.PodIdentityCount = new(len(a.Identities))
 	}
 	for _, config := range a.Namespaces {
 		addon.Namespace = config.Namespace

@@ -59,7 +59,7 @@ func whyUnread(in checks.Input, unit *evidence.Unit) []*finding.Draft {
 // if state has anything else to verify, because the cluster may be the right one for those resources.
 func addonElsewhere(in checks.Input, addon *evidence.Addon) *finding.Draft {
 	code, name := finding.WrongCluster, addon.Terraform.Cluster
-	if len(in.Releases) > 0 || slices.ContainsFunc(in.Resources, (*evidence.Unit).Direct) || checksInfrastructure(in) {
+	if len(in.Releases) > 0 || slices.ContainsFunc(in.Resources, (*evidence.Unit).WrittenDirectly) || checksInfrastructure(in) {
 		code = finding.AddonNotVerified
 	}
 	return code.New("EKS cluster %s was not found, so the objects of its add-ons were not verified", name).

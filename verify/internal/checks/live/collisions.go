@@ -41,7 +41,7 @@ func collisions(in checks.Input) []*finding.Draft {
 // Resources that each set a part of the object, such as kubernetes_labels, conflict only if they share a field manager
 // or disagree on a value.
 func collision(o object, others []*evidence.Unit) *finding.Draft {
-	if !o.unit.Direct() {
+	if !o.unit.WrittenDirectly() {
 		return nil
 	}
 	ours := o.unit.Newest().Objects[o.ref]

@@ -28,7 +28,7 @@ func (o object) remedy(drifts []drift.Drift, redacted bool) finding.RemedyParts 
 			"If it does not, check that it is running.")
 	case from.author != drift.Hand:
 		return finding.WithoutPatch(o.otherWriterRemedy(from, drifts))
-	case o.unit.Direct():
+	case o.unit.WrittenDirectly():
 		return o.undoInResource(drifts, redacted)
 	}
 	return o.undo(drifts, redacted)
@@ -99,7 +99,7 @@ func (o object) reapplyRestores() bool { return o.unit.Tool.ServerSide || !o.uni
 
 // reapply returns the remedy that deploys the unit's newest manifest again.
 func (o object) reapply() string {
-	if o.unit.Direct() {
+	if o.unit.WrittenDirectly() {
 		return o.applyAgain()
 	}
 	lead := "To have " + o.unit.Tool.Name + " write " + o.unit.Newest().Name + " again"

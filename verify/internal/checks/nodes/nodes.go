@@ -105,7 +105,7 @@ func judgeAWS(in checks.Input, view nodegroup.View) *finding.Draft {
 			// An update that is still replacing Nodes is not stuck.
 			since = checks.Latest(aws.StatusSince, view.Changed)
 		}
-		return in.WithGrace(d, since, finding.NodeGroupConverging)
+		return in.WithNodeGrace(d, since, finding.NodeGroupConverging)
 	case differences != "":
 		return finding.NodeGroupDiffers.New("AWS and Terraform disagree on the %s of node group %s",
 			differences, want.Name).
@@ -139,7 +139,7 @@ func judgeNodes(in checks.Input, view nodegroup.View) *finding.Draft {
 		if len(view.Unready) > 0 {
 			d.WithDetails("Not ready: " + prose.List(view.Unready))
 		}
-		return in.WithGrace(d, mismatchSince(view), finding.NodeGroupConverging)
+		return in.WithNodeGrace(d, mismatchSince(view), finding.NodeGroupConverging)
 	}
 	minimum, maximum := view.Bounds()
 	d := finding.NodeGroupAgrees.New("%s, within %s to %s",

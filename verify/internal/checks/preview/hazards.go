@@ -56,7 +56,7 @@ func deletions(o *forecast.Outcome) *finding.Draft {
 		return nil
 	}
 	fix := "To keep it, annotate it with helm.sh/resource-policy: keep in an earlier change."
-	if o.Unit.Direct() {
+	if o.Unit.WrittenDirectly() {
 		fix = "To keep it, leave the resource as it is, or replace the resource with a removed block that has destroy = false."
 	}
 	return finding.DataDeleted.New("The apply will delete %s", prose.List(lost)).WithRemedy(fix)

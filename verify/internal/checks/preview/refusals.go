@@ -19,7 +19,7 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 	if d := refusedPlan(o); d != nil {
 		return finding.List(d)
 	}
-	recreatesObject := o.Unit.Direct() && slices.ContainsFunc(o.Objects, func(object forecast.Object) bool {
+	recreatesObject := o.Unit.WrittenDirectly() && slices.ContainsFunc(o.Objects, func(object forecast.Object) bool {
 		return object.Kind == forecast.Replaced
 	})
 	if o.Protected && (o.Action == evidence.Delete || o.Action == evidence.Replace || recreatesObject) {
@@ -34,7 +34,7 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 		}
 	}
 	// The provider sends no request for a resource that has no changes, so an unserved kind would not fail the apply.
-	if !o.Unit.Direct() || len(o.Objects) > 0 || o.ChangedByCommit {
+	if !o.Unit.WrittenDirectly() || len(o.Objects) > 0 || o.ChangedByCommit {
 		for _, ref := range o.Unserved {
 			add(ref, unserved(in, o, ref))
 		}
@@ -123,7 +123,7 @@ func immutableChange(o *forecast.Outcome, object forecast.Object) *finding.Draft
 	switch {
 	case object.Ref.Kind == "StatefulSet":
 		fix += " kubectl delete --cascade=orphan leaves its pods running."
-	case o.Unit.Direct() && o.Unit.Resource.Type == "kubectl_manifest":
+	case o.Unit.WrittenDirectly() && o.Unit.Resource.Type == "kubectl_manifest":
 		fix += " With force_new = true, the provider replaces it by itself."
 	}
 	return finding.FieldImmutable.New("The API server will refuse to change %s of %s", paths(object.Immutable), object.Ref).
@@ -146,7 +146,7 @@ func conflict(o *forecast.Outcome, object forecast.Object) *finding.Draft {
 
 // conflicts reports whether a resource uses server-side apply without forcing conflicts.
 func conflicts(o *forecast.Outcome) bool {
-	return o.Unit.Direct() && o.Unit.Tool.MissingForceSetting != ""
+	return o.Unit.WrittenDirectly() && o.Unit.Tool.MissingForceSetting != ""
 }
 
 // unserved reports an object whose kind or API version the cluster does not serve. It returns nil if the same apply
@@ -160,7 +160,7 @@ func unserved(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 			})
 	}
 	// kubernetes_manifest fetches the kind's schema at plan time, so a CRD from the same apply comes too late.
-	neededAtPlan := o.Unit.Direct() && o.Unit.Resource.Type == "kubernetes_manifest"
+	neededAtPlan := o.Unit.WrittenDirectly() && o.Unit.Resource.Type == "kubernetes_manifest"
 	mayBeInstalled := false
 	for _, other := range in.Outcomes {
 		isSame := other.Unit == o.Unit
@@ -217,12 +217,12 @@ func alreadyOwned(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draf
 	owner := annotation("release-namespace") + "/" + annotation("release-name")
 	inOtherRelease := annotation("release-name") != "" && owner != o.Unit.ID
 	switch {
-	case live == nil, annotation("release-name") != "" && !inOtherRelease, o.Adopts && (!o.Unit.Direct() || !inOtherRelease):
+	case live == nil, annotation("release-name") != "" && !inOtherRelease, o.Adopts && (!o.Unit.WrittenDirectly() || !inOtherRelease):
 		return nil
 	case inOtherRelease:
 		return finding.ObjectTaken.New("%s belongs to the release %s", ref, owner).
 			WithRemedy("Give it another name. To move it, take it out of that release in an earlier change.")
-	case o.Unit.Direct():
+	case o.Unit.WrittenDirectly():
 		return finding.ObjectTaken.New("%s already exists, so creating it will fail", ref).
 			WithRemedy("Import it with an import block, or give it another name.")
 	}

@@ -59,7 +59,7 @@ func wouldRecreate(in checks.Input, view nodegroup.View) *finding.Draft {
 	}
 	// Someone may have just added the group in Rancher, which is then creating it.
 	if isUpdating(eks.Updated) && !eks.Settled {
-		return in.WithGrace(d, eks.Updated.Since, finding.RancherConverging)
+		return in.WithNodeGrace(d, eks.Updated.Since, finding.RancherConverging)
 	}
 	if eks.Settled && refreshIsDue(in, checks.Latest(eks.Updated.Since, in.State.Written)) {
 		d.Code, d.Verdict = finding.RancherConverging, finding.RancherConverging.Verdict

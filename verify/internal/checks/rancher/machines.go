@@ -119,7 +119,7 @@ func ghostMachine(in checks.Input, machine evidence.Machine, nodesKnown bool) *f
 	d := finding.GhostMachine.New("Machine %s has had no Node (%s is gone)", machine.Name, machine.NodeName).
 		WithDetails("Its provider ID is " + machine.ProviderID + ".").
 		WithRemedy(removeGhost(r, machine, nodesKnown)...)
-	return in.WithGrace(d, since, finding.RancherConverging)
+	return in.WithNodeGrace(d, since, finding.RancherConverging)
 }
 
 // removeGhost returns the remedy for a machine whose Node is gone.
@@ -161,5 +161,5 @@ func wrongProviderID(in checks.Input, node evidence.Node) *finding.Draft {
 	default:
 		return nil
 	}
-	return in.WithGrace(d, node.Created, finding.RancherConverging)
+	return in.WithNodeGrace(d, node.Created, finding.RancherConverging)
 }

@@ -46,7 +46,7 @@ func judgePlans(in checks.Input, ghosts []string) []*finding.Draft {
 		default:
 			d = finding.RancherStuck.New("Machine %s has had no plan from Rancher", machine.Name).
 				WithDetails(rke.Updated.Message).WithRemedy(readProvisioningLog)
-			d = in.WithGrace(d, machine.Since, finding.RancherConverging)
+			d = in.WithNodeGrace(d, machine.Since, finding.RancherConverging)
 		}
 		if d != nil {
 			drafts = append(drafts, d.On(rke.Namespace+"/"+machine.Name))
@@ -88,7 +88,7 @@ func failingProbes(in checks.Input, machine evidence.Machine) *finding.Draft {
 		WithDetails(prose.List(plan.UnhealthyProbes)).
 		WithRemedy("The agent is alive, but what it started is not healthy. On the node:",
 			remedy.Command("journalctl", "-u", "rke2-server", "-u", "rke2-agent"))
-	return in.WithGrace(d, since, finding.RancherConverging)
+	return in.WithNodeGrace(d, since, finding.RancherConverging)
 }
 
 // blockedPlan explains why a machine has not applied its plan.
@@ -109,11 +109,11 @@ func blockedPlan(in checks.Input, machine evidence.Machine) *finding.Draft {
 	default:
 		d = finding.PlanAgentSilent.New("The agent of %s machine %s has not picked up its plan", plan.Tier, machine.Name).
 			WithRemedy(remedy.Wait)
-		if in.Overdue(plan.Updated) {
+		if in.NodeGraceExpired(plan.Updated) {
 			d.WithRemedy(recoverAgent(in.Rancher, machine)...)
 		}
 	}
-	return in.WithGrace(d, plan.Updated, finding.RancherConverging)
+	return in.WithNodeGrace(d, plan.Updated, finding.RancherConverging)
 }
 
 // recoverAgent returns the remedy for an agent that does not pick up its plan.

@@ -51,5 +51,5 @@ func stillUpdating(in checks.Input, updated evidence.Condition, failure string, 
 	if failure != updated.Message {
 		d.WithDetails(failure)
 	}
-	return in.WithGrace(d, updated.Since, finding.RancherConverging)
+	return in.WithNodeGrace(d, updated.Since, finding.RancherConverging)
 }

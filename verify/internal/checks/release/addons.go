@@ -17,16 +17,17 @@ import (
 func addons(in checks.Input) []*finding.Draft {
 	var drafts []*finding.Draft
 	// An error from AWS usually affects all of a cluster's add-ons, so each error is reported once.
-	reported := map[string]bool{}
+	// reportedErrors holds the summaries of those errors. Any other finding is reported for each add-on.
+	reportedErrors := map[string]bool{}
 	for _, unit := range in.Resources {
 		if unit.Addon == nil {
 			continue
 		}
 		d := addonInAWS(in, unit.Addon)
-		if d == nil || reported[d.Summary] {
+		if d == nil || reportedErrors[d.Summary] {
 			continue
 		}
-		reported[d.Summary] = unit.Addon.AWS.Problem != nil
+		reportedErrors[d.Summary] = unit.Addon.AWS.Problem != nil
 		drafts = append(drafts, d.About(unit))
 	}
 	return drafts
@@ -35,7 +36,7 @@ func addons(in checks.Input) []*finding.Draft {
 // addonInAWS judges one add-on by what AWS reports. It returns nil if AWS was not asked, which is the case without
 // --aws.
 func addonInAWS(in checks.Input, addon *evidence.Addon) *finding.Draft {
-	want, got := addon.Terraform, addon.AWS.Value
+	inState, inAWS := addon.Terraform, addon.AWS.Value
 	problem := addon.AWS.Problem
 	switch {
 	case addon.AWSDenied:
@@ -44,74 +45,77 @@ func addonInAWS(in checks.Input, addon *evidence.Addon) *finding.Draft {
 		return finding.FromProblem(problem)
 	case !addon.AWS.Done:
 		return nil
-	case got == nil:
-		return finding.AddonMissing.New("AWS has no add-on %s in cluster %s", want.Name, want.Cluster).
+	case inAWS == nil:
+		return finding.AddonMissing.New("AWS has no add-on %s in cluster %s", inState.Name, inState.Cluster).
 			WithRemedy(remedy.ApplyDifference(in.Terraform()))
-	case got.IsChanging():
-		return finding.AddonInProgress.New("AWS reports add-on %s as %s", want.Name, got.Status).WithRemedy(remedy.Wait)
+	case inAWS.IsChanging():
+		return finding.AddonInProgress.New("AWS reports add-on %s as %s", inState.Name, inAWS.Status).WithRemedy(remedy.Wait)
 	}
-	unhealthy, differs := addonUnhealthy(in, want, got), addonDiffers(in, want, got)
+	// An add-on gets one finding. Failing health comes first, then a difference from state, and then health that is only
+	// pending.
+	unhealthy, differs := addonUnhealthy(in, inState, inAWS), addonDiffers(in, inState, inAWS)
 	switch {
 	case unhealthy != nil && (unhealthy.Verdict == finding.Fail || differs == nil):
 		return unhealthy
 	case differs != nil:
 		return differs
 	}
-	return finding.AddonActive.New("%s %s is active in AWS with Terraform's configuration", want.Name, got.Version)
+	return finding.AddonActive.New("%s %s is active in AWS with Terraform's configuration", inState.Name, inAWS.Version)
 }
 
 // addonUnhealthy reports an add-on that is not active or has health issues, or returns nil.
-func addonUnhealthy(in checks.Input, want evidence.AddonSpec, got *evidence.AddonSpec) *finding.Draft {
-	if got.Status == "ACTIVE" && len(got.Issues) == 0 {
+func addonUnhealthy(in checks.Input, inState evidence.AddonSpec, inAWS *evidence.AddonSpec) *finding.Draft {
+	if inAWS.Status == "ACTIVE" && len(inAWS.Issues) == 0 {
 		return nil
 	}
-	describe := []string{"aws", "eks", "describe-addon", "--cluster-name", want.Cluster, "--addon-name", want.Name}
-	if want.Region != "" {
-		describe = append(describe, "--region", want.Region)
+	describe := []string{"aws", "eks", "describe-addon", "--cluster-name", inState.Cluster, "--addon-name", inState.Name}
+	if inState.Region != "" {
+		describe = append(describe, "--region", inState.Region)
 	}
 	d := finding.AddonUnhealthy.New("AWS reports add-on %s as %s, with %s",
-		want.Name, got.Status, prose.Count(len(got.Issues), "health issue")).
+		inState.Name, inAWS.Status, prose.Count(len(inAWS.Issues), "health issue")).
 		WithRemedy("Fix what AWS reports:", remedy.Command(append(describe, "--query", "addon.health")...))
-	for _, issue := range got.Issues {
+	for _, issue := range inAWS.Issues {
 		d.WithDetails(issue.Code + ": " + issue.Message)
 	}
 	isOther := func(issue evidence.AddonIssue) bool { return issue.Code != "InsufficientNumberOfReplicas" }
-	onlyLacksReplicas := got.Status == "DEGRADED" && len(got.Issues) > 0 && !slices.ContainsFunc(got.Issues, isOther)
-	if onlyLacksReplicas && !in.Overdue(got.Modified) {
+	onlyLacksReplicas := inAWS.Status == "DEGRADED" && len(inAWS.Issues) > 0 && !slices.ContainsFunc(inAWS.Issues, isOther)
+	if onlyLacksReplicas && !in.NodeGraceExpired(inAWS.Modified) {
 		// The pods of a new add-on may be waiting for nodes.
-		return in.WithGrace(d, got.Modified, finding.AddonInProgress)
+		return in.WithNodeGrace(d, inAWS.Modified, finding.AddonInProgress)
 	}
 	return d
 }
 
-// addonDiffers reports where AWS differs from state in an add-on's version, role, pod identities or configuration. It
-// returns nil if they agree.
-func addonDiffers(in checks.Input, want evidence.AddonSpec, got *evidence.AddonSpec) *finding.Draft {
+// addonDiffers reports where AWS differs from state in an add-on's version, IAM role, number of pod identity
+// associations or configuration. It returns nil if they agree.
+func addonDiffers(in checks.Input, inState evidence.AddonSpec, inAWS *evidence.AddonSpec) *finding.Draft {
 	var parts, details []string
-	compare := func(part, inState, inAWS string) {
-		if inState != inAWS {
+	compare := func(part, stateValue, awsValue string) {
+		if stateValue != awsValue {
 			parts = append(parts, part)
-			details = append(details, "State has "+cmp.Or(inState, "no "+part)+", and AWS has "+cmp.Or(inAWS, "no "+part)+".")
+			details = append(details, "State has "+cmp.Or(stateValue, "no "+part)+", and AWS has "+cmp.Or(awsValue, "no "+part)+".")
 		}
 	}
-	compare("version", want.Version, got.Version)
-	compare("role", want.Role, got.Role)
-	if want.Identities != nil && got.Identities != nil {
-		compare("pod identities", prose.Count(*want.Identities, "association"), prose.Count(*got.Identities, "association"))
+	compare("version", inState.Version, inAWS.Version)
+	compare("role", inState.Role, inAWS.Role)
+	if inState.PodIdentityCount != nil && inAWS.PodIdentityCount != nil {
+		compare("pod identities", prose.Count(*inState.PodIdentityCount, "association"), prose.Count(*inAWS.PodIdentityCount, "association"))
 	}
-	values := drift.Values(want.Configuration, got.Configuration)
+	values := drift.Values(inState.Configuration, inAWS.Configuration)
 	if len(values) > 0 {
 		parts = append(parts, "configuration")
 	}
 	if len(parts) == 0 {
 		return nil
 	}
-	d := finding.AddonDiffers.New("AWS and Terraform disagree on the %s of add-on %s", strings.Join(parts, " and "), want.Name).
+	d := finding.AddonDiffers.New("AWS and Terraform disagree on the %s of add-on %s", strings.Join(parts, " and "), inState.Name).
 		WithDetails(details...).
 		WithRemedy("An apply restores what the resource sets. If it sets no version or configuration, the apply keeps AWS's:",
 			remedy.Apply(in.Terraform()))
-	// State marks configuration_values as sensitive as a whole, so even a key that only AWS has may be a secret.
-	if !want.Sensitive {
+	// configuration_values is one string, so state can mark it as sensitive only as a whole. If it does, no difference
+	// is shown, because even a key that only AWS has may be a secret.
+	if !inState.Sensitive {
 		d.DriftsInValues = true
 		d.WithDifferences(values)
 	}

@@ -61,10 +61,10 @@ func TestAddonsInAWS(t *testing.T) {
 		Given: addonInAWS(func(_, aws *evidence.AddonSpec) { aws.Version, aws.Role = "v1", "arn:role" }),
 	}, {
 		Name: "a lost pod identity", Want: expect.Findings{expect.Fail("addon-differs").Says("0 associations")},
-		Given: addonInAWS(func(state, aws *evidence.AddonSpec) { state.Identities, aws.Identities = new(1), new(0) }),
+		Given: addonInAWS(func(state, aws *evidence.AddonSpec) { state.PodIdentityCount, aws.PodIdentityCount = new(1), new(0) }),
 	}, {
 		Name:  "a pod identity that the provider cannot see",
-		Given: addonInAWS(func(_, aws *evidence.AddonSpec) { aws.Identities = new(1) }),
+		Given: addonInAWS(func(_, aws *evidence.AddonSpec) { aws.PodIdentityCount = new(1) }),
 	}, {
 		Name:  "no configuration, spelled two ways",
 		Given: addonInAWS(func(_, aws *evidence.AddonSpec) { aws.Configuration = map[string]any{} }),

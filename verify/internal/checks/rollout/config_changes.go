@@ -76,7 +76,7 @@ func (c usedConfig) recordedChange(owner *evidence.Unit) string {
 		changedIn++
 	}
 	writer := prose.Capitalize(history[changedIn].Name)
-	if owner.Direct() {
+	if owner.WrittenDirectly() {
 		writer = owner.Address
 	}
 	return fmt.Sprintf("%s changed %s in %s", writer, prose.List(keys), c.use.Ref)
@@ -105,7 +105,8 @@ func (c usedConfig) changedKeys(now, then *evidence.Manifest) []string {
 // the container reads every key that Terraform owns, then a key that the container reads has changed.
 func (c usedConfig) unrecordedChange(owner *evidence.Unit) string {
 	// An object that was recreated has new timestamps, but may have the same data as before.
-	if !owner.Direct() || !owner.HistoryMayBeIncomplete || c.meta.CreationTimestamp.After(c.started) || c.metadataMayHaveChanged(owner) {
+	if !owner.WrittenDirectly() || !owner.HistoryMayBeIncomplete ||
+		c.meta.CreationTimestamp.After(c.started) || c.metadataMayHaveChanged(owner) {
 		return ""
 	}
 	for _, entry := range c.meta.ManagedFields {

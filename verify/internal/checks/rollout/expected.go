@@ -29,7 +29,9 @@ func unmatchedExpectations(in checks.Input) []*finding.Draft {
 	return drafts
 }
 
-// expectRollout fails a unit that --expect-rollout names, unless its pods were replaced since the commit landed.
+// expectRollout fails a unit that --expect-rollout names, unless its pods were replaced since the commit landed,
+// which is when it reached the deployed branch. One workload with new pods is enough. It returns nil for a unit that
+// meets the expectation or is not named.
 func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
 	if !slices.ContainsFunc(in.ExpectRollout, func(pattern string) bool { return checks.Matches(pattern, unit.ID) }) {
 		return nil
@@ -53,7 +55,7 @@ func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
 	d := finding.RolloutExpected.New("Nothing has replaced this %s's pods since %s landed",
 		unit.Noun, evidence.Short(in.Branch.Commit)).
 		WithRemedy("Check that the changed value reaches the pod template: a misspelled key is silently ignored.")
-	if unit.Direct() {
+	if unit.WrittenDirectly() {
 		return d.WithDetails(fmt.Sprintf("The commit landed %s, and Terraform last wrote the object %s.",
 			in.Ago(landed), in.Ago(newest.Created)))
 	}
@@ -64,7 +66,7 @@ func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
 	return d.WithDetails(prose.Capitalize(newest.Name) + " was made after the commit landed, but changed no pod template.")
 }
 
-// replacedPods reports whether a version of the unit replaced the pods of any of its objects.
+// replacedPods reports whether a version of the unit, such as a Helm revision, replaced the pods of any of its objects.
 func replacedPods(unit *evidence.Unit, version *evidence.Manifest) bool {
 	before := unit.Before(version)
 	for ref, live := range unit.Live {

@@ -21,8 +21,9 @@ import (
 
 // Plan is Terraform's own evaluation of a configuration.
 type Plan struct {
-	// Result has no locations, ignore_changes or used files until Annotate adds them. The arguments of its resources
-	// include the values that the provider computes or defaults.
+	// Result holds the resources of the types that Read was asked for. Their arguments include the values that the
+	// provider computes or defaults. A plan does not record source locations, ignore_changes or which files the
+	// configuration reads, so Result lacks those until Annotate adds them.
 	*tfeval.Result
 	// Time is when the plan was made. It is zero before Terraform 1.5.
 	Time time.Time
@@ -32,18 +33,20 @@ type Plan struct {
 	// changes.
 	Incomplete bool
 	// Targeted means that the plan skipped part of the configuration, as it does with -target or -exclude. The JSON
-	// format does not record this, so it is inferred from the resources that the plan leaves out.
+	// format does not record this, so it is inferred: the plan is incomplete or leaves out resources, although it has
+	// neither an error nor deferred changes.
 	Targeted bool
-	// Actions holds the planned actions of each wanted instance, such as no-op, update or delete.
+	// Actions holds the planned actions, such as no-op, update or delete, by the address of the instance. It covers only
+	// the types that Read was asked for.
 	Actions map[string][]string
-	// Unchanged holds the addresses, of any type, that the plan leaves as they are.
+	// Unchanged holds the addresses of the instances that the plan leaves as they are, whatever their resource type.
 	Unchanged map[string]bool
-	// after holds the planned attributes of the instances that the plan changes, of any type.
+	// after holds the planned attributes of the instances that the plan changes, whatever their resource type.
 	after map[string]tfjson.Text
 }
 
-// After returns the known attributes that an instance will have after the apply, all marked as sensitive. It returns
-// null if the plan does not change the instance.
+// After returns the known attributes that an instance will have after the apply, all marked as sensitive because
+// after_sensitive is not kept for them. It returns null if the plan does not change the instance, or deletes it.
 func (p *Plan) After(address string) value.Value {
 	after, changes := p.after[address]
 	if !changes {
@@ -59,6 +62,7 @@ type document struct {
 	Errored       bool
 	Complete      *bool
 
+	// PlannedValues is read only to see whether it is there. A plan has it, and the JSON of a state does not.
 	PlannedValues   *struct{}
 	ResourceChanges tfjson.Each
 	DeferredChanges []struct {
@@ -81,9 +85,10 @@ type document struct {
 	Lineage string
 	Type    string
 
-	// changes holds the changes to resources of the wanted types. planned holds the addresses of all changes, of any
-	// type.
+	// changes holds the changes to managed resources of the types that Read was asked for.
 	changes []*change
+	// planned holds every address that has a change, even a no-op, whatever its type. It also holds each such address
+	// without its instance keys, and the address that a moved resource had before.
 	planned map[string]bool
 	// unchanged and after become Plan.Unchanged and Plan.after.
 	unchanged map[string]bool
@@ -102,14 +107,17 @@ func newDocument(wanted func(resourceType string) bool) *document {
 			return err
 		}
 		doc.planned[c.Address], doc.planned[c.Previous], doc.planned[tfeval.WithoutKeys(c.Address)] = true, true, true
+		// Only one of Change.details and Change.brief has been filled in.
+		actions := slices.Concat(c.Change.Actions, c.Change.brief.Actions)
 		switch {
-		case slices.Equal(slices.Concat(c.Change.Actions, c.Change.brief.Actions), []string{"no-op"}):
+		case slices.Equal(actions, []string{"no-op"}):
 			doc.unchanged[c.Address] = true
 		case c.Change.brief.Actions == nil:
 			doc.after[c.Address] = c.Change.After
 		default:
 			doc.after[c.Address] = c.Change.brief.After
 		}
+		// A deposed object is the old half of a create_before_destroy replacement, and is only waiting to be deleted.
 		if c.Mode == "managed" && c.Deposed == "" && wanted(c.Type) {
 			doc.changes = append(doc.changes, c)
 		}
@@ -118,6 +126,7 @@ func newDocument(wanted func(resourceType string) bool) *document {
 	return doc
 }
 
+// fields says which field each top-level key of the JSON is decoded into.
 func (doc *document) fields() tfjson.Fields {
 	return tfjson.Fields{
 		"format_version": &doc.FormatVersion, "timestamp": &doc.Timestamp, "errored": &doc.Errored, "complete": &doc.Complete,
@@ -135,8 +144,8 @@ type change struct {
 	Change                             changeDetails
 }
 
-// changeDetails is the "change" object of a resource change. For a wanted type it is decoded into details. For any other
-// type only the actions and the planned attributes are decoded, into brief.
+// changeDetails is the "change" object of a resource change. For a type that Read was asked for, it is decoded into
+// details. For any other type only the actions and the planned attributes are decoded, into brief.
 type changeDetails struct {
 	details
 	brief struct {
@@ -161,11 +170,13 @@ func (d *changeDetails) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return json.UnmarshalDecode(decoder, &d.brief)
 }
 
+// stateModule is a module in prior_state, the state that the plan starts from.
 type stateModule struct {
 	Resources []struct{ Address, Mode, Type string }
 	Children  []stateModule `json:"child_modules"`
 }
 
+// configModule is a module in the plan's copy of the configuration.
 type configModule struct {
 	Resources []struct {
 		Address, Mode, Type string
@@ -208,14 +219,14 @@ func Read(input io.Reader, wanted func(resourceType string) bool) (*Plan, error)
 // Terragrunt print around the JSON.
 func findPlan(reader *tfjson.Reader, wanted func(string) bool) (*document, error) {
 	switch {
-	case reader.HasPrefix("PK\x03\x04"):
+	case reader.HasPrefix("PK\x03\x04"): // a saved plan is a zip file
 		return nil, errors.New("it is a binary plan; pass the output of `terraform show -json` for it")
 	case reader.AtEnd():
 		return nil, errors.New("it is empty")
 	}
 	var found *document
-	var digest uint64
-	problem := errors.New("it holds no plan in JSON; pass the output of `terraform show -json PLAN`")
+	var foundDigest uint64 // tells the same plan printed twice from two different plans
+	notFoundErr := errors.New("it holds no plan in JSON; pass the output of `terraform show -json PLAN`")
 	for reader.FindObject(planStart) {
 		doc := newDocument(wanted)
 		startsAsPlan, firstLine := reader.HasPrefix(planStart), reader.Line()
@@ -229,12 +240,12 @@ func findPlan(reader *tfjson.Reader, wanted func(string) bool) (*document, error
 		case isPlan && err != nil:
 			return nil, errFormat
 		case err != nil || doc.PlannedValues == nil && !doc.Errored:
-			problem = doc.wrongFileError(problem)
+			notFoundErr = doc.wrongFileError(notFoundErr)
 		case !strings.HasPrefix(doc.FormatVersion, "1.") && !strings.HasPrefix(doc.FormatVersion, "0."):
 			return nil, errFormat
 		case found == nil:
-			found, digest = doc, reader.Digest()
-		case digest != reader.Digest():
+			found, foundDigest = doc, reader.Digest()
+		case foundDigest != reader.Digest():
 			return nil, errors.New("it holds more than one plan; show the plan of one root or unit")
 		}
 		// A log line with an unclosed brace causes a syntax error on a later line. The plan may be on that later line,
@@ -244,7 +255,7 @@ func findPlan(reader *tfjson.Reader, wanted func(string) bool) (*document, error
 		}
 	}
 	if found == nil {
-		return nil, problem
+		return nil, notFoundErr
 	}
 	return found, nil
 }

@@ -10,25 +10,28 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
-// readTargets reads the parts of the clusters that the apply would write to and that no stage has read yet: new
-// objects, their namespaces, and the Nodes that their pods would need.
-func (f *forecasts) readTargets(ctx context.Context) {
+// readClusters completes the forecasts of a preview. So far only what is already deployed has been read from the
+// clusters. This reads each object that the apply would add, to see whether it exists already, and its namespace. If
+// the apply would have pods scheduled, it also reads the cluster's Nodes and Karpenter NodePools.
+func (f *forecasts) readClusters(ctx context.Context) {
 	preview := f.ev.Preview
 	preview.Pools = map[*evidence.Cluster]evidence.Fetched[[]evidence.NodePool]{}
 	for cluster, client := range f.clients {
 		var forecasts []*evidence.Forecast
-		var wanted []*evidence.Unit
-		for _, own := range preview.Forecasts {
-			for _, forecast := range []*evidence.Forecast{own, own.WithoutCommit} {
+		var toRead []*evidence.Unit
+		for _, withCommit := range preview.Forecasts {
+			// WithoutCommit is what an apply would do to the same resource if the pull request were not merged.
+			for _, forecast := range []*evidence.Forecast{withCommit, withCommit.WithoutCommit} {
 				if forecast != nil && forecast.Unit.Cluster == cluster && len(forecast.After) > 0 {
-					forecasts, wanted = append(forecasts, forecast), append(wanted, objectsToRead(forecast))
+					forecasts = append(forecasts, forecast)
+					toRead = append(toRead, objectsToRead(forecast))
 				}
 			}
 		}
-		for i, live := range client.ReadLive(ctx, wanted) {
+		for i, live := range client.ReadLive(ctx, toRead) {
 			forecasts[i].Live, forecasts[i].Unserved = live, unserved(forecasts[i].After, client)
 		}
-		if slices.ContainsFunc(forecasts, placesPods) {
+		if slices.ContainsFunc(forecasts, changesPodPlacement) {
 			cluster.Nodes, preview.Pools[cluster] = evidence.Fetch(client.Nodes(ctx)), evidence.Fetch(client.Pools(ctx))
 		}
 	}
@@ -43,7 +46,9 @@ func unserved(objects evidence.Objects, client *kube.Client) []evidence.Ref {
 	})
 }
 
-// objectsToRead returns a unit that holds the objects which still have to be read for a forecast.
+// objectsToRead returns the objects and namespaces that still have to be read for a forecast. They are wrapped in a
+// unit only because ReadLive takes units. An object whose name is not safe in a URL is left out, since the name comes
+// from a pull request.
 func objectsToRead(forecast *evidence.Forecast) *evidence.Unit {
 	unread := evidence.Objects{}
 	for ref, object := range forecast.After {
@@ -68,8 +73,9 @@ func deploysTo(unit *evidence.Unit, namespace string) bool {
 	return false
 }
 
-// placesPods reports whether a forecast adds a workload, or changes where one may run.
-func placesPods(forecast *evidence.Forecast) bool {
+// changesPodPlacement reports whether a forecast adds a workload, or changes which Nodes a workload's pods
+// may run on.
+func changesPodPlacement(forecast *evidence.Forecast) bool {
 	for ref, object := range forecast.After {
 		after, before := evidence.PodSpec(object.Body), evidence.PodSpec(forecast.Deployed().Body(ref))
 		differs := func(key string) bool { return !reflect.DeepEqual(after[key], before[key]) }

@@ -18,23 +18,26 @@ import (
 // BackendBlock is a `backend` block of any type, or a `cloud` block, whose Type is "cloud".
 type BackendBlock struct {
 	Type string
-	// Arguments holds the block's arguments. One that is not a constant, which OpenTofu allows, is an unknown value. A
-	// nested block is a tuple of objects.
+	// Arguments holds the block's arguments. An argument that is not a constant, which OpenTofu allows, is an unknown
+	// value. A nested block, such as `workspaces`, is a tuple that holds one object.
 	Arguments map[string]cty.Value
 }
 
-// Backend holds the settings of a `cloud` or `backend "remote"` block.
-type Backend struct {
+// HCPSettings holds the settings of a `cloud` or `backend "remote"` block, which keep the state in HCP Terraform or
+// Terraform Enterprise.
+type HCPSettings struct {
 	Hostname, Organization, Token string
-	Workspace, Prefix             string
-	// Partial means that the block leaves its host and organization to -backend-config, so it may be for any host.
+	// Workspace and Prefix are the arguments `name` and `prefix` of the nested `workspaces` block.
+	Workspace, Prefix string
+	// Partial means that a `backend "remote"` block names neither a host nor an organization. They are then given to
+	// `terraform init` with -backend-config, so the block may be for any host.
 	Partial bool
 	// Remote means that the block is `backend "remote"` rather than `cloud`.
 	Remote bool
 }
 
 // HCP returns the block's settings if it is for HCP Terraform, and otherwise nil. The block may be nil.
-func (b *BackendBlock) HCP() *Backend {
+func (b *BackendBlock) HCP() *HCPSettings {
 	if b == nil || b.Type != "cloud" && b.Type != "remote" {
 		return nil
 	}
@@ -46,7 +49,7 @@ func (b *BackendBlock) HCP() *Backend {
 	if isKnown(workspaces) && workspaces.Type().IsObjectType() {
 		selector = workspaces.AsValueMap()
 	}
-	return &Backend{
+	return &HCPSettings{
 		Hostname: textOf(b.Arguments["hostname"]), Organization: textOf(b.Arguments["organization"]), Token: textOf(b.Arguments["token"]),
 		Workspace: textOf(selector["name"]), Prefix: textOf(selector["prefix"]),
 		Remote:  b.Type == "remote",
@@ -56,6 +59,7 @@ func (b *BackendBlock) HCP() *Backend {
 
 func isKnown(v cty.Value) bool { return v.IsKnown() && !v.IsNull() }
 
+// textOf returns a known string, or "" for any other value.
 func textOf(v cty.Value) string {
 	if isKnown(v) && v.Type() == cty.String {
 		return v.AsString()
@@ -66,16 +70,17 @@ func textOf(v cty.Value) string {
 // ErrNoFiles means that a directory has no Terraform files.
 var ErrNoFiles = errors.New("no Terraform files")
 
-// ReadBackend returns the backend or cloud block of the root in dir, or nil. If a file cannot be parsed, it returns an
-// error, together with the block if that is in another file.
+// ReadBackend returns the backend or cloud block of the root module in dir, or nil. If a file cannot be parsed, it
+// returns an error. It still returns the block if one of the other files has it.
 func ReadBackend(files tree.Tree, dir string) (*BackendBlock, error) {
-	names, err := SourceFiles(files, dir, true)
+	const includeTofuFiles = true
+	names, err := SourceFiles(files, dir, includeTofuFiles)
 	if err == nil && len(names) == 0 {
 		return nil, ErrNoFiles
 	}
 	var parsed []*File
 	for _, name := range names {
-		file, fileErr := (*Cache)(nil).Read(files, name)
+		file, fileErr := (*Cache)(nil).Read(files, name) // a nil Cache parses without caching
 		if fileErr == nil {
 			parsed = append(parsed, file)
 		}
@@ -108,6 +113,7 @@ func FindBackend(files []*File) (backendType string, body *hclsyntax.Body) {
 	return backendType, body
 }
 
+// constantsIn evaluates a block's arguments without any variables or functions. See BackendBlock.Arguments for the result.
 func constantsIn(body *hclsyntax.Body) map[string]cty.Value {
 	arguments := map[string]cty.Value{}
 	for name, attribute := range body.Attributes {
