@@ -19,8 +19,8 @@ const Redacted = "[redacted]"
 // fixed. A Mask is safe for concurrent use.
 type Mask struct {
 	key []byte
-	// keepsFormat is set by NewFormatKeepingMask.
-	keepsFormat bool
+	// smallNumbers is set by NewSmallNumberMask, and keepsFormat by NewFormatKeepingMask.
+	smallNumbers, keepsFormat bool
 	// made is the set of the fixed-length placeholder strings that the mask has returned.
 	made sync.Map
 }
@@ -28,10 +28,19 @@ type Mask struct {
 // NewMask returns a mask with a new random key, so its placeholders are unrelated to those of any other mask.
 func NewMask() *Mask { return &Mask{key: []byte(rand.Text())} }
 
+// NewSmallNumberMask returns a mask that replaces every number with 7, and a 7 with 3. A chart may use a number as a
+// count, and would render thousands of objects from a larger one. This reveals whether a secret is 7, so these
+// placeholders must not be given to templates that are not trusted.
+func NewSmallNumberMask() *Mask {
+	mask := NewMask()
+	mask.smallNumbers = true
+	return mask
+}
+
 // NewFormatKeepingMask returns a mask for a chart that parses a secret, or checks its format. Its placeholders reveal
 // the length and the punctuation of a string, so they must not be given to templates that are not trusted.
 func NewFormatKeepingMask() *Mask {
-	mask := NewMask()
+	mask := NewSmallNumberMask()
 	mask.keepsFormat = true
 	return mask
 }
@@ -71,6 +80,12 @@ func (m *Mask) Text(secret any) string {
 
 // number returns a placeholder that differs from the secret, and is valid as a port number.
 func (m *Mask) number(secret float64) int64 {
+	switch {
+	case m.smallNumbers && secret == 7:
+		return 3
+	case m.smallNumbers:
+		return 7
+	}
 	number := 1024 + int64(binary.BigEndian.Uint16(m.digest(scalarText(secret))))%60000
 	if float64(number) == secret {
 		number++

@@ -90,7 +90,9 @@ func lookupResult(query render.Query, objects []map[string]any, copyOf func(map[
 	}
 	switch {
 	case query.Name == "":
-		return map[string]any{"apiVersion": query.APIVersion, "kind": query.Kind + "List", "items": items}
+		// The API server's list has a resource version too. It changes all the time, so no value is more right than another.
+		metadata := map[string]any{"resourceVersion": "1"}
+		return map[string]any{"apiVersion": query.APIVersion, "kind": query.Kind + "List", "metadata": metadata, "items": items}
 	case len(items) == 0:
 		return nil
 	}

@@ -177,3 +177,12 @@ func TestTheDefaultsOfADeletedSubchartAreMissed(t *testing.T) {
 		}
 	}
 }
+
+func TestALookupOfAListHasTheFieldsOfTheAPIServersList(t *testing.T) {
+	files := chartFiles{"templates/b.yaml": printing("b", `{{ lookup "v1" "Service" "apps" "" | keys | sortAlpha }}`)}
+	objects := installation{files: files}.release(t).facts.Newest().Objects
+	got := objects.Body(evidence.Ref{Kind: "ConfigMap", Namespace: et.Namespace, Name: "b"})["data"].(map[string]any)["a"]
+	if want := "is [apiVersion items kind metadata]"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

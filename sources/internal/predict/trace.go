@@ -68,7 +68,7 @@ func (r *Release) Trace(inputs evidence.Inputs, charts TracedCharts) *evidence.T
 	}
 	if len(trace.Masked) > 0 {
 		// If the chart does not load, there is no text of its own that a report may show.
-		loaded, _ := withMaskedDefaults(r.requestFor(wanted).Chart, inputs, secrecy.NewMask())()
+		loaded, _ := withMaskedDefaults(r.requestFor(wanted).Chart, inputs, secrecy.NewSmallNumberMask())()
 		trace.ChartText = textOf(loaded)
 	}
 	return trace
@@ -77,7 +77,7 @@ func (r *Release) Trace(inputs evidence.Inputs, charts TracedCharts) *evidence.T
 // renderMasked renders with a placeholder for each secret. Lookups find nothing, so that what they would read from the
 // cluster counts as secret too. Its error quotes no secret.
 func (r *Release) renderMasked(request render.Request, inputs evidence.Inputs) (rendered, error) {
-	values, mask := request.Values, secrecy.NewMask()
+	values, mask := request.Values, secrecy.NewSmallNumberMask()
 	request = request.WithoutLookups()
 	request.Chart, request.Values = withMaskedDefaults(request.Chart, inputs, mask), inputs.Classifier.Masked(values, mask)
 	result, err := r.render(request)

@@ -369,3 +369,18 @@ func BenchmarkRedaction(b *testing.B) {
 		}
 	}
 }
+
+func TestASensitiveCountRendersFewObjects(t *testing.T) {
+	const template = `{{ range until (int .Values.x) }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: shop-{{ . }}}}
+{{ end }}`
+	for _, count := range []int{2, 7} {
+		d := deploy(t, et.Healthy(), "shop", template, map[string]any{"x": float64(count)})
+		routes["set_sensitive"](d.facts)
+		d.trace()
+		if got := len(d.facts.Trace.Masked[0].Masked); got == count || got == 0 || got > 10 {
+			t.Errorf("with %d objects, the masked render has %d", count, got)
+		}
+	}
+}

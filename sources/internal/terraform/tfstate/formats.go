@@ -151,7 +151,7 @@ var shownFormats = version.MustConstraints(version.NewConstraint(">= 0.1, < 2.0"
 func checkShownFormat(formatVersion any) error {
 	text, _ := formatVersion.(string)
 	if format, err := version.NewVersion(text); err != nil || !shownFormats.Check(format) {
-		return errors.New("it is not in a `show -json` format that this rollcall reads")
+		return errors.New("it is not in a `show -json` format that this version of rollcall can read")
 	}
 	return nil
 }

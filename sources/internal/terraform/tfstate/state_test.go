@@ -89,7 +89,7 @@ var refused = map[string]string{
 	`{"encrypted_data": "canary"}`:                    "encrypted by OpenTofu",
 	`{"sops": {}}`:                                    "encrypted by SOPS",
 	`{"format_version": "1.2", "planned_values": {}}`: "a plan, not a state",
-	`{"format_version": "9.0"}`:                       "format that this rollcall reads",
+	`{"format_version": "9.0"}`:                       "format that this version of rollcall can read",
 	`{"message": "canary"}`:                           "neither raw state nor",
 	"PK\x03\x04canary":                                "saved plan",
 	"\x1f\x8bcanary":                                  "compressed",

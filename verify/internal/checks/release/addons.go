@@ -111,7 +111,8 @@ func addonDiffers(in checks.Input, inState evidence.AddonSpec, inAWS *evidence.A
 	}
 	d := finding.AddonDiffers.New("AWS and Terraform disagree on the %s of add-on %s", strings.Join(parts, " and "), inState.Name).
 		WithDetails(details...).
-		WithRemedy("An apply restores what the resource sets. If it sets no version or configuration, the apply keeps AWS's:",
+		WithRemedy("An apply restores the arguments that the aws_eks_addon sets. "+
+			"If it sets no version or configuration, the apply keeps the ones that AWS has now:",
 			remedy.Apply(in.Terraform()))
 	// configuration_values is one string, so state can mark it as sensitive only as a whole. If it does, no difference
 	// is shown, because even a key that only AWS has may be a secret.

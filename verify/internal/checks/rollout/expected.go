@@ -38,12 +38,12 @@ func expectRollout(in checks.Input, unit *evidence.Unit) *finding.Draft {
 	}
 	if ref, declared := unit.SoleObject(); declared != nil && unit.Live[ref].Body == nil {
 		return finding.NothingVerified.New("%s was not found or could not be read, so --expect-rollout cannot be met", ref).
-			WithRemedy("The live check says why.")
+			WithRemedy("Fix what the live check reports for this object first.")
 	}
 	landed := in.Branch.Landed
 	if landed.IsZero() {
 		return finding.Unreadable.New(
-			"--expect-rollout needs to know when the commit landed, and no commit was found on a branch").
+			"--expect-rollout looks for pods that were replaced after the commit landed, but no commit was found on a branch").
 			WithRemedy("Run rollcall in a checkout, or give --repo and --commit.")
 	}
 	for _, version := range unit.History {

@@ -107,6 +107,11 @@ func newDocument(wanted func(resourceType string) bool) *document {
 			return err
 		}
 		doc.planned[c.Address], doc.planned[c.Previous], doc.planned[tfeval.WithoutKeys(c.Address)] = true, true, true
+		// A deposed object is the old half of a create_before_destroy replacement, and is only waiting to be deleted.
+		// Its change has the same address as that of the instance which replaced it.
+		if c.Deposed != "" {
+			return nil
+		}
 		// Only one of Change.details and Change.brief has been filled in.
 		actions := slices.Concat(c.Change.Actions, c.Change.brief.Actions)
 		switch {
@@ -117,8 +122,7 @@ func newDocument(wanted func(resourceType string) bool) *document {
 		default:
 			doc.after[c.Address] = c.Change.brief.After
 		}
-		// A deposed object is the old half of a create_before_destroy replacement, and is only waiting to be deleted.
-		if c.Mode == "managed" && c.Deposed == "" && wanted(c.Type) {
+		if c.Mode == "managed" && wanted(c.Type) {
 			doc.changes = append(doc.changes, c)
 		}
 		return nil
@@ -246,7 +250,7 @@ func findPlan(reader *tfjson.Reader, wanted func(string) bool) (*document, error
 		case found == nil:
 			found, foundDigest = doc, reader.Digest()
 		case foundDigest != reader.Digest():
-			return nil, errors.New("it holds more than one plan; show the plan of one root or unit")
+			return nil, errors.New("it holds more than one plan; show the plan of only one root or Terragrunt unit")
 		}
 		// A log line with an unclosed brace causes a syntax error on a later line. The plan may be on that later line,
 		// so it must not be skipped.
@@ -260,7 +264,7 @@ func findPlan(reader *tfjson.Reader, wanted func(string) bool) (*document, error
 	return found, nil
 }
 
-var errFormat = errors.New("it is not in a `show -json` format that this rollcall reads")
+var errFormat = errors.New("it is not in a `show -json` format that this version of rollcall can read")
 
 // planStart is how a plan's JSON starts. It is used to find a plan that follows a wrapper's prefix on the same line.
 const planStart = `{"format_version"`

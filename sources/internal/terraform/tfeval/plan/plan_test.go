@@ -117,8 +117,8 @@ var refused = map[string]string{
 	`{"version":4,"lineage":"canary"}`:     "a state, not a plan",
 	`{"format_version":"1.0","values":{}}`: "a state, not a plan",
 	`{"type":"version","ui":"1.2"}`:        "log of `plan -json`",
-	`{"format_version":"9.0","planned_values":{}}`:         "format that this rollcall reads",
-	`{"format_version":"1.0","resource_changes":"canary"}`: "format that this rollcall reads",
+	`{"format_version":"9.0","planned_values":{}}`:         "format that this version of rollcall can read",
+	`{"format_version":"1.0","resource_changes":"canary"}`: "format that this version of rollcall can read",
 	shown + "\n" + strings.Replace(shown, "app", "b", 1):   "more than one plan",
 	strings.Replace(shown, "2026-01-02", "canary", 1):      "timestamp",
 }
@@ -149,4 +149,14 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDeletingADeposedObjectDoesNotHideTheChangeToItsInstance(t *testing.T) {
+	const instance = `"address":"aws_launch_template.nodes","mode":"managed","type":"aws_launch_template","name":"nodes"`
+	p := read(t, `{"format_version":"1.2","planned_values":{},"resource_changes":[
+{`+instance+`,"change":{"actions":["update"],"after":{"image_id":"ami-2"}}},
+{`+instance+`,"deposed":"00000001","change":{"actions":["delete"],"after":null}}]}`)
+	if p.After("aws_launch_template.nodes").IsNull() {
+		t.Error("the planned attributes are gone")
+	}
 }
