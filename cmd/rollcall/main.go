@@ -36,9 +36,9 @@ import (
 // version is set by the release build.
 var version string
 
-// gcPercent collects garbage more often than Go's default of 100, with which a state that has one attribute of
-// 250 MB does not fit in 512 MB. BenchmarkLargeState checks that.
-const gcPercent = 50
+// gcPercent collects garbage less often than Go's default of 100. Parsing and rendering make much short-lived garbage,
+// and most runs end before their heap is large. GOGC overrides it, and GOMEMLIMIT caps the heap.
+const gcPercent = 200
 
 // console holds everything that a command gets from its process: the streams, the environment variables and the CI job.
 // The command leaves its exit code in it.

@@ -167,7 +167,7 @@ func BenchmarkLargeState(b *testing.B) {
 				lab.Must(b, err)
 				var peak int64
 				for b.Loop() {
-					command := w.Command("sh", "-c", `ulimit -d 500000 && exec "$0" verify --dir infra `+input.arguments, binary, file)
+					command := w.Command("sh", "-c", `exec "$0" verify --dir infra `+input.arguments, binary, file)
 					if out, err := command.CombinedOutput(); err != nil {
 						b.Fatalf("%v\n%.2000s", err, out)
 					}

@@ -9,13 +9,10 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -76,21 +73,6 @@ func (c *ControlPlane) Stop() {
 		_ = process.Wait()
 	}
 	_ = os.RemoveAll(c.dir)
-}
-
-// FreeAddress returns a loopback address that nothing listens on. Its port is below those that Linux gives to outgoing
-// connections, one of which could otherwise take it before the caller listens.
-func FreeAddress() (string, error) {
-	const lowest, highest, attempts = 12000, 32000, 50
-	var err error
-	for range attempts {
-		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(lowest+mathrand.IntN(highest-lowest)))
-		var listener net.Listener
-		if listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", address); err == nil {
-			return address, listener.Close()
-		}
-	}
-	return "", err
 }
 
 func (c *ControlPlane) file(name string) string { return filepath.Join(c.dir, name) }
