@@ -10,12 +10,10 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"sort"
 	"strings"
 	"sync"
 
 	"helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/releaseutil"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -80,12 +78,9 @@ func (p *Parser) ParseRendered(files map[string]string) (objects, hooks evidence
 		if strings.HasSuffix(name, "NOTES.txt") {
 			continue
 		}
-		documents := releaseutil.SplitManifests(files[name])
-		order := slices.Collect(maps.Keys(documents))
-		sort.Sort(releaseutil.BySplitManifestsOrder(order))
-		for _, key := range order {
+		for _, document := range splitLikeHelm(files[name]) {
 			found := evidence.Objects{}
-			if err := p.Parse(sourceComment+name+"\n"+documents[key]+"\n", found); err != nil {
+			if err := p.Parse(sourceComment+name+"\n"+document+"\n", found); err != nil {
 				return nil, nil, err
 			}
 			for ref, object := range found {
@@ -98,6 +93,21 @@ func (p *Parser) ParseRendered(files map[string]string) (objects, hooks evidence
 		}
 	}
 	return objects, hooks, nil
+}
+
+// splitLikeHelm returns the documents that Helm's releaseutil.SplitManifests would, as a test confirms. That function
+// is not called, because its regular expression takes about a seventh of the CPU time of a whole verification.
+func splitLikeHelm(rendered string) (documents []string) {
+	for rest := "\n" + strings.TrimSpace(rendered); rest != ""; {
+		var document string
+		document, rest, _ = strings.Cut(rest, "\n---")
+		// Helm's separator takes in the white space after it, so a second separator on the next line does not count.
+		rest = strings.TrimLeft(rest, " \t\n\f\r")
+		if document = strings.TrimSpace(document); document != "" {
+			documents = append(documents, document)
+		}
+	}
+	return documents
 }
 
 var yamlLine = regexp.MustCompile(`line \d+`)
