@@ -64,6 +64,8 @@ type Forecast struct {
 	// changes that any upgrade would make, and that comparing Before with After cannot show. An example is the checksum
 	// of a Secret that the chart reads with lookup. It may be nil.
 	UpgradeWithoutChanges Objects
+	// Chart is set if the upgrade moves the release to another version of its chart.
+	Chart *ChartChange
 	// Hooks lists the hooks that Helm would run.
 	Hooks []Ref
 	// Live holds the cluster's copy of each object in After that the unit does not have yet, and of the namespaces that
@@ -110,73 +112,6 @@ func NewForecast(unit *Unit) *Forecast {
 	forecast := &Forecast{Unit: unit}
 	forecast.Before = forecast.Deployed()
 	return forecast
-}
-
-// Refusal is a reason for which Terraform, a provider or Helm would refuse an apply.
-type Refusal struct {
-	Reason RefusalReason
-	// Name is the name of the chart or of the release. For RenamedWithoutMove it is the resource's new address.
-	Name string
-	// Detail is the text of the error, which may hold a secret. For ChartVersionDiffers it is the chart's version.
-	Detail string
-	// TypeChange is set for TypeChanged.
-	TypeChange *TypeChange
-}
-
-// RefusalReason is a kind of Refusal.
-type RefusalReason int
-
-const (
-	// InvalidValues means that the provider cannot parse or merge the values.
-	InvalidValues RefusalReason = iota
-	// ChartDoesNotLoad means that the chart's files are not a valid chart.
-	ChartDoesNotLoad
-	// ChartDoesNotRender means that a template fails, or that the values do not fit the chart's schema.
-	ChartDoesNotRender
-	// ChartVersionDiffers means that the argument "version" differs from the version of the local chart.
-	ChartVersionDiffers
-	// ReleaseNameTaken means that Helm already has a release of that name, which state does not know about.
-	ReleaseNameTaken
-	// RenamedWithoutMove means that the resource has a new address, and that no moved block maps the old address to it.
-	RenamedWithoutMove
-	// TypeChanged means that the object is declared with a different resource type, and that no import block takes it
-	// over.
-	TypeChanged
-)
-
-// Obstacle is the reason why an apply would not make a change that the commit asks for.
-type Obstacle int
-
-// The obstacles.
-const (
-	// CarriedOver means that the upgrade passes no values at all, so Helm keeps the previous ones.
-	CarriedOver Obstacle = iota
-	// Reused means that reuse_values makes Helm keep deleted values and the old chart's defaults.
-	Reused
-	// SameVersion means that a local chart was edited without a new version, so Terraform sees no change.
-	SameVersion
-	// WriteOnlyDropped means that the upgrade would lose the values of set_wo, because the provider sends them only
-	// when set_wo_revision changes.
-	WriteOnlyDropped
-	// WriteOnlyUnsent means that set_wo has changed and set_wo_revision has not, so the provider sees no change.
-	WriteOnlyUnsent
-	// IgnoreChanges means that the argument is listed in the resource's ignore_changes.
-	IgnoreChanges
-	// KeptByProvider means that the provider keeps an argument's value when the argument is deleted.
-	KeptByProvider
-	// NeverUpdated means that the provider plans a change to the argument, but never sends it to the cluster.
-	NeverUpdated
-	// LaterDocuments means that yaml_body has several documents, and the provider applies only the first.
-	LaterDocuments
-)
-
-// Loss is a change that the commit asks for and that an apply would not make.
-type Loss struct {
-	Obstacle Obstacle
-	// Names lists the values, files, arguments or documents that are affected.
-	Names []string
-	// Intended holds the objects as they would be without the obstacle. It is nil if they are not known.
-	Intended Objects
 }
 
 // Deployed returns the objects of the unit's newest version, or nil if the unit is not deployed.

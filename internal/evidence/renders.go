@@ -81,3 +81,15 @@ var checksum = regexp.MustCompile(`^[0-9a-f]{7,128}$`)
 
 // IsChecksum reports whether a text looks like the output of a template function such as sha256sum, whole or truncated.
 func IsChecksum(text string) bool { return checksum.MatchString(text) }
+
+// ChartChange is an upgrade's move from one version of a chart to another.
+type ChartChange struct {
+	// Name is the name of the new chart.
+	Name     string
+	From, To string
+	// FromApp and ToApp are the appVersion of each chart. Either may be empty.
+	FromApp, ToApp string
+	// Unpinned means that the commit does not ask for the new version. The release has no version argument, or has a
+	// range, so the provider takes the newest chart that fits.
+	Unpinned bool
+}

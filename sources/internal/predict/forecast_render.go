@@ -122,7 +122,7 @@ func (n *nextRevision) render(edited []string) {
 	if !n.setBefore() {
 		return
 	}
-	forecast.After = output.manifest
+	forecast.After, forecast.Chart = output.manifest, n.chartChange()
 	if !n.arguments.SkipCRDs && !isTrue(wanted, "skip_crds") {
 		forecast.CRDs = n.changedCRDs(next, output.crds)
 	}
