@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/opencontainers/image-spec/specs-go"
@@ -72,10 +73,14 @@ func (b *imageBuilder) shell(tag string, version ...string) (image, error) {
 	return b.build(tag, config, map[string]string{"/bin/sh": b.busybox, "/bin/sleep": b.busybox})
 }
 
-// retag gives a tag to an index that holds an image. It has another digest, and the same content.
+// retag gives a tag to an index that holds an image. It has another digest, and the same content. containerd reports the lowest
+// of an image's digests, so the index is annotated until its digest is the lower one.
 func (b *imageBuilder) retag(of image, tag string) {
 	of.manifest.Platform = &platform
-	b.putJSON(ocispec.MediaTypeImageIndex, ocispec.Index{
+	index := ocispec.Index{
 		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: ocispec.MediaTypeImageIndex, Manifests: []ocispec.Descriptor{of.manifest},
-	}, tag)
+	}
+	for try := 0; b.putJSON(ocispec.MediaTypeImageIndex, index, tag).Digest > of.manifest.Digest; try++ {
+		index.Annotations = map[string]string{"try": strconv.Itoa(try)}
+	}
 }
