@@ -119,6 +119,12 @@ func TestOnlyAnotherImageUnderOneTagWarns(t *testing.T) {
 	if ids := strings.Fields(s.Kubectl("get", "pods", "-o", "jsonpath={..imageID}")); len(ids) != 2 || ids[0] == ids[1] {
 		t.Fatalf("the pods should report one image under two digests, and report %q", ids)
 	}
+	lab.Must(t, lab.Eventually(func() error {
+		if s.Kubectl("get", "nodes", "-o", "jsonpath={..status.images}") == "" {
+			return errors.New("the new kubelet lists no images yet")
+		}
+		return nil
+	}))
 	s.Check("--settle", "0").Is(0)
 
 	_, err = images.shell(s.Namespace, "another build")
