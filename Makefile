@@ -29,7 +29,8 @@ race: ## Run the unit tests, and several engines at once, under the race detecto
 e2e: ## Run the scenarios on a real cluster; RUN=regexp picks some, RECORD=1 refreshes the recordings
 	RECORD=$(RECORD) $(lab_test) -timeout 60m -parallel 4 -run '$(RUN)'
 	cd test/kubelet && go test -tags e2e -count 1 -parallel 24 -run '$(RUN)'
-	go test -tags e2e -count 1 ./sources/internal/terraform/tfeval/oracle ./sources/internal/terraform/typed ./sources/internal/terraform/modules -timeout 30m -run '$(RUN)'
+	go test -tags e2e -count 1 ./sources/internal/terraform/tfeval/oracle ./sources/internal/terraform/typed ./sources/internal/terraform/modules \
+		./verify/internal/apiserver -timeout 30m -run '$(RUN)'
 
 # Each checkout has its own lint cache. A shared one returns findings under another checkout's
 # paths, which the exclusions in .golangci.yml do not match.

@@ -207,7 +207,7 @@ func TestWhatAPreviewSaysWillNotArrive(t *testing.T) {
 			w.Live(et.RefOf(secret)).Body = et.YAML("data: {a: b25l, old: dHdv}")
 			upgrade(w, et.WebYAML, et.SettingsYAML, secret)
 		},
-		Want: expect.Findings{expect.Fail("field-left-over").Says("will keep old"), unclear},
+		Want: expect.Findings{expect.Fail("field-left-over").Says("will keep data.old"), unclear},
 	}, {
 		Name: "only a hook runs",
 		Given: func(w *et.World) {
@@ -239,7 +239,7 @@ func TestWhatAPreviewSaysWillNotArrive(t *testing.T) {
 }
 
 func TestWhatAPreviewSaysWillBeRefused(t *testing.T) {
-	const selector = "spec: {selector: {matchLabels: {app: other}}}"
+	const selector = "spec: {selector: {matchLabels: {app: other}}, template: {metadata: {labels: {app: other}}}}"
 	adding := func(manifest string, live *evidence.LiveObject) func(*et.World) *evidence.Forecast {
 		return func(w *et.World) *evidence.Forecast {
 			f := upgrade(w, et.WebYAML, et.SettingsYAML, manifest)

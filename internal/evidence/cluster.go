@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/schema"
 )
 
@@ -125,6 +126,15 @@ type LiveObject struct {
 	// Events holds the Warning events about the object, oldest first. They are read only for an Ingress or a
 	// LoadBalancer Service that has no address.
 	Events Fetched[[]corev1.Event]
+}
+
+// Release returns NAMESPACE/NAME of the Helm release that has marked the object as its own, or "".
+func (o *LiveObject) Release() string {
+	annotations := nested.Map(o.Body, "metadata", "annotations")
+	if name := nested.String(annotations, helmReleaseAnnotation); name != "" {
+		return nested.String(annotations, "meta.helm.sh/release-namespace") + "/" + name
+	}
+	return ""
 }
 
 // Autoscaler is a HorizontalPodAutoscaler or a KEDA ScaledObject.

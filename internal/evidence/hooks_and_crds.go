@@ -56,6 +56,13 @@ func (o *Object) DeletedAfterRun() bool {
 	return slices.Contains(o.annotationList("helm.sh/hook-delete-policy"), "hook-succeeded")
 }
 
+// DeletedBeforeRun reports whether Helm deletes what is left of a hook before it creates the hook again. It does so by
+// default, but never deletes a CRD.
+func (o *Object) DeletedBeforeRun() bool {
+	policies := o.annotationList("helm.sh/hook-delete-policy")
+	return (len(policies) == 0 || slices.Contains(policies, "before-hook-creation")) && o.Body["kind"] != "CustomResourceDefinition"
+}
+
 // annotationList returns the items of an annotation whose value is a comma-separated list, in lower case.
 func (o *Object) annotationList(name string) []string {
 	text := strings.ToLower(nested.String(o.Body, "metadata", "annotations", name))

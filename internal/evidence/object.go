@@ -99,3 +99,10 @@ func PodSpec(body map[string]any) map[string]any {
 	}
 	return nested.Map(body, "spec", "jobTemplate", "spec", "template", "spec")
 }
+
+// StorageClassOf returns the StorageClass that a PersistentVolumeClaim names. ok is false for a claim with no class, and
+// for an object of any other kind.
+func StorageClassOf(ref Ref, claim map[string]any) (class Ref, ok bool) {
+	name := nested.String(claim, "spec", "storageClassName")
+	return Ref{Group: "storage.k8s.io", Kind: "StorageClass", Name: name}, ref.Is("", "PersistentVolumeClaim") && name != ""
+}

@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/schema"
 )
 
 // Preview predicts what applying a commit would do. During a preview, the rest of the Evidence describes what is
@@ -66,13 +67,20 @@ type Forecast struct {
 	UpgradeWithoutChanges Objects
 	// Chart is set if the upgrade moves the release to another version of its chart.
 	Chart *ChartChange
-	// Hooks lists the hooks that Helm would run.
-	Hooks []Ref
-	// Live holds the cluster's copy of each object in After that the unit does not have yet, and of the namespaces that
-	// those objects need.
+	// Hooks lists the hooks that Helm would run. HookRenders has them as After, and the deployed hooks as Before.
+	Hooks       []Ref
+	HookRenders Renders
+	// Live holds the cluster's copy of each object in After that the unit does not have yet, and of each hook that Helm
+	// would not delete before it creates it. It also has the namespaces that those need, the storage classes of the
+	// claims that change, and DefaultServiceCIDR if a Service that changes chooses its IP families.
 	Live map[Ref]*LiveObject
-	// Unserved lists the objects in After whose kind or API version the cluster does not serve.
-	Unserved []Ref
+	// Definitions holds the cluster's schema for each object and hook that the apply may write.
+	Definitions map[Ref]Fetched[*schema.Definition]
+	// Redefined holds the custom resources whose CRD the same apply changes, so that their Definitions may not hold.
+	Redefined map[Ref]bool
+	// Unserved lists the objects and hooks to be written whose kind or API version the cluster does not serve.
+	// NoLongerServed lists such objects in Helm's stored manifest.
+	Unserved, NoLongerServed []Ref
 
 	// Lost lists the changes that the commit asks for and that the apply would not make.
 	Lost         []Loss
@@ -86,6 +94,8 @@ type Forecast struct {
 	Unknown []string
 	// NotPreviewed says why some or all of the objects could not be predicted.
 	NotPreviewed []string
+	// Caveats says why objects that were predicted may turn out differently, as they may after a post-renderer.
+	Caveats []string
 	// Notes are remarks for the report, such as what rollcall used in place of an input that it did not have.
 	Notes   []string
 	Problem *Problem
@@ -103,8 +113,9 @@ type Forecast struct {
 	Protected bool
 	// DeletesPods means that the release has recreate_pods, with which Helm deletes all of its pods after an upgrade.
 	DeletesPods bool
-	// UnsupportedType means that rollcall cannot predict what a resource of this type does to the cluster.
-	UnsupportedType bool
+	// ReplacesObjects means that the release has force_update, with which Helm sends each object whole instead of
+	// patching it.
+	ReplacesObjects bool
 }
 
 // NewForecast returns a forecast in which the apply leaves the unit unchanged. Callers then fill in the changes.
@@ -120,6 +131,17 @@ func (f *Forecast) Deployed() Objects {
 		return nil
 	}
 	return f.Unit.Newest().Objects
+}
+
+// LastApplied returns the objects from which the tool computes its patches. After a failed upgrade, Helm goes by the
+// last revision that succeeded, if there is one.
+func (f *Forecast) LastApplied() Objects {
+	for _, version := range f.Unit.History {
+		if version.Applied {
+			return version.Objects
+		}
+	}
+	return f.Deployed()
 }
 
 // LiveObject returns the cluster's copy of an object in Before or After. An object that was not read is returned as one
@@ -141,3 +163,6 @@ func (m Mismatch) WillBeApplied() bool {
 
 // PlacementFields lists the fields of a pod's spec that decide which Nodes the pod may run on.
 var PlacementFields = []string{"nodeSelector", "affinity", "tolerations"}
+
+// DefaultServiceCIDR is the object that shows which IP families a cluster's Services can have. Kubernetes has it from version 1.33.
+var DefaultServiceCIDR = Ref{Group: "networking.k8s.io", Kind: "ServiceCIDR", Name: "kubernetes"}

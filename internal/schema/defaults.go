@@ -7,13 +7,18 @@ import (
 	"strings"
 )
 
-// recogniser reports whether a value is the server's default for a field. It is the type of Node.Default.
-type recogniser = func(value any, siblings map[string]any) bool
+// Default describes what the API server fills in when a field is left out.
+type Default struct {
+	// matches reports whether a value is such a default. siblings is the structure that contains the field.
+	matches func(value any, siblings map[string]any) bool
+	// constant is the default as JSON, if it is always the same.
+	constant string
+}
 
 // serverDefaults lists the values that the API server fills in, keyed by Go type and JSON field. A field manager that
 // updates an object also becomes the owner of any defaults that the server adds during that write. Without this table,
 // rollcall would blame the manager for those values.
-var serverDefaults = map[string]recogniser{
+var serverDefaults = map[string]Default{
 	"Container.imagePullPolicy":          pullPolicy,
 	"Container.resources":                is(`{}`),
 	"Container.terminationMessagePath":   is(`"/dev/termination-log"`),
@@ -173,45 +178,49 @@ var serverDefaults = map[string]recogniser{
 	"CustomResourceDefinitionNames.singular": fromKind(strings.ToLower),
 }
 
-// is recognises any of the given values, written as compact JSON with sorted keys.
-func is(defaults ...string) recogniser {
-	return func(value any, _ map[string]any) bool {
+// is describes a default that is one of the given values, written as compact JSON with sorted keys.
+func is(values ...string) Default {
+	d := Default{matches: func(value any, _ map[string]any) bool {
 		encoded, err := json.Marshal(value)
-		return err == nil && slices.Contains(defaults, string(encoded))
+		return err == nil && slices.Contains(values, string(encoded))
+	}}
+	if len(values) == 1 {
+		d.constant = values[0]
 	}
+	return d
 }
 
-// allocated accepts any value. It is for fields whose value the server chooses, such as a Service's clusterIP.
-func allocated(any, map[string]any) bool { return true }
+// allocated matches any value. It is for fields whose value the server chooses, such as a Service's clusterIP.
+var allocated = Default{matches: func(any, map[string]any) bool { return true }}
 
-// sameAs recognises a default that is copied from another field of the same structure.
-func sameAs(sibling string) recogniser {
-	return func(value any, siblings map[string]any) bool { return reflect.DeepEqual(value, siblings[sibling]) }
+// sameAs describes a default that is copied from another field of the same structure.
+func sameAs(sibling string) Default {
+	return Default{matches: func(value any, siblings map[string]any) bool { return reflect.DeepEqual(value, siblings[sibling]) }}
 }
 
-// fromKind recognises a name in a CRD that the server derives from the CRD's kind.
-func fromKind(derive func(string) string) recogniser {
-	return func(value any, siblings map[string]any) bool {
+// fromKind describes a name in a CRD that the server derives from the CRD's kind.
+func fromKind(derive func(string) string) Default {
+	return Default{matches: func(value any, siblings map[string]any) bool {
 		kind, _ := siblings["kind"].(string)
 		return value == derive(kind)
-	}
+	}}
 }
 
-// pullPolicy recognises the default imagePullPolicy. It is Always for the tag "latest" and for an image with neither a
-// tag nor a digest, and otherwise IfNotPresent.
-func pullPolicy(value any, container map[string]any) bool {
+// pullPolicy is the default imagePullPolicy. It is Always for the tag "latest" and for an image with neither a tag nor
+// a digest, and otherwise IfNotPresent.
+var pullPolicy = Default{matches: func(value any, container map[string]any) bool {
 	image, _ := container["image"].(string)
 	name, _, pinned := strings.Cut(image[strings.LastIndex(image, "/")+1:], "@")
 	if strings.HasSuffix(name, ":latest") || !pinned && !strings.Contains(name, ":") {
 		return value == "Always"
 	}
 	return value == "IfNotPresent"
-}
+}}
 
-// policyTypes recognises the default policyTypes of a NetworkPolicy, which include Egress only if it has egress rules.
-func policyTypes(value any, spec map[string]any) bool {
+// policyTypes is the default policyTypes of a NetworkPolicy, which include Egress only if it has egress rules.
+var policyTypes = Default{matches: func(value any, spec map[string]any) bool {
 	if spec["egress"] != nil {
-		return is(`["Ingress","Egress"]`)(value, spec)
+		return is(`["Ingress","Egress"]`).matches(value, spec)
 	}
-	return is(`["Ingress"]`)(value, spec)
-}
+	return is(`["Ingress"]`).matches(value, spec)
+}}

@@ -5,6 +5,8 @@
 // Start with Node. Builtin returns the schema of a built-in kind, and ParseOpenAPI reads those of custom kinds.
 package schema
 
+import kubejson "k8s.io/apimachinery/pkg/util/json"
+
 // Format identifies a type of scalar in which one value can be written in several ways, such as the quantities 0.5 and
 // 500m.
 type Format int
@@ -33,9 +35,7 @@ type Node struct {
 	ZeroIsUnset bool
 	// Immutable means that a validation rule in the CRD rejects any change to the field.
 	Immutable bool
-	// Default reports whether a value is one that the server fills in by itself. siblings is the structure that
-	// contains the field.
-	Default func(value any, siblings map[string]any) bool
+	Default   Default
 }
 
 // Field returns the schema of a structure's field or a map's value.
@@ -69,7 +69,17 @@ func (n *Node) Drops(name string) bool {
 // IsMap reports whether the field holds free-form keys, as labels and data do.
 func (n *Node) IsMap() bool { return n != nil && n.Fields == nil && n.Elem != nil }
 
-// IsDefault reports whether the server would have filled in this value.
+// IsDefault reports whether the server would have filled in this value. siblings is the structure that contains the
+// field.
 func (n *Node) IsDefault(value any, siblings map[string]any) bool {
-	return n != nil && n.Default != nil && n.Default(value, siblings)
+	return n != nil && n.Default.matches != nil && n.Default.matches(value, siblings)
+}
+
+// DefaultValue returns what the server fills in when the field is left out. It is nil if there is no default, or if the
+// default depends on other fields.
+func (n *Node) DefaultValue() (value any) {
+	if n != nil {
+		_ = kubejson.Unmarshal([]byte(n.Default.constant), &value) // the constant is empty or valid
+	}
+	return value
 }

@@ -21,9 +21,9 @@ import (
 // a chart's directory holds the values that it needs.
 func TestCorpus(t *testing.T) {
 	t.Parallel()
-	for _, chart := range corpusCharts(t) {
+	for _, chart := range lab.CorpusCharts(t) {
 		t.Run(filepath.Base(chart), func(t *testing.T) {
-			s := deployCorpusChart(t, chart)
+			s := deployCorpusChart(t, chart, chart+".yaml")
 			// No container runs in the lab, so a chart's own API never becomes available.
 			if s.Kubectl("get", "apiservices", "-l", "app.kubernetes.io/managed-by=Helm", "-o", "name") != "" {
 				rule := "ignore: [{object: APIService/*, code: object-not-ready, reason: nothing serves it}]"
@@ -38,27 +38,12 @@ func TestCorpus(t *testing.T) {
 	}
 }
 
-func corpusCharts(t *testing.T) []string {
-	dir := os.Getenv("CHARTS")
-	if dir == "" {
-		dir = filepath.Join(lab.Root(), "testdata", "charts")
-	}
-	charts, _ := filepath.Glob(filepath.Join(dir, "*", "Chart.yaml"))
-	if len(charts) == 0 {
-		t.Fatalf("%s holds no chart", dir)
-	}
-	for i, file := range charts {
-		charts[i] = filepath.Dir(file)
-	}
-	return charts
-}
-
-func deployCorpusChart(t *testing.T, chart string) *lab.Scenario {
+func deployCorpusChart(t *testing.T, chart, valuesFile string) *lab.Scenario {
 	// Real charts register webhooks and APIs with nothing behind them, so each gets its own cluster.
 	s := alone(t, "corpus")
 	s.Objects(lab.WorkerNode("control-plane", `node-role.kubernetes.io/control-plane: "",`))
 	lab.Must(t, os.CopyFS(filepath.Join(s.Checkout, "charts", "real"), os.DirFS(chart)))
-	values, _ := os.ReadFile(chart + ".yaml")
+	values, _ := os.ReadFile(valuesFile)
 	root := strings.Replace(lab.Release(`values = [file("values.yaml")]`)["infra/main.tf"], "charts/app", "charts/real", 1)
 	s.Deploy(lab.Files{"infra/main.tf": root, "infra/values.yaml": string(values) + "\n"})
 	lab.Must(t, s.Cluster.GiveAddresses(s.Namespace))

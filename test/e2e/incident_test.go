@@ -46,6 +46,10 @@ func recordIncident(t *testing.T, s *lab.Scenario, roots, namespace string) {
 	s.Propose(lab.Files{"infra/main.tf": s.Expand(lab.Testdata(t, "roots/"+roots+"/2-removed.tf"))})
 	s.Record(roots+"-preview", lab.Recording{State: s.State()}, func() {
 		s.Preview("--workspace", standin.Workspace).Is(1, "values-carried-over")
+		// The tests that replay this also preview changes that do arrive, for which the cluster's schemas are read.
+		s.Withdraw()
+		s.Propose(lab.Files{"infra/main.tf": s.Expand(lab.Testdata(t, "roots/"+roots+"/3-cured.tf"))})
+		s.Preview("--workspace", standin.Workspace).Is(0)
 	})
 	s.Withdraw()
 	step("2-removed", func(r lab.Result) {

@@ -29,16 +29,19 @@ type observation struct {
 func observe(s *lab.Scenario, wholeCluster bool) observation {
 	s.Helper()
 	args := []string{"get", observedKinds, "-o", "json"}
+	var bodies []map[string]any
 	if wholeCluster {
-		args = []string{"get", observedKinds + ",clusterroles,clusterrolebindings,apiservices,mutatingwebhookconfigurations," +
-			"validatingwebhookconfigurations,storageclasses,csidrivers,priorityclasses,ingressclasses", "-A", "-o", "json"}
+		all, err := s.Cluster.Everything("app.kubernetes.io/managed-by=Helm")
+		lab.Must(s, err)
+		bodies = slices.DeleteFunc(all, func(body map[string]any) bool { return nested.Value(body, "metadata", "ownerReferences") != nil })
+		args = []string{"get", "pods", "-A", "-o", "json"}
 	}
 	var list struct{ Items []map[string]any }
 	// Warnings may stand around the JSON.
 	_, out, _ := strings.Cut(s.Kubectl(args...), "{")
 	lab.Must(s, json.NewDecoder(strings.NewReader("{"+out)).Decode(&list))
 	o := observation{objects: map[string]map[string]any{}, pods: map[string][]string{}}
-	for _, body := range list.Items {
+	for _, body := range append(bodies, list.Items...) {
 		metadata := nested.Map(body, "metadata")
 		ref := evidence.Ref{Kind: nested.String(body, "kind"), Namespace: nested.String(metadata, "namespace"), Name: nested.String(metadata, "name")}
 		isReleases := nested.Value(metadata, "annotations", "meta.helm.sh/release-name") != nil
@@ -106,7 +109,11 @@ func predictedEffects(preview *verify.Preview) []string {
 }
 
 // refusalCodes are the findings which say that the apply will end in an error.
-var refusalCodes = []string{"chart-does-not-render", "field-immutable", "kind-not-served", "object-taken", "apply-refused"}
+var refusalCodes = []string{"chart-does-not-render", "field-immutable", "kind-not-served", "object-taken", "object-invalid", "apply-refused"}
+
+func predictsRefusal(preview lab.Result) bool {
+	return slices.ContainsFunc(preview.Report.Findings, func(f verify.Finding) bool { return slices.Contains(refusalCodes, f.Code) })
+}
 
 // oracle previews a change, and then lets the real apply say whether that was right.
 type oracle struct {
@@ -126,6 +133,16 @@ func (o oracle) preview(files lab.Files) lab.Result {
 	return o.Preview(append([]string{"--state", o.StateFile()}, o.more...)...)
 }
 
+// takeBack withdraws the proposed change, and applies the branch again.
+func (o oracle) takeBack() {
+	o.Helper()
+	o.Withdraw()
+	// After a failed upgrade, provider 3 may do the right thing and then object to its own result.
+	if o.Apply(o.applyWith...) != nil {
+		lab.Must(o, o.Apply(o.applyWith...))
+	}
+}
+
 // try returns the preview of a change, once the apply has borne it out. A change that the apply refuses
 // is taken back.
 func (o oracle) try(files lab.Files) lab.Result {
@@ -136,16 +153,11 @@ func (o oracle) try(files lab.Files) lab.Result {
 	}
 	before := observe(o.Scenario, o.wholeCluster)
 	err := o.Apply(o.applyWith...)
-	refused := slices.ContainsFunc(result.Report.Findings, func(f verify.Finding) bool { return slices.Contains(refusalCodes, f.Code) })
-	if refused != (err != nil) {
+	if predictsRefusal(result) != (err != nil) {
 		o.Fatalf("the apply ended with %v, and the preview said:\n%s", err, result)
 	}
-	if refused {
-		o.Withdraw()
-		// After a failed upgrade, provider 3 may do the right thing and then object to its own result.
-		if o.Apply(o.applyWith...) != nil {
-			lab.Must(o, o.Apply(o.applyWith...))
-		}
+	if err != nil {
+		o.takeBack()
 		o.Settle()
 		return result
 	}

@@ -77,7 +77,7 @@ func TestPreviewOfChartsThatKeepSecrets(t *testing.T) {
 	o.try(release("{replicas: 2, secret: {a: b, c: d}}", "canary-one", 2)).Is(0).Says("annotations.sum").Omits("canary", "Known only")
 	o.try(release("{replicas: 2, secret: {a: b, c: d}, migration: 2}", "canary-one", 3)).Is(0).Says("will run 1 hook", "migrate")
 
-	o.try(release("{replicas: 2, secret: {a: b}}", "canary-one", 4)).Is(1, "field-left-over").Says("will keep c")
+	o.try(release("{replicas: 2, secret: {a: b}}", "canary-one", 4)).Is(1, "field-left-over").Says("will keep data.c")
 	withState(o.Scenario).Is(1, "field-left-over")
 	o.preview(release("{replicas: 2, secret: {a: b}}", "canary-two", 5)).Is(0).Says("may replace 2 pods", "env.PIN (set_wo)").Omits("canary")
 }

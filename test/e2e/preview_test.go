@@ -4,18 +4,11 @@ package e2e
 
 import (
 	"fmt"
-	"maps"
-	"math/rand/v2"
-	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
-	"sigs.k8s.io/yaml"
-
-	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/test/lab"
 )
 
@@ -141,6 +134,7 @@ func TestPreviewOfRecreatePodsAndPreventDestroy(t *testing.T) {
 	const protected = "lifecycle { prevent_destroy = true }\n"
 	o.Deploy(lab.Release(protected))
 	o.try(lab.Release(protected + "recreate_pods = true")).Is(0).Says("replaces 2 pods")
+	o.try(lab.Release(protected + "recreate_pods = true\n" + `values = ["config: {a: b}"]`)).Is(0).Says("replaces 2 pods")
 	renamed := strings.Replace(lab.Release(protected)["infra/main.tf"], `name      = "app"`, `name      = "other"`, 1)
 	o.try(lab.Files{"infra/main.tf": renamed}).Is(1, "apply-refused").Says("prevent_destroy")
 }
@@ -172,83 +166,4 @@ func TestPreviewOfOtherResources(t *testing.T) {
   }
 }
 ` + kubectlManifest("pair", settingsYAML("first", "data: {a: b}")+"\n---\n"+settingsYAML("second", "data: {a: b}"), "")}).Is(1, "documents-dropped")
-}
-
-// TestPreviewCorpus makes seeded edits to the values of each chart in $CHARTS, by default our own.
-// EDITS says how many for each, and SEED picks others.
-func TestPreviewCorpus(t *testing.T) {
-	t.Parallel()
-	number := func(variable string, fallback int) int {
-		if n, err := strconv.Atoi(os.Getenv(variable)); err == nil {
-			return n
-		}
-		return fallback
-	}
-	for _, chart := range corpusCharts(t) {
-		t.Run(filepath.Base(chart), func(t *testing.T) {
-			o := oracle{Scenario: deployCorpusChart(t, chart), wholeCluster: true}
-			values, defaults := map[string]any{}, map[string]any{}
-			text, _ := os.ReadFile(chart + ".yaml")
-			lab.Must(t, yaml.Unmarshal(text, &values))
-			text, _ = os.ReadFile(filepath.Join(chart, "values.yaml"))
-			lab.Must(t, yaml.Unmarshal(text, &defaults))
-			edits := possibleEdits(nil, defaults)
-			random := rand.New(rand.NewPCG(uint64(number("SEED", 1)), uint64(len(edits))))
-			random.Shuffle(len(edits), func(i, j int) { edits[i], edits[j] = edits[j], edits[i] })
-			const perCommit = 3
-			for commit := range slices.Chunk(edits[:min(len(edits), perCommit*number("EDITS", 2))], perCommit) {
-				edited := any(values)
-				for _, edit := range commit {
-					edited, _ = edit.path.Set(edited, edit.value, false)
-				}
-				text, err := yaml.Marshal(edited)
-				lab.Must(t, err)
-				result := o.try(lab.Files{"infra/values.yaml": string(text)})
-				if result.Exit == 0 {
-					values = edited.(map[string]any)
-				}
-				t.Logf("%v: %s %v, effects: %d", commit, result.Report.Verdict, result.Alarms(), len(predictedEffects(result.Report.Preview)))
-			}
-		})
-	}
-}
-
-type valueEdit struct {
-	path  fieldpath.Path
-	value any
-}
-
-func (e valueEdit) String() string { return fmt.Sprint(e.path, "=", e.value) }
-
-// possibleEdits changes a chart's defaults as people do.
-func possibleEdits(path fieldpath.Path, value any) (edits []valueEdit) {
-	name := strings.ToLower(path.Last().Name)
-	hasSuffix := func(ends ...string) bool {
-		return slices.ContainsFunc(ends, func(end string) bool { return strings.HasSuffix(name, end) })
-	}
-	switch value := value.(type) {
-	case map[string]any:
-		if len(value) == 0 && hasSuffix("labels", "annotations", "config", "env") {
-			return []valueEdit{{path: path, value: map[string]any{"edited": "value"}}}
-		}
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			// What is switched off has many values, and none of them does anything.
-			if value["enabled"] != false || key == "enabled" {
-				edits = append(edits, possibleEdits(path.Child(key), value[key])...)
-			}
-		}
-	case bool:
-		if hasSuffix("enabled", "create") {
-			edits = append(edits, valueEdit{path: path, value: !value})
-		}
-	case float64:
-		if hasSuffix("replicas", "replicacount", "seconds", "limit") {
-			edits = append(edits, valueEdit{path: path, value: value + 1})
-		}
-	case string:
-		if hasSuffix("tag", "image", "repository", "nameoverride") {
-			edits = append(edits, valueEdit{path: path, value: value + "edited"})
-		}
-	}
-	return edits
 }

@@ -46,6 +46,15 @@ func (k *Kube) ready() error {
 	return k.discovery.RESTClient().Get().AbsPath("/readyz").Do(context.Background()).Error()
 }
 
+// OpenAPI returns the cluster's OpenAPI document for a group and version, such as apps/v1.
+func (k *Kube) OpenAPI(apiVersion string) ([]byte, error) {
+	prefix := "/openapi/v3/apis/"
+	if !strings.Contains(apiVersion, "/") {
+		prefix = "/openapi/v3/api/"
+	}
+	return k.discovery.RESTClient().Get().AbsPath(prefix + apiVersion).DoRaw(context.Background())
+}
+
 // Objects returns a client for a kind, waiting for a CRD that was just created.
 func (k *Kube) Objects(apiVersion, kind, namespace string) (dynamic.ResourceInterface, error) {
 	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
@@ -63,6 +72,28 @@ func (k *Kube) Objects(apiVersion, kind, namespace string) (dynamic.ResourceInte
 		namespace = ""
 	}
 	return k.Dynamic.Resource(mapping.Resource).Namespace(namespace), nil
+}
+
+// Everything returns the objects of every kind that have some labels. It leaves out an API that does not answer.
+func (k *Kube) Everything(selector string) (bodies []map[string]any, err error) {
+	lists, err := k.discovery.ServerPreferredResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return nil, err
+	}
+	resources, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list"}}, lists))
+	if err != nil {
+		return nil, err
+	}
+	for resource := range resources {
+		list, err := k.Dynamic.Resource(resource).List(context.Background(), metav1.ListOptions{LabelSelector: selector})
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range list.Items {
+			bodies = append(bodies, item.Object)
+		}
+	}
+	return bodies, nil
 }
 
 // Apply applies YAML documents, with their status where they have one.

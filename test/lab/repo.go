@@ -44,11 +44,18 @@ func Testdata(t T, name string) string {
 
 // Chart returns the files of a chart from testdata/charts, as they would stand under dir.
 func Chart(t T, name, dir string) Files {
+	return FilesOf(t, filepath.Join(Root(), "testdata", "charts", name), dir)
+}
+
+// FilesOf returns the files under a directory, as they would stand under dir.
+func FilesOf(t T, source, dir string) Files {
 	files := Files{}
-	Must(t, fs.WalkDir(os.DirFS(filepath.Join(Root(), "testdata", "charts", name)), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files[filepath.Join(dir, path)] = Testdata(t, filepath.Join("charts", name, path))
+	Must(t, fs.WalkDir(os.DirFS(source), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
 		}
+		data, err := os.ReadFile(filepath.Join(source, path))
+		files[filepath.Join(dir, path)] = string(data)
 		return err
 	}))
 	return files

@@ -47,11 +47,28 @@ func (t *Tape) Record(next http.Handler) http.Handler {
 		r.Header.Del("Accept-Encoding")
 		answer := httptest.NewRecorder()
 		next.ServeHTTP(answer, r)
+		body := answer.Body.Bytes()
+		if strings.HasPrefix(r.URL.Path, "/openapi/") {
+			body = onlySchemas(body)
+		}
 		t.mutex.Lock()
-		t.Replies[keyOf(r)] = Reply{answer.Code, answer.Header().Get("Content-Type"), answer.Body.Bytes()}
+		t.Replies[keyOf(r)] = Reply{answer.Code, answer.Header().Get("Content-Type"), body}
 		t.mutex.Unlock()
 		t.ServeHTTP(w, r)
 	})
+}
+
+var description = regexp.MustCompile(`"description":"(?:[^"\\]|\\.)*",`)
+
+// onlySchemas leaves the paths and the descriptions out of an OpenAPI document, since they are nine tenths of it.
+func onlySchemas(document []byte) []byte {
+	var kept struct {
+		Components json.RawMessage `json:"components"`
+	}
+	if json.Unmarshal(document, &kept) != nil || kept.Components == nil {
+		return document
+	}
+	return fmt.Appendf(nil, `{"components":%s}`, description.ReplaceAll(kept.Components, nil))
 }
 
 // Replace edits the one reply whose request matches a regular expression.

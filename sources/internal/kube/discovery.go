@@ -79,6 +79,9 @@ type discovered struct {
 	resources parallel.Memo[kubeschema.GroupVersionKind, Resource]
 	schemas   parallel.Memo[string, *schema.Document]
 	counts    parallel.Memo[Resource, int64]
+	// documents and definitions are used only by previews.
+	documents   parallel.Memo[string, schema.Definitions]
+	definitions parallel.Memo[Resource, *schema.Definition]
 }
 
 // catalog lists the API groups and kinds that a cluster serves.
@@ -231,24 +234,4 @@ func (c *Client) mapKind(gvk kubeschema.GroupVersionKind) (Resource, error) {
 func (c *Client) Namespaced(apiVersion, kind string) bool {
 	resource, err := c.Resource(apiVersion, kind)
 	return err != nil || resource.Namespaced
-}
-
-// schemaOf returns a resource's schema. custom is true if the schema is not built in and had to be requested from the
-// cluster.
-func (c *Client) schemaOf(ctx context.Context, resource Resource) (node *schema.Node, custom bool, err error) {
-	if node := schema.Builtin(resource.APIVersion, resource.Kind); node != nil {
-		return node, false, nil
-	}
-	document, err := c.schemas.Get(resource.APIVersion, func() (*schema.Document, error) {
-		body, err := c.read(ctx, "/openapi/v3/apis/"+resource.APIVersion, nil, "application/json")
-		if err != nil {
-			return nil, err
-		}
-		return schema.ParseOpenAPI(body)
-	})
-	if err != nil {
-		summary := fmt.Sprintf("The schema of %s could not be read from cluster %s", resource.APIVersion, c.Cluster.Name)
-		return nil, true, evidence.RequestProblem(summary, err)
-	}
-	return document.Kind(resource.Kind), true, nil
 }

@@ -106,7 +106,7 @@ func OtherResource(p tfcompare.Proposal) *evidence.Forecast {
 	if !p.Touched() {
 		return nil
 	}
-	forecast := &evidence.Forecast{Unit: unitOf(p), ChangedByCommit: true, Action: evidence.Update, UnsupportedType: true}
+	forecast := &evidence.Forecast{Unit: unitOf(p), ChangedByCommit: true, Action: evidence.Update}
 	what := "The commit changes " + strings.Join(p.Changed, ", ")
 	switch {
 	case p.InGap:

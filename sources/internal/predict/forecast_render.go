@@ -52,6 +52,7 @@ func (r releaseForecaster) addRenders(
 ) {
 	wanted := proposed(r.Proposal)
 	forecast.Adopts, forecast.MakesNamespace = isTrue(wanted, "take_ownership"), isTrue(wanted, "create_namespace")
+	forecast.ReplacesObjects = isTrue(wanted, "force_update")
 	installs := forecast.Action == evidence.Create || forecast.Action == evidence.Replace
 	if installs && r.nameIsTaken(arguments) {
 		// The existing release is not in state, so its values must not be given to the commit's templates.
@@ -86,8 +87,8 @@ func (r releaseForecaster) addRenders(
 
 	n.render(edited)
 	if n.untrusted.withheldObjects {
-		n.notPreviewed("The chart looks up objects that a preview does not give it. They are outside the release's namespace, " +
-			"or Terraform's state has no release in that namespace yet.")
+		forecast.Caveats = append(forecast.Caveats, "The chart looks up objects that a preview does not give it. "+
+			"They are outside the release's namespace, or Terraform's state has no release in that namespace yet.")
 	}
 }
 
@@ -126,17 +127,13 @@ func (n *nextRevision) render(edited []string) {
 	if !n.arguments.SkipCRDs && !isTrue(wanted, "skip_crds") {
 		forecast.CRDs = n.changedCRDs(next, output.crds)
 	}
+	if forecast.Action != evidence.Keep && !isTrue(wanted, "disable_webhooks") {
+		n.addHooks(output.hooks)
+	}
 	n.addVariations(next)
 	if forecast.Action == evidence.Keep {
 		n.recordUnappliedChartEdits(next, edited)
 		return
-	}
-	if !isTrue(wanted, "disable_webhooks") {
-		operation := "upgrade"
-		if n.deployed == nil {
-			operation = "install"
-		}
-		forecast.Hooks = slices.DeleteFunc(output.hooks.Refs(), func(ref evidence.Ref) bool { return !output.hooks[ref].RunsOn(operation) })
 	}
 	if len(passed.Opaque) == 0 {
 		n.recordKeptValues(passed.Values, next)
@@ -148,6 +145,17 @@ func (n *nextRevision) render(edited []string) {
 			return v.NotInChart && v.Nearest == nil
 		})
 	}
+}
+
+// addHooks adds those of the rendered hooks that Helm would run.
+func (n *nextRevision) addHooks(hooks evidence.Objects) {
+	operation := "install"
+	if n.deployed != nil {
+		operation, n.forecast.HookRenders.Before = "upgrade", n.deployed.Hooks
+	}
+	hooks = maps.Clone(hooks)
+	maps.DeleteFunc(hooks, func(_ evidence.Ref, hook *evidence.Object) bool { return !hook.RunsOn(operation) })
+	n.forecast.Hooks, n.forecast.HookRenders.After = hooks.Refs(), hooks
 }
 
 // findDeployedChart returns the source of the deployed chart, which has the subcharts that Helm's copy lacks.
@@ -237,7 +245,7 @@ const subchartsMissing = "The change may affect subcharts that were not pulled."
 // revision is then rendered again in the same way as the commit. setBefore returns false if that render fails.
 func (n *nextRevision) setBefore() bool {
 	if n.arguments.PostRender {
-		n.notPreviewed("rollcall does not run the post-renderer, so the preview leaves out its changes.")
+		n.forecast.Caveats = append(n.forecast.Caveats, "rollcall does not run the post-renderer, so the preview leaves out its changes.")
 	}
 	if n.deployed == nil {
 		if n.lacksSubcharts() {
@@ -302,24 +310,27 @@ func (n *nextRevision) changedCRDs(next apply, files []chart.CRD) []evidence.CRD
 // addVariations renders the apply again, to find the fields that depend on chance, on a secret, or on an unknown value.
 func (n *nextRevision) addVariations(next apply) {
 	forecast := n.forecast
-	if maps.Equal(forecast.After, forecast.Deployed()) {
+	hooks := &forecast.HookRenders
+	hookChanges := func(ref evidence.Ref) bool { return hooks.After[ref] != hooks.Before[ref] }
+	if maps.Equal(forecast.After, forecast.Deployed()) && !slices.ContainsFunc(forecast.Hooks, hookChanges) {
 		return
 	}
 	forecast.Repeats = repeat(n.release.requestFor(next), n.release.renderManifest)
-	renderWith := func(with masks, lookupsDiffer bool) evidence.Objects {
+	renderWith := func(with masks, lookupsDiffer bool) (objects, hooks evidence.Objects) {
 		other := n.applyWith(with)
 		if !lookupsDiffer && reflect.DeepEqual(other.values, next.values) {
-			return nil
+			return nil, nil
 		}
 		request := n.release.requestFor(other)
 		request.Lookup = n.untrusted.lookupWith(with.secrets)
-		objects, err := n.release.renderManifest(request)
+		output, err := n.release.render(request)
 		if err != nil {
-			return evidence.Objects{}
+			return evidence.Objects{}, evidence.Objects{}
 		}
-		return objects
+		return output.manifest, output.hooks
 	}
-	forecast.OtherSecrets, forecast.OtherUnknowns = renderWith(n.otherSecrets, n.untrusted.foundObjects), renderWith(n.otherUnknowns, false)
+	forecast.OtherSecrets, hooks.OtherSecrets = renderWith(n.otherSecrets, n.untrusted.foundObjects)
+	forecast.OtherUnknowns, hooks.OtherUnknowns = renderWith(n.otherUnknowns, false)
 	if !haveSameObjects(forecast.After, forecast.OtherSecrets, forecast.OtherUnknowns) {
 		n.notPreviewed("Some of its objects depend on a secret, or on a value that is not known.")
 	}

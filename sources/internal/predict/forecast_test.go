@@ -186,7 +186,7 @@ func describe(f *evidence.Forecast) string {
 	}
 	add(len(f.Hooks) > 0, "%d hook", len(f.Hooks))
 	add(len(f.CRDs) > 0, "%d CRD", len(f.CRDs))
-	add(len(f.NotPreviewed) > 0, "not previewed")
+	add(len(f.NotPreviewed)+len(f.Caveats) > 0, "not previewed")
 	add(f.Problem != nil, "problem")
 	return strings.Join(parts, "; ")
 }

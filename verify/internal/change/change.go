@@ -120,6 +120,11 @@ func (o Object) Against(others ...evidence.Objects) []drift.Difference {
 // Random returns the differences between repeated renders of the same inputs, such as generated passwords and timestamps.
 func (o Object) Random() []drift.Difference { return o.Against(o.renders.Repeats...) }
 
+// Keyed rewrites a path in a body of the object so that it gives list items by key, as the paths of differences do.
+func (o Object) Keyed(path fieldpath.Path, body map[string]any) fieldpath.Path {
+	return drift.Keyed(path, body, o.schema)
+}
+
 func (o Object) comparable(objects evidence.Objects) map[string]any {
 	object := objects[o.ref]
 	if object == nil {

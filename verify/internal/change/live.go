@@ -24,6 +24,11 @@ func (p Pending) Includes(change drift.Difference) bool {
 	return p.lacks(change.Path)
 }
 
+// Touches reports whether anything at a path would change. A default that the manifest leaves out would not.
+func (p Pending) Touches(path fieldpath.Path) bool {
+	return slices.ContainsFunc(p, func(d drift.Difference) bool { return d.Overlaps(path) && !d.OnlyDefaults() })
+}
+
 // lacks reports whether the live object lacks the manifest's value at a path.
 func (p Pending) lacks(path fieldpath.Path) bool {
 	return slices.ContainsFunc(p, func(d drift.Difference) bool { return d.Kind != drift.Added && d.Overlaps(path) })

@@ -247,3 +247,6 @@ func (d Difference) Overlaps(path fieldpath.Path) bool {
 
 // OnlyDefaults reports whether the difference only adds values that are the API server's defaults.
 func (d Difference) OnlyDefaults() bool { return d.Kind == Added && d.allDefaults() }
+
+// DefaultValue returns what the API server fills in when the field is left out, or nil if that is nothing or not known.
+func (d Difference) DefaultValue() any { return d.schema.DefaultValue() }

@@ -60,7 +60,7 @@ var (
 		title: "preview",
 		introduction: "[`rollcall preview`](preview.md) gives these codes, each under one of the checks above. It also predicts " +
 			"`values-carried-over`, `chart-changed`, `write-only-dropped`, `documents-dropped`, `field-left-over`, " +
-			"`change-had-no-effect` and `crd-outdated`.",
+			"`object-left-over`, `field-not-in-schema`, `change-had-no-effect` and `crd-outdated`.",
 	}
 )
 

@@ -14,15 +14,26 @@ var (
 		"A template fails, or the values do not fit the chart's schema.",
 		"Correct them.")
 	FieldImmutable = previewCodes.add("field-immutable", Fail,
-		"The API server will refuse the update.",
+		"The API server will refuse to change a field, or to resize a claim.",
 		"Leave the field, or replace the object.")
+	ObjectInvalid = previewCodes.add("object-invalid", Fail,
+		"An object or a hook does not fit the cluster's schema, or breaks another rule of the API server. This is a warning if a "+
+			"webhook or a hook may make it valid.",
+		"Correct the value that makes the field.")
+	PatchLosesField = previewCodes.add("patch-loses-field", Fail,
+		"The patch that Helm or the provider sends will leave a field unlike the manifest. Usually two items of a list have the "+
+			"same key.",
+		"Follow the remedy in the finding.")
+	ImageInvalid = previewCodes.add("image-invalid", Fail,
+		"An image's name cannot be parsed, so its pods will never start.",
+		"Correct it. Put a tag of digits in quotes.")
 	KindNotServed = previewCodes.add("kind-not-served", Fail,
-		"The cluster does not serve the kind or the version. This is a warning if something that was not previewed may install "+
-			"it.",
+		"The cluster does not serve a kind or a version that the commit, or Helm's stored manifest, has. This is a warning if "+
+			"something that was not previewed may install it.",
 		"Correct it, or install the definition first.")
 	ObjectTaken = previewCodes.add("object-taken", Fail,
-		"A new object exists already, or belongs to another release.",
-		"Rename, import or move it.")
+		"A new object or a hook exists already, or belongs to another release.",
+		"Rename, import, move or delete it.")
 	ApplyRefused = previewCodes.add("apply-refused", Fail,
 		"The apply will fail for another reason: a missing namespace, a field conflict, a release name that is taken, a rename "+
 			"with no `moved` block, or `prevent_destroy`.",
@@ -33,6 +44,9 @@ var (
 	PodsNotReplaced = previewCodes.add("pods-not-replaced", Warn,
 		"A pod template changes in a workload that is `OnDelete` or paused.",
 		"Replace them after the apply.")
+	ReplicasReset = previewCodes.add("replicas-reset", Warn,
+		"The apply will stop pods, because it removes `replicas` or undoes what an autoscaler did.",
+		"Apply at a quiet time.")
 	EditOverwritten = previewCodes.add("edit-overwritten", Warn,
 		"The apply will undo another manager's edit.",
 		"Put the edit in the configuration.")
@@ -42,9 +56,9 @@ var (
 	NoNodeFits = previewCodes.add("no-node-fits", Warn,
 		"No Node or Karpenter NodePool fits a new selector, affinity or set of tolerations.",
 		"Correct it, or add such Nodes.")
-	NotPreviewed = previewCodes.add("not-previewed", Warn,
-		"Part of the change cannot be predicted. The verdict is `unknown` if nothing at all can be predicted for a release or "+
-			"an object that the commit changes.",
+	NotPreviewed = previewCodes.add("not-previewed", Unknown,
+		"Some or all of the commit's change cannot be predicted. This is a warning if the change does show in the objects, and "+
+			"only a post-renderer or a `lookup` may alter them further.",
 		"Give the flag that the finding names, or read Terraform's plan.")
 )
 

@@ -1,13 +1,15 @@
-// Package forecast works out what an apply would do to each object and its pods. It compares what the apply would write
-// with what is deployed and with the live objects. The preview is built from the result. Start with Of.
+// Package forecast works out what an apply would do to each object and its pods. It computes the patch that Helm or the
+// provider would send, and applies it to the live object in memory (patches.go). From the result it finds the fields that
+// change (fields.go), and what goes wrong (faults.go). The preview is built from that. Start with Of.
 package forecast
 
 import (
+	"cmp"
+	"maps"
 	"reflect"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
@@ -19,10 +21,14 @@ const Replaced drift.Kind = "replaced"
 type Outcome struct {
 	*evidence.Forecast
 	Objects []Object
-	// KeptKeys lists, for each Secret, the keys that leave its stringData and stay in its data.
-	KeptKeys map[evidence.Ref][]string
+	// Faults has an entry for each object or hook whose write will fail, or will not have the result that the commit asks for.
+	Faults []Faults
+	// Orphans lists the objects that the commit removes and Helm will not delete, because only a failed upgrade had them.
+	Orphans []evidence.Ref
 	// Base is the outcome of Forecast.WithoutCommit, or nil.
 	Base *Outcome
+
+	partials []evidence.PartialResource
 }
 
 // Object is what happens to one object.
@@ -54,20 +60,28 @@ type Field struct {
 
 // Of returns the outcome of a forecast.
 func Of(f *evidence.Forecast, partials []evidence.PartialResource) *Outcome {
-	o := &Outcome{Forecast: f, KeptKeys: map[evidence.Ref][]string{}}
+	o := &Outcome{Forecast: f, partials: partials}
 	if f.WithoutCommit != nil {
 		o.Base = Of(f.WithoutCommit, partials)
 	}
 	if f.After == nil || f.Refusal != nil {
 		return o
 	}
-	for _, ref := range change.Refs(f.Deployed(), f.After) {
-		object, changes := o.objectAt(ref, partials)
+	known := evidence.Objects{}
+	maps.Copy(known, f.Deployed())
+	if f.Action == evidence.Update {
+		maps.Copy(known, f.LastApplied())
+	}
+	for _, ref := range change.Refs(known, f.After) {
+		object, changes := o.objectAt(ref)
 		if changes || o.deletesPodsOf(object) {
 			o.markFromBase(&object)
 			object.Pods = o.podsOf(object)
 			o.Objects = append(o.Objects, object)
 		}
+	}
+	for _, ref := range f.HookRenders.After.Refs() {
+		o.reviewHook(ref)
 	}
 	return o
 }
@@ -78,10 +92,10 @@ func (o *Outcome) change(ref evidence.Ref) change.Object {
 }
 
 // objectAt works out what the apply does to one object, and reports whether that changes anything.
-func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource) (object Object, changes bool) {
+func (o *Outcome) objectAt(ref evidence.Ref) (object Object, changes bool) {
 	object = Object{Ref: ref, Kind: drift.Changed}
 	deployed, before, after, live := o.Deployed()[ref], o.Before[ref], o.After[ref], o.LiveObject(ref)
-	exists := live.Body != nil
+	exists, managed := live.Body != nil, cmp.Or(deployed, o.LastApplied()[ref])
 	switch {
 	case deployed != nil && before == nil && after == nil && !o.removedByAnyUpgrade(ref):
 		// The object is deployed but is in neither of rollcall's renders, so a subchart or a post-renderer made it.
@@ -94,74 +108,58 @@ func (o *Outcome) objectAt(ref evidence.Ref, partials []evidence.PartialResource
 		// A partial resource, such as kubernetes_labels, changes fields of an object and never creates or deletes it.
 	case after == nil:
 		object.Kind = drift.Removed
-		return object, exists && !o.Unit.Tool.Keeps(deployed.Body) && !o.Unit.Tool.Keeps(live.Body)
-	case !exists, deployed == nil && !o.adopts(live):
+		isDue := exists && !o.Unit.Tool.Keeps(managed.Body) && !o.Unit.Tool.Keeps(live.Body)
+		if isDue && o.Action == evidence.Update && o.LastApplied()[ref] == nil {
+			o.Orphans = append(o.Orphans, ref)
+			return object, false
+		}
+		return object, isDue
+	case !exists, managed == nil && !o.adopts(live):
 		object.Kind = drift.Added
+		o.reviewCreation(ref)
 		return object, true
-	case deployed == nil:
+	case managed == nil:
 		// The resource adopts an existing object. Nothing says which of that object's values are secrets, so all are
 		// hidden.
 		object.Fields = hidden(slices.DeleteFunc(o.pending(ref, o.After), func(d drift.Difference) bool { return d.Kind == drift.Added }))
 		object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !immutable(ref, live, f) })
-		// Helm adds its labels to an object that it adopts, so that object always changes.
-		return object, len(object.Fields) > 0 || !o.Unit.WrittenDirectly()
-	case o.Action == evidence.Replace && !o.Unit.Tool.Keeps(deployed.Body):
+		o.addFaults(ref, o.update(ref))
+		// Helm adds its labels to an object that lacks them.
+		return object, len(object.Fields) > 0 || !o.Unit.WrittenDirectly() && live.Release() != o.Unit.ID
+	case o.Action == evidence.Replace && !o.Unit.Tool.Keeps(managed.Body):
 		object.Kind = Replaced
+		o.reviewCreation(ref)
 		return object, true
 	}
 	if !exists {
 		return object, false
 	}
-	fields := o.withChangesOfAnyUpgrade(ref, o.planned(ref))
-	fields = o.withoutKeptKeys(ref, fields)
-	object.Fields = o.withResets(ref, fields, partials)
-	object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !immutable(ref, live, f) })
-	if o.Recreates && len(object.Immutable) > 0 {
+	update := o.update(ref)
+	fields, isSent := o.changedFields(ref, update)
+	object.Fields = fields
+	object.Immutable = slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return !immutable(ref, live, f) })
+	switch {
+	case o.Recreates && len(object.Immutable) > 0:
 		object.Kind, object.Immutable = Replaced, nil
+		o.reviewCreation(ref)
+	case isSent:
+		o.addFaults(ref, update)
 	}
 	return object, len(object.Fields) > 0
 }
 
-// adopts reports whether the resource takes over an object that already exists, instead of trying to create it.
+// adopts reports whether the resource takes over an object that already exists, instead of trying to create it. Helm always
+// does so with an object that the release once had.
 func (o *Outcome) adopts(live *evidence.LiveObject) bool {
-	belongsToRelease := nested.Value(live.Body, "metadata", "annotations", "meta.helm.sh/release-name") != nil
-	takenFromARelease := o.Unit.WrittenDirectly() && belongsToRelease
-	return o.Adopts && !takenFromARelease
+	if o.Unit.WrittenDirectly() {
+		return o.Adopts && live.Release() == ""
+	}
+	return o.Adopts || live.Release() == o.Unit.ID
 }
 
 // pending returns how the live object differs from the object in a manifest.
 func (o *Outcome) pending(ref evidence.Ref, manifest evidence.Objects) change.Pending {
 	return o.change(ref).Pending(manifest, o.LiveObject(ref).Body)
-}
-
-// hidden returns the changes that undo some differences, with their values hidden.
-func hidden(differences []drift.Difference) []Field {
-	fields := make([]Field, len(differences))
-	for i, d := range differences {
-		fields[i] = Field{Difference: change.Undo(d), Hidden: true}
-	}
-	return fields
-}
-
-// planned returns the differences between the renders before and after the apply that the live object does not have yet.
-func (o *Outcome) planned(ref evidence.Ref) []Field {
-	object := o.change(ref)
-	changes := object.Fields()
-	if len(changes) == 0 {
-		return nil
-	}
-	// Before may be the deployed object rendered again with placeholders. A field that differs between the two was made
-	// from a secret.
-	deployedSecrets := object.Between(o.Before, o.Deployed())
-	pending := o.pending(ref, o.After)
-	var fields []Field
-	for _, f := range changes {
-		if pending.Includes(f.Difference) {
-			hidden := f.FromSecret || change.AnyOverlaps(deployedSecrets, f.Path)
-			fields = append(fields, Field{Difference: f.Difference, Hidden: hidden, Unknown: f.FromUnknown || f.Random})
-		}
-	}
-	return fields
 }
 
 // markFromBase sets FromBase on the object and on each of its fields that an apply of the base would change in the same
@@ -205,5 +203,5 @@ func (o *Outcome) Differences(ref evidence.Ref, want, got evidence.Objects) []dr
 // Changes reports whether the commit itself makes the apply do something to the resource, or may do so.
 func (o *Outcome) Changes() bool {
 	isFromCommit := func(object Object) bool { return !object.FromBase }
-	return o.ChangedByCommit && (slices.ContainsFunc(o.Objects, isFromCommit) || len(o.Hooks)+len(o.NotPreviewed) > 0)
+	return o.ChangedByCommit && (slices.ContainsFunc(o.Objects, isFromCommit) || len(o.Hooks)+len(o.NotPreviewed)+len(o.Caveats) > 0)
 }

@@ -1,12 +1,10 @@
 package forecast
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
@@ -33,24 +31,4 @@ func (o *Outcome) withChangesOfAnyUpgrade(ref evidence.Ref, fields []Field) []Fi
 func (o *Outcome) removedByAnyUpgrade(ref evidence.Ref) bool {
 	isMissing := o.UpgradeWithoutChanges != nil && o.UpgradeWithoutChanges[ref] == nil
 	return isMissing && !strings.Contains(o.Deployed()[ref].Template, "/charts/")
-}
-
-// withoutKeptKeys drops the removal of keys from a Secret's stringData, and records those keys in KeptKeys. The API server
-// copies stringData into data, so removing a key from stringData does not remove it from the Secret.
-func (o *Outcome) withoutKeptKeys(ref evidence.Ref, fields []Field) []Field {
-	if !ref.Is("", "Secret") {
-		return fields
-	}
-	wanted, live := nested.Map(drift.Comparable(ref, o.After.Body(ref)), "data"), nested.Map(o.LiveObject(ref).Body, "data")
-	kept := slices.DeleteFunc(slices.Sorted(maps.Keys(nested.Map(o.Deployed().Body(ref), "stringData"))), func(key string) bool {
-		_, isWanted := wanted[key]
-		return isWanted || live[key] == nil || nested.Value(o.Before.Body(ref), "stringData", key) == nil
-	})
-	if len(kept) == 0 {
-		return fields
-	}
-	o.KeptKeys[ref] = kept
-	return slices.DeleteFunc(fields, func(f Field) bool {
-		return f.Kind == drift.Removed && f.Path[0].Name == "data" && (len(f.Path) == 1 || slices.Contains(kept, f.Path[1].Name))
-	})
 }

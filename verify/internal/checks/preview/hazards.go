@@ -14,7 +14,7 @@ import (
 )
 
 // overwritten warns about edits in the cluster that the apply will overwrite. If the apply would conflict with the
-// edits instead, conflict reports them.
+// edits instead, conflicting reports them.
 func overwritten(o *forecast.Outcome) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, object := range o.Objects {
@@ -45,9 +45,35 @@ func podFaults(in Input, o *forecast.Outcome) []*finding.Draft {
 				object.Ref, prose.Count(pods.Count, "pod"), pods.HeldBy).
 				WithObject(object.Ref).WithRemedy("After the apply, `rollcall verify` prints the commands that replace them."))
 		}
-		drafts = append(drafts, notRestarted(in, o, object), noNodeFits(in, o, object))
+		drafts = append(drafts, scaledDown(o, object), notRestarted(in, o, object), noNodeFits(in, o, object))
 	}
 	return drafts
+}
+
+// scaledDown warns that the apply will stop pods of a workload, although the commit does not lower its replicas. Otherwise it
+// returns nil. If the apply undoes a person's edit, overwritten reports that instead.
+func scaledDown(o *forecast.Outcome, object forecast.Object) *finding.Draft {
+	at := slices.IndexFunc(object.Fields, func(f forecast.Field) bool { return f.Path.String() == "spec.replicas" })
+	if at < 0 {
+		return nil
+	}
+	replicas := func(body map[string]any) any { return nested.Value(body, "spec", "replicas") }
+	field, declared := object.Fields[at], replicas(o.After.Body(object.Ref))
+	from, _ := replicas(o.LiveObject(object.Ref).Body).(int64)
+	to, isKnown := field.Want.(int64)
+	if !isKnown || field.Hidden || field.Unknown || to >= from {
+		return nil
+	}
+	d := finding.ReplicasReset.New("The apply will cut %s from %s to %d", object.Ref, prose.Count(int(from), "pod"), to).WithObject(object.Ref)
+	switch {
+	case declared == nil:
+		return d.WithNotes("The manifest no longer has replicas, so the API server sets its default. An autoscaler scales up only afterwards.").
+			WithRemedy("Apply it when fewer pods can carry the load, or scale it up again straight after the apply.")
+	case field.Overwrites == nil && declared == replicas(o.Before.Body(object.Ref)):
+		return d.WithNotes("Its manifest has replicas, so each apply undoes what its autoscaler did.").
+			WithRemedy("Take replicas out of the manifest at a quiet time. That resets the number once more, and never again.")
+	}
+	return nil
 }
 
 // notRestarted reports the workloads, in any unit, whose pods will keep running with the old data of a ConfigMap or

@@ -22,15 +22,6 @@ func losses(in Input, o *forecast.Outcome) []*finding.Draft {
 			drafts = append(drafts, withLost(d, lost))
 		}
 	}
-	for _, ref := range o.After.Refs() {
-		if keys := o.KeptKeys[ref]; len(keys) > 0 {
-			drafts = append(drafts, finding.FieldLeftOver.New("%s will keep %s, since deleting a key from stringData leaves it in data",
-				ref, prose.List(keys)).
-				WithObject(ref).
-				WithRemedy("Once nothing needs it, delete it from the Secret by hand. "+
-					"Keys that are declared under data are removed automatically."))
-		}
-	}
 	return drafts
 }
 

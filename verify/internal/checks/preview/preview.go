@@ -1,7 +1,7 @@
 // Package preview judges what applying a commit will do, before the commit is merged. It reports an apply that will
-// fail (refusals.go), changes that the apply will silently not make (losses.go), and harmful side effects (hazards.go
-// and placement.go). Each finding is filed under the check that would report the problem after the apply. Start at
-// Check.
+// fail (refusals.go and plan_refusals.go), objects that will be invalid or not as the commit asks (faults.go), changes
+// that the apply will silently not make (losses.go), and harmful side effects (hazards.go, deletions.go and
+// placement.go). Each finding is filed under the check that would report the problem after the apply. Start at Check.
 package preview
 
 import (
@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/prose"
+	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
@@ -86,6 +87,7 @@ func judge(in Input, o *forecast.Outcome) []*finding.Draft {
 			under(finding.CheckRelease, unusedValues(o), notPreviewed(o)),
 			under(finding.CheckManifest, brokenChart(o.Refusal), outdatedCRDs(o)),
 			under(finding.CheckLive, refusals(in, o)...),
+			faults(o),
 			under(finding.CheckLive, overwritten(o)...),
 			under(finding.CheckLive, deletions(o)),
 			under(finding.CheckRollout, podFaults(in, o)...),
@@ -116,29 +118,35 @@ func unread(in Input, o *forecast.Outcome) *evidence.Problem {
 			return problem
 		}
 	}
+	for _, ref := range change.Refs(o.After, o.HookRenders.After) {
+		if problem := o.Definitions[ref].Problem; problem != nil {
+			return problem
+		}
+	}
 	return nil
 }
 
-// notPreviewed reports the parts of the apply that could not be predicted, or returns nil. The verdict is unknown if
-// none of the resource's objects could be predicted, unless the resource is of a type that can never be previewed.
+// notPreviewed reports the parts of the apply that could not be predicted, or returns nil. That is only a warning if the
+// commit's change does show in the objects, and rollcall merely cannot promise that they are exact.
 func notPreviewed(o *forecast.Outcome) *finding.Draft {
-	reasons := slices.Compact(slices.Clone(o.NotPreviewed))
+	reasons := slices.Clone(o.NotPreviewed)
 	for _, ref := range o.After.Refs() {
 		if o.LiveObject(ref).Problem != nil {
 			reasons = append(reasons, "Whether "+ref.String()+" already exists could not be read.")
 		}
 	}
-	if len(reasons) == 0 {
+	if len(reasons)+len(o.Caveats) == 0 {
 		return nil
 	}
 	summary := "Part of what the apply will do to this %s is not previewed"
 	if o.After == nil {
 		summary = "What the apply will do to this %s is not previewed"
 	}
-	d := finding.NotPreviewed.New(summary, o.Unit.Noun).WithNotes(reasons...).
-		WithRemedy("Read Terraform's plan for it. Where a value is not known, --var, --var-file or --plan may supply it.")
-	if o.After == nil && !o.UnsupportedType {
-		d.Verdict = finding.Unknown
+	d := finding.NotPreviewed.New(summary, o.Unit.Noun).WithNotes(slices.Compact(slices.Concat(reasons, o.Caveats))...).
+		WithRemedy("Read Terraform's plan for it. Where a value is not known, --var, --var-file or --plan may supply it.",
+			"To let such changes pass, add an ignore rule with the code not-previewed.")
+	if len(reasons) == 0 && slices.ContainsFunc(o.Objects, func(object forecast.Object) bool { return !object.FromBase }) {
+		d.Verdict = finding.Warn
 	}
 	return d
 }

@@ -15,7 +15,7 @@ import (
 
 // refusals reports what would make the apply fail.
 func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
-	if d := cmp.Or(refusedPlan(o), preventedDestroy(o)); d != nil {
+	if d := cmp.Or(refusedPlan(o), preventedDestroy(o), noLongerServed(o)); d != nil {
 		return finding.List(d)
 	}
 	var drafts []*finding.Draft
@@ -46,8 +46,11 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 		case o.Deployed()[ref] == nil && !o.After[ref].Partial:
 			add(ref, alreadyOwned(in, o, ref), immutableChange(o, object))
 		default:
-			add(ref, immutableChange(o, object), conflict(o, object))
+			add(ref, immutableChange(o, object), claimCannotGrow(o, object))
 		}
+	}
+	for _, ref := range o.HookRenders.After.Refs() {
+		add(ref, hookInTheWay(o, ref))
 	}
 	return drafts
 }
@@ -76,18 +79,63 @@ func immutableChange(o *forecast.Outcome, object forecast.Object) *finding.Draft
 		WithRemedy(fix)
 }
 
-// conflict reports fields that another field manager has taken over, or returns nil. A server-side apply fails on such
-// fields unless it is forced.
-func conflict(o *forecast.Outcome, object forecast.Object) *finding.Draft {
-	edited := slices.DeleteFunc(slices.Clone(object.Fields), func(f forecast.Field) bool {
-		return f.Overwrites == nil || f.Kind == drift.Removed
-	})
-	if !conflicts(o) || len(edited) == 0 {
+// claimCannotGrow reports a claim that the commit enlarges, although the API server will not let it grow. Otherwise it returns
+// nil.
+func claimCannotGrow(o *forecast.Outcome, object forecast.Object) *finding.Draft {
+	live := o.LiveObject(object.Ref).Body
+	class, hasClass := evidence.StorageClassOf(object.Ref, live)
+	isResized := func(f forecast.Field) bool { return f.Path.String() == "spec.resources.requests.storage" && !f.Unknown }
+	if !object.Ref.Is("", "PersistentVolumeClaim") || object.Kind != drift.Changed || !slices.ContainsFunc(object.Fields, isResized) {
 		return nil
 	}
-	return finding.ApplyRefused.New("The apply will conflict with %s, which has taken %s of %s",
-		edited[0].Overwrites.Manager, paths(edited), object.Ref).
-		WithRemedy("Give the resource " + o.Unit.Tool.MissingForceSetting + ".")
+	const migrate = "leave the size as it is, and copy the data to a new claim."
+	switch found := o.LiveObject(class); {
+	case nested.String(live, "status", "phase") != "Bound":
+		return finding.FieldImmutable.New("%s is not bound, so the API server will refuse to resize it", object.Ref).
+			WithRemedy("Wait until it is bound. It has no data yet, so you can also delete it just before the apply.")
+	case !hasClass:
+		return finding.FieldImmutable.New("%s has no storage class, so the API server will refuse to resize it", object.Ref).
+			WithRemedy(prose.Capitalize(migrate))
+	case found.Problem != nil:
+		return finding.FromProblem(found.Problem)
+	case found.Body["allowVolumeExpansion"] != true:
+		return finding.FieldImmutable.New("%s does not allow volume expansion, so the API server will refuse to resize %s", class, object.Ref).
+			WithRemedy("If its driver can expand volumes, set allowVolumeExpansion: true on the class in an earlier change. Otherwise " + migrate)
+	}
+	return nil
+}
+
+// hookInTheWay reports a hook that Helm cannot create, because an earlier run left an object of its name. Otherwise it
+// returns nil.
+func hookInTheWay(o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
+	live := o.LiveObject(ref)
+	switch {
+	case o.HookRenders.After[ref].DeletedBeforeRun():
+		return nil
+	case live.Problem != nil:
+		return finding.FromProblem(live.Problem)
+	case live.Body == nil:
+		return nil
+	}
+	d := finding.ObjectTaken.New("The hook %s already exists, and Helm will not delete it before it creates it again", ref).
+		WithRemedy("Delete it before the apply, or add before-hook-creation to its annotation helm.sh/hook-delete-policy.")
+	if nested.Value(live.Body, "spec", "ttlSecondsAfterFinished") != nil {
+		d.Verdict = finding.Warn
+		d.WithNotes("It has ttlSecondsAfterFinished, so it may be gone by the time of the apply.")
+	}
+	return d
+}
+
+// noLongerServed reports that Helm cannot upgrade or uninstall a release, because it cannot read the manifest that it stored.
+// Otherwise it returns nil.
+func noLongerServed(o *forecast.Outcome) *finding.Draft {
+	if len(o.NoLongerServed) == 0 {
+		return nil
+	}
+	ref := o.NoLongerServed[0]
+	return finding.KindNotServed.New("Helm's stored manifest has %s at %s, which the cluster no longer serves, so Helm will refuse the release",
+		ref, o.LastApplied()[ref].APIVersion).WithObject(ref).
+		WithRemedy("Before the apply, rewrite the stored manifest with the plugin mapkubeapis, or install the missing CRD again.")
 }
 
 // conflicts reports whether a resource uses server-side apply without forcing conflicts.
@@ -98,7 +146,7 @@ func conflicts(o *forecast.Outcome) bool {
 // unserved reports an object whose kind or API version the cluster does not serve. It returns nil if the same apply
 // installs the CRD early enough.
 func unserved(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
-	apiVersion := o.After[ref].APIVersion
+	apiVersion := cmp.Or(o.After[ref], o.HookRenders.After[ref]).APIVersion
 	defines := func(crd map[string]any) bool {
 		return nested.String(crd, "spec", "names", "kind") == ref.Kind &&
 			slices.ContainsFunc(nested.List(crd, "spec", "versions"), func(version any) bool {
@@ -111,7 +159,8 @@ func unserved(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 	for _, other := range in.Outcomes {
 		isSame := other.Unit == o.Unit
 		inCRDs := installs(other) && slices.ContainsFunc(other.CRDs, func(crd evidence.CRD) bool { return defines(crd.Want) })
-		inManifest := !isSame && slices.ContainsFunc(other.After.Refs(), func(at evidence.Ref) bool {
+		// Helm reads a hook only when it is about to run it, which may be after it has applied the manifest.
+		inManifest := (!isSame || o.After[ref] == nil) && slices.ContainsFunc(other.After.Refs(), func(at evidence.Ref) bool {
 			return defines(other.After.Body(at))
 		})
 		if (inCRDs || inManifest) && !neededAtPlan {
@@ -156,14 +205,11 @@ func alreadyOwned(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draf
 				WithRemedy("Declare it in only one of them.")
 		}
 	}
-	live := o.LiveObject(ref).Body
-	annotation := func(name string) string {
-		return nested.String(live, "metadata", "annotations", "meta.helm.sh/"+name)
-	}
-	owner := annotation("release-namespace") + "/" + annotation("release-name")
-	inOtherRelease := annotation("release-name") != "" && owner != o.Unit.ID
+	live := o.LiveObject(ref)
+	owner := live.Release()
+	inOtherRelease := owner != "" && owner != o.Unit.ID
 	switch {
-	case live == nil, annotation("release-name") != "" && !inOtherRelease, o.Adopts && (!o.Unit.WrittenDirectly() || !inOtherRelease):
+	case live.Body == nil, owner == o.Unit.ID, o.Adopts && (!o.Unit.WrittenDirectly() || !inOtherRelease):
 		return nil
 	case inOtherRelease:
 		return finding.ObjectTaken.New("%s belongs to the release %s", ref, owner).
