@@ -62,6 +62,9 @@ func readEffects(ctx context.Context, r *rendering, all releases, previous effec
 				EditedFiles: change.files, Landed: r.branch.Landed, FindUnusedValues: i < maxUnusedValueSearches,
 			}
 			change.revision, change.effect = revision, predict.Effect(r.mergedChange(ctx, change.configured, rel), renderer, options)
+			if rel != nil {
+				change.effect.History = readRevisionsSince(ctx, *rel, r.branch.Landed)
+			}
 			if rel != nil && rel.inState.WriteOnly {
 				change.writeOnly = markValuesNotInState(rel.records.Newest().Values, rel.inState.Values)
 			}

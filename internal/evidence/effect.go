@@ -30,6 +30,11 @@ type Effect struct {
 	// Revisions is set when Before and After were not rendered, but taken from two revisions that Helm stored. It holds
 	// the numbers of those revisions.
 	Revisions [2]int
+	// Chart is set if Before and After come from different versions of the chart.
+	Chart *ChartChange
+	// History holds the release's revisions, newest first, back to the last one from before the commit landed. It may
+	// have gaps. It is nil if nothing was read beyond Release.Revisions.
+	History []*Revision
 	// WhyNotRendered says why rollcall could not render Before and After.
 	WhyNotRendered string
 	// Files lists the files of a local chart that the commit changed.

@@ -92,4 +92,7 @@ type ChartChange struct {
 	// Unpinned means that the commit does not ask for the new version. The release has no version argument, or has a
 	// range, so the provider takes the newest chart that fits.
 	Unpinned bool
+	// Subcharts lists the subcharts in use whose versions change. It is empty unless both charts were read with their
+	// subcharts.
+	Subcharts []ChartChange
 }

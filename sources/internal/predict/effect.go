@@ -98,6 +98,10 @@ func Effect(change MergedChange, release *Release, options EffectOptions) *evide
 		before, after := revisionsAround(release.facts, change.Configured.Changes, options.Landed)
 		if after != nil {
 			effect.Before, effect.After, effect.Revisions = before.Objects, after.Objects, [2]int{before.Number, after.Number}
+			// A record that has no chart only leaves the versions out of the report.
+			oldChart, _ := release.records.Chart(before)
+			newChart, _ := release.records.Chart(after)
+			effect.Chart = compareCharts(oldChart, newChart, before.Objects)
 		}
 	}
 	return &effect
@@ -170,6 +174,7 @@ func (r *Release) renderBothSides(before, after apply, changes []evidence.Change
 	}
 	effect := evidence.Effect{
 		Renders: r.beforeAndAfter(oldObjects, newObjects, r.requestFor(after)), BeforeValues: before.values, AfterValues: after.values,
+		Chart: compareCharts(decoded(before.chart), decoded(after.chart), oldObjects),
 	}
 	withOldSecrets, changesSecrets := after, false
 	for _, change := range changes {
