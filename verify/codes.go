@@ -8,6 +8,7 @@ type Code = finding.Code
 // The codes that reporters treat specially.
 var (
 	CodeIgnored         = finding.Ignored
+	CodeNotPreviewed    = finding.NotPreviewed
 	CodeNotVerified     = finding.NotVerified
 	CodeRolledOut       = finding.RolledOut
 	CodeTagsNotResolved = finding.TagsNotResolved

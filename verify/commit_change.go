@@ -2,19 +2,25 @@ package verify
 
 import (
 	"slices"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/effect"
+	"github.com/rollcall/rollcall/verify/internal/finding"
+	"github.com/rollcall/rollcall/verify/internal/forecast"
 	"github.com/rollcall/rollcall/verify/internal/redact"
 )
 
 // CommitChange lists what has changed since the baseline, and says whether each part is live in the cluster. The baseline
 // is usually the commit's parent. A part that is not live also has a finding.
 type CommitChange struct {
-	Summary  string           `json:"summary"`
-	Releases []ChangedRelease `json:"releases,omitempty"`
+	Summary string `json:"summary"`
+	// LiveSince is when the last part of the change reached the cluster. It is zero unless all of the change is live, and
+	// each release's Since is known.
+	LiveSince time.Time        `json:"liveSince,omitzero"`
+	Releases  []ChangedRelease `json:"releases,omitempty"`
 }
 
 // ChangedRelease is a release, or another resource, that the commit added, removed or changed.
@@ -25,7 +31,14 @@ type ChangedRelease struct {
 	// Status is the worst status among the parts. From worst to best: not-live, unknown, applied, superseded and live. It
 	// is no-effect when no object changes.
 	Status string `json:"status"`
-	// Parts is sorted by status, worst first. Omitted counts the parts that were left out to stay within maxParts.
+	// Since is when the cluster got the whole change. It is set only if the status is live or superseded. Until is when a
+	// later revision changed some of it again. Each is nil unless the evidence shows it.
+	Since *Moment `json:"since,omitempty"`
+	Until *Moment `json:"until,omitempty"`
+	// Chart is set if the commit changes the version of the release's chart.
+	Chart *ChartChange `json:"chart,omitempty"`
+	// Parts starts with those that are not-live or unknown, and is otherwise sorted by impact. Omitted counts the parts that
+	// were left out to stay within maxOtherFields.
 	Parts   []ChangedPart `json:"parts,omitempty"`
 	Omitted int           `json:"omitted,omitempty"`
 	Notes   []string      `json:"notes,omitempty"`
@@ -42,23 +55,60 @@ type ChangedPart struct {
 	After    any    `json:"after,omitempty"`
 	Redacted bool   `json:"redacted,omitempty"`
 	Status   string `json:"status"`
+	Impact   Impact `json:"impact,omitempty"`
+	// Pods is "replaced" if the field makes a workload replace its pods.
+	Pods string `json:"pods,omitempty"`
 }
 
-// maxParts keeps a new version of a large chart from filling the report.
-const maxParts = 100
+// Moment is when something was written to the cluster.
+type Moment struct {
+	Time time.Time `json:"time"`
+	// Revision is the Helm revision that was stored then. It is 0 if the time is from an object's own metadata.
+	Revision int `json:"revision,omitempty"`
+}
+
+func momentOf(m *effect.Moment) *Moment {
+	if m == nil {
+		return nil
+	}
+	return &Moment{Time: m.Time.UTC(), Revision: m.Revision}
+}
 
 // redactChange returns the report's description of what the commit changed, without secrets. It returns nil if the commit
 // could not be compared with the baseline. common is the redactor that is not specific to any unit.
-func redactChange(in checks.Input, releases []effect.Release, common *redact.Redactor) *CommitChange {
+func redactChange(in checks.Input, releases []effect.Release, drafts []*finding.Draft, common *redact.Redactor) *CommitChange {
 	if in.Configuration.Reach == evidence.ReachUnknown {
 		return nil
 	}
-	slices.SortStableFunc(releases, func(a, b effect.Release) int { return int(b.Status - a.Status) })
-	change := &CommitChange{Summary: prose.Sanitize(common.OwnText(summarizeChange(in, releases)))}
+	effect.Sort(releases)
+	change := &CommitChange{Summary: prose.Sanitize(common.OwnText(summarizeChange(in, releases))), LiveSince: liveSince(in, releases, drafts)}
 	for _, release := range releases {
 		change.Releases = append(change.Releases, redactRelease(release, common))
 	}
 	return change
+}
+
+// liveSince returns when the last part of the change reached the cluster. It returns the zero time if any part is not live
+// or has no date, or if a workload that the change gives new pods has a blocking finding about its rollout.
+func liveSince(in checks.Input, releases []effect.Release, drafts []*finding.Draft) time.Time {
+	if slices.ContainsFunc(in.Configuration.Gaps, func(gap evidence.Unevaluated) bool { return gap.Changed }) {
+		return time.Time{}
+	}
+	var latest time.Time
+	for _, release := range releases {
+		holdsUpPods := func(d *finding.Draft) bool {
+			return d.Check == CheckRollout && d.Verdict.Blocks() && isAbout(d, &release) &&
+				slices.ContainsFunc(release.Parts, func(p effect.Part) bool { return p.Ref == d.Ref && (p.ReplacesPods || len(p.Path) == 0) })
+		}
+		switch {
+		case release.Status == effect.NoEffect:
+		case release.Status != effect.Live, release.Since == nil, slices.ContainsFunc(drafts, holdsUpPods):
+			return time.Time{}
+		case release.Since.Time.After(latest):
+			latest = release.Since.Time
+		}
+	}
+	return latest.UTC()
 }
 
 // summarizeChange says in one line what the commit changes, such as "af590ab changes 2 releases".
@@ -112,10 +162,15 @@ func redactRelease(r effect.Release, secrets *redact.Redactor) ChangedRelease {
 	}
 	safe := func(text string) string { return prose.Sanitize(secrets.OwnText(text)) }
 	out.Notes = mapSlice(r.Notes, safe)
-	slices.SortStableFunc(r.Parts, func(a, b effect.Part) int { return int(b.Status - a.Status) })
-	out.Omitted = max(len(r.Parts)-maxParts, 0)
-	for _, p := range r.Parts[:len(r.Parts)-out.Omitted] {
+	out.Chart, out.Since, out.Until = redactChart(r.Chart(), safe), momentOf(r.Since), momentOf(r.Until)
+	var parts []effect.Part
+	parts, out.Omitted = withinLimit(r.Parts, func(p effect.Part) (evidence.Ref, Impact) { return p.Ref, p.Weight() })
+	for _, p := range parts {
 		part := ChangedPart{Argument: p.Input, Path: prose.Sanitize(secrets.Path(p.Path)), Kind: string(p.Kind), Status: p.Status.String()}
+		part.Impact = p.Impact
+		if p.ReplacesPods {
+			part.Pods = string(forecast.PodsReplaced)
+		}
 		if p.Input == "" {
 			part.Object = safe(p.Ref.String())
 		}

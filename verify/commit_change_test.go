@@ -102,8 +102,8 @@ func TestWhatTheCommitChanged(t *testing.T) {
 				append(settings("{data: {color: "+et.Password+"}}"), et.LoginYAML))
 		},
 		want: []string{
-			"not-live", "ConfigMap/apps/settings data.color changed <nil> <nil> not-live",
-			"Secret/apps/login data.password changed <nil> <nil> not-live",
+			"not-live", "Secret/apps/login data.password changed <nil> <nil> not-live",
+			"ConfigMap/apps/settings data.color changed <nil> <nil> not-live",
 		},
 	}, {
 		name: "what the chart made of a sensitive value is hidden, and its neighbour is not",

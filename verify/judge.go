@@ -45,7 +45,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	addContext(report.Findings, drafts)
 	report.Grants = grants(drafts)
 	report.awaited, report.settlesAt = awaitedBy(drafts), settlesAt(drafts)
-	report.Change = redactChange(in, changes, secrets)
+	report.Change = redactChange(in, changes, drafts, secrets)
 	report.foundWith = foundWith(in, drafts)
 	report.untraced = secrets.Untraced()
 	report.applyPolicy(policy)

@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
+	"github.com/rollcall/rollcall/verify/internal/redact"
 )
 
 // JudgePreview says what applying a commit would do. The evidence must have a Preview.
@@ -26,6 +27,7 @@ func JudgePreview(ev *evidence.Evidence, policy Policy) Report {
 
 	drafts := preview.Check(in)
 	if ev.Preview.Problem == nil {
+		report.Preview.NotPreviewed = notPreviewed(in, drafts, secrets)
 		summary := summarizePreview(report.Preview, drafts).WithNotes(in.OlderModuleNotes()...)
 		for _, f := range ev.Preview.Forecasts {
 			summary.WithNotes(f.Notes...)
@@ -41,6 +43,27 @@ func JudgePreview(ev *evidence.Evidence, policy Policy) Report {
 	report.Grants = grants(drafts)
 	report.applyPolicy(policy)
 	return report
+}
+
+// notPreviewed names the resources that the commit changes, and for which a finding says that the result is not known. It
+// looks at the findings before any ignore rule, because ignoring one does not make the result known.
+func notPreviewed(in preview.Input, drafts []*finding.Draft, secrets *redact.Redactor) []string {
+	var names []string
+	for _, o := range in.Outcomes {
+		isUnknown := func(d *finding.Draft) bool {
+			return d.Unit == o.Unit && (d.Is(finding.NotPreviewed) || d.Verdict == Unknown)
+		}
+		name := prose.Sanitize(secrets.OwnText(o.Unit.ID))
+		if o.ChangedByCommit && slices.ContainsFunc(drafts, isUnknown) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// UnpinnedCharts reports whether the commit makes the apply upgrade a chart that the commit does not ask to upgrade.
+func (p Preview) UnpinnedCharts() bool {
+	return slices.ContainsFunc(p.Changes, Prediction.hasUnpinnedChart)
 }
 
 // summarizePreview returns the preview's only passing finding, which says what the apply will change. Its verdict is
@@ -72,6 +95,8 @@ func summarizePreview(p *Preview, others []*finding.Draft) *finding.Draft {
 		d = finding.WillChange.New("The apply may change %s", prose.Count(objects, "object"))
 	case hooks > 0:
 		d = finding.WillChange.New("The apply will run %s", prose.Count(hooks, "hook"))
+	case p.UnpinnedCharts():
+		d = finding.WillChange.New("The apply will upgrade a chart, and change no object")
 	case slices.ContainsFunc(others, isUnclear):
 		d = finding.NotChecked.New("No object is known to change")
 	default:
@@ -88,14 +113,20 @@ func (r Report) ChangesNothing() bool {
 
 func (r Report) previewHeadline() string {
 	switch {
+	case r.Verdict == Fail:
+		return "the apply will not do what the commit asks"
+	case len(r.Preview.NotPreviewed) > 0 && len(r.Preview.Changes) > 0:
+		return "part of the commit's change could not be previewed"
+	case len(r.Preview.NotPreviewed) > 0:
+		return "the commit's change could not be previewed"
 	case r.ChangesNothing():
 		return "the commit changes nothing in the cluster"
+	case !r.Verdict.Blocks() && r.Preview.UnpinnedCharts():
+		return "the apply will also upgrade a chart that is not pinned"
 	case r.Verdict == Pass:
 		return "the apply will do what the commit asks"
 	case r.Verdict == Warn:
 		return "read the warnings before merging"
-	case r.Verdict == Fail:
-		return "the apply will not do what the commit asks"
 	}
 	return "it could not be previewed"
 }

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -8,6 +9,7 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/checks/preview"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
+	"github.com/rollcall/rollcall/verify/internal/impact"
 	"github.com/rollcall/rollcall/verify/internal/redact"
 )
 
@@ -18,7 +20,10 @@ type Preview struct {
 	// Base is the commit that the previewed commit is compared with.
 	Base        string `json:"base,omitempty"`
 	PullRequest int    `json:"pullRequest,omitempty"`
-	// Changes is what the commit itself does. Unapplied is what an apply would do even without the commit.
+	// NotPreviewed names the resources that the commit changes, and for which some or all of the result is not known.
+	NotPreviewed []string `json:"notPreviewed,omitempty"`
+	// Changes is what the commit itself does. Unapplied is what an apply would do even without the commit. Both are sorted
+	// by impact, as are their objects and the fields of those.
 	Changes   []Prediction `json:"changes,omitempty"`
 	Unapplied []Prediction `json:"unapplied,omitempty"`
 }
@@ -28,7 +33,9 @@ type Prediction struct {
 	Subject string `json:"subject"`
 	Cluster string `json:"cluster,omitempty"`
 	// Action is create, update, replace or delete.
-	Action  string            `json:"action"`
+	Action string `json:"action"`
+	// Chart is set if the apply changes the version of the release's chart.
+	Chart   *ChartChange      `json:"chart,omitempty"`
 	Objects []PredictedObject `json:"objects,omitempty"`
 	// Hooks lists the Helm hooks that the apply runs.
 	Hooks []string `json:"hooks,omitempty"`
@@ -38,14 +45,19 @@ type Prediction struct {
 
 // PredictedObject is an object that is added, changed, replaced or removed.
 type PredictedObject struct {
-	Object string           `json:"object"`
-	Kind   string           `json:"kind"`
+	Object string `json:"object"`
+	Kind   string `json:"kind"`
+	// Impact is the greatest among the fields and what happens to the object and its pods. It is version-label only for an
+	// object in which nothing else changes.
+	Impact Impact           `json:"impact,omitempty"`
 	Fields []PredictedField `json:"fields,omitempty"`
-	// Omitted counts the fields that were left out to stay within maxParts.
+	// Omitted counts the fields that were left out to stay within maxOtherFields.
 	Omitted int `json:"omitted,omitempty"`
 	// Pods is started, stopped, replaced, may-be-replaced or not-replaced. PodCount is how many pods the workload has now.
 	Pods     string `json:"pods,omitempty"`
 	PodCount int    `json:"podCount,omitempty"`
+	// PodsForVersionLabels means that nothing but version labels makes the workload replace its pods.
+	PodsForVersionLabels bool `json:"podsForVersionLabels,omitempty"`
 }
 
 // PredictedField is a field that is added, changed or removed.
@@ -56,7 +68,8 @@ type PredictedField struct {
 	After    any    `json:"after,omitempty"`
 	Redacted bool   `json:"redacted,omitempty"`
 	// Unknown means that the new value is known only after the apply.
-	Unknown bool `json:"unknown,omitempty"`
+	Unknown bool   `json:"unknown,omitempty"`
+	Impact  Impact `json:"impact,omitempty"`
 }
 
 var actionNames = map[evidence.Action]string{
@@ -68,7 +81,7 @@ var actionNames = map[evidence.Action]string{
 func redactPreview(in preview.Input, common *redact.Redactor) *Preview {
 	p := &Preview{Base: in.Preview.Base, PullRequest: in.Preview.PullRequest}
 	for _, o := range in.Outcomes {
-		if len(o.Objects)+len(o.Hooks) == 0 || in.Identity.Misplaced(o.Unit) {
+		if len(o.Objects)+len(o.Hooks) == 0 && !upgradesUnasked(o) || in.Identity.Misplaced(o.Unit) {
 			continue
 		}
 		w := predictionWriter{Outcome: o, cluster: common.For(o.Unit)}
@@ -82,7 +95,7 @@ func redactPreview(in preview.Input, common *redact.Redactor) *Preview {
 		if o.ChangedByCommit {
 			byCommit.Hooks = mapSlice(o.Hooks, func(ref evidence.Ref) string { return w.safeText(ref.String()) })
 		}
-		if len(byCommit.Objects)+len(byCommit.Hooks) > 0 {
+		if len(byCommit.Objects)+len(byCommit.Hooks) > 0 || byCommit.hasUnpinnedChart() {
 			byCommit.Unknown = mapSlice(o.Unknown, w.safeText)
 			p.Changes = append(p.Changes, byCommit)
 		}
@@ -91,7 +104,25 @@ func redactPreview(in preview.Input, common *redact.Redactor) *Preview {
 			p.Unapplied = append(p.Unapplied, unapplied)
 		}
 	}
+	for _, predictions := range [][]Prediction{p.Changes, p.Unapplied} {
+		slices.SortStableFunc(predictions, func(a, b Prediction) int { return a.impact().Compare(b.impact()) })
+	}
 	return p
+}
+
+// upgradesUnasked reports whether the apply moves a release to a version of its chart that nobody has asked for.
+func upgradesUnasked(o *forecast.Outcome) bool {
+	return o.Chart != nil && o.Chart.Unpinned && o.After != nil && o.Refusal == nil
+}
+
+func (p Prediction) hasUnpinnedChart() bool { return p.Chart != nil && p.Chart.Unpinned }
+
+// impact returns the greatest impact among the prediction's objects.
+func (p Prediction) impact() Impact {
+	if len(p.Objects) == 0 {
+		return ImpactOther
+	}
+	return p.Objects[0].Impact
 }
 
 // predictionWriter turns the forecast for one resource into redacted predictions.
@@ -114,16 +145,58 @@ func (w predictionWriter) prediction(fromBase bool) Prediction {
 		if len(fields) == 0 && (len(object.Fields) > 0 || object.FromBase != fromBase) {
 			continue
 		}
-		out := PredictedObject{Object: w.safeText(object.Ref.String()), Kind: string(object.Kind), Omitted: max(len(fields)-maxParts, 0)}
-		if object.Kind != drift.Changed || w.DeletesPods || slices.ContainsFunc(fields, forecast.Field.InTemplate) {
-			out.Pods, out.PodCount = string(object.Pods.Fate), object.Pods.Count
-		}
-		for _, field := range fields[:len(fields)-out.Omitted] {
-			out.Fields = append(out.Fields, w.field(object.Ref, field))
-		}
-		p.Objects = append(p.Objects, out)
+		p.Objects = append(p.Objects, w.object(object, fields))
+	}
+	slices.SortStableFunc(p.Objects, func(a, b PredictedObject) int { return a.Impact.Compare(b.Impact) })
+	if w.Chart != nil && w.chartIsFromBase() == fromBase {
+		p.Chart = redactChart(w.Chart, w.safeText)
 	}
 	return p
+}
+
+// chartIsFromBase reports whether an apply would move to the same version of the chart even without the commit.
+func (w predictionWriter) chartIsFromBase() bool {
+	return !w.ChangedByCommit || w.Base != nil && reflect.DeepEqual(w.Base.Chart, w.Chart)
+}
+
+// rankedField is a field with its impact.
+type rankedField struct {
+	forecast.Field
+	impact Impact
+}
+
+// object describes what happens to an object, given those of its fields that the prediction covers.
+func (w predictionWriter) object(object forecast.Object, fields []forecast.Field) PredictedObject {
+	out := PredictedObject{Object: w.safeText(object.Ref.String()), Kind: string(object.Kind), Impact: ImpactOther}
+	ranked := mapSlice(fields, func(f forecast.Field) rankedField {
+		chart := w.Chart
+		if f.Unknown {
+			chart = nil // The new value is a placeholder.
+		}
+		return rankedField{Field: f, impact: impact.OfField(object.Ref, f.Difference, chart)}
+	})
+	slices.SortStableFunc(ranked, func(a, b rankedField) int { return a.impact.Compare(b.impact) })
+	if len(ranked) > 0 {
+		out.Impact = ranked[0].impact
+	}
+	if object.Kind != drift.Changed {
+		out.Impact = impact.Greatest(out.Impact, impact.OfObject(object.Ref, object.Kind))
+	}
+	if object.Kind != drift.Changed || w.DeletesPods || slices.ContainsFunc(fields, forecast.Field.InTemplate) {
+		out.Pods, out.PodCount = string(object.Pods.Fate), object.Pods.Count
+	}
+	if out.Pods == string(forecast.PodsReplaced) || out.Pods == string(forecast.MayBeReplaced) {
+		out.Impact = impact.Greatest(out.Impact, ImpactPods)
+		hasOtherCause := slices.ContainsFunc(ranked, func(f rankedField) bool { return f.InTemplate() && f.impact != ImpactVersionLabel })
+		out.PodsForVersionLabels = object.Kind == drift.Changed && !w.DeletesPods && !hasOtherCause
+	}
+	ranked, out.Omitted = withinLimit(ranked, func(f rankedField) (evidence.Ref, Impact) { return object.Ref, f.impact })
+	for _, f := range ranked {
+		field := w.field(object.Ref, f.Field)
+		field.Impact = f.impact
+		out.Fields = append(out.Fields, field)
+	}
+	return out
 }
 
 func (w predictionWriter) field(ref evidence.Ref, f forecast.Field) PredictedField {

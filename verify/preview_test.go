@@ -125,7 +125,7 @@ func TestWhatAPreviewSaysWillChange(t *testing.T) {
 			w.Upgrade(w.App, et.With(et.WebYAML, "spec: {paused: true}"), et.SettingsYAML)
 			edited(w, web2)
 		},
-		own: "[Deployment/apps/web changed replaced spec.paused true <nil> " + imagePath + " web@sha256:1 web@sha256:2]",
+		own: "[Deployment/apps/web changed replaced " + imagePath + " web@sha256:1 web@sha256:2 spec.paused true <nil>]",
 	}, {
 		name: "an object that is taken over is changed, and its values are not shown",
 		given: func(w *et.World) {

@@ -7,6 +7,7 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/impact"
 	"github.com/rollcall/rollcall/verify/internal/releasediff"
 )
 
@@ -98,7 +99,10 @@ func (c cluster) fields(renders evidence.Renders, ref evidence.Ref) []Part {
 	var parts []Part
 	for i, field := range fields {
 		sensitive := hidesAll || change.AnyOverlaps(secret, field.Path.OutermostList())
-		parts = append(parts, Part{Ref: ref, Difference: field.Difference, Sensitive: sensitive, Status: statuses[i]})
+		parts = append(parts, Part{
+			Ref: ref, Difference: field.Difference, Sensitive: sensitive, Status: statuses[i],
+			ReplacesPods: impact.ReplacesPods(ref, field.Difference, renders.After.Body(ref)),
+		})
 	}
 	return parts
 }

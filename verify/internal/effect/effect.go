@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/impact"
 )
 
 // Status says whether the cluster has a part of the change. The statuses go from best to worst, and a release has the
@@ -42,6 +43,9 @@ type Release struct {
 	Status    Status
 	Parts     []Part
 	Notes     []string
+	// Since is when the cluster got the whole change, and Until is when a later revision changed some of it again. Each is
+	// nil unless the evidence shows it.
+	Since, Until *Moment
 }
 
 // Part is an object or a field that the commit changed. If the objects are not known, it is a changed input instead.
@@ -53,6 +57,9 @@ type Part struct {
 	drift.Difference
 	Sensitive bool
 	Status    Status
+	Impact    impact.Impact
+	// ReplacesPods means that the field is in the pod template of a workload that replaces its pods when that changes.
+	ReplacesPods bool
 }
 
 // Releases returns the releases, and then the other resources, that the commit touched.
@@ -103,7 +110,15 @@ func describeRelease(in checks.Input, configured *evidence.ConfiguredResource) R
 				effect.Revisions[0], effect.Revisions[1]))
 		}
 	}
-	return r.withStatusOfParts()
+	return r.complete(in, c)
+}
+
+// complete returns the release with all that follows from its parts: their impacts, its status and its dates.
+func (r Release) complete(in checks.Input, c cluster) Release {
+	r = r.withStatusOfParts()
+	r.rank()
+	r.date(c, in.Branch.Landed)
+	return r
 }
 
 func (r Release) withStatusOfParts() Release {

@@ -18,7 +18,7 @@ func describeResource(in checks.Input, configured *evidence.ConfiguredResource) 
 	switch {
 	case whole >= 0:
 		r.describeWhole(in, c, configured.Changes[whole])
-		return r.withStatusOfParts()
+		return r.complete(in, c)
 	case configured.Object == nil:
 		r.listInputs(c)
 	case len(configured.Changes) > 0:
@@ -32,7 +32,7 @@ func describeResource(in checks.Input, configured *evidence.ConfiguredResource) 
 		}
 	}
 	r.noteUnevaluated()
-	return r.withStatusOfParts()
+	return r.complete(in, c)
 }
 
 // objectsOf wraps one version of a resource's object in a manifest. The body does not say whether its kind is namespaced,
