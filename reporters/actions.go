@@ -53,7 +53,9 @@ func (j Job) Write(log io.Writer, report verify.Report) error {
 		if info, err := os.Stat(j.SummaryFile); err == nil {
 			room -= int(info.Size())
 		}
-		errs = append(errs, appendTo(j.SummaryFile, markdown(report, j.Links, room)+"\n"))
+		links := j.Links
+		links.JobSummary = false // What does not fit here cannot be found here.
+		errs = append(errs, appendTo(j.SummaryFile, markdown(report, links, room)+"\n"))
 	}
 	if j.OutputFile != "" {
 		saved, err := saveReport(j.TempDir, report)

@@ -3,23 +3,17 @@ package reporters
 import (
 	"cmp"
 	"fmt"
-	"math"
+	"slices"
 	"strings"
-
-	"github.com/rollcall/rollcall/internal/prose"
 
 	"github.com/fatih/color"
 
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify"
 )
 
-// These limit the section before the chain, which lists what the commit changes and whether each change is live.
-const (
-	shownReleases  = 5
-	shownParts     = 6
-	maxValueLength = 60
-	maxPartName    = 200
-)
+// shownReleases is how many releases are shown even if they have no major change.
+const shownReleases = 5
 
 // statusMarks says which verdict's sign is shown for each status of a change.
 var statusMarks = map[string]verify.Verdict{
@@ -27,17 +21,9 @@ var statusMarks = map[string]verify.Verdict{
 	"superseded": verify.Skipped, "no-effect": verify.Skipped,
 }
 
-// changeRow is one line in the section on what the commit changes: a release, or something listed beneath a release.
-type changeRow struct {
-	// status is empty for a line that has no sign, such as a note.
-	status string
-	nested bool
-	text   string
-	// edit holds values, and so is shown as code.
-	edit string
+func verdictOfStatus(status string) verify.Verdict {
+	return cmp.Or(statusMarks[status], verify.Unknown)
 }
-
-func (r changeRow) verdict() verify.Verdict { return cmp.Or(statusMarks[r.status], verify.Unknown) }
 
 func statusWords(status string) string {
 	if status == "no-effect" {
@@ -46,151 +32,166 @@ func statusWords(status string) string {
 	return strings.ReplaceAll(status, "-", " ")
 }
 
-// changeRows returns the rows for at most the given number of releases, each with at most the given number of changed
-// parts.
-func changeRows(report verify.Report, releases, parts int) []changeRow {
-	all := report.Change.Releases
-	var rows []changeRow
-	for _, release := range all[:min(len(all), releases)] {
-		title := release.Subject
-		if len(report.Clusters) > 1 && release.Cluster != "" {
-			title += " in " + release.Cluster
+// subjectIn names a resource, with its cluster if the report has several.
+func subjectIn(report verify.Report, subject, cluster string) string {
+	if len(report.Clusters) > 1 && cluster != "" {
+		return subject + " in " + cluster
+	}
+	return subject
+}
+
+// changeAccounts returns an account of each release or other resource that the commit changed.
+func changeAccounts(report verify.Report, verbose bool) []account {
+	if report.Change == nil {
+		return nil
+	}
+	var accounts []account
+	for _, release := range report.Change.Releases {
+		a := account{
+			subject: subjectIn(report, release.Subject, release.Cluster), status: release.Status, chart: release.Chart,
+			omitted: release.Omitted, notes: release.Notes, kind: release.Kind, workloads: workloadsOf(release.Parts),
 		}
-		shown, total := release.Parts, len(release.Parts)+release.Omitted
+		for _, p := range release.Parts {
+			a.parts = append(a.parts, part{ChangedPart: p})
+		}
+		a.title = a.subject
 		if release.Kind != "changed" {
-			title += " " + release.Kind
-			// The title says that the whole release was added or removed. So list only the objects of an added release
-			// that are not live.
-			shown = nil
-			for _, part := range release.Parts {
-				if part.Status != "live" && release.Kind == "added" {
-					shown = append(shown, part)
-				}
+			a.title += " " + release.Kind
+			if total := len(release.Parts) + release.Omitted; total > 0 {
+				a.title += fmt.Sprintf(" (objects: %d)", total)
 			}
-			if total > 0 {
-				title += fmt.Sprintf(" (objects: %d)", total)
-			}
-			total = len(shown)
 		}
-		rows = append(rows, changeRow{status: release.Status, text: title + ": " + statusWords(release.Status)})
-		shown = shown[:min(len(shown), parts)]
-		for _, part := range shown {
-			rows = append(rows, partRow(part, release.Status))
-		}
-		left := total - len(shown)
-		if left > 0 {
-			rows = append(rows, changeRow{nested: true, text: fmt.Sprintf("… and %d more", left)})
-		}
-		for _, note := range release.Notes {
-			rows = append(rows, changeRow{nested: true, text: note})
-		}
+		a.title += ": " + statusWords(release.Status) + datesOf(release)
+		a.details = func(minorFields int) (string, []string) { return "text", a.listing(minorFields, verbose) }
+		accounts = append(accounts, a)
 	}
-	left := len(all) - releases
-	if left > 0 {
-		rows = append(rows, changeRow{text: fmt.Sprintf("… and %d more; the JSON report lists them", left)})
-	}
-	return rows
+	return accounts
 }
 
-func partRow(part verify.ChangedPart, releaseStatus string) changeRow {
-	row := changeRow{status: part.Status, nested: true, text: cmp.Or(part.Object, part.Argument)}
-	if part.Status != releaseStatus {
-		row.text = "(" + statusWords(part.Status) + ") " + row.text
+// workloadsOf returns the workloads whose pods some parts replace. Each has the status of its first such part, which is the
+// worst.
+func workloadsOf(parts []verify.ChangedPart) []workload {
+	var workloads []workload
+	inTemplates := slices.DeleteFunc(slices.Clone(parts), func(p verify.ChangedPart) bool { return p.Pods == "" })
+	for _, same := range groupBy(inTemplates, func(p verify.ChangedPart) string { return p.Object }) {
+		hasOtherCause := slices.ContainsFunc(same, func(p verify.ChangedPart) bool { return p.Impact != verify.ImpactVersionLabel })
+		workloads = append(workloads, workload{
+			object: same[0].Object, status: same[0].Status, fate: same[0].Pods, forVersionLabels: !hasOtherCause,
+		})
 	}
-	row.edit = describeEdit(part)
-	if part.Path != "" {
-		row.edit = prose.Truncate(part.Path, maxPartName) + ": " + row.edit
-	}
-	return row
+	return workloads
 }
 
-// describeEdit says how a value changed, for example `1 → 2` or `added "x"`.
-func describeEdit(part verify.ChangedPart) string {
-	before, after := compactJSON(part.Before), compactJSON(part.After)
+// datesOf returns the words that follow a release's status and say when its change was in the cluster, or "".
+func datesOf(release verify.ChangedRelease) string {
+	when := func(m *verify.Moment) string {
+		if m.Revision == 0 {
+			return prose.Timestamp(m.Time)
+		}
+		return fmt.Sprintf("%s (revision %d)", prose.Timestamp(m.Time), m.Revision)
+	}
 	switch {
-	case part.Redacted:
-		return part.Kind + "; the value is not shown"
-	case part.Before == nil && part.After == nil:
-		return part.Kind
-	case part.Kind == "added":
-		return "added " + prose.Truncate(after, maxValueLength)
-	case part.Kind == "removed":
-		return "removed " + prose.Truncate(before, maxValueLength)
+	case release.Since == nil:
+		return ""
+	case release.Status == "live":
+		return " since " + when(release.Since)
+	case release.Until != nil:
+		return "; it was live from " + when(release.Since) + " until " + when(release.Until)
 	}
-	before, after = fromFirstDifference(before, after)
-	return prose.Truncate(before, maxValueLength) + " → " + prose.Truncate(after, maxValueLength)
+	return "; it was applied at " + when(release.Since)
 }
 
-// fromFirstDifference drops most of the beginning that two long texts share, so that the difference is still visible
-// after they are truncated.
-func fromFirstDifference(before, after string) (string, string) {
-	const context = 20
-	a, b := []rune(before), []rune(after)
-	same := 0
-	for same < min(len(a), len(b)) && a[same] == b[same] {
-		same++
+// liveSinceSentence says since when the whole change has been live. It is empty if that is not known, or if the title of
+// the only release says as much and the verdict agrees.
+func liveSinceSentence(report verify.Report) string {
+	since := report.Change.LiveSince
+	sentence := "That change has been live since " + prose.Timestamp(since) + "."
+	switch {
+	case since.IsZero():
+		return ""
+	case report.Verdict.Blocks():
+		return sentence + " The verdict is about the cluster as it is now."
+	case len(report.Change.Releases) > 1:
+		return sentence
 	}
-	if max(len(a), len(b)) <= maxValueLength || same <= context {
-		return before, after
+	return ""
+}
+
+// listing returns a line for each change, as plain text. It is empty if a comment's rows already have a line for each.
+func (a account) listing(minorFields int, versionLabels bool) []string {
+	b := inFull
+	b.minorFields, b.versionLabels = minorFields, versionLabels
+	a.chart, a.notes = nil, nil
+	rows := a.rows(b)
+	// The rows of a comment word an image more briefly, which is no reason for a listing.
+	sameCount := func(x, y changeRow) bool {
+		return x.changes == y.changes && x.impact == y.impact && x.status == y.status
 	}
-	return "…" + string(a[same-context:]), "…" + string(b[same-context:])
+	if slices.EqualFunc(rows, a.rows(forComment), sameCount) {
+		return nil
+	}
+	var lines []string
+	for _, row := range rows {
+		lines = append(lines, row.plain())
+	}
+	return lines
+}
+
+// plain returns a row as text, without its sign.
+func (r changeRow) plain() string {
+	text := r.text
+	if r.edit != "" {
+		text += "  " + r.edit
+	}
+	if r.names != "" {
+		text += " (" + r.names + ")"
+	}
+	return text
 }
 
 func (t *textWriter) commitChange(report verify.Report) {
 	if report.Change == nil {
 		return
 	}
-	releases, parts := shownReleases, shownParts
+	all := changeAccounts(report, t.Verbose)
+	limit, b := shownReleases, forTerminal
 	if t.Verbose {
-		releases, parts = len(report.Change.Releases), math.MaxInt
+		limit, b = len(all), inFull
+		b.versionLabels = true
 	}
 	t.prose("  ", report.Change.Summary+".")
-	for _, row := range changeRows(report, releases, parts) {
-		indent := "    "
-		if row.nested {
-			indent += "  "
+	if sentence := liveSinceSentence(report); sentence != "" {
+		t.prose("  ", sentence)
+	}
+	left := 0
+	for i, a := range all {
+		if i >= limit && !a.isMajor() {
+			left++
+			continue
 		}
-		if row.status == "" {
-			t.line("%s%s", indent, t.paint(row.text, color.Faint))
-		} else {
-			t.line("%s%s %s  %s", indent, t.mark(row.verdict()), row.text, row.edit)
+		t.line("    %s %s", t.mark(verdictOfStatus(a.status)), a.title)
+		for _, row := range a.rows(b) {
+			switch {
+			case row.status != "":
+				t.line("      %s %s", t.mark(verdictOfStatus(row.status)), row.plain())
+			case row.impact.Major():
+				t.line("      %s", row.text)
+			default:
+				t.line("      %s", t.paint(row.text, color.Faint))
+			}
 		}
+	}
+	if left > 0 {
+		t.line("    %s", t.paint(fmt.Sprintf("… and %d more; --verbose lists them", left), color.Faint))
 	}
 	t.line("")
 }
 
-func (m *markdownWriter) commitChange(report verify.Report) {
+func (m *markdownWriter) commitChange(report verify.Report, level accountLevel) {
 	if report.Change == nil {
 		return
 	}
-	m.printf("**%s.**\n\n", escapeMarkdown(prose.Truncate(report.Change.Summary, maxScope)))
-	rows := changeRows(report, min(shownReleases, m.problems), min(shownParts, m.changes))
-	for _, row := range rows {
-		line := escapeMarkdown(prose.Truncate(row.text, maxScope))
-		if row.status != "" {
-			line = emoji[row.verdict()] + " " + line
-		}
-		if row.edit != "" {
-			line += " " + codeSpan(row.edit)
-		}
-		if row.nested {
-			m.printf("  ")
-		}
-		m.printf("- %s\n", line)
-	}
-	if len(rows) > 0 {
-		m.printf("\n")
-	}
-}
-
-// codeSpan returns one line of text as Markdown code. The delimiter is longer than any run of backticks in the text.
-func codeSpan(text string) string {
-	fence := "`"
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
-	if len(fence) > 1 {
-		text = " " + text + " "
-	}
-	return fence + text + fence
+	summary := "**" + escapeMarkdown(prose.Truncate(report.Change.Summary, maxScope)) + ".** " + liveSinceSentence(report)
+	m.printf("%s\n", strings.TrimSpace(summary))
+	m.accounts(changeAccounts(report, m.verbose), level)
 }

@@ -58,7 +58,7 @@ func TestWhatLimitsTheHeadlineStandsBesideIt(t *testing.T) {
 	}
 }
 
-func TestTheChangeComesFirstAndIsCapped(t *testing.T) {
+func TestTheChangeComesFirstAndMinorChangesAreCapped(t *testing.T) {
 	long := strings.Repeat("same ", 40)
 	release := verify.ChangedRelease{Subject: "apps/web", Kind: "changed", Status: "not-live", Omitted: 7, Parts: []verify.ChangedPart{
 		{Object: "Deployment/apps/web", Path: "spec.replicas", Kind: "changed", Before: 2, After: 0, Status: "not-live"},
@@ -66,7 +66,8 @@ func TestTheChangeComesFirstAndIsCapped(t *testing.T) {
 		{Object: "ConfigMap/apps/web", Path: "data.file", Kind: "changed", Before: long + "old", After: long + "new", Status: "live"},
 	}}
 	for i := range 97 {
-		release.Parts = append(release.Parts, verify.ChangedPart{Object: fmt.Sprint("Service/apps/s", i), Kind: "added", Status: "live"})
+		part := verify.ChangedPart{Object: fmt.Sprint("Widget", i, "/apps/w"), Path: "spec.size", Kind: "added", After: i, Status: "live"}
+		release.Parts = append(release.Parts, part)
 	}
 	report := passing(verify.Finding{Code: "applied", Verdict: verify.Pass})
 	report.Change = &verify.CommitChange{Summary: "ccccccc changes 50 releases"}
@@ -75,9 +76,12 @@ func TestTheChangeComesFirstAndIsCapped(t *testing.T) {
 	}
 	for _, text := range forPeople(t, report) {
 		head, _, _ := strings.Cut(text, "is the tip")
+		if !strings.Contains(text+write(t, "report.md", report), "and 45 more") {
+			t.Errorf("the other releases are not counted:\n%s", text)
+		}
 		for _, want := range []string{
 			"changes 50 releases.", "apps/web: not live", "spec.replicas: 2 → 0", "(live) Secret/apps/web",
-			"the value is not shown", `same old" → `, "and 101 more", "and 45 more",
+			"the value is not shown", `same old" → `, "and 101 more",
 		} {
 			if !strings.Contains(head, want) {
 				t.Errorf("%q is not above the chain:\n%s", want, text)

@@ -18,6 +18,9 @@ import (
 
 // layout is a report's findings, grouped and ordered for people to read. The text and Markdown formats share it.
 type layout struct {
+	// lead is set for a preview that could not cover the commit's own change. It says so, after the first failure if there
+	// is one.
+	lead []string
 	// subjectCounts says how many releases and resources pass and how many do not. It is empty unless there are several
 	// and at least one does not pass.
 	subjectCounts string
@@ -46,6 +49,13 @@ func arrange(report verify.Report, verbose bool) layout {
 	// A preview has no chain of checks, because nothing has been applied yet.
 	if report.Preview != nil {
 		l.chain = nil
+		previewOrder(*report.Preview, l.problems)
+	}
+	if sentence := notPreviewedSentence(report); sentence != "" {
+		if len(l.problems) > 0 && l.problems[0].Verdict == verify.Fail {
+			l.lead = append(l.lead, withLabel(l.problems[0].Subject, l.problems[0].Summary)+".")
+		}
+		l.lead = append(l.lead, sentence)
 	}
 	if !verbose {
 		l.problems = mergeSimilar(l.problems)

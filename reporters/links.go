@@ -8,6 +8,8 @@ type Links struct {
 	Repository string
 	// RunURL is the page of the CI run, if there is one.
 	RunURL string
+	// JobSummary means that the report is also written to the CI job's summary, which holds more than a comment does.
+	JobSummary bool
 }
 
 // commit returns the address of a commit's page, or "".

@@ -42,6 +42,7 @@ const (
 // Markdown writes the report in the Markdown that rollcall posts to GitHub. If the style is verbose, it keeps every
 // row, note and finding.
 func Markdown(w io.Writer, report verify.Report, links Links, style Style) error {
+	links.JobSummary = false // The job's summary has no more room than this.
 	_, err := io.WriteString(w, escapeLogCommands(fitMarkdown(report, links, style.Verbose, maxSummary)))
 	return err
 }
@@ -50,41 +51,90 @@ func markdown(report verify.Report, links Links, limit int) string {
 	return fitMarkdown(report, links, false, limit)
 }
 
-// fitMarkdown drops detail until the text is at most limit bytes.
+// fitMarkdown drops detail until the text is at most limit bytes. The findings and the account of the change share the room.
+// Up to half of it is reserved for the major changes. The findings take what they need of the rest, and the change's details
+// get what is then left.
 func fitMarkdown(report verify.Report, links Links, verbose bool, limit int) string {
 	l := arrange(report, verbose)
-	var text string
-	for _, level := range detailLevels {
-		m := &markdownWriter{detailLevel: level, links: links, verbose: verbose}
-		m.write(report, l)
-		text = m.String()
-		if len(text) <= limit {
-			return text
+	reserved := len(fitChange(report, links, verbose, lastUncounted, limit/2))
+	var head string
+	for i, level := range detailLevels {
+		before := &markdownWriter{detailLevel: level, links: links, verbose: verbose}
+		after := &markdownWriter{detailLevel: level, links: links, verbose: verbose}
+		before.writeBeforeChange(report, l)
+		after.writeAfterChange(report, l)
+		head = before.String()
+		room := limit - before.Len() - after.Len() - len("\n\n")
+		if room < reserved && i < len(detailLevels)-1 {
+			continue
+		}
+		if change := fitChange(report, links, verbose, 0, room); len(change) <= room {
+			return joinSections(head, change, after.String())
 		}
 	}
-	heading, _, _ := strings.Cut(text, "\n")
+	heading, _, _ := strings.Cut(head, "\n")
 	return heading + "\n"
+}
+
+// joinSections joins the sections that are not empty, with a blank line between them.
+func joinSections(sections ...string) string {
+	var trimmed []string
+	for _, section := range sections {
+		if section = strings.Trim(section, "\n"); section != "" {
+			trimmed = append(trimmed, section)
+		}
+	}
+	return strings.Join(trimmed, "\n\n") + "\n"
 }
 
 type markdownWriter struct {
 	detailLevel
 	links   Links
 	verbose bool
+	// room is the most bytes that the account of the change may take.
+	room int
 	strings.Builder
 }
 
 func (m *markdownWriter) printf(format string, args ...any) { fmt.Fprintf(&m.Builder, format, args...) }
 
-// write writes the whole report, section by section.
-func (m *markdownWriter) write(report verify.Report, l layout) {
+// elsewhere tells the reader where to find what did not fit.
+func (m *markdownWriter) elsewhere() string {
+	if !m.links.JobSummary {
+		return "run rollcall with `--verbose` to see it all"
+	}
+	return "see " + cmp.Or(hyperlink("the job's summary", m.links.RunURL), "the job's summary")
+}
+
+// problemsBeforeChange returns how many of the problems come before the account of the change. In a preview those are the
+// ones that block it. In a verification the chain comes between the change and the problems.
+func problemsBeforeChange(report verify.Report, l layout) int {
+	if report.Preview == nil {
+		return 0
+	}
+	before := 0
+	for i, p := range l.problems {
+		if p.Verdict.Blocks() || p.Is(verify.CodeNotPreviewed) && slices.Contains(report.Preview.NotPreviewed, p.Subject) {
+			before = i + 1
+		}
+	}
+	return before
+}
+
+// writeBeforeChange writes the sections that come before the account of the change.
+func (m *markdownWriter) writeBeforeChange(report verify.Report, l layout) {
 	m.heading(report)
 	m.lead(l)
 	for _, caveat := range l.caveats {
 		m.printf("%s\n\n", escapeMarkdown(prose.Truncate(caveat, maxScope)))
 	}
-	m.commitChange(report)
-	m.chain(l.chain)
-	for i, p := range l.problems[:min(len(l.problems), m.problems)] {
+	m.problemRange(l, 0, problemsBeforeChange(report, l))
+}
+
+// problemRange writes the problems from one index up to another, as far as the level of detail allows.
+func (m *markdownWriter) problemRange(l layout, from, to int) {
+	for i := from; i < min(to, m.problems); i++ {
+		p := l.problems[i]
 		// The first problem is shown expanded, and the others are collapsed. If there are many, a problem of one
 		// release or resource is collapsed too, so that it does not push the list off the screen.
 		if i == 0 && (len(l.problems) <= fewProblems || p.SubjectKind == "") {
@@ -94,11 +144,16 @@ func (m *markdownWriter) write(report verify.Report, l layout) {
 			m.fold(foldTitle(p), func() { m.problem(p, "") })
 		}
 	}
+}
+
+// writeAfterChange writes the sections that follow the account of the change.
+func (m *markdownWriter) writeAfterChange(report verify.Report, l layout) {
+	m.chain(l.chain)
+	m.problemRange(l, problemsBeforeChange(report, l), len(l.problems))
 	left := len(l.problems) - m.problems
 	if left > 0 {
-		m.printf("\n%d more findings did not fit; the job's log has them all.\n", left)
+		m.printf("\n%d more findings did not fit; %s.\n", left, m.elsewhere())
 	}
-	m.preview(report)
 	// If there is only one release and it passes, the chain has already said so.
 	if len(l.passing) > 1 || len(l.problems) > 0 {
 		var passing []string
@@ -125,6 +180,12 @@ func foldTitle(p problem) string {
 // lead writes the opening sentence, which says what is wrong. It comes first because a notification shows only the
 // first lines.
 func (m *markdownWriter) lead(l layout) {
+	for _, sentence := range l.lead {
+		m.printf("**%s**\n\n", escapeMarkdown(prose.Truncate(sentence, maxScope)))
+	}
+	if len(l.lead) > 0 {
+		return
+	}
 	sentence := l.subjectCounts
 	blocking := slices.DeleteFunc(slices.Clone(l.problems), func(p problem) bool { return !p.Verdict.Blocks() })
 	if len(blocking) == 1 && len(blocking[0].similar) == 0 && blocking[0].Check != verify.CheckGate {

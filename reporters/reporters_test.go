@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -92,8 +93,16 @@ func TestTextFromOutsideStaysText(t *testing.T) {
 	report.Findings = append(report.Findings, report.Findings[0])
 	report.Change = &verify.CommitChange{Summary: hostile, Releases: []verify.ChangedRelease{{
 		Subject: hostile, Kind: "changed", Status: "live", Notes: []string{hostile},
-		Parts: []verify.ChangedPart{{Object: hostile, Path: hostile, Kind: "changed", Before: "`", After: "\x1b\n" + value}},
+		Chart: &verify.ChartChange{From: hostile, To: "2", ToApp: hostile, Unpinned: true, Subcharts: []verify.ChartChange{{Name: hostile}}},
+		Parts: []verify.ChangedPart{
+			{Object: hostile, Path: hostile, Kind: "changed", Before: "`", After: "\x1b\n" + value},
+			{Object: hostile, Path: "spec.image", Kind: "changed", Before: "`", After: value, Impact: verify.ImpactImage, Pods: "replaced"},
+			{Object: "Role/" + hostile, Kind: "added", Impact: verify.ImpactPermissions},
+			{Object: "Role/other/" + hostile, Kind: "added", Impact: verify.ImpactPermissions},
+		},
 	}}}
+	// The releases after the first few are collapsed, under a title that has their chart's versions.
+	report.Change.Releases = slices.Repeat(report.Change.Releases, shownReleases+1)
 	command := regexp.MustCompile(`(?m)^\s*::|##\[|[\x00-\x08\x0b-\x1f\x{80}-\x{9f}\x{202e}]`)
 	for name := range formats {
 		if found := command.FindString(write(t, name, report)); found != "" {

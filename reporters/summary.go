@@ -15,11 +15,18 @@ type Summary struct {
 	// Digest and Cause are the results of the functions with those names.
 	Digest string
 	Cause  *verify.Finding
+	// Gist counts the commit's major changes in one line, such as "chart 9.7.0 → 10.1.1, adds 6 NetworkPolicies". It is
+	// empty if there are none.
+	Gist string
 }
 
 // Summarize renders a report for a comment of at most limit bytes.
 func Summarize(report verify.Report, links Links, limit int) Summary {
-	return Summary{Markdown: markdown(report, links, limit), Digest: Digest(report), Cause: Cause(report)}
+	accounts := changeAccounts(report, false)
+	if report.Preview != nil {
+		accounts = predictionAccounts(report, report.Preview.Changes, false)
+	}
+	return Summary{Markdown: markdown(report, links, limit), Digest: Digest(report), Cause: Cause(report), Gist: gist(accounts)}
 }
 
 // Cause returns the root cause that best explains a report's verdict, or nil if nothing needs attention.
@@ -27,6 +34,9 @@ func Cause(report verify.Report) *verify.Finding {
 	problems := problemsOf(report.Findings)
 	if len(problems) == 0 {
 		return nil
+	}
+	if report.Preview != nil {
+		previewOrder(*report.Preview, problems)
 	}
 	deciding := slices.IndexFunc(problems, func(p problem) bool { return p.Verdict == report.Verdict })
 	return &problems[max(deciding, 0)].Finding

@@ -56,6 +56,9 @@ func Text(w io.Writer, report verify.Report, style Style) error {
 	}
 	l := arrange(report, style.Verbose)
 	t.heading(report)
+	for _, sentence := range l.lead {
+		t.line("  %s\n", t.paint(sentence, color.Bold))
+	}
 	if l.subjectCounts != "" {
 		t.line("  %s\n", t.paint(l.subjectCounts, color.Bold))
 	}

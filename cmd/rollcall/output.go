@@ -75,7 +75,7 @@ func (s *settings) writeReport(c *console, report verify.Report) error {
 
 // links says where a report's links lead.
 func (c *console) links() reporters.Links {
-	return reporters.Links{Server: c.job.Server, Repository: c.job.Repository, RunURL: c.job.RunURL}
+	return reporters.Links{Server: c.job.Server, Repository: c.job.Repository, RunURL: c.job.RunURL, JobSummary: c.job.SummaryFile != ""}
 }
 
 // jobReporter returns the writer of the CI job's annotations, summary and outputs. Outside a job that writer does

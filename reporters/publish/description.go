@@ -10,13 +10,14 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/verify"
 )
 
 // This file is the only place where statuses are built and parsed. Their format is a contract between releases: every
 // version reads what earlier versions posted. A description has the form
 //
-//	[Report only (VERDICT): ]HEADLINE[: TEXT][ [with EVIDENCE...]]
+//	[Report only (VERDICT): ]HEADLINE[: TEXT][ · CHANGE][ [with EVIDENCE...]]
 //
 // The headline comes from a verdict, a finding's code or an apply's result. The text is for people, and may change
 // freely, except that the text of a pass begins with words that say whether the pass is a proof. The description of a
@@ -61,10 +62,27 @@ const (
 	verifyingDescription = verifyingHeadline + ": following the change to the pods"
 )
 
-func describeVerification(report verify.Report, cause *verify.Finding) string {
-	verdict := report.Verdict
+// gistSeparator comes before the part of a description that tells of the commit's change.
+const gistSeparator = " · "
+
+// withGist adds the parts that are not empty to a description.
+func withGist(description string, parts ...string) string {
+	for _, part := range parts {
+		if part != "" {
+			description += gistSeparator + part
+		}
+	}
+	return description
+}
+
+func describeVerification(report verify.Report, summary reporters.Summary) string {
+	verdict, cause := report.Verdict, summary.Cause
 	if !verdict.Blocks() || cause == nil {
-		return verifiedHeadline + ": " + report.Headline()
+		since := ""
+		if report.Change != nil && !report.Change.LiveSince.IsZero() {
+			since = "live since " + report.Change.LiveSince.UTC().Format("2006-01-02 15:04 UTC")
+		}
+		return withGist(verifiedHeadline+": "+report.Headline(), since, summary.Gist)
 	}
 	return fmt.Sprintf("%s %s: %s", blockedHeadlines[verdict], cause.Check, cause.Summary)
 }
@@ -273,9 +291,9 @@ func (s Status) matches(next forge.Status) bool {
 	return s.Posted && sameVerdict && sameWords
 }
 
-// volatileText matches what may differ between two descriptions of the same result: counts, ages, and the later commit
-// that the result was verified with.
-var volatileText = regexp.MustCompile(` \(verified with \w+\)|\b\d+[smhd]?(?:\d+[smh])*\b`)
+// volatileText matches what may differ between two descriptions of the same result: counts, ages, the later commit
+// that the result was verified with, and the account of the change, which depends on the baseline.
+var volatileText = regexp.MustCompile(gistSeparator + `.*| \(verified with \w+\)|\b\d+[smhd]?(?:\d+[smh])*\b`)
 
 // comparableText returns the text after a verification's headline, without the parts that change over time. It returns
 // "" for any other status, such as a gate's, for which comparing the headline is enough.

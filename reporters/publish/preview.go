@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -24,11 +25,7 @@ var previewMarker = regexp.MustCompile(`^<!-- rollcall:preview:v1 name=(\S*) com
 // PostPreview posts a preview as a status on its commit, and as one comment on its pull request. A commit that changes
 // nothing gets no new comment, but does update the comment that an earlier commit got.
 func (p Poster) PostPreview(ctx context.Context, report verify.Report, summary reporters.Summary) error {
-	description := "Previewed: " + report.Preview.Summary
-	if summary.Cause != nil {
-		description = fmt.Sprintf("%s: %s", previewHeadlines[report.Verdict], summary.Cause.Summary)
-	}
-	next := p.newStatus(previewContext, report.Verdict, description, "", p.RunURL)
+	next := p.newStatus(previewContext, report.Verdict, describePreview(report, summary), "", p.RunURL)
 	statusErr := Converge(ctx, p.Retry, func() (bool, error) {
 		current, err := p.read(ctx, report.Commit, previewContext)
 		if err != nil || (current.State == next.State && current.Description == next.Description) {
@@ -41,6 +38,26 @@ func (p Poster) PostPreview(ctx context.Context, report verify.Report, summary r
 }
 
 var previewHeadlines = map[verify.Verdict]string{verify.Warn: "Warning", verify.Fail: "Will fail", verify.Unknown: "Unknown"}
+
+// describePreview returns the description of a preview's status. It leads with a failure, or else with what could not be
+// previewed of the commit's own change.
+func describePreview(report verify.Report, summary reporters.Summary) string {
+	notPreviewed, cause := report.Preview.NotPreviewed, summary.Cause
+	switch {
+	case len(notPreviewed) > 0 && report.Verdict != verify.Fail:
+		description := "Not previewed: the change to " + prose.ListUpTo(notPreviewed, 2)
+		// The summary of a not-previewed finding would only say the same again.
+		if cause != nil && cause.Verdict == verify.Unknown && !cause.Is(verify.CodeNotPreviewed) {
+			description += ". " + cause.Summary
+		}
+		return description
+	case cause != nil && report.Verdict == verify.Warn:
+		return withGist(previewHeadlines[report.Verdict]+": "+cause.Summary, summary.Gist)
+	case cause != nil:
+		return previewHeadlines[report.Verdict] + ": " + cause.Summary
+	}
+	return "Previewed: " + cmp.Or(summary.Gist, report.Preview.Summary)
+}
 
 func (p Poster) commentPreview(ctx context.Context, report verify.Report, summary reporters.Summary) error {
 	// The digest covers the report and not the Markdown, because the link to the workflow run differs each time, and is

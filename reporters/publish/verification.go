@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -145,7 +146,11 @@ func (v Verification) isOutrankedBy(other Status) bool {
 }
 
 func (p Poster) newVerifyStatus(v Verification, suffix string) forge.Status {
-	description := describeVerification(v.Report, v.Summary.Cause)
+	description := describeVerification(v.Report, v.Summary)
+	if suffix != "" {
+		// The status is for an earlier commit, whose own change is another.
+		description, _, _ = strings.Cut(description, gistSeparator)
+	}
 	return p.newStatus(verifyContext, v.Report.Verdict, description, suffix+foundWith(v.Report), cmp.Or(p.RunURL, v.Report.RunURL))
 }
 
