@@ -142,7 +142,7 @@ func TestMajorChangesOfManyReleasesAreKept(t *testing.T) {
 		report.Change.Releases = append(report.Change.Releases, first)
 	}
 	occurs(t, textOf(t, report, Style{}), map[string]int{"uploads removed": 400})
-	inOrder(t, markdown(report, Links{}, 200_000), "and 395 more: chart 1.0.0 → 2.0.0, deletes 395",
+	inOrder(t, markdown(report, Links{}, 130_000), "and 395 more: chart 1.0.0 → 2.0.0, deletes 395",
 		"apps/web399", "deletes 1 PersistentVolumeClaim")
 	inOrder(t, markdown(report, Links{}, 65_000), "deletes 400 PersistentVolumeClaims, adds 800 NetworkPolicies", "did not fit")
 }

@@ -101,7 +101,7 @@ func (m *markdownWriter) printf(format string, args ...any) { fmt.Fprintf(&m.Bui
 // elsewhere tells the reader where to find what did not fit.
 func (m *markdownWriter) elsewhere() string {
 	if !m.links.JobSummary {
-		return "run rollcall with `--verbose` to see it all"
+		return "run rollcall with `--verbose` to see more"
 	}
 	return "see " + cmp.Or(hyperlink("the job's summary", m.links.RunURL), "the job's summary")
 }

@@ -15,9 +15,9 @@ func TestSinceWhenAChangeHasBeenLive(t *testing.T) {
 		return []string{et.WebYAML, et.With(et.SettingsYAML, "data: {level: "+level+", color: "+color+"}")}
 	}
 	// upgradeAt adds a revision that was stored some minutes ago. The commit, which sets the level debug, landed 30 minutes ago.
-	upgradeAt := func(w *et.World, minutes time.Duration, level, color string) *evidence.Revision {
+	upgradeAt := func(w *et.World, minutes int, level, color string) *evidence.Revision {
 		revision := w.Upgrade(w.App, manifests(level, color)...)
-		revision.Created = et.Ago(minutes * time.Minute)
+		revision.Created = et.Ago(time.Duration(minutes) * time.Minute)
 		return revision
 	}
 	for _, row := range []struct {
