@@ -14,7 +14,9 @@ func TestWhatAPreviewSaysOfThePatchedObject(t *testing.T) {
 	checkPreviews(t, []expect.Row{{
 		Name: "the second of two variables of one name is removed",
 		Given: func(w *et.World) {
-			w.Upgrade(w.App, strings.Replace(et.WebYAML, "value: fast}", "value: fast}, {name: MODE, value: slow}", 1), et.SettingsYAML)
+			twice := strings.Replace(et.WebYAML, "value: fast}", "value: fast}, {name: MODE, value: slow}", 1)
+			w.Upgrade(w.App, twice, et.SettingsYAML)
+			w.Live(et.Web).Body["spec"] = et.YAML(twice)["spec"]
 			edited(w, "{}")
 		},
 		Want: expect.Findings{expect.Fail("patch-loses-field").Says("env[name=MODE]"), changes},

@@ -82,7 +82,7 @@ rules:
     resources: [nodes, namespaces, persistentvolumes]
     verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io, scheduling.k8s.io, networking.k8s.io]
-    resources: [storageclasses, csidrivers, priorityclasses, ingressclasses]
+    resources: [storageclasses, csidrivers, priorityclasses, ingressclasses, servicecidrs]
     verbs: [get, list, watch]
   - apiGroups: [karpenter.sh]
     resources: [nodepools]

@@ -48,7 +48,7 @@ func recordIncident(t *testing.T, s *lab.Scenario, roots, namespace string) {
 		s.Preview("--workspace", standin.Workspace).Is(1, "values-carried-over")
 		// The tests that replay this also preview changes that do arrive, for which the cluster's schemas are read.
 		s.Withdraw()
-		s.Propose(lab.Files{"infra/main.tf": s.Expand(lab.Testdata(t, "roots/"+roots+"/3-cured.tf"))})
+		s.Commit("Cure it", lab.Files{"infra/main.tf": s.Expand(lab.Testdata(t, "roots/"+roots+"/3-cured.tf"))})
 		s.Preview("--workspace", standin.Workspace).Is(0)
 	})
 	s.Withdraw()

@@ -40,9 +40,14 @@ func TestPreviewOfHelmsPatch(t *testing.T) {
 	o.try(chart(worker("", account, once)+tcp)).Is(0, "replicas-reset").Says("from 3 pods to 1")
 	withState(o.Scenario).Is(0)
 
-	o.try(chart(worker("", "", once)+tcp)).Is(1, "field-left-over").Says("serviceAccountName")
+	// A second variable of one name is lost in the first.
+	o.try(chart(worker("", account, twice)+tcp)).Is(1, "patch-loses-field").Says("env[name=A].value")
+	withState(o.Scenario).Is(1, "field-changed")
+	o.try(chart(worker("", account, "") + tcp)).Is(0)
+
+	o.try(chart(worker("", "", "")+tcp)).Is(1, "field-left-over").Says("serviceAccountName")
 	withState(o.Scenario).Is(1, "field-left-over")
-	o.try(chart(worker("", account, once)+fmt.Sprintf(dns, ", {name: udp, port: 53, protocol: UDP}"))).Is(1, "patch-loses-field").Says("spec.ports")
+	o.try(chart(worker("", account, "")+fmt.Sprintf(dns, ", {name: udp, port: 53, protocol: UDP}"))).Is(1, "patch-loses-field").Says("spec.ports")
 	withState(o.Scenario).Is(1, "field-changed")
 
 	// With force_update, Helm sends each object whole, which also removes the mark of a restart.
@@ -148,11 +153,9 @@ func TestPreviewOfTheProvidersPatches(t *testing.T) {
 	// kubernetes_manifest converts the number to a string.
 	o.try(manifest("", "{name: A, value: 1}")).Is(0, "replicas-reset")
 	o.try(server("replicas: 2,", two)).Is(1, "object-invalid").Says("is in the list twice")
-	o.Kubectl("patch", "deployment/server", "--field-manager=kube-controller-manager", "-p", `{"spec": {"replicas": 3}}`)
-	o.Settle()
-	o.preview(server("replicas: 4,", one)).Is(1, "apply-refused").Says("conflict with kube-controller-manager", "spec.replicas")
-	o.Withdraw()
-	// The other manager now owns replicas, so they stay.
+	lab.Must(t, o.Cluster.ApplyAs("scaler", o.Namespace, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: server}, spec: {replicas: 2}}"))
+	o.try(server("replicas: 4,", one)).Is(1, "apply-refused").Says("conflict with scaler", "spec.replicas")
+	// The other manager owns replicas too, so they stay.
 	o.try(server("", one)).Is(0).Says("changes nothing")
 	o.try(client("replicas: 2,", one)).Is(1, "patch-loses-field")
 }

@@ -16,7 +16,7 @@
 - {apiGroups: [""], resources: [nodes, namespaces, persistentvolumes]}
 - {apiGroups: [storage.k8s.io], resources: [storageclasses, csidrivers]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses]}
-- {apiGroups: [networking.k8s.io], resources: [ingressclasses]}
+- {apiGroups: [networking.k8s.io], resources: [ingressclasses, servicecidrs]}
 - {apiGroups: [karpenter.sh], resources: [nodepools]}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, validatingwebhookconfigurations]

@@ -50,11 +50,17 @@ func (d *differ) compareLists(here Difference, want, got []any) {
 
 func (l *list) report(pairs []int) {
 	for i, j := range pairs {
-		switch {
-		case j != unpaired:
+		if j != unpaired {
 			l.differ.compare(l.item(i, j))
-		case !l.shadowed(i, pairs):
+			continue
+		}
+		// A merge keeps only one of two items with the same keys. The other is not missing, but of two environment variables the
+		// last one counts, so the item that was kept must have its value.
+		switch kept := l.lastWithSameKeys(i, pairs); {
+		case kept == unpaired:
 			l.differ.report(l.item(i, unpaired), Removed)
+		case l.here.Path.Last().Name == "env" && l.isLastWithItsKey(i):
+			l.differ.compare(l.item(i, kept))
 		}
 	}
 	for j := range l.got {
@@ -68,10 +74,19 @@ func (l *list) report(pairs []int) {
 	}
 }
 
-// shadowed reports whether want[i] has the same keys as an item that was paired. A merge keeps only one of the two, so the
-// other is not reported as removed.
-func (l *list) shadowed(i int, pairs []int) bool {
-	return len(l.keys) > 0 && slices.ContainsFunc(pairs, func(j int) bool { return j != unpaired && l.sameKeys(i, j) })
+// lastWithSameKeys returns the last paired item of got that has the same keys as want[i], or unpaired.
+func (l *list) lastWithSameKeys(i int, pairs []int) int {
+	last := unpaired
+	for _, j := range pairs {
+		if len(l.keys) > 0 && j > last && l.sameKeys(i, j) {
+			last = j
+		}
+	}
+	return last
+}
+
+func (l *list) isLastWithItsKey(i int) bool {
+	return !slices.ContainsFunc(l.want[i+1:], func(later any) bool { return sameScalar(key(later, l.keys[0]), key(l.want[i], l.keys[0])) })
 }
 
 // item returns the comparison of want[i] with got[j]. Either index may be unpaired.

@@ -1,11 +1,14 @@
 package forecast
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/impact"
 )
 
 // changedFields returns the fields of a live object that an update changes. isSent is false if the tool sees no reason to
@@ -40,6 +43,9 @@ func (o *Outcome) changedFields(ref evidence.Ref, update write) (fields []Field,
 			fields = append(fields, Field{Difference: change.Undo(d.Difference), FromLive: true, Overwrites: edit})
 		}
 	}
+	if isSent && update.isPatch {
+		fields = o.withSideEffects(ref, fields, happens, drifts)
+	}
 	for i, f := range fields {
 		if value := f.DefaultValue(); f.Kind == drift.Removed && value != nil {
 			fields[i].Kind, fields[i].Want = drift.Changed, value
@@ -68,6 +74,30 @@ func (o *Outcome) planned(ref evidence.Ref, happens change.Pending) []Field {
 	return fields
 }
 
+// withSideEffects adds what a patch does to the items of a keyed list beyond what the two manifests show. If two items have the
+// same key, the patch for one of them may change or remove the other.
+func (o *Outcome) withSideEffects(ref evidence.Ref, fields []Field, happens change.Pending, drifts []drift.Drift) []Field {
+	isItem := func(step fieldpath.Step) bool { return step.Kind == fieldpath.Item }
+	unexplained := slices.DeleteFunc(slices.Clone(happens), func(d drift.Difference) bool {
+		return !slices.ContainsFunc(d.Path, isItem) || d.OnlyDefaults() ||
+			slices.ContainsFunc(fields, func(f Field) bool { return f.Overlaps(d.Path) }) ||
+			slices.ContainsFunc(drifts, func(other drift.Drift) bool { return other.Overlaps(d.Path) })
+	})
+	if len(unexplained) == 0 {
+		return fields
+	}
+	object := o.change(ref)
+	deployedSecrets, undeclared := object.Between(o.Before, o.Deployed()), o.pending(ref, o.After)
+	placeholders := object.Against(o.OtherSecrets, o.OtherUnknowns)
+	for _, d := range unexplained {
+		wasFilledIn := d.Kind == drift.Added && undeclared.Includes(change.Undo(d))
+		if !wasFilledIn && !change.AnyOverlaps(deployedSecrets, d.Path) {
+			fields = append(fields, Field{Difference: change.Undo(d), FromLive: true, Hidden: change.AnyOverlaps(placeholders, d.Path)})
+		}
+	}
+	return fields
+}
+
 // hidden returns the changes that undo some differences, with their values hidden.
 func hidden(differences []drift.Difference) []Field {
 	fields := make([]Field, len(differences))
@@ -82,7 +112,7 @@ func hidden(differences []drift.Difference) []Field {
 func (o *Outcome) sends(ref evidence.Ref, planned []Field) bool {
 	deployed := o.Deployed()[ref]
 	stateIsLive := deployed != nil && deployed.Refreshed != nil
-	return !o.Unit.WrittenDirectly() || len(planned) > 0 || !stateIsLive && len(o.change(ref).Fields()) > 0
+	return !o.Unit.WrittenDirectly() || len(planned) > 0 || !stateIsLive && !reflect.DeepEqual(o.Before.Body(ref), o.After.Body(ref))
 }
 
 // planSees reports whether Terraform's plan shows a drift, so that the drift alone makes the provider write the object.
@@ -106,7 +136,7 @@ func (o *Outcome) resets(ref evidence.Ref, d drift.Drift, update write) bool {
 	case !update.isPatch:
 		return o.providerResets(ref, d)
 	case d.Cause == drift.Exempt:
-		return d.Rescaled() || d.Manager != "" && d.Overlaps(podTemplate)
+		return d.Rescaled() || d.Manager != "" && impact.InTemplate(d.Difference)
 	}
 	return d.Cause != drift.Dropped
 }

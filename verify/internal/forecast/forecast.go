@@ -41,6 +41,9 @@ type Object struct {
 	Pods      Pods
 	// FromBase means that an apply would make this change even without the commit.
 	FromBase bool
+
+	// result is an updated object as the API server would store it.
+	result map[string]any
 }
 
 // Field is a change to one field. Got is its value before the apply, Want is its value after, and Kind says what the apply
@@ -136,7 +139,7 @@ func (o *Outcome) objectAt(ref evidence.Ref) (object Object, changes bool) {
 	}
 	update := o.update(ref)
 	fields, isSent := o.changedFields(ref, update)
-	object.Fields = fields
+	object.Fields, object.result = fields, update.Stored
 	object.Immutable = slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return !immutable(ref, live, f) })
 	switch {
 	case o.Recreates && len(object.Immutable) > 0:

@@ -6,9 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/fieldpath"
-	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
+	"github.com/rollcall/rollcall/verify/internal/impact"
 )
 
 // Fate says what an apply does to a workload's pods.
@@ -33,17 +32,11 @@ type Pods struct {
 	HeldBy string
 }
 
-var podTemplate = fieldpath.MustParse("spec.template")
-
-func runsPods(ref evidence.Ref) bool {
-	return ref.Is("apps", "Deployment") || ref.Is("apps", "StatefulSet") || ref.Is("apps", "DaemonSet") || ref.Is("argoproj.io", "Rollout")
-}
-
 // InTemplate reports whether a field is in a pod template.
-func (f Field) InTemplate() bool { return f.Overlaps(podTemplate) }
+func (f Field) InTemplate() bool { return impact.InTemplate(f.Difference) }
 
 func (o *Outcome) podsOf(object Object) Pods {
-	if !runsPods(object.Ref) || len(object.Immutable) > 0 {
+	if !impact.RunsPods(object.Ref) || len(object.Immutable) > 0 {
 		return Pods{}
 	}
 	live := o.LiveObject(object.Ref)
@@ -56,7 +49,7 @@ func (o *Outcome) podsOf(object Object) Pods {
 	// A value that changes in every render is certain to differ. A value that is known only after the apply may stay the
 	// same.
 	isCertain := func(f Field) bool { return !f.Unknown || len(o.Unknown) == 0 || f.Kind != drift.Changed }
-	pods.HeldBy = heldBy(o.Deployed().Body(object.Ref), o.After.Body(object.Ref), live.Body)
+	pods.HeldBy = impact.HeldBy(object.result)
 	switch {
 	case object.Kind == drift.Added:
 		return Pods{Fate: Started}
@@ -80,26 +73,5 @@ func (o *Outcome) podsOf(object Object) Pods {
 // workload changes.
 func (o *Outcome) deletesPodsOf(object Object) bool {
 	existsThroughout := o.After[object.Ref] != nil && o.LiveObject(object.Ref).Body != nil
-	return o.DeletesPods && o.Action == evidence.Update && runsPods(object.Ref) && existsThroughout
-}
-
-// heldBy describes the setting that keeps a workload from replacing its pods after the apply. It is empty if there is
-// none.
-func heldBy(before, after, live map[string]any) string {
-	setting := func(keys ...string) any {
-		// The apply removes a setting that was deleted from the manifest. It keeps a setting that is only in the live
-		// object.
-		value := nested.Value(after, keys...)
-		if value != nil || nested.Value(before, keys...) != nil {
-			return value
-		}
-		return nested.Value(live, keys...)
-	}
-	switch {
-	case setting("spec", "updateStrategy", "type") == "OnDelete":
-		return "its update strategy is OnDelete"
-	case setting("spec", "paused") == true:
-		return "it is paused"
-	}
-	return ""
+	return o.DeletesPods && o.Action == evidence.Update && impact.RunsPods(object.Ref) && existsThroughout
 }

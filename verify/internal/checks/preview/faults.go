@@ -152,7 +152,7 @@ func lostByPatch(o *forecast.Outcome, f forecast.Faults) *finding.Draft {
 			WithRemedy("Delete the object just before the apply, or correct it by hand straight after.")
 	}
 	return d.WithNotes("The patch finds the items of a list by one key, such as name or port, so it mixes up two items with the same key.").
-		WithRemedy("To remove a duplicate, remove both items in one change and add one back in the next. " +
+		WithRemedy("Keep one item for each key. To remove a duplicate, remove both items in one change and add one back in the next. " +
 			"Otherwise, run `rollcall verify` straight after the apply. It prints the patch that corrects the object.")
 }
 
