@@ -71,6 +71,9 @@ type Forecast struct {
 	// Live holds the cluster's copy of each object in After that the unit does not have yet, and of the namespaces that
 	// those objects need.
 	Live map[Ref]*LiveObject
+	// ClaimUsers lists the pods that mount the unit's PersistentVolumeClaim. It is read only for a resource that writes
+	// such a claim itself.
+	ClaimUsers Fetched[[]corev1.Pod]
 	// Unserved lists the objects in After whose kind or API version the cluster does not serve.
 	Unserved []Ref
 
