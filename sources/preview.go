@@ -74,6 +74,8 @@ func propose(ctx context.Context, settings comparisonSettings, s Snapshot) (*tfc
 	b := s.branch
 	request := tfcompare.Request{Commit: b.proposal.merged, State: s.state.State, Selects: settings.filter.maySelect}
 	request.Watches = b.watches(ctx)
+	// A run that a push starts has no inputs but the commit and the workspace's variables.
+	request.AllInputs = b.inputs.fromPush && b.inputs.allVarFiles && s.workspace.variables.Done
 	if settings.filter.verifiesResources() {
 		request.Resources = s.state.resourcesInState()
 	}

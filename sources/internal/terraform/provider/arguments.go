@@ -86,3 +86,25 @@ var keptArguments = map[string][]string{
 func KeepsRemoved(resourceType, argument string) bool {
 	return slices.Contains(keptArguments[resourceType], argument)
 }
+
+// replacingArguments lists, by resource type, arguments that are known to force a replacement when their value changes.
+// The types that write Kubernetes objects have rules of their own.
+var replacingArguments = map[string][]string{
+	"terraform_data":  {"triggers_replace"},
+	"null_resource":   {"triggers"},
+	"random_id":       {"byte_length", "prefix"},
+	"random_password": {"length"},
+	"random_string":   {"length"},
+	Addon:             {"cluster_name", "addon_name"},
+	"aws_eks_cluster": {"name"},
+	"aws_eks_node_group": {
+		"cluster_name", "node_group_name", "node_group_name_prefix", "node_role_arn", "ami_type", "capacity_type", "disk_size",
+		"instance_types",
+	},
+}
+
+// ForcesReplacement reports whether giving an argument another value is known to replace a resource that writes no
+// Kubernetes object.
+func ForcesReplacement(resourceType, argument string) bool {
+	return slices.Contains(replacingArguments[resourceType], argument)
+}

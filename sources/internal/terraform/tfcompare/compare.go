@@ -19,6 +19,8 @@ type Request struct {
 	Baseline evidence.Baseline
 	// Proven means that a run, a record or a status shows the commit or its baseline to have been applied.
 	Proven bool
+	// AllInputs means that the apply is given no variables besides those that the Evaluator has. Only Propose uses it.
+	AllInputs bool
 	// Later holds the branch's commits after Commit, nearest first.
 	Later []string
 	State evidence.State

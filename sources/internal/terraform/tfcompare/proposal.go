@@ -42,8 +42,8 @@ type Proposal struct {
 	// Replaced means that the resource will be destroyed and created again, according to replace_triggered_by or the
 	// plan.
 	Replaced bool
-	// Protected means that the commit gives its block prevent_destroy.
-	Protected bool
+	// Protected means that its block has prevent_destroy in the commit, and ProtectedInBase that it has in the base.
+	Protected, ProtectedInBase bool
 	// Renamed is the resource's new address, if the commit gives it one without a moved block.
 	Renamed string
 	// TypeChange is nil unless the commit declares its object as another type than state has.
@@ -67,6 +67,9 @@ func (p Proposal) Touched() bool {
 // Proposals is everything that an untrusted commit configures.
 type Proposals struct {
 	All []Proposal
+	// Refusals lists what Terraform itself would refuse in the commit's configuration. If it cannot even load the root,
+	// no other field is set.
+	Refusals []Refusal
 	// Gaps are the parts that the commit changed and that cannot be evaluated.
 	Gaps []tfeval.Gap
 	// VarFiles lists the var files whose change in the commit would have an effect, if the apply is given them.
@@ -102,7 +105,10 @@ func (e *Evaluator) Propose(
 	if p.base, err = untrusted.atOrEmpty(ctx, base); err != nil {
 		return nil, err
 	}
-	if p.commit, err = untrusted.At(ctx, request.Commit); err != nil {
+	p.commit, err = untrusted.At(ctx, request.Commit)
+	if syntax, isSyntax := errors.AsType[*tfconfig.SyntaxError](err); isSyntax && planned == nil {
+		return &Proposals{Refusals: []Refusal{{Mistake: tfeval.SyntaxMistake(syntax)}}}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	if base != "" {
@@ -124,7 +130,12 @@ func (e *Evaluator) Propose(
 		withoutKeptValues(planned.Result, p.commit.Result)
 		p.planned = newVersion(request.Commit, planned.Result, nil)
 	}
-	return p.propose(), nil
+	found := p.propose()
+	// A plan shows that Terraform has accepted the configuration.
+	if planned == nil {
+		found.Refusals, err = untrusted.refusals(ctx, p)
+	}
+	return found, err
 }
 
 // atOrEmpty is like At, but returns an empty version if there is no commit or the root did not exist in it.
@@ -203,7 +214,7 @@ func (p proposer) proposalFor(s subject, configured *evidence.ConfiguredResource
 	proposal := Proposal{
 		Address: s.address, Type: s.resourceType, Alias: s.alias, InState: s.inState, Release: s.release, Resource: s.resource,
 		Comparison: configured, Base: p.base.specOf(s), Commit: p.commit.specOf(s), Block: p.commit.block(s),
-		Protected: slices.Contains(p.commit.Protected, tfeval.WithoutKeys(current)),
+		Protected: p.commit.Protects(current), ProtectedInBase: p.base.Protects(p.base.AddressAfterMoves(s.address)),
 		Forgotten: removal != nil && !removal.Destroy,
 		Imported:  slices.ContainsFunc(p.commit.Imports, func(each tfeval.Import) bool { return each.To == current }),
 	}
@@ -265,10 +276,7 @@ func (p *Proposal) compareDeclarations(current string) {
 	if p.InState == nil {
 		return
 	}
-	for name, fingerprint := range now.Triggers {
-		p.Replaced = p.Replaced || then.Triggers[name] != "" && then.Triggers[name] != fingerprint
-	}
-	if p.Replaced {
+	if p.Replaced = isTriggered(now, then); p.Replaced {
 		p.Changed = append(p.Changed, "replace_triggered_by")
 	}
 	if p.Comparison == nil || slices.EqualFunc(now.IgnoreChanges, then.IgnoreChanges, slices.Equal) {
@@ -289,6 +297,16 @@ func (p *Proposal) compareDeclarations(current string) {
 	if len(p.NoLongerIgnored) > 0 || slices.ContainsFunc(p.Base.IgnoredPaths(), isLifted) {
 		p.Changed = append(p.Changed, "ignore_changes")
 	}
+}
+
+// isTriggered reports whether something that both declarations have in replace_triggered_by differs between them.
+func isTriggered(now, then *tfeval.Resource) bool {
+	for name, fingerprint := range now.Triggers {
+		if then.Triggers[name] != "" && then.Triggers[name] != fingerprint {
+			return true
+		}
+	}
+	return false
 }
 
 // changedArguments returns the names of the arguments that differ between two declarations. Those that ignore_changes

@@ -64,17 +64,8 @@ type Version struct {
 // At evaluates the root at a commit, and caches the result.
 func (e *Evaluator) At(ctx context.Context, commit string) (*Version, error) {
 	return e.versions.Get(commit, func() (*Version, error) {
-		inGit, err := e.History.Files(ctx, commit)
+		in, files, err := e.inputAt(ctx, commit)
 		if err != nil {
-			return nil, err
-		}
-		files, in := &commitFiles{Tree: inGit}, e.Input
-		in.Files = files
-		if e.Checkout != nil {
-			in.Files = withAutoVarFiles{Tree: files, checkout: *e.Checkout, root: in.Dir}
-			in.Untracked = untracked{commit: inGit, checkout: *e.Checkout}
-		}
-		if in.VarFiles, err = resolveVarFiles(inGit, in.Dir, e.VarFiles); err != nil {
 			return nil, err
 		}
 		result, err := tfeval.Evaluate(ctx, in)
@@ -83,6 +74,22 @@ func (e *Evaluator) At(ctx context.Context, commit string) (*Version, error) {
 		}
 		return newVersion(commit, result, files), nil
 	})
+}
+
+// inputAt returns the input for evaluating a commit, and the commit's files.
+func (e *Evaluator) inputAt(ctx context.Context, commit string) (tfeval.Input, *commitFiles, error) {
+	inGit, err := e.History.Files(ctx, commit)
+	if err != nil {
+		return tfeval.Input{}, nil, err
+	}
+	files, in := &commitFiles{Tree: inGit}, e.Input
+	in.Files = files
+	if e.Checkout != nil {
+		in.Files = withAutoVarFiles{Tree: files, checkout: *e.Checkout, root: in.Dir}
+		in.Untracked = untracked{commit: inGit, checkout: *e.Checkout}
+	}
+	in.VarFiles, err = resolveVarFiles(inGit, in.Dir, e.VarFiles)
+	return in, files, err
 }
 
 func newVersion(commit string, result *tfeval.Result, files *commitFiles) *Version {

@@ -79,7 +79,7 @@ func (c *Cache) Declarations(files tree.Tree, names []string) (*Declarations, er
 			d.Files = append(d.Files, f)
 			for _, block := range f.Syntax.Blocks {
 				if err := d.add(block, overrides); err != nil {
-					return nil, fmt.Errorf("%s, line %d: %w", name, block.TypeRange.Start.Line, err)
+					return nil, &SyntaxError{File: name, Line: block.TypeRange.Start.Line, Summary: err.Error()}
 				}
 			}
 		}
@@ -109,7 +109,12 @@ func (d *Declarations) add(block *hclsyntax.Block, overrides bool) error {
 	var table map[string]*hclsyntax.Block
 	switch block.Type {
 	case "locals":
-		maps.Copy(d.Locals, block.Body.Attributes)
+		for _, name := range slices.Sorted(maps.Keys(block.Body.Attributes)) {
+			if d.Locals[name] != nil && !overrides {
+				return fmt.Errorf("local %s is declared twice", name)
+			}
+			d.Locals[name] = block.Body.Attributes[name]
+		}
 	case "provider":
 		d.Providers = append(d.Providers, block)
 	case "moved":

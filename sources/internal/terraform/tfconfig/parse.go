@@ -101,10 +101,21 @@ func parseFile(name string, data []byte) (*File, error) {
 	return f, nil
 }
 
+// SyntaxError is a mistake in a file that keeps Terraform from loading it.
+type SyntaxError struct {
+	File    string
+	Line    int
+	Summary string
+}
+
+func (e *SyntaxError) Error() string {
+	return fmt.Sprintf("%s, line %d: %s", e.File, e.Line, e.Summary)
+}
+
 func syntaxError(name string, diagnostics hcl.Diagnostics) error {
 	for _, diagnostic := range diagnostics {
 		if diagnostic.Severity == hcl.DiagError && diagnostic.Subject != nil {
-			return fmt.Errorf("%s, line %d: %s", name, diagnostic.Subject.Start.Line, diagnostic.Summary)
+			return &SyntaxError{File: name, Line: diagnostic.Subject.Start.Line, Summary: diagnostic.Summary}
 		}
 	}
 	return nil

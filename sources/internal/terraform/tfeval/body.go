@@ -113,12 +113,8 @@ func (e *evaluation) blockItems(block *hclsyntax.Block, s expr.Scope) ([]value.V
 	if block.Type != "dynamic" || content == nil {
 		return []value.Value{objectOf(e.arguments(block.Body, s, nil)).At(at)}, value.Provenance{}
 	}
-	iterator := tfconfig.BlockName(block)
-	if x := argument(block, "iterator"); x != nil {
-		iterator = hcl.ExprAsKeyword(x)
-	}
 	generate := func(element expr.Element) value.Value {
-		return objectOf(e.arguments(content.Body, s.Bind(iterator, keyValueObject(element)), nil)).At(at)
+		return objectOf(e.arguments(content.Body, s.Bind(iteratorOf(block), keyValueObject(element)), nil)).At(at)
 	}
 	collection := e.evalOrNull(argument(block, "for_each"), s)
 	if !collection.IsSequence() && !collection.IsMapping() {

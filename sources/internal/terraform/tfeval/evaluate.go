@@ -4,7 +4,8 @@
 //
 // Start with Evaluate, which takes an Input and returns a Result. Evaluate reads the Terragrunt unit if there is one
 // (terragrunt.go), assigns the root variables (variables.go), loads the tree of modules (modules.go), and then evaluates
-// the wanted resources in each module instance (instance.go).
+// the wanted resources in each module instance (instance.go). Check loads a configuration in the same way, and looks for
+// what Terraform would refuse in it (check.go).
 //
 // Among the packages below this one, value defines the values, internal/expr evaluates expressions, desired compares the
 // evaluated resources with state, and plan builds a Result from a saved plan.
@@ -120,31 +121,46 @@ func (e *evaluation) isInRepository(text string) bool {
 		slices.ContainsFunc(slices.Collect(maps.Values(e.files.contents)), containsText)
 }
 
-// run performs the evaluation and fills in e.result.
-func (e *evaluation) run() error {
+// errUnitGap means that there is no root module to evaluate, because a Terragrunt unit's source cannot be read. The result
+// then has a gap that covers the unit.
+var errUnitGap = errors.New("the unit's source cannot be read")
+
+// loadRoot assigns the root variables, loads the tree of modules, and returns the root module's instance.
+func (e *evaluation) loadRoot() (*instance, error) {
 	unit, err := e.readUnit()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if unit.unreadSource != "" {
 		e.addUnitGap(unit)
-		return nil
+		return nil, errUnitGap
 	}
 	root := &module{dir: e.files.root, provenance: unit.provenance}
 	if root.Declarations, err = e.loader.declarations(root.dir); err != nil {
-		return err
+		return nil, err
 	}
 	if len(root.Files) == 0 {
-		return fmt.Errorf("%s: %w", e.files.root, ErrNoConfiguration)
+		return nil, fmt.Errorf("%s: %w", e.files.root, ErrNoConfiguration)
 	}
 	if err := e.assignVariables(root, unit); err != nil {
-		return err
+		return nil, err
 	}
 	e.loader.loadChildren(root, &instance{evaluation: e, module: root, onlyConstants: true})
 	e.readRefactorings(root)
-	top := &instance{evaluation: e, module: root, existence: root.provenance}
+	return &instance{evaluation: e, module: root, existence: root.provenance}, nil
+}
+
+// run performs the evaluation and fills in e.result.
+func (e *evaluation) run() error {
+	top, err := e.loadRoot()
+	if errors.Is(err, errUnitGap) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	e.result.Protected = e.protectedBlocks(top.module)
 	e.result.Variables = map[string]bool{}
-	for name, block := range root.Variables {
+	for name, block := range top.module.Variables {
 		e.result.Variables[name] = top.isSensitive(block)
 		if !e.assigned[name].origin.IsExplicit() {
 			e.result.Unset = append(e.result.Unset, name)

@@ -115,9 +115,6 @@ func (i *instance) collectResource(result *Result, name string) {
 	block := i.module.Resources[name]
 	x := i.expand(block)
 	common := i.commonFields(block, x.provenance())
-	if i.boolArgument(nestedBlock(block, "lifecycle"), "prevent_destroy", false) {
-		result.Protected = append(result.Protected, WithoutKeys(i.prefix+name))
-	}
 	if x.unknown {
 		arguments := i.arguments(block.Body, i.placeholderRepetition(x.countOrForEach).scope, metaArguments)
 		i.files.localChart(arguments)

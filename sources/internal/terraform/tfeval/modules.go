@@ -38,6 +38,8 @@ type module struct {
 	children map[string]*module
 	// problem says why the module's code could not be read. It is empty if the code was read.
 	problem string
+	// err is the error behind problem.
+	err error
 	// mayHoldWanted means that the module, or a module below it, may have a resource of a type that is collected.
 	mayHoldWanted bool
 	// provenance is what decides which code the module has: any unpinned version, and any variable in a source or
@@ -107,7 +109,6 @@ type pendingCall struct {
 	// remote is zero for a local module.
 	remote  CallKey
 	fetched *tfconfig.RemoteModule
-	err     error
 }
 
 // loadChildren loads the modules that m calls, recursively. constants is an instance of m in which only variables and
@@ -152,6 +153,8 @@ func (l *loader) loadChildren(m *module, constants *instance) {
 type moduleError string
 
 func (p moduleError) Error() string { return string(p) }
+
+const errNoFiles = moduleError("has no Terraform files")
 
 // readSource evaluates a call's source and version. It sets call.dir for a local module, and call.remote for a remote
 // module.
@@ -223,22 +226,22 @@ func (l *loader) load(call *pendingCall, constants *instance) (err error) {
 		return fmt.Errorf("cannot be read: %w", err)
 	}
 	if len(m.Files) == 0 {
-		return moduleError("has no Terraform files")
+		return errNoFiles
 	}
 	if call.fetched != nil {
-		remote := RemoteCall{CallKey: call.remote, Depth: len(m.path), Refused: !declaresArguments(m)}
+		remote := RemoteCall{CallKey: call.remote, Depth: len(m.path), Refused: len(m.undeclaredInputs()) > 0}
 		m.provenance = m.provenance.Union(l.useRemote(remote, call.fetched))
 	}
 	l.loadChildren(m, constants.child(m, constants.placeholderRepetition(value.Derive("instances")), value.Provenance{}))
 	return nil
 }
 
-// declaresArguments reports whether a module declares a variable for each argument that its call sets.
-func declaresArguments(m *module) bool {
-	for name := range m.call.Body.Attributes {
-		if !metaArguments[name] && name != "source" && name != "version" && m.Variables[name] == nil {
-			return false
-		}
-	}
-	return true
+// callArguments holds the arguments of a module block that are neither inputs nor metaArguments.
+var callArguments = map[string]bool{"source": true, "version": true, "ignore_nested_deprecations": true}
+
+// undeclaredInputs returns the arguments that a module's call sets, and for which the module declares no variable.
+func (m *module) undeclaredInputs() []string {
+	return slices.DeleteFunc(sortedKeys(m.call.Body.Attributes), func(name string) bool {
+		return metaArguments[name] || callArguments[name] || m.Variables[name] != nil
+	})
 }

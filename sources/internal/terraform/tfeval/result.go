@@ -23,8 +23,8 @@ type Result struct {
 	Moves   Moves
 	Removed []Removal
 	Imports []Import
-	// Protected holds the addresses, without instance keys, of the blocks that have prevent_destroy.
-	Protected []string
+	// Protected holds the location of each block that has prevent_destroy, by its address without instance keys.
+	Protected map[string]value.Location
 	// Expansions holds the resource blocks and module calls that have count or for_each, with what decided their
 	// instances. It explains why an instance may be in state but not in Resources; see Existence.
 	Expansions []Expansion
@@ -187,6 +187,12 @@ func (r *Result) AddressAfterMoves(stateAddress string) string {
 		return toggled
 	}
 	return address
+}
+
+// Protects reports whether the block of the instance at an address has prevent_destroy.
+func (r *Result) Protects(address string) bool {
+	_, protected := r.Protected[WithoutKeys(address)]
+	return protected
 }
 
 // GapCovering returns the gap that covers an address, or nil.

@@ -44,6 +44,13 @@ func newRoot(t *testing.T, program lab.Program, files lab.Files) root {
 
 func (r root) run(args ...string) []byte {
 	r.Helper()
+	out, err := r.try(args...)
+	lab.Must(r, err)
+	return out
+}
+
+func (r root) try(args ...string) ([]byte, error) {
+	r.Helper()
 	program, err := r.program.Path()
 	lab.Must(r, err)
 	var stderr bytes.Buffer
@@ -52,9 +59,9 @@ func (r root) run(args ...string) []byte {
 	command.Env = []string{"CHECKPOINT_DISABLE=1", "TF_CLI_ARGS=-no-color", "HOME=" + r.dir}
 	out, err := command.Output()
 	if err != nil {
-		r.Fatalf("%s: %v\n%.3000s", args, err, &stderr)
+		return nil, fmt.Errorf("%s: %w\n%.3000s", args, err, &stderr)
 	}
-	return out
+	return out, nil
 }
 
 func isData(resourceType string) bool { return resourceType == "terraform_data" }

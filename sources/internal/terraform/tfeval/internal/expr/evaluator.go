@@ -129,10 +129,16 @@ func BeyondLimit(what string, at value.Location, inputs ...value.Value) value.Va
 // Value evaluates the whole expression of an argument, local or output. An error in the expression gives an unknown
 // value, which a try in another expression cannot catch.
 func (e *Evaluator) Value(x hclsyntax.Expression, s Scope) value.Value {
+	return e.ValueOrFailure(x, s).Uncatchable()
+}
+
+// ValueOrFailure is like Value, but the result's Failed method tells whether Terraform is certain to reject the
+// expression itself.
+func (e *Evaluator) ValueOrFailure(x hclsyntax.Expression, s Scope) value.Value {
 	before := e.possibleFailures
 	v := e.eval(x, s)
 	e.possibleFailures = before
-	return v.Uncatchable()
+	return v
 }
 
 // eval evaluates an expression within the limits. Unlike Value, it returns an error as a failure that try can catch.
