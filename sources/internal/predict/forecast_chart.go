@@ -59,16 +59,26 @@ func (r releaseForecaster) addChart(forecast *evidence.Forecast, arguments *evid
 			forecast.Lost = append(forecast.Lost, evidence.Loss{Obstacle: evidence.SameVersion, Names: edited})
 			return
 		default:
-			addMissingChart(forecast, "A subchart that the commit changes", cmp.Or(source.WhyMissing, before.WhyMissing))
+			addMissingChart(forecast, "A subchart that the commit changes", cmp.Or(source.WhyMissing, withoutRefusal(before.WhyMissing)))
+			if forecast.Refusal != nil {
+				return
+			}
 		}
 	}
 	if source == nil && err == nil {
 		source, err = pull(r.Charts, arguments)
 	}
 	name := cmp.Or(dir, helmchart.AddressOf(arguments).String())
+	// The provider downloads the chart for every upgrade, so Helm's copy is no help once the repository has dropped the
+	// deployed version. If the repository lacks the whole chart, it is likelier that rollcall may not see it.
+	notFound, _ := errors.AsType[*helmchart.NotFoundError](err)
+	isWithdrawn := notFound != nil && notFound.HasOtherVersions
 	switch {
-	case source == nil && !r.keepsDeployedChart(forecast.Action, arguments, edited):
+	case source == nil && (isWithdrawn || !r.keepsDeployedChart(forecast.Action, arguments, edited)):
 		addMissingChart(forecast, "The chart "+name, err)
+		return
+	case source != nil && forecast.Action == evidence.Create && errors.As(source.WhyMissing, &notFound):
+		addMissingChart(forecast, "A subchart", source.WhyMissing)
 		return
 	case source == nil && !errors.Is(err, helmchart.ErrNotPulled):
 		forecast.Notes = append(forecast.Notes,
@@ -80,14 +90,34 @@ func (r releaseForecaster) addChart(forecast *evidence.Forecast, arguments *evid
 	r.addRenders(forecast, arguments, source, edited)
 }
 
-// addMissingChart records that the forecast needs a chart which is not available. A download that failed is a problem,
-// because another try may succeed. If no download was tried, the release is only left out of the preview.
+// withoutRefusal returns an error with the same text, but which is no NotFoundError. The apply does not need what only
+// the base branch asks for.
+func withoutRefusal(err error) error {
+	if errors.As(err, new(*helmchart.NotFoundError)) {
+		return errors.New(err.Error())
+	}
+	return err
+}
+
+// addMissingChart records that the forecast needs a chart which is not available. The apply is refused if the repository
+// does not have the chart. A download that failed is a problem, because another try may succeed. If no download was
+// tried, the release is only left out of the preview.
 func addMissingChart(forecast *evidence.Forecast, what string, why error) {
+	if notFound, isNotFound := errors.AsType[*helmchart.NotFoundError](why); isNotFound {
+		forecast.Refusal = &evidence.Refusal{Reason: evidence.ChartNotInRepository, Name: notFound.Chart, Nearest: notFound.Nearest}
+		if notFound.HasOtherVersions {
+			forecast.Refusal.Reason = evidence.VersionNotInRepository
+		}
+		return
+	}
 	if errors.Is(why, helmchart.ErrNotPulled) || errors.Is(why, errChartNotFound) || tree.IsFiltered(why) {
 		forecast.NotPreviewed = append(forecast.NotPreviewed, fmt.Sprintf("%s is not available: %v.", what, why))
 		return
 	}
-	forecast.Problem = &evidence.Problem{Summary: what + " could not be pulled", Detail: why.Error()}
+	forecast.Problem = &evidence.Problem{
+		Summary: what + " could not be pulled", Detail: why.Error(),
+		Hint: "Check the chart's name and repository, and that `helm pull` can download it where rollcall runs. Then preview again.",
+	}
 }
 
 // pinsOtherVersion reports whether the version argument names another version than a local chart has. Version 3 of the

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -99,7 +100,7 @@ func (p *Puller) fromRepository(ctx context.Context, base *url.URL, address helm
 	if err != nil {
 		return nil, err
 	}
-	entry, err := findInIndex(repo.index, address.Chart, address.Version)
+	entry, err := findInIndex(repo.index, address)
 	if err != nil {
 		return nil, err
 	}
@@ -163,29 +164,43 @@ func (p *Puller) fromRegistry(ctx context.Context, link *url.URL, address helmch
 	}
 	reference := cmp.Or(digest, tag)
 	if reference == "" {
-		reference, err = tagOf(ctx, registry, address.Version)
+		reference, err = tagOf(ctx, registry, address)
 	}
 	if err == nil {
 		// A tag cannot hold the + of a version's build metadata, so Helm writes _ for it.
 		archive, err = registry.Layer(ctx, strings.ReplaceAll(reference, "+", "_"), chartLayer, olderChartLayer)
 	}
+	// A registry also answers 404 for what the caller may not see, so only its list of tags shows that a version is missing.
+	failure, failed := errors.AsType[*fetch.Error](err)
+	if failed && failure.Status == http.StatusNotFound && digest == "" && reference != "" {
+		address.Version = strings.ReplaceAll(reference, "_", "+")
+		if versions, _ := versionsIn(ctx, registry); len(versions) > 0 && bestVersion(versions, address.Version) < 0 {
+			return nil, address.NotAmongVersions(versions)
+		}
+	}
 	return archive, p.client.WithSignIn(err, link, "sign in with `helm registry login "+link.Host+"`")
 }
 
-func tagOf(ctx context.Context, registry fetch.Repository, constraint string) (string, error) {
-	if helmchart.IsExactVersion(constraint) {
-		return constraint, nil
+func tagOf(ctx context.Context, registry fetch.Repository, address helmchart.Address) (string, error) {
+	if helmchart.IsExactVersion(address.Version) {
+		return address.Version, nil
 	}
-	tags, err := registry.Tags(ctx)
+	versions, err := versionsIn(ctx, registry)
 	if err != nil {
 		return "", err
 	}
+	at := bestVersion(versions, address.Version)
+	if at < 0 {
+		return "", missingVersion(address, versions)
+	}
+	return versions[at], nil
+}
+
+// versionsIn lists a registry's tags as versions.
+func versionsIn(ctx context.Context, registry fetch.Repository) ([]string, error) {
+	tags, err := registry.Tags(ctx)
 	for i, tag := range tags {
 		tags[i] = strings.ReplaceAll(tag, "_", "+")
 	}
-	at := bestVersion(tags, constraint)
-	if at >= 0 {
-		return tags[at], nil
-	}
-	return "", errors.New("the registry does not have this version")
+	return tags, err
 }

@@ -3,6 +3,8 @@ package chartrepo
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -72,12 +74,12 @@ generated: "2027-01-01T00:00:00Z"
 		"anchors":           "entries:\n  old: &same " + entries + "\n  app: *same\n",
 	} {
 		for constraint, want := range map[string]string{"1.2.0": "1.2.0", "v1.2.0": "1.2.0", "": "1.10.0", "~1.2": "1.2.0", "3.0.0": ""} {
-			if entry, err := findInIndex([]byte(index), "app", constraint); entry.Version != want || (err == nil) != (want != "") {
+			if entry, err := findInIndex([]byte(index), helmchart.Address{Chart: "app", Version: constraint}); entry.Version != want || (err == nil) != (want != "") {
 				t.Errorf("%s, %q: got %+v and %v", name, constraint, entry, err)
 			}
 		}
 	}
-	if _, err := findInIndex([]byte("<html>Sign in: now: please</html>"), "app", ""); err == nil || !strings.Contains(err.Error(), "not a chart index") {
+	if _, err := findInIndex([]byte("<html>Sign in: now: please</html>"), helmchart.Address{Chart: "app"}); err == nil || !strings.Contains(err.Error(), "not a chart index") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -94,7 +96,7 @@ func BenchmarkALargeIndex(b *testing.B) {
 	b.SetBytes(int64(len(index)))
 	b.ReportAllocs()
 	for b.Loop() {
-		if entry, err := findInIndex(index, "chart77", "1.5.0"); err != nil || entry.Version != "1.5.0" {
+		if entry, err := findInIndex(index, helmchart.Address{Chart: "chart77", Version: "1.5.0"}); err != nil || entry.Version != "1.5.0" {
 			b.Fatal(entry, err)
 		}
 	}
@@ -207,6 +209,43 @@ func TestWhichVersionOfADependencyIsPulled(t *testing.T) {
 		}
 		if got != c.want || (wrapper.WhyMissing == nil) != (c.want != "") {
 			t.Errorf("%s: got %q and %v", name, got, wrapper.WhyMissing)
+		}
+	}
+}
+
+func TestWhatARepositoryIsKnownToLack(t *testing.T) {
+	w := lab.NewWorld(t)
+	versions, index := []string{"1.0.0", "1.1.0", "1.2.0", "1.4.0", "1.10.0", "2.0.0", "3.0.0", "4.0.0-rc.1"}, "entries:\n  app:\n"
+	for _, version := range versions {
+		index += "  - {version: " + version + ", urls: [gone.tgz]}\n"
+	}
+	tags, err := json.Marshal(map[string][]string{"tags": versions})
+	lab.Must(t, err)
+	w.Host("oci.test", lab.WithETags(fstest.MapFS{"v2/app/tags/list": {Data: tags}}))
+	w.Host("charts.test", lab.WithETags(fstest.MapFS{"index.yaml": {Data: []byte(index)}, "empty/index.yaml": {Data: []byte("entries: {}")}}))
+	const web, oci, notKnown = "https://charts.test", "oci://oci.test", "not known"
+	for address, want := range map[helmchart.Address]string{
+		{Repository: web, Chart: "app", Version: "1.3.0"}:                       "true [1.1.0 1.2.0 1.4.0 1.10.0 3.0.0]",
+		{Repository: oci, Chart: "app", Version: "1.3.0"}:                       "true [1.1.0 1.2.0 1.4.0 1.10.0 3.0.0]",
+		{Repository: web, Chart: "app", Version: "^5"}:                          "true [2.0.0 3.0.0]",
+		{Repository: oci, Chart: "app", Version: "^5"}:                          "true [2.0.0 3.0.0]",
+		{Chart: oci + "/app:9.0.0"}:                                             "true [2.0.0 3.0.0]",
+		{Repository: web, Chart: "app", Version: "4.0.0-rc.2"}:                  "true [3.0.0 4.0.0-rc.1]",
+		{Repository: web, Chart: "app", Version: "1.3.0", SensitiveChart: true}: "true []",
+		{Repository: web, Chart: "apq", Version: "1.0.0"}:                       "false [app]",
+		{Repository: web, Chart: "app", Version: "1.0.0"}:                       notKnown,
+		{Repository: web + "/empty", Chart: "app", Version: "1.0.0"}:            notKnown,
+		{Repository: web + "/other", Chart: "app", Version: "1.0.0"}:            notKnown,
+		{Repository: oci, Chart: "app", Version: "1.0.0"}:                       notKnown,
+		{Repository: oci, Chart: "private", Version: "1.0.0"}:                   notKnown,
+	} {
+		_, err := newPuller(w).Pull(t.Context(), address)
+		got := notKnown
+		if notFound, isNotFound := errors.AsType[*helmchart.NotFoundError](err); isNotFound {
+			got = fmt.Sprint(notFound.HasOtherVersions, notFound.Nearest)
+		}
+		if err == nil || got != want {
+			t.Errorf("%+v: got %s from %v, want %s", address, got, err, want)
 		}
 	}
 }

@@ -79,7 +79,8 @@ func (a Address) HideIn(err error) error {
 	if a.SensitiveRepository {
 		sensitive += a.Repository
 	}
-	if sensitive == "" {
+	// A NotFoundError has no part of the address that String would not show.
+	if sensitive == "" || errors.As(err, new(*NotFoundError)) {
 		return err
 	}
 	return errors.New(secrecy.RedactAddress(err.Error(), sensitive))
