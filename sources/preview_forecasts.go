@@ -69,10 +69,12 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
 		f.clients[f.clusterOf(client)] = client
 	}
 
+	for _, refusal := range proposals.Refusals {
+		ev.Preview.Forecasts = append(ev.Preview.Forecasts, predict.Refused(refusal, b.dir))
+	}
 	for _, p := range proposals.All {
 		forecast := f.forResource(ctx, p)
 		if forecast != nil {
-			forecast.Protected = p.Protected
 			ev.Preview.Forecasts = append(ev.Preview.Forecasts, forecast)
 		}
 	}
@@ -83,6 +85,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
 		ev.Preview.Forecasts = append(ev.Preview.Forecasts, predict.PossiblyUsedVarFile(name, b.dir))
 	}
 	f.readClusters(ctx)
+	f.readUsers(ctx)
 	ev.Preview.Uncommitted = b.uncommitted(ctx, r.settings.commit.job.InCI)
 	return ev
 }
@@ -105,6 +108,7 @@ func (f *forecasts) forResource(ctx context.Context, p tfcompare.Proposal) *evid
 // proposedObject gathers what is needed to forecast a resource that writes one object directly.
 func (f *forecasts) proposedObject(ctx context.Context, p tfcompare.Proposal) predict.ProposedObject {
 	object := predict.ProposedObject{Proposal: p}
+	object.StateAttributes = sync.OnceValue(func() map[string]any { return f.attributesInState(p.Address) })
 	var client *kube.Client
 	at := slices.IndexFunc(f.ev.Resources, func(unit *evidence.Unit) bool { return unit.Resource == p.Resource })
 	if at >= 0 && p.Resource != nil {

@@ -196,8 +196,12 @@ func TestWhatAPreviewSaysWillNotArrive(t *testing.T) {
 		Given: lose(evidence.IgnoreChanges, "{}", "image"),
 		Want:  expect.Findings{expect.Fail("change-not-seen"), unclear},
 	}, {
-		Name:  "deleted replicas stay for an autoscaler",
+		Name:  "deleted replicas stay",
 		Given: lose(evidence.KeptByProvider, "spec: {replicas: null}"),
+		Want:  expect.Findings{expect.Fail("change-not-seen").At("spec.replicas"), unclear},
+	}, {
+		Name:  "they stay for an autoscaler",
+		Given: func(w *et.World) { w.Autoscale(et.Web, 1); lose(evidence.KeptByProvider, "spec: {replicas: null}")(w) },
 		Want:  expect.Findings{expect.Pass("no-change")},
 	}, {
 		Name: "a key is deleted from stringData",

@@ -11,10 +11,10 @@ const (
 	Reused
 	// SameVersion means that a local chart was edited without a new version, so Terraform sees no change.
 	SameVersion
-	// WriteOnlyDropped means that the upgrade would lose the values of set_wo, because the provider sends them only
-	// when set_wo_revision changes.
+	// WriteOnlyDropped means that the update would lose the values of a write-only argument, such as set_wo, because the
+	// provider sends them only when the argument's revision changes.
 	WriteOnlyDropped
-	// WriteOnlyUnsent means that set_wo has changed and set_wo_revision has not, so the provider sees no change.
+	// WriteOnlyUnsent means that a write-only argument has changed and its revision has not, so the provider sees no change.
 	WriteOnlyUnsent
 	// IgnoreChanges means that the argument is listed in the resource's ignore_changes.
 	IgnoreChanges
@@ -31,6 +31,8 @@ type Loss struct {
 	Obstacle Obstacle
 	// Names lists the values, files, arguments or documents that are affected.
 	Names []string
+	// Argument is the write-only argument, for WriteOnlyDropped and WriteOnlyUnsent.
+	Argument string
 	// Intended holds the objects as they would be without the obstacle. It is nil if they are not known.
 	Intended Objects
 }

@@ -86,7 +86,7 @@ func TestAPreviewOfACommitThatCannotBeMergedOrRead(t *testing.T) {
 	w.Preview("--pr", strconv.Itoa(conflicting.Number)).Is(2, "unreadable").Says("conflicts with main", "infra/main.tf")
 
 	w.Propose(lab.Files{"infra/broken.tf": "resource {"})
-	w.Preview().Is(2, "unreadable").Says("cannot be evaluated", "broken.tf")
+	w.Preview().Is(1, "apply-refused").Says("infra/broken.tf:1")
 	w.Withdraw()
 	lab.Write(t, w.Checkout, lab.Files{"infra/main.tf": root})
 	w.Preview().Is(0, "local-changes").Says("infra/main.tf")

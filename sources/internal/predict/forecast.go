@@ -60,7 +60,7 @@ func existence(p tfcompare.Proposal) (withBase, withCommit bool) {
 // withoutCommit returns the proposal of a commit that changes nothing.
 func withoutCommit(p tfcompare.Proposal) tfcompare.Proposal {
 	p.Commit, p.Changed, p.Ignored, p.Renamed, p.Planned, p.Actions = p.Base, nil, nil, "", nil, nil
-	p.NoLongerIgnored, p.Replaced, p.TypeChange = nil, false, nil
+	p.NoLongerIgnored, p.Replaced, p.TypeChange, p.Protected = nil, false, nil, p.ProtectedInBase
 	return p
 }
 
@@ -89,6 +89,16 @@ func Gap(gap tfeval.Gap, root string) *evidence.Forecast {
 	}
 	addNotPreviewed(forecast, "What it declares", gap.Unknown)
 	return forecast
+}
+
+// Refused returns the forecast for a part of the configuration that Terraform itself would refuse. root is the root
+// module's directory.
+func Refused(refusal tfcompare.Refusal, root string) *evidence.Forecast {
+	block := &evidence.Block{File: refusal.At.File, Line: refusal.At.Line}
+	return &evidence.Forecast{
+		ChangedByCommit: !refusal.InBase, Refusal: &refusal.Refusal,
+		Unit: &evidence.Unit{ID: cmp.Or(refusal.Address, root), Address: refusal.Address, Noun: "resource", Block: block},
+	}
 }
 
 // PossiblyUsedVarFile returns the forecast for a changed var file, when it is not known whether the apply is given that

@@ -21,19 +21,22 @@ type ProposedObject struct {
 	// Unit is the resource as it is deployed. If it has a Problem, Cluster is not used.
 	Unit    evidence.Unit
 	Cluster Cluster
+	// StateAttributes returns the resource's attributes in state, or nil. It is slow, and is called only when needed.
+	StateAttributes func() map[string]any
 }
 
 // objectForecaster applies the providers' rules to one ProposedObject.
 type objectForecaster struct {
 	*Forecaster
 	tfcompare.Proposal
-	unit    *evidence.Unit
-	cluster Cluster
+	unit            *evidence.Unit
+	cluster         Cluster
+	stateAttributes func() map[string]any
 }
 
 // Object returns what the apply would do to a resource's object.
 func (f *Forecaster) Object(p ProposedObject) *evidence.Forecast {
-	o := objectForecaster{Forecaster: f, Proposal: p.Proposal, unit: &p.Unit, cluster: p.Cluster}
+	o := objectForecaster{Forecaster: f, Proposal: p.Proposal, unit: &p.Unit, cluster: p.Cluster, stateAttributes: p.StateAttributes}
 	if o.unit.Problem != nil {
 		return unreadable(o.unit, p.Touched(), o.unit.Problem)
 	}
@@ -49,7 +52,9 @@ func (f *Forecaster) Object(p ProposedObject) *evidence.Forecast {
 
 func (o objectForecaster) forecast(existsAfterApply bool) *evidence.Forecast {
 	forecast := evidence.NewForecast(o.unit)
-	if !existsAfterApply && (o.Forgotten || isTrue(o.Base, "apply_only")) {
+	forecast.Protected = o.Protected
+	// With apply_only the provider leaves the object alone, but to Terraform the resource is destroyed all the same.
+	if !existsAfterApply && (o.Forgotten || isTrue(o.Base, "apply_only") && !o.Protected) {
 		return forecast
 	}
 	forecast.Action = evidence.Update
@@ -98,6 +103,9 @@ func (o objectForecaster) forecast(existsAfterApply bool) *evidence.Forecast {
 			"The commit takes fields out of ignore_changes, so the apply will undo any edit to them.")
 	}
 	o.addHowItIsWritten(forecast, ref, deployed)
+	if forecast.Action == evidence.Update && forecast.After[ref] != nil && provider.Interchangeable(o.Type, "kubernetes_secret") {
+		o.addWriteOnlyData(forecast, ref)
+	}
 	return forecast
 }
 
@@ -129,7 +137,8 @@ func (o objectForecaster) write(wanted, current map[string]any) objectWrite {
 	if current != nil && deployed.Refreshed != nil {
 		// State has the server's defaults for the arguments that are left out. Spelling one of those out replaces nothing.
 		inState := deployed.Refreshed.InState
-		w.replaces = o.Replaced || mapping.Replaces(mapping.WithKept(withKept, inState), mapping.WithKept(current, inState))
+		// A plan says for itself whether it replaces the resource.
+		w.replaces = o.Replaced || o.Actions == nil && mapping.Replaces(mapping.WithKept(withKept, inState), mapping.WithKept(current, inState))
 		if w.replaces {
 			return w
 		}
@@ -181,6 +190,9 @@ func (o objectForecaster) addHowItIsWritten(forecast *evidence.Forecast, ref evi
 	case o.Renamed != "":
 		forecast.Refusal = &evidence.Refusal{Reason: evidence.RenamedWithoutMove, Name: o.Renamed}
 	case forecast.After[ref] == nil, o.Resource.Tainted, o.Replaced, isTrue(wanted, "force_new") && slices.Contains(o.Changed, "yaml_body"):
+		forecast.Action = evidence.Replace
+	case forecast.After[ref].APIVersion != deployed.APIVersion && o.Actions == nil && !isTrue(wanted, "upgrade_api_version") &&
+		(o.Type == provider.Manifest || o.Type == provider.Kubectl):
 		forecast.Action = evidence.Replace
 	}
 	if deployed != nil && o.unit.Tool.MissingForceSetting != "" && slices.ContainsFunc(o.Changed, decidesConflicts) {

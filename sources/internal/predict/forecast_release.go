@@ -112,6 +112,7 @@ func (r releaseForecaster) arguments() (arguments evidence.ReleaseInState, unkno
 // forecast decides whether the provider installs, upgrades, replaces or deletes the release, and goes on to render it.
 func (r releaseForecaster) forecast(existsAfterApply bool) *evidence.Forecast {
 	forecast, wanted, inState := evidence.NewForecast(r.Unit), proposed(r.Proposal), r.Proposal.Release
+	forecast.Protected = r.Protected
 	arguments, unknown := r.arguments()
 	switch {
 	case !existsAfterApply && r.Forgotten:
@@ -225,9 +226,9 @@ func (r releaseForecaster) lostArguments(action evidence.Action, arguments *evid
 	switch {
 	case r.Commit == nil || len(r.Commit.WriteOnly) == 0 || arguments.WriteOnlyRevision != r.Proposal.Release.WriteOnlyRevision:
 	case action == evidence.Update:
-		lost = append(lost, evidence.Loss{Obstacle: evidence.WriteOnlyDropped, Names: r.Commit.WriteOnly})
+		lost = append(lost, evidence.Loss{Obstacle: evidence.WriteOnlyDropped, Argument: "set_wo", Names: r.Commit.WriteOnly})
 	case action == evidence.Keep && slices.Contains(r.Changed, "set_wo"):
-		lost = append(lost, evidence.Loss{Obstacle: evidence.WriteOnlyUnsent, Names: r.Commit.WriteOnly})
+		lost = append(lost, evidence.Loss{Obstacle: evidence.WriteOnlyUnsent, Argument: "set_wo", Names: r.Commit.WriteOnly})
 	}
 	return lost
 }

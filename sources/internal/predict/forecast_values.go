@@ -77,7 +77,10 @@ func withoutIgnoredChanges(p tfcompare.Proposal, values, current map[string]any)
 func lostToIgnoreChanges(p tfcompare.Proposal) []evidence.Loss {
 	var names []string
 	for _, d := range ignoredChanges(p) {
-		names = append(names, evidence.Field{Argument: d.Argument, Path: d.Path}.String())
+		// Deleting an ignored argument of a typed resource is how its field is left to someone else, such as an autoscaler.
+		if !d.WantAbsent || !p.Commit.Refreshed() {
+			names = append(names, evidence.Field{Argument: d.Argument, Path: d.Path}.String())
+		}
 	}
 	if len(names) == 0 {
 		return nil
@@ -108,9 +111,6 @@ func addUnknowns(forecast *evidence.Forecast, rebased desired.Rebased) {
 
 // isTrue reports whether a resource, which may be nil, sets an argument to true.
 func isTrue(resource *desired.Spec, argument string) bool {
-	if resource == nil {
-		return false
-	}
-	text, _ := resource.Resource.Arguments[argument].Value.Text()
+	text, _ := argumentOf(resource, argument).Text()
 	return text == "true"
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
@@ -181,8 +183,17 @@ func (t Type) Replaces(configured, current map[string]any) bool {
 	return replaces(t.root(), configured, current)
 }
 
+// isVolumeSourceScalar reports whether a field is a single value in the source of a PersistentVolume. The provider
+// replaces the volume when any of those changes. The table lacks the ones that the provider fills in if they are left out.
+func isVolumeSourceScalar(f field) bool {
+	rest, inVolume := strings.CutPrefix(f.at, "PersistentVolume.spec.")
+	source, _, _ := strings.Cut(rest, ".")
+	_, isSource := structureOf(reflect.TypeFor[corev1.PersistentVolumeSource]()).byName[source]
+	return inVolume && isSource && !isBlock(f.goType) && !isList(f.goType) && f.goType.Kind() != reflect.Map
+}
+
 func replaces(f field, configured, current any) bool {
-	forces := isIn(provider().ForcesReplacement, f)
+	forces := isIn(provider().ForcesReplacement, f) || isVolumeSourceScalar(f)
 	switch {
 	case isBlock(f.goType):
 		a, _ := configured.(map[string]any)

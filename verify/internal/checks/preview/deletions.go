@@ -2,7 +2,6 @@ package preview
 
 import (
 	"github.com/rollcall/rollcall/internal/prose"
-	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
 )
@@ -20,7 +19,7 @@ func deletions(o *forecast.Outcome) *finding.Draft {
 	var lost []string
 	for _, object := range o.Objects {
 		along := deletedWith[object.Ref.Kind]
-		if along != "" && (object.Kind == drift.Removed || object.Kind == forecast.Replaced) {
+		if along != "" && isDeleted(object) {
 			lost = append(lost, object.Ref.String()+" "+along)
 		}
 	}

@@ -18,6 +18,11 @@ func losses(in Input, o *forecast.Outcome) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, loss := range o.Lost {
 		lost := lostIn(o, loss)
+		if loss.Obstacle == evidence.KeptByProvider {
+			var replicas []*finding.Draft
+			lost, replicas = separateReplicas(in, o, lost)
+			drafts = append(drafts, replicas...)
+		}
 		if d := describeLoss(in, o, loss, len(lost) > 0); d != nil {
 			drafts = append(drafts, withLost(d, lost))
 		}
@@ -57,11 +62,7 @@ func lostIn(o *forecast.Outcome, loss evidence.Loss) []lostObject {
 			lost = append(lost, lostObject{ref: ref})
 			continue
 		}
-		// People remove replicas from the configuration to leave the number to an autoscaler, so keeping it is what
-		// they want.
-		differences := slices.DeleteFunc(o.Differences(ref, loss.Intended, got), func(d drift.Difference) bool {
-			return loss.Obstacle == evidence.KeptByProvider && d.Path.String() == "spec.replicas"
-		})
+		differences := o.Differences(ref, loss.Intended, got)
 		if len(differences) > 0 {
 			lost = append(lost, lostObject{ref: ref, differences: differences})
 		}
@@ -109,11 +110,11 @@ func describeLoss(in Input, o *forecast.Outcome, loss evidence.Loss, showsInObje
 				WithRemedy("Raise version in Chart.yaml in this change.")
 		}
 	case evidence.WriteOnlyDropped:
-		return finding.WriteOnlyDropped.New("The upgrade will drop the values of set_wo: %s", names).
-			WithRemedy("Raise set_wo_revision on " + address + " in this change.")
+		return finding.WriteOnlyDropped.New("The apply will drop the values of %s: %s", loss.Argument, names).
+			WithRemedy("Raise " + loss.Argument + "_revision on " + address + " in this change.")
 	case evidence.WriteOnlyUnsent:
-		return finding.ChangeNotSeen.New("The provider will not see the change to set_wo").
-			WithRemedy("Raise set_wo_revision on " + address + " in this change.")
+		return finding.ChangeNotSeen.New("The provider will not see the change to %s", loss.Argument).
+			WithRemedy("Raise " + loss.Argument + "_revision on " + address + " in this change.")
 	case evidence.IgnoreChanges:
 		return finding.ChangeNotSeen.New("ignore_changes will keep Terraform from applying the change to %s", names).
 			WithRemedy("Take it out of ignore_changes in the lifecycle block of " + address + ".")

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/forecast"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
@@ -49,10 +50,25 @@ func refusedPlan(o *forecast.Outcome) *finding.Draft {
 	case evidence.TypeChanged:
 		change := *refusal.TypeChange
 		return finding.ApplyRefused.New("%s", remedy.TypeChangeOutcome(change)).WithRemedy(remedy.ChangeType(change))
-	case evidence.ChartDoesNotLoad, evidence.ChartDoesNotRender:
+	case evidence.ChartNotInRepository:
+		fix := "Correct the chart's name or its repository, or publish the chart before you merge."
+		if len(refusal.Nearest) > 0 {
+			fix = "Did you mean " + refusal.Nearest[0] + "? " + fix
+		}
+		return finding.ApplyRefused.New("The chart %s does not exist: the repository has no chart of that name", refusal.Name).WithRemedy(fix)
+	case evidence.VersionNotInRepository:
+		d := finding.ApplyRefused.New("The chart %s does not exist: the repository has no such version", refusal.Name)
+		if len(refusal.Nearest) > 0 {
+			d.WithNotes("The repository has " + prose.List(refusal.Nearest) + ".")
+		}
+		return d.WithRemedy("Choose a version that exists, or publish this one before you merge.")
+	default:
+		return refusedConfiguration(refusal)
 	}
-	return nil
 }
+
+// keepProtected is the remedy for a plan that prevent_destroy stops.
+const keepProtected = "Revert the change that replaces or removes it. If you do mean to destroy it, remove prevent_destroy."
 
 // preventedDestroy reports a resource with prevent_destroy that the apply would delete or replace, or returns nil.
 func preventedDestroy(o *forecast.Outcome) *finding.Draft {
@@ -64,5 +80,5 @@ func preventedDestroy(o *forecast.Outcome) *finding.Draft {
 		return nil
 	}
 	return finding.ApplyRefused.New("Terraform will refuse a plan that destroys this %s, since it has prevent_destroy", o.Unit.Noun).
-		WithRemedy("Revert the change that replaces or removes it. If you do mean to destroy it, remove prevent_destroy.")
+		WithRemedy(keepProtected)
 }
