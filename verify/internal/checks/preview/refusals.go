@@ -15,7 +15,7 @@ import (
 
 // refusals reports what would make the apply fail.
 func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
-	if d := cmp.Or(refusedPlan(o), preventedDestroy(o)); d != nil {
+	if d := cmp.Or(refusedPlan(o), preventedDestroy(o), blockedDeletion(in, o)); d != nil {
 		return finding.List(d)
 	}
 	var drafts []*finding.Draft
