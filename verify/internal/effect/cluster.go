@@ -128,6 +128,9 @@ func (c cluster) statuses(object change.Object, fields []change.Field, ref evide
 			status = Superseded
 		case at >= 0:
 			// The field has drifted, so the change is not live.
+		case d.Kind == drift.Removed && d.Path.String() == "spec.replicas" && live.Autoscaler.Value != nil:
+			// The number is now the autoscaler's, which may have had no reason to change it yet.
+			status = Superseded
 		case c.laterApplied():
 			status = Superseded
 		case !inUnit[i].Before && !slices.ContainsFunc(c.configured.Changes, func(c evidence.Change) bool { return !c.InState }):
