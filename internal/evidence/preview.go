@@ -81,6 +81,9 @@ type Forecast struct {
 	// Unserved lists the objects and hooks to be written whose kind or API version the cluster does not serve.
 	// NoLongerServed lists such objects in Helm's stored manifest.
 	Unserved, NoLongerServed []Ref
+	// ClaimUsers lists the pods that mount the unit's PersistentVolumeClaim. It is read only for a resource that writes
+	// such a claim itself.
+	ClaimUsers Fetched[[]corev1.Pod]
 
 	// Lost lists the changes that the commit asks for and that the apply would not make.
 	Lost         []Loss

@@ -35,8 +35,8 @@ var (
 		"A new object or a hook exists already, or belongs to another release.",
 		"Rename, import, move or delete it.")
 	ApplyRefused = previewCodes.add("apply-refused", Fail,
-		"The apply will fail for another reason: a missing namespace, a field conflict, a release name that is taken, a rename "+
-			"with no `moved` block, or `prevent_destroy`.",
+		"The apply will fail for another reason, such as a mistake in the Terraform configuration, `prevent_destroy`, a chart "+
+			"version that does not exist, a missing namespace or a field conflict.",
 		"Follow the remedy in the finding.")
 	PodsNotRestarted = previewCodes.add("pods-not-restarted", Warn,
 		"A ConfigMap or Secret changes, and the pods that use it are not replaced.",

@@ -64,7 +64,7 @@ func (o *Outcome) addFaults(ref evidence.Ref, w write) {
 	if o.Before[ref] != nil {
 		faults.Dropped = slices.DeleteFunc(faults.Dropped, func(path fieldpath.Path) bool { return !changesAt(planned, path) })
 	}
-	if w.isPatch && len(w.Violations) == 0 {
+	if w.isPatch && len(faults.Violations) == 0 {
 		faults.Lost, faults.LeftOver = o.notAsAsked(ref, w, planned)
 	}
 	if !faults.isEmpty() {
