@@ -19,7 +19,7 @@ func TestWhatAPreviewSaysOfThePatchedObject(t *testing.T) {
 			w.Live(et.Web).Body["spec"] = et.YAML(twice)["spec"]
 			edited(w, "{}")
 		},
-		Want: expect.Findings{expect.Fail("patch-loses-field").Says("env[name=MODE]"), changes},
+		Want: expect.Findings{expect.Fail("patch-loses-field").Says("containers[name=app].env"), changes},
 	}, {
 		Name:  "replicas are removed",
 		Given: func(w *et.World) { edited(w, "spec: {replicas: null}") },
