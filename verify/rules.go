@@ -71,8 +71,11 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 }
 
 // canBeIgnored reports whether a rule may apply to a finding. No rule applies to an unknown finding, because a rule cannot
-// accept something that rollcall did not see.
-func canBeIgnored(d *finding.Draft) bool { return d.Verdict.Worse(Pass) && d.Verdict != Unknown }
+// accept something that rollcall did not see. The exception is a change that could not be previewed: some never can be, and the
+// verification after the merge still has to prove them.
+func canBeIgnored(d *finding.Draft) bool {
+	return d.Verdict.Worse(Pass) && (d.Verdict != Unknown || d.Is(finding.NotPreviewed))
+}
 
 // ignore turns the drifts that rules cover into exemptions. It returns their number and the first rule that it used. A
 // finding without drifts is ignored as a whole. A finding that has nothing left becomes a passing one.
