@@ -54,19 +54,20 @@ func (f File) name() string {
 	return ""
 }
 
-// forEnvironment returns the file as it applies to one environment: the keys at the top of the file, overridden by the
-// environment's own keys. A shared key is also dropped if the environment sets an alternative to it. For example, an
-// environment's "state" replaces a shared "workspace".
-func (f File) forEnvironment(name string) File {
-	own := f.Environments[environmentKey(name)]
-	merged := File{Flags: map[string]Entry{}, Rules: own.mergedOver(f.Rules)}
-	setByEnvironment := func(flag string) bool { return len(own.Flags[flag].Values) > 0 }
-	for flag, entry := range f.Flags {
-		if !slices.ContainsFunc(lookUp(flag).alternatives, setByEnvironment) {
+// forEnvironment returns the file as it applies to one environment.
+func (f File) forEnvironment(name string) File { return f.Environments[environmentKey(name)].over(f) }
+
+// over returns the keys at the top of a file, overridden by f, which holds the keys of an environment or a target. A shared key
+// is also dropped if f sets an alternative to it. For example, an environment's "state" replaces a shared "workspace".
+func (f File) over(shared File) File {
+	merged := File{Flags: map[string]Entry{}, Rules: f.mergedOver(shared.Rules)}
+	isOwn := func(flag string) bool { return len(f.Flags[flag].Values) > 0 }
+	for flag, entry := range shared.Flags {
+		if !slices.ContainsFunc(lookUp(flag).alternatives, isOwn) {
 			merged.Flags[flag] = entry
 		}
 	}
-	maps.Copy(merged.Flags, own.Flags)
+	maps.Copy(merged.Flags, f.Flags)
 	return merged
 }
 

@@ -33,6 +33,9 @@ type File struct {
 	Rules
 	// Environments holds what each named environment sets for itself.
 	Environments map[string]File
+
+	// targets lists the roots and environments of a whole repository.
+	targets []listedTarget
 }
 
 // Entry is the value, or the list of values, that a file or an environment variable gives to one flag. Line is the
@@ -95,8 +98,11 @@ func Parse(data []byte) (File, error) {
 	}
 	readers := file.readers(fileSettings())
 	readers["environments"] = file.readEnvironments
-	err = fields(readers)(root)
-	return file, err
+	readers["targets"] = eachItem(file.addListedTarget)
+	if err := fields(readers)(root); err != nil {
+		return file, err
+	}
+	return file, file.checkTargets()
 }
 
 // singleDocument parses data that must hold at most one YAML document, and returns the document's root node. For an

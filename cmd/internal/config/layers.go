@@ -58,7 +58,11 @@ func (s Settings) WithFile(name string, data []byte, origin Origin) (Settings, e
 	if mayName {
 		environment = file.name()
 	}
-	file = file.forEnvironment(environment)
+	return s.withKeys(name, file.forEnvironment(environment), origin)
+}
+
+// withKeys is WithFile for the keys of a parsed file that apply to one environment or target.
+func (s Settings) withKeys(name string, file File, origin Origin) (Settings, error) {
 	varFiles := file.Flags["var-file"]
 	if origin == ServedRepository && slices.ContainsFunc(varFiles.Values, isAbsolute) {
 		return s, fmt.Errorf("%s: line %d: varFile must name a file in the repository", name, varFiles.Line)

@@ -40,6 +40,9 @@ type Settings struct {
 	// GatePaths are extra files for the gate to watch, besides the files that the Terraform root uses.
 	GatePaths []string
 
+	// Listing is zero unless these are the settings of one of the targets that a .rollcall.yaml lists.
+	Listing Listing
+
 	// DroppedStates are the values of --state that a later --state replaced.
 	DroppedStates []string
 	// IgnoredKeys are the keys that a file had and was not allowed to set, in alphabetical order.
