@@ -22,6 +22,7 @@ type Snapshot struct {
 	resources      resources
 	addons         addons
 	effects        effects
+	merges         merges
 	rendering      *rendering
 	runs           runs
 	infrastructure infrastructure
@@ -81,6 +82,7 @@ func (s Snapshot) Evidence() *evidence.Evidence {
 		Branch:    s.branch.Branch,
 		Run:       s.runs.Run,
 		Pipeline:  s.pipeline.Pipeline,
+		Merges:    s.merges.Merges,
 		State:     s.terraformState(),
 		Nodes:     s.infrastructure.nodes,
 		Rancher:   s.infrastructure.rancher,

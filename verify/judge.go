@@ -55,6 +55,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 // newReport returns a report that says what was verified, and has no findings yet.
 func newReport(in checks.Input) Report {
 	report := Report{Commit: in.Branch.Commit, Branch: prose.Sanitize(in.Branch.Name), CheckedAt: in.Now.UTC()}
+	report.addMerges(in.Evidence)
 	workspace := in.Run.Workspace
 	if workspace.Name != "" {
 		report.Workspace = prose.Sanitize(workspace.Organization + "/" + workspace.Name)

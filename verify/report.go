@@ -27,6 +27,10 @@ type Report struct {
 	Clusters   []Cluster `json:"clusters,omitempty"`
 	CheckedAt  time.Time `json:"checkedAt"`
 	ReportOnly bool      `json:"reportOnly,omitempty"`
+	// Untouched means that no commit since the baseline, up to the verified one, changed a watched file. Otherwise ChangedBy
+	// lists those that did, newest first. Neither is set if that is not known.
+	Untouched bool     `json:"untouched,omitempty"`
+	ChangedBy []string `json:"changedBy,omitempty"`
 	// Change is nil when the commit could not be compared with the baseline.
 	Change *CommitChange `json:"change,omitempty"`
 	// Preview is set in the report of a preview, and nil in the report of a verification.

@@ -35,6 +35,8 @@ type Evidence struct {
 	// Pipeline holds what CI jobs have recorded about applies. It also holds the baseline, which is the earlier commit
 	// that changes are counted from.
 	Pipeline Pipeline
+	// Merges lists the commits since the baseline that changed a watched file.
+	Merges Merges
 	// State is the content of Terraform's state.
 	State State
 	// Configuration is the result of comparing State with the Terraform code at the commit.
