@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/sources/internal/git"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // BaseBranch is a branch that pull requests merge into. It is read from the git remote, and never from the files of a
@@ -27,7 +28,8 @@ type BaseBranch struct {
 	downloads downloadSettings
 	workspace evidence.Workspace
 	// root is the Terraform root as the last call of Watched found it, or nil.
-	root *configuration
+	root  *configuration
+	roots parallel.Memo[string, *configuration]
 }
 
 // OpenBaseBranch reads a branch from the remote: the one that the options name, or else the workspace's branch, or else
@@ -125,28 +127,42 @@ func (b *BaseBranch) Config(name string) (data []byte, file string, err error) {
 	return data, file + " on " + b.name, cmp.Or(b.history.repo.Incomplete(), err)
 }
 
-// Watched returns the files that the Terraform root uses at the tip, followed by extra. It uses the given var files and
-// assignments only if the options that the branch was opened with have none. If there is no Terraform root and no extra
-// path, the error matches evidence.ErrNoRoot.
-func (b *BaseBranch) Watched(ctx context.Context, extra []string, variables evidence.Variables) (_ evidence.Paths, err error) {
-	b.root, err = b.rootAtTip(ctx, workspaceFromSettings(b.workspace), variables)
+// Watched returns the files that a Terraform root uses at the tip, followed by extra. dir is the root, as --dir would name it, or is
+// empty for the root that the branch was opened with. It uses the given var files and assignments only if the options that the
+// branch was opened with have none. If there is no Terraform root and no extra path, the error matches evidence.ErrNoRoot.
+func (b *BaseBranch) Watched(ctx context.Context, dir string, extra []string, variables evidence.Variables) (_ evidence.Paths, err error) {
+	dir = b.InRepository(dir)
+	// A refresh asks again before each gate that it opens.
+	b.roots.ForgetErrors()
+	b.root, err = b.roots.Get(fmt.Sprintf("%s %q %q", b.tip, dir, variables), func() (*configuration, error) {
+		return b.rootAtTip(ctx, dir, workspaceFromSettings(b.workspace), variables)
+	})
 	switch {
 	case err != nil:
 		return nil, err
-	case b.root.isRoot(b.history.dir):
+	case b.root.isRoot(dir):
 		return slices.Concat(b.root.watched, extra), nil
 	case len(extra) > 0:
 		return extra, nil
 	}
 	// This must be an error. Otherwise, with a wrong --dir, every pull request would pass as not affected.
 	return nil, fmt.Errorf("%w: %w", evidence.ErrNoRoot, &evidence.Problem{
-		Summary: fmt.Sprintf("There is no Terraform file in %s on %s", b.history.dir, b.name),
+		Summary: fmt.Sprintf("There is no Terraform file in %s on %s", dir, b.name),
 		Hint:    "Point --dir at the Terraform root.",
 	})
 }
 
-// rootAtTip finds the files that the Terraform root uses at the tip, without using any file of the checkout.
-func (b *BaseBranch) rootAtTip(ctx context.Context, workspace workspace, variables evidence.Variables) (*configuration, error) {
+// InRepository returns a directory, named as --dir would name it, as a path within the repository. An empty name means the root that
+// the branch was opened with.
+func (b *BaseBranch) InRepository(dir string) string {
+	if dir == "" {
+		return b.history.dir
+	}
+	return rootIn(b.history.checkout, dir, evidence.Workspace{})
+}
+
+// rootAtTip finds the files that the Terraform root in dir uses at the tip, without using any file of the checkout.
+func (b *BaseBranch) rootAtTip(ctx context.Context, dir string, workspace workspace, variables evidence.Variables) (*configuration, error) {
 	inputs := b.inputs
 	if len(inputs.varFiles) == 0 {
 		inputs.varFiles = variables.Files
@@ -155,6 +171,7 @@ func (b *BaseBranch) rootAtTip(ctx context.Context, workspace workspace, variabl
 		inputs.vars = variables.Assignments
 	}
 	location := b.history.repoLocation
+	location.dir = dir
 	commits := &history{
 		repoLocation: location, repo: b.history.repo, inputs: terraformInputs(inputs, workspace, location).withoutDisk(),
 		downloads: newDownloads(b.downloads, newFetchClient(b.downloads), location, workspace, nil),

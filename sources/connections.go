@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/kube"
@@ -15,6 +16,9 @@ import (
 // connections opens each kube context only once, so that the context's credential plugin also runs only once.
 type connections struct {
 	settings clusterSettings
+	batch    *Batch
+	// discovered has each connection that has been through discovery.
+	discovered sync.Map
 
 	mutex     sync.Mutex
 	byContext map[string]*kube.Connection
@@ -62,17 +66,29 @@ type discoveries struct {
 	session   *kube.Session
 	clients   parallel.Memo[*kube.Connection, *kube.Client]
 	admission parallel.Memo[*kube.Client, evidence.Fetched[[]evidence.Mutator]]
+	// isFirst means that this is the first read of a reader in a batch.
+	isFirst atomic.Bool
 }
 
 func (d *discoveries) discover(ctx context.Context, connection *kube.Connection) *kube.Client {
 	client, _ := d.clients.Get(connection, func() (*kube.Client, error) {
+		// Only the first read takes the batch's answer, since the cluster may gain kinds during a wait.
+		if _, isLater := d.discovered.LoadOrStore(connection, true); d.batch != nil && !isLater {
+			d.isFirst.Store(true)
+			return d.batch.discover(ctx, connection).WithSession(d.session), nil
+		}
 		return connection.Discover(ctx).WithSession(d.session), nil
 	})
 	return client
 }
 
 func (d *discoveries) mutators(ctx context.Context, client *kube.Client) evidence.Fetched[[]evidence.Mutator] {
-	found, _ := d.admission.Get(client, func() (evidence.Fetched[[]evidence.Mutator], error) { return client.Mutators(ctx), nil })
+	found, _ := d.admission.Get(client, func() (evidence.Fetched[[]evidence.Mutator], error) {
+		if d.isFirst.Load() && client.Cluster.Problem == nil {
+			return d.batch.mutators(ctx, client), nil
+		}
+		return client.Mutators(ctx), nil
+	})
 	return found
 }
 

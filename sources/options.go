@@ -87,6 +87,8 @@ type Options struct {
 	UnsettledSince time.Time
 	// Shared is set by a process that runs many verifications.
 	Shared *Shared
+	// Batch is set by a command that reads several roots of one repository at once.
+	Batch *Batch
 
 	// Job is the CI job that rollcall runs in. It is zero outside one.
 	Job forge.Job

@@ -93,7 +93,7 @@ func (b *BaseBranch) isUnaffectedBy(
 	if err != nil {
 		return merged, false
 	}
-	root, err := b.rootAtTip(ctx, workspace, variables)
+	root, err := b.rootAtTip(ctx, b.history.dir, workspace, variables)
 	if err != nil || !root.isRoot(b.history.dir) {
 		return merged, false
 	}

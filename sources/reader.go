@@ -3,7 +3,9 @@ package sources
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -40,13 +42,14 @@ func Open(options Options) (*Reader, error) {
 		return nil, err
 	}
 	client := newFetchClient(settings.downloads)
+	options.Batch.shareDownloads(client)
 	return &Reader{
 		settings:       settings,
 		stateSource:    source,
 		knownTokens:    options.Tokens,
 		started:        options.Network.Clock.Now(),
 		unsettledSince: options.UnsettledSince,
-		clusters:       &connections{settings: settings.clusters},
+		clusters:       &connections{settings: settings.clusters, batch: options.Batch},
 		histories:      &historyFactory{inputs: settings.inputs, downloads: settings.downloads, state: settings.state, client: client},
 		fetch:          client,
 	}, nil
@@ -54,6 +57,19 @@ func Open(options Options) (*Reader, error) {
 
 // Close removes the temporary directories that git objects were fetched into.
 func (r *Reader) Close() { r.histories.close() }
+
+// StateAddress returns a text that two readers have in common only if they read the same state. It is empty if the state is not
+// kept by a service, since such an address means nothing outside its own machine or cluster.
+func (r *Reader) StateAddress() string {
+	source := r.stateSource
+	switch {
+	case source.backend != nil && strings.Contains(source.backend.Name, "://"):
+		return source.backend.Name
+	case source.backend == nil && source.hcp.Name != "":
+		return fmt.Sprintf("%s/%s on %s", source.hcp.Organization, source.hcp.Name, source.hcp.Address.Host)
+	}
+	return ""
+}
 
 // Root returns the directory of the Terraform root on disk, and a snapshot to pass to the first Read. It reads the HCP
 // Terraform workspace, whose working directory may be the only thing that says where the root is.

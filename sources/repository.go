@@ -89,6 +89,7 @@ func openRepo(ctx context.Context, settings repoSettings, location repoLocation)
 	if settings.shared != nil {
 		settings.shared.mirror(location.address).Lend(ctx, repo)
 	}
+	settings.batch.lend(repo)
 	repo.FetchFilesOnDemand()
 	return repo, nil
 }

@@ -26,6 +26,22 @@ func (b *BaseBranch) RootFiles() (*RootFiles, error) {
 	return &RootFiles{files: files, dir: b.history.dir}, nil
 }
 
+// In returns the same files with another directory as the root. dir is a path within the repository.
+func (r RootFiles) In(dir string) *RootFiles {
+	r.dir = dir
+	return &r
+}
+
+// IsDirectory reports whether the branch has a directory, named as --dir would name it.
+func (b *BaseBranch) IsDirectory(dir string) bool {
+	files, err := b.history.repo.Snapshot(b.tip)
+	if err != nil {
+		return true // whoever reads the directory reports the error
+	}
+	entries, _ := files.List(b.InRepository(dir))
+	return len(entries) > 0
+}
+
 // open returns the Terraform root whose cloud or backend block says where the state is kept. For an untrusted
 // repository, reads cannot leave the checkout.
 func (s rootSettings) open() tfconfig.Root {

@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"cmp"
 	"io"
 	"path/filepath"
 	"time"
@@ -68,6 +69,7 @@ type repoSettings struct {
 	// jobCloneURL is the repository of the CI job, or "" outside a job.
 	jobCloneURL string
 	shared      *Shared
+	batch       *Batch
 }
 
 // commitSettings says which commit to verify or preview.
@@ -190,7 +192,7 @@ func newSettings(o Options) settings {
 		environment: process,
 		repository: repoSettings{
 			environment: process, repo: o.Repo, branch: o.Branch, dir: o.Dir,
-			noCheckout: o.NoCheckout, jobCloneURL: o.Job.CloneURL(), shared: o.Shared,
+			noCheckout: o.NoCheckout, jobCloneURL: o.Job.CloneURL(), shared: o.Shared, batch: o.Batch,
 		},
 		commit: commitSettings{
 			commit: o.Commit, pullRequest: o.PullRequest, required: o.NeedsCommit || o.State != "",
@@ -199,7 +201,7 @@ func newSettings(o Options) settings {
 		state: stateSettings{
 			environment: process, root: root, location: o.State, stdin: o.Stdin, piped: o.piped,
 			hcp: hcp.Request{Workspace: o.Workspace, Address: o.Address, AddressInRepository: o.AddressInRepository},
-			run: o.Run, hcpLimits: o.Shared.hcpLimits(), optional: len(o.Releases) > 0,
+			run: o.Run, hcpLimits: cmp.Or(o.Shared.hcpLimits(), o.Batch.hcpLimits()), optional: len(o.Releases) > 0,
 			kubeconfig: o.Kubeconfig, context: o.Context,
 		},
 		pipeline: pipelineSettings{

@@ -26,6 +26,9 @@ type Client struct {
 	// CLI is Terraform's CLI configuration, which holds this machine's credentials for registries.
 	CLI *tfcli.Config
 
+	// Turns holds a lock for each download. Clients that share it and their cache make each download only once.
+	Turns *sync.Map
+
 	cache    *cache
 	progress func(string)
 	// restricted means that the addresses come from an untrusted source.
@@ -46,7 +49,7 @@ func New(network httpx.Network, vars env.Vars, cacheDir string, progress func(st
 	// failure.
 	network.Outages = nil
 	return &Client{
-		Network: network, Vars: vars, CLI: tfcli.Load(vars), cache: &cache{dir: cacheDir}, progress: progress,
+		Network: network, Vars: vars, CLI: tfcli.Load(vars), Turns: &sync.Map{}, cache: &cache{dir: cacheDir}, progress: progress,
 		trusted: &stringSet{}, secrets: &stringSet{},
 		public: sync.OnceValue(func() http.RoundTripper { return httpx.PublicOnly(network.Base, network.Resolver) }),
 	}
@@ -115,6 +118,14 @@ func (c *Client) Announce(what string) (done func()) {
 		}
 	}()
 	return func() { close(stop) }
+}
+
+// TakeTurn waits until no other client is downloading the cache entry for a key, and keeps the others waiting until done is called.
+func (c *Client) TakeTurn(address *url.URL, key string) (done func()) {
+	entry, _ := c.Turns.LoadOrStore(c.cacheKey(address, key), &sync.Mutex{})
+	lock := entry.(*sync.Mutex)
+	lock.Lock()
+	return lock.Unlock
 }
 
 // Cached returns the cache entry for a key. address is where the content was downloaded from.

@@ -84,6 +84,7 @@ func (c *Client) Get(ctx context.Context, address *url.URL, credentials http.Hea
 // server need not send an unchanged body again.
 func (c *Client) GetCached(ctx context.Context, address *url.URL, credentials http.Header) (Reply, error) {
 	key := "reply " + address.String()
+	defer c.TakeTurn(address, key)()
 	entry, _ := c.Cached(address, key)
 	etag, body, _ := bytes.Cut(entry, []byte("\n"))
 	reply, err := c.get(ctx, address, credentials, string(etag))

@@ -55,6 +55,7 @@ func (r Repository) Layer(ctx context.Context, reference string, mediaTypes ...s
 		if err != nil {
 			return err
 		}
+		defer r.Client.TakeTurn(r.Address, layer.Digest.String())()
 		var cached bool
 		data, cached = r.Client.Cached(r.Address, layer.Digest.String())
 		if cached {

@@ -152,6 +152,7 @@ func (d *Downloads) archive(ctx context.Context, from remoteKey, commit string, 
 		return nil, fmt.Errorf("its submodules are nested more than %d deep", maxNesting)
 	}
 	key := "git commit " + address.Path + " " + commit
+	defer from.Client.TakeTurn(address, key)()
 	if data, found := from.Client.Cached(address, key); found {
 		return tree.OpenArchive(data)
 	}

@@ -115,16 +115,32 @@ func (m *Mirror) Lend(ctx context.Context, to *Repo) {
 		return
 	}
 	defer m.unlock()
-	if m.repo == nil {
-		return
+	if m.repo != nil {
+		m.repo.lendObjects(to)
 	}
-	store := filesystem.NewStorage(osfs.New(m.repo.cacheDir), cache.NewObjectLRU(objectCache))
+}
+
+// Lend gives a newly opened Repo of the same remote the objects that r has fetched, and r's answer to the first call of ReadRefs.
+// Nothing may fetch through r at the same time, and r must stay open for as long as the other Repo does.
+func (r *Repo) Lend(to *Repo) {
+	if r.address == to.address {
+		r.lendObjects(to)
+		to.lentRefs = r.advertised
+	}
+}
+
+func (r *Repo) lendObjects(to *Repo) {
+	store := filesystem.NewStorage(osfs.New(r.cacheDir), cache.NewObjectLRU(objectCache))
 	// The first lookup makes the store list its packfiles, and it ignores any that are added later. That is necessary,
 	// because the shallow boundary that is copied below only describes the packfiles that exist at this moment.
 	_ = store.HasEncodedObject(plumbing.ZeroHash)
 	to.stores = append(to.stores, store)
-	maps.Copy(to.haves, m.repo.haves)
-	maps.Copy(to.shallow, m.repo.shallow)
+	maps.Copy(to.haves, r.haves)
+	maps.Copy(to.shallow, r.shallow)
+	// The lender may have fetched the parents of a commit at which the checkout's history ends.
+	if r.checkout != nil {
+		maps.DeleteFunc(to.shallow, func(commit plumbing.Hash, _ bool) bool { return !r.shallow[commit] })
+	}
 }
 
 // Close removes the cache. If the mirror is in use, Close waits, and gives up when ctx ends.

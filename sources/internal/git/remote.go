@@ -61,6 +61,8 @@ type Repo struct {
 	stateless transport.UploadPackSession
 	// advertised holds the remote's refs and capabilities. It is nil until ReadRefs has succeeded.
 	advertised *packp.AdvRefs
+	// lentRefs, if set, is what the next ReadRefs takes instead of asking the remote.
+	lentRefs *packp.AdvRefs
 	// mayBePartial allows a fetch to leave out files. incomplete is the error if such a file could not be fetched
 	// later.
 	mayBePartial bool
@@ -121,6 +123,10 @@ func (r *Repo) Close() {
 // ReadRefs reads the remote's current refs. Call it before Refs or DefaultBranch.
 func (r *Repo) ReadRefs(ctx context.Context) error {
 	r.stateless = nil
+	if r.lentRefs != nil {
+		r.advertised, r.lentRefs = r.lentRefs, nil
+		return nil
+	}
 	session, advertised, err := r.connect(ctx)
 	if err != nil {
 		return r.explain(err)

@@ -119,6 +119,13 @@ func (c *Connection) Discover(ctx context.Context) *Client {
 	return client
 }
 
+// Like returns a client that has what another connection to the same cluster has discovered, and shares its caches.
+func (c *Connection) Like(other *Client) *Client {
+	cluster := c.Identity
+	cluster.Version, cluster.Minor = other.Cluster.Version, other.Cluster.Minor
+	return &Client{Connection: c, Cluster: &cluster, discovered: other.discovered}
+}
+
 func (c *Connection) readVersion(ctx context.Context) (info version.Info, err error) {
 	body, err := c.read(ctx, "/version", nil, "application/json")
 	if err == nil && (json.Unmarshal(body, &info) != nil || info.GitVersion == "") {

@@ -108,6 +108,7 @@ func (p *Puller) fromRepository(ctx context.Context, base *url.URL, address helm
 	if err != nil {
 		return nil, errors.New("the repository's index has no valid URL for it")
 	}
+	defer p.client.TakeTurn(base, "chart "+entry.Digest)()
 	if archive, found := p.client.Cached(base, "chart "+entry.Digest); found {
 		return archive, nil
 	}

@@ -213,6 +213,7 @@ func (l *Loader) fromRegistry(ctx context.Context, named location, selected stri
 // needs no request at all.
 func (l *Loader) release(ctx context.Context, named location) (download, error) {
 	host, key := l.hostURL(named.host), "module "+named.module+" "+named.constraint
+	defer l.Client.TakeTurn(host, key)()
 	if entry, found := l.Client.Cached(host, key); found {
 		dir, data, _ := bytes.Cut(entry, []byte{0})
 		if archive, err := tree.OpenArchive(data); err == nil {
