@@ -94,6 +94,18 @@ var (
 func annotations(report verify.Report) string {
 	var out strings.Builder
 	counts := map[string]int{}
+	for _, each := range eachTarget(report) {
+		title := "rollcall "
+		if report.Targets != nil {
+			title += each.Name + " "
+		}
+		annotate(&out, each, title, counts)
+	}
+	return out.String()
+}
+
+// annotate writes the annotations of one target. counts holds how many of each level have been written.
+func annotate(out *strings.Builder, report verify.Report, title string, counts map[string]int) {
 	problems := mergePermissionProblems(problemsOf(report.Findings), report.Grants)
 	// Merge similar problems, such as the same finding in several releases, only if there are too many to show.
 	// Otherwise each annotation can point to its own line of the Terraform files.
@@ -109,15 +121,14 @@ func annotations(report verify.Report) string {
 		if counts[level] > maxAnnotations {
 			continue
 		}
-		properties := "title=" + commandProperty.Replace(escapeLogCommands(strings.TrimSpace("rollcall "+p.Code+" "+p.subjects())))
+		properties := "title=" + commandProperty.Replace(escapeLogCommands(strings.TrimSpace(title+p.Code+" "+p.subjects())))
 		if p.Location != nil {
 			file := commandProperty.Replace(escapeLogCommands(p.Location.File))
 			properties = fmt.Sprintf("file=%s,line=%d,%s", file, p.Location.Line, properties)
 		}
 		message := commandData.Replace(escapeLogCommands(annotationText(p)))
-		fmt.Fprintf(&out, "::%s %s::%s\n", level, properties, message)
+		fmt.Fprintf(out, "::%s %s::%s\n", level, properties, message)
 	}
-	return out.String()
 }
 
 // annotationText returns the message of a problem's annotation. A remedy that does not fit is left out instead of being

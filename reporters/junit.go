@@ -34,8 +34,23 @@ type junitOutcome struct {
 }
 
 // JUnit writes one test case for each finding. Unknown and pending are errors, so that no viewer
-// shows them as green.
+// shows them as green. Each of several targets is a test suite.
 func JUnit(w io.Writer, report verify.Report) error {
+	var suites []junitSuite
+	for _, each := range eachTarget(report) {
+		suites = append(suites, suiteOf(each))
+	}
+	encoded, err := xml.MarshalIndent(struct {
+		XMLName xml.Name     `xml:"testsuites"`
+		Suites  []junitSuite `xml:"testsuite"`
+	}{Suites: suites}, "", "  ")
+	if err == nil {
+		_, err = io.WriteString(w, xml.Header+escapeLogCommands(string(encoded))+"\n")
+	}
+	return err
+}
+
+func suiteOf(report verify.Report) junitSuite {
 	title := append([]string{strings.TrimSpace("rollcall " + report.Name)}, scopeParts(report)...)
 	suite := junitSuite{Name: strings.Join(title, ", "), Tests: len(report.Findings)}
 	for _, f := range report.Findings {
@@ -56,14 +71,7 @@ func JUnit(w io.Writer, report verify.Report) error {
 		}
 		suite.Cases = append(suite.Cases, c)
 	}
-	encoded, err := xml.MarshalIndent(struct {
-		XMLName xml.Name   `xml:"testsuites"`
-		Suite   junitSuite `xml:"testsuite"`
-	}{Suite: suite}, "", "  ")
-	if err == nil {
-		_, err = io.WriteString(w, xml.Header+escapeLogCommands(string(encoded))+"\n")
-	}
-	return err
+	return suite
 }
 
 // plainText returns a whole finding as plain lines, with its remedy.

@@ -55,6 +55,9 @@ func markdown(report verify.Report, links Links, limit int) string {
 // Up to half of it is reserved for the major changes. The findings take what they need of the rest, and the change's details
 // get what is then left.
 func fitMarkdown(report verify.Report, links Links, verbose bool, limit int) string {
+	if report.Targets != nil {
+		return markdownOfTargets(report, links, verbose, limit)
+	}
 	l := arrange(report, verbose)
 	reserved := len(fitChange(report, links, verbose, lastUncounted, limit/2))
 	var head string

@@ -48,6 +48,9 @@ type textWriter struct {
 
 // Text writes the report for a terminal or a log.
 func Text(w io.Writer, report verify.Report, style Style) error {
+	if report.Targets != nil {
+		return textOfTargets(w, report, style)
+	}
 	t := &textWriter{Style: style}
 	if report.ChangesNothing() && !style.Verbose {
 		t.line("%s  %s", t.title(report), noChangeLine(report))

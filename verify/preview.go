@@ -108,6 +108,9 @@ func summarizePreview(p *Preview, others []*finding.Draft) *finding.Draft {
 
 // ChangesNothing reports whether a preview found no change and no warning.
 func (r Report) ChangesNothing() bool {
+	if r.Targets != nil {
+		return !slices.ContainsFunc(r.Targets, func(target Report) bool { return !target.ChangesNothing() })
+	}
 	return r.Verdict == Pass && slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Code == finding.NoChange.Name })
 }
 

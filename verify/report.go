@@ -40,6 +40,8 @@ type Report struct {
 	Findings Findings `json:"findings"`
 	// Grants holds the RBAC manifests that would give rollcall the permissions it was denied.
 	Grants []Grant `json:"grants,omitempty"`
+	// Targets is set in the report of several targets, and holds the report of each.
+	Targets []Report `json:"targets,omitempty"`
 
 	// The methods Waiting, Awaited, SettlesAt, Untraced and FoundWith return these fields.
 	waiting   Findings
@@ -75,6 +77,8 @@ type Finding struct {
 	Check   Check   `json:"check"`
 	Code    string  `json:"code"`
 	Verdict Verdict `json:"verdict"`
+	// Target is set in the report of several targets, and names the one that the finding is about.
+	Target string `json:"target,omitempty"`
 	// Subject is what was checked: a release as NAMESPACE/NAME, another resource by its Terraform
 	// address, a commit, a workspace, a node group or a machine.
 	Subject string `json:"subject,omitempty"`

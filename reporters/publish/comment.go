@@ -44,6 +44,9 @@ func (p Poster) comment(ctx context.Context, number int, v Verification, statusR
 		}
 		return best.body, nil
 	}
+	if p.Shared != nil {
+		return p.writeSection(ctx, number, own.commit, choose)
+	}
 	w := commentWriter{poster: p, marker: markerPattern, commit: own.commit, baseContext: verifyContext}
 	return w.converge(ctx, func() (bool, error) { return w.round(ctx, number, choose) })
 }

@@ -18,6 +18,8 @@ type commentWriter struct {
 	poster Poster
 	// marker matches the first line of that kind of comment. Its first group is the environment's name.
 	marker *regexp.Regexp
+	// isShared means that the comment has no name, although the poster has one.
+	isShared bool
 	// commit has a status that rollcall posted in baseContext. That status can show which account rollcall posts as.
 	commit, baseContext string
 
@@ -78,9 +80,13 @@ func (w *commentWriter) list(ctx context.Context, number int) ([]forge.Comment, 
 	}
 	var own []forge.Comment
 	var login string
+	name := w.poster.Name
+	if w.isShared {
+		name = ""
+	}
 	for _, comment := range all {
 		match := w.marker.FindStringSubmatch(comment.Body)
-		if match == nil || !strings.EqualFold(match[1], w.poster.Name) {
+		if match == nil || !strings.EqualFold(match[1], name) {
 			continue
 		}
 		if login == "" {

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/verify"
 )
 
 // marker is the hidden first line of a verification's comment, by which rollcall finds the comment again and knows
@@ -54,7 +53,6 @@ func (m marker) saysSame(other marker) bool {
 // agreesWith reports whether a status stands for the marker's verdict. A status shows a warning as a pass, so those two
 // agree.
 func (m marker) agreesWith(status Status) bool {
-	var verdict verify.Verdict
-	_ = verdict.UnmarshalText([]byte(m.verdict)) // a verdict that this version does not know stays Unknown
+	verdict := m.parsedVerdict()
 	return verdict == status.Verdict || (!verdict.Blocks() && !status.Verdict.Blocks())
 }

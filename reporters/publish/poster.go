@@ -24,6 +24,8 @@ type Poster struct {
 	Forge forge.Forge
 	// Name is the environment's name, and may be empty.
 	Name string
+	// Shared is set if Name is one of several targets that share a comment.
+	Shared *SharedComment
 	// ReportOnly posts every status as a success.
 	ReportOnly bool
 	// RunURL is the page of the CI run that is posting, if there is one.

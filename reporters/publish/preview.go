@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -42,6 +43,9 @@ var previewHeadlines = map[verify.Verdict]string{verify.Warn: "Warning", verify.
 // describePreview returns the description of a preview's status. It leads with a failure, or else with what could not be
 // previewed of the commit's own change.
 func describePreview(report verify.Report, summary reporters.Summary) string {
+	if report.Targets != nil {
+		return describePreviews(report)
+	}
 	notPreviewed, cause := report.Preview.NotPreviewed, summary.Cause
 	switch {
 	case len(notPreviewed) > 0 && report.Verdict != verify.Fail:
@@ -59,11 +63,40 @@ func describePreview(report verify.Report, summary reporters.Summary) string {
 	return "Previewed: " + cmp.Or(summary.Gist, report.Preview.Summary)
 }
 
+// describePreviews returns the description for several targets: that of the one which decides the verdict, with its name.
+func describePreviews(report verify.Report) string {
+	shown := slices.DeleteFunc(slices.Clone(report.Targets), func(target verify.Report) bool { return !target.IsWorthShowing() })
+	if len(shown) == 0 {
+		return "Previewed: the commit changes nothing in any target"
+	}
+	deciding := verify.Deciding(shown)
+	name := deciding.Name
+	if len(shown) > 1 {
+		name += fmt.Sprintf(" (and %d more)", len(shown)-1)
+	}
+	headline, text, _ := strings.Cut(describePreview(deciding, reporters.Summarize(deciding, reporters.Links{}, 0)), ": ")
+	return headline + ": " + name + ": " + text
+}
+
+// previewsIn returns the preview in a report, or that of each of its targets.
+func previewsIn(report verify.Report) (previews []*verify.Preview) {
+	for _, each := range append([]verify.Report{report}, report.Targets...) {
+		if each.Preview != nil {
+			previews = append(previews, each.Preview)
+		}
+	}
+	return previews
+}
+
 func (p Poster) commentPreview(ctx context.Context, report verify.Report, summary reporters.Summary) error {
 	// The digest covers the report and not the Markdown, because the link to the workflow run differs each time, and is
 	// no reason to edit the comment.
-	content, _ := json.Marshal(report.Preview) // it is made of JSON's own types
-	digest := fmt.Sprintf("%s%08x", summary.Digest, crc32.ChecksumIEEE(content))
+	content := crc32.NewIEEE()
+	for _, preview := range previewsIn(report) {
+		text, _ := json.Marshal(preview) // it is made of JSON's own types
+		_, _ = content.Write(text)       // a hash cannot fail
+	}
+	digest := fmt.Sprintf("%s%08x", summary.Digest, content.Sum32())
 	marker := fmt.Sprintf("<!-- rollcall:preview:v1 name=%s commit=%s digest=%s -->", p.Name, report.Commit, digest)
 	w := commentWriter{poster: p, marker: previewMarker, commit: report.Commit, baseContext: previewContext}
 	return w.converge(ctx, func() (bool, error) {
@@ -85,9 +118,10 @@ func (p Poster) commentPreview(ctx context.Context, report verify.Report, summar
 }
 
 func (p Poster) previewedPullRequest(ctx context.Context, report verify.Report) (*evidence.PullRequest, error) {
-	number := report.Preview.PullRequest
-	if number != 0 {
-		return p.Forge.PullRequest(ctx, number)
+	for _, preview := range previewsIn(report) {
+		if preview.PullRequest != 0 {
+			return p.Forge.PullRequest(ctx, preview.PullRequest)
+		}
 	}
 	return p.Forge.PullRequestOf(ctx, report.Commit, report.Branch)
 }
