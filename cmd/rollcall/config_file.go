@@ -39,34 +39,45 @@ func (s *settings) openIfNoCheckout(ctx context.Context, c *console) (branch *so
 	return branch, branch.Close
 }
 
-// loadConfig adds the configuration file to the settings: the file that --config names, or else .rollcall.yaml in dir
-// if it exists. It looks on disk first, and then on the branch, which may be nil. A preview does not trust the
-// checkout, so if the file's path is inside the checkout, it reads the branch's copy.
+// configFile is the content of a configuration file.
+type configFile struct {
+	name   string
+	data   []byte
+	origin config.Origin
+}
+
+// loadConfig adds the configuration file to the settings, if there is one.
 func (s *settings) loadConfig(dir string, branch *sources.BaseBranch) (found bool, err error) {
-	name, isOptional := cmp.Or(s.ConfigFile, filepath.Join(dir, config.FileName)), s.ConfigFile == ""
-	useBranch := s.Sources.Preview != nil && (isOptional || branch.InCheckout(name))
-	var data []byte
+	file, found, err := s.readConfig(dir, branch)
+	if found {
+		s.Settings, err = withFile(s.Settings, file.name, file.data, file.origin)
+	}
+	return found, err
+}
+
+// readConfig reads the file that --config names, or else .rollcall.yaml in dir if it exists. It looks on disk first, and
+// then on the branch, which may be nil. A preview does not trust the checkout, so if the file's path is inside the
+// checkout, it reads the branch's copy.
+func (s *settings) readConfig(dir string, branch *sources.BaseBranch) (file configFile, found bool, err error) {
+	file = configFile{name: cmp.Or(s.ConfigFile, filepath.Join(dir, config.FileName)), origin: config.TrustedFile}
+	isOptional := s.ConfigFile == ""
+	useBranch := s.Sources.Preview != nil && (isOptional || branch.InCheckout(file.name))
 	if !useBranch {
-		data, err = config.ReadFile(name)
+		file.data, err = config.ReadFile(file.name)
 		useBranch = branch != nil && isOptional && errors.Is(err, fs.ErrNotExist)
 	}
-	origin := config.TrustedFile
 	if useBranch {
 		var nameOnBranch string
-		data, nameOnBranch, err = branch.Config(name)
+		file.data, nameOnBranch, err = branch.Config(file.name)
 		if err != nil {
 			err = fmt.Errorf("%s: %w", nameOnBranch, err)
 		}
 		if s.Sources.Untrusted {
-			origin = config.UntrustedBase
+			file.origin = config.UntrustedBase
 		}
 	}
-	switch {
-	case isOptional && errors.Is(err, fs.ErrNotExist):
-		return false, nil
-	case err != nil:
-		return false, err
+	if isOptional && errors.Is(err, fs.ErrNotExist) {
+		return file, false, nil
 	}
-	s.Settings, err = withFile(s.Settings, name, data, origin)
-	return true, err
+	return file, err == nil, err
 }

@@ -43,7 +43,7 @@ On a push, a schedule or a dispatch without --pr, it brings the gate of every op
 
 // gate runs `rollcall gate`.
 func (s *settings) gate(ctx context.Context, c *console) error {
-	if err := cmp.Or(s.loadVariables(c), s.check()); err != nil {
+	if err := cmp.Or(s.loadVariables(c), s.check(c)); err != nil {
 		return err
 	}
 	g, err := s.newGate(c)
@@ -51,6 +51,14 @@ func (s *settings) gate(ctx context.Context, c *console) error {
 		return err
 	}
 	g.Configure = configureFromBase(s.Settings)
+	if !s.NamesOneRoot() {
+		// There is one gate for all the targets, so --name can pick one only in a question.
+		picked := s.Policy.Name
+		if s.GitHub {
+			picked = ""
+		}
+		g.Targets = gateTargets(s.Settings, picked)
+	}
 	event := c.job.Event
 	if event.OfBranch && s.Sources.PullRequest == 0 && s.GitHub {
 		return s.refreshGates(ctx, g, c)
@@ -120,6 +128,23 @@ func (s *settings) newGate(c *console) (*gate.Gate, error) {
 func gateSettings(s config.Settings) gate.Settings {
 	return gate.Settings{
 		Policy: s.Policy, Branch: s.Sources.Branch, ConfigFile: s.ConfigFile, Paths: s.GatePaths, Variables: s.Variables(),
+	}
+}
+
+// gateTargets returns the function with which a gate finds the targets that the base branch's configuration file lists. given holds
+// the flags and variables. If picked is not empty, it names the only target to return.
+func gateTargets(given config.Settings, picked string) func(data []byte) ([]gate.Settings, error) {
+	return func(data []byte) (listed []gate.Settings, err error) {
+		targets, err := given.Targets(cmp.Or(given.ConfigFile, config.FileName), data, config.GateBase)
+		if len(targets) > 0 {
+			targets, err = config.Pick(targets, picked)
+		}
+		for _, target := range targets {
+			settings := gateSettings(target)
+			settings.Dir, settings.Policy.ReportOnly = target.Sources.Dir, given.Policy.ReportOnly || target.Policy.ReportOnly
+			listed = append(listed, settings)
+		}
+		return listed, err
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"sync"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -48,6 +49,12 @@ type console struct {
 	vars     env.Vars
 	job      forge.Job
 	exit     int
+
+	// logging keeps apart the lines that several targets log at once.
+	logging sync.Mutex
+	// isPublic and networks hold what the targets of one command need to find out, or set up, only once.
+	isPublic *bool
+	networks networks
 }
 
 func main() {
@@ -112,6 +119,8 @@ func (c *console) tokens() []string { return sources.Options{Env: c.vars}.Tokens
 
 // log writes one line to standard error.
 func (c *console) log(format string, args ...any) {
+	c.logging.Lock()
+	defer c.logging.Unlock()
 	_, _ = fmt.Fprintln(c.err, "rollcall: "+reporters.Line(fmt.Sprintf(format, args...))) // there is nowhere else to report to
 }
 

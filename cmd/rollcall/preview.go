@@ -46,25 +46,25 @@ The flags and exit codes are the same as those of verify.`,
 
 // preview runs `rollcall preview`.
 func (s *settings) preview(ctx context.Context, c *console) error {
-	if err := cmp.Or(s.loadVariables(c), s.check()); err != nil {
+	if err := cmp.Or(s.loadVariables(c), s.check(c)); err != nil {
 		return err
 	}
-	renderer, err := ownRenderer()
-	if err != nil {
+	var err error
+	if s.Sources.Renderer, err = ownRenderer(); err != nil {
 		return err
 	}
-	deliver := func(report verify.Report) {
+	report, err := s.previewFromBase(ctx, c)
+	if err == nil {
 		s.setExitCode(c, report, s.writeReport(c, report), s.postPreview(ctx, c, report))
 	}
-	// A failure to read git is a result like any other. It is reported and posted, and --report-only still exits 0.
-	deliverUnread := func(cause error) {
-		s.hideValuesIfPublic(ctx, c)
-		deliver(engine.UnreadPreview(engine.Request{Sources: s.sourceOptions(c), Policy: s.Policy}, evidence.AsProblem(cause)))
-	}
+	return err
+}
+
+// previewFromBase opens the base branch, and previews the root or the targets that its settings name.
+func (s *settings) previewFromBase(ctx context.Context, c *console) (verify.Report, error) {
 	base, err := sources.OpenBaseBranch(ctx, s.baseOptions(c), evidence.Workspace{})
 	if err != nil {
-		deliverUnread(err)
-		return nil
+		return s.unreadPreview(ctx, c, err), nil
 	}
 	defer base.Close()
 	// Whoever opens a pull request chooses its base, which may be a branch that they wrote themselves.
@@ -73,26 +73,36 @@ func (s *settings) preview(ctx context.Context, c *console) error {
 		c.log("the base branch is not the default one, so its files are not allowed to choose hosts or credentials; " +
 			"if it is the deployed branch, name it with --branch")
 	}
-	s.Sources.Preview, s.Sources.Renderer = &sources.PreviewOptions{Base: base}, renderer
+	s.Sources.Preview = &sources.PreviewOptions{Base: base}
 	if s.Sources.RootFiles, err = base.PreviewRoot(); err != nil {
-		deliverUnread(err)
-		return nil
+		return s.unreadPreview(ctx, c, err), nil
 	}
-
-	verification, err := s.prepare(ctx, c, func(dir string) (bool, error) {
-		found, err := s.loadConfig(dir, base)
-		return found, cmp.Or(err, s.refuseFilesOfCommit(base, c.vars))
-	})
-	if err != nil && base.FetchError() != nil {
-		deliverUnread(base.FetchError())
-		return nil
+	var verification *engine.Verification
+	targets, err := s.listedTargets(base)
+	if targets != nil {
+		return targets.preview(ctx, c)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		verification, err = s.prepare(ctx, c, func(dir string) (bool, error) {
+			found, err := s.loadConfig(dir, base)
+			return found, cmp.Or(err, s.refuseFilesOfCommit(base, c.vars))
+		})
+	}
+	switch {
+	case err != nil && base.FetchError() != nil:
+		return s.unreadPreview(ctx, c, base.FetchError()), nil
+	case err != nil:
+		return verify.Report{}, err
 	}
 	defer verification.Close()
-	deliver(verification.Preview(ctx))
-	return nil
+	return verification.Preview(ctx), nil
+}
+
+// unreadPreview returns the report of a preview that could not start. A failure to read git is a result like any other: it is
+// reported and posted, and --report-only still exits 0.
+func (s *settings) unreadPreview(ctx context.Context, c *console, cause error) verify.Report {
+	s.hideValuesIfPublic(ctx, c)
+	return engine.UnreadPreview(engine.Request{Sources: s.sourceOptions(c), Policy: s.Policy}, evidence.AsProblem(cause))
 }
 
 // baseOptions returns the options for opening the branch that the settings come from. That is --branch, or else the

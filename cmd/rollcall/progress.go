@@ -20,6 +20,8 @@ var countOrAge = regexp.MustCompile(`(\d+[a-z]?)+`)
 // progress tells the user what a verification is reading, or waiting for.
 type progress struct {
 	console *console
+	// prefix names the target, if there are several.
+	prefix  string
 	verbose bool
 	started time.Time
 
@@ -28,13 +30,14 @@ type progress struct {
 	waitingFor string
 }
 
-// reading prints what is being read. Without --verbose it does so only if the run is slow and has not begun to wait.
+// reading prints what is being read. Without --verbose it does so only if the run is of one root, is slow, and has
+// not begun to wait.
 func (p *progress) reading(stage string) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	slow := time.Since(p.started) > quietPeriod
-	if p.verbose || (slow && p.waitingFor == "") {
-		p.console.log("%s", stage)
+	if p.verbose || (slow && p.waitingFor == "" && p.prefix == "") {
+		p.console.log("%s%s", p.prefix, stage)
 	}
 }
 
@@ -57,7 +60,7 @@ func (p *progress) waiting(pending verify.Findings) {
 	if len(pending) > 1 {
 		more = fmt.Sprintf(" (and %d more)", len(pending)-1)
 	}
-	p.console.log("waiting: %s%s%s %s", first.Summary, cause, more, first.URL)
+	p.console.log("%swaiting: %s%s%s %s", p.prefix, first.Summary, cause, more, first.URL)
 }
 
 func (p *progress) panicked(text string) {

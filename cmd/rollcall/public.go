@@ -3,17 +3,22 @@ package main
 import (
 	"context"
 
+	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/internal/forge/github"
 )
 
 // hideValuesIfPublic turns --hide-values on if anyone could read the report, unless the user has set the flag either
 // way.
 func (s *settings) hideValuesIfPublic(ctx context.Context, c *console) {
-	if s.HasHideValues() || s.Policy.HideValues || !s.mayBePublic(ctx, c) {
+	if s.HasHideValues() || s.Policy.HideValues {
 		return
 	}
-	s.Policy.HideValues = true
-	c.log("values are hidden, because the repository is not known to be private; --hide-values=false shows them")
+	if c.isPublic == nil || !*c.isPublic && s.Listing == (config.Listing{}) {
+		if c.isPublic = new(s.mayBePublic(ctx, c)); *c.isPublic {
+			c.log("values are hidden, because the repository is not known to be private; --hide-values=false shows them")
+		}
+	}
+	s.Policy.HideValues = *c.isPublic
 }
 
 // mayBePublic reports whether the report goes to the workflow log or the pull requests of a repository that is not

@@ -41,13 +41,17 @@ func (s *settings) record(ctx context.Context, c *console) error {
 	}
 	branch, closeBranch := s.openIfNoCheckout(ctx, c)
 	defer closeBranch()
+	targets, err := s.listedTargets(branch)
+	if err == nil && targets == nil {
+		_, err = s.loadConfig(s.Sources.Dir, branch)
+	}
 	// The record must be posted even for a commit that breaks the configuration file.
-	if _, err := s.loadConfig(s.Sources.Dir, branch); errors.Is(err, errConfig) {
+	if errors.Is(err, errConfig) {
 		c.printError(err)
 	} else if err != nil {
 		return err
 	}
-	if err := s.check(); err != nil {
+	if err := s.check(c); err != nil {
 		return err
 	}
 	switch {
@@ -55,6 +59,9 @@ func (s *settings) record(ctx context.Context, c *console) error {
 		return errors.New("give --apply-result: started, success, failure, cancelled or skipped")
 	case !s.GitHub:
 		return errors.New("a record is a status on GitHub, so --github cannot be false")
+	}
+	if targets != nil {
+		return targets.record(ctx, c)
 	}
 	g, err := s.newGate(c)
 	if err != nil {

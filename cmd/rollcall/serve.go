@@ -75,12 +75,7 @@ func (s *settings) serverOptions(c *console) (server.Options, error) {
 	if err != nil {
 		return server.Options{}, err
 	}
-	options, err := loadTargets(s.Service.TargetsFile, c.vars)
-	// Render charts in a child process, so that a chart which never finishes, or uses all the memory, does not take the
-	// other targets down with it.
-	for i := range options.Targets {
-		options.Targets[i].Sources.Renderer = renderer
-	}
+	options, err := loadTargets(s.Service.TargetsFile, c.vars, renderer)
 	options.Vars = func() (env.Vars, error) { return withSecrets(c.vars, s.Service.SecretsDir) }
 	options.Log = s.newLog(c.err)
 	return options, err

@@ -5,18 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"time"
+	"slices"
 
 	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/cmd/internal/server"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/forge/github"
-	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/sources"
 )
 
 // loadTargets reads the targets file. The ROLLCALL_* variables are defaults for every target.
-func loadTargets(name string, vars env.Vars) (server.Options, error) {
+func loadTargets(name string, vars env.Vars, renderer []string) (server.Options, error) {
 	data, err := config.ReadFile(name)
 	if err != nil {
 		return server.Options{}, fmt.Errorf("--targets: %w", err)
@@ -26,32 +25,30 @@ func loadTargets(name string, vars env.Vars) (server.Options, error) {
 		return server.Options{}, fmt.Errorf("%s: %w", name, err)
 	}
 	options := server.Options{Poll: file.Poll, Interval: file.Interval}
-	type networkKey struct {
-		caFile  string
-		timeout time.Duration
-	}
-	networks := map[networkKey]httpx.Network{}
+	var shared networks
 	for _, target := range file.Targets {
-		s, err := targetSettings(target, filepath.Dir(name), vars)
+		s, err := targetSettings(target, filepath.Dir(name), vars, &shared)
 		if err != nil {
 			return server.Options{}, fmt.Errorf("%s: %w", name, err)
 		}
-		// Targets with the same network settings share their connections.
-		key := networkKey{s.CAFile, s.RequestTimeout}
-		if _, known := networks[key]; !known {
-			networks[key] = s.Sources.Network
-		}
-		s.Sources.Network, s.Sources.CacheDir = networks[key], cacheDir(s.Sources.CacheDir, vars)
-		options.Targets = append(options.Targets, server.Target{
+		s.Sources.CacheDir = cacheDir(s.Sources.CacheDir, vars)
+		// Render charts in a child process, so that a chart which never finishes, or uses all the memory, does not take the
+		// other targets down with it.
+		s.Sources.Renderer = renderer
+		given := server.Target{
 			Name: s.Policy.Name, Sources: s.Sources, GitHubRepository: target.GitHubRepository,
 			ConfigFile: s.ConfigFile, Configure: repositoryRules(s),
-		})
+		}
+		if where := s.Sources; where.Repo != "" && cmp.Or(where.Dir, where.Workspace, where.State) == "" && len(where.Releases) == 0 {
+			given.List = repositoryTargets(given, s)
+		}
+		options.Targets = append(options.Targets, given)
 	}
 	return options, nil
 }
 
 // targetSettings returns the validated settings of one target. dir is the directory of the targets file.
-func targetSettings(target config.Target, dir string, vars env.Vars) (config.Settings, error) {
+func targetSettings(target config.Target, dir string, vars env.Vars, shared *networks) (config.Settings, error) {
 	s, err := target.Settings(dir, vars)
 	if err != nil {
 		return s, err
@@ -60,7 +57,7 @@ func targetSettings(target config.Target, dir string, vars env.Vars) (config.Set
 		s.Sources.Repo = github.CloneURL(vars, target.GitHubRepository)
 	}
 	var networkErr error
-	s.Sources.Network, networkErr = httpx.NewNetwork(s.CAFile, s.RequestTimeout)
+	s.Sources.Network, networkErr = shared.get(s)
 	if err := cmp.Or(s.Validate(), networkErr, checkTarget(s)); err != nil {
 		return s, fmt.Errorf("line %d: target %s: %w", target.Line, s.Policy.Name, err)
 	}
@@ -81,6 +78,41 @@ func checkTarget(s config.Settings) error {
 		return errors.New("dir and config must be relative paths within the repository")
 	}
 	return sources.CheckWorkspace(where.Workspace, where.Address)
+}
+
+// repositoryTargets returns the function that turns the list in a repository's .rollcall.yaml into the service's targets. Each has the
+// operator's settings, and takes only its name, its root and its policy from the file.
+func repositoryTargets(parent server.Target, operator config.Settings) func(data []byte, branch string) (server.Listing, error) {
+	file, gateRules := cmp.Or(operator.ConfigFile, config.FileName), config.Defaults(config.Gate)
+	gateRules.ConfigFile, gateRules.Policy.ReportOnly = operator.ConfigFile, operator.Policy.ReportOnly
+	return func(data []byte, branch string) (server.Listing, error) {
+		listing := server.Listing{Gate: gateTargets(gateRules, "")}
+		listed, err := listing.Gate(data)
+		for _, each := range listed {
+			if cmp.Or(each.Branch, branch) != branch {
+				continue
+			}
+			own, target := operator, parent
+			own.Policy.Name = each.Policy.Name
+			target.Name, target.ListedAs, target.List = parent.Name+"/"+each.Policy.Name, each.Policy.Name, nil
+			target.Sources.Dir, target.ConfigFile, target.Configure = filepath.ToSlash(each.Dir), file, listedRules(own)
+			listing.Targets = append(listing.Targets, target)
+		}
+		return listing, err
+	}
+}
+
+// listedRules is repositoryRules for a listed target. It refuses keys that say where the state is. Ignoring them would verify another
+// state under this target's name.
+func listedRules(operator config.Settings) func(name string, data []byte) (server.Rules, error) {
+	return func(name string, data []byte) (server.Rules, error) {
+		rules, err := repositoryRules(operator)(name, data)
+		if at := slices.IndexFunc(rules.Ignored, config.SelectsState); at >= 0 {
+			return rules, fmt.Errorf("%s: only the operator may set %s; add a target named %s to the targets file, with that key, "+
+				"its dir and config: %s", name, rules.Ignored[at], operator.Policy.Name, config.FileName)
+		}
+		return rules, err
+	}
 }
 
 // repositoryRules returns the function that adds a repository's .rollcall.yaml to the operator's settings. A workflow

@@ -18,7 +18,7 @@ import (
 func load(t *testing.T, text string) (server.Options, error) {
 	dir := t.TempDir()
 	lab.Write(t, dir, lab.Files{"targets.yaml": text})
-	return loadTargets(filepath.Join(dir, "targets.yaml"), nil)
+	return loadTargets(filepath.Join(dir, "targets.yaml"), nil, nil)
 }
 
 func TestABadTargetsFileIsRefusedWithItsLine(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"path/filepath"
+	"time"
 
 	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/internal/env"
@@ -21,13 +22,36 @@ func (s *settings) loadVariables(c *console) (err error) {
 }
 
 // check validates the settings, and sets up the HTTP transport.
-func (s *settings) check() error {
+func (s *settings) check(c *console) error {
 	_, err := s.destinations()
 	if err = cmp.Or(s.Validate(), err); err != nil {
 		return err
 	}
-	s.Sources.Network, err = httpx.NewNetwork(s.CAFile, s.RequestTimeout)
+	s.Sources.Network, err = c.networks.get(s.Settings)
 	return err
+}
+
+// networks holds a network for each combination of settings, so that targets share their connections.
+type networks map[networkKey]httpx.Network
+
+type networkKey struct {
+	caFile  string
+	timeout time.Duration
+}
+
+func (n *networks) get(s config.Settings) (httpx.Network, error) {
+	key := networkKey{caFile: s.CAFile, timeout: s.RequestTimeout}
+	if network, known := (*n)[key]; known {
+		return network, nil
+	}
+	network, err := httpx.NewNetwork(s.CAFile, s.RequestTimeout)
+	if *n == nil {
+		*n = networks{}
+	}
+	if err == nil {
+		(*n)[key] = network
+	}
+	return network, err
 }
 
 // sourceOptions returns the options for package sources: the settings, plus the process's standard input, environment

@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall/rollcall/cmd/internal/config"
 	"github.com/rollcall/rollcall/cmd/internal/engine"
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/verify"
 )
 
 // scheduleGrace applies to a scheduled workflow. For this long after a merge, a commit that has not been applied is
@@ -27,6 +28,7 @@ func verifyCommand(c *console) *cobra.Command {
 Exit codes: 0 pass or warn, 1 fail, 2 unknown or bad usage, 3 still pending at the timeout.
 Each flag is also a variable (--report-only is ROLLCALL_REPORT_ONLY) and a key in .rollcall.yaml.`,
 		Example: `  rollcall verify                                      # in a Terraform root or a Terragrunt unit
+  rollcall verify --name prod                          # one of the targets that .rollcall.yaml lists
   terraform state pull | rollcall verify --state -     # for a backend that rollcall does not read
   rollcall verify --release 'kube-system/*'            # with only a kubeconfig`,
 		Args: onlyFlags("--dir DIRECTORY"),
@@ -46,18 +48,33 @@ func (s *settings) verify(ctx context.Context, c *console) error {
 	}
 	branch, closeBranch := s.openIfNoCheckout(ctx, c)
 	defer closeBranch()
+	targets, err := s.listedTargets(branch)
+	switch {
+	case errors.Is(err, errConfig):
+		s.publishFailureToStart(ctx, c, err)
+		return err
+	case err != nil:
+		return err
+	case targets != nil:
+		return targets.verify(ctx, c)
+	}
 	verification, err := s.prepare(ctx, c, func(dir string) (bool, error) { return s.loadConfig(dir, branch) })
 	if err != nil {
 		s.publishFailureToStart(ctx, c, err)
 		return err
 	}
 	defer verification.Close()
+	report, errs := runAndPublish(ctx, verification)
+	s.setExitCode(c, report, append([]error{s.writeReport(c, report)}, errs...)...)
+	return nil
+}
+
+// runAndPublish returns a verification's report, and the errors of posting it, any of which may be nil.
+func runAndPublish(ctx context.Context, verification *engine.Verification) (verify.Report, []error) {
 	result := verification.Run(ctx)
 	laterErr := verification.RecheckLater(ctx, result)
 	report, publishErr := verification.Publish(ctx, result)
-	writeErr := s.writeReport(c, report)
-	s.setExitCode(c, report, writeErr, publishErr, laterErr)
-	return nil
+	return report, []error{publishErr, laterErr}
 }
 
 // prepare loads the configuration file and creates the verification. The file is in the Terraform root, and sometimes
@@ -107,7 +124,7 @@ func (s *settings) newVerification(ctx context.Context, c *console) (*engine.Ver
 
 // request validates the settings, and turns them into the engine's request.
 func (s *settings) request(ctx context.Context, c *console) (engine.Request, error) {
-	if err := s.check(); err != nil {
+	if err := s.check(c); err != nil {
 		return engine.Request{}, err
 	}
 	if s.Sources.ApplyResult == evidence.ApplyStarted && s.Sources.Preview == nil {
@@ -115,6 +132,9 @@ func (s *settings) request(ctx context.Context, c *console) (engine.Request, err
 	}
 	s.hideValuesIfPublic(ctx, c)
 	progress := &progress{console: c, verbose: s.Verbose, started: time.Now()}
+	if s.Listing != (config.Listing{}) {
+		progress.prefix = s.Policy.Name + ": "
+	}
 	request := engine.Request{
 		Sources: s.sourceOptions(c),
 		Policy:  s.Policy,

@@ -54,8 +54,15 @@ func (f File) name() string {
 	return ""
 }
 
-// forEnvironment returns the file as it applies to one environment.
-func (f File) forEnvironment(name string) File { return f.Environments[environmentKey(name)].over(f) }
+// forEnvironment returns the file as it applies to the environment, or the listed target, with a name.
+func (f File) forEnvironment(name string) File {
+	for _, target := range f.targets {
+		if environmentKey(target.name()) == environmentKey(name) {
+			return target.over(f)
+		}
+	}
+	return f.Environments[environmentKey(name)].over(f)
+}
 
 // over returns the keys at the top of a file, overridden by f, which holds the keys of an environment or a target. A shared key
 // is also dropped if f sets an alternative to it. For example, an environment's "state" replaces a shared "workspace".

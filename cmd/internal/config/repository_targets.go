@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rollcall/rollcall/internal/textfile"
 )
 
 // listedTarget is one item of the key "targets" in a repository's .rollcall.yaml: a Terraform root, in one environment.
@@ -82,6 +84,11 @@ func (f *File) checkTargets() error {
 	return nil
 }
 
+// SelectsState reports whether a key of the file says which state is read.
+func SelectsState(key string) bool {
+	return slices.Contains([]string{"state", "workspace", "tfcAddress"}, key)
+}
+
 // stateKey is the same for two targets if their keys alone show that they have one state.
 func (f File) stateKey(dir string) string {
 	text := func(flag string) string { return strings.Join(f.Flags[flag].Values, "\n") }
@@ -89,6 +96,13 @@ func (f File) stateKey(dir string) string {
 		dir = ""
 	}
 	return fmt.Sprintf("%q", []string{dir, text("state"), text("tfc-address"), text("workspace"), text("release")})
+}
+
+// ListsTargets reports whether a .rollcall.yaml has the key "targets". It is true of a file that goes wrong within that list, and false
+// of one that is not YAML at all.
+func ListsTargets(data []byte) bool {
+	var file struct{ Targets []yaml.Node }
+	return yaml.Unmarshal(textfile.UTF8(data), &file) == nil && len(file.Targets) > 0
 }
 
 // ErrNoSuchTarget means that --name is not the name of any of the file's targets.

@@ -15,7 +15,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/cmd/internal/gate"
+	"github.com/rollcall/rollcall/cmd/internal/slots"
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/reporters/publish"
@@ -33,6 +35,11 @@ type Request struct {
 	// Gate posts the result to GitHub and refreshes the gates of pull requests. It is nil when nothing is to be posted,
 	// as in `rollcall verify` without --github.
 	Gate *gate.Gate
+
+	// Slots, if set, limits how many of the verifications that share it read at once. A verification holds no slot while it waits.
+	Slots *slots.Slots
+	// Statuses, if set, is where the statuses on the branch are read from, so that several targets can share the answers.
+	Statuses forge.Forge
 
 	// OnWait, if set, is called before each pause with the findings that are still pending.
 	OnWait func(verify.Findings)
@@ -74,7 +81,10 @@ func New(request Request) (*Verification, error) {
 	v.workspace.Store(&evidence.Workspace{})
 	if request.Gate != nil {
 		g := *request.Gate
-		g.OpenBase = v.openBase
+		// The gate of listed targets is the same for all of them.
+		if g.Group == nil {
+			g.OpenBase = v.openBase
+		}
 		v.publisher = g.NewPublisher(request.Sources.ApplyResult)
 	}
 	return v, nil
@@ -84,6 +94,9 @@ func New(request Request) (*Verification, error) {
 // reads them even if it posts nothing. It returns nil for a request without a gate that cannot reach GitHub or is not
 // trusted to.
 func (r Request) statuses() sources.Statuses {
+	if r.Statuses != nil {
+		return publish.Poster{Forge: r.Statuses, Name: r.Policy.Name}
+	}
 	if r.Gate != nil {
 		return publish.Poster{Forge: r.Gate.Forge, Name: r.Policy.Name}
 	}
@@ -111,6 +124,17 @@ func (v *Verification) deadline() time.Time { return cmp.Or(v.request.Policy.Dea
 
 // Close removes the temporary directories that git objects were fetched into.
 func (v *Verification) Close() { v.reader.Close() }
+
+// StateAddress is sources.Reader.StateAddress.
+func (v *Verification) StateAddress() string { return v.reader.StateAddress() }
+
+// takeSlot waits for a slot to read in.
+func (v *Verification) takeSlot(ctx context.Context) (release func()) {
+	if v.request.Slots == nil {
+		return func() {}
+	}
+	return v.request.Slots.Take(ctx)
+}
 
 // Root returns the directory of the Terraform root on disk. Sometimes only the HCP Terraform workspace knows that
 // directory, so Root may read the workspace, with retries. It returns no error: if the workspace cannot be read, Run

@@ -13,6 +13,7 @@ import (
 func (v *Verification) Preview(ctx context.Context) verify.Report {
 	reading, cancel := v.limitReading(ctx, v.deadline().Sub(v.now()))
 	defer cancel()
+	defer v.takeSlot(reading)()
 	report, err := Guard(reading, v.request.Sources.Network.Clock, func() verify.Report {
 		return verify.JudgePreview(v.reader.Preview(reading, v.initial), v.request.Policy)
 	}, nil)

@@ -61,6 +61,7 @@ func interrupted(ctx context.Context, result Result) Result {
 // readAndJudge reads the evidence in scope, takes the rest from the previous snapshot, and judges it. The context named
 // reading limits the read. ctx is the caller's context, and limits the work that the publisher does in the background.
 func (v *Verification) readAndJudge(ctx, reading context.Context, previous sources.Snapshot, scope evidence.Scope) Result {
+	defer v.takeSlot(reading)()
 	result, err := Guard(reading, v.request.Sources.Network.Clock, func() Result {
 		snapshot := v.reader.Read(reading, v.beginPublishing(ctx, reading, previous), scope)
 		report := verify.Judge(snapshot.Evidence(), v.request.Policy)

@@ -3,41 +3,36 @@ package gate
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge"
 )
 
-// affectedCache remembers which pull requests are affected, that is, change a watched file. Finding that out means
-// listing the pull request's files, which is slow. The cache is safe for concurrent use.
-type affectedCache struct{ answers sync.Map }
+// affectedCache remembers the files that pull requests change, since listing them is slow. A pull request is affected if it changes a
+// watched file. The cache is safe for concurrent use.
+type affectedCache struct{ files sync.Map }
 
-// affectedKey holds everything that decides whether a pull request is affected.
-type affectedKey struct{ head, base, watched string }
-
-func keyOf(pull evidence.GatedPullRequest, watched evidence.Paths) affectedKey {
-	return affectedKey{head: pull.Head, base: pull.Base, watched: strings.Join(watched, "\n")}
-}
+// filesKey holds everything that decides which files a pull request changes.
+type filesKey struct{ head, base string }
 
 func (c *affectedCache) lookUp(pull evidence.GatedPullRequest, watched evidence.Paths) (affected, known bool) {
-	answer, known := c.answers.Load(keyOf(pull, watched))
-	return answer == true, known
+	listed, known := c.files.Load(filesKey{head: pull.Head, base: pull.Base})
+	files, _ := listed.(forge.ChangedFiles)
+	return files.Truncated || slices.ContainsFunc(files.Paths, watched.Has), known
 }
 
 // affects reports whether a pull request touches a watched file, or has too many files to tell.
 func (c *affectedCache) affects(
 	ctx context.Context, pulls forge.PullRequests, pull evidence.GatedPullRequest, watched evidence.Paths,
 ) (bool, error) {
-	if affected, known := c.lookUp(pull, watched); known {
-		return affected, nil
+	if _, known := c.lookUp(pull, watched); !known {
+		files, err := pulls.ChangedFiles(ctx, pull.Number)
+		if err != nil {
+			return false, err
+		}
+		c.files.Store(filesKey{head: pull.Head, base: pull.Base}, files)
 	}
-	files, err := pulls.ChangedFiles(ctx, pull.Number)
-	if err != nil {
-		return false, err
-	}
-	affected := files.Truncated || slices.ContainsFunc(files.Paths, watched.Has)
-	c.answers.Store(keyOf(pull, watched), affected)
+	affected, _ := c.lookUp(pull, watched)
 	return affected, nil
 }

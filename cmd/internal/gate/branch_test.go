@@ -62,7 +62,12 @@ func (b *branch) Config(string) ([]byte, string, error) {
 	return []byte(b.remote.config), config.FileName, nil
 }
 
-func (b *branch) Watched(_ context.Context, extra []string, _ evidence.Variables) (evidence.Paths, error) {
+func (b *branch) InRepository(dir string) string { return dir }
+
+func (b *branch) Watched(_ context.Context, dir string, extra []string, _ evidence.Variables) (evidence.Paths, error) {
+	if dir != "" {
+		return append(evidence.Paths{dir}, extra...), nil
+	}
 	if err := b.remote.watchedErr; err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ import (
 )
 
 // Gate decides and posts the gates of one environment. It is safe for concurrent use if the functions in its fields
-// are. Every field except Links, Settings, DecisionTimeout and Unposted is required.
+// are. Forge, OpenBase, Configure, Clock, Retry and Warn are required.
 type Gate struct {
 	Forge forge.Forge
 	// OpenBase reads a branch from the git remote. An empty name means the deployed branch.
@@ -45,6 +45,13 @@ type Gate struct {
 	DecisionTimeout time.Duration
 	// Unposted is a verdict whose status the forge may have refused. Refresh uses it instead of that commit's status.
 	Unposted *evidence.Verification
+	// Targets, if set, returns the settings of each target that the base branch's configuration file lists. If it lists any, they all
+	// share one gate, which has no name (targets.go).
+	Targets func(data []byte) ([]Settings, error)
+	// Group is set if Settings are those of such a target. The gates of all the targets of one process share it.
+	Group *Group
+	// Idle says whether that target has nothing to post unless it fails.
+	Idle Idleness
 	// Warn logs a problem that does not change the outcome.
 	Warn func(error)
 }
@@ -54,6 +61,8 @@ type Settings struct {
 	Policy verify.Policy
 	// Branch is the deployed branch. When it is empty, every pull request's own base counts as deployed.
 	Branch string
+	// Dir is the Terraform root of a listed target. It is empty otherwise, since the base branch is then opened at the root.
+	Dir string
 	// ConfigFile is the configuration file's path. Empty means .rollcall.yaml in the Terraform root.
 	ConfigFile string
 	// Paths are extra files to watch, besides the files that the Terraform root uses.
@@ -76,9 +85,11 @@ type Base interface {
 	// Config returns the branch's copy of a configuration file, and a name for it to use in errors.
 	// An empty path means the Terraform root's file, which need not exist.
 	Config(path string) (data []byte, file string, err error)
-	// Watched returns the files that the Terraform root uses, followed by extra. If there is no root, the
-	// error matches evidence.ErrNoRoot.
-	Watched(ctx context.Context, extra []string, variables evidence.Variables) (evidence.Paths, error)
+	// InRepository returns a target's directory as a path within the repository.
+	InRepository(dir string) string
+	// Watched returns the files that the Terraform root in dir uses, followed by extra. An empty dir means the root that the branch
+	// was opened at. If there is no root, the error matches evidence.ErrNoRoot.
+	Watched(ctx context.Context, dir string, extra []string, variables evidence.Variables) (evidence.Paths, error)
 	// Describe returns a commit of the branch with the watched files that it changed, and its first parent.
 	Describe(ctx context.Context, sha string, watched evidence.Paths) (commit evidence.Commit, parent string, err error)
 	Close()
@@ -91,7 +102,12 @@ func (g *Gate) withRefresh(report verify.Report, left evidence.GateRefresh) veri
 }
 
 func (g *Gate) poster(policy verify.Policy) publish.Poster {
+	var shared *publish.SharedComment
+	if g.Group != nil {
+		shared = &g.Group.Comment
+	}
 	return publish.Poster{
+		Shared:     shared,
 		Forge:      g.Forge,
 		Name:       policy.Name,
 		ReportOnly: policy.ReportOnly,

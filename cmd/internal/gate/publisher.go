@@ -109,6 +109,9 @@ func (p *Publisher) Begin(ctx context.Context, commit, branch string) {
 	}
 	p.started = true
 	p.commit, p.branch = commit, branch
+	if p.gate.Idle != Busy {
+		return
+	}
 	before, err := p.poster.MarkPending(ctx, commit)
 	// The record is posted after the pending status. Until then, an earlier record that the apply has started keeps the
 	// gates closed.
@@ -174,7 +177,9 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 			refresh.recorded = &evidence.Record{Commit: v.Report.Commit, Result: p.applyResult}
 		}
 	}
-	if inconclusive && !p.hadNoStatus {
+	// The target's last pass still holds, so it needs neither a status nor a place in the comment.
+	refresh.wroteNothing = p.gate.Idle == Idle && !v.Report.Verdict.Blocks()
+	if refresh.wroteNothing || inconclusive && !p.hadNoStatus {
 		left, err := p.finalRefresh(refreshing, working, refresh)
 		return p.gate.withRefresh(result.Report, left), cmp.Or(recordErr, err)
 	}

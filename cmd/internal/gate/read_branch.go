@@ -21,6 +21,8 @@ type gatedCommit struct {
 	current publish.Status
 	// readErr says why current could not be read. Only a refresh of one pull request goes on without it.
 	readErr error
+	// queuedBehind holds pull.QueuedBehind for each listed target, by name.
+	queuedBehind map[string]int
 	// assumed caches the result of assumedDecision, and may be nil.
 	assumed *verify.GateDecision
 }
@@ -33,10 +35,15 @@ type rules struct {
 	ifAffected verify.GateDecision
 	// watchedErr says why the watched files are not known, or is nil.
 	watchedErr error
+	// If listsTargets is set, targets holds the rules of each listed target that is deployed from the branch. deployment then has
+	// only the files that any of them watches, and ifAffected is not set.
+	targets      []rules
+	listsTargets bool
 }
 
 func (r rules) givesSameDecisions(other rules) bool {
-	return r.ifAffected.Reason == other.ifAffected.Reason && slices.Equal(r.deployment.Watched, other.deployment.Watched)
+	return r.ifAffected.Reason == other.ifAffected.Reason && slices.Equal(r.deployment.Watched, other.deployment.Watched) &&
+		slices.EqualFunc(r.targets, other.targets, rules.givesSameDecisions)
 }
 
 // readBranchGates reads every gate on the branch, and then the rules. The rules are read last so that they are at least
@@ -57,7 +64,8 @@ func (r *refresh) readBranchGates(ctx context.Context) error {
 		r.rules = rules
 	}
 	for _, gated := range commits {
-		gated.pull = r.placeInQueue(ctx, gated.pull, r.base.QueueEntries())
+		placed := r.placeInQueue(ctx, gated.pull, r.base.QueueEntries())
+		gated.pull, gated.queuedBehind = placed.pull, placed.queuedBehind
 	}
 	if r.rules.watchedErr != nil {
 		commits = slices.DeleteFunc(commits, func(gated *gatedCommit) bool { return !r.closesWithoutWatchedFiles(gated) })
@@ -148,7 +156,7 @@ func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.BranchDe
 	// The override label must be that of the environment whose statuses this refresh writes.
 	settings.Policy.Name = r.poster.Name
 	var err error
-	deployment.Watched, err = r.base.Watched(ctx, settings.Paths, settings.Variables)
+	deployment.Watched, err = r.base.Watched(ctx, "", settings.Paths, settings.Variables)
 	if errors.Is(err, evidence.ErrNoRoot) {
 		err = fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(err))
 	}
@@ -157,6 +165,11 @@ func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.BranchDe
 
 // readRules reads the branch's settings and the state of its deployment.
 func (r *refresh) readRules(ctx context.Context) (_ rules, err error) {
+	// If the file cannot be read or used, readSettings says so.
+	data, _, _ := r.base.Config(r.gate.Settings.ConfigFile)
+	if listed, _ := r.gate.listedTargets(data); len(listed) > 0 {
+		return r.readTargets(ctx, listed, func(evidence.Paths) bool { return true })
+	}
 	settings, deployment, watchedErr := r.readSettings(ctx)
 	if r.needsRoot && deployment.Problem == nil {
 		deployment.Problem = evidence.AsProblem(watchedErr)
@@ -164,7 +177,7 @@ func (r *refresh) readRules(ctx context.Context) (_ rules, err error) {
 	// A broken configuration is not an error of the refresh. It makes every gate unknown, so no statuses need to be
 	// read.
 	if deployment.Problem == nil {
-		verifications := deploymentSearch{poster: r.poster, base: r.base, unposted: r.unposted}
+		verifications := deploymentSearch{poster: r.poster, base: r.base, unposted: r.unpostedOf(r.gate.Settings.Policy.Name)}
 		deployment, err = verifications.read(ctx, deployment, settings.Policy)
 	}
 	affected := decideAffected(deployment, settings.Policy)

@@ -22,6 +22,7 @@ type onePullRequest struct {
 	// These fields are from the latest read. The decision is the one for the head commit.
 	head     string
 	settings Settings
+	targets  []rules
 	decision verify.GateDecision
 }
 
@@ -76,12 +77,13 @@ func (r *refresh) readPullRequest(ctx context.Context) []*gatedCommit {
 	}
 	pull := r.single.fetch(ctx, r.gate.Forge)
 	deployment := evidence.BranchDeployment{Now: r.gate.Clock.Now()}
+	r.single.targets = nil
 	if pull.Problem == nil && !isAgainstOtherBranch(pull, r.gate.Settings) {
 		err := r.readRulesOf(ctx, &pull, &deployment)
 		deployment.Problem = evidence.AsProblem(err)
 	}
 	deployment.Branch = cmp.Or(r.single.settings.Branch, pull.Base)
-	r.rules = rules{policy: r.single.settings.Policy, deployment: deployment}
+	r.rules = rules{policy: r.single.settings.Policy, deployment: deployment, targets: r.single.targets}
 	r.poster = r.gate.poster(r.rules.policy)
 
 	entries, head := r.gatedCommitsOf(ctx, pull)
@@ -127,11 +129,18 @@ func (r *refresh) readRulesOf(ctx context.Context, pull *evidence.GatedPullReque
 	}
 	settings := &r.single.settings
 	*settings = r.gate.Settings
-	if err := r.gate.Configure(settings, file, data); err != nil || isAgainstOtherBranch(*pull, *settings) {
+	if err := r.gate.Configure(settings, file, data); err != nil {
 		return err
 	}
+	if listed, err := r.gate.listedTargets(data); err != nil || len(listed) > 0 {
+		settings.Policy.Name, settings.Branch = "", ""
+		return cmp.Or(err, r.readTargetsOf(ctx, listed, pull, deployment))
+	}
+	if isAgainstOtherBranch(*pull, *settings) {
+		return nil
+	}
 	deployment.Branch = pull.Base
-	if deployment.Watched, err = r.base.Watched(ctx, settings.Paths, settings.Variables); err != nil {
+	if deployment.Watched, err = r.base.Watched(ctx, "", settings.Paths, settings.Variables); err != nil {
 		return err
 	}
 	pull.Affected, err = r.files.affects(ctx, r.gate.Forge, *pull, deployment.Watched)
@@ -152,14 +161,14 @@ func (r *refresh) gatedCommitsOf(ctx context.Context, pull evidence.GatedPullReq
 	}
 	queue, own := r.base.QueueEntries(), r.single.event.QueueEntry
 	if own != nil && own.Head == pull.Head {
-		return nil, &gatedCommit{pull: r.placeInQueue(ctx, pull, append(slices.Clip(queue), *own))}
+		return nil, r.placeInQueue(ctx, pull, append(slices.Clip(queue), *own))
 	}
 	for _, entry := range queue {
 		if entry.PullRequest == pull.Number {
 			queued := pull
 			queued.Head = entry.Head
-			entries = append(entries, &gatedCommit{pull: r.placeInQueue(ctx, queued, queue)})
+			entries = append(entries, r.placeInQueue(ctx, queued, queue))
 		}
 	}
-	return entries, &gatedCommit{pull: r.placeInQueue(ctx, pull, queue)}
+	return entries, r.placeInQueue(ctx, pull, queue)
 }

@@ -20,7 +20,7 @@ func (g *Gate) Record(ctx context.Context, record evidence.Record, branch string
 
 	refresh := g.newRefresh(branch, finalRefreshReserve)
 	refresh.recorded = &record
-	recordErr := refresh.poster.PostRecord(working, record)
+	recordErr := g.poster(g.Settings.Policy).PostRecord(working, record)
 	if recordErr != nil {
 		refresh.unposted = unpostedVerification(record.Commit, verify.Unknown)
 	}

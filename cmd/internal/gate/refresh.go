@@ -37,7 +37,8 @@ func (g *Gate) Refresh(ctx context.Context, branch string, reserve int) (evidenc
 // Many of its methods take two contexts. ctx is the caller's, and limits waiting and the writes that are not urgent.
 // working ends a few seconds after ctx, and limits reading and closing gates.
 type refresh struct {
-	gate   *Gate
+	gate *Gate
+	// poster reads and writes the gates.
 	poster publish.Poster
 	branch string
 	// reserve is how many requests of the rate limit may be spent only on closing gates.
@@ -56,6 +57,8 @@ type refresh struct {
 	needsRoot bool
 	// willComment means that a comment will follow the refresh, and can name the gates that are left open.
 	willComment bool
+	// wroteNothing means that no status has been posted for this refresh's target, so any refresh of its Group will do instead.
+	wroteNothing bool
 
 	base  Base
 	files affectedCache
@@ -68,7 +71,11 @@ type refresh struct {
 }
 
 func (g *Gate) newRefresh(branch string, reserve int) *refresh {
-	return &refresh{gate: g, poster: g.poster(g.Settings.Policy), branch: branch, reserve: reserve, unconfirmed: true}
+	r := &refresh{gate: g, poster: g.poster(g.Settings.Policy), branch: branch, reserve: reserve, unconfirmed: true}
+	if g.Group != nil {
+		r.poster.Name = ""
+	}
+	return r
 }
 
 // converge runs rounds until every gate is right, and returns the gates that it had to leave wrong. It reads and closes
@@ -84,6 +91,13 @@ func (r *refresh) converge(ctx, working context.Context) (evidence.GateRefresh, 
 // run calls converge for a whole branch. Running out of time or requests is not an error here, unless a gate may have
 // been left open that should be closed.
 func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error) {
+	if r.gate.Group != nil {
+		return r.gate.Group.run(ctx, working, r)
+	}
+	return r.runAlone(ctx, working)
+}
+
+func (r *refresh) runAlone(ctx, working context.Context) (evidence.GateRefresh, error) {
 	left, err := r.converge(ctx, working)
 	safe := len(left.LeftOpen) == 0 && !r.unconfirmed
 	ranOut := errors.Is(err, httpx.ErrRateLimited) || ctx.Err() != nil
@@ -96,13 +110,7 @@ func (r *refresh) run(ctx, working context.Context) (evidence.GateRefresh, error
 // round reads the gates once, and writes what differs. If it closed any gate, it leaves the other writes to the next
 // round. It is a publish.Round.
 func (r *refresh) round(ctx, working context.Context) (again bool, err error) {
-	var repeatErr error
-	if r.recorded != nil {
-		repeatErr = r.repeatRecord(working, *r.recorded)
-		if repeatErr == nil {
-			r.recorded = nil
-		}
-	}
+	repeatErr := r.repeatRecords(working)
 	readGates := r.readBranchGates
 	if r.single != nil {
 		readGates = r.readPullRequestGates
@@ -133,7 +141,9 @@ func (r *refresh) affected(gated *gatedCommit) (affected, known bool) {
 	if known {
 		return affected, true
 	}
-	return gated.current.Affected(watched)
+	// The status does not say which of several targets the pull request touches.
+	affected, known = gated.current.Affected(watched)
+	return affected, known && (!affected || r.rules.targetsAgreeOn(gated))
 }
 
 // assumedDecision returns the decision for a commit without making a request. The pull request counts as affected
@@ -142,7 +152,7 @@ func (r *refresh) assumedDecision(gated *gatedCommit) verify.GateDecision {
 	if gated.assumed == nil {
 		affected, known := r.affected(gated)
 		gated.pull.Affected = affected || !known
-		gated.assumed = new(verify.Gate(r.rules.deployment, gated.pull, r.rules.policy))
+		gated.assumed = new(r.decisionFor(gated))
 	}
 	return *gated.assumed
 }
@@ -161,7 +171,16 @@ func (r *refresh) decide(ctx context.Context, gated *gatedCommit) (verify.GateDe
 
 // blocks reports whether a decision is posted as a closed gate.
 func (r *refresh) blocks(decision verify.GateDecision) bool {
-	return decision.Verdict.Blocks() && !r.poster.ReportOnly
+	return decision.Verdict.Blocks() && !r.posterOf(decision).ReportOnly
+}
+
+// posterOf returns the poster for a decision. Of several targets, only some may have --report-only.
+func (r *refresh) posterOf(decision verify.GateDecision) publish.Poster {
+	poster := r.poster
+	if len(r.rules.targets) > 0 {
+		poster.ReportOnly = decision.ReportOnly
+	}
+	return poster
 }
 
 func (r *refresh) wronglyOpen(gated *gatedCommit) bool {
@@ -183,17 +202,17 @@ func (r *refresh) outdated(gated *gatedCommit) bool {
 	decision := r.assumedDecision(gated)
 	// Report-only mode posts a blocking verdict as a success. The refresh of a branch must not use that to open a gate
 	// which an enforcing run has closed.
-	if r.single == nil && r.poster.ReportOnly && decision.Verdict.Blocks() && gated.current.Closed() {
+	if r.single == nil && r.posterOf(decision).ReportOnly && decision.Verdict.Blocks() && gated.current.Closed() {
 		return false
 	}
-	return r.poster.GateChanges(gated.current, decision, r.rules.deployment.Watched)
+	return r.posterOf(decision).GateChanges(gated.current, decision, r.rules.deployment.Watched)
 }
 
 func (r *refresh) post(ctx context.Context, gated *gatedCommit, decision verify.GateDecision) error {
 	watched := r.rules.deployment.Watched
-	err := r.poster.PostGate(ctx, gated.current, decision, watched)
+	err := r.posterOf(decision).PostGate(ctx, gated.current, decision, watched)
 	if err == nil {
-		gated.current = r.poster.GateStatusFor(decision, watched)
+		gated.current = r.posterOf(decision).GateStatusFor(decision, watched)
 	}
 	return err
 }

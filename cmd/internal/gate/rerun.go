@@ -15,24 +15,38 @@ import (
 // starts at the tip and stops at the newest record or result, so it would never see the old job's record. This file
 // therefore repeats that record on the commit where readers stop.
 
+// repeatRecords calls repeatRecord for each record that this process has posted and not yet repeated.
+func (r *refresh) repeatRecords(ctx context.Context) error {
+	if r.gate.Group != nil {
+		return r.gate.Group.repeatRecords(ctx, r)
+	}
+	if r.recorded == nil {
+		return nil
+	}
+	err := r.repeatRecord(ctx, r.gate, *r.recorded)
+	if err == nil {
+		r.recorded = nil
+	}
+	return err
+}
+
 // repeatRecord posts a record again on the newest later commit that has a record or a result. It does nothing unless a
 // later commit has been applied. For example, if A is applied after the later commit B, and B changed a watched file,
-// then B gets a record that its apply was undone.
-func (r *refresh) repeatRecord(ctx context.Context, record evidence.Record) error {
+// then B gets a record that its apply was undone. of is the gate of the environment or target that the record is for.
+func (r *refresh) repeatRecord(ctx context.Context, of *Gate, record evidence.Record) error {
 	if err := r.openBase(ctx); err != nil || r.base.Tip() == record.Commit {
 		return err
 	}
 	// If the watched files are not known, any change may matter.
-	watched := evidence.Paths{"."}
-	_, deployment, watchedErr := r.readSettings(ctx)
-	if watchedErr == nil {
-		watched = deployment.Watched
+	watched, poster := evidence.Paths{"."}, of.poster(of.Settings.Policy)
+	if known, err := r.watchedBy(ctx, of); err == nil {
+		watched = known
 	}
 	later, err := r.commitsAfter(ctx, record.Commit, watched)
 	if err != nil {
 		return err
 	}
-	at, current, err := r.newestApplied(ctx, later)
+	at, current, err := newestApplied(ctx, poster, later)
 	isApplying := current.Result == evidence.ApplyStarted && current.Earlier == "" && !record.Result.Failed()
 	if err != nil || at < 0 || (isApplying && record.Result != evidence.ApplySucceeded) {
 		return err
@@ -48,7 +62,7 @@ func (r *refresh) repeatRecord(ctx context.Context, record evidence.Record) erro
 		// The later commit's apply is still running. Record that it was undone, and then post its start again. The
 		// apply's own result will follow, so the "undone" record counts only if that apply ends up skipped.
 		repeated.Result = evidence.ApplyUndone
-		if err := r.poster.PostRecord(ctx, repeated); err != nil {
+		if err := poster.PostRecord(ctx, repeated); err != nil {
 			return err
 		}
 		repeated = current
@@ -57,7 +71,15 @@ func (r *refresh) repeatRecord(ctx context.Context, record evidence.Record) erro
 		r.gate.Warn(fmt.Errorf("this apply has undone the later commit %s; run the pipeline of the newest commit again",
 			evidence.Short(repeated.Commit)))
 	}
-	return r.poster.PostRecord(ctx, repeated)
+	return poster.PostRecord(ctx, repeated)
+}
+
+func (r *refresh) watchedBy(ctx context.Context, of *Gate) (evidence.Paths, error) {
+	if of.Group != nil {
+		return r.base.Watched(ctx, of.Settings.Dir, of.Settings.Paths, of.Settings.Variables)
+	}
+	_, deployment, err := r.readSettings(ctx)
+	return deployment.Watched, err
 }
 
 // commitsAfter lists the branch's commits after the given commit, newest first. It returns none if that commit is not
@@ -78,10 +100,10 @@ func (r *refresh) commitsAfter(ctx context.Context, sha string, watched evidence
 
 // newestApplied takes commits newest first, and returns the index and the record of the first that has a record or a
 // result. The index is negative if none of the commits was applied, that is, if none has a record or a pass.
-func (r *refresh) newestApplied(ctx context.Context, commits []evidence.Commit) (at int, current evidence.Record, err error) {
+func newestApplied(ctx context.Context, poster publish.Poster, commits []evidence.Commit) (at int, current evidence.Record, err error) {
 	at = -1
 	walk := forge.StatusWalk[publish.CommitStatuses]{
-		Read: r.poster.BranchStatuses, Commits: evidence.SHAs(commits), MaxRequests: maxRequests,
+		Read: poster.BranchStatuses, Commits: evidence.SHAs(commits), MaxRequests: maxRequests,
 	}
 	for i, statuses := range walk.All(ctx) {
 		record := statuses.Record(commits[i].SHA)

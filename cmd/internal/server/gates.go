@@ -24,7 +24,7 @@ func (s *Server) newGate(t *target, options sources.Options, at location) *gate.
 			Policy: rules.Policy, Branch: options.Branch, ConfigFile: t.ConfigFile, Paths: rules.GatePaths, Variables: rules.Variables,
 		}
 	}
-	return &gate.Gate{
+	g := &gate.Gate{
 		Forge: pullRecordingForge{Forge: s.hub.Client(t.GitHubRepository, options.Network), target: t},
 		OpenBase: func(ctx context.Context, branch string) (gate.Base, error) {
 			base := options
@@ -44,6 +44,10 @@ func (s *Server) newGate(t *target, options sources.Options, at location) *gate.
 		Retry:    options.Network.Retry(),
 		Warn:     func(err error) { t.log.Warn(s.redactError(t, err)) },
 	}
+	if member := t.membership(); member != nil {
+		member.share(g, options)
+	}
+	return g
 }
 
 // pullRecordingForge is a forge that records each list of open pull requests that the gates are decided by. The next
@@ -66,7 +70,7 @@ func (f pullRecordingForge) OpenPullRequests(ctx context.Context, base string) (
 func (s *Server) postedStatus(ctx context.Context, t *target, commit string) publish.Status {
 	ctx, cancel := context.WithTimeout(ctx, s.readLimit(t))
 	defer cancel()
-	poster := publish.Poster{Forge: s.hub.Client(t.GitHubRepository, s.network(t)), Name: t.Name}
+	poster := publish.Poster{Forge: s.hub.Client(t.GitHubRepository, s.network(t)), Name: t.statusName()}
 	status, _ := poster.VerifyStatus(ctx, commit)
 	return status
 }
@@ -88,7 +92,7 @@ func (s *Server) refreshGates(ctx context.Context, t *target) {
 	}
 	t.writing.Lock()
 	defer t.writing.Unlock()
-	defer s.gateSlots.take(ctx)()
+	defer s.gateSlots.Take(ctx)()
 	at := t.lastLocation()
 	refreshing, cancel := context.WithTimeout(ctx, publishLimit)
 	defer cancel()

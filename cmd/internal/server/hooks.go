@@ -76,8 +76,11 @@ func (s *Server) serveGitHubHook(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.lastPollAt.Store(new(s.Clock.Now()))
-	for _, t := range s.targets {
+	for _, t := range s.active() {
 		s.queue.AddAfter(job{t, pollRepository}, hookPause)
+	}
+	for _, t := range s.targets {
+		s.queue.AddAfter(job{t, listTargets}, hookPause)
 	}
 }
 
@@ -92,7 +95,7 @@ func (s *Server) serveTerraformHook(w http.ResponseWriter, r *http.Request) {
 		Workspace string `json:"workspace_name"`
 	}
 	_ = json.Unmarshal(body.Bytes(), &payload) // without a name, every workspace is polled
-	for _, t := range s.targets {
+	for _, t := range s.active() {
 		_, name, hasWorkspace := strings.Cut(t.lastLocation().workspace, "/")
 		if hasWorkspace && (payload.Workspace == "" || strings.EqualFold(payload.Workspace, name)) {
 			s.queue.AddAfter(job{t, pollState}, hookPause)

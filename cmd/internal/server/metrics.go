@@ -51,7 +51,7 @@ func newMetrics(s *Server) *metrics {
 	}
 	m.registry.MustRegister(m, m.verifications, m.requests, m.postErrors, m.duration,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	for _, t := range s.targets {
+	for _, t := range s.active() {
 		m.postErrors.WithLabelValues(t.Name) // start at 0, or increase() would miss the first error
 	}
 	return m

@@ -18,8 +18,12 @@ import (
 // report-only mode does not count towards that verdict. A target whose result could not be posted is at best unknown.
 func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error) {
 	defer s.close(ctx)
-	var running sync.WaitGroup
+	s.lastPollAt.Store(new(s.Clock.Now()))
 	for _, t := range s.targets {
+		_ = s.recoverPanic(t, func() { s.listTargets(ctx, t) }) // the target is then verified as one root, which reports its problem
+	}
+	var running sync.WaitGroup
+	for _, t := range s.active() {
 		running.Go(func() {
 			if err := s.recoverPanic(t, func() { s.verifyOnce(ctx, t) }); err != nil {
 				s.saveReport(t, t.unreadReport(s, err), 0)
@@ -30,7 +34,7 @@ func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error
 
 	worst, table := verify.Pass, tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "TARGET\tVERDICT\tCOMMIT\tSUMMARY") // Flush reports any error
-	for _, t := range s.targets {
+	for _, t := range s.active() {
 		// Use the report itself, and not s.view, which would call an early result stale after a long wait for the other
 		// targets.
 		report, summary := *t.status.report, summarize(*t.status.report)
@@ -50,14 +54,14 @@ func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error
 
 // verifyOnce verifies one target, waits for it up to its timeout, and publishes the result.
 func (s *Server) verifyOnce(ctx context.Context, t *target) {
-	release := s.slotsFor(t).take(ctx)
+	release := s.slotsFor(t).Take(ctx)
 	defer func() { release() }()
 	sess := s.openSession(ctx, t)
 	defer sess.close()
 	if sess.problem == nil {
 		release()
 		_ = sess.source.WaitForRateLimit(ctx) // if ctx has ended, the report says so
-		release = s.slotsFor(t).take(ctx)
+		release = s.slotsFor(t).Take(ctx)
 	}
 	started := s.Clock.Now()
 	var result engine.Result

@@ -71,7 +71,7 @@ type row struct {
 func (s *Server) servePage(w http.ResponseWriter, _ *http.Request) {
 	vars, _ := s.Vars() // they were read a moment ago, and only the links need them
 	p := page{Style: template.CSS(pageStyle), Now: s.Clock.Now()}
-	for _, t := range s.targets {
+	for _, t := range s.active() {
 		links := reporters.Links{Server: github.WebAddress(vars), Repository: t.GitHubRepository}
 		p.Rows = append(p.Rows, newRow(s.view(t), links, p.Now))
 	}

@@ -141,6 +141,10 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 	decidedBy := t.gatedPulls.Swap(nil)
 	pulls := s.openPulls(ctx, t, at.branch, since)
 	gates := fmt.Sprint(refs.Tip, refs.Queue, pulls, record)
+	// Targets that share a gate see the same changes, so only the first of them acts on those.
+	if member := t.membership(); member != nil && !member.isFirst {
+		gates = record
+	}
 	outdated := gates != p.gates || (decidedBy != nil && *decidedBy != pulls)
 	// No event announces the end of a grace period, so keep refreshing the gates while one may be running.
 	mayRunOut := at.rules.Policy.GateGrace > 0 && s.view(t).Verdict.Blocks()
@@ -156,7 +160,7 @@ func (s *Server) pollRecord(ctx context.Context, t *target, commit string) strin
 	if commit == "" {
 		return ""
 	}
-	poster := publish.Poster{Forge: s.hub.Client(t.GitHubRepository, s.network(t)), Name: t.Name}
+	poster := publish.Poster{Forge: s.hub.Client(t.GitHubRepository, s.network(t)), Name: t.statusName()}
 	history, _ := poster.RecordHistory(ctx, commit) // a verification that waits for a record reads it too, and reports any error
 	return history.Current().Description
 }

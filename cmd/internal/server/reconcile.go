@@ -25,7 +25,7 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 	var clusterChanged bool
 	t.update(func() { clusterChanged, t.clusterChanged = t.clusterChanged, false })
 
-	release := s.slotsFor(t).take(ctx)
+	release := s.slotsFor(t).Take(ctx)
 	started := s.Clock.Now()
 	sess := s.openSession(ctx, t)
 	sess.request.Timeout = noTimeout
@@ -47,7 +47,7 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 		release()
 		waitedFrom := s.Clock.Now()
 		_ = sess.source.WaitForRateLimit(ctx) // it fails only when ctx ends
-		release = s.slotsFor(t).take(ctx)
+		release = s.slotsFor(t).Take(ctx)
 		started = started.Add(s.Clock.Since(waitedFrom))
 	}
 	var result engine.Result

@@ -118,11 +118,12 @@ func (s *Server) serveTargets(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Server) serveReport(w http.ResponseWriter, r *http.Request) {
-	at := slices.IndexFunc(s.targets, func(t *target) bool { return t.Name == r.PathValue("name") })
+	targets := s.active()
+	at := slices.IndexFunc(targets, func(t *target) bool { return t.Name == r.PathValue("name") })
 	if at < 0 {
 		http.Error(w, "There is no such target.", http.StatusNotFound)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = reporters.JSON(w, *s.view(s.targets[at]).report) // this fails only if the client has gone
+	_ = reporters.JSON(w, *s.view(targets[at]).report) // this fails only if the client has gone
 }

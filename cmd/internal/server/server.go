@@ -4,7 +4,8 @@
 //
 // It works like a Kubernetes controller. Start with Server.Serve, which runs a work queue with four tasks for each
 // target. pollRepository and pollState (poll.go) notice changes, and so does a watch on the cluster (watch.go). They
-// queue the other two tasks: reconcile (reconcile.go), which verifies the target, and refreshGates (gates.go).
+// queue the other two tasks: reconcile (reconcile.go), which verifies the target, and refreshGates (gates.go). A fifth task follows the
+// list of targets in a repository's own file (listed.go).
 package server
 
 import (
@@ -23,6 +24,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 
+	"github.com/rollcall/rollcall/cmd/internal/slots"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/httpx"
@@ -46,14 +48,17 @@ type Options struct {
 // Server is the service. Run it only once, with either Serve or Once.
 type Server struct {
 	Options
+	// targets holds those of the targets file. active returns the ones that are verified.
 	targets []*target
-	queue   workqueue.TypedRateLimitingInterface[job]
-	metrics *metrics
+	// addWorkers starts the workers for some more targets.
+	addWorkers func(targets int)
+	queue      workqueue.TypedRateLimitingInterface[job]
+	metrics    *metrics
 
 	// These slots limit how many jobs run at once. Targets whose last read hung use hungSlots, so that they cannot hold
 	// up the other targets. Gate refreshes use gateSlots, so that a label takes effect even when verifications are
 	// stuck.
-	verifySlots, hungSlots, gateSlots slots
+	verifySlots, hungSlots, gateSlots slots.Slots
 
 	// hub is nil when GitHub's API is not needed.
 	hub     *github.Hub
@@ -82,11 +87,12 @@ const (
 	pollState      task = "poll the state"
 	verifyTarget   task = "verify"
 	refreshGates   task = "refresh the gates"
+	listTargets    task = "read the list of targets"
 )
 
 // tasksPerTarget is the number of tasks. The server starts that many workers for each target, so no job ever waits for
 // a worker.
-const tasksPerTarget = 4
+const tasksPerTarget = 5
 
 const (
 	// firstRetry and lastRetry are the shortest and the longest backoff before a job is retried.
@@ -103,7 +109,7 @@ func New(options Options) (*Server, error) {
 	}
 	s := &Server{
 		Options: options, shared: &sources.Shared{},
-		verifySlots: newSlots(busyAtOnce, slowAtOnce), hungSlots: newSlots(busyAtOnce, 0), gateSlots: newSlots(busyAtOnce, slowAtOnce),
+		verifySlots: slots.New(busyAtOnce, slowAtOnce), hungSlots: slots.New(busyAtOnce, 0), gateSlots: slots.New(busyAtOnce, slowAtOnce),
 	}
 	vars, err := options.Vars()
 	if err != nil {
@@ -137,12 +143,15 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		workqueue.TypedRateLimitingQueueConfig[job]{Clock: s.Clock},
 	)
 	var running sync.WaitGroup
-	for range tasksPerTarget * len(s.targets) {
-		running.Go(func() {
-			for s.workOnNext(ctx) {
-			}
-		})
+	s.addWorkers = func(targets int) {
+		for range tasksPerTarget * targets {
+			running.Go(func() {
+				for s.workOnNext(ctx) {
+				}
+			})
+		}
 	}
+	s.addWorkers(len(s.targets))
 	running.Go(func() { s.tick(ctx) })
 
 	web := s.newHTTPServer()
@@ -173,7 +182,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (s *Server) close(ctx context.Context) {
-	for _, t := range s.targets {
+	for _, t := range s.active() {
 		t.statePoll.closeSource()
 	}
 	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
@@ -192,6 +201,9 @@ func (s *Server) tick(ctx context.Context) {
 		s.lastPollAt.Store(&now)
 		s.tickedAt.Store(&now)
 		for _, t := range s.targets {
+			s.queue.Add(job{t, listTargets})
+		}
+		for _, t := range s.active() {
 			s.queue.Add(job{t, pollState})
 			s.queue.Add(job{t, pollRepository})
 		}
@@ -223,7 +235,13 @@ func (s *Server) workOnNext(ctx context.Context) (more bool) {
 }
 
 func (s *Server) work(ctx context.Context, j job) {
+	if j.task != listTargets && j.target.isPaused.Load() {
+		j.target.release(j.task)
+		return
+	}
 	switch j.task {
+	case listTargets:
+		s.pollList(ctx, j.target)
 	case pollRepository:
 		s.pollRepository(ctx, j.target)
 	case pollState:

@@ -66,6 +66,9 @@ func (s *Server) openSession(ctx context.Context, t *target) *session {
 	if t.GitHubRepository != "" {
 		sess.request.Policy.HideValues = sess.rules.Policy.HideValues || (!sess.rules.ShowsValues && !s.isPrivate(ctx, t))
 		sess.request.Gate = s.newGate(t, options, sess.location)
+		if err == nil {
+			sess.request.Gate.Idle = s.idleness(ctx, t, *sess.request.Gate, sess.location)
+		}
 		warn := sess.request.Gate.Warn
 		sess.request.Gate.Warn = func(err error) {
 			sess.superseded.CompareAndSwap(false, errors.Is(err, gate.ErrSuperseded))

@@ -7,16 +7,17 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rollcall/rollcall/cmd/internal/slots"
 	"github.com/rollcall/rollcall/test/lab"
 	"github.com/rollcall/rollcall/verify"
 )
 
 // hang starts jobs that keep their slots until the test ends, and returns how many get one within an hour.
-func hang(t *testing.T, pool slots, jobs int) int {
+func hang(t *testing.T, pool slots.Slots, jobs int) int {
 	var started atomic.Int64
 	for range jobs {
 		go func() {
-			defer pool.take(t.Context())()
+			defer pool.Take(t.Context())()
 			started.Add(1)
 			<-t.Context().Done()
 		}()
@@ -25,10 +26,10 @@ func hang(t *testing.T, pool slots, jobs int) int {
 	return int(started.Load())
 }
 
-func hasRoom(t *testing.T, pool slots) bool {
+func hasRoom(t *testing.T, pool slots.Slots) bool {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	pool.take(ctx)()
+	pool.Take(ctx)()
 	return ctx.Err() == nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall/rollcall/cmd/internal/slots"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/reporters/publish"
@@ -56,7 +57,7 @@ func (s *Server) saveReport(t *target, report verify.Report, took time.Duration)
 		}
 		t.status.report, t.status.reportTip = &report, t.location.tip
 		t.status.unsettledSince = unsettledSince(t.status.unsettledSince, report)
-		t.hung = report.Verdict == verify.Unknown && took > slowAfter
+		t.hung = report.Verdict == verify.Unknown && took > slots.SlowAfter
 	})
 	s.metrics.countVerification(t, report.Verdict, took)
 	log := t.log.Debug
@@ -135,8 +136,9 @@ func (v View) Summary() string { return cmp.Or(v.caveat, summarize(*v.report)) }
 
 // Views returns a snapshot of every target, in the order of the targets file.
 func (s *Server) Views() []View {
-	views := make([]View, len(s.targets))
-	for i, t := range s.targets {
+	targets := s.active()
+	views := make([]View, len(targets))
+	for i, t := range targets {
 		views[i] = s.view(t)
 	}
 	return views

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -26,7 +27,15 @@ type Target struct {
 	// Configure combines the operator's settings with the content of the repository's configuration file, which may be
 	// empty. The operator's settings win. The file's name is used in errors.
 	Configure func(file string, data []byte) (Rules, error)
+	// List is set for a target that names no root of its own. It returns what the content of the repository's configuration file
+	// lists for a branch. If that has any targets, they take this one's place (listed.go).
+	List func(data []byte, branch string) (Listing, error)
+	// ListedAs is the name in the repository's list, for a target that comes from one.
+	ListedAs string
 }
+
+// statusName is the name in the target's statuses.
+func (t Target) statusName() string { return cmp.Or(t.ListedAs, t.Name) }
 
 // Rules holds the settings that the repository's own configuration file may affect.
 type Rules struct {
@@ -53,6 +62,12 @@ type target struct {
 	schedule       postSchedule       // verifyTarget
 	stopWatching   context.CancelFunc // verifyTarget; it ends the watch on the cluster
 
+	listPoll listPoll // listTargets
+
+	// isPaused means that the target's tasks do nothing. It is set while it is not known whether the repository lists targets, while
+	// listed targets take this one's place, and once a listed target has left the list.
+	isPaused atomic.Bool
+
 	// writing is held while gates are posted, so that a verification and a refresh of the gates do not both post the
 	// same status.
 	writing sync.Mutex
@@ -66,12 +81,15 @@ type target struct {
 	mutex    sync.Mutex
 	location location
 	status   status
+	// listed holds the targets that take this one's place. member is set if the target shares its gate with others.
+	listed []*target
+	member *membership
 	// newCommitAt is when the server saw the present commit replace another. It is zero for the commit that was there
 	// when the server started.
 	newCommitAt time.Time
 	// clusterChanged is set by the watch, and cleared by the next verification.
 	clusterChanged bool
-	// hung means that the last read took longer than slowAfter, and ended with the verdict unknown.
+	// hung means that the last read took longer than slots.SlowAfter, and ended with the verdict unknown.
 	hung bool
 	// token is the newest GitHub token that the target has used. It is kept for redaction, since a GitHub App's token
 	// is not in any variable.
@@ -95,6 +113,7 @@ func newTarget(given Target, log *slog.Logger) (*target, error) {
 	rules, err := given.Configure("", nil)
 	t := &target{Target: given, log: log.With("target", given.Name), location: location{rules: rules}}
 	t.stopWatching = func() {}
+	t.isPaused.Store(given.List != nil)
 	return t, err
 }
 
