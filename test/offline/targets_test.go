@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/rollcall/rollcall/test/lab"
 	"github.com/rollcall/rollcall/test/standin"
@@ -211,12 +212,10 @@ func BenchmarkTargets(b *testing.B) {
 		names = append(names, fmt.Sprint("root", i))
 	}
 	withTargets(w, healthyRecording, "3-cured", names...)
-	for chunk := range slices.Chunk(names, 10) {
-		w.GitHub.ForgetWrites()
-		for _, name := range chunk {
-			atTop(w, "verify", "--github", "--name", name).Is(0)
-		}
-	}
+	w.GitHub.Hourly = 100_000
+	started := time.Now()
+	atTop(w, "verify", "--github").Is(0)
+	b.Logf("The first verification posts for every root, and takes %s within GitHub's limit on writes.", time.Since(started).Round(time.Second))
 	pull := w.GitHub.AddPull(standin.Pull{Files: []string{"root7/main.tf"}})
 	for _, command := range [][]string{{"verify", "--github"}, {"gate", "--pr", strconv.Itoa(pull.Number)}} {
 		b.Run(command[0], func(b *testing.B) {
