@@ -152,7 +152,7 @@ func (r *corpusRun) newFailure() string {
 	var failures []string
 	for _, f := range withState(r.Scenario, "--timeout", "0").Report.Findings {
 		if f.Verdict == verify.Fail && f.Check != verify.CheckRollout {
-			failures = append(failures, f.Code+": "+f.Summary)
+			failures = append(failures, f.Code+" "+f.Object)
 		}
 	}
 	known := r.failures

@@ -227,7 +227,8 @@ func (n *nextRevision) explainFailure(err error, hasUnknowns bool) {
 		n.forecast.Problem = problem
 	case n.untrusted.withheldObjects:
 		n.notPreviewed("The chart cannot be rendered without the objects that it looks up.")
-	case n.lacksSubcharts() && (n.deployed == nil || !deployedRenders()):
+	// Helm's copy has the defaults of the subcharts, which the chart's own templates may read. The chart's source does not.
+	case n.lacksSubcharts() && (n.chart != nil || n.deployed == nil || !deployedRenders()):
 		n.notPreviewed("The chart cannot be rendered without its subcharts, which were not pulled.")
 	case hasUnknowns:
 		n.notPreviewed("The chart cannot be rendered without the values that are not known.")
