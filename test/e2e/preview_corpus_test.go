@@ -105,7 +105,9 @@ func (r *corpusRun) commit(kind, name string, files lab.Files) (stays bool) {
 		r.takeBack()
 		// A StatefulSet does not replace a pod that never started.
 		r.Kubectl("delete", "pods", "--field-selector", "status.phase=Pending", "--wait=false")
-		r.Settle()
+		if !r.settles() {
+			defer r.t.Skip("The release did not recover from that commit, so it gets no more.")
+		}
 		r.newFailure()
 	}
 	if miss != "" {

@@ -61,8 +61,8 @@ func WithEdits(values map[string]any, edits []ValueEdit) map[string]any {
 
 // Pick returns some edits at random.
 func Pick(random *rand.Rand, edits []ValueEdit, count int) (picked []ValueEdit) {
-	for range min(count, len(edits)) {
-		picked = append(picked, edits[random.IntN(len(edits))])
+	for _, i := range random.Perm(len(edits))[:min(count, len(edits))] {
+		picked = append(picked, edits[i])
 	}
 	return picked
 }
