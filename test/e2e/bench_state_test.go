@@ -141,7 +141,7 @@ func writeLargeState(w *lab.World, recorded []byte, write func(*largeState)) str
 	return file.Name()
 }
 
-// BenchmarkLargeState reports the peak memory of a passing verification, which runs under a cap of 512 MB.
+// BenchmarkLargeState reports the peak memory of a passing verification.
 func BenchmarkLargeState(b *testing.B) {
 	for _, shape := range stateShapes {
 		for _, input := range []struct {
