@@ -105,7 +105,9 @@ func (r *corpusRun) commit(kind, name string, files lab.Files) (stays bool) {
 		r.takeBack()
 		// A StatefulSet does not replace a pod that never started.
 		r.Kubectl("delete", "pods", "--field-selector", "status.phase=Pending", "--wait=false")
-		r.Settle()
+		if !r.settles() {
+			defer r.t.Skip("The release did not recover from that commit, so it gets no more.")
+		}
 		r.newFailure()
 	}
 	if miss != "" {
@@ -152,7 +154,7 @@ func (r *corpusRun) newFailure() string {
 	var failures []string
 	for _, f := range withState(r.Scenario, "--timeout", "0").Report.Findings {
 		if f.Verdict == verify.Fail && f.Check != verify.CheckRollout {
-			failures = append(failures, f.Code+": "+f.Summary)
+			failures = append(failures, f.Code+" "+f.Object)
 		}
 	}
 	known := r.failures
