@@ -19,6 +19,10 @@ inputs:
     description: "Wait for and judge the run with this ID."
   state:
     description: "A file of raw state or of `terraform show -json` output, `s3://BUCKET/KEY` or an https URL. Default: the root's backend."
+  terraform-workspace:
+    description: "The Terraform CLI workspace. Default: TF_WORKSPACE, else the selected one."
+  backend-config:
+    description: "What `terraform init` is given with -backend-config: files relative to dir, or KEY=VALUE, one to a line."
   plan:
     description: "A file of `terraform show -json` output for a plan of the commit, to use instead of rollcall's own evaluation."
   apply-result:
@@ -58,6 +62,8 @@ inputs:
     description: "The directory that keeps modules, charts and indexes between runs. Default: rollcall in the user's cache."
   timeout:
     description: "How long to wait while anything is pending. 0 reads once. Default: 5m."
+  apply-grace:
+    description: "How long after its merge a commit that is not applied yet counts as pending, for a job that does not apply it."
   settle:
     description: "How long new pods must stay up without a restart, or longer if a liveness probe takes longer to fail. Default: 30s."
   aws:
@@ -155,6 +161,8 @@ runs:
         ROLLCALL_TFC_ADDRESS: ${{ inputs.tfc-address || env.ROLLCALL_TFC_ADDRESS }}
         ROLLCALL_RUN: ${{ inputs.run || env.ROLLCALL_RUN }}
         ROLLCALL_STATE: ${{ inputs.state || env.ROLLCALL_STATE }}
+        ROLLCALL_TERRAFORM_WORKSPACE: ${{ inputs.terraform-workspace || env.ROLLCALL_TERRAFORM_WORKSPACE }}
+        ROLLCALL_BACKEND_CONFIG: ${{ inputs.backend-config || env.ROLLCALL_BACKEND_CONFIG }}
         ROLLCALL_PLAN: ${{ inputs.plan || env.ROLLCALL_PLAN }}
         ROLLCALL_APPLY_RESULT: ${{ inputs.apply-result || env.ROLLCALL_APPLY_RESULT }}
         ROLLCALL_JOB_STATUS: ${{ inputs.job-status }}
@@ -174,6 +182,7 @@ runs:
         ROLLCALL_TRUSTED_HOSTS: ${{ inputs.trusted-hosts || env.ROLLCALL_TRUSTED_HOSTS }}
         ROLLCALL_CACHE_DIR: ${{ inputs.cache-dir || env.ROLLCALL_CACHE_DIR }}
         ROLLCALL_TIMEOUT: ${{ inputs.timeout || env.ROLLCALL_TIMEOUT }}
+        ROLLCALL_APPLY_GRACE: ${{ inputs.apply-grace || env.ROLLCALL_APPLY_GRACE }}
         ROLLCALL_SETTLE: ${{ inputs.settle || env.ROLLCALL_SETTLE }}
         ROLLCALL_AWS: ${{ inputs.aws || env.ROLLCALL_AWS }}
         ROLLCALL_RANCHER_KUBECONFIG: ${{ inputs.rancher-kubeconfig || env.ROLLCALL_RANCHER_KUBECONFIG }}

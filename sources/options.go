@@ -29,6 +29,10 @@ type Options struct {
 	AddressInRepository bool
 	State               string
 	Stdin               io.Reader
+	// TerraformWorkspace takes the place of TF_WORKSPACE, and BackendConfig has the same meaning as -backend-config. With them,
+	// one process can read several states of a root in which `terraform init` has not run.
+	TerraformWorkspace string
+	BackendConfig      []string
 	// piped is the state that an earlier reader parsed from Stdin, which can be read only once.
 	piped *state
 

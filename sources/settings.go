@@ -2,6 +2,7 @@ package sources
 
 import (
 	"io"
+	"maps"
 	"path/filepath"
 	"time"
 
@@ -98,6 +99,8 @@ type stateSettings struct {
 	location string
 	stdin    io.Reader
 	piped    *state
+	// backendConfig completes the root's backend block.
+	backendConfig []string
 	// hcp and run name an HCP Terraform workspace, directly or through one of its runs.
 	hcp hcp.Request
 	run string
@@ -177,6 +180,11 @@ type chartSettings struct {
 
 // newSettings sorts the options by subject. It does not fill in defaults.
 func newSettings(o Options) settings {
+	if o.TerraformWorkspace != "" {
+		selected := env.Vars{}
+		maps.Copy(selected, o.Env)
+		selected["TF_WORKSPACE"], o.Env = o.TerraformWorkspace, selected
+	}
 	isPreview := o.Preview != nil
 	process := environment{network: o.Network, env: o.Env, awsConfig: o.AWSConfig, progress: o.Progress}
 	trust := trustPolicy{untrusted: o.Untrusted, trustedHosts: o.TrustedHosts, preview: o.Preview}
@@ -197,7 +205,7 @@ func newSettings(o Options) settings {
 			isPreview: isPreview, job: o.Job, forge: o.Forge,
 		},
 		state: stateSettings{
-			environment: process, root: root, location: o.State, stdin: o.Stdin, piped: o.piped,
+			environment: process, root: root, location: o.State, stdin: o.Stdin, piped: o.piped, backendConfig: o.BackendConfig,
 			hcp: hcp.Request{Workspace: o.Workspace, Address: o.Address, AddressInRepository: o.AddressInRepository},
 			run: o.Run, hcpLimits: o.Shared.hcpLimits(), optional: len(o.Releases) > 0,
 			kubeconfig: o.Kubeconfig, context: o.Context,

@@ -35,6 +35,7 @@ func findStateSource(settings stateSettings) (stateSource, error) {
 		return stateSource{}, nil
 	}
 	root := settings.root.open()
+	root.BackendConfig = settings.backendConfig
 	access := backend.Access{
 		Root: root, Network: settings.network, LoadAWS: settings.awsConfig, Kubeconfig: settings.kubeconfig, Context: settings.context,
 	}
@@ -47,6 +48,10 @@ func findStateSource(settings stateSettings) (stateSource, error) {
 	if isUnit {
 		access.Root = withParentDirectories(root)
 		block, configErr = unitBackend(settings.environment, access.Root)
+	}
+	block, err := backend.WithGivenConfig(block, access.Root)
+	if err != nil {
+		return stateSource{refused: evidence.AsProblem(err)}, nil
 	}
 	hcpBlock, err := backend.HCP(block, root)
 	if err != nil {

@@ -38,6 +38,7 @@ func newDependencyStates(settings stateSettings, b *branch, client *fetch.Client
 	}
 	// These settings name the root's own state, so they must not apply to its dependencies.
 	settings.location, settings.hcp.Workspace, settings.run, settings.optional = "", "", "", false
+	settings.backendConfig = nil
 	return &dependencyStates{settings: settings, files: files, client: client}
 }
 

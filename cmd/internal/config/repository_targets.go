@@ -88,7 +88,9 @@ func (f File) stateKey(dir string) string {
 	if text("state")+text("workspace") != "" {
 		dir = ""
 	}
-	return fmt.Sprintf("%q", []string{dir, text("state"), text("tfc-address"), text("workspace"), text("release")})
+	return fmt.Sprintf("%q", []string{
+		dir, text("state"), text("tfc-address"), text("workspace"), text("release"), text("terraform-workspace"), text("backend-config"),
+	})
 }
 
 // ErrNoSuchTarget means that --name is not the name of any of the file's targets.

@@ -100,6 +100,8 @@ func (s Settings) Validate() error {
 		return errors.New("--github with --release needs a --name, so that a partial result is not mistaken for a complete one")
 	case s.Timeout < 0 || s.RequestTimeout <= 0 || s.Policy.Settle < 0 || s.Policy.NodeGrace < 0 || s.Sources.PullRequest < 0:
 		return errors.New("--timeout, --settle, --node-grace and --pr cannot be negative, and --request-timeout must be above 0")
+	case s.Policy.ApplyGrace < 0:
+		return errors.New("--apply-grace cannot be negative")
 	case !slices.Contains(applyResults, s.Sources.ApplyResult):
 		return fmt.Errorf("--apply-result is %q, and must be success, failure, cancelled or skipped, or for `rollcall record`, started",
 			s.Sources.ApplyResult)

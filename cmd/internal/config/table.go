@@ -36,8 +36,8 @@ const (
 	// TrustedFile is a file on disk or on the deployed branch. It may set everything except --dir and --config, which
 	// are needed to find the file in the first place.
 	TrustedFile Origin = 1 << iota
-	// ServedRepository is the file in the repository of one of serve's targets. It may say how evidence is judged, but
-	// it cannot choose what is read or where a credential is sent.
+	// ServedRepository is the file in the repository of one of serve's targets. It may say how evidence is judged, and
+	// may choose the state as far as the repository's backend block can. It cannot choose where a credential is sent.
 	ServedRepository
 	// UntrustedBase is the file on the base branch of a preview, when the pull request's author may have written that
 	// branch.
@@ -92,6 +92,13 @@ func (s *Settings) table() []setting {
 		help: "a `file` of raw state or show -json output, - for standard input, s3://BUCKET/KEY or an https URL " +
 			"(default: the backend block in --dir)",
 	}, {
+		flag: "terraform-workspace", value: textValue(&s.Sources.TerraformWorkspace),
+		commands: verifying, files: TrustedFile | ServedRepository,
+		help: "the `name` of the Terraform CLI workspace (default: TF_WORKSPACE, else the selected one)",
+	}, {
+		flag: "backend-config", value: listValue(&s.Sources.BackendConfig), commands: verifying, files: TrustedFile | ServedRepository,
+		help: "a `file` relative to --dir, or a KEY=VALUE, that terraform init is given with -backend-config; repeatable",
+	}, {
 		flag: "plan", value: textValue(&s.Sources.Plan), isPath: true, commands: Verify | Preview, files: TrustedFile,
 		help: "a `file` of show -json output for a plan of the commit, to use instead of rollcall's own evaluation",
 	}, {
@@ -127,6 +134,9 @@ func (s *Settings) table() []setting {
 		flag: "timeout", value: durationValue(&s.Timeout), initial: "5m",
 		commands: verifying, files: TrustedFile | ServedRepository | UntrustedBase,
 		help: "how long to wait while anything is pending; 0 checks once",
+	}, {
+		flag: "apply-grace", value: durationValue(&s.Policy.ApplyGrace), commands: Verify | Preview, unusedBy: Preview, files: TrustedFile,
+		help: "how long after its merge a commit that is not applied yet counts as pending, for a job that does not apply it",
 	}, {
 		flag: "settle", value: durationValue(&s.Policy.Settle), initial: "30s",
 		commands: verifying, unusedBy: Preview, files: TrustedFile | ServedRepository,

@@ -45,10 +45,11 @@ func TestEveryDefaultParses(t *testing.T) {
 // Adding a flag to one of these lists gives a repository more say, so it takes a change here too.
 func TestWhatEachKindOfFileMaySet(t *testing.T) {
 	for origin, want := range map[Origin]string{
-		ServedRepository: "expect-rollout hide-values node-grace report-only settle strict timeout var var-file",
-		UntrustedBase:    "branch name report-only strict timeout",
-		GateBase:         "branch name report-only var var-file",
-		RefreshBase:      "var var-file",
+		ServedRepository: "backend-config expect-rollout hide-values node-grace report-only settle strict " +
+			"terraform-workspace timeout var var-file",
+		UntrustedBase: "branch name report-only strict timeout",
+		GateBase:      "branch name report-only var var-file",
+		RefreshBase:   "var var-file",
 	} {
 		var flags []string
 		for _, setting := range new(Settings).table() {
@@ -76,6 +77,12 @@ func TestEveryFlagHasItsActionInputAndItsKeyInTheSchema(t *testing.T) {
 		}
 		if (keys[setting.key()] != nil) != setting.mayBeSetBy(TrustedFile) {
 			t.Errorf("config.schema.json is wrong about %s", setting.flag)
+		}
+	}
+	targetKeys := nested.Map(decode(t, "docs/config.schema.json"), "$defs", "target", "properties")
+	for key := range keys {
+		if (targetKeys[key] == nil) != slices.Contains([]string{"version", "environments", "targets"}, key) {
+			t.Errorf("config.schema.json is wrong about %s in a target", key)
 		}
 	}
 	if inputs := len(nested.Map(action, "inputs")); inputs != len(settings)+len([]string{"command", "token"}) {

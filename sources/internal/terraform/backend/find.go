@@ -132,7 +132,7 @@ func (b *Backend) failingWith(err error) *Backend {
 func missingArgument(backend, name string) error {
 	return &evidence.Problem{
 		Summary: fmt.Sprintf("The %s backend block has no %s, and `terraform init` has recorded none", backend, name),
-		Hint:    "Run `terraform init` with its -backend-config in this directory first, or give the state's URL with --state.",
+		Hint:    "Give Terraform's -backend-config with --backend-config, or run `terraform init` with it in this directory first.",
 	}
 }
 

@@ -74,8 +74,11 @@ type initRecord struct {
 const initAgain = "Run `terraform init -reconfigure` in this directory, or give the state's URL with --state."
 
 // readInitRecord reads what `terraform init` saved. It returns an empty record if there is none for this type of
-// backend.
+// backend. It also does so if rollcall was given the -backend-config, because init may last have run for another environment.
 func readInitRecord(root tfconfig.Root, backendType string) (initRecord, error) {
+	if len(root.BackendConfig) > 0 {
+		return initRecord{}, nil
+	}
 	var file struct{ Backend initRecord }
 	data, err := root.Recorded("terraform.tfstate")
 	if errors.Is(err, fs.ErrNotExist) {

@@ -57,6 +57,9 @@ func (b *BackendBlock) HCP() *HCPSettings {
 	}
 }
 
+// Text returns an argument that is a constant string, and otherwise "".
+func (b *BackendBlock) Text(name string) string { return textOf(b.Arguments[name]) }
+
 func isKnown(v cty.Value) bool { return v.IsKnown() && !v.IsNull() }
 
 // textOf returns a known string, or "" for any other value.
@@ -111,6 +114,15 @@ func FindBackend(files []*File) (backendType string, body *hclsyntax.Body) {
 		}
 	}
 	return backendType, body
+}
+
+// ReadBackendConfig returns the arguments in a file for -backend-config, in the form of BackendBlock.Arguments.
+func ReadBackendConfig(files tree.Tree, name string) (map[string]cty.Value, error) {
+	file, err := (*Cache)(nil).Read(files, name)
+	if err != nil {
+		return nil, err
+	}
+	return constantsIn(file.Syntax), nil
 }
 
 // constantsIn evaluates a block's arguments without any variables or functions. See BackendBlock.Arguments for the result.
