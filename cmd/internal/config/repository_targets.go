@@ -95,7 +95,9 @@ func (f File) stateKey(dir string) string {
 	if text("state")+text("workspace") != "" {
 		dir = ""
 	}
-	return fmt.Sprintf("%q", []string{dir, text("state"), text("tfc-address"), text("workspace"), text("release")})
+	return fmt.Sprintf("%q", []string{
+		dir, text("state"), text("tfc-address"), text("workspace"), text("release"), text("terraform-workspace"), text("backend-config"),
+	})
 }
 
 // ListsTargets reports whether a .rollcall.yaml has the key "targets". It is true of a file that goes wrong within that list, and false
