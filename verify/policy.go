@@ -73,4 +73,15 @@ type IgnoreRule struct {
 	Reason                   string
 	// Expires is the first moment at which the rule no longer holds, or zero.
 	Expires time.Time
+
+	// Value pins the rule to one live value of the field, and Declared to one value in the manifest. WrittenAt pins it to one write
+	// by Manager, for a value that must not be written down. Each is unset in a rule that holds whatever the value is.
+	Value, Declared *Pin
+	WrittenAt       time.Time
 }
+
+// Pin is the value that a field must have for a rule to hold, as JSON decodes it. A nil Value means that the field must be absent.
+type Pin struct{ Value any }
+
+// LastDay returns the date of the last day on which a rule with an expiry holds.
+func (r IgnoreRule) LastDay() string { return r.Expires.AddDate(0, 0, -1).Format(time.DateOnly) }

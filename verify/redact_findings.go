@@ -68,8 +68,9 @@ func redactDraft(d *finding.Draft, secrets *redact.Redactor) (Finding, redactedR
 		hideValues(&f, d)
 	}
 	patchShowsSecret := false
-	for _, each := range d.Drifts {
+	for i, each := range d.Drifts {
 		change, holdsSecret := redactDrift(d, each, secrets)
+		d.Drifts[i].Disclosed = !holdsSecret
 		// A patch removes an added field without quoting its value, but it always quotes the path.
 		quotesSecretValue := holdsSecret && each.Kind != drift.Added
 		patchShowsSecret = patchShowsSecret || quotesSecretValue || secrets.HidesPartOfPath(each.Path)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/prose"
@@ -30,14 +29,14 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 			active = append(active, &activeRule{IgnoreRule: rule})
 			continue
 		}
-		lastDay := rule.Expires.AddDate(0, 0, -1).Format(time.DateOnly)
 		warnings = append(warnings,
-			finding.IgnoreRuleExpired.New("The ignore rule on line %d expired after %s", rule.Line, lastDay).
+			finding.IgnoreRuleExpired.New("The ignore rule on line %d expired after %s", rule.Line, rule.LastDay()).
 				WithDetails(rule.Reason).WithRemedy("Remove the rule, or give it a later date."))
 	}
 	// A rule is not reported as unused if it may be meant for something that --release left out or that could not be read.
 	incomplete := policy.OnlySomeReleases && ev.State.Skipped == ""
 	var causes []ignoredCause
+	commit := newCommitChanges(ev)
 	for _, d := range drafts {
 		incomplete = incomplete || d.Verdict == Unknown
 		if !canBeIgnored(d) || len(active) == 0 {
@@ -45,13 +44,17 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 		}
 		original := *d
 		original.Drifts = slices.Clone(d.Drifts)
-		count, rule := ignore(d, active)
+		count, rule := ignore(d, active, commit)
 		ignored += count
 		if d.Is(finding.Ignored) {
 			causes = append(causes, ignoredCause{Draft: &original, rule: rule})
 		}
 	}
 	ignored += ignoreEffects(drafts, causes)
+	for _, d := range commit.uncovered(drafts, causes) {
+		count, _ := ignore(d, active, commit)
+		drafts, ignored = append(drafts, d), ignored+count
+	}
 	fix := "Remove the rule, or correct it: objects and paths are written as reports print them."
 	if policy.Name != "" {
 		fix += " If it is for another environment, move it under that environment's name in `environments`."
@@ -79,10 +82,11 @@ func canBeIgnored(d *finding.Draft) bool {
 
 // ignore turns the drifts that rules cover into exemptions. It returns their number and the first rule that it used. A
 // finding without drifts is ignored as a whole. A finding that has nothing left becomes a passing one.
-func ignore(d *finding.Draft, rules []*activeRule) (ignored int, first *activeRule) {
+func ignore(d *finding.Draft, rules []*activeRule, commit commitChanges) (ignored int, first *activeRule) {
 	exempt := func(change *drift.Drift) bool {
-		rule := firstCovering(rules, d, change)
+		rule := firstCovering(rules, d, change, commit)
 		if rule == nil {
+			noteFailedPins(rules, d, change, commit)
 			return false
 		}
 		reason := fmt.Sprintf("%s, ignored by line %d: %s", d.Code.Name, rule.Line, rule.Reason)
@@ -112,15 +116,29 @@ func passAsIgnored(d *finding.Draft, differences int) {
 }
 
 // firstCovering returns the first rule that covers a drift, or nil. It marks every rule that covers the drift as used.
-func firstCovering(rules []*activeRule, d *finding.Draft, change *drift.Drift) *activeRule {
+func firstCovering(rules []*activeRule, d *finding.Draft, change *drift.Drift, commit commitChanges) *activeRule {
 	var first *activeRule
 	for _, rule := range rules {
-		if rule.coversFinding(d) && rule.coversChange(change) {
+		if rule.coversFinding(d) && rule.coversChange(d, change) && rule.whyPinFails(d, change, commit) == "" {
 			rule.used = true
 			first = cmp.Or(first, rule)
 		}
 	}
 	return first
+}
+
+// noteFailedPins tells the reader of a finding about the pinned rules that were meant for a drift, and no longer cover it. Such a
+// rule counts as used, so that it is not reported twice.
+func noteFailedPins(rules []*activeRule, d *finding.Draft, change *drift.Drift, commit commitChanges) {
+	for _, rule := range rules {
+		if rule.coversFinding(d) && rule.coversChange(d, change) {
+			rule.used = true
+			note := fmt.Sprintf("The ignore rule on line %d %s.", rule.Line, rule.whyPinFails(d, change, commit))
+			if !slices.Contains(d.Notes, note) {
+				d.WithNotes(note)
+			}
+		}
+	}
 }
 
 // coversFinding reports whether the rule's code, release and object match a finding. The rule's object may leave out the
@@ -139,10 +157,10 @@ func (r *activeRule) coversFinding(d *finding.Draft) bool {
 }
 
 // coversChange reports whether the rule's path and manager match a drift. change is nil for a finding without drifts,
-// which only a rule with neither a path nor a manager covers.
-func (r *activeRule) coversChange(change *drift.Drift) bool {
+// which only a rule with neither a path nor a manager covers. With WrittenAt, the manager is part of the pin, and is not compared here.
+func (r *activeRule) coversChange(d *finding.Draft, change *drift.Drift) bool {
 	if change == nil {
-		return r.Path == nil && r.Manager == ""
+		return r.Path == nil && r.Manager == "" && (!r.IsPinned() || d.Is(finding.ObjectMissing))
 	}
-	return r.Path.Covers(change.Path) && checks.Matches(r.Manager, change.Manager)
+	return r.Path.Covers(change.Path) && (!r.WrittenAt.IsZero() || checks.Matches(r.Manager, change.Manager))
 }

@@ -37,7 +37,21 @@ func TestThePrintedRuleCoversOnlyWhatItIsPrintedFor(t *testing.T) {
 			}
 		}
 		wantAlarms()
+		w.Edit(et.Web, manager, et.Container("args: [b]"))
+		wantAlarms("fail field-added")
+		w.Edit(et.Web, manager, et.Container("args: [a]"))
 		w.Edit(et.Web, "kubectl", "spec: {replicas: 4}")
 		wantAlarms("fail field-changed", "warn ignore-rule-unused")
+	}
+}
+
+func TestThePrintedRuleQuotesNoHiddenValue(t *testing.T) {
+	for key, policy := range map[string]verify.Policy{"DB_PASSWORD": {}, "size": {HideValues: true}} {
+		w := et.Healthy()
+		w.Edit(et.Settings, "some-operator", "data: {"+key+": short}")
+		added := verify.Judge(w.Evidence, policy).Findings.Where(func(f verify.Finding) bool { return f.Code == "field-added" })
+		if remedy := added[0].Remedy; !strings.Contains(remedy, "path: data."+key) || strings.Contains(remedy, "short") {
+			t.Errorf("the remedy is %s", remedy)
+		}
 	}
 }

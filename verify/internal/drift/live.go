@@ -45,6 +45,8 @@ type Drift struct {
 	Outdated bool
 	// Reason is why the difference is exempt.
 	Reason string
+	// Disclosed is set by redaction if the report shows Want and Got in full. Only then may an ignore rule quote them.
+	Disclosed bool
 }
 
 // Rescaled reports whether the drift is a change to the number of replicas, which an autoscaler could explain.

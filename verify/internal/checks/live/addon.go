@@ -119,9 +119,9 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 	const keep = "If the change should stay, make it in configuration_values. "
 	switch {
 	case from.author != drift.Hand:
-		d.Undo = func(left []drift.Drift, _ bool) finding.RemedyParts {
-			return finding.WithoutPatch("If " + from.manager + " should not write these fields, stop it. If it is meant to, add this to .rollcall.yaml:\n" +
-				ignoreRules(a.ref, left))
+		d.Undo = func(left []drift.Drift, redacted bool) finding.RemedyParts {
+			return finding.WithoutPatch("If " + from.manager + " should not write these fields, stop it. If it is meant to, " +
+				ignoreRules(a.ref, left, redacted))
 		}
 	case from.cause == drift.Edited:
 		if from.uncertain {
@@ -133,8 +133,8 @@ func (j *addonJudgement) addDrifts(a addonObject, from addonOrigin, drifts []dri
 		// The remedy offers no patch. If EKS had set one of these fields, removing it would leave the add-on without
 		// that field.
 		d.WithNotes("EKS may have had values of its own for these fields.")
-		d.Undo = func(left []drift.Drift, _ bool) finding.RemedyParts {
-			return finding.WithoutPatch(keep + "Or add this to .rollcall.yaml:\n" + ignoreRules(a.ref, left))
+		d.Undo = func(left []drift.Drift, redacted bool) finding.RemedyParts {
+			return finding.WithoutPatch(keep + "Or " + ignoreRules(a.ref, left, redacted))
 		}
 	default:
 		d.Patch = func(left []drift.Drift) string {

@@ -27,7 +27,7 @@ func (o object) remedy(drifts []drift.Drift, redacted bool) finding.RemedyParts 
 		return finding.WithoutPatch(from.controller + " is in charge of these fields, and puts its own values back. " +
 			"If it does not, check that it is running.")
 	case from.author != drift.Hand:
-		return finding.WithoutPatch(o.otherWriterRemedy(from, drifts))
+		return finding.WithoutPatch(o.otherWriterRemedy(from, drifts, redacted))
 	case o.unit.WrittenDirectly():
 		return o.undoInResource(drifts, redacted)
 	}
@@ -35,7 +35,7 @@ func (o object) remedy(drifts []drift.Drift, redacted bool) finding.RemedyParts 
 }
 
 // otherWriterRemedy returns the remedy for fields that another program writes: stop the program, or ignore the fields.
-func (o object) otherWriterRemedy(from origin, drifts []drift.Drift) string {
+func (o object) otherWriterRemedy(from origin, drifts []drift.Drift, redacted bool) string {
 	source := o.unit.Tool.Source
 	stop := "If " + from.manager + " should not write these fields, stop it first, or it will write them again."
 	if from.author == drift.Deployer {
@@ -45,7 +45,7 @@ func (o object) otherWriterRemedy(from origin, drifts []drift.Drift) string {
 		return stop + " If its values should stay, put them in " + source + ", or add an ignore rule for them. " +
 			o.reapply()
 	}
-	return stop + " If it is meant to write them, add this to .rollcall.yaml:\n" + ignoreRules(o.ref, drifts)
+	return stop + " If it is meant to write them, " + ignoreRules(o.ref, drifts, redacted)
 }
 
 // maxPatch is the length of the longest patch command that is printed. It is far below the 128 KiB that Linux allows
