@@ -85,6 +85,7 @@ func run(ctx context.Context, args []string, c *console) (exit int) {
 	root.SetVersionTemplate("rollcall {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(verifyCommand(c), previewCommand(c), gateCommand(c), recordCommand(c), serveCommand(c), rendererCommand(c))
+	root.AddCommand(acceptCommand(c))
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { _, _ = fmt.Fprintln(c.out, "rollcall", root.Version) },
