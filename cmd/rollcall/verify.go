@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -144,7 +145,7 @@ func (s *settings) request(ctx context.Context, c *console) (engine.Request, err
 	}
 	request.Sources.Progress = progress.reading
 	if c.job.Event.ScheduledOn != "" {
-		request.Policy.ApplyGrace = scheduleGrace
+		request.Policy.ApplyGrace = cmp.Or(request.Policy.ApplyGrace, scheduleGrace)
 	}
 	// --github gives the request a gate, through which the engine posts. A preview is posted by postPreview instead.
 	if s.GitHub && s.Sources.Preview == nil {
