@@ -146,6 +146,9 @@ func TestEachExampleWorksAsItIsCopied(t *testing.T) {
 		}, verified},
 		"record-only.yml":     {"push", pushed, "Applying, Applied"},
 		"s3-environments.yml": {"push", inState(lab.Files{"infra/envs/staging.tfvars": "#", "infra/envs/prod.tfvars": "#"}), deployed},
+		"targets.yml": {"push", inState(lab.Files{
+			".rollcall.yaml": "targets: [{name: prod, dir: infra, context: prod}, {name: staging, dir: staging}]", "staging/main.tf": "#",
+		}), deployed},
 		"terragrunt.yml": {"push", inState(lab.Files{"live/prod/platform/terragrunt.hcl": `terraform { source = "../../..//infra" }
 remote_state {
   backend = "local"

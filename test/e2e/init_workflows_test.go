@@ -70,8 +70,7 @@ func TestTheWorkflowsOfInitWorkAsTheyAreWritten(t *testing.T) {
 		t.Helper()
 		workflow, err := os.ReadFile(filepath.Join(r.Checkout, ".github", "workflows", name))
 		lab.Must(t, err)
-		// The root is named so that the statuses are those of a single root.
-		out, err := r.runWorkflow(t, string(workflow), event, payload, append([]string{"--env", "ROLLCALL_DIR=infra"}, configured...)...)
+		out, err := r.runWorkflow(t, string(workflow), event, payload, configured...)
 		if err != nil {
 			t.Fatalf("act ended with %v:\n%s", err, out)
 		}
@@ -81,8 +80,8 @@ func TestTheWorkflowsOfInitWorkAsTheyAreWritten(t *testing.T) {
 		return fmt.Sprintf(`{"workflow_run": {"event": %q, "head_sha": %q}}`, event, commit)
 	}
 	r.requireStatuses(t, run("rollcall-verify.yml", "workflow_run", applied("pull_request")), "")
-	r.requireStatuses(t, run("rollcall-verify.yml", "workflow_run", applied("push")), "Verifying, Verified")
-	r.requireStatuses(t, run("rollcall-verify.yml", "schedule", "{}"), "Verifying, Verified")
+	r.requireStatuses(t, run("rollcall-verify.yml", "workflow_run", applied("push")), "Report only (pending), Verified")
+	r.requireStatuses(t, run("rollcall-verify.yml", "schedule", "{}"), "Report only (pending), Verified")
 
 	pull := r.Propose(lab.Files{"infra/more.tf": "#"})
 	r.Withdraw()

@@ -181,14 +181,20 @@ func (s *Scenario) Deploy(files Files) *standin.Pull {
 	return pull
 }
 
-// Init runs `terraform init` with the lab's providers. Apply does so if need be.
-func (s *Scenario) Init(args ...string) {
+// UseProviderMirror makes `terraform init` install the lab's providers.
+func (s *Scenario) UseProviderMirror() {
 	s.Helper()
 	mirrors := ""
 	for _, provider := range append([]Program{s.Provider}, s.OtherProviders...) {
 		mirrors += fmt.Sprintf("filesystem_mirror { path = %q }\n", s.Path(provider))
 	}
 	s.Env["TF_CLI_CONFIG_FILE"] = s.File("terraform.rc", "provider_installation {\n"+mirrors+"}\n")
+}
+
+// Init runs `terraform init` with the lab's providers. Apply does so if need be.
+func (s *Scenario) Init(args ...string) {
+	s.Helper()
+	s.UseProviderMirror()
 	s.initialised = true
 	s.Terraform(append([]string{"init"}, args...)...)
 }
