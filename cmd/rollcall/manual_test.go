@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func projectFiles(t *testing.T, ending string) map[string]string {
 		switch {
 		case err != nil:
 			return err
-		case name == "test" || name == "bin" || name == ".git" || entry.Name() == "testdata":
+		case entry.IsDir() && slices.Contains([]string{"test", "bin", ".git", "testdata"}, entry.Name()):
 			return fs.SkipDir
 		case strings.HasSuffix(name, ending) && !strings.HasSuffix(name, "_test.go"):
 			files[name] = read(t, name)
