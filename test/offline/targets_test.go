@@ -2,6 +2,7 @@ package offline
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -200,6 +201,34 @@ func TestTargetsHaveOnePreview(t *testing.T) {
 	if body, status := comment(w, pull.Number, "rollcall preview prod: fail").Body, w.GitHub.Status(pull.Head, previewContext); strings.Contains(body, "staging") ||
 		!strings.HasPrefix(status.Description, "Will fail: prod (and 1 more): ") {
 		t.Errorf("got %+v and:\n%s", status, body)
+	}
+}
+
+// relist merges an edit of the list of targets, along with other files.
+func relist(w *lab.World, files lab.Files, oldAndNew ...string) *standin.Pull {
+	all := lab.Files{".rollcall.yaml": strings.NewReplacer(oldAndNew...).Replace(w.Git("show", "HEAD:.rollcall.yaml")) + "\n"}
+	maps.Copy(all, files)
+	return w.Merge("Edit the list", all)
+}
+
+func gateIs(w *lab.World, pull *standin.Pull, state, says string) {
+	w.Helper()
+	if got := w.GitHub.Status(pull.Head, gateContext); got.State != state || !strings.Contains(got.Description, says) {
+		w.Fatalf("the gate of %q is %+v, want %s and %q", pull.Files, got, state, says)
+	}
+}
+
+func TestOneTargetDoesNotHideTheVarFilesOfAnother(t *testing.T) {
+	w, _ := threeTargets(t)
+	relist(w, lab.Files{"common.tfvars": "", "dev/a.tfvars": "", "prod/b.tfvars": ""},
+		"dir: dev", "dir: dev, varFile: [../common.tfvars, a.tfvars]", "dir: prod", "dir: prod, varFile: b.tfvars")
+	atTop(w, "verify", "--github").Is(0)
+	onOwn, onCommon := w.GitHub.AddPull(standin.Pull{Files: []string{"dev/a.tfvars"}}), w.GitHub.AddPull(standin.Pull{Files: []string{"common.tfvars"}})
+	touch(w, "dev")
+	atTop(w, "record", "--apply-result", "failure")
+	for _, pull := range []*standin.Pull{onOwn, onCommon} {
+		gateIs(w, pull, "failure", "Deploy failed: dev:")
+		atTop(w, "gate", "--pr", strconv.Itoa(pull.Number)).Is(1, "deploy-failed")
 	}
 }
 

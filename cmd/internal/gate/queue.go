@@ -17,10 +17,10 @@ func (r *refresh) placeInQueue(ctx context.Context, pull evidence.GatedPullReque
 		if entry.Head != pull.Head {
 			continue
 		}
-		gated.pull.QueuedBehind = r.affectedAhead(ctx, entry, entries, r.rules.deployment.Watched)
+		gated.pull.QueuedBehind = r.affectedAhead(ctx, entry, entries, r.rules.watches)
 		gated.queuedBehind = map[string]int{}
 		for _, target := range r.rules.targets {
-			gated.queuedBehind[target.policy.Name] = r.affectedAhead(ctx, entry, entries, target.deployment.Watched)
+			gated.queuedBehind[target.policy.Name] = r.affectedAhead(ctx, entry, entries, target.watches)
 		}
 	}
 	return gated
@@ -28,7 +28,7 @@ func (r *refresh) placeInQueue(ctx context.Context, pull evidence.GatedPullReque
 
 // affectedAhead returns the nearest pull request ahead of an entry that touches a watched file, or 0. A pull request
 // whose files cannot be listed counts as affected.
-func (r *refresh) affectedAhead(ctx context.Context, entry forge.QueueEntry, entries []forge.QueueEntry, watched evidence.Paths) int {
+func (r *refresh) affectedAhead(ctx context.Context, entry forge.QueueEntry, entries []forge.QueueEntry, watches func(string) bool) int {
 	for range entries {
 		at := slices.IndexFunc(entries, func(ahead forge.QueueEntry) bool { return ahead.Head == entry.Parent })
 		// Stop at the front of the queue. An entry whose head is the branch's tip has merged already, although its git
@@ -38,7 +38,7 @@ func (r *refresh) affectedAhead(ctx context.Context, entry forge.QueueEntry, ent
 		}
 		entry = entries[at]
 		ahead := evidence.GatedPullRequest{Number: entry.PullRequest, Head: entry.Head, Base: r.base.Name()}
-		affected, err := r.files.affects(ctx, r.gate.Forge, ahead, watched)
+		affected, err := r.files.affects(ctx, r.gate.Forge, ahead, watches)
 		if affected || err != nil {
 			return entry.PullRequest
 		}

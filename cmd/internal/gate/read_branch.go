@@ -36,9 +36,18 @@ type rules struct {
 	// watchedErr says why the watched files are not known, or is nil.
 	watchedErr error
 	// If listsTargets is set, targets holds the rules of each listed target that is deployed from the branch. deployment then has
-	// only the files that any of them watches, and ifAffected is not set.
+	// only their watched files, one list after another, and ifAffected is not set. That joined list only tells when the files have
+	// changed. Use watches to match a file, because what one target's list excludes may be watched by another.
 	targets      []rules
 	listsTargets bool
+}
+
+// watches reports whether a file is watched: by the root, or by any of the listed targets.
+func (r rules) watches(file string) bool {
+	if len(r.targets) == 0 {
+		return r.deployment.Watched.Has(file)
+	}
+	return slices.ContainsFunc(r.targets, func(target rules) bool { return target.watches(file) })
 }
 
 func (r rules) givesSameDecisions(other rules) bool {

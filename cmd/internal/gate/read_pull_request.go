@@ -143,7 +143,7 @@ func (r *refresh) readRulesOf(ctx context.Context, pull *evidence.GatedPullReque
 	if deployment.Watched, err = r.base.Watched(ctx, "", settings.Paths, settings.Variables); err != nil {
 		return err
 	}
-	pull.Affected, err = r.files.affects(ctx, r.gate.Forge, *pull, deployment.Watched)
+	pull.Affected, err = r.files.affects(ctx, r.gate.Forge, *pull, deployment.Watched.Has)
 	pull.Problem = evidence.AsProblem(err)
 	if !pull.Affected {
 		return nil

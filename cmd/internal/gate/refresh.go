@@ -136,13 +136,12 @@ func (r *refresh) affected(gated *gatedCommit) (affected, known bool) {
 	if r.single != nil {
 		return gated.pull.Affected, true // readPullRequestGates has listed its files, if they matter
 	}
-	watched := r.rules.deployment.Watched
-	affected, known = r.files.lookUp(gated.pull, watched)
+	affected, known = r.files.lookUp(gated.pull, r.rules.watches)
 	if known {
 		return affected, true
 	}
 	// The status does not say which of several targets the pull request touches.
-	affected, known = gated.current.Affected(watched)
+	affected, known = gated.current.Affected(r.rules.deployment.Watched)
 	return affected, known && (!affected || r.rules.targetsAgreeOn(gated))
 }
 
@@ -161,7 +160,7 @@ func (r *refresh) assumedDecision(gated *gatedCommit) verify.GateDecision {
 // are watched.
 func (r *refresh) decide(ctx context.Context, gated *gatedCommit) (verify.GateDecision, error) {
 	if _, known := r.affected(gated); !known {
-		if _, err := r.files.affects(ctx, r.gate.Forge, gated.pull, r.rules.deployment.Watched); err != nil {
+		if _, err := r.files.affects(ctx, r.gate.Forge, gated.pull, r.rules.watches); err != nil {
 			return verify.GateDecision{}, err
 		}
 		gated.assumed = nil

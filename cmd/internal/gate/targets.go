@@ -62,17 +62,18 @@ func (r *refresh) readTargets(ctx context.Context, listed []Settings, matters fu
 func (r *refresh) readTargetsOf(
 	ctx context.Context, listed []Settings, pull *evidence.GatedPullRequest, deployment *evidence.BranchDeployment,
 ) error {
-	if _, err := r.files.affects(ctx, r.gate.Forge, *pull, nil); err != nil {
+	if _, err := r.files.affects(ctx, r.gate.Forge, *pull, rules{}.watches); err != nil {
 		pull.Problem = evidence.AsProblem(err)
 		return nil
 	}
 	touches := func(watched evidence.Paths) bool {
-		affected, _ := r.files.lookUp(*pull, watched)
+		affected, _ := r.files.lookUp(*pull, watched.Has)
 		return affected
 	}
 	all, err := r.readTargets(ctx, listed, touches)
 	if err == nil {
-		*deployment, r.single.targets, pull.Affected = all.deployment, all.targets, len(all.targets) > 0 && touches(all.deployment.Watched)
+		*deployment, r.single.targets = all.deployment, all.targets
+		pull.Affected = slices.ContainsFunc(all.targets, func(target rules) bool { return touches(target.deployment.Watched) })
 	}
 	return err
 }
@@ -91,7 +92,7 @@ func (r *refresh) decisionFor(gated *gatedCommit) verify.GateDecision {
 	}
 	var decisions []verify.GateDecision
 	for _, target := range r.rules.targets {
-		if touched, known := r.files.lookUp(files, target.deployment.Watched); gated.pull.Affected && (touched || !known) {
+		if touched, known := r.files.lookUp(files, target.watches); gated.pull.Affected && (touched || !known) {
 			pull := gated.pull
 			pull.QueuedBehind = gated.queuedBehind[target.policy.Name]
 			decisions = append(decisions, verify.Gate(target.deployment, pull, target.policy))
