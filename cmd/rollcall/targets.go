@@ -74,10 +74,11 @@ func (s *settings) listedTargets(branch *sources.BaseBranch) (list *targetList, 
 }
 
 // keepDeployedFrom leaves out the targets that are deployed from another branch than the one that the job is about. That branch may be
-// empty, if it is not known.
+// empty, if it is not known. If no target would be left, all are kept and judged as a single root is, since checking nothing is no pass.
 func (l *targetList) keepDeployedFrom(branch string) {
-	if branch != "" && !l.isPicked {
-		l.targets = slices.DeleteFunc(l.targets, func(t *settings) bool { return cmp.Or(t.Sources.Branch, branch) != branch })
+	kept := slices.DeleteFunc(slices.Clone(l.targets), func(t *settings) bool { return cmp.Or(t.Sources.Branch, branch) != branch })
+	if branch != "" && len(kept) > 0 {
+		l.targets = kept
 	}
 }
 

@@ -232,6 +232,17 @@ func TestOneTargetDoesNotHideTheVarFilesOfAnother(t *testing.T) {
 	}
 }
 
+func TestAPushToABranchThatDeploysNoTargetIsNoPass(t *testing.T) {
+	w, _ := threeTargets(t)
+	relist(w, nil, "targets:", "branch: main\ntargets:")
+	commit := w.Commit("Not merged", lab.Files{"prod/note.tf": "# a\n"})
+	w.Push("HEAD:refs/heads/feature")
+	event(w, commit, object{"ref": "refs/heads/feature", "after": commit})
+	if result := atTop(w, "verify").Says("3 targets"); result.Exit != 1 {
+		t.Errorf("want exit 1:\n%s", result)
+	}
+}
+
 // BenchmarkTargets verifies and posts a commit that touches one of fifty roots, from a fresh shallow clone.
 func BenchmarkTargets(b *testing.B) {
 	w := lab.NewWorld(b)
