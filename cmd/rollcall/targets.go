@@ -129,12 +129,13 @@ func (l *targetList) close() { l.batch.Close() }
 
 // findIdle asks which targets have nothing to post for this job's commit. If that cannot be found out, none counts as idle.
 func (l *targetList) findIdle(ctx context.Context, options sources.Options) {
+	applies := l.top.Sources.ApplyResult != "" || cmp.Or(l.top.JobStatus, "success") != "success"
 	// A job that names a target and says how its apply ended has applied that target, whatever has changed.
-	if l.isPicked && l.targets[0].Sources.ApplyResult != "" {
+	if l.isPicked && applies {
 		return
 	}
 	if commit, err := sources.FindCommit(ctx, options); err == nil {
-		l.idle, _ = l.gate.IdleTargets(ctx, cmp.Or(options.Branch, pushedBranch(options.Job.Event)), commit)
+		l.idle, _ = l.gate.IdleTargets(ctx, cmp.Or(options.Branch, pushedBranch(options.Job.Event)), commit, applies)
 	}
 }
 

@@ -101,6 +101,11 @@ func TestTargetsHaveOneCommentAndOneGate(t *testing.T) {
 	if got := w.GitHub.Status(onProd.Head, gateContext); got.State != "success" {
 		t.Errorf("the gate is %+v", got)
 	}
+	// The job is run again, and this time its apply fails.
+	atTop(w, "verify", "--github", "--apply-result", "failure").Is(1, "apply-errored").Says("fail for prod; 2 passing")
+	gateIs(w, onProd, "failure", "Deploy failed: prod:")
+	atTop(w, "verify", "--github", "--apply-result", "success").Is(0)
+	w.Merge("Fix another typo", lab.Files{"README.md": "Other words.\n"})
 	atTop(w, "record", "--apply-result", "started").Says("No target awaits a deploy")
 }
 

@@ -124,8 +124,8 @@ const (
 const longIdleCommits = 60
 
 // IdleTargets returns the idleness of each listed target that is deployed from a branch, by name, for a job that is about a commit. An
-// empty branch means the deployed branch.
-func (g *Gate) IdleTargets(ctx context.Context, branch, commit string) (map[string]Idleness, error) {
+// empty branch means the deployed branch. applies means that the job has something to say about its apply of the commit.
+func (g *Gate) IdleTargets(ctx context.Context, branch, commit string, applies bool) (map[string]Idleness, error) {
 	r := g.newRefresh(branch, 0)
 	defer r.closeBase()
 	if err := r.openBase(ctx); err != nil {
@@ -139,6 +139,8 @@ func (g *Gate) IdleTargets(ctx context.Context, branch, commit string) (map[stri
 		case target.ifAffected.Reason != verify.CodeGateOpen:
 		// The job of a commit from before the pass may have applied old code, and must record that.
 		case deployment.Settled.Commit.SHA != commit && !slices.Contains(evidence.SHAs(deployment.Since), commit):
+		// The job may be run again, or another job may have verified the commit before this one applied it.
+		case deployment.Settled.Commit.SHA == commit && applies:
 		case len(deployment.Since) >= longIdleCommits:
 			idleness[target.policy.Name] = LongIdle
 		default:

@@ -56,7 +56,7 @@ func TestWhichTargetsAreIdle(t *testing.T) {
 		g := f.gateOfTargets()
 		idle := func(commit string, dev, prod gate.Idleness) {
 			f.Helper()
-			found, err := g.IdleTargets(f.Context(), "main", commit)
+			found, err := g.IdleTargets(f.Context(), "main", commit, false)
 			if f.must(err); found["dev"] != dev || found["prod"] != prod {
 				f.Errorf("got %v, want %d for dev and %d for prod", found, dev, prod)
 			}

@@ -191,6 +191,6 @@ func (s *Server) idleness(ctx context.Context, t *target, g gate.Gate, at locati
 		listed, err := all(data)
 		return slices.DeleteFunc(listed, func(other gate.Settings) bool { return other.Policy.Name != t.statusName() }), err
 	}
-	idle, _ := g.IdleTargets(ctx, at.branch, at.commit) // a target that is not known to be idle posts as usual
+	idle, _ := g.IdleTargets(ctx, at.branch, at.commit, false) // a target that is not known to be idle posts as usual
 	return idle[t.statusName()]
 }
