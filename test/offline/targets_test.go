@@ -180,6 +180,8 @@ func TestOneTargetMayOnlyReport(t *testing.T) {
 		closed.State != "failure" {
 		t.Errorf("the gates are %+v and %+v", open, closed)
 	}
+	atTop(w, "verify", "--github", "--name", "prod").Is(0)
+	gateIs(w, onBoth, "success", "Report only")
 }
 
 func TestTargetsHaveOnePreview(t *testing.T) {

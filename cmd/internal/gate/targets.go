@@ -78,6 +78,12 @@ func (r *refresh) readTargetsOf(
 	return err
 }
 
+// enforcesATarget reports whether some listed target blocks merges. The run then has no --report-only, so a target that only reports
+// does so for every run.
+func (r rules) enforcesATarget() bool {
+	return slices.ContainsFunc(r.targets, func(target rules) bool { return !target.policy.ReportOnly })
+}
+
 // targetsAgreeOn reports whether a commit's decision is the same whichever of the targets it touches.
 func (r rules) targetsAgreeOn(gated *gatedCommit) bool {
 	isClosed := func(target rules) bool { return target.ifAffected.Reason != verify.CodeGateOpen }
