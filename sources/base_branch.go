@@ -113,23 +113,29 @@ func (b *BaseBranch) Close() { b.history.repo.Close() }
 // Config returns the branch's copy of a rollcall configuration file, and a description of the file to use in errors. An
 // empty name means the file in the Terraform root, which need not exist.
 func (b *BaseBranch) Config(name string) (data []byte, file string, err error) {
+	data, file, err = b.ConfigAt(b.tip, name)
+	return data, file + " on " + b.name, err
+}
+
+// ConfigAt is like Config, for a commit of the branch that has been read. It returns the file's path in the repository.
+func (b *BaseBranch) ConfigAt(commit, name string) (data []byte, file string, err error) {
 	file = path.Join(b.history.dir, ConfigFileName)
 	if name != "" {
 		file = rootIn(b.history.checkout, filepath.Clean(name), evidence.Workspace{})
 	}
-	files, err := b.history.repo.Snapshot(b.tip)
+	files, err := b.history.repo.Snapshot(commit)
 	if err == nil {
 		data, err = files.Read(file)
 	}
 	if name == "" && errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	return data, file + " on " + b.name, cmp.Or(b.history.repo.Incomplete(), err)
+	return data, file, cmp.Or(b.history.repo.Incomplete(), err)
 }
 
 // Watched returns the files that a Terraform root uses at the tip, followed by extra. dir is the root, as --dir would name it, or is
-// empty for the root that the branch was opened with. It uses the given var files and assignments only if the options that the
-// branch was opened with have none. If there is no Terraform root and no extra path, the error matches evidence.ErrNoRoot.
+// empty for the root that the branch was opened with. For that root, it uses the given var files and assignments only if the options
+// that the branch was opened with have none. If there is no Terraform root and no extra path, the error matches evidence.ErrNoRoot.
 func (b *BaseBranch) Watched(ctx context.Context, dir string, extra []string, variables evidence.Variables) (_ evidence.Paths, err error) {
 	dir = b.InRepository(dir)
 	// A refresh asks again before each gate that it opens.
@@ -161,13 +167,21 @@ func (b *BaseBranch) InRepository(dir string) string {
 	return rootIn(b.history.checkout, dir, evidence.Workspace{})
 }
 
+// FromTop is the inverse of InRepository: it names a path within the repository as --dir or --config would.
+func (b *BaseBranch) FromTop(name string) string {
+	if b.history.checkout == nil {
+		return name
+	}
+	return filepath.Join(b.history.checkout.Root, name)
+}
+
 // rootAtTip finds the files that the Terraform root in dir uses at the tip, without using any file of the checkout.
 func (b *BaseBranch) rootAtTip(ctx context.Context, dir string, workspace workspace, variables evidence.Variables) (*configuration, error) {
 	inputs := b.inputs
-	if len(inputs.varFiles) == 0 {
+	if len(inputs.varFiles) == 0 || dir != b.history.dir {
 		inputs.varFiles = variables.Files
 	}
-	if len(inputs.vars) == 0 {
+	if len(inputs.vars) == 0 || dir != b.history.dir {
 		inputs.vars = variables.Assignments
 	}
 	location := b.history.repoLocation

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -114,12 +115,13 @@ func (s *settings) newGate(c *console) (*gate.Gate, error) {
 			options.Branch = cmp.Or(branch, options.Branch)
 			return sources.OpenBaseBranch(ctx, options, evidence.Workspace{})
 		},
-		Configure: configureRules,
-		Settings:  gateSettings(s.Settings),
-		Links:     c.links(),
-		Clock:     network.Clock,
-		Retry:     network.Retry(),
-		Warn:      c.printError,
+		Configure:  configureRules,
+		TopTargets: topTargets(c),
+		Settings:   gateSettings(s.Settings),
+		Links:      c.links(),
+		Clock:      network.Clock,
+		Retry:      network.Retry(),
+		Warn:       c.printError,
 
 		DecisionTimeout: decisionTimeouts * s.RequestTimeout,
 	}, nil
@@ -128,6 +130,7 @@ func (s *settings) newGate(c *console) (*gate.Gate, error) {
 func gateSettings(s config.Settings) gate.Settings {
 	return gate.Settings{
 		Policy: s.Policy, Branch: s.Sources.Branch, ConfigFile: s.ConfigFile, Paths: s.GatePaths, Variables: s.Variables(),
+		Subject: s.Listing.Subject,
 	}
 }
 
@@ -143,6 +146,21 @@ func gateTargets(given config.Settings, picked string) func(data []byte) ([]gate
 			settings := gateSettings(target)
 			settings.Dir, settings.Policy.ReportOnly = target.Sources.Dir, given.Policy.ReportOnly || target.Policy.ReportOnly
 			listed = append(listed, settings)
+		}
+		return listed, err
+	}
+}
+
+// topTargets returns gate.Gate.TopTargets. It warns once that the run's own root does not decide the gate.
+func topTargets(c *console) func(data []byte) ([]gate.Settings, error) {
+	var warned sync.Once
+	return func(data []byte) ([]gate.Settings, error) {
+		listed, err := gateTargets(config.Defaults(config.Gate), "")(data)
+		if len(listed) > 0 {
+			warned.Do(func() {
+				c.log("warning: rollcall/gate follows the targets in the %s at the top of the repository, and not this run's root; "+
+					"list the root there and run at the top, or give it a gate of its own with --name", config.FileName)
+			})
 		}
 		return listed, err
 	}

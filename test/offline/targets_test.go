@@ -227,7 +227,7 @@ func gateIs(w *lab.World, pull *standin.Pull, state, says string) {
 
 func TestOneTargetDoesNotHideTheVarFilesOfAnother(t *testing.T) {
 	w, _ := threeTargets(t)
-	relist(w, lab.Files{"common.tfvars": "", "dev/a.tfvars": "", "prod/b.tfvars": ""},
+	relist(w, lab.Files{"common.tfvars": "# a\n", "dev/a.tfvars": "# a\n", "prod/b.tfvars": "# a\n"},
 		"dir: dev", "dir: dev, varFile: [../common.tfvars, a.tfvars]", "dir: prod", "dir: prod, varFile: b.tfvars")
 	atTop(w, "verify", "--github").Is(0)
 	onOwn, onCommon := w.GitHub.AddPull(standin.Pull{Files: []string{"dev/a.tfvars"}}), w.GitHub.AddPull(standin.Pull{Files: []string{"common.tfvars"}})
@@ -247,6 +247,36 @@ func TestAPushToABranchThatDeploysNoTargetIsNoPass(t *testing.T) {
 	event(w, commit, object{"ref": "refs/heads/feature", "after": commit})
 	if result := atTop(w, "verify").Says("3 targets"); result.Exit != 1 {
 		t.Errorf("want exit 1:\n%s", result)
+	}
+}
+
+func TestAPassDoesNotOutliveAChangeOfWhatTheTargetIs(t *testing.T) {
+	w, _ := threeTargets(t)
+	w.Merge("Add files", lab.Files{"other/main.tf": lab.Testdata(t, "roots/incident/3-cured.tf"), "other/a.tfvars": "# a\n"})
+	atTop(w, "verify", "--github").Is(0)
+	onDev, onProd := w.GitHub.AddPull(standin.Pull{Files: []string{"dev/main.tf"}}), w.GitHub.AddPull(standin.Pull{Files: []string{"other/main.tf"}})
+	for _, edit := range [][]string{{"dir: prod", "dir: other"}, {"name: prod", "name: prod, varFile: a.tfvars"}} {
+		merged := relist(w, nil, edit...)
+		relist(w, nil, "targets:", "# A comment changes no target.\ntargets:")
+		atTop(w, "gate", "--pr", strconv.Itoa(onProd.Number)).Is(1, "deploy-stale").Says(merged.Merged[:7] + " changed .rollcall.yaml")
+		atTop(w, "gate", "--pr", strconv.Itoa(onDev.Number)).Is(0)
+		atTop(w, "record", "--apply-result", "success").Says("to prod.")
+		atTop(w, "verify", "--github").Is(0)
+		gateIs(w, onProd, "success", "Open")
+	}
+}
+
+func TestARunForOneRootKeepsToTheGateOfTheList(t *testing.T) {
+	w, _ := threeTargets(t)
+	atTop(w, "verify", "--github").Is(0)
+	onProd := w.GitHub.AddPull(standin.Pull{Files: []string{"prod/main.tf"}})
+	touch(w, "prod")
+	atTop(w, "record", "--apply-result", "failure")
+	for dir, flag := range map[string]string{w.Checkout: "--dir=dev", w.Checkout + "/dev": "--dir=."} {
+		w.Dir = dir
+		w.Start("verify", "--github", flag, "--state", w.Home+"/dev.tfstate").Result().Is(0).Says("follows the targets")
+		w.Start("gate", flag, "--pr", strconv.Itoa(onProd.Number)).Result().Is(1, "deploy-failed")
+		states(w, onProd.Head, gateContext, "failure")
 	}
 }
 

@@ -27,6 +27,8 @@ type Listing struct {
 	// File is the name of the .rollcall.yaml, and Line is the target's line in it.
 	File string
 	Line int
+	// Subject is the same for two versions of a target if they name the same root, inputs, state and clusters.
+	Subject string
 }
 
 // Errorf returns an error about a target that names its line.
@@ -100,6 +102,15 @@ func (f File) stateKey(dir string) string {
 	})
 }
 
+// subject returns Listing.Subject for a target's keys.
+func (f File) subject(dir string) string {
+	parts := []string{dir, f.stateKey(dir), fmt.Sprint(f.Contexts)}
+	for _, flag := range []string{"var-file", "var", "kubeconfig", "context"} {
+		parts = append(parts, strings.Join(f.Flags[flag].Values, "\n"))
+	}
+	return fmt.Sprintf("%q", parts)
+}
+
 // ListsTargets reports whether a .rollcall.yaml has the key "targets". It is true of a file that goes wrong within that list, and false
 // of one that is not YAML at all.
 func ListsTargets(data []byte) bool {
@@ -124,7 +135,7 @@ func (s Settings) Targets(name string, data []byte, origin Origin) ([]Settings, 
 		own.given = maps.Clone(s.given)
 		own.given["name"], own.given["dir"] = true, true
 		own.Policy.Name, own.Sources.Dir = target.name(), filepath.Join(filepath.Dir(name), filepath.FromSlash(target.dir))
-		own.Listing = Listing{File: name, Line: target.line}
+		own.Listing = Listing{File: name, Line: target.line, Subject: target.over(file).subject(target.dir)}
 		if own, err = own.withKeys(name, target.over(file), origin); err != nil {
 			return nil, err
 		}

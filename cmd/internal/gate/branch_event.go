@@ -32,7 +32,7 @@ func (g *Gate) RefreshAfter(ctx context.Context, event forge.Event) (Settings, e
 	// An error in the file is ignored here. The refresh reads the file again, and then closes the gates because of it.
 	if data, file, err := base.Config(g.Settings.ConfigFile); err == nil {
 		_ = g.Configure(&configured.Settings, file, data)
-		if listed, _ := g.listedTargets(data); len(listed) > 0 {
+		if listed, _ := g.readList(base, configured.Settings.Policy.Name); len(listed.targets) > 0 {
 			configured.Settings.Policy.Name, configured.Settings.Branch = "", ""
 		}
 	}

@@ -62,6 +62,10 @@ func (b *branch) Config(string) ([]byte, string, error) {
 	return []byte(b.remote.config), config.FileName, nil
 }
 
+func (b *branch) ConfigAt(_, path string) ([]byte, string, error) { return b.Config(path) }
+
+func (b *branch) FromTop(path string) string { return path }
+
 func (b *branch) InRepository(dir string) string { return dir }
 
 func (b *branch) Watched(_ context.Context, dir string, extra []string, _ evidence.Variables) (evidence.Paths, error) {

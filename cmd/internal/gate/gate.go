@@ -48,6 +48,9 @@ type Gate struct {
 	// Targets, if set, returns the settings of each target that the base branch's configuration file lists. If it lists any, they all
 	// share one gate, which has no name (targets.go).
 	Targets func(data []byte) ([]Settings, error)
+	// TopTargets, if set, is like Targets for the file at the top of the repository. A run for a single root that has no name writes
+	// the same status as those targets do, so it has to decide by their rules.
+	TopTargets func(data []byte) ([]Settings, error)
 	// Group is set if Settings are those of such a target. The gates of all the targets of one process share it.
 	Group *Group
 	// Idle says whether that target has nothing to post unless it fails.
@@ -63,6 +66,8 @@ type Settings struct {
 	Branch string
 	// Dir is the Terraform root of a listed target. It is empty otherwise, since the base branch is then opened at the root.
 	Dir string
+	// Subject changes when a listed target is given another root, state or cluster, or other inputs.
+	Subject string
 	// ConfigFile is the configuration file's path. Empty means .rollcall.yaml in the Terraform root.
 	ConfigFile string
 	// Paths are extra files to watch, besides the files that the Terraform root uses.
@@ -85,6 +90,10 @@ type Base interface {
 	// Config returns the branch's copy of a configuration file, and a name for it to use in errors.
 	// An empty path means the Terraform root's file, which need not exist.
 	Config(path string) (data []byte, file string, err error)
+	// ConfigAt is like Config, for a commit of the branch. It returns the file's path in the repository.
+	ConfigAt(commit, path string) (data []byte, file string, err error)
+	// FromTop is the inverse of InRepository.
+	FromTop(path string) string
 	// InRepository returns a target's directory as a path within the repository.
 	InRepository(dir string) string
 	// Watched returns the files that the Terraform root in dir uses, followed by extra. An empty dir means the root that the branch

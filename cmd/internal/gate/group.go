@@ -106,6 +106,9 @@ func (g *Group) repeatRecords(ctx context.Context, r *refresh) error {
 func (r *refresh) unpostedOf(name string) *evidence.Verification {
 	group := r.gate.Group
 	if group == nil {
+		if name != r.gate.Settings.Policy.Name {
+			return nil
+		}
 		return r.unposted
 	}
 	group.mutex.Lock()

@@ -175,8 +175,7 @@ func (r *refresh) readSettings(ctx context.Context) (Settings, evidence.BranchDe
 // readRules reads the branch's settings and the state of its deployment.
 func (r *refresh) readRules(ctx context.Context) (_ rules, err error) {
 	// If the file cannot be read or used, readSettings says so.
-	data, _, _ := r.base.Config(r.gate.Settings.ConfigFile)
-	if listed, _ := r.gate.listedTargets(data); len(listed) > 0 {
+	if listed, _ := r.gate.readList(r.base, r.poster.Name); len(listed.targets) > 0 {
 		return r.readTargets(ctx, listed, func(evidence.Paths) bool { return true })
 	}
 	settings, deployment, watchedErr := r.readSettings(ctx)

@@ -132,7 +132,7 @@ func (r *refresh) readRulesOf(ctx context.Context, pull *evidence.GatedPullReque
 	if err := r.gate.Configure(settings, file, data); err != nil {
 		return err
 	}
-	if listed, err := r.gate.listedTargets(data); err != nil || len(listed) > 0 {
+	if listed, err := r.gate.readList(r.base, settings.Policy.Name); err != nil || len(listed.targets) > 0 {
 		settings.Policy.Name, settings.Branch = "", ""
 		return cmp.Or(err, r.readTargetsOf(ctx, listed, pull, deployment))
 	}

@@ -14,22 +14,15 @@ import (
 // The targets that a configuration file lists share one gate. Each has statuses and watched files of its own, and is judged as a
 // single root is. A pull request then gets the worst decision among the targets that it touches.
 
-func (g *Gate) listedTargets(data []byte) ([]Settings, error) {
-	if g.Targets == nil {
-		return nil, nil
-	}
-	return g.Targets(data)
-}
-
 // readTargets reads the rules of each listed target that is deployed from the branch. It reads a target's deployment only if matters is
 // true of its watched files.
-func (r *refresh) readTargets(ctx context.Context, listed []Settings, matters func(watched evidence.Paths) bool) (rules, error) {
+func (r *refresh) readTargets(ctx context.Context, listed list, matters func(watched evidence.Paths) bool) (rules, error) {
 	branch := evidence.BranchDeployment{Branch: r.base.Name(), Now: r.gate.Clock.Now()}
 	all := rules{policy: r.gate.Settings.Policy, deployment: branch, listsTargets: true}
 	all.policy.Name = ""
 	// The answers are reused only within this call.
 	statuses := forge.NewRecent(r.gate.Forge, r.gate.Clock, time.Hour)
-	for _, settings := range listed {
+	for _, settings := range listed.targets {
 		if settings.Branch != "" && settings.Branch != branch.Branch {
 			continue
 		}
@@ -48,6 +41,9 @@ func (r *refresh) readTargets(ctx context.Context, listed []Settings, matters fu
 			if target.deployment, err = search.read(ctx, target.deployment, settings.Policy); err != nil {
 				return all, err
 			}
+			if err := listed.markRedefinition(settings, &target.deployment); err != nil {
+				return all, err
+			}
 		default:
 			target.deployment.Watched = watched
 		}
@@ -60,7 +56,7 @@ func (r *refresh) readTargets(ctx context.Context, listed []Settings, matters fu
 
 // readTargetsOf is readRulesOf for a branch that lists targets. It reads the deployments of only those that the pull request touches.
 func (r *refresh) readTargetsOf(
-	ctx context.Context, listed []Settings, pull *evidence.GatedPullRequest, deployment *evidence.BranchDeployment,
+	ctx context.Context, listed list, pull *evidence.GatedPullRequest, deployment *evidence.BranchDeployment,
 ) error {
 	if _, err := r.files.affects(ctx, r.gate.Forge, *pull, rules{}.watches); err != nil {
 		pull.Problem = evidence.AsProblem(err)

@@ -26,7 +26,10 @@ func (b unreadableBase) Update(context.Context) error          { return nil }
 func (b unreadableBase) QueueEntries() []forge.QueueEntry      { return nil }
 func (b unreadableBase) Config(string) ([]byte, string, error) { return nil, "", b.cause }
 func (b unreadableBase) InRepository(dir string) string        { return dir }
+func (b unreadableBase) FromTop(path string) string            { return path }
 func (b unreadableBase) Close()                                {}
+
+func (b unreadableBase) ConfigAt(string, string) ([]byte, string, error) { return nil, "", b.cause }
 
 func (b unreadableBase) Watched(context.Context, string, []string, evidence.Variables) (evidence.Paths, error) {
 	return nil, fmt.Errorf("%w: %w", ErrNothingWatched, evidence.AsProblem(b.cause))
