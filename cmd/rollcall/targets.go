@@ -82,9 +82,11 @@ func (l *targetList) keepDeployedFrom(branch string) {
 	}
 }
 
-// pushedBranch returns the branch that the job's event has moved, or "".
-func pushedBranch(event forge.Event) string {
-	if branch, isBranch := strings.CutPrefix(event.Ref, "refs/heads/"); isBranch && event.After != "" {
+// eventBranch returns the branch of the job's commit if that is the commit of its event, and the event names a branch. Otherwise it
+// returns "".
+func (l *targetList) eventBranch(event forge.Event) string {
+	isEventsCommit := l.top.Sources.PullRequest == 0 && cmp.Or(l.top.Sources.Commit, event.Commit) == event.Commit
+	if branch, isBranch := strings.CutPrefix(event.Ref, "refs/heads/"); isBranch && isEventsCommit {
 		return branch
 	}
 	return ""
@@ -135,7 +137,7 @@ func (l *targetList) findIdle(ctx context.Context, options sources.Options) {
 		return
 	}
 	if commit, err := sources.FindCommit(ctx, options); err == nil {
-		l.idle, _ = l.gate.IdleTargets(ctx, cmp.Or(options.Branch, pushedBranch(options.Job.Event)), commit, applies)
+		l.idle, _ = l.gate.IdleTargets(ctx, cmp.Or(l.targets[0].Sources.Branch, l.eventBranch(options.Job.Event)), commit, applies)
 	}
 }
 

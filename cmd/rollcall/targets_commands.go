@@ -18,7 +18,7 @@ import (
 
 // verify runs `rollcall verify` for the targets. Each waits and posts by itself, so one that is slow or cannot be read holds up no other.
 func (l *targetList) verify(ctx context.Context, c *console) error {
-	l.keepDeployedFrom(pushedBranch(c.job.Event))
+	l.keepDeployedFrom(l.eventBranch(c.job.Event))
 	// This refuses flags that no target could use.
 	if _, err := l.top.request(ctx, c); err != nil {
 		return err
@@ -125,7 +125,7 @@ func (l *targetList) startPreview(ctx context.Context, c *console, target *setti
 
 // record runs `rollcall record` for the target that --name picks, or else for each that awaits a deploy.
 func (l *targetList) record(ctx context.Context, c *console) error {
-	l.keepDeployedFrom(pushedBranch(c.job.Event))
+	l.keepDeployedFrom(l.eventBranch(c.job.Event))
 	options := l.top.sourceOptions(c)
 	if err := l.open(ctx, c, options); err != nil {
 		return err

@@ -280,6 +280,23 @@ func TestARunForOneRootKeepsToTheGateOfTheList(t *testing.T) {
 	}
 }
 
+func TestTargetsThatAreDeployedFromTwoBranches(t *testing.T) {
+	w, _ := threeTargets(t)
+	relist(w, nil, "targets:", "branch: main\ntargets:", "name: prod", "name: prod, branch: release")
+	w.Push("HEAD:refs/heads/release")
+	released, ahead := w.Git("rev-parse", "HEAD"), touch(w, "dev").Merged
+	onProd := w.GitHub.AddPull(standin.Pull{Base: "release", Files: []string{"prod/main.tf"}})
+	atTop(w, "gate", "--pr", strconv.Itoa(onProd.Number)).Is(2, "never-verified")
+	atTop(w, "verify", "--branch", "main").Is(2).Says("line 5: the target prod is deployed from release")
+	for _, payload := range []object{{"ref": "refs/heads/main"}, {"workflow_run": object{"head_sha": ahead, "head_branch": "main"}}} {
+		event(w, ahead, payload)
+		atTop(w, "verify", "--github").Is(0).Says("2 targets")
+	}
+	event(w, ahead, object{"workflow_run": object{"head_sha": released, "head_branch": "release"}})
+	atTop(w, "verify", "--github").Is(0)
+	gateIs(w, onProd, "success", "Open: prod:")
+}
+
 // BenchmarkTargets verifies and posts a commit that touches one of fifty roots, from a fresh shallow clone.
 func BenchmarkTargets(b *testing.B) {
 	w := lab.NewWorld(b)

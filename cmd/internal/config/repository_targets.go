@@ -74,8 +74,14 @@ func (f *File) checkTargets() error {
 	case f.name() != "":
 		return fmt.Errorf("line %d: a file with targets cannot have a name of its own", f.Flags["name"].Line)
 	}
+	hasBranch := func(target listedTarget) bool { return len(target.over(*f).Flags["branch"].Values) > 0 }
 	byState := map[string]listedTarget{}
 	for _, target := range f.targets {
+		// A target with no branch would count as deployed from the other targets' branches too.
+		if !hasBranch(target) && slices.ContainsFunc(f.targets, hasBranch) {
+			return fmt.Errorf("line %d: the target %s needs a branch, since another target has one; a branch at the top of the file is shared",
+				target.line, target.name())
+		}
 		state := target.over(*f).stateKey(target.dir)
 		if other, isTaken := byState[state]; isTaken {
 			return fmt.Errorf("line %d: the target %s has the same state as %s on line %d; give each its own state or workspace",
@@ -131,6 +137,12 @@ func (s Settings) Targets(name string, data []byte, origin Origin) ([]Settings, 
 	}
 	var all []Settings
 	for _, target := range file.targets {
+		// The flag would put every target on one branch, and leave the pull requests of the others without a gate.
+		if branch := target.Flags["branch"]; s.given["branch"] && s.Policy.Name == "" && s.command&oneRun != 0 &&
+			len(branch.Values) > 0 && branch.Values[0] != s.Sources.Branch {
+			return nil, fmt.Errorf("%s: line %d: the target %s is deployed from %s, but --branch is %s; leave out --branch, or the Action's branch",
+				name, branch.Line, target.name(), branch.Values[0], s.Sources.Branch)
+		}
 		own := s
 		own.given = maps.Clone(s.given)
 		own.given["name"], own.given["dir"] = true, true

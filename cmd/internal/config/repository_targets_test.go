@@ -39,6 +39,7 @@ func TestABadListOfTargetsIsRefusedWithItsLine(t *testing.T) {
 		"- {name: a, dir: a, timeout: soon}": "line 2: timeout",
 		"- {name: a, dir: a}\n- {name: b, dir: a/, varFile: b.tfvars}":             "line 3: the target b has the same state as a on line 2",
 		"- {name: a, dir: a, workspace: o/w}\n- {name: b, dir: b, workspace: o/w}": "line 3: the target b has the same state as a on line 2",
+		"- {name: a, dir: a}\n- {name: b, dir: b, branch: b}":                      "line 2: the target a needs a branch",
 		"- {name: a, dir: a}\nname: b":                                             "line 3: a file with targets cannot have a name",
 		"- {name: a, dir: a}\nenvironments: {b: {}}":                               "line 2: a file with targets cannot have environments",
 	} {

@@ -22,7 +22,8 @@ type eventPayload struct {
 		Private *bool `json:"private"`
 	} `json:"repository"`
 	WorkflowRun struct {
-		HeadSHA string `json:"head_sha"`
+		HeadSHA    string `json:"head_sha"`
+		HeadBranch string `json:"head_branch"`
 	} `json:"workflow_run"`
 }
 
@@ -38,6 +39,9 @@ func readEvent(vars env.Vars) forge.Event {
 		Ref:     payload.Ref,
 		After:   payload.After,
 		Private: payload.Repository.Private,
+	}
+	if branch := payload.WorkflowRun.HeadBranch; branch != "" {
+		event.Ref = "refs/heads/" + branch
 	}
 	switch vars["GITHUB_EVENT_NAME"] {
 	case "schedule":
