@@ -57,7 +57,7 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 	}
 	fix := "Remove the rule, or correct it: objects and paths are written as reports print them."
 	if policy.Name != "" {
-		fix += " If it is for another environment, move it under that environment's name in `environments`."
+		fix += " If it is for another environment, move it there, in `environments` or `targets`."
 	}
 	for _, rule := range active {
 		if !rule.used && !incomplete {
