@@ -34,8 +34,11 @@ func (f *forecasts) readClusters(ctx context.Context) {
 		for i, live := range client.ReadLive(ctx, parallel.Map(forecasts, objectsToRead)) {
 			forecasts[i].Live = live
 		}
-		redefined := redefinedKinds(forecasts)
-		parallel.Each(forecasts, func(forecast *evidence.Forecast) { readKinds(ctx, client, forecast, redefined) })
+		redefined, added := redefinedKinds(forecasts), addedKinds(forecasts)
+		parallel.Each(forecasts, func(forecast *evidence.Forecast) {
+			readKinds(ctx, client, forecast, redefined)
+			added.addDefinitions(forecast)
+		})
 		if slices.ContainsFunc(forecasts, changesPodPlacement) {
 			cluster.Nodes, preview.Pools[cluster] = evidence.Fetch(client.Nodes(ctx)), evidence.Fetch(client.Pools(ctx))
 		}
@@ -103,6 +106,9 @@ func objectsToRead(forecast *evidence.Forecast) *evidence.Unit {
 		if forecast.Unit.Live[ref] == nil && kube.IsName(ref.Name) && kube.IsName(ref.Namespace) {
 			unread[ref] = object
 		}
+	}
+	if forecast.InstallsInto != "" {
+		add(evidence.Ref{Kind: "Namespace", Name: forecast.InstallsInto}, &evidence.Object{APIVersion: "v1"})
 	}
 	for ref, object := range forecast.After {
 		add(ref, object)

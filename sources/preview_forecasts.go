@@ -72,12 +72,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
 	for _, refusal := range proposals.Refusals {
 		ev.Preview.Forecasts = append(ev.Preview.Forecasts, predict.Refused(refusal, b.dir))
 	}
-	for _, p := range proposals.All {
-		forecast := f.forResource(ctx, p)
-		if forecast != nil {
-			ev.Preview.Forecasts = append(ev.Preview.Forecasts, forecast)
-		}
-	}
+	ev.Preview.Forecasts = append(ev.Preview.Forecasts, f.forResources(ctx)...)
 	for _, gap := range proposals.Gaps {
 		ev.Preview.Forecasts = append(ev.Preview.Forecasts, predict.Gap(gap, b.dir))
 	}
@@ -91,7 +86,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
 }
 
 // forResource returns the forecast for one resource, or nil if the apply would leave the resource alone.
-func (f *forecasts) forResource(ctx context.Context, p tfcompare.Proposal) *evidence.Forecast {
+func (f *forecasts) forResource(ctx context.Context, p tfcompare.Proposal, view *futureCluster) *evidence.Forecast {
 	switch {
 	case p.ExistenceUnknown:
 		return predict.UnknownExistence(p)
@@ -100,13 +95,13 @@ func (f *forecasts) forResource(ctx context.Context, p tfcompare.Proposal) *evid
 	case predict.IsAbsent(p):
 		return nil
 	case p.Type == provider.HelmRelease:
-		return f.forecaster.Release(f.proposedRelease(ctx, p))
+		return f.forecaster.Release(f.proposedRelease(ctx, p, view))
 	}
-	return f.forecaster.Object(f.proposedObject(ctx, p))
+	return f.forecaster.Object(f.proposedObject(ctx, p, view))
 }
 
 // proposedObject gathers what is needed to forecast a resource that writes one object directly.
-func (f *forecasts) proposedObject(ctx context.Context, p tfcompare.Proposal) predict.ProposedObject {
+func (f *forecasts) proposedObject(ctx context.Context, p tfcompare.Proposal, view *futureCluster) predict.ProposedObject {
 	object := predict.ProposedObject{Proposal: p}
 	object.StateAttributes = sync.OnceValue(func() map[string]any { return f.attributesInState(p.Address) })
 	var client *kube.Client
@@ -120,12 +115,12 @@ func (f *forecasts) proposedObject(ctx context.Context, p tfcompare.Proposal) pr
 		client, object.Unit.Cluster = f.connect(ctx, f.contexts.of(resource))
 		object.Unit.Problem = client.Cluster.Problem
 	}
-	object.Unit.Block, object.Cluster = cmp.Or(p.Block, object.Unit.Block), newClusterReader(ctx, client)
+	object.Unit.Block, object.Cluster = cmp.Or(p.Block, object.Unit.Block), view.reading(ctx, client)
 	return object
 }
 
 // proposedRelease gathers what is needed to forecast a Helm release, whether or not it is in state yet.
-func (f *forecasts) proposedRelease(ctx context.Context, p tfcompare.Proposal) predict.ProposedRelease {
+func (f *forecasts) proposedRelease(ctx context.Context, p tfcompare.Proposal, view *futureCluster) predict.ProposedRelease {
 	proposed := predict.ProposedRelease{Proposal: p, Engine: f.sandbox.Engine(ctx)}
 	for _, inState := range f.snapshot.state.Releases {
 		proposed.NamespacesInState = append(proposed.NamespacesInState, inState.Namespace)
@@ -147,7 +142,7 @@ func (f *forecasts) proposedRelease(ctx context.Context, p tfcompare.Proposal) p
 		proposed.Classifier = sync.OnceValue(func() secrecy.Classifier { return f.snapshot.classifiedInputs(ctx, facts).Classifier })
 		proposed.StateAttributes = sync.OnceValue(func() map[string]any { return f.attributesInState(p.Address) })
 	}
-	proposed.Unit.Block, proposed.Cluster, proposed.Charts = p.Block, newClusterReader(ctx, client), f.chartsOf(ctx, p, records)
+	proposed.Unit.Block, proposed.Cluster, proposed.Charts = p.Block, view.reading(ctx, client), f.chartsOf(ctx, p, records)
 	return proposed
 }
 

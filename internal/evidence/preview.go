@@ -112,6 +112,10 @@ type Forecast struct {
 	Recreates bool
 	// MakesNamespace means that the release creates its namespace if that does not exist.
 	MakesNamespace bool
+	// InstallsInto is the namespace in which an install stores the release. It is empty for any other action.
+	InstallsInto string
+	// PostRendered means that a post-renderer changes the objects in After before Helm writes them.
+	PostRendered bool
 	// Protected means that the resource has prevent_destroy.
 	Protected bool
 	// DeletesPods means that the release has recreate_pods, with which Helm deletes all of its pods after an upgrade.

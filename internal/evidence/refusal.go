@@ -35,6 +35,8 @@ const (
 	ChartVersionDiffers
 	// ReleaseNameTaken means that Helm already has a release of that name, which state does not know about.
 	ReleaseNameTaken
+	// InvalidReleaseName means that Helm does not allow the name of the release.
+	InvalidReleaseName
 	// RenamedWithoutMove means that the resource has a new address, and that no moved block maps the old address to it.
 	RenamedWithoutMove
 	// TypeChanged means that the object is declared with a different resource type, and that no import block takes it

@@ -40,6 +40,7 @@ func (f *Forecaster) Object(p ProposedObject) *evidence.Forecast {
 	if o.unit.Problem != nil {
 		return unreadable(o.unit, p.Touched(), o.unit.Problem)
 	}
+	o.useProposedTool()
 	existsWithBase, existsWithCommit := existence(p.Proposal)
 	forecast := o.forecast(existsWithCommit)
 	forecast.ChangedByCommit = p.Touched()
@@ -164,6 +165,7 @@ func (o objectForecaster) objectsOf(body map[string]any) evidence.Objects {
 	if o.cluster.Namespaced(object.APIVersion, kind) {
 		ref.Namespace = cmp.Or(nested.String(body, "metadata", "namespace"), "default")
 	}
+	o.addComputedFields(object)
 	live := o.unit.Live[ref]
 	if live != nil && live.Body != nil && o.Type == provider.Manifest {
 		object.Body = nested.Map(provider.TypedLike(body, live.Body))
@@ -195,12 +197,37 @@ func (o objectForecaster) addHowItIsWritten(forecast *evidence.Forecast, ref evi
 		(o.Type == provider.Manifest || o.Type == provider.Kubectl):
 		forecast.Action = evidence.Replace
 	}
-	if deployed != nil && o.unit.Tool.MissingForceSetting != "" && slices.ContainsFunc(o.Changed, decidesConflicts) {
-		// The commit may be what lets the provider win a conflict with another field manager.
-		o.unit.Tool.MissingForceSetting = provider.WriterOf(o.Type, wanted.Resource.Object()).Tool.MissingForceSetting
-	}
 }
 
-func decidesConflicts(argument string) bool {
-	return argument == "force" || argument == "force_conflicts" || argument == "field_manager"
+// writerArguments lists the arguments that decide how a provider sends its object.
+var writerArguments = []string{"server_side_apply", "force", "force_conflicts", "field_manager"}
+
+// useProposedTool gives the unit the way of writing that the commit asks for, if state has another or none. It leaves the unit
+// as it is if that is not known.
+func (o objectForecaster) useProposedTool() {
+	wanted, isNew := proposed(o.Proposal), len(o.unit.History) == 0
+	isChanged := func(name string) bool { return slices.Contains(o.Changed, name) }
+	if wanted == nil || !isNew && !slices.ContainsFunc(writerArguments, isChanged) || !argumentOf(wanted, "server_side_apply").Known() {
+		return
+	}
+	tool := provider.WriterOf(o.Type, wanted.Resource.Object()).Tool
+	if !isNew {
+		// These tell who wrote the live object.
+		tool.Managers = o.unit.Tool.Managers
+	}
+	if !argumentOf(wanted, "force").Known() || !argumentOf(wanted, "force_conflicts").Known() || !argumentOf(wanted, "field_manager").Known() {
+		tool.MissingForceSetting = ""
+	}
+	o.unit.Tool = tool
+}
+
+// addComputedFields tells the object of a kubernetes_manifest which of its fields the API server may store in another form.
+func (o objectForecaster) addComputedFields(object *evidence.Object) {
+	switch wanted := proposed(o.Proposal); {
+	case o.Type != provider.Manifest:
+	case wanted == nil || !argumentOf(wanted, "computed_fields").Known():
+		object.Ignored = []evidence.IgnoredField{{By: "computed_fields"}}
+	default:
+		object.Ignored = provider.WriterOf(o.Type, wanted.Resource.Object()).Ignored
+	}
 }

@@ -135,11 +135,7 @@ func (r releaseForecaster) forecast(existsAfterApply bool) *evidence.Forecast {
 	case arguments.Name != inState.Name || arguments.Namespace != inState.Namespace || arguments.Tainted || r.Replaced:
 		forecast.Action = evidence.Replace
 	case len(unknown) > 0 || r.upgrades(arguments):
-		forecast.Action, forecast.DeletesPods = evidence.Update, isTrue(wanted, "recreate_pods")
-		if forecast.DeletesPods {
-			forecast.Notes = append(forecast.Notes,
-				"With recreate_pods, Helm deletes every pod of "+r.Unit.ID+" at once after any upgrade.")
-		}
+		forecast.Action = evidence.Update
 		if r.takesNewestChart(&arguments) {
 			arguments.Version = ""
 		}
@@ -148,7 +144,37 @@ func (r releaseForecaster) forecast(existsAfterApply bool) *evidence.Forecast {
 	if forecast.Refusal == nil && len(unknown) == 0 {
 		r.addChart(forecast, &arguments)
 	}
+	r.addRecreatePods(forecast)
 	return forecast
+}
+
+// addRecreatePods records whether Helm deletes the release's pods after an upgrade.
+func (r releaseForecaster) addRecreatePods(forecast *evidence.Forecast) {
+	const name = "recreate_pods"
+	switch {
+	case forecast.Action != evidence.Update:
+	case r.isOn(name):
+		forecast.DeletesPods = true
+		forecast.Notes = append(forecast.Notes, "With recreate_pods, Helm deletes every pod of "+r.Unit.ID+
+			" at once after any upgrade, and any other pod that its Services select.")
+	case slices.Contains(r.Changed, name) && !argumentOf(proposed(r.Proposal), name).Known():
+		forecast.Caveats = append(forecast.Caveats, "recreate_pods is not known. If it is true, Helm deletes every pod of the release at once.")
+	}
+}
+
+// isOn reports whether the apply has an argument set to true. State decides if ignore_changes covers the argument, or if the
+// commit leaves it alone and its value is not certain.
+func (r releaseForecaster) isOn(name string) bool {
+	wanted := proposed(r.Proposal)
+	if r.Installed == nil || r.Planned != nil {
+		return isTrue(wanted, name)
+	}
+	configured := argumentOf(wanted, name)
+	isDoubtful := !slices.Contains(r.Changed, name) && (!configured.Known() || !configured.Provenance().Certain())
+	if wanted == nil || wanted.Resource.Ignores(name) || isDoubtful {
+		return r.StateAttributes()[name] == true
+	}
+	return isTrue(wanted, name)
 }
 
 // takesNewestChart reports whether an upgrade also moves to the newest chart in the repository. If no version is given,

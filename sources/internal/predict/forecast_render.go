@@ -50,10 +50,17 @@ func (noRecords) Chart(*evidence.Revision) (*chart.Chart, error) {
 func (r releaseForecaster) addRenders(
 	forecast *evidence.Forecast, arguments *evidence.ReleaseInState, source *helmchart.Chart, edited []string,
 ) {
-	wanted := proposed(r.Proposal)
-	forecast.Adopts, forecast.MakesNamespace = isTrue(wanted, "take_ownership"), isTrue(wanted, "create_namespace")
-	forecast.ReplacesObjects = isTrue(wanted, "force_update")
+	forecast.Adopts, forecast.ReplacesObjects = r.isOn("take_ownership"), r.isOn("force_update")
+	forecast.MakesNamespace = r.isOn("create_namespace") || !argumentOf(proposed(r.Proposal), "create_namespace").Known()
+	forecast.PostRendered = arguments.PostRender
 	installs := forecast.Action == evidence.Create || forecast.Action == evidence.Replace
+	if installs {
+		forecast.InstallsInto = arguments.Namespace
+	}
+	if installs && chartutil.ValidateReleaseName(arguments.Name) != nil {
+		forecast.Refusal = &evidence.Refusal{Reason: evidence.InvalidReleaseName}
+		return
+	}
 	if installs && r.nameIsTaken(arguments) {
 		// The existing release is not in state, so its values must not be given to the commit's templates.
 		if r.Imported || isTrue(r.Commit, "upgrade_install") {
@@ -117,7 +124,7 @@ func (n *nextRevision) render(edited []string) {
 		err = n.validate(next)
 	}
 	if err != nil {
-		n.explainFailure(err, len(passed.Placeholders)+len(passed.Opaque)+len(n.newWriteOnly) > 0)
+		n.explainFailure(err, next, len(passed.Placeholders)+len(passed.Opaque)+len(n.newWriteOnly) > 0)
 		return
 	}
 	if !n.setBefore() {
@@ -127,7 +134,7 @@ func (n *nextRevision) render(edited []string) {
 	if !n.arguments.SkipCRDs && !isTrue(wanted, "skip_crds") {
 		forecast.CRDs = n.changedCRDs(next, output.crds)
 	}
-	if forecast.Action != evidence.Keep && !isTrue(wanted, "disable_webhooks") {
+	if forecast.Action != evidence.Keep && !n.isOn("disable_webhooks") {
 		n.addHooks(output.hooks)
 	}
 	n.addVariations(next)
@@ -216,7 +223,7 @@ func (n *nextRevision) renderDeployed(source *helmchart.Chart) (evidence.Objects
 
 // explainFailure records why the commit's chart did not render. It blames the commit only if the deployed revision
 // does render under the same conditions.
-func (n *nextRevision) explainFailure(err error, hasUnknowns bool) {
+func (n *nextRevision) explainFailure(err error, next apply, hasUnknowns bool) {
 	deployedRenders := func() bool {
 		_, err := n.renderDeployed(n.deployedChart)
 		return err == nil
@@ -233,9 +240,31 @@ func (n *nextRevision) explainFailure(err error, hasUnknowns bool) {
 		n.notPreviewed("The chart cannot be rendered without the values that are not known.")
 	case n.deployed != nil && !deployedRenders():
 		n.notPreviewed("The chart cannot be rendered without the release's secrets, which a preview is not given.")
+	case n.hasNewSecrets(next) && n.validate(next) == nil:
+		n.notPreviewed("The chart cannot be rendered with a placeholder for its new secrets. It may check their format: " + err.Error())
 	default:
 		n.forecast.Refusal = &evidence.Refusal{Reason: evidence.ChartDoesNotRender, Detail: err.Error()}
 	}
+}
+
+// hasNewSecrets reports whether the values have a secret under a key that the deployed revision lacks. Nothing shows that the
+// chart accepts a placeholder there.
+func (n *nextRevision) hasNewSecrets(next apply) bool {
+	var deployed map[string]any
+	if n.deployed != nil {
+		deployed = n.deployed.Values
+	}
+	return differInNewKey(next.values, n.applyWith(n.otherSecrets).values, deployed)
+}
+
+func differInNewKey(a, b, old map[string]any) bool {
+	for key, value := range a {
+		isNew := old[key] == nil && !reflect.DeepEqual(value, b[key])
+		if isNew || differInNewKey(nested.Map(value), nested.Map(b, key), nested.Map(old, key)) {
+			return true
+		}
+	}
+	return false
 }
 
 const subchartsMissing = "The change may affect subcharts that were not pulled."

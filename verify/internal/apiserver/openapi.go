@@ -8,6 +8,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -58,6 +59,11 @@ func (c *schemaCheck) check(value any, s *spec.Schema, path fieldpath.Path) any 
 	if c.converts && len(allowed) == 1 {
 		value = converted(value, allowed[0])
 	}
+	if text, isText := value.(string); isText && c.converts && strings.HasSuffix(name, ".intstr.IntOrString") {
+		if number, err := strconv.ParseInt(text, 10, 64); err == nil {
+			value = number
+		}
+	}
 	if len(allowed) > 0 && !slices.ContainsFunc(allowed, func(each string) bool { return fits(value, each) }) {
 		names := make([]string, len(allowed))
 		for i, each := range allowed {
@@ -83,6 +89,7 @@ func (c *schemaCheck) check(value any, s *spec.Schema, path fieldpath.Path) any 
 func (c *schemaCheck) checkFields(fields map[string]any, s *spec.Schema, path fieldpath.Path) map[string]any {
 	stored := make(map[string]any, len(fields))
 	keepsUnknown, _ := s.Extensions.GetBool("x-kubernetes-preserve-unknown-fields")
+	embedsObject, _ := s.Extensions.GetBool("x-kubernetes-embedded-resource")
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		value := fields[name]
 		property, isKnown := s.Properties[name]
@@ -94,6 +101,8 @@ func (c *schemaCheck) checkFields(fields map[string]any, s *spec.Schema, path fi
 			if value != nil || c.builtIn {
 				stored[name] = c.check(value, s.AdditionalProperties.Schema, path.Child(name))
 			}
+		case embedsObject && slices.Contains([]string{"apiVersion", "kind", "metadata"}, name):
+			stored[name] = value
 		case keepsUnknown || len(s.Properties) == 0 || s.AdditionalProperties != nil:
 			stored[name] = value
 		case value != nil && !reflect.DeepEqual(value, []any{}):

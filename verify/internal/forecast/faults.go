@@ -15,12 +15,16 @@ type Faults struct {
 	Ref    evidence.Ref
 	IsHook bool
 
-	// The first three make the apply fail.
+	// The first five make the apply fail.
 
 	Violations []apiserver.Violation
 	// Conflicts is empty if the resource forces conflicts.
 	Conflicts  []apiserver.Conflict
 	PatchFails bool
+	// Rejected lists the provider's own rules that the object breaks. Each completes a sentence about the object.
+	Rejected []string
+	// Inconsistent lists the fields that come back in another form than the provider planned. Its paths give list items by index.
+	Inconsistent []fieldpath.Path
 
 	// Dropped lists the fields that the commit sets and the API server discards, because the kind does not have them.
 	Dropped []fieldpath.Path
@@ -32,7 +36,8 @@ type Faults struct {
 }
 
 func (f Faults) isEmpty() bool {
-	return !f.PatchFails && len(f.Violations)+len(f.Conflicts)+len(f.Dropped)+len(f.Lost)+len(f.LeftOver)+len(f.BadImages) == 0
+	fails := f.PatchFails || len(f.Violations)+len(f.Conflicts)+len(f.Rejected)+len(f.Inconsistent) > 0
+	return !fails && len(f.Dropped)+len(f.Lost)+len(f.LeftOver)+len(f.BadImages) == 0
 }
 
 func (o *Outcome) reviewCreation(ref evidence.Ref) {
@@ -59,7 +64,7 @@ func (o *Outcome) addFaults(ref evidence.Ref, w write) {
 	if o.Unit.Tool.MissingForceSetting != "" {
 		faults.Conflicts = w.Conflicts
 	}
-	faults.PatchFails = w.patchFails
+	faults.PatchFails, faults.Rejected = w.patchFails, o.rejectedManifest(ref)
 	planned := o.change(ref).Fields()
 	if o.Before[ref] != nil {
 		faults.Dropped = slices.DeleteFunc(faults.Dropped, func(path fieldpath.Path) bool { return !changesAt(planned, path) })
@@ -103,6 +108,9 @@ func (o *Outcome) certainFaults(ref evidence.Ref, renders evidence.Renders, w wr
 		}
 	}
 	faults.Dropped, faults.BadImages = certain(w.Dropped...), certain(w.BadImages...)
+	faults.Inconsistent = slices.DeleteFunc(o.inconsistent(ref, w), func(path fieldpath.Path) bool {
+		return path[0].Name != "stringData" && len(certain(path)) == 0
+	})
 	return faults
 }
 

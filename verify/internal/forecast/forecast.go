@@ -125,7 +125,7 @@ func (o *Outcome) objectAt(ref evidence.Ref) (object Object, changes bool) {
 		// The resource adopts an existing object. Nothing says which of that object's values are secrets, so all are
 		// hidden.
 		object.Fields = hidden(slices.DeleteFunc(o.pending(ref, o.After), func(d drift.Difference) bool { return d.Kind == drift.Added }))
-		object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !immutable(ref, live, f) })
+		object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !o.immutable(ref, f) })
 		o.addFaults(ref, o.update(ref))
 		// Helm adds its labels to an object that lacks them.
 		return object, len(object.Fields) > 0 || !o.Unit.WrittenDirectly() && live.Release() != o.Unit.ID
@@ -140,7 +140,7 @@ func (o *Outcome) objectAt(ref evidence.Ref) (object Object, changes bool) {
 	update := o.update(ref)
 	fields, isSent := o.changedFields(ref, update)
 	object.Fields, object.result = fields, update.Stored
-	object.Immutable = slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return !immutable(ref, live, f) })
+	object.Immutable = slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return !o.immutable(ref, f) })
 	switch {
 	case o.Recreates && len(object.Immutable) > 0:
 		object.Kind, object.Immutable = Replaced, nil

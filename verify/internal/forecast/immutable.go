@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
@@ -36,7 +37,6 @@ var immutableByKind = map[string]immutableFields{
 		"spec.backoffLimitPerIndex spec.managedBy spec.successPolicy"),
 	"Pod": immutableExcept("spec", "spec.containers.*.image", "spec.initContainers.*.image", "spec.activeDeadlineSeconds",
 		"spec.tolerations", "spec.schedulingGates"),
-	"Service":               immutableExcept("spec.clusterIP spec.loadBalancerClass"),
 	"Secret":                immutableExcept("type"),
 	"PersistentVolumeClaim": immutableExcept("spec", "spec.resources.requests", "spec.volumeAttributesClassName"),
 	"PersistentVolume":      immutableExcept("spec.csi spec.nfs spec.hostPath spec.local spec.awsElasticBlockStore spec.volumeMode"),
@@ -53,6 +53,7 @@ var immutableByKind = map[string]immutableFields{
 
 var (
 	immutableInCRD   = immutableExcept("spec.scope spec.group spec.names.kind spec.names.plural")
+	setOnceInClaim   = immutableExcept("spec.storageClassName spec.volumeName")
 	requestedStorage = fieldpath.MustParse("spec.resources.requests.storage")
 )
 
@@ -62,7 +63,8 @@ func (f immutableFields) has(path fieldpath.Path) bool {
 }
 
 // immutable reports whether the API server would refuse a change to an existing object.
-func immutable(ref evidence.Ref, live *evidence.LiveObject, f Field) bool {
+func (o *Outcome) immutable(ref evidence.Ref, f Field) bool {
+	live := o.LiveObject(ref)
 	isMarkedImmutable := (ref.Is("", "ConfigMap") || ref.Is("", "Secret")) && live.Body["immutable"] == true
 	switch {
 	case ref.Is("apiextensions.k8s.io", "CustomResourceDefinition"):
@@ -76,12 +78,27 @@ func immutable(ref evidence.Ref, live *evidence.LiveObject, f Field) bool {
 		before, beforeErr := resource.ParseQuantity(drift.Text(f.Got))
 		after, afterErr := resource.ParseQuantity(drift.Text(f.Want))
 		return beforeErr == nil && afterErr == nil && after.Cmp(before) < 0
-	case ref.Kind == "Service" && (f.Kind == drift.Removed || f.Want == ""):
-		// The API server keeps a clusterIP that an update leaves out, and lets loadBalancerClass be removed along with the
-		// type.
-		return false
+	case ref.Kind == "PersistentVolumeClaim" && setOnceInClaim.has(f.Path):
+		_, isSet := f.Path.Get(live.Body)
+		return isSet
+	case ref.Kind == "Service":
+		return immutableInService(live.Body, o.After.Body(ref), f)
 	}
 	return immutableByKind[ref.Kind].has(f.Path)
+}
+
+// immutableInService reports whether a field of a Service cannot change. That depends on its type before and after.
+func immutableInService(before, after map[string]any, f Field) bool {
+	from, to := nested.String(before, "spec", "type"), nested.String(after, "spec", "type")
+	switch f.Path.String() {
+	case "spec.clusterIP":
+		// The API server keeps an address that an update leaves out.
+		return f.Kind != drift.Removed && f.Want != "" && from != "ExternalName" && to != "ExternalName"
+	case "spec.loadBalancerClass":
+		// If admission gave the Service its class, it may do so again.
+		return from == "LoadBalancer" && to == "LoadBalancer" && (f.Kind != drift.Removed || !f.FromLive)
+	}
+	return false
 }
 
 // immutableInSchema reports whether the validation rules of a CRD forbid a change. A rule such as `self == oldSelf`

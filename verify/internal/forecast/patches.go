@@ -11,9 +11,14 @@ import (
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/util/csaupgrade"
+	managedpath "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
@@ -61,7 +66,7 @@ func (o *Outcome) creation(ref evidence.Ref, wanted map[string]any) write {
 	switch {
 	case o.appliesServerSide(ref), o.isType("kubernetes_manifest") && request.Definition != nil:
 		return write{Response: apiserver.Apply(request, o.Unit.Tool.Manager), wanted: wanted}
-	case o.isType("kubectl_manifest") && o.Deployed()[ref] != nil && !o.Unit.Tool.ServerSide:
+	case o.isType("kubectl_manifest") && o.Unit.Tool.Name != "" && !o.Unit.Tool.ServerSide:
 		request.Object = withLastApplied(wanted)
 	}
 	return write{Response: apiserver.Review(request), wanted: wanted}
@@ -79,6 +84,13 @@ func (o *Outcome) update(ref evidence.Ref) write {
 	case o.appliesServerSide(ref):
 		request.Object = o.withComputedFields(ref, w.wanted, live)
 		w.wanted, w.Response = request.Object, apiserver.Apply(request, o.Unit.Tool.Manager)
+		if o.isType("kubectl_manifest") && nested.Value(live, "metadata", "annotations", corev1.LastAppliedConfigAnnotation) != nil {
+			// kubectl then takes over the fields of earlier client-side applies, and applies once more.
+			conflicts := w.Conflicts
+			request.Old = withoutClientSideOwners(live, o.Unit.Tool.Manager)
+			w.Response = apiserver.Apply(request, o.Unit.Tool.Manager)
+			w.Conflicts = conflicts
+		}
 		return w
 	case o.isType("kubectl_manifest") && !o.Unit.Tool.ServerSide:
 		request.Object, err = kubectlApply(w.wanted, live)
@@ -150,6 +162,20 @@ func withLastApplied(body map[string]any) map[string]any {
 	text, _ := json.Marshal(body) // the body came from YAML
 	annotations := map[string]any{corev1.LastAppliedConfigAnnotation: string(text)}
 	return nested.Merge(body, map[string]any{"metadata": map[string]any{"annotations": annotations}})
+}
+
+// withoutClientSideOwners returns a live object in which the fields of client-side applies belong to a server-side field manager.
+func withoutClientSideOwners(live map[string]any, manager string) map[string]any {
+	object := &unstructured.Unstructured{Object: nested.Clone(live)}
+	annotation := managedpath.NewSet(managedpath.MakePathOrDie("metadata", "annotations", corev1.LastAppliedConfigAnnotation))
+	owners := sets.New[string]()
+	for _, entry := range csaupgrade.FindFieldsOwners(object.GetManagedFields(), metav1.ManagedFieldsOperationUpdate, annotation) {
+		owners.Insert(entry.Manager)
+	}
+	if csaupgrade.UpgradeManagedFields(object, owners, manager) != nil {
+		return live
+	}
+	return object.Object
 }
 
 // withComputedFields returns what a kubernetes_manifest sends. For each of its computed_fields that the commit leaves alone,

@@ -20,10 +20,14 @@ func faults(o *forecast.Outcome) []*finding.Draft {
 	var drafts []*finding.Draft
 	for _, f := range o.Faults {
 		found := slices.Concat(
-			under(finding.CheckLive, invalid(o, f), conflicting(o, f), dropped(o, f), lostByPatch(o, f), leftOver(f)),
+			under(finding.CheckLive, rejected(f), invalid(o, f), conflicting(o, f), dropped(o, f), lostByPatch(o, f), leftOver(f)),
 			under(finding.CheckRollout, badImage(f)),
 		)
 		for _, d := range found {
+			if o.PostRendered && d.Verdict == finding.Fail {
+				d.Verdict = finding.Unknown
+				d.WithNotes("The post-renderer may correct this. rollcall does not run it.")
+			}
 			drafts = append(drafts, d.WithObject(f.Ref))
 		}
 	}
@@ -71,6 +75,8 @@ func invalid(o *forecast.Outcome, f forecast.Faults) *finding.Draft {
 	switch {
 	case says("must be a string, not"):
 		fix += " Put a number, true or false in quotes, or give set the type \"string\"."
+	case says("at most 256 KiB") && o.Unit.WrittenDirectly() && o.Unit.Resource.Type == "kubectl_manifest" && !o.Unit.Tool.ServerSide:
+		fix = "Set server_side_apply = true. Without it, the provider keeps a copy of the whole manifest in an annotation."
 	case says("only one") && !o.Unit.WrittenDirectly():
 		fix += " Helm merges your values with the chart's defaults, so set the default that you do not want to null."
 	}
@@ -81,6 +87,23 @@ func invalid(o *forecast.Outcome, f forecast.Faults) *finding.Draft {
 		d.WithNotes(webhook + " may fill in what is missing.")
 	}
 	return unlessHookUpgradesCRD(o, f.Ref, d)
+}
+
+// rejected reports a kubernetes_manifest on which the provider will fail, or returns nil.
+func rejected(f forecast.Faults) *finding.Draft {
+	switch {
+	case len(f.Rejected) > 0:
+		return finding.ApplyRefused.New("The provider will refuse the plan, because %s %s", f.Ref, prose.List(f.Rejected)).
+			WithRemedy("Correct the manifest.")
+	case len(f.Inconsistent) == 0 || len(f.Violations) > 0:
+		return nil
+	}
+	fix := "Leave out a field that is empty, false or 0, and write a quantity as the API server does, such as 1 for 1000m."
+	if f.Inconsistent[0][0].Name == "stringData" {
+		fix = "Use data with base64encode in place of stringData."
+	}
+	return finding.ApplyRefused.New("The apply will fail with an inconsistent result, because the API server rewrites %s of %s",
+		listOf(f.Inconsistent), f.Ref).WithRemedy(fix, "Or add the field to computed_fields. For an entry of a map, such as limits, add the map.")
 }
 
 // whereToChange says where the user can change an object.
@@ -127,6 +150,24 @@ func conflicting(o *forecast.Outcome, f forecast.Faults) *finding.Draft {
 	return finding.ApplyRefused.New("The apply will conflict with %s, which has taken %s of %s",
 		prose.List(slices.Compact(managers)), prose.List(slices.Compact(fields)), f.Ref).
 		WithRemedy("Give the resource " + o.Unit.Tool.MissingForceSetting + ".")
+}
+
+// sharedManager reports a new resource that applies to an object as the same field manager as another resource, or returns nil.
+// A server-side apply removes whatever its manager set before and does not set now.
+func sharedManager(in Input, o *forecast.Outcome) *finding.Draft {
+	for ref, object := range o.After {
+		if !object.Partial || o.Action != evidence.Create {
+			continue
+		}
+		for _, other := range others(in, o) {
+			isSame := other.Unit.Cluster == o.Unit.Cluster && other.Unit.Tool.ServerSide && other.Unit.Tool.Manager == o.Unit.Tool.Manager
+			if isSame && other.After[ref] != nil {
+				return finding.ObjectCollision.New("This resource and %s will remove each other's fields from %s, since they have one field manager",
+					other.Unit.Address, ref).WithObject(ref).WithRemedy("Give this resource a field_manager of its own.")
+			}
+		}
+	}
+	return nil
 }
 
 // dropped reports fields that the commit sets and the API server will discard, or returns nil.

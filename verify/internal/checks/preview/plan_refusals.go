@@ -43,6 +43,9 @@ func refusedPlan(o *forecast.Outcome) *finding.Draft {
 	case evidence.ReleaseNameTaken:
 		return finding.ApplyRefused.New("Helm already has a release %s, so the install will be refused", refusal.Name).
 			WithRemedy("Import it with an import block, or choose another name.")
+	case evidence.InvalidReleaseName:
+		return finding.ApplyRefused.New("Helm will refuse the name of this release").
+			WithRemedy("Use at most 53 lower-case letters, digits, dashes and dots.")
 	case evidence.RenamedWithoutMove:
 		return finding.ApplyRefused.New(
 			"The commit renames this resource to %s with no moved block, so Terraform will delete and create it at the same time",

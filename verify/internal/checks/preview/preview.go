@@ -88,6 +88,7 @@ func judge(in Input, o *forecast.Outcome) []*finding.Draft {
 			under(finding.CheckManifest, brokenChart(o.Refusal), outdatedCRDs(o)),
 			under(finding.CheckLive, refusals(in, o)...),
 			faults(o),
+			under(finding.CheckLive, sharedManager(in, o)),
 			under(finding.CheckLive, overwritten(o)...),
 			under(finding.CheckLive, deletions(o)),
 			under(finding.CheckRollout, podFaults(in, o)...),

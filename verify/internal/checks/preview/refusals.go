@@ -3,7 +3,6 @@ package preview
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
@@ -15,8 +14,9 @@ import (
 
 // refusals reports what would make the apply fail.
 func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
-	if d := cmp.Or(refusedPlan(o), preventedDestroy(o), blockedDeletion(in, o), noLongerServed(o)); d != nil {
-		return finding.List(d)
+	whole := cmp.Or(refusedPlan(o), preventedDestroy(o), blockedDeletion(in, o), noLongerServed(o), cannotInstall(in, o), nothingToPatch(in, o))
+	if whole != nil {
+		return finding.List(whole)
 	}
 	var drafts []*finding.Draft
 	add := func(ref evidence.Ref, found ...*finding.Draft) {
@@ -35,10 +35,9 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 		ref := object.Ref
 		switch {
 		case slices.Contains(o.Unserved, ref):
-		case object.Kind == drift.Added && lacksNamespace(in, o, ref.Namespace):
+		case object.Kind == drift.Added && lacksNamespace(in.Outcomes, o, ref.Namespace):
 			if !lacking[ref.Namespace] {
-				add(ref, finding.ApplyRefused.New("The namespace %s does not exist, and nothing in the commit creates it", ref.Namespace).
-					WithRemedy("Declare the namespace, or give a release create_namespace = true."))
+				add(ref, missingNamespace(ref.Namespace))
 			}
 			lacking[ref.Namespace] = true
 		case object.Kind == drift.Added:
@@ -177,19 +176,6 @@ func unserved(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draft {
 		d.WithNotes("A resource that could not be previewed may install the CRD.")
 	}
 	return d
-}
-
-// lacksNamespace reports whether a namespace is known not to exist, and nothing in the apply could create it.
-func lacksNamespace(in Input, o *forecast.Outcome, name string) bool {
-	ref := evidence.Ref{Kind: "Namespace", Name: name}
-	if live := o.Live[ref]; live == nil || live.Body != nil || live.Problem != nil {
-		return false
-	}
-	return !slices.ContainsFunc(in.Outcomes, func(other *forecast.Outcome) bool {
-		isItsOwn := other.MakesNamespace && strings.HasPrefix(other.Unit.ID, name+"/")
-		mayCreateIt := len(other.NotPreviewed) > 0 || other.MakesNamespace && other.Action == evidence.Replace
-		return isItsOwn || other.After[ref] != nil || mayCreateIt
-	})
 }
 
 // alreadyOwned reports an object that a resource is about to create, although another resource declares it or it
