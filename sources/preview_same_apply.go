@@ -119,7 +119,8 @@ func (c *futureCluster) Lookup(query render.Query) ([]map[string]any, error) {
 func (c *futureCluster) wasAskedFor(ref evidence.Ref) bool {
 	for key := range c.lookups.Range {
 		q, _ := key.(render.Query)
-		if q.Kind == ref.Kind && (q.Name == "" || q.Name == ref.Name) && (q.Namespace == "" || ref.Namespace == "" || q.Namespace == ref.Namespace) {
+		inNamespace := q.Namespace == "" || ref.Namespace == "" || q.Namespace == ref.Namespace
+		if q.Kind == ref.Kind && (q.Name == "" || q.Name == ref.Name) && inNamespace {
 			return true
 		}
 	}

@@ -13,8 +13,8 @@ import (
 // ownRelease returns a release in a file of its own, with a chart of one template. arguments must set the namespace.
 func ownRelease(name, arguments, template string) lab.Files {
 	return lab.Files{
-		"infra/" + name + ".tf": fmt.Sprintf("resource \"helm_release\" %[1]q {\n name = %[1]q\n chart = \"../charts/%[1]s\"\n wait = false\n%s\n}\n",
-			name, arguments),
+		"infra/" + name + ".tf": fmt.Sprintf(
+			"resource \"helm_release\" %[1]q {\n name = %[1]q\n chart = \"../charts/%[1]s\"\n wait = false\n%s\n}\n", name, arguments),
 		"charts/" + name + "/Chart.yaml":         "{apiVersion: v2, name: chart, version: 1.0.0}",
 		"charts/" + name + "/templates/all.yaml": template + "\n",
 	}
@@ -35,7 +35,8 @@ func TestPreviewOfFirstInstalls(t *testing.T) {
 	o.preview(ownRelease("key", here+`set_sensitive = [{ name = "key", value = "wxyz" }]`, checksKey)).Is(2, "not-previewed").Omits("wxyz")
 	o.Withdraw()
 	const needsFirst = `{{ if not (lookup "v1" "ConfigMap" .Release.Namespace "first") }}{{ fail "Install first." }}{{ end }}`
-	o.preview(with(ownRelease("first", here, configMap("first", "  a: b")), ownRelease("second", here+after, needsFirst))).Is(2, "not-previewed")
+	o.preview(with(ownRelease("first", here, configMap("first", "  a: b")), ownRelease("second", here+after, needsFirst))).
+		Is(2, "not-previewed")
 	o.Withdraw()
 	const renames = `postrender = { binary_path = "sed", args = ["s/NAME/name/"] }`
 	o.preview(ownRelease("patched", here+renames, configMap("NAME", "  a: b"))).Is(2, "not-previewed", "object-invalid")
@@ -46,7 +47,8 @@ func TestPreviewOfFirstInstalls(t *testing.T) {
 	gauge := func(size string) lab.Files {
 		template := `{{ if not (.Capabilities.APIVersions.Has "$NS.new.test/v1") }}{{ fail "Install the CRD." }}{{ end }}` +
 			"{apiVersion: $NS.new.test/v1, kind: Gauge, metadata: {name: one}, size: " + size + "}"
-		return with(with(ownRelease("first", here, ""), lab.Files{"charts/first/crds/gauge.yaml": definition}), ownRelease("second", here+after, template))
+		return joined(ownRelease("first", here, ""), lab.Files{"charts/first/crds/gauge.yaml": definition},
+			ownRelease("second", here+after, template))
 	}
 	o.preview(gauge("big")).Is(1, "object-invalid").Says("size must be a whole number")
 	o.Withdraw()

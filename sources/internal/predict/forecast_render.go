@@ -241,7 +241,8 @@ func (n *nextRevision) explainFailure(err error, next apply, hasUnknowns bool) {
 	case n.deployed != nil && !deployedRenders():
 		n.notPreviewed("The chart cannot be rendered without the release's secrets, which a preview is not given.")
 	case n.hasNewSecrets(next) && n.validate(next) == nil:
-		n.notPreviewed("The chart cannot be rendered with a placeholder for its new secrets. It may check their format: " + err.Error())
+		n.notPreviewed("The chart cannot be rendered with a placeholder for its new secrets. It may check their format: " +
+			n.usual.secrets.Redact(err.Error()))
 	default:
 		n.forecast.Refusal = &evidence.Refusal{Reason: evidence.ChartDoesNotRender, Detail: err.Error()}
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/verify/internal/drift"
 )
 
-// Rewritten returns the scalars and empty lists of a built-in object that the API server gives back in another form, or not at all, because it
-// decodes them into a Go type. For example, the quantity 1000m becomes 1, and an empty value is left out.
+// Rewritten returns the scalars and empty lists of a built-in object that the API server gives back in another form, or not at all,
+// because it decodes them into a Go type. For example, the quantity 1000m becomes 1, and an empty value is left out.
 func Rewritten(object map[string]any) []fieldpath.Path {
 	decoded, ok := Decode(object)
 	if !ok {

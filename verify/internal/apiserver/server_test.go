@@ -136,7 +136,7 @@ func TestTheServerAgrees(t *testing.T) {
 		_, err = client.Update(t.Context(), named(each.manifest), metav1.UpdateOptions{DryRun: dryRun})
 		agrees(each.example, err)
 	}
-	dropped := apiserver.Review(s.write(et.YAML(widgetOf("size: 1, free: {a: b}, parts: [{name: a, colour: red}]")))).Dropped //nolint:misspell // on purpose
+	dropped := apiserver.Review(s.write(et.YAML(widgetOf("size: 1, free: {a: b}, parts: [{name: a, colour: red}]")))).Dropped
 	if len(dropped) != 1 || dropped[0].Last().Name == "a" {
 		t.Errorf("got %v as the unknown fields", dropped)
 	}

@@ -14,7 +14,8 @@ import (
 
 // refusals reports what would make the apply fail.
 func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
-	whole := cmp.Or(refusedPlan(o), preventedDestroy(o), blockedDeletion(in, o), noLongerServed(o), cannotInstall(in, o), nothingToPatch(in, o))
+	whole := cmp.Or(refusedPlan(o), preventedDestroy(o), blockedDeletion(in, o), noLongerServed(o),
+		cannotInstall(in, o), nothingToPatch(in, o))
 	if whole != nil {
 		return finding.List(whole)
 	}
