@@ -218,6 +218,9 @@ func (m *markdownWriter) heading(report verify.Report) {
 	}
 	title = strings.TrimSpace(title + escapeMarkdown(report.Name))
 	headline := ", " + report.Headline()
+	if report.Drift != nil {
+		headline = escapeMarkdown(headline) // it quotes names from the cluster
+	}
 	if report.IsGateDecision() {
 		headline = ""
 	}

@@ -18,6 +18,8 @@ type Summary struct {
 	// Gist counts the commit's major changes in one line, such as "chart 9.7.0 → 10.1.1, adds 6 NetworkPolicies". It is
 	// empty if there are none.
 	Gist string
+	// ApartFromDrift is the summary of verify.Report.ApartFromDrift. It is nil unless every failure is drift.
+	ApartFromDrift *Summary
 }
 
 // Summarize renders a report for a comment of at most limit bytes.
@@ -26,7 +28,12 @@ func Summarize(report verify.Report, links Links, limit int) Summary {
 	if report.Preview != nil {
 		accounts = predictionAccounts(report, report.Preview.Changes, false)
 	}
-	return Summary{Markdown: markdown(report, links, limit), Digest: Digest(report), Cause: Cause(report), Gist: gist(accounts)}
+	summary := Summary{Markdown: markdown(report, links, limit), Digest: Digest(report), Cause: Cause(report), Gist: gist(accounts)}
+	if report.Drift != nil && report.Verdict == verify.Fail {
+		apart := report.ApartFromDrift()
+		summary.ApartFromDrift = &Summary{Markdown: markdown(apart, links, limit), Digest: Digest(apart), Cause: Cause(apart), Gist: summary.Gist}
+	}
+	return summary
 }
 
 // Cause returns the root cause that best explains a report's verdict, or nil if nothing needs attention.
@@ -39,6 +46,12 @@ func Cause(report verify.Report) *verify.Finding {
 		previewOrder(*report.Preview, problems)
 	}
 	deciding := slices.IndexFunc(problems, func(p problem) bool { return p.Verdict == report.Verdict })
+	// Drift does not explain a report that has other failures too.
+	if deciding >= 0 && problems[deciding].Drift && report.Drift == nil {
+		if others := report.Findings.Where(func(f verify.Finding) bool { return f.Verdict == report.Verdict && !f.Drift }); len(others) > 0 {
+			return &others[0]
+		}
+	}
 	return &problems[max(deciding, 0)].Finding
 }
 

@@ -56,6 +56,10 @@ func Text(w io.Writer, report verify.Report, style Style) error {
 	}
 	l := arrange(report, style.Verbose)
 	t.heading(report)
+	if report.Drift != nil || report.Origin != nil {
+		headline := report.Headline()
+		t.line("  %s\n", t.paint(strings.ToUpper(headline[:1])+headline[1:]+".", color.Bold))
+	}
 	for _, sentence := range l.lead {
 		t.line("  %s\n", t.paint(sentence, color.Bold))
 	}

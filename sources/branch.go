@@ -210,9 +210,10 @@ func (b *branch) setCommit(ctx context.Context, revision string) (err error) {
 	return err
 }
 
-// lineage lists the commits after the commit under test, and some before it with the watched files that each changed.
-func (b *branch) lineage(ctx context.Context) (evidence.Lineage, error) {
-	const earlierCommits = 30
+// lineage lists the commits after the commit under test, and those before it with the watched files that each changed. It
+// goes back to the baseline, and at least 30 commits.
+func (b *branch) lineage(ctx context.Context, baseline evidence.Baseline) (evidence.Lineage, error) {
+	earlierCommits := max(30, baseline.Distance)
 	lineage := evidence.Lineage{Branch: b.Name}
 	if b.PullRequest != nil {
 		lineage.PullRequest = b.PullRequest.Number

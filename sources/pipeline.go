@@ -16,6 +16,8 @@ type Statuses interface {
 	LastResult(ctx context.Context, commit string) (evidence.Record, error)
 	// Verdicts returns every verdict that has been posted on a commit, newest first.
 	Verdicts(ctx context.Context, commit string) ([]evidence.PostedVerdict, error)
+	// PullRequestOf returns the number of the pull request that brought a commit onto a branch, or 0 for a direct push.
+	PullRequestOf(ctx context.Context, commit, branch string) (int, error)
 }
 
 // pipeline is the result of reading the commit statuses on the branch, which hold the records of applies and the
@@ -26,6 +28,8 @@ type pipeline struct {
 	commit, tip string
 	// usesRecords means that the branch has a record of some apply, even if that record says nothing about this commit.
 	usesRecords bool
+	// failures holds the failure of each earlier commit, back to the baseline, whose own verification has failed.
+	failures map[string]*evidence.FailedVerification
 }
 
 // readPipeline finds the baseline and the record of the commit's apply. It returns previous if that was read without a
@@ -63,6 +67,7 @@ func readPipeline(ctx context.Context, settings pipelineSettings, b branch, prev
 func (p *pipeline) findBaseline(ctx context.Context, s *statusSearch) error {
 	var recorded *commitStatuses
 	hasFailed, foundVerdict := false, false
+	p.failures = map[string]*evidence.FailedVerification{}
 	err := s.each(ctx, func(posted commitStatuses) (bool, error) {
 		if posted.distance < 0 {
 			p.AlreadyProven = p.AlreadyProven || posted.Verdict.Proven
@@ -77,6 +82,9 @@ func (p *pipeline) findBaseline(ctx context.Context, s *statusSearch) error {
 			// If the commit under test is already proven, stop here. Its parent stays the baseline.
 			p.AlreadyProven = p.AlreadyProven || wasProven
 			return p.AlreadyProven, err
+		}
+		if failure != nil && failure.Summary != "" {
+			p.failures[posted.commit] = failure
 		}
 		if recorded == nil && posted.Record.Result == evidence.ApplySucceeded {
 			recorded = &posted

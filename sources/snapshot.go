@@ -71,7 +71,7 @@ func (s Snapshot) Workspace() evidence.Workspace { return s.workspace.Workspace 
 // Lineage returns the commits that come before and after the commit under test on the branch. The snapshot's reader
 // must still be open.
 func (s Snapshot) Lineage(ctx context.Context) (evidence.Lineage, error) {
-	return s.branch.lineage(ctx)
+	return s.branch.lineage(ctx, s.pipeline.Baseline)
 }
 
 // Evidence returns the facts for the checks.

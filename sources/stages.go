@@ -51,7 +51,7 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	renders := &rendering{chartSource: charts, branch: next.branch, commits: commits, comparison: next.comparison}
 	next.releases = renderCharts(ctx, renders, next.releases, otherCommits || next.comparison != previous.comparison)
 	next.effects = readEffects(ctx, renders, next.releases, previous.effects)
-	next.merges = readMerges(ctx, next, previous.merges)
+	next.merges = readMerges(ctx, settings.pipeline.statuses, next, previous.merges)
 	next.rendering = renders
 	next.releases = keepTraces(next, previous)
 	next.releases = readPlacement(ctx, next.releases)

@@ -24,6 +24,7 @@ var (
 	CodeQueuedBehind  = finding.QueuedBehind
 	CodeDeployStale   = finding.DeployStale
 	CodeDeployFailed  = finding.DeployFailed
+	CodeDrifted       = finding.Drifted
 	CodeDeployUnknown = finding.DeployUnknown
 	CodeNeverVerified = finding.NeverVerified
 )

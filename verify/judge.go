@@ -49,6 +49,8 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	report.foundWith = foundWith(in, drafts)
 	report.untraced = secrets.Untraced()
 	report.applyPolicy(policy)
+	report.addDrift(in, changes, drafts, secrets)
+	report.addOrigin(ev, drafts)
 	return report
 }
 
@@ -56,6 +58,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 func newReport(in checks.Input) Report {
 	report := Report{Commit: in.Branch.Commit, Branch: prose.Sanitize(in.Branch.Name), CheckedAt: in.Now.UTC()}
 	report.addMerges(in.Evidence)
+	report.wasProven = in.Pipeline.AlreadyProven
 	workspace := in.Run.Workspace
 	if workspace.Name != "" {
 		report.Workspace = prose.Sanitize(workspace.Organization + "/" + workspace.Name)

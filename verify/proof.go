@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/effect"
 	"github.com/rollcall/rollcall/verify/internal/finding"
@@ -38,6 +39,9 @@ func (r Report) Unproven() string {
 	}
 	return nothing + ": " + run[0].Summary
 }
+
+// WasProven reports whether an earlier verification has proven the commit or a later one.
+func (r Report) WasProven() bool { return r.wasProven }
 
 // A commit status quotes the headline, and later verifications recognise a proven commit by these words. Existing statuses
 // contain them, so they must not change.
@@ -88,6 +92,9 @@ func (r Report) Headline() string {
 	if r.Preview != nil {
 		return r.previewHeadline()
 	}
+	if r.Drift != nil && !r.Verdict.Blocks() {
+		return r.headlineApartFromDrift()
+	}
 	proven, left := r.Unproven() == "", r.leftOut()
 	if proven && len(left) > 0 && !r.Verdict.Blocks() {
 		return deployedHeadline + "apart from " + prose.List(left)
@@ -95,7 +102,7 @@ func (r Report) Headline() string {
 	switch r.Verdict {
 	case Pass:
 		if proven {
-			return reachedHeadline
+			return r.provenHeadline()
 		}
 		return "what was checked is healthy, but it was not tied to a commit"
 	case Warn:
@@ -104,7 +111,7 @@ func (r Report) Headline() string {
 		}
 		return "there are warnings, and the commit is not proven to be live"
 	case Fail:
-		return "what is deployed is not what was merged"
+		return r.failedHeadline()
 	case Pending:
 		return "still converging"
 	case Skipped:
@@ -112,4 +119,27 @@ func (r Report) Headline() string {
 	case Unknown:
 	}
 	return "it could not be verified"
+}
+
+// provenHeadline is the headline of a pass that is a proof. It names the commit that it speaks of, because the pull requests
+// of earlier commits may be shown the same report.
+func (r Report) provenHeadline() string {
+	switch {
+	case r.TouchedBy(r.Commit):
+		return reachedHeadline
+	case r.Touched():
+		return deployedHeadline + "up to and including the change of " + evidence.Short(r.ChangedBy[0])
+	}
+	return deployedHeadline + "and " + evidence.Short(r.Commit) + " changes no watched file"
+}
+
+func (r Report) failedHeadline() string {
+	const failed = "what is deployed is not what was merged"
+	switch {
+	case r.Drift != nil:
+		return "the cluster has drifted: " + r.Drift.Summary
+	case r.Origin != nil:
+		return failed + ", since " + r.Origin.String()
+	}
+	return failed
 }

@@ -31,6 +31,9 @@ type Report struct {
 	// lists those that did, newest first. Neither is set if that is not known.
 	Untouched bool     `json:"untouched,omitempty"`
 	ChangedBy []string `json:"changedBy,omitempty"`
+	// Drift is set if every failure is drift. Otherwise Origin is set if the failure began with an earlier commit.
+	Drift  *Drift  `json:"drift,omitempty"`
+	Origin *Origin `json:"origin,omitempty"`
 	// Change is nil when the commit could not be compared with the baseline.
 	Change *CommitChange `json:"change,omitempty"`
 	// Preview is set in the report of a preview, and nil in the report of a verification.
@@ -41,12 +44,13 @@ type Report struct {
 	// Grants holds the RBAC manifests that would give rollcall the permissions it was denied.
 	Grants []Grant `json:"grants,omitempty"`
 
-	// The methods Waiting, Awaited, SettlesAt, Untraced and FoundWith return these fields.
+	// The methods Waiting, Awaited, SettlesAt, Untraced, FoundWith and WasProven return these fields.
 	waiting   Findings
 	awaited   Awaited
 	settlesAt time.Time
 	untraced  []string
 	foundWith []string
+	wasProven bool
 }
 
 // Cluster names a cluster that was read.
@@ -100,6 +104,8 @@ type Finding struct {
 	CausedBy string `json:"causedBy,omitempty"`
 	// CausedBySubject is the subject of the causing finding. It is set only if that differs from this finding's subject.
 	CausedBySubject string `json:"causedBySubject,omitempty"`
+	// Drift means that the finding blocks because of a change that something other than the apply made.
+	Drift bool `json:"drift,omitempty"`
 	// Notes give caveats, such as what was not checked.
 	Notes      []string    `json:"notes,omitempty"`
 	Exemptions []Exemption `json:"exemptions,omitempty"`

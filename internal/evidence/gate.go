@@ -25,6 +25,9 @@ type Verification struct {
 	// Verdict is the name of the real verdict, even if --report-only made the status a success.
 	Verdict string
 	URL     string
+	// Drift says what has drifted, if the verification failed on drift alone. Origin names the earlier commit that another
+	// failure began with, as in "af590ab (#12)". Each is empty unless the status says so.
+	Drift, Origin string
 }
 
 // GatedPullRequest holds what the gate needs to know about a pull request.

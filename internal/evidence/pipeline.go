@@ -102,6 +102,9 @@ type PostedVerdict struct {
 // FailedVerification is what a commit status says about a verification that failed.
 type FailedVerification struct {
 	Commit, Check, URL string
+	// Summary is the failure's summary as the status quotes it, and ends in … if it was cut short. It is empty if the status
+	// was copied from a later commit.
+	Summary string
 	// FoundWith names the optional inputs with which the failure was found, such as --aws or var.env. A later
 	// verification that lacks one of them cannot show that the failure is gone.
 	FoundWith []string

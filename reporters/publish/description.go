@@ -14,7 +14,7 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// This file is the only place where statuses are built and parsed. Their format is a contract between releases: every
+// Statuses are built and parsed only here and in failure.go. Their format is a contract between releases: every
 // version reads what earlier versions posted. A description has the form
 //
 //	[Report only (VERDICT): ]HEADLINE[: TEXT][ · CHANGE][ [with EVIDENCE...]]
@@ -32,6 +32,7 @@ const (
 	maxURL         = 1000
 
 	notAffectedHeadline = "Not affected"
+	driftHeadline       = "Drift"
 )
 
 // gateHeadlines maps the gate's codes to headlines. A gate whose evidence could not be read has no fixed headline. Its
@@ -45,6 +46,7 @@ var gateHeadlines = map[verify.Code]string{
 	verify.CodeQueuedBehind:  "Queued",
 	verify.CodeDeployStale:   "Stale deploy",
 	verify.CodeDeployFailed:  "Deploy failed",
+	verify.CodeDrifted:       driftHeadline,
 	verify.CodeDeployUnknown: "Deploy unknown",
 	verify.CodeNeverVerified: "Never verified",
 }
@@ -84,7 +86,7 @@ func describeVerification(report verify.Report, summary reporters.Summary) strin
 		}
 		return withGist(verifiedHeadline+": "+report.Headline(), since, summary.Gist)
 	}
-	return fmt.Sprintf("%s %s: %s", blockedHeadlines[verdict], cause.Check, cause.Summary)
+	return fmt.Sprintf("%s %s: %s", blockedHeadlines[verdict], cause.Check, describeCause(report, cause))
 }
 
 // maxEvidence limits the "[with ...]" ending, so that most of a description is left for the finding.
@@ -295,10 +297,10 @@ func (s Status) matches(next forge.Status) bool {
 // that the result was verified with, and the account of the change, which depends on the baseline.
 var volatileText = regexp.MustCompile(gistSeparator + `.*| \(verified with \w+\)|\b\d+[smhd]?(?:\d+[smh])*\b`)
 
-// comparableText returns the text after a verification's headline, without the parts that change over time. It returns
-// "" for any other status, such as a gate's, for which comparing the headline is enough.
+// comparableText returns the text after a verification's headline, or after a gate's headline for drift, without the parts
+// that change over time. It returns "" for any other status, for which comparing the headline is enough.
 func (s Status) comparableText() string {
-	if !strings.HasPrefix(strings.ToLower(s.Context), verifyContext) {
+	if !strings.HasPrefix(strings.ToLower(s.Context), verifyContext) && s.headline != driftHeadline {
 		return ""
 	}
 	return volatileText.ReplaceAllString(s.text, "")

@@ -90,7 +90,9 @@ func (s Status) postedVerdict(commit string) evidence.PostedVerdict {
 	}
 	verdict := evidence.PostedVerdict{Proven: s.Proves(), Blocks: s.Verdict.Blocks(), First: !s.hasVerdict()}
 	if s.Verdict == verify.Fail {
-		verdict.Failure = &evidence.FailedVerification{Commit: commit, Check: s.failedCheck(), URL: s.URL, FoundWith: s.foundWith()}
+		verdict.Failure = &evidence.FailedVerification{
+			Commit: commit, Check: s.failedCheck(), URL: s.URL, Summary: s.failureSummary(), FoundWith: s.foundWith(),
+		}
 	}
 	return verdict
 }

@@ -24,6 +24,9 @@ type Verification struct {
 	// StatusesBeforeRead is how many of the commit's statuses are known to be older than the read. ReadAt alone is not
 	// enough, because GitHub's timestamps are too coarse to order events within a second or two.
 	StatusesBeforeRead int
+	// OnlyCorrects means that no comment is created, and that one which reports a pass is kept. PostComments sets it for each
+	// pull request.
+	OnlyCorrects bool
 }
 
 // Posted is the outcome of PostStatus.
@@ -167,7 +170,7 @@ func (p Poster) PostComments(ctx context.Context, v Verification, posted Posted)
 		return err
 	})
 	if err == nil && number != 0 {
-		err = p.comment(ctx, number, v, posted)
+		err = p.tell(ctx, number, v, posted, isNews(v.Report))
 	}
 	if err != nil || posted.Superseded {
 		return err

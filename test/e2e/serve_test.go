@@ -57,7 +57,7 @@ targets: [{name: prod, repo: $REPO, workspace: acme/platform, githubRepository: 
 
 	s.Kubectl("set", "image", "deployment/app", "app=example.test/app:hotfix")
 	edited := time.Now()
-	expect(merged.Merged, "Failed at live", "Deploy failed")
+	expect(merged.Merged, "Failed at live: drift: ", "Drift: Deployment/")
 	t.Logf("the gate closed %s after the edit", time.Since(edited).Round(100*time.Millisecond))
 
 	service.Stop(syscall.SIGKILL)

@@ -84,7 +84,9 @@ func (s deploymentSearch) add(deployment *evidence.BranchDeployment, commit evid
 }
 
 func verificationOf(commit evidence.Commit, status publish.Status) *evidence.Verification {
-	return &evidence.Verification{Commit: commit, Verdict: status.Verdict.String(), URL: status.URL}
+	return &evidence.Verification{
+		Commit: commit, Verdict: status.Verdict.String(), URL: status.URL, Drift: status.Drift(), Origin: status.Origin(),
+	}
 }
 
 // read returns the deployment as the gate's rules need it. It calls find, and then checks that a grace period, if one

@@ -84,6 +84,9 @@ var (
 	DeployFailed = gateCodes.add("deploy-failed", Fail,
 		"The newest verification failed.",
 		"Fix the failure. Give the pull request with the fix the label `rollcall-override`.")
+	Drifted = gateCodes.add("drifted", Fail,
+		"The newest verification failed only because something other than the apply changed the cluster.",
+		"Undo that change, and verify again. To keep it, declare it in a pull request with the label `rollcall-override`.")
 	DeployUnknown = gateCodes.add("deploy-unknown", Unknown,
 		"The newest verification could not read its evidence.",
 		"Fix that and verify again.")

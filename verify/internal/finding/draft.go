@@ -48,6 +48,9 @@ type Draft struct {
 	// Variables names the Terraform root variables that rollcall needed in order to make this finding.
 	Variables []string
 
+	// IntroducedBy is the commit whose change the finding is about, if the check knows it.
+	IntroducedBy string
+
 	Remedy string
 	// Denied is the permission that rollcall lacks, if that is the cause of the finding. AlsoDenied lists any further
 	// ones.

@@ -6,6 +6,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -94,7 +95,7 @@ func judgeDeployment(deployment evidence.BranchDeployment, options Options) *fin
 	}
 	oldest, files := firstUndeployed(deployment)
 	d, blamed := notPassed(verified, branch), verified.Commit
-	if apply := unfinishedApply(deployment); apply != nil && (d == nil || d.Is(finding.DeployPending)) {
+	if apply := unfinishedApply(deployment); apply != nil && (d == nil || d.Is(finding.DeployPending) || d.Is(finding.Drifted) && apply.Verdict == finding.Fail) {
 		if !apply.Is(finding.DeployPending) || !isWithinGrace(deployment, oldest, options) {
 			return apply
 		}
@@ -115,7 +116,10 @@ func judgeDeployment(deployment evidence.BranchDeployment, options Options) *fin
 		d = finding.WithinGrace.New("Within grace: %s may take %s to deploy",
 			evidence.Short(blamed.SHA), prose.Duration(options.Grace))
 	}
-	d.Summary += fmt.Sprintf(" (merged %s ago)", prose.Duration(deployment.Now.Sub(blamed.Time)))
+	// The time of the verified commit says nothing about drift, or about a failure that began earlier.
+	if verified.Drift == "" && verified.Origin == "" {
+		d.Summary += fmt.Sprintf(" (merged %s ago)", prose.Duration(deployment.Now.Sub(blamed.Time)))
+	}
 	files = append(files, blamed.Watched...)
 	if len(files) > 0 {
 		slices.Sort(files)
@@ -170,8 +174,7 @@ func notPassed(verified *evidence.Verification, branch string) *finding.Draft {
 	commit := evidence.Short(verified.Commit.SHA)
 	switch verified.Verdict {
 	case finding.Fail.String():
-		return finding.DeployFailed.New("Deploy failed: %s on %s did not reach the cluster", commit, branch).
-			WithRemedy("Fix what its verification reports, and verify again.")
+		return failed(verified, branch)
 	case finding.Unknown.String():
 		return finding.DeployUnknown.New("Deploy unknown: %s on %s could not be verified", commit, branch).
 			WithRemedy("Fix what its verification could not read, and verify again.")
@@ -180,6 +183,23 @@ func notPassed(verified *evidence.Verification, branch string) *finding.Draft {
 			WithRemedy("Wait for the verification. If it timed out, verify again.")
 	}
 	return nil
+}
+
+// failed reports a verification that failed. It blames the verified commit only if that changed a watched file, and the
+// verification names neither drift nor an earlier commit.
+func failed(verified *evidence.Verification, branch string) *finding.Draft {
+	const fix = "Fix what its verification reports, and verify again."
+	commit := evidence.Short(verified.Commit.SHA)
+	switch {
+	case verified.Drift != "":
+		return finding.Drifted.New("Drift: %s", verified.Drift).
+			WithRemedy("Undo that change as the verification of " + commit + " says, and verify again.")
+	case verified.Origin == "" && len(verified.Commit.Watched) == 0:
+		return finding.DeployFailed.New("Deploy failed: %s fails its verification at %s, which changed no watched file", branch, commit).
+			WithRemedy(fix)
+	}
+	return finding.DeployFailed.New("Deploy failed: %s on %s did not reach the cluster", cmp.Or(verified.Origin, commit), branch).
+		WithRemedy(fix)
 }
 
 func verifyCommand(options Options) string {

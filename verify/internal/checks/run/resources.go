@@ -203,6 +203,7 @@ func (c comparison) notApplied(s subject, all mismatches) *finding.Draft {
 	default:
 		d = finding.CommitNotApplied.New("State does not hold what %s asks for", commit)
 	}
+	d.IntroducedBy = s.IntroducedBy
 	if s.Earlier != "" {
 		d.WithNotes("State holds what " + evidence.Short(s.Earlier) + " asked for.")
 	} else if s.IntroducedBy == "" {
