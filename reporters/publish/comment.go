@@ -37,6 +37,9 @@ func (p Poster) comment(ctx context.Context, number int, v Verification, statusR
 		for _, each := range posted {
 			candidates = append(candidates, comment{marker: parseMarker(each.Body), body: each.Body})
 		}
+		if v.leavesAlone(candidates) {
+			return "", nil
+		}
 		candidates = append(candidates, comment{marker: own, body: own.String() + v.Summary.Markdown})
 		best := p.newestComment(candidates, v, status)
 		if len(posted) > 0 && best.saysSame(candidates[0].marker) {
