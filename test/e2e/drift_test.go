@@ -12,6 +12,7 @@ import (
 
 func TestDriftIsNotAFailedDeploy(t *testing.T) {
 	s := scenario(t)
+	s.Env["ROLLCALL_WORKSPACE"] = "acme/platform"
 	s.Deploy(lab.Release(""))
 	s.Verify("--github").Is(0)
 	open := s.GitHub.AddPull(standin.Pull{Files: []string{"infra/main.tf"}})

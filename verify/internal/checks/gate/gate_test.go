@@ -71,7 +71,13 @@ func TestGate(t *testing.T) {
 		name:       "the verification failed, which no grace covers",
 		deployment: verified("fail"),
 		policy:     verify.Policy{GateGrace: time.Hour},
-		want:       expect.Fail("deploy-failed").Says("Deploy failed: ccccccc on main did not reach the cluster"),
+		want:       expect.Fail("deploy-failed").Says("Deploy failed: main fails its verification at ccccccc"),
+	}, {
+		name: "the verification failed on drift",
+		deployment: evidence.BranchDeployment{
+			Branch: "main", Verified: &evidence.Verification{Verdict: "fail", Drift: "Deployment/apps/web was deleted"},
+		},
+		want: expect.Fail("drifted").Says("Drift: Deployment/apps/web was deleted"),
 	}, {
 		name:       "the verification is under way",
 		deployment: verified("pending"),
