@@ -98,9 +98,7 @@ func TestTargetsHaveOneCommentAndOneGate(t *testing.T) {
 	atTop(w, "verify", "--github").Is(0)
 	comment(w, merged.Number, "verdict=pass")
 	states(w, onProd.Head, gateContext+"/prod", "")
-	if got := w.GitHub.Status(onProd.Head, gateContext); got.State != "success" {
-		t.Errorf("the gate is %+v", got)
-	}
+	gateIs(w, onProd, "success", "Open: prod:")
 	// The job is run again, and this time its apply fails.
 	atTop(w, "verify", "--github", "--apply-result", "failure").Is(1, "apply-errored").Says("fail for prod; 2 passing")
 	gateIs(w, onProd, "failure", "Deploy failed: prod:")
@@ -295,6 +293,28 @@ func TestTargetsThatAreDeployedFromTwoBranches(t *testing.T) {
 	event(w, ahead, object{"workflow_run": object{"head_sha": released, "head_branch": "release"}})
 	atTop(w, "verify", "--github").Is(0)
 	gateIs(w, onProd, "success", "Open: prod:")
+}
+
+func TestDriftAndAnEarlierFailureStayOutOfTheCommentOfAnotherTarget(t *testing.T) {
+	w, _ := threeTargets(t)
+	atTop(w, "verify", "--github").Is(0)
+	onProd := w.GitHub.AddPull(standin.Pull{Files: []string{"prod/main.tf"}})
+	lab.Must(t, w.Tape.Replace("/services/", `"targetPort":8080`, `"targetPort":9191`))
+	merged := touch(w, "dev")
+	atTop(w, "verify", "--github").Is(1, "field-changed")
+	mentions(w, merged, "dev")
+	gateIs(w, onProd, "failure", "Drift: prod:")
+	lab.Must(t, w.Tape.Replace("/services/", `"targetPort":9191`, `"targetPort":8080`))
+	atTop(w, "verify", "--github").Is(0)
+	comment(w, merged.Number, "rollcall dev: pass")
+	gateIs(w, onProd, "success", "Open: prod:")
+
+	bad := w.Merge("Never applied", lab.Files{"prod/main.tf": lab.Testdata(t, "roots/incident/2-removed.tf")})
+	merged = touch(w, "dev")
+	atTop(w, "verify", "--github").Is(1, "commit-not-applied")
+	mentions(w, merged, "dev")
+	mentions(w, bad, "prod")
+	gateIs(w, onProd, "failure", fmt.Sprintf("Deploy failed: prod: %.7s (#%d)", bad.Merged, bad.Number))
 }
 
 // BenchmarkTargets verifies and posts a commit that touches one of fifty roots, from a fresh shallow clone.

@@ -157,9 +157,9 @@ func (r *refresh) assumedDecision(gated *gatedCommit) verify.GateDecision {
 }
 
 // decide returns the decision for a commit. It first lists the pull request's files, if it is not known whether they
-// are watched.
+// are watched, or which of several targets the decision has to name.
 func (r *refresh) decide(ctx context.Context, gated *gatedCommit) (verify.GateDecision, error) {
-	if _, known := r.affected(gated); !known {
+	if affected, known := r.affected(gated); !known || affected && r.single == nil && len(r.rules.targets) > 1 {
 		if _, err := r.files.affects(ctx, r.gate.Forge, gated.pull, r.rules.watches); err != nil {
 			return verify.GateDecision{}, err
 		}
