@@ -199,6 +199,9 @@ func (p *Publisher) End(ctx context.Context, result Result) (verify.Report, erro
 	refresh.willComment = !posted.Superseded
 	if posted.MayShowBetter {
 		refresh.unposted = unpostedVerification(v.Report.Commit, posted.Verdict)
+		if !posted.Superseded {
+			refresh.unposted.Drift, refresh.unposted.Origin = causeOf(v.Report)
+		}
 	}
 	left, refreshErr := p.finalRefresh(refreshing, working, refresh)
 	if posted.MayShowBetter && !p.poster.ReportOnly {
@@ -219,6 +222,17 @@ func unpostedVerification(commit string, verdict verify.Verdict) *evidence.Verif
 		verdict = verify.Unknown
 	}
 	return &evidence.Verification{Commit: evidence.Commit{SHA: commit}, Verdict: verdict.String()}
+}
+
+// causeOf returns what a report's status would have told the gates about its failure.
+func causeOf(report verify.Report) (drift, origin string) {
+	switch {
+	case report.Drift != nil:
+		return report.Drift.Summary, ""
+	case report.Origin != nil:
+		return "", report.Origin.String()
+	}
+	return "", ""
 }
 
 // verification prepares a report for package publish. It chooses the commit that gets the status, and renders the

@@ -84,7 +84,7 @@ func unsettledSince(earlier time.Time, report verify.Report) time.Time {
 // summarize returns a report's main cause in one line, or its headline if nothing needs attention.
 func summarize(report verify.Report) string {
 	cause := reporters.Summarize(report, reporters.Links{}, publish.MaxComment).Cause
-	if cause == nil {
+	if cause == nil || report.Drift != nil {
 		return report.Headline()
 	}
 	if cause.Subject == "" {
