@@ -85,10 +85,12 @@ func TestALabelThatNoPollSawDoesNotLeaveAGateOpen(t *testing.T) {
 	d.GitHub.Update(func() { open.Labels = []string{"rollcall-override"} })
 	d.setPort(s, "8080", "9090")
 	d.awaitStatus(s, open.Head, gateStatus, "success", "Overridden")
-	s.Until("the comment", func() bool { return strings.Contains(d.GitHub.CommentsOn(d.merged.Number)[0].Body, "field-changed") })
+	// A target's verifications take turns, so once there is another, the refresh of the gates by this one has ended.
+	d.touch(s)
+	s.Until("a third verification", func() bool { return s.Metric("rollcall_verifications_total") >= 3 })
 	d.GitHub.Update(func() { open.Labels = nil })
 	d.deliver(s)
-	d.awaitStatus(s, open.Head, gateStatus, "failure", "Deploy failed")
+	d.awaitStatus(s, open.Head, gateStatus, "failure", "Drift")
 }
 
 // awaitPoll has the repository polled, which shows in the gate of a new pull request.

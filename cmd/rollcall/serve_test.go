@@ -69,7 +69,7 @@ func TestServeReportsAHandEditAndIgnoresNoise(t *testing.T) {
 
 	d.setPort(s, "8080", "9090")
 	s.Await("prod", verify.Fail, "field-changed", "containerPort")
-	d.awaitStatus(s, open.Head, gateStatus, "failure", "Deploy failed")
+	d.awaitStatus(s, open.Head, gateStatus, "failure", "Drift")
 	d.setPort(s, "9090", "8080")
 	d.awaitStatus(s, open.Head, gateStatus, "success", "Open")
 	if page := s.Get("/"); !strings.Contains(page, "In sync everywhere") || strings.Count(page, "<li><span class=\"verdict") != 3 {

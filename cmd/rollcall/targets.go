@@ -40,6 +40,8 @@ type targetList struct {
 	answers *forge.Recent
 	gate    *gate.Gate
 	idle    map[string]gate.Idleness
+	// changed holds the names of the targets that the job's push changed. It is nil unless that was asked and found out.
+	changed map[string]bool
 	// states holds the target that has each state, by the state's address.
 	states map[string]*settings
 }
@@ -129,16 +131,40 @@ func (l *targetList) open(ctx context.Context, c *console, options sources.Optio
 
 func (l *targetList) close() { l.batch.Close() }
 
-// findIdle asks which targets have nothing to post for this job's commit. If that cannot be found out, none counts as idle.
+// findIdle asks which targets have nothing to post for this job's commit, and which its push changed. If that cannot be found out, none
+// counts as idle.
 func (l *targetList) findIdle(ctx context.Context, options sources.Options) {
 	applies := l.top.Sources.ApplyResult != "" || cmp.Or(l.top.JobStatus, "success") != "success"
 	// A job that names a target and says how its apply ended has applied that target, whatever has changed.
 	if l.isPicked && applies {
 		return
 	}
-	if commit, err := sources.FindCommit(ctx, options); err == nil {
-		l.idle, _ = l.gate.IdleTargets(ctx, cmp.Or(l.targets[0].Sources.Branch, l.eventBranch(options.Job.Event)), commit, applies)
+	commit, err := sources.FindCommit(ctx, options)
+	if err != nil {
+		return
 	}
+	event, before := options.Job.Event, ""
+	branch := cmp.Or(l.targets[0].Sources.Branch, l.eventBranch(event))
+	l.idle, _ = l.gate.IdleTargets(ctx, branch, commit, applies)
+	if event.After == commit {
+		before = event.Before
+	}
+	if l.top.Sources.ApplyResult != "" {
+		l.changed, _ = l.gate.ChangedTargets(ctx, branch, before, commit)
+	}
+}
+
+// isApplied reports whether --apply-result is about a target. Without --name, nothing says whether the job applies every root or only
+// those that changed. Either way it applies those that its push changed, so the result counts for those alone. Otherwise a success
+// for one root would clear the failed apply of another.
+func (l *targetList) isApplied(target *settings) bool {
+	switch result := l.top.Sources.ApplyResult; {
+	case l.isPicked || l.gate == nil:
+		return true
+	case l.changed == nil:
+		return result == evidence.ApplyFailed || result == evidence.ApplyCancelled
+	}
+	return l.changed[target.Policy.Name]
 }
 
 // gateOf returns the gate through which a target posts.
@@ -151,9 +177,12 @@ func (l *targetList) gateOf(target *settings) *gate.Gate {
 
 // request returns the engine's request for a target. Even with an error it has what it takes to report and post that error.
 func (l *targetList) request(ctx context.Context, c *console, target *settings) (engine.Request, error) {
+	if !l.isApplied(target) {
+		target.Sources.ApplyResult = ""
+	}
 	if l.idle[target.Policy.Name] != gate.Busy {
-		// This job had nothing to apply for the target, so how its apply ended says nothing about it.
-		target.Sources.ApplyResult, target.JobStatus = "", ""
+		// This job had nothing to apply for the target, so a step that failed says nothing about it.
+		target.JobStatus = ""
 	}
 	if files := target.Sources.RootFiles; files != nil {
 		target.Sources.RootFiles = files.In(l.branch.InRepository(target.Sources.Dir))
@@ -201,7 +230,10 @@ func (l *targetList) start(target *settings, request engine.Request) (*engine.Ve
 
 // unusable returns the problem of a target that cannot be started, with its line.
 func unusable(target *settings, cause error) *evidence.Problem {
-	problem := &evidence.Problem{Summary: "The target " + target.Policy.Name + " cannot be used", Detail: target.Listing.Errorf("%w", cause).Error()}
+	problem := &evidence.Problem{
+		Summary: "The target " + target.Policy.Name + " cannot be used",
+		Detail:  target.Listing.Errorf("%w", cause).Error(),
+	}
 	if known, ok := errors.AsType[*evidence.Problem](cause); ok {
 		problem.Hint = known.Hint
 	}

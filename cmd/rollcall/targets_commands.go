@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/rollcall/rollcall/cmd/internal/engine"
-	"github.com/rollcall/rollcall/cmd/internal/gate"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/sources"
@@ -123,7 +122,7 @@ func (l *targetList) startPreview(ctx context.Context, c *console, target *setti
 	return l.start(target, request)
 }
 
-// record runs `rollcall record` for the target that --name picks, or else for each that awaits a deploy.
+// record runs `rollcall record` for the target that --name picks, or else for each that the job's push changed.
 func (l *targetList) record(ctx context.Context, c *console) error {
 	l.keepDeployedFrom(l.eventBranch(c.job.Event))
 	options := l.top.sourceOptions(c)
@@ -137,7 +136,7 @@ func (l *targetList) record(ctx context.Context, c *console) error {
 		return nil
 	}
 	record := evidence.Record{Commit: commit, Result: l.top.Sources.ApplyResult}
-	due := slices.DeleteFunc(slices.Clone(l.targets), func(t *settings) bool { return l.idle[t.Policy.Name] != gate.Busy })
+	due := slices.DeleteFunc(slices.Clone(l.targets), func(t *settings) bool { return !l.isApplied(t) })
 	names, errs := make([]string, len(due)), make([]error, len(due))
 	var left evidence.GateRefresh
 	var mutex sync.Mutex
@@ -154,8 +153,12 @@ func (l *targetList) record(ctx context.Context, c *console) error {
 	}
 	running.Wait()
 	switch {
+	case len(due) == 0 && l.changed == nil:
+		err = fmt.Errorf("nothing was recorded, because the targets that %s changes could not be read from git; give --name",
+			evidence.Short(commit))
 	case len(due) == 0:
-		_, err = fmt.Fprintf(c.out, "No target awaits a deploy at %s, so nothing was recorded.\n", evidence.Short(commit))
+		_, err = fmt.Fprintf(c.out, "%s changes no target, so nothing was recorded. To record a target's apply, give --name.\n",
+			evidence.Short(commit))
 	case errors.Join(errs...) == nil:
 		_, err = fmt.Fprintf(c.out, "Recorded %s for the apply of %s to %s.\n", record.Result, evidence.Short(commit), prose.List(names))
 	}

@@ -32,9 +32,9 @@ type Event struct {
 	// Commit is the commit that the event is about. For a merged pull request it is the merge commit, and for an open
 	// one it is the head. It is never the temporary merge commit that the forge creates for testing.
 	Commit string
-	// Ref is the ref that was pushed, that a workflow was dispatched on, or that the workflow before this one ran on. After is the commit
-	// that a push moved it to.
-	Ref, After string
+	// Ref is the ref that was pushed, that a workflow was dispatched on, or that the workflow before this one ran on. A push moved it from
+	// the commit Before to the commit After.
+	Ref, Before, After string
 	// OfBranch means that the event is a push, a schedule or a manual dispatch, and so is not about a pull request.
 	OfBranch bool
 	// ScheduledOn is the branch that a scheduled job ran on. Commit is then the tip of that branch, which may not be

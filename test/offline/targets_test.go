@@ -104,7 +104,7 @@ func TestTargetsHaveOneCommentAndOneGate(t *testing.T) {
 	gateIs(w, onProd, "failure", "Deploy failed: prod:")
 	atTop(w, "verify", "--github", "--apply-result", "success").Is(0)
 	w.Merge("Fix another typo", lab.Files{"README.md": "Other words.\n"})
-	atTop(w, "record", "--apply-result", "started").Says("No target awaits a deploy")
+	atTop(w, "record", "--apply-result", "started").Says("changes no target")
 }
 
 func TestJobsThatEachNameATargetShareTheComment(t *testing.T) {
@@ -258,7 +258,7 @@ func TestAPassDoesNotOutliveAChangeOfWhatTheTargetIs(t *testing.T) {
 		relist(w, nil, "targets:", "# A comment changes no target.\ntargets:")
 		atTop(w, "gate", "--pr", strconv.Itoa(onProd.Number)).Is(1, "deploy-stale").Says(merged.Merged[:7] + " changed .rollcall.yaml")
 		atTop(w, "gate", "--pr", strconv.Itoa(onDev.Number)).Is(0)
-		atTop(w, "record", "--apply-result", "success").Says("to prod.")
+		atTop(w, "record", "--apply-result", "success", "--name", "prod").Says("to prod.")
 		atTop(w, "verify", "--github").Is(0)
 		gateIs(w, onProd, "success", "Open")
 	}
@@ -396,4 +396,20 @@ func TestTheServiceFollowsARepositorysList(t *testing.T) {
 	if !hasState(onDev.Head, gateContext, "success")() {
 		t.Errorf("the gate is %+v", w.GitHub.Status(onDev.Head, gateContext))
 	}
+}
+
+func TestAResultWithNoNameIsOnlyForTheTargetsThatThePushChanged(t *testing.T) {
+	w, _ := threeTargets(t)
+	atTop(w, "verify", "--github").Is(0)
+	failed := touch(w, "prod")
+	atTop(w, "record", "--apply-result", "failure").Says("to prod.")
+
+	touch(w, "staging")
+	merged := touch(w, "dev")
+	event(w, merged.Merged, object{"ref": "refs/heads/main", "before": failed.Merged, "after": merged.Merged})
+	atTop(w, "verify", "--github", "--apply-result", "success").Is(1, "apply-errored").Says("fail for prod")
+	for name, want := range map[string]string{"dev": "success", "staging": "success", "prod": ""} {
+		states(w, merged.Merged, "rollcall/apply/"+name, want)
+	}
+	atTop(w, "verify", "--github", "--apply-result", "success", "--name", "prod").Is(0)
 }

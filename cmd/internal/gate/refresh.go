@@ -201,7 +201,8 @@ func (r *refresh) outdated(gated *gatedCommit) bool {
 	decision := r.assumedDecision(gated)
 	// Report-only mode posts a blocking verdict as a success. The refresh of a branch must not use that to open a gate
 	// which an enforcing run has closed.
-	if r.single == nil && r.posterOf(decision).ReportOnly && !r.rules.enforcesATarget() && decision.Verdict.Blocks() && gated.current.Closed() {
+	onlyReports := r.posterOf(decision).ReportOnly && !r.rules.enforcesATarget()
+	if r.single == nil && onlyReports && decision.Verdict.Blocks() && gated.current.Closed() {
 		return false
 	}
 	return r.posterOf(decision).GateChanges(gated.current, decision, r.rules.deployment.Watched)

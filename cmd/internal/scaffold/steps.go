@@ -102,7 +102,8 @@ func (p *Plan) rbacStep() step {
 	rbac := step{"Apply the RBAC above in each cluster. It can read Secrets in these namespaces. Add any namespace that is missing:"}
 	for _, c := range p.Clusters {
 		others := slices.DeleteFunc(slices.Clone(c.namespaces), func(name string) bool { return name == "rollcall" })
-		command := "for ns in " + shell.Join(append([]string{"rollcall"}, others...)...) + `; do rollcall init --rbac | kubectl apply -n "$ns" -f -; done`
+		command := "for ns in " + shell.Join(append([]string{"rollcall"}, others...)...) +
+			`; do rollcall init --rbac | kubectl apply -n "$ns" -f -; done`
 		if len(p.Clusters) > 1 {
 			rbac = append(rbac, "In "+cmp.Or(c.Name, c.KubeContext)+":")
 		}

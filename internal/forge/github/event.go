@@ -12,6 +12,7 @@ import (
 // eventPayload holds the fields that rollcall uses from the JSON of an Actions event.
 type eventPayload struct {
 	Ref         string       `json:"ref"`
+	Before      string       `json:"before"`
 	After       string       `json:"after"`
 	PullRequest *pullRequest `json:"pull_request"`
 	MergeGroup  *struct {
@@ -37,6 +38,7 @@ func readEvent(vars env.Vars) forge.Event {
 	event := forge.Event{
 		Commit:  cmp.Or(payload.WorkflowRun.HeadSHA, vars["GITHUB_SHA"], payload.After),
 		Ref:     payload.Ref,
+		Before:  payload.Before,
 		After:   payload.After,
 		Private: payload.Repository.Private,
 	}

@@ -27,7 +27,8 @@ func service(s *corev1.Service, f field) {
 		return fmt.Sprint(p.Port, cmp.Or(p.Protocol, corev1.ProtocolTCP))
 	})
 	f.at("selector").labels(spec.Selector)
-	f.at("clusterIP").must(spec.ClusterIP == "" || isHeadless || netutils.ParseIPSloppy(spec.ClusterIP) != nil, "must be an IP address or None")
+	f.at("clusterIP").must(spec.ClusterIP == "" || isHeadless || netutils.ParseIPSloppy(spec.ClusterIP) != nil,
+		"must be an IP address or None")
 	f.at("clusterIP").must(!isHeadless || !hasNodePorts(spec), "cannot be None in a NodePort or LoadBalancer Service")
 	if isName {
 		f.at("externalName").named(strings.TrimSuffix(spec.ExternalName, "."), dnsName)
@@ -55,7 +56,8 @@ func fitsIPFamilies(spec, old corev1.ServiceSpec, f field) {
 	// The server drops the second family from a dual-stack Service that is made single-stack.
 	fitsPolicy := policy != corev1.IPFamilyPolicySingleStack || len(spec.IPFamilies) < 2 || len(old.IPFamilies) == 2
 	f.at("ipFamilyPolicy").must(fitsPolicy, "must be dual-stack for two families")
-	if len(spec.IPFamilies) > 0 && len(old.IPFamilies) > 0 && spec.ClusterIP != corev1.ClusterIPNone && spec.IPFamilies[0] != old.IPFamilies[0] {
+	if len(spec.IPFamilies) > 0 && len(old.IPFamilies) > 0 && spec.ClusterIP != corev1.ClusterIPNone &&
+		spec.IPFamilies[0] != old.IPFamilies[0] {
 		f.at("ipFamilies").item(0).must(false, "cannot change, since it is the family of the cluster IP")
 		return
 	}
@@ -120,7 +122,8 @@ func ingress(i *networkingv1.Ingress, f field) {
 	if class := i.Spec.IngressClassName; class != nil {
 		f.at("ingressClassName").named(*class, dnsName)
 		annotated, isAnnotated := i.Annotations["kubernetes.io/ingress.class"]
-		f.at("ingressClassName").must(!isAnnotated || annotated == *class || f.old != nil, "must equal the annotation kubernetes.io/ingress.class")
+		f.at("ingressClassName").must(!isAnnotated || annotated == *class || f.old != nil,
+			"must equal the annotation kubernetes.io/ingress.class")
 	}
 	for index, tls := range i.Spec.TLS {
 		f := f.at("tls").item(index)

@@ -45,11 +45,13 @@ func (g *codeGroup) add(name string, verdict Verdict, meaning, remedy string) Co
 }
 
 var (
-	anyCheck      = &codeGroup{title: "Any check"}
-	branchCodes   = &codeGroup{title: "branch", introduction: "See [the branch check](checks.md#branch)."}
-	runCodes      = &codeGroup{title: "run", introduction: "See [the run check](checks.md#run)."}
-	releaseCodes  = &codeGroup{title: "release", introduction: "See [the release check](checks.md#release)."}
-	addonCodes    = &codeGroup{title: "EKS add-ons", introduction: "With `--aws`, the release check compares each [add-on](addons.md) with AWS."}
+	anyCheck     = &codeGroup{title: "Any check"}
+	branchCodes  = &codeGroup{title: "branch", introduction: "See [the branch check](checks.md#branch)."}
+	runCodes     = &codeGroup{title: "run", introduction: "See [the run check](checks.md#run)."}
+	releaseCodes = &codeGroup{title: "release", introduction: "See [the release check](checks.md#release)."}
+	addonCodes   = &codeGroup{
+		title: "EKS add-ons", introduction: "With `--aws`, the release check compares each [add-on](addons.md) with AWS.",
+	}
 	manifestCodes = &codeGroup{title: "manifest", introduction: "See [the manifest check](checks.md#manifest)."}
 	liveCodes     = &codeGroup{title: "live", introduction: "See [the live check](checks.md#live)."}
 	rolloutCodes  = &codeGroup{title: "rollout", introduction: "See [the rollout check](checks.md#rollout)."}

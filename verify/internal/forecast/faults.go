@@ -135,7 +135,9 @@ func (o *Outcome) removeAccepted(faults *Faults) {
 			return object.Keyed(other, earlier.Stored).String() == path.String()
 		}
 		faults.Violations = slices.DeleteFunc(faults.Violations, func(v apiserver.Violation) bool {
-			return slices.ContainsFunc(earlier.Violations, func(other apiserver.Violation) bool { return other.Rule == v.Rule && isAt(v.Path, other.Path) })
+			return slices.ContainsFunc(earlier.Violations, func(other apiserver.Violation) bool {
+				return other.Rule == v.Rule && isAt(v.Path, other.Path)
+			})
 		})
 		faults.BadImages = slices.DeleteFunc(faults.BadImages, func(path fieldpath.Path) bool {
 			return slices.ContainsFunc(earlier.BadImages, func(other fieldpath.Path) bool { return isAt(path, other) })

@@ -95,7 +95,8 @@ func judgeDeployment(deployment evidence.BranchDeployment, options Options) *fin
 	}
 	oldest, files := firstUndeployed(deployment)
 	d, blamed := notPassed(verified, branch), verified.Commit
-	if apply := unfinishedApply(deployment); apply != nil && (d == nil || d.Is(finding.DeployPending) || d.Is(finding.Drifted) && apply.Verdict == finding.Fail) {
+	apply := unfinishedApply(deployment)
+	if apply != nil && (d == nil || d.Is(finding.DeployPending) || d.Is(finding.Drifted) && apply.Verdict == finding.Fail) {
 		if !apply.Is(finding.DeployPending) || !isWithinGrace(deployment, oldest, options) {
 			return apply
 		}

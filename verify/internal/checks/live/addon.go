@@ -159,11 +159,11 @@ func (j *addonJudgement) addNeedingUpdate(d *finding.Draft, ref evidence.Ref, le
 		text := "Terraform's plan will not show this. " + lead
 		others := slices.Compact(slices.Sorted(slices.Values(j.overriders)))
 		if len(others) > 0 {
-			return finding.WithoutPatch(text + "Updating the add-on with --resolve-conflicts OVERWRITE puts EKS's values back, but would also undo what " +
-				prose.List(others) + " set. Move that into configuration_values first.")
+			return finding.WithoutPatch(text + "Updating the add-on with --resolve-conflicts OVERWRITE puts EKS's values back, " +
+				"but would also undo what " + prose.List(others) + " set. Move that into configuration_values first.")
 		}
-		return finding.WithoutPatch(text + "To have EKS write the add-on again, which resets each of its fields that was edited, on all of its objects:\n" +
-			remedy.UpdateAddon(j.unit.Addon.Terraform))
+		return finding.WithoutPatch(text + "To have EKS write the add-on again, which resets each of its fields that was edited, " +
+			"on all of its objects:\n" + remedy.UpdateAddon(j.unit.Addon.Terraform))
 	}
 	j.drafts = append(j.drafts, d.WithObject(ref))
 }

@@ -133,7 +133,8 @@ func noLongerServed(o *forecast.Outcome) *finding.Draft {
 		return nil
 	}
 	ref := o.NoLongerServed[0]
-	return finding.KindNotServed.New("Helm's stored manifest has %s at %s, which the cluster no longer serves, so Helm will refuse the release",
+	return finding.KindNotServed.New(
+		"Helm's stored manifest has %s at %s, which the cluster no longer serves, so Helm will refuse the release",
 		ref, o.LastApplied()[ref].APIVersion).WithObject(ref).
 		WithRemedy("Before the apply, rewrite the stored manifest with the plugin mapkubeapis, or install the missing CRD again.")
 }

@@ -231,7 +231,9 @@ func (c comparison) howToApply(s subject, all mismatches) []string {
 		return []string{remedy.Recreate(c.Terraform(), s.unit)}
 	}
 	fix := "Apply from an up-to-date checkout of " + c.Branch.Name + ", without -target."
-	coversWriteOnly := slices.ContainsFunc(all, func(m evidence.Mismatch) bool { return m.IsWholeResource() || m.Argument == "set_wo_revision" })
+	coversWriteOnly := slices.ContainsFunc(all, func(m evidence.Mismatch) bool {
+		return m.IsWholeResource() || m.Argument == "set_wo_revision"
+	})
 	if s.release != nil && !coversWriteOnly {
 		fix = remedy.Upgrade(s.release, fix)
 	}
