@@ -86,8 +86,11 @@ func TestALabelThatNoPollSawDoesNotLeaveAGateOpen(t *testing.T) {
 	d.setPort(s, "8080", "9090")
 	d.awaitStatus(s, open.Head, gateStatus, "success", "Overridden")
 	// A target's verifications take turns, so once there is another, the refresh of the gates by this one has ended.
-	d.touch(s)
-	s.Until("a third verification", func() bool { return s.Metric("rollcall_verifications_total") >= 3 })
+	lab.Must(t, d.Tape.Replace("/deployments/", `"image":"`, `"image":"edited-by-hand/`))
+	s.Until("a third verification", func() bool {
+		d.watches.Touch("deployments", "platform", "metrics")
+		return s.Metric("rollcall_verifications_total") >= 3
+	})
 	d.GitHub.Update(func() { open.Labels = nil })
 	d.deliver(s)
 	d.awaitStatus(s, open.Head, gateStatus, "failure", "Drift")
