@@ -53,12 +53,13 @@ func (d *deployment) serve(targets string, more ...string) (s *lab.Service, stop
 	ctx, cancel := context.WithCancel(context.Background())
 	exit, vars := make(chan int, 1), maps.Clone(d.Env)
 	go func() { exit <- run(ctx, append(args, more...), &console{out: &s.Log, err: &s.Log, vars: vars}) }()
-	stop = sync.OnceFunc(func() {
+	awaitExit := sync.OnceValue(func() int { return <-exit })
+	stop = func() {
 		cancel()
-		if code, log := <-exit, s.Log.String(); code != 0 || strings.Contains(log, "internal error") || strings.Contains(log, "canary") {
+		if code, log := awaitExit(), s.Log.String(); code != 0 || strings.Contains(log, "internal error") || strings.Contains(log, "canary") {
 			d.Fatalf("the service ended with %d:\n%s", code, log)
 		}
-	})
+	}
 	d.Cleanup(stop)
 	s.AwaitReady()
 	return s, stop

@@ -6,6 +6,7 @@ import (
 	"net"
 	"strconv"
 	"sync/atomic"
+	"syscall"
 )
 
 // The lab's ports are below those that Linux gives to outgoing connections, one of which could otherwise take a port
@@ -20,6 +21,10 @@ var (
 
 // FreeAddress returns a loopback address that nothing listens on. It takes ports in order, so two callers never get the same one.
 func FreeAddress() (string, error) {
+	// A process that another test started now would inherit the trial listener, and hold the port after it is closed here.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+
 	const attempts = 100
 	var err error
 	for range attempts {

@@ -43,7 +43,7 @@ func refusals(in Input, o *forecast.Outcome) []*finding.Draft {
 			lacking[ref.Namespace] = true
 		case object.Kind == drift.Added:
 			add(ref, alreadyOwned(in, o, ref))
-		case o.Deployed()[ref] == nil && !o.After[ref].Partial:
+		case o.Deployed()[ref] == nil && o.After[ref] != nil && !o.After[ref].Partial:
 			add(ref, alreadyOwned(in, o, ref), immutableChange(o, object))
 		default:
 			add(ref, immutableChange(o, object), claimCannotGrow(o, object))
