@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/textfile"
@@ -117,17 +116,8 @@ func (t *Transport) requestedWait(resp *http.Response) (wait time.Duration, limi
 	if limited {
 		return wait, true
 	}
-	// Retry-After is a number of seconds, or a date.
-	retryAfter := resp.Header.Get("Retry-After")
-	if seconds, err := strconv.Atoi(retryAfter); err == nil {
-		return time.Duration(seconds) * time.Second, false
-	}
-	if until, err := http.ParseTime(retryAfter); err == nil {
-		now, err := http.ParseTime(resp.Header.Get("Date")) // the server's clock may differ from the local one
-		if err != nil {
-			now = t.Retry.Clock.Now()
-		}
-		return max(until.Sub(now), 0), false
+	if asked, isAsked := RetryAfter(resp, t.Retry.Clock); isAsked {
+		return asked, false
 	}
 	return wait, false
 }
