@@ -80,6 +80,8 @@ inputs:
     description: "false to post no comment and no status. Default: true."
   name:
     description: "The environment's name, in comments, statuses and labels."
+  notify-url:
+    description: "For verify: the URL of a webhook, such as Slack's, that is told of each change of verdict. Take it from a secret."
   report-only:
     description: "true to report everything, succeed, and post no failing status."
   format:
@@ -191,6 +193,7 @@ runs:
         ROLLCALL_NODE_GRACE: ${{ inputs.node-grace || env.ROLLCALL_NODE_GRACE }}
         ROLLCALL_GITHUB: ${{ inputs.github || env.ROLLCALL_GITHUB || 'true' }}
         ROLLCALL_NAME: ${{ inputs.name || env.ROLLCALL_NAME }}
+        ROLLCALL_NOTIFY_URL: ${{ inputs.notify-url || env.ROLLCALL_NOTIFY_URL }}
         ROLLCALL_REPORT_ONLY: ${{ inputs.report-only || env.ROLLCALL_REPORT_ONLY }}
         ROLLCALL_FORMAT: ${{ inputs.format || env.ROLLCALL_FORMAT }}
         ROLLCALL_OUTPUT: ${{ inputs.output || env.ROLLCALL_OUTPUT }}

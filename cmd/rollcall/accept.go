@@ -56,7 +56,7 @@ The exit code is that of a verification with the new rules: 0 pass or warn, 1 fa
 		fmt.Sprintf("the last `date` on which the rules hold, as 2027-01-31, in UTC (default: in %d days)", defaultAcceptDays))
 	s.AddFlags(flags, config.Verify)
 	// These are accepted only so that accept can be given the same flags as verify.
-	for _, unused := range []string{"timeout", "settle", "github", "format", "output"} {
+	for _, unused := range []string{"timeout", "settle", "github", "notify-url", "format", "output"} {
 		flags.Lookup(unused).Hidden = true
 	}
 	return command

@@ -30,6 +30,7 @@ import (
 	"github.com/rollcall/rollcall/internal/forge"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/reporters"
+	"github.com/rollcall/rollcall/reporters/notify"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -55,6 +56,7 @@ type console struct {
 	// isPublic and networks hold what the targets of one command need to find out, or set up, only once.
 	isPublic *bool
 	networks networks
+	webhooks notify.Webhooks
 }
 
 func main() {

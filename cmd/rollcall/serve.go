@@ -76,9 +76,24 @@ func (s *settings) serverOptions(c *console) (server.Options, error) {
 		return server.Options{}, err
 	}
 	options, err := loadTargets(s.Service.TargetsFile, c.vars, renderer)
-	options.Vars = func() (env.Vars, error) { return withSecrets(c.vars, s.Service.SecretsDir) }
+	if err != nil {
+		return options, err
+	}
+	options.Vars = func() (env.Vars, error) { return s.serviceVariables(c) }
 	options.Log = s.newLog(c.err)
-	return options, err
+	return options, options.CheckNotifyURLs()
+}
+
+// serviceVariables returns the service's variables as they are now. --notify-url takes the place of its variable.
+func (s *settings) serviceVariables(c *console) (env.Vars, error) {
+	vars, err := withSecrets(c.vars, s.Service.SecretsDir)
+	if err != nil || s.NotifyURL == "" {
+		return vars, err
+	}
+	all := env.Vars{}
+	maps.Copy(all, vars)
+	all[server.NotifyURLVariable] = s.NotifyURL
+	return all, nil
 }
 
 func (s *settings) newLog(w io.Writer) *slog.Logger {

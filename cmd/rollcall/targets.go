@@ -175,6 +175,17 @@ func (l *targetList) gateOf(target *settings) *gate.Gate {
 	return &own
 }
 
+// sharingAnswers returns a copy of a target's gate, which may be nil, that shares GitHub's recent answers with the other targets. Every
+// target searches the same commits for the receipt of its last notification.
+func (l *targetList) sharingAnswers(g *gate.Gate) *gate.Gate {
+	if g == nil {
+		return nil
+	}
+	sharing := *g
+	sharing.Forge = l.answers
+	return &sharing
+}
+
 // request returns the engine's request for a target. Even with an error it has what it takes to report and post that error.
 func (l *targetList) request(ctx context.Context, c *console, target *settings) (engine.Request, error) {
 	if !l.isApplied(target) {

@@ -38,10 +38,11 @@ func (l *targetList) verify(ctx context.Context, c *console) error {
 			if err != nil {
 				problem := unusable(target, err)
 				reports[i], errs[i] = engine.UnreadReport(request, problem), []error{engine.PublishProblem(ctx, request, problem)}
-				return
+			} else {
+				defer verification.Close()
+				reports[i], errs[i] = runAndPublish(ctx, verification)
 			}
-			defer verification.Close()
-			reports[i], errs[i] = runAndPublish(ctx, verification)
+			errs[i] = append(errs[i], target.notify(ctx, c, l.sharingAnswers(request.Gate), verification, reports[i]))
 		})
 	}
 	running.Wait()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -66,7 +67,8 @@ func (s *settings) verify(ctx context.Context, c *console) error {
 	}
 	defer verification.Close()
 	report, errs := runAndPublish(ctx, verification)
-	s.setExitCode(c, report, append([]error{s.writeReport(c, report)}, errs...)...)
+	errs = append([]error{s.writeReport(c, report)}, errs...)
+	s.setExitCode(c, report, append(errs, s.notify(ctx, c, verification.Gate(), verification, report))...)
 	return nil
 }
 
@@ -101,8 +103,8 @@ func (s *settings) prepare(ctx context.Context, c *console, loadConfig func(dir 
 	return s.newVerification(ctx, c)
 }
 
-// publishFailureToStart posts that the verification could not start, which closes the gates. That matters because a
-// merge can break the configuration file or the backend block. The caller prints the error itself.
+// publishFailureToStart posts that the verification could not start, which closes the gates, and tells --notify-url.
+// That matters because a merge can break the configuration file or the backend block. The caller prints the error itself.
 func (s *settings) publishFailureToStart(ctx context.Context, c *console, cause error) {
 	if request, err := s.request(ctx, c); err == nil {
 		problem := &evidence.Problem{Summary: "The state to verify cannot be found", Detail: cause.Error()}
@@ -111,6 +113,9 @@ func (s *settings) publishFailureToStart(ctx context.Context, c *console, cause 
 		}
 		if err := engine.PublishProblem(ctx, request, problem); err != nil {
 			c.printError(fmt.Errorf("the gate may not have been closed: %w", err))
+		}
+		if err := s.notify(ctx, c, request.Gate, nil, engine.UnreadReport(request, problem)); err != nil {
+			c.printError(err)
 		}
 	}
 }
@@ -144,6 +149,9 @@ func (s *settings) request(ctx context.Context, c *console) (engine.Request, err
 		OnPanic: progress.panicked,
 	}
 	request.Sources.Progress = progress.reading
+	if s.NotifyURL != "" {
+		request.Policy.Tokens = append(slices.Clip(request.Policy.Tokens), s.NotifyURL)
+	}
 	if c.job.Event.ScheduledOn != "" {
 		request.Policy.ApplyGrace = cmp.Or(request.Policy.ApplyGrace, scheduleGrace)
 	}

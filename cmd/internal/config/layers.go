@@ -29,6 +29,9 @@ type layer struct {
 func (s Settings) WithVariables(vars env.Vars) (Settings, error) {
 	entries := map[string]Entry{}
 	for _, setting := range s.settingsOfCommand() {
+		if setting.isSecret && s.command&(Serve|serveTarget) != 0 {
+			continue
+		}
 		var values []string
 		for line := range strings.Lines(vars[setting.variable()]) {
 			if strings.TrimSpace(line) != "" {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/reporters/notify"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -37,6 +38,8 @@ type Settings struct {
 	// GitHub is --github: post the result as a commit status and a comment on the pull request. For verify,
 	// settings.request in cmd/rollcall acts on it, by giving the engine a gate to post through.
 	GitHub bool
+	// NotifyURL is the webhook that is told of each change of verdict. It is a secret.
+	NotifyURL string
 	// GatePaths are extra files for the gate to watch, besides the files that the Terraform root uses.
 	GatePaths []string
 
@@ -105,6 +108,10 @@ func (s Settings) Validate() error {
 	case !slices.Contains(applyResults, s.Sources.ApplyResult):
 		return fmt.Errorf("--apply-result is %q, and must be success, failure, cancelled or skipped, or for `rollcall record`, started",
 			s.Sources.ApplyResult)
+	}
+	// The service checks its own addresses, which may also come from --secrets-dir.
+	if err := notify.CheckURL(s.NotifyURL); err != nil && s.NotifyURL != "" && s.command == Verify {
+		return fmt.Errorf("--notify-url cannot be used: %w", err)
 	}
 	// --expect-rollout also accepts Terraform addresses, which are not checked here.
 	expectedReleases := slices.DeleteFunc(slices.Clone(s.Policy.ExpectRollout), resourceAddress.MatchString)

@@ -33,8 +33,8 @@ type Origin uint
 
 // The origins of a .rollcall.yaml.
 const (
-	// TrustedFile is a file on disk or on the deployed branch. It may set everything except --dir and --config, which
-	// are needed to find the file in the first place.
+	// TrustedFile is a file on disk or on the deployed branch. It may set everything except secrets, and --dir and
+	// --config, which are needed to find the file in the first place.
 	TrustedFile Origin = 1 << iota
 	// ServedRepository is the file in the repository of one of serve's targets. It may say how evidence is judged, and
 	// may choose the state as far as the repository's backend block can. It cannot choose where a credential is sent.
@@ -61,6 +61,9 @@ type setting struct {
 	initial string
 	// isPath means that a value in a file is relative to that file.
 	isPath bool
+	// isSecret means that .rollcall.yaml refuses the key. The service reads the variable at each use, as it does other
+	// credentials, and not once at its start.
+	isSecret bool
 	// commands are the commands that accept the setting. The commands in unusedBy leave it out of their help, and
 	// accept it only so that all the commands of one job can be given the same flags.
 	commands, unusedBy Command
@@ -185,6 +188,9 @@ func (s *Settings) table() []setting {
 	}, {
 		flag: "name", value: textValue(&s.Policy.Name), commands: allButServe, files: TrustedFile | GateBase | UntrustedBase,
 		help: "the environment's `name`, in comments, statuses and labels",
+	}, {
+		flag: "notify-url", value: textValue(&s.NotifyURL), isSecret: true, commands: verifying | Serve, unusedBy: Preview,
+		help: "the `URL` of a webhook, such as Slack's, that is told of each change of verdict",
 	}, {
 		flag: "report-only", value: boolValue(&s.Policy.ReportOnly),
 		commands: allButServe, files: TrustedFile | ServedRepository | GateBase | UntrustedBase,

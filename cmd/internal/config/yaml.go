@@ -66,6 +66,11 @@ func fields(readers map[string]reader) reader {
 }
 
 func unknownKey(key *yaml.Node, known []string) error {
+	for _, setting := range new(Settings).table() {
+		if setting.isSecret && setting.key() == key.Value {
+			return fmt.Errorf("line %d: %s is a secret, and cannot be set here; set the variable %s", key.Line, key.Value, setting.variable())
+		}
+	}
 	meant := spelling.Nearest(key.Value, known)
 	if meant != "" {
 		return fmt.Errorf("line %d: unknown key %q; did you mean %q?", key.Line, key.Value, meant)

@@ -128,6 +128,9 @@ func (v *Verification) Close() { v.reader.Close() }
 // StateAddress is sources.Reader.StateAddress.
 func (v *Verification) StateAddress() string { return v.reader.StateAddress() }
 
+// Gate returns the request's gate, which is nil when nothing is to be posted.
+func (v *Verification) Gate() *gate.Gate { return v.request.Gate }
+
 // takeSlot waits for a slot to read in.
 func (v *Verification) takeSlot(ctx context.Context) (release func()) {
 	if v.request.Slots == nil {
