@@ -11,6 +11,12 @@ groups:
         for: 5m
         annotations:
           summary: rollcall has stopped verifying {{ or $labels.target $labels.instance "anything" }}
+      - alert: DeploymentHasFailed
+        expr: max by (target, subject, code) (rollcall_target_problems{verdict="fail"}) > 0
+        for: 5m
+        annotations:
+          summary: "{{ $labels.target }} fails with {{ $labels.code }}{{ with $labels.subject }} in {{ . }}{{ end }}"
+      # This also covers a failure whose code changes too often for the alert above.
       - alert: DeploymentIsOutOfSync
         expr: sum by (target) (rollcall_target_verdict{verdict=~"fail|unknown"}) > 0
         for: 15m
@@ -27,3 +33,8 @@ groups:
         for: 20m
         annotations:
           summary: The statuses and gates of {{ $labels.target }} on GitHub may be wrong
+      - alert: RollcallCannotNotify
+        expr: max by (target) (rollcall_notifications_waiting) > 0
+        for: 10m
+        annotations:
+          summary: The receiver of notifications has not been told that the verdict of {{ $labels.target }} has changed

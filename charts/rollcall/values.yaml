@@ -11,6 +11,7 @@ interval: 10m
 targets: []
 
 # A Secret of yours with a key for each credential, such as TFE_TOKEN, GITHUB_TOKEN and ROLLCALL_API_TOKEN.
+# The key ROLLCALL_NOTIFY_URL turns on notifications, as docs/notifications.md describes.
 # Changes to it are picked up without a restart.
 existingSecret: ""
 # More variables, as in a container's spec.

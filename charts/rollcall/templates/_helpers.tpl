@@ -28,5 +28,10 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 
 {{- define "rollcall.targets" -}}
 {{- if not .Values.targets }}{{ fail "targets must list at least one target" }}{{ end -}}
+{{- range .Values.targets -}}
+{{- if contains "://" (toString .notifyUrl) -}}
+{{- fail (printf "the notifyUrl of target %v is a secret, and targets are kept in a ConfigMap; put it in existingSecret under a key such as ROLLCALL_NOTIFY_URL_TEAM, and write notifyUrl: $ROLLCALL_NOTIFY_URL_TEAM" .name) -}}
+{{- end -}}
+{{- end -}}
 {{ dict "version" 1 "poll" .Values.poll "interval" .Values.interval "targets" .Values.targets | toYaml }}
 {{- end -}}
