@@ -31,5 +31,6 @@ jobs:
           workspace: acme/platform
           branch: main
           timeout: 30m # a deploy that is under way may take this long
+          notify-url: ${{ secrets.ROLLCALL_NOTIFY_URL }} # optional: a Slack webhook, told when it breaks and when it clears
         env:
           TFE_TOKEN: ${{ secrets.TFE_READ_TOKEN }}
