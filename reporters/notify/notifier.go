@@ -66,8 +66,10 @@ func (n *Notifier) Tell(ctx context.Context, event Event, retry func(error) bool
 // One verification cannot tell a short outage from a lasting one. So before TellOnce sends the verdict unknown, it waits
 // for OutageGrace or the timeout, whichever is shorter, and goes by the event that verifyAgain returns.
 func (n *Notifier) TellOnce(ctx context.Context, event Event, timeout time.Duration, verifyAgain func() Event) error {
-	if ctx.Err() != nil {
-		return nil //nolint:nilerr // a cancelled run says nothing about the target
+	// A run that is cancelled says nothing about the target.
+	isCancelled := func() bool { return ctx.Err() != nil }
+	if isCancelled() {
+		return nil
 	}
 	isLoaded := n.load(ctx)
 	if event.Verdict == verify.Unknown && n.isNews(event) && timeout > 0 {
@@ -75,13 +77,13 @@ func (n *Notifier) TellOnce(ctx context.Context, event Event, timeout time.Durat
 			event = verifyAgain()
 		}
 		// A pending verdict is new here, and has not had its time.
-		if ctx.Err() != nil || event.Verdict == verify.Pending {
-			return nil //nolint:nilerr // as above
+		if isCancelled() || event.Verdict == verify.Pending {
+			return nil
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, sendTimeouts*n.Network.IdleTimeout)
+	sending, cancel := context.WithTimeout(ctx, sendTimeouts*n.Network.IdleTimeout)
 	defer cancel()
-	_, err := n.tell(ctx, event, isLoaded, func(err error) bool {
+	_, err := n.tell(sending, event, isLoaded, func(err error) bool {
 		refused, isRefusal := errors.AsType[refusal](err)
 		return !isRefusal || httpx.TransientStatus(refused.status)
 	})
