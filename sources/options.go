@@ -112,7 +112,7 @@ type Options struct {
 // tokenVariable matches the names of environment variables that hold a credential for rollcall or for Terraform.
 var tokenVariable = regexp.MustCompile(
 	`^(GITHUB_TOKEN|RANCHER_TOKEN_KEY|AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|` +
-		`TFE_TOKEN|TF_API_TOKEN|TF_HTTP_PASSWORD|TG_TF_REGISTRY_TOKEN|TF_TOKEN_.+|ROLLCALL_.*(TOKEN|SECRET))$`)
+		`TFE_TOKEN|TF_API_TOKEN|TF_HTTP_PASSWORD|TG_TF_REGISTRY_TOKEN|TF_TOKEN_.+|ROLLCALL_.*(TOKEN|SECRET)|ROLLCALL_NOTIFY_URL.*)$`)
 
 // Tokens lists the credentials that are known before anything is read, so that they can be redacted from all output.
 func (o Options) Tokens() []string {

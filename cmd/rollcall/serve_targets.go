@@ -37,7 +37,7 @@ func loadTargets(name string, vars env.Vars, renderer []string) (server.Options,
 		s.Sources.Renderer = renderer
 		given := server.Target{
 			Name: s.Policy.Name, Sources: s.Sources, GitHubRepository: target.GitHubRepository,
-			ConfigFile: s.ConfigFile, Configure: repositoryRules(s),
+			ConfigFile: s.ConfigFile, Configure: repositoryRules(s), NotifyURL: s.NotifyURL,
 		}
 		if where := s.Sources; where.Repo != "" && cmp.Or(where.Dir, where.Workspace, where.State) == "" && len(where.Releases) == 0 {
 			given.List = repositoryTargets(given, s)

@@ -87,7 +87,7 @@ func repositoryAt(remote, web string) string {
 func (s *Server) tokens(t *target) []string {
 	options := t.Sources
 	options.Env, _ = s.Vars() // what could not be read was not sent either
-	tokens := options.Tokens()
+	tokens := append(options.Tokens(), t.notifySecrets()...)
 	t.update(func() {
 		if t.token != "" {
 			tokens = append(tokens, t.token)

@@ -31,6 +31,7 @@ func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error
 		})
 	}
 	running.Wait()
+	s.notifyOnce(ctx)
 
 	worst, table := verify.Pass, tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "TARGET\tVERDICT\tCOMMIT\tSUMMARY") // Flush reports any error

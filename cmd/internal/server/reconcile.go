@@ -103,6 +103,7 @@ func (s *Server) reportPanic(ctx context.Context, t *target, cause error) {
 // post publishes a result if it is due. Otherwise it schedules another verification for when the result will be due. It
 // returns false if posting failed, or if another run's result took precedence.
 func (s *Server) post(ctx context.Context, t *target, sess *session, result engine.Result) (ok bool) {
+	s.notify(t)
 	if sess.request.Gate == nil {
 		return true
 	}

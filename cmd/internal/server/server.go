@@ -28,6 +28,7 @@ import (
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/reporters/notify"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -72,6 +73,9 @@ type Server struct {
 	// tickedAt is the time of the latest tick, for the probes. It is nil unless the server is running.
 	tickedAt atomic.Pointer[time.Time]
 	watchers sync.WaitGroup
+	// lifetime ends when Serve does. It is for work that outlasts the job which starts it.
+	lifetime context.Context
+	webhooks notify.Webhooks
 }
 
 // job is an item of the work queue. The queue never runs the same job twice at once.
@@ -138,6 +142,7 @@ func New(options Options) (*Server, error) {
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	s.lifetime = ctx
 	s.queue = workqueue.NewTypedRateLimitingQueueWithConfig(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[job](min(firstRetry, s.Poll), min(lastRetry, s.Interval)),
 		workqueue.TypedRateLimitingQueueConfig[job]{Clock: s.Clock},

@@ -32,6 +32,8 @@ type Target struct {
 	List func(data []byte, branch string) (Listing, error)
 	// ListedAs is the name in the repository's list, for a target that comes from one.
 	ListedAs string
+	// NotifyURL is the target's own webhook, or $VARIABLE, or "none" (notify_receiver.go). It is a secret.
+	NotifyURL string
 }
 
 // statusName is the name in the target's statuses.
@@ -63,6 +65,8 @@ type target struct {
 	stopWatching   context.CancelFunc // verifyTarget; it ends the watch on the cluster
 
 	listPoll listPoll // listTargets
+
+	notifications notifications
 
 	// isPaused means that the target's tasks do nothing. It is set while it is not known whether the repository lists targets, while
 	// listed targets take this one's place, and once a listed target has left the list.
