@@ -117,7 +117,7 @@ func notesOf(report verify.Report, verbose bool) []string {
 		notes = append(notes, withLabel(nameSubjects(holders[note]), note))
 	}
 	if report.Ignored > 0 {
-		notes = append(notes, fmt.Sprintf("Ignored by rule: %d. --verbose lists them.", report.Ignored))
+		notes = append(notes, report.Advise(fmt.Sprintf("Ignored by rule: %d. --verbose lists them.", report.Ignored)))
 	}
 	return notes
 }

@@ -58,6 +58,7 @@ func fitMarkdown(report verify.Report, links Links, verbose bool, limit int) str
 	if report.Targets != nil {
 		return markdownOfTargets(report, links, verbose, limit)
 	}
+	links.isOfService = report.IsOfService()
 	l := arrange(report, verbose)
 	reserved := len(fitChange(report, links, verbose, lastUncounted, limit/2))
 	var head string
@@ -103,6 +104,9 @@ func (m *markdownWriter) printf(format string, args ...any) { fmt.Fprintf(&m.Bui
 
 // elsewhere tells the reader where to find what did not fit.
 func (m *markdownWriter) elsewhere() string {
+	if m.links.isOfService {
+		return "the service's JSON report has it all"
+	}
 	if !m.links.JobSummary {
 		return "run rollcall with `--verbose` to see more"
 	}
@@ -233,7 +237,7 @@ func (m *markdownWriter) heading(report verify.Report) {
 		parts = append(parts, "report only")
 	}
 	for _, link := range []string{
-		hyperlink("commit", m.links.commit(report.Commit)),
+		hyperlink("commit", m.links.Commit(report.Commit)),
 		hyperlink("Terraform run", report.RunURL),
 		hyperlink("workflow run", m.links.RunURL),
 	} {

@@ -97,6 +97,22 @@ func Text(w io.Writer, report verify.Report, style Style) error {
 	return err
 }
 
+// Problems writes only a report's heading and its problems, each with its whole remedy. It writes nothing if nothing needs
+// attention.
+func Problems(w io.Writer, report verify.Report) error {
+	problems := arrange(report, false).problems
+	if len(problems) == 0 {
+		return nil
+	}
+	t := &textWriter{Style: Style{Verbose: true}}
+	t.line("\n%s  %s", t.title(report), strings.Join(scopeParts(report), ", "))
+	for _, p := range problems {
+		t.problem(p)
+	}
+	_, err := io.WriteString(w, escapeLogCommands(t.String()))
+	return err
+}
+
 func (t *textWriter) paint(text string, attributes ...color.Attribute) string {
 	if !t.Color {
 		return text
@@ -200,7 +216,10 @@ func (t *textWriter) block(b block) {
 		t.prose("  ", b.lines[0])
 		return
 	}
-	shown := b.others[:min(len(b.others), shownCommands)]
+	shown := b.others
+	if !t.Verbose {
+		shown = shown[:min(len(shown), shownCommands)]
+	}
 	for _, line := range slices.Concat(b.lines, shown) {
 		t.line("      %s", t.paint(line, color.FgCyan))
 	}

@@ -205,6 +205,7 @@ func (b *branch) setCommit(ctx context.Context, revision string) (err error) {
 	} else if err != nil {
 		return err
 	}
+	b.Title, b.Author = b.repo.TitleAndAuthor(b.Commit)
 	b.ancestry, err = b.repo.Contains(ctx, b.Tip, b.Commit, b.Tip)
 	b.OnBranch, b.Landed = b.ancestry.Contains, b.ancestry.Landed
 	return err

@@ -11,6 +11,8 @@ var (
 	CodeNotPreviewed    = finding.NotPreviewed
 	CodeNotVerified     = finding.NotVerified
 	CodeRolledOut       = finding.RolledOut
+	CodeRunNotStarted   = finding.RunNotStarted
+	CodeRunNotTriggered = finding.RunNotTriggered
 	CodeTagsNotResolved = finding.TagsNotResolved
 )
 

@@ -38,12 +38,15 @@ type Policy struct {
 	Tokens []string
 	// GateGrace is how long a merged change may stay undeployed before the gate closes.
 	GateGrace time.Duration
+	// Service is set if the report is for `rollcall serve`.
+	Service *Service
 }
 
 // applyPolicy gives the report its final verdicts. It records the pending findings before WarnOnly turns them into
 // warnings, because a check that only warns should still get the time to pass.
 func (r *Report) applyPolicy(policy Policy) {
 	r.SchemaVersion, r.Name, r.ReportOnly = SchemaVersion, policy.Name, policy.ReportOnly
+	r.adviseFor(policy.Service)
 	warnsOnly := func(f Finding) bool { return slices.Contains(policy.WarnOnly, f.Check) }
 	if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Verdict == Fail && !warnsOnly(f) }) {
 		r.waiting = r.Findings.Where(func(f Finding) bool { return f.Verdict == Pending })

@@ -21,7 +21,7 @@ func JudgePreview(ev *evidence.Evidence, policy Policy) Report {
 		in.Outcomes = append(in.Outcomes, forecast.Of(f, ev.State.PartialResources))
 	}
 	report := newReport(in.Input)
-	report.Commit, report.RunURL = ev.Preview.Commit, ""
+	report.Commit = ev.Preview.Commit
 	secrets := newRedactor(ev, policy)
 	report.Preview = redactPreview(in, secrets)
 

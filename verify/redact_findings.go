@@ -106,12 +106,14 @@ func redactDrift(d *finding.Draft, each drift.Drift, secrets *redact.Redactor) (
 	return change, holdsSecret
 }
 
+const detailsHidden = "--hide-values leaves out the details."
+
 // hideValues implements --hide-values for a finding's details and table cells, any of which may quote a value. It keeps
 // the details that say why a system could not be reached, and the details of the gate, which never sees values.
 func hideValues(f *Finding, d *finding.Draft) {
 	aboutAccess := d.Is(finding.Unreadable) && d.Unit == nil
 	if len(f.Details) > 0 && !aboutAccess && d.Check != CheckGate {
-		f.Details = []string{"--hide-values leaves out the details."}
+		f.Details = []string{detailsHidden}
 	}
 	for _, row := range f.Table[min(1, len(f.Table)):] {
 		for i := 1; i < len(row); i++ {

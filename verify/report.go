@@ -19,10 +19,14 @@ type Report struct {
 	SchemaVersion int     `json:"schemaVersion"`
 	Verdict       Verdict `json:"verdict"`
 	Commit        string  `json:"commit,omitempty"`
+	// CommitTitle is the first line of the commit's message, and CommitAuthor is its author's name.
+	CommitTitle  string `json:"commitTitle,omitempty"`
+	CommitAuthor string `json:"commitAuthor,omitempty"`
 	// Name identifies the environment, if the repository deploys to several.
-	Name       string    `json:"name,omitempty"`
-	Branch     string    `json:"branch,omitempty"`
-	Workspace  string    `json:"workspace,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Branch    string `json:"branch,omitempty"`
+	Workspace string `json:"workspace,omitempty"`
+	// RunURL is the page of the HCP Terraform run that the verdict is about: the one that applied the commit, is to apply it, or failed to.
 	RunURL     string    `json:"runUrl,omitempty"`
 	Clusters   []Cluster `json:"clusters,omitempty"`
 	CheckedAt  time.Time `json:"checkedAt"`
@@ -41,6 +45,8 @@ type Report struct {
 	// Ignored counts the findings and drifts that ignore rules removed.
 	Ignored  int      `json:"ignored,omitempty"`
 	Findings Findings `json:"findings"`
+	// Releases says what each Helm release runs. It is set only in the reports of the service.
+	Releases []Release `json:"releases,omitempty"`
 	// Grants holds the RBAC manifests that would give rollcall the permissions it was denied.
 	Grants []Grant `json:"grants,omitempty"`
 	// Targets is set in the report of several targets, and holds the report of each.
@@ -53,6 +59,8 @@ type Report struct {
 	untraced  []string
 	foundWith []string
 	wasProven bool
+	// service is Policy.Service.
+	service *Service
 }
 
 // Cluster names a cluster that was read.

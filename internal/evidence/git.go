@@ -17,6 +17,8 @@ type Branch struct {
 	Tip  string
 	// Commit is the SHA of the commit that is being verified.
 	Commit string
+	// Title is the first line of the commit's message, and Author is its author's name. Both are empty if the commit was not found.
+	Title, Author string
 	// Landed is when the commit reached the branch. It is a committer date, so it depends on the committer's clock.
 	Landed   time.Time
 	OnBranch bool

@@ -16,6 +16,9 @@ var (
 	ForcePushed = branchCodes.add("force-pushed", Fail,
 		"The deployed branch had the commit, and no longer has it.",
 		"Cherry-pick it back.")
+	CommitNotVerified = branchCodes.add("commit-not-verified", Pending,
+		"The service has seen the branch move, and has not verified its new commit yet.",
+		"Wait.")
 	LocalChanges = branchCodes.add("local-changes", Warn,
 		"The checkout has uncommitted or unpushed changes to watched files. This is not reported in GitHub Actions.",
 		"Commit, push and merge them.")

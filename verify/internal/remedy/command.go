@@ -16,8 +16,14 @@ import (
 // indent marks a line of a remedy as a shell command.
 const indent = "  "
 
+// IsToPaste reports whether a line of a remedy is a command or YAML, as opposed to a sentence.
+func IsToPaste(line string) bool { return strings.HasPrefix(line, indent) }
+
 // Wait is the remedy for whatever is still in progress.
 const Wait = "Wait, or raise --timeout."
+
+// RunAgain is the remedy for a read that did not finish.
+const RunAgain = "Run rollcall again."
 
 // Command returns a remedy line that holds a quoted shell command. It replaces newlines, so that no word can start a
 // second line.
