@@ -29,14 +29,15 @@ func TestThePageAndTheAPINeedTheToken(t *testing.T) {
 	d := deployed(t)
 	s, _ := d.serve(quickly+strings.Replace(prod, "prod", "eu/prod", 1), "--secrets-dir", d.secret("UNUSED", "x"))
 	s.Await("eu/prod", verify.Pass)
-	listed := `^{"targets":\[{"name":"eu/prod","verdict":"pass","commit":"` + d.merged.Merged + `","checkedAt":"20[^"]+Z"}]}\n$`
+	listed := `^{"targets":\[{"name":"eu/prod","verdict":"pass","commit":"` + d.merged.Merged + `","checkedAt":"20[^"]+Z","since":"20[^"]+Z"}]}\n$`
 	if answer := s.Get("/api/v1/targets"); !regexp.MustCompile(listed).MatchString(answer) {
 		t.Errorf("got %s", answer)
 	}
 	lab.Must(t, schemaOf(t, "report.schema.json").Validate(decode(t, s.Get("/api/v1/targets/eu/prod"))))
 	expectStatus(t, s, 404, http.MethodGet, "/api/v1/targets/prod", "")
+	expectStatus(t, s, 404, http.MethodGet, "/targets/prod", "")
 
-	guarded := []string{"/", "/api/v1/targets", "/api/v1/targets/eu/prod"}
+	guarded := []string{"/", "/targets/eu/prod", "/releases", "/api/v1/targets", "/api/v1/targets/eu/prod"}
 	for _, path := range guarded {
 		expectStatus(t, s, 403, http.MethodGet, path, "", "Host", "rollcall.example.test")
 	}
@@ -67,11 +68,15 @@ func TestTextFromAClusterStaysTextOnThePage(t *testing.T) {
 	t.Parallel()
 	d := deployed(t)
 	lab.Must(t, d.Tape.Replace("/deployments/", `"image":"`, "\"image\":\"```\\n<script>a</script><img src=a>[a](a)"))
+	lab.Must(t, d.Tape.Replace("/pods", `"image":"`, `"image":"<img src=a>`))
+	d.HCP.AddRun(standin.Run{Commit: d.Merge("<script>a</script>", lab.Files{"README.md": "a"}).Merged})
 	s, _ := d.serve(quickly + prod)
 	s.Await("prod", verify.Fail)
-	page := s.Get("/")
-	if !strings.Contains(page, "&lt;script&gt;") || regexp.MustCompile(`<script|<img|href="a"`).MatchString(page) {
-		t.Errorf("got %s", page)
+	for _, path := range []string{"/", "/targets/prod", "/releases", "/?q=%22%3E%3Cimg+src%3Da%3E"} {
+		page := s.Get(path)
+		if !strings.Contains(page, "&lt;img src=a&gt;") || regexp.MustCompile(`<script>a|<img|href="a"|\x{200b}|&#8203;`).MatchString(page) {
+			t.Errorf("%s: got %s", path, page)
+		}
 	}
 }
 

@@ -14,8 +14,9 @@ import (
 	"github.com/rollcall/rollcall/verify"
 )
 
-// Once verifies each target as `rollcall verify` would, prints one table, and returns the worst verdict. A target in
-// report-only mode does not count towards that verdict. A target whose result could not be posted is at best unknown.
+// Once verifies each target as `rollcall verify` would, prints one table and then the problems with their remedies, and
+// returns the worst verdict. A target in report-only mode does not count towards that verdict. A target whose
+// result could not be posted is at best unknown.
 func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error) {
 	defer s.close(ctx)
 	s.lastPollAt.Store(new(s.Clock.Now()))
@@ -49,7 +50,13 @@ func (s *Server) Once(ctx context.Context, out io.Writer) (verify.Verdict, error
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", t.Name, verdict, cmp.Or(evidence.Short(report.Commit), "-"), reporters.Line(summary))
 	}
-	return worst, table.Flush()
+	err := table.Flush()
+	for _, t := range s.active() {
+		report := *t.status.report
+		report.Name = t.Name
+		err = cmp.Or(err, reporters.Problems(out, report))
+	}
+	return worst, err
 }
 
 // verifyOnce verifies one target, waits for it up to its timeout, and publishes the result.
@@ -65,6 +72,9 @@ func (s *Server) verifyOnce(ctx context.Context, t *target) {
 	}
 	started := s.Clock.Now()
 	var result engine.Result
+	once := *serviceAdvice
+	once.KeepsVerifying = false
+	sess.request.Policy.Service = &once
 	sess.createVerification()
 	if sess.problem == nil {
 		result = sess.verification.Run(ctx)

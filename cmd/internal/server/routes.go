@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/rollcall/rollcall/cmd/internal/server/page"
 	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/reporters"
 )
@@ -23,7 +24,9 @@ const apiTokenVariable = "ROLLCALL_API_TOKEN"
 
 func (s *Server) newHTTPServer() *http.Server {
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /{$}", s.requireToken(s.servePage))
+	routes.HandleFunc("GET /{$}", s.servePage(page.Site.ServeTargets))
+	routes.HandleFunc("GET /targets/{name...}", s.servePage(serveTargetPage))
+	routes.HandleFunc("GET /releases", s.servePage(page.Site.ServeReleases))
 	routes.HandleFunc("GET /api/v1/targets", s.requireToken(s.serveTargets))
 	routes.HandleFunc("GET /api/v1/targets/{name...}", s.requireToken(s.serveReport))
 	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))

@@ -2,18 +2,13 @@ package server
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/rollcall/rollcall/cmd/internal/slots"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/reporters"
-	"github.com/rollcall/rollcall/reporters/publish"
 	"github.com/rollcall/rollcall/verify"
 )
-
-// keptChanges is how many recent changes of verdict the page shows for a target.
-const keptChanges = 10
 
 // status is what the server knows of a target's verdict.
 type status struct {
@@ -22,9 +17,7 @@ type status struct {
 	// tip is the newest tip of the branch that has been seen. reportTip is the tip when the report's verification
 	// began.
 	tip, reportTip string
-	// changes is newest first. The slice is replaced and never modified, so a copy of the status can be read without a
-	// lock.
-	changes []verdictChange
+	history
 	// unsettledSince is when the nodes or Rancher began to hold up the verdict, or zero.
 	unsettledSince time.Time
 	// postDue is when a result that is being held back will be posted, or zero.
@@ -32,13 +25,6 @@ type status struct {
 	// postError is the error of the latest attempt to post a result, and gateError that of the latest refresh of the
 	// gates.
 	postError, gateError string
-}
-
-// verdictChange is an entry in a target's history: its verdict or its commit has changed.
-type verdictChange struct {
-	At              time.Time
-	Verdict         verify.Verdict
-	Commit, Summary string
 }
 
 // saveReport stores a report as the target's newest, and logs and counts it. It returns the report with the commit
@@ -51,11 +37,9 @@ func (s *Server) saveReport(t *target, report verify.Report, took time.Duration)
 		t.location.commit = report.Commit
 		last := t.status.report
 		changed = last == nil || last.Verdict != report.Verdict || last.Commit != report.Commit
-		if changed {
-			newest := verdictChange{At: report.CheckedAt, Verdict: report.Verdict, Commit: report.Commit, Summary: summary}
-			t.status.changes = slices.Concat([]verdictChange{newest}, t.status.changes[:min(len(t.status.changes), keptChanges-1)])
-		}
+		s.viewLocked(t) // a verdict that went stale before this report belongs in the history
 		t.status.report, t.status.reportTip = &report, t.location.tip
+		s.viewLocked(t)
 		t.status.unsettledSince = unsettledSince(t.status.unsettledSince, report)
 		t.hung = report.Verdict == verify.Unknown && took > slots.SlowAfter
 	})
@@ -83,7 +67,7 @@ func unsettledSince(earlier time.Time, report verify.Report) time.Time {
 
 // summarize returns a report's main cause in one line, or its headline if nothing needs attention.
 func summarize(report verify.Report) string {
-	cause := reporters.Summarize(report, reporters.Links{}, publish.MaxComment).Cause
+	cause := reporters.Cause(report)
 	if cause == nil || report.Drift != nil {
 		return report.Headline()
 	}
@@ -93,41 +77,57 @@ func summarize(report verify.Report) string {
 	return cause.Subject + ": " + cause.Summary
 }
 
-// View is a snapshot of a target's status, as the page, the API and the metrics show it.
+// View is a snapshot of a target's status, as the page, the API and the metrics show it. Verdict and Commit are always
+// those of its report.
 type View struct {
 	Name    string         `json:"name"`
 	Verdict verify.Verdict `json:"verdict"`
 	Commit  string         `json:"commit"`
 	// CheckedAt is nil until the first verification has ended.
 	CheckedAt *time.Time `json:"checkedAt"`
+	// Since is when the target got its verdict. It is nil when CheckedAt is.
+	Since *time.Time `json:"since"`
 
 	status
 	// caveat says why Verdict is not what the last verification found, if it is not.
 	caveat string
-	rules  Rules
+	// isBehindBranch means that the branch has moved since the last verification began.
+	isBehindBranch bool
+	rules          Rules
 }
 
 // view returns a snapshot of a target. It does not show a verdict that has gone stale: a very old verdict is marked as
 // interrupted, and a pass becomes pending once the branch has moved. That is decided here, and not by a worker, so that
 // it holds even if the workers are stuck.
-func (s *Server) view(t *target) View {
-	v := View{Name: t.Name}
-	t.update(func() { v.status, v.rules = t.status, t.location.rules })
+func (s *Server) view(t *target) (v View) {
+	t.update(func() { v = s.viewLocked(t) })
 	if v.report == nil {
 		v.caveat = "It has not been verified yet"
 		v.report = new(t.unreadReport(s, &evidence.Problem{Summary: v.caveat}))
+		v.Commit = v.report.Commit
+	}
+	return v
+}
+
+// viewLocked is view for a caller that holds the target's mutex. It notes what it shows in the target's history. The report is nil
+// until the first verification has ended.
+func (s *Server) viewLocked(t *target) View {
+	v := View{Name: t.Name, status: t.status, rules: t.location.rules}
+	if v.report == nil {
 		return v
 	}
-	v.Verdict, v.Commit, v.CheckedAt = v.report.Verdict, v.report.Commit, &v.report.CheckedAt
-	switch {
-	case s.Clock.Since(v.report.CheckedAt) > 2*s.Interval+s.Poll:
-		v.caveat = "The target could not be verified again in time"
+	v.CheckedAt, v.isBehindBranch = &v.report.CheckedAt, v.tip != v.reportTip && t.Sources.Commit == ""
+	foundAt, staleAt := v.report.CheckedAt, v.report.CheckedAt.Add(2*s.Interval+s.Poll)
+	switch now := s.Clock.Now().UTC(); {
+	case now.After(staleAt):
+		v.caveat, foundAt = "The target could not be verified again in time", staleAt
 		v.report = new(v.report.Interrupted(v.caveat))
-		v.Verdict = v.report.Verdict
-	case v.tip != v.reportTip && !v.Verdict.Blocks() && t.Sources.Commit == "":
-		v.caveat = "The branch has moved, and its new commit has not been verified yet"
-		v.Verdict, v.Commit = verify.Pending, v.tip
+	case v.isBehindBranch && !v.report.Verdict.Blocks():
+		v.report, foundAt = new(v.report.Superseded(v.tip)), now
 	}
+	t.status.note(*v.report, v.sentence(), foundAt)
+	v.history = t.status.history
+	v.Verdict, v.Commit, v.Since = v.report.Verdict, v.report.Commit, new(v.since)
 	return v
 }
 
