@@ -120,13 +120,24 @@ func (p Program) locate() (string, error) {
 // Unpack returns a directory that holds the files of some Debian packages. They are not installed, and the machine's
 // own lists of packages are left as they are.
 func Unpack(name string, packages ...string) (string, error) {
+	return unpack(name, "download", packages)
+}
+
+// unpackWithDependencies is like Unpack, and adds the packages that those depend on and the machine lacks.
+func unpackWithDependencies(name string, packages ...string) (string, error) {
+	const download = `install --yes --download-only --no-install-recommends -o Debug::NoLocking=true -o Dir::Cache::Archives="$work"`
+	return unpack(name, download, packages)
+}
+
+// unpack fetches the packages with the given command of apt-get.
+func unpack(name, download string, packages []string) (string, error) {
 	dir := filepath.Join(cacheDir(), name)
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
-	const script = `work=$(mktemp -d "$0.XXXXXX") && trap 'rm -rf "$work"' EXIT && cd "$work" && mkdir -p lists/partial cache
+	script := `work=$(mktemp -d "$0.XXXXXX") && trap 'rm -rf "$work"' EXIT && cd "$work" && mkdir -p lists/partial partial cache
 		apt() { apt-get -qq -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work/cache" -o APT::Sandbox::User=root "$@"; }
-		apt update && apt download "$@" && for each in *.deb; do dpkg-deb -x "$each" files; done && mv files "$0"`
+		apt update && apt ` + download + ` "$@" && for each in *.deb; do dpkg-deb -x "$each" files; done && mv files "$0"`
 	fmt.Fprintf(os.Stderr, "lab: unpacking %s into %s\n", strings.Join(packages, ", "), dir)
 	if err := os.MkdirAll(cacheDir(), 0o750); err != nil {
 		return "", err
