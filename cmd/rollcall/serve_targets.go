@@ -59,7 +59,7 @@ func targetSettings(target config.Target, dir string, vars env.Vars, shared *net
 	var networkErr error
 	s.Sources.Network, networkErr = shared.get(s)
 	if err := cmp.Or(s.Validate(), networkErr, checkTarget(s)); err != nil {
-		return s, fmt.Errorf("line %d: target %s: %w", target.Line, s.Policy.Name, err)
+		return s, fmt.Errorf("line %d: target %s: %w", target.Line, s.Policy.Name, server.NameKeys(err))
 	}
 	return s, nil
 }

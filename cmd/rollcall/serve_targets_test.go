@@ -44,7 +44,7 @@ func TestABadTargetsFileIsRefusedWithItsLine(t *testing.T) {
 		good + "- prod":                        "line 4: expected keys and values",
 		good + "- {name: b, workspace: a/b}":   "line 4: target b: it needs a repo",
 		good + "- {name: b}":                   "line 4: target b: it needs a repo",
-		good + "  workspace: b":                "line 2: target a: --workspace must be ORG/NAME",
+		good + "  workspace: b":                "line 2: target a: `workspace` must be ORG/NAME",
 		good + "  tfcAddress: http://a.test":   "line 2: target a: the address of HCP Terraform cannot be used",
 		good + "  state: '-'":                  "line 2: target a: the service has no standard input",
 		good + "  dir: ../infra":               "line 2: target a: dir and config must be relative paths within the repository",

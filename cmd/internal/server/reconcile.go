@@ -65,6 +65,7 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 		return // the server is stopping, which says nothing about the target
 	}
 	report := s.saveReport(t, result.Report, s.Clock.Since(started))
+	s.completeHistory(ctx, t, sess.request.Sources.Forge)
 	s.queue.AddAfter(self, s.Interval)
 
 	posted := s.post(ctx, t, sess, result)

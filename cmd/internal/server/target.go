@@ -110,6 +110,7 @@ type location struct {
 }
 
 func newTarget(given Target, log *slog.Logger) (*target, error) {
+	given = withServiceAdvice(given)
 	rules, err := given.Configure("", nil)
 	t := &target{Target: given, log: log.With("target", given.Name), location: location{rules: rules}}
 	t.stopWatching = func() {}
