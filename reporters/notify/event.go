@@ -37,13 +37,15 @@ type Event struct {
 	Target  string         `json:"target"`
 	Verdict verify.Verdict `json:"verdict"`
 	// Previous is the last message about the target. It is nil if there was none.
-	Previous   *Previous `json:"previous,omitempty"`
-	Summary    string    `json:"summary"`
-	Repository string    `json:"repository,omitempty"`
-	Branch     string    `json:"branch,omitempty"`
-	Commit     string    `json:"commit,omitempty"`
-	CheckedAt  time.Time `json:"checkedAt"`
-	ReportOnly bool      `json:"reportOnly,omitempty"`
+	Previous     *Previous `json:"previous,omitempty"`
+	Summary      string    `json:"summary"`
+	Repository   string    `json:"repository,omitempty"`
+	Branch       string    `json:"branch,omitempty"`
+	Commit       string    `json:"commit,omitempty"`
+	CommitTitle  string    `json:"commitTitle,omitempty"`
+	CommitAuthor string    `json:"commitAuthor,omitempty"`
+	CheckedAt    time.Time `json:"checkedAt"`
+	ReportOnly   bool      `json:"reportOnly,omitempty"`
 	// Drift and Origin are those of the report.
 	Drift           *verify.Drift  `json:"drift,omitempty"`
 	Origin          *verify.Origin `json:"origin,omitempty"`
@@ -96,6 +98,7 @@ func NewEvent(target string, report verify.Report, links reporters.Links) Event 
 		SchemaVersion: 1, Target: cmp.Or(target, report.Workspace, links.Repository, "the deployment"),
 		Verdict: report.Verdict, Summary: prose.Truncate(prose.Capitalize(report.Headline()), maxLineLength),
 		Repository: links.Repository, Branch: report.Branch, Commit: report.Commit,
+		CommitTitle: report.CommitTitle, CommitAuthor: report.CommitAuthor,
 		CheckedAt: report.CheckedAt.UTC().Truncate(time.Millisecond), ReportOnly: report.ReportOnly,
 		Drift: report.Drift, Origin: report.Origin,
 		Links: Links{Run: webAddress(report.RunURL), Job: webAddress(links.RunURL)},

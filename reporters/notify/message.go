@@ -195,6 +195,10 @@ func contextOf(e Event) string {
 	if e.Repository != "" {
 		text += " in " + e.Repository
 	}
+	// Drift, and a failure that began with an earlier commit, are not this author's doing.
+	if e.CommitAuthor != "" && e.Verdict.Blocks() && e.Drift == nil && e.Origin == nil {
+		text += fmt.Sprintf(". That commit is \"%s\", by %s", e.CommitTitle, e.CommitAuthor)
+	}
 	if e.Previous != nil && e.Previous.Verdict.Blocks() {
 		text += fmt.Sprintf(". The last message, %s earlier, had the verdict %s",
 			prose.Duration(e.CheckedAt.Sub(e.Previous.CheckedAt)), e.Previous.Verdict)

@@ -63,6 +63,16 @@ func TestAMessageSaysWhatBrokeWhoWroteItAndTheFix(t *testing.T) {
 	}
 }
 
+func TestTheCommitsAuthorIsNotBlamedForDrift(t *testing.T) {
+	report := reportOf(edited("apps/web"))
+	report.CommitTitle, report.CommitAuthor = "Scale up", "Lab"
+	deploy := render(t, report).Text
+	report.Drift = &verify.Drift{}
+	if drift := render(t, report).Text; !strings.Contains(deploy, `That commit is "Scale up", by Lab.`) || strings.Contains(drift, "Lab") {
+		t.Errorf("got %s\nand %s", deploy, drift)
+	}
+}
+
 func TestAFixIsShownWholeOrNotAtAll(t *testing.T) {
 	long := edited("apps/web")
 	long.Remedy = "Do both:\n  first-command\n  second-command " + strings.Repeat("x", 3000)
