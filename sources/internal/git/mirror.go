@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
 
@@ -76,6 +77,9 @@ func (m *Mirror) Sync(ctx context.Context, branch string, since time.Time, netwo
 		m.repo.network, m.repo.vars = network, vars
 		m.askedAt = network.Clock.Now()
 		m.err = m.repo.ReadRefs(ctx)
+		if errors.Is(ctx.Err(), context.Canceled) {
+			m.askedAt = time.Time{} // the next caller has not been cancelled
+		}
 	}
 	if m.err != nil {
 		return Heads{}, m.err
@@ -130,7 +134,7 @@ func (r *Repo) Lend(to *Repo) {
 }
 
 func (r *Repo) lendObjects(to *Repo) {
-	store := filesystem.NewStorage(osfs.New(r.cacheDir), cache.NewObjectLRU(objectCache))
+	store := filesystem.NewStorage(osfs.New(r.cacheDir.path), cache.NewObjectLRU(objectCache))
 	// The first lookup makes the store list its packfiles, and it ignores any that are added later. That is necessary,
 	// because the shallow boundary that is copied below only describes the packfiles that exist at this moment.
 	_ = store.HasEncodedObject(plumbing.ZeroHash)

@@ -10,7 +10,6 @@ import (
 	"iter"
 	"maps"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -68,7 +67,7 @@ type Repo struct {
 	mayBePartial bool
 	incomplete   error
 
-	cacheDir string
+	cacheDir cacheDir
 	cache    *filesystem.Storage
 	// stores are the places to read objects from: the cache, and possibly the checkout or a Mirror's cache.
 	stores []*filesystem.Storage
@@ -83,13 +82,13 @@ type Repo struct {
 
 // Open prepares to read a remote. checkout may be nil. Close removes the cache.
 func Open(address string, checkout *Checkout, network httpx.Network, vars env.Vars) (*Repo, error) {
-	dir, err := os.MkdirTemp("", "rollcall-git-")
+	dir, err := newCacheDir()
 	if err != nil {
 		return nil, fmt.Errorf("make a git cache: %w", err)
 	}
 	r := &Repo{
 		address: address, network: network, vars: vars, checkout: checkout, cacheDir: dir,
-		cache: filesystem.NewStorage(osfs.New(dir), cache.NewObjectLRU(objectCache)),
+		cache: filesystem.NewStorage(osfs.New(dir.path), cache.NewObjectLRU(objectCache)),
 		haves: map[plumbing.Hash]bool{}, shallow: map[plumbing.Hash]bool{}, trees: map[plumbing.Hash][]treeEntry{},
 	}
 	r.stores = []*filesystem.Storage{r.cache}
@@ -117,7 +116,7 @@ func Open(address string, checkout *Checkout, network httpx.Network, vars env.Va
 // Close removes the cache.
 func (r *Repo) Close() {
 	_ = r.cache.Close()
-	_ = os.RemoveAll(r.cacheDir)
+	r.cacheDir.remove()
 }
 
 // ReadRefs reads the remote's current refs. Call it before Refs or DefaultBranch.
