@@ -64,15 +64,24 @@ func (s *Shared) Refs(ctx context.Context, options Options, since time.Time) (Re
 	if err != nil {
 		return Refs{}, err
 	}
-	branch := cmp.Or(options.Branch, heads.Default)
-	if heads.Branches[branch] == "" {
-		return Refs{}, &evidence.Problem{Summary: fmt.Sprintf("The remote %s has no branch %q", git.Display(options.Repo), branch)}
+	branch, tip, err := tipAmong(heads, options)
+	if err != nil {
+		return Refs{}, err
 	}
 	return Refs{
-		Tip:    heads.Branches[branch],
+		Tip:    tip,
 		Pinned: cmp.Or(heads.Tags[options.Commit], heads.Branches[options.Commit]),
 		Queue:  github.QueueEntries(heads.Branches, branch),
 	}, nil
+}
+
+// tipAmong returns the branch that the options name, or else the default branch, and its tip.
+func tipAmong(heads git.Heads, options Options) (branch, tip string, err error) {
+	branch = cmp.Or(options.Branch, heads.Default)
+	if heads.Branches[branch] == "" {
+		return "", "", &evidence.Problem{Summary: fmt.Sprintf("The remote %s has no branch %q", git.Display(options.Repo), branch)}
+	}
+	return branch, heads.Branches[branch], nil
 }
 
 // hcpLimits returns the shared rate limits, or nil if s is nil.

@@ -54,13 +54,11 @@ func OpenTarget(ctx context.Context, options Options) (*Target, error) {
 	return t, t.followWorkspace(ctx)
 }
 
-// AssumedBranch returns the branch that the options name, or else the remote's default branch, and its tip. It is the best
-// guess when the workspace cannot be asked which branch is deployed. Both are empty if git could not be read.
-func (t *Target) AssumedBranch() (branch, tip string) {
-	if t.base == nil {
-		return "", ""
-	}
-	return t.base.name, t.base.tip
+// PreviewOptions returns Options for a preview against the target's branch. The caller adds the commit or the pull request.
+func (t *Target) PreviewOptions() Options {
+	options := t.Options
+	options.Preview = &PreviewOptions{Base: t.base}
+	return options
 }
 
 // CheckWorkspace returns a usage error if the values for Options.Workspace and Options.Address are not valid.

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -11,9 +9,6 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
-
-	"github.com/rollcall/rollcall/cmd/internal/server"
-	"github.com/rollcall/rollcall/test/lab"
 )
 
 const speedUp = 30
@@ -49,23 +44,7 @@ func BenchmarkIdleHour(b *testing.B) {
 			runLists.Add(1)
 		}
 	}
-	s, args := d.NewService(file)
-	var command settings
-	command.Service.TargetsFile = args[2]
-	options, err := command.serverOptions(&console{err: &s.Log, vars: d.Env})
-	lab.Must(b, err)
-	options.Clock = fastClock{started: time.Now()}
-	verifier, err := server.New(options)
-	lab.Must(b, err)
-	listener, err := new(net.ListenConfig).Listen(b.Context(), "tcp", s.Address)
-	lab.Must(b, err)
-	ctx, stop := context.WithCancel(b.Context())
-	ended := make(chan error)
-	go func() { ended <- verifier.Serve(ctx, listener) }()
-	defer func() {
-		stop()
-		lab.Must(b, <-ended)
-	}()
+	s, _ := d.serveOn(fastClock{started: time.Now()}, file)
 	s.Until("every gate to open", func() bool {
 		d.GitHub.ForgetWrites() // the stand-in's minute is a real one
 		open := 0

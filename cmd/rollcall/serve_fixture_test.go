@@ -35,9 +35,11 @@ type deployment struct {
 	watches *standin.Watches
 }
 
-func deployed(t testing.TB) *deployment {
+func deployed(t testing.TB) *deployment { return deployedFrom(t, healthyRecording) }
+
+func deployedFrom(t testing.TB, recording string) *deployment {
 	w := lab.NewWorld(t)
-	d := &deployment{World: w, merged: w.Replay(healthyRecording)}
+	d := &deployment{World: w, merged: w.Replay(recording)}
 	d.watches = &standin.Watches{Next: w.Tape}
 	w.Proxies["kube"].Serve(d.watches)
 	delete(w.Env, "ROLLCALL_WORKSPACE")

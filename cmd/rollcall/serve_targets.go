@@ -38,6 +38,7 @@ func loadTargets(name string, vars env.Vars, renderer []string) (server.Options,
 		given := server.Target{
 			Name: s.Policy.Name, Sources: s.Sources, GitHubRepository: target.GitHubRepository,
 			ConfigFile: s.ConfigFile, Configure: repositoryRules(s),
+			Preview: target.Previews.Enabled, PreviewForks: target.Previews.Forks,
 		}
 		if where := s.Sources; where.Repo != "" && cmp.Or(where.Dir, where.Workspace, where.State) == "" && len(where.Releases) == 0 {
 			given.List = repositoryTargets(given, s)
@@ -58,7 +59,7 @@ func targetSettings(target config.Target, dir string, vars env.Vars, shared *net
 	}
 	var networkErr error
 	s.Sources.Network, networkErr = shared.get(s)
-	if err := cmp.Or(s.Validate(), networkErr, checkTarget(s)); err != nil {
+	if err := cmp.Or(s.Validate(), networkErr, checkTarget(s), checkPreviews(target, s)); err != nil {
 		return s, fmt.Errorf("line %d: target %s: %w", target.Line, s.Policy.Name, err)
 	}
 	return s, nil
@@ -78,6 +79,19 @@ func checkTarget(s config.Settings) error {
 		return errors.New("dir and config must be relative paths within the repository")
 	}
 	return sources.CheckWorkspace(where.Workspace, where.Address)
+}
+
+// checkPreviews refuses a target whose previews could not be made or posted.
+func checkPreviews(target config.Target, s config.Settings) error {
+	switch previews := target.Previews; {
+	case previews.Forks && !previews.Enabled:
+		return errors.New("previewForks needs preview: true")
+	case previews.Enabled && target.GitHubRepository == "":
+		return errors.New("preview needs a githubRepository key, to find the pull requests and to post on them")
+	case previews.Enabled && s.Sources.Commit != "":
+		return errors.New("preview cannot be combined with commit, since a merge does not change such a target")
+	}
+	return nil
 }
 
 // repositoryTargets returns the function that turns the list in a repository's .rollcall.yaml into the service's targets. Each has the

@@ -51,6 +51,8 @@ type PullRequest struct {
 	Commit string
 	URL    string
 	Labels []string
+	// Fork means that the head is not a branch of the repository itself.
+	Fork bool
 }
 
 // Paths is a set of files in a repository. Each entry is a file, a directory or a glob, and an entry that starts with !

@@ -43,6 +43,9 @@ type Network struct {
 // not empty.
 func NewNetwork(caFile string, idleTimeout time.Duration) (Network, error) {
 	base := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
+	// With HTTP/2 a request that times out leaves its connection open. Without pings, every later request would be sent down a
+	// connection that has died silently.
+	base.HTTP2 = &http.HTTP2Config{SendPingTimeout: idleTimeout / 2, PingTimeout: idleTimeout / 2}
 	if caFile != "" {
 		pem, err := os.ReadFile(caFile)
 		if err != nil {

@@ -9,6 +9,9 @@ import (
 // uses it to tell a temporary outage from a permanent error. The error itself often does not show which it is, because
 // it has passed through a client library.
 type Outages struct {
+	// AnyHost also counts the failures of a host that has never replied. It is for a caller that knows the addresses to be right.
+	AnyHost bool
+
 	mutex sync.Mutex
 	// known is the set of hosts that have replied at least once, even if only with an error status.
 	known   map[string]bool
@@ -39,7 +42,7 @@ func (o *Outages) answered(host string) {
 	o.known[host] = true
 }
 
-// gaveUp records an outage. It ignores a host that has never replied, because the likelier cause is then a wrong
+// gaveUp records an outage. Without AnyHost it ignores a host that has never replied, because the likelier cause is then a wrong
 // address or a firewall.
 func (o *Outages) gaveUp(host string, retryAt time.Time) {
 	if o == nil {
@@ -47,7 +50,7 @@ func (o *Outages) gaveUp(host string, retryAt time.Time) {
 	}
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	if !o.known[host] {
+	if !o.known[host] && !o.AnyHost {
 		return
 	}
 	o.seen = true

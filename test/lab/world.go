@@ -66,6 +66,7 @@ func NewWorld(t T) *World {
 		HCP: standin.NewHCP(), GitHub: standin.NewGitHub(), EKS: &standin.EKS{}, Proxies: map[string]*standin.Proxy{}, Limit: 10 * time.Minute,
 		Internet: NewInternet(t),
 	}
+	w.GitHub.GitDir = w.Origin
 	server := w.Serve("git", gitServer(t, filepath.Join(root, "remote"), w.GitHub))
 	w.Remote, w.Dir, w.HCP.Archivist = server+"/"+standin.Repository+".git", w.Checkout, w.Serve("archivist", w.HCP)
 	w.Env = map[string]string{

@@ -31,6 +31,8 @@ type Pull struct {
 	// Renamed maps a file in Files to its previous name.
 	Renamed map[string]string
 	Locked  bool
+	// Fork means that the head is in another repository.
+	Fork bool
 
 	added time.Time
 }
@@ -54,6 +56,8 @@ type Status struct {
 
 // GitHub is GitHub with one repository. Change its fields inside Update.
 type GitHub struct {
+	// GitDir is the bare repository whose branches and files the API serves.
+	GitDir   string
 	Pulls    []*Pull
 	Comments []*Comment
 	// Statuses is oldest first.
@@ -85,6 +89,8 @@ type GitHub struct {
 func NewGitHub() *GitHub {
 	g := &GitHub{Token: GitHubToken, Hourly: 1000, routes: http.NewServeMux()}
 	for route, handler := range map[string]http.HandlerFunc{
+		"GET /git/ref/heads/{branch...}": g.getBranchRef,
+		"GET /contents/{path...}":        g.getFile,
 		"GET /pulls":                     g.listPulls,
 		"GET /pulls/{number}":            g.getPull,
 		"GET /pulls/{number}/files":      g.listFiles,
@@ -100,7 +106,7 @@ func NewGitHub() *GitHub {
 		g.routes.HandleFunc(strings.Replace(route, " ", " /repos/"+Repository, 1), handler)
 	}
 	g.routes.HandleFunc("GET /repos/"+Repository, func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, http.StatusOK, Object{"full_name": Repository, "private": !g.Public})
+		reply(w, http.StatusOK, Object{"full_name": Repository, "private": !g.Public, "default_branch": "main"})
 	})
 	g.routes.HandleFunc("GET /user", func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusForbidden, notAccessible)

@@ -11,8 +11,13 @@ func (p *Pull) json() Object {
 	for _, label := range p.Labels {
 		labels = append(labels, Object{"name": label})
 	}
+	own := Object{"id": 1}
+	from := own
+	if p.Fork {
+		from = Object{"id": 2}
+	}
 	pull := Object{
-		"number": p.Number, "state": "open", "head": Object{"sha": p.Head}, "base": Object{"ref": p.Base},
+		"number": p.Number, "state": "open", "head": Object{"sha": p.Head, "repo": from}, "base": Object{"ref": p.Base, "repo": own},
 		"labels": labels, "merge_commit_sha": strings.Repeat("f", 40),
 	}
 	if p.Trunk != "" {

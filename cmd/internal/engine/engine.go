@@ -65,7 +65,7 @@ type Verification struct {
 // New checks a request and prepares it to run. The timeout starts here. An error means that the request is invalid.
 func New(request Request) (*Verification, error) {
 	request.Sources.Network = request.Sources.Network.WithDefaults()
-	request.Sources.Network.Outages = &httpx.Outages{}
+	request.Sources.Network.Outages = cmp.Or(request.Sources.Network.Outages, &httpx.Outages{})
 	started := request.Sources.Network.Clock.Now()
 	request.Policy.Deadline = time.Time{}
 	if request.Timeout != 0 {
@@ -127,6 +127,9 @@ func (v *Verification) Close() { v.reader.Close() }
 
 // StateAddress is sources.Reader.StateAddress.
 func (v *Verification) StateAddress() string { return v.reader.StateAddress() }
+
+// ClusterProbes is sources.Reader.ClusterProbes.
+func (v *Verification) ClusterProbes() []sources.Probe { return v.reader.ClusterProbes() }
 
 // takeSlot waits for a slot to read in.
 func (v *Verification) takeSlot(ctx context.Context) (release func()) {

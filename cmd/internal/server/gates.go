@@ -87,12 +87,24 @@ func (s *Server) isPrivate(ctx context.Context, t *target) bool {
 // needs neither the workspace nor the cluster, so an override label works while those are down.
 func (s *Server) refreshGates(ctx context.Context, t *target) {
 	self := job{t, refreshGates}
-	if t.lastLocation().tip == "" {
+	if t.GitHubRepository == "" || t.lastLocation().tip == "" {
 		return
 	}
+	if s.troubleOf(t).gitIsFailing {
+		s.queue.AddRateLimited(self) // waiting for git would only keep a slot from the targets that have an outage to post
+		return
+	}
+	defer func() {
+		if ctx.Err() != nil {
+			s.queue.AddRateLimited(self)
+		}
+	}()
 	t.writing.Lock()
 	defer t.writing.Unlock()
 	defer s.gateSlots.Take(ctx)()
+	if ctx.Err() != nil {
+		return // it may have no slot
+	}
 	at := t.lastLocation()
 	refreshing, cancel := context.WithTimeout(ctx, publishLimit)
 	defer cancel()

@@ -81,6 +81,7 @@ func (s *Server) serveGitHubHook(w http.ResponseWriter, r *http.Request) {
 	}
 	for _, t := range s.targets {
 		s.queue.AddAfter(job{t, listTargets}, hookPause)
+		s.queuePreviews(t, hookPause)
 	}
 }
 

@@ -34,6 +34,8 @@ type membership struct {
 	// file is the path of the list. It is empty for the usual one, at the top of the repository.
 	file    string
 	isFirst bool
+	// isPreviewed means that the previews of the list include this target.
+	isPreviewed bool
 }
 
 func (t *target) membership() (member *membership) {
@@ -63,6 +65,7 @@ func (s *Server) pollList(ctx context.Context, t *target) {
 	}
 	for _, each := range changed {
 		s.queue.Add(job{each, pollState})
+		s.queue.Add(job{each, pollRepository})
 		if each.isPaused.Load() {
 			s.queue.Add(job{each, verifyTarget})
 		}
@@ -70,13 +73,17 @@ func (s *Server) pollList(ctx context.Context, t *target) {
 }
 
 // release frees what a task holds for a target that is paused.
-func (t *target) release(done task) {
+func (s *Server) release(t *target, done task) {
 	switch done {
+	case pollRepository:
+		s.dependOn(t, forBranch)
 	case pollState:
 		t.statePoll.closeSource()
-		t.statePoll.activity = nil
+		t.statePoll = statePoll{}
+		s.dependOn(t, forState)
 	case verifyTarget:
 		t.stopWatching()
+		s.dependOn(t, forCluster)
 	default:
 	}
 }
@@ -89,11 +96,19 @@ func (s *Server) listTargets(ctx context.Context, t *target) (changed []*target)
 	}
 	listed := t.listed
 	defer func() {
-		if t.isPaused.Swap(listed != nil) != (listed != nil) {
+		// An interrupted read is repeated at once.
+		if ctx.Err() == nil && t.isPaused.Swap(listed != nil) != (listed != nil) {
 			changed = append(changed, t)
 		}
 	}()
-	listing, tip, err := s.readListing(ctx, t)
+	mayAskGitHub := t.listPoll.tip == "" && t.GitHubRepository != ""
+	listing, tip, err := Listing{}, "", error(errNoAnswer)
+	if !mayAskGitHub || !s.troubleOf(t).gitIsFailing {
+		listing, tip, err = s.readListing(ctx, t)
+	}
+	if err != nil && mayAskGitHub {
+		listing, tip, err = s.readListingFromGitHub(ctx, t)
+	}
 	if err != nil || tip == t.listPoll.tip {
 		return nil
 	}
@@ -102,11 +117,13 @@ func (s *Server) listTargets(ctx context.Context, t *target) (changed []*target)
 	if len(listing.Targets) > 0 {
 		listed = []*target{}
 	}
+	var members []*target
 	for i, given := range listing.Targets {
 		member, isNew := s.targetFor(t, given)
 		member.update(func() {
-			member.member = &membership{group: t.listPoll.group, targets: listing.Gate, file: t.ConfigFile, isFirst: i == 0}
+			member.member = &membership{group: t.listPoll.group, targets: listing.Gate, file: t.ConfigFile, isFirst: i == 0, isPreviewed: t.Preview}
 		})
+		members = append(members, member)
 		if member.ListedAs != "" {
 			listed = append(listed, member)
 		}
@@ -120,23 +137,23 @@ func (s *Server) listTargets(ctx context.Context, t *target) (changed []*target)
 			changed = append(changed, old)
 		}
 	}
-	t.update(func() { t.listed = listed })
+	t.update(func() { t.listed, t.members = listed, members })
 	return changed
 }
 
 // readListing returns the list at the tip of a target's branch. It returns only the tip if that is the one in use.
 func (s *Server) readListing(ctx context.Context, t *target) (listing Listing, tip string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.readLimit(t))
+	reading, cancel := context.WithTimeout(ctx, s.readLimit(t))
 	defer cancel()
-	options, err := s.sourceOptions(ctx, t)
+	options, err := s.sourceOptions(reading, t)
 	if err != nil {
 		return listing, "", err
 	}
-	refs, err := s.shared.Refs(ctx, options, *s.lastPollAt.Load())
+	refs, err := s.readRefs(ctx, use{t, forList}, options, *s.lastPollAt.Load())
 	if err != nil || refs.Tip == t.listPoll.tip {
 		return listing, refs.Tip, err
 	}
-	base, err := sources.OpenBaseBranch(ctx, options, evidence.Workspace{})
+	base, err := sources.OpenBaseBranch(reading, options, evidence.Workspace{})
 	if err != nil {
 		return listing, "", err
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -26,6 +27,8 @@ type statePoll struct {
 	vars   env.Vars
 	// activity is the last text from readActivity, or nil before the first poll.
 	activity *string
+	// probes are those of the state, as it was last found.
+	probes []sources.Probe
 }
 
 func (p *statePoll) closeSource() {
@@ -49,9 +52,25 @@ func (s *Server) pollState(ctx context.Context, t *target) {
 		}
 		p.activity = &activity
 	}()
-	ctx, cancel := context.WithTimeout(ctx, s.readLimit(t))
+	reading, cancel := context.WithTimeout(ctx, s.readLimit(t))
 	defer cancel()
-	found, err := s.readActivity(ctx, t)
+	if first {
+		// The first verification may have to wait for a slot, and a pass from before the start must not last that long.
+		options, _ := s.sourceOptions(reading, t) // readActivity meets any error again
+		s.dependOn(t, forCluster, sources.DefaultClusterProbes(options)...)
+	}
+	askedAt, hadProbes := s.Clock.Now(), len(p.probes) > 0
+	answered := s.expectAnswer(ctx, s.dependOn(t, forState, p.probes...), askedAt)
+	found, err := s.readActivity(reading, t)
+	// Where the state is kept is not known if git could not be read.
+	if p.source != nil && (err == nil || len(p.source.StateProbes()) > 0) {
+		p.probes = p.source.StateProbes()
+		needed := s.dependOn(t, forState, p.probes...)
+		if !hadProbes {
+			answered = s.expectAnswer(ctx, needed, askedAt)
+		}
+		answered(err)
+	}
 	if err != nil {
 		p.closeSource()
 		return // the verification that this triggers reports the error
@@ -95,17 +114,22 @@ type repositoryPoll struct {
 // a refresh of the gates when a pull request, a label or the merge queue has changed too.
 func (s *Server) pollRepository(ctx context.Context, t *target) {
 	p, at := &t.repositoryPoll, t.lastLocation()
-	if at.tip == "" {
-		return // there is no repository, or the first verification has yet to find the branch
+	if t.Sources.Repo == "" {
+		return
 	}
+	interruptible := ctx
 	ctx, cancel := context.WithTimeout(ctx, s.readLimit(t))
 	defer cancel()
 	since := *s.lastPollAt.Load()
 	options, err := s.sourceOptions(ctx, t)
-	options.Branch = at.branch
+	options.Branch = cmp.Or(at.branch, options.Branch)
 	var refs sources.Refs
 	if err == nil {
-		refs, err = s.shared.Refs(ctx, options, since)
+		refs, err = s.readRefs(interruptible, use{t, forBranch}, options, since)
+	}
+	// Until the first verification has found the branch, a poll only shows whether git answers.
+	if at.tip == "" || interruptible.Err() != nil {
+		return
 	}
 	failed := err != nil
 	if failed != p.failed {
@@ -139,7 +163,10 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 	}
 	p.commit, p.record = at.commit, record
 	decidedBy := t.gatedPulls.Swap(nil)
-	pulls := s.openPulls(ctx, t, at.branch, since)
+	pulls := unreadable
+	if open, err := s.openPulls(ctx, t, at.branch, since); err == nil {
+		pulls = describePulls(open)
+	}
 	gates := fmt.Sprint(refs.Tip, refs.Queue, pulls, record)
 	// Targets that share a gate see the same changes, so only the first of them acts on those.
 	if member := t.membership(); member != nil && !member.isFirst {
@@ -152,6 +179,16 @@ func (s *Server) pollRepository(ctx context.Context, t *target) {
 		p.gates = gates
 		s.queue.Add(job{t, refreshGates})
 	}
+}
+
+// readRefs polls git, and notes whether it answered. It gives up after readLimit.
+func (s *Server) readRefs(ctx context.Context, by use, options sources.Options, since time.Time) (sources.Refs, error) {
+	answered := s.expectAnswer(ctx, s.dependOn(by.target, by.role, sources.GitProbe(options)), s.Clock.Now())
+	reading, cancel := context.WithTimeout(ctx, s.readLimit(by.target))
+	defer cancel()
+	refs, err := s.shared.Refs(reading, options, since)
+	answered(err)
+	return refs, err
 }
 
 // pollRecord returns the description of the newest record of a commit's apply, using a conditional request. It returns
@@ -171,27 +208,25 @@ type pullLists struct{ byBranch sync.Map }
 type pullList struct {
 	mutex   sync.Mutex
 	askedAt time.Time
-	text    string
+	pulls   []evidence.PullRequest
+	err     error
 }
 
-// openPulls returns a text that changes when the open pull requests against a branch, their heads or their labels do.
-// Targets with the same repository and branch share one request, if it was made no earlier than since.
-func (s *Server) openPulls(ctx context.Context, t *target, branch string, since time.Time) string {
+// openPulls returns the open pull requests against a branch, which the caller must not modify. Targets with the same repository and
+// branch share one request, if it was made no earlier than since.
+func (s *Server) openPulls(ctx context.Context, t *target, branch string, since time.Time) ([]evidence.PullRequest, error) {
 	found, _ := s.pulls.byBranch.LoadOrStore(t.GitHubRepository+" "+branch, &pullList{})
 	list := found.(*pullList)
 	list.mutex.Lock()
 	defer list.mutex.Unlock()
-	if !list.askedAt.Before(since) {
-		return list.text
+	if list.askedAt.Before(since) {
+		list.askedAt = s.Clock.Now()
+		list.pulls, list.err = s.hub.Client(t.GitHubRepository, s.network(t)).OpenPullRequests(ctx, branch)
 	}
-	list.askedAt, list.text = s.Clock.Now(), unreadable
-	pulls, err := s.hub.Client(t.GitHubRepository, s.network(t)).OpenPullRequests(ctx, branch)
-	if err == nil {
-		list.text = describePulls(pulls)
-	}
-	return list.text
+	return list.pulls, list.err
 }
 
+// describePulls returns a text that changes when the pull requests, their heads or their labels do.
 func describePulls(pulls []evidence.PullRequest) string {
 	lines := make([]string, len(pulls))
 	for i, pull := range pulls {

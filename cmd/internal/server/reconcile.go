@@ -22,6 +22,10 @@ const noTimeout = 365 * 24 * time.Hour
 func (s *Server) reconcile(ctx context.Context, t *target) {
 	self := job{t, verifyTarget}
 	t.stopWatching()
+	if s.reportOutage(ctx, t) {
+		s.queue.AddRateLimited(self)
+		return
+	}
 	var clusterChanged bool
 	t.update(func() { clusterChanged, t.clusterChanged = t.clusterChanged, false })
 
@@ -50,6 +54,9 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 		release = s.slotsFor(t).Take(ctx)
 		started = started.Add(s.Clock.Since(waitedFrom))
 	}
+	if ctx.Err() != nil {
+		return // it may have no slot
+	}
 	var result engine.Result
 	sess.createVerification()
 	if sess.problem == nil {
@@ -62,7 +69,13 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 		result.Report = t.unreadReport(s, sess.problem)
 	}
 	if ctx.Err() != nil {
-		return // the server is stopping, which says nothing about the target
+		return // the server is stopping or has interrupted the job, which says nothing about the target
+	}
+	if sess.problem == nil {
+		// A read that ended early may not have come to the clusters.
+		if probes := sess.verification.ClusterProbes(); len(probes) > 0 || result.Report.Verdict != verify.Unknown {
+			s.dependOn(t, forCluster, probes...)
+		}
 	}
 	report := s.saveReport(t, result.Report, s.Clock.Since(started))
 	s.queue.AddAfter(self, s.Interval)
@@ -87,10 +100,38 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 	}
 }
 
+// reportOutage gives a target the verdict unknown, and posts that, if an outage has just become overdue. It reports whether it did. It
+// needs no slot for verifications and reads no source, so it is as quick when all targets hang as when one does.
+func (s *Server) reportOutage(ctx context.Context, t *target) bool {
+	var isDue, isUnread bool
+	t.update(func() {
+		isDue, t.hasOutageToPost = t.hasOutageToPost, false
+		last := t.status.report
+		// A failure stands, as it does on GitHub. So does a verification's own account of the problem, once it has been posted.
+		isPosted := last != nil && t.status.postError == "" && t.status.postDue.IsZero()
+		isDue = isDue && (!isPosted || last.Verdict != verify.Fail && last.Verdict != verify.Unknown)
+		isUnread = last != nil && last.Verdict == verify.Unknown
+	})
+	problem := s.troubleOf(t).overdue
+	if !isDue || problem == nil {
+		return false
+	}
+	report := t.unreadReport(s, problem)
+	if !isUnread {
+		report = s.saveReport(t, report, 0)
+	}
+	sess := s.outageSession(ctx, t, problem)
+	defer sess.close()
+	s.post(ctx, t, sess, engine.Result{Report: report})
+	t.update(func() { t.hasOutageToPost = t.hasOutageToPost || t.status.postError != "" || ctx.Err() != nil })
+	return true
+}
+
 // reportPanic gives a target the verdict unknown after a panic in its verification, and posts that verdict to GitHub.
 func (s *Server) reportPanic(ctx context.Context, t *target, cause error) {
 	report := s.saveReport(t, t.unreadReport(s, cause), 0)
 	_ = s.recoverPanic(t, func() { // the first panic is already the verdict
+		defer s.slotsFor(t).Take(ctx)()
 		sess := s.openSession(ctx, t)
 		defer sess.close()
 		sess.problem = cause
@@ -111,6 +152,9 @@ func (s *Server) post(ctx context.Context, t *target, sess *session, result engi
 		found.commit = sess.commit
 	}
 	maxWait := sess.rules.Timeout
+	if sess.isOutage {
+		maxWait = 0
+	}
 	// A branch or tag may be moved back to a commit that passed earlier. That old pass would open the gates, so a
 	// blocking verdict for such a commit is posted without waiting.
 	if found.verdict.Blocks() && t.schedule.isOtherCommit(found.commit) && s.postedStatus(ctx, t, found.commit).Verdict == verify.Pass {
@@ -128,6 +172,12 @@ func (s *Server) post(ctx context.Context, t *target, sess *session, result engi
 	}
 	t.writing.Lock()
 	defer t.writing.Unlock()
+	if sess.isOutage {
+		defer s.gateSlots.Take(ctx)() // any other session has a slot already
+		if ctx.Err() != nil {
+			return false
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, publishLimit)
 	defer cancel()
 	gatesLeft, err := sess.publish(ctx, result)

@@ -5,7 +5,8 @@
 // It works like a Kubernetes controller. Start with Server.Serve, which runs a work queue with four tasks for each
 // target. pollRepository and pollState (poll.go) notice changes, and so does a watch on the cluster (watch.go). They
 // queue the other two tasks: reconcile (reconcile.go), which verifies the target, and refreshGates (gates.go). A fifth task follows the
-// list of targets in a repository's own file (listed.go).
+// list of targets in a repository's own file (listed.go), and a sixth previews pull requests (previews.go). Beside the queue, outages.go
+// notices a source that has stopped answering.
 package server
 
 import (
@@ -59,6 +60,11 @@ type Server struct {
 	// up the other targets. Gate refreshes use gateSlots, so that a label takes effect even when verifications are
 	// stuck.
 	verifySlots, hungSlots, gateSlots slots.Slots
+	previewTurn                       previewTurn
+
+	// lifetime ends when Serve does. It is for work that outlasts the job which starts it.
+	lifetime     context.Context
+	dependencies dependencies
 
 	// hub is nil when GitHub's API is not needed.
 	hub     *github.Hub
@@ -66,8 +72,8 @@ type Server struct {
 	replies *httpx.Replies
 	pulls   pullLists
 
-	// lastPollAt is the time of the latest tick or GitHub webhook. Targets share a reply from git or GitHub only if it
-	// was requested after that time.
+	// lastPollAt is the time of the latest tick, GitHub webhook or end of an outage. Targets share a reply from git or GitHub
+	// only if it was requested after that time.
 	lastPollAt atomic.Pointer[time.Time]
 	// tickedAt is the time of the latest tick, for the probes. It is nil unless the server is running.
 	tickedAt atomic.Pointer[time.Time]
@@ -88,11 +94,12 @@ const (
 	verifyTarget   task = "verify"
 	refreshGates   task = "refresh the gates"
 	listTargets    task = "read the list of targets"
+	previewPulls   task = "preview pull requests"
 )
 
 // tasksPerTarget is the number of tasks. The server starts that many workers for each target, so no job ever waits for
 // a worker.
-const tasksPerTarget = 5
+const tasksPerTarget = 6
 
 const (
 	// firstRetry and lastRetry are the shortest and the longest backoff before a job is retried.
@@ -110,6 +117,7 @@ func New(options Options) (*Server, error) {
 	s := &Server{
 		Options: options, shared: &sources.Shared{},
 		verifySlots: slots.New(busyAtOnce, slowAtOnce), hungSlots: slots.New(busyAtOnce, 0), gateSlots: slots.New(busyAtOnce, slowAtOnce),
+		previewTurn: previewTurn{taken: make(chan struct{}, 1)}, dependencies: dependencies{byKey: map[string]*dependency{}},
 	}
 	vars, err := options.Vars()
 	if err != nil {
@@ -138,6 +146,7 @@ func New(options Options) (*Server, error) {
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	s.lifetime = ctx
 	s.queue = workqueue.NewTypedRateLimitingQueueWithConfig(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[job](min(firstRetry, s.Poll), min(lastRetry, s.Interval)),
 		workqueue.TypedRateLimitingQueueConfig[job]{Clock: s.Clock},
@@ -153,6 +162,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	s.addWorkers(len(s.targets))
 	running.Go(func() { s.tick(ctx) })
+	running.Go(func() { s.sendHeartbeats(ctx) })
 
 	web := s.newHTTPServer()
 	failed := make(chan error, 1)
@@ -202,6 +212,7 @@ func (s *Server) tick(ctx context.Context) {
 		s.tickedAt.Store(&now)
 		for _, t := range s.targets {
 			s.queue.Add(job{t, listTargets})
+			s.queuePreviews(t, 0)
 		}
 		for _, t := range s.active() {
 			s.queue.Add(job{t, pollState})
@@ -235,10 +246,16 @@ func (s *Server) workOnNext(ctx context.Context) (more bool) {
 }
 
 func (s *Server) work(ctx context.Context, j job) {
-	if j.task != listTargets && j.target.isPaused.Load() {
-		j.target.release(j.task)
+	// A target whose listed targets have taken its place still previews for them.
+	if j.task == previewPulls {
+		s.previewPulls(ctx, j.target)
 		return
 	}
+	if j.task != listTargets && j.target.isPaused.Load() {
+		s.release(j.target, j.task)
+		return
+	}
+	ctx = j.target.untilInterrupted(ctx)
 	switch j.task {
 	case listTargets:
 		s.pollList(ctx, j.target)
@@ -250,6 +267,7 @@ func (s *Server) work(ctx context.Context, j job) {
 		s.reconcile(ctx, j.target)
 	case refreshGates:
 		s.refreshGates(ctx, j.target)
+	default:
 	}
 }
 

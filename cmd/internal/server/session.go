@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall/rollcall/cmd/internal/gate"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources"
+	"github.com/rollcall/rollcall/verify"
 )
 
 // session holds what one verification of a target needs. Close it when done.
@@ -24,6 +25,10 @@ type session struct {
 	problem      error
 	// isGuessed means that the branch and the commit come from guessCommit, and that the Terraform root is not known.
 	isGuessed bool
+	// gitIsFailing means that git is known not to answer, so that it is not worth asking.
+	gitIsFailing bool
+	// isOutage means that problem is an overdue outage, and that nothing was read.
+	isOutage bool
 	// superseded means that this result was not posted, because another process's result took precedence.
 	superseded atomic.Bool
 }
@@ -49,9 +54,24 @@ func (s *Server) openSession(ctx context.Context, t *target) *session {
 		err = cmp.Or(err, panicErr, configErr)
 		t.update(func() { t.location, t.status.tip = sess.location, sess.tip })
 	}
-	if err != nil && sess.source != nil && sess.tip == "" {
+	s.completeSession(ctx, t, sess, options, err)
+	return sess
+}
+
+// outageSession returns the session in which an overdue outage is posted. It contacts nothing but GitHub.
+func (s *Server) outageSession(ctx context.Context, t *target, outage error) *session {
+	sess := &session{location: t.lastLocation(), isOutage: true}
+	options, _ := s.sourceOptions(ctx, t) // the outage is the problem to post
+	s.completeSession(ctx, t, sess, options, outage)
+	return sess
+}
+
+// completeSession builds the engine's request from the session's location. err is the session's problem, or nil.
+func (s *Server) completeSession(ctx context.Context, t *target, sess *session, options sources.Options, err error) {
+	if err != nil && sess.tip == "" {
 		s.guessCommit(ctx, t, sess)
 	}
+	sess.gitIsFailing = s.troubleOf(t).gitIsFailing
 	options.Branch, options.Dir = sess.branch, sess.dir
 	options.VarFiles, options.Vars = sess.rules.Variables.Files, sess.rules.Variables.Assignments
 	options.Commit = cmp.Or(t.Sources.Commit, sess.tip)
@@ -59,12 +79,10 @@ func (s *Server) openSession(ctx context.Context, t *target) *session {
 		options.Commit = sess.commit
 	}
 	sess.request = engine.Request{
-		Sources: options, Policy: sess.rules.Policy, Timeout: sess.rules.Timeout,
+		Sources: options, Policy: s.policyOf(ctx, t, sess.rules), Timeout: sess.rules.Timeout,
 		OnPanic: func(text string) { t.log.Error("internal error", "error", text) },
 	}
-	sess.request.Policy.Tokens = s.tokens(t)
 	if t.GitHubRepository != "" {
-		sess.request.Policy.HideValues = sess.rules.Policy.HideValues || (!sess.rules.ShowsValues && !s.isPrivate(ctx, t))
 		sess.request.Gate = s.newGate(t, options, sess.location)
 		if err == nil {
 			sess.request.Gate.Idle = s.idleness(ctx, t, *sess.request.Gate, sess.location)
@@ -76,7 +94,14 @@ func (s *Server) openSession(ctx context.Context, t *target) *session {
 		}
 	}
 	sess.problem = err
-	return sess
+}
+
+// policyOf returns the policy of a target's rules, with the credentials to redact. It hides values that would be posted in public.
+func (s *Server) policyOf(ctx context.Context, t *target, rules Rules) verify.Policy {
+	policy := rules.Policy
+	policy.Tokens = s.tokens(t)
+	policy.HideValues = policy.HideValues || (t.GitHubRepository != "" && !rules.ShowsValues && !s.isPrivate(ctx, t))
+	return policy
 }
 
 // noteNewCommit starts the wait for a new commit's apply. A wait that is already under way is not restarted, or a busy
@@ -90,19 +115,6 @@ func (s *Server) noteNewCommit(t *target) {
 	})
 }
 
-// guessCommit is used when the workspace, which says which branch is deployed, has not answered since the server
-// started. A pass from before the start may still be keeping the gates open, so the problem must be posted somewhere.
-// It takes the tip of the configured branch, or the tip of the default branch if that has a verification's status.
-func (s *Server) guessCommit(ctx context.Context, t *target, sess *session) {
-	branch, tip := sess.source.AssumedBranch()
-	if tip == "" || t.GitHubRepository == "" || t.Sources.Commit != "" {
-		return
-	}
-	if t.Sources.Branch != "" || s.postedStatus(ctx, t, tip).Posted {
-		sess.branch, sess.commit, sess.isGuessed = branch, tip, true
-	}
-}
-
 // createVerification creates the engine's verification, which starts its timeout.
 func (sess *session) createVerification() {
 	if sess.problem == nil {
@@ -110,13 +122,17 @@ func (sess *session) createVerification() {
 	}
 }
 
-// updateFrom updates the location from a target that has just been opened, and reads the rules from the repository's
-// configuration file. If that file is broken, the rules stay as they were.
+// updateFrom updates the location and its rules from a target that has just been opened.
 func (l *location) updateFrom(t *target, source *sources.Target) error {
 	l.branch, l.dir, l.workspace, l.tip = source.Options.Branch, source.Options.Dir, source.Options.Workspace, source.Tip
 	if t.Sources.Commit == "" {
 		l.commit = source.Tip
 	}
+	return l.readRules(t, source)
+}
+
+// readRules reads the rules from the repository's configuration file. If that file is broken, the rules stay as they were.
+func (l *location) readRules(t *target, source *sources.Target) error {
 	data, file, err := source.Config(t.ConfigFile)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", file, err)
@@ -175,18 +191,7 @@ func (sess *session) publish(ctx context.Context, result engine.Result) (gatesLe
 	if sess.request.Gate == nil || sess.commit == "" {
 		return false, nil
 	}
-	// The problem may be that git cannot be read, and the gates must close all the same.
-	openBase := sess.request.Gate.OpenBase
-	sess.request.Gate.OpenBase = func(ctx context.Context, branch string) (gate.Base, error) {
-		if sess.isGuessed {
-			return gate.UnreadableBase(sess.branch, sess.commit, sess.problem), nil
-		}
-		base, err := openBase(ctx, branch)
-		if err != nil {
-			return gate.UnreadableBase(sess.branch, sess.commit, err), nil
-		}
-		return base, nil
-	}
+	sess.closeGatesWithoutGit()
 	sess.request.Sources.Commit = sess.commit
 	return false, engine.PublishProblem(ctx, sess.request, evidence.AsProblem(sess.problem))
 }

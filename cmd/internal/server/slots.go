@@ -12,12 +12,12 @@ const (
 	slowAtOnce = 8
 )
 
-// slotsFor returns the slots in which a target is verified. Targets whose last read hung share separate slots, so that
-// they cannot hold up the other targets.
+// slotsFor returns the slots in which a target is verified. Targets whose last read hung, or that need a source which is failing,
+// share separate slots, so that they cannot hold up the other targets.
 func (s *Server) slotsFor(t *target) slots.Slots {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	if t.hung {
+	mayHang := s.troubleOf(t).isFailing
+	t.update(func() { mayHang = mayHang || t.hung })
+	if mayHang {
 		return s.hungSlots
 	}
 	return s.verifySlots

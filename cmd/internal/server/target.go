@@ -32,6 +32,8 @@ type Target struct {
 	List func(data []byte, branch string) (Listing, error)
 	// ListedAs is the name in the repository's list, for a target that comes from one.
 	ListedAs string
+	// Preview turns on previews of the open pull requests. Those from forks are left out unless PreviewForks is set.
+	Preview, PreviewForks bool
 }
 
 // statusName is the name in the target's statuses.
@@ -62,7 +64,8 @@ type target struct {
 	schedule       postSchedule       // verifyTarget
 	stopWatching   context.CancelFunc // verifyTarget; it ends the watch on the cluster
 
-	listPoll listPoll // listTargets
+	listPoll    listPoll    // listTargets
+	previewPoll previewPoll // previewPulls
 
 	// isPaused means that the target's tasks do nothing. It is set while it is not known whether the repository lists targets, while
 	// listed targets take this one's place, and once a listed target has left the list.
@@ -84,6 +87,13 @@ type target struct {
 	// listed holds the targets that take this one's place. member is set if the target shares its gate with others.
 	listed []*target
 	member *membership
+	// members holds the targets of the list in its order. Unlike listed, it includes those that the targets file defines.
+	members []*target
+	// jobs is the context of the target's jobs, and cancelJobs ends it. Both are nil until a job needs them.
+	jobs       context.Context
+	cancelJobs context.CancelFunc
+	// hasOutageToPost is set when an outage becomes overdue, and cleared once the target's verdict has taken that into account.
+	hasOutageToPost bool
 	// newCommitAt is when the server saw the present commit replace another. It is zero for the commit that was there
 	// when the server started.
 	newCommitAt time.Time
@@ -122,6 +132,27 @@ func (t *target) update(change func()) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	change()
+}
+
+// untilInterrupted returns the context for a job of the target. It ends with the server's context, or at the next call of interrupt.
+func (t *target) untilInterrupted(server context.Context) (ctx context.Context) {
+	t.update(func() {
+		if t.jobs == nil {
+			t.jobs, t.cancelJobs = context.WithCancel(server)
+		}
+		ctx = t.jobs
+	})
+	return ctx
+}
+
+// interrupt cancels the target's running jobs and its watch. The caller must queue a verification.
+func (t *target) interrupt() {
+	t.update(func() {
+		if t.jobs != nil {
+			t.cancelJobs()
+			t.jobs, t.cancelJobs = nil, nil
+		}
+	})
 }
 
 func (t *target) lastLocation() (found location) {

@@ -75,6 +75,9 @@ func (w *clusterWatcher) awaitRelevantChange(ctx context.Context) {
 // readAgain reads the clusters again, and reports whether the result differs from the last one.
 func (w *clusterWatcher) readAgain(ctx context.Context) (differs bool) {
 	defer w.slotsFor(w.target).Take(ctx)()
+	if ctx.Err() != nil {
+		return true // it may have no slot
+	}
 	before := w.last.Report
 	w.last = w.session.verification.ReadClustersAgain(ctx, w.last)
 	w.watch, w.readAt = w.last.Watch(), w.Clock.Now()

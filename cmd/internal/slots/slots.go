@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // SlowAfter is how long a job runs before it is taken to be waiting for a server, rather than using the processor.
@@ -32,6 +34,12 @@ func (s Slots) Take(ctx context.Context) (release func()) {
 	released := make(chan struct{})
 	go s.hold(released)
 	return sync.OnceFunc(func() { close(released) })
+}
+
+// AwaitIdle waits until no job is in a busy slot, but for no longer than limit. It takes no slot, so it holds up no job.
+func (s Slots) AwaitIdle(ctx context.Context, limit time.Duration) {
+	const checkInterval = 50 * time.Millisecond
+	_ = wait.PollUntilContextTimeout(ctx, checkInterval, limit, true, func(context.Context) (bool, error) { return len(s.busy) == 0, nil })
 }
 
 // hold frees a job's slot when the job releases it. If the job is still running after SlowAfter, hold exchanges its busy

@@ -107,6 +107,11 @@ func (c *Client) HasQuota(reserve int) bool { return c.limits.hasQuota(reserve) 
 // SpareWrite implements forge.Forge. It counts only the writes that this process has made.
 func (c *Client) SpareWrite() error { return c.limits.spareWrite() }
 
+// HasWrittenLess reports whether this process has made fewer than the given numbers of writes in the past minute and the past hour.
+func (c *Client) HasWrittenLess(perMinute, perHour int) bool {
+	return c.limits.hasWrittenLess(perMinute, perHour)
+}
+
 // IsPrivate reports whether GitHub says that the repository is private. It returns false if the request fails, because
 // the repository may then be public.
 func (c *Client) IsPrivate(ctx context.Context) bool {

@@ -107,6 +107,13 @@ func (l *limiter) spareWrite() error {
 	return l.checkWrite(now, spareWritesPerMinute)
 }
 
+func (l *limiter) hasWrittenLess(perMinute, perHour int) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	now := l.retry.Clock.Now()
+	return l.untilFewer(now, perHour, time.Hour) <= 0 && l.checkWrite(now, perMinute) == nil
+}
+
 // refusal returns the error for a write that GitHub has just refused because of a rate limit.
 func (l *limiter) refusal() error {
 	l.mutex.Lock()

@@ -75,14 +75,22 @@ func (c *Client) PullRequestOf(ctx context.Context, commit, branch string) (*evi
 	return open, nil
 }
 
-// OpenPullRequests implements forge.PullRequests.
-func (c *Client) OpenPullRequests(ctx context.Context, branch string) ([]evidence.PullRequest, error) {
-	// The list is filtered and sorted here, and not by GitHub. GitHub's filter by base branch leaves out the upper pull
-	// requests of a stack. If GitHub sorted by update time, a pull request that is updated between two page requests
-	// could be missed.
+// listOpenPullRequests lists all open pull requests, for the caller to filter and sort. GitHub's filter by base branch leaves out the
+// upper pull requests of a stack. If GitHub sorted by update time, a pull request that is updated between two page requests could be
+// missed.
+func (c *Client) listOpenPullRequests(ctx context.Context) ([]*pullRequest, error) {
 	pulls, err := c.listPullRequests(ctx, "/pulls", url.Values{"state": {"open"}, "sort": {"created"}, "direction": {"asc"}})
 	if err != nil {
 		return nil, explain(err, "list the open pull requests", writePullRequests)
+	}
+	return pulls, nil
+}
+
+// OpenPullRequests implements forge.PullRequests.
+func (c *Client) OpenPullRequests(ctx context.Context, branch string) ([]evidence.PullRequest, error) {
+	pulls, err := c.listOpenPullRequests(ctx)
+	if err != nil {
+		return nil, err
 	}
 	pulls = slices.DeleteFunc(pulls, func(p *pullRequest) bool { return p.target() != branch })
 	slices.SortStableFunc(pulls, func(a, b *pullRequest) int { return b.GetUpdatedAt().Compare(a.GetUpdatedAt().Time) })
@@ -119,6 +127,8 @@ func convertPullRequest(pull *pullRequest) *evidence.PullRequest {
 		Base:   pull.target(),
 		URL:    pull.GetHTMLURL(),
 	}
+	// The head has no repository once its fork has been deleted, which differs from the base's too.
+	converted.Fork = pull.GetHead().GetRepo().GetID() != pull.GetBase().GetRepo().GetID()
 	// Until a pull request is merged, merge_commit_sha is a temporary commit that never reaches the branch.
 	if pull.GetMerged() || !pull.GetMergedAt().IsZero() {
 		converted.Commit = pull.GetMergeCommitSHA()

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/metadata"
@@ -55,6 +56,8 @@ type Connection struct {
 	clock       clock.PassiveClock
 	// refusedAcross holds the resources that rollcall was forbidden to list across all namespaces.
 	refusedAcross sync.Map
+	// pingQuery is the list that Ping asks for, or nil.
+	pingQuery atomic.Pointer[Query]
 }
 
 // Open returns a connection to the cluster of a kubeconfig context. It finds and loads the kubeconfig as kubectl does.

@@ -138,6 +138,7 @@ func (r request) send(ctx context.Context) (reply, error) {
 		options.ResourceVersion, pages.PageSize = "0", 0
 	}
 	_, _, err := pages.List(ctx, options)
+	r.connection.notePingQuery(r.Query, err)
 	return found, err
 }
 
