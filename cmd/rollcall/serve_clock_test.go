@@ -90,10 +90,14 @@ func (c *clockedService) awaitBy(what string, limit time.Time, holds func() bool
 // awaitFault waits until the service has sent a source a request that was spoilt, which its next poll or heartbeat does.
 func (c *clockedService) awaitFault(source string, by time.Time) {
 	c.Helper()
-	c.await("a request to "+source, time.Second, by, func() bool {
-		_, spoilt := c.Proxies[source].Counts()
+	c.await("a request to "+source, time.Second, by, c.hasMetFault(source))
+}
+
+func (d *deployment) hasMetFault(source string) func() bool {
+	return func() bool {
+		_, spoilt := d.Proxies[source].Counts()
 		return spoilt > 0
-	})
+	}
 }
 
 func (d *deployment) hasState(commit, context, state string) func() bool {

@@ -61,10 +61,7 @@ func (r *faultRow) writesInBlip(source string) float64 {
 	}
 	before := count()
 	r.Proxies[source].Inject("hung", 0, -1)
-	r.service.Until("a request", func() bool {
-		_, hung := r.Proxies[source].Counts()
-		return hung > 0
-	})
+	r.service.Until("a request", r.hasMetFault(source))
 	time.Sleep(40 * time.Second)
 	r.Proxies[source].Inject("", 0, 0)
 	time.Sleep(time.Minute)

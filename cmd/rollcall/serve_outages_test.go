@@ -157,7 +157,7 @@ func TestARestartDuringAnOutageTakesBackThePass(t *testing.T) {
 			d.Proxies[row.source].Inject(row.fault, 0, -1)
 			c := d.serveClocked(targets)
 			began := c.clock.Now()
-			c.awaitFault(row.source, began.Add(10*time.Second))
+			c.awaitSoon("the first request", d.hasMetFault(row.source))
 			c.awaitBy("unknown", began.Add(closedWithin), func() bool {
 				return d.hasState(tip, verifyStatus, "error")() && d.hasState(open.Head, gate, "error")()
 			})
@@ -187,7 +187,7 @@ func TestAnOutageIsPostedInTimeWhenEveryVerificationHangs(t *testing.T) {
 	d.Proxies["kube"].Inject("hung", 0, -1)
 	c := d.serveClocked(file)
 	began := c.clock.Now()
-	c.awaitFault("kube", began.Add(10*time.Second))
+	c.awaitSoon("the first request", d.hasMetFault("kube"))
 	c.awaitBy("every gate to close", began.Add(closedWithin), func() bool {
 		for i := range targets {
 			if !d.hasState(open.Head, fmt.Sprint("rollcall/gate/env", i), "error")() {

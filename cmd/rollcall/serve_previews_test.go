@@ -137,10 +137,7 @@ func TestAPreviewThatHangsDelaysNoVerification(t *testing.T) {
 	pull := d.propose(lab.Files{"infra/more.tf": "# more\n"})
 	d.Proxies["github"].InjectAt("hung", func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, fmt.Sprint("/pulls/", pull.Number)) })
 	s, _ := d.serve(quickly + previewing)
-	s.Until("the preview to hang", func() bool {
-		_, hung := d.Proxies["github"].Counts()
-		return hung > 0
-	})
+	s.Until("the preview to hang", d.hasMetFault("github"))
 	d.setPort(s, "8080", "9090")
 	d.awaitStatus(s, pull.Head, gateStatus, "failure", "Drift")
 }
