@@ -25,6 +25,7 @@ type Target struct {
 	Line int
 	// GitHubRepository is OWNER/NAME, or empty when nothing is to be posted.
 	GitHubRepository string
+	Previews         Previews
 }
 
 const (
@@ -66,6 +67,7 @@ func (t *Targets) addTarget(node *yaml.Node) error {
 	target := Target{File: File{Flags: map[string]Entry{}}, Line: node.Line}
 	readers := target.readers((&Settings{command: serveTarget}).settingsOfCommand())
 	delete(readers, "version")
+	target.Previews.addReaders(readers)
 	readers["githubRepository"] = scalar(func(value string) error {
 		if !repositoryPattern.MatchString(value) {
 			return fmt.Errorf("%q is not OWNER/NAME", value)
