@@ -18,6 +18,8 @@ type clusterReader struct {
 	ctx     context.Context
 	client  *kube.Client
 	objects parallel.Memo[evidence.Ref, *map[string]any]
+	// lookups holds the answers so far. A chart often asks the same thing in many templates, and is rendered several times.
+	lookups parallel.Memo[render.Query, []map[string]any]
 }
 
 // newClusterReader returns a reader whose requests end with ctx.
@@ -37,7 +39,9 @@ func (c *clusterReader) Namespaced(apiVersion, kind string) bool {
 }
 
 func (c *clusterReader) Lookup(query render.Query) ([]map[string]any, error) {
-	objects, err := c.client.Lookup(c.ctx, query.APIVersion, query.Kind, query.Namespace, query.Name)
+	objects, err := c.lookups.Get(query, func() ([]map[string]any, error) {
+		return c.client.Lookup(c.ctx, query.APIVersion, query.Kind, query.Namespace, query.Name)
+	})
 	switch {
 	case errors.Is(err, kube.ErrNotServed):
 		// This is not a failure to read the cluster: the chart asked for a kind that does not exist. Return a plain

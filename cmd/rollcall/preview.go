@@ -49,10 +49,6 @@ func (s *settings) preview(ctx context.Context, c *console) error {
 	if err := cmp.Or(s.loadVariables(c), s.check(c)); err != nil {
 		return err
 	}
-	var err error
-	if s.Sources.Renderer, err = ownRenderer(); err != nil {
-		return err
-	}
 	report, err := s.previewFromBase(ctx, c)
 	if err == nil {
 		s.setExitCode(c, report, s.writeReport(c, report), s.postPreview(ctx, c, report))

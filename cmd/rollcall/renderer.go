@@ -11,8 +11,8 @@ import (
 
 const rendererName = "render-worker"
 
-// rendererCommand returns a hidden command that renders charts. A preview and the service start it as a child process,
-// so that untrusted templates do not run in their own process.
+// rendererCommand returns a hidden command that renders charts. The other commands start it as a child process,
+// so that a template which never ends, or takes all the memory, can be stopped.
 func rendererCommand(c *console) *cobra.Command {
 	return &cobra.Command{
 		Use: rendererName, Hidden: true, Args: cobra.NoArgs,

@@ -21,10 +21,13 @@ func (s *settings) loadVariables(c *console) (err error) {
 	return err
 }
 
-// check validates the settings, and sets up the HTTP transport.
+// check validates the settings, and sets up the HTTP transport and the process that renders charts.
 func (s *settings) check(c *console) error {
 	_, err := s.destinations()
 	if err = cmp.Or(s.Validate(), err); err != nil {
+		return err
+	}
+	if s.Sources.Renderer, err = ownRenderer(); err != nil {
 		return err
 	}
 	s.Sources.Network, err = c.networks.get(s.Settings)

@@ -3,9 +3,12 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,18 +65,62 @@ func installCharts(s *lab.Scenario, dir string) chartRoot {
 	return root
 }
 
-// template renders each chart once with Helm, and returns the CPU time that took.
-func (r chartRoot) template() (cpu time.Duration) {
-	for _, name := range r.names {
-		helm := r.Command(r.Path(r.Helm), "template", name, "charts/real/"+name, "-n", name, "-f", "infra/values/"+name+".yaml")
-		var stderr strings.Builder
-		helm.Stderr = &stderr
-		if err := helm.Run(); err != nil {
-			r.Fatalf("helm template %s: %v\n%s", name, err, stderr.String())
-		}
-		cpu += helm.ProcessState.UserTime() + helm.ProcessState.SystemTime()
+// cpuOf returns the CPU time of a process that has ended, with that of its children.
+func cpuOf(command *exec.Cmd) time.Duration {
+	return command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+}
+
+// timeProgram runs a program that must succeed, and returns its CPU time.
+func (r chartRoot) timeProgram(program lab.Program, args ...string) time.Duration {
+	command := r.Command(r.Path(program), args...)
+	var stderr strings.Builder
+	command.Stderr = &stderr
+	if err := command.Run(); err != nil {
+		r.Fatalf("%s: %v\n%s", command, err, stderr.String())
 	}
-	return cpu
+	return cpuOf(command)
+}
+
+// timeHelm returns the CPU time of rendering one chart with Helm.
+func (r chartRoot) timeHelm(name string) time.Duration {
+	return r.timeProgram(r.Helm, "template", name, "charts/real/"+name, "-n", name, "-f", "infra/values/"+name+".yaml",
+		"--kube-version", "1.34.0")
+}
+
+// timeRollcall runs a command that must pass, and returns its CPU time.
+func (r chartRoot) timeRollcall(args ...string) time.Duration {
+	running := r.Start(append(args, "--workspace", standin.Workspace)...)
+	running.Result().Is(0)
+	return cpuOf(running.Cmd)
+}
+
+// proposeAnnotation opens a pull request that annotates the pods of one chart, and returns its commit.
+func (r chartRoot) proposeAnnotation(name string) string {
+	defer r.Withdraw()
+	file := "infra/values/" + name + ".yaml"
+	values, err := os.ReadFile(filepath.Join(r.Checkout, file))
+	lab.Must(r, err)
+	return r.Propose(lab.Files{file: string(values) + "podAnnotations: {team: payments}\n"}).Head
+}
+
+// compareEach times some work for each chart beside one helm template of it. It reports the median and the worst ratio.
+func (r chartRoot) compareEach(b *testing.B, work func(name string) time.Duration) {
+	ours, helms := map[string]time.Duration{}, map[string]time.Duration{}
+	for b.Loop() {
+		for _, name := range r.names {
+			ours[name] += work(name)
+			helms[name] += r.timeHelm(name)
+		}
+	}
+	ratio := func(name string) float64 { return ours[name].Seconds() / helms[name].Seconds() }
+	names := slices.SortedFunc(slices.Values(r.names), func(a, b string) int { return cmp.Compare(ratio(b), ratio(a)) })
+	var table strings.Builder
+	for _, name := range names {
+		fmt.Fprintf(&table, "%s %.1f (%d ms); ", name, ratio(name), ours[name].Milliseconds()/int64(b.N))
+	}
+	b.Log(table.String())
+	b.ReportMetric(ratio(names[0]), "worst-x-helm")
+	b.ReportMetric(ratio(names[len(names)/2]), "median-x-helm")
 }
 
 func ownCluster(b *testing.B) *lab.Scenario {
@@ -83,20 +130,39 @@ func ownCluster(b *testing.B) *lab.Scenario {
 	return lab.NewScenario(b, own)
 }
 
-// BenchmarkCharts verifies the whole chain for the charts in $CHARTS, beside rendering each once.
+// BenchmarkCharts compares the CPU time of rollcall on the charts in $CHARTS with that of rendering each chart once.
+// The two take turns, so that a machine whose speed varies slows both alike.
 func BenchmarkCharts(b *testing.B) {
 	dir := os.Getenv("CHARTS")
 	if dir == "" {
 		b.Skip("CHARTS names no folder of charts")
 	}
 	root := installCharts(ownCluster(b), dir)
-	b.Run("rollcall", func(b *testing.B) { measure(b, root.World, root.Cluster, "--workspace", standin.Workspace) })
-	b.Run("helm template", func(b *testing.B) {
-		var cpu time.Duration
+	b.Run("verify all", func(b *testing.B) {
+		var ours, helm, plan time.Duration
 		for b.Loop() {
-			cpu += root.template()
+			ours += root.timeRollcall("verify")
+			for _, name := range root.names {
+				helm += root.timeHelm(name)
+			}
+			root.AsAdmin(func() { plan += root.timeProgram(root.Engine, "-chdir=infra", "plan") })
 		}
-		b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
+		b.ReportMetric(ours.Seconds()/float64(b.N), "cpu-s/op")
+		b.ReportMetric(helm.Seconds()/float64(b.N), "helm-cpu-s/op")
+		b.ReportMetric(plan.Seconds()/float64(b.N), "plan-cpu-s/op")
+		b.ReportMetric(ours.Seconds()/helm.Seconds(), "x-helm")
+	})
+	b.Run("verify one", func(b *testing.B) {
+		root.compareEach(b, func(name string) time.Duration { return root.timeRollcall("verify", "--release", name+"/"+name) })
+	})
+	commits := map[string]string{}
+	for _, name := range root.names {
+		commits[name] = root.proposeAnnotation(name)
+	}
+	b.Run("preview one", func(b *testing.B) {
+		root.compareEach(b, func(name string) time.Duration {
+			return root.timeRollcall("preview", "--dir", "infra", "--commit", commits[name])
+		})
 	})
 }
 
@@ -155,7 +221,7 @@ func BenchmarkLargeCRDs(b *testing.B) {
 		for b.Loop() {
 			running := s.Start("verify", "--workspace", standin.Workspace)
 			running.Result().Is(1, "field-changed")
-			cpu += running.ProcessState.UserTime() + running.ProcessState.SystemTime()
+			cpu += cpuOf(running.Cmd)
 		}
 		b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
 	})

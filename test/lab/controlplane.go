@@ -202,7 +202,7 @@ func WorkerNode(name, labels string) string {
 	return fmt.Sprintf(`
 ---
 {apiVersion: v1, kind: Node, metadata: {name: %[1]s, labels: {%[2]s kubelet: kwok, kubernetes.io/os: linux, kubernetes.io/hostname: %[1]s}},
- status: {capacity: &room {cpu: "2000", memory: 4000Gi, pods: "10000"}, allocatable: *room}}
+ status: {capacity: &room {cpu: "2000", memory: 4000Gi, ephemeral-storage: 4000Gi, pods: "10000"}, allocatable: *room}}
 `, name, labels)
 }
 

@@ -146,14 +146,20 @@ func (r *Release) beforeAndAfter(before, after evidence.Objects, madeAfter rende
 	return renders
 }
 
-// repeat renders a request again with other random numbers and another time, and returns the distinct results.
+// repeatsAfterChance is how often a render is repeated if it takes a small random number, or the keys of a map in Go's random
+// order. Those may come out the same many times.
+const repeatsAfterChance = 32
+
+// repeat renders a request again with other random numbers and another time, and returns the distinct results. Usually it
+// renders once, which is enough to show a password or a date.
 func repeat(request render.Request, objectsOf func(render.Request) (evidence.Objects, error)) []evidence.Objects {
-	loaded, _ := request.Chart() // it has been rendered once, so it loads
 	var repeats []evidence.Objects
-	for range repeatsNeeded(loaded) {
-		objects, err := objectsOf(request.Later())
+	needed := 1
+	for done := 0; done < needed; done++ {
+		watched := request.NoticingChance(func() { needed = repeatsAfterChance })
+		objects, err := objectsOf(watched.Later())
 		if err != nil {
-			objects, err = objectsOf(request)
+			objects, err = objectsOf(watched)
 		}
 		isKnown := slices.ContainsFunc(repeats, func(other evidence.Objects) bool { return maps.Equal(other, objects) })
 		if err == nil && !isKnown {
@@ -161,20 +167,4 @@ func repeat(request render.Request, objectsOf func(render.Request) (evidence.Obj
 		}
 	}
 	return repeats
-}
-
-// repeatsNeeded returns how many renders it takes to find the fields of a chart that vary by themselves. One is enough
-// to show a password or a date. A small random number, or the order of a map's keys, may come out the same many times.
-func repeatsNeeded(loaded *chart.Chart) int {
-	const many, several = 32, 6
-	switch {
-	case helmchart.Mentions(loaded, "randInt", "randNumeric", "shuffle"):
-		return many
-	case !helmchart.Mentions(loaded, "keys ", "(values ", "| values", "| keys"):
-		return 1
-	// Most charts sort the keys that they take, so a chart that is slow to render gets fewer tries.
-	case render.GeneratesKeys(loaded) || len(loaded.Dependencies()) > 0:
-		return several
-	}
-	return many
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/sources/internal/helm/render"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // untrustedRenders runs the templates of a commit that is not trusted, and answers their lookups without giving away a secret.
@@ -23,7 +22,6 @@ type untrustedRenders struct {
 	engine  render.Engine
 	// namespace is the only one whose objects a lookup may find. If it is empty, a lookup finds only cluster-scoped objects.
 	namespace string
-	found     parallel.Memo[render.Query, []map[string]any]
 
 	// foundObjects means that some lookup has found an object, and withheldObjects that a template was not given one.
 	foundObjects, withheldObjects bool
@@ -43,7 +41,7 @@ func (u *untrustedRenders) run(loaded *chart.Chart, request render.Request) (map
 // lookupWith returns a lookup function that gives templates masked objects.
 func (u *untrustedRenders) lookupWith(mask *secrecy.Mask) render.Lookup {
 	return func(query render.Query) (map[string]any, error) {
-		objects, err := u.found.Get(query, func() ([]map[string]any, error) { return u.cluster.Lookup(query) })
+		objects, err := u.cluster.Lookup(query)
 		if problem, isProblem := errors.AsType[*evidence.Problem](err); isProblem {
 			u.lookupProblem = problem
 			// It is passed on as text, so that run does not take it for a failure of the engine.

@@ -45,8 +45,6 @@ type Keys struct {
 }
 
 var (
-	// Action matches an action of a template, with its braces.
-	Action      = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
 	valuesChain = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
 	keyWord     = regexp.MustCompile(`[."]([\w-]+)`)
 )
@@ -66,7 +64,7 @@ func (k *Keys) add(c *chart.Chart, tree keyTree) {
 	}
 	// A file such as a dashboard may be passed to tpl.
 	for _, file := range slices.Concat(c.Templates, c.Files) {
-		for _, code := range Action.FindAllString(string(file.Data), -1) {
+		for _, code := range Actions(string(file.Data)) {
 			for _, match := range keyWord.FindAllStringSubmatch(code, -1) {
 				k.words[match[1]] = true
 			}

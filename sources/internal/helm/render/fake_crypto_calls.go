@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -36,7 +35,7 @@ func withFakes(loaded *chart.Chart, values map[string]any) *chart.Chart {
 	// A value or a file may contain a template. It is rewritten only at the moment that it is passed to tpl, because
 	// the chart may also print it unchanged.
 	inData := helmchart.AnyData(loaded, values, mayBeCostly)
-	if !inData && !GeneratesKeys(loaded) {
+	if !inData && !helmchart.Mentions(loaded, costlyWords...) {
 		return nil
 	}
 	copied, changed := helmchart.Copy(loaded), false
@@ -64,10 +63,6 @@ func callFakes(text string, throughTpl bool) string {
 	if !mayBeCostly(text) && (!throughTpl || !strings.Contains(text, "tpl")) {
 		return text
 	}
-	type edit struct {
-		start, end int
-		text       string
-	}
 	var edits []edit
 	for _, command := range commandsIn(text) {
 		name, start := functionOf(command), int(command.Args[0].Position())
@@ -80,14 +75,7 @@ func callFakes(text string, throughTpl bool) string {
 			edits = append(edits, edit{end, end, " (" + findFakes + "ForTpl"}, edit{after, after, ")"})
 		}
 	}
-	slices.SortFunc(edits, func(a, b edit) int { return cmp.Compare(a.start, b.start) })
-	var rewritten strings.Builder
-	done := 0
-	for _, e := range edits {
-		rewritten.WriteString(text[done:e.start] + e.text)
-		done = e.end
-	}
-	return rewritten.String() + text[done:]
+	return applyEdits(text, edits)
 }
 
 // answerWithFakes returns a Lookup that answers the lookup for the fakes, and passes on the others. cluster may be nil.
@@ -100,6 +88,3 @@ func answerWithFakes(cluster Lookup) Lookup {
 		return cluster.find(query)
 	}
 }
-
-// GeneratesKeys reports whether a chart's templates may generate keys, certificates or password hashes.
-func GeneratesKeys(loaded *chart.Chart) bool { return helmchart.Mentions(loaded, costlyWords...) }

@@ -1,26 +1,37 @@
 package render
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 	"text/template/parse"
 )
 
-// commandsIn returns every command in a template's actions. Text that does not parse has none.
-func commandsIn(text string) []*parse.CommandNode {
+// pipelinesIn returns every pipeline in a template's actions, each before those that are nested in it. Text that does not
+// parse has none.
+func pipelinesIn(text string) []*parse.PipeNode {
 	root, trees := parse.New(""), map[string]*parse.Tree{}
 	root.Mode = parse.SkipFuncCheck
 	if _, err := root.Parse(text, "", "", trees); err != nil {
 		return nil
 	}
-	var commands []*parse.CommandNode
+	var pipelines []*parse.PipeNode
 	for _, tree := range trees {
 		walk(tree.Root, func(node parse.Node) {
-			if command, ok := node.(*parse.CommandNode); ok {
-				commands = append(commands, command)
+			if pipeline, ok := node.(*parse.PipeNode); ok {
+				pipelines = append(pipelines, pipeline)
 			}
 		})
+	}
+	return pipelines
+}
+
+// commandsIn returns every command in a template's actions.
+func commandsIn(text string) []*parse.CommandNode {
+	var commands []*parse.CommandNode
+	for _, pipeline := range pipelinesIn(text) {
+		commands = append(commands, pipeline.Cmds...)
 	}
 	return commands
 }
@@ -96,4 +107,22 @@ func endOfOperand(text string, from int) int {
 
 func containsAny(text string, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}
+
+// edit replaces a range of a template's bytes with a text.
+type edit struct {
+	start, end int
+	text       string
+}
+
+// applyEdits makes edits that do not overlap.
+func applyEdits(text string, edits []edit) string {
+	slices.SortFunc(edits, func(a, b edit) int { return cmp.Compare(a.start, b.start) })
+	var rewritten strings.Builder
+	done := 0
+	for _, e := range edits {
+		rewritten.WriteString(text[done:e.start] + e.text)
+		done = e.end
+	}
+	return rewritten.String() + text[done:]
 }

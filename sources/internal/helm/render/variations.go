@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -23,7 +24,9 @@ func (r Request) Later() Request {
 		helmchart.Each(loaded, func(c *chart.Chart) {
 			c.Values = nested.Map(nested.MapStrings(c.Values, shiftNow))
 			for _, file := range slices.Concat(c.Templates, c.Files) {
-				file.Data = []byte(shiftNow(string(file.Data)))
+				if bytes.Contains(file.Data, []byte("{{")) {
+					file.Data = []byte(shiftNow(string(file.Data)))
+				}
 			}
 		})
 		return loaded, err
@@ -37,17 +40,18 @@ var nowCall = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[.$\w]*\bnow\b[.\w]*`)
 // shiftNow moves a template's clock by 400 days and 13:01:01, which changes every part of a date.
 // Helm 3 has no way to replace a template function.
 func shiftNow(text string) string {
-	if !strings.Contains(text, "now") {
-		return text
-	}
-	return helmchart.Action.ReplaceAllStringFunc(text, func(code string) string {
-		return nowCall.ReplaceAllStringFunc(code, func(word string) string {
-			if method, ok := strings.CutPrefix(word, "now"); ok {
-				return `(now | dateModify "9613h1m1s")` + method
+	var edits []edit
+	for start, code := range helmchart.Actions(text) {
+		if !strings.Contains(code, "now") {
+			continue
+		}
+		for _, word := range nowCall.FindAllStringIndex(code, -1) {
+			if at := start + word[0]; strings.HasPrefix(text[at:], "now") {
+				edits = append(edits, edit{at, at + len("now"), `(now | dateModify "9613h1m1s")`})
 			}
-			return word
-		})
-	})
+		}
+	}
+	return applyEdits(text, edits)
 }
 
 // ForOlderCluster returns the same request as it would have been some minor versions of Kubernetes ago.

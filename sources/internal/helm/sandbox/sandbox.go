@@ -1,4 +1,4 @@
-// Package sandbox renders untrusted charts in a second process, with limits on time and memory. Sandbox is the parent's
+// Package sandbox renders charts in a second process, with limits on time and memory. Sandbox is the parent's
 // side, and Serve is the worker's side.
 package sandbox
 
@@ -17,12 +17,13 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/render"
 )
 
-// The limits of one render in a sandbox.
+// The limits of one render in a sandbox. Its time leaves out the wait for the cluster to answer lookups, and a lookup that is
+// repeated counts once.
 const (
 	maxRenderTime   = 20 * time.Second
 	maxRenderMemory = 512 << 20
 	maxRenderOutput = 32 << 20
-	maxLookups      = 200
+	maxLookups      = 2000
 )
 
 // runaway returns the problem to report for a chart whose render exceeded a limit.
@@ -35,8 +36,8 @@ func runaway(name string) *evidence.Problem {
 	}
 }
 
-// Sandbox runs templates that are not trusted in a process of its own, since Go cannot stop a goroutine
-// or limit its memory. That process has no environment, and so no credential. Close it when done.
+// Sandbox runs templates in a process of its own, since Go cannot stop a goroutine or limit its memory. That process has no
+// environment, and so no credential. Close it when done.
 type Sandbox struct {
 	// Command starts a program that calls Serve.
 	Command []string
@@ -123,16 +124,14 @@ func (s *Sandbox) run(ctx context.Context, loaded *chart.Chart, task render.Requ
 	if s.broken != nil {
 		return nil, evidence.AsProblem(s.broken)
 	}
-	limited, cancel := context.WithTimeout(ctx, maxRenderTime)
-	defer cancel()
 	process := s.process.Process
-	defer context.AfterFunc(limited, func() { _ = process.Kill() })()
+	defer context.AfterFunc(ctx, func() { _ = process.Kill() })()
 
 	result, err := s.converse(loaded, task)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		s.stop(ctx.Err())
-	case result.OverLimit, err != nil && limited.Err() != nil:
+	case result.OverLimit:
 		s.stop(runaway(loaded.Name()))
 	case err != nil:
 		s.stop(crashed(loaded.Name(), err, s.endProcess()))
@@ -161,25 +160,35 @@ func (s *Sandbox) converse(loaded *chart.Chart, task render.Request) (reply, err
 		Chart: packChart(loaded), Values: task.Values, Release: task.Release, Capabilities: task.Capabilities,
 		ValidateOnly: task.ValidateOnly,
 	}
-	for range maxLookups + 1 {
-		var got reply
-		// A worker that exceeds a limit reports that and exits. So read its reply even if the request could not be
-		// sent.
-		sendErr := s.worker.send(next)
-		if sendErr != nil && !errors.Is(sendErr, syscall.EPIPE) {
-			return got, sendErr
-		}
-		if err := s.worker.receive(&got); err != nil || got.Lookup == nil {
+	timeLeft, asked := maxRenderTime, map[render.Query]bool{}
+	for len(asked) <= maxLookups {
+		started := time.Now()
+		got, err := s.exchange(next, timeLeft)
+		if err != nil || got.Lookup == nil {
 			return got, err
 		}
-		next = request{}
+		timeLeft -= time.Since(started)
+		next, asked[*got.Lookup] = request{}, true
 		if task.Lookup == nil {
 			continue
 		}
-		var err error
 		if next.Found, err = task.Lookup(*got.Lookup); err != nil {
 			next.LookupError = err.Error()
 		}
 	}
 	return reply{OverLimit: true}, nil
+}
+
+// exchange sends the worker one message and returns its reply. It kills a worker that has not replied within the limit.
+func (s *Sandbox) exchange(message request, limit time.Duration) (got reply, err error) {
+	process := s.process.Process
+	overdue := time.AfterFunc(limit, func() { _ = process.Kill() })
+	// A worker that exceeds a limit reports that and exits. So read its reply even if the message could not be sent.
+	if err = s.worker.send(message); err == nil || errors.Is(err, syscall.EPIPE) {
+		err = s.worker.receive(&got)
+	}
+	if !overdue.Stop() {
+		return reply{OverLimit: true}, nil
+	}
+	return got, err
 }

@@ -65,7 +65,11 @@ func serve(parent channel, overdue *time.Timer) error {
 			return err
 		}
 		overdue.Reset(maxRenderTime)
-		result = task.run(parent)
+		result = task.run(func(query render.Query) (map[string]any, error) {
+			overdue.Stop()
+			defer overdue.Reset(maxRenderTime)
+			return parent.lookup(query)
+		})
 		size := len(result.Error)
 		for _, text := range result.Files {
 			size += len(text)
@@ -76,9 +80,9 @@ func serve(parent channel, overdue *time.Timer) error {
 	}
 }
 
-func (r request) run(parent channel) reply {
+func (r request) run(lookup render.Lookup) reply {
 	files, err := render.InProcess(r.Chart.unpack(), render.Request{
-		Values: r.Values, Release: r.Release, Capabilities: r.Capabilities, ValidateOnly: r.ValidateOnly, Lookup: parent.lookup,
+		Values: r.Values, Release: r.Release, Capabilities: r.Capabilities, ValidateOnly: r.ValidateOnly, Lookup: lookup,
 	})
 	result := reply{Files: files}
 	if err != nil && !errors.As(err, &result.SchemaError) {
