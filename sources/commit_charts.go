@@ -39,7 +39,8 @@ func (c commitCharts) Local(side predict.Side, arguments *evidence.ReleaseInStat
 	}
 	local, err := at.find(at.commit, arguments)
 	load := func() (*helmchart.Chart, error) { return c.loads.load(c.ctx, local, at.dependencies(arguments)) }
-	return predict.LocalChart{Dir: local.dir, ID: local.id, Load: load}, err
+	version := func() string { return helmchart.VersionIn(local.files, local.dir) }
+	return predict.LocalChart{Dir: local.dir, ID: local.id, Version: version, Load: load}, err
 }
 
 // Pull downloads a release's chart. It sends a username and password only to the scheme and host that state has them

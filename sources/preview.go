@@ -32,21 +32,7 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 	}
 	s := r.Read(ctx, start, evidence.Everything())
 	ev, b := s.previewEvidence(), &s.branch
-	switch {
-	case b.Problem != nil:
-		ev.Preview.Problem = b.Problem
-	case ev.State.Problem != nil:
-		ev.Preview.Problem = ev.State.Problem
-	case !s.state.WasRead():
-		ev.Preview.Problem = &evidence.Problem{Summary: "A preview needs Terraform's state", Hint: "Give --workspace or --state."}
-	case s.comparison.Problem != nil:
-		ev.Preview.Problem = s.comparison.Problem
-	case s.comparison.Unrelated:
-		ev.Preview.Problem = &evidence.Problem{
-			Summary: "The configuration in " + b.dir + " declares none of the resources in state",
-			Hint:    "Point --dir at the Terraform root that this state belongs to.",
-		}
-	default:
+	if ev.Preview.Problem = s.previewProblem(); ev.Preview.Problem == nil {
 		ev = r.forecast(ctx, s)
 	}
 	problem := b.incomplete()
@@ -56,6 +42,26 @@ func (r *Reader) Preview(ctx context.Context, start Snapshot) *evidence.Evidence
 	ev.Tokens = r.tokens(s) // evaluating the commit may have used more credentials
 	ev.Now = r.settings.network.Clock.Now()
 	return ev
+}
+
+// previewProblem says why no commit can be previewed against the snapshot, or is nil.
+func (s Snapshot) previewProblem() *evidence.Problem {
+	switch {
+	case s.branch.Problem != nil:
+		return s.branch.Problem
+	case s.terraformState().Problem != nil:
+		return s.terraformState().Problem
+	case !s.state.WasRead():
+		return &evidence.Problem{Summary: "A preview needs Terraform's state", Hint: "Give --workspace or --state."}
+	case s.comparison.Problem != nil:
+		return s.comparison.Problem
+	case s.comparison.Unrelated:
+		return &evidence.Problem{
+			Summary: "The configuration in " + s.branch.dir + " declares none of the resources in state",
+			Hint:    "Point --dir at the Terraform root that this state belongs to.",
+		}
+	}
+	return nil
 }
 
 // previewEvidence returns the evidence of what is deployed, with a preview that has no forecasts yet.

@@ -25,11 +25,12 @@ type forecasts struct {
 	forecaster *predict.Forecaster
 	snapshot   Snapshot
 	ev         *evidence.Evidence
-	proposals  *tfcompare.Proposals
 	contexts   kubeContexts
 	clusters   *discoveries
 	clients    map[*evidence.Cluster]*kube.Client
 	sandbox    *sandbox.Sandbox
+	// onlyListed holds the releases that the apply leaves alone, and whose records were therefore not read.
+	onlyListed map[*evidence.ReleaseInState]bool
 	// basePuller downloads the charts that the base branch names, and puller those that the commit names.
 	// Both are nil if charts are not pulled.
 	basePuller, puller *chartrepo.Puller
@@ -40,14 +41,14 @@ type forecasts struct {
 func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
 	ev, b := s.previewEvidence(), s.branch
 	b.Commit = b.proposal.head
-	proposals, err := propose(ctx, r.settings.comparison, s)
-	if err != nil {
-		ev.Preview.Problem = evaluationProblem(err, &b)
+	proposals := s.proposals
+	if proposals.err != nil {
+		ev.Preview.Problem = evaluationProblem(proposals.err, &b)
 		return ev
 	}
 	ev.Configuration.Secrets = slices.Concat(ev.Configuration.Secrets, proposals.Secrets)
 	f := &forecasts{
-		forecaster: predict.NewForecaster(), snapshot: s, ev: ev, proposals: proposals, contexts: r.settings.clusters.contexts,
+		forecaster: predict.NewForecaster(), snapshot: s, ev: ev, contexts: r.settings.clusters.contexts,
 		clusters: &discoveries{connections: r.clusters}, clients: map[*evidence.Cluster]*kube.Client{},
 		sandbox: &sandbox.Sandbox{Command: r.settings.charts.renderer},
 	}
@@ -65,6 +66,10 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
 		f.basePuller = chartrepo.NewPuller(downloads)
 		f.puller = f.basePuller.Restricted()
 	}
+	f.onlyListed = map[*evidence.ReleaseInState]bool{}
+	for _, each := range s.releases {
+		f.onlyListed[each.inState] = each.records.OnlyListed && each.failure() == nil
+	}
 	for _, client := range s.clients() {
 		f.clients[f.clusterOf(client)] = client
 	}
@@ -81,6 +86,7 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
 	}
 	f.readClusters(ctx)
 	f.readUsers(ctx)
+	f.readConsumers(ctx)
 	ev.Preview.Uncommitted = b.uncommitted(ctx, r.settings.commit.job.InCI)
 	return ev
 }
@@ -92,7 +98,7 @@ func (f *forecasts) forResource(ctx context.Context, p tfcompare.Proposal, view 
 		return predict.UnknownExistence(p)
 	case p.Type != provider.HelmRelease && !provider.WritesObject(p.Type):
 		return predict.OtherResource(p)
-	case predict.IsAbsent(p):
+	case predict.IsAbsent(p), f.onlyListed[p.Release]:
 		return nil
 	case p.Type == provider.HelmRelease:
 		return f.forecaster.Release(f.proposedRelease(ctx, p, view))
@@ -164,7 +170,7 @@ func (f *forecasts) chartsOf(ctx context.Context, p tfcompare.Proposal, records 
 			if configured != nil && configured.Resource.LocalChart != "" && !configured.Resource.Ignores("chart") {
 				return b.evaluatedChart(commit, files, configured.Resource.LocalChart), nil
 			}
-			return b.chartInGit(ctx, commit, f.proposals.Root, arguments, nil)
+			return b.chartInGit(ctx, commit, f.snapshot.proposals.Root, arguments, nil)
 		}
 		dependencies := func(arguments *evidence.ReleaseInState) helmchart.Dependencies {
 			return helmchart.Dependencies{
@@ -175,8 +181,8 @@ func (f *forecasts) chartsOf(ctx context.Context, p tfcompare.Proposal, records 
 	}
 	return commitCharts{
 		ctx: ctx, branch: b, loads: &f.loads, puller: f.puller, logins: f.snapshot.state.Releases,
-		before: side(b.proposal.base, f.proposals.BaseFiles, p.Base, f.basePuller),
-		after:  side(b.proposal.merged, f.proposals.CommitFiles, p.Commit, f.puller),
+		before: side(b.proposal.base, f.snapshot.proposals.BaseFiles, p.Base, f.basePuller),
+		after:  side(b.proposal.merged, f.snapshot.proposals.CommitFiles, p.Commit, f.puller),
 	}
 }
 

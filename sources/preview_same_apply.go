@@ -134,7 +134,7 @@ func (f *forecasts) forResources(ctx context.Context) []*evidence.Forecast {
 	var proposals []tfcompare.Proposal
 	var views []*futureCluster
 	byCluster := map[*evidence.Cluster][]*evidence.Forecast{}
-	for _, p := range f.proposals.All {
+	for _, p := range f.snapshot.proposals.All {
 		view := &futureCluster{}
 		if forecast := f.forResource(ctx, p, view); forecast != nil {
 			all, proposals, views = append(all, forecast), append(proposals, p), append(views, view)

@@ -20,6 +20,8 @@ type release struct {
 	cluster *evidence.Cluster
 	// records holds Helm's revisions and their live objects.
 	records *storage.Release
+	// isLeftAlone means that this is a preview, and that the apply does not write the release as long as Helm has it deployed.
+	isLeftAlone bool
 	// fresh means that the release was read for this snapshot, and not copied from the previous one.
 	fresh bool
 	// earlier is the release in the previous snapshot. It is set only while a partial read is in progress.
@@ -86,7 +88,7 @@ func isFresh(r release) bool { return r.fresh }
 // whether it did.
 func (r *release) reuseRecords() bool {
 	earlier := r.earlier
-	isUsable := earlier != nil && earlier.failure() == nil && earlier.render.Problem == nil
+	isUsable := earlier != nil && earlier.failure() == nil && earlier.render.Problem == nil && !earlier.records.OnlyListed
 	if !isUsable || r.records.Problem != nil || storage.Moved(earlier.records.Entries, r.records.Entries) {
 		return false
 	}
@@ -98,11 +100,15 @@ func (r *release) reuseRecords() bool {
 // readReleases reads Helm's records, the live objects and the pods of each selected release. previous is nil, or an
 // earlier result for the same selection. A release is copied from previous unless scope names it or it could not be
 // read then.
-func readReleases(ctx context.Context, clusters *discoveries, selected []releaseRef, previous releases, scope evidence.Scope) releases {
+func readReleases(
+	ctx context.Context, clusters *discoveries, selected []releaseRef, previous releases, scope evidence.Scope,
+	leftAlone map[*evidence.ReleaseInState]bool,
+) releases {
 	all := make(releases, len(selected))
 	for i, ref := range selected {
-		if previous == nil || previous[i].failure() != nil || scope.HasUnit(ref.id()) {
-			all[i] = release{releaseRef: ref, fresh: true}
+		if previous == nil || previous[i].failure() != nil || scope.HasUnit(ref.id()) ||
+			previous[i].records.OnlyListed && !leftAlone[ref.inState] {
+			all[i] = release{releaseRef: ref, fresh: true, isLeftAlone: leftAlone[ref.inState]}
 			if previous != nil && !scope.IsEverything() {
 				all[i].earlier = &previous[i]
 			}
@@ -159,18 +165,15 @@ func installedUnits(all []*release) []*evidence.Unit {
 
 // readRecords lists the Helm records of one cluster's releases, and decodes the recent revisions.
 func readRecords(ctx context.Context, client *kube.Client, sameCluster []*release, reuse recordReuse) {
-	var wants []storage.Want
+	var unread []*release
 	for i, entries := range readEntries(ctx, client, sameCluster, reuse.serverCache) {
 		r := sameCluster[i]
 		r.records.Entries, r.records.Problem = entries.Value, entries.Problem
-		if reuse.unchanged && r.reuseRecords() {
-			continue
-		}
-		for _, entry := range storage.Recent(entries.Value) {
-			wants = append(wants, storage.Want{Release: r.records, Entry: entry})
+		if !reuse.unchanged || !r.reuseRecords() {
+			unread = append(unread, r)
 		}
 	}
-	storage.ReadRevisions(ctx, client, wants)
+	readRecordsInUse(ctx, client, unread)
 }
 
 // readEntries lists the Helm records of one cluster's releases, without decoding them. The result has the same order as

@@ -17,6 +17,7 @@ type Snapshot struct {
 	branch         branch
 	pipeline       pipeline
 	comparison     *comparison
+	proposals      proposals
 	selection      selection
 	releases       releases
 	resources      resources

@@ -23,26 +23,18 @@ func (r *Reader) readStages(ctx context.Context, previous Snapshot, scope eviden
 	next.scope, next.justLocated = next.scope.With(scope), false
 	pass := stages{Reader: r, previous: previous, scope: scope, discoveries: &discoveries{connections: r.clusters, session: next.session}}
 
+	if settings.preview != nil {
+		return pass.readForPreview(ctx, next)
+	}
 	next = pass.readCommitAndReleases(ctx, next)
-	addons := addonsInput{state: next.state.State, clusters: pass.discoveries, known: next.clients()}
-	next.addons = readAddons(ctx, settings.filter, settings.aws, addons, previous.addons, scope)
+	next.addons = pass.readAddons(ctx, next)
 
 	// The runs are read after the cluster, so that they include any apply that started while the cluster was being
 	// read.
 	if scope.Runs || next.releases.upgradedSince(previous.releases) {
 		next = pass.readRunsAndRecord(ctx, next)
 	}
-
-	// Compare again, because the runs may have revealed a later commit or a better baseline.
-	next.comparison = compareConfiguration(ctx, settings.comparison, next.comparisonInput(r.clusters), next.comparison)
-	if next.comparison != next.resources.comparison {
-		next.resources = readResources(ctx, settings.filter, next.resourcesInput(pass.discoveries), next.resources, scope)
-	}
-	// A preview stops here. The remaining stages verify the deployed commit, and they may render a chart from the
-	// checkout, which a preview does not trust.
-	if settings.preview != nil {
-		return next
-	}
+	next = pass.compareAgain(ctx, next)
 	next.releases = readOlderRevisions(ctx, next.releases, next.resources)
 
 	commits := deployedCommits(next.branch, next.runs)
@@ -71,6 +63,36 @@ type stages struct {
 	previous    Snapshot
 	scope       evidence.Scope
 	discoveries *discoveries
+}
+
+// readForPreview runs the stages of a preview. It evaluates the commit before it reads the releases, so that it can skip those
+// that the apply leaves alone. It renders no deployed chart, because that may come from the checkout, which a preview does
+// not trust.
+func (s stages) readForPreview(ctx context.Context, next Snapshot) Snapshot {
+	next = s.readCommit(ctx, next)
+	if s.scope.Runs {
+		next = s.readRunsAndRecord(ctx, next)
+	}
+	next = s.compareAgain(ctx, next)
+	next.proposals = readProposals(ctx, s.settings.comparison, next)
+	next.selection, next.releases = s.readSelectedReleases(ctx, next)
+	next.addons = s.readAddons(ctx, next)
+	return next
+}
+
+func (s stages) readAddons(ctx context.Context, next Snapshot) addons {
+	in := addonsInput{state: next.state.State, clusters: s.discoveries, known: next.clients()}
+	return readAddons(ctx, s.settings.filter, s.settings.aws, in, s.previous.addons, s.scope)
+}
+
+// compareAgain compares the configuration with state once more, because the runs may have revealed a later commit or a better
+// baseline.
+func (s stages) compareAgain(ctx context.Context, next Snapshot) Snapshot {
+	next.comparison = compareConfiguration(ctx, s.settings.comparison, next.comparisonInput(s.clusters), next.comparison)
+	if next.comparison != next.resources.comparison {
+		next.resources = readResources(ctx, s.settings.filter, next.resourcesInput(s.discoveries), next.resources, s.scope)
+	}
+	return next
 }
 
 // readCommitAndReleases reads the commit and the Helm releases concurrently, since neither depends on the other.
@@ -107,7 +129,7 @@ func (s stages) readSelectedReleases(ctx context.Context, from Snapshot) (select
 		selected, earlier = selectReleases(ctx, s.settings.filter, from.state.State, s.discoveries), nil
 	}
 	s.settings.progress("reading releases and their objects")
-	return selected, readReleases(ctx, s.discoveries, selected.releases, earlier, s.scope)
+	return selected, readReleases(ctx, s.discoveries, selected.releases, earlier, s.scope, from.proposals.leftAlone)
 }
 
 // readRunsAndRecord reads the evidence of applies. It always reads the workspace's runs. It also reads the pipeline's

@@ -26,6 +26,9 @@ type Release struct {
 	Problem *Problem
 	// Revisions holds the recent revisions, newest first. It is not the whole history.
 	Revisions []*Revision
+	// OnlyListed means that a preview has read just the labels of Helm's records, because the apply leaves the release alone.
+	// Revisions then has only the number and the status of the newest, and there are no objects.
+	OnlyListed bool
 	// Render compares the newest revision's manifest with what the chart renders from Terraform's values.
 	Render Render
 	// Trace records which fields were made from secrets. It is nil until a report needs it.

@@ -36,6 +36,8 @@ type LocalChart struct {
 	Dir string
 	// ID is the same for two charts that are known to have the same files.
 	ID string
+	// Version returns the version in its Chart.yaml without reading its other files, or "" if that cannot be done.
+	Version func() string
 	// Load decodes it. Calls after the first cost nothing.
 	Load func() (*helmchart.Chart, error)
 }

@@ -17,6 +17,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/ignore"
+	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/tree"
@@ -125,6 +126,16 @@ func load(ctx context.Context, files tree.Tree, dir string, dependencies Depende
 		c = &Chart{files: c.files, Version: c.Version, Missing: c.Missing, WhyMissing: c.WhyMissing, own: c.own}
 	}
 	return c, nil
+}
+
+// VersionIn returns the version in the Chart.yaml of a chart's directory. It returns "" if that file cannot be read.
+func VersionIn(files tree.Tree, dir string) string {
+	var metadata chart.Metadata
+	text, err := files.Read(path.Join(dir, "Chart.yaml"))
+	if err != nil || yaml.Unmarshal(text, &metadata) != nil {
+		return ""
+	}
+	return metadata.Version
 }
 
 // IsUnknownContent reports whether a chart failed to load because git stores one of its files through a filter, or
