@@ -1,7 +1,6 @@
 package sources
 
 import (
-	"bytes"
 	"context"
 	"path"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
@@ -51,14 +51,11 @@ type localChart struct {
 func (c localChart) found() bool { return c.dir != "" }
 
 // withID returns the chart with its id set. contentID identifies the content of the chart's own directory, or is "" if
-// that is not known. The commit is used instead in that case, and when the chart has file:// dependencies in other
-// directories.
+// that is not known. The commit is used instead in that case, and when the chart takes files from elsewhere, through a symbolic
+// link or a file:// dependency.
 func (c localChart) withID(commit, contentID string) localChart {
-	takesOtherDirectories := slices.ContainsFunc([]string{"Chart.yaml", "requirements.yaml"}, func(name string) bool {
-		text, _ := c.files.Read(path.Join(c.dir, name)) // either may be missing
-		return bytes.Contains(text, []byte("file://"))
-	})
-	if contentID == "" || takesOtherDirectories {
+	isElsewhere := func(name string) bool { return !(evidence.Paths{c.dir}).Has(name) }
+	if contentID == "" || slices.ContainsFunc(tfconfig.ChartPaths(c.files, c.dir), isElsewhere) {
 		contentID = commit
 	}
 	c.id = contentID + " " + c.dir

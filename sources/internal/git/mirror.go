@@ -9,8 +9,6 @@ import (
 
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/cache"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/httpx"
@@ -130,7 +128,7 @@ func (r *Repo) Lend(to *Repo) {
 }
 
 func (r *Repo) lendObjects(to *Repo) {
-	store := filesystem.NewStorage(osfs.New(r.cacheDir), cache.NewObjectLRU(objectCache))
+	store := newStore(osfs.New(r.cacheDir))
 	// The first lookup makes the store list its packfiles, and it ignores any that are added later. That is necessary,
 	// because the shallow boundary that is copied below only describes the packfiles that exist at this moment.
 	_ = store.HasEncodedObject(plumbing.ZeroHash)

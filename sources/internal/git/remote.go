@@ -17,6 +17,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/forge/github"
 
+	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
@@ -81,6 +82,13 @@ type Repo struct {
 	attributes parallel.Memo[plumbing.Hash, attributeLines]
 }
 
+// newStore returns a store of objects that keeps its packfiles open, since opening one costs more than reading an object.
+// It must be closed, and is not safe for concurrent use.
+func newStore(files billy.Filesystem) *filesystem.Storage {
+	const openPacks = 8
+	return filesystem.NewStorageWithOptions(files, cache.NewObjectLRU(objectCache), filesystem.Options{MaxOpenDescriptors: openPacks})
+}
+
 // Open prepares to read a remote. checkout may be nil. Close removes the cache.
 func Open(address string, checkout *Checkout, network httpx.Network, vars env.Vars) (*Repo, error) {
 	dir, err := os.MkdirTemp("", "rollcall-git-")
@@ -89,7 +97,7 @@ func Open(address string, checkout *Checkout, network httpx.Network, vars env.Va
 	}
 	r := &Repo{
 		address: address, network: network, vars: vars, checkout: checkout, cacheDir: dir,
-		cache: filesystem.NewStorage(osfs.New(dir), cache.NewObjectLRU(objectCache)),
+		cache: newStore(osfs.New(dir)),
 		haves: map[plumbing.Hash]bool{}, shallow: map[plumbing.Hash]bool{}, trees: map[plumbing.Hash][]treeEntry{},
 	}
 	r.stores = []*filesystem.Storage{r.cache}
@@ -103,7 +111,8 @@ func Open(address string, checkout *Checkout, network httpx.Network, vars env.Va
 		return r, nil
 	}
 	if boundary, err := checkout.storage.Shallow(); err == nil {
-		r.stores = append(r.stores, checkout.storage)
+		// The checkout comes first, because it usually has the object.
+		r.stores = []*filesystem.Storage{newStore(checkout.storage.Filesystem()), r.cache}
 		for _, hash := range boundary {
 			r.shallow[hash] = true
 		}
@@ -116,7 +125,11 @@ func Open(address string, checkout *Checkout, network httpx.Network, vars env.Va
 
 // Close removes the cache.
 func (r *Repo) Close() {
-	_ = r.cache.Close()
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, store := range r.stores {
+		_ = store.Close() // it was only read, or is about to be removed
+	}
 	_ = os.RemoveAll(r.cacheDir)
 }
 

@@ -229,7 +229,7 @@ func (s Snapshot) List(dir string) ([]tree.Entry, error) {
 		if broken != nil || isSubmodule && (s.openSubmodule == nil || s.submoduleAt(target).Address == "") {
 			continue
 		}
-		entry := tree.Entry{Name: child.Name, Dir: target.Mode == filemode.Dir || isSubmodule}
+		entry := tree.Entry{Name: child.Name, Dir: target.Mode == filemode.Dir || isSubmodule, Link: child.Mode == filemode.Symlink}
 		if target.rest != "" {
 			inside, _ := s.List(path.Join(target.path, target.rest)) // a link may lead to a file of a submodule
 			entry.Dir = len(inside) > 0

@@ -288,12 +288,16 @@ func (n *nextRevision) setBefore() bool {
 	if n.lacksSubcharts() {
 		subcharts = nil
 	}
-	// This render comes first, because it may be the one whose lookups find something.
-	before, err := n.renderDeployed(subcharts)
 	hasSecrets := !reflect.DeepEqual(n.masked(n.deployed.Values, n.usual), nested.Merge(n.deployed.Values, nil))
 	wasPostRendered := n.Proposal.Release.PostRender
+	needsRender := func() bool { return hasSecrets || n.lacksSubcharts() || wasPostRendered || n.untrusted.foundObjects }
+	// The render of the deployed revision may be the only one whose lookups find something.
+	if !needsRender() && !n.release.requestForRevision(n.deployed, subcharts).MayLookUp() {
+		return true
+	}
+	before, err := n.renderDeployed(subcharts)
 	switch {
-	case !hasSecrets && !n.lacksSubcharts() && !wasPostRendered && !n.untrusted.foundObjects:
+	case !needsRender():
 	case err != nil:
 		n.notPreviewed("The deployed revision cannot be rendered again, so the commit cannot be compared with it.")
 		return false

@@ -138,7 +138,7 @@ func (a *Archive) List(dir string) ([]Entry, error) {
 	var entries []Entry
 	for _, name := range a.dirs[resolved] {
 		if target, err := a.Resolve(path.Join(resolved, name)); err == nil {
-			entries = append(entries, Entry{Name: name, Dir: a.files[target] == nil})
+			entries = append(entries, Entry{Name: name, Dir: a.files[target] == nil, Link: target != path.Join(resolved, name)})
 		}
 	}
 	return entries, err

@@ -35,6 +35,8 @@ type Tree interface {
 type Entry struct {
 	Name string
 	Dir  bool
+	// Link means that the entry is really somewhere else, as with a symbolic link. Resolve says where.
+	Link bool
 }
 
 // FilteredError means that git stores a file through a filter such as git-crypt or Git LFS, so the file's real content
@@ -122,7 +124,7 @@ func (d Disk) List(dir string) ([]Entry, error) {
 	var entries []Entry
 	for _, entry := range found {
 		if info, err := os.Stat(filepath.Join(d.path(dir), entry.Name())); err == nil {
-			entries = append(entries, Entry{Name: entry.Name(), Dir: info.IsDir()})
+			entries = append(entries, Entry{Name: entry.Name(), Dir: info.IsDir(), Link: entry.Type()&fs.ModeSymlink != 0})
 		}
 	}
 	return entries, err

@@ -3,9 +3,9 @@ package helmchart
 import (
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/agext/levenshtein"
 	"helm.sh/helm/v3/pkg/chart"
@@ -44,11 +44,6 @@ type Keys struct {
 	words map[string]bool
 }
 
-var (
-	valuesChain = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
-	keyWord     = regexp.MustCompile(`[."]([\w-]+)`)
-)
-
 // KeysOf finds the keys of a chart and its subcharts.
 func KeysOf(root *chart.Chart) *Keys {
 	k := &Keys{tree: keyTree{}, words: map[string]bool{}}
@@ -65,15 +60,7 @@ func (k *Keys) add(c *chart.Chart, tree keyTree) {
 	// A file such as a dashboard may be passed to tpl.
 	for _, file := range slices.Concat(c.Templates, c.Files) {
 		for _, code := range Actions(string(file.Data)) {
-			for _, match := range keyWord.FindAllStringSubmatch(code, -1) {
-				k.words[match[1]] = true
-			}
-			for _, match := range valuesChain.FindAllStringSubmatch(code, -1) {
-				at := tree
-				for name := range strings.SplitSeq(match[1][1:], ".") {
-					at = at.child(name)
-				}
-			}
+			k.addAction(code, tree)
 		}
 	}
 	for _, sub := range c.Dependencies() {
@@ -84,6 +71,39 @@ func (k *Keys) add(c *chart.Chart, tree keyTree) {
 			}
 		}
 	}
+}
+
+// addAction adds each word that follows a dot or a quote, and each path that follows .Values.
+func (k *Keys) addAction(code string, tree keyTree) {
+	for at := range len(code) {
+		if code[at] != '.' && code[at] != '"' {
+			continue
+		}
+		if word := leadingWord(code[at+1:], "-"); word != "" {
+			k.words[word] = true
+		}
+		if rest, isValue := strings.CutPrefix(code[at:], ".Values."); isValue {
+			below := tree
+			for name := range strings.SplitSeq(leadingWord(rest, "."), ".") {
+				if name == "" {
+					break
+				}
+				below = below.child(name)
+			}
+		}
+	}
+}
+
+// leadingWord returns the start of a text that has only letters, digits, underscores and the extra characters.
+func leadingWord(text, extra string) string {
+	end := strings.IndexFunc(text, func(r rune) bool {
+		isAlphanumeric := r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))
+		return !isAlphanumeric && r != '_' && !strings.ContainsRune(extra, r)
+	})
+	if end < 0 {
+		return text
+	}
+	return text[:end]
 }
 
 // InTemplates reports whether any template has a name in one of its actions.

@@ -2,12 +2,15 @@ package render
 
 import (
 	"context"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 )
 
 // Query is the arguments of a template's call of lookup. A query with no name asks for a list.
@@ -21,6 +24,13 @@ func (l Lookup) find(query Query) (found map[string]any, err error) {
 		found, err = l(query)
 	}
 	return found, err
+}
+
+// MayLookUp reports whether a render could call lookup, from a template or from a value or a file that it passes to tpl.
+func (r Request) MayLookUp() bool {
+	loaded, err := r.Chart()
+	return err != nil || helmchart.Mentions(loaded, "lookup") ||
+		helmchart.AnyData(loaded, r.Values, func(text string) bool { return strings.Contains(text, "lookup") })
 }
 
 // lookupClient presents a Lookup as the client that Helm's engine expects. Helm only gets and lists.

@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +16,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
 
@@ -273,6 +274,10 @@ func isInstall(info *release.Info) bool {
 	return !info.FirstDeployed.IsZero() && info.FirstDeployed.Equal(info.LastDeployed)
 }
 
+// asHelmReads makes the faster decoder accept what encoding/json does.
+var asHelmReads = json.JoinOptions(
+	json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 // unpack decodes a record. Its errors never quote the content.
 func unpack(data string, into any) error {
 	raw, err := base64.StdEncoding.DecodeString(data)
@@ -284,7 +289,7 @@ func unpack(data string, into any) error {
 			return err
 		}
 	}
-	if json.Unmarshal(raw, into) != nil {
+	if json.Unmarshal(raw, into, asHelmReads) != nil {
 		return errors.New("it is not a release in JSON")
 	}
 	return nil

@@ -40,13 +40,14 @@ func SourceFiles(files tree.Tree, dir string, tofu bool) ([]string, error) {
 	for _, entry := range entries {
 		stem, isJSON := strings.CutSuffix(entry.Name, ".json")
 		stem, isTerraform := strings.CutSuffix(stem, ".tf")
-		tofuFile := tree.Entry{Name: stem + ".tofu"}
+		tofuName := stem + ".tofu"
 		if isJSON {
-			tofuFile.Name += ".json"
+			tofuName += ".json"
 		}
+		isTofuFile := func(other tree.Entry) bool { return other.Name == tofuName && !other.Dir }
 		switch {
 		case entry.Dir || !IsSource(entry.Name):
-		case isTerraform && tofu && slices.Contains(entries, tofuFile):
+		case isTerraform && tofu && slices.ContainsFunc(entries, isTofuFile):
 		case isTerraform || tofu:
 			names = append(names, path.Join(dir, entry.Name))
 		}

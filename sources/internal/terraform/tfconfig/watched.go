@@ -66,8 +66,10 @@ func (w *pathCollector) add(name string) {
 	w.seen[name], w.paths = true, append(w.paths, name, resolved)
 	_ = tree.Walk(w.files, name, func(relative string, entry tree.Entry) error { // a file has nothing to walk
 		file := path.Join(name, relative)
-		if target, err := w.files.Resolve(file); err == nil && target != path.Join(resolved, relative) {
-			w.paths = append(w.paths, target)
+		if entry.Link {
+			if target, err := w.files.Resolve(file); err == nil {
+				w.paths = append(w.paths, target)
+			}
 		}
 		if entry.Name == "Chart.yaml" {
 			w.addDependencies(file)

@@ -110,6 +110,9 @@ func (w *WorkingTree) List(dir string) (entries []tree.Entry, err error) {
 		var more []tree.Entry
 		files, inner, _ := w.route(layer)
 		more, err = files.List(inner)
+		for i := range more {
+			more[i].Link = more[i].Link || layer != dir
+		}
 		if entries == nil {
 			entries = more
 			continue
