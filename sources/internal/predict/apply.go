@@ -1,9 +1,6 @@
 package predict
 
 import (
-	"maps"
-	"slices"
-
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 
@@ -116,7 +113,11 @@ func (r *Release) files(request render.Request) (map[string]string, error) {
 }
 
 func (r *Release) render(request render.Request) (rendered, error) {
-	output, err := render.Render(r.engine, request)
+	return r.parse(render.Render(r.engine, request))
+}
+
+// parse reads the output of a render, or passes on its error.
+func (r *Release) parse(output render.Output, err error) (rendered, error) {
 	if err != nil {
 		return rendered{}, err
 	}
@@ -128,43 +129,4 @@ func (r *Release) render(request render.Request) (rendered, error) {
 func (r *Release) renderManifest(request render.Request) (evidence.Objects, error) {
 	result, err := r.render(request)
 	return result.manifest, err
-}
-
-// renderHooks returns only the hooks of a render.
-func (r *Release) renderHooks(request render.Request) (evidence.Objects, error) {
-	result, err := r.render(request)
-	return result.hooks, err
-}
-
-// beforeAndAfter pairs the objects on either side of an apply. If they differ, it renders the apply again, so that
-// a difference which is due to chance can be told from one that is due to the apply.
-func (r *Release) beforeAndAfter(before, after evidence.Objects, madeAfter render.Request) evidence.Renders {
-	renders := evidence.Renders{Before: before, After: after}
-	if !maps.Equal(before, after) {
-		renders.Repeats = repeat(madeAfter, r.renderManifest)
-	}
-	return renders
-}
-
-// repeatsAfterChance is how often a render is repeated if it takes a small random number, or the keys of a map in Go's random
-// order. Those may come out the same many times.
-const repeatsAfterChance = 32
-
-// repeat renders a request again with other random numbers and another time, and returns the distinct results. Usually it
-// renders once, which is enough to show a password or a date.
-func repeat(request render.Request, objectsOf func(render.Request) (evidence.Objects, error)) []evidence.Objects {
-	var repeats []evidence.Objects
-	needed := 1
-	for done := 0; done < needed; done++ {
-		watched := request.NoticingChance(func() { needed = repeatsAfterChance })
-		objects, err := objectsOf(watched.Later())
-		if err != nil {
-			objects, err = objectsOf(watched)
-		}
-		isKnown := slices.ContainsFunc(repeats, func(other evidence.Objects) bool { return maps.Equal(other, objects) })
-		if err == nil && !isKnown {
-			repeats = append(repeats, objects)
-		}
-	}
-	return repeats
 }

@@ -167,13 +167,13 @@ func (r *Release) renderEffect(change MergedChange, options EffectOptions) evide
 
 func (r *Release) renderBothSides(before, after apply, changes []evidence.Change) evidence.Effect {
 	oldObjects, oldErr := r.renderManifest(r.requestFor(before))
-	newObjects, newErr := r.renderManifest(r.requestFor(after))
+	made, newErr := r.rendersOf(after).objects()
 	if errors.Join(oldErr, newErr) != nil {
 		// The error may quote a secret, and the comparison with Helm's manifest already reports a chart that is broken.
 		return evidence.Effect{WhyNotRendered: "the chart fails to render before or after the commit"}
 	}
 	effect := evidence.Effect{
-		Renders: r.beforeAndAfter(oldObjects, newObjects, r.requestFor(after)), BeforeValues: before.values, AfterValues: after.values,
+		Renders: beforeAndAfter(oldObjects, made.manifest, r.rendersOf(after)), BeforeValues: before.values, AfterValues: after.values,
 		Chart: compareCharts(decoded(before.chart), decoded(after.chart), oldObjects),
 	}
 	withOldSecrets, changesSecrets := after, false

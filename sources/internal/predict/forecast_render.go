@@ -119,7 +119,7 @@ func (n *nextRevision) render(edited []string) {
 	}
 	next := n.applyWith(n.usual)
 	n.deployedChart = n.findDeployedChart()
-	output, err := n.release.render(n.release.requestFor(next))
+	output, err := n.release.rendersOf(next).objects()
 	if err == nil {
 		err = n.validate(next)
 	}
@@ -350,7 +350,7 @@ func (n *nextRevision) addVariations(next apply) {
 	if maps.Equal(forecast.After, forecast.Deployed()) && !slices.ContainsFunc(forecast.Hooks, hookChanges) {
 		return
 	}
-	forecast.Repeats = repeat(n.release.requestFor(next), n.release.renderManifest)
+	forecast.Repeats = n.release.rendersOf(next).repeats(manifestOf)
 	renderWith := func(with masks, lookupsDiffer bool) (objects, hooks evidence.Objects) {
 		other := n.applyWith(with)
 		if !lookupsDiffer && reflect.DeepEqual(other.values, next.values) {

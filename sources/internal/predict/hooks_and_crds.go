@@ -8,12 +8,11 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
-	"github.com/rollcall/rollcall/sources/internal/helm/render"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // keptHooks reads from the cluster those hooks of a render that may have left an object which is now out of date.
-func (r *Release) keptHooks(hooks evidence.Objects, madeBy render.Request) evidence.KeptHooks {
+func (r *Release) keptHooks(hooks evidence.Objects, madeBy *repeatable) evidence.KeptHooks {
 	kept := evidence.KeptHooks{Want: evidence.Objects{}, Live: map[evidence.Ref]evidence.Current{}}
 	for ref, hook := range hooks {
 		if staysInCluster(ref, hook) && !r.writtenByNewestRevision(ref, hook) {
@@ -27,11 +26,12 @@ func (r *Release) keptHooks(hooks evidence.Objects, madeBy render.Request) evide
 		anyExists = anyExists || current.Value != nil
 	}
 	if anyExists {
-		kept.Repeats = repeat(madeBy, r.renderHooks)
+		kept.Repeats = madeBy.repeats(hooksOf)
 		// What a hook takes from .Release rightly stays as it was at the install.
-		madeBy.Release = revisionOptions(r.facts, 1, true)
-		if atInstall, err := r.renderHooks(madeBy); err == nil {
-			kept.Repeats = append(kept.Repeats, atInstall)
+		install := madeBy.request
+		install.Release = revisionOptions(r.facts, 1, true)
+		if atInstall, err := r.render(install); err == nil {
+			kept.Repeats = append(kept.Repeats, atInstall.hooks)
 		}
 	}
 	return kept

@@ -32,7 +32,7 @@ func TestWhichHooksAreReadFromTheCluster(t *testing.T) {
 			if len(newest.Hooks) != 1 {
 				t.Fatalf("got %d hooks", len(newest.Hooks))
 			}
-			r.keptHooks(newest.Hooks, r.requestFor(apply{chart: source}))
+			r.keptHooks(newest.Hooks, r.rendersOf(apply{chart: source}))
 			if reads := r.cluster.(*fakeCluster).objectReads; reads != c.reads {
 				t.Errorf("got %d reads, want %d", reads, c.reads)
 			}

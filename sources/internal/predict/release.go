@@ -51,6 +51,8 @@ type Release struct {
 	engine  render.Engine
 	// base holds what all of the release's renders share. It has no chart.
 	base render.Request
+	// applies holds what rendersOf has returned.
+	applies []renderedApply
 }
 
 // NewRelease prepares to render a release that both Helm and Terraform's state have. Its renders are given the same

@@ -23,12 +23,12 @@ func (r *Release) CompareWithStoredChart() evidence.Render {
 		before, beforeErr := r.renderManifest(stored)
 		after, afterErr := r.renderManifest(wanted)
 		if errors.Join(beforeErr, afterErr) == nil {
-			result.Renders = r.beforeAndAfter(before, after, wanted)
+			result.Renders = beforeAndAfter(before, after, r.newRepeatable(wanted))
 		} else {
 			result.Skipped = "Helm's copy of the chart cannot be rendered without its subcharts"
 		}
 	}
-	result.Hooks = r.keptHooks(r.facts.Newest().Hooks, stored)
+	result.Hooks = r.keptHooks(r.facts.Newest().Hooks, r.newRepeatable(stored))
 	if storedChart, err := r.storedChart(); err == nil {
 		result.CRDs = r.crds(storedChart.CRDObjects(), nil)
 	}
@@ -71,7 +71,8 @@ func (r *Release) CompareWithChart(source *helmchart.Chart, inputs func() eviden
 			Hint: "Grant rollcall permission to get and list the objects that the chart looks up.",
 		}
 	}
-	result.Hooks, result.CRDs = r.keptHooks(output.hooks, wanted), r.crds(output.crds, source)
+	renders := r.newRepeatable(wanted)
+	result.Hooks, result.CRDs = r.keptHooks(output.hooks, renders), r.crds(output.crds, source)
 
 	// renderStored renders Helm's copy of the chart. With the same inputs that would only repeat the first render.
 	renderStored := func() (evidence.Objects, error) {
@@ -92,7 +93,7 @@ func (r *Release) CompareWithChart(source *helmchart.Chart, inputs func() eviden
 		result.Caveats = append(result.Caveats, r.editsThatMayChangeHooks(source)...)
 		return result
 	}
-	result.Renders, result.Edited = r.beforeAndAfter(before, output.manifest, wanted), len(r.EditedFiles(source)) > 0
+	result.Renders, result.Edited = beforeAndAfter(before, output.manifest, renders), len(r.EditedFiles(source)) > 0
 	if !r.facts.InState.PostRender {
 		result.OfStoredChart, _ = renderStored() // without it, every difference counts as an edit
 		result = r.withOtherClusters(result, wanted)

@@ -32,8 +32,7 @@ func newValues(values map[string]any) []valueEdit { return []valueEdit{{to: valu
 // unusedValues returns the edits that make no difference to any text that the chart renders, hooks and notes included.
 // before holds the values without the edits. It is nil for a new release, of which only the keys that look mistyped are tried.
 func (r *Release) unusedValues(o *outline, before map[string]any, edits []valueEdit) []evidence.UnusedValue {
-	request := r.requestFor(o.apply)
-	defaults := o.defaults(request.Chart)
+	defaults := o.defaults(r.requestFor(o.apply).Chart)
 	edits = slices.DeleteFunc(o.split(edits), func(e valueEdit) bool {
 		mistyped := o.keys.Unread(e.path) && o.keys.Nearest(e.path) != nil
 		return !o.covers(e.path) || !mistyped && (before == nil || restatesDefault(e, defaults))
@@ -41,7 +40,7 @@ func (r *Release) unusedValues(o *outline, before map[string]any, edits []valueE
 	if len(edits) == 0 {
 		return nil
 	}
-	withEdits, err := r.renderText(request)
+	withEdits, err := r.rendersOf(o.apply).text()
 	if err != nil {
 		return nil
 	}
@@ -63,7 +62,7 @@ func (r *Release) unusedValues(o *outline, before map[string]any, edits []valueE
 			continue
 		}
 		value.Switch = switchAbove(e.path, nested.Merge(defaults, o.apply.values))
-		if (value.NotInChart || value.Switch != nil || conclusive) && r.isUnusedAlone(request, before, e) {
+		if (value.NotInChart || value.Switch != nil || conclusive) && r.isUnusedAlone(apply{chart: o.apply.chart, values: before}, e) {
 			unused = append(unused, value)
 		}
 	}
@@ -72,9 +71,8 @@ func (r *Release) unusedValues(o *outline, before map[string]any, edits []valueE
 
 // isUnusedAlone tries an edit without the commit's other edits. Two edits that have the same effect would otherwise
 // both look unused, since taking back either one changes nothing.
-func (r *Release) isUnusedAlone(request render.Request, before map[string]any, e valueEdit) bool {
-	request.Values = before
-	withoutEdits, err := r.renderText(request)
+func (r *Release) isUnusedAlone(before apply, e valueEdit) bool {
+	withoutEdits, err := r.rendersOf(before).text()
 	return err == nil && withoutEdits.staysTheSameWith(e.path, e.to, false)
 }
 
@@ -150,13 +148,13 @@ type renderedText struct {
 	first, second map[string]string
 }
 
-func (r *Release) renderText(request render.Request) (renderedText, error) {
-	first, err := r.files(request)
+func (p *repeatable) text() (renderedText, error) {
+	first, err := p.first()
 	if err != nil {
 		return renderedText{}, err
 	}
-	second, err := r.files(request.Later())
-	return renderedText{release: r, request: request, first: first, second: second}, err
+	second, err := p.second()
+	return renderedText{release: p.release, request: p.request, first: first.Files, second: second.Files}, err
 }
 
 func (t renderedText) varies() bool { return !maps.Equal(t.first, t.second) }

@@ -134,7 +134,7 @@ func (o *Outcome) objectAt(ref evidence.Ref) (object Object, changes bool) {
 		o.reviewCreation(ref)
 		return object, true
 	}
-	if !exists {
+	if !exists || o.isUnchangedDefinition(ref) {
 		return object, false
 	}
 	update := o.update(ref)
@@ -149,6 +149,16 @@ func (o *Outcome) objectAt(ref evidence.Ref) (object Object, changes bool) {
 		o.addFaults(ref, update)
 	}
 	return object, len(object.Fields) > 0
+}
+
+// isUnchangedDefinition reports whether an object is a CRD that Helm has nothing to write to. Its patch would be empty, and is
+// not worth computing: a chart's CRDs are often many times the size of all its other objects.
+func (o *Outcome) isUnchangedDefinition(ref evidence.Ref) bool {
+	after := o.After[ref]
+	isSame := after == o.Before[ref] && after == o.Deployed()[ref] && after == o.LastApplied()[ref] &&
+		(o.UpgradeWithoutChanges == nil || after == o.UpgradeWithoutChanges[ref])
+	return ref.Is("apiextensions.k8s.io", "CustomResourceDefinition") && isSame && !o.Unit.WrittenDirectly() && !o.ReplacesObjects &&
+		o.Unit.Live[ref] != nil && len(drift.Live(o.Unit, ref, o.partials)) == 0
 }
 
 // adopts reports whether the resource takes over an object that already exists, instead of trying to create it. Helm always

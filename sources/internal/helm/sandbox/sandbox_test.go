@@ -32,7 +32,8 @@ func TestALimitIsToldFromAnotherFailure(t *testing.T) {
 		"a lookup":                {template: looksUp, want: "Secret"},
 		"a template that fails":   {template: `{{ fail "no good" }}`, want: "no good"},
 		"too much output":         {template: `{{ repeat 40000000 "a" }}`, want: "exceeded a resource limit"},
-		"too many lookups":        {template: `{{ range until 300 }}` + looksUp + `{{ end }}`, want: "exceeded a resource limit"},
+		"too many lookups":        {template: `{{ range until 3000 }}{{ lookup "v1" "Secret" "a" (print .) }}{{ end }}`, want: "resource limit"},
+		"one lookup, many times":  {template: `{{ range until 3000 }}` + looksUp + `{{ end }}done`, want: "Secretdone"},
 		"a worker that is killed": {template: looksUp, killsWorker: true, want: "stopped unexpectedly: while it rendered app: EOF (signal: killed)"},
 	} {
 		t.Run(name, func(t *testing.T) {
