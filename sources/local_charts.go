@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"path/filepath"
@@ -50,15 +51,13 @@ type localChart struct {
 
 func (c localChart) found() bool { return c.dir != "" }
 
-// withID returns the chart with its id set. contentID identifies the content of the chart's own directory, or is "" if
-// that is not known. The commit is used instead in that case, and when the chart takes files from elsewhere, through a symbolic
-// link or a file:// dependency.
-func (c localChart) withID(commit, contentID string) localChart {
-	isElsewhere := func(name string) bool { return !(evidence.Paths{c.dir}).Has(name) }
-	if contentID == "" || slices.ContainsFunc(tfconfig.ChartPaths(c.files, c.dir), isElsewhere) {
-		contentID = commit
+// withID returns the chart with its id set. That covers the chart's own directory, and whatever it takes from elsewhere through
+// a symbolic link or a file:// dependency. contentID identifies what is at a path, or returns "" if it cannot. The commit then
+// stands in for it.
+func (c localChart) withID(commit string, contentID func(name string) string) localChart {
+	for _, name := range slices.Compact(append([]string{c.dir}, tfconfig.ChartPaths(c.files, c.dir)...)) {
+		c.id += cmp.Or(contentID(name), commit) + " " + name + "\n"
 	}
-	c.id = contentID + " " + c.dir
 	return c
 }
 
@@ -79,7 +78,7 @@ func (h *history) chartInGit(
 	if dir == "" {
 		return localChart{}, nil
 	}
-	return localChart{files: files.WithExpectedContent(dir, stored), dir: dir}.withID(commit, files.Hash(dir)), nil
+	return localChart{files: files.WithExpectedContent(dir, stored), dir: dir}.withID(commit, files.Hash), nil
 }
 
 // evaluatedChart returns the chart in dir, which was found by evaluating a commit. An empty dir means that there is no
@@ -88,11 +87,14 @@ func (h *history) evaluatedChart(commit string, files *tfeval.WorkingTree, dir s
 	if dir == "" {
 		return localChart{}
 	}
-	contentID := files.PackageID(dir)
-	if snapshot, err := h.repo.Snapshot(commit); err == nil && contentID == "" && !files.IsOverlaid(dir) {
-		contentID = snapshot.Hash(dir)
-	}
-	return localChart{files: files, dir: dir}.withID(commit, contentID)
+	snapshot, err := h.repo.Snapshot(commit)
+	return localChart{files: files, dir: dir}.withID(commit, func(name string) string {
+		id := files.PackageID(name)
+		if id == "" && err == nil && !files.IsOverlaid(name) {
+			return snapshot.Hash(name)
+		}
+		return id
+	})
 }
 
 // chartLoads is a cache, so that each local chart is loaded only once.

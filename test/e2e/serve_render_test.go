@@ -48,6 +48,7 @@ targets:
 		return merged
 	}
 	service.Await("prod", verify.Unknown, applied(`{{ repeat 2000000000 "x" | len }}`), "A chart exceeded a resource limit")
+	s.Chain().Is(2, "unreadable").Says("A chart exceeded a resource limit")
 	s.Kubectl("scale", "deployment/app", "--replicas", "5")
 	service.Await("other", verify.Fail, "spec.replicas")
 

@@ -71,7 +71,7 @@ func (w *pathCollector) add(name string) {
 				w.paths = append(w.paths, target)
 			}
 		}
-		if entry.Name == "Chart.yaml" {
+		if entry.Name == "Chart.yaml" || entry.Name == "requirements.yaml" {
 			w.addDependencies(file)
 		}
 		return nil
