@@ -79,8 +79,6 @@ type Server struct {
 	// tickedAt is the time of the latest tick, for the probes. It is nil unless the server is running.
 	tickedAt atomic.Pointer[time.Time]
 	watchers sync.WaitGroup
-	// lifetime ends when Serve does. It is for work that outlasts the job which starts it.
-	lifetime context.Context
 	webhooks notify.Webhooks
 }
 

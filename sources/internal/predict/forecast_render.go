@@ -119,7 +119,7 @@ func (n *nextRevision) render(edited []string) {
 	}
 	next := n.applyWith(n.usual)
 	n.deployedChart = n.findDeployedChart()
-	output, err := n.release.render(n.release.requestFor(next))
+	output, err := n.release.rendersOf(next).objects()
 	if err == nil {
 		err = n.validate(next)
 	}
@@ -288,12 +288,16 @@ func (n *nextRevision) setBefore() bool {
 	if n.lacksSubcharts() {
 		subcharts = nil
 	}
-	// This render comes first, because it may be the one whose lookups find something.
-	before, err := n.renderDeployed(subcharts)
 	hasSecrets := !reflect.DeepEqual(n.masked(n.deployed.Values, n.usual), nested.Merge(n.deployed.Values, nil))
 	wasPostRendered := n.Proposal.Release.PostRender
+	needsRender := func() bool { return hasSecrets || n.lacksSubcharts() || wasPostRendered || n.untrusted.foundObjects }
+	// The render of the deployed revision may be the only one whose lookups find something.
+	if !needsRender() && !n.release.requestForRevision(n.deployed, subcharts).MayLookUp() {
+		return true
+	}
+	before, err := n.renderDeployed(subcharts)
 	switch {
-	case !hasSecrets && !n.lacksSubcharts() && !wasPostRendered && !n.untrusted.foundObjects:
+	case !needsRender():
 	case err != nil:
 		n.notPreviewed("The deployed revision cannot be rendered again, so the commit cannot be compared with it.")
 		return false
@@ -346,7 +350,7 @@ func (n *nextRevision) addVariations(next apply) {
 	if maps.Equal(forecast.After, forecast.Deployed()) && !slices.ContainsFunc(forecast.Hooks, hookChanges) {
 		return
 	}
-	forecast.Repeats = repeat(n.release.requestFor(next), n.release.renderManifest)
+	forecast.Repeats = n.release.rendersOf(next).repeats(manifestOf)
 	renderWith := func(with masks, lookupsDiffer bool) (objects, hooks evidence.Objects) {
 		other := n.applyWith(with)
 		if !lookupsDiffer && reflect.DeepEqual(other.values, next.values) {
