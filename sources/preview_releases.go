@@ -2,14 +2,9 @@ package sources
 
 import (
 	"context"
-	"encoding/base64"
-	"fmt"
-	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
@@ -100,58 +95,4 @@ func decodeRecords(ctx context.Context, client *kube.Client, sameCluster []*rele
 		}
 	}
 	storage.ReadRevisions(ctx, client, wants)
-}
-
-// readConsumers reads the releases that were only listed, in each cluster where the apply changes the data of a ConfigMap or a
-// Secret. The pods of any release may use that data.
-func (f *forecasts) readConsumers(ctx context.Context) {
-	for cluster, client := range f.clients {
-		changesData := func(forecast *evidence.Forecast) bool {
-			return forecast.Unit.Cluster == cluster && changesConfigData(forecast)
-		}
-		if !slices.ContainsFunc(f.ev.Preview.Forecasts, changesData) {
-			continue
-		}
-		unread := map[int]*release{}
-		for at, r := range f.snapshot.releases {
-			if r.records.OnlyListed && f.ev.Releases[at].Cluster == cluster {
-				r.records = r.records.Clone()
-				unread[at] = &r
-			}
-		}
-		all := slices.Collect(maps.Values(unread))
-		decodeRecords(ctx, client, all)
-		readObjects(ctx, client, all)
-		for at, r := range unread {
-			configured := f.ev.Releases[at].Configured
-			f.ev.Releases[at] = r.evidence(cluster)
-			f.ev.Releases[at].Configured = configured
-		}
-	}
-}
-
-// changesConfigData reports whether an apply may write other data to a ConfigMap or a Secret than it has now. The cause may be
-// the commit, the upgrade itself, or an edit by hand that the apply takes back.
-func changesConfigData(forecast *evidence.Forecast) bool {
-	for ref, after := range forecast.After {
-		if !ref.Is("", "ConfigMap") && !ref.Is("", "Secret") {
-			continue
-		}
-		differ := func(a, b map[string]any) bool { return !reflect.DeepEqual(configData(a), configData(b)) }
-		deployed, upgraded := forecast.Deployed().Body(ref), forecast.UpgradeWithoutChanges.Body(ref)
-		if differ(after.Body, forecast.Before.Body(ref)) || differ(deployed, forecast.LiveObject(ref).Body) ||
-			upgraded != nil && differ(deployed, upgraded) {
-			return true
-		}
-	}
-	return false
-}
-
-// configData returns the entries of a ConfigMap or a Secret, as the API server stores them.
-func configData(body map[string]any) map[string]any {
-	data := nested.Merge(nested.Map(body, "data"), nested.Map(body, "binaryData"))
-	for key, text := range nested.Map(body, "stringData") {
-		data[key] = base64.StdEncoding.EncodeToString(fmt.Append(nil, text))
-	}
-	return data
 }

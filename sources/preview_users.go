@@ -38,12 +38,16 @@ func (f *forecasts) readUsers(ctx context.Context) {
 	}
 }
 
-func podsMounting(ctx context.Context, client *kube.Client, claim evidence.Ref) ([]corev1.Pod, error) {
+func listPods(ctx context.Context, client *kube.Client, namespace string) ([]corev1.Pod, error) {
 	resource, err := client.Resource("v1", "Pod")
 	if err != nil {
 		return nil, err
 	}
-	pods, err := kube.List[corev1.Pod](ctx, client, kube.Query{Resource: resource, Namespace: claim.Namespace})
+	return kube.List[corev1.Pod](ctx, client, kube.Query{Resource: resource, Namespace: namespace})
+}
+
+func podsMounting(ctx context.Context, client *kube.Client, claim evidence.Ref) ([]corev1.Pod, error) {
+	pods, err := listPods(ctx, client, claim.Namespace)
 	isClaim := func(volume corev1.Volume) bool {
 		return volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == claim.Name
 	}

@@ -34,7 +34,7 @@ func TestAPreviewReadsOtherReleasesOnlyIfTheyMatter(t *testing.T) {
 	templates := filepath.Join(o.Checkout, "charts", "neighbour", "templates")
 	lab.Must(t, os.MkdirAll(templates, 0o750))
 	lab.Must(t, os.Symlink("../../linked.yaml", filepath.Join(templates, "linked.yaml")))
-	o.Deploy(with(withValues("{config: {level: info}}"), lab.Files{
+	o.Deploy(with(withValues("{config: {level: info}, secret: {k: v}}"), lab.Files{
 		"infra/neighbour.tf":                   neighbourRelease,
 		"charts/neighbour/Chart.yaml":          "{apiVersion: v2, name: neighbour, version: 1.0.0}",
 		"charts/neighbour/templates/pods.yaml": neighbourPods,
@@ -51,13 +51,17 @@ func TestAPreviewReadsOtherReleasesOnlyIfTheyMatter(t *testing.T) {
 			return strings.Contains(uri, "neighbour") && !strings.Contains(uri, "superseded")
 		})
 	}
-	scaled := withValues("{config: {level: info}, replicas: 3}")
+	scaled := withValues("{config: {level: info}, secret: {k: v}, replicas: 3}")
 
 	preview(scaled).Is(0).Says("spec.replicas").Omits("neighbour")
 	if readNeighboursObjects() {
 		t.Error("a preview that scales one release read the other")
 	}
-	preview(withValues("{config: {level: debug}}")).Is(0, "pods-not-restarted").Says("Deployment/" + o.Namespace + "/neighbour reads it")
+	preview(withValues("{config: {level: info}, secret: {k: other}}")).Is(0, "pods-not-restarted").Omits("neighbour")
+	if readNeighboursObjects() {
+		t.Error("a preview that changes a Secret read a release that does not use it")
+	}
+	preview(withValues("{config: {level: debug}, secret: {k: v}}")).Is(0, "pods-not-restarted").Says("Deployment/" + o.Namespace + "/neighbour reads it")
 	if !readNeighboursObjects() {
 		t.Error("the meter does not show that the other release was read")
 	}

@@ -37,7 +37,7 @@ func (c *Client) readConfig(ctx context.Context, workloads, known []unitObject) 
 		if w.ref.Kind == "Job" || runtime.DefaultUnstructuredConverter.FromUnstructured(evidence.PodSpec(w.live.Body), &spec) != nil {
 			return
 		}
-		workload.Uses, workload.Config = configUses(w.ref.Namespace, &spec), map[evidence.Ref]metav1.ObjectMeta{}
+		workload.Uses, workload.Config = ConfigUses(w.ref.Namespace, &spec), map[evidence.Ref]metav1.ObjectMeta{}
 		for _, use := range workload.Uses {
 			object, err := metadata.Get(use.Ref, func() (*metav1.PartialObjectMetadata, error) { return read(use.Ref) })
 			if object != nil {
@@ -91,9 +91,9 @@ func (s volumeSource) keysAt(subPath string) (keys []string, used bool) {
 	return keys, len(keys) > 0 || len(s.items) == 0
 }
 
-// configUses lists each use that a pod's containers make of a ConfigMap or a Secret. A use is frozen if a running
+// ConfigUses lists each use that a pod's containers make of a ConfigMap or a Secret. A use is frozen if a running
 // container does not see later changes, which is the case for environment variables and subPath mounts.
-func configUses(namespace string, spec *corev1.PodSpec) []evidence.ConfigUse {
+func ConfigUses(namespace string, spec *corev1.PodSpec) []evidence.ConfigUse {
 	var uses []evidence.ConfigUse
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
 		use := func(kind, name string, frozen bool, keys ...string) {

@@ -88,8 +88,9 @@ func (s *Sandbox) endProcess() error {
 
 func (s *Sandbox) start() error {
 	process := exec.Command(s.Command[0], s.Command[1:]...) //nolint:gosec,noctx // it is this program, and stop ends it
-	// A second thread lets its watchdog run beside a template.
-	process.Env = []string{"GOMAXPROCS=2"}
+	// A second thread lets its watchdog run beside a template. A render makes much garbage and keeps little, so it is collected less
+	// often than usual.
+	process.Env = []string{"GOMAXPROCS=2", "GOGC=400"}
 	in, inErr := process.StdinPipe()
 	out, outErr := process.StdoutPipe()
 	if err := errors.Join(inErr, outErr, process.Start()); err != nil {
