@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // Child returns a new path that is p followed by a map key. It does not modify p.
@@ -54,29 +56,79 @@ func (p Path) Get(root any) (value any, found bool) {
 // Set returns a copy of root that has the value at the path. If absent is true, it deletes the path's last key instead.
 // It creates any missing maps on the way, and fails if a list is too short.
 func (p Path) Set(root, value any, absent bool) (changed any, ok bool) {
+	if !p.Fits(root, absent) {
+		return nil, false
+	}
+	const copies = true
+	return p.set(root, value, absent, copies), true
+}
+
+// SetInPlace is like Set, but modifies root, which must not be nil. That avoids a copy for each of many edits. If it fails, root is
+// as it was.
+func (p Path) SetInPlace(root map[string]any, value any, absent bool) (ok bool) {
+	if !p.Fits(root, absent) {
+		return false
+	}
+	// A later edit may lead into the value, which is not this one's to modify.
+	value = nested.MapStrings(value, func(text string) string { return text })
 	if len(p) == 0 {
-		return value, true
+		clear(root)
+		maps.Copy(root, nested.Map(value))
+		return true
+	}
+	const copies = false
+	p.set(root, value, absent, copies)
+	return true
+}
+
+// Fits reports whether Set would succeed.
+func (p Path) Fits(root any, absent bool) bool {
+	for i, step := range p {
+		items := nested.List(root)
+		switch {
+		case step.Kind == Field && absent && !p[i:].isIn(root):
+			return true
+		case step.Kind == Field:
+			root = nested.Value(root, step.Name)
+		case step.Kind == Index && step.Index < len(items):
+			root = items[step.Index]
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+func (p Path) isIn(root any) bool {
+	_, found := p.Get(root)
+	return found
+}
+
+// set edits a root that the path fits, and returns it. If copies is set, it edits a copy of each map and list on the way.
+func (p Path) set(root, value any, absent, copies bool) any {
+	if len(p) == 0 {
+		return value
 	}
 	step, rest := p[0], p[1:]
-	if step.Kind != Field {
-		items, _ := root.([]any)
-		if step.Kind != Index || step.Index >= len(items) {
-			return nil, false
+	if step.Kind == Index {
+		items := nested.List(root)
+		if copies {
+			items = slices.Clone(items)
 		}
-		items = slices.Clone(items)
-		items[step.Index], ok = rest.Set(items[step.Index], value, absent)
-		return items, ok
+		items[step.Index] = rest.set(items[step.Index], value, absent, copies)
+		return items
 	}
-	if _, found := p.Get(root); absent && !found {
-		return root, true
+	if absent && !p.isIn(root) {
+		return root
 	}
-	old, _ := root.(map[string]any)
-	fields := make(map[string]any, len(old)+1)
-	maps.Copy(fields, old)
+	fields := nested.Map(root)
+	if copies || fields == nil {
+		fields = nested.Merge(fields, nil)
+	}
 	if absent && len(rest) == 0 {
 		delete(fields, step.Name)
-		return fields, true
+	} else {
+		fields[step.Name] = rest.set(fields[step.Name], value, absent, copies)
 	}
-	fields[step.Name], ok = rest.Set(fields[step.Name], value, absent)
-	return fields, ok
+	return fields
 }

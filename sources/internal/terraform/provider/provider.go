@@ -54,10 +54,9 @@ func WritesObject(resourceType string) bool {
 
 // Interchangeable reports whether two resource types are names for the same thing, such as kubernetes_secret and
 // kubernetes_secret_v1.
-func Interchangeable(a, b string) bool {
-	stem := strings.NewReplacer("_v1", "", "_", "")
-	return stem.Replace(a) == stem.Replace(b)
-}
+func Interchangeable(a, b string) bool { return a == b || typeStem.Replace(a) == typeStem.Replace(b) }
+
+var typeStem = strings.NewReplacer("_v1", "", "_", "")
 
 // attribute returns the value at a chain of names. It steps into a single nested block, which is a list of one item. If
 // it meets an unknown value on the way, it returns that value.

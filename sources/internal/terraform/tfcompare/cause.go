@@ -32,12 +32,12 @@ func (c *comparison) findCause(ctx context.Context, s subject, o outcome) (found
 	}
 	err = c.walkBack(ctx, o.version.Commit, w, func(at historyStep) bool {
 		then := at.before.againstState(s)
-		matches := len(then.unapplied()) == 0 && then.agreesOn(unapplied)
+		matches := len(then.unapplied()) == 0 && then.agreesOn(unapplied...)
 		if matches {
 			found.earlier = at.before.Commit
 		}
 		for _, d := range unapplied {
-			if (matches || matchIsConclusive(d.Provenance)) && then.agreesOn([]desired.Difference{d}) {
+			if (matches || matchIsConclusive(d.Provenance)) && then.agreesOn(d) {
 				found.outdated = append(found.outdated, fieldOf(d))
 			}
 		}
@@ -55,11 +55,13 @@ func (c *comparison) findCause(ctx context.Context, s subject, o outcome) (found
 	if found.cause != nil && o.version == c.evaluated && c.isProven(found.cause.commit) && !c.AllVarFiles {
 		// That commit is known to have been applied. So if state does not have a variable's default, the apply must
 		// have overridden the default with an input that rollcall was not given.
-		found.outdated = slices.DeleteFunc(found.outdated, func(field evidence.Field) bool {
-			return slices.ContainsFunc(unapplied, func(d desired.Difference) bool {
-				return usesDefault(d.Provenance) && fieldOf(d).Overlaps(field)
-			})
-		})
+		var fromDefaults evidence.FieldSet
+		for _, d := range unapplied {
+			if usesDefault(d.Provenance) {
+				fromDefaults.Add(fieldOf(d))
+			}
+		}
+		found.outdated = slices.DeleteFunc(found.outdated, fromDefaults.Overlaps)
 	}
 	return found, err
 }
@@ -99,9 +101,9 @@ func (c *comparison) checkPlan(ctx context.Context, s subject, planned outcome) 
 		return nil
 	}
 	own := c.bestMatch(s, c.evaluated.againstState(s))
-	own.Differences = slices.DeleteFunc(own.certain(), func(d desired.Difference) bool {
+	own = own.withDifferences(slices.DeleteFunc(own.certain(), func(d desired.Difference) bool {
 		return len(d.Provenance.Variables()) > 0 || planned.leavesOut(fieldOf(d))
-	})
+	}))
 	found, err := c.findCause(ctx, s, own)
 	if err == nil && found.cause != nil && len(found.outdated) > 0 {
 		return StalePlanError{Lacks: found.cause.commit}

@@ -162,16 +162,18 @@ func (v *Version) isInGit(p value.Provenance) bool {
 
 // markSecrets marks the values that are sensitive, whether or not they could be evaluated.
 func markSecrets(inputs *evidence.Inputs, spec *desired.Spec) {
+	var sensitive []fieldpath.Path
 	for _, leaf := range spec.Leaves() {
 		if leaf.Provenance.Sensitive() {
-			inputs.Sensitive = secrecy.MergeMarks(inputs.Sensitive, markAt(leaf.Path))
+			sensitive = append(sensitive, leaf.Path)
 		}
 	}
 	for _, unknown := range spec.Unknown {
 		if !unknown.Open && unknown.Provenance.Sensitive() {
-			inputs.Sensitive = secrecy.MergeMarks(inputs.Sensitive, markAt(unknown.Path))
+			sensitive = append(sensitive, unknown.Path)
 		}
 	}
+	markPaths(inputs, sensitive)
 }
 
 // Clearances returns the clearances that the configuration gives to a release's values. It adds earlier commits, newest

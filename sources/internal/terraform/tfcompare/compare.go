@@ -231,7 +231,7 @@ func (c *comparison) knowsChange() bool {
 
 // subjects returns every resource that is in state, in the commit or in the baseline.
 func (c *comparison) subjects() []subject {
-	subjects, taken := slices.Clone(c.inState), addressesOf(c.inState)
+	subjects, taken := slices.Clone(c.inState), takenBy(c.inState)
 	subjects = append(subjects, c.configured.subjectsNotIn(subjects, taken)...)
 	if c.knowsChange() {
 		subjects = append(subjects, c.before.subjectsNotIn(subjects, taken)...)

@@ -50,15 +50,7 @@ func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.C
 	if found.cause != nil {
 		d.IntroducedBy = found.cause.commit
 	}
-	for _, difference := range best.Differences {
-		mismatch := best.mismatch(difference, s, found.cause)
-		matchesEarlierCommit := slices.ContainsFunc(found.outdated, mismatch.Overlaps) &&
-			(c.NextApply || !c.modules.isAmbiguous(difference))
-		mismatch.Outdated = matchesEarlierCommit ||
-			c.withOlderModules != nil && c.withOlderModules.againstState(s).agreesOn([]desired.Difference{difference})
-		mismatch.Changed = c.hasChangedSinceApplied(s, change, mismatch.Field)
-		d.Mismatches = append(d.Mismatches, mismatch)
-	}
+	d.Mismatches = c.mismatchesOf(s, best, change, found)
 	d.Unevaluated = c.unevaluatedParts(s, best, atCommit, d.Block)
 	if c.knowsChange() {
 		c.addChanges(d, s, change)
@@ -76,16 +68,32 @@ func (c *comparison) compareSubject(ctx context.Context, s subject) (*evidence.C
 	return d, applied, cmp.Or(err, c.dateMismatches(ctx, s, d))
 }
 
-// hasChangedSinceApplied reports whether a field may have changed since lastApplied. change is the change since the
-// baseline, and is reused in the usual case that the baseline and lastApplied are the same commit.
-func (c *comparison) hasChangedSinceApplied(s subject, change outcome, field evidence.Field) bool {
-	switch {
-	case c.lastApplied == nil || c.landed == nil:
-		return true
-	case c.lastApplied == c.before:
-		return change.touches(field)
+// mismatchesOf turns a resource's differences from state into evidence. change is the change since the baseline.
+func (c *comparison) mismatchesOf(s subject, best, change outcome, found differenceOrigins) (mismatches []evidence.Mismatch) {
+	if len(best.Differences) == 0 {
+		return nil
 	}
-	return c.landed.against(c.lastApplied, s).touches(field)
+	var outdated evidence.FieldSet
+	for _, field := range found.outdated {
+		outdated.Add(field)
+	}
+	var withOlderModules outcome
+	if c.withOlderModules != nil {
+		withOlderModules = c.withOlderModules.againstState(s)
+	}
+	// The baseline and lastApplied are usually the same commit.
+	sinceApplied, knowsSinceApplied := change, c.lastApplied != nil && c.landed != nil
+	if knowsSinceApplied && c.lastApplied != c.before {
+		sinceApplied = c.landed.against(c.lastApplied, s)
+	}
+	for _, difference := range best.Differences {
+		m := best.mismatch(difference, s, found.cause)
+		matchesEarlierCommit := outdated.Overlaps(m.Field) && (c.NextApply || !c.modules.isAmbiguous(difference))
+		m.Outdated = matchesEarlierCommit || c.withOlderModules != nil && withOlderModules.agreesOn(difference)
+		m.Changed = !knowsSinceApplied || sinceApplied.touches(m.Field)
+		mismatches = append(mismatches, m)
+	}
+	return mismatches
 }
 
 // describeValues gives redaction the values that a release's mismatches and changes quote.
@@ -137,11 +145,11 @@ func (c *comparison) addChanges(d *evidence.ConfiguredResource, s subject, chang
 	againstState := c.landed.againstState(s)
 	cause := &historyStep{commit: c.Landing, changed: c.changed, before: c.before}
 	for _, difference := range change.Differences {
-		isInState := againstState.agreesOn([]desired.Difference{difference})
+		isInState := againstState.agreesOn(difference)
 		d.Changes = append(d.Changes, evidence.Change{Mismatch: change.mismatch(difference, s, cause), InState: isInState})
 	}
 	if len(c.laterVersions) > 0 {
 		tip := c.laterVersions[len(c.laterVersions)-1]
-		d.Reverted = tip.against(c.before, s).agreesOn(change.Differences)
+		d.Reverted = tip.against(c.before, s).agreesOn(change.Differences...)
 	}
 }

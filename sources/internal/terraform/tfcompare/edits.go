@@ -59,8 +59,8 @@ func (c *comparison) readBaseline(ctx context.Context) (err error) {
 	c.lastApplied, c.changedSinceApplied, _ = c.versionBefore(ctx, c.Baseline.Applied)
 	c.sinceApplied = nil
 	for commit := c.Landing; commit != c.Baseline.Applied && commit != ""; {
-		if at := slices.IndexFunc(c.sinceBaseline, func(e *edit) bool { return e.commit == commit }); at >= 0 {
-			c.sinceApplied = c.sinceBaseline[:at+1]
+		if next := len(c.sinceApplied); next < len(c.sinceBaseline) && c.sinceBaseline[next].commit == commit {
+			c.sinceApplied = c.sinceBaseline[:next+1]
 		}
 		if commit, err = c.History.Parent(ctx, commit, true); err != nil {
 			return err
@@ -124,14 +124,15 @@ func (c *comparison) removedValues(ctx context.Context, s subject, best outcome)
 	if now == c.configured {
 		now = c.evaluated
 	}
+	var known evidence.FieldSet
 	err = c.walkBack(ctx, c.Commit, w, func(at historyStep) bool {
 		change := now.against(at.before, s)
 		for _, d := range change.Differences {
-			isKnown := slices.ContainsFunc(removed, func(m evidence.Mismatch) bool { return m.Overlaps(fieldOf(d)) })
-			if d.WantAbsent && d.Argument == evidence.ValuesArgument && !isKnown && !s.inState.HasPath(d.Path) {
+			if d.WantAbsent && d.Argument == evidence.ValuesArgument && !known.Overlaps(fieldOf(d)) && !s.inState.HasPath(d.Path) {
 				m := change.mismatch(d, s, &at)
 				m.LastEdit.Commit = at.commit
 				removed = append(removed, m)
+				known.Add(m.Field)
 			}
 		}
 		return at.before.instance(s) != nil

@@ -41,11 +41,22 @@ func (v *Version) declaringBlock(calls []tfeval.Call, own value.Location) *evide
 
 // sharesCall reports whether another resource reaches the last module call of a route through different calls.
 func (v *Version) sharesCall(route []tfeval.Call) bool {
-	last := route[len(route)-1]
-	return slices.ContainsFunc(v.Resources, func(other *tfeval.Resource) bool {
-		at := slices.Index(other.Calls, last)
-		return at >= 0 && !slices.Equal(other.Calls[:at+1], route)
-	})
+	return slices.ContainsFunc(v.routes()[route[len(route)-1]], func(other []tfeval.Call) bool { return !slices.Equal(other, route) })
+}
+
+// findRoutes returns the routes by which resources reach each module call. It keeps two different ones at most, which is enough to
+// show that a call is shared.
+func (v *Version) findRoutes() map[tfeval.Call][][]tfeval.Call {
+	routes := map[tfeval.Call][][]tfeval.Call{}
+	for _, r := range v.Resources {
+		for _, call := range r.Calls {
+			route, known := r.Calls[:slices.Index(r.Calls, call)+1], routes[call]
+			if len(known) == 0 || len(known) == 1 && !slices.Equal(known[0], route) {
+				routes[call] = append(known, route)
+			}
+		}
+	}
+	return routes
 }
 
 // blockAt converts a location to evidence. It returns nil if the location is not in the repository.

@@ -50,9 +50,10 @@ func addInputs(inputs *evidence.Inputs, o outcome) {
 		return
 	}
 	addValues(inputs, o.spec)
+	var sensitive []fieldpath.Path
 	for _, d := range o.Differences {
 		if d.Provenance.Sensitive() {
-			inputs.Sensitive = secrecy.MergeMarks(inputs.Sensitive, markAt(d.Path))
+			sensitive = append(sensitive, d.Path)
 		}
 		// A new value that is in git may be shown. Whether the value that it replaces may be shown is decided
 		// separately, by where the chart put that value.
@@ -60,6 +61,7 @@ func addInputs(inputs *evidence.Inputs, o outcome) {
 			inputs.Public = append(inputs.Public, text)
 		}
 	}
+	markPaths(inputs, sensitive)
 }
 
 func addValues(inputs *evidence.Inputs, spec *desired.Spec) {
@@ -70,15 +72,32 @@ func addValues(inputs *evidence.Inputs, spec *desired.Spec) {
 	markSecrets(inputs, spec)
 }
 
-// markAt returns nested maps in which only the given path is set to true, which is how sensitive values are marked. A
-// path into a list marks the whole list.
-func markAt(path fieldpath.Path) map[string]any {
+// markPaths marks the values at some paths as sensitive. A path into a list marks the whole list.
+func markPaths(inputs *evidence.Inputs, paths []fieldpath.Path) {
+	if len(paths) == 0 {
+		return
+	}
+	marks := map[string]any{}
+	for _, path := range paths {
+		mark(marks, path)
+	}
+	inputs.Sensitive = secrecy.MergeMarks(inputs.Sensitive, marks)
+}
+
+// mark sets a path to true in nested maps, unless a map around it is marked as a whole.
+func mark(marks map[string]any, path fieldpath.Path) {
 	if len(path) == 0 {
-		return nil
+		return
 	}
-	var inner any = true
-	if len(path) > 1 && path[1].Kind == fieldpath.Field {
-		inner = markAt(path[1:])
+	name := path[0].Name
+	if len(path) == 1 || path[1].Kind != fieldpath.Field {
+		marks[name] = true
+		return
 	}
-	return map[string]any{path[0].Name: inner}
+	if marks[name] == nil {
+		marks[name] = map[string]any{}
+	}
+	if inner, isPartly := marks[name].(map[string]any); isPartly {
+		mark(inner, path[1:])
+	}
 }

@@ -149,8 +149,9 @@ func (c *comparison) tryAlternatives(ctx context.Context, current *Version, sear
 		var remaining []stateDifference
 		if err == nil {
 			// A difference still counts if the trial version only makes the field unknown.
+			outcomes := stateOutcomes{}
 			remaining = slices.Concat(c.differences(trial), slices.DeleteFunc(slices.Clone(original), func(d stateDifference) bool {
-				return !trial.againstState(d.subject).leavesOut(fieldOf(d.Difference))
+				return !outcomes.of(trial, d.subject).leavesOut(fieldOf(d.Difference))
 			}))
 		}
 		for _, s := range searches {
@@ -197,8 +198,9 @@ func (c *comparison) agreesEarlier(ctx context.Context, e *Evaluator, commit str
 		if !sameSource && (!c.isSinceBaseline(at.commit) || s.allowsVersionOf(at.before)) {
 			return false
 		}
+		outcomes := stateOutcomes{}
 		agrees = len(differences) > 0 && !slices.ContainsFunc(differences, func(d stateDifference) bool {
-			return !at.before.againstState(d.subject).agreesOn([]desired.Difference{d.Difference})
+			return !outcomes.of(at.before, d.subject).agreesOn(d.Difference)
 		})
 		return !agrees && sameSource
 	})
@@ -230,7 +232,7 @@ type stateDifference struct {
 // differences lists where state differs from a version. It leaves out a resource whose state matches a later commit.
 func (c *comparison) differences(v *Version) []stateDifference {
 	var all []stateDifference
-	for _, s := range slices.Concat(c.inState, v.subjectsNotIn(c.inState, addressesOf(c.inState))) {
+	for _, s := range slices.Concat(c.inState, v.subjectsNotIn(c.inState, takenBy(c.inState))) {
 		unapplied := v.againstState(s).unapplied()
 		agreesLater := func(later *Version) bool { return len(later.againstState(s).unapplied()) == 0 }
 		if len(unapplied) == 0 || s.isRelease() && !c.Selects(s.namespace, s.name) || slices.ContainsFunc(c.laterVersions, agreesLater) {
@@ -245,5 +247,11 @@ func (c *comparison) differences(v *Version) []stateDifference {
 
 // dependingOn returns the differences that depend on the code of an unpinned module call.
 func dependingOn(call string, all []stateDifference) []stateDifference {
-	return slices.DeleteFunc(slices.Clone(all), func(d stateDifference) bool { return !slices.Contains(d.Provenance.Unpinned(), call) })
+	var found []stateDifference
+	for i := range all {
+		if slices.Contains(all[i].Provenance.Unpinned(), call) {
+			found = append(found, all[i])
+		}
+	}
+	return found
 }

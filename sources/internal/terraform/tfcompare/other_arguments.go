@@ -63,17 +63,26 @@ func (o otherComparison) addOutdated(
 	if then == nil {
 		return
 	}
+	known := mismatchedFields(d)
 	for _, change := range argumentChanges(r.Resource, then, inState) {
 		m := mismatchOf(change.field(), change.now.Provenance())
 		// An environment may keep a default's old value through an input that rollcall was not given.
 		m.Changed, m.Outdated = sinceBaseline, sinceBaseline || matchIsConclusive(change.now.Provenance())
 		m.Location = blockAt(change.location)
-		isKnown := slices.ContainsFunc(d.Mismatches, func(known evidence.Mismatch) bool { return known.Overlaps(m.Field) })
-		if change.status() != outdated || isKnown || !r.affectsVerdict(m) || o.isOfLaterCommit(ctx, r, inState, change) {
+		if change.status() != outdated || known.Overlaps(m.Field) || !r.affectsVerdict(m) || o.isOfLaterCommit(ctx, r, inState, change) {
 			continue
 		}
 		d.Mismatches, d.IntroducedBy = append(d.Mismatches, m), at.commit
+		known.Add(m.Field)
 	}
+}
+
+func mismatchedFields(d *evidence.ConfiguredResource) *evidence.FieldSet {
+	fields := &evidence.FieldSet{}
+	for _, m := range d.Mismatches {
+		fields.Add(m.Field)
+	}
+	return fields
 }
 
 // addUndecided adds, as unevaluated parts, the changes since the last apply for which state has neither the old nor the
@@ -91,9 +100,9 @@ func (o otherComparison) addUndecided(ctx context.Context, d *evidence.Configure
 	if r.in(baseline) == nil && baseline.GapCovering(r.Address) == nil {
 		return
 	}
+	notApplied := mismatchedFields(d)
 	for _, change := range argumentChanges(r.Resource, r.in(baseline), inState) {
-		isOutdated := slices.ContainsFunc(d.Mismatches, func(m evidence.Mismatch) bool { return m.Overlaps(change.field()) })
-		if change.status() != undecided || isOutdated || o.isOfLaterCommit(ctx, r, inState, change) {
+		if change.status() != undecided || notApplied.Overlaps(change.field()) || o.isOfLaterCommit(ctx, r, inState, change) {
 			continue
 		}
 		if planned, isKnown := o.planned(r.Address, change); isKnown && stateMatches(change.inState, planned) {

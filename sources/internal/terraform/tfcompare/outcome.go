@@ -18,6 +18,8 @@ type outcome struct {
 	version *Version
 	// spec is nil if the version does not declare the resource, or is known not to have changed it.
 	spec *desired.Spec
+	// lazyIndex may be nil. Change the differences only with withDifferences, which renews it.
+	lazyIndex func() *outcomeIndex
 }
 
 // againstState compares a resource in this version with the same resource in state.
@@ -50,14 +52,14 @@ func (v *Version) againstState(s subject) outcome {
 	default:
 		o.Differences = []desired.Difference{{WantAbsent: true, Provenance: v.Existence(address)}}
 	}
-	return o
+	return o.indexed()
 }
 
 // against compares a resource in this version with the same resource in an earlier version.
 func (v *Version) against(before *Version, s subject) outcome {
 	now, then := v.instance(s), before.instance(s)
 	if !s.isRelease() && now != nil && then != nil && sameArguments(now, then) {
-		return outcome{version: v}
+		return outcome{version: v}.indexed()
 	}
 	o := outcome{version: v, spec: v.specOf(s)}
 	old := before.specOf(s)
@@ -78,7 +80,7 @@ func (v *Version) against(before *Version, s subject) outcome {
 	case old != nil:
 		o.Differences = []desired.Difference{existence(old.Resource, true)}
 	}
-	return o
+	return o.indexed()
 }
 
 // otherProvider records that a resource has another provider configuration. It is an omission rather than a difference,
@@ -118,46 +120,11 @@ func (o outcome) unapplied() []desired.Difference {
 
 // certain returns the unapplied differences that cannot be explained by an input that rollcall was not given.
 func (o outcome) certain() []desired.Difference {
-	return slices.DeleteFunc(o.unapplied(), func(d desired.Difference) bool { return inputSourceOf(d.Provenance) != evidence.FromCommit })
+	return slices.DeleteFunc(slices.Clone(o.Differences), func(d desired.Difference) bool { return !isCertain(d) })
 }
 
-// differsIn reports whether the outcome has a difference in a field, or in something above or below it.
-func (o outcome) differsIn(field evidence.Field) bool {
-	// A field that only state has counts if it is this field or contains it. Such fields below it are just defaults.
-	isSurplus := func(d desired.Difference) bool { return !field.IsWholeResource() && d.Path.Covers(field.Path) }
-	// When an add-on's configuration_values is removed, the add-on keeps all of its values, so each of them differs.
-	keepsValues := func(d desired.Difference) bool {
-		return d.Argument == evidence.AddonConfiguration && field.Argument == evidence.ValuesArgument
-	}
-	return slices.ContainsFunc(o.OnlyInState, isSurplus) || slices.ContainsFunc(o.Differences, keepsValues) ||
-		slices.ContainsFunc(o.Differences, func(d desired.Difference) bool { return fieldOf(d).Overlaps(field) })
-}
-
-// leavesOut reports whether any part of a field could not be compared.
-func (o outcome) leavesOut(field evidence.Field) bool {
-	return slices.ContainsFunc(o.LeftOut, func(each desired.Omission) bool { return omittedField(each).Overlaps(field) })
-}
-
-// agreesOn reports whether this outcome shows agreement in every field in which another outcome has the given
-// differences. A field that could not be compared is not in agreement.
-func (o outcome) agreesOn(differences []desired.Difference) bool {
-	return !slices.ContainsFunc(differences, func(d desired.Difference) bool {
-		if field := fieldOf(d); !field.IsWholeResource() {
-			// For a string with holes, it is enough that its known parts fit the value in state. No more can be known.
-			hasHoles := d.WantIsPartial && o.spec != nil && o.spec.HasLiterals(d.Path)
-			return o.differsIn(field) || o.leavesOut(field) && !hasHoles
-		}
-		// This difference is about whether the resource exists, so differences in its fields do not count.
-		return slices.ContainsFunc(o.Differences, func(other desired.Difference) bool { return fieldOf(other).IsWholeResource() }) ||
-			slices.ContainsFunc(o.LeftOut, func(other desired.Omission) bool { return omittedField(other).IsWholeResource() })
-	})
-}
-
-// touches reports whether a field has changed between two versions, or is unknown and computed differently in each.
-func (o outcome) touches(field evidence.Field) bool {
-	return o.differsIn(field) || slices.ContainsFunc(o.LeftOut, func(each desired.Omission) bool {
-		return each.Changed && omittedField(each).Overlaps(field)
-	})
+func isCertain(d desired.Difference) bool {
+	return !d.Ignored && inputSourceOf(d.Provenance) == evidence.FromCommit
 }
 
 func fieldOf(d desired.Difference) evidence.Field {

@@ -28,9 +28,12 @@ func (c *comparison) addHiddenByOverrides(ctx context.Context, result *Result) e
 	if err != nil {
 		return err
 	}
-	first := slices.Concat(result.All(), result.Others)
+	first := map[string][]*evidence.ConfiguredResource{}
+	for _, d := range slices.Concat(result.All(), result.Others) {
+		first[d.Address] = append(first[d.Address], d)
+	}
 	for _, d := range slices.Concat(second.All(), second.Others) {
-		if hidden := withoutKnown(d, first); len(hidden.Mismatches)+len(hidden.Unevaluated)+len(hidden.Unsent) > 0 {
+		if hidden := withoutKnown(d, first[d.Address]); len(hidden.Mismatches)+len(hidden.Unevaluated)+len(hidden.Unsent) > 0 {
 			result.Others = append(result.Others, hidden)
 		}
 	}
@@ -42,40 +45,38 @@ func (c *comparison) addHiddenByOverrides(ctx context.Context, result *Result) e
 	return nil
 }
 
-// withoutKnown returns a copy of d with only its evidence of a missing apply that is not already in known.
+// withoutKnown returns a copy of d with only its evidence of a missing apply that is not already in known, which holds the
+// earlier evidence about the same address.
 func withoutKnown(d *evidence.ConfiguredResource, known []*evidence.ConfiguredResource) *evidence.ConfiguredResource {
-	var differing, changed []evidence.Field
+	var differing, changed evidence.FieldSet
 	hidden := &evidence.ConfiguredResource{Address: d.Address, Type: d.Type, Block: d.Block, IntroducedBy: d.IntroducedBy, Unsent: d.Unsent}
 	for _, other := range known {
-		if other.Address != d.Address {
-			continue
-		}
 		if len(other.Unsent) > 0 {
 			hidden.Unsent = nil
 		}
 		for _, m := range other.Mismatches {
 			if m.InputSource == evidence.FromCommit || m.Outdated {
-				differing = append(differing, m.Field)
+				differing.Add(m.Field)
 			} else if m.Changed {
-				changed = append(changed, m.Field)
+				changed.Add(m.Field)
 			}
 		}
 		for _, change := range other.Changes {
-			changed = append(changed, change.Field)
+			changed.Add(change.Field)
 		}
 		for _, each := range other.Unevaluated {
 			if each.Changed {
-				changed = append(changed, each.Field)
+				changed.Add(each.Field)
 			}
 		}
 	}
 	for _, m := range d.Mismatches {
-		if (m.InputSource == evidence.FromCommit || m.Outdated) && !m.Ignored && !slices.ContainsFunc(differing, m.Overlaps) {
+		if (m.InputSource == evidence.FromCommit || m.Outdated) && !m.Ignored && !differing.Overlaps(m.Field) {
 			hidden.Mismatches = append(hidden.Mismatches, m)
 		}
 	}
 	for _, each := range d.Unevaluated {
-		if each.Changed && !slices.ContainsFunc(slices.Concat(differing, changed), each.Overlaps) {
+		if each.Changed && !differing.Overlaps(each.Field) && !changed.Overlaps(each.Field) {
 			hidden.Unevaluated = append(hidden.Unevaluated, each)
 		}
 	}

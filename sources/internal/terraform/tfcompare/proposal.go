@@ -175,7 +175,7 @@ type proposer struct {
 
 func (p proposer) propose() *Proposals {
 	subjects := p.subjectsInState()
-	taken := addressesOf(subjects)
+	taken := takenBy(subjects)
 	for _, version := range []*Version{p.planned, p.commit, p.base} {
 		if version != nil {
 			subjects = append(subjects, version.subjectsNotIn(subjects, taken)...)
@@ -282,8 +282,8 @@ func (p *Proposal) compareDeclarations(current string) {
 	if p.Comparison == nil || slices.EqualFunc(now.IgnoreChanges, then.IgnoreChanges, slices.Equal) {
 		return
 	}
-	wanted := outcome{Comparison: desired.Compare(p.Commit, p.InState)}
-	wanted.Differences, wanted.OnlyInState = wanted.unapplied(), nil
+	wanted := outcome{Comparison: desired.Comparison{Differences: desired.Compare(p.Commit, p.InState).Differences}}
+	wanted = wanted.withDifferences(wanted.unapplied())
 	for _, m := range p.Comparison.Mismatches {
 		if m.Ignored && wanted.differsIn(m.Field) {
 			p.NoLongerIgnored = append(p.NoLongerIgnored, m.Field)

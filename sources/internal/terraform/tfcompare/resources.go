@@ -69,15 +69,16 @@ func (c *comparison) withUncertainRemovals(ctx context.Context, s subject, o out
 		return o, nil
 	}
 	edits, err := c.recentEdits(ctx)
+	differences := slices.Clip(o.Differences)
 	for _, d := range uncertain {
 		if slices.ContainsFunc(edits, func(e *edit) bool {
 			before := e.before.specOf(s)
 			return before != nil && before.HasPath(d.Path) && !o.spec.HasPath(d.Path)
 		}) {
-			o.Differences = append(slices.Clip(o.Differences), d)
+			differences = append(differences, d)
 		}
 	}
-	return o, err
+	return o.withDifferences(differences), err
 }
 
 // pastOf returns what recent commits configured for a resource, newest first, starting with the spec that state

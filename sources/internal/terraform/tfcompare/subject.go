@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
@@ -24,7 +25,7 @@ type subject struct {
 	resource *evidence.Resource
 	// taken lists all the addresses in state. A declaration at one of them belongs to that resource, so it cannot be
 	// this resource under a new name.
-	taken []string
+	taken *takenAddresses
 }
 
 func (s subject) isRelease() bool { return s.resourceType == provider.HelmRelease }
@@ -32,7 +33,7 @@ func (s subject) isRelease() bool { return s.resourceType == provider.HelmReleas
 // anyAlias matches every provider alias. It is used if the format of the state does not record aliases.
 const anyAlias = "*"
 
-func subjectOf(spec *desired.Spec, taken []string) subject {
+func subjectOf(spec *desired.Spec, taken *takenAddresses) subject {
 	return subject{
 		address: spec.Resource.Address, alias: spec.Resource.Alias, resourceType: spec.Type,
 		kind: spec.Kind, namespace: spec.Namespace.Value, name: spec.Name.Value, taken: taken,
@@ -54,7 +55,7 @@ func (r Request) subjectsInState() []subject {
 			kind: each.Spec.Kind, namespace: each.Spec.Namespace.Value, name: each.Spec.Name.Value,
 		})
 	}
-	taken := addressesOf(subjects)
+	taken := takenBy(subjects)
 	for i := range subjects {
 		subjects[i].taken = taken
 		if r.State.NoAliases {
@@ -81,17 +82,56 @@ func (v *Version) instance(s subject) *tfeval.Resource {
 	if s.name == "" {
 		return nil
 	}
-	for _, r := range v.Resources {
-		if s.alias != anyAlias && s.alias != r.Alias || !provider.Interchangeable(r.Type, s.resourceType) {
-			continue
-		}
-		spec := v.spec(r)
-		sameTarget := spec.Name.Value == s.name && spec.Namespace.Value == s.namespace && spec.Kind == s.kind
-		if sameTarget && !slices.ContainsFunc(s.taken, func(address string) bool { return v.AddressAfterMoves(address) == r.Address }) {
+	for _, r := range v.byTarget(s.resourceType)[target{s.kind, s.namespace, s.name}] {
+		if (s.alias == anyAlias || s.alias == r.Alias) && !s.taken.has(v, r.Address) {
 			return r
 		}
 	}
 	return nil
+}
+
+// target identifies the Helm release or the Kubernetes object that a resource manages.
+type target struct{ kind, namespace, name string }
+
+// byTarget returns the version's resources of a type, and of the types that are interchangeable with it.
+func (v *Version) byTarget(resourceType string) map[target][]*tfeval.Resource {
+	found, _ := v.targets.Get(resourceType, func() (map[target][]*tfeval.Resource, error) {
+		found := map[target][]*tfeval.Resource{}
+		for _, r := range v.Resources {
+			if provider.Interchangeable(r.Type, resourceType) {
+				spec := v.spec(r)
+				key := target{spec.Kind, spec.Namespace.Value, spec.Name.Value}
+				found[key] = append(found[key], r)
+			}
+		}
+		return found, nil
+	})
+	return found
+}
+
+// takenAddresses holds the addresses in state. A nil *takenAddresses is empty.
+type takenAddresses struct {
+	inState    []string
+	afterMoves parallel.Memo[*Version, map[string]bool]
+}
+
+func takenBy(subjects []subject) *takenAddresses {
+	return &takenAddresses{inState: addressesOf(subjects)}
+}
+
+// has reports whether a resource in state has the given address, once a version's moves are applied.
+func (t *takenAddresses) has(v *Version, address string) bool {
+	if t == nil {
+		return false
+	}
+	moved, _ := t.afterMoves.Get(v, func() (map[string]bool, error) {
+		moved := map[string]bool{}
+		for _, each := range t.inState {
+			moved[v.AddressAfterMoves(each)] = true
+		}
+		return moved, nil
+	})
+	return moved[address]
 }
 
 // typeChange describes how a version declares an object in state with another resource type, such as
@@ -125,7 +165,7 @@ func (v *Version) imports(address string, s subject) bool {
 func (v *Version) specOf(s subject) *desired.Spec { return v.spec(v.instance(s)) }
 
 // subjectsNotIn returns a subject for each of the version's resources that is not one of the known subjects.
-func (v *Version) subjectsNotIn(known []subject, taken []string) []subject {
+func (v *Version) subjectsNotIn(known []subject, taken *takenAddresses) []subject {
 	claimed := map[*tfeval.Resource]bool{}
 	for _, s := range known {
 		claimed[v.instance(s)] = true

@@ -3,6 +3,7 @@ package tfcompare
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
@@ -18,7 +19,7 @@ import (
 // matches state best, and atCommit is the outcome of the commit that is being verified.
 func (c *comparison) unevaluatedParts(s subject, best, atCommit outcome, block *evidence.Block) []evidence.Unevaluated {
 	var all []evidence.Unevaluated
-	history := &subjectHistory{comparison: c, subject: s, changes: map[*Version]outcome{}}
+	history := &subjectHistory{comparison: c, subject: s, inState: stateOutcomes{}, earlier: map[*Version]*earlierDeclaration{}}
 	for _, omission := range best.LeftOut {
 		each := unevaluatedOf(omission.Unknown)
 		each.Field, each.Location, each.Ignored = omittedField(omission), block, omission.Ignored
@@ -50,7 +51,27 @@ func (c *comparison) unevaluatedParts(s subject, best, atCommit outcome, block *
 type subjectHistory struct {
 	*comparison
 	subject subject
-	changes map[*Version]outcome
+	inState stateOutcomes
+	earlier map[*Version]*earlierDeclaration
+}
+
+// earlierDeclaration relates the resource in an earlier version to the resource in the commit. Each fact is worked out when it is
+// first needed, and only once, however many parts cannot be evaluated. The last two need both versions to declare the resource.
+type earlierDeclaration struct {
+	change        func() outcome
+	sameArguments func() bool
+	unknowns      func() desired.UnknownSet
+}
+
+func (h *subjectHistory) at(before *Version) *earlierDeclaration {
+	if s := h.subject; h.earlier[before] == nil {
+		h.earlier[before] = &earlierDeclaration{
+			change:        sync.OnceValue(func() outcome { return h.evaluated.against(before, s) }),
+			sameArguments: sync.OnceValue(func() bool { return sameArguments(h.evaluated.instance(s), before.instance(s)) }),
+			unknowns:      sync.OnceValue(func() desired.UnknownSet { return before.specOf(s).Unknowns() }),
+		}
+	}
+	return h.earlier[before]
 }
 
 // fieldChange is like omissionChange, for a field that is unknown in a plan or in a later commit. It goes by rollcall's
@@ -59,7 +80,7 @@ func (h *subjectHistory) fieldChange(field evidence.Field) (changed, added bool)
 	if h.evaluated == nil {
 		return true, false
 	}
-	own := h.evaluated.againstState(h.subject)
+	own := h.inState.of(h.evaluated, h.subject)
 	changed, added = own.differsIn(field), !own.differsIn(field)
 	for _, omission := range own.LeftOut {
 		if omittedField(omission).Overlaps(field) {
@@ -95,20 +116,9 @@ func (h *subjectHistory) stateFitsOnlyThisCommit(omission desired.Omission) bool
 		return false
 	}
 	return !slices.ContainsFunc(h.sinceApplied, func(e *edit) bool {
-		isRuledOut := slices.ContainsFunc(e.before.againstState(h.subject).certain(), func(d desired.Difference) bool {
-			return d.Argument == evidence.ValuesArgument && len(d.Path) == len(omission.Path) &&
-				d.Path.Covers(omission.Path) && !d.WantAbsent
-		})
+		isRuledOut := h.inState.of(e.before, h.subject).index().certainValues.Has(omission.Path)
 		return h.differsFrom(e.before, omission) && !isRuledOut
 	})
-}
-
-// changeSince compares the commit's declaration with an earlier one, and caches the outcome.
-func (h *subjectHistory) changeSince(before *Version) outcome {
-	if _, known := h.changes[before]; !known {
-		h.changes[before] = h.evaluated.against(before, h.subject)
-	}
-	return h.changes[before]
 }
 
 // differsFrom reports whether a part that cannot be evaluated is computed differently in an earlier version, or was
@@ -120,25 +130,20 @@ func (h *subjectHistory) differsFrom(before *Version, omission desired.Omission)
 	case before == h.evaluated:
 		return false
 	case now == nil || then == nil:
-		return h.changeSince(before).touches(field)
+		return h.at(before).change().touches(field)
 	case !slices.EqualFunc(now.IgnoreChanges, then.IgnoreChanges, slices.Equal) && !omission.Ignored &&
-		slices.ContainsFunc(before.againstState(h.subject).LeftOut, func(old desired.Omission) bool {
-			return old.Ignored && omittedField(old).Overlaps(field)
-		}):
+		h.inState.of(before, h.subject).index().ignoredLeftOut.Overlaps(field):
 		return true
-	case sameArguments(now, then):
+	case h.at(before).sameArguments():
 		return false
 	case field.Argument != evidence.ValuesArgument:
-		return h.changeSince(before).touches(field)
+		return h.at(before).change().touches(field)
 	}
 	// A known value next to the unknown one may have changed by itself, so only a change at this exact path counts.
-	change := h.changeSince(before)
-	if at := slices.IndexFunc(change.LeftOut, func(other desired.Omission) bool {
-		return other.Argument == field.Argument && other.Path.Covers(field.Path) && len(other.Path) == len(field.Path)
-	}); at >= 0 {
-		return change.LeftOut[at].Changed
+	if changed, isLeftOut := h.at(before).change().index().isChangedAt[field.Path.String()]; isLeftOut {
+		return changed
 	}
-	return !before.spec(then).HasUnknown(field.Path, omission.Unknown)
+	return !h.at(before).unknowns().Has(field.Path, omission.Unknown)
 }
 
 // isNewSince reports whether an earlier version lacks a part altogether. If so, a value in state can only come from an
@@ -152,22 +157,22 @@ func (h *subjectHistory) isNewSince(before *Version, omission desired.Omission) 
 	case omission.Argument != evidence.ValuesArgument || !s.inState.HasPath(path) || !h.evaluated.specOf(s).HasPath(path):
 		return false
 	}
-	isInNewPart := slices.ContainsFunc(h.changeSince(before).Differences, func(d desired.Difference) bool {
-		return d.Argument == evidence.ValuesArgument && len(d.Path) < len(path) && d.Path.Covers(path)
-	})
+	isInNewPart := h.at(before).change().index().differingValues.HasAbove(path)
 	if isInNewPart || !then.MayHavePath(path) {
 		return isInNewPart || !s.inState.Refreshed() || !mayBeDefaulted(path)
 	}
 	// An unknown value that is inserted into YAML without quotes may also add keys to the map around it, so the map
 	// itself counts as partly unknown. That part is new if all of the map's changed unknown values are new.
+	if !h.evaluated.specOf(s).IsOpen(path) {
+		return false
+	}
 	var within []desired.Omission
-	for _, other := range h.evaluated.againstState(s).LeftOut {
+	for _, other := range h.inState.of(h.evaluated, s).LeftOut {
 		if len(other.Path) == len(path)+1 && path.Covers(other.Path) && h.differsFrom(before, other) {
 			within = append(within, other)
 		}
 	}
-	return h.evaluated.specOf(s).IsOpen(path) && len(within) > 0 &&
-		!slices.ContainsFunc(within, func(other desired.Omission) bool { return !h.isNewSince(before, other) })
+	return len(within) > 0 && !slices.ContainsFunc(within, func(other desired.Omission) bool { return !h.isNewSince(before, other) })
 }
 
 // mayBeDefaulted reports whether the API server may have added a field to an object as a default.

@@ -81,7 +81,7 @@ func (e *Evaluator) mayBeUnapplied(ctx context.Context, request Request, file st
 // mayBeBehind reports whether state may still have a value from the older version that the newer version changes.
 func (e *Evaluator) mayBeBehind(request Request, now, then *Version) bool {
 	subjects := request.subjectsInState()
-	taken := addressesOf(subjects)
+	taken := takenBy(subjects)
 	subjects = append(subjects, now.subjectsNotIn(subjects, taken)...)
 	for _, s := range subjects {
 		change, againstNow, againstThen := now.against(then, s), now.againstState(s), then.againstState(s)
@@ -89,9 +89,9 @@ func (e *Evaluator) mayBeBehind(request Request, now, then *Version) bool {
 			slices.ContainsFunc(change.Differences, func(d desired.Difference) bool {
 				field := fieldOf(d)
 				if field.IsWholeResource() {
-					return !againstNow.agreesOn([]desired.Difference{d})
+					return !againstNow.agreesOn(d)
 				}
-				return !againstNow.agreesOn([]desired.Difference{d}) && !againstThen.differsIn(field)
+				return !againstNow.agreesOn(d) && !againstThen.differsIn(field)
 			}) {
 			return true
 		}

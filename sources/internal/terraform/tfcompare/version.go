@@ -12,6 +12,7 @@ package tfcompare
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rollcall/rollcall/sources/internal/parallel"
@@ -59,6 +60,9 @@ type Version struct {
 	files *commitFiles
 	// specs is filled on demand, because only a few resources of an earlier commit are ever looked at.
 	specs parallel.Memo[*tfeval.Resource, *desired.Spec]
+	// targets caches the results of byTarget, and routes the result of findRoutes.
+	targets parallel.Memo[string, map[target][]*tfeval.Resource]
+	routes  func() map[tfeval.Call][][]tfeval.Call
 }
 
 // At evaluates the root at a commit, and caches the result.
@@ -93,7 +97,9 @@ func (e *Evaluator) inputAt(ctx context.Context, commit string) (tfeval.Input, *
 }
 
 func newVersion(commit string, result *tfeval.Result, files *commitFiles) *Version {
-	return &Version{Commit: commit, Result: result, files: files}
+	v := &Version{Commit: commit, Result: result, files: files}
+	v.routes = sync.OnceValue(v.findRoutes)
+	return v
 }
 
 // spec returns what one of the version's resources configures. It returns nil if r is nil.

@@ -19,10 +19,16 @@ type Override struct {
 // overrides them. For example, a commit edits image.tag in values.yaml while the release also has a set for image.tag.
 func OverriddenChanges(now, before *Spec) []Override {
 	valuesOf := func(spec *Spec) string { return spec.Resource.Arguments["values"].Value.Fingerprint() }
-	if now.nonRelease != nil || valuesOf(now) == valuesOf(before) {
+	isGiven := func(name string) bool { return len(itemsOf(now.Resource.Arguments[name])) > 0 }
+	if now.nonRelease != nil || !slices.ContainsFunc(valueArguments[1:], isGiven) || valuesOf(now) == valuesOf(before) {
 		return nil
 	}
-	effective := Compare(now, before).Differences
+	var effective fieldpath.Set
+	for _, d := range Compare(now, before).Differences {
+		if d.Argument == "values" {
+			effective.Add(d.Path)
+		}
+	}
 	var overrides []Override
 	for _, d := range Compare(withoutSets(now.Resource), withoutSets(before.Resource)).Differences {
 		if d.Argument != "values" || d.WantAbsent {
@@ -31,14 +37,11 @@ func OverriddenChanges(now, before *Spec) []Override {
 		changed := &Spec{root: fromData(d.Want, Source{})}
 		for _, leaf := range changed.Leaves() {
 			path := slices.Concat(d.Path, leaf.Path)
-			takesEffect := slices.ContainsFunc(effective, func(other Difference) bool {
-				return other.Argument == "values" && other.Path.Covers(path)
-			})
 			n := now.root.find(path)
 			comesFromSet := n != nil && slices.Contains(valueArguments[1:], n.source.Argument)
 			// Copying a set's value into the values argument is not reported, because it is the first step in removing
 			// the set.
-			if comesFromSet && !takesEffect && !sameScalar(n.scalar, leaf.Value) {
+			if comesFromSet && !effective.Covers(path) && !sameScalar(n.scalar, leaf.Value) {
 				overrides = append(overrides, Override{Path: path, By: n.source})
 			}
 		}

@@ -185,10 +185,11 @@ func (b *rebaser) fields(path fieldpath.Path, want, base *node, current map[stri
 
 func (b *rebaser) items(path fieldpath.Path, want, base *node, current []any, secret bool) []any {
 	items := make([]any, len(want.items))
+	matches := matchItems(want.items, base.items)
 	for i, item := range want.items {
 		var earlier *node
 		var currentItem any
-		at := matchingItem(i, want, base)
+		at := matches[i]
 		if at >= 0 && len(current) == len(base.items) {
 			earlier, currentItem = base.items[at], current[at]
 		} else if base.items == nil && i < len(current) {
@@ -200,19 +201,29 @@ func (b *rebaser) items(path fieldpath.Path, want, base *node, current []any, se
 	return items
 }
 
-// matchingItem returns the position in base of the item that corresponds to item i of want, or -1 if there is none. It
+// matchItems returns, for each item of want, the position of the corresponding item of base, or -1 if there is none. It
 // looks for an identical item first, then for an item with the same name. An item that has no name matches by position
 // if the lists have the same length.
-func matchingItem(i int, want, base *node) int {
-	item := want.items[i]
-	if at := slices.IndexFunc(base.items, func(other *node) bool { return sameNode(item, other) }); at >= 0 {
-		return at
+func matchItems(want, base []*node) []int {
+	byContent, byName := map[string]int{}, map[string]int{}
+	for at, item := range slices.Backward(base) { // so that the first of several is kept
+		byContent[item.digest().Fingerprint], byName[item.text("name")] = at, at
 	}
-	if name := item.text("name"); name != "" {
-		return slices.IndexFunc(base.items, func(other *node) bool { return other.text("name") == name })
+	matches := make([]int, len(want))
+	for i, item := range want {
+		name := item.text("name")
+		identical, hasIdentical := byContent[item.digest().Fingerprint]
+		namesake, hasNamesake := byName[name]
+		switch {
+		case hasIdentical:
+			matches[i] = identical
+		case name != "" && hasNamesake:
+			matches[i] = namesake
+		case name == "" && len(want) == len(base):
+			matches[i] = i
+		default:
+			matches[i] = -1
+		}
 	}
-	if len(want.items) == len(base.items) {
-		return i
-	}
-	return -1
+	return matches
 }

@@ -7,21 +7,39 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 )
 
-// HasUnknown reports whether the values have an unknown with the same fingerprint at a path, or at one of the path's
-// parents. List indexes are ignored, so the unknown may be in another item of the same list.
-func (spec *Spec) HasUnknown(path fieldpath.Path, unknown *value.Unknown) (found bool) {
-	sameStep := func(a, b fieldpath.Step) bool {
-		return a.Kind == b.Kind && a.Name == b.Name
-	}
+// UnknownSet holds the paths of a Spec's unknown parts by their fingerprints. Every list index in those paths is 0.
+type UnknownSet map[string]*fieldpath.Set
+
+// Unknowns returns the unknown parts of the values.
+func (spec *Spec) Unknowns() UnknownSet {
+	set := UnknownSet{}
 	spec.walk(func(at fieldpath.Path, n *node, _ Source) {
-		if len(at) > len(path) || !slices.EqualFunc(at, path[:len(at)], sameStep) {
-			return
-		}
 		for _, own := range []*value.Unknown{n.unknown, n.open} {
-			found = found || own != nil && own.Fingerprint == unknown.Fingerprint
+			if own == nil {
+				continue
+			}
+			if set[own.Fingerprint] == nil {
+				set[own.Fingerprint] = &fieldpath.Set{}
+			}
+			set[own.Fingerprint].Add(withoutIndexes(at))
 		}
 	})
-	return found
+	return set
+}
+
+// Has reports whether there is an unknown with the same fingerprint at a path, or at one of the path's parents. List indexes
+// are ignored, so the unknown may be in another item of the same list.
+func (set UnknownSet) Has(path fieldpath.Path, unknown *value.Unknown) bool {
+	paths := set[unknown.Fingerprint]
+	return paths != nil && paths.Covers(withoutIndexes(path))
+}
+
+func withoutIndexes(path fieldpath.Path) fieldpath.Path {
+	path = slices.Clone(path)
+	for i := range path {
+		path[i].Index = 0
+	}
+	return path
 }
 
 // IsOpen reports whether the value at a path is a known map or list that may have more entries.
