@@ -2,6 +2,7 @@ package verify
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -51,7 +52,7 @@ func Accept(ev *evidence.Evidence, policy Policy) Acceptance {
 	}
 	drafts, _ = applyRules(ev, policy, drafts)
 
-	a := acceptor{Acceptance: AcceptNothing(report), commit: newCommitChanges(ev)}
+	a := acceptor{Acceptance: AcceptNothing(report), commit: newCommitChanges(ev), isProposed: map[string]bool{}}
 	alarms, secrets := a.Left, newRedactor(ev, policy)
 	a.Left = nil
 	for _, d := range drafts {
@@ -99,6 +100,8 @@ func sameFinding(a, b Finding) bool {
 type acceptor struct {
 	Acceptance
 	commit commitChanges
+	// isProposed holds the text of each rule in Proposed.
+	isProposed map[string]bool
 }
 
 const changedByCommit = "The commit changes it, and that change may never have reached the cluster."
@@ -112,7 +115,8 @@ func (a *acceptor) add(d *finding.Draft, shown Finding, secrets *redact.Redactor
 		}
 		rule.Code, rule.Object = d.Code.Name, remedy.LiteralGlob(d.Object())
 		// Two units may have the same difference, in two clusters.
-		if !slices.ContainsFunc(a.Proposed, func(other Proposal) bool { return slices.Equal(other.Rule.YAML(), rule.YAML()) }) {
+		if text := strings.Join(rule.YAML(), "\n"); !a.isProposed[text] {
+			a.isProposed[text] = true
 			a.Proposed = append(a.Proposed, Proposal{Rule: rule, Object: shown.Object, Path: path})
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
@@ -36,6 +37,7 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 	// A rule is not reported as unused if it may be meant for something that --release left out or that could not be read.
 	incomplete := policy.OnlySomeReleases && ev.State.Skipped == ""
 	var causes []ignoredCause
+	byPath := fieldpath.LookupOf(active, func(rule *activeRule) fieldpath.Path { return rule.Path })
 	commit := newCommitChanges(ev)
 	for _, d := range drafts {
 		incomplete = incomplete || d.Verdict == Unknown
@@ -44,7 +46,7 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 		}
 		original := *d
 		original.Drifts = slices.Clone(d.Drifts)
-		count, rule := ignore(d, active, commit)
+		count, rule := ignore(d, byPath, commit)
 		ignored += count
 		if d.Is(finding.Ignored) {
 			causes = append(causes, ignoredCause{Draft: &original, rule: rule})
@@ -52,7 +54,7 @@ func applyRules(ev *evidence.Evidence, policy Policy, drafts []*finding.Draft) (
 	}
 	ignored += ignoreEffects(drafts, causes)
 	for _, d := range commit.uncovered(drafts, causes) {
-		count, _ := ignore(d, active, commit)
+		count, _ := ignore(d, byPath, commit)
 		drafts, ignored = append(drafts, d), ignored+count
 	}
 	fix := "Remove the rule, or correct it: objects and paths are written as reports print them."
@@ -82,19 +84,20 @@ func canBeIgnored(d *finding.Draft) bool {
 
 // ignore turns the drifts that rules cover into exemptions. It returns their number and the first rule that it used. A
 // finding without drifts is ignored as a whole. A finding that has nothing left becomes a passing one.
-func ignore(d *finding.Draft, rules []*activeRule, commit commitChanges) (ignored int, first *activeRule) {
+func ignore(d *finding.Draft, byPath *fieldpath.Lookup[*activeRule], commit commitChanges) (ignored int, first *activeRule) {
 	exempt := func(change *drift.Drift) bool {
+		var path fieldpath.Path
+		if change != nil {
+			path = change.Path
+		}
+		rules := byPath.Overlapping(path)
 		rule := firstCovering(rules, d, change, commit)
 		if rule == nil {
 			noteFailedPins(rules, d, change, commit)
 			return false
 		}
 		reason := fmt.Sprintf("%s, ignored by line %d: %s", d.Code.Name, rule.Line, rule.Reason)
-		exemption := finding.Exemption{Object: d.Object(), Reason: reason}
-		if change != nil {
-			exemption.Path = change.Path.String()
-		}
-		d.Exemptions = append(d.Exemptions, exemption)
+		d.Exemptions = append(d.Exemptions, finding.Exemption{Object: d.Object(), Path: path.String(), Reason: reason})
 		ignored, first = ignored+1, cmp.Or(first, rule)
 		return true
 	}

@@ -76,14 +76,14 @@ func (o Object) Fields() []Field {
 	if o.renders.Before[o.ref] == o.renders.After[o.ref] {
 		return nil
 	}
-	random, secret, unknown := o.Random(), o.Against(o.renders.OtherSecrets), o.Against(o.renders.OtherUnknowns)
+	random, secret, unknown := o.Random(), ByPath(o.Against(o.renders.OtherSecrets)), ByPath(o.Against(o.renders.OtherUnknowns))
 	var fields []Field
 	for _, d := range o.Between(o.renders.After, o.renders.Before) {
 		fields = append(fields, Field{
 			Difference:  Undo(d),
 			Random:      drift.Volatile(d, random),
-			FromSecret:  AnyOverlaps(secret, d.Path),
-			FromUnknown: AnyOverlaps(unknown, d.Path),
+			FromSecret:  secret.Overlaps(d.Path),
+			FromUnknown: unknown.Overlaps(d.Path),
 		})
 	}
 	return fields
@@ -137,7 +137,12 @@ func (o Object) comparable(objects evidence.Objects) map[string]any {
 	return body
 }
 
-// AnyOverlaps reports whether any of the differences is at a path, contains it or lies within it.
-func AnyOverlaps(differences []drift.Difference, path fieldpath.Path) bool {
-	return slices.ContainsFunc(differences, func(d drift.Difference) bool { return d.Overlaps(path) })
+// ByPath returns differences in a form that finds those which are at a path, contain it or lie within it.
+func ByPath(differences []drift.Difference) *fieldpath.Lookup[drift.Difference] {
+	return fieldpath.LookupOf(differences, func(d drift.Difference) fieldpath.Path { return d.Path })
+}
+
+// DriftsByPath is ByPath for drifts.
+func DriftsByPath(drifts []drift.Drift) *fieldpath.Lookup[drift.Drift] {
+	return fieldpath.LookupOf(drifts, func(d drift.Drift) fieldpath.Path { return d.Path })
 }

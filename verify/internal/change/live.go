@@ -9,11 +9,18 @@ import (
 )
 
 // Pending lists how a live object differs from a manifest, and so what writing that manifest would still change.
-type Pending []drift.Difference
+type Pending struct {
+	Differences []drift.Difference
+	byPath      *fieldpath.Lookup[drift.Difference]
+}
+
+func newPending(differences []drift.Difference) Pending {
+	return Pending{differences, ByPath(differences)}
+}
 
 // Pending compares the body of a live object with the object in a manifest.
 func (o Object) Pending(manifest evidence.Objects, live map[string]any) Pending {
-	return drift.Objects(o.comparable(manifest), drift.Comparable(o.ref, live), o.schema)
+	return newPending(drift.Objects(o.comparable(manifest), drift.Comparable(o.ref, live), o.schema))
 }
 
 // Includes reports whether a change is still missing from the live object. The change's Kind says what the apply does.
@@ -26,12 +33,12 @@ func (p Pending) Includes(change drift.Difference) bool {
 
 // Touches reports whether anything at a path would change. A default that the manifest leaves out would not.
 func (p Pending) Touches(path fieldpath.Path) bool {
-	return slices.ContainsFunc(p, func(d drift.Difference) bool { return d.Overlaps(path) && !d.OnlyDefaults() })
+	return p.byPath.Any(path, func(d drift.Difference) bool { return !d.OnlyDefaults() })
 }
 
 // lacks reports whether the live object lacks the manifest's value at a path.
 func (p Pending) lacks(path fieldpath.Path) bool {
-	return slices.ContainsFunc(p, func(d drift.Difference) bool { return d.Kind != drift.Added && d.Overlaps(path) })
+	return p.byPath.Any(path, func(d drift.Difference) bool { return d.Kind != drift.Added })
 }
 
 // hasExtra reports whether the live object has a value at a path that is neither in the manifest nor a default. For a list
@@ -40,7 +47,7 @@ func (p Pending) hasExtra(path fieldpath.Path) bool {
 	if path.Last().Kind == fieldpath.Index {
 		path = path[:len(path)-1]
 	}
-	return slices.ContainsFunc(p, func(d drift.Difference) bool { return d.Kind == drift.Added && d.Overlaps(path) && !d.OnlyDefaults() })
+	return p.byPath.Any(path, func(d drift.Difference) bool { return d.Kind == drift.Added && !d.OnlyDefaults() })
 }
 
 // Position says whether a field of a live object has its value from before the apply, or from after it. It may have
@@ -51,7 +58,7 @@ type Position struct{ Before, After bool }
 func (o Object) Locate(fields []Field, live map[string]any) []Position {
 	random := o.Random()
 	fromBefore, fromAfter := o.Pending(o.renders.Before, live), o.Pending(o.renders.After, live)
-	fromAfter = slices.DeleteFunc(fromAfter, func(d drift.Difference) bool { return drift.Volatile(d, random) })
+	fromAfter = newPending(slices.DeleteFunc(fromAfter.Differences, func(d drift.Difference) bool { return drift.Volatile(d, random) }))
 	positions := make([]Position, len(fields))
 	for i, field := range fields {
 		p := Position{Before: !fromBefore.lacks(field.Path), After: !fromAfter.lacks(field.Path)}

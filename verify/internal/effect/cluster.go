@@ -95,10 +95,10 @@ func (c cluster) fields(renders evidence.Renders, ref evidence.Ref) []Part {
 	hidesAll := changesSecret && renders.OtherSecrets[ref] == nil
 	// These renders hold the real secrets, and list items may have moved between them. One secret item therefore hides its
 	// whole list.
-	secret := object.Against(renders.OtherSecrets)
+	secret := change.ByPath(object.Against(renders.OtherSecrets))
 	var parts []Part
 	for i, field := range fields {
-		sensitive := hidesAll || change.AnyOverlaps(secret, field.Path.OutermostList())
+		sensitive := hidesAll || secret.Overlaps(field.Path.OutermostList())
 		parts = append(parts, Part{
 			Ref: ref, Difference: field.Difference, Sensitive: sensitive, Status: statuses[i],
 			ReplacesPods: impact.ReplacesPods(ref, field.Difference, renders.After.Body(ref)),
@@ -119,25 +119,27 @@ func (c cluster) statuses(object change.Object, fields []change.Field, ref evide
 		drifts = drift.Live(c.unit, ref, c.partials)
 	}
 	inUnit := object.Locate(fields, c.unit.Newest().Objects.Body(ref))
+	driftsByPath, laterApplied := change.DriftsByPath(drifts), c.laterApplied()
+	allInState := !slices.ContainsFunc(c.configured.Changes, func(c evidence.Change) bool { return !c.InState })
 	for i, d := range fields {
-		at := slices.IndexFunc(drifts, func(other drift.Drift) bool { return other.Overlaps(d.Path) })
+		drifted := driftsByPath.Overlapping(d.Path)
 		// The unit deployed the new value, but a controller or an autoscaler has since changed it, as it is entitled to.
-		changedByController := at >= 0 && inUnit[i].After &&
-			(drifts[at].Cause == drift.Exempt || drifts[at].Rescaled() && live.Autoscaler.Value != nil)
+		changedByController := len(drifted) > 0 && inUnit[i].After &&
+			(drifted[0].Cause == drift.Exempt || drifted[0].Rescaled() && live.Autoscaler.Value != nil)
 		status := NotLive
 		switch {
 		case positions[i].After:
 			status = Live
 		case changedByController:
 			status = Superseded
-		case at >= 0:
+		case len(drifted) > 0:
 			// The field has drifted, so the change is not live.
 		case d.Kind == drift.Removed && d.Path.String() == "spec.replicas" && live.Autoscaler.Value != nil:
 			// The number is now the autoscaler's, which may have had no reason to change it yet.
 			status = Superseded
-		case c.laterApplied():
+		case laterApplied:
 			status = Superseded
-		case !inUnit[i].Before && !slices.ContainsFunc(c.configured.Changes, func(c evidence.Change) bool { return !c.InState }):
+		case !inUnit[i].Before && allInState:
 			// Helm's manifest matches neither of rollcall's renders, so Helm had an input that rollcall lacks.
 			status = Unknown
 		}
@@ -146,11 +148,32 @@ func (c cluster) statuses(object change.Object, fields []change.Field, ref evide
 	return statuses
 }
 
-// inputStatus returns the status of a changed argument or value, for a unit whose objects are not known. The best that
+// inputFacts holds what the statuses of a unit's changed arguments and values are worked out from.
+type inputFacts struct {
+	cluster
+	unknown, differing evidence.FieldSet
+	// helmHasState means that the release's newest revision was applied, and has the chart and values that state has.
+	helmHasState bool
+}
+
+func (c cluster) inputFacts() *inputFacts {
+	facts := &inputFacts{cluster: c}
+	for _, each := range c.configured.Unevaluated {
+		facts.unknown.Add(each.Field)
+	}
+	for _, m := range c.configured.Mismatches {
+		facts.differing.Add(m.Field)
+	}
+	if r := c.release; r != nil && r.InState != nil && r.Installed() {
+		facts.helmHasState = r.Newest().Applied() && releasediff.Matches(r, r.Newest())
+	}
+	return facts
+}
+
+// status returns the status of a changed argument or value, for a unit whose objects are not known. The best that
 // such a change can be is Applied.
-func (c cluster) inputStatus(change evidence.Change) Status {
-	unknown := slices.ContainsFunc(c.configured.Unevaluated, func(each evidence.Unevaluated) bool { return each.Overlaps(change.Field) })
-	differs := slices.ContainsFunc(c.configured.Mismatches, func(m evidence.Mismatch) bool { return m.Overlaps(change.Field) })
+func (c *inputFacts) status(change evidence.Change) Status {
+	unknown, differs := c.unknown.Overlaps(change.Field), c.differing.Overlaps(change.Field)
 	switch {
 	case !change.InState && differs:
 		return NotLive
@@ -161,7 +184,7 @@ func (c cluster) inputStatus(change evidence.Change) Status {
 	case change.InState && c.configured.Type != "":
 	case !change.InState || c.release == nil:
 		return Unknown
-	case !c.release.Installed() || !c.release.Newest().Applied() || !releasediff.Matches(c.release, c.release.Newest()):
+	case !c.helmHasState:
 		return NotLive
 	}
 	return Applied

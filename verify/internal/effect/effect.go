@@ -183,9 +183,10 @@ func (r *Release) describeInputs(c cluster) {
 }
 
 func (r *Release) listInputs(c cluster) {
+	facts := c.inputFacts()
 	for _, change := range r.Configured.Changes {
 		r.Parts = append(r.Parts, Part{
-			Input: change.Argument, Sensitive: change.Sensitive, Status: c.inputStatus(change),
+			Input: change.Argument, Sensitive: change.Sensitive, Status: facts.status(change),
 			Difference: drift.Difference{Path: change.Path, Kind: kindOf(change), Want: change.Want, Got: change.Got},
 		})
 	}

@@ -65,9 +65,9 @@ func (o *Outcome) addFaults(ref evidence.Ref, w write) {
 		faults.Conflicts = w.Conflicts
 	}
 	faults.PatchFails, faults.Rejected = w.patchFails, o.rejectedManifest(ref)
-	planned := o.change(ref).Fields()
+	planned := fieldpath.LookupOf(o.change(ref).Fields(), func(f change.Field) fieldpath.Path { return f.Path })
 	if o.Before[ref] != nil {
-		faults.Dropped = slices.DeleteFunc(faults.Dropped, func(path fieldpath.Path) bool { return !changesAt(planned, path) })
+		faults.Dropped = slices.DeleteFunc(faults.Dropped, func(path fieldpath.Path) bool { return !planned.Overlaps(path) })
 	}
 	if w.isPatch && len(faults.Violations) == 0 {
 		faults.Lost, faults.LeftOver = o.notAsAsked(ref, w, planned)
@@ -75,10 +75,6 @@ func (o *Outcome) addFaults(ref evidence.Ref, w write) {
 	if !faults.isEmpty() {
 		o.Faults = append(o.Faults, faults)
 	}
-}
-
-func changesAt(planned []change.Field, path fieldpath.Path) bool {
-	return slices.ContainsFunc(planned, func(f change.Field) bool { return f.Overlaps(path) })
 }
 
 // certainFaults returns what the API server finds in a write, apart from what a placeholder may have caused.
@@ -89,10 +85,10 @@ func (o *Outcome) certainFaults(ref evidence.Ref, renders evidence.Renders, w wr
 		return faults
 	}
 	object := change.Of(renders, ref, o.LiveObject(ref))
-	placeholders := object.Against(renders.OtherSecrets, renders.OtherUnknowns)
+	placeholders := change.ByPath(object.Against(renders.OtherSecrets, renders.OtherUnknowns))
 	certain := func(paths ...fieldpath.Path) (kept []fieldpath.Path) {
 		for _, path := range paths {
-			if path = object.Keyed(path, w.Stored); !change.AnyOverlaps(placeholders, path) {
+			if path = object.Keyed(path, w.Stored); !placeholders.Overlaps(path) {
 				kept = append(kept, path)
 			}
 		}
@@ -147,21 +143,21 @@ func (o *Outcome) removeAccepted(faults *Faults) {
 
 // notAsAsked compares the result of a patch with the manifest. It leaves out the differences that the live object has already, and
 // that the commit does not touch.
-func (o *Outcome) notAsAsked(ref evidence.Ref, w write, planned []change.Field) (lost, leftOver []fieldpath.Path) {
+func (o *Outcome) notAsAsked(ref evidence.Ref, w write, planned *fieldpath.Lookup[change.Field]) (lost, leftOver []fieldpath.Path) {
 	object, stored := o.change(ref), evidence.Objects{ref: {Body: w.Stored}}
 	happens := o.pending(ref, stored)
 	isDropped := func(d drift.Difference) bool {
 		return slices.ContainsFunc(w.Dropped, func(path fieldpath.Path) bool { return d.Overlaps(object.Keyed(path, w.Stored)) })
 	}
+	isRemoved := func(f change.Field) bool { return f.Kind == drift.Removed }
 	for _, d := range object.Between(evidence.Objects{ref: {Body: w.wanted}}, stored) {
-		isRemoved := func(f change.Field) bool { return f.Kind == drift.Removed && f.Overlaps(d.Path) }
 		switch {
 		case d.Kind != drift.Added:
-			if !isDropped(d) && (changesAt(planned, d.Path) || happens.Touches(d.Path)) {
+			if !isDropped(d) && (planned.Overlaps(d.Path) || happens.Touches(d.Path)) {
 				lost = append(lost, d.Path)
 			}
 		// Replicas that stay belong to an autoscaler. That is why they are removed.
-		case !d.OnlyDefaults() && slices.ContainsFunc(planned, isRemoved) && d.Path.String() != "spec.replicas":
+		case !d.OnlyDefaults() && planned.Any(d.Path, isRemoved) && d.Path.String() != "spec.replicas":
 			leftOver = append(leftOver, d.Path)
 		}
 	}

@@ -27,19 +27,21 @@ func (o *Outcome) changedFields(ref evidence.Ref, update write) (fields []Field,
 		return o.resets(ref, d, update) && happens.Includes(change.Undo(d.Difference))
 	}
 	isSent = o.sends(ref, fields) || slices.ContainsFunc(drifts, func(d drift.Drift) bool { return isReset(d) && o.planSees(ref, d) })
+	positions := positionsByPath(fields)
 	for _, d := range drifts {
 		var edit *drift.Drift
 		if d.Cause != drift.Exempt && d.Manager != "" {
 			edit = &d
 		}
-		at := slices.IndexFunc(fields, func(f Field) bool { return f.Overlaps(d.Path) })
-		switch {
-		case at >= 0:
+		switch overlapping := positions.Overlapping(d.Path); {
+		case len(overlapping) > 0:
+			at := overlapping[0]
 			fields[at].Overwrites = edit
 			if !fields[at].Hidden && fields[at].Kind != drift.Added && d.Kind == drift.Changed && len(d.Path) == len(fields[at].Path) {
 				fields[at].Got, fields[at].FromLive = d.Got, true
 			}
 		case isSent && isReset(d):
+			positions.Add(d.Path, len(fields))
 			fields = append(fields, Field{Difference: change.Undo(d.Difference), FromLive: true, Overwrites: edit})
 		}
 	}
@@ -54,6 +56,15 @@ func (o *Outcome) changedFields(ref evidence.Ref, update write) (fields []Field,
 	return fields, isSent
 }
 
+// positionsByPath returns the position of each field in its slice.
+func positionsByPath(fields []Field) *fieldpath.Lookup[int] {
+	positions := &fieldpath.Lookup[int]{}
+	for i, f := range fields {
+		positions.Add(f.Path, i)
+	}
+	return positions
+}
+
 // planned returns the differences between the renders before and after the apply, as far as they happen to the live object.
 func (o *Outcome) planned(ref evidence.Ref, happens change.Pending) []Field {
 	object := o.change(ref)
@@ -63,11 +74,11 @@ func (o *Outcome) planned(ref evidence.Ref, happens change.Pending) []Field {
 	}
 	// Before may be the deployed object rendered again with placeholders. A field that differs between the two was made
 	// from a secret.
-	deployedSecrets := object.Between(o.Before, o.Deployed())
+	deployedSecrets := change.ByPath(object.Between(o.Before, o.Deployed()))
 	var fields []Field
 	for _, f := range changes {
 		if happens.Includes(f.Difference) {
-			hidden := f.FromSecret || change.AnyOverlaps(deployedSecrets, f.Path)
+			hidden := f.FromSecret || deployedSecrets.Overlaps(f.Path)
 			fields = append(fields, Field{Difference: f.Difference, Hidden: hidden, Unknown: f.FromUnknown || f.Random})
 		}
 	}
@@ -78,21 +89,20 @@ func (o *Outcome) planned(ref evidence.Ref, happens change.Pending) []Field {
 // same key, the patch for one of them may change or remove the other.
 func (o *Outcome) withSideEffects(ref evidence.Ref, fields []Field, happens change.Pending, drifts []drift.Drift) []Field {
 	isItem := func(step fieldpath.Step) bool { return step.Kind == fieldpath.Item }
-	unexplained := slices.DeleteFunc(slices.Clone(happens), func(d drift.Difference) bool {
-		return !slices.ContainsFunc(d.Path, isItem) || d.OnlyDefaults() ||
-			slices.ContainsFunc(fields, func(f Field) bool { return f.Overlaps(d.Path) }) ||
-			slices.ContainsFunc(drifts, func(other drift.Drift) bool { return other.Overlaps(d.Path) })
+	listed, drifted := positionsByPath(fields), change.DriftsByPath(drifts)
+	unexplained := slices.DeleteFunc(slices.Clone(happens.Differences), func(d drift.Difference) bool {
+		return !slices.ContainsFunc(d.Path, isItem) || d.OnlyDefaults() || listed.Overlaps(d.Path) || drifted.Overlaps(d.Path)
 	})
 	if len(unexplained) == 0 {
 		return fields
 	}
 	object := o.change(ref)
-	deployedSecrets, undeclared := object.Between(o.Before, o.Deployed()), o.pending(ref, o.After)
-	placeholders := object.Against(o.OtherSecrets, o.OtherUnknowns)
+	deployedSecrets, undeclared := change.ByPath(object.Between(o.Before, o.Deployed())), o.pending(ref, o.After)
+	placeholders := change.ByPath(object.Against(o.OtherSecrets, o.OtherUnknowns))
 	for _, d := range unexplained {
 		wasFilledIn := d.Kind == drift.Added && undeclared.Includes(change.Undo(d))
-		if !wasFilledIn && !change.AnyOverlaps(deployedSecrets, d.Path) {
-			fields = append(fields, Field{Difference: change.Undo(d), FromLive: true, Hidden: change.AnyOverlaps(placeholders, d.Path)})
+		if !wasFilledIn && !deployedSecrets.Overlaps(d.Path) {
+			fields = append(fields, Field{Difference: change.Undo(d), FromLive: true, Hidden: placeholders.Overlaps(d.Path)})
 		}
 	}
 	return fields

@@ -124,7 +124,7 @@ func (o *Outcome) objectAt(ref evidence.Ref) (object Object, changes bool) {
 	case managed == nil:
 		// The resource adopts an existing object. Nothing says which of that object's values are secrets, so all are
 		// hidden.
-		object.Fields = hidden(slices.DeleteFunc(o.pending(ref, o.After), func(d drift.Difference) bool { return d.Kind == drift.Added }))
+		object.Fields = hidden(slices.DeleteFunc(o.pending(ref, o.After).Differences, func(d drift.Difference) bool { return d.Kind == drift.Added }))
 		object.Immutable = slices.DeleteFunc(slices.Clone(object.Fields), func(f Field) bool { return !o.immutable(ref, f) })
 		o.addFaults(ref, o.update(ref))
 		// Helm adds its labels to an object that lacks them.

@@ -18,9 +18,9 @@ func (o *Outcome) withChangesOfAnyUpgrade(ref evidence.Ref, fields []Field) []Fi
 		return fields
 	}
 	object, pending := o.change(ref), o.pending(ref, o.UpgradeWithoutChanges)
-	byCommit := object.Between(o.After, o.Before)
+	byCommit := change.ByPath(object.Between(o.After, o.Before))
 	differences := slices.DeleteFunc(object.Between(o.UpgradeWithoutChanges, o.Deployed()), func(d drift.Difference) bool {
-		return change.AnyOverlaps(byCommit, d.Path) || !pending.Includes(change.Undo(d))
+		return byCommit.Overlaps(d.Path) || !pending.Includes(change.Undo(d))
 	})
 	return append(fields, hidden(differences)...)
 }

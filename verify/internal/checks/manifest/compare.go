@@ -50,7 +50,7 @@ func compare(release *evidence.Release, ref evidence.Ref) comparison {
 	random := object.Random()
 	stored := object.Against(render.OfStoredChart)
 	inOtherClusters := object.Against(render.ForOtherClusters...)
-	edits := slices.DeleteFunc(slices.Clone(stored), func(d drift.Difference) bool { return drift.Volatile(d, random) })
+	edits := change.ByPath(slices.DeleteFunc(slices.Clone(stored), func(d drift.Difference) bool { return drift.Volatile(d, random) }))
 	newInChart := render.OfStoredChart != nil && render.OfStoredChart[ref] == nil
 	byCommit := commitExplains(release, ref)
 	var c comparison
@@ -62,7 +62,7 @@ func compare(release *evidence.Release, ref evidence.Ref) comparison {
 			c.exemptions = append(c.exemptions, finding.Exemption{
 				Object: ref.String(), Path: d.Path.String(), Reason: "it is different in every render",
 			})
-		case newInChart, byCommit, change.AnyOverlaps(edits, d.Path):
+		case newInChart, byCommit, edits.Overlaps(d.Path):
 			c.edited.add(d)
 		case isGeneratedChecksum(object, ref, render.WithoutLookups, d):
 			c.checksumWillChange = true

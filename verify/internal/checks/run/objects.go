@@ -2,9 +2,11 @@ package run
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/fieldpath"
+	"github.com/rollcall/rollcall/verify/internal/change"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/releasediff"
@@ -29,33 +31,36 @@ func (c comparison) withoutRefreshed(s subject) mismatches {
 	if s.unit.Live[ref].Body == nil || c.Identity.Misplaced(s.unit) {
 		return s.differing.where(func(m evidence.Mismatch) bool { return !inContent(m) || m.Outdated || m.Changed })
 	}
-	drifts := drift.AgainstConfiguration(s.unit, ref, c.State.PartialResources)
+	drifts := change.DriftsByPath(drift.AgainstConfiguration(s.unit, ref, c.State.PartialResources))
+	liveDifferences := sync.OnceValue(s.liveDifferences)
 	return s.differing.where(func(m evidence.Mismatch) bool {
 		path := s.pathOf(m)
 		// The live check accepts an extra list item, because an admission webhook may have added it. Here state shows
 		// that an earlier commit asked for the item, so its removal was not applied.
-		if m.Outdated && !slices.ContainsFunc(drifts, func(d drift.Drift) bool { return d.Overlaps(path) }) && s.hasOtherItems(path) {
+		if m.Outdated && !drifts.Overlaps(path) && liveDifferences().Any(path, isOtherItem) {
 			return true
 		}
-		return !inContent(m) || slices.ContainsFunc(drifts, func(d drift.Drift) bool {
+		return !inContent(m) || drifts.Any(path, func(d drift.Drift) bool {
 			// An admission webhook may change a value, but it is unlikely to choose exactly the value of an earlier
 			// commit.
 			excused := d.Cause == drift.Exempt && (!m.Outdated || d.Rescaled())
-			return d.Overlaps(path) && !overwrittenSince(d, m) && !excused
+			return !overwrittenSince(d, m) && !excused
 		})
 	})
 }
 
-// hasOtherItems reports whether a list in the live object has items that the configuration does not ask for.
-func (s subject) hasOtherItems(path fieldpath.Path) bool {
+// liveDifferences returns how the live object differs from the configuration.
+func (s subject) liveDifferences() *fieldpath.Lookup[drift.Difference] {
 	ref, object := s.unit.SoleObject()
 	live := s.unit.Live[ref]
-	differences := drift.Objects(drift.Comparable(ref, object.Refreshed.Configured), drift.Comparable(ref, live.Body), live.Schema)
-	return slices.ContainsFunc(differences, func(d drift.Difference) bool {
-		_, isList := d.Got.([]any)
-		isItem := d.Path.Last().Kind != fieldpath.Field
-		return d.Kind == drift.Added && (isList || isItem) && d.Overlaps(path) && !d.OnlyDefaults()
-	})
+	return change.ByPath(drift.Objects(drift.Comparable(ref, object.Refreshed.Configured), drift.Comparable(ref, live.Body), live.Schema))
+}
+
+// isOtherItem reports whether a difference consists of list items that the configuration does not ask for.
+func isOtherItem(d drift.Difference) bool {
+	_, isList := d.Got.([]any)
+	isItem := d.Path.Last().Kind != fieldpath.Field
+	return d.Kind == drift.Added && (isList || isItem) && !d.OnlyDefaults()
 }
 
 // overwrittenSince reports whether another field manager may have changed a value after Terraform applied it. Ownership
@@ -92,7 +97,10 @@ func (s subject) describeObject(d *finding.Draft, all mismatches) *finding.Draft
 			differences = slices.DeleteFunc(drift.Objects(configured, inState, s.unit.Live[ref].Schema), drift.Difference.OnlyDefaults)
 		}
 	}
-	shown := make([]bool, len(differences))
+	shown, positions := make([]bool, len(differences)), fieldpath.Lookup[int]{}
+	for i, difference := range differences {
+		positions.Add(difference.Path, i)
+	}
 	for _, m := range all {
 		if !inContent(m) {
 			if len(m.Path) > 0 {
@@ -102,8 +110,8 @@ func (s subject) describeObject(d *finding.Draft, all mismatches) *finding.Draft
 			continue
 		}
 		found := false
-		for i, difference := range differences {
-			if difference.Overlaps(s.pathOf(m)) {
+		if len(differences) > 0 { // without any, there may be no unit to give the path its keys
+			for _, i := range positions.Overlapping(s.pathOf(m)) {
 				shown[i], found = true, true
 			}
 		}

@@ -31,12 +31,16 @@ func (c comparison) judgeUnevaluated(parts []evidence.Unevaluated, whole string)
 		return nil
 	}
 	var names, details []string
+	var values evidence.FieldSet
+	for _, each := range parts {
+		if len(each.Path) > 0 {
+			values.Add(each.Field)
+		}
+	}
 	for _, each := range parts {
 		name := cmp.Or(each.Address, each.String(), whole)
 		// If both a map and a value inside it are unknown, the value is the cause, so name only the value.
-		if !slices.ContainsFunc(parts, func(other evidence.Unevaluated) bool {
-			return len(other.Path) > len(each.Path) && other.Overlaps(each.Field)
-		}) {
+		if !values.HasBelow(each.Field) {
 			names, details = append(names, name), append(details, fmt.Sprintf("%s: %s", name, prose.List(each.Reasons)))
 		}
 	}
