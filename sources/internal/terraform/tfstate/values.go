@@ -2,6 +2,7 @@ package tfstate
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -27,7 +28,7 @@ func (h helmRelease) merge(include func(input string, i int) bool) (map[string]a
 		}
 		file, err := ParseValues(text)
 		if err != nil {
-			return nil, fmt.Errorf("values[%d] is not a YAML map", i)
+			return nil, fmt.Errorf("values[%d] %w", i, err)
 		}
 		values = nested.Merge(values, file)
 	}
@@ -52,11 +53,24 @@ func (h helmRelease) merge(include func(input string, i int) bool) (map[string]a
 	return values, nil
 }
 
-// ParseValues reads one item of values as the provider does. Its error may quote the text.
+// The errors of ParseValues. Each completes a sentence whose subject is the text.
+var (
+	ErrNotYAMLMap = errors.New("is not a YAML map")
+	ErrTooDeep    = fmt.Errorf("is nested more than %d levels deep, which is more than rollcall reads", nested.MaxDepth)
+)
+
+// ParseValues reads one item of values as the provider does. Its errors never quote the text, as the parser's own may.
 func ParseValues(text string) (map[string]any, error) {
 	var values map[string]any
 	err := yaml.Unmarshal([]byte(text), &values)
-	return values, err
+	switch {
+	// The parser has a far higher limit of its own, and no type for that error.
+	case err != nil && strings.Contains(err.Error(), "exceeded max depth"), nested.CheckDepth(values) != nil:
+		return nil, ErrTooDeep
+	case err != nil:
+		return nil, ErrNotYAMLMap
+	}
+	return values, nil
 }
 
 // Order returns the indexes of settings in the order in which the provider applies them.

@@ -1,21 +1,17 @@
 package desired
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
 // maxVariants limits the number of documents that expandChoices produces from one template.
 const maxVariants = 32
-
-var errNotYAML = errors.New("is not a YAML map")
 
 // parseItem parses one YAML text, such as an item of a release's values argument, which may have holes. If the text has
 // conditionals or loops that could not be evaluated, it parses each possible text and keeps what they have in common.
@@ -89,8 +85,8 @@ func isDirective(span value.Span) bool {
 // document.
 func (t *yamlText) parse(whole Source) (*node, error) {
 	data, err := tfstate.ParseValues(t.yaml)
-	if err != nil || nested.CheckDepth(data) != nil {
-		return nil, errNotYAML
+	if err != nil {
+		return nil, err
 	}
 	var document yaml.Node
 	var syntax *yaml.Node
@@ -102,7 +98,7 @@ func (t *yamlText) parse(whole Source) (*node, error) {
 	root.influence = root.influence.Union(t.structure)
 	for _, hole := range t.lineHoles {
 		if t.untraceable {
-			return nil, errNotYAML
+			return nil, tfstate.ErrNotYAMLMap
 		}
 		t.insertLines(root, syntax, hole)
 	}

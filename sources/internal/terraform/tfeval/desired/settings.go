@@ -145,8 +145,10 @@ func (s setting) apply(root *node) (*node, error) {
 		return s.put(root, path, func(*node) *node { return leaf }), nil
 	}
 	alone := map[string]any{}
-	if s.Into(alone) != nil || nested.CheckDepth(alone) != nil {
+	if s.Into(alone) != nil {
 		return nil, errNotSetSyntax
+	} else if nested.CheckDepth(alone) != nil {
+		return nil, tfstate.ErrTooDeep
 	}
 	written := fromData(alone, s.source)
 	if leaf := written.find(path); plain && leaf != nil && written.onlyHolds(path) {

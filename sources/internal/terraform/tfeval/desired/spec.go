@@ -8,6 +8,7 @@
 package desired
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
 // Spec is what one resource asks for, either in the configuration or in state. It is immutable once built.
@@ -106,6 +108,9 @@ func New(r *tfeval.Resource) *Spec {
 			inputs = append(inputs, r.Arguments[name].Value)
 		}
 		invalid := value.Fail("the release's values", r.Location, inputs...)
+		if errors.Is(err, tfstate.ErrTooDeep) {
+			invalid = value.NewUnknown(value.Reason{Cause: value.Limit, Name: err.Error(), At: r.Location}, inputs...)
+		}
 		spec.Problem = err
 		root = unknownNode(invalid.Unknown(), Source{Location: r.Location, Provenance: invalid.Provenance()})
 	}
