@@ -141,7 +141,7 @@ func (b *BaseBranch) Watched(ctx context.Context, dir string, extra []string, va
 	// A refresh asks again before each gate that it opens.
 	b.roots.ForgetErrors()
 	b.root, err = b.roots.Get(fmt.Sprintf("%s %q %q", b.tip, dir, variables), func() (*configuration, error) {
-		return b.rootAtTip(ctx, dir, workspaceFromSettings(b.workspace), variables)
+		return b.rootAt(ctx, b.tip, dir, workspaceFromSettings(b.workspace), variables)
 	})
 	switch {
 	case err != nil:
@@ -175,8 +175,10 @@ func (b *BaseBranch) FromTop(name string) string {
 	return filepath.Join(b.history.checkout.Root, name)
 }
 
-// rootAtTip finds the files that the Terraform root in dir uses at the tip, without using any file of the checkout.
-func (b *BaseBranch) rootAtTip(ctx context.Context, dir string, workspace workspace, variables evidence.Variables) (*configuration, error) {
+// rootAt finds the files that the Terraform root in dir uses at a commit of the branch, without using any file of the checkout.
+func (b *BaseBranch) rootAt(
+	ctx context.Context, commit, dir string, workspace workspace, variables evidence.Variables,
+) (*configuration, error) {
 	inputs := b.inputs
 	if len(inputs.varFiles) == 0 || dir != b.history.dir {
 		inputs.varFiles = variables.Files
@@ -191,7 +193,7 @@ func (b *BaseBranch) rootAtTip(ctx context.Context, dir string, workspace worksp
 		downloads: newDownloads(b.downloads, newFetchClient(b.downloads), location, workspace, nil),
 	}
 	defer commits.downloads.close()
-	return commits.configAt(ctx, b.tip)
+	return commits.configAt(ctx, commit)
 }
 
 // Describe returns a commit of the branch with the watched files that it changed, and its first parent. A var file that

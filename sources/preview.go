@@ -90,13 +90,12 @@ func propose(ctx context.Context, settings comparisonSettings, s Snapshot) (*tfc
 	return evaluator.Propose(ctx, request, &s.comparison.Result, b.proposal.base, planned, b.downloads.proposed.modules)
 }
 
-// previewIfUnaffected returns the evidence for a pull request that changes no file which the Terraform root uses.
+// previewIfUnaffected returns the evidence for a commit that changes no file which the Terraform root uses.
 // Finding that out needs no state, no cluster and no credential except git's, although the workspace's variables are
 // used if they could be read. It returns nil for any other preview, and when it cannot tell.
 func (r *Reader) previewIfUnaffected(ctx context.Context, workspace workspace) *evidence.Evidence {
 	base, wanted, repository := r.settings.preview.Base, r.settings.commit, r.settings.repository
-	isPullRequest := wanted.pullRequest != 0 || wanted.job.Event.PullRequestNumber() != 0
-	if r.settings.comparison.planFile != "" || !isPullRequest {
+	if r.settings.comparison.planFile != "" {
 		return nil
 	}
 	// The workspace or the settings may name another root or branch than the one that the base was opened with.
@@ -105,15 +104,21 @@ func (r *Reader) previewIfUnaffected(ctx context.Context, workspace workspace) *
 		return nil
 	}
 	variables := evidence.Variables{Files: r.settings.inputs.varFiles, Assignments: r.settings.inputs.vars}
-	b, unaffected := base.isUnaffectedBy(ctx, wanted, workspace, variables)
-	if !unaffected {
+	b, root := base.unaffectedRoot(ctx, wanted, workspace, variables)
+	if root == nil {
 		return nil
 	}
+	if r.settings.state.location == "-" {
+		// Otherwise the program that writes the state would fail on a closed pipe, and a shell with pipefail would fail with it.
+		_, _ = io.Copy(io.Discard, r.settings.state.stdin)
+	}
 	ev := &evidence.Evidence{
-		Now: r.settings.network.Clock.Now(), Branch: b.Branch, Preview: &evidence.Preview{Commit: b.proposal.head, Base: base.tip},
+		Now: r.settings.network.Clock.Now(), Branch: b.Branch, Preview: &evidence.Preview{Commit: b.proposal.head, Base: b.proposal.base},
 	}
 	if b.PullRequest != nil {
 		ev.Preview.PullRequest = b.PullRequest.Number
+	} else if b.previewsOwnHead(wanted.job.InCI) {
+		ev.Preview.Uncommitted = b.uncommittedAmong(ctx, root.watched)
 	}
 	return ev
 }

@@ -3,12 +3,14 @@ package sources
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 )
 
 // proposal identifies the commit that is being previewed.
@@ -77,25 +79,32 @@ func (b *branch) checkConflicts(ctx context.Context, conflicts []string) error {
 	return nil
 }
 
-// isUnaffectedBy merges the wanted commit into the tip, and reports whether that leaves alone every file that the root
-// uses and every var file. It reports false if it cannot tell. The branch that it returns describes the merge.
-func (b *BaseBranch) isUnaffectedBy(
+// unaffectedRoot merges the wanted commit into the tip, or takes it as it landed if it is on the branch already. If that leaves alone
+// every file that the root uses and every var file, it returns the root. Otherwise, and if it cannot tell, root is nil. The branch
+// that it returns describes the merge.
+func (b *BaseBranch) unaffectedRoot(
 	ctx context.Context, wanted commitSettings, workspace workspace, variables evidence.Variables,
-) (merged branch, unaffected bool) {
+) (merged branch, root *configuration) {
 	merged = branch{
 		Branch:  evidence.Branch{Name: b.name, Tip: b.tip},
 		history: &history{repoLocation: b.history.repoLocation, repo: b.history.repo},
 	}
-	if _, err := merged.findProposal(ctx, wanted); err != nil || merged.proposal.base != b.tip {
-		return merged, false
+	conflicts, err := merged.findProposal(ctx, wanted)
+	if err != nil || merged.proposal.base == "" {
+		return merged, nil
 	}
-	changed, err := b.history.repo.Changed(b.tip, merged.proposal.merged)
-	if err != nil {
-		return merged, false
+	changed, err := b.history.repo.Changed(merged.proposal.base, merged.proposal.merged)
+	changed = append(conflicts, changed...)
+	if err != nil || slices.ContainsFunc(changed, tfcompare.IsVarFile) {
+		return merged, nil
 	}
-	root, err := b.rootAtTip(ctx, b.history.dir, workspace, variables)
-	if err != nil || !root.isRoot(b.history.dir) {
-		return merged, false
+	// An edit to the root's own code needs no evaluation to be recognised.
+	if slices.ContainsFunc(changed, func(file string) bool { return path.Dir(file) == b.history.dir && tfconfig.IsSource(file) }) {
+		return merged, nil
 	}
-	return merged, !slices.ContainsFunc(changed, root.watched.Has) && !slices.ContainsFunc(changed, tfcompare.IsVarFile)
+	root, err = b.rootAt(ctx, merged.proposal.base, b.history.dir, workspace, variables)
+	if err != nil || !root.isRoot(b.history.dir) || slices.ContainsFunc(changed, root.watched.Has) {
+		return merged, nil
+	}
+	return merged, root
 }

@@ -10,7 +10,7 @@ import (
 // uncommitted lists the watched files with uncommitted changes, when a developer previews HEAD. The preview does not
 // include those changes, which may be a surprise.
 func (b *branch) uncommitted(ctx context.Context, inCI bool) []string {
-	if b.checkout == nil || inCI || b.checkout.Ref("HEAD") != b.proposal.head {
+	if !b.previewsOwnHead(inCI) {
 		return nil
 	}
 	config, err := b.configAt(ctx, b.Commit)
@@ -18,6 +18,11 @@ func (b *branch) uncommitted(ctx context.Context, inCI bool) []string {
 		return nil
 	}
 	return b.uncommittedAmong(ctx, config.watched)
+}
+
+// previewsOwnHead reports whether a developer is previewing the commit that they have checked out.
+func (b *branch) previewsOwnHead(inCI bool) bool {
+	return b.checkout != nil && !inCI && b.checkout.Ref("HEAD") == b.proposal.head
 }
 
 // PreviewRoot is like RootFiles, but also gives access to the files that the job itself has made in the checkout, such
