@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -47,13 +48,25 @@ func (r Repository) Tags(ctx context.Context) (tags []string, err error) {
 	return tags, err
 }
 
-// Layer downloads an artifact's first layer that has one of the media types. reference is a tag or a digest. Only the
-// layer is cached. The manifest is always read from the registry, because a tag may have been pushed again.
+// Layer downloads an artifact's first layer that has one of the media types. reference is a tag or a digest. The
+// layer is cached. A tag's manifest is always read from the registry, because the tag may have been pushed again, but a
+// digest that is in the cache needs no request.
 func (r Repository) Layer(ctx context.Context, reference string, mediaTypes ...string) (data []byte, err error) {
+	isDigest := registry.Reference{Reference: reference}.ValidateReferenceAsDigest() == nil
+	// This entry holds the digest of the layer. It is stored only for a reference that is a digest.
+	key := fmt.Sprint("layer of ", r.Address.Path, "@", reference, mediaTypes)
+	if layerDigest, found := r.Client.Cached(r.Address, key); found {
+		if data, found := r.Client.Cached(r.Address, string(layerDigest)); found {
+			return data, nil
+		}
+	}
 	err = r.withEachLogin(ctx, func(repository *remote.Repository) error {
 		layer, err := findLayer(ctx, repository, reference, mediaTypes)
 		if err != nil {
 			return err
+		}
+		if isDigest {
+			r.Client.Store(r.Address, key, []byte(layer.Digest))
 		}
 		defer r.Client.TakeTurn(r.Address, layer.Digest.String())()
 		var cached bool

@@ -72,17 +72,22 @@ func (p *Puller) download(ctx context.Context, address helmchart.Address) ([]byt
 	}
 	p.client.RecordAddress(link)
 	p.client.AddSecrets(address.Password)
-	defer p.client.Announce("the chart " + address.String())()
 	switch {
 	case link.Scheme == "oci":
+		defer p.announce(address)()
 		return p.fromRegistry(ctx, link, address)
 	case link.Scheme != "http" && link.Scheme != "https":
 		return nil, fmt.Errorf("a repository of the type %s needs a Helm plugin, which rollcall does not run", link.Scheme)
 	case strings.Contains(address.Chart, "://"):
+		defer p.announce(address)()
 		reply, _, err := p.getWithEachLogin(ctx, link, link, loginOf(address))
 		return reply.Body, err
 	}
 	return p.fromRepository(ctx, link, address)
+}
+
+func (p *Puller) announce(address helmchart.Address) (done func()) {
+	return p.client.Announce("the chart " + address.String())
 }
 
 // repository is a chart repository's index, and the login that it was read with.
@@ -94,6 +99,7 @@ type repository struct {
 func (p *Puller) fromRepository(ctx context.Context, base *url.URL, address helmchart.Address) ([]byte, error) {
 	key := helmchart.Address{Repository: address.Repository, Username: address.Username, Password: address.Password}
 	repo, err := p.indexes.Get(key, func() (*repository, error) {
+		defer p.client.Announce("the index of " + base.Host + ", if it has changed")()
 		reply, login, err := p.getWithEachLogin(ctx, base, base.JoinPath("index.yaml"), loginOf(address))
 		return &repository{index: reply.Body, login: login}, err
 	})
@@ -116,6 +122,12 @@ func (p *Puller) fromRepository(ctx context.Context, base *url.URL, address helm
 	login := fetch.LoginIn(link)
 	if link.Scheme == base.Scheme && link.Host == base.Host {
 		login = repo.login
+	}
+	defer p.announce(address)()
+	if entry.Digest == "" {
+		// The index cannot show that a cached archive is current, but the archive's own ETag can.
+		reply, err := p.client.GetCached(ctx, link, fetch.Authorized(login.Authorization()))
+		return reply.Body, err
 	}
 	reply, err := p.client.Get(ctx, link, fetch.Authorized(login.Authorization()))
 	if err == nil && fmt.Sprintf("%x", sha256.Sum256(reply.Body)) == strings.TrimPrefix(entry.Digest, "sha256:") {
