@@ -27,13 +27,26 @@ var (
 // linkCauses marks each blocking finding that follows from another with its cause, so that one fault raises one alarm.
 func linkCauses(in checks.Input, drafts []*finding.Draft) {
 	blocking := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !d.Verdict.Blocks() })
+	// Most findings can explain only those about their own unit, so they are tried for no other. These hold positions in blocking.
+	var general []int
+	byUnit := map[evidence.UnitKey][]int{}
+	for at, d := range blocking {
+		if d.Unit != nil && !d.Is(finding.ApplyErrored, finding.ObjectCollision) {
+			byUnit[d.Unit.Key()] = append(byUnit[d.Unit.Key()], at)
+		} else {
+			general = append(general, at)
+		}
+	}
 	for _, effect := range blocking {
-		at := slices.IndexFunc(blocking, func(cause *finding.Draft) bool {
-			return cause != effect && explains(cause, effect)
-		})
-		if at < 0 || effect.CausedBy.Name != "" {
+		candidates := slices.Clone(general)
+		if effect.Unit != nil {
+			candidates = append(candidates, byUnit[effect.Unit.Key()]...)
+		}
+		causes := slices.DeleteFunc(candidates, func(at int) bool { return blocking[at] == effect || !explains(blocking[at], effect) })
+		if len(causes) == 0 || effect.CausedBy.Name != "" {
 			continue
 		}
+		at := slices.Min(causes)
 		effect.CausedBy, effect.Cause = blocking[at].Code, blocking[at]
 		if blocking[at].Is(finding.ReleaseInProgress) && effect.Verdict == Fail {
 			effect.Verdict = Pending

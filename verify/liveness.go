@@ -16,21 +16,64 @@ import (
 // becomes a failure if that field changed, and a change that is not live gets a finding if it has none. requireLive may
 // also set statuses in changes to unknown.
 func requireLive(in checks.Input, changes []effect.Release, drafts []*finding.Draft) []*finding.Draft {
+	index := newDraftIndex(drafts)
 	for i := range changes {
 		change := &changes[i]
-		related := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !isAbout(d, change) })
+		related := index.about(change)
 		for _, d := range related {
 			escalate(d, change)
 		}
-		if change.Status != effect.NotLive || slices.ContainsFunc(drafts, blocksWholeCommit) {
+		if change.Status != effect.NotLive || slices.ContainsFunc(index.withoutUnit, blocksWholeCommit) {
 			continue
 		}
 		d := notLiveFinding(in, change, related)
 		if d != nil {
-			d.Check, drafts = CheckLive, append(drafts, d)
+			d.Check = CheckLive
+			index.add(d)
 		}
 	}
-	return drafts
+	return index.all
+}
+
+// draftIndex finds the drafts about a unit without searching all of them.
+type draftIndex struct {
+	all, withoutUnit []*finding.Draft
+	// These hold positions in all.
+	byUnit    map[evidence.UnitKey][]int
+	bySubject map[string][]int
+}
+
+func newDraftIndex(drafts []*finding.Draft) *draftIndex {
+	index := &draftIndex{byUnit: map[evidence.UnitKey][]int{}, bySubject: map[string][]int{}}
+	for _, d := range drafts {
+		index.add(d)
+	}
+	return index
+}
+
+func (x *draftIndex) add(d *finding.Draft) {
+	at := len(x.all)
+	x.all, x.bySubject[d.Subject] = append(x.all, d), append(x.bySubject[d.Subject], at)
+	if d.Unit == nil {
+		x.withoutUnit = append(x.withoutUnit, d)
+	} else {
+		x.byUnit[d.Unit.Key()] = append(x.byUnit[d.Unit.Key()], at)
+	}
+}
+
+// about returns the drafts that are about a change, in their order.
+func (x *draftIndex) about(change *effect.Release) (related []*finding.Draft) {
+	positions := slices.Clone(x.bySubject[change.Configured.ID()])
+	if change.Installed != nil {
+		positions = append(positions, x.byUnit[change.Installed.Key()]...)
+	}
+	slices.Sort(positions)
+	for _, at := range slices.Compact(positions) {
+		if isAbout(x.all[at], change) {
+			related = append(related, x.all[at])
+		}
+	}
+	return related
 }
 
 func isAbout(d *finding.Draft, change *effect.Release) bool {

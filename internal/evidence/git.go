@@ -71,8 +71,11 @@ func (p Paths) Has(file string) bool {
 
 // covers reports whether an entry is the file itself, a directory above it, or a glob that matches it.
 func covers(entry, file string) bool {
-	if entry == "." || entry == "" || file == entry || strings.HasPrefix(file, entry+"/") {
+	if rest, isPrefix := strings.CutPrefix(file, entry); entry == "." || entry == "" || isPrefix && (rest == "" || rest[0] == '/') {
 		return true
+	}
+	if !strings.ContainsAny(entry, `*?[{\`) {
+		return false
 	}
 	matched, _ := doublestar.Match(entry, file)
 	return matched

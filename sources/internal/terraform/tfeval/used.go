@@ -29,20 +29,34 @@ type Used struct {
 
 // Has reports whether a change to a file may change the result. A git submodule counts as one file.
 func (u Used) Has(name string) bool {
-	inside := func(dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
 	matches := func(pattern string) bool { return matchesPattern(pattern, name) }
 	globs := func(glob string) bool { return matchesGlob(glob, name) }
-	return tfconfig.IsSource(name) && slices.Contains(u.Modules, path.Dir(name)) ||
-		slices.ContainsFunc(u.Paths, inside) || slices.ContainsFunc(u.Patterns, matches) ||
-		slices.ContainsFunc(u.Globs, globs) || u.LeadsInto(name)
+	return tfconfig.IsSource(name) && hasSorted(u.Modules, path.Dir(name)) || u.hasPathAround(name) ||
+		slices.ContainsFunc(u.Patterns, matches) || slices.ContainsFunc(u.Globs, globs) || u.LeadsInto(name)
+}
+
+// hasPathAround reports whether Paths has a file, or a directory above it.
+func (u Used) hasPathAround(name string) bool {
+	for end := len(name); end >= 0; end = strings.LastIndexByte(name[:end], '/') {
+		if hasSorted(u.Paths, name[:end]) {
+			return true
+		}
+	}
+	return false
 }
 
 // LeadsInto reports whether anything that is used lies within a directory, such as a git submodule.
 func (u Used) LeadsInto(dir string) bool {
-	within := func(entry string) bool { return strings.HasPrefix(entry+"/", dir+"/") }
+	prefix := dir + "/"
 	return slices.ContainsFunc([][]string{u.Modules, u.Paths, u.Patterns, u.Globs}, func(list []string) bool {
-		return slices.ContainsFunc(list, within)
+		first, _ := slices.BinarySearch(list, prefix)
+		return hasSorted(list, dir) || first < len(list) && strings.HasPrefix(list[first], prefix)
 	})
+}
+
+func hasSorted(list []string, entry string) bool {
+	_, found := slices.BinarySearch(list, entry)
+	return found
 }
 
 // watch adds a path to one of the lists in Used. If the path is a symbolic link, it adds the link's target too.

@@ -159,9 +159,9 @@ func sharedManager(in Input, o *forecast.Outcome) *finding.Draft {
 		if !object.Partial || o.Action != evidence.Create {
 			continue
 		}
-		for _, other := range others(in, o) {
-			isSame := other.Unit.Cluster == o.Unit.Cluster && other.Unit.Tool.ServerSide && other.Unit.Tool.Manager == o.Unit.Tool.Manager
-			if isSame && other.After[ref] != nil {
+		for _, other := range in.declaredBy[placed{o.Unit.Cluster, ref}] {
+			isSame := other.Unit.Tool.ServerSide && other.Unit.Tool.Manager == o.Unit.Tool.Manager
+			if isSame && other.Unit != o.Unit && other.After[ref] != nil {
 				return finding.ObjectCollision.New("This resource and %s will remove each other's fields from %s, since they have one field manager",
 					other.Unit.Address, ref).WithObject(ref).WithRemedy("Give this resource a field_manager of its own.")
 			}

@@ -90,24 +90,17 @@ func notRestarted(in Input, o *forecast.Outcome, config forecast.Object) *findin
 		return nil
 	}
 	var consumers []string
-	for _, unit := range in.Deployed {
-		for _, ref := range unit.Newest().Objects.Refs() {
-			live := unit.Live[ref]
-			hasPods := live != nil && live.Workload != nil && len(live.Workload.Pods) > 0
-			if unit.Cluster != o.Unit.Cluster || !hasPods || ref.Kind == "Job" {
-				continue
-			}
-			takes := func(use evidence.ConfigUse) bool {
-				return use.Ref == config.Ref && slices.ContainsFunc(keys, use.ReadsKey)
-			}
-			at := slices.IndexFunc(live.Workload.Uses, func(use evidence.ConfigUse) bool { return takes(use) && use.FixedAtStart })
-			switch {
-			case !slices.ContainsFunc(live.Workload.Uses, takes), isReloaded(live.Body), getsNewPods(in, unit.Cluster, ref):
-			case at >= 0:
-				consumers = append(consumers, fmt.Sprintf("%s reads it only when it starts.", ref))
-			default:
-				consumers = append(consumers, fmt.Sprintf("%s has it mounted, and may not reload it.", ref))
-			}
+	takes := func(use evidence.ConfigUse) bool {
+		return use.Ref == config.Ref && slices.ContainsFunc(keys, use.ReadsKey)
+	}
+	for _, user := range in.usedBy[placed{o.Unit.Cluster, config.Ref}] {
+		uses := user.live.Workload.Uses
+		switch {
+		case !slices.ContainsFunc(uses, takes), isReloaded(user.live.Body), in.getsNewPods[placed{o.Unit.Cluster, user.ref}]:
+		case slices.ContainsFunc(uses, func(use evidence.ConfigUse) bool { return takes(use) && use.FixedAtStart }):
+			consumers = append(consumers, fmt.Sprintf("%s reads it only when it starts.", user.ref))
+		default:
+			consumers = append(consumers, fmt.Sprintf("%s has it mounted, and may not reload it.", user.ref))
 		}
 	}
 	if len(consumers) == 0 {
@@ -127,13 +120,4 @@ func isReloaded(workload map[string]any) bool {
 		}
 	}
 	return false
-}
-
-// getsNewPods reports whether the apply affects a workload's pods. That includes pods that will stay on the old
-// template, as with the OnDelete strategy, because podFaults already reports those.
-func getsNewPods(in Input, cluster *evidence.Cluster, ref evidence.Ref) bool {
-	return slices.ContainsFunc(in.Outcomes, func(o *forecast.Outcome) bool {
-		return o.Unit.Cluster == cluster &&
-			slices.ContainsFunc(o.Objects, func(object forecast.Object) bool { return object.Ref == ref && object.Pods.Fate != "" })
-	})
 }

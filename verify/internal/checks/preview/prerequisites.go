@@ -39,7 +39,7 @@ func others(in Input, o *forecast.Outcome) []*forecast.Outcome {
 func cannotInstall(in Input, o *forecast.Outcome) *finding.Draft {
 	ref := evidence.Ref{Kind: "Namespace", Name: o.InstallsInto}
 	switch {
-	case !lacksNamespace(others(in, o), o, ref.Name):
+	case !isAbsent(o, ref), !lacksNamespace(others(in, o), o, ref.Name):
 	case o.After[ref] != nil && !o.PostRendered:
 		return finding.ApplyRefused.New("Helm cannot install a chart into the namespace %s, which the chart itself creates", ref.Name).
 			WithObject(ref).WithRemedy("Leave the Namespace out of the chart, and give the release create_namespace = true.")

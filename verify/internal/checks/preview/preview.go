@@ -19,6 +19,9 @@ import (
 type Input struct {
 	checks.Input
 	Outcomes []*forecast.Outcome
+
+	// Check fills in the index.
+	index
 }
 
 // under files the drafts that are not nil under a check, and returns them.
@@ -36,6 +39,7 @@ func Check(in Input) []*finding.Draft {
 	if problem := in.Preview.Problem; problem != nil {
 		return under(finding.CheckRelease, finding.FromProblem(problem))
 	}
+	in.index = newIndex(in)
 	var own, inherited []*finding.Draft
 	for _, o := range in.Outcomes {
 		var inBase []*finding.Draft

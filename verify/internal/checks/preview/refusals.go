@@ -186,9 +186,8 @@ func alreadyOwned(in Input, o *forecast.Outcome, ref evidence.Ref) *finding.Draf
 	if o.Deployed()[ref] != nil {
 		return nil
 	}
-	for _, other := range in.Outcomes {
-		theirs := other.After[ref]
-		if other.Unit != o.Unit && other.Unit.Cluster == o.Unit.Cluster && theirs != nil && !theirs.Partial {
+	for _, other := range in.declaredBy[placed{o.Unit.Cluster, ref}] {
+		if theirs := other.After[ref]; other.Unit != o.Unit && theirs != nil && !theirs.Partial {
 			return finding.ObjectTaken.New("%s is also declared by %s", ref, other.Unit.Address).
 				WithRemedy("Declare it in only one of them.")
 		}
