@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
@@ -153,10 +154,14 @@ func evaluationProblem(err error, b *branch) *evidence.Problem {
 			Hint:    "Give --var-file a path that is relative to the Terraform root, " + b.dir + ".",
 		}
 	}
+	hint := "Fix the configuration. If Terraform accepts it as it is, pass its plan with --plan."
+	if errors.As(err, new(textfile.TooLargeError)) {
+		hint = "Split that file into smaller ones."
+	}
 	return &evidence.Problem{
 		Summary: fmt.Sprintf("The configuration in %s cannot be evaluated at %s", b.dir, evidence.Short(b.Commit)),
 		Detail:  err.Error(),
-		Hint:    "Fix the configuration. If Terraform accepts it as it is, pass its plan with --plan.",
+		Hint:    hint,
 	}
 }
 

@@ -3,6 +3,7 @@ package sources
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
 // forecasts gathers what package predict needs for each resource of one preview. It works on one resource at a time.
@@ -34,6 +36,11 @@ type forecasts struct {
 	// Both are nil if charts are not pulled.
 	basePuller, puller *chartrepo.Puller
 	loads              chartLoads
+	// These index the snapshot, since every resource looks itself up. releaseAt holds positions in its releases.
+	releaseAt  map[*evidence.ReleaseInState]int
+	unitOf     map[*evidence.Resource]*evidence.Unit
+	instanceAt map[string]*tfstate.Instance
+	namespaces []string
 }
 
 // forecast returns the snapshot's evidence, with a forecast for each resource that applying the commit would write.
@@ -46,12 +53,16 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
 		return ev
 	}
 	ev.Configuration.Secrets = slices.Concat(ev.Configuration.Secrets, proposals.Secrets)
+	if ev.Preview.Problem = tooManyNewReleases(proposals.All); ev.Preview.Problem != nil {
+		return ev
+	}
 	f := &forecasts{
 		forecaster: predict.NewForecaster(), snapshot: s, ev: ev, proposals: proposals, contexts: r.settings.clusters.contexts,
 		clusters: &discoveries{connections: r.clusters}, clients: map[*evidence.Cluster]*kube.Client{},
 		sandbox: &sandbox.Sandbox{Command: r.settings.charts.renderer},
 	}
 	defer f.sandbox.Close()
+	f.indexSnapshot()
 	downloads := r.fetch
 	if r.settings.charts.untrusted {
 		downloads = downloads.Restricted()
@@ -85,6 +96,44 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
 	return ev
 }
 
+func (f *forecasts) indexSnapshot() {
+	f.releaseAt, f.unitOf = map[*evidence.ReleaseInState]int{}, map[*evidence.Resource]*evidence.Unit{}
+	f.instanceAt = map[string]*tfstate.Instance{}
+	// These go backwards, so that the first of several is kept.
+	for at, each := range slices.Backward(f.snapshot.releases) {
+		f.releaseAt[each.inState] = at
+	}
+	for _, unit := range slices.Backward(f.ev.Resources) {
+		f.unitOf[unit.Resource] = unit
+	}
+	for _, instance := range slices.Backward(f.snapshot.state.instances) {
+		f.instanceAt[instance.Address] = instance
+	}
+	for _, inState := range f.snapshot.state.Releases {
+		f.namespaces = append(f.namespaces, inState.Namespace)
+	}
+}
+
+// maxNewReleases limits the releases that one commit may add. Each takes several renders, and a single count can add thousands.
+const maxNewReleases = 1000
+
+// tooManyNewReleases returns a problem if the commit adds more than maxNewReleases, and otherwise nil.
+func tooManyNewReleases(proposals []tfcompare.Proposal) *evidence.Problem {
+	added := 0
+	for _, p := range proposals {
+		if p.Type == provider.HelmRelease && p.InState == nil && p.Base == nil && p.Commit != nil {
+			added++
+		}
+	}
+	if added <= maxNewReleases {
+		return nil
+	}
+	return &evidence.Problem{
+		Summary: fmt.Sprintf("The commit adds %d releases, and a preview renders at most %d new ones", added, maxNewReleases),
+		Hint:    "Check its count and for_each arguments. If so many are meant, preview them in parts with --release, or add them in steps.",
+	}
+}
+
 // forResource returns the forecast for one resource, or nil if the apply would leave the resource alone.
 func (f *forecasts) forResource(ctx context.Context, p tfcompare.Proposal, view *futureCluster) *evidence.Forecast {
 	switch {
@@ -105,9 +154,8 @@ func (f *forecasts) proposedObject(ctx context.Context, p tfcompare.Proposal, vi
 	object := predict.ProposedObject{Proposal: p}
 	object.StateAttributes = sync.OnceValue(func() map[string]any { return f.attributesInState(p.Address) })
 	var client *kube.Client
-	at := slices.IndexFunc(f.ev.Resources, func(unit *evidence.Unit) bool { return unit.Resource == p.Resource })
-	if at >= 0 && p.Resource != nil {
-		object.Unit = *f.ev.Resources[at]
+	if unit := f.unitOf[p.Resource]; unit != nil && p.Resource != nil {
+		object.Unit = *unit
 		client = f.clients[object.Unit.Cluster]
 	} else {
 		resource := &evidence.Resource{Address: p.Address, Type: p.Type, Alias: p.Alias}
@@ -121,14 +169,10 @@ func (f *forecasts) proposedObject(ctx context.Context, p tfcompare.Proposal, vi
 
 // proposedRelease gathers what is needed to forecast a Helm release, whether or not it is in state yet.
 func (f *forecasts) proposedRelease(ctx context.Context, p tfcompare.Proposal, view *futureCluster) predict.ProposedRelease {
-	proposed := predict.ProposedRelease{Proposal: p, Engine: f.sandbox.Engine(ctx)}
-	for _, inState := range f.snapshot.state.Releases {
-		proposed.NamespacesInState = append(proposed.NamespacesInState, inState.Namespace)
-	}
+	proposed := predict.ProposedRelease{Proposal: p, Engine: f.sandbox.Engine(ctx), NamespacesInState: f.namespaces}
 	var client *kube.Client
 	var records *storage.Release
-	at := slices.IndexFunc(f.snapshot.releases, func(each release) bool { return p.Release != nil && each.inState == p.Release })
-	if at < 0 {
+	if at, isRead := f.releaseAt[p.Release]; !isRead || p.Release == nil {
 		proposed.Unit = &evidence.Unit{ID: predict.NewReleaseID(p), Address: p.Address, Noun: "release"}
 		client, proposed.Unit.Cluster = f.connect(ctx, f.contexts[p.Alias])
 		proposed.Problem = client.Cluster.Problem
@@ -147,10 +191,8 @@ func (f *forecasts) proposedRelease(ctx context.Context, p tfcompare.Proposal, v
 }
 
 func (f *forecasts) attributesInState(address string) map[string]any {
-	for _, instance := range f.snapshot.state.instances {
-		if instance.Address == address {
-			return instance.Attributes()
-		}
+	if instance := f.instanceAt[address]; instance != nil {
+		return instance.Attributes()
 	}
 	return nil
 }

@@ -139,7 +139,7 @@ func jsonExpression(x hcl.Expression, mode jsonString) hclsyntax.Expression {
 		parse, lex = hclsyntax.ParseExpression, hclsyntax.LexExpression
 	}
 	text := []byte(literal.AsString())
-	if checkLimits(at.Filename, text, lex) == nil {
+	if checkLimits(at.Filename, text, maxCode, lex) == nil {
 		if parsed, diagnostics := parse(text, at.Filename, at.Start); !diagnostics.HasErrors() {
 			return parsed
 		}

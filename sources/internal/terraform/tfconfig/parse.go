@@ -13,8 +13,12 @@ import (
 	"github.com/rollcall/rollcall/internal/textfile"
 )
 
-// maxSource is the size of the largest file that is parsed.
-const maxSource = 16 * textfile.MiB
+// These limit the size of what is parsed. HCL's parser needs up to 200 times a file's size in memory. A template is mostly plain
+// text, which costs far less, and may hold large CRDs.
+const (
+	maxCode     = 4 * textfile.MiB
+	maxTemplate = 16 * textfile.MiB
+)
 
 // File is a parsed file. It is shared, so it must not be modified.
 type File struct {
@@ -51,7 +55,7 @@ func (c *Cache) Parse(name string, data []byte) (*File, error) {
 // Template parses a file for the templatefile function.
 func (c *Cache) Template(name string, data []byte) (hclsyntax.Expression, error) {
 	parse := func() (hclsyntax.Expression, error) {
-		if err := checkLimits(name, data, hclsyntax.LexTemplate); err != nil {
+		if err := checkLimits(name, data, maxTemplate, hclsyntax.LexTemplate); err != nil {
 			return nil, err
 		}
 		template, diagnostics := hclsyntax.ParseTemplate(data, name, hcl.InitialPos)
@@ -65,7 +69,7 @@ func (c *Cache) Template(name string, data []byte) (hclsyntax.Expression, error)
 
 // Expression parses one expression, such as the value of a -var.
 func Expression(name, text string) (hclsyntax.Expression, error) {
-	if err := checkLimits(name, []byte(text), hclsyntax.LexExpression); err != nil {
+	if err := checkLimits(name, []byte(text), maxCode, hclsyntax.LexExpression); err != nil {
 		return nil, err
 	}
 	expression, diagnostics := hclsyntax.ParseExpression([]byte(text), name, hcl.InitialPos)
@@ -74,7 +78,7 @@ func Expression(name, text string) (hclsyntax.Expression, error) {
 
 func parseFile(name string, data []byte) (*File, error) {
 	data = textfile.UTF8(data)
-	if err := checkLimits(name, data, hclsyntax.LexConfig); err != nil {
+	if err := checkLimits(name, data, maxCode, hclsyntax.LexConfig); err != nil {
 		return nil, err
 	}
 	f := &File{Path: name}
@@ -126,9 +130,9 @@ const maxNesting = 10_000
 
 type lexer func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
 
-func checkLimits(name string, data []byte, lex lexer) error {
-	if len(data) > maxSource {
-		return fmt.Errorf("%s: %w", name, textfile.TooLargeError{Limit: maxSource})
+func checkLimits(name string, data []byte, maxSize int64, lex lexer) error {
+	if int64(len(data)) > maxSize {
+		return fmt.Errorf("%s: %w", name, textfile.TooLargeError{Limit: maxSize})
 	}
 	// Lexing costs as much as parsing, so skip it if the file has too few nesting characters to exceed the limit.
 	nestingChars := 0
