@@ -27,18 +27,24 @@ var (
 // linkCauses marks each blocking finding that follows from another with its cause, so that one fault raises one alarm.
 func linkCauses(in checks.Input, drafts []*finding.Draft) {
 	blocking := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !d.Verdict.Blocks() })
-	// Most findings can explain only those about their own unit, so they are tried for no other. These hold positions in blocking.
-	var general []int
+	// Few findings can explain one about another unit, so the rest are not tried for that. These hold positions in blocking.
+	var acrossUnits, withoutUnit []int
 	byUnit := map[evidence.UnitKey][]int{}
 	for at, d := range blocking {
-		if d.Unit != nil && !d.Is(finding.ApplyErrored, finding.ObjectCollision) {
+		switch {
+		case d.Is(finding.ApplyErrored, finding.ObjectCollision):
+			acrossUnits = append(acrossUnits, at)
+		case d.Unit == nil:
+			withoutUnit = append(withoutUnit, at)
+		default:
 			byUnit[d.Unit.Key()] = append(byUnit[d.Unit.Key()], at)
-		} else {
-			general = append(general, at)
 		}
 	}
 	for _, effect := range blocking {
-		candidates := slices.Clone(general)
+		candidates := slices.Clone(acrossUnits)
+		if effect.Is(finding.NothingVerified, finding.PodsUnschedulable) {
+			candidates = append(candidates, withoutUnit...)
+		}
 		if effect.Unit != nil {
 			candidates = append(candidates, byUnit[effect.Unit.Key()]...)
 		}
@@ -70,7 +76,8 @@ func linkStateWarnings(drafts, blocking []*finding.Draft) {
 	}
 }
 
-// explains reports whether one blocking finding is a likely consequence of another.
+// explains reports whether one blocking finding is a likely consequence of another. A new rule for findings that are not about the
+// same unit also needs linkCauses to try that pair.
 func explains(cause, effect *finding.Draft) bool {
 	switch {
 	case cause.Is(finding.ApplyErrored):

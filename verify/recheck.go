@@ -90,11 +90,11 @@ func (r Report) InfrastructureUnsettled() bool {
 
 // scope returns the parts of the evidence that the findings were made from.
 func (f Findings) scope() evidence.Scope {
-	var scope evidence.Scope
-	for _, each := range f {
-		scope = scope.With(scopeOf(each.Check, each.Subject))
+	scopes := make([]evidence.Scope, len(f))
+	for i, each := range f {
+		scopes[i] = scopeOf(each.Check, each.Subject)
 	}
-	return scope
+	return evidence.Scope{}.With(scopes...)
 }
 
 // scopeOf returns the part of the evidence that a check reads in order to judge a subject.

@@ -48,8 +48,11 @@ func (c commitChanges) uncovered(drafts []*finding.Draft, ignored []ignoredCause
 	if !slices.ContainsFunc(ignored, isAboutFields) || slices.ContainsFunc(drafts, blocksWholeCommit) {
 		return nil
 	}
+	index := newDraftIndex(drafts)
 	for _, unit := range c.units() {
-		related := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !isAbout(d, &unit) })
+		if !slices.ContainsFunc(unit.Parts, func(part effect.Part) bool { return part.Status == effect.NotLive }) {
+			continue
+		}
 		causes := slices.DeleteFunc(slices.Clone(ignored), func(cause ignoredCause) bool { return !isAbout(cause.Draft, &unit) })
 		unit.Parts = slices.DeleteFunc(slices.Clone(unit.Parts), func(part effect.Part) bool {
 			hid := func(cause ignoredCause) bool { return isAboutFields(cause) && cause.Ref == part.Ref }
@@ -61,7 +64,7 @@ func (c commitChanges) uncovered(drafts []*finding.Draft, ignored []ignoredCause
 		if len(unit.Parts) == 0 {
 			continue
 		}
-		if d := notLiveFinding(checks.NewInput(c.ev, checks.Options{}), &unit, related); d != nil {
+		if d := notLiveFinding(checks.NewInput(c.ev, checks.Options{}), &unit, index.about(&unit)); d != nil {
 			d.Check, found = CheckLive, append(found, d)
 		}
 	}

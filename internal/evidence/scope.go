@@ -35,12 +35,13 @@ func (s Scope) Covers(other Scope) bool {
 	return !lacksUnit && !lacksRuns && !lacksInfrastructure && !lacksAllUnits
 }
 
-// With returns the union of two scopes.
-func (s Scope) With(other Scope) Scope {
-	return Scope{
-		Runs:           s.Runs || other.Runs,
-		Infrastructure: s.Infrastructure || other.Infrastructure,
-		AllUnits:       s.AllUnits || other.AllUnits,
-		Units:          slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Units, other.Units)))),
+// With returns the union of the scope and some others.
+func (s Scope) With(others ...Scope) Scope {
+	s.Units = slices.Clone(s.Units)
+	for _, other := range others {
+		s.Runs, s.Infrastructure, s.AllUnits = s.Runs || other.Runs, s.Infrastructure || other.Infrastructure, s.AllUnits || other.AllUnits
+		s.Units = append(s.Units, other.Units...)
 	}
+	s.Units = slices.Compact(slices.Sorted(slices.Values(s.Units)))
+	return s
 }
