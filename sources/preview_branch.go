@@ -94,7 +94,7 @@ func (b *BaseBranch) unaffectedRoot(
 		return merged, nil
 	}
 	changed, err := b.history.repo.Changed(merged.proposal.base, merged.proposal.merged)
-	changed = append(conflicts, changed...)
+	changed = slices.Concat(changed, conflicts)
 	if err != nil || slices.ContainsFunc(changed, tfcompare.IsVarFile) {
 		return merged, nil
 	}

@@ -99,7 +99,7 @@ type repository struct {
 func (p *Puller) fromRepository(ctx context.Context, base *url.URL, address helmchart.Address) ([]byte, error) {
 	key := helmchart.Address{Repository: address.Repository, Username: address.Username, Password: address.Password}
 	repo, err := p.indexes.Get(key, func() (*repository, error) {
-		defer p.client.Announce("the index of " + base.Host + ", if it has changed")()
+		defer p.client.Announce("the index for the chart " + address.String() + ", if it has changed")()
 		reply, login, err := p.getWithEachLogin(ctx, base, base.JoinPath("index.yaml"), loginOf(address))
 		return &repository{index: reply.Body, login: login}, err
 	})
