@@ -99,7 +99,8 @@ func escalate(d *finding.Draft, change *effect.Release) {
 	case d.Verdict != Warn:
 		return
 	case d.Is(finding.FieldChanged, finding.FieldAdded, finding.FieldLeftOver, finding.FieldNotInSchema):
-		if !touches(func(part effect.Part) bool { return part.Status != effect.Superseded && isDriftOf(d, part) }) {
+		drifts := driftsOf(d)
+		if !touches(func(part effect.Part) bool { return part.Status != effect.Superseded && isDriftOf(drifts, part) }) {
 			return
 		}
 		d.Verdict = Fail
@@ -124,13 +125,15 @@ func escalate(d *finding.Draft, change *effect.Release) {
 
 // isDriftOf reports whether one of a finding's drifts is in a field that a part of the change sets. A part that adds a
 // whole object sets every field of it, so any field that the API server dropped from that object counts.
-func isDriftOf(d *finding.Draft, part effect.Part) bool {
-	return slices.ContainsFunc(d.Drifts, func(each drift.Drift) bool {
-		if len(part.Path) == 0 {
-			return part.Kind == drift.Added && each.Cause == drift.Dropped
-		}
-		return part.Status == effect.NotLive && each.Overlaps(part.Path)
-	})
+func isDriftOf(drifts *fieldpath.Lookup[drift.Drift], part effect.Part) bool {
+	if len(part.Path) == 0 {
+		return part.Kind == drift.Added && drifts.Any(nil, func(each drift.Drift) bool { return each.Cause == drift.Dropped })
+	}
+	return part.Status == effect.NotLive && drifts.Overlaps(part.Path)
+}
+
+func driftsOf(d *finding.Draft) *fieldpath.Lookup[drift.Drift] {
+	return fieldpath.LookupOf(d.Drifts, func(each drift.Drift) fieldpath.Path { return each.Path })
 }
 
 // notLiveFinding returns a finding for the parts of a change that are not live and that no blocking finding explains.

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/fieldpath"
 	"github.com/rollcall/rollcall/verify/internal/checks"
 	"github.com/rollcall/rollcall/verify/internal/drift"
 	"github.com/rollcall/rollcall/verify/internal/effect"
@@ -48,7 +49,10 @@ func (c commitChanges) uncovered(drafts []*finding.Draft, ignored []ignoredCause
 	if !slices.ContainsFunc(ignored, isAboutFields) || slices.ContainsFunc(drafts, blocksWholeCommit) {
 		return nil
 	}
-	index := newDraftIndex(drafts)
+	index, drifts := newDraftIndex(drafts), map[*finding.Draft]*fieldpath.Lookup[drift.Drift]{}
+	for _, cause := range ignored {
+		drifts[cause.Draft] = driftsOf(cause.Draft)
+	}
 	for _, unit := range c.units() {
 		if !slices.ContainsFunc(unit.Parts, func(part effect.Part) bool { return part.Status == effect.NotLive }) {
 			continue
@@ -57,7 +61,7 @@ func (c commitChanges) uncovered(drafts []*finding.Draft, ignored []ignoredCause
 		unit.Parts = slices.DeleteFunc(slices.Clone(unit.Parts), func(part effect.Part) bool {
 			hid := func(cause ignoredCause) bool { return isAboutFields(cause) && cause.Ref == part.Ref }
 			accepts := func(cause ignoredCause) bool {
-				return cause.Check != CheckLive && cause.Check != CheckRollout || cause.Ref == part.Ref && isDriftOf(cause.Draft, part)
+				return cause.Check != CheckLive && cause.Check != CheckRollout || cause.Ref == part.Ref && isDriftOf(drifts[cause.Draft], part)
 			}
 			return part.Status != effect.NotLive || !slices.ContainsFunc(causes, hid) || slices.ContainsFunc(causes, accepts)
 		})
