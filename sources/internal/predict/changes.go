@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // This file lays the changes of a commit over what Terraform's state has. State is the starting point because it also
@@ -48,15 +47,10 @@ func valueOn(side Side, change evidence.Mismatch) (value any, absent bool) {
 	return change.Want, change.WantAbsent
 }
 
-// withValue returns a copy of some values that has one side of a change. If the change's path does not fit their shape,
-// it returns them as they are, and false.
-func withValue(values map[string]any, side Side, change evidence.Mismatch) (map[string]any, bool) {
+// setValue gives some values one side of a change, in place. It leaves them as they are if the change's path does not fit their shape.
+func setValue(values map[string]any, side Side, change evidence.Mismatch) {
 	value, absent := valueOn(side, change)
-	changed, fits := change.Path.Set(values, value, absent)
-	if !fits {
-		return values, false
-	}
-	return nested.Map(changed), true
+	change.Path.SetInPlace(values, value, absent)
 }
 
 // isPartlyUnknown reports whether some part of a changed value could not be evaluated.

@@ -177,10 +177,11 @@ func (r *Release) renderBothSides(before, after apply, changes []evidence.Change
 		Chart: compareCharts(decoded(before.chart), decoded(after.chart), oldObjects),
 	}
 	withOldSecrets, changesSecrets := after, false
+	withOldSecrets.values = nested.Clone(after.values)
 	for _, change := range changes {
 		if change.Sensitive && change.Argument == evidence.ValuesArgument {
 			// valuesOnBothSides has already checked that the path fits the values.
-			withOldSecrets.values, _ = withValue(withOldSecrets.values, BeforeCommit, change.Mismatch)
+			setValue(withOldSecrets.values, BeforeCommit, change.Mismatch)
 			changesSecrets = true
 		}
 	}
@@ -193,19 +194,19 @@ func (r *Release) renderBothSides(before, after apply, changes []evidence.Change
 // valuesOnBothSides returns state's values as they are before the commit, and after it. known is false if some
 // change could not be evaluated, and so had to be left as state has it.
 func valuesOnBothSides(configured *evidence.ConfiguredResource, inState map[string]any) (before, after map[string]any, known bool) {
-	before, after = nested.Merge(inState, nil), nested.Merge(inState, nil)
+	before, after = nested.Clone(inState), nested.Clone(inState)
 	known = len(configured.UnevaluatedChanges()) == 0
 	for _, change := range configured.Changes {
 		if change.Argument != evidence.ValuesArgument {
 			continue
 		}
-		oldValues, oldFits := withValue(before, BeforeCommit, change.Mismatch)
-		newValues, newFits := withValue(after, AfterCommit, change.Mismatch)
+		oldFits, newFits := change.Path.Fits(before, change.GotAbsent), change.Path.Fits(after, change.WantAbsent)
 		if !oldFits || !newFits || isPartlyUnknown(configured, change.Mismatch) {
 			known = false
 			continue
 		}
-		before, after = oldValues, newValues
+		setValue(before, BeforeCommit, change.Mismatch)
+		setValue(after, AfterCommit, change.Mismatch)
 	}
 	return before, after, known
 }

@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -14,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/sources/internal/helm/render"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
 // ProposedRelease is a helm_release, with all that its forecast needs to know.
@@ -126,6 +128,8 @@ func (r releaseForecaster) forecast(existsAfterApply bool) *evidence.Forecast {
 		unknown = []string{otherProvider}
 	case r.Renamed != "":
 		forecast.Refusal = &evidence.Refusal{Reason: evidence.RenamedWithoutMove, Name: r.Renamed}
+	case r.Touched() && errors.Is(wanted.Problem, tfstate.ErrTooDeep):
+		unknown = []string{"Its " + wanted.Problem.Error() + "."}
 	case r.Touched() && wanted.Problem != nil:
 		forecast.Refusal = &evidence.Refusal{Reason: evidence.InvalidValues, Detail: wanted.Problem.Error()}
 	}

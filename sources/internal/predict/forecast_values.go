@@ -26,9 +26,13 @@ func unapplied(p tfcompare.Proposal) []evidence.Mismatch {
 
 // withUnapplied returns state's values as an apply of the base branch would leave them.
 func withUnapplied(p tfcompare.Proposal, values map[string]any) map[string]any {
+	isCopy := false
 	for _, m := range unapplied(p) {
 		if m.Argument == evidence.ValuesArgument && !isPartlyUnknown(p.Comparison, m) {
-			values, _ = withValue(values, AfterCommit, m)
+			if !isCopy {
+				values, isCopy = nested.Clone(values), true
+			}
+			setValue(values, AfterCommit, m)
 		}
 	}
 	return values

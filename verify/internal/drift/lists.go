@@ -22,6 +22,8 @@ type list struct {
 	// keys names the fields that identify an item, such as "name". It is empty unless the schema names such fields and
 	// every item has the first of them.
 	keys []string
+	// repeated caches the result of repeatedNames.
+	repeated map[string]bool
 }
 
 // compareLists pairs the items of two lists and compares each pair. It pairs by key if the items have keys, by content if
@@ -156,12 +158,31 @@ func allHave(items []any, name string) bool {
 
 // ambiguous reports whether either list has two items with this item's first key, such as one port for both TCP and UDP.
 func (l *list) ambiguous(item any) bool {
+	if name, isText := key(item, l.keys[0]).(string); isText {
+		return l.repeatedNames()[name]
+	}
 	same := func(other any) bool { return sameScalar(key(item, l.keys[0]), key(other, l.keys[0])) }
 	twice := func(items []any) bool {
 		first := slices.IndexFunc(items, same)
 		return first >= 0 && slices.ContainsFunc(items[first+1:], same)
 	}
 	return twice(l.want) || twice(l.got)
+}
+
+// repeatedNames returns the strings that either list has twice as a first key. A list of environment variables may be long.
+func (l *list) repeatedNames() map[string]bool {
+	if l.repeated == nil {
+		l.repeated = map[string]bool{}
+		for _, items := range [][]any{l.want, l.got} {
+			seen := map[string]bool{}
+			for _, item := range items {
+				if name, isText := key(item, l.keys[0]).(string); isText {
+					l.repeated[name], seen[name] = l.repeated[name] || seen[name], true
+				}
+			}
+		}
+	}
+	return l.repeated
 }
 
 // sameKeys reports whether want[i] and got[j] have the same keys. Keys after the first are compared only if the first is

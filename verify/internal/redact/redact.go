@@ -40,7 +40,7 @@ type shared struct {
 	releaseSecrets matcher
 	// nameList holds the names that reports print anyway, and names is the same list as one string. These are never masked,
 	// although a user name in a Secret often equals one of them.
-	names    string
+	names    haystack
 	nameList []string
 	byUnit   map[evidence.UnitKey]*Redactor
 }
@@ -58,11 +58,11 @@ type Redactor struct {
 	// in text from other systems.
 	onlyInValues matcher
 	// inSecrets is the text of the unit's Secrets, and inObjects is the text of its other objects.
-	inSecrets, inObjects strings.Builder
+	inSecrets, inObjects haystack
 	// inManifests is the part of inObjects that comes from the unit's deployed manifests.
-	inManifests strings.Builder
+	inManifests haystack
 	// knownHarmless is the text of the values that the configuration shows not to be sensitive.
-	knownHarmless strings.Builder
+	knownHarmless haystack
 	// secretVariables names the environment variables that the unit takes from a Secret.
 	secretVariables map[string]bool
 	// searched holds the texts that have already been searched for embedded credentials.
@@ -76,7 +76,7 @@ type Redactor struct {
 func New(ev *evidence.Evidence, options Options) *Redactor {
 	units := ev.AllUnits()
 	s := &shared{hideValues: options.HideValues, nameList: namesIn(ev, units), byUnit: map[evidence.UnitKey]*Redactor{}}
-	s.names = strings.Join(s.nameList, "\n")
+	s.names.addLine(strings.Join(s.nameList, "\n"))
 	for _, token := range slices.Concat(ev.Tokens, options.Tokens) {
 		s.tokens.add(token)
 	}
@@ -195,11 +195,11 @@ func (r *Redactor) collect(unit *evidence.Unit) {
 		r.collectNamed(values)
 	}
 	for _, text := range unit.Inputs.Public {
-		r.inObjects.WriteString(text + "\n")
+		r.inObjects.addLine(text)
 	}
 	for leaf, clearance := range unit.Inputs.Clearances {
 		if clearance == secrecy.KnownHarmless {
-			r.knownHarmless.WriteString(leaf.Text + "\n")
+			r.knownHarmless.addLine(leaf.Text)
 		}
 	}
 	manifests := slices.Clone(unit.Inputs.Rendered)
@@ -237,12 +237,12 @@ func (r *Redactor) collectObject(ref evidence.Ref, body map[string]any) {
 		plain := unbase64(drift.Text(encoded))
 		// A name in a Secret is not secret if the manifests also use it elsewhere. For example, a region in a Secret must
 		// not hide every image that is pulled from that region.
-		isHarmless := !credentialName(key) && isName(plain) && strings.Contains(r.inManifests.String(), plain)
+		isHarmless := !credentialName(key) && isName(plain) && r.inManifests.contains(plain)
 		if !isHarmless {
 			r.unitSecrets.add(drift.Text(encoded))
 			r.unitSecrets.add(plain)
 		}
-		r.inSecrets.WriteString(plain + "\n")
+		r.inSecrets.addLine(plain)
 		r.collectEmbedded(plain)
 	}
 }
@@ -266,8 +266,8 @@ func variableAt(path fieldpath.Path) (name string, rest fieldpath.Path) {
 	return "", nil
 }
 
-func writeLeaves(into *strings.Builder, root any) {
-	walk(nil, root, func(_ fieldpath.Path, leaf any) { into.WriteString(drift.Text(leaf) + "\n") })
+func writeLeaves(into *haystack, root any) {
+	walk(nil, root, func(_ fieldpath.Path, leaf any) { into.addLine(drift.Text(leaf)) })
 }
 
 // collectNamed adds the values that are named like credentials, and the credentials that are embedded in any string.
@@ -295,7 +295,7 @@ func (r *Redactor) collectEmbedded(text string) {
 func (r *Redactor) collectOnlyInValues(inputs evidence.Inputs) {
 	for _, values := range inputs.Values {
 		for text := range nested.Strings(values) {
-			if !r.unitSecrets.is(text) && !r.onlyInValues.is(text) && r.distinctive(text) && !strings.Contains(r.inObjects.String(), text) {
+			if !r.unitSecrets.is(text) && !r.onlyInValues.is(text) && r.distinctive(text) && !r.inObjects.contains(text) {
 				r.onlyInValues.add(text)
 			}
 		}
@@ -307,15 +307,15 @@ func (r *Redactor) collectOnlyInValues(inputs evidence.Inputs) {
 func (r *Redactor) matches(text string) []match {
 	found := slices.AppendSeq(slices.Collect(r.tokens.matches(text)), r.unitSecrets.matches(text))
 	for m := range r.markedSensitive.matches(text) {
-		isUsedOpenly := (isOrdinary(m.secret) || isName(m.secret)) && strings.Contains(r.inManifests.String(), m.secret)
-		if !isUsedOpenly && !strings.Contains(r.knownHarmless.String(), m.secret) {
+		isUsedOpenly := (isOrdinary(m.secret) || isName(m.secret)) && r.inManifests.contains(m.secret)
+		if !isUsedOpenly && !r.knownHarmless.contains(m.secret) {
 			found = append(found, m)
 		}
 	}
 	for m := range r.releaseSecrets.matches(text) {
-		if !strings.Contains(r.inManifests.String(), m.secret) && !strings.Contains(r.knownHarmless.String(), m.secret) {
+		if !r.inManifests.contains(m.secret) && !r.knownHarmless.contains(m.secret) {
 			found = append(found, m)
 		}
 	}
-	return slices.DeleteFunc(found, func(m match) bool { return strings.Contains(r.names, m.secret) })
+	return slices.DeleteFunc(found, func(m match) bool { return r.names.contains(m.secret) })
 }

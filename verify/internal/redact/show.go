@@ -41,7 +41,7 @@ func (r *Redactor) HidesValue(d drift.Difference) bool {
 	return r.hideValues || r.recordDecision(anyLeaf(d, func(path fieldpath.Path, leaf any) bool {
 		text, isCandidate := secretText(leaf)
 		_, isString := leaf.(string)
-		onlyInValues := isString && isCandidate && !strings.Contains(r.inObjects.String(), text) && !slices.Contains(r.nameList, text)
+		onlyInValues := isString && isCandidate && !r.inObjects.contains(text) && !slices.Contains(r.nameList, text)
 		isSecretInput := r.unit != nil && r.unit.Inputs.LevelOf(path.Fields(), leaf) != secrecy.Harmless
 		return isSecretInput || onlyInValues || r.isSecret(path, leaf)
 	}))
@@ -83,18 +83,18 @@ func (r *Redactor) holdsSecret(text string) bool {
 
 // inSecret reports whether a text is a recognisable part of the data in one of the unit's Secrets.
 func (r *Redactor) inSecret(text string) bool {
-	return strings.Contains(r.inSecrets.String(), text) && r.distinctive(text)
+	return r.inSecrets.contains(text) && r.distinctive(text)
 }
 
 // distinctive reports whether a text is long enough to be recognised, and is not one of the names in reports.
 func (r *Redactor) distinctive(text string) bool {
-	return len(text) >= minFragmentLength && !strings.Contains(r.names, text)
+	return len(text) >= minFragmentLength && !r.names.contains(text)
 }
 
 // Path formats a path, with a Mask in place of each key that was made from a secret.
 func (r *Redactor) Path(path fieldpath.Path) string {
 	maskKey := func(name string) string {
-		if r.keys[name] || r.markedSensitive.is(name) && !strings.Contains(r.names, name) {
+		if r.keys[name] || r.markedSensitive.is(name) && !r.names.contains(name) {
 			return Mask
 		}
 		return name
@@ -136,7 +136,7 @@ func (r *Redactor) ExternalText(text string) string {
 	}
 	masked = quotedText.ReplaceAllStringFunc(masked, func(quoted string) string {
 		inner := strings.Trim(quoted, `"`)
-		if r.unitSecrets.is(inner) && !strings.Contains(r.names, inner) {
+		if r.unitSecrets.is(inner) && !r.names.contains(inner) {
 			return Mask
 		}
 		return quoted
