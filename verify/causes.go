@@ -27,13 +27,32 @@ var (
 // linkCauses marks each blocking finding that follows from another with its cause, so that one fault raises one alarm.
 func linkCauses(in checks.Input, drafts []*finding.Draft) {
 	blocking := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !d.Verdict.Blocks() })
+	// Few findings can explain one about another unit, so the rest are not tried for that. These hold positions in blocking.
+	var acrossUnits, withoutUnit []int
+	byUnit := map[evidence.UnitKey][]int{}
+	for at, d := range blocking {
+		switch {
+		case d.Is(finding.ApplyErrored, finding.ObjectCollision):
+			acrossUnits = append(acrossUnits, at)
+		case d.Unit == nil:
+			withoutUnit = append(withoutUnit, at)
+		default:
+			byUnit[d.Unit.Key()] = append(byUnit[d.Unit.Key()], at)
+		}
+	}
 	for _, effect := range blocking {
-		at := slices.IndexFunc(blocking, func(cause *finding.Draft) bool {
-			return cause != effect && explains(cause, effect)
-		})
-		if at < 0 || effect.CausedBy.Name != "" {
+		candidates := slices.Clone(acrossUnits)
+		if effect.Is(finding.NothingVerified, finding.PodsUnschedulable) {
+			candidates = append(candidates, withoutUnit...)
+		}
+		if effect.Unit != nil {
+			candidates = append(candidates, byUnit[effect.Unit.Key()]...)
+		}
+		causes := slices.DeleteFunc(candidates, func(at int) bool { return blocking[at] == effect || !explains(blocking[at], effect) })
+		if len(causes) == 0 || effect.CausedBy.Name != "" {
 			continue
 		}
+		at := slices.Min(causes)
 		effect.CausedBy, effect.Cause = blocking[at].Code, blocking[at]
 		if blocking[at].Is(finding.ReleaseInProgress) && effect.Verdict == Fail {
 			effect.Verdict = Pending
@@ -57,7 +76,8 @@ func linkStateWarnings(drafts, blocking []*finding.Draft) {
 	}
 }
 
-// explains reports whether one blocking finding is a likely consequence of another.
+// explains reports whether one blocking finding is a likely consequence of another. A new rule for findings that are not about the
+// same unit also needs linkCauses to try that pair.
 func explains(cause, effect *finding.Draft) bool {
 	switch {
 	case cause.Is(finding.ApplyErrored):

@@ -16,21 +16,64 @@ import (
 // becomes a failure if that field changed, and a change that is not live gets a finding if it has none. requireLive may
 // also set statuses in changes to unknown.
 func requireLive(in checks.Input, changes []effect.Release, drafts []*finding.Draft) []*finding.Draft {
+	index := newDraftIndex(drafts)
 	for i := range changes {
 		change := &changes[i]
-		related := slices.DeleteFunc(slices.Clone(drafts), func(d *finding.Draft) bool { return !isAbout(d, change) })
+		related := index.about(change)
 		for _, d := range related {
 			escalate(d, change)
 		}
-		if change.Status != effect.NotLive || slices.ContainsFunc(drafts, blocksWholeCommit) {
+		if change.Status != effect.NotLive || slices.ContainsFunc(index.withoutUnit, blocksWholeCommit) {
 			continue
 		}
 		d := notLiveFinding(in, change, related)
 		if d != nil {
-			d.Check, drafts = CheckLive, append(drafts, d)
+			d.Check = CheckLive
+			index.add(d)
 		}
 	}
-	return drafts
+	return index.all
+}
+
+// draftIndex finds the drafts about a unit without searching all of them.
+type draftIndex struct {
+	all, withoutUnit []*finding.Draft
+	// These hold positions in all.
+	byUnit    map[evidence.UnitKey][]int
+	bySubject map[string][]int
+}
+
+func newDraftIndex(drafts []*finding.Draft) *draftIndex {
+	index := &draftIndex{byUnit: map[evidence.UnitKey][]int{}, bySubject: map[string][]int{}}
+	for _, d := range drafts {
+		index.add(d)
+	}
+	return index
+}
+
+func (x *draftIndex) add(d *finding.Draft) {
+	at := len(x.all)
+	x.all, x.bySubject[d.Subject] = append(x.all, d), append(x.bySubject[d.Subject], at)
+	if d.Unit == nil {
+		x.withoutUnit = append(x.withoutUnit, d)
+	} else {
+		x.byUnit[d.Unit.Key()] = append(x.byUnit[d.Unit.Key()], at)
+	}
+}
+
+// about returns the drafts that are about a change, in their order.
+func (x *draftIndex) about(change *effect.Release) (related []*finding.Draft) {
+	positions := slices.Clone(x.bySubject[change.Configured.ID()])
+	if change.Installed != nil {
+		positions = append(positions, x.byUnit[change.Installed.Key()]...)
+	}
+	slices.Sort(positions)
+	for _, at := range slices.Compact(positions) {
+		if isAbout(x.all[at], change) {
+			related = append(related, x.all[at])
+		}
+	}
+	return related
 }
 
 func isAbout(d *finding.Draft, change *effect.Release) bool {
@@ -56,7 +99,8 @@ func escalate(d *finding.Draft, change *effect.Release) {
 	case d.Verdict != Warn:
 		return
 	case d.Is(finding.FieldChanged, finding.FieldAdded, finding.FieldLeftOver, finding.FieldNotInSchema):
-		if !touches(func(part effect.Part) bool { return part.Status != effect.Superseded && isDriftOf(d, part) }) {
+		drifts := driftsOf(d)
+		if !touches(func(part effect.Part) bool { return part.Status != effect.Superseded && isDriftOf(drifts, part) }) {
 			return
 		}
 		d.Verdict = Fail
@@ -81,13 +125,15 @@ func escalate(d *finding.Draft, change *effect.Release) {
 
 // isDriftOf reports whether one of a finding's drifts is in a field that a part of the change sets. A part that adds a
 // whole object sets every field of it, so any field that the API server dropped from that object counts.
-func isDriftOf(d *finding.Draft, part effect.Part) bool {
-	return slices.ContainsFunc(d.Drifts, func(each drift.Drift) bool {
-		if len(part.Path) == 0 {
-			return part.Kind == drift.Added && each.Cause == drift.Dropped
-		}
-		return part.Status == effect.NotLive && each.Overlaps(part.Path)
-	})
+func isDriftOf(drifts *fieldpath.Lookup[drift.Drift], part effect.Part) bool {
+	if len(part.Path) == 0 {
+		return part.Kind == drift.Added && drifts.Any(nil, func(each drift.Drift) bool { return each.Cause == drift.Dropped })
+	}
+	return part.Status == effect.NotLive && drifts.Overlaps(part.Path)
+}
+
+func driftsOf(d *finding.Draft) *fieldpath.Lookup[drift.Drift] {
+	return fieldpath.LookupOf(d.Drifts, func(each drift.Drift) fieldpath.Path { return each.Path })
 }
 
 // notLiveFinding returns a finding for the parts of a change that are not live and that no blocking finding explains.
