@@ -61,7 +61,7 @@ func (c commitCharts) Pull(arguments *evidence.ReleaseInState) (*helmchart.Chart
 
 // EditsDirectory reports whether the commit changes a file in a directory. It reports true if it cannot tell.
 func (c commitCharts) EditsDirectory(dir string) bool {
-	changed, err := c.branch.changed(c.before.commit, c.after.commit)
+	changed, err := c.branch.repo.Changed(c.before.commit, c.after.commit)
 	return err != nil || len(evidence.Paths{dir}.Filter(changed)) > 0
 }
 

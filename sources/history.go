@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -25,15 +24,6 @@ type history struct {
 	// proposed holds the commit of a preview, and the result of merging it. Neither is trusted.
 	proposed []string
 	configs  parallel.Memo[string, *configuration]
-	// changes caches the results of changed.
-	changes parallel.Memo[[2]string, []string]
-}
-
-// changed lists the files that differ between two commits. It is for callers that ask again for each resource.
-func (h *history) changed(from, to string) ([]string, error) {
-	h.changes.ForgetErrors() // a commit may have been fetched since
-	files, err := h.changes.Get([2]string{from, to}, func() ([]string, error) { return h.repo.Changed(from, to) })
-	return slices.Clone(files), err
 }
 
 // describe returns a commit with the watched files that it changed, and its first parent. The commit must be an
@@ -83,7 +73,7 @@ func (c evaluatorHistory) Files(ctx context.Context, commit string) (tree.Tree, 
 	return c.filesAt(ctx, commit)
 }
 
-func (c evaluatorHistory) Changed(from, to string) ([]string, error) { return c.changed(from, to) }
+func (c evaluatorHistory) Changed(from, to string) ([]string, error) { return c.repo.Changed(from, to) }
 
 func (c evaluatorHistory) Time(commit string) time.Time { return c.repo.CommitTime(commit) }
 

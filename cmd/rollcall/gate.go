@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -137,7 +138,7 @@ func gateSettings(s config.Settings) gate.Settings {
 // gateTargets returns the function with which a gate finds the targets that the base branch's configuration file lists. given holds
 // the flags and variables. If picked is not empty, it names the only target to return.
 func gateTargets(given config.Settings, picked string) func(data []byte) ([]gate.Settings, error) {
-	return func(data []byte) (listed []gate.Settings, err error) {
+	parse := func(data []byte) (listed []gate.Settings, err error) {
 		targets, err := given.Targets(cmp.Or(given.ConfigFile, config.FileName), data, config.GateBase)
 		if len(targets) > 0 {
 			targets, err = config.Pick(targets, picked)
@@ -148,6 +149,13 @@ func gateTargets(given config.Settings, picked string) func(data []byte) ([]gate
 			listed = append(listed, settings)
 		}
 		return listed, err
+	}
+	// Every target asks about the same file, so each version of it is parsed once.
+	var versions sync.Map
+	return func(data []byte) ([]gate.Settings, error) {
+		parsed, _ := versions.LoadOrStore(string(data), sync.OnceValues(func() ([]gate.Settings, error) { return parse(data) }))
+		listed, err := parsed.(func() ([]gate.Settings, error))()
+		return slices.Clone(listed), err
 	}
 }
 

@@ -79,6 +79,8 @@ type Repo struct {
 	trees   map[plumbing.Hash][]treeEntry
 	// attributes holds the .gitattributes files that have been parsed.
 	attributes parallel.Memo[plumbing.Hash, attributeLines]
+	// changes caches the files that differ between two commits.
+	changes parallel.Memo[[2]string, []string]
 }
 
 // newStore returns a store of objects that keeps its packfiles open, since opening one costs more than reading an object.

@@ -241,6 +241,13 @@ func (s Snapshot) List(dir string) ([]tree.Entry, error) {
 
 // Changed lists the files that differ between two commits. from may be "" for the empty tree.
 func (r *Repo) Changed(from, to string) ([]string, error) {
+	// Every target of a list asks about the same commits. An error is not kept, since the commit may be fetched later.
+	r.changes.ForgetErrors()
+	files, err := r.changes.Get([2]string{from, to}, func() ([]string, error) { return r.compareCommits(from, to) })
+	return slices.Clone(files), err
+}
+
+func (r *Repo) compareCommits(from, to string) ([]string, error) {
 	var before Snapshot
 	after, err := r.Snapshot(to)
 	if err == nil && from != "" {
