@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/addon"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // readObjects finds the objects of the add-ons of one EKS cluster, or records that the kube context leads to a

@@ -7,10 +7,10 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/helm/render"
 	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // clusterReader answers the questions that package predict asks about a cluster.

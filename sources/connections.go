@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // connections opens each kube context only once, so that the context's credential plugin also runs only once.

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/eks"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // infrastructure is the result of reading what the pods run on: EKS node groups, and Rancher's view of the cluster.

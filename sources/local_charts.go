@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"

@@ -13,8 +13,8 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // readConsumers reads the releases that were only listed, if one of them may have a pod that uses a ConfigMap or a Secret whose

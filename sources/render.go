@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/predict"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/internal/parallel"
 )
 
 // readStages runs the stages in order, and returns the new snapshot. A stage does its work again only if its input has

@@ -2,7 +2,7 @@ package sources
 
 import (
 	"github.com/rollcall/rollcall/internal/evidence"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/fetch"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 	"github.com/rollcall/rollcall/sources/internal/tree"

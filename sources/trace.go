@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/internal/secrecy"
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 	"github.com/rollcall/rollcall/sources/internal/helm/storage"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/predict"
 )
 

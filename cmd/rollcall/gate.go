@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/cmd/internal/gate"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/forge/github"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -151,10 +152,9 @@ func gateTargets(given config.Settings, picked string) func(data []byte) ([]gate
 		return listed, err
 	}
 	// Every target asks about the same file, so each version of it is parsed once.
-	var versions sync.Map
+	var versions parallel.Memo[string, []gate.Settings]
 	return func(data []byte) ([]gate.Settings, error) {
-		parsed, _ := versions.LoadOrStore(string(data), sync.OnceValues(func() ([]gate.Settings, error) { return parse(data) }))
-		listed, err := parsed.(func() ([]gate.Settings, error))()
+		listed, err := versions.Get(string(data), func() ([]gate.Settings, error) { return parse(data) })
 		return slices.Clone(listed), err
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/internal/parallel"
 )
 
 // DescribeAddons sets the AWS field of each add-on to what EKS reports about it. All the add-ons must be in one

@@ -20,7 +20,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/internal/parallel"
 )
 
 // LoadConfig finds AWS credentials and endpoints. config.LoadDefaultConfig is one.

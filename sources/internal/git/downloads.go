@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/fetch"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
 

@@ -30,8 +30,8 @@ import (
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/internal/textfile"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 const objectCache = 32 * cache.MiByte

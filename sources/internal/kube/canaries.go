@@ -10,7 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/internal/parallel"
 )
 
 func mayHaveCanary(w unitObject) bool {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/internal/schema"
 	"github.com/rollcall/rollcall/internal/writers"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 const (

@@ -21,8 +21,8 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/httpx"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/internal/schema"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // Resource is a kind at one API version.

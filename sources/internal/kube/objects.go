@@ -12,7 +12,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/internal/parallel"
 )
 
 // unitObject is one object of one unit: its entry in the unit's manifest, and the live object that the read fills in.

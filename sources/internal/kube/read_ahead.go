@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/internal/parallel"
 )
 
 // One list across all namespaces can replace a list in each of many namespaces. The API server then has to scan every

@@ -8,8 +8,8 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/internal/schema"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // surveyed are the kinds that Survey lists: those that decide what runs in a namespace and how it is reached. Secrets

@@ -17,8 +17,8 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/internal/schema"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 func isWorkload(ref evidence.Ref) bool {

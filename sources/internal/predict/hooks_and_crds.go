@@ -7,8 +7,8 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // keptHooks reads from the cluster those hooks of a render that may have left an object which is now out of date.

@@ -13,6 +13,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/identity"
@@ -58,15 +59,14 @@ func NewInput(ev *evidence.Evidence, options Options) Input {
 	return in
 }
 
-// EachUnit runs a check on each deployed unit, and attributes the drafts to that unit. It skips a unit that was read
+// EachUnit runs a check on all deployed units concurrently, and attributes the drafts to that unit. It skips a unit that was read
 // from the wrong cluster or that collides with another release. If there are no drafts, it returns one that says so.
 func (in Input) EachUnit(check func(Input, *evidence.Unit) []*finding.Draft) []*finding.Draft {
 	var drafts []*finding.Draft
-	for _, unit := range in.Deployed {
-		if in.Identity.Misplaced(unit) {
-			continue
-		}
-		for _, d := range check(in, unit) {
+	units := slices.DeleteFunc(slices.Clone(in.Deployed), in.Identity.Misplaced)
+	for i, found := range parallel.Map(units, func(unit *evidence.Unit) []*finding.Draft { return check(in, unit) }) {
+		unit := units[i]
+		for _, d := range found {
 			// Permissions that were granted for the Helm releases may not cover the kinds that other resources write. A
 			// denied read of such a resource is therefore reported as a missing permission.
 			if d.Denied != nil && d.Is(finding.Unreadable) && in.resources[unit.Address] == unit {

@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // Puller downloads charts, each at most once. Before it uses an archive from the disk cache, it asks the repository for

@@ -23,10 +23,10 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/internal/textfile"
 	"github.com/rollcall/rollcall/sources/internal/helm/manifest"
 	"github.com/rollcall/rollcall/sources/internal/kube"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 )
 
 // MaxRecord limits the size of one revision after decompression. Compressed, it has to fit in a 1 MiB Secret.

@@ -19,9 +19,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/fetch"
 	"github.com/rollcall/rollcall/sources/internal/git"
-	"github.com/rollcall/rollcall/sources/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcli"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tree"

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/tree"

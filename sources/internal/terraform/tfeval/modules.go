@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/rollcall/rollcall/sources/internal/parallel"
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/value"
 	"github.com/rollcall/rollcall/sources/internal/tree"
