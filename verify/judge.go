@@ -53,7 +53,7 @@ func Judge(ev *evidence.Evidence, policy Policy) Report {
 	report.CommitTitle, report.CommitAuthor = redactCommitText(in.Branch.Title, secrets), redactCommitText(in.Branch.Author, secrets)
 	report.applyPolicy(policy)
 	if policy.Service != nil {
-		report.addReleases(ev, secrets)
+		report.addReleases(ev, secrets, policy.Service.lastReleases)
 	}
 	report.untraced = secrets.Untraced()
 	report.addDrift(in, changes, drafts, secrets)

@@ -2,6 +2,8 @@ package verify
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,10 +31,14 @@ type Release struct {
 	// Images is sorted. During a rollout it has both the old and the new ones. ImagesRedacted means that some are left out.
 	Images         []string `json:"images,omitempty"`
 	ImagesRedacted bool     `json:"imagesRedacted,omitempty"`
+
+	// fingerprint is a hash of the images, and of what decides whether they are secret.
+	fingerprint [sha256.Size]byte
 }
 
-// addReleases lists the Helm releases. The findings' verdicts must be final.
-func (r *Report) addReleases(ev *evidence.Evidence, secrets *redact.Redactor) {
+// addReleases lists the Helm releases. The findings' verdicts must be final. last holds the releases of the target's last report.
+func (r *Report) addReleases(ev *evidence.Evidence, secrets *redact.Redactor, last []Release) {
+	knownSecrets := hashOf(slices.Sorted(slices.Values(slices.Concat(ev.State.Secrets, ev.Configuration.Secrets))))
 	type key struct{ subject, cluster string }
 	findings := map[key]Findings{}
 	for _, f := range r.Findings {
@@ -55,11 +61,31 @@ func (r *Report) addReleases(ev *evidence.Evidence, secrets *redact.Redactor) {
 			newest := release.Newest()
 			listed.Chart, listed.ChartVersion = prose.Sanitize(newest.Chart), prose.Sanitize(newest.ChartVersion)
 			listed.Revision = &Moment{Time: newest.Created.UTC(), Revision: newest.Number}
-			listed.addImages(unit, secrets)
+			listed.fingerprint = hashOf(
+				r.Commit, listed.Subject, listed.Cluster, *listed.Revision, imagesOf(unit), unit.Inputs.Sensitive, knownSecrets)
+			// Judging the images takes masked renders of the chart, which would otherwise be repeated for every verification.
+			at := slices.IndexFunc(last, func(other Release) bool { return other.fingerprint == listed.fingerprint })
+			if at >= 0 && !last[at].ImagesRedacted && !secrets.HidesAll() {
+				listed.Images = last[at].Images
+			} else {
+				listed.addImages(unit, secrets)
+			}
 		}
 		r.Releases = append(r.Releases, listed)
 	}
 	slices.SortStableFunc(r.Releases, func(a, b Release) int { return cmp.Compare(a.Subject, b.Subject) })
+}
+
+func hashOf(values ...any) [sha256.Size]byte { return sha256.Sum256(fmt.Appendf(nil, "%#v", values)) }
+
+// imagesOf returns all the images of a unit's workloads, sorted, whether or not they are secret.
+func imagesOf(unit *evidence.Unit) (images []string) {
+	for ref := range unit.Newest().Objects {
+		for _, used := range containersOf(unit.Live[ref]) {
+			images = append(images, used.image)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(images)))
 }
 
 // addImages lists the images of a unit's workloads, apart from those that may have been made from a secret.

@@ -22,6 +22,16 @@ type Service struct {
 	Commands map[string]string
 	// KeepsVerifying means that nobody has to run rollcall again, or to give it more time. It is false with --once.
 	KeepsVerifying bool
+
+	// lastReleases are those of the target's last report.
+	lastReleases []Release
+}
+
+// After returns the Service for the verification that follows a report of the same target. Images that the report shows are shown again
+// without masked renders, as long as nothing has changed that could make them secret.
+func (s Service) After(last Report) *Service {
+	s.lastReleases = last.Releases
+	return &s
 }
 
 const (
@@ -32,6 +42,9 @@ const (
 
 // quotedOrFlag matches a text in backquotes, or a flag at the start of a word.
 var quotedOrFlag = regexp.MustCompile("`[^`]*`|(?:^|[ (])--[a-z][a-z0-9-]*")
+
+// contextsInFile matches advice to set the key contexts in the repository's file, where the service ignores it.
+var contextsInFile = regexp.MustCompile(`\.rollcall\.yaml(: contexts:)|(contexts in )\.rollcall\.yaml`)
 
 // Reword translates the flags in one of rollcall's own sentences. A nil Service leaves the sentence as it is.
 func (s *Service) Reword(sentence string) string {
@@ -44,6 +57,8 @@ func (s *Service) reword(sentence string) (reworded string, keys int) {
 	if s == nil {
 		return sentence, 0
 	}
+	keys = len(contextsInFile.FindAllString(sentence, -1))
+	sentence = contextsInFile.ReplaceAllString(sentence, "${2}the targets file$1")
 	return quotedOrFlag.ReplaceAllStringFunc(sentence, func(found string) string {
 		flag := strings.TrimLeft(found, " (")
 		before := strings.TrimSuffix(found, flag)

@@ -98,3 +98,50 @@ func TestReleasesSayWhatRunsAndLeakNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestImagesAreTracedAgainOnlyIfTheyMayHaveBecomeSecret(t *testing.T) {
+	withSecret := func() *et.World {
+		w, values := et.Healthy(), et.YAML("key: "+et.Password)
+		w.Upgrade(w.App, et.With(et.WebYAML, et.Container("args: ["+et.Password+"]"))).Values = values
+		w.App.InState.Values, w.App.InState.Sensitive = values, values
+		return w
+	}
+	first := verify.Judge(withSecret().Evidence, served)
+	if len(first.Untraced().Units) != 1 {
+		t.Fatal("the first verification asks for no masked render")
+	}
+	policy := served
+	policy.Service = served.Service.After(first)
+	next := verify.Judge(withSecret().Evidence, policy)
+	if len(next.Untraced().Units) > 0 || fmt.Sprint(next.Releases[0].Images) != "[web@sha256:1]" {
+		t.Errorf("got %v, and masked renders of %v", next.Releases[0].Images, next.Untraced().Units)
+	}
+	for name, change := range map[string]func(*et.World){
+		"another commit":   func(w *et.World) { w.Branch.Commit = et.Later },
+		"another revision": func(w *et.World) { w.App.Newest().Number++ },
+		"another image":    func(w *et.World) { w.Pod(et.Web, 0).Spec.Containers[0].Image = "web:2" },
+		"another secret":   func(w *et.World) { w.State.Secrets = append(w.State.Secrets, "another-secret") },
+	} {
+		w := withSecret()
+		change(w)
+		if len(verify.Judge(w.Evidence, policy).Untraced().Units) != 1 {
+			t.Errorf("with %s, the images are not judged again", name)
+		}
+	}
+	policy.HideValues = true
+	if images := verify.Judge(withSecret().Evidence, policy).Releases[0].Images; len(images) > 0 {
+		t.Errorf("got %v although values are now hidden", images)
+	}
+}
+
+func TestTheServiceDoesNotAdviseAKeyThatItIgnoresInTheRepository(t *testing.T) {
+	for advice, want := range map[string]string{
+		"Name it in .rollcall.yaml: contexts: {east: KUBE_CONTEXT}.": "Name it in the targets file: contexts: {east: KUBE_CONTEXT}.",
+		"Map those under contexts in .rollcall.yaml.":                "Map those under contexts in the targets file.",
+		"Add this to .rollcall.yaml:":                                "Add this to .rollcall.yaml:",
+	} {
+		if got := served.Service.Reword(advice); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
