@@ -49,7 +49,7 @@ func TestAnOutageClosesTheGatesInTimeAndItsEndOpensThem(t *testing.T) {
 		for _, fault := range []standin.Fault{"hung", "refused"} {
 			t.Run(source+"/"+string(fault), func(t *testing.T) {
 				t.Parallel()
-				d := deployed(t)
+				d := withReceiver(t)
 				open := d.openPull("infra/main.tf")
 				c := d.serveClocked(prod)
 				c.awaitIdle(open, gateStatus, 1)
@@ -61,12 +61,17 @@ func TestAnOutageClosesTheGatesInTimeAndItsEndOpensThem(t *testing.T) {
 				if report := c.Report("prod"); report.Verdict != verify.Unknown || !d.hasState(d.merged.Merged, verifyStatus, "error")() {
 					t.Errorf("got %+v", report)
 				}
+				c.awaitBy("the alarm", began.Add(closedWithin), d.hasTold("unknown"))
+				if text := d.hook.Messages()[0].Text; strings.Contains(text, "by Lab") || strings.Contains(text, "release:") {
+					t.Errorf("the message blames the commit or a release:\n%s", text)
+				}
 
 				// By now the pauses between verifications are longer than the time to recover.
 				c.skipTo(began.Add(3 * time.Minute))
 				ended := c.clock.Now()
 				d.Proxies[source].Inject("", 0, 0)
 				c.awaitBy("an open gate", ended.Add(recoveredWithin), d.hasState(open.Head, gateStatus, "success"))
+				c.awaitBy("the all-clear", ended.Add(recoveredWithin), d.hasTold("unknown pass"))
 			})
 		}
 	}
@@ -101,7 +106,7 @@ func TestABlipPostsNothing(t *testing.T) {
 		for _, fault := range []standin.Fault{"hung", "refused"} {
 			t.Run(source+"/"+string(fault), func(t *testing.T) {
 				t.Parallel()
-				d := deployed(t)
+				d := withReceiver(t)
 				open := d.openPull("infra/main.tf")
 				c := d.serveClocked(prod)
 				c.awaitIdle(open, gateStatus, 1)
@@ -123,6 +128,7 @@ func TestABlipPostsNothing(t *testing.T) {
 				if written() != before {
 					t.Errorf("GitHub had %s\nand has %s\n%s", before, written(), &c.Log)
 				}
+				d.expect("")
 			})
 		}
 	}
@@ -141,7 +147,7 @@ func TestARestartDuringAnOutageTakesBackThePass(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			d := deployed(t)
+			d := withReceiver(t)
 			targets, gate, tip := prod, gateStatus, d.merged.Merged
 			if row.isList {
 				targets, gate, tip = listing, "rollcall/gate", d.list()
@@ -159,12 +165,13 @@ func TestARestartDuringAnOutageTakesBackThePass(t *testing.T) {
 			began := c.clock.Now()
 			c.awaitSoon("the first request", d.hasMetFault(row.source))
 			c.awaitBy("unknown", began.Add(closedWithin), func() bool {
-				return d.hasState(tip, verifyStatus, "error")() && d.hasState(open.Head, gate, "error")()
+				return d.hasState(tip, verifyStatus, "error")() && d.hasState(open.Head, gate, "error")() && d.hasTold("unknown")()
 			})
 			ended := c.clock.Now()
 			d.Proxies[row.source].Inject("", 0, 0)
 			if !row.merges {
 				c.awaitBy("an open gate", ended.Add(recoveredWithin), d.hasState(open.Head, gate, "success"))
+				c.awaitBy("the all-clear", ended.Add(recoveredWithin), d.hasTold("unknown pass"))
 			}
 		})
 	}

@@ -54,6 +54,8 @@ type Event struct {
 	Links           Links          `json:"links"`
 
 	state State
+	// isUnread means that the verdict is unknown because something could not be read.
+	isUnread bool
 	// repositoryPage is the address of the repository on GitHub, or "".
 	repositoryPage string
 }
@@ -102,7 +104,7 @@ func NewEvent(target string, report verify.Report, links reporters.Links) Event 
 		CheckedAt: report.CheckedAt.UTC().Truncate(time.Millisecond), ReportOnly: report.ReportOnly,
 		Drift: report.Drift, Origin: report.Origin,
 		Links: Links{Run: webAddress(report.RunURL), Job: webAddress(links.RunURL)},
-		state: StateOf(report),
+		state: StateOf(report), isUnread: report.Verdict == verify.Unknown && len(report.Unread()) > 0,
 	}
 	e.ID = shortHash(16, e.Target, e.state.Verdict.String(), e.state.Digest, e.CheckedAt.String())
 	if links.Server != "" && links.Repository != "" {

@@ -1,7 +1,6 @@
 package notify
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -195,8 +194,8 @@ func contextOf(e Event) string {
 	if e.Repository != "" {
 		text += " in " + e.Repository
 	}
-	// Drift, and a failure that began with an earlier commit, are not this author's doing.
-	if e.CommitAuthor != "" && e.Verdict.Blocks() && e.Drift == nil && e.Origin == nil {
+	// Drift, an outage, and a failure that began with an earlier commit are not this author's doing.
+	if e.CommitAuthor != "" && e.Verdict.Blocks() && e.Drift == nil && e.Origin == nil && !e.isUnread {
 		text += fmt.Sprintf(". That commit is \"%s\", by %s", e.CommitTitle, e.CommitAuthor)
 	}
 	if e.Previous != nil && e.Previous.Verdict.Blocks() {
@@ -208,8 +207,11 @@ func contextOf(e Event) string {
 
 // headingLines says what is broken, and who wrote it.
 func (p Problem) headingLines() []string {
-	lines := []string{fmt.Sprintf("%s: %s (%s)", cmp.Or(p.Subject, string(p.Check)), p.Summary, p.Code)}
-	lines = append(lines, p.Details...)
+	heading := fmt.Sprintf("%s (%s)", p.Summary, p.Code)
+	if p.Subject != "" {
+		heading = p.Subject + ": " + heading
+	}
+	lines := append([]string{heading}, p.Details...)
 	if len(p.Writers) > 0 {
 		lines = append(lines, "Written by "+prose.List(p.Writers)+".")
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -23,18 +24,20 @@ const (
 type Receipts struct {
 	// Gate's OpenBase must open the same branch every time. So it must not ask the workspace, which may be unreadable.
 	Gate *Gate
-	// Commit is the verified commit, if that is known. It stands in for the branch while git cannot be read.
-	Commit string
+	// TipWithoutGit is the branch's tip as GitHub's API gives it, and Commit is the verified commit. Those of the two that are known
+	// stand in for the branch while git cannot be read.
+	TipWithoutGit, Commit string
 
 	// These fields are set by Load. recent is the text of the newest receipt, if that is on a recent commit.
 	tip, recent string
 }
 
-// Load implements notify.Store. While git cannot be read, it returns the error together with any receipt on Commit.
+// Load implements notify.Store. While git cannot be read, it returns the error together with any receipt on those two commits.
 func (r *Receipts) Load(ctx context.Context, receiver string) (string, error) {
 	commits, gitErr := r.listCommits(ctx)
-	if len(commits) == 0 && fullSHA.MatchString(r.Commit) {
-		commits = []string{r.Commit}
+	if len(commits) == 0 {
+		known := slices.Compact([]string{r.TipWithoutGit, r.Commit})
+		commits = slices.DeleteFunc(known, func(sha string) bool { return !fullSHA.MatchString(sha) })
 	}
 	if len(commits) == 0 {
 		return "", gitErr

@@ -27,10 +27,10 @@ const (
 type history struct {
 	// changes is newest first. The slice is replaced and never modified, so a copy of the history can be read without a lock.
 	changes []page.Change
-	// since is when the target got its verdict. sinceMayBeOlder means that the service found the verdict at its start, and that
-	// nothing has told it when the verdict began.
-	since           time.Time
-	sinceMayBeOlder bool
+	date
+	// foundAt is when the service found the verdict. failure is the date of the failure that the verdict unknown has replaced, or zero.
+	foundAt time.Time
+	failure date
 	// hasKnownVerdict means that the target has had a verdict other than unknown since the service started.
 	hasKnownVerdict bool
 
@@ -38,6 +38,13 @@ type history struct {
 	// newest commit's pull request.
 	awaitsStatuses, isAsking bool
 	lookups                  int
+}
+
+// date says when a target got its verdict.
+type date struct {
+	since time.Time
+	// sinceMayBeOlder means that the service found the verdict at its start, and that nothing has told it when the verdict began.
+	sinceMayBeOlder bool
 }
 
 // note records what is shown for a target, and when that was found.
@@ -60,7 +67,10 @@ func (h *history) note(report verify.Report, summary string, at time.Time) {
 	switch {
 	case len(earlier) == 0 || last.Verdict != report.Verdict:
 		h.begin(report, at)
-		newest.At = h.since
+		// A later entry keeps the time at which it was found, so that the list stays in order.
+		if len(earlier) == 0 {
+			newest.At = h.since
+		}
 	case last.Commit.SHA == commit.SHA:
 		newest.At, earlier = last.At, earlier[1:]
 	}
@@ -70,13 +80,21 @@ func (h *history) note(report verify.Report, summary string, at time.Time) {
 }
 
 // begin dates a new verdict. The first one that the service finds began before it started, so the cluster and GitHub are asked when.
-// An outage during the start does not count as that first verdict.
+// An outage during the start does not count as that first verdict, and a failure that is still there after an outage keeps its date.
 func (h *history) begin(report verify.Report, at time.Time) {
 	isFirst := !h.hasKnownVerdict && (len(h.changes) == 0 || report.Verdict != verify.Unknown)
-	h.since, h.sinceMayBeOlder, h.awaitsStatuses = at, isFirst, isFirst
+	interrupted := h.failure
+	h.failure = date{}
+	if report.Verdict == verify.Unknown && len(h.changes) > 0 && h.changes[0].Verdict == verify.Fail {
+		h.failure = h.date
+	}
+	h.date, h.foundAt, h.awaitsStatuses = date{since: at, sinceMayBeOlder: isFirst}, at, isFirst
+	if report.Verdict == verify.Fail && !interrupted.since.IsZero() {
+		h.date = interrupted
+	}
 	h.hasKnownVerdict = h.hasKnownVerdict || report.Verdict != verify.Unknown
 	if began := beganInCluster(report); isFirst && !began.IsZero() && began.Before(at) {
-		h.since, h.sinceMayBeOlder = began, false
+		h.date = date{since: began}
 	}
 }
 
@@ -113,13 +131,15 @@ func pullRequestInTitle(title string) (number int) {
 
 // completeHistory asks GitHub, in the background, for what a target's history still lacks: when its first verdict began, and its
 // commit's pull request. Only the page and the API need those, so a failure is left for the next verification to try again.
-// connect is nil for a repository that is not on GitHub.
-func (s *Server) completeHistory(ctx context.Context, t *target, connect func() (forge.Forge, error)) {
+func (s *Server) completeHistory(ctx context.Context, t *target, sess *session) {
+	connect := sess.request.Sources.Forge // it is nil for a repository that is not on GitHub
 	var known status
+	var commit string
 	isNeeded := false
 	t.update(func() {
-		known = t.status
-		if connect != nil && !known.isAsking && known.report.Commit != "" && (known.awaitsStatuses || known.lacksPullRequest()) {
+		// If git has not answered since the start, only the session has a commit.
+		known, commit = t.status, cmp.Or(t.status.report.Commit, sess.commit)
+		if connect != nil && !known.isAsking && commit != "" && (known.awaitsStatuses || known.lacksPullRequest()) {
 			isNeeded, t.status.isAsking = true, true
 		}
 	})
@@ -136,7 +156,7 @@ func (s *Server) completeHistory(ctx context.Context, t *target, connect func() 
 		}
 		_ = s.recoverPanic(t, func() { // it is logged
 			if known.awaitsStatuses {
-				s.dateByStatuses(ctx, t, host, *known.report)
+				s.dateByStatuses(ctx, t, host, commit, *known.report)
 			}
 			if known.lacksPullRequest() {
 				findPullRequest(ctx, t, host, known.changes[0].Commit.SHA, known.report.Branch)
@@ -146,7 +166,8 @@ func (s *Server) completeHistory(ctx context.Context, t *target, connect func() 
 }
 
 func (h *history) lacksPullRequest() bool {
-	return h.changes[0].Commit.PullRequest == 0 && h.lookups < pullRequestLookups
+	commit := h.changes[0].Commit
+	return commit.SHA != "" && commit.PullRequest == 0 && h.lookups < pullRequestLookups
 }
 
 func findPullRequest(ctx context.Context, t *target, host forge.Forge, commit, branch string) {
@@ -166,43 +187,61 @@ func findPullRequest(ctx context.Context, t *target, host forge.Forge, commit, b
 	})
 }
 
-// dateByStatuses dates the first verdict by the statuses that were posted before the service started. They take precedence over the
-// cluster's dates, because they also know of a failure that has come and gone.
-func (s *Server) dateByStatuses(ctx context.Context, t *target, host forge.Forge, report verify.Report) {
-	commits := []string{report.Commit}
+// dateByStatuses dates the first verdict by the statuses of its commit.
+func (s *Server) dateByStatuses(ctx context.Context, t *target, host forge.Forge, commit string, report verify.Report) {
+	commits := []string{commit}
 	if report.Origin != nil {
 		commits = append(commits, report.Origin.Commit)
 	}
-	var began time.Time
+	var histories []publish.History
 	for _, commit := range commits {
 		statuses, err := publish.Poster{Forge: host, Name: t.statusName()}.VerifyHistory(ctx, commit)
 		if err != nil {
 			return
 		}
-		statuses = slices.DeleteFunc(statuses, func(posted publish.Status) bool { return !posted.CreatedAt.Before(s.metrics.started) })
+		histories = append(histories, statuses)
+	}
+	t.update(func() { t.status.useStatuses(histories, report, s.metrics.started) })
+}
+
+// useStatuses corrects the date of the first verdict by the statuses on GitHub, since those also know of a failure that has come and
+// gone. started is when the service started.
+func (h *history) useStatuses(histories []publish.History, report verify.Report, started time.Time) {
+	if !h.awaitsStatuses || h.changes[0].Verdict != report.Verdict {
+		return // the verdict has changed in the meantime
+	}
+	// began is when GitHub began to show the verdict, if it did at the start. The verdict cannot be older than notBefore.
+	var began, notBefore time.Time
+	for _, statuses := range histories {
 		for _, posted := range statuses {
-			if !showsVerdictOf(posted, report) {
-				break
+			isOwn := !posted.CreatedAt.Before(started)
+			if showsVerdictOf(posted, report) || isOwn && !posted.IsResult() {
+				if !isOwn && (began.IsZero() || posted.CreatedAt.Before(began)) {
+					began = posted.CreatedAt.UTC()
+				}
+				continue
 			}
-			if began.IsZero() || posted.CreatedAt.Before(began) {
-				began = posted.CreatedAt.UTC()
+			// Neither a merge nor an outage ends a failure.
+			if (report.Verdict != verify.Fail || !posted.Verdict.Blocks()) && posted.CreatedAt.After(notBefore) {
+				notBefore = posted.CreatedAt
 			}
+			break
 		}
 	}
-	t.update(func() {
-		h := &t.status.history
-		if !h.awaitsStatuses || h.changes[0].Verdict != report.Verdict {
-			return // the verdict has changed in the meantime
-		}
-		if h.awaitsStatuses = false; began.IsZero() {
-			return
-		}
+	h.awaitsStatuses = false
+	isRefuted := h.since.Before(notBefore)
+	// Drift outlasts merges, so it may be older than all the statuses of its commit.
+	isOlderDrift := report.Verdict == verify.Fail && h.since.Before(began) && !isRefuted
+	switch {
+	case !began.IsZero() && !isOlderDrift:
+		h.date = date{since: began}
+	case isRefuted:
+		h.date = date{since: h.foundAt, sinceMayBeOlder: notBefore.Before(started)}
+	}
+	if oldest := len(h.changes) - 1; h.changes[oldest].Verdict == report.Verdict {
 		h.changes = slices.Clone(h.changes)
-		if first := slices.IndexFunc(h.changes, func(c page.Change) bool { return c.At.Equal(h.since) }); first >= 0 {
-			h.changes[first].At = began
-		}
-		h.since, h.sinceMayBeOlder = began, false
-	})
+		h.changes[oldest].At = h.since
+	}
 }
 
 // showsVerdictOf reports whether a status stands for a report's verdict. GitHub has one state for both pass and warn, which only

@@ -1,11 +1,15 @@
 package server
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/rollcall/rollcall/cmd/internal/server/page"
+	"github.com/rollcall/rollcall/internal/forge"
+	"github.com/rollcall/rollcall/reporters/publish"
 	"github.com/rollcall/rollcall/test/lab"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -45,11 +49,49 @@ func TestSinceFollowsTheVerdictThatIsShown(t *testing.T) {
 	expect(verify.Pending, 4*time.Minute)
 	find(verify.Fail, drift)
 	expect(verify.Fail, 6*time.Minute)
+	find(verify.Unknown, nil)
+	expect(verify.Unknown, 7*time.Minute)
+	find(verify.Fail, drift)
+	expect(verify.Fail, 6*time.Minute)
 	find(verify.Pass, nil)
 	clock.Step(time.Hour)
-	expect(verify.Unknown, 7*time.Minute+2*options.Interval+options.Poll)
-	if changes := s.view(prod).changes; len(changes) != 7 {
+	expect(verify.Unknown, 9*time.Minute+2*options.Interval+options.Poll)
+	newestFirst := func(a, b page.Change) int { return b.At.Compare(a.At) }
+	if changes := s.view(prod).changes; len(changes) != 9 || !slices.IsSortedFunc(changes, newestFirst) {
 		t.Errorf("got %+v", changes)
+	}
+}
+
+func TestStatusesCorrectTheDateThatTheClusterGives(t *testing.T) {
+	// Times are in hours from the start. The cluster dates each verdict at -10, and the service finds it at 2.
+	started := time.Now().UTC()
+	at := func(hours int) time.Time { return started.Add(time.Duration(hours) * time.Hour) }
+	posted := func(verdict verify.Verdict, hours int) publish.Status {
+		return publish.Status{Posted: true, Verdict: verdict, Status: forge.Status{CreatedAt: at(hours)}}
+	}
+	const pass, fail, unknown, pending = verify.Pass, verify.Fail, verify.Unknown, verify.Pending
+	for name, row := range map[string]struct {
+		found    verify.Verdict
+		statuses publish.History
+		want     date
+	}{
+		"a first start":                    {pass, publish.History{posted(pass, 2), posted(pending, 1)}, date{since: at(-10)}},
+		"a failure came and went":          {pass, publish.History{posted(pass, -3), posted(fail, -4), posted(pass, -9)}, date{since: at(-3)}},
+		"a failure ended meanwhile":        {pass, publish.History{posted(pass, 2), posted(fail, -4)}, date{since: at(2), sinceMayBeOlder: true}},
+		"it has posted an outage":          {pass, publish.History{posted(unknown, 1), posted(pass, -9)}, date{since: at(2)}},
+		"drift from before the last merge": {fail, publish.History{posted(fail, -3), posted(pending, -4)}, date{since: at(-10)}},
+		"drift that once passed":           {fail, publish.History{posted(fail, -3), posted(pass, -4)}, date{since: at(-3)}},
+		"drift during an outage":           {fail, publish.History{posted(unknown, -9)}, date{since: at(-10)}},
+	} {
+		report := verify.Report{
+			Verdict: row.found, Drift: &verify.Drift{Time: at(-10)}, Releases: []verify.Release{{Revision: &verify.Moment{Time: at(-10)}}},
+		}
+		var h history
+		h.note(report, "", at(2))
+		h.useStatuses([]publish.History{row.statuses}, report, started)
+		if h.date != row.want || h.changes[0].At != row.want.since {
+			t.Errorf("%s: got %s and %v", name, h.since.Sub(started), h.sinceMayBeOlder)
+		}
 	}
 }
 

@@ -29,6 +29,8 @@ type listPoll struct {
 
 // membership says how a target shares the gate and the comment of a repository's list.
 type membership struct {
+	// owner is the target of the targets file that stands for the list.
+	owner   *target
 	group   *gate.Group
 	targets func(data []byte) ([]gate.Settings, error)
 	// file is the path of the list. It is empty for the usual one, at the top of the repository.
@@ -121,7 +123,9 @@ func (s *Server) listTargets(ctx context.Context, t *target) (changed []*target)
 	for i, given := range listing.Targets {
 		member, isNew := s.targetFor(t, given)
 		member.update(func() {
-			member.member = &membership{group: t.listPoll.group, targets: listing.Gate, file: t.ConfigFile, isFirst: i == 0, isPreviewed: t.Preview}
+			member.member = &membership{
+				owner: t, group: t.listPoll.group, targets: listing.Gate, file: t.ConfigFile, isFirst: i == 0, isPreviewed: t.Preview,
+			}
 		})
 		members = append(members, member)
 		if member.ListedAs != "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,10 +17,12 @@ const maxWaitingEvents = 100
 
 // notifications is what the server remembers of one target's notifications.
 type notifications struct {
-	// schedule holds back the verdicts that may be temporary or that flap, by the rules for posting to GitHub. It and
-	// commit, the commit of the latest report, are used only by the task verifyTarget.
-	schedule postSchedule
-	commit   string
+	// schedule holds back the verdicts that may be temporary or that flap, by the rules for posting to GitHub. commit is
+	// that of the latest report. partialSince is when the reports began to have unread parts, and is zero if the latest has none.
+	// These three are used only by the task verifyTarget.
+	schedule     postSchedule
+	commit       string
+	partialSince time.Time
 	// receipt is used only by the goroutine that delivers.
 	receipt notify.Receipt
 
@@ -42,11 +45,18 @@ func (t *target) newestReport() (report verify.Report) {
 // notify is called after each of a target's verifications. It queues a message if the verdict has changed and has lasted,
 // and otherwise schedules a verification for when it will have lasted. It never waits for the receiver.
 func (s *Server) notify(t *target) {
+	if member := t.membership(); member != nil {
+		s.clearAlarmOfList(member.owner)
+	}
 	if !s.notifies(t) {
 		return
 	}
-	n, now, report := &t.notifications, s.Clock.Now(), t.newestReport()
-	found, due := n.due(now, report, t.lastLocation().rules.Timeout)
+	n, now, report, timeout := &t.notifications, s.Clock.Now(), t.newestReport(), t.lastLocation().rules.Timeout
+	// An overdue outage has lasted long enough already, and no verification may end while it goes on.
+	if report.Verdict == verify.Unknown && s.troubleOf(t).overdue != nil {
+		timeout = 0
+	}
+	found, due := n.due(now, report, timeout)
 	if due.After(now) {
 		s.queue.AddAfter(job{t, verifyTarget}, due.Sub(now))
 		return
@@ -55,22 +65,66 @@ func (s *Server) notify(t *target) {
 	if found.verdict.Blocks() {
 		found.commit = report.Commit
 	}
-	if n.add(found, func() notify.Event { return s.newEvent(t, report) }) {
+	s.queueMessage(t, found, report)
+}
+
+func (s *Server) queueMessage(t *target, found outcome, report verify.Report) {
+	if t.notifications.add(found, func() notify.Event { return s.newEvent(t, report) }) {
 		s.watchers.Go(func() { s.deliver(s.lifetime, t) })
 	}
+}
+
+// clearAlarmOfList takes back an alarm that a target raised under its own name, before its repository's list took its place. That
+// happens when the list cannot be read at the start. The target is no longer verified, so it passes when all those of its list do.
+func (s *Server) clearAlarmOfList(owner *target) {
+	if report, isClear := owner.passOfList(); isClear && s.notifies(owner) {
+		state := notify.StateOf(report)
+		s.queueMessage(owner, outcome{verdict: state.Verdict, digest: state.Digest}, report)
+	}
+}
+
+// passOfList returns the worst report of the targets that take this one's place, if none of them blocks.
+func (t *target) passOfList() (worst verify.Report, ok bool) {
+	var members []*target
+	t.update(func() { members = t.members })
+	if len(members) == 0 {
+		return worst, false
+	}
+	reports := make([]verify.Report, len(members))
+	for i, member := range members {
+		var report *verify.Report
+		member.update(func() { report = member.status.report })
+		// On GitHub, a listed target of the same name has the same receipts, and so takes the alarm back itself.
+		sharesReceipts := t.GitHubRepository != "" && strings.EqualFold(member.statusName(), t.Name)
+		if report == nil || report.Verdict.Blocks() || sharesReceipts {
+			return worst, false
+		}
+		reports[i] = *report
+	}
+	return verify.Deciding(reports), true
 }
 
 // due returns a report's outcome, and when that may be sent if it stays the same until then. The outcome has no commit,
 // because a merge does not end a failure, an outage or flapping.
 func (n *notifications) due(now time.Time, report verify.Report, timeout time.Duration) (outcome, time.Time) {
-	// Each merge gets the whole timeout for its deploy.
-	if report.Commit != n.commit && report.Verdict == verify.Pending {
+	// Each merge gets the whole timeout for its deploy, and so do the pods that start again after an outage.
+	endsOutage := n.schedule.posted.verdict == verify.Unknown && n.schedule.latest.verdict == verify.Unknown
+	if report.Verdict == verify.Pending && (report.Commit != n.commit || endsOutage) {
 		n.schedule.undecidedSince = time.Time{}
 	}
 	n.commit = report.Commit
 	state := notify.StateOf(report)
 	found := outcome{verdict: state.Verdict, digest: state.Digest}
 	due := n.schedule.due(now, found, timeout)
+	if len(report.Unread()) == 0 {
+		n.partialSince = time.Time{}
+	} else if n.partialSince.IsZero() {
+		n.partialSince = now
+	}
+	// A problem seems to have gone while its source cannot be read, so a change among the problems waits as unknown does.
+	if posted := n.schedule.posted; found.verdict == verify.Fail && posted.verdict == verify.Fail && found != posted {
+		due = slices.MaxFunc([]time.Time{due, n.partialSince.Add(min(timeout, outageGrace))}, time.Time.Compare)
+	}
 	if !due.After(now) {
 		n.schedule.notePosted(now, found)
 	}
@@ -143,14 +197,23 @@ func (s *Server) deliver(ctx context.Context, t *target) {
 // as a result that could not be posted.
 func (s *Server) notifyOnce(ctx context.Context) {
 	var running sync.WaitGroup
+	reports := map[*target]verify.Report{}
+	for _, t := range s.targets {
+		if report, isClear := t.passOfList(); isClear {
+			reports[t] = report
+		}
+	}
 	for _, t := range s.active() {
+		reports[t] = t.newestReport()
+	}
+	for t, report := range reports {
 		if !s.notifies(t) {
 			continue
 		}
 		running.Go(func() {
 			var err error
 			panicErr := s.recoverPanic(t, func() {
-				event := s.newEvent(t, t.newestReport())
+				event := s.newEvent(t, report)
 				err = s.newNotifier(ctx, t, event).TellOnce(ctx, event, t.lastLocation().rules.Timeout, func() notify.Event {
 					s.verifyOnce(ctx, t)
 					return s.newEvent(t, t.newestReport())

@@ -111,7 +111,13 @@ func (s *Server) newNotifier(ctx context.Context, t *target, event notify.Event)
 		options, _ := s.sourceOptions(ctx, t) // without the variables, the store reports that GitHub cannot be read
 		// The location has no branch, so that the receipts stay on one branch whether or not the workspace can be read.
 		g := s.newGate(t, options, location{rules: Rules{Policy: verify.Policy{Name: t.statusName()}}})
-		notifier.Store, notifier.FindPullRequest = &gate.Receipts{Gate: g, Commit: event.Commit}, g.PullRequestOf
+		receipts := &gate.Receipts{Gate: g, Commit: event.Commit}
+		if s.troubleOf(t).gitIsFailing {
+			// The message must not wait for git, and after a restart the event has no commit.
+			g.OpenBase = func(context.Context, string) (gate.Base, error) { return nil, errNoAnswer }
+			receipts.TipWithoutGit = s.tipFromGitHub(ctx, t)
+		}
+		notifier.Store, notifier.FindPullRequest = receipts, g.PullRequestOf
 	}
 	return notifier
 }

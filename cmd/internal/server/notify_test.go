@@ -12,14 +12,24 @@ import (
 )
 
 func TestOnlyVerdictsThatLastAreNotified(t *testing.T) {
-	// Each letter is a verification, 20 s after the one before. A bar is a merge.
-	verdicts := map[rune]verify.Verdict{'.': verify.Pass, 'w': verify.Warn, 'F': verify.Fail, '?': verify.Unknown, 'p': verify.Pending}
+	// Each letter is a verification, 20 s after the one before. A bar is a merge. G is another failure, and g is that
+	// failure in a report of which a part could not be read.
+	verdicts := map[rune]verify.Verdict{
+		'.': verify.Pass, 'w': verify.Warn, 'F': verify.Fail, 'G': verify.Fail, 'g': verify.Fail, '?': verify.Unknown, 'p': verify.Pending,
+	}
+	failed := verify.Finding{Check: verify.CheckLive, Verdict: verify.Fail, Subject: "a/b"}
+	findings := map[rune]verify.Findings{'G': {failed}, 'g': {failed, {Check: verify.CheckNodes, Verdict: verify.Unknown}}}
 	repeat := strings.Repeat
 	for history, want := range map[string]string{
 		"..ww..":                          ".",
 		".F|FF|F.":                        ".F.",
 		".???..???.":                      ".",
 		".??|??.":                         ".?.",
+		"FGF":                             "FFF",
+		"FgggF":                           "F",
+		"FggggF":                          "FFF",
+		".g":                              ".F",
+		"." + repeat("?", 20) + "ppp.":    ".?.",
 		"F???F|ppppF":                     "F",
 		"." + repeat("p", 15) + ".":       ".",
 		"." + repeat("p", 16) + ".":       ".p.",
@@ -36,7 +46,7 @@ func TestOnlyVerdictsThatLastAreNotified(t *testing.T) {
 				continue
 			}
 			now = now.Add(20 * time.Second)
-			found, due := n.due(now, verify.Report{Verdict: verdicts[letter], Commit: commit}, 5*time.Minute)
+			found, due := n.due(now, verify.Report{Verdict: verdicts[letter], Commit: commit, Findings: findings[letter]}, 5*time.Minute)
 			if !due.After(now) {
 				n.add(found, func() notify.Event { return notify.Event{Verdict: found.verdict} })
 			}

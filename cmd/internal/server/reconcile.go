@@ -36,6 +36,9 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 	t.update(func() {
 		sess.request.Policy.ApplyGrace, sess.request.Policy.Landed = sess.rules.Timeout, t.newCommitAt
 		sess.request.Sources.UnsettledSince = t.status.unsettledSince
+		if last := t.status.report; last != nil {
+			sess.request.Policy.Service = sess.request.Policy.Service.After(*last)
+		}
 	})
 	keepOpen := false
 	defer func() {
@@ -78,7 +81,7 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 		}
 	}
 	report := s.saveReport(t, result.Report, s.Clock.Since(started))
-	s.completeHistory(ctx, t, sess.request.Sources.Forge)
+	s.completeHistory(ctx, t, sess)
 	s.queue.AddAfter(self, s.Interval)
 
 	posted := s.post(ctx, t, sess, result)
@@ -104,17 +107,21 @@ func (s *Server) reconcile(ctx context.Context, t *target) {
 // reportOutage gives a target the verdict unknown, and posts that, if an outage has just become overdue. It reports whether it did. It
 // needs no slot for verifications and reads no source, so it is as quick when all targets hang as when one does.
 func (s *Server) reportOutage(ctx context.Context, t *target) bool {
-	var isDue, isUnread bool
+	var isNew, isDue, isUnread bool
 	t.update(func() {
-		isDue, t.hasOutageToPost = t.hasOutageToPost, false
+		isNew, t.hasOutageToPost = t.hasOutageToPost, false
 		last := t.status.report
 		// A failure stands, as it does on GitHub. So does a verification's own account of the problem, once it has been posted.
 		isPosted := last != nil && t.status.postError == "" && t.status.postDue.IsZero()
-		isDue = isDue && (!isPosted || last.Verdict != verify.Fail && last.Verdict != verify.Unknown)
+		isDue = !isPosted || last.Verdict != verify.Fail && last.Verdict != verify.Unknown
 		isUnread = last != nil && last.Verdict == verify.Unknown
 	})
 	problem := s.troubleOf(t).overdue
-	if !isDue || problem == nil {
+	if !isNew || problem == nil {
+		return false
+	}
+	if !isDue {
+		s.notify(t) // a message may still be held back
 		return false
 	}
 	report := t.unreadReport(s, problem)
@@ -124,6 +131,7 @@ func (s *Server) reportOutage(ctx context.Context, t *target) bool {
 	sess := s.outageSession(ctx, t, problem)
 	defer sess.close()
 	s.post(ctx, t, sess, engine.Result{Report: report})
+	s.completeHistory(ctx, t, sess)
 	t.update(func() { t.hasOutageToPost = t.hasOutageToPost || t.status.postError != "" || ctx.Err() != nil })
 	return true
 }

@@ -55,6 +55,15 @@ func candidateBranches(ctx context.Context, client *github.Client, t *target) []
 	return branches
 }
 
+// tipFromGitHub returns the tip of the configured branch, or else of the default branch. It returns "" if GitHub cannot be asked.
+func (s *Server) tipFromGitHub(ctx context.Context, t *target) (tip string) {
+	client := s.hub.Client(t.GitHubRepository, s.network(t))
+	if branches := candidateBranches(ctx, client, t); len(branches) > 0 {
+		tip, _ = client.Tip(ctx, branches[0])
+	}
+	return tip
+}
+
 func hasOpenGate(ctx context.Context, poster publish.Poster, branch string) bool {
 	pulls, _ := poster.Forge.OpenPullRequests(ctx, branch) // the next verification asks again
 	gates, _ := poster.GateStatuses(ctx, headsOf(pulls))
