@@ -91,6 +91,10 @@ func redactDrift(d *finding.Draft, each drift.Drift, secrets *redact.Redactor) (
 		Path: prose.Sanitize(secrets.Path(each.Path)), Kind: string(each.Kind),
 		Manager: prose.Sanitize(secrets.OwnText(each.Manager)), Time: each.Time,
 	}
+	if slices.ContainsFunc(d.Placeholders, func(field drift.Difference) bool { return field.Overlaps(each.Path) }) {
+		change.Redacted = true
+		return change, true
+	}
 	if d.DriftsInValues {
 		holdsSecret = secrets.HidesValue(each.Difference)
 	} else {

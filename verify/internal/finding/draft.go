@@ -44,6 +44,8 @@ type Draft struct {
 	Drifts         []drift.Drift
 	// DriftsInValues means that Drifts are in the unit's input values, rather than in an object.
 	DriftsInValues bool
+	// Placeholders holds the fields in which Drifts have a placeholder for a secret, which must not be shown as if it were the value.
+	Placeholders []drift.Difference
 
 	// Variables names the Terraform root variables that rollcall needed in order to make this finding.
 	Variables []string

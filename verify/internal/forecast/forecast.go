@@ -202,15 +202,24 @@ func (o *Outcome) markFromBase(object *Object) {
 // Differences compares an object in two renders. It leaves out values that change in every render, and the API server's
 // defaults.
 func (o *Outcome) Differences(ref evidence.Ref, want, got evidence.Objects) []drift.Difference {
-	renders := o.Renders
-	if renders.After == nil {
-		renders.After = want // The repeat renders were made from the commit's inputs, so they must be compared with want.
-	}
-	object := change.Of(renders, ref, o.LiveObject(ref))
+	object := o.changeTo(ref, want)
 	random := object.Random()
 	return slices.DeleteFunc(object.Between(want, got), func(d drift.Difference) bool {
 		return d.OnlyDefaults() || drift.Volatile(d, random)
 	})
+}
+
+// Placeholders returns the fields in which the renders that Differences compares have a placeholder for a secret.
+func (o *Outcome) Placeholders(ref evidence.Ref, want evidence.Objects) []drift.Difference {
+	return o.changeTo(ref, want).Against(o.OtherSecrets)
+}
+
+func (o *Outcome) changeTo(ref evidence.Ref, want evidence.Objects) change.Object {
+	renders := o.Renders
+	if renders.After == nil {
+		renders.After = want // The repeat renders were made from the commit's inputs, so they must be compared with want.
+	}
+	return change.Of(renders, ref, o.LiveObject(ref))
 }
 
 // Changes reports whether the commit itself makes the apply do something to the resource, or may do so.

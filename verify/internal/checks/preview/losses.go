@@ -35,6 +35,8 @@ func losses(in Input, o *forecast.Outcome) []*finding.Draft {
 type lostObject struct {
 	ref         evidence.Ref
 	differences []drift.Difference
+	// placeholders are the fields that were rendered from a placeholder for a secret.
+	placeholders []drift.Difference
 }
 
 // lostIn compares what the apply will write with what it would write without the obstacle, and returns the objects that
@@ -55,7 +57,7 @@ func lostIn(o *forecast.Outcome, loss evidence.Loss) []lostObject {
 		}
 		differences := o.Differences(ref, loss.Intended, got)
 		if len(differences) > 0 {
-			lost = append(lost, lostObject{ref: ref, differences: differences})
+			lost = append(lost, lostObject{ref: ref, differences: differences, placeholders: o.Placeholders(ref, loss.Intended)})
 		}
 	}
 	return lost
@@ -66,6 +68,7 @@ func withLost(d *finding.Draft, lost []lostObject) *finding.Draft {
 	var others []string
 	for _, object := range lost {
 		if len(d.Drifts) == 0 && len(object.differences) > 0 {
+			d.Placeholders = object.placeholders
 			d.WithObject(object.ref).WithDifferences(object.differences).
 				WithDetails(object.ref.String() + " will differ from what the commit asks for.")
 		} else {
