@@ -114,7 +114,7 @@ func (s *Server) newNotifier(ctx context.Context, t *target, event notify.Event)
 		receipts := &gate.Receipts{Gate: g, Commit: event.Commit}
 		if s.troubleOf(t).gitIsFailing {
 			// The message must not wait for git, and after a restart the event has no commit.
-			g.OpenBase = func(context.Context, string) (gate.Base, error) { return nil, errNoAnswer }
+			g.OpenBase = func(context.Context, string) (gate.Base, error) { return nil, errors.New("git cannot be read") }
 			receipts.TipWithoutGit = s.tipFromGitHub(ctx, t)
 		}
 		notifier.Store, notifier.FindPullRequest = receipts, g.PullRequestOf
