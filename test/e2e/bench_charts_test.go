@@ -87,14 +87,18 @@ func (r chartRoot) timeHelm(name string) time.Duration {
 		"--kube-version", "1.34.0")
 }
 
-// timeRollcall runs a command that must pass, and returns its CPU time.
+// timeRollcall runs a command that must pass, and returns its CPU time. A preview may also find that a chart's schema refuses
+// the value of proposeAnnotation.
 func (r chartRoot) timeRollcall(args ...string) time.Duration {
 	running := r.Start(append(args, "--workspace", standin.Workspace)...)
-	running.Result().Is(0)
+	if result := running.Result(); !strings.Contains(result.Stdout, "'podAnnotations' not allowed") && result.Exit != 0 {
+		r.Fatalf("rollcall ended with %d:\n%s", result.Exit, result)
+	}
 	return cpuOf(running.Cmd)
 }
 
-// proposeAnnotation opens a pull request that annotates the pods of one chart, and returns its commit.
+// proposeAnnotation opens a pull request that annotates the pods of one chart, and returns its commit. Nearly every chart has
+// that value.
 func (r chartRoot) proposeAnnotation(name string) string {
 	defer r.Withdraw()
 	file := "infra/values/" + name + ".yaml"
@@ -103,7 +107,8 @@ func (r chartRoot) proposeAnnotation(name string) string {
 	return r.Propose(lab.Files{file: string(values) + "podAnnotations: {team: payments}\n"}).Head
 }
 
-// compareEach times some work for each chart beside one helm template of it. It reports the median and the worst ratio.
+// compareEach times some work for each chart beside one helm template of it. It reports the ratio of the sums, and the
+// median and the worst ratio.
 func (r chartRoot) compareEach(b *testing.B, work func(name string) time.Duration) {
 	ours, helms := map[string]time.Duration{}, map[string]time.Duration{}
 	for b.Loop() {
@@ -115,10 +120,13 @@ func (r chartRoot) compareEach(b *testing.B, work func(name string) time.Duratio
 	ratio := func(name string) float64 { return ours[name].Seconds() / helms[name].Seconds() }
 	names := slices.SortedFunc(slices.Values(r.names), func(a, b string) int { return cmp.Compare(ratio(b), ratio(a)) })
 	var table strings.Builder
+	var oursInAll, helmInAll time.Duration
 	for _, name := range names {
+		oursInAll, helmInAll = oursInAll+ours[name], helmInAll+helms[name]
 		fmt.Fprintf(&table, "%s %.1f (%d ms); ", name, ratio(name), ours[name].Milliseconds()/int64(b.N))
 	}
 	b.Log(table.String())
+	b.ReportMetric(oursInAll.Seconds()/helmInAll.Seconds(), "x-helm")
 	b.ReportMetric(ratio(names[0]), "worst-x-helm")
 	b.ReportMetric(ratio(names[len(names)/2]), "median-x-helm")
 }
