@@ -14,11 +14,10 @@ import (
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/parallel"
-	"github.com/rollcall/rollcall/sources/internal/kube"
 )
 
-// readConsumers reads the releases that were only listed, if one of them may have a pod that uses a ConfigMap or a Secret whose
-// data the apply changes.
+// readConsumers reads the releases that were only listed, if one of them may have a pod that uses a ConfigMap or a Secret which
+// the apply changes or deletes.
 func (f *forecasts) readConsumers(ctx context.Context) {
 	for cluster, client := range f.clients {
 		unread := map[int]*release{}
@@ -56,7 +55,7 @@ func (f *forecasts) mayHaveUnknownConsumer(ctx context.Context, cluster *evidenc
 		pods, err := listPods(ctx, f.clients[cluster], refs[0].Namespace)
 		isChanged := func(use evidence.ConfigUse) bool { return slices.Contains(refs, use.Ref) }
 		return err != nil || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-			return !known[pod.UID] && slices.ContainsFunc(kube.ConfigUses(pod.Namespace, &pod.Spec), isChanged)
+			return !known[pod.UID] && slices.ContainsFunc(evidence.ConfigUses(pod.Namespace, &pod.Spec), isChanged)
 		})
 	})
 }
@@ -74,17 +73,21 @@ func podsOf(units []*evidence.Unit) map[types.UID]bool {
 	return uids
 }
 
-// changedConfig returns the existing ConfigMaps and Secrets to which an apply may write other data than they have now. The cause
+// changedConfig returns the existing ConfigMaps and Secrets that an apply may delete, or write other data to. The cause
 // may be the commit, the upgrade itself, or an edit by hand that the apply takes back.
 func changedConfig(forecast *evidence.Forecast) []evidence.Ref {
 	differ := func(a, b map[string]any) bool { return !reflect.DeepEqual(configData(a), configData(b)) }
-	return slices.DeleteFunc(forecast.After.Refs(), func(ref evidence.Ref) bool {
+	if forecast.After == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Concat(forecast.After.Refs(), forecast.Deployed().Refs()), func(ref evidence.Ref) bool {
 		live := forecast.LiveObject(ref).Body
 		if live == nil || !ref.Is("", "ConfigMap") && !ref.Is("", "Secret") {
 			return true
 		}
 		deployed, upgraded := forecast.Deployed().Body(ref), forecast.UpgradeWithoutChanges.Body(ref)
-		changes := differ(forecast.After.Body(ref), forecast.Before.Body(ref)) || differ(deployed, live) ||
+		changes := forecast.After[ref] == nil && forecast.Before[ref] != nil ||
+			differ(forecast.After.Body(ref), forecast.Before.Body(ref)) || differ(deployed, live) ||
 			upgraded != nil && differ(deployed, upgraded)
 		return !changes
 	})

@@ -320,6 +320,11 @@ func TestWhatAPreviewWarnsOf(t *testing.T) {
 			upgrade(w, web, debug)
 		}
 	}
+	withoutSettings := func(reference string) func(*et.World) {
+		return func(w *et.World) {
+			upgrade(w, et.With(et.WebYAML, "spec: {template: {spec: {containers: [{name: app, image: web, envFrom: ["+reference+"]}]}}}"))
+		}
+	}
 	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}"
 	dropping := func(manifest string) func(*et.World) {
 		return func(w *et.World) {
@@ -339,6 +344,13 @@ func TestWhatAPreviewWarnsOf(t *testing.T) {
 	spot := evidence.NodePool{Requirements: []corev1.NodeSelectorRequirement{{Key: "pool", Operator: corev1.NodeSelectorOpIn, Values: []string{"spot"}}}}
 	checkPreviews(t, []expect.Row{{
 		Name: "pods keep the old data", Given: consuming(et.WebYAML), Want: expect.Findings{changes, expect.Warn("pods-not-restarted")},
+	}, {
+		Name: "they need data that is deleted", Given: withoutSettings("{configMapRef: {name: settings}}"),
+		Want: expect.Findings{changes, expect.Warn("config-deleted").Says("Deployment/apps/web cannot start a pod")},
+	}, {
+		Name: "they can do without it", Given: withoutSettings("{configMapRef: {name: settings, optional: true}}"), Want: expect.Findings{changes},
+	}, {
+		Name: "they need a Secret of that name", Given: withoutSettings("{secretRef: {name: settings}}"), Want: expect.Findings{changes},
 	}, {
 		Name: "they take another key", Given: consuming(et.WebYAML, "color"), Want: expect.Findings{changes},
 	}, {

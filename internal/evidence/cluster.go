@@ -187,23 +187,6 @@ func (w *Workload) StartedBeforeWrite(pod *corev1.Pod, use ConfigUse) (started t
 	return started, written.IsZero() || written.After(started)
 }
 
-// ConfigUse is one container's use of a ConfigMap or Secret.
-type ConfigUse struct {
-	Ref       Ref
-	Container string
-	// Keys lists the keys that the container reads. It is empty when the container reads all of them, as with envFrom.
-	// Overridden then lists the keys that are hidden by the container's own env entries.
-	Keys, Overridden []string
-	// FixedAtStart means that the data reaches the container through environment variables or a subPath mount. Kubernetes
-	// never updates either in a running container.
-	FixedAtStart bool
-}
-
-// ReadsKey reports whether the container reads the given key of the ConfigMap or Secret.
-func (u ConfigUse) ReadsKey(key string) bool {
-	return slices.Contains(u.Keys, key) || len(u.Keys) == 0 && !slices.Contains(u.Overridden, key)
-}
-
 // startedAt returns when a container last started, which is when it read its ConfigMaps and Secrets. That includes an
 // init container that has finished. It returns the zero time for a container that is waiting or has failed.
 func startedAt(pod *corev1.Pod, container string) time.Time {

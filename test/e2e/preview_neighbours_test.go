@@ -65,6 +65,7 @@ func TestAPreviewReadsOtherReleasesOnlyIfTheyMatter(t *testing.T) {
 	if !readNeighboursObjects() {
 		t.Error("the meter does not show that the other release was read")
 	}
+	preview(withValues("{secret: {k: v}}")).Is(0, "config-deleted").Says("Deployment/" + o.Namespace + "/neighbour cannot start a pod")
 	preview(lab.Files{"charts/linked.yaml": configMap("linked", "  a: c")}).Is(1, "chart-changed").Says("linked.yaml")
 
 	// An apply also makes up for a release that is gone, and for a chart whose new version was merged and not applied.

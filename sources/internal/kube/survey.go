@@ -66,7 +66,7 @@ func ConfigOf(namespace string, workload map[string]any) []evidence.Ref {
 	var spec corev1.PodSpec
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(evidence.PodSpec(workload), &spec) // the server has validated it
 	var refs []evidence.Ref
-	for _, use := range ConfigUses(namespace, &spec) {
+	for _, use := range evidence.ConfigUses(namespace, &spec) {
 		refs = append(refs, use.Ref)
 	}
 	return refs

@@ -41,6 +41,9 @@ var (
 	PodsNotRestarted = previewCodes.add("pods-not-restarted", Warn,
 		"A ConfigMap or Secret changes, and the pods that use it are not replaced.",
 		"Add a checksum annotation, or restart them.")
+	ConfigDeleted = previewCodes.add("config-deleted", Warn,
+		"The apply deletes a ConfigMap or Secret that a workload needs in order to start a pod.",
+		"Take it out of the workload first, or make sure that something else creates it.")
 	PodsNotReplaced = previewCodes.add("pods-not-replaced", Warn,
 		"A pod template changes in a workload that is `OnDelete` or paused.",
 		"Replace them after the apply.")

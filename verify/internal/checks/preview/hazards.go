@@ -45,7 +45,7 @@ func podFaults(in Input, o *forecast.Outcome) []*finding.Draft {
 				object.Ref, prose.Count(pods.Count, "pod"), pods.HeldBy).
 				WithObject(object.Ref).WithRemedy("After the apply, `rollcall verify` prints the commands that replace them."))
 		}
-		drafts = append(drafts, scaledDown(o, object), notRestarted(in, o, object), noNodeFits(in, o, object))
+		drafts = append(drafts, scaledDown(o, object), notRestarted(in, o, object), stillNeeded(in, o, object), noNodeFits(in, o, object))
 	}
 	return drafts
 }
