@@ -23,17 +23,17 @@ const rootCode, rootValues = "root0/main.tf", "root0/values.yaml"
 var largeInputs = []largeInput{
 	{name: "one-of-1000-items", items: 1000, change: editOneValue, command: previewing(0, "hosts[500].value")},
 	{name: "one-of-1000-variables", variables: 1000, change: editOneValue, command: previewing(0, "KEY000500")},
-	{name: "10000-unapplied-keys", keys: 10_000, command: verifying("old", "never applied")},
-	{name: "10000-sensitive-keys", keys: 10_000, change: withValues(`values = [sensitive(file("values.yaml"))]`), command: verifying("old", "never applied")},
+	{name: "10000-unapplied-keys", keys: 10_000, command: verifying("old")},
+	{name: "10000-sensitive-keys", keys: 10_000, change: withValues(`values = [sensitive(file("values.yaml"))]`), command: verifying("old")},
 	{
-		name: "10000-unknown-keys", keys: 10_000, command: verifying("new", "never applied"),
+		name: "10000-unknown-keys", keys: 10_000, command: verifying("new"),
 		change: withValues(`values = [yamlencode({config = {` + repeated(10_000, "KEY%06d = data.external.secret.result.key%[1]d\n") + `}})]`),
 	},
 	{
-		name: "3000-set-items", keys: 3000, command: verifying("new", "never applied"),
+		name: "3000-set-items", keys: 3000, command: verifying("new"),
 		change: withValues(`set = [` + repeated(3000, "{name = \"config.KEY%06d\", value = \"edited\"},\n") + `]`),
 	},
-	{name: "config-map-of-10000-keys", change: largeConfigMap, command: verifying("new", "never applied")},
+	{name: "config-map-of-10000-keys", change: largeConfigMap, command: verifying("new")},
 	{name: "1000-new-releases", change: newReleases(1000), command: previewing(0, "The apply will change 3000 objects")},
 	{name: "9999-new-releases", change: newReleases(9999), command: previewing(2, "renders at most 1000")},
 	{name: "file-of-4-MiB", change: largeFile(4 << 20), command: previewing(0, "not changed by the commit")},
@@ -67,8 +67,8 @@ func previewing(exit int, says string) scaledCommand {
 	return scaledCommand{args: "preview --pr $PULL", applied: "new", live: "new", exit: exit, says: says}
 }
 
-func verifying(applied, says string) scaledCommand {
-	return scaledCommand{args: "verify --commit main", applied: applied, live: applied, exit: 1, says: says}
+func verifying(applied string) scaledCommand {
+	return scaledCommand{args: "verify --commit main", applied: applied, live: applied, exit: 1, says: "never applied"}
 }
 
 // repeated formats each number below count.

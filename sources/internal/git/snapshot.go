@@ -219,8 +219,12 @@ func (s Snapshot) List(dir string) ([]tree.Entry, error) {
 		return nil, err
 	}
 	entries, err := s.repo.entries(found.Hash)
-	var listed []tree.Entry
+	listed := make([]tree.Entry, 0, len(entries))
 	for _, child := range entries {
+		if child.Mode != filemode.Symlink && child.Mode != filemode.Submodule {
+			listed = append(listed, tree.Entry{Name: child.Name, Dir: child.Mode == filemode.Dir})
+			continue
+		}
 		target, broken := located{treeEntry: child, path: path.Join(found.path, child.Name)}, error(nil)
 		if child.Mode == filemode.Symlink {
 			target, broken = s.find(target.path, 0)

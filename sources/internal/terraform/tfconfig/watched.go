@@ -65,14 +65,13 @@ func (w *pathCollector) add(name string) {
 	}
 	w.seen[name], w.paths = true, append(w.paths, name, resolved)
 	_ = tree.Walk(w.files, name, func(relative string, entry tree.Entry) error { // a file has nothing to walk
-		file := path.Join(name, relative)
 		if entry.Link {
-			if target, err := w.files.Resolve(file); err == nil {
+			if target, err := w.files.Resolve(path.Join(name, relative)); err == nil {
 				w.paths = append(w.paths, target)
 			}
 		}
 		if entry.Name == "Chart.yaml" || entry.Name == "requirements.yaml" {
-			w.addDependencies(file)
+			w.addDependencies(path.Join(name, relative))
 		}
 		return nil
 	})
