@@ -2,6 +2,7 @@ package render
 
 import (
 	"slices"
+	"strings"
 	"text/template/parse"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -22,10 +23,16 @@ const (
 
 // NoticingChance returns a request that renders the same text, and calls notice whenever the render calls one of the
 // chanceFunctions. Many charts mention those, for example in Bitnami's common library, but few renders reach them.
+//
+// A value or a file may be a template for tpl. It cannot be rewritten, because the chart may also print it unchanged, so a call
+// in one is noticed whether or not the render reaches it.
 func (r Request) NoticingChance(notice func()) Request {
 	load, lookup := r.Chart, r.Lookup
 	r.Chart = func() (*chart.Chart, error) {
 		loaded, err := load()
+		if helmchart.AnyData(loaded, r.Values, callsChance) {
+			notice()
+		}
 		helmchart.Each(loaded, func(c *chart.Chart) {
 			for _, template := range c.Templates {
 				template.Data = []byte(withChanceReported(string(template.Data)))
@@ -43,7 +50,19 @@ func (r Request) NoticingChance(notice func()) Request {
 	return r
 }
 
-// withChanceReported adds reportChance after each call of a chance function whose result is not sorted at once.
+// callsChance reports whether a text is a template with a call that withChanceReported would report.
+func callsChance(text string) bool {
+	return strings.Contains(text, "{{") && withChanceReported(text) != text
+}
+
+// quotesChance reports whether an argument is a string that calls a chance function if it is passed to tpl.
+func quotesChance(argument parse.Node) bool {
+	quoted, isString := argument.(*parse.StringNode)
+	return isString && callsChance(quoted.Text)
+}
+
+// withChanceReported adds reportChance after each call of a chance function whose result is not sorted at once, and after each
+// command that has such a call in a string.
 func withChanceReported(text string) string {
 	if !containsAny(text, chanceFunctions...) {
 		return text
@@ -59,10 +78,11 @@ func withChanceReported(text string) string {
 			rest := slices.DeleteFunc(slices.Clone(pipeline.Cmds[i+1:]), func(c *parse.CommandNode) bool { return functionOf(c) == "uniq" })
 			isSorted := len(rest) == 0 && sorted[pipeline] || len(rest) > 0 && functionOf(rest[0]) == "sortAlpha"
 			// Sorting takes the chance out of a list, but not out of a number or a shuffled string.
-			if !slices.Contains(chanceFunctions, name) || isSorted && (name == "keys" || name == "values") {
+			takesChance := slices.Contains(chanceFunctions, name) && (!isSorted || name != "keys" && name != "values")
+			if !takesChance && !slices.ContainsFunc(command.Args, quotesChance) {
 				continue
 			}
-			end := int(command.Args[0].Position())
+			end := int(command.Position())
 			for range command.Args {
 				end = endOfOperand(text, end)
 			}
