@@ -40,10 +40,19 @@ type reply struct {
 type packedChart struct {
 	Chart        *chart.Chart
 	Dependencies []packedChart
+	// These repeat the lists and maps of the chart's metadata. Helm's own fields are left out of a message if they are empty,
+	// and a template would then print null in place of [] or {}.
+	Keywords, Sources []string
+	Maintainers       []*chart.Maintainer
+	Requirements      []*chart.Dependency
+	Annotations       map[string]string
 }
 
 func packChart(c *chart.Chart) packedChart {
-	packed := packedChart{Chart: c}
+	m := c.Metadata
+	packed := packedChart{
+		Chart: c, Keywords: m.Keywords, Sources: m.Sources, Maintainers: m.Maintainers, Requirements: m.Dependencies, Annotations: m.Annotations,
+	}
 	for _, dependency := range c.Dependencies() {
 		packed.Dependencies = append(packed.Dependencies, packChart(dependency))
 	}
@@ -51,6 +60,8 @@ func packChart(c *chart.Chart) packedChart {
 }
 
 func (p packedChart) unpack() *chart.Chart {
+	m := p.Chart.Metadata
+	m.Keywords, m.Sources, m.Maintainers, m.Dependencies, m.Annotations = p.Keywords, p.Sources, p.Maintainers, p.Requirements, p.Annotations
 	for _, dependency := range p.Dependencies {
 		p.Chart.AddDependency(dependency.unpack())
 	}

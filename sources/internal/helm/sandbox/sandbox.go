@@ -36,8 +36,8 @@ func runaway(name string) *evidence.Problem {
 	}
 }
 
-// Sandbox runs templates in a process of its own, since Go cannot stop a goroutine or limit its memory. That process has no
-// environment, and so no credential. Close it when done.
+// Sandbox runs templates in a process of its own, since Go cannot stop a goroutine or limit its memory. That process inherits
+// only the time zone from the environment, and so no credential. Close it when done.
 type Sandbox struct {
 	// Command starts a program that calls Serve.
 	Command []string
@@ -91,6 +91,10 @@ func (s *Sandbox) start() error {
 	// A second thread lets its watchdog run beside a template. A render makes much garbage and keeps little, so it is collected less
 	// often than usual.
 	process.Env = []string{"GOMAXPROCS=2", "GOGC=400"}
+	// Templates read and print dates in the local time zone. Its name is Local unless TZ has chosen it.
+	if zone := time.Local.String(); zone != "Local" {
+		process.Env = append(process.Env, "TZ="+zone)
+	}
 	in, inErr := process.StdinPipe()
 	out, outErr := process.StdoutPipe()
 	if err := errors.Join(inErr, outErr, process.Start()); err != nil {

@@ -2,10 +2,12 @@ package sandbox
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -18,6 +20,10 @@ func TestMain(m *testing.M) {
 	if slices.Contains(os.Args, "worker") {
 		_ = Serve(os.Stdin, os.Stdout)
 		return
+	}
+	// The tests run in a zone that TZ has chosen, and that has no daylight saving time.
+	if zone, err := time.LoadLocation("Asia/Tokyo"); err == nil {
+		time.Local = zone
 	}
 	os.Exit(m.Run())
 }
@@ -55,5 +61,30 @@ func TestALimitIsToldFromAnotherFailure(t *testing.T) {
 				t.Errorf("got %s, want %q", got, row.want)
 			}
 		})
+	}
+}
+
+func TestASandboxRendersWhatThisProcessDoes(t *testing.T) {
+	box := &Sandbox{Command: []string{os.Args[0], "worker"}}
+	defer box.Close()
+	for _, template := range []string{
+		`{{ toDate "2006-01-02" "2024-03-01" | unixEpoch }}`,
+		`{{ with .Chart }}{{ list .Keywords .Sources .Maintainers .Dependencies .Annotations | toJson }}{{ end }}`,
+	} {
+		for _, metadata := range []chart.Metadata{
+			{Name: "unset"},
+			{
+				Name: "empty", Keywords: []string{}, Sources: []string{}, Maintainers: []*chart.Maintainer{},
+				Dependencies: []*chart.Dependency{}, Annotations: map[string]string{},
+			},
+		} {
+			loaded := &chart.Chart{Metadata: &metadata, Templates: []*chart.File{{Name: "templates/a.yaml", Data: []byte(template)}}}
+			request := render.Request{Capabilities: chartutil.DefaultCapabilities}
+			got, gotErr := box.Engine(t.Context())(loaded, request)
+			want, wantErr := render.InProcess(loaded, request)
+			if gotErr != nil || wantErr != nil || !maps.Equal(got, want) {
+				t.Errorf("%s renders %v, %v; want %v, %v", template, got, gotErr, want, wantErr)
+			}
+		}
 	}
 }
