@@ -80,7 +80,7 @@ func (b *branch) checkConflicts(ctx context.Context, conflicts []string) error {
 }
 
 // unaffectedRoot merges the wanted commit into the tip, or takes it as it landed if it is on the branch already. If that leaves alone
-// every file that the root uses and every var file, it returns the root. Otherwise, and if it cannot tell, root is nil. The branch
+// every file that the root may use and every var file, it returns the root. Otherwise, and if it cannot tell, root is nil. The branch
 // that it returns describes the merge.
 func (b *BaseBranch) unaffectedRoot(
 	ctx context.Context, wanted commitSettings, workspace workspace, variables evidence.Variables,
@@ -103,7 +103,8 @@ func (b *BaseBranch) unaffectedRoot(
 		return merged, nil
 	}
 	root, err = b.rootAt(ctx, merged.proposal.base, b.history.dir, workspace, variables)
-	if err != nil || !root.isRoot(b.history.dir) || slices.ContainsFunc(changed, root.watched.Has) {
+	mayBeUsed := func(file string) bool { return root.watched.Has(file) || root.possibleCharts.Has(file) }
+	if err != nil || !root.isRoot(b.history.dir) || slices.ContainsFunc(changed, mayBeUsed) {
 		return merged, nil
 	}
 	return merged, root

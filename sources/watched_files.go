@@ -21,6 +21,8 @@ type configuration struct {
 	files git.Snapshot
 	// watched holds the files that the root uses.
 	watched evidence.Paths
+	// possibleCharts holds the charts that a release may have, although the configuration does not show it.
+	possibleCharts evidence.Paths
 	// varFiles holds the repository's var files that no flag or variable named, and may be nil. Terraform may have been
 	// given any of them, so those that set one of the root's variables are watched too.
 	varFiles *tfcompare.UnnamedVarFiles
@@ -51,6 +53,7 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 			config.watched = evidence.Paths{"."}
 		default:
 			config.watched, config.modules = h.watchedBy(version, files), version.Used.Modules
+			config.possibleCharts = version.PossibleCharts()
 			config.varFiles = evaluator.UnnamedVarFiles(version, config.watched)
 			varFiles, err := files.Named(tfcompare.IsVarFile)
 			if err != nil {

@@ -270,3 +270,29 @@ resource "helm_release" "app" {
 		}
 	}
 }
+
+func TestAnyChartIsPossibleIfAPathIsNotKnown(t *testing.T) {
+	for arguments, want := range map[string]bool{
+		`chart = var.unset`:                       true,
+		`chart = "${var.unset}/charts/app"`:       true,
+		`chart = "${path.module}/${var.unset}"`:   true,
+		"chart = \"app\"\nrepository = var.unset": true,
+
+		`chart = "../charts/other"`:                                       false,
+		`chart = "oci://${var.unset}/app"`:                                false,
+		"chart = var.unset\nrepository = \"https://charts.example.test\"": false,
+	} {
+		commits := branchOf(tree.Memory{
+			"infra/main.tf":         "variable \"unset\" {}\nresource \"helm_release\" \"app\" {\nname = \"app\"\n" + arguments + "\n}",
+			"charts/app/Chart.yaml": "name: app", "charts/other/Chart.yaml": "name: other", "README.md": "Words.",
+		})
+		version, err := (&Evaluator{History: commits, Input: tfeval.Input{Dir: "infra"}}).At(t.Context(), "0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		charts := version.PossibleCharts()
+		if charts.Has("charts/app/values.yaml") != want || charts.Has("packed/app-1.0.0.tgz") != want || charts.Has("README.md") {
+			t.Errorf("with %s, the possible charts are %q", arguments, charts)
+		}
+	}
+}

@@ -47,6 +47,15 @@ func (v *Version) Watched(named evidence.Paths, allVarFiles bool) evidence.Paths
 	return watched
 }
 
+// PossibleCharts returns the files of every chart in the repository if the path of some release's chart is not known, and
+// otherwise nil. Only state can say which of them that release has.
+func (v *Version) PossibleCharts() evidence.Paths {
+	if !v.Used.HasUnknownChart {
+		return nil
+	}
+	return slices.Concat(v.expand("*"), v.expand("*.tgz"))
+}
+
 // expand turns a path that is only partly known, with * for the unknown parts, into entries of evidence.Paths.
 func (v *Version) expand(pattern string) []string {
 	fixed, _, _ := strings.Cut(pattern, "*")

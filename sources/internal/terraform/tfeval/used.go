@@ -25,6 +25,8 @@ type Used struct {
 	// HasUnknownPath means that any file may be used, because the path of a file comes from a variable whose value rollcall
 	// lacks.
 	HasUnknownPath bool
+	// HasUnknownChart means that a release may have a local chart whose path is not known, or is only partly known.
+	HasUnknownChart bool
 }
 
 // Has reports whether a change to a file may change the result. A git submodule counts as one file.
@@ -106,7 +108,8 @@ func (f *files) usedFiles() Used {
 	}
 	return Used{
 		Modules: tidy(f.used.Modules), Paths: tidy(f.used.Paths),
-		Patterns: tidy(f.used.Patterns), Globs: tidy(f.used.Globs), HasUnknownPath: f.used.HasUnknownPath,
+		Patterns: tidy(f.used.Patterns), Globs: tidy(f.used.Globs),
+		HasUnknownPath: f.used.HasUnknownPath, HasUnknownChart: f.used.HasUnknownChart,
 	}
 }
 
@@ -160,12 +163,16 @@ func (f *files) localChart(arguments map[string]Argument) string {
 		return ""
 	}
 	p := f.resolve(chart.Value)
+	isURL, isKnown := strings.Contains(p.name, ":"), p.exact
 	if repository := arguments["repository"].Value; !repository.IsNull() {
 		name, known := chart.Value.Text()
-		if dir := f.resolve(repository); known && dir.exact && tree.Exists(f.tree, path.Join(dir.name, name)) {
+		dir := f.resolve(repository)
+		if known && dir.exact && tree.Exists(f.tree, path.Join(dir.name, name)) {
 			p.name = path.Join(dir.name, name)
 		}
+		isURL, isKnown = isURL || strings.Contains(dir.name, ":"), isKnown && dir.exact
 	}
+	f.used.HasUnknownChart = f.used.HasUnknownChart || !isKnown && !isURL
 	if outside(p.name) {
 		return ""
 	}
