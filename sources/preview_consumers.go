@@ -42,13 +42,19 @@ func (f *forecasts) readConsumers(ctx context.Context) {
 }
 
 // mayHaveUnknownConsumer reports whether changed data is used by a pod that belongs to none of the units that were read. It
-// reports true if it cannot tell.
+// reports true if it cannot tell, and if the apply deletes a ConfigMap or a Secret.
 func (f *forecasts) mayHaveUnknownConsumer(ctx context.Context, cluster *evidence.Cluster) bool {
 	var changed []evidence.Ref
 	for _, forecast := range f.ev.Preview.Forecasts {
-		if forecast.Unit.Cluster == cluster {
-			changed = append(changed, changedConfig(forecast)...)
+		if forecast.Unit.Cluster != cluster {
+			continue
 		}
+		refs := changedConfig(forecast)
+		// A deletion also matters to a workload that has no pod at the moment, such as a CronJob.
+		if slices.ContainsFunc(refs, func(ref evidence.Ref) bool { return forecast.After[ref] == nil }) {
+			return true
+		}
+		changed = append(changed, refs...)
 	}
 	known := podsOf(f.ev.Units())
 	return slices.ContainsFunc(parallel.Group(changed, func(ref evidence.Ref) string { return ref.Namespace }), func(refs []evidence.Ref) bool {

@@ -65,7 +65,7 @@ func TestAPreviewReadsOtherReleasesOnlyIfTheyMatter(t *testing.T) {
 	if !readNeighboursObjects() {
 		t.Error("the meter does not show that the other release was read")
 	}
-	preview(withValues("{secret: {k: v}}")).Is(0, "config-deleted").Says("Deployment/" + o.Namespace + "/neighbour cannot start a pod")
+
 	preview(lab.Files{"charts/linked.yaml": configMap("linked", "  a: c")}).Is(1, "chart-changed").Says("linked.yaml")
 
 	// An apply also makes up for a release that is gone, and for a chart whose new version was merged and not applied.
@@ -75,4 +75,24 @@ func TestAPreviewReadsOtherReleasesOnlyIfTheyMatter(t *testing.T) {
 	preview(scaled).Is(0).Says("merged")
 	o.RunHelm("uninstall", "neighbour")
 	preview(scaled).Is(0).Says("Deployment/" + o.Namespace + "/neighbour added")
+}
+
+func TestAPreviewFindsWhatOnlyStateOrAnotherReleaseShows(t *testing.T) {
+	const cronJob = `{apiVersion: batch/v1, kind: CronJob, metadata: {name: neighbour}, spec: {schedule: "0 0 1 1 *", suspend: true,
+ jobTemplate: {spec: {template: {spec: {restartPolicy: Never,
+  containers: [{name: app, image: "example.test/app:1.0", envFrom: [{secretRef: {name: app}}]}]}}}}}}
+`
+	o := oracle{Scenario: scenario(t)}
+	// Only the apply is given the chart's path.
+	o.Land(with(withValues("{secret: {k: v}}"), lab.Files{
+		"infra/neighbour.tf":                   strings.Replace(neighbourRelease, `"../charts/neighbour"`, "var.chart", 1) + `variable "chart" {}`,
+		"charts/neighbour/Chart.yaml":          "{apiVersion: v2, name: neighbour, version: 1.0.0}",
+		"charts/neighbour/templates/cron.yaml": cronJob,
+	}))
+	lab.Must(t, o.Apply("-var", "chart=../charts/neighbour"))
+	o.Settle()
+
+	o.preview(lab.Files{"charts/neighbour/templates/more.yaml": configMap("more", "  a: b")}).Is(1, "chart-changed")
+	o.Withdraw()
+	o.preview(withValues("{secret: {}}")).Is(0, "config-deleted").Says("CronJob/" + o.Namespace + "/neighbour")
 }
