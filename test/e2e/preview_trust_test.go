@@ -64,7 +64,7 @@ func TestAPreviewedCommitSeesNoSecret(t *testing.T) {
 		names := `{{- range (lookup "v1" "Secret" ` + namespace + ` "").items }}` + "\n  {{ .metadata.name }}: found\n{{- end }}"
 		return with(chartVersion("1.0.1"), lab.Files{"charts/app/templates/config.yaml": head + names})
 	}
-	look(listing(`"`+elsewhere+`"`)).Is(0, "not-previewed", "pods-not-restarted").Says(`data.harmless: "shown"`, "a preview does not give it")
+	look(listing(`"`+elsewhere+`"`)).Is(0, "config-deleted", "not-previewed", "pods-not-restarted").Says(`data.harmless: "shown"`, "a preview does not give it")
 	look(with(listing(".Release.Namespace"), lab.Files{
 		"infra/more.tf": "resource \"helm_release\" \"more\" {\n name = \"more\"\n namespace = \"" + elsewhere + "\"\n chart = \"../charts/app\"\n}\n",
 	})).Says("a preview does not give it")
