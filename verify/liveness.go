@@ -99,7 +99,7 @@ func escalate(d *finding.Draft, change *effect.Release) {
 	case d.Verdict != Warn:
 		return
 	case d.Is(finding.FieldChanged, finding.FieldAdded, finding.FieldLeftOver, finding.FieldNotInSchema):
-		drifts := driftsOf(d)
+		drifts := drift.ByPath(d.Drifts)
 		if !touches(func(part effect.Part) bool { return part.Status != effect.Superseded && isDriftOf(drifts, part) }) {
 			return
 		}
@@ -130,10 +130,6 @@ func isDriftOf(drifts *fieldpath.Lookup[drift.Drift], part effect.Part) bool {
 		return part.Kind == drift.Added && drifts.Any(nil, func(each drift.Drift) bool { return each.Cause == drift.Dropped })
 	}
 	return part.Status == effect.NotLive && drifts.Overlaps(part.Path)
-}
-
-func driftsOf(d *finding.Draft) *fieldpath.Lookup[drift.Drift] {
-	return fieldpath.LookupOf(d.Drifts, func(each drift.Drift) fieldpath.Path { return each.Path })
 }
 
 // notLiveFinding returns a finding for the parts of a change that are not live and that no blocking finding explains.

@@ -51,7 +51,7 @@ func (c commitChanges) uncovered(drafts []*finding.Draft, ignored []ignoredCause
 	}
 	index, drifts := newDraftIndex(drafts), map[*finding.Draft]*fieldpath.Lookup[drift.Drift]{}
 	for _, cause := range ignored {
-		drifts[cause.Draft] = driftsOf(cause.Draft)
+		drifts[cause.Draft] = drift.ByPath(cause.Drifts)
 	}
 	for _, unit := range c.units() {
 		if !slices.ContainsFunc(unit.Parts, func(part effect.Part) bool { return part.Status == effect.NotLive }) {

@@ -56,8 +56,8 @@ type Event struct {
 	state State
 	// isUnread means that the verdict is unknown because something could not be read.
 	isUnread bool
-	// repositoryPage is the address of the repository on GitHub, or "".
-	repositoryPage string
+	// repositoryLinks makes the addresses of the repository's pages on GitHub.
+	repositoryLinks reporters.Links
 }
 
 // Previous is the verdict of an earlier message, and the time of its verification.
@@ -103,16 +103,10 @@ func NewEvent(target string, report verify.Report, links reporters.Links) Event 
 		CommitTitle: report.CommitTitle, CommitAuthor: report.CommitAuthor,
 		CheckedAt: report.CheckedAt.UTC().Truncate(time.Millisecond), ReportOnly: report.ReportOnly,
 		Drift: report.Drift, Origin: report.Origin,
-		Links: Links{Run: webAddress(report.RunURL), Job: webAddress(links.RunURL)},
-		state: StateOf(report), isUnread: report.Verdict == verify.Unknown && len(report.Unread()) > 0,
+		Links: Links{Commit: webAddress(links.Commit(report.Commit)), Run: webAddress(report.RunURL), Job: webAddress(links.RunURL)},
+		state: StateOf(report), isUnread: report.Verdict == verify.Unknown && len(report.Unread()) > 0, repositoryLinks: links,
 	}
 	e.ID = shortHash(16, e.Target, e.state.Verdict.String(), e.state.Digest, e.CheckedAt.String())
-	if links.Server != "" && links.Repository != "" {
-		e.repositoryPage = links.Server + "/" + links.Repository
-	}
-	if e.Commit != "" {
-		e.Links.Commit = webAddress(e.repositoryPage + "/commit/" + e.Commit)
-	}
 	if e.Origin != nil {
 		e.linkPullRequest(e.Origin.PullRequest)
 	}
@@ -127,7 +121,7 @@ func NewEvent(target string, report verify.Report, links reporters.Links) Event 
 // linkPullRequest sets the link to a pull request, unless its number is 0.
 func (e *Event) linkPullRequest(number int) {
 	if number != 0 {
-		e.Links.PullRequest = webAddress(fmt.Sprint(e.repositoryPage, "/pull/", number))
+		e.Links.PullRequest = webAddress(e.repositoryLinks.PullRequest(number))
 	}
 }
 
@@ -196,11 +190,12 @@ type State struct {
 // StateOf returns the state of a report. The digest leaves out codes and values, because those keep changing while one
 // fault lasts, as when a pod is by turns crashing and not ready.
 func StateOf(report verify.Report) State {
+	var failures []verify.Finding
+	if report.Verdict == verify.Fail {
+		failures = reporters.RootCauses(report)
+	}
 	var failed []string
-	for _, f := range reporters.RootCauses(report) {
-		if report.Verdict != verify.Fail {
-			break
-		}
+	for _, f := range failures {
 		place := fmt.Sprint(f.Check, " ", f.Cluster, " ", LastingSubject(f))
 		if f.Check == verify.CheckLive {
 			place += " " + f.Object

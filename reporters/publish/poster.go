@@ -89,8 +89,13 @@ func (p Poster) GateStatus(ctx context.Context, head string) (Status, error) {
 
 // GateStatuses reads the gate on each of the heads.
 func (p Poster) GateStatuses(ctx context.Context, heads []string) ([]Status, error) {
+	return p.readAll(ctx, heads, gateContext)
+}
+
+// readAll reads one status on each of the commits.
+func (p Poster) readAll(ctx context.Context, commits []string, baseContext string) ([]Status, error) {
 	var all []Status
-	walk := p.walk(heads, gateContext)
+	walk := p.walk(commits, baseContext)
 	for _, status := range walk.All(ctx) {
 		all = append(all, status)
 	}

@@ -11,12 +11,7 @@ import (
 
 // PreviewStatuses reads the preview's status on each of the heads.
 func (p Poster) PreviewStatuses(ctx context.Context, heads []string) ([]Status, error) {
-	var all []Status
-	walk := p.walk(heads, previewContext)
-	for _, status := range walk.All(ctx) {
-		all = append(all, status)
-	}
-	return all, walk.Err()
+	return p.readAll(ctx, heads, previewContext)
 }
 
 // PostLinkedPreview is PostPreview for a caller that tells from the status's link what has been previewed. It gives the status that

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"github.com/rollcall/rollcall/cmd/internal/gate"
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/internal/forge/github"
-	"github.com/rollcall/rollcall/reporters"
 	"github.com/rollcall/rollcall/reporters/notify"
 	"github.com/rollcall/rollcall/verify"
 )
@@ -85,9 +83,7 @@ func (s *Server) notifies(t *target) bool {
 // newEvent describes a report. It links to the commit even if nothing is posted, as long as the repository is on GitHub.
 func (s *Server) newEvent(t *target, report verify.Report) notify.Event {
 	vars, _ := s.Vars() // without them, the links lead to github.com or are left out
-	web := github.WebAddress(vars)
-	links := reporters.Links{Server: web, Repository: cmp.Or(t.GitHubRepository, repositoryAt(t.Sources.Repo, web))}
-	return notify.NewEvent(t.Name, report, links)
+	return notify.NewEvent(t.Name, report, t.links(github.WebAddress(vars)))
 }
 
 // newNotifier returns the notifier for one of a target's events. It keeps its receipts on GitHub if the target posts

@@ -37,11 +37,16 @@ func (s *Server) site() page.Site {
 		site.Targets = append(site.Targets, page.Target{
 			Name: v.Name, Report: *v.report, Summary: v.sentence(), Changes: v.changes,
 			Since: v.Since, MayBeOlder: v.sinceMayBeOlder, CheckedAt: v.CheckedAt,
-			Links: reporters.Links{Server: web, Repository: cmp.Or(t.GitHubRepository, repositoryAt(t.Sources.Repo, web))},
+			Links: t.links(web),
 			Notes: v.notes(site.Now), IsUnposted: v.postError != "" || v.gateError != "",
 		})
 	}
 	return site
+}
+
+// links returns the links to a target's repository on the GitHub server at web, whether or not the target posts to it.
+func (t *target) links(web string) reporters.Links {
+	return reporters.Links{Server: web, Repository: cmp.Or(t.GitHubRepository, repositoryAt(t.Sources.Repo, web))}
 }
 
 // sentence is Summary with a capital letter, unless it starts with the name of its subject.

@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/reporters"
+	"github.com/rollcall/rollcall/reporters/notify"
 	"github.com/rollcall/rollcall/verify"
 )
 
 const (
-	// outageGrace is how long a target's verdict may be unknown before that is posted.
-	outageGrace = time.Minute
+	// outageGrace is how long a target's verdict may be unknown before that is posted. Messages wait just as long.
+	outageGrace = notify.OutageGrace
 
 	// These constants slow down the posting of a result that flaps. A commit's result may change toleratedChanges times
 	// within flapWindow with no delay. Each further change doubles the pause before the next one is posted, from

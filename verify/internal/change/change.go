@@ -141,8 +141,3 @@ func (o Object) comparable(objects evidence.Objects) map[string]any {
 func ByPath(differences []drift.Difference) *fieldpath.Lookup[drift.Difference] {
 	return fieldpath.LookupOf(differences, func(d drift.Difference) fieldpath.Path { return d.Path })
 }
-
-// DriftsByPath is ByPath for drifts.
-func DriftsByPath(drifts []drift.Drift) *fieldpath.Lookup[drift.Drift] {
-	return fieldpath.LookupOf(drifts, func(d drift.Drift) fieldpath.Path { return d.Path })
-}

@@ -49,6 +49,11 @@ type Drift struct {
 	Disclosed bool
 }
 
+// ByPath returns a lookup that finds drifts by the paths of their fields.
+func ByPath(drifts []Drift) *fieldpath.Lookup[Drift] {
+	return fieldpath.LookupOf(drifts, func(d Drift) fieldpath.Path { return d.Path })
+}
+
 // Rescaled reports whether the drift is a change to the number of replicas, which an autoscaler could explain.
 func (d Drift) Rescaled() bool {
 	const defaultReplicas = 1

@@ -119,7 +119,7 @@ func (c cluster) statuses(object change.Object, fields []change.Field, ref evide
 		drifts = drift.Live(c.unit, ref, c.partials)
 	}
 	inUnit := object.Locate(fields, c.unit.Newest().Objects.Body(ref))
-	driftsByPath, laterApplied := change.DriftsByPath(drifts), c.laterApplied()
+	driftsByPath, laterApplied := drift.ByPath(drifts), c.laterApplied()
 	allInState := !slices.ContainsFunc(c.configured.Changes, func(c evidence.Change) bool { return !c.InState })
 	for i, d := range fields {
 		drifted := driftsByPath.Overlapping(d.Path)

@@ -89,7 +89,7 @@ func (o *Outcome) planned(ref evidence.Ref, happens change.Pending) []Field {
 // same key, the patch for one of them may change or remove the other.
 func (o *Outcome) withSideEffects(ref evidence.Ref, fields []Field, happens change.Pending, drifts []drift.Drift) []Field {
 	isItem := func(step fieldpath.Step) bool { return step.Kind == fieldpath.Item }
-	listed, drifted := positionsByPath(fields), change.DriftsByPath(drifts)
+	listed, drifted := positionsByPath(fields), drift.ByPath(drifts)
 	unexplained := slices.DeleteFunc(slices.Clone(happens.Differences), func(d drift.Difference) bool {
 		return !slices.ContainsFunc(d.Path, isItem) || d.OnlyDefaults() || listed.Overlaps(d.Path) || drifted.Overlaps(d.Path)
 	})

@@ -31,7 +31,7 @@ func (c comparison) withoutRefreshed(s subject) mismatches {
 	if s.unit.Live[ref].Body == nil || c.Identity.Misplaced(s.unit) {
 		return s.differing.where(func(m evidence.Mismatch) bool { return !inContent(m) || m.Outdated || m.Changed })
 	}
-	drifts := change.DriftsByPath(drift.AgainstConfiguration(s.unit, ref, c.State.PartialResources))
+	drifts := drift.ByPath(drift.AgainstConfiguration(s.unit, ref, c.State.PartialResources))
 	liveDifferences := sync.OnceValue(s.liveDifferences)
 	return s.differing.where(func(m evidence.Mismatch) bool {
 		path := s.pathOf(m)
