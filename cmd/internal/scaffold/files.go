@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"text/template"
 
 	"go.yaml.in/yaml/v3"
@@ -30,9 +31,11 @@ var templateFiles embed.FS
 const action = "rollcall/rollcall@main"
 
 // The delimiters are not the usual ones, because workflows use those.
-var templates = template.Must(template.New("").Delims("[%", "%]").Funcs(template.FuncMap{
-	"yaml": scalar, "list": list, "literally": literally, "action": func() string { return action },
-}).ParseFS(templateFiles, "templates/*.tmpl"))
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Delims("[%", "%]").Funcs(template.FuncMap{
+		"yaml": scalar, "list": list, "literally": literally, "action": func() string { return action },
+	}).ParseFS(templateFiles, "templates/*.tmpl"))
+})
 
 var plainScalar = regexp.MustCompile(`^[\w.][\w./=-]*$`)
 
@@ -87,7 +90,7 @@ func (p *Plan) Files() ([]File, error) {
 		{".github/workflows/rollcall-gate.yml", "gate.tmpl"},
 	} {
 		var content bytes.Buffer
-		if err := templates.ExecuteTemplate(&content, each.template, p); err != nil {
+		if err := templates().ExecuteTemplate(&content, each.template, p); err != nil {
 			return nil, err
 		}
 		files = append(files, File{Name: each.name, Content: content.Bytes()})

@@ -15,6 +15,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -31,10 +32,12 @@ var (
 	//go:embed script.js
 	script string
 
-	templates = template.Must(template.New("").Funcs(template.FuncMap{
-		"short": evidence.Short, "capitalize": prose.Capitalize, "count": prose.Count, "timestamp": prose.Timestamp,
-		"webAddress": webAddress, "diffClass": diffClass, "splitCode": splitCode, "base": path.Base,
-	}).ParseFS(templateFiles, "*.html"))
+	templates = sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("").Funcs(template.FuncMap{
+			"short": evidence.Short, "capitalize": prose.Capitalize, "count": prose.Count, "timestamp": prose.Timestamp,
+			"webAddress": webAddress, "diffClass": diffClass, "splitCode": splitCode, "base": path.Base,
+		}).ParseFS(templateFiles, "*.html"))
+	})
 
 	// policy lets the page use its own style and script, and ask the service and nobody else.
 	policy = "default-src 'none'; style-src " + hashSource(style) + "; script-src " + hashSource(script) +
@@ -149,7 +152,7 @@ func (s Site) ServeReleases(w http.ResponseWriter, r *http.Request) error {
 // send writes nothing if it returns an error.
 func (f frame) send(w http.ResponseWriter, status int) error {
 	var body bytes.Buffer
-	if err := templates.ExecuteTemplate(&body, "frame.html", f); err != nil {
+	if err := templates().ExecuteTemplate(&body, "frame.html", f); err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
