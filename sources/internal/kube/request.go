@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -63,11 +64,12 @@ func (c *Connection) read(ctx context.Context, path string, query url.Values, ac
 		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	body, err := io.ReadAll(resp.Body) // the transport has limited its size
+	var body bytes.Buffer
+	_, err = io.Copy(&body, resp.Body) // the transport has limited its size, and holds it in memory, so this is a single write
 	if err == nil && resp.StatusCode != http.StatusOK {
-		return nil, statusError(resp.StatusCode, body)
+		return nil, statusError(resp.StatusCode, body.Bytes())
 	}
-	return body, err
+	return body.Bytes(), err
 }
 
 // namespace returns the namespace to send the query to. It is empty for a cluster-scoped kind or a query across all

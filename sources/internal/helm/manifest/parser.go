@@ -45,16 +45,25 @@ type parsed struct {
 // sourceComment begins the line with which Helm names the template of a document.
 const sourceComment = "# Source: "
 
-// Parse adds the objects of a manifest, as Helm stores it, to a set. It splits the text with the reader that Kubernetes' clients use.
+// Parse adds the objects of a manifest, as Helm stores it, to a set. After an error it has added those that came before it.
 func (p *Parser) Parse(manifest string, into evidence.Objects) error {
+	found, err := p.parse(manifest)
+	for _, each := range found {
+		into[each.ref] = each.object
+	}
+	return err
+}
+
+// parse splits a manifest with the reader that Kubernetes' clients use.
+func (p *Parser) parse(manifest string) (found []parsed, _ error) {
 	documents, template := kubeyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(manifest))), ""
 	for {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return found, nil
 		} else if err != nil {
 			// The reader's own message quotes the line.
-			return errors.New("it has other text on the line of a document separator")
+			return found, errors.New("it has other text on the line of a document separator")
 		}
 		text := strings.TrimPrefix(string(document), "---\n")
 		if named, hasSource := strings.CutPrefix(text, sourceComment); hasSource {
@@ -62,11 +71,9 @@ func (p *Parser) Parse(manifest string, into evidence.Objects) error {
 		}
 		objects, err := p.document(strings.TrimSpace(template), text)
 		if err != nil {
-			return err
+			return found, err
 		}
-		for _, o := range objects {
-			into[o.ref] = o.object
-		}
+		found = append(found, objects...)
 	}
 }
 
@@ -79,15 +86,17 @@ func (p *Parser) ParseRendered(files map[string]string) (objects, hooks evidence
 			continue
 		}
 		for _, document := range splitLikeHelm(files[name]) {
-			found := evidence.Objects{}
-			if err := p.Parse(sourceComment+name+"\n"+document+"\n", found); err != nil {
-				return nil, nil, err
+			found, isKnown := p.alreadyParsed(document + "\n")
+			if !isKnown {
+				if found, err = p.parse(sourceComment + name + "\n" + document + "\n"); err != nil {
+					return nil, nil, err
+				}
 			}
-			for ref, object := range found {
-				if isHook(object) {
-					hooks[ref] = object
+			for _, each := range found {
+				if isHook(each.object) {
+					hooks[each.ref] = each.object
 				} else {
-					objects[ref] = object
+					objects[each.ref] = each.object
 				}
 			}
 		}
@@ -111,6 +120,13 @@ func splitLikeHelm(rendered string) (documents []string) {
 }
 
 var yamlLine = regexp.MustCompile(`line \d+`)
+
+func (p *Parser) alreadyParsed(text string) (objects []parsed, isKnown bool) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	objects, isKnown = p.known[text]
+	return objects, isKnown
+}
 
 func (p *Parser) document(template, text string) ([]parsed, error) {
 	p.mutex.Lock()

@@ -14,7 +14,7 @@ func TestARecordThatIsTooLargeIsRefused(t *testing.T) {
 	zipper, _ := gzip.NewWriterLevel(&bomb, gzip.BestSpeed)
 	_, _ = zipper.Write(make([]byte, MaxRecord+1))
 	_ = zipper.Close()
-	if err := unpack(base64.StdEncoding.EncodeToString(bomb.Bytes()), new(any)); err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {
+	if err := unpack(base64.StdEncoding.AppendEncode(nil, bomb.Bytes()), new(any)); err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {
 		t.Errorf("a bomb gave %v", err)
 	}
 }
