@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/nested"
 )
 
 // ConfigUse is one container's use of a ConfigMap or Secret.
@@ -66,6 +68,15 @@ func (s volumeSource) keysAt(subPath string) (keys []string, used bool) {
 		}
 	}
 	return keys, len(keys) > 0 || len(s.items) == 0
+}
+
+// WorkloadConfigUses is ConfigUses for the pod template of an object. It is empty if the object has no valid one.
+func WorkloadConfigUses(namespace string, body map[string]any) []ConfigUse {
+	var spec corev1.PodSpec
+	if nested.Convert(PodSpec(body), &spec) != nil {
+		return nil
+	}
+	return ConfigUses(namespace, &spec)
 }
 
 // ConfigUses lists each use that a pod's containers make of a ConfigMap or a Secret. A use is frozen if a running

@@ -74,10 +74,11 @@ func isLabelled(unit *evidence.Unit, _ evidence.Ref, body map[string]any) bool {
 // servesWorkload reports whether an object is a ConfigMap, Secret or ServiceAccount that one of the unit's workloads
 // uses.
 func servesWorkload(unit *evidence.Unit, ref evidence.Ref, _ map[string]any) bool {
+	isOfObject := func(use evidence.ConfigUse) bool { return use.Ref == ref }
 	for _, live := range unit.Live {
 		pod := evidence.PodSpec(live.Body)
 		isAccount := ref.Kind == "ServiceAccount" && pod["serviceAccountName"] == ref.Name
-		if isAccount || pod != nil && slices.Contains(kube.ConfigOf(ref.Namespace, live.Body), ref) {
+		if isAccount || pod != nil && slices.ContainsFunc(evidence.WorkloadConfigUses(ref.Namespace, live.Body), isOfObject) {
 			return true
 		}
 	}

@@ -4,9 +4,7 @@ import (
 	"context"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
@@ -21,7 +19,7 @@ func (c *Client) readConfig(ctx context.Context, workloads, known []unitObject) 
 		at := slices.IndexFunc(known, func(w unitObject) bool { return w.ref == ref })
 		if at >= 0 {
 			var object metav1.PartialObjectMetadata
-			err := runtime.DefaultUnstructuredConverter.FromUnstructured(nested.Map(known[at].live.Body, "metadata"), &object.ObjectMeta)
+			err := nested.Convert(nested.Map(known[at].live.Body, "metadata"), &object.ObjectMeta)
 			return &object, err
 		}
 		query := Query{Resource: ConfigMaps, Namespace: ref.Namespace, MetadataOnly: true}
@@ -32,11 +30,10 @@ func (c *Client) readConfig(ctx context.Context, workloads, known []unitObject) 
 	}
 	parallel.Each(workloads, func(w unitObject) {
 		workload := w.live.Workload
-		var spec corev1.PodSpec
-		if w.ref.Kind == "Job" || runtime.DefaultUnstructuredConverter.FromUnstructured(evidence.PodSpec(w.live.Body), &spec) != nil {
+		if w.ref.Kind == "Job" {
 			return
 		}
-		workload.Uses, workload.Config = evidence.ConfigUses(w.ref.Namespace, &spec), map[evidence.Ref]metav1.ObjectMeta{}
+		workload.Uses, workload.Config = evidence.WorkloadConfigUses(w.ref.Namespace, w.live.Body), map[evidence.Ref]metav1.ObjectMeta{}
 		for _, use := range workload.Uses {
 			object, err := metadata.Get(use.Ref, func() (*metav1.PartialObjectMetadata, error) { return read(use.Ref) })
 			if object != nil {

@@ -3,9 +3,6 @@ package kube
 import (
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/parallel"
@@ -59,15 +56,4 @@ func (c *Client) ReadPods(ctx context.Context, units []*evidence.Unit) {
 		}
 	}
 	c.readWorkloads(ctx, objects)
-}
-
-// ConfigOf returns the ConfigMaps and Secrets that a workload's pods use.
-func ConfigOf(namespace string, workload map[string]any) []evidence.Ref {
-	var spec corev1.PodSpec
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(evidence.PodSpec(workload), &spec) // the server has validated it
-	var refs []evidence.Ref
-	for _, use := range evidence.ConfigUses(namespace, &spec) {
-		refs = append(refs, use.Ref)
-	}
-	return refs
 }

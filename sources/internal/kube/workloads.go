@@ -12,7 +12,6 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -148,7 +147,7 @@ func coveringSelectors(workloads []unitObject) []string {
 		for chunk := range slices.Chunk(group, maxSelectorValues) {
 			var selector metav1.LabelSelector
 			if len(labelNames(chunk[0])) == 0 {
-				_ = runtime.DefaultUnstructuredConverter.FromUnstructured(selectorOf(chunk[0]), &selector) // without one, all pods are read
+				_ = nested.Convert(selectorOf(chunk[0]), &selector) // without one, all pods are read
 			}
 			for _, name := range labelNames(chunk[0]) {
 				requirement := metav1.LabelSelectorRequirement{Key: name, Operator: metav1.LabelSelectorOpIn}

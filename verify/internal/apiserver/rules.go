@@ -100,7 +100,7 @@ func (f field) required(text string) { f.must(text != "", "is required") }
 func checkRules(object map[string]any, write Write) (violations []Violation, badImages []fieldpath.Path) {
 	root := field{ruleCheck: &ruleCheck{serviceRanges: write.ServiceRanges}}
 	var metadata metav1.ObjectMeta
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(nested.Map(object, "metadata"), &metadata) == nil {
+	if nested.Convert(nested.Map(object, "metadata"), &metadata) == nil {
 		objectName(nested.String(object, "kind"), metadata.Name, root.at("metadata", "name"))
 		labelsAndAnnotations(&metadata, root.at("metadata"))
 	}
@@ -116,7 +116,7 @@ func checkRules(object map[string]any, write Write) (violations []Violation, bad
 // object does not fit it.
 func Decode(object map[string]any) (decoded runtime.Object, ok bool) {
 	decoded, err := scheme.Scheme.New(kubeschema.FromAPIVersionAndKind(nested.String(object, "apiVersion"), nested.String(object, "kind")))
-	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(object, decoded) != nil {
+	if err != nil || nested.Convert(object, decoded) != nil {
 		return nil, false
 	}
 	return decoded, true

@@ -3,9 +3,6 @@ package preview
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/drift"
@@ -57,11 +54,7 @@ func manifestsAfter(in Input, o *forecast.Outcome) []evidence.Objects {
 
 // needs reports whether an object has a pod template that requires a ConfigMap or a Secret.
 func needs(body map[string]any, config evidence.Ref) bool {
-	var spec corev1.PodSpec
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(evidence.PodSpec(body), &spec) != nil {
-		return false
-	}
-	return slices.ContainsFunc(evidence.ConfigUses(config.Namespace, &spec), func(use evidence.ConfigUse) bool {
+	return slices.ContainsFunc(evidence.WorkloadConfigUses(config.Namespace, body), func(use evidence.ConfigUse) bool {
 		return use.Ref == config && !use.Optional
 	})
 }

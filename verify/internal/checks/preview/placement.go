@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/nested"
@@ -29,7 +28,7 @@ func noNodeFits(in Input, o *forecast.Outcome, object forecast.Object) *finding.
 		return nil
 	}
 	var pod corev1.PodSpec
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(placement, &pod) != nil {
+	if nested.Convert(placement, &pod) != nil {
 		return nil // the API server will say what is wrong with it
 	}
 	hosts := make([]host, 0, len(nodes.Value)+len(pools.Value))

@@ -2,9 +2,9 @@ package rollout
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 )
 
@@ -12,7 +12,7 @@ import (
 // this, because it accepts a failed Pod and ignores restarts.
 func (j *judgement) judgeBarePod(live *evidence.LiveObject) {
 	var pod corev1.Pod
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Body, &pod)
+	err := nested.Convert(live.Body, &pod)
 	switch {
 	case err != nil:
 		j.add(finding.Unreadable.New("%s could not be parsed as a valid object of its kind", j.ref).WithDetails(err.Error()))

@@ -7,9 +7,9 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollcall/rollcall/internal/evidence"
+	"github.com/rollcall/rollcall/internal/nested"
 	"github.com/rollcall/rollcall/internal/prose"
 	"github.com/rollcall/rollcall/verify/internal/finding"
 	"github.com/rollcall/rollcall/verify/internal/remedy"
@@ -92,7 +92,7 @@ func (j *judgement) readWorkload(ref evidence.Ref, live *evidence.LiveObject) *w
 // readAs converts the workload's live object to its Go type, and passes that to read.
 func readAs[T any](w *workload, read func(*workload, *T)) error {
 	var typed T
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(w.live.Body, &typed); err != nil {
+	if err := nested.Convert(w.live.Body, &typed); err != nil {
 		return err
 	}
 	read(w, &typed)
