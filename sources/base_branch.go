@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall/rollcall/internal/forge/github"
 	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/git"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 )
 
 // BaseBranch is a branch that pull requests merge into. It is read from the git remote, and never from the files of a
@@ -28,8 +29,9 @@ type BaseBranch struct {
 	downloads downloadSettings
 	workspace evidence.Workspace
 	// root is the Terraform root as the last call of Watched found it, or nil.
-	root  *configuration
-	roots parallel.Memo[string, *configuration]
+	root   *configuration
+	roots  parallel.Memo[string, *configuration]
+	parsed tfconfig.Cache
 }
 
 // OpenBaseBranch reads a branch from the remote: the one that the options name, or else the workspace's branch, or else
@@ -75,6 +77,14 @@ func OpenIfNotOnDisk(ctx context.Context, options Options) *BaseBranch {
 	}
 	base, _ := OpenBaseBranch(ctx, options, evidence.Workspace{})
 	return base
+}
+
+// repoAt returns the branch's repository if that is the one at an address. Otherwise, and for a nil branch, it returns nil.
+func (b *BaseBranch) repoAt(address string) *git.Repo {
+	if b == nil || b.history.address != address {
+		return nil
+	}
+	return b.history.repo
 }
 
 // Name returns the branch's name.

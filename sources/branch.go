@@ -64,9 +64,8 @@ func readBranch(
 		b.Skipped = "there is no git checkout with a remote, and no --repo"
 	default:
 		repository.progress("asking " + b.Remote)
-		repo, err := openRepo(ctx, repository, location)
+		err := histories.attach(ctx, &b, repository, location, workspace)
 		if err == nil {
-			histories.attach(&b, location, repo, workspace)
 			err = b.locateCommit(ctx, wanted, repository.branch, workspace.Workspace)
 		}
 		b.Problem = evidence.AsProblem(err)
@@ -127,7 +126,7 @@ func FindCommit(ctx context.Context, options Options) (string, error) {
 		return strings.ToLower(named), nil
 	}
 	client := newFetchClient(settings.downloads)
-	histories := &historyFactory{inputs: settings.inputs, downloads: settings.downloads, state: settings.state, client: client}
+	histories := newHistoryFactory(settings, client)
 	defer histories.close()
 	b := readBranch(ctx, settings.repository, settings.commit, workspace{}, histories)
 	switch {

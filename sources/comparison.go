@@ -28,6 +28,8 @@ type comparison struct {
 	lastApplied string
 	// plan is kept for later comparisons, because --plan may name a pipe that can be read only once.
 	plan *plan.Plan
+	// evaluator has the commits that were evaluated, which a preview needs again. It is nil if the comparison was skipped.
+	evaluator *tfcompare.Evaluator
 }
 
 // comparisonInput holds the results of earlier stages that compareConfiguration needs.
@@ -117,7 +119,8 @@ func (c *comparison) compare(ctx context.Context, settings comparisonSettings, i
 	for i, instance := range in.state.instances {
 		request.Addresses[i] = instance.Address
 	}
-	result, err := b.evaluator(b.Tip, in.state.instances).Compare(ctx, request)
+	c.evaluator = b.evaluator(b.Tip, in.state.instances)
+	result, err := c.evaluator.Compare(ctx, request)
 	if errors.Is(err, tfeval.ErrNoConfiguration) {
 		c.Dir, c.Empty = b.dir, true
 		return nil

@@ -24,6 +24,8 @@ type history struct {
 	// proposed holds the commit of a preview, and the result of merging it. Neither is trusted.
 	proposed []string
 	configs  parallel.Memo[string, *configuration]
+	// chartIDs holds the id of the local chart at a commit and a path, which many releases may share.
+	chartIDs parallel.Memo[[2]string, string]
 }
 
 // describe returns a commit with the watched files that it changed, and its first parent. The commit must be an

@@ -13,7 +13,6 @@ import (
 	"github.com/rollcall/rollcall/internal/env"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
-	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
@@ -35,7 +34,7 @@ func terraformInputs(settings inputSettings, workspace workspace, location repoL
 	in := inputs{Input: tfeval.Input{
 		Dir: location.dir, Environment: map[string]string{}, WorkspaceVariables: workspace.variables.Value,
 		Workspace: cmp.Or(workspace.terraformName(), settings.root.open().Selected()),
-		Cache:     new(tfconfig.Cache), Wanted: settings.filter.evaluates,
+		Cache:     settings.root.parsed, Wanted: settings.filter.evaluates,
 	}}
 	if settings.root.preview == nil {
 		in.InstancesFromState = true

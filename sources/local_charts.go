@@ -51,14 +51,14 @@ type localChart struct {
 
 func (c localChart) found() bool { return c.dir != "" }
 
-// withID returns the chart with its id set. That covers the chart's own directory, and whatever it takes from elsewhere through
-// a symbolic link or a file:// dependency. contentID identifies what is at a path, or returns "" if it cannot. The commit then
-// stands in for it.
-func (c localChart) withID(commit string, contentID func(name string) string) localChart {
-	for _, name := range slices.Compact(append([]string{c.dir}, tfconfig.ChartPaths(c.files, c.dir)...)) {
-		c.id += cmp.Or(contentID(name), commit) + " " + name + "\n"
+// chartID returns the id of a chart. That covers its own directory, and the paths that it takes from elsewhere
+// through a symbolic link or a file:// dependency. contentID identifies what is at a path, or returns "" if it cannot. The commit
+// then stands in for it.
+func chartID(commit, dir string, paths []string, contentID func(name string) string) (id string) {
+	for _, name := range slices.Compact(slices.Concat([]string{dir}, paths)) {
+		id += cmp.Or(contentID(name), commit) + " " + name + "\n"
 	}
-	return c
+	return id
 }
 
 // chartInGit finds, at a commit, the chart that a release's chart argument names relative to the root module's
@@ -78,7 +78,10 @@ func (h *history) chartInGit(
 	if dir == "" {
 		return localChart{}, nil
 	}
-	return localChart{files: files.WithExpectedContent(dir, stored), dir: dir}.withID(commit, files.Hash), nil
+	id, _ := h.chartIDs.Get([2]string{commit, dir}, func() (string, error) {
+		return chartID(commit, dir, tfconfig.ChartPaths(files, dir), files.Hash), nil
+	})
+	return localChart{files: files.WithExpectedContent(dir, stored), dir: dir, id: id}, nil
 }
 
 // evaluatedChart returns the chart in dir, which was found by evaluating a commit. An empty dir means that there is no
@@ -88,13 +91,13 @@ func (h *history) evaluatedChart(commit string, files *tfeval.WorkingTree, dir s
 		return localChart{}
 	}
 	snapshot, err := h.repo.Snapshot(commit)
-	return localChart{files: files, dir: dir}.withID(commit, func(name string) string {
+	return localChart{files: files, dir: dir, id: chartID(commit, dir, files.ChartPaths(dir), func(name string) string {
 		id := files.PackageID(name)
 		if id == "" && err == nil && !files.IsOverlaid(name) {
 			return snapshot.Hash(name)
 		}
 		return id
-	})
+	})}
 }
 
 // chartLoads is a cache, so that each local chart is loaded only once.

@@ -18,6 +18,14 @@ type PreviewOptions struct {
 	Base *BaseBranch
 }
 
+// base returns the base branch, or nil if this is not a preview.
+func (p *PreviewOptions) base() *BaseBranch {
+	if p == nil {
+		return nil
+	}
+	return p.Base
+}
+
 // ServeRenders runs chart templates on behalf of another rollcall process. The command in Options.Renderer calls it,
 // and must exit when it returns.
 func ServeRenders(in io.Reader, out io.Writer) error { return sandbox.Serve(in, out) }
@@ -92,8 +100,7 @@ func propose(ctx context.Context, settings comparisonSettings, s Snapshot) (*tfc
 			return nil, err
 		}
 	}
-	evaluator := b.evaluator(b.Tip, s.state.instances)
-	return evaluator.Propose(ctx, request, &s.comparison.Result, b.proposal.base, planned, b.downloads.proposed.modules)
+	return s.comparison.evaluator.Propose(ctx, request, &s.comparison.Result, b.proposal.base, planned, b.downloads.proposed.modules)
 }
 
 // previewIfUnaffected returns the evidence for a commit that changes no file which the Terraform root uses.

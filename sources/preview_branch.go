@@ -21,6 +21,9 @@ type proposal struct {
 	base string
 }
 
+// isPreviewed reports whether the branch was read for a preview.
+func (b *branch) isPreviewed() bool { return b.proposal.head != "" }
+
 // locateProposal finds the commit to preview. It leaves b.Commit at the proposal's base, because the other stages read
 // what is deployed without the commit.
 func (b *branch) locateProposal(ctx context.Context, wanted commitSettings) error {

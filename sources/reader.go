@@ -50,7 +50,7 @@ func Open(options Options) (*Reader, error) {
 		started:        options.Network.Clock.Now(),
 		unsettledSince: options.UnsettledSince,
 		clusters:       &connections{settings: settings.clusters, batch: options.Batch},
-		histories:      &historyFactory{inputs: settings.inputs, downloads: settings.downloads, state: settings.state, client: client},
+		histories:      newHistoryFactory(settings, client),
 		fetch:          client,
 	}, nil
 }

@@ -49,7 +49,7 @@ func (s rootSettings) open() tfconfig.Root {
 	root.Previewed = s.preview != nil
 	switch {
 	case s.rootFiles != nil:
-		root.Files, root.Dir = s.rootFiles.files, s.rootFiles.dir
+		root.Files, root.Dir, root.Cache = s.rootFiles.files, s.rootFiles.dir, s.parsed
 	case s.noCheckout:
 		root.Files = tree.Memory{}
 	case s.untrusted:

@@ -108,13 +108,16 @@ func noteForcePush(b *branch, listed []*evidence.TerraformRun) {
 
 // relate sets the source of every run that could decide the verdict. Runs older than the newest successful one are not
 // worth any requests, unless --run names them.
-func (r *runs) relate(ctx context.Context, in *runsInput) error {
+func (r *runs) relate(ctx context.Context, in *runsInput) (err error) {
 	b := &in.branch
-	config, err := b.configAt(ctx, b.Commit)
-	if err != nil {
-		return err
+	// Finding the watched files takes another evaluation. Only the check of runs uses them, and a preview does not make that check.
+	if !b.isPreviewed() {
+		config, err := b.configAt(ctx, b.Commit)
+		if err != nil {
+			return err
+		}
+		r.Watched = config.watched
 	}
-	r.Watched = config.watched
 	superseded := false
 	for _, run := range r.Runs {
 		isUnappliedPlan := run.SavedPlan && run.Finished() && !run.Wrote()

@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall/rollcall/internal/httpx"
 	"github.com/rollcall/rollcall/sources/internal/eks"
 	"github.com/rollcall/rollcall/sources/internal/terraform/hcp"
+	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 )
 
 // settings is Options sorted by subject. Only the Reader and the other exported entry points hold all of it. A stage
@@ -91,6 +92,8 @@ type rootSettings struct {
 	rootFiles  *RootFiles
 	noCheckout bool
 	env        env.Vars
+	// parsed holds the files of the repository that have been parsed. A preview shares it with its base branch.
+	parsed *tfconfig.Cache
 }
 
 // stateSettings says where the state comes from, and how to reach it.
@@ -191,6 +194,10 @@ func newSettings(o Options) settings {
 	process := environment{network: o.Network, env: o.Env, awsConfig: o.AWSConfig, progress: o.Progress}
 	trust := trustPolicy{untrusted: o.Untrusted, trustedHosts: o.TrustedHosts, preview: o.Preview}
 	root := rootSettings{trustPolicy: trust, dir: o.Dir, rootFiles: o.RootFiles, noCheckout: o.NoCheckout, env: o.Env}
+	root.parsed = new(tfconfig.Cache)
+	if base := o.Preview.base(); base != nil {
+		root.parsed = &base.parsed
+	}
 	filter := resourceFilter{releasePatterns: o.Releases, isPreview: isPreview}
 	statuses := o.Statuses
 	if isPreview {

@@ -43,7 +43,7 @@ func findStateSource(settings stateSettings) (stateSource, error) {
 		return stateSource{backend: backend.FromURL(settings.location, access)}, nil
 	}
 	// A parse error matters only if no backend block is found, so configErr is checked further down.
-	block, configErr := tfconfig.ReadBackend(root.Files, root.Dir)
+	block, configErr := root.Cache.ReadBackend(root.Files, root.Dir)
 	isUnit := tfeval.IsUnit(root.Files, root.Dir)
 	if isUnit {
 		access.Root = withParentDirectories(root)

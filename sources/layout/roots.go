@@ -92,7 +92,7 @@ var (
 func (f *finder) classify(ctx context.Context, all []*directory) {
 	used := usedByOthers(all)
 	for _, d := range all {
-		block, _ := tfconfig.ReadBackend(f.files, d.dir) // d.err has the error
+		block, _ := f.cache.ReadBackend(f.files, d.dir) // d.err has the error
 		isApplied := slices.ContainsFunc(f.applies, func(a apply) bool { return a.dir == d.dir && !a.recursive })
 		switch {
 		case d.isUnit && (used[d.dir] || errors.Is(d.err, tfeval.ErrNoConfiguration)):

@@ -46,7 +46,7 @@ var workspaceReference = regexp.MustCompile(`\b(terraform|tofu)\.workspace\b`)
 // backendOf returns a root's backend block, or nil.
 func (f *finder) backendOf(ctx context.Context, root *directory) (*tfconfig.BackendBlock, error) {
 	if !root.isUnit {
-		return tfconfig.ReadBackend(f.files, root.dir)
+		return f.cache.ReadBackend(f.files, root.dir)
 	}
 	in := f.input(root.dir, Inputs{})
 	// A verification answers these two functions, so here it is enough that the same call has the same answer.

@@ -97,11 +97,12 @@ func matchesPattern(pattern, name string) bool {
 	if !strings.Contains(pattern, "/") {
 		name = path.Base(name)
 	}
-	// doublestar reads {a,b} as alternatives, but git treats braces as ordinary characters.
-	pattern = strings.NewReplacer("{", `\{`, "}", `\}`).Replace(strings.TrimPrefix(pattern, "/"))
-	matched, _ := doublestar.Match(pattern, name)
+	matched, _ := doublestar.Match(escapeBraces.Replace(strings.TrimPrefix(pattern, "/")), name)
 	return matched
 }
+
+// doublestar reads {a,b} as alternatives, but git treats braces as ordinary characters.
+var escapeBraces = strings.NewReplacer("{", `\{`, "}", `\}`)
 
 // filter returns the name of the filter or conversion that git would apply to a blob on checkout, if rollcall cannot
 // reproduce it. Otherwise it returns "".

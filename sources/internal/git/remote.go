@@ -77,6 +77,8 @@ type Repo struct {
 	// shallow holds the commits whose parents have not been fetched.
 	shallow map[plumbing.Hash]bool
 	trees   map[plumbing.Hash][]treeEntry
+	// snapshots holds the files of each commit that has been asked for.
+	snapshots parallel.Memo[string, Snapshot]
 	// attributes holds the .gitattributes files that have been parsed.
 	attributes parallel.Memo[plumbing.Hash, attributeLines]
 	// changes caches the files that differ between two commits.

@@ -31,11 +31,14 @@ type Snapshot struct {
 
 // Snapshot returns the files of a commit, which must have been fetched.
 func (r *Repo) Snapshot(sha string) (Snapshot, error) {
-	commit, err := r.commit(plumbing.NewHash(sha))
-	if err != nil {
-		return Snapshot{}, fmt.Errorf("read commit %s: %w", sha, err)
-	}
-	return Snapshot{repo: r, root: commit.TreeHash}, nil
+	r.snapshots.ForgetErrors() // the commit may have been fetched since
+	return r.snapshots.Get(sha, func() (Snapshot, error) {
+		commit, err := r.commit(plumbing.NewHash(sha))
+		if err != nil {
+			return Snapshot{}, fmt.Errorf("read commit %s: %w", sha, err)
+		}
+		return Snapshot{repo: r, root: commit.TreeHash}, nil
+	})
 }
 
 // entries returns the entries of a directory. The zero hash stands for an empty directory.
@@ -89,10 +92,18 @@ type located struct {
 	path, rest string
 }
 
+// child returns an entry of a directory.
+func (l located) child(entry treeEntry) located {
+	if l.path == "." {
+		return located{treeEntry: entry, path: entry.Name}
+	}
+	return located{treeEntry: entry, path: l.path + "/" + entry.Name}
+}
+
 // find looks up a path. It follows symbolic links, and stops at a submodule. links counts the links followed so far.
 func (s Snapshot) find(name string, links int) (located, error) {
 	found := located{treeEntry: treeEntry{Mode: filemode.Dir, Hash: s.root}, path: "."}
-	missing := &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
+	missing := func() error { return &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist} }
 	for part := range strings.SplitSeq(path.Clean(name), "/") {
 		switch {
 		case part == ".":
@@ -101,7 +112,7 @@ func (s Snapshot) find(name string, links int) (located, error) {
 			found.rest = path.Join(found.rest, part)
 			continue
 		case found.Mode != filemode.Dir || links > maxLinks:
-			return located{}, missing
+			return located{}, missing()
 		}
 		entries, err := s.repo.entries(found.Hash)
 		if err != nil {
@@ -109,13 +120,14 @@ func (s Snapshot) find(name string, links int) (located, error) {
 		}
 		at := slices.IndexFunc(entries, func(e treeEntry) bool { return e.Name == part })
 		if at < 0 {
-			return located{}, missing
+			return located{}, missing()
 		}
-		if entries[at].Mode != filemode.Symlink {
-			found = located{treeEntry: entries[at], path: path.Join(found.path, part)}
+		child := found.child(entries[at])
+		if child.Mode != filemode.Symlink {
+			found = child
 			continue
 		}
-		target, err := s.blob(located{treeEntry: entries[at], path: path.Join(found.path, part)})
+		target, err := s.blob(child)
 		if err == nil {
 			found, err = s.find(path.Join(found.path, string(target)), links+1)
 		}
@@ -225,7 +237,7 @@ func (s Snapshot) List(dir string) ([]tree.Entry, error) {
 			listed = append(listed, tree.Entry{Name: child.Name, Dir: child.Mode == filemode.Dir})
 			continue
 		}
-		target, broken := located{treeEntry: child, path: path.Join(found.path, child.Name)}, error(nil)
+		target, broken := found.child(child), error(nil)
 		if child.Mode == filemode.Symlink {
 			target, broken = s.find(target.path, 0)
 		}

@@ -71,7 +71,7 @@ func (w *world) Do(req *http.Request) (*http.Response, error) {
 
 func (w *world) backend(t *testing.T) *Backend {
 	t.Helper()
-	loaded, err := tfconfig.ReadBackend(w.files, ".")
+	loaded, err := new(tfconfig.Cache).ReadBackend(w.files, ".")
 	lab.Must(t, err)
 	return FromBlock(loaded, w.access)
 }
@@ -330,7 +330,7 @@ func FuzzSettings(f *testing.F) {
 	f.Fuzz(func(t *testing.T, arguments, config string) {
 		w := newWorld("s3", arguments)
 		maps.Copy(w.files, recorded("s3", config))
-		block, _ := tfconfig.ReadBackend(w.files, ".")
+		block, _ := new(tfconfig.Cache).ReadBackend(w.files, ".")
 		if block != nil {
 			if found, err := settingsOf(block, w.access.Root); (found == nil) == (err == nil) {
 				t.Fatalf("got %v and %v", found, err)

@@ -80,15 +80,18 @@ func argumentChanges(now, then *tfeval.Resource, inState value.Value) []argument
 
 // differsFromState reports whether state differs from an instance in an argument that the instance sets, or whose
 // default rollcall knows. If it does not, there is no need to search history for a commit that was never applied.
-func differsFromState(r *tfeval.Resource, inState value.Value) bool {
+func differsFromState(r otherResource) bool {
+	inState := r.attributes(func(name string) bool {
+		_, isSet := r.Arguments[name]
+		return (isSet || !provider.Default(r.Type, name).IsNull()) && !provider.IsSpecArgument(r.Type, name)
+	})
 	asInState := &tfeval.Resource{Type: r.Type, Arguments: map[string]tfeval.Argument{}}
 	for _, name := range inState.Keys() {
-		if argument, isSet := r.Arguments[name]; isSet || !provider.Default(r.Type, name).IsNull() {
-			argument.Value, _ = inState.Field(name)
-			asInState.Arguments[name] = argument
-		}
+		argument := r.Arguments[name]
+		argument.Value, _ = inState.Field(name)
+		asInState.Arguments[name] = argument
 	}
-	return slices.ContainsFunc(argumentChanges(r, asInState, inState), func(change argumentChange) bool {
+	return slices.ContainsFunc(argumentChanges(r.Resource, asInState, inState), func(change argumentChange) bool {
 		return change.status() == outdated && !change.now.Provenance().State()
 	})
 }

@@ -13,9 +13,9 @@ type Dropped struct {
 	By string
 }
 
-// dropped finds the dropped releases in the recent commits that are available without a fetch.
+// dropped finds the dropped releases in the recent commits that are available without a fetch. They have no bearing on the next apply.
 func (c *comparison) dropped(ctx context.Context) ([]Dropped, error) {
-	if c.evaluated == nil {
+	if c.evaluated == nil || c.NextApply {
 		return nil, nil
 	}
 	known := map[string]bool{}

@@ -16,11 +16,11 @@ import (
 // compareArguments compares the arguments of a resource that is in both the commit and state.
 func (o otherComparison) compareArguments(ctx context.Context, d *evidence.ConfiguredResource, r otherResource) error {
 	edited := o.isEdited(r)
-	searchesHistory := r.reachesCluster && !o.Proven
+	searchesHistory := r.reachesCluster && !o.Proven && differsFromState(r)
 	if !edited && !searchesHistory {
 		return nil
 	}
-	inState := r.attributes()
+	inState := r.attributes(nil)
 	if edited {
 		for _, e := range o.edits {
 			o.addOutdated(ctx, d, r, inState, e.historyStep, true)
@@ -32,7 +32,7 @@ func (o otherComparison) compareArguments(ctx context.Context, d *evidence.Confi
 			d.Tainted, d.IntroducedBy = true, o.edits[0].commit
 		}
 	}
-	if !searchesHistory || len(d.Mismatches) > 0 || !differsFromState(r.Resource, inState) {
+	if !searchesHistory || len(d.Mismatches) > 0 {
 		return nil
 	}
 	// No commit is known to have been applied, so the missed apply may be older than the baseline.

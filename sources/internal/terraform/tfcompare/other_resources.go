@@ -29,8 +29,9 @@ func (o otherResource) in(v *Version) *tfeval.Resource {
 	return v.Instance(o.Address)
 }
 
-func (o otherResource) attributes() value.Value {
-	return value.FromJSON(o.inState.Attributes(), o.inState.Sensitive)
+// attributes returns the attributes in state whose names wanted accepts, or all of them if it is nil.
+func (o otherResource) attributes(wanted func(name string) bool) value.Value {
+	return value.FromJSON(o.inState.SomeAttributes(wanted), o.inState.Sensitive)
 }
 
 // otherComparison compares the arguments of every type of resource with state. now is the commit as evaluator sees it,

@@ -102,7 +102,7 @@ func (e *Evaluator) mayBeBehind(request Request, now, then *Version) bool {
 		case r.inState == nil && before == nil:
 			return true
 		case r.inState != nil && before != nil &&
-			slices.ContainsFunc(argumentChanges(r.Resource, before, r.attributes()), argumentChange.mayBeOld):
+			slices.ContainsFunc(argumentChanges(r.Resource, before, r.attributes(nil)), argumentChange.mayBeOld):
 			return true
 		}
 	}

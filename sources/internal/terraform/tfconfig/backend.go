@@ -75,7 +75,7 @@ var ErrNoFiles = errors.New("no Terraform files")
 
 // ReadBackend returns the backend or cloud block of the root module in dir, or nil. If a file cannot be parsed, it
 // returns an error. It still returns the block if one of the other files has it.
-func ReadBackend(files tree.Tree, dir string) (*BackendBlock, error) {
+func (c *Cache) ReadBackend(files tree.Tree, dir string) (*BackendBlock, error) {
 	const includeTofuFiles = true
 	names, err := SourceFiles(files, dir, includeTofuFiles)
 	if err == nil && len(names) == 0 {
@@ -83,7 +83,7 @@ func ReadBackend(files tree.Tree, dir string) (*BackendBlock, error) {
 	}
 	var parsed []*File
 	for _, name := range names {
-		file, fileErr := (*Cache)(nil).Read(files, name) // a nil Cache parses without caching
+		file, fileErr := c.Read(files, name)
 		if fileErr == nil {
 			parsed = append(parsed, file)
 		}

@@ -19,6 +19,8 @@ type Root struct {
 	Files tree.Tree
 	Dir   string
 	Vars  env.Vars
+	// Cache may be nil.
+	Cache *Cache
 	// BackendConfig holds the values of -backend-config. They are trusted no further than the root's files.
 	BackendConfig []string
 	// Untrusted means that the files may not choose which hosts rollcall contacts. Files must then be confined to the

@@ -187,7 +187,7 @@ func (f *files) localChart(arguments map[string]Argument) string {
 		_, err := f.tree.Resolve(path.Join(p.name, "Chart.yaml"))
 		f.charts[p.name] = archive || err == nil || errors.As(err, new(*tree.UnreachableError))
 		if f.charts[p.name] {
-			for _, name := range append(tfconfig.ChartPaths(f.tree, p.name), p.name) {
+			for _, name := range slices.Concat(f.tree.ChartPaths(p.name), []string{p.name}) {
 				f.watchPattern(&f.used.Paths, name)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/parallel"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/tree"
 )
@@ -39,6 +40,8 @@ type WorkingTree struct {
 	// precedence first.
 	root     string
 	overlays []string
+	// chartPaths caches the results of ChartPaths.
+	chartPaths parallel.Memo[string, []string]
 }
 
 // mount makes a module package appear at a directory, and returns the directory of the module within the package.
@@ -125,6 +128,12 @@ func (w *WorkingTree) List(dir string) (entries []tree.Entry, err error) {
 		return entries, nil
 	}
 	return nil, err
+}
+
+// ChartPaths returns what tfconfig.ChartPaths does for a chart in this tree. The caller must not change it.
+func (w *WorkingTree) ChartPaths(dir string) []string {
+	paths, _ := w.chartPaths.Get(dir, func() ([]string, error) { return tfconfig.ChartPaths(w, dir), nil })
+	return paths
 }
 
 // IsOverlaid reports whether a Terragrunt unit overlays files of its own on a directory of its source.

@@ -31,8 +31,11 @@ var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
 func InstanceKey(key string) string { return "[" + templateEscapes.Replace(strconv.Quote(key)) + "]" }
 
 // Attributes decodes the attributes, with numbers as json.Number. The result is not cached.
-func (i *Instance) Attributes() map[string]any {
-	attributes, _ := i.attributes.Decode().(map[string]any)
+func (i *Instance) Attributes() map[string]any { return i.SomeAttributes(nil) }
+
+// SomeAttributes is like Attributes, but decodes only those whose names wanted accepts.
+func (i *Instance) SomeAttributes(wanted func(name string) bool) map[string]any {
+	attributes, _ := i.attributes.DecodePart(wanted, 0).(map[string]any)
 	if !i.raw {
 		return attributes
 	}
