@@ -2,6 +2,7 @@ package predict
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/evidence"
@@ -27,7 +28,7 @@ func (r *Release) withOtherClusters(result evidence.Render, wanted render.Reques
 		}
 	}
 	// The render of Helm's copy of the chart already shows what the cluster has changed, unless that copy lacks subcharts.
-	if !result.HasSubcharts && result.OfStoredChart != nil {
+	if !result.HasSubcharts && result.OfStoredChart != nil || differsOnlyInGeneratedChecksums(result) {
 		return result
 	}
 	var variations []render.Request
@@ -64,6 +65,40 @@ func hasOtherChecksum(renders evidence.Renders) bool {
 		}
 	}
 	return false
+}
+
+// differsOnlyInGeneratedChecksums reports whether the renders without lookups explain every difference from Helm's manifest. That
+// is usual for a chart which generated a password when it was installed.
+func differsOnlyInGeneratedChecksums(result evidence.Render) bool {
+	if result.WithoutLookups == nil || len(result.Before) != len(result.After) {
+		return false
+	}
+	for ref, after := range result.After {
+		first, second := result.WithoutLookups[0].Body(ref), result.WithoutLookups[1].Body(ref)
+		if result.Before[ref] != after && !sameExceptGeneratedChecksums(result.Before.Body(ref), after.Body, first, second) {
+			return false
+		}
+	}
+	return true
+}
+
+// sameExceptGeneratedChecksums reports whether two values are equal, apart from checksums in the maps' fields in which the renders
+// first and second also have different checksums.
+func sameExceptGeneratedChecksums(before, after, first, second any) bool {
+	fields, isMap := after.(map[string]any)
+	if !isMap {
+		isChecksum := func(value any) bool { return evidence.IsChecksum(nested.String(value)) }
+		isGenerated := isChecksum(before) && isChecksum(after) && isChecksum(first) && isChecksum(second) && first != second
+		return isGenerated || reflect.DeepEqual(before, after)
+	}
+	earlier, isMap := before.(map[string]any)
+	for name, field := range fields {
+		old, found := earlier[name]
+		if !found || !sameExceptGeneratedChecksums(old, field, nested.Value(first, name), nested.Value(second, name)) {
+			return false
+		}
+	}
+	return isMap && len(earlier) == len(fields)
 }
 
 func checksumsIn(body map[string]any) []string {

@@ -69,6 +69,28 @@ func TestAnUneditedChartRendersToWhatHelmStored(t *testing.T) {
 	}
 }
 
+func TestOtherClustersAreRenderedOnlyForADifferenceThatIsNotExplained(t *testing.T) {
+	const generated = `{{ $kept := lookup "v1" "Secret" "ns" "kept" }}{{ if $kept }}kept{{ else }}{{ randAlphaNum 20 }}{{ end }}`
+	sum := func(of string) string { return "'{{ include \"" + of + "\" . | sha256sum }}'" }
+	for data, isExplained := range map[string]bool{
+		"{a: " + sum("password") + ", b: same}":                              true,
+		"{a: " + sum("password") + ", b: '{{ .Capabilities.KubeVersion }}'}": false,
+		"{a: " + sum("password") + ", b: " + sum("version") + "}":            false,
+	} {
+		files := chartFiles{
+			"charts/sub/Chart.yaml": "{apiVersion: v2, name: sub, version: 1.0.0}",
+			"templates/_b.tpl":      `{{ define "password" }}` + generated + `{{ end }}{{ define "version" }}{{ .Capabilities.KubeVersion }}{{ end }}`,
+			"templates/b.yaml":      "{apiVersion: v1, kind: ConfigMap, metadata: {name: b}, data: " + data + "}",
+		}
+		r := installation{files: files}.release(t)
+		r.cluster.(*fakeCluster).objects, r.base = []map[string]any{{"kind": "Secret"}}, r.base.ForOlderCluster(-1)
+		result := r.CompareWithChart(files.chart(t, nil), noSecrets)
+		if len(result.WithoutLookups) != 2 || (result.ForOtherClusters == nil) != isExplained {
+			t.Errorf("%s has %d renders without lookups, and %d for other clusters", data, len(result.WithoutLookups), len(result.ForOtherClusters))
+		}
+	}
+}
+
 // Each of these would pass if it were not rendered.
 func TestWhatOnlyARenderShows(t *testing.T) {
 	const subchart = "charts/sub/Chart.yaml"
