@@ -26,10 +26,27 @@ var previewMarker = regexp.MustCompile(`^<!-- rollcall:preview:v1 name=(\S*) com
 // PostPreview posts a preview as a status on its commit, and as one comment on its pull request. A commit that changes
 // nothing gets no new comment, but does update the comment that an earlier commit got.
 func (p Poster) PostPreview(ctx context.Context, report verify.Report, summary reporters.Summary) error {
+	// The link to the workflow run differs each time, and is no reason to post again.
+	return p.postPreview(ctx, report, summary, func(Status) bool { return true })
+}
+
+// PostLinkedPreview is PostPreview for a caller that tells from the status's link what has been previewed. It gives the status that
+// link, and replaces a status that has the same words and another link.
+func (p Poster) PostLinkedPreview(ctx context.Context, report verify.Report, summary reporters.Summary, link string) error {
+	p.RunURL = link
+	return p.postPreview(ctx, report, summary, func(current Status) bool { return current.URL == link })
+}
+
+// PreviewStatuses reads the preview's status on each of the heads.
+func (p Poster) PreviewStatuses(ctx context.Context, heads []string) ([]Status, error) {
+	return p.readAll(ctx, heads, previewContext)
+}
+
+func (p Poster) postPreview(ctx context.Context, report verify.Report, summary reporters.Summary, hasRightLink func(Status) bool) error {
 	next := p.newStatus(previewContext, report.Verdict, describePreview(report, summary), "", p.RunURL)
 	statusErr := Converge(ctx, p.Retry, func() (bool, error) {
 		current, err := p.read(ctx, report.Commit, previewContext)
-		if err != nil || (current.State == next.State && current.Description == next.Description) {
+		if err != nil || (current.State == next.State && current.Description == next.Description && hasRightLink(current)) {
 			return false, err
 		}
 		return false, p.Forge.CreateStatus(ctx, report.Commit, next)
