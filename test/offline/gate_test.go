@@ -63,6 +63,7 @@ func TestTheGateWatchesWhatVariablesAndTerragruntSelect(t *testing.T) {
 		"infra/.rollcall.yaml": "varFile: ../envs/prod.tfvars", "envs/prod.tfvars": `chart = "picked"`,
 		"infra/more.tf":     "variable \"chart\" {}\nresource \"helm_release\" \"more\" {\n chart = \"${path.module}/../${var.chart}\"\n}",
 		"picked/Chart.yaml": "name: picked", "other/Chart.yaml": "name: other",
+		"unset/main.tf": "variable \"path\" {}\nresource \"helm_release\" \"more\" {\n chart = var.path\n}",
 		"live/root.hcl": "inputs = {}", "modules/app/main.tf": "#",
 		"live/app/terragrunt.hcl": "include {\n path = find_in_parent_folders(\"root.hcl\")\n}\nterraform {\n source = \"../../modules/app\"\n}",
 	})
@@ -71,6 +72,7 @@ func TestTheGateWatchesWhatVariablesAndTerragruntSelect(t *testing.T) {
 			"envs/prod.tfvars": true, "picked/values.yaml": true,
 			"envs/dev.tfvars": false, "other/values.yaml": false, "infra/README.md": false,
 		},
+		"unset":    {"picked/values.yaml": true, "other/values.yaml": true, "modules/app/new.tf": false},
 		"live/app": {"live/app/terragrunt.hcl": true, "live/root.hcl": true, "modules/app/new.tf": true, "live/db/terragrunt.hcl": false},
 	} {
 		for file, affected := range files {

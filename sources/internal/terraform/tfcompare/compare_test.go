@@ -272,15 +272,16 @@ resource "helm_release" "app" {
 }
 
 func TestAnyChartIsPossibleIfAPathIsNotKnown(t *testing.T) {
-	for arguments, want := range map[string]bool{
-		`chart = var.unset`:                       true,
-		`chart = "${var.unset}/charts/app"`:       true,
-		`chart = "${path.module}/${var.unset}"`:   true,
-		"chart = \"app\"\nrepository = var.unset": true,
+	for arguments, want := range map[string]struct{ possible, watched bool }{
+		`chart = var.unset`:                     {possible: true, watched: true},
+		`chart = "${var.unset}/charts/app"`:     {possible: true, watched: true},
+		`chart = "${path.module}/${var.unset}"`: {possible: true, watched: true},
+		// The repository's own copy is more likely the source of a published chart, and an edit to that needs no apply.
+		"chart = \"app\"\nrepository = var.unset": {possible: true},
 
-		`chart = "../charts/other"`:                                       false,
-		`chart = "oci://${var.unset}/app"`:                                false,
-		"chart = var.unset\nrepository = \"https://charts.example.test\"": false,
+		`chart = "../charts/other"`:                                       {},
+		`chart = "oci://${var.unset}/app"`:                                {},
+		"chart = var.unset\nrepository = \"https://charts.example.test\"": {},
 	} {
 		commits := branchOf(tree.Memory{
 			"infra/main.tf":         "variable \"unset\" {}\nresource \"helm_release\" \"app\" {\nname = \"app\"\n" + arguments + "\n}",
@@ -290,9 +291,12 @@ func TestAnyChartIsPossibleIfAPathIsNotKnown(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		charts := version.PossibleCharts()
-		if charts.Has("charts/app/values.yaml") != want || charts.Has("packed/app-1.0.0.tgz") != want || charts.Has("README.md") {
-			t.Errorf("with %s, the possible charts are %q", arguments, charts)
+		check := func(what string, paths evidence.Paths, hasCharts bool) {
+			if paths.Has("charts/app/values.yaml") != hasCharts || paths.Has("packed/app-1.0.0.tgz") != hasCharts || paths.Has("README.md") {
+				t.Errorf("with %s, the %s are %q", arguments, what, paths)
+			}
 		}
+		check("possible charts", version.PossibleCharts(), want.possible)
+		check("watched files", version.Watched(nil, false), want.watched)
 	}
 }

@@ -27,6 +27,9 @@ type Used struct {
 	HasUnknownPath bool
 	// HasUnknownChart means that a release may have a local chart whose path is not known, or is only partly known.
 	HasUnknownChart bool
+	// HasChartFromVariable means that any chart may be used, because a release has no repository, and the path of its chart
+	// comes from a variable whose value rollcall lacks.
+	HasChartFromVariable bool
 }
 
 // Has reports whether a change to a file may change the result. A git submodule counts as one file.
@@ -109,7 +112,7 @@ func (f *files) usedFiles() Used {
 	return Used{
 		Modules: tidy(f.used.Modules), Paths: tidy(f.used.Paths),
 		Patterns: tidy(f.used.Patterns), Globs: tidy(f.used.Globs),
-		HasUnknownPath: f.used.HasUnknownPath, HasUnknownChart: f.used.HasUnknownChart,
+		HasUnknownPath: f.used.HasUnknownPath, HasUnknownChart: f.used.HasUnknownChart, HasChartFromVariable: f.used.HasChartFromVariable,
 	}
 }
 
@@ -171,6 +174,8 @@ func (f *files) localChart(arguments map[string]Argument) string {
 			p.name = path.Join(dir.name, name)
 		}
 		isURL, isKnown = isURL || strings.Contains(dir.name, ":"), isKnown && dir.exact
+	} else if f.dependsOnMissingVariable(p, chart.Value) {
+		f.used.HasChartFromVariable = true
 	}
 	f.used.HasUnknownChart = f.used.HasUnknownChart || !isKnown && !isURL
 	if outside(p.name) {
