@@ -7,16 +7,40 @@ import (
 	"strings"
 )
 
+// pattern is a regular expression, and some words of which every match contains one. Looking for those first is many times faster
+// than the expression is on a large text, such as a dashboard in a ConfigMap.
+type pattern struct {
+	expression *regexp.Regexp
+	words      []string
+}
+
+func newPattern(expression string, words ...string) pattern {
+	return pattern{expression: regexp.MustCompile(expression), words: words}
+}
+
+func (p pattern) mayMatch(text string) bool {
+	return slices.ContainsFunc(p.words, func(word string) bool { return strings.Contains(text, word) })
+}
+
+// matches returns each match with its groups.
+func (p pattern) matches(text string) [][]string {
+	if !p.mayMatch(text) {
+		return nil
+	}
+	return p.expression.FindAllStringSubmatch(text, -1)
+}
+
 var (
 	// urlPassword matches the password in a URL, or in a MySQL address such as user:password@tcp(host).
-	urlPassword = regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|(?:^|[\s"'=])[\w.-]+:([^\s@/]+)@tcp\(`)
+	urlPassword = newPattern(`://[^/\s:@]*:([^\s]+)@|(?:^|[\s"'=])[\w.-]+:([^\s@/]+)@tcp\(`, "@")
 	// bareToken matches a token before a URL's host, after "Bearer", or as the path of a chat webhook.
-	bareToken = regexp.MustCompile(`https?://([^/\s:@]{8,})@|\bBearer +([\w.~+/=-]{4,})` +
-		`|(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/([^\s"']+)`)
-	privateKey    = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`)
-	authorization = regexp.MustCompile(`(?i)authorization["']?[ \t:=,]+["']?(?:basic|token|apikey|digest) +([^\s"';]+)`)
-	basicLogin    = regexp.MustCompile(`\bBasic +([A-Za-z0-9+/]{4,}=*)`)
-	userFlag      = regexp.MustCompile(`^(-u|--user|--proxy-user)$`)
+	bareToken = newPattern(`https?://([^/\s:@]{8,})@|\bBearer +([\w.~+/=-]{4,})`+
+		`|(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/([^\s"']+)`, "@", "Bearer ", "hook")
+	privateKey    = newPattern(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`, "PRIVATE KEY")
+	authorization = newPattern(
+		`(?i)authorization["']?[ \t:=,]+["']?(?:basic|token|apikey|digest) +([^\s"';]+)`, "iz", "iZ", "Iz", "IZ")
+	basicLogin = newPattern(`\bBasic +([A-Za-z0-9+/]{4,}=*)`, "Basic ")
+	userFlag   = regexp.MustCompile(`^(-u|--user|--proxy-user)$`)
 	// userArgument matches curl's login, including -u among other short flags and -u with its value attached.
 	userArgument = regexp.MustCompile(`(?:^|\s)(?:-[A-Za-z]*u[ \t]*|--(?:proxy-)?user[ \t=]+)(?:"([^"]+)"|'([^']+)'|([^\s"']+))`)
 	userAndGroup = regexp.MustCompile(`^\d+:\d+$|^root:root$|^nobody:no(body|group)$`)
@@ -24,7 +48,7 @@ var (
 	// The next four patterns match a name with its value: `name value`, `<name>value</name>`, `name=value` and `--name
 	// value`.
 	directive  = regexp.MustCompile(`(?m)^[ \t]*([\w.-]+)[ \t]+([^\s=:]\S*)[ \t\r]*$`)
-	element    = regexp.MustCompile(`<([\w.:-]+)[^<>]*>([^<>\s][^<>]*)</`)
+	element    = newPattern(`<([\w.:-]+)[^<>]*>([^<>\s][^<>]*)</`, "</")
 	assignment = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
 	flagValue  = regexp.MustCompile(`(?:^|\s)(--[\w.-]+)[ \t]+`)
 	// These two match a variable that is written as a pair of name and value, in either order, in YAML or JSON.
@@ -68,8 +92,8 @@ func embeddedCredentials(text string) []string {
 
 // credentialsByForm finds the credentials that can be recognised by their form alone, such as a private key.
 func credentialsByForm(text string) (found []string) {
-	for _, pattern := range []*regexp.Regexp{urlPassword, bareToken, privateKey, authorization} {
-		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
+	for _, form := range []pattern{urlPassword, bareToken, privateKey, authorization} {
+		for _, match := range form.matches(text) {
 			found = append(found, match[1:]...)
 		}
 	}
@@ -81,22 +105,29 @@ func credentialsByName(text string) (found []string) {
 	if !hasStem(text) {
 		return nil
 	}
-	for _, pattern := range []*regexp.Regexp{assignment, flagValue, nameThenValue} {
-		for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
-			if !credentialName(text[at[2]:at[3]]) {
+	// addValues searches the part of the text from start to end for names. A name's value may go on after that part.
+	addValues := func(name *regexp.Regexp, start, end int) {
+		for _, at := range name.FindAllStringSubmatchIndex(text[start:end], -1) {
+			if !credentialName(text[start+at[2] : start+at[3]]) {
 				continue
 			}
-			match := value.FindStringSubmatch(text[at[1]:])
-			if match != nil {
+			if match := value.FindStringSubmatch(text[start+at[1]:]); match != nil {
 				found = append(found, match[1:]...)
 			}
 		}
 	}
-	for _, pattern := range []*regexp.Regexp{directive, element} {
-		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
-			if credentialName(match[1]) {
-				found = append(found, strings.Trim(match[2], `"';`))
-			}
+	pairs, end := element.matches(text), 0
+	for line := range strings.Lines(text) {
+		if end += len(line); hasStem(line) {
+			addValues(assignment, end-len(line), end)
+			addValues(flagValue, end-len(line), end)
+			pairs = append(pairs, directive.FindAllStringSubmatch(line, -1)...)
+		}
+	}
+	addValues(nameThenValue, 0, len(text))
+	for _, match := range pairs {
+		if credentialName(match[1]) {
+			found = append(found, strings.Trim(match[2], `"';`))
 		}
 	}
 	for _, match := range valueThenName.FindAllStringSubmatch(text, -1) {
@@ -109,7 +140,7 @@ func credentialsByName(text string) (found []string) {
 
 // logins finds the passwords in USER:PASSWORD pairs, in a Basic authorization or after curl's -u.
 func logins(text string) (found []string) {
-	for _, match := range basicLogin.FindAllStringSubmatch(text, -1) {
+	for _, match := range basicLogin.matches(text) {
 		if plain, err := base64.StdEncoding.DecodeString(match[1]); err == nil && isLogin(string(plain)) {
 			found = append(found, match[1])
 		}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 )
 
 func TestWhichNamesAreCredentials(t *testing.T) {
@@ -59,6 +61,16 @@ func TestCredentialsInsideText(t *testing.T) {
 	} {
 		if got := embeddedCredentials(text); !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestEveryMatchOfAPatternHasOneOfItsWords(t *testing.T) {
+	for _, p := range []pattern{urlPassword, bareToken, privateKey, authorization, basicLogin, element} {
+		for seed := range 300 {
+			if text := rapid.StringMatching(p.expression.String()).Example(seed); !p.mayMatch(text) {
+				t.Errorf("%s matches %q, which has none of %q", p.expression, text, p.words)
+			}
 		}
 	}
 }
