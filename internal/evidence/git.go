@@ -64,10 +64,10 @@ type Paths []string
 
 // Has reports whether a file is in the set.
 func (p Paths) Has(file string) bool {
-	for _, entry := range slices.Backward(p) {
-		entry, excluded := strings.CutPrefix(entry, "!")
-		if covers(strings.Trim(entry, "/"), file) {
-			return !excluded
+	// Most files are under no entry that includes, and most entries that exclude are globs, which are slow to match.
+	for at, entry := range slices.Backward(p) {
+		if !strings.HasPrefix(entry, "!") && covers(entry, file) {
+			return !slices.ContainsFunc(p[at+1:], func(later string) bool { return strings.HasPrefix(later, "!") && covers(later[1:], file) })
 		}
 	}
 	return false
@@ -75,6 +75,7 @@ func (p Paths) Has(file string) bool {
 
 // covers reports whether an entry is the file itself, a directory above it, or a glob that matches it.
 func covers(entry, file string) bool {
+	entry = strings.Trim(entry, "/")
 	if rest, isPrefix := strings.CutPrefix(file, entry); entry == "." || entry == "" || isPrefix && (rest == "" || rest[0] == '/') {
 		return true
 	}
