@@ -9,16 +9,12 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/internal/secrecy"
-	"github.com/rollcall/rollcall/sources/internal/helm/chartrepo"
-	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 	"github.com/rollcall/rollcall/sources/internal/helm/sandbox"
 	"github.com/rollcall/rollcall/sources/internal/helm/storage"
 	"github.com/rollcall/rollcall/sources/internal/kube"
 	"github.com/rollcall/rollcall/sources/internal/predict"
 	"github.com/rollcall/rollcall/sources/internal/terraform/provider"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
-	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
-	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval/desired"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfstate"
 )
 
@@ -31,12 +27,7 @@ type forecasts struct {
 	clusters   *discoveries
 	clients    map[*evidence.Cluster]*kube.Client
 	sandbox    *sandbox.Sandbox
-	// onlyListed holds the releases that the apply leaves alone, and whose records were therefore not read.
-	onlyListed map[*evidence.ReleaseInState]bool
-	// basePuller downloads the charts that the base branch names, and puller those that the commit names.
-	// Both are nil if charts are not pulled.
-	basePuller, puller *chartrepo.Puller
-	loads              chartLoads
+	charts     *previewCharts
 	// These index the snapshot, since every resource looks itself up. releaseAt holds positions in its releases.
 	releaseAt  map[*evidence.ReleaseInState]int
 	unitOf     map[*evidence.Resource]*evidence.Unit
@@ -60,27 +51,10 @@ func (r *Reader) forecast(ctx context.Context, s Snapshot) *evidence.Evidence {
 	f := &forecasts{
 		forecaster: predict.NewForecaster(), snapshot: s, ev: ev, contexts: r.settings.clusters.contexts,
 		clusters: &discoveries{connections: r.clusters}, clients: map[*evidence.Cluster]*kube.Client{},
-		sandbox: &sandbox.Sandbox{Command: r.settings.charts.renderer},
+		sandbox: &sandbox.Sandbox{Command: r.settings.charts.renderer}, charts: r.newPreviewCharts(s),
 	}
 	defer f.sandbox.Close()
 	f.indexSnapshot()
-	downloads := r.fetch
-	if r.settings.charts.untrusted {
-		downloads = downloads.Restricted()
-	}
-	for _, p := range proposals.All {
-		if p.Base != nil {
-			trustChartHosts(downloads, []*evidence.ReleaseInState{{Repository: p.Base.Repository.Value, Chart: p.Base.Chart.Value}})
-		}
-	}
-	if r.settings.charts.pullCharts {
-		f.basePuller = chartrepo.NewPuller(downloads)
-		f.puller = f.basePuller.Restricted()
-	}
-	f.onlyListed = map[*evidence.ReleaseInState]bool{}
-	for _, each := range s.releases {
-		f.onlyListed[each.inState] = each.records.OnlyListed && each.failure() == nil
-	}
 	for _, client := range s.clients() {
 		f.clients[f.clusterOf(client)] = client
 	}
@@ -147,12 +121,18 @@ func (f *forecasts) forResource(ctx context.Context, p tfcompare.Proposal, view 
 		return predict.UnknownExistence(p)
 	case p.Type != provider.HelmRelease && !provider.WritesObject(p.Type):
 		return predict.OtherResource(p)
-	case predict.IsAbsent(p), f.onlyListed[p.Release]:
+	case predict.IsAbsent(p), f.isOnlyListed(p.Release):
 		return nil
 	case p.Type == provider.HelmRelease:
 		return f.forecaster.Release(f.proposedRelease(ctx, p, view))
 	}
 	return f.forecaster.Object(f.proposedObject(ctx, p, view))
+}
+
+// isOnlyListed reports whether the apply leaves a release alone, so that its records were not read.
+func (f *forecasts) isOnlyListed(inState *evidence.ReleaseInState) bool {
+	at, isSelected := f.releaseAt[inState]
+	return isSelected && f.snapshot.releases[at].records.OnlyListed && f.snapshot.releases[at].failure() == nil
 }
 
 // proposedObject gathers what is needed to forecast a resource that writes one object directly.
@@ -192,7 +172,7 @@ func (f *forecasts) proposedRelease(ctx context.Context, p tfcompare.Proposal, v
 		proposed.Classifier = sync.OnceValue(func() secrecy.Classifier { return f.snapshot.classifiedInputs(ctx, facts).Classifier })
 		proposed.StateAttributes = sync.OnceValue(func() map[string]any { return f.attributesInState(p.Address) })
 	}
-	proposed.Unit.Block, proposed.Cluster, proposed.Charts = p.Block, view.reading(ctx, client), f.chartsOf(ctx, p, records)
+	proposed.Unit.Block, proposed.Cluster, proposed.Charts = p.Block, view.reading(ctx, client), f.charts.of(ctx, p, records)
 	return proposed
 }
 
@@ -201,31 +181,6 @@ func (f *forecasts) attributesInState(address string) map[string]any {
 		return instance.Attributes()
 	}
 	return nil
-}
-
-// chartsOf returns the charts of a release on the base branch and after the merge. records is nil unless the release is
-// installed.
-func (f *forecasts) chartsOf(ctx context.Context, p tfcompare.Proposal, records *storage.Release) commitCharts {
-	b := &f.snapshot.branch
-	side := func(commit string, files *tfeval.WorkingTree, configured *desired.Spec, puller *chartrepo.Puller) commitSide {
-		find := func(commit string, arguments *evidence.ReleaseInState) (localChart, error) {
-			if configured != nil && configured.Resource.LocalChart != "" && !configured.Resource.Ignores("chart") {
-				return b.evaluatedChart(commit, files, configured.Resource.LocalChart), nil
-			}
-			return b.chartInGit(ctx, commit, f.snapshot.proposals.Root, arguments, nil)
-		}
-		dependencies := func(arguments *evidence.ReleaseInState) helmchart.Dependencies {
-			return helmchart.Dependencies{
-				Pull: puller.Func(), Deployed: records.DeployedLock(), Updates: arguments.DependencyUpdate, Next: true,
-			}
-		}
-		return commitSide{commit: commit, find: find, dependencies: dependencies}
-	}
-	return commitCharts{
-		ctx: ctx, branch: b, loads: &f.loads, puller: f.puller, logins: f.snapshot.state.Releases,
-		before: side(b.proposal.base, f.snapshot.proposals.BaseFiles, p.Base, f.basePuller),
-		after:  side(b.proposal.merged, f.snapshot.proposals.CommitFiles, p.Commit, f.puller),
-	}
 }
 
 // clusterOf returns the evidence's value for a client's cluster, and adds the cluster to the evidence if it is new.

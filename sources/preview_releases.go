@@ -39,9 +39,10 @@ func readProposals(ctx context.Context, settings comparisonSettings, s Snapshot)
 		return next
 	}
 	s.proposals = next
+	local := &previewCharts{snapshot: s}
 	for _, p := range next.All {
 		if p.Release != nil {
-			next.leftAlone[p.Release] = predict.LeavesAlone(p, (&forecasts{snapshot: s}).chartsOf(ctx, p, nil))
+			next.leftAlone[p.Release] = predict.LeavesAlone(p, local.of(ctx, p, nil))
 		}
 	}
 	return next
