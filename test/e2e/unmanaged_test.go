@@ -125,3 +125,20 @@ data:
 	s.Objects(configMap("peer", "  a: c"))
 	fromState(s).Is(0, "render-depends-on-cluster").At("render-depends-on-cluster", "data.peer")
 }
+
+// A template such as `key: {{ .Values.unset | b64enc }}` renders null, which the API server stores as an empty text.
+func TestAMapWithOnlyNullsRaisesNoAlarm(t *testing.T) {
+	s := scenario(t)
+	s.Deploy(with(lab.Release(""), lab.Files{"charts/app/templates/empty.yaml": `
+{apiVersion: v1, kind: Secret, metadata: {name: encoded}, data: {a: null, b: null}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: plain}, stringData: {a: null}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: empty, annotations: {a: null}}, data: {a: null}, binaryData: {b: null}}
+`}))
+	fromState(s, "--strict").Is(0)
+	s.Kubectl(patch("secret/encoded", `[{"op":"replace","path":"/data/a","value":"YQ=="}]`)...)
+	if result := fromState(s); result.Exit != 1 || !strings.Contains(result.Stdout, "data.a") || strings.Contains(result.Stdout, "data.b") {
+		t.Errorf("after an edit of one key:\n%s", result)
+	}
+}

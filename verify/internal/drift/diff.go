@@ -167,7 +167,6 @@ func (d *differ) compareMaps(here Difference, want, got map[string]any) {
 		case wanted:
 			d.oneSided(child, Removed)
 		case present:
-			child.Want = nil
 			d.oneSided(child, Added)
 		}
 	}
@@ -196,12 +195,13 @@ func (d *differ) oneSided(here Difference, kind Kind) {
 	got, isGotMap := here.Got.(map[string]any)
 	byKey := here.schema.IsMap() || here.schema != nil && here.schema.ZeroIsUnset || d.exact && len(want)+len(got) > 0
 	switch {
-	case byKey && (isWantMap || isGotMap):
+	case byKey && (kind == Removed && isWantMap || kind == Added && isGotMap):
 		d.compareMaps(here, want, got)
 	case kind == Removed:
 		here.Got = nil
 		d.report(here, kind)
 	default:
+		here.Want = nil
 		d.report(here, kind)
 	}
 }
