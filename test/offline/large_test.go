@@ -41,6 +41,21 @@ func TestWithoutACheckoutOnlyTheRootIsDownloaded(t *testing.T) {
 	}
 }
 
+func TestAPreviewDownloadsEachFileOnce(t *testing.T) {
+	w := beforeTheIncident(t)
+	noise := make([]byte, 200_000)
+	_, _ = rand.Read(noise)
+	w.Merge("A large file", lab.Files{"infra/large.tf": fmt.Sprintf("# %x\n", noise)})
+	pull := w.Propose(lab.Files{"infra/main.tf": lab.Testdata(t, "roots/incident/2-removed.tf")})
+	meter := &standin.Meter{Next: w.Proxies["git"]}
+	w.Env["ROLLCALL_REPO"], w.Env["ROLLCALL_GIT_TOKEN"] = w.Serve("metered", meter)+"/"+standin.Repository+".git", standin.GitHubToken
+	w.Dir, w.Env["ROLLCALL_DIR"] = t.TempDir(), "infra"
+	w.Preview("--pr", strconv.Itoa(pull.Number)).Is(1, "values-carried-over")
+	if traffic := meter.Take(); traffic.Bytes < len(noise) || traffic.Bytes > len(noise)*3/2 {
+		t.Errorf("it took %d bytes from git, in %v", traffic.Bytes, traffic.URIs)
+	}
+}
+
 func TestAFileThatCannotBeFetchedIsNeverTakenForMissing(t *testing.T) {
 	w, _ := healthy(t)
 	pull := strconv.Itoa(w.Propose(lab.Files{"README.md": "Words."}).Number)
