@@ -79,14 +79,6 @@ func OpenIfNotOnDisk(ctx context.Context, options Options) *BaseBranch {
 	return base
 }
 
-// repoAt returns the branch's repository if that is the one at an address. Otherwise, and for a nil branch, it returns nil.
-func (b *BaseBranch) repoAt(address string) *git.Repo {
-	if b == nil || b.history.address != address {
-		return nil
-	}
-	return b.history.repo
-}
-
 // Name returns the branch's name.
 func (b *BaseBranch) Name() string { return b.name }
 
@@ -157,7 +149,7 @@ func (b *BaseBranch) Watched(ctx context.Context, dir string, extra []string, va
 	case err != nil:
 		return nil, err
 	case b.root.isRoot(dir):
-		return slices.Concat(b.root.watched, extra), nil
+		return slices.Concat(b.root.watchedWithoutState(), extra), nil
 	case len(extra) > 0:
 		return extra, nil
 	}

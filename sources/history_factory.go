@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/rollcall/rollcall/sources/internal/fetch"
+	"github.com/rollcall/rollcall/sources/internal/git"
 )
 
 // historyFactory builds the history for each attempt to read the branch, and owns the temporary git caches of the
@@ -30,12 +31,9 @@ func newHistoryFactory(settings settings, client *fetch.Client) *historyFactory 
 
 // attach gives a branch that is being read a new history.
 func (f *historyFactory) attach(ctx context.Context, b *branch, settings repoSettings, location repoLocation, workspace workspace) error {
-	repo := f.base.repoAt(location.address)
-	if repo == nil {
-		var err error
-		if repo, err = openRepo(ctx, settings, location); err != nil {
-			return err
-		}
+	repo, err := f.open(ctx, settings, location)
+	if err != nil {
+		return err
 	}
 	b.history = &history{
 		repoLocation: location,
@@ -48,12 +46,25 @@ func (f *historyFactory) attach(ctx context.Context, b *branch, settings repoSet
 	return nil
 }
 
+// open returns the base branch's repository for a preview's first attempt, unless a fetch from it has failed. That keeps the refs
+// that the base branch was read with, so the preview and its settings are of the same commit.
+func (f *historyFactory) open(ctx context.Context, settings repoSettings, location repoLocation) (*git.Repo, error) {
+	f.mutex.Lock()
+	isFirstAttempt := f.newest == nil
+	f.mutex.Unlock()
+	if f.base == nil || !isFirstAttempt || f.base.history.address != location.address || f.base.FetchError() != nil {
+		return openRepo(ctx, settings, location)
+	}
+	f.base.history.repo.KeepRefs()
+	return f.base.history.repo, nil
+}
+
 // replace removes the caches of the previous history, which a failed attempt may have left incomplete.
 func (f *historyFactory) replace(next *history) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if f.newest != nil {
-		if f.newest.repo != f.base.repoAt(f.newest.address) {
+		if f.base == nil || f.newest.repo != f.base.history.repo {
 			f.newest.repo.Close()
 		}
 		f.newest.downloads.close()

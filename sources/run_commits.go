@@ -116,7 +116,7 @@ func (r *runs) relate(ctx context.Context, in *runsInput) (err error) {
 		if err != nil {
 			return err
 		}
-		r.Watched = config.watched
+		r.Watched = config.watchedWithState(b.dir, in.releases)
 	}
 	superseded := false
 	for _, run := range r.Runs {

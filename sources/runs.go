@@ -23,6 +23,7 @@ type runsInput struct {
 	workspace workspace
 	branch    branch
 	state     hcp.StateVersion
+	releases  []*evidence.ReleaseInState
 	// started is when the verification began. A run after that may be of a commit that was pushed after the branch was
 	// read.
 	started time.Time

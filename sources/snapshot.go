@@ -152,7 +152,7 @@ func (s Snapshot) resourcesInput(clusters *discoveries) resourcesInput {
 }
 
 func (s Snapshot) runsInput(started time.Time) runsInput {
-	return runsInput{workspace: s.workspace, branch: s.branch, state: s.state.version, started: started}
+	return runsInput{workspace: s.workspace, branch: s.branch, state: s.state.version, releases: s.state.Releases, started: started}
 }
 
 // clients returns one client for each cluster that a stage has read.

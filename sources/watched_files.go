@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/evidence"
 	"github.com/rollcall/rollcall/sources/internal/git"
+	"github.com/rollcall/rollcall/sources/internal/helm/helmchart"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfcompare"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfconfig"
 	"github.com/rollcall/rollcall/sources/internal/terraform/tfeval"
@@ -23,6 +24,8 @@ type configuration struct {
 	watched evidence.Paths
 	// possibleCharts holds the charts that a release may have, although the configuration does not show it.
 	possibleCharts evidence.Paths
+	// hasChartFromVariable means that one of those is likely: a chart's path comes from a variable that rollcall was not given.
+	hasChartFromVariable bool
 	// varFiles holds the repository's var files that no flag or variable named, and may be nil. Terraform may have been
 	// given any of them, so those that set one of the root's variables are watched too.
 	varFiles *tfcompare.UnnamedVarFiles
@@ -53,7 +56,7 @@ func (h *history) configAt(ctx context.Context, commit string) (*configuration, 
 			config.watched = evidence.Paths{"."}
 		default:
 			config.watched, config.modules = h.watchedBy(version, files), version.Used.Modules
-			config.possibleCharts = version.PossibleCharts()
+			config.possibleCharts, config.hasChartFromVariable = version.PossibleCharts(), version.Used.HasChartFromVariable
 			config.varFiles = evaluator.UnnamedVarFiles(version, config.watched)
 			varFiles, err := files.Named(tfcompare.IsVarFile)
 			if err != nil {
@@ -85,6 +88,30 @@ func (h *history) watchedBy(version *tfcompare.Version, files git.Snapshot) evid
 	for _, submodule := range files.Submodules() {
 		if version.Used.LeadsInto(submodule) {
 			watched = append(watched, submodule)
+		}
+	}
+	return watched
+}
+
+// watchedWithoutState returns the watched files, and every chart in the repository if only state could say which of them a release has.
+func (c *configuration) watchedWithoutState() evidence.Paths {
+	if c.hasChartFromVariable {
+		return slices.Concat(c.watched, c.possibleCharts)
+	}
+	return c.watched
+}
+
+// watchedWithState returns the watched files, and the local charts that state names if the configuration does not show them all.
+// root is the directory that their paths are relative to.
+func (c *configuration) watchedWithState(root string, releases []*evidence.ReleaseInState) evidence.Paths {
+	watched := c.watched
+	for _, release := range releases {
+		dir, _ := helmchart.AddressOf(release).LocalPath()
+		if dir == "" || c.possibleCharts == nil {
+			continue
+		}
+		if dir = inRepository(c.files, root, dir); dir != "" && !watched.Has(dir) {
+			watched = slices.Concat(watched, tfconfig.ChartPaths(c.files, dir))
 		}
 	}
 	return watched

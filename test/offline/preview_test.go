@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"net/http"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -101,6 +102,29 @@ func TestAPreviewThatCannotReadGitStillReports(t *testing.T) {
 	w.Preview("--repo", missing, "--github").Is(2, "unreadable")
 	states(w, pull.Head, previewContext, "success error")
 	w.Preview("--repo", missing, "--report-only").Is(0, "unreadable")
+}
+
+func TestAPreviewReadsTheRefsOnce(t *testing.T) {
+	w := beforeTheIncident(t)
+	w.Propose(lab.Files{"infra/main.tf": lab.Testdata(t, "roots/incident/2-removed.tf")})
+	w.Proxies["git"].InjectAt("", func(r *http.Request) bool { return r.Method == http.MethodGet })
+	w.Preview().Is(1, "values-carried-over")
+	// The branch could move between two reads, and the settings would then be those of another commit.
+	if reads, _ := w.Proxies["git"].Counts(); reads != 1 {
+		t.Errorf("it read them %d times", reads)
+	}
+}
+
+// The first fetch of the chart's files only asks whether the commit changes anything.
+func TestAPreviewOutlivesAFetchThatItCanDoWithout(t *testing.T) {
+	w := beforeTheIncident(t)
+	pull := w.Propose(lab.Files{"charts/app/values.yaml": w.Git("show", "HEAD:charts/app/values.yaml") + "\nunused: 1\n"})
+	w.Dir = t.TempDir()
+	w.Proxies["git"].Inject("404", 2, 1)
+	w.Preview("--pr", strconv.Itoa(pull.Number)).Is(0)
+	if _, spoilt := w.Proxies["git"].Counts(); spoilt != 1 {
+		t.Errorf("%d requests failed", spoilt)
+	}
 }
 
 func TestAPreviewFindsTheStateAsTheBaseDoes(t *testing.T) {

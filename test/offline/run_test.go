@@ -169,6 +169,19 @@ func TestTriggerPaths(t *testing.T) {
 	w.Verify().Is(0)
 }
 
+func TestAChartFromAVariableIsWatchedAsStateNamesIt(t *testing.T) {
+	w, _ := healthy(t)
+	root := strings.Replace(lab.Testdata(t, "roots/incident/3-cured.tf"), `"../charts/app"`, "var.chart", 1) + `variable "chart" {}`
+	pull := w.Merge("variable", lab.Files{"infra/main.tf": root, "web/chart/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}"})
+	w.HCP.AddRun(run{Commit: pull.Merged})
+	w.Merge("another chart", lab.Files{"web/chart/values.yaml": "a: 1"})
+	w.Verify().Is(0)
+
+	w.HCP.Update(func() { w.HCP.Settings["trigger-prefixes"] = []string{} })
+	w.Merge("its chart", lab.Files{"charts/app/README.md": "x"})
+	w.Verify().Is(1, "outside-triggers", "run-not-triggered").Says("charts/app/README.md")
+}
+
 func TestItWaitsForTheRunAndJudgesTheStateThatFollows(t *testing.T) {
 	t.Parallel()
 	w := lab.NewWorld(t)

@@ -154,6 +154,9 @@ func (r *Repo) ReadRefs(ctx context.Context) error {
 	return nil
 }
 
+// KeepRefs makes the next call of ReadRefs keep the refs that were read last, instead of asking the remote.
+func (r *Repo) KeepRefs() { r.lentRefs = r.advertised }
+
 // explainOwn turns an error from the deployed repository's remote into a problem with a hint.
 func (r *Repo) explainOwn(err error) error {
 	remote, host := Display(r.address), github.GitHost(r.vars)

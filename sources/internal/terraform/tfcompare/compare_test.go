@@ -272,10 +272,11 @@ resource "helm_release" "app" {
 }
 
 func TestAnyChartIsPossibleIfAPathIsNotKnown(t *testing.T) {
-	for arguments, want := range map[string]struct{ possible, watched bool }{
-		`chart = var.unset`:                     {possible: true, watched: true},
-		`chart = "${var.unset}/charts/app"`:     {possible: true, watched: true},
-		`chart = "${path.module}/${var.unset}"`: {possible: true, watched: true},
+	for arguments, want := range map[string]struct{ possible, fromVariable bool }{
+		`chart = var.unset`:                     {possible: true, fromVariable: true},
+		`chart = "${var.unset}/charts/app"`:     {possible: true, fromVariable: true},
+		`chart = "${path.module}/${var.unset}"`: {possible: true, fromVariable: true},
+		"chart = var.unset\nrepository = \"\"":  {possible: true, fromVariable: true},
 		// The repository's own copy is more likely the source of a published chart, and an edit to that needs no apply.
 		"chart = \"app\"\nrepository = var.unset": {possible: true},
 
@@ -291,12 +292,12 @@ func TestAnyChartIsPossibleIfAPathIsNotKnown(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		check := func(what string, paths evidence.Paths, hasCharts bool) {
-			if paths.Has("charts/app/values.yaml") != hasCharts || paths.Has("packed/app-1.0.0.tgz") != hasCharts || paths.Has("README.md") {
-				t.Errorf("with %s, the %s are %q", arguments, what, paths)
-			}
+		charts := version.PossibleCharts()
+		if charts.Has("charts/app/values.yaml") != want.possible || charts.Has("packed/app-1.0.0.tgz") != want.possible || charts.Has("README.md") {
+			t.Errorf("with %s, the possible charts are %q", arguments, charts)
 		}
-		check("possible charts", version.PossibleCharts(), want.possible)
-		check("watched files", version.Watched(nil, false), want.watched)
+		if version.Used.HasChartFromVariable != want.fromVariable {
+			t.Errorf("with %s, HasChartFromVariable is %t", arguments, !want.fromVariable)
+		}
 	}
 }

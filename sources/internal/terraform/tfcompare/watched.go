@@ -39,9 +39,6 @@ func (v *Version) Watched(named evidence.Paths, allVarFiles bool) evidence.Paths
 	for _, pattern := range v.Used.Patterns {
 		used = append(used, v.expand(pattern)...)
 	}
-	if v.Used.HasChartFromVariable {
-		used = append(used, v.PossibleCharts()...)
-	}
 	for _, entry := range used {
 		if !tfconfig.IsSource(entry) || !coarse.Has(entry) {
 			watched = append(watched, entry)

@@ -167,7 +167,8 @@ func (f *files) localChart(arguments map[string]Argument) string {
 	}
 	p := f.resolve(chart.Value)
 	isURL, isKnown := strings.Contains(p.name, ":"), p.exact
-	if repository := arguments["repository"].Value; !repository.IsNull() {
+	repository := arguments["repository"].Value
+	if text, isText := repository.Text(); !repository.IsNull() && (!isText || text != "") {
 		name, known := chart.Value.Text()
 		dir := f.resolve(repository)
 		if known && dir.exact && tree.Exists(f.tree, path.Join(dir.name, name)) {
