@@ -62,6 +62,7 @@ func installCharts(s *lab.Scenario, dir string) chartRoot {
 	// No container runs in the lab, so a chart's own API never becomes available.
 	rule := "ignore: [{object: APIService/*, code: object-not-ready, reason: nothing serves it}]"
 	s.Env["ROLLCALL_CONFIG"] = s.File("charts.yaml", rule)
+	s.Chain().Is(0) // this waits for any minReadySeconds
 	return root
 }
 
