@@ -29,8 +29,9 @@ type BaseBranch struct {
 	downloads downloadSettings
 	workspace evidence.Workspace
 	// root is the Terraform root as the last call of Watched found it, or nil.
-	root   *configuration
-	roots  parallel.Memo[string, *configuration]
+	root  *configuration
+	roots parallel.Memo[string, *configuration]
+	// parsed holds the Terraform files that have been parsed, which a preview against this branch uses too.
 	parsed tfconfig.Cache
 }
 

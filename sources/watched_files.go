@@ -105,9 +105,12 @@ func (c *configuration) watchedWithoutState() evidence.Paths {
 // root is the directory that their paths are relative to.
 func (c *configuration) watchedWithState(root string, releases []*evidence.ReleaseInState) evidence.Paths {
 	watched := c.watched
+	if c.possibleCharts == nil {
+		return watched
+	}
 	for _, release := range releases {
 		dir, _ := helmchart.AddressOf(release).LocalPath()
-		if dir == "" || c.possibleCharts == nil {
+		if dir == "" {
 			continue
 		}
 		if dir = inRepository(c.files, root, dir); dir != "" && !watched.Has(dir) {

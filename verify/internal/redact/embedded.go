@@ -36,7 +36,8 @@ var (
 	// bareToken matches a token before a URL's host, after "Bearer", or as the path of a chat webhook.
 	bareToken = newPattern(`https?://([^/\s:@]{8,})@|\bBearer +([\w.~+/=-]{4,})`+
 		`|(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/([^\s"']+)`, "@", "Bearer ", "hook")
-	privateKey    = newPattern(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`, "PRIVATE KEY")
+	privateKey = newPattern(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`, "PRIVATE KEY")
+	// authorization ignores case, so its words are the four ways to write two letters of "authorization".
 	authorization = newPattern(
 		`(?i)authorization["']?[ \t:=,]+["']?(?:basic|token|apikey|digest) +([^\s"';]+)`, "iz", "iZ", "Iz", "IZ")
 	basicLogin = newPattern(`\bBasic +([A-Za-z0-9+/]{4,}=*)`, "Basic ")

@@ -82,7 +82,7 @@ func (r *Release) add(entry Entry, stored record, readErr error) {
 
 func (r *Release) decode(entry Entry, packed []byte) (*evidence.Revision, error) {
 	// These are the fields of Helm's release.Release that rollcall uses, plus apply_method, which Helm 4 adds.
-	var record struct {
+	var decoded struct {
 		Info     *release.Info
 		Chart    *chart.Chart
 		Config   map[string]any
@@ -90,32 +90,32 @@ func (r *Release) decode(entry Entry, packed []byte) (*evidence.Revision, error)
 		Manifest string
 		Hooks    []struct{ Manifest string }
 	}
-	if err := unpack(packed, &record); err != nil {
+	if err := unpack(packed, &decoded); err != nil {
 		return nil, err
 	}
-	if record.Info == nil {
+	if decoded.Info == nil {
 		return nil, errors.New("it is not a release")
 	}
-	if err := nested.CheckDepth(record.Config); err != nil {
+	if err := nested.CheckDepth(decoded.Config); err != nil {
 		return nil, err
 	}
-	info := record.Info
+	info := decoded.Info
 	revision := &evidence.Revision{
 		Number: entry.Number, Status: string(info.Status), Description: info.Description,
 		Created: entry.Created, FirstDeployed: info.FirstDeployed.Time,
-		Install: entry.Number == 1 || isInstall(info), ServerSide: record.Method == "ssa",
-		Values: record.Config, Objects: evidence.Objects{}, Hooks: evidence.Objects{},
+		Install: entry.Number == 1 || isInstall(info), ServerSide: decoded.Method == "ssa",
+		Values: decoded.Config, Objects: evidence.Objects{}, Hooks: evidence.Objects{},
 	}
-	for _, hook := range record.Hooks {
+	for _, hook := range decoded.Hooks {
 		_ = r.parser.Parse(hook.Manifest, revision.Hooks) // one that cannot be parsed has made no object
 	}
-	if record.Chart != nil && record.Chart.Metadata != nil {
-		revision.Chart, revision.ChartVersion = record.Chart.Metadata.Name, record.Chart.Metadata.Version
+	if decoded.Chart != nil && decoded.Chart.Metadata != nil {
+		revision.Chart, revision.ChartVersion = decoded.Chart.Metadata.Name, decoded.Chart.Metadata.Version
 		if entry.Number == r.Entries[0].Number {
-			r.chart = record.Chart
+			r.chart = decoded.Chart
 		}
 	}
-	return revision, r.parser.Parse(record.Manifest, revision.Objects)
+	return revision, r.parser.Parse(decoded.Manifest, revision.Objects)
 }
 
 // isInstall reports whether a revision is an install. Only an install sets both dates to the same instant. The
@@ -145,12 +145,12 @@ func (r *Release) Chart(revision *evidence.Revision) (*chart.Chart, error) {
 	if r.chart != nil && revision.Number == r.Newest().Number {
 		return r.chart, nil
 	}
-	var record release.Release
-	if err := unpack(r.packed[revision.Number], &record); err != nil {
+	var decoded release.Release
+	if err := unpack(r.packed[revision.Number], &decoded); err != nil {
 		return nil, err
 	}
-	if record.Chart == nil || record.Chart.Metadata == nil {
+	if decoded.Chart == nil || decoded.Chart.Metadata == nil {
 		return nil, errors.New("the record holds no chart")
 	}
-	return record.Chart, nil
+	return decoded.Chart, nil
 }

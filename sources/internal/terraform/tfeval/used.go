@@ -168,7 +168,9 @@ func (f *files) localChart(arguments map[string]Argument) string {
 	p := f.resolve(chart.Value)
 	isURL, isKnown := strings.Contains(p.name, ":"), p.exact
 	repository := arguments["repository"].Value
-	if text, isText := repository.Text(); !repository.IsNull() && (!isText || text != "") {
+	text, isText := repository.Text()
+	hasRepository := !repository.IsNull() && (!isText || text != "") // the provider takes an empty one for none
+	if hasRepository {
 		name, known := chart.Value.Text()
 		dir := f.resolve(repository)
 		if known && dir.exact && tree.Exists(f.tree, path.Join(dir.name, name)) {
